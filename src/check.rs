@@ -17,7 +17,7 @@ use crate::eks::{AmiMode, Os};
 use crate::finding::{self, Finding, Identity, Message, Rule, Severity, message};
 use crate::node::Node;
 
-use crate::read::{Cell, Contents, Group, Question, Seen, UserData};
+use crate::read::{Cell, Completeness, Contents, NodeGroup, Question, UserData};
 use crate::rules::{self, AskBash};
 use crate::syntax::source::At;
 use crate::syntax::text::join;
@@ -31,7 +31,7 @@ const ENVELOPE: [fn(&mut Review); 4] = [
 
 /// One group, taken to be in one cell.
 struct Review<'a> {
-    group: &'a Group,
+    group: &'a NodeGroup,
     node: &'a Node<'a>,
     os: Os,
     mode: AmiMode,
@@ -78,14 +78,14 @@ fn fault_of(finding: &Finding) -> Identity {
 }
 
 /// A line of decoded text does not show which group of the file it belongs to.
-fn name_the_group(finding: &mut Finding, group: &Group) {
+fn name_the_group(finding: &mut Finding, group: &NodeGroup) {
     if finding.place().is_some_and(|at| at.file.is_decoded()) && !group.name.is_empty() {
         let name = finding::safe_to_show(&group.name);
         finding.append(format!(" (in the decoded user data of `{name}`)"));
     }
 }
 
-pub fn check_group(group: &Group, ask_bash: AskBash) -> Vec<Finding> {
+pub fn check_group(group: &NodeGroup, ask_bash: AskBash) -> Vec<Finding> {
     let mut findings = group.findings.clone();
     let cells = if group.unread.is_some() {
         Vec::new()
@@ -117,17 +117,17 @@ pub fn check_group(group: &Group, ask_bash: AskBash) -> Vec<Finding> {
 }
 
 /// Whether the finding would blame the file for what only a gap in our sight explains.
-fn misleads(group: &Group, finding: &Finding) -> bool {
+fn misleads(group: &NodeGroup, finding: &Finding) -> bool {
     match finding.rule {
         Rule::NoBootstrap | Rule::Undecided if finding.severity == Severity::Note => {
-            group.coverage().seen != Seen::Judged
+            group.coverage().seen != Completeness::Judged
         }
         Rule::Unexpanded => group.is_in_a_template && !finding.is_error(),
         _ => false,
     }
 }
 
-fn in_cell(group: &Group, cell @ (os, mode): Cell) -> Vec<Finding> {
+fn in_cell(group: &NodeGroup, cell @ (os, mode): Cell) -> Vec<Finding> {
     let is_too_large = group.data.is_too_large_to_judge();
     let node = if is_too_large {
         Node::new(os, mode, group.tool)
@@ -166,7 +166,7 @@ fn in_cell(group: &Group, cell @ (os, mode): Cell) -> Vec<Finding> {
 }
 
 /// What holds in every cell that the group may be in, and one note for what holds in some.
-fn in_every_cell(group: &Group, verdicts: &[(Cell, Vec<Finding>)]) -> Vec<Finding> {
+fn in_every_cell(group: &NodeGroup, verdicts: &[(Cell, Vec<Finding>)]) -> Vec<Finding> {
     let Some(((_, first), others)) = verdicts.split_first() else {
         return Vec::new();
     };
@@ -200,7 +200,7 @@ fn in_every_cell(group: &Group, verdicts: &[(Cell, Vec<Finding>)]) -> Vec<Findin
     certain
 }
 
-fn undecided(group: &Group, cell: Cell, finding: &Finding) -> Finding {
+fn undecided(group: &NodeGroup, cell: Cell, finding: &Finding) -> Finding {
     let open = group.open_questions(cell);
     let list = |word: fn(&Question) -> String, separator| join(open.iter().map(word), separator);
     let what = list(|question| question.subject.to_owned(), " and ");
@@ -217,12 +217,12 @@ fn undecided(group: &Group, cell: Cell, finding: &Finding) -> Finding {
     let flags = list(|question| question.flag.to_owned(), " and ");
     Finding::note(Rule::Undecided, message)
         .help(format!("pass {flags}"))
-        .there(finding.place().cloned())
+        .at_place(finding.place().cloned())
 }
 
 impl Review<'_> {
     fn add(&mut self, finding: Finding, at: Option<At>) {
-        self.findings.push(finding.there(at));
+        self.findings.push(finding.at_place(at));
     }
 
     fn error(

@@ -36,16 +36,16 @@ use crate::system::clipboard;
 #[command(args_conflicts_with_subcommands = true)]
 struct Cli {
     #[command(subcommand)]
-    command: Option<Action>,
+    command: Option<ChosenCommand>,
     #[command(flatten)]
-    wizard: edit::Options,
+    wizard: edit::WizardOptions,
 }
 
 const EXIT_CODES: &str = "Exit codes: 0 done, perhaps with warnings; 1 an error finding; 2 wrong usage or unreadable input.";
 
 #[derive(Subcommand)]
 #[command(defer = true)]
-enum Action {
+enum ChosenCommand {
     /// Open a preset, or a group of an existing file, in the wizard
     Edit(edit::Arguments),
     /// Write a preset as user data, or for a tool
@@ -101,7 +101,10 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> 
             return ExitCode::from(if usage.use_stderr() { 2 } else { 0 });
         }
     };
-    match dispatch(cli.command.unwrap_or(Action::Edit(cli.wizard.into()))) {
+    match dispatch(
+        cli.command
+            .unwrap_or(ChosenCommand::Edit(cli.wizard.into())),
+    ) {
         Ok(Outcome::Done) => ExitCode::SUCCESS,
         Ok(Outcome::Faulty) => ExitCode::from(1),
         Ok(Outcome::Unreadable) => ExitCode::from(2),
@@ -112,26 +115,26 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> 
     }
 }
 
-fn dispatch(command: Action) -> Result<Outcome> {
+fn dispatch(command: ChosenCommand) -> Result<Outcome> {
     match command {
-        Action::Edit(arguments) => edit::run(&arguments),
-        Action::Export(arguments) => export::run(&arguments),
-        Action::Sync(arguments) => sync::run(&arguments),
-        Action::Explain(arguments) => explain::run(&arguments),
-        Action::Check(arguments) => check::run(&arguments),
-        Action::Groups(arguments) => groups::run(&arguments),
-        Action::Diagnose(arguments) => diagnose::run(&arguments),
-        Action::Import(arguments) => import::import(&arguments),
-        Action::Migrate(arguments) => import::migrate(&arguments),
-        Action::Rule(arguments) => rule::run(&arguments),
-        Action::Presets(arguments) => presets::run(&arguments),
-        Action::MaxPods(arguments) => max_pods::run(&arguments),
-        Action::Schema => {
+        ChosenCommand::Edit(arguments) => edit::run(&arguments),
+        ChosenCommand::Export(arguments) => export::run(&arguments),
+        ChosenCommand::Sync(arguments) => sync::run(&arguments),
+        ChosenCommand::Explain(arguments) => explain::run(&arguments),
+        ChosenCommand::Check(arguments) => check::run(&arguments),
+        ChosenCommand::Groups(arguments) => groups::run(&arguments),
+        ChosenCommand::Diagnose(arguments) => diagnose::run(&arguments),
+        ChosenCommand::Import(arguments) => import::import(&arguments),
+        ChosenCommand::Migrate(arguments) => import::migrate(&arguments),
+        ChosenCommand::Rule(arguments) => rule::run(&arguments),
+        ChosenCommand::Presets(arguments) => presets::run(&arguments),
+        ChosenCommand::MaxPods(arguments) => max_pods::run(&arguments),
+        ChosenCommand::Schema => {
             output::print(&format!("{:#}\n", schema::schema())).map(|()| Outcome::Done)
         }
-        Action::Completions { shell } => reference::completions(Cli::command(), shell),
-        Action::Man => reference::man(Cli::command()),
-        Action::HoldClipboard => clipboard::hold().map(|()| Outcome::Done),
+        ChosenCommand::Completions { shell } => reference::completions(Cli::command(), shell),
+        ChosenCommand::Man => reference::man(Cli::command()),
+        ChosenCommand::HoldClipboard => clipboard::hold().map(|()| Outcome::Done),
     }
 }
 

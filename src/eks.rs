@@ -22,7 +22,7 @@ mod target;
 mod version;
 
 pub use cell::{AmiMode, Os};
-pub use image::{Architecture, Image, PublishedAmi, Release, Spelling, Variant, Vocabulary};
+pub use image::{AmiNaming, Architecture, Image, PublishedAmi, Release, Spelling, Variant};
 pub use target::Target;
 pub use version::{AmiRelease, Kubernetes};
 

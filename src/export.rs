@@ -24,7 +24,7 @@ mod userdata;
 
 pub use applying::Applying;
 pub use job::is_header_line;
-pub use outline::{Outline, OutlineLine, sketch_with_outline};
+pub use outline::{ExportOutline, OutlineLine, sketch_with_outline};
 pub use output::Body;
 pub use size::Size;
 
@@ -33,7 +33,7 @@ use crate::eks::Target;
 use crate::finding::{self, Finding, Rule, message};
 use crate::node::Node;
 use crate::plan::{self, Delivery, Fate, Ledger, Route, ValueOrigin};
-use crate::preset::{self, Document, Entry, Key, Preset, Scope, Waivers};
+use crate::preset::{self, Document, Key, Preset, Scope, SetupItem, Waivers};
 use crate::rules::{self, AskBash};
 use job::ExportJob;
 use output::Output;
@@ -110,7 +110,7 @@ pub struct FragmentParts {
 
 /// Who bootstraps the nodes of the group that a fragment goes into.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Bootstrap {
+pub enum Bootstrapper {
     /// Whoever does so in a whole export of the same preset.
     AsInAWholeExport,
     /// The user data does, since the group is a Karpenter class with `amiFamily: Custom`.
@@ -124,14 +124,14 @@ pub enum Bootstrap {
 pub fn export_with_parts(
     document: &Document,
     ignored: &[Rule],
-    bootstrap: Bootstrap,
+    bootstrap: Bootstrapper,
 ) -> (Export, FragmentParts) {
     let document = &*document.merged();
     let exporter = match bootstrap {
-        Bootstrap::AsInAWholeExport => exporter,
-        Bootstrap::OfACustomFamily => |_| karpenter::FOR_A_CUSTOM_FAMILY,
-        Bootstrap::OfTheModule => |_| terraform_aws_eks::WITH_ITS_OWN_BOOTSTRAP,
-        Bootstrap::WithoutLookUps => |target| Exporter {
+        Bootstrapper::AsInAWholeExport => exporter,
+        Bootstrapper::OfACustomFamily => |_| karpenter::FOR_A_CUSTOM_FAMILY,
+        Bootstrapper::OfTheModule => |_| terraform_aws_eks::WITH_ITS_OWN_BOOTSTRAP,
+        Bootstrapper::WithoutLookUps => |target| Exporter {
             delivery: delivery_without_look_ups,
             ..exporter(target)
         },
@@ -145,7 +145,7 @@ pub fn export_with_parts(
         };
         FragmentParts {
             body: output.body,
-            texts: job.placed.iter().map(stretches).collect(),
+            texts: job.embedded_texts.iter().map(stretches).collect(),
             outside: job.outside,
         }
     });
@@ -243,18 +243,18 @@ fn complete_routes(preset: &Preset, ledger: &mut Ledger) {
                 let message = message!["nodesmith found no place for ", key, " in this export"];
                 let finding = Finding::error(Rule::Unrouted, message);
                 let help = "this is a fault in nodesmith: please report it, and try another target";
-                ledger.report(finding.help(help).at(key));
+                ledger.report(finding.help(help).at_key(key));
             }
         }
     }
 }
 
 fn route_of_recipe(key: Key, ledger: &Ledger) -> Option<Route> {
-    let recipe = Entry::holding(&key.path())?;
+    let recipe = SetupItem::holding(&key.path())?;
     ledger
         .routes
         .iter()
-        .find(|route| Entry::holding(&route.key.path()) == Some(recipe))
+        .find(|route| SetupItem::holding(&route.key.path()) == Some(recipe))
         .cloned()
 }
 

@@ -27,7 +27,7 @@ pub use remedy::{Remedy, Term};
 pub use rule::Rule;
 pub use waiver::has_waivers;
 
-use crate::syntax::source::{At, File};
+use crate::syntax::source::{At, SourceFile};
 use crate::syntax::{secrets, spelling, text, unknown};
 
 /// For one group or preset. Nobody reads more, and a huge file must not take minutes.
@@ -111,14 +111,14 @@ impl Finding {
     }
 
     /// Says that the word `wrong` in the finding's value was meant to be `meant`.
-    pub fn meaning(self, wrong: &str, meant: &str) -> Self {
+    pub fn suggesting(self, wrong: &str, meant: &str) -> Self {
         self.help(did_you_mean(meant))
             .fix(Fix::replace(wrong, meant))
             .pointing_at(wrong)
     }
 
     /// Says that the finding's key, which is `wrong`, was meant to be `meant`.
-    pub fn meaning_key(self, wrong: &str, meant: &str) -> Self {
+    pub fn suggesting_key(self, wrong: &str, meant: &str) -> Self {
         self.help(did_you_mean(meant))
             .fix(Fix::Rename(meant.to_owned()))
             .pointing_at(wrong)
@@ -127,7 +127,7 @@ impl Finding {
     /// Suggests the one of `known` that is nearest to `wrong`. If none is near, the help stays.
     pub fn or_nearest<'a>(self, wrong: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
         match spelling::nearest(wrong, known) {
-            Some(meant) => self.meaning(wrong, meant),
+            Some(meant) => self.suggesting(wrong, meant),
             None => self.pointing_at(wrong),
         }
     }
@@ -135,7 +135,7 @@ impl Finding {
     /// Like [`Self::or_nearest`], where `wrong` is the finding's key.
     pub fn or_nearest_key<'a>(self, wrong: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
         match spelling::nearest(wrong, known) {
-            Some(meant) => self.meaning_key(wrong, meant),
+            Some(meant) => self.suggesting_key(wrong, meant),
             None => self.pointing_at(wrong),
         }
     }
@@ -147,7 +147,7 @@ impl Finding {
     }
 
     /// Places the finding at a key of a preset. One that is at a line of that key's text stays there.
-    pub fn at(mut self, key: impl Into<KeyPath>) -> Self {
+    pub fn at_key(mut self, key: impl Into<KeyPath>) -> Self {
         let key = key.into();
         if self.key() != Some(&key) {
             self.location.move_to_key(key);
@@ -157,10 +157,10 @@ impl Finding {
 
     /// Places the finding at the line of `offset` in the text that a key of a preset holds.
     pub fn in_value(self, key: impl Into<KeyPath>, text: &str, offset: usize) -> Self {
-        self.there(Some(File::of_value(key.into(), text).at(offset)))
+        self.at_place(Some(SourceFile::of_value(key.into(), text).at(offset)))
     }
 
-    pub fn there(mut self, place: Option<At>) -> Self {
+    pub fn at_place(mut self, place: Option<At>) -> Self {
         self.location.move_to(place);
         self
     }

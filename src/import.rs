@@ -35,7 +35,7 @@ mod tool_defaults;
 pub use finish::Imported;
 pub use from_group::open_systems;
 pub use migrate::{migrate, migrate_preset};
-pub use report::Report;
+pub use report::ImportReport;
 
 use anyhow::{Result, bail};
 
@@ -43,12 +43,12 @@ use crate::eks::{AmiMode, Os};
 use crate::finding::safe_to_show;
 
 use crate::preset::{Document, Key};
-use crate::read::{Contents, Group};
+use crate::read::{Contents, NodeGroup};
 use crate::syntax::text;
 use finish::finish;
 
 /// The group of that name, or the only one.
-pub fn choose<'a>(contents: &'a Contents, wanted: Option<&str>) -> Result<&'a Group> {
+pub fn choose<'a>(contents: &'a Contents, wanted: Option<&str>) -> Result<&'a NodeGroup> {
     let names = || contents.groups.iter().map(|group| group.name.as_str());
     let listed = safe_to_show(&text::join(names(), ", "));
     match (contents.groups.as_slice(), wanted) {
@@ -70,7 +70,7 @@ pub fn choose<'a>(contents: &'a Contents, wanted: Option<&str>) -> Result<&'a Gr
 }
 
 /// The group has to come from `Reader::as_typed`, or the preset gets today's values of its references.
-pub fn import(group: &Group) -> Result<Imported> {
+pub fn import(group: &NodeGroup) -> Result<Imported> {
     Ok(finish(
         from_group::draft(group, false)?,
         Document::blank(),
@@ -80,7 +80,7 @@ pub fn import(group: &Group) -> Result<Imported> {
 
 /// For a group that stays in its file, at this path from the preset. The preset gets what makes
 /// the user data, and the rest is left there.
-pub fn import_in_place(group: &Group, file: &str) -> Result<Imported> {
+pub fn import_in_place(group: &NodeGroup, file: &str) -> Result<Imported> {
     let mut imported = finish(
         from_group::draft(group, true)?,
         Document::blank(),
@@ -92,7 +92,7 @@ pub fn import_in_place(group: &Group, file: &str) -> Result<Imported> {
 }
 
 /// What the file says of the group apart from its user data, with the defaults of its tool.
-pub fn stated(group: &Group) -> Document {
+pub fn stated(group: &NodeGroup) -> Document {
     let cell = group
         .cells()
         .first()

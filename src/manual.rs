@@ -5,7 +5,7 @@ use std::path::Path;
 use crate::eks::{Os, Target};
 use crate::export::export;
 use crate::export::tests::{cells, complete, with};
-use crate::preset::{Entry, Field, FieldKind, Key, Place, Recipe, Section, schema};
+use crate::preset::{ElementKind, Field, FieldAddress, FieldKind, Key, Recipe, SetupItem, schema};
 use crate::rules::{self, Definition};
 use crate::syntax::{diff, text};
 use crate::tools::versions::ToolVersion;
@@ -102,17 +102,17 @@ fn fields() {
             ),
         );
     }
-    let entries = [Entry::Block(0)].into_iter().chain(
-        Section::ALL
+    let entries = [SetupItem::Block(0)].into_iter().chain(
+        ElementKind::ALL
             .iter()
-            .map(|section| Entry::Element(0, *section, 0)),
+            .map(|section| SetupItem::Element(0, *section, 0)),
     );
-    let section = |entry: Entry| {
+    let section = |entry: SetupItem| {
         let fields = field_table(
             entry
-                .places()
+                .addresses()
                 .into_iter()
-                .map(Place::field)
+                .map(FieldAddress::field)
                 .filter(|field| field.path != "skip" && !field.path.ends_with(".enabled")),
         );
         format!("\n### {}\n\n{}\n\n{fields}", entry.label(), entry.about())
@@ -127,7 +127,7 @@ fn fields() {
         "recipes",
         &Recipe::ALL
             .iter()
-            .map(|recipe| section(Entry::Recipe(*recipe)))
+            .map(|recipe| section(SetupItem::Recipe(*recipe)))
             .collect::<String>(),
     );
 }

@@ -12,18 +12,18 @@ pub mod opened;
 mod piece;
 mod run;
 
-pub use call::{Argument, Call, Words};
-pub use kind::Kind;
+pub use call::{Argument, BootstrapCall, Words};
+pub use kind::PieceKind;
 
 pub use piece::{CommandList, Piece, command_line};
-pub use run::Run;
+pub use run::Invocation;
 
 use std::borrow::Cow;
 
 use crate::boot::Actor;
-use crate::eks::instance::Instance;
+use crate::eks::instance::InstanceType;
 use crate::eks::{AmiMode, AmiRelease, Architecture, Kubernetes, Os, Release, Target, Variant};
-use crate::syntax::source::{At, Mapped};
+use crate::syntax::source::{At, MappedText};
 use crate::syntax::tree::Tree;
 
 /// Each value that the operator gave is a [`Tree`], and so knows where it was typed.
@@ -44,7 +44,7 @@ pub struct Node<'a> {
     /// The names of settings that the operator vouches for, since they are newer than our tables.
     pub vouched_for: Vec<String>,
     /// What is merged into containerd's config by other means than a NodeConfig.
-    pub containerd_config: Mapped,
+    pub containerd_config: MappedText,
     /// The tag with which Windows runs the user data at every boot.
     pub persist: Option<At>,
     /// Set-up fetches files or packages whose programs cannot be told from here.
@@ -53,7 +53,7 @@ pub struct Node<'a> {
     pieces: Vec<Cow<'a, Piece>>,
     /// The positions of the scripts among the pieces, in the order in which they run.
     script_order: Vec<usize>,
-    runs: Vec<run::Position>,
+    runs: Vec<run::InvocationIndex>,
 }
 
 /// The cluster, as the preset or the tool's file states it outside the user data.
@@ -97,9 +97,9 @@ pub struct Machine {
 
 impl Machine {
     /// The instance types that our table knows, each with the value that names it.
-    pub fn instances(&self) -> impl Iterator<Item = (&Tree, Instance)> {
+    pub fn instances(&self) -> impl Iterator<Item = (&Tree, InstanceType)> {
         let names = self.instance_types.each().iter();
-        names.filter_map(|name| Some((name, Instance::named(name.known()?)?)))
+        names.filter_map(|name| Some((name, InstanceType::named(name.known()?)?)))
     }
 }
 
@@ -117,7 +117,7 @@ impl<'a> Node<'a> {
             kubelet: Vec::new(),
             has_unknown_settings: false,
             vouched_for: Vec::new(),
-            containerd_config: Mapped::default(),
+            containerd_config: MappedText::default(),
             persist: None,
             has_unseen_installs: false,
             pieces: Vec::new(),
@@ -154,21 +154,21 @@ impl<'a> Node<'a> {
     }
 
     /// The operator's commands, in the order in which they run.
-    pub fn runs(&self) -> impl Iterator<Item = Run<'_>> + Clone {
+    pub fn runs(&self) -> impl Iterator<Item = Invocation<'_>> + Clone {
         self.runs.iter().map(|position| position.in_node(self))
     }
 
     /// Every call of the bootstrap script, also those of a tool or of EKS.
-    pub fn calls(&self) -> Vec<Call<'_>> {
-        let inert = self.pieces().filter(|piece| piece.kind == Kind::Inert);
+    pub fn calls(&self) -> Vec<BootstrapCall<'_>> {
+        let inert = self.pieces().filter(|piece| piece.kind == PieceKind::Inert);
         self.scripts().chain(inert).flat_map(Piece::calls).collect()
     }
 
     /// The NodeConfigs or Bottlerocket's settings, whichever the OS reads, the strongest last.
     pub fn configs(&self) -> impl DoubleEndedIterator<Item = &Piece> + Clone {
         let kind = match self.os {
-            Os::Al2023 => Some(Kind::NodeConfig),
-            Os::Bottlerocket => Some(Kind::Settings),
+            Os::Al2023 => Some(PieceKind::NodeConfig),
+            Os::Bottlerocket => Some(PieceKind::Settings),
             Os::Al2 | Os::Ubuntu | Os::Windows => None,
         };
         self.pieces().filter(move |piece| Some(piece.kind) == kind)
@@ -190,7 +190,7 @@ impl<'a> Node<'a> {
     /// Whether some piece cannot be seen into, so that what seems to be missing may not be.
     pub fn has_opaque_pieces(&self) -> bool {
         self.pieces()
-            .any(|piece| matches!(piece.kind, Kind::Opaque | Kind::Program))
+            .any(|piece| matches!(piece.kind, PieceKind::Opaque | PieceKind::Program))
     }
 
     pub fn is_left_to_eks(&self) -> bool {

@@ -28,7 +28,7 @@ mod windows;
 pub use delivery::{Caller, Carrier, Delivery, Parts, Slots, Stack, ValueOrigin};
 pub use hole::{Hole, Text};
 pub use job::Plan;
-pub use kubelet::Fields;
+pub use kubelet::SettingsInToolKeys;
 pub use ledger::{Fate, Ledger, Route};
 pub use node::with_scripts;
 pub use purposes::SIGNS;

@@ -23,7 +23,7 @@ mod suggestion;
 mod todo;
 mod waivers;
 
-pub use attributes::Section;
+pub use attributes::ElementKind;
 pub use choices::*;
 pub use document::{Document, Lineage, Origin, Source};
 pub use field::{Field, FieldKind, Key, Scope};
@@ -31,7 +31,7 @@ pub use field::{Field, FieldKind, Key, Scope};
 pub use lower::{destination, lower};
 pub use model::*;
 pub use needs_you::NEEDS_YOU;
-pub use place::{Entry, Place, Recipe};
+pub use place::{FieldAddress, Recipe, SetupItem};
 pub use waivers::Waivers;
 
 /// The version of the preset's keys, and of the user data that they render to.

@@ -32,14 +32,14 @@ mod yaml;
 
 pub use cell::Question;
 pub use contents::Contents;
-pub use coverage::{Coverage, Seen};
+pub use coverage::{Completeness, Coverage};
 pub use evaluator::launch_templates::templates_named_in;
 pub use evaluator::parsed_file::ParsedFile;
 pub use evaluator::variables::Inputs;
-pub use group::{Cell, Group};
+pub use group::{Cell, NodeGroup};
 pub use hints::Hints;
 pub use presets::is_preset;
-pub use user_data::{Form, UserData, decoded};
+pub use user_data::{UserData, UserDataForm, decoded};
 
 use std::path::Path;
 use std::rc::Rc;
@@ -50,13 +50,13 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use crate::eks::{Target, is_signed};
 use crate::node::Piece;
 use crate::syntax::multipart;
-use crate::syntax::source::File;
+use crate::syntax::source::SourceFile;
 use crate::syntax::tree::Tree;
 use crate::system::files;
 use evaluator::folders::Folders;
-use templates::Language;
+use templates::TemplateLanguage;
 
-pub enum Reading {
+pub enum FileReading {
     /// The text of one of our own presets.
     Preset(String),
     Groups(Contents),
@@ -88,7 +88,7 @@ impl Reader {
 
     /// `path` is where the bytes came from, if from a file. An error is input past a limit, or not
     /// text.
-    pub fn read(&mut self, name: &str, path: Option<&Path>, bytes: &[u8]) -> Result<Reading> {
+    pub fn read(&mut self, name: &str, path: Option<&Path>, bytes: &[u8]) -> Result<FileReading> {
         self.read_any(name, path, bytes)
             .with_context(|| format!("cannot read {name}"))
     }
@@ -101,15 +101,15 @@ impl Reader {
     }
 
     /// The blocks of a Terraform file, which are at hand if it belongs to the root that was read last.
-    pub fn terraform(&self, file: &Arc<File>, path: &Path) -> Option<Rc<ParsedFile>> {
+    pub fn terraform(&self, file: &Arc<SourceFile>, path: &Path) -> Option<Rc<ParsedFile>> {
         self.roots.parsed(file, Some(path)).ok()
     }
 
-    fn read_any(&mut self, name: &str, path: Option<&Path>, bytes: &[u8]) -> Result<Reading> {
+    fn read_any(&mut self, name: &str, path: Option<&Path>, bytes: &[u8]) -> Result<FileReading> {
         let opened = envelope::open(bytes).map_err(|cause| anyhow!(cause))?;
-        let file = match File::from_bytes(name, bytes) {
+        let file = match SourceFile::from_bytes(name, bytes) {
             Ok(file) if file.text == opened.text => file,
-            _ => File::decoded(name, opened.text.clone(), None),
+            _ => SourceFile::decoded(name, opened.text.clone(), None),
         };
         let start = file.text.trim_start();
         let is_user_data = ["#!", "#cloud-", "<"]
@@ -125,7 +125,7 @@ impl Reader {
                 .filter(|_| !is_signed(start))
                 .and_then(|file| heredocs::read(file, self.hints))
         } else if presets::is_preset(name, start) {
-            return Ok(Reading::Preset(opened.text));
+            return Ok(FileReading::Preset(opened.text));
         } else if terraform::is_terraform(name, start) {
             Some(terraform::read(
                 &mut self.roots,
@@ -153,14 +153,14 @@ impl Reader {
         contents.versions().try_for_each(within_limits)?;
         contents.each_version(|group| group.settle(self.hints));
         contents.settle_included(name);
-        Ok(Reading::Groups(Contents {
+        Ok(FileReading::Groups(Contents {
             text: opened.text,
             ..contents
         }))
     }
 }
 
-fn within_limits(group: &Group) -> Result<()> {
+fn within_limits(group: &NodeGroup) -> Result<()> {
     let documents = group.data.pieces.iter().flat_map(|piece| &piece.documents);
     let mut nodes = documents
         .chain(group.fields.iter().map(|(_, node)| node))
@@ -175,9 +175,9 @@ fn within_limits(group: &Group) -> Result<()> {
         .map_or(Ok(()), |limit| bail!("{limit}"))
 }
 
-fn user_data(file: &Arc<File>, opened: &envelope::Unwrapped) -> Contents {
-    let (language, typed) = (Language::of_user_data(file), file.mapped());
-    let tool = if matches!(language, Some(Language::Terraform)) {
+fn user_data(file: &Arc<SourceFile>, opened: &envelope::Unwrapped) -> Contents {
+    let (language, typed) = (TemplateLanguage::of_user_data(file), file.mapped());
+    let tool = if matches!(language, Some(TemplateLanguage::Terraform)) {
         Target::Templatefile
     } else {
         Target::UserData
@@ -190,7 +190,7 @@ fn user_data(file: &Arc<File>, opened: &envelope::Unwrapped) -> Contents {
             return Contents::default();
         };
         // A block at the top leaves an empty line that the real renderer would not.
-        let is_of_braces = matches!(language, Some(Language::Braces(_)));
+        let is_of_braces = matches!(language, Some(TemplateLanguage::Braces(_)));
         let text = if is_of_braces {
             text.after(text.len() - text.trim_start().len())
         } else {
@@ -205,10 +205,10 @@ fn user_data(file: &Arc<File>, opened: &envelope::Unwrapped) -> Contents {
         // Only Terraform undoes this escape, so such a file is most likely one of its templates.
         let is_escaped = text.contains("$${") && !data.pieces.iter().any(Piece::is_ours);
         let is_in_a_template = language.is_some() || is_escaped;
-        let group = Group {
+        let group = NodeGroup {
             data,
             is_in_a_template,
-            ..Group::new(tool, "", None)
+            ..NodeGroup::new(tool, "", None)
         };
         Contents {
             is_for_eks: group.shows_eks(),

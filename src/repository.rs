@@ -18,7 +18,7 @@ mod row;
 mod tests;
 mod walk;
 
-pub use comparison::Comparison;
+pub use comparison::FleetComparison;
 pub use fleet::{Fleet, KeptFile};
 pub use judge::Checking;
 pub use row::GroupRow;
@@ -32,10 +32,10 @@ use crate::eks::Target;
 use crate::preset::locate::Located;
 use crate::preset::{Document, Source};
 use crate::read::{Hints, Inputs, Reader};
-use open::{GroupFile, Opened};
-use walk::Entry;
+use open::{GroupFile, OpenedFile};
+use walk::ListedFile;
 
-pub struct Search {
+pub struct RepositorySearch {
     pub wanted: Wanted,
     pub hints: Hints,
     pub inputs: Inputs,
@@ -90,7 +90,7 @@ pub struct FoundPreset {
     pub is_named: bool,
 }
 
-impl Search {
+impl RepositorySearch {
     pub fn new(wanted: Wanted) -> Self {
         Self {
             wanted,
@@ -114,7 +114,7 @@ impl Search {
         })?;
 
         // A template, a module or a base is judged as its caller fills it in, and not alone.
-        let included: HashSet<_> = opened.iter().flat_map(Opened::included_files).collect();
+        let included: HashSet<_> = opened.iter().flat_map(OpenedFile::included_files).collect();
         let stands_alone: Vec<_> = opened
             .iter()
             .map(|file| file.stands_alone(&included))
@@ -130,11 +130,11 @@ impl Search {
         Ok(repository)
     }
 
-    fn list(&self, paths: &[PathBuf], is_cut: &mut bool) -> Vec<Entry> {
+    fn list(&self, paths: &[PathBuf], is_cut: &mut bool) -> Vec<ListedFile> {
         let mut entries = Vec::new();
         for path in paths {
             if !path.is_dir() {
-                entries.push(Entry::Named(path.clone()));
+                entries.push(ListedFile::Named(path.clone()));
             } else if matches!(self.wanted, Wanted::Glance) {
                 let glance = glance::list(path);
                 *is_cut |= glance.is_cut;
@@ -148,10 +148,10 @@ impl Search {
 }
 
 impl Repository {
-    fn add(&mut self, path: &Path, file: Opened, stands_alone: bool) {
+    fn add(&mut self, path: &Path, file: OpenedFile, stands_alone: bool) {
         let holds = match file {
-            Opened::Preset(preset) => self.add_preset(*preset, stands_alone),
-            Opened::Groups(file) => {
+            OpenedFile::Preset(preset) => self.add_preset(*preset, stands_alone),
+            OpenedFile::Groups(file) => {
                 let GroupFile {
                     rows,
                     findings,
@@ -164,8 +164,8 @@ impl Repository {
                 }
                 holds
             }
-            Opened::Other => return self.other_files.push(path.to_owned()),
-            Opened::Failed(error) => return self.errors.push(error),
+            OpenedFile::Other => return self.other_files.push(path.to_owned()),
+            OpenedFile::Failed(error) => return self.errors.push(error),
         };
         self.files.push(FoundFile {
             path: path.to_owned(),

@@ -1,6 +1,6 @@
 //! Puts exports into files, and proves first that this harms nothing.
 //!
-//! Every write goes through a [`Planner`], which works out a [`Change`] and writes nothing. `whole`
+//! Every write goes through a [`Planner`], which works out a [`FileChange`] and writes nothing. `whole`
 //! plans for an export that has a file to itself, and `into` for one group in a file of the team's.
 //! Both ask the `stamp` of the earlier text who wrote it, and object through `loss` where the result
 //! would not hold what someone else wrote. `effect` says what applying the change does to nodes.
@@ -22,7 +22,7 @@ pub use effect::{Verdict, between_exports};
 pub use into::{WayBack, has_markers, way_back};
 pub use leftovers::Leftovers;
 pub use whole::{difference_from, is_an_export};
-pub use write::{Overtaken, Writer};
+pub use write::{FileWriter, Overtaken};
 
 use std::path::{Path, PathBuf};
 
@@ -41,7 +41,7 @@ use record::Records;
 use stamp::Stamp;
 
 #[derive(Clone, Default)]
-pub struct Options {
+pub struct WriteOptions {
     /// Go ahead where that loses something which the preset does not hold.
     pub force: bool,
     pub ignored: Vec<Rule>,
@@ -51,7 +51,7 @@ pub struct Options {
 }
 
 /// One preset, with its bases merged in, and where its export goes.
-pub struct Request {
+pub struct WriteRequest {
     pub document: Document,
     pub destination: Destination,
     /// Other presets extend this one, so it may be meant only for them.
@@ -59,7 +59,7 @@ pub struct Request {
 }
 
 /// What one file holds, and what it would hold.
-pub struct Change {
+pub struct FileChange {
     pub path: PathBuf,
     pub before: String,
     pub after: String,
@@ -104,13 +104,13 @@ pub struct TakenKey {
 /// Works out changes. It reads a Terraform root once for all the files in it, so give it the files
 /// of one folder one after another.
 pub struct Planner<'a> {
-    options: &'a Options,
+    options: &'a WriteOptions,
     roots: into::Roots,
     records: Records,
 }
 
 impl<'a> Planner<'a> {
-    pub fn new(options: &'a Options) -> Self {
+    pub fn new(options: &'a WriteOptions) -> Self {
         let roots = into::Roots::new(&options.inputs);
         Self {
             options,
@@ -120,15 +120,15 @@ impl<'a> Planner<'a> {
     }
 
     /// The change to one file, which all of the requests name.
-    pub fn plan(&mut self, path: &Path, requests: &[Request]) -> Change {
+    pub fn plan(&mut self, path: &Path, requests: &[WriteRequest]) -> FileChange {
         match requests {
             [only] if only.wants_the_whole_file() => {
-                let Request { document, .. } = only;
+                let WriteRequest { document, .. } = only;
                 let export =
                     export::export_ignoring(document, &self.options.ignored, AskBash::InDoubt);
                 self.plan_replacing(path, export, &document.origin)
             }
-            _ if requests.iter().any(Request::wants_the_whole_file) => {
+            _ if requests.iter().any(WriteRequest::wants_the_whole_file) => {
                 whole::contested(path, requests)
             }
             _ => into::plan(path, requests, self.options, &mut self.roots),
@@ -136,18 +136,18 @@ impl<'a> Planner<'a> {
     }
 
     /// The change that makes `export`, of the preset at `origin`, the whole of a file.
-    pub fn plan_replacing(&mut self, path: &Path, export: Export, origin: &Origin) -> Change {
+    pub fn plan_replacing(&mut self, path: &Path, export: Export, origin: &Origin) -> FileChange {
         whole::plan(path, export, origin, self.options, &mut self.records)
     }
 }
 
 /// The change that one request makes. Nothing is written.
-pub fn plan(request: Request, options: &Options) -> Change {
+pub fn plan(request: WriteRequest, options: &WriteOptions) -> FileChange {
     let path = request.destination.file().clone();
     Planner::new(options).plan(&path, &[request])
 }
 
-impl Request {
+impl WriteRequest {
     pub fn new(document: Document, destination: Destination) -> Self {
         Self {
             document,
@@ -176,8 +176,8 @@ impl GroupChange {
     }
 
     /// For a request that cannot be met. A fault of its bases comes first, since it may be the cause.
-    fn refused(request: &Request, fault: Finding) -> Self {
-        let Request { document, .. } = request;
+    fn refused(request: &WriteRequest, fault: Finding) -> Self {
+        let WriteRequest { document, .. } = request;
         let mut export = export::sketch(document);
         export
             .findings
@@ -192,7 +192,7 @@ impl GroupChange {
             export.findings = vec![if fault.place().is_some() {
                 fault
             } else {
-                fault.at(key)
+                fault.at_key(key)
             }];
         }
         let name = export.preset.group.name.clone();
@@ -206,7 +206,7 @@ impl GroupChange {
     }
 
     /// Adds the errors about what the write would lose, unless it is forced.
-    fn object_to(&mut self, losses: Vec<Finding>, options: &Options) {
+    fn object_to(&mut self, losses: Vec<Finding>, options: &WriteOptions) {
         if !losses.is_empty() && !options.force {
             self.needs_force = !self.export.has_errors();
             self.export.findings.splice(0..0, losses);
@@ -232,8 +232,8 @@ impl GroupChange {
     }
 }
 
-impl Change {
-    fn refused(path: &Path, requests: &[Request], fault: &Finding) -> Self {
+impl FileChange {
+    fn refused(path: &Path, requests: &[WriteRequest], fault: &Finding) -> Self {
         let groups = requests
             .iter()
             .map(|request| GroupChange::refused(request, fault.clone()));

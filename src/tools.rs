@@ -26,7 +26,7 @@ mod values;
 pub mod versions;
 
 pub use input::{Handling, Input, Promise};
-pub use table::{ApiNames, Section, Tool};
+pub use table::{ApiNames, KeySection, Tool};
 
 use crate::eks::Target;
 

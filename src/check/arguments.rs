@@ -3,10 +3,10 @@
 use super::Review;
 use crate::eks::{Kubernetes, Os, bootstrap, kubelet};
 use crate::finding::{self, Finding, Rule, Severity, message};
-use crate::node::{Argument, Call};
+use crate::node::{Argument, BootstrapCall};
 use crate::syntax::{script, spelling, text, unknown};
 
-pub fn review(review: &mut Review, call: &Call) {
+pub fn review(review: &mut Review, call: &BootstrapCall) {
     for (position, argument) in call.arguments.iter().enumerate() {
         if let Some(finding) = judge(review, call, position) {
             review.add(finding, call.place_of(argument));
@@ -18,7 +18,7 @@ pub fn review(review: &mut Review, call: &Call) {
     }
 }
 
-fn judge(review: &Review, call: &Call, position: usize) -> Option<Finding> {
+fn judge(review: &Review, call: &BootstrapCall, position: usize) -> Option<Finding> {
     let (os, script) = (review.os, bootstrap::script_name(review.os));
     let Argument { option, value, .. } = &call.arguments[position];
     let Some(value) = value else {
@@ -65,7 +65,7 @@ fn judge(review: &Review, call: &Call, position: usize) -> Option<Finding> {
     })
 }
 
-fn completeness(review: &mut Review, call: &Call) {
+fn completeness(review: &mut Review, call: &BootstrapCall) {
     let (script, has) = (bootstrap::script_name(review.os), |key| {
         call.argument(key).is_some()
     });
@@ -93,7 +93,7 @@ fn completeness(review: &mut Review, call: &Call) {
 }
 
 /// The words that no option took.
-fn words(review: &mut Review, call: &Call) {
+fn words(review: &mut Review, call: &BootstrapCall) {
     let is_name = |word: &str| !word.starts_with('-') && call.argument("cluster.name").is_none();
     let mut words = call.words.iter().peekable();
     words.next_if(|(word, _)| is_name(word));
@@ -108,7 +108,7 @@ fn words(review: &mut Review, call: &Call) {
         let finding = stray(review.os, call, word, *offset);
         review
             .findings
-            .extend(finding.map(|finding| finding.there(call.piece.place_of(word, *offset))));
+            .extend(finding.map(|finding| finding.at_place(call.piece.place_of(word, *offset))));
     } else if !has_name(call) && !call.is_open {
         let message = format!(
             "{} is given no cluster name, so it fails",
@@ -123,7 +123,7 @@ fn words(review: &mut Review, call: &Call) {
     }
 }
 
-fn has_name(call: &Call) -> bool {
+fn has_name(call: &BootstrapCall) -> bool {
     call.argument("cluster.name").is_some()
         || call
             .words
@@ -131,7 +131,7 @@ fn has_name(call: &Call) -> bool {
             .is_some_and(|(word, _)| !word.starts_with('-'))
 }
 
-fn stray(os: Os, call: &Call, word: &str, offset: usize) -> Option<Finding> {
+fn stray(os: Os, call: &BootstrapCall, word: &str, offset: usize) -> Option<Finding> {
     let has_name = has_name(call);
     let (is_windows, script) = (os == Os::Windows, bootstrap::script_name(os));
     let (shown, name) = (text::excerpt(word), word.split('=').next().unwrap_or(word));
@@ -179,7 +179,7 @@ fn stray(os: Os, call: &Call, word: &str, offset: usize) -> Option<Finding> {
             message,
         );
         match meant {
-            Some(meant) => finding.meaning(name, meant),
+            Some(meant) => finding.suggesting(name, meant),
             None => finding.help(format!("a kubelet flag goes inside {flags}")),
         }
     } else if !is_windows
@@ -196,7 +196,7 @@ fn stray(os: Os, call: &Call, word: &str, offset: usize) -> Option<Finding> {
 }
 
 /// Single quotes keep the shell from filling a value in, and nothing after it does.
-fn unexpanded(call: &Call, value: &str) -> Option<Finding> {
+fn unexpanded(call: &BootstrapCall, value: &str) -> Option<Finding> {
     let is_set = |name| {
         call.piece
             .script

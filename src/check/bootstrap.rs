@@ -3,8 +3,8 @@
 use super::{Review, arguments};
 use crate::eks::{AmiMode, Os, Target, bootstrap, bottlerocket, nodeconfig};
 use crate::finding::{Finding, Rule};
-use crate::node::{Call, Kind, Piece};
-use crate::read::Form;
+use crate::node::{BootstrapCall, Piece, PieceKind};
+use crate::read::UserDataForm;
 use crate::syntax::script::Command;
 use crate::syntax::unknown;
 
@@ -20,14 +20,14 @@ pub fn review(review: &mut Review) {
         Os::Al2023 => {
             cluster(
                 review,
-                Kind::NodeConfig,
+                PieceKind::NodeConfig,
                 "spec.cluster",
                 &nodeconfig::CLUSTER_KEYS,
             );
         }
         Os::Bottlerocket => cluster(
             review,
-            Kind::Settings,
+            PieceKind::Settings,
             "settings.kubernetes",
             &bottlerocket::CLUSTER_KEYS,
         ),
@@ -69,8 +69,8 @@ fn is_hidden(review: &Review) -> bool {
                     .any(|text| names_it(text)))
     };
     let hides = |piece: &Piece| match piece.kind {
-        Kind::Opaque | Kind::Program | Kind::Batch => true,
-        Kind::CloudConfig => piece.text.contains("bootstrap."),
+        PieceKind::Opaque | PieceKind::Program | PieceKind::Batch => true,
+        PieceKind::CloudConfig => piece.text.contains("bootstrap."),
         _ => {
             piece.fault.is_some()
                 || piece.script.has_gaps
@@ -91,7 +91,7 @@ fn nothing_joins(review: &mut Review, lack: &str, help: &str) {
             Rule::NoBootstrap,
             format!("{why}, and {lack} in sight; something that this runs has to join the node"),
         ),
-        Form::Empty => Finding::warning(
+        UserDataForm::Empty => Finding::warning(
             Rule::NoBootstrap,
             format!(
                 "{why}, and there is no user data, so the node never joins unless its image bootstraps itself"
@@ -116,7 +116,7 @@ fn report_no_bootstrap(review: &mut Review, finding: Finding, help: &str) {
 }
 
 /// That the documents of this kind have `keys` in the table at `path`.
-fn cluster(review: &mut Review, kind: Kind, path: &str, keys: &[&str]) {
+fn cluster(review: &mut Review, kind: PieceKind, path: &str, keys: &[&str]) {
     let data = &review.group.data;
     let pieces: Vec<_> = data.of_kind(kind).filter(|piece| !piece.is_inner).collect();
     let documents = || pieces.iter().flat_map(|piece| &piece.documents);
@@ -136,7 +136,7 @@ fn cluster(review: &mut Review, kind: Kind, path: &str, keys: &[&str]) {
     }
     let (names, is_opaque) = (
         missing.join(", "),
-        data.of_kind(Kind::Opaque).next().is_some(),
+        data.of_kind(PieceKind::Opaque).next().is_some(),
     );
     let help = format!("set {names} under {path}");
     let runs_nodeadm = || {
@@ -159,8 +159,8 @@ fn cluster(review: &mut Review, kind: Kind, path: &str, keys: &[&str]) {
             );
         }
         // The script hands nodeadm a config of its own.
-        None if kind == Kind::NodeConfig && runs_nodeadm() => {}
-        None if kind == Kind::NodeConfig && !is_opaque && data.form != Form::Empty => {
+        None if kind == PieceKind::NodeConfig && runs_nodeadm() => {}
+        None if kind == PieceKind::NodeConfig && !is_opaque && data.form != UserDataForm::Empty => {
             let message = format!(
                 "EKS supplies the cluster's details only to a managed group with no AMI id, and no NodeConfig here has them ({names} are missing), so the bootstrap fails and the node never joins"
             );
@@ -174,13 +174,13 @@ fn cluster(review: &mut Review, kind: Kind, path: &str, keys: &[&str]) {
     }
 }
 
-fn no_call(review: &mut Review, calls: &[Call]) {
+fn no_call(review: &mut Review, calls: &[BootstrapCall]) {
     let script = bootstrap::script_name(review.os);
     // One that stands here has a finding of its own.
     let has_node_config = review
         .group
         .data
-        .of_kind(Kind::NodeConfig)
+        .of_kind(PieceKind::NodeConfig)
         .any(|piece| !piece.is_inner);
     if calls.is_empty() && review.mode != AmiMode::Managed && !has_node_config {
         let help = format!("call {script} with the cluster's name");

@@ -6,7 +6,7 @@ use super::Review;
 use crate::eks::shape::Newer;
 use crate::eks::{AmiMode, Os, bottlerocket, ids, nodeconfig, shape};
 use crate::finding::{Finding, KeyPath, Rule, Severity, message};
-use crate::node::{Kind, Piece};
+use crate::node::{Piece, PieceKind};
 use crate::syntax::json::Table;
 use crate::syntax::tree::{self, Tree};
 use crate::syntax::{text, unknown};
@@ -16,17 +16,17 @@ pub fn review(review: &mut Review) {
     for piece in review.group.data.pieces.iter().filter(is_ours_to_judge) {
         let (language, outcome, rules): (_, _, fn(&mut Review, &Piece)) =
             match (piece.kind, review.os) {
-                (Kind::NodeConfig, Os::Al2023) => (
+                (PieceKind::NodeConfig, Os::Al2023) => (
                     "YAML",
                     "nodeadm fails and the node never joins",
                     node_config,
                 ),
-                (Kind::Settings, _) => (
+                (PieceKind::Settings, _) => (
                     "TOML",
                     "Bottlerocket stops the boot and the node never joins",
                     settings,
                 ),
-                (Kind::CloudConfig, _) => ("YAML", "cloud-init skips all of it", |_, _| {}),
+                (PieceKind::CloudConfig, _) => ("YAML", "cloud-init skips all of it", |_, _| {}),
                 _ => continue,
             };
         if parses(review, piece, language, outcome) {
@@ -48,10 +48,10 @@ fn parses(review: &mut Review, piece: &Piece, language: &str, outcome: &str) -> 
         || line.contains("{{")
         || line.contains("${");
     let help = match piece.kind {
-        Kind::Settings if review.group.tool.is_raw() => {
+        PieceKind::Settings if review.group.tool.is_raw() => {
             "put a key with a `/` or a `.` in it, and any text, between quotes; give each table and key once"
         }
-        Kind::Settings => {
+        PieceKind::Settings => {
             "put a key with a `/` or a `.` in it, and any text, between quotes; if the tool has written this table already, put bare keys first, without the header"
         }
         _ => "fix the line shown, or the indentation above it",

@@ -3,8 +3,8 @@
 use super::Review;
 use crate::eks::{AmiMode, Os, USER_DATA_LIMIT};
 use crate::finding::{Finding, Remedy, Rule, Term, message};
-use crate::node::{Kind, Piece};
-use crate::read::{self, Form};
+use crate::node::{Piece, PieceKind};
+use crate::read::{self, UserDataForm};
 use crate::syntax::multipart::Flaw;
 use crate::syntax::{tree, unknown};
 
@@ -38,17 +38,17 @@ pub fn review(review: &mut Review) -> bool {
 }
 
 /// The first piece that is written for another OS.
-fn foreign<'a>(review: &Review<'a>, native: &[Kind]) -> Option<&'a Piece> {
+fn foreign<'a>(review: &Review<'a>, native: &[PieceKind]) -> Option<&'a Piece> {
     let is_foreign = |piece: &&Piece| {
         !native.contains(&piece.kind)
-            && !matches!(piece.kind, Kind::Opaque | Kind::Inert)
+            && !matches!(piece.kind, PieceKind::Opaque | PieceKind::Inert)
             && !piece.is_inner
     };
     review.group.data.pieces.iter().find(is_foreign)
 }
 
 fn wrong_format(review: &mut Review, piece: &Piece, reads: &str, outcome: &str) {
-    let is_mime = review.group.data.form == Form::Mime;
+    let is_mime = review.group.data.form == UserDataForm::Mime;
     let (wrapper, at) = if is_mime && !review.os.has_cloud_init() {
         ("MIME with ", review.group.data.text.near(0))
     } else {
@@ -65,14 +65,16 @@ fn wrong_format(review: &mut Review, piece: &Piece, reads: &str, outcome: &str) 
 
 fn bottlerocket(review: &mut Review) -> bool {
     let data = &review.group.data;
-    let other = foreign(review, &[Kind::Settings])
-        .or(data.pieces.first().filter(|_| data.form == Form::Mime));
+    let other = foreign(review, &[PieceKind::Settings]).or(data
+        .pieces
+        .first()
+        .filter(|_| data.form == UserDataForm::Mime));
     if let Some(piece) = other {
         wrong_format(review, piece, "only TOML", "the boot stops");
         return false;
     }
     let Some(piece) = data
-        .of_kind(Kind::Inert)
+        .of_kind(PieceKind::Inert)
         .find(|piece| !unknown::is_in(&piece.text))
     else {
         return true;
@@ -99,13 +101,15 @@ fn bottlerocket(review: &mut Review) -> bool {
 
 fn windows(review: &mut Review) -> bool {
     let data = &review.group.data;
-    if let Some(piece) = foreign(review, &[Kind::PowerShell, Kind::Batch])
-        .or(data.pieces.first().filter(|_| data.form == Form::Mime))
+    if let Some(piece) = foreign(review, &[PieceKind::PowerShell, PieceKind::Batch]).or(data
+        .pieces
+        .first()
+        .filter(|_| data.form == UserDataForm::Mime))
     {
         wrong_format(review, piece, "a <powershell> block", "nothing runs");
         return false;
     }
-    if let Some(piece) = data.of_kind(Kind::Inert).next() {
+    if let Some(piece) = data.of_kind(PieceKind::Inert).next() {
         let message = "without <powershell> tags the launch agent runs none of this";
         let help = "put it between <powershell> and </powershell>";
         review.error(Rule::MissingWrapper, piece.at(), message, help);
@@ -128,7 +132,7 @@ fn windows(review: &mut Review) -> bool {
             "end the script with </powershell>",
         );
     }
-    let blocks: Vec<_> = data.of_kind(Kind::PowerShell).collect();
+    let blocks: Vec<_> = data.of_kind(PieceKind::PowerShell).collect();
     if let Some(second) = blocks.get(1) {
         let message = "with two <powershell> blocks the launch agent of Server 2019 runs neither";
         review.warning(
@@ -139,7 +143,10 @@ fn windows(review: &mut Review) -> bool {
         );
     }
     let lower = data.text.to_ascii_lowercase();
-    if data.form == Form::Tags && blocks.len() == 1 && lower.matches("</powershell>").count() > 1 {
+    if data.form == UserDataForm::Tags
+        && blocks.len() == 1
+        && lower.matches("</powershell>").count() > 1
+    {
         let at = lower
             .find("</powershell>")
             .and_then(|offset| data.text.near(offset));
@@ -157,11 +164,11 @@ fn windows(review: &mut Review) -> bool {
 fn linux(review: &mut Review) -> bool {
     let (data, is_al2023) = (&review.group.data, review.os == Os::Al2023);
     let native = [
-        Kind::Shell,
-        Kind::Program,
-        Kind::Boothook,
-        Kind::CloudConfig,
-        Kind::NodeConfig,
+        PieceKind::Shell,
+        PieceKind::Program,
+        PieceKind::Boothook,
+        PieceKind::CloudConfig,
+        PieceKind::NodeConfig,
     ];
     if let Some(piece) = foreign(review, &native) {
         wrong_format(
@@ -173,7 +180,7 @@ fn linux(review: &mut Review) -> bool {
         return false;
     }
     if let Some(piece) = data
-        .of_kind(Kind::NodeConfig)
+        .of_kind(PieceKind::NodeConfig)
         .find(|piece| !is_al2023 && !piece.is_inner)
     {
         wrong_format(
@@ -186,7 +193,7 @@ fn linux(review: &mut Review) -> bool {
     let Some(piece) = data
         .pieces
         .first()
-        .filter(|piece| data.form == Form::Bare && piece.kind != Kind::Opaque)
+        .filter(|piece| data.form == UserDataForm::Bare && piece.kind != PieceKind::Opaque)
     else {
         return true;
     };
@@ -197,11 +204,11 @@ fn linux(review: &mut Review) -> bool {
         );
         let help = "wrap it in a MIME part, or set an AMI id if it bootstraps the node itself";
         review.error(Rule::MissingWrapper, piece.at(), message, help);
-    } else if piece.kind == Kind::Inert && read::is_base64(&piece.text) {
+    } else if piece.kind == PieceKind::Inert && read::is_base64(&piece.text) {
         let message = "the user data is base64 twice over, which not every cloud-init decodes";
         review.warning(Rule::MissingWrapper, piece.at(), message, "encode it once");
         return false;
-    } else if piece.kind == Kind::Inert {
+    } else if piece.kind == PieceKind::Inert {
         let message = "with no shebang on its first line cloud-init does not take this for a script, so none of it runs";
         review.error(
             Rule::MissingWrapper,

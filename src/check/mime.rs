@@ -3,8 +3,8 @@
 use super::Review;
 use crate::eks::{AmiMode, Os, Target, nodeconfig};
 use crate::finding::{Finding, Rule};
-use crate::node::{Kind, Piece};
-use crate::read::Form;
+use crate::node::{Piece, PieceKind};
+use crate::read::UserDataForm;
 use crate::syntax::multipart::Flaw;
 use crate::syntax::{text, unknown};
 
@@ -43,7 +43,7 @@ pub fn review(review: &mut Review) {
 fn structure(review: &Review, flaw: Flaw) -> Option<Finding> {
     let strict = match review.os {
         _ if review.group.tool == Target::Karpenter
-            && review.group.data.form == Form::Assembled =>
+            && review.group.data.form == UserDataForm::Assembled =>
         {
             Some("Karpenter refuses the whole document and launches no node")
         }
@@ -51,7 +51,7 @@ fn structure(review: &Review, flaw: Flaw) -> Option<Finding> {
         _ => None,
     };
     let has_scripts =
-        review.group.data.form == Form::Mime && !review.group.data.scripts().is_empty();
+        review.group.data.form == UserDataForm::Mime && !review.group.data.scripts().is_empty();
     let (cause, outcome, help) = match flaw {
         Flaw::LeadingSpace => (
             "the MIME headers do not start at the first byte",
@@ -106,7 +106,7 @@ fn structure(review: &Review, flaw: Flaw) -> Option<Finding> {
 /// AL2's cloud-init hands a script to a shell, and the others execute it.
 fn shebang(review: &mut Review, piece: &Piece) {
     if review.os == Os::Al2
-        || !matches!(piece.kind, Kind::Shell | Kind::Program)
+        || !matches!(piece.kind, PieceKind::Shell | PieceKind::Program)
         || piece.text.starts_with("#!")
         || piece.text.trim().is_empty()
     {
@@ -131,7 +131,7 @@ fn shebang(review: &mut Review, piece: &Piece) {
 
 fn content_type(review: &mut Review, piece: &Piece) {
     let Some(part) = &piece.part else { return };
-    if piece.kind == Kind::Inert
+    if piece.kind == PieceKind::Inert
         && !piece.text.trim().is_empty()
         && !part.content_type.contains("multipart")
     {
@@ -140,12 +140,12 @@ fn content_type(review: &mut Review, piece: &Piece) {
         } else {
             &part.content_type
         };
-        let (cause, help) = match Kind::of_text(&piece.text) {
+        let (cause, help) = match PieceKind::of_text(&piece.text) {
             _ if given == nodeconfig::CONTENT_TYPE => (
                 "nodeadm does not look inside a nested multipart".to_owned(),
                 "move the part to the outer document",
             ),
-            Kind::NodeConfig => (
+            PieceKind::NodeConfig => (
                 format!("nodeadm reads no part of type {given}"),
                 "set its content type to application/node.eks.aws",
             ),
@@ -162,7 +162,7 @@ fn content_type(review: &mut Review, piece: &Piece) {
             help,
         );
     }
-    if piece.kind == Kind::Shell && Kind::of_text(&piece.text) == Kind::NodeConfig {
+    if piece.kind == PieceKind::Shell && PieceKind::of_text(&piece.text) == PieceKind::NodeConfig {
         let message = "this NodeConfig is labelled a script, so nodeadm never reads it";
         let help = "set its content type to application/node.eks.aws";
         review.error(Rule::DroppedInput, piece.at(), message, help);
@@ -171,7 +171,7 @@ fn content_type(review: &mut Review, piece: &Piece) {
 
 fn outside_ascii(review: &mut Review, piece: &Piece) {
     let is_encoded = piece.part.as_ref().is_some_and(|part| part.is_base64);
-    if is_encoded || matches!(piece.kind, Kind::NodeConfig | Kind::Inert) {
+    if is_encoded || matches!(piece.kind, PieceKind::NodeConfig | PieceKind::Inert) {
         return;
     }
     let is_comment = |offset: usize| {

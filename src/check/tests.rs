@@ -10,13 +10,13 @@ use crate::export::export;
 use crate::export::tests::{cells, complete, with};
 use crate::finding::{Finding, Severity};
 use crate::preset::Key;
-use crate::read::{Contents, Hints, Reader, Reading};
+use crate::read::{Contents, FileReading, Hints, Reader};
 use crate::rules::AskBash;
 
 pub fn contents(name: &str, bytes: &[u8], hints: Hints) -> Contents {
     match Reader::new(hints).read(name, None, bytes).unwrap() {
-        Reading::Groups(contents) => contents,
-        Reading::Preset(_) => panic!("{name} is a preset"),
+        FileReading::Groups(contents) => contents,
+        FileReading::Preset(_) => panic!("{name} is a preset"),
     }
 }
 

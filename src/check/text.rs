@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 
 use crate::finding::{Finding, Rule};
-use crate::node::{Kind, Piece};
+use crate::node::{Piece, PieceKind};
 use crate::preset::{Key, Scope};
-use crate::read::Group;
+use crate::read::NodeGroup;
 use crate::rules::AskBash;
 use crate::syntax::text;
 use crate::syntax::unknown::{self, Until};
@@ -13,7 +13,7 @@ use crate::syntax::unknown::{self, Until};
 /// How many unknown values a note names. It counts the others.
 const UNKNOWNS_NAMED: usize = 3;
 
-pub fn review(group: &Group) -> Vec<Finding> {
+pub fn review(group: &NodeGroup) -> Vec<Finding> {
     let typed = group.data.pieces.iter().filter(|piece| piece.is_typed());
     let gap = group.not_checked().or_else(|| unresolved(group));
     gap.into_iter()
@@ -22,12 +22,12 @@ pub fn review(group: &Group) -> Vec<Finding> {
 }
 
 /// Most files are spared the making of one more node.
-pub fn may_need_bash(group: &Group, ask_bash: AskBash) -> bool {
+pub fn may_need_bash(group: &NodeGroup, ask_bash: AskBash) -> bool {
     let mut pieces = group.data.pieces.iter().chain(group.opened.scripts());
     ask_bash == AskBash::Always || pieces.any(|piece| piece.script.has_doubts)
 }
 
-fn unresolved(group: &Group) -> Option<Finding> {
+fn unresolved(group: &NodeGroup) -> Option<Finding> {
     let fields = group
         .fields
         .iter()
@@ -70,13 +70,13 @@ fn unresolved(group: &Group) -> Option<Finding> {
     Some(
         Finding::note(Rule::Unresolved, message)
             .help(help)
-            .there(Some(at)),
+            .at_place(Some(at)),
     )
 }
 
 fn outside_ascii(piece: &Piece) -> Option<Finding> {
     let row = piece.text.rows().find(|row| {
-        piece.kind == Kind::PowerShell && !row.is_ascii() && !row.trim_start().starts_with('#')
+        piece.kind == PieceKind::PowerShell && !row.is_ascii() && !row.trim_start().starts_with('#')
     })?;
     let character = text::describe(row.chars().find(|c| !c.is_ascii())?);
     let message = format!(
@@ -85,6 +85,6 @@ fn outside_ascii(piece: &Piece) -> Option<Finding> {
     Some(
         Finding::warning(Rule::NonAscii, message)
             .help("use ASCII")
-            .there(row.near(0)),
+            .at_place(row.near(0)),
     )
 }

@@ -10,7 +10,7 @@ use crate::eks::label::{Label, TaintText};
 use crate::eks::shape::{Newer, Shape};
 use crate::eks::{Os, Target};
 use crate::finding::{Finding, Rule, Severity};
-use crate::node::Kind;
+use crate::node::PieceKind;
 use crate::preset::Key;
 use crate::syntax::source::At;
 use crate::syntax::tree::Tree;
@@ -37,7 +37,7 @@ pub fn review(review: &mut Review) {
         );
     }
     let typed = |kind| group.data.of_kind(kind).filter(|piece| piece.is_typed());
-    let configs = typed(Kind::NodeConfig).map(|piece| piece.body().get("kubelet.config"));
+    let configs = typed(PieceKind::NodeConfig).map(|piece| piece.body().get("kubelet.config"));
     for node in configs.chain(group.kubelet_configs()) {
         documents::sift(review, node, |table, path, findings| {
             drop(reader.config(table, &names, path, findings))
@@ -47,7 +47,7 @@ pub fn review(review: &mut Review) {
     if group.tool != Target::Karpenter {
         check_labels(review, group.field(Key::Labels));
     }
-    for piece in typed(Kind::Settings) {
+    for piece in typed(PieceKind::Settings) {
         check_labels(review, piece.body().get("kubernetes.node-labels"));
     }
     let taints = group.field(Key::Taints).items().iter();
@@ -55,7 +55,7 @@ pub fn review(review: &mut Review) {
         review,
         taints.map(|taint| (taint.at.clone(), TaintText::new(taint.str()))),
     );
-    for piece in typed(Kind::Settings) {
+    for piece in typed(PieceKind::Settings) {
         let taints = piece.body().get("kubernetes.node-taints");
         check_taints(review, taints_of_bottlerocket(taints));
     }
@@ -187,7 +187,8 @@ fn flags(review: &mut Review, reader: &kubelet::FlagReader, words: &[(Option<At>
             Ok(flag) => flag,
             Err((at, word)) => {
                 review.findings.extend(
-                    (!is_open && !word.is_empty()).then(|| kubelet::stray(word).there(at.clone())),
+                    (!is_open && !word.is_empty())
+                        .then(|| kubelet::stray(word).at_place(at.clone())),
                 );
                 continue;
             }

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::Outcome;
 use super::input::{self, Ignored};
-use super::report::{self, Format};
+use super::report::{self, ReportFormat};
 use super::survey;
 use crate::eks::Target;
 use crate::finding::{Finding, Rule, Severity};
@@ -19,7 +19,7 @@ pub struct Arguments {
     #[arg(long, value_name = "TARGET", value_parser = input::one_of(Target::CHOICES), ignore_case = true)]
     to: Option<String>,
     #[arg(long, value_enum, default_value_t)]
-    format: Format,
+    format: ReportFormat,
     #[command(flatten)]
     ignore: Ignored,
     /// Ask `bash -n` about every script, and not only where nodesmith has doubts

@@ -22,11 +22,11 @@ pub struct Arguments {
     #[arg(long)]
     preset: Option<String>,
     #[arg(long, value_enum, default_value_t)]
-    format: Format,
+    format: DiagnosisFormat,
 }
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
-enum Format {
+enum DiagnosisFormat {
     /// Like a compiler's, with the log's line
     #[default]
     Text,
@@ -61,8 +61,8 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
             .splice(after_the_cause..after_the_cause, edit);
     }
     match arguments.format {
-        Format::Json => report::print_json(&diagnosis.findings)?,
-        Format::Text => output::print(&page(
+        DiagnosisFormat::Json => report::print_json(&diagnosis.findings)?,
+        DiagnosisFormat::Text => output::print(&page(
             &diagnosis,
             preset.as_ref().map(|(.., own)| own),
             logs.count(),
@@ -95,7 +95,7 @@ fn of_another_os(diagnosis: &Diagnosis, export: &Export) -> Option<Finding> {
         logged.name(),
         wanted.name()
     );
-    let finding = Finding::warning(Rule::WrongFormat, message).at(Key::Os);
+    let finding = Finding::warning(Rule::WrongFormat, message).at_key(Key::Os);
     (logged != wanted).then(|| {
         finding.help("launch an AMI of the preset's OS, or name the preset that this node had")
     })

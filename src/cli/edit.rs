@@ -17,11 +17,11 @@ pub struct Arguments {
     /// A path (with a / or .toml), the name of a saved or built-in preset, or a file to import
     preset: Option<String>,
     #[command(flatten)]
-    options: Options,
+    options: WizardOptions,
 }
 
 #[derive(clap::Args)]
-pub struct Options {
+pub struct WizardOptions {
     /// default, dark, light, no-colour, or one of your own [env: NODESMITH_THEME]
     #[arg(long, value_name = "NAME")]
     theme: Option<String>,
@@ -30,8 +30,8 @@ pub struct Options {
     allow_outside: bool,
 }
 
-impl From<Options> for Arguments {
-    fn from(options: Options) -> Self {
+impl From<WizardOptions> for Arguments {
+    fn from(options: WizardOptions) -> Self {
         Self {
             preset: None,
             options,
@@ -44,7 +44,7 @@ impl From<Options> for Arguments {
 #[command(disable_help_flag = true)]
 struct OptionsFirst {
     #[command(flatten)]
-    options: Options,
+    options: WizardOptions,
     #[arg(trailing_var_arg = true)]
     rest: Vec<OsString>,
 }

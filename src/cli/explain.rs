@@ -15,9 +15,9 @@ use crate::node::kubelet::{self, Via};
 use crate::plan::Route;
 use crate::preset::locate::Located;
 use crate::preset::{self, Destination};
-use crate::read::{Cell, Coverage, Group, Seen};
+use crate::read::{Cell, Completeness, Coverage, NodeGroup};
 use crate::rules::AskBash;
-use crate::sync::{self, Options, Request};
+use crate::sync::{self, WriteOptions, WriteRequest};
 use crate::syntax::{text, unknown};
 
 #[derive(clap::Args)]
@@ -73,20 +73,20 @@ fn export_of(preset: &Prepared, input: &input::Arguments, facts: &Facts) -> Resu
     match preset::destination(&preset.document).0 {
         Some(destination @ Destination::Into { .. }) if input.to.is_none() => {
             let inputs = facts.terraform.inputs()?;
-            let options = Options {
+            let options = WriteOptions {
                 force: true,
                 ignored,
                 inputs,
                 home: None,
             };
-            let request = Request::new(preset.document.clone(), destination);
+            let request = WriteRequest::new(preset.document.clone(), destination);
             Ok(sync::plan(request, &options).groups.swap_remove(0).export)
         }
         _ => Ok(preset.export(&ignored)),
     }
 }
 
-fn of_group(group: &Group, file: &str) -> String {
+fn of_group(group: &NodeGroup, file: &str) -> String {
     let name = text::printable(if group.name.is_empty() {
         file
     } else {
@@ -94,7 +94,11 @@ fn of_group(group: &Group, file: &str) -> String {
     });
     let Coverage { seen, reason } = group.coverage();
     let reason = safe_to_show(&reason.unwrap_or_default());
-    let Some(&(os, mode)) = group.cells().first().filter(|_| seen != Seen::NotChecked) else {
+    let Some(&(os, mode)) = group
+        .cells()
+        .first()
+        .filter(|_| seen != Completeness::NotChecked)
+    else {
         return format!(
             "{name}: its boot order is not known, since {reason}.\nTo see it, {}.\n",
             group.way_to_see_more()
@@ -113,7 +117,8 @@ fn of_group(group: &Group, file: &str) -> String {
             .premise
             .as_ref()
             .map(|premise| format!("This holds {}.\n", safe_to_show(premise))),
-        (seen == Seen::Partly).then(|| format!("More may run than is shown, since {reason}.\n")),
+        (seen == Completeness::Partly)
+            .then(|| format!("More may run than is shown, since {reason}.\n")),
     ];
     let caveats: String = caveats.into_iter().flatten().collect();
     let title = format!(
@@ -140,7 +145,7 @@ fn of_group(group: &Group, file: &str) -> String {
         )
 }
 
-fn winners(group: &Group, cell: Cell) -> String {
+fn winners(group: &NodeGroup, cell: Cell) -> String {
     let mut all = group.settings(cell);
     all.sort_by_key(|setting| setting.name.clone());
     let winners = kubelet::winners(&all);

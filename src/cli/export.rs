@@ -8,7 +8,9 @@ use super::input::{Facts, Prepared};
 use super::{Outcome, input, output};
 use crate::export::Export;
 use crate::preset::{Destination, Key, Source};
-use crate::sync::{self, Change, GroupChange, Options, Planner, Request, Verdict, Writer};
+use crate::sync::{
+    self, FileChange, FileWriter, GroupChange, Planner, Verdict, WriteOptions, WriteRequest,
+};
 use crate::syntax::text;
 use crate::system::clipboard;
 use crate::system::files;
@@ -45,12 +47,12 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
     let Some(preset) = arguments.input.prepare(source, &Facts::default())? else {
         return Ok(Outcome::Faulty);
     };
-    let options = Options {
+    let options = WriteOptions {
         // A comparison shows what would be lost, and loses nothing.
         force: arguments.force || arguments.check.is_some(),
         ignored: arguments.input.ignore.rules.clone(),
         home: Some(home),
-        ..Options::default()
+        ..WriteOptions::default()
     };
 
     let shared = arguments
@@ -120,7 +122,12 @@ fn is_sound(preset: &Prepared, export: &Export) -> bool {
 }
 
 /// Makes the export the whole of a file.
-fn replace(file: &Path, export: Export, preset: &Prepared, options: &Options) -> Result<Outcome> {
+fn replace(
+    file: &Path,
+    export: Export,
+    preset: &Prepared,
+    options: &WriteOptions,
+) -> Result<Outcome> {
     let is_faulty = export.has_errors();
     let mut change = Planner::new(options).plan_replacing(file, export, &preset.document.origin);
     sync::warn_of_clashes(&mut change, &options.ignored);
@@ -133,7 +140,7 @@ fn replace(file: &Path, export: Export, preset: &Prepared, options: &Options) ->
         });
     }
     change.ensure_writable(options.force)?;
-    Writer::for_one_export(options).write_only(&change)?;
+    FileWriter::for_one_export(options).write_only(&change)?;
     Ok(Outcome::Done)
 }
 
@@ -141,7 +148,7 @@ fn into(
     arguments: &Arguments,
     preset: &Prepared,
     file: &Path,
-    options: &Options,
+    options: &WriteOptions,
 ) -> Result<Outcome> {
     let mut document = preset.document.clone();
     // The file shows its tool, and only `--to` can contradict it.
@@ -153,7 +160,7 @@ fn into(
         group,
     };
 
-    let change = sync::plan(Request::new(document, destination), options);
+    let change = sync::plan(WriteRequest::new(document, destination), options);
     let group = &change.groups[0];
     if !is_sound(preset, &group.export) {
         return Ok(Outcome::Faulty);
@@ -164,7 +171,7 @@ fn into(
 
     super::sync::tell_of_takeover(&change, group);
     change.ensure_writable(options.force)?;
-    Writer::for_one_export(options).write_only(&change)?;
+    FileWriter::for_one_export(options).write_only(&change)?;
     if change.is_stale() {
         tell_effects(
             &format!("Wrote the group {} in {}.", group.name, file.display()),
@@ -176,7 +183,7 @@ fn into(
     Ok(Outcome::Done)
 }
 
-fn check_group(change: &Change, group: &GroupChange) -> Result<Outcome> {
+fn check_group(change: &FileChange, group: &GroupChange) -> Result<Outcome> {
     let file = change.path.display();
     if !change.is_stale() {
         output::tell(&format!("{file} is up to date."));

@@ -10,11 +10,11 @@ pub struct Arguments {
     #[command(flatten)]
     files: survey::Arguments,
     #[arg(long, value_enum, default_value_t)]
-    format: Format,
+    format: GroupsFormat,
 }
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
-enum Format {
+enum GroupsFormat {
     /// A table
     #[default]
     Text,
@@ -26,9 +26,11 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
     let survey = arguments.files.survey(Wanted::Groups)?;
     output::findings(&survey.findings);
     match arguments.format {
-        Format::Json => output::print_json(&survey.groups.iter().map(listing::to_json).collect()),
-        Format::Text if survey.groups.is_empty() => output::print(&listing::count(&[])),
-        Format::Text => {
+        GroupsFormat::Json => {
+            output::print_json(&survey.groups.iter().map(listing::to_json).collect())
+        }
+        GroupsFormat::Text if survey.groups.is_empty() => output::print(&listing::count(&[])),
+        GroupsFormat::Text => {
             let rows = [listing::HEADINGS.map(str::to_owned)]
                 .into_iter()
                 .chain(survey.groups.iter().map(listing::cells));

@@ -7,10 +7,10 @@ use anyhow::{Context, Result, bail, ensure};
 use super::input::{self, Facts};
 use super::{Outcome, output};
 use crate::eks::Os;
-use crate::import::{self, Imported, Report};
+use crate::import::{self, ImportReport, Imported};
 use crate::preset::locate::Located;
-use crate::read::{Contents, Group, Reader, Reading};
-use crate::sync::{self, Options, WayBack};
+use crate::read::{Contents, FileReading, NodeGroup, Reader};
+use crate::sync::{self, WayBack, WriteOptions};
 use crate::syntax::text;
 use crate::system::files::{self, Access};
 
@@ -47,7 +47,7 @@ pub struct Migration {
 
 pub fn import(arguments: &Arguments) -> Result<Outcome> {
     let name = &arguments.file;
-    let Reading::Groups(contents) =
+    let FileReading::Groups(contents) =
         input::read(Path::new(name), &arguments.facts, arguments.allow_outside)?
     else {
         bail!("{name} is a preset already; open it with `nodesmith edit`");
@@ -94,7 +94,7 @@ pub fn migrate(
 }
 
 /// Every line under its heading, and after each run of lines the reason.
-fn account(report: &Report, name: &str) -> String {
+fn account(report: &ImportReport, name: &str) -> String {
     let mut account = String::new();
     for (heading, lines) in report.sections() {
         account += &format!("{heading}: {}\n", text::count(lines.len(), "line"));
@@ -116,7 +116,7 @@ fn account(report: &Report, name: &str) -> String {
 
 impl Arguments {
     /// The group that the operator asked for, with its references left as they were typed.
-    fn group_in(&self, contents: &Contents) -> Result<Group> {
+    fn group_in(&self, contents: &Contents) -> Result<NodeGroup> {
         let today = import::choose(contents, self.group.as_deref())?;
         let path = (self.file != "-").then(|| Path::new(&self.file));
         Reader::new(self.facts.hints(self.allow_outside))
@@ -132,7 +132,7 @@ impl Arguments {
     }
 
     /// A preset that is saved names its source, if `sync` can keep the group current there.
-    fn import(&self, group: &Group) -> Result<Imported> {
+    fn import(&self, group: &NodeGroup) -> Result<Imported> {
         let Some(folder) = self.preset_file().map(files::folder_of) else {
             return import::import(group);
         };
@@ -142,9 +142,9 @@ impl Arguments {
             return import::import(group);
         }
 
-        let options = Options {
+        let options = WriteOptions {
             inputs: self.facts.terraform.inputs()?,
-            ..Options::default()
+            ..WriteOptions::default()
         };
         let way_back = sync::way_back(source, group, self.allow_outside, &options);
         if matches!(way_back, WayBack::Open) {

@@ -12,7 +12,7 @@ use crate::export::{self, Export};
 use crate::finding::{Choice, Finding, KeyPath, Rule};
 use crate::preset::locate::{Located, locate};
 use crate::preset::{Document, Key, Origin, Source, cluster_file};
-use crate::read::{Contents, Hints, Inputs, Reader, Reading};
+use crate::read::{Contents, FileReading, Hints, Inputs, Reader};
 use crate::rules::AskBash;
 use crate::system::files;
 use crate::system::home::Home;
@@ -115,7 +115,7 @@ pub fn parsed<T: FromStr<Err = Finding>>(typed: &str) -> Result<T, String> {
         .map_err(|finding: Finding| format!("{}; {}", finding.message, finding.help))
 }
 
-pub fn read(path: &Path, facts: &Facts, allow_outside: bool) -> Result<Reading> {
+pub fn read(path: &Path, facts: &Facts, allow_outside: bool) -> Result<FileReading> {
     let (name, bytes) = files::read_file_or_input(path)?;
     let mut reader = Reader::new(facts.hints(allow_outside)).with_inputs(facts.terraform.inputs()?);
     reader.read(&name, Some(path).filter(|_| name != "-"), &bytes)
@@ -136,12 +136,12 @@ pub fn open(wanted: &str, facts: &Facts, allow_outside: bool) -> Result<Subject>
         .then(|| read(path, facts, allow_outside))
         .transpose()?
     {
-        Some(Reading::Groups(contents))
+        Some(FileReading::Groups(contents))
             if facts.os.is_some() || !contents.may_be_a_preset(wanted) =>
         {
             return Ok(Subject::Groups(contents));
         }
-        Some(Reading::Preset(text)) => Source {
+        Some(FileReading::Preset(text)) => Source {
             origin: Origin::of_file(path),
             text,
         },

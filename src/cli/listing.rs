@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::eks::{AmiMode, Os};
-use crate::read::Seen;
+use crate::read::Completeness;
 use crate::repository::GroupRow;
 use crate::syntax::text;
 
@@ -63,7 +63,7 @@ pub fn count(rows: &[GroupRow]) -> String {
     }
 
     let [judged, partly, unread] =
-        Seen::ALL.map(|seen| rows.iter().filter(|row| row.seen == seen).count());
+        Completeness::ALL.map(|seen| rows.iter().filter(|row| row.seen == seen).count());
     let all = text::count(rows.len(), "node group");
     format!("{all}: {judged} judged, {partly} partly judged, {unread} not checked.\n")
 }

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::{Outcome, output};
-use crate::eks::instance::{self, Instance, Networking};
+use crate::eks::instance::{self, InstanceType, Networking};
 use crate::syntax::{spelling, text};
 
 #[derive(clap::Args)]
@@ -28,7 +28,7 @@ pub struct Arguments {
 /// Prints the number alone, so that a script can use it. The working goes to standard error.
 pub fn run(arguments: &Arguments) -> Result<Outcome> {
     let name = arguments.instance_type.trim().to_lowercase();
-    let Some(instance) = Instance::named(&name) else {
+    let Some(instance) = InstanceType::named(&name) else {
         let help = spelling::did_you_mean(&name, instance::names())
             .unwrap_or_else(|| "it may be newer than nodesmith".to_owned());
         output::tell(&text::printable(&format!(

@@ -14,7 +14,7 @@ use crate::rules;
 use crate::syntax::{secrets, text};
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
-pub enum Format {
+pub enum ReportFormat {
     /// Like a compiler's, with the source line
     #[default]
     Text,
@@ -39,13 +39,13 @@ impl Told<'_> {
     }
 }
 
-pub fn print(survey: &Survey, format: Format) -> Result<()> {
+pub fn print(survey: &Survey, format: ReportFormat) -> Result<()> {
     let told = without_repeats(&survey.findings, format);
     let findings: Vec<_> = told.iter().map(|told| told.first.clone()).collect();
     let data = match format {
-        Format::Json => told.iter().map(entry).collect(),
-        Format::Sarif => sarif(&findings),
-        Format::Text => {
+        ReportFormat::Json => told.iter().map(entry).collect(),
+        ReportFormat::Sarif => sarif(&findings),
+        ReportFormat::Text => {
             let counts = summary(&findings, survey.files) + &listing::count(&survey.groups);
             return output::print(&(output::rendered(&findings) + &counts));
         }
@@ -63,7 +63,7 @@ pub fn print_json(findings: &[Located]) -> Result<()> {
 }
 
 /// A fault that several callers of a module share is told once, and so is a note, with a count.
-fn without_repeats(findings: &[Located], format: Format) -> Vec<Told<'_>> {
+fn without_repeats(findings: &[Located], format: ReportFormat) -> Vec<Told<'_>> {
     let mut told: Vec<Told> = Vec::new();
     let mut seen = HashSet::new();
     let mut position_of_note: HashMap<Identity, usize> = HashMap::new();
@@ -93,9 +93,10 @@ fn without_repeats(findings: &[Located], format: Format) -> Vec<Told<'_>> {
     told
 }
 
-fn is_told_once(finding: &Finding, format: Format) -> bool {
+fn is_told_once(finding: &Finding, format: ReportFormat) -> bool {
     // A program should get the place of each thing that was not checked.
-    let needs_every_place = finding.rule == Rule::NotChecked && !matches!(format, Format::Text);
+    let needs_every_place =
+        finding.rule == Rule::NotChecked && !matches!(format, ReportFormat::Text);
     finding.severity == Severity::Note && !needs_every_place
 }
 

@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::input::Facts;
 use super::output;
 use crate::preset::locate::Located;
-use crate::repository::{GroupRow, Search, Wanted};
+use crate::repository::{GroupRow, RepositorySearch, Wanted};
 
 #[derive(clap::Args)]
 #[group(id = "survey")]
@@ -33,7 +33,7 @@ pub struct Survey {
 
 impl Arguments {
     pub fn survey(&self, wanted: Wanted) -> Result<Survey> {
-        let search = Search {
+        let search = RepositorySearch {
             wanted,
             hints: self.facts.hints(self.allow_outside),
             inputs: self.facts.terraform.inputs()?,

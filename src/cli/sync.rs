@@ -14,8 +14,8 @@ use super::input::{Ignored, TerraformInputs};
 use super::{Outcome, output};
 use crate::finding::Rule;
 use crate::preset::locate::Located;
-use crate::repository::{Comparison, Fleet, Search, Wanted};
-use crate::sync::{Change, GroupChange, Options};
+use crate::repository::{Fleet, FleetComparison, RepositorySearch, Wanted};
+use crate::sync::{FileChange, GroupChange, WriteOptions};
 use crate::syntax::text;
 use crate::system::home::Home;
 
@@ -31,7 +31,7 @@ pub struct Arguments {
     #[arg(long)]
     diff: bool,
     #[arg(long, value_enum, default_value_t)]
-    format: Format,
+    format: SyncFormat,
     /// Write even where that loses a hand edit, or anything else that the preset lacks
     #[arg(long)]
     force: bool,
@@ -45,7 +45,7 @@ pub struct Arguments {
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
-enum Format {
+enum SyncFormat {
     #[default]
     Text,
     /// One array, with an item for each group
@@ -53,17 +53,17 @@ enum Format {
 }
 
 pub fn run(arguments: &Arguments) -> Result<Outcome> {
-    let options = Options {
+    let options = WriteOptions {
         force: arguments.force,
         ignored: arguments.ignore.rules.clone(),
         inputs: arguments.terraform.inputs()?,
         home: Home::locate().ok(),
     };
-    let mut search = Search::new(Wanted::Presets);
+    let mut search = RepositorySearch::new(Wanted::Presets);
     search.hints.allow_outside = arguments.allow_outside;
     let fleet = Fleet::of(search.run(&arguments.paths)?)?;
 
-    let Comparison {
+    let FleetComparison {
         mut changes,
         findings,
     } = fleet.compare(&options)?;
@@ -73,7 +73,7 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
         .filter(|found| found.finding.is_error())
         .count();
     if errors > 0 {
-        output::print(if arguments.format == Format::Json {
+        output::print(if arguments.format == SyncFormat::Json {
             "[]\n"
         } else {
             ""
@@ -103,7 +103,7 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
 
     rows::print(&fleet.files, &changes, arguments)?;
     output::tell(&summary(&fleet, &changes, &findings, arguments.check));
-    let is_stale = arguments.check && changes.iter().any(Change::is_stale);
+    let is_stale = arguments.check && changes.iter().any(FileChange::is_stale);
     Ok(if is_stale {
         Outcome::Faulty
     } else {
@@ -111,7 +111,7 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
     })
 }
 
-pub fn tell_of_takeover(change: &Change, group: &GroupChange) {
+pub fn tell_of_takeover(change: &FileChange, group: &GroupChange) {
     if group.taken_over.is_empty() {
         return;
     }
@@ -127,8 +127,14 @@ pub fn tell_of_takeover(change: &Change, group: &GroupChange) {
     )));
 }
 
-fn summary(fleet: &Fleet, changes: &[Change], findings: &[Located], is_a_check: bool) -> String {
-    let is_compared = |change: &&Change| change.groups.iter().any(|group| !group.is_only_a_base);
+fn summary(
+    fleet: &Fleet,
+    changes: &[FileChange],
+    findings: &[Located],
+    is_a_check: bool,
+) -> String {
+    let is_compared =
+        |change: &&FileChange| change.groups.iter().any(|group| !group.is_only_a_base);
     let compared = changes.iter().filter(is_compared).count();
     let stale = changes.iter().filter(|change| change.is_stale()).count();
 

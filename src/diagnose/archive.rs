@@ -16,7 +16,7 @@ type Visit<'a> = dyn FnMut(&str, &mut dyn Read) -> io::Result<()> + 'a;
 
 /// Returns whether all of the input was within the limits.
 pub fn each_log(name: &str, input: &mut dyn Read, visit: &mut Visit) -> io::Result<bool> {
-    let mut walk = Walk {
+    let mut walk = ArchiveWalk {
         visit,
         left: LIMIT,
         is_whole: true,
@@ -25,13 +25,13 @@ pub fn each_log(name: &str, input: &mut dyn Read, visit: &mut Visit) -> io::Resu
     Ok(walk.is_whole)
 }
 
-struct Walk<'a, 'b> {
+struct ArchiveWalk<'a, 'b> {
     visit: &'a mut Visit<'b>,
     left: u64,
     is_whole: bool,
 }
 
-impl Walk<'_, '_> {
+impl ArchiveWalk<'_, '_> {
     fn open(&mut self, name: &str, input: &mut dyn Read, depth: usize) -> io::Result<()> {
         if depth > DEEPEST {
             self.is_whole = false;

@@ -1,7 +1,7 @@
 //! A diagnosis in the terms of the preset that the node was launched from.
 
 use super::Diagnosis;
-use super::log::Hit;
+use super::log::MatchedLine;
 use super::milestone::Milestone;
 use crate::boot::{Actor, Landmark, Step};
 use crate::finding::{Finding, Fix, Rule, message};
@@ -27,7 +27,7 @@ pub fn edit_for(diagnosis: &Diagnosis, preset: &Preset, document: &Document) -> 
                 )
             }
             Some(_) => note("this script failed, at a line that it no longer has")
-                .at(script.source.clone()),
+                .at_key(script.source.clone()),
             None => note("this is the script that failed")
                 .help(message![
                     "to get the failing line in the console, set ",
@@ -36,7 +36,7 @@ pub fn edit_for(diagnosis: &Diagnosis, preset: &Preset, document: &Document) -> 
                     Console::Line
                 ])
                 .fix(Fix::set(Key::Console, Console::Line))
-                .at(script.source.clone()),
+                .at_key(script.source.clone()),
         });
     }
     let mut set = cause
@@ -47,17 +47,17 @@ pub fn edit_for(diagnosis: &Diagnosis, preset: &Preset, document: &Document) -> 
     let Some(subject) = &cause.subject else {
         return set
             .next()
-            .map(|key| note("this is the likeliest place of the cause").at(*key));
+            .map(|key| note("this is the likeliest place of the cause").at_key(*key));
     };
     let key = set.find(|key| {
         document
             .text(**key)
             .contains(subject.trim_start_matches('-'))
     })?;
-    Some(note("this is where the preset sets it").at(*key))
+    Some(note("this is where the preset sets it").at_key(*key))
 }
 
-fn failed_script<'a>(cause: &Hit, preset: &'a Preset) -> Option<&'a StageScript> {
+fn failed_script<'a>(cause: &MatchedLine, preset: &'a Preset) -> Option<&'a StageScript> {
     let (name, _) = cause.script.as_ref()?;
     preset
         .commands
@@ -79,7 +79,7 @@ pub fn boot_order<'a>(
     let (bootstrap, join) = (find(&Landmark::Bootstrap), find(&Landmark::Join));
     let (marked, verdict) = match (&diagnosis.cause, diagnosis.reached) {
         (
-            Some(Hit {
+            Some(MatchedLine {
                 script: Some((name, _)),
                 ..
             }),

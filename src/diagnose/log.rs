@@ -7,7 +7,7 @@ use std::sync::{LazyLock, OnceLock};
 use regex::{Captures, Regex, RegexSet};
 
 use super::milestone::{Milestone, NEW_BOOT, PROOFS, SYSTEMS};
-use super::signature::{Excuse, Role, Signature};
+use super::signature::{Excuse, Signature, SignatureRole};
 use super::signatures::SIGNATURES;
 use crate::eks::Os;
 use crate::syntax::secrets;
@@ -36,12 +36,12 @@ enum Clue {
 }
 
 /// Every pattern, so that a line is read once.
-struct Patterns {
+struct LogPatterns {
     all: RegexSet,
     clues: Vec<(Clue, OnceLock<Option<Regex>>)>,
 }
 
-static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| {
+static PATTERNS: LazyLock<LogPatterns> = LazyLock::new(|| {
     let fixed = [
         (Clue::NewBoot, NEW_BOOT),
         (Clue::FailedDependency, "Dependency failed for"),
@@ -74,7 +74,7 @@ static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| {
             .replace(r"\d", "[0-9]")
     };
     // The patterns are constants, and no test passes unless they all compile.
-    Patterns {
+    LogPatterns {
         all: RegexSet::new(patterns.iter().map(ascii)).unwrap_or_default(),
         clues,
     }
@@ -91,7 +91,7 @@ fn captures(index: usize, line: &str) -> Option<Captures<'_>> {
 
 /// The first line of a signature since it was last made good.
 #[derive(Clone)]
-pub struct Hit {
+pub struct MatchedLine {
     pub signature: &'static Signature,
     pub at: At,
     /// Lines that share a number, as in JSON, are still in order.
@@ -130,7 +130,7 @@ pub struct Log {
     pub os: Option<Os>,
     /// The furthest that the last boot came.
     pub progress: Option<(Milestone, At)>,
-    pub hits: BTreeMap<usize, Hit>,
+    pub hits: BTreeMap<usize, MatchedLine>,
     pub last_failed_dependency: Option<usize>,
     position: usize,
     /// The last line that reads like the error of a command.
@@ -192,7 +192,9 @@ impl Log {
         let signature = &SIGNATURES[row];
         match signature.proves {
             // Health issues are a list, so a later one mends no earlier one.
-            Some(far) if signature.role == Role::Symptom => self.advance(far, index, number, line),
+            Some(far) if signature.role == SignatureRole::Symptom => {
+                self.advance(far, index, number, line)
+            }
             Some(far) => self.reach(far, index, number, line),
             None => {}
         }
@@ -210,7 +212,7 @@ impl Log {
             if signature.unless.contains(&Excuse::Brief) && is_registered && !hit.is_made_good {
                 hit.goes_on(line);
             }
-            if !(hit.is_made_good || is_a_start) || signature.role == Role::Harmless {
+            if !(hit.is_made_good || is_a_start) || signature.role == SignatureRole::Harmless {
                 return;
             }
         }
@@ -244,7 +246,7 @@ impl Log {
         index: usize,
         number: usize,
         line: &str,
-    ) -> Option<Hit> {
+    ) -> Option<MatchedLine> {
         let masked = secrets::mask(line);
         let found = captures(index, &masked).or_else(|| captures(index, line))?;
         let fill = |template: &str| {
@@ -253,7 +255,7 @@ impl Log {
             shortened(text.replace("\\\"", "\"").trim())
         };
         let group = |name: &str| found.name(name).map(|own| own.as_str().to_owned());
-        let mut hit = Hit {
+        let mut hit = MatchedLine {
             signature,
             at: self.place(number, line, found.get_match().range()),
             position: self.position,
@@ -266,7 +268,7 @@ impl Log {
             is_lasting: false,
             since: None,
         };
-        if signature.role == Role::FailedScript
+        if signature.role == SignatureRole::FailedScript
             && let Some(Remembered {
                 number,
                 text: complaint,
@@ -307,7 +309,7 @@ impl Log {
     }
 }
 
-impl Hit {
+impl MatchedLine {
     fn goes_on(&mut self, line: &str) {
         let Some(now) = time_of_day(line) else { return };
         let since = *self.since.get_or_insert(now);

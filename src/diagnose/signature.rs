@@ -5,7 +5,7 @@ use crate::finding::{Rule, StaticMessage};
 use crate::preset::Key;
 
 pub struct Signature {
-    pub role: Role,
+    pub role: SignatureRole,
     /// A regular expression. `message` and `otherwise` refer to its groups as `${name}`.
     pub pattern: &'static str,
     pub message: &'static str,
@@ -26,7 +26,7 @@ pub struct Signature {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Role {
+pub enum SignatureRole {
     /// A cause that says more than any that the log shows before it.
     RootCause,
     Cause,
@@ -53,7 +53,7 @@ pub enum Excuse {
     Brief,
 }
 
-impl Role {
+impl SignatureRole {
     pub fn is_a_cause(self) -> bool {
         self <= Self::FailedScript
     }
@@ -61,7 +61,7 @@ impl Role {
 
 pub const fn cause(blocks: Milestone, pattern: &'static str) -> Signature {
     Signature {
-        role: Role::Cause,
+        role: SignatureRole::Cause,
         pattern,
         message: "",
         fix: StaticMessage::Words(""),
@@ -76,18 +76,18 @@ pub const fn cause(blocks: Milestone, pattern: &'static str) -> Signature {
 }
 
 pub const fn symptom(blocks: Milestone, pattern: &'static str) -> Signature {
-    cause(blocks, pattern).role(Role::Symptom)
+    cause(blocks, pattern).role(SignatureRole::Symptom)
 }
 
 pub const fn harmless(pattern: &'static str, why: &'static str, source: &'static str) -> Signature {
     cause(Milestone::Ready, pattern)
-        .role(Role::Harmless)
+        .role(SignatureRole::Harmless)
         .otherwise(why)
         .source(source)
 }
 
 impl Signature {
-    pub const fn role(self, role: Role) -> Self {
+    pub const fn role(self, role: SignatureRole) -> Self {
         Self { role, ..self }
     }
 

@@ -2,7 +2,7 @@
 
 use super::milestone::Milestone::*;
 use super::signature::Excuse::*;
-use super::signature::{Role, Signature, cause, harmless, symptom};
+use super::signature::{Signature, SignatureRole, cause, harmless, symptom};
 use crate::finding::{Rule, StaticMessage, Term, static_message};
 use crate::preset::Key;
 
@@ -37,17 +37,17 @@ const READ_THE_JOURNAL: &str = "the reason is in the kubelet's journal";
 #[rustfmt::skip]
 pub static SIGNATURES: &[Signature] = &[
     // The health issues of a managed group.
-    cause(Launched, r"User data was not (in the MIME multipart format|a TOML format)").role(Role::RootCause)
+    cause(Launched, r"User data was not (in the MIME multipart format|a TOML format)").role(SignatureRole::RootCause)
         .says("EKS cannot merge the launch template's user data with its own, so it launches nothing", "give a managed group MIME multipart user data, or TOML on Bottlerocket")
         .caught_by(Rule::WrongFormat).keys(&[Key::AmiMode, Key::Os]).source("https://github.com/terraform-aws-modules/terraform-aws-eks/issues/1770"),
-    cause(Launched, r"InvalidKMSKey").role(Role::RootCause)
+    cause(Launched, r"InvalidKMSKey").role(SignatureRole::RootCause)
         .says("the instances never boot, because Auto Scaling cannot use the KMS key of their disk", "enable the key, and grant it to the role AWSServiceRoleForAutoScaling")
         .source("https://github.com/hashicorp/terraform-provider-aws/issues/39904"),
-    cause(Launched, r"\bInsufficientFreeAddresses").role(Role::RootCause)
+    cause(Launched, r"\bInsufficientFreeAddresses").role(SignatureRole::RootCause)
         .says("the instances never boot, because a subnet has no free IP addresses", "free some addresses, or give the group another subnet").source(USER_GUIDE),
-    cause(Launched, r"InstanceLimitExceeded|VcpuLimitExceeded").role(Role::RootCause)
+    cause(Launched, r"InstanceLimitExceeded|VcpuLimitExceeded").role(SignatureRole::RootCause)
         .says("the instances never boot, because the account is at its EC2 quota", "ask for a higher limit in Service Quotas, or choose another instance family").source(USER_GUIDE),
-    cause(Launched, r"AmiIdNotFound|Not authorized for images").role(Role::RootCause)
+    cause(Launched, r"AmiIdNotFound|Not authorized for images").role(SignatureRole::RootCause)
         .says("the instances never boot, because their AMI is gone or private, as a Windows AMI is after four months", "name a current AMI").source(USER_GUIDE),
     cause(Launched, r"\b(?<code>AsgInstanceLaunchFailures|AutoScalingGroupNotFound|Ec2LaunchTemplate(NotFound|VersionMismatch|InvalidConfiguration)|Ec2SecurityGroupNotFound|Ec2Subnet(NotFound|InvalidConfiguration)|Iam(InstanceProfile|NodeRole)NotFound)\b")
         .says("EKS reports the health issue ${code}, so the group has no new instances", "mend what the issue's message names").source(USER_GUIDE),
@@ -81,14 +81,14 @@ pub static SIGNATURES: &[Signature] = &[
     cause(DetailsFetched, r"Failed to locate executable /usr/bin/nodeadm: Permission denied")
         .says("systemd is not allowed to run nodeadm, as happens on hardened images", "if SELinux is enforcing, relabel /usr/bin/nodeadm in the image or make it permissive").source("https://github.com/awslabs/amazon-eks-ami/issues/2426"),
     symptom(DetailsFetched, r"no config in chain").says("nodeadm found no NodeConfig that it could use", "the reason is in its warning just before this").source(NODEADM),
-    cause(Bootstrapped, r#"fatal.*Command failed.*"error": ?"(?<detail>(\\.|[^"])*)"#).role(Role::Unexplained).says_in_parts("nodeadm stopped: ${detail}", CHECK_IT).source(NODEADM),
+    cause(Bootstrapped, r#"fatal.*Command failed.*"error": ?"(?<detail>(\\.|[^"])*)"#).role(SignatureRole::Unexplained).says_in_parts("nodeadm stopped: ${detail}", CHECK_IT).source(NODEADM),
 
     // cloud-init, bootstrap.sh and our own stages.
-    cause(Bootstrapped, r"bootstrap\.sh has been removed from AL2023").role(Role::RootCause)
+    cause(Bootstrapped, r"bootstrap\.sh has been removed from AL2023").role(SignatureRole::RootCause)
         .says_in_parts("this is AL2 user data on AL2023, where nodeadm and a NodeConfig take the place of bootstrap.sh", static_message!(["convert it with ", Term::Migrate, ", or set the AMI type or family that it was written for"]))
         .unless(&[After(Configured)]).otherwise("the call of bootstrap.sh failed, but nodeadm has a NodeConfig to join with")
         .caught_by(Rule::Al2Idiom).keys(&[Key::Os]).source(NODEADM),
-    cause(Bootstrapped, r"/etc/eks/bootstrap\.sh: (No such file or directory|not found)").role(Role::RootCause)
+    cause(Bootstrapped, r"/etc/eks/bootstrap\.sh: (No such file or directory|not found)").role(SignatureRole::RootCause)
         .says_in_parts("the image has no /etc/eks/bootstrap.sh: it is no EKS image, or it is AL2023", static_message!(["use an EKS image of AL2 or Ubuntu, or convert the user data to a NodeConfig with ", Term::Migrate]))
         .unless(&[After(Configured)]).otherwise("the call of bootstrap.sh failed, but nodeadm has a NodeConfig to join with")
         .caught_by(Rule::Al2Idiom).keys(&[Key::Os]).source("https://github.com/awslabs/amazon-eks-ami/issues/1885"),
@@ -126,9 +126,9 @@ pub static SIGNATURES: &[Signature] = &[
     cause(Bootstrapped, r"nodesmith: (?<script>pre[\w-]*) failed with status (?<status>-?\d+)(?<place> at line (?<line>\d+))?")
         .says("`${script}` failed with status ${status}${place}, so the node is kept from joining", "mend the command; its output is in the log that the line names")
         .otherwise("`${script}` failed with status ${status}${place}, and the boot went on").keys(&[Key::Setup]).source(OURS),
-    cause(Ready, r"nodesmith: (?<script>[\w-]+) failed with status (?<status>-?\d+)(?<place> at line (?<line>\d+))?").role(Role::Trouble)
+    cause(Ready, r"nodesmith: (?<script>[\w-]+) failed with status (?<status>-?\d+)(?<place> at line (?<line>\d+))?").role(SignatureRole::Trouble)
         .says("`${script}` failed with status ${status}${place}, so the rest of it did not run", "mend the command; its output is in the log that the line names").keys(&[Key::Setup]).source(OURS),
-    cause(Bootstrapped, r"Failed to run module scripts.user|Failed running /var/lib/cloud/instance/scripts/").role(Role::FailedScript)
+    cause(Bootstrapped, r"Failed to run module scripts.user|Failed running /var/lib/cloud/instance/scripts/").role(SignatureRole::FailedScript)
         .says("a script of the user data failed, and the bootstrap did not finish", "mend the command whose output ends here; if it waits for a lock or the network, retry it")
         .unless(&[OnAl2023, After(Bootstrapped)]).otherwise("a script of the user data failed, which does not stop this join").keys(OF_SCRIPTS).source(CLOUD_INIT),
 
@@ -220,7 +220,7 @@ pub static SIGNATURES: &[Signature] = &[
     cause(Bootstrapping, r"No XML or YAML user data detected|User data format: unrecognized")
         .says("the launch agent ran nothing: the user data has no <powershell> tags, is gzip, or is for Linux", "put the script in one plain <powershell> block; in eksctl, set amiFamily")
         .caught_by(Rule::MissingWrapper).keys(&[Key::Os]).source("https://github.com/eksctl-io/eksctl/issues/4373"),
-    cause(Ready, r"Script produced error output").role(Role::Trouble)
+    cause(Ready, r"Script produced error output").role(SignatureRole::Trouble)
         .says("a script wrote to the error stream, which may or may not have stopped it; this log does not hold the text", r"read the error file that the agent names, or C:\Windows\Temp\InvokeUserdataErrors.log").source(WINDOWS),
     harmless(r"Parsing failed, fall back to XML format", "this is how every <powershell> block is read", WINDOWS),
     harmless(r"Stopped +kube(let|-proxy) ", "a task starts the service later", WINDOWS),

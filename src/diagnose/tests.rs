@@ -2,7 +2,7 @@ use std::io::Write;
 
 use flate2::{Compression, write::GzEncoder};
 
-use super::signature::Role;
+use super::signature::SignatureRole;
 use super::signatures::SIGNATURES;
 use super::*;
 use crate::finding::{Finding, Rule, Severity};
@@ -38,7 +38,9 @@ const SAMPLES: &str = include_str!("samples.txt");
 
 #[test]
 fn each_row_has_a_source_and_a_sample_that_it_alone_explains() {
-    let rows = SIGNATURES.iter().filter(|row| row.role <= Role::Trouble);
+    let rows = SIGNATURES
+        .iter()
+        .filter(|row| row.role <= SignatureRole::Trouble);
     let samples: Vec<_> = SAMPLES.split("\n== ").skip(1).collect();
     assert_eq!(samples.len(), rows.clone().count());
     for (row, sample) in rows.zip(samples) {

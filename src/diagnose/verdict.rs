@@ -1,9 +1,9 @@
 //! What the logs say together: the first cause, or else how far the boot came.
 
 use super::archive::LIMIT;
-use super::log::{Hit, Log};
+use super::log::{Log, MatchedLine};
 use super::milestone::Milestone;
-use super::signature::{Excuse, Role, Signature};
+use super::signature::{Excuse, Signature, SignatureRole};
 use crate::boot;
 use crate::eks::Os;
 use crate::finding::{Finding, Rule, Severity, keep_first_place, message};
@@ -14,7 +14,7 @@ pub struct Diagnosis {
     pub findings: Vec<Located>,
     pub os: Option<Os>,
     pub(super) reached: Option<Milestone>,
-    pub(super) cause: Option<Hit>,
+    pub(super) cause: Option<MatchedLine>,
 }
 
 impl Diagnosis {
@@ -29,7 +29,8 @@ impl Diagnosis {
 
 pub fn weigh(logs: &[Log], cut_short: &[String], os: Option<Os>) -> Diagnosis {
     let os = logs.iter().find_map(|log| log.os).or(os);
-    let stands_alone = |log: &Log, hit: &Hit| !hit.is_made_good && !is_excused(log, hit, os);
+    let stands_alone =
+        |log: &Log, hit: &MatchedLine| !hit.is_made_good && !is_excused(log, hit, os);
     // Two logs share no clock, so one speaks for another only if it is sound and came far.
     let vouched: Vec<_> = (logs.iter())
         .filter(|log| {
@@ -40,18 +41,18 @@ pub fn weigh(logs: &[Log], cut_short: &[String], os: Option<Os>) -> Diagnosis {
         .filter_map(|log| Some((&log.name, log.reached()?)))
         .filter(|(_, reached)| *reached >= Milestone::Bootstrapped)
         .collect();
-    let stands = |(log, hit): &(&Log, &Hit)| {
+    let stands = |(log, hit): &(&Log, &MatchedLine)| {
         let blocks = hit.signature.blocks;
         let is_a_relapse = hit.after.is_some_and(|after| after.vouches_for(blocks));
         let is_mended_elsewhere = vouched
             .iter()
             .any(|(name, far)| **name != log.name && far.vouches_for(blocks));
         match hit.signature.role {
-            Role::Harmless => false,
-            Role::Trouble => true,
+            SignatureRole::Harmless => false,
+            SignatureRole::Trouble => true,
             // The kubelet's caches lag behind its own registration.
-            Role::Symptom if is_a_relapse && blocks == Milestone::Registered => false,
-            Role::Symptom => !hit.is_made_good && !is_mended_elsewhere,
+            SignatureRole::Symptom if is_a_relapse && blocks == Milestone::Registered => false,
+            SignatureRole::Symptom => !hit.is_made_good && !is_mended_elsewhere,
             _ => stands_alone(log, hit) && (is_a_relapse || !is_mended_elsewhere),
         }
     };
@@ -59,14 +60,14 @@ pub fn weigh(logs: &[Log], cut_short: &[String], os: Option<Os>) -> Diagnosis {
         .iter()
         .flat_map(|log| log.hits.values().map(move |hit| (log, hit)));
     let (standing, idle): (Vec<_>, Vec<_>) = all.partition(stands);
-    let first = |wanted: fn(Role) -> bool| {
+    let first = |wanted: fn(SignatureRole) -> bool| {
         let hits = standing
             .iter()
             .map(|(_, hit)| *hit)
             .filter(|hit| wanted(hit.signature.role));
         hits.min_by_key(|hit| order(hit))
     };
-    let cause = first(Role::is_a_cause);
+    let cause = first(SignatureRole::is_a_cause);
     let progress = logs
         .iter()
         .filter_map(|log| log.progress.as_ref())
@@ -76,12 +77,12 @@ pub fn weigh(logs: &[Log], cut_short: &[String], os: Option<Os>) -> Diagnosis {
     let mut findings = Vec::from_iter(cause.map(blame));
     let troubles = standing
         .iter()
-        .filter(|(_, hit)| hit.signature.role == Role::Trouble);
+        .filter(|(_, hit)| hit.signature.role == SignatureRole::Trouble);
     findings.extend(troubles.map(|(_, hit)| blame(hit).at_most(Severity::Warning)));
     if cause.is_none() {
-        let symptom = first(|role| role == Role::Symptom);
+        let symptom = first(|role| role == SignatureRole::Symptom);
         findings.extend(symptom.map(follow));
-        findings.push(no_cause(reached, os).there(progress.map(|(_, at)| at.clone())));
+        findings.push(no_cause(reached, os).at_place(progress.map(|(_, at)| at.clone())));
     }
     findings.extend(reassurances(&idle, cause.is_some()));
     let mut findings = located(findings, logs.first().map_or("", |log| &log.name));
@@ -96,11 +97,11 @@ pub fn weigh(logs: &[Log], cut_short: &[String], os: Option<Os>) -> Diagnosis {
 }
 
 /// Among equals, what blocks the boot earliest comes first.
-fn order(hit: &Hit) -> impl Ord {
+fn order(hit: &MatchedLine) -> impl Ord {
     (hit.signature.role, hit.signature.blocks, hit.position)
 }
 
-fn is_excused(log: &Log, hit: &Hit, os: Option<Os>) -> bool {
+fn is_excused(log: &Log, hit: &MatchedLine, os: Option<Os>) -> bool {
     hit.signature.unless.iter().any(|excuse| match excuse {
         Excuse::OnAl2023 => os == Some(Os::Al2023),
         Excuse::OnAnUnknownOs => os.is_none(),
@@ -110,7 +111,7 @@ fn is_excused(log: &Log, hit: &Hit, os: Option<Os>) -> bool {
     })
 }
 
-fn blame(hit: &Hit) -> Finding {
+fn blame(hit: &MatchedLine) -> Finding {
     let Signature {
         fix, rule, source, ..
     } = hit.signature;
@@ -122,30 +123,32 @@ fn blame(hit: &Hit) -> Finding {
             ". Source: ",
             *source
         ])
-        .there(Some(hit.at.clone()))
+        .at_place(Some(hit.at.clone()))
 }
 
-fn follow(symptom: &Hit) -> Finding {
+fn follow(symptom: &MatchedLine) -> Finding {
     Finding::note(
         Rule::BootProgress,
         format!("{}; this is a symptom, not the cause", symptom.message),
     )
     .help(symptom.signature.fix)
-    .there(Some(symptom.at.clone()))
+    .at_place(Some(symptom.at.clone()))
 }
 
-fn reassurances(idle: &[(&Log, &Hit)], has_a_cause: bool) -> Vec<Finding> {
+fn reassurances(idle: &[(&Log, &MatchedLine)], has_a_cause: bool) -> Vec<Finding> {
     // A script's failure may follow from the cause, and is then neither one nor harmless.
-    let follows = |role| role == Role::Symptom || (role == Role::FailedScript && has_a_cause);
+    let follows = |role| {
+        role == SignatureRole::Symptom || (role == SignatureRole::FailedScript && has_a_cause)
+    };
     let mut hits: Vec<_> = idle
         .iter()
         .filter(|(_, hit)| !follows(hit.signature.role))
         .collect();
     hits.sort_by_key(|(log, hit)| (&log.name, hit.position));
-    let reassure = |(_, hit): &&(&Log, &Hit)| {
+    let reassure = |(_, hit): &&(&Log, &MatchedLine)| {
         Finding::note(Rule::Harmless, &hit.otherwise)
             .help("look elsewhere for why the node did not join")
-            .there(Some(hit.at.clone()))
+            .at_place(Some(hit.at.clone()))
     };
     hits.iter().map(reassure).collect()
 }

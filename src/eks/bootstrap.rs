@@ -167,7 +167,7 @@ pub fn arguments(
         let value = attached.or_else(|| words.next_if(is_value).map(|(_, word)| word.as_str()));
         match argument(typed, value, os, allowed).and_then(|read| judge(read, kubernetes)) {
             Ok(argument) => arguments.push((path.clone(), argument)),
-            Err(finding) => findings.push(finding.at(path)),
+            Err(finding) => findings.push(finding.at_key(path)),
         }
     }
     arguments

@@ -4,7 +4,7 @@ mod published;
 mod vocabulary;
 
 pub use published::PublishedAmi;
-pub use vocabulary::{Spelling, Vocabulary};
+pub use vocabulary::{AmiNaming, Spelling};
 
 use std::ops::RangeInclusive;
 

@@ -10,7 +10,7 @@ const TABLE: &str = include_str!("instance_types.tsv");
 
 /// The details are `None` for types that only the AMI's own table lists.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Instance {
+pub struct InstanceType {
     pub name: &'static str,
     /// On the default network card, the only one that the CNI uses.
     pub interfaces: u32,
@@ -36,7 +36,7 @@ pub fn names() -> impl Iterator<Item = &'static str> {
     ROWS.names()
 }
 
-impl Instance {
+impl InstanceType {
     pub fn named(name: &str) -> Option<Self> {
         let columns = ROWS.named(name)?;
         let &[
@@ -105,7 +105,7 @@ mod tests {
 
     #[test]
     fn every_row_reads() {
-        assert!(names().all(|name| Instance::named(name).is_some()));
+        assert!(names().all(|name| InstanceType::named(name).is_some()));
     }
 
     #[test]
@@ -119,7 +119,7 @@ mod tests {
             ..Networking::default()
         };
         let figures = |name| {
-            let instance = Instance::named(name).unwrap();
+            let instance = InstanceType::named(name).unwrap();
             let capacities =
                 [Networking::default(), custom, prefixes].map(|n| instance.pod_capacity(n));
             (capacities, instance.max_pods(prefixes))
@@ -132,6 +132,9 @@ mod tests {
             windows: true,
             ..Networking::default()
         };
-        assert_eq!(Instance::named("m5.large").unwrap().max_pods(windows), 9);
+        assert_eq!(
+            InstanceType::named("m5.large").unwrap().max_pods(windows),
+            9
+        );
     }
 }

@@ -169,11 +169,11 @@ impl FlagReader<'_> {
             let (path, name, value) = match paired {
                 Ok(flag) => flag,
                 Err((path, word)) => {
-                    findings.push(stray(word).at(path));
+                    findings.push(stray(word).at_key(path));
                     continue;
                 }
             };
-            let verdict = self.judge(&name, value).map(|finding| finding.at(path));
+            let verdict = self.judge(&name, value).map(|finding| finding.at_key(path));
             if !verdict.as_ref().is_some_and(Finding::is_error) {
                 flags.push((path.clone(), Flag::new(&name, value.unwrap_or_default())));
             }

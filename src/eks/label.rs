@@ -162,14 +162,14 @@ pub fn is_subdomain(name: &str) -> bool {
 }
 
 choices! {
-    pub enum Effect {
+    pub enum TaintEffect {
         NoSchedule = "NoSchedule", "NO_SCHEDULE", "New pods stay away.";
         PreferNoSchedule = "PreferNoSchedule", "PREFER_NO_SCHEDULE", "New pods stay away if they can.";
         NoExecute = "NoExecute", "NO_EXECUTE", "Running pods leave too.";
     }
 }
 
-impl Effect {
+impl TaintEffect {
     /// As the EKS API spells it.
     pub fn api_name(self) -> &'static str {
         self.label()
@@ -180,7 +180,7 @@ impl Effect {
 pub struct Taint {
     pub key: String,
     pub value: String,
-    pub effect: Effect,
+    pub effect: TaintEffect,
 }
 
 impl Taint {
@@ -296,8 +296,9 @@ impl FromStr for Taint {
     fn from_str(typed: &str) -> Result<Self, Finding> {
         let (pair, effect) = pair_and_effect(typed);
         let Label { key, value } = Label::read(pair);
-        let Some(&effect) = Effect::ALL.iter().find(|known| known.id() == effect) else {
-            let nearest = spelling::nearest(effect, Effect::ALL.iter().map(|known| known.id()));
+        let Some(&effect) = TaintEffect::ALL.iter().find(|known| known.id() == effect) else {
+            let nearest =
+                spelling::nearest(effect, TaintEffect::ALL.iter().map(|known| known.id()));
             let message = message![
                 "the taint ",
                 finding::typed(typed),

@@ -112,7 +112,7 @@ impl Sieve<'_> {
             _ if shape.fits(value) => Some(value.clone()),
             _ => {
                 self.findings
-                    .push(self.mismatch(shape, value, path).at(path));
+                    .push(self.mismatch(shape, value, path).at_key(path));
                 None
             }
         }
@@ -133,7 +133,7 @@ impl Sieve<'_> {
                 self.findings.push(
                     Finding::error(Rule::MissingValue, message)
                         .help(help)
-                        .at(path),
+                        .at_key(path),
                 );
             }
         }
@@ -145,7 +145,7 @@ impl Sieve<'_> {
             let Some(shape) = known.or(self.newer.is_vouched_for(key).then_some(Shape::Any)) else {
                 let names = fields.iter().map(|(name, _)| *name);
                 self.findings
-                    .push(unknown(key, names, self.on_unknown, self.newer).at(path.key(key)));
+                    .push(unknown(key, names, self.on_unknown, self.newer).at_key(path.key(key)));
                 return None;
             };
             Some((key.clone(), self.sift(shape, value, &path.key(key))?))
@@ -194,7 +194,7 @@ pub fn unknown<'a>(
     let message = message![finding::typed(key), " is not a known key, so ", consequence];
     let finding = Finding::error(Rule::UnknownKey, message).pointing_at(key);
     match (spelling::nearest(key, known), newer) {
-        (Some(meant), _) => finding.meaning_key(key, meant),
+        (Some(meant), _) => finding.suggesting_key(key, meant),
         (None, Newer::Reported(severity)) => finding.at_most(severity).help(newer.help()),
         (None, Newer::Listed(_)) => finding.help(newer.help()),
     }

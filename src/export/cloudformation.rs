@@ -11,7 +11,7 @@ pub use template::parameter_for;
 use serde_json::{Value, json};
 
 use super::job::ExportJob;
-use super::outline::{EntryPlace, Meaning};
+use super::outline::{EntryContext, Meaning};
 use super::output::Output;
 use super::{Exporter, group};
 use crate::eks::{AmiMode, Os, Target};
@@ -41,7 +41,7 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
                 ", or ",
                 Remedy::export_to([Target::UserData])
             ])
-            .at(Key::Fragment));
+            .at_key(Key::Fragment));
     }
     let options = &preset.export.stack;
     let has_init = options.uses_cfn_init && can_use_init(preset);
@@ -104,7 +104,7 @@ fn write(job: &mut ExportJob) -> Output {
 }
 
 /// The entries that go by the name of a set-up block, or that fold only without the operator's tags.
-pub fn odd_entry(job: &ExportJob, place: EntryPlace) -> Option<Meaning> {
+pub fn odd_entry(job: &ExportJob, place: EntryContext) -> Option<Meaning> {
     let preset = job.preset;
     match place.names {
         [_, _, "Metadata", "AWS::CloudFormation::Init", name] => {
@@ -137,7 +137,7 @@ fn launch_template(job: &mut ExportJob, template: &mut StackTemplate, role: &iam
     put_some(&mut data, "IamInstanceProfile.Name", role.profile.clone());
     machine(job, template, &mut data);
     let user_data = Some(job.user_data()).filter(|text| !text.is_empty());
-    job.placed.extend(user_data.clone());
+    job.embedded_texts.extend(user_data.clone());
     put_some(
         &mut data,
         TEMPLATE_USER_DATA,

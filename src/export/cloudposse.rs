@@ -4,13 +4,13 @@
 use super::Exporter;
 use super::job::ExportJob;
 use super::output::Output;
-use super::terraform::{self, RoleExpressions, Root};
+use super::terraform::{self, ExportedRoot, RoleExpressions};
 use crate::eks::label::Taint;
 use crate::eks::{AmiMode, Target};
 use crate::finding::{Finding, Remedy, Rule, message};
 use crate::plan::{Delivery, Slots};
 use crate::preset::{Key, Preset};
-use crate::syntax::hcl::{self, Expression, Writer};
+use crate::syntax::hcl::{self, Expression, HclWriter};
 use crate::tools::cloudposse::{
     self as keys, CAPACITY, CLUSTER, MACHINE, POLICIES, USERDATA_OVERRIDE,
 };
@@ -22,7 +22,7 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
     let refusal = |key: Key, reason| {
         Err(Finding::error(Rule::Unsupported, reason)
             .help(Remedy::export_to([Target::Terraform]))
-            .at(key))
+            .at_key(key))
     };
     let image = preset.image();
     match preset.mode {
@@ -50,8 +50,8 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
 }
 
 fn write(job: &mut ExportJob) -> Output {
-    let mut root = Root::new(job.preset);
-    let mut out = Writer::default();
+    let mut root = ExportedRoot::new(job.preset);
+    let mut out = HclWriter::default();
     if job.is_fragment() {
         let user_data = Some(job.user_data()).filter(|text| !text.is_empty());
         node(
@@ -88,9 +88,9 @@ fn write(job: &mut ExportJob) -> Output {
 /// Ours if there is one, and else the policies for the one that the module makes.
 fn set_role(
     job: &mut ExportJob,
-    root: &mut Root,
+    root: &mut ExportedRoot,
     role: Option<RoleExpressions>,
-    call: &mut Writer,
+    call: &mut HclWriter,
 ) {
     if let Some(role) = role {
         return call.set(
@@ -104,7 +104,7 @@ fn set_role(
 }
 
 /// The module adds the cluster's primary group to these.
-fn security_groups(job: &mut ExportJob, root: &Root) -> Option<String> {
+fn security_groups(job: &mut ExportJob, root: &ExportedRoot) -> Option<String> {
     let of_the_preset = &job.preset.group.security_groups;
     let Some(of_nodes) = root.node_security_group() else {
         return (!of_the_preset.is_empty()).then(|| hcl::strings(of_the_preset));
@@ -121,7 +121,7 @@ fn security_groups(job: &mut ExportJob, root: &Root) -> Option<String> {
     Some(format!("compact({})", hcl::list(all)))
 }
 
-fn image(job: &mut ExportJob, root: &mut Root, call: &mut Writer) {
+fn image(job: &mut ExportJob, root: &mut ExportedRoot, call: &mut HclWriter) {
     let preset = job.preset;
     if preset.mode == AmiMode::Custom {
         call.set_text(keys::AMI_TYPE_KEY, "CUSTOM");
@@ -149,7 +149,7 @@ fn image(job: &mut ExportJob, root: &mut Root, call: &mut Writer) {
     job.ledger.carried(Key::Kubernetes, keys::KUBERNETES);
 }
 
-fn node(job: &mut ExportJob, user_data: Option<Expression>, call: &mut Writer) {
+fn node(job: &mut ExportJob, user_data: Option<Expression>, call: &mut HclWriter) {
     job.check_for_the_eks_api();
     if Taint::share_a_key(&job.plan.fields.taints) {
         let reason = "the cloudposse module makes a tag of each taint's key, and fails on a key that stands twice";

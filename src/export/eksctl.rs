@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::Exporter;
 use super::job::ExportJob;
-use super::outline::{EntryPlace, Meaning};
+use super::outline::{EntryContext, Meaning};
 use super::output::Output;
 use crate::boot::Actor;
 use crate::eks::bottlerocket::{is_about_the_cluster, is_for_scheduling};
@@ -34,7 +34,7 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
     let refusal = |key: Key, reason| {
         Err(Finding::error(Rule::Unsupported, reason)
             .help(Remedy::export_to([Target::Terraform]))
-            .at(key))
+            .at_key(key))
     };
     if (*os, *mode) == (Os::Windows, AmiMode::Custom) {
         return refusal(
@@ -62,7 +62,7 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
                 "use a prefix of your own, or ",
                 Remedy::export_to([Target::Terraform])
             ])
-            .at(Key::Labels.path().key(key)));
+            .at_key(Key::Labels.path().key(key)));
     }
 
     let (call, source) = bootstrap_call(preset);
@@ -188,7 +188,7 @@ fn write(job: &mut ExportJob) -> Output {
 }
 
 /// eksctl takes Bottlerocket's settings as YAML, so each is an entry with an origin of its own.
-pub fn odd_entry(job: &ExportJob, place: EntryPlace) -> Option<Meaning> {
+pub fn odd_entry(job: &ExportJob, place: EntryContext) -> Option<Meaning> {
     let ([BOTTLEROCKET, "settings", setting @ ..] | [_, BOTTLEROCKET, "settings", setting @ ..]) =
         place.names
     else {
@@ -248,7 +248,7 @@ fn vpc(job: &mut ExportJob, file: &mut Table) {
         let message = format!("unless eksctl created the cluster, it also needs {what}");
         let finding = Finding::warning(Rule::MissingValue, message);
         job.ledger
-            .report(finding.help(Remedy::Set(key.path())).at(key));
+            .report(finding.help(Remedy::Set(key.path())).at_key(key));
     }
 }
 
@@ -344,7 +344,7 @@ fn review_instance_types(job: &mut ExportJob) {
         job.ledger.report(
             finding
                 .help(Remedy::Set(Key::InstanceTypes.path()))
-                .at(Key::InstanceTypes),
+                .at_key(Key::InstanceTypes),
         );
     }
 
@@ -452,11 +452,11 @@ fn node(job: &mut ExportJob, item: &mut Table) {
     put_some(
         item,
         PRE_COMMANDS,
-        job.place(plan.script.clone()).map(|script| vec![script]),
+        job.embed(plan.script.clone()).map(|script| vec![script]),
     );
     put_some(
         item,
         OVERRIDE_COMMAND,
-        job.place(plan.call.clone().then(plan.config.clone())),
+        job.embed(plan.call.clone().then(plan.config.clone())),
     );
 }

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::job::ExportJob;
 use crate::eks::Target;
 use crate::finding::{self, Finding, KeyPath, Rule, Term, message};
-use crate::syntax::hcl::{self, Writer};
+use crate::syntax::hcl::{self, HclWriter};
 use crate::syntax::json::Table;
 use crate::syntax::text;
 use crate::tools::key::ToolKey;
@@ -78,7 +78,7 @@ impl ExportJob<'_> {
         }
     }
 
-    pub fn add_extras_to_module(&mut self, call: &mut Writer) {
+    pub fn add_extras_to_module(&mut self, call: &mut HclWriter) {
         let is_managed = self.preset.mode.is_managed_group();
         let interface = match self.delivery.target {
             Target::Cloudposse => Interface::CloudposseCall,
@@ -123,8 +123,11 @@ impl ExportJob<'_> {
             Term::Explain,
             " shows where each goes"
         ];
-        self.ledger
-            .report(Finding::error(Rule::Conflict, message).help(help).at(path));
+        self.ledger.report(
+            Finding::error(Rule::Conflict, message)
+                .help(help)
+                .at_key(path),
+        );
     }
 
     /// The key may be newer than our list.
@@ -140,7 +143,7 @@ impl ExportJob<'_> {
             Finding::warning(Rule::UnknownKey, message)
                 .help("check its spelling")
                 .or_nearest_key(name, known)
-                .at(path),
+                .at_key(path),
         );
     }
 }

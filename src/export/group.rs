@@ -41,7 +41,7 @@ impl ExportJob<'_> {
 
     pub fn advise(&mut self, key: Key, fact: &str, help: impl Into<Message>) {
         self.ledger
-            .report(Finding::note(Rule::Advice, fact).help(help).at(key));
+            .report(Finding::note(Rule::Advice, fact).help(help).at_key(key));
     }
 
     /// The group's name as that of a Kubernetes object.
@@ -124,7 +124,7 @@ impl ExportJob<'_> {
                 let message = "the EKS API is documented to refuse a label with no value";
                 let finding = Finding::warning(Rule::InvalidLabel, message);
                 self.ledger
-                    .report(finding.help("give it one, such as \"true\"").at(path));
+                    .report(finding.help("give it one, such as \"true\"").at_key(path));
             }
         }
         if fields.taints.len() > MOST_TAINTS

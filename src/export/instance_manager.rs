@@ -46,7 +46,7 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
         AmiMode::Custom => {
             let message = "instance-manager takes no AMI for a managed group";
             let finding = Finding::error(Rule::Unsupported, message);
-            return Err(finding.help(SELF_MANAGED).at(Key::AmiMode));
+            return Err(finding.help(SELF_MANAGED).at_key(Key::AmiMode));
         }
         AmiMode::Managed => {
             return Ok(Delivery {
@@ -343,7 +343,7 @@ fn node(job: &mut ExportJob, configuration: &mut Table) {
     ];
     let stages = stages
         .into_iter()
-        .filter_map(|(name, stage, data)| Some((name, stage, job.place(data)?)));
+        .filter_map(|(name, stage, data)| Some((name, stage, job.embed(data)?)));
     put_some(
         configuration,
         STAGE_LIST,

@@ -23,7 +23,7 @@ pub struct ExportJob<'a> {
     pub plan: &'a Plan,
     pub ledger: &'a mut Ledger,
     /// The texts that stand in a tool's file, in their order there.
-    pub placed: Vec<Text>,
+    pub embedded_texts: Vec<Text>,
     /// The addresses in Terraform that a fragment needs outside its block.
     pub outside: Vec<String>,
     /// The first version of the tool that has each key written so far, if a row names one.
@@ -53,16 +53,16 @@ impl<'a> ExportJob<'a> {
             delivery,
             plan,
             ledger,
-            placed: Vec::new(),
+            embedded_texts: Vec::new(),
             outside: Vec::new(),
             newest_key: None,
         }
     }
 
     /// `text` as the next value in the file of a tool with no variables, unless it is empty.
-    pub fn place(&mut self, text: Text) -> Option<String> {
+    pub fn embed(&mut self, text: Text) -> Option<String> {
         let value = Some(literal(&text)).filter(|value| !value.is_empty())?;
-        self.placed.push(text);
+        self.embedded_texts.push(text);
         Some(value)
     }
 
@@ -185,8 +185,11 @@ impl<'a> ExportJob<'a> {
             let message =
                 format!("a version older than {version} drops `{setting}` without a word");
             let help = "check the version that applies this export";
-            self.ledger
-                .report(Finding::note(Rule::Advice, message).help(help).at(Key::To));
+            self.ledger.report(
+                Finding::note(Rule::Advice, message)
+                    .help(help)
+                    .at_key(Key::To),
+            );
             needed = needed.later(version);
         }
         Some(needed)

@@ -6,11 +6,11 @@ use serde_json::{Value, json};
 
 use super::Exporter;
 use super::job::ExportJob;
-use super::outline::{EntryPlace, Meaning};
+use super::outline::{EntryContext, Meaning};
 use super::output::Output;
 use crate::boot::Actor;
 use crate::eks::kubelet::{CLUSTER_DNS, LABELS, MAX_PODS, TAINTS};
-use crate::eks::label::{self, Effect, Taint};
+use crate::eks::label::{self, Taint, TaintEffect};
 use crate::eks::{AmiMode, Architecture, Os, Target, ids};
 use crate::finding::{Finding, Fix, Message, Rule, Term, message};
 use crate::plan::{Caller, Carrier, Delivery, Parts, Slots};
@@ -60,7 +60,9 @@ fn delivery_in_a_custom_family(preset: &Preset) -> Result<Delivery, Finding> {
         let message =
             "the class has amiFamily Custom, from which Karpenter launches only Linux nodes";
         let finding = Finding::error(Rule::Unsupported, message);
-        return Err(finding.help("give the class a Windows family").at(Key::Os));
+        return Err(finding
+            .help("give the class a Windows family")
+            .at_key(Key::Os));
     }
     Ok(Delivery {
         passes_setting: |_| true,
@@ -87,7 +89,7 @@ fn delivery_in_family(preset: &Preset, is_custom: bool) -> Delivery {
     let unregistered = Taint {
         key: label::UNREGISTERED.to_owned(),
         value: String::new(),
-        effect: Effect::NoExecute,
+        effect: TaintEffect::NoExecute,
     };
     Delivery {
         call: if is_custom {
@@ -167,7 +169,7 @@ fn object(version: &str, kind: &str, name: &str, spec: Table) -> Table {
 }
 
 /// The entries whose origin depends on what the preset leaves out, or on their place in a list.
-pub fn odd_entry(job: &ExportJob, place: EntryPlace) -> Option<Meaning> {
+pub fn odd_entry(job: &ExportJob, place: EntryContext) -> Option<Meaning> {
     let preset = job.preset;
     let Preset { cluster, group, .. } = preset;
     let in_spec = place.names.strip_prefix(&["spec"]).unwrap_or(place.names);
@@ -349,7 +351,7 @@ fn node(job: &mut ExportJob, class: &mut Table) {
     } else {
         job.user_data()
     };
-    put_some(class, CLASS_USER_DATA, job.place(user_data));
+    put_some(class, CLASS_USER_DATA, job.embed(user_data));
 }
 
 /// The class's own rules, which are tighter than the kubelet's.
@@ -404,7 +406,8 @@ fn pool(job: &mut ExportJob, name: &str) -> Table {
         let refusal = Finding::error(Rule::Unsupported, reason)
             .help("remove it")
             .fix(Fix::Remove);
-        job.ledger.report(refusal.at(Key::Labels.path().key(key)));
+        job.ledger
+            .report(refusal.at_key(Key::Labels.path().key(key)));
     }
     let requirements = [
         (

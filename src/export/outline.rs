@@ -5,7 +5,7 @@ mod meaning;
 mod origins;
 mod page;
 
-pub(super) use meaning::{EntryPlace, Meaning};
+pub(super) use meaning::{EntryContext, Meaning};
 
 use super::{Export, exporter, sketch_and};
 use crate::finding::KeyPath;
@@ -13,7 +13,7 @@ use crate::preset::Document;
 
 /// Every line of the export is shown or counted in a fold, except blank lines of our own.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Outline {
+pub struct ExportOutline {
     pub lines: Vec<OutlineLine>,
 }
 
@@ -50,11 +50,11 @@ pub enum OutlineLine {
 }
 
 /// The sketch and its outline, from one writing. The outline is empty if the export is.
-pub fn sketch_with_outline(document: &Document) -> (Export, Outline) {
+pub fn sketch_with_outline(document: &Document) -> (Export, ExportOutline) {
     sketch_and(document, exporter, |output, job| {
         let preset = job.preset;
         let marked = origins::mark(output, job);
-        Outline {
+        ExportOutline {
             lines: page::lines(&marked, &|hole| origins::spell(hole, preset)),
         }
     })

@@ -1,7 +1,7 @@
 //! What an exporter returns: the text, and the entries that it was made from.
 
-use crate::syntax::entry::{self, Part};
-use crate::syntax::hcl::Writer;
+use crate::syntax::entry::{self, EntryPart};
+use crate::syntax::hcl::HclWriter;
 use crate::syntax::json::Table;
 use crate::syntax::yaml;
 
@@ -21,7 +21,7 @@ pub enum Body {
     Raw,
     /// A table for each document.
     Yaml(Vec<Table>),
-    Hcl(Vec<Part>),
+    Hcl(Vec<EntryPart>),
 }
 
 impl Output {
@@ -45,7 +45,7 @@ impl Output {
         }
     }
 
-    pub fn hcl(header: String, body: Writer) -> Self {
+    pub fn hcl(header: String, body: HclWriter) -> Self {
         let parts = body.into_parts();
         Self {
             text: format!("{header}{}", entry::text_of(&parts)),
@@ -56,13 +56,13 @@ impl Output {
 }
 
 impl Body {
-    pub fn into_parts(self) -> Vec<Part> {
+    pub fn into_parts(self) -> Vec<EntryPart> {
         match self {
             Self::Raw => Vec::new(),
             Self::Hcl(parts) => parts,
             Self::Yaml(documents) => {
                 let parts: Vec<_> = documents.iter().map(yaml::parts).collect();
-                parts.join(&Part::Line(DOCUMENT_BREAK.to_owned()))
+                parts.join(&EntryPart::Line(DOCUMENT_BREAK.to_owned()))
             }
         }
     }

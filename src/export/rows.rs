@@ -5,18 +5,18 @@ use std::collections::HashMap;
 use serde_json::Value;
 
 use super::job::ExportJob;
-use super::terraform::Root;
+use super::terraform::ExportedRoot;
 use crate::preset::{Key, Scope};
-use crate::syntax::hcl::{Nesting, Writer};
+use crate::syntax::hcl::{HclWriter, TableStyle};
 use crate::syntax::json::Table;
-use crate::tools::key::{ToolKey, ValueType, Writing};
-use crate::tools::{Section, Tool};
+use crate::tools::key::{ToolKey, ValueType, WrittenBy};
+use crate::tools::{KeySection, Tool};
 
 impl ExportJob<'_> {
     /// Puts in each key of the section that its row can write alone.
-    pub fn put_rows(&mut self, table: &mut Table, section: &Section) {
+    pub fn put_rows(&mut self, table: &mut Table, section: &KeySection) {
         for key in section.keys {
-            if key.writing == Writing::Row {
+            if key.writing == WrittenBy::Row {
                 self.put_row(table, section, key);
             }
         }
@@ -26,7 +26,7 @@ impl ExportJob<'_> {
     pub fn put_field(
         &mut self,
         table: &mut Table,
-        section: &Section,
+        section: &KeySection,
         field: Key,
         value: impl Into<Value>,
     ) {
@@ -43,17 +43,17 @@ impl ExportJob<'_> {
     /// for a section that has a key for it.
     pub fn set_rows(
         &mut self,
-        out: &mut Writer,
-        section: &Section,
-        root: &mut Root,
+        out: &mut HclWriter,
+        section: &KeySection,
+        root: &mut ExportedRoot,
         role: Option<&str>,
     ) {
         let mut table = Table::new();
         let mut expressions = HashMap::new();
         for key in section.keys {
-            if key.writing == Writing::Row {
+            if key.writing == WrittenBy::Row {
                 self.put_row(&mut table, section, key);
-            } else if key.writing == Writing::Expression
+            } else if key.writing == WrittenBy::Expression
                 && let Some(expression) = self.expression(section, key, root, role)
             {
                 self.put_key(&mut table, key, Value::Null);
@@ -64,9 +64,9 @@ impl ExportJob<'_> {
         let tool = Tool::of(self.delivery.target);
         for (name, value) in &table {
             let nesting = if tool.is_a_block(name) {
-                Nesting::Blocks
+                TableStyle::Blocks
             } else {
-                Nesting::Objects
+                TableStyle::Objects
             };
             out.set_nested(name, value, nesting, &expressions);
         }
@@ -74,9 +74,9 @@ impl ExportJob<'_> {
 
     fn expression(
         &mut self,
-        section: &Section,
+        section: &KeySection,
         key: &ToolKey,
-        root: &mut Root,
+        root: &mut ExportedRoot,
         role: Option<&str>,
     ) -> Option<String> {
         if !key.applies_to(self.preset) {
@@ -93,7 +93,7 @@ impl ExportJob<'_> {
         root.expression_for(key.field?)
     }
 
-    fn put_row(&mut self, table: &mut Table, section: &Section, key: &'static ToolKey) {
+    fn put_row(&mut self, table: &mut Table, section: &KeySection, key: &'static ToolKey) {
         if let Some(empty_table) = key.empty_table_for(self.preset) {
             self.put_key(table, key, empty_table);
         }

@@ -4,7 +4,7 @@ use super::job::ExportJob;
 use crate::eks::{Os, Target, USER_DATA_LIMIT};
 use crate::finding::{Finding, Message, Rule, message, short};
 use crate::plan::Text;
-use crate::preset::setup::{Block, Content, File, Work};
+use crate::preset::setup::{FileContent, SetupBlock, SetupFile, Work};
 use crate::preset::{EnvValue, Key, Preset, StageScript};
 use crate::syntax::json::Table;
 
@@ -73,7 +73,7 @@ pub fn measure(job: &mut ExportJob) -> Size {
     job.ledger.findings.push(
         finding
             .help(help)
-            .at(pieces.first().map_or(Key::Pre, |(key, _)| *key)),
+            .at_key(pieces.first().map_or(Key::Pre, |(key, _)| *key)),
     );
     size
 }
@@ -153,14 +153,14 @@ fn largest_pieces(preset: &Preset) -> Vec<(Key, usize)> {
         ),
     ];
     let inline = |work: &Work| match work {
-        Work::File(File {
-            content: Content::Bytes(bytes),
+        Work::File(SetupFile {
+            content: FileContent::Bytes(bytes),
             ..
         }) => bytes.len(),
         Work::Command(command) => command.script.as_ref().map_or(0, String::len),
         _ => 0,
     };
-    let of_block = |block: &Block| {
+    let of_block = |block: &SetupBlock| {
         Some((
             Key::holding(&block.source)?,
             block.works().map(inline).sum(),

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::job::ExportJob;
 use super::output::Output;
-use super::terraform::Root;
+use super::terraform::ExportedRoot;
 use super::{Exporter, userdata};
 use crate::finding::{Finding, Rule};
 use crate::plan::Hole;
@@ -44,7 +44,7 @@ pub fn expression(hole: &Hole) -> String {
 }
 
 fn write(job: &mut ExportJob) -> Output {
-    let mut root = Root::new(job.preset);
+    let mut root = ExportedRoot::new(job.preset);
     let mut variables = BTreeMap::new();
     let template = hcl::template(&userdata::user_data(job), |hole| {
         let value = match hole {

@@ -4,10 +4,10 @@ mod iam;
 mod root;
 
 pub use iam::{RoleExpressions, added_policies};
-pub use root::Root;
+pub use root::ExportedRoot;
 
 use super::job::ExportJob;
-use super::outline::{EntryPlace, Meaning};
+use super::outline::{EntryContext, Meaning};
 use super::output::Output;
 use super::{Exporter, group, userdata};
 use crate::eks::AmiMode;
@@ -15,7 +15,7 @@ use crate::eks::label::Taint;
 use crate::finding::Finding;
 use crate::plan::{Delivery, Hole};
 use crate::preset::{Key, Preset};
-use crate::syntax::hcl::{self, Writer};
+use crate::syntax::hcl::{self, HclWriter};
 use crate::tools::terraform::{self as keys, AUTO_SCALING_GROUP, MACHINE, NODE_GROUP};
 
 pub const EXPORTER: Exporter = Exporter { delivery, write };
@@ -32,8 +32,8 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
 }
 
 fn write(job: &mut ExportJob) -> Output {
-    let mut root = Root::new(job.preset);
-    let mut out = Writer::default();
+    let mut root = ExportedRoot::new(job.preset);
+    let mut out = HclWriter::default();
     if job.is_fragment() {
         let user_data = userdata::user_data(job);
         if !user_data.is_empty() {
@@ -54,9 +54,9 @@ fn write(job: &mut ExportJob) -> Output {
 }
 
 /// The entries that go by the group's name, or by their place among their like.
-pub fn odd_entry(job: &ExportJob, place: EntryPlace) -> Option<Meaning> {
+pub fn odd_entry(job: &ExportJob, place: EntryContext) -> Option<Meaning> {
     match place.names {
-        ["locals", name] if *name == Root::new(job.preset).user_data_name() => {
+        ["locals", name] if *name == ExportedRoot::new(job.preset).user_data_name() => {
             Some(Meaning::PlacedText)
         }
         [keys::AUTO_SCALING_TYPE, keys::TAG] if place.earlier == 0 => {
@@ -67,7 +67,7 @@ pub fn odd_entry(job: &ExportJob, place: EntryPlace) -> Option<Meaning> {
     }
 }
 
-pub fn taint(taint: &Taint, out: &mut Writer) {
+pub fn taint(taint: &Taint, out: &mut HclWriter) {
     out.set_text("key", &taint.key);
     out.set_some(
         "value",
@@ -76,15 +76,15 @@ pub fn taint(taint: &Taint, out: &mut Writer) {
     out.set_text("effect", taint.effect.api_name());
 }
 
-pub fn spot_distribution(distribution: &mut Writer) {
+pub fn spot_distribution(distribution: &mut HclWriter) {
     distribution.set("on_demand_percentage_above_base_capacity", 0);
     distribution.set_text("spot_allocation_strategy", "price-capacity-optimized");
 }
 
 fn launch_template(
     job: &mut ExportJob,
-    root: &mut Root,
-    out: &mut Writer,
+    root: &mut ExportedRoot,
+    out: &mut HclWriter,
     role: &RoleExpressions,
     user_data: Option<String>,
 ) {
@@ -114,7 +114,12 @@ fn launch_template(
     job.ledger.carried(Key::Tags, keys::TEMPLATE_TYPE);
 }
 
-fn node_group(job: &mut ExportJob, root: &mut Root, out: &mut Writer, role: &RoleExpressions) {
+fn node_group(
+    job: &mut ExportJob,
+    root: &mut ExportedRoot,
+    out: &mut HclWriter,
+    role: &RoleExpressions,
+) {
     let (preset, fields) = (job.preset, &job.plan.fields);
     let group = &preset.group;
     job.check_for_the_eks_api();
@@ -141,14 +146,14 @@ fn node_group(job: &mut ExportJob, root: &mut Root, out: &mut Writer, role: &Rol
 
 fn auto_scaling_group(
     job: &mut ExportJob,
-    root: &mut Root,
-    out: &mut Writer,
+    root: &mut ExportedRoot,
+    out: &mut HclWriter,
     role: &RoleExpressions,
 ) {
     let group = &job.preset.group;
     job.guard_the_cluster_tag();
     let template = format!("aws_launch_template.{}", root.id);
-    let tag = |resource: &mut Writer, key: String, value: &str| {
+    let tag = |resource: &mut HclWriter, key: String, value: &str| {
         resource.block(keys::TAG, |tag| {
             tag.set("key", key);
             tag.set_text("value", value);
@@ -193,7 +198,7 @@ fn auto_scaling_group(
     job.carried(&group::KEYS.map(|key| (key, keys::AUTO_SCALING_TYPE)));
 }
 
-fn leave_size_to_the_autoscaler(resource: &mut Writer, size: &str, role: &RoleExpressions) {
+fn leave_size_to_the_autoscaler(resource: &mut HclWriter, size: &str, role: &RoleExpressions) {
     resource.comment("The autoscaler owns the size from here on.");
     resource.block("lifecycle", |lifecycle| {
         lifecycle.set("ignore_changes", format!("[{size}]"))

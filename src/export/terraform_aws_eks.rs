@@ -2,16 +2,16 @@
 
 use super::Exporter;
 use super::job::ExportJob;
-use super::outline::{EntryPlace, Meaning};
+use super::outline::{EntryContext, Meaning};
 use super::output::Output;
-use super::terraform::{self, RoleExpressions, Root};
+use super::terraform::{self, ExportedRoot, RoleExpressions};
 use crate::boot::Actor;
 use crate::eks::bottlerocket::is_about_the_cluster;
 use crate::eks::{AmiMode, Image, Os, Target, Variant};
 use crate::finding::{Finding, Remedy, Rule};
 use crate::plan::{Caller, Delivery, Parts, Slots, Text, ValueOrigin};
 use crate::preset::{Key, Preset};
-use crate::syntax::hcl::{self, Writer};
+use crate::syntax::hcl::{self, HclWriter};
 use crate::tools::Input;
 use crate::tools::modules::Interface;
 use crate::tools::terraform_aws_eks::{
@@ -40,7 +40,7 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
         );
         return Err(finding
             .help(Remedy::export_to([Target::Terraform]))
-            .at(Key::Variant));
+            .at_key(Key::Variant));
     }
     let template = template_os(preset.os);
     let slot = [PRE_NODEADM, PRE_BOOTSTRAP_USER_DATA]
@@ -98,8 +98,8 @@ fn template_os(os: Os) -> Os {
 }
 
 fn write(job: &mut ExportJob) -> Output {
-    let mut root = Root::new(job.preset);
-    let mut out = Writer::default();
+    let mut root = ExportedRoot::new(job.preset);
+    let mut out = HclWriter::default();
     let is_managed_group = job.preset.mode.is_managed_group();
     if job.is_fragment() {
         // Without an AMI id the module would bootstrap twice, or pick the wrong Windows edition.
@@ -149,7 +149,7 @@ fn write(job: &mut ExportJob) -> Output {
 }
 
 /// Outside Bottlerocket `bootstrap_extra_args` is one line, which holds the arguments of the call.
-pub fn odd_entry(job: &ExportJob, place: EntryPlace) -> Option<Meaning> {
+pub fn odd_entry(job: &ExportJob, place: EntryContext) -> Option<Meaning> {
     if place.names.last() == Some(&BOOTSTRAP_EXTRA_ARGS) && job.preset.os != Os::Bottlerocket {
         let sources = job.plan.call.origins().flat_map(|origin| origin.keys());
         return Some(Meaning::Value(sources.cloned().collect()));
@@ -157,7 +157,7 @@ pub fn odd_entry(job: &ExportJob, place: EntryPlace) -> Option<Meaning> {
     terraform::odd_entry(job, place)
 }
 
-fn capacity(job: &mut ExportJob, root: &mut Root, call: &mut Writer) {
+fn capacity(job: &mut ExportJob, root: &mut ExportedRoot, call: &mut HclWriter) {
     let group = &job.preset.group;
     job.set_rows(call, &CAPACITY, root, None);
     if job.preset.mode.is_managed_group() {
@@ -187,7 +187,12 @@ fn capacity(job: &mut ExportJob, root: &mut Root, call: &mut Writer) {
     ]);
 }
 
-fn iam(job: &mut ExportJob, root: &mut Root, role: Option<&RoleExpressions>, call: &mut Writer) {
+fn iam(
+    job: &mut ExportJob,
+    root: &mut ExportedRoot,
+    role: Option<&RoleExpressions>,
+    call: &mut HclWriter,
+) {
     let Some(role) = role else {
         return role_of_the_module(job, root, call);
     };
@@ -201,7 +206,7 @@ fn iam(job: &mut ExportJob, root: &mut Root, role: Option<&RoleExpressions>, cal
     }
 }
 
-fn role_of_the_module(job: &mut ExportJob, root: &mut Root, call: &mut Writer) {
+fn role_of_the_module(job: &mut ExportJob, root: &mut ExportedRoot, call: &mut HclWriter) {
     let name: String = job
         .preset
         .group
@@ -241,7 +246,7 @@ fn role_of_the_module(job: &mut ExportJob, root: &mut Root, call: &mut Writer) {
     );
 }
 
-fn image(job: &mut ExportJob, root: &mut Root, call: &mut Writer) {
+fn image(job: &mut ExportJob, root: &mut ExportedRoot, call: &mut HclWriter) {
     if job.preset.mode == AmiMode::Managed {
         call.set_some(keys::RELEASE, root.release_version());
         job.image_carried("ami_type and ami_release_version");
@@ -257,7 +262,7 @@ fn image(job: &mut ExportJob, root: &mut Root, call: &mut Writer) {
 }
 
 /// The inputs that reach the node. The module drops each of the others on some OS.
-fn node(job: &mut ExportJob, root: &mut Root, call: &mut Writer) {
+fn node(job: &mut ExportJob, root: &mut ExportedRoot, call: &mut HclWriter) {
     let (plan, Preset { os, mode, .. }) = (job.plan, job.preset);
     let is_managed = *mode == AmiMode::Managed;
     // With an AMI id the type only picks the template.

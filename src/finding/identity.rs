@@ -71,12 +71,12 @@ pub fn keep_first_place(findings: &mut Vec<Finding>) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::syntax::source::File;
+    use crate::syntax::source::SourceFile;
 
     fn on_line(line: usize, message: &str) -> Finding {
         // Each reading of a file makes a `File` of its own.
-        let file = File::new("a.tf", "one\ntwo\n".to_owned());
-        Finding::error(Rule::Syntax, message).there(Some(file.at(0).down(line)))
+        let file = SourceFile::new("a.tf", "one\ntwo\n".to_owned());
+        Finding::error(Rule::Syntax, message).at_place(Some(file.at(0).down(line)))
     }
 
     #[test]

@@ -12,11 +12,11 @@ use crate::syntax::{secrets, text, unknown};
 /// The parts may hold secrets. The only way to get text out is [`Self::worded`], which masks them.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub struct Message {
-    parts: Vec<Part>,
+    parts: Vec<MessagePart>,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
-enum Part {
+enum MessagePart {
     Words(String),
     /// Something that the operator wrote.
     Typed(String),
@@ -59,12 +59,12 @@ pub(crate) use message;
 
 /// Quotes the operator's text, or the start of it if it is long.
 pub fn typed(text: &str) -> Message {
-    Part::Typed(text::excerpt(text)).into()
+    MessagePart::Typed(text::excerpt(text)).into()
 }
 
 /// Names a field by its last key alone: `pre`, and not `commands.pre`.
 pub fn short(field: impl Into<KeyPath>) -> Message {
-    Part::ShortField(field.into()).into()
+    MessagePart::ShortField(field.into()).into()
 }
 
 /// Lists ways out of a fault as "a, b, or c". A front end leaves out those that it does not offer.
@@ -78,7 +78,7 @@ pub(crate) use one_of;
 
 /// Words that help only someone who writes the preset's file or types the command.
 pub fn command_line_only(words: impl Into<Message>) -> Message {
-    Part::CommandLineOnly(words.into()).into()
+    MessagePart::CommandLineOnly(words.into()).into()
 }
 
 impl Message {
@@ -89,7 +89,7 @@ impl Message {
 
     /// Use [`one_of`], which takes ways of different types.
     pub fn alternatives(ways: Vec<Self>) -> Self {
-        Part::OneOf(ways).into()
+        MessagePart::OneOf(ways).into()
     }
 
     pub fn join(items: impl IntoIterator<Item = impl Into<Self>>, separator: &str) -> Self {
@@ -106,16 +106,16 @@ impl Message {
     /// Whether one of the parts spells out the whole of `path`.
     pub fn names(&self, path: &KeyPath) -> bool {
         self.parts.iter().any(|part| match (part, path.segments()) {
-            (Part::Field(field), _) => field == path,
-            (Part::ShortField(field), [_]) => field == path,
-            (Part::Typed(text), [Segment::Key(key)]) => text == key,
+            (MessagePart::Field(field), _) => field == path,
+            (MessagePart::ShortField(field), [_]) => field == path,
+            (MessagePart::Typed(text), [Segment::Key(key)]) => text == key,
             _ => false,
         })
     }
 
     /// Whether the field at `path` is the subject of the sentence.
     pub fn starts_with_field(&self, path: &KeyPath) -> bool {
-        matches!(self.parts.first(), Some(Part::Field(field) | Part::ShortField(field)) if field == path)
+        matches!(self.parts.first(), Some(MessagePart::Field(field) | MessagePart::ShortField(field)) if field == path)
     }
 
     /// The message in one front end's words, safe to show.
@@ -128,20 +128,20 @@ impl Message {
         let mut pieces = Vec::new();
         for part in &self.parts {
             match part {
-                Part::Words(words) => pieces.push(unknown::reveal(words)),
-                Part::Typed(text) => pieces.push(format!("`{text}`")),
-                Part::Field(path) => pieces.push(unknown::reveal(&vocabulary.field(path))),
-                Part::ShortField(path) => pieces.push(vocabulary.short_field(path)),
-                Part::Choice(choice) => pieces.push(vocabulary.choice(choice)),
-                Part::Term(term) => pieces.push(vocabulary.term(*term)),
-                Part::Remedy(remedy) => pieces.push(either(vocabulary.ways(remedy))),
-                Part::OneOf(alternatives) => {
+                MessagePart::Words(words) => pieces.push(unknown::reveal(words)),
+                MessagePart::Typed(text) => pieces.push(format!("`{text}`")),
+                MessagePart::Field(path) => pieces.push(unknown::reveal(&vocabulary.field(path))),
+                MessagePart::ShortField(path) => pieces.push(vocabulary.short_field(path)),
+                MessagePart::Choice(choice) => pieces.push(vocabulary.choice(choice)),
+                MessagePart::Term(term) => pieces.push(vocabulary.term(*term)),
+                MessagePart::Remedy(remedy) => pieces.push(either(vocabulary.ways(remedy))),
+                MessagePart::OneOf(alternatives) => {
                     pieces.push(either(distinct_ways(alternatives, vocabulary)));
                 }
-                Part::CommandLineOnly(words) if vocabulary.is_the_command_line() => {
+                MessagePart::CommandLineOnly(words) if vocabulary.is_the_command_line() => {
                     pieces.extend(words.pieces(vocabulary));
                 }
-                Part::CommandLineOnly(_) => {}
+                MessagePart::CommandLineOnly(_) => {}
             }
         }
         pieces
@@ -149,7 +149,7 @@ impl Message {
 
     /// What the message adds to a list of alternatives. A remedy may add several, or none.
     fn ways(&self, vocabulary: &dyn Vocabulary) -> Vec<String> {
-        if let [Part::Remedy(remedy)] = self.parts.as_slice() {
+        if let [MessagePart::Remedy(remedy)] = self.parts.as_slice() {
             return vocabulary.ways(remedy);
         }
 
@@ -240,8 +240,8 @@ impl From<StaticMessage> for Message {
     }
 }
 
-impl From<Part> for Message {
-    fn from(part: Part) -> Self {
+impl From<MessagePart> for Message {
+    fn from(part: MessagePart) -> Self {
         Self { parts: vec![part] }
     }
 }
@@ -251,7 +251,7 @@ impl From<String> for Message {
         if words.is_empty() {
             return Self::default();
         }
-        Part::Words(words).into()
+        MessagePart::Words(words).into()
     }
 }
 
@@ -275,7 +275,7 @@ impl From<&Message> for Message {
 
 impl From<KeyPath> for Message {
     fn from(path: KeyPath) -> Self {
-        Part::Field(path).into()
+        MessagePart::Field(path).into()
     }
 }
 
@@ -287,19 +287,19 @@ impl From<&KeyPath> for Message {
 
 impl From<&'static Choice> for Message {
     fn from(choice: &'static Choice) -> Self {
-        Part::Choice(choice).into()
+        MessagePart::Choice(choice).into()
     }
 }
 
 impl From<Term> for Message {
     fn from(term: Term) -> Self {
-        Part::Term(term).into()
+        MessagePart::Term(term).into()
     }
 }
 
 impl From<Remedy> for Message {
     fn from(remedy: Remedy) -> Self {
-        Part::Remedy(remedy).into()
+        MessagePart::Remedy(remedy).into()
     }
 }
 

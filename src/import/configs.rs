@@ -2,27 +2,27 @@
 
 use std::collections::HashMap;
 
-use super::draft::{Draft, is_scalar};
+use super::draft::{PresetBuilder, is_scalar};
 use super::report::line_id;
 use super::script_text::extra_part;
 use super::{options, our_export};
 use crate::eks::SIGNATURE;
-use crate::node::{Kind, Piece};
+use crate::node::{Piece, PieceKind};
 use crate::preset::Key;
-use crate::syntax::source::{At, Mapped};
+use crate::syntax::source::{At, MappedText};
 use crate::syntax::tree::{self, Tree};
 
 /// Does nothing with a piece of another kind.
-pub fn import(draft: &mut Draft, piece: &Piece) {
+pub fn import(draft: &mut PresetBuilder, piece: &Piece) {
     match piece.kind {
-        Kind::NodeConfig => node_config(draft, piece),
-        Kind::Settings => settings(draft, piece),
-        Kind::CloudConfig => cloud_config(draft, piece),
+        PieceKind::NodeConfig => node_config(draft, piece),
+        PieceKind::Settings => settings(draft, piece),
+        PieceKind::CloudConfig => cloud_config(draft, piece),
         _ => {}
     }
 }
 
-fn node_config(draft: &mut Draft, piece: &Piece) {
+fn node_config(draft: &mut PresetBuilder, piece: &Piece) {
     for document in &piece.documents {
         draft.report.expect(&places_of_values(document));
         let mut rest = document.clone();
@@ -40,7 +40,7 @@ fn node_config(draft: &mut Draft, piece: &Piece) {
     layout(draft, &piece.text, &piece.documents);
 }
 
-fn settings(draft: &mut Draft, piece: &Piece) {
+fn settings(draft: &mut PresetBuilder, piece: &Piece) {
     draft.report.expect(&places_of_values(piece.document()));
     let mut rest = piece.document().clone();
     let mut settings = rest.take("settings");
@@ -50,7 +50,7 @@ fn settings(draft: &mut Draft, piece: &Piece) {
     layout(draft, &piece.text, &piece.documents);
 }
 
-fn ignored_keys(draft: &mut Draft, document: &Tree) {
+fn ignored_keys(draft: &mut PresetBuilder, document: &Tree) {
     for (key, value) in document
         .entries()
         .iter()
@@ -61,13 +61,13 @@ fn ignored_keys(draft: &mut Draft, document: &Tree) {
 }
 
 /// Its `runcmd` is imported as a script, and the rest stays a part.
-fn cloud_config(draft: &mut Draft, piece: &Piece) {
+fn cloud_config(draft: &mut PresetBuilder, piece: &Piece) {
     let mut others = piece.document().clone();
     others.take("runcmd");
     if !others.is_set() {
         return layout(draft, &piece.text, &piece.documents);
     }
-    let (mut commands, mut rest) = (Mapped::default(), Mapped::default());
+    let (mut commands, mut rest) = (MappedText::default(), MappedText::default());
     let mut is_in_commands = false;
     for row in piece.text.rows() {
         if row.starts_with(|c: char| c.is_alphabetic() || c == '"' || c == '\'') {
@@ -93,7 +93,7 @@ fn cloud_config(draft: &mut Draft, piece: &Piece) {
             &others.places(),
             "these keys are now JSON, apart from `runcmd`",
         );
-        rest = Mapped::on(others.to_json().to_string(), others.at.clone());
+        rest = MappedText::on(others.to_json().to_string(), others.at.clone());
     }
     let calls = rest
         .rows()
@@ -121,7 +121,7 @@ pub fn places_of_values(document: &Tree) -> Vec<At> {
 
 /// Accounts for the lines of `text` that hold no value, such as a table's header, and keeps its
 /// comments. A line with a value is left for whoever takes that value.
-fn layout(draft: &mut Draft, text: &Mapped, documents: &[Tree]) {
+fn layout(draft: &mut PresetBuilder, text: &MappedText, documents: &[Tree]) {
     let mut values: HashMap<_, Vec<&str>> = HashMap::new();
     for value in documents.iter().flat_map(values_in) {
         let text = value.text();

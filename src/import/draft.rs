@@ -4,19 +4,19 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::report::{Disposition, Report};
+use super::report::{Disposition, ImportReport};
 use super::taken::Taken;
 use crate::eks::{AmiMode, Os, Target};
 use crate::finding::{Finding, KeyPath, Message, Term, message};
-use crate::preset::{Document, Entry, FieldKind, Key, NEEDS_YOU, Recipe, Scope};
+use crate::preset::{Document, FieldKind, Key, NEEDS_YOU, Recipe, Scope, SetupItem};
 use crate::read::Cell;
-use crate::syntax::source::{At, Mapped};
+use crate::syntax::source::{At, MappedText};
 use crate::syntax::tree::{Data, Tree};
 use crate::syntax::{json, text, unknown, yaml};
 
 pub const WRONG_SHAPE: &str = "the preset's key for this takes a value of another shape";
 
-pub struct Draft {
+pub struct PresetBuilder {
     pub tree: Tree,
     pub os: Os,
     pub mode: AmiMode,
@@ -28,7 +28,7 @@ pub struct Draft {
     /// The values that are being taken are keys of the group, and not a part of its user data.
     pub is_at_the_group: bool,
     pub kubelet: Taken,
-    pub report: Report,
+    pub report: ImportReport,
     pub findings: Vec<Finding>,
     changed: BTreeSet<Key>,
     /// The fields that were given a value which is not known from the file.
@@ -42,7 +42,7 @@ struct KeptText {
     text: String,
 }
 
-impl Draft {
+impl PresetBuilder {
     pub fn new(tree: Tree, (os, mode): Cell) -> Self {
         Self {
             tree,
@@ -53,7 +53,7 @@ impl Draft {
             stays_in_its_file: false,
             is_at_the_group: false,
             kubelet: Taken::default(),
-            report: Report::default(),
+            report: ImportReport::default(),
             findings: Vec::new(),
             changed: BTreeSet::new(),
             unresolved: BTreeSet::new(),
@@ -213,11 +213,11 @@ impl Draft {
         }
     }
 
-    pub fn rewrote(&mut self, text: &Mapped, why: impl Into<Message>) {
+    pub fn rewrote(&mut self, text: &MappedText, why: impl Into<Message>) {
         self.report.rewritten(text.places(), why);
     }
 
-    pub fn needs_you(&mut self, text: &Mapped, why: impl Into<Message>) {
+    pub fn needs_you(&mut self, text: &MappedText, why: impl Into<Message>) {
         let why = why.into();
         self.report.mark(text.places(), Disposition::NeedsYou, &why);
         self.keep(text, &format!("{NEEDS_YOU}: {why}."));
@@ -328,7 +328,7 @@ impl Draft {
         // A recipe's header with no keys below it would be an error.
         let is_empty = |recipe: &Recipe| !self.tree.key("recipes").key(recipe.id()).is_set();
         for recipe in document.recipes().into_iter().filter(is_empty) {
-            document.delete(Entry::Recipe(recipe));
+            document.delete(SetupItem::Recipe(recipe));
         }
         document
     }

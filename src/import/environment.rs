@@ -5,13 +5,13 @@ use std::collections::HashSet;
 use std::ops::Range;
 
 use super::assignments::{exports_before, stands_alone};
-use super::draft::Draft;
+use super::draft::PresetBuilder;
 use crate::eks::{bootstrap, commands, host, ids};
 use crate::finding::{Finding, Rule, message, short};
 use crate::node::Piece;
 use crate::preset::{Key, Recipe};
 use crate::syntax::script::{self, Assignment, Command};
-use crate::syntax::source::Mapped;
+use crate::syntax::source::MappedText;
 use crate::syntax::tree::Tree;
 use crate::syntax::unknown;
 
@@ -20,7 +20,11 @@ const STOCK_FILES: [&str; 2] = ["bootstrap.helper.sh", "os-release"];
 
 /// Accounts for the environment of `call`, or of a call that EKS appends if there is none. Returns
 /// the statements that became the proxy recipe.
-pub fn import(draft: &mut Draft, piece: &Piece, call: Option<&Command>) -> Vec<Range<usize>> {
+pub fn import(
+    draft: &mut PresetBuilder,
+    piece: &Piece,
+    call: Option<&Command>,
+) -> Vec<Range<usize>> {
     let span = call.map_or(piece.text.len()..piece.text.len(), |call| call.span.clone());
     for command in piece
         .script
@@ -67,7 +71,7 @@ pub fn import(draft: &mut Draft, piece: &Piece, call: Option<&Command>) -> Vec<R
 }
 
 /// Accounts for a command before the call that changes the shell in which the call ran.
-fn shell_state(draft: &mut Draft, piece: &Piece, command: &Command) {
+fn shell_state(draft: &mut PresetBuilder, piece: &Piece, command: &Command) {
     let text = piece.text.slice(command.span.clone()).typed();
     let is_sourced = text.starts_with("source ") || text.starts_with(". ");
     if is_sourced && !STOCK_FILES.contains(&command.program()) && !commands::is_bootstrap(command) {
@@ -99,7 +103,7 @@ fn is_proxy(set: &Assignment) -> bool {
 }
 
 /// The recipe has one URL for HTTP and HTTPS, and takes only what is certain.
-fn take_proxy(draft: &mut Draft, piece: &Piece, proxies: &[&Assignment]) -> bool {
+fn take_proxy(draft: &mut PresetBuilder, piece: &Piece, proxies: &[&Assignment]) -> bool {
     let (exemptions, urls): (Vec<&Assignment>, Vec<&Assignment>) = proxies
         .iter()
         .partition(|set| set.name.eq_ignore_ascii_case("no_proxy"));
@@ -128,7 +132,7 @@ fn take_proxy(draft: &mut Draft, piece: &Piece, proxies: &[&Assignment]) -> bool
     for name in names {
         draft.push(Key::NoProxy, Tree::string(name, at.clone()));
     }
-    let lines: Mapped = proxies
+    let lines: MappedText = proxies
         .iter()
         .map(|set| piece.text.slice(set.span.clone()))
         .collect();
@@ -144,7 +148,7 @@ fn take_proxy(draft: &mut Draft, piece: &Piece, proxies: &[&Assignment]) -> bool
     draft.findings.push(
         Finding::warning(Rule::Rewritten, message)
             .help(help)
-            .there(at),
+            .at_place(at),
     );
     true
 }

@@ -1,19 +1,19 @@
 //! The ways in which a script ended before its bootstrap call. In a preset only a `pre` that fails
 //! under `on-failure = "stop"` keeps the bootstrap from running.
 
-use super::draft::Draft;
+use super::draft::PresetBuilder;
 use super::shell_options::{has_errexit, is_in_the_main_shell};
 use crate::finding::{message, short};
-use crate::node::{Kind, Piece};
+use crate::node::{Piece, PieceKind};
 use crate::preset::Key;
 use crate::syntax::script::Command;
 
 /// Accounts for what could end the script before its call at `call`. Returns whether the preset
 /// has to stop when this script fails.
-pub fn import(draft: &mut Draft, piece: &Piece, call: usize) -> bool {
+pub fn import(draft: &mut PresetBuilder, piece: &Piece, call: usize) -> bool {
     let mut stops = has_errexit(piece, call);
     // In bash `set +e` lets the other commands go on failing under `stop`.
-    let can_stop_for_exits_alone = piece.kind != Kind::PowerShell;
+    let can_stop_for_exits_alone = piece.kind != PieceKind::PowerShell;
 
     for command in piece.script.commands_in(&(0..call)) {
         if !is_in_the_main_shell(piece, command) {
@@ -64,7 +64,7 @@ pub fn is_a_trap_on_exit(command: &Command) -> bool {
 /// Whether the statements before `cut` could end with a failure that the script went on from. As
 /// the last status of `pre`, it would keep the node from joining.
 pub fn may_end_in_a_harmless_failure(piece: &Piece, cut: usize) -> bool {
-    if piece.kind == Kind::PowerShell {
+    if piece.kind == PieceKind::PowerShell {
         return false;
     }
     if !has_errexit(piece, cut) {

@@ -2,11 +2,11 @@
 
 use std::collections::HashSet;
 
-use super::draft::Draft;
-use super::report::{Disposition, LineId, line_id};
-use crate::read::{Form, UserData};
+use super::draft::PresetBuilder;
+use super::report::{Disposition, ReportLineId, line_id};
+use crate::read::{UserData, UserDataForm};
 use crate::syntax::multipart::Flaw;
-use crate::syntax::source::Mapped;
+use crate::syntax::source::MappedText;
 
 /// How the lines of MIME start that the export has its own version of, in lower case.
 const MIME_STARTS: [&str; 10] = [
@@ -32,7 +32,7 @@ const TAGS: [&str; 6] = [
     "<persist>false</persist>",
 ];
 
-pub fn import(draft: &mut Draft, data: &UserData) {
+pub fn import(draft: &mut PresetBuilder, data: &UserData) {
     draft.report.expect(data.text.places());
     let in_pieces: HashSet<_> = data
         .pieces
@@ -55,7 +55,7 @@ pub fn import(draft: &mut Draft, data: &UserData) {
         let line = row.trim().to_ascii_lowercase();
         if is_closed {
             draft.needs_you(&row, "this stood after the closing boundary, and never ran");
-        } else if data.form == Form::Tags {
+        } else if data.form == UserDataForm::Tags {
             outside_blocks(draft, &row, &in_pieces);
         } else if !is_in(&row, &in_pieces) && (is_mime(&line) || (has_base64 && is_base64(&line))) {
             mark(draft, &row);
@@ -64,7 +64,7 @@ pub fn import(draft: &mut Draft, data: &UserData) {
 }
 
 /// A tag may share its line with commands, and with text that the launch agent passes over.
-fn outside_blocks(draft: &mut Draft, row: &Mapped, in_pieces: &HashSet<LineId>) {
+fn outside_blocks(draft: &mut PresetBuilder, row: &MappedText, in_pieces: &HashSet<ReportLineId>) {
     let line = row.trim().to_ascii_lowercase();
     let outside = if is_in(row, in_pieces) {
         let before = line
@@ -94,7 +94,7 @@ fn outside_blocks(draft: &mut Draft, row: &Mapped, in_pieces: &HashSet<LineId>) 
     }
 }
 
-fn mark(draft: &mut Draft, row: &Mapped) {
+fn mark(draft: &mut PresetBuilder, row: &MappedText) {
     draft.report.mark(
         row.places(),
         Disposition::Framing,
@@ -102,7 +102,7 @@ fn mark(draft: &mut Draft, row: &Mapped) {
     );
 }
 
-fn is_in(row: &Mapped, lines: &HashSet<LineId>) -> bool {
+fn is_in(row: &MappedText, lines: &HashSet<ReportLineId>) -> bool {
     row.places().any(|at| lines.contains(&line_id(at)))
 }
 

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail};
 
-use super::draft::Draft;
+use super::draft::PresetBuilder;
 use super::precedence;
 use super::taken::Taken;
 use super::{configs, framing, group_keys, init, options, our_export, scripts, tool_defaults};
@@ -10,15 +10,15 @@ use crate::eks::{AmiMode, Os, Target};
 use crate::finding::{
     Finding, Remedy, Rule, Severity, command_line_only, message, one_of, safe_to_show,
 };
-use crate::node::{Kind, Piece};
+use crate::node::{Piece, PieceKind};
 use crate::preset::{Document, Key};
-use crate::read::{Cell, Group};
+use crate::read::{Cell, NodeGroup};
 use crate::syntax::tree::Tree;
 use crate::syntax::{text, unknown};
 
 /// The systems to choose from, where the group does not show its own. A call of `bootstrap.sh`
 /// means AL2.
-pub fn open_systems(group: &Group) -> Vec<Os> {
+pub fn open_systems(group: &NodeGroup) -> Vec<Os> {
     let cells = group.cells();
     let systems: Vec<_> = Os::ALL
         .iter()
@@ -36,7 +36,7 @@ pub fn open_systems(group: &Group) -> Vec<Os> {
     }
 }
 
-pub fn draft(group: &Group, stays_in_its_file: bool) -> Result<Draft> {
+pub fn draft(group: &NodeGroup, stays_in_its_file: bool) -> Result<PresetBuilder> {
     if let Some(unread) = &group.unread {
         bail!("{}; {}", safe_to_show(&unread.reason), unread.help);
     }
@@ -93,8 +93,8 @@ pub fn draft(group: &Group, stays_in_its_file: bool) -> Result<Draft> {
     Ok(draft)
 }
 
-pub fn start(group: &Group, cell: Cell) -> Draft {
-    let mut draft = Draft::new(Tree::default(), cell);
+pub fn start(group: &NodeGroup, cell: Cell) -> PresetBuilder {
+    let mut draft = PresetBuilder::new(Tree::default(), cell);
     (draft.tool, draft.is_of_our_export) = (group.tool, group.is_our_export());
     draft.kubelet = Taken::of(group);
     draft.set(Key::Os, draft.os.id(), None);
@@ -105,7 +105,7 @@ pub fn start(group: &Group, cell: Cell) -> Draft {
     draft
 }
 
-pub fn group_fields(draft: &mut Draft, group: &Group) {
+pub fn group_fields(draft: &mut PresetBuilder, group: &NodeGroup) {
     draft.is_at_the_group = true;
     options::fields(draft, group);
     draft.is_at_the_group = false;
@@ -116,7 +116,7 @@ pub fn group_fields(draft: &mut Draft, group: &Group) {
         draft.findings.push(
             Finding::note(Rule::Advice, message)
                 .help(help)
-                .there(group.at.clone()),
+                .at_place(group.at.clone()),
         );
         return;
     }
@@ -127,16 +127,16 @@ pub fn group_fields(draft: &mut Draft, group: &Group) {
 fn why_unreadable(piece: &Piece) -> Option<String> {
     match &piece.fault {
         Some(fault) => Some(format!("this cannot be read: {}", fault.cause)),
-        None if piece.kind == Kind::Opaque && unknown::is_in(&piece.text) => Some(
+        None if piece.kind == PieceKind::Opaque && unknown::is_in(&piece.text) => Some(
             "this user data comes from a reference, which a preset cannot hold; if every use of the group gives it the same text, put that text in the preset".into(),
         ),
-        None if piece.kind == Kind::Opaque => Some("nodesmith cannot see what this holds".into()),
+        None if piece.kind == PieceKind::Opaque => Some("nodesmith cannot see what this holds".into()),
         None => None,
     }
 }
 
 /// An input that the tool dropped or ran at the wrong time works differently in the preset.
-fn tell_of_changed_inputs(draft: &mut Draft, group: &Group) {
+fn tell_of_changed_inputs(draft: &mut PresetBuilder, group: &NodeGroup) {
     let help = "what the preset has of it takes effect from the first apply; add the rest yourself";
     for finding in &group.findings {
         if matches!(
@@ -150,7 +150,7 @@ fn tell_of_changed_inputs(draft: &mut Draft, group: &Group) {
     }
 }
 
-fn tell_assumptions(draft: &mut Draft, group: &Group, cells: &[Cell]) {
+fn tell_assumptions(draft: &mut PresetBuilder, group: &NodeGroup, cells: &[Cell]) {
     let (os, mode) = (draft.os, draft.mode);
     if let Some(premise) = &group.premise {
         let message = format!("the preset is this group only {premise}");
@@ -183,7 +183,7 @@ fn tell_assumptions(draft: &mut Draft, group: &Group, cells: &[Cell]) {
     assume(draft, &message, Remedy::StateAmiMode);
 }
 
-fn assume(draft: &mut Draft, message: &str, remedy: Remedy) {
+fn assume(draft: &mut PresetBuilder, message: &str, remedy: Remedy) {
     let help = message!["if that is wrong, ", remedy];
     draft
         .findings

@@ -1,14 +1,14 @@
 //! The keys of a tool's group that no reader turns into a field.
 
-use super::draft::{Draft, is_scalar};
+use super::draft::{PresetBuilder, is_scalar};
 use crate::eks::Target;
 use crate::finding::{Finding, Rule, Term, message};
 use crate::preset::Key;
-use crate::read::Group;
-use crate::syntax::source::Mapped;
+use crate::read::NodeGroup;
+use crate::syntax::source::MappedText;
 use crate::syntax::text;
 use crate::syntax::tree::Tree;
-use crate::tools::key::{Reading, Standard, ToolKey, ValueType};
+use crate::tools::key::{ReadBy, Standard, ToolKey, ValueType};
 use crate::tools::{Tool, eksctl, karpenter};
 
 /// Terraform's own arguments, which say nothing about a node.
@@ -21,10 +21,10 @@ const META_ARGUMENTS: [&str; 6] = [
     "providers",
 ];
 
-pub fn import(draft: &mut Draft, group: &Group) {
+pub fn import(draft: &mut PresetBuilder, group: &NodeGroup) {
     let written = Tree::map(group.written.iter().cloned(), None);
     let keys = Tool::of(group.tool).keys();
-    for key in keys.clone().filter(|key| key.reading == Reading::AtImport) {
+    for key in keys.clone().filter(|key| key.reading == ReadBy::AtImport) {
         import_field(draft, key, key.find(&written, draft.os));
     }
     let pods_are_kept_out = written.key(eksctl::DISABLE_POD_IMDS);
@@ -41,7 +41,7 @@ pub fn import(draft: &mut Draft, group: &Group) {
     }
     let why = "a preset has no place for all of this; to keep it, write the preset into the group that you have, with `export --into`";
     let mut paths: Vec<_> = group.other_keys.iter().map(String::as_str).collect();
-    for key in keys.filter(|key| key.reading == Reading::Partly) {
+    for key in keys.filter(|key| key.reading == ReadBy::Partly) {
         if values_at(group, key.path).any(Tree::is_set) {
             paths.push(key.path);
         }
@@ -53,7 +53,7 @@ pub fn import(draft: &mut Draft, group: &Group) {
         .filter(|path| !META_ARGUMENTS.contains(path))
     {
         if values_at(group, path).next().is_none() {
-            draft.needs_you(&Mapped::on(path, group.at.clone()), why);
+            draft.needs_you(&MappedText::on(path, group.at.clone()), why);
         }
         let name = path.rsplit('.').next().unwrap_or(path);
         for value in values_at(group, path) {
@@ -64,7 +64,7 @@ pub fn import(draft: &mut Draft, group: &Group) {
     }
 }
 
-fn import_field(draft: &mut Draft, key: &ToolKey, value: &Tree) {
+fn import_field(draft: &mut PresetBuilder, key: &ToolKey, value: &Tree) {
     let Some(field) = key.field else { return };
     if key.value_type == ValueType::Opposite {
         if value.is_true() {
@@ -81,7 +81,7 @@ fn import_field(draft: &mut Draft, key: &ToolKey, value: &Tree) {
 }
 
 /// Our EC2NodeClass selects the cluster's security group first, and then those of the group.
-fn security_groups_of_our_class(draft: &mut Draft, terms: &Tree) {
+fn security_groups_of_our_class(draft: &mut PresetBuilder, terms: &Tree) {
     let [of_the_cluster, others @ ..] = terms.items() else {
         return;
     };
@@ -95,7 +95,7 @@ fn security_groups_of_our_class(draft: &mut Draft, terms: &Tree) {
 }
 
 /// In an export of ours most of the other keys are ours, and the next export writes them again.
-fn name_other_keys(draft: &mut Draft, group: &Group) {
+fn name_other_keys(draft: &mut PresetBuilder, group: &NodeGroup) {
     if group.other_keys.is_empty() {
         return;
     }
@@ -105,12 +105,12 @@ fn name_other_keys(draft: &mut Draft, group: &Group) {
     draft.findings.push(
         Finding::note(Rule::Advice, message)
             .help(help)
-            .there(group.at.clone()),
+            .at_place(group.at.clone()),
     );
 }
 
 /// A group and its launch template may each have a value at the same path.
-fn values_at<'a>(group: &'a Group, path: &'a str) -> impl Iterator<Item = &'a Tree> {
+fn values_at<'a>(group: &'a NodeGroup, path: &'a str) -> impl Iterator<Item = &'a Tree> {
     let (first, rest) = path.split_once('.').unwrap_or((path, ""));
     let values = group.written.iter().filter(move |(key, _)| key == first);
     values.map(move |(_, value)| {
@@ -123,7 +123,7 @@ fn values_at<'a>(group: &'a Group, path: &'a str) -> impl Iterator<Item = &'a Tr
 }
 
 /// Whether every value inside `value` is in a field of the preset, or is what every export has.
-fn is_in_the_export(draft: &Draft, name: &str, value: &Tree) -> bool {
+fn is_in_the_export(draft: &PresetBuilder, name: &str, value: &Tree) -> bool {
     if !is_scalar(value) {
         return value
             .items()
@@ -147,7 +147,7 @@ fn is_in_the_export(draft: &Draft, name: &str, value: &Tree) -> bool {
 }
 
 /// Whether an export of the draft says with this row what `value` does.
-fn is_kept_by(draft: &Draft, key: &ToolKey, value: &Tree) -> bool {
+fn is_kept_by(draft: &PresetBuilder, key: &ToolKey, value: &Tree) -> bool {
     match key.standard {
         Some(Standard::On) => return value.is_true(),
         Some(Standard::Text(text)) => return value.str() == text,
@@ -164,7 +164,7 @@ fn is_kept_by(draft: &Draft, key: &ToolKey, value: &Tree) -> bool {
     }
     match key.field {
         Some(Key::ImdsHopLimit) => true,
-        Some(field) if field == Key::DiskSize || key.reading == Reading::AtImport => {
+        Some(field) if field == Key::DiskSize || key.reading == ReadBy::AtImport => {
             is_in_field(draft, field, value)
         }
         _ => false,
@@ -172,7 +172,7 @@ fn is_kept_by(draft: &Draft, key: &ToolKey, value: &Tree) -> bool {
 }
 
 /// Whether the draft took the field, or an item of it, from this very value.
-fn is_in_field(draft: &Draft, field: Key, value: &Tree) -> bool {
+fn is_in_field(draft: &PresetBuilder, field: Key, value: &Tree) -> bool {
     let held = draft.get(field).walk();
     held.iter().any(|held| held.is_set() && held.at == value.at)
 }

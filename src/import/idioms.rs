@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
-use super::draft::Draft;
+use super::draft::PresetBuilder;
 use super::report::Disposition;
 use super::statement::{Statement, statements};
 use super::{assignments, jq, options, script_text};
@@ -12,15 +12,15 @@ use crate::eks::commands::names_the_kubelet;
 use crate::eks::{Os, bootstrap};
 use crate::finding::{Finding, Message, Rule, message};
 use crate::node::kubelet::Via;
-use crate::node::{Kind, Piece};
+use crate::node::{Piece, PieceKind};
 use crate::preset::{Key, NEEDS_YOU, Stage};
 use crate::syntax::script::Command;
-use crate::syntax::source::Mapped;
+use crate::syntax::source::MappedText;
 use crate::syntax::tree;
 use crate::syntax::{shell, unknown};
 
 /// Takes a statement if it is this idiom, and says what it became.
-type Idiom = fn(&mut Draft, &Statement) -> Option<Message>;
+type Idiom = fn(&mut PresetBuilder, &Statement) -> Option<Message>;
 
 const IDIOMS: [Idiom; 3] = [kubelet_edit, bootstrap_variables, local_disks];
 
@@ -29,7 +29,7 @@ const IDIOMS: [Idiom; 3] = [kubelet_edit, bootstrap_variables, local_disks];
 const MOST_STATEMENTS: usize = 8192;
 
 /// Why a statement of AL2 needs the operator on AL2023.
-enum Obstacle {
+enum MigrationObstacle {
     /// It cannot work there, for this reason.
     Certain(Message),
     /// It reads instance metadata with no token that can be seen, and may work after all.
@@ -41,8 +41,8 @@ const PLUMBING: [&str; 12] = [
     "cat", "echo", "printf", "tee", "sponge", "mv", "cp", "mkdir", "rm", "jq", "mktemp", "chmod",
 ];
 
-pub fn rewrite(draft: &mut Draft, stage: Stage, containerd_file: &str) {
-    let piece = Piece::new(Kind::Shell, draft.get(stage.key()).text(), "");
+pub fn rewrite(draft: &mut PresetBuilder, stage: Stage, containerd_file: &str) {
+    let piece = Piece::new(PieceKind::Shell, draft.get(stage.key()).text(), "");
     if !shell::is_shell(&piece.text) {
         return;
     }
@@ -54,7 +54,9 @@ pub fn rewrite(draft: &mut Draft, stage: Stage, containerd_file: &str) {
         );
         let finding =
             Finding::warning(Rule::NotChecked, message).help("migrate the script in parts");
-        draft.findings.push(finding.there(first_left.text.near(0)));
+        draft
+            .findings
+            .push(finding.at_place(first_left.text.near(0)));
         statements.truncate(MOST_STATEMENTS);
     }
     let taken = take_idioms(draft, &piece, &statements, containerd_file);
@@ -89,7 +91,7 @@ pub fn rewrite(draft: &mut Draft, stage: Stage, containerd_file: &str) {
 
 /// Returns the statements that became options, and those that only served them.
 fn take_idioms(
-    draft: &mut Draft,
+    draft: &mut PresetBuilder,
     piece: &Piece,
     statements: &[Statement],
     containerd_file: &str,
@@ -124,7 +126,7 @@ fn take_idioms(
 
 /// What stands in place of a statement that cannot stay on AL2023.
 fn comment_out(
-    draft: &mut Draft,
+    draft: &mut PresetBuilder,
     piece: &Piece,
     statement: &Statement,
 ) -> Option<(Range<usize>, String)> {
@@ -140,8 +142,8 @@ fn comment_out(
         .find_map(obstacle)
         .filter(|_| draft.os == Os::Al2023)?;
     let (why, mark) = match obstacle {
-        Obstacle::Certain(why) => (why, "# "),
-        Obstacle::NoToken => ("the exports require IMDSv2; send a token".into(), ""),
+        MigrationObstacle::Certain(why) => (why, "# "),
+        MigrationObstacle::NoToken => ("the exports require IMDSv2; send a token".into(), ""),
     };
     draft
         .report
@@ -173,17 +175,17 @@ impl Statement<'_> {
     }
 
     /// What it writes to a path that `is_wanted`, if all of that is known.
-    fn content(&self, is_wanted: impl Fn(&str) -> bool) -> Option<Mapped> {
+    fn content(&self, is_wanted: impl Fn(&str) -> bool) -> Option<MappedText> {
         let writer = self
             .commands
             .iter()
             .find(|command| command.written().into_iter().any(&is_wanted))?;
         let (_, text) = writer.printed().filter(|_| self.is_only_plumbing())?;
-        Some(Mapped::on(text, self.text.near(0)))
+        Some(MappedText::on(text, self.text.near(0)))
     }
 }
 
-fn kubelet_edit(draft: &mut Draft, statement: &Statement) -> Option<Message> {
+fn kubelet_edit(draft: &mut PresetBuilder, statement: &Statement) -> Option<Message> {
     if !statement
         .commands
         .iter()
@@ -210,7 +212,11 @@ fn kubelet_edit(draft: &mut Draft, statement: &Statement) -> Option<Message> {
 }
 
 /// `file` is the one that `--containerd-config-file` names.
-fn containerd_snippet(draft: &mut Draft, statement: &Statement, file: &str) -> Option<Message> {
+fn containerd_snippet(
+    draft: &mut PresetBuilder,
+    statement: &Statement,
+    file: &str,
+) -> Option<Message> {
     let is_config = |path: &str| {
         [CONTAINERD_CONFIG, CONTAINERD_TEMPLATE, file].contains(&path)
             || (path.starts_with("/etc/containerd/config.d/") && path.ends_with(".toml"))
@@ -219,7 +225,7 @@ fn containerd_snippet(draft: &mut Draft, statement: &Statement, file: &str) -> O
         .content(is_config)
         .filter(|text| !unknown::is_in(text) && tree::from_toml(text).is_ok())?;
     // bootstrap.sh filled these lines in, and nodeadm writes its own.
-    let is_of_the_ami = |row: &Mapped| {
+    let is_of_the_ami = |row: &MappedText| {
         row.contains("SANDBOX_IMAGE")
             || ["version", "imports"].contains(&row.split([' ', '=']).next().unwrap_or_default())
     };
@@ -231,14 +237,14 @@ fn containerd_snippet(draft: &mut Draft, statement: &Statement, file: &str) -> O
 }
 
 /// Exports for `bootstrap.sh`: in the script, in a file for it to read, or in the kubelet's unit.
-fn bootstrap_variables(draft: &mut Draft, statement: &Statement) -> Option<Message> {
+fn bootstrap_variables(draft: &mut PresetBuilder, statement: &Statement) -> Option<Message> {
     let exports = match statement.content(is_file_of_variables) {
         Some(text) => text.map_rows(as_export),
         None if !statement.commands.is_empty() => return None,
         None if statement.text.lines().count() > 1 => statement.text.clone(),
         None => statement.text.map_rows(as_export),
     };
-    let piece = Piece::call_with(exports, Mapped::default(), Os::Al2);
+    let piece = Piece::call_with(exports, MappedText::default(), Os::Al2);
     let names: Vec<_> = bootstrap::variables().map(|(_, name)| name).collect();
     let sets = &piece.script.assignments;
     let are_all_known = sets.iter().all(|set| names.contains(&set.name.as_str()));
@@ -246,7 +252,7 @@ fn bootstrap_variables(draft: &mut Draft, statement: &Statement) -> Option<Messa
         return None;
     }
     let text = piece.text.map_rows(without_earlier_flags);
-    let piece = Piece::call_with(text.typed(), Mapped::default(), Os::Al2);
+    let piece = Piece::call_with(text.typed(), MappedText::default(), Os::Al2);
     piece.calls().for_each(|call| options::call(draft, &call));
     Some("these variables of bootstrap.sh are now options".into())
 }
@@ -283,7 +289,7 @@ fn without_earlier_flags(row: &str) -> String {
         .replace("$KUBELET_EXTRA_ARGS", "")
 }
 
-fn local_disks(draft: &mut Draft, statement: &Statement) -> Option<Message> {
+fn local_disks(draft: &mut PresetBuilder, statement: &Statement) -> Option<Message> {
     let [command] = statement.commands.as_slice() else {
         return None;
     };
@@ -317,7 +323,7 @@ fn leftover(statement: &Statement, scratch: &[String], taken: &[Range<usize>]) -
         .then(|| "this only served an edit that is now an option".into())
 }
 
-fn obstacle(command: &Command) -> Option<Obstacle> {
+fn obstacle(command: &Command) -> Option<MigrationObstacle> {
     let is_imds_v1 = command.program() == "curl"
         && command.mentions("169.254.169.254/latest/")
         && !command
@@ -330,12 +336,12 @@ fn obstacle(command: &Command) -> Option<Obstacle> {
         None if command.program() == "amazon-linux-extras" => {
             "AL2023 has no amazon-linux-extras; use dnf".into()
         }
-        None if is_imds_v1 => return Some(Obstacle::NoToken),
+        None if is_imds_v1 => return Some(MigrationObstacle::NoToken),
         None if edits_containerd => message![
             "nodeadm writes containerd's config; use ",
             Key::ContainerdConfig
         ],
         None => return None,
     };
-    Some(Obstacle::Certain(why))
+    Some(MigrationObstacle::Certain(why))
 }

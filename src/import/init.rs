@@ -3,11 +3,11 @@
 use serde_json::Value;
 
 use super::configs::places_of_values;
-use super::draft::Draft;
+use super::draft::PresetBuilder;
 use crate::eks::{Os, commands};
 use crate::node::command_line;
 use crate::preset::{Key, Stage};
-use crate::read::Group;
+use crate::read::NodeGroup;
 use crate::syntax::tree::Tree;
 use crate::syntax::{powershell, script, unknown};
 
@@ -52,7 +52,7 @@ fn list(items: Vec<Tree>) -> Tree {
     Tree::list(items, None)
 }
 
-pub fn import(draft: &mut Draft, group: &Group) {
+pub fn import(draft: &mut PresetBuilder, group: &NodeGroup) {
     let call = group
         .calls()
         .first()
@@ -91,7 +91,7 @@ pub fn import(draft: &mut Draft, group: &Group) {
     }
 }
 
-fn packages(draft: &mut Draft, by_manager: &Tree) -> Tree {
+fn packages(draft: &mut PresetBuilder, by_manager: &Tree) -> Tree {
     let mut packages = Vec::new();
     for (manager, entries) in by_manager.entries() {
         let manager = [("python", "pip"), ("rubygems", "gem")]
@@ -123,7 +123,7 @@ fn packages(draft: &mut Draft, by_manager: &Tree) -> Tree {
     list(packages)
 }
 
-fn elements(draft: &mut Draft, section: &InitSection, entries: &Tree) -> Tree {
+fn elements(draft: &mut PresetBuilder, section: &InitSection, entries: &Tree) -> Tree {
     let mut named: Vec<_> = match section.name {
         "services" => entries
             .entries()
@@ -157,7 +157,7 @@ fn calls_bootstrap(os: Os, entry: &Tree) -> bool {
 
 /// On Linux the command itself is imported as a script. On Windows it is cmd.exe's, which is not
 /// read.
-fn bootstrap_command(draft: &mut Draft, name: &str, entry: &Tree) {
+fn bootstrap_command(draft: &mut PresetBuilder, name: &str, entry: &Tree) {
     for (key, value) in entry.entries() {
         if key != "command" || draft.os == Os::Windows {
             let why = "the export calls the bootstrap itself, without this key of cfn-init";
@@ -168,7 +168,7 @@ fn bootstrap_command(draft: &mut Draft, name: &str, entry: &Tree) {
     }
 }
 
-fn element(draft: &mut Draft, section: &InitSection, name: &str, entry: &Tree) -> Tree {
+fn element(draft: &mut PresetBuilder, section: &InitSection, name: &str, entry: &Tree) -> Tree {
     let mut own = vec![(section.named_by, Tree::string(name, entry.at.clone()))];
     for (ours, theirs) in section.attributes {
         own.push(attribute(draft.os, entry, ours, entry.key(theirs)));

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use crate::syntax::script::{self, Command, Script};
 use crate::syntax::shell;
-use crate::syntax::source::Mapped;
+use crate::syntax::source::MappedText;
 
 /// The commands with which a script would disturb its neighbours, if they shared a process.
 #[rustfmt::skip]
@@ -22,7 +22,7 @@ const AMBIENT_VARIABLES: [&str; 12] = [
 
 /// The script in a process of its own, as it had before, if it could disturb its neighbours.
 /// `later` is the text of the scripts that follow it.
-pub fn isolated(text: Mapped, later: &str) -> Mapped {
+pub fn isolated(text: MappedText, later: &str) -> MappedText {
     if let Some(interpreter) = shell::shebang(&text).map(|words| words.join(" ")) {
         let end = shell::marker("EOF", &text);
         return text.between(&format!("{interpreter} <<'{end}'\n"), &format!("{end}\n"));

@@ -1,6 +1,6 @@
 //! The few jq filters that only assign constants, as the data that they assign.
 
-use crate::syntax::source::{At, Mapped};
+use crate::syntax::source::{At, MappedText};
 use crate::syntax::tree::{self, Data, Tree};
 use crate::syntax::unknown;
 
@@ -83,7 +83,7 @@ fn constant(value: &str, at: &Option<At>) -> Option<Tree> {
             }
         })
         .collect();
-    let node = tree::from_yaml(&Mapped::on(spaced, at.clone()))
+    let node = tree::from_yaml(&MappedText::on(spaced, at.clone()))
         .ok()?
         .pop()?;
     let is_constant = |node: &&Tree| match &node.data {

@@ -7,7 +7,7 @@ use std::cmp::Reverse;
 use anyhow::{Result, anyhow, ensure};
 use serde_json::json;
 
-use super::draft::Draft;
+use super::draft::PresetBuilder;
 use super::finish::{Imported, finish};
 use super::{from_group, idioms, options, precedence, recipes, script_text};
 use crate::eks::kubelet::Names;
@@ -16,8 +16,8 @@ use crate::export;
 use crate::finding::{Finding, KeyPath, Rule, Severity, command_line_only, message};
 use crate::node::Piece;
 use crate::preset::{self, Document, FieldKind, Key, Origin, Preset, Scope, Stage};
-use crate::read::Group;
-use crate::syntax::source::{File, Mapped};
+use crate::read::NodeGroup;
+use crate::syntax::source::{MappedText, SourceFile};
 use crate::syntax::text;
 use crate::syntax::tree::{self, Tree};
 
@@ -36,7 +36,7 @@ const RUNTIME_KEYS: [&str; 4] = [
     "enable_unprivileged_icmp",
 ];
 
-pub fn migrate(group: &Group, to: Os) -> Result<Imported> {
+pub fn migrate(group: &NodeGroup, to: Os) -> Result<Imported> {
     let (mut draft, base) = (from_group::draft(group, false)?, Document::blank());
     let from = draft.os;
     to_os(&mut draft, &base, to)?;
@@ -51,7 +51,7 @@ pub fn migrate_preset(document: &Document, source: &str, to: Os) -> Result<Impor
     }
     let (preset, file) = (
         preset::lower(document).0,
-        File::new(&document.origin.label(), text::unix_lines(source)),
+        SourceFile::new(&document.origin.label(), text::unix_lines(source)),
     );
     let mut tree = tree::from_toml(&file.mapped()).unwrap_or_default();
     let mut lines = file.mapped();
@@ -62,7 +62,7 @@ pub fn migrate_preset(document: &Document, source: &str, to: Os) -> Result<Impor
             tree.merge(loaded.under(key.field().path));
         }
     }
-    let mut draft = Draft::new(tree, (preset.os, preset.mode));
+    let mut draft = PresetBuilder::new(tree, (preset.os, preset.mode));
     // The new preset starts as a copy of the old one, so every line is taken.
     draft.report.carried(lines.places());
     to_os(&mut draft, document, to)?;
@@ -111,7 +111,7 @@ fn load(key: Key, value: &Tree, document: &Document, preset: &Preset) -> Option<
                 .iter()
                 .find(|own| own.source == key.path())?;
             Some(
-                File::new(&path.display().to_string(), script.text.clone())
+                SourceFile::new(&path.display().to_string(), script.text.clone())
                     .mapped()
                     .into(),
             )
@@ -123,7 +123,7 @@ fn load(key: Key, value: &Tree, document: &Document, preset: &Preset) -> Option<
     }
 }
 
-fn to_os(draft: &mut Draft, base: &Document, to: Os) -> Result<()> {
+fn to_os(draft: &mut PresetBuilder, base: &Document, to: Os) -> Result<()> {
     let from = std::mem::replace(&mut draft.os, to);
     ensure!(from != to, "it is for {} already", to.name());
     change(draft, Key::Os, to.id());
@@ -162,18 +162,18 @@ fn to_os(draft: &mut Draft, base: &Document, to: Os) -> Result<()> {
     Ok(())
 }
 
-fn change(draft: &mut Draft, key: Key, value: &str) {
+fn change(draft: &mut PresetBuilder, key: Key, value: &str) {
     let at = draft.take(key).at;
     draft.set(key, value, at.clone());
     draft.report.rewritten(&at, format!("now {value}"));
 }
 
 /// Turns the arguments that have an option into it. Returns the containerd config that they name.
-fn arguments(draft: &mut Draft, from: Os) -> String {
+fn arguments(draft: &mut PresetBuilder, from: Os) -> String {
     let typed = draft.take(Key::BootstrapArgs);
     let piece = Piece::call_with(
-        Mapped::default(),
-        Mapped::join(typed.each().iter().map(Tree::text), " "),
+        MappedText::default(),
+        MappedText::join(typed.each().iter().map(Tree::text), " "),
         from,
     );
     piece.calls().for_each(|call| options::call(draft, &call));
@@ -184,7 +184,7 @@ fn arguments(draft: &mut Draft, from: Os) -> String {
         .to_owned()
 }
 
-fn needless_arguments(draft: &mut Draft, containerd_file: &str) {
+fn needless_arguments(draft: &mut PresetBuilder, containerd_file: &str) {
     for argument in draft.take(Key::BootstrapArgs).items() {
         let (option, value) = argument.str().split_once(' ').unwrap_or_default();
         let why = match option {
@@ -236,7 +236,7 @@ fn needless_arguments(draft: &mut Draft, containerd_file: &str) {
 }
 
 /// Lifts what the old OS's own table holds into the options that every OS has.
-fn pass_through(draft: &mut Draft, from: Os) {
+fn pass_through(draft: &mut PresetBuilder, from: Os) {
     if from == Os::Al2023 {
         let mut spec = draft.take(Key::NodeConfig);
         recipes::lift_node_config(draft, &mut spec);
@@ -270,7 +270,7 @@ fn pass_through(draft: &mut Draft, from: Os) {
     }
 }
 
-fn containerd_settings(draft: &mut Draft) {
+fn containerd_settings(draft: &mut PresetBuilder) {
     let Ok(config) = tree::from_toml(&draft.get(Key::ContainerdConfig).text()) else {
         return;
     };
@@ -302,7 +302,7 @@ fn containerd_settings(draft: &mut Draft) {
 }
 
 /// Commands do not cross between bash, PowerShell and a host with no shell.
-fn commands(draft: &mut Draft, from: Os) {
+fn commands(draft: &mut PresetBuilder, from: Os) {
     let why = match (from, draft.os) {
         (Os::Windows, _) => "this is PowerShell, and Linux runs bash",
         (_, Os::Windows) => "this is bash, and Windows runs PowerShell",
@@ -333,7 +333,7 @@ fn commands(draft: &mut Draft, from: Os) {
 }
 
 /// Sets aside what the export refuses on the new OS, and points at the lines that it warns of.
-fn refusals(draft: &mut Draft, base: &Document) {
+fn refusals(draft: &mut PresetBuilder, base: &Document) {
     let mut findings = complaints(draft, base);
     // Taking one value out can make the export refuse another.
     while set_aside_refused(draft, &findings) {
@@ -355,7 +355,7 @@ fn refusals(draft: &mut Draft, base: &Document) {
 
 /// The export's errors and warnings, one for each place. The last item of a list comes first, so
 /// that taking it out moves none that is still to come.
-fn complaints(draft: &Draft, base: &Document) -> Vec<Finding> {
+fn complaints(draft: &PresetBuilder, base: &Document) -> Vec<Finding> {
     let mut findings = export::render(&draft.written(base)).1;
     findings.retain(|finding| finding.severity != Severity::Note && finding.rule != Rule::NeedsYou);
     findings.sort_by_cached_key(|finding| {
@@ -370,7 +370,7 @@ fn complaints(draft: &Draft, base: &Document) -> Vec<Finding> {
 }
 
 /// Returns whether anything was set aside.
-fn set_aside_refused(draft: &mut Draft, findings: &[Finding]) -> bool {
+fn set_aside_refused(draft: &mut PresetBuilder, findings: &[Finding]) -> bool {
     let mut has_changed = false;
     for finding in findings.iter().filter(|finding| finding.is_error()) {
         let Some(path) = finding.key().filter(|_| script_line(finding).is_none()) else {

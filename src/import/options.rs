@@ -1,6 +1,6 @@
 //! Options, labels and taints, out of a tool's fields, a bootstrap call, a NodeConfig or settings.
 
-use super::draft::{Draft, WRONG_SHAPE, is_scalar};
+use super::draft::{PresetBuilder, WRONG_SHAPE, is_scalar};
 use super::{assignments, precedence};
 use crate::eks::kubelet::{CLUSTER_DNS, LABELS, MAX_PODS, TAINTS};
 use crate::eks::label::{Label, TaintText, UNREGISTERED};
@@ -8,10 +8,10 @@ use crate::eks::scaffolding::KUBELET_FLAGS;
 use crate::eks::{AmiMode, Os, Target, bootstrap, ids, kubelet};
 use crate::finding::{KeyPath, message};
 use crate::node::kubelet::Via;
-use crate::node::{Argument, Call, Piece, Words};
+use crate::node::{Argument, BootstrapCall, Piece, Words};
 use crate::preset::{Key, Recipe, Scope};
-use crate::read::Group;
-use crate::syntax::source::{At, Mapped};
+use crate::read::NodeGroup;
+use crate::syntax::source::{At, MappedText};
 use crate::syntax::toml::{self, TableLayout};
 use crate::syntax::tree::Tree;
 use crate::syntax::unknown::{self, Until};
@@ -37,7 +37,7 @@ const FROM_EKSCTL: [&str; 9] = [
     "DNSClusterIP", "ContainerRuntime",
 ];
 
-pub fn fields(draft: &mut Draft, group: &Group) {
+pub fn fields(draft: &mut PresetBuilder, group: &NodeGroup) {
     for (key, value) in &group.fields {
         if draft.stays_in_its_file && !makes_the_user_data(*key, group) {
             continue;
@@ -72,7 +72,7 @@ pub fn fields(draft: &mut Draft, group: &Group) {
 }
 
 /// A module that is given the cluster's endpoint writes that, the CA and the range into its bootstrap.
-fn makes_the_user_data(key: Key, group: &Group) -> bool {
+fn makes_the_user_data(key: Key, group: &NodeGroup) -> bool {
     let is_of_the_bootstrap = matches!(
         key,
         Key::Endpoint | Key::CertificateAuthority | Key::ServiceCidr
@@ -81,7 +81,7 @@ fn makes_the_user_data(key: Key, group: &Group) -> bool {
 }
 
 /// Takes a list of kubelet flags, whose items may each hold several words.
-pub fn flag_list(draft: &mut Draft, list: &Tree) {
+pub fn flag_list(draft: &mut PresetBuilder, list: &Tree) {
     let mut words = Words::new();
     for item in list.each() {
         if !is_scalar(item) {
@@ -103,14 +103,14 @@ pub fn flag_list(draft: &mut Draft, list: &Tree) {
 
 /// A copy of EKS's part with another figure cannot be told from the real one, so the operator has
 /// to decide.
-pub fn max_pods_of_eks(draft: &mut Draft, value: &Tree) {
+pub fn max_pods_of_eks(draft: &mut PresetBuilder, value: &Tree) {
     if value.is_set() {
         let why = "this is taken for the figure that EKS works out, and is left to EKS; set it if it was your choice";
         draft.needs_you_for(&Key::MaxPods, value, why);
     }
 }
 
-pub fn node_config(draft: &mut Draft, mut spec: Tree) {
+pub fn node_config(draft: &mut PresetBuilder, mut spec: Tree) {
     for (key, path) in IN_NODE_CONFIG {
         match spec.take(path) {
             config if key == Key::ContainerdConfig && !config.str().is_empty() => {
@@ -125,7 +125,7 @@ pub fn node_config(draft: &mut Draft, mut spec: Tree) {
 }
 
 /// A second config is merged into the first.
-pub fn containerd_config(draft: &mut Draft, config: Mapped) {
+pub fn containerd_config(draft: &mut PresetBuilder, config: MappedText) {
     let first = draft.get(Key::ContainerdConfig).text();
     let (Ok(earlier), Ok(later), false) = (
         tree::from_toml(&first),
@@ -148,13 +148,13 @@ pub fn containerd_config(draft: &mut Draft, config: Mapped) {
     draft.set(Key::ContainerdConfig, &merged, config.near(0));
 }
 
-pub fn kubelet_config(draft: &mut Draft, mut config: Tree, via: Via) {
+pub fn kubelet_config(draft: &mut PresetBuilder, mut config: Tree, via: Via) {
     precedence::put_option(draft, Key::MaxPods, config.take("maxPods"), via);
     precedence::put_option(draft, Key::ClusterDnsIp, config.take("clusterDNS"), via);
     draft.put(Key::KubeletConfig, config);
 }
 
-pub fn settings(draft: &mut Draft, mut settings: Tree) {
+pub fn settings(draft: &mut PresetBuilder, mut settings: Tree) {
     for (key, path) in IN_SETTINGS {
         let value = settings.take(path);
         match key {
@@ -174,7 +174,7 @@ pub fn settings(draft: &mut Draft, mut settings: Tree) {
     draft.put(Key::Bottlerocket, settings);
 }
 
-fn is_from_eksctl(draft: &Draft, value: &str) -> bool {
+fn is_from_eksctl(draft: &PresetBuilder, value: &str) -> bool {
     let name = unknown::reveal(value);
     draft.tool == Target::Eksctl
         && unknown::is_whole(value)
@@ -182,7 +182,7 @@ fn is_from_eksctl(draft: &Draft, value: &str) -> bool {
 }
 
 /// `script` is where the flags were put together, which says how a label is computed.
-pub fn flags(draft: &mut Draft, words: &Words, script: Option<&Piece>) {
+pub fn flags(draft: &mut PresetBuilder, words: &Words, script: Option<&Piece>) {
     for paired in kubelet::pair_up(words) {
         let (at, name, value) = match paired {
             Ok((_, _, Some(value))) | Err((_, value)) if is_from_eksctl(draft, value) => continue,
@@ -191,7 +191,7 @@ pub fn flags(draft: &mut Draft, words: &Words, script: Option<&Piece>) {
             Ok((at, name, value)) => (at, name, value.unwrap_or_default()),
             Err((at, word)) => {
                 let why = "this kubelet argument is not a flag that can be read from the file";
-                draft.needs_you(&Mapped::on(word, at.clone()), why);
+                draft.needs_you(&MappedText::on(word, at.clone()), why);
                 continue;
             }
         };
@@ -238,7 +238,7 @@ fn reads_our_flags(word: &str) -> bool {
 }
 
 fn put_label(
-    draft: &mut Draft,
+    draft: &mut PresetBuilder,
     Label { key, value }: Label,
     at: &Option<At>,
     script: Option<&Piece>,
@@ -267,7 +267,7 @@ fn put_label(
     }
 }
 
-pub fn call(draft: &mut Draft, call: &Call) {
+pub fn call(draft: &mut PresetBuilder, call: &BootstrapCall) {
     let mut words = call.words.as_slice();
     if let [(name, offset), rest @ ..] = words
         && !name.starts_with('-')
@@ -296,7 +296,7 @@ pub fn call(draft: &mut Draft, call: &Call) {
     stray_words(draft, call.piece, words.iter().map(place).collect());
 }
 
-fn argument(draft: &mut Draft, call: &Call, position: usize) {
+fn argument(draft: &mut PresetBuilder, call: &BootstrapCall, position: usize) {
     let given = &call.arguments[position];
     let (option, at, value) = (
         given.option,
@@ -320,7 +320,7 @@ fn argument(draft: &mut Draft, call: &Call, position: usize) {
         if !call.arguments.iter().any(holds_it) {
             let why = "a later argument replaced this one, so it never applied";
             draft.needs_you(
-                &Mapped::on(format!("{option} {}", shell::quote(value)), at),
+                &MappedText::on(format!("{option} {}", shell::quote(value)), at),
                 why,
             );
         }
@@ -362,7 +362,7 @@ fn argument(draft: &mut Draft, call: &Call, position: usize) {
 }
 
 /// Unquoted kubelet flags never reached the kubelet, but that is where they were meant to go.
-fn stray_words(draft: &mut Draft, script: &Piece, words: Words) {
+fn stray_words(draft: &mut PresetBuilder, script: &Piece, words: Words) {
     let is_flag = |(_, word): &(_, String)| kubelet::is_flag(word) && word.contains('=');
     let (meant, strays): (Words, Words) = words.into_iter().partition(is_flag);
     flags(draft, &meant, Some(script));
@@ -373,13 +373,13 @@ fn stray_words(draft: &mut Draft, script: &Piece, words: Words) {
     let strays = strays.into_iter().filter(|(_, word)| !word.is_empty());
     let why = "these words of the bootstrap call are not options that can be read from the file";
     draft.needs_you(
-        &Mapped::join(strays.map(|(at, word)| Mapped::on(word, at)), " "),
+        &MappedText::join(strays.map(|(at, word)| MappedText::on(word, at)), " "),
         why,
     );
 }
 
 /// Takes out what the export, the tool or EKS adds by itself.
-pub fn tidy(draft: &mut Draft, group: &Group) {
+pub fn tidy(draft: &mut PresetBuilder, group: &NodeGroup) {
     if draft.get(Key::MaxPods).is_set() {
         draft.remove_items(Key::BootstrapArgs, |argument| {
             argument == "--use-max-pods false"
@@ -410,7 +410,7 @@ pub fn tidy(draft: &mut Draft, group: &Group) {
 }
 
 /// Whether the export works out the same address from the service CIDR.
-fn has_default_dns_address(draft: &Draft) -> bool {
+fn has_default_dns_address(draft: &PresetBuilder) -> bool {
     let range = draft
         .get(Key::ServiceCidr)
         .known()

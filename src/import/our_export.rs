@@ -6,24 +6,24 @@ mod verify;
 pub use recipes::restore as restore_recipes;
 pub use verify::verify;
 
-use super::draft::Draft;
+use super::draft::PresetBuilder;
 use super::{options, script_text};
 use crate::eks::Target;
 use crate::finding::message;
 use crate::node::decoder::{
-    BootstrapOptions, BottlerocketEntries, Decoded, Role, Runner, StageScript, TellsConsole,
-    Variable, VariableValue,
+    BootstrapOptions, BottlerocketEntries, Decoded, DecodedRunner, DecodedScript, DecodedVariable,
+    ScriptRole, TellsConsole, VariableValue,
 };
 use crate::node::kubelet::Via;
-use crate::node::{Kind, Piece};
+use crate::node::{Piece, PieceKind};
 use crate::preset::{Commands, Console, JoinTest, Key, Stage};
 use crate::read;
 use crate::syntax::duration;
-use crate::syntax::source::Mapped;
+use crate::syntax::source::MappedText;
 use crate::syntax::tree::Tree;
 
 /// Takes every line. [`verify`] then finds those that the preset does not export again.
-pub fn import(draft: &mut Draft, piece: &Piece) {
+pub fn import(draft: &mut PresetBuilder, piece: &Piece) {
     draft.report.carried(piece.text.places());
     let decoded = Decoded::of(piece);
 
@@ -43,15 +43,15 @@ pub fn import(draft: &mut Draft, piece: &Piece) {
 }
 
 fn put_script(
-    draft: &mut Draft,
-    StageScript {
+    draft: &mut PresetBuilder,
+    DecodedScript {
         stage, role, text, ..
-    }: StageScript,
+    }: DecodedScript,
 ) {
     match role {
-        Role::Commands => draft.put(stage.key(), text.into()),
-        Role::Earlier => draft.push(stage.earlier_key(), text.into()),
-        Role::Setup => {
+        ScriptRole::Commands => draft.put(stage.key(), text.into()),
+        ScriptRole::Earlier => draft.push(stage.earlier_key(), text.into()),
+        ScriptRole::Setup => {
             let block = [
                 ("stage", Tree::string(stage.id(), None)),
                 ("commands", Tree::list([text.clone().into()], None)),
@@ -63,11 +63,11 @@ fn put_script(
             );
         }
         // What cfn-init ran comes from the template's metadata.
-        Role::CfnInit => {}
+        ScriptRole::CfnInit => {}
     }
 }
 
-fn put_commands_options(draft: &mut Draft, runner: &Runner) {
+fn put_commands_options(draft: &mut PresetBuilder, runner: &DecodedRunner) {
     for variable in &runner.variables {
         draft.put(Key::Env, env_entry(variable));
     }
@@ -88,7 +88,7 @@ fn put_commands_options(draft: &mut Draft, runner: &Runner) {
     }
 }
 
-fn env_entry(Variable { name, value, at }: &Variable) -> Tree {
+fn env_entry(DecodedVariable { name, value, at }: &DecodedVariable) -> Tree {
     let value = match value {
         VariableValue::Text(text) => Tree::string(text, at.clone()),
         VariableValue::Parameter(path) => Tree::string(path, at.clone()).keyed("ssm"),
@@ -98,7 +98,7 @@ fn env_entry(Variable { name, value, at }: &Variable) -> Tree {
 }
 
 /// `every-boot` and the wait for the join have a limit even if the preset sets none.
-fn put_time_limits(draft: &mut Draft, runner: &Runner) {
+fn put_time_limits(draft: &mut PresetBuilder, runner: &DecodedRunner) {
     let every_boot = runner
         .time_limit(Stage::EveryBoot)
         .filter(|seconds| *seconds != Commands::EVERY_BOOT_LIMIT);
@@ -114,9 +114,9 @@ fn put_time_limits(draft: &mut Draft, runner: &Runner) {
     }
 }
 
-fn put_bootstrap_options(draft: &mut Draft, bootstrap: BootstrapOptions) {
+fn put_bootstrap_options(draft: &mut PresetBuilder, bootstrap: BootstrapOptions) {
     if let Some(arguments) = bootstrap.added_arguments {
-        let stand_in = Piece::call_with(Mapped::default(), arguments, draft.os);
+        let stand_in = Piece::call_with(MappedText::default(), arguments, draft.os);
         for call in stand_in.calls() {
             options::call(draft, &call);
         }
@@ -142,13 +142,13 @@ fn put_bootstrap_options(draft: &mut Draft, bootstrap: BootstrapOptions) {
 }
 
 /// Takes our own entries out of Bottlerocket's settings.
-pub fn settings(draft: &mut Draft, settings: &mut Tree) {
+pub fn settings(draft: &mut PresetBuilder, settings: &mut Tree) {
     let entries = BottlerocketEntries::take_from(settings);
 
     if let Some(script) = entries.script() {
         draft.report.carried(&entries.container.places());
         let text = read::decoded(script, entries.container.at.as_ref());
-        import(draft, &Piece::new(Kind::Shell, text, ""));
+        import(draft, &Piece::new(PieceKind::Shell, text, ""));
     }
 
     if entries.storage_command.is_set() {

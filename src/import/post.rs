@@ -4,16 +4,16 @@ use std::collections::HashSet;
 use std::ops::Range;
 
 use super::assignments::{exports_all, exports_before, needed_by};
-use super::draft::Draft;
+use super::draft::PresetBuilder;
 use super::exits::is_a_trap_on_exit;
 use super::isolation::{function_name, words};
 use super::removals::Replacement;
 use super::shell_options::{self, has_errexit, is_in_the_main_shell};
 use crate::finding::{Finding, Rule, message, short};
-use crate::node::{Kind, Piece};
+use crate::node::{Piece, PieceKind};
 use crate::preset::Key;
 use crate::syntax::script::{self, Command};
-use crate::syntax::source::Mapped;
+use crate::syntax::source::MappedText;
 use crate::syntax::text;
 
 /// The commands that change the shell for the commands after them.
@@ -26,21 +26,21 @@ const READERS: [&str; 3] = ["read", "mapfile", "readarray"];
 const NEVER_THE_SAME: [&str; 4] = ["mktemp", "uuidgen", "RANDOM", "urandom"];
 
 pub struct Post {
-    pub text: Mapped,
+    pub text: MappedText,
     /// A failure of its first command ended the script.
     pub starts_with_errexit: bool,
 }
 
 /// Makes `rest`, which followed the call at `cut`, a script that can run on its own.
 pub fn standing_alone(
-    draft: &mut Draft,
+    draft: &mut PresetBuilder,
     piece: &Piece,
-    rest: Mapped,
+    rest: MappedText,
     cut: usize,
     edits: &[Replacement],
 ) -> Post {
     let statements = state_for(piece, &rest, cut, edits);
-    let mut shared: Mapped = statements
+    let mut shared: MappedText = statements
         .iter()
         .map(|span| piece.text.slice(span.clone()).with_final_newline())
         .collect();
@@ -54,12 +54,12 @@ pub fn standing_alone(
     shared = shared.typed();
 
     let mut starts_with_errexit = has_errexit(piece, cut);
-    if piece.kind != Kind::PowerShell {
+    if piece.kind != PieceKind::PowerShell {
         // The options come last, since the statements may have run before they were on.
         shared.push(shell_options::repeated(piece, cut));
         if starts_with_errexit && statements.iter().any(|span| was_free_to_fail(piece, span)) {
             starts_with_errexit = false;
-            shared.push(Mapped::on("set -e\n", rest.near(0)));
+            shared.push(MappedText::on("set -e\n", rest.near(0)));
         }
     }
 
@@ -77,7 +77,7 @@ pub fn standing_alone(
     draft.findings.push(
         finding
             .help(message![Key::PostTimeout, " limits the wait"])
-            .there(post.near(0)),
+            .at_place(post.near(0)),
     );
     Post {
         text: post,
@@ -173,7 +173,7 @@ fn definitions_for(piece: &Piece, text: &str, cut: usize) -> Vec<Range<usize>> {
 }
 
 /// Leaves to the operator each function that `post` names and has no copy of.
-fn warn_of_functions(draft: &mut Draft, piece: &Piece, cut: usize, post: &str) {
+fn warn_of_functions(draft: &mut PresetBuilder, piece: &Piece, cut: usize, post: &str) {
     let named = words(post);
     let copied: HashSet<_> = post.lines().filter_map(function_name).collect();
     for row in piece.text.slice(0..cut).typed().rows() {
@@ -188,7 +188,7 @@ fn warn_of_functions(draft: &mut Draft, piece: &Piece, cut: usize, post: &str) {
 }
 
 /// Leaves to the operator each variable of `post` whose value a repeated statement does not restore.
-fn warn_of_variables(draft: &mut Draft, piece: &Piece, cut: usize, post: &str) {
+fn warn_of_variables(draft: &mut PresetBuilder, piece: &Piece, cut: usize, post: &str) {
     let read: HashSet<_> = script::names_in(post).collect();
     let called = called_functions(post);
     let mut lost = Vec::new();
@@ -240,7 +240,7 @@ fn is_local(piece: &Piece, assignment: &Range<usize>) -> bool {
 }
 
 /// Leaves to the operator each option that was switched under a condition.
-fn warn_of_uncertain_options(draft: &mut Draft, piece: &Piece, cut: usize) {
+fn warn_of_uncertain_options(draft: &mut PresetBuilder, piece: &Piece, cut: usize) {
     for command in piece.script.commands_in(&(0..cut)) {
         if changes_what_commands_do(command)
             && command.flow.is_conditional

@@ -3,19 +3,19 @@
 //! The source merges its values by one [`Precedence`], and the preset will by its own. So a value
 //! that lost in the source is taken out, or it would apply for the first time.
 
-use super::draft::Draft;
+use super::draft::PresetBuilder;
 use crate::eks::kubelet::{self, CLUSTER_DNS, LABELS, MAX_PODS, Names, TAINTS, TAINTS_IN_CONFIG};
 use crate::eks::label::Label;
 use crate::eks::{AmiMode, Target};
 use crate::finding::KeyPath;
 use crate::node::kubelet::{Precedence, Setting, Via};
 use crate::preset::Key;
-use crate::read::Group;
+use crate::read::NodeGroup;
 use crate::syntax::text;
 use crate::syntax::tree::Tree;
 
 /// Takes the value of `max-pods` or of `cluster-dns-ip`.
-pub fn put_option(draft: &mut Draft, key: Key, value: Tree, via: Via) {
+pub fn put_option(draft: &mut PresetBuilder, key: Key, value: Tree, via: Via) {
     let flag = if key == Key::MaxPods {
         MAX_PODS
     } else {
@@ -51,7 +51,7 @@ fn joined(first: &Setting, second: &Setting) -> String {
     items.join(",")
 }
 
-pub fn put_labels(draft: &mut Draft, labels: Tree, via: Via) {
+pub fn put_labels(draft: &mut PresetBuilder, labels: Tree, via: Via) {
     if labels.entries().is_empty() {
         return draft.put(Key::Labels, labels);
     }
@@ -66,7 +66,7 @@ pub fn put_labels(draft: &mut Draft, labels: Tree, via: Via) {
 }
 
 /// Whether `value` is to replace `earlier`. If not, it is accounted for.
-fn wins(draft: &mut Draft, path: &KeyPath, earlier: &Tree, value: &Tree, via: Via) -> bool {
+fn wins(draft: &mut PresetBuilder, path: &KeyPath, earlier: &Tree, value: &Tree, via: Via) -> bool {
     if !value.is_set() && value.at.is_none() {
         return false;
     }
@@ -91,7 +91,7 @@ fn wins(draft: &mut Draft, path: &KeyPath, earlier: &Tree, value: &Tree, via: Vi
 }
 
 /// Takes one `--register-with-taints`.
-pub fn put_taint_flag(draft: &mut Draft, taints: Vec<Tree>) {
+pub fn put_taint_flag(draft: &mut PresetBuilder, taints: Vec<Tree>) {
     let earlier = draft.kubelet.taints_of_the_flag.replace(taints.clone());
     if let Some(earlier) = earlier
         && is_lost_only_in_the_source(draft, &taint_flag(&earlier), &taint_flag(&taints))
@@ -109,7 +109,7 @@ fn taint_flag(taints: &[Tree]) -> Setting {
     Setting::of_text(TAINTS, &list, Via::Flag)
 }
 
-fn drop_replaced_taints(draft: &mut Draft, earlier: &[Tree], later: &[Tree]) {
+fn drop_replaced_taints(draft: &mut PresetBuilder, earlier: &[Tree], later: &[Tree]) {
     for taint in earlier {
         let is_given_again = later.iter().any(|again| again.str() == taint.str());
         let of_the_group = &draft.kubelet.taints_of_the_group;
@@ -124,18 +124,18 @@ fn drop_replaced_taints(draft: &mut Draft, earlier: &[Tree], later: &[Tree]) {
 }
 
 /// Whether the source replaces `weaker`, where a preset would add `stronger` to it.
-fn is_lost_only_in_the_source(draft: &Draft, weaker: &Setting, stronger: &Setting) -> bool {
+fn is_lost_only_in_the_source(draft: &PresetBuilder, weaker: &Setting, stronger: &Setting) -> bool {
     Precedence::Preset.adds(weaker, stronger) && !draft.kubelet.precedence.adds(weaker, stronger)
 }
 
 /// Takes any other flag. The last of its kind wins, so one that is repeated moves to the end.
-pub fn push_flag(draft: &mut Draft, flag: Tree) {
+pub fn push_flag(draft: &mut PresetBuilder, flag: Tree) {
     draft.remove_items(Key::KubeletArgs, |earlier| earlier == flag.str());
     draft.push(Key::KubeletArgs, flag);
 }
 
 /// Takes out the tables and the taints of the kubelet's config that a flag replaced.
-pub fn drop_replaced_config(draft: &mut Draft) {
+pub fn drop_replaced_config(draft: &mut PresetBuilder) {
     for flag in flags_of(draft) {
         let key = match &flag.names.config {
             Some(key) => key,
@@ -156,7 +156,7 @@ pub fn drop_replaced_config(draft: &mut Draft) {
 }
 
 /// The flags that the draft has in `kubelet-args`, and the one that gave it taints.
-fn flags_of(draft: &Draft) -> Vec<Setting> {
+fn flags_of(draft: &PresetBuilder) -> Vec<Setting> {
     let mut words = Vec::new();
     for item in draft.get(Key::KubeletArgs).items() {
         // A flag with a space or a quote in it was quoted for the shell.
@@ -178,7 +178,7 @@ fn flags_of(draft: &Draft) -> Vec<Setting> {
 /// In plain Terraform the group's labels and taints stay in another resource than the user data. On
 /// a custom AMI the node registers with those of its flags, so the preset keeps such a flag although
 /// the group says the same.
-pub fn keep_flags_that_repeat_the_group(draft: &mut Draft, group: &Group) {
+pub fn keep_flags_that_repeat_the_group(draft: &mut PresetBuilder, group: &NodeGroup) {
     if !draft.stays_in_its_file || group.tool != Target::Terraform || draft.mode == AmiMode::Managed
     {
         return;

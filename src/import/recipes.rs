@@ -5,14 +5,14 @@ mod facts;
 use std::collections::HashSet;
 use std::ops::Range;
 
-use super::draft::Draft;
+use super::draft::PresetBuilder;
 use super::statement::{Statement, statements};
 use super::{assignments, script_text};
 use crate::eks::{Os, ids};
 use crate::finding::{Finding, KeyPath, Rule, message};
-use crate::node::{Kind, Piece};
+use crate::node::{Piece, PieceKind};
 use crate::preset::{Key, Recipe, Stage};
-use crate::syntax::source::{At, Mapped};
+use crate::syntax::source::{At, MappedText};
 use crate::syntax::tree::Tree;
 use crate::syntax::{encoding, shell, text, unknown};
 use facts::Fact;
@@ -25,7 +25,7 @@ const INSTALLERS: [&str; 8] = [
     "yum", "dnf", "apt", "apt-get", "rpm", "dkms", "make", "depmod",
 ];
 
-pub fn lift_scripts(draft: &mut Draft, from: Os) {
+pub fn lift_scripts(draft: &mut PresetBuilder, from: Os) {
     // Where commands still run, those after the join stay after it.
     let keeps_commands = draft.os.has_cloud_init() && from.has_cloud_init();
     for stage in Stage::ALL
@@ -39,7 +39,7 @@ pub fn lift_scripts(draft: &mut Draft, from: Os) {
     lift_field(draft, Key::ExtraParts, from, keeps_commands);
 }
 
-fn lift_field(draft: &mut Draft, key: Key, from: Os, keeps_commands: bool) {
+fn lift_field(draft: &mut PresetBuilder, key: Key, from: Os, keeps_commands: bool) {
     let scripts = draft.get(key).clone();
     let lifted: Vec<_> = scripts
         .each()
@@ -64,12 +64,17 @@ fn lift_field(draft: &mut Draft, key: Key, from: Os, keeps_commands: bool) {
 }
 
 /// What is left of the script, if anything was taken out of it.
-fn lift(draft: &mut Draft, script: Mapped, from: Os, keeps_commands: bool) -> Option<Mapped> {
+fn lift(
+    draft: &mut PresetBuilder,
+    script: MappedText,
+    from: Os,
+    keeps_commands: bool,
+) -> Option<MappedText> {
     let is_shell = shell::is_shell(&script) && !script.starts_with("#cloud-");
     let kind = if from == Os::Windows {
-        Kind::PowerShell
+        PieceKind::PowerShell
     } else {
-        is_shell.then_some(Kind::Shell)?
+        is_shell.then_some(PieceKind::Shell)?
     };
     let piece = Piece::new(kind, script, "");
     let all = statements(&piece);
@@ -134,7 +139,7 @@ fn lift(draft: &mut Draft, script: Mapped, from: Os, keeps_commands: bool) -> Op
 }
 
 /// The script without the statements at `taken`, and without the variables that only they read.
-fn remainder(draft: &mut Draft, piece: &Piece, mut taken: Vec<Range<usize>>) -> Mapped {
+fn remainder(draft: &mut PresetBuilder, piece: &Piece, mut taken: Vec<Range<usize>>) -> MappedText {
     for span in assignments::unused_after(piece, &taken, &HashSet::new()) {
         draft.rewrote(
             &piece.text.slice(span.clone()),
@@ -149,7 +154,7 @@ fn remainder(draft: &mut Draft, piece: &Piece, mut taken: Vec<Range<usize>>) -> 
 
 /// The recipes that would not do what this script does.
 fn barred(
-    draft: &Draft,
+    draft: &PresetBuilder,
     script: &str,
     read: &[(&Statement, Option<Vec<Fact>>)],
     keeps_commands: bool,
@@ -203,7 +208,7 @@ fn barred(
         .collect()
 }
 
-fn put(draft: &mut Draft, fact: &Fact, at: Option<At>) {
+fn put(draft: &mut PresetBuilder, fact: &Fact, at: Option<At>) {
     let text = |value: &str| Tree::string(value, at.clone());
     match fact {
         Fact::Sysctl(name, value) => draft.put(Key::Sysctls, text(value).keyed(name)),
@@ -211,7 +216,10 @@ fn put(draft: &mut Draft, fact: &Fact, at: Option<At>) {
         Fact::Mirror(registry, url) => draft.put(Key::Mirrors, text(url).keyed(registry)),
         Fact::Certificates(pem) => {
             let earlier = draft.take(Key::Certificates).text().with_final_newline();
-            draft.put(Key::Certificates, earlier.then(Mapped::on(pem, at)).into());
+            draft.put(
+                Key::Certificates,
+                earlier.then(MappedText::on(pem, at)).into(),
+            );
         }
         Fact::ProxyUrl(url) if !draft.get(Key::ProxyUrl).is_set() => {
             draft.put(Key::ProxyUrl, text(url));
@@ -220,9 +228,11 @@ fn put(draft: &mut Draft, fact: &Fact, at: Option<At>) {
                 " is for HTTP and HTTPS, and for the bootstrap, containerd, the kubelet and every stage; private ranges go direct"
             ];
             let help = message!["add the hosts that have to stay direct to ", Key::NoProxy];
-            draft
-                .findings
-                .push(Finding::note(Rule::Rewritten, message).help(help).there(at));
+            draft.findings.push(
+                Finding::note(Rule::Rewritten, message)
+                    .help(help)
+                    .at_place(at),
+            );
         }
         Fact::NoProxy(names) => {
             for name in names
@@ -237,7 +247,7 @@ fn put(draft: &mut Draft, fact: &Fact, at: Option<At>) {
                         Key::NoProxy,
                         " takes only plain hosts, domains and ranges; private ranges go direct anyway"
                     ];
-                    draft.needs_you(&Mapped::on(unknown::reveal(name), at.clone()), why);
+                    draft.needs_you(&MappedText::on(unknown::reveal(name), at.clone()), why);
                 }
             }
         }
@@ -246,7 +256,7 @@ fn put(draft: &mut Draft, fact: &Fact, at: Option<At>) {
 }
 
 /// Takes out of Bottlerocket's settings what a recipe does.
-pub fn lift_settings(draft: &mut Draft, settings: &mut Tree) {
+pub fn lift_settings(draft: &mut PresetBuilder, settings: &mut Tree) {
     draft.put(Key::Sysctls, settings.take("kernel.sysctl"));
     let module = |name: &str, value: &Tree| {
         value
@@ -311,7 +321,7 @@ pub fn lift_settings(draft: &mut Draft, settings: &mut Tree) {
 }
 
 /// Takes the proxy out of a NodeConfig's `spec`.
-pub fn lift_node_config(draft: &mut Draft, spec: &mut Tree) {
+pub fn lift_node_config(draft: &mut PresetBuilder, spec: &mut Tree) {
     const PATH: &str = "instance.environment.default";
     let facts = spec
         .get(PATH)
@@ -335,7 +345,7 @@ pub fn lift_node_config(draft: &mut Draft, spec: &mut Tree) {
 }
 
 fn lift_entries(
-    draft: &mut Draft,
+    draft: &mut PresetBuilder,
     tree: &mut Tree,
     path: &str,
     read: impl Fn(&str, &Tree) -> Option<Fact>,

@@ -5,13 +5,13 @@ use std::collections::HashSet;
 use std::ops::Range;
 
 use super::assignments::unused_after;
-use super::draft::Draft;
+use super::draft::PresetBuilder;
 use super::{environment, options};
 use crate::eks::{AmiMode, Os, Target};
 use crate::finding::message;
-use crate::node::{Call, Kind, Piece};
+use crate::node::{BootstrapCall, Piece, PieceKind};
 use crate::preset::Key;
-use crate::read::Group;
+use crate::read::NodeGroup;
 use crate::syntax::script::Command;
 
 /// A part of the script, and what stands in its place.
@@ -29,10 +29,10 @@ const PLAIN_WRAPPERS: [&str; 10] = [
 
 /// Imports those commands, and returns the replacements that take them out, in their order.
 pub fn replacements(
-    draft: &mut Draft,
-    group: &Group,
+    draft: &mut PresetBuilder,
+    group: &NodeGroup,
     piece: &Piece,
-    calls: &[Call],
+    calls: &[BootstrapCall],
 ) -> Vec<Replacement> {
     let mut edits = Vec::new();
     // The variables that a NEEDS YOU comment reads have to stay, so its statement is not in here.
@@ -83,8 +83,11 @@ pub fn replacements(
 
 /// Of several calls in one statement only one runs, so their options are not merged. Also returns
 /// why the statement needs the operator, if it does.
-fn take_calls(draft: &mut Draft, calls: &[Call]) -> (Vec<Replacement>, Option<&'static str>) {
-    let Some(call @ Call { piece, command, .. }) = calls.first() else {
+fn take_calls(
+    draft: &mut PresetBuilder,
+    calls: &[BootstrapCall],
+) -> (Vec<Replacement>, Option<&'static str>) {
+    let Some(call @ BootstrapCall { piece, command, .. }) = calls.first() else {
         return Default::default();
     };
     options::call(draft, call);
@@ -130,8 +133,8 @@ fn take_calls(draft: &mut Draft, calls: &[Call]) -> (Vec<Replacement>, Option<&'
 
 /// Takes out a command that only served the tool. The commands beside it stay.
 fn take_helper(
-    draft: &mut Draft,
-    group: &Group,
+    draft: &mut PresetBuilder,
+    group: &NodeGroup,
     piece: &Piece,
     command: &Command,
 ) -> Option<Replacement> {
@@ -226,7 +229,7 @@ fn whole_statement(piece: &Piece, command: &Command) -> Range<usize> {
 
 /// A command that does nothing, and succeeds.
 fn nothing(piece: &Piece) -> &'static str {
-    if piece.kind == Kind::PowerShell {
+    if piece.kind == PieceKind::PowerShell {
         "$null"
     } else {
         "true"

@@ -26,16 +26,16 @@ pub struct ReportLine {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Report {
+pub struct ImportReport {
     lines: Vec<ReportLine>,
     /// The index in `lines`, by the line's id.
-    positions: HashMap<LineId, usize>,
+    positions: HashMap<ReportLineId, usize>,
 }
 
 /// The address of a text, and the number of a line in it.
-pub type LineId = (usize, usize);
+pub type ReportLineId = (usize, usize);
 
-impl Report {
+impl ImportReport {
     pub(super) fn expect<'a>(&mut self, places: impl IntoIterator<Item = &'a At>) {
         self.mark(places, Disposition::Unclaimed, "");
     }
@@ -137,7 +137,7 @@ impl Report {
     }
 }
 
-pub fn line_id(at: &At) -> LineId {
+pub fn line_id(at: &At) -> ReportLineId {
     (Arc::as_ptr(&at.file).addr(), at.line)
 }
 
@@ -153,5 +153,5 @@ fn finding_for(run: &[&ReportLine]) -> Finding {
     } else {
         Finding::note(Rule::Rewritten, message).help("compare it with the preset")
     };
-    finding.there(Some(run[0].at.clone()))
+    finding.at_place(Some(run[0].at.clone()))
 }

@@ -2,17 +2,17 @@
 
 use std::ops::Range;
 
-use super::draft::Draft;
+use super::draft::PresetBuilder;
 use crate::finding::message;
 use crate::preset::Key;
-use crate::syntax::source::{At, Mapped};
+use crate::syntax::source::{At, MappedText};
 use crate::syntax::tree::Tree;
 use crate::syntax::unknown::{self, Unknown};
 use crate::syntax::{hcl, script, shell};
 
 /// Where a script goes. Only a stage gets the variables of `commands.env`.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Destination {
+pub enum ScriptDestination {
     Stage,
     ExtraPart,
 }
@@ -25,21 +25,29 @@ pub fn is_idle(row: &str) -> bool {
 }
 
 /// Accounts for a script of idle lines only.
-pub fn drop_idle(draft: &mut Draft, script: &Mapped) {
+pub fn drop_idle(draft: &mut PresetBuilder, script: &MappedText) {
     draft.rewrote(script, "no commands are left for these lines to apply to");
     for line in script.lines().filter(|line| !line.starts_with("#!")) {
         draft.keep_comments(line.find('#').map_or("", |start| &line[start..]));
     }
 }
 
-pub fn extra_part(draft: &mut Draft, text: Mapped) {
-    let text = spell_out(draft, text.with_final_newline(), Destination::ExtraPart);
+pub fn extra_part(draft: &mut PresetBuilder, text: MappedText) {
+    let text = spell_out(
+        draft,
+        text.with_final_newline(),
+        ScriptDestination::ExtraPart,
+    );
     draft.push(Key::ExtraParts, text.into());
 }
 
 /// `text` with each span replaced. A statement that had a line to itself takes the line with it.
-pub fn without(text: &Mapped, spans: &[(Range<usize>, &str)], within: Range<usize>) -> Mapped {
-    let (mut rest, mut done) = (Mapped::default(), within.start);
+pub fn without(
+    text: &MappedText,
+    spans: &[(Range<usize>, &str)],
+    within: Range<usize>,
+) -> MappedText {
+    let (mut rest, mut done) = (MappedText::default(), within.start);
     for (span, instead) in spans
         .iter()
         .filter(|(span, _)| within.contains(&span.start))
@@ -58,7 +66,7 @@ pub fn without(text: &Mapped, spans: &[(Range<usize>, &str)], within: Range<usiz
             .unwrap_or(after);
         rest = rest
             .then(text.slice(done..span.start))
-            .then(Mapped::on(*instead, text.near(span.start)));
+            .then(MappedText::on(*instead, text.near(span.start)));
         done = if instead.is_empty() {
             text.len() - after.len()
         } else {
@@ -69,18 +77,22 @@ pub fn without(text: &Mapped, spans: &[(Range<usize>, &str)], within: Range<usiz
 }
 
 /// Writes each unknown out, and leaves it to the operator.
-pub fn spell_out(draft: &mut Draft, text: Mapped, destination: Destination) -> Mapped {
+pub fn spell_out(
+    draft: &mut PresetBuilder,
+    text: MappedText,
+    destination: ScriptDestination,
+) -> MappedText {
     let unknowns: Vec<_> = unknown::all(&text).collect();
     if unknowns.is_empty() {
         return text;
     }
-    let has_env = destination == Destination::Stage
+    let has_env = destination == ScriptDestination::Stage
         && draft.tool.is_terraform()
         && draft.os.has_cloud_init()
         && shell::is_shell(&text);
     let offsets: Vec<_> = unknowns.iter().map(|unknown| unknown.span.start).collect();
 
-    let mut spelt = Mapped::default();
+    let mut spelt = MappedText::default();
     let mut done = 0;
     for (unknown, is_expanded) in unknowns.iter().zip(script::is_expanded(&text, &offsets)) {
         let at = text.near(unknown.span.start);
@@ -94,7 +106,7 @@ pub fn spell_out(draft: &mut Draft, text: Mapped, destination: Destination) -> M
             None => as_plain_text(draft, unknown, &text),
         };
         spelt.push(text.slice(done..unknown.span.start));
-        spelt.push(Mapped::on(written, at));
+        spelt.push(MappedText::on(written, at));
         done = unknown.span.end;
     }
     spelt.then(text.after(done))
@@ -126,7 +138,7 @@ fn free_variable<'a>(script: &str, unknown: &'a Unknown) -> Option<&'a str> {
 
 /// Terraform pastes a value into the script before the shell reads it, whereas the shell does not
 /// read the value of a variable again. Only the operator knows whether every value is plain text.
-fn through_env(draft: &mut Draft, name: &str, at: Option<At>) -> String {
+fn through_env(draft: &mut PresetBuilder, name: &str, at: Option<At>) -> String {
     draft.put(
         Key::Env,
         Tree::string(name, at.clone()).keyed("var").keyed(name),
@@ -136,15 +148,15 @@ fn through_env(draft: &mut Draft, name: &str, at: Option<At>) -> String {
         Key::Env,
         ", so the shell no longer acts on quotes, `$` or `;` in its value; that changes nothing if the value is always plain text"
     ];
-    draft.needs_you(&Mapped::on(format!("var.{name}"), at), why);
+    draft.needs_you(&MappedText::on(format!("var.{name}"), at), why);
     format!("${{{name}}}")
 }
 
-fn as_plain_text(draft: &mut Draft, unknown: &Unknown, script: &Mapped) -> String {
+fn as_plain_text(draft: &mut PresetBuilder, unknown: &Unknown, script: &MappedText) -> String {
     let at = script.near(unknown.span.start);
     if unknown.is_directive() {
         let why = "this part of the template depends on values that are only known at deploy time, and is left out";
-        draft.needs_you(&Mapped::on(unknown.expression.clone(), at), why);
+        draft.needs_you(&MappedText::on(unknown.expression.clone(), at), why);
         return String::new();
     }
 
@@ -153,6 +165,6 @@ fn as_plain_text(draft: &mut Draft, unknown: &Unknown, script: &Mapped) -> Strin
         "`{}` was filled in at deploy time, and now stands in the script as plain text",
         unknown.expression
     );
-    draft.needs_you(&Mapped::on(&typed, at), &why);
+    draft.needs_you(&MappedText::on(&typed, at), &why);
     typed
 }

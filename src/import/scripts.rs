@@ -1,24 +1,24 @@
 //! The commands of a group, sorted into stages.
 
-use super::draft::Draft;
+use super::draft::PresetBuilder;
 use super::isolation::isolated;
-use super::script_text::{Destination, drop_idle, extra_part, is_idle, spell_out};
+use super::script_text::{ScriptDestination, drop_idle, extra_part, is_idle, spell_out};
 use super::split::{Chunk, ScriptStart, split};
 use super::{configs, options, our_export, shell_options};
 use crate::eks::{AmiMode, Os};
-use crate::node::{CommandList, Kind, Piece};
+use crate::node::{CommandList, Piece, PieceKind};
 use crate::preset::{Key, OnFailure, Stage};
-use crate::read::Group;
-use crate::syntax::source::Mapped;
+use crate::read::NodeGroup;
+use crate::syntax::source::MappedText;
 use crate::syntax::{shell, text};
 
-pub fn import(draft: &mut Draft, group: &Group) {
+pub fn import(draft: &mut PresetBuilder, group: &NodeGroup) {
     let (mut chunks, mut has_bootstrapped) = (Vec::new(), false);
     for piece in group
         .data
         .scripts()
         .into_iter()
-        .chain(group.data.of_kind(Kind::Inert))
+        .chain(group.data.of_kind(PieceKind::Inert))
     {
         let follows_eks = (draft.os, draft.mode) == (Os::Al2, AmiMode::Managed)
             && piece.list == Some(CommandList::Runcmd);
@@ -42,7 +42,12 @@ pub fn import(draft: &mut Draft, group: &Group) {
 }
 
 /// Returns what is left of the piece for the stages.
-fn import_piece(draft: &mut Draft, group: &Group, piece: &Piece, start: ScriptStart) -> Vec<Chunk> {
+fn import_piece(
+    draft: &mut PresetBuilder,
+    group: &NodeGroup,
+    piece: &Piece,
+    start: ScriptStart,
+) -> Vec<Chunk> {
     let is_imported_elsewhere = match piece.list {
         Some(CommandList::Bootcmd) => true,
         Some(CommandList::CfnInit) => !piece.calls_bootstrap(),
@@ -58,9 +63,11 @@ fn import_piece(draft: &mut Draft, group: &Group, piece: &Piece, start: ScriptSt
             }
         }
         _ if !piece.is_typed() || is_imported_elsewhere => {}
-        Kind::Inert if piece.text.trim().is_empty() => {}
-        Kind::Inert if piece.part.is_some() && Kind::of_text(&piece.text) == Kind::NodeConfig => {
-            let config = Piece::new(Kind::NodeConfig, piece.text.clone(), "");
+        PieceKind::Inert if piece.text.trim().is_empty() => {}
+        PieceKind::Inert
+            if piece.part.is_some() && PieceKind::of_text(&piece.text) == PieceKind::NodeConfig =>
+        {
+            let config = Piece::new(PieceKind::NodeConfig, piece.text.clone(), "");
             if config.fault.is_none() {
                 configs::import(draft, &config);
                 draft.rewrote(
@@ -69,7 +76,7 @@ fn import_piece(draft: &mut Draft, group: &Group, piece: &Piece, start: ScriptSt
                 );
             }
         }
-        Kind::Boothook => {
+        PieceKind::Boothook => {
             let is_marked = piece.text.starts_with("#cloud-boothook");
             let marker = if is_marked { "" } else { "#cloud-boothook\n" };
             extra_part(draft, piece.text.clone().between(marker, ""));
@@ -86,7 +93,7 @@ fn import_piece(draft: &mut Draft, group: &Group, piece: &Piece, start: ScriptSt
     Vec::new()
 }
 
-fn join(draft: &mut Draft, chunks: Vec<Chunk>) {
+fn join(draft: &mut PresetBuilder, chunks: Vec<Chunk>) {
     let stops = chunks.iter().any(|chunk| chunk.is_gate);
     let (idle, chunks): (Vec<_>, Vec<_>) = chunks
         .into_iter()
@@ -122,14 +129,14 @@ fn join(draft: &mut Draft, chunks: Vec<Chunk>) {
     for &stage in Stage::ALL {
         let of_the_stage: Vec<_> = chunks.iter().filter(|chunk| chunk.stage == stage).collect();
         let text = stage_text(draft, &of_the_stage, stops);
-        let text = spell_out(draft, text, Destination::Stage);
+        let text = spell_out(draft, text, ScriptDestination::Stage);
         let earlier = draft.take(stage.key()).text();
         draft.put(stage.key(), earlier.then(text).into());
     }
 }
 
 /// The scripts of one stage as one. If the preset `stops`, the stage starts with `-e` on.
-fn stage_text(draft: &mut Draft, chunks: &[&Chunk], stops: bool) -> Mapped {
+fn stage_text(draft: &mut PresetBuilder, chunks: &[&Chunk], stops: bool) -> MappedText {
     let texts: Vec<_> = chunks
         .iter()
         .map(|chunk| plain(draft, &chunk.text))
@@ -142,7 +149,7 @@ fn stage_text(draft: &mut Draft, chunks: &[&Chunk], stops: bool) -> Mapped {
     }
 
     // Each of these scripts ran even if the one before it had failed.
-    let mut joined = Mapped::from(if stops { "set +e\n" } else { "" });
+    let mut joined = MappedText::from(if stops { "set +e\n" } else { "" });
     for (position, chunk) in chunks.iter().enumerate() {
         let later = text::join(texts[position + 1..].iter().map(|text| &text[..]), "\n");
         let script = with_its_errexit(texts[position].clone(), chunk, false);
@@ -152,7 +159,7 @@ fn stage_text(draft: &mut Draft, chunks: &[&Chunk], stops: bool) -> Mapped {
 }
 
 /// The script with `-e` as it had it at its start, for a shell in which that option `is_on`.
-fn with_its_errexit(script: Mapped, chunk: &Chunk, is_on: bool) -> Mapped {
+fn with_its_errexit(script: MappedText, chunk: &Chunk, is_on: bool) -> MappedText {
     if chunk.starts_with_errexit == is_on
         || !shell::is_shell(&script)
         || shell_options::opens_with_errexit_switch(&script)
@@ -163,7 +170,7 @@ fn with_its_errexit(script: Mapped, chunk: &Chunk, is_on: bool) -> Mapped {
 }
 
 /// The script without a shell's shebang, which a stage does not need. Its options become a `set` line.
-fn plain(draft: &mut Draft, text: &Mapped) -> Mapped {
+fn plain(draft: &mut PresetBuilder, text: &MappedText) -> MappedText {
     let text = text.after(text.len() - text.trim_start_matches('\n').len());
     let text = text
         .slice(0..text.trim_end_matches('\n').len())
@@ -181,5 +188,5 @@ fn plain(draft: &mut Draft, text: &Mapped) -> Mapped {
     if options.is_empty() {
         return rest;
     }
-    Mapped::on(format!("set {}\n", options.join(" ")), first.at(0)).then(rest)
+    MappedText::on(format!("set {}\n", options.join(" ")), first.at(0)).then(rest)
 }

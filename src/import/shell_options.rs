@@ -1,10 +1,10 @@
 //! Which options of the shell are on at a place in a script.
 //! <https://www.gnu.org/software/bash/manual/html_node/The-Set-Builtin.html>
 
-use crate::node::{Kind, Piece};
+use crate::node::{Piece, PieceKind};
 use crate::syntax::script::Command;
 use crate::syntax::shell;
-use crate::syntax::source::Mapped;
+use crate::syntax::source::MappedText;
 
 /// The options that have both a name and a letter.
 const LETTERS: [(&str, &str); 9] = [
@@ -108,7 +108,7 @@ fn in_force(piece: &Piece, offset: usize) -> Vec<Switch> {
 
 /// Whether a command that failed at `offset` ended the script.
 pub fn has_errexit(piece: &Piece, offset: usize) -> bool {
-    if piece.kind == Kind::PowerShell {
+    if piece.kind == PieceKind::PowerShell {
         return piece.script.assignments.iter().any(|set| {
             set.name.eq_ignore_ascii_case("ErrorActionPreference")
                 && set.value.eq_ignore_ascii_case("stop")
@@ -121,12 +121,12 @@ pub fn has_errexit(piece: &Piece, offset: usize) -> bool {
 
 /// The commands that turn on again what the operator had on at `offset`. `-e` and `-a` are left
 /// out, since their place among the other repeated statements matters.
-pub fn repeated(piece: &Piece, offset: usize) -> Mapped {
-    let mut commands = Mapped::default();
+pub fn repeated(piece: &Piece, offset: usize) -> MappedText {
+    let mut commands = MappedText::default();
     for switch in in_force(piece, offset) {
         let at = piece.text.at(switch.offset);
         if at.is_some() && switch.option != "e" && switch.option != "a" {
-            commands.push(Mapped::on(switch.command(), at));
+            commands.push(MappedText::on(switch.command(), at));
         }
     }
     commands

@@ -2,18 +2,18 @@
 
 use std::collections::HashSet;
 
-use super::draft::Draft;
+use super::draft::PresetBuilder;
 use super::removals::replacements;
 use super::script_text::{is_idle, without};
 use super::shell_options::{self, has_errexit};
 use super::{exits, post};
 use crate::eks::{AmiMode, Os};
 use crate::finding::{Finding, Rule};
-use crate::node::{Kind, Piece};
+use crate::node::{Piece, PieceKind};
 use crate::preset::Stage;
-use crate::read::Group;
+use crate::read::NodeGroup;
 use crate::syntax::shell;
-use crate::syntax::source::Mapped;
+use crate::syntax::source::MappedText;
 use crate::tools::{Input, Promise};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -25,14 +25,19 @@ pub enum ScriptStart {
 /// The part of one script that goes to one stage.
 pub struct Chunk {
     pub stage: Stage,
-    pub text: Mapped,
+    pub text: MappedText,
     /// A failure in it kept the bootstrap from running.
     pub is_gate: bool,
     /// A failure of its first command ended the script.
     pub starts_with_errexit: bool,
 }
 
-pub fn split(draft: &mut Draft, group: &Group, piece: &Piece, start: ScriptStart) -> [Chunk; 2] {
+pub fn split(
+    draft: &mut PresetBuilder,
+    group: &NodeGroup,
+    piece: &Piece,
+    start: ScriptStart,
+) -> [Chunk; 2] {
     let calls: Vec<_> = piece.calls().collect();
     let edits = replacements(draft, group, piece, &calls);
     // On AL2023 every script runs before the bootstrap, wherever a call stands.
@@ -61,16 +66,16 @@ pub fn split(draft: &mut Draft, group: &Group, piece: &Piece, start: ScriptStart
         first = first.with_final_newline().between("", "true\n");
     }
     match piece.kind {
-        Kind::Inert => {
+        PieceKind::Inert => {
             let message = "nothing on the node took this for a script, so it never ran";
             let finding = Finding::warning(Rule::MissingWrapper, message);
             draft.findings.push(
                 finding
                     .help("it is in a stage now, and will")
-                    .there(piece.at()),
+                    .at_place(piece.at()),
             );
         }
-        Kind::Batch => first = in_powershell(first),
+        PieceKind::Batch => first = in_powershell(first),
         _ => {}
     }
 
@@ -109,7 +114,7 @@ pub fn split(draft: &mut Draft, group: &Group, piece: &Piece, start: ScriptStart
     ]
 }
 
-fn in_powershell(batch: Mapped) -> Mapped {
+fn in_powershell(batch: MappedText) -> MappedText {
     let file = r#""$env:TEMP\user-data.cmd""#;
     batch.with_final_newline().between(
         &format!("Set-Content {file} @'\n"),
@@ -135,7 +140,7 @@ fn starts_with_errexit(piece: &Piece, cut: usize) -> bool {
 /// it was a comment. That is so wherever a tool writes the first line, or runs the text with
 /// `bash -c`, as eksctl does in
 /// <https://github.com/eksctl-io/eksctl/blob/main/pkg/cloudconfig/cloudconfig.go>.
-fn without_inert_shebang(draft: &mut Draft, piece: &Piece, part: Mapped) -> Mapped {
+fn without_inert_shebang(draft: &mut PresetBuilder, piece: &Piece, part: MappedText) -> MappedText {
     let start = part.len() - part.trim_start().len();
     let Some(row) = part.after(start).rows().next() else {
         return part;
@@ -152,7 +157,7 @@ fn without_inert_shebang(draft: &mut Draft, piece: &Piece, part: Mapped) -> Mapp
     if !shell::is_shell(&row) || !shell_options::in_shebang(&row).is_empty() {
         let finding = Finding::warning(Rule::Rewritten, format!("{why}, and is left out"));
         let help = "if it was meant, put it at the top of the stage";
-        draft.findings.push(finding.help(help).there(row.at(0)));
+        draft.findings.push(finding.help(help).at_place(row.at(0)));
     }
     part.after(start + row.len())
 }

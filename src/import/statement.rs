@@ -5,11 +5,11 @@ use std::ops::Range;
 
 use crate::node::Piece;
 use crate::syntax::script::{Assignment, Command, Script};
-use crate::syntax::source::Mapped;
+use crate::syntax::source::MappedText;
 
 pub struct Statement<'a> {
     pub span: Range<usize>,
-    pub text: Mapped,
+    pub text: MappedText,
     pub commands: Vec<&'a Command>,
     pub assignments: Vec<&'a Assignment>,
 }

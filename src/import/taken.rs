@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use crate::finding::KeyPath;
 use crate::node::kubelet::{Precedence, Via};
 use crate::preset::Key;
-use crate::read::Group;
+use crate::read::NodeGroup;
 use crate::syntax::tree::Tree;
 
 #[derive(Default)]
@@ -22,7 +22,7 @@ pub struct Taken {
 }
 
 impl Taken {
-    pub fn of(group: &Group) -> Self {
+    pub fn of(group: &NodeGroup) -> Self {
         let taints = group.field(Key::Taints).each().iter();
         Self {
             precedence: Precedence::Kubelet,

@@ -5,16 +5,16 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::draft::Draft;
+use super::draft::PresetBuilder;
 use crate::finding::{Finding, Message, Rule, message};
 use crate::preset::Key;
-use crate::read::Group;
+use crate::read::NodeGroup;
 use crate::syntax::tree::Tree;
 use crate::tools::Tool;
 
 type Defaults = BTreeMap<Key, Value>;
 
-pub fn import(draft: &mut Draft, group: &Group) {
+pub fn import(draft: &mut PresetBuilder, group: &NodeGroup) {
     if group.tool.is_raw() {
         return;
     }
@@ -48,7 +48,7 @@ pub fn import(draft: &mut Draft, group: &Group) {
         .push(Finding::note(Rule::Advice, message).help(help));
 }
 
-fn of_tool(draft: &Draft, group: &Group) -> Defaults {
+fn of_tool(draft: &PresetBuilder, group: &NodeGroup) -> Defaults {
     let circumstances = group.circumstances((draft.os, draft.mode));
     let mut defaults = Defaults::new();
     for key in Tool::of(group.tool).keys() {
@@ -61,7 +61,11 @@ fn of_tool(draft: &Draft, group: &Group) -> Defaults {
     defaults
 }
 
-fn remove_those_that_do_not_hold(defaults: &mut Defaults, draft: &Draft, group: &Group) {
+fn remove_those_that_do_not_hold(
+    defaults: &mut Defaults,
+    draft: &PresetBuilder,
+    group: &NodeGroup,
+) {
     for key in Tool::of(group.tool).keys() {
         if group.written_value(key.path).is_set() {
             defaults.retain(|field, _| !key.overrides_defaults.contains(field));
@@ -74,12 +78,12 @@ fn remove_those_that_do_not_hold(defaults: &mut Defaults, draft: &Draft, group: 
     }
 }
 
-fn is_given(draft: &Draft, key: Key) -> bool {
+fn is_given(draft: &PresetBuilder, key: Key) -> bool {
     draft.get(key).is_set() || draft.is_unresolved(key)
 }
 
 /// Says where the export's own default applies, because the tool's cannot be known.
-fn tell_what_is_ours(draft: &mut Draft, defaults: &Defaults) {
+fn tell_what_is_ours(draft: &mut PresetBuilder, defaults: &Defaults) {
     let mut open = Vec::new();
     for key in [Key::DiskSize, Key::ImdsHopLimit] {
         if !defaults.contains_key(&key) && !is_given(draft, key) {

@@ -3,10 +3,10 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
-use super::{Kind, Piece};
+use super::{Piece, PieceKind};
 use crate::eks::{Os, bootstrap, commands};
 use crate::syntax::script::{self, Assignment, Command};
-use crate::syntax::source::{At, Mapped};
+use crate::syntax::source::{At, MappedText};
 use crate::syntax::unknown;
 
 /// Stand-ins for the call that a tool writes.
@@ -16,7 +16,7 @@ pub const POWERSHELL: &str = "& 'Start-EKSBootstrap.ps1' -EKSClusterName cluster
 pub type Words = Vec<(Option<At>, String)>;
 
 #[derive(Clone, Debug)]
-pub struct Call<'a> {
+pub struct BootstrapCall<'a> {
     pub piece: &'a Piece,
     pub command: &'a Command,
     pub arguments: Vec<Argument>,
@@ -42,18 +42,18 @@ impl Piece {
     /// The script with which a tool bootstraps AL2 or Ubuntu.
     pub fn tool_call() -> Self {
         Self::new(
-            Kind::Shell,
+            PieceKind::Shell,
             format!("#!/bin/bash\n{}", SH).into(),
             "the bootstrap",
         )
     }
 
     /// A call of the bootstrap that only has these variables and arguments.
-    pub fn call_with(variables: Mapped, arguments: Mapped, os: Os) -> Self {
+    pub fn call_with(variables: MappedText, arguments: MappedText, os: Os) -> Self {
         let (kind, call) = if os == Os::Windows {
-            (Kind::PowerShell, POWERSHELL)
+            (PieceKind::PowerShell, POWERSHELL)
         } else {
-            (Kind::Shell, SH.trim_end())
+            (PieceKind::Shell, SH.trim_end())
         };
         let call = arguments.trimmed().between(&format!("{call} "), "\n");
         Self::new(kind, variables.with_final_newline().then(call), "")
@@ -71,7 +71,7 @@ impl Piece {
                     && self.text.at(set.span.start).is_some()
             })
             .collect();
-        if sets.is_empty() || self.kind == Kind::PowerShell || self.runs_another_script() {
+        if sets.is_empty() || self.kind == PieceKind::PowerShell || self.runs_another_script() {
             return Vec::new();
         }
         let read: HashSet<_> = script::names_in(&self.text).collect();
@@ -89,16 +89,16 @@ impl Piece {
         })
     }
 
-    pub fn calls(&self) -> impl Iterator<Item = Call<'_>> {
+    pub fn calls(&self) -> impl Iterator<Item = BootstrapCall<'_>> {
         self.script
             .commands
             .iter()
             .filter(|command| commands::is_bootstrap(command))
-            .map(|command| Call::read(self, command))
+            .map(|command| BootstrapCall::read(self, command))
     }
 }
 
-impl<'a> Call<'a> {
+impl<'a> BootstrapCall<'a> {
     fn read(piece: &'a Piece, command: &'a Command) -> Self {
         let mut call = Self {
             piece,
@@ -107,7 +107,7 @@ impl<'a> Call<'a> {
             words: Vec::new(),
             is_open: false,
         };
-        if piece.kind == Kind::PowerShell {
+        if piece.kind == PieceKind::PowerShell {
             call.read_words(Os::Windows);
         } else {
             call.read_variables();

@@ -16,29 +16,29 @@ mod stages;
 mod tests;
 
 pub use bottlerocket::BottlerocketEntries;
-pub use environment::{Proxy, Variable, VariableValue};
+pub use environment::{DecodedVariable, Proxy, VariableValue};
 pub use files::{WrittenFiles, encoded_part, from_base64};
-pub use runner::{Runner, TellsConsole};
-pub use stages::{Role, StageScript};
+pub use runner::{DecodedRunner, TellsConsole};
+pub use stages::{DecodedScript, ScriptRole};
 
-use super::{Kind, Piece};
+use super::{Piece, PieceKind};
 use crate::eks::Os;
 use crate::eks::scaffolding::{
     ADD_ARGUMENTS, CONTAINERD_CONFIG, EXCLUDED_SNAT_VARIABLE, KUBELET_CONFIG, KUBELET_FLAGS,
     PREAMBLE, RUNNER, SERVICE_CIDR_VARIABLE,
 };
-use crate::syntax::source::Mapped;
+use crate::syntax::source::MappedText;
 use crate::syntax::tree::{self, Tree};
 
 /// What one script of ours holds. Each text still knows where it stands in the export.
 #[derive(Clone, Debug)]
 pub struct Decoded {
     /// The operator's extra parts, where our script has to run them itself.
-    pub parts: Vec<Mapped>,
+    pub parts: Vec<MappedText>,
     /// The scripts of every stage, in the order in which they run.
-    pub scripts: Vec<StageScript>,
+    pub scripts: Vec<DecodedScript>,
     /// How the stages are run. An export without stages has no runner.
-    pub runner: Option<Runner>,
+    pub runner: Option<DecodedRunner>,
     pub proxy: Option<Proxy>,
     pub bootstrap: BootstrapOptions,
 }
@@ -47,10 +47,10 @@ pub struct Decoded {
 #[derive(Clone, Debug, Default)]
 pub struct BootstrapOptions {
     /// The arguments that are added to a call which someone else makes.
-    pub added_arguments: Option<Mapped>,
-    pub kubelet_flags: Option<Mapped>,
+    pub added_arguments: Option<MappedText>,
+    pub kubelet_flags: Option<MappedText>,
     pub kubelet_config: Option<Tree>,
-    pub containerd_config: Option<Mapped>,
+    pub containerd_config: Option<MappedText>,
     /// On Windows, this and the next are machine variables.
     pub service_cidr: Option<Tree>,
     pub excluded_snat_ranges: Option<Tree>,
@@ -70,7 +70,7 @@ impl Decoded {
             parts: files.parts().cloned().collect(),
             runner: run
                 .as_ref()
-                .map(|run| Runner::of(run, script, &files, &scripts)),
+                .map(|run| DecodedRunner::of(run, script, &files, &scripts)),
             scripts,
             proxy: may_set_the_proxy
                 .into_iter()
@@ -96,7 +96,7 @@ impl BootstrapOptions {
     }
 }
 
-fn added_arguments(preamble: &Mapped) -> Option<Mapped> {
+fn added_arguments(preamble: &MappedText) -> Option<MappedText> {
     let start = preamble.find(ADD_ARGUMENTS)?;
     Some(preamble.after(start + ADD_ARGUMENTS.len()))
 }
@@ -115,7 +115,7 @@ fn machine_variable(script: &Piece, variable: &str) -> Option<Tree> {
 
 /// An OS that would run the script, which is enough to tell the language of its stages.
 pub fn os_of(script: &Piece) -> Os {
-    if script.kind == Kind::PowerShell {
+    if script.kind == PieceKind::PowerShell {
         Os::Windows
     } else {
         Os::Al2023

@@ -1,11 +1,11 @@
 //! What the failure of a command does to the bash script that it stands in.
 //! <https://www.gnu.org/software/bash/manual/html_node/The-Set-Builtin.html>
 
-use super::{Kind, Run};
+use super::{Invocation, PieceKind};
 use crate::syntax::script::{Command, pipefail};
 use crate::syntax::shell;
 
-impl<'a> Run<'a> {
+impl<'a> Invocation<'a> {
     /// Whether the command is sure to run, and the script sure to fail if it does.
     pub fn decides_the_script(self) -> bool {
         let flow = self.command.flow;
@@ -26,7 +26,7 @@ impl<'a> Run<'a> {
 
     /// Whether `-e` is in force at the command.
     pub fn has_errexit(self) -> bool {
-        if self.piece.kind == Kind::PowerShell {
+        if self.piece.kind == PieceKind::PowerShell {
             return false;
         }
         let mut is_on =

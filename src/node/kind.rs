@@ -1,11 +1,11 @@
 //! What a node takes a text for.
 
 use crate::eks::nodeconfig;
-use crate::syntax::multipart::Part;
+use crate::syntax::multipart::MimePart;
 use crate::syntax::{shell, unknown};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Kind {
+pub enum PieceKind {
     Shell,
     /// A script for another interpreter.
     Program,
@@ -25,7 +25,7 @@ pub enum Kind {
     Inert,
 }
 
-impl Kind {
+impl PieceKind {
     /// What cloud-init, nodeadm or Bottlerocket takes text for that has no content type.
     pub fn of_text(text: &str) -> Self {
         let start = text.trim_start();
@@ -65,7 +65,7 @@ impl Kind {
         }
     }
 
-    pub fn of_part(part: &Part) -> Self {
+    pub fn of_part(part: &MimePart) -> Self {
         let sniffed = Self::of_text(&part.body);
         match part.content_type.as_str() {
             nodeconfig::CONTENT_TYPE => Self::NodeConfig,

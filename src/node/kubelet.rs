@@ -8,5 +8,5 @@ mod setting;
 mod tests;
 
 pub use merged::{Merged, Pair};
-pub use precedence::{Clash, Precedence, merge_as_a_preset, winners};
+pub use precedence::{ChangedValue, Precedence, merge_as_a_preset, winners};
 pub use setting::{Setting, Via};

@@ -3,24 +3,24 @@
 
 use super::Piece;
 use super::decoder::setup::{self, InitCall};
-use super::decoder::{self, Decoded, Role};
+use super::decoder::{self, Decoded, ScriptRole};
 use crate::boot::Stage;
 use crate::eks::Os;
-use crate::syntax::source::Mapped;
+use crate::syntax::source::MappedText;
 use crate::syntax::tree::{Data, Tree};
 
 #[derive(Clone, Debug, Default)]
-pub struct Opened {
+pub struct OpenedExport {
     /// Each with the position of the piece that holds it.
     scripts: Vec<(usize, Piece)>,
     /// What each script of ours holds, in the order in which they are written.
     pub decoded: Vec<Decoded>,
     pub kubelet_flags: Tree,
     pub kubelet_config: Tree,
-    pub containerd_config: Mapped,
+    pub containerd_config: MappedText,
 }
 
-impl Opened {
+impl OpenedExport {
     pub fn of_pieces(pieces: &[Piece], init: &[InitCall]) -> Self {
         let mut opened = Self::default();
         for (position, piece) in pieces.iter().enumerate() {
@@ -89,7 +89,7 @@ fn stages(decoded: &Decoded, os: Os) -> Vec<Piece> {
 
     for script in &decoded.scripts {
         let mut piece = Piece::of_stage(script.stage, script.text.clone(), os);
-        if script.role == Role::Setup {
+        if script.role == ScriptRole::Setup {
             pieces.extend(setup::take_apart(piece, script.stage, os));
         } else {
             piece.on_failure = Some(script.on_failure);

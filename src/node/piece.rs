@@ -2,14 +2,14 @@
 
 use std::sync::{Arc, OnceLock};
 
-use super::Kind;
+use super::PieceKind;
 use crate::boot::{Actor, Moment, OnFailure, Stage};
 use crate::eks::{Os, bottlerocket, commands, is_signed, nodeconfig};
-use crate::syntax::multipart::Part;
+use crate::syntax::multipart::MimePart;
 use crate::syntax::script::{self, Command, Script};
 use crate::syntax::secrets::{self, Secret};
-use crate::syntax::source::{At, Mapped};
-use crate::syntax::tree::{self, Fault, Tree};
+use crate::syntax::source::{At, MappedText};
+use crate::syntax::tree::{self, Tree, TreeFault};
 use crate::syntax::{shell, text, unknown};
 
 /// How far a word is looked for after the start of its command, in bytes. Past it, a finding points
@@ -18,16 +18,16 @@ const LONGEST_COMMAND: usize = 8192;
 
 #[derive(Clone, Debug, Default)]
 pub struct Piece {
-    pub kind: Kind,
-    pub text: Mapped,
+    pub kind: PieceKind,
+    pub text: MappedText,
     /// What `explain` calls it.
     pub label: String,
     /// Its headers, if it is a MIME part.
-    pub part: Option<Part>,
+    pub part: Option<MimePart>,
     pub script: Arc<Script>,
     /// For NodeConfig and cloud-config, each YAML document. For settings, the TOML.
     pub documents: Vec<Tree>,
-    pub fault: Option<Fault>,
+    pub fault: Option<TreeFault>,
     /// EKS added it to a managed group's user data.
     pub is_from_eks: bool,
     /// It stands inside another piece, or in a template's metadata.
@@ -50,15 +50,15 @@ pub enum CommandList {
 }
 
 impl Piece {
-    pub fn new(kind: Kind, text: Mapped, label: impl Into<String>) -> Self {
+    pub fn new(kind: PieceKind, text: MappedText, label: impl Into<String>) -> Self {
         let mut piece = Self {
             kind,
             label: label.into(),
             ..Self::default()
         };
         let documents = match kind {
-            Kind::NodeConfig | Kind::CloudConfig => tree::from_yaml(&text),
-            Kind::Settings => tree::from_toml(&text).map(|settings| vec![settings]),
+            PieceKind::NodeConfig | PieceKind::CloudConfig => tree::from_yaml(&text),
+            PieceKind::Settings => tree::from_toml(&text).map(|settings| vec![settings]),
             _ => Ok(Vec::new()),
         };
         match documents {
@@ -66,15 +66,15 @@ impl Piece {
             Err(fault) => piece.fault = Some(fault),
         }
         piece.script = match kind {
-            Kind::Shell | Kind::Boothook | Kind::Inert => script::from_bash(&text),
-            Kind::PowerShell => script::from_powershell(&text).into(),
+            PieceKind::Shell | PieceKind::Boothook | PieceKind::Inert => script::from_bash(&text),
+            PieceKind::PowerShell => script::from_powershell(&text).into(),
             _ => Arc::default(),
         };
         Self { text, ..piece }
     }
 
     /// One that a limit keeps from being parsed.
-    pub fn unread(kind: Kind, text: Mapped, label: String) -> Self {
+    pub fn unread(kind: PieceKind, text: MappedText, label: String) -> Self {
         Self {
             kind,
             text,
@@ -85,11 +85,11 @@ impl Piece {
     }
 
     /// A script that nodesmith runs in a stage.
-    pub fn of_stage(stage: Stage, text: Mapped, os: Os) -> Self {
+    pub fn of_stage(stage: Stage, text: MappedText, os: Os) -> Self {
         let kind = if os == Os::Windows {
-            Kind::PowerShell
+            PieceKind::PowerShell
         } else {
-            Kind::of_script(&text)
+            PieceKind::of_script(&text)
         };
         Self {
             stage: Some(stage),
@@ -101,13 +101,13 @@ impl Piece {
     /// Set-up that installs an RPM by its name, as the plainest command that does the same.
     pub fn installing(stage: Stage, package: &str, at: Option<At>) -> Self {
         let command = format!("yum -y install {}\n", shell::quote(package));
-        Self::of_stage(stage, Mapped::on(command, at), Os::Al2023)
+        Self::of_stage(stage, MappedText::on(command, at), Os::Al2023)
     }
 
     /// Set-up that writes a file on Linux, likewise.
     pub fn writing(stage: Stage, path: &str, content: &str, at: Option<At>) -> Self {
         let command = shell::write_file(&shell::quote(path), &text::with_final_newline(content));
-        Self::of_stage(stage, Mapped::on(command, at), Os::Al2023)
+        Self::of_stage(stage, MappedText::on(command, at), Os::Al2023)
     }
 
     /// The same piece, where it runs only if some test succeeds.
@@ -124,8 +124,8 @@ impl Piece {
     }
 
     /// A NodeConfig or settings that a tool takes as data, not as text.
-    pub fn of_data(kind: Kind, document: Tree, label: &str) -> Self {
-        let text = Mapped::on(" ", document.at.clone());
+    pub fn of_data(kind: PieceKind, document: Tree, label: &str) -> Self {
+        let text = MappedText::on(" ", document.at.clone());
         Self {
             kind,
             text,
@@ -137,19 +137,23 @@ impl Piece {
 
     /// The NodeConfig in which a tool names the cluster.
     pub fn tool_cluster() -> Self {
-        Self::naming_the_cluster(Kind::NodeConfig, "spec.cluster", &nodeconfig::CLUSTER_KEYS)
+        Self::naming_the_cluster(
+            PieceKind::NodeConfig,
+            "spec.cluster",
+            &nodeconfig::CLUSTER_KEYS,
+        )
     }
 
     /// The settings in which a tool names the cluster.
     pub fn tool_settings() -> Self {
         Self::naming_the_cluster(
-            Kind::Settings,
+            PieceKind::Settings,
             "settings.kubernetes",
             &bottlerocket::CLUSTER_KEYS,
         )
     }
 
-    fn naming_the_cluster(kind: Kind, table: &str, keys: &[&str]) -> Self {
+    fn naming_the_cluster(kind: PieceKind, table: &str, keys: &[&str]) -> Self {
         let cluster = Tree::map(keys.iter().map(|key| (key, Tree::unknown(key, None))), None);
         Self::of_data(kind, cluster.under(table), "the cluster's details")
     }
@@ -157,7 +161,7 @@ impl Piece {
     /// The same, as the MIME part that a tool makes of it.
     pub fn in_part(self) -> Self {
         Self {
-            part: Some(Part::of_type("text/x-shellscript")),
+            part: Some(MimePart::of_type("text/x-shellscript")),
             ..self
         }
     }
@@ -186,7 +190,7 @@ impl Piece {
 
     /// What a NodeConfig or Bottlerocket's TOML holds.
     pub fn body(&self) -> &Tree {
-        self.document().key(if self.kind == Kind::Settings {
+        self.document().key(if self.kind == PieceKind::Settings {
             "settings"
         } else {
             "spec"
@@ -196,7 +200,11 @@ impl Piece {
     pub fn is_script(&self) -> bool {
         matches!(
             self.kind,
-            Kind::Shell | Kind::Program | Kind::Boothook | Kind::PowerShell | Kind::Batch
+            PieceKind::Shell
+                | PieceKind::Program
+                | PieceKind::Boothook
+                | PieceKind::PowerShell
+                | PieceKind::Batch
         )
     }
 
@@ -218,7 +226,7 @@ impl Piece {
     }
 
     pub fn is_every_boot(&self) -> bool {
-        self.kind == Kind::Boothook
+        self.kind == PieceKind::Boothook
             || self.stage == Some(Stage::EveryBoot)
             || self
                 .part
@@ -227,7 +235,7 @@ impl Piece {
     }
 
     pub fn moment(&self) -> Moment {
-        if self.is_every_boot() || self.kind == Kind::CloudConfig {
+        if self.is_every_boot() || self.kind == PieceKind::CloudConfig {
             Moment::Early
         } else {
             Moment::BeforeBootstrap
@@ -260,7 +268,7 @@ impl Piece {
     }
 
     /// The files that it writes from a heredoc or a here-string, by path.
-    pub fn written_files(&self) -> impl Iterator<Item = (&str, Mapped)> {
+    pub fn written_files(&self) -> impl Iterator<Item = (&str, MappedText)> {
         self.script
             .commands
             .iter()
@@ -274,16 +282,16 @@ impl Piece {
     }
 
     /// The heredoc of one of its commands.
-    pub fn input_of(&self, command: &Command) -> Option<Mapped> {
+    pub fn input_of(&self, command: &Command) -> Option<MappedText> {
         let (offset, text) = command.input.clone()?;
         Some(self.placed(text, offset))
     }
 
     /// `text`, whose lines stand one after another from `offset` on.
-    fn placed(&self, text: String, offset: usize) -> Mapped {
+    fn placed(&self, text: String, offset: usize) -> MappedText {
         let rest = self.text.get(offset..).unwrap_or_default();
         let mut starts = rest.match_indices('\n').map(|(end, _)| offset + end + 1);
-        Mapped::from_lines(text, |line| {
+        MappedText::from_lines(text, |line| {
             self.text.near(if line == 0 {
                 offset
             } else {
@@ -304,13 +312,13 @@ impl Piece {
 
     /// The scripts and NodeConfigs inside it: `bootcmd`, `runcmd` and drop-ins.
     pub fn inner(&self) -> Vec<Self> {
-        let commands = |(key, kind, list): (&str, Kind, CommandList)| {
+        let commands = |(key, kind, list): (&str, PieceKind, CommandList)| {
             let items = self.document().key(key).items();
-            let text: Mapped = items
+            let text: MappedText = items
                 .iter()
                 .map(|item| command_line(item).with_final_newline())
                 .collect();
-            (self.kind == Kind::CloudConfig && !items.is_empty()).then(|| Self {
+            (self.kind == PieceKind::CloudConfig && !items.is_empty()).then(|| Self {
                 list: Some(list),
                 ..Self::new(kind, text, key)
             })
@@ -318,10 +326,11 @@ impl Piece {
         let drop_ins = self
             .written_files()
             .filter(|(path, _)| path.starts_with("/etc/eks/nodeadm.d/"));
-        let drop_ins = drop_ins.map(|(_, text)| Self::new(Kind::NodeConfig, text, "nodeadm.d"));
+        let drop_ins =
+            drop_ins.map(|(_, text)| Self::new(PieceKind::NodeConfig, text, "nodeadm.d"));
         let listed = [
-            ("bootcmd", Kind::Boothook, CommandList::Bootcmd),
-            ("runcmd", Kind::Shell, CommandList::Runcmd),
+            ("bootcmd", PieceKind::Boothook, CommandList::Bootcmd),
+            ("runcmd", PieceKind::Shell, CommandList::Runcmd),
         ]
         .into_iter()
         .filter_map(commands);
@@ -336,10 +345,10 @@ impl Piece {
 }
 
 /// A command that is given as text, or as a list of words.
-pub fn command_line(command: &Tree) -> Mapped {
-    let quoted = |word: &Tree| Mapped::on(shell::quote(word.str()), word.at.clone());
+pub fn command_line(command: &Tree) -> MappedText {
+    let quoted = |word: &Tree| MappedText::on(shell::quote(word.str()), word.at.clone());
     match command.items() {
         [] => command.text(),
-        words => Mapped::join(words.iter().map(quoted), " "),
+        words => MappedText::join(words.iter().map(quoted), " "),
     }
 }

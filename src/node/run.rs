@@ -8,22 +8,22 @@ use crate::syntax::script::Command;
 use crate::syntax::source::At;
 
 #[derive(Clone, Copy)]
-pub struct Run<'a> {
+pub struct Invocation<'a> {
     pub piece: &'a Piece,
     pub command: &'a Command,
     /// The bootstrap, and with it the kubelet, starts only after this command has ended.
     pub is_before_bootstrap: bool,
 }
 
-/// A [`Run`] as indexes, which a node can hold beside its pieces.
+/// A [`Invocation`] as indexes, which a node can hold beside its pieces.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Position {
+pub(super) struct InvocationIndex {
     piece: usize,
     command: usize,
     is_before_bootstrap: bool,
 }
 
-pub(super) fn positions(node: &Node) -> Vec<Position> {
+pub(super) fn positions(node: &Node) -> Vec<InvocationIndex> {
     // On AL2023 nodeadm follows every script, and with no call in sight nothing is known to come
     // before it.
     let follows_all = node.os == Os::Al2023 || node.os == Os::Bottlerocket;
@@ -42,7 +42,7 @@ pub(super) fn positions(node: &Node) -> Vec<Position> {
             if !piece.is_from_eks && piece.text.at(command.span.start).is_some() {
                 let is_before_bootstrap =
                     piece.stage.map_or(is_ahead, |stage| stage != Stage::Post);
-                positions.push(Position {
+                positions.push(InvocationIndex {
                     piece: index,
                     command: position,
                     is_before_bootstrap,
@@ -53,11 +53,11 @@ pub(super) fn positions(node: &Node) -> Vec<Position> {
     positions
 }
 
-impl Position {
-    pub(super) fn in_node<'a>(self, node: &'a Node) -> Run<'a> {
+impl InvocationIndex {
+    pub(super) fn in_node<'a>(self, node: &'a Node) -> Invocation<'a> {
         let piece = node.pieces[self.piece].as_ref();
         let command = &piece.script.commands[self.command];
-        Run {
+        Invocation {
             piece,
             command,
             is_before_bootstrap: self.is_before_bootstrap,
@@ -65,7 +65,7 @@ impl Position {
     }
 }
 
-impl Run<'_> {
+impl Invocation<'_> {
     pub fn at(self) -> Option<At> {
         self.piece.text.place_of(self.command.span.clone())
     }

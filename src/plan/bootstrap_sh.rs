@@ -197,7 +197,7 @@ fn has_docker(job: &mut Job) -> bool {
             );
             let finding = Finding::warning(Rule::VersionUnknown, message)
                 .help(Remedy::Set(Key::Kubernetes.path()));
-            job.ledger.report(finding.at(Key::DockerConfigJson));
+            job.ledger.report(finding.at_key(Key::DockerConfigJson));
             return true;
         }
     };

@@ -127,7 +127,7 @@ fn translate(job: &mut Job, setting: &Setting, kubernetes: &mut Table) {
         &mut findings,
     );
     for finding in findings {
-        job.ledger.report(finding.at(setting.source()));
+        job.ledger.report(finding.at_key(setting.source()));
     }
     if Key::holding(&setting.source()) != Some(Key::Bottlerocket) {
         job.give_value(

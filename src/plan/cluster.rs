@@ -51,7 +51,7 @@ impl Job<'_> {
         let message = "without the service CIDR the node guesses it; if the cluster has a custom one, pods cannot resolve names";
         let finding =
             Finding::warning(Rule::DnsAddress, message).help(Remedy::Set(Key::ServiceCidr.path()));
-        self.ledger.report(finding.at(Key::ServiceCidr));
+        self.ledger.report(finding.at_key(Key::ServiceCidr));
     }
 
     /// The quoted value of a config key that the operator may also have set in `table`, which

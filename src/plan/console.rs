@@ -12,7 +12,7 @@ const TAIL_LINES: u32 = 20;
 
 /// The pieces of a runner that depend on `commands.console`. With `status` they are all empty.
 #[derive(Default)]
-pub struct Report {
+pub struct ConsoleLines {
     /// Lines for before the stage runs.
     pub before: String,
     /// Lines for after it has failed.
@@ -21,7 +21,7 @@ pub struct Report {
     pub place: String,
 }
 
-impl Report {
+impl ConsoleLines {
     pub fn in_bash(console: Console, folder: &str, log: Option<&str>) -> Self {
         if console == Console::Status {
             return Self::default();
@@ -88,7 +88,7 @@ pub fn route(job: &mut Job, place: &'static str) {
             let refusal = Finding::error(Rule::Unsupported, reason)
                 .help(message!["choose ", Console::Line])
                 .fix(Fix::set(Key::Console, Console::Line));
-            return job.ledger.report(refusal.at(Key::Console));
+            return job.ledger.report(refusal.at_key(Key::Console));
         }
         let message = "a failed stage writes the end of its output to the console, which is no place for secrets: anyone with ec2:GetConsoleOutput can read it";
         let finding = Finding::warning(Rule::Secret, message)
@@ -98,7 +98,7 @@ pub fn route(job: &mut Job, place: &'static str) {
                 ", unless no command can print a secret"
             ])
             .fix(Fix::set(Key::Console, Console::Line));
-        job.ledger.report(finding.at(Key::Console));
+        job.ledger.report(finding.at_key(Key::Console));
     }
     job.ledger.carried(Key::Console, place);
 }

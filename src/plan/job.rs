@@ -1,7 +1,7 @@
 //! A plan while it is being made, with what it is made from.
 
 use super::sources::{KubeletSources, given_paths};
-use super::{Delivery, Fields, Hole, Ledger, Slots, Text};
+use super::{Delivery, Hole, Ledger, SettingsInToolKeys, Slots, Text};
 use crate::boot::{Moment, Step};
 use crate::eks::Os;
 use crate::finding::{KeyPath, StaticMessage, message, short, static_message};
@@ -24,7 +24,7 @@ pub struct Plan {
     pub config: Text,
     /// The same as data: what is below `spec`, or below `settings`.
     pub settings: Table,
-    pub fields: Fields,
+    pub fields: SettingsInToolKeys,
     pub sources: KubeletSources,
     pub(super) own_entries: OwnEntries,
     pub(super) pieces: Vec<(Moment, Step)>,

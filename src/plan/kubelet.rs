@@ -4,7 +4,7 @@ mod fields;
 mod given;
 mod split;
 
-pub use fields::Fields;
+pub use fields::SettingsInToolKeys;
 
 use serde_json::Value;
 
@@ -12,7 +12,7 @@ use super::{Fate, Ledger};
 use crate::eks::Os;
 use crate::eks::defaults::ScriptFlag;
 use crate::eks::kubelet::{CLUSTER_DNS, LABELS, MAX_PODS, Names, TAINTS};
-use crate::node::kubelet::{self, Clash, Setting, Via};
+use crate::node::kubelet::{self, ChangedValue, Setting, Via};
 use crate::preset::Preset;
 use crate::syntax::{json, text};
 
@@ -133,7 +133,7 @@ impl Kubelet {
 fn merge(setting: &mut Setting, stronger: Setting, ledger: &mut Ledger) {
     let loser = setting.source();
     let winner = stronger.source();
-    for Clash { subject, new_value } in kubelet::merge_as_a_preset(setting, stronger) {
+    for ChangedValue { subject, new_value } in kubelet::merge_as_a_preset(setting, stronger) {
         ledger.overridden(&loser, &subject, &winner, &text::excerpt(&new_value));
     }
 }

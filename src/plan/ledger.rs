@@ -77,7 +77,7 @@ impl Ledger {
         self.report(
             Finding::error(Rule::Unsupported, reason)
                 .help(instead)
-                .at(path),
+                .at_key(path),
         );
     }
 
@@ -87,14 +87,18 @@ impl Ledger {
         reason: impl Into<Message>,
         task: impl Into<Message>,
     ) {
-        self.report(Finding::warning(Rule::UpToYou, reason).help(task).at(path));
+        self.report(
+            Finding::warning(Rule::UpToYou, reason)
+                .help(task)
+                .at_key(path),
+        );
     }
 
     pub fn unused(&mut self, path: impl Into<KeyPath>, reason: impl Into<Message>) {
         self.report(
             Finding::note(Rule::Unused, reason)
                 .help("remove it, or leave it for later")
-                .at(path),
+                .at_key(path),
         );
     }
 
@@ -103,7 +107,7 @@ impl Ledger {
         self.report(
             Finding::error(Rule::MissingValue, message)
                 .help(help)
-                .at(key),
+                .at_key(key),
         );
     }
 
@@ -118,7 +122,7 @@ impl Ledger {
         self.report(
             Finding::warning(Rule::Overridden, message)
                 .help("remove one of the two")
-                .at(loser),
+                .at_key(loser),
         );
     }
 }

@@ -10,11 +10,11 @@ use crate::boot::{Actor, OnFailure, Stage};
 use crate::eks::{AmiMode, Os, Target, ids};
 use crate::finding::KeyPath;
 use crate::node::kubelet::{Setting, Via};
-use crate::node::{ClusterFacts, Kind, Machine, Node, Piece, call};
-use crate::preset::setup::{self, Content, Download, Element, Installer, Work};
+use crate::node::{ClusterFacts, Machine, Node, Piece, PieceKind, call};
+use crate::preset::setup::{self, Download, Element, FileContent, Installer, Work};
 use crate::preset::{EnvValue, ExtraPart, Key, PartKind, Preset};
 use crate::syntax::json::Table;
-use crate::syntax::source::{At, File, Mapped};
+use crate::syntax::source::{At, MappedText, SourceFile};
 use crate::syntax::tree::Tree;
 use crate::syntax::{powershell, shell, text};
 
@@ -39,7 +39,8 @@ pub(super) fn bare(preset: &Preset, delivery: &Delivery, kubelet: &Kubelet) -> N
     }
 
     if let Some(config) = &preset.bootstrap.containerd_config {
-        node.containerd_config = File::of_value(Key::ContainerdConfig.path(), config).mapped();
+        node.containerd_config =
+            SourceFile::of_value(Key::ContainerdConfig.path(), config).mapped();
     }
     node
 }
@@ -155,8 +156,8 @@ impl Job<'_> {
 
     fn give_config(&mut self, body: Tree) {
         let (kind, top) = match self.preset.os {
-            Os::Bottlerocket => (Kind::Settings, "settings"),
-            _ => (Kind::NodeConfig, "spec"),
+            Os::Bottlerocket => (PieceKind::Settings, "settings"),
+            _ => (PieceKind::NodeConfig, "spec"),
         };
         self.node.add_pieces(
             vec![Cow::Owned(Piece::of_data(kind, body.under(top), ""))],
@@ -180,7 +181,7 @@ pub fn with_scripts(mut node: Node<'static>, preset: &Preset) -> Node<'static> {
             node.has_unseen_installs |= installs_unseen(&element.work);
         }
         for script in preset.commands.of(stage) {
-            let text = File::of_value(script.source.clone(), &script.text).mapped();
+            let text = SourceFile::of_value(script.source.clone(), &script.text).mapped();
             let on_failure = Some(preset.commands.on_failure);
             pieces.push(Piece {
                 on_failure,
@@ -192,7 +193,11 @@ pub fn with_scripts(mut node: Node<'static>, preset: &Preset) -> Node<'static> {
     match preset.os {
         _ if node.is_left_to_eks() => {}
         Os::Al2 | Os::Ubuntu => pieces.push(Piece::tool_call()),
-        Os::Windows => pieces.push(Piece::new(Kind::PowerShell, call::POWERSHELL.into(), "")),
+        Os::Windows => pieces.push(Piece::new(
+            PieceKind::PowerShell,
+            call::POWERSHELL.into(),
+            "",
+        )),
         Os::Al2023 | Os::Bottlerocket => {}
     }
     // cloud-init runs boothooks first, and runcmd after every part.
@@ -201,7 +206,7 @@ pub fn with_scripts(mut node: Node<'static>, preset: &Preset) -> Node<'static> {
         .collect();
     order.sort_by_key(|index| {
         (
-            pieces[*index].kind != Kind::Boothook,
+            pieces[*index].kind != PieceKind::Boothook,
             pieces[*index].is_runcmd(),
         )
     });
@@ -211,13 +216,13 @@ pub fn with_scripts(mut node: Node<'static>, preset: &Preset) -> Node<'static> {
 
 fn of_part(part: &ExtraPart) -> Vec<Piece> {
     let kind = match part.kind {
-        PartKind::Script => Kind::of_script(&part.text),
-        PartKind::Boothook => Kind::Boothook,
-        PartKind::CloudConfig => Kind::CloudConfig,
+        PartKind::Script => PieceKind::of_script(&part.text),
+        PartKind::Boothook => PieceKind::Boothook,
+        PartKind::CloudConfig => PieceKind::CloudConfig,
     };
     let piece = Piece::new(
         kind,
-        File::of_value(part.path.clone(), &part.text).mapped(),
+        SourceFile::of_value(part.path.clone(), &part.text).mapped(),
         "",
     );
     let inner = piece.inner();
@@ -248,9 +253,9 @@ fn of_element(
     let piece = match (work, work.download()) {
         (Work::Command(command), _) => return of_command(command, source, stage, os, on_failure),
         (
-            Work::File(setup::File {
+            Work::File(setup::SetupFile {
                 path,
-                content: Content::Bytes(bytes),
+                content: FileContent::Bytes(bytes),
                 ..
             }),
             _,
@@ -273,7 +278,7 @@ fn of_element(
             };
             Piece::of_stage(
                 stage,
-                Mapped::on(format!("{verb} {}\n", quote(&service.name, os)), at),
+                MappedText::on(format!("{verb} {}\n", quote(&service.name, os)), at),
                 os,
             )
         }
@@ -287,16 +292,16 @@ fn of_element(
 }
 
 fn of_command(
-    command: &setup::Command,
+    command: &setup::SetupCommand,
     source: &KeyPath,
     stage: Stage,
     os: Os,
     on_failure: Option<OnFailure>,
 ) -> Vec<Piece> {
     let script = |key: &str, text: &str| match source.starts_with(&Key::Setup.path()) {
-        true => File::of_value(source.key(key), text).mapped(),
+        true => SourceFile::of_value(source.key(key), text).mapped(),
         // A recipe's script has no line that the operator could edit.
-        false => Mapped::on(text, Some(At::of_key(source))),
+        false => MappedText::on(text, Some(At::of_key(source))),
     };
     let text = command
         .script
@@ -305,7 +310,7 @@ fn of_command(
         .unwrap_or_else(|| {
             let words = text::join(command.argv.iter().map(|word| quote(word, os)), " ");
             let call = if os == Os::Windows { "& " } else { "" };
-            Mapped::on(format!("{call}{words}\n"), Some(At::of_key(source)))
+            MappedText::on(format!("{call}{words}\n"), Some(At::of_key(source)))
         });
     let piece = Piece {
         on_failure,
@@ -353,13 +358,13 @@ fn plain_values(preset: &Preset) -> Vec<Piece> {
     }
     values
         .into_iter()
-        .map(|value| Piece::of_data(Kind::Inert, value, ""))
+        .map(|value| Piece::of_data(PieceKind::Inert, value, ""))
         .collect()
 }
 
 fn plain_value(source: &KeyPath, text: &str) -> Piece {
     Piece::of_data(
-        Kind::Inert,
+        PieceKind::Inert,
         Tree::string(text, Some(At::of_key(source))),
         "",
     )

@@ -66,7 +66,7 @@ impl Job<'_> {
                     self.ledger.report(
                         Finding::warning(Rule::Overridden, message)
                             .help("remove this one")
-                            .at(path),
+                            .at_key(path),
                     );
                     continue;
                 }

@@ -13,7 +13,7 @@ pub fn report(preset: &Preset, delivered_mode: AmiMode, ledger: &mut Ledger) {
         (Key::DiskKms, &preset.group.kms_key),
     ] {
         let fault = partition(preset.cluster.region.as_deref(), arn.as_deref());
-        findings.extend(fault.map(|finding| finding.at(key)));
+        findings.extend(fault.map(|finding| finding.at_key(key)));
     }
     if preset.given.contains(&Key::AllowUnknown) {
         let message = format!(
@@ -24,7 +24,7 @@ pub fn report(preset: &Preset, delivered_mode: AmiMode, ledger: &mut Ledger) {
         findings.push(
             Finding::note(Rule::Advice, message)
                 .help(help)
-                .at(Key::AllowUnknown),
+                .at_key(Key::AllowUnknown),
         );
     }
     for finding in findings {
@@ -42,7 +42,7 @@ fn mode(preset: &Preset, mode: AmiMode) -> Option<Finding> {
             ", which is still a managed group"
         ];
         let fix = Fix::set(Key::AmiMode, AmiMode::Custom);
-        return Some(finding.help(help).fix(fix).at(Key::AmiMode));
+        return Some(finding.help(help).fix(fix).at_key(Key::AmiMode));
     }
     (mode == AmiMode::Managed && preset.group.ami_id.is_some()).then(|| {
         let message = message![
@@ -57,7 +57,7 @@ fn mode(preset: &Preset, mode: AmiMode) -> Option<Finding> {
                 ", or pin EKS's AMI with ",
                 short(Key::AmiRelease)
             ])
-            .at(Key::AmiId)
+            .at_key(Key::AmiId)
     })
 }
 
@@ -86,7 +86,7 @@ fn existence(preset: &Preset, image: &Image) -> Option<Finding> {
     Some(
         Finding::error(rule, message)
             .help(help)
-            .at(key.unwrap_or(Key::InstanceTypes)),
+            .at_key(key.unwrap_or(Key::InstanceTypes)),
     )
 }
 

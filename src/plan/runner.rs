@@ -1,7 +1,7 @@
 //! The files that hold the operator's bash, and the script that runs each in its own process.
 
-use super::console::{self, Report};
-use super::stages::Variable;
+use super::console::{self, ConsoleLines};
+use super::stages::EncodedValue;
 use super::{Job, Text, setup};
 use crate::eks::Os;
 use crate::eks::scaffolding::{FROM_SSM, MARK_LINE, RUNNER, TIME_LIMIT};
@@ -130,11 +130,11 @@ impl Runner {
         setup.push(job.shared_environment());
         setup.push(environment(job));
         let console = job.preset.commands.console;
-        let Report {
+        let ConsoleLines {
             before,
             after,
             place,
-        } = Report::in_bash(console, self.folder, self.log);
+        } = ConsoleLines::in_bash(console, self.folder, self.log);
         let append = if console == Console::Tail { "-a " } else { "" };
         let log = self.log.unwrap_or("the journal");
         let run = Text::splice(
@@ -207,10 +207,10 @@ fn environment(job: &mut Job) -> Text {
     lines.push("environment() {\n");
     for (name, variable) in job.variables() {
         let line: Text = match variable {
-            Variable::Quoted(value) => format!("  export {name}={value}\n").into(),
-            Variable::Parameter(path) => format!("  {FROM_SSM} {name} {path}\n").into(),
+            EncodedValue::Quoted(value) => format!("  export {name}={value}\n").into(),
+            EncodedValue::Parameter(path) => format!("  {FROM_SSM} {name} {path}\n").into(),
             // `read` keeps the final newlines that $(...) would drop.
-            Variable::Base64(value) => value.between(
+            EncodedValue::Base64(value) => value.between(
                 &format!("  IFS= read -rd '' {name} < <(base64 -d <<<'"),
                 &format!("'); export {name}\n"),
             ),

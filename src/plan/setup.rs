@@ -8,32 +8,32 @@ use super::{Job, Text, purposes};
 use crate::boot::{Actor, Moment, Step};
 use crate::eks::Os;
 use crate::eks::scaffolding::{SETUP_SUFFIX, TRUST};
-use crate::preset::setup::Block;
+use crate::preset::setup::SetupBlock;
 use crate::preset::{Preset, Stage};
 use crate::syntax::template::Purpose;
 use crate::syntax::text;
 
 /// The blocks that one script does.
-pub(super) struct Batch<'a> {
+pub(super) struct SetupBatch<'a> {
     pub name: String,
     pub has_variables: bool,
     stage: Stage,
-    blocks: Vec<&'a Block>,
+    blocks: Vec<&'a SetupBlock>,
 }
 
 /// The scripts of the stage's set-up, in their order.
-pub(super) fn batches(preset: &Preset, stage: Stage) -> Vec<Batch<'_>> {
+pub(super) fn batches(preset: &Preset, stage: Stage) -> Vec<SetupBatch<'_>> {
     let (early, rest) = preset
         .blocks(stage)
         .partition(|block| block.precedes_variables);
     let all = [
-        Batch {
+        SetupBatch {
             name: TRUST.to_owned(),
             has_variables: false,
             stage,
             blocks: early,
         },
-        Batch {
+        SetupBatch {
             name: format!("{stage}{SETUP_SUFFIX}"),
             has_variables: true,
             stage,
@@ -45,7 +45,7 @@ pub(super) fn batches(preset: &Preset, stage: Stage) -> Vec<Batch<'_>> {
         .collect()
 }
 
-impl Batch<'_> {
+impl SetupBatch<'_> {
     /// The script that does the blocks and stops at the first failure, or that has cfn-init do so.
     pub fn script(&self, job: &mut Job) -> (Text, Purpose) {
         if let Some(call) = job.cfn_init(self.stage).filter(|_| self.has_variables) {
@@ -60,7 +60,7 @@ impl Batch<'_> {
     }
 }
 
-pub(super) fn route(job: &mut Job, block: &Block, moment: Moment, place: &str) {
+pub(super) fn route(job: &mut Job, block: &SetupBlock, moment: Moment, place: &str) {
     let has_init = job
         .delivery
         .stack

@@ -4,12 +4,12 @@ use super::{Fate, Hole, Job, Text, console, hazard, purposes, scaffolding, setup
 use crate::boot::{Actor, Landmark, Moment, Step};
 use crate::eks::{Os, Target};
 use crate::finding::{Finding, KeyPath, Remedy, Rule, message, one_of};
-use crate::preset::{Commands, Entry, EnvValue, JoinTest, Key, Recipe, Stage};
+use crate::preset::{Commands, EnvValue, JoinTest, Key, Recipe, SetupItem, Stage};
 use crate::syntax::template::{Packing, Purpose, TextOrigin};
 use crate::syntax::{duration, powershell, shell, text};
 
 /// An `env` value in the form that a script sets it from.
-pub enum Variable {
+pub enum EncodedValue {
     /// A word of the node's shell.
     Quoted(String),
     Base64(Text),
@@ -18,20 +18,20 @@ pub enum Variable {
 
 impl Job<'_> {
     /// Parameters come last, so that a proxy among the others reaches the call that reads them.
-    pub(super) fn variables(&mut self) -> Vec<(String, Variable)> {
+    pub(super) fn variables(&mut self) -> Vec<(String, EncodedValue)> {
         let mut variables = Vec::new();
         for (name, value) in &self.preset.commands.env {
             let path = Key::Env.path().key(name);
             let variable = match value {
-                EnvValue::Text(value) => Some(Variable::Quoted(self.quote(value, &path))),
+                EnvValue::Text(value) => Some(EncodedValue::Quoted(self.quote(value, &path))),
                 EnvValue::Variable(variable) => {
-                    self.hole_for(variable, &path).map(Variable::Base64)
+                    self.hole_for(variable, &path).map(EncodedValue::Base64)
                 }
-                EnvValue::Parameter(parameter) => Some(Variable::Parameter(parameter.clone())),
+                EnvValue::Parameter(parameter) => Some(EncodedValue::Parameter(parameter.clone())),
             };
             variables.extend(variable.map(|variable| (name.clone(), variable)));
         }
-        variables.sort_by_key(|(_, variable)| matches!(variable, Variable::Parameter(_)));
+        variables.sort_by_key(|(_, variable)| matches!(variable, EncodedValue::Parameter(_)));
         variables
     }
 
@@ -57,7 +57,7 @@ impl Job<'_> {
         };
         scaffolding(
             lines,
-            Purpose::new(purpose, vec![Entry::Recipe(recipe).path()]),
+            Purpose::new(purpose, vec![SetupItem::Recipe(recipe).path()]),
         )
     }
 
@@ -189,7 +189,7 @@ pub fn route(job: &mut Job) {
             job.ledger.report(
                 finding
                     .help("add commands, or remove the variables")
-                    .at(key),
+                    .at_key(key),
             );
         } else {
             job.ledger

@@ -1,7 +1,7 @@
 //! The stages on Windows: their files, their processes and their scheduled tasks.
 
-use super::console::Report;
-use super::stages::Variable;
+use super::console::ConsoleLines;
+use super::stages::EncodedValue;
 use super::{Job, Text, purposes, scaffolding, setup};
 use crate::eks::scaffolding::{
     AFTER_JOIN, AT_BOOT, GET_PARAMETER, RUNNER, STOPS_STAGE, TRUST, USE_PROXY, WAIT_FOR_NODE,
@@ -179,9 +179,9 @@ fn runner(job: &mut Job) -> Text {
     let mut environment = Text::default();
     for (name, variable) in job.variables() {
         let value = match variable {
-            Variable::Quoted(value) => value.into(),
-            Variable::Base64(value) => value.between(DECODE_BEFORE, DECODE_AFTER),
-            Variable::Parameter(path) => {
+            EncodedValue::Quoted(value) => value.into(),
+            EncodedValue::Base64(value) => value.between(DECODE_BEFORE, DECODE_AFTER),
+            EncodedValue::Parameter(path) => {
                 format!("{GET_PARAMETER}{path}' -WithDecryption $true).Value").into()
             }
         };
@@ -202,11 +202,11 @@ fn runner(job: &mut Job) -> Text {
         .shared_environment()
         .then(setup::powershell::proxy_call(job.preset))
         .then(environment);
-    let Report {
+    let ConsoleLines {
         before,
         after,
         place,
-    } = Report::in_powershell(job.preset.commands.console);
+    } = ConsoleLines::in_powershell(job.preset.commands.console);
     Text::splice(
         &text::fill(RUN, &[("INVOCATION", &invocation), ("PLACE", &place)]),
         &[

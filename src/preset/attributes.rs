@@ -5,7 +5,7 @@ use super::{FieldKind, Key, Stage};
 use crate::finding::{Message, choices, command_line_only, short, static_message};
 
 choices! {
-    pub enum Section {
+    pub enum ElementKind {
         Packages = "packages", "Package", "Installed unless it is there already.";
         Groups = "groups", "Group", "A system group.";
         Users = "users", "User", "A system user, who cannot log in. For people there is the operator recipe.";
@@ -17,7 +17,7 @@ choices! {
 }
 
 choices! {
-    pub enum Manager {
+    pub enum PackageManager {
         Yum = "yum", "yum", "Amazon Linux. On AL2023 this is dnf.";
         Dnf = "dnf", "dnf", "The same as yum.";
         Apt = "apt", "apt", "Ubuntu. The package lists are updated first.";
@@ -52,7 +52,7 @@ pub const BLOCK: &[Field] = attributes! {
 const PACKAGE: &[Field] = element! {
     "name", "Name", FieldKind::Text, "", "jq", "The package, or for rpm and msi its path or URL.";
     "version", "Version", FieldKind::Text, "any", "1.7.1", "Without one, a package that is there is not upgraded.";
-    "manager", "Manager", FieldKind::Choice(Manager::CHOICES), "the OS's", "pip", "What installs it.";
+    "manager", "Manager", FieldKind::Choice(PackageManager::CHOICES), "the OS's", "pip", "What installs it.";
 };
 
 const GROUP: &[Field] = element! {
@@ -117,11 +117,11 @@ const SERVICE: &[Field] = element! {
 
 /// Names an attribute that every service has, by way of the first service.
 fn of_a_service(attribute: &str) -> Message {
-    let services = Key::Setup.path().index(0).key(Section::Services.id());
+    let services = Key::Setup.path().index(0).key(ElementKind::Services.id());
     short(services.index(0).key(attribute))
 }
 
-impl Section {
+impl ElementKind {
     pub fn attributes(self) -> &'static [Field] {
         match self {
             Self::Packages => PACKAGE,

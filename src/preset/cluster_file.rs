@@ -30,7 +30,7 @@ const FIELDS: [(Key, &[&str]); 8] = [
     ),
 ];
 
-pub struct Loaded {
+pub struct LoadedCluster {
     /// The keys that were set.
     pub keys: Vec<Key>,
     /// Those of the control plane, which are not put into the document: nodes may have others.
@@ -38,7 +38,7 @@ pub struct Loaded {
 }
 
 /// Replaces the document's cluster values.
-pub fn load(path: &Path, document: &mut Document) -> Result<Loaded> {
+pub fn load(path: &Path, document: &mut Document) -> Result<LoadedCluster> {
     let answer = if path == Path::new("-") {
         files::read_text_from(std::io::stdin())?
     } else {
@@ -53,7 +53,7 @@ pub fn load(path: &Path, document: &mut Document) -> Result<Loaded> {
 }
 
 /// Like [`load`], from the text.
-pub fn apply(answer: &str, document: &mut Document) -> Result<Loaded> {
+pub fn apply(answer: &str, document: &mut Document) -> Result<LoadedCluster> {
     let answer: Value = if answer.trim_start().starts_with('{') {
         serde_json::from_str(answer)?
     } else {
@@ -90,7 +90,7 @@ pub fn apply(answer: &str, document: &mut Document) -> Result<Loaded> {
         .flatten()
         .filter_map(Value::as_str)
         .map(str::to_owned);
-    Ok(Loaded {
+    Ok(LoadedCluster {
         keys,
         subnets: subnets.collect(),
     })

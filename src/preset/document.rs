@@ -14,10 +14,10 @@ use toml_edit::{DocumentMut, InlineTable, Item, Table, TableLike};
 
 use super::comments::{comment_above, replace};
 use super::suggestion::Suggestion;
-use super::{Entry, FORMAT, FieldKind, Key, OnFailure, Place, UNSTATED_FORMAT, form};
+use super::{FORMAT, FieldAddress, FieldKind, Key, OnFailure, SetupItem, UNSTATED_FORMAT, form};
 use crate::finding::{Finding, KeyPath, Rule, Segment};
 use crate::syntax::spelling;
-use crate::syntax::toml::{Fault, to_json};
+use crate::syntax::toml::{TomlFault, to_json};
 
 #[derive(Clone, Debug)]
 pub struct Document {
@@ -47,7 +47,7 @@ impl Document {
     /// The error comes with the bytes at fault.
     pub fn parse(source: &str, origin: Origin) -> Result<Self, (Finding, Range<usize>)> {
         let toml = source.parse::<DocumentMut>().map_err(|error| {
-            let Fault { cause, fix, span } = Fault::of(source, &error);
+            let TomlFault { cause, fix, span } = TomlFault::of(source, &error);
             let help = fix.unwrap_or("text goes between quotes, and a script between ''' and '''");
             (
                 Finding::error(Rule::Syntax, format!("this is not valid TOML: {cause}")).help(help),
@@ -120,9 +120,11 @@ impl Document {
     }
 
     /// An element that is a bare string stands for its main attribute.
-    pub(super) fn at(&self, place: Place) -> Option<&Item> {
+    pub(super) fn at(&self, place: FieldAddress) -> Option<&Item> {
         let bare = match place {
-            Place::Attribute(entry @ Entry::Element(..), _) if entry.first() == place => {
+            FieldAddress::Attribute(entry @ SetupItem::Element(..), _)
+                if entry.first() == place =>
+            {
                 self.get(&entry.path()).filter(|item| item.is_str())
             }
             _ => None,
@@ -131,7 +133,7 @@ impl Document {
     }
 
     /// The value as the form shows it.
-    pub fn text(&self, place: impl Into<Place>) -> String {
+    pub fn text(&self, place: impl Into<FieldAddress>) -> String {
         let place = place.into();
         self.at(place)
             .map(|item| place.kind().show(item))
@@ -151,9 +153,9 @@ impl Document {
     }
 
     /// Sets the value from text as the form takes it. Empty text removes it.
-    pub fn set_text(&mut self, place: impl Into<Place>, typed: &str) {
+    pub fn set_text(&mut self, place: impl Into<FieldAddress>, typed: &str) {
         let place = place.into();
-        if matches!(place, Place::Attribute(entry, _) if !self.add(entry)) {
+        if matches!(place, FieldAddress::Attribute(entry, _) if !self.add(entry)) {
             return;
         }
         if typed.trim().is_empty() {
@@ -179,7 +181,7 @@ impl Document {
 
     /// Sets a value, or one inside it. The error says what is wrong with the path.
     pub fn assign(&mut self, path: &KeyPath, typed: &str) -> Result<(), String> {
-        let Some(place) = Place::holding(path) else {
+        let Some(place) = FieldAddress::holding(path) else {
             let paths = Key::ALL.iter().map(|key| key.field().path);
             let help = Suggestion::for_key(path)
                 .map(|meant| meant.help().to_string())
@@ -187,7 +189,7 @@ impl Document {
             let help = help.unwrap_or_else(|| "`nodesmith schema` lists the keys".to_owned());
             return Err(format!("`{path}` is not a key of a preset; {help}"));
         };
-        if matches!(place, Place::Attribute(entry, _) if !self.add(entry)) {
+        if matches!(place, FieldAddress::Attribute(entry, _) if !self.add(entry)) {
             return Err(format!(
                 "`{path}` is past the end of its list; a new item takes the next index"
             ));

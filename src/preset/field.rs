@@ -64,7 +64,7 @@ impl Field {
     }
 }
 
-/// Two kinds of set-up element may have a field of one name, so a `Place` compares its entry too.
+/// Two kinds of set-up element may have a field of one name, so a `FieldAddress` compares its entry too.
 impl PartialEq for Field {
     fn eq(&self, other: &Self) -> bool {
         self.path == other.path

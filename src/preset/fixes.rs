@@ -2,7 +2,7 @@
 
 use toml_edit::{Item, TableLike, Value};
 
-use super::{Document, Lineage, Place, form};
+use super::{Document, FieldAddress, Lineage, form};
 use crate::finding::{Finding, Fix, KeyPath, Segment};
 use crate::syntax::source::At;
 use crate::syntax::spelling;
@@ -82,7 +82,7 @@ impl Document {
         text.replace_range(start..start + old.len(), new);
 
         // A whole field takes the type that the form would give it, so a number stays a number.
-        let place = Place::holding(path).filter(|place| place.path() == *path);
+        let place = FieldAddress::holding(path).filter(|place| place.path() == *path);
         let replacement = match place {
             Some(place) if !value.is_str() => place.kind().read(&text),
             _ => Item::Value(form::string(&text)),

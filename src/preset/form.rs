@@ -264,7 +264,7 @@ pub(super) fn read_data(typed: &str) -> Result<json::Table, String> {
     let toml_fault = match typed.parse::<DocumentMut>() {
         Ok(document) => return Ok(toml::to_table(document.as_table())),
         Err(error) => {
-            let toml::Fault { cause, span, .. } = toml::Fault::of(typed, &error);
+            let toml::TomlFault { cause, span, .. } = toml::TomlFault::of(typed, &error);
             format!(
                 "line {} is not TOML: {cause}",
                 typed[..typed.floor_char_boundary(span.start)]

@@ -16,7 +16,7 @@ use toml_edit::Item;
 use super::document::{Layer, Lineage, Provenance};
 use super::{Document, Key, Origin, Source, UNSTATED_FORMAT};
 use crate::finding::{Finding, KeyPath, Remedy, Rule, command_line_only, message, one_of};
-use crate::syntax::source::File;
+use crate::syntax::source::SourceFile;
 use crate::syntax::text;
 use crate::system::files::{direct, is_within_reach};
 use merge::Merger;
@@ -33,9 +33,9 @@ impl Document {
         if !is_layered || self.lineage.is_layered() {
             return Cow::Borrowed(self);
         }
-        let mut search = Search::default();
+        let mut search = BaseSearch::default();
         search.add_bases_of(self);
-        let Search {
+        let BaseSearch {
             mut layers,
             findings,
             ..
@@ -135,7 +135,7 @@ impl Document {
 
 /// Finds every base. One that is reached twice applies once, or its scripts would run twice.
 #[derive(Default)]
-struct Search {
+struct BaseSearch {
     layers: Vec<Layer>,
     findings: Vec<Finding>,
     /// The files whose bases are being looked for, the preset first.
@@ -143,7 +143,7 @@ struct Search {
     met: Vec<PathBuf>,
 }
 
-impl Search {
+impl BaseSearch {
     fn add_bases_of(&mut self, document: &Document) {
         let origin = &document.origin;
         let identity = origin
@@ -248,11 +248,11 @@ fn missing(path: &Path, typed: &str, error: &std::io::Error) -> Finding {
 /// `extends` and `unset` of a base are not in the merged preset, so a finding about them has no key.
 fn placed(finding: Finding, path: &KeyPath, document: &Document, is_the_preset: bool) -> Finding {
     if is_the_preset {
-        return finding.at(path);
+        return finding.at_key(path);
     }
-    let file = File::new(
+    let file = SourceFile::new(
         &document.origin.label(),
         text::unix_lines(&document.to_string()),
     );
-    finding.there(super::locate::place_of_key(&file, path))
+    finding.at_place(super::locate::place_of_key(&file, path))
 }

@@ -9,7 +9,7 @@ use toml_edit::Item;
 use super::document::Layer;
 use super::{Lineage, Source};
 use crate::finding::{Finding, Identity, KeyPath, Rule, Segment};
-use crate::syntax::source::{At, File};
+use crate::syntax::source::{At, SourceFile};
 use crate::syntax::text;
 use crate::system::files;
 
@@ -38,7 +38,7 @@ impl Located {
 
     pub fn in_text(finding: Finding, file: &str, source: &str, span: Range<usize>) -> Self {
         Self::new(
-            finding.there(Some(File::new(file, source.to_owned()).at_span(span))),
+            finding.at_place(Some(SourceFile::new(file, source.to_owned()).at_span(span))),
             file,
         )
     }
@@ -108,14 +108,14 @@ pub fn locate(
 }
 
 /// Where a file of TOML has the value at `path`.
-pub(super) fn place_of_key(file: &Arc<File>, path: &KeyPath) -> Option<At> {
+pub(super) fn place_of_key(file: &Arc<SourceFile>, path: &KeyPath) -> Option<At> {
     let parsed = toml_edit::Document::parse(file.text.as_str()).ok()?;
     let (_, span) = items_toward(parsed.as_item(), path).pop()?;
     Some(file.at_span(span?))
 }
 
 /// The line of `file` that `at` is in the document. A flag such as `--set` may have moved it there.
-fn same_line(file: &Arc<File>, at: &At) -> Option<At> {
+fn same_line(file: &Arc<SourceFile>, at: &At) -> Option<At> {
     if at.file.text == file.text {
         return Some(
             file.at(0)
@@ -139,13 +139,13 @@ fn same_line(file: &Arc<File>, at: &At) -> Option<At> {
 }
 
 /// The preset's file with the bytes that it was saved with, as far as those are known.
-fn saved_file(source: &Source) -> Arc<File> {
+fn saved_file(source: &Source) -> Arc<SourceFile> {
     let (name, text) = (source.origin.label(), text::unix_lines(&source.text));
     let path = source.origin.file.as_deref().filter(|path| path.is_file());
-    let saved = path.and_then(|path| File::from_bytes(&name, &files::read(path).ok()?).ok());
+    let saved = path.and_then(|path| SourceFile::from_bytes(&name, &files::read(path).ok()?).ok());
     saved
         .filter(|saved| saved.text == text)
-        .unwrap_or_else(|| File::decoded(&name, text, None))
+        .unwrap_or_else(|| SourceFile::decoded(&name, text, None))
 }
 
 /// Each item on the way to `path`, with the bytes of its key and its value.
@@ -174,7 +174,12 @@ pub(super) fn items_toward<'a>(
     found
 }
 
-fn in_preset(finding: &Finding, root: &Item, file: &Arc<File>, source: &Source) -> Option<At> {
+fn in_preset(
+    finding: &Finding,
+    root: &Item,
+    file: &Arc<SourceFile>,
+    source: &Source,
+) -> Option<At> {
     let items = items_toward(root, finding.key()?);
     let (innermost, _) = items.last()?;
 
@@ -191,7 +196,7 @@ fn in_preset(finding: &Finding, root: &Item, file: &Arc<File>, source: &Source) 
 }
 
 /// The value without its key, if the fault is in the value and that stands on one line.
-fn span_of_faulty_value(finding: &Finding, item: &Item, file: &File) -> Option<Range<usize>> {
+fn span_of_faulty_value(finding: &Finding, item: &Item, file: &SourceFile) -> Option<Range<usize>> {
     // These say that the field cannot be used at all, whatever it holds.
     let is_about_the_entry = finding.is_one_of(&[
         Rule::UnknownKey,
@@ -210,11 +215,11 @@ fn span_of_faulty_value(finding: &Finding, item: &Item, file: &File) -> Option<R
 }
 
 /// The place of a line of a value's text, which is in the preset or in a file of its own.
-fn in_value(at: &At, item: &Item, preset: &Arc<File>, source: &Source) -> Option<At> {
+fn in_value(at: &At, item: &Item, preset: &Arc<SourceFile>, source: &Source) -> Option<At> {
     let line = if let Some(name) = item.get("file").and_then(Item::as_str) {
         let path = files::direct(&source.origin.resolve(name));
         let script =
-            File::from_bytes(&path.display().to_string(), &files::read(&path).ok()?).ok()?;
+            SourceFile::from_bytes(&path.display().to_string(), &files::read(&path).ok()?).ok()?;
         // Some values lose their leading empty lines on the way.
         script
             .at(0)

@@ -14,8 +14,8 @@ use std::path::Path;
 
 use super::reader::{FieldReader, scalar};
 use super::{
-    Cluster, Destination, Document, ExportOptions, FORMAT, FieldKind, Group, Key, Preset, Sizes,
-    needs_you,
+    Cluster, Destination, Document, ExportOptions, FORMAT, FieldKind, GroupOptions, Key, Preset,
+    Sizes, needs_you,
 };
 use crate::eks::{AmiMode, AmiRelease, Os, Release, ids, label};
 use crate::finding::{Finding, Fix, KeyPath, Remedy, Rule, invalid, message, one_of};
@@ -31,7 +31,7 @@ pub fn lower(document: &Document) -> (Preset, Vec<Finding>) {
     reader.findings.extend(
         document
             .misshapen_lists()
-            .map(|(key, finding)| finding.at(key)),
+            .map(|(key, finding)| finding.at_key(key)),
     );
     if let Some(format) = reader
         .integer(Key::Format)
@@ -42,7 +42,7 @@ pub fn lower(document: &Document) -> (Preset, Vec<Finding>) {
         reader.findings.push(
             Finding::error(Rule::Unsupported, message)
                 .help("upgrade nodesmith")
-                .at(Key::Format),
+                .at_key(Key::Format),
         );
     }
     let os = required(&mut reader, Key::Os).unwrap_or(Os::Al2023);
@@ -84,7 +84,7 @@ fn required<T: std::str::FromStr<Err = Finding>>(reader: &mut FieldReader, key: 
         let finding = Finding::error(Rule::MissingValue, message!["every preset needs ", key]);
         reader
             .findings
-            .push(finding.help(Remedy::ChooseAtTheTop(choices)).at(key));
+            .push(finding.help(Remedy::ChooseAtTheTop(choices)).at_key(key));
     }
     reader.choice(key)
 }
@@ -103,12 +103,12 @@ fn cluster(reader: &mut FieldReader) -> Cluster {
     }
 }
 
-fn group(reader: &mut FieldReader, os: Os, preset_name: &str) -> Group {
+fn group(reader: &mut FieldReader, os: Os, preset_name: &str) -> GroupOptions {
     let tag = |key: &str, item: &_| {
         let value = scalar(item, Key::Tags)?;
         ids::tag(key, &value).map(|()| value)
     };
-    Group {
+    GroupOptions {
         ami_id: reader.one(Key::AmiId, ids::resource("ami")),
         ami_release: reader.one(Key::AmiRelease, |typed| AmiRelease::parse(typed, os)),
         release: release(reader, os),
@@ -155,7 +155,7 @@ fn release(reader: &mut FieldReader, os: Os) -> Option<Release> {
         Finding::error(Rule::Unsupported, message)
             .help(help)
             .fix(Fix::Remove)
-            .at(Key::Release),
+            .at_key(Key::Release),
     );
     None
 }
@@ -196,9 +196,11 @@ fn sizes(reader: &mut FieldReader) -> Sizes {
             Key::MaxSize
         };
         let help = "keep the desired size between the other two";
-        reader
-            .findings
-            .push(Finding::error(Rule::Conflict, message).help(help).at(key));
+        reader.findings.push(
+            Finding::error(Rule::Conflict, message)
+                .help(help)
+                .at_key(key),
+        );
     }
     Sizes { min, desired, max }
 }
@@ -246,7 +248,7 @@ fn read_destination(reader: &mut FieldReader) -> Option<Destination> {
                 Key::Into,
                 " both say where the export goes"
             ];
-            let finding = Finding::error(Rule::Conflict, message).at(Key::Output);
+            let finding = Finding::error(Rule::Conflict, message).at_key(Key::Output);
             reader.findings.push(finding.help(message![
                 "keep one; ",
                 Key::Unset,

@@ -11,10 +11,10 @@ use serde_json::Value;
 pub use crate::boot::{OnFailure, Stage};
 
 use super::choices::{CapacityType, Console, IpFamily, JoinTest, LocalStorage, Signals, Update};
-use super::setup::{Block, Download};
+use super::setup::{Download, SetupBlock};
 use super::{Key, Lineage};
 use crate::eks::bootstrap::OptionValue;
-use crate::eks::instance::Instance;
+use crate::eks::instance::InstanceType;
 use crate::eks::kubelet::Flag;
 use crate::eks::label::Taint;
 use crate::eks::{
@@ -30,11 +30,11 @@ pub struct Preset {
     pub os: Os,
     pub mode: AmiMode,
     pub cluster: Cluster,
-    pub group: Group,
-    pub bootstrap: Bootstrap,
+    pub group: GroupOptions,
+    pub bootstrap: BootstrapSettings,
     pub commands: Commands,
     /// Those of recipes, then the operator's own.
-    pub setup: Vec<Block>,
+    pub setup: Vec<SetupBlock>,
     pub export: ExportOptions,
     /// The fields that hold a value. Each needs a route.
     pub given: BTreeSet<Key>,
@@ -58,7 +58,7 @@ pub struct Cluster {
 }
 
 #[derive(Clone, Debug)]
-pub struct Group {
+pub struct GroupOptions {
     pub ami_id: Option<String>,
     pub ami_release: Option<AmiRelease>,
     pub release: Option<Release>,
@@ -89,7 +89,7 @@ pub struct Sizes {
 }
 
 #[derive(Clone, Debug)]
-pub struct Bootstrap {
+pub struct BootstrapSettings {
     pub max_pods: Option<u32>,
     pub cluster_dns: Vec<IpAddr>,
     pub labels: BTreeMap<String, String>,
@@ -330,21 +330,21 @@ impl Cluster {
     }
 }
 
-impl Group {
+impl GroupOptions {
     pub fn is_spot(&self) -> bool {
         self.capacity_type == CapacityType::Spot
     }
 
     /// The instance types that our table knows.
-    pub fn instances(&self) -> impl Iterator<Item = Instance> {
+    pub fn instances(&self) -> impl Iterator<Item = InstanceType> {
         self.instance_types
             .iter()
-            .filter_map(|name| Instance::named(name))
+            .filter_map(|name| InstanceType::named(name))
     }
 }
 
 impl Preset {
-    pub fn blocks(&self, stage: Stage) -> impl Iterator<Item = &Block> {
+    pub fn blocks(&self, stage: Stage) -> impl Iterator<Item = &SetupBlock> {
         self.setup.iter().filter(move |block| block.stage == stage)
     }
 

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::{Document, Preset};
 use crate::finding::{Finding, Remedy, Rule, Term, message};
-use crate::syntax::source::File;
+use crate::syntax::source::SourceFile;
 
 /// How such a comment starts, after its `# `.
 pub const NEEDS_YOU: &str = "NEEDS YOU";
@@ -25,8 +25,9 @@ pub fn open_comments(document: &Document, preset: &Preset) -> Vec<Finding> {
         for (offset, reason) in
             comments_in(&text).filter(|(_, reason)| !in_scripts.contains(reason))
         {
-            let file = file.get_or_insert_with(|| File::new(&layer.origin.label(), text.clone()));
-            findings.push(still_open(reason).there(Some(file.at(offset))));
+            let file =
+                file.get_or_insert_with(|| SourceFile::new(&layer.origin.label(), text.clone()));
+            findings.push(still_open(reason).at_place(Some(file.at(offset))));
         }
     }
     findings

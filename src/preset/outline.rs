@@ -2,27 +2,27 @@
 
 use toml_edit::{ArrayOfTables, InlineTable, Item, Table, Value};
 
-use super::{Document, Entry, Key, Recipe, Section, form};
+use super::{Document, ElementKind, Key, Recipe, SetupItem, form};
 use crate::finding::KeyPath;
 
 impl Document {
     /// In the order in which they run, each block before its elements.
-    pub fn entries(&self) -> Vec<Entry> {
+    pub fn entries(&self) -> Vec<SetupItem> {
         let elements = |block: usize| {
-            let of_section = move |section: &Section| {
+            let of_section = move |section: &ElementKind| {
                 let (section, count) = (
                     *section,
-                    self.count(&Entry::Block(block).path().key(section.id())),
+                    self.count(&SetupItem::Block(block).path().key(section.id())),
                 );
-                (0..count).map(move |index| Entry::Element(block, section, index))
+                (0..count).map(move |index| SetupItem::Element(block, section, index))
             };
-            [Entry::Block(block)]
+            [SetupItem::Block(block)]
                 .into_iter()
-                .chain(Section::ALL.iter().flat_map(of_section))
+                .chain(ElementKind::ALL.iter().flat_map(of_section))
         };
         self.recipes()
             .into_iter()
-            .map(Entry::Recipe)
+            .map(SetupItem::Recipe)
             .chain((0..self.count(&Key::Setup.path())).flat_map(elements))
             .collect()
     }
@@ -55,27 +55,27 @@ impl Document {
     }
 
     /// The element that would come last among its kind, if it were added.
-    pub fn next_element(&self, block: usize, section: Section) -> Entry {
-        Entry::Element(
+    pub fn next_element(&self, block: usize, section: ElementKind) -> SetupItem {
+        SetupItem::Element(
             block,
             section,
-            self.count(&Entry::Block(block).path().key(section.id())),
+            self.count(&SetupItem::Block(block).path().key(section.id())),
         )
     }
 
-    pub fn has(&self, entry: Entry) -> bool {
+    pub fn has(&self, entry: SetupItem) -> bool {
         self.get(&entry.path()).is_some()
     }
 
-    pub fn is_off(&self, entry: Entry) -> bool {
+    pub fn is_off(&self, entry: SetupItem) -> bool {
         let (switch, off) = entry.off_switch();
         form::read_bool(&self.text(switch)) == Some(off)
     }
 
     /// Makes sure that the entry is a table. It may be new, if it is the next of its list.
-    pub fn add(&mut self, entry: Entry) -> bool {
-        if let Entry::Element(block, ..) = entry {
-            self.add(Entry::Block(block));
+    pub fn add(&mut self, entry: SetupItem) -> bool {
+        if let SetupItem::Element(block, ..) = entry {
+            self.add(SetupItem::Block(block));
         }
         if let Some(existing) = self.get(&entry.path()) {
             // `"jq"` is short for `{ name = "jq" }`.
@@ -106,7 +106,7 @@ impl Document {
         true
     }
 
-    pub fn delete(&mut self, entry: Entry) {
+    pub fn delete(&mut self, entry: SetupItem) {
         let Some((list, index)) = position(entry) else {
             if let Some(recipes) = self
                 .get_mut(&KeyPath::dotted("recipes"))
@@ -129,7 +129,7 @@ impl Document {
     }
 
     /// Swaps the entry with its neighbour of the same kind, and returns where it is then.
-    pub fn shift(&mut self, entry: Entry, by: isize) -> Option<Entry> {
+    pub fn shift(&mut self, entry: SetupItem, by: isize) -> Option<SetupItem> {
         let Some((list, index)) = position(entry) else {
             return self.shift_recipe(entry, by);
         };
@@ -151,16 +151,16 @@ impl Document {
         }
         print_in_order(self.get_mut(&Key::Setup.path())?);
         Some(match entry {
-            Entry::Element(block, section, _) => Entry::Element(block, section, other),
-            _ => Entry::Block(other),
+            SetupItem::Element(block, section, _) => SetupItem::Element(block, section, other),
+            _ => SetupItem::Block(other),
         })
     }
 
-    fn shift_recipe(&mut self, entry: Entry, by: isize) -> Option<Entry> {
+    fn shift_recipe(&mut self, entry: SetupItem, by: isize) -> Option<SetupItem> {
         let mut order = self.recipes();
         let index = order
             .iter()
-            .position(|recipe| Entry::Recipe(*recipe) == entry)?;
+            .position(|recipe| SetupItem::Recipe(*recipe) == entry)?;
         let other = index
             .checked_add_signed(by)
             .filter(|other| *other < order.len())?;
@@ -177,12 +177,12 @@ impl Document {
 }
 
 /// The list that holds the entry, and its index there.
-fn position(entry: Entry) -> Option<(KeyPath, usize)> {
+fn position(entry: SetupItem) -> Option<(KeyPath, usize)> {
     match entry {
-        Entry::Recipe(_) => None,
-        Entry::Block(block) => Some((Key::Setup.path(), block)),
-        Entry::Element(block, section, index) => {
-            Some((Entry::Block(block).path().key(section.id()), index))
+        SetupItem::Recipe(_) => None,
+        SetupItem::Block(block) => Some((Key::Setup.path(), block)),
+        SetupItem::Element(block, section, index) => {
+            Some((SetupItem::Block(block).path().key(section.id()), index))
         }
     }
 }
@@ -226,15 +226,18 @@ mod tests {
             Origin::default(),
         )
         .unwrap();
-        assert_eq!(document.shift(Entry::Block(0), 1), Some(Entry::Block(1)));
+        assert_eq!(
+            document.shift(SetupItem::Block(0), 1),
+            Some(SetupItem::Block(1))
+        );
         assert_eq!(
             document.to_string(),
             format!("os = 'al2'\n{second}{first}\n[export]\n")
         );
-        assert_eq!(document.shift(Entry::Block(1), 1), None);
+        assert_eq!(document.shift(SetupItem::Block(1), 1), None);
 
         let git = document
-            .shift(Entry::Element(0, Section::Packages, 1), -1)
+            .shift(SetupItem::Element(0, ElementKind::Packages, 1), -1)
             .unwrap();
         document.set_text(git.at("version"), "2");
         assert!(
@@ -242,7 +245,7 @@ mod tests {
             "{document}"
         );
         assert_eq!(
-            document.text(Entry::Element(0, Section::Packages, 1).first()),
+            document.text(SetupItem::Element(0, ElementKind::Packages, 1).first()),
             "jq"
         );
     }

@@ -1,6 +1,6 @@
 //! Where a value stands in a preset: at a fixed key, or inside a set-up block.
 
-use super::attributes::{BLOCK, Section};
+use super::attributes::{BLOCK, ElementKind};
 use super::field::Field;
 use super::{FieldKind, Key, Scope};
 use crate::finding::{KeyPath, Segment, choices};
@@ -39,19 +39,19 @@ impl Recipe {
 
 /// Something that can be added, moved, switched off and removed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Entry {
+pub enum SetupItem {
     Recipe(Recipe),
     Block(usize),
-    Element(usize, Section, usize),
+    Element(usize, ElementKind, usize),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Place {
+pub enum FieldAddress {
     Key(Key),
-    Attribute(Entry, &'static Field),
+    Attribute(SetupItem, &'static Field),
 }
 
-impl Entry {
+impl SetupItem {
     pub fn path(self) -> KeyPath {
         match self {
             Self::Recipe(recipe) => recipe.path(),
@@ -63,14 +63,14 @@ impl Entry {
     }
 
     /// Its values, in the order of the form.
-    pub fn places(self) -> Vec<Place> {
+    pub fn addresses(self) -> Vec<FieldAddress> {
         let attributes = match self {
             Self::Recipe(_) => {
                 let path = self.path();
                 return Key::ALL
                     .iter()
                     .filter(|key| key.path().starts_with(&path))
-                    .map(|key| Place::Key(*key))
+                    .map(|key| FieldAddress::Key(*key))
                     .collect();
             }
             Self::Block(_) => BLOCK,
@@ -78,7 +78,7 @@ impl Entry {
         };
         attributes
             .iter()
-            .map(|field| Place::Attribute(self, field))
+            .map(|field| FieldAddress::Attribute(self, field))
             .collect()
     }
 
@@ -99,7 +99,7 @@ impl Entry {
     }
 
     /// The value that says most about the entry. A form asks for it first.
-    pub fn first(self) -> Place {
+    pub fn first(self) -> FieldAddress {
         match self {
             Self::Recipe(recipe) => recipe.main_key().into(),
             Self::Block(_) => self.at("name"),
@@ -108,17 +108,17 @@ impl Entry {
     }
 
     /// The value of this name. Our own code names only those that exist.
-    pub fn at(self, name: &str) -> Place {
+    pub fn at(self, name: &str) -> FieldAddress {
         let place = self
-            .places()
+            .addresses()
             .into_iter()
             .find(|place| place.field().path.rsplit('.').next() == Some(name));
         debug_assert!(place.is_some(), "{self:?} has no {name}");
-        place.unwrap_or(Place::Key(Key::Setup))
+        place.unwrap_or(FieldAddress::Key(Key::Setup))
     }
 
     /// The value that switches it off, and what that has to be.
-    pub fn off_switch(self) -> (Place, bool) {
+    pub fn off_switch(self) -> (FieldAddress, bool) {
         if matches!(self, Self::Element(..)) {
             (self.at("skip"), true)
         } else {
@@ -137,7 +137,7 @@ impl Entry {
                 .map(Self::Recipe),
             [Name(list), Index(block), rest @ ..] if list == "setup" => Some(match rest {
                 [Name(section), Index(index), ..] => {
-                    let section = Section::ALL.iter().find(|known| known.id() == section);
+                    let section = ElementKind::ALL.iter().find(|known| known.id() == section);
                     section.map_or(Self::Block(*block), |section| {
                         Self::Element(*block, *section, *index)
                     })
@@ -149,7 +149,7 @@ impl Entry {
     }
 }
 
-impl Place {
+impl FieldAddress {
     pub fn field(self) -> &'static Field {
         match self {
             Self::Key(key) => key.field(),
@@ -177,21 +177,23 @@ impl Place {
 
     /// The value at `path`, or the one that `path` points into.
     pub fn holding(path: &KeyPath) -> Option<Self> {
-        let mut attributes = Entry::holding(path).into_iter().flat_map(Entry::places);
+        let mut attributes = SetupItem::holding(path)
+            .into_iter()
+            .flat_map(SetupItem::addresses);
         attributes
             .find(|place| path.starts_with(&place.path()))
             .or(Key::holding(path).map(Self::Key))
     }
 }
 
-impl From<Key> for Place {
+impl From<Key> for FieldAddress {
     fn from(key: Key) -> Self {
         Self::Key(key)
     }
 }
 
-impl From<Place> for KeyPath {
-    fn from(place: Place) -> Self {
+impl From<FieldAddress> for KeyPath {
+    fn from(place: FieldAddress) -> Self {
         place.path()
     }
 }

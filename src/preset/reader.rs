@@ -7,7 +7,7 @@ use std::str::FromStr;
 use toml_edit::{Item, TableLike, Value};
 
 use super::suggestion::Suggestion;
-use super::{Document, FieldKind, Key, Place, form};
+use super::{Document, FieldAddress, FieldKind, Key, form};
 use crate::finding::{Finding, KeyPath, Remedy, Rule, invalid, message, one_of, typed};
 use crate::syntax::json::{self, Table};
 use crate::syntax::shell::{self, Backslash};
@@ -51,7 +51,7 @@ impl<'a> FieldReader<'a> {
                     let finding =
                         Finding::error(Rule::InvalidValue, message![&path, " is a table of keys"])
                             .help(format!("write [{path}], with its keys below it"));
-                    self.findings.push(finding.at(path));
+                    self.findings.push(finding.at_key(path));
                 }
                 _ => self.findings.push(unknown_key(path)),
             }
@@ -59,7 +59,7 @@ impl<'a> FieldReader<'a> {
     }
 
     /// The field's item, with text read as the form would read it. Empty means not set.
-    fn item(&self, place: Place) -> Option<Cow<'a, Item>> {
+    fn item(&self, place: FieldAddress) -> Option<Cow<'a, Item>> {
         let item = self.document.at(place)?;
         match (item.as_str(), place.kind()) {
             (Some(text), _) if text.trim().is_empty() => None,
@@ -75,7 +75,7 @@ impl<'a> FieldReader<'a> {
         }
     }
 
-    pub fn is_present(&self, place: impl Into<Place>) -> bool {
+    pub fn is_present(&self, place: impl Into<FieldAddress>) -> bool {
         self.item(place.into()).is_some()
     }
 
@@ -87,7 +87,7 @@ impl<'a> FieldReader<'a> {
                 Some(value)
             }
             Err(finding) => {
-                self.findings.push(finding.at(path));
+                self.findings.push(finding.at_key(path));
                 None
             }
         }
@@ -95,7 +95,7 @@ impl<'a> FieldReader<'a> {
 
     pub fn one<T>(
         &mut self,
-        place: impl Into<Place>,
+        place: impl Into<FieldAddress>,
         parse: impl Fn(&str) -> Result<T, Finding>,
     ) -> Option<T> {
         let place = place.into();
@@ -103,7 +103,10 @@ impl<'a> FieldReader<'a> {
         self.keep(&place.path(), read)
     }
 
-    pub fn choice<T: FromStr<Err = Finding>>(&mut self, place: impl Into<Place>) -> Option<T> {
+    pub fn choice<T: FromStr<Err = Finding>>(
+        &mut self,
+        place: impl Into<FieldAddress>,
+    ) -> Option<T> {
         self.one(place, |typed| {
             let synonym = SYNONYMS
                 .iter()
@@ -114,7 +117,7 @@ impl<'a> FieldReader<'a> {
         })
     }
 
-    pub fn integer(&mut self, place: impl Into<Place>) -> Option<u32> {
+    pub fn integer(&mut self, place: impl Into<FieldAddress>) -> Option<u32> {
         let place = place.into();
         let FieldKind::Integer(least, most) = place.kind() else {
             return None;
@@ -130,7 +133,7 @@ impl<'a> FieldReader<'a> {
         })
     }
 
-    pub fn switch(&mut self, place: impl Into<Place>) -> Option<bool> {
+    pub fn switch(&mut self, place: impl Into<FieldAddress>) -> Option<bool> {
         let place = place.into();
         self.one(place, |typed| {
             form::read_bool(typed)
@@ -139,14 +142,14 @@ impl<'a> FieldReader<'a> {
     }
 
     /// The items of a list, each with its path.
-    pub fn items(&mut self, place: impl Into<Place>) -> Vec<(KeyPath, Item)> {
+    pub fn items(&mut self, place: impl Into<FieldAddress>) -> Vec<(KeyPath, Item)> {
         let place = place.into();
         let Some(item) = self.item(place) else {
             return Vec::new();
         };
         let Some(items) = item.as_array() else {
             self.findings
-                .push(wrong_type(&item, place, "a list").at(place));
+                .push(wrong_type(&item, place, "a list").at_key(place));
             return Vec::new();
         };
         let located = |(index, value): (usize, &Value)| {
@@ -158,7 +161,7 @@ impl<'a> FieldReader<'a> {
     /// A repeated item is read once.
     pub fn list<T: PartialEq>(
         &mut self,
-        place: impl Into<Place>,
+        place: impl Into<FieldAddress>,
         parse: impl Fn(&str) -> Result<T, Finding>,
     ) -> Vec<T> {
         let place = place.into();
@@ -174,7 +177,7 @@ impl<'a> FieldReader<'a> {
     /// The words of an `-args` list, each with the path of its item.
     pub fn words(
         &mut self,
-        place: impl Into<Place>,
+        place: impl Into<FieldAddress>,
         backslash: Backslash,
     ) -> Vec<(KeyPath, String)> {
         let place = place.into();
@@ -193,7 +196,7 @@ impl<'a> FieldReader<'a> {
 
     pub fn map<T>(
         &mut self,
-        place: impl Into<Place>,
+        place: impl Into<FieldAddress>,
         parse: impl Fn(&str, &Item) -> Result<T, Finding>,
     ) -> BTreeMap<String, T> {
         let place = place.into();
@@ -209,7 +212,7 @@ impl<'a> FieldReader<'a> {
                 } else {
                     wrong_type(&item, place, "a table")
                 }
-                .at(place),
+                .at_key(place),
             );
             return BTreeMap::new();
         };
@@ -222,7 +225,7 @@ impl<'a> FieldReader<'a> {
         table.iter().filter_map(read).collect()
     }
 
-    pub fn script(&mut self, place: impl Into<Place>) -> Option<String> {
+    pub fn script(&mut self, place: impl Into<FieldAddress>) -> Option<String> {
         let place = place.into();
         let item = self.item(place)?;
         self.script_at(&place.path(), &item)
@@ -278,7 +281,7 @@ impl<'a> FieldReader<'a> {
     }
 
     /// Pass-through data. `wrapper` is the place that people paste along with it.
-    pub fn table(&mut self, place: impl Into<Place>, wrapper: &str) -> (KeyPath, Table) {
+    pub fn table(&mut self, place: impl Into<FieldAddress>, wrapper: &str) -> (KeyPath, Table) {
         let place = place.into();
         let read = match self.item(place).as_deref() {
             None => Ok(Table::new()),
@@ -318,7 +321,7 @@ fn unknown_key(path: KeyPath) -> Finding {
     ];
     let finding = Finding::error(Rule::UnknownKey, message)
         .pointing_at(name)
-        .at(&path);
+        .at_key(&path);
 
     match Suggestion::for_key(&path) {
         Some(suggestion) => suggestion.add_to(finding),
@@ -327,7 +330,7 @@ fn unknown_key(path: KeyPath) -> Finding {
 }
 
 /// A number or a switch counts as the text that was written.
-pub(super) fn scalar(item: &Item, place: impl Into<Place>) -> Result<String, Finding> {
+pub(super) fn scalar(item: &Item, place: impl Into<FieldAddress>) -> Result<String, Finding> {
     let place = place.into();
     match item.as_value() {
         Some(value) if !value.is_array() && !value.is_inline_table() => {
@@ -367,7 +370,7 @@ fn described(item: &Item) -> String {
     )
 }
 
-fn wrong_type(item: &Item, place: Place, expected: &str) -> Finding {
+fn wrong_type(item: &Item, place: FieldAddress, expected: &str) -> Finding {
     Finding::error(
         Rule::InvalidValue,
         format!("this is {}, not {expected}", described(item)),
@@ -375,6 +378,6 @@ fn wrong_type(item: &Item, place: Place, expected: &str) -> Finding {
     .help(for_example(place))
 }
 
-fn for_example(place: Place) -> String {
+fn for_example(place: FieldAddress) -> String {
     format!("for example: {}", place.field().example_on_one_line())
 }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::attributes::BLOCK;
-use super::{Field, FieldKind, Key, Section};
+use super::{ElementKind, Field, FieldKind, Key};
 use crate::syntax::json::{self, Table};
 
 pub fn schema() -> Value {
@@ -81,7 +81,7 @@ fn of_kind(kind: FieldKind) -> Value {
         FieldKind::Parts => json!({"type": "array", "items": script}),
         FieldKind::Blocks => {
             let mut block = of_record(BLOCK);
-            for section in Section::ALL {
+            for section in ElementKind::ALL {
                 block["properties"][section.id()] = json!({
                     "type": "array",
                     "items": {"oneOf": [text, of_record(section.attributes())]},

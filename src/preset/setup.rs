@@ -6,7 +6,7 @@ use super::Stage;
 use crate::finding::KeyPath;
 
 #[derive(Clone, Debug)]
-pub struct Block {
+pub struct SetupBlock {
     pub name: String,
     pub stage: Stage,
     /// The block's own path, or that of the recipe that it came from.
@@ -36,8 +36,8 @@ pub enum Work {
         path: String,
         from: Download,
     },
-    File(File),
-    Command(Command),
+    File(SetupFile),
+    Command(SetupCommand),
     Service(Service),
 }
 
@@ -73,16 +73,16 @@ pub enum Download {
 }
 
 #[derive(Clone, Debug)]
-pub struct File {
+pub struct SetupFile {
     pub path: String,
-    pub content: Content,
+    pub content: FileContent,
     pub owner: Option<String>,
     pub group: Option<String>,
     pub mode: u32,
 }
 
 #[derive(Clone, Debug)]
-pub enum Content {
+pub enum FileContent {
     Bytes(Vec<u8>),
     Download(Download),
 }
@@ -95,7 +95,7 @@ pub enum Phase {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Command {
+pub struct SetupCommand {
     pub name: Option<String>,
     /// The text of a script, which ends in a newline. Without one, `argv` runs with no shell.
     pub script: Option<String>,
@@ -127,7 +127,7 @@ impl Work {
     pub fn handle(&self) -> Option<&str> {
         match self {
             Self::Package(Package { name, .. }) => Some(name),
-            Self::Source { path, .. } | Self::File(File { path, .. }) => Some(path),
+            Self::Source { path, .. } | Self::File(SetupFile { path, .. }) => Some(path),
             Self::Command(command) => command.name.as_deref(),
             Self::Group { .. } | Self::User(_) | Self::Service(_) => None,
         }
@@ -163,8 +163,8 @@ impl Work {
     pub fn download(&self) -> Option<&Download> {
         match self {
             Self::Source { from, .. }
-            | Self::File(File {
-                content: Content::Download(from),
+            | Self::File(SetupFile {
+                content: FileContent::Download(from),
                 ..
             }) => Some(from),
             _ => None,
@@ -172,8 +172,8 @@ impl Work {
     }
 
     pub fn file(path: impl Into<String>, text: impl Into<String>, mode: u32) -> Self {
-        let content = Content::Bytes(text.into().into_bytes());
-        Self::File(File {
+        let content = FileContent::Bytes(text.into().into_bytes());
+        Self::File(SetupFile {
             path: path.into(),
             content,
             owner: None,
@@ -183,16 +183,16 @@ impl Work {
     }
 
     pub fn script(text: impl Into<String>) -> Self {
-        Self::Command(Command {
+        Self::Command(SetupCommand {
             script: Some(text.into()),
-            ..Command::default()
+            ..SetupCommand::default()
         })
     }
 
     pub fn argv<const N: usize>(words: [&str; N]) -> Self {
-        Self::Command(Command {
+        Self::Command(SetupCommand {
             argv: words.map(str::to_owned).to_vec(),
-            ..Command::default()
+            ..SetupCommand::default()
         })
     }
 }
@@ -205,7 +205,7 @@ impl Download {
     }
 }
 
-impl Block {
+impl SetupBlock {
     pub fn works(&self) -> impl Iterator<Item = &Work> {
         self.elements.iter().map(|element| &element.work)
     }

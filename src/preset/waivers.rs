@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::locate::items_toward;
 use super::{Document, Lineage};
 use crate::finding::{Finding, KeyPath, Rule, has_waivers};
-use crate::syntax::source::File;
+use crate::syntax::source::SourceFile;
 
 pub struct Waivers<'a> {
     ignored: &'a [Rule],
@@ -15,7 +15,7 @@ pub struct Waivers<'a> {
     own: Option<Commented>,
 }
 
-struct Commented(Arc<File>, toml_edit::Document<String>);
+struct Commented(Arc<SourceFile>, toml_edit::Document<String>);
 
 impl<'a> Waivers<'a> {
     /// `ignored` are waived everywhere.
@@ -55,7 +55,7 @@ impl Commented {
     fn of(text: &str) -> Option<Self> {
         let text = has_waivers(text).then(|| text.to_owned())?;
         Some(Self(
-            File::new("", text.clone()),
+            SourceFile::new("", text.clone()),
             toml_edit::Document::parse(text).ok()?,
         ))
     }

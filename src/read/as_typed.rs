@@ -10,7 +10,7 @@ use std::path::Path;
 use anyhow::{Result, bail};
 
 use super::evaluator::evaluate::DECIDING_KEYS;
-use super::{Contents, Group, Reader, Reading, terraform};
+use super::{Contents, FileReading, NodeGroup, Reader, terraform};
 use crate::eks::Os;
 use crate::finding::safe_to_show;
 use crate::preset::Key;
@@ -24,8 +24,8 @@ impl Reader {
         name: &str,
         path: Option<&Path>,
         contents: &Contents,
-        today: &Group,
-    ) -> Result<Group> {
+        today: &NodeGroup,
+    ) -> Result<NodeGroup> {
         if today.unread.is_some() {
             return Ok(today.clone());
         }
@@ -35,8 +35,8 @@ impl Reader {
         let path = path.filter(|_| is_terraform);
         let mut reader = self.clone().with_inputs(self.inputs.keeping_references());
         let counterpart = match reader.read(name, path, contents.text.as_bytes())? {
-            Reading::Groups(typed) => counterpart(typed, today),
-            Reading::Preset(_) => None,
+            FileReading::Groups(typed) => counterpart(typed, today),
+            FileReading::Preset(_) => None,
         };
         let Some(mut typed) = counterpart else {
             bail!(
@@ -56,7 +56,7 @@ impl Reader {
 }
 
 /// A name that holds a reference differs between the readings. The declaration is the same in both.
-fn counterpart(typed: Contents, today: &Group) -> Option<Group> {
+fn counterpart(typed: Contents, today: &NodeGroup) -> Option<NodeGroup> {
     let mut declared_there = typed.groups;
     declared_there.retain(|group| group.address == today.address);
 
@@ -75,7 +75,7 @@ fn counterpart(typed: Contents, today: &Group) -> Option<Group> {
 }
 
 /// Each reading has its own copy of the text, so their places are never equal.
-fn is_on_the_same_line(first: &Group, second: &Group) -> bool {
+fn is_on_the_same_line(first: &NodeGroup, second: &NodeGroup) -> bool {
     let (Some(first), Some(second)) = (&first.at, &second.at) else {
         return false;
     };
@@ -83,7 +83,7 @@ fn is_on_the_same_line(first: &Group, second: &Group) -> bool {
 }
 
 /// A template is read once for each answer to its conditions. A preset may hold none of the answers.
-fn without_assumptions(mut group: Group) -> Result<Group> {
+fn without_assumptions(mut group: NodeGroup) -> Result<NodeGroup> {
     let mut others = std::mem::take(&mut group.other_versions);
     if group.premise.is_none() {
         return Ok(group);
@@ -107,7 +107,7 @@ fn without_assumptions(mut group: Group) -> Result<Group> {
 }
 
 /// The lines of the file that the user data, the kubelet's config, the labels and the taints come from.
-fn lines_for_the_node(group: &Group) -> Vec<At> {
+fn lines_for_the_node(group: &NodeGroup) -> Vec<At> {
     let mut lines = Vec::new();
     for piece in &group.data.pieces {
         let rows = piece.text.rows().filter(|row| !row.trim().is_empty());
@@ -126,7 +126,7 @@ fn lines_for_the_node(group: &Group) -> Vec<At> {
 }
 
 /// The values of these keys were worked out, and must not be quoted unless they were typed there.
-fn hide_deciding_values(group: &mut Group) {
+fn hide_deciding_values(group: &mut NodeGroup) {
     for (key, value) in &mut group.written {
         let Some(at) = &value.at else { continue };
         if DECIDING_KEYS.contains(&key.as_str()) && !at.text().contains(value.str()) {
@@ -139,7 +139,7 @@ fn hide_deciding_values(group: &mut Group) {
     }
 }
 
-fn take_identity(typed: &mut Group, today: &Group) {
+fn take_identity(typed: &mut NodeGroup, today: &NodeGroup) {
     typed.name.clone_from(&today.name);
     if let Some(name) = today.field(Key::GroupName).known() {
         // The place may be in a file of values, whose lines are not to be shown.

@@ -5,7 +5,7 @@
 
 use std::cell::Cell;
 
-use super::{Group, UserData};
+use super::{NodeGroup, UserData};
 use crate::eks::Target;
 use crate::finding::{Finding, Rule};
 use crate::syntax::source::At;
@@ -39,13 +39,13 @@ impl Budget {
     }
 
     /// A group that stands for those that the budget did not reach.
-    pub fn unread_groups(&self, tool: Target, at: Option<At>) -> Option<Group> {
+    pub fn unread_groups(&self, tool: Target, at: Option<At>) -> Option<NodeGroup> {
         let findings = vec![self.finding(at.clone())?];
         let data = UserData::read(&Tree::unknown("the other groups", at.clone()).text());
-        Some(Group {
+        Some(NodeGroup {
             findings,
             data,
-            ..Group::new(tool, "", at)
+            ..NodeGroup::new(tool, "", at)
         })
     }
 }
@@ -54,14 +54,14 @@ impl Budget {
 pub fn cut(limit: &str, what: &str, at: Option<At>) -> Finding {
     Finding::warning(Rule::NotChecked, format!("{limit}, so {what} not checked"))
         .help("split the file, or check the launch template that it makes")
-        .there(at)
+        .at_place(at)
 }
 
 #[cfg(test)]
 mod tests {
     use crate::check::tests::contents;
     use crate::finding::{Rule, Severity};
-    use crate::read::{Contents, Hints, Seen};
+    use crate::read::{Completeness, Contents, Hints};
 
     const MODULE: &str = "module \"a\" {\nsource = \"terraform-aws-modules/eks/aws\"\n";
     const CLASS: &str =
@@ -150,7 +150,7 @@ mod tests {
             );
             let contents = read(&script);
             assert!(
-                contents.is_for_eks && contents.groups[0].seen() == Seen::Partly,
+                contents.is_for_eks && contents.groups[0].seen() == Completeness::Partly,
                 "{comments}"
             );
         }

@@ -1,10 +1,10 @@
 //! Which OS and AMI mode a group may have, as far as its file and the operator say.
 
 use super::init_run::InitRun;
-use super::{Cell, Form, Group, Hints};
+use super::{Cell, Hints, NodeGroup, UserDataForm};
 use crate::eks::{AmiMode, Os};
-use crate::node::opened::Opened;
-use crate::node::{Kind, Piece};
+use crate::node::opened::OpenedExport;
+use crate::node::{Piece, PieceKind};
 use crate::preset::Key;
 use crate::syntax::tree::Tree;
 
@@ -16,7 +16,7 @@ pub struct Question {
     pub assumed: &'static str,
 }
 
-impl Group {
+impl NodeGroup {
     /// Completes the group with what the operator says, and finds the part that EKS merged in.
     pub(super) fn settle(&mut self, hints: Hints) {
         let is_certain = self.mode == Some(AmiMode::Managed)
@@ -36,14 +36,14 @@ impl Group {
         self.review_cloud_config_lists();
 
         let calls: Vec<_> = self.init.iter().map(InitRun::as_call).collect();
-        self.opened = Opened::of_pieces(&self.data.pieces, &calls);
+        self.opened = OpenedExport::of_pieces(&self.data.pieces, &calls);
     }
 
     fn find_the_part_of_eks(&mut self) {
         let is_managed = self.mode == Some(AmiMode::Managed);
         let could_be_merged = self.tool.is_raw() && (is_managed || self.mode.is_none());
-        let is_bare_script =
-            self.data.form == Form::Bare && self.data.of_kind(Kind::Settings).next().is_none();
+        let is_bare_script = self.data.form == UserDataForm::Bare
+            && self.data.of_kind(PieceKind::Settings).next().is_none();
         if !could_be_merged || is_bare_script {
             return;
         }
@@ -56,12 +56,12 @@ impl Group {
             return;
         };
         piece.is_from_eks = match piece.kind {
-            Kind::NodeConfig => is_managed || is_node_config_of_eks(piece),
-            Kind::Shell => is_script_of_eks(piece),
+            PieceKind::NodeConfig => is_managed || is_node_config_of_eks(piece),
+            PieceKind::Shell => is_script_of_eks(piece),
             _ => false,
         };
         // On Bottlerocket and Windows, EKS writes into the operator's own text.
-        if piece.is_from_eks || matches!(piece.kind, Kind::Settings | Kind::PowerShell) {
+        if piece.is_from_eks || matches!(piece.kind, PieceKind::Settings | PieceKind::PowerShell) {
             (self.mode, self.is_merged) = (Some(AmiMode::Managed), true);
         }
     }
@@ -90,13 +90,13 @@ impl Group {
         };
         match self.os {
             Some(os) => vec![os],
-            None if has(Kind::NodeConfig)
+            None if has(PieceKind::NodeConfig)
                 || (is_ours && self.data.text.contains("nodeadm-run.service")) =>
             {
                 vec![Os::Al2023]
             }
-            None if has(Kind::Settings) => vec![Os::Bottlerocket],
-            None if self.data.form == Form::Tags => vec![Os::Windows],
+            None if has(PieceKind::Settings) => vec![Os::Bottlerocket],
+            None if self.data.form == UserDataForm::Tags => vec![Os::Windows],
             None if self.relies_on_bootstrap_sh() => linux(&[Os::Al2, Os::Ubuntu]),
             None if is_ours
                 && [
@@ -115,7 +115,7 @@ impl Group {
                 .data
                 .pieces
                 .iter()
-                .all(|piece| matches!(piece.kind, Kind::Opaque)) =>
+                .all(|piece| matches!(piece.kind, PieceKind::Opaque)) =>
             {
                 Os::ALL.to_vec()
             }
@@ -190,7 +190,8 @@ impl Group {
 fn has_labels_of_eks(piece: &Piece) -> bool {
     piece.text.contains("eks.amazonaws.com/nodegroup-image")
         && piece.text.contains("eks.amazonaws.com/capacityType")
-        && (matches!(piece.kind, Kind::NodeConfig | Kind::Settings) || piece.calls_bootstrap())
+        && (matches!(piece.kind, PieceKind::NodeConfig | PieceKind::Settings)
+            || piece.calls_bootstrap())
 }
 
 /// Whether the script holds nothing but what EKS writes for AL2. One such script is quoted in

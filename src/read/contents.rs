@@ -3,16 +3,16 @@
 use std::collections::HashSet;
 use std::path::PathBuf;
 
-use super::Group;
+use super::NodeGroup;
 use super::file_names::is_configuration;
 use crate::finding::Finding;
-use crate::node::Kind;
+use crate::node::PieceKind;
 
 #[derive(Default)]
 pub struct Contents {
-    pub groups: Vec<Group>,
+    pub groups: Vec<NodeGroup>,
     /// Each stood for an unknown collection, whose members are now among the groups.
-    pub superseded: Vec<Group>,
+    pub superseded: Vec<NodeGroup>,
     /// About the file as a whole.
     pub findings: Vec<Finding>,
     /// Whether the file itself shows that it is for EKS nodes.
@@ -25,12 +25,12 @@ pub struct Contents {
 
 impl Contents {
     /// Every group that is to be judged, each before its other versions.
-    pub fn versions(&self) -> impl Iterator<Item = &Group> {
+    pub fn versions(&self) -> impl Iterator<Item = &NodeGroup> {
         let groups = self.groups.iter().chain(&self.superseded);
         groups.flat_map(|group| [group].into_iter().chain(&group.other_versions))
     }
 
-    pub(super) fn each_version(&mut self, mut change: impl FnMut(&mut Group)) {
+    pub(super) fn each_version(&mut self, mut change: impl FnMut(&mut NodeGroup)) {
         for group in self.groups.iter_mut().chain(&mut self.superseded) {
             group.other_versions.iter_mut().for_each(&mut change);
             change(group);
@@ -60,7 +60,8 @@ impl Contents {
 
     /// A preset that lacks its first keys is better told so than taken for user data.
     pub fn may_be_a_preset(&self, name: &str) -> bool {
-        let has_settings = |group: &Group| group.data.of_kind(Kind::Settings).next().is_some();
+        let has_settings =
+            |group: &NodeGroup| group.data.of_kind(PieceKind::Settings).next().is_some();
         name.ends_with(".toml") && !self.is_for_eks && !self.groups.iter().any(has_settings)
     }
 }

@@ -1,10 +1,10 @@
 //! How much of a group could be read.
 
 use super::group::Unread;
-use super::{Group, UserData};
+use super::{NodeGroup, UserData};
 use crate::eks::Target;
 use crate::finding::{Finding, Rule};
-use crate::node::{Kind, Piece};
+use crate::node::{Piece, PieceKind};
 use crate::syntax::source::At;
 use crate::syntax::tree::Tree;
 use crate::syntax::{text, unknown};
@@ -16,14 +16,14 @@ pub const PIPE_THE_TEMPLATE: &str = "pipe in `aws ec2 describe-launch-template-v
 
 /// From the best.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Seen {
+pub enum Completeness {
     /// Its user data was read, perhaps with single unknown values.
     Judged,
     Partly,
     NotChecked,
 }
 
-impl Seen {
+impl Completeness {
     pub const ALL: [Self; 3] = [Self::Judged, Self::Partly, Self::NotChecked];
 
     pub fn id(self) -> &'static str {
@@ -36,11 +36,11 @@ impl Seen {
 }
 
 pub struct Coverage {
-    pub seen: Seen,
+    pub seen: Completeness,
     pub reason: Option<String>,
 }
 
-impl Group {
+impl NodeGroup {
     pub fn unread(name: &str, at: Option<At>, maker: &'static str, unread: Unread) -> Self {
         let data = UserData::read(&Tree::unknown("the user data", at.clone()).text());
         let group = Self::new(Target::UserData, name, at);
@@ -59,11 +59,11 @@ impl Group {
             reason: Some(reason),
         };
         if let Some(Unread { reason, .. }) = &self.unread {
-            return because(Seen::NotChecked, reason.clone());
+            return because(Completeness::NotChecked, reason.clone());
         }
         if self.data.is_too_large_to_judge() {
             return because(
-                Seen::Partly,
+                Completeness::Partly,
                 "the user data is past the limit of size".to_owned(),
             );
         }
@@ -75,9 +75,9 @@ impl Group {
             .partition(|line| is_a_gap(line));
         if let Some(first) = gaps.first().and_then(|gap| unknown::all(gap).next()) {
             let seen = if read.is_empty() {
-                Seen::NotChecked
+                Completeness::NotChecked
             } else {
-                Seen::Partly
+                Completeness::Partly
             };
             let expression = text::excerpt(first.expression.lines().next().unwrap_or_default());
             return because(
@@ -86,9 +86,9 @@ impl Group {
             );
         }
         match pieces().find_map(why_closed) {
-            Some(reason) => because(Seen::Partly, reason.to_owned()),
+            Some(reason) => because(Completeness::Partly, reason.to_owned()),
             None => Coverage {
-                seen: Seen::Judged,
+                seen: Completeness::Judged,
                 reason: self.premise.clone(),
             },
         }
@@ -102,7 +102,7 @@ impl Group {
             .unwrap_or(self)
     }
 
-    pub fn seen(&self) -> Seen {
+    pub fn seen(&self) -> Completeness {
         self.best_version().coverage().seen
     }
 
@@ -118,7 +118,7 @@ impl Group {
     /// The note for a group of which nothing could be read.
     pub fn not_checked(&self) -> Option<Finding> {
         let Coverage {
-            seen: Seen::NotChecked,
+            seen: Completeness::NotChecked,
             reason,
         } = self.coverage()
         else {
@@ -134,7 +134,7 @@ impl Group {
         Some(
             Finding::note(Rule::NotChecked, message)
                 .help(self.way_to_see_more())
-                .there(at),
+                .at_place(at),
         )
     }
 }
@@ -150,7 +150,7 @@ fn why_closed(piece: &Piece) -> Option<&'static str> {
     } else if piece.script.is_cut_short {
         Some("a script is past a limit")
     } else {
-        (piece.kind == Kind::Opaque && !piece.text.trim().is_empty())
+        (piece.kind == PieceKind::Opaque && !piece.text.trim().is_empty())
             .then_some("a part is of a kind that nodesmith does not read")
     }
 }

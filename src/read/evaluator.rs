@@ -23,9 +23,9 @@ pub mod variables;
 
 use super::assumptions::Assumptions;
 use crate::eks::SIGNATURE;
-use crate::syntax::source::Mapped;
+use crate::syntax::source::MappedText;
 use crate::syntax::tree::Tree;
-use configuration::Run;
+use configuration::EvaluationContext;
 
 /// Whether text has yet to go through `templatefile()`.
 pub fn is_template(name: &str, text: &str) -> bool {
@@ -45,6 +45,6 @@ pub fn is_template(name: &str, text: &str) -> bool {
 }
 
 /// A template on its own, with each of its variables unknown. Nothing if it is no such template.
-pub fn fill_template(text: &Mapped, assumptions: &Assumptions) -> Option<Mapped> {
-    Run::alone(assumptions, |root| root.render(text.clone(), Tree::NULL))
+pub fn fill_template(text: &MappedText, assumptions: &Assumptions) -> Option<MappedText> {
+    EvaluationContext::alone(assumptions, |root| root.render(text.clone(), Tree::NULL))
 }

@@ -5,19 +5,19 @@ use std::collections::BTreeSet;
 use super::init_run::InitRun;
 use super::user_data::UserData;
 use crate::eks::commands::is_nodeadm_init;
-use crate::eks::label::{Effect, TaintText};
+use crate::eks::label::{TaintEffect, TaintText};
 use crate::eks::{
     AmiMode, Architecture, Kubernetes, Os, Release, Target, has_our_header, is_signed,
 };
 use crate::finding::{Finding, Message, Rule, Severity};
-use crate::node::Call;
-use crate::node::opened::Opened;
-use crate::node::{Kind, Piece};
+use crate::node::BootstrapCall;
+use crate::node::opened::OpenedExport;
+use crate::node::{Piece, PieceKind};
 use crate::preset::Key;
-use crate::syntax::source::{At, Mapped};
+use crate::syntax::source::{At, MappedText};
 use crate::syntax::tree::Tree;
 use crate::syntax::unknown;
-use crate::tools::key::{Circumstances, Reading, ToolKey};
+use crate::tools::key::{Circumstances, ReadBy, ToolKey};
 use crate::tools::modules::ModuleVersion;
 use crate::tools::terraform_aws_eks::NEWEST_RELEASE;
 use crate::tools::{Handling, Input, karpenter};
@@ -34,7 +34,7 @@ pub struct Unread {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Group {
+pub struct NodeGroup {
     pub name: String,
     pub tool: Target,
     /// The tool's id, where it is none of our targets.
@@ -48,7 +48,7 @@ pub struct Group {
     /// What had to be assumed to read it, as a clause. Its findings are then at most warnings.
     pub premise: Option<String>,
     /// The same group, as it is under other assumptions.
-    pub other_versions: Vec<Group>,
+    pub other_versions: Vec<NodeGroup>,
     pub unread: Option<Unread>,
     /// Something fills its file in before use, so a variable in it is no fault.
     pub is_in_a_template: bool,
@@ -64,7 +64,7 @@ pub struct Group {
     pub is_cluster_from_a_tag: bool,
     pub data: UserData,
     /// What the pieces only write to files or hand to a container.
-    pub opened: Opened,
+    pub opened: OpenedExport,
     /// Inputs that never reach the node.
     pub dropped: Vec<Piece>,
     pub init: Vec<InitRun>,
@@ -80,7 +80,7 @@ pub struct Group {
     pub requires_metadata_token: Option<bool>,
 }
 
-impl Group {
+impl NodeGroup {
     pub(super) fn new(tool: Target, name: &str, at: Option<At>) -> Self {
         let stands_for_many = unknown::is_in(name);
         let address = at.as_ref().map(At::to_string).unwrap_or_default();
@@ -107,7 +107,7 @@ impl Group {
     ) {
         for key in keys {
             if let Some(field) = key.field
-                && key.reading == Reading::Row
+                && key.reading == ReadBy::Row
             {
                 self.set(field, key.find(source, self.os.unwrap_or(Os::Al2023)));
             }
@@ -120,8 +120,7 @@ impl Group {
         source: &Tree,
         keys: impl IntoIterator<Item = &'a ToolKey>,
     ) {
-        let is_read =
-            |key: &&ToolKey| !matches!(key.reading, Reading::AtImport | Reading::Leftover);
+        let is_read = |key: &&ToolKey| !matches!(key.reading, ReadBy::AtImport | ReadBy::Leftover);
         let keys: Vec<_> = keys.into_iter().filter(is_read).collect();
         self.read_fields(source, keys.iter().copied());
 
@@ -142,7 +141,7 @@ impl Group {
         let has_a_row = |path: &str| read_keys.iter().any(|key| key.path == path);
         let tables: BTreeSet<_> = read_keys
             .iter()
-            .filter(|key| key.reading == Reading::Row && !has_a_row(key.name()))
+            .filter(|key| key.reading == ReadBy::Row && !has_a_row(key.name()))
             .map(|key| key.name())
             .collect();
 
@@ -179,7 +178,7 @@ impl Group {
     pub(super) fn set_taints(&mut self, taints: &Tree) {
         let spell = |(name, taint): (&str, &Tree)| {
             let typed = taint.key("effect").str();
-            let effect = Effect::ALL
+            let effect = TaintEffect::ALL
                 .iter()
                 .find(|effect| effect.api_name() == typed)
                 .map_or(typed, |effect| effect.id());
@@ -302,7 +301,7 @@ impl Group {
         self.findings.extend(
             input
                 .finding(os, mode)
-                .map(|finding| certain(finding).there(node.at.clone())),
+                .map(|finding| certain(finding).at_place(node.at.clone())),
         );
         matches!(input.handling(os, mode), Handling::Read | Handling::Early)
     }
@@ -312,18 +311,18 @@ impl Group {
         &mut self,
         name: &'static str,
         node: &Tree,
-        text: Mapped,
+        text: MappedText,
         cell: Cell,
-    ) -> Mapped {
+    ) -> MappedText {
         let text = text.given_to(name);
         if self.passes(name, node, cell) {
             return text;
         }
         self.keep_dropped(name, text, cell.0);
-        Mapped::default()
+        MappedText::default()
     }
 
-    pub(super) fn keep_dropped(&mut self, name: &str, text: Mapped, os: Os) {
+    pub(super) fn keep_dropped(&mut self, name: &str, text: MappedText, os: Os) {
         let is_arguments =
             text.trim_start().starts_with('-') && !text.trim_start().starts_with("---");
         if is_arguments && name.contains("kubelet") {
@@ -332,11 +331,11 @@ impl Group {
         if is_arguments {
             return self
                 .dropped
-                .push(Piece::call_with(Mapped::default(), text, os));
+                .push(Piece::call_with(MappedText::default(), text, os));
         }
-        let kind = match Kind::of_text(&text) {
-            Kind::Inert if os == Os::Windows => Kind::PowerShell,
-            Kind::Inert => Kind::Shell,
+        let kind = match PieceKind::of_text(&text) {
+            PieceKind::Inert if os == Os::Windows => PieceKind::PowerShell,
+            PieceKind::Inert => PieceKind::Shell,
             kind => kind,
         };
         self.dropped
@@ -356,7 +355,7 @@ impl Group {
     /// A value that stands nowhere, such as a default, is blamed on the group.
     pub(super) fn report_at(&mut self, node: &Tree, finding: Finding) {
         let at = node.at.clone().or(self.at.clone());
-        self.findings.push(finding.there(at));
+        self.findings.push(finding.at_place(at));
     }
 
     /// Takes the user data of a field that has to hold base64.
@@ -374,8 +373,8 @@ impl Group {
         });
     }
 
-    pub fn calls(&self) -> Vec<Call<'_>> {
-        let inert = self.data.of_kind(Kind::Inert);
+    pub fn calls(&self) -> Vec<BootstrapCall<'_>> {
+        let inert = self.data.of_kind(PieceKind::Inert);
         self.data
             .scripts()
             .into_iter()
@@ -401,8 +400,8 @@ impl Group {
 
     pub fn shows_eks(&self) -> bool {
         let is_for_eks = |piece: &Piece| match piece.kind {
-            Kind::NodeConfig => true,
-            Kind::Settings => piece.text.contains("settings.kubernetes"),
+            PieceKind::NodeConfig => true,
+            PieceKind::Settings => piece.text.contains("settings.kubernetes"),
             _ if piece.script.is_cut_short => ["bootstrap.sh", "EKSBootstrap", "nodeadm"]
                 .iter()
                 .any(|own| piece.text.contains(own)),

@@ -6,7 +6,7 @@ use regex::{Captures, Regex};
 
 use super::templates;
 use super::{Contents, Hints, versions, yaml};
-use crate::syntax::source::{File, Mapped};
+use crate::syntax::source::{MappedText, SourceFile};
 use crate::syntax::tree::{self, Tree};
 
 static OPENER: LazyLock<Option<Regex>> =
@@ -19,7 +19,7 @@ static EXPANSION: LazyLock<Option<Regex>> = LazyLock::new(|| {
 });
 
 /// Nothing if the script has no such document.
-pub fn read(file: &Arc<File>, hints: Hints) -> Option<Contents> {
+pub fn read(file: &Arc<SourceFile>, hints: Hints) -> Option<Contents> {
     let (offset, maker) = yaml::mention_of_a_group(&file.text)?;
     let texts = bodies(&file.mapped())?;
     let documents = texts.iter().filter_map(|text| tree::from_yaml(text).ok());
@@ -37,7 +37,7 @@ pub fn read(file: &Arc<File>, hints: Hints) -> Option<Contents> {
 }
 
 /// Each as the shell hands it on.
-fn bodies(script: &Mapped) -> Option<Vec<Mapped>> {
+fn bodies(script: &MappedText) -> Option<Vec<MappedText>> {
     let (opener, expansion) = (OPENER.as_ref()?, EXPANSION.as_ref()?);
     let expanded = |found: &Captures| match found.get(1) {
         Some(escaped) => escaped.as_str().to_owned(),
@@ -54,7 +54,7 @@ fn bodies(script: &Mapped) -> Option<Vec<Mapped>> {
             continue;
         };
         let (_, [dash, quote, marker]) = found.extract();
-        let body: Mapped = rows
+        let body: MappedText = rows
             .by_ref()
             .take_while(|row| row.trim() != marker)
             .collect();

@@ -1,7 +1,7 @@
 //! The AMI that a file asks for.
 
-use super::Group;
-use crate::eks::{Os, PublishedAmi, Spelling, Vocabulary};
+use super::NodeGroup;
+use crate::eks::{AmiNaming, Os, PublishedAmi, Spelling};
 use crate::finding::{Finding, Rule, Severity};
 use crate::preset::Key;
 use crate::syntax::source::At;
@@ -24,7 +24,7 @@ pub fn published(names: &str) -> Option<PublishedAmi> {
     all.all(|other| other == first).then_some(first)
 }
 
-impl Group {
+impl NodeGroup {
     /// Takes the build that the name or the SSM parameter of a published AMI pins.
     pub(super) fn set_release_named_in(&mut self, names: &str, at: &Option<At>) {
         let release = published(names).and_then(|ami| ami.release);
@@ -41,12 +41,12 @@ pub fn is_plain(value: &str) -> bool {
 }
 
 /// The finding about a word that the tool does not have. `name` is the input that holds it.
-pub fn misspelling(vocabulary: Vocabulary, name: &str, node: &Tree) -> Option<Finding> {
+pub fn misspelling(vocabulary: AmiNaming, name: &str, node: &Tree) -> Option<Finding> {
     let typed = node.known().filter(|typed| is_plain(typed))?;
     let refuser = match vocabulary {
-        Vocabulary::AmiType => "EKS",
-        Vocabulary::EksctlFamily => "eksctl",
-        Vocabulary::KarpenterFamily | Vocabulary::KarpenterAlias => "Karpenter",
+        AmiNaming::AmiType => "EKS",
+        AmiNaming::EksctlFamily => "eksctl",
+        AmiNaming::KarpenterFamily | AmiNaming::KarpenterAlias => "Karpenter",
     };
     let shown = text::excerpt(typed);
     let finding = match vocabulary.spelling_of(typed) {
@@ -59,7 +59,7 @@ pub fn misspelling(vocabulary: Vocabulary, name: &str, node: &Tree) -> Option<Fi
             };
             let message =
                 format!("{refuser} has no {name} `{shown}`{case}, so no node starts as intended");
-            Finding::error(Rule::InvalidValue, message).meaning(typed, meant)
+            Finding::error(Rule::InvalidValue, message).suggesting(typed, meant)
         }
         Spelling::Unknown { nearest } => {
             let message = format!(
@@ -67,7 +67,7 @@ pub fn misspelling(vocabulary: Vocabulary, name: &str, node: &Tree) -> Option<Fi
             );
             match nearest {
                 Some(nearest) => {
-                    Finding::warning(Rule::InvalidValue, message).meaning(typed, nearest)
+                    Finding::warning(Rule::InvalidValue, message).suggesting(typed, nearest)
                 }
                 // It resembles nothing, so it is likelier a placeholder than a slip.
                 None => Finding::note(Rule::InvalidValue, message).help(format!(
@@ -77,11 +77,11 @@ pub fn misspelling(vocabulary: Vocabulary, name: &str, node: &Tree) -> Option<Fi
             }
         }
     };
-    Some(finding.there(node.at.clone()))
+    Some(finding.at_place(node.at.clone()))
 }
 
 /// The word that was meant, so that one slip gets one finding.
-pub fn meant(vocabulary: Vocabulary, node: &Tree) -> &str {
+pub fn meant(vocabulary: AmiNaming, node: &Tree) -> &str {
     match node.known().map(|typed| vocabulary.spelling_of(typed)) {
         Some(Spelling::Mistaken { meant }) => meant,
         _ => node.str(),

@@ -6,7 +6,7 @@ use regex::Regex;
 
 use super::Contents;
 use crate::finding::{Finding, Rule};
-use crate::syntax::source::File;
+use crate::syntax::source::SourceFile;
 
 /// How the kernel, systemd, the journal, klog, cloud-init and Windows' agent start a line.
 const LINE_OF_A_LOG: &str = r"(?-u)^(\x1b\[[0-9;]*m)*(\[ *\d+\.\d{6}\] |\[[\x00-\x7f]{0,12}(  OK  |FAILED|DEPEND)|[A-Z][a-z]{2} +\d+ \d\d:\d\d:\d\d|\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:\d\d:\d\d|[IWEF]\d{4} \d\d:|Cloud-init v\. |-- Logs begin at )";
@@ -41,7 +41,7 @@ pub fn is_a_log(text: &str) -> bool {
     logged > 0 && logged * 10 >= lines().count()
 }
 
-pub fn contents(file: &File) -> Contents {
+pub fn contents(file: &SourceFile) -> Contents {
     let finding = Finding::error(
         Rule::WrongFormat,
         "this is the log of a node, not its user data",

@@ -1,6 +1,6 @@
 //! Facts about a group's instances that every tool states in the same shape.
 
-use super::Group;
+use super::NodeGroup;
 use crate::eks::{Os, Target};
 use crate::preset::Key;
 use crate::syntax::tree::Tree;
@@ -37,7 +37,7 @@ pub fn data_disk_size(tool: Target, os: Option<Os>, keys: &Tree) -> &Tree {
         .unwrap_or(Tree::NULL)
 }
 
-impl Group {
+impl NodeGroup {
     /// Takes the size of the disk that holds images and pods from keys as `tool` spells them. Call
     /// it once the OS is known.
     pub(super) fn set_disk_size(&mut self, tool: Target, keys: &Tree) {
@@ -62,12 +62,12 @@ impl Group {
 mod tests {
     use crate::check::tests::contents;
     use crate::preset::Key;
-    use crate::read::{Group, Hints};
+    use crate::read::{Hints, NodeGroup};
 
     const CLASS: &str = "apiVersion: karpenter.k8s.aws/v1\nkind: EC2NodeClass\nspec: ";
     const EKSCTL: &str = "apiVersion: eksctl.io/v1alpha5\nkind: ClusterConfig\nmanagedNodeGroups: ";
 
-    fn group(file: &str) -> Group {
+    fn group(file: &str) -> NodeGroup {
         contents("file", file.as_bytes(), Hints::default())
             .groups
             .remove(0)

@@ -3,19 +3,19 @@
 use std::borrow::Cow;
 
 use super::init_run::InitRun;
-use super::{Cell, Form, Group};
+use super::{Cell, NodeGroup, UserDataForm};
 use crate::boot::Actor;
 use crate::eks::{AmiMode, Os, Target};
 use crate::node::{ClusterFacts, CommandList, Machine, Node, Piece};
 use crate::preset::Key;
 use crate::syntax::tree::Tree;
 
-impl Group {
+impl NodeGroup {
     pub fn node(&self, cell @ (os, mode): Cell) -> Node<'_> {
         let mut node = Node::new(os, mode, self.tool);
         node.kubernetes = self.kubernetes;
         node.completed_by = match self.tool {
-            Target::Karpenter if self.data.form == Form::Assembled => {
+            Target::Karpenter if self.data.form == UserDataForm::Assembled => {
                 Some(Actor::Tool(self.tool.label()))
             }
             _ => (mode == AmiMode::Managed && !self.is_merged).then_some(Actor::Eks),

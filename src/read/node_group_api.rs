@@ -1,8 +1,8 @@
 //! What EKS refuses in a managed group that is declared directly, in Terraform or CloudFormation.
 //! <https://docs.aws.amazon.com/eks/latest/APIReference/API_CreateNodegroup.html>
 
-use super::{Group, image};
-use crate::eks::Vocabulary;
+use super::{NodeGroup, image};
+use crate::eks::AmiNaming;
 use crate::finding::Rule;
 use crate::syntax::tree::Tree;
 use crate::tools::ApiNames;
@@ -15,10 +15,10 @@ pub enum Launch {
     HasTemplateWithAmi,
 }
 
-pub fn review(group: &mut Group, fields: &Tree, names: &ApiNames, launch: Launch) {
+pub fn review(group: &mut NodeGroup, fields: &Tree, names: &ApiNames, launch: Launch) {
     let ami_type = fields.key(names.ami_type);
     group.findings.extend(image::misspelling(
-        Vocabulary::AmiType,
+        AmiNaming::AmiType,
         names.ami_type,
         ami_type,
     ));

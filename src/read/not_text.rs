@@ -1,13 +1,13 @@
 //! Commands that YAML reads as something other than text, such as `- echo note: hello`.
 
-use super::Group;
+use super::NodeGroup;
 use crate::finding::Rule;
-use crate::node::{Kind, Piece};
-use crate::syntax::source::Mapped;
-use crate::syntax::tree::{Data, Fault, Tree};
+use crate::node::{Piece, PieceKind};
+use crate::syntax::source::MappedText;
+use crate::syntax::tree::{Data, Tree, TreeFault};
 use crate::syntax::unknown;
 
-impl Group {
+impl NodeGroup {
     /// Reports `value` of the key `name` if it is a map or a list, where `tool` takes only text.
     pub(super) fn expect_text(&mut self, name: &str, value: &Tree, tool: &str) {
         let shape = match value.data {
@@ -28,7 +28,7 @@ impl Group {
     /// `shellify` in https://github.com/canonical/cloud-init/blob/main/cloudinit/util.py
     pub(super) fn review_cloud_config_lists(&mut self) {
         let mut lists = Vec::new();
-        for piece in self.data.of_kind(Kind::CloudConfig) {
+        for piece in self.data.of_kind(PieceKind::CloudConfig) {
             for name in ["bootcmd", "runcmd"] {
                 lists.push((name, piece.document().key(name).clone()));
             }
@@ -54,13 +54,13 @@ impl Group {
         places.dedup();
         let lines = places
             .into_iter()
-            .map(|at| Mapped::on(format!("{}\n", at.text()), Some(at)));
-        let fault = Fault {
+            .map(|at| MappedText::on(format!("{}\n", at.text()), Some(at)));
+        let fault = TreeFault {
             cause,
             at: value.at.clone(),
             is_past_limit: false,
         };
-        let piece = Piece::new(Kind::Opaque, lines.collect(), "");
+        let piece = Piece::new(PieceKind::Opaque, lines.collect(), "");
         self.dropped.push(Piece {
             fault: Some(fault),
             ..piece

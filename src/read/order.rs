@@ -1,17 +1,17 @@
 //! The boot order of a group that was read.
 
-use super::user_data::Form;
-use super::{Cell, Group};
+use super::user_data::UserDataForm;
+use super::{Cell, NodeGroup};
 use crate::boot::{self, Actor, Moment, Step};
 use crate::eks::{AmiMode, Os, SIGNATURE};
-use crate::node::{Call, Kind, Piece};
-use crate::syntax::source::Mapped;
+use crate::node::{BootstrapCall, Piece, PieceKind};
+use crate::syntax::source::MappedText;
 use crate::syntax::tree::Tree;
 
 /// cloud-init runs scripts in the order of their file names, and numbers those that have none.
 const LAST_UNNAMED_PART: &str = "part-999";
 
-impl Group {
+impl NodeGroup {
     /// Who supplies the cluster's details.
     fn bootstrapper(&self, mode: AmiMode) -> Actor {
         let is_by_tool = self.calls().iter().any(|call| !call.is_typed())
@@ -28,7 +28,7 @@ impl Group {
     }
 
     pub fn boot_order(&self, cell @ (os, mode): Cell) -> Vec<Step> {
-        let configs = self.data.of_kind(Kind::CloudConfig);
+        let configs = self.data.of_kind(PieceKind::CloudConfig);
         let configs = configs.filter_map(|piece| step(piece, &piece.text, "; all but its runcmd"));
         let mut steps: Vec<_> = configs.map(|step| (Moment::Early, step)).collect();
         let mut has_bootstrapped = false;
@@ -39,7 +39,7 @@ impl Group {
             .filter(|piece| !piece.is_from_eks)
         {
             let follows_eks = cell == (Os::Al2, AmiMode::Managed)
-                && self.data.form != Form::Bare
+                && self.data.form != UserDataForm::Bare
                 && piece.label.as_str() > LAST_UNNAMED_PART;
             let is_late = has_bootstrapped || follows_eks;
             let moment = if is_late {
@@ -73,7 +73,7 @@ impl Group {
     /// Adds the rest of the call's script. Returns whether no call of EKS's is still to come.
     fn add_from_the_call(
         &self,
-        call: &Call,
+        call: &BootstrapCall,
         mode: AmiMode,
         steps: &mut Vec<(Moment, Step)>,
     ) -> bool {
@@ -103,7 +103,7 @@ impl Group {
     fn of_bottlerocket(&self, kind: &str, moment: Moment) -> Vec<(Moment, Step)> {
         let (table, settings) = (
             format!("bootstrap-{kind}s"),
-            self.data.of_kind(Kind::Settings),
+            self.data.of_kind(PieceKind::Settings),
         );
         let mut entries: Vec<_> = settings
             .flat_map(|piece| piece.body().key(&table).entries())
@@ -128,7 +128,7 @@ impl Group {
 }
 
 /// The operator's lines of `text`, which is all or part of `piece`, if there are any.
-fn step(piece: &Piece, text: &Mapped, terms: &str) -> Option<Step> {
+fn step(piece: &Piece, text: &MappedText, terms: &str) -> Option<Step> {
     let text = text.typed().trimmed();
     let (first, last) = (text.near(0)?, text.places().last()?);
     let name = if first.input.is_empty() || piece.is_inner {

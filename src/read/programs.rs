@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use super::coverage::PIPE_THE_TEMPLATE;
 use super::group::Unread;
-use super::{Contents, Group};
-use crate::syntax::source::File;
+use super::{Contents, NodeGroup};
+use crate::syntax::source::SourceFile;
 
 const EXTENSIONS: [&str; 11] = [
     "ts",
@@ -58,7 +58,7 @@ pub fn first_mention(text: &str) -> Option<usize> {
     MARKS.iter().filter_map(|mark| text.find(mark)).min()
 }
 
-pub fn read(file: &Arc<File>) -> Contents {
+pub fn read(file: &Arc<SourceFile>) -> Contents {
     let is_its = |(word, ..): &&(&str, _, _)| file.text.contains(word) || file.name.ends_with(word);
     let (_, maker, help) =
         *TOOLS
@@ -68,7 +68,7 @@ pub fn read(file: &Arc<File>) -> Contents {
     let group = |offset| {
         let reason =
             "this program seems to make EKS nodes, and nodesmith runs no program".to_owned();
-        Group::unread("", Some(file.at(offset)), maker, Unread { reason, help })
+        NodeGroup::unread("", Some(file.at(offset)), maker, Unread { reason, help })
     };
     let groups = Vec::from_iter(first_mention(&file.text).map(group));
     Contents {

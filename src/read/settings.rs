@@ -1,25 +1,29 @@
 //! The kubelet settings of a group, wherever they were given, from the weakest to the strongest.
 
-use super::{Cell, Form, Group};
+use super::{Cell, NodeGroup, UserDataForm};
 use crate::boot::Actor;
 use crate::eks::kubelet::{self, CLUSTER_DNS, LABELS, MAX_PODS, Names, TAINTS};
 use crate::eks::label::Label;
 use crate::eks::{AmiMode, Os, Target};
 use crate::node::Words;
 use crate::node::kubelet::{Setting, Via};
-use crate::node::{Kind, Piece};
+use crate::node::{Piece, PieceKind};
 use crate::preset::Key;
 use crate::syntax::tree::{Data, Tree};
 use crate::syntax::{json, text, unknown};
 
-impl Group {
+impl NodeGroup {
     /// Each list of kubelet flags, as words with their places.
     pub fn flag_lists(&self) -> Vec<(Actor, Words)> {
         let of_config = |piece: &Piece| {
             let flags = piece.body().get("kubelet.flags").items();
             (piece.author(), flags.iter().flat_map(words).collect())
         };
-        let mut lists: Vec<_> = self.data.of_kind(Kind::NodeConfig).map(of_config).collect();
+        let mut lists: Vec<_> = self
+            .data
+            .of_kind(PieceKind::NodeConfig)
+            .map(of_config)
+            .collect();
         lists.extend(
             self.calls()
                 .iter()
@@ -55,7 +59,7 @@ impl Group {
         let mut words = lists.iter().flat_map(|(_, words)| words);
         let in_parts = self
             .data
-            .of_kind(Kind::NodeConfig)
+            .of_kind(PieceKind::NodeConfig)
             .map(|piece| piece.body().get("kubelet.config"));
         let mut configs = in_parts.chain(self.kubelet_configs());
         words.any(|(_, word)| unknown::is_whole(word))
@@ -151,7 +155,7 @@ impl Group {
         let is_patched = self.opened.kubelet_flags.is_set();
         let (actor, via) = match (self.tool, cell) {
             _ if is_given => return None,
-            (Target::Karpenter, _) if self.data.form == Form::Assembled => {
+            (Target::Karpenter, _) if self.data.form == UserDataForm::Assembled => {
                 (Actor::Tool("Karpenter"), Via::Field)
             }
             (_, (Os::Al2, AmiMode::Managed)) if !self.is_merged && !is_patched => {

@@ -10,12 +10,12 @@ use regex::Regex;
 use super::assumptions::Assumptions;
 use super::coverage::RENDER_IT;
 use super::group::Unread;
-use super::{Group, evaluator};
-use crate::syntax::source::{File, Mapped};
+use super::{NodeGroup, evaluator};
+use crate::syntax::source::{MappedText, SourceFile};
 use crate::syntax::tree::{self, Tree};
 use crate::system::files;
 
-pub enum Language {
+pub enum TemplateLanguage {
     /// Helm's `{{ }}`, with its chart's values, or Jinja's.
     Braces(Tree),
     Terraform,
@@ -63,9 +63,9 @@ pub fn fills_in_user_data(text: &str) -> bool {
     text.lines().any(|row| word_for_user_data(row).is_some())
 }
 
-impl Language {
+impl TemplateLanguage {
     /// Of user data, which has `$` and braces of its own.
-    pub fn of_user_data(File { name, text, .. }: &File) -> Option<Self> {
+    pub fn of_user_data(SourceFile { name, text, .. }: &SourceFile) -> Option<Self> {
         let is_named = [".j2", ".jinja", ".tpl", ".tmpl", ".gotmpl"]
             .iter()
             .any(|own| name.contains(own));
@@ -80,7 +80,7 @@ impl Language {
 
     /// Of a tool's file. `documents` is nothing if it does not parse as it stands.
     pub fn of_manifest(
-        file: &File,
+        file: &SourceFile,
         path: Option<&Path>,
         documents: Option<&[Tree]>,
     ) -> Option<Self> {
@@ -117,7 +117,7 @@ impl Language {
     }
 
     /// Nothing while a block's condition is undecided.
-    pub fn fill(&self, text: &Mapped, assumptions: &Assumptions) -> Option<Mapped> {
+    pub fn fill(&self, text: &MappedText, assumptions: &Assumptions) -> Option<MappedText> {
         match self {
             Self::Braces(values) => braces::fill(text, values, assumptions),
             Self::Terraform => {
@@ -153,12 +153,13 @@ fn chart_values(template: &Path) -> Option<Tree> {
     files::is_within_repository(&path, files::folder_of(&path))
         .ok()
         .filter(|is_within| *is_within)?;
-    let file = File::from_bytes(&path.display().to_string(), &files::read(&path).ok()?).ok()?;
+    let file =
+        SourceFile::from_bytes(&path.display().to_string(), &files::read(&path).ok()?).ok()?;
     tree::from_yaml(&file.mapped()).ok()?.into_iter().next()
 }
 
 /// A word inside a line reads well enough as it is. One that is a line may stand for many.
-fn fill_words(text: &Mapped) -> Mapped {
+fn fill_words(text: &MappedText) -> MappedText {
     text.map_rows(|row| {
         let word = Some(row.trim())
             .filter(|all| is_a_word(all))
@@ -183,9 +184,14 @@ pub fn explains(text: &str, line: &str) -> bool {
         || is_a_word(line)
 }
 
-pub fn unrendered(file: &Arc<File>, offset: usize, maker: &'static str, language: &str) -> Group {
+pub fn unrendered(
+    file: &Arc<SourceFile>,
+    offset: usize,
+    maker: &'static str,
+    language: &str,
+) -> NodeGroup {
     let reason = format!("this template does not read as {language} until it is rendered");
-    Group::unread(
+    NodeGroup::unread(
         "",
         Some(file.at(offset)),
         maker,

@@ -21,14 +21,14 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail};
 
-use super::evaluator::configuration::{Configuration, Run};
+use super::evaluator::configuration::{Configuration, EvaluationContext};
 use super::evaluator::folders::Folders;
 use super::evaluator::variables::{self, Inputs};
 use super::file_names::{is_configuration, is_terragrunt};
 use super::{Contents, Hints, templates, versions};
 use crate::finding::{Finding, Rule};
-use crate::syntax::source::File;
-use crate::syntax::tree::Fault;
+use crate::syntax::source::SourceFile;
+use crate::syntax::tree::TreeFault;
 use crate::system::files;
 use calls::groups_in;
 
@@ -57,7 +57,7 @@ fn mention_of_nodes(text: &str) -> Option<usize> {
 
 pub fn read(
     folders: &mut Folders,
-    file: &Arc<File>,
+    file: &Arc<SourceFile>,
     path: Option<&Path>,
     hints: Hints,
     inputs: &Inputs,
@@ -73,7 +73,7 @@ pub fn read(
     let files = folders.module_of(&parsed, folder.filter(|_| !is_a_unit));
     let unread_in_modules = RefCell::new(Vec::new());
     let mut contents = versions::gather(|assumptions| {
-        let run = Run::new(folders, inputs, hints, assumptions);
+        let run = EvaluationContext::new(folders, inputs, hints, assumptions);
         let mut root = Configuration::root(&run, files.clone(), folder);
         root.given = variables::of_root(&run, folder);
         let mut contents = if is_a_unit {
@@ -118,7 +118,7 @@ pub fn read(
     Ok(contents)
 }
 
-fn broken(file: &Arc<File>, fault: Fault) -> Contents {
+fn broken(file: &Arc<SourceFile>, fault: TreeFault) -> Contents {
     let is_for_eks = mention_of_nodes(&file.text).is_some();
     if templates::explains(&file.text, fault.at.as_ref().map_or("", |at| at.text())) {
         let group = |offset| templates::unrendered(file, offset, "terraform", "HCL");
@@ -136,7 +136,7 @@ fn broken(file: &Arc<File>, fault: Fault) -> Contents {
     let findings = vec![
         finding
             .help("`terraform validate` says more")
-            .there(fault.at),
+            .at_place(fault.at),
     ];
     Contents {
         findings,

@@ -2,9 +2,9 @@
 
 use super::envelope;
 use crate::eks::nodeconfig;
-use crate::node::{Kind, Piece};
-use crate::syntax::multipart::{self, Flaw, MAX_PARTS, Message, Part};
-use crate::syntax::source::{At, File, Mapped};
+use crate::node::{Piece, PieceKind};
+use crate::syntax::multipart::{self, Flaw, MAX_PARTS, MimeMessage, MimePart};
+use crate::syntax::source::{At, MappedText, SourceFile};
 use crate::syntax::tree::{Data, Tree};
 use crate::syntax::{script, unknown};
 
@@ -12,7 +12,7 @@ use crate::syntax::{script, unknown};
 const NESTED_MESSAGES: usize = 3;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Form {
+pub enum UserDataForm {
     /// A tool puts the pieces together, in the form that the OS needs.
     #[default]
     Assembled,
@@ -25,11 +25,11 @@ pub enum Form {
 
 #[derive(Clone, Debug, Default)]
 pub struct UserData {
-    pub form: Form,
+    pub form: UserDataForm,
     pub pieces: Vec<Piece>,
     pub flaws: Vec<(Flaw, Option<At>)>,
     /// The whole of it, where it was read from one text.
-    pub text: Mapped,
+    pub text: MappedText,
     pub is_gzipped: bool,
     pub packed_size: Option<usize>,
     /// The launch agent's `<persist>true</persist>`.
@@ -42,27 +42,27 @@ impl UserData {
     /// The most that is judged, in bytes. It is 16 times what EC2 takes, which leaves room for gzip.
     pub const MOST_JUDGED: usize = 256 << 10;
 
-    pub fn read(text: &Mapped) -> Self {
+    pub fn read(text: &MappedText) -> Self {
         let mut data = Self {
             text: text.clone(),
             ..Self::default()
         };
         let lower = text.to_ascii_lowercase();
         if text.trim().is_empty() {
-            data.form = Form::Empty;
+            data.form = UserDataForm::Empty;
         } else if multipart::is_multipart(text) {
-            data.form = Form::Mime;
+            data.form = UserDataForm::Mime;
             data.add_message(multipart::read(text), NESTED_MESSAGES);
         } else if !text.starts_with("#!")
-            && Kind::of_text(text) != Kind::Settings
+            && PieceKind::of_text(text) != PieceKind::Settings
             && (lower.contains("<powershell>") || lower.trim_start().starts_with("<script>"))
         {
-            data.form = Form::Tags;
+            data.form = UserDataForm::Tags;
             data.add_blocks(text, &lower);
         } else {
-            data.form = Form::Bare;
+            data.form = UserDataForm::Bare;
             data.add(Piece::new(
-                Kind::of_text(text),
+                PieceKind::of_text(text),
                 text.clone(),
                 "the user data",
             ));
@@ -107,7 +107,7 @@ impl UserData {
         self.pieces.extend(inner);
     }
 
-    fn add_message(&mut self, message: Message, depth: usize) {
+    fn add_message(&mut self, message: MimeMessage, depth: usize) {
         self.flaws.extend(message.flaws);
         for part in message.parts {
             match part.nested().filter(|_| depth > 0) {
@@ -120,15 +120,15 @@ impl UserData {
                     // nodeadm does not look inside.
                     let hidden = self.pieces[first..]
                         .iter_mut()
-                        .filter(|piece| piece.kind == Kind::NodeConfig && !piece.is_inner);
-                    hidden.for_each(|piece| piece.kind = Kind::Inert);
+                        .filter(|piece| piece.kind == PieceKind::NodeConfig && !piece.is_inner);
+                    hidden.for_each(|piece| piece.kind = PieceKind::Inert);
                 }
                 None => self.add_part(part),
             }
         }
     }
 
-    pub fn add_part(&mut self, mut part: Part) {
+    pub fn add_part(&mut self, mut part: MimePart) {
         let is_packed = part.is_base64 || part.content_type == nodeconfig::CONTENT_TYPE;
         match is_packed
             .then(|| envelope::unwrap_base64(&part.body))
@@ -151,10 +151,10 @@ impl UserData {
             .file_name
             .clone()
             .unwrap_or_else(|| format!("part-{number:03}"));
-        let (kind, body) = (Kind::of_part(&part), std::mem::take(&mut part.body));
+        let (kind, body) = (PieceKind::of_part(&part), std::mem::take(&mut part.body));
         let is_too_long = self.text.len() > script::LONGEST_PARSED;
         let piece = match kind {
-            Kind::Shell | Kind::Boothook | Kind::Inert if is_too_long => {
+            PieceKind::Shell | PieceKind::Boothook | PieceKind::Inert if is_too_long => {
                 Piece::unread(kind, body, label)
             }
             _ => Piece::new(kind, body, label),
@@ -167,8 +167,11 @@ impl UserData {
 
     /// The agent runs a batch block first, wherever it stands, and ends a block at the first
     /// closing tag.
-    fn add_blocks(&mut self, text: &Mapped, lower: &str) {
-        for (tag, kind) in [("script", Kind::Batch), ("powershell", Kind::PowerShell)] {
+    fn add_blocks(&mut self, text: &MappedText, lower: &str) {
+        for (tag, kind) in [
+            ("script", PieceKind::Batch),
+            ("powershell", PieceKind::PowerShell),
+        ] {
             let (open, close, mut from) = (format!("<{tag}>"), format!("</{tag}>"), 0);
             while let Some(start) = lower[from..]
                 .find(&open)
@@ -177,7 +180,7 @@ impl UserData {
                 let end = lower[start..].find(&close).map(|end| start + end);
                 from = end.unwrap_or(text.len());
                 let start = start + usize::from(text[start..].starts_with('\n'));
-                if end.is_some() || kind == Kind::PowerShell {
+                if end.is_some() || kind == PieceKind::PowerShell {
                     self.flaws.extend(
                         end.is_none()
                             .then(|| (Flaw::NotClosed, text.near(start.saturating_sub(1)))),
@@ -213,7 +216,7 @@ impl UserData {
             .enumerate()
             .filter(|(_, piece)| piece.is_script())
             .collect();
-        let are_named = self.form != Form::Bare
+        let are_named = self.form != UserDataForm::Bare
             && scripts.iter().all(|(_, piece)| {
                 piece.is_inner || piece.part.as_ref().is_some_and(|part| part.at.is_some())
             });
@@ -227,7 +230,7 @@ impl UserData {
         scripts.into_iter().map(|(position, _)| position).collect()
     }
 
-    pub fn of_kind(&self, kind: Kind) -> impl Iterator<Item = &Piece> {
+    pub fn of_kind(&self, kind: PieceKind) -> impl Iterator<Item = &Piece> {
         self.pieces.iter().filter(move |piece| piece.kind == kind)
     }
 
@@ -269,11 +272,11 @@ impl UserData {
 }
 
 /// Inside base64, a line is that of the decoded text.
-pub fn decoded(text: String, outer: Option<&At>) -> Mapped {
+pub fn decoded(text: String, outer: Option<&At>) -> MappedText {
     let Some(outer) = outer else {
         return text.into();
     };
-    File::decoded(&outer.file.name, text, Some(outer))
+    SourceFile::decoded(&outer.file.name, text, Some(outer))
         .mapped()
         .given_to(outer.input)
 }

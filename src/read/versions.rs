@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::assumptions::Assumptions;
-use super::{Contents, Group, Seen};
+use super::{Completeness, Contents, NodeGroup};
 use crate::eks::{AmiMode, Os};
 use crate::finding::{Finding, Identity, Rule, Severity, message, typed};
 use crate::syntax::{text, unknown};
@@ -48,7 +48,7 @@ pub fn gather(read: impl Fn(&Assumptions) -> Contents) -> Contents {
     contents
 }
 
-fn untaken(subject: &str, group: &Group) -> Finding {
+fn untaken(subject: &str, group: &NodeGroup) -> Finding {
     let message = message![
         "not every branch on ",
         typed(subject),
@@ -57,7 +57,7 @@ fn untaken(subject: &str, group: &Group) -> Finding {
     let help = "give Terraform's variables with --var-file, or pipe in the rendered file or a plan";
     Finding::note(Rule::NotChecked, message)
         .help(help)
-        .there(group.at.clone())
+        .at_place(group.at.clone())
 }
 
 fn is_cut(finding: &Finding) -> bool {
@@ -71,7 +71,7 @@ struct Gathered {
     /// For each address, what the first reading could not resolve there.
     unresolved: HashMap<String, String>,
     /// For each group, how many of the later readings have it, and what its versions hold.
-    met: Vec<(usize, HashSet<Content>)>,
+    met: Vec<(usize, HashSet<GroupFingerprint>)>,
     readings: usize,
 }
 
@@ -166,7 +166,8 @@ impl Gathered {
                 self.contents.groups.push(group.with_best_version_first());
             } else if members.contains(&group.address) {
                 self.contents.superseded.push(group);
-            } else if group.seen() == Seen::NotChecked && group.address.ends_with("groups") {
+            } else if group.seen() == Completeness::NotChecked && group.address.ends_with("groups")
+            {
                 self.contents
                     .findings
                     .extend(group.premise.is_none().then(|| none_given(&group)));
@@ -179,7 +180,7 @@ impl Gathered {
 }
 
 /// A name with an unknown in it is spelt otherwise in each reading.
-fn key_of(group: &Group) -> (String, String) {
+fn key_of(group: &NodeGroup) -> (String, String) {
     (
         group.address.clone(),
         if group.stands_for_many {
@@ -190,7 +191,7 @@ fn key_of(group: &Group) -> (String, String) {
     )
 }
 
-fn none_given(group: &Group) -> Finding {
+fn none_given(group: &NodeGroup) -> Finding {
     let message = message![
         typed(&group.name),
         " holds no group unless a value is given, and any that it is given is not checked"
@@ -198,12 +199,12 @@ fn none_given(group: &Group) -> Finding {
     let finding = Finding::note(Rule::NotChecked, message);
     finding
         .help("pass --var-file, or check the root that calls this")
-        .there(group.at.clone())
+        .at_place(group.at.clone())
 }
 
 /// All that the verdict on a group can depend on.
 #[derive(PartialEq, Eq, Hash)]
-struct Content {
+struct GroupFingerprint {
     os: Option<Os>,
     mode: Option<AmiMode>,
     /// Its user data and its values.
@@ -211,7 +212,7 @@ struct Content {
     findings: Vec<Identity>,
 }
 
-fn content_of(group: &Group) -> Content {
+fn content_of(group: &NodeGroup) -> GroupFingerprint {
     let pieces = group.data.pieces.iter().chain(&group.dropped);
     let fields = group.fields.iter().map(|(_, value)| value);
     let values = fields.chain(group.written.iter().map(|(_, value)| value));
@@ -220,7 +221,7 @@ fn content_of(group: &Group) -> Content {
     texts.extend(values.map(|value| value.to_json().to_string()));
 
     let findings = group.findings.iter();
-    Content {
+    GroupFingerprint {
         os: group.os,
         mode: group.mode,
         text: texts.join("\n"),
@@ -230,10 +231,10 @@ fn content_of(group: &Group) -> Content {
     }
 }
 
-impl Group {
+impl NodeGroup {
     /// `explain` and `import` take the first version, which assumes nothing if that can be read.
     fn with_best_version_first(mut self) -> Self {
-        let is_read = |version: &Self| version.coverage().seen != Seen::NotChecked;
+        let is_read = |version: &Self| version.coverage().seen != Completeness::NotChecked;
         let better = self
             .other_versions
             .iter()

@@ -17,19 +17,19 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 
 use super::assumptions::Assumptions;
-use super::templates::{self, Language};
+use super::templates::{self, TemplateLanguage};
 use super::terraform::plan;
-use super::{Contents, Group, Hints, versions};
+use super::{Contents, Hints, NodeGroup, versions};
 use crate::finding::{Finding, Rule};
-use crate::node::Kind;
-use crate::syntax::source::File;
-use crate::syntax::tree::{self, Fault, Tree};
+use crate::node::PieceKind;
+use crate::syntax::source::SourceFile;
+use crate::syntax::tree::{self, Tree, TreeFault};
 
 /// YAML with one of these at its top is user data that lacks its first line.
 const OF_USER_DATA: [&str; 5] = ["runcmd", "bootcmd", "write_files", "packages", "tasks"];
 
 /// Nothing if the text is no data, or is itself user data.
-pub fn read(file: &Arc<File>, path: Option<&Path>, hints: Hints) -> Result<Option<Contents>> {
+pub fn read(file: &Arc<SourceFile>, path: Option<&Path>, hints: Hints) -> Result<Option<Contents>> {
     let text = file.mapped();
     let parsed = match tree::from_yaml(&text) {
         Err(fault) if fault.is_past_limit && looks_like_data(&text) => bail!("{}", fault.cause),
@@ -40,7 +40,7 @@ pub fn read(file: &Arc<File>, path: Option<&Path>, hints: Hints) -> Result<Optio
     let is_rendered = |document: &Tree| plan::is_plan(document) || is_a_stack(document);
     let language = match &parsed {
         Ok(documents) if documents.iter().any(is_rendered) => None,
-        _ => Language::of_manifest(file, path, parsed.as_deref().ok()),
+        _ => TemplateLanguage::of_manifest(file, path, parsed.as_deref().ok()),
     };
     let as_they_stand = |documents: &[Tree]| {
         versions::gather(|assumptions| of_documents(documents, hints, assumptions))
@@ -48,7 +48,7 @@ pub fn read(file: &Arc<File>, path: Option<&Path>, hints: Hints) -> Result<Optio
     let mut contents = match (&language, &parsed) {
         (None, Err(fault)) => return Ok(Some(broken(&text, fault))),
         (None, Ok(documents)) => as_they_stand(documents),
-        (Some(Language::Words), Ok(documents)) if !templates::fills_in_user_data(&text) => {
+        (Some(TemplateLanguage::Words), Ok(documents)) if !templates::fills_in_user_data(&text) => {
             as_they_stand(documents)
         }
         (Some(language), _) => versions::gather(|assumptions| {
@@ -79,7 +79,7 @@ fn is_a_stack(document: &Tree) -> bool {
 }
 
 pub fn of_documents(documents: &[Tree], hints: Hints, assumptions: &Assumptions) -> Contents {
-    let (mut groups, mut manifests) = (Vec::<Group>::new(), Vec::new());
+    let (mut groups, mut manifests) = (Vec::<NodeGroup>::new(), Vec::new());
     for document in documents {
         if plan::is_plan(document) {
             groups.extend(plan::groups(document, assumptions));
@@ -148,20 +148,20 @@ fn looks_like_data(text: &str) -> bool {
         || first
             .split_once(':')
             .is_some_and(|(key, _)| !key.contains([' ', '=', '[']));
-    let is_user_data = Kind::of_text(text) == Kind::NodeConfig
+    let is_user_data = PieceKind::of_text(text) == PieceKind::NodeConfig
         || first.starts_with("MIME-Version")
         || first.starts_with("Content-Type");
     mention_of_a_group(text).is_some() && !text.starts_with('[') || (is_data && !is_user_data)
 }
 
-fn broken(text: &str, fault: &Fault) -> Contents {
+fn broken(text: &str, fault: &TreeFault) -> Contents {
     let finding = Finding::error(
         Rule::Syntax,
         format!("this is not valid YAML or JSON: {}", fault.cause),
     );
     let finding = finding.help("fix the line shown, or the indentation above it");
     Contents {
-        findings: vec![finding.there(fault.at.clone())],
+        findings: vec![finding.at_place(fault.at.clone())],
         is_for_eks: mention_of_a_group(text).is_some(),
         ..Contents::default()
     }

@@ -7,17 +7,17 @@ use anyhow::Result;
 use super::{Fleet, KeptFile, cores};
 use crate::finding::Severity;
 use crate::preset::locate::{Located, locate};
-use crate::sync::{self, Change, GroupChange, Leftovers, Options, Planner};
+use crate::sync::{self, FileChange, GroupChange, Leftovers, Planner, WriteOptions};
 use crate::system::files;
 
-pub struct Comparison {
+pub struct FleetComparison {
     /// There is one for each file of the fleet, in their order.
-    pub changes: Vec<Change>,
+    pub changes: Vec<FileChange>,
     pub findings: Vec<Located>,
 }
 
 impl Fleet {
-    pub fn compare(&self, options: &Options) -> Result<Comparison> {
+    pub fn compare(&self, options: &WriteOptions) -> Result<FleetComparison> {
         let mut changes = cores::each(&self.files, |files| {
             let mut planner = Planner::new(options);
             files.iter().map(|file| file.plan(&mut planner)).collect()
@@ -25,13 +25,13 @@ impl Fleet {
         sync::report_clashes(&mut changes, &options.ignored);
 
         let findings = findings_of(self, &changes, options);
-        Ok(Comparison { changes, findings })
+        Ok(FleetComparison { changes, findings })
     }
 }
 
 /// The errors and warnings of the whole run, each once. `check` has the notes, which would bury the
 /// rows here.
-fn findings_of(fleet: &Fleet, changes: &[Change], options: &Options) -> Vec<Located> {
+fn findings_of(fleet: &Fleet, changes: &[FileChange], options: &WriteOptions) -> Vec<Located> {
     let mut findings = fleet.findings.clone();
     for (file, change) in fleet.files.iter().zip(changes) {
         for (source, GroupChange { export, .. }) in file.sources.iter().zip(&change.groups) {
@@ -55,7 +55,7 @@ fn findings_of(fleet: &Fleet, changes: &[Change], options: &Options) -> Vec<Loca
 }
 
 /// The warnings about text of ours, in the folders that were searched, that no preset keeps current.
-fn leftovers(fleet: &Fleet, changes: &[Change], options: &Options) -> Vec<Located> {
+fn leftovers(fleet: &Fleet, changes: &[FileChange], options: &WriteOptions) -> Vec<Located> {
     let mut leftovers = Leftovers::new(options);
     for origin in &fleet.without_a_file {
         leftovers.add_preset(origin, None);

@@ -9,7 +9,7 @@ use super::{FoundPreset, Repository};
 use crate::finding::{Finding, Rule, message};
 use crate::preset::locate::{Located, locate};
 use crate::preset::{self, Destination, Document, Key, Origin, Source};
-use crate::sync::{Change, Planner, Request};
+use crate::sync::{FileChange, Planner, WriteRequest};
 use crate::system::files;
 
 #[derive(Default)]
@@ -29,11 +29,11 @@ pub struct Fleet {
 #[derive(Default)]
 pub struct KeptFile {
     pub sources: Vec<Source>,
-    requests: Vec<Request>,
+    requests: Vec<WriteRequest>,
 }
 
 impl KeptFile {
-    pub fn plan(&self, planner: &mut Planner) -> Change {
+    pub fn plan(&self, planner: &mut Planner) -> FileChange {
         planner.plan(self.requests[0].destination.file(), &self.requests)
     }
 }
@@ -86,7 +86,7 @@ impl Fleet {
             is_named,
         }: FoundPreset,
         extended: &HashSet<PathBuf>,
-    ) -> Option<(Source, Request)> {
+    ) -> Option<(Source, WriteRequest)> {
         let document = document.ok()?;
         let (destination, mut faults) = preset::destination(&document);
 
@@ -106,7 +106,7 @@ impl Fleet {
         if let Some(destination) = destination {
             return Some((
                 source,
-                Request {
+                WriteRequest {
                     document,
                     destination,
                     may_be_only_a_base,
@@ -125,7 +125,7 @@ impl Fleet {
             faults.push(
                 Finding::error(Rule::MissingValue, message)
                     .help(help)
-                    .at(Key::Output),
+                    .at_key(Key::Output),
             );
         }
         self.findings

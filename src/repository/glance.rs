@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use super::walk::{self, Entry};
+use super::walk::{self, ListedFile};
 use crate::read::candidate::{
     has_known_extension, is_named_like_user_data, is_native_configuration, is_skipped,
 };
@@ -19,7 +19,7 @@ const LARGEST_FILE: u64 = 256 << 10;
 #[derive(Default)]
 pub struct Glance {
     /// The nearest come first.
-    pub entries: Vec<Entry>,
+    pub entries: Vec<ListedFile>,
     /// A bound kept the search from a file or a folder.
     pub is_cut: bool,
 }
@@ -65,7 +65,7 @@ impl Glance {
             let size = path.metadata().map_or(0, |metadata| metadata.len());
             if size <= LARGEST_FILE.min(bytes_left) {
                 bytes_left -= size;
-                self.entries.push(Entry::Found(path));
+                self.entries.push(ListedFile::Found(path));
             } else {
                 self.is_cut = true;
                 cut_roots.extend(root_of(&path).map(Path::to_owned));

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::open::Opened;
-use super::{Search, Wanted, cores};
+use super::open::OpenedFile;
+use super::{RepositorySearch, Wanted, cores};
 use crate::check;
 use crate::eks::Target;
 use crate::export;
@@ -15,7 +15,7 @@ use crate::preset::locate::{Located, locate};
 use crate::preset::{self, Destination, Document, Key, Source, Waivers};
 use crate::read::Contents;
 use crate::rules::AskBash;
-use crate::sync::{Options, Planner, Request};
+use crate::sync::{Planner, WriteOptions, WriteRequest};
 use crate::system::files;
 
 /// How the operator wants things checked.
@@ -27,7 +27,7 @@ pub struct Checking {
 }
 
 /// Presets that are judged together.
-struct Batch<'a> {
+struct PresetBatch<'a> {
     /// The team's file that they all write into. A preset that writes into none is alone in its batch.
     file: Option<PathBuf>,
     presets: Vec<Candidate<'a>>,
@@ -40,7 +40,7 @@ struct Candidate<'a> {
     document: &'a Document,
 }
 
-impl Search {
+impl RepositorySearch {
     pub(super) fn judge_groups(&self, contents: &Contents) -> Vec<Finding> {
         let Wanted::Findings(checking) = &self.wanted else {
             let mut findings = contents.findings.clone();
@@ -60,7 +60,7 @@ impl Search {
     /// The findings of each preset that stands alone, by its position among `opened`.
     pub(super) fn judge_presets(
         &self,
-        opened: &[Opened],
+        opened: &[OpenedFile],
         stands_alone: &[bool],
     ) -> Result<HashMap<usize, Vec<Located>>> {
         let Wanted::Findings(checking) = &self.wanted else {
@@ -68,7 +68,7 @@ impl Search {
         };
 
         // What a write would take over is for `sync` to say.
-        let options = Options {
+        let options = WriteOptions {
             force: true,
             ignored: checking.ignored.clone(),
             inputs: self.inputs.clone(),
@@ -86,7 +86,7 @@ impl Search {
 
     fn judge_batch(
         &self,
-        batch: &Batch,
+        batch: &PresetBatch,
         checking: &Checking,
         planner: &mut Planner,
     ) -> Vec<(usize, Vec<Located>)> {
@@ -131,12 +131,16 @@ impl Search {
 
 /// The presets of one file are in one batch, so that the file is read once. The batches of one folder
 /// stand together, so that its Terraform root is too.
-fn batches<'a>(opened: &'a [Opened], stands_alone: &[bool], checking: &Checking) -> Vec<Batch<'a>> {
+fn batches<'a>(
+    opened: &'a [OpenedFile],
+    stands_alone: &[bool],
+    checking: &Checking,
+) -> Vec<PresetBatch<'a>> {
     let mut alone = Vec::new();
     let mut by_folder_and_file = BTreeMap::new();
 
     for (position, file) in opened.iter().enumerate() {
-        let Opened::Preset(preset) = file else {
+        let OpenedFile::Preset(preset) = file else {
             continue;
         };
         let Ok(document) = &preset.document else {
@@ -157,13 +161,13 @@ fn batches<'a>(opened: &'a [Opened], stands_alone: &[bool], checking: &Checking)
             {
                 let path = files::resolved(&file);
                 let key = (files::folder_of(&path).to_owned(), path);
-                let batch = by_folder_and_file.entry(key).or_insert(Batch {
+                let batch = by_folder_and_file.entry(key).or_insert(PresetBatch {
                     file: Some(file),
                     presets: Vec::new(),
                 });
                 batch.presets.push(candidate);
             }
-            _ => alone.push(Batch {
+            _ => alone.push(PresetBatch {
                 file: None,
                 presets: vec![candidate],
             }),
@@ -175,8 +179,8 @@ fn batches<'a>(opened: &'a [Opened], stands_alone: &[bool], checking: &Checking)
         .collect()
 }
 
-fn request_of(document: &Document) -> Option<Request> {
-    Some(Request::new(
+fn request_of(document: &Document) -> Option<WriteRequest> {
+    Some(WriteRequest::new(
         document.clone(),
         preset::destination(document).0?,
     ))

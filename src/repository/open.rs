@@ -6,20 +6,20 @@ use std::path::{Path, PathBuf};
 use anyhow::{Error, Result};
 
 use super::resemblance::{self, Resemblance};
-use super::walk::{self, Entry, is_toml};
-use super::{FoundPreset, GroupRow, Holding, Search, Wanted};
+use super::walk::{self, ListedFile, is_toml};
+use super::{FoundPreset, GroupRow, Holding, RepositorySearch, Wanted};
 use crate::eks::Target;
 use crate::finding::{Finding, Rule};
-use crate::node::Kind;
+use crate::node::PieceKind;
 use crate::preset::locate::Located;
 use crate::preset::{Origin, Source};
 use crate::read::candidate::{hidden_by, is_named_like_user_data, is_worth_reading};
-use crate::read::{self, Contents, Reader, Reading};
+use crate::read::{self, Contents, FileReading, Reader};
 use crate::system::files;
 
 const MEND_OR_IGNORE: &str = "mend that, or name it in .ignore";
 
-pub enum Opened {
+pub enum OpenedFile {
     Preset(Box<FoundPreset>),
     Groups(Box<GroupFile>),
     /// It is not about nodes, or is not wanted.
@@ -37,42 +37,46 @@ pub struct GroupFile {
     included: Vec<PathBuf>,
 }
 
-impl Search {
-    pub(super) fn open(&self, reader: &mut Reader, entry: &Entry) -> Opened {
+impl RepositorySearch {
+    pub(super) fn open(&self, reader: &mut Reader, entry: &ListedFile) -> OpenedFile {
         if matches!(self.wanted, Wanted::Presets) {
-            return self.open_as_a_preset(entry).unwrap_or_else(Opened::Failed);
+            return self
+                .open_as_a_preset(entry)
+                .unwrap_or_else(OpenedFile::Failed);
         }
         match entry {
-            Entry::Named(path) => self.open_named(reader, path).unwrap_or_else(Opened::Failed),
-            Entry::Hidden(path, cause) => unread(path, cause),
-            Entry::Found(path) => match self.open_found(reader, path) {
+            ListedFile::Named(path) => self
+                .open_named(reader, path)
+                .unwrap_or_else(OpenedFile::Failed),
+            ListedFile::Hidden(path, cause) => unread(path, cause),
+            ListedFile::Found(path) => match self.open_found(reader, path) {
                 Ok(opened) => opened,
                 Err(error) if walk::speaks_of_nodes(path) => {
                     unread(path, &error.root_cause().to_string())
                 }
-                Err(_) => Opened::Other,
+                Err(_) => OpenedFile::Other,
             },
         }
     }
 
-    fn open_as_a_preset(&self, entry: &Entry) -> Result<Opened> {
+    fn open_as_a_preset(&self, entry: &ListedFile) -> Result<OpenedFile> {
         match entry {
-            Entry::Named(path) => Ok(self.preset(Source::read(path)?, true)),
-            Entry::Hidden(path, cause) if is_toml(path) || path.is_dir() => {
+            ListedFile::Named(path) => Ok(self.preset(Source::read(path)?, true)),
+            ListedFile::Hidden(path, cause) if is_toml(path) || path.is_dir() => {
                 let message = format!("any preset here was not read: {cause}");
                 Ok(only_saying(
                     path,
                     Finding::warning(Rule::NotChecked, message).help(MEND_OR_IGNORE),
                 ))
             }
-            Entry::Found(path) if is_toml(path) => self.open_found_toml(path),
-            Entry::Hidden(..) | Entry::Found(_) => Ok(Opened::Other),
+            ListedFile::Found(path) if is_toml(path) => self.open_found_toml(path),
+            ListedFile::Hidden(..) | ListedFile::Found(_) => Ok(OpenedFile::Other),
         }
     }
 
-    fn open_found_toml(&self, path: &Path) -> Result<Opened> {
+    fn open_found_toml(&self, path: &Path) -> Result<OpenedFile> {
         let source = match Source::read(path) {
-            Err(_) if !resemblance::may_be_a_preset(path) => return Ok(Opened::Other),
+            Err(_) if !resemblance::may_be_a_preset(path) => return Ok(OpenedFile::Other),
             source => source?,
         };
         Ok(match resemblance::of(&source.text) {
@@ -83,17 +87,17 @@ impl Search {
                 let help = "name it on the command line to see its faults; if it is no preset, name it in .ignore";
                 only_saying(path, Finding::warning(Rule::NotChecked, message).help(help))
             }
-            Resemblance::None => Opened::Other,
+            Resemblance::None => OpenedFile::Other,
         })
     }
 
-    fn open_named(&self, reader: &mut Reader, path: &Path) -> Result<Opened> {
+    fn open_named(&self, reader: &mut Reader, path: &Path) -> Result<OpenedFile> {
         let (name, bytes) = files::read_file_or_input(path)?;
         let path = (path != Path::new("-")).then_some(path);
 
         Ok(match reader.read(&name, path, &bytes)? {
-            Reading::Groups(contents) => self.groups(&contents, &name, path),
-            Reading::Preset(text) => {
+            FileReading::Groups(contents) => self.groups(&contents, &name, path),
+            FileReading::Preset(text) => {
                 let origin = match path {
                     Some(path) => Origin::of_file(path),
                     None => Origin {
@@ -106,9 +110,9 @@ impl Search {
         })
     }
 
-    fn open_found(&self, reader: &mut Reader, path: &Path) -> Result<Opened> {
+    fn open_found(&self, reader: &mut Reader, path: &Path) -> Result<OpenedFile> {
         if reader.can_pass_over(path) {
-            return Ok(Opened::Other);
+            return Ok(OpenedFile::Other);
         }
         if let Some(twin) = hidden_by(path) {
             return Ok(passed_over_for(&twin, path));
@@ -131,43 +135,43 @@ impl Search {
         let will_know_the_os = self.hints.os.is_some() || matches!(self.wanted, Wanted::Glance);
         let is_user_data = will_know_the_os && is_named_like_user_data(path);
         if !is_user_data && !is_worth_reading(&name, &text) {
-            return Ok(Opened::Other);
+            return Ok(OpenedFile::Other);
         }
 
         Ok(match reader.read(&name, Some(path), &bytes)? {
             // Tables like ours, with nothing else to go by, may be another program's.
-            Reading::Preset(text) if read::is_preset("", &text) => self.preset(
+            FileReading::Preset(text) if read::is_preset("", &text) => self.preset(
                 Source {
                     origin: Origin::of_file(path),
                     text,
                 },
                 false,
             ),
-            Reading::Groups(contents)
+            FileReading::Groups(contents)
                 if contents.is_for_eks || (is_user_data && !contents.groups.is_empty()) =>
             {
                 self.groups(&contents, &name, Some(path))
             }
-            _ => Opened::Other,
+            _ => OpenedFile::Other,
         })
     }
 
-    fn preset(&self, mut source: Source, is_named: bool) -> Opened {
+    fn preset(&self, mut source: Source, is_named: bool) -> OpenedFile {
         source.origin.allow_outside = self.hints.allow_outside;
-        Opened::Preset(Box::new(FoundPreset {
+        OpenedFile::Preset(Box::new(FoundPreset {
             document: source.merged(),
             source,
             is_named,
         }))
     }
 
-    fn groups(&self, contents: &Contents, name: &str, path: Option<&Path>) -> Opened {
+    fn groups(&self, contents: &Contents, name: &str, path: Option<&Path>) -> OpenedFile {
         let mut findings = Located::all(self.judge_groups(contents), name);
         for found in &mut findings {
             found.finding.detach();
         }
 
-        Opened::Groups(Box::new(GroupFile {
+        OpenedFile::Groups(Box::new(GroupFile {
             rows: contents
                 .groups
                 .iter()
@@ -185,7 +189,7 @@ impl Search {
     }
 }
 
-impl Opened {
+impl OpenedFile {
     /// The canonical paths of the templates, the modules or the bases that it pulls in.
     pub fn included_files(&self) -> Vec<PathBuf> {
         match self {
@@ -239,7 +243,7 @@ fn holding_of(contents: &Contents, name: &str) -> Holding {
     // The reader takes data that only speaks of a NodeConfig, such as a schema, for a faulty one.
     let only_speaks_of_one = group.tool == Target::UserData
         && matches!(group.data.pieces.as_slice(), [only]
-            if only.kind == Kind::NodeConfig && only.document().key("kind").str() != "NodeConfig");
+            if only.kind == PieceKind::NodeConfig && only.document().key("kind").str() != "NodeConfig");
     if only_speaks_of_one || contents.may_be_a_preset(name) {
         return Holding::Nothing;
     }
@@ -250,8 +254,8 @@ fn holding_of(contents: &Contents, name: &str) -> Holding {
 }
 
 /// A file of which there is only this to say.
-fn only_saying(path: &Path, finding: Finding) -> Opened {
-    Opened::Groups(Box::new(GroupFile::saying(path, finding)))
+fn only_saying(path: &Path, finding: Finding) -> OpenedFile {
+    OpenedFile::Groups(Box::new(GroupFile::saying(path, finding)))
 }
 
 impl GroupFile {
@@ -266,20 +270,20 @@ impl GroupFile {
     }
 }
 
-fn unread(path: &Path, cause: &str) -> Opened {
+fn unread(path: &Path, cause: &str) -> OpenedFile {
     let reason = format!("this may declare EKS nodes, and cannot be read: {cause}");
     let finding = Finding::warning(Rule::NotChecked, &reason).help(MEND_OR_IGNORE);
     let rows = vec![GroupRow::unread(&path.display().to_string(), reason)];
-    Opened::Groups(Box::new(GroupFile {
+    OpenedFile::Groups(Box::new(GroupFile {
         rows,
         ..GroupFile::saying(path, finding)
     }))
 }
 
 /// What is said of an `x.tf` beside which there is an `x.tofu`.
-fn passed_over_for(twin: &Path, path: &Path) -> Opened {
+fn passed_over_for(twin: &Path, path: &Path) -> OpenedFile {
     if !walk::speaks_of_nodes(path) {
-        return Opened::Other;
+        return OpenedFile::Other;
     }
     let message = format!(
         "this file is not read, since OpenTofu loads {} in its place",

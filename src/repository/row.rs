@@ -3,7 +3,7 @@
 use crate::eks::{AmiMode, Kubernetes, Os};
 use crate::finding::safe_to_show;
 use crate::preset::{Document, Key};
-use crate::read::{Coverage, Group, Seen};
+use crate::read::{Completeness, Coverage, NodeGroup};
 
 pub struct GroupRow {
     pub file: String,
@@ -15,7 +15,7 @@ pub struct GroupRow {
     pub os: Option<Os>,
     pub mode: Option<AmiMode>,
     pub kubernetes: Option<Kubernetes>,
-    pub seen: Seen,
+    pub seen: Completeness,
     /// Why not all of it was seen.
     pub reason: Option<String>,
 }
@@ -30,12 +30,12 @@ impl GroupRow {
             os: None,
             mode: None,
             kubernetes: None,
-            seen: Seen::NotChecked,
+            seen: Completeness::NotChecked,
             reason: Some(reason),
         }
     }
 
-    pub(super) fn of_group(group: &Group, file: &str) -> Self {
+    pub(super) fn of_group(group: &NodeGroup, file: &str) -> Self {
         let best = group.best_version();
         let Coverage { seen, reason } = best.coverage();
         let cells = if best.unread.is_some() {
@@ -85,7 +85,7 @@ impl GroupRow {
             os: document.text(Key::Os).parse().ok(),
             mode: document.text(Key::AmiMode).parse().ok(),
             kubernetes: document.text(Key::Kubernetes).parse().ok(),
-            seen: Seen::Judged,
+            seen: Completeness::Judged,
             reason: None,
         }
     }

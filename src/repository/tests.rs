@@ -6,7 +6,7 @@ use crate::eks::{AmiMode, Os};
 use crate::export::export;
 use crate::export::tests::complete;
 use crate::import::import;
-use crate::read::Reading;
+use crate::read::FileReading;
 
 const PRESET: &str = "os = \"al2023\"\nami-mode = \"managed\"\n[cluster]\nname = \"prod\"\n";
 const SCRIPT: &str = "#!/bin/bash\n/etc/eks/bootstrap.sh prod\n";
@@ -23,7 +23,7 @@ fn folder_with(files: &[(impl AsRef<Path>, impl AsRef<[u8]>)]) -> tempfile::Temp
 }
 
 fn glance_at(folder: &Path) -> Repository {
-    Search::new(Wanted::Glance)
+    RepositorySearch::new(Wanted::Glance)
         .run(&[folder.to_owned()])
         .unwrap()
 }
@@ -83,7 +83,7 @@ fn an_export_for_each_target_is_listed_and_can_be_imported() {
         assert_eq!(lines(&glance_at(folder.path())).len(), 1, "{target}");
         let path = folder.path().join(&name);
         let reading = Reader::default().read(&name, Some(&path), text.as_bytes());
-        let Ok(Reading::Groups(contents)) = reading else {
+        let Ok(FileReading::Groups(contents)) = reading else {
             panic!("{target}")
         };
         assert!(import(&contents.groups[0]).is_ok(), "{target}");

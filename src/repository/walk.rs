@@ -13,7 +13,7 @@ use crate::system::files;
 /// How far down a linked folder is searched for a word about nodes.
 const DEEPEST_BEHIND_A_LINK: usize = 3;
 
-pub enum Entry {
+pub enum ListedFile {
     /// A file that the operator named, so it has to be read.
     Named(PathBuf),
     /// A file in a folder, which may be about anything.
@@ -22,7 +22,7 @@ pub enum Entry {
     Hidden(PathBuf, String),
 }
 
-impl Entry {
+impl ListedFile {
     pub fn path(&self) -> &Path {
         let (Self::Named(path) | Self::Found(path) | Self::Hidden(path, _)) = self;
         path
@@ -30,7 +30,7 @@ impl Entry {
 }
 
 /// The files of one folder come together, since those of a Terraform root share their work.
-pub fn list(folder: &Path, allow_outside: bool) -> Vec<Entry> {
+pub fn list(folder: &Path, allow_outside: bool) -> Vec<ListedFile> {
     let mut entries = Vec::new();
     for met in builder(folder).build() {
         entries.extend(match met {
@@ -72,27 +72,27 @@ pub fn is_toml(path: &Path) -> bool {
         .is_some_and(|extension| extension.eq_ignore_ascii_case("toml"))
 }
 
-fn plain_file(entry: &DirEntry) -> Option<Entry> {
+fn plain_file(entry: &DirEntry) -> Option<ListedFile> {
     let is_a_file = entry.file_type().is_some_and(|kind| kind.is_file());
-    (is_a_file && is_worth_opening(entry.path())).then(|| Entry::Found(path_of(entry)))
+    (is_a_file && is_worth_opening(entry.path())).then(|| ListedFile::Found(path_of(entry)))
 }
 
-fn unlisted(error: &ignore::Error) -> Option<Entry> {
+fn unlisted(error: &ignore::Error) -> Option<ListedFile> {
     let cause = error.io_error()?.kind();
     match error {
         ignore::Error::WithPath { path, .. } => {
-            Some(Entry::Hidden(path.clone(), cause.to_string()))
+            Some(ListedFile::Hidden(path.clone(), cause.to_string()))
         }
         ignore::Error::WithDepth { err, .. } => unlisted(err),
         _ => None,
     }
 }
 
-fn behind_link(link: PathBuf, folder: &Path, allow_outside: bool) -> Option<Entry> {
+fn behind_link(link: PathBuf, folder: &Path, allow_outside: bool) -> Option<ListedFile> {
     let Ok(target) = link.canonicalize() else {
         let is_missed = link.extension().is_some() && is_worth_opening(&link);
         return is_missed
-            .then(|| Entry::Hidden(link, "it is a link that leads nowhere".to_owned()));
+            .then(|| ListedFile::Hidden(link, "it is a link that leads nowhere".to_owned()));
     };
 
     let is_searched_anyway = folder
@@ -101,7 +101,7 @@ fn behind_link(link: PathBuf, folder: &Path, allow_outside: bool) -> Option<Entr
     if target.is_dir() {
         let cause = "it is a link to a folder elsewhere, which is searched only if you name it";
         let is_missed = !is_searched_anyway && has_a_word_about_nodes(&target);
-        return is_missed.then(|| Entry::Hidden(link, cause.to_owned()));
+        return is_missed.then(|| ListedFile::Hidden(link, cause.to_owned()));
     }
 
     // A file of Terraform means something else in each root that links to it.
@@ -112,11 +112,11 @@ fn behind_link(link: PathBuf, folder: &Path, allow_outside: bool) -> Option<Entr
         return None;
     }
     if allow_outside || files::is_within_repository(&link, folder).unwrap_or(false) {
-        return Some(Entry::Found(link));
+        return Some(ListedFile::Found(link));
     }
 
     let cause = "it is a link out of the repository, which is followed only under --allow-outside";
-    speaks_of_nodes(&link).then(|| Entry::Hidden(link, cause.to_owned()))
+    speaks_of_nodes(&link).then(|| ListedFile::Hidden(link, cause.to_owned()))
 }
 
 fn has_a_word_about_nodes(folder: &Path) -> bool {

@@ -5,7 +5,7 @@ use super::{Check, Definition, Example, Sample};
 use crate::eks::Os;
 use crate::eks::{al2, commands};
 use crate::finding::{Finding, Remedy, Rule};
-use crate::node::{Node, Run};
+use crate::node::{Invocation, Node};
 
 pub const RULE: Definition = Definition {
     rule: Rule::Al2Idiom,
@@ -36,7 +36,7 @@ pub const RULE: Definition = Definition {
     ],
 };
 
-fn files(node: &Node, run: Run) -> Option<Finding> {
+fn files(node: &Node, run: Invocation) -> Option<Finding> {
     if node.os != Os::Al2023 {
         return None;
     }
@@ -64,7 +64,7 @@ fn variables(node: &Node) -> Vec<Finding> {
             );
             let finding =
                 Finding::warning(Rule::Al2Idiom, message).help(Remedy::MoveSettingToNodeConfig);
-            findings.push(finding.there(piece.text.place_of(set.span.clone())));
+            findings.push(finding.at_place(piece.text.place_of(set.span.clone())));
         }
     }
     findings

@@ -96,7 +96,7 @@ fn features(node: &Node) -> Vec<Finding> {
             findings.push(
                 Finding::error(Rule::AmiTooOld, message)
                     .help("pin a newer release")
-                    .there(value.at.clone()),
+                    .at_place(value.at.clone()),
             );
         }
     }
@@ -183,7 +183,7 @@ fn existence(node: &Node) -> Vec<Finding> {
         .pinned_release()
         .filter(|_| !node.machine.ami_id.is_set());
     let finding = pinned.and_then(|pinned| missing_image(node, &pinned));
-    Vec::from_iter(finding.map(|finding| finding.there(node.machine.pinned.at.clone())))
+    Vec::from_iter(finding.map(|finding| finding.at_place(node.machine.pinned.at.clone())))
 }
 
 fn missing_image(node: &Node, AmiRelease { name, number, .. }: &AmiRelease) -> Option<Finding> {

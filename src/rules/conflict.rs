@@ -8,7 +8,7 @@ use super::{Check, Definition, Example, Sample};
 use crate::boot::OnFailure;
 use crate::eks::{Target, scaffolding};
 use crate::finding::{Finding, Fix, Rule, Severity, message, short};
-use crate::node::{Kind, Node};
+use crate::node::{Node, PieceKind};
 use crate::preset::Key;
 use crate::syntax::shell;
 use crate::syntax::tree::Tree;
@@ -122,7 +122,7 @@ fn disk_size(node: &Node) -> Vec<Finding> {
         Finding::error(Rule::Conflict, message)
             .help(format!("give it at least {least}"))
             .fix(Fix::set(Key::DiskSize, least))
-            .there(machine.disk_size.at.clone()),
+            .at_place(machine.disk_size.at.clone()),
     ]
 }
 
@@ -158,7 +158,7 @@ fn local_disks(node: &Node) -> Vec<Finding> {
             findings.push(
                 Finding::new(Rule::Conflict, severity, message)
                     .help(help)
-                    .there(entry.at.clone()),
+                    .at_place(entry.at.clone()),
             );
         }
     }
@@ -186,11 +186,11 @@ fn errexit_under_continue(node: &Node) -> Vec<Finding> {
             " to stop"
         ])
     };
-    let stages = node
-        .typed_scripts()
-        .filter(|piece| piece.on_failure == Some(OnFailure::Continue) && piece.kind == Kind::Shell);
+    let stages = node.typed_scripts().filter(|piece| {
+        piece.on_failure == Some(OnFailure::Continue) && piece.kind == PieceKind::Shell
+    });
     let stopping = stages.filter(|piece| shell::has_errexit_in_shebang(&piece.text));
     stopping
-        .map(|piece| finding().there(piece.text.near(0)))
+        .map(|piece| finding().at_place(piece.text.near(0)))
         .collect()
 }

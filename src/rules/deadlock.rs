@@ -7,7 +7,7 @@ use super::{Check, Definition, Example, Sample};
 use crate::eks::Os;
 use crate::eks::commands;
 use crate::finding::{Finding, Rule, Severity};
-use crate::node::{Node, Run};
+use crate::node::{Invocation, Node};
 use crate::syntax::script::{Command, Wait};
 use crate::syntax::unknown;
 
@@ -93,7 +93,7 @@ fn needs_kubelet(command: &Command) -> bool {
 }
 
 /// cloud-init is done only when the scripts that it runs have ended.
-fn waits_for_cloud_init(node: &Node, run: Run) -> Option<Finding> {
+fn waits_for_cloud_init(node: &Node, run: Invocation) -> Option<Finding> {
     let command = run.command;
     let waits = node.os != Os::Bottlerocket
         && command.program() == "cloud-init"

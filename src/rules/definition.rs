@@ -3,7 +3,7 @@
 
 use crate::eks::Os;
 use crate::finding::{Finding, Rule};
-use crate::node::{Node, Run};
+use crate::node::{Invocation, Node};
 
 pub struct Definition {
     pub rule: Rule,
@@ -21,9 +21,9 @@ pub(super) enum Check {
     /// Places its findings itself.
     Node(fn(&Node) -> Vec<Finding>),
     /// Judges each of the operator's commands.
-    EachCommand(fn(&Node, Run) -> Option<Finding>),
+    EachCommand(fn(&Node, Invocation) -> Option<Finding>),
     /// The same, for a fault that takes several commands, and is told at the first.
-    EachEdit(fn(&Node, Run) -> Option<Finding>),
+    EachEdit(fn(&Node, Invocation) -> Option<Finding>),
 }
 
 /// A text of several lines starts with a newline, which is not a part of it.

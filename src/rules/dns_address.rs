@@ -70,7 +70,7 @@ fn address(node: &Node) -> Vec<Finding> {
     vec![
         Finding::warning(Rule::DnsAddress, message)
             .help(usual.as_deref().unwrap_or("check the address"))
-            .there(setting.at.clone()),
+            .at_place(setting.at.clone()),
     ]
 }
 
@@ -101,7 +101,7 @@ fn service_range(node: &Node) -> Vec<Finding> {
         .map(|told| {
             Finding::error(Rule::DnsAddress, &message)
                 .help(help)
-                .there(told.at.clone())
+                .at_place(told.at.clone())
         })
         .collect()
 }

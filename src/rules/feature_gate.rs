@@ -73,7 +73,7 @@ fn gates(node: &Node) -> Vec<Finding> {
     });
     entries
         .iter()
-        .filter_map(|entry| Some(judge(entry, node.kubernetes)?.there(entry.at())))
+        .filter_map(|entry| Some(judge(entry, node.kubernetes)?.at_place(entry.at())))
         .collect()
 }
 

@@ -6,7 +6,7 @@ mod pipes;
 use super::{Check, Definition, Example, Sample};
 use crate::eks::Os;
 use crate::finding::{Finding, Rule, Severity};
-use crate::node::{Kind, Node, Run};
+use crate::node::{Invocation, Node, PieceKind};
 
 pub const RULE: Definition = Definition {
     rule: Rule::HiddenFailure,
@@ -69,7 +69,7 @@ commands.pre = "curl -fsS https://example.com/versions | sed -n 1p >/srv/newest"
 
 const MARKERS: [&str; 5] = ["EOF", "EOT", "EOM", "EOS", "END"];
 
-fn stray_marker(_: &Node, run: Run) -> Option<Finding> {
+fn stray_marker(_: &Node, run: Invocation) -> Option<Finding> {
     let [word] = run.command.words.as_slice() else {
         return None;
     };
@@ -88,7 +88,7 @@ fn final_test(node: &Node) -> Vec<Finding> {
     let mut findings = Vec::new();
     for piece in node
         .typed_scripts()
-        .filter(|piece| piece.stops_on_failure() && piece.kind == Kind::Shell)
+        .filter(|piece| piece.stops_on_failure() && piece.kind == PieceKind::Shell)
     {
         let Some(last) = piece.script.commands.last() else {
             continue;
@@ -117,7 +117,7 @@ fn final_test(node: &Node) -> Vec<Finding> {
             let message = "when this test is false the script ends with its status, which counts as a failure";
             let finding = Finding::warning(Rule::HiddenFailure, message)
                 .help("write it as `if ...; then ...; fi`");
-            findings.push(finding.there(piece.text.place_of(last.statement.clone())));
+            findings.push(finding.at_place(piece.text.place_of(last.statement.clone())));
         }
     }
     findings

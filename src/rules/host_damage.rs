@@ -8,7 +8,7 @@ use crate::eks::kubelet;
 use crate::finding::{Finding, Rule, Severity, StaticMessage, static_message};
 use crate::node::containerd::Config;
 use crate::node::kubelet::Merged;
-use crate::node::{Node, Run};
+use crate::node::{Invocation, Node};
 use crate::preset::Recipe;
 use crate::syntax::unknown;
 
@@ -79,7 +79,7 @@ const USE_HOSTS_FILES: StaticMessage = static_message!([
 ]);
 
 /// The shell empties the file behind `>` before the program opens it.
-fn emptied_file(_: &Node, Run { piece, command, .. }: Run) -> Option<Finding> {
+fn emptied_file(_: &Node, Invocation { piece, command, .. }: Invocation) -> Option<Finding> {
     let program = command.program();
     if !["jq", "yq", "sed", "awk", "grep", "cat", "sort"].contains(&program) {
         return None;
@@ -108,7 +108,7 @@ fn needs_cached_pause_image(node: &Node) -> bool {
     }
     let saves_images = node
         .runs()
-        .any(|Run { command, .. }| match command.program() {
+        .any(|Invocation { command, .. }| match command.program() {
             "cp" | "rsync" | "mv" | "tar" => command.mentions(CONTAINERD_ROOT),
             "ctr" | "nerdctl" => command.mentions("pause"),
             program => program == "cache-pause-container",
@@ -118,7 +118,7 @@ fn needs_cached_pause_image(node: &Node) -> bool {
     !saves_images && (!image.is_set() || image.str().starts_with("localhost/"))
 }
 
-fn hidden_images(node: &Node, run: Run) -> Option<Finding> {
+fn hidden_images(node: &Node, run: Invocation) -> Option<Finding> {
     let command = run.command;
     let is_mounted = match command.program() {
         "mount" => command.operands().next_back().is_some_and(is_image_store),
@@ -174,7 +174,7 @@ fn moved_root(node: &Node) -> Vec<Finding> {
     vec![
         Finding::new(Rule::HostDamage, severity, message)
             .help(help)
-            .there(root.at.clone()),
+            .at_place(root.at.clone()),
     ]
 }
 
@@ -194,10 +194,10 @@ fn inline_mirrors(node: &Node) -> Vec<Finding> {
         Severity::error_if(node.os != Os::Ubuntu),
         MIRRORS_REFUSED,
     );
-    vec![finding.help(USE_HOSTS_FILES).there(mirrors.at.clone())]
+    vec![finding.help(USE_HOSTS_FILES).at_place(mirrors.at.clone())]
 }
 
-fn edited_config(_: &Node, run: Run) -> Option<Finding> {
+fn edited_config(_: &Node, run: Invocation) -> Option<Finding> {
     let content = if run.writes("containerd") && !run.piece.is_ours() {
         run.content()
     } else {
@@ -216,7 +216,7 @@ fn edited_config(_: &Node, run: Run) -> Option<Finding> {
     })
 }
 
-fn protected_sysctl(node: &Node, run: Run) -> Option<Finding> {
+fn protected_sysctl(node: &Node, run: Invocation) -> Option<Finding> {
     let settings = match run.command.program() {
         _ if node.os != Os::Al2023 => return None,
         "sysctl" => run.command.arguments().join("\n"),

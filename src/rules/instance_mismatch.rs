@@ -2,7 +2,7 @@
 
 use super::{Check, Definition, Example, Sample};
 use crate::eks::Variant;
-use crate::eks::instance::Instance;
+use crate::eks::instance::InstanceType;
 use crate::eks::{Os, Target};
 use crate::finding::{Finding, Rule, Severity};
 use crate::node::Node;
@@ -51,12 +51,12 @@ fn fit(node: &Node) -> Vec<Finding> {
             Some(_) => accelerator(node, &instance),
             None => None,
         };
-        findings.extend(finding.map(|finding| finding.there(name.at.clone())));
+        findings.extend(finding.map(|finding| finding.at_place(name.at.clone())));
     }
     findings
 }
 
-fn accelerator(node: &Node, instance: &Instance) -> Option<Finding> {
+fn accelerator(node: &Node, instance: &InstanceType) -> Option<Finding> {
     let (name, variant) = (instance.name, node.machine.variant?);
     // Bottlerocket's standard AMI has the Neuron driver, and an AMI of the operator may have any.
     let is_covered = node.machine.ami_id.is_set()
@@ -91,7 +91,7 @@ fn local_disks(node: &Node) -> Vec<Finding> {
     };
     for (
         _,
-        Instance {
+        InstanceType {
             name, local_disks, ..
         },
     ) in node.machine.instances()
@@ -111,7 +111,7 @@ fn local_disks(node: &Node) -> Vec<Finding> {
         };
         let finding = Finding::new(Rule::InstanceMismatch, severity, message)
             .help("choose instance types with more NVMe disks, or change the option");
-        return vec![finding.there(option.at.clone())];
+        return vec![finding.at_place(option.at.clone())];
     }
     Vec::new()
 }

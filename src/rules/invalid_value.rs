@@ -111,7 +111,7 @@ fn containerd_versions(node: &Node) -> Vec<Finding> {
     vec![
         Finding::error(Rule::InvalidValue, message)
             .help(help)
-            .there(at.clone()),
+            .at_place(at.clone()),
     ]
 }
 
@@ -144,7 +144,7 @@ fn certificate(node: &Node) -> Vec<Finding> {
             format!("this {cause}, so the node could not trust the API server"),
         );
         let help = "copy `certificateAuthority.data` from `aws eks describe-cluster` as it stands";
-        findings.push(finding.help(help).there(value.at.clone()));
+        findings.push(finding.help(help).at_place(value.at.clone()));
     }
     findings
 }
@@ -172,6 +172,6 @@ fn bootstrap_commands(node: &Node) -> Vec<Finding> {
         ])
     };
     others
-        .map(|command| finding().there(command.at.clone()))
+        .map(|command| finding().at_place(command.at.clone()))
         .collect()
 }

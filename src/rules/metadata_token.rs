@@ -3,7 +3,7 @@
 use super::{Check, Definition, Example, Sample};
 use crate::eks::Os;
 use crate::finding::{Finding, Rule, Severity};
-use crate::node::{Node, Run};
+use crate::node::{Invocation, Node};
 use crate::syntax::script::Command;
 use crate::syntax::unknown;
 
@@ -39,7 +39,7 @@ const CLIENTS: [&str; 7] = [
 ];
 const TOKEN_PATH: &str = "/api/token";
 
-fn request(node: &Node, Run { piece, command, .. }: Run) -> Option<Finding> {
+fn request(node: &Node, Invocation { piece, command, .. }: Invocation) -> Option<Finding> {
     let asks_for_metadata = CLIENTS
         .iter()
         .any(|client| command.program().eq_ignore_ascii_case(client))

@@ -2,7 +2,7 @@
 
 use super::{Check, Definition, Example, Sample};
 use crate::finding::{Finding, Rule, message};
-use crate::node::{Node, Run};
+use crate::node::{Invocation, Node};
 use crate::preset::Key;
 use crate::syntax::{text, unknown};
 
@@ -55,7 +55,7 @@ const SWITCHES: [&str; 5] = [
 const POLICY_WORDS: [(&str, &str); 5] =
     [("s3api", "s3"), ("logs", "cloudwatch"), ("efs", "elasticfilesystem"), ("ecr", "containerregistry"), ("elbv2", "loadbalancing")];
 
-fn call(node: &Node, Run { piece, command, .. }: Run) -> Option<Finding> {
+fn call(node: &Node, Invocation { piece, command, .. }: Invocation) -> Option<Finding> {
     let grants = node
         .machine
         .grants

@@ -4,7 +4,7 @@ use super::{Check, Definition, Example, Sample};
 use crate::eks::label::UNREGISTERED;
 use crate::eks::{Os, Target};
 use crate::finding::{Finding, Rule};
-use crate::node::{Kind, Node};
+use crate::node::{Node, PieceKind};
 
 pub const RULE: Definition = Definition {
     rule: Rule::MissingValue,
@@ -63,7 +63,7 @@ fn unregistered_taint(node: &Node) -> Vec<Finding> {
             .iter()
             .any(|setting| setting.value.contains(UNREGISTERED));
     let joins = node.pieces().find(|piece| {
-        piece.calls_bootstrap() || matches!(piece.kind, Kind::NodeConfig | Kind::Settings)
+        piece.calls_bootstrap() || matches!(piece.kind, PieceKind::NodeConfig | PieceKind::Settings)
     });
     let Some(piece) = joins.filter(|_| !has_taint && !node.has_opaque_pieces()) else {
         return Vec::new();
@@ -79,6 +79,6 @@ fn unregistered_taint(node: &Node) -> Vec<Finding> {
     vec![
         Finding::warning(Rule::MissingValue, message)
             .help(help)
-            .there(piece.at()),
+            .at_place(piece.at()),
     ]
 }

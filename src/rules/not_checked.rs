@@ -40,5 +40,5 @@ fn cut_scripts(node: &Node) -> Vec<Finding> {
     let cut = node
         .typed_scripts()
         .filter(|piece| piece.script.is_cut_short);
-    cut.map(|piece| finding().there(piece.at())).collect()
+    cut.map(|piece| finding().at_place(piece.at())).collect()
 }

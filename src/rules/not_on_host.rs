@@ -4,7 +4,7 @@ use super::shared::{OTHER_PACKAGE_MANAGERS, failing};
 use super::{Check, Definition, Example, Sample};
 use crate::eks::Os;
 use crate::finding::{Finding, Rule};
-use crate::node::{Node, Run};
+use crate::node::{Invocation, Node};
 
 pub const RULE: Definition = Definition {
     rule: Rule::NotOnHost,
@@ -31,7 +31,7 @@ const HOST_PROGRAMS: [&str; 8] = [
 ];
 const HOST_FOLDERS: [&str; 6] = ["/etc/", "/var/", "/opt/", "/mnt/", "/usr/", "/srv/"];
 
-fn program(node: &Node, run: Run) -> Option<Finding> {
+fn program(node: &Node, run: Invocation) -> Option<Finding> {
     let program = run.command.program();
     let is_foreign = OTHER_PACKAGE_MANAGERS.contains(&program) || program == "brew";
     if node.os != Os::Bottlerocket || !(is_foreign || HOST_PROGRAMS.contains(&program)) {
@@ -54,7 +54,7 @@ fn program(node: &Node, run: Run) -> Option<Finding> {
     Some(finding.help("change the host with `apiclient`, or with a setting"))
 }
 
-fn written_file(node: &Node, run: Run) -> Option<Finding> {
+fn written_file(node: &Node, run: Invocation) -> Option<Finding> {
     if node.os != Os::Bottlerocket {
         return None;
     }

@@ -48,7 +48,7 @@ fn end_of_al2(node: &Node) -> Vec<Finding> {
         ),
     };
     let finding = Finding::new(Rule::OsVersion, severity, message).help(Remedy::LeaveAl2);
-    vec![finding.there(node.machine.os.at.clone())]
+    vec![finding.at_place(node.machine.os.at.clone())]
 }
 
 fn release(node: &Node) -> Vec<Finding> {
@@ -62,7 +62,7 @@ fn release(node: &Node) -> Vec<Finding> {
             vec![
                 Finding::error(Rule::OsVersion, message)
                     .help("choose another release")
-                    .there(machine.release_at.clone()),
+                    .at_place(machine.release_at.clone()),
             ]
         }
         _ => Vec::new(),

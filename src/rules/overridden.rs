@@ -95,7 +95,7 @@ fn kubelet_settings(node: &Node) -> Vec<Finding> {
         findings.push(
             Finding::warning(Rule::Overridden, message)
                 .help(help)
-                .there(setting.at.clone()),
+                .at_place(setting.at.clone()),
         );
     }
     findings
@@ -131,6 +131,6 @@ fn max_pods_expression(node: &Node) -> Vec<Finding> {
     vec![
         Finding::warning(Rule::Overridden, message)
             .help(help)
-            .there(expression.at.clone()),
+            .at_place(expression.at.clone()),
     ]
 }

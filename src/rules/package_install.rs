@@ -4,7 +4,7 @@ use super::shared::failing;
 use super::{Check, Definition, Example, Sample};
 use crate::eks::Os;
 use crate::finding::{Finding, Fix, Rule, Severity};
-use crate::node::{Node, Run};
+use crate::node::{Invocation, Node};
 use crate::syntax::script::Command;
 use crate::syntax::unknown;
 
@@ -90,7 +90,7 @@ fn asking_verb(command: &Command) -> Option<&str> {
     command.operands().find(|word| verbs.contains(word))
 }
 
-fn no_yes(node: &Node, run @ Run { piece, command, .. }: Run) -> Option<Finding> {
+fn no_yes(node: &Node, run @ Invocation { piece, command, .. }: Invocation) -> Option<Finding> {
     let (program, verb) = (command.program(), asking_verb(command)?);
     let is_native =
         node.os.has_cloud_init() && program.starts_with("apt") == (node.os == Os::Ubuntu);
@@ -151,7 +151,7 @@ fn may_say_yes(word: &str) -> bool {
     }
 }
 
-fn minimal_package(node: &Node, run @ Run { command, .. }: Run) -> Option<Finding> {
+fn minimal_package(node: &Node, run @ Invocation { command, .. }: Invocation) -> Option<Finding> {
     if node.os != Os::Al2023
         || !matches!(command.program(), "yum" | "dnf")
         || asking_verb(command) != Some("install")

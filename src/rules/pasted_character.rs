@@ -4,7 +4,7 @@
 use super::{Check, Definition, Example, Sample};
 use crate::eks::Os;
 use crate::finding::{Finding, Rule, Severity};
-use crate::node::{Kind, Node, Piece};
+use crate::node::{Node, Piece, PieceKind};
 use crate::syntax::lookalike::{Lookalike, Pasted, first_unquoted};
 use crate::syntax::text;
 
@@ -52,7 +52,7 @@ fn outcome(kind: Lookalike) -> (Severity, &'static str) {
 fn in_scripts(node: &Node) -> Vec<Finding> {
     let scripts = node
         .typed_scripts()
-        .filter(|piece| piece.kind != Kind::PowerShell && !piece.text.is_ascii());
+        .filter(|piece| piece.kind != PieceKind::PowerShell && !piece.text.is_ascii());
     scripts.flat_map(in_script).collect()
 }
 
@@ -100,7 +100,7 @@ fn in_script(piece: &Piece) -> Vec<Finding> {
         findings.push(
             Finding::new(Rule::PastedCharacter, severity, message)
                 .help("type it again as plain ASCII")
-                .there(at),
+                .at_place(at),
         );
     }
     findings.dedup_by_key(|finding| finding.identity().in_any_words());

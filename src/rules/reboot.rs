@@ -4,7 +4,7 @@ use super::{Check, Definition, Example, Sample};
 use crate::boot::Stage;
 use crate::eks::Os;
 use crate::finding::{Finding, Rule, Severity, message, short};
-use crate::node::{Node, Run};
+use crate::node::{Invocation, Node};
 use crate::preset::Key;
 use crate::syntax::script::Command;
 
@@ -33,8 +33,8 @@ reboot",
 /// The exit code with which a script asks Windows' launch agent for a reboot.
 const REBOOT_REQUEST: &str = "3010";
 
-fn before_the_join(node: &Node, run: Run) -> Option<Finding> {
-    let Run { piece, command, .. } = run;
+fn before_the_join(node: &Node, run: Invocation) -> Option<Finding> {
+    let Invocation { piece, command, .. } = run;
     let asks_agent = node.os == Os::Windows
         && command.program().eq_ignore_ascii_case("exit")
         && command.has(REBOOT_REQUEST);

@@ -4,7 +4,7 @@ use super::{Check, Definition, Example, Sample};
 use crate::eks::bootstrap;
 use crate::eks::{AmiMode, Os};
 use crate::finding::{Finding, KeyPath, Message, Rule, Severity, message};
-use crate::node::{Call, Node, Piece};
+use crate::node::{BootstrapCall, Node, Piece};
 
 pub const RULE: Definition = Definition {
     rule: Rule::SecondBootstrap,
@@ -75,11 +75,11 @@ fn second_call(node: &Node) -> Vec<Finding> {
     vec![at_call(typed, &message, help)]
 }
 
-fn at_call(call: Option<&Call>, message: &str, help: impl Into<Message>) -> Finding {
+fn at_call(call: Option<&BootstrapCall>, message: &str, help: impl Into<Message>) -> Finding {
     let severity = Severity::error_if(call.is_none_or(|call| !call.command.flow.is_conditional));
     Finding::new(Rule::SecondBootstrap, severity, message)
         .help(help)
-        .there(call.and_then(Call::at))
+        .at_place(call.and_then(BootstrapCall::at))
 }
 
 fn at_every_boot(node: &Node) -> Vec<Finding> {
@@ -101,11 +101,14 @@ fn at_every_boot(node: &Node) -> Vec<Finding> {
         };
         let message = "with <persist> the bootstrap runs again at every boot, rewrites its config and then fails";
         let help = "remove the tag, or call it only while there is no kubelet service";
-        let at = calls.first().and_then(Call::at).or(Some(tag.clone()));
+        let at = calls
+            .first()
+            .and_then(BootstrapCall::at)
+            .or(Some(tag.clone()));
         findings.push(
             Finding::new(Rule::SecondBootstrap, severity, message)
                 .help(help)
-                .there(at),
+                .at_place(at),
         );
     }
     for call in calls.iter().filter(|call| call.piece.is_every_boot()) {
@@ -116,13 +119,13 @@ fn at_every_boot(node: &Node) -> Vec<Finding> {
         findings.push(
             finding
                 .help("move the call to an ordinary script")
-                .there(call.at()),
+                .at_place(call.at()),
         );
     }
     findings
 }
 
-fn is_unguarded(call: &Call) -> bool {
+fn is_unguarded(call: &BootstrapCall) -> bool {
     let mut earlier = call
         .piece
         .script

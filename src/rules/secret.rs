@@ -57,7 +57,7 @@ fn in_pieces(node: &Node) -> Vec<Finding> {
     found.retain(|(_, at)| lines.insert(at.as_ref().map(At::line_id)));
     found
         .into_iter()
-        .map(|(kind, at)| finding(kind).there(at))
+        .map(|(kind, at)| finding(kind).at_place(at))
         .collect()
 }
 

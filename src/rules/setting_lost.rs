@@ -10,7 +10,7 @@ use crate::finding::{
 };
 use crate::node::containerd::Config;
 use crate::node::kubelet::{Setting, Via};
-use crate::node::{Node, Run};
+use crate::node::{Invocation, Node};
 
 pub const RULE: Definition = Definition {
     rule: Rule::SettingLost,
@@ -77,7 +77,7 @@ const USE_AN_OPTION: StaticMessage = static_message!([
     command_line_only(" in a preset")
 ]);
 
-fn edited_file(node: &Node, run: Run) -> Option<Finding> {
+fn edited_file(node: &Node, run: Invocation) -> Option<Finding> {
     match node.os {
         Os::Al2023 => generated_file(run),
         _ if !run.is_before_bootstrap => None,
@@ -96,7 +96,7 @@ fn edited_file(node: &Node, run: Run) -> Option<Finding> {
     }
 }
 
-fn generated_file(run: Run) -> Option<Finding> {
+fn generated_file(run: Invocation) -> Option<Finding> {
     let path = run
         .command
         .written()
@@ -109,7 +109,7 @@ fn generated_file(run: Run) -> Option<Finding> {
         .then(|| Finding::warning(Rule::SettingLost, message).help("set it in the NodeConfig"))
 }
 
-fn file_of_al2023(run: Run) -> Option<Finding> {
+fn file_of_al2023(run: Invocation) -> Option<Finding> {
     let is_of_nodeadm = |path: &&str| GENERATED.contains(path) && *path != CONTAINERD_CONFIG;
     let path = run.command.written().into_iter().find(is_of_nodeadm)?;
     let message = format!("only AL2023 reads {path}, so this edit is lost");
@@ -139,7 +139,7 @@ fn passes(node: &Node, option: &str, value: &str) -> bool {
     })
 }
 
-fn containerd_file(node: &Node, run: Run) -> Option<Finding> {
+fn containerd_file(node: &Node, run: Invocation) -> Option<Finding> {
     if !run.command.written().contains(&CONTAINERD_CONFIG)
         || passes(node, "--containerd-config-file", CONTAINERD_CONFIG)
     {
@@ -157,7 +157,7 @@ fn containerd_file(node: &Node, run: Run) -> Option<Finding> {
     (!has_docker).then(|| Finding::new(Rule::SettingLost, severity, message).help(help))
 }
 
-fn kubelet_file(node: &Node, Run { command, .. }: Run) -> Option<Finding> {
+fn kubelet_file(node: &Node, Invocation { command, .. }: Invocation) -> Option<Finding> {
     if !matches!(command.program(), "jq" | "sed" | "yq")
         || !command.mentions(KUBELET_CONFIG)
         || is_patched(node)
@@ -179,7 +179,7 @@ fn kubelet_file(node: &Node, Run { command, .. }: Run) -> Option<Finding> {
 }
 
 /// Variables for the bootstrap, put in a file that it does not read or that EKS's flags outrank.
-fn written_variable(node: &Node, run: Run) -> Option<Finding> {
+fn written_variable(node: &Node, run: Invocation) -> Option<Finding> {
     if node.mode != AmiMode::Managed || run.piece.is_ours() {
         return None;
     }
@@ -248,7 +248,7 @@ fn variables(node: &Node) -> Vec<Finding> {
             findings.push(
                 Finding::warning(Rule::SettingLost, message)
                     .help(help)
-                    .there(at),
+                    .at_place(at),
             );
         }
     }
@@ -295,7 +295,7 @@ fn outranked_by_the_script(node: &Node) -> Vec<Finding> {
         findings.push(
             Finding::warning(Rule::SettingLost, message)
                 .help(help)
-                .there(setting.at.clone()),
+                .at_place(setting.at.clone()),
         );
     }
     findings
@@ -325,7 +325,7 @@ fn skipped_mirrors(node: &Node) -> Vec<Finding> {
     vec![
         Finding::warning(Rule::SettingLost, message)
             .help(help)
-            .there(discards.at.clone()),
+            .at_place(discards.at.clone()),
     ]
 }
 

@@ -3,7 +3,7 @@
 use super::{Check, Definition, Example, Sample};
 use crate::eks::Os;
 use crate::finding::{Finding, Rule, Severity};
-use crate::node::{Kind, Node, Piece};
+use crate::node::{Node, Piece, PieceKind};
 use crate::syntax::script::{self, Unclosed};
 use crate::syntax::unknown;
 use crate::system::bash::{self, Complaint};
@@ -70,7 +70,7 @@ fn endless_heredoc(node: &Node) -> Vec<Finding> {
         findings.push(
             finding
                 .help("put the marker alone at the start of its line")
-                .there(Some(at)),
+                .at_place(Some(at)),
         );
     }
     findings
@@ -97,7 +97,11 @@ pub fn review(node: &Node, ask_bash: AskBash) -> Vec<Finding> {
                     .nth(complaint.line)
                     .and_then(|row| row.near(0));
                 let finding = Finding::new(Rule::ShellSyntax, severity, message);
-                findings.push(finding.help(way_to_close(piece, &complaint.text)).there(at));
+                findings.push(
+                    finding
+                        .help(way_to_close(piece, &complaint.text))
+                        .at_place(at),
+                );
             }
             Err(error) => {
                 let message = format!(
@@ -106,7 +110,7 @@ pub fn review(node: &Node, ask_bash: AskBash) -> Vec<Finding> {
                 findings.push(
                     Finding::note(Rule::NotChecked, message)
                         .help("install bash")
-                        .there(piece.at()),
+                        .at_place(piece.at()),
                 );
             }
         }
@@ -164,7 +168,7 @@ fn is_worth_asking(piece: &Piece, ask_bash: AskBash) -> bool {
         AskBash::Always => true,
     };
     is_wanted
-        && matches!(piece.kind, Kind::Shell | Kind::Boothook)
+        && matches!(piece.kind, PieceKind::Shell | PieceKind::Boothook)
         && piece.script.false_end.is_none()
         && !piece
             .text

@@ -5,7 +5,7 @@ use super::{Check, Definition, Example, Sample};
 use crate::eks::Os;
 use crate::eks::bootstrap;
 use crate::finding::{Finding, Rule};
-use crate::node::{Kind, Node, Run};
+use crate::node::{Invocation, Node, PieceKind};
 
 pub const RULE: Definition = Definition {
     rule: Rule::SplitArguments,
@@ -39,12 +39,12 @@ useradd ops \
 };
 
 /// A line that starts with an option is the second half of the line above.
-fn cut_in_two(_: &Node, Run { piece, command, .. }: Run) -> Option<Finding> {
+fn cut_in_two(_: &Node, Invocation { piece, command, .. }: Invocation) -> Option<Finding> {
     let first = command
         .words
         .first()
         .filter(|first| first.starts_with('-'))?;
-    let (is_option, mark) = if piece.kind == Kind::PowerShell {
+    let (is_option, mark) = if piece.kind == PieceKind::PowerShell {
         (
             first.len() > 4 && bootstrap::option_named(first, Os::Windows).is_some(),
             "backtick",

@@ -83,6 +83,6 @@ fn max_pods(node: &Node) -> Vec<Finding> {
         Finding::new(Rule::TooManyPods, severity, message)
             .help(help)
             .fix(Fix::replace(&wanted.to_string(), &capacity.to_string()))
-            .there(setting.at.clone()),
+            .at_place(setting.at.clone()),
     ]
 }

@@ -6,7 +6,7 @@ mod references;
 use super::{Check, Definition, Example, Sample};
 use crate::eks::Os;
 use crate::finding::{self, Finding, Rule, Severity, message};
-use crate::node::{Kind, Node, Piece};
+use crate::node::{Node, Piece, PieceKind};
 use crate::syntax::tree::Tree;
 use crate::syntax::{script, text};
 
@@ -67,8 +67,9 @@ fn terraform_directives(node: &Node) -> Vec<Finding> {
 
 /// Terraform turns `$${` into `${` in a template or a string, and nowhere else.
 fn terraform_escapes(node: &Node) -> Vec<Finding> {
-    let is_bash =
-        |piece: &&Piece| matches!(piece.kind, Kind::Shell | Kind::Boothook) && !piece.is_ours();
+    let is_bash = |piece: &&Piece| {
+        matches!(piece.kind, PieceKind::Shell | PieceKind::Boothook) && !piece.is_ours()
+    };
     let first_in = |piece: &Piece| {
         let text = &piece.text;
         let is_code = |offset: &usize| {
@@ -92,7 +93,7 @@ fn terraform_escapes(node: &Node) -> Vec<Finding> {
         Some(
             finding
                 .help("write `${`, or load the file with templatefile()")
-                .there(text.place_of(offset..offset + 3)),
+                .at_place(text.place_of(offset..offset + 3)),
         )
     };
     node.typed_scripts()
@@ -149,5 +150,5 @@ fn in_value(value: &Tree, reader: &str) -> Option<Finding> {
         )
         .help("check the rendered text, or write the value from a script")
     };
-    Some(finding.there(value.at.clone()))
+    Some(finding.at_place(value.at.clone()))
 }

@@ -1,7 +1,7 @@
 //! An instance type that our table lacks.
 
 use super::{Check, Definition, Example, Sample};
-use crate::eks::instance::{self, Instance};
+use crate::eks::instance::{self, InstanceType};
 use crate::finding::{Finding, Rule};
 use crate::node::Node;
 use crate::syntax::text;
@@ -30,7 +30,10 @@ group.instance-types = ["m6i.large"]"#,
 fn names(node: &Node) -> Vec<Finding> {
     let mut findings = Vec::new();
     for value in node.machine.instance_types.each() {
-        let Some(name) = value.known().filter(|name| Instance::named(name).is_none()) else {
+        let Some(name) = value
+            .known()
+            .filter(|name| InstanceType::named(name).is_none())
+        else {
             continue;
         };
 
@@ -41,7 +44,7 @@ fn names(node: &Node) -> Vec<Finding> {
         let note = Finding::note(Rule::UnknownInstanceType, message)
             .help("check the spelling")
             .or_nearest(name, instance::names());
-        findings.push(note.there(value.at.clone()));
+        findings.push(note.at_place(value.at.clone()));
     }
     findings
 }

@@ -35,6 +35,6 @@ fn ipv6_on_windows(node: &Node) -> Vec<Finding> {
     vec![
         Finding::error(Rule::Unsupported, message)
             .help("join Windows nodes to an IPv4 cluster")
-            .there(at),
+            .at_place(at),
     ]
 }

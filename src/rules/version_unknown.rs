@@ -52,7 +52,7 @@ fn version(node: &Node) -> Vec<Finding> {
     vec![
         Finding::note(Rule::VersionUnknown, message)
             .help(help)
-            .there(node.cluster.version.at.clone()),
+            .at_place(node.cluster.version.at.clone()),
     ]
 }
 

@@ -6,7 +6,7 @@ use crate::boot::Stage;
 use crate::eks::Os;
 use crate::eks::commands;
 use crate::finding::{Finding, Rule, Severity, message, short};
-use crate::node::{Node, Run};
+use crate::node::{Invocation, Node};
 use crate::preset::{Key, Recipe};
 
 pub const RULE: Definition = Definition {
@@ -44,7 +44,7 @@ pub const RULE: Definition = Definition {
     ],
 };
 
-fn too_early(node: &Node, run: Run) -> Option<Finding> {
+fn too_early(node: &Node, run: Invocation) -> Option<Finding> {
     let command = run.command;
     let (severity, message, help) = match (node.os, command.program()) {
         _ if !run.holds_up_the_join() => return None,
@@ -87,7 +87,7 @@ fn too_early(node: &Node, run: Run) -> Option<Finding> {
 }
 
 /// A loop that waits for the Node is the rule `deadlock`'s.
-fn changes_a_node(Run { command, .. }: Run) -> bool {
+fn changes_a_node(Invocation { command, .. }: Invocation) -> bool {
     let names_a_node = command
         .operands()
         .any(|word| matches!(word.split('/').next(), Some("node" | "nodes" | "no")));
@@ -99,7 +99,7 @@ fn changes_a_node(Run { command, .. }: Run) -> bool {
         })
 }
 
-fn early_kubelet(node: &Node, run: Run) -> Option<Finding> {
+fn early_kubelet(node: &Node, run: Invocation) -> Option<Finding> {
     let command = run.command;
     let runs_nodeadm = commands::is_nodeadm_init(command)
         && !command.has("run")
@@ -126,7 +126,7 @@ fn early_kubelet(node: &Node, run: Run) -> Option<Finding> {
 }
 
 /// Whoever does this runs nodeadm in the AMI's place, on purpose.
-fn switches_nodeadm_off(Run { command, .. }: Run) -> bool {
+fn switches_nodeadm_off(Invocation { command, .. }: Invocation) -> bool {
     command.program() == "systemctl"
         && ["disable", "mask", "stop"]
             .iter()
@@ -152,11 +152,11 @@ fn late_proxy(node: &Node) -> Vec<Finding> {
     Vec::from_iter(first.map(|run| {
         Finding::warning(Rule::WrongOrder, message)
             .help(help)
-            .there(run.at())
+            .at_place(run.at())
     }))
 }
 
-fn sets_a_proxy(run: Run) -> bool {
+fn sets_a_proxy(run: Invocation) -> bool {
     ["/etc/environment", "/etc/systemd/", "/etc/profile.d"]
         .iter()
         .any(|path| run.writes(path))
@@ -201,6 +201,6 @@ fn late_runcmd(node: &Node) -> Vec<Finding> {
                 " or ",
                 short(Key::Post)
             ])
-            .there(runcmd.at()),
+            .at_place(runcmd.at()),
     ]
 }

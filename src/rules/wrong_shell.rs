@@ -6,7 +6,7 @@ mod other_os;
 use super::{Check, Definition, Example, Sample};
 use crate::eks::Os;
 use crate::finding::{Finding, Rule, message};
-use crate::node::{Kind, Node};
+use crate::node::{Node, PieceKind};
 use crate::preset::Key;
 use crate::syntax::shell;
 
@@ -62,7 +62,9 @@ docker pull alpine",
 fn language(node: &Node) -> Vec<Finding> {
     let stages = node.typed_scripts().filter(|piece| piece.stage.is_some());
     stages
-        .filter_map(|piece| Some(wrong_language(&piece.text, node.os)?.there(piece.text.near(0))))
+        .filter_map(|piece| {
+            Some(wrong_language(&piece.text, node.os)?.at_place(piece.text.near(0)))
+        })
         .collect()
 }
 
@@ -98,7 +100,10 @@ fn wrong_language(script: &str, os: Os) -> Option<Finding> {
 /// Nothing of a script runs if any of it fails to parse, so a condition changes nothing here.
 fn powershell_7(node: &Node) -> Vec<Finding> {
     let mut findings = Vec::new();
-    for run in node.runs().filter(|run| run.piece.kind == Kind::PowerShell) {
+    for run in node
+        .runs()
+        .filter(|run| run.piece.kind == PieceKind::PowerShell)
+    {
         if let operator @ ("&&" | "||" | "??") = run.command.program() {
             let message = format!(
                 "`{operator}` is PowerShell 7; on a node's 5.1 the whole script fails to parse"
@@ -106,7 +111,7 @@ fn powershell_7(node: &Node) -> Vec<Finding> {
             findings.push(
                 Finding::error(Rule::WrongShell, message)
                     .help("use `;` or `if`")
-                    .there(run.at()),
+                    .at_place(run.at()),
             );
         }
     }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use super::declarations::{self, Declaration};
-use super::{Change, is_an_export};
+use super::{FileChange, is_an_export};
 use crate::eks::Target;
 use crate::export::Export;
 use crate::finding::{Finding, Fix, Rule, Severity, message};
@@ -13,8 +13,8 @@ use crate::system::files;
 
 /// Adds a finding to each whole export among `changes` that clashes with another file, whether that
 /// is saved or is among them too.
-pub fn report_clashes(changes: &mut [Change], ignored: &[Rule]) {
-    let mut by_folder: BTreeMap<PathBuf, Vec<&mut Change>> = BTreeMap::new();
+pub fn report_clashes(changes: &mut [FileChange], ignored: &[Rule]) {
+    let mut by_folder: BTreeMap<PathBuf, Vec<&mut FileChange>> = BTreeMap::new();
     for change in changes.iter_mut().filter(|change| is_a_whole_group(change)) {
         let folder = files::resolved(files::folder_of(&change.path));
         by_folder.entry(folder).or_default().push(change);
@@ -35,7 +35,7 @@ pub fn report_clashes(changes: &mut [Change], ignored: &[Rule]) {
 }
 
 /// For one export that the operator saves by hand, perhaps only to compare it with the other file.
-pub fn warn_of_clashes(change: &mut Change, ignored: &[Rule]) {
+pub fn warn_of_clashes(change: &mut FileChange, ignored: &[Rule]) {
     if !is_a_whole_group(change) {
         return;
     }
@@ -49,18 +49,18 @@ pub fn warn_of_clashes(change: &mut Change, ignored: &[Rule]) {
     change.groups[0].export.findings.extend(warnings);
 }
 
-fn is_a_whole_group(change: &Change) -> bool {
+fn is_a_whole_group(change: &FileChange) -> bool {
     matches!(&change.groups[..], [only] if only.export.preset.export.has_group())
         && !change.has_errors()
 }
 
-fn export_of(change: &Change) -> &Export {
+fn export_of(change: &FileChange) -> &Export {
     &change.groups[0].export
 }
 
 /// Terraform reads all the files of a folder as one, and takes each name once. Each finding comes
 /// with the position of its change.
-fn in_terraform(folder: &Path, changes: &[&mut Change]) -> Vec<(usize, Finding)> {
+fn in_terraform(folder: &Path, changes: &[&mut FileChange]) -> Vec<(usize, Finding)> {
     if !changes
         .iter()
         .any(|change| export_of(change).target().is_terraform())
@@ -129,7 +129,7 @@ fn clash(declaration: &Declaration, other: &Path) -> Finding {
             Finding::warning(Rule::Conflict, message)
                 .help(help)
                 .fix(Fix::set(Key::Provider, false))
-                .at(Key::Provider)
+                .at_key(Key::Provider)
         }
         "variable" => {
             let message = format!(
@@ -138,7 +138,7 @@ fn clash(declaration: &Declaration, other: &Path) -> Finding {
             let help = "give each group's variable a name of its own";
             Finding::warning(Rule::Conflict, message)
                 .help(help)
-                .at(Key::Env)
+                .at_key(Key::Env)
         }
         _ => {
             let author = if is_an_export(other) {
@@ -155,13 +155,13 @@ fn clash(declaration: &Declaration, other: &Path) -> Finding {
             ];
             Finding::error(Rule::Conflict, message)
                 .help(help)
-                .at(Key::GroupName)
+                .at_key(Key::GroupName)
         }
     }
 }
 
 /// The other tools know a group by its name, so the second file would take the place of the first.
-fn of_one_name(changes: &[&mut Change]) -> Vec<(usize, Finding)> {
+fn of_one_name(changes: &[&mut FileChange]) -> Vec<(usize, Finding)> {
     let mut first_files: HashMap<(Target, String), &Path> = HashMap::new();
     let mut findings = Vec::new();
     for (position, change) in changes.iter().enumerate() {
@@ -182,7 +182,7 @@ fn of_one_name(changes: &[&mut Change]) -> Vec<(usize, Finding)> {
                 "{} makes a group named `{name}` in the same cluster, and only one of the two can exist",
                 first.display()
             );
-            let finding = Finding::error(Rule::Conflict, message).at(Key::GroupName);
+            let finding = Finding::error(Rule::Conflict, message).at_key(Key::GroupName);
             findings.push((
                 position,
                 finding.help(message!["give this group another ", Key::GroupName]),

@@ -4,7 +4,7 @@ use hcl_edit::Span;
 use hcl_edit::structure::Block;
 
 use crate::read::ParsedFile;
-use crate::syntax::source::File;
+use crate::syntax::source::SourceFile;
 use crate::syntax::text;
 
 pub struct Declaration {
@@ -18,7 +18,7 @@ pub struct Declaration {
 
 /// The blocks of a file, with each local by itself. A file that does not parse has none.
 pub fn of(terraform: &str) -> Vec<Declaration> {
-    let Ok(file) = ParsedFile::new(&File::new("", text::unix_lines(terraform))) else {
+    let Ok(file) = ParsedFile::new(&SourceFile::new("", text::unix_lines(terraform))) else {
         return Vec::new();
     };
     let code_of = |span: Option<std::ops::Range<usize>>| {

@@ -21,7 +21,7 @@ pub use rollout::obstacle;
 use crate::eks::Target;
 use crate::export::Export;
 use crate::finding::{Message, message};
-use crate::read::Group;
+use crate::read::NodeGroup;
 use crate::syntax::text;
 use crate::tools::updates::{Aspect, Effect, Manager};
 use cautions::{Caution, Risk};
@@ -89,13 +89,13 @@ impl Verdict {
 }
 
 /// The effect on one group, which its file had as `old` and will have as `new`.
-pub fn on_group(old: &Group, new: &Group, export: &Export) -> Verdict {
+pub fn on_group(old: &NodeGroup, new: &NodeGroup, export: &Export) -> Verdict {
     weigh(old, new, export, differences(old, new), Vec::new())
 }
 
 fn weigh(
-    old: &Group,
-    new: &Group,
+    old: &NodeGroup,
+    new: &NodeGroup,
     export: &Export,
     mut differences: Differences,
     mut cautions: Vec<Caution>,
@@ -144,7 +144,7 @@ fn weigh(
 }
 
 /// Who manages the group. Its file may say more about that than a preset does.
-fn manager_of(group: &Group, export: &Export, rollout: &Rollout) -> Manager {
+fn manager_of(group: &NodeGroup, export: &Export, rollout: &Rollout) -> Manager {
     match export.manager(group.mode.unwrap_or(export.preset.mode)) {
         Manager::Cloudposse if !cloudposse_applies_at_once(group) => Manager::Eks,
         Manager::AutoScaling if has_refresh(group) && *rollout != Rollout::AtLaunch => {
@@ -156,12 +156,12 @@ fn manager_of(group: &Group, export: &Export, rollout: &Rollout) -> Manager {
 
 /// Whether the module replaces the group when its launch template changes.
 /// <https://github.com/cloudposse/terraform-aws-eks-node-group/blob/v3.4.0/main.tf>
-fn cloudposse_applies_at_once(group: &Group) -> bool {
+fn cloudposse_applies_at_once(group: &NodeGroup) -> bool {
     let is_off = |key: &str| group.written_value(key).str() == "false";
     !is_off("create_before_destroy") && !is_off("immediately_apply_lt_changes")
 }
 
-fn has_refresh(group: &Group) -> bool {
+fn has_refresh(group: &NodeGroup) -> bool {
     let refresh = group.written_value("instance_refresh");
     // The module starts a refresh unless it is given an empty one.
     refresh.is_set() || (group.tool == Target::TerraformAwsEks && refresh.is_null())

@@ -31,22 +31,24 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use super::stamp::{Author, Stamp};
-use super::{Change, GroupChange, Options, Request, Sharer, TakenKey, effect, is_an_export};
+use super::{
+    FileChange, GroupChange, Sharer, TakenKey, WriteOptions, WriteRequest, effect, is_an_export,
+};
 use crate::eks::Target;
 use crate::export::FragmentParts;
 use crate::finding::{Finding, Rule, Term, message};
 use crate::preset::{Destination, Document, Key};
-use crate::read::Group;
-use block::Block;
-use keys::Keys;
+use crate::read::NodeGroup;
+use block::GroupBlock;
+use keys::KeysToWrite;
 use team_file::TeamFile;
 
 /// What one preset does to the block of its group.
 pub struct Edit<'a> {
-    group: &'a Group,
-    block: Block,
+    group: &'a NodeGroup,
+    block: GroupBlock,
     document: &'a Document,
-    keys: Keys,
+    keys: KeysToWrite,
     parts: FragmentParts,
     /// The lines between the two markers, with their indent and without line ends.
     body: Vec<String>,
@@ -57,13 +59,18 @@ pub struct Edit<'a> {
     is_current: bool,
 }
 
-pub fn plan(path: &Path, requests: &[Request], options: &Options, roots: &mut Roots) -> Change {
+pub fn plan(
+    path: &Path,
+    requests: &[WriteRequest],
+    options: &WriteOptions,
+    roots: &mut Roots,
+) -> FileChange {
     let allow_outside = requests
         .iter()
         .any(|request| request.document.origin.allow_outside);
     let file = match TeamFile::open(path, roots.of(path, allow_outside)) {
         Ok(file) => file,
-        Err(fault) => return Change::refused(path, requests, &fault),
+        Err(fault) => return FileChange::refused(path, requests, &fault),
     };
 
     let mut groups = Vec::new();
@@ -85,7 +92,7 @@ pub fn plan(path: &Path, requests: &[Request], options: &Options, roots: &mut Ro
 
     let before = file.saved.clone();
     let saved = Some(before.clone().into_bytes());
-    Change {
+    FileChange {
         path: path.to_owned(),
         before,
         after,
@@ -115,7 +122,12 @@ impl WayBack {
 }
 
 /// `group` was read from `path`.
-pub fn way_back(path: &Path, group: &Group, allow_outside: bool, options: &Options) -> WayBack {
+pub fn way_back(
+    path: &Path,
+    group: &NodeGroup,
+    allow_outside: bool,
+    options: &WriteOptions,
+) -> WayBack {
     if !path.is_file() || !group.tool.can_share_a_file() || is_an_export(path) {
         return WayBack::NotCalledFor;
     }
@@ -138,20 +150,20 @@ pub fn way_back(path: &Path, group: &Group, allow_outside: bool, options: &Optio
     WayBack::Closed(
         Finding::note(Rule::Advice, message)
             .help(fault.help)
-            .there(group.at.clone()),
+            .at_place(group.at.clone()),
     )
 }
 
 /// What a request gets of the file.
 enum Claim<'a> {
-    Block(&'a Group, Block),
+    Block(&'a NodeGroup, GroupBlock),
     Refused(Finding),
     /// Others extend the preset, and the file has no group left for it.
     OnlyABase,
 }
 
 /// Gives each block to one request. The claims are in the order of the requests.
-fn claim_blocks<'a>(file: &'a TeamFile, requests: &[Request]) -> Vec<Claim<'a>> {
+fn claim_blocks<'a>(file: &'a TeamFile, requests: &[WriteRequest]) -> Vec<Claim<'a>> {
     let mut claims: Vec<_> = requests.iter().map(|_| Claim::OnlyABase).collect();
     let mut owners: HashMap<usize, String> = HashMap::new();
 
@@ -183,7 +195,7 @@ fn claim_blocks<'a>(file: &'a TeamFile, requests: &[Request]) -> Vec<Claim<'a>> 
     claims
 }
 
-fn find_group<'a>(file: &'a TeamFile, request: &Request) -> Result<&'a Group, Finding> {
+fn find_group<'a>(file: &'a TeamFile, request: &WriteRequest) -> Result<&'a NodeGroup, Finding> {
     let wanted = match &request.destination {
         Destination::Into { group, .. } => group.as_deref(),
         Destination::Whole(_) => None,
@@ -200,16 +212,16 @@ fn find_group<'a>(file: &'a TeamFile, request: &Request) -> Result<&'a Group, Fi
     )
 }
 
-fn claimed_twice(owner: &str, group: &Group) -> Finding {
+fn claimed_twice(owner: &str, group: &NodeGroup) -> Finding {
     let message =
         format!("the preset {owner} is for this group too, or for one that shares its keys");
     let help = message!["name each preset's group in ", Key::IntoGroup];
     Finding::error(Rule::Conflict, message)
         .help(help)
-        .there(group.at.clone())
+        .at_place(group.at.clone())
 }
 
-fn only_a_base(request: &Request) -> GroupChange {
+fn only_a_base(request: &WriteRequest) -> GroupChange {
     let mut export = crate::export::sketch(&request.document);
     // The presets that extend it report its faults.
     export.findings.clear();
@@ -222,17 +234,17 @@ fn only_a_base(request: &Request) -> GroupChange {
 /// Renders the preset for its group. There is no edit if that gives an error.
 fn prepare<'a>(
     file: &'a TeamFile,
-    request: &'a Request,
-    group: &'a Group,
-    block: Block,
-    options: &Options,
+    request: &'a WriteRequest,
+    group: &'a NodeGroup,
+    block: GroupBlock,
+    options: &WriteOptions,
 ) -> (GroupChange, Option<Edit<'a>>) {
-    let Request { document, .. } = request;
+    let WriteRequest { document, .. } = request;
     let mut fragment = match fragment::render(file, group, &block, document, &options.ignored) {
         Ok(fragment) => fragment,
         Err(fault) => return (GroupChange::refused(request, fault), None),
     };
-    let keys = Keys::choose(file, group, &block, &fragment);
+    let keys = KeysToWrite::choose(file, group, &block, &fragment);
     fields::account_for(&mut fragment, file, group, &keys);
 
     let fragment::Fragment {
@@ -264,13 +276,17 @@ fn prepare<'a>(
 }
 
 /// The other groups that take their user data from the same launch template or class.
-fn sharers_of<'a>(file: &'a TeamFile, group: &'a Group) -> impl Iterator<Item = &'a Group> {
+fn sharers_of<'a>(file: &'a TeamFile, group: &'a NodeGroup) -> impl Iterator<Item = &'a NodeGroup> {
     let groups = file.contents.groups.iter();
     groups.filter(move |other| other.at == group.at && !std::ptr::eq(*other, group))
 }
 
 /// The addresses of the module calls that are given the group's launch template.
-fn modules_with_the_template(file: &TeamFile, group: &Group, block: &Block) -> Vec<String> {
+fn modules_with_the_template(
+    file: &TeamFile,
+    group: &NodeGroup,
+    block: &GroupBlock,
+) -> Vec<String> {
     if group.tool != Target::Terraform {
         return Vec::new();
     }
@@ -296,12 +312,12 @@ impl Sharer {
 impl<'a> Edit<'a> {
     fn new(
         file: &TeamFile,
-        group: &'a Group,
-        block: Block,
+        group: &'a NodeGroup,
+        block: GroupBlock,
         document: &'a Document,
-        keys: Keys,
+        keys: KeysToWrite,
         parts: FragmentParts,
-        options: &Options,
+        options: &WriteOptions,
     ) -> Self {
         let origin = &document.origin;
         let body = splice::body(file, &block, &keys);
@@ -341,7 +357,7 @@ fn read_back(
     after: &str,
     edits: &[Option<Edit>],
     changes: &mut [GroupChange],
-    options: &Options,
+    options: &WriteOptions,
 ) {
     let stale = edits.iter().flatten().filter(|edit| !edit.is_current);
     let edited: Vec<_> = stale.map(|edit| edit.group).collect();
@@ -365,7 +381,7 @@ fn read_back(
             change.refuse(if is_in_a_saved_file {
                 fault
             } else {
-                fault.there(edit.group.at.clone())
+                fault.at_place(edit.group.at.clone())
             });
         }
     }
@@ -381,7 +397,7 @@ fn judge(
     result: &TeamFile,
     edit: &Edit,
     change: &mut GroupChange,
-    options: &Options,
+    options: &WriteOptions,
 ) -> Result<(), Finding> {
     let new = verify::edited_group(file, result, edit, &change.export)?;
     change.verdict = effect::on_group(edit.group, new, &change.export);

@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use super::record::{self, Records};
 use super::stamp::Stamp;
 use super::whole::SavedExport;
-use super::{Options, into};
+use super::{WriteOptions, into};
 use crate::finding::{Finding, Rule, message};
 use crate::preset::{self, Key, Origin, Source};
-use crate::syntax::source::File;
+use crate::syntax::source::SourceFile;
 use crate::syntax::text;
 use crate::system::files;
 
@@ -22,7 +22,7 @@ pub struct Leftovers {
 }
 
 impl Leftovers {
-    pub fn new(options: &Options) -> Self {
+    pub fn new(options: &WriteOptions) -> Self {
         let mut names: HashSet<_> = Source::built_in()
             .map(|source| source.origin.name)
             .collect();
@@ -63,7 +63,7 @@ impl Leftovers {
             return Vec::new();
         }
 
-        let file = File::new(&path.display().to_string(), text::unix_lines(text));
+        let file = SourceFile::new(&path.display().to_string(), text::unix_lines(text));
         let keepers = self
             .keepers
             .get(&files::resolved(path))
@@ -92,7 +92,7 @@ impl Leftovers {
                     "; or delete the text, or only nodesmith's comments on it"
                 ];
                 let finding = Finding::warning(Rule::NotChecked, message).help(help);
-                findings.push(finding.there(Some(file.at(0).down(line))));
+                findings.push(finding.at_place(Some(file.at(0).down(line))));
             }
         }
         findings

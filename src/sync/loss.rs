@@ -27,7 +27,7 @@ pub fn of_lines(headline: &str, lines: &[At], help: impl Into<Message>) -> Findi
     }
     Finding::error(Rule::Conflict, message)
         .help(help)
-        .there(lines.into_iter().next())
+        .at_place(lines.into_iter().next())
 }
 
 /// The positions of the lines of `before` that `after` lacks, or has in another order.

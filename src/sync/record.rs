@@ -23,10 +23,10 @@ const HEADER: &str = "\
 ";
 
 /// The entries of one record, by the path of each file from the record's folder.
-type Entries = BTreeMap<String, Entry>;
+type Entries = BTreeMap<String, RecordedStamp>;
 
 #[derive(Deserialize, Serialize)]
-struct Entry {
+struct RecordedStamp {
     preset: String,
     digest: String,
 }
@@ -63,7 +63,7 @@ impl Records {
         // A damaged record knows of no file, so nothing is overwritten on its word.
         let entries = self.read.entry(record.to_owned());
         let entries = entries.or_insert_with(|| read(record).unwrap_or_default());
-        entries.get(&key_of(file, record)).map(Entry::stamp)
+        entries.get(&key_of(file, record)).map(RecordedStamp::stamp)
     }
 
     pub fn personal(&self) -> Option<&Path> {
@@ -71,7 +71,7 @@ impl Records {
     }
 }
 
-impl Entry {
+impl RecordedStamp {
     fn stamp(&self) -> Stamp {
         Stamp {
             preset: self.preset.clone(),
@@ -95,7 +95,7 @@ pub fn update(record: &Path, stamps: Vec<(PathBuf, Stamp)>) -> Result<()> {
     for (file, Stamp { preset, digest }) in stamps {
         entries.insert(
             key_of(&file, record),
-            Entry {
+            RecordedStamp {
                 preset,
                 digest: digest.unwrap_or_default(),
             },

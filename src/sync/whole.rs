@@ -5,13 +5,13 @@ use std::path::Path;
 use super::effect::{self, Verdict};
 use super::record::Records;
 use super::stamp::{Author, Stamp, Wording};
-use super::{Change, GroupChange, Options, Request, loss};
+use super::{FileChange, GroupChange, WriteOptions, WriteRequest, loss};
 use crate::eks::is_signature;
 use crate::export::{self, Export};
 use crate::finding::{Finding, Remedy, Rule, message};
 use crate::preset::{Key, Origin};
 use crate::read;
-use crate::syntax::source::{At, File};
+use crate::syntax::source::{At, SourceFile};
 use crate::syntax::{diff, encoding, text};
 use crate::system::files;
 
@@ -66,9 +66,9 @@ impl SavedExport {
 
         let name = path.display().to_string();
         let file = if old == self.text {
-            File::new(&name, old)
+            SourceFile::new(&name, old)
         } else {
-            File::decoded(&name, old, None)
+            SourceFile::decoded(&name, old, None)
         };
         let removed = loss::removed_lines(&text::with_final_newline(&file.text), &new);
 
@@ -98,9 +98,9 @@ pub fn plan(
     path: &Path,
     export: Export,
     origin: &Origin,
-    options: &Options,
+    options: &WriteOptions,
     records: &mut Records,
-) -> Change {
+) -> FileChange {
     let name = export.preset.group.name.clone();
     let mut group = GroupChange::unchanged(export, name);
     let new_stamp = Stamp::new(origin, path, &group.export.text, options.home.as_ref());
@@ -125,7 +125,7 @@ pub fn plan(
         .is_none_or(|earlier| earlier.content != group.export.text);
     if path.is_dir() {
         let finding = Finding::error(Rule::Conflict, format!("{} is a folder", path.display()));
-        group.refuse(finding.help("name a file").at(Key::Output));
+        group.refuse(finding.help("name a file").at_key(Key::Output));
     } else if group.is_stale && !group.export.has_errors() {
         group.verdict = match &earlier {
             Some(earlier) => effect::between_exports(&earlier.content, &group.export),
@@ -148,7 +148,7 @@ pub fn plan(
     };
 
     let recorded_stamp = (is_raw && !keeps_its_stamp).then_some(new_stamp);
-    Change {
+    FileChange {
         path: path.to_owned(),
         before,
         after,
@@ -184,7 +184,7 @@ fn objection(
         )
     };
     let Some(earlier) = earlier else {
-        return Some(foreign("", &[]).at(Key::Output));
+        return Some(foreign("", &[]).at_key(Key::Output));
     };
     if earlier.text.trim().is_empty() {
         return None;
@@ -194,12 +194,12 @@ fn objection(
     let author = match &earlier.stamp {
         Some(stamp) => stamp.author(&earlier.content, origin, path),
         None if is_signed(&earlier.text) => Author::NotKnown,
-        None if lost.is_empty() => return Some(foreign("", &[]).at(Key::Output)),
+        None if lost.is_empty() => return Some(foreign("", &[]).at_key(Key::Output)),
         None => return Some(foreign(", and writing would remove these lines", &lost)),
     };
     let finding = loss::of_overwriting(&file, &author, &lost)?;
     Some(if lost.is_empty() {
-        finding.at(Key::Output)
+        finding.at_key(Key::Output)
     } else {
         finding
     })
@@ -222,7 +222,7 @@ fn with_stamp(export: &str, stamp: &Stamp) -> String {
 }
 
 /// For a file that one preset wants whole, and another writes too.
-pub fn contested(path: &Path, requests: &[Request]) -> Change {
+pub fn contested(path: &Path, requests: &[WriteRequest]) -> FileChange {
     let presets = text::join(
         requests
             .iter()
@@ -234,7 +234,7 @@ pub fn contested(path: &Path, requests: &[Request]) -> Change {
         path.display()
     );
     let help = message!["give each ", Key::Output, " a file of its own"];
-    Change::refused(
+    FileChange::refused(
         path,
         requests,
         &Finding::error(Rule::Conflict, message).help(help),

@@ -8,16 +8,16 @@ use anyhow::Result;
 
 use super::record::{self, Records};
 use super::stamp::Stamp;
-use super::{Change, Options};
+use super::{FileChange, WriteOptions};
 use crate::system::files::{self, LockedFolder};
 
 /// The error for a file that someone else has written since the change to it was planned.
 #[derive(Debug)]
 pub struct Overtaken(PathBuf);
 
-/// Writes files one after another, each whole or not at all. [`Writer::finish`] then notes the stamps
+/// Writes files one after another, each whole or not at all. [`FileWriter::finish`] then notes the stamps
 /// of those that cannot hold their own.
-pub struct Writer {
+pub struct FileWriter {
     /// The presets name these files, so the team keeps them together.
     is_for_the_team: bool,
     records: Records,
@@ -26,9 +26,9 @@ pub struct Writer {
     tidied_folders: HashSet<PathBuf>,
 }
 
-impl Writer {
+impl FileWriter {
     /// For files that their presets name. It makes any folder that is missing.
-    pub fn for_the_team(options: &Options) -> Self {
+    pub fn for_the_team(options: &WriteOptions) -> Self {
         Self {
             is_for_the_team: true,
             ..Self::for_one_export(options)
@@ -36,7 +36,7 @@ impl Writer {
     }
 
     /// For a file that the operator has just named. It adds no other file to their repository.
-    pub fn for_one_export(options: &Options) -> Self {
+    pub fn for_one_export(options: &WriteOptions) -> Self {
         Self {
             is_for_the_team: false,
             records: Records::new(options.home.as_ref()),
@@ -46,14 +46,14 @@ impl Writer {
     }
 
     /// Writes one change, and finishes.
-    pub fn write_only(mut self, change: &Change) -> Result<()> {
+    pub fn write_only(mut self, change: &FileChange) -> Result<()> {
         self.write(change)?;
         self.finish()
     }
 
     /// The error is [`Overtaken`] if the file is no longer what the change was planned for.
-    pub fn write(&mut self, change: &Change) -> Result<()> {
-        let Change { path, .. } = change;
+    pub fn write(&mut self, change: &FileChange) -> Result<()> {
+        let FileChange { path, .. } = change;
         let folder = files::folder_of(&files::resolved(path)).to_owned();
         let locked = if self.is_for_the_team {
             LockedFolder::create(&folder)?

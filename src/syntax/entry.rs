@@ -7,7 +7,7 @@ pub const LIST_ITEM: &str = "-";
 
 /// Each line has its indent and its line end.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Part {
+pub enum EntryPart {
     /// A key, a bracket, a comment or an empty line.
     Line(String),
     /// A line of a block scalar or a heredoc.
@@ -19,7 +19,7 @@ pub enum Part {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Entry {
     pub name: String,
-    pub parts: Vec<Part>,
+    pub parts: Vec<EntryPart>,
 }
 
 /// What an entry is to whoever wrote it.
@@ -46,24 +46,24 @@ pub fn indent_of(line: &str) -> usize {
     line.len() - line.trim_start_matches(' ').len()
 }
 
-pub fn text_of(parts: &[Part]) -> String {
+pub fn text_of(parts: &[EntryPart]) -> String {
     joined(&flat_lines(parts))
 }
 
 /// The text of `parts`, with an origin on each entry that `roles` knows.
-pub fn with_origins<H>(parts: &[Part], roles: &mut Roles<H>) -> Template<H> {
+pub fn with_origins<H>(parts: &[EntryPart], roles: &mut Roles<H>) -> Template<H> {
     mark_parts(parts, &mut Vec::new(), roles)
 }
 
-fn flat_lines(parts: &[Part]) -> Vec<FlatLine<'_>> {
+fn flat_lines(parts: &[EntryPart]) -> Vec<FlatLine<'_>> {
     let mut lines = Vec::new();
     for part in parts {
         match part {
-            Part::Line(text) | Part::TextLine(text) => lines.push(FlatLine {
+            EntryPart::Line(text) | EntryPart::TextLine(text) => lines.push(FlatLine {
                 text,
-                is_of_a_text: matches!(part, Part::TextLine(_)),
+                is_of_a_text: matches!(part, EntryPart::TextLine(_)),
             }),
-            Part::Entry(entry) => lines.extend(flat_lines(&entry.parts)),
+            EntryPart::Entry(entry) => lines.extend(flat_lines(&entry.parts)),
         }
     }
     lines
@@ -74,15 +74,15 @@ fn joined(lines: &[FlatLine]) -> String {
 }
 
 fn mark_parts<'a, H>(
-    parts: &'a [Part],
+    parts: &'a [EntryPart],
     path: &mut Vec<&'a str>,
     roles: &mut Roles<H>,
 ) -> Template<H> {
     let mut marked = Template::default();
     for part in parts {
         match part {
-            Part::Line(text) | Part::TextLine(text) => marked.push(text.as_str()),
-            Part::Entry(entry) => {
+            EntryPart::Line(text) | EntryPart::TextLine(text) => marked.push(text.as_str()),
+            EntryPart::Entry(entry) => {
                 path.push(&entry.name);
                 marked.push(mark_entry(entry, path, roles));
                 path.pop();

@@ -4,7 +4,7 @@ mod lines;
 mod writer;
 
 pub use lines::{align, in_heredocs, is_lined_up, opened_heredoc};
-pub use writer::{Expression, Nesting, Writer};
+pub use writer::{Expression, HclWriter, TableStyle};
 
 use serde_json::Value;
 

@@ -1,7 +1,7 @@
 //! Reading MIME multipart. Unlike a mail reader it forgives nothing in silence, since nodeadm does
 //! not.
 
-use super::source::{At, Mapped};
+use super::source::{At, MappedText};
 
 pub const MAX_PARTS: usize = 256;
 
@@ -16,12 +16,12 @@ const LONGEST_HEADERS: usize = 4 << 10;
 const LONGEST_PART: usize = 16 << 10;
 
 #[derive(Clone, Debug, Default)]
-pub struct Part {
+pub struct MimePart {
     /// In lower case, without its parameters.
     pub content_type: String,
     pub file_name: Option<String>,
     pub is_base64: bool,
-    pub body: Mapped,
+    pub body: MappedText,
     pub at: Option<At>,
     boundary: Option<String>,
 }
@@ -42,8 +42,8 @@ pub enum Flaw {
 }
 
 #[derive(Debug, Default)]
-pub struct Message {
-    pub parts: Vec<Part>,
+pub struct MimeMessage {
+    pub parts: Vec<MimePart>,
     pub flaws: Vec<(Flaw, Option<At>)>,
 }
 
@@ -66,8 +66,8 @@ pub fn is_multipart(text: &str) -> bool {
 }
 
 /// Reads at most one part more than [`MAX_PARTS`], so that the caller can tell that there are too many.
-pub fn read(text: &Mapped) -> Message {
-    let mut message = Message::default();
+pub fn read(text: &MappedText) -> MimeMessage {
+    let mut message = MimeMessage::default();
     let start = text.len() - text.trim_start().len();
     if start > 0 {
         message.flaws.push((Flaw::LeadingSpace, text.near(0)));
@@ -89,8 +89,8 @@ pub fn read(text: &Mapped) -> Message {
     message
 }
 
-impl Message {
-    fn split(&mut self, whole: &Part, boundary: &str) {
+impl MimeMessage {
+    fn split(&mut self, whole: &MimePart, boundary: &str) {
         let (body, opening) = (&whole.body, format!("--{boundary}"));
         let (mut offset, mut start, mut is_closed) = (0, None, false);
         for line in body.split_inclusive('\n') {
@@ -152,10 +152,10 @@ impl Message {
             || part[..part.floor_char_boundary(LONGEST_PART)].contains("boundary=")
     }
 
-    fn part(&mut self, text: &Mapped, no_blank_line: Flaw) -> Part {
-        let mut part = Part {
+    fn part(&mut self, text: &MappedText, no_blank_line: Flaw) -> MimePart {
+        let mut part = MimePart {
             at: text.near(0),
-            ..Part::default()
+            ..MimePart::default()
         };
         let (mut headers, mut offset) = (Vec::<(String, String, usize)>::new(), 0);
         for line in text.split_inclusive('\n') {
@@ -209,7 +209,7 @@ impl Message {
     }
 }
 
-impl Part {
+impl MimePart {
     pub fn of_type(content_type: &str) -> Self {
         Self {
             content_type: content_type.to_owned(),
@@ -218,8 +218,8 @@ impl Part {
     }
 
     /// The parts inside a part that is a message itself.
-    pub fn nested(&self) -> Option<Message> {
-        let mut message = Message::default();
+    pub fn nested(&self) -> Option<MimeMessage> {
+        let mut message = MimeMessage::default();
         message.split(self, self.boundary.as_ref()?);
         Some(message)
     }

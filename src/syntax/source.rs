@@ -2,12 +2,12 @@
 
 mod place;
 
-pub use place::{At, File, LineId};
+pub use place::{At, LineId, SourceFile};
 
 use std::ops::Range;
 
 #[derive(Clone, Debug, Default)]
-pub struct Mapped {
+pub struct MappedText {
     text: String,
     /// Where the text from each offset on comes from. What a tool adds comes from nowhere.
     marks: Vec<(usize, Option<At>)>,
@@ -20,7 +20,7 @@ fn line_starts(text: &str) -> impl Iterator<Item = usize> {
         .filter(|start| *start < text.len())
 }
 
-impl Mapped {
+impl MappedText {
     pub fn from_lines(text: String, mut place: impl FnMut(usize) -> Option<At>) -> Self {
         let marks = line_starts(&text)
             .enumerate()
@@ -215,7 +215,7 @@ impl Mapped {
     }
 }
 
-impl std::ops::Deref for Mapped {
+impl std::ops::Deref for MappedText {
     type Target = str;
 
     fn deref(&self) -> &str {
@@ -223,19 +223,19 @@ impl std::ops::Deref for Mapped {
     }
 }
 
-impl From<&str> for Mapped {
+impl From<&str> for MappedText {
     fn from(text: &str) -> Self {
         Self::on(text, None)
     }
 }
 
-impl From<String> for Mapped {
+impl From<String> for MappedText {
     fn from(text: String) -> Self {
         Self::on(text, None)
     }
 }
 
-impl FromIterator<Self> for Mapped {
+impl FromIterator<Self> for MappedText {
     fn from_iter<I: IntoIterator<Item = Self>>(pieces: I) -> Self {
         pieces.into_iter().fold(Self::default(), Self::then)
     }
@@ -247,7 +247,7 @@ mod tests {
 
     #[test]
     fn a_line_keeps_its_place_through_cutting_and_joining() {
-        let typed = File::new("f", "a\nbé\nc".to_owned()).mapped();
+        let typed = SourceFile::new("f", "a\nbé\nc".to_owned()).mapped();
         let wrapped = typed.after(3).between("tool\n", "tool");
         let lines: Vec<_> = wrapped
             .rows()

@@ -3,7 +3,7 @@
 
 mod fault;
 
-pub use fault::Fault;
+pub use fault::TomlFault;
 
 use serde_json::Value;
 

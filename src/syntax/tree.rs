@@ -9,7 +9,7 @@ pub use yaml::{read as from_yaml, write as to_yaml};
 use serde_json::Value;
 
 use super::key_path::{KeyPath, Segment};
-use super::source::{At, Mapped};
+use super::source::{At, MappedText};
 use super::unknown::{self, Until};
 
 pub const MAX_DEPTH: usize = 64;
@@ -26,12 +26,12 @@ pub struct Tree {
 pub enum Data {
     #[default]
     Null,
-    Text(Mapped),
+    Text(MappedText),
     /// A number or a boolean, with its spelling: 1.30 is not 1.3.
     Literal(Value, String),
     /// Text that a tool will turn into base64.
     Encoded {
-        text: Mapped,
+        text: MappedText,
         is_gzipped: bool,
     },
     List(Vec<Tree>),
@@ -41,7 +41,7 @@ pub enum Data {
 
 /// Why a text does not read as a tree.
 #[derive(Clone, Debug)]
-pub struct Fault {
+pub struct TreeFault {
     pub cause: String,
     pub at: Option<At>,
     /// The text may be sound, and is only more than we read.
@@ -59,7 +59,7 @@ impl Tree {
     }
 
     pub fn string(text: impl Into<String>, at: Option<At>) -> Self {
-        Self::new(Data::Text(Mapped::on(text, at.clone())), at)
+        Self::new(Data::Text(MappedText::on(text, at.clone())), at)
     }
 
     pub fn list(items: impl IntoIterator<Item = Self>, at: Option<At>) -> Self {
@@ -86,7 +86,7 @@ impl Tree {
         let tree = |value| Self::from_json(value, at);
         let data = match value {
             Value::Null => Data::Null,
-            Value::String(text) => Data::Text(Mapped::on(text, at.clone())),
+            Value::String(text) => Data::Text(MappedText::on(text, at.clone())),
             Value::Array(items) => Data::List(items.iter().map(tree).collect()),
             Value::Object(table) => Data::Map(
                 table
@@ -207,7 +207,7 @@ impl Tree {
         Some(self.str()).filter(|text| !text.is_empty() && !unknown::is_in(text))
     }
 
-    pub fn text(&self) -> Mapped {
+    pub fn text(&self) -> MappedText {
         match &self.data {
             Data::Text(text) => text.clone(),
             Data::Encoded { text, is_gzipped } if *is_gzipped || unknown::is_in(text) => {
@@ -218,12 +218,12 @@ impl Tree {
                     "base64encode({})",
                     whole.as_ref().map_or("...", |whole| &whole.expression)
                 );
-                Mapped::on(unknown::word(Until::Deploy, &expression), self.at.clone())
+                MappedText::on(unknown::word(Until::Deploy, &expression), self.at.clone())
             }
             Data::Encoded { text, .. } => {
-                Mapped::on(super::encoding::base64(text.as_str()), self.at.clone())
+                MappedText::on(super::encoding::base64(text.as_str()), self.at.clone())
             }
-            _ => Mapped::on(self.str(), self.at.clone()),
+            _ => MappedText::on(self.str(), self.at.clone()),
         }
     }
 
@@ -359,14 +359,14 @@ impl Tree {
     }
 }
 
-impl From<Mapped> for Tree {
-    fn from(text: Mapped) -> Self {
+impl From<MappedText> for Tree {
+    fn from(text: MappedText) -> Self {
         let at = text.near(0);
         Self::new(Data::Text(text), at)
     }
 }
 
-impl Fault {
+impl TreeFault {
     fn malformed(cause: impl Into<String>, at: Option<At>) -> Self {
         Self {
             cause: cause.into(),

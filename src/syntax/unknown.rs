@@ -16,7 +16,7 @@ pub enum Until {
 
 /// What an unknown stands for. Its word holds this as one digit, which is the variant's number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Role {
+enum UnknownKind {
     ValueUntilDeploy = 0,
     ValueUntilBoot = 1,
     Directive = 2,
@@ -25,7 +25,7 @@ enum Role {
     Branch = 5,
 }
 
-impl Role {
+impl UnknownKind {
     fn from_digit(digit: &str) -> Self {
         match digit {
             "0" => Self::ValueUntilDeploy,
@@ -52,23 +52,23 @@ pub struct Unknown {
     pub until: Until,
     pub expression: String,
     pub span: Range<usize>,
-    role: Role,
+    role: UnknownKind,
 }
 
 impl Unknown {
     /// Whether it was made by [`directive`].
     pub fn is_directive(&self) -> bool {
-        self.role == Role::Directive
+        self.role == UnknownKind::Directive
     }
 
     /// Whether the node gets it by running a command, and not from a variable.
     pub fn is_command_output(&self) -> bool {
-        self.role == Role::CommandOutput
+        self.role == UnknownKind::CommandOutput
     }
 
     /// The name of the Terraform variable, if the expression is that variable and nothing more.
     pub fn terraform_variable(&self) -> Option<&str> {
-        if self.role != Role::ValueUntilDeploy {
+        if self.role != UnknownKind::ValueUntilDeploy {
             return None;
         }
 
@@ -87,27 +87,29 @@ impl Unknown {
 
     /// Whether a Terraform expression is a data source's attribute, and not computed from one.
     pub fn is_attribute_of_a_data_source(&self) -> bool {
-        self.role == Role::ValueUntilDeploy
+        self.role == UnknownKind::ValueUntilDeploy
             && matches!(self.expression.split_once('.'), Some(("data", _)))
     }
 
     /// Whether it was made by [`branch`].
     pub fn is_branch(&self) -> bool {
-        self.role == Role::Branch
+        self.role == UnknownKind::Branch
     }
 
     /// Whether it was made by [`more_items`].
     pub fn is_more_items(&self) -> bool {
-        self.role == Role::MoreItems
+        self.role == UnknownKind::MoreItems
     }
 }
 
 /// The word for one value.
 pub fn word(until: Until, expression: &str) -> String {
     match until {
-        Until::Deploy => encode(Role::ValueUntilDeploy, expression),
-        Until::Boot if is_a_substitution(expression) => encode(Role::CommandOutput, expression),
-        Until::Boot => encode(Role::ValueUntilBoot, expression),
+        Until::Deploy => encode(UnknownKind::ValueUntilDeploy, expression),
+        Until::Boot if is_a_substitution(expression) => {
+            encode(UnknownKind::CommandOutput, expression)
+        }
+        Until::Boot => encode(UnknownKind::ValueUntilBoot, expression),
     }
 }
 
@@ -118,20 +120,20 @@ fn is_a_substitution(expansion: &str) -> bool {
 
 /// The word for a whole `if` or `for` of a template, with its body.
 pub fn directive(source: &str) -> String {
-    encode(Role::Directive, source)
+    encode(UnknownKind::Directive, source)
 }
 
 /// The word for one of two values, between which an open condition chooses.
 pub fn branch(description: &str) -> String {
-    encode(Role::Branch, description)
+    encode(UnknownKind::Branch, description)
 }
 
 /// The word for any number of further items of a list or a map.
 pub fn more_items(description: &str) -> String {
-    encode(Role::MoreItems, description)
+    encode(UnknownKind::MoreItems, description)
 }
 
-fn encode(role: Role, expression: &str) -> String {
+fn encode(role: UnknownKind, expression: &str) -> String {
     let digits = |byte: u8| [byte >> 4, byte & 15].map(|half| char::from_digit(half.into(), 16));
     let hex: String = reveal(expression)
         .bytes()
@@ -158,7 +160,7 @@ pub fn all(text: &str) -> impl Iterator<Item = Unknown> {
         let digits = &rest[..rest.find(|c: char| !c.is_ascii_hexdigit())?];
         rest[digits.len()..].strip_prefix(END)?;
         let (digit, hex) = digits.split_at_checked(1)?;
-        let role = Role::from_digit(digit);
+        let role = UnknownKind::from_digit(digit);
         let byte = |at: usize| u8::from_str_radix(hex.get(at..at + 2)?, 16).ok();
         let bytes = (0..hex.len()).step_by(2).map(byte).collect::<Option<_>>()?;
         Some(Unknown {

@@ -9,14 +9,14 @@ use anyhow::{Result, anyhow, bail};
 use super::files;
 
 /// A running `aws`. Dropping the request ends the process.
-pub struct Request {
+pub struct AwsRequest {
     child: Child,
     /// The output goes to files, since a pipe that nobody reads would fill up.
     answer: File,
     complaint: File,
 }
 
-impl Request {
+impl AwsRequest {
     pub fn describe_cluster(name: &str, region: Option<&str>) -> Result<Self> {
         Self::start(&["describe-cluster", &format!("--name={name}")], region)
     }
@@ -70,7 +70,7 @@ impl Request {
     }
 }
 
-impl Drop for Request {
+impl Drop for AwsRequest {
     fn drop(&mut self) {
         // It may have ended already.
         let _ = self.child.kill().and_then(|()| self.child.wait());

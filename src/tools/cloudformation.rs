@@ -5,10 +5,10 @@ use serde_json::json;
 
 use super::Promise::Setting;
 use super::input::Input;
-use super::key::{Reading, ValueType, field, fixed, known, scaffolding, standard, user_data};
+use super::key::{ReadBy, ValueType, field, fixed, known, scaffolding, standard, user_data};
 use super::updates::Aspect::*;
 use super::values::*;
-use super::{ApiNames, Section, Tool};
+use super::{ApiNames, KeySection, Tool};
 use crate::eks::Target::Cloudformation;
 use crate::preset::{Key, Preset};
 
@@ -54,7 +54,7 @@ const ASKS: &str = "asks for what the preset lacks";
 const GIVES_THE_ROLE: &str = "gives the nodes their role";
 
 #[rustfmt::skip]
-const TEMPLATE: Section = Section::at("", &[
+const TEMPLATE: KeySection = KeySection::at("", &[
     scaffolding("Parameters", Unlisted, ASKS).when(looks_the_ami_up).shaped_by(IMAGE_PARAMETER),
     scaffolding("Parameters", Unlisted, ASKS),
     scaffolding("Resources.NodeRole", Unlisted, IAM_ROLE).shaped_by(&[Key::IpFamily, Key::Policies]),
@@ -65,7 +65,7 @@ const TEMPLATE: Section = Section::at("", &[
 
 /// What stands beside the properties of a resource.
 #[rustfmt::skip]
-const RESOURCE: Section = Section::at("Resources.*", &[
+const RESOURCE: KeySection = KeySection::at("Resources.*", &[
     known("DependsOn", Paperwork).folds_to("waits for the role's rights"),
     scaffolding("CreationPolicy", Paperwork, "waits for the nodes' signals")
         .shaped_by(&[Key::Signals, Key::SignalCount, Key::SignalTimeout, Key::MinSuccessPercent]),
@@ -77,36 +77,36 @@ const RESOURCE: Section = Section::at("Resources.*", &[
 
 /// A launch configuration and an instance have most of these too.
 #[rustfmt::skip]
-pub const LAUNCH_TEMPLATE_DATA: Section = Section::at("Resources.*.Properties.LaunchTemplateData", &[
-    field(IMAGE_ID, Key::AmiId, Machine).read(Reading::Code),
-    known(INSTANCE_TYPE, InstanceTypes).read(Reading::Code),
+pub const LAUNCH_TEMPLATE_DATA: KeySection = KeySection::at("Resources.*.Properties.LaunchTemplateData", &[
+    field(IMAGE_ID, Key::AmiId, Machine).read(ReadBy::Code),
+    known(INSTANCE_TYPE, InstanceTypes).read(ReadBy::Code),
     scaffolding("IamInstanceProfile", Role, GIVES_THE_ROLE).shaped_by(&[Key::Role]),
 
     known(NETWORK_INTERFACES, Machine).starts_as(|_| json!([{"DeviceIndex": 0}])).folds_to("the network interface"),
     field("NetworkInterfaces.AssociatePublicIpAddress", Key::PrivateNetworking, Machine).value(private_networking)
-        .typed(ValueType::Opposite).read(Reading::AtImport),
+        .typed(ValueType::Opposite).read(ReadBy::AtImport),
     field("NetworkInterfaces.Groups", Key::SecurityGroups, Machine).shaped_by(&[Key::ClusterSecurityGroup])
-        .read(Reading::Leftover),
+        .read(ReadBy::Leftover),
     known("NetworkInterfaces.SubnetId", Machine).shaped_by(&[Key::Subnets]),
 
     known("BlockDeviceMappings", Machine).starts_as(|preset| json!([{"DeviceName": preset.os.data_device()}]))
         .folds_to(ENCRYPTED_DISK).overrides_defaults(&[Key::DiskSize]),
     field("BlockDeviceMappings.*.Ebs.VolumeSize", Key::DiskSize, Machine).value(disk_size).default(disk_size_of_the_ami)
-        .read(Reading::Leftover),
+        .read(ReadBy::Leftover),
     standard("BlockDeviceMappings.*.Ebs.VolumeType", Machine, GP3),
     standard("BlockDeviceMappings.*.Ebs.Encrypted", Machine, ON),
     standard("BlockDeviceMappings.*.Ebs.DeleteOnTermination", Machine, ON),
-    field("BlockDeviceMappings.*.Ebs.KmsKeyId", Key::DiskKms, Machine).value(kms_key).read(Reading::AtImport),
+    field("BlockDeviceMappings.*.Ebs.KmsKeyId", Key::DiskKms, Machine).value(kms_key).read(ReadBy::AtImport),
 
     known("MetadataOptions", Machine).folds_to(REQUIRES_TOKEN),
     standard("MetadataOptions.HttpEndpoint", Machine, ENABLED),
     standard(HTTP_TOKENS, Machine, REQUIRED),
-    field("MetadataOptions.HttpPutResponseHopLimit", Key::ImdsHopLimit, Machine).value(hop_limit).read(Reading::AtImport),
+    field("MetadataOptions.HttpPutResponseHopLimit", Key::ImdsHopLimit, Machine).value(hop_limit).read(ReadBy::AtImport),
 
     scaffolding(TAG_SPECIFICATIONS, Machine, "tags the instances and their disks").shaped_by(&[Key::Tags]),
     user_data(TEMPLATE_USER_DATA),
 
-    field("AssociatePublicIpAddress", Key::PrivateNetworking, Unlisted).typed(ValueType::Opposite).read(Reading::AtImport),
+    field("AssociatePublicIpAddress", Key::PrivateNetworking, Unlisted).typed(ValueType::Opposite).read(ReadBy::AtImport),
     known("SecurityGroupIds", Machine),
     known("KeyName", Machine),
     known("Monitoring", Machine),
@@ -116,15 +116,15 @@ pub const LAUNCH_TEMPLATE_DATA: Section = Section::at("Resources.*.Properties.La
 ]);
 
 #[rustfmt::skip]
-pub const NODE_GROUP: Section = Section::at(PROPERTIES, &[
+pub const NODE_GROUP: KeySection = KeySection::at(PROPERTIES, &[
     field("ClusterName", Key::ClusterName, Identity),
     field("NodegroupName", Key::GroupName, Identity).value(group_name),
-    field(NODE_ROLE, Key::Role, Role).folds_to(GIVES_THE_ROLE).read(Reading::AtImport),
+    field(NODE_ROLE, Key::Role, Role).folds_to(GIVES_THE_ROLE).read(ReadBy::AtImport),
     field("Subnets", Key::Subnets, Subnets),
     field("InstanceTypes", Key::InstanceTypes, InstanceTypes).default(instance_type_of_eks),
     field("CapacityType", Key::CapacityType, CapacityType).value(capacity_type),
     fixed(AMI_TYPE_KEY, ImageType, ami_type).when(eks_picks_the_ami).shaped_by(AMI_TYPE).compared_by_meaning()
-        .read(Reading::Code),
+        .read(ReadBy::Code),
     field(KUBERNETES, Key::Kubernetes, Release).value(kubernetes).when(eks_picks_the_ami).compared_by_meaning(),
     field(RELEASE, Key::AmiRelease, Release).value(eks_release).when(eks_picks_the_ami),
 
@@ -136,9 +136,9 @@ pub const NODE_GROUP: Section = Section::at(PROPERTIES, &[
         .shaped_by(&[Key::MaxBatchSize]),
 
     // This only refers to the launch template, which is compared by its own keys.
-    known(LAUNCH_TEMPLATE, Paperwork).folds_to(USES_THE_TEMPLATE).read(Reading::Code),
+    known(LAUNCH_TEMPLATE, Paperwork).folds_to(USES_THE_TEMPLATE).read(ReadBy::Code),
     field(LABELS, Key::Labels, Labels),
-    field(TAINTS, Key::Taints, Taints).read(Reading::Code),
+    field(TAINTS, Key::Taints, Taints).read(ReadBy::Code),
     fixed(TAGS, Tags, tags).shaped_by(&[Key::Tags]),
 
     field(DISK_SIZE, Key::DiskSize, Unlisted),
@@ -147,7 +147,7 @@ pub const NODE_GROUP: Section = Section::at(PROPERTIES, &[
 ]).explained_as(GROUP_ID);
 
 #[rustfmt::skip]
-pub const AUTO_SCALING_GROUP: Section = Section::at(PROPERTIES, &[
+pub const AUTO_SCALING_GROUP: KeySection = KeySection::at(PROPERTIES, &[
     field("VPCZoneIdentifier", Key::Subnets, Subnets),
     field("MinSize", Key::MinSize, Size).value(min_size).typed(ValueType::QuotedNumber),
     field("DesiredCapacity", Key::DesiredSize, Size).value(desired_size).typed(ValueType::QuotedNumber),
@@ -159,12 +159,12 @@ pub const AUTO_SCALING_GROUP: Section = Section::at(PROPERTIES, &[
     // On-demand is the default and has no line, so the instance types stand for it in the preview.
     known("MixedInstancesPolicy.LaunchTemplate.Overrides.InstanceType", InstanceTypes)
         .shaped_by(&[Key::InstanceTypes, Key::CapacityType]),
-    known(LAUNCH_TEMPLATE, Paperwork).read(Reading::Code),
+    known(LAUNCH_TEMPLATE, Paperwork).read(ReadBy::Code),
 ]).explained_as(GROUP_ID);
 
 /// A single instance, in place of a group.
 #[rustfmt::skip]
-const INSTANCE: Section = Section::at(PROPERTIES, &[
+const INSTANCE: KeySection = KeySection::at(PROPERTIES, &[
     known(INSTANCE_TYPE, InstanceTypes).shaped_by(&[Key::InstanceTypes, Key::CapacityType]),
 ]);
 

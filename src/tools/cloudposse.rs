@@ -10,12 +10,12 @@ use serde_json::json;
 use super::Handling::{Early, Read, Refused};
 use super::Promise::{After, Before, Setting};
 use super::input::{AFTER_JOIN, Input};
-use super::key::{Reading, ValueType, Writing, field, known, standard, user_data};
+use super::key::{ReadBy, ValueType, WrittenBy, field, known, standard, user_data};
 use super::launch_template::LaunchTemplate::OfTheModule;
 use super::team_group::{TeamGroup, TeamValue};
 use super::updates::Aspect::*;
 use super::values::*;
-use super::{Section, Tool, terraform};
+use super::{KeySection, Tool, terraform};
 use crate::eks::AmiMode::Managed;
 use crate::eks::Os::{Al2, Bottlerocket, Ubuntu, Windows};
 use crate::eks::Target::Cloudposse;
@@ -53,67 +53,67 @@ pub const USERDATA_OVERRIDE: &str = "userdata_override_base64";
 const MODULE: &str = "module";
 
 #[rustfmt::skip]
-pub const CLUSTER: Section = Section::at(MODULE, &[
+pub const CLUSTER: KeySection = KeySection::at(MODULE, &[
     field("name", Key::GroupName, Identity).value(group_name).only_in_whole_exports(NAME_IS_IDENTITY),
-    field("cluster_name", Key::ClusterName, Identity).written(Writing::Expression),
-    field("subnet_ids", Key::Subnets, Subnets).value(subnets).written(Writing::Expression),
+    field("cluster_name", Key::ClusterName, Identity).written(WrittenBy::Expression),
+    field("subnet_ids", Key::Subnets, Subnets).value(subnets).written(WrittenBy::Expression),
 ]);
 
 #[rustfmt::skip]
-pub const CAPACITY: Section = Section::at(MODULE, &[
+pub const CAPACITY: KeySection = KeySection::at(MODULE, &[
     field("min_size", Key::MinSize, Size).value(min_size),
     field("desired_size", Key::DesiredSize, Size).value(desired_size),
     field("max_size", Key::MaxSize, Size).value(max_size),
-    field("instance_types", Key::InstanceTypes, InstanceTypes).value(instance_types).written(Writing::Expression)
+    field("instance_types", Key::InstanceTypes, InstanceTypes).value(instance_types).written(WrittenBy::Expression)
         .default(instance_type_of_eks),
     field("capacity_type", Key::CapacityType, CapacityType).value(capacity_type),
 ]);
 
 #[rustfmt::skip]
-pub const MACHINE: Section = Section::at(MODULE, &[
+pub const MACHINE: KeySection = KeySection::at(MODULE, &[
     field("metadata_http_put_response_hop_limit", Key::ImdsHopLimit, Machine).value(hop_limit).default(|_| json!(2))
-        .read(Reading::AtImport).only_with(OfTheModule),
+        .read(ReadBy::AtImport).only_with(OfTheModule),
 
     known(DISK_MAP, Machine).starts_as(|preset| json!({preset.os.data_device(): {}})).folds_to(ENCRYPTED_DISK)
         .only_with(OfTheModule),
     field("block_device_map.*.ebs.volume_size", Key::DiskSize, Machine).value(disk_size).default(disk_size_of_the_ami)
-        .read(Reading::Leftover),
+        .read(ReadBy::Leftover),
     standard("block_device_map.*.ebs.volume_type", Machine, GP3),
     standard("block_device_map.*.ebs.encrypted", Machine, ON).needed_by(Key::DiskKms),
-    field("block_device_map.*.ebs.kms_key_id", Key::DiskKms, Machine).value(kms_key).read(Reading::AtImport),
+    field("block_device_map.*.ebs.kms_key_id", Key::DiskKms, Machine).value(kms_key).read(ReadBy::AtImport),
     standard("block_device_map.*.ebs.delete_on_termination", Machine, ON),
 
     // The module passes the tags on to the launch template.
-    field("tags", Key::Tags, Machine).value(tags).read(Reading::Leftover),
+    field("tags", Key::Tags, Machine).value(tags).read(ReadBy::Leftover),
 ]);
 
 /// The inputs that the exporter writes itself, or not at all.
 #[rustfmt::skip]
-const WRITTEN_BY_CODE: Section = Section::at(MODULE, &[
-    known("source", Paperwork).read(Reading::Code),
-    known("version", Paperwork).compared_by_meaning().read(Reading::Code),
-    field(SECURITY_GROUPS, Key::SecurityGroups, Machine).value(security_groups).written(Writing::Code).read(Reading::Leftover)
+const WRITTEN_BY_CODE: KeySection = KeySection::at(MODULE, &[
+    known("source", Paperwork).read(ReadBy::Code),
+    known("version", Paperwork).compared_by_meaning().read(ReadBy::Code),
+    field(SECURITY_GROUPS, Key::SecurityGroups, Machine).value(security_groups).written(WrittenBy::Code).read(ReadBy::Leftover)
         .only_with(OfTheModule),
-    field(ROLE_ARN, Key::Role, Role).value(role_arn).typed(ValueType::ListOfOne).written(Writing::Code)
-        .in_team_files(|group| group.role_arn()).read(Reading::AtImport),
-    field(POLICIES, Key::Policies, Paperwork).in_team_files(policies_in_a_team_file).read(Reading::Leftover),
+    field(ROLE_ARN, Key::Role, Role).value(role_arn).typed(ValueType::ListOfOne).written(WrittenBy::Code)
+        .in_team_files(|group| group.role_arn()).read(ReadBy::AtImport),
+    field(POLICIES, Key::Policies, Paperwork).in_team_files(policies_in_a_team_file).read(ReadBy::Leftover),
 
     field(AMI_TYPE_KEY, Key::Os, ImageType).value(ami_type).when(eks_picks_the_ami).shaped_by(AMI_TYPE)
-        .written(Writing::Code).compared_by_meaning().read(Reading::Code),
+        .written(WrittenBy::Code).compared_by_meaning().read(ReadBy::Code),
     known(AMI_TYPE_KEY, ImageType).shaped_by(AMI_TYPE).compared_by_meaning(),
-    field(AMI_ID, Key::AmiId, Machine).value(ami_id).typed(ValueType::ListOfOne).written(Writing::Code),
+    field(AMI_ID, Key::AmiId, Machine).value(ami_id).typed(ValueType::ListOfOne).written(WrittenBy::Code),
     field(KUBERNETES, Key::Kubernetes, Release).typed(ValueType::ListOfOne).compared_by_meaning(),
     field(RELEASE, Key::AmiRelease, Release).value(eks_release).when(eks_picks_the_ami).typed(ValueType::ListOfOne)
-        .written(Writing::Code),
+        .written(WrittenBy::Code),
 
     field(LABELS, Key::Labels, Labels),
-    field(TAINTS, Key::Taints, Taints).read(Reading::Code),
+    field(TAINTS, Key::Taints, Taints).read(ReadBy::Code),
     // A whole export has the text in a local, to which this refers.
     user_data(USERDATA_OVERRIDE).when(|preset| preset.export.fragment),
 
     known(TEMPLATE_ID, Unlisted).names_a_template(),
     known(DISK_LIST, Machine).overrides_defaults(&[Key::DiskSize]).only_with(OfTheModule),
-    field("block_device_mappings.*.volume_size", Key::DiskSize, Machine).read(Reading::Leftover),
+    field("block_device_mappings.*.volume_size", Key::DiskSize, Machine).read(ReadBy::Leftover),
     known("create_before_destroy", Identity),
     known("detailed_monitoring_enabled", Machine).only_with(OfTheModule),
     known("ebs_optimized", Machine).only_with(OfTheModule),

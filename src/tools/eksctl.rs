@@ -10,12 +10,12 @@ use super::Handling::{Dropped, Read, Refused};
 use super::Promise::{Before, Setting};
 use super::input::Input;
 use super::key::{
-    Circumstances, Reading, ValueType, Writing, field, fixed, known, standard, user_data,
+    Circumstances, ReadBy, ValueType, WrittenBy, field, fixed, known, standard, user_data,
 };
 use super::team_group::{TeamGroup, TeamValue};
 use super::updates::Aspect::*;
 use super::values::*;
-use super::{Section, Tool, policies};
+use super::{KeySection, Tool, policies};
 use crate::eks::AmiMode::{Custom, Managed, SelfManaged};
 use crate::eks::Os::{Al2, Al2023, Bottlerocket, Ubuntu, Windows};
 use crate::eks::Target::Eksctl;
@@ -58,7 +58,7 @@ pub const DNS_ADDRESS: &str = "clusterDNS";
 pub const BOTTLEROCKET: &str = "bottlerocket";
 
 #[rustfmt::skip]
-pub const FILE: Section = Section::at("", &[
+pub const FILE: KeySection = KeySection::at("", &[
     fixed("apiVersion", Paperwork, |_| json!("eksctl.io/v1alpha5")),
     fixed("kind", Paperwork, |_| json!("ClusterConfig")),
     field("metadata.name", Key::ClusterName, Identity),
@@ -73,12 +73,12 @@ pub const FILE: Section = Section::at("", &[
 
 /// Every key of an item of `managedNodeGroups` or `nodeGroups`. Any other is taken for a slip.
 #[rustfmt::skip]
-pub const GROUP: Section = Section::at("*", &[
+pub const GROUP: KeySection = KeySection::at("*", &[
     field("name", Key::GroupName, Identity).value(group_name).only_in_whole_exports(NAME_IS_IDENTITY),
-    field(AMI_FAMILY, Key::Os, Unlisted).value(family).shaped_by(&[Key::Release, Key::Variant]).read(Reading::Code),
-    field(AMI, Key::AmiId, Machine).value(ami_id).written(Writing::Code).read(Reading::Code)
+    field(AMI_FAMILY, Key::Os, Unlisted).value(family).shaped_by(&[Key::Release, Key::Variant]).read(ReadBy::Code),
+    field(AMI, Key::AmiId, Machine).value(ami_id).written(WrittenBy::Code).read(ReadBy::Code)
         .refused_beside_a_template(),
-    field(RELEASE, Key::AmiRelease, Release).value(eks_release).when(eks_picks_the_ami).written(Writing::Code),
+    field(RELEASE, Key::AmiRelease, Release).value(eks_release).when(eks_picks_the_ami).written(WrittenBy::Code),
 
     // On-demand is eksctl's default and has no line, so the instance types stand for it in the preview.
     field("instanceType", Key::InstanceTypes, InstanceTypes).value(first_instance_type).when(has_one_kind_of_instance)
@@ -86,12 +86,12 @@ pub const GROUP: Section = Section::at("*", &[
     field("instanceTypes", Key::InstanceTypes, InstanceTypes).value(instance_types).when(is_managed_group)
         .shaped_by(&[Key::CapacityType]),
     field(SPOT, Key::CapacityType, CapacityType).value(|preset| json!(preset.group.is_spot())).when(is_managed_group)
-        .typed(ValueType::OptionalSwitch).read(Reading::Code),
+        .typed(ValueType::OptionalSwitch).read(ReadBy::Code),
     field(DISTRIBUTED_TYPES, Key::InstanceTypes, InstanceTypes).value(instance_types)
         .when(has_a_distribution).shaped_by(&[Key::CapacityType]).needed_by(Key::CapacityType),
     fixed("instancesDistribution.onDemandBaseCapacity", InstanceTypes, |_| json!(0)).when(has_a_distribution),
     field(ON_DEMAND_PERCENTAGE, Key::CapacityType, InstanceTypes).value(on_demand_percentage)
-        .when(has_a_distribution).in_team_files(percentage_in_a_team_file).read(Reading::Leftover),
+        .when(has_a_distribution).in_team_files(percentage_in_a_team_file).read(ReadBy::Leftover),
     fixed("instancesDistribution.spotAllocationStrategy", InstanceTypes, spot_strategy).when(has_a_distribution)
         .needed_by(Key::CapacityType),
     known("instanceSelector", Unlisted).overrides_defaults(&[Key::InstanceTypes]),
@@ -105,25 +105,25 @@ pub const GROUP: Section = Section::at("*", &[
     field("securityGroups.attachIDs", Key::SecurityGroups, Unlisted).value(security_groups),
 
     field("volumeSize", Key::DiskSize, Unlisted).value(disk_size).default(|_| json!(80)).refused_beside_a_template(),
-    standard("volumeType", Unlisted, GP3).read(Reading::Partly),
-    standard("volumeEncrypted", Unlisted, ON).needed_by(Key::DiskKms).read(Reading::Partly),
+    standard("volumeType", Unlisted, GP3).read(ReadBy::Partly),
+    standard("volumeEncrypted", Unlisted, ON).needed_by(Key::DiskKms).read(ReadBy::Partly),
     field("volumeKmsKeyID", Key::DiskKms, Unlisted).value(kms_key),
-    standard(DISABLE_IMDS_V1, Unlisted, ON).shaped_by(&[Key::ImdsHopLimit]).read(Reading::Partly),
+    standard(DISABLE_IMDS_V1, Unlisted, ON).shaped_by(&[Key::ImdsHopLimit]).read(ReadBy::Partly),
     field(DISABLE_POD_IMDS, Key::ImdsHopLimit, Unlisted).value(keeps_pods_out).typed(ValueType::OptionalSwitch)
-        .default(|_| json!(2)).read(Reading::Leftover),
+        .default(|_| json!(2)).read(ReadBy::Leftover),
     field("tags", Key::Tags, Tags).value(tags),
 
     field(ROLE_ARN, Key::Role, Unlisted).value(role_arn).when(|preset| preset.group.role.is_some())
         .in_team_files(|group| group.role_arn()),
     known(PROFILE_ARN, Unlisted),
-    field(POLICIES, Key::Policies, Unlisted).in_team_files(policies_in_a_team_file).read(Reading::Leftover),
+    field(POLICIES, Key::Policies, Unlisted).in_team_files(policies_in_a_team_file).read(ReadBy::Leftover),
     known(INLINE_POLICY, Unlisted).folds_to("lets the nodes read from SSM or S3"),
 
     field(LABELS, Key::Labels, Labels),
-    field(TAINTS, Key::Taints, Taints).read(Reading::Code),
-    field(MAX_PODS_PER_NODE, Key::MaxPods, UserData).read(Reading::Code).refused_beside_a_template(),
-    field(DNS_ADDRESS, Key::ClusterDnsIp, UserData).read(Reading::Code),
-    field(KUBELET_EXTRA_CONFIG, Key::KubeletConfig, UserData).read(Reading::Code),
+    field(TAINTS, Key::Taints, Taints).read(ReadBy::Code),
+    field(MAX_PODS_PER_NODE, Key::MaxPods, UserData).read(ReadBy::Code).refused_beside_a_template(),
+    field(DNS_ADDRESS, Key::ClusterDnsIp, UserData).read(ReadBy::Code),
+    field(KUBELET_EXTRA_CONFIG, Key::KubeletConfig, UserData).read(ReadBy::Code),
     known(SETTINGS, UserData),
     user_data(PRE_COMMANDS).refused_beside_a_template(),
     user_data(OVERRIDE_COMMAND).refused_beside_a_template(),

@@ -6,11 +6,11 @@ use serde_json::{Value, json};
 use super::Handling::{Dropped, Early, Read};
 use super::Promise::{After, Before, Setting};
 use super::input::{AFTER_JOIN, Input};
-use super::key::{Circumstances, Reading, Writing, field, fixed, known, standard, user_data};
+use super::key::{Circumstances, ReadBy, WrittenBy, field, fixed, known, standard, user_data};
 use super::team_group::{Obstacle, TeamGroup, TeamValue};
 use super::updates::Aspect::*;
 use super::values::*;
-use super::{Section, Tool};
+use super::{KeySection, Tool};
 use crate::eks::AmiMode::Managed;
 use crate::eks::Os::{Al2, Al2023, Windows};
 use crate::eks::Target::InstanceManager;
@@ -50,64 +50,64 @@ const SPOT_PRICE: &str = "spotPrice";
 const NEEDS_A_TEMPLATE: Obstacle = "it needs `mixedInstancesPolicy`, which depends on `spec.eks.type`, outside the group's configuration";
 
 #[rustfmt::skip]
-const OBJECT: Section = Section::at("", &[
+const OBJECT: KeySection = KeySection::at("", &[
     field("metadata.name", Key::GroupName, Identity),
     field(NAMESPACE, Key::Namespace, Identity),
 ]);
 
 /// The keys under the name of the provisioner.
 #[rustfmt::skip]
-pub const SPEC: Section = Section::at("spec.*", &[
+pub const SPEC: KeySection = KeySection::at("spec.*", &[
     fixed("type", Unlisted, |_| json!("LaunchTemplate")).when(is_self_managed),
     field("minSize", Key::MinSize, Size).value(min_size),
     field("maxSize", Key::MaxSize, Size).value(max_size),
 ]);
 
 #[rustfmt::skip]
-pub const CONFIGURATION: Section = Section::at("spec.*.configuration", &[
+pub const CONFIGURATION: KeySection = KeySection::at("spec.*.configuration", &[
     field("clusterName", Key::ClusterName, Identity),
     field("subnets", Key::Subnets, Subnets).value(subnets),
     field(SECURITY_GROUPS, Key::SecurityGroups, Unlisted).shaped_by(&[Key::ClusterSecurityGroup])
         .in_team_files(|group| Ok(json!(group.all_security_groups()?))),
     // On-demand is the controller's default and has no line, so the type stands for it in the preview.
-    field("instanceType", Key::InstanceTypes, InstanceTypes).value(first_instance_type).written(Writing::Code)
+    field("instanceType", Key::InstanceTypes, InstanceTypes).value(first_instance_type).written(WrittenBy::Code)
         .in_team_files(instance_type_in_a_team_file).shaped_by(&[Key::CapacityType]).default(instance_type_of_eks),
-    field("tags", Key::Tags, Tags).value(listed_tags).read(Reading::Leftover),
-    field(POLICIES, Key::Policies, Paperwork).in_team_files(policies_in_a_team_file).read(Reading::Leftover),
+    field("tags", Key::Tags, Tags).value(listed_tags).read(ReadBy::Leftover),
+    field(POLICIES, Key::Policies, Paperwork).in_team_files(policies_in_a_team_file).read(ReadBy::Leftover),
 
     // The provisioner `eks` makes an Auto Scaling group.
-    field(IMAGE_KEY, Key::AmiId, Unlisted).value(ami_id).shaped_by(IMAGE).written(Writing::Code).read(Reading::Code),
+    field(IMAGE_KEY, Key::AmiId, Unlisted).value(ami_id).shaped_by(IMAGE).written(WrittenBy::Code).read(ReadBy::Code),
     known("mixedInstancesPolicy.instanceTypes", InstanceTypes).shaped_by(&[Key::InstanceTypes]),
     field(SPOT_RATIO, Key::CapacityType, InstanceTypes).when(is_self_managed).only_in_whole_exports(NEEDS_A_TEMPLATE)
-        .read(Reading::Leftover),
+        .read(ReadBy::Leftover),
     known(SPOT_PRICE, Unlisted),
     known("volumes", Unlisted).starts_as(|preset| json!([{"name": preset.os.data_device()}])).when(is_self_managed)
         .folds_to(ENCRYPTED_DISK).overrides_defaults(&[Key::DiskSize]),
     standard("volumes.*.type", Unlisted, GP3).when(is_self_managed),
     field("volumes.*.size", Key::DiskSize, Unlisted).value(disk_size).when(is_self_managed)
-        .default(default_disk_size).read(Reading::Leftover),
+        .default(default_disk_size).read(ReadBy::Leftover),
     standard("volumes.*.encrypted", Unlisted, ON).when(is_self_managed),
     standard("volumes.*.deleteOnTermination", Unlisted, ON).when(is_self_managed),
     known("metadataOptions", Machine).folds_to(REQUIRES_TOKEN),
     standard("metadataOptions.httpEndpoint", Machine, ENABLED).when(is_self_managed),
     standard(HTTP_TOKENS, Machine, REQUIRED).when(is_self_managed),
     field("metadataOptions.httpPutHopLimit", Key::ImdsHopLimit, Machine).value(hop_limit).when(is_self_managed)
-        .read(Reading::AtImport),
-    field(ROLE_NAME, Key::Role, Unlisted).value(role_name).when(is_self_managed).read(Reading::Leftover),
+        .read(ReadBy::AtImport),
+    field(ROLE_NAME, Key::Role, Unlisted).value(role_name).when(is_self_managed).read(ReadBy::Leftover),
     fixed("instanceProfileName", Unlisted, role_name).when(is_self_managed).shaped_by(&[Key::Role]).needed_by(Key::Role),
     known("placement", Machine),
 
     // The provisioner `eks-managed` makes a managed group.
-    fixed(AMI_TYPE_KEY, Unlisted, ami_type).when(is_managed_group).shaped_by(IMAGE).read(Reading::Code),
+    fixed(AMI_TYPE_KEY, Unlisted, ami_type).when(is_managed_group).shaped_by(IMAGE).read(ReadBy::Code),
     field("releaseVersion", Key::AmiRelease, Release).value(eks_release).when(is_managed_group),
     field("version", Key::Kubernetes, Release).value(kubernetes).when(is_managed_group).compared_by_meaning()
-        .read(Reading::Leftover),
-    field("nodeRole", Key::Role, Role).value(role_arn).when(is_managed_group).read(Reading::Leftover),
+        .read(ReadBy::Leftover),
+    field("nodeRole", Key::Role, Role).value(role_arn).when(is_managed_group).read(ReadBy::Leftover),
     field("volSize", Key::DiskSize, Unlisted).value(disk_size).when(is_managed_group),
 
     field(LABELS, Key::Labels, Labels),
     field(NODE_LABELS, Key::Labels, Labels),
-    field(TAINTS, Key::Taints, Taints).read(Reading::Code),
+    field(TAINTS, Key::Taints, Taints).read(ReadBy::Code),
     field(MAX_PODS_OPTION, Key::MaxPods, Unlisted),
     field(BOOTSTRAP_ARGUMENTS, Key::KubeletArgs, UserData),
     user_data("userData.data"),

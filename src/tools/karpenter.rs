@@ -7,11 +7,11 @@ use serde_json::{Value, json};
 
 use super::Promise::Setting;
 use super::input::Input;
-use super::key::{Circumstances, Reading, ValueType, Writing, field, known, standard, user_data};
+use super::key::{Circumstances, ReadBy, ValueType, WrittenBy, field, known, standard, user_data};
 use super::team_group::{Obstacle, TeamGroup, TeamValue};
 use super::updates::Aspect::*;
 use super::values::*;
-use super::{Section, Tool};
+use super::{KeySection, Tool};
 use crate::eks::Os;
 use crate::eks::Target::Karpenter;
 use crate::preset::{Key, Preset};
@@ -44,12 +44,12 @@ pub const INSTANCE_STORE_POLICY: &str = "instanceStorePolicy";
 const SELECTS_AMIS: Obstacle =
     "the terms of a class may select several AMIs, and they decide its family too";
 
-const OBJECT: Section = Section::at("", &[field("metadata.name", Key::GroupName, Identity)]);
+const OBJECT: KeySection = KeySection::at("", &[field("metadata.name", Key::GroupName, Identity)]);
 
 #[rustfmt::skip]
-pub const CLASS: Section = Section::at("spec", &[
-    known(AMI_FAMILY, Unlisted).read(Reading::Code),
-    known(AMI_TERMS, Unlisted).read(Reading::Partly),
+pub const CLASS: KeySection = KeySection::at("spec", &[
+    known(AMI_FAMILY, Unlisted).read(ReadBy::Code),
+    known(AMI_TERMS, Unlisted).read(ReadBy::Partly),
     field("amiSelectorTerms.id", Key::AmiId, Unlisted).only_in_whole_exports(SELECTS_AMIS),
     known(AMI_ALIAS, Unlisted)
         .shaped_by(&[Key::AmiRelease, Key::Release, Key::Variant, Key::Architecture, Key::Os]),
@@ -57,19 +57,19 @@ pub const CLASS: Section = Section::at("spec", &[
         .shaped_by(&[Key::AmiRelease, Key::Release, Key::Variant, Key::Architecture, Key::Kubernetes, Key::Os]),
 
     // Without these fields an export follows Karpenter's conventions, which go by the cluster's name.
-    field(ROLE, Key::Role, Role).value(role_name).written(Writing::Code),
-    field(SUBNET_TERMS, Key::Subnets, Subnets).value(subnet_terms).written(Writing::Code).read(Reading::Leftover),
+    field(ROLE, Key::Role, Role).value(role_name).written(WrittenBy::Code),
+    field(SUBNET_TERMS, Key::Subnets, Subnets).value(subnet_terms).written(WrittenBy::Code).read(ReadBy::Leftover),
     field(SECURITY_GROUP_TERMS, Key::SecurityGroups, Unlisted).shaped_by(&[Key::ClusterSecurityGroup])
-        .in_team_files(security_group_terms).read(Reading::Leftover),
+        .in_team_files(security_group_terms).read(ReadBy::Leftover),
     field("associatePublicIPAddress", Key::PrivateNetworking, Unlisted).value(private_networking)
-        .typed(ValueType::Opposite).read(Reading::AtImport),
+        .typed(ValueType::Opposite).read(ReadBy::AtImport),
 
     known("blockDeviceMappings", Machine).starts_as(disks).folds_to(ENCRYPTED_DISK).overrides_defaults(&[Key::DiskSize]),
     field("blockDeviceMappings.*.ebs.volumeSize", Key::DiskSize, Machine).value(disk_size).typed(ValueType::Gibibytes)
-        .default(default_disk_size).read(Reading::Leftover),
+        .default(default_disk_size).read(ReadBy::Leftover),
     standard("blockDeviceMappings.*.ebs.volumeType", Machine, GP3),
     standard("blockDeviceMappings.*.ebs.encrypted", Machine, ON).needed_by(Key::DiskKms),
-    field("blockDeviceMappings.*.ebs.kmsKeyID", Key::DiskKms, Machine).value(kms_key).read(Reading::AtImport),
+    field("blockDeviceMappings.*.ebs.kmsKeyID", Key::DiskKms, Machine).value(kms_key).read(ReadBy::AtImport),
     known("blockDeviceMappings.*.ebs.deleteOnTermination", Machine).implied(ON),
     standard("blockDeviceMappings.*.rootVolume", Machine, ON),
 
@@ -77,7 +77,7 @@ pub const CLASS: Section = Section::at("spec", &[
     standard("metadataOptions.httpEndpoint", Machine, ENABLED),
     standard(HTTP_TOKENS, Machine, REQUIRED),
     field("metadataOptions.httpPutResponseHopLimit", Key::ImdsHopLimit, Machine).value(hop_limit)
-        .default(|_| json!(1)).read(Reading::AtImport),
+        .default(|_| json!(1)).read(ReadBy::AtImport),
     field("tags", Key::Tags, Tags).value(tags),
 
     field(INSTANCE_STORE_POLICY, Key::LocalStorage, UserData),
@@ -89,20 +89,20 @@ pub const CLASS: Section = Section::at("spec", &[
 ]);
 
 #[rustfmt::skip]
-pub const POOL: Section = Section::at("spec", &[
-    known("template", Unlisted).read(Reading::Code),
-    field(POOL_LABELS, Key::Labels, Unlisted).read(Reading::Code),
-    known("template.metadata.annotations", Unlisted).read(Reading::Partly),
+pub const POOL: KeySection = KeySection::at("spec", &[
+    known("template", Unlisted).read(ReadBy::Code),
+    field(POOL_LABELS, Key::Labels, Unlisted).read(ReadBy::Code),
+    known("template.metadata.annotations", Unlisted).read(ReadBy::Partly),
     known("limits", Size),
     known("disruption", Paperwork),
     known("weight", Paperwork),
 ]);
 
 #[rustfmt::skip]
-pub const POOL_TEMPLATE: Section = Section::at("spec.template.spec", &[
-    known("nodeClassRef", Unlisted).folds_to("refers to the class above").read(Reading::Code),
-    known(REQUIREMENTS, InstanceTypes).read(Reading::Code),
-    field("taints", Key::Taints, Taints).read(Reading::Code),
+pub const POOL_TEMPLATE: KeySection = KeySection::at("spec.template.spec", &[
+    known("nodeClassRef", Unlisted).folds_to("refers to the class above").read(ReadBy::Code),
+    known(REQUIREMENTS, InstanceTypes).read(ReadBy::Code),
+    field("taints", Key::Taints, Taints).read(ReadBy::Code),
     known("startupTaints", Unlisted),
     known("expireAfter", Unlisted),
     known("terminationGracePeriod", Unlisted),

@@ -29,9 +29,9 @@ pub struct ToolKey {
     pub aspect: Option<Aspect>,
     /// The first major and minor version of the tool that has it, where that matters to an export.
     pub since: Option<(u32, u32)>,
-    pub writing: Writing,
-    pub reading: Reading,
-    pub preview: Preview,
+    pub writing: WrittenBy,
+    pub reading: ReadBy,
+    pub preview: PreviewStyle,
     /// The field that does not work without this key, so that `--into` writes the two together.
     pub needed_by: Option<Key>,
     /// The fields for which the tool's default no longer holds once this key is set.
@@ -89,7 +89,7 @@ pub enum ValueType {
 
 /// Who puts the key into a whole export.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Writing {
+pub enum WrittenBy {
     /// The row does, if it has a value.
     Row,
     /// The row does, with an expression of Terraform that can look a missing value up.
@@ -100,7 +100,7 @@ pub enum Writing {
 
 /// Who takes the key from a team's file.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Reading {
+pub enum ReadBy {
     /// The row gives its value to the group's field.
     Row,
     /// The tool's reader works it out, and the key counts as read.
@@ -116,7 +116,7 @@ pub enum Reading {
 
 /// How the preview shows the key.
 #[derive(Clone, Copy)]
-pub enum Preview {
+pub enum PreviewStyle {
     /// As it is written. It is the operator's if they set one of its fields.
     Lines,
     /// As the operator's scripts and settings, which it holds.
@@ -158,9 +158,9 @@ pub const fn known(path: &'static str, aspect: Aspect) -> ToolKey {
         value_type: ValueType::Plain,
         aspect: Some(aspect),
         since: None,
-        writing: Writing::Row,
-        reading: Reading::Leftover,
-        preview: Preview::Lines,
+        writing: WrittenBy::Row,
+        reading: ReadBy::Leftover,
+        preview: PreviewStyle::Lines,
         needed_by: None,
         overrides_defaults: &[],
         template: TemplateRelation::Unrelated,
@@ -178,7 +178,7 @@ pub const fn known(path: &'static str, aspect: Aspect) -> ToolKey {
 pub const fn field(path: &'static str, field: Key, aspect: Aspect) -> ToolKey {
     ToolKey {
         field: Some(field),
-        reading: Reading::Row,
+        reading: ReadBy::Row,
         ..known(path, aspect)
     }
 }
@@ -199,8 +199,8 @@ pub const fn standard(path: &'static str, aspect: Aspect, value: Standard) -> To
 /// A key that holds the operator's scripts or settings as text.
 pub const fn user_data(path: &'static str) -> ToolKey {
     ToolKey {
-        preview: Preview::UserData,
-        reading: Reading::Code,
+        preview: PreviewStyle::UserData,
+        reading: ReadBy::Code,
         ..known(path, Aspect::UserData).compared_by_meaning()
     }
 }
@@ -208,7 +208,7 @@ pub const fn user_data(path: &'static str) -> ToolKey {
 /// A part of an export that the preview folds to `phrase`, whichever fields shape it.
 pub const fn scaffolding(path: &'static str, aspect: Aspect, phrase: &'static str) -> ToolKey {
     ToolKey {
-        preview: Preview::Folded(phrase),
+        preview: PreviewStyle::Folded(phrase),
         ..known(path, aspect)
     }
 }
@@ -261,12 +261,12 @@ impl ToolKey {
         self
     }
 
-    pub const fn written(mut self, writing: Writing) -> Self {
+    pub const fn written(mut self, writing: WrittenBy) -> Self {
         self.writing = writing;
         self
     }
 
-    pub const fn read(mut self, reading: Reading) -> Self {
+    pub const fn read(mut self, reading: ReadBy) -> Self {
         self.reading = reading;
         self
     }
@@ -309,7 +309,7 @@ impl ToolKey {
     }
 
     pub const fn folds_to(mut self, phrase: &'static str) -> Self {
-        self.preview = Preview::FoldedUnlessSet(phrase);
+        self.preview = PreviewStyle::FoldedUnlessSet(phrase);
         self
     }
 

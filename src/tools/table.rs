@@ -9,9 +9,9 @@ use crate::syntax::json::Table;
 
 pub struct Tool {
     /// The keys of the one mapping or block that a fragment goes into, and that `--into` edits.
-    pub group: &'static [Section],
+    pub group: &'static [KeySection],
     /// The keys of the rest of the tool's file.
-    pub around: &'static [Section],
+    pub around: &'static [KeySection],
     /// What the tool does with the keys that end up in user data.
     pub inputs: &'static [Input],
     /// A table inside the group is a block of HCL, and not an object.
@@ -28,7 +28,7 @@ pub struct ApiNames {
 }
 
 /// Keys that stand together, in the order in which an export writes them.
-pub struct Section {
+pub struct KeySection {
     /// The dotted path to them in a whole export. A `*` fits any one name.
     pub at: &'static str,
     /// What `nodesmith explain` calls their place, unless each goes by its own name.
@@ -75,11 +75,11 @@ impl Tool {
     }
 }
 
-fn keys_in(sections: &'static [Section]) -> impl Iterator<Item = &'static ToolKey> + Clone {
+fn keys_in(sections: &'static [KeySection]) -> impl Iterator<Item = &'static ToolKey> + Clone {
     sections.iter().flat_map(|section| section.keys)
 }
 
-impl Section {
+impl KeySection {
     pub const fn at(at: &'static str, keys: &'static [ToolKey]) -> Self {
         Self {
             at,

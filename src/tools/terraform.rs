@@ -4,12 +4,12 @@
 use serde_json::{Value, json};
 
 use super::key::{
-    Reading, ValueType, Writing, field, fixed, known, scaffolding, standard, user_data,
+    ReadBy, ValueType, WrittenBy, field, fixed, known, scaffolding, standard, user_data,
 };
 use super::team_group::{Obstacle, TeamGroup, TeamValue};
 use super::updates::Aspect::*;
 use super::values::*;
-use super::{ApiNames, Section, Tool};
+use super::{ApiNames, KeySection, Tool};
 use crate::preset::Key;
 use crate::syntax::tree::Tree;
 
@@ -62,7 +62,7 @@ pub const API_NAMES: ApiNames = ApiNames {
 
 /// What an export declares beside the group. The exports for the two modules have it too.
 #[rustfmt::skip]
-pub const ROOT: Section = Section::at("", &[
+pub const ROOT: KeySection = KeySection::at("", &[
     scaffolding("provider", Unlisted, "the AWS provider and its region").shaped_by(&[Key::Region]),
     scaffolding("variable", Unlisted, "asks for what the preset lacks"),
     scaffolding("aws_partition", Unlisted, "looks up the partition"),
@@ -82,20 +82,20 @@ pub const ROOT: Section = Section::at("", &[
 
 /// The keys of a launch template or a launch configuration that no row writes in a whole export.
 #[rustfmt::skip]
-const TEMPLATE: Section = Section::at(TEMPLATE_TYPE, &[
-    known("name", Identity).read(Reading::Code),
-    known(NAME_PREFIX, Identity).read(Reading::Code),
-    field(IMAGE_ID, Key::AmiId, Machine).value(ami_id).written(Writing::Code).read(Reading::Code),
+const TEMPLATE: KeySection = KeySection::at(TEMPLATE_TYPE, &[
+    known("name", Identity).read(ReadBy::Code),
+    known(NAME_PREFIX, Identity).read(ReadBy::Code),
+    field(IMAGE_ID, Key::AmiId, Machine).value(ami_id).written(WrittenBy::Code).read(ReadBy::Code),
     user_data(USER_DATA),
-    known(ENCODED_USER_DATA, Unlisted).read(Reading::Code),
-    known(INSTANCE_TYPE, InstanceTypes).read(Reading::Code),
+    known(ENCODED_USER_DATA, Unlisted).read(ReadBy::Code),
+    known(INSTANCE_TYPE, InstanceTypes).read(ReadBy::Code),
     known(INSTANCE_PROFILE, Role).shaped_by(&[Key::Role]),
     scaffolding(TAG_SPECIFICATIONS, Machine, "tags the instances and their disks").shaped_by(&[Key::Tags]),
     field("associate_public_ip_address", Key::PrivateNetworking, Unlisted).typed(ValueType::Opposite)
-        .read(Reading::AtImport),
+        .read(ReadBy::AtImport),
     known("root_block_device", Unlisted).overrides_defaults(&[Key::DiskSize]),
     field("vpc_security_group_ids", Key::SecurityGroups, Machine).shaped_by(&[Key::ClusterSecurityGroup])
-        .in_team_files(security_groups_of_the_template).read(Reading::Leftover),
+        .in_team_files(security_groups_of_the_template).read(ReadBy::Leftover),
     known(MARKET_OPTIONS, Unlisted),
     known("key_name", Machine),
     known("monitoring", Machine),
@@ -105,50 +105,50 @@ const TEMPLATE: Section = Section::at(TEMPLATE_TYPE, &[
     known("cpu_options", Machine),
     known("description", Paperwork),
     known(UPDATE_DEFAULT_VERSION, Paperwork),
-    known("lifecycle", Paperwork).read(Reading::Code),
-    known("depends_on", Paperwork).read(Reading::Code),
+    known("lifecycle", Paperwork).read(ReadBy::Code),
+    known("depends_on", Paperwork).read(ReadBy::Code),
 ]);
 
 /// The blocks of a launch template that describe its instances.
 #[rustfmt::skip]
-pub const MACHINE: Section = Section::at(TEMPLATE_TYPE, &[
+pub const MACHINE: KeySection = KeySection::at(TEMPLATE_TYPE, &[
     // An interface takes the security groups over from the template, so `--into` adds none.
     known(NETWORK_INTERFACES, Machine).folds_to("the network interface"),
     field("network_interfaces.associate_public_ip_address", Key::PrivateNetworking, Machine).value(private_networking)
-        .typed(ValueType::Opposite).in_team_files(address_in_a_team_file).read(Reading::AtImport),
+        .typed(ValueType::Opposite).in_team_files(address_in_a_team_file).read(ReadBy::AtImport),
     field("network_interfaces.security_groups", Key::SecurityGroups, Machine).shaped_by(&[Key::ClusterSecurityGroup])
-        .written(Writing::Expression).in_team_files(security_groups_of_the_interface).read(Reading::Leftover),
+        .written(WrittenBy::Expression).in_team_files(security_groups_of_the_interface).read(ReadBy::Leftover),
     standard("network_interfaces.delete_on_termination", Machine, ON),
 
     known("block_device_mappings", Machine).starts_as(|preset| json!([{"device_name": preset.os.data_device()}]))
         .folds_to(ENCRYPTED_DISK).overrides_defaults(&[Key::DiskSize]),
     field("block_device_mappings.*.ebs.volume_size", Key::DiskSize, Machine).value(disk_size)
-        .default(disk_size_of_the_ami).read(Reading::Leftover),
+        .default(disk_size_of_the_ami).read(ReadBy::Leftover),
     standard("block_device_mappings.*.ebs.volume_type", Machine, GP3),
     standard("block_device_mappings.*.ebs.encrypted", Machine, ON).needed_by(Key::DiskKms),
-    field("block_device_mappings.*.ebs.kms_key_id", Key::DiskKms, Machine).value(kms_key).read(Reading::AtImport),
+    field("block_device_mappings.*.ebs.kms_key_id", Key::DiskKms, Machine).value(kms_key).read(ReadBy::AtImport),
     standard("block_device_mappings.*.ebs.delete_on_termination", Machine, ON),
 
     known(METADATA_OPTIONS, Machine).folds_to(REQUIRES_TOKEN),
     standard("metadata_options.http_endpoint", Machine, ENABLED),
     standard("metadata_options.http_tokens", Machine, REQUIRED),
     field("metadata_options.http_put_response_hop_limit", Key::ImdsHopLimit, Machine).value(hop_limit)
-        .read(Reading::AtImport),
+        .read(ReadBy::AtImport),
 ]).explained_as(TEMPLATE_TYPE);
 
 /// <https://github.com/hashicorp/terraform-provider-aws/blob/main/internal/service/eks/node_group.go>
 #[rustfmt::skip]
-pub const NODE_GROUP: Section = Section::at(NODE_GROUP_TYPE, &[
-    field("cluster_name", Key::ClusterName, Identity).written(Writing::Expression),
+pub const NODE_GROUP: KeySection = KeySection::at(NODE_GROUP_TYPE, &[
+    field("cluster_name", Key::ClusterName, Identity).written(WrittenBy::Expression),
     field("node_group_name", Key::GroupName, Identity).value(group_name),
-    field("node_role_arn", Key::Role, Role).written(Writing::Expression).read(Reading::AtImport),
-    field("subnet_ids", Key::Subnets, Subnets).written(Writing::Expression),
-    field("instance_types", Key::InstanceTypes, InstanceTypes).written(Writing::Expression).default(instance_type_of_eks),
+    field("node_role_arn", Key::Role, Role).written(WrittenBy::Expression).read(ReadBy::AtImport),
+    field("subnet_ids", Key::Subnets, Subnets).written(WrittenBy::Expression),
+    field("instance_types", Key::InstanceTypes, InstanceTypes).written(WrittenBy::Expression).default(instance_type_of_eks),
     field("capacity_type", Key::CapacityType, CapacityType).value(capacity_type),
     fixed(AMI_TYPE_KEY, ImageType, ami_type).when(eks_picks_the_ami).shaped_by(AMI_TYPE).compared_by_meaning()
-        .read(Reading::Code),
+        .read(ReadBy::Code),
     field(KUBERNETES, Key::Kubernetes, Release).value(kubernetes).when(eks_picks_the_ami).compared_by_meaning(),
-    field(RELEASE, Key::AmiRelease, Release).written(Writing::Expression).when(eks_picks_the_ami),
+    field(RELEASE, Key::AmiRelease, Release).written(WrittenBy::Expression).when(eks_picks_the_ami),
 
     known("scaling_config", Size).folds_to("the group's size"),
     field("scaling_config.min_size", Key::MinSize, Size).value(min_size),
@@ -156,12 +156,12 @@ pub const NODE_GROUP: Section = Section::at(NODE_GROUP_TYPE, &[
     field("scaling_config.max_size", Key::MaxSize, Size).value(max_size),
 
     // This only refers to the launch template, which is compared by its own keys.
-    known(LAUNCH_TEMPLATE, Paperwork).folds_to(USES_THE_TEMPLATE).read(Reading::Code),
+    known(LAUNCH_TEMPLATE, Paperwork).folds_to(USES_THE_TEMPLATE).read(ReadBy::Code),
     field(LABELS, Key::Labels, Labels),
-    field(TAINT, Key::Taints, Taints).read(Reading::Code),
-    field("tags", Key::Tags, Tags).read(Reading::Leftover),
-    known("lifecycle", Paperwork).folds_to("leaves the size to the autoscaler").read(Reading::Code),
-    known("depends_on", Paperwork).folds_to("waits for the role's rights").read(Reading::Code),
+    field(TAINT, Key::Taints, Taints).read(ReadBy::Code),
+    field("tags", Key::Tags, Tags).read(ReadBy::Leftover),
+    known("lifecycle", Paperwork).folds_to("leaves the size to the autoscaler").read(ReadBy::Code),
+    known("depends_on", Paperwork).folds_to("waits for the role's rights").read(ReadBy::Code),
 
     field(DISK_SIZE, Key::DiskSize, Unlisted),
     known("node_group_name_prefix", Identity),
@@ -174,10 +174,10 @@ pub const NODE_GROUP: Section = Section::at(NODE_GROUP_TYPE, &[
 
 /// <https://registry.terraform.io/providers/hashicorp/aws/latest/docs/resources/autoscaling_group>
 #[rustfmt::skip]
-pub const AUTO_SCALING_GROUP: Section = Section::at(AUTO_SCALING_TYPE, &[
+pub const AUTO_SCALING_GROUP: KeySection = KeySection::at(AUTO_SCALING_TYPE, &[
     field(NAME_PREFIX, Key::GroupName, Identity).value(|preset| json!(format!("{}-", preset.group.name)))
-        .read(Reading::Leftover),
-    field("vpc_zone_identifier", Key::Subnets, Subnets).written(Writing::Expression),
+        .read(ReadBy::Leftover),
+    field("vpc_zone_identifier", Key::Subnets, Subnets).written(WrittenBy::Expression),
     field("min_size", Key::MinSize, Size).value(min_size),
     field(DESIRED_CAPACITY, Key::DesiredSize, Size).value(desired_size),
     field("max_size", Key::MaxSize, Size).value(max_size),
@@ -189,11 +189,11 @@ pub const AUTO_SCALING_GROUP: Section = Section::at(AUTO_SCALING_TYPE, &[
         .shaped_by(&[Key::InstanceTypes, Key::CapacityType]),
     known("mixed_instances_policy.launch_template.dynamic.content", InstanceTypes).folds_to("one override for each type"),
 
-    known(LAUNCH_TEMPLATE, Paperwork).read(Reading::Code),
-    field(TAG, Key::Tags, Tags).read(Reading::Leftover),
+    known(LAUNCH_TEMPLATE, Paperwork).read(ReadBy::Code),
+    field(TAG, Key::Tags, Tags).read(ReadBy::Leftover),
     known("instance_refresh", Paperwork),
-    known("lifecycle", Paperwork).folds_to("leaves the size to the autoscaler").read(Reading::Code),
-    known("depends_on", Paperwork).folds_to("waits for the role's rights").read(Reading::Code),
+    known("lifecycle", Paperwork).folds_to("leaves the size to the autoscaler").read(ReadBy::Code),
+    known("depends_on", Paperwork).folds_to("waits for the role's rights").read(ReadBy::Code),
 ]).explained_as(AUTO_SCALING_TYPE);
 
 /// EC2 refuses security groups on a template that has them on an interface too.

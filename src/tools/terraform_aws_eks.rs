@@ -12,14 +12,14 @@ use super::Handling::{Dropped, Read};
 use super::Promise::{After, Before, ClusterDetail, Setting};
 use super::input::{AFTER_JOIN, Input};
 use super::key::{
-    Circumstances, Reading, ValueType, Writing, field, fixed, known, scaffolding, standard,
+    Circumstances, ReadBy, ValueType, WrittenBy, field, fixed, known, scaffolding, standard,
     user_data,
 };
 use super::launch_template::LaunchTemplate::{Existing, OfEks, OfTheModule};
 use super::team_group::{TeamGroup, TeamValue};
 use super::updates::Aspect::*;
 use super::values::*;
-use super::{Section, Tool, policies, terraform};
+use super::{KeySection, Tool, policies, terraform};
 use crate::eks::AmiMode::{Custom, Managed, SelfManaged};
 use crate::eks::Os::{Al2, Al2023, Bottlerocket, Windows};
 use crate::eks::Target::TerraformAwsEks;
@@ -82,7 +82,7 @@ const MODULE: &str = "module";
 
 /// The inputs of the root module that hold for each group in its maps. No export writes them.
 #[rustfmt::skip]
-pub const ROOT_MODULE: Section = Section::at(MODULE, &[
+pub const ROOT_MODULE: KeySection = KeySection::at(MODULE, &[
     field("name", Key::ClusterName, Identity),
     field("cluster_name", Key::ClusterName, Identity),
     field("cluster_version", Key::Kubernetes, Release),
@@ -95,48 +95,48 @@ pub const ROOT_MODULE: Section = Section::at(MODULE, &[
 ]);
 
 #[rustfmt::skip]
-pub const CLUSTER: Section = Section::at(MODULE, &[
+pub const CLUSTER: KeySection = KeySection::at(MODULE, &[
     field("name", Key::GroupName, Identity).value(group_name).only_in_whole_exports(NAME_IS_IDENTITY),
     fixed("use_name_prefix", Identity, off).when(|preset| preset.group.name.len() > LONGEST_NAME_PREFIX),
-    field("cluster_name", Key::ClusterName, Identity).written(Writing::Expression),
-    field("cluster_service_cidr", Key::ServiceCidr, UserData).written(Writing::Expression).compared_by_meaning(),
-    field(CLUSTER_ENDPOINT, Key::Endpoint, UserData).written(Writing::Expression).when(module_bootstraps)
+    field("cluster_name", Key::ClusterName, Identity).written(WrittenBy::Expression),
+    field("cluster_service_cidr", Key::ServiceCidr, UserData).written(WrittenBy::Expression).compared_by_meaning(),
+    field(CLUSTER_ENDPOINT, Key::Endpoint, UserData).written(WrittenBy::Expression).when(module_bootstraps)
         .compared_by_meaning(),
-    field(CLUSTER_AUTH, Key::CertificateAuthority, UserData).written(Writing::Expression).when(module_bootstraps)
+    field(CLUSTER_AUTH, Key::CertificateAuthority, UserData).written(WrittenBy::Expression).when(module_bootstraps)
         .compared_by_meaning(),
-    field("cluster_ip_family", Key::IpFamily, UserData).written(Writing::Expression).compared_by_meaning(),
-    field("kubernetes_version", Key::Kubernetes, Release).written(Writing::Expression).since(21, 0).compared_by_meaning(),
-    field("subnet_ids", Key::Subnets, Subnets).value(subnets).written(Writing::Expression),
+    field("cluster_ip_family", Key::IpFamily, UserData).written(WrittenBy::Expression).compared_by_meaning(),
+    field("kubernetes_version", Key::Kubernetes, Release).written(WrittenBy::Expression).since(21, 0).compared_by_meaning(),
+    field("subnet_ids", Key::Subnets, Subnets).value(subnets).written(WrittenBy::Expression),
     field("vpc_security_group_ids", Key::SecurityGroups, Machine).shaped_by(&[Key::ClusterSecurityGroup])
-        .written(Writing::Expression).in_team_files(security_groups_in_a_team_file).read(Reading::Leftover).only_with(OfTheModule),
+        .written(WrittenBy::Expression).in_team_files(security_groups_in_a_team_file).read(ReadBy::Leftover).only_with(OfTheModule),
 ]);
 
 #[rustfmt::skip]
-pub const CAPACITY: Section = Section::at(MODULE, &[
+pub const CAPACITY: KeySection = KeySection::at(MODULE, &[
     field("min_size", Key::MinSize, Size).value(min_size).default(|_| json!(1)),
     field("desired_size", Key::DesiredSize, Size).value(desired_size).default(|_| json!(1)),
     field("max_size", Key::MaxSize, Size).value(max_size).default(|_| json!(3)),
     field("instance_types", Key::InstanceTypes, InstanceTypes).value(instance_types).when(is_managed_group)
-        .written(Writing::Expression).default(default_instance_type),
+        .written(WrittenBy::Expression).default(default_instance_type),
     field("capacity_type", Key::CapacityType, CapacityType).value(capacity_type).when(is_managed_group),
 ]);
 
 #[rustfmt::skip]
-pub const MACHINE: Section = Section::at(MODULE, &[
+pub const MACHINE: KeySection = KeySection::at(MODULE, &[
     // An interface takes the security groups over from the template, so `--into` adds none.
     known(NETWORK_INTERFACES, Machine).starts_as(|_| json!([{}])).folds_to("the network interface")
         .only_with(OfTheModule),
     field("network_interfaces.associate_public_ip_address", Key::PrivateNetworking, Machine).value(private_networking)
-        .typed(ValueType::Opposite).in_team_files(address_in_a_team_file).read(Reading::AtImport),
+        .typed(ValueType::Opposite).in_team_files(address_in_a_team_file).read(ReadBy::AtImport),
     standard("network_interfaces.delete_on_termination", Machine, ON),
 
     known(DISKS, Machine).starts_as(|preset| json!({"data": {"device_name": preset.os.data_device()}}))
         .folds_to(ENCRYPTED_DISK).overrides_defaults(&[Key::DiskSize]).only_with(OfTheModule),
     field("block_device_mappings.*.ebs.volume_size", Key::DiskSize, Machine).value(disk_size)
-        .default(disk_size_of_the_ami).read(Reading::Leftover),
+        .default(disk_size_of_the_ami).read(ReadBy::Leftover),
     standard("block_device_mappings.*.ebs.volume_type", Machine, GP3),
     standard("block_device_mappings.*.ebs.encrypted", Machine, ON).needed_by(Key::DiskKms),
-    field("block_device_mappings.*.ebs.kms_key_id", Key::DiskKms, Machine).value(kms_key).read(Reading::AtImport),
+    field("block_device_mappings.*.ebs.kms_key_id", Key::DiskKms, Machine).value(kms_key).read(ReadBy::AtImport),
     standard("block_device_mappings.*.ebs.delete_on_termination", Machine, ON),
 
     // Before version 21 this replaces the module's default whole, so a new one has to require the token again.
@@ -144,7 +144,7 @@ pub const MACHINE: Section = Section::at(MODULE, &[
     standard("metadata_options.http_endpoint", Machine, ENABLED),
     standard("metadata_options.http_tokens", Machine, REQUIRED),
     field("metadata_options.http_put_response_hop_limit", Key::ImdsHopLimit, Machine).value(hop_limit)
-        .default(default_hop_limit).read(Reading::AtImport),
+        .default(default_hop_limit).read(ReadBy::AtImport),
 
     // The module passes the tags on to the launch template.
     field("tags", Key::Tags, Machine).value(tags),
@@ -153,56 +153,56 @@ pub const MACHINE: Section = Section::at(MODULE, &[
 /// The inputs that the exporter writes itself, or not at all. Of two inputs for one field a reader
 /// takes the later, so the older ones stand here, before the other sections.
 #[rustfmt::skip]
-const WRITTEN_BY_CODE: Section = Section::at(MODULE, &[
+const WRITTEN_BY_CODE: KeySection = KeySection::at(MODULE, &[
     known("create", Unlisted).implied(ON),
-    known("source", Paperwork).read(Reading::Code),
-    known("version", Paperwork).compared_by_meaning().read(Reading::Code),
+    known("source", Paperwork).read(ReadBy::Code),
+    known("version", Paperwork).compared_by_meaning().read(ReadBy::Code),
     field("cluster_version", Key::Kubernetes, Unlisted),
     field("instance_type", Key::InstanceTypes, InstanceTypes).value(first_instance_type).when(is_self_managed)
-        .written(Writing::Code).in_team_files(instance_type_in_a_team_file).only_with(OfTheModule),
+        .written(WrittenBy::Code).in_team_files(instance_type_in_a_team_file).only_with(OfTheModule),
     // From version 21 on a policy has to have `launch_template`, even an empty one.
     known(MIXED_INSTANCES, InstanceTypes).starts_as(|_| json!({"launch_template": {}})),
-    fixed(MIXED_INSTANCES_SWITCH, Unlisted, |_| json!(true)).when(is_self_managed).written(Writing::Code)
+    fixed(MIXED_INSTANCES_SWITCH, Unlisted, |_| json!(true)).when(is_self_managed).written(WrittenBy::Code)
         .needed_by(Key::CapacityType),
-    field(terraform::ON_DEMAND_PERCENTAGE, Key::CapacityType, InstanceTypes).written(Writing::Code)
-        .in_team_files(percentage_in_a_team_file).read(Reading::Leftover),
+    field(terraform::ON_DEMAND_PERCENTAGE, Key::CapacityType, InstanceTypes).written(WrittenBy::Code)
+        .in_team_files(percentage_in_a_team_file).read(ReadBy::Leftover),
     fixed("mixed_instances_policy.instances_distribution.spot_allocation_strategy", InstanceTypes, spot_strategy)
-        .when(is_self_managed).written(Writing::Code).needed_by(Key::CapacityType),
+        .when(is_self_managed).written(WrittenBy::Code).needed_by(Key::CapacityType),
     known("mixed_instances_policy.instances_distribution", InstanceTypes).shaped_by(&[Key::CapacityType]),
     known("mixed_instances_policy.launch_template.override", InstanceTypes).shaped_by(&[Key::InstanceTypes, Key::CapacityType]),
     known(INSTANCE_REFRESH, Paperwork).folds_to("keeps the nodes when this changes"),
 
     // The module ignores a role while it makes its own, so the key alone does not show the role.
-    field(ROLE_ARN, Key::Role, Role).value(role_arn).when(is_managed_group).written(Writing::Code)
-        .in_team_files(role_in_a_team_file).read(Reading::Leftover),
-    fixed(CREATE_ROLE, Role, off).when(is_managed_group).written(Writing::Code).needed_by(Key::Role),
+    field(ROLE_ARN, Key::Role, Role).value(role_arn).when(is_managed_group).written(WrittenBy::Code)
+        .in_team_files(role_in_a_team_file).read(ReadBy::Leftover),
+    fixed(CREATE_ROLE, Role, off).when(is_managed_group).written(WrittenBy::Code).needed_by(Key::Role),
     known(PROFILE_ARN, Role).shaped_by(&[Key::Role]),
     known(CREATE_PROFILE, Role),
     known(ROLE_NAME, Role),
     known("iam_role_path", Role),
     known("iam_role_use_name_prefix", Role),
-    field(POLICIES, Key::Policies, Paperwork).in_team_files(policies_in_a_team_file).read(Reading::Leftover),
+    field(POLICIES, Key::Policies, Paperwork).in_team_files(policies_in_a_team_file).read(ReadBy::Leftover),
     scaffolding(POLICY_STATEMENTS, Paperwork, IAM_ROLE).shaped_by(&[Key::IpFamily]),
     known(ATTACH_CNI_POLICY, Paperwork),
     known("iam_role_tags", Paperwork),
     known(CREATE_ACCESS_ENTRY, Paperwork),
 
-    field(AMI_ID, Key::AmiId, Machine).value(ami_id).written(Writing::Code),
-    field(RELEASE, Key::AmiRelease, Release).value(eks_release).when(eks_picks_the_ami).written(Writing::Code),
+    field(AMI_ID, Key::AmiId, Machine).value(ami_id).written(WrittenBy::Code),
+    field(RELEASE, Key::AmiRelease, Release).value(eks_release).when(eks_picks_the_ami).written(WrittenBy::Code),
     known(NEWEST_RELEASE, Release),
-    known(AMI_TYPE_KEY, ImageType).shaped_by(AMI_TYPE).compared_by_meaning().read(Reading::Code),
+    known(AMI_TYPE_KEY, ImageType).shaped_by(AMI_TYPE).compared_by_meaning().read(ReadBy::Code),
     // This only picks the template of the user data, which is compared by itself.
-    known(PLATFORM, Paperwork).read(Reading::Code),
-    known(BOOTSTRAP_SWITCH, UserData).compared_by_meaning().read(Reading::Code),
-    known(TEMPLATE_PATH, Unlisted).read(Reading::Code).only_with(OfTheModule),
+    known(PLATFORM, Paperwork).read(ReadBy::Code),
+    known(BOOTSTRAP_SWITCH, UserData).compared_by_meaning().read(ReadBy::Code),
+    known(TEMPLATE_PATH, Unlisted).read(ReadBy::Code).only_with(OfTheModule),
 
     field(LABELS, Key::Labels, Labels),
-    field(TAINTS, Key::Taints, Taints).read(Reading::Code),
+    field(TAINTS, Key::Taints, Taints).read(ReadBy::Code),
     user_data("cloudinit_pre_nodeadm.content"),
     user_data(PRE_BOOTSTRAP_USER_DATA),
     user_data(BOOTSTRAP_EXTRA_ARGS),
 
-    known(DISK_SIZE, Unlisted).read(Reading::Code).only_with(OfEks),
+    known(DISK_SIZE, Unlisted).read(ReadBy::Code).only_with(OfEks),
     known(TEMPLATE_ID, Unlisted).names_a_template().only_with(Existing),
     known(TEMPLATE_NAME, Identity),
     known(REMOTE_ACCESS, Identity),

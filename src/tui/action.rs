@@ -1,6 +1,6 @@
 //! The key table. It drives dispatch, the footer, the help, the palette and the keys page.
 
-pub struct Binding {
+pub struct KeyBinding {
     pub name: &'static str,
     pub about: &'static str,
     /// The keys, separated by spaces. A terminal may take a chord for itself, so an action has a
@@ -19,7 +19,7 @@ macro_rules! actions {
             pub const ALL: &'static [Self] = &[$(Self::$action),+];
         }
 
-        const BINDINGS: &[Binding] = &[$(Binding { name: $name, about: $about, keys: $keys }),+];
+        const BINDINGS: &[KeyBinding] = &[$(KeyBinding { name: $name, about: $about, keys: $keys }),+];
     };
 }
 
@@ -72,7 +72,7 @@ actions! {
 }
 
 impl Action {
-    pub fn binding(self) -> &'static Binding {
+    pub fn binding(self) -> &'static KeyBinding {
         &BINDINGS[self as usize]
     }
 

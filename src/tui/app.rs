@@ -10,7 +10,7 @@ use anyhow::Result;
 use super::action::Action;
 use super::dialog::{Dialog, Menu, Prompt, PromptTopic};
 use super::editor::{Editor, Extent};
-use super::form::{Form, Row, TARGETS};
+use super::form::{Form, FormRow, TARGETS};
 use super::hits::Hits;
 use super::keys::{KeyMode, KeysNow};
 use super::preview::Preview;
@@ -21,9 +21,9 @@ use super::theme::Theme;
 use super::typing::Typing;
 use super::{menus, vocabulary};
 use crate::finding;
-use crate::preset::{Console, Document, Key, Place, Source};
+use crate::preset::{Console, Document, FieldAddress, Key, Source};
 use crate::syntax::secrets;
-use crate::system::aws::Request;
+use crate::system::aws::AwsRequest;
 use crate::system::home::Home;
 
 pub struct App {
@@ -35,7 +35,7 @@ pub struct App {
     /// The mouse button went down in the text that is being typed.
     pub is_dragging: bool,
     /// The `aws` CLI, while it is being waited for.
-    pub request: Option<(Request, Awaited)>,
+    pub request: Option<(AwsRequest, Awaited)>,
     /// While this is set, it is the whole screen.
     pub start: Option<Menu>,
     pub session: Session,
@@ -51,14 +51,14 @@ pub struct App {
     pub preview: Preview,
     pub shows_preview_alone: bool,
     /// The result of the last action.
-    pub message: Option<Message>,
+    pub message: Option<Notice>,
     /// Why no draft is being kept, for as long as that is so.
     pub draft_fault: Option<String>,
     pub terminal_task: Option<TerminalTask>,
 }
 
 #[derive(Debug, PartialEq, Eq)]
-pub enum Message {
+pub enum Notice {
     Done(String),
     /// Neither good news nor bad.
     Hint(String),
@@ -78,7 +78,7 @@ pub enum Awaited {
 pub enum TerminalTask {
     Copy(String),
     CopyText(String),
-    ExternalEditor(Place),
+    ExternalEditor(FieldAddress),
     Quit(OnQuit),
 }
 
@@ -132,7 +132,7 @@ impl App {
             None => app.show_start(),
         }
         if let Some(caution) = app.settings.caution.take() {
-            app.tell(Message::Caution(caution));
+            app.tell(Notice::Caution(caution));
         }
         app
     }
@@ -214,7 +214,7 @@ impl App {
             Some(Dialog::Menu(menu)) => menu.filter.is_some(),
             Some(Dialog::Prompt(_)) => true,
             None if self.start.is_some() => false,
-            None => self.typing.is_some() || matches!(self.form.row(), Row::ContentFrom(_)),
+            None => self.typing.is_some() || matches!(self.form.row(), FormRow::ContentFrom(_)),
         };
         if takes_text {
             KeyMode::Typing
@@ -271,14 +271,14 @@ impl App {
         self.draft_fault = fault.map(|error| describe_error(&error));
     }
 
-    pub fn tell(&mut self, message: Message) {
+    pub fn tell(&mut self, message: Notice) {
         self.message = Some(message);
     }
 
     pub fn report(&mut self, result: Result<String>) {
         self.tell(match result {
-            Ok(text) => Message::Done(text),
-            Err(error) => Message::Fault(describe_error(&error)),
+            Ok(text) => Notice::Done(text),
+            Err(error) => Notice::Fault(describe_error(&error)),
         });
     }
 }

@@ -8,7 +8,7 @@ use super::editor::Editor;
 use super::theme::StyleRole;
 use crate::eks::Os;
 use crate::finding::KeyPath;
-use crate::preset::{Entry, Origin};
+use crate::preset::{Origin, SetupItem};
 use crate::syntax::secrets;
 
 pub enum Dialog {
@@ -31,7 +31,7 @@ pub enum Pick {
     Nothing,
     Do(Action),
     Ask(PromptTopic),
-    Add(Entry),
+    Add(SetupItem),
     /// Goes to a key, and to a line of its text, counted from 0.
     GoTo(KeyPath, Option<usize>),
     CopyText(String),
@@ -56,7 +56,7 @@ pub enum Pick {
 
 /// Its texts may quote the operator's, so secrets in them are masked.
 #[derive(Clone, Debug)]
-pub struct Item {
+pub struct MenuItem {
     pub label: String,
     /// Shown beside the label.
     pub detail: String,
@@ -67,7 +67,7 @@ pub struct Item {
     pub pick: Pick,
 }
 
-impl Item {
+impl MenuItem {
     pub fn new(label: impl AsRef<str>, detail: impl AsRef<str>, pick: Pick) -> Self {
         let (label, detail) = (
             secrets::mask(label.as_ref()),
@@ -97,7 +97,7 @@ impl Item {
 #[derive(Clone, Debug)]
 pub struct Menu {
     pub title: String,
-    pub items: Vec<Item>,
+    pub items: Vec<MenuItem>,
     /// What has been typed, in a menu that narrows as one types.
     pub filter: Option<String>,
     /// The index among the items that are shown.
@@ -105,7 +105,7 @@ pub struct Menu {
 }
 
 impl Menu {
-    pub fn new(title: impl Into<String>, items: Vec<Item>) -> Self {
+    pub fn new(title: impl Into<String>, items: Vec<MenuItem>) -> Self {
         Self {
             title: title.into(),
             items,
@@ -122,7 +122,7 @@ impl Menu {
     }
 
     /// The items that hold every word typed, those that hold them in the label first.
-    pub fn shown(&self) -> Vec<&Item> {
+    pub fn shown(&self) -> Vec<&MenuItem> {
         let filter = self.filter.as_deref().unwrap_or_default().to_lowercase();
         let holds = |text: &str| {
             filter
@@ -138,7 +138,7 @@ impl Menu {
         shown
     }
 
-    pub fn current(&self) -> Option<&Item> {
+    pub fn current(&self) -> Option<&MenuItem> {
         self.shown().get(self.selected).copied()
     }
 

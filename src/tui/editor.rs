@@ -36,7 +36,7 @@ pub enum Selection {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Search {
+pub enum SearchDirection {
     /// A match at the cursor counts, so that typing more of the word stays on it.
     Here,
     Next,
@@ -167,7 +167,7 @@ impl Editor {
 
     /// Marks every place that holds `words`, in either case, and goes to one. Returns whether there
     /// is any. Empty words end the search.
-    pub fn search(&mut self, words: &str, search: Search) -> bool {
+    pub fn search(&mut self, words: &str, search: SearchDirection) -> bool {
         let pattern = if words.is_empty() {
             String::new()
         } else {
@@ -176,9 +176,9 @@ impl Editor {
         self.widget.cancel_selection();
         self.widget.set_search_pattern(pattern).is_ok()
             && match search {
-                Search::Here => self.widget.search_forward(true),
-                Search::Next => self.widget.search_forward(false),
-                Search::Previous => self.widget.search_back(false),
+                SearchDirection::Here => self.widget.search_forward(true),
+                SearchDirection::Next => self.widget.search_forward(false),
+                SearchDirection::Previous => self.widget.search_back(false),
             }
     }
 

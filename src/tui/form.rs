@@ -9,7 +9,7 @@ mod row;
 pub use choices::{Choices, TARGETS};
 pub use probe::obstacle;
 pub use relevance::is_set;
-pub use row::Row;
+pub use row::FormRow;
 
 use std::cell::Cell;
 
@@ -18,24 +18,24 @@ use super::session::Session;
 use super::step::WizardStep;
 use crate::eks::Os;
 use crate::finding::{Choice, Finding, KeyPath, Message, Severity};
-use crate::preset::{Document, Entry, Key, Place, Recipe, Scope, Stage};
+use crate::preset::{Document, FieldAddress, Key, Recipe, Scope, SetupItem, Stage};
 
 pub struct Form {
     pub step: WizardStep,
     /// The recipe or element whose form stands in place of the Set-up list.
-    pub opened: Option<Entry>,
+    pub opened: Option<SetupItem>,
     /// The key that gives the open entry its content, though it may be empty yet.
-    pub content_from: Option<Place>,
+    pub content_from: Option<FieldAddress>,
     /// There is always one.
-    pub rows: Vec<Row>,
+    pub rows: Vec<FormRow>,
     pub focus: usize,
     /// The first line that the form shows, which the view keeps so that the focus is in sight.
     pub top: Cell<usize>,
     /// The fields that [`Row::More`] stands for. While it is open, one that gets a value stays.
-    pub more: Vec<Row>,
+    pub more: Vec<FormRow>,
     pub shows_more: bool,
     /// The rows that [`Row::Unavailable`] stands for.
-    pub unavailable: Vec<Row>,
+    pub unavailable: Vec<FormRow>,
     pub shows_reasons: bool,
     /// The focused entry's form has just been finished, so Enter goes on and does not open it again.
     pub is_just_done: bool,
@@ -58,7 +58,7 @@ impl Form {
             step,
             opened: None,
             content_from: None,
-            rows: vec![Row::Heading("")],
+            rows: vec![FormRow::Heading("")],
             focus: 0,
             top: Cell::new(0),
             more: Vec::new(),
@@ -73,19 +73,19 @@ impl Form {
     /// The focus is on `wanted`, which is shown even if it is rare, or else on the first question.
     pub fn new(
         step: WizardStep,
-        opened: Option<Entry>,
-        wanted: Option<Row>,
+        opened: Option<SetupItem>,
+        wanted: Option<FormRow>,
         session: &Session,
     ) -> Self {
         let mut form = Self {
             opened,
-            content_from: wanted.and_then(Row::place),
-            rows: vec![wanted.unwrap_or(Row::Heading(""))],
+            content_from: wanted.and_then(FormRow::address),
+            rows: vec![wanted.unwrap_or(FormRow::Heading(""))],
             ..Self::unlisted(step)
         };
         form.refresh(session);
         if Some(form.row()) != wanted {
-            let is_start = |row: &Row| match step {
+            let is_start = |row: &FormRow| match step {
                 WizardStep::Review => {
                     row.is_in_the_frame() || row.finding(session).is_some_and(needs_the_operator)
                 }
@@ -96,7 +96,7 @@ impl Form {
         form
     }
 
-    pub fn row(&self) -> Row {
+    pub fn row(&self) -> FormRow {
         self.rows[self.focus]
     }
 
@@ -105,7 +105,7 @@ impl Form {
         let document = session.document();
         self.opened = self
             .opened
-            .filter(|entry| matches!(entry, Entry::Recipe(_)) || document.has(*entry));
+            .filter(|entry| matches!(entry, SetupItem::Recipe(_)) || document.has(*entry));
         self.content_from = self
             .opened
             .and_then(|entry| content::in_force(entry, self.content_from, document));
@@ -115,7 +115,7 @@ impl Form {
             .iter()
             .map(|row| self.shelf(*row, session))
             .collect();
-        let on_shelf = |wanted: Shelf| -> Vec<Row> {
+        let on_shelf = |wanted: Shelf| -> Vec<FormRow> {
             let pairs = candidates.iter().zip(&shelves);
             pairs
                 .filter(|(_, shelf)| **shelf == wanted)
@@ -126,18 +126,18 @@ impl Form {
         (self.more, self.unavailable) = (on_shelf(Shelf::More), on_shelf(Shelf::Unavailable));
         // Sizes and capacity are wanted more often than the cluster's details.
         self.more.sort_by_key(|row| {
-            row.place()
+            row.address()
                 .is_some_and(|place| place.scope() == Scope::Cluster)
         });
-        rows.pop_if(|row| matches!(row, Row::Heading(_)));
-        rows.extend((!self.more.is_empty()).then_some(Row::More));
+        rows.pop_if(|row| matches!(row, FormRow::Heading(_)));
+        rows.extend((!self.more.is_empty()).then_some(FormRow::More));
         rows.extend(self.more.iter().filter(|_| self.shows_more));
-        rows.extend((!self.unavailable.is_empty()).then_some(Row::Unavailable));
+        rows.extend((!self.unavailable.is_empty()).then_some(FormRow::Unavailable));
         match self.step {
             WizardStep::Review => {
-                rows.extend([Action::Copy, Action::Write, Action::Save].map(Row::Deliver))
+                rows.extend([Action::Copy, Action::Write, Action::Save].map(FormRow::Deliver))
             }
-            _ => rows.push(Row::Continue),
+            _ => rows.push(FormRow::Continue),
         }
         let nearest = (self.focus..rows.len()).find(|index| rows[*index].takes_focus());
         let same = rows.iter().position(|row| *row == focused);
@@ -146,14 +146,14 @@ impl Form {
     }
 
     /// Every row that the step can have.
-    fn candidates(&self, session: &Session) -> Vec<Row> {
+    fn candidates(&self, session: &Session) -> Vec<FormRow> {
         if let Some(entry) = self.opened {
             return self.rows_of_entry(entry, session.document());
         }
-        let mut rows = Vec::from_iter(self.step.question().map(Row::Question));
+        let mut rows = Vec::from_iter(self.step.question().map(FormRow::Question));
         match self.step {
             WizardStep::Cluster => {
-                rows.extend([Action::AskAws, Action::LoadCluster].map(Row::Button))
+                rows.extend([Action::AskAws, Action::LoadCluster].map(FormRow::Button))
             }
             WizardStep::Setup => rows.extend(checklist(session.document())),
             WizardStep::Review => rows.extend(review(session)),
@@ -163,23 +163,23 @@ impl Form {
         let first_of_the_group = keys.iter().copied().find(|key| key.scope() == Scope::Group);
         for key in keys {
             if self.step == WizardStep::Cluster && Some(key) == first_of_the_group {
-                rows.push(Row::Heading("The group"));
+                rows.push(FormRow::Heading("The group"));
             }
-            rows.push(Row::Field(key.into()));
+            rows.push(FormRow::Field(key.into()));
             let has_a_list = key == Key::InstanceTypes && !session.export().target().is_raw();
-            rows.extend(has_a_list.then_some(Row::Button(Action::InstanceTypes)));
+            rows.extend(has_a_list.then_some(FormRow::Button(Action::InstanceTypes)));
         }
         rows
     }
 
     /// One choice stands for the sources of its content. A second that holds something stays.
-    fn rows_of_entry(&self, entry: Entry, document: &Document) -> Vec<Row> {
-        let (sources, mut rows) = (content::places(entry), Vec::new());
-        for place in entry.places() {
+    fn rows_of_entry(&self, entry: SetupItem, document: &Document) -> Vec<FormRow> {
+        let (sources, mut rows) = (content::addresses(entry), Vec::new());
+        for place in entry.addresses() {
             if Some(place) == self.content_from {
-                rows.extend([Row::ContentFrom(entry), Row::Field(place)]);
+                rows.extend([FormRow::ContentFrom(entry), FormRow::Field(place)]);
             } else if !sources.contains(&place) || relevance::is_set(place, document) {
-                rows.push(Row::Field(place));
+                rows.push(FormRow::Field(place));
             }
         }
         rows
@@ -187,24 +187,24 @@ impl Form {
 
     /// A finding about missing content names the first source, and the form shows the chosen one.
     pub fn path_shown_for(&self, path: &KeyPath) -> KeyPath {
-        let mut sources = self.opened.into_iter().flat_map(content::places);
+        let mut sources = self.opened.into_iter().flat_map(content::addresses);
         let chosen = self
             .content_from
             .filter(|_| sources.any(|source| source.path() == *path));
-        chosen.map_or_else(|| path.clone(), Place::path)
+        chosen.map_or_else(|| path.clone(), FieldAddress::path)
     }
 
     /// What the row can be turned through.
-    pub fn choices(&self, row: Row, document: &Document) -> Option<Choices> {
+    pub fn choices(&self, row: FormRow, document: &Document) -> Option<Choices> {
         match row {
-            Row::ContentFrom(entry) => Some(content::choices(entry, self.content_from)),
-            _ if row.typed_place().is_some() => None,
-            _ => row.place().map(|place| Choices::of(place, document)),
+            FormRow::ContentFrom(entry) => Some(content::choices(entry, self.content_from)),
+            _ if row.typed_address().is_some() => None,
+            _ => row.address().map(|place| Choices::of(place, document)),
         }
     }
 
-    fn shelf(&self, row: Row, session: &Session) -> Shelf {
-        let Row::Field(place) = row else {
+    fn shelf(&self, row: FormRow, session: &Session) -> Shelf {
+        let FormRow::Field(place) = row else {
             return if self.obstacle(row).is_some() {
                 Shelf::Unavailable
             } else {
@@ -217,7 +217,7 @@ impl Form {
             .opened
             .is_some_and(|entry| entry.off_switch().0 == place);
         // The pane of a stage says what its bases run before it.
-        let is_of_the_bases = matches!(place, Place::Key(key) if Stage::is_earlier_key(key))
+        let is_of_the_bases = matches!(place, FieldAddress::Key(key) if Stage::is_earlier_key(key))
             && session.own_document().text(place).is_empty();
         if is_of_the_bases && row != self.row() {
             Shelf::Nowhere
@@ -244,28 +244,30 @@ impl Form {
     }
 
     /// Why the row cannot be used here, if it cannot.
-    pub fn obstacle(&self, row: Row) -> Option<&Message> {
+    pub fn obstacle(&self, row: FormRow) -> Option<&Message> {
         self.obstacles.of(row, "")
     }
 
     /// Why this answer to the step's question would be refused, if it would.
     pub fn obstacle_to(&self, choice: &Choice) -> Option<&Message> {
         self.obstacles
-            .of(Row::Question(self.step.question()?), choice.id)
+            .of(FormRow::Question(self.step.question()?), choice.id)
     }
 }
 
-fn review(session: &Session) -> Vec<Row> {
+fn review(session: &Session) -> Vec<FormRow> {
     let steps = WizardStep::ALL
         .iter()
         .filter(|step| **step != WizardStep::Review);
-    let mut rows: Vec<_> = steps.map(|step| Row::Summary(*step)).collect();
+    let mut rows: Vec<_> = steps.map(|step| FormRow::Summary(*step)).collect();
     let count = session.findings().len();
-    rows.extend((count > 0).then_some(Row::Heading("Findings")));
-    rows.extend((0..count).map(Row::Finding));
-    rows.extend((session.export().preset.os == Os::Al2).then_some(Row::Button(Action::Migrate)));
+    rows.extend((count > 0).then_some(FormRow::Heading("Findings")));
+    rows.extend((0..count).map(FormRow::Finding));
+    rows.extend(
+        (session.export().preset.os == Os::Al2).then_some(FormRow::Button(Action::Migrate)),
+    );
     if !session.findings().iter().any(|finding| finding.is_error()) {
-        rows.extend([Row::Heading("Applying it"), Row::Applying]);
+        rows.extend([FormRow::Heading("Applying it"), FormRow::Applying]);
     }
     rows
 }
@@ -275,29 +277,29 @@ fn needs_the_operator(finding: &Finding) -> bool {
 }
 
 /// The ticked recipes come first, in the order in which they run.
-fn checklist(document: &Document) -> Vec<Row> {
+fn checklist(document: &Document) -> Vec<FormRow> {
     let ticked = document.recipes();
     let unticked = Recipe::ALL.iter().filter(|recipe| !ticked.contains(recipe));
-    let mut rows = vec![Row::Heading("Recipes")];
+    let mut rows = vec![FormRow::Heading("Recipes")];
     rows.extend(
         ticked
             .iter()
             .chain(unticked)
-            .map(|recipe| Row::Entry(Entry::Recipe(*recipe))),
+            .map(|recipe| FormRow::Entry(SetupItem::Recipe(*recipe))),
     );
-    rows.push(Row::Heading("Your own"));
+    rows.push(FormRow::Heading("Your own"));
     rows.extend(
         document
             .entries()
             .into_iter()
             .skip(ticked.len())
-            .map(Row::Entry),
+            .map(FormRow::Entry),
     );
-    rows.extend([Row::AddFile, Row::Button(Action::Add)]);
+    rows.extend([FormRow::AddFile, FormRow::Button(Action::Add)]);
     rows
 }
 
-fn is_in_use(place: Place, session: &Session) -> bool {
+fn is_in_use(place: FieldAddress, session: &Session) -> bool {
     let (path, findings) = (place.path(), &session.export().findings);
     relevance::is_set(place, session.document())
         || findings

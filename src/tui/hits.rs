@@ -10,7 +10,7 @@ use crate::finding::Choice;
 use crate::preset::Key;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Hit {
+pub enum ClickTarget {
     Step(WizardStep),
     Row(usize),
     /// An answer to the step's question.
@@ -26,19 +26,19 @@ pub enum Hit {
 }
 
 #[derive(Default)]
-pub struct Hits(RefCell<Vec<(Rect, Hit)>>);
+pub struct Hits(RefCell<Vec<(Rect, ClickTarget)>>);
 
 impl Hits {
     pub fn clear(&self) {
         self.0.borrow_mut().clear();
     }
 
-    pub fn add(&self, area: Rect, hit: Hit) {
+    pub fn add(&self, area: Rect, hit: ClickTarget) {
         self.0.borrow_mut().push((area, hit));
     }
 
     /// Things that stand side by side from the left of `line`, each with its width.
-    pub fn add_along(&self, line: Rect, hits: impl IntoIterator<Item = (usize, Hit)>) {
+    pub fn add_along(&self, line: Rect, hits: impl IntoIterator<Item = (usize, ClickTarget)>) {
         let mut x = line.x;
         for (width, hit) in hits {
             let width = u16::try_from(width)
@@ -57,7 +57,7 @@ impl Hits {
         }
     }
 
-    pub fn area_of(&self, hit: Hit) -> Option<Rect> {
+    pub fn area_of(&self, hit: ClickTarget) -> Option<Rect> {
         self.0
             .borrow()
             .iter()
@@ -65,7 +65,7 @@ impl Hits {
             .map(|(area, _)| *area)
     }
 
-    pub fn at(&self, position: Position) -> Option<Hit> {
+    pub fn at(&self, position: Position) -> Option<ClickTarget> {
         self.0
             .borrow()
             .iter()

@@ -16,9 +16,9 @@ const ESSENTIAL: [Action; 3] = [Action::Choose, Action::Leave, Action::Quit];
 
 /// For each action, its keys as the table spells them.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Keys(Vec<Vec<String>>);
+pub struct KeyMap(Vec<Vec<String>>);
 
-impl Default for Keys {
+impl Default for KeyMap {
     fn default() -> Self {
         Self(
             Action::ALL
@@ -40,7 +40,7 @@ pub fn works_anywhere(key: &str) -> bool {
     NEVER_TYPED.contains(&key) || (key.len() > 1 && key.starts_with(['^', 'F']))
 }
 
-impl Keys {
+impl KeyMap {
     /// Each pair is an action's name and its keys, between spaces. A key leaves the action that had
     /// it.
     pub fn remapped<'a>(pairs: impl Iterator<Item = (&'a str, &'a str)>) -> Result<Self> {
@@ -104,7 +104,7 @@ impl Keys {
 /// The keys as a sentence has to name them at this moment.
 #[derive(Clone, Copy)]
 pub struct KeysNow<'a> {
-    pub keys: &'a Keys,
+    pub keys: &'a KeyMap,
     pub mode: KeyMode,
 }
 
@@ -205,7 +205,7 @@ mod tests {
 
     #[test]
     fn no_key_is_bound_twice_and_every_action_has_a_plain_one() {
-        let all = Keys::default().0;
+        let all = KeyMap::default().0;
         let unique: std::collections::HashSet<_> = all.iter().flatten().collect();
         assert_eq!(unique.len(), all.iter().flatten().count());
         let has_only_chords = |action: &&Action| {
@@ -223,7 +223,7 @@ mod tests {
     #[test]
     fn an_essential_action_that_loses_its_last_key_is_named() {
         let missing = |name, key| {
-            Keys::remapped([(name, key)].into_iter())
+            KeyMap::remapped([(name, key)].into_iter())
                 .unwrap()
                 .missing_essential()
         };
@@ -235,7 +235,7 @@ mod tests {
 
     #[test]
     fn a_remapped_key_leaves_its_old_action_and_mistakes_are_named() {
-        let keys = Keys::remapped([("Save", "ctrl+w y")].into_iter()).unwrap();
+        let keys = KeyMap::remapped([("Save", "ctrl+w y")].into_iter()).unwrap();
         assert_eq!(
             (
                 keys.all(Action::Save).as_str(),
@@ -249,7 +249,7 @@ mod tests {
         ];
         for (name, key, fault) in faults {
             assert!(
-                Keys::remapped([(name, key)].into_iter())
+                KeyMap::remapped([(name, key)].into_iter())
                     .unwrap_err()
                     .to_string()
                     .contains(fault)

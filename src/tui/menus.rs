@@ -7,18 +7,18 @@ pub use opening::{nearby, resume, start};
 use std::cmp::Reverse;
 
 use super::action::Action;
-use super::dialog::{Item, Menu, Pick, PromptTopic};
+use super::dialog::{Menu, MenuItem, Pick, PromptTopic};
 use super::form;
-use super::keys::{Keys, KeysNow};
+use super::keys::{KeyMap, KeysNow};
 use super::session::Session;
 use super::step::{WizardStep, label_of};
 use super::theme::{Theme, symbol};
 use super::vocabulary::{self, Worded};
 use crate::eks::Os;
-use crate::eks::instance::{self, Instance, Networking};
+use crate::eks::instance::{self, InstanceType, Networking};
 use crate::finding::{Finding, KeyPath, Rule};
 use crate::import::Imported;
-use crate::preset::{Entry, Key, Preset, Recipe, Section};
+use crate::preset::{ElementKind, Key, Preset, Recipe, SetupItem};
 use crate::syntax::text;
 use crate::system::home::Home;
 
@@ -28,29 +28,29 @@ pub fn additions(session: &Session, block: usize, keys: KeysNow) -> Menu {
     let recipes = Recipe::ALL
         .iter()
         .filter(|recipe| !document.recipes().contains(recipe))
-        .map(|recipe| (Entry::Recipe(*recipe), "recipe"));
-    let element = |section: &Section| (document.next_element(block, *section), "element");
-    let new_block = (Entry::Block(document.count(&Key::Setup.path())), "");
-    let item = |(entry, kind): (Entry, &str)| {
+        .map(|recipe| (SetupItem::Recipe(*recipe), "recipe"));
+    let element = |section: &ElementKind| (document.next_element(block, *section), "element");
+    let new_block = (SetupItem::Block(document.count(&Key::Setup.path())), "");
+    let item = |(entry, kind): (SetupItem, &str)| {
         let first = entry.first();
         // An element is tried without its example, since an OS may refuse only that path.
-        let example = if matches!(entry, Entry::Recipe(_)) {
+        let example = if matches!(entry, SetupItem::Recipe(_)) {
             first.field().example
         } else {
             "x"
         };
         match form::obstacle(document, &session.export().findings, first, example) {
-            None => Item::new(entry.label(), kind, Pick::Add(entry)).with_more(entry.about()),
+            None => MenuItem::new(entry.label(), kind, Pick::Add(entry)).with_more(entry.about()),
             Some(reason) => {
                 let reason = vocabulary::say(&reason, keys);
-                Item::new(entry.label(), "not here", Pick::Add(entry)).with_more(reason)
+                MenuItem::new(entry.label(), "not here", Pick::Add(entry)).with_more(reason)
             }
         }
     };
     Menu::new(
         "Add",
         recipes
-            .chain(Section::ALL.iter().map(element))
+            .chain(ElementKind::ALL.iter().map(element))
             .chain([new_block])
             .map(item)
             .collect(),
@@ -58,15 +58,16 @@ pub fn additions(session: &Session, block: usize, keys: KeysNow) -> Menu {
     .searchable()
 }
 
-fn actions(keys: &Keys) -> impl Iterator<Item = Item> {
-    let item =
-        |action: &Action| Item::new(action.binding().about, keys.all(*action), Pick::Do(*action));
+fn actions(keys: &KeyMap) -> impl Iterator<Item = MenuItem> {
+    let item = |action: &Action| {
+        MenuItem::new(action.binding().about, keys.all(*action), Pick::Do(*action))
+    };
     Action::ALL.iter().map(item)
 }
 
-pub fn help(keys: &Keys) -> Menu {
+pub fn help(keys: &KeyMap) -> Menu {
     let editing = "In a text field: Shift and the arrows select; ^A and ^E go to the ends of the line; ^W, ^U and ^K delete a word, back and forward.";
-    let item = |(item, action): (Item, &Action)| {
+    let item = |(item, action): (MenuItem, &Action)| {
         item.with_more(format!(
             "In settings.toml this action is `{}`.\n{editing}",
             action.binding().name
@@ -80,14 +81,14 @@ pub fn palette(now: KeysNow) -> Menu {
         .iter()
         .filter(|key| WizardStep::holding(&key.path()).is_some());
     let fields = fields.map(|key| {
-        Item::new(
+        MenuItem::new(
             label_of(&key.path()),
             key.to_string(),
             Pick::GoTo(key.path(), None),
         )
         .with_more(vocabulary::say(&key.field().help.message(), now))
     });
-    let is_movement = |item: &Item| matches!(item.pick, Pick::Do(action) if action.is_a_move());
+    let is_movement = |item: &MenuItem| matches!(item.pick, Pick::Do(action) if action.is_a_move());
     Menu::new(
         "Go to a field, or do something",
         fields
@@ -105,7 +106,7 @@ pub fn findings(session: &Session, keys: KeysNow) -> Menu {
             .cloned()
             .map_or(Pick::Nothing, |path| Pick::GoTo(path, finding.line()));
         let worded = Worded::new(finding, keys);
-        Item::new(
+        MenuItem::new(
             format!("{} {place}", symbol(finding.severity)),
             &worded.message,
             pick,
@@ -136,19 +137,19 @@ pub fn todo(session: &Session, finding: &Finding) -> Menu {
     let kept = text::join(kept, "\n");
     let named = kept.split_once(" =").map(|(name, _)| KeyPath::dotted(name));
     let field = named.as_ref().and_then(Key::holding).map(|key| {
-        Item::new(
+        MenuItem::new(
             format!("Go to {}", label_of(&key.path())),
             "",
             Pick::GoTo(key.path(), None),
         )
     });
     let items = field.into_iter().chain([
-        Item::new(
+        MenuItem::new(
             "Copy its lines, to paste them into a field",
             "",
             Pick::CopyText(kept.clone()),
         ),
-        Item::new("Tick it off", "", Pick::Do(Action::Clear)),
+        MenuItem::new("Tick it off", "", Pick::Do(Action::Clear)),
     ]);
     Menu::new(
         "This to-do",
@@ -162,14 +163,14 @@ pub fn themes(home: &Home) -> Menu {
         "Theme",
         Theme::names(home)
             .into_iter()
-            .map(|name| Item::new(&name, "", Pick::Theme(name.clone())).with_more(more))
+            .map(|name| MenuItem::new(&name, "", Pick::Theme(name.clone())).with_more(more))
             .collect(),
     )
 }
 
 pub fn systems(from: Os) -> Menu {
     let more = "Options are carried over, and known idioms rewritten. What needs you is listed, and kept as a comment. Undo takes it all back.";
-    let item = |os: &Os| Item::new(os.label(), "", Pick::Migrate(*os)).with_more(more);
+    let item = |os: &Os| MenuItem::new(os.label(), "", Pick::Migrate(*os)).with_more(more);
     Menu::new(
         format!("Move from {} to", from.name()),
         Os::ALL.iter().filter(|os| **os != from).map(item).collect(),
@@ -194,7 +195,7 @@ pub fn account(what: &str, imported: &Imported, keys: KeysNow) -> Menu {
             ),
             _ => (message.clone(), format!("{message}; {help}.\n{source}")),
         };
-        Item::new(symbol(finding.severity), row, Pick::Nothing).with_more(more)
+        MenuItem::new(symbol(finding.severity), row, Pick::Nothing).with_more(more)
     };
     let [_, _, (_, to_do)] = imported.report.sections();
     let left = match to_do.len() {
@@ -212,7 +213,7 @@ pub fn instances(preset: &Preset) -> Menu {
         windows: preset.os == Os::Windows,
         ..Networking::default()
     };
-    let item = |instance: Instance| {
+    let item = |instance: InstanceType| {
         let is_chosen = preset
             .group
             .instance_types
@@ -238,7 +239,7 @@ pub fn instances(preset: &Preset) -> Menu {
         );
         (
             (!is_chosen, rank(&instance)),
-            Item::new(
+            MenuItem::new(
                 format!("{} {}", if is_chosen { "●" } else { " " }, instance.name),
                 detail,
                 Pick::Instance(instance.name),
@@ -246,7 +247,7 @@ pub fn instances(preset: &Preset) -> Menu {
         )
     };
     let mut items: Vec<_> = instance::names()
-        .filter_map(Instance::named)
+        .filter_map(InstanceType::named)
         .map(item)
         .collect();
     items.sort_by_key(|(order, _)| *order);
@@ -262,7 +263,7 @@ pub fn instances(preset: &Preset) -> Menu {
 }
 
 /// The usual classes come first, each with its newest generation first.
-fn rank(instance: &Instance) -> impl Ord + Copy + use<> {
+fn rank(instance: &InstanceType) -> impl Ord + Copy + use<> {
     let family = instance.name.split('.').next().unwrap_or_default();
     let (class, rest) = family.split_at(family.find(|c: char| c.is_ascii_digit()).unwrap_or(0));
     let usual = ["m", "c", "r", "t", "g"]
@@ -283,9 +284,9 @@ fn rank(instance: &Instance) -> impl Ord + Copy + use<> {
 pub fn clusters(title: &str, names: &[String], region: Option<&str>) -> Menu {
     let item = |name: &String| {
         let typed = format!("{name} {}", region.unwrap_or_default());
-        Item::new(name, "", Pick::Cluster(typed)).with_more("Enter fills in its values.")
+        MenuItem::new(name, "", Pick::Cluster(typed)).with_more("Enter fills in its values.")
     };
-    let other = Item::new(
+    let other = MenuItem::new(
         "Type a name, or another region…",
         "",
         Pick::Ask(PromptTopic::ClusterName),
@@ -296,8 +297,8 @@ pub fn clusters(title: &str, names: &[String], region: Option<&str>) -> Menu {
 /// The safe answer is selected.
 pub fn confirm(question: &str, reason: String, verb: &str, pick: Pick) -> Menu {
     let items = [
-        Item::new("Cancel", "", Pick::Nothing),
-        Item::new(verb, "", pick),
+        MenuItem::new("Cancel", "", Pick::Nothing),
+        MenuItem::new(verb, "", pick),
     ];
     Menu::new(question, items.map(|item| item.with_more(&reason)).to_vec())
 }

@@ -7,8 +7,8 @@ use super::action::Action;
 use super::app::App;
 use super::dialog::Dialog;
 use super::editor::Selection;
-use super::form::Row;
-use super::hits::Hit;
+use super::form::FormRow;
+use super::hits::ClickTarget;
 use super::typing::Arrival;
 use super::update::{highlight, update};
 
@@ -19,17 +19,17 @@ pub fn handle(app: &mut App, event: MouseEvent) {
     let Some(hit) = app
         .hits
         .at(position)
-        .or(app.is_dragging.then_some(Hit::Blank))
+        .or(app.is_dragging.then_some(ClickTarget::Blank))
     else {
         return;
     };
     match event.kind {
         MouseEventKind::Down(MouseButton::Left) => {
-            (app.message, app.is_dragging) = (None, hit == Hit::Editor);
+            (app.message, app.is_dragging) = (None, hit == ClickTarget::Editor);
             let is_shifted = event.modifiers.contains(KeyModifiers::SHIFT);
             match hit {
-                Hit::Editor if is_shifted => point(app, position, Selection::Extend),
-                Hit::Editor => point(app, position, Selection::Drop),
+                ClickTarget::Editor if is_shifted => point(app, position, Selection::Extend),
+                ClickTarget::Editor => point(app, position, Selection::Drop),
                 _ => click(app, hit),
             }
         }
@@ -45,7 +45,7 @@ pub fn handle(app: &mut App, event: MouseEvent) {
 
 /// Moves the cursor to the pointer, which a drag may take outside the editor.
 fn point(app: &mut App, position: Position, selection: Selection) {
-    let Some(area) = app.hits.area_of(Hit::Editor) else {
+    let Some(area) = app.hits.area_of(ClickTarget::Editor) else {
         return;
     };
     let editor = match (&mut app.dialog, &mut app.typing) {
@@ -66,12 +66,12 @@ fn point(app: &mut App, position: Position, selection: Selection) {
     );
 }
 
-fn click(app: &mut App, hit: Hit) {
+fn click(app: &mut App, hit: ClickTarget) {
     // What was clicked may no longer be there: several events can come before the next frame.
     let is_in_the_form = app.dialog.is_none() && app.start.is_none();
     match hit {
-        Hit::Action(action) => update(app, action),
-        Hit::Item(index) => {
+        ClickTarget::Action(action) => update(app, action),
+        ClickTarget::Item(index) => {
             let open = match &mut app.dialog {
                 Some(Dialog::Menu(menu)) => Some(menu),
                 Some(Dialog::Prompt(prompt)) => prompt.nearby.as_mut(),
@@ -84,12 +84,12 @@ fn click(app: &mut App, hit: Hit) {
             update(app, Action::Choose);
         }
         _ if !is_in_the_form => {}
-        Hit::Step(step) => app.go_to_step(step),
-        Hit::Choice(key, choice) => {
+        ClickTarget::Step(step) => app.go_to_step(step),
+        ClickTarget::Choice(key, choice) => {
             app.go_to(&key.path());
             highlight(app, key.into(), Some(choice));
         }
-        Hit::Row(index)
+        ClickTarget::Row(index)
             if app
                 .form
                 .rows
@@ -98,31 +98,35 @@ fn click(app: &mut App, hit: Hit) {
         {
             app.focus_on(index, Arrival::ToEdit);
             match app.form.row() {
-                row if row.typed_place().is_some() => {}
-                Row::Field(_) | Row::ContentFrom(_) => update(app, Action::Edit),
+                row if row.typed_address().is_some() => {}
+                FormRow::Field(_) | FormRow::ContentFrom(_) => update(app, Action::Edit),
                 _ => update(app, Action::Choose),
             }
         }
-        Hit::Row(_) | Hit::Editor | Hit::Preview | Hit::Blank => {}
+        ClickTarget::Row(_) | ClickTarget::Editor | ClickTarget::Preview | ClickTarget::Blank => {}
     }
 }
 
-fn scroll(app: &mut App, hit: Hit, notches: isize) {
+fn scroll(app: &mut App, hit: ClickTarget, notches: isize) {
     match (hit, &mut app.typing) {
-        (Hit::Preview, _) => app.preview.scroll(notches * LINES_A_NOTCH),
-        (Hit::Editor, Some(typing)) if app.dialog.is_none() => typing
+        (ClickTarget::Preview, _) => app.preview.scroll(notches * LINES_A_NOTCH),
+        (ClickTarget::Editor, Some(typing)) if app.dialog.is_none() => typing
             .editor
             .descend(notches * LINES_A_NOTCH, Selection::Drop),
-        (Hit::Item(_) | Hit::Blank, _) if app.dialog.is_some() || app.start.is_some() => update(
-            app,
-            if notches > 0 {
-                Action::Down
-            } else {
-                Action::Up
-            },
-        ),
+        (ClickTarget::Item(_) | ClickTarget::Blank, _)
+            if app.dialog.is_some() || app.start.is_some() =>
+        {
+            update(
+                app,
+                if notches > 0 {
+                    Action::Down
+                } else {
+                    Action::Up
+                },
+            )
+        }
         // The wheel moves the focus. It makes no choice, and stops at the ends.
-        (Hit::Row(_) | Hit::Choice(..) | Hit::Blank, _) => {
+        (ClickTarget::Row(_) | ClickTarget::Choice(..) | ClickTarget::Blank, _) => {
             let rows = &app.form.rows;
             let mut beyond = (1..).map_while(|distance| {
                 app.form

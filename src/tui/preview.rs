@@ -3,13 +3,13 @@
 use std::cell::Cell;
 use std::ops::Range;
 
-use super::form::Row;
+use super::form::FormRow;
 use super::keys::KeysNow;
 use super::session::Session;
 use super::vocabulary::{Worded, say};
 use crate::export::OutlineLine;
 use crate::finding::KeyPath;
-use crate::preset::Entry;
+use crate::preset::SetupItem;
 use crate::syntax::{diff, text};
 use crate::{read, sync};
 
@@ -43,7 +43,7 @@ pub struct Preview {
     /// The revision that was last compared, and its difference.
     changes: Option<(u64, String)>,
     /// What the marks were worked out for: the revision, the row and the cursor's line.
-    subject: Option<(u64, Row, usize)>,
+    subject: Option<(u64, FormRow, usize)>,
 }
 
 impl Preview {
@@ -63,7 +63,7 @@ impl Preview {
         self.wanted = None;
     }
 
-    pub fn follow(&mut self, session: &Session, focus: Row, cursor_line: usize, keys: KeysNow) {
+    pub fn follow(&mut self, session: &Session, focus: FormRow, cursor_line: usize, keys: KeysNow) {
         if self.shown == Shown::Changes {
             if self
                 .changes
@@ -81,7 +81,7 @@ impl Preview {
         let lines = &session.outline().lines;
         // The target, the OS and the mode shape every line, so they mark none.
         let path = match focus {
-            Row::Question(_) => None,
+            FormRow::Question(_) => None,
             _ => focus
                 .path()
                 .or_else(|| focus.finding(session)?.key().cloned()),
@@ -137,8 +137,8 @@ fn caused_by(path: &KeyPath, session: &Session) -> Vec<usize> {
         OutlineLine::Folded { key, also, .. } => key.iter().chain(also).any(is_related),
     });
     let own: Vec<_> = own.map(|(number, _)| number).collect();
-    match Entry::holding(path) {
-        Some(recipe @ Entry::Recipe(_)) if own.is_empty() && recipe.path() != *path => {
+    match SetupItem::holding(path) {
+        Some(recipe @ SetupItem::Recipe(_)) if own.is_empty() && recipe.path() != *path => {
             caused_by(&recipe.path(), session)
         }
         _ => own,
@@ -175,7 +175,7 @@ fn difference(session: &Session, keys: KeysNow) -> String {
     )
 }
 
-fn in_its_file(change: &sync::Change, keys: KeysNow) -> String {
+fn in_its_file(change: &sync::FileChange, keys: KeysNow) -> String {
     let group = &change.groups[0];
     let can_be_written = !change.has_errors() || group.needs_force;
 

@@ -8,10 +8,10 @@ use anyhow::Result;
 
 use super::draft::{self, Digest};
 use crate::eks::Target;
-use crate::export::{self, Export, Outline};
+use crate::export::{self, Export, ExportOutline};
 use crate::finding::{Finding, KeyPath, Rule};
 use crate::preset::Waivers;
-use crate::preset::{Document, Key, Place, library, lower};
+use crate::preset::{Document, FieldAddress, Key, library, lower};
 use crate::rules::{self, AskBash};
 use crate::sync;
 use crate::system::files;
@@ -26,7 +26,7 @@ pub struct Session {
     merged: OnceCell<Option<Document>>,
     /// The document as its file would hold it.
     text: OnceCell<String>,
-    export: OnceCell<(Export, Outline)>,
+    export: OnceCell<(Export, ExportOutline)>,
     /// The rulebook's findings, as of the last time that it was asked.
     verdict: RefCell<Vec<Finding>>,
     /// While set, the rulebook is not asked again.
@@ -39,8 +39,8 @@ pub struct Session {
     on_disk: Option<String>,
     /// The text that the unsaved work began with, to notice a change by someone else.
     base: Option<Digest>,
-    undo: Vec<Change>,
-    redo: Vec<Change>,
+    undo: Vec<UndoStep>,
+    redo: Vec<UndoStep>,
     /// Counts changes, for what is cached elsewhere.
     pub revision: u64,
     home: Home,
@@ -49,10 +49,10 @@ pub struct Session {
     drafted_revision: u64,
 }
 
-struct Change {
+struct UndoStep {
     /// The document that undoing or redoing this change restores.
     document: Document,
-    place: Place,
+    place: FieldAddress,
     /// What was done, if it was more than setting the field: "removing HTTP proxy".
     deed: Option<String>,
 }
@@ -132,23 +132,23 @@ impl Session {
     }
 
     /// What writing the export would change in the file that the preset names, if it names one.
-    pub fn change_to_its_file(&self) -> Option<sync::Change> {
+    pub fn change_to_its_file(&self) -> Option<sync::FileChange> {
         let destination = self.export().preset.export.destination.clone()?;
-        let request = sync::Request::new(self.document().clone(), destination);
+        let request = sync::WriteRequest::new(self.document().clone(), destination);
         Some(sync::plan(request, &self.sync_options()))
     }
 
     /// What making the export the whole of a file would change there.
-    pub fn change_to(&self, path: &Path) -> sync::Change {
+    pub fn change_to(&self, path: &Path) -> sync::FileChange {
         let options = self.sync_options();
         let origin = &self.document.origin;
         sync::Planner::new(&options).plan_replacing(path, self.export().clone(), origin)
     }
 
-    pub fn sync_options(&self) -> sync::Options {
-        sync::Options {
+    pub fn sync_options(&self) -> sync::WriteOptions {
+        sync::WriteOptions {
             home: Some(self.home.clone()),
-            ..sync::Options::default()
+            ..sync::WriteOptions::default()
         }
     }
 
@@ -160,11 +160,11 @@ impl Session {
         &self.written().0
     }
 
-    pub fn outline(&self) -> &Outline {
+    pub fn outline(&self) -> &ExportOutline {
         &self.written().1
     }
 
-    fn written(&self) -> &(Export, Outline) {
+    fn written(&self) -> &(Export, ExportOutline) {
         self.export.get_or_init(|| {
             let (sketch, outline) = export::sketch_with_outline(&self.to_export());
             if !self.is_review_deferred {
@@ -269,7 +269,7 @@ impl Session {
     /// Makes one step of undo out of `edit`, which is about `place`.
     pub fn change<T>(
         &mut self,
-        place: Place,
+        place: FieldAddress,
         deed: String,
         edit: impl FnOnce(&mut Document) -> T,
     ) -> T {
@@ -279,7 +279,7 @@ impl Session {
     /// Like [`Self::change`], on the preset's own file, whatever its bases say.
     pub fn change_own<T>(
         &mut self,
-        place: Place,
+        place: FieldAddress,
         deed: String,
         edit: impl FnOnce(&mut Document) -> T,
     ) -> T {
@@ -308,7 +308,7 @@ impl Session {
 
     fn record<T>(
         &mut self,
-        place: Place,
+        place: FieldAddress,
         deed: Option<String>,
         edit: impl FnOnce(&mut Self) -> T,
     ) -> T {
@@ -318,7 +318,7 @@ impl Session {
         if text != self.text() {
             self.undo
                 .drain(..self.undo.len().saturating_sub(UNDO_STEPS));
-            self.undo.push(Change {
+            self.undo.push(UndoStep {
                 document: before,
                 place,
                 deed,
@@ -329,14 +329,14 @@ impl Session {
         result
     }
 
-    pub fn set(&mut self, place: Place, typed: &str) {
+    pub fn set(&mut self, place: FieldAddress, typed: &str) {
         self.record(place, None, |session| {
             session.edit(|document| document.set_text(place, typed))
         });
     }
 
     /// Like [`Self::set`], as part of the last step if that was about the same field.
-    pub fn amend(&mut self, place: Place, typed: &str) {
+    pub fn amend(&mut self, place: FieldAddress, typed: &str) {
         let last = self
             .undo
             .last()
@@ -350,7 +350,7 @@ impl Session {
     }
 
     /// Returns the field that changed back, and the deed if it has a name.
-    pub fn undo(&mut self) -> Option<(Place, Option<String>)> {
+    pub fn undo(&mut self) -> Option<(FieldAddress, Option<String>)> {
         let back = self.undo.pop().map(|change| self.swap(change))?;
         self.redo.push(back);
         self.redo
@@ -358,7 +358,7 @@ impl Session {
             .map(|change| (change.place, change.deed.clone()))
     }
 
-    pub fn redo(&mut self) -> Option<(Place, Option<String>)> {
+    pub fn redo(&mut self) -> Option<(FieldAddress, Option<String>)> {
         let back = self.redo.pop().map(|change| self.swap(change))?;
         self.undo.push(back);
         self.undo
@@ -366,7 +366,7 @@ impl Session {
             .map(|change| (change.place, change.deed.clone()))
     }
 
-    fn swap(&mut self, mut change: Change) -> Change {
+    fn swap(&mut self, mut change: UndoStep) -> UndoStep {
         // A save under another name is not undone.
         change.document.move_to(self.document.origin.clone());
         std::mem::swap(&mut self.document, &mut change.document);

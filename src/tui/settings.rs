@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, bail, ensure};
 use toml_edit::DocumentMut;
 
-use super::keys::Keys;
+use super::keys::KeyMap;
 use crate::syntax::spelling;
 use crate::system::files::{self, Access};
 use crate::system::home::Home;
@@ -12,7 +12,7 @@ use crate::system::home::Home;
 pub struct Settings {
     pub theme: Option<String>,
     pub has_mouse: bool,
-    pub keys: Keys,
+    pub keys: KeyMap,
     /// What the operator should know about a part of the file that is not in force.
     pub caution: Option<String>,
 }
@@ -22,7 +22,7 @@ impl Default for Settings {
         Self {
             theme: None,
             has_mouse: true,
-            keys: Keys::default(),
+            keys: KeyMap::default(),
             caution: None,
         }
     }
@@ -66,7 +66,7 @@ impl Settings {
                         .iter()
                         .map(|(action, keys)| Some((action, keys.as_str()?)))
                         .collect::<Option<Vec<_>>>();
-                    settings.keys = Keys::remapped(
+                    settings.keys = KeyMap::remapped(
                         pairs
                             .context("a value under `keys` is not text; write it as \"s ^S\"")?
                             .into_iter(),
@@ -82,7 +82,7 @@ impl Settings {
 
         if let Some(action) = settings.keys.missing_essential() {
             let name = action.binding().name;
-            settings.keys = Keys::default();
+            settings.keys = KeyMap::default();
             settings.caution = Some(format!(
                 "The default keys apply until [keys] in settings.toml gives `{name}` a key."
             ));

@@ -1,7 +1,7 @@
 //! The wizard's steps, and the fields that each holds.
 
 use crate::finding::{KeyPath, choices};
-use crate::preset::{Entry, Key, Place};
+use crate::preset::{FieldAddress, Key, SetupItem};
 
 choices! {
     /// A step's digit is its position, so the seven after the first question count from 1.
@@ -46,7 +46,7 @@ impl WizardStep {
     /// The step that shows the value at `path`.
     pub fn holding(path: &KeyPath) -> Option<Self> {
         Some(match Key::holding(path) {
-            _ if Entry::holding(path).is_some() => Self::Setup,
+            _ if SetupItem::holding(path).is_some() => Self::Setup,
             None | Some(Key::Format) => return None,
             Some(Key::To) => Self::Target,
             Some(Key::Os) => Self::Os,
@@ -69,7 +69,7 @@ impl WizardStep {
 
 /// Whether `path` is that of a label or a variable, and `line` the one that sets it.
 pub fn is_line_of(path: &KeyPath, line: &str) -> bool {
-    let is_inside = Place::holding(path).is_some_and(|place| place.path() != *path);
+    let is_inside = FieldAddress::holding(path).is_some_and(|place| place.path() != *path);
     is_inside
         && line
             .split('=')
@@ -79,8 +79,8 @@ pub fn is_line_of(path: &KeyPath, line: &str) -> bool {
 
 /// What the wizard calls the value at `path`.
 pub fn label_of(path: &KeyPath) -> String {
-    let field = Place::holding(path).map(|place| place.field().label);
-    match (Entry::holding(path), field) {
+    let field = FieldAddress::holding(path).map(|place| place.field().label);
+    match (SetupItem::holding(path), field) {
         (Some(entry), Some(field))
             if *path != entry.path() && *path != entry.off_switch().0.path() =>
         {

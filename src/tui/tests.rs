@@ -481,7 +481,7 @@ fn settings_that_leave_no_key_to_choose_open_with_the_default_keys_and_say_so() 
 
     let wizard = Wizard::in_folder(folder);
     assert!(wizard.screen(80, 24).contains("gives `choose` a key"));
-    assert_eq!(wizard.app.settings.keys, super::keys::Keys::default());
+    assert_eq!(wizard.app.settings.keys, super::keys::KeyMap::default());
     assert!(!wizard.app.settings.has_mouse);
 }
 

@@ -4,11 +4,11 @@ use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 use super::editor::{Editor, Extent};
 use super::session::Session;
-use crate::preset::{FieldKind, Key, Place};
+use crate::preset::{FieldAddress, FieldKind, Key};
 use crate::syntax::text;
 
 pub struct Typing {
-    pub place: Place,
+    pub place: FieldAddress,
     pub editor: Editor,
     /// The operator has typed here or moved the cursor. Until then, Enter and Tab pass through.
     pub is_touched: bool,
@@ -30,7 +30,7 @@ pub enum Arrival {
 
 impl Typing {
     /// None if the text is too long for the editor.
-    pub fn new(place: Place, text: &str, arrival: Arrival) -> Option<Self> {
+    pub fn new(place: FieldAddress, text: &str, arrival: Arrival) -> Option<Self> {
         let extent = if place.kind().is_multiline() {
             Extent::Lines
         } else {
@@ -63,7 +63,7 @@ impl Typing {
 
     /// Whether the text is the path of a file on this machine.
     pub fn is_path(&self) -> bool {
-        matches!(self.place, Place::Attribute(_, field) if field.path == "file")
+        matches!(self.place, FieldAddress::Attribute(_, field) if field.path == "file")
             || self.names_certificates()
     }
 
@@ -147,6 +147,6 @@ impl Typing {
     }
 }
 
-fn is_script(place: Place) -> bool {
+fn is_script(place: FieldAddress) -> bool {
     matches!(place.kind(), FieldKind::Script | FieldKind::Parts)
 }

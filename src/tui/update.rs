@@ -23,14 +23,14 @@ pub use moves::{browse_to, go_to_an_end, highlight};
 pub use prompts::answer_changed;
 
 use super::action::Action;
-use super::app::{App, Message, OnQuit, TerminalTask};
+use super::app::{App, Notice, OnQuit, TerminalTask};
 use super::dialog::PromptTopic;
 use super::editor::{Extent, Selection};
-use super::form::{Choices, Row};
+use super::form::{Choices, FormRow};
 use super::menus;
 use super::preview::Shown;
 use super::typing::{Arrival, Typing};
-use crate::preset::{Key, Place};
+use crate::preset::{FieldAddress, Key};
 
 pub fn update(app: &mut App, action: Action) {
     app.commit();
@@ -62,8 +62,8 @@ pub fn update(app: &mut App, action: Action) {
         Action::PreviousField => moves::next_row(app, -1, Arrival::Passing),
         Action::NextStep => moves::sideways(app, 1),
         Action::PreviousStep => moves::sideways(app, -1),
-        Action::Clear if matches!(app.form.row(), Row::Finding(_)) => review::tick_off(app),
-        Action::Clear if !matches!(app.form.row(), Row::Entry(_)) => clear(app),
+        Action::Clear if matches!(app.form.row(), FormRow::Finding(_)) => review::tick_off(app),
+        Action::Clear if !matches!(app.form.row(), FormRow::Entry(_)) => clear(app),
         Action::Add => setup::offer(app),
         Action::Clear | Action::SwitchOff | Action::MoveUp | Action::MoveDown => {
             setup::update(app, action)
@@ -81,7 +81,7 @@ pub fn update(app: &mut App, action: Action) {
         Action::ScrollDown => page(app, 1),
         Action::ScrollUp => page(app, -1),
         Action::Findings if app.session.findings().is_empty() => {
-            app.tell(Message::Done("There are no findings.".to_owned()))
+            app.tell(Notice::Done("There are no findings.".to_owned()))
         }
         Action::Findings => app.show(menus::findings(&app.session, app.keys_now())),
         Action::Fix => fixes::apply(app),
@@ -124,18 +124,18 @@ fn show_in_preview(app: &mut App, shown: Shown) {
 }
 
 fn clear(app: &mut App) {
-    if let Row::Field(place) = app.form.row() {
+    if let FormRow::Field(place) = app.form.row() {
         app.stop_typing();
-        if let Place::Key(key) = place
+        if let FieldAddress::Key(key) = place
             && app.session.inherit_again(key)
         {
             let again = app.key(Action::Clear);
-            return app.tell(Message::Done(format!(
+            return app.tell(Notice::Done(format!(
                 "It is inherited again. {again} once more unsets it."
             )));
         }
         app.session.set(place, "");
-        app.tell(Message::Done(format!(
+        app.tell(Notice::Done(format!(
             "Cleared. {} brings it back.",
             app.key(Action::Undo)
         )));

@@ -28,12 +28,12 @@ use ratatui::style::Style;
 use super::action::Action;
 use super::app::App;
 use super::dialog::Dialog;
-use super::hits::Hit;
+use super::hits::ClickTarget;
 use super::preview::Shown;
 use super::theme::StyleRole;
 use commands::Stages;
 use draw::{cells, put_lines, wrapped};
-use form::Page;
+use form::FormPage;
 
 /// From this width on, the preview stands beside the form.
 const WIDE: u16 = 100;
@@ -79,7 +79,7 @@ pub fn view(frame: &mut Frame, app: &App) {
         None => {
             header::view(frame, top, app);
             wizard(frame, body, app);
-            app.hits.add(status, Hit::Action(Action::Findings));
+            app.hits.add(status, ClickTarget::Action(Action::Findings));
         }
     }
     put_lines(frame, lasting.inner(Margin::new(1, 0)), warning);
@@ -87,7 +87,8 @@ pub fn view(frame: &mut Frame, app: &App) {
 
     let above_footer = top.union(status);
     if app.dialog.is_some() {
-        app.hits.add(above_footer, Hit::Action(Action::Leave));
+        app.hits
+            .add(above_footer, ClickTarget::Action(Action::Leave));
     }
     match &app.dialog {
         Some(Dialog::Prompt(prompt)) if is_asking => dialog::bar(frame, status, app, prompt),
@@ -137,7 +138,7 @@ fn wizard(frame: &mut Frame, body: Rect, app: &App) {
 /// Draws the step at the top of `area`, laid out to fit `room` if it can be. Returns the rest, which
 /// is empty if it would have fewer rows than `least_rest`.
 fn step(frame: &mut Frame, area: Rect, room: Rect, app: &App, least_rest: u16) -> Rect {
-    let (stages, page) = (Stages::new(app, area), Page::new(app, room));
+    let (stages, page) = (Stages::new(app, area), FormPage::new(app, room));
     let spare = area
         .height
         .saturating_sub(stages.height().saturating_add(page.height()));

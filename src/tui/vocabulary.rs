@@ -4,7 +4,7 @@ use super::action::Action;
 use super::keys::KeysNow;
 use super::step::{WizardStep, label_of};
 use crate::finding::{Choice, Finding, KeyPath, Message, Remedy, Segment, Term, Vocabulary};
-use crate::preset::{Entry, FieldKind, Key, Place, Scope};
+use crate::preset::{FieldAddress, FieldKind, Key, Scope, SetupItem};
 use crate::syntax::text;
 
 /// A finding in the wizard's words.
@@ -54,7 +54,7 @@ impl Vocabulary for WizardVocabulary<'_> {
     }
 
     fn short_field(&self, path: &KeyPath) -> String {
-        match Place::holding(path) {
+        match FieldAddress::holding(path) {
             Some(place) if place.path() == *path => quoted(place.field().label),
             _ => self.field(path),
         }
@@ -159,7 +159,7 @@ impl WizardVocabulary<'_> {
     }
 
     fn ways_to_fill_in(&self) -> Vec<String> {
-        let Some(place) = self.subject.and_then(Place::holding) else {
+        let Some(place) = self.subject.and_then(FieldAddress::holding) else {
             return vec!["set it".into()];
         };
 
@@ -210,11 +210,11 @@ fn name_in_the_form(path: &KeyPath) -> Option<String> {
     {
         return Some(format!("the {} step", step.label()));
     }
-    if Entry::holding(path).is_some_and(|entry| entry.path() == *path) {
+    if SetupItem::holding(path).is_some_and(|entry| entry.path() == *path) {
         return Some(quoted(&label_of(path)));
     }
 
-    let field = Place::holding(path)?.path();
+    let field = FieldAddress::holding(path)?.path();
     let label = quoted(&label_of(&field));
     Some(match &path.segments()[field.segments().len()..] {
         [] => label,

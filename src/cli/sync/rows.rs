@@ -3,14 +3,14 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::{Arguments, Format};
+use super::{Arguments, SyncFormat};
 use crate::cli::output;
 use crate::repository::KeptFile;
-use crate::sync::{Change, Verdict};
+use crate::sync::{FileChange, Verdict};
 use crate::syntax::text;
 use crate::tools::updates::Effect;
 
-struct Row<'a> {
+struct SyncRow<'a> {
     preset: String,
     file: String,
     group: &'a str,
@@ -18,37 +18,37 @@ struct Row<'a> {
 }
 
 /// Each change belongs to the file at its position.
-pub fn print(files: &[KeptFile], changes: &[Change], arguments: &Arguments) -> Result<()> {
+pub fn print(files: &[KeptFile], changes: &[FileChange], arguments: &Arguments) -> Result<()> {
     let rows = rows_of(files, changes);
     let shown = changes
         .iter()
         .filter(|change| arguments.diff && change.is_stale());
-    let differences = text::printable(&shown.map(Change::difference).collect::<String>());
+    let differences = text::printable(&shown.map(FileChange::difference).collect::<String>());
 
-    if arguments.format == Format::Json {
+    if arguments.format == SyncFormat::Json {
         // Standard output has to stay JSON.
         if arguments.diff {
             output::tell(&differences);
         }
-        return output::print_json(&rows.iter().map(Row::to_json).collect());
+        return output::print_json(&rows.iter().map(SyncRow::to_json).collect());
     }
 
     let mut table = Vec::new();
     if !rows.is_empty() {
         table.push(["PRESET", "FILE", "GROUP", "EFFECT", "REASON"].map(str::to_owned));
     }
-    table.extend(rows.iter().map(Row::cells));
+    table.extend(rows.iter().map(SyncRow::cells));
     output::print(&(differences + &output::table(&table, 0)))
 }
 
-fn rows_of<'a>(files: &[KeptFile], changes: &'a [Change]) -> Vec<Row<'a>> {
+fn rows_of<'a>(files: &[KeptFile], changes: &'a [FileChange]) -> Vec<SyncRow<'a>> {
     let mut rows = Vec::new();
     for (file, change) in files.iter().zip(changes) {
         let groups = file.sources.iter().zip(&change.groups);
         for (source, group) in groups.filter(|(_, group)| !group.is_only_a_base) {
             for (name, verdict) in group.verdicts() {
                 let preset = source.origin.label();
-                rows.push(Row {
+                rows.push(SyncRow {
                     preset,
                     file: change.path.display().to_string(),
                     group: name,
@@ -60,7 +60,7 @@ fn rows_of<'a>(files: &[KeptFile], changes: &'a [Change]) -> Vec<Row<'a>> {
     rows
 }
 
-impl Row<'_> {
+impl SyncRow<'_> {
     fn to_json(&self) -> Value {
         json!({
             "preset": self.preset,

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use anyhow::{Error, Result, anyhow, ensure};
 
 use crate::repository::KeptFile;
-use crate::sync::{Change, Options, Overtaken, Planner, Writer};
+use crate::sync::{FileChange, FileWriter, Overtaken, Planner, WriteOptions};
 use crate::syntax::text;
 
 /// How often a file is planned anew while other runs keep changing it.
@@ -20,9 +20,13 @@ pub struct Stop {
 }
 
 /// Each change belongs to the file at its position. One that had to be planned anew is replaced.
-pub fn save(files: &[KeptFile], changes: &mut [Change], options: &Options) -> Result<(), Stop> {
+pub fn save(
+    files: &[KeptFile],
+    changes: &mut [FileChange],
+    options: &WriteOptions,
+) -> Result<(), Stop> {
     let is_interrupted = watch_for_interrupts();
-    let mut writer = Writer::for_the_team(options);
+    let mut writer = FileWriter::for_the_team(options);
 
     let mut outcome = Ok(());
     for (position, (file, change)) in files.iter().zip(changes.iter_mut()).enumerate() {
@@ -46,10 +50,10 @@ pub fn save(files: &[KeptFile], changes: &mut [Change], options: &Options) -> Re
 
 /// If another run has written the file in the meantime, the change is planned again on top of that.
 fn write(
-    writer: &mut Writer,
+    writer: &mut FileWriter,
     file: &KeptFile,
-    change: &mut Change,
-    options: &Options,
+    change: &mut FileChange,
+    options: &WriteOptions,
 ) -> Result<()> {
     for _ in 0..MOST_RETRIES {
         match writer.write(change) {
@@ -79,7 +83,7 @@ fn watch_for_interrupts() -> Arc<AtomicBool> {
 
 impl Stop {
     /// The error, which names the files on both sides of the stop.
-    pub fn into_error(self, changes: &[Change]) -> Error {
+    pub fn into_error(self, changes: &[FileChange]) -> Error {
         let (done, left) = changes.split_at(self.position);
         anyhow!(
             "{:#}\nWritten: {}\nNot written: {}",
@@ -90,7 +94,7 @@ impl Stop {
     }
 }
 
-fn names_of_stale(changes: &[Change]) -> String {
+fn names_of_stale(changes: &[FileChange]) -> String {
     let stale = changes.iter().filter(|change| change.is_stale());
     let names = text::join(stale.map(|change| change.path.display()), ", ");
     if names.is_empty() {

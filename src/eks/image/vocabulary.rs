@@ -7,7 +7,7 @@ use crate::eks::Os;
 use crate::syntax::spelling;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Vocabulary {
+pub enum AmiNaming {
     /// <https://docs.aws.amazon.com/eks/latest/APIReference/API_Nodegroup.html>
     AmiType,
     /// eksctl takes these in any letter case.
@@ -35,7 +35,7 @@ pub enum Spelling {
 /// The most edits by which a word is still taken for a slip.
 const MOST_EDITS: usize = 2;
 
-static WORDS: LazyLock<[Vec<String>; 4]> = LazyLock::new(|| Vocabulary::ALL.map(Vocabulary::list));
+static WORDS: LazyLock<[Vec<String>; 4]> = LazyLock::new(|| AmiNaming::ALL.map(AmiNaming::list));
 
 /// Every published image, the plainest of each OS first.
 fn images() -> Vec<Image> {
@@ -66,7 +66,7 @@ fn images() -> Vec<Image> {
     images
 }
 
-impl Vocabulary {
+impl AmiNaming {
     const ALL: [Self; 4] = [
         Self::AmiType,
         Self::EksctlFamily,
@@ -159,7 +159,7 @@ fn slips(typed: &str, word: &str) -> Option<usize> {
 
 #[cfg(test)]
 mod tests {
-    use super::Vocabulary::*;
+    use super::AmiNaming::*;
     use super::*;
 
     #[test]

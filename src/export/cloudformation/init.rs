@@ -10,7 +10,8 @@ use crate::export::job::ExportJob;
 use crate::finding::KeyPath;
 use crate::plan::{self, setup};
 use crate::preset::setup::{
-    Block, Command, Content, Download, Element, File, Installer, Package, Phase, Service, Work,
+    Download, Element, FileContent, Installer, Package, Phase, Service, SetupBlock, SetupCommand,
+    SetupFile, Work,
 };
 use crate::preset::{Preset, Stage};
 use crate::syntax::json::{self, Table, put, put_some};
@@ -42,7 +43,7 @@ pub fn metadata(job: &mut ExportJob, role_name: &Value) -> Table {
         .preset
         .setup
         .iter()
-        .flat_map(Block::works)
+        .flat_map(SetupBlock::works)
         .filter_map(Work::download);
     let mut buckets: Vec<_> = downloads
         .filter_map(|from| {
@@ -66,7 +67,7 @@ pub fn metadata(job: &mut ExportJob, role_name: &Value) -> Table {
 }
 
 /// The name of each config, and its block with only those elements that the config does.
-pub fn configs(preset: &Preset) -> Vec<(String, Block)> {
+pub fn configs(preset: &Preset) -> Vec<(String, SetupBlock)> {
     Init::of(preset).contents
 }
 
@@ -75,7 +76,7 @@ struct Init {
     proxy_call: String,
     sets: Table,
     configs: Table,
-    contents: Vec<(String, Block)>,
+    contents: Vec<(String, SetupBlock)>,
     /// Services that ended up in another config than something that restarts them.
     separated: Vec<(KeyPath, String)>,
 }
@@ -117,7 +118,7 @@ impl Init {
     }
 
     /// Returns the names of the block's configs.
-    fn block(&mut self, block: &Block) -> Vec<String> {
+    fn block(&mut self, block: &SetupBlock) -> Vec<String> {
         let mut configs = vec![InitConfig::default()];
         if block
             .works()
@@ -145,7 +146,7 @@ impl Init {
             .replace(|c: char| !c.is_ascii_alphanumeric(), "-");
         let name = |config: InitConfig| {
             let name = format!("{:02}-{stem}", self.configs.len() + 1);
-            let part = Block {
+            let part = SetupBlock {
                 name: block.name.clone(),
                 stage: block.stage,
                 source: block.source.clone(),
@@ -236,20 +237,20 @@ impl Init {
 
     fn file(
         &self,
-        File {
+        SetupFile {
             content,
             owner,
             group,
             mode,
             ..
-        }: &File,
+        }: &SetupFile,
     ) -> Value {
         let mut file = match content {
-            Content::Bytes(bytes) => inline(bytes, self.os),
-            Content::Download(from @ Download::S3(_)) => {
+            FileContent::Bytes(bytes) => inline(bytes, self.os),
+            FileContent::Download(from @ Download::S3(_)) => {
                 json!({"source": url(from), "authentication": AUTHENTICATION})
             }
-            Content::Download(from) => json!({"source": url(from)}),
+            FileContent::Download(from) => json!({"source": url(from)}),
         };
         if self.os != Os::Windows {
             file["mode"] = format!("{mode:06o}").into();
@@ -259,7 +260,7 @@ impl Init {
         file
     }
 
-    fn command(&self, config: &mut InitConfig, command: &Command, position: usize) -> Value {
+    fn command(&self, config: &mut InitConfig, command: &SetupCommand, position: usize) -> Value {
         let is_windows = self.os == Os::Windows;
         let key = config.next_command();
         let mut argv = |phase: Phase| -> Value {

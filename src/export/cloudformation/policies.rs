@@ -177,7 +177,7 @@ fn conflict(job: &mut ExportJob, key: Key, message: String) {
     job.ledger.report(
         Finding::error(Rule::Conflict, message)
             .help("lower it, or make the group larger")
-            .at(key),
+            .at_key(key),
     );
 }
 

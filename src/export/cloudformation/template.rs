@@ -264,16 +264,18 @@ impl<'a> StackTemplate<'a> {
             job.ledger.findings.push(
                 finding
                     .help("fetch the largest files from S3")
-                    .at(Key::Setup),
+                    .at_key(Key::Setup),
             );
         } else if output.text.len() > INLINE_LIMIT {
             let finding = Finding::note(
                 Rule::TooLarge,
                 format!("the template is over {INLINE_LIMIT} bytes"),
             );
-            job.ledger
-                .findings
-                .push(finding.help("deploy it with --s3-bucket").at(Key::Setup));
+            job.ledger.findings.push(
+                finding
+                    .help("deploy it with --s3-bucket")
+                    .at_key(Key::Setup),
+            );
         }
         output
     }

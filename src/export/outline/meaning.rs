@@ -17,7 +17,7 @@ pub enum Meaning {
 
 /// The place of an entry in an export.
 #[derive(Clone, Copy)]
-pub struct EntryPlace<'a> {
+pub struct EntryContext<'a> {
     /// The names of the entries around it, and then its name.
     pub names: &'a [&'a str],
     /// How many entries with the same names came before it, as in the items of a list.

@@ -3,12 +3,12 @@
 
 use std::collections::{HashMap, VecDeque};
 
-use super::meaning::{EntryPlace, Meaning};
+use super::meaning::{EntryContext, Meaning};
 use crate::eks::Target;
 use crate::eks::kubelet::{CLUSTER_DNS, LABELS, MAX_PODS, TAINTS};
 use crate::export::job::{ExportJob, literal};
 use crate::export::output::Output;
-use crate::export::terraform::Root;
+use crate::export::terraform::ExportedRoot;
 use crate::export::{
     cloudformation, eksctl, karpenter, templatefile, terraform, terraform_aws_eks,
 };
@@ -18,7 +18,7 @@ use crate::preset::{Key, Preset};
 use crate::syntax::entry::{self, EntryRole};
 use crate::syntax::template::{Packing, Purpose, TextOrigin};
 use crate::tools::Tool;
-use crate::tools::key::{Preview, ToolKey};
+use crate::tools::key::{PreviewStyle, ToolKey};
 
 /// The text of `output`, which the job's exporter made, with the origin of each piece.
 pub fn mark(output: Output, mut job: ExportJob) -> Text {
@@ -36,11 +36,11 @@ pub fn mark(output: Output, mut job: ExportJob) -> Text {
     let purpose = Purpose::new(SIGNS, given_paths(job.preset, header_fields));
     let header = Text::from(output.header).scaffolding(purpose);
 
-    let mut placed = VecDeque::from(std::mem::take(&mut job.placed));
+    let mut placed = VecDeque::from(std::mem::take(&mut job.embedded_texts));
     let mut seen: HashMap<String, usize> = HashMap::new();
     let body = entry::with_origins(&output.body.into_parts(), &mut |names| {
         let count = seen.entry(names.join("\n")).or_default();
-        let place = EntryPlace {
+        let place = EntryContext {
             names,
             earlier: *count,
         };
@@ -63,7 +63,9 @@ pub fn spell(hole: &Hole, preset: &Preset) -> String {
     let expression = match preset.export.to {
         Target::Templatefile => Some(templatefile::expression(hole)),
         Target::Cloudformation => cloudformation::parameter_for(hole, preset),
-        target => target.is_terraform().then(|| Root::new(preset).value(hole)),
+        target => target
+            .is_terraform()
+            .then(|| ExportedRoot::new(preset).value(hole)),
     };
     match expression {
         Some(expression) => format!("${{{expression}}}"),
@@ -72,7 +74,7 @@ pub fn spell(hole: &Hole, preset: &Preset) -> String {
 }
 
 /// An exporter is asked first, about the few entries that no row can describe.
-fn meaning_of(job: &ExportJob, place: EntryPlace) -> Option<Meaning> {
+fn meaning_of(job: &ExportJob, place: EntryContext) -> Option<Meaning> {
     let target = job.delivery.target;
     let odd_entry = match target {
         Target::Eksctl => eksctl::odd_entry(job, place),
@@ -91,13 +93,13 @@ fn meaning_of(job: &ExportJob, place: EntryPlace) -> Option<Meaning> {
 fn meaning_of_row(job: &ExportJob, key: &ToolKey) -> Meaning {
     let preset = job.preset;
     match key.preview {
-        Preview::UserData => Meaning::PlacedText,
-        Preview::Folded(phrase) => Meaning::folded(preset, phrase, &key.fields()),
-        Preview::FoldedUnlessSet(phrase) if key.field.is_some() => {
+        PreviewStyle::UserData => Meaning::PlacedText,
+        PreviewStyle::Folded(phrase) => Meaning::folded(preset, phrase, &key.fields()),
+        PreviewStyle::FoldedUnlessSet(phrase) if key.field.is_some() => {
             Meaning::folded_unless_set(preset, phrase, &key.fields())
         }
-        Preview::FoldedUnlessSet(phrase) => Meaning::Role(EntryRole::Block(phrase)),
-        Preview::Lines => Meaning::Value(sources_of(job, key)),
+        PreviewStyle::FoldedUnlessSet(phrase) => Meaning::Role(EntryRole::Block(phrase)),
+        PreviewStyle::Lines => Meaning::Value(sources_of(job, key)),
     }
 }
 

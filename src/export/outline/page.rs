@@ -5,11 +5,11 @@ use std::collections::HashMap;
 use super::OutlineLine;
 use crate::finding::KeyPath;
 use crate::plan::{Hole, Text};
-use crate::preset::Entry;
+use crate::preset::SetupItem;
 use crate::syntax::entry::indent_of;
 use crate::syntax::template::{Packing, Purpose, TemplatePiece, TextOrigin, Wrapper};
 
-struct Page<'a> {
+struct OutlinePage<'a> {
     lines: Vec<OutlineLine>,
     spell: &'a dyn Fn(&Hole) -> String,
     /// The last fold, while nothing but the operator's lines has followed it. More scaffolding
@@ -22,7 +22,7 @@ struct Page<'a> {
 
 /// How a text stands in the export.
 #[derive(Clone, Copy)]
-struct Nesting {
+struct TextNesting {
     indent: usize,
     packing: Packing,
 }
@@ -37,7 +37,7 @@ struct PendingLine<'a> {
 }
 
 pub fn lines(text: &Text, spell: &dyn Fn(&Hole) -> String) -> Vec<OutlineLine> {
-    let mut page = Page {
+    let mut page = OutlinePage {
         lines: Vec::new(),
         spell,
         open_fold: None,
@@ -45,7 +45,7 @@ pub fn lines(text: &Text, spell: &dyn Fn(&Hole) -> String) -> Vec<OutlineLine> {
     };
     page.add(
         text,
-        Nesting {
+        TextNesting {
             indent: 0,
             packing: Packing::Readable,
         },
@@ -53,8 +53,8 @@ pub fn lines(text: &Text, spell: &dyn Fn(&Hole) -> String) -> Vec<OutlineLine> {
     page.lines
 }
 
-impl Page<'_> {
-    fn add(&mut self, text: &Text, nesting: Nesting) {
+impl OutlinePage<'_> {
+    fn add(&mut self, text: &Text, nesting: TextNesting) {
         let mut pending = PendingLine::default();
         for (piece, origin) in text.pieces_with_origins() {
             match (piece, origin) {
@@ -83,7 +83,7 @@ impl Page<'_> {
         self.end_line(&mut pending, nesting);
     }
 
-    fn add_script(&mut self, script: &str, key: &KeyPath, nesting: Nesting) {
+    fn add_script(&mut self, script: &str, key: &KeyPath, nesting: TextNesting) {
         self.lines.extend(
             script
                 .lines()
@@ -98,7 +98,7 @@ impl Page<'_> {
         );
     }
 
-    fn add_wrapper(&mut self, outer: &str, wrapper: &Wrapper<Hole>, nesting: Nesting) {
+    fn add_wrapper(&mut self, outer: &str, wrapper: &Wrapper<Hole>, nesting: TextNesting) {
         let (shown, packing) = match wrapper.packing {
             Packing::Readable => (
                 count_filled(&wrapper.inside.fill(|_| "_".to_owned())),
@@ -113,14 +113,14 @@ impl Page<'_> {
         }
         self.add(
             &wrapper.inside,
-            Nesting {
+            TextNesting {
                 indent: nesting.indent + wrapper.indent,
                 packing,
             },
         );
     }
 
-    fn end_line(&mut self, pending: &mut PendingLine, nesting: Nesting) {
+    fn end_line(&mut self, pending: &mut PendingLine, nesting: TextNesting) {
         let PendingLine {
             text,
             keys,
@@ -147,7 +147,7 @@ impl Page<'_> {
 
     fn fold(&mut self, indent: usize, part: &Purpose, more: usize) {
         let Purpose { phrase, keys } = part;
-        let maker = keys.first().filter(|key| Entry::holding(key).is_some());
+        let maker = keys.first().filter(|key| SetupItem::holding(key).is_some());
         let others = &keys[usize::from(maker.is_some())..];
         let earlier = self
             .folds
@@ -185,7 +185,7 @@ impl Page<'_> {
     }
 }
 
-impl Nesting {
+impl TextNesting {
     fn indented(self, line: &str) -> String {
         if line.is_empty() {
             String::new()

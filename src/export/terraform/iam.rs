@@ -1,11 +1,11 @@
 //! The node role, its instance profile and its access entry.
 
-use super::Root;
+use super::ExportedRoot;
 use crate::eks::{AmiMode, Os, ids};
 use crate::export::job::ExportJob;
 use crate::plan::Hole;
 use crate::preset::{Key, Preset};
-use crate::syntax::hcl::{self, Writer};
+use crate::syntax::hcl::{self, HclWriter};
 use crate::tools::terraform_aws_eks::LONGEST_NAME_PREFIX;
 
 /// Expressions that refer to the role.
@@ -22,8 +22,8 @@ impl RoleExpressions {
     /// For the caller of a module: writes the role only if the module's own would not do.
     pub fn write_unless_the_module_can(
         job: &mut ExportJob,
-        root: &mut Root,
-        out: &mut Writer,
+        root: &mut ExportedRoot,
+        out: &mut HclWriter,
     ) -> Option<Self> {
         let Preset {
             os, mode, group, ..
@@ -35,7 +35,7 @@ impl RoleExpressions {
         is_special.then(|| Self::write(job, root, out))
     }
 
-    pub fn write(job: &mut ExportJob, root: &mut Root, out: &mut Writer) -> Self {
+    pub fn write(job: &mut ExportJob, root: &mut ExportedRoot, out: &mut HclWriter) -> Self {
         let mut role = match &job.preset.group.role {
             Some(existing) => Self::look_up(job, existing, &root.id, out),
             None => Self::create(job, root, out),
@@ -45,7 +45,7 @@ impl RoleExpressions {
         role
     }
 
-    pub fn come_first(&self, dependent: &mut Writer) {
+    pub fn come_first(&self, dependent: &mut HclWriter) {
         if !self.prerequisites.is_empty() {
             dependent.gap();
             dependent.set("depends_on", hcl::list(self.prerequisites.clone()));
@@ -61,7 +61,7 @@ impl RoleExpressions {
         format!("[{expression}, {}][0]", self.prerequisites.join(", "))
     }
 
-    fn look_up(job: &mut ExportJob, existing: &str, id: &str, out: &mut Writer) -> Self {
+    fn look_up(job: &mut ExportJob, existing: &str, id: &str, out: &mut HclWriter) -> Self {
         job.state_rights();
         job.ledger.carried(Key::Role, "the nodes' role");
         let name = ids::role_name(existing);
@@ -91,7 +91,7 @@ impl RoleExpressions {
         role
     }
 
-    fn create(job: &mut ExportJob, root: &mut Root, out: &mut Writer) -> Self {
+    fn create(job: &mut ExportJob, root: &mut ExportedRoot, out: &mut HclWriter) -> Self {
         let Preset { mode, group, .. } = job.preset;
         let (id, partition) = (root.id.clone(), root.partition("partition"));
         let prefix = format!(
@@ -146,7 +146,7 @@ fn attach_policies(
     job: &mut ExportJob,
     id: &str,
     partition: &str,
-    out: &mut Writer,
+    out: &mut HclWriter,
 ) -> Vec<String> {
     const TYPE: &str = "aws_iam_role_policy_attachment";
     let (arns, names): (Vec<_>, Vec<_>) = job
@@ -176,7 +176,11 @@ fn attach_policies(
 }
 
 /// The preset's policies, for a module that makes the role: each as it was typed, and its ARN.
-pub fn added_policies(job: &mut ExportJob, root: &mut Root, input: &str) -> Vec<(String, String)> {
+pub fn added_policies(
+    job: &mut ExportJob,
+    root: &mut ExportedRoot,
+    input: &str,
+) -> Vec<(String, String)> {
     let with_arn = |policy: String| {
         let partition = if policy.starts_with("arn:") {
             String::new()
@@ -210,7 +214,7 @@ fn own_rights(job: &mut ExportJob, partition: &str) -> Vec<StatementAttributes> 
         .collect()
 }
 
-fn policy(out: &mut Writer, name: &str, statements: &[StatementAttributes]) {
+fn policy(out: &mut HclWriter, name: &str, statements: &[StatementAttributes]) {
     out.object_in_call(name, "jsonencode", |document| {
         document.set_text("Version", "2012-10-17");
         document.objects("Statement", statements, |statement, object| {
@@ -224,8 +228,8 @@ fn policy(out: &mut Writer, name: &str, statements: &[StatementAttributes]) {
 
 fn access_entry(
     job: &mut ExportJob,
-    root: &mut Root,
-    out: &mut Writer,
+    root: &mut ExportedRoot,
+    out: &mut HclWriter,
     arn: &str,
 ) -> Option<String> {
     if !job.needs_access_entry("aws_eks_access_entry") {

@@ -7,12 +7,12 @@ use crate::export::job::ExportJob;
 use crate::export::output::Output;
 use crate::plan::{Hole, Text};
 use crate::preset::{Key, Preset};
-use crate::syntax::hcl::{self, Expression, Writer};
+use crate::syntax::hcl::{self, Expression, HclWriter};
 use crate::syntax::yaml;
 
 /// The Terraform root that an export writes. Every name in it starts with `id`, so that two exports
 /// can be in one folder.
-pub struct Root<'a> {
+pub struct ExportedRoot<'a> {
     preset: &'a Preset,
     pub id: String,
     /// The type and the description of each variable, by its name.
@@ -31,7 +31,7 @@ enum Lookup {
     Parameter(String),
 }
 
-impl<'a> Root<'a> {
+impl<'a> ExportedRoot<'a> {
     pub fn new(preset: &'a Preset) -> Self {
         Self {
             preset,
@@ -238,7 +238,7 @@ impl<'a> Root<'a> {
     }
 
     /// Writes the user data as a local, and returns the expression for its base64.
-    pub fn user_data(&mut self, job: &ExportJob, out: &mut Writer) -> Option<String> {
+    pub fn user_data(&mut self, job: &ExportJob, out: &mut HclWriter) -> Option<String> {
         let user_data = Some(job.user_data()).filter(|text| !text.is_empty())?;
         let name = self.user_data_name();
         out.block("locals", |locals| {
@@ -260,8 +260,8 @@ impl<'a> Root<'a> {
     }
 
     /// The variables and data sources that the expressions so far refer to.
-    pub fn declarations(mut self) -> Writer {
-        let mut out = Writer::default();
+    pub fn declarations(mut self) -> HclWriter {
+        let mut out = HclWriter::default();
         let cluster_name = self
             .lookups
             .contains(&Lookup::Cluster)
@@ -292,7 +292,7 @@ impl<'a> Root<'a> {
     }
 
     /// A preset without an IP family is planned for IPv4, so the plan must fail on an IPv6 cluster.
-    fn check_ip_family(&self, source: &mut Writer) {
+    fn check_ip_family(&self, source: &mut HclWriter) {
         if self.preset.cluster.ip_family.is_some() || self.preset.cluster.service_cidr.is_some() {
             return;
         }
@@ -310,7 +310,7 @@ impl<'a> Root<'a> {
         });
     }
 
-    fn subnet_lookup(&self, out: &mut Writer) {
+    fn subnet_lookup(&self, out: &mut HclWriter) {
         let id = &self.id;
         let (negation, kind) = if self.preset.group.private_networking {
             ("!", "private")
@@ -339,9 +339,9 @@ impl<'a> Root<'a> {
     }
 
     /// A whole file: the header, the provider, the declarations, then `body`.
-    pub fn file(mut self, job: &mut ExportJob, body: Writer) -> Output {
-        job.placed.append(&mut self.placed);
-        let mut file = Writer::default();
+    pub fn file(mut self, job: &mut ExportJob, body: HclWriter) -> Output {
+        job.embedded_texts.append(&mut self.placed);
+        let mut file = HclWriter::default();
         let export = &self.preset.export;
         if let Some(region) = &self.preset.cluster.region
             && export.has_provider
@@ -358,8 +358,8 @@ impl<'a> Root<'a> {
     }
 
     /// Keys to paste. What they need outside their block is in the comment above them.
-    pub fn fragment(mut self, job: &mut ExportJob, usage: &str, body: Writer) -> Output {
-        job.placed.append(&mut self.placed);
+    pub fn fragment(mut self, job: &mut ExportJob, usage: &str, body: HclWriter) -> Output {
+        job.embedded_texts.append(&mut self.placed);
         job.state_rights();
         job.outside = self.references();
         let needed = self.declarations().finish();

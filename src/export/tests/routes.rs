@@ -5,7 +5,7 @@ use crate::eks::{AmiMode, Os, Target};
 use crate::export::{Export, export};
 use crate::finding::{KeyPath, Rule, Severity};
 use crate::plan::{Fate, Ledger};
-use crate::preset::{self, Document, Entry, Key, Scope};
+use crate::preset::{self, Document, Key, Scope, SetupItem};
 
 /// A valid value for the field that differs from what [`complete`] has or implies.
 pub fn other_value(key: Key, os: Os) -> &'static str {
@@ -51,8 +51,8 @@ fn silent_fields(base: &Document, (os, _): Cell) -> Vec<Key> {
     let before = export(base);
     let is_silent = |key: &&Key| {
         // A recipe's other keys mean something only beside its first.
-        let first = Entry::holding(&key.path())
-            .map(Entry::first)
+        let first = SetupItem::holding(&key.path())
+            .map(SetupItem::first)
             .filter(|first| *first != (**key).into());
         let mut base = base.clone();
         if let Some(first) = first {

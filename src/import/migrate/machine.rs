@@ -2,16 +2,16 @@
 
 use crate::eks::{AmiMode, Os};
 use crate::finding::message;
-use crate::import::draft::Draft;
+use crate::import::draft::PresetBuilder;
 use crate::preset::{Document, Key};
-use crate::read::Group;
-use crate::syntax::source::Mapped;
+use crate::read::NodeGroup;
+use crate::syntax::source::MappedText;
 use crate::syntax::tree::Tree;
 use crate::system::files;
 
 /// A whole export puts `group.disk-size` on the device of its OS. A group's own mapping stays where
 /// it is if the preset is written into that group.
-pub fn of_group(draft: &mut Draft, group: &Group, from: Os) {
+pub fn of_group(draft: &mut PresetBuilder, group: &NodeGroup, from: Os) {
     let mut values = group.written.iter().flat_map(|(_, value)| value.walk());
     let Some(device) = values.find(|value| value.str() == from.data_device()) else {
         return;
@@ -26,10 +26,10 @@ pub fn of_group(draft: &mut Draft, group: &Group, from: Os) {
         Key::DiskSize,
         " there, but if you write this preset into your file, change the device in that file"
     ];
-    draft.needs_you(&Mapped::on(device.str(), device.at.clone()), &why);
+    draft.needs_you(&MappedText::on(device.str(), device.at.clone()), &why);
 }
 
-pub fn of_preset(draft: &mut Draft, document: &Document, from: Os) {
+pub fn of_preset(draft: &mut PresetBuilder, document: &Document, from: Os) {
     passed_on_devices(draft, from);
 
     let into = document.text(Key::Into);
@@ -63,7 +63,7 @@ fn new_device(os: Os) -> String {
 }
 
 /// Moves the disk that a tool's own keys map, in `export.TARGET.extra`.
-fn passed_on_devices(draft: &mut Draft, from: Os) {
+fn passed_on_devices(draft: &mut PresetBuilder, from: Os) {
     let old = from.data_device();
     let new = draft.os.data_device();
     for key in [
@@ -88,7 +88,7 @@ fn passed_on_devices(draft: &mut Draft, from: Os) {
                 "{}, and `{key}` maps both devices; check the size of each",
                 new_device(draft.os)
             );
-            draft.needs_you(&Mapped::on(old, places.first().cloned()), &why);
+            draft.needs_you(&MappedText::on(old, places.first().cloned()), &why);
         } else if let Ok(moved) = serde_json::from_str(&keys.replace(old, new)) {
             let at = draft.take(key).at;
             draft.put(key, Tree::from_json(&moved, &at));

@@ -4,10 +4,10 @@
 //! scaffolding, with variables for every stage or flags for the kubelet, so they come back as recipes.
 
 use crate::finding::KeyPath;
-use crate::import::draft::Draft;
+use crate::import::draft::PresetBuilder;
 use crate::node::decoder::recipes::{self, BootLabel, Cut};
 use crate::preset::{self, Document, Key, Recipe};
-use crate::read::Group;
+use crate::read::NodeGroup;
 use crate::syntax::tree::Tree;
 
 const PROXY_VARIABLES: [&str; 6] = [
@@ -20,7 +20,7 @@ const PROXY_VARIABLES: [&str; 6] = [
 ];
 
 /// `base` holds what the group's file says of the cluster, where the draft does not.
-pub fn restore(draft: &mut Draft, group: &Group, base: &Document) {
+pub fn restore(draft: &mut PresetBuilder, group: &NodeGroup, base: &Document) {
     if !draft.is_of_our_export {
         return;
     }
@@ -29,7 +29,7 @@ pub fn restore(draft: &mut Draft, group: &Group, base: &Document) {
     boot_labels(draft);
 }
 
-fn proxy(draft: &mut Draft, group: &Group, base: &Document) {
+fn proxy(draft: &mut PresetBuilder, group: &NodeGroup, base: &Document) {
     let mut scripts = group.opened.decoded.iter();
     let Some(proxy) = scripts.find_map(|script| script.proxy.as_ref()) else {
         return;
@@ -56,13 +56,13 @@ fn proxy(draft: &mut Draft, group: &Group, base: &Document) {
     }
 }
 
-fn private_ca(draft: &mut Draft) {
+fn private_ca(draft: &mut PresetBuilder) {
     if let Some(work) = take_setup_of(draft, Recipe::PrivateCa) {
         draft.set(Key::Certificates, &recipes::certificates(&work), None);
     }
 }
 
-fn boot_labels(draft: &mut Draft) {
+fn boot_labels(draft: &mut PresetBuilder) {
     let Some(work) = take_setup_of(draft, Recipe::BootLabels) else {
         return;
     };
@@ -72,7 +72,7 @@ fn boot_labels(draft: &mut Draft) {
 }
 
 /// Takes the recipe's work out of the set-up, and returns its text.
-fn take_setup_of(draft: &mut Draft, recipe: Recipe) -> Option<String> {
+fn take_setup_of(draft: &mut PresetBuilder, recipe: Recipe) -> Option<String> {
     let mut blocks = draft.get(Key::Setup).items().to_vec();
     let (position, Cut { work, rest }) = blocks
         .iter()

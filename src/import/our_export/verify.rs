@@ -5,15 +5,15 @@ use std::collections::HashSet;
 use crate::eks::Target;
 use crate::eks::scaffolding::{self, SETUP_SUFFIX};
 use crate::export;
-use crate::import::draft::Draft;
+use crate::import::draft::PresetBuilder;
 use crate::preset::{Document, Key, Stage};
-use crate::read::{Group, Hints, Reader, Reading};
+use crate::read::{FileReading, Hints, NodeGroup, Reader};
 use crate::syntax::tree::Tree;
 use crate::syntax::unknown;
 
 /// Exports the draft and reads that back. A line of ours that is then missing was edited by hand,
 /// or belongs to a recipe.
-pub fn verify(draft: &mut Draft, group: &Group, base: &Document) {
+pub fn verify(draft: &mut PresetBuilder, group: &NodeGroup, base: &Document) {
     let ours: Vec<_> = group
         .data
         .pieces
@@ -41,7 +41,7 @@ pub fn verify(draft: &mut Draft, group: &Group, base: &Document) {
 }
 
 /// The lines of the draft's user data and of its set-up.
-fn exported_lines(draft: &Draft, base: &Document) -> HashSet<String> {
+fn exported_lines(draft: &PresetBuilder, base: &Document) -> HashSet<String> {
     let (text, _) = export::render(&draft.written(base));
     let hints = Hints {
         os: Some(draft.os),
@@ -50,7 +50,7 @@ fn exported_lines(draft: &Draft, base: &Document) -> HashSet<String> {
     };
     let name = format!("export.{}", draft.tool.extension());
     let groups = match Reader::new(hints).read(&name, None, text.as_bytes()) {
-        Ok(Reading::Groups(contents)) => contents.groups,
+        Ok(FileReading::Groups(contents)) => contents.groups,
         _ => Vec::new(),
     };
     let pieces = groups
@@ -71,7 +71,7 @@ fn comparable(line: &str) -> String {
 
 /// Whether this is a line of the scaffolding that depends on how the set-up was written, or on
 /// whether a value of the cluster was known.
-fn may_change(draft: &Draft, row: &str) -> bool {
+fn may_change(draft: &PresetBuilder, row: &str) -> bool {
     let names_setup = Stage::ALL
         .iter()
         .any(|stage| row.contains(&format!("{stage}{SETUP_SUFFIX}")));

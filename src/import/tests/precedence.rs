@@ -10,10 +10,10 @@ use super::contents;
 use crate::eks::{AmiMode, Os};
 use crate::export::export;
 use crate::import::import;
-use crate::node::Kind;
+use crate::node::PieceKind;
 use crate::node::kubelet::Via;
 use crate::preset::{Document, Key, Origin};
-use crate::read::{Group, Hints};
+use crate::read::{Hints, NodeGroup};
 
 #[rustfmt::skip]
 const FLAGS: [&str; 19] = [
@@ -48,7 +48,7 @@ const LISTS: [&str; 2] = ["cluster-dns", "allowed-unsafe-sysctls"];
 type Winners = BTreeMap<String, BTreeMap<String, String>>;
 
 /// The kubelet's own merge, written here apart from the product's.
-fn winners(group: &Group, cell: (Os, AmiMode)) -> Winners {
+fn winners(group: &NodeGroup, cell: (Os, AmiMode)) -> Winners {
     let mut winners = Winners::new();
     let mut flags_seen = Vec::new();
     for setting in group.settings(cell) {
@@ -73,7 +73,7 @@ fn winners(group: &Group, cell: (Os, AmiMode)) -> Winners {
         }
     }
 
-    for piece in group.data.of_kind(Kind::Settings) {
+    for piece in group.data.of_kind(PieceKind::Settings) {
         for table in ["node-labels", "node-taints"] {
             for (key, values) in piece.body().key("kubernetes").key(table).entries() {
                 let values: Vec<_> = values.each().iter().map(|value| value.str()).collect();

@@ -7,7 +7,7 @@ use crate::syntax::source::At;
 use crate::syntax::unknown;
 
 #[derive(Clone, Debug)]
-pub struct Variable {
+pub struct DecodedVariable {
     pub name: String,
     pub value: VariableValue,
     pub at: Option<At>,
@@ -50,11 +50,11 @@ fn shared_variable<'a>(script: &'a Piece, name: &str) -> Option<&'a str> {
 }
 
 /// The variables of `commands.env`.
-pub fn variables(runner: &Piece) -> Vec<Variable> {
+pub fn variables(runner: &Piece) -> Vec<DecodedVariable> {
     let mut variables = Vec::new();
     for set in &runner.script.assignments {
         if is_of_env(runner, set) {
-            variables.push(Variable {
+            variables.push(DecodedVariable {
                 name: name_of(set).to_owned(),
                 value: value_of(runner, set),
                 at: runner.text.near(set.span.start),
@@ -66,7 +66,7 @@ pub fn variables(runner: &Piece) -> Vec<Variable> {
         if let [program, name, path] = command.words.as_slice()
             && program == FROM_SSM
         {
-            variables.push(Variable {
+            variables.push(DecodedVariable {
                 name: name.clone(),
                 value: VariableValue::Parameter(path.clone()),
                 at: runner.text.near(command.span.start),

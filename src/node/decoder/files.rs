@@ -1,13 +1,13 @@
 //! The files that a script of ours writes, as plain text or as base64.
 
 use crate::eks::scaffolding::{DECODING_STUB, PART_PREFIX};
-use crate::node::{Kind, Piece};
+use crate::node::{Piece, PieceKind};
 use crate::syntax::encoding;
 use crate::syntax::script::Command;
-use crate::syntax::source::{At, Mapped};
+use crate::syntax::source::{At, MappedText};
 
 /// The files by their names, without folder and `.ps1`.
-pub struct WrittenFiles(Vec<(String, Mapped)>);
+pub struct WrittenFiles(Vec<(String, MappedText)>);
 
 impl WrittenFiles {
     pub(super) fn of(script: &Piece) -> Self {
@@ -29,12 +29,12 @@ impl WrittenFiles {
         Self(files)
     }
 
-    pub(super) fn get(&self, wanted: &str) -> Option<&Mapped> {
+    pub(super) fn get(&self, wanted: &str) -> Option<&MappedText> {
         let (_, text) = self.0.iter().find(|(name, _)| name == wanted)?;
         Some(text)
     }
 
-    pub(super) fn parts(&self) -> impl Iterator<Item = &Mapped> {
+    pub(super) fn parts(&self) -> impl Iterator<Item = &MappedText> {
         let parts = self
             .0
             .iter()
@@ -56,10 +56,10 @@ pub fn encoded_part(stub: &Piece) -> Option<Piece> {
 
     let mut commands = stub.script.commands.iter();
     let (_, text) = commands.find_map(|command| encoded_file(stub, command))?;
-    let kind = if stub.kind == Kind::Boothook {
+    let kind = if stub.kind == PieceKind::Boothook {
         stub.kind
     } else {
-        Kind::of_script(&text)
+        PieceKind::of_script(&text)
     };
     Some(Piece {
         is_inner: true,
@@ -68,17 +68,17 @@ pub fn encoded_part(stub: &Piece) -> Option<Piece> {
 }
 
 /// Every line of the text is placed at the value that holds it, which is the line to edit.
-pub fn from_base64(base64: &str, at: Option<At>) -> Option<Mapped> {
+pub fn from_base64(base64: &str, at: Option<At>) -> Option<MappedText> {
     let bytes = encoding::from_base64(&base64.replace('\n', ""))?;
     let text = encoding::decode(&bytes).ok()?;
     if text.is_empty() {
         return None;
     }
-    Some(Mapped::on(text, at))
+    Some(MappedText::on(text, at))
 }
 
 /// The path and the text of the file that a command decodes from base64.
-fn encoded_file<'a>(piece: &'a Piece, command: &'a Command) -> Option<(&'a str, Mapped)> {
+fn encoded_file<'a>(piece: &'a Piece, command: &'a Command) -> Option<(&'a str, MappedText)> {
     let (path, base64) = match command.program() {
         "base64" => (
             command.outputs.first()?.as_str(),

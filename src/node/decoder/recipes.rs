@@ -3,7 +3,7 @@
 use super::lines::heading_in;
 use crate::eks::Os;
 use crate::syntax::script;
-use crate::syntax::source::Mapped;
+use crate::syntax::source::MappedText;
 
 const PEM_START: &str = "-----BEGIN CERTIFICATE-----";
 const PEM_END: &str = "-----END CERTIFICATE-----";
@@ -13,13 +13,13 @@ pub struct Cut {
     /// The lines of the one block.
     pub work: String,
     /// The script without them, if it has other blocks.
-    pub rest: Option<Mapped>,
+    pub rest: Option<MappedText>,
 }
 
 /// Cuts the block of this name out of a script of set-up.
-pub fn cut_block(script: &Mapped, name: &str) -> Option<Cut> {
+pub fn cut_block(script: &MappedText, name: &str) -> Option<Cut> {
     let mut work = String::new();
-    let mut rest = Mapped::default();
+    let mut rest = MappedText::default();
     let mut is_in_the_block = false;
     let mut has_other_blocks = false;
 

@@ -1,21 +1,21 @@
 //! The options of `commands`, read from the script that runs the stages.
 
-use super::environment::{self, Variable};
+use super::environment::{self, DecodedVariable};
 use super::files::WrittenFiles;
 use super::lines::case;
-use super::stages::{Role, StageScript};
+use super::stages::{DecodedScript, ScriptRole};
 use crate::boot::{OnFailure, Stage};
 use crate::eks::scaffolding::{
     AFTER_JOIN, AT_BOOT, RUNNER, SETUP_SUFFIX, STOPS_STAGE, TIME_LIMIT, WAIT_FOR_NODE,
 };
-use crate::node::{Kind, Piece};
+use crate::node::{Piece, PieceKind};
 use crate::syntax::shell;
-use crate::syntax::source::Mapped;
+use crate::syntax::source::MappedText;
 
 #[derive(Clone, Debug)]
-pub struct Runner {
+pub struct DecodedRunner {
     /// The variables that each stage gets.
-    pub variables: Vec<Variable>,
+    pub variables: Vec<DecodedVariable>,
     /// The region from which SSM parameters are read, if the runner names one.
     pub region: Option<String>,
     /// The seconds that each stage may run. A stage with no limit is left out.
@@ -36,13 +36,13 @@ pub enum TellsConsole {
     EndOfTheLog,
 }
 
-impl Runner {
+impl DecodedRunner {
     /// `run` is the runner, and `outer` the script that writes and calls it.
     pub(super) fn of(
         run: &Piece,
         outer: &Piece,
         files: &WrittenFiles,
-        scripts: &[StageScript],
+        scripts: &[DecodedScript],
     ) -> Self {
         let mut time_limits = Vec::new();
         for &stage in Stage::ALL {
@@ -101,13 +101,13 @@ fn time_limit(name: &str, run: &str, outer: &Piece, files: &WrittenFiles) -> Opt
 
 /// The limit is the last number in the text that waits.
 fn join_limit(run: &str, files: &WrittenFiles) -> Option<u32> {
-    let waits = case(run, WAIT_FOR_NODE).or(files.get(AFTER_JOIN).map(Mapped::as_str))?;
+    let waits = case(run, WAIT_FOR_NODE).or(files.get(AFTER_JOIN).map(MappedText::as_str))?;
     waits.rsplit([' ', '\n']).find_map(|word| word.parse().ok())
 }
 
 /// Whether the boot goes on after a stage has failed.
-fn continues(run: &str, outer: &Piece, scripts: &[StageScript]) -> bool {
-    if outer.kind == Kind::PowerShell {
+fn continues(run: &str, outer: &Piece, scripts: &[DecodedScript]) -> bool {
+    if outer.kind == PieceKind::PowerShell {
         return !run.contains(STOPS_STAGE);
     }
 
@@ -120,13 +120,15 @@ fn continues(run: &str, outer: &Piece, scripts: &[StageScript]) -> bool {
     }
 }
 
-fn stage_continues(stage: Stage, run: &str, scripts: &[StageScript]) -> bool {
+fn stage_continues(stage: Stage, run: &str, scripts: &[DecodedScript]) -> bool {
     let Some(case) = case(run, stage.id()) else {
         return false;
     };
 
     let has_shell_commands = scripts.iter().any(|script| {
-        script.stage == stage && script.role == Role::Commands && shell::is_shell(&script.text)
+        script.stage == stage
+            && script.role == ScriptRole::Commands
+            && shell::is_shell(&script.text)
     });
     let has_errexit = case.split(' ').any(|word| word == "-e");
     let ignores_failed_setup = case.contains(&format!("{SETUP_SUFFIX}; "));

@@ -4,7 +4,7 @@ use crate::boot::Stage;
 use crate::eks::Os;
 use crate::node::{Piece, command_line};
 use crate::syntax::script::Command;
-use crate::syntax::source::Mapped;
+use crate::syntax::source::MappedText;
 use crate::syntax::tree::Tree;
 
 /// The script that set-up renders to, as the work that it does, and then each command's own script.
@@ -22,7 +22,7 @@ pub fn take_apart(mut setup: Piece, stage: Stage, os: Os) -> Vec<Piece> {
         if command.program() == "read" {
             heredoc = setup.input_of(&command);
         } else if let Some(word) = script_argument(&command) {
-            let quoted = || Mapped::on(word, setup.text.near(command.span.start));
+            let quoted = || MappedText::on(word, setup.text.near(command.span.start));
             let piece = Piece::of_stage(stage, heredoc.take().unwrap_or_else(quoted), os);
             inner.push(if command.flow.is_conditional {
                 piece.under_a_condition()
@@ -116,7 +116,7 @@ fn of_command(command: &Tree, stage: Stage, os: Os) -> Piece {
     let mut piece = Piece::of_stage(stage, text, os);
     // A script that is not plain ASCII is quoted once more.
     if let Some(script) = piece.script.commands.first().and_then(script_argument) {
-        piece = Piece::of_stage(stage, Mapped::on(script, words.at.clone()), os);
+        piece = Piece::of_stage(stage, MappedText::on(script, words.at.clone()), os);
     }
     if command.key("test").is_set() {
         piece.under_a_condition()

@@ -5,19 +5,19 @@ use super::lines;
 use crate::boot::{OnFailure, Stage};
 use crate::eks::scaffolding::{self, RUNNER, SETUP_SUFFIX, STOPS_STAGE, TRUST};
 use crate::syntax::shell;
-use crate::syntax::source::Mapped;
+use crate::syntax::source::MappedText;
 
 #[derive(Clone, Debug)]
-pub struct StageScript {
+pub struct DecodedScript {
     pub stage: Stage,
-    pub role: Role,
-    pub text: Mapped,
+    pub role: ScriptRole,
+    pub text: MappedText,
     /// Whether the runner ends this script at its first failure.
     pub on_failure: OnFailure,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Role {
+pub enum ScriptRole {
     /// The script that blocks of set-up and recipes were rendered to.
     Setup,
     /// A call of cfn-init, which takes the set-up from the template's metadata.
@@ -29,12 +29,12 @@ pub enum Role {
 }
 
 /// In the order in which they run.
-pub fn scripts(files: &WrittenFiles) -> Vec<StageScript> {
+pub fn scripts(files: &WrittenFiles) -> Vec<DecodedScript> {
     let mut scripts = Vec::new();
     for &stage in Stage::ALL {
         for name in file_names(stage, files) {
             if let Some(text) = files.get(&name) {
-                scripts.push(StageScript {
+                scripts.push(DecodedScript {
                     stage,
                     role: role_of(&name, text, stage, files),
                     text: text.clone(),
@@ -60,28 +60,28 @@ fn file_names(stage: Stage, files: &WrittenFiles) -> Vec<String> {
     names
 }
 
-fn role_of(name: &str, text: &str, stage: Stage, files: &WrittenFiles) -> Role {
+fn role_of(name: &str, text: &str, stage: Stage, files: &WrittenFiles) -> ScriptRole {
     if name == TRUST || name.ends_with(SETUP_SUFFIX) {
         return if calls_cfn_init(text) {
-            Role::CfnInit
+            ScriptRole::CfnInit
         } else {
-            Role::Setup
+            ScriptRole::Setup
         };
     }
     if name != stage.id() {
-        return Role::Earlier;
+        return ScriptRole::Earlier;
     }
     if files.get(&format!("{stage}{SETUP_SUFFIX}")).is_some() {
-        return Role::Commands;
+        return ScriptRole::Commands;
     }
 
     // On Linux, the set-up of a stage with no commands has the stage's own file.
     if prints_a_heading(text) && text.contains("set -eo pipefail") {
-        Role::Setup
+        ScriptRole::Setup
     } else if calls_cfn_init(text) && text.contains(&format!(" -v -c {stage}\n")) {
-        Role::CfnInit
+        ScriptRole::CfnInit
     } else {
-        Role::Commands
+        ScriptRole::Commands
     }
 }
 
@@ -95,7 +95,7 @@ fn prints_a_heading(script: &str) -> bool {
 }
 
 fn on_failure(name: &str, script: &str, files: &WrittenFiles) -> OnFailure {
-    let run = files.get(RUNNER).map_or("", Mapped::as_str);
+    let run = files.get(RUNNER).map_or("", MappedText::as_str);
     let stops = match lines::case(run, name) {
         // The runner repeats the words of the script's shebang, whose `-e` is not the runner's.
         Some(case) => {

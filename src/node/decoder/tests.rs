@@ -2,7 +2,7 @@ use super::*;
 use crate::boot::{OnFailure, Stage};
 use crate::export::export;
 use crate::preset::{Document, Origin};
-use crate::read::{Hints, Reader, Reading};
+use crate::read::{FileReading, Hints, Reader};
 
 /// Exports a managed group's preset that has these tables, and decodes its one script.
 fn decoded(os: &str, tables: &str) -> Decoded {
@@ -11,13 +11,13 @@ fn decoded(os: &str, tables: &str) -> Decoded {
     assert!(!exported.has_errors(), "{:?}", exported.findings);
 
     let reading = Reader::new(Hints::default()).read("file", None, exported.text.as_bytes());
-    let Ok(Reading::Groups(contents)) = reading else {
+    let Ok(FileReading::Groups(contents)) = reading else {
         panic!("the export was not read:\n{}", exported.text);
     };
     contents.groups[0].opened.decoded[0].clone()
 }
 
-fn roles(decoded: &Decoded) -> Vec<(Stage, Role)> {
+fn roles(decoded: &Decoded) -> Vec<(Stage, ScriptRole)> {
     let scripts = decoded.scripts.iter();
     scripts.map(|script| (script.stage, script.role)).collect()
 }
@@ -37,7 +37,10 @@ env.TOKEN = { ssm = "/prod/token" }
         let decoded = decoded(os, tables);
         assert_eq!(
             roles(&decoded),
-            [(Stage::Pre, Role::Commands), (Stage::Post, Role::Commands)]
+            [
+                (Stage::Pre, ScriptRole::Commands),
+                (Stage::Post, ScriptRole::Commands)
+            ]
         );
         assert_eq!(decoded.scripts[1].text.trim(), "echo two");
 
@@ -63,7 +66,7 @@ fn setup_is_known_in_the_stages_own_file_and_though_it_mentions_cfn_init() {
         "al2023",
         "[[setup]]\ncommands = [\"echo no cfn-init here\"]\n",
     );
-    assert_eq!(roles(&decoded), [(Stage::Pre, Role::Setup)]);
+    assert_eq!(roles(&decoded), [(Stage::Pre, ScriptRole::Setup)]);
 }
 
 #[test]
@@ -75,7 +78,7 @@ fn commands_that_look_like_setup_stay_commands() {
         let decoded = decoded("al2023", &format!("[commands]\npre = \"{commands}\"\n"));
         assert_eq!(
             roles(&decoded),
-            [(Stage::Pre, Role::Commands)],
+            [(Stage::Pre, ScriptRole::Commands)],
             "{commands}"
         );
     }

@@ -105,14 +105,14 @@ fn loses_to(setting: &Setting, strongest: &Setting) -> bool {
 
 /// Something of a weaker value that a stronger one has changed.
 #[derive(Debug, PartialEq, Eq)]
-pub struct Clash {
+pub struct ChangedValue {
     /// What was changed, such as "`cpu` of --kube-reserved".
     pub subject: String,
     pub new_value: String,
 }
 
 /// Merges `stronger` into `setting` by [`Precedence::Preset`], and returns what that changed.
-pub fn merge_as_a_preset(setting: &mut Setting, stronger: Setting) -> Vec<Clash> {
+pub fn merge_as_a_preset(setting: &mut Setting, stronger: Setting) -> Vec<ChangedValue> {
     let adds = a_preset_adds(setting, &stronger);
     let mut data = setting.data().clone();
 
@@ -133,7 +133,7 @@ pub fn merge_as_a_preset(setting: &mut Setting, stronger: Setting) -> Vec<Clash>
         (old, new) => {
             *old = new.clone();
             setting.sources.clear();
-            vec![Clash {
+            vec![ChangedValue {
                 subject: stronger.typed_name(),
                 new_value: stronger.names.shape.spell(new),
             }]
@@ -146,12 +146,12 @@ pub fn merge_as_a_preset(setting: &mut Setting, stronger: Setting) -> Vec<Clash>
     clashes
 }
 
-fn add_entries(entries: &mut Table, more: &Table, name: &str) -> Vec<Clash> {
+fn add_entries(entries: &mut Table, more: &Table, name: &str) -> Vec<ChangedValue> {
     let mut clashes = Vec::new();
     for (key, value) in more {
         let old = entries.insert(key.clone(), value.clone());
         if old.is_some_and(|old| old != *value) {
-            clashes.push(Clash {
+            clashes.push(ChangedValue {
                 subject: format!("`{key}` of {name}"),
                 new_value: json::bare(value),
             });
@@ -161,13 +161,13 @@ fn add_entries(entries: &mut Table, more: &Table, name: &str) -> Vec<Clash> {
 }
 
 /// A taint takes the place of one with its key and effect, since the kubelet refuses both.
-fn add_taints(taints: &mut Vec<Value>, more: &[Value]) -> Vec<Clash> {
+fn add_taints(taints: &mut Vec<Value>, more: &[Value]) -> Vec<ChangedValue> {
     let mut clashes = Vec::new();
     for taint in more {
         let count = taints.len();
         taints.retain(|old| old == taint || !collide(old, taint));
         if taints.len() < count {
-            clashes.push(Clash {
+            clashes.push(ChangedValue {
                 subject: "a taint".to_owned(),
                 new_value: json::bare(taint),
             });

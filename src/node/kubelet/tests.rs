@@ -108,7 +108,7 @@ fn a_preset_adds_up_taints_and_tells_of_one_that_it_replaces() {
     let clashes = merge_as_a_preset(&mut merged, taints(["a=2:NoSchedule", "c:NoExecute"]));
 
     assert_eq!(merged.value, "b:NoExecute,a=2:NoSchedule,c:NoExecute");
-    let expected = Clash {
+    let expected = ChangedValue {
         subject: "a taint".to_owned(),
         new_value: "a=2:NoSchedule".to_owned(),
     };

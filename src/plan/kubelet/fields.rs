@@ -15,7 +15,7 @@ use crate::syntax::json::{self, Table};
 
 /// What the tool's own fields must carry.
 #[derive(Debug, Default)]
-pub struct Fields {
+pub struct SettingsInToolKeys {
     pub labels: BTreeMap<String, String>,
     pub taints: Vec<Taint>,
     /// By KubeletConfiguration key.
@@ -23,7 +23,7 @@ pub struct Fields {
     pub flags: Vec<Flag>,
 }
 
-impl Fields {
+impl SettingsInToolKeys {
     fn add(&mut self, setting: &Setting) {
         if let Some(key) = &setting.names.config {
             self.config.insert(key.clone(), setting.data().clone());
@@ -39,8 +39,8 @@ impl Fields {
 
 impl Kubelet {
     /// Gives the tool the settings that it owns, and keeps those that the node must be told.
-    pub fn hand_over(&mut self, delivery: &Delivery, ledger: &mut Ledger) -> Fields {
-        let mut fields = Fields::default();
+    pub fn hand_over(&mut self, delivery: &Delivery, ledger: &mut Ledger) -> SettingsInToolKeys {
+        let mut fields = SettingsInToolKeys::default();
         let for_the_node_alone = self.take_labels_that_eks_refuses(delivery);
 
         for setting in std::mem::take(&mut self.settings) {

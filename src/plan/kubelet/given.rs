@@ -117,7 +117,7 @@ fn valid_taints(
                 let next = Setting::of_taints(&[taint], Via::Flag).held_by(path);
                 super::merge(&mut setting, next, ledger);
             }
-            Err(finding) => ledger.report(finding.at(path)),
+            Err(finding) => ledger.report(finding.at_key(path)),
         }
     }
     setting
@@ -133,7 +133,7 @@ fn valid_labels<'a>(
     for label in labels {
         match label.check() {
             Ok(()) => valid.push(label),
-            Err(finding) => ledger.report(finding.at(path)),
+            Err(finding) => ledger.report(finding.at_key(path)),
         }
     }
     Setting::of_labels(valid, Via::Flag).held_by(path)

@@ -43,7 +43,7 @@ impl Kubelet {
                 let message = format!("{hazard}, so it travels as `{key}` in the config file");
                 let note = Finding::note(Rule::UnsafeValue, message);
                 let help = message!["move it to ", Key::KubeletConfig, " to say so"];
-                ledger.report(note.help(help).at(setting.source()));
+                ledger.report(note.help(help).at_key(setting.source()));
             }
             ledger.carried_setting(&setting, &format!("the kubelet config in {config_place}"));
             config.insert(key.to_owned(), setting.data().clone());
@@ -74,7 +74,7 @@ fn refuse(setting: &Setting, hazard: Option<String>, ledger: &mut Ledger) {
     if let Some(hazard) = hazard {
         let error = Finding::error(Rule::UnsafeValue, hazard);
         let help = "use a value without that character";
-        ledger.report(error.help(help).at(setting.source()));
+        ledger.report(error.help(help).at_key(setting.source()));
         return;
     }
 

@@ -5,14 +5,15 @@ use crate::eks::scaffolding::SETUP_HEADING;
 use crate::finding::KeyPath;
 use crate::plan::{Job, Text};
 use crate::preset::setup::{
-    Block, Command, Content, Download, Element, File, Installer, Package, Service, Work,
+    Download, Element, FileContent, Installer, Package, Service, SetupBlock, SetupCommand,
+    SetupFile, Work,
 };
 use crate::syntax::{shell, text};
 
 const HELPERS: &str = include_str!("../templates/setup.sh");
 const APT: &str = "apt-get -o DPkg::Lock::Timeout=300";
 
-pub(super) fn script(job: &mut Job, blocks: &[&Block]) -> Text {
+pub(super) fn script(job: &mut Job, blocks: &[&SetupBlock]) -> Text {
     let blocks = Text::join(blocks.iter().map(|block| self::block(job, block)), "\n");
     let body = blocks.fill(|_| String::new());
     let scratch = if body.contains("\"$new\"") {
@@ -29,7 +30,7 @@ pub(super) fn script(job: &mut Job, blocks: &[&Block]) -> Text {
 
 /// The program that runs a command's script or its test. The command's own variables are added
 /// by `env`, since cfn-init's would replace the others.
-pub fn argv(command: &Command, script: Option<&str>) -> Vec<String> {
+pub fn argv(command: &SetupCommand, script: Option<&str>) -> Vec<String> {
     let variables = command
         .env
         .iter()
@@ -50,14 +51,14 @@ pub fn argv(command: &Command, script: Option<&str>) -> Vec<String> {
 
 /// The command's script or its test, as bash gets it. The option shares the script's first line, so
 /// that bash's messages have the operator's line numbers.
-fn with_options(command: &Command, script: &str) -> String {
+fn with_options(command: &SetupCommand, script: &str) -> String {
     if command.needs_pipefail && command.script.as_deref() == Some(script) {
         return format!("set -o pipefail; {script}");
     }
     script.to_owned()
 }
 
-fn block(job: &mut Job, block: &Block) -> Text {
+fn block(job: &mut Job, block: &SetupBlock) -> Text {
     let mut lines = format!(
         "echo {}\n",
         shell::quote(&format!("{SETUP_HEADING}{}", block.name))
@@ -218,17 +219,17 @@ impl BashWriter<'_, '_> {
 
     fn file(
         &mut self,
-        File {
+        SetupFile {
             path,
             content,
             owner,
             group,
             mode,
-        }: &File,
+        }: &SetupFile,
     ) -> String {
         let fill = match content {
-            Content::Download(from) => self.download(from),
-            Content::Bytes(bytes) => match std::str::from_utf8(bytes)
+            FileContent::Download(from) => self.download(from),
+            FileContent::Bytes(bytes) => match std::str::from_utf8(bytes)
                 .ok()
                 .filter(|text| !self.job.must_encode(text, self.source))
             {
@@ -250,7 +251,7 @@ impl BashWriter<'_, '_> {
         format!("{fill}{compare}install -DT -m {mode:04o}{accounts} \"$new\" {path}\n")
     }
 
-    fn command(&mut self, command: &Command) -> String {
+    fn command(&mut self, command: &SetupCommand) -> String {
         let mut line = |script: Option<&str>| {
             let mut words = argv(command, script);
             // A script of several lines stays readable in a heredoc.

@@ -3,8 +3,8 @@
 use crate::eks::Os;
 use crate::finding::KeyPath;
 use crate::plan::{Hole, Text, hazard};
-use crate::preset::setup::{Block, Command, Content, Element, File, Work};
-use crate::preset::{Entry, Section};
+use crate::preset::setup::{Element, FileContent, SetupBlock, SetupCommand, SetupFile, Work};
+use crate::preset::{ElementKind, SetupItem};
 use crate::syntax::template::{Packing, Purpose, TextOrigin};
 use crate::syntax::{shell, text};
 
@@ -12,13 +12,13 @@ use crate::syntax::{shell, text};
 const LONGEST_PHRASE: usize = 38;
 
 /// For the lines that belong to the block as a whole.
-pub fn block_purpose(block: &Block) -> Purpose {
+pub fn block_purpose(block: &SetupBlock) -> Purpose {
     recipe_purpose(&block.source)
         .unwrap_or_else(|| Purpose::new(phrase("sets up", &block.name), vec![block.source.clone()]))
 }
 
 fn recipe_purpose(source: &KeyPath) -> Option<Purpose> {
-    let entry @ Entry::Recipe(recipe) = Entry::holding(source)? else {
+    let entry @ SetupItem::Recipe(recipe) = SetupItem::holding(source)? else {
         return None;
     };
     Some(Purpose::new(
@@ -50,7 +50,7 @@ pub(super) fn of_element(element: &Element, os: Os) -> TextOrigin<Hole> {
 }
 
 /// For lines that do all of a block's elements at once, as a config of cfn-init does.
-pub fn of_block(block: &Block, os: Os) -> TextOrigin<Hole> {
+pub fn of_block(block: &SetupBlock, os: Os) -> TextOrigin<Hole> {
     if let Some(purpose) = recipe_purpose(&block.source) {
         return TextOrigin::Scaffolding(purpose);
     }
@@ -75,10 +75,10 @@ pub fn of_block(block: &Block, os: Os) -> TextOrigin<Hole> {
     TextOrigin::wrapper(block_purpose(block), inside, Packing::Readable)
 }
 
-fn section(element: &Element) -> Option<Section> {
-    match Entry::holding(&element.source)? {
-        Entry::Element(_, section, _) => Some(section),
-        Entry::Block(_) | Entry::Recipe(_) => None,
+fn section(element: &Element) -> Option<ElementKind> {
+    match SetupItem::holding(&element.source)? {
+        SetupItem::Element(_, section, _) => Some(section),
+        SetupItem::Block(_) | SetupItem::Recipe(_) => None,
     }
 }
 
@@ -91,10 +91,10 @@ fn element_purpose(element: &Element) -> Purpose {
         (Work::Source { path, .. }, _) => phrase("unpacks into", path),
         (Work::File(file), _) => phrase("writes", &file.path),
         (Work::Service(service), _) => phrase("sets up the service", &service.name),
-        (Work::Command(_), Some(Section::Services)) => "has systemd read the unit".to_owned(),
-        (Work::Command(_), Some(Section::Files)) => "makes the link".to_owned(),
+        (Work::Command(_), Some(ElementKind::Services)) => "has systemd read the unit".to_owned(),
+        (Work::Command(_), Some(ElementKind::Files)) => "makes the link".to_owned(),
         (Work::Command(command), section) => {
-            let verb = if section == Some(Section::Packages) {
+            let verb = if section == Some(ElementKind::Packages) {
                 "installs"
             } else {
                 "runs"
@@ -107,7 +107,7 @@ fn element_purpose(element: &Element) -> Purpose {
 
 /// The words of a command that the operator gave as `argv`, with no script beside them.
 fn typed_words(element: &Element) -> Option<&[String]> {
-    let Work::Command(Command {
+    let Work::Command(SetupCommand {
         script: None,
         test: None,
         argv,
@@ -116,20 +116,20 @@ fn typed_words(element: &Element) -> Option<&[String]> {
     else {
         return None;
     };
-    (section(element) == Some(Section::Commands)).then_some(argv)
+    (section(element) == Some(ElementKind::Commands)).then_some(argv)
 }
 
 /// The texts in an element, in the order in which the node meets them.
 fn texts(Element { source, work }: &Element) -> Vec<(KeyPath, &str)> {
     match work {
-        Work::File(File {
-            content: Content::Bytes(bytes),
+        Work::File(SetupFile {
+            content: FileContent::Bytes(bytes),
             ..
         }) => std::str::from_utf8(bytes)
             .into_iter()
             .map(|text| (source.clone(), text))
             .collect(),
-        Work::Command(Command { test, script, .. }) => [("test", test), ("run", script)]
+        Work::Command(SetupCommand { test, script, .. }) => [("test", test), ("run", script)]
             .into_iter()
             .filter_map(|(name, text)| Some((source.key(name), text.as_deref()?)))
             .collect(),
@@ -152,7 +152,7 @@ fn marked(element: &Element, texts: &[(KeyPath, &str)]) -> Text {
         let lines = text::with_final_newline(text);
         // A service's unit holds the operator's values, but its lines are not theirs.
         marked.push(match section(element) {
-            Some(Section::Services) => Text::from(lines).value_of(vec![key.clone()]),
+            Some(ElementKind::Services) => Text::from(lines).value_of(vec![key.clone()]),
             _ => Text::script(&lines, key),
         });
     }

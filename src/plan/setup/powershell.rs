@@ -5,12 +5,14 @@ use crate::eks::scaffolding::{SETUP_HEADING, USE_PROXY};
 use crate::finding::KeyPath;
 use crate::plan::{Job, Text};
 use crate::preset::Preset;
-use crate::preset::setup::{Block, Command, Content, Download, Element, Phase, Service, Work};
+use crate::preset::setup::{
+    Download, Element, FileContent, Phase, Service, SetupBlock, SetupCommand, Work,
+};
 use crate::syntax::{encoding, powershell, text};
 
 const HELPERS: &str = include_str!("../templates/setup.ps1");
 
-pub(super) fn script(job: &mut Job, blocks: &[&Block]) -> Text {
+pub(super) fn script(job: &mut Job, blocks: &[&SetupBlock]) -> Text {
     let blocks = Text::join(blocks.iter().map(|block| self::block(job, block)), "\n");
     let body = blocks.fill(|_| String::new());
     let scratch = if body.contains("$new") {
@@ -37,7 +39,7 @@ pub fn proxy_call(preset: &Preset) -> String {
 }
 
 /// The text of the file that runs a command, or its test. cfn-init runs the same file.
-pub fn step(proxy_call: &str, command: &Command, phase: Phase) -> String {
+pub fn step(proxy_call: &str, command: &SetupCommand, phase: Phase) -> String {
     let mut step = format!("$ErrorActionPreference = 'Stop'\n{proxy_call}");
     step.extend(
         command
@@ -68,7 +70,7 @@ pub fn step(proxy_call: &str, command: &Command, phase: Phase) -> String {
     step + "exit $LASTEXITCODE\n"
 }
 
-fn block(job: &mut Job, block: &Block) -> Text {
+fn block(job: &mut Job, block: &SetupBlock) -> Text {
     let heading = format!("'{SETUP_HEADING}{}'\n$restart = @{{}}\n", block.name);
     let mut lines = Text::from(heading).scaffolding(origin::block_purpose(block));
     for (position, element @ Element { source, work }) in block.elements.iter().enumerate() {
@@ -133,13 +135,13 @@ fn download(job: &mut Job, from: &Download, source: &KeyPath) -> String {
 }
 
 /// Commands to run first, and an expression for the bytes.
-fn bytes(job: &mut Job, content: &Content, source: &KeyPath) -> (String, String) {
+fn bytes(job: &mut Job, content: &FileContent, source: &KeyPath) -> (String, String) {
     match content {
-        Content::Download(from) => (
+        FileContent::Download(from) => (
             download(job, from, source),
             "[IO.File]::ReadAllBytes($new)".to_owned(),
         ),
-        Content::Bytes(bytes) => match std::str::from_utf8(bytes) {
+        FileContent::Bytes(bytes) => match std::str::from_utf8(bytes) {
             Ok(text) => (
                 String::new(),
                 format!(
@@ -165,7 +167,7 @@ fn lines(job: &mut Job, text: &str, source: &KeyPath) -> String {
     }
 }
 
-fn command(job: &mut Job, command: &Command, mark: &str, source: &KeyPath) -> String {
+fn command(job: &mut Job, command: &SetupCommand, mark: &str, source: &KeyPath) -> String {
     let invoke = |job: &mut Job, phase| {
         format!(
             "Invoke-Step {}",

@@ -3,33 +3,37 @@
 use std::path::Path;
 
 use crate::finding::KeyPath;
-use crate::preset::{Document, FieldKind, Key, Origin, Place};
+use crate::preset::{Document, FieldAddress, FieldKind, Key, Origin};
 use crate::system::files;
 
 impl Document {
     /// Each value that may be `{ file = "..." }`.
     pub(super) fn scripts(&self) -> Vec<KeyPath> {
-        let paths = |place: Place| match place.kind() {
+        let paths = |place: FieldAddress| match place.kind() {
             FieldKind::Script => vec![place.path()],
             FieldKind::Parts => (0..self.count(&place.path()))
                 .map(|index| place.path().index(index))
                 .collect(),
             _ => Vec::new(),
         };
-        self.places().flat_map(paths).collect()
+        self.addresses().flat_map(paths).collect()
     }
 
     /// The `file` of each file in the set-up.
-    pub(super) fn local_files(&self) -> impl Iterator<Item = Place> {
-        self.places().filter(|place| place.field().path == "file")
+    pub(super) fn local_files(&self) -> impl Iterator<Item = FieldAddress> {
+        self.addresses()
+            .filter(|place| place.field().path == "file")
     }
 
-    fn places(&self) -> impl Iterator<Item = Place> + use<> {
-        let attributes = self.entries().into_iter().flat_map(|entry| entry.places());
-        let attributes = attributes.filter(|place| matches!(place, Place::Attribute(..)));
+    fn addresses(&self) -> impl Iterator<Item = FieldAddress> + use<> {
+        let attributes = self
+            .entries()
+            .into_iter()
+            .flat_map(|entry| entry.addresses());
+        let attributes = attributes.filter(|place| matches!(place, FieldAddress::Attribute(..)));
         Key::ALL
             .iter()
-            .map(|key| Place::Key(*key))
+            .map(|key| FieldAddress::Key(*key))
             .chain(attributes)
     }
 
@@ -39,7 +43,7 @@ impl Document {
         let scripts = self.scripts().into_iter().map(|script| script.key("file"));
         let others = self
             .local_files()
-            .map(Place::path)
+            .map(FieldAddress::path)
             .chain([Key::Output.path(), Key::Into.path()]);
         for path in scripts.chain(others) {
             let typed = self

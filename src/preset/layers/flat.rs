@@ -4,7 +4,7 @@ use toml_edit::Item;
 
 use crate::finding::Finding;
 use crate::preset::reader::FieldReader;
-use crate::preset::{Document, Entry, FieldKind, Key, Place, Stage, lower};
+use crate::preset::{Document, FieldAddress, FieldKind, Key, SetupItem, Stage, lower};
 use crate::syntax::encoding;
 
 impl Document {
@@ -35,7 +35,7 @@ impl Document {
             }
         }
         for place in merged.local_files() {
-            if let Place::Attribute(entry, _) = place {
+            if let FieldAddress::Attribute(entry, _) = place {
                 flat.inline_file(entry, &mut reader);
             }
         }
@@ -53,7 +53,7 @@ impl Document {
         }
     }
 
-    fn inline_file(&mut self, entry: Entry, reader: &mut FieldReader) {
+    fn inline_file(&mut self, entry: SetupItem, reader: &mut FieldReader) {
         let [file, content, base64] =
             ["file", "content", "base64"].map(|name| entry.at(name).path());
         let named = [file.clone(), content.key("file")]

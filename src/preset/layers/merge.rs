@@ -5,7 +5,7 @@ use toml_edit::{Array, ArrayOfTables, Item, Table, TableLike};
 use super::{Layer, Provenance, placed};
 use crate::finding::{self, Finding, Fix, KeyPath, Remedy, Rule, Segment, invalid, message};
 use crate::preset::suggestion::Suggestion;
-use crate::preset::{Document, Entry, FieldKind, Key, Origin, Stage, form};
+use crate::preset::{Document, FieldKind, Key, Origin, SetupItem, Stage, form};
 
 pub struct Merger {
     pub document: Document,
@@ -153,8 +153,10 @@ impl Merger {
                     && name_of(other).is_some()
                     && name_of(other) == name_of(&block)
             };
-            let (position, written) =
-                (all.iter().position(is_namesake), Entry::Block(index).path());
+            let (position, written) = (
+                all.iter().position(is_namesake),
+                SetupItem::Block(index).path(),
+            );
             let new = (
                 block,
                 Provenance {
@@ -190,7 +192,7 @@ impl Merger {
         let mut blocks = ArrayOfTables::new();
         for (block, source) in all {
             self.sources.push(Provenance {
-                merged: Entry::Block(blocks.len()).path(),
+                merged: SetupItem::Block(blocks.len()).path(),
                 ..source
             });
             blocks.push(block);

@@ -5,7 +5,7 @@ use toml_edit::{Array, ArrayOfTables, Item, Table, TableLike};
 
 use super::merge::{as_table, blocks_of, name_of, unset_path};
 use crate::finding::KeyPath;
-use crate::preset::{Document, Entry, FieldKind, Key, Recipe, Stage, form};
+use crate::preset::{Document, FieldKind, Key, Recipe, SetupItem, Stage, form};
 use crate::syntax::toml::{to_json, to_table, value_to_json};
 
 impl Document {
@@ -26,7 +26,7 @@ impl Document {
                 None => self.set_item(&path, new.cloned()),
             }
         }
-        for entry in Recipe::ALL.iter().map(|recipe| Entry::Recipe(*recipe)) {
+        for entry in Recipe::ALL.iter().map(|recipe| SetupItem::Recipe(*recipe)) {
             if before.has(entry) == edited.has(entry) {
                 continue;
             }
@@ -172,7 +172,7 @@ fn own_blocks(base: &Item, new: Option<&Item>, unset: &mut Vec<KeyPath>) -> Opti
             (Some(position), _) => _ = own.remove(position),
             (None, Some(name)) if own.iter().any(|other| name_of(other) == Some(name)) => {}
             (None, Some(name)) => unset.push(Key::Setup.path().key(name)),
-            (None, None) => unset.push(Entry::Block(index).path()),
+            (None, None) => unset.push(SetupItem::Block(index).path()),
         }
     }
     own.iter_mut().for_each(form::forget_positions);

@@ -6,7 +6,7 @@ use crate::export::export;
 use crate::export::tests::with;
 use crate::finding::Rule;
 use crate::preset::locate::{Located, locate};
-use crate::preset::{Document, Entry, Key, Origin, Recipe, Source, Stage, lower};
+use crate::preset::{Document, Key, Origin, Recipe, SetupItem, Source, Stage, lower};
 
 const BASE: &str = r#"os = "al2023"
 ami-mode = "managed"
@@ -133,7 +133,7 @@ fn every_script_runs_once_in_its_own_process_and_blocks_add_up() {
     assert!(
         preset
             .lineage
-            .base_of(&Entry::Block(0).path())
+            .base_of(&SetupItem::Block(0).path())
             .unwrap()
             .ends_with("right.toml")
     );
@@ -217,8 +217,8 @@ fn an_edit_of_the_merged_preset_writes_only_the_difference() {
         (Key::Pre, "echo web\n"),
     ];
     let mut edited = with(&before, &changes);
-    edited.delete(Entry::Recipe(Recipe::Kernel));
-    edited.set_text(Entry::Block(0).at("stage"), "post");
+    edited.delete(SetupItem::Recipe(Recipe::Kernel));
+    edited.set_text(SetupItem::Block(0).at("stage"), "post");
     own.adopt(&before, &edited);
     assert_eq!(export(&own).text, export(&edited).text, "{own}");
     let text = own.to_string();

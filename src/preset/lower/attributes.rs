@@ -6,12 +6,12 @@ use super::commands::variable_name;
 use crate::eks::Os;
 use crate::finding::{Finding, Fix, Message, Remedy, Rule, invalid, message, short};
 use crate::preset::reader::{FieldReader, scalar};
-use crate::preset::{Entry, Key};
+use crate::preset::{Key, SetupItem};
 
 /// One element being read.
 pub struct Attributes<'a, 'b> {
     pub reader: &'a mut FieldReader<'b>,
-    pub entry: Entry,
+    pub entry: SetupItem,
     pub os: Os,
 }
 
@@ -54,7 +54,7 @@ impl Attributes<'_, '_> {
             Some(name) => self.entry.path().key(name),
             None => self.entry.path(),
         };
-        self.reader.findings.push(finding.at(path));
+        self.reader.findings.push(finding.at_key(path));
     }
 
     /// One of the element's attributes, for a message.

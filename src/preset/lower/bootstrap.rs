@@ -8,15 +8,19 @@ use crate::eks::shape::Newer;
 use crate::eks::{Kubernetes, Os, bottlerocket, ids, kubelet, nodeconfig};
 use crate::finding::{Finding, KeyPath, Message, Remedy, Rule, command_line_only, message, one_of};
 use crate::preset::reader::{FieldReader, scalar, split};
-use crate::preset::{Bootstrap, ExtraPart, Key, PartKind};
+use crate::preset::{BootstrapSettings, ExtraPart, Key, PartKind};
 use crate::syntax::json::{self, Table};
 use crate::syntax::shell::Backslash;
-use crate::syntax::source::File;
+use crate::syntax::source::SourceFile;
 use crate::syntax::{toml, yaml};
 
 type KeyedWords = Vec<(KeyPath, String)>;
 
-pub fn lower(reader: &mut FieldReader, os: Os, kubernetes: Option<Kubernetes>) -> Bootstrap {
+pub fn lower(
+    reader: &mut FieldReader,
+    os: Os,
+    kubernetes: Option<Kubernetes>,
+) -> BootstrapSettings {
     let allowed = reader.list(Key::AllowUnknown, |name| Ok(name.to_owned()));
     let backslash = if os == Os::Windows {
         Backslash::IsText
@@ -71,7 +75,7 @@ pub fn lower(reader: &mut FieldReader, os: Os, kubernetes: Option<Kubernetes>) -
     if max_pods.is_none() {
         reader.given.remove(&Key::MaxPods);
     }
-    Bootstrap {
+    BootstrapSettings {
         max_pods,
         cluster_dns: reader
             .one(Key::ClusterDnsIp, ids::addresses)
@@ -164,7 +168,7 @@ fn containerd_config(reader: &mut FieldReader) -> Option<String> {
     let fault = |message: String| Finding::error(Rule::Syntax, message);
     let read = match config.parse::<toml_edit::DocumentMut>() {
         Err(error) => {
-            let toml::Fault { cause, span, .. } = toml::Fault::of(&config, &error);
+            let toml::TomlFault { cause, span, .. } = toml::TomlFault::of(&config, &error);
             let message = format!("this is not TOML ({cause}), so the node would not join");
             Err(fault(message)
                 .help("write it as in /etc/containerd/config.toml")
@@ -181,8 +185,8 @@ fn docker_config(reader: &mut FieldReader) -> Option<Table> {
         let message = format!("this is not a JSON object ({error}), so Docker would not start");
         let finding = Finding::error(Rule::InvalidValue, message)
             .help("write it as in /etc/docker/daemon.json");
-        let start = File::of_value(Key::DockerConfigJson.path(), &config).at(0);
-        finding.there(Some(start.down(error.line().saturating_sub(1))))
+        let start = SourceFile::of_value(Key::DockerConfigJson.path(), &config).at(0);
+        finding.at_place(Some(start.down(error.line().saturating_sub(1))))
     });
     reader.keep(&Key::DockerConfigJson.path(), read)
 }

@@ -75,7 +75,7 @@ fn untagged(reader: &mut FieldReader, source: &KeyPath, script: String) -> Strin
             reader.findings.push(
                 Finding::note(Rule::Advice, message)
                     .help("remove them")
-                    .at(source),
+                    .at_key(source),
             );
             format!("{before}{}\n", body.trim_end())
         }

@@ -6,28 +6,31 @@ use super::commands::timeout;
 use super::unit;
 use crate::eks::{Os, host};
 use crate::finding::{Finding, Fix, Rule, invalid, message, short};
-use crate::preset::attributes::Manager;
+use crate::preset::attributes::PackageManager;
 use crate::preset::reader::{FieldReader, scalar};
 use crate::preset::setup::{
-    Command, Content, Download, File, Installer, Package, Service, User, Work,
+    Download, FileContent, Installer, Package, Service, SetupCommand, SetupFile, User, Work,
 };
-use crate::preset::{Entry, Place, Section};
+use crate::preset::{ElementKind, FieldAddress, SetupItem};
 use crate::syntax::{encoding, json, shell};
 
 pub fn lower(
     reader: &mut FieldReader,
-    entry: Entry,
-    section: Section,
+    entry: SetupItem,
+    section: ElementKind,
     os: Os,
 ) -> Option<Vec<Work>> {
     let mut element = Attributes { reader, entry, os };
     let lacks = match (os, section) {
-        (Os::Windows, Section::Groups | Section::Users) => {
+        (Os::Windows, ElementKind::Groups | ElementKind::Users) => {
             Some("make local accounts in a command, with New-LocalUser")
         }
         (
             Os::Bottlerocket,
-            Section::Packages | Section::Groups | Section::Users | Section::Services,
+            ElementKind::Packages
+            | ElementKind::Groups
+            | ElementKind::Users
+            | ElementKind::Services,
         ) => Some("its root is read-only: use a host container or a DaemonSet"),
         _ => None,
     };
@@ -36,16 +39,16 @@ pub fn lower(
         return element.fail(None, Rule::Unsupported, &message, instead);
     }
     match section {
-        Section::Packages => element.package().map(|work| vec![work]),
-        Section::Groups => {
+        ElementKind::Packages => element.package().map(|work| vec![work]),
+        ElementKind::Groups => {
             let gid = element.reader.integer(entry.at("gid"));
             Some(vec![Work::Group {
                 name: element.required("name", host::account)?,
                 gid,
             }])
         }
-        Section::Users => element.user().map(|user| vec![Work::User(user)]),
-        Section::Sources => {
+        ElementKind::Users => element.user().map(|user| vec![Work::User(user)]),
+        ElementKind::Sources => {
             let (path, from) = (
                 element.required("path", |typed| host::writable_path(typed, os)),
                 element.only_one(&["url", "github", "s3"]),
@@ -55,11 +58,11 @@ pub fn lower(
                 from: element.download(from?, section)?,
             }])
         }
-        Section::Files => element.file().map(|work| vec![work]),
-        Section::Commands => element
+        ElementKind::Files => element.file().map(|work| vec![work]),
+        ElementKind::Commands => element
             .command()
             .map(|command| vec![Work::Command(command)]),
-        Section::Services => element.service(),
+        ElementKind::Services => element.service(),
     }
 }
 
@@ -70,33 +73,33 @@ impl Attributes<'_, '_> {
             self.optional("version", host::word),
         );
         let native = match self.os {
-            Os::Windows => Manager::Msi,
-            Os::Ubuntu => Manager::Apt,
-            _ if name.ends_with(".rpm") => Manager::Rpm,
-            _ => Manager::Yum,
+            Os::Windows => PackageManager::Msi,
+            Os::Ubuntu => PackageManager::Apt,
+            _ if name.ends_with(".rpm") => PackageManager::Rpm,
+            _ => PackageManager::Yum,
         };
         let manager = self
             .reader
             .choice(self.entry.at("manager"))
             .unwrap_or(native);
         let as_command = |argv: Vec<&str>| {
-            Some(Work::Command(Command {
+            Some(Work::Command(SetupCommand {
                 name: Some(name.clone()),
                 argv: argv.into_iter().map(str::to_owned).collect(),
-                ..Command::default()
+                ..SetupCommand::default()
             }))
         };
         let installer = match (manager, self.os) {
-            (Manager::Yum | Manager::Dnf, Os::Al2 | Os::Al2023) => Installer::Yum,
-            (Manager::Rpm, Os::Al2 | Os::Al2023) => Installer::Rpm,
-            (Manager::Apt, Os::Ubuntu) => Installer::Apt,
-            (Manager::Msi, Os::Windows) => Installer::Msi,
-            (Manager::Pip, os) if os != Os::Windows => {
+            (PackageManager::Yum | PackageManager::Dnf, Os::Al2 | Os::Al2023) => Installer::Yum,
+            (PackageManager::Rpm, Os::Al2 | Os::Al2023) => Installer::Rpm,
+            (PackageManager::Apt, Os::Ubuntu) => Installer::Apt,
+            (PackageManager::Msi, Os::Windows) => Installer::Msi,
+            (PackageManager::Pip, os) if os != Os::Windows => {
                 let wanted =
                     version.map_or_else(|| name.clone(), |version| format!("{name}=={version}"));
                 return as_command(vec!["python3", "-m", "pip", "install", &wanted]);
             }
-            (Manager::Gem, os) if os != Os::Windows => {
+            (PackageManager::Gem, os) if os != Os::Windows => {
                 return as_command(
                     [
                         vec!["gem", "install", &name],
@@ -149,12 +152,12 @@ impl Attributes<'_, '_> {
         })
     }
 
-    fn download(&mut self, name: &str, section: Section) -> Option<Download> {
+    fn download(&mut self, name: &str, section: ElementKind) -> Option<Download> {
         let entry = self.entry;
         self.optional(name, |typed| match name {
             "s3" => host::s3_object(typed).map(Download::S3),
             "github" => host::github_tarball(typed).map(Download::Url),
-            _ if section == Section::Sources
+            _ if section == ElementKind::Sources
                 && typed.starts_with("https://github.com/")
                 && typed.contains("/zipball/") =>
             {
@@ -207,14 +210,14 @@ impl Attributes<'_, '_> {
                 let argv = ["/bin/sh", "-c", script, &target, &path]
                     .map(str::to_owned)
                     .to_vec();
-                return Some(Work::Command(Command {
+                return Some(Work::Command(SetupCommand {
                     name: Some(path),
                     argv,
-                    ..Command::default()
+                    ..SetupCommand::default()
                 }));
             }
-            "url" | "s3" => Content::Download(self.download(kind, Section::Files)?),
-            _ => Content::Bytes(self.bytes(self.entry.at(kind))?),
+            "url" | "s3" => FileContent::Download(self.download(kind, ElementKind::Files)?),
+            _ => FileContent::Bytes(self.bytes(self.entry.at(kind))?),
         };
         let (owner, group) = (
             self.optional("owner", host::account),
@@ -230,7 +233,7 @@ impl Attributes<'_, '_> {
                 "set the mode in a command",
             );
         }
-        Some(Work::File(File {
+        Some(Work::File(SetupFile {
             path: path?,
             content,
             owner,
@@ -239,7 +242,7 @@ impl Attributes<'_, '_> {
         }))
     }
 
-    fn bytes(&mut self, place: Place) -> Option<Vec<u8>> {
+    fn bytes(&mut self, place: FieldAddress) -> Option<Vec<u8>> {
         let item = self.reader.document.get(&place.path())?;
         let local = item.get("file").and_then(|file| file.as_str());
         let read = match (place.field().path, item.as_str(), local) {
@@ -261,7 +264,7 @@ impl Attributes<'_, '_> {
         self.reader.keep(&place.path(), read)
     }
 
-    fn command(&mut self) -> Option<Command> {
+    fn command(&mut self) -> Option<SetupCommand> {
         let (entry, os) = (self.entry, self.os);
         self.only_one(&["run", "argv"])?;
         let mut argv = Vec::new();
@@ -273,7 +276,7 @@ impl Attributes<'_, '_> {
         if os != Os::Windows {
             self.forbid(&["wait"], "cfn-init waits on Windows only");
         }
-        let command = Command {
+        let command = SetupCommand {
             name: self.optional("name", host::word),
             script: self.script("run"),
             argv,

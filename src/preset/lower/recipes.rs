@@ -13,8 +13,8 @@ use super::setup::is_active;
 use crate::eks::Os;
 use crate::finding::{Finding, Message, Remedy, Rule};
 use crate::preset::reader::FieldReader;
-use crate::preset::setup::{Block, Element, Work};
-use crate::preset::{Entry, Key, Preset, Recipe, Stage};
+use crate::preset::setup::{Element, SetupBlock, Work};
+use crate::preset::{Key, Preset, Recipe, SetupItem, Stage};
 
 pub use private_ca::trust_before_calling_aws;
 
@@ -28,7 +28,7 @@ struct RecipeLowering<'a, 'b> {
 
 pub fn lower(reader: &mut FieldReader, preset: &mut Preset) {
     for recipe in reader.document.recipes() {
-        let entry = Entry::Recipe(recipe);
+        let entry = SetupItem::Recipe(recipe);
         if !is_active(reader, entry) {
             continue;
         }
@@ -70,7 +70,9 @@ impl RecipeLowering<'_, '_> {
                 field: keys[0].path(),
                 example: keys[0].field().example_on_one_line(),
             };
-            self.reader.findings.push(finding.help(help).at(keys[0]));
+            self.reader
+                .findings
+                .push(finding.help(help).at_key(keys[0]));
         }
     }
 
@@ -78,7 +80,7 @@ impl RecipeLowering<'_, '_> {
         self.reader.findings.push(
             Finding::error(Rule::Unsupported, reason)
                 .help(instead)
-                .at(key),
+                .at_key(key),
         );
     }
 
@@ -92,7 +94,7 @@ impl RecipeLowering<'_, '_> {
             })
             .collect();
         if let Some(source) = elements.first().map(|element| element.source.clone()) {
-            self.preset.setup.push(Block {
+            self.preset.setup.push(SetupBlock {
                 name: format!("recipe {}", self.recipe),
                 stage,
                 source,

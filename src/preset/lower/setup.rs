@@ -4,12 +4,12 @@ use super::elements;
 use crate::eks::Os;
 use crate::finding::{Finding, KeyPath, Rule, invalid, message, typed};
 use crate::preset::reader::FieldReader;
-use crate::preset::setup::{Block, Element, Work};
-use crate::preset::{Entry, Key, Section, Stage};
+use crate::preset::setup::{Element, SetupBlock, Work};
+use crate::preset::{ElementKind, Key, SetupItem, Stage};
 use crate::syntax::script::pipefail;
 
-pub fn lower(reader: &mut FieldReader, os: Os) -> Vec<Block> {
-    let mut blocks: Vec<Block> = Vec::new();
+pub fn lower(reader: &mut FieldReader, os: Os) -> Vec<SetupBlock> {
+    let mut blocks: Vec<SetupBlock> = Vec::new();
     for index in 0..length(reader, &Key::Setup.path()) {
         let Some(block) = block(reader, index, os) else {
             continue;
@@ -22,7 +22,7 @@ pub fn lower(reader: &mut FieldReader, os: Os) -> Vec<Block> {
             let finding = Finding::error(Rule::Conflict, message);
             reader
                 .findings
-                .push(finding.help("rename one").at(block.source.key("name")));
+                .push(finding.help("rename one").at_key(block.source.key("name")));
         }
         blocks.push(block);
     }
@@ -30,7 +30,7 @@ pub fn lower(reader: &mut FieldReader, os: Os) -> Vec<Block> {
 }
 
 /// Marks the commands in which a failed download would pass for a success.
-pub fn guard_piped_downloads(blocks: &mut [Block]) {
+pub fn guard_piped_downloads(blocks: &mut [SetupBlock]) {
     for element in blocks.iter_mut().flat_map(|block| &mut block.elements) {
         if let Work::Command(command) = &mut element.work
             && !command.ignores_errors
@@ -54,23 +54,25 @@ fn length(reader: &mut FieldReader, path: &KeyPath) -> usize {
         reader.findings.push(
             finding
                 .help(format!("write [[{header}]], with two brackets"))
-                .at(path),
+                .at_key(path),
         );
     }
     reader.document.count(path)
 }
 
 /// Reports the keys that the entry cannot have, and says whether it is to run.
-pub fn is_active(reader: &mut FieldReader, entry: Entry) -> bool {
+pub fn is_active(reader: &mut FieldReader, entry: SetupItem) -> bool {
     let path = entry.path();
     let mut known: Vec<_> = entry
-        .places()
+        .addresses()
         .iter()
         .map(|place| place.field().path)
         .collect();
     match (reader.document.get(&path), entry) {
-        (_, Entry::Recipe(_)) => known.clear(),
-        (_, Entry::Block(_)) => known.extend(Section::ALL.iter().map(|section| section.id())),
+        (_, SetupItem::Recipe(_)) => known.clear(),
+        (_, SetupItem::Block(_)) => {
+            known.extend(ElementKind::ALL.iter().map(|section| section.id()))
+        }
         _ => {}
     }
     let table = reader
@@ -89,7 +91,7 @@ pub fn is_active(reader: &mut FieldReader, entry: Entry) -> bool {
         )
         .help(format!("the keys here are {}", known.join(", ")))
         .or_nearest_key(name, known.iter().copied());
-        reader.findings.push(finding.at(path.key(name)));
+        reader.findings.push(finding.at_key(path.key(name)));
     }
     let (switch, off) = entry.off_switch();
     let is_off = reader.switch(switch) == Some(off);
@@ -98,14 +100,14 @@ pub fn is_active(reader: &mut FieldReader, entry: Entry) -> bool {
         reader.findings.push(
             Finding::note(Rule::Unused, "this is switched off")
                 .help(help)
-                .at(switch),
+                .at_key(switch),
         );
     }
     !is_off
 }
 
-fn block(reader: &mut FieldReader, index: usize, os: Os) -> Option<Block> {
-    let entry = Entry::Block(index);
+fn block(reader: &mut FieldReader, index: usize, os: Os) -> Option<SetupBlock> {
+    let entry = SetupItem::Block(index);
     if !is_active(reader, entry) {
         return None;
     }
@@ -123,16 +125,16 @@ fn block(reader: &mut FieldReader, index: usize, os: Os) -> Option<Block> {
         })
     });
     let stage = reader.choice(entry.at("stage")).unwrap_or(Stage::Pre);
-    let mut block = Block {
+    let mut block = SetupBlock {
         name: name.unwrap_or_else(|| format!("block-{}", index + 1)),
         stage,
         source: entry.path(),
         elements: Vec::new(),
         precedes_variables: false,
     };
-    for &section in Section::ALL {
+    for &section in ElementKind::ALL {
         for position in 0..length(reader, &entry.path().key(section.id())) {
-            let entry = Entry::Element(index, section, position);
+            let entry = SetupItem::Element(index, section, position);
             let works = is_active(reader, entry)
                 .then(|| elements::lower(reader, entry, section, os))
                 .flatten();
@@ -156,13 +158,13 @@ fn block(reader: &mut FieldReader, index: usize, os: Os) -> Option<Block> {
         reader.findings.push(
             Finding::note(Rule::Unused, message)
                 .help("add an element")
-                .at(&block.source),
+                .at_key(&block.source),
         );
     }
     Some(block).filter(|block| !block.elements.is_empty())
 }
 
-fn conflicts(block: &Block) -> Vec<Finding> {
+fn conflicts(block: &SetupBlock) -> Vec<Finding> {
     let identity = |work: &Work| match work {
         Work::Group { name, .. } => Some(name.clone()),
         Work::User(user) => Some(user.name.clone()),
@@ -182,7 +184,7 @@ fn conflicts(block: &Block) -> Vec<Finding> {
             findings.push(
                 finding
                     .help("keep one, or move the other to a later block")
-                    .at(source),
+                    .at_key(source),
             );
         }
         let Work::Service(service) = work else {
@@ -199,7 +201,7 @@ fn conflicts(block: &Block) -> Vec<Finding> {
             let finding = Finding::error(Rule::Conflict, message)
                 .help("put the service in the block that holds it")
                 .or_nearest(trigger, handles());
-            findings.push(finding.at(source.key("restart-on")));
+            findings.push(finding.at_key(source.key("restart-on")));
         }
     }
     findings

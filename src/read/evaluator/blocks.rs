@@ -11,7 +11,7 @@ use crate::syntax::tree::{Data, Tree};
 use crate::syntax::unknown;
 use crate::tools::terraform as keys;
 
-pub struct Instance {
+pub struct BlockInstance {
     /// The block's label, with the key of this instance between brackets.
     pub name: String,
     pub body: Tree,
@@ -107,13 +107,13 @@ impl Evaluator<'_> {
     }
 
     /// Each instance of a resource or a module call.
-    pub fn instances(&self, block: &Block) -> Vec<Instance> {
+    pub fn instances(&self, block: &Block) -> Vec<BlockInstance> {
         let label = block.labels.last().map_or("", |label| label.as_str());
         let loops = block.body.has_attribute("for_each")
             || self
                 .source(block)
                 .is_some_and(|source| source.contains("count.index"));
-        let instance = |key: &str, evaluator: &Self, stands_for_many| Instance {
+        let instance = |key: &str, evaluator: &Self, stands_for_many| BlockInstance {
             name: if key.is_empty() {
                 label.to_owned()
             } else {

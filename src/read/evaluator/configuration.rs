@@ -18,7 +18,7 @@ use crate::finding::Finding;
 use crate::read::assumptions::{Assumptions, Treatment};
 use crate::read::budget::{self, Budget};
 use crate::read::{Hints, image};
-use crate::syntax::source::{At, File};
+use crate::syntax::source::{At, SourceFile};
 use crate::syntax::tree::{MAX_DEPTH, Tree};
 use crate::syntax::unknown;
 use crate::system::files;
@@ -27,7 +27,7 @@ use crate::system::files;
 pub const DEEPEST_CALL: usize = 12;
 
 /// What all the modules share in one reading of a root.
-pub struct Run<'a> {
+pub struct EvaluationContext<'a> {
     pub folders: &'a Folders,
     pub inputs: &'a Inputs,
     pub hints: Hints,
@@ -42,7 +42,7 @@ pub struct Run<'a> {
     budget: Budget,
 }
 
-impl<'a> Run<'a> {
+impl<'a> EvaluationContext<'a> {
     pub fn new(
         folders: &'a Folders,
         inputs: &'a Inputs,
@@ -66,7 +66,7 @@ impl<'a> Run<'a> {
     /// For text that stands on its own, with no module around it.
     pub fn alone<T>(assumptions: &Assumptions, read: impl FnOnce(&Configuration) -> T) -> T {
         let (folders, inputs) = Default::default();
-        let run = Run::new(&folders, &inputs, Hints::default(), assumptions);
+        let run = EvaluationContext::new(&folders, &inputs, Hints::default(), assumptions);
         read(&Configuration::root(&run, Rc::default(), None))
     }
 
@@ -114,7 +114,7 @@ pub enum Named {
 }
 
 pub struct Configuration<'a> {
-    pub run: &'a Run<'a>,
+    pub run: &'a EvaluationContext<'a>,
     pub files: Rc<Folder>,
     pub folder: Option<PathBuf>,
     /// Where Terraform runs, and so where a relative path starts.
@@ -129,7 +129,7 @@ pub struct Configuration<'a> {
 }
 
 impl<'a> Configuration<'a> {
-    pub fn root(run: &'a Run, files: Rc<Folder>, folder: Option<&Path>) -> Self {
+    pub fn root(run: &'a EvaluationContext, files: Rc<Folder>, folder: Option<&Path>) -> Self {
         let (folder, (given, named)) = (folder.map(Path::to_owned), Default::default());
         let root_folder = folder.clone();
         Self {
@@ -193,7 +193,7 @@ impl<'a> Configuration<'a> {
 
     /// The files of this module and of its callers. Terragrunt copies those beside a unit into the
     /// module, so they count too.
-    pub fn files_of_the_team(&self) -> Vec<Arc<File>> {
+    pub fn files_of_the_team(&self) -> Vec<Arc<SourceFile>> {
         let saved = self.callers().filter_map(|module| module.folder.as_deref());
         let saved = saved.map(|folder| self.run.folders.folder(folder));
         let folders: Vec<_> = self

@@ -15,7 +15,7 @@ use super::functions::{self, collections};
 use super::template::{self, Layout};
 use crate::read::assumptions::Treatment;
 use crate::read::budget::STEP;
-use crate::syntax::source::{At, Mapped};
+use crate::syntax::source::{At, MappedText};
 use crate::syntax::tree::{Data, MAX_DEPTH, Tree};
 use crate::syntax::unknown;
 
@@ -26,14 +26,14 @@ const LONGEST_EXPRESSION: usize = 300;
 #[derive(Clone)]
 pub struct Evaluator<'a> {
     pub root: &'a Configuration<'a>,
-    pub code: Rc<Mapped>,
+    pub code: Rc<MappedText>,
     /// In a template all of whose variables are known, any other name is a fault.
     pub has_all_its_names: bool,
-    bindings: Vec<Rc<Binding>>,
+    bindings: Vec<Rc<BoundName>>,
 }
 
 /// A name that a loop or a template has given a value.
-struct Binding {
+struct BoundName {
     name: String,
     value: Rc<Tree>,
     /// No reference in the value was replaced by what it stands for today.
@@ -41,7 +41,7 @@ struct Binding {
 }
 
 impl<'a> Evaluator<'a> {
-    pub fn new(root: &'a Configuration, code: Rc<Mapped>) -> Self {
+    pub fn new(root: &'a Configuration, code: Rc<MappedText>) -> Self {
         Self {
             root,
             code,
@@ -52,7 +52,7 @@ impl<'a> Evaluator<'a> {
 
     pub fn with(&self, name: &str, value: Tree) -> Self {
         let mut evaluator = self.clone();
-        evaluator.bindings.push(Rc::new(Binding {
+        evaluator.bindings.push(Rc::new(BoundName {
             name: name.to_owned(),
             value: Rc::new(value),
             is_as_typed: self.treatment() == Treatment::AsTyped,
@@ -60,7 +60,7 @@ impl<'a> Evaluator<'a> {
         evaluator
     }
 
-    fn binding(&self, name: &str) -> Option<&Binding> {
+    fn binding(&self, name: &str) -> Option<&BoundName> {
         self.bindings
             .iter()
             .rfind(|binding| binding.name == name)
@@ -181,7 +181,7 @@ impl<'a> Evaluator<'a> {
                 self.source(expression)?.to_owned(),
             ),
             Expression::String(text) => {
-                Data::Text(Mapped::on(template::show_escapes(text), at.clone()))
+                Data::Text(MappedText::on(template::show_escapes(text), at.clone()))
             }
             Expression::StringTemplate(elements) => {
                 match elements

@@ -25,9 +25,9 @@ pub struct Folder {
     pub(super) may_hold_groups: OnceCell<bool>,
     files: Vec<Rc<ParsedFile>>,
     addresses_of_files: HashSet<*const ParsedFile>,
-    blocks: HashMap<Listing, Vec<Position>>,
+    blocks: HashMap<Listing, Vec<BlockIndex>>,
     /// The block of each local, and the local's position in that.
-    locals: HashMap<String, (Position, usize)>,
+    locals: HashMap<String, (BlockIndex, usize)>,
     /// Where this folder has only a file that is being edited, the others are here.
     saved: Option<Saved>,
 }
@@ -52,7 +52,7 @@ enum Listing {
 }
 
 #[derive(Clone, Copy)]
-struct Position {
+struct BlockIndex {
     file: usize,
     block: usize,
 }
@@ -66,7 +66,7 @@ impl Folder {
                     folder.add(
                         file,
                         block,
-                        Position {
+                        BlockIndex {
                             file: number,
                             block: index,
                         },
@@ -93,7 +93,7 @@ impl Folder {
         }
     }
 
-    fn add(&mut self, file: &ParsedFile, block: &Block, position: Position) {
+    fn add(&mut self, file: &ParsedFile, block: &Block, position: BlockIndex) {
         for listing in listings_of(file, block) {
             self.blocks.entry(listing).or_default().push(position);
         }
@@ -179,7 +179,7 @@ impl Folder {
             .filter_map(|position| self.at(*position))
     }
 
-    fn at(&self, position: Position) -> Option<(&ParsedFile, &Block)> {
+    fn at(&self, position: BlockIndex) -> Option<(&ParsedFile, &Block)> {
         let file = &*self.files[position.file];
         Some((file, file.body.get(position.block)?.as_block()?))
     }

@@ -13,8 +13,8 @@ use super::parsed_file::ParsedFile;
 use crate::finding::{Finding, Rule};
 use crate::read::candidate;
 use crate::read::file_names::{self, is_configuration};
-use crate::syntax::source::File;
-use crate::syntax::tree::Fault;
+use crate::syntax::source::SourceFile;
+use crate::syntax::tree::TreeFault;
 use crate::system::files;
 
 /// Keeps the files of the root that is being read and of the one before it, whose modules it may
@@ -22,13 +22,13 @@ use crate::system::files;
 #[derive(Clone, Default)]
 pub struct Folders {
     root: Option<PathBuf>,
-    files: Cache<Loaded>,
+    files: Cache<LoadedFile>,
     folders: Cache<Rc<Folder>>,
 }
 
 /// What came of loading a file.
 #[derive(Clone)]
-enum Loaded {
+enum LoadedFile {
     Parsed(Rc<ParsedFile>),
     /// It cannot be read or does not parse, as this warning says.
     Unread(Box<Finding>),
@@ -77,12 +77,12 @@ impl Folders {
     /// Nothing if it cannot be read, or does not parse.
     pub fn file(&self, path: &Path) -> Option<Rc<ParsedFile>> {
         match self.loaded(path) {
-            Loaded::Parsed(file) => Some(file),
-            Loaded::Unread(_) => None,
+            LoadedFile::Parsed(file) => Some(file),
+            LoadedFile::Unread(_) => None,
         }
     }
 
-    fn loaded(&self, path: &Path) -> Loaded {
+    fn loaded(&self, path: &Path) -> LoadedFile {
         self.files.get(path, || load(path))
     }
 
@@ -101,7 +101,7 @@ impl Folders {
     fn unread_among(&self, paths: &[PathBuf]) -> Vec<Finding> {
         let mut warnings = Vec::new();
         for path in paths {
-            if let Loaded::Unread(warning) = self.loaded(path) {
+            if let LoadedFile::Unread(warning) = self.loaded(path) {
                 warnings.push(*warning);
             }
         }
@@ -109,7 +109,11 @@ impl Folders {
     }
 
     /// The file's blocks. It is not parsed again if it has the text that is saved at `path`.
-    pub fn parsed(&self, file: &Arc<File>, path: Option<&Path>) -> Result<Rc<ParsedFile>, Fault> {
+    pub fn parsed(
+        &self,
+        file: &Arc<SourceFile>,
+        path: Option<&Path>,
+    ) -> Result<Rc<ParsedFile>, TreeFault> {
         let saved =
             path.and_then(|path| self.file(&files::folder_of(path).join(path.file_name()?)));
         saved
@@ -161,19 +165,19 @@ pub fn name_of(path: &Path) -> String {
     path.strip_prefix(".").unwrap_or(path).display().to_string()
 }
 
-fn load(path: &Path) -> Loaded {
+fn load(path: &Path) -> LoadedFile {
     let name = name_of(path);
     let bytes = match files::read(path) {
         Ok(bytes) => bytes,
         Err(error) => return unread(&name, &error.root_cause().to_string()),
     };
-    let file = match File::from_bytes(&name, &bytes) {
+    let file = match SourceFile::from_bytes(&name, &bytes) {
         Ok(file) => file,
         Err(cause) => return unread(&name, &cause),
     };
 
     match ParsedFile::new(&file) {
-        Ok(parsed) => Loaded::Parsed(parsed),
+        Ok(parsed) => LoadedFile::Parsed(parsed),
         Err(fault) => {
             let line = fault.at.map_or(1, |at| at.line + 1);
             unread(
@@ -184,13 +188,13 @@ fn load(path: &Path) -> Loaded {
     }
 }
 
-fn unread(name: &str, cause: &str) -> Loaded {
+fn unread(name: &str, cause: &str) -> LoadedFile {
     let message = format!(
         "{name} cannot be read, so whatever a node group takes from it is not checked: {cause}"
     );
     let warning =
         Finding::warning(Rule::NotChecked, message).help("mend that file, and check again");
-    Loaded::Unread(Box::new(warning))
+    LoadedFile::Unread(Box::new(warning))
 }
 
 pub fn source_of(call: &Block) -> &str {

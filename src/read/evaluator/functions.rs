@@ -12,7 +12,7 @@ use super::evaluate::{Evaluator, is_absent, is_certain};
 use super::{operators, terragrunt};
 use crate::read::user_data;
 use crate::syntax::encoding;
-use crate::syntax::source::{At, Mapped};
+use crate::syntax::source::{At, MappedText};
 use crate::syntax::tree::{self, Data, Tree};
 
 /// Nothing if the result cannot be known.
@@ -101,7 +101,7 @@ fn converted(name: &str, arguments: &[Tree], at: &Option<At>) -> Option<Data> {
             at.as_ref(),
         )),
         ("jsonencode", [value]) if !value.is_unknown() => {
-            Data::Text(Mapped::on(value.to_json().to_string(), at.clone()))
+            Data::Text(MappedText::on(value.to_json().to_string(), at.clone()))
         }
         ("yamlencode", [value]) if value.is_a_collection() => Data::Text(tree::to_yaml(value)),
         ("yamldecode" | "jsondecode", [text]) if !text.is_unknown() => {

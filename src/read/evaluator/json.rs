@@ -3,7 +3,7 @@
 
 use serde_json::Value;
 
-use crate::syntax::source::Mapped;
+use crate::syntax::source::MappedText;
 use crate::syntax::tree::{Data, Tree};
 
 /// The kinds of block that are read, with the number of their labels.
@@ -18,7 +18,7 @@ const BLOCKS: [(&str, usize); 7] = [
 ];
 
 /// A file of variables' values has no blocks, and its strings are no templates.
-pub fn to_hcl(document: &Tree, is_configuration: bool) -> Mapped {
+pub fn to_hcl(document: &Tree, is_configuration: bool) -> MappedText {
     if !is_configuration {
         return attributes(document, false);
     }
@@ -27,10 +27,10 @@ pub fn to_hcl(document: &Tree, is_configuration: bool) -> Mapped {
 }
 
 /// At each level a list of objects stands for several blocks.
-fn blocks(header: &str, labels_left: usize, value: &Tree) -> Mapped {
+fn blocks(header: &str, labels_left: usize, value: &Tree) -> MappedText {
     let block = |body: &Tree| {
         if labels_left == 0 {
-            let start = Mapped::on(format!("{header} {{\n"), body.at.clone());
+            let start = MappedText::on(format!("{header} {{\n"), body.at.clone());
             return start.then(attributes(body, true)).then("}\n");
         }
         let labelled = |(label, inner): &(String, Tree)| {
@@ -50,7 +50,7 @@ fn blocks(header: &str, labels_left: usize, value: &Tree) -> Mapped {
 }
 
 /// A nested block becomes an attribute that holds an object, which reads the same.
-fn attributes(body: &Tree, has_templates: bool) -> Mapped {
+fn attributes(body: &Tree, has_templates: bool) -> MappedText {
     let is_name = |name: &str| hcl_edit::Ident::try_new(name).is_ok();
     let named = body.entries().iter().filter(|(name, _)| is_name(name));
     named
@@ -58,25 +58,25 @@ fn attributes(body: &Tree, has_templates: bool) -> Mapped {
         .collect()
 }
 
-fn entry(name: &str, value: &Tree, has_templates: bool) -> Mapped {
-    let start = Mapped::on(format!("{name} = "), value.at.clone());
+fn entry(name: &str, value: &Tree, has_templates: bool) -> MappedText {
+    let start = MappedText::on(format!("{name} = "), value.at.clone());
     start.then(expression(value, has_templates)).then("\n")
 }
 
-fn expression(value: &Tree, has_templates: bool) -> Mapped {
-    let here = |text: &str| Mapped::on(text, value.at.clone());
+fn expression(value: &Tree, has_templates: bool) -> MappedText {
+    let here = |text: &str| MappedText::on(text, value.at.clone());
     match &value.data {
         Data::Text(text) => here(&quoted(text, has_templates)),
         Data::List(items) => {
             let items = items.iter().map(|item| expression(item, has_templates));
-            here("[").then(Mapped::join(items, ", ")).then("]")
+            here("[").then(MappedText::join(items, ", ")).then("]")
         }
         Data::Map(entries) => {
             let named = |(key, value): &(String, Tree)| {
                 entry(&quoted(key, has_templates), value, has_templates)
             };
             here("{\n")
-                .then(entries.iter().map(named).collect::<Mapped>())
+                .then(entries.iter().map(named).collect::<MappedText>())
                 .then("}")
         }
         Data::Literal(_, spelling) => here(spelling),

@@ -7,21 +7,21 @@ use hcl_edit::structure::Body;
 
 use super::{json, limits, template};
 use crate::read::file_names::is_configuration;
-use crate::syntax::source::{File, Mapped};
-use crate::syntax::tree::{self, Fault};
+use crate::syntax::source::{MappedText, SourceFile};
+use crate::syntax::tree::{self, TreeFault};
 
 /// Each costs another pass over the file.
 const MOST_REPEATED_KEYS: usize = 32;
 
 pub struct ParsedFile {
-    pub file: Arc<File>,
+    pub file: Arc<SourceFile>,
     /// The HCL that `body` was parsed from, which for a JSON file is not the file's own text.
-    pub code: Rc<Mapped>,
+    pub code: Rc<MappedText>,
     pub body: Body,
 }
 
 impl ParsedFile {
-    pub fn new(file: &Arc<File>) -> Result<Rc<Self>, Fault> {
+    pub fn new(file: &Arc<SourceFile>) -> Result<Rc<Self>, TreeFault> {
         let mut code = file.mapped();
         if file.name.ends_with(".json") {
             let document = tree::from_yaml(&code)?
@@ -31,7 +31,7 @@ impl ParsedFile {
             code = json::to_hcl(&document, is_configuration(&file.name));
         }
         if let Some(offset) = limits::overlong_object(&code) {
-            return Err(Fault {
+            return Err(TreeFault {
                 is_past_limit: true,
                 cause: format!("an object has more than {} keys", limits::MOST_KEYS),
                 at: code.near(offset),
@@ -55,7 +55,7 @@ impl ParsedFile {
                 Some(respelt) => code = respelt,
                 None => {
                     let is_past_limit = is_repeated || cause.contains("at most");
-                    return Err(Fault {
+                    return Err(TreeFault {
                         is_past_limit,
                         cause,
                         at: code.near(offset),
@@ -73,7 +73,7 @@ impl ParsedFile {
 
 /// Terraform takes the last of two equal keys in an object, and hcl-edit refuses them. So the key at
 /// `offset` gets a spelling of its own.
-fn respelt(code: &Mapped, offset: usize, number: usize) -> Option<Mapped> {
+fn respelt(code: &MappedText, offset: usize, number: usize) -> Option<MappedText> {
     let rest = code.get(offset..)?;
     let start = offset + rest.len() - rest.trim_start().len();
     let quoted = code[start..]

@@ -45,7 +45,7 @@ impl Evaluator<'_> {
         let (start, rest) = match (name, steps) {
             _ if let Some(value) = self.bound(name) => (value, steps),
             _ if self.has_all_its_names => {
-                root.run.report(not_passed(name).there(at));
+                root.run.report(not_passed(name).at_place(at));
                 return None;
             }
             ("local", [name, rest @ ..]) => (self.local(name)?, rest),

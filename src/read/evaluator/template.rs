@@ -9,7 +9,7 @@ use super::configuration::Configuration;
 use super::evaluate::Evaluator;
 use super::functions::collections;
 use crate::read::budget::STEP;
-use crate::syntax::source::Mapped;
+use crate::syntax::source::MappedText;
 use crate::syntax::tree::Tree;
 use crate::syntax::unknown;
 
@@ -94,7 +94,7 @@ fn strips(element: &Element) -> Trim {
 }
 
 /// A `~` trims the neighbouring line only, with its newline.
-fn trimmed(text: Mapped, Trim { start, end }: Trim) -> Mapped {
+fn trimmed(text: MappedText, Trim { start, end }: Trim) -> MappedText {
     let first = text.split_inclusive('\n').next().unwrap_or_default();
     let text = text.after(if start {
         first.len() - first.trim_start().len()
@@ -114,7 +114,7 @@ fn trimmed(text: Mapped, Trim { start, end }: Trim) -> Mapped {
 
 impl Configuration<'_> {
     /// A text as `templatefile` renders it. Nothing if it does not parse.
-    pub fn render(&self, text: Mapped, variables: &Tree) -> Option<Mapped> {
+    pub fn render(&self, text: MappedText, variables: &Tree) -> Option<MappedText> {
         let template = hcl_edit::parser::parse_template(&hide_escapes(&text)).ok()?;
         let mut evaluator = Evaluator::new(self, Rc::new(text));
         evaluator.has_all_its_names = collections::closed_map(variables).is_some();
@@ -126,15 +126,19 @@ impl Configuration<'_> {
 }
 
 impl Evaluator<'_> {
-    pub fn fill<'e>(&self, elements: impl Iterator<Item = &'e Element>, layout: Layout) -> Mapped {
+    pub fn fill<'e>(
+        &self,
+        elements: impl Iterator<Item = &'e Element>,
+        layout: Layout,
+    ) -> MappedText {
         self.fill_between(&elements.collect::<Vec<_>>(), layout, Trim::default())
     }
 
-    fn fill_between(&self, elements: &[&Element], layout: Layout, outer: Trim) -> Mapped {
+    fn fill_between(&self, elements: &[&Element], layout: Layout, outer: Trim) -> MappedText {
         let filled = |(position, element): (usize, &&Element)| match element {
             Element::Literal(text) => {
                 let at = self.at(text);
-                let text = Mapped::from_lines(show_escapes(&layout.dedented(text)), |row| {
+                let text = MappedText::from_lines(show_escapes(&layout.dedented(text)), |row| {
                     at.as_ref()
                         .map(|at| at.down(if layout == Layout::Quoted { 0 } else { row }))
                 });
@@ -159,7 +163,7 @@ impl Evaluator<'_> {
                         .or(element.span())
                         .and_then(|span| self.code.get(span));
                     let word = unknown::directive(source.unwrap_or("%{ if }"));
-                    let unknown = Mapped::on(word, self.at(*element));
+                    let unknown = MappedText::on(word, self.at(*element));
                     if layout != Layout::Quoted && strips(element).end {
                         unknown.with_final_newline()
                     } else {
@@ -170,7 +174,7 @@ impl Evaluator<'_> {
         elements.iter().enumerate().map(filled).collect()
     }
 
-    fn directive(&self, directive: &Directive, layout: Layout) -> Option<Mapped> {
+    fn directive(&self, directive: &Directive, layout: Layout) -> Option<MappedText> {
         let inside = |evaluator: &Self, template: &Template, open: Strip, close: Strip| {
             evaluator.fill_between(
                 &template.iter().collect::<Vec<_>>(),
@@ -194,7 +198,7 @@ impl Evaluator<'_> {
                     (false, Some(otherwise)) => {
                         inside(self, &otherwise.template, otherwise.strip, end)
                     }
-                    (false, None) => Mapped::default(),
+                    (false, None) => MappedText::default(),
                 })
             }
             Directive::For(each) => {

@@ -8,12 +8,12 @@ use std::sync::Arc;
 use anyhow::{Result, anyhow};
 use hcl_edit::expr::Expression;
 
-use super::configuration::{Configuration, Named, Run};
+use super::configuration::{Configuration, EvaluationContext, Named};
 use super::evaluate::Evaluator;
 use super::parsed_file::ParsedFile;
 use crate::finding::{Finding, Rule};
 use crate::read::assumptions::Assumptions;
-use crate::syntax::source::{At, File};
+use crate::syntax::source::{At, SourceFile};
 use crate::syntax::tree::{Data, Tree};
 use crate::system::files;
 
@@ -47,13 +47,13 @@ impl Inputs {
 
     pub fn add_file(&mut self, path: &Path) -> Result<()> {
         let name = path.display().to_string();
-        let file = File::from_bytes(&name, &files::read(path)?);
+        let file = SourceFile::from_bytes(&name, &files::read(path)?);
         self.add(&file.map_err(|cause| anyhow!("cannot read {name}: {cause}"))?)
     }
 
     /// As for Terraform, a list or a map is written in HCL, and anything else is plain text.
     pub fn add_value(&mut self, name: &str, value: &str) -> Result<()> {
-        let file = |text| File::new(&format!("--var {name}"), text);
+        let file = |text| SourceFile::new(&format!("--var {name}"), text);
         if value.trim_start().starts_with(['[', '{']) {
             return self.add(&file(format!("{name} = {value}\n")));
         }
@@ -62,7 +62,7 @@ impl Inputs {
         Ok(())
     }
 
-    fn add(&mut self, file: &Arc<File>) -> Result<()> {
+    fn add(&mut self, file: &Arc<SourceFile>) -> Result<()> {
         let parsed = ParsedFile::new(file).map_err(|fault| {
             let line = fault.at.map_or(1, |at| at.line + 1);
             anyhow!(
@@ -77,7 +77,7 @@ impl Inputs {
 }
 
 fn values_in(file: &ParsedFile) -> Vec<(String, Tree)> {
-    Run::alone(&Assumptions::default(), |root| {
+    EvaluationContext::alone(&Assumptions::default(), |root| {
         Evaluator::new(root, file.code.clone())
             .body(&file.body, None)
             .entries()
@@ -86,7 +86,7 @@ fn values_in(file: &ParsedFile) -> Vec<(String, Tree)> {
 }
 
 /// The values that Terraform loads by itself in `folder`, and then the operator's.
-pub fn of_root(run: &Run, folder: Option<&Path>) -> Tree {
+pub fn of_root(run: &EvaluationContext, folder: Option<&Path>) -> Tree {
     let paths = folder.map(|folder| run.folders.folder(folder).value_files.clone());
     let mut values = Vec::new();
     for path in paths.unwrap_or_default() {

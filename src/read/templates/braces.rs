@@ -6,7 +6,7 @@
 use serde_json::Value;
 
 use crate::read::assumptions::Assumptions;
-use crate::syntax::source::Mapped;
+use crate::syntax::source::MappedText;
 use crate::syntax::tree::{self, Tree};
 
 const MARKS: [(&str, &str); 3] = [("{{", "}}"), ("{%", "%}"), ("{# ", "#}")];
@@ -17,7 +17,7 @@ const NEUTRAL: [&str; 6] = ["toYaml", "trim", "toString", "int", "required", "tp
 /// The widest indent that is taken at its word.
 const WIDEST: usize = 200;
 
-struct Block {
+struct OpenCondition {
     is_kept: bool,
     has_kept_a_branch: bool,
 }
@@ -25,19 +25,19 @@ struct Block {
 struct Filler<'a> {
     values: &'a Tree,
     assumptions: &'a Assumptions,
-    blocks: Vec<Block>,
+    blocks: Vec<OpenCondition>,
     /// How many of the open blocks are left out.
     left_out: usize,
 }
 
-pub fn fill(text: &Mapped, values: &Tree, assumptions: &Assumptions) -> Option<Mapped> {
+pub fn fill(text: &MappedText, values: &Tree, assumptions: &Assumptions) -> Option<MappedText> {
     let mut filler = Filler {
         values,
         assumptions,
         blocks: Vec::new(),
         left_out: 0,
     };
-    let (mut filled, mut done, mut trims_next) = (Mapped::default(), 0, false);
+    let (mut filled, mut done, mut trims_next) = (MappedText::default(), 0, false);
     loop {
         let action = next_action(text, done);
         let end = action.map_or(text.len(), |(start, ..)| start);
@@ -112,13 +112,13 @@ impl Filler<'_> {
 
     fn open(&mut self, is_kept: bool, had_a_branch: bool) {
         self.left_out += usize::from(!is_kept);
-        self.blocks.push(Block {
+        self.blocks.push(OpenCondition {
             is_kept,
             has_kept_a_branch: is_kept || had_a_branch,
         });
     }
 
-    fn close(&mut self) -> Option<Block> {
+    fn close(&mut self) -> Option<OpenCondition> {
         self.blocks
             .pop()
             .inspect(|block| self.left_out -= usize::from(!block.is_kept))
@@ -147,7 +147,7 @@ impl Filler<'_> {
         (value.at.is_some() && self.assumptions.takes_default(word)).then_some(value)
     }
 
-    fn value(&self, code: &str, text: &Mapped, offset: usize) -> Mapped {
+    fn value(&self, code: &str, text: &MappedText, offset: usize) -> MappedText {
         let stages: Vec<Vec<&str>> = code
             .split('|')
             .map(|own| own.split_whitespace().collect())
@@ -161,12 +161,13 @@ impl Filler<'_> {
                     let spaces = " ".repeat(width.parse().unwrap_or(0).min(WIDEST));
                     let rows = filled
                         .rows()
-                        .map(|row| Mapped::on(&spaces, row.near(0)).then(row));
-                    filled = Mapped::from(if *filter == "nindent" { "\n" } else { "" })
-                        .then(rows.collect::<Mapped>());
+                        .map(|row| MappedText::on(&spaces, row.near(0)).then(row));
+                    filled = MappedText::from(if *filter == "nindent" { "\n" } else { "" })
+                        .then(rows.collect::<MappedText>());
                 }
                 ["quote" | "squote" | "toJson", ..] => {
-                    filled = Mapped::on(Value::from(filled.as_str()).to_string(), filled.near(0));
+                    filled =
+                        MappedText::on(Value::from(filled.as_str()).to_string(), filled.near(0));
                 }
                 _ => {}
             }
@@ -175,7 +176,7 @@ impl Filler<'_> {
     }
 
     /// The chart's value, where the action does no more than print it.
-    fn default_of(&self, stages: &[Vec<&str>]) -> Option<Mapped> {
+    fn default_of(&self, stages: &[Vec<&str>]) -> Option<MappedText> {
         let is_followed = |name: &str| {
             NEUTRAL.contains(&name)
                 || ["indent", "nindent", "quote", "squote", "default"].contains(&name)

@@ -18,7 +18,7 @@ use crate::syntax::{text, unknown};
 use crate::system::files;
 use crate::tools::Input;
 
-pub struct Call {
+pub struct ModuleCall {
     pub name: String,
     pub arguments: Tree,
     /// Terragrunt runs the module as a root of its own.
@@ -45,7 +45,7 @@ fn of_calls(root: &Configuration, own: Option<&ParsedFile>) -> Contents {
             continue;
         }
         for instance in evaluator.instances(block) {
-            let call = Call {
+            let call = ModuleCall {
                 name: instance.name,
                 arguments: instance.body,
                 is_a_root: false,
@@ -87,9 +87,9 @@ fn is_about_nodes(input: &str) -> bool {
 
 pub fn read(
     root: &Configuration,
-    call @ Call {
+    call @ ModuleCall {
         name, arguments, ..
-    }: &Call,
+    }: &ModuleCall,
 ) -> Contents {
     let known = terraform_aws_eks::read(root, name, arguments)
         .or_else(|| cloudposse::read(root, name, arguments));
@@ -106,11 +106,11 @@ pub fn read(
 
 fn local(
     root: &Configuration,
-    Call {
+    ModuleCall {
         name,
         arguments,
         is_a_root,
-    }: &Call,
+    }: &ModuleCall,
 ) -> Option<Contents> {
     let source = arguments.key("source").known();
     let source =
@@ -142,9 +142,9 @@ fn local(
 /// A module that takes the inputs of one that we know may do anything with them.
 fn foreign(
     root: &Configuration,
-    Call {
+    ModuleCall {
         name, arguments, ..
-    }: &Call,
+    }: &ModuleCall,
 ) -> Contents {
     let source = arguments.key("source").str();
     let reason = if source.starts_with('.') {

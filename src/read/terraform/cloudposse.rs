@@ -2,16 +2,16 @@
 
 use super::inputs;
 use super::pin::Pin;
-use crate::eks::{AmiMode, Os, Spelling, Target, Vocabulary};
+use crate::eks::{AmiMode, AmiNaming, Os, Spelling, Target};
 use crate::finding::Rule;
-use crate::node::{Kind, Piece, call};
+use crate::node::{Piece, PieceKind, call};
 use crate::preset::Key;
 use crate::read::evaluator::configuration::Configuration;
-use crate::read::group::Group;
+use crate::read::group::NodeGroup;
 use crate::read::machine;
 use crate::read::user_data::UserData;
 use crate::read::{Contents, Hints, image};
-use crate::syntax::source::Mapped;
+use crate::syntax::source::MappedText;
 use crate::syntax::tree::Tree;
 use crate::tools::cloudposse::{
     self as keys, AFTER_JOINING, BEFORE_JOINING, BOOTSTRAP_OPTIONS, KUBELET_OPTIONS, TOOL,
@@ -44,18 +44,18 @@ pub fn read(root: &Configuration, name: &str, call: &Tree) -> Option<Contents> {
     } else if has_name("") && !source.starts_with('.') && Pin::takes_most_of(call, interface) {
         let premise = Some("if this module behaves as cloudposse's does".to_owned());
         let group = group(root, name, call, Pin::of_fork(call, interface), hints);
-        contents.groups.push(Group { premise, ..group });
+        contents.groups.push(NodeGroup { premise, ..group });
     }
     Some(contents).filter(|contents| !contents.groups.is_empty())
 }
 
-fn group(root: &Configuration, name: &str, call: &Tree, pin: Pin, hints: Hints) -> Group {
-    let mut group = Group::new(Target::Cloudposse, name, call.at.clone());
+fn group(root: &Configuration, name: &str, call: &Tree, pin: Pin, hints: Hints) -> NodeGroup {
+    let mut group = NodeGroup::new(Target::Cloudposse, name, call.at.clone());
     let only = |name: &str| call.key(name).each().first().unwrap_or(Tree::NULL);
     group.read_keys(call, TOOL.group_keys());
     group.set_taints(call.key(keys::TAINTS));
     let ami_type = call.key(keys::AMI_TYPE_KEY);
-    let meant = image::meant(Vocabulary::AmiType, ami_type);
+    let meant = image::meant(AmiNaming::AmiType, ami_type);
     group.set_image(
         if ami_type.is_set() {
             meant
@@ -66,11 +66,11 @@ fn group(root: &Configuration, name: &str, call: &Tree, pin: Pin, hints: Hints) 
     );
     group
         .findings
-        .extend(match Vocabulary::AmiType.spelling_of(ami_type.str()) {
+        .extend(match AmiNaming::AmiType.spelling_of(ami_type.str()) {
             Spelling::Right => {
                 inputs::lacking_ami_type(ami_type, Interface::CloudposseAmiTypes, pin)
             }
-            _ => image::misspelling(Vocabulary::AmiType, keys::AMI_TYPE_KEY, ami_type),
+            _ => image::misspelling(AmiNaming::AmiType, keys::AMI_TYPE_KEY, ami_type),
         });
     instances(&mut group, call, pin);
     review_inputs(&mut group, call);
@@ -89,7 +89,7 @@ fn group(root: &Configuration, name: &str, call: &Tree, pin: Pin, hints: Hints) 
         Some(group.os.unwrap_or(Os::Ubuntu))
     };
     let text = |(name, separator): (&'static str, &str)| {
-        Mapped::join(call.key(name).each().iter().map(Tree::text), separator).given_to(name)
+        MappedText::join(call.key(name).each().iter().map(Tree::text), separator).given_to(name)
     };
     let replacement = [keys::TEMPLATE_ID, USERDATA_OVERRIDE]
         .into_iter()
@@ -128,7 +128,7 @@ fn group(root: &Configuration, name: &str, call: &Tree, pin: Pin, hints: Hints) 
                 .and_then(|published| image::contradiction(keys::AMI_TYPE_KEY, os, published.os));
             group
                 .findings
-                .extend(finding.map(|finding| finding.there(ami_type.or(ami).at.clone())));
+                .extend(finding.map(|finding| finding.at_place(ami_type.or(ami).at.clone())));
             assemble(&mut group, call, texts, os);
         }
         (None, None) => group.data = UserData::read(&ami_type.text()),
@@ -138,7 +138,7 @@ fn group(root: &Configuration, name: &str, call: &Tree, pin: Pin, hints: Hints) 
 
 /// The module's launch template requires a token by default.
 /// <https://github.com/cloudposse/terraform-aws-eks-node-group/blob/v3.4.0/launch-template.tf>
-fn instances(group: &mut Group, call: &Tree, pin: Pin) {
+fn instances(group: &mut NodeGroup, call: &Tree, pin: Pin) {
     if call.key(keys::TEMPLATE_ID).is_set() {
         return;
     }
@@ -152,7 +152,7 @@ fn instances(group: &mut Group, call: &Tree, pin: Pin) {
 /// Reports the inputs that another one makes the module leave out.
 /// <https://github.com/cloudposse/terraform-aws-eks-node-group/blob/v3.4.0/main.tf>
 /// <https://github.com/cloudposse/terraform-aws-eks-node-group/blob/v3.4.0/variables-deprecated.tf>
-fn review_inputs(group: &mut Group, call: &Tree) {
+fn review_inputs(group: &mut NodeGroup, call: &Tree) {
     for (name, value) in call.entries().iter().filter(|(_, value)| value.is_set()) {
         let rivals = [
             LaunchTemplate::Existing
@@ -188,9 +188,9 @@ fn pins_an_ami(call: &Tree, pin: Pin, os: Option<Os>) -> bool {
 }
 
 fn assemble(
-    group: &mut Group,
+    group: &mut NodeGroup,
     call: &Tree,
-    [before, after, kubelet, arguments]: [Mapped; 4],
+    [before, after, kubelet, arguments]: [MappedText; 4],
     os: Os,
 ) {
     if let Some(flag) = ["--node-labels", "--node-taints"]
@@ -210,11 +210,11 @@ fn assemble(
     let (before, after) = (before.with_final_newline(), after.with_final_newline());
     let script = match os {
         Os::Windows => {
-            let call = Mapped::from(format!("{} ", call::POWERSHELL))
+            let call = MappedText::from(format!("{} ", call::POWERSHELL))
                 .then(arguments)
                 .then(kubelet.between(" -KubeletExtraArgs \"", "\"\n"));
             return group.data.add(Piece::new(
-                Kind::PowerShell,
+                PieceKind::PowerShell,
                 before.then(call).then(after),
                 BEFORE_JOINING,
             ));
@@ -250,7 +250,7 @@ fn assemble(
     if !script.is_empty() {
         group.data.add(
             Piece::new(
-                Kind::Shell,
+                PieceKind::Shell,
                 script.between("#!/bin/bash\n", ""),
                 BEFORE_JOINING,
             )

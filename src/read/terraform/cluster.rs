@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use crate::finding::{Finding, Rule};
 use crate::preset::Key;
-use crate::read::Group;
+use crate::read::NodeGroup;
 use crate::read::evaluator::configuration::{Configuration, Named};
 use crate::syntax::tree::Tree;
 use crate::syntax::unknown;
@@ -14,7 +14,7 @@ const TYPE: &str = "aws_eks_cluster";
 /// Functions whose result differs at each plan.
 const UNSTABLE: [&str; 4] = ["timestamp(", "plantimestamp(", "uuid(", "bcrypt("];
 
-pub fn complete(root: &Configuration, group: &mut Group) {
+pub fn complete(root: &Configuration, group: &mut NodeGroup) {
     let image = group.field(Key::AmiId).clone();
     let names = root.describe(&image);
     group.set_image(&names, &image.at);
@@ -24,7 +24,7 @@ pub fn complete(root: &Configuration, group: &mut Group) {
 }
 
 /// Follows `aws_eks_cluster.x.name` or `module.x.cluster_name` to the name that the root gives.
-fn resolve_name(root: &Configuration, group: &mut Group) {
+fn resolve_name(root: &Configuration, group: &mut NodeGroup) {
     let name = group.field(Key::ClusterName);
     let Some(reference) = unknown::all(name.str())
         .next()
@@ -81,7 +81,7 @@ pub fn region(root: &Configuration, arguments: &Tree) -> Tree {
     .unwrap_or_default()
 }
 
-fn unstable(group: &Group) -> Option<Finding> {
+fn unstable(group: &NodeGroup) -> Option<Finding> {
     group.data.pieces.iter().find_map(|piece| {
         let is_unstable = |unknown: &unknown::Unknown| {
             UNSTABLE
@@ -95,6 +95,6 @@ fn unstable(group: &Group) -> Option<Finding> {
         );
         let finding = Finding::warning(Rule::UnstableBytes, message)
             .help("remove it, or work it out on the node");
-        Some(finding.there(piece.text.near(found.span.start)))
+        Some(finding.at_place(piece.text.near(found.span.start)))
     })
 }

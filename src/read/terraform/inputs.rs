@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::pin::{META_ARGUMENTS, Pin};
 use crate::finding::{Finding, Rule, Severity};
 use crate::read::evaluator::configuration::Configuration;
-use crate::syntax::source::{At, File};
+use crate::syntax::source::{At, SourceFile};
 use crate::syntax::tree::Tree;
 use crate::syntax::{spelling, text, unknown};
 use crate::tools::modules::{Availability, Interface};
@@ -71,7 +71,7 @@ pub fn absent<'a>(
 }
 
 /// The lines on which each key is read from an object, as `key` is in `each.value.key`.
-fn keys_read(files: &[Arc<File>]) -> HashMap<&str, Vec<At>> {
+fn keys_read(files: &[Arc<SourceFile>]) -> HashMap<&str, Vec<At>> {
     let mut read: HashMap<_, Vec<_>> = HashMap::new();
     let lines = files.iter().flat_map(|file| {
         file.text
@@ -117,7 +117,7 @@ pub fn dropped(name: &str, value: &Tree, condition: &str, help: &str) -> Finding
     Finding::new(Rule::DroppedInput, severity, message)
         .help(help)
         .pointing_at(name)
-        .there(value.at.clone())
+        .at_place(value.at.clone())
 }
 
 impl Absent<'_> {
@@ -201,7 +201,7 @@ impl Absent<'_> {
         finding
             .help(self.help())
             .pointing_at(self.name)
-            .there(self.value.at.clone())
+            .at_place(self.value.at.clone())
     }
 
     /// Terraform discards a key that it does not know in a map of groups.
@@ -246,7 +246,7 @@ impl Absent<'_> {
         Finding::new(Rule::DroppedInput, severity, message)
             .help(self.help())
             .pointing_at(name)
-            .there(self.value.at.clone())
+            .at_place(self.value.at.clone())
     }
 }
 
@@ -274,5 +274,5 @@ pub fn lacking_ami_type(ami_type: &Tree, interface: Interface, pin: Pin) -> Opti
         pin.version
     );
     let finding = Finding::new(Rule::Unsupported, Severity::error_if(is_certain), message);
-    Some(finding.help(help).there(ami_type.at.clone()))
+    Some(finding.help(help).at_place(ami_type.at.clone()))
 }

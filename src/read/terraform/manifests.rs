@@ -1,6 +1,6 @@
 //! Resources that apply Kubernetes objects, among which Karpenter's may be.
 
-use crate::read::Group;
+use crate::read::NodeGroup;
 use crate::read::evaluator::configuration::Configuration;
 use crate::read::evaluator::parsed_file::ParsedFile;
 use crate::read::yaml::groups_inside;
@@ -16,7 +16,7 @@ pub const CARRIERS: [(&str, &str); 5] = [
 ];
 
 /// Those in one file, or in all.
-pub fn groups(root: &Configuration, own: Option<&ParsedFile>) -> Vec<Group> {
+pub fn groups(root: &Configuration, own: Option<&ParsedFile>) -> Vec<NodeGroup> {
     let mut values = Vec::new();
     for (of_type, argument) in CARRIERS {
         for (_, block, evaluator) in root.blocks_in(own, &format!("resource.{of_type}")) {

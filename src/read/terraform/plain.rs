@@ -5,17 +5,17 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use hcl_edit::structure::Block;
 
 use super::cluster;
-use crate::eks::{AmiMode, Target, Vocabulary};
+use crate::eks::{AmiMode, AmiNaming, Target};
 use crate::finding::Rule;
 use crate::preset::Key;
-use crate::read::evaluator::blocks::Instance;
+use crate::read::evaluator::blocks::BlockInstance;
 use crate::read::evaluator::configuration::Configuration;
 use crate::read::evaluator::evaluate::Evaluator;
 use crate::read::evaluator::launch_templates::{
     GROUPS, LAUNCH_CONFIGURATION, MANAGED, TEMPLATES, templates_named_in, type_of,
 };
 use crate::read::evaluator::parsed_file::ParsedFile;
-use crate::read::group::Group;
+use crate::read::group::NodeGroup;
 use crate::read::image;
 use crate::read::machine;
 use crate::read::node_group_api::{self, Launch};
@@ -81,8 +81,8 @@ impl Resource {
     }
 
     /// A group that this resource declares.
-    fn declaring(&self, group: Group) -> Group {
-        Group {
+    fn declaring(&self, group: NodeGroup) -> NodeGroup {
+        NodeGroup {
             address: self.address.clone(),
             stands_for_many: self.stands_for_many,
             ..group
@@ -103,7 +103,7 @@ fn instances_of((label, block, evaluator): (&str, &Block, Evaluator)) -> Vec<Res
         return Vec::new();
     };
     let mut found = Vec::new();
-    for Instance {
+    for BlockInstance {
         name,
         body,
         stands_for_many,
@@ -142,7 +142,7 @@ fn related_to(root: &Configuration, here: &[Resource]) -> Vec<Resource> {
 
 /// Those in one file, or in all. A group belongs to the file of its launch template, if the
 /// module declares that.
-pub fn groups(root: &Configuration, own: Option<&ParsedFile>) -> Vec<Group> {
+pub fn groups(root: &Configuration, own: Option<&ParsedFile>) -> Vec<NodeGroup> {
     let here = resources(root, &[TEMPLATES[0], TEMPLATES[1], MANAGED], own);
     if here.is_empty() {
         return Vec::new();
@@ -155,7 +155,7 @@ pub fn groups(root: &Configuration, own: Option<&ParsedFile>) -> Vec<Group> {
 }
 
 /// The groups that `here` declares, where `all` has the resources that belong with them.
-pub fn of_resources(root: &Configuration, here: &[Resource], all: &[Resource]) -> Vec<Group> {
+pub fn of_resources(root: &Configuration, here: &[Resource], all: &[Resource]) -> Vec<NodeGroup> {
     let mut users: HashMap<&str, Vec<&Resource>> = HashMap::new();
     for owner in all.iter().filter(|own| !own.is_a_template()) {
         for address in &owner.uses {
@@ -228,7 +228,7 @@ fn with_template(
     name: &str,
     template: &Resource,
     owner: Option<&Resource>,
-) -> Option<Group> {
+) -> Option<NodeGroup> {
     let mut group = group(root, name, &template.body, owner);
     let user_data = template
         .body
@@ -258,9 +258,9 @@ fn with_template(
     (is_managed || image.contains("eks") || group.shows_eks()).then_some(group)
 }
 
-fn group(root: &Configuration, name: &str, template: &Tree, owner: Option<&Resource>) -> Group {
+fn group(root: &Configuration, name: &str, template: &Tree, owner: Option<&Resource>) -> NodeGroup {
     let body = owner.map_or(Tree::NULL, |owner| &owner.body);
-    let mut group = Group::new(
+    let mut group = NodeGroup::new(
         Target::Terraform,
         name,
         template
@@ -310,7 +310,7 @@ fn group(root: &Configuration, name: &str, template: &Tree, owner: Option<&Resou
     }
     group.set_taints(body.key(keys::TAINT));
     let ami_type = body.key(keys::AMI_TYPE_KEY);
-    group.set_image(image::meant(Vocabulary::AmiType, ami_type), &ami_type.at);
+    group.set_image(image::meant(AmiNaming::AmiType, ami_type), &ami_type.at);
     group.set_image(&root.describe(image), &image.at);
     group.set_disk_size(Target::Terraform, template);
     if is_managed {
@@ -321,7 +321,7 @@ fn group(root: &Configuration, name: &str, template: &Tree, owner: Option<&Resou
 }
 
 /// A condition or a function may choose another template, or leave the AMI out.
-fn launch(group: &Group, block: &Tree) -> Launch {
+fn launch(group: &NodeGroup, block: &Tree) -> Launch {
     let choices = [block.get("id"), block.get("name"), group.field(Key::AmiId)];
     let is_computed = choices
         .iter()

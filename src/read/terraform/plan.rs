@@ -5,9 +5,9 @@ use std::collections::HashMap;
 
 use super::manifests::CARRIERS;
 use super::plain::{self, Resource};
-use crate::read::Group;
+use crate::read::NodeGroup;
 use crate::read::assumptions::Assumptions;
-use crate::read::evaluator::configuration::Run;
+use crate::read::evaluator::configuration::EvaluationContext;
 use crate::read::yaml::groups_inside;
 use crate::syntax::tree::Tree;
 use crate::tools::terraform as keys;
@@ -16,7 +16,7 @@ pub fn is_plan(document: &Tree) -> bool {
     document.key("format_version").is_set() && document.key("terraform_version").is_set()
 }
 
-pub fn groups(document: &Tree, assumptions: &Assumptions) -> Vec<Group> {
+pub fn groups(document: &Tree, assumptions: &Assumptions) -> Vec<NodeGroup> {
     let changes = document.key("resource_changes").items().iter();
     let unknown: HashMap<_, _> = changes
         .map(|own| (own.key("address").str(), own.get("change.after_unknown")))
@@ -48,7 +48,7 @@ pub fn groups(document: &Tree, assumptions: &Assumptions) -> Vec<Group> {
         }
     }
     let resources = linked(&resources);
-    let mut groups = Run::alone(assumptions, |root| {
+    let mut groups = EvaluationContext::alone(assumptions, |root| {
         plain::of_resources(root, &resources, &resources)
     });
     groups.extend(groups_inside(&manifests, assumptions));

@@ -39,7 +39,7 @@ const LEAVES_THE_FOLDER: &str = r#"(?-u)["/]\.\.[/"]|dirname\s*\(|file(base64)?\
 
 const LOCAL_SOURCE: &str = r#"(?-u)\bsource"?\s*[=:]\s*"([./][^"]*)""#;
 
-struct Patterns {
+struct SignPatterns {
     sign: Regex,
     eks: Regex,
     launch_template: Regex,
@@ -49,8 +49,8 @@ struct Patterns {
     local_source: Regex,
 }
 
-static PATTERNS: LazyLock<Option<Patterns>> = LazyLock::new(|| {
-    Some(Patterns {
+static PATTERNS: LazyLock<Option<SignPatterns>> = LazyLock::new(|| {
+    Some(SignPatterns {
         sign: Regex::new(SIGN).ok()?,
         eks: Regex::new(EKS).ok()?,
         launch_template: Regex::new(LAUNCH_TEMPLATE).ok()?,
@@ -64,7 +64,7 @@ static PATTERNS: LazyLock<Option<Patterns>> = LazyLock::new(|| {
 /// Remembers what it has seen of each folder.
 #[derive(Clone, Default)]
 pub struct Signs {
-    modules: HashMap<PathBuf, Rc<Module>>,
+    modules: HashMap<PathBuf, Rc<FolderSigns>>,
     /// Whether any other file in or below a folder has a sign.
     below: HashMap<PathBuf, bool>,
     roots: HashMap<PathBuf, bool>,
@@ -72,7 +72,7 @@ pub struct Signs {
 
 /// What the files of Terraform in one folder show.
 #[derive(Default)]
-struct Module {
+struct FolderSigns {
     has_a_sign: bool,
     names_eks: bool,
     has_a_launch_template: bool,
@@ -94,9 +94,9 @@ impl Signs {
         may_hold
     }
 
-    fn search(&mut self, root: &Path, patterns: &Patterns) -> bool {
+    fn search(&mut self, root: &Path, patterns: &SignPatterns) -> bool {
         let reached = self.modules_of(root, patterns);
-        let any = |is_so: fn(&Module) -> bool| reached.iter().any(|(_, module)| is_so(module));
+        let any = |is_so: fn(&FolderSigns) -> bool| reached.iter().any(|(_, module)| is_so(module));
 
         let has_a_launch_template = any(|module| module.has_a_launch_template);
         if any(|module| module.has_a_sign)
@@ -116,7 +116,11 @@ impl Signs {
     }
 
     /// The root, and each local module that it calls at any depth.
-    fn modules_of(&mut self, root: &Path, patterns: &Patterns) -> Vec<(PathBuf, Rc<Module>)> {
+    fn modules_of(
+        &mut self,
+        root: &Path,
+        patterns: &SignPatterns,
+    ) -> Vec<(PathBuf, Rc<FolderSigns>)> {
         let mut reached = Vec::new();
         let mut met = HashSet::new();
         let mut pending = vec![root.to_owned()];
@@ -131,14 +135,14 @@ impl Signs {
             let module = self
                 .modules
                 .entry(folder.clone())
-                .or_insert_with(|| Rc::new(Module::at(&folder, patterns)));
+                .or_insert_with(|| Rc::new(FolderSigns::at(&folder, patterns)));
             pending.extend(module.called.iter().cloned());
             reached.push((folder, module.clone()));
         }
         reached
     }
 
-    fn has_a_sign_below(&mut self, folder: &Path, patterns: &Patterns) -> bool {
+    fn has_a_sign_below(&mut self, folder: &Path, patterns: &SignPatterns) -> bool {
         if let Some(known) = self.below.get(folder) {
             return *known;
         }
@@ -162,7 +166,7 @@ impl Signs {
 }
 
 /// The evaluator takes nothing from a file that is not text.
-fn is_a_text_with_a_sign(path: &Path, patterns: &Patterns) -> bool {
+fn is_a_text_with_a_sign(path: &Path, patterns: &SignPatterns) -> bool {
     if !path.is_file() {
         return false;
     }
@@ -170,8 +174,8 @@ fn is_a_text_with_a_sign(path: &Path, patterns: &Patterns) -> bool {
     patterns.sign.is_match(text.as_bytes()) || patterns.eks.is_match(text.as_bytes())
 }
 
-impl Module {
-    fn at(folder: &Path, patterns: &Patterns) -> Self {
+impl FolderSigns {
+    fn at(folder: &Path, patterns: &SignPatterns) -> Self {
         let mut module = Self::default();
         for path in files::named_in(folder, |name| {
             is_configuration(name) || name.contains(".tfvars")
@@ -192,7 +196,7 @@ impl Module {
         module
     }
 
-    fn add(&mut self, text: &[u8], folder: &Path, patterns: &Patterns) {
+    fn add(&mut self, text: &[u8], folder: &Path, patterns: &SignPatterns) {
         for found in patterns.local_source.captures_iter(text) {
             self.called
                 .push(folder.join(&*String::from_utf8_lossy(&found[1])));

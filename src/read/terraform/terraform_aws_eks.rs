@@ -10,18 +10,18 @@ use std::collections::HashSet;
 use super::inputs;
 use super::pin::Pin;
 use super::unread::unread_groups;
-use crate::eks::{AmiMode, Kubernetes, Os, Target, Vocabulary, nodeconfig};
+use crate::eks::{AmiMode, AmiNaming, Kubernetes, Os, Target, nodeconfig};
 use crate::finding::Rule;
-use crate::node::{Kind, Piece};
+use crate::node::{Piece, PieceKind};
 use crate::preset::Key;
 use crate::read::evaluator::configuration::Configuration;
 use crate::read::evaluator::functions::{collections, paths, providers};
 use crate::read::user_data::UserData;
-use crate::read::{Contents, Group, Hints, image};
+use crate::read::{Contents, Hints, NodeGroup, image};
 use crate::syntax::tree::Tree;
 use crate::syntax::unknown;
 use crate::tools::Input;
-use crate::tools::key::Reading;
+use crate::tools::key::ReadBy;
 use crate::tools::launch_template::LaunchTemplate;
 use crate::tools::modules::Interface;
 use crate::tools::terraform_aws_eks::{
@@ -41,7 +41,7 @@ enum GroupKind {
     SelfManaged,
 }
 
-struct Module<'a> {
+struct EksModule<'a> {
     root: &'a Configuration<'a>,
     /// The root module's call, for a group in one of its maps.
     cluster: &'a Tree,
@@ -94,7 +94,7 @@ pub fn read(root: &Configuration, name: &str, call: &Tree) -> Option<Contents> {
         );
         contents.groups = unread_groups(call, &reason);
     } else if let Some(kind) = kind {
-        let module = Module {
+        let module = EksModule {
             root,
             cluster: Tree::NULL,
             pin,
@@ -105,7 +105,7 @@ pub fn read(root: &Configuration, name: &str, call: &Tree) -> Option<Contents> {
     } else {
         for kind in [GroupKind::Managed, GroupKind::SelfManaged] {
             contents.groups.extend(
-                Module {
+                EksModule {
                     root,
                     cluster: call,
                     pin,
@@ -122,16 +122,16 @@ pub fn read(root: &Configuration, name: &str, call: &Tree) -> Option<Contents> {
     Some(contents)
 }
 
-impl Module<'_> {
+impl EksModule<'_> {
     fn defaults(&self) -> &Tree {
         self.cluster
             .key(&format!("{}_node_group_defaults", self.kind.prefix()))
     }
 
-    fn listed(&self) -> Vec<Group> {
+    fn listed(&self) -> Vec<NodeGroup> {
         let input = format!("{}_node_groups", self.kind.prefix());
         let map = self.cluster.key(&input);
-        let group = |name: &str, written: &Tree| Group {
+        let group = |name: &str, written: &Tree| NodeGroup {
             address: input.clone(),
             ..self.group(name, written)
         };
@@ -159,8 +159,8 @@ impl Module<'_> {
         groups
     }
 
-    fn group(&self, name: &str, written: &Tree) -> Group {
-        let mut group = Group::new(Target::TerraformAwsEks, name, written.at.clone());
+    fn group(&self, name: &str, written: &Tree) -> NodeGroup {
+        let mut group = NodeGroup::new(Target::TerraformAwsEks, name, written.at.clone());
         if self.cluster.is_set() {
             group.set_text(Key::GroupName, name, &written.at);
         }
@@ -169,7 +169,7 @@ impl Module<'_> {
         group.module_version = Some(self.pin.version);
         group.set_taints(written.key(keys::TAINTS));
         let ami_type = written.key(keys::AMI_TYPE_KEY);
-        group.set_image(image::meant(Vocabulary::AmiType, ami_type), &ami_type.at);
+        group.set_image(image::meant(AmiNaming::AmiType, ami_type), &ami_type.at);
 
         let inputs = &self.taken(&mut group, written);
         let choice = self.template_choice(inputs);
@@ -207,7 +207,7 @@ impl Module<'_> {
 
     /// The inputs that this version takes. The others of a listed group are reported here, and
     /// those of a submodule's call with the call.
-    fn taken(&self, group: &mut Group, written: &Tree) -> Tree {
+    fn taken(&self, group: &mut NodeGroup, written: &Tree) -> Tree {
         let interface = match (self.kind, self.cluster.is_set()) {
             (GroupKind::Managed, true) => Interface::ManagedEntry,
             (GroupKind::Managed, false) => Interface::ManagedCall,
@@ -225,9 +225,11 @@ impl Module<'_> {
             if let Some(known) = Input::named(input.name) {
                 keep_aside(group, known, input.value);
             } else if input.is_for_the_node() && !is_read(input.name) {
-                group
-                    .dropped
-                    .push(Piece::new(Kind::Opaque, input.value.text(), input.name));
+                group.dropped.push(Piece::new(
+                    PieceKind::Opaque,
+                    input.value.text(),
+                    input.name,
+                ));
             }
         }
         let names: HashSet<_> = absent.iter().map(|input| input.name).collect();
@@ -239,7 +241,7 @@ impl Module<'_> {
     }
 
     /// An AMI's name tells the OS better than the type, which beside it only picks the template.
-    fn os_of_the_ami(&self, group: &Group, inputs: &Tree, template: Option<Os>) -> Option<Os> {
+    fn os_of_the_ami(&self, group: &NodeGroup, inputs: &Tree, template: Option<Os>) -> Option<Os> {
         let ami_type = inputs.key(keys::AMI_TYPE_KEY);
         let is_left_to_eks = group.mode == Some(AmiMode::Managed)
             && self.pin.version.major <= 20
@@ -261,7 +263,7 @@ impl Module<'_> {
         self.kind == GroupKind::SelfManaged || inputs.key(SWITCH).is_true()
     }
 
-    fn user_data(&self, group: &mut Group, inputs: &Tree, choice: TemplateChoice) {
+    fn user_data(&self, group: &mut NodeGroup, inputs: &Tree, choice: TemplateChoice) {
         if inputs.key(TEMPLATE).is_set() {
             return self.own_template(group, inputs);
         }
@@ -295,7 +297,13 @@ impl Module<'_> {
     }
 
     /// Reports a bootstrap of the module's that is for another OS than the AMI's.
-    fn review_bootstrap(&self, group: &mut Group, inputs: &Tree, os: Os, choice: &TemplateChoice) {
+    fn review_bootstrap(
+        &self,
+        group: &mut NodeGroup,
+        inputs: &Tree,
+        os: Os,
+        choice: &TemplateChoice,
+    ) {
         let (ami, ami_type) = (inputs.key(keys::AMI_ID), inputs.key(keys::AMI_TYPE_KEY));
         let by_type =
             Os::named_in(&ami_type.str().to_lowercase()).filter(|_| choice.remedy.is_some());
@@ -312,7 +320,7 @@ impl Module<'_> {
         if let Some(finding) = actual.and_then(|actual| image::contradiction(picker, os, actual)) {
             group
                 .findings
-                .push(finding.there(ami_type.or(ami).at.clone()));
+                .push(finding.at_place(ami_type.or(ami).at.clone()));
             // The user data is judged for the OS that it was written for, so that this is said once.
             group.os = Some(os);
         }
@@ -336,7 +344,7 @@ impl Module<'_> {
 
     /// With no AMI type, EKS picks AL2023 from Kubernetes 1.30 on.
     /// <https://docs.aws.amazon.com/eks/latest/userguide/al2023.html>
-    fn default_of_eks(&self, group: &Group) -> Option<Os> {
+    fn default_of_eks(&self, group: &NodeGroup) -> Option<Os> {
         let version = self.hints.kubernetes.or(group
             .field(Key::Kubernetes)
             .known()
@@ -348,7 +356,7 @@ impl Module<'_> {
         })
     }
 
-    fn own_template(&self, group: &mut Group, inputs: &Tree) {
+    fn own_template(&self, group: &mut NodeGroup, inputs: &Tree) {
         let is_on = self.bootstraps(inputs);
         let is_al2023 = inputs.key(keys::AMI_TYPE_KEY).str().starts_with("AL2023");
         let path = inputs.key(TEMPLATE);
@@ -410,7 +418,7 @@ impl Module<'_> {
 /// Whether the group gets what the input says, even in a release that lacks the input.
 fn is_read(input: &str) -> bool {
     let mut rows = TOOL.group_keys();
-    rows.any(|key| key.path == input && matches!(key.reading, Reading::Row | Reading::Code))
+    rows.any(|key| key.path == input && matches!(key.reading, ReadBy::Row | ReadBy::Code))
 }
 
 /// The submodule that renders user data and makes no group.

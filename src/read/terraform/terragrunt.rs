@@ -3,7 +3,7 @@
 
 use std::path::Path;
 
-use super::calls::{self, Call};
+use super::calls::{self, ModuleCall};
 use crate::finding::Rule;
 use crate::read::Contents;
 use crate::read::evaluator::configuration::Configuration;
@@ -27,7 +27,7 @@ pub fn read(unit: &Configuration) -> Contents {
         .and_then(Path::file_name)
         .unwrap_or_default()
         .to_string_lossy();
-    let call = Call {
+    let call = ModuleCall {
         name: name.into_owned(),
         arguments: Tree::map(arguments, start),
         is_a_root: true,

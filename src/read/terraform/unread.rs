@@ -1,12 +1,12 @@
 //! The groups of a module that nodesmith cannot look into.
 
-use crate::read::Group;
+use crate::read::NodeGroup;
 use crate::read::evaluator::evaluate::is_a_list_of_groups;
 use crate::read::group::Unread;
 use crate::syntax::tree::Tree;
 
 /// One for each entry of a call's lists of groups.
-pub fn unread_groups(arguments: &Tree, reason: &str) -> Vec<Group> {
+pub fn unread_groups(arguments: &Tree, reason: &str) -> Vec<NodeGroup> {
     let mut groups = Vec::new();
     for (input, list) in arguments
         .entries()
@@ -20,7 +20,7 @@ pub fn unread_groups(arguments: &Tree, reason: &str) -> Vec<Group> {
         let listed = list.items().iter().map(|own| (own.key("name").str(), own));
         let whole = list.is_unknown().then_some((list.str(), list));
         for (name, own) in named.chain(listed).chain(whole) {
-            groups.push(Group {
+            groups.push(NodeGroup {
                 address: input.clone(),
                 ..unread(name, own, reason)
             });
@@ -29,9 +29,9 @@ pub fn unread_groups(arguments: &Tree, reason: &str) -> Vec<Group> {
     groups
 }
 
-pub fn unread(name: &str, written: &Tree, reason: &str) -> Group {
+pub fn unread(name: &str, written: &Tree, reason: &str) -> NodeGroup {
     let help = "pipe in `terraform show -json` of a plan";
-    Group::unread(
+    NodeGroup::unread(
         name,
         written.at.clone(),
         "terraform",

@@ -1,11 +1,11 @@
 //! The output of `aws ec2 describe-launch-template-versions` and `describe-instance-attribute`.
 
 use crate::eks::{AmiMode, Target};
-use crate::read::group::Group;
+use crate::read::group::NodeGroup;
 use crate::read::machine;
 use crate::syntax::tree::Tree;
 
-pub fn groups(document: &Tree) -> Vec<Group> {
+pub fn groups(document: &Tree) -> Vec<NodeGroup> {
     let versions = document.key("LaunchTemplateVersions").items();
     let described = if versions.is_empty() {
         document.each()
@@ -15,7 +15,7 @@ pub fn groups(document: &Tree) -> Vec<Group> {
     described.iter().filter_map(group).collect()
 }
 
-fn group(described: &Tree) -> Option<Group> {
+fn group(described: &Tree) -> Option<NodeGroup> {
     let data = described.key("LaunchTemplateData").or(described);
     let user_data = data.key("UserData");
     if user_data.at.is_none() && !described.key("LaunchTemplateData").is_set() {
@@ -29,7 +29,7 @@ fn group(described: &Tree) -> Option<Group> {
         .key("VersionNumber")
         .known()
         .map(|number| format!(":{number}"));
-    let mut group = Group::new(
+    let mut group = NodeGroup::new(
         Target::UserData,
         &format!("{name}{}", version.unwrap_or_default()),
         user_data.at.clone(),

@@ -12,7 +12,7 @@ use crate::preset::Key;
 use crate::read::assumptions::Assumptions;
 use crate::read::budget::Budget;
 use crate::read::node_group_api::{self, Launch};
-use crate::read::{Group, UserData, machine};
+use crate::read::{NodeGroup, UserData, machine};
 use crate::syntax::tree::Tree;
 use crate::syntax::unknown;
 use crate::tools::cloudformation::{
@@ -40,7 +40,7 @@ struct Resolver<'a> {
     assumptions: &'a Assumptions,
 }
 
-pub fn groups(root: &Tree, assumptions: &Assumptions) -> Vec<Group> {
+pub fn groups(root: &Tree, assumptions: &Assumptions) -> Vec<NodeGroup> {
     let mut users: HashMap<&str, Vec<&(String, Tree)>> = HashMap::new();
     for owner in resources(root, &OWNERS) {
         for name in references(&owner.1) {
@@ -96,7 +96,7 @@ fn references(resource: &Tree) -> BTreeSet<&str> {
 
 impl Resolver<'_> {
     /// Nothing if the instances are not EKS nodes.
-    fn group(&mut self, name: &str, holder: &Tree, owner: &Tree) -> Option<Group> {
+    fn group(&mut self, name: &str, holder: &Tree, owner: &Tree) -> Option<NodeGroup> {
         if self.budget.is_used_up() || !self.budget.spend(holder.weight() + owner.weight()) {
             return None;
         }
@@ -110,7 +110,7 @@ impl Resolver<'_> {
             .get("Properties.LaunchTemplateData")
             .or(holder.key("Properties"));
         let (data, properties) = (self.resolve(written), self.resolve(owner.key("Properties")));
-        let mut group = Group::new(
+        let mut group = NodeGroup::new(
             Target::Cloudformation,
             name,
             written
@@ -191,7 +191,7 @@ impl Resolver<'_> {
     }
 
     /// A `Ref` of a cluster in the same template is that cluster's name.
-    fn resolve_cluster_name(&self, group: &mut Group, owner: &Tree) {
+    fn resolve_cluster_name(&self, group: &mut NodeGroup, owner: &Tree) {
         let cluster = self
             .root
             .key("Resources")
@@ -205,7 +205,7 @@ impl Resolver<'_> {
 }
 
 /// CloudFormation spells the keys of a taint with capitals.
-fn set_taints(group: &mut Group, taints: &Tree) {
+fn set_taints(group: &mut NodeGroup, taints: &Tree) {
     let lowered = taints.items().iter().map(|taint| {
         let entries = taint.entries().iter();
         Tree::map(

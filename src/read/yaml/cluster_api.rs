@@ -2,13 +2,13 @@
 //! <https://github.com/kubernetes-sigs/cluster-api-provider-aws/tree/main/bootstrap/eks/internal/userdata>
 
 use crate::eks::{AmiMode, Os, Target};
-use crate::node::{Kind, Piece};
+use crate::node::{Piece, PieceKind};
 use crate::preset::Key;
-use crate::read::Group;
-use crate::syntax::source::Mapped;
+use crate::read::NodeGroup;
+use crate::syntax::source::MappedText;
 use crate::syntax::tree::Tree;
 
-type Read = fn(&mut Group, &Tree);
+type Read = fn(&mut NodeGroup, &Tree);
 
 /// Each kind, without `Template` at its end, with its API group.
 const KINDS: [(&str, &str, Read); 3] = [
@@ -25,7 +25,7 @@ const KINDS: [(&str, &str, Read); 3] = [
     ),
 ];
 
-pub fn group(object: &Tree) -> Option<Group> {
+pub fn group(object: &Tree) -> Option<NodeGroup> {
     let (version, kind) = (object.key("apiVersion").str(), object.key("kind"));
     let is_its = |(own, api_group, _): &&(&str, &str, Read)| {
         kind.str().trim_end_matches("Template") == *own && version.starts_with(api_group)
@@ -35,7 +35,7 @@ pub fn group(object: &Tree) -> Option<Group> {
         .iter()
         .find(is_its)
         .filter(|_| !object.key("name").is_set())?;
-    let mut group = Group::new(
+    let mut group = NodeGroup::new(
         Target::UserData,
         object.get("metadata.name").str(),
         kind.at.clone(),
@@ -48,7 +48,7 @@ pub fn group(object: &Tree) -> Option<Group> {
     Some(group)
 }
 
-fn lines(commands: &Tree) -> Mapped {
+fn lines(commands: &Tree) -> MappedText {
     commands
         .each()
         .iter()
@@ -56,11 +56,11 @@ fn lines(commands: &Tree) -> Mapped {
         .collect()
 }
 
-fn with_bootstrap_sh(group: &mut Group, spec: &Tree) {
+fn with_bootstrap_sh(group: &mut NodeGroup, spec: &Tree) {
     let flag = |(name, value): &(String, Tree)| {
-        Mapped::on(format!("--{name}="), value.at.clone()).then(value.text())
+        MappedText::on(format!("--{name}="), value.at.clone()).then(value.text())
     };
-    let flags = Mapped::join(spec.key("kubeletExtraArgs").entries().iter().map(flag), " ");
+    let flags = MappedText::join(spec.key("kubeletExtraArgs").entries().iter().map(flag), " ");
     group.set(Key::KubeletArgs, &flags.into());
     let own_command = spec.key("boostrapCommandOverride");
     let call = if own_command.is_set() {
@@ -68,16 +68,16 @@ fn with_bootstrap_sh(group: &mut Group, spec: &Tree) {
     } else {
         "/etc/eks/bootstrap.sh".into()
     };
-    let script = Mapped::from("#!/bin/sh\n")
+    let script = MappedText::from("#!/bin/sh\n")
         .then(lines(spec.key("preBootstrapCommands")))
         .then(call.then(" cluster\n"))
         .then(lines(spec.key("postBootstrapCommands")));
     group
         .data
-        .add(Piece::new(Kind::Shell, script, "runcmd").in_part());
+        .add(Piece::new(PieceKind::Shell, script, "runcmd").in_part());
 }
 
-fn with_nodeadm(group: &mut Group, spec: &Tree) {
+fn with_nodeadm(group: &mut NodeGroup, spec: &Tree) {
     group.os = Some(Os::Al2023);
     let commands = spec
         .key("preNodeadmCommands")
@@ -86,16 +86,16 @@ fn with_nodeadm(group: &mut Group, spec: &Tree) {
         let script = lines(commands).between("#!/bin/bash\nset -euo pipefail\n", "");
         group
             .data
-            .add(Piece::new(Kind::Shell, script, "preNodeadmCommands").in_part());
+            .add(Piece::new(PieceKind::Shell, script, "preNodeadmCommands").in_part());
     }
     group.set(Key::KubeletConfig, spec.get("kubelet.config"));
-    let flags = Mapped::join(spec.get("kubelet.flags").each().iter().map(Tree::text), " ");
+    let flags = MappedText::join(spec.get("kubelet.flags").each().iter().map(Tree::text), " ");
     group.set(Key::KubeletArgs, &flags.into());
     group.data.add(Piece::tool_cluster());
 }
 
 /// The user data of a pool with a launch template is that of a config, which is a group of its own.
-fn managed_pool(group: &mut Group, spec: &Tree) {
+fn managed_pool(group: &mut NodeGroup, spec: &Tree) {
     let has_template = spec.key("awsLaunchTemplate").is_set();
     group.mode = Some(AmiMode::Managed);
     group.set(Key::Labels, spec.key("labels"));

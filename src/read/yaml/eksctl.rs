@@ -1,12 +1,12 @@
 //! An eksctl ClusterConfig.
 
 use crate::eks::bottlerocket::{is_about_the_cluster, is_for_scheduling};
-use crate::eks::{AmiMode, Os, Target, Vocabulary};
+use crate::eks::{AmiMode, AmiNaming, Os, Target};
 use crate::finding::{Finding, Rule};
-use crate::node::{Kind, Piece, call};
+use crate::node::{Piece, PieceKind, call};
 use crate::preset::Key;
-use crate::read::{Cell, Group, Hints, image, machine};
-use crate::syntax::source::Mapped;
+use crate::read::{Cell, Hints, NodeGroup, image, machine};
+use crate::syntax::source::MappedText;
 use crate::syntax::tree::Tree;
 use crate::syntax::{multipart, script, spelling};
 use crate::tools::Input;
@@ -49,7 +49,7 @@ impl PassedOn {
     }
 }
 
-pub fn groups(config: &Tree, hints: Hints) -> Vec<Group> {
+pub fn groups(config: &Tree, hints: Hints) -> Vec<NodeGroup> {
     let mut groups = Vec::new();
     if config.key("apiVersion").str().starts_with("eksctl.io/") {
         for (list, mode) in [
@@ -69,8 +69,8 @@ pub fn groups(config: &Tree, hints: Hints) -> Vec<Group> {
 }
 
 /// `of_the_list` is the mode that the group has unless it names an AMI.
-fn group(config: &Tree, node: &Tree, of_the_list: AmiMode, hints: Hints) -> Group {
-    let mut group = Group::new(Target::Eksctl, node.key("name").str(), node.at.clone());
+fn group(config: &Tree, node: &Tree, of_the_list: AmiMode, hints: Hints) -> NodeGroup {
+    let mut group = NodeGroup::new(Target::Eksctl, node.key("name").str(), node.at.clone());
     group.read_fields(config, FILE.keys);
     group.read_keys(node, GROUP.keys);
     typos(&mut group, node);
@@ -103,7 +103,7 @@ fn group(config: &Tree, node: &Tree, of_the_list: AmiMode, hints: Hints) -> Grou
     group
 }
 
-fn refuse_beside_a_template(group: &mut Group, node: &Tree) {
+fn refuse_beside_a_template(group: &mut NodeGroup, node: &Tree) {
     for key in GROUP.keys {
         let value = node.key(key.path);
         if key.template == TemplateRelation::RefusedBesideOne && value.is_set() {
@@ -119,7 +119,7 @@ fn refuse_beside_a_template(group: &mut Group, node: &Tree) {
 }
 
 /// eksctl passes these on in some cells only.
-fn read_kubelet_fields(group: &mut Group, node: &Tree, cell: Cell) {
+fn read_kubelet_fields(group: &mut NodeGroup, node: &Tree, cell: Cell) {
     for key in GROUP.keys {
         if let Some(field) = key.field
             && Input::named(key.path).is_some()
@@ -144,13 +144,13 @@ fn requires_token(node: &Tree) -> Option<bool> {
 }
 
 /// Returns the OS that eksctl writes user data for, if that can be told.
-fn read_image(group: &mut Group, node: &Tree, hints: Hints) -> Option<Os> {
+fn read_image(group: &mut NodeGroup, node: &Tree, hints: Hints) -> Option<Os> {
     let (family, ami) = (node.key(keys::AMI_FAMILY), node.key(keys::AMI));
     let has_ami = ami.is_set() && !ami.str().starts_with("auto");
     group.set(Key::AmiId, if has_ami { ami } else { Tree::NULL });
-    group.set_image(image::meant(Vocabulary::EksctlFamily, family), &family.at);
+    group.set_image(image::meant(AmiNaming::EksctlFamily, family), &family.at);
     group.findings.extend(image::misspelling(
-        Vocabulary::EksctlFamily,
+        AmiNaming::EksctlFamily,
         keys::AMI_FAMILY,
         family,
     ));
@@ -187,7 +187,7 @@ fn read_image(group: &mut Group, node: &Tree, hints: Hints) -> Option<Os> {
 }
 
 /// Reports only keys that are one slip from a known key. Any other may be newer than our list.
-fn typos(group: &mut Group, node: &Tree) {
+fn typos(group: &mut NodeGroup, node: &Tree) {
     for (key, value) in node.entries() {
         if GROUP.has(key) {
             continue;
@@ -197,13 +197,13 @@ fn typos(group: &mut Group, node: &Tree) {
             let message = format!("a node group has no key `{key}`, so eksctl refuses the file");
             group.report_at(
                 value,
-                Finding::error(Rule::UnknownKey, message).meaning_key(key, meant),
+                Finding::error(Rule::UnknownKey, message).suggesting_key(key, meant),
             );
         }
     }
 }
 
-fn assemble(group: &mut Group, node: &Tree, cell @ (os, mode): Cell) {
+fn assemble(group: &mut NodeGroup, node: &Tree, cell @ (os, mode): Cell) {
     for item in node.key(PRE_COMMANDS).each() {
         group.expect_text(PRE_COMMANDS, item, "eksctl");
     }
@@ -244,8 +244,8 @@ fn assemble(group: &mut Group, node: &Tree, cell @ (os, mode): Cell) {
                 override_text
             };
             group.data.add(Piece::new(
-                Kind::PowerShell,
-                Mapped::join(items.into_iter().chain([call]), "\n"),
+                PieceKind::PowerShell,
+                MappedText::join(items.into_iter().chain([call]), "\n"),
                 PRE_COMMANDS,
             ));
         }
@@ -282,11 +282,12 @@ fn assemble(group: &mut Group, node: &Tree, cell @ (os, mode): Cell) {
 /// <https://github.com/eksctl-io/eksctl/blob/main/pkg/nodebootstrap/nodeadm.go>
 /// <https://github.com/eksctl-io/eksctl/blob/main/pkg/nodebootstrap/managed_al2.go>
 /// <https://github.com/eksctl-io/eksctl/blob/main/pkg/cloudconfig/cloudconfig.go>
-fn script(text: Mapped, name: &str, cell: Cell) -> Piece {
-    let in_bash = |text: Mapped| Piece::new(Kind::Shell, text.between("#!/bin/bash\n", ""), name);
+fn script(text: MappedText, name: &str, cell: Cell) -> Piece {
+    let in_bash =
+        |text: MappedText| Piece::new(PieceKind::Shell, text.between("#!/bin/bash\n", ""), name);
     match cell {
         (Os::Al2, AmiMode::Managed | AmiMode::Custom) => {
-            Piece::new(Kind::of_script(&text), text, name).in_part()
+            Piece::new(PieceKind::of_script(&text), text, name).in_part()
         }
         (Os::Al2023, _) => in_bash(text).in_part(),
         _ => in_bash(text),
@@ -294,7 +295,7 @@ fn script(text: Mapped, name: &str, cell: Cell) -> Piece {
 }
 
 /// eksctl writes the call only for an AMI that it picks.
-fn own_call(group: &mut Group, node: &Tree, os: Os) {
+fn own_call(group: &mut NodeGroup, node: &Tree, os: Os) {
     if group.field(Key::AmiId).is_set() {
         let message = format!(
             "eksctl refuses an `ami` of {} without an {OVERRIDE_COMMAND} that bootstraps it",
@@ -310,7 +311,7 @@ fn own_call(group: &mut Group, node: &Tree, os: Os) {
     group.data.add(Piece::tool_call());
 }
 
-fn node_config(group: &mut Group, node: &Tree, text: Mapped) {
+fn node_config(group: &mut NodeGroup, node: &Tree, text: MappedText) {
     let help = "give it the NodeConfig alone, and move scripts to preBootstrapCommands";
     if multipart::is_multipart(&text) {
         let message = "eksctl wraps this MIME document in another, and nodeadm does not look inside, so the NodeConfig is lost";
@@ -318,11 +319,13 @@ fn node_config(group: &mut Group, node: &Tree, text: Mapped) {
         let inner = crate::read::UserData::read(&text).pieces;
         return group.dropped.extend(inner);
     }
-    match Kind::of_text(&text) {
+    match PieceKind::of_text(&text) {
         _ if text.is_empty() => {}
-        Kind::NodeConfig => group
-            .data
-            .add(Piece::new(Kind::NodeConfig, text, OVERRIDE_COMMAND)),
+        PieceKind::NodeConfig => {
+            group
+                .data
+                .add(Piece::new(PieceKind::NodeConfig, text, OVERRIDE_COMMAND))
+        }
         _ => {
             let message = format!(
                 "on AL2023 {OVERRIDE_COMMAND} has to be a NodeConfig, so eksctl refuses this script"
@@ -333,7 +336,7 @@ fn node_config(group: &mut Group, node: &Tree, text: Mapped) {
     }
 }
 
-fn review_override(group: &mut Group, node: &Tree, text: &str, cell: Cell) {
+fn review_override(group: &mut NodeGroup, node: &Tree, text: &str, cell: Cell) {
     let commands = &script::from_bash(text).commands;
     let uses = |name: &str| commands.iter().any(|command| command.program() == name);
     if cell == (Os::Al2, AmiMode::Custom) && uses("bootstrap.helper.sh") {
@@ -381,7 +384,7 @@ fn review_override(group: &mut Group, node: &Tree, text: &str, cell: Cell) {
     }
 }
 
-fn settings(group: &mut Group, settings: &Tree, mode: AmiMode) {
+fn settings(group: &mut NodeGroup, settings: &Tree, mode: AmiMode) {
     let is_owned = |key: &str| match mode {
         _ if is_for_scheduling(key) => true,
         AmiMode::SelfManaged => key == "max-pods",
@@ -403,7 +406,7 @@ fn settings(group: &mut Group, settings: &Tree, mode: AmiMode) {
     }
     if settings.is_set() {
         group.data.add(Piece::of_data(
-            Kind::Settings,
+            PieceKind::Settings,
             settings.clone().under("settings"),
             keys::SETTINGS,
         ));

@@ -1,13 +1,13 @@
 //! A keikoproj InstanceGroup.
 
-use crate::eks::{AmiMode, Os, Target, Vocabulary};
+use crate::eks::{AmiMode, AmiNaming, Os, Target};
 use crate::finding::{Finding, Rule};
-use crate::node::{Kind, Piece, call};
+use crate::node::{Piece, PieceKind, call};
 use crate::preset::Key;
 use crate::read::machine;
-use crate::read::{Cell, Group, image, user_data};
+use crate::read::{Cell, NodeGroup, image, user_data};
 use crate::syntax::encoding;
-use crate::syntax::source::Mapped;
+use crate::syntax::source::MappedText;
 use crate::syntax::tree::Tree;
 use crate::tools::instance_manager::{
     self as keys, BOOTSTRAP_ARGUMENTS, CONFIGURATION, MAX_PODS_OPTION, NODE_CONFIG_STAGE,
@@ -20,7 +20,7 @@ const FAMILIES: [&str; 4] = ["amazonlinux2", "amazonlinux2023", "bottlerocket", 
 /// The tables that the controller opens between the two stages.
 const OWN_TABLES: &str = "\n[settings.kubernetes]\n[settings.kubernetes.node-labels]\n[settings.kubernetes.node-taints]\n";
 
-pub fn group(document: &Tree) -> Option<Group> {
+pub fn group(document: &Tree) -> Option<NodeGroup> {
     if !document
         .key("apiVersion")
         .str()
@@ -39,7 +39,7 @@ pub fn group(document: &Tree) -> Option<Group> {
         document.key("spec").key(&provisioner),
     );
     let configuration = spec.key("configuration");
-    let mut group = Group::new(
+    let mut group = NodeGroup::new(
         Target::InstanceManager,
         name.str(),
         document.key("kind").at.clone(),
@@ -72,14 +72,14 @@ pub fn group(document: &Tree) -> Option<Group> {
             .or_nearest(family.str(), FAMILIES);
         group.report_at(family, finding);
     } else {
-        let meant = image::meant(Vocabulary::AmiType, ami_type);
+        let meant = image::meant(AmiNaming::AmiType, ami_type);
         group.set_image(
             if family.is_set() { family.str() } else { meant },
             &family.at,
         );
     }
     group.findings.extend(image::misspelling(
-        Vocabulary::AmiType,
+        AmiNaming::AmiType,
         keys::AMI_TYPE_KEY,
         ami_type,
     ));
@@ -118,7 +118,7 @@ pub fn group(document: &Tree) -> Option<Group> {
 
 /// The controller has no defaults of its own for these.
 /// <https://github.com/keikoproj/instance-manager/blob/master/api/instancemgr/v1alpha1/instancegroup_types.go>
-fn instances(group: &mut Group, configuration: &Tree) {
+fn instances(group: &mut NodeGroup, configuration: &Tree) {
     group.requires_metadata_token = machine::requires_token(configuration.get(keys::HTTP_TOKENS));
     group.set_disk_size(Target::InstanceManager, configuration);
     let image = configuration.key(keys::IMAGE_KEY);
@@ -134,15 +134,19 @@ fn instances(group: &mut Group, configuration: &Tree) {
                 .and_then(|(os, ami)| image::contradiction("os-family", os, ami.os));
             group
                 .findings
-                .extend(finding.map(|finding| finding.there(image.at.clone())));
+                .extend(finding.map(|finding| finding.at_place(image.at.clone())));
         }
         None => {}
     }
 }
 
 /// The text of each of the three stages, as the controller glues it together.
-fn glued(group: &mut Group, stages: &[Tree], cell @ (os, _): Cell) -> [Mapped; 3] {
-    let mut texts = [Mapped::default(), Mapped::default(), Mapped::default()];
+fn glued(group: &mut NodeGroup, stages: &[Tree], cell @ (os, _): Cell) -> [MappedText; 3] {
+    let mut texts = [
+        MappedText::default(),
+        MappedText::default(),
+        MappedText::default(),
+    ];
     for stage in stages {
         let (name, data) = (stage.key("stage"), stage.key("data"));
         group.expect_text("data", data, "instance-manager");
@@ -187,10 +191,10 @@ fn glued(group: &mut Group, stages: &[Tree], cell @ (os, _): Cell) -> [Mapped; 3
         }
         *earlier = std::mem::take(earlier).with_final_newline().then(text);
     }
-    texts.map(Mapped::with_final_newline)
+    texts.map(MappedText::with_final_newline)
 }
 
-fn assemble(group: &mut Group, stages: &[Tree], cell @ (os, mode): Cell) {
+fn assemble(group: &mut NodeGroup, stages: &[Tree], cell @ (os, mode): Cell) {
     let [pre, post, config] = glued(group, stages, cell);
     let (kind, text) = match os {
         _ if mode == AmiMode::Managed => return,
@@ -200,19 +204,19 @@ fn assemble(group: &mut Group, stages: &[Tree], cell @ (os, mode): Cell) {
                 .zip(STAGES)
                 .filter(|(text, _)| !text.is_empty())
             {
-                let script = Piece::new(Kind::Shell, text.between("#!/bin/bash\n", ""), name);
+                let script = Piece::new(PieceKind::Shell, text.between("#!/bin/bash\n", ""), name);
                 group.data.add(script.in_part());
             }
             if !config.is_empty() {
                 group
                     .data
-                    .add(Piece::new(Kind::NodeConfig, config, NODE_CONFIG_STAGE));
+                    .add(Piece::new(PieceKind::NodeConfig, config, NODE_CONFIG_STAGE));
             }
             return;
         }
-        Os::Bottlerocket => (Kind::Settings, pre.then(OWN_TABLES)),
-        Os::Windows => (Kind::PowerShell, pre.then(call::POWERSHELL).then("\n")),
-        Os::Al2 | Os::Ubuntu => (Kind::Shell, pre.between("#!/bin/bash\n", call::SH)),
+        Os::Bottlerocket => (PieceKind::Settings, pre.then(OWN_TABLES)),
+        Os::Windows => (PieceKind::PowerShell, pre.then(call::POWERSHELL).then("\n")),
+        Os::Al2 | Os::Ubuntu => (PieceKind::Shell, pre.between("#!/bin/bash\n", call::SH)),
     };
     group
         .data
@@ -223,7 +227,7 @@ fn assemble(group: &mut Group, stages: &[Tree], cell @ (os, mode): Cell) {
 }
 
 /// The controller decodes whatever looks like base64.
-fn decoded(group: &mut Group, data: &Tree) -> Mapped {
+fn decoded(group: &mut NodeGroup, data: &Tree) -> MappedText {
     let Some(bytes) = encoding::from_base64(data.str()).filter(|bytes| !bytes.is_empty()) else {
         return data.text();
     };

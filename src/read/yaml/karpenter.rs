@@ -5,16 +5,16 @@ mod selector;
 use std::collections::HashMap;
 
 use crate::eks::kubelet::TAINTS_IN_BOTTLEROCKET;
-use crate::eks::{AmiMode, Architecture, Os, Target, Vocabulary};
+use crate::eks::{AmiMode, AmiNaming, Architecture, Os, Target};
 use crate::finding::{Rule, command_line_only, message};
-use crate::node::{Kind, Piece, call};
+use crate::node::{Piece, PieceKind, call};
 use crate::preset::Key;
 use crate::read::budget::Budget;
-use crate::read::group::Group;
+use crate::read::group::NodeGroup;
 use crate::read::image;
 use crate::read::machine;
-use crate::read::user_data::{Form, UserData};
-use crate::syntax::source::Mapped;
+use crate::read::user_data::{UserData, UserDataForm};
+use crate::syntax::source::MappedText;
 use crate::syntax::text;
 use crate::syntax::tree::{self, Data, Tree};
 use crate::tools::karpenter::{
@@ -24,7 +24,7 @@ use crate::tools::karpenter::{
 /// What the class was called up to Karpenter 0.32.
 const BEFORE_CLASSES: &str = "AWSNodeTemplate";
 
-pub fn groups(documents: &[&Tree]) -> Vec<Group> {
+pub fn groups(documents: &[&Tree]) -> Vec<NodeGroup> {
     let mut pools: HashMap<&str, Vec<&Tree>> = HashMap::new();
     for pool in documents
         .iter()
@@ -52,7 +52,7 @@ pub fn groups(documents: &[&Tree]) -> Vec<Group> {
 }
 
 /// A class's `spec` among Helm's values, known by Karpenter's own keys.
-pub fn of_values(name: &str, spec: &Tree) -> Option<Group> {
+pub fn of_values(name: &str, spec: &Tree) -> Option<NodeGroup> {
     let is_text = |key: &str| {
         spec.entries()
             .iter()
@@ -79,18 +79,18 @@ pub fn of_values(name: &str, spec: &Tree) -> Option<Group> {
         None,
     );
     let premise = Some("if the chart passes these values on as they are".to_owned());
-    Some(Group {
+    Some(NodeGroup {
         premise,
         ..group(&class, Tree::NULL)
     })
 }
 
-fn group(class: &Tree, pool: &Tree) -> Group {
+fn group(class: &Tree, pool: &Tree) -> NodeGroup {
     let (spec, name) = (
         class.key("spec"),
         pool.get("metadata.name").or(class.get("metadata.name")),
     );
-    let mut group = Group::new(Target::Karpenter, name.str(), class.key("kind").at.clone());
+    let mut group = NodeGroup::new(Target::Karpenter, name.str(), class.key("kind").at.clone());
     group.mode = Some(AmiMode::SelfManaged);
     group.set(Key::GroupName, name);
     group.read_keys(spec, CLASS.keys);
@@ -112,7 +112,7 @@ fn group(class: &Tree, pool: &Tree) -> Group {
     let user_data = spec.key(CLASS_USER_DATA);
     group.expect_text(CLASS_USER_DATA, user_data, "Karpenter");
     let text = user_data.text().given_to(CLASS_USER_DATA);
-    let mut is_custom = image::meant(Vocabulary::KarpenterFamily, family) == "Custom";
+    let mut is_custom = image::meant(AmiNaming::KarpenterFamily, family) == "Custom";
     if class.key("kind").str() == BEFORE_CLASSES && !family.is_set() {
         group.os = Some(Os::Al2);
     } else if group.os.is_none() && !is_custom && family.known().is_none_or(text::is_placeholder) {
@@ -133,13 +133,13 @@ fn group(class: &Tree, pool: &Tree) -> Group {
 
 /// Where the file does not show the family, the user data is judged for the one that it is written
 /// for. Returns whether that is `Custom`.
-fn take_the_family_from(group: &mut Group, text: &Mapped) -> bool {
+fn take_the_family_from(group: &mut NodeGroup, text: &MappedText) -> bool {
     let has = |marks: &[&str]| marks.iter().any(|mark| text.contains(mark));
-    let (os, family) = match Kind::of_text(text) {
+    let (os, family) = match PieceKind::of_text(text) {
         _ if has(&["/etc/eks/bootstrap.sh ", "apiServerEndpoint", "api-server"]) => {
             (None, "Custom")
         }
-        Kind::Settings => (Some(Os::Bottlerocket), "Bottlerocket"),
+        PieceKind::Settings => (Some(Os::Bottlerocket), "Bottlerocket"),
         _ if has(&[
             "kubelet-config.json",
             "amazon-linux-extras",
@@ -154,7 +154,7 @@ fn take_the_family_from(group: &mut Group, text: &Mapped) -> bool {
     os.is_none()
 }
 
-fn instances(group: &mut Group, spec: &Tree) {
+fn instances(group: &mut NodeGroup, spec: &Tree) {
     // The class requires a token by default.
     // https://github.com/aws/karpenter-provider-aws/blob/v1.14.1/pkg/apis/v1/ec2nodeclass.go
     let tokens = spec.get(keys::HTTP_TOKENS);
@@ -200,7 +200,7 @@ fn gibibytes(quantity: &str) -> Option<u64> {
     )
 }
 
-fn node_pool(group: &mut Group, spec: &Tree) {
+fn node_pool(group: &mut NodeGroup, spec: &Tree) {
     let template = spec.key("template");
     group.read_keys(spec, POOL.keys);
     group.read_keys(template.key("spec"), POOL_TEMPLATE.keys);
@@ -227,7 +227,7 @@ fn node_pool(group: &mut Group, spec: &Tree) {
     }
 }
 
-fn windows(group: &mut Group, node: &Tree, text: Mapped) {
+fn windows(group: &mut NodeGroup, node: &Tree, text: MappedText) {
     if text.to_ascii_lowercase().contains("</powershell>") {
         let message = "Karpenter adds the <powershell> tags itself, so your closing tag cuts off its bootstrap and the node never joins";
         group.report(Rule::WrongFormat, node, message, "remove the tags");
@@ -235,10 +235,10 @@ fn windows(group: &mut Group, node: &Tree, text: Mapped) {
     let script = text.with_final_newline().then(call::POWERSHELL);
     group
         .data
-        .add(Piece::new(Kind::PowerShell, script, CLASS_USER_DATA));
+        .add(Piece::new(PieceKind::PowerShell, script, CLASS_USER_DATA));
 }
 
-fn linux(group: &mut Group, node: &Tree, text: Mapped, os: Os) {
+fn linux(group: &mut NodeGroup, node: &Tree, text: MappedText, os: Os) {
     let is_mime = ["MIME-Version:", "Content-Type:"]
         .iter()
         .any(|header| text.trim_start().starts_with(header));
@@ -251,7 +251,7 @@ fn linux(group: &mut Group, node: &Tree, text: Mapped, os: Os) {
     };
     if is_mime {
         group.data = UserData {
-            form: Form::Assembled,
+            form: UserDataForm::Assembled,
             ..UserData::read(&text.trimmed().with_final_newline())
         };
         let encoded = group
@@ -273,19 +273,19 @@ fn linux(group: &mut Group, node: &Tree, text: Mapped, os: Os) {
                 help,
             );
         }
-    } else if os == Os::Al2023 && Kind::of_text(&text) == Kind::NodeConfig {
+    } else if os == Os::Al2023 && PieceKind::of_text(&text) == PieceKind::NodeConfig {
         group
             .data
-            .add(Piece::new(Kind::NodeConfig, text, CLASS_USER_DATA));
+            .add(Piece::new(PieceKind::NodeConfig, text, CLASS_USER_DATA));
     } else if os == Os::Al2023 && text.starts_with("#!") && text.contains(": ") && is_map() {
         let message = "this script also reads as a YAML map, so Karpenter labels it a NodeConfig and it never runs";
         let help = "wrap it in MIME, as a text/x-shellscript part";
         group.report(Rule::DroppedInput, node, message, help);
         group.keep_dropped(CLASS_USER_DATA, text, os);
     } else if !text.is_empty() {
-        let kind = Some(Kind::of_text(&text))
-            .filter(|kind| *kind != Kind::Inert)
-            .unwrap_or(Kind::Shell);
+        let kind = Some(PieceKind::of_text(&text))
+            .filter(|kind| *kind != PieceKind::Inert)
+            .unwrap_or(PieceKind::Shell);
         group
             .data
             .add(Piece::new(kind, text, CLASS_USER_DATA).in_part());
@@ -297,10 +297,10 @@ fn linux(group: &mut Group, node: &Tree, text: Mapped, os: Os) {
     });
 }
 
-fn bottlerocket(group: &mut Group, text: &Mapped) {
-    let kind = Some(Kind::of_text(text))
-        .filter(|kind| *kind != Kind::Inert)
-        .unwrap_or(Kind::Settings);
+fn bottlerocket(group: &mut NodeGroup, text: &MappedText) {
+    let kind = Some(PieceKind::of_text(text))
+        .filter(|kind| *kind != PieceKind::Inert)
+        .unwrap_or(PieceKind::Settings);
     let piece = Piece::new(kind, text.clone(), CLASS_USER_DATA);
     for (key, value) in piece.body().key("kubernetes").entries() {
         if key == TAINTS_IN_BOTTLEROCKET {

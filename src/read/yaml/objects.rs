@@ -6,9 +6,9 @@ use std::borrow::Cow;
 use super::{cluster_api, eksctl, instance_manager, karpenter, others};
 use crate::read::assumptions::Assumptions;
 use crate::read::group::Unread;
-use crate::read::templates::Language;
-use crate::read::{Group, Hints};
-use crate::syntax::source::{At, Mapped};
+use crate::read::templates::TemplateLanguage;
+use crate::read::{Hints, NodeGroup};
+use crate::syntax::source::{At, MappedText};
 use crate::syntax::tree::{self, Tree};
 use crate::syntax::unknown;
 use crate::tools::karpenter::{AMI_FAMILY, AMI_TERMS};
@@ -68,12 +68,12 @@ pub fn mention_of_a_group(text: &str) -> Option<(usize, &'static str)> {
 }
 
 /// For the values of another tool, which has no say in how they are read.
-pub fn groups_inside(values: &[&Tree], assumptions: &Assumptions) -> Vec<Group> {
+pub fn groups_inside(values: &[&Tree], assumptions: &Assumptions) -> Vec<NodeGroup> {
     groups(values, Hints::default(), assumptions)
 }
 
-pub fn groups(values: &[&Tree], hints: Hints, assumptions: &Assumptions) -> Vec<Group> {
-    let mut search = Search {
+pub fn groups(values: &[&Tree], hints: Hints, assumptions: &Assumptions) -> Vec<NodeGroup> {
+    let mut search = ObjectSearch {
         assumptions,
         objects: Vec::new(),
         groups: Vec::new(),
@@ -94,13 +94,13 @@ pub fn groups(values: &[&Tree], hints: Hints, assumptions: &Assumptions) -> Vec<
     groups
 }
 
-struct Search<'a> {
+struct ObjectSearch<'a> {
     assumptions: &'a Assumptions,
     objects: Vec<Cow<'a, Tree>>,
-    groups: Vec<Group>,
+    groups: Vec<NodeGroup>,
 }
 
-impl<'a> Search<'a> {
+impl<'a> ObjectSearch<'a> {
     /// `keep` copies an object only if it was parsed from a string.
     fn look_in<'t>(
         &mut self,
@@ -137,8 +137,8 @@ impl<'a> Search<'a> {
         }
     }
 
-    fn look_in_text(&mut self, text: &Mapped, depth: usize) {
-        let filled = || Language::Braces(Tree::default()).fill(text, self.assumptions);
+    fn look_in_text(&mut self, text: &MappedText, depth: usize) {
+        let filled = || TemplateLanguage::Braces(Tree::default()).fill(text, self.assumptions);
         let documents = tree::from_yaml(text)
             .ok()
             .or_else(|| tree::from_yaml(&filled()?).ok());
@@ -162,7 +162,7 @@ impl<'a> Search<'a> {
                 help,
             };
             self.groups
-                .push(Group::unread("", text.near(offset), maker, unread));
+                .push(NodeGroup::unread("", text.near(offset), maker, unread));
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Nodes that are declared for a tool that nodesmith does not read. They are listed, and not judged.
 
-use crate::read::Group;
+use crate::read::NodeGroup;
 use crate::read::coverage::PIPE_THE_TEMPLATE;
 use crate::read::group::Unread;
 use crate::syntax::tree::Tree;
@@ -19,7 +19,7 @@ const OF_EKS: [&str; 3] = [
     "[settings.kubernetes",
 ];
 
-pub fn group(object: &Tree) -> Option<Group> {
+pub fn group(object: &Tree) -> Option<NodeGroup> {
     let (version, kind) = (object.key("apiVersion").str(), object.key("kind"));
     let is_its = |(_, _, api_group, kinds): &&(_, _, &str, &[&str])| {
         version.starts_with(api_group) && kinds.contains(&kind.str())
@@ -34,7 +34,7 @@ pub fn group(object: &Tree) -> Option<Group> {
         reason,
         help: PIPE_THE_TEMPLATE,
     };
-    Some(Group::unread(
+    Some(NodeGroup::unread(
         object.get("metadata.name").str(),
         kind.at.clone(),
         maker,
@@ -43,7 +43,7 @@ pub fn group(object: &Tree) -> Option<Group> {
 }
 
 /// User data in a file of no known shape, such as a kustomization's patch.
-pub fn stray_user_data(document: &Tree) -> Vec<Group> {
+pub fn stray_user_data(document: &Tree) -> Vec<NodeGroup> {
     let patches_a_class = document
         .walk()
         .iter()
@@ -59,7 +59,7 @@ pub fn stray_user_data(document: &Tree) -> Vec<Group> {
     let group = |(key, value): &(String, Tree)| {
         let reason = "this file does not show which tool takes this text".to_owned();
         let help = "pipe in what is made of it, as by `kustomize build` or `helm template`";
-        Group::unread(key, value.at.clone(), "unknown", Unread { reason, help })
+        NodeGroup::unread(key, value.at.clone(), "unknown", Unread { reason, help })
     };
     document
         .walk()

@@ -65,7 +65,7 @@ pub fn name(node: &Node) -> Vec<Finding> {
             let message = format!(
                 "the group is tagged for the cluster {own}, and this names {other}; if the tag is right, the node never joins"
             );
-            let finding = Finding::warning(Rule::Conflict, message).there(value.at.clone());
+            let finding = Finding::warning(Rule::Conflict, message).at_place(value.at.clone());
             findings.push(finding.help("name the same cluster here and in the tag"));
             continue;
         }
@@ -83,7 +83,7 @@ pub fn name(node: &Node) -> Vec<Finding> {
             Finding::new(Rule::Conflict, severity, message)
                 .help(format!("write {own}"))
                 .fix(fix)
-                .there(value.at.clone()),
+                .at_place(value.at.clone()),
         );
     }
     findings
@@ -125,7 +125,7 @@ pub fn region(node: &Node) -> Vec<Finding> {
         } else {
             &endpoint.at
         };
-        findings.push(finding.help(FROM_DESCRIBE_CLUSTER).there(at.clone()));
+        findings.push(finding.help(FROM_DESCRIBE_CLUSTER).at_place(at.clone()));
     }
     let own = plain(&node.cluster.region).or(region_of(endpoint));
     if let Some((other, own)) = plain(settings).zip(own).filter(|(other, own)| other != own) {
@@ -135,7 +135,7 @@ pub fn region(node: &Node) -> Vec<Finding> {
         findings.push(
             Finding::error(Rule::Conflict, message)
                 .help("remove it: the node knows its region")
-                .there(settings.at.clone()),
+                .at_place(settings.at.clone()),
         );
     }
     findings
@@ -154,7 +154,7 @@ pub fn ip_family(node: &Node) -> Vec<Finding> {
     vec![
         Finding::error(Rule::Conflict, message)
             .help(FROM_DESCRIBE_CLUSTER)
-            .there(family.at.clone()),
+            .at_place(family.at.clone()),
     ]
 }
 
@@ -175,5 +175,5 @@ pub fn release_version(node: &Node) -> Vec<Finding> {
         format!("this is a release for Kubernetes {other}, and the nodes are to run {version}");
     let finding =
         Finding::error(Rule::Conflict, message).help(format!("pin a release for {version}"));
-    vec![finding.there(node.machine.pinned.at.clone())]
+    vec![finding.at_place(node.machine.pinned.at.clone())]
 }

@@ -13,7 +13,7 @@ use crate::node::kubelet::Merged;
 use crate::rules::shared::KUBELET_EXITS;
 use crate::syntax::unknown;
 
-struct Clash {
+struct SettingConflict {
     /// The settings that take part. The finding is at the first that the operator gave.
     keys: Vec<&'static str>,
     cause: String,
@@ -21,7 +21,7 @@ struct Clash {
     fix: Option<Fix>,
 }
 
-const CLASHES: [fn(&Merged) -> Option<Clash>; 12] = [
+const CLASHES: [fn(&Merged) -> Option<SettingConflict>; 12] = [
     clean_up_thresholds,
     image_ages,
     parallel_pulls,
@@ -114,12 +114,12 @@ fn at_version(node: &Node, version: Option<Kubernetes>) -> Vec<Finding> {
 fn finding(
     node: &Node,
     kubelet: &Merged,
-    Clash {
+    SettingConflict {
         keys,
         cause,
         help,
         fix,
-    }: Clash,
+    }: SettingConflict,
 ) -> Option<Finding> {
     let typed = |key: &&str| kubelet.strongest(key).filter(|setting| setting.is_typed());
     let at = keys.iter().find_map(typed)?.at.clone();
@@ -136,15 +136,19 @@ fn finding(
     let message = format!("{cause}, so {KUBELET_EXITS}");
     let finding = Finding::new(Rule::Conflict, Severity::error_if(is_certain), message)
         .help(help)
-        .there(at);
+        .at_place(at);
     Some(match fix {
         Some(fix) => finding.fix(fix),
         None => finding,
     })
 }
 
-fn clash(keys: &[&'static str], cause: String, help: impl Into<Message>) -> Option<Clash> {
-    Some(Clash {
+fn clash(
+    keys: &[&'static str],
+    cause: String,
+    help: impl Into<Message>,
+) -> Option<SettingConflict> {
+    Some(SettingConflict {
         keys: keys.to_vec(),
         cause,
         help: help.into(),
@@ -175,7 +179,7 @@ fn is_above_zero(kubelet: &Merged, key: &str) -> bool {
     kubelet.seconds(key, 0.0) > Some(0.0)
 }
 
-fn clean_up_thresholds(kubelet: &Merged) -> Option<Clash> {
+fn clean_up_thresholds(kubelet: &Merged) -> Option<SettingConflict> {
     let keys @ [high, low] = ["imageGCHighThresholdPercent", "imageGCLowThresholdPercent"];
     let (start, stop) = (kubelet.number(high, 85.0)?, kubelet.number(low, 80.0)?);
     let cause = format!("image clean-up would start at {start}% and stop at {stop}%");
@@ -187,7 +191,7 @@ fn clean_up_thresholds(kubelet: &Merged) -> Option<Clash> {
     .filter(|_| start <= stop)
 }
 
-fn image_ages(kubelet: &Merged) -> Option<Clash> {
+fn image_ages(kubelet: &Merged) -> Option<SettingConflict> {
     let keys @ [most, least] = ["imageMaximumGCAge", "imageMinimumGCAge"];
     let (maximum, minimum) = (kubelet.seconds(most, 0.0)?, kubelet.seconds(least, 120.0)?);
     // In a config file, zero stands for the default.
@@ -205,7 +209,7 @@ fn image_ages(kubelet: &Merged) -> Option<Clash> {
         .filter(|_| maximum > 0.0 && maximum <= minimum)
 }
 
-fn parallel_pulls(kubelet: &Merged) -> Option<Clash> {
+fn parallel_pulls(kubelet: &Merged) -> Option<SettingConflict> {
     let keys @ [parallel, serial] = ["maxParallelImagePulls", "serializeImagePulls"];
     let cause = format!(
         "{} is above 1 while {serial} is true",
@@ -215,7 +219,7 @@ fn parallel_pulls(kubelet: &Merged) -> Option<Clash> {
         .filter(|_| is_on(kubelet, serial) && kubelet.number(parallel, 1.0) > Some(1.0))
 }
 
-fn shutdown_periods(kubelet: &Merged) -> Option<Clash> {
+fn shutdown_periods(kubelet: &Merged) -> Option<SettingConflict> {
     let keys @ [critical, whole] = ["shutdownGracePeriodCriticalPods", "shutdownGracePeriod"];
     let is_longer = kubelet.seconds(critical, 0.0)? > kubelet.seconds(whole, 0.0)?;
     let cause = format!(
@@ -231,7 +235,7 @@ fn shutdown_periods(kubelet: &Merged) -> Option<Clash> {
     .filter(|_| is_longer)
 }
 
-fn shutdown_by_priority(kubelet: &Merged) -> Option<Clash> {
+fn shutdown_by_priority(kubelet: &Merged) -> Option<SettingConflict> {
     let by_priority = "shutdownGracePeriodByPodPriority";
     let other = ["shutdownGracePeriod", "shutdownGracePeriodCriticalPods"]
         .into_iter()
@@ -244,7 +248,7 @@ fn shutdown_by_priority(kubelet: &Merged) -> Option<Clash> {
     clash(&[by_priority, other], cause, help).filter(|_| is_given(kubelet, by_priority))
 }
 
-fn soft_eviction(kubelet: &Merged) -> Option<Clash> {
+fn soft_eviction(kubelet: &Merged) -> Option<SettingConflict> {
     const SWITCHED_OFF: [&str; 2] = ["0%", "100%"];
     let keys @ [limits, periods] = ["evictionSoft", "evictionSoftGracePeriod"];
     let periods = kubelet.entries(periods);
@@ -264,7 +268,7 @@ fn soft_eviction(kubelet: &Merged) -> Option<Clash> {
     )
 }
 
-fn reserved_cpus(kubelet: &Merged) -> Option<Clash> {
+fn reserved_cpus(kubelet: &Merged) -> Option<SettingConflict> {
     let cgroup = defaults::RESERVED_CGROUPS
         .into_iter()
         .find(|key| is_given(kubelet, key))?;
@@ -283,7 +287,7 @@ fn enforced(kubelet: &Merged) -> Vec<&str> {
         .map_or(vec!["pods"], |setting| setting.items().collect())
 }
 
-fn enforced_without_cgroup(kubelet: &Merged) -> Option<Clash> {
+fn enforced_without_cgroup(kubelet: &Merged) -> Option<SettingConflict> {
     let (name, cgroup) = enforced(kubelet).into_iter().find_map(|name| {
         let cgroup = match name.trim_end_matches("-compressible") {
             "system-reserved" => "systemReservedCgroup",
@@ -304,7 +308,7 @@ fn enforced_without_cgroup(kubelet: &Merged) -> Option<Clash> {
     )
 }
 
-fn enforced_without_qos(kubelet: &Merged) -> Option<Clash> {
+fn enforced_without_qos(kubelet: &Merged) -> Option<SettingConflict> {
     let is_off = kubelet.switch("cgroupsPerQOS") == Some(false)
         && kubelet.knows_default_of("enforceNodeAllocatable");
     let name = enforced(kubelet)
@@ -318,7 +322,7 @@ fn enforced_without_qos(kubelet: &Merged) -> Option<Clash> {
     )
 }
 
-fn system_cgroups(kubelet: &Merged) -> Option<Clash> {
+fn system_cgroups(kubelet: &Merged) -> Option<SettingConflict> {
     let keys @ [system, root] = ["systemCgroups", "cgroupRoot"];
     let lacks_root =
         is_given(kubelet, system) && !is_given(kubelet, root) && kubelet.knows_default_of(root);
@@ -330,7 +334,7 @@ fn system_cgroups(kubelet: &Merged) -> Option<Clash> {
     .filter(|_| lacks_root)
 }
 
-fn log_query(kubelet: &Merged) -> Option<Clash> {
+fn log_query(kubelet: &Merged) -> Option<SettingConflict> {
     let keys @ [query, handler] = ["enableSystemLogQuery", "enableSystemLogHandler"];
     let lacks_handler = is_on(kubelet, query) && kubelet.switch(handler) == Some(false);
     clash(
@@ -341,7 +345,7 @@ fn log_query(kubelet: &Merged) -> Option<Clash> {
     .filter(|_| lacks_handler)
 }
 
-fn allowlist(kubelet: &Merged) -> Option<Clash> {
+fn allowlist(kubelet: &Merged) -> Option<SettingConflict> {
     const POLICY: &str = "NeverVerifyAllowlistedImages";
     let keys @ [list, policy] = [
         "preloadedImagesVerificationAllowlist",
@@ -381,7 +385,7 @@ fn is_gate_on(kubelet: &Merged, gate: &str) -> bool {
     switch(gate).unwrap_or(by_default || may_all_be_on || is_passed_over)
 }
 
-fn needs_gate(kubelet: &Merged, Gated { key, gate, is_used }: &Gated) -> Option<Clash> {
+fn needs_gate(kubelet: &Merged, Gated { key, gate, is_used }: &Gated) -> Option<SettingConflict> {
     if !is_used(kubelet, key) || is_gate_on(kubelet, gate) {
         return None;
     }

@@ -25,7 +25,7 @@ const STATUS_OPTIONS: [&str; 6] = ["--fail", "--fail-with-body", "--write-out", 
 const STATUS_LETTERS: [char; 5] = ['f', 'w', 'I', 'i', 'K'];
 
 #[derive(Clone, Copy)]
-enum Fault {
+enum HiddenDownload {
     /// `bash -c "$(curl URL)"`
     RunFromSubstitution,
     /// `bash -c 'curl URL | sh'`
@@ -47,24 +47,24 @@ pub fn check(node: &Node) -> Vec<Finding> {
         faults.dedup_by_key(|(command, _)| command.span.start);
         for (command, fault) in faults {
             if !is_allowed_to_fail(piece, command) {
-                findings.push(describe(fault).there(piece.text.place_of(command.span.clone())));
+                findings.push(describe(fault).at_place(piece.text.place_of(command.span.clone())));
             }
         }
     }
     findings
 }
 
-fn describe(fault: Fault) -> Finding {
+fn describe(fault: HiddenDownload) -> Finding {
     let (message, help) = match fault {
-        Fault::RunFromSubstitution => (
+        HiddenDownload::RunFromSubstitution => (
             "if this download fails, an empty script runs in its place and succeeds, so the stage goes on",
             "download it on a line of its own, with `curl -fsSL -o FILE URL`, and then run or source FILE",
         ),
-        Fault::PipedInAnotherShell => (
+        HiddenDownload::PipedInAnotherShell => (
             "this shell does not inherit pipefail, so if its download fails, the stage goes on",
             "start it as `bash -e -o pipefail`, and give curl `-f`",
         ),
-        Fault::IgnoresHttpErrors => (
+        HiddenDownload::IgnoresHttpErrors => (
             "without -f, curl succeeds on an HTTP error such as 404, and pipes the error page to the next program",
             "give curl `-f`",
         ),
@@ -77,11 +77,11 @@ fn is_allowed_to_fail(piece: &Piece, command: &Command) -> bool {
     statement.is_some_and(|typed| typed.ends_with("|| true") || typed.ends_with("|| :"))
 }
 
-fn faults_in<'a>(script: &'a Script, text: &str) -> Vec<(&'a Command, Fault)> {
+fn faults_in<'a>(script: &'a Script, text: &str) -> Vec<(&'a Command, HiddenDownload)> {
     let mut faults = Vec::new();
     for command in &script.commands {
         if runs_a_substituted_download(script, text, command) {
-            faults.push((command, Fault::RunFromSubstitution));
+            faults.push((command, HiddenDownload::RunFromSubstitution));
         }
     }
 
@@ -91,13 +91,13 @@ fn faults_in<'a>(script: &'a Script, text: &str) -> Vec<(&'a Command, Fault)> {
             && calls_a_lenient_curl(script, download)
             && !has_a_strict_reader(script, download)
         {
-            faults.push((download, Fault::IgnoresHttpErrors));
+            faults.push((download, HiddenDownload::IgnoresHttpErrors));
         }
     }
     faults
 }
 
-fn fault_of_inner_shell(piece: &Piece, shell: &Command) -> Option<Fault> {
+fn fault_of_inner_shell(piece: &Piece, shell: &Command) -> Option<HiddenDownload> {
     let text = shell.inner_script.as_ref()?;
     if !pipefail::may_download(text) {
         return None;
@@ -106,7 +106,7 @@ fn fault_of_inner_shell(piece: &Piece, shell: &Command) -> Option<Fault> {
     // bash takes its options from `SHELLOPTS`, if that is exported.
     let has_pipefail = shell.has("pipefail") || piece.text.contains("SHELLOPTS");
     if !has_pipefail && pipefail::is_needed(text) {
-        return Some(Fault::PipedInAnotherShell);
+        return Some(HiddenDownload::PipedInAnotherShell);
     }
     let inner = script::from_bash(text);
     faults_in(&inner, text).first().map(|(_, fault)| *fault)

@@ -1,7 +1,7 @@
 //! The pipelines of a stage under `stop`, with `pipefail` and without it.
 
 use crate::finding::{Finding, Rule};
-use crate::node::{Kind, Node, Piece, Run};
+use crate::node::{Invocation, Node, Piece, PieceKind};
 use crate::syntax::script::{Command, Pipeline, pipefail};
 
 /// What these print fits in a pipe's buffer, so they are done before their reader is.
@@ -9,7 +9,7 @@ const BRIEF_WRITERS: [&str; 2] = ["echo", "printf"];
 
 pub fn stopping_scripts<'a>(node: &'a Node) -> impl Iterator<Item = &'a Piece> {
     node.typed_scripts()
-        .filter(|piece| piece.stops_on_failure() && piece.kind == Kind::Shell)
+        .filter(|piece| piece.stops_on_failure() && piece.kind == PieceKind::Shell)
 }
 
 /// A program that writes to a pipe whose reader has gone is ended by SIGPIPE. Only the scripts to
@@ -31,7 +31,7 @@ pub fn early_ends(node: &Node) -> Vec<Finding> {
             );
             let help = "use a reader that takes all of its input, such as `sed -n 1p` or `grep WORD >/dev/null`, or write to a file first";
             let finding = Finding::warning(Rule::HiddenFailure, message).help(help);
-            findings.push(finding.there(piece.text.place_of(reader.span.clone())));
+            findings.push(finding.at_place(piece.text.place_of(reader.span.clone())));
         }
     }
     findings
@@ -95,7 +95,7 @@ pub fn unguarded_downloads(node: &Node) -> Vec<Finding> {
         let Some(command) = pipefail::piped_downloads(&piece.script).next() else {
             continue;
         };
-        let run = Run {
+        let run = Invocation {
             piece,
             command,
             is_before_bootstrap: false,
@@ -116,7 +116,7 @@ pub fn unguarded_downloads(node: &Node) -> Vec<Finding> {
         findings.push(
             Finding::warning(Rule::HiddenFailure, message)
                 .help(help)
-                .there(run.at()),
+                .at_place(run.at()),
         );
     }
     findings

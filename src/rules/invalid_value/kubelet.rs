@@ -70,7 +70,7 @@ pub fn limits(node: &Node) -> Vec<Finding> {
             format!(", so {KUBELET_EXITS}")
         ];
         let finding = Finding::error(Rule::InvalidValue, message).help(format!("it takes {takes}"));
-        Some(finding.there(setting.at.clone()))
+        Some(finding.at_place(setting.at.clone()))
     };
     LIMITS.iter().filter(applies).filter_map(judge).collect()
 }

@@ -36,7 +36,7 @@ pub fn first_in_script(piece: &Piece) -> Option<Finding> {
     ];
     let help = "use the script's own `if` or `for`, or load the file with templatefile()";
     let finding = Finding::new(Rule::Unexpanded, severity, message).help(help);
-    Some(finding.there(script.place_of(offset..offset + directive.len())))
+    Some(finding.at_place(script.place_of(offset..offset + directive.len())))
 }
 
 /// The directive that the `%{` at `offset` opens, with its braces.

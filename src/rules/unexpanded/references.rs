@@ -1,7 +1,7 @@
 //! Terraform's `${...}` in a script that Terraform does not fill in.
 
 use crate::finding::{Finding, Remedy, Rule, Severity, command_line_only, message};
-use crate::node::{Kind, Piece};
+use crate::node::{Piece, PieceKind};
 use crate::syntax::{script, text};
 
 /// An expression is looked at for this many bytes.
@@ -28,7 +28,7 @@ const RESOURCE_TYPES: [&str; 8] = [
 ];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Shape {
+enum ReferenceKind {
     /// It can only be Terraform's: `${var.x}` or `${aws_s3_bucket.a.id}`.
     Reference,
     /// bash has no such form, but other languages have: `${a.b}` or `${join(",", a)}`.
@@ -51,7 +51,7 @@ pub fn in_script(piece: &Piece) -> Vec<Finding> {
 
     let offsets: Vec<_> = candidates.iter().map(|(offset, _)| *offset).collect();
     let expanded = match piece.kind {
-        Kind::Shell | Kind::Boothook => script::is_expanded(text, &offsets),
+        PieceKind::Shell | PieceKind::Boothook => script::is_expanded(text, &offsets),
         _ => vec![false; offsets.len()],
     };
     let judged = candidates.into_iter().zip(expanded);
@@ -60,20 +60,24 @@ pub fn in_script(piece: &Piece) -> Vec<Finding> {
         .collect()
 }
 
-fn judge(piece: &Piece, offset: usize, shape: Shape, is_expanded: bool) -> Option<Finding> {
+fn judge(piece: &Piece, offset: usize, shape: ReferenceKind, is_expanded: bool) -> Option<Finding> {
     let text = &piece.text;
     let is_certain = match shape {
         // Between single quotes a script may be writing Terraform on purpose.
-        Shape::Reference => is_expanded || !(text.contains(".tf") || text.contains(".tofu")),
+        ReferenceKind::Reference => {
+            is_expanded || !(text.contains(".tf") || text.contains(".tofu"))
+        }
         // A script in a file of its own may be a template, which can hold such expressions.
-        Shape::Expression if is_expanded => piece.stage.is_some() || is_in_a_preset(piece, offset),
-        Shape::Expression => return None,
+        ReferenceKind::Expression if is_expanded => {
+            piece.stage.is_some() || is_in_a_preset(piece, offset)
+        }
+        ReferenceKind::Expression => return None,
     };
 
     let length = "${".len() + expression_at(text, offset).len();
     let end = offset + length + usize::from(text[offset + length..].starts_with('}'));
     let typed = text::excerpt(text[offset..end].trim_end());
-    let whose = if shape == Shape::Reference {
+    let whose = if shape == ReferenceKind::Reference {
         "is Terraform's"
     } else {
         "is a template's expression"
@@ -91,7 +95,7 @@ fn judge(piece: &Piece, offset: usize, shape: Shape, is_expanded: bool) -> Optio
         " and use $NAME"
     ];
     let finding = Finding::new(Rule::Unexpanded, Severity::error_if(is_certain), message);
-    Some(finding.help(help).there(text.place_of(offset..end)))
+    Some(finding.help(help).at_place(text.place_of(offset..end)))
 }
 
 pub fn is_in_a_preset(piece: &Piece, offset: usize) -> bool {
@@ -122,10 +126,10 @@ pub fn is_escaped_or_a_comment(text: &str, offset: usize) -> bool {
             .is_some_and(|(code, _)| is_outside_quotes(code))
 }
 
-fn shape_of(expression: &str) -> Option<Shape> {
+fn shape_of(expression: &str) -> Option<ReferenceKind> {
     let expression = expression.trim_start_matches(['~', ' ']);
     if starts_with_a_reference(expression) {
-        return Some(Shape::Reference);
+        return Some(ReferenceKind::Reference);
     }
 
     // After the name of a variable and its subscript, bash takes neither a dot nor a bracket.
@@ -141,12 +145,12 @@ fn shape_of(expression: &str) -> Option<Shape> {
     if rest.starts_with('(') {
         let mut arguments = rest.split(['(', ',', ' ', '[']);
         return Some(if arguments.any(starts_with_a_reference) {
-            Shape::Reference
+            ReferenceKind::Reference
         } else {
-            Shape::Expression
+            ReferenceKind::Expression
         });
     }
-    rest.starts_with('.').then_some(Shape::Expression)
+    rest.starts_with('.').then_some(ReferenceKind::Expression)
 }
 
 fn starts_with_a_reference(expression: &str) -> bool {

@@ -2,7 +2,7 @@
 
 use crate::eks::{Kubernetes, Os, commands};
 use crate::finding::{Finding, Rule};
-use crate::node::{Kind, Node, Run};
+use crate::node::{Invocation, Node, PieceKind};
 use crate::rules::shared::{OTHER_PACKAGE_MANAGERS, failing, unless_guarded};
 use crate::syntax::script::Command;
 use crate::syntax::unknown;
@@ -28,7 +28,7 @@ const SYSTEM_FOLDERS: [&str; 4] = ["/bin", "/usr/bin", "/sbin", "/usr/sbin"];
 /// The last version whose AL2 AMI has Docker.
 const LAST_AMI_WITH_DOCKER: Kubernetes = Kubernetes(24);
 
-pub fn check(node: &Node, run: Run) -> Option<Finding> {
+pub fn check(node: &Node, run: Invocation) -> Option<Finding> {
     let program = needed_program(run.command);
     if run.piece.script.function(program).is_some() {
         return None;
@@ -60,7 +60,7 @@ fn needed_program(command: &Command) -> &str {
     }
 }
 
-fn missing(node: &Node, run: Run, program: &str, instead: &str) -> Finding {
+fn missing(node: &Node, run: Invocation, program: &str, instead: &str) -> Finding {
     let message = format!("{} has no `{program}`, so this line fails", node.os.name());
     failing(Rule::WrongShell, run, &message).help(format!("use {instead}"))
 }
@@ -74,7 +74,7 @@ fn native_package_manager(os: Os) -> Option<&'static str> {
     }
 }
 
-fn foreign_package_manager(node: &Node, run: Run, program: &str) -> Option<Finding> {
+fn foreign_package_manager(node: &Node, run: Invocation, program: &str) -> Option<Finding> {
     let instead = match (node.os, program) {
         (Os::Ubuntu, "yum" | "dnf" | "amazon-linux-extras") => "apt-get",
         (Os::Al2, "apt" | "apt-get" | "dnf") => "yum",
@@ -103,7 +103,7 @@ fn foreign_package_manager(node: &Node, run: Run, program: &str) -> Option<Findi
     Some(finding)
 }
 
-fn missing_tool(node: &Node, run: Run, program: &str) -> Option<Finding> {
+fn missing_tool(node: &Node, run: Invocation, program: &str) -> Option<Finding> {
     let instead = match (node.os, program) {
         (Os::Al2, "docker") if node.kubernetes <= Some(LAST_AMI_WITH_DOCKER) => return None,
         (Os::Al2 | Os::Al2023, "docker") => {
@@ -132,10 +132,10 @@ fn missing_tool(node: &Node, run: Run, program: &str) -> Option<Finding> {
 }
 
 /// Whether the AMI may have the program, or something else on the node names it and may fetch it.
-fn may_be_installed(node: &Node, run: Run, program: &str) -> bool {
-    let lists_packages = node
-        .pieces()
-        .any(|piece| piece.kind == Kind::CloudConfig && piece.document().key("packages").is_set());
+fn may_be_installed(node: &Node, run: Invocation, program: &str) -> bool {
+    let lists_packages = node.pieces().any(|piece| {
+        piece.kind == PieceKind::CloudConfig && piece.document().key("packages").is_set()
+    });
     node.machine.has_own_image
         || lists_packages
         || node.has_opaque_pieces()
@@ -143,7 +143,7 @@ fn may_be_installed(node: &Node, run: Run, program: &str) -> bool {
 }
 
 /// Whether the program is called from a folder of the operator's own, or a command may fetch it.
-fn is_fetched(node: &Node, run: Run, program: &str) -> bool {
+fn is_fetched(node: &Node, run: Invocation, program: &str) -> bool {
     is_outside_the_system(run.command)
         || node.runs().any(|other| {
             other.writes(&format!("bin/{program}"))
@@ -153,9 +153,9 @@ fn is_fetched(node: &Node, run: Run, program: &str) -> bool {
 }
 
 /// Whether something that runs before the command may install programs that cannot be seen from here.
-fn may_install_anything(node: &Node, run: Run) -> bool {
+fn may_install_anything(node: &Node, run: Invocation) -> bool {
     let writes_files = node.pieces().any(|piece| {
-        piece.kind == Kind::CloudConfig && piece.document().key("write_files").is_set()
+        piece.kind == PieceKind::CloudConfig && piece.document().key("write_files").is_set()
     });
     let typed = node.typed_scripts().filter(|piece| !piece.is_ours());
     let has_unknown_lines = typed
@@ -163,7 +163,7 @@ fn may_install_anything(node: &Node, run: Run) -> bool {
         .any(|line| unknown::is_in(line) && !line.contains("cfn-init"));
     // What cfn-init does for an export of ours is among the node's pieces.
     let is_our_export = node.pieces().any(|piece| piece.is_ours());
-    let is_unseen = |other: &Run| {
+    let is_unseen = |other: &Invocation| {
         let is_our_set_up = is_our_export && other.command.program() == "cfn-init";
         !other.piece.is_ours() && !is_our_set_up && is_an_installer(other.command)
     };

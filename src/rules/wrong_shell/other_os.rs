@@ -3,7 +3,7 @@
 
 use crate::eks::Os;
 use crate::finding::{self, Finding, Rule, message};
-use crate::node::{Kind, Node, Run};
+use crate::node::{Invocation, Node, PieceKind};
 use crate::rules::shared::{blame, failing, unless_guarded};
 use crate::syntax::script::Command;
 
@@ -41,7 +41,7 @@ pub fn bash_on_windows(node: &Node) -> Vec<Finding> {
     let mut findings = Vec::new();
     // A script with a shebang has a finding already.
     let scripts = node.typed_scripts().filter(|piece| {
-        piece.kind == Kind::PowerShell && !piece.text.trim_start().starts_with("#!")
+        piece.kind == PieceKind::PowerShell && !piece.text.trim_start().starts_with("#!")
     });
     for piece in scripts {
         let signs = piece
@@ -67,7 +67,7 @@ pub fn bash_on_windows(node: &Node) -> Vec<Finding> {
             " belongs to bash or to Linux, and a Windows node runs this script in PowerShell, where it fails"
         ];
         let help = "rewrite it in PowerShell; if it comes from a base, move it to one that only Linux presets extend";
-        let run = Run {
+        let run = Invocation {
             piece,
             command,
             is_before_bootstrap: false,
@@ -123,8 +123,8 @@ fn defines(script: &str, name: &str) -> bool {
         .any(|keyword| script.contains(&format!("{keyword} {name}")))
 }
 
-pub fn powershell_on_linux(node: &Node, run: Run) -> Option<Finding> {
-    let is_bash = matches!(run.piece.kind, Kind::Shell | Kind::Boothook);
+pub fn powershell_on_linux(node: &Node, run: Invocation) -> Option<Finding> {
+    let is_bash = matches!(run.piece.kind, PieceKind::Shell | PieceKind::Boothook);
     // A script between tags has a finding already.
     if node.os == Os::Windows || !is_bash || run.piece.text.trim_start().starts_with("<powershell>")
     {

@@ -5,7 +5,7 @@ use crate::eks::{AmiMode, Target};
 use crate::export::Export;
 use crate::finding::{Message, message};
 use crate::preset::Key;
-use crate::read::Group;
+use crate::read::NodeGroup;
 use crate::syntax::unknown;
 use crate::tools::updates::{Aspect, Effect, Manager};
 
@@ -44,8 +44,8 @@ impl Caution {
 }
 
 pub fn of_change(
-    old: &Group,
-    new: &Group,
+    old: &NodeGroup,
+    new: &NodeGroup,
     manager: Manager,
     differences: &Differences,
 ) -> Vec<Caution> {
@@ -60,12 +60,12 @@ pub fn of_change(
     cautions.into_iter().flatten().collect()
 }
 
-fn size(group: &Group, key: Key) -> Option<u32> {
+fn size(group: &NodeGroup, key: Key) -> Option<u32> {
     group.field(key).str().parse().ok()
 }
 
 /// Whether the size falls, or may fall from a value that the file does not show.
-fn may_shrink(old: &Group, new: &Group, key: Key, default: Option<u32>) -> bool {
+fn may_shrink(old: &NodeGroup, new: &NodeGroup, key: Key, default: Option<u32>) -> bool {
     let Some(new_size) = size(new, key) else {
         return false;
     };
@@ -75,7 +75,7 @@ fn may_shrink(old: &Group, new: &Group, key: Key, default: Option<u32>) -> bool 
 /// Both modules list the desired size in `ignore_changes`.
 /// <https://github.com/terraform-aws-modules/terraform-aws-eks/blob/v21.19.0/docs/faq.md>
 /// <https://github.com/cloudposse/terraform-aws-eks-node-group/blob/v3.4.0/main.tf>
-fn of_desired_size(old: &Group, new: &Group) -> Option<Caution> {
+fn of_desired_size(old: &NodeGroup, new: &NodeGroup) -> Option<Caution> {
     if old.field(Key::DesiredSize).str() == new.field(Key::DesiredSize).str() {
         return None;
     }
@@ -91,7 +91,7 @@ fn of_desired_size(old: &Group, new: &Group) -> Option<Caution> {
         .then(|| Caution::disruption("the desired size", sentence))
 }
 
-fn of_maximum_size(old: &Group, new: &Group) -> Option<Caution> {
+fn of_maximum_size(old: &NodeGroup, new: &NodeGroup) -> Option<Caution> {
     let default = (new.tool == Target::TerraformAwsEks).then_some(MAXIMUM_OF_THE_MODULE);
     let sentence = "Any running nodes above the new maximum are terminated, with their pods.";
     may_shrink(old, new, Key::MaxSize, default)
@@ -100,7 +100,7 @@ fn of_maximum_size(old: &Group, new: &Group) -> Option<Caution> {
 
 /// EKS puts a managed group's new taints on the nodes that are running.
 /// <https://docs.aws.amazon.com/eks/latest/userguide/node-taints-managed-node-groups.html>
-fn of_eviction(old: &Group, new: &Group) -> Option<Caution> {
+fn of_eviction(old: &NodeGroup, new: &NodeGroup) -> Option<Caution> {
     let is_updated_by_eks = new.mode.is_some_and(AmiMode::is_managed_group)
         && !matches!(new.tool, Target::Eksctl | Target::InstanceManager);
     if !is_updated_by_eks {
@@ -122,12 +122,12 @@ fn of_eviction(old: &Group, new: &Group) -> Option<Caution> {
 
 /// The module makes a self-managed group's role, profile and access entry, unless it is told not to.
 /// <https://github.com/terraform-aws-modules/terraform-aws-eks/blob/v21.19.0/modules/self-managed-node-group/main.tf>
-fn of_role_in_the_module(old: &Group, new: &Group) -> Option<Caution> {
+fn of_role_in_the_module(old: &NodeGroup, new: &NodeGroup) -> Option<Caution> {
     if new.tool != Target::TerraformAwsEks || new.mode != Some(AmiMode::SelfManaged) {
         return None;
     }
 
-    let is_off = |group: &Group, switch: &str| group.written_value(switch).str() == "false";
+    let is_off = |group: &NodeGroup, switch: &str| group.written_value(switch).str() == "false";
     let switches = ["create_iam_instance_profile", "create_access_entry"];
     let switch = switches
         .into_iter()
@@ -138,7 +138,7 @@ fn of_role_in_the_module(old: &Group, new: &Group) -> Option<Caution> {
 
 /// Where a group names no AMI type, EKS chose one on the day that it made the group.
 /// <https://docs.aws.amazon.com/eks/latest/userguide/al2023.html>
-fn of_first_ami_type(old: &Group, new: &Group) -> Option<Caution> {
+fn of_first_ami_type(old: &NodeGroup, new: &NodeGroup) -> Option<Caution> {
     let is_left_to_eks = new.tool == Target::TerraformAwsEks
         && new.mode == Some(AmiMode::Managed)
         && !new.has_module_21_defaults();
@@ -181,7 +181,7 @@ fn of_failing_stack(manager: Manager, differences: &Differences) -> Option<Cauti
 }
 
 /// Any apply looks the newest AMI up again, unless the group pins one.
-pub fn of_floating_ami(group: &Group, export: &Export, manager: Manager) -> Option<Caution> {
+pub fn of_floating_ami(group: &NodeGroup, export: &Export, manager: Manager) -> Option<Caution> {
     if manager.effect_of(Aspect::Machine) < Effect::RollsNodes {
         return None;
     }
@@ -203,7 +203,7 @@ pub fn of_floating_ami(group: &Group, export: &Export, manager: Manager) -> Opti
 
 /// CloudFormation reads a parameter of SSM anew at each update, as Terraform reads a data source.
 /// <https://docs.aws.amazon.com/AWSCloudFormation/latest/UserGuide/cloudformation-supplied-parameter-types.html>
-fn is_looked_up(group: &Group) -> bool {
+fn is_looked_up(group: &NodeGroup) -> bool {
     unknown::all(group.field(Key::AmiId).str())
         .any(|reference| group.tool == Target::Cloudformation || reference.data_source().is_some())
 }

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::eks::{AmiMode, Target};
 use crate::preset::Key;
-use crate::read::Group;
+use crate::read::NodeGroup;
 use crate::syntax::tree::Tree;
 use crate::syntax::{json, text};
 use crate::tools::updates::Aspect;
@@ -88,8 +88,8 @@ impl Differences {
     }
 }
 
-pub fn differences(old: &Group, new: &Group) -> Differences {
-    let mut comparison = Comparison {
+pub fn differences(old: &NodeGroup, new: &NodeGroup) -> Differences {
+    let mut comparison = GroupComparison {
         old,
         new,
         found: Differences::default(),
@@ -111,14 +111,14 @@ pub fn differences(old: &Group, new: &Group) -> Differences {
     comparison.found
 }
 
-struct Comparison<'a> {
-    old: &'a Group,
-    new: &'a Group,
+struct GroupComparison<'a> {
+    old: &'a NodeGroup,
+    new: &'a NodeGroup,
     found: Differences,
 }
 
-impl Comparison<'_> {
-    fn compare<T: Ord>(&mut self, aspect: Aspect, name: &str, value: impl Fn(&Group) -> T) {
+impl GroupComparison<'_> {
+    fn compare<T: Ord>(&mut self, aspect: Aspect, name: &str, value: impl Fn(&NodeGroup) -> T) {
         if in_each_version(self.old, &value) == in_each_version(self.new, &value) {
             return;
         }
@@ -203,7 +203,7 @@ impl Comparison<'_> {
 }
 
 /// The default of a variable or a parameter is only in the later versions of a group.
-fn in_each_version<T: Ord>(group: &Group, value: impl Fn(&Group) -> T) -> BTreeSet<T> {
+fn in_each_version<T: Ord>(group: &NodeGroup, value: impl Fn(&NodeGroup) -> T) -> BTreeSet<T> {
     [group]
         .into_iter()
         .chain(&group.other_versions)
@@ -228,7 +228,7 @@ fn includes(list: &Tree, other: &Tree) -> bool {
         .all(|item| items.contains(&item.to_json()))
 }
 
-fn values_of(group: &Group, key: &str, aspect: Aspect) -> Vec<String> {
+fn values_of(group: &NodeGroup, key: &str, aspect: Aspect) -> Vec<String> {
     let values = group
         .written
         .iter()
@@ -243,7 +243,7 @@ fn values_of(group: &Group, key: &str, aspect: Aspect) -> Vec<String> {
     values.flat_map(|value| spelling(value, aspect)).collect()
 }
 
-fn user_data(group: &Group) -> Vec<String> {
+fn user_data(group: &NodeGroup) -> Vec<String> {
     let mut texts = vec![group.data.text.to_string()];
     for piece in &group.data.pieces {
         texts.push(piece.text.to_string());

@@ -4,7 +4,7 @@ use super::differences::{Differences, differences};
 use super::{Verdict, resources, weigh};
 use crate::eks::Target;
 use crate::export::Export;
-use crate::read::{self, Group, Reader, Reading};
+use crate::read::{self, FileReading, NodeGroup, Reader};
 use crate::tools::updates::{Aspect, Effect};
 
 /// What applying `export` does to the nodes that were made from `earlier`, which differs.
@@ -52,7 +52,7 @@ fn of_raw_user_data(earlier: &str, export: &Export) -> Differences {
     }
 }
 
-fn first_group(text: &str, export: &Export) -> Option<Group> {
+fn first_group(text: &str, export: &Export) -> Option<NodeGroup> {
     let text = if export.preset.export.fragment {
         in_a_group(text, export)
     } else {
@@ -64,8 +64,8 @@ fn first_group(text: &str, export: &Export) -> Option<Group> {
         ..read::Hints::default()
     };
     match Reader::new(hints).read(&name, None, text.as_bytes()).ok()? {
-        Reading::Groups(contents) => contents.groups.into_iter().next(),
-        Reading::Preset(_) => None,
+        FileReading::Groups(contents) => contents.groups.into_iter().next(),
+        FileReading::Preset(_) => None,
     }
 }
 

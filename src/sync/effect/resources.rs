@@ -10,7 +10,7 @@ use crate::syntax::{text, yaml};
 use crate::tools::updates::Aspect;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Purpose {
+enum ResourcePurpose {
     /// It is a part of the group, or only gives a value to one of the group's keys.
     OfTheGroup,
     /// It lets the nodes into the cluster.
@@ -25,7 +25,7 @@ enum Purpose {
 }
 
 /// The resources of an export by their names, each with its purpose and its text.
-type Resources = BTreeMap<String, (Purpose, String)>;
+type Resources = BTreeMap<String, (ResourcePurpose, String)>;
 
 /// Adds what differs outside the group to `differences`, and returns what has to be said of it.
 pub fn compare(
@@ -46,24 +46,24 @@ pub fn compare(
         };
         let is_changed = before.is_some() && after.is_some();
         match purpose {
-            Purpose::OfTheGroup => {}
-            Purpose::Access if after.is_none() => deleted.push(name),
+            ResourcePurpose::OfTheGroup => {}
+            ResourcePurpose::Access if after.is_none() => deleted.push(name),
             // In a stack a parameter takes the profile's name, so the launch template reads the same.
-            Purpose::Profile if after.is_none() => {
+            ResourcePurpose::Profile if after.is_none() => {
                 deleted.push(name);
                 differences.add(Aspect::Machine, "the instance profile");
             }
-            Purpose::Access | Purpose::Profile if is_changed => {
+            ResourcePurpose::Access | ResourcePurpose::Profile if is_changed => {
                 differences.add(Aspect::Unlisted, &format!("`{name}`"))
             }
-            Purpose::Access | Purpose::Profile | Purpose::Right => {
+            ResourcePurpose::Access | ResourcePurpose::Profile | ResourcePurpose::Right => {
                 differences.add(Aspect::Paperwork, "the role's rights")
             }
-            Purpose::Image if is_changed && !differences.has(Aspect::Release) => {
+            ResourcePurpose::Image if is_changed && !differences.has(Aspect::Release) => {
                 differences.add(Aspect::Machine, "the AMI");
             }
-            Purpose::Image => {}
-            Purpose::Other => differences.add(Aspect::Unlisted, &format!("`{name}`")),
+            ResourcePurpose::Image => {}
+            ResourcePurpose::Other => differences.add(Aspect::Unlisted, &format!("`{name}`")),
         }
     }
 
@@ -90,18 +90,20 @@ fn resources_of(export: &str, target: Target) -> Resources {
     }
 }
 
-fn purpose_in_terraform(declaration: &Declaration) -> Purpose {
+fn purpose_in_terraform(declaration: &Declaration) -> ResourcePurpose {
     let resource_type = declaration.name.split('.').next().unwrap_or_default();
     match (declaration.kind.as_str(), resource_type) {
-        ("data", "aws_ssm_parameter") => Purpose::Image,
-        ("data" | "variable" | "local" | "check" | "provider" | "module", _) => Purpose::OfTheGroup,
-        (_, "aws_launch_template" | "aws_eks_node_group" | "aws_autoscaling_group") => {
-            Purpose::OfTheGroup
+        ("data", "aws_ssm_parameter") => ResourcePurpose::Image,
+        ("data" | "variable" | "local" | "check" | "provider" | "module", _) => {
+            ResourcePurpose::OfTheGroup
         }
-        (_, "aws_iam_role" | "aws_eks_access_entry") => Purpose::Access,
-        (_, "aws_iam_instance_profile") => Purpose::Profile,
-        (_, "aws_iam_role_policy" | "aws_iam_role_policy_attachment") => Purpose::Right,
-        _ => Purpose::Other,
+        (_, "aws_launch_template" | "aws_eks_node_group" | "aws_autoscaling_group") => {
+            ResourcePurpose::OfTheGroup
+        }
+        (_, "aws_iam_role" | "aws_eks_access_entry") => ResourcePurpose::Access,
+        (_, "aws_iam_instance_profile") => ResourcePurpose::Profile,
+        (_, "aws_iam_role_policy" | "aws_iam_role_policy_attachment") => ResourcePurpose::Right,
+        _ => ResourcePurpose::Other,
     }
 }
 
@@ -117,26 +119,26 @@ fn resources_of_stack(template: &str) -> Resources {
             let rights = ["ManagedPolicyArns", "Policies"].map(|key| properties.remove(key));
             let rights = text::join(rights.into_iter().flatten(), "\n");
             if !rights.is_empty() {
-                resources.insert(format!("{name}.Policies"), (Purpose::Right, rights));
+                resources.insert(format!("{name}.Policies"), (ResourcePurpose::Right, rights));
             }
         }
         resources.insert(name.clone(), (purpose, resource.to_string()));
     }
 
     let ami_parameter = template["Parameters"]["AmiId"].to_string();
-    resources.insert("AmiId".to_owned(), (Purpose::Image, ami_parameter));
+    resources.insert("AmiId".to_owned(), (ResourcePurpose::Image, ami_parameter));
     resources
 }
 
-fn purpose_in_a_stack(resource_type: &str) -> Purpose {
+fn purpose_in_a_stack(resource_type: &str) -> ResourcePurpose {
     match resource_type {
         "AWS::EC2::LaunchTemplate"
         | "AWS::EKS::Nodegroup"
         | "AWS::AutoScaling::AutoScalingGroup"
-        | "AWS::EC2::Instance" => Purpose::OfTheGroup,
-        "AWS::IAM::Role" | "AWS::EKS::AccessEntry" => Purpose::Access,
-        "AWS::IAM::InstanceProfile" => Purpose::Profile,
-        "AWS::IAM::Policy" | "AWS::IAM::RolePolicy" => Purpose::Right,
-        _ => Purpose::Other,
+        | "AWS::EC2::Instance" => ResourcePurpose::OfTheGroup,
+        "AWS::IAM::Role" | "AWS::EKS::AccessEntry" => ResourcePurpose::Access,
+        "AWS::IAM::InstanceProfile" => ResourcePurpose::Profile,
+        "AWS::IAM::Policy" | "AWS::IAM::RolePolicy" => ResourcePurpose::Right,
+        _ => ResourcePurpose::Other,
     }
 }

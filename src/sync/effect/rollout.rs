@@ -6,7 +6,7 @@
 use super::differences;
 use crate::eks::{AmiMode, Target};
 use crate::finding::{Finding, Rule};
-use crate::read::Group;
+use crate::read::NodeGroup;
 use crate::syntax::source::At;
 use crate::syntax::tree::Tree;
 use crate::syntax::{text, unknown};
@@ -20,14 +20,14 @@ pub enum Rollout {
     /// but each new instance gets the new version.
     /// <https://registry.terraform.io/providers/hashicorp/aws/latest/docs/resources/autoscaling_group#instance_refresh>
     AtLaunch,
-    Never(Obstacle),
+    Never(RolloutObstacle),
     /// The files do not settle it, as the sentence explains.
     NotKnown(String),
 }
 
 /// What keeps a change from the nodes.
 #[derive(Debug, PartialEq, Eq)]
-pub struct Obstacle {
+pub struct RolloutObstacle {
     pub cause: String,
     help: &'static str,
     at: Option<At>,
@@ -51,7 +51,7 @@ const PATHS_TO_THE_VERSION: [&str; 7] = [
 ];
 
 /// The error for a change of the launch template that no node would ever get.
-pub fn obstacle(old: &Group, new: &Group) -> Option<Finding> {
+pub fn obstacle(old: &NodeGroup, new: &NodeGroup) -> Option<Finding> {
     let differences = differences(old, new);
     if !differences.aspects().any(Aspect::is_in_the_launch_template) {
         return None;
@@ -71,11 +71,11 @@ pub fn obstacle(old: &Group, new: &Group) -> Option<Finding> {
 
     let message = format!("no node would get this change: {}", obstacle.cause);
     let finding = Finding::error(Rule::DroppedInput, message).help(obstacle.help);
-    Some(finding.there(obstacle.at.or(new.at.clone())))
+    Some(finding.at_place(obstacle.at.or(new.at.clone())))
 }
 
 impl Rollout {
-    pub fn of(group: &Group) -> Self {
+    pub fn of(group: &NodeGroup) -> Self {
         match group.tool {
             Target::Terraform => of_resources(group),
             Target::TerraformAwsEks => of_terraform_aws_eks(group),
@@ -85,7 +85,7 @@ impl Rollout {
     }
 
     fn never(cause: String, help: &'static str, value: &Tree) -> Self {
-        Self::Never(Obstacle {
+        Self::Never(RolloutObstacle {
             cause,
             help,
             at: value.at.clone(),
@@ -93,7 +93,7 @@ impl Rollout {
     }
 
     /// EKS turns `$Latest` and `$Default` into a number, so Terraform sees a change at each plan.
-    fn by_alias(group: &Group) -> Self {
+    fn by_alias(group: &NodeGroup) -> Self {
         if group.mode == Some(AmiMode::SelfManaged) {
             Self::AtLaunch
         } else {
@@ -114,7 +114,7 @@ impl Rollout {
     }
 }
 
-fn of_resources(group: &Group) -> Rollout {
+fn of_resources(group: &NodeGroup) -> Rollout {
     let mut blocks = TEMPLATE_BLOCKS.iter().map(|path| group.written_value(path));
     let Some(block) = blocks.find(|block| block.is_set()) else {
         let sentence =
@@ -157,7 +157,7 @@ fn of_resources(group: &Group) -> Rollout {
 
 /// The module gives the group the default version, unless it is told another.
 /// <https://github.com/terraform-aws-modules/terraform-aws-eks/blob/v21.19.0/modules/eks-managed-node-group/main.tf>
-fn of_terraform_aws_eks(group: &Group) -> Rollout {
+fn of_terraform_aws_eks(group: &NodeGroup) -> Rollout {
     let version = group.written_value("launch_template_version");
     if version.str() == "$Latest" {
         return Rollout::by_alias(group);
@@ -181,7 +181,7 @@ fn of_terraform_aws_eks(group: &Group) -> Rollout {
 
 /// A group that the module replaces starts from the named version too.
 /// <https://github.com/cloudposse/terraform-aws-eks-node-group/blob/v3.4.0/launch-template.tf>
-fn of_cloudposse(group: &Group) -> Rollout {
+fn of_cloudposse(group: &NodeGroup) -> Rollout {
     match group.written_value("launch_template_version").each() {
         [version] if version.str() != "$Latest" => {
             Rollout::by_number(version, "remove `launch_template_version`")
@@ -191,7 +191,7 @@ fn of_cloudposse(group: &Group) -> Rollout {
 }
 
 /// The first of `paths` that the group or its launch template lists in `ignore_changes`.
-fn ignored_change(group: &Group, paths: &[&str]) -> Option<Obstacle> {
+fn ignored_change(group: &NodeGroup, paths: &[&str]) -> Option<RolloutObstacle> {
     let lifecycles = group.written.iter().filter(|(key, _)| key == "lifecycle");
     for item in lifecycles.flat_map(|(_, block)| block.get("ignore_changes").each()) {
         let typed = unknown::all(item.str())
@@ -201,7 +201,7 @@ fn ignored_change(group: &Group, paths: &[&str]) -> Option<Obstacle> {
         let path = typed.replace("[0]", "").replace(".0", "");
 
         if paths.contains(&path.as_str()) {
-            return Some(Obstacle {
+            return Some(RolloutObstacle {
                 cause: format!("`ignore_changes` has `{typed}`, so Terraform leaves it out"),
                 help: "take it out of `ignore_changes`",
                 at: item.at.clone(),

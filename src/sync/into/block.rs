@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::finding::{Finding, Message, Rule};
 use crate::sync::stamp::{Stamp, Wording};
-use crate::syntax::source::File;
+use crate::syntax::source::SourceFile;
 use crate::syntax::{hcl, text};
 
 const BEGIN: &str = "# BEGIN nodesmith";
@@ -15,20 +15,20 @@ const FIRST_MARKER: Wording = Wording {
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Language {
+pub enum FileLanguage {
     Hcl,
     Yaml,
 }
 
 /// All lines are counted from 0.
 #[derive(Clone, Debug, Default)]
-pub struct Block {
+pub struct GroupBlock {
     /// The lines of its keys, and of the comments among them. For `{}`, the line of those braces.
     pub lines: Range<usize>,
     pub is_empty_braces: bool,
     /// What stands before each key.
     pub indent: String,
-    pub entries: Vec<Entry>,
+    pub entries: Vec<KeyInFile>,
     /// The comments of the file's own language. Those inside a script are a part of its text.
     pub comments: Vec<Comment>,
     /// The lines from our first marker to the second.
@@ -38,7 +38,7 @@ pub struct Block {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Entry {
+pub struct KeyInFile {
     pub key: String,
     pub lines: Range<usize>,
     /// What its value takes from elsewhere, such as `var.env`, `file()` or a YAML alias.
@@ -84,14 +84,14 @@ fn bare(line: &str) -> &str {
     line.trim_start_matches([' ', '\t', '-']).trim_end()
 }
 
-impl Entry {
+impl KeyInFile {
     /// Whether its value may differ from one root or one day to the next.
     pub fn is_computed(&self) -> bool {
         !self.references.is_empty()
     }
 }
 
-impl Block {
+impl GroupBlock {
     /// Finds the markers among the comments, so a line of a script is none, whatever it says.
     pub fn with_markers(mut self) -> Result<Self, Finding> {
         let is_marker =
@@ -142,7 +142,7 @@ impl Block {
             .is_some_and(|marked| marked.contains(&line))
     }
 
-    pub fn is_ours(&self, entry: &Entry) -> bool {
+    pub fn is_ours(&self, entry: &KeyInFile) -> bool {
         self.is_marked(entry.lines.start)
     }
 
@@ -154,7 +154,7 @@ impl Block {
     }
 
     /// The entries outside our markers.
-    pub fn of_the_team(&self) -> impl Iterator<Item = &Entry> {
+    pub fn of_the_team(&self) -> impl Iterator<Item = &KeyInFile> {
         self.entries.iter().filter(|entry| !self.is_ours(entry))
     }
 
@@ -166,7 +166,7 @@ impl Block {
     }
 
     /// What [`Self::content_of`] makes of the lines between the markers.
-    pub fn marked_content(&self, file: &File, language: Language) -> Option<String> {
+    pub fn marked_content(&self, file: &SourceFile, language: FileLanguage) -> Option<String> {
         let lines: Vec<_> = self
             .between_markers()?
             .map(|line| file.line(line))
@@ -176,14 +176,14 @@ impl Block {
 
     /// Lines of this block, less the indent and the padding that a formatter may change. There is one
     /// line in the result for each that was given.
-    pub fn content_of(&self, lines: &[impl AsRef<str>], language: Language) -> String {
+    pub fn content_of(&self, lines: &[impl AsRef<str>], language: FileLanguage) -> String {
         let mut content = String::new();
         for (line, is_in_a_heredoc) in lines.iter().map(AsRef::as_ref).zip(hcl::in_heredocs(lines))
         {
             content += &match language {
-                Language::Yaml => line.strip_prefix(&self.indent).unwrap_or(line).to_owned(),
-                Language::Hcl if is_in_a_heredoc => line.to_owned(),
-                Language::Hcl => text::join(line.splitn(2, '=').map(str::trim), "="),
+                FileLanguage::Yaml => line.strip_prefix(&self.indent).unwrap_or(line).to_owned(),
+                FileLanguage::Hcl if is_in_a_heredoc => line.to_owned(),
+                FileLanguage::Hcl => text::join(line.splitn(2, '=').map(str::trim), "="),
             };
             content.push('\n');
         }

@@ -1,14 +1,14 @@
 //! Accounts for each field that the preset sets: the file has it after the write, or that is an error.
 
 use super::fragment::Fragment;
-use super::keys::Keys;
+use super::keys::KeysToWrite;
 use super::team_file::TeamFile;
 use crate::eks::{AmiMode, Target};
-use crate::export::Bootstrap;
+use crate::export::Bootstrapper;
 use crate::finding::{Finding, Rule, message};
 use crate::plan::{Fate, Route};
 use crate::preset::{Key, Scope};
-use crate::read::Group;
+use crate::read::NodeGroup;
 use crate::syntax::text;
 use crate::tools::terraform_aws_eks;
 
@@ -21,7 +21,12 @@ const OF_THE_CLUSTER: [Key; 4] = [
 ];
 
 /// Corrects the routes of the export, which were made for keys that the operator pastes by hand.
-pub fn account_for(fragment: &mut Fragment, file: &TeamFile, group: &Group, keys: &Keys) {
+pub fn account_for(
+    fragment: &mut Fragment,
+    file: &TeamFile,
+    group: &NodeGroup,
+    keys: &KeysToWrite,
+) {
     for key in fragment.export.preset.given.clone() {
         let Some(place) = place_of(key, fragment, file, group, keys) else {
             continue;
@@ -44,7 +49,7 @@ pub fn account_for(fragment: &mut Fragment, file: &TeamFile, group: &Group, keys
                     fate: Fate::Refused,
                     detail: error.message.to_string(),
                 };
-                export.findings.insert(0, error.at(key));
+                export.findings.insert(0, error.at_key(key));
                 route
             }
         };
@@ -58,8 +63,8 @@ fn place_of(
     key: Key,
     fragment: &Fragment,
     file: &TeamFile,
-    group: &Group,
-    keys: &Keys,
+    group: &NodeGroup,
+    keys: &KeysToWrite,
 ) -> Option<Result<String, Finding>> {
     let has_route = |fate| {
         fragment
@@ -90,7 +95,7 @@ fn place_of(
         }
         Key::Labels | Key::Taints if !has_route(Fate::UpToYou) => return None,
         // In a custom family the user data has them too, and the NodePool may be in another file.
-        Key::Labels | Key::Taints if fragment.bootstrap == Bootstrap::OfACustomFamily => {
+        Key::Labels | Key::Taints if fragment.bootstrap == Bootstrapper::OfACustomFamily => {
             return fragment
                 .file_includes(key)
                 .then(|| Ok("spec.userData and the NodePool".to_owned()));
@@ -117,12 +122,12 @@ fn place_of(
 }
 
 /// Unless EKS picks the AMI, the type that is written is the standard one, whatever the variant.
-fn is_in_the_ami_type(key: Key, fragment: &Fragment, keys: &Keys) -> bool {
+fn is_in_the_ami_type(key: Key, fragment: &Fragment, keys: &KeysToWrite) -> bool {
     let eks_picks_the_ami = fragment.export.preset.mode == AmiMode::Managed;
     keys.has(terraform_aws_eks::AMI_TYPE_KEY) && (eks_picks_the_ami || key != Key::Variant)
 }
 
-fn lacking(key: Key, fragment: &Fragment, file: &TeamFile, keys: &Keys) -> Finding {
+fn lacking(key: Key, fragment: &Fragment, file: &TeamFile, keys: &KeysToWrite) -> Finding {
     let theirs = fragment.in_the_file(key);
     let name = file.name();
     // In Terraform the value may come from a file of secrets, so it is not shown.

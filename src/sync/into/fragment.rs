@@ -3,17 +3,17 @@
 
 use std::collections::BTreeSet;
 
-use super::block::Block;
+use super::block::GroupBlock;
 use super::team_file::TeamFile;
 use crate::eks::kubelet::{LABELS, TAINTS};
 use crate::eks::label::TaintText;
 use crate::eks::{AmiMode, Target, ids};
-use crate::export::{self, Bootstrap, Export, FragmentParts};
+use crate::export::{self, Bootstrapper, Export, FragmentParts};
 use crate::finding::{Finding, Fix, Rule, message};
 use crate::import;
 use crate::node::kubelet::Via;
 use crate::preset::{self, Document, FieldKind, Key, Preset};
-use crate::read::Group;
+use crate::read::NodeGroup;
 use crate::syntax::tree::Tree;
 use crate::syntax::{hcl, text};
 use crate::tools::Tool;
@@ -43,11 +43,11 @@ pub struct Fragment<'a> {
     pub parts: FragmentParts,
     /// The preset as the operator wrote it.
     pub document: &'a Document,
-    pub bootstrap: Bootstrap,
+    pub bootstrap: Bootstrapper,
     /// What the file says of the group, in the terms of a preset.
     stated: Document,
     stated_preset: Preset,
-    group: &'a Group,
+    group: &'a NodeGroup,
     /// The group's keys, less the plain ones between our markers, which the write may remove.
     written: Tree,
     /// The names of the keys between our markers.
@@ -56,8 +56,8 @@ pub struct Fragment<'a> {
 
 pub fn render<'a>(
     file: &TeamFile,
-    group: &'a Group,
-    block: &Block,
+    group: &'a NodeGroup,
+    block: &GroupBlock,
     document: &'a Document,
     ignored: &[Rule],
 ) -> Result<Fragment<'a>, Finding> {
@@ -121,7 +121,7 @@ pub fn render<'a>(
     })
 }
 
-fn lasting_keys(group: &Group, block: &Block) -> Tree {
+fn lasting_keys(group: &NodeGroup, block: &GroupBlock) -> Tree {
     let tool = Tool::of(group.tool);
     let lasting = group.written.iter().filter(|(name, _)| {
         let is_a_table = tool
@@ -132,7 +132,7 @@ fn lasting_keys(group: &Group, block: &Block) -> Tree {
     Tree::map(lasting.cloned(), None)
 }
 
-fn marked_keys(block: &Block) -> Vec<String> {
+fn marked_keys(block: &GroupBlock) -> Vec<String> {
     let ours = block.entries.iter().filter(|entry| block.is_ours(entry));
     ours.map(|entry| entry.key.clone()).collect()
 }
@@ -142,23 +142,23 @@ fn is_of_the_cluster(address: &str) -> bool {
     address.contains("_cluster")
 }
 
-fn bootstrap_of(group: &Group, block: &Block) -> Bootstrap {
+fn bootstrap_of(group: &NodeGroup, block: &GroupBlock) -> Bootstrapper {
     match group.tool {
-        Target::Karpenter if group.has_custom_family() => Bootstrap::OfACustomFamily,
+        Target::Karpenter if group.has_custom_family() => Bootstrapper::OfACustomFamily,
         // A switch between our markers is the preset's, and goes when its AMI mode changes.
         Target::TerraformAwsEks
             if group.written_value(BOOTSTRAP_SWITCH).is_true()
                 && !block.has_our_key(BOOTSTRAP_SWITCH) =>
         {
-            Bootstrap::OfTheModule
+            Bootstrapper::OfTheModule
         }
-        _ => Bootstrap::AsInAWholeExport,
+        _ => Bootstrapper::AsInAWholeExport,
     }
 }
 
 fn expect_the_same_tool(
     file: &TeamFile,
-    group: &Group,
+    group: &NodeGroup,
     document: &Document,
 ) -> Result<(), Finding> {
     let tool = group.tool;
@@ -199,7 +199,7 @@ impl Layers<'_> {
     /// The node group has the labels and taints, and it is another resource than the one that is
     /// edited. One that the user data gives too stays there: on an AMI of the team's own, EKS applies
     /// the group's only after the node has registered.
-    fn leave_labels_to_the_group(&mut self, group: &Group) {
+    fn leave_labels_to_the_group(&mut self, group: &NodeGroup) {
         let cell = group
             .cells()
             .first()
@@ -264,7 +264,7 @@ impl Layers<'_> {
     /// export needs more than that.
     fn render_without_look_ups(
         &mut self,
-        group: &Group,
+        group: &NodeGroup,
         ignored: &[Rule],
     ) -> Option<(Export, FragmentParts)> {
         let name = group.field(Key::ClusterName);
@@ -276,7 +276,7 @@ impl Layers<'_> {
         }
 
         let (export, parts) =
-            export::export_with_parts(&self.document, ignored, Bootstrap::WithoutLookUps);
+            export::export_with_parts(&self.document, ignored, Bootstrapper::WithoutLookUps);
         (!export.has_errors()).then_some((export, parts))
     }
 

@@ -8,11 +8,11 @@ use hcl_edit::structure::{self, Structure};
 use hcl_edit::visit::{self, Visit};
 use hcl_edit::{Decorate, Span};
 
-use super::block::{Block, Comment, Entry, not_written_out};
+use super::block::{Comment, GroupBlock, KeyInFile, not_written_out};
 use crate::eks::Target;
 use crate::finding::{Finding, StaticMessage, static_message};
 use crate::preset::Key;
-use crate::read::{Group, ParsedFile};
+use crate::read::{NodeGroup, ParsedFile};
 use crate::syntax::text;
 use crate::tools::terraform as keys;
 
@@ -21,16 +21,16 @@ const WRITE_IT_OUT: StaticMessage = static_message!([
     Key::Output
 ]);
 
-pub struct Outline<'a> {
+pub struct HclLayout<'a> {
     file: &'a ParsedFile,
     /// By the line of the key that each is the value of.
     objects: HashMap<usize, &'a Object>,
 }
 
 /// A key with the span of the whole entry, and what its value refers to.
-type Item = (String, Option<Range<usize>>, References);
+type ObjectItem = (String, Option<Range<usize>>, References);
 
-impl<'a> Outline<'a> {
+impl<'a> HclLayout<'a> {
     /// It knows only the blocks at the top of the file.
     pub fn without_objects(file: &'a ParsedFile) -> Self {
         Self {
@@ -72,7 +72,7 @@ impl<'a> Outline<'a> {
         outline
     }
 
-    pub fn block(&self, group: &Group, line: usize) -> Result<Block, Finding> {
+    pub fn block(&self, group: &NodeGroup, line: usize) -> Result<GroupBlock, Finding> {
         let around = self
             .file
             .body
@@ -121,7 +121,10 @@ impl<'a> Outline<'a> {
 
     /// The block at the top of the file that holds these lines, and its argument that does. There is
     /// no such argument if the lines are the block's own.
-    pub fn surroundings(&self, inner: &Block) -> Option<(&'a structure::Block, Option<&'a str>)> {
+    pub fn surroundings(
+        &self,
+        inner: &GroupBlock,
+    ) -> Option<(&'a structure::Block, Option<&'a str>)> {
         // The opening brace stands on the line above the first key.
         let brace = inner.lines.start - usize::from(!inner.is_empty_braces);
         let around = self
@@ -136,7 +139,11 @@ impl<'a> Outline<'a> {
         Some((around, holder.map(|argument| argument.key.as_str())))
     }
 
-    fn of_block(&self, block: &'a structure::Block, group: &Group) -> Result<Block, Finding> {
+    fn of_block(
+        &self,
+        block: &'a structure::Block,
+        group: &NodeGroup,
+    ) -> Result<GroupBlock, Finding> {
         if block.body.has_attribute("for_each") || group.name.contains('[') || group.stands_for_many
         {
             return Err(not_written_out(
@@ -165,9 +172,9 @@ impl<'a> Outline<'a> {
     fn of_items(
         &self,
         braces: Option<Range<usize>>,
-        items: Vec<Item>,
+        items: Vec<ObjectItem>,
         quoted: QuotedTexts,
-    ) -> Result<Block, Finding> {
+    ) -> Result<GroupBlock, Finding> {
         let (outer, file) = (self.lines(braces.clone()), &self.file.file);
         let entries: Vec<_> = items.into_iter().map(|item| self.entry(item)).collect();
         let indent_of = |line: usize| {
@@ -185,11 +192,11 @@ impl<'a> Outline<'a> {
             && entries.is_empty()
             && file.line(outer.start).matches("{}").count() == 1
         {
-            return Ok(Block {
+            return Ok(GroupBlock {
                 lines: outer,
                 is_empty_braces: true,
                 indent,
-                ..Block::default()
+                ..GroupBlock::default()
             });
         }
         let lines = outer.start + 1..outer.end.saturating_sub(1);
@@ -206,18 +213,18 @@ impl<'a> Outline<'a> {
 
         let mut comments = self.comments(braces.unwrap_or_default(), quoted);
         comments.retain(|comment| lines.contains(&comment.line));
-        Block {
+        GroupBlock {
             lines,
             indent,
             entries,
             comments,
-            ..Block::default()
+            ..GroupBlock::default()
         }
         .with_markers()
     }
 
-    fn entry(&self, (key, span, references): Item) -> Entry {
-        Entry {
+    fn entry(&self, (key, span, references): ObjectItem) -> KeyInFile {
+        KeyInFile {
             key,
             lines: self.lines(span),
             references: references.0,

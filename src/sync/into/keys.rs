@@ -7,16 +7,16 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use super::block::{Block, Entry, Language};
+use super::block::{FileLanguage, GroupBlock, KeyInFile};
 use super::fragment::Fragment;
 use super::nested::GroupTables;
 use super::team_file::TeamFile;
 use crate::eks::{AmiMode, Os, Target};
 use crate::export::Body;
 use crate::preset::{Key, Scope};
-use crate::read::Group;
-use crate::syntax::entry::{self, Part};
-use crate::syntax::hcl::{Nesting, Writer};
+use crate::read::NodeGroup;
+use crate::syntax::entry::{self, EntryPart};
+use crate::syntax::hcl::{HclWriter, TableStyle};
 use crate::syntax::json::{self, Table};
 use crate::syntax::{text, yaml};
 use crate::tools::instance_manager::MAX_PODS_OPTION;
@@ -35,38 +35,43 @@ const SHARED: [&str; 2] = [eksctl::SETTINGS, MAX_PODS_OPTION];
 const OF_THE_LAUNCH_TEMPLATE: [Key; 3] = [Key::DiskKms, Key::ImdsHopLimit, Key::SecurityGroups];
 
 /// The value of a key that goes between the markers.
-enum Content {
+enum KeyValue {
     Data(Value),
     /// A whole entry of HCL from the exporter, which may hold expressions.
     Hcl(String),
 }
 
-pub struct Keys {
+pub struct KeysToWrite {
     pub names: Vec<String>,
     /// The keys with their values, with no indent.
     pub text: String,
     /// The team's entries that give way, in the order of the file.
-    pub taken: Vec<Entry>,
+    pub taken: Vec<KeyInFile>,
     /// The preset's fields about the group that are written, each with its key.
     fields: Vec<(Key, &'static str)>,
     /// Those that cannot be written, each with the reason.
     obstacles: Vec<(Key, Obstacle)>,
 }
 
-struct Choice<'a> {
+struct KeyChooser<'a> {
     file: &'a TeamFile,
-    group: &'a Group,
-    block: &'a Block,
+    group: &'a NodeGroup,
+    block: &'a GroupBlock,
     fragment: &'a Fragment<'a>,
     tool: &'static Tool,
-    ours: Vec<(String, Content)>,
-    taken: Vec<Entry>,
+    ours: Vec<(String, KeyValue)>,
+    taken: Vec<KeyInFile>,
     fields: Vec<(Key, &'static str)>,
     obstacles: Vec<(Key, Obstacle)>,
 }
 
-impl Keys {
-    pub fn choose(file: &TeamFile, group: &Group, block: &Block, fragment: &Fragment) -> Self {
+impl KeysToWrite {
+    pub fn choose(
+        file: &TeamFile,
+        group: &NodeGroup,
+        block: &GroupBlock,
+        fragment: &Fragment,
+    ) -> Self {
         let export = &fragment.export;
         let ours = match &fragment.parts.body {
             Body::Hcl(parts) => hcl_entries(parts),
@@ -75,7 +80,7 @@ impl Keys {
             }
             Body::Raw => Vec::new(),
         };
-        let mut choice = Choice {
+        let mut choice = KeyChooser {
             file,
             group,
             block,
@@ -108,7 +113,7 @@ impl Keys {
             names.push(name.clone());
             texts.push(choice.text_of_ours(name, content));
         }
-        let Choice {
+        let KeyChooser {
             mut taken,
             fields,
             obstacles,
@@ -143,7 +148,7 @@ impl Keys {
     }
 }
 
-impl Choice<'_> {
+impl KeyChooser<'_> {
     fn leave_out_what_the_file_has(&mut self) {
         let ours = std::mem::take(&mut self.ours);
         self.ours = ours
@@ -153,7 +158,7 @@ impl Choice<'_> {
     }
 
     /// Whether the team's keys say already what one of the fragment's would.
-    fn file_has(&self, name: &str, content: &Content) -> bool {
+    fn file_has(&self, name: &str, content: &KeyValue) -> bool {
         // A fragment looks the AMI up, which the file does in its own way.
         if name == AMI_ID {
             return true;
@@ -386,7 +391,7 @@ impl Choice<'_> {
         if !key.is_nested() {
             // The preset's `extra` table may have given the same key another value.
             if let Some(position) = position
-                && let Content::Data(extra) = &self.ours[position].1
+                && let KeyValue::Data(extra) = &self.ours[position].1
                 && *extra != value
             {
                 return false;
@@ -397,8 +402,8 @@ impl Choice<'_> {
         }
 
         let so_far = match position.map(|position| &self.ours[position].1) {
-            Some(Content::Hcl(_)) => return false,
-            Some(Content::Data(table)) => Some(table.clone()),
+            Some(KeyValue::Hcl(_)) => return false,
+            Some(KeyValue::Data(table)) => Some(table.clone()),
             None => None,
         };
         let Some(table) = self.tables().with(so_far, key, value) else {
@@ -406,7 +411,7 @@ impl Choice<'_> {
         };
 
         match position {
-            Some(position) => self.ours[position].1 = Content::Data(table),
+            Some(position) => self.ours[position].1 = KeyValue::Data(table),
             None => self.add(name, table),
         }
         self.take(name);
@@ -423,7 +428,7 @@ impl Choice<'_> {
             .ours
             .iter()
             .position(|(ours, _)| is_user_data(ours, self.group.tool));
-        let entry = (name.to_owned(), Content::Data(value));
+        let entry = (name.to_owned(), KeyValue::Data(value));
         self.ours.insert(position.unwrap_or(self.ours.len()), entry);
     }
 
@@ -436,21 +441,21 @@ impl Choice<'_> {
     }
 
     /// A key of ours as the file's language spells it, with no indent.
-    fn text_of_ours(&self, name: &str, content: &Content) -> String {
+    fn text_of_ours(&self, name: &str, content: &KeyValue) -> String {
         let value = match content {
-            Content::Hcl(text) => return text.clone(),
-            Content::Data(value) => value,
+            KeyValue::Hcl(text) => return text.clone(),
+            KeyValue::Data(value) => value,
         };
-        if self.file.language == Language::Yaml {
+        if self.file.language == FileLanguage::Yaml {
             return yaml::write(&Table::from_iter([(name.to_owned(), value.clone())]));
         }
 
         let nesting = if self.tool.is_a_block(name) {
-            Nesting::Blocks
+            TableStyle::Blocks
         } else {
-            Nesting::Objects
+            TableStyle::Objects
         };
-        let mut writer = Writer::default();
+        let mut writer = HclWriter::default();
         writer.set_nested(name, value, nesting, &HashMap::new());
         writer.finish()
     }
@@ -470,7 +475,7 @@ pub fn label_field(key: &str, tool: Target) -> Option<Key> {
 }
 
 /// The text of an entry, without its comments.
-fn text_of(file: &TeamFile, block: &Block, entry: &Entry) -> String {
+fn text_of(file: &TeamFile, block: &GroupBlock, entry: &KeyInFile) -> String {
     let mut text = String::new();
     for number in entry.lines.clone() {
         let line = file.text.line(number);
@@ -490,13 +495,13 @@ fn squeezed(text: &str) -> String {
         .collect()
 }
 
-fn hcl_entries(fragment: &[Part]) -> Vec<(String, Content)> {
+fn hcl_entries(fragment: &[EntryPart]) -> Vec<(String, KeyValue)> {
     let mut entries = Vec::new();
     for part in fragment {
-        if let Part::Entry(entry) = part {
+        if let EntryPart::Entry(entry) = part {
             entries.push((
                 entry.name.clone(),
-                Content::Hcl(entry::text_of(&entry.parts)),
+                KeyValue::Hcl(entry::text_of(&entry.parts)),
             ));
         }
     }
@@ -504,7 +509,7 @@ fn hcl_entries(fragment: &[Part]) -> Vec<(String, Content)> {
 }
 
 /// The fragment's keys, with the team's other keys in each table that is shared.
-fn yaml_entries(file: &TeamFile, block: &Block, mut ours: Table) -> Vec<(String, Content)> {
+fn yaml_entries(file: &TeamFile, block: &GroupBlock, mut ours: Table) -> Vec<(String, KeyValue)> {
     for path in SHARED {
         let key = path.split('.').next().unwrap_or(path);
         let Some(entry) = block.entries.iter().find(|entry| entry.key == key) else {
@@ -526,13 +531,13 @@ fn yaml_entries(file: &TeamFile, block: &Block, mut ours: Table) -> Vec<(String,
         }
     }
     ours.into_iter()
-        .map(|(key, value)| (key, Content::Data(value)))
+        .map(|(key, value)| (key, KeyValue::Data(value)))
         .collect()
 }
 
 /// In HCL an empty line stands on either side of a long value.
-fn joined(texts: &[String], language: Language) -> String {
-    let is_long = |text: &String| language == Language::Hcl && text.lines().count() > 1;
+fn joined(texts: &[String], language: FileLanguage) -> String {
+    let is_long = |text: &String| language == FileLanguage::Hcl && text.lines().count() > 1;
     let runs = texts
         .chunk_by(|a, b| !is_long(a) && !is_long(b))
         .map(<[String]>::concat);

@@ -7,14 +7,14 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::block::{Block, Entry};
+use super::block::{GroupBlock, KeyInFile};
 use super::meaning::{self, Cause, LostLine};
 use super::team_file::TeamFile;
 use super::{Edit, keys};
 use crate::eks::Target;
 use crate::finding::{Finding, Remedy, Rule, message};
 use crate::preset::Key;
-use crate::read::Group;
+use crate::read::NodeGroup;
 use crate::sync::loss;
 use crate::syntax::source::At;
 use crate::syntax::tree::Tree;
@@ -32,7 +32,7 @@ const INHERITED: [Key; 6] = [
 ];
 
 /// An error for each kind of loss. `new` and `new_block` are the group as it was read back.
-pub fn find(file: &TeamFile, edit: &Edit, new: &Group, new_block: &Block) -> Vec<Finding> {
+pub fn find(file: &TeamFile, edit: &Edit, new: &NodeGroup, new_block: &GroupBlock) -> Vec<Finding> {
     let mut losses = Vec::from_iter(between_the_markers(file, edit));
 
     // Where a reference goes, so does all that stands behind it. One error says that.
@@ -73,14 +73,14 @@ fn between_the_markers(file: &TeamFile, edit: &Edit) -> Option<Finding> {
     let subject = format!("the text between the markers of {}", edit.group.name);
     let finding = loss::of_overwriting(&subject, edit.author.as_ref()?, &removed)?;
     Some(if removed.is_empty() {
-        finding.there(Some(file.at(first_line - 1)))
+        finding.at_place(Some(file.at(first_line - 1)))
     } else {
         finding
     })
 }
 
 /// A reference stays a reference. Today's value is not the same thing.
-fn lost_references(file: &TeamFile, edit: &Edit, new_block: &Block) -> Vec<Finding> {
+fn lost_references(file: &TeamFile, edit: &Edit, new_block: &GroupBlock) -> Vec<Finding> {
     let ours = new_block
         .entries
         .iter()
@@ -125,7 +125,7 @@ fn lost_references(file: &TeamFile, edit: &Edit, new_block: &Block) -> Vec<Findi
 
 /// A key of ours hides the value that the group had from elsewhere, such as the module's defaults.
 /// From then on the group would not follow a change there.
-fn hidden_values(file: &TeamFile, edit: &Edit, new: &Group) -> Option<Finding> {
+fn hidden_values(file: &TeamFile, edit: &Edit, new: &NodeGroup) -> Option<Finding> {
     let Edit { block, keys, .. } = edit;
     if keys
         .names
@@ -159,12 +159,12 @@ fn hidden_values(file: &TeamFile, edit: &Edit, new: &Group) -> Option<Finding> {
     Some(
         Finding::error(Rule::Conflict, message)
             .help(help)
-            .there(edit.group.at.clone()),
+            .at_place(edit.group.at.clone()),
     )
 }
 
 /// Every line that gives the group's nodes something.
-fn sources_of(group: &Group) -> Vec<At> {
+fn sources_of(group: &NodeGroup) -> Vec<At> {
     let mut places = Vec::new();
     for piece in &group.data.pieces {
         places.extend(piece.text.places().cloned());
@@ -180,7 +180,7 @@ fn sources_of(group: &Group) -> Vec<At> {
 }
 
 /// A plain key of the team's, such as a size, to which the preset gives another value.
-fn changed_values(file: &TeamFile, edit: &Edit, new: &Group) -> Vec<Finding> {
+fn changed_values(file: &TeamFile, edit: &Edit, new: &NodeGroup) -> Vec<Finding> {
     let Edit {
         group, keys, block, ..
     } = edit;
@@ -223,7 +223,7 @@ fn changed_values(file: &TeamFile, edit: &Edit, new: &Group) -> Vec<Finding> {
             losses.push(
                 Finding::error(Rule::Conflict, message)
                     .help(&help)
-                    .there(group.at.clone()),
+                    .at_place(group.at.clone()),
             );
         }
     }
@@ -231,7 +231,7 @@ fn changed_values(file: &TeamFile, edit: &Edit, new: &Group) -> Vec<Finding> {
 }
 
 /// Whether another key now gives the field the value that the key of this name did.
-fn has_moved(name: &str, old: &Group, new: &Group) -> bool {
+fn has_moved(name: &str, old: &NodeGroup, new: &NodeGroup) -> bool {
     let Some(field) = Tool::of(old.tool).field_of(name) else {
         return false;
     };
@@ -258,9 +258,9 @@ fn holds(new: &Value, old: &Value) -> bool {
 }
 
 /// The commands and settings in the keys that give way, for which the preset has nothing alike.
-fn lost_meaning(file: &TeamFile, edit: &Edit, new: &Group) -> Vec<Finding> {
+fn lost_meaning(file: &TeamFile, edit: &Edit, new: &NodeGroup) -> Vec<Finding> {
     let Edit { group, keys, .. } = edit;
-    let is_of_the_node = |entry: &&Entry| {
+    let is_of_the_node = |entry: &&KeyInFile| {
         keys::is_user_data(&entry.key, group.tool)
             || keys::label_field(&entry.key, group.tool).is_some()
     };
@@ -287,10 +287,10 @@ fn lost_meaning(file: &TeamFile, edit: &Edit, new: &Group) -> Vec<Finding> {
 /// The entry that a line is typed in. Decoded text can only come from a key for user data.
 fn holder_of<'a>(
     at: &At,
-    entries: &[&'a Entry],
+    entries: &[&'a KeyInFile],
     file: &TeamFile,
     tool: Target,
-) -> Option<&'a Entry> {
+) -> Option<&'a KeyInFile> {
     let mut entries = entries.iter().copied();
     if at.file.is_decoded() {
         return entries.find(|entry| keys::label_field(&entry.key, tool).is_none());
@@ -299,6 +299,6 @@ fn holder_of<'a>(
     entries.find(|entry| entry.lines.contains(&line))
 }
 
-fn lines_of(file: &TeamFile, entry: &Entry) -> Vec<At> {
+fn lines_of(file: &TeamFile, entry: &KeyInFile) -> Vec<At> {
     entry.lines.clone().map(|line| file.at(line)).collect()
 }

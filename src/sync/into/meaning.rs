@@ -16,7 +16,7 @@ use crate::finding::{Message, Remedy, Term, message};
 use crate::import::{self, Imported};
 use crate::node::kubelet::{self, Setting};
 use crate::preset::{self, Document, FieldKind, Key, Preset, Scope};
-use crate::read::{Cell, Group};
+use crate::read::{Cell, NodeGroup};
 use crate::syntax::source::At;
 use crate::syntax::tree::Tree;
 use crate::syntax::{json, shell, unknown};
@@ -114,11 +114,11 @@ impl Cause {
 }
 
 /// The lines of `old` whose meaning the preset lacks. `new` is the group after the write.
-pub fn lost_lines(old: &Group, new: &Group, document: &Document) -> Vec<LostLine> {
+pub fn lost_lines(old: &NodeGroup, new: &NodeGroup, document: &Document) -> Vec<LostLine> {
     let flat = document.flat().unwrap_or_else(|_| document.clone());
     let preset = preset::lower(&flat).0;
     let cell = (preset.os, preset.mode);
-    let mut comparison = Comparison {
+    let mut comparison = MeaningComparison {
         preset: &preset,
         lost: Vec::new(),
     };
@@ -143,7 +143,7 @@ pub fn lost_lines(old: &Group, new: &Group, document: &Document) -> Vec<LostLine
     comparison.lost
 }
 
-struct Comparison<'a> {
+struct MeaningComparison<'a> {
     preset: &'a Preset,
     lost: Vec<LostLine>,
 }
@@ -154,7 +154,7 @@ struct ScriptLine {
     at: Option<At>,
 }
 
-impl Comparison<'_> {
+impl MeaningComparison<'_> {
     fn lose(&mut self, lines: impl IntoIterator<Item = At>, cause: Cause) {
         self.lost
             .extend(lines.into_iter().map(|at| LostLine { at, cause }));
@@ -263,7 +263,7 @@ impl Comparison<'_> {
     }
 
     /// What an import leaves to the operator is held only if they have put it in the preset since.
-    fn compare_leftovers(&mut self, imported: &Imported, old: &Group, flat: &Document) {
+    fn compare_leftovers(&mut self, imported: &Imported, old: &NodeGroup, flat: &Document) {
         let rendered = export::sketch(flat).text;
         let ours: HashSet<_> = rendered
             .lines()
@@ -292,7 +292,13 @@ impl Comparison<'_> {
         self.miss(lacking);
     }
 
-    fn compare_kubelet_settings(&mut self, old: &Group, old_cell: Cell, new: &Group, cell: Cell) {
+    fn compare_kubelet_settings(
+        &mut self,
+        old: &NodeGroup,
+        old_cell: Cell,
+        new: &NodeGroup,
+        cell: Cell,
+    ) {
         let new_settings = new.settings(cell);
         let kept: HashSet<_> = counting(&new_settings)
             .flat_map(|setting| items_of(setting).map(|item| (&setting.name, item)))
@@ -314,7 +320,7 @@ impl Comparison<'_> {
     }
 
     /// A comment in the user data survives in the preset, whether or not it reaches the node.
-    fn compare_comments(&mut self, old: &Group, document: &Document, flat: &Document) {
+    fn compare_comments(&mut self, old: &NodeGroup, document: &Document, flat: &Document) {
         let mut ours = format!("{document}\n{flat}");
         let bases = document.lineage.bases().iter().map(|base| &base.document);
         for layer in bases.chain(document.lineage.own()) {
@@ -332,7 +338,7 @@ impl Comparison<'_> {
     }
 }
 
-fn typed_lines(group: &Group) -> Vec<At> {
+fn typed_lines(group: &NodeGroup) -> Vec<At> {
     let pieces = group.data.pieces.iter().chain(&group.dropped);
     let places = pieces.flat_map(|piece| piece.text.places());
     places

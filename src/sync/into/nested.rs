@@ -6,9 +6,9 @@
 
 use serde_json::{Value, json};
 
-use super::block::Block;
+use super::block::GroupBlock;
 use crate::preset::Preset;
-use crate::read::Group;
+use crate::read::NodeGroup;
 use crate::syntax::json::Table;
 use crate::syntax::tree::Tree;
 use crate::syntax::unknown;
@@ -16,8 +16,8 @@ use crate::tools::Tool;
 use crate::tools::key::ToolKey;
 
 pub struct GroupTables<'a> {
-    pub group: &'a Group,
-    pub block: &'a Block,
+    pub group: &'a NodeGroup,
+    pub block: &'a GroupBlock,
     pub preset: &'a Preset,
 }
 

@@ -7,12 +7,12 @@ use std::path::PathBuf;
 
 use hcl_edit::structure;
 
-use super::block::Block;
-use super::hcl::Outline;
-use super::keys::{self, Keys};
+use super::block::GroupBlock;
+use super::hcl::HclLayout;
+use super::keys::{self, KeysToWrite};
 use super::root::{self, address_of};
 use super::team_file::TeamFile;
-use crate::read::Group;
+use crate::read::NodeGroup;
 
 /// The nested blocks in which a group names the version of its launch template.
 const VERSION_BLOCKS: [&str; 2] = ["launch_template", "mixed_instances_policy"];
@@ -23,12 +23,17 @@ pub struct Override {
 }
 
 /// The first key of an override file that replaces one of ours, or decides whether a node gets those.
-pub fn find(file: &TeamFile, group: &Group, block: &Block, keys: &Keys) -> Option<Override> {
+pub fn find(
+    file: &TeamFile,
+    group: &NodeGroup,
+    block: &GroupBlock,
+    keys: &KeysToWrite,
+) -> Option<Override> {
     if root::is_an_override(&file.path) || file.root.overrides().is_empty() {
         return None;
     }
     let parsed = file.root.parsed(&file.text, &file.path)?;
-    let (edited, holder) = Outline::without_objects(&parsed).surroundings(block)?;
+    let (edited, holder) = HclLayout::without_objects(&parsed).surroundings(block)?;
     let address = address_of(edited);
     let users = file.root.users_of(&address);
 
@@ -56,8 +61,8 @@ pub fn find(file: &TeamFile, group: &Group, block: &Block, keys: &Keys) -> Optio
 fn hiding_argument<'a>(
     overriding: &'a structure::Block,
     holder: Option<&str>,
-    group: &Group,
-    keys: &Keys,
+    group: &NodeGroup,
+    keys: &KeysToWrite,
 ) -> Option<&'a str> {
     let mut names = overriding
         .body

@@ -12,26 +12,26 @@ use hcl_edit::structure::Block;
 
 use crate::finding::{Finding, Rule, Term, message};
 use crate::preset::Key;
-use crate::read::{Hints, Inputs, ParsedFile, Reader, Reading, templates_named_in};
-use crate::syntax::source::File;
+use crate::read::{FileReading, Hints, Inputs, ParsedFile, Reader, templates_named_in};
+use crate::syntax::source::SourceFile;
 use crate::syntax::text;
 use crate::system::files;
 
 /// Keeps the root that was asked for last.
 pub struct Roots {
     inputs: Inputs,
-    last: Option<Rc<Root>>,
+    last: Option<Rc<TeamRoot>>,
 }
 
-pub struct Root {
+pub struct TeamRoot {
     folder: PathBuf,
     /// It keeps the root's files, so that none is parsed twice.
     reader: RefCell<Reader>,
-    outline: OnceCell<Outline>,
+    outline: OnceCell<RootDeclarations>,
 }
 
 #[derive(Default)]
-struct Outline {
+struct RootDeclarations {
     /// The address of each variable, resource, data source and module call that has one instance.
     addresses: HashSet<String>,
     /// The clusters that the root makes.
@@ -52,7 +52,7 @@ impl Roots {
     }
 
     /// The root that `file` belongs to.
-    pub fn of(&mut self, file: &Path, allow_outside: bool) -> Rc<Root> {
+    pub fn of(&mut self, file: &Path, allow_outside: bool) -> Rc<TeamRoot> {
         let folder = files::folder_of(file);
         let root = self
             .last
@@ -60,7 +60,7 @@ impl Roots {
             .filter(|root| root.folder == folder)
             .unwrap_or_else(|| {
                 let reader = Reader::new(Hints::default()).with_inputs(self.inputs.clone());
-                Rc::new(Root {
+                Rc::new(TeamRoot {
                     folder: folder.to_owned(),
                     reader: reader.into(),
                     outline: OnceCell::new(),
@@ -71,21 +71,21 @@ impl Roots {
     }
 }
 
-impl Root {
+impl TeamRoot {
     /// Reads one of its files, as if that held `text`.
-    pub fn read(&self, name: &str, path: &Path, text: &str) -> Result<Reading> {
+    pub fn read(&self, name: &str, path: &Path, text: &str) -> Result<FileReading> {
         self.reader
             .borrow_mut()
             .read(name, Some(path), text.as_bytes())
     }
 
-    pub fn parsed(&self, file: &Arc<File>, path: &Path) -> Option<Rc<ParsedFile>> {
+    pub fn parsed(&self, file: &Arc<SourceFile>, path: &Path) -> Option<Rc<ParsedFile>> {
         self.reader.borrow().terraform(file, path)
     }
 
     /// The address of the root's cluster, if it plainly has one.
     pub fn cluster(&self) -> Option<&str> {
-        let Outline {
+        let RootDeclarations {
             clusters,
             cluster_sources,
             ..
@@ -134,16 +134,16 @@ impl Root {
                 findings.push(
                     Finding::error(Rule::MissingValue, message)
                         .help(help)
-                        .at(Key::Into),
+                        .at_key(Key::Into),
                 );
             }
         }
         findings
     }
 
-    fn outline(&self) -> &Outline {
+    fn outline(&self) -> &RootDeclarations {
         self.outline.get_or_init(|| {
-            let mut outline = Outline::default();
+            let mut outline = RootDeclarations::default();
             for path in files::named_in(&self.folder, |name| stem_of(name).is_some()) {
                 let Some(file) = self.open(&path) else {
                     continue;
@@ -161,13 +161,13 @@ impl Root {
     fn open(&self, path: &Path) -> Option<Rc<ParsedFile>> {
         let name = files::direct(path).display().to_string();
         self.parsed(
-            &File::from_bytes(&name, &files::read(path).ok()?).ok()?,
+            &SourceFile::from_bytes(&name, &files::read(path).ok()?).ok()?,
             path,
         )
     }
 }
 
-impl Outline {
+impl RootDeclarations {
     fn add(&mut self, file: &ParsedFile) {
         for block in file.body.blocks() {
             let address = address_of(block);

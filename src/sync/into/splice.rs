@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 use std::ops::Range;
 
 use super::Edit;
-use super::block::{self, Block, Comment, END, Entry, Language};
-use super::keys::Keys;
+use super::block::{self, Comment, END, FileLanguage, GroupBlock, KeyInFile};
+use super::keys::KeysToWrite;
 use super::team_file::{TeamFile, line_end_of};
 use crate::syntax::hcl;
 
@@ -28,11 +28,11 @@ pub fn apply(file: &TeamFile, mut edits: Vec<&Edit>) -> String {
 }
 
 /// The lines that go between the markers, with their indent and without line ends.
-pub fn body(file: &TeamFile, block: &Block, keys: &Keys) -> Vec<String> {
+pub fn body(file: &TeamFile, block: &GroupBlock, keys: &KeysToWrite) -> Vec<String> {
     let mut lines: Vec<_> = keys.text.lines().map(str::to_owned).collect();
     let mut is_text = vec![false; lines.len()];
 
-    if file.language == Language::Hcl {
+    if file.language == FileLanguage::Hcl {
         let mut marked = block.marked.clone().into_iter().flatten();
         let had_guard = marked.any(|line| file.text.line(line).contains(TO_UNIX_LINES));
         if had_guard || file.line_end_at(block) == "\r\n" {
@@ -59,14 +59,14 @@ fn restamp(line: &mut String, edit: &Edit) {
 }
 
 /// Each of `lines` has its line end. None above the block moves.
-fn rewrite(lines: &mut Vec<String>, edit: &Edit, language: Language) {
+fn rewrite(lines: &mut Vec<String>, edit: &Edit, language: FileLanguage) {
     let Edit { block, .. } = edit;
     let mut within = block.lines.clone();
     let end = line_end_of(&lines[within.start.saturating_sub(1)]);
 
     // Taking a key out changes how far `terraform fmt` pads the `=` of its neighbours.
     let mut paragraph = paragraph(lines, &within);
-    let was_aligned = language == Language::Hcl && is_aligned(&lines[paragraph.clone()]);
+    let was_aligned = language == FileLanguage::Hcl && is_aligned(&lines[paragraph.clone()]);
     let length = lines.len();
 
     if block.is_empty_braces {
@@ -198,27 +198,28 @@ fn rebuilt(
     lines: &[String],
     within: Range<usize>,
     edit: &Edit,
-    language: Language,
+    language: FileLanguage,
     end: &str,
 ) -> Vec<String> {
     let Edit { block, keys, .. } = edit;
     let mut region = region(lines, edit, end);
 
     let is_lined_up = |number: usize| {
-        let stays = |entry: &&Entry| !keys.taken.iter().any(|taken| taken.lines == entry.lines);
+        let stays = |entry: &&KeyInFile| !keys.taken.iter().any(|taken| taken.lines == entry.lines);
         let entry = block
             .of_the_team()
             .filter(stays)
             .find(|entry| entry.lines.contains(&number));
-        language == Language::Hcl
+        language == FileLanguage::Hcl
             && entry.is_some_and(|entry| hcl::is_lined_up(&lines[entry.lines.start]))
     };
-    let is_between_two = |entry: &Entry| {
+    let is_between_two = |entry: &KeyInFile| {
         is_lined_up(entry.lines.start.wrapping_sub(1)) && is_lined_up(entry.lines.end)
     };
     // Our markers would cut a run of aligned keys in two.
-    let is_a_good_place =
-        |entry: &&Entry| !(is_between_two(entry) && hcl::is_lined_up(&lines[entry.lines.start]));
+    let is_a_good_place = |entry: &&KeyInFile| {
+        !(is_between_two(entry) && hcl::is_lined_up(&lines[entry.lines.start]))
+    };
     let first_taken = keys
         .taken
         .iter()
@@ -252,7 +253,7 @@ fn rebuilt(
         if taken.is_none() && !block.is_marked(number) {
             new.push(lines[number].clone());
         } else if let Some(dash) = dash_of(&lines[number], block)
-            .filter(|_| language == Language::Yaml && number == within.start)
+            .filter(|_| language == FileLanguage::Yaml && number == within.start)
         {
             match new.get_mut(start) {
                 Some(first) => first.replace_range(..dash.len(), dash),
@@ -271,7 +272,7 @@ fn rebuilt(
 }
 
 /// What stands before the key on the first line of a list's item.
-fn dash_of<'a>(line: &'a str, block: &Block) -> Option<&'a str> {
+fn dash_of<'a>(line: &'a str, block: &GroupBlock) -> Option<&'a str> {
     line.get(..block.indent.len())
         .filter(|start| start.contains('-'))
 }

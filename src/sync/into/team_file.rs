@@ -6,15 +6,15 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::block::{Block, Language, not_written_out};
-use super::root::{Root, address_of};
+use super::block::{FileLanguage, GroupBlock, not_written_out};
+use super::root::{TeamRoot, address_of};
 use super::{hcl, yaml};
 use crate::eks::Target;
 use crate::finding::{Finding, Message, Rule, Term, command_line_only, message};
 use crate::preset::Key;
 use crate::read::candidate::is_native_configuration;
-use crate::read::{Contents, Group, Reading};
-use crate::syntax::source::{At, File};
+use crate::read::{Contents, FileReading, NodeGroup};
+use crate::syntax::source::{At, SourceFile};
 use crate::syntax::tree::{self, Tree};
 use crate::syntax::{encoding, text};
 use crate::system::files;
@@ -24,18 +24,18 @@ pub struct TeamFile {
     /// With its byte order mark and its own line ends.
     pub saved: String,
     line_ends: Vec<&'static str>,
-    pub text: Arc<File>,
-    pub language: Language,
+    pub text: Arc<SourceFile>,
+    pub language: FileLanguage,
     pub contents: Contents,
     /// The YAML's.
     documents: Vec<Tree>,
     /// By the line of the group.
-    blocks: OnceCell<HashMap<usize, Result<Block, Finding>>>,
-    pub root: Rc<Root>,
+    blocks: OnceCell<HashMap<usize, Result<GroupBlock, Finding>>>,
+    pub root: Rc<TeamRoot>,
 }
 
 impl TeamFile {
-    pub fn open(path: &Path, root: Rc<Root>) -> Result<Self, Finding> {
+    pub fn open(path: &Path, root: Rc<TeamRoot>) -> Result<Self, Finding> {
         let fault = |message: String, help: Message| {
             Finding::error(Rule::UnreadableFile, message).help(help)
         };
@@ -66,15 +66,15 @@ impl TeamFile {
         })
     }
 
-    fn read(path: &Path, saved: String, root: Rc<Root>) -> Result<Self, Finding> {
+    fn read(path: &Path, saved: String, root: Rc<TeamRoot>) -> Result<Self, Finding> {
         let name = path.display().to_string();
         let fault = |message: String| {
             Finding::error(Rule::UnreadableFile, message)
                 .help(message![Term::Groups, " shows what it holds"])
         };
         let contents = match root.read(&name, path, &saved) {
-            Ok(Reading::Groups(contents)) => contents,
-            Ok(Reading::Preset(_)) => return Err(fault(format!("{name} is a preset"))),
+            Ok(FileReading::Groups(contents)) => contents,
+            Ok(FileReading::Preset(_)) => return Err(fault(format!("{name} is a preset"))),
             Err(error) => return Err(fault(format!("{error:#}"))),
         };
         if let Some(broken) = contents
@@ -84,17 +84,17 @@ impl TeamFile {
         {
             return Err(broken.clone());
         }
-        let text = File::from_bytes(&name, saved.as_bytes()).map_err(fault)?;
+        let text = SourceFile::from_bytes(&name, saved.as_bytes()).map_err(fault)?;
         let language = if is_native_configuration(&name) || name.ends_with(".hcl") {
-            Language::Hcl
+            FileLanguage::Hcl
         } else {
-            Language::Yaml
+            FileLanguage::Yaml
         };
         let has_objects = contents
             .groups
             .iter()
             .any(|group| group.tool != Target::Eksctl)
-            && language == Language::Yaml;
+            && language == FileLanguage::Yaml;
         let documents = has_objects
             .then(|| tree::from_yaml(&text.mapped()).ok())
             .flatten()
@@ -130,7 +130,7 @@ impl TeamFile {
     }
 
     /// The line end that the file has where a block starts.
-    pub fn line_end_at(&self, block: &Block) -> &'static str {
+    pub fn line_end_at(&self, block: &GroupBlock) -> &'static str {
         self.line_ends
             .get(block.lines.start.saturating_sub(1))
             .copied()
@@ -150,19 +150,19 @@ impl TeamFile {
     }
 
     /// The object of Kubernetes that declares a group.
-    pub fn object_of(&self, group: &Group) -> Option<&Tree> {
+    pub fn object_of(&self, group: &NodeGroup) -> Option<&Tree> {
         yaml::document_at(&self.documents, group.at.as_ref()?.line)
     }
 
     /// The address of the block of Terraform that holds a group's lines.
-    pub fn address_around(&self, block: &Block) -> Option<String> {
+    pub fn address_around(&self, block: &GroupBlock) -> Option<String> {
         let parsed = self.root.parsed(&self.text, &self.path)?;
-        let (around, _) = hcl::Outline::without_objects(&parsed).surroundings(block)?;
+        let (around, _) = hcl::HclLayout::without_objects(&parsed).surroundings(block)?;
         Some(address_of(around))
     }
 
     /// Whether `name` is one by which the file knows the group.
-    pub fn is_named(&self, group: &Group, name: &str) -> bool {
+    pub fn is_named(&self, group: &NodeGroup, name: &str) -> bool {
         group.name == name
             || group.field(Key::GroupName).str() == name
             || self
@@ -171,7 +171,7 @@ impl TeamFile {
     }
 
     /// The group that is `wanted`, or else the one that is named like the preset's, or the only one.
-    pub fn group(&self, wanted: Option<&str>, own_name: &str) -> Result<&Group, Finding> {
+    pub fn group(&self, wanted: Option<&str>, own_name: &str) -> Result<&NodeGroup, Finding> {
         let (groups, name) = (&self.contents.groups, wanted.unwrap_or(own_name));
         let mut named: Vec<_> = groups.iter().filter(|group| group.name == name).collect();
         if named.is_empty() {
@@ -223,7 +223,7 @@ impl TeamFile {
         Err(Finding::error(Rule::MissingValue, message).help(help))
     }
 
-    pub fn block(&self, group: &Group) -> Result<Block, Finding> {
+    pub fn block(&self, group: &NodeGroup) -> Result<GroupBlock, Finding> {
         let here = group.at.as_ref().filter(|at| self.line_of(at).is_some());
         let shares_its_keys = || {
             self.contents
@@ -241,7 +241,7 @@ impl TeamFile {
                     .help(message!["it can for eksctl, Terraform and its two modules, Karpenter and instance-manager; else use ", Key::Output]))
             }
             (_, None) => Err(not_written_out("another file declares it", message!["name the file that ", Term::Groups, " shows for it"])),
-            _ if group.tool.is_terraform() != (self.language == Language::Hcl) => {
+            _ if group.tool.is_terraform() != (self.language == FileLanguage::Hcl) => {
                 Err(not_written_out("it is inside JSON or text of another language, or the file is not named *.tf or *.tofu", "give it a file of its own"))
             }
             _ if group.tool == Target::TerraformAwsEks && shares_its_keys() => {
@@ -263,13 +263,13 @@ impl TeamFile {
                 Ok(block)
             }
         });
-        found.map_err(|fault| fault.there(group.at.clone()))
+        found.map_err(|fault| fault.at_place(group.at.clone()))
     }
 
-    fn find_blocks(&self) -> HashMap<usize, Result<Block, Finding>> {
+    fn find_blocks(&self) -> HashMap<usize, Result<GroupBlock, Finding>> {
         let groups = self.contents.groups.iter();
         let groups = groups.filter_map(|group| Some((self.line_of(group.at.as_ref()?)?, group)));
-        if self.language == Language::Yaml {
+        if self.language == FileLanguage::Yaml {
             return groups
                 .map(|(line, group)| (line, yaml::block(&self.text, &self.documents, group, line)))
                 .collect();
@@ -277,7 +277,7 @@ impl TeamFile {
         let Some(parsed) = self.root.parsed(&self.text, &self.path) else {
             return HashMap::new();
         };
-        let outline = hcl::Outline::of(&parsed);
+        let outline = hcl::HclLayout::of(&parsed);
         groups
             .map(|(line, group)| (line, outline.block(group, line)))
             .collect()

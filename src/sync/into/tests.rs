@@ -10,7 +10,7 @@ use crate::eks::{Os, Target};
 use crate::export::export;
 use crate::export::tests::{cells, complete, with};
 use crate::preset::{Destination, Document, Key, Origin, Scope};
-use crate::sync::{Change, Options, Request, plan};
+use crate::sync::{FileChange, WriteOptions, WriteRequest, plan};
 use crate::tools::updates::Effect;
 
 const WEB: &str = "os = 'al2023'\nami-mode = 'managed'\n";
@@ -26,21 +26,21 @@ fn preset(text: &str) -> Document {
     .unwrap()
 }
 
-fn change(name: &str, text: &str, document: &Document, force: bool) -> Change {
+fn change(name: &str, text: &str, document: &Document, force: bool) -> FileChange {
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join(name);
     fs::write(&file, text).unwrap();
-    let request = Request::new(document.clone(), Destination::Into { file, group: None });
+    let request = WriteRequest::new(document.clone(), Destination::Into { file, group: None });
     plan(
         request,
-        &Options {
+        &WriteOptions {
             force,
-            ..Options::default()
+            ..WriteOptions::default()
         },
     )
 }
 
-fn errors(change: &Change) -> String {
+fn errors(change: &FileChange) -> String {
     let errors = change.groups[0]
         .export
         .findings

@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 
 use super::Edit;
-use super::block::{Block, Language};
-use super::keys::{self, Keys};
+use super::block::{FileLanguage, GroupBlock};
+use super::keys::{self, KeysToWrite};
 use super::overrides::{self, Override};
 use super::team_file::TeamFile;
 use crate::check::check_group;
@@ -14,7 +14,7 @@ use crate::finding::{
     Finding, Identity, Message, Rule, StaticMessage, Term, message, static_message,
 };
 use crate::preset::{Key, Preset};
-use crate::read::Group;
+use crate::read::NodeGroup;
 use crate::read::candidate::hidden_by;
 use crate::rules::{self, AskBash};
 use crate::sync::effect;
@@ -27,18 +27,20 @@ const BY_HAND: StaticMessage = static_message!(["paste the keys of ", Term::Frag
 /// The errors for keys that the tool would never read, which show without a new text.
 pub fn before_writing(
     file: &TeamFile,
-    group: &Group,
-    block: &Block,
-    keys: &Keys,
+    group: &NodeGroup,
+    block: &GroupBlock,
+    keys: &KeysToWrite,
 ) -> Option<Finding> {
     let fault = match file.language {
-        Language::Hcl => hidden_by_opentofu(file).or_else(|| overridden(file, group, block, keys)),
-        Language::Yaml => unknown_to_the_class(file, group, keys),
+        FileLanguage::Hcl => {
+            hidden_by_opentofu(file).or_else(|| overridden(file, group, block, keys))
+        }
+        FileLanguage::Yaml => unknown_to_the_class(file, group, keys),
     }?;
     Some(if fault.place().is_some() {
         fault
     } else {
-        fault.there(group.at.clone())
+        fault.at_place(group.at.clone())
     })
 }
 
@@ -48,7 +50,12 @@ fn hidden_by_opentofu(file: &TeamFile) -> Option<Finding> {
     Some(refusal(why, "keep one of the two files"))
 }
 
-fn overridden(file: &TeamFile, group: &Group, block: &Block, keys: &Keys) -> Option<Finding> {
+fn overridden(
+    file: &TeamFile,
+    group: &NodeGroup,
+    block: &GroupBlock,
+    keys: &KeysToWrite,
+) -> Option<Finding> {
     let Override { file, key } = overrides::find(file, group, block, keys)?;
     let why = format!(
         "{} overrides `{key}`, so this change may reach no node",
@@ -64,7 +71,7 @@ fn overridden(file: &TeamFile, group: &Group, block: &Block, keys: &Keys) -> Opt
 /// it does not know. Those versions do not take the `unregistered` taint off a node either.
 /// <https://github.com/aws/karpenter-provider-aws/blob/v0.37.0/pkg/apis/v1beta1/ec2nodeclass.go>
 /// <https://karpenter.sh/v1.0/upgrading/v1-migration/>
-fn unknown_to_the_class(file: &TeamFile, group: &Group, keys: &Keys) -> Option<Finding> {
+fn unknown_to_the_class(file: &TeamFile, group: &NodeGroup, keys: &KeysToWrite) -> Option<Finding> {
     let api_version = file.object_of(group)?.key("apiVersion").str();
     let (lacked, version): (&[&str], _) = match api_version.strip_prefix("karpenter.k8s.aws/")? {
         "v1beta1" => (&[CLASS_KUBELET], "v1beta1"),
@@ -105,7 +112,7 @@ pub fn edited_group<'a>(
     result: &'a TeamFile,
     edit: &Edit,
     export: &Export,
-) -> Result<&'a Group, Finding> {
+) -> Result<&'a NodeGroup, Finding> {
     let old = edit.group;
     let new = twin(file, result, old)
         .ok_or_else(|| refusal("it would no longer read as a group", BY_HAND))?;
@@ -139,9 +146,9 @@ pub fn edited_group<'a>(
 pub fn sharer<'a>(
     file: &TeamFile,
     result: &'a TeamFile,
-    old: &Group,
+    old: &NodeGroup,
     export: &Export,
-) -> Result<&'a Group, Finding> {
+) -> Result<&'a NodeGroup, Finding> {
     let about_it = |mut fault: Finding| {
         fault.append(format!(
             " (in the group {}, which shares these keys)",
@@ -172,8 +179,12 @@ pub fn sharer<'a>(
 }
 
 /// Refuses a change to a group that has no row, as through a YAML anchor.
-pub fn other_groups(file: &TeamFile, result: &TeamFile, edited: &[&Group]) -> Result<(), Finding> {
-    let place = |group: &Group| group.at.as_ref().map(|at| (at.file.name.clone(), at.line));
+pub fn other_groups(
+    file: &TeamFile,
+    result: &TeamFile,
+    edited: &[&NodeGroup],
+) -> Result<(), Finding> {
+    let place = |group: &NodeGroup| group.at.as_ref().map(|at| (at.file.name.clone(), at.line));
     let edited: HashSet<_> = edited.iter().map(|group| place(group)).collect();
 
     for (position, old) in file.contents.groups.iter().enumerate() {
@@ -198,7 +209,7 @@ pub fn other_groups(file: &TeamFile, result: &TeamFile, edited: &[&Group]) -> Re
 }
 
 /// No edit adds or moves a group.
-fn twin<'a>(file: &TeamFile, result: &'a TeamFile, old: &Group) -> Option<&'a Group> {
+fn twin<'a>(file: &TeamFile, result: &'a TeamFile, old: &NodeGroup) -> Option<&'a NodeGroup> {
     let position = file
         .contents
         .groups
@@ -220,9 +231,9 @@ fn refusal(why: impl Into<Message>, help: impl Into<Message>) -> Finding {
 fn expect_no_fault_in_our_keys(
     file: &TeamFile,
     result: &TeamFile,
-    old: &Group,
-    new: &Group,
-    keys: &Keys,
+    old: &NodeGroup,
+    new: &NodeGroup,
+    keys: &KeysToWrite,
 ) -> Result<(), Finding> {
     let earlier: HashSet<_> = old
         .findings
@@ -256,7 +267,7 @@ fn takes_the_same_user_data(one: Os, other: Os) -> bool {
     one == other || (one.has_bootstrap_sh() && other.has_bootstrap_sh())
 }
 
-fn expect_the_same_cell(new: &Group, preset: &Preset) -> Result<(), Finding> {
+fn expect_the_same_cell(new: &NodeGroup, preset: &Preset) -> Result<(), Finding> {
     let cells = new.cells();
     let fits = cells.iter().any(|(os, mode)| {
         takes_the_same_user_data(*os, preset.os)
@@ -284,7 +295,7 @@ fn expect_the_same_cell(new: &Group, preset: &Preset) -> Result<(), Finding> {
     ))
 }
 
-fn expect_no_user_data_from_elsewhere(new: &Group, keys: &Keys) -> Result<(), Finding> {
+fn expect_no_user_data_from_elsewhere(new: &NodeGroup, keys: &KeysToWrite) -> Result<(), Finding> {
     if new.tool == Target::InstanceManager {
         return Ok(());
     }
@@ -303,7 +314,7 @@ fn expect_no_user_data_from_elsewhere(new: &Group, keys: &Keys) -> Result<(), Fi
 }
 
 /// Every text of the export has to be in the user data that the tool makes of the keys.
-fn expect_the_texts(new: &Group, edit: &Edit) -> Result<(), Finding> {
+fn expect_the_texts(new: &NodeGroup, edit: &Edit) -> Result<(), Finding> {
     let pieces = new.data.pieces.iter().map(|piece| piece.text.as_str());
     let whole = text::join(pieces.chain([new.data.text.as_str()]), "\n");
     if edit
@@ -323,7 +334,7 @@ fn expect_the_texts(new: &Group, edit: &Edit) -> Result<(), Finding> {
 }
 
 /// `check` must find no error in the group that it did not find before, and no lack of a bootstrap.
-fn expect_no_new_error(old: &Group, new: &Group, export: &Export) -> Result<(), Finding> {
+fn expect_no_new_error(old: &NodeGroup, new: &NodeGroup, export: &Export) -> Result<(), Finding> {
     let stops_a_node = |finding: &Finding| finding.is_error() || finding.rule == Rule::NoBootstrap;
     let mut faults = check_group(new, AskBash::Never);
     faults.retain(stops_a_node);
@@ -349,7 +360,7 @@ fn expect_no_new_error(old: &Group, new: &Group, export: &Export) -> Result<(), 
 }
 
 /// The next run has to find between the markers what this one wrote.
-fn expect_the_markers(result: &TeamFile, new: &Group, edit: &Edit) -> Result<(), Finding> {
+fn expect_the_markers(result: &TeamFile, new: &NodeGroup, edit: &Edit) -> Result<(), Finding> {
     let block = result.block(new).ok();
     let content = block.and_then(|block| block.marked_content(&result.text, result.language));
     if content.is_some_and(|content| edit.stamp.fits(&content)) {

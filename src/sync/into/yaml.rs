@@ -1,18 +1,18 @@
 //! The mapping of one group in a file of YAML. In block style its indentation shows its lines.
 
-use super::block::{Block, Comment, END, Entry, not_written_out};
+use super::block::{Comment, END, GroupBlock, KeyInFile, not_written_out};
 use crate::eks::Target;
 use crate::finding::Finding;
-use crate::read::Group;
-use crate::syntax::source::File;
+use crate::read::NodeGroup;
+use crate::syntax::source::SourceFile;
 use crate::syntax::tree::Tree;
 
 pub fn block(
-    file: &File,
+    file: &SourceFile,
     documents: &[Tree],
-    group: &Group,
+    group: &NodeGroup,
     line: usize,
-) -> Result<Block, Finding> {
+) -> Result<GroupBlock, Finding> {
     let in_flow = || {
         not_written_out(
             "it is JSON, or YAML between braces",
@@ -59,10 +59,10 @@ pub fn block(
         return Err(in_flow());
     }
 
-    let mut block = Block {
+    let mut block = GroupBlock {
         lines: start..first,
         indent: " ".repeat(column),
-        ..Block::default()
+        ..GroupBlock::default()
     };
     // Comments may stand between the start of the mapping and its first key.
     for line in start..first {
@@ -143,7 +143,7 @@ impl BlockText {
 }
 
 /// Adds the entries and the comments of the mapping whose first key is on the line `first`.
-fn read_entries(file: &File, first: usize, block: &mut Block) {
+fn read_entries(file: &SourceFile, first: usize, block: &mut GroupBlock) {
     let column = block.indent.len();
     let mut open_text: Option<BlockText> = None;
 
@@ -191,14 +191,14 @@ fn read_entries(file: &File, first: usize, block: &mut Block) {
     block.comments.retain(|comment| comment.line < end);
 }
 
-fn entry(code: &str, number: usize) -> Entry {
+fn entry(code: &str, number: usize) -> KeyInFile {
     let key = code
         .split(':')
         .next()
         .unwrap_or_default()
         .trim()
         .trim_matches(['"', '\'']);
-    Entry {
+    KeyInFile {
         key: key.to_owned(),
         lines: number..number + 1,
         references: Vec::new(),

@@ -6,18 +6,18 @@ use serde_json::Value;
 use unicode_width::UnicodeWidthChar;
 
 use super::{literal, object_key, string};
-use crate::syntax::entry::{self, Entry, Part};
+use crate::syntax::entry::{self, Entry, EntryPart};
 use crate::syntax::{shell, yaml};
 
 /// The entries of one block or object, or of a whole file.
 #[derive(Default)]
-pub struct Writer {
-    parts: Vec<Part>,
+pub struct HclWriter {
+    parts: Vec<EntryPart>,
     depth: usize,
     /// Neighbouring attributes, held back until their `=` signs can be lined up.
     attributes: Vec<(String, Expression)>,
     /// The lines of a comment, held back for the entry below it.
-    comment: Vec<Part>,
+    comment: Vec<EntryPart>,
 }
 
 /// The value of an attribute.
@@ -35,7 +35,7 @@ pub enum Expression {
 
 /// How a table inside a block is written.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Nesting {
+pub enum TableStyle {
     Blocks,
     Objects,
 }
@@ -66,9 +66,9 @@ impl Expression {
     }
 
     /// Its lines, of which the first goes on from `start`.
-    fn into_lines(self, start: &str) -> Vec<Part> {
+    fn into_lines(self, start: &str) -> Vec<EntryPart> {
         let (before, body, after) = match self {
-            Self::OneLine(code) => return vec![Part::Line(format!("{start}{code}\n"))],
+            Self::OneLine(code) => return vec![EntryPart::Line(format!("{start}{code}\n"))],
             Self::Heredoc {
                 before,
                 body,
@@ -77,19 +77,19 @@ impl Expression {
         };
 
         let marker = shell::marker("EOT", &body);
-        let mut lines = vec![Part::Line(format!("{start}{before}<<{marker}\n"))];
+        let mut lines = vec![EntryPart::Line(format!("{start}{before}<<{marker}\n"))];
         for line in body.split_inclusive('\n') {
-            lines.push(Part::TextLine(line.to_owned()));
+            lines.push(EntryPart::TextLine(line.to_owned()));
         }
-        lines.push(Part::Line(format!("{marker}\n")));
+        lines.push(EntryPart::Line(format!("{marker}\n")));
         if !after.is_empty() {
-            lines.push(Part::Line(after + "\n"));
+            lines.push(EntryPart::Line(after + "\n"));
         }
         lines
     }
 }
 
-impl Writer {
+impl HclWriter {
     pub fn set(&mut self, name: &str, expression: impl ToString) {
         self.set_expression(name, Expression::OneLine(expression.to_string()));
     }
@@ -110,7 +110,8 @@ impl Writer {
 
     /// Whether this block has an entry of this name already.
     pub fn has(&self, name: &str) -> bool {
-        let is_the_entry = |part: &Part| matches!(part, Part::Entry(entry) if entry.name == name);
+        let is_the_entry =
+            |part: &EntryPart| matches!(part, EntryPart::Entry(entry) if entry.name == name);
         self.parts.iter().any(is_the_entry) || self.attributes.iter().any(|(key, _)| key == name)
     }
 
@@ -132,7 +133,7 @@ impl Writer {
         &mut self,
         name: &str,
         value: &Value,
-        nesting: Nesting,
+        nesting: TableStyle,
         expressions: &HashMap<&str, String>,
     ) {
         let fill = |table: &Value, inner: &mut Self| {
@@ -145,16 +146,16 @@ impl Writer {
             .filter(|items| !items.is_empty() && items.iter().all(Value::is_object));
 
         match (tables, nesting) {
-            (Some(tables), Nesting::Objects) => self.objects(name, tables, fill),
-            (Some(tables), Nesting::Blocks) => {
+            (Some(tables), TableStyle::Objects) => self.objects(name, tables, fill),
+            (Some(tables), TableStyle::Blocks) => {
                 for table in tables {
                     self.block(name, |inner| fill(table, inner));
                 }
             }
-            (None, Nesting::Objects) if value.is_object() => {
+            (None, TableStyle::Objects) if value.is_object() => {
                 self.object(name, |inner| fill(value, inner));
             }
-            (None, Nesting::Blocks) if value.is_object() => {
+            (None, TableStyle::Blocks) if value.is_object() => {
                 self.block(name, |inner| fill(value, inner));
             }
             (None, _) => match expressions.get(name) {
@@ -231,7 +232,7 @@ impl Writer {
     pub fn gap(&mut self) {
         self.line_up_attributes();
         if !self.parts.is_empty() && !self.ends_in_a_gap() && self.comment.is_empty() {
-            self.parts.push(Part::Line("\n".to_owned()));
+            self.parts.push(EntryPart::Line("\n".to_owned()));
         }
     }
 
@@ -241,7 +242,7 @@ impl Writer {
         self.parts.extend(other.into_parts());
     }
 
-    pub fn into_parts(mut self) -> Vec<Part> {
+    pub fn into_parts(mut self) -> Vec<EntryPart> {
         self.line_up_attributes();
         if self.ends_in_a_gap() {
             self.parts.pop();
@@ -261,7 +262,7 @@ impl Writer {
         self.gap();
     }
 
-    fn nested(&self, open: &str, close: &str, body: impl FnOnce(&mut Self)) -> Vec<Part> {
+    fn nested(&self, open: &str, close: &str, body: impl FnOnce(&mut Self)) -> Vec<EntryPart> {
         let mut inner = Self {
             depth: self.depth + 1,
             ..Self::default()
@@ -277,18 +278,18 @@ impl Writer {
         parts
     }
 
-    fn add_entry(&mut self, name: String, lines: Vec<Part>) {
+    fn add_entry(&mut self, name: String, lines: Vec<EntryPart>) {
         let mut parts = std::mem::take(&mut self.comment);
         parts.extend(lines);
-        self.parts.push(Part::Entry(Entry { name, parts }));
+        self.parts.push(EntryPart::Entry(Entry { name, parts }));
     }
 
-    fn line(&self, code: &str) -> Part {
-        Part::Line(format!("{}{code}\n", "  ".repeat(self.depth)))
+    fn line(&self, code: &str) -> EntryPart {
+        EntryPart::Line(format!("{}{code}\n", "  ".repeat(self.depth)))
     }
 
     fn ends_in_a_gap(&self) -> bool {
-        matches!(self.parts.last(), Some(Part::Line(line)) if line == "\n")
+        matches!(self.parts.last(), Some(EntryPart::Line(line)) if line == "\n")
     }
 
     fn line_up_attributes(&mut self) {
@@ -318,7 +319,7 @@ mod tests {
 
     #[test]
     fn attributes_line_up_and_blocks_stand_apart() {
-        let mut file = Writer::default();
+        let mut file = HclWriter::default();
         file.data_source("a", "b", |_| {});
         file.comment("Why.");
         file.block("c", |block| {

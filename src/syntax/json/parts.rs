@@ -3,23 +3,25 @@
 use serde_json::Value;
 
 use super::{Table, ascii};
-use crate::syntax::entry::{Entry, Part};
+use crate::syntax::entry::{Entry, EntryPart};
 
 /// `table` as indented JSON in ASCII, with an entry for each of its own keys.
-pub fn parts(table: &Table) -> Vec<Part> {
-    let mut parts = vec![Part::Line("{\n".to_owned())];
+pub fn parts(table: &Table) -> Vec<EntryPart> {
+    let mut parts = vec![EntryPart::Line("{\n".to_owned())];
     for (position, (key, value)) in table.iter().enumerate() {
         let is_last = position + 1 == table.len();
         let comma = if is_last { "" } else { "," };
         let text = ascii(&format!("{}: {value:#}{comma}", Value::from(key.as_str())));
 
-        let lines = text.lines().map(|line| Part::Line(format!("  {line}\n")));
-        parts.push(Part::Entry(Entry {
+        let lines = text
+            .lines()
+            .map(|line| EntryPart::Line(format!("  {line}\n")));
+        parts.push(EntryPart::Entry(Entry {
             name: key.clone(),
             parts: lines.collect(),
         }));
     }
-    parts.push(Part::Line("}\n".to_owned()));
+    parts.push(EntryPart::Line("}\n".to_owned()));
     parts
 }
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use tree_sitter::Node;
 
-use super::expand::{Variables, WordPlace};
+use super::expand::{Variables, WordContext};
 use super::grammar::{Parsed, child, children, field, is_quoted, line_start, parse, source};
 use super::{Assignment, Command, Flow, Function, Pipeline, Script, Wait, doubts};
 use crate::syntax::tree::MAX_DEPTH;
@@ -49,7 +49,7 @@ fn read_within(text: &str, shells_left: usize, expanded_bytes: &Cell<usize>) -> 
     };
     let has_gaps = tree.root_node().has_error();
     let has_doubts = false_end.is_some() || doubts::are_raised_by(&tree, text);
-    let mut walk = Walk {
+    let mut walk = ScriptWalk {
         text,
         shells_left,
         script: Script {
@@ -104,7 +104,7 @@ enum Visibility {
     Unchanged,
 }
 
-struct Walk<'a> {
+struct ScriptWalk<'a> {
     text: &'a str,
     shells_left: usize,
     script: Script,
@@ -116,7 +116,7 @@ struct Walk<'a> {
     loop_skips: OnceCell<Vec<usize>>,
 }
 
-impl Walk<'_> {
+impl ScriptWalk<'_> {
     /// Returns the nodes inside, each with the conditions under which it runs.
     fn visit<'t>(
         &mut self,
@@ -283,7 +283,7 @@ impl Walk<'_> {
         // Under `nullglob` a pattern may stand for no word at all.
         field(node, "value")
             .into_iter()
-            .flat_map(|value| self.expand(value, WordPlace::Argument))
+            .flat_map(|value| self.expand(value, WordContext::Argument))
             .any(|word| !unknown::is_in(&word) && !word.contains(['*', '?', '[']))
     }
 
@@ -311,7 +311,7 @@ impl Walk<'_> {
         )
     }
 
-    fn expand(&self, node: Node, place: WordPlace) -> Vec<String> {
+    fn expand(&self, node: Node, place: WordContext) -> Vec<String> {
         match node.kind() {
             "process_substitution" => vec![self.variables.unknown(source(self.text, node))],
             _ => self.variables.expand(source(self.text, node), place),
@@ -337,7 +337,7 @@ impl Walk<'_> {
             } else if inner.kind() == "variable_name" && is_export {
                 let value = self
                     .variables
-                    .expand(&format!("${name}"), WordPlace::Value)
+                    .expand(&format!("${name}"), WordContext::Value)
                     .concat();
                 self.record(name, value, inner, context, Visibility::Exported);
             }
@@ -356,19 +356,19 @@ impl Walk<'_> {
                     .into_iter()
                     .filter(|item| item.is_named() && item.kind() != "comment");
                 items
-                    .flat_map(|item| self.expand(item, WordPlace::Argument))
+                    .flat_map(|item| self.expand(item, WordContext::Argument))
                     .collect()
             }
             _ => vec![
                 value
-                    .map(|value| self.expand(value, WordPlace::Value).concat())
+                    .map(|value| self.expand(value, WordContext::Value).concat())
                     .unwrap_or_default(),
             ],
         };
         if child(node, "+=").is_some() {
             let earlier = self
                 .variables
-                .expand(&format!("\"${{{name}[@]}}\""), WordPlace::Argument);
+                .expand(&format!("\"${{{name}[@]}}\""), WordContext::Argument);
             values = if is_array {
                 [earlier, values].concat()
             } else {
@@ -432,7 +432,7 @@ impl Walk<'_> {
             let (name, value) = source(self.text, prefix)
                 .split_once('=')
                 .unwrap_or_default();
-            let value = self.variables.expand(value, WordPlace::Value).concat();
+            let value = self.variables.expand(value, WordContext::Value).concat();
             self.record(name, value, prefix, context, Visibility::Exported);
         }
         if context.is_piped_to && command.input.is_none() {
@@ -516,7 +516,9 @@ impl Walk<'_> {
     }
 
     fn add_word(&self, command: &mut Command, node: Node) {
-        command.words.extend(self.expand(node, WordPlace::Argument));
+        command
+            .words
+            .extend(self.expand(node, WordContext::Argument));
         command
             .offsets
             .resize(command.words.len(), node.start_byte());
@@ -533,7 +535,7 @@ impl Walk<'_> {
                 {
                     command
                         .outputs
-                        .push(self.expand(*target, WordPlace::Value).concat());
+                        .push(self.expand(*target, WordContext::Value).concat());
                 }
                 // The grammar takes the arguments that follow a redirection for more of its
                 // targets.
@@ -545,7 +547,7 @@ impl Walk<'_> {
             "herestring_redirect" => {
                 let text = children(node)
                     .pop()
-                    .map(|word| self.expand(word, WordPlace::Value).concat());
+                    .map(|word| self.expand(word, WordContext::Value).concat());
                 command.input = text.map(|text| (node.start_byte(), text + "\n"));
             }
             "heredoc_redirect" => {
@@ -579,7 +581,7 @@ impl Walk<'_> {
             if is_literal {
                 body
             } else {
-                self.variables.expand(&body, WordPlace::Heredoc).concat()
+                self.variables.expand(&body, WordContext::Heredoc).concat()
             },
         ))
     }

@@ -17,7 +17,7 @@ pub struct Variables {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum WordPlace {
+pub enum WordContext {
     Argument,
     /// The right side of an assignment, which is not split.
     Value,
@@ -52,9 +52,9 @@ impl SplitWords {
 }
 
 impl Variables {
-    pub fn expand(&self, source: &str, place: WordPlace) -> Vec<String> {
+    pub fn expand(&self, source: &str, place: WordContext) -> Vec<String> {
         let (mut words, mut rest) = (SplitWords::default(), source);
-        let mut is_quoted = place == WordPlace::Heredoc;
+        let mut is_quoted = place == WordContext::Heredoc;
         while let Some(first) = rest.chars().next() {
             let mut length = first.len_utf8();
             let next = rest[length..].chars().next();
@@ -63,12 +63,12 @@ impl Variables {
                 ('\\', Some(next))
                     if !is_quoted
                         || "$`\\".contains(next)
-                        || (next == '"' && place != WordPlace::Heredoc) =>
+                        || (next == '"' && place != WordContext::Heredoc) =>
                 {
                     length += next.len_utf8();
                     words.push(&rest[1..length]);
                 }
-                ('"', _) if place != WordPlace::Heredoc => {
+                ('"', _) if place != WordContext::Heredoc => {
                     is_quoted ^= true;
                     words.push("");
                 }
@@ -86,7 +86,7 @@ impl Variables {
                 ('$' | '`', _) if let Some(end) = expansion_length(rest) => {
                     length = end;
                     let values = self.look_up(&rest[..end]);
-                    if place != WordPlace::Argument {
+                    if place != WordContext::Argument {
                         words.push(&values.join(" "));
                     } else if is_quoted {
                         words.push_apart(values.iter().map(String::as_str), EmptyWords::Kept);

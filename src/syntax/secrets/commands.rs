@@ -24,7 +24,7 @@ const AWS_KEY_LENGTH: usize = 40;
 
 /// What the words so far say about the command that they belong to.
 #[derive(Default)]
-struct Seen<'a> {
+struct CommandSoFar<'a> {
     previous: &'a str,
     has_client: bool,
     has_login: bool,
@@ -35,7 +35,7 @@ struct Seen<'a> {
 }
 
 pub fn find(text: &str) -> Vec<Secret> {
-    let (mut found, mut seen, mut echoed) = (Vec::new(), Seen::default(), None);
+    let (mut found, mut seen, mut echoed) = (Vec::new(), CommandSoFar::default(), None);
     let mut offset = 0;
     for piece in text.split_inclusive([' ', '\t', '\n', '\r', '|', ';']) {
         let span = unquoted(piece, offset);
@@ -57,7 +57,7 @@ pub fn find(text: &str) -> Vec<Secret> {
         }
         let ends_line = piece.ends_with('\n') && !text[..offset].ends_with("\\\n");
         if ends_line || piece.ends_with(['|', ';']) || word == "&&" {
-            seen = Seen::default();
+            seen = CommandSoFar::default();
             echoed = echoed.filter(|_| piece.ends_with('|'));
         }
     }
@@ -98,7 +98,7 @@ fn program_starting(word: &str) -> &str {
     program_ending(path)
 }
 
-impl<'a> Seen<'a> {
+impl<'a> CommandSoFar<'a> {
     fn add(&mut self, word: &'a str) {
         let program = program_ending(word);
         self.has_client |= CLIENTS.contains(&program);

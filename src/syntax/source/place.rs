@@ -4,12 +4,12 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use super::{Mapped, line_starts};
+use super::{MappedText, line_starts};
 use crate::syntax::key_path::KeyPath;
 use crate::syntax::{encoding, secrets, spelling, text};
 
 /// A file's text with LF line ends, or the text of one value in a file.
-pub struct File {
+pub struct SourceFile {
     pub name: String,
     pub text: String,
     storage: Storage,
@@ -18,7 +18,7 @@ pub struct File {
     masked: OnceLock<String>,
 }
 
-/// How the text of a [`File`] relates to the bytes that the operator saved.
+/// How the text of a [`SourceFile`] relates to the bytes that the operator saved.
 enum Storage {
     /// The text is those bytes.
     Plain,
@@ -39,7 +39,7 @@ enum Storage {
 /// A line that the operator would edit, or a part of one.
 #[derive(Clone)]
 pub struct At {
-    pub file: Arc<File>,
+    pub file: Arc<SourceFile>,
     /// From 0.
     pub line: usize,
     /// The input of a tool that the line was given to, if any.
@@ -56,7 +56,7 @@ pub struct LineId {
     line: usize,
 }
 
-impl File {
+impl SourceFile {
     pub fn new(name: &str, text: String) -> Arc<Self> {
         Self::stored(name, text, Storage::Plain)
     }
@@ -165,8 +165,8 @@ impl File {
         at.with_part(part)
     }
 
-    pub fn mapped(self: &Arc<Self>) -> Mapped {
-        Mapped::from_lines(self.text.clone(), |line| Some(self.at(0).down(line)))
+    pub fn mapped(self: &Arc<Self>) -> MappedText {
+        MappedText::from_lines(self.text.clone(), |line| Some(self.at(0).down(line)))
     }
 }
 
@@ -190,7 +190,7 @@ impl At {
     /// One line of a file that is never held whole.
     pub fn of_line(file: &str, line: usize, text: String) -> Self {
         Self {
-            file: File::stored(file, text, Storage::Line(None)),
+            file: SourceFile::stored(file, text, Storage::Line(None)),
             line,
             input: "",
             part: None,
@@ -199,7 +199,7 @@ impl At {
 
     /// A key of a preset as a whole.
     pub fn of_key(key: impl Into<KeyPath>) -> Self {
-        File::of_value(key.into(), "").at(0)
+        SourceFile::of_value(key.into(), "").at(0)
     }
 
     pub fn down(&self, lines: usize) -> Self {
@@ -337,7 +337,7 @@ impl At {
     pub fn detached(&self) -> Self {
         let storage = Storage::Line(self.saved_span());
         Self {
-            file: File::stored(&self.file.name, self.masked().to_owned(), storage),
+            file: SourceFile::stored(&self.file.name, self.masked().to_owned(), storage),
             ..self.clone()
         }
     }
@@ -424,7 +424,7 @@ mod tests {
             (utf16(windows), utf16("reboot")),
         ];
         for (bytes, wanted) in forms {
-            let text = File::from_bytes("f", &bytes).unwrap().mapped();
+            let text = SourceFile::from_bytes("f", &bytes).unwrap().mapped();
             let start = text.find("reboot").unwrap();
             let at = text.place_of(start..start + "reboot".len()).unwrap();
             assert_eq!(

@@ -5,14 +5,14 @@ use std::ops::Range;
 use crate::syntax::lookalike::{Lookalike, Pasted, first_unquoted};
 use crate::syntax::text;
 
-pub struct Fault {
+pub struct TomlFault {
     pub cause: String,
     /// Only for a cause that comes from pasting.
     pub fix: Option<&'static str>,
     pub span: Range<usize>,
 }
 
-impl Fault {
+impl TomlFault {
     pub fn of(source: &str, error: &toml_edit::TomlError) -> Self {
         let span = error.span().unwrap_or_default();
         let before = source.get(..span.start).unwrap_or_default();
@@ -93,7 +93,7 @@ mod tests {
             ("os = \"al2\"\n```\n", "Markdown", "```"),
             ("a = \"“b”\"\nos = al2 # “c”\n", "quoted", "al2"),
         ] {
-            let fault = Fault::of(
+            let fault = TomlFault::of(
                 source,
                 &source.parse::<toml_edit::DocumentMut>().unwrap_err(),
             );

@@ -5,23 +5,23 @@ use std::ops::Range;
 use toml_edit::{Item, TableLike, Value};
 use toml_parser::lexer::TokenKind;
 
-use super::{Data, Fault, Tree};
-use crate::syntax::source::Mapped;
+use super::{Data, Tree, TreeFault};
+use crate::syntax::source::MappedText;
 use crate::syntax::{toml, unknown};
 
 /// toml_edit gives up on anything deeper, with an error like that for any other fault.
 const PARSER_DEPTH: usize = 79;
 
-pub fn read(source: &Mapped) -> Result<Tree, Fault> {
+pub fn read(source: &MappedText) -> Result<Tree, TreeFault> {
     let quoted = unknown::is_in(source).then(|| source.map_rows(quote_unknown));
     let source = quoted.as_ref().unwrap_or(source);
     let document = toml_edit::Document::parse(source.as_str()).map_err(|error| {
-        let fault = toml::Fault::of(source.as_str(), &error);
+        let fault = toml::TomlFault::of(source.as_str(), &error);
         let at = source.near(fault.span.start);
         if depth(source) > PARSER_DEPTH {
-            Fault::too_deep(PARSER_DEPTH, at)
+            TreeFault::too_deep(PARSER_DEPTH, at)
         } else {
-            Fault::malformed(fault.cause, at)
+            TreeFault::malformed(fault.cause, at)
         }
     })?;
     Ok(Tree::new(table(document.as_table(), source), None))
@@ -56,7 +56,7 @@ fn quote_unknown(row: &str) -> String {
     }
 }
 
-fn table(table: &dyn TableLike, source: &Mapped) -> Data {
+fn table(table: &dyn TableLike, source: &MappedText) -> Data {
     let entry = |(name, item): (&str, &Item)| {
         let value_span = item.as_value().and_then(Value::span);
         let span = match table.key(name).and_then(toml_edit::Key::span) {
@@ -79,12 +79,12 @@ fn table(table: &dyn TableLike, source: &Mapped) -> Data {
     Data::Map(table.iter().map(entry).collect())
 }
 
-fn node(data: Data, span: Option<Range<usize>>, source: &Mapped) -> Tree {
+fn node(data: Data, span: Option<Range<usize>>, source: &MappedText) -> Tree {
     let at = span.and_then(|span| source.narrow(source.at(span.start), span));
     Tree::new(data, at)
 }
 
-fn value(value: &Value, source: &Mapped) -> Tree {
+fn value(value: &Value, source: &MappedText) -> Tree {
     let written = source.slice(value.span().unwrap_or_default());
     let data = match value {
         Value::Array(items) => {
@@ -96,7 +96,7 @@ fn value(value: &Value, source: &Mapped) -> Tree {
             let skipped = usize::from(written.get(3..4) == Some("\n"));
             let rows: Vec<_> = written.rows().skip(skipped).map(|row| row.at(0)).collect();
             let place = |row: usize| rows.get(row).or(rows.last()).cloned().flatten();
-            Data::Text(Mapped::from_lines(text.value().clone(), place))
+            Data::Text(MappedText::from_lines(text.value().clone(), place))
         }
         other => Data::Literal(toml::value_to_json(other), written.to_string()),
     };
@@ -106,12 +106,12 @@ fn value(value: &Value, source: &Mapped) -> Tree {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::syntax::source::File;
+    use crate::syntax::source::SourceFile;
 
     #[test]
     fn a_value_spans_itself_and_one_of_several_lines_spans_its_key() {
         let text = "[a]\nb = { c = 1, d = 1 } # Why.\ne = [\n  'x', 'y',\n]\n";
-        let tree = read(&File::new("f", text.to_owned()).mapped()).unwrap();
+        let tree = read(&SourceFile::new("f", text.to_owned()).mapped()).unwrap();
         let span = |tree: &Tree| tree.at.as_ref().unwrap().saved_span().unwrap();
 
         assert_eq!(span(tree.get("a.b.d")), 21..22);
@@ -122,7 +122,7 @@ mod tests {
 
     #[test]
     fn sound_toml_is_refused_only_as_past_a_limit() {
-        let fault = |text: String| read(&File::new("f", text).mapped()).err();
+        let fault = |text: String| read(&SourceFile::new("f", text).mapped()).err();
         for depth in [1, 78, 79, 80, 81, 82, 500] {
             let list = format!("a = {}{}", "[".repeat(depth), "]".repeat(depth));
             let key = format!("a{} = 1", ".a".repeat(depth));

@@ -10,8 +10,8 @@ use std::collections::HashMap;
 use serde_json::Value;
 use serde_saphyr::granit_parser::{ErrorKind, Event, Parser, ScalarStyle, ScanError, Span, Tag};
 
-use super::{Data, Fault, MAX_DEPTH, Tree};
-use crate::syntax::source::{At, Mapped};
+use super::{Data, MAX_DEPTH, Tree, TreeFault};
+use crate::syntax::source::{At, MappedText};
 use crate::syntax::unknown;
 
 /// What aliases may copy, so that a small file cannot fill the memory.
@@ -28,7 +28,7 @@ struct Open {
 }
 
 /// Every document that is not empty.
-pub fn read(source: &Mapped) -> Result<Vec<Tree>, Fault> {
+pub fn read(source: &MappedText) -> Result<Vec<Tree>, TreeFault> {
     if unknown::is_in(source) {
         parse(&unknown_rows::fit(source))
     } else {
@@ -36,7 +36,7 @@ pub fn read(source: &Mapped) -> Result<Vec<Tree>, Fault> {
     }
 }
 
-fn parse(source: &Mapped) -> Result<Vec<Tree>, Fault> {
+fn parse(source: &MappedText) -> Result<Vec<Tree>, TreeFault> {
     let rows: Vec<_> = source.rows().map(|row| row.near(0)).collect();
     let place = |line: usize| {
         rows.get(line.saturating_sub(1))
@@ -68,7 +68,7 @@ fn parse(source: &Mapped) -> Result<Vec<Tree>, Fault> {
                 anchor_id, ref tag, ..
             } => {
                 if open.len() >= MAX_DEPTH {
-                    return Err(Fault::too_deep(MAX_DEPTH, at));
+                    return Err(TreeFault::too_deep(MAX_DEPTH, at));
                 }
                 let (is_map, function) = (
                     matches!(event, Event::MappingStart { .. }),
@@ -104,7 +104,7 @@ fn parse(source: &Mapped) -> Result<Vec<Tree>, Fault> {
             Event::Alias { anchor_id, .. } => {
                 let node = anchors.get(&anchor_id).cloned().unwrap_or_default();
                 if open.len() + node.depth() > 2 * MAX_DEPTH {
-                    return Err(Fault::too_deep(MAX_DEPTH, at));
+                    return Err(TreeFault::too_deep(MAX_DEPTH, at));
                 }
                 copied += node.weight();
                 (node, 0, None)
@@ -120,7 +120,7 @@ fn parse(source: &Mapped) -> Result<Vec<Tree>, Fault> {
             anchors.insert(anchor, node.clone());
         }
         if copied > ALIAS_BUDGET {
-            return Err(Fault::past_limit(
+            return Err(TreeFault::past_limit(
                 "its aliases copy more than the limit of 32 MiB",
                 node.at,
             ));
@@ -133,14 +133,16 @@ fn parse(source: &Mapped) -> Result<Vec<Tree>, Fault> {
     Ok(documents)
 }
 
-fn fault(error: &ScanError, at: Option<At>) -> Fault {
+fn fault(error: &ScanError, at: Option<At>) -> TreeFault {
     match error.kind() {
-        ErrorKind::RecursionLimitExceeded => Fault::too_deep(MAX_DEPTH, at),
+        ErrorKind::RecursionLimitExceeded => TreeFault::too_deep(MAX_DEPTH, at),
         ErrorKind::AnchorCountOverflow
         | ErrorKind::DirectiveByteLimitExceeded { .. }
         | ErrorKind::InputByteLimitExceeded { .. }
-        | ErrorKind::TooManyReservedDirectiveParams { .. } => Fault::past_limit(error.info(), at),
-        _ => Fault::malformed(error.info(), at),
+        | ErrorKind::TooManyReservedDirectiveParams { .. } => {
+            TreeFault::past_limit(error.info(), at)
+        }
+        _ => TreeFault::malformed(error.info(), at),
     }
 }
 
@@ -159,7 +161,7 @@ fn scalar(
     style: ScalarStyle,
     tag: Option<&Tag>,
     span: Span,
-    source: &Mapped,
+    source: &MappedText,
     place: &dyn Fn(usize) -> Option<At>,
 ) -> Tree {
     let line = span.start.line();
@@ -176,7 +178,10 @@ fn scalar(
         ScalarStyle::Literal { .. } => place((line + row).saturating_sub(empty_lines)),
         _ => at.clone(),
     };
-    Tree::new(Data::Text(Mapped::from_lines(value.to_owned(), row)), at)
+    Tree::new(
+        Data::Text(MappedText::from_lines(value.to_owned(), row)),
+        at,
+    )
 }
 
 fn typed(plain: &str) -> Option<Data> {
@@ -199,13 +204,13 @@ fn typed(plain: &str) -> Option<Data> {
     Some(Data::Literal(value, plain.to_owned()))
 }
 
-fn map(nodes: Vec<Tree>) -> Result<Data, Fault> {
+fn map(nodes: Vec<Tree>) -> Result<Data, TreeFault> {
     let (mut inherited, mut entries) = (Vec::new(), Vec::new());
     let mut nodes = nodes.into_iter();
     while let (Some(key), Some(value)) = (nodes.next(), nodes.next()) {
         match key.str() {
             _ if matches!(key.data, Data::List(_) | Data::Map(_)) => {
-                return Err(Fault::malformed("a key is not text", key.at));
+                return Err(TreeFault::malformed("a key is not text", key.at));
             }
             "<<" => inherited.extend(value.each().iter().flat_map(Tree::entries).cloned()),
             name => entries.push((name.to_owned(), entry(&key, value))),
@@ -232,10 +237,10 @@ fn entry(key: &Tree, value: Tree) -> Tree {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::syntax::source::File;
+    use crate::syntax::source::SourceFile;
 
-    fn documents(text: &str) -> Result<Vec<Tree>, Fault> {
-        read(&File::new("f", text.to_owned()).mapped())
+    fn documents(text: &str) -> Result<Vec<Tree>, TreeFault> {
+        read(&SourceFile::new("f", text.to_owned()).mapped())
     }
 
     #[test]

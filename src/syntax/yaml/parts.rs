@@ -6,26 +6,26 @@ use std::str::SplitInclusive;
 use serde_json::Value;
 
 use super::{indented, write};
-use crate::syntax::entry::{Entry, LIST_ITEM, Part};
+use crate::syntax::entry::{Entry, EntryPart, LIST_ITEM};
 use crate::syntax::json::Table;
 
 type Lines<'a> = SplitInclusive<'a, char>;
 
-pub fn parts(table: &Table) -> Vec<Part> {
+pub fn parts(table: &Table) -> Vec<EntryPart> {
     indented_parts(table, 0)
 }
 
 /// The entries of `table` for a place `depth` spaces in.
-pub fn indented_parts(table: &Table, depth: usize) -> Vec<Part> {
+pub fn indented_parts(table: &Table, depth: usize) -> Vec<EntryPart> {
     let text = indented(table, depth);
     let mut lines = text.split_inclusive('\n');
 
     let mut parts = entries_of(table, &mut lines);
-    parts.extend(lines.map(|line| Part::Line(line.to_owned())));
+    parts.extend(lines.map(|line| EntryPart::Line(line.to_owned())));
     parts
 }
 
-fn entries_of(table: &Table, lines: &mut Lines) -> Vec<Part> {
+fn entries_of(table: &Table, lines: &mut Lines) -> Vec<EntryPart> {
     let mut entries = Vec::new();
     for (key, value) in table {
         let parts = match value {
@@ -37,7 +37,7 @@ fn entries_of(table: &Table, lines: &mut Lines) -> Vec<Part> {
             }
             _ => take(lines, line_count(key, value.clone()), value),
         };
-        entries.push(Part::Entry(Entry {
+        entries.push(EntryPart::Entry(Entry {
             name: key.clone(),
             parts,
         }));
@@ -45,7 +45,7 @@ fn entries_of(table: &Table, lines: &mut Lines) -> Vec<Part> {
     entries
 }
 
-fn items_of(items: &[Value], lines: &mut Lines) -> Vec<Part> {
+fn items_of(items: &[Value], lines: &mut Lines) -> Vec<EntryPart> {
     let mut parts = Vec::new();
     for item in items {
         match item {
@@ -54,7 +54,7 @@ fn items_of(items: &[Value], lines: &mut Lines) -> Vec<Part> {
             Value::Array(inner) if !inner.is_empty() => parts.extend(items_of(inner, lines)),
             _ => {
                 let count = line_count("list", Value::Array(vec![item.clone()])) - 1;
-                parts.push(Part::Entry(Entry {
+                parts.push(EntryPart::Entry(Entry {
                     name: LIST_ITEM.to_owned(),
                     parts: take(lines, count, item),
                 }));
@@ -71,13 +71,13 @@ fn line_count(key: &str, value: Value) -> usize {
 }
 
 /// The next lines, which hold `value`. Those of a string are a block scalar from the second on.
-fn take(lines: &mut Lines, count: usize, value: &Value) -> Vec<Part> {
+fn take(lines: &mut Lines, count: usize, value: &Value) -> Vec<EntryPart> {
     let mut parts = Vec::new();
     for line in lines.take(count) {
         if value.is_string() && !parts.is_empty() {
-            parts.push(Part::TextLine(line.to_owned()));
+            parts.push(EntryPart::TextLine(line.to_owned()));
         } else {
-            parts.push(Part::Line(line.to_owned()));
+            parts.push(EntryPart::Line(line.to_owned()));
         }
     }
     parts

@@ -4,13 +4,13 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 
-use super::{App, Message};
+use super::{App, Notice};
 use crate::finding::KeyPath;
-use crate::preset::{Entry, Place};
+use crate::preset::{FieldAddress, SetupItem};
 use crate::syntax::encoding;
 use crate::system::files;
 use crate::tui::action::Action;
-use crate::tui::form::{Form, Row};
+use crate::tui::form::{Form, FormRow};
 use crate::tui::step::WizardStep;
 use crate::tui::typing::{Arrival, Typing};
 
@@ -26,16 +26,16 @@ impl App {
         };
         self.show_form(
             step,
-            Entry::holding(path),
-            Place::holding(path).map(Row::Field),
+            SetupItem::holding(path),
+            FieldAddress::holding(path).map(FormRow::Field),
         );
     }
 
-    pub fn show_in_list(&mut self, entry: Entry) {
-        self.show_form(WizardStep::Setup, None, Some(Row::Entry(entry)));
+    pub fn show_in_list(&mut self, entry: SetupItem) {
+        self.show_form(WizardStep::Setup, None, Some(FormRow::Entry(entry)));
     }
 
-    fn show_form(&mut self, step: WizardStep, opened: Option<Entry>, wanted: Option<Row>) {
+    fn show_form(&mut self, step: WizardStep, opened: Option<SetupItem>, wanted: Option<FormRow>) {
         self.stop_typing();
         if step > self.form.step {
             self.passed.insert(self.form.step);
@@ -58,21 +58,21 @@ impl App {
 
     /// Text that is typed at the choice of a file's content is meant for that content.
     pub fn go_to_content(&mut self) {
-        if matches!(self.form.row(), Row::ContentFrom(_)) {
+        if matches!(self.form.row(), FormRow::ContentFrom(_)) {
             self.focus_on(self.form.focus + 1, Arrival::Passing);
         }
     }
 
     /// Does nothing on a row that takes no text, or while typing.
     pub fn start_typing(&mut self, arrival: Arrival) {
-        let (None, Some(place)) = (&self.typing, self.form.row().typed_place()) else {
+        let (None, Some(place)) = (&self.typing, self.form.row().typed_address()) else {
             return;
         };
         self.typing = Typing::new(place, &self.session.document().text(place), arrival);
         self.shows_preview_alone = false;
         if self.typing.is_none() {
             let key = self.key(Action::ExternalEditor);
-            self.tell(Message::Caution(format!(
+            self.tell(Notice::Caution(format!(
                 "This is too long to edit here: {key} opens $EDITOR."
             )));
         }

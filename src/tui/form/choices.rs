@@ -2,7 +2,7 @@
 
 use crate::eks::Target;
 use crate::finding::{self, Choice};
-use crate::preset::{Document, FieldKind, Key, Place};
+use crate::preset::{Document, FieldAddress, FieldKind, Key};
 
 const YES: Choice = Choice {
     id: "true",
@@ -42,7 +42,7 @@ pub struct Choices {
 
 impl Choices {
     /// A field that is typed has none.
-    pub fn of(place: Place, document: &Document) -> Self {
+    pub fn of(place: FieldAddress, document: &Document) -> Self {
         let mut all: Vec<_> = match place.kind() {
             _ if place == Key::To.into() => TARGETS
                 .iter()
@@ -58,7 +58,7 @@ impl Choices {
             }
         };
         let (typed, default) = (document.text(place), place.field().default);
-        let is_required = matches!(place, Place::Key(Key::Os | Key::AmiMode));
+        let is_required = matches!(place, FieldAddress::Key(Key::Os | Key::AmiMode));
         let has_default = all.iter().any(|choice| choice.id == default);
         if !is_required && !has_default {
             all.insert(0, &NOT_SET);

@@ -2,7 +2,7 @@
 
 use super::Choices;
 use crate::finding::Choice;
-use crate::preset::{Document, Entry, Place, Section};
+use crate::preset::{Document, ElementKind, FieldAddress, SetupItem};
 
 const URL: Choice = Choice {
     id: "url",
@@ -36,15 +36,15 @@ const OF_ARCHIVE: &[Choice] = &[
     S3,
 ];
 
-fn sources(entry: Entry) -> &'static [Choice] {
+fn sources(entry: SetupItem) -> &'static [Choice] {
     match entry {
-        Entry::Element(_, Section::Files, _) => OF_FILE,
-        Entry::Element(_, Section::Sources, _) => OF_ARCHIVE,
+        SetupItem::Element(_, ElementKind::Files, _) => OF_FILE,
+        SetupItem::Element(_, ElementKind::Sources, _) => OF_ARCHIVE,
         _ => &[],
     }
 }
 
-pub fn places(entry: Entry) -> Vec<Place> {
+pub fn addresses(entry: SetupItem) -> Vec<FieldAddress> {
     sources(entry)
         .iter()
         .map(|source| entry.at(source.id))
@@ -52,8 +52,12 @@ pub fn places(entry: Entry) -> Vec<Place> {
 }
 
 /// The source that holds something, or else the one that was chosen last, or else the first.
-pub fn in_force(entry: Entry, chosen: Option<Place>, document: &Document) -> Option<Place> {
-    let places = places(entry);
+pub fn in_force(
+    entry: SetupItem,
+    chosen: Option<FieldAddress>,
+    document: &Document,
+) -> Option<FieldAddress> {
+    let places = addresses(entry);
     let filled = places
         .iter()
         .find(|place| !document.text(**place).is_empty());
@@ -63,8 +67,8 @@ pub fn in_force(entry: Entry, chosen: Option<Place>, document: &Document) -> Opt
         .copied()
 }
 
-pub fn choices(entry: Entry, in_force: Option<Place>) -> Choices {
-    let chosen = places(entry)
+pub fn choices(entry: SetupItem, in_force: Option<FieldAddress>) -> Choices {
+    let chosen = addresses(entry)
         .into_iter()
         .position(|place| Some(place) == in_force);
     Choices {

@@ -1,23 +1,23 @@
 //! What would be refused, found out by trying it. That way the form needs no rules of its own.
 
-use super::{Choices, Row, relevance};
+use super::{Choices, FormRow, relevance};
 use crate::eks::AmiMode;
 use crate::export;
 use crate::finding::{Finding, Message, Rule};
-use crate::preset::{Document, Entry, FieldKind, Key, Place, Scope};
+use crate::preset::{Document, FieldAddress, FieldKind, Key, Scope, SetupItem};
 use crate::tui::session::Session;
 
 /// Why rows cannot be used, each with the answer that it is about if the row is a question.
 #[derive(Default)]
 pub struct Obstacles {
     /// The rows and the revision that were tried.
-    tried: (Vec<Row>, u64),
-    reasons: Vec<(Row, &'static str, Message)>,
+    tried: (Vec<FormRow>, u64),
+    reasons: Vec<(FormRow, &'static str, Message)>,
 }
 
 impl Obstacles {
     /// Trying takes an export for each row, so it waits for a pause in the typing.
-    pub fn refresh(&mut self, rows: &[Row], session: &Session) {
+    pub fn refresh(&mut self, rows: &[FormRow], session: &Session) {
         let is_current = self.tried.1 == session.revision || session.is_review_deferred();
         if self.tried.0 == rows && is_current {
             return;
@@ -26,7 +26,7 @@ impl Obstacles {
         self.reasons.clear();
         let (document, known) = (session.document(), &session.export().findings);
         for row in rows {
-            if let Row::Question(key) = row {
+            if let FormRow::Question(key) = row {
                 for choice in Choices::of((*key).into(), document).all {
                     let reason = of_answer(document, known, *key, choice.id);
                     self.reasons
@@ -39,7 +39,7 @@ impl Obstacles {
         }
     }
 
-    pub fn of(&self, row: Row, answer: &str) -> Option<&Message> {
+    pub fn of(&self, row: FormRow, answer: &str) -> Option<&Message> {
         let found = self
             .reasons
             .iter()
@@ -52,7 +52,7 @@ impl Obstacles {
 pub fn obstacle(
     document: &Document,
     known: &[Finding],
-    place: Place,
+    place: FieldAddress,
     typed: &str,
 ) -> Option<Message> {
     let mut tried = document.clone();
@@ -61,7 +61,7 @@ pub fn obstacle(
         let is_refusal = matches!(finding.rule, Rule::Unsupported | Rule::OsVersion)
             || (place, finding.rule) == (Key::AmiId.into(), Rule::Conflict);
         let is_caused = match place {
-            Place::Attribute(entry, _) if finding.location.key == Some(entry.path()) => true,
+            FieldAddress::Attribute(entry, _) if finding.location.key == Some(entry.path()) => true,
             _ => {
                 finding.is_about(&place.path())
                     || (place.scope() == Scope::Meta && !known.contains(finding))
@@ -88,11 +88,11 @@ fn of_answer(document: &Document, known: &[Finding], key: Key, answer: &str) -> 
 }
 
 /// A field that holds something has its real findings instead.
-fn of_row(row: Row, session: &Session) -> Option<Message> {
+fn of_row(row: FormRow, session: &Session) -> Option<Message> {
     let (document, export) = (session.document(), session.export());
     let place = match row {
-        Row::Field(place) => place,
-        Row::Entry(recipe @ Entry::Recipe(_)) if !document.has(recipe) => recipe.first(),
+        FormRow::Field(place) => place,
+        FormRow::Entry(recipe @ SetupItem::Recipe(_)) if !document.has(recipe) => recipe.first(),
         _ => return None,
     };
     if place.scope() == Scope::Meta || !document.text(place).is_empty() {

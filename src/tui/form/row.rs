@@ -1,21 +1,21 @@
 //! What a row of a form can be.
 
 use crate::finding::{Finding, KeyPath};
-use crate::preset::{Entry, FieldKind, Key, Place};
+use crate::preset::{FieldAddress, FieldKind, Key, SetupItem};
 use crate::tui::action::Action;
 use crate::tui::session::Session;
 use crate::tui::step::WizardStep;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Row {
+pub enum FormRow {
     Heading(&'static str),
     /// A field whose choices are all listed. The highlighted one is its value.
     Question(Key),
-    Field(Place),
+    Field(FieldAddress),
     /// Which of the entry's keys gives its content.
-    ContentFrom(Entry),
+    ContentFrom(SetupItem),
     /// A recipe, ticked or not, or a block or an element. It opens as a form.
-    Entry(Entry),
+    Entry(SetupItem),
     AddFile,
     Button(Action),
     /// Opens to the fields that few presets need.
@@ -33,8 +33,8 @@ pub enum Row {
     Deliver(Action),
 }
 
-impl Row {
-    pub fn place(self) -> Option<Place> {
+impl FormRow {
+    pub fn address(self) -> Option<FieldAddress> {
         match self {
             Self::Question(key) => Some(key.into()),
             Self::Field(place) => Some(place),
@@ -45,7 +45,7 @@ impl Row {
     pub fn path(self) -> Option<KeyPath> {
         match self {
             Self::Entry(entry) => Some(entry.path()),
-            _ => self.place().map(Place::path),
+            _ => self.address().map(FieldAddress::path),
         }
     }
 
@@ -57,8 +57,8 @@ impl Row {
     }
 
     /// The field, if it is edited by typing.
-    pub fn typed_place(self) -> Option<Place> {
-        self.place()
+    pub fn typed_address(self) -> Option<FieldAddress> {
+        self.address()
             .filter(|place| !matches!(place.kind(), FieldKind::Choice(_) | FieldKind::Bool))
     }
 
@@ -81,7 +81,9 @@ impl Row {
     /// The stage's key, if the row is a script with a pane of its own.
     pub fn stage(self) -> Option<Key> {
         match self {
-            Self::Field(Place::Key(key @ (Key::Pre | Key::Post | Key::EveryBoot))) => Some(key),
+            Self::Field(FieldAddress::Key(key @ (Key::Pre | Key::Post | Key::EveryBoot))) => {
+                Some(key)
+            }
             _ => None,
         }
     }

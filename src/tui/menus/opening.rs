@@ -6,22 +6,22 @@ use crate::eks::{Os, Target};
 use crate::finding::safe_to_show;
 use crate::preset::library::{self, Listed};
 use crate::preset::{Document, Key};
-use crate::repository::{Holding, Repository, Search, Wanted};
+use crate::repository::{Holding, Repository, RepositorySearch, Wanted};
 use crate::syntax::text;
 use crate::system::home::Home;
 use crate::tui::action::Action;
-use crate::tui::dialog::{Item, Menu, Pick, PromptTopic};
+use crate::tui::dialog::{Menu, MenuItem, Pick, PromptTopic};
 use crate::tui::draft::{self, Draft};
-use crate::tui::keys::{KeyMode, Keys};
+use crate::tui::keys::{KeyMap, KeyMode};
 
 const ABOUT_OPENING: &str = "A preset, or what you have today: user data, eksctl, Terraform, CloudFormation, Karpenter. You can also just paste it here.";
 
 /// `own_draft` belongs to the preset that is open, and is left out.
-pub fn start(home: &Home, own_draft: &Path, keys: &Keys) -> Menu {
+pub fn start(home: &Home, own_draft: &Path, keys: &KeyMap) -> Menu {
     let mut items = vec![
-        Item::new("New preset", "", Pick::New)
+        MenuItem::new("New preset", "", Pick::New)
             .with_more("Answer a few questions, each with Enter, and copy the result."),
-        Item::new("Open or import a file", "", Pick::Ask(PromptTopic::Open))
+        MenuItem::new("Open or import a file", "", Pick::Ask(PromptTopic::Open))
             .with_more(ABOUT_OPENING),
     ];
     let delete = keys.of(Action::Clear, KeyMode::Commands);
@@ -55,7 +55,7 @@ pub fn start(home: &Home, own_draft: &Path, keys: &Keys) -> Menu {
     Menu::new("Start", items)
 }
 
-fn item(listed: &Listed, pick: Pick) -> Item {
+fn item(listed: &Listed, pick: Pick) -> MenuItem {
     let os = listed
         .os
         .parse()
@@ -66,13 +66,13 @@ fn item(listed: &Listed, pick: Pick) -> Item {
         String::new()
     };
     let detail = format!("{os:12}  {:12}  {:8}  {age}", listed.mode, listed.cluster);
-    Item::new(&listed.origin.name, detail.trim_end(), pick)
+    MenuItem::new(&listed.origin.name, detail.trim_end(), pick)
 }
 
 /// The presets and EKS files in and below the current folder.
 pub fn nearby() -> Menu {
     // With no threads to be had, the list stays empty, and a path can still be typed.
-    let repository = Search::new(Wanted::Glance)
+    let repository = RepositorySearch::new(Wanted::Glance)
         .run(&[".".into()])
         .unwrap_or_default();
 
@@ -80,7 +80,7 @@ pub fn nearby() -> Menu {
     files.sort_by_key(|file| !matches!(file.holds, Holding::Preset(_)));
     let items = files.into_iter().filter_map(|file| {
         let what = describe(&file.holds, &repository)?;
-        Some(Item::new(
+        Some(MenuItem::new(
             file.path.display().to_string(),
             what,
             Pick::OpenFile(file.path.clone()),
@@ -133,12 +133,12 @@ pub fn resume(home: &Home, file: &Path) -> Option<Menu> {
             .is_ok_and(|draft| draft.source.origin.file == std::path::absolute(file).ok())
     };
     let path = draft::list(home).into_iter().find(is_its)?;
-    let draft = Item::new(
+    let draft = MenuItem::new(
         "Go on with the draft",
         format!("unsaved, {}", age(&path)),
         Pick::Resume(path),
     );
-    let items = [draft, Item::new("Open the file", "", Pick::Nothing)].map(|item| {
+    let items = [draft, MenuItem::new("Open the file", "", Pick::Nothing)].map(|item| {
         item.with_more("The start screen offers the draft until you save or delete it.")
     });
     Some(Menu::new("This preset has unsaved changes", items.to_vec()))

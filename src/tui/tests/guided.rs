@@ -4,7 +4,7 @@ use crossterm::event::MouseEventKind;
 
 use super::Wizard;
 use crate::preset::{Document, Key, Source};
-use crate::tui::form::Row;
+use crate::tui::form::FormRow;
 use crate::tui::step::WizardStep;
 
 #[test]
@@ -135,13 +135,13 @@ fn the_highlighted_choice_is_the_choice_and_tab_and_the_wheel_leave_it() {
             .screen(80, 24)
             .contains("eksctl · Bottlerocket")
     );
-    assert_eq!(wizard.press("2 Tab").app.form.row(), Row::More);
+    assert_eq!(wizard.press("2 Tab").app.form.row(), FormRow::More);
     for _ in 0..3 {
         wizard.point(MouseEventKind::ScrollDown, "Self-managed");
     }
     assert_eq!(
         (wizard.app.form.row(), wizard.text(Key::AmiMode).as_str()),
-        (Row::Continue, "managed")
+        (FormRow::Continue, "managed")
     );
 }
 
@@ -161,14 +161,14 @@ fn a_step_asks_for_what_its_target_and_cell_need() {
             .app
             .form
             .rows
-            .contains(&Row::Field(Key::Endpoint.into()))
+            .contains(&FormRow::Field(Key::Endpoint.into()))
     );
     assert!(
         wizard
             .app
             .form
             .unavailable
-            .contains(&Row::Field(Key::Subnets.into()))
+            .contains(&FormRow::Field(Key::Subnets.into()))
     );
     wizard.press("2").pick("Self-managed").press("3");
     assert!(
@@ -176,10 +176,10 @@ fn a_step_asks_for_what_its_target_and_cell_need() {
             .app
             .form
             .rows
-            .contains(&Row::Field(Key::Endpoint.into()))
+            .contains(&FormRow::Field(Key::Endpoint.into()))
     );
 
-    let signals = Row::Field(Key::Signals.into());
+    let signals = FormRow::Field(Key::Signals.into());
     let mut wizard = Wizard::new();
     wizard.press("Enter").pick("Terraform").press("7");
     assert!(!wizard.app.form.more.contains(&signals) && wizard.app.form.unavailable.is_empty());
@@ -266,7 +266,7 @@ fn home_and_end_reach_the_ends_of_a_step() {
             .screen(80, 24)
             .contains("▸ [ ] HTTP proxy")
     );
-    assert_eq!(wizard.press("End").app.form.row(), Row::Continue);
+    assert_eq!(wizard.press("End").app.form.row(), FormRow::Continue);
 }
 
 #[test]

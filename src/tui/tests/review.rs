@@ -2,7 +2,7 @@
 
 use super::Wizard;
 use crate::preset::Key;
-use crate::tui::form::Row;
+use crate::tui::form::FormRow;
 use crate::tui::step::WizardStep;
 use crate::tui::update;
 
@@ -97,7 +97,7 @@ fn the_to_dos_of_a_migration_stay_lead_to_their_lines_and_can_be_ticked_off() {
         .press("Esc 1 m Enter Enter");
     assert_eq!(
         (wizard.app.form.step, wizard.app.form.row()),
-        (WizardStep::Review, Row::Finding(0))
+        (WizardStep::Review, FormRow::Finding(0))
     );
 
     let line = wizard
@@ -154,7 +154,7 @@ fn a_to_do_that_no_field_holds_leads_to_its_field_and_gives_its_lines() {
         .press("Esc 1 m Enter");
     assert_eq!(
         wizard.press("Enter Enter Enter").app.form.row(),
-        Row::Field(Key::AmiRelease.into())
+        FormRow::Field(Key::AmiRelease.into())
     );
 }
 

@@ -7,7 +7,7 @@ use proptest::test_runner::{Config, RngSeed};
 
 use super::{CLICK, Wizard, key, mouse};
 use crate::preset::Key;
-use crate::tui::form::Row;
+use crate::tui::form::FormRow;
 
 #[test]
 fn every_screen_at_both_sizes() {
@@ -82,7 +82,7 @@ fn the_help_of_every_field_is_whole_at_80x24() {
         wizard.app.go_to(&key.path());
         let (row, help) = (wizard.app.form.row(), key.field().help);
         assert_eq!(row.path(), Some(key.path()));
-        if matches!(row, Row::Field(_)) && wizard.app.form.obstacle(row).is_none() {
+        if matches!(row, FormRow::Field(_)) && wizard.app.form.obstacle(row).is_none() {
             assert!(
                 wizard.words(80, 24).contains(&wizard.app.say(help)),
                 "{}",

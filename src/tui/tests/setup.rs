@@ -1,7 +1,7 @@
 //! The Set-up step.
 
 use super::Wizard;
-use crate::preset::{Entry, Key, Section};
+use crate::preset::{ElementKind, Key, SetupItem};
 
 #[test]
 fn set_up_is_added_edited_moved_switched_off_and_removed() {
@@ -93,7 +93,7 @@ fn a_recipe_that_the_os_refuses_is_among_the_reasons() {
 
 #[test]
 fn a_file_has_one_source_and_its_text_follows_the_choice() {
-    let file = Entry::Element(0, Section::Files, 0);
+    let file = SetupItem::Element(0, ElementKind::Files, 0);
     let mut wizard = Wizard::begun();
     wizard
         .press("6")

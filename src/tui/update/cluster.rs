@@ -4,14 +4,14 @@ use anyhow::{Result, anyhow, ensure};
 
 use crate::eks::ids;
 use crate::finding::Rule;
-use crate::preset::cluster_file::{self, Loaded};
+use crate::preset::cluster_file::{self, LoadedCluster};
 use crate::preset::{Document, Key, Scope};
 use crate::syntax::text;
-use crate::system::aws::{self, Request};
+use crate::system::aws::{self, AwsRequest};
 use crate::system::files;
 use crate::tui::app::{App, Awaited, describe_error};
 use crate::tui::dialog::{Dialog, PromptTopic};
-use crate::tui::form::Row;
+use crate::tui::form::FormRow;
 use crate::tui::menus;
 use crate::tui::step::WizardStep;
 use crate::tui::typing::Arrival;
@@ -30,7 +30,7 @@ pub fn load_file(app: &mut App, typed: &str) -> Result<()> {
 fn load(
     app: &mut App,
     source: &str,
-    apply: impl FnOnce(&mut Document) -> Result<Loaded>,
+    apply: impl FnOnce(&mut Document) -> Result<LoadedCluster>,
 ) -> Result<String> {
     app.commit();
     let loaded = app.session.change(
@@ -43,10 +43,10 @@ fn load(
         .take_if(|typing| typing.place.scope() == Scope::Cluster);
     let about_subnets = offer_subnets(app, &loaded.subnets);
     app.form.refresh(&app.session);
-    let is_answered = |row: &Row| {
+    let is_answered = |row: &FormRow| {
         !row.is_asked()
             || row
-                .place()
+                .address()
                 .is_some_and(|place| place.scope() == Scope::Cluster)
     };
     if app.form.step == WizardStep::Cluster && is_answered(&app.form.row()) {
@@ -85,7 +85,7 @@ pub fn offer(app: &mut App) {
 /// The menu is there at once, so that the answer never takes keys that were meant for the form.
 fn list(app: &mut App, region: Option<String>) -> Result<()> {
     app.request = Some((
-        Request::list_clusters(region.as_deref())?,
+        AwsRequest::list_clusters(region.as_deref())?,
         Awaited::Names(region),
     ));
     app.show(menus::clusters("Asking aws for your clusters…", &[], None));
@@ -102,7 +102,7 @@ pub fn ask_aws(app: &mut App, typed: &str) -> Result<()> {
     let region = words.next().map(ids::region).map(checked).transpose()?;
     let region = region.or(app.session.export().preset.cluster.region.clone());
     app.request = Some((
-        Request::describe_cluster(&name, region.as_deref())?,
+        AwsRequest::describe_cluster(&name, region.as_deref())?,
         Awaited::Cluster,
     ));
     Ok(())

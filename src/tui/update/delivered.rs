@@ -5,7 +5,7 @@ use anyhow::Result;
 use crate::finding::Severity;
 use crate::syntax::text;
 use crate::tui::action::Action;
-use crate::tui::app::{App, Message};
+use crate::tui::app::{App, Notice};
 
 /// Says that the export was copied or written, and that it has warnings if it has.
 pub fn report_delivery(app: &mut App, outcome: Result<String>) {
@@ -17,7 +17,7 @@ pub fn report_delivery(app: &mut App, outcome: Result<String>) {
     match outcome {
         Ok(done) if count > 0 => {
             let (warnings, key) = (text::count(count, "warning"), app.key(Action::Findings));
-            app.tell(Message::Caution(format!(
+            app.tell(Notice::Caution(format!(
                 "{done} It has {warnings}: press {key} to look."
             )));
         }

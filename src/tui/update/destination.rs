@@ -3,10 +3,10 @@
 use anyhow::Result;
 
 use crate::finding::Finding;
-use crate::sync::Writer;
+use crate::sync::FileWriter;
 use crate::syntax::text;
 use crate::tui::action::Action;
-use crate::tui::app::{App, Message};
+use crate::tui::app::{App, Notice};
 use crate::tui::dialog::Pick;
 use crate::tui::menus;
 use crate::tui::preview::Shown;
@@ -21,13 +21,13 @@ pub fn write(app: &mut App) {
     let errors = group.export.errors();
     let errors = text::join(errors.map(|error| with_its_help(app, error)), " ");
     if change.has_errors() && !group.needs_force {
-        app.tell(Message::Fault(format!("Nothing was written: {errors}")));
+        app.tell(Notice::Fault(format!("Nothing was written: {errors}")));
     } else if !change.is_stale() {
-        app.tell(Message::Done(format!("{file} is up to date.")));
+        app.tell(Notice::Done(format!("{file} is up to date.")));
     } else if app.preview.shown != Shown::Changes {
         app.stop_typing();
         super::show_in_preview(app, Shown::Changes);
-        app.tell(Message::Hint(format!(
+        app.tell(Notice::Hint(format!(
             "This is what changes in {file}. {} again writes it.",
             app.key(Action::Write)
         )));
@@ -61,7 +61,7 @@ pub fn write_now(app: &mut App) -> Result<()> {
         change.path.display()
     );
     change.ensure_writable(group.needs_force)?;
-    Writer::for_the_team(&app.session.sync_options()).write_only(&change)?;
+    FileWriter::for_the_team(&app.session.sync_options()).write_only(&change)?;
     app.session.touch();
     let unsaved = if app.session.is_unsaved() {
         format!(

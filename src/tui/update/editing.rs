@@ -5,9 +5,9 @@ use anyhow::{Result, bail};
 use crate::syntax::text;
 use crate::system::completion::{self, Completion};
 use crate::tui::action::Action;
-use crate::tui::app::{App, Message, TerminalTask};
+use crate::tui::app::{App, Notice, TerminalTask};
 use crate::tui::dialog::{Prompt, PromptTopic};
-use crate::tui::editor::{Extent, Search};
+use crate::tui::editor::{Extent, SearchDirection};
 use crate::tui::typing::Arrival;
 
 pub fn paste(app: &mut App, pasted: &str) {
@@ -16,7 +16,7 @@ pub fn paste(app: &mut App, pasted: &str) {
     app.start_typing(Arrival::Passing);
     let Some(typing) = &mut app.typing else {
         app.message
-            .get_or_insert(Message::Fault("Go to a text field to paste.".to_owned()));
+            .get_or_insert(Notice::Fault("Go to a text field to paste.".to_owned()));
         return;
     };
     typing.paste(pasted);
@@ -30,7 +30,7 @@ pub fn copy_or_cut(app: &mut App, action: Action) {
         .as_ref()
         .and_then(|typing| typing.editor.selected())
     else {
-        app.tell(Message::Fault(
+        app.tell(Notice::Fault(
             "Select some text first, with Shift or the mouse.".to_owned(),
         ));
         return;
@@ -50,7 +50,7 @@ pub fn copy(app: &mut App, text: String) {
 pub fn paste_copied(app: &mut App) {
     if app.copied_text.is_empty() {
         let text = "Nothing was cut or copied here. For the clipboard, use the terminal's paste.";
-        app.tell(Message::Fault(text.to_owned()));
+        app.tell(Notice::Fault(text.to_owned()));
     } else {
         paste(app, &app.copied_text.clone());
     }
@@ -67,7 +67,7 @@ pub fn complete(app: &mut App) {
         false => completion::complete_path_in(app.session.document().origin.folder(), &typed),
     };
     typing.replace(&completion.text);
-    app.message = listed(&completion).map(Message::Hint);
+    app.message = listed(&completion).map(Notice::Hint);
 }
 
 /// What to say of a completion that did not end at one name.
@@ -80,9 +80,9 @@ pub fn listed(completion: &Completion) -> Option<String> {
 }
 
 pub fn hand_to_editor(app: &mut App) {
-    match app.form.row().typed_place() {
+    match app.form.row().typed_address() {
         Some(place) => app.terminal_task = Some(TerminalTask::ExternalEditor(place)),
-        None => app.tell(Message::Fault("Go to a text field first.".to_owned())),
+        None => app.tell(Notice::Fault("Go to a text field first.".to_owned())),
     }
 }
 
@@ -91,7 +91,7 @@ pub fn ask(app: &mut App, topic: PromptTopic) {
     if app
         .form
         .row()
-        .typed_place()
+        .typed_address()
         .is_some_and(|place| place.kind().is_multiline())
     {
         app.start_typing(Arrival::ToEdit);
@@ -104,12 +104,12 @@ pub fn ask(app: &mut App, topic: PromptTopic) {
         _ => {
             let palette = app.key(Action::Palette);
             let text = format!("Go to a script first. To find a field, press {palette}.");
-            app.message.get_or_insert(Message::Fault(text));
+            app.message.get_or_insert(Notice::Fault(text));
         }
     }
 }
 
-pub fn find(app: &mut App, prompt: &mut Prompt, search: Search) {
+pub fn find(app: &mut App, prompt: &mut Prompt, search: SearchDirection) {
     let words = prompt.editor.text();
     let is_found = app
         .typing
@@ -120,7 +120,7 @@ pub fn find(app: &mut App, prompt: &mut Prompt, search: Search) {
 
 pub fn end_search(app: &mut App) {
     if let Some(typing) = &mut app.typing {
-        typing.editor.search("", Search::Here);
+        typing.editor.search("", SearchDirection::Here);
     }
 }
 

@@ -5,11 +5,11 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use crate::eks::Os;
-use crate::preset::{Document, FieldKind, Key, Origin, Place, Source, library};
-use crate::sync::{Change, Writer};
+use crate::preset::{Document, FieldAddress, FieldKind, Key, Origin, Source, library};
+use crate::sync::{FileChange, FileWriter};
 use crate::syntax::text;
 use crate::system::{editor, files};
-use crate::tui::app::{App, Message};
+use crate::tui::app::{App, Notice};
 use crate::tui::dialog::{Pick, PromptTopic};
 use crate::tui::{draft, menus};
 
@@ -89,9 +89,9 @@ pub fn save_over(app: &mut App, path: &Path) -> Result<()> {
     let (saved, after) = (format!("Saved {}.", path.display()), group(app));
     let preset = &app.session.export().preset;
     app.tell(if before == after || preset.export.to.is_raw() {
-        Message::Done(saved)
+        Notice::Done(saved)
     } else {
-        Message::Caution(format!(
+        Notice::Caution(format!(
             "{saved} The group is named after the preset, so `{before}` is now `{after}`, which makes \
              it another group. To keep the old one, set Group name."
         ))
@@ -128,13 +128,13 @@ pub fn write_over(app: &mut App, path: &Path) -> Result<()> {
     save_export(app, &app.session.change_to(path))
 }
 
-fn save_export(app: &mut App, change: &Change) -> Result<()> {
+fn save_export(app: &mut App, change: &FileChange) -> Result<()> {
     let group = &change.groups[0];
     if let Some(error) = group.export.errors().next().filter(|_| !group.needs_force) {
         bail!("{}", app.say(&error.message));
     }
 
-    Writer::for_one_export(&app.session.sync_options()).write_only(change)?;
+    FileWriter::for_one_export(&app.session.sync_options()).write_only(change)?;
     let done = format!(
         "Wrote the {} export to {}.",
         group.export.target(),
@@ -155,12 +155,12 @@ fn confirm_replacing(app: &mut App, path: &Path, trouble: &str, pick: Pick) {
 }
 
 /// A script that is kept in a file of its own is edited there.
-pub fn edit_externally(app: &mut App, place: Place) {
+pub fn edit_externally(app: &mut App, place: FieldAddress) {
     app.stop_typing();
     let document = app.session.document();
     let extension = match (place, place.kind()) {
-        (Place::Key(Key::DockerConfigJson), _) => "json",
-        (Place::Key(Key::ContainerdConfig), _) | (_, FieldKind::Table) => "toml",
+        (FieldAddress::Key(Key::DockerConfigJson), _) => "json",
+        (FieldAddress::Key(Key::ContainerdConfig), _) | (_, FieldKind::Table) => "toml",
         (_, FieldKind::Script) if app.session.export().preset.os == Os::Windows => "ps1",
         (_, FieldKind::Script | FieldKind::Parts) => "sh",
         _ => "txt",

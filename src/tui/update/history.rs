@@ -1,9 +1,9 @@
 //! Undo and redo, which show and say what they did.
 
-use crate::preset::{Key, Place};
+use crate::preset::{FieldAddress, Key};
 use crate::syntax::text;
 use crate::tui::action::Action;
-use crate::tui::app::{App, Message};
+use crate::tui::app::{App, Notice};
 use crate::tui::form::Choices;
 use crate::tui::step::label_of;
 use crate::tui::typing::Arrival;
@@ -14,7 +14,7 @@ pub fn undo_or_redo(app: &mut App, action: Action) {
         _ => (app.session.redo(), "Redid"),
     };
     let Some((place, deed)) = changed else {
-        return app.tell(Message::Done(format!(
+        return app.tell(Notice::Done(format!(
             "There is nothing to {}.",
             action.binding().name
         )));
@@ -50,7 +50,7 @@ pub fn undo_or_redo(app: &mut App, action: Action) {
     } else {
         String::new()
     };
-    app.tell(Message::Done(format!("{verb} {deed}.{redo}")));
+    app.tell(Notice::Done(format!("{verb} {deed}.{redo}")));
 }
 
 /// The line and the column in `after` at which it stops differing from `before`.
@@ -76,7 +76,7 @@ fn end_of_change(before: &str, after: &str) -> (usize, usize) {
         })
 }
 
-fn value_of(app: &App, place: Place) -> String {
+fn value_of(app: &App, place: FieldAddress) -> String {
     let document = app.session.document();
     let typed = document.text(place);
     match (

@@ -8,11 +8,11 @@ use super::files;
 use crate::eks::Os;
 use crate::import::{self, Imported};
 use crate::preset::{Document, Key, Origin, Source};
-use crate::read::{Group, Hints, Reader, Reading};
+use crate::read::{FileReading, Hints, NodeGroup, Reader};
 use crate::sync;
 use crate::system::files::relative;
 use crate::tui::app::App;
-use crate::tui::dialog::{Item, Menu, Opening, Pick};
+use crate::tui::dialog::{Menu, MenuItem, Opening, Pick};
 use crate::tui::menus;
 use crate::tui::session::Session;
 use crate::tui::step::WizardStep;
@@ -53,8 +53,8 @@ pub fn open(app: &mut App, opening: Opening) -> Result<()> {
     };
     let mut reader = Reader::new(hints);
     let contents = match (reader.read(&name, path, &opening.bytes)?, path) {
-        (Reading::Groups(contents), _) if !contents.may_be_a_preset(&name) => contents,
-        (Reading::Preset(text), None) => {
+        (FileReading::Groups(contents), _) if !contents.may_be_a_preset(&name) => contents,
+        (FileReading::Preset(text), None) => {
             app.open(
                 files::parse(&Source {
                     origin: Document::blank().origin,
@@ -66,12 +66,12 @@ pub fn open(app: &mut App, opening: Opening) -> Result<()> {
         }
         (_, path) => return files::open(app, &Origin::of_file(path.unwrap_or(Path::new("")))),
     };
-    let mut ask = |title: &str, items: Vec<Item>| app.show(Menu::new(title, items));
+    let mut ask = |title: &str, items: Vec<MenuItem>| app.show(Menu::new(title, items));
     let group = match opening.group.and_then(|index| contents.groups.get(index)) {
         Some(group) => group,
         None if contents.groups.len() > 1 => {
-            let item = |(index, group): (usize, &Group)| {
-                Item::new(
+            let item = |(index, group): (usize, &NodeGroup)| {
+                MenuItem::new(
                     &group.name,
                     group.os.map_or("", Os::name),
                     Pick::Import(Opening {
@@ -91,7 +91,7 @@ pub fn open(app: &mut App, opening: Opening) -> Result<()> {
     let systems = import::open_systems(group);
     if !systems.is_empty() {
         let item = |os: Os| {
-            Item::new(
+            MenuItem::new(
                 os.label(),
                 "",
                 Pick::Import(Opening {
@@ -115,12 +115,12 @@ pub fn open(app: &mut App, opening: Opening) -> Result<()> {
 }
 
 /// The preset names the group's file, if `sync` can keep the group current there.
-fn import_from(path: Option<&Path>, group: &Group, allow_outside: bool) -> Result<Imported> {
+fn import_from(path: Option<&Path>, group: &NodeGroup, allow_outside: bool) -> Result<Imported> {
     let Some(path) = path else {
         return import::import(group);
     };
 
-    let way_back = sync::way_back(path, group, allow_outside, &sync::Options::default());
+    let way_back = sync::way_back(path, group, allow_outside, &sync::WriteOptions::default());
     if matches!(way_back, sync::WayBack::Open) {
         let file = relative(path, Path::new("."));
         return import::import_in_place(group, &file.to_string_lossy());

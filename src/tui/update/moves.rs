@@ -2,10 +2,10 @@
 
 use super::{setup, update};
 use crate::finding::{Choice, KeyPath, Rule};
-use crate::preset::{Entry, Place};
+use crate::preset::{FieldAddress, SetupItem};
 use crate::tui::action::Action;
-use crate::tui::app::{App, Message};
-use crate::tui::form::{Choices, Row};
+use crate::tui::app::{App, Notice};
+use crate::tui::form::{Choices, FormRow};
 use crate::tui::menus;
 use crate::tui::preview::Shown;
 use crate::tui::step::{WizardStep, is_line_of};
@@ -15,36 +15,36 @@ use crate::tui::typing::Arrival;
 pub fn choose(app: &mut App) {
     match app.form.row() {
         _ if app.shows_preview_alone => app.shows_preview_alone = false,
-        Row::Heading(_) | Row::Applying => {}
-        Row::Summary(step) => app.go_to_step(step),
-        Row::Finding(_) => go_to_finding(app),
-        Row::Question(key) => {
+        FormRow::Heading(_) | FormRow::Applying => {}
+        FormRow::Summary(step) => app.go_to_step(step),
+        FormRow::Finding(_) => go_to_finding(app),
+        FormRow::Question(key) => {
             // A preset may hold no answer, or one that is no choice.
             let choices = Choices::of(key.into(), app.session.document());
             if choices.chosen.is_none() {
                 return highlight(app, key.into(), choices.towards(0));
             }
             go_on(app);
-            if app.form.row() == Row::Continue {
+            if app.form.row() == FormRow::Continue {
                 choose(app);
             }
         }
-        Row::Field(_) | Row::ContentFrom(_) => {
+        FormRow::Field(_) | FormRow::ContentFrom(_) => {
             if app.take_named_certificates() {
                 go_on(app);
             }
         }
-        Row::Entry(_) if app.form.is_just_done => go_on(app),
-        Row::Entry(entry) => setup::open(app, entry),
-        Row::AddFile => setup::add_file(app),
-        Row::Button(action) | Row::Deliver(action) => update(app, action),
-        Row::More => toggle_more(app),
-        Row::Unavailable => app.form.shows_reasons ^= true,
-        Row::Continue if app.form.opened.is_some() => {
+        FormRow::Entry(_) if app.form.is_just_done => go_on(app),
+        FormRow::Entry(entry) => setup::open(app, entry),
+        FormRow::AddFile => setup::add_file(app),
+        FormRow::Button(action) | FormRow::Deliver(action) => update(app, action),
+        FormRow::More => toggle_more(app),
+        FormRow::Unavailable => app.form.shows_reasons ^= true,
+        FormRow::Continue if app.form.opened.is_some() => {
             setup::close(app);
             app.form.is_just_done = true;
         }
-        Row::Continue => {
+        FormRow::Continue => {
             app.go_to_step(app.form.step.neighbour(1).unwrap_or(WizardStep::Review));
             offer_what_works(app);
         }
@@ -69,9 +69,9 @@ fn toggle_more(app: &mut App) {
 /// What Space does: it changes the row in place.
 pub fn edit(app: &mut App) {
     match app.form.row() {
-        row if row.typed_place().is_some() => app.start_typing(Arrival::ToEdit),
-        Row::Field(_) | Row::ContentFrom(_) => turn(app, 1),
-        Row::Entry(recipe @ Entry::Recipe(_)) if app.session.document().has(recipe) => {
+        row if row.typed_address().is_some() => app.start_typing(Arrival::ToEdit),
+        FormRow::Field(_) | FormRow::ContentFrom(_) => turn(app, 1),
+        FormRow::Entry(recipe @ SetupItem::Recipe(_)) if app.session.document().has(recipe) => {
             update(app, Action::SwitchOff)
         }
         _ => choose(app),
@@ -86,8 +86,8 @@ fn turn(app: &mut App, by: isize) {
         .choices(row, app.session.document())
         .and_then(|choices| choices.around(by));
     match (row, choice) {
-        (Row::ContentFrom(entry), Some(source)) => setup::take_content_from(app, entry, source),
-        (Row::Field(place), _) => highlight(app, place, choice),
+        (FormRow::ContentFrom(entry), Some(source)) => setup::take_content_from(app, entry, source),
+        (FormRow::Field(place), _) => highlight(app, place, choice),
         _ => {}
     }
 }
@@ -101,7 +101,7 @@ fn go_on(app: &mut App) {
 
 /// A question that is met for the first time starts on an answer that fits the earlier ones.
 fn offer_what_works(app: &mut App) {
-    let Row::Question(key) = app.form.row() else {
+    let FormRow::Question(key) = app.form.row() else {
         return;
     };
     let choices = Choices::of(key.into(), app.session.document());
@@ -113,7 +113,7 @@ fn offer_what_works(app: &mut App) {
 }
 
 /// Looking through the choices is one step of undo.
-pub fn highlight(app: &mut App, place: Place, choice: Option<&Choice>) {
+pub fn highlight(app: &mut App, place: FieldAddress, choice: Option<&Choice>) {
     if let Some(choice) = choice {
         app.session.amend(place, choice.id);
     }
@@ -123,7 +123,7 @@ pub fn highlight(app: &mut App, place: Place, choice: Option<&Choice>) {
 pub fn descend(app: &mut App, by: isize) {
     match app.form.row() {
         _ if app.shows_preview_alone => app.preview.scroll(by),
-        Row::Question(key) => highlight(
+        FormRow::Question(key) => highlight(
             app,
             key.into(),
             Choices::of(key.into(), app.session.document()).towards(by),
@@ -165,12 +165,12 @@ pub fn sideways(app: &mut App, by: isize) {
         .checked_add_signed(by)
         .and_then(|index| form.rows.get(index));
     match (row, beside) {
-        (Row::Field(_) | Row::ContentFrom(_), _)
-            if row.typed_place().is_none() && !app.is_browsing =>
+        (FormRow::Field(_) | FormRow::ContentFrom(_), _)
+            if row.typed_address().is_none() && !app.is_browsing =>
         {
             turn(app, by)
         }
-        (Row::Deliver(_), Some(Row::Deliver(_))) => next_row(app, by, Arrival::ToEdit),
+        (FormRow::Deliver(_), Some(FormRow::Deliver(_))) => next_row(app, by, Arrival::ToEdit),
         _ => browse_to(app, form.step.neighbour(by).unwrap_or(form.step)),
     }
 }
@@ -220,7 +220,7 @@ fn go_to_finding(app: &mut App) {
     match finding.key().cloned() {
         Some(path) => go_to_line(app, &path, finding.line()),
         None if finding.rule == Rule::NeedsYou => app.show(menus::todo(&app.session, finding)),
-        None => app.tell(Message::Hint(
+        None => app.tell(Notice::Hint(
             "This is about the export as a whole.".to_owned(),
         )),
     }

@@ -9,13 +9,15 @@ use crate::system::files::typed_path;
 use crate::tui::action::Action;
 use crate::tui::app::{App, describe_error};
 use crate::tui::dialog::{Dialog, Menu, Pick, Prompt, PromptTopic};
-use crate::tui::editor::{Editor, Extent, Search};
+use crate::tui::editor::{Editor, Extent, SearchDirection};
 
 pub fn update(app: &mut App, mut prompt: Box<Prompt>, action: Action) {
     match (prompt.topic, action) {
-        (PromptTopic::Find, Action::Up) => editing::find(app, &mut prompt, Search::Previous),
+        (PromptTopic::Find, Action::Up) => {
+            editing::find(app, &mut prompt, SearchDirection::Previous)
+        }
         (PromptTopic::Find, Action::Down | Action::Choose | Action::Find) => {
-            editing::find(app, &mut prompt, Search::Next)
+            editing::find(app, &mut prompt, SearchDirection::Next)
         }
         (_, Action::Choose) => return answer(app, prompt),
         (topic, Action::NextField) if topic.takes_a_path() => {
@@ -48,7 +50,7 @@ fn follow(app: &mut App, prompt: &mut Prompt) {
         menu.edit_filter(|filter| typed.trim_start_matches("./").clone_into(filter));
     }
     match prompt.topic {
-        PromptTopic::Find => editing::find(app, prompt, Search::Here),
+        PromptTopic::Find => editing::find(app, prompt, SearchDirection::Here),
         PromptTopic::SaveAs => prompt.remark = renaming(app, typed.trim()),
         _ => {}
     }

@@ -2,10 +2,10 @@
 
 use super::destination;
 use crate::finding::Rule;
-use crate::preset::{Key, Place};
+use crate::preset::{FieldAddress, Key};
 
 use crate::tui::action::Action;
-use crate::tui::app::{App, Message, OnQuit, TerminalTask};
+use crate::tui::app::{App, Notice, OnQuit, TerminalTask};
 use crate::tui::dialog::PromptTopic;
 use crate::tui::menus;
 
@@ -16,21 +16,21 @@ pub fn tick_off(app: &mut App) {
     };
     let place = finding
         .key()
-        .and_then(Place::holding)
+        .and_then(FieldAddress::holding)
         .unwrap_or(Key::Format.into());
     let deed = "ticking off a to-do".to_owned();
     let message = if app
         .session
         .change_own(place, deed, |document| document.close_todo(&finding))
     {
-        Message::Done(format!(
+        Notice::Done(format!(
             "Ticked off. {} brings it back.",
             app.key(Action::Undo)
         ))
     } else if finding.rule == Rule::NeedsYou {
-        Message::Fault("This to-do is in a script's own file: delete its comment there.".to_owned())
+        Notice::Fault("This to-do is in a script's own file: delete its comment there.".to_owned())
     } else {
-        Message::Fault("Only a to-do can be ticked off. This goes when it is mended.".to_owned())
+        Notice::Fault("Only a to-do can be ticked off. This goes when it is mended.".to_owned())
     };
     app.tell(message);
 }
@@ -53,7 +53,7 @@ pub fn deliver(app: &mut App, action: Action) {
     match action {
         Action::Copy if export.text.is_empty() => {
             let text = "There is nothing to copy: these nodes need no user data.";
-            app.tell(Message::Hint(text.to_owned()));
+            app.tell(Notice::Hint(text.to_owned()));
         }
         Action::Copy => app.terminal_task = Some(TerminalTask::Copy(export.text.clone())),
         Action::Print => app.terminal_task = Some(TerminalTask::Quit(OnQuit::PrintExport)),

@@ -1,16 +1,16 @@
 //! Actions on recipes, blocks and elements.
 
 use crate::finding::Choice;
-use crate::preset::{Document, Entry, Key, Section};
+use crate::preset::{Document, ElementKind, Key, SetupItem};
 use crate::tui::action::Action;
-use crate::tui::app::{App, Message};
-use crate::tui::form::Row;
+use crate::tui::app::{App, Notice};
+use crate::tui::form::FormRow;
 use crate::tui::menus;
 use crate::tui::step::WizardStep;
 
 /// The entry that is open, or else the one in focus, if the preset has it.
-fn current(app: &App) -> Option<Entry> {
-    let focused = if let Row::Entry(entry) = app.form.row() {
+fn current(app: &App) -> Option<SetupItem> {
+    let focused = if let FormRow::Entry(entry) = app.form.row() {
         Some(entry)
     } else {
         None
@@ -24,7 +24,7 @@ fn current(app: &App) -> Option<Entry> {
 /// The block that a new element goes into. It is made if there is none.
 fn receiving_block(app: &App) -> usize {
     match current(app) {
-        Some(Entry::Block(block) | Entry::Element(block, ..)) => block,
+        Some(SetupItem::Block(block) | SetupItem::Element(block, ..)) => block,
         _ => app
             .session
             .document()
@@ -46,23 +46,23 @@ pub fn add_file(app: &mut App) {
         app,
         app.session
             .document()
-            .next_element(receiving_block(app), Section::Files),
+            .next_element(receiving_block(app), ElementKind::Files),
     );
 }
 
 /// Opens the entry's form. A recipe that was not ticked is ticked first.
-pub fn open(app: &mut App, entry: Entry) {
+pub fn open(app: &mut App, entry: SetupItem) {
     if !app.session.document().has(entry) {
         return add(app, entry);
     }
-    if matches!(entry, Entry::Recipe(_)) && app.session.document().is_off(entry) {
+    if matches!(entry, SetupItem::Recipe(_)) && app.session.document().is_off(entry) {
         app.session.set(entry.off_switch().0, "");
     }
     app.go_to(&entry.path());
 }
 
 /// What was typed for the old source moves to the new one, so that nothing is lost.
-pub fn take_content_from(app: &mut App, entry: Entry, source: &Choice) {
+pub fn take_content_from(app: &mut App, entry: SetupItem, source: &Choice) {
     let (Some(old), new) = (app.form.content_from, entry.at(source.id)) else {
         return;
     };
@@ -78,7 +78,7 @@ pub fn take_content_from(app: &mut App, entry: Entry, source: &Choice) {
     app.form.content_from = Some(new);
 }
 
-pub fn add(app: &mut App, entry: Entry) {
+pub fn add(app: &mut App, entry: SetupItem) {
     let deed = format!("adding {}", entry.label());
     app.session
         .change(entry.first(), deed, |document| document.add(entry));
@@ -90,16 +90,16 @@ pub fn close(app: &mut App) {
     let Some(entry) = app.form.opened else { return };
     app.stop_typing();
     let document = app.session.document();
-    if !matches!(entry, Entry::Block(_)) && is_blank(document, entry) {
+    if !matches!(entry, SetupItem::Block(_)) && is_blank(document, entry) {
         app.session.change(
             Key::Setup.into(),
             format!("removing {}", entry.label()),
             |document| {
                 document.delete(entry);
-                if let Entry::Element(block, ..) = entry
-                    && is_blank(document, Entry::Block(block))
+                if let SetupItem::Element(block, ..) = entry
+                    && is_blank(document, SetupItem::Block(block))
                 {
-                    document.delete(Entry::Block(block));
+                    document.delete(SetupItem::Block(block));
                 }
             },
         );
@@ -107,7 +107,7 @@ pub fn close(app: &mut App) {
     app.show_in_list(entry);
 }
 
-fn is_blank(document: &Document, entry: Entry) -> bool {
+fn is_blank(document: &Document, entry: SetupItem) -> bool {
     let table = document
         .get(&entry.path())
         .and_then(|item| item.as_table_like());
@@ -116,7 +116,7 @@ fn is_blank(document: &Document, entry: Entry) -> bool {
 
 pub fn update(app: &mut App, action: Action) {
     let Some(entry) = current(app) else {
-        app.tell(Message::Fault(format!(
+        app.tell(Notice::Fault(format!(
             "Go to a ticked recipe or an element first, in step {}.",
             WizardStep::Setup as usize
         )));
@@ -139,7 +139,7 @@ pub fn update(app: &mut App, action: Action) {
                 .change(list, format!("removing {}", entry.label()), |document| {
                     document.delete(entry)
                 });
-            app.tell(Message::Done(format!(
+            app.tell(Notice::Done(format!(
                 "Removed. {} brings it back.",
                 app.key(Action::Undo)
             )));
@@ -152,7 +152,7 @@ pub fn update(app: &mut App, action: Action) {
             }),
     };
     if now.is_none() {
-        app.tell(Message::Fault(
+        app.tell(Notice::Fault(
             "It moves only among its own kind, since the kinds have a fixed order.".to_owned(),
         ));
     }

@@ -6,7 +6,7 @@ use unicode_width::UnicodeWidthStr;
 use super::draw::cells;
 use super::entry;
 use crate::tui::app::App;
-use crate::tui::form::Row;
+use crate::tui::form::FormRow;
 use crate::tui::theme::StyleRole;
 
 /// The columns of the pointer before a label, and of a finding's symbol after it.
@@ -45,12 +45,12 @@ impl Columns {
 }
 
 /// What stands in the column of labels. It is empty for a row that takes the whole width.
-pub fn label(app: &App, row: Row) -> String {
+pub fn label(app: &App, row: FormRow) -> String {
     match row {
-        Row::Field(place) if row.stage().is_none() => place.field().label.to_owned(),
-        Row::ContentFrom(_) => "Content from".to_owned(),
-        Row::Summary(step) => step.label().to_owned(),
-        Row::Entry(entry) => entry::name(app, entry),
+        FormRow::Field(place) if row.stage().is_none() => place.field().label.to_owned(),
+        FormRow::ContentFrom(_) => "Content from".to_owned(),
+        FormRow::Summary(step) => step.label().to_owned(),
+        FormRow::Entry(entry) => entry::name(app, entry),
         _ => String::new(),
     }
 }

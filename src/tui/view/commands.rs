@@ -12,8 +12,8 @@ use crate::preset::{Key, Stage};
 use crate::syntax::text;
 use crate::tui::action::Action;
 use crate::tui::app::App;
-use crate::tui::form::Row;
-use crate::tui::hits::Hit;
+use crate::tui::form::FormRow;
+use crate::tui::hits::ClickTarget;
 use crate::tui::theme::{StyleRole, symbol};
 use crate::tui::typing::Typing;
 
@@ -30,7 +30,7 @@ impl Stages {
     pub fn new(app: &App, room: Rect) -> Self {
         let most_lines = usize::from(room.height / 7).max(1);
         let least_in_focus = (room.height / 4).max(LEAST_IN_FOCUS);
-        let stage = |(index, row): (usize, &Row)| {
+        let stage = |(index, row): (usize, &FormRow)| {
             let key = row.stage()?;
             let count = app.session.document().text(key).lines().count();
             let height = match &app.typing {
@@ -147,7 +147,7 @@ fn script(frame: &mut Frame, area: Rect, app: &App, index: usize, key: Key) {
         }
         return;
     }
-    app.hits.add(area, Hit::Row(index));
+    app.hits.add(area, ClickTarget::Row(index));
     if script.trim().is_empty() {
         return about(frame, inner, app, key);
     }
@@ -189,7 +189,7 @@ fn way_on(app: &App, typing: &Typing) -> Option<String> {
 
 /// What the stage is for, or why it cannot be used here.
 fn about(frame: &mut Frame, area: Rect, app: &App, key: Key) {
-    let (text, role) = match app.form.obstacle(Row::Field(key.into())) {
+    let (text, role) = match app.form.obstacle(FormRow::Field(key.into())) {
         Some(reason) => (
             format!("Not here: {}.", app.say(reason)),
             StyleRole::Warning,

@@ -10,7 +10,7 @@ use super::draw::{Focus, at_most, cells, fitted, pane, put_lines, put_pane, wrap
 use super::{editor, menu};
 use crate::tui::app::App;
 use crate::tui::dialog::{Dialog, Prompt};
-use crate::tui::hits::Hit;
+use crate::tui::hits::ClickTarget;
 use crate::tui::theme::StyleRole;
 
 const WIDTH: u16 = 96;
@@ -41,7 +41,7 @@ pub fn view(frame: &mut Frame, screen: Rect, app: &App, dialog: &Dialog) {
     );
     frame.buffer_mut().set_style(screen, Modifier::DIM);
     frame.render_widget(Clear, area);
-    app.hits.add(area, Hit::Blank);
+    app.hits.add(area, ClickTarget::Blank);
     frame
         .buffer_mut()
         .set_style(area, app.theme.get(StyleRole::Base));

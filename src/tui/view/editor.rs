@@ -12,7 +12,7 @@ use crate::finding::Finding;
 use crate::syntax::highlight::{self, Token};
 use crate::tui::app::App;
 use crate::tui::editor::Editor;
-use crate::tui::hits::Hit;
+use crate::tui::hits::ClickTarget;
 use crate::tui::theme::{StyleRole, Theme, symbol};
 
 /// `hint` shows while there is no text.
@@ -26,7 +26,7 @@ pub fn plain(frame: &mut Frame, area: Rect, app: &App, editor: &Editor, hint: &s
         width: area.width - 1,
         ..area
     };
-    app.hits.add(area, Hit::Editor);
+    app.hits.add(area, ClickTarget::Editor);
     editor.height.set(area.height);
     frame.render_widget(editor.widget(), text);
     if editor.widget().is_empty() {

@@ -3,20 +3,20 @@
 use ratatui::text::{Line, Span};
 
 use super::draw::{cells, fitted};
-use crate::preset::{Entry, Key, Recipe, Stage};
+use crate::preset::{Key, Recipe, SetupItem, Stage};
 use crate::syntax::{secrets, text};
 use crate::tui::app::App;
 use crate::tui::theme::StyleRole;
 
-pub fn name(app: &App, entry: Entry) -> String {
+pub fn name(app: &App, entry: SetupItem) -> String {
     let document = app.session.document();
     match entry {
-        Entry::Recipe(_) if document.has(entry) && !document.is_off(entry) => {
+        SetupItem::Recipe(_) if document.has(entry) && !document.is_off(entry) => {
             format!("[x] {}", entry.label())
         }
-        Entry::Recipe(_) => format!("[ ] {}", entry.label()),
-        Entry::Element(..) => format!("  {}", entry.label()),
-        Entry::Block(index) => match document.text(entry.first()) {
+        SetupItem::Recipe(_) => format!("[ ] {}", entry.label()),
+        SetupItem::Element(..) => format!("  {}", entry.label()),
+        SetupItem::Block(index) => match document.text(entry.first()) {
             name if name.is_empty() => format!("Block {}", index + 1),
             name => format!("Block {name}"),
         },
@@ -24,7 +24,7 @@ pub fn name(app: &App, entry: Entry) -> String {
 }
 
 /// What the entry holds.
-pub fn summary(app: &App, entry: Entry, width: u16) -> Line<'static> {
+pub fn summary(app: &App, entry: SetupItem, width: u16) -> Line<'static> {
     let document = app.session.document();
     if !document.has(entry) {
         return Line::default();
@@ -34,10 +34,10 @@ pub fn summary(app: &App, entry: Entry, width: u16) -> Line<'static> {
         .matches("BEGIN CERTIFICATE")
         .count();
     let summary = match entry {
-        Entry::Recipe(Recipe::PrivateCa) if certificates > 0 => {
+        SetupItem::Recipe(Recipe::PrivateCa) if certificates > 0 => {
             text::count(certificates, "certificate")
         }
-        Entry::Block(_) => {
+        SetupItem::Block(_) => {
             let stage = document
                 .text(entry.at("stage"))
                 .parse()
@@ -45,7 +45,10 @@ pub fn summary(app: &App, entry: Entry, width: u16) -> Line<'static> {
             format!("runs {}", stage.label().to_lowercase())
         }
         _ => {
-            let mut texts = entry.places().into_iter().map(|place| document.text(place));
+            let mut texts = entry
+                .addresses()
+                .into_iter()
+                .map(|place| document.text(place));
             texts
                 .find(|text| !text.is_empty())
                 .unwrap_or_default()
@@ -54,7 +57,7 @@ pub fn summary(app: &App, entry: Entry, width: u16) -> Line<'static> {
         }
     };
     let is_off = document.is_off(entry)
-        || matches!(entry, Entry::Element(block, ..) if document.is_off(Entry::Block(block)));
+        || matches!(entry, SetupItem::Element(block, ..) if document.is_off(SetupItem::Block(block)));
     let (state, role) = if is_off {
         ("off: ", StyleRole::Muted)
     } else {

@@ -7,11 +7,11 @@ use unicode_width::UnicodeWidthStr;
 use super::columns::{Columns, POINTER};
 use super::draw::{cells, fitted};
 use crate::finding::KeyPath;
-use crate::preset::{FieldKind, Key, Place};
+use crate::preset::{FieldAddress, FieldKind, Key};
 use crate::syntax::text;
 use crate::tui::app::App;
 use crate::tui::editor::{Editor, Extent};
-use crate::tui::form::{Choices, Row};
+use crate::tui::form::{Choices, FormRow};
 use crate::tui::step::is_line_of;
 use crate::tui::theme::StyleRole;
 
@@ -21,7 +21,12 @@ const MOST_EDITOR_ROWS: usize = 12;
 const TALLEST_SCREEN: usize = 120;
 
 /// `head` is all that stands before the value.
-pub fn lines(app: &App, head: Line<'static>, place: Place, columns: Columns) -> Vec<Line<'static>> {
+pub fn lines(
+    app: &App,
+    head: Line<'static>,
+    place: FieldAddress,
+    columns: Columns,
+) -> Vec<Line<'static>> {
     let (theme, width) = (&app.theme, columns.value_width());
     if let Some(typing) = app.typing.as_ref().filter(|typing| typing.place == place) {
         let below = match is_edited_below(place) {
@@ -34,8 +39,8 @@ pub fn lines(app: &App, head: Line<'static>, place: Place, columns: Columns) -> 
         ]
         .concat();
     }
-    if Row::Field(place).typed_place().is_none() {
-        return vec![choice(app, head, Row::Field(place), columns)];
+    if FormRow::Field(place).typed_address().is_none() {
+        return vec![choice(app, head, FormRow::Field(place), columns)];
     }
     let typed = app.session.document().text(place);
     if typed.trim().is_empty() {
@@ -78,13 +83,13 @@ pub fn lines(app: &App, head: Line<'static>, place: Place, columns: Columns) -> 
 }
 
 /// A row that is turned through its choices.
-pub fn choice(app: &App, mut head: Line<'static>, row: Row, columns: Columns) -> Line<'static> {
+pub fn choice(app: &App, mut head: Line<'static>, row: FormRow, columns: Columns) -> Line<'static> {
     let (document, width) = (app.session.document(), columns.value_width());
     let Some(choices) = app.form.choices(row, document) else {
         return head;
     };
-    let typed = row.place().map(|place| document.text(place));
-    let text = match (choices.current(), row.place()) {
+    let typed = row.address().map(|place| document.text(place));
+    let text = match (choices.current(), row.address()) {
         (None, _) => typed.as_deref().unwrap_or_default(),
         _ if row == app.form.row() => {
             head.extend(turnable(app, &choices, width));
@@ -154,7 +159,7 @@ pub fn rows_needed(editor: &Editor, width: u16) -> usize {
 }
 
 /// Whether the field's editor needs the whole width, and so stands below its label.
-pub fn is_edited_below(place: Place) -> bool {
+pub fn is_edited_below(place: FieldAddress) -> bool {
     matches!(
         place.kind(),
         FieldKind::Script | FieldKind::Parts | FieldKind::Table | FieldKind::Args
@@ -162,7 +167,7 @@ pub fn is_edited_below(place: Place) -> bool {
 }
 
 /// The part of the row's area that the editor takes.
-pub fn editor_area(place: Place, row: Rect, columns: Columns) -> Rect {
+pub fn editor_area(place: FieldAddress, row: Rect, columns: Columns) -> Rect {
     let (down, right) = if is_edited_below(place) {
         (1, POINTER - 1)
     } else {
@@ -176,9 +181,9 @@ pub fn editor_area(place: Place, row: Rect, columns: Columns) -> Rect {
     .intersection(row)
 }
 
-fn default(app: &App, place: Place) -> String {
+fn default(app: &App, place: FieldAddress) -> String {
     match place {
-        Place::Key(Key::GroupName) => {
+        FieldAddress::Key(Key::GroupName) => {
             format!(
                 "{}, after the preset",
                 app.session.export().preset.group.name
@@ -189,7 +194,7 @@ fn default(app: &App, place: Place) -> String {
 }
 
 /// What an empty field shows while it has the focus.
-pub fn hint(app: &App, place: Place) -> String {
+pub fn hint(app: &App, place: FieldAddress) -> String {
     let field = place.field();
     match place.kind() {
         _ if place == Key::Certificates.into() => {

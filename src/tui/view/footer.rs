@@ -9,29 +9,29 @@ use crate::finding::Rule;
 use crate::tui::action::Action::{self, *};
 use crate::tui::app::App;
 use crate::tui::dialog::{Dialog, PromptTopic};
-use crate::tui::form::Row;
-use crate::tui::hits::Hit;
+use crate::tui::form::FormRow;
+use crate::tui::hits::ClickTarget;
 use crate::tui::keys::KeyMode;
 use crate::tui::theme::StyleRole;
 use crate::tui::typing::Typing;
 
-type Hints = &'static [(Action, &'static str)];
+type KeyHints = &'static [(Action, &'static str)];
 
 /// A key that stands for its pair, and how the two are shown.
 const PAIRS: [(&str, &str); 4] = [("Down", "↑↓"), ("Right", "←→"), ("<", "<>"), ("J", "J/K")];
 
 /// These follow the row's own, as far as there is room.
 #[rustfmt::skip]
-const IN_ANY_STEP: Hints = &[
+const IN_ANY_STEP: KeyHints = &[
     (Copy, "copy"), (Save, "save"), (TogglePreview, "preview"), (Palette, "commands"),
     (Undo, "undo"), (NextTarget, "target"), (Quit, "quit"),
 ];
 
 /// In a text field, a plain "copy" would be taken to mean its text.
-const IN_ANY_FIELD: Hints = &[(Copy, "copy export")];
+const IN_ANY_FIELD: KeyHints = &[(Copy, "copy export")];
 
 #[rustfmt::skip]
-fn hints(app: &App) -> Vec<Hints> {
+fn hints(app: &App) -> Vec<KeyHints> {
     match (&app.dialog, &app.start, &app.typing) {
         (Some(Dialog::Prompt(prompt)), ..) if prompt.topic == PromptTopic::Find => vec![&[(Choose, "next"), (Leave, "done")]],
         (Some(Dialog::Prompt(prompt)), ..) if prompt.topic.takes_a_path() => vec![&[(Choose, "confirm"), (NextField, "complete"), (Leave, "cancel")]],
@@ -45,7 +45,7 @@ fn hints(app: &App) -> Vec<Hints> {
 }
 
 #[rustfmt::skip]
-fn while_typing(typing: &Typing) -> Hints {
+fn while_typing(typing: &Typing) -> KeyHints {
     match (typing.takes_enter(), typing.is_script()) {
         _ if typing.editor.has_selection() => &[(Cut, "cut"), (CopyText, "copy"), (Paste, "paste")],
         _ if typing.is_path() => &[(NextField, "complete"), (Choose, "next"), (Leave, "stop typing")],
@@ -57,22 +57,22 @@ fn while_typing(typing: &Typing) -> Hints {
 }
 
 #[rustfmt::skip]
-fn on_row(app: &App) -> Hints {
+fn on_row(app: &App) -> KeyHints {
     match app.form.row() {
-        Row::Question(_) if app.form.rows.len() > 2 => &[(Down, "choose"), (Choose, "next"), (NextField, "more"), (NextStep, "steps")],
-        Row::Question(_) => &[(Down, "choose"), (Choose, "next"), (NextStep, "steps")],
-        row @ Row::Field(_) if row.typed_place().is_some() => &[(Choose, "next"), (Edit, "type"), (Clear, "clear"), (NextStep, "steps")],
-        Row::Entry(_) if app.form.is_just_done => &[(Choose, "next"), (Down, "add more"), (Clear, "remove")],
-        Row::Entry(entry) if !app.session.document().has(entry) => &[(Choose, "tick"), (Down, "move"), (NextStep, "steps")],
-        Row::Field(_) | Row::ContentFrom(_) => &[(NextStep, "change"), (Choose, "next"), (Down, "move")],
-        Row::Entry(_) => &[(Choose, "open"), (Down, "move"), (Clear, "remove"), (SwitchOff, "on/off"), (MoveUp, "reorder"), (Add, "add")],
+        FormRow::Question(_) if app.form.rows.len() > 2 => &[(Down, "choose"), (Choose, "next"), (NextField, "more"), (NextStep, "steps")],
+        FormRow::Question(_) => &[(Down, "choose"), (Choose, "next"), (NextStep, "steps")],
+        row @ FormRow::Field(_) if row.typed_address().is_some() => &[(Choose, "next"), (Edit, "type"), (Clear, "clear"), (NextStep, "steps")],
+        FormRow::Entry(_) if app.form.is_just_done => &[(Choose, "next"), (Down, "add more"), (Clear, "remove")],
+        FormRow::Entry(entry) if !app.session.document().has(entry) => &[(Choose, "tick"), (Down, "move"), (NextStep, "steps")],
+        FormRow::Field(_) | FormRow::ContentFrom(_) => &[(NextStep, "change"), (Choose, "next"), (Down, "move")],
+        FormRow::Entry(_) => &[(Choose, "open"), (Down, "move"), (Clear, "remove"), (SwitchOff, "on/off"), (MoveUp, "reorder"), (Add, "add")],
         row if row.finding(&app.session).is_some_and(|finding| finding.rule == Rule::NeedsYou) => {
             &[(Choose, "go to it"), (Clear, "tick off"), (Down, "move")]
         }
-        Row::Finding(_) | Row::Summary(_) => &[(Choose, "go to it"), (Down, "move"), (Write, "write")],
-        Row::Deliver(_) => &[(Choose, "press"), (Down, "move"), (Write, "write"), (Diff, "diff")],
-        Row::Continue => &[(Choose, "continue"), (Down, "move"), (NextStep, "steps")],
-        Row::More | Row::Unavailable => &[(Choose, "open or close"), (Down, "move"), (NextStep, "steps")],
+        FormRow::Finding(_) | FormRow::Summary(_) => &[(Choose, "go to it"), (Down, "move"), (Write, "write")],
+        FormRow::Deliver(_) => &[(Choose, "press"), (Down, "move"), (Write, "write"), (Diff, "diff")],
+        FormRow::Continue => &[(Choose, "continue"), (Down, "move"), (NextStep, "steps")],
+        FormRow::More | FormRow::Unavailable => &[(Choose, "open or close"), (Down, "move"), (NextStep, "steps")],
         _ => &[(Choose, "choose"), (Down, "move")],
     }
 }
@@ -86,14 +86,16 @@ pub fn view(frame: &mut Frame, area: Rect, app: &App) {
     };
     let help = hint(app, Help, "help").filter(|_| app.dialog.is_none());
     let room = usize::from(area.width).saturating_sub(help.as_ref().map_or(0, Line::width));
-    let mut shown = vec![(Line::from(badge), Hit::Blank)];
+    let mut shown = vec![(Line::from(badge), ClickTarget::Blank)];
     for (action, label) in hints(app).concat() {
         let used: usize = shown.iter().map(|(line, _)| line.width()).sum();
-        let is_new = shown.iter().all(|(_, hit)| *hit != Hit::Action(action));
+        let is_new = shown
+            .iter()
+            .all(|(_, hit)| *hit != ClickTarget::Action(action));
         let fitting = hint(app, action, label).filter(|hint| is_new && used + hint.width() <= room);
-        shown.extend(fitting.map(|hint| (hint, Hit::Action(action))));
+        shown.extend(fitting.map(|hint| (hint, ClickTarget::Action(action))));
     }
-    shown.extend(help.map(|help| (help, Hit::Action(Help))));
+    shown.extend(help.map(|help| (help, ClickTarget::Action(Help))));
     app.hits
         .add_along(area, shown.iter().map(|(line, hit)| (line.width(), *hit)));
     put_lines(

@@ -10,24 +10,24 @@ use super::columns::Columns;
 use super::draw::{Focus, cells, pane, put_lines, put_pane};
 use super::rows::{self, Density};
 use super::{editor, field, help};
-use crate::preset::Entry;
+use crate::preset::SetupItem;
 use crate::tui::action::Action;
 use crate::tui::app::App;
-use crate::tui::form::{Choices, Row};
-use crate::tui::hits::Hit;
+use crate::tui::form::{Choices, FormRow};
+use crate::tui::hits::ClickTarget;
 use crate::tui::theme::StyleRole;
 
 /// The pane's content, laid out before the screen is shared out, so that its height is known.
-pub struct Page {
+pub struct FormPage {
     columns: Columns,
     /// Each line, with what a click on it reaches.
-    lines: Vec<(Line<'static>, Hit)>,
+    lines: Vec<(Line<'static>, ClickTarget)>,
     /// The lines that have to be in sight.
     focused: Option<Range<usize>>,
     help: Vec<Line<'static>>,
 }
 
-impl Page {
+impl FormPage {
     /// Choices are explained one by one if the pane then fits `room`.
     pub fn new(app: &App, room: Rect) -> Self {
         let roomy = Self::laid_out(app, room, Density::Roomy);
@@ -48,7 +48,7 @@ impl Page {
                 continue;
             }
             focused = Some(match row {
-                Row::Question(key) if density == Density::Tight => {
+                FormRow::Question(key) if density == Density::Tight => {
                     let chosen = Choices::of((*key).into(), app.session.document()).chosen;
                     start + chosen.unwrap_or(0)..start + chosen.unwrap_or(0) + 1
                 }
@@ -80,7 +80,7 @@ impl Page {
     pub fn view(self, frame: &mut Frame, area: Rect, app: &App) {
         let (theme, form) = (&app.theme, &app.form);
         let has_focus = form.row().stage().is_none() && app.dialog.is_none();
-        let title = form.opened.map_or(form.step.about(), Entry::label);
+        let title = form.opened.map_or(form.step.about(), SetupItem::label);
         let mut block = pane(theme, title, Focus::here_if(has_focus));
         let inner = block.inner(area);
         let spare = inner.height.saturating_sub(cells(self.lines.len()));
@@ -145,7 +145,7 @@ impl Page {
             let margin = usize::from(height >= focused.len() + 2);
             top = top.max((focused.end + margin).saturating_sub(height));
             top = top.min(focused.start.saturating_sub(margin));
-        } else if matches!(app.form.row(), Row::Deliver(_)) {
+        } else if matches!(app.form.row(), FormRow::Deliver(_)) {
             // What is needed for the next step stands last.
             top = self.lines.len();
         }
@@ -161,18 +161,18 @@ fn buttons(app: &App, area: Rect) -> Line<'static> {
     let mut buttons = Vec::new();
     for (index, row) in app.form.rows.iter().enumerate() {
         let label = match row {
-            Row::Continue if app.form.opened.is_some() => "Done",
-            Row::Continue => "Continue",
-            Row::Deliver(Action::Copy) => "Copy",
-            Row::Deliver(Action::Write)
+            FormRow::Continue if app.form.opened.is_some() => "Done",
+            FormRow::Continue => "Continue",
+            FormRow::Deliver(Action::Copy) => "Copy",
+            FormRow::Deliver(Action::Write)
                 if app.session.export().preset.export.destination.is_some() =>
             {
                 "Write back"
             }
-            Row::Deliver(Action::Write) if area.width >= 56 => "Write a file",
-            Row::Deliver(Action::Write) => "Write",
-            Row::Deliver(_) if area.width >= 56 => "Save the preset",
-            Row::Deliver(_) => "Save",
+            FormRow::Deliver(Action::Write) if area.width >= 56 => "Write a file",
+            FormRow::Deliver(Action::Write) => "Write",
+            FormRow::Deliver(_) if area.width >= 56 => "Save the preset",
+            FormRow::Deliver(_) => "Save",
             _ => continue,
         };
         let (pointer, role) = if index == app.form.focus {
@@ -183,7 +183,7 @@ fn buttons(app: &App, area: Rect) -> Line<'static> {
         let button = Span::styled(pointer, app.theme.on_border(StyleRole::Accent))
             + Span::styled(format!("[ {label} ]"), app.theme.on_border(role))
             + Span::raw(" ");
-        buttons.push((button, Hit::Row(index)));
+        buttons.push((button, ClickTarget::Row(index)));
     }
     let width = cells(buttons.iter().map(|(button, _)| button.width()).sum());
     let x = area.right().saturating_sub(width + 1);

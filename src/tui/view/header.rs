@@ -8,7 +8,7 @@ use super::draw::{cells, fitted, put_lines};
 use crate::finding::{Finding, Severity};
 use crate::syntax::text;
 use crate::tui::app::App;
-use crate::tui::hits::Hit;
+use crate::tui::hits::ClickTarget;
 use crate::tui::step::WizardStep;
 use crate::tui::theme::{StyleRole, symbol};
 
@@ -45,7 +45,7 @@ fn heading(frame: &mut Frame, area: Rect, app: &App) {
         Constraint::Length(cells(facts.width())),
     ])
     .areas(area);
-    app.hits.add(right, Hit::Step(WizardStep::Target));
+    app.hits.add(right, ClickTarget::Step(WizardStep::Target));
     put_lines(frame, area, [title]);
     put_lines(frame, right, [facts]);
 }
@@ -72,7 +72,7 @@ fn steps(frame: &mut Frame, area: Rect, app: &App) {
             break;
         }
     }
-    let hits = WizardStep::ALL.iter().map(|step| Hit::Step(*step));
+    let hits = WizardStep::ALL.iter().map(|step| ClickTarget::Step(*step));
     app.hits
         .add_along(area, tabs.iter().map(Line::width).zip(hits));
     put_lines(frame, area, [tabs.into_iter().flatten().collect()]);

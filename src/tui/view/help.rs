@@ -4,11 +4,11 @@ use ratatui::text::Line;
 
 use super::draw::wrapped;
 use super::rows::Density;
-use crate::preset::Place;
+use crate::preset::FieldAddress;
 use crate::syntax::secrets;
 use crate::tui::action::Action;
 use crate::tui::app::App;
-use crate::tui::form::Row;
+use crate::tui::form::FormRow;
 use crate::tui::step::WizardStep;
 use crate::tui::theme::StyleRole;
 
@@ -21,9 +21,9 @@ pub fn lines(app: &App, width: u16, density: Density) -> Vec<Line<'static>> {
         .choices(row, app.session.document())
         .and_then(|choices| choices.current());
     let obstacle = match row {
-        Row::Question(_) if density == Density::Roomy => return Vec::new(),
+        FormRow::Question(_) if density == Density::Roomy => return Vec::new(),
         _ if row.stage().is_some() => return Vec::new(),
-        Row::Question(_) => chosen.and_then(|choice| app.form.obstacle_to(choice)),
+        FormRow::Question(_) => chosen.and_then(|choice| app.form.obstacle_to(choice)),
         _ => app.form.obstacle(row),
     };
     if let Some(reason) = obstacle {
@@ -35,8 +35,8 @@ pub fn lines(app: &App, width: u16, density: Density) -> Vec<Line<'static>> {
     }
     let about = chosen.map_or("", |choice| choice.about);
     let text = match row {
-        Row::Question(_) | Row::ContentFrom(_) => about.to_owned(),
-        Row::Field(Place::Attribute(_, field)) if field.path == "file" => {
+        FormRow::Question(_) | FormRow::ContentFrom(_) => about.to_owned(),
+        FormRow::Field(FieldAddress::Attribute(_, field)) if field.path == "file" => {
             let folder =
                 std::path::absolute(app.session.document().origin.folder()).unwrap_or_default();
             format!(
@@ -44,8 +44,8 @@ pub fn lines(app: &App, width: u16, density: Density) -> Vec<Line<'static>> {
                 folder.display()
             )
         }
-        Row::Field(place) => format!("{}\n{about}", app.say(place.field().help)),
-        Row::Finding(_) => {
+        FormRow::Field(place) => format!("{}\n{about}", app.say(place.field().help)),
+        FormRow::Finding(_) => {
             let todo = row
                 .finding(&app.session)
                 .and_then(|finding| app.session.own_document().todo_text(finding));
@@ -71,31 +71,31 @@ pub fn lines(app: &App, width: u16, density: Density) -> Vec<Line<'static>> {
     )
 }
 
-fn about_row(app: &App, row: Row) -> &'static str {
+fn about_row(app: &App, row: FormRow) -> &'static str {
     match (row, app.form.opened) {
-        (Row::Entry(entry), _) | (Row::Continue, Some(entry)) => entry.about(),
-        (Row::Button(Action::AskAws), _) => {
+        (FormRow::Entry(entry), _) | (FormRow::Continue, Some(entry)) => entry.about(),
+        (FormRow::Button(Action::AskAws), _) => {
             "Lists your clusters with the aws CLI, and fills in the one that you pick. It only reads."
         }
-        (Row::Button(Action::LoadCluster), _) => {
+        (FormRow::Button(Action::LoadCluster), _) => {
             "Fills in the cluster from the output of: aws eks describe-cluster --name NAME"
         }
-        (Row::Button(Action::InstanceTypes), _) => {
+        (FormRow::Button(Action::InstanceTypes), _) => {
             "Every type, with its processors, memory and max pods."
         }
-        (Row::Button(Action::Migrate), _) => {
+        (FormRow::Button(Action::Migrate), _) => {
             "Rewrites what it can, and lists the rest as to-dos. Undo takes it back."
         }
-        (Row::Button(Action::Add), _) => {
+        (FormRow::Button(Action::Add), _) => {
             "Recipes run first, then blocks, then the stage's commands."
         }
-        (Row::AddFile, _) => {
+        (FormRow::AddFile, _) => {
             "Its content is typed here, copied from a local file, or fetched at boot."
         }
-        (Row::More, _) if app.form.shows_more => "Enter hides those that are not set.",
-        (Row::More, _) => "These are optional. Enter shows them, with their defaults.",
-        (Row::Unavailable, _) => "What this OS, AMI mode or target cannot carry, and why.",
-        (Row::Continue, _) => match app.form.step {
+        (FormRow::More, _) if app.form.shows_more => "Enter hides those that are not set.",
+        (FormRow::More, _) => "These are optional. Enter shows them, with their defaults.",
+        (FormRow::Unavailable, _) => "What this OS, AMI mode or target cannot carry, and why.",
+        (FormRow::Continue, _) => match app.form.step {
             WizardStep::Target => "Next: the OS.",
             WizardStep::Os => "Next: who picks the AMI.",
             WizardStep::AmiMode => "Next: the cluster and the group.",

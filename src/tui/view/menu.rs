@@ -7,8 +7,8 @@ use unicode_width::UnicodeWidthStr;
 
 use super::draw::{cells, fitted, padded, put_lines, wrapped};
 use crate::tui::app::App;
-use crate::tui::dialog::{Item, Menu};
-use crate::tui::hits::Hit;
+use crate::tui::dialog::{Menu, MenuItem};
+use crate::tui::hits::ClickTarget;
 use crate::tui::theme::StyleRole;
 
 /// The room for the longest text below the list, so that the dialog keeps its size.
@@ -86,7 +86,7 @@ enum ListRow {
 }
 
 /// The rows of a list: each item by its index, after the heading of its group if that is new.
-fn list_rows(shown: &[&Item]) -> Vec<ListRow> {
+fn list_rows(shown: &[&MenuItem]) -> Vec<ListRow> {
     let mut places = Vec::new();
     for (index, item) in shown.iter().enumerate() {
         let before = index
@@ -101,7 +101,7 @@ fn list_rows(shown: &[&Item]) -> Vec<ListRow> {
 /// Draws the menu's items, and returns how many are below those in sight.
 pub fn items(frame: &mut Frame, area: Rect, app: &App, menu: &Menu) -> usize {
     let (theme, shown) = (&app.theme, menu.shown());
-    let widest = |text: fn(&Item) -> &str| {
+    let widest = |text: fn(&MenuItem) -> &str| {
         cells(
             menu.items
                 .iter()
@@ -127,7 +127,7 @@ pub fn items(frame: &mut Frame, area: Rect, app: &App, menu: &Menu) -> usize {
         let line = match *place {
             ListRow::Heading(text) => Line::styled(text, theme.get(StyleRole::Title)),
             ListRow::Item(index) => {
-                app.hits.add(row, Hit::Item(index));
+                app.hits.add(row, ClickTarget::Item(index));
                 let label = padded(&shown[index].label, label_width) + "  ";
                 let detail = fitted(
                     &shown[index].detail,

@@ -19,7 +19,7 @@ use crate::tui::theme::{StyleRole, Theme};
 pub struct PreviewLine<'a> {
     pub text: Cow<'a, str>,
     paint: Paint,
-    pub label: Option<Label>,
+    pub label: Option<Caption>,
     /// The focused field is its cause.
     pub is_marked: bool,
 }
@@ -33,7 +33,7 @@ enum Paint {
 }
 
 /// It stands at the right end of the line's first row.
-pub struct Label {
+pub struct Caption {
     pub text: String,
     /// The line wraps earlier to make room for it. Any other label shows only if it fits.
     pub is_needed: bool,
@@ -109,7 +109,7 @@ fn of_outline<'a>(outline: &'a [OutlineLine], marked: &[usize]) -> Vec<PreviewLi
             } => {
                 // A run of lines from one field is labelled once.
                 let is_first = labelled != Some(key);
-                let label = is_first.then(|| Label {
+                let label = is_first.then(|| Caption {
                     text: label(key, *is_decoded),
                     is_needed: line.is_some() || *is_decoded,
                 });

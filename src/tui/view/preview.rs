@@ -14,7 +14,7 @@ use crate::export::Export;
 use crate::finding::Rule;
 use crate::tui::action::Action;
 use crate::tui::app::App;
-use crate::tui::hits::Hit;
+use crate::tui::hits::ClickTarget;
 use crate::tui::preview::Shown;
 use crate::tui::theme::{StyleRole, Theme};
 use crate::tui::vocabulary::Worded;
@@ -109,7 +109,7 @@ fn frame_around(frame: &mut Frame, area: Rect, app: &App) -> Rect {
     let title = format!("{name} · {}", export.target().label());
     let mut block = pane(theme, &title, Focus::here_if(app.shows_preview_alone))
         .title_bottom(meter(theme, export).into_right_aligned_line());
-    app.hits.add(area, Hit::Preview);
+    app.hits.add(area, ClickTarget::Preview);
     let switch = Span::styled(
         format!(" {}", app.key(action)),
         theme.on_border(StyleRole::Accent),
@@ -125,7 +125,7 @@ fn frame_around(frame: &mut Frame, area: Rect, app: &App) -> Rect {
             height: 1,
             ..area
         };
-        app.hits.add(button, Hit::Action(action));
+        app.hits.add(button, ClickTarget::Action(action));
         block = block.title(switch.right_aligned());
     }
     put_pane(frame, area, block)

@@ -5,7 +5,7 @@ use ratatui::text::{Line, Span};
 use super::draw::{after_symbol, fitted, wrapped};
 use super::{columns, status};
 use crate::export::Applying;
-use crate::preset::{Entry, Key, Scope, Stage};
+use crate::preset::{Key, Scope, SetupItem, Stage};
 use crate::syntax::{secrets, text};
 use crate::tui::app::App;
 use crate::tui::form::{Choices, is_set};
@@ -36,10 +36,10 @@ pub fn summary(app: &App, step: WizardStep, width: u16) -> Span<'static> {
         .collect();
     if step == WizardStep::Setup {
         let entries = document.entries().into_iter();
-        let running =
-            entries.filter(|entry| !matches!(entry, Entry::Block(_)) && !document.is_off(*entry));
+        let running = entries
+            .filter(|entry| !matches!(entry, SetupItem::Block(_)) && !document.is_off(*entry));
         facts.extend(running.map(|entry| match entry {
-            Entry::Recipe(_) => entry.label().to_owned(),
+            SetupItem::Recipe(_) => entry.label().to_owned(),
             _ => format!("{} {}", entry.label(), document.text(entry.first()).trim()),
         }));
     }

@@ -11,8 +11,8 @@ use crate::preset::Key;
 use crate::syntax::text;
 use crate::tui::action::Action;
 use crate::tui::app::App;
-use crate::tui::form::{Choices, Row};
-use crate::tui::hits::Hit;
+use crate::tui::form::{Choices, FormRow};
+use crate::tui::hits::ClickTarget;
 use crate::tui::theme::{StyleRole, symbol};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -26,28 +26,30 @@ pub fn lines(
     index: usize,
     columns: Columns,
     density: Density,
-) -> Vec<(Line<'static>, Hit)> {
+) -> Vec<(Line<'static>, ClickTarget)> {
     let (form, row) = (&app.form, app.form.rows[index]);
     let room = columns.width.saturating_sub(POINTER + 1);
     let lines = match row {
         _ if row.stage().is_some() => Vec::new(),
-        Row::Continue | Row::Deliver(_) => Vec::new(),
-        Row::Question(key) => return question(app, index, key, columns, density),
-        Row::Heading(text) => {
+        FormRow::Continue | FormRow::Deliver(_) => Vec::new(),
+        FormRow::Question(key) => return question(app, index, key, columns, density),
+        FormRow::Heading(text) => {
             vec![Line::styled(
                 format!(" {text}"),
                 app.theme.get(StyleRole::Title),
             )]
         }
-        Row::Field(place) => field::lines(app, head(app, index, columns), place, columns),
-        Row::ContentFrom(_) => vec![field::choice(app, head(app, index, columns), row, columns)],
-        Row::Summary(step) => {
+        FormRow::Field(place) => field::lines(app, head(app, index, columns), place, columns),
+        FormRow::ContentFrom(_) => {
+            vec![field::choice(app, head(app, index, columns), row, columns)]
+        }
+        FormRow::Summary(step) => {
             vec![head(app, index, columns) + review::summary(app, step, columns.value_width())]
         }
-        Row::Finding(_) => vec![review::finding(app, index, room)],
-        Row::Applying => indented(POINTER.into(), review::applying(app, room)).collect(),
-        Row::AddFile => vec![pointed(app, index, "Add a file…", StyleRole::Base)],
-        Row::Entry(entry) => {
+        FormRow::Finding(_) => vec![review::finding(app, index, room)],
+        FormRow::Applying => indented(POINTER.into(), review::applying(app, room)).collect(),
+        FormRow::AddFile => vec![pointed(app, index, "Add a file…", StyleRole::Base)],
+        FormRow::Entry(entry) => {
             let mut line = head(app, index, columns);
             let from = field::base_of(app, &entry.path())
                 .map(|file| format!(" · {file}"))
@@ -67,30 +69,36 @@ pub fn lines(
             }
             vec![line]
         }
-        Row::Button(action) => {
+        FormRow::Button(action) => {
             let key = Span::styled(
                 format!("  {}", app.key(action)),
                 app.theme.get(StyleRole::Muted),
             );
             vec![pointed(app, index, button_label(action), StyleRole::Base) + key]
         }
-        Row::More if form.shows_more => vec![pointed(app, index, "− fewer", StyleRole::Muted)],
-        Row::More => {
+        FormRow::More if form.shows_more => vec![pointed(app, index, "− fewer", StyleRole::Muted)],
+        FormRow::More => {
             let text = format!("+ {} more: {}", form.more.len(), names(&form.more));
             vec![pointed(app, index, &fitted(&text, room), StyleRole::Muted)]
         }
-        Row::Unavailable => unavailable(app, index, room),
+        FormRow::Unavailable => unavailable(app, index, room),
     };
     let is_set_apart = index > 0
         && match row {
-            Row::Unavailable => form.more.is_empty(),
+            FormRow::Unavailable => form.more.is_empty(),
             _ => {
-                matches!(row, Row::Heading(_) | Row::More) && form.rows[index - 1].stage().is_none()
+                matches!(row, FormRow::Heading(_) | FormRow::More)
+                    && form.rows[index - 1].stage().is_none()
             }
         };
-    let gap = (is_set_apart && density == Density::Roomy).then(|| (Line::default(), Hit::Blank));
+    let gap =
+        (is_set_apart && density == Density::Roomy).then(|| (Line::default(), ClickTarget::Blank));
     gap.into_iter()
-        .chain(lines.into_iter().map(|line| (line, Hit::Row(index))))
+        .chain(
+            lines
+                .into_iter()
+                .map(|line| (line, ClickTarget::Row(index))),
+        )
         .collect()
 }
 
@@ -134,7 +142,7 @@ fn question(
     key: Key,
     columns: Columns,
     density: Density,
-) -> Vec<(Line<'static>, Hit)> {
+) -> Vec<(Line<'static>, ClickTarget)> {
     let (muted, warning) = (
         app.theme.get(StyleRole::Muted),
         app.theme.get(StyleRole::Warning),
@@ -161,7 +169,7 @@ fn question(
             head.push_span(Span::styled("  not with this preset", muted.italic()));
         }
         let own = [head].into_iter().chain(indented(5, below));
-        lines.extend(own.map(|line| (line, Hit::Choice(key, choice))));
+        lines.extend(own.map(|line| (line, ClickTarget::Choice(key, choice))));
     }
     lines
 }
@@ -202,10 +210,10 @@ fn unavailable(app: &App, index: usize, room: u16) -> Vec<Line<'static>> {
     lines
 }
 
-fn names(rows: &[Row]) -> String {
+fn names(rows: &[FormRow]) -> String {
     let names = rows.iter().filter_map(|row| match row {
-        Row::Entry(entry) => Some(entry.label()),
-        _ => row.place().map(|place| place.field().label),
+        FormRow::Entry(entry) => Some(entry.label()),
+        _ => row.address().map(|place| place.field().label),
     });
     text::join(names, ", ")
 }

@@ -5,7 +5,7 @@ use ratatui::text::{Line, Span};
 use super::draw::{after_symbol, at_most, indented, wrapped};
 use crate::finding::{Finding, Rule, Severity};
 use crate::tui::action::Action;
-use crate::tui::app::{App, Awaited, Message};
+use crate::tui::app::{App, Awaited, Notice};
 use crate::tui::keys::KeyMode;
 use crate::tui::step::{WizardStep, label_of};
 use crate::tui::theme::{StyleRole, symbol};
@@ -27,10 +27,10 @@ pub fn draft_warning(app: &App, width: u16) -> Vec<Line<'static>> {
 
 pub fn lines(app: &App, width: u16, most: usize) -> Vec<Line<'static>> {
     let (text, role) = match &app.message {
-        Some(Message::Done(text)) => (text.clone(), StyleRole::Success),
-        Some(Message::Hint(text)) => (text.clone(), StyleRole::Muted),
-        Some(Message::Caution(text)) => (format!("! {text}"), StyleRole::Warning),
-        Some(Message::Fault(text)) => (format!("✗ {text}"), StyleRole::Error),
+        Some(Notice::Done(text)) => (text.clone(), StyleRole::Success),
+        Some(Notice::Hint(text)) => (text.clone(), StyleRole::Muted),
+        Some(Notice::Caution(text)) => (format!("! {text}"), StyleRole::Warning),
+        Some(Notice::Fault(text)) => (format!("✗ {text}"), StyleRole::Error),
         None if app.start.is_some() => return Vec::new(),
         None if matches!(app.request, Some((_, Awaited::Cluster))) => {
             let leave = app.key(Action::Leave);

@@ -8,9 +8,9 @@ use crate::export::tests::{cells, complete, with};
 use crate::export::{export, sketch};
 use crate::finding::{Rule, one_of};
 use crate::import::migrate_preset;
-use crate::preset::{Document, Origin, Recipe, Section, Source};
+use crate::preset::{Document, ElementKind, Origin, Recipe, Source};
 use crate::rules::{self, Sample};
-use crate::tui::keys::{KeyMode, Keys};
+use crate::tui::keys::{KeyMap, KeyMode};
 
 #[rustfmt::skip]
 const COMMAND_LINE: [&str; 19] = [
@@ -19,14 +19,14 @@ const COMMAND_LINE: [&str; 19] = [
     "export to ", "{ file =", "preset's file", "`bootstrap`", "`pre`", "`post`", "setup[", "recipes.",
 ];
 
-fn now(keys: &Keys) -> KeysNow<'_> {
+fn now(keys: &KeyMap) -> KeysNow<'_> {
     KeysNow {
         keys,
         mode: KeyMode::Commands,
     }
 }
 
-fn worded(fields: &[(Key, &str)], target: Target, rule: Rule, keys: &Keys) -> Worded {
+fn worded(fields: &[(Key, &str)], target: Target, rule: Rule, keys: &KeyMap) -> Worded {
     let document = with(&complete((Os::Al2023, AmiMode::Custom), target), fields);
     let findings = export(&document).findings;
     Worded::new(
@@ -75,13 +75,13 @@ fn findings_of_fields() -> Vec<Finding> {
 
 fn findings_of_entries() -> Vec<Finding> {
     let mut findings = Vec::new();
-    let elements = Section::ALL
+    let elements = ElementKind::ALL
         .iter()
-        .map(|section| Entry::Element(0, *section, 0));
+        .map(|section| SetupItem::Element(0, *section, 0));
     for entry in Recipe::ALL
         .iter()
         .copied()
-        .map(Entry::Recipe)
+        .map(SetupItem::Recipe)
         .chain(elements)
     {
         for &os in Os::ALL {
@@ -89,7 +89,7 @@ fn findings_of_entries() -> Vec<Finding> {
             let mut full = with(&empty, &[(Key::Setup, "[{ name = 'a' }]")]);
             let bare = full.clone();
             for place in entry
-                .places()
+                .addresses()
                 .into_iter()
                 .filter(|place| *place != entry.off_switch().0)
             {
@@ -149,14 +149,16 @@ fn findings_of_migrations() -> Vec<Finding> {
 }
 
 fn help_texts() -> Vec<Message> {
-    let attributes = Section::ALL.iter().flat_map(|section| section.attributes());
+    let attributes = ElementKind::ALL
+        .iter()
+        .flat_map(|section| section.attributes());
     let fields = Key::ALL.iter().map(|key| key.field()).chain(attributes);
     fields.map(|field| field.help.message()).collect()
 }
 
 #[test]
 fn no_text_keeps_a_key_path_or_one_of_our_flags() {
-    let keys = Keys::default();
+    let keys = KeyMap::default();
     let mut texts: BTreeSet<_> = help_texts()
         .into_iter()
         .map(|help| say(&help, now(&keys)))
@@ -187,24 +189,24 @@ fn no_text_keeps_a_key_path_or_one_of_our_flags() {
 #[test]
 fn a_missing_value_names_its_field_and_the_key_in_force() {
     let missing = [(Key::InstanceTypes, "")];
-    let help_with = |keys: &Keys| worded(&missing, Target::Eksctl, Rule::MissingValue, keys).help;
+    let help_with = |keys: &KeyMap| worded(&missing, Target::Eksctl, Rule::MissingValue, keys).help;
     assert_eq!(
-        help_with(&Keys::default()),
+        help_with(&KeyMap::default()),
         "type it, or press i to pick from a list"
     );
-    let remapped = Keys::remapped([("instance-types", "F7")].into_iter()).unwrap();
+    let remapped = KeyMap::remapped([("instance-types", "F7")].into_iter()).unwrap();
     assert_eq!(
         help_with(&remapped),
         "type it, or press F7 to pick from a list"
     );
-    let taken = Keys::remapped([("save", "i")].into_iter()).unwrap();
+    let taken = KeyMap::remapped([("save", "i")].into_iter()).unwrap();
     assert!(help_with(&taken).contains("in the palette"));
 
     let Worded { message, help } = worded(
         &[(Key::Region, "")],
         Target::Eksctl,
         Rule::MissingValue,
-        &Keys::default(),
+        &KeyMap::default(),
     );
     assert_eq!(message, "\"Region\" is not set, and eksctl needs it");
     assert!(
@@ -227,13 +229,13 @@ fn a_path_into_a_field_keeps_what_is_inside() {
     ];
     for (path, expected) in cases {
         let field = Message::from(path.parse::<KeyPath>().unwrap());
-        assert_eq!(say(&field, now(&Keys::default())), expected);
+        assert_eq!(say(&field, now(&KeyMap::default())), expected);
     }
 }
 
 #[test]
 fn the_operators_text_and_the_flags_of_other_programs_stay() {
-    let keys = Keys::default();
+    let keys = KeyMap::default();
     for typed in [
         "pre",
         "group.name",
@@ -268,7 +270,7 @@ fn the_operators_text_and_the_flags_of_other_programs_stay() {
 
 #[test]
 fn a_remedy_that_the_wizard_lacks_is_left_out_of_a_list() {
-    let keys = Keys::default();
+    let keys = KeyMap::default();
     let ways = one_of!["move it", Remedy::AllowOutside];
     assert_eq!(say(&ways, now(&keys)), "move it");
 

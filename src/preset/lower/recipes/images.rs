@@ -28,7 +28,7 @@ fn lacks_a_login(registry: &str, mirror: &str) -> Option<Finding> {
     Some(
         Finding::error(Rule::SettingLost, message)
             .help(help)
-            .at(Key::Mirrors.path().key(registry)),
+            .at_key(Key::Mirrors.path().key(registry)),
     )
 }
 

@@ -5,7 +5,7 @@ use serde_json::json;
 use super::RecipeLowering;
 use crate::eks::{Os, Target};
 use crate::finding::{Finding, invalid};
-use crate::preset::setup::{Block, Work};
+use crate::preset::setup::{SetupBlock, Work};
 use crate::preset::{Key, Preset, Right, Stage};
 use crate::syntax::{encoding, script};
 
@@ -90,7 +90,7 @@ pub fn lower(lowering: &mut RecipeLowering) {
 /// is installed first, and the aws CLI is pointed at the system's trust store, which it ignores:
 /// <https://github.com/aws/aws-sdk/issues/748>.
 pub fn trust_before_calling_aws(preset: &mut Preset) {
-    let is_the_ca = |block: &Block| block.source == Key::Certificates.path();
+    let is_the_ca = |block: &SetupBlock| block.source == Key::Certificates.path();
     let Some(position) = preset.setup.iter().position(is_the_ca) else {
         return;
     };
@@ -117,7 +117,7 @@ pub fn trust_before_calling_aws(preset: &mut Preset) {
         .iter()
         .take(position)
         .filter(|block| block.stage == Stage::Pre);
-    if reads_parameters || earlier.flat_map(Block::works).any(calls_aws) {
+    if reads_parameters || earlier.flat_map(SetupBlock::works).any(calls_aws) {
         preset.setup[position].precedes_variables = reads_parameters;
         preset.setup[..=position].rotate_right(1);
     }
@@ -131,7 +131,11 @@ fn runs_the_aws_cli(preset: &Preset) -> bool {
             .scripts
             .iter()
             .any(|script| names_aws(&script.text))
-        || preset.setup.iter().flat_map(Block::works).any(calls_aws)
+        || preset
+            .setup
+            .iter()
+            .flat_map(SetupBlock::works)
+            .any(calls_aws)
 }
 
 fn calls_aws(work: &Work) -> bool {

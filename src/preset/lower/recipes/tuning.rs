@@ -174,10 +174,11 @@ pub fn boot_labels(lowering: &mut RecipeLowering) {
             "nodeadm reads labels from a script since v{NODEADM_D_SINCE}, so the pinned AMI would ignore them"
         );
         let finding = Finding::error(Rule::AmiTooOld, message);
-        lowering
-            .reader
-            .findings
-            .push(finding.help(message!["raise ", Key::AmiRelease]).at(KEY));
+        lowering.reader.findings.push(
+            finding
+                .help(message!["raise ", Key::AmiRelease])
+                .at_key(KEY),
+        );
     }
     let lines = |quote: fn(&str) -> String, verb| {
         labels

@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 use crate::finding::{Finding, Message, Remedy, Rule, one_of};
 use crate::read::evaluator::configuration::Configuration;
 use crate::read::evaluator::evaluate::Evaluator;
-use crate::syntax::source::{File, Mapped};
+use crate::syntax::source::{MappedText, SourceFile};
 use crate::syntax::tree::{Data, Tree};
 use crate::system::files;
 
 pub fn call(evaluator: &Evaluator, name: &str, arguments: &[Tree]) -> Option<Data> {
     let root = evaluator.root;
-    let spelt = |path: &Path| Mapped::on(path.to_string_lossy(), arguments[0].at.clone());
+    let spelt = |path: &Path| MappedText::on(path.to_string_lossy(), arguments[0].at.clone());
     Some(Data::Text(match (name, arguments) {
         ("file", [path]) => open(root, path)?,
         ("filebase64", [path]) => {
@@ -39,7 +39,7 @@ pub fn full_path(root: &Configuration, path: &Tree) -> Option<PathBuf> {
     Some(files::tidy(&root.root_folder.as_ref()?.join(path.known()?)))
 }
 
-pub fn open(root: &Configuration, path: &Tree) -> Option<Mapped> {
+pub fn open(root: &Configuration, path: &Tree) -> Option<MappedText> {
     let full = full_path(root, path)?;
     let name = full
         .strip_prefix(".")
@@ -51,7 +51,7 @@ pub fn open(root: &Configuration, path: &Tree) -> Option<Mapped> {
         root.run.report(
             Finding::note(Rule::Unresolved, message)
                 .help(help)
-                .there(path.at.clone()),
+                .at_place(path.at.clone()),
         );
         None
     };
@@ -69,7 +69,7 @@ pub fn open(root: &Configuration, path: &Tree) -> Option<Mapped> {
     }
     let file = files::read(&full)
         .ok()
-        .and_then(|bytes| File::from_bytes(&name, &bytes).ok());
+        .and_then(|bytes| SourceFile::from_bytes(&name, &bytes).ok());
     let Some(file) = file.filter(|file| root.spend(file.text.len())) else {
         return unread("cannot be read as text", "check it on its own".into());
     };

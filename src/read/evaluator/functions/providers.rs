@@ -1,7 +1,7 @@
 //! The text that the cloudinit and template providers render.
 
 use crate::read::evaluator::evaluate::Evaluator;
-use crate::syntax::source::Mapped;
+use crate::syntax::source::MappedText;
 use crate::syntax::tree::{Data, Tree};
 
 const TEMPLATE: &str = "template_file";
@@ -35,7 +35,7 @@ pub fn rendered(evaluator: &Evaluator, of_type: &str, arguments: &Tree) -> Optio
 }
 
 /// The message that the cloudinit provider makes of parts.
-pub fn multipart(parts: &[Tree]) -> Mapped {
+pub fn multipart(parts: &[Tree]) -> MappedText {
     const BOUNDARY: &str = "MIMEBOUNDARY";
     let part = |part: &Tree| {
         let name = part
@@ -50,8 +50,8 @@ pub fn multipart(parts: &[Tree]) -> Mapped {
             name.unwrap_or_default()
         );
         let at = part.key("content_type").or(part).at.clone();
-        Mapped::from(format!("--{BOUNDARY}\n"))
-            .then(Mapped::on(headers, at))
+        MappedText::from(format!("--{BOUNDARY}\n"))
+            .then(MappedText::on(headers, at))
             .then(part.key("content").text())
             .then("\n")
     };
@@ -60,6 +60,6 @@ pub fn multipart(parts: &[Tree]) -> Mapped {
     parts
         .iter()
         .map(part)
-        .collect::<Mapped>()
+        .collect::<MappedText>()
         .between(&start, &format!("--{BOUNDARY}--\n"))
 }

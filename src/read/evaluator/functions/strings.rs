@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::collections::closed_list;
 use crate::read::evaluator::evaluate::{Evaluator, is_certain};
-use crate::syntax::source::{At, Mapped};
+use crate::syntax::source::{At, MappedText};
 use crate::syntax::tree::{Data, Tree};
 use crate::syntax::unknown;
 
@@ -25,7 +25,7 @@ pub fn call(
         ("indent", [width, text]) => {
             let spaces = " ".repeat(width.str().parse::<u8>().ok()?.into());
             is_within_budget(text.str().lines().count(), spaces.len())
-                .then(|| Mapped::join(text.text().rows(), &spaces))?
+                .then(|| MappedText::join(text.text().rows(), &spaces))?
         }
         ("replace", [text, old, new]) if is_within_budget(text.str().len(), new.str().len()) => {
             replace(&text.text(), old.known()?, new.str())?
@@ -34,7 +34,7 @@ pub fn call(
             if !list.is_unknown()
                 && is_within_budget(list.items().len(), separator.str().len()) =>
         {
-            Mapped::join(list.items().iter().map(Tree::text), separator.str())
+            MappedText::join(list.items().iter().map(Tree::text), separator.str())
         }
         ("format", [pattern, values @ ..]) => format(&pattern.text(), values)?,
         ("formatlist", [pattern, lists @ ..]) => return format_list(&pattern.text(), lists),
@@ -81,7 +81,7 @@ fn of_known_texts(name: &str, texts: &[&str]) -> Option<Value> {
 }
 
 /// Line by line, so a pattern that spans lines is not followed.
-fn replace(text: &Mapped, old: &str, new: &str) -> Option<Mapped> {
+fn replace(text: &MappedText, old: &str, new: &str) -> Option<MappedText> {
     let is_a_pattern = old.len() > 1 && old.starts_with('/') && old.ends_with('/');
     let spans_lines = old.trim_end_matches('\n').contains('\n');
     // An unknown is spelt in letters and digits, which a short text could match.
@@ -91,8 +91,8 @@ fn replace(text: &Mapped, old: &str, new: &str) -> Option<Mapped> {
         .then(|| text.map_rows(|row| row.replace(old, new)))
 }
 
-fn format(pattern: &Mapped, values: &[Tree]) -> Option<Mapped> {
-    let (mut filled, mut done, mut values) = (Mapped::default(), 0, values.iter());
+fn format(pattern: &MappedText, values: &[Tree]) -> Option<MappedText> {
+    let (mut filled, mut done, mut values) = (MappedText::default(), 0, values.iter());
     while let Some(start) = pattern[done..].find('%').map(|start| done + start) {
         filled.push(pattern.slice(done..start));
         filled.push(match pattern.get(start + 1..start + 2)? {
@@ -105,7 +105,7 @@ fn format(pattern: &Mapped, values: &[Tree]) -> Option<Mapped> {
     Some(filled.then(pattern.after(done)))
 }
 
-fn format_list(pattern: &Mapped, arguments: &[Tree]) -> Option<Data> {
+fn format_list(pattern: &MappedText, arguments: &[Tree]) -> Option<Data> {
     let count = closed_list(arguments.iter().find(|own| own.is_a_collection())?)?.len();
     let item = |index: usize| {
         let values: Vec<_> = arguments

@@ -2,11 +2,11 @@
 //! <https://github.com/terraform-aws-modules/terraform-aws-eks/blob/v20.37.2/modules/_user_data/main.tf>
 //! <https://github.com/terraform-aws-modules/terraform-aws-eks/blob/v21.19.0/modules/_user_data/main.tf>
 
-use super::{GroupKind, Module};
-use crate::eks::{Os, Spelling, Vocabulary};
+use super::{EksModule, GroupKind};
+use crate::eks::{AmiNaming, Os, Spelling};
 use crate::finding::{Finding, Rule, Severity};
 use crate::read::terraform::inputs;
-use crate::read::{Group, image};
+use crate::read::{NodeGroup, image};
 use crate::syntax::tree::Tree;
 use crate::tools::modules::{Availability, Interface, ModuleVersion};
 use crate::tools::terraform_aws_eks as keys;
@@ -25,7 +25,7 @@ pub struct TemplateChoice {
     pub remedy: Option<String>,
 }
 
-impl Module<'_> {
+impl EksModule<'_> {
     /// Whether `platform` picks the template for an AMI type that the module does not know.
     fn falls_back(&self) -> bool {
         match self.kind {
@@ -36,10 +36,7 @@ impl Module<'_> {
 
     pub(super) fn template_choice(&self, given: &Tree) -> TemplateChoice {
         let (ami_type, platform) = (given.key(keys::AMI_TYPE_KEY), given.key(keys::PLATFORM));
-        let (meant, version) = (
-            image::meant(Vocabulary::AmiType, ami_type),
-            self.pin.version,
-        );
+        let (meant, version) = (image::meant(AmiNaming::AmiType, ami_type), self.pin.version);
         let by_type = Os::named_in(&meant.to_lowercase());
         let availability = Interface::TemplateAmiTypes.availability(meant, version);
         // Where the release is a guess, one that still reads `platform` is the likelier.
@@ -85,9 +82,9 @@ impl Module<'_> {
         }
     }
 
-    pub(super) fn review_ami_type(&self, group: &mut Group, given: &Tree) {
+    pub(super) fn review_ami_type(&self, group: &mut NodeGroup, given: &Tree) {
         let ami_type = given.key(keys::AMI_TYPE_KEY);
-        let meant = image::meant(Vocabulary::AmiType, ami_type);
+        let meant = image::meant(AmiNaming::AmiType, ami_type);
         // Beside an AMI id EKS never sees the type, and the fallback may be the right template.
         let is_harmless = self.falls_back()
             && given.key(keys::AMI_ID).is_set()
@@ -97,14 +94,14 @@ impl Module<'_> {
         } else {
             Severity::Error
         };
-        let misspelt = image::misspelling(Vocabulary::AmiType, keys::AMI_TYPE_KEY, ami_type);
+        let misspelt = image::misspelling(AmiNaming::AmiType, keys::AMI_TYPE_KEY, ami_type);
         group
             .findings
             .extend(misspelt.map(|finding| finding.at_most(limit)));
         if self.falls_back() {
             return;
         }
-        if meant != "CUSTOM" && Vocabulary::AmiType.spelling_of(ami_type.str()) == Spelling::Right {
+        if meant != "CUSTOM" && AmiNaming::AmiType.spelling_of(ami_type.str()) == Spelling::Right {
             let lacking = inputs::lacking_ami_type(ami_type, Interface::TemplateAmiTypes, self.pin);
             // A template of the operator's own may spare the look-up.
             let has_own = given.key(super::TEMPLATE).is_set();
@@ -125,7 +122,7 @@ impl Module<'_> {
         {
             let message = "from version 20.14 a self-managed group ignores platform, so the node gets the user data of AL2";
             let finding = Finding::warning(Rule::DroppedInput, message).help("set ami_type");
-            group.findings.push(finding.there(platform.at.clone()));
+            group.findings.push(finding.at_place(platform.at.clone()));
         }
     }
 }

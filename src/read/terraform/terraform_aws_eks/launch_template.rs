@@ -1,13 +1,13 @@
 //! Which launch template a group gets, and what becomes of the inputs that depend on that.
 //! <https://github.com/terraform-aws-modules/terraform-aws-eks/blob/v21.19.0/modules/eks-managed-node-group/main.tf>
 
-use super::{GroupKind, Module};
+use super::{EksModule, GroupKind};
 use crate::eks::{AmiMode, Os, Target};
 use crate::finding::{Rule, Severity};
 use crate::preset::Key;
 use crate::read::terraform::inputs;
 use crate::read::user_data::UserData;
-use crate::read::{Group, machine};
+use crate::read::{NodeGroup, machine};
 use crate::syntax::tree::{Data, Tree};
 use crate::tools::Input;
 use crate::tools::launch_template::LaunchTemplate;
@@ -16,7 +16,7 @@ use crate::tools::terraform_aws_eks::{self as keys, DISK_SIZE, DISKS, NEWEST_REL
 const USE_CUSTOM: &str = "use_custom_launch_template";
 const CREATE: &str = "create_launch_template";
 
-impl Module<'_> {
+impl EksModule<'_> {
     /// An input of the group. Defaults that cannot be known may hold any that it leaves out.
     fn input<'a>(&'a self, given: &'a Tree, name: &str) -> &'a Tree {
         let own = given.key(name);
@@ -75,7 +75,12 @@ impl Module<'_> {
     }
 
     /// Reports the inputs that have no effect with this template, or that EKS refuses beside it.
-    pub(super) fn review_inputs(&self, group: &mut Group, given: &Tree, template: LaunchTemplate) {
+    pub(super) fn review_inputs(
+        &self,
+        group: &mut NodeGroup,
+        given: &Tree,
+        template: LaunchTemplate,
+    ) {
         let (plain_size, mapped_size) = (given.key(DISK_SIZE), mapped_size(group.os, given));
         for (name, value) in given.entries() {
             // Turning off what the template would not have turned on loses nothing.
@@ -115,7 +120,7 @@ impl Module<'_> {
     }
 
     /// Reports a pinned release that the module does not pass on.
-    pub(super) fn review_release(&self, group: &mut Group, given: &Tree) {
+    pub(super) fn review_release(&self, group: &mut NodeGroup, given: &Tree) {
         let release = given.key(keys::RELEASE);
         let takes_latest = machine::flag(
             self.input(given, NEWEST_RELEASE),
@@ -142,7 +147,12 @@ impl Module<'_> {
     }
 
     /// Without the module's template there is no place for its user data.
-    pub(super) fn drop_user_data(&self, group: &mut Group, given: &Tree, template: LaunchTemplate) {
+    pub(super) fn drop_user_data(
+        &self,
+        group: &mut NodeGroup,
+        given: &Tree,
+        template: LaunchTemplate,
+    ) {
         for (name, node) in given.entries().iter().filter(|(_, node)| node.is_set()) {
             let Some(input) = Input::named(name) else {
                 continue;
@@ -168,7 +178,7 @@ pub fn mapped_size(os: Option<Os>, given: &Tree) -> &Tree {
 }
 
 /// Keeps the text of an input that never reaches the node, for `import`.
-pub fn keep_aside(group: &mut Group, input: &Input, node: &Tree) {
+pub fn keep_aside(group: &mut NodeGroup, input: &Input, node: &Tree) {
     for part in node.each() {
         let text = part.key("content").or(part).text().given_to(input.name);
         group.keep_dropped(input.name, text, group.os.unwrap_or(Os::Al2023));

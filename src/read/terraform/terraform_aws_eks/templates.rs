@@ -3,12 +3,12 @@
 
 use crate::eks::{AmiMode, Os};
 use crate::finding::{Finding, Rule, Term, message, short};
-use crate::node::{Kind, Piece, call};
+use crate::node::{Piece, PieceKind, call};
 use crate::preset::Key;
 use crate::read::evaluator::functions::providers;
-use crate::read::user_data::{Form, UserData};
-use crate::read::{Cell, Group};
-use crate::syntax::source::Mapped;
+use crate::read::user_data::{UserData, UserDataForm};
+use crate::read::{Cell, NodeGroup};
+use crate::syntax::source::MappedText;
 use crate::syntax::tree::{Data, Tree};
 use crate::syntax::unknown;
 use crate::tools::terraform_aws_eks::{
@@ -25,7 +25,7 @@ const OWN_SETTINGS: [&str; 4] = [
 ];
 
 /// `cell` says which template the module renders, and whether that has the bootstrap in it.
-pub fn assemble(group: &mut Group, inputs: &Tree, cell @ (os, mode): Cell) {
+pub fn assemble(group: &mut NodeGroup, inputs: &Tree, cell @ (os, mode): Cell) {
     let [pre, post, arguments] = [
         PRE_BOOTSTRAP_USER_DATA,
         POST_BOOTSTRAP_USER_DATA,
@@ -42,7 +42,7 @@ pub fn assemble(group: &mut Group, inputs: &Tree, cell @ (os, mode): Cell) {
     };
     let (pre, post) = (pre.with_final_newline(), post.with_final_newline());
     let call = |start: &str, end: &str| {
-        Mapped::from(format!("{} ", start.trim_end()))
+        MappedText::from(format!("{} ", start.trim_end()))
             .then(arguments.clone())
             .then(end)
     };
@@ -69,20 +69,20 @@ pub fn assemble(group: &mut Group, inputs: &Tree, cell @ (os, mode): Cell) {
     };
     group.data = UserData::read(&text);
     if os == Os::Bottlerocket && !text.is_empty() {
-        group.data.pieces = vec![Piece::new(Kind::Settings, text, BOOTSTRAP_EXTRA_ARGS)];
+        group.data.pieces = vec![Piece::new(PieceKind::Settings, text, BOOTSTRAP_EXTRA_ARGS)];
     }
 }
 
 /// Reports newlines that break the script where the operator's text meets the module's. Returns
 /// the arguments as they were meant.
 fn review_seams(
-    group: &mut Group,
+    group: &mut NodeGroup,
     inputs: &Tree,
-    pre: &Mapped,
-    arguments: Mapped,
+    pre: &MappedText,
+    arguments: MappedText,
     os: Os,
-) -> Mapped {
-    let is_glued = |text: &Mapped| {
+) -> MappedText {
+    let is_glued = |text: &MappedText| {
         !text.is_empty()
             && !text.ends_with('\n')
             && !unknown::is_in(text.lines().last().unwrap_or_default())
@@ -123,7 +123,7 @@ fn review_seams(
     }
 }
 
-fn parts(group: &mut Group, name: &'static str, list: &Tree, cell: Cell) -> Vec<Tree> {
+fn parts(group: &mut NodeGroup, name: &'static str, list: &Tree, cell: Cell) -> Vec<Tree> {
     let labelled = |part: &Tree| {
         let content = Tree::from(part.key("content").text().given_to(name)).under("content");
         let mut part = if part.is_unknown() {
@@ -144,12 +144,12 @@ fn parts(group: &mut Group, name: &'static str, list: &Tree, cell: Cell) -> Vec<
     Vec::new()
 }
 
-fn nodeadm(group: &mut Group, inputs: &Tree, [before, after]: [Vec<Tree>; 2], mode: AmiMode) {
+fn nodeadm(group: &mut NodeGroup, inputs: &Tree, [before, after]: [Vec<Tree>; 2], mode: AmiMode) {
     let is_on = mode != AmiMode::Managed;
     let is_script = |part: &&Tree| {
         matches!(
-            Kind::of_text(part.key("content").str()),
-            Kind::Shell | Kind::Program | Kind::Inert
+            PieceKind::of_text(part.key("content").str()),
+            PieceKind::Shell | PieceKind::Program | PieceKind::Inert
         )
     };
     if let Some(script) = after.iter().find(is_script) {
@@ -163,7 +163,7 @@ fn nodeadm(group: &mut Group, inputs: &Tree, [before, after]: [Vec<Tree>; 2], mo
             " stage, which runs after the join"
         ]);
         group.findings.push(
-            finding.there(
+            finding.at_place(
                 script
                     .key("content")
                     .or(inputs.key(POST_NODEADM))
@@ -178,14 +178,14 @@ fn nodeadm(group: &mut Group, inputs: &Tree, [before, after]: [Vec<Tree>; 2], mo
         group.findings.push(
             Finding::warning(Rule::WrongOrder, message)
                 .help("merge some parts")
-                .there(inputs.key(PRE_NODEADM).or(inputs).at.clone()),
+                .at_place(inputs.key(PRE_NODEADM).or(inputs).at.clone()),
         );
     }
     if !parts.is_empty() {
         group.data = UserData::read(&providers::multipart(&parts));
     }
     if is_on {
-        group.data.form = Form::Mime;
+        group.data.form = UserDataForm::Mime;
         group.data.add(Piece::tool_cluster());
     }
 }

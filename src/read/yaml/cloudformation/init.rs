@@ -5,10 +5,10 @@ use std::collections::HashSet;
 use super::Resolver;
 use crate::finding::{Finding, Rule};
 use crate::node::command_line;
-use crate::node::{CommandList, Kind, Piece};
+use crate::node::{CommandList, Piece, PieceKind};
 use crate::read::budget;
 use crate::read::init_run::InitRun;
-use crate::read::{Form, Group, UserData};
+use crate::read::{NodeGroup, UserData, UserDataForm};
 use crate::syntax::script::Command;
 use crate::syntax::source::At;
 use crate::syntax::tree::{MAX_DEPTH, Tree};
@@ -29,7 +29,7 @@ struct Expansion {
 
 impl Resolver<'_> {
     /// `own` are the resources of the group, whose configs are meant to run.
-    pub fn init(&mut self, group: &mut Group, own: [&Tree; 2]) {
+    pub fn init(&mut self, group: &mut NodeGroup, own: [&Tree; 2]) {
         let mut expansion = Expansion::default();
         for (at, call) in calls(&group.data) {
             group.init.push(self.run(&call, at.clone(), &mut expansion));
@@ -83,7 +83,7 @@ impl Resolver<'_> {
             self.findings.push(
                 Finding::error(Rule::DroppedInput, message)
                     .help(help)
-                    .there(at.clone()),
+                    .at_place(at.clone()),
             );
         }
         let mut configs = Vec::new();
@@ -96,7 +96,7 @@ impl Resolver<'_> {
         InitRun { at, sets, configs }
     }
 
-    fn report_unused(&mut self, group: &Group, init: &Tree) {
+    fn report_unused(&mut self, group: &NodeGroup, init: &Tree) {
         if group.init.iter().any(|run| unknown::is_in(&run.sets))
             || group.data.text.contains("cfn-hup")
         {
@@ -120,7 +120,7 @@ impl Resolver<'_> {
                 let finding = Finding::warning(Rule::DroppedInput, message);
                 let help = "put it in the config set that cfn-init is given";
                 self.findings
-                    .push(finding.help(help).there(config.at.clone()));
+                    .push(finding.help(help).at_place(config.at.clone()));
             }
         }
     }
@@ -137,14 +137,14 @@ impl Resolver<'_> {
             self.findings.push(
                 finding
                     .help("number them, with leading zeros")
-                    .there(node.at.clone()),
+                    .at_place(node.at.clone()),
             );
         }
         commands.sort_by_key(|(name, _)| name);
-        let kind = if data.form == Form::Tags {
-            Kind::Batch
+        let kind = if data.form == UserDataForm::Tags {
+            PieceKind::Batch
         } else {
-            Kind::Shell
+            PieceKind::Shell
         };
         for (name, command) in commands {
             let label = format!("cfn-init {config_name}.{name}");

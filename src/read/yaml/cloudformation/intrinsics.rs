@@ -2,7 +2,7 @@
 
 use super::Resolver;
 use crate::finding::{Finding, Rule};
-use crate::syntax::source::{At, Mapped};
+use crate::syntax::source::{At, MappedText};
 use crate::syntax::tree::{Data, Tree};
 use crate::syntax::{text, unknown};
 
@@ -50,15 +50,15 @@ impl Resolver<'_> {
                         .spend(separator.str().len().saturating_mul(items.items().len())) =>
             {
                 let texts = items.items().iter().map(|item| self.resolve(item).text());
-                Data::Text(Mapped::join(texts, separator.str()))
+                Data::Text(MappedText::join(texts, separator.str()))
             }
             _ => return Tree::unknown(&describe(function, argument), at),
         };
         Tree::new(data, at)
     }
 
-    fn substitute(&mut self, text: &Mapped, variables: &Tree) -> Mapped {
-        let (mut filled, mut done, variables) = (Mapped::default(), 0, self.resolve(variables));
+    fn substitute(&mut self, text: &MappedText, variables: &Tree) -> MappedText {
+        let (mut filled, mut done, variables) = (MappedText::default(), 0, self.resolve(variables));
         while let Some((before, rest)) = text[done..].split_once("${")
             && let Some((inside, _)) = rest.split_once('}')
         {
@@ -67,12 +67,12 @@ impl Resolver<'_> {
             filled.push(text.slice(done..start));
             done = start + "${}".len() + inside.len();
             if let Some(literal) = name.strip_prefix('!') {
-                filled.push(Mapped::on(format!("${{{literal}}}"), at));
+                filled.push(MappedText::on(format!("${{{literal}}}"), at));
             } else if value.is_set() && self.budget.spend(value.weight()) {
                 filled.push(value.text());
             } else {
                 if value.at.is_none() && !self.may_declare(name) {
-                    self.findings.push(undeclared(name).there(at.clone()));
+                    self.findings.push(undeclared(name).at_place(at.clone()));
                 }
                 filled.push(Tree::unknown(name, at).text());
             }

@@ -1,15 +1,15 @@
 //! The family and the AMI selector of an EC2NodeClass. The rules that Karpenter enforces are in
 //! <https://github.com/aws/karpenter-provider-aws/blob/v1.14.1/pkg/apis/v1/ec2nodeclass.go>.
 
-use crate::eks::{AmiRelease, Os, Spelling, Vocabulary};
+use crate::eks::{AmiNaming, AmiRelease, Os, Spelling};
 use crate::finding::Rule;
 use crate::preset::Key;
-use crate::read::{Group, image};
+use crate::read::{NodeGroup, image};
 use crate::syntax::tree::Tree;
 use crate::tools::karpenter as keys;
 
 /// Takes the OS and the release from the class, and reports what does not fit.
-pub fn read(group: &mut Group, class: &Tree) {
+pub fn read(group: &mut NodeGroup, class: &Tree) {
     let (family, terms) = (
         class.get("spec.amiFamily"),
         class.get("spec.amiSelectorTerms"),
@@ -20,7 +20,7 @@ pub fn read(group: &mut Group, class: &Tree) {
         .map(|term| term.key("alias"))
         .find(|alias| alias.is_set());
     let selector = alias.unwrap_or_else(|| selector_of(terms.items().first().unwrap_or(terms)));
-    let meant = image::meant(Vocabulary::KarpenterFamily, family);
+    let meant = image::meant(AmiNaming::KarpenterFamily, family);
 
     // Karpenter writes user data for the family, whatever the selector finds.
     group.os = Os::named_in(&meant.to_lowercase());
@@ -38,7 +38,7 @@ pub fn read(group: &mut Group, class: &Tree) {
     // Before v1 there was a family for Ubuntu.
     if meant != "Ubuntu" || class.key("apiVersion").str().ends_with("/v1") {
         group.findings.extend(image::misspelling(
-            Vocabulary::KarpenterFamily,
+            AmiNaming::KarpenterFamily,
             keys::AMI_FAMILY,
             family,
         ));
@@ -63,7 +63,7 @@ pub fn read(group: &mut Group, class: &Tree) {
             .and_then(|ami| image::contradiction(keys::AMI_FAMILY, os, ami.os));
         group
             .findings
-            .extend(finding.map(|finding| finding.there(selector.at.clone())));
+            .extend(finding.map(|finding| finding.at_place(selector.at.clone())));
     }
 }
 
@@ -71,7 +71,7 @@ fn selector_of(term: &Tree) -> &Tree {
     term.key("ssmParameter").or(term.key("name"))
 }
 
-fn read_alias(group: &mut Group, alias: &Tree, class_family: &str) {
+fn read_alias(group: &mut NodeGroup, alias: &Tree, class_family: &str) {
     let (family, version) = alias.str().split_once('@').unwrap_or((alias.str(), ""));
     if !image::is_plain(family) {
         return;
@@ -85,12 +85,12 @@ fn read_alias(group: &mut Group, alias: &Tree, class_family: &str) {
             "write it as al2023@latest",
         );
     }
-    if Vocabulary::KarpenterAlias.spelling_of(family) != Spelling::Right {
+    if AmiNaming::KarpenterAlias.spelling_of(family) != Spelling::Right {
         let typed = Tree::string(family, alias.at.clone());
-        let finding = image::misspelling(Vocabulary::KarpenterAlias, "alias family", &typed);
+        let finding = image::misspelling(AmiNaming::KarpenterAlias, "alias family", &typed);
         return group.findings.extend(finding);
     }
-    let names_another = Vocabulary::KarpenterAlias
+    let names_another = AmiNaming::KarpenterAlias
         .words()
         .any(|other| other != family && other.eq_ignore_ascii_case(class_family));
     if names_another {
@@ -112,7 +112,7 @@ fn read_alias(group: &mut Group, alias: &Tree, class_family: &str) {
 
 /// The version becomes a part of an SSM parameter's name, with its `v` except on Bottlerocket.
 /// <https://github.com/aws/karpenter-provider-aws/tree/v1.14.1/pkg/providers/amifamily>
-fn read_version(group: &mut Group, alias: &Tree, os: Os, version: &str) {
+fn read_version(group: &mut NodeGroup, alias: &Tree, os: Os, version: &str) {
     let release = AmiRelease::parse(version, os).ok();
     let (is_valid, help) = match os {
         Os::Windows => (

@@ -2,14 +2,14 @@
 //!
 //! <https://github.com/kubernetes/kubernetes/tree/v1.34.3/pkg/kubelet/cm>
 
-use super::{Clash, clash, is_gate_on, is_given};
+use super::{SettingConflict, clash, is_gate_on, is_given};
 use crate::eks::Kubernetes;
 use crate::eks::shape::Shape;
 use crate::finding::{Fix, did_you_mean};
 use crate::node::kubelet::{Merged, Pair};
 use crate::syntax::{spelling, unknown};
 
-pub const CLASHES: [fn(&Merged) -> Option<Clash>; 5] = [
+pub const CLASHES: [fn(&Merged) -> Option<SettingConflict>; 5] = [
     options_without_policy,
     cpu_options,
     static_cpus,
@@ -59,7 +59,7 @@ fn has_no_policy(kubelet: &Merged, key: &str) -> bool {
     matches!(kubelet.text(key), "" | "none")
 }
 
-fn options_without_policy(kubelet: &Merged) -> Option<Clash> {
+fn options_without_policy(kubelet: &Merged) -> Option<SettingConflict> {
     let cause = format!("{CPU_OPTIONS} is set, and only the static CPU policy takes options");
     clash(
         &[CPU_OPTIONS, CPU_POLICY],
@@ -69,7 +69,7 @@ fn options_without_policy(kubelet: &Merged) -> Option<Clash> {
     .filter(|_| is_given(kubelet, CPU_OPTIONS) && has_no_policy(kubelet, CPU_POLICY))
 }
 
-fn cpu_options(kubelet: &Merged) -> Option<Clash> {
+fn cpu_options(kubelet: &Merged) -> Option<SettingConflict> {
     faulty_option(
         kubelet,
         CPU_OPTIONS,
@@ -80,7 +80,7 @@ fn cpu_options(kubelet: &Merged) -> Option<Clash> {
 }
 
 /// Without a policy the kubelet does not read them.
-fn topology_options(kubelet: &Merged) -> Option<Clash> {
+fn topology_options(kubelet: &Merged) -> Option<SettingConflict> {
     faulty_option(
         kubelet,
         TOPOLOGY_OPTIONS,
@@ -95,7 +95,7 @@ fn faulty_option(
     key: &'static str,
     known: &[PolicyOption],
     alpha_gate: &str,
-) -> Option<Clash> {
+) -> Option<SettingConflict> {
     let is_up_to = |minor| {
         kubelet
             .version
@@ -106,7 +106,7 @@ fn faulty_option(
         None => {
             let cause = format!("{key} has no option `{name}`");
             match spelling::nearest(name, known.iter().map(|option| option.name)) {
-                Some(meant) => Some(Clash {
+                Some(meant) => Some(SettingConflict {
                     fix: Some(Fix::replace(name, meant)),
                     ..clash(&[key], cause, did_you_mean(meant))?
                 }),
@@ -136,7 +136,7 @@ fn faulty_option(
     kubelet.entries(key).into_iter().find_map(judge)
 }
 
-fn static_cpus(kubelet: &Merged) -> Option<Clash> {
+fn static_cpus(kubelet: &Merged) -> Option<SettingConflict> {
     let keys @ [kube, system, cpus, _] = [
         "kubeReserved",
         "systemReserved",
@@ -162,7 +162,7 @@ fn static_cpus(kubelet: &Merged) -> Option<Clash> {
         .filter(|_| kubelet.text(CPU_POLICY) == "static" && !is_reserved)
 }
 
-fn static_memory(kubelet: &Merged) -> Option<Clash> {
+fn static_memory(kubelet: &Merged) -> Option<SettingConflict> {
     let keys @ [policy, by_key, by_flag] =
         ["memoryManagerPolicy", "reservedMemory", "reserved-memory"];
     let cause = "the Static memory policy needs reservedMemory, which is not set".to_owned();

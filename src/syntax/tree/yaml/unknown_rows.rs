@@ -1,15 +1,16 @@
 //! Makes YAML of a text in which whole rows are unknowns.
 
-use crate::syntax::source::Mapped;
+use crate::syntax::source::MappedText;
 use crate::syntax::unknown;
 
 /// A row that is only an unknown stands for further items or entries, where its neighbours are such.
-pub fn fit(source: &Mapped) -> Mapped {
+pub fn fit(source: &MappedText) -> MappedText {
     let rows: Vec<_> = source.rows().collect();
     let indent = |row: &str| row.len() - row.trim_start().len();
-    let is_content = |row: &&Mapped| !row.trim().is_empty() && !row.trim_start().starts_with('#');
+    let is_content =
+        |row: &&MappedText| !row.trim().is_empty() && !row.trim_start().starts_with('#');
     // The rows that hold the current one, each with its indent, and the last sibling of that.
-    let (mut above, mut fitted) = (Vec::<(usize, &str)>::new(), Mapped::default());
+    let (mut above, mut fitted) = (Vec::<(usize, &str)>::new(), MappedText::default());
     for (number, row) in rows.iter().enumerate() {
         let word = row.trim();
         let opens_text = |(depth, holder): &(usize, &str)| {
@@ -38,9 +39,9 @@ pub fn fit(source: &Mapped) -> Mapped {
         }
         let (margin, is_item) = (" ".repeat(depth), |sibling: &str| sibling.starts_with("- "));
         fitted.push(match sibling.filter(|_| is_unknown) {
-            Some(own) if is_item(own) => Mapped::on(format!("{margin}- {word}\n"), row.near(0)),
-            Some(_) => Mapped::on(format!("{margin}? {word}\n{margin}: {word}\n"), row.near(0)),
-            None if is_unknown => Mapped::on(format!("{margin}{word}\n"), row.near(0)),
+            Some(own) if is_item(own) => MappedText::on(format!("{margin}- {word}\n"), row.near(0)),
+            Some(_) => MappedText::on(format!("{margin}? {word}\n{margin}: {word}\n"), row.near(0)),
+            None if is_unknown => MappedText::on(format!("{margin}{word}\n"), row.near(0)),
             None => row.clone(),
         });
         above.extend(

@@ -3,17 +3,17 @@
 use serde_json::Value;
 
 use super::typed;
-use crate::syntax::source::Mapped;
+use crate::syntax::source::MappedText;
 use crate::syntax::tree::{Data, Tree};
 
 /// Each line keeps the place of its value, so that reading it back leads to where that was typed.
-pub fn write(tree: &Tree) -> Mapped {
+pub fn write(tree: &Tree) -> MappedText {
     let row = |start: String, value: &Tree| {
-        let here = |text: String| Mapped::on(text, value.at.clone());
-        let indented = |text: Mapped| {
+        let here = |text: String| MappedText::on(text, value.at.clone());
+        let indented = |text: MappedText| {
             text.rows()
                 .map(|row| row.between("  ", ""))
-                .collect::<Mapped>()
+                .collect::<MappedText>()
         };
         match &value.data {
             Data::Text(text)
