@@ -19,7 +19,7 @@ use crate::node::Node;
 
 use crate::read::{Cell, Completeness, Contents, NodeGroup, Question, UserData};
 use crate::rules::{self, AskBash};
-use crate::syntax::source::At;
+use crate::syntax::source::Place;
 use crate::syntax::text::join;
 
 const ENVELOPE: [fn(&mut Review); 4] = [
@@ -221,14 +221,14 @@ fn undecided(group: &NodeGroup, cell: Cell, finding: &Finding) -> Finding {
 }
 
 impl Review<'_> {
-    fn add(&mut self, finding: Finding, at: Option<At>) {
+    fn add(&mut self, finding: Finding, at: Option<Place>) {
         self.findings.push(finding.at_place(at));
     }
 
     fn error(
         &mut self,
         rule: Rule,
-        at: Option<At>,
+        at: Option<Place>,
         message: impl Into<Message>,
         help: impl Into<Message>,
     ) {
@@ -238,7 +238,7 @@ impl Review<'_> {
     fn warning(
         &mut self,
         rule: Rule,
-        at: Option<At>,
+        at: Option<Place>,
         message: impl Into<Message>,
         help: impl Into<Message>,
     ) {

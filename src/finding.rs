@@ -27,7 +27,7 @@ pub use remedy::{Remedy, Term};
 pub use rule::Rule;
 pub use waiver::has_waivers;
 
-use crate::syntax::source::{At, SourceFile};
+use crate::syntax::source::{Place, SourceFile};
 use crate::syntax::{secrets, spelling, text, unknown};
 
 /// For one group or preset. Nobody reads more, and a huge file must not take minutes.
@@ -160,7 +160,7 @@ impl Finding {
         self.at_place(Some(SourceFile::of_value(key.into(), text).at(offset)))
     }
 
-    pub fn at_place(mut self, place: Option<At>) -> Self {
+    pub fn at_place(mut self, place: Option<Place>) -> Self {
         self.location.move_to(place);
         self
     }
@@ -173,7 +173,7 @@ impl Finding {
         self.location.key.as_ref()
     }
 
-    pub fn place(&self) -> Option<&At> {
+    pub fn place(&self) -> Option<&Place> {
         self.location.place.as_deref()
     }
 

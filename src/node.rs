@@ -23,7 +23,7 @@ use std::borrow::Cow;
 use crate::boot::Actor;
 use crate::eks::instance::InstanceType;
 use crate::eks::{AmiMode, AmiRelease, Architecture, Kubernetes, Os, Release, Target, Variant};
-use crate::syntax::source::{At, MappedText};
+use crate::syntax::source::{MappedText, Place};
 use crate::syntax::tree::Tree;
 
 /// Each value that the operator gave is a [`Tree`], and so knows where it was typed.
@@ -46,7 +46,7 @@ pub struct Node<'a> {
     /// What is merged into containerd's config by other means than a NodeConfig.
     pub containerd_config: MappedText,
     /// The tag with which Windows runs the user data at every boot.
-    pub persist: Option<At>,
+    pub persist: Option<Place>,
     /// Set-up fetches files or packages whose programs cannot be told from here.
     pub has_unseen_installs: bool,
     /// In the order in which they are written.
@@ -81,7 +81,7 @@ pub struct Machine {
     /// The one build of the AMI that is asked for.
     pub pinned: Tree,
     pub release: Option<Release>,
-    pub release_at: Option<At>,
+    pub release_at: Option<Place>,
     pub architecture: Option<Architecture>,
     pub variant: Option<Variant>,
     pub instance_types: Tree,

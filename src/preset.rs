@@ -1,5 +1,6 @@
 //! What the operator asked for: the document that they edit, and the types that it lowers to.
 
+mod address;
 mod attributes;
 mod choices;
 pub mod cluster_file;
@@ -15,7 +16,6 @@ mod lower;
 mod model;
 mod needs_you;
 mod outline;
-mod place;
 mod reader;
 pub mod schema;
 pub mod setup;
@@ -28,10 +28,10 @@ pub use choices::*;
 pub use document::{Document, Lineage, Origin, Source};
 pub use field::{Field, FieldKind, Key, Scope};
 
+pub use address::{FieldAddress, Recipe, SetupItem};
 pub use lower::{destination, lower};
 pub use model::*;
 pub use needs_you::NEEDS_YOU;
-pub use place::{FieldAddress, Recipe, SetupItem};
 pub use waivers::Waivers;
 
 /// The version of the preset's keys, and of the user data that they render to.

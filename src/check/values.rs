@@ -12,7 +12,7 @@ use crate::eks::{Os, Target};
 use crate::finding::{Finding, Rule, Severity};
 use crate::node::PieceKind;
 use crate::preset::Key;
-use crate::syntax::source::At;
+use crate::syntax::source::Place;
 use crate::syntax::tree::Tree;
 use crate::syntax::{text, unknown};
 
@@ -61,7 +61,7 @@ pub fn review(review: &mut Review) {
     }
 }
 
-fn taints_of_bottlerocket(by_key: &Tree) -> Vec<(Option<At>, TaintText)> {
+fn taints_of_bottlerocket(by_key: &Tree) -> Vec<(Option<Place>, TaintText)> {
     let mut taints = Vec::new();
     for (key, values) in by_key.entries() {
         // A table in this place has its finding already.
@@ -96,7 +96,7 @@ fn check_labels(review: &mut Review, labels: &Tree) {
     }
 }
 
-fn check_label(review: &mut Review, label: Label, at: Option<At>) {
+fn check_label(review: &mut Review, label: Label, at: Option<Place>) {
     let Some(key) = key_to_judge(label.key) else {
         return;
     };
@@ -125,7 +125,7 @@ fn key_to_judge(key: &str) -> Option<String> {
 }
 
 /// A template may have a flag, and get the flag's value from another line or file.
-fn where_typed(review: &Review, value: &str, flag: Option<At>) -> Option<At> {
+fn where_typed(review: &Review, value: &str, flag: Option<Place>) -> Option<Place> {
     if flag
         .as_ref()
         .is_none_or(|at| at.text().contains(value) || !at.text().contains("${"))
@@ -142,7 +142,7 @@ fn where_typed(review: &Review, value: &str, flag: Option<At>) -> Option<At> {
     typed.map(|at| at.clone().narrowed(value, 0)).or(flag)
 }
 
-fn check_taints(review: &mut Review, taints: impl IntoIterator<Item = (Option<At>, TaintText)>) {
+fn check_taints(review: &mut Review, taints: impl IntoIterator<Item = (Option<Place>, TaintText)>) {
     let mut earlier = HashSet::new();
     for (at, text) in taints {
         let typed = text.as_typed();
@@ -163,7 +163,7 @@ fn check_taints(review: &mut Review, taints: impl IntoIterator<Item = (Option<At
     }
 }
 
-fn flags(review: &mut Review, reader: &kubelet::FlagReader, words: &[(Option<At>, String)]) {
+fn flags(review: &mut Review, reader: &kubelet::FlagReader, words: &[(Option<Place>, String)]) {
     let is_switch = |word: &str| {
         word.strip_prefix("--")
             .is_some_and(|name| Names::of_flag(name).shape == Shape::Bool)

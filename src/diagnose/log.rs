@@ -11,7 +11,7 @@ use super::signature::{Excuse, Signature, SignatureRole};
 use super::signatures::SIGNATURES;
 use crate::eks::Os;
 use crate::syntax::secrets;
-use crate::syntax::source::At;
+use crate::syntax::source::Place;
 
 /// A healthy node has a pod network well within this.
 const BRIEF_SECONDS: u32 = 120;
@@ -93,7 +93,7 @@ fn captures(index: usize, line: &str) -> Option<Captures<'_>> {
 #[derive(Clone)]
 pub struct MatchedLine {
     pub signature: &'static Signature,
-    pub at: At,
+    pub at: Place,
     /// Lines that share a number, as in JSON, are still in order.
     pub position: usize,
     pub message: String,
@@ -129,7 +129,7 @@ pub struct Log {
     pub name: String,
     pub os: Option<Os>,
     /// The furthest that the last boot came.
-    pub progress: Option<(Milestone, At)>,
+    pub progress: Option<(Milestone, Place)>,
     pub hits: BTreeMap<usize, MatchedLine>,
     pub last_failed_dependency: Option<usize>,
     position: usize,
@@ -294,9 +294,9 @@ impl Log {
     }
 
     /// A journal's prefix can fill the screen, so a long line is shown from what matched.
-    fn place(&self, number: usize, line: &str, span: Range<usize>) -> At {
+    fn place(&self, number: usize, line: &str, span: Range<usize>) -> Place {
         let masked = secrets::mask(line);
-        let start = if span.end > At::LONGEST_SHOWN {
+        let start = if span.end > Place::LONGEST_SHOWN {
             span.start
         } else {
             0
@@ -304,8 +304,8 @@ impl Log {
         let rest = &masked[masked.floor_char_boundary(start)..];
         let text = format!("{}{}", if start > 0 { "..." } else { "" }, shortened(rest));
         let matched = masked.get(span).unwrap_or_default();
-        let matched = &matched[..matched.floor_char_boundary(At::LONGEST_SHOWN / 2)];
-        At::of_line(&self.name, number, text).narrowed(matched, 0)
+        let matched = &matched[..matched.floor_char_boundary(Place::LONGEST_SHOWN / 2)];
+        Place::of_line(&self.name, number, text).narrowed(matched, 0)
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::{Finding, KeyPath, Message, Rule};
-use crate::syntax::source::{At, LineId};
+use crate::syntax::source::{LineId, Place};
 
 /// What two reports of one fault share. The severity, the help and the columns are no part of it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -50,7 +50,7 @@ impl Finding {
             rule: self.rule,
             message: self.message.clone(),
             key: self.key().cloned(),
-            line: self.place().map(At::line_id),
+            line: self.place().map(Place::line_id),
             file: None,
         }
     }

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::KeyPath;
-use crate::syntax::source::At;
+use crate::syntax::source::Place;
 
 /// A span of a file, and the key path where there is one. With neither, the input as a whole is
 /// meant.
@@ -14,7 +14,7 @@ use crate::syntax::source::At;
 pub struct Location {
     pub key: Option<KeyPath>,
     /// Boxed, since findings travel in `Result`s.
-    pub place: Option<Box<At>>,
+    pub place: Option<Box<Place>>,
     /// The text that is at fault. The code that judges a value seldom knows where it stands, so
     /// this narrows the place that its caller gives later.
     culprit: Option<Box<str>>,
@@ -28,7 +28,7 @@ impl Location {
     }
 
     /// Changes the span, and leaves the key as it is.
-    pub fn set_place(&mut self, place: Option<At>) {
+    pub fn set_place(&mut self, place: Option<Place>) {
         let narrowed = place.map(|place| match &self.culprit {
             Some(culprit) => place.narrowed_to_word(culprit),
             None => place,
@@ -41,11 +41,11 @@ impl Location {
         self.place = None;
     }
 
-    pub fn move_to(&mut self, place: Option<At>) {
+    pub fn move_to(&mut self, place: Option<Place>) {
         self.key = place.as_ref().and_then(|at| at.file.key()).cloned();
 
         // A key with no text stands for its value as a whole.
-        let is_whole_value = |at: &At| at.file.key().is_some() && at.file.text.is_empty();
+        let is_whole_value = |at: &Place| at.file.key().is_some() && at.file.text.is_empty();
         self.set_place(place.filter(|at| !is_whole_value(at)));
     }
 }

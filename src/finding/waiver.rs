@@ -1,7 +1,7 @@
 //! Comments that waive a rule: `# nodesmith: ignore RULE` for one line, and `ignore-file` for all.
 
 use super::Finding;
-use crate::syntax::source::At;
+use crate::syntax::source::Place;
 
 const MARK: &str = "nodesmith:";
 
@@ -12,7 +12,7 @@ pub fn has_waivers(text: &str) -> bool {
 
 impl Finding {
     /// Whether a comment on the line of `at`, or one just above its command, waives the finding.
-    pub fn is_waived_at(&self, at: &At) -> bool {
+    pub fn is_waived_at(&self, at: &Place) -> bool {
         let above = (0..at.line).rev().map(|line| at.file.line(line));
         // No comment can stand inside a command that goes on over several lines.
         let before_command = above.skip_while(|line| line.ends_with(['\\', '`']));

@@ -9,7 +9,7 @@ use super::{options, our_export};
 use crate::eks::SIGNATURE;
 use crate::node::{Piece, PieceKind};
 use crate::preset::Key;
-use crate::syntax::source::{At, MappedText};
+use crate::syntax::source::{MappedText, Place};
 use crate::syntax::tree::{self, Tree};
 
 /// Does nothing with a piece of another kind.
@@ -115,7 +115,7 @@ fn values_in(document: &Tree) -> impl Iterator<Item = &Tree> {
         .filter(|node| node.is_set() && is_scalar(node))
 }
 
-pub fn places_of_values(document: &Tree) -> Vec<At> {
+pub fn places_of_values(document: &Tree) -> Vec<Place> {
     values_in(document).flat_map(Tree::places).collect()
 }
 

@@ -10,7 +10,7 @@ use crate::eks::{AmiMode, Os, Target};
 use crate::finding::{Finding, KeyPath, Message, Term, message};
 use crate::preset::{Document, FieldKind, Key, NEEDS_YOU, Recipe, Scope, SetupItem};
 use crate::read::Cell;
-use crate::syntax::source::{At, MappedText};
+use crate::syntax::source::{MappedText, Place};
 use crate::syntax::tree::{Data, Tree};
 use crate::syntax::{json, text, unknown, yaml};
 
@@ -82,7 +82,7 @@ impl PresetBuilder {
         self.unresolved.contains(&key)
     }
 
-    pub fn set(&mut self, key: Key, value: &str, at: Option<At>) {
+    pub fn set(&mut self, key: Key, value: &str, at: Option<Place>) {
         self.put(key, Tree::string(value, at));
     }
 

@@ -1,11 +1,11 @@
 //! The few jq filters that only assign constants, as the data that they assign.
 
-use crate::syntax::source::{At, MappedText};
+use crate::syntax::source::{MappedText, Place};
 use crate::syntax::tree::{self, Data, Tree};
 use crate::syntax::unknown;
 
 /// The data that `filter` assigns. There is none if the filter does anything else.
-pub fn assigned(filter: &str, at: &Option<At>) -> Option<Tree> {
+pub fn assigned(filter: &str, at: &Option<Place>) -> Option<Tree> {
     let mut all = Tree::default();
     for step in steps(filter).filter(|_| !unknown::is_in(filter))? {
         let start = step.find(['=', '+', '*'])?;
@@ -71,7 +71,7 @@ fn keys(path: &str) -> Option<Vec<&str>> {
 }
 
 /// jq's objects may have bare keys, as YAML's may.
-fn constant(value: &str, at: &Option<At>) -> Option<Tree> {
+fn constant(value: &str, at: &Option<Place>) -> Option<Tree> {
     let spaced: String = value
         .split('"')
         .enumerate()

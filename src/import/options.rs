@@ -11,7 +11,7 @@ use crate::node::kubelet::Via;
 use crate::node::{Argument, BootstrapCall, Piece, Words};
 use crate::preset::{Key, Recipe, Scope};
 use crate::read::NodeGroup;
-use crate::syntax::source::{At, MappedText};
+use crate::syntax::source::{MappedText, Place};
 use crate::syntax::toml::{self, TableLayout};
 use crate::syntax::tree::Tree;
 use crate::syntax::unknown::{self, Until};
@@ -240,7 +240,7 @@ fn reads_our_flags(word: &str) -> bool {
 fn put_label(
     draft: &mut PresetBuilder,
     Label { key, value }: Label,
-    at: &Option<At>,
+    at: &Option<Place>,
     script: Option<&Piece>,
 ) {
     let is_computed = unknown::is_in(value)

@@ -12,7 +12,7 @@ use crate::eks::{Os, ids};
 use crate::finding::{Finding, KeyPath, Rule, message};
 use crate::node::{Piece, PieceKind};
 use crate::preset::{Key, Recipe, Stage};
-use crate::syntax::source::{At, MappedText};
+use crate::syntax::source::{MappedText, Place};
 use crate::syntax::tree::Tree;
 use crate::syntax::{encoding, shell, text, unknown};
 use facts::Fact;
@@ -208,7 +208,7 @@ fn barred(
         .collect()
 }
 
-fn put(draft: &mut PresetBuilder, fact: &Fact, at: Option<At>) {
+fn put(draft: &mut PresetBuilder, fact: &Fact, at: Option<Place>) {
     let text = |value: &str| Tree::string(value, at.clone());
     match fact {
         Fact::Sysctl(name, value) => draft.put(Key::Sysctls, text(value).keyed(name)),

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use crate::finding::{Finding, Message, Remedy, Rule, message};
-use crate::syntax::source::At;
+use crate::syntax::source::Place;
 
 /// From the mildest. A line keeps the gravest of these that anything on it is given.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -20,7 +20,7 @@ pub enum Disposition {
 
 #[derive(Clone, Debug)]
 pub struct ReportLine {
-    pub at: At,
+    pub at: Place,
     pub disposition: Disposition,
     pub why: Message,
 }
@@ -36,17 +36,17 @@ pub struct ImportReport {
 pub type ReportLineId = (usize, usize);
 
 impl ImportReport {
-    pub(super) fn expect<'a>(&mut self, places: impl IntoIterator<Item = &'a At>) {
+    pub(super) fn expect<'a>(&mut self, places: impl IntoIterator<Item = &'a Place>) {
         self.mark(places, Disposition::Unclaimed, "");
     }
 
-    pub(super) fn carried<'a>(&mut self, places: impl IntoIterator<Item = &'a At>) {
+    pub(super) fn carried<'a>(&mut self, places: impl IntoIterator<Item = &'a Place>) {
         self.mark(places, Disposition::Carried, "");
     }
 
     pub(super) fn rewritten<'a>(
         &mut self,
-        places: impl IntoIterator<Item = &'a At>,
+        places: impl IntoIterator<Item = &'a Place>,
         why: impl Into<Message>,
     ) {
         self.mark(places, Disposition::Rewritten, why);
@@ -54,7 +54,7 @@ impl ImportReport {
 
     pub(super) fn mark<'a>(
         &mut self,
-        places: impl IntoIterator<Item = &'a At>,
+        places: impl IntoIterator<Item = &'a Place>,
         disposition: Disposition,
         why: impl Into<Message>,
     ) {
@@ -78,7 +78,7 @@ impl ImportReport {
     }
 
     /// Whether one of these lines is left to the operator already.
-    pub(super) fn needs_you<'a>(&self, places: impl IntoIterator<Item = &'a At>) -> bool {
+    pub(super) fn needs_you<'a>(&self, places: impl IntoIterator<Item = &'a Place>) -> bool {
         let mut positions = places
             .into_iter()
             .filter_map(|at| self.positions.get(&line_id(at)));
@@ -86,7 +86,7 @@ impl ImportReport {
     }
 
     /// The lines that nothing has taken so far.
-    pub(super) fn unclaimed(&self) -> Vec<At> {
+    pub(super) fn unclaimed(&self) -> Vec<Place> {
         self.lines_of(&[Disposition::Unclaimed])
             .iter()
             .map(|line| line.at.clone())
@@ -109,7 +109,7 @@ impl ImportReport {
     }
 
     /// The lines that need the operator.
-    pub fn open_places(&self) -> impl Iterator<Item = &At> {
+    pub fn open_places(&self) -> impl Iterator<Item = &Place> {
         self.lines_of(&[Disposition::NeedsYou])
             .into_iter()
             .map(|line| &line.at)
@@ -137,7 +137,7 @@ impl ImportReport {
     }
 }
 
-pub fn line_id(at: &At) -> ReportLineId {
+pub fn line_id(at: &Place) -> ReportLineId {
     (Arc::as_ptr(&at.file).addr(), at.line)
 }
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::draft::PresetBuilder;
 use crate::finding::message;
 use crate::preset::Key;
-use crate::syntax::source::{At, MappedText};
+use crate::syntax::source::{MappedText, Place};
 use crate::syntax::tree::Tree;
 use crate::syntax::unknown::{self, Unknown};
 use crate::syntax::{hcl, script, shell};
@@ -138,7 +138,7 @@ fn free_variable<'a>(script: &str, unknown: &'a Unknown) -> Option<&'a str> {
 
 /// Terraform pastes a value into the script before the shell reads it, whereas the shell does not
 /// read the value of a variable again. Only the operator knows whether every value is plain text.
-fn through_env(draft: &mut PresetBuilder, name: &str, at: Option<At>) -> String {
+fn through_env(draft: &mut PresetBuilder, name: &str, at: Option<Place>) -> String {
     draft.put(
         Key::Env,
         Tree::string(name, at.clone()).keyed("var").keyed(name),

@@ -6,14 +6,14 @@ use std::ops::Range;
 use super::{Piece, PieceKind};
 use crate::eks::{Os, bootstrap, commands};
 use crate::syntax::script::{self, Assignment, Command};
-use crate::syntax::source::{At, MappedText};
+use crate::syntax::source::{MappedText, Place};
 use crate::syntax::unknown;
 
 /// Stand-ins for the call that a tool writes.
 pub const SH: &str = "/etc/eks/bootstrap.sh cluster\n";
 pub const POWERSHELL: &str = "& 'Start-EKSBootstrap.ps1' -EKSClusterName cluster";
 
-pub type Words = Vec<(Option<At>, String)>;
+pub type Words = Vec<(Option<Place>, String)>;
 
 #[derive(Clone, Debug)]
 pub struct BootstrapCall<'a> {
@@ -195,11 +195,11 @@ impl<'a> BootstrapCall<'a> {
             .rfind(|argument| bootstrap::preset_key(argument.option) == Some(preset_key))
     }
 
-    pub fn at(&self) -> Option<At> {
+    pub fn at(&self) -> Option<Place> {
         self.piece.text.place_of(self.command.span.clone())
     }
 
-    pub fn place_of(&self, argument: &Argument) -> Option<At> {
+    pub fn place_of(&self, argument: &Argument) -> Option<Place> {
         self.piece.text.near(argument.offset)
     }
 

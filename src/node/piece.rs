@@ -8,7 +8,7 @@ use crate::eks::{Os, bottlerocket, commands, is_signed, nodeconfig};
 use crate::syntax::multipart::MimePart;
 use crate::syntax::script::{self, Command, Script};
 use crate::syntax::secrets::{self, Secret};
-use crate::syntax::source::{At, MappedText};
+use crate::syntax::source::{MappedText, Place};
 use crate::syntax::tree::{self, Tree, TreeFault};
 use crate::syntax::{shell, text, unknown};
 
@@ -99,13 +99,13 @@ impl Piece {
     }
 
     /// Set-up that installs an RPM by its name, as the plainest command that does the same.
-    pub fn installing(stage: Stage, package: &str, at: Option<At>) -> Self {
+    pub fn installing(stage: Stage, package: &str, at: Option<Place>) -> Self {
         let command = format!("yum -y install {}\n", shell::quote(package));
         Self::of_stage(stage, MappedText::on(command, at), Os::Al2023)
     }
 
     /// Set-up that writes a file on Linux, likewise.
-    pub fn writing(stage: Stage, path: &str, content: &str, at: Option<At>) -> Self {
+    pub fn writing(stage: Stage, path: &str, content: &str, at: Option<Place>) -> Self {
         let command = shell::write_file(&shell::quote(path), &text::with_final_newline(content));
         Self::of_stage(stage, MappedText::on(command, at), Os::Al2023)
     }
@@ -166,7 +166,7 @@ impl Piece {
         }
     }
 
-    pub fn at(&self) -> Option<At> {
+    pub fn at(&self) -> Option<Place> {
         self.text
             .near(self.text.len() - self.text.trim_start().len())
     }
@@ -247,7 +247,7 @@ impl Piece {
     }
 
     /// Where `word` of a command stands: in the command, or else in the variable that held it.
-    pub fn place_of(&self, word: &str, offset: usize) -> Option<At> {
+    pub fn place_of(&self, word: &str, offset: usize) -> Option<Place> {
         let word = word
             .get(
                 ..unknown::all(word)

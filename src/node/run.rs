@@ -5,7 +5,7 @@ use crate::boot::Stage;
 use crate::eks::commands::is_bootstrap;
 use crate::eks::{AmiMode, Os};
 use crate::syntax::script::Command;
-use crate::syntax::source::At;
+use crate::syntax::source::Place;
 
 #[derive(Clone, Copy)]
 pub struct Invocation<'a> {
@@ -66,7 +66,7 @@ impl InvocationIndex {
 }
 
 impl Invocation<'_> {
-    pub fn at(self) -> Option<At> {
+    pub fn at(self) -> Option<Place> {
         self.piece.text.place_of(self.command.span.clone())
     }
 

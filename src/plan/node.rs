@@ -14,7 +14,7 @@ use crate::node::{ClusterFacts, Machine, Node, Piece, PieceKind, call};
 use crate::preset::setup::{self, Download, Element, FileContent, Installer, Work};
 use crate::preset::{EnvValue, ExtraPart, Key, PartKind, Preset};
 use crate::syntax::json::Table;
-use crate::syntax::source::{At, MappedText, SourceFile};
+use crate::syntax::source::{MappedText, Place, SourceFile};
 use crate::syntax::tree::Tree;
 use crate::syntax::{powershell, shell, text};
 
@@ -34,7 +34,7 @@ pub(super) fn bare(preset: &Preset, delivery: &Delivery, kubelet: &Kubelet) -> N
         node.kubelet.push(taints.given_by(Actor::Nodesmith));
     }
     for setting in &kubelet.settings {
-        let at = At::of_key(setting.source());
+        let at = Place::of_key(setting.source());
         node.kubelet.push(setting.clone().typed_at(Some(at)));
     }
 
@@ -47,7 +47,7 @@ pub(super) fn bare(preset: &Preset, delivery: &Delivery, kubelet: &Kubelet) -> N
 
 fn given(key: Key, value: Option<impl ToString>) -> Tree {
     value
-        .map(|value| Tree::string(value.to_string(), Some(At::of_key(key))))
+        .map(|value| Tree::string(value.to_string(), Some(Place::of_key(key))))
         .unwrap_or_default()
 }
 
@@ -58,7 +58,7 @@ fn cluster(Preset { cluster, .. }: &Preset) -> ClusterFacts {
         region: given(Key::Region, cluster.region.as_ref()),
         version: Tree::string(
             text::join(cluster.kubernetes, ""),
-            Some(At::of_key(Key::Kubernetes)),
+            Some(Place::of_key(Key::Kubernetes)),
         ),
         endpoint: given(Key::Endpoint, cluster.endpoint.as_ref()),
         certificate_authority: given(
@@ -85,7 +85,7 @@ fn machine(preset: &Preset, delivery: &Delivery) -> Machine {
         ami_id: given(Key::AmiId, group.ami_id.as_ref()),
         pinned: given(Key::AmiRelease, pinned),
         release: image.release,
-        release_at: Some(At::of_key(Key::Release)),
+        release_at: Some(Place::of_key(Key::Release)),
         architecture: group
             .architecture
             .or(Some(image.architecture).filter(|_| has_one_ami)),
@@ -122,7 +122,7 @@ fn grants(preset: &Preset) -> Option<Vec<String>> {
 
 /// Data that stands at `path`, with each value inside it at its own path.
 fn placed(value: &Value, path: &KeyPath) -> Tree {
-    let at = Some(At::of_key(path));
+    let at = Some(Place::of_key(path));
     match value {
         Value::Object(table) => Tree::map(
             table
@@ -151,7 +151,7 @@ impl Job<'_> {
 
     /// Gives the node the value at a dotted path of those, which follows from the option at `source`.
     pub(super) fn give_value(&mut self, source: impl Into<KeyPath>, path: &str, value: &Value) {
-        self.give_config(Tree::from_json(value, &Some(At::of_key(source))).under(path));
+        self.give_config(Tree::from_json(value, &Some(Place::of_key(source))).under(path));
     }
 
     fn give_config(&mut self, body: Tree) {
@@ -249,7 +249,7 @@ fn of_element(
     os: Os,
     on_failure: Option<OnFailure>,
 ) -> Vec<Piece> {
-    let at = Some(At::of_key(source));
+    let at = Some(Place::of_key(source));
     let piece = match (work, work.download()) {
         (Work::Command(command), _) => return of_command(command, source, stage, os, on_failure),
         (
@@ -301,7 +301,7 @@ fn of_command(
     let script = |key: &str, text: &str| match source.starts_with(&Key::Setup.path()) {
         true => SourceFile::of_value(source.key(key), text).mapped(),
         // A recipe's script has no line that the operator could edit.
-        false => MappedText::on(text, Some(At::of_key(source))),
+        false => MappedText::on(text, Some(Place::of_key(source))),
     };
     let text = command
         .script
@@ -310,7 +310,7 @@ fn of_command(
         .unwrap_or_else(|| {
             let words = text::join(command.argv.iter().map(|word| quote(word, os)), " ");
             let call = if os == Os::Windows { "& " } else { "" };
-            MappedText::on(format!("{call}{words}\n"), Some(At::of_key(source)))
+            MappedText::on(format!("{call}{words}\n"), Some(Place::of_key(source)))
         });
     let piece = Piece {
         on_failure,
@@ -346,8 +346,9 @@ fn plain_values(preset: &Preset) -> Vec<Piece> {
     let mut values = Vec::new();
     for (name, value) in &preset.commands.env {
         if let EnvValue::Text(text) = value {
-            values
-                .push(Tree::string(text, Some(At::of_key(Key::Env.path().key(name)))).keyed(name));
+            values.push(
+                Tree::string(text, Some(Place::of_key(Key::Env.path().key(name)))).keyed(name),
+            );
         }
     }
     if let Some(config) = &preset.bootstrap.docker_config {
@@ -365,7 +366,7 @@ fn plain_values(preset: &Preset) -> Vec<Piece> {
 fn plain_value(source: &KeyPath, text: &str) -> Piece {
     Piece::of_data(
         PieceKind::Inert,
-        Tree::string(text, Some(At::of_key(source))),
+        Tree::string(text, Some(Place::of_key(source))),
         "",
     )
 }

@@ -4,7 +4,7 @@ use toml_edit::{Item, TableLike, Value};
 
 use super::{Document, FieldAddress, Lineage, form};
 use crate::finding::{Finding, Fix, KeyPath, Segment};
-use crate::syntax::source::At;
+use crate::syntax::source::Place;
 use crate::syntax::spelling;
 
 impl Document {
@@ -37,7 +37,7 @@ impl Document {
     fn replace_word(
         &mut self,
         path: &KeyPath,
-        line: Option<&At>,
+        line: Option<&Place>,
         old: &str,
         new: &str,
     ) -> Option<()> {
@@ -72,7 +72,7 @@ impl Document {
     fn replace_in_scalar(
         &mut self,
         path: &KeyPath,
-        line: Option<&At>,
+        line: Option<&Place>,
         old: &str,
         new: &str,
     ) -> Option<()> {
@@ -191,7 +191,7 @@ fn has_word(value: &Value, word: &str) -> bool {
 
 /// The offset of the one place where `word` stands, on `line` if that is known. Of several places,
 /// nothing shows which is meant.
-fn position_of_word(text: &str, line: Option<&At>, word: &str) -> Option<usize> {
+fn position_of_word(text: &str, line: Option<&Place>, word: &str) -> Option<usize> {
     if line.is_some_and(|at| text.lines().nth(at.line) != Some(at.text())) {
         return None;
     }

@@ -9,7 +9,7 @@ use toml_edit::Item;
 use super::document::Layer;
 use super::{Lineage, Source};
 use crate::finding::{Finding, Identity, KeyPath, Rule, Segment};
-use crate::syntax::source::{At, SourceFile};
+use crate::syntax::source::{Place, SourceFile};
 use crate::syntax::text;
 use crate::system::files;
 
@@ -108,14 +108,14 @@ pub fn locate(
 }
 
 /// Where a file of TOML has the value at `path`.
-pub(super) fn place_of_key(file: &Arc<SourceFile>, path: &KeyPath) -> Option<At> {
+pub(super) fn place_of_key(file: &Arc<SourceFile>, path: &KeyPath) -> Option<Place> {
     let parsed = toml_edit::Document::parse(file.text.as_str()).ok()?;
     let (_, span) = items_toward(parsed.as_item(), path).pop()?;
     Some(file.at_span(span?))
 }
 
 /// The line of `file` that `at` is in the document. A flag such as `--set` may have moved it there.
-fn same_line(file: &Arc<SourceFile>, at: &At) -> Option<At> {
+fn same_line(file: &Arc<SourceFile>, at: &Place) -> Option<Place> {
     if at.file.text == file.text {
         return Some(
             file.at(0)
@@ -179,7 +179,7 @@ fn in_preset(
     root: &Item,
     file: &Arc<SourceFile>,
     source: &Source,
-) -> Option<At> {
+) -> Option<Place> {
     let items = items_toward(root, finding.key()?);
     let (innermost, _) = items.last()?;
 
@@ -215,7 +215,7 @@ fn span_of_faulty_value(finding: &Finding, item: &Item, file: &SourceFile) -> Op
 }
 
 /// The place of a line of a value's text, which is in the preset or in a file of its own.
-fn in_value(at: &At, item: &Item, preset: &Arc<SourceFile>, source: &Source) -> Option<At> {
+fn in_value(at: &Place, item: &Item, preset: &Arc<SourceFile>, source: &Source) -> Option<Place> {
     let line = if let Some(name) = item.get("file").and_then(Item::as_str) {
         let path = files::direct(&source.origin.resolve(name));
         let script =

@@ -14,7 +14,7 @@ use super::{Contents, FileReading, NodeGroup, Reader, terraform};
 use crate::eks::Os;
 use crate::finding::safe_to_show;
 use crate::preset::Key;
-use crate::syntax::source::At;
+use crate::syntax::source::Place;
 use crate::syntax::tree::Tree;
 
 impl Reader {
@@ -107,7 +107,7 @@ fn without_assumptions(mut group: NodeGroup) -> Result<NodeGroup> {
 }
 
 /// The lines of the file that the user data, the kubelet's config, the labels and the taints come from.
-fn lines_for_the_node(group: &NodeGroup) -> Vec<At> {
+fn lines_for_the_node(group: &NodeGroup) -> Vec<Place> {
     let mut lines = Vec::new();
     for piece in &group.data.pieces {
         let rows = piece.text.rows().filter(|row| !row.trim().is_empty());

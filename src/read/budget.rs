@@ -8,7 +8,7 @@ use std::cell::Cell;
 use super::{NodeGroup, UserData};
 use crate::eks::Target;
 use crate::finding::{Finding, Rule};
-use crate::syntax::source::At;
+use crate::syntax::source::Place;
 use crate::syntax::tree::Tree;
 
 const MEBIBYTES: usize = 96;
@@ -33,13 +33,13 @@ impl Budget {
         self.spent.get() >= MEBIBYTES << 20
     }
 
-    pub fn finding(&self, at: Option<At>) -> Option<Finding> {
+    pub fn finding(&self, at: Option<Place>) -> Option<Finding> {
         let limit = format!("the values of this file add up to more than {MEBIBYTES} MiB");
         self.is_used_up().then(|| cut(&limit, "the rest is", at))
     }
 
     /// A group that stands for those that the budget did not reach.
-    pub fn unread_groups(&self, tool: Target, at: Option<At>) -> Option<NodeGroup> {
+    pub fn unread_groups(&self, tool: Target, at: Option<Place>) -> Option<NodeGroup> {
         let findings = vec![self.finding(at.clone())?];
         let data = UserData::read(&Tree::unknown("the other groups", at.clone()).text());
         Some(NodeGroup {
@@ -51,7 +51,7 @@ impl Budget {
 }
 
 /// The warning that a limit left something unread. `what` ends in its verb.
-pub fn cut(limit: &str, what: &str, at: Option<At>) -> Finding {
+pub fn cut(limit: &str, what: &str, at: Option<Place>) -> Finding {
     Finding::warning(Rule::NotChecked, format!("{limit}, so {what} not checked"))
         .help("split the file, or check the launch template that it makes")
         .at_place(at)

@@ -5,7 +5,7 @@ use super::{NodeGroup, UserData};
 use crate::eks::Target;
 use crate::finding::{Finding, Rule};
 use crate::node::{Piece, PieceKind};
-use crate::syntax::source::At;
+use crate::syntax::source::Place;
 use crate::syntax::tree::Tree;
 use crate::syntax::{text, unknown};
 
@@ -41,7 +41,7 @@ pub struct Coverage {
 }
 
 impl NodeGroup {
-    pub fn unread(name: &str, at: Option<At>, maker: &'static str, unread: Unread) -> Self {
+    pub fn unread(name: &str, at: Option<Place>, maker: &'static str, unread: Unread) -> Self {
         let data = UserData::read(&Tree::unknown("the user data", at.clone()).text());
         let group = Self::new(Target::UserData, name, at);
         Self {

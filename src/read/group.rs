@@ -14,7 +14,7 @@ use crate::node::BootstrapCall;
 use crate::node::opened::OpenedExport;
 use crate::node::{Piece, PieceKind};
 use crate::preset::Key;
-use crate::syntax::source::{At, MappedText};
+use crate::syntax::source::{MappedText, Place};
 use crate::syntax::tree::Tree;
 use crate::syntax::unknown;
 use crate::tools::key::{Circumstances, ReadBy, ToolKey};
@@ -52,7 +52,7 @@ pub struct NodeGroup {
     pub unread: Option<Unread>,
     /// Something fills its file in before use, so a variable in it is no fault.
     pub is_in_a_template: bool,
-    pub at: Option<At>,
+    pub at: Option<Place>,
     /// What the file states, or the operator says.
     pub os: Option<Os>,
     pub mode: Option<AmiMode>,
@@ -81,9 +81,9 @@ pub struct NodeGroup {
 }
 
 impl NodeGroup {
-    pub(super) fn new(tool: Target, name: &str, at: Option<At>) -> Self {
+    pub(super) fn new(tool: Target, name: &str, at: Option<Place>) -> Self {
         let stands_for_many = unknown::is_in(name);
-        let address = at.as_ref().map(At::to_string).unwrap_or_default();
+        let address = at.as_ref().map(Place::to_string).unwrap_or_default();
         Self {
             tool,
             name: unknown::reveal(name),
@@ -210,7 +210,7 @@ impl NodeGroup {
     }
 
     /// Reads what the name of an AMI type, a family, an alias or an SSM parameter tells.
-    pub(super) fn set_image(&mut self, name: &str, at: &Option<At>) {
+    pub(super) fn set_image(&mut self, name: &str, at: &Option<Place>) {
         let lower = unknown::replace(name, |_| String::new()).to_lowercase();
         self.os = self.os.or(Os::named_in(&lower));
         let version = lower
@@ -239,7 +239,7 @@ impl NodeGroup {
     }
 
     /// Takes a value that the file only implies. Empty text stands for none.
-    pub(super) fn set_text(&mut self, key: Key, value: &str, at: &Option<At>) {
+    pub(super) fn set_text(&mut self, key: Key, value: &str, at: &Option<Place>) {
         self.set(key, &Tree::string(value, at.clone()));
     }
 

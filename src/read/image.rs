@@ -4,7 +4,7 @@ use super::NodeGroup;
 use crate::eks::{AmiNaming, Os, PublishedAmi, Spelling};
 use crate::finding::{Finding, Rule, Severity};
 use crate::preset::Key;
-use crate::syntax::source::At;
+use crate::syntax::source::Place;
 use crate::syntax::tree::Tree;
 use crate::syntax::{text, unknown};
 
@@ -26,7 +26,7 @@ pub fn published(names: &str) -> Option<PublishedAmi> {
 
 impl NodeGroup {
     /// Takes the build that the name or the SSM parameter of a published AMI pins.
-    pub(super) fn set_release_named_in(&mut self, names: &str, at: &Option<At>) {
+    pub(super) fn set_release_named_in(&mut self, names: &str, at: &Option<Place>) {
         let release = published(names).and_then(|ami| ami.release);
         self.set_text(Key::AmiRelease, &release.unwrap_or_default(), at);
     }

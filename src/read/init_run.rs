@@ -1,12 +1,12 @@
 //! What one call of cfn-init is given to do.
 
 use crate::node::decoder::setup::InitCall;
-use crate::syntax::source::At;
+use crate::syntax::source::Place;
 use crate::syntax::tree::Tree;
 
 #[derive(Clone, Debug)]
 pub struct InitRun {
-    pub at: Option<At>,
+    pub at: Option<Place>,
     /// The config sets that it asks for.
     pub sets: String,
     pub configs: Vec<(String, Tree)>,

@@ -4,7 +4,7 @@ use super::envelope;
 use crate::eks::nodeconfig;
 use crate::node::{Piece, PieceKind};
 use crate::syntax::multipart::{self, Flaw, MAX_PARTS, MimeMessage, MimePart};
-use crate::syntax::source::{At, MappedText, SourceFile};
+use crate::syntax::source::{MappedText, Place, SourceFile};
 use crate::syntax::tree::{Data, Tree};
 use crate::syntax::{script, unknown};
 
@@ -27,13 +27,13 @@ pub enum UserDataForm {
 pub struct UserData {
     pub form: UserDataForm,
     pub pieces: Vec<Piece>,
-    pub flaws: Vec<(Flaw, Option<At>)>,
+    pub flaws: Vec<(Flaw, Option<Place>)>,
     /// The whole of it, where it was read from one text.
     pub text: MappedText,
     pub is_gzipped: bool,
     pub packed_size: Option<usize>,
     /// The launch agent's `<persist>true</persist>`.
-    pub persist: Option<At>,
+    pub persist: Option<Place>,
     /// Why an encoded value could not be opened.
     pub refusal: Option<String>,
 }
@@ -272,7 +272,7 @@ impl UserData {
 }
 
 /// Inside base64, a line is that of the decoded text.
-pub fn decoded(text: String, outer: Option<&At>) -> MappedText {
+pub fn decoded(text: String, outer: Option<&Place>) -> MappedText {
     let Some(outer) = outer else {
         return text.into();
     };

@@ -8,7 +8,7 @@ use crate::finding::{Finding, Remedy, Rule, command_line_only, message};
 use crate::node::Node;
 
 use crate::syntax::secrets;
-use crate::syntax::source::At;
+use crate::syntax::source::Place;
 use crate::syntax::tree::Tree;
 
 pub const RULE: Definition = Definition {
@@ -54,7 +54,7 @@ fn in_pieces(node: &Node) -> Vec<Finding> {
     }
     // A line is met again in each piece that stands inside another.
     let mut lines = HashSet::new();
-    found.retain(|(_, at)| lines.insert(at.as_ref().map(At::line_id)));
+    found.retain(|(_, at)| lines.insert(at.as_ref().map(Place::line_id)));
     found
         .into_iter()
         .map(|(kind, at)| finding(kind).at_place(at))
@@ -62,7 +62,7 @@ fn in_pieces(node: &Node) -> Vec<Finding> {
 }
 
 /// A key's name can show that its value is a secret.
-fn in_data(name: &str, data: &Tree, found: &mut Vec<(&'static str, Option<At>)>) {
+fn in_data(name: &str, data: &Tree, found: &mut Vec<(&'static str, Option<Place>)>) {
     if let Some(value) = data.known() {
         let inside = secrets::find(value);
         if inside.is_empty() && secrets::is_secret_name(name) && secrets::is_literal(value) {

@@ -4,14 +4,14 @@ use imara_diff::{Algorithm, Diff, InternedInput};
 
 use super::stamp::Author;
 use crate::finding::{Finding, Message, Remedy, Rule, message};
-use crate::syntax::source::At;
+use crate::syntax::source::Place;
 use crate::syntax::text;
 
 /// How many lines one error lists. It counts the others.
 const MOST_LINES: usize = 20;
 
 /// An error that lists the lines below its headline.
-pub fn of_lines(headline: &str, lines: &[At], help: impl Into<Message>) -> Finding {
+pub fn of_lines(headline: &str, lines: &[Place], help: impl Into<Message>) -> Finding {
     let mut lines = lines.to_vec();
     lines.dedup();
 
@@ -40,7 +40,7 @@ pub fn removed_lines(before: &str, after: &str) -> Vec<usize> {
 
 /// The objection to replacing a text that nodesmith once wrote by one that differs. `subject` names
 /// the text, and `removed` are the lines of it that would go.
-pub fn of_overwriting(subject: &str, author: &Author, removed: &[At]) -> Option<Finding> {
+pub fn of_overwriting(subject: &str, author: &Author, removed: &[Place]) -> Option<Finding> {
     let (headline, help) = match author {
         Author::ThisPreset => return None,
         Author::NotKnown if removed.is_empty() => return None,

@@ -11,7 +11,7 @@ use crate::export::{self, Export};
 use crate::finding::{Finding, Remedy, Rule, message};
 use crate::preset::{Key, Origin};
 use crate::read;
-use crate::syntax::source::{At, SourceFile};
+use crate::syntax::source::{Place, SourceFile};
 use crate::syntax::{diff, encoding, text};
 use crate::system::files;
 
@@ -59,7 +59,7 @@ impl SavedExport {
     }
 
     /// The lines that `new` lacks, other than those of our own header.
-    fn lines_lost_in(&self, new: &str, path: &Path) -> Vec<At> {
+    fn lines_lost_in(&self, new: &str, path: &Path) -> Vec<Place> {
         // base64 is one line, which would differ as a whole.
         let readable = |text: &str| read::text_of(text.as_bytes()).unwrap_or_else(|_| text.into());
         let (old, new) = (readable(&self.text), readable(new));
@@ -77,7 +77,7 @@ impl SavedExport {
             .lines()
             .take_while(|line| line.starts_with('#'))
             .count();
-        let is_ours = |at: &At| {
+        let is_ours = |at: &Place| {
             at.line < header
                 && (export::is_header_line(at.text()) || read_stamp_line(at.text()).is_some())
         };
@@ -170,7 +170,7 @@ fn objection(
         return None;
     }
     let file = path.display().to_string();
-    let foreign = |ending: &str, lost: &[At]| {
+    let foreign = |ending: &str, lost: &[Place]| {
         let help = message![
             "name another file; for one group of a file of yours use ",
             Key::Into,

@@ -1,7 +1,7 @@
 //! Reading MIME multipart. Unlike a mail reader it forgives nothing in silence, since nodeadm does
 //! not.
 
-use super::source::{At, MappedText};
+use super::source::{MappedText, Place};
 
 pub const MAX_PARTS: usize = 256;
 
@@ -22,7 +22,7 @@ pub struct MimePart {
     pub file_name: Option<String>,
     pub is_base64: bool,
     pub body: MappedText,
-    pub at: Option<At>,
+    pub at: Option<Place>,
     boundary: Option<String>,
 }
 
@@ -44,7 +44,7 @@ pub enum Flaw {
 #[derive(Debug, Default)]
 pub struct MimeMessage {
     pub parts: Vec<MimePart>,
-    pub flaws: Vec<(Flaw, Option<At>)>,
+    pub flaws: Vec<(Flaw, Option<Place>)>,
 }
 
 fn header(line: &str) -> Option<(String, &str)> {

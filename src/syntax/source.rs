@@ -2,7 +2,7 @@
 
 mod place;
 
-pub use place::{At, LineId, SourceFile};
+pub use place::{LineId, Place, SourceFile};
 
 use std::ops::Range;
 
@@ -10,7 +10,7 @@ use std::ops::Range;
 pub struct MappedText {
     text: String,
     /// Where the text from each offset on comes from. What a tool adds comes from nowhere.
-    marks: Vec<(usize, Option<At>)>,
+    marks: Vec<(usize, Option<Place>)>,
 }
 
 fn line_starts(text: &str) -> impl Iterator<Item = usize> {
@@ -21,7 +21,7 @@ fn line_starts(text: &str) -> impl Iterator<Item = usize> {
 }
 
 impl MappedText {
-    pub fn from_lines(text: String, mut place: impl FnMut(usize) -> Option<At>) -> Self {
+    pub fn from_lines(text: String, mut place: impl FnMut(usize) -> Option<Place>) -> Self {
         let marks = line_starts(&text)
             .enumerate()
             .map(|(line, start)| (start, place(line)));
@@ -32,7 +32,7 @@ impl MappedText {
     }
 
     /// Text that was typed on one line, however many it has.
-    pub fn on(text: impl Into<String>, at: Option<At>) -> Self {
+    pub fn on(text: impl Into<String>, at: Option<Place>) -> Self {
         Self::from_lines(text.into(), |_| at.clone())
     }
 
@@ -46,12 +46,12 @@ impl MappedText {
             .saturating_sub(1)
     }
 
-    pub fn at(&self, offset: usize) -> Option<At> {
+    pub fn at(&self, offset: usize) -> Option<Place> {
         self.marks.get(self.mark(offset))?.1.clone()
     }
 
     /// The place of `offset`, or else of the last typed text before it, or else of any.
-    pub fn near(&self, offset: usize) -> Option<At> {
+    pub fn near(&self, offset: usize) -> Option<Place> {
         let (before, after) = self
             .marks
             .split_at(self.marks.len().min(self.mark(offset) + 1));
@@ -64,7 +64,7 @@ impl MappedText {
 
     /// The place of the first line of `range`, narrowed to that text where the file has it as it
     /// stands here.
-    pub fn place_of(&self, range: Range<usize>) -> Option<At> {
+    pub fn place_of(&self, range: Range<usize>) -> Option<Place> {
         let at = self.near(range.start)?;
         let wanted = self
             .text
@@ -84,7 +84,7 @@ impl MappedText {
     }
 
     /// For a parser: narrows the line `at` to the first line of `range`.
-    pub fn narrow(&self, at: Option<At>, range: Range<usize>) -> Option<At> {
+    pub fn narrow(&self, at: Option<Place>, range: Range<usize>) -> Option<Place> {
         let written = self.text.get(range.clone()).unwrap_or_default();
         let wanted = written.lines().next().unwrap_or_default().trim_end();
         let Some((line_start, _)) = self.marks.get(self.mark(range.start)) else {
@@ -106,7 +106,7 @@ impl MappedText {
         value.filter(is_beside_the_key).unwrap_or(key)
     }
 
-    pub fn places(&self) -> impl Iterator<Item = &At> {
+    pub fn places(&self) -> impl Iterator<Item = &Place> {
         self.marks.iter().filter_map(|(_, at)| at.as_ref())
     }
 
@@ -116,7 +116,7 @@ impl MappedText {
         };
         let marks = &self.marks[self.mark(range.start)..=self.mark(range.end - 1)];
         let moved =
-            |(start, at): &(usize, Option<At>)| (start.saturating_sub(range.start), at.clone());
+            |(start, at): &(usize, Option<Place>)| (start.saturating_sub(range.start), at.clone());
         Self {
             text: text.to_owned(),
             marks: marks.iter().map(moved).collect(),

@@ -9,7 +9,7 @@ pub use yaml::{read as from_yaml, write as to_yaml};
 use serde_json::Value;
 
 use super::key_path::{KeyPath, Segment};
-use super::source::{At, MappedText};
+use super::source::{MappedText, Place};
 use super::unknown::{self, Until};
 
 pub const MAX_DEPTH: usize = 64;
@@ -19,7 +19,7 @@ pub struct Tree {
     pub data: Data,
     /// The span of the value. An entry of a map is always on the line of its key, and spans that key
     /// if the value goes on below it.
-    pub at: Option<At>,
+    pub at: Option<Place>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -43,7 +43,7 @@ pub enum Data {
 #[derive(Clone, Debug)]
 pub struct TreeFault {
     pub cause: String,
-    pub at: Option<At>,
+    pub at: Option<Place>,
     /// The text may be sound, and is only more than we read.
     pub is_past_limit: bool,
 }
@@ -54,19 +54,22 @@ impl Tree {
         at: None,
     };
 
-    pub fn new(data: Data, at: Option<At>) -> Self {
+    pub fn new(data: Data, at: Option<Place>) -> Self {
         Self { data, at }
     }
 
-    pub fn string(text: impl Into<String>, at: Option<At>) -> Self {
+    pub fn string(text: impl Into<String>, at: Option<Place>) -> Self {
         Self::new(Data::Text(MappedText::on(text, at.clone())), at)
     }
 
-    pub fn list(items: impl IntoIterator<Item = Self>, at: Option<At>) -> Self {
+    pub fn list(items: impl IntoIterator<Item = Self>, at: Option<Place>) -> Self {
         Self::new(Data::List(items.into_iter().collect()), at)
     }
 
-    pub fn map<K: ToString>(entries: impl IntoIterator<Item = (K, Self)>, at: Option<At>) -> Self {
+    pub fn map<K: ToString>(
+        entries: impl IntoIterator<Item = (K, Self)>,
+        at: Option<Place>,
+    ) -> Self {
         Self::new(
             Data::Map(
                 entries
@@ -78,11 +81,11 @@ impl Tree {
         )
     }
 
-    pub fn unknown(expression: &str, at: Option<At>) -> Self {
+    pub fn unknown(expression: &str, at: Option<Place>) -> Self {
         Self::string(unknown::word(Until::Deploy, expression), at)
     }
 
-    pub fn from_json(value: &Value, at: &Option<At>) -> Self {
+    pub fn from_json(value: &Value, at: &Option<Place>) -> Self {
         let tree = |value| Self::from_json(value, at);
         let data = match value {
             Value::Null => Data::Null,
@@ -331,7 +334,7 @@ impl Tree {
     }
 
     /// Every line that the value stands on.
-    pub fn places(&self) -> Vec<At> {
+    pub fn places(&self) -> Vec<Place> {
         let own = |tree: &Self| match &tree.data {
             Data::Text(text) => tree.at.iter().chain(text.places()).cloned().collect(),
             _ => Vec::from_iter(tree.at.clone()),
@@ -367,7 +370,7 @@ impl From<MappedText> for Tree {
 }
 
 impl TreeFault {
-    fn malformed(cause: impl Into<String>, at: Option<At>) -> Self {
+    fn malformed(cause: impl Into<String>, at: Option<Place>) -> Self {
         Self {
             cause: cause.into(),
             at,
@@ -375,7 +378,7 @@ impl TreeFault {
         }
     }
 
-    fn past_limit(cause: impl Into<String>, at: Option<At>) -> Self {
+    fn past_limit(cause: impl Into<String>, at: Option<Place>) -> Self {
         Self {
             cause: cause.into(),
             at,
@@ -383,7 +386,7 @@ impl TreeFault {
         }
     }
 
-    fn too_deep(limit: usize, at: Option<At>) -> Self {
+    fn too_deep(limit: usize, at: Option<Place>) -> Self {
         Self::past_limit(format!("it nests deeper than the limit of {limit}"), at)
     }
 }

@@ -3,14 +3,14 @@
 use crate::eks::scaffolding::{FROM_SSM, GET_PARAMETER, MARK_LINE};
 use crate::node::Piece;
 use crate::syntax::script::Assignment;
-use crate::syntax::source::At;
+use crate::syntax::source::Place;
 use crate::syntax::unknown;
 
 #[derive(Clone, Debug)]
 pub struct DecodedVariable {
     pub name: String,
     pub value: VariableValue,
-    pub at: Option<At>,
+    pub at: Option<Place>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

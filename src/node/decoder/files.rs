@@ -4,7 +4,7 @@ use crate::eks::scaffolding::{DECODING_STUB, PART_PREFIX};
 use crate::node::{Piece, PieceKind};
 use crate::syntax::encoding;
 use crate::syntax::script::Command;
-use crate::syntax::source::{At, MappedText};
+use crate::syntax::source::{MappedText, Place};
 
 /// The files by their names, without folder and `.ps1`.
 pub struct WrittenFiles(Vec<(String, MappedText)>);
@@ -68,7 +68,7 @@ pub fn encoded_part(stub: &Piece) -> Option<Piece> {
 }
 
 /// Every line of the text is placed at the value that holds it, which is the line to edit.
-pub fn from_base64(base64: &str, at: Option<At>) -> Option<MappedText> {
+pub fn from_base64(base64: &str, at: Option<Place>) -> Option<MappedText> {
     let bytes = encoding::from_base64(&base64.replace('\n', ""))?;
     let text = encoding::decode(&bytes).ok()?;
     if text.is_empty() {

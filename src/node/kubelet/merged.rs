@@ -8,7 +8,7 @@ use crate::eks::shape::Shape;
 use crate::eks::{Kubernetes, Os, defaults};
 use crate::node::Node;
 use crate::syntax::duration;
-use crate::syntax::source::At;
+use crate::syntax::source::Place;
 
 /// What the kubelet of one version ends up with: the AMI's defaults, and the given settings on top.
 /// Settings go by their KubeletConfiguration keys, or by their flags where they have none.
@@ -118,7 +118,7 @@ pub struct Pair<'a> {
 
 impl Pair<'_> {
     /// The place of the entry itself, where that is known, or else that of its setting.
-    pub fn at(&self) -> Option<At> {
+    pub fn at(&self) -> Option<Place> {
         self.setting.place_of(self.name)
     }
 }

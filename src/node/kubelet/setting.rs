@@ -7,7 +7,7 @@ use crate::eks::kubelet::{Flag, Names, TAINTS, TAINTS_IN_CONFIG};
 use crate::eks::label::{Label, Taint, TaintText};
 use crate::eks::shape::{self, Shape};
 use crate::finding::KeyPath;
-use crate::syntax::source::At;
+use crate::syntax::source::Place;
 use crate::syntax::tree::Tree;
 use crate::syntax::{json, text};
 
@@ -31,9 +31,9 @@ pub struct Setting {
     data: Value,
     pub via: Via,
     pub actor: Actor,
-    pub at: Option<At>,
+    pub at: Option<Place>,
     /// Where each key of a table stands.
-    entry_places: Vec<(String, At)>,
+    entry_places: Vec<(String, Place)>,
     /// The keys of a preset that the value comes from, the strongest last.
     pub sources: Vec<KeyPath>,
 }
@@ -98,7 +98,7 @@ impl Setting {
         Self { actor, ..self }
     }
 
-    pub fn typed_at(self, at: Option<At>) -> Self {
+    pub fn typed_at(self, at: Option<Place>) -> Self {
         Self { at, ..self }
     }
 
@@ -177,7 +177,7 @@ impl Setting {
     }
 
     /// The place of a table's entry, where that is known, or else that of the whole setting.
-    pub fn place_of(&self, key: &str) -> Option<At> {
+    pub fn place_of(&self, key: &str) -> Option<Place> {
         match self.entry_places.iter().find(|(name, _)| name == key) {
             Some((_, at)) => Some(at.clone()),
             None => self.at.clone(),

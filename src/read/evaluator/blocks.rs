@@ -6,7 +6,7 @@ use super::evaluate::Evaluator;
 use super::functions::collections;
 use crate::read::assumptions::Treatment;
 use crate::read::budget::STEP;
-use crate::syntax::source::At;
+use crate::syntax::source::Place;
 use crate::syntax::tree::{Data, Tree};
 use crate::syntax::unknown;
 use crate::tools::terraform as keys;
@@ -135,7 +135,7 @@ impl Evaluator<'_> {
     }
 
     /// Nested blocks of one name read as a list.
-    pub fn body(&self, body: &Body, at: Option<At>) -> Tree {
+    pub fn body(&self, body: &Body, at: Option<Place>) -> Tree {
         let mut entries: Vec<(String, Tree)> = Vec::new();
         for structure in body {
             match structure {

@@ -18,7 +18,7 @@ use crate::finding::Finding;
 use crate::read::assumptions::{Assumptions, Treatment};
 use crate::read::budget::{self, Budget};
 use crate::read::{Hints, image};
-use crate::syntax::source::{At, SourceFile};
+use crate::syntax::source::{Place, SourceFile};
 use crate::syntax::tree::{MAX_DEPTH, Tree};
 use crate::syntax::unknown;
 use crate::system::files;
@@ -38,7 +38,7 @@ pub struct EvaluationContext<'a> {
     pub unread_files: RefCell<Vec<Finding>>,
     pub depth: Cell<usize>,
     /// The first expression that went past the limit on depth.
-    pub too_deep: RefCell<Option<At>>,
+    pub too_deep: RefCell<Option<Place>>,
     budget: Budget,
 }
 
@@ -75,7 +75,7 @@ impl<'a> EvaluationContext<'a> {
     }
 
     /// The warnings about the limits that cut the evaluation short.
-    pub fn cuts(&self, start_of_file: At) -> Vec<Finding> {
+    pub fn cuts(&self, start_of_file: Place) -> Vec<Finding> {
         let limit =
             format!("this value is nested, or refers onward, more than {MAX_DEPTH} levels deep");
         let too_deep = self

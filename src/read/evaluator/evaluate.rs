@@ -15,7 +15,7 @@ use super::functions::{self, collections};
 use super::template::{self, Layout};
 use crate::read::assumptions::Treatment;
 use crate::read::budget::STEP;
-use crate::syntax::source::{At, MappedText};
+use crate::syntax::source::{MappedText, Place};
 use crate::syntax::tree::{Data, MAX_DEPTH, Tree};
 use crate::syntax::unknown;
 
@@ -71,16 +71,16 @@ impl<'a> Evaluator<'a> {
         self.binding(name).map(|binding| binding.value.clone())
     }
 
-    pub fn at(&self, spanned: &dyn Span) -> Option<At> {
+    pub fn at(&self, spanned: &dyn Span) -> Option<Place> {
         self.at_span(spanned.span()?)
     }
 
     /// The place of `key = value`, which is always on the line of the key.
-    pub fn at_entry(&self, key: &dyn Span, value: &dyn Span) -> Option<At> {
+    pub fn at_entry(&self, key: &dyn Span, value: &dyn Span) -> Option<Place> {
         self.at_span(self.code.span_of_entry(key.span()?, value.span()))
     }
 
-    fn at_span(&self, span: std::ops::Range<usize>) -> Option<At> {
+    fn at_span(&self, span: std::ops::Range<usize>) -> Option<Place> {
         self.code.narrow(self.code.near(span.start), span)
     }
 
@@ -120,14 +120,14 @@ impl<'a> Evaluator<'a> {
     }
 
     /// The value of an entry stands at its key, unless it was typed where the module gets it from.
-    pub fn entry(&self, value: Tree, at: Option<At>) -> Tree {
+    pub fn entry(&self, value: Tree, at: Option<Place>) -> Tree {
         let typed = value
             .at
             .filter(|typed| self.root.is_given_at(typed) && self.is_elsewhere(typed));
         Tree::new(value.data, typed.or(at))
     }
 
-    fn is_elsewhere(&self, at: &At) -> bool {
+    fn is_elsewhere(&self, at: &Place) -> bool {
         self.code
             .near(0)
             .is_none_or(|own| own.file.name != at.file.name)
@@ -229,7 +229,7 @@ impl<'a> Evaluator<'a> {
         Some(Tree::new(data, at))
     }
 
-    fn call(&self, call: &FuncCall, at: &Option<At>) -> Option<Tree> {
+    fn call(&self, call: &FuncCall, at: &Option<Place>) -> Option<Tree> {
         let mut arguments: Vec<_> = call
             .args
             .iter()

@@ -12,7 +12,7 @@ use super::evaluate::{Evaluator, is_absent, is_certain};
 use super::{operators, terragrunt};
 use crate::read::user_data;
 use crate::syntax::encoding;
-use crate::syntax::source::{At, MappedText};
+use crate::syntax::source::{MappedText, Place};
 use crate::syntax::tree::{self, Data, Tree};
 
 /// Nothing if the result cannot be known.
@@ -20,7 +20,7 @@ pub fn call(
     evaluator: &Evaluator,
     name: &str,
     arguments: &[Tree],
-    at: &Option<At>,
+    at: &Option<Place>,
 ) -> Option<Tree> {
     // These hand one of their arguments on, with the place where it was typed.
     let chosen = match (name, arguments) {
@@ -71,7 +71,7 @@ pub fn call(
     )
 }
 
-fn converted(name: &str, arguments: &[Tree], at: &Option<At>) -> Option<Data> {
+fn converted(name: &str, arguments: &[Tree], at: &Option<Place>) -> Option<Data> {
     let encoded = |text, is_gzipped| Data::Encoded { text, is_gzipped };
     let literal = |value: Value| Tree::from_json(&value, at).data;
     let numbers = || {

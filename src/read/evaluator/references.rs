@@ -7,7 +7,7 @@ use hcl_edit::expr::{Traversal, TraversalOperator};
 use super::evaluate::Evaluator;
 use super::functions::{collections, providers};
 use crate::finding::{Finding, Rule};
-use crate::syntax::source::At;
+use crate::syntax::source::Place;
 use crate::syntax::tree::{Data, Tree};
 use crate::syntax::unknown;
 
@@ -40,7 +40,7 @@ impl Evaluator<'_> {
         }
     }
 
-    pub fn named(&self, name: &str, steps: &[&str], at: Option<At>) -> Option<Tree> {
+    pub fn named(&self, name: &str, steps: &[&str], at: Option<Place>) -> Option<Tree> {
         let root = self.root;
         let (start, rest) = match (name, steps) {
             _ if let Some(value) = self.bound(name) => (value, steps),

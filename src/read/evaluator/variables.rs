@@ -13,7 +13,7 @@ use super::evaluate::Evaluator;
 use super::parsed_file::ParsedFile;
 use crate::finding::{Finding, Rule};
 use crate::read::assumptions::Assumptions;
-use crate::syntax::source::{At, SourceFile};
+use crate::syntax::source::{Place, SourceFile};
 use crate::syntax::tree::{Data, Tree};
 use crate::system::files;
 
@@ -134,7 +134,7 @@ impl Configuration<'_> {
     }
 
     /// Whether the place is in a file that gives this module its values.
-    pub fn is_given_at(&self, at: &At) -> bool {
+    pub fn is_given_at(&self, at: &Place) -> bool {
         let is_in = |module: &Configuration| {
             module
                 .files
@@ -184,7 +184,7 @@ impl Evaluator<'_> {
         Tree::new(data, value.at)
     }
 
-    fn or_default(&self, given: &Tree, of_type: &Expression, object_at: &Option<At>) -> Tree {
+    fn or_default(&self, given: &Tree, of_type: &Expression, object_at: &Option<Place>) -> Tree {
         let optional = of_type
             .as_func_call()
             .filter(|call| call.name.name.as_str() == "optional");

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::pin::{META_ARGUMENTS, Pin};
 use crate::finding::{Finding, Rule, Severity};
 use crate::read::evaluator::configuration::Configuration;
-use crate::syntax::source::{At, SourceFile};
+use crate::syntax::source::{Place, SourceFile};
 use crate::syntax::tree::Tree;
 use crate::syntax::{spelling, text, unknown};
 use crate::tools::modules::{Availability, Interface};
@@ -71,7 +71,7 @@ pub fn absent<'a>(
 }
 
 /// The lines on which each key is read from an object, as `key` is in `each.value.key`.
-fn keys_read(files: &[Arc<SourceFile>]) -> HashMap<&str, Vec<At>> {
+fn keys_read(files: &[Arc<SourceFile>]) -> HashMap<&str, Vec<Place>> {
     let mut read: HashMap<_, Vec<_>> = HashMap::new();
     let lines = files.iter().flat_map(|file| {
         file.text

@@ -8,7 +8,7 @@ use crate::read::assumptions::Assumptions;
 use crate::read::group::Unread;
 use crate::read::templates::TemplateLanguage;
 use crate::read::{Hints, NodeGroup};
-use crate::syntax::source::{At, MappedText};
+use crate::syntax::source::{MappedText, Place};
 use crate::syntax::tree::{self, Tree};
 use crate::syntax::unknown;
 use crate::tools::karpenter::{AMI_FAMILY, AMI_TERMS};
@@ -177,7 +177,7 @@ fn may_hold_objects(value: &Tree) -> bool {
         AMI_FAMILY,
     ];
     let is_recorded =
-        |at: &At| at.file.name.ends_with(".json") && !at.file.text.contains("terraform");
+        |at: &Place| at.file.name.ends_with(".json") && !at.file.text.contains("terraform");
     marks.iter().any(|mark| value.str().contains(mark))
         && value.str().contains(':')
         && !value.at.as_ref().is_some_and(is_recorded)

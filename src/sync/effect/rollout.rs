@@ -7,7 +7,7 @@ use super::differences;
 use crate::eks::{AmiMode, Target};
 use crate::finding::{Finding, Rule};
 use crate::read::NodeGroup;
-use crate::syntax::source::At;
+use crate::syntax::source::Place;
 use crate::syntax::tree::Tree;
 use crate::syntax::{text, unknown};
 use crate::tools::updates::Aspect;
@@ -30,7 +30,7 @@ pub enum Rollout {
 pub struct RolloutObstacle {
     pub cause: String,
     help: &'static str,
-    at: Option<At>,
+    at: Option<Place>,
 }
 
 /// Where a group of plain Terraform names its launch template.

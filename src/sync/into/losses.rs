@@ -16,7 +16,7 @@ use crate::finding::{Finding, Remedy, Rule, message};
 use crate::preset::Key;
 use crate::read::NodeGroup;
 use crate::sync::loss;
-use crate::syntax::source::At;
+use crate::syntax::source::Place;
 use crate::syntax::tree::Tree;
 use crate::syntax::{json, text};
 use crate::tools::Tool;
@@ -57,7 +57,7 @@ fn between_the_markers(file: &TeamFile, edit: &Edit) -> Option<Finding> {
     }
 
     let first_line = block.between_markers()?.start;
-    let is_kept = |at: &At| {
+    let is_kept = |at: &Place| {
         let line = at.text().trim();
         line.is_empty()
             || block
@@ -101,7 +101,7 @@ fn lost_references(file: &TeamFile, edit: &Edit, new_block: &GroupBlock) -> Vec<
         }
 
         let mut lines = lines_of(file, entry);
-        let shows_one = |at: &At| {
+        let shows_one = |at: &Place| {
             lost.iter()
                 .any(|name| at.text().contains(name.trim_end_matches(')')))
         };
@@ -135,7 +135,7 @@ fn hidden_values(file: &TeamFile, edit: &Edit, new: &NodeGroup) -> Option<Findin
         return None;
     }
 
-    let identity = |at: &At| (at.file.name.clone(), at.text().to_owned());
+    let identity = |at: &Place| (at.file.name.clone(), at.text().to_owned());
     let still_there: HashSet<_> = sources_of(new).iter().map(identity).collect();
     let hidden = sources_of(edit.group).into_iter().find(|at| {
         let is_in_the_block = file
@@ -164,7 +164,7 @@ fn hidden_values(file: &TeamFile, edit: &Edit, new: &NodeGroup) -> Option<Findin
 }
 
 /// Every line that gives the group's nodes something.
-fn sources_of(group: &NodeGroup) -> Vec<At> {
+fn sources_of(group: &NodeGroup) -> Vec<Place> {
     let mut places = Vec::new();
     for piece in &group.data.pieces {
         places.extend(piece.text.places().cloned());
@@ -269,7 +269,7 @@ fn lost_meaning(file: &TeamFile, edit: &Edit, new: &NodeGroup) -> Vec<Finding> {
         return Vec::new();
     }
 
-    let mut by_cause: BTreeMap<(&str, Cause), Vec<At>> = BTreeMap::new();
+    let mut by_cause: BTreeMap<(&str, Cause), Vec<Place>> = BTreeMap::new();
     for LostLine { at, cause } in meaning::lost_lines(group, new, edit.document) {
         if let Some(entry) = holder_of(&at, &taken, file, group.tool) {
             by_cause.entry((&entry.key, cause)).or_default().push(at);
@@ -286,7 +286,7 @@ fn lost_meaning(file: &TeamFile, edit: &Edit, new: &NodeGroup) -> Vec<Finding> {
 
 /// The entry that a line is typed in. Decoded text can only come from a key for user data.
 fn holder_of<'a>(
-    at: &At,
+    at: &Place,
     entries: &[&'a KeyInFile],
     file: &TeamFile,
     tool: Target,
@@ -299,6 +299,6 @@ fn holder_of<'a>(
     entries.find(|entry| entry.lines.contains(&line))
 }
 
-fn lines_of(file: &TeamFile, entry: &KeyInFile) -> Vec<At> {
+fn lines_of(file: &TeamFile, entry: &KeyInFile) -> Vec<Place> {
     entry.lines.clone().map(|line| file.at(line)).collect()
 }

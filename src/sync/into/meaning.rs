@@ -17,7 +17,7 @@ use crate::import::{self, Imported};
 use crate::node::kubelet::{self, Setting};
 use crate::preset::{self, Document, FieldKind, Key, Preset, Scope};
 use crate::read::{Cell, NodeGroup};
-use crate::syntax::source::At;
+use crate::syntax::source::Place;
 use crate::syntax::tree::Tree;
 use crate::syntax::{json, shell, unknown};
 
@@ -37,7 +37,7 @@ const OF_THE_CLUSTER: [Key; 4] = [
 ];
 
 pub struct LostLine {
-    pub at: At,
+    pub at: Place,
     pub cause: Cause,
 }
 
@@ -151,16 +151,16 @@ struct MeaningComparison<'a> {
 /// A line of a script that does something.
 struct ScriptLine {
     code: String,
-    at: Option<At>,
+    at: Option<Place>,
 }
 
 impl MeaningComparison<'_> {
-    fn lose(&mut self, lines: impl IntoIterator<Item = At>, cause: Cause) {
+    fn lose(&mut self, lines: impl IntoIterator<Item = Place>, cause: Cause) {
         self.lost
             .extend(lines.into_iter().map(|at| LostLine { at, cause }));
     }
 
-    fn miss(&mut self, lines: impl IntoIterator<Item = At>) {
+    fn miss(&mut self, lines: impl IntoIterator<Item = Place>) {
         self.lose(lines, Cause::Missing);
     }
 
@@ -338,7 +338,7 @@ impl MeaningComparison<'_> {
     }
 }
 
-fn typed_lines(group: &NodeGroup) -> Vec<At> {
+fn typed_lines(group: &NodeGroup) -> Vec<Place> {
     let pieces = group.data.pieces.iter().chain(&group.dropped);
     let places = pieces.flat_map(|piece| piece.text.places());
     places
@@ -393,7 +393,7 @@ fn only_stops_at_failures(line: &str) -> bool {
 }
 
 /// The lines of their texts that ours do not have in the same order.
-fn lacking_lines(theirs: &Tree, ours: &Value) -> Vec<At> {
+fn lacking_lines(theirs: &Tree, ours: &Value) -> Vec<Place> {
     let ours = script_lines(&Tree::from_json(ours, &None));
     let mut rest = &ours[..];
 
@@ -407,7 +407,7 @@ fn lacking_lines(theirs: &Tree, ours: &Value) -> Vec<At> {
     lacking
 }
 
-fn lacking_values(theirs: &Tree, ours: &Value) -> Vec<At> {
+fn lacking_values(theirs: &Tree, ours: &Value) -> Vec<Place> {
     if !theirs.entries().is_empty() {
         let entries = theirs.entries().iter();
         return entries

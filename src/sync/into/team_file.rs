@@ -14,7 +14,7 @@ use crate::finding::{Finding, Message, Rule, Term, command_line_only, message};
 use crate::preset::Key;
 use crate::read::candidate::is_native_configuration;
 use crate::read::{Contents, FileReading, NodeGroup};
-use crate::syntax::source::{At, SourceFile};
+use crate::syntax::source::{Place, SourceFile};
 use crate::syntax::tree::{self, Tree};
 use crate::syntax::{encoding, text};
 use crate::system::files;
@@ -138,12 +138,12 @@ impl TeamFile {
     }
 
     /// The place of a line, counted from 0.
-    pub fn at(&self, line: usize) -> At {
+    pub fn at(&self, line: usize) -> Place {
         self.text.at(0).down(line)
     }
 
     /// The line of this file that a place is on, unless it is in another file or in decoded text.
-    pub fn line_of(&self, at: &At) -> Option<usize> {
+    pub fn line_of(&self, at: &Place) -> Option<usize> {
         let is_here = !at.file.is_decoded()
             && files::direct(Path::new(&at.file.name)) == files::direct(&self.path);
         is_here.then_some(at.line)

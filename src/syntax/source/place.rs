@@ -29,7 +29,7 @@ enum Storage {
         is_utf16: bool,
     },
     /// The text was base64 or gzip, at this place or as the whole file.
-    Encoded(Option<At>),
+    Encoded(Option<Place>),
     /// The text is the value of this key of a preset.
     Value(KeyPath),
     /// The text is one line of the file, whose place was worked out before the rest was let go.
@@ -38,7 +38,7 @@ enum Storage {
 
 /// A line that the operator would edit, or a part of one.
 #[derive(Clone)]
-pub struct At {
+pub struct Place {
     pub file: Arc<SourceFile>,
     /// From 0.
     pub line: usize,
@@ -87,7 +87,7 @@ impl SourceFile {
     }
 
     /// Text that was base64 or gzip, in the value at `outer` or else as the whole file.
-    pub fn decoded(name: &str, text: String, outer: Option<&At>) -> Arc<Self> {
+    pub fn decoded(name: &str, text: String, outer: Option<&Place>) -> Arc<Self> {
         Self::stored(name, text, Storage::Encoded(outer.cloned()))
     }
 
@@ -143,12 +143,12 @@ impl SourceFile {
     }
 
     /// The line that holds `offset`.
-    pub fn at(self: &Arc<Self>, offset: usize) -> At {
+    pub fn at(self: &Arc<Self>, offset: usize) -> Place {
         let line = self
             .starts
             .partition_point(|start| *start <= offset)
             .saturating_sub(1);
-        At {
+        Place {
             file: self.clone(),
             line,
             input: "",
@@ -157,7 +157,7 @@ impl SourceFile {
     }
 
     /// The bytes of `span` that are on its first line.
-    pub fn at_span(self: &Arc<Self>, span: Range<usize>) -> At {
+    pub fn at_span(self: &Arc<Self>, span: Range<usize>) -> Place {
         let at = self.at(span.start);
         let (start, line) = (self.start_of(at.line), at.text());
         let column = |offset: usize| line.floor_char_boundary(offset.saturating_sub(start));
@@ -184,7 +184,7 @@ fn start_in_saved(saved: &str, line: usize) -> usize {
         .unwrap_or(saved.len())
 }
 
-impl At {
+impl Place {
     pub const LONGEST_SHOWN: usize = 130;
 
     /// One line of a file that is never held whole.
@@ -383,17 +383,17 @@ impl At {
 }
 
 /// Two places are the same if they are on one line of one text.
-impl PartialEq for At {
+impl PartialEq for Place {
     fn eq(&self, other: &Self) -> bool {
         let is_one_value = self.file.key().is_some() && self.file.key() == other.file.key();
         self.line == other.line && (Arc::ptr_eq(&self.file, &other.file) || is_one_value)
     }
 }
 
-impl Eq for At {}
+impl Eq for Place {}
 
 /// The name of the file or the key, and the number of the line.
-impl fmt::Display for At {
+impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.file.key() {
             Some(key) => write!(f, "{key}:{}", self.line + 1),
@@ -403,7 +403,7 @@ impl fmt::Display for At {
 }
 
 /// A derived form would show the whole file.
-impl fmt::Debug for At {
+impl fmt::Debug for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Display::fmt(self, f)
     }

@@ -11,7 +11,7 @@ use serde_json::Value;
 use serde_saphyr::granit_parser::{ErrorKind, Event, Parser, ScalarStyle, ScanError, Span, Tag};
 
 use super::{Data, MAX_DEPTH, Tree, TreeFault};
-use crate::syntax::source::{At, MappedText};
+use crate::syntax::source::{MappedText, Place};
 use crate::syntax::unknown;
 
 /// What aliases may copy, so that a small file cannot fill the memory.
@@ -22,7 +22,7 @@ struct Open {
     is_map: bool,
     /// In a map, keys and values in turn.
     nodes: Vec<Tree>,
-    at: Option<At>,
+    at: Option<Place>,
     anchor: usize,
     function: Option<String>,
 }
@@ -133,7 +133,7 @@ fn parse(source: &MappedText) -> Result<Vec<Tree>, TreeFault> {
     Ok(documents)
 }
 
-fn fault(error: &ScanError, at: Option<At>) -> TreeFault {
+fn fault(error: &ScanError, at: Option<Place>) -> TreeFault {
     match error.kind() {
         ErrorKind::RecursionLimitExceeded => TreeFault::too_deep(MAX_DEPTH, at),
         ErrorKind::AnchorCountOverflow
@@ -162,7 +162,7 @@ fn scalar(
     tag: Option<&Tag>,
     span: Span,
     source: &MappedText,
-    place: &dyn Fn(usize) -> Option<At>,
+    place: &dyn Fn(usize) -> Option<Place>,
 ) -> Tree {
     let line = span.start.line();
     let at = source.narrow(place(line), span.byte_range().unwrap_or_default());

@@ -11,7 +11,7 @@ use super::Evaluator;
 use crate::eks::has_our_header;
 use crate::read::assumptions::Treatment;
 use crate::read::evaluator::configuration::Named;
-use crate::syntax::source::At;
+use crate::syntax::source::Place;
 use crate::syntax::tree::{Data, Tree};
 use crate::syntax::unknown;
 use crate::tools::modules::{Availability, Interface};
@@ -236,7 +236,7 @@ fn may_be_seen(key: &str, today: &Tree) -> bool {
 }
 
 /// The value at the place that refers to it, so that no message shows a line of a file of values.
-fn moved(value: Tree, at: Option<At>) -> Tree {
+fn moved(value: Tree, at: Option<Place>) -> Tree {
     match value.data {
         Data::Text(text) => Tree::string(text.as_str(), at),
         data => Tree::new(data, at),
@@ -244,7 +244,7 @@ fn moved(value: Tree, at: Option<At>) -> Tree {
 }
 
 /// The groups that `reference` leads to, with an unknown for the value of each of their keys.
-fn outline(groups: Tree, reference: &str, at: &Option<At>) -> Tree {
+fn outline(groups: Tree, reference: &str, at: &Option<Place>) -> Tree {
     let Data::Map(entries) = groups.data else {
         return Tree::unknown(reference, at.clone());
     };

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use crate::read::evaluator::evaluate::is_certain;
-use crate::syntax::source::At;
+use crate::syntax::source::Place;
 use crate::syntax::tree::{Data, Tree};
 use crate::syntax::unknown;
 
@@ -45,7 +45,7 @@ pub fn closed_map(map: &Tree) -> Option<&[(String, Tree)]> {
     Some(entries.as_slice()).filter(|all| !all.iter().any(|(key, _)| unknown::is_whole(key)))
 }
 
-pub fn call(name: &str, arguments: &[Tree], at: &Option<At>) -> Option<Data> {
+pub fn call(name: &str, arguments: &[Tree], at: &Option<Place>) -> Option<Data> {
     let literal = |value: Value| Tree::from_json(&value, at).data;
     let switches = |list| {
         closed_list(list)?

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::collections::closed_list;
 use crate::read::evaluator::evaluate::{Evaluator, is_certain};
-use crate::syntax::source::{At, MappedText};
+use crate::syntax::source::{MappedText, Place};
 use crate::syntax::tree::{Data, Tree};
 use crate::syntax::unknown;
 
@@ -13,7 +13,7 @@ pub fn call(
     evaluator: &Evaluator,
     name: &str,
     arguments: &[Tree],
-    at: &Option<At>,
+    at: &Option<Place>,
 ) -> Option<Data> {
     let is_within_budget = |a: usize, b: usize| evaluator.root.spend(a.saturating_mul(b));
     // These keep the places of their lines, and the unknowns in them.

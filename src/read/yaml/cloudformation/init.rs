@@ -10,7 +10,7 @@ use crate::read::budget;
 use crate::read::init_run::InitRun;
 use crate::read::{NodeGroup, UserData, UserDataForm};
 use crate::syntax::script::Command;
-use crate::syntax::source::At;
+use crate::syntax::source::Place;
 use crate::syntax::tree::{MAX_DEPTH, Tree};
 use crate::syntax::unknown;
 
@@ -55,7 +55,7 @@ impl Resolver<'_> {
         }
     }
 
-    fn run(&mut self, call: &Command, at: Option<At>, expansion: &mut Expansion) -> InitRun {
+    fn run(&mut self, call: &Command, at: Option<Place>, expansion: &mut Expansion) -> InitRun {
         let resource = option(call, ["-r", "--resource"]).unwrap_or_default();
         let init = self.resolve(
             self.root
@@ -158,7 +158,7 @@ impl Resolver<'_> {
     }
 }
 
-fn calls(data: &UserData) -> Vec<(Option<At>, Command)> {
+fn calls(data: &UserData) -> Vec<(Option<Place>, Command)> {
     // One of our own scripts runs it from a file that it writes.
     let written: Vec<_> = data
         .pieces

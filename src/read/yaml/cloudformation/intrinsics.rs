@@ -2,7 +2,7 @@
 
 use super::Resolver;
 use crate::finding::{Finding, Rule};
-use crate::syntax::source::{At, MappedText};
+use crate::syntax::source::{MappedText, Place};
 use crate::syntax::tree::{Data, Tree};
 use crate::syntax::{text, unknown};
 
@@ -25,7 +25,7 @@ impl Resolver<'_> {
         }
     }
 
-    fn call(&mut self, function: &str, argument: &Tree, at: Option<At>) -> Tree {
+    fn call(&mut self, function: &str, argument: &Tree, at: Option<Place>) -> Tree {
         let data = match (function, argument.items()) {
             ("Ref", _) if argument.str() == "AWS::NoValue" => Data::Null,
             ("Ref", _) => return Tree::unknown(argument.str(), at),
