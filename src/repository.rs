@@ -140,7 +140,7 @@ impl RepositorySearch {
                 *is_cut |= glance.is_cut;
                 entries.extend(glance.entries);
             } else {
-                entries.extend(walk::list(path, self.hints.allow_outside));
+                entries.extend(walk::list(path, self.hints.reach));
             }
         }
         entries

@@ -25,7 +25,7 @@ mod update;
 mod view;
 mod vocabulary;
 
-pub use app::{App, FileReach};
+pub use app::App;
 pub use farewell::Farewell;
 pub use settings::Settings;
 pub use theme::Theme;

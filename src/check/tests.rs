@@ -12,6 +12,7 @@ use crate::finding::{Finding, Severity};
 use crate::preset::Key;
 use crate::read::{Contents, FileReading, Hints, Reader};
 use crate::rules::AskBash;
+use crate::system::files::FileReach;
 
 pub fn contents(name: &str, bytes: &[u8], hints: Hints) -> Contents {
     match Reader::new(hints).read(name, None, bytes).unwrap() {
@@ -74,7 +75,7 @@ pub fn cases() -> Vec<Case> {
             os: flags().find_map(|flag| flag.parse().ok()),
             mode: flags().find_map(|flag| flag.parse().ok()),
             kubernetes: flags().find_map(|flag| flag.parse().ok()),
-            allow_outside: false,
+            reach: FileReach::Repository,
         };
         Case {
             title: lines[0].to_owned(),

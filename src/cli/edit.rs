@@ -9,8 +9,9 @@ use clap::Parser;
 use super::{Outcome, output};
 use crate::preset::Source;
 use crate::read;
+use crate::system::files::FileReach;
 use crate::system::home::Home;
-use crate::tui::{self, App, Farewell, FileReach, Settings, Theme};
+use crate::tui::{self, App, Farewell, Settings, Theme};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -79,11 +80,7 @@ pub fn run(Arguments { preset, options }: &Arguments) -> Result<Outcome> {
     };
     let settings = Settings::load(&home)?;
     let theme = Theme::choose(options.theme.as_deref(), settings.theme.as_deref(), &home)?;
-    let reach = if options.allow_outside {
-        FileReach::Anywhere
-    } else {
-        FileReach::Repository
-    };
+    let reach = FileReach::from_flag(options.allow_outside);
     let mut app = App::new(home, theme, settings, document, reach);
     if let Some(file) = to_import {
         tui::open_file(&mut app, Path::new(file))?;

@@ -19,6 +19,7 @@ use crate::read::{Cell, Completeness, Coverage, NodeGroup};
 use crate::rules::AskBash;
 use crate::sync::{self, WriteOptions, WriteRequest};
 use crate::syntax::{text, unknown};
+use crate::system::files::FileReach;
 
 #[derive(clap::Args)]
 #[command(mut_arg("preset", |preset| preset.value_name("PRESET-OR-FILE").help("A preset, user data or a tool's file; - is standard input")))]
@@ -30,7 +31,11 @@ pub struct Arguments {
 }
 
 pub fn run(Arguments { input, facts }: &Arguments) -> Result<Outcome> {
-    let is_faulty = match input::open(&input.preset, facts, input.allow_outside)? {
+    let is_faulty = match input::open(
+        &input.preset,
+        facts,
+        FileReach::from_flag(input.allow_outside),
+    )? {
         Subject::Preset(source) => {
             let Some(preset) = input.prepare(source, facts)? else {
                 return Ok(Outcome::Faulty);

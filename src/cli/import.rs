@@ -12,6 +12,7 @@ use crate::preset::locate::Located;
 use crate::read::{Contents, FileReading, NodeGroup, Reader};
 use crate::sync::{self, WayBack, WriteOptions};
 use crate::syntax::text;
+use crate::system::files::FileReach;
 use crate::system::files::{self, Access};
 
 #[derive(clap::Args)]
@@ -47,8 +48,11 @@ pub struct Migration {
 
 pub fn import(arguments: &Arguments) -> Result<Outcome> {
     let name = &arguments.file;
-    let FileReading::Groups(contents) =
-        input::read(Path::new(name), &arguments.facts, arguments.allow_outside)?
+    let FileReading::Groups(contents) = input::read(
+        Path::new(name),
+        &arguments.facts,
+        FileReach::from_flag(arguments.allow_outside),
+    )?
     else {
         bail!("{name} is a preset already; open it with `nodesmith edit`");
     };
@@ -74,7 +78,11 @@ pub fn migrate(
     }: &Migration,
 ) -> Result<Outcome> {
     let name = &arguments.file;
-    let migrated = match input::open(name, &arguments.facts, arguments.allow_outside)? {
+    let migrated = match input::open(
+        name,
+        &arguments.facts,
+        FileReach::from_flag(arguments.allow_outside),
+    )? {
         input::Subject::Preset(source) => match source.parse() {
             Ok(document) => import::migrate_preset(&document, &source.text, *to_os)
                 .map(|migrated| arguments.moved_to_its_folder(migrated)),
@@ -119,7 +127,7 @@ impl Arguments {
     fn group_in(&self, contents: &Contents) -> Result<NodeGroup> {
         let today = import::choose(contents, self.group.as_deref())?;
         let path = (self.file != "-").then(|| Path::new(&self.file));
-        Reader::new(self.facts.hints(self.allow_outside))
+        Reader::new(self.facts.hints(FileReach::from_flag(self.allow_outside)))
             .with_inputs(self.facts.terraform.inputs()?)
             .as_typed(&self.file, path, contents, today)
     }
@@ -146,7 +154,12 @@ impl Arguments {
             inputs: self.facts.terraform.inputs()?,
             ..WriteOptions::default()
         };
-        let way_back = sync::way_back(source, group, self.allow_outside, &options);
+        let way_back = sync::way_back(
+            source,
+            group,
+            FileReach::from_flag(self.allow_outside),
+            &options,
+        );
         if matches!(way_back, WayBack::Open) {
             let path = path.to_string_lossy().replace('\\', "/");
             return import::import_in_place(group, &path);

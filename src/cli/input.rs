@@ -15,6 +15,7 @@ use crate::preset::{Document, Key, Origin, Source, cluster_file};
 use crate::read::{Contents, FileReading, Hints, Inputs, Reader};
 use crate::rules::AskBash;
 use crate::system::files;
+use crate::system::files::FileReach;
 use crate::system::home::Home;
 
 #[derive(clap::Args)]
@@ -92,12 +93,12 @@ impl TerraformInputs {
 }
 
 impl Facts {
-    pub fn hints(&self, allow_outside: bool) -> Hints {
+    pub fn hints(&self, reach: FileReach) -> Hints {
         Hints {
             os: self.os,
             mode: self.ami_mode,
             kubernetes: self.kubernetes,
-            allow_outside,
+            reach,
         }
     }
 }
@@ -115,9 +116,9 @@ pub fn parsed<T: FromStr<Err = Finding>>(typed: &str) -> Result<T, String> {
         .map_err(|finding: Finding| format!("{}; {}", finding.message, finding.help))
 }
 
-pub fn read(path: &Path, facts: &Facts, allow_outside: bool) -> Result<FileReading> {
+pub fn read(path: &Path, facts: &Facts, reach: FileReach) -> Result<FileReading> {
     let (name, bytes) = files::read_file_or_input(path)?;
-    let mut reader = Reader::new(facts.hints(allow_outside)).with_inputs(facts.terraform.inputs()?);
+    let mut reader = Reader::new(facts.hints(reach)).with_inputs(facts.terraform.inputs()?);
     reader.read(&name, Some(path).filter(|_| name != "-"), &bytes)
 }
 
@@ -127,15 +128,12 @@ pub enum Subject {
 }
 
 /// A file of any kind, or else a saved or built-in preset of that name.
-pub fn open(wanted: &str, facts: &Facts, allow_outside: bool) -> Result<Subject> {
+pub fn open(wanted: &str, facts: &Facts, reach: FileReach) -> Result<Subject> {
     let (path, home) = (Path::new(wanted), Home::locate()?);
     let is_file = wanted == "-"
         || (path.exists()
             && (wanted.contains(['.', '/', '\\']) || Source::find(wanted, &home).is_err()));
-    let mut source = match is_file
-        .then(|| read(path, facts, allow_outside))
-        .transpose()?
-    {
+    let mut source = match is_file.then(|| read(path, facts, reach)).transpose()? {
         Some(FileReading::Groups(contents))
             if facts.os.is_some() || !contents.may_be_a_preset(wanted) =>
         {
@@ -147,7 +145,7 @@ pub fn open(wanted: &str, facts: &Facts, allow_outside: bool) -> Result<Subject>
         },
         _ => Source::find(wanted, &home)?,
     };
-    source.origin.allow_outside = allow_outside;
+    source.origin.reach = reach;
     Ok(Subject::Preset(source))
 }
 
@@ -178,7 +176,7 @@ fn assign(
 impl Arguments {
     /// `None` means that a syntax error was printed.
     pub fn prepare(&self, mut source: Source, facts: &Facts) -> Result<Option<Prepared>> {
-        source.origin.allow_outside = self.allow_outside;
+        source.origin.reach = FileReach::from_flag(self.allow_outside);
         let mut document = match source.parse() {
             Ok(document) => document,
             Err(fault) => {
@@ -191,7 +189,9 @@ impl Arguments {
             .partition(|(path, _)| matches!(Key::holding(path), Some(Key::Extends | Key::Unset)));
         assign(&mut document, &layering, &mut elsewhere)?;
         let mut document = document.merged().into_owned();
-        facts.hints(self.allow_outside).apply_to(&mut document);
+        facts
+            .hints(FileReach::from_flag(self.allow_outside))
+            .apply_to(&mut document);
         if let Some(file) = &self.cluster_file {
             let loaded = cluster_file::load(file, &mut document)?;
             elsewhere.extend(

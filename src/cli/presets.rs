@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use super::{Outcome, output};
 use crate::preset::{Source, library};
+use crate::system::files::FileReach;
 use crate::system::home::Home;
 
 #[derive(clap::Args)]
@@ -23,7 +24,7 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
     let text = match &arguments.name {
         Some(name) if arguments.flat => {
             let mut source = Source::find(name, &home)?;
-            source.origin.allow_outside = arguments.allow_outside;
+            source.origin.reach = FileReach::from_flag(arguments.allow_outside);
             match source.flat() {
                 Ok(flat) => flat.text,
                 Err(findings) => {

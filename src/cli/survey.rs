@@ -8,6 +8,7 @@ use super::input::Facts;
 use super::output;
 use crate::preset::locate::Located;
 use crate::repository::{GroupRow, RepositorySearch, Wanted};
+use crate::system::files::FileReach;
 
 #[derive(clap::Args)]
 #[group(id = "survey")]
@@ -35,7 +36,7 @@ impl Arguments {
     pub fn survey(&self, wanted: Wanted) -> Result<Survey> {
         let search = RepositorySearch {
             wanted,
-            hints: self.facts.hints(self.allow_outside),
+            hints: self.facts.hints(FileReach::from_flag(self.allow_outside)),
             inputs: self.facts.terraform.inputs()?,
         };
         let repository = search.run(&self.paths)?;

@@ -17,6 +17,7 @@ use crate::preset::locate::Located;
 use crate::repository::{Fleet, FleetComparison, RepositorySearch, Wanted};
 use crate::sync::{FileChange, GroupChange, WriteOptions};
 use crate::syntax::text;
+use crate::system::files::FileReach;
 use crate::system::home::Home;
 
 #[derive(clap::Args)]
@@ -60,7 +61,7 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
         home: Home::locate().ok(),
     };
     let mut search = RepositorySearch::new(Wanted::Presets);
-    search.hints.allow_outside = arguments.allow_outside;
+    search.hints.reach = FileReach::from_flag(arguments.allow_outside);
     let fleet = Fleet::of(search.run(&arguments.paths)?)?;
 
     let FleetComparison {

@@ -18,6 +18,7 @@ use super::{FORMAT, FieldAddress, FieldKind, Key, OnFailure, SetupItem, UNSTATED
 use crate::finding::{Finding, KeyPath, Rule, Segment};
 use crate::syntax::spelling;
 use crate::syntax::toml::{TomlFault, to_json};
+use crate::system::files::FileReach;
 
 #[derive(Clone, Debug)]
 pub struct Document {
@@ -32,8 +33,8 @@ pub struct Origin {
     pub name: String,
     /// None for a built-in preset, or one that is not saved yet.
     pub file: Option<PathBuf>,
-    /// Whether `{ file = "..." }` may leave the preset's repository.
-    pub allow_outside: bool,
+    /// Which files `{ file = "..." }` may name.
+    pub reach: FileReach,
 }
 
 /// A preset's text, before it is parsed.

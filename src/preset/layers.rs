@@ -18,6 +18,7 @@ use super::{Document, Key, Origin, Source, UNSTATED_FORMAT};
 use crate::finding::{Finding, KeyPath, Remedy, Rule, command_line_only, message, one_of};
 use crate::syntax::source::SourceFile;
 use crate::syntax::text;
+use crate::system::files::FileReach;
 use crate::system::files::{direct, is_within_reach};
 use merge::Merger;
 
@@ -192,13 +193,15 @@ impl BaseSearch {
     }
 
     fn open(&self, extending: &Document, typed: &str, path: &Path) -> Result<Layer, Finding> {
-        let Origin { allow_outside, .. } = extending.origin;
+        let Origin { reach, .. } = extending.origin;
         let fault = |message: String| Finding::error(Rule::UnreadableFile, message);
         if self.met.len() > MOST_BASES {
             let message = format!("the preset builds on more than the limit of {MOST_BASES} files");
             return Err(fault(message).help("join some of them"));
         }
-        if !allow_outside && !is_within_reach(Path::new(typed), extending.origin.folder()) {
+        if reach == FileReach::Repository
+            && !is_within_reach(Path::new(typed), extending.origin.folder())
+        {
             let message = format!(
                 "the base {} is outside the preset's repository",
                 path.display()
@@ -212,7 +215,7 @@ impl BaseSearch {
         }
         let mut source = Source::read(path)
             .map_err(|error| fault(format!("{error:#}")).help("mend that, or name another file"))?;
-        source.origin.allow_outside = allow_outside;
+        source.origin.reach = reach;
         let document = source.parse().map_err(|located| located.finding)?;
         let (own, other) = (extending.format(), document.format());
         if own != other {

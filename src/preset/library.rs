@@ -7,6 +7,7 @@ use anyhow::{Result, bail};
 use super::locate::{Located, locate};
 use super::{Document, Key, Origin, Source};
 use crate::syntax::spelling;
+use crate::system::files::FileReach;
 use crate::system::files::{self, Access};
 use crate::system::home::Home;
 
@@ -114,7 +115,7 @@ impl Origin {
         Self {
             name,
             file: Some(path.to_owned()),
-            allow_outside: false,
+            reach: FileReach::Repository,
         }
     }
 
@@ -210,7 +211,7 @@ pub fn save(document: &mut Document, path: &Path) -> Result<String> {
     let mut saved = document.clone();
     saved.complete();
     saved.move_to(Origin {
-        allow_outside: document.origin.allow_outside,
+        reach: document.origin.reach,
         ..Origin::of_file(path)
     });
     let text = saved.to_string();

@@ -21,6 +21,7 @@ use crate::eks::{AmiMode, AmiRelease, Os, Release, ids, label};
 use crate::finding::{Finding, Fix, KeyPath, Remedy, Rule, invalid, message, one_of};
 use crate::syntax::{hcl, text};
 use crate::system::files;
+use crate::system::files::FileReach;
 
 pub fn lower(document: &Document) -> (Preset, Vec<Finding>) {
     let document = &*document.merged();
@@ -231,7 +232,7 @@ fn read_destination(reader: &mut FieldReader) -> Option<Destination> {
             files::direct(&document.origin.resolve(typed)),
         );
         // A preset that is not saved yet has no repository.
-        let is_free = origin.allow_outside || origin.file.is_none();
+        let is_free = origin.reach == FileReach::Anywhere || origin.file.is_none();
         if is_free || files::is_within_reach(Path::new(typed), origin.folder()) {
             return Ok(path);
         }

@@ -2,14 +2,15 @@
 
 use crate::eks::{AmiMode, Kubernetes, Os};
 use crate::preset::{Document, Key};
+use crate::system::files::FileReach;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Hints {
     pub os: Option<Os>,
     pub mode: Option<AmiMode>,
     pub kubernetes: Option<Kubernetes>,
-    /// Whether a file may name others outside its repository.
-    pub allow_outside: bool,
+    /// Which other files the file that is read may name.
+    pub reach: FileReach,
 }
 
 impl Hints {

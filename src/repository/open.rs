@@ -157,7 +157,7 @@ impl RepositorySearch {
     }
 
     fn preset(&self, mut source: Source, is_named: bool) -> OpenedFile {
-        source.origin.allow_outside = self.hints.allow_outside;
+        source.origin.reach = self.hints.reach;
         OpenedFile::Preset(Box::new(FoundPreset {
             document: source.merged(),
             source,

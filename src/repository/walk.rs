@@ -9,6 +9,7 @@ use crate::read::candidate::{
 };
 use crate::read::is_preset;
 use crate::system::files;
+use crate::system::files::FileReach;
 
 /// How far down a linked folder is searched for a word about nodes.
 const DEEPEST_BEHIND_A_LINK: usize = 3;
@@ -30,12 +31,12 @@ impl ListedFile {
 }
 
 /// The files of one folder come together, since those of a Terraform root share their work.
-pub fn list(folder: &Path, allow_outside: bool) -> Vec<ListedFile> {
+pub fn list(folder: &Path, reach: FileReach) -> Vec<ListedFile> {
     let mut entries = Vec::new();
     for met in builder(folder).build() {
         entries.extend(match met {
             Ok(met) if met.path_is_symlink() && met.depth() > 0 => {
-                behind_link(path_of(&met), folder, allow_outside)
+                behind_link(path_of(&met), folder, reach)
             }
             Ok(met) => plain_file(&met),
             Err(error) => unlisted(&error),
@@ -88,7 +89,7 @@ fn unlisted(error: &ignore::Error) -> Option<ListedFile> {
     }
 }
 
-fn behind_link(link: PathBuf, folder: &Path, allow_outside: bool) -> Option<ListedFile> {
+fn behind_link(link: PathBuf, folder: &Path, reach: FileReach) -> Option<ListedFile> {
     let Ok(target) = link.canonicalize() else {
         let is_missed = link.extension().is_some() && is_worth_opening(&link);
         return is_missed
@@ -111,7 +112,7 @@ fn behind_link(link: PathBuf, folder: &Path, allow_outside: bool) -> Option<List
     if !target.is_file() || !is_worth_opening(&link) || is_read_anyway {
         return None;
     }
-    if allow_outside || files::is_within_repository(&link, folder).unwrap_or(false) {
+    if reach == FileReach::Anywhere || files::is_within_repository(&link, folder).unwrap_or(false) {
         return Some(ListedFile::Found(link));
     }
 

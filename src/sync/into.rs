@@ -39,6 +39,7 @@ use crate::export::FragmentParts;
 use crate::finding::{Finding, Rule, Term, message};
 use crate::preset::{Destination, Document, Key};
 use crate::read::NodeGroup;
+use crate::system::files::FileReach;
 use block::GroupBlock;
 use keys::KeysToWrite;
 use team_file::TeamFile;
@@ -65,10 +66,12 @@ pub fn plan(
     options: &WriteOptions,
     roots: &mut Roots,
 ) -> FileChange {
-    let allow_outside = requests
+    let reach = requests
         .iter()
-        .any(|request| request.document.origin.allow_outside);
-    let file = match TeamFile::open(path, roots.of(path, allow_outside)) {
+        .map(|request| request.document.origin.reach)
+        .max()
+        .unwrap_or_default();
+    let file = match TeamFile::open(path, roots.of(path, reach)) {
         Ok(file) => file,
         Err(fault) => return FileChange::refused(path, requests, &fault),
     };
@@ -125,14 +128,14 @@ impl WayBack {
 pub fn way_back(
     path: &Path,
     group: &NodeGroup,
-    allow_outside: bool,
+    reach: FileReach,
     options: &WriteOptions,
 ) -> WayBack {
     if !path.is_file() || !group.tool.can_share_a_file() || is_an_export(path) {
         return WayBack::NotCalledFor;
     }
 
-    let root = Roots::new(&options.inputs).of(path, allow_outside);
+    let root = Roots::new(&options.inputs).of(path, reach);
     let block =
         TeamFile::open(path, root).and_then(|file| file.block(file.group(Some(&group.name), "")?));
     let Err(fault) = block else {

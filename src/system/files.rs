@@ -199,6 +199,26 @@ pub fn repository_of(folder: &Path) -> Option<&Path> {
         .find(|ancestor| ancestor.join(".git").exists())
 }
 
+/// Which other files a preset, or a file that is checked, may name. The narrow default keeps a
+/// file from a stranger from pulling the operator's keys into an export or a finding.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum FileReach {
+    #[default]
+    Repository,
+    Anywhere,
+}
+
+impl FileReach {
+    /// The reach that `--allow-outside` asks for.
+    pub fn from_flag(allows_outside: bool) -> Self {
+        if allows_outside {
+            Self::Anywhere
+        } else {
+            Self::Repository
+        }
+    }
+}
+
 /// Whether `path`, with its links followed, is in the repository that holds `folder`, or in
 /// `folder` itself where there is none.
 pub fn is_within_repository(path: &Path, folder: &Path) -> io::Result<bool> {

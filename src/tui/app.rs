@@ -24,13 +24,14 @@ use crate::finding;
 use crate::preset::{Console, Document, FieldAddress, Key, Source};
 use crate::syntax::secrets;
 use crate::system::aws::AwsRequest;
+use crate::system::files::FileReach;
 use crate::system::home::Home;
 
 pub struct App {
     pub home: Home,
     pub theme: Theme,
     pub settings: Settings,
-    pub allow_outside: bool,
+    pub reach: FileReach,
     pub hits: Hits,
     /// The mouse button went down in the text that is being typed.
     pub is_dragging: bool,
@@ -88,13 +89,6 @@ pub enum OnQuit {
     PrintNothing,
 }
 
-/// Which files a preset may name.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum FileReach {
-    Repository,
-    Anywhere,
-}
-
 impl App {
     /// Without a document the wizard begins at the start screen.
     pub fn new(
@@ -110,7 +104,7 @@ impl App {
             home,
             theme,
             settings,
-            allow_outside: reach == FileReach::Anywhere,
+            reach,
             hits: Hits::default(),
             is_dragging: false,
             request: None,
@@ -157,7 +151,7 @@ impl App {
     pub fn open(&mut self, mut document: Document, adapt: impl FnOnce(Session) -> Session) {
         self.stop_typing();
         self.keep_draft();
-        document.origin.allow_outside = self.allow_outside;
+        document.origin.reach = self.reach;
         self.session = adapt(Session::new(document, &self.home));
         (self.start, self.preview, self.request) = Default::default();
         self.passed = WizardStep::ALL.iter().copied().collect();

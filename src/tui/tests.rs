@@ -16,10 +16,11 @@ use ratatui::backend::TestBackend;
 use ratatui::buffer::Buffer;
 use tempfile::TempDir;
 
-use super::app::{App, FileReach, OnQuit, TerminalTask};
+use super::app::{App, OnQuit, TerminalTask};
 use super::{Settings, Theme, input, view};
 use crate::preset::Key;
 use crate::syntax::text;
+use crate::system::files::FileReach;
 use crate::system::home::Home;
 
 struct Wizard {

@@ -5,6 +5,7 @@ use std::path::Path;
 use crate::finding::KeyPath;
 use crate::preset::{Document, FieldAddress, FieldKind, Key, Origin};
 use crate::system::files;
+use crate::system::files::FileReach;
 
 impl Document {
     /// Each value that may be `{ file = "..." }`.
@@ -80,7 +81,7 @@ impl Document {
     pub fn may_read(&self, path: &Path) -> bool {
         let bases = self.lineage.bases().iter().map(|base| &base.source.origin);
         let mut folders = bases.chain([&self.origin]).map(|origin| origin.folder());
-        self.origin.allow_outside
+        self.origin.reach == FileReach::Anywhere
             || folders.any(|folder| files::is_within_repository(path, folder).unwrap_or(true))
     }
 }

@@ -22,6 +22,7 @@ use crate::syntax::source::{Place, SourceFile};
 use crate::syntax::tree::{MAX_DEPTH, Tree};
 use crate::syntax::unknown;
 use crate::system::files;
+use crate::system::files::FileReach;
 
 /// How many modules deep calls are followed.
 pub const DEEPEST_CALL: usize = 12;
@@ -215,7 +216,7 @@ impl<'a> Configuration<'a> {
     pub fn may_read(&self, path: &Path) -> bool {
         let starts = self.callers().filter_map(|module| module.folder.as_deref());
         let is_within = |start| files::is_within_repository(path, start).unwrap_or(false);
-        self.run.hints.allow_outside || starts.last().is_some_and(is_within)
+        self.run.hints.reach == FileReach::Anywhere || starts.last().is_some_and(is_within)
     }
 
     /// The blocks that `name` stands for, each with its last label and its evaluator.

@@ -16,6 +16,7 @@ use crate::read::{FileReading, Hints, Inputs, ParsedFile, Reader, templates_name
 use crate::syntax::source::SourceFile;
 use crate::syntax::text;
 use crate::system::files;
+use crate::system::files::FileReach;
 
 /// Keeps the root that was asked for last.
 pub struct Roots {
@@ -52,7 +53,7 @@ impl Roots {
     }
 
     /// The root that `file` belongs to.
-    pub fn of(&mut self, file: &Path, allow_outside: bool) -> Rc<TeamRoot> {
+    pub fn of(&mut self, file: &Path, reach: FileReach) -> Rc<TeamRoot> {
         let folder = files::folder_of(file);
         let root = self
             .last
@@ -66,7 +67,7 @@ impl Roots {
                     outline: OnceCell::new(),
                 })
             });
-        root.reader.borrow_mut().hints.allow_outside = allow_outside;
+        root.reader.borrow_mut().hints.reach = reach;
         self.last.insert(root).clone()
     }
 }

@@ -3,6 +3,7 @@
 use std::fs;
 
 use super::Wizard;
+use crate::system::files::FileReach;
 
 impl Wizard {
     /// Opens the last of the files.
@@ -16,7 +17,7 @@ impl Wizard {
             .iter()
             .zip(files)
             .for_each(|(path, (_, text))| fs::write(path, text).unwrap());
-        wizard.app.allow_outside = true;
+        wizard.app.reach = FileReach::Anywhere;
         wizard
             .press("o")
             .paste(&paths.last().unwrap().display().to_string())

@@ -10,6 +10,7 @@ use crate::import::{self, Imported};
 use crate::preset::{Document, Key, Origin, Source};
 use crate::read::{FileReading, Hints, NodeGroup, Reader};
 use crate::sync;
+use crate::system::files::FileReach;
 use crate::system::files::relative;
 use crate::tui::app::App;
 use crate::tui::dialog::{Menu, MenuItem, Opening, Pick};
@@ -48,7 +49,7 @@ pub fn open(app: &mut App, opening: Opening) -> Result<()> {
     let name = path.map_or("the paste".to_owned(), |path| path.display().to_string());
     let hints = Hints {
         os: opening.os,
-        allow_outside: app.allow_outside,
+        reach: app.reach,
         ..Hints::default()
     };
     let mut reader = Reader::new(hints);
@@ -108,19 +109,19 @@ pub fn open(app: &mut App, opening: Opening) -> Result<()> {
         return Ok(());
     }
     let group = &reader.as_typed(&name, path, &contents, group)?;
-    let imported = import_from(path, group, app.allow_outside)?;
+    let imported = import_from(path, group, app.reach)?;
     app.open(imported.document.clone(), Session::unsaved);
     show(app, &format!("Imported {name}"), &imported);
     Ok(())
 }
 
 /// The preset names the group's file, if `sync` can keep the group current there.
-fn import_from(path: Option<&Path>, group: &NodeGroup, allow_outside: bool) -> Result<Imported> {
+fn import_from(path: Option<&Path>, group: &NodeGroup, reach: FileReach) -> Result<Imported> {
     let Some(path) = path else {
         return import::import(group);
     };
 
-    let way_back = sync::way_back(path, group, allow_outside, &sync::WriteOptions::default());
+    let way_back = sync::way_back(path, group, reach, &sync::WriteOptions::default());
     if matches!(way_back, sync::WayBack::Open) {
         let file = relative(path, Path::new("."));
         return import::import_in_place(group, &file.to_string_lossy());
