@@ -1,9 +1,14 @@
-//! Terraform's language: it parses a module's files, and works out what is static in them.
+//! Parses the files of a Terraform module, and works out the values that do not depend on a deployment.
 //!
-//! `folders` parses each file once, and `folder` finds the blocks of a module by their names. A
-//! `configuration` is one instance of a module. `evaluate` works out an expression, with `references`,
-//! `operators`, `functions` and `template`, and these call each other as expressions nest. Nothing here
-//! knows what a node group is: `terraform` reads those out of the values.
+//! `folders` parses each file once, into a `parsed_file`. `folder` finds the blocks of one module by
+//! their names. A `configuration` is one instance of a module, with the `variables` that it was given.
+//!
+//! `evaluate` works out one expression. It hands the parts to `references`, `operators`,
+//! `functions` and `template`, and these call it back as expressions nest. `blocks` uses it to work out
+//! each instance of a resource or a module call. A value that cannot be worked out becomes an *unknown*:
+//! a special word that holds the text of its expression.
+//!
+//! The sibling module `terraform` reads node groups out of the resulting values.
 
 pub mod blocks;
 pub mod configuration;
@@ -27,24 +32,34 @@ use crate::syntax::source::MappedText;
 use crate::syntax::tree::Tree;
 use configuration::EvaluationContext;
 
-/// Whether text has yet to go through `templatefile()`.
+/// Says whether a file has yet to go through `templatefile()`, judging by its name and its text.
 pub fn is_template(name: &str, text: &str) -> bool {
+    let has_template_extension = [".tftpl", ".tpl", ".tmpl"]
+        .iter()
+        .any(|extension| name.ends_with(extension));
     let has_directive = ["%{ if", "%{if", "%{ for", "%{~"]
         .iter()
-        .any(|mark| text.contains(mark));
-    let has_holes = text.contains("${cluster_") || text.contains("${base64encode(");
-    // Raw user data in which the operator escaped every `${` reads the same, and is the rarer one.
-    let is_escaped = text.contains("$${") && !text.replace("$${", "").contains("${");
-    let is_ours =
-        (has_holes || is_escaped) && (text.contains("NODESMITH") || text.contains(SIGNATURE));
-    [".tftpl", ".tpl", ".tmpl"]
-        .iter()
-        .any(|extension| name.ends_with(extension))
-        || has_directive
-        || is_ours
+        .any(|start| text.contains(start));
+
+    has_template_extension || has_directive || is_exported_template(text)
 }
 
-/// A template on its own, with each of its variables unknown. Nothing if it is no such template.
+/// Says whether the text is a template that nodesmith exported.
+fn is_exported_template(text: &str) -> bool {
+    let has_holes = text.contains("${cluster_") || text.contains("${base64encode(");
+    // Raw user data in which the operator escaped every `${` looks the same, but is much rarer.
+    let is_fully_escaped = text.contains("$${") && !text.replace("$${", "").contains("${");
+    if !has_holes && !is_fully_escaped {
+        return false;
+    }
+
+    text.contains("NODESMITH") || text.contains(SIGNATURE)
+}
+
+/// Renders a Terraform template that stands on its own, with each of its variables unknown.
+/// Returns `None` if the text does not parse as a template.
 pub fn fill_template(text: &MappedText, assumptions: &Assumptions) -> Option<MappedText> {
-    EvaluationContext::alone(assumptions, |root| root.render(text.clone(), Tree::NULL))
+    EvaluationContext::with_empty_module(assumptions, |module| {
+        module.render_template(text.clone(), Tree::NULL)
+    })
 }

@@ -1,4 +1,16 @@
-//! Terraform: a file in its root, and the node groups that it declares or calls a module for.
+//! Finds the node groups that a Terraform file declares, or calls a module for.
+//!
+//! `read` evaluates a file together with the rest of its root, using the sibling module `evaluator`.
+//! Groups then come from three kinds of block:
+//!
+//! - `plain` reads launch templates, and the node groups and Auto Scaling groups that use them.
+//! - `calls` reads module calls. It follows local modules, and hands the two well-known ones to
+//!   `terraform_aws_eks` and `cloudposse`. Those use `pin` to tell the module's version, and `inputs`
+//!   to report what that version does not take. The groups of any other module are `unread`.
+//! - `manifests` reads resources that apply Kubernetes objects, such as Karpenter's.
+//!
+//! `cluster` adds what the rest of the module says about a group. `terragrunt` and `plan` are two
+//! other ways in, and `signs` tells cheaply whether a root is worth evaluating at all.
 
 mod calls;
 mod cloudposse;
@@ -23,6 +35,7 @@ use anyhow::{Result, bail};
 
 use super::evaluator::configuration::{Configuration, EvaluationContext};
 use super::evaluator::folders::Folders;
+use super::evaluator::parsed_file::ParsedFile;
 use super::evaluator::variables::{self, Inputs};
 use super::file_names::{is_configuration, is_terragrunt};
 use super::{Contents, Hints, templates, versions};
@@ -30,31 +43,35 @@ use crate::finding::{Finding, Rule};
 use crate::syntax::source::SourceFile;
 use crate::syntax::tree::TreeFault;
 use crate::system::files;
-use calls::groups_in;
 
+/// A file that cannot be read in full is likely to declare nodes if it has one of these texts.
+const MENTIONS_OF_NODES: [&str; 5] = [
+    "_managed_node_groups",
+    "\"aws_eks_node_group\"",
+    "node-group",
+    "/etc/eks/",
+    "node.eks.aws",
+];
+
+/// Says whether a file is Terraform or Terragrunt, judging by its name or else by its text.
 pub fn is_terraform(name: &str, text: &str) -> bool {
-    let opens = |line: &str| {
-        ["resource \"", "module \""]
-            .iter()
-            .any(|start| line.starts_with(start))
-            && line.contains('{')
-    };
-    is_configuration(name) || is_terragrunt(name) || text.lines().any(opens)
+    is_configuration(name) || is_terragrunt(name) || text.lines().any(opens_a_resource_or_module)
 }
 
-/// Where a file that cannot be read in full is likely to declare nodes.
+fn opens_a_resource_or_module(line: &str) -> bool {
+    let has_the_keyword = line.starts_with("resource \"") || line.starts_with("module \"");
+    has_the_keyword && line.contains('{')
+}
+
+/// Returns the offset of a word that suggests that the text declares nodes, if there is one.
 fn mention_of_nodes(text: &str) -> Option<usize> {
-    [
-        "_managed_node_groups",
-        "\"aws_eks_node_group\"",
-        "node-group",
-        "/etc/eks/",
-        "node.eks.aws",
-    ]
-    .iter()
-    .find_map(|mark| text.find(mark))
+    MENTIONS_OF_NODES
+        .iter()
+        .find_map(|mention| text.find(mention))
 }
 
+/// Reads the node groups of one Terraform or Terragrunt file. If the file has a `path`, the other
+/// files in its folder give it their variables and locals. Fails only if the file is past a limit.
 pub fn read(
     folders: &mut Folders,
     file: &Arc<SourceFile>,
@@ -67,80 +84,98 @@ pub fn read(
     let parsed = match folders.parsed(file, path) {
         Ok(parsed) => parsed,
         Err(fault) if fault.is_past_limit => bail!("it is past a limit: {}", fault.cause),
-        Err(fault) => return Ok(broken(file, fault)),
+        Err(fault) => return Ok(read_invalid_file(file, fault)),
     };
-    let is_a_unit = is_terragrunt(&file.name);
-    let files = folders.module_of(&parsed, folder.filter(|_| !is_a_unit));
-    let unread_in_modules = RefCell::new(Vec::new());
+
+    // A Terragrunt file stands alone, and does not form a module with the files beside it.
+    let module_folder = if is_terragrunt(&file.name) {
+        None
+    } else {
+        folder
+    };
+    let module_files = folders.module_of(&parsed, module_folder);
+
+    let unread_file_warnings = RefCell::new(Vec::new());
     let mut contents = versions::gather(|assumptions| {
-        let run = EvaluationContext::new(folders, inputs, hints, assumptions);
-        let mut root = Configuration::root(&run, files.clone(), folder);
-        root.given = variables::of_root(&run, folder);
-        let mut contents = if is_a_unit {
-            terragrunt::read(&root)
-        } else {
-            groups_in(&root, Some(&parsed))
-        };
-        let cuts = run.cuts(parsed.file.at(0));
-        contents.is_for_eks = !contents.groups.is_empty()
-            || !contents.findings.is_empty()
-            || (!cuts.is_empty() && mention_of_nodes(&file.text).is_some());
-        let on_the_way = run.findings.take().into_iter().chain(cuts);
-        contents
-            .findings
-            .extend(on_the_way.filter(|_| contents.is_for_eks));
-        unread_in_modules
+        let context = EvaluationContext::new(folders, inputs, hints, assumptions);
+        let mut root = Configuration::root(&context, module_files.clone(), folder);
+        root.variable_values = variables::values_for_root(&context, folder);
+
+        let contents = read_once(&root, file, &parsed);
+        unread_file_warnings
             .borrow_mut()
-            .extend(run.unread_files.take());
-        Contents {
-            included: run.included.take(),
-            ..contents
-        }
+            .extend(context.unread_file_warnings.take());
+        contents
     });
 
-    // These come after the readings, since a warning that something was not checked ends those.
+    // These are added last, since a warning that something was not checked would end the readings.
     if contents.is_for_eks {
-        let mut unread = unread_in_modules.take();
-        if let Some(folder) = folder.filter(|_| !is_a_unit) {
-            unread.extend(folders.folder(folder).unread.iter().cloned());
+        let mut warnings = unread_file_warnings.take();
+        if let Some(folder) = module_folder {
+            warnings.extend_from_slice(&folders.folder(folder).unread_file_warnings);
         }
-        for finding in unread {
-            let identity = finding.identity();
-            if !contents
-                .findings
-                .iter()
-                .any(|known| known.identity() == identity)
-            {
-                contents.findings.push(finding);
-            }
-        }
+        add_without_repeats(&mut contents.findings, warnings);
     }
     Ok(contents)
 }
 
-fn broken(file: &Arc<SourceFile>, fault: TreeFault) -> Contents {
-    let is_for_eks = mention_of_nodes(&file.text).is_some();
-    if templates::explains(&file.text, fault.at.as_ref().map_or("", |at| at.text())) {
-        let group = |offset| templates::unrendered(file, offset, "terraform", "HCL");
-        let groups = Vec::from_iter(mention_of_nodes(&file.text).map(group));
-        return Contents {
-            groups,
-            is_for_eks,
-            ..Contents::default()
-        };
+/// Reads the groups of one file of `root`, under the one set of assumptions that `root` was made with.
+fn read_once(root: &Configuration, file: &SourceFile, parsed: &ParsedFile) -> Contents {
+    let mut contents = if is_terragrunt(&file.name) {
+        terragrunt::read(root)
+    } else {
+        calls::groups_in(root, Some(parsed))
+    };
+
+    let context = root.context;
+    let limit_warnings = context.take_limit_warnings(parsed.file.at(0));
+    let may_have_missed_groups =
+        !limit_warnings.is_empty() && mention_of_nodes(&file.text).is_some();
+    contents.is_for_eks =
+        !contents.groups.is_empty() || !contents.findings.is_empty() || may_have_missed_groups;
+
+    // Faults in a file that has nothing to do with EKS are not ours to report.
+    if contents.is_for_eks {
+        contents.findings.extend(context.findings.take());
+        contents.findings.extend(limit_warnings);
     }
-    let finding = Finding::error(
-        Rule::Syntax,
-        format!("this is not valid HCL: {}", fault.cause),
-    );
-    let findings = vec![
-        finding
-            .help("`terraform validate` says more")
-            .at_place(fault.at),
-    ];
-    Contents {
-        findings,
-        is_for_eks,
+    contents.included = context.included_files.take();
+    contents
+}
+
+/// Adds each of `new_findings` that is not the same fault as one already in `findings`.
+fn add_without_repeats(findings: &mut Vec<Finding>, new_findings: Vec<Finding>) {
+    for finding in new_findings {
+        let identity = finding.identity();
+        let is_a_repeat = findings.iter().any(|known| known.identity() == identity);
+        if !is_a_repeat {
+            findings.push(finding);
+        }
+    }
+}
+
+/// Reports a file that does not parse. If the cause is that the file is a template for some other
+/// tool, it gets an unread group in place of a syntax error.
+fn read_invalid_file(file: &Arc<SourceFile>, fault: TreeFault) -> Contents {
+    let mention = mention_of_nodes(&file.text);
+    let mut contents = Contents {
+        is_for_eks: mention.is_some(),
         ..Contents::default()
+    };
+
+    let faulty_line = fault.at.as_ref().map_or("", |at| at.text());
+    if templates::explains(&file.text, faulty_line) {
+        if let Some(offset) = mention {
+            let group = templates::unrendered(file, offset, "terraform", "HCL");
+            contents.groups.push(group);
+        }
+        return contents;
     }
+
+    let message = format!("this is not valid HCL: {}", fault.cause);
+    let finding = Finding::error(Rule::Syntax, message)
+        .help("`terraform validate` says more")
+        .at_place(fault.at);
+    contents.findings.push(finding);
+    contents
 }

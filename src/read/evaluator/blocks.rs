@@ -1,8 +1,9 @@
-//! The instances of a block, and the arguments of each.
+//! Works out the instances of a block, and the arguments of each.
 
 use hcl_edit::structure::{Block, Body, Structure};
 
 use super::evaluate::Evaluator;
+use super::evaluate::LoopItem;
 use super::functions::collections;
 use crate::read::assumptions::Treatment;
 use crate::read::budget::STEP;
@@ -11,22 +12,35 @@ use crate::syntax::tree::{Data, Tree};
 use crate::syntax::unknown;
 use crate::tools::terraform as keys;
 
+/// One instance of a resource or a module call, with its arguments worked out.
 pub struct BlockInstance {
-    /// The block's label, with the key of this instance between brackets.
+    /// The name is the block's label, followed by the key of this instance between brackets.
     pub name: String,
     pub body: Tree,
-    /// Its `for_each` or its `count` cannot be known.
+    /// This is true if the block's `for_each` or `count` cannot be known.
     pub stands_for_many: bool,
 }
 
-impl Evaluator<'_> {
-    pub fn attribute(&self, block: &Block, name: &str) -> Option<Tree> {
-        Some(self.argument(name, &block.body.get_attribute(name)?.value))
+/// One round of a block's `for_each` or `count`.
+struct BlockIteration<'a> {
+    /// The key is empty if there is no need to tell this instance from others.
+    key: String,
+    /// This evaluator knows `each`, `count` or the iterator of a `dynamic` block.
+    evaluator: Evaluator<'a>,
+}
+
+impl<'a> Evaluator<'a> {
+    /// Works out one attribute of a block. Returns `None` if the block does not have it.
+    pub fn evaluate_attribute(&self, block: &Block, name: &str) -> Option<Tree> {
+        let attribute = block.body.get_attribute(name)?;
+        Some(self.evaluate_argument(name, &attribute.value))
     }
 
-    /// The key and the evaluator of each round. Nothing if there is no loop, or an unknown one.
-    fn rounds(&self, block: &Block, name: &str) -> Option<Vec<(String, Self)>> {
-        // Today's taints go into a preset, whereas today's groups and templates are only chosen from.
+    /// Returns the rounds of a block's `for_each` or `count`. Returns `None` if the block has
+    /// neither, or if the value cannot be known.
+    fn iterations(&self, block: &Block, iterator_name: &str) -> Option<Vec<BlockIteration<'a>>> {
+        // An import copies taints into the preset, so it must not take today's values for them.
+        // For groups and templates, today's values only say which ones there are.
         let makes_taints = block
             .labels
             .first()
@@ -36,155 +50,215 @@ impl Evaluator<'_> {
         } else {
             Treatment::Today
         };
-        self.treating(treatment, || self.each_round(block, name))
+
+        self.with_treatment(treatment, || match block.body.get_attribute("for_each") {
+            Some(for_each) => {
+                let items = self.items_of(&for_each.value)?;
+                Some(self.for_each_iterations(items, iterator_name))
+            }
+            None => self.count_iterations(block),
+        })
     }
 
-    fn each_round(&self, block: &Block, name: &str) -> Option<Vec<(String, Self)>> {
-        let Some(collection) = block.body.get_attribute("for_each") else {
-            return self.counted_rounds(block);
-        };
-        let round = |(key, value): (Tree, Tree)| {
-            let is_of_a_set = matches!(key.data, Data::Literal(..)) && name == "each";
-            let key = if is_of_a_set { value.clone() } else { key };
-            (
-                key.str().to_owned(),
-                self.with(name, Tree::map([("key", key), ("value", value)], None)),
-            )
-        };
-        let mut items = self.items_of(&collection.value)?;
+    /// Returns the rounds of a block's loop, or one round with no key if it has no known loop.
+    fn iterations_or_one(&self, block: &Block, iterator_name: &str) -> Vec<BlockIteration<'a>> {
+        self.iterations(block, iterator_name).unwrap_or_else(|| {
+            vec![BlockIteration {
+                key: String::new(),
+                evaluator: self.clone(),
+            }]
+        })
+    }
+
+    /// Makes one round for each item of a `for_each`, with the item bound to `iterator_name`.
+    fn for_each_iterations(
+        &self,
+        items: Vec<LoopItem>,
+        iterator_name: &str,
+    ) -> Vec<BlockIteration<'a>> {
         let has_a_sample = items
             .iter()
-            .any(|(key, _)| collections::is_a_sample(key.str()));
-        items.retain(|(key, _)| !has_a_sample || !collections::is_more(key));
-        Some(items.into_iter().map(round).collect())
+            .any(|item| collections::is_sample_key(item.key.str()));
+
+        let mut iterations = Vec::new();
+        for LoopItem { key, value } in items {
+            // The sample already stands for all the unknown items.
+            if has_a_sample && collections::stands_for_more_items(&key) {
+                continue;
+            }
+
+            // A set is read as a list, whose keys are numbers. In a set, `each.key` is the value.
+            let is_in_a_set = matches!(key.data, Data::Literal(..)) && iterator_name == "each";
+            let key = if is_in_a_set { value.clone() } else { key };
+
+            let key_text = key.str().to_owned();
+            let iterator = Tree::map([("key", key), ("value", value)], None);
+            iterations.push(BlockIteration {
+                key: key_text,
+                evaluator: self.with_binding(iterator_name, iterator),
+            });
+        }
+        iterations
     }
 
-    /// Instances that do not look at their number are all alike, so one stands for them.
-    fn counted_rounds(&self, block: &Block) -> Option<Vec<(String, Self)>> {
-        let count: usize = self.attribute(block, "count")?.str().parse().ok()?;
-        let differ = self
-            .source(block)
-            .is_some_and(|source| source.contains("count.index"));
-        let round = |index: usize| {
-            let key = if differ && count > 1 {
+    /// Makes the rounds of a block's `count`. Returns `None` if it has none, or an unknown one.
+    fn count_iterations(&self, block: &Block) -> Option<Vec<BlockIteration<'a>>> {
+        let count = self.evaluate_attribute(block, "count")?;
+        let count: usize = count.str().parse().ok()?;
+
+        // Instances that do not use their index are all alike, so one stands for them all.
+        let distinct_count = if self.uses_count_index(block) {
+            count
+        } else {
+            count.min(1)
+        };
+
+        let mut iterations = Vec::new();
+        for index in 0..distinct_count {
+            if !self.module.spend(STEP) {
+                break;
+            }
+
+            let key = if distinct_count > 1 {
                 index.to_string()
             } else {
                 String::new()
             };
-            (
+            let count_object = Tree::from_json(&index.into(), &None).keyed("index");
+            iterations.push(BlockIteration {
                 key,
-                self.with(
-                    "count",
-                    Tree::from_json(&index.into(), &None).keyed("index"),
-                ),
-            )
-        };
-        let indices =
-            (0..if differ { count } else { count.min(1) }).take_while(|_| self.root.spend(STEP));
-        Some(indices.map(round).collect())
+                evaluator: self.with_binding("count", count_object),
+            });
+        }
+        Some(iterations)
     }
 
-    /// The evaluator of the instance with this key, or else one that stands for any.
-    pub fn instance(&self, block: &Block, key: Option<&str>) -> Self {
-        let rounds = self.rounds(block, "each").unwrap_or_default();
-        let is_wanted = |own: &str| rounds.len() == 1 || key == Some(own);
-        rounds
-            .iter()
-            .find(|(own, _)| is_wanted(own))
-            .map_or(self, |(_, own)| own)
-            .clone()
+    fn uses_count_index(&self, block: &Block) -> bool {
+        self.code_of(block)
+            .is_some_and(|code| code.contains("count.index"))
     }
 
-    /// One argument, as each instance of the block has it.
-    pub fn in_each_instance(&self, block: &Block, argument: &str) -> Vec<Tree> {
-        let rounds = self
-            .rounds(block, "each")
-            .unwrap_or_else(|| vec![(String::new(), self.clone())]);
-        rounds
+    /// Returns the evaluator for the block's instance with this key, or for its only instance.
+    /// Failing both, returns one in which `each` and `count` are unknown.
+    pub fn for_instance(&self, block: &Block, key: Option<&str>) -> Self {
+        let iterations = self.iterations(block, "each").unwrap_or_default();
+        let has_one_instance = iterations.len() == 1;
+
+        for iteration in iterations {
+            if has_one_instance || key == Some(iteration.key.as_str()) {
+                return iteration.evaluator;
+            }
+        }
+        self.clone()
+    }
+
+    /// Works out one attribute of a block, once for each instance of the block.
+    pub fn attribute_of_each_instance(&self, block: &Block, name: &str) -> Vec<Tree> {
+        self.iterations_or_one(block, "each")
             .iter()
-            .filter_map(|(_, evaluator)| evaluator.attribute(block, argument))
+            .filter_map(|iteration| iteration.evaluator.evaluate_attribute(block, name))
             .collect()
     }
 
-    /// Each instance of a resource or a module call.
+    /// Works out each instance of a resource or a module call, except those with `create = false`.
     pub fn instances(&self, block: &Block) -> Vec<BlockInstance> {
         let label = block.labels.last().map_or("", |label| label.as_str());
-        let loops = block.body.has_attribute("for_each")
-            || self
-                .source(block)
-                .is_some_and(|source| source.contains("count.index"));
-        let instance = |key: &str, evaluator: &Self, stands_for_many| BlockInstance {
-            name: if key.is_empty() {
-                label.to_owned()
-            } else {
-                format!("{label}[{key}]")
-            },
-            body: evaluator.body(&block.body, self.at(block)),
-            stands_for_many,
-        };
-        let mut instances = match self.rounds(block, "each") {
-            None => vec![instance("", self, loops)],
-            Some(rounds) => rounds
-                .iter()
-                .take_while(|_| self.root.spend(STEP))
-                .map(|(key, evaluator)| instance(key, evaluator, unknown::is_in(key)))
-                .collect(),
-        };
+
+        let mut instances = Vec::new();
+        if let Some(iterations) = self.iterations(block, "each") {
+            for BlockIteration { key, evaluator } in iterations {
+                if !self.module.spend(STEP) {
+                    break;
+                }
+                instances.push(BlockInstance {
+                    name: instance_name(label, &key),
+                    body: evaluator.evaluate_body(&block.body, self.place_of(block)),
+                    stands_for_many: unknown::is_in(&key),
+                });
+            }
+        } else {
+            let has_unknown_loop =
+                block.body.has_attribute("for_each") || self.uses_count_index(block);
+            instances.push(BlockInstance {
+                name: label.to_owned(),
+                body: self.evaluate_body(&block.body, self.place_of(block)),
+                stands_for_many: has_unknown_loop,
+            });
+        }
+
         instances.retain(|instance| instance.body.key("create").str() != "false");
         instances
     }
 
-    /// Nested blocks of one name read as a list.
-    pub fn body(&self, body: &Body, at: Option<Place>) -> Tree {
-        let mut entries: Vec<(String, Tree)> = Vec::new();
+    /// Works out the body of a block as a map. Nested blocks that share a name become one list.
+    pub fn evaluate_body(&self, body: &Body, at: Option<Place>) -> Tree {
+        let mut entries = Vec::new();
         for structure in body {
             match structure {
                 Structure::Attribute(attribute) if attribute.has_key("for_each") => {}
                 Structure::Attribute(attribute) => {
-                    let value = self.argument(attribute.key.as_str(), &attribute.value);
-                    entries.push((
-                        attribute.key.to_string(),
-                        self.entry(value, self.at_entry(&attribute.key, &attribute.value)),
-                    ));
+                    let value = self.evaluate_argument(attribute.key.as_str(), &attribute.value);
+                    let entry_at = self.place_of_entry(&attribute.key, &attribute.value);
+                    let value = self.placed_at_entry(value, entry_at);
+                    entries.push((attribute.key.to_string(), value));
                 }
-                Structure::Block(block) => {
-                    let (name, bodies) = self.nested(block);
-                    match entries.iter_mut().rfind(|(key, _)| key == name) {
-                        Some((
-                            _,
-                            Tree {
-                                data: Data::List(earlier),
-                                ..
-                            },
-                        )) => earlier.extend(bodies),
-                        _ => entries.push((name.to_owned(), Tree::list(bodies, self.at(block)))),
-                    }
-                }
+                Structure::Block(block) => self.add_nested_block(&mut entries, block),
             }
         }
         Tree::map(entries, at)
     }
 
-    fn nested<'b>(&self, block: &'b Block) -> (&'b str, Vec<Tree>) {
-        let content = block
-            .body
-            .get_blocks("content")
-            .next()
-            .filter(|_| block.has_ident("dynamic"));
-        let (Some(label), Some(content)) = (block.labels.first(), content) else {
-            return (
-                block.ident.as_str(),
-                vec![self.body(&block.body, self.at(block))],
-            );
-        };
-        let iterator = block
+    /// Adds a nested block to the list in `entries` that has its name, or else starts that list.
+    fn add_nested_block(&self, entries: &mut Vec<(String, Tree)>, block: &Block) {
+        let (name, bodies) = self.evaluate_nested_block(block);
+
+        if let Some((_, earlier)) = entries.iter_mut().rfind(|(key, _)| key == name)
+            && let Data::List(earlier_bodies) = &mut earlier.data
+        {
+            earlier_bodies.extend(bodies);
+        } else {
+            entries.push((name.to_owned(), Tree::list(bodies, self.place_of(block))));
+        }
+    }
+
+    /// Returns the name of a nested block and its bodies. A plain block has one body, and a
+    /// `dynamic` block has one for each round.
+    fn evaluate_nested_block<'b>(&self, block: &'b Block) -> (&'b str, Vec<Tree>) {
+        if block.has_ident("dynamic")
+            && let Some(label) = block.labels.first()
+            && let Some(content) = block.body.get_blocks("content").next()
+        {
+            let name = label.as_str();
+            return (name, self.expand_dynamic_block(block, name, &content.body));
+        }
+
+        let body = self.evaluate_body(&block.body, self.place_of(block));
+        (block.ident.as_str(), vec![body])
+    }
+
+    /// Works out the `content` of a `dynamic` block once for each round of its `for_each`.
+    fn expand_dynamic_block(&self, block: &Block, label: &str, content: &Body) -> Vec<Tree> {
+        let iterator_name = block
             .body
             .get_attribute("iterator")
-            .and_then(|own| own.value.as_variable());
-        let rounds = self.rounds(block, iterator.map_or(label.as_str(), |name| name.as_str()));
-        let rounds = rounds.unwrap_or_else(|| vec![(String::new(), self.clone())]);
-        let within_budget = rounds.into_iter().take_while(|_| self.root.spend(STEP));
-        let bodies = within_budget.map(|(_, own)| own.body(&content.body, self.at(block)));
-        (label.as_str(), bodies.collect())
+            .and_then(|attribute| attribute.value.as_variable())
+            .map_or(label, |name| name.as_str());
+
+        let mut bodies = Vec::new();
+        for BlockIteration { evaluator, .. } in self.iterations_or_one(block, iterator_name) {
+            if !self.module.spend(STEP) {
+                break;
+            }
+            bodies.push(evaluator.evaluate_body(content, self.place_of(block)));
+        }
+        bodies
+    }
+}
+
+fn instance_name(label: &str, key: &str) -> String {
+    if key.is_empty() {
+        label.to_owned()
+    } else {
+        format!("{label}[{key}]")
     }
 }

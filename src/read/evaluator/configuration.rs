@@ -17,29 +17,32 @@ use crate::eks::PublishedAmi;
 use crate::finding::Finding;
 use crate::read::assumptions::{Assumptions, Treatment};
 use crate::read::budget::{self, Budget};
+use crate::read::file_names::is_configuration;
 use crate::read::{Hints, image};
 use crate::syntax::source::{Place, SourceFile};
 use crate::syntax::tree::{MAX_DEPTH, Tree};
-use crate::syntax::unknown;
+use crate::syntax::unknown::{self, Unknown};
 use crate::system::files;
 use crate::system::files::FileReach;
 
-/// How many modules deep calls are followed.
-pub const DEEPEST_CALL: usize = 12;
+/// Calls of modules are followed this many levels deep.
+pub const MAX_CALL_DEPTH: usize = 12;
 
-/// What all the modules share in one reading of a root.
+/// The state that all modules share during one reading of a Terraform root.
 pub struct EvaluationContext<'a> {
     pub folders: &'a Folders,
     pub inputs: &'a Inputs,
     pub hints: Hints,
     pub assumptions: &'a Assumptions,
-    pub included: RefCell<Vec<PathBuf>>,
+    /// These files were read as a part of this root, such as templates and called modules.
+    pub included_files: RefCell<Vec<PathBuf>>,
     pub findings: RefCell<Vec<Finding>>,
-    /// A warning for each file of a called module that could not be read.
-    pub unread_files: RefCell<Vec<Finding>>,
-    pub depth: Cell<usize>,
-    /// The first expression that went past the limit on depth.
-    pub too_deep: RefCell<Option<Place>>,
+    /// This holds a warning for each file of a called module that could not be read.
+    pub unread_file_warnings: RefCell<Vec<Finding>>,
+    /// This counts the expressions that are being worked out, one inside the other.
+    pub expression_depth: Cell<usize>,
+    /// This is the place of the first expression that went past the limit on depth.
+    pub first_too_deep: RefCell<Option<Place>>,
     budget: Budget,
 }
 
@@ -55,291 +58,356 @@ impl<'a> EvaluationContext<'a> {
             inputs,
             hints,
             assumptions,
-            included: RefCell::default(),
+            included_files: RefCell::default(),
             findings: RefCell::default(),
-            unread_files: RefCell::default(),
-            depth: Cell::default(),
-            too_deep: RefCell::default(),
+            unread_file_warnings: RefCell::default(),
+            expression_depth: Cell::default(),
+            first_too_deep: RefCell::default(),
             budget: Budget::default(),
         }
     }
 
-    /// For text that stands on its own, with no module around it.
-    pub fn alone<T>(assumptions: &Assumptions, read: impl FnOnce(&Configuration) -> T) -> T {
-        let (folders, inputs) = Default::default();
-        let run = EvaluationContext::new(&folders, &inputs, Hints::default(), assumptions);
-        read(&Configuration::root(&run, Rc::default(), None))
+    /// Calls `read` with a module that has no files. This is for text that stands on its own.
+    pub fn with_empty_module<T>(
+        assumptions: &Assumptions,
+        read: impl FnOnce(&Configuration) -> T,
+    ) -> T {
+        let folders = Folders::default();
+        let inputs = Inputs::default();
+        let context = EvaluationContext::new(&folders, &inputs, Hints::default(), assumptions);
+        read(&Configuration::root(&context, Rc::default(), None))
     }
 
     pub fn report(&self, finding: Finding) {
         self.findings.borrow_mut().push(finding);
     }
 
-    /// The warnings about the limits that cut the evaluation short.
-    pub fn cuts(&self, start_of_file: Place) -> Vec<Finding> {
-        let limit =
-            format!("this value is nested, or refers onward, more than {MAX_DEPTH} levels deep");
-        let too_deep = self
-            .too_deep
-            .take()
-            .map(|at| budget::cut(&limit, "it is", Some(at)));
-        self.budget
-            .finding(Some(start_of_file))
-            .into_iter()
-            .chain(too_deep)
-            .collect()
+    /// Returns a warning for each limit, on size or on depth, that cut the evaluation short.
+    pub fn take_limit_warnings(&self, start_of_file: Place) -> Vec<Finding> {
+        let mut warnings = Vec::new();
+        warnings.extend(self.budget.finding(Some(start_of_file)));
+
+        if let Some(at) = self.first_too_deep.take() {
+            let limit = format!(
+                "this value is nested, or refers onward, more than {MAX_DEPTH} levels deep"
+            );
+            warnings.push(budget::cut(&limit, "it is", Some(at)));
+        }
+        warnings
     }
 }
 
-/// A value that is worked out once in each instance of a module.
+/// Identifies a value that is worked out only once in each instance of a module.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub enum Named {
+pub enum CachedValue {
     Variable(String),
     Local(String, Treatment),
     /// The arguments of one instance of a block.
     Arguments {
         address: String,
-        key: Option<String>,
+        instance_key: Option<String>,
     },
+    /// An output of one instance of a module call.
     Output {
-        call: String,
-        key: Option<String>,
+        call_label: String,
+        instance_key: Option<String>,
         name: String,
     },
-    /// What an `include` of Terragrunt brings.
+    /// The configuration that Terragrunt's `include` with this label brings in.
     Include(String),
-    /// The region of the default provider.
+    /// The region of the default AWS provider.
     Region,
-    /// The version of the local copy of a module at this source.
+    /// The version of the local copy of a module at this `source`.
     VersionOfCopy(String),
 }
 
+/// One instance of a module: either the root, or a module as one call sets it up.
 pub struct Configuration<'a> {
-    pub run: &'a EvaluationContext<'a>,
+    pub context: &'a EvaluationContext<'a>,
     pub files: Rc<Folder>,
     pub folder: Option<PathBuf>,
-    /// Where Terraform runs, and so where a relative path starts.
+    /// Terraform runs in this folder, so relative paths start here.
     pub root_folder: Option<PathBuf>,
-    /// `path.module`, from there.
-    pub path: PathBuf,
-    /// The values of its variables, from its call or from the root's files of values.
-    pub given: Tree,
+    /// This is the value of `path.module`, which is relative to `root_folder`.
+    pub module_path: PathBuf,
+    /// The values of the variables come from the module's call, or from the root's `.tfvars` files.
+    pub variable_values: Tree,
+    /// The root has no caller.
     pub caller: Option<&'a Configuration<'a>>,
-    /// A value is `None` while it is being worked out, so that a cycle ends.
-    named: RefCell<HashMap<Named, Option<Rc<Tree>>>>,
+    /// A value is `None` while it is being worked out, so that a cycle of references ends.
+    cache: RefCell<HashMap<CachedValue, Option<Rc<Tree>>>>,
+}
+
+/// A top-level block of a module, with an evaluator for the file that it stands in.
+pub struct ModuleBlock<'a> {
+    /// This is the block's last label, such as `nodes` in `resource "aws_launch_template" "nodes"`.
+    pub label: &'a str,
+    pub block: &'a Block,
+    pub evaluator: Evaluator<'a>,
+}
+
+impl ModuleBlock<'_> {
+    /// Works out one attribute of the block. Returns `None` if the block does not have it.
+    pub fn attribute(&self, name: &str) -> Option<Tree> {
+        self.evaluator.evaluate_attribute(self.block, name)
+    }
 }
 
 impl<'a> Configuration<'a> {
-    pub fn root(run: &'a EvaluationContext, files: Rc<Folder>, folder: Option<&Path>) -> Self {
-        let (folder, (given, named)) = (folder.map(Path::to_owned), Default::default());
-        let root_folder = folder.clone();
+    /// Makes the root module, whose variables have no values yet.
+    pub fn root(context: &'a EvaluationContext, files: Rc<Folder>, folder: Option<&Path>) -> Self {
         Self {
-            run,
+            context,
             files,
-            folder,
-            root_folder,
-            path: ".".into(),
-            given,
+            folder: folder.map(Path::to_owned),
+            root_folder: folder.map(Path::to_owned),
+            module_path: ".".into(),
+            variable_values: Tree::default(),
             caller: None,
-            named,
+            cache: RefCell::default(),
         }
     }
 
     pub fn is_too_deep_to_call(&self) -> bool {
-        self.callers().count() > DEEPEST_CALL
+        self.call_chain().count() > MAX_CALL_DEPTH
     }
 
-    /// The module in a local folder, as one call gives it its arguments. Nothing if it is not read.
-    pub fn called(&'a self, source: &str, arguments: Tree) -> Option<Self> {
+    /// Sets up the module in the local folder `source`, as a call with these arguments would.
+    /// Returns `None` if the call is not to be followed, or if the folder has no file that parses.
+    pub fn call_local_module(&'a self, source: &str, arguments: Tree) -> Option<Self> {
         let folder = files::tidy(&self.folder.as_ref()?.join(source));
-        let is_a_circle = self.callers().any(|caller| caller.is_running_in(&folder));
-        if is_a_circle || self.is_too_deep_to_call() || !self.may_read(&folder) {
+        let is_a_cycle = self.call_chain().any(|caller| caller.is_module_in(&folder));
+        if is_a_cycle || self.is_too_deep_to_call() || !self.may_read(&folder) {
             return None;
         }
 
-        let files = self.run.folders.folder(&folder);
-        self.run
-            .unread_files
+        let files = self.context.folders.folder(&folder);
+        self.context
+            .unread_file_warnings
             .borrow_mut()
-            .extend(files.unread.iter().cloned());
-        files.files().next()?;
+            .extend(files.unread_file_warnings.iter().cloned());
+        let has_files = files.files().next().is_some();
+        if !has_files {
+            return None;
+        }
+
         Some(Self {
+            context: self.context,
             files,
             folder: Some(folder),
             root_folder: self.root_folder.clone(),
-            path: self.path.join(source).components().collect(),
-            given: arguments,
+            module_path: self.module_path.join(source).components().collect(),
+            variable_values: arguments,
             caller: Some(self),
-            ..Self::root(self.run, Rc::default(), None)
+            cache: RefCell::default(),
         })
     }
 
-    /// A unit of Terragrunt may name its own folder, whose files are not the unit's.
-    fn is_running_in(&self, folder: &Path) -> bool {
+    /// Says whether this is the Terraform module in `folder`. A Terragrunt unit is not, because it
+    /// may call the Terraform files in its own folder.
+    fn is_module_in(&self, folder: &Path) -> bool {
         let is_terraform = self
             .files
             .files()
-            .any(|own| crate::read::file_names::is_configuration(&own.file.name));
-        is_terraform
-            && self
-                .folder
-                .as_deref()
-                .is_some_and(|own| files::tidy(own) == folder)
+            .any(|parsed| is_configuration(&parsed.file.name));
+        is_terraform && self.folder.as_deref().map(files::tidy).as_deref() == Some(folder)
     }
 
-    /// This module, the one that calls it, and so on.
-    pub fn callers(&self) -> impl Iterator<Item = &Configuration<'a>> {
+    /// Returns this module, then the one that calls it, and so on up to the root.
+    pub fn call_chain(&self) -> impl Iterator<Item = &Configuration<'a>> {
         std::iter::successors(Some(self), |module| module.caller)
     }
 
-    /// The files of this module and of its callers. Terragrunt copies those beside a unit into the
-    /// module, so they count too.
-    pub fn files_of_the_team(&self) -> Vec<Arc<SourceFile>> {
-        let saved = self.callers().filter_map(|module| module.folder.as_deref());
-        let saved = saved.map(|folder| self.run.folders.folder(folder));
-        let folders: Vec<_> = self
-            .callers()
-            .map(|own| own.files.clone())
-            .chain(saved)
+    /// Returns the files of this module and of its callers, each once.
+    pub fn files_of_call_chain(&self) -> Vec<Arc<SourceFile>> {
+        let mut folders: Vec<_> = self
+            .call_chain()
+            .map(|module| module.files.clone())
             .collect();
-        let mut names = HashSet::new();
-        let files = folders
-            .iter()
-            .flat_map(|folder| folder.files())
-            .map(|own| &own.file);
+        // Terragrunt copies the Terraform files beside a unit into the module, so they count too.
+        for module in self.call_chain() {
+            if let Some(path) = &module.folder {
+                folders.push(self.context.folders.folder(path));
+            }
+        }
+
+        let mut seen_names = HashSet::new();
+        let mut files = Vec::new();
+        for parsed in folders.iter().flat_map(|folder| folder.files()) {
+            if seen_names.insert(&parsed.file.name) {
+                files.push(parsed.file.clone());
+            }
+        }
         files
-            .filter(|file| names.insert(&file.name))
-            .cloned()
-            .collect()
     }
 
+    /// Says whether `path` is in the root's repository, or the operator allows files outside it.
     pub fn may_read(&self, path: &Path) -> bool {
-        let starts = self.callers().filter_map(|module| module.folder.as_deref());
-        let is_within = |start| files::is_within_repository(path, start).unwrap_or(false);
-        self.run.hints.reach == FileReach::Anywhere || starts.last().is_some_and(is_within)
+        if self.context.hints.reach == FileReach::Anywhere {
+            return true;
+        }
+
+        let outermost_folder = self
+            .call_chain()
+            .filter_map(|module| module.folder.as_deref())
+            .last();
+        outermost_folder
+            .is_some_and(|folder| files::is_within_repository(path, folder).unwrap_or(false))
     }
 
-    /// The blocks that `name` stands for, each with its last label and its evaluator.
-    pub fn blocks(
-        &self,
-        name: &str,
-    ) -> impl Iterator<Item = (&str, &Block, Evaluator<'_>)> + use<'_, 'a> {
+    /// Returns the blocks that `name` stands for, such as `module` or `resource.aws_launch_template`.
+    pub fn blocks(&self, name: &str) -> impl Iterator<Item = ModuleBlock<'_>> + use<'_, 'a> {
         self.files
             .blocks(name)
-            .map(|(file, block)| self.opened(file, block))
+            .map(|(file, block)| self.module_block(file, block))
     }
 
-    /// The same in one file of the module. No file stands for all.
+    /// Returns the blocks that `name` stands for in one file, or in all files if `only_file` is `None`.
     pub fn blocks_in<'b>(
         &'b self,
-        file: Option<&'b ParsedFile>,
+        only_file: Option<&'b ParsedFile>,
         name: &str,
-    ) -> Vec<(&'b str, &'b Block, Evaluator<'b>)> {
-        let Some(file) = file else {
+    ) -> Vec<ModuleBlock<'b>> {
+        let Some(file) = only_file else {
             return self.blocks(name).collect();
         };
-        let is_named = |block: &&Block| folder::names_of(block).iter().any(|listed| listed == name);
-        file.body
-            .blocks()
-            .filter(is_named)
-            .map(|block| self.opened(file, block))
-            .collect()
+
+        let mut blocks = Vec::new();
+        for block in file.body.blocks() {
+            if folder::names_of(block).iter().any(|listed| listed == name) {
+                blocks.push(self.module_block(file, block));
+            }
+        }
+        blocks
     }
 
-    /// A block of the module with its last label and its evaluator.
-    pub fn opened<'b>(
-        &'b self,
-        file: &ParsedFile,
-        block: &'b Block,
-    ) -> (&'b str, &'b Block, Evaluator<'b>) {
-        let label = block.labels.last().map_or("", |label| label.as_str());
-        (label, block, Evaluator::new(self, file.code.clone()))
+    /// Pairs a block with an evaluator for the file that it stands in.
+    pub fn module_block<'b>(&'b self, file: &ParsedFile, block: &'b Block) -> ModuleBlock<'b> {
+        ModuleBlock {
+            label: block.labels.last().map_or("", |label| label.as_str()),
+            block,
+            evaluator: Evaluator::new(self, file.code.clone()),
+        }
     }
 
-    /// Works a named value out the first time that it is asked for.
-    pub fn once(&self, name: Named, work_out: impl FnOnce() -> Option<Tree>) -> Option<Rc<Tree>> {
-        if let Some(known) = self.named.borrow().get(&name) {
+    /// Works a value out the first time that it is asked for, and remembers it after that.
+    pub fn cached(
+        &self,
+        key: CachedValue,
+        work_out: impl FnOnce() -> Option<Tree>,
+    ) -> Option<Rc<Tree>> {
+        if let Some(known) = self.cache.borrow().get(&key) {
             return known.clone();
         }
-        self.named.borrow_mut().insert(name.clone(), None);
+
+        // A value that refers to itself finds this `None`, and becomes an unknown.
+        self.cache.borrow_mut().insert(key.clone(), None);
         let value = work_out().map(Rc::new);
-        self.named.borrow_mut().insert(name, value.clone());
+        self.cache.borrow_mut().insert(key, value.clone());
         value
     }
 
-    pub fn local(&self, name: &str) -> Option<Rc<Tree>> {
-        self.once(Named::Local(name.to_owned(), Treatment::Today), || {
+    /// Returns the value of `local.<name>`. A local is worked out once for each treatment, so
+    /// `treatment` has to be the one in force.
+    pub fn local(&self, name: &str, treatment: Treatment) -> Option<Rc<Tree>> {
+        self.cached(CachedValue::Local(name.to_owned(), treatment), || {
             let (file, expression) = self.files.local(name)?;
-            Some(Evaluator::new(self, file.code.clone()).value(expression))
+            Some(Evaluator::new(self, file.code.clone()).evaluate(expression))
         })
     }
 
-    /// The arguments of the block at `address`, in its instance of this key or else in any.
-    pub fn arguments(&self, address: &str, key: Option<&str>) -> Option<Rc<Tree>> {
-        self.once(
-            Named::Arguments {
-                address: address.to_owned(),
-                key: key.map(str::to_owned),
-            },
-            || {
-                let (_, block, evaluator) = self.blocks(address).next()?;
-                let instance = evaluator.instance(block, key);
-                Some(instance.body(&block.body, instance.at(block)))
-            },
-        )
+    /// Returns the arguments of the block at `address`, as its instance with this key has them.
+    /// If there is no such instance, whatever differs between instances is unknown.
+    pub fn arguments_of(&self, address: &str, instance_key: Option<&str>) -> Option<Rc<Tree>> {
+        let cache_key = CachedValue::Arguments {
+            address: address.to_owned(),
+            instance_key: instance_key.map(str::to_owned),
+        };
+
+        self.cached(cache_key, || {
+            let ModuleBlock {
+                block, evaluator, ..
+            } = self.blocks(address).next()?;
+            let evaluator = evaluator.for_instance(block, instance_key);
+            Some(evaluator.evaluate_body(&block.body, evaluator.place_of(block)))
+        })
     }
 
-    /// An output of a local module.
-    pub fn output(&self, call: &str, key: Option<&str>, name: &str) -> Option<Rc<Tree>> {
-        let address = format!("module.{call}");
-        let output = Named::Output {
-            call: call.to_owned(),
-            key: key.map(str::to_owned),
+    /// Returns the output `name` of the local module that `module.<call_label>` calls, if it is known.
+    pub fn output_of(
+        &self,
+        call_label: &str,
+        instance_key: Option<&str>,
+        name: &str,
+    ) -> Option<Rc<Tree>> {
+        let cache_key = CachedValue::Output {
+            call_label: call_label.to_owned(),
+            instance_key: instance_key.map(str::to_owned),
             name: name.to_owned(),
         };
-        self.once(output, || {
-            let source = folders::local_source(self.blocks(&address).next()?.1)?;
-            let module =
-                self.called(source, Rc::unwrap_or_clone(self.arguments(&address, key)?))?;
-            let (_, output, evaluator) = module.blocks(&format!("output.{name}")).next()?;
-            // What is unknown is better named by the output than by a resource inside the module.
-            Some(evaluator.attribute(output, "value")?).filter(|value| !value.is_unknown())
+
+        self.cached(cache_key, || {
+            let address = format!("module.{call_label}");
+            let call = self.blocks(&address).next()?;
+            let source = folders::local_source(call.block)?;
+            let arguments = self.arguments_of(&address, instance_key)?;
+            let called = self.call_local_module(source, Rc::unwrap_or_clone(arguments))?;
+
+            let output = called.blocks(&format!("output.{name}")).next()?;
+            let value = output.attribute("value")?;
+            // An unknown is better named after the output than after a resource inside the module.
+            if value.is_unknown() {
+                return None;
+            }
+            Some(value)
         })
     }
 
-    /// The texts in the data sources that an AMI id comes from: names, filters and SSM parameters.
-    pub fn describe(&self, image: &Tree) -> String {
-        let source = |unknown: unknown::Unknown| {
-            let mut path = unknown.data_source()?.split(['.', '[']);
-            let address = format!("data.{}.{}", path.next()?, path.next()?);
-            let arguments = self
-                .callers()
-                .find_map(|module| module.arguments(&address, None))?;
-            Some(
-                arguments
-                    .walk()
-                    .iter()
-                    .map(|node| format!("{} ", node.str()))
-                    .collect::<String>(),
-            )
-        };
-        unknown::all(image.str()).filter_map(source).collect()
+    /// Returns the texts in the data sources that an AMI id comes from, with a space after each.
+    /// These are names, filters and SSM parameters, which often tell the OS.
+    pub fn ami_lookup_text(&self, ami_id: &Tree) -> String {
+        let mut text = String::new();
+        for reference in unknown::all(ami_id.str()) {
+            let Some(arguments) = self.data_source_arguments(&reference) else {
+                continue;
+            };
+            for value in arguments.walk() {
+                text.push_str(value.str());
+                text.push(' ');
+            }
+        }
+        text
     }
 
-    /// The published AMI that an id is surely looked up by. An expression that chooses between
-    /// several ids has none.
-    pub fn published_ami(&self, id: &Tree) -> Option<PublishedAmi> {
-        let expression = unknown::reveal(id.str());
-        let is_one_look_up =
+    /// Returns the arguments of the data source that an unknown refers to, which may be declared in
+    /// this module or in a caller.
+    fn data_source_arguments(&self, reference: &Unknown) -> Option<Rc<Tree>> {
+        let mut steps = reference.data_source()?.split(['.', '[']);
+        let source_type = steps.next()?;
+        let label = steps.next()?;
+
+        let address = format!("data.{source_type}.{label}");
+        self.call_chain()
+            .find_map(|module| module.arguments_of(&address, None))
+    }
+
+    /// Returns the published AMI that a data source looks up for this id. Returns `None` if the
+    /// expression chooses between several ids.
+    pub fn published_ami(&self, ami_id: &Tree) -> Option<PublishedAmi> {
+        let published = image::published(&self.ami_lookup_text(ami_id))?;
+
+        let expression = unknown::reveal(ami_id.str());
+        let is_one_lookup =
             expression.matches("data.").count() == 1 && !expression.contains(['?', ',']);
-        image::published(&self.describe(id)).filter(|_| is_one_look_up)
+        is_one_lookup.then_some(published)
     }
 
     pub fn has_budget_left(&self) -> bool {
-        !self.run.budget.is_used_up()
+        !self.context.budget.is_used_up()
     }
 
+    /// Counts `bytes` against the limit on work, and says whether the work may go ahead.
     pub fn spend(&self, bytes: usize) -> bool {
-        self.run.budget.spend(bytes)
+        self.context.budget.spend(bytes)
     }
 }

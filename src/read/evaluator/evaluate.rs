@@ -4,15 +4,16 @@ mod as_typed;
 
 pub use as_typed::{DECIDING_KEYS, is_a_list_of_groups};
 
+use std::ops::Range;
 use std::rc::Rc;
 
-use hcl_edit::expr::{Expression, ForExpr, FuncCall, ObjectKey, ObjectValue};
-use hcl_edit::{Decorated, Ident, Span};
+use hcl_edit::Span;
+use hcl_edit::expr::{Array, Conditional, Expression, ForExpr, FuncCall, Object, ObjectKey};
 use serde_json::Value;
 
 use super::configuration::Configuration;
 use super::functions::{self, collections};
-use super::template::{self, Layout};
+use super::template::{self, TextLayout};
 use crate::read::assumptions::Treatment;
 use crate::read::budget::STEP;
 use crate::syntax::source::{MappedText, Place};
@@ -25,10 +26,11 @@ const LONGEST_EXPRESSION: usize = 300;
 /// Works out the expressions of one file, with the names that loops and templates have bound.
 #[derive(Clone)]
 pub struct Evaluator<'a> {
-    pub root: &'a Configuration<'a>,
+    pub module: &'a Configuration<'a>,
+    /// This is the text that the spans of the expressions point into.
     pub code: Rc<MappedText>,
-    /// In a template all of whose variables are known, any other name is a fault.
-    pub has_all_its_names: bool,
+    /// This is true in a template whose variables are all known. Any other name is then a fault.
+    pub knows_every_variable: bool,
     bindings: Vec<Rc<BoundName>>,
 }
 
@@ -36,21 +38,22 @@ pub struct Evaluator<'a> {
 struct BoundName {
     name: String,
     value: Rc<Tree>,
-    /// No reference in the value was replaced by what it stands for today.
+    /// This is true if no reference in the value was replaced by what it stands for today.
     is_as_typed: bool,
 }
 
 impl<'a> Evaluator<'a> {
-    pub fn new(root: &'a Configuration, code: Rc<MappedText>) -> Self {
+    pub fn new(module: &'a Configuration, code: Rc<MappedText>) -> Self {
         Self {
-            root,
+            module,
             code,
-            has_all_its_names: false,
+            knows_every_variable: false,
             bindings: Vec::new(),
         }
     }
 
-    pub fn with(&self, name: &str, value: Tree) -> Self {
+    /// Returns a copy of this evaluator in which `name` has this value.
+    pub fn with_binding(&self, name: &str, value: Tree) -> Self {
         let mut evaluator = self.clone();
         evaluator.bindings.push(Rc::new(BoundName {
             name: name.to_owned(),
@@ -60,6 +63,7 @@ impl<'a> Evaluator<'a> {
         evaluator
     }
 
+    /// Returns the innermost binding of `name`.
     fn binding(&self, name: &str) -> Option<&BoundName> {
         self.bindings
             .iter()
@@ -67,248 +71,375 @@ impl<'a> Evaluator<'a> {
             .map(Rc::as_ref)
     }
 
-    pub fn bound(&self, name: &str) -> Option<Rc<Tree>> {
+    /// Returns the value that a loop or a template has given to `name`, if any.
+    pub fn bound_value(&self, name: &str) -> Option<Rc<Tree>> {
         self.binding(name).map(|binding| binding.value.clone())
     }
 
-    pub fn at(&self, spanned: &dyn Span) -> Option<Place> {
-        self.at_span(spanned.span()?)
+    pub fn place_of(&self, syntax: &dyn Span) -> Option<Place> {
+        self.place_of_span(syntax.span()?)
     }
 
-    /// The place of `key = value`, which is always on the line of the key.
-    pub fn at_entry(&self, key: &dyn Span, value: &dyn Span) -> Option<Place> {
-        self.at_span(self.code.span_of_entry(key.span()?, value.span()))
+    /// Returns the place of `key = value`, which is always on the line of the key.
+    pub fn place_of_entry(&self, key: &dyn Span, value: &dyn Span) -> Option<Place> {
+        let span = self.code.span_of_entry(key.span()?, value.span());
+        self.place_of_span(span)
     }
 
-    fn at_span(&self, span: std::ops::Range<usize>) -> Option<Place> {
-        self.code.narrow(self.code.near(span.start), span)
+    /// Turns a range of bytes in `self.code` into a place in the file that the code came from.
+    fn place_of_span(&self, span: Range<usize>) -> Option<Place> {
+        let line = self.code.near(span.start);
+        self.code.narrow(line, span)
     }
 
-    pub fn source(&self, spanned: &dyn Span) -> Option<&str> {
-        self.code.get(spanned.span()?)
+    /// Returns the text that a block or an expression was parsed from.
+    pub fn code_of(&self, syntax: &dyn Span) -> Option<&str> {
+        self.code.get(syntax.span()?)
     }
 
-    pub fn unknown(&self, spanned: &dyn Span) -> Tree {
-        let source = self.source(spanned).unwrap_or("...");
-        let source = &source[..source.floor_char_boundary(LONGEST_EXPRESSION)];
-        Tree::unknown(
-            &source.split_whitespace().collect::<Vec<_>>().join(" "),
-            self.at(spanned),
-        )
+    /// Makes the unknown that stands for an expression. It holds the expression's text, on one line.
+    pub fn unknown_for(&self, expression: &dyn Span) -> Tree {
+        let code = self.code_of(expression).unwrap_or("...");
+        let shortened = &code[..code.floor_char_boundary(LONGEST_EXPRESSION)];
+        let words: Vec<_> = shortened.split_whitespace().collect();
+        Tree::unknown(&words.join(" "), self.place_of(expression))
     }
 
-    /// The key and the value of each item, if the collection is known. An unknown key stands for
-    /// any further items.
-    pub fn items_of(&self, collection: &Expression) -> Option<Vec<(Tree, Tree)>> {
-        let numbered = |(index, item): (usize, Tree)| {
-            let is_more = collections::is_more(&item);
-            (
-                if is_more {
-                    item.clone()
-                } else {
-                    Tree::from_json(&index.into(), &None)
-                },
-                item,
-            )
-        };
-        let named = |(key, value): (String, Tree)| (Tree::string(key, value.at.clone()), value);
-        match self.deciding(|| self.value(collection)).data {
-            Data::Map(entries) => Some(entries.into_iter().map(named).collect()),
-            Data::List(items) => Some(items.into_iter().enumerate().map(numbered).collect()),
-            _ => None,
+    /// Gives the value of `key = value` the place of that entry. A value that was typed in another
+    /// file and passed to this module keeps its place, since that is where a fault has to be fixed.
+    pub fn placed_at_entry(&self, value: Tree, entry_at: Option<Place>) -> Tree {
+        let was_passed_in = value.at.as_ref().is_some_and(|typed_at| {
+            self.module.gets_values_from(typed_at) && self.is_in_another_file(typed_at)
+        });
+        if was_passed_in {
+            return value;
         }
+
+        Tree::new(value.data, entry_at)
     }
 
-    /// The value of an entry stands at its key, unless it was typed where the module gets it from.
-    pub fn entry(&self, value: Tree, at: Option<Place>) -> Tree {
-        let typed = value
-            .at
-            .filter(|typed| self.root.is_given_at(typed) && self.is_elsewhere(typed));
-        Tree::new(value.data, typed.or(at))
-    }
-
-    fn is_elsewhere(&self, at: &Place) -> bool {
+    fn is_in_another_file(&self, at: &Place) -> bool {
         self.code
             .near(0)
-            .is_none_or(|own| own.file.name != at.file.name)
+            .is_none_or(|start| start.file.name != at.file.name)
     }
 
-    pub fn name_of(&self, key: &ObjectKey) -> String {
+    /// Works out the key of an object, which may be a plain name or an expression.
+    pub fn evaluate_key(&self, key: &ObjectKey) -> String {
         match key {
             ObjectKey::Ident(name) => name.as_str().to_owned(),
-            ObjectKey::Expression(name) => self.deciding(|| self.value(name)).str().to_owned(),
+            ObjectKey::Expression(expression) => self.evaluate_key_expression(expression),
         }
     }
 
-    /// A null that stands nowhere is a key or an index that is not there, which `try` passes over.
-    pub fn value(&self, expression: &Expression) -> Tree {
-        let depth = &self.root.run.depth;
-        if !self.root.spend(STEP) {
-            return self.unknown(expression);
+    /// Works out an expression that is used as a key or an index, and returns it as text.
+    pub fn evaluate_key_expression(&self, expression: &Expression) -> String {
+        let key = self.while_deciding(|| self.evaluate(expression));
+        key.str().to_owned()
+    }
+
+    /// Works out an expression. The result is an unknown if it cannot be known, or is past a limit.
+    /// A key or an index that is not there gives a null with no place: see [`is_absent`].
+    pub fn evaluate(&self, expression: &Expression) -> Tree {
+        let depth = &self.module.context.expression_depth;
+        if !self.module.spend(STEP) {
+            return self.unknown_for(expression);
         }
         if depth.get() >= MAX_DEPTH {
-            return self.too_deep(expression);
+            return self.give_up_as_too_deep(expression);
         }
+
         depth.update(|depth| depth + 1);
-        let value = self.treated(expression);
+        let value = self.evaluate_under_treatment(expression);
         depth.update(|depth| depth - 1);
-        match value.filter(|value| self.root.spend(value.weight())) {
-            Some(value) if value.depth() > MAX_DEPTH => self.too_deep(expression),
-            Some(value) => value,
-            None => self.unknown(expression),
+
+        let Some(value) = value else {
+            return self.unknown_for(expression);
+        };
+        if !self.module.spend(value.weight()) {
+            return self.unknown_for(expression);
         }
+        if value.depth() > MAX_DEPTH {
+            return self.give_up_as_too_deep(expression);
+        }
+        value
     }
 
-    /// Past the budget the whole collection is unknown, so no further item is worth keeping.
-    fn within_budget<T>(&self, items: impl Iterator<Item = T>) -> impl Iterator<Item = T> {
-        items.take_while(|_| self.root.has_budget_left())
+    /// Notes that an expression went past the limit on depth, and returns an unknown for it.
+    fn give_up_as_too_deep(&self, expression: &Expression) -> Tree {
+        let mut first_too_deep = self.module.context.first_too_deep.borrow_mut();
+        if first_too_deep.is_none() {
+            *first_too_deep = self.place_of(expression);
+        }
+        self.unknown_for(expression)
     }
 
-    fn too_deep(&self, expression: &Expression) -> Tree {
-        let first = self.root.run.too_deep.take().or(self.at(expression));
-        self.root.run.too_deep.replace(first);
-        self.unknown(expression)
-    }
+    /// Works out an expression according to its kind. Returns `None` if it cannot be known.
+    fn evaluate_by_kind(&self, expression: &Expression) -> Option<Tree> {
+        let at = self.place_of(expression);
 
-    fn known(&self, expression: &Expression) -> Option<Tree> {
-        let at = self.at(expression);
-        let literal = |value: Value| Tree::from_json(&value, &at).data;
         let data = match expression {
             Expression::Null(_) => Data::Null,
-            Expression::Bool(flag) => literal((*flag.value()).into()),
-            Expression::Number(number) => Data::Literal(
-                number.value().to_string().parse().ok()?,
-                self.source(expression)?.to_owned(),
-            ),
+            Expression::Bool(flag) => data_from_json(*flag.value(), &at),
+            Expression::Number(number) => {
+                let value = number.value().to_string().parse().ok()?;
+                let spelling = self.code_of(expression)?.to_owned();
+                Data::Literal(value, spelling)
+            }
             Expression::String(text) => {
                 Data::Text(MappedText::on(template::show_escapes(text), at.clone()))
             }
             Expression::StringTemplate(elements) => {
-                match elements
-                    .as_single_element()
-                    .and_then(|only| only.as_interpolation())
+                // A string that is nothing but `"${x}"` has the value of `x`, whatever its type.
+                if let Some(element) = elements.as_single_element()
+                    && let Some(interpolation) = element.as_interpolation()
                 {
-                    Some(only) => return Some(self.value(&only.expr)),
-                    None => Data::Text(self.fill(elements.iter(), Layout::Quoted)),
+                    return Some(self.evaluate(&interpolation.expr));
                 }
+                Data::Text(self.render(elements.iter(), TextLayout::Quoted))
             }
             Expression::HeredocTemplate(heredoc) => {
-                let layout = heredoc.indent().map_or(Layout::Lines, Layout::Flush);
-                Data::Text(self.fill(heredoc.template.iter(), layout))
-            }
-            Expression::Array(items) => Data::List(
-                self.within_budget(items.iter())
-                    .map(|item| self.value(item))
-                    .collect(),
-            ),
-            Expression::Object(object) => {
-                let entry = |(key, value): (&ObjectKey, &ObjectValue)| {
-                    let name = self.name_of(key);
-                    let at = self.at_entry(key, value.expr());
-                    let value = self.member(&name, value.expr());
-                    (name, self.entry(value, at))
+                let layout = match heredoc.indent() {
+                    Some(indent) => TextLayout::IndentedHeredoc(indent),
+                    None => TextLayout::Lines,
                 };
-                Data::Map(self.within_budget(object.iter()).map(entry).collect())
+                Data::Text(self.render(heredoc.template.iter(), layout))
             }
-            Expression::Parenthesis(inner) => return Some(self.value(inner.inner())),
-            Expression::Variable(name) => return self.named(name.as_str(), &[], at),
-            Expression::Conditional(choice) => {
-                let holds = self.deciding(|| self.truth(&choice.cond_expr))?;
-                return Some(self.value(if holds {
-                    &choice.true_expr
-                } else {
-                    &choice.false_expr
-                }));
+            Expression::Array(array) => self.evaluate_array(array),
+            Expression::Object(object) => self.evaluate_object(object),
+            Expression::Parenthesis(inner) => return Some(self.evaluate(inner.inner())),
+            Expression::Variable(name) => return self.resolve_reference(name.as_str(), &[], at),
+            Expression::Conditional(conditional) => return self.evaluate_conditional(conditional),
+            Expression::FuncCall(call) => return self.evaluate_call(call, &at),
+            Expression::Traversal(traversal) => return self.evaluate_traversal(traversal),
+            Expression::UnaryOp(operation) => data_from_json(self.evaluate_unary(operation)?, &at),
+            Expression::BinaryOp(operation) => {
+                data_from_json(self.evaluate_binary(operation)?, &at)
             }
-            Expression::FuncCall(call) => return self.call(call, &at),
-            Expression::Traversal(traversal) => return self.traverse(traversal),
-            Expression::UnaryOp(operation) => literal(self.unary(operation)?),
-            Expression::BinaryOp(operation) => literal(self.binary(operation)?),
-            Expression::ForExpr(each) => self.comprehend(each)?,
+            Expression::ForExpr(for_expression) => self.evaluate_for(for_expression)?,
         };
         Some(Tree::new(data, at))
     }
 
-    fn call(&self, call: &FuncCall, at: &Option<Place>) -> Option<Tree> {
+    fn evaluate_array(&self, array: &Array) -> Data {
+        let mut items = Vec::new();
+        for item in array.iter() {
+            // Past the budget the whole list becomes unknown, so no further item is worth keeping.
+            if !self.module.has_budget_left() {
+                break;
+            }
+            items.push(self.evaluate(item));
+        }
+        Data::List(items)
+    }
+
+    fn evaluate_object(&self, object: &Object) -> Data {
+        let mut entries = Vec::new();
+        for (key, value) in object.iter() {
+            // Past the budget the whole map becomes unknown, so no further entry is worth keeping.
+            if !self.module.has_budget_left() {
+                break;
+            }
+
+            let name = self.evaluate_key(key);
+            let entry_at = self.place_of_entry(key, value.expr());
+            let value = self.evaluate_member(&name, value.expr());
+            entries.push((name, self.placed_at_entry(value, entry_at)));
+        }
+        Data::Map(entries)
+    }
+
+    /// Works out `condition ? a : b`. Returns `None` if the condition cannot be known.
+    fn evaluate_conditional(&self, conditional: &Conditional) -> Option<Tree> {
+        let holds = self.while_deciding(|| self.evaluate_condition(&conditional.cond_expr))?;
+        let branch = if holds {
+            &conditional.true_expr
+        } else {
+            &conditional.false_expr
+        };
+        Some(self.evaluate(branch))
+    }
+
+    /// Works out a call of a function. Returns `None` if the result cannot be known.
+    fn evaluate_call(&self, call: &FuncCall, at: &Option<Place>) -> Option<Tree> {
         let mut arguments: Vec<_> = call
             .args
             .iter()
-            .map(|argument| self.value(argument))
+            .map(|argument| self.evaluate(argument))
             .collect();
+
+        // In `f(list...)`, each item of the last argument is an argument of its own.
         if call.args.expand_final() {
             let last = arguments.pop()?;
-            arguments.extend_from_slice(collections::closed_list(&last)?);
+            arguments.extend_from_slice(collections::complete_items(&last)?);
         }
+
         functions::call(self, call.name.name.as_str(), &arguments, at)
-    }
-
-    pub fn looping(&self, key: Option<&str>, value: &str, item: (Tree, Tree)) -> Self {
-        self.with(key.unwrap_or(""), item.0).with(value, item.1)
-    }
-
-    /// A map that is made from an unknown collection still shows what each of its objects is like.
-    fn of_any_item(&self, each: &ForExpr) -> Option<Data> {
-        let name =
-            |variable: &Decorated<Ident>| Tree::unknown(variable.as_str(), self.at(variable));
-        let (key, value) = (each.intro.key_var.as_ref(), &each.intro.value_var);
-        let item = (name(key.unwrap_or(value)), name(value));
-        let evaluator = self.looping(key.map(|key| key.as_str()), value.as_str(), item);
-        let key = evaluator.value(each.key_expr.as_ref().filter(|_| !each.grouping)?);
-        let sample = evaluator.value(&each.value_expr);
-        let further = collections::more(&self.unknown(&each.intro.collection_expr));
-        // A key that is nothing but an unknown would make the sample the answer to every look-up.
-        let key = if key.is_unknown() {
-            format!("each of {}", key.str())
-        } else {
-            key.str().to_owned()
-        };
-        let is_an_object = !sample.entries().is_empty();
-        is_an_object.then(|| Data::Map(vec![(key, sample), (further.str().to_owned(), further)]))
-    }
-
-    fn comprehend(&self, each: &ForExpr) -> Option<Data> {
-        let (mut items, mut entries, intro) = (Vec::new(), Vec::new(), &each.intro);
-        let Some(collection) = self.items_of(&intro.collection_expr) else {
-            return self.of_any_item(each);
-        };
-        for item in Some(collection).filter(|_| !each.grouping)? {
-            let further = Some(item.0.clone()).filter(Tree::is_unknown);
-            let key = intro.key_var.as_ref().map(|key| key.as_str());
-            let evaluator = self.looping(key, intro.value_var.as_str(), item);
-            if !self.root.spend(STEP) {
-                return None;
-            }
-            let is_kept = || match &each.cond {
-                Some(condition) => self.deciding(|| evaluator.truth(&condition.expr)),
-                None => Some(true),
-            };
-            match (&each.key_expr, further) {
-                (Some(_), Some(further)) => entries.push((further.str().to_owned(), further)),
-                (None, Some(further)) => items.push(collections::more(&further)),
-                _ if !is_kept()? => {}
-                (Some(key), None) => {
-                    let name = self.deciding(|| evaluator.value(key)).str().to_owned();
-                    entries.push((name, evaluator.value(&each.value_expr)));
-                }
-                (None, None) => items.push(evaluator.value(&each.value_expr)),
-            }
-        }
-        Some(if each.key_expr.is_some() {
-            Data::Map(entries)
-        } else {
-            Data::List(items)
-        })
     }
 }
 
+/// Turns a boolean, a number or any other JSON value into the data of a tree.
+pub fn data_from_json(value: impl Into<Value>, at: &Option<Place>) -> Data {
+    Tree::from_json(&value.into(), at).data
+}
+
+/// Says whether a value comes from a key or an index that is not there, which `try` passes over.
+/// A `null` that somebody typed has a place, and an absent value has none.
 pub fn is_absent(value: &Tree) -> bool {
     value.is_null() && value.at.is_none()
 }
 
-pub fn is_certain(value: &Tree) -> bool {
-    let is_open = |tree: &Tree| tree.entries().iter().any(|(key, _)| unknown::is_in(key));
+/// Says whether a value has no unknown anywhere in it, not even in a key.
+pub fn is_fully_known(value: &Tree) -> bool {
     value
         .walk()
         .into_iter()
-        .all(|tree| !unknown::is_in(&tree.text()) && !is_open(tree))
+        .all(|part| !unknown::is_in(&part.text()) && !has_an_unknown_key(part))
+}
+
+fn has_an_unknown_key(map: &Tree) -> bool {
+    map.entries().iter().any(|(key, _)| unknown::is_in(key))
+}
+
+/// One item of the collection that a loop goes through.
+pub struct LoopItem {
+    /// This is the key in a map, or the index in a list. An unknown key stands for any further items.
+    pub key: Tree,
+    pub value: Tree,
+}
+
+impl LoopItem {
+    fn in_map(key: String, value: Tree) -> Self {
+        let key = Tree::string(key, value.at.clone());
+        Self { key, value }
+    }
+
+    fn in_list(index: usize, value: Tree) -> Self {
+        let key = if collections::stands_for_more_items(&value) {
+            value.clone()
+        } else {
+            Tree::from_json(&index.into(), &None)
+        };
+        Self { key, value }
+    }
+}
+
+impl Evaluator<'_> {
+    /// Works out a collection, and returns its items. Returns `None` if it is no known list or map.
+    pub fn items_of(&self, collection: &Expression) -> Option<Vec<LoopItem>> {
+        let collection = self.while_deciding(|| self.evaluate(collection));
+
+        let items = match collection.data {
+            Data::Map(entries) => entries
+                .into_iter()
+                .map(|(key, value)| LoopItem::in_map(key, value))
+                .collect(),
+            Data::List(values) => values
+                .into_iter()
+                .enumerate()
+                .map(|(index, value)| LoopItem::in_list(index, value))
+                .collect(),
+            _ => return None,
+        };
+        Some(items)
+    }
+
+    /// Returns a copy of this evaluator in which the variables of `for key, value in` hold `item`.
+    pub fn with_loop_item(&self, key_name: Option<&str>, value_name: &str, item: LoopItem) -> Self {
+        self.with_binding(key_name.unwrap_or(""), item.key)
+            .with_binding(value_name, item.value)
+    }
+
+    /// Returns the evaluator for one round of a `for` expression.
+    fn for_round(&self, for_expression: &ForExpr, item: LoopItem) -> Self {
+        let intro = &for_expression.intro;
+        let key_name = intro.key_var.as_ref().map(|name| name.as_str());
+        self.with_loop_item(key_name, intro.value_var.as_str(), item)
+    }
+
+    /// Works out `[for ...]` or `{for ...}`. Returns `None` if the result cannot be known.
+    pub fn evaluate_for(&self, for_expression: &ForExpr) -> Option<Data> {
+        let Some(collection) = self.items_of(&for_expression.intro.collection_expr) else {
+            return self.sample_of_unknown_loop(for_expression);
+        };
+        // Grouping, which is written `key => value...`, is not supported.
+        if for_expression.grouping {
+            return None;
+        }
+
+        let makes_a_map = for_expression.key_expr.is_some();
+        let mut list_items = Vec::new();
+        let mut map_entries = Vec::new();
+        for item in collection {
+            if !self.module.spend(STEP) {
+                return None;
+            }
+
+            // Where the collection may have further items, so may the result.
+            if item.key.is_unknown() {
+                if makes_a_map {
+                    map_entries.push((item.key.str().to_owned(), item.key));
+                } else {
+                    list_items.push(collections::more_items_of(&item.key));
+                }
+                continue;
+            }
+
+            let evaluator = self.for_round(for_expression, item);
+            if let Some(filter) = &for_expression.cond {
+                let is_kept = self.while_deciding(|| evaluator.evaluate_condition(&filter.expr))?;
+                if !is_kept {
+                    continue;
+                }
+            }
+
+            if let Some(key_expression) = &for_expression.key_expr {
+                let key = evaluator.evaluate_key_expression(key_expression);
+                map_entries.push((key, evaluator.evaluate(&for_expression.value_expr)));
+            } else {
+                list_items.push(evaluator.evaluate(&for_expression.value_expr));
+            }
+        }
+
+        if makes_a_map {
+            Some(Data::Map(map_entries))
+        } else {
+            Some(Data::List(list_items))
+        }
+    }
+
+    /// Works out `{for ...}` over an unknown collection. The result has one sample entry, which shows
+    /// what each object is like, and one that stands for the rest. Returns `None` for any loop that
+    /// does not make a map of objects.
+    fn sample_of_unknown_loop(&self, for_expression: &ForExpr) -> Option<Data> {
+        if for_expression.grouping {
+            return None;
+        }
+        let key_expression = for_expression.key_expr.as_ref()?;
+
+        let intro = &for_expression.intro;
+        let value_variable = &intro.value_var;
+        let key_variable = intro.key_var.as_ref().unwrap_or(value_variable);
+        let any_item = LoopItem {
+            key: Tree::unknown(key_variable.as_str(), self.place_of(key_variable)),
+            value: Tree::unknown(value_variable.as_str(), self.place_of(value_variable)),
+        };
+
+        let evaluator = self.for_round(for_expression, any_item);
+        let key = evaluator.evaluate(key_expression);
+        let sample = evaluator.evaluate(&for_expression.value_expr);
+        if sample.entries().is_empty() {
+            return None;
+        }
+
+        // A key that is nothing but an unknown would make the sample the answer to every look-up.
+        let sample_key = if key.is_unknown() {
+            format!("each of {}", key.str())
+        } else {
+            key.str().to_owned()
+        };
+        let rest = collections::more_items_of(&self.unknown_for(&intro.collection_expr));
+        let rest_key = rest.str().to_owned();
+        Some(Data::Map(vec![(sample_key, sample), (rest_key, rest)]))
+    }
 }

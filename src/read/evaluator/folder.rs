@@ -1,4 +1,4 @@
-//! The blocks of one module, by their names.
+//! Finds the blocks of one module by their names.
 //!
 //! A root is read once for each of its files. So nothing that one reading asks of a `Folder` may take
 //! longer with more files in it.
@@ -16,182 +16,209 @@ use super::launch_templates::{is_a_group, templates_named_in};
 use super::parsed_file::ParsedFile;
 use crate::finding::Finding;
 
+/// The parsed files of one module, with an index of their blocks and locals.
 #[derive(Default)]
 pub struct Folder {
-    /// A warning for each file of the module that could not be read.
-    pub unread: Vec<Finding>,
-    /// The files of values that Terraform loads by itself, in its order.
+    /// This holds a warning for each file of the module that could not be read.
+    pub unread_file_warnings: Vec<Finding>,
+    /// These are the `.tfvars` files that Terraform loads by itself, in the order that it loads them.
     pub value_files: Vec<PathBuf>,
+    /// This remembers the answer of `Folders::may_hold_groups`.
     pub(super) may_hold_groups: OnceCell<bool>,
     files: Vec<Rc<ParsedFile>>,
-    addresses_of_files: HashSet<*const ParsedFile>,
+    file_pointers: HashSet<*const ParsedFile>,
     blocks: HashMap<Listing, Vec<BlockIndex>>,
-    /// The block of each local, and the local's position in that.
-    locals: HashMap<String, (BlockIndex, usize)>,
-    /// Where this folder has only a file that is being edited, the others are here.
-    saved: Option<Saved>,
+    locals: HashMap<String, LocalIndex>,
+    /// If `files` holds only a file that is being edited, the module's other files are here.
+    saved: Option<SavedFolder>,
 }
 
-struct Saved {
+/// A module as it is on disk, while one of its files is being edited.
+struct SavedFolder {
     folder: Rc<Folder>,
-    /// The names of its files that do not count.
-    replaced: Vec<String>,
+    /// The edited file takes the place of the files with these names.
+    replaced_names: Vec<String>,
 }
 
-/// A list that a block may be on.
+/// A list in the index of blocks. One block may be on several lists.
 #[derive(PartialEq, Eq, Hash)]
 enum Listing {
-    /// Its kind, or that with its first labels, such as `resource.aws_launch_template`.
+    /// The blocks of one kind, perhaps with their first labels, such as `resource.aws_launch_template`.
     Named(String),
-    /// It is a group, and names the launch template or configuration at this address.
-    UserOf(String),
-    /// It is a group, and names its launch template in some other way.
-    UserOfAny,
-    /// It has locals that name a launch template, so any group may use that.
-    Relay,
+    /// The groups that refer to the launch template or launch configuration at this address.
+    GroupsUsing(String),
+    /// The groups that refer to their launch template in some other way than by its address.
+    GroupsUsingAnyTemplate,
+    /// The `locals` blocks that refer to a launch template, through which any group may use it.
+    LocalsNamingATemplate,
 }
 
+/// The position of a file in the folder, and of a block in that file.
 #[derive(Clone, Copy)]
 struct BlockIndex {
     file: usize,
     block: usize,
 }
 
+/// The position of a `locals` block, and of one local in that block.
+#[derive(Clone, Copy)]
+struct LocalIndex {
+    block: BlockIndex,
+    attribute: usize,
+}
+
 impl Folder {
-    pub fn of(files: Vec<Rc<ParsedFile>>) -> Self {
+    pub fn from_files(files: Vec<Rc<ParsedFile>>) -> Self {
         let mut folder = Self::default();
-        for (number, file) in files.iter().enumerate() {
-            for (index, structure) in file.body.iter().enumerate() {
-                if let Some(block) = structure.as_block() {
-                    folder.add(
-                        file,
-                        block,
-                        BlockIndex {
-                            file: number,
-                            block: index,
-                        },
-                    );
-                }
+        for (file_index, file) in files.iter().enumerate() {
+            for (block_index, structure) in file.body.iter().enumerate() {
+                let Some(block) = structure.as_block() else {
+                    continue;
+                };
+                let position = BlockIndex {
+                    file: file_index,
+                    block: block_index,
+                };
+                folder.add_to_index(file, block, position);
             }
         }
-        let addresses_of_files = files.iter().map(Rc::as_ptr).collect();
-        Self {
-            files,
-            addresses_of_files,
-            ..folder
-        }
+
+        folder.file_pointers = files.iter().map(Rc::as_ptr).collect();
+        folder.files = files;
+        folder
     }
 
-    /// The saved folder, with `edited` in place of the files that are named in `replaced`.
-    pub fn with_edited(saved: Rc<Self>, edited: Rc<ParsedFile>, replaced: Vec<String>) -> Self {
+    /// Makes a view of the `saved` folder, with `edited` in place of the files in `replaced_names`.
+    pub fn with_edited(
+        saved: Rc<Self>,
+        edited: Rc<ParsedFile>,
+        replaced_names: Vec<String>,
+    ) -> Self {
         Self {
-            saved: Some(Saved {
+            saved: Some(SavedFolder {
                 folder: saved,
-                replaced,
+                replaced_names,
             }),
-            ..Self::of(vec![edited])
+            ..Self::from_files(vec![edited])
         }
     }
 
-    fn add(&mut self, file: &ParsedFile, block: &Block, position: BlockIndex) {
+    fn add_to_index(&mut self, file: &ParsedFile, block: &Block, position: BlockIndex) {
         for listing in listings_of(file, block) {
             self.blocks.entry(listing).or_default().push(position);
         }
+
         if !block.has_ident("locals") {
             return;
         }
-        for (index, structure) in block.body.iter().enumerate() {
+        for (attribute_index, structure) in block.body.iter().enumerate() {
             if let Some(local) = structure.as_attribute() {
-                self.locals
-                    .entry(local.key.to_string())
-                    .or_insert((position, index));
+                let index = LocalIndex {
+                    block: position,
+                    attribute: attribute_index,
+                };
+                self.locals.entry(local.key.to_string()).or_insert(index);
             }
         }
     }
 
+    /// Returns the files of the module. A file that is being edited comes first.
     pub fn files(&self) -> impl Iterator<Item = &ParsedFile> {
-        let saved = self
-            .saved
-            .iter()
-            .flat_map(|saved| saved.folder.files.iter().filter(|file| saved.counts(file)));
-        self.files.iter().chain(saved).map(Rc::as_ref)
+        let saved_files = self.saved.iter().flat_map(SavedFolder::remaining_files);
+        self.files.iter().map(Rc::as_ref).chain(saved_files)
     }
 
-    /// Whether this very reading of a file is the one that the folder has.
-    pub fn has(&self, file: &Rc<ParsedFile>) -> bool {
-        self.addresses_of_files.contains(&Rc::as_ptr(file))
+    /// Says whether the folder holds this very `Rc`, and not just a file of the same name.
+    pub fn holds(&self, file: &Rc<ParsedFile>) -> bool {
+        self.file_pointers.contains(&Rc::as_ptr(file))
     }
 
-    /// The blocks that `name` stands for, such as `module` or `resource.aws_launch_template`.
+    /// Returns the blocks that `name` stands for, such as `module` or `resource.aws_launch_template`.
     pub fn blocks(&self, name: &str) -> impl Iterator<Item = (&ParsedFile, &Block)> + use<'_> {
-        self.listed(&Listing::Named(name.to_owned()))
+        self.blocks_on(&Listing::Named(name.to_owned()))
     }
 
-    /// The groups that may use the launch templates at these addresses, in the order of their files.
-    /// Nothing if any group may.
-    pub fn users_of<'a>(
+    /// Returns the groups that may use the launch templates at these addresses, in the order of their
+    /// files. Returns `None` if any group may, because a local refers to a launch template.
+    pub fn groups_using<'a>(
         &self,
-        addresses: impl Iterator<Item = &'a String>,
+        template_addresses: impl Iterator<Item = &'a String>,
     ) -> Option<Vec<(&ParsedFile, &Block)>> {
-        if self.listed(&Listing::Relay).next().is_some() {
+        let mut relaying_locals = self.blocks_on(&Listing::LocalsNamingATemplate);
+        if relaying_locals.next().is_some() {
             return None;
         }
-        let mut users: Vec<_> = self.listed(&Listing::UserOfAny).collect();
-        for address in addresses {
-            users.extend(self.listed(&Listing::UserOf(address.clone())));
+
+        let mut groups: Vec<_> = self.blocks_on(&Listing::GroupsUsingAnyTemplate).collect();
+        for address in template_addresses {
+            groups.extend(self.blocks_on(&Listing::GroupsUsing(address.clone())));
         }
 
-        users.sort_by_key(|(file, block)| (&file.file.name, block.span().map(|span| span.start)));
-        users.dedup_by_key(|(_, block)| std::ptr::from_ref(*block));
-        Some(users)
+        groups.sort_by_key(|(file, block)| (&file.file.name, block.span().map(|span| span.start)));
+        groups.dedup_by_key(|(_, block)| std::ptr::from_ref(*block));
+        Some(groups)
     }
 
+    /// Returns the expression that defines `local.<name>`, with the file that it stands in.
     pub fn local(&self, name: &str) -> Option<(&ParsedFile, &Expression)> {
-        let Some(&(position, index)) = self.locals.get(name) else {
-            let saved = self.saved.as_ref()?;
-            return saved
-                .folder
-                .local(name)
-                .filter(|(file, _)| saved.counts(file));
-        };
-        let (file, block) = self.at(position)?;
-        Some((file, &block.body.get(index)?.as_attribute()?.value))
+        if let Some(index) = self.locals.get(name) {
+            let (file, block) = self.block_at(index.block)?;
+            let attribute = block.body.get(index.attribute)?.as_attribute()?;
+            return Some((file, &attribute.value));
+        }
+
+        let saved = self.saved.as_ref()?;
+        let (file, expression) = saved.folder.local(name)?;
+        if saved.is_replaced(file) {
+            return None;
+        }
+        Some((file, expression))
     }
 
-    fn listed(&self, listing: &Listing) -> impl Iterator<Item = (&ParsedFile, &Block)> + use<'_> {
-        let saved = self.saved.as_ref().map(|saved| {
-            saved
-                .folder
-                .listed_here(listing)
-                .filter(|(file, _)| saved.counts(file))
-        });
-        self.listed_here(listing).chain(saved.into_iter().flatten())
-    }
-
-    fn listed_here(
+    /// Returns the blocks on one list of the index, with those of the saved files at the end.
+    fn blocks_on(
         &self,
         listing: &Listing,
     ) -> impl Iterator<Item = (&ParsedFile, &Block)> + use<'_> {
-        self.blocks
-            .get(listing)
-            .into_iter()
-            .flatten()
-            .filter_map(|position| self.at(*position))
+        let saved_blocks = self.saved.as_ref().map(|saved| {
+            let blocks = saved.folder.indexed_blocks_on(listing);
+            blocks.filter(|(file, _)| !saved.is_replaced(file))
+        });
+        self.indexed_blocks_on(listing)
+            .chain(saved_blocks.into_iter().flatten())
     }
 
-    fn at(&self, position: BlockIndex) -> Option<(&ParsedFile, &Block)> {
-        let file = &*self.files[position.file];
-        Some((file, file.body.get(position.block)?.as_block()?))
+    /// Returns the blocks on one list of the index, without looking into `self.saved`.
+    fn indexed_blocks_on(
+        &self,
+        listing: &Listing,
+    ) -> impl Iterator<Item = (&ParsedFile, &Block)> + use<'_> {
+        let positions = self.blocks.get(listing).into_iter().flatten();
+        positions.filter_map(|position| self.block_at(*position))
+    }
+
+    fn block_at(&self, position: BlockIndex) -> Option<(&ParsedFile, &Block)> {
+        let file = self.files[position.file].as_ref();
+        let block = file.body.get(position.block)?.as_block()?;
+        Some((file, block))
     }
 }
 
-impl Saved {
-    fn counts(&self, file: &ParsedFile) -> bool {
-        !self.replaced.contains(&file.file.name)
+impl SavedFolder {
+    /// Says whether the edited file takes the place of this saved one.
+    fn is_replaced(&self, file: &ParsedFile) -> bool {
+        self.replaced_names.contains(&file.file.name)
+    }
+
+    /// Returns the saved files that the edited file does not replace.
+    fn remaining_files(&self) -> impl Iterator<Item = &ParsedFile> {
+        let files = self.folder.files.iter().map(Rc::as_ref);
+        files.filter(|file| !self.is_replaced(file))
     }
 }
 
-/// Each name that stands for the block: its kind, and that with each further label.
+/// Returns each name that stands for a block. For `resource "a" "b"` these are `resource`,
+/// `resource.a` and `resource.a.b`.
 pub fn names_of(block: &Block) -> Vec<String> {
     let mut name = block.ident.to_string();
     let mut names = vec![name.clone()];
@@ -202,6 +229,7 @@ pub fn names_of(block: &Block) -> Vec<String> {
     names
 }
 
+/// Returns the lists of the index that a block belongs on.
 fn listings_of(file: &ParsedFile, block: &Block) -> Vec<Listing> {
     let mut listings: Vec<_> = names_of(block).into_iter().map(Listing::Named).collect();
     let code = block
@@ -210,13 +238,13 @@ fn listings_of(file: &ParsedFile, block: &Block) -> Vec<Listing> {
         .unwrap_or_default();
 
     if block.has_ident("locals") && !templates_named_in(code).is_empty() {
-        listings.push(Listing::Relay);
+        listings.push(Listing::LocalsNamingATemplate);
     } else if is_a_group(block) {
         let templates = templates_named_in(code);
         if templates.is_empty() && code.contains("launch_") {
-            listings.push(Listing::UserOfAny);
+            listings.push(Listing::GroupsUsingAnyTemplate);
         }
-        listings.extend(templates.into_iter().map(Listing::UserOf));
+        listings.extend(templates.into_iter().map(Listing::GroupsUsing));
     }
     listings
 }

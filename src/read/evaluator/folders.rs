@@ -1,4 +1,4 @@
-//! The files of a module's folder, parsed once.
+//! Loads the files of each module's folder, and parses each only once.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -21,174 +21,194 @@ use crate::system::files;
 /// share. So memory follows the largest root, however many there are.
 #[derive(Clone, Default)]
 pub struct Folders {
-    root: Option<PathBuf>,
+    current_root: Option<PathBuf>,
     files: Cache<LoadedFile>,
     folders: Cache<Rc<Folder>>,
 }
 
-/// What came of loading a file.
+/// The result of loading a file.
 #[derive(Clone)]
 enum LoadedFile {
     Parsed(Rc<ParsedFile>),
-    /// It cannot be read or does not parse, as this warning says.
+    /// The file cannot be read or does not parse, as this warning says.
     Unread(Box<Finding>),
 }
 
+/// Remembers what was loaded from each path, for the current root and the previous one.
 #[derive(Clone)]
 struct Cache<T> {
-    now: RefCell<HashMap<PathBuf, T>>,
-    before: RefCell<HashMap<PathBuf, T>>,
+    current: RefCell<HashMap<PathBuf, T>>,
+    previous: RefCell<HashMap<PathBuf, T>>,
 }
 
 impl<T> Default for Cache<T> {
     fn default() -> Self {
         Self {
-            now: RefCell::default(),
-            before: RefCell::default(),
+            current: RefCell::default(),
+            previous: RefCell::default(),
         }
     }
 }
 
 impl<T: Clone> Cache<T> {
-    fn get(&self, path: &Path, load: impl FnOnce() -> T) -> T {
-        if let Some(known) = self.now.borrow().get(path) {
+    fn get_or_load(&self, path: &Path, load: impl FnOnce() -> T) -> T {
+        if let Some(known) = self.current.borrow().get(path) {
             return known.clone();
         }
-        let earlier = self.before.borrow_mut().remove(path);
-        let value = earlier.unwrap_or_else(load);
-        self.now.borrow_mut().insert(path.to_owned(), value.clone());
+
+        let from_previous_root = self.previous.borrow_mut().remove(path);
+        let value = from_previous_root.unwrap_or_else(load);
+        self.current
+            .borrow_mut()
+            .insert(path.to_owned(), value.clone());
         value
     }
 
-    fn age(&mut self) {
-        self.before.replace(self.now.take());
+    /// Makes the current root the previous one, and forgets whatever only an older root used.
+    fn start_next_root(&mut self) {
+        self.previous.replace(self.current.take());
     }
 }
 
 impl Folders {
+    /// Notes which root is being read, so that the files of older roots can be forgotten.
     pub fn enter_root(&mut self, root: Option<&Path>) {
-        if self.root.as_deref() != root {
-            self.root = root.map(Path::to_owned);
-            self.files.age();
-            self.folders.age();
+        if self.current_root.as_deref() != root {
+            self.current_root = root.map(Path::to_owned);
+            self.files.start_next_root();
+            self.folders.start_next_root();
         }
     }
 
-    /// Nothing if it cannot be read, or does not parse.
+    /// Returns the parsed file at `path`, or `None` if it cannot be read or does not parse.
     pub fn file(&self, path: &Path) -> Option<Rc<ParsedFile>> {
-        match self.loaded(path) {
+        match self.loaded_file(path) {
             LoadedFile::Parsed(file) => Some(file),
             LoadedFile::Unread(_) => None,
         }
     }
 
-    fn loaded(&self, path: &Path) -> LoadedFile {
-        self.files.get(path, || load(path))
+    fn loaded_file(&self, path: &Path) -> LoadedFile {
+        self.files.get_or_load(path, || load_file(path))
     }
 
+    /// Returns the module in the folder at `path`, as it is saved on disk.
     pub fn folder(&self, path: &Path) -> Rc<Folder> {
-        self.folders.get(path, || {
-            let mut paths = files::named_in(path, is_configuration);
-            paths.retain(|path| file_names::hidden_by(path).is_none());
-
-            let mut folder = Folder::of(paths.iter().filter_map(|path| self.file(path)).collect());
-            folder.unread = self.unread_among(&paths);
-            folder.value_files = file_names::value_files_in(path);
-            Rc::new(folder)
-        })
+        self.folders
+            .get_or_load(path, || Rc::new(self.load_folder(path)))
     }
 
-    fn unread_among(&self, paths: &[PathBuf]) -> Vec<Finding> {
+    fn load_folder(&self, folder_path: &Path) -> Folder {
+        let mut parsed_files = Vec::new();
         let mut warnings = Vec::new();
-        for path in paths {
-            if let LoadedFile::Unread(warning) = self.loaded(path) {
-                warnings.push(*warning);
+        for path in files::named_in(folder_path, is_configuration) {
+            // OpenTofu ignores `x.tf` where there is an `x.tofu`.
+            if file_names::hidden_by(&path).is_some() {
+                continue;
+            }
+            match self.loaded_file(&path) {
+                LoadedFile::Parsed(file) => parsed_files.push(file),
+                LoadedFile::Unread(warning) => warnings.push(*warning),
             }
         }
-        warnings
+
+        let mut folder = Folder::from_files(parsed_files);
+        folder.unread_file_warnings = warnings;
+        folder.value_files = file_names::value_files_in(folder_path);
+        folder
     }
 
-    /// The file's blocks. It is not parsed again if it has the text that is saved at `path`.
+    /// Parses a file. If its text is what is saved at `path`, the cached result is used.
     pub fn parsed(
         &self,
         file: &Arc<SourceFile>,
         path: Option<&Path>,
     ) -> Result<Rc<ParsedFile>, TreeFault> {
-        let saved =
-            path.and_then(|path| self.file(&files::folder_of(path).join(path.file_name()?)));
-        saved
-            .filter(|saved| saved.file.text == file.text)
-            .map_or_else(|| ParsedFile::new(file), Ok)
+        if let Some(path) = path
+            && let Some(name) = path.file_name()
+            && let Some(saved) = self.file(&files::folder_of(path).join(name))
+            && saved.file.text == file.text
+        {
+            return Ok(saved);
+        }
+
+        ParsedFile::new(file)
     }
 
-    /// The file, with the other files of its folder.
-    pub fn module_of(&self, edited: &Rc<ParsedFile>, folder: Option<&Path>) -> Rc<Folder> {
+    /// Returns the module that is made of `file` and the other files in `folder`. The text of `file`
+    /// counts, even if it differs from what is saved.
+    pub fn module_of(&self, file: &Rc<ParsedFile>, folder: Option<&Path>) -> Rc<Folder> {
         let saved = folder.map(|folder| self.folder(folder)).unwrap_or_default();
-        if saved.has(edited) {
+        if saved.holds(file) {
             return saved;
         }
 
+        let path = Path::new(&file.file.name);
+        let mut replaced_names = vec![display_name(path)];
         // Terraform still loads an `x.tf` that `x.tofu` hides. The two never count together.
-        let path = Path::new(&edited.file.name);
-        let paths = [path.to_owned()]
-            .into_iter()
-            .chain(file_names::hidden_by(path));
-        let replaced = paths.map(|path| name_of(&path)).collect();
-        Rc::new(Folder::with_edited(saved, edited.clone(), replaced))
+        if let Some(tofu_path) = file_names::hidden_by(path) {
+            replaced_names.push(display_name(&tofu_path));
+        }
+        Rc::new(Folder::with_edited(saved, file.clone(), replaced_names))
     }
 
-    /// Whether the module at `path`, or one that it calls, has a word about nodes in it, or lies too
-    /// deep to tell.
+    /// Says whether the module at `path`, or one that it calls, has a word about nodes in it.
+    /// The answer is also yes if the calls go more than `calls_left` levels deep.
     pub fn may_hold_groups(&self, path: &Path, calls_left: usize) -> bool {
         let folder = self.folder(path);
         if let Some(known) = folder.may_hold_groups.get() {
             return *known;
         }
-        let mut called = folder
-            .blocks("module")
-            .filter_map(|(_, call)| local_source(call));
-        let holds = folder
+
+        let mentions_nodes = folder
             .files()
-            .any(|own| candidate::may_be_about_nodes(&own.file.text))
-            || called.any(|source| {
-                let path = files::tidy(&path.join(source));
-                calls_left
-                    .checked_sub(1)
-                    .is_none_or(|left| self.may_hold_groups(&path, left))
-            });
-        *folder.may_hold_groups.get_or_init(|| holds)
+            .any(|parsed| candidate::may_be_about_nodes(&parsed.file.text));
+        let may_hold = mentions_nodes || self.calls_may_hold_groups(&folder, path, calls_left);
+        *folder.may_hold_groups.get_or_init(|| may_hold)
+    }
+
+    /// Says whether a local module that is called from `folder`, at `path`, may hold node groups.
+    fn calls_may_hold_groups(&self, folder: &Folder, path: &Path, calls_left: usize) -> bool {
+        for (_, call) in folder.blocks("module") {
+            let Some(source) = local_source(call) else {
+                continue;
+            };
+            let called_path = files::tidy(&path.join(source));
+            if calls_left == 0 || self.may_hold_groups(&called_path, calls_left - 1) {
+                return true;
+            }
+        }
+        false
     }
 }
 
-/// The name that a file has in a `Folder`, and in messages.
-pub fn name_of(path: &Path) -> String {
+/// Returns the name that a file has in a `Folder` and in messages: its path without a leading `./`.
+pub fn display_name(path: &Path) -> String {
     path.strip_prefix(".").unwrap_or(path).display().to_string()
 }
 
-fn load(path: &Path) -> LoadedFile {
-    let name = name_of(path);
+fn load_file(path: &Path) -> LoadedFile {
+    let name = display_name(path);
     let bytes = match files::read(path) {
         Ok(bytes) => bytes,
-        Err(error) => return unread(&name, &error.root_cause().to_string()),
+        Err(error) => return unread_file(&name, &error.root_cause().to_string()),
     };
     let file = match SourceFile::from_bytes(&name, &bytes) {
         Ok(file) => file,
-        Err(cause) => return unread(&name, &cause),
+        Err(cause) => return unread_file(&name, &cause),
     };
 
     match ParsedFile::new(&file) {
         Ok(parsed) => LoadedFile::Parsed(parsed),
         Err(fault) => {
             let line = fault.at.map_or(1, |at| at.line + 1);
-            unread(
-                &name,
-                &format!("line {line} does not parse: {}", fault.cause),
-            )
+            let cause = format!("line {line} does not parse: {}", fault.cause);
+            unread_file(&name, &cause)
         }
     }
 }
 
-fn unread(name: &str, cause: &str) -> LoadedFile {
+fn unread_file(name: &str, cause: &str) -> LoadedFile {
     let message = format!(
         "{name} cannot be read, so whatever a node group takes from it is not checked: {cause}"
     );
@@ -197,6 +217,7 @@ fn unread(name: &str, cause: &str) -> LoadedFile {
     LoadedFile::Unread(Box::new(warning))
 }
 
+/// Returns the `source` of a module call, or an empty text if that is not a plain string.
 pub fn source_of(call: &Block) -> &str {
     call.body
         .get_attribute("source")
@@ -204,6 +225,8 @@ pub fn source_of(call: &Block) -> &str {
         .unwrap_or_default()
 }
 
+/// Returns the `source` of a module call if it is a relative path, such as `./nodes`.
 pub fn local_source(call: &Block) -> Option<&str> {
-    Some(source_of(call)).filter(|source| source.starts_with('.'))
+    let source = source_of(call);
+    source.starts_with('.').then_some(source)
 }

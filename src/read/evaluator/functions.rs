@@ -1,54 +1,59 @@
 //! The Terraform functions that people build user data and node groups with.
 //! <https://developer.hashicorp.com/terraform/language/functions>
+//!
+//! This file has the functions that choose one of their arguments, and those that convert a value.
+//! For any other name it asks `paths`, `strings`, `collections` and Terragrunt in turn. `providers`
+//! holds no functions, but renders the data sources that do the same job as `templatefile`.
 
 pub mod collections;
 pub mod paths;
 pub mod providers;
 mod strings;
 
-use serde_json::Value;
-
-use super::evaluate::{Evaluator, is_absent, is_certain};
+use super::evaluate::{Evaluator, data_from_json, is_absent, is_fully_known};
 use super::{operators, terragrunt};
 use crate::read::user_data;
 use crate::syntax::encoding;
 use crate::syntax::source::{MappedText, Place};
 use crate::syntax::tree::{self, Data, Tree};
 
-/// Nothing if the result cannot be known.
+/// Calls the Terraform function `name`. Returns `None` if the result cannot be known.
 pub fn call(
     evaluator: &Evaluator,
     name: &str,
     arguments: &[Tree],
     at: &Option<Place>,
 ) -> Option<Tree> {
-    // These hand one of their arguments on, with the place where it was typed.
+    // Most of these hand one of their arguments on, which keeps the place where it was typed.
     let chosen = match (name, arguments) {
         ("try", options) => options
             .iter()
             .find(|option| !is_absent(option))
             .or(options.last()),
         ("can", [value]) if !value.is_unknown() => {
-            return Some(Tree::from_json(&(!is_absent(value)).into(), at));
+            let is_present = !is_absent(value);
+            return Some(Tree::from_json(&is_present.into(), at));
         }
-        ("lookup", [map, key, rest @ ..]) if !is_absent(map) => Some(map.key(key.known()?))
-            .filter(|found| !is_absent(found))
-            .or(rest.first()),
+        ("lookup", [map, key, default @ ..]) if !is_absent(map) => {
+            let value = map.key(key.known()?);
+            if is_absent(value) {
+                default.first()
+            } else {
+                Some(value)
+            }
+        }
+        // Any other call fails on an absent argument. Its result is absent too, for a `try` to catch.
         _ if arguments.iter().any(is_absent) => Some(Tree::NULL),
         ("coalesce", options) => options
             .iter()
             .find(|option| option.is_set() || option.is_a_collection()),
         ("coalescelist", options) => options.iter().find(|option| option.is_set()),
-        ("one", [list]) => collections::closed_list(list)?.first(),
+        ("one", [list]) => collections::complete_items(list)?.first(),
         ("element", [list, index]) => {
-            let items = collections::closed_list(list)?;
-            items.get(
-                index
-                    .str()
-                    .parse::<usize>()
-                    .ok()?
-                    .checked_rem(items.len())?,
-            )
+            let items = collections::complete_items(list)?;
+            let index: usize = index.str().parse().ok()?;
+            // The index wraps around at the end of the list.
+            items.get(index.checked_rem(items.len())?)
         }
         (
             "tostring" | "tolist" | "toset" | "tomap" | "nonsensitive" | "sensitive" | "distinct"
@@ -56,68 +61,90 @@ pub fn call(
             [value],
         ) => Some(value),
         _ => {
-            let data = converted(name, arguments, at)
-                .or_else(|| paths::call(evaluator, name, arguments))
-                .or_else(|| strings::call(evaluator, name, arguments, at))
-                .or_else(|| collections::call(name, arguments, at))
-                .or_else(|| terragrunt::call(evaluator, name, arguments));
-            return Some(Tree::new(data?, at.clone()));
+            let data = compute_new_value(evaluator, name, arguments, at)?;
+            return Some(Tree::new(data, at.clone()));
         }
     };
-    Some(
-        chosen
-            .cloned()
-            .unwrap_or_else(|| Tree::new(Data::Null, at.clone())),
-    )
+
+    match chosen {
+        Some(value) => Some(value.clone()),
+        None => Some(Tree::new(Data::Null, at.clone())),
+    }
 }
 
-fn converted(name: &str, arguments: &[Tree], at: &Option<Place>) -> Option<Data> {
-    let encoded = |text, is_gzipped| Data::Encoded { text, is_gzipped };
-    let literal = |value: Value| Tree::from_json(&value, at).data;
-    let numbers = || {
-        arguments
-            .iter()
-            .map(|own| own.str().parse::<f64>().ok())
-            .collect::<Option<Vec<_>>>()
-    };
-    Some(match (name, arguments) {
-        ("base64encode", [text]) => encoded(text.text(), false),
-        ("base64gzip", [text]) => encoded(text.text(), true),
-        (
-            "base64decode",
-            [
-                Tree {
-                    data:
-                        Data::Encoded {
-                            text,
-                            is_gzipped: false,
-                        },
-                    ..
-                },
-            ],
-        ) => Data::Text(text.clone()),
-        ("base64decode", [text]) => Data::Text(user_data::decoded(
-            String::from_utf8(encoding::from_base64(text.known()?)?).ok()?,
-            at.as_ref(),
-        )),
+/// Calls a function that makes a new value, by asking each family of functions in turn.
+/// Returns `None` if none of them can work the result out.
+fn compute_new_value(
+    evaluator: &Evaluator,
+    name: &str,
+    arguments: &[Tree],
+    at: &Option<Place>,
+) -> Option<Data> {
+    if let Some(data) = call_conversion(name, arguments, at) {
+        return Some(data);
+    }
+    if let Some(data) = paths::call(evaluator, name, arguments) {
+        return Some(data);
+    }
+    if let Some(data) = strings::call(evaluator, name, arguments, at) {
+        return Some(data);
+    }
+    if let Some(data) = collections::call(name, arguments, at) {
+        return Some(data);
+    }
+    terragrunt::call(evaluator, name, arguments)
+}
+
+/// Calls a function that encodes, decodes or converts a value, or `min` or `max`.
+/// Returns `None` for any other function, or if the result cannot be known.
+fn call_conversion(name: &str, arguments: &[Tree], at: &Option<Place>) -> Option<Data> {
+    let data = match (name, arguments) {
+        ("base64encode" | "base64gzip", [text]) => Data::Encoded {
+            text: text.text(),
+            is_gzipped: name == "base64gzip",
+        },
+        ("base64decode", [encoded]) => Data::Text(decode_base64(encoded, at)?),
         ("jsonencode", [value]) if !value.is_unknown() => {
             Data::Text(MappedText::on(value.to_json().to_string(), at.clone()))
         }
         ("yamlencode", [value]) if value.is_a_collection() => Data::Text(tree::to_yaml(value)),
         ("yamldecode" | "jsondecode", [text]) if !text.is_unknown() => {
-            tree::from_yaml(&text.text())
-                .ok()?
-                .into_iter()
-                .next()
-                .unwrap_or_default()
-                .data
+            let documents = tree::from_yaml(&text.text()).ok()?;
+            documents.into_iter().next().unwrap_or_default().data
         }
-        ("tobool", [value]) => literal(value.str().parse::<bool>().ok()?.into()),
-        ("tonumber", [value]) if is_certain(value) => {
-            literal(operators::number(*numbers()?.first()?))
+        ("tobool", [value]) => data_from_json(value.str().parse::<bool>().ok()?, at),
+        ("tonumber", [value]) if is_fully_known(value) => {
+            number_data(value.str().parse().ok()?, at)
         }
-        ("max", _) => literal(operators::number(numbers()?.into_iter().reduce(f64::max)?)),
-        ("min", _) => literal(operators::number(numbers()?.into_iter().reduce(f64::min)?)),
+        ("max", _) => number_data(parse_numbers(arguments)?.into_iter().reduce(f64::max)?, at),
+        ("min", _) => number_data(parse_numbers(arguments)?.into_iter().reduce(f64::min)?, at),
         _ => return None,
-    })
+    };
+    Some(data)
+}
+
+/// Works out `base64decode()`. Returns `None` if the value is unknown, or does not decode to text.
+fn decode_base64(encoded: &Tree, at: &Option<Place>) -> Option<MappedText> {
+    // Text that came from `base64encode()` was never really encoded, and keeps its places.
+    if let Data::Encoded { text, is_gzipped } = &encoded.data
+        && !is_gzipped
+    {
+        return Some(text.clone());
+    }
+
+    let bytes = encoding::from_base64(encoded.known()?)?;
+    let text = String::from_utf8(bytes).ok()?;
+    Some(user_data::decoded(text, at.as_ref()))
+}
+
+/// Returns the values as numbers, or `None` if any of them is not a known number.
+fn parse_numbers(values: &[Tree]) -> Option<Vec<f64>> {
+    values
+        .iter()
+        .map(|value| value.str().parse().ok())
+        .collect()
+}
+
+fn number_data(number: f64, at: &Option<Place>) -> Data {
+    data_from_json(operators::json_number(number), at)
 }

@@ -1,4 +1,4 @@
-//! Terraform's JSON syntax, rewritten as the HCL that means the same.
+//! Rewrites Terraform's JSON syntax as the HCL that means the same.
 //! <https://developer.hashicorp.com/terraform/language/syntax/json>
 
 use serde_json::Value;
@@ -6,8 +6,8 @@ use serde_json::Value;
 use crate::syntax::source::MappedText;
 use crate::syntax::tree::{Data, Tree};
 
-/// The kinds of block that are read, with the number of their labels.
-const BLOCKS: [(&str, usize); 7] = [
+/// These are the kinds of block that are read, each with the number of its labels.
+const BLOCK_KINDS: [(&str, usize); 7] = [
     ("resource", 2),
     ("data", 2),
     ("module", 1),
@@ -17,92 +17,125 @@ const BLOCKS: [(&str, usize); 7] = [
     ("locals", 0),
 ];
 
-/// A file of variables' values has no blocks, and its strings are no templates.
-pub fn to_hcl(document: &Tree, is_configuration: bool) -> MappedText {
-    if !is_configuration {
-        return attributes(document, false);
-    }
-    let of_kind = |(kind, labels): (&str, usize)| blocks(kind, labels, document.key(kind));
-    BLOCKS.into_iter().map(of_kind).collect()
+/// Terraform takes a property with this name for a comment.
+const COMMENT_KEY: &str = "//";
+
+/// Says what `${` and `%{` mean in the strings of a JSON file.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum JsonStrings {
+    /// They start an interpolation or a directive, as in a `.tf.json` file.
+    Templates,
+    /// They are plain text, as in a `.tfvars.json` file.
+    PlainText,
 }
 
-/// At each level a list of objects stands for several blocks.
-fn blocks(header: &str, labels_left: usize, value: &Tree) -> MappedText {
-    let block = |body: &Tree| {
-        if labels_left == 0 {
-            let start = MappedText::on(format!("{header} {{\n"), body.at.clone());
-            return start.then(attributes(body, true)).then("}\n");
-        }
-        let labelled = |(label, inner): &(String, Tree)| {
-            blocks(
-                &format!("{header} {}", Value::from(label.as_str())),
-                labels_left - 1,
-                inner,
-            )
-        };
-        body.entries()
-            .iter()
-            .filter(|(label, _)| label != "//")
-            .map(labelled)
-            .collect()
-    };
-    value.each().iter().map(block).collect()
-}
-
-/// A nested block becomes an attribute that holds an object, which reads the same.
-fn attributes(body: &Tree, has_templates: bool) -> MappedText {
-    let is_name = |name: &str| hcl_edit::Ident::try_new(name).is_ok();
-    let named = body.entries().iter().filter(|(name, _)| is_name(name));
-    named
-        .map(|(name, value)| entry(name, value, has_templates))
+/// Rewrites a `.tf.json` file as HCL blocks.
+pub fn configuration_to_hcl(document: &Tree) -> MappedText {
+    BLOCK_KINDS
+        .into_iter()
+        .map(|(kind, label_count)| write_blocks(kind, label_count, document.key(kind)))
         .collect()
 }
 
-fn entry(name: &str, value: &Tree, has_templates: bool) -> MappedText {
-    let start = MappedText::on(format!("{name} = "), value.at.clone());
-    start.then(expression(value, has_templates)).then("\n")
+/// Rewrites a `.tfvars.json` file as HCL attributes.
+pub fn values_to_hcl(document: &Tree) -> MappedText {
+    write_attributes(document, JsonStrings::PlainText)
 }
 
-fn expression(value: &Tree, has_templates: bool) -> MappedText {
-    let here = |text: &str| MappedText::on(text, value.at.clone());
+/// Writes the blocks that start with `header` and have `labels_left` further labels. In JSON each
+/// label is one level of objects, and at each level a list of objects stands for several blocks.
+fn write_blocks(header: &str, labels_left: usize, value: &Tree) -> MappedText {
+    let mut blocks = Vec::new();
+    for object in value.each() {
+        if labels_left == 0 {
+            let opening = MappedText::on(format!("{header} {{\n"), object.at.clone());
+            let attributes = write_attributes(object, JsonStrings::Templates);
+            blocks.push(opening.then(attributes).then("}\n"));
+            continue;
+        }
+
+        for (label, inner) in object.entries() {
+            if label != COMMENT_KEY {
+                let longer_header = format!("{header} {}", Value::from(label.as_str()));
+                blocks.push(write_blocks(&longer_header, labels_left - 1, inner));
+            }
+        }
+    }
+    blocks.into_iter().collect()
+}
+
+/// Writes the properties of an object as attributes, leaving out those whose name HCL does not allow.
+/// A nested block becomes an attribute that holds an object, which evaluates to the same.
+fn write_attributes(body: &Tree, strings: JsonStrings) -> MappedText {
+    body.entries()
+        .iter()
+        .filter(|(name, _)| hcl_edit::Ident::try_new(name.as_str()).is_ok())
+        .map(|(name, value)| write_entry(name, value, strings))
+        .collect()
+}
+
+/// Writes the line `name = value`.
+fn write_entry(name: &str, value: &Tree, strings: JsonStrings) -> MappedText {
+    let start = MappedText::on(format!("{name} = "), value.at.clone());
+    start.then(write_expression(value, strings)).then("\n")
+}
+
+/// Writes a JSON value as an HCL expression that points back at the value's place.
+fn write_expression(value: &Tree, strings: JsonStrings) -> MappedText {
+    let at = value.at.clone();
     match &value.data {
-        Data::Text(text) => here(&quoted(text, has_templates)),
+        Data::Text(text) => MappedText::on(quote(text, strings), at),
         Data::List(items) => {
-            let items = items.iter().map(|item| expression(item, has_templates));
-            here("[").then(MappedText::join(items, ", ")).then("]")
+            let items = items.iter().map(|item| write_expression(item, strings));
+            MappedText::on("[", at)
+                .then(MappedText::join(items, ", "))
+                .then("]")
         }
         Data::Map(entries) => {
-            let named = |(key, value): &(String, Tree)| {
-                entry(&quoted(key, has_templates), value, has_templates)
-            };
-            here("{\n")
-                .then(entries.iter().map(named).collect::<MappedText>())
-                .then("}")
+            let lines: MappedText = entries
+                .iter()
+                .map(|(key, value)| write_entry(&quote(key, strings), value, strings))
+                .collect();
+            MappedText::on("{\n", at).then(lines).then("}")
         }
-        Data::Literal(_, spelling) => here(spelling),
-        Data::Null | Data::Encoded { .. } => here("null"),
+        Data::Literal(_, spelling) => MappedText::on(spelling, at),
+        Data::Null | Data::Encoded { .. } => MappedText::on("null", at),
     }
 }
 
-/// Inside an interpolation the text is HCL already, and takes no escapes.
-fn quoted(text: &str, has_templates: bool) -> String {
-    let (mut written, mut depth) = (String::from('"'), 0);
+/// Writes a text as a quoted HCL string. Inside an interpolation the text is HCL already, so it gets
+/// no escapes there.
+fn quote(text: &str, strings: JsonStrings) -> String {
+    let mut quoted = String::from('"');
+    let mut open_braces = 0;
+
     for (offset, character) in text.char_indices() {
         let before = &text[..offset];
-        let follows_a_mark =
-            before.ends_with(['$', '%']) && !before.ends_with("$$") && !before.ends_with("%%");
+        let follows_a_mark = before.ends_with(['$', '%']);
+        let mark_is_escaped = before.ends_with("$$") || before.ends_with("%%");
+        let is_in_interpolation = open_braces > 0;
+
         match character {
-            '{' if !has_templates && before.ends_with(['$', '%']) => {
-                written.extend(before.chars().next_back());
-                written.push('{');
+            // Doubling the `$` or `%` keeps it from starting an interpolation.
+            '{' if follows_a_mark && strings == JsonStrings::PlainText => {
+                quoted.extend(before.chars().next_back());
+                quoted.push('{');
             }
-            '{' | '}' if depth > 0 || (character == '{' && follows_a_mark) => {
-                depth += if character == '{' { 1 } else { -1 };
-                written.push(character);
+            '{' if is_in_interpolation || (follows_a_mark && !mark_is_escaped) => {
+                open_braces += 1;
+                quoted.push('{');
             }
-            '"' | '\\' | '\n' | '\r' if depth == 0 => written.extend(character.escape_default()),
-            _ => written.push(character),
+            '}' if is_in_interpolation => {
+                open_braces -= 1;
+                quoted.push('}');
+            }
+            '"' | '\\' | '\n' | '\r' if !is_in_interpolation => {
+                quoted.extend(character.escape_default());
+            }
+            _ => quoted.push(character),
         }
     }
-    written + "\""
+
+    quoted.push('"');
+    quoted
 }

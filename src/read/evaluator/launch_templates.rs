@@ -1,37 +1,42 @@
-//! The resources that make launch templates and groups, and how code refers to the first kind.
+//! Names the resource types of launch templates and groups, and finds references to the templates.
 
 use std::collections::BTreeSet;
 
-use crate::tools::terraform as keys;
 use hcl_edit::structure::Block;
 
-pub const TEMPLATES: [&str; 2] = [keys::TEMPLATE_TYPE, LAUNCH_CONFIGURATION];
-pub const LAUNCH_CONFIGURATION: &str = "aws_launch_configuration";
-pub const MANAGED: &str = keys::NODE_GROUP_TYPE;
-pub const GROUPS: [&str; 2] = [MANAGED, keys::AUTO_SCALING_TYPE];
+use crate::tools::terraform as keys;
 
-/// The addresses of the launch templates and configurations that some code refers to.
+pub const LAUNCH_CONFIGURATION_TYPE: &str = "aws_launch_configuration";
+pub const TEMPLATE_TYPES: [&str; 2] = [keys::TEMPLATE_TYPE, LAUNCH_CONFIGURATION_TYPE];
+const GROUP_TYPES: [&str; 2] = [keys::NODE_GROUP_TYPE, keys::AUTO_SCALING_TYPE];
+
+/// Returns the addresses of the launch templates and launch configurations that some code refers to,
+/// such as `aws_launch_template.nodes`.
 pub fn templates_named_in(code: &str) -> BTreeSet<String> {
     let mut addresses = BTreeSet::new();
     if !code.contains("aws_launch_") {
         return addresses;
     }
 
-    let steps: Vec<_> = code
-        .split(|c: char| !c.is_alphanumeric() && c != '_' && c != '-')
-        .collect();
-    for [of_type, label] in steps.array_windows() {
-        if TEMPLATES.contains(of_type) {
-            addresses.insert(format!("{of_type}.{label}"));
+    let names: Vec<_> = code.split(ends_a_name).collect();
+    for [resource_type, label] in names.array_windows() {
+        if TEMPLATE_TYPES.contains(resource_type) {
+            addresses.insert(format!("{resource_type}.{label}"));
         }
     }
     addresses
 }
 
-pub fn is_a_group(block: &Block) -> bool {
-    block.has_ident("resource") && GROUPS.contains(&type_of(block))
+/// Says whether a character cannot be part of a name in HCL.
+pub fn ends_a_name(character: char) -> bool {
+    !character.is_alphanumeric() && character != '_' && character != '-'
 }
 
-pub fn type_of(block: &Block) -> &str {
+/// Says whether a block declares an EKS managed node group or an Auto Scaling group.
+pub fn is_a_group(block: &Block) -> bool {
+    block.has_ident("resource") && GROUP_TYPES.contains(&resource_type_of(block))
+}
+
+pub fn resource_type_of(block: &Block) -> &str {
     block.labels.first().map_or("", |label| label.as_str())
 }

@@ -1,99 +1,137 @@
-//! Conditions, comparisons and arithmetic.
+//! Works out conditions, comparisons and arithmetic.
 
 use hcl_edit::expr::{BinaryOp, BinaryOperator, Expression, UnaryOp, UnaryOperator};
 use serde_json::Value;
 
-use super::evaluate::{Evaluator, is_certain};
+use super::evaluate::{Evaluator, is_fully_known};
 use crate::syntax::tree::Tree;
 use crate::syntax::unknown;
 
 impl Evaluator<'_> {
-    /// A condition that the files leave open is up to this reading's assumptions.
-    pub fn truth(&self, expression: &Expression) -> Option<bool> {
-        let value = self.value(expression);
+    /// Says whether a condition holds. If the files leave it open, the assumptions of this reading
+    /// decide. Returns `None` if they leave it open too.
+    pub fn evaluate_condition(&self, expression: &Expression) -> Option<bool> {
+        let value = self.evaluate(expression);
         match unknown::all(value.str()).next() {
-            Some(condition) => self.root.run.assumptions.holds(&condition.expression),
+            Some(condition) => self.module.context.assumptions.holds(&condition.expression),
             None => value.str().parse().ok(),
         }
     }
 
-    pub fn unary(&self, UnaryOp { operator, expr, .. }: &UnaryOp) -> Option<Value> {
-        match operator.value() {
-            UnaryOperator::Not => Some((!self.truth(expr)?).into()),
-            UnaryOperator::Neg => Some(number(-self.number(expr)?)),
+    /// Works out `!x` or `-x`. Returns `None` if the result cannot be known.
+    pub fn evaluate_unary(&self, operation: &UnaryOp) -> Option<Value> {
+        let operand = &operation.expr;
+        match operation.operator.value() {
+            UnaryOperator::Not => Some(Value::Bool(!self.evaluate_condition(operand)?)),
+            UnaryOperator::Neg => Some(json_number(-self.evaluate_number(operand)?)),
         }
     }
 
-    pub fn binary(
+    /// Works out an operator with two operands. Returns `None` if the result cannot be known.
+    pub fn evaluate_binary(&self, operation: &BinaryOp) -> Option<Value> {
+        let left = &operation.lhs_expr;
+        let right = &operation.rhs_expr;
+
+        let holds = match operation.operator.value() {
+            BinaryOperator::Eq => self.are_equal(left, right)?,
+            BinaryOperator::NotEq => !self.are_equal(left, right)?,
+            BinaryOperator::And => self.evaluate_and_or(left, right, false)?,
+            BinaryOperator::Or => self.evaluate_and_or(left, right, true)?,
+            operator => {
+                // Both sides are worked out first, so that the defaults that either uses are noted.
+                let left = self.evaluate_number(left);
+                let right = self.evaluate_number(right);
+                return apply_to_numbers(*operator, left?, right?);
+            }
+        };
+        Some(Value::Bool(holds))
+    }
+
+    /// Works out `&&`, for which `decisive` is false, or `||`, for which it is true. One side with
+    /// the decisive value settles the result, even if the other side cannot be known.
+    fn evaluate_and_or(
         &self,
-        BinaryOp {
-            lhs_expr,
-            operator,
-            rhs_expr,
-            ..
-        }: &BinaryOp,
-    ) -> Option<Value> {
-        let numbers = || self.number(lhs_expr).zip(self.number(rhs_expr));
-        let equal = || self.are_equal(&self.value(lhs_expr), &self.value(rhs_expr));
-        // One side that is `decisive` settles it, whatever the other is.
-        let either = |decisive: bool| match self.truth(lhs_expr) {
-            Some(left) if left == decisive => Some(decisive),
-            left => self
-                .truth(rhs_expr)
-                .filter(|right| *right == decisive || left.is_some()),
-        };
-        Some(match operator.value() {
-            BinaryOperator::Eq => equal()?.into(),
-            BinaryOperator::NotEq => (!equal()?).into(),
-            BinaryOperator::And => either(false)?.into(),
-            BinaryOperator::Or => either(true)?.into(),
-            BinaryOperator::Less => numbers().map(|(a, b)| a < b)?.into(),
-            BinaryOperator::LessEq => numbers().map(|(a, b)| a <= b)?.into(),
-            BinaryOperator::Greater => numbers().map(|(a, b)| a > b)?.into(),
-            BinaryOperator::GreaterEq => numbers().map(|(a, b)| a >= b)?.into(),
-            BinaryOperator::Plus => number(numbers().map(|(a, b)| a + b)?),
-            BinaryOperator::Minus => number(numbers().map(|(a, b)| a - b)?),
-            BinaryOperator::Mul => number(numbers().map(|(a, b)| a * b)?),
-            BinaryOperator::Div => number(numbers().map(|(a, b)| a / b)?),
-            BinaryOperator::Mod => number(numbers().map(|(a, b)| a % b)?),
-        })
+        left: &Expression,
+        right: &Expression,
+        decisive: bool,
+    ) -> Option<bool> {
+        let left = self.evaluate_condition(left);
+        if left == Some(decisive) {
+            return Some(decisive);
+        }
+
+        let right = self.evaluate_condition(right)?;
+        if right == decisive || left.is_some() {
+            Some(right)
+        } else {
+            None
+        }
     }
 
-    fn number(&self, expression: &Expression) -> Option<f64> {
-        self.value(expression).str().parse().ok()
+    fn evaluate_number(&self, expression: &Expression) -> Option<f64> {
+        self.evaluate(expression).str().parse().ok()
     }
 
-    fn are_equal(&self, left: &Tree, right: &Tree) -> Option<bool> {
-        let (open, literal) = match (is_certain(left), is_certain(right)) {
-            (true, true) => return Some(left.to_json() == right.to_json()),
-            (false, true) => (left, right),
-            (true, false) => (right, left),
-            (false, false) => return None,
-        };
-        let is_nothing = !literal.is_set();
-        let Some(subject) = unknown::all(open.str())
-            .next()
-            .filter(|_| open.is_unknown())
-        else {
-            return Some(false).filter(|_| is_nothing);
-        };
-        if is_nothing && is_an_attribute(&subject.expression) {
+    /// Says whether two expressions have the same value. Returns `None` if that cannot be known.
+    fn are_equal(&self, left: &Expression, right: &Expression) -> Option<bool> {
+        let left = self.evaluate(left);
+        let right = self.evaluate(right);
+
+        match (is_fully_known(&left), is_fully_known(&right)) {
+            (true, true) => Some(left.to_json() == right.to_json()),
+            (false, true) => self.uncertain_equals_known(&left, &right),
+            (true, false) => self.uncertain_equals_known(&right, &left),
+            (false, false) => None,
+        }
+    }
+
+    /// Says whether a value with an unknown in it equals a fully known one. Returns `None` if neither
+    /// the values nor the assumptions of this reading settle that.
+    fn uncertain_equals_known(&self, uncertain: &Tree, known: &Tree) -> Option<bool> {
+        let known_is_empty = !known.is_set();
+
+        // A value that is only partly unknown has something in it, and that is all that is sure.
+        if !uncertain.is_unknown() {
+            return if known_is_empty { Some(false) } else { None };
+        }
+
+        let subject = unknown::all(uncertain.str()).next()?.expression;
+        if known_is_empty && is_aws_attribute(&subject) {
             return Some(false);
         }
-        self.root
-            .run
-            .assumptions
-            .equals(&subject.expression, &literal.to_json().to_string())
+
+        let assumptions = self.module.context.assumptions;
+        assumptions.equals(&subject, &known.to_json().to_string())
     }
 }
 
-/// What a resource or a data source tells about itself, such as an id, is never empty.
-fn is_an_attribute(expression: &str) -> bool {
+/// Compares two numbers, or calculates with them. Returns `None` for `==`, `!=`, `&&` and `||`.
+fn apply_to_numbers(operator: BinaryOperator, left: f64, right: f64) -> Option<Value> {
+    let result = match operator {
+        BinaryOperator::Less => Value::Bool(left < right),
+        BinaryOperator::LessEq => Value::Bool(left <= right),
+        BinaryOperator::Greater => Value::Bool(left > right),
+        BinaryOperator::GreaterEq => Value::Bool(left >= right),
+        BinaryOperator::Plus => json_number(left + right),
+        BinaryOperator::Minus => json_number(left - right),
+        BinaryOperator::Mul => json_number(left * right),
+        BinaryOperator::Div => json_number(left / right),
+        BinaryOperator::Mod => json_number(left % right),
+        BinaryOperator::Eq | BinaryOperator::NotEq | BinaryOperator::And | BinaryOperator::Or => {
+            return None;
+        }
+    };
+    Some(result)
+}
+
+/// Says whether an expression is an attribute of an AWS resource or data source, such as its id.
+/// Such an attribute is never empty.
+fn is_aws_attribute(expression: &str) -> bool {
     let reference = expression.strip_prefix("data.").unwrap_or(expression);
     reference.starts_with("aws_") && !reference.contains([' ', '('])
 }
 
-/// A whole number has no decimal point when it becomes text.
-pub fn number(value: f64) -> Value {
-    value.to_string().parse().unwrap_or_default()
+/// Turns a number into JSON by way of its text, so that a whole number gets no decimal point.
+pub fn json_number(number: f64) -> Value {
+    number.to_string().parse().unwrap_or_default()
 }

@@ -1,4 +1,4 @@
-//! One file of Terraform, parsed.
+//! Parses one Terraform file, in HCL or in JSON.
 
 use std::rc::Rc;
 use std::sync::Arc;
@@ -10,26 +10,19 @@ use crate::read::file_names::is_configuration;
 use crate::syntax::source::{MappedText, SourceFile};
 use crate::syntax::tree::{self, TreeFault};
 
-/// Each costs another pass over the file.
+/// A file may repeat this many keys of objects, since each one costs another pass over the file.
 const MOST_REPEATED_KEYS: usize = 32;
 
 pub struct ParsedFile {
     pub file: Arc<SourceFile>,
-    /// The HCL that `body` was parsed from, which for a JSON file is not the file's own text.
+    /// This is the HCL that `body` was parsed from. For a JSON file it is not the file's text.
     pub code: Rc<MappedText>,
     pub body: Body,
 }
 
 impl ParsedFile {
     pub fn new(file: &Arc<SourceFile>) -> Result<Rc<Self>, TreeFault> {
-        let mut code = file.mapped();
-        if file.name.ends_with(".json") {
-            let document = tree::from_yaml(&code)?
-                .into_iter()
-                .next()
-                .unwrap_or_default();
-            code = json::to_hcl(&document, is_configuration(&file.name));
-        }
+        let code = hcl_code_of(file)?;
         if let Some(offset) = limits::overlong_object(&code) {
             return Err(TreeFault {
                 is_past_limit: true,
@@ -38,31 +31,7 @@ impl ParsedFile {
             });
         }
 
-        let mut respellings = 0..MOST_REPEATED_KEYS;
-        let body = loop {
-            let error = match hcl_edit::parser::parse_body(&template::hide_escapes(&code)) {
-                Ok(body) => break body,
-                Err(error) => error,
-            };
-            let (cause, offset) = (error.message().to_owned(), error.location().offset());
-            // hcl-edit has no kinds of error, so only its words tell them apart.
-            let is_repeated = cause.contains("redefined object key");
-            match respellings
-                .next()
-                .filter(|_| is_repeated)
-                .and_then(|n| respelt(&code, offset, n))
-            {
-                Some(respelt) => code = respelt,
-                None => {
-                    let is_past_limit = is_repeated || cause.contains("at most");
-                    return Err(TreeFault {
-                        is_past_limit,
-                        cause,
-                        at: code.near(offset),
-                    });
-                }
-            }
-        };
+        let (code, body) = parse_allowing_repeated_keys(code)?;
         Ok(Rc::new(Self {
             file: file.clone(),
             code: Rc::new(code),
@@ -71,21 +40,79 @@ impl ParsedFile {
     }
 }
 
-/// Terraform takes the last of two equal keys in an object, and hcl-edit refuses them. So the key at
-/// `offset` gets a spelling of its own.
-fn respelt(code: &MappedText, offset: usize, number: usize) -> Option<MappedText> {
-    let rest = code.get(offset..)?;
-    let start = offset + rest.len() - rest.trim_start().len();
-    let quoted = code[start..]
-        .strip_prefix('"')
-        .and_then(|inside| Some(inside.find('"')? + 2));
-    let end = start + quoted.or(code[start..].find([' ', '=', ':']))?;
-    let key = code.slice(start..end);
-    let key = if key.starts_with(['"', '(']) {
-        key
+/// Returns the text of a file, rewritten as HCL if the file is JSON.
+fn hcl_code_of(file: &Arc<SourceFile>) -> Result<MappedText, TreeFault> {
+    let text = file.mapped();
+    if !file.name.ends_with(".json") {
+        return Ok(text);
+    }
+
+    let documents = tree::from_yaml(&text)?;
+    let document = documents.into_iter().next().unwrap_or_default();
+    if is_configuration(&file.name) {
+        Ok(json::configuration_to_hcl(&document))
     } else {
-        key.between("\"", "\"")
-    };
-    let key = key.between("([", &format!(", {number}][0])"));
-    Some(code.slice(0..start).then(key).then(code.after(end)))
+        Ok(json::values_to_hcl(&document))
+    }
+}
+
+/// Parses HCL, and returns the code as it was finally parsed, with its body.
+///
+/// Terraform takes the last of two equal keys in an object, but hcl-edit refuses them. So each
+/// repeated key is respelt, and the code is parsed again.
+fn parse_allowing_repeated_keys(mut code: MappedText) -> Result<(MappedText, Body), TreeFault> {
+    let mut respelt_count = 0;
+    loop {
+        let error = match hcl_edit::parser::parse_body(&template::hide_escapes(&code)) {
+            Ok(body) => return Ok((code, body)),
+            Err(error) => error,
+        };
+        let cause = error.message().to_owned();
+        let offset = error.location().offset();
+
+        // hcl-edit has no kinds of error, so only its words tell them apart.
+        let is_repeated_key = cause.contains("redefined object key");
+        if is_repeated_key
+            && respelt_count < MOST_REPEATED_KEYS
+            && let Some(respelt) = respell_key(&code, offset, respelt_count)
+        {
+            code = respelt;
+            respelt_count += 1;
+            continue;
+        }
+
+        return Err(TreeFault {
+            is_past_limit: is_repeated_key || cause.contains("at most"),
+            cause,
+            at: code.near(offset),
+        });
+    }
+}
+
+/// Rewrites the object key at `offset` as `(["key", number][0])`. That has the same value, but the
+/// parser no longer sees it as a repeat. Returns `None` if no key is found there.
+fn respell_key(code: &MappedText, offset: usize, number: usize) -> Option<MappedText> {
+    let rest = code.get(offset..)?;
+    let leading_space = rest.len() - rest.trim_start().len();
+    let start = offset + leading_space;
+    let end = start + length_of_key(&code[start..])?;
+
+    let mut key = code.slice(start..end);
+    if !key.starts_with(['"', '(']) {
+        key = key.between("\"", "\"");
+    }
+    let respelt_key = key.between("([", &format!(", {number}][0])"));
+
+    Some(code.slice(0..start).then(respelt_key).then(code.after(end)))
+}
+
+/// Returns the length of the object key that `code` starts with, counting any quotes.
+fn length_of_key(code: &str) -> Option<usize> {
+    if let Some(after_quote) = code.strip_prefix('"')
+        && let Some(inner_length) = after_quote.find('"')
+    {
+        return Some(inner_length + 2);
+    }
+
+    code.find([' ', '=', ':'])
 }

@@ -1,9 +1,10 @@
-//! What a name and the steps after it refer to.
-
-use std::rc::Rc;
+//! Works out what a reference such as `var.groups["a"].name` stands for.
+//!
+//! A reference is a name followed by *steps*, each of which is a key, an index or `[*]`.
 
 use hcl_edit::expr::{Traversal, TraversalOperator};
 
+use super::configuration::ModuleBlock;
 use super::evaluate::Evaluator;
 use super::functions::{collections, providers};
 use crate::finding::{Finding, Rule};
@@ -11,28 +12,30 @@ use crate::syntax::source::Place;
 use crate::syntax::tree::{Data, Tree};
 use crate::syntax::unknown;
 
-/// The step `[*]`. No key is spelt so.
+/// This stands for the step `[*]`. No real key is spelt this way.
 const EVERY_ITEM: &str = "\0*";
 
 impl Evaluator<'_> {
-    pub fn traverse(&self, traversal: &Traversal) -> Option<Tree> {
+    /// Works out an expression with keys or indexes after it. Returns `None` if it cannot be known.
+    pub fn evaluate_traversal(&self, traversal: &Traversal) -> Option<Tree> {
         let steps: Vec<_> = traversal
             .operators
             .iter()
-            .map(|operator| self.step(operator))
+            .map(|operator| self.evaluate_step(operator))
             .collect();
         let steps: Vec<_> = steps.iter().map(String::as_str).collect();
+
         match traversal.expr.as_variable() {
-            Some(name) => self.named(name.as_str(), &steps, self.at(traversal)),
-            None => follow(&self.value(&traversal.expr), &steps),
+            Some(name) => self.resolve_reference(name.as_str(), &steps, self.place_of(traversal)),
+            None => follow_steps(&self.evaluate(&traversal.expr), &steps),
         }
     }
 
-    /// The key or the index that one step names, which may be an unknown.
-    fn step(&self, operator: &TraversalOperator) -> String {
+    /// Returns the key or the index that one step names, which may be an unknown.
+    fn evaluate_step(&self, operator: &TraversalOperator) -> String {
         match operator {
             TraversalOperator::GetAttr(name) => name.as_str().to_owned(),
-            TraversalOperator::Index(index) => self.deciding(|| self.value(index)).str().to_owned(),
+            TraversalOperator::Index(index) => self.evaluate_key_expression(index),
             TraversalOperator::LegacyIndex(index) => index.value().to_string(),
             TraversalOperator::AttrSplat(_) | TraversalOperator::FullSplat(_) => {
                 EVERY_ITEM.to_owned()
@@ -40,106 +43,123 @@ impl Evaluator<'_> {
         }
     }
 
-    pub fn named(&self, name: &str, steps: &[&str], at: Option<Place>) -> Option<Tree> {
-        let root = self.root;
-        let (start, rest) = match (name, steps) {
-            _ if let Some(value) = self.bound(name) => (value, steps),
-            _ if self.has_all_its_names => {
-                root.run.report(not_passed(name).at_place(at));
-                return None;
+    /// Returns the value that a name, such as `var` or `local`, and the steps after it refer to.
+    /// Returns `None` if it cannot be known.
+    pub fn resolve_reference(&self, name: &str, steps: &[&str], at: Option<Place>) -> Option<Tree> {
+        if let Some(value) = self.bound_value(name) {
+            return follow_steps(&value, steps);
+        }
+
+        let module = self.module;
+        if self.knows_every_variable {
+            let finding = missing_template_variable(name).at_place(at);
+            module.context.report(finding);
+            return None;
+        }
+
+        let (value, remaining_steps) = match (name, steps) {
+            ("local", [local, rest @ ..]) => (module.local(local, self.treatment())?, rest),
+            ("var", [variable, rest @ ..]) => (module.variable(variable)?, rest),
+            ("include", [label, rest @ ..]) => (module.terragrunt_include(label)?, rest),
+            ("path", ["module"]) => {
+                return Some(Tree::string(module.module_path.to_string_lossy(), at));
             }
-            ("local", [name, rest @ ..]) => (self.local(name)?, rest),
-            ("var", [name, rest @ ..]) => (root.variable(name)?, rest),
-            ("include", [name, rest @ ..]) => (root.included_by_terragrunt(name)?, rest),
-            ("path", ["module"]) => return Some(Tree::string(root.path.to_string_lossy(), at)),
             ("path", ["root" | "cwd"]) => return Some(Tree::string(".", at)),
             ("terraform", ["workspace"]) => return Some(Tree::string(self.workspace()?, at)),
-            ("module", [call, key, name, rest @ ..]) if self.is_a_loop(call) => (
-                root.output(
-                    call,
-                    Some(key).copied().filter(|key| *key != EVERY_ITEM),
-                    name,
-                )?,
-                rest,
-            ),
-            ("module", [call, name, rest @ ..]) => (root.output(call, None, name)?, rest),
-            ("data", [of_type, name, rest @ ..]) => {
-                return self.rendered("data", [of_type, name], rest);
+            ("module", [call, key, output, rest @ ..]) if self.has_count_or_for_each(call) => {
+                let instance_key = if *key == EVERY_ITEM { None } else { Some(*key) };
+                (module.output_of(call, instance_key, output)?, rest)
             }
-            (of_type, [name, rest @ ..]) => {
-                return self.rendered("resource", [of_type, name], rest);
+            ("module", [call, output, rest @ ..]) => (module.output_of(call, None, output)?, rest),
+            ("data", [source_type, label, rest @ ..]) => {
+                return self.rendered_attribute("data", source_type, label, rest);
+            }
+            (resource_type, [label, rest @ ..]) => {
+                return self.rendered_attribute("resource", resource_type, label, rest);
             }
             _ => return None,
         };
-        follow(&start, rest)
+        follow_steps(&value, remaining_steps)
     }
 
+    /// Returns the value of `terraform.workspace`: the one that the operator gave, or else `default`
+    /// in a reading that assumes defaults.
     fn workspace(&self) -> Option<&str> {
-        let run = self.root.run;
-        let default = || {
-            run.assumptions
-                .takes_default("terraform.workspace")
-                .then_some("default")
-        };
-        run.inputs.workspace.as_deref().or_else(default)
+        let context = self.module.context;
+        if let Some(workspace) = &context.inputs.workspace {
+            return Some(workspace);
+        }
+
+        let takes_default = context.assumptions.takes_default("terraform.workspace");
+        takes_default.then_some("default")
     }
 
-    fn is_a_loop(&self, call: &str) -> bool {
-        let mut blocks = self.root.blocks(&format!("module.{call}"));
-        blocks.any(|(_, block, _)| {
-            ["count", "for_each"]
-                .iter()
-                .any(|key| block.body.has_attribute(key))
+    /// Says whether the module call with this label has `count` or `for_each`.
+    fn has_count_or_for_each(&self, call_label: &str) -> bool {
+        let mut calls = self.module.blocks(&format!("module.{call_label}"));
+        calls.any(|ModuleBlock { block, .. }| {
+            block.body.has_attribute("count") || block.body.has_attribute("for_each")
         })
     }
 
-    /// Of resources and data sources, only the text that some of them render is known.
-    fn rendered(&self, kind: &str, [of_type, name]: [&str; 2], steps: &[&str]) -> Option<Tree> {
-        let (key, is_a_list) = match steps {
-            ["rendered"] => (None, false),
-            [EVERY_ITEM, "rendered"] => (None, true),
-            [EVERY_ITEM, "rendered", key] | [key, "rendered"] => (Some(*key), false),
+    /// Works out the `rendered` attribute of a resource or a data source, such as `cloudinit_config`.
+    /// Returns `None` for any other attribute, since only a deployment settles those.
+    fn rendered_attribute(
+        &self,
+        block_kind: &str,
+        block_type: &str,
+        label: &str,
+        steps: &[&str],
+    ) -> Option<Tree> {
+        let instance_key = match steps {
+            ["rendered"] | [EVERY_ITEM, "rendered"] => None,
+            [EVERY_ITEM, "rendered", key] | [key, "rendered"] => Some(*key),
             _ => return None,
         };
-        let arguments: Rc<Tree> = self
-            .root
-            .arguments(&format!("{kind}.{of_type}.{name}"), key)?;
-        let text = providers::rendered(self, of_type, &arguments)?;
-        Some(if is_a_list {
-            Tree::list([text], arguments.at.clone())
+
+        let address = format!("{block_kind}.{block_type}.{label}");
+        let arguments = self.module.arguments_of(&address, instance_key)?;
+        let text = providers::rendered(self, block_type, &arguments)?;
+
+        if steps == [EVERY_ITEM, "rendered"] {
+            Some(Tree::list([text], arguments.at.clone()))
         } else {
-            text
-        })
+            Some(text)
+        }
     }
 }
 
-fn not_passed(name: &str) -> Finding {
+fn missing_template_variable(name: &str) -> Finding {
     let message = format!("the template is not given `{name}`, so every plan fails");
-    Finding::error(Rule::Unexpanded, message).help(format!(
-        "pass it to the template; for a variable of the shell, write $${{{name}}}"
-    ))
+    let help = format!("pass it to the template; for a variable of the shell, write $${{{name}}}");
+    Finding::error(Rule::Unexpanded, message).help(help)
 }
 
-fn follow(value: &Tree, steps: &[&str]) -> Option<Tree> {
-    let Some((&step, rest)) = steps.split_first() else {
+/// Follows keys and indexes into a value. Returns `None` if an unknown is in the way.
+fn follow_steps(value: &Tree, steps: &[&str]) -> Option<Tree> {
+    let Some((&step, remaining_steps)) = steps.split_first() else {
         return Some(value.clone());
     };
-    match &value.data {
-        _ if unknown::is_in(step) || value.is_unknown() => None,
-        _ if step == EVERY_ITEM => {
-            let items = value.each().iter().map(|item| follow(item, rest));
-            Some(Tree::list(
-                items.collect::<Option<Vec<_>>>()?,
-                value.at.clone(),
-            ))
-        }
-        Data::List(_) => {
-            let item = step
-                .parse::<usize>()
-                .ok()
-                .and_then(|index| value.items().get(index));
-            collections::closed_list(value).and(follow(item.unwrap_or(Tree::NULL), rest))
-        }
-        _ => follow(value.key(step), rest),
+    if unknown::is_in(step) || value.is_unknown() {
+        return None;
     }
+
+    if step == EVERY_ITEM {
+        let mut results = Vec::new();
+        for item in value.each() {
+            results.push(follow_steps(item, remaining_steps)?);
+        }
+        return Some(Tree::list(results, value.at.clone()));
+    }
+
+    let next = if matches!(value.data, Data::List(_)) {
+        let items = collections::complete_items(value)?;
+        let index = step.parse::<usize>().ok();
+        index
+            .and_then(|index| items.get(index))
+            .unwrap_or(Tree::NULL)
+    } else {
+        value.key(step)
+    };
+    follow_steps(next, remaining_steps)
 }

@@ -1,9 +1,9 @@
-//! Terraform's template language, in strings, heredocs and files.
+//! Renders Terraform's template language, in strings, heredocs and files.
 
 use std::rc::Rc;
 
-use hcl_edit::Span;
-use hcl_edit::template::{Directive, Element, Strip, Template};
+use hcl_edit::template::{Directive, Element, ForDirective, IfDirective, Strip, Template};
+use hcl_edit::{Span, Spanned};
 
 use super::configuration::Configuration;
 use super::evaluate::Evaluator;
@@ -13,211 +13,291 @@ use crate::syntax::source::MappedText;
 use crate::syntax::tree::Tree;
 use crate::syntax::unknown;
 
-/// The parser misreads `$$${`, so escapes are hidden from it, in characters of the same length.
-const ESCAPES: [(&str, &str, &str); 2] = [("$${", "\u{fdd0}", "${"), ("%%{", "\u{fdd1}", "%{")];
+/// An escape of the template language.
+struct TemplateEscape {
+    typed: &'static str,
+    /// The parser sees this character in place of the escape. It has the same length in bytes.
+    stand_in: &'static str,
+    meaning: &'static str,
+}
 
+const ESCAPES: [TemplateEscape; 2] = [
+    TemplateEscape {
+        typed: "$${",
+        stand_in: "\u{fdd0}",
+        meaning: "${",
+    },
+    TemplateEscape {
+        typed: "%%{",
+        stand_in: "\u{fdd1}",
+        meaning: "%{",
+    },
+];
+
+/// Replaces `$${` and `%%{` by stand-ins before parsing, because the parser misreads `$$${`.
 pub fn hide_escapes(text: &str) -> String {
-    ESCAPES
-        .iter()
-        .fold(text.to_owned(), |text, (escape, hidden, _)| {
-            text.replace(escape, hidden)
-        })
+    let mut text = text.to_owned();
+    for escape in ESCAPES {
+        text = text.replace(escape.typed, escape.stand_in);
+    }
+    text
 }
 
+/// Replaces the stand-ins of [`hide_escapes`] by what the escapes mean: `${` and `%{`.
 pub fn show_escapes(text: &str) -> String {
-    ESCAPES
-        .iter()
-        .fold(text.to_owned(), |text, (_, hidden, meaning)| {
-            text.replace(hidden, meaning)
-        })
+    let mut text = text.to_owned();
+    for escape in ESCAPES {
+        text = text.replace(escape.stand_in, escape.meaning);
+    }
+    text
 }
 
-/// Whether a text is written on lines of its own, or in a quoted string whose newlines are escapes.
+/// Says how the text of a template is laid out in its file.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Layout {
+pub enum TextLayout {
+    /// The text has lines of its own, in a template file or a `<<` heredoc.
     Lines,
+    /// The text is a quoted string on one line, whose newlines are escapes.
     Quoted,
-    /// A `<<-` heredoc. The parser takes this indent off its lines, but not inside its directives.
-    Flush(usize),
-    InFlushDirective(usize),
+    /// The text is a `<<-` heredoc. The parser has taken this indent off its lines.
+    IndentedHeredoc(usize),
+    /// The text is inside a directive of a `<<-` heredoc, where the parser leaves the indent on.
+    DirectiveInIndentedHeredoc(usize),
 }
 
-impl Layout {
+impl TextLayout {
+    /// Returns the layout of the text inside an `if` or a `for` that stands in this layout.
     fn inside_a_directive(self) -> Self {
-        if let Self::Flush(indent) = self {
-            Self::InFlushDirective(indent)
-        } else {
-            self
+        match self {
+            Self::IndentedHeredoc(indent) => Self::DirectiveInIndentedHeredoc(indent),
+            other => other,
         }
     }
 
-    fn dedented(self, literal: &str) -> String {
-        let Self::InFlushDirective(indent) = self else {
+    /// Takes the indent of a `<<-` heredoc off a literal text, where the parser has not done so.
+    fn remove_indent(self, literal: &str) -> String {
+        let Self::DirectiveInIndentedHeredoc(indent) = self else {
             return literal.to_owned();
         };
-        let mut rows = literal.split_inclusive('\n');
-        let first = rows.next().unwrap_or_default();
-        let margin = |row: &str| {
-            row.bytes()
-                .take(indent)
-                .take_while(|c| b" \t".contains(c))
-                .count()
-        };
-        [first]
-            .into_iter()
-            .chain(rows.map(|row| &row[margin(row)..]))
-            .collect()
+
+        // The first line continues that of a directive or an interpolation, so it has no indent.
+        let mut lines = literal.split_inclusive('\n');
+        let mut unindented = lines.next().unwrap_or_default().to_owned();
+        for line in lines {
+            let leading_blanks = line.len() - line.trim_start_matches([' ', '\t']).len();
+            unindented.push_str(&line[leading_blanks.min(indent)..]);
+        }
+        unindented
     }
 }
 
-/// The sides on which a `~` takes white space away.
+/// Says at which ends of a text a neighbouring `~` takes white space away.
 #[derive(Clone, Copy, Default)]
 struct Trim {
     start: bool,
     end: bool,
 }
 
-/// An element's `start` trims the text before it, and its `end` the text after it.
-fn strips(element: &Element) -> Trim {
-    let (first, last) = match element {
-        Element::Literal(_) => (Strip::None, Strip::None),
-        Element::Interpolation(value) => (value.strip, value.strip),
-        Element::Directive(directive) => match directive.as_ref() {
-            Directive::If(choice) => (choice.if_expr.strip, choice.endif_expr.strip),
-            Directive::For(each) => (each.for_expr.strip, each.endfor_expr.strip),
-        },
-    };
-    Trim {
-        start: first.strip_start(),
-        end: last.strip_end(),
+impl Trim {
+    /// Returns what the `~` marks of two tags, such as `if` and `endif`, do to the text between them.
+    fn between_tags(opening: Strip, closing: Strip) -> Self {
+        Self {
+            start: opening.strip_end(),
+            end: closing.strip_start(),
+        }
+    }
+
+    /// Trims a text. A `~` reaches only the neighbouring line, with its newline.
+    fn apply(self, text: &MappedText) -> MappedText {
+        let mut start = 0;
+        if self.start {
+            let first_line = text.split_inclusive('\n').next().unwrap_or_default();
+            start = first_line.len() - first_line.trim_start().len();
+        }
+        let text = text.after(start);
+
+        let mut end = text.len();
+        if self.end {
+            let last_line = text.split_inclusive('\n').next_back().unwrap_or_default();
+            end -= last_line.len() - last_line.trim_end().len();
+        }
+        text.slice(0..end)
     }
 }
 
-/// A `~` trims the neighbouring line only, with its newline.
-fn trimmed(text: MappedText, Trim { start, end }: Trim) -> MappedText {
-    let first = text.split_inclusive('\n').next().unwrap_or_default();
-    let text = text.after(if start {
-        first.len() - first.trim_start().len()
-    } else {
-        0
-    });
-    let last = text.split_inclusive('\n').next_back().unwrap_or_default();
-    text.slice(
-        0..text.len()
-            - if end {
-                last.len() - last.trim_end().len()
-            } else {
-                0
-            },
-    )
+/// Says whether an element starts with `${~` or `%{~`, which trims the text before it.
+fn trims_text_before(element: &Element) -> bool {
+    match element {
+        Element::Literal(_) => false,
+        Element::Interpolation(interpolation) => interpolation.strip.strip_start(),
+        Element::Directive(directive) => match directive.as_ref() {
+            Directive::If(directive) => directive.if_expr.strip.strip_start(),
+            Directive::For(directive) => directive.for_expr.strip.strip_start(),
+        },
+    }
+}
+
+/// Says whether an element ends with `~}`, which trims the text after it.
+fn trims_text_after(element: &Element) -> bool {
+    match element {
+        Element::Literal(_) => false,
+        Element::Interpolation(interpolation) => interpolation.strip.strip_end(),
+        Element::Directive(directive) => match directive.as_ref() {
+            Directive::If(directive) => directive.endif_expr.strip.strip_end(),
+            Directive::For(directive) => directive.endfor_expr.strip.strip_end(),
+        },
+    }
+}
+
+/// Returns how its neighbours trim the element at `position`. The first and the last element are
+/// trimmed as `outer` says.
+fn trim_at(elements: &[&Element], position: usize, outer: Trim) -> Trim {
+    let start = match elements[..position].last() {
+        Some(previous) => trims_text_after(previous),
+        None => outer.start,
+    };
+    let end = match elements.get(position + 1) {
+        Some(next) => trims_text_before(next),
+        None => outer.end,
+    };
+    Trim { start, end }
 }
 
 impl Configuration<'_> {
-    /// A text as `templatefile` renders it. Nothing if it does not parse.
-    pub fn render(&self, text: MappedText, variables: &Tree) -> Option<MappedText> {
+    /// Renders a text as `templatefile` does. Returns `None` if it does not parse as a template.
+    pub fn render_template(&self, text: MappedText, variables: &Tree) -> Option<MappedText> {
         let template = hcl_edit::parser::parse_template(&hide_escapes(&text)).ok()?;
+
         let mut evaluator = Evaluator::new(self, Rc::new(text));
-        evaluator.has_all_its_names = collections::closed_map(variables).is_some();
+        evaluator.knows_every_variable = collections::complete_entries(variables).is_some();
         for (name, value) in variables.entries() {
-            evaluator = evaluator.with(name, value.clone());
+            evaluator = evaluator.with_binding(name, value.clone());
         }
-        Some(evaluator.fill(template.iter(), Layout::Lines))
+
+        Some(evaluator.render(template.iter(), TextLayout::Lines))
     }
 }
 
 impl Evaluator<'_> {
-    pub fn fill<'e>(
+    /// Renders the literal texts, interpolations and directives of a template into one text.
+    pub fn render<'e>(
         &self,
         elements: impl Iterator<Item = &'e Element>,
-        layout: Layout,
+        layout: TextLayout,
     ) -> MappedText {
-        self.fill_between(&elements.collect::<Vec<_>>(), layout, Trim::default())
+        self.render_trimmed(elements, layout, Trim::default())
     }
 
-    fn fill_between(&self, elements: &[&Element], layout: Layout, outer: Trim) -> MappedText {
-        let filled = |(position, element): (usize, &&Element)| match element {
-            Element::Literal(text) => {
-                let at = self.at(text);
-                let text = MappedText::from_lines(show_escapes(&layout.dedented(text)), |row| {
-                    at.as_ref()
-                        .map(|at| at.down(if layout == Layout::Quoted { 0 } else { row }))
-                });
-                let start = position
-                    .checked_sub(1)
-                    .map_or(outer.start, |before| strips(elements[before]).end);
-                let end = elements
-                    .get(position + 1)
-                    .map_or(outer.end, |after| strips(after).start);
-                if self.root.spend(4 * text.len()) {
-                    trimmed(text, Trim { start, end })
+    /// Renders the elements of a template, and trims the two ends of it as `outer` says.
+    fn render_trimmed<'e>(
+        &self,
+        elements: impl Iterator<Item = &'e Element>,
+        layout: TextLayout,
+        outer: Trim,
+    ) -> MappedText {
+        let elements: Vec<_> = elements.collect();
+        elements
+            .iter()
+            .enumerate()
+            .map(|(position, element)| {
+                self.render_element(element, layout, trim_at(&elements, position, outer))
+            })
+            .collect()
+    }
+
+    /// Renders one element of a template. Only a literal text is trimmed.
+    fn render_element(&self, element: &Element, layout: TextLayout, trim: Trim) -> MappedText {
+        match element {
+            Element::Literal(literal) => {
+                let text = self.render_literal(literal, layout);
+                if self.module.spend(4 * text.len()) {
+                    trim.apply(&text)
                 } else {
-                    self.unknown(*element).text()
+                    self.unknown_for(element).text()
                 }
             }
-            Element::Interpolation(value) => self.value(&value.expr).text(),
-            Element::Directive(directive) => self
-                .directive(directive, layout.inside_a_directive())
-                .unwrap_or_else(|| {
-                    let source = directive
-                        .span()
-                        .or(element.span())
-                        .and_then(|span| self.code.get(span));
-                    let word = unknown::directive(source.unwrap_or("%{ if }"));
-                    let unknown = MappedText::on(word, self.at(*element));
-                    if layout != Layout::Quoted && strips(element).end {
-                        unknown.with_final_newline()
-                    } else {
-                        unknown
-                    }
-                }),
-        };
-        elements.iter().enumerate().map(filled).collect()
-    }
-
-    fn directive(&self, directive: &Directive, layout: Layout) -> Option<MappedText> {
-        let inside = |evaluator: &Self, template: &Template, open: Strip, close: Strip| {
-            evaluator.fill_between(
-                &template.iter().collect::<Vec<_>>(),
-                layout,
-                Trim {
-                    start: open.strip_end(),
-                    end: close.strip_start(),
-                },
-            )
-        };
-        match directive {
-            Directive::If(choice) => {
-                let (then, end) = (&choice.if_expr, choice.endif_expr.strip);
-                Some(match (self.truth(&then.cond_expr)?, &choice.else_expr) {
-                    (true, otherwise) => inside(
-                        self,
-                        &then.template,
-                        then.strip,
-                        otherwise.as_ref().map_or(end, |otherwise| otherwise.strip),
-                    ),
-                    (false, Some(otherwise)) => {
-                        inside(self, &otherwise.template, otherwise.strip, end)
-                    }
-                    (false, None) => MappedText::default(),
-                })
-            }
-            Directive::For(each) => {
-                let (head, end) = (&each.for_expr, each.endfor_expr.strip);
-                let round = |item| {
-                    let evaluator = self.looping(
-                        head.key_var.as_ref().map(|key| key.as_str()),
-                        head.value_var.as_str(),
-                        item,
-                    );
-                    self.root
-                        .spend(STEP)
-                        .then(|| inside(&evaluator, &head.template, head.strip, end))
+            Element::Interpolation(interpolation) => self.evaluate(&interpolation.expr).text(),
+            Element::Directive(directive) => {
+                let inner_layout = layout.inside_a_directive();
+                let rendered = match directive.as_ref() {
+                    Directive::If(directive) => self.render_if(directive, inner_layout),
+                    Directive::For(directive) => self.render_for(directive, inner_layout),
                 };
-                self.items_of(&head.collection_expr)?
-                    .into_iter()
-                    .map(round)
-                    .collect()
+                rendered.unwrap_or_else(|| self.unknown_for_directive(directive, element, layout))
             }
         }
+    }
+
+    /// Returns a literal text of a template, in which each line knows where it was typed.
+    fn render_literal(&self, literal: &Spanned<String>, layout: TextLayout) -> MappedText {
+        let start = self.place_of(literal);
+        let text = show_escapes(&layout.remove_indent(literal));
+
+        MappedText::from_lines(text, |line_index| {
+            // All the lines of a quoted string were typed on one line of the file.
+            let lines_down = if layout == TextLayout::Quoted {
+                0
+            } else {
+                line_index
+            };
+            start.as_ref().map(|start| start.down(lines_down))
+        })
+    }
+
+    /// Makes the unknown that stands for an `if` or a `for` that cannot be worked out.
+    fn unknown_for_directive(
+        &self,
+        directive: &Directive,
+        element: &Element,
+        layout: TextLayout,
+    ) -> MappedText {
+        let span = directive.span().or(element.span());
+        let code = span.and_then(|span| self.code.get(span));
+        let word = unknown::directive(code.unwrap_or("%{ if }"));
+        let text = MappedText::on(word, self.place_of(element));
+
+        // A final `~}` removes the newline after the directive, which would join the next line to it.
+        if layout != TextLayout::Quoted && trims_text_after(element) {
+            text.with_final_newline()
+        } else {
+            text
+        }
+    }
+
+    /// Renders `%{ if }`. Returns `None` if its condition cannot be known.
+    fn render_if(&self, directive: &IfDirective, layout: TextLayout) -> Option<MappedText> {
+        let if_branch = &directive.if_expr;
+        let else_branch = directive.else_expr.as_ref();
+        let endif_strip = directive.endif_expr.strip;
+
+        if self.evaluate_condition(&if_branch.cond_expr)? {
+            let closing_strip = else_branch.map_or(endif_strip, |branch| branch.strip);
+            let trim = Trim::between_tags(if_branch.strip, closing_strip);
+            return Some(self.render_trimmed(if_branch.template.iter(), layout, trim));
+        }
+
+        let Some(else_branch) = else_branch else {
+            return Some(MappedText::default());
+        };
+        let trim = Trim::between_tags(else_branch.strip, endif_strip);
+        Some(self.render_trimmed(else_branch.template.iter(), layout, trim))
+    }
+
+    /// Renders `%{ for }`. Returns `None` if its collection cannot be known, or the budget runs out.
+    fn render_for(&self, directive: &ForDirective, layout: TextLayout) -> Option<MappedText> {
+        let header = &directive.for_expr;
+        let body: &Template = &header.template;
+        let key_name = header.key_var.as_ref().map(|name| name.as_str());
+        let trim = Trim::between_tags(header.strip, directive.endfor_expr.strip);
+
+        let mut rounds = Vec::new();
+        for item in self.items_of(&header.collection_expr)? {
+            if !self.module.spend(STEP) {
+                return None;
+            }
+            let evaluator = self.with_loop_item(key_name, header.value_var.as_str(), item);
+            rounds.push(evaluator.render_trimmed(body.iter(), layout, trim));
+        }
+        Some(rounds.into_iter().collect())
     }
 }

@@ -1,4 +1,4 @@
-//! The values of variables: from a call, from files of values, from the command line, or by default.
+//! Finds the values of variables: in a call, in `.tfvars` files, on the command line, or in a default.
 //! <https://developer.hashicorp.com/terraform/language/values/variables>
 
 use std::path::Path;
@@ -6,10 +6,11 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
-use hcl_edit::expr::Expression;
+use hcl_edit::expr::{Expression, Object};
 
-use super::configuration::{Configuration, EvaluationContext, Named};
+use super::configuration::{CachedValue, Configuration, EvaluationContext, ModuleBlock};
 use super::evaluate::Evaluator;
+use super::folders;
 use super::parsed_file::ParsedFile;
 use crate::finding::{Finding, Rule};
 use crate::read::assumptions::Assumptions;
@@ -17,12 +18,13 @@ use crate::syntax::source::{Place, SourceFile};
 use crate::syntax::tree::{Data, Tree};
 use crate::system::files;
 
-/// What the operator would pass to `terraform plan`.
+/// The variables and the workspace that the operator would pass to `terraform plan`.
 #[derive(Clone, Default)]
 pub struct Inputs {
     values: Vec<(String, Tree)>,
     pub workspace: Option<String>,
-    /// The values only decide which groups there are, and reach none of their keys.
+    /// If this is true, the values only decide which groups there are. In the keys of a group, a
+    /// reference stays an unknown. An import reads this way.
     pub keeps_references: bool,
 }
 
@@ -34,6 +36,7 @@ impl Inputs {
         }
     }
 
+    /// Returns the same inputs for an import, which leaves the references in a group unresolved.
     pub fn keeping_references(&self) -> Self {
         Self {
             keeps_references: true,
@@ -45,24 +48,30 @@ impl Inputs {
         !self.values.is_empty()
     }
 
+    /// Adds the values in a file that was given with `--var-file`.
     pub fn add_file(&mut self, path: &Path) -> Result<()> {
         let name = path.display().to_string();
-        let file = SourceFile::from_bytes(&name, &files::read(path)?);
-        self.add(&file.map_err(|cause| anyhow!("cannot read {name}: {cause}"))?)
+        let bytes = files::read(path)?;
+        let file = SourceFile::from_bytes(&name, &bytes)
+            .map_err(|cause| anyhow!("cannot read {name}: {cause}"))?;
+        self.add_values_in(&file)
     }
 
-    /// As for Terraform, a list or a map is written in HCL, and anything else is plain text.
+    /// Adds a value that was given with `--var`. As in Terraform, a list or a map is written in HCL,
+    /// and anything else is plain text.
     pub fn add_value(&mut self, name: &str, value: &str) -> Result<()> {
-        let file = |text| SourceFile::new(&format!("--var {name}"), text);
-        if value.trim_start().starts_with(['[', '{']) {
-            return self.add(&file(format!("{name} = {value}\n")));
+        let origin = format!("--var {name}");
+        let is_a_collection = value.trim_start().starts_with(['[', '{']);
+        if is_a_collection {
+            return self.add_values_in(&SourceFile::new(&origin, format!("{name} = {value}\n")));
         }
-        self.values
-            .push((name.to_owned(), file(value.to_owned()).mapped().into()));
+
+        let text = SourceFile::new(&origin, value.to_owned()).mapped();
+        self.values.push((name.to_owned(), text.into()));
         Ok(())
     }
 
-    fn add(&mut self, file: &Arc<SourceFile>) -> Result<()> {
+    fn add_values_in(&mut self, file: &Arc<SourceFile>) -> Result<()> {
         let parsed = ParsedFile::new(file).map_err(|fault| {
             let line = fault.at.map_or(1, |at| at.line + 1);
             anyhow!(
@@ -71,127 +80,165 @@ impl Inputs {
                 fault.cause
             )
         })?;
+
         self.values.extend(values_in(&parsed));
         Ok(())
     }
 }
 
+/// Returns the name and the value of each variable that a `.tfvars` file sets.
 fn values_in(file: &ParsedFile) -> Vec<(String, Tree)> {
-    EvaluationContext::alone(&Assumptions::default(), |root| {
-        Evaluator::new(root, file.code.clone())
-            .body(&file.body, None)
-            .entries()
-            .to_vec()
+    EvaluationContext::with_empty_module(&Assumptions::default(), |module| {
+        let evaluator = Evaluator::new(module, file.code.clone());
+        evaluator.evaluate_body(&file.body, None).entries().to_vec()
     })
 }
 
-/// The values that Terraform loads by itself in `folder`, and then the operator's.
-pub fn of_root(run: &EvaluationContext, folder: Option<&Path>) -> Tree {
-    let paths = folder.map(|folder| run.folders.folder(folder).value_files.clone());
+/// Returns the values of a root's variables. Those that Terraform loads by itself in `folder` come
+/// first, so that the operator's own win.
+pub fn values_for_root(context: &EvaluationContext, folder: Option<&Path>) -> Tree {
     let mut values = Vec::new();
-    for path in paths.unwrap_or_default() {
-        match run.folders.file(&path) {
-            Some(file) => values.extend(values_in(&file)),
-            None => run.report(unreadable(&path)),
+    if let Some(folder) = folder {
+        for path in &context.folders.folder(folder).value_files {
+            match context.folders.file(path) {
+                Some(file) => values.extend(values_in(&file)),
+                None => context.report(unreadable_value_file(path)),
+            }
         }
     }
-    Tree::map(
-        values.into_iter().chain(run.inputs.values.iter().cloned()),
-        None,
-    )
+
+    values.extend(context.inputs.values.iter().cloned());
+    Tree::map(values, None)
 }
 
-fn unreadable(path: &Path) -> Finding {
-    let name = path.strip_prefix(".").unwrap_or(path).display();
+fn unreadable_value_file(path: &Path) -> Finding {
+    let name = folders::display_name(path);
     let message = format!("{name} cannot be read as HCL, so its values are not checked");
     Finding::note(Rule::NotChecked, message).help("`terraform validate` says more")
 }
 
 impl Configuration<'_> {
+    /// Returns the value of `var.<name>`, or `None` if it cannot be known.
     pub fn variable(&self, name: &str) -> Option<Rc<Tree>> {
-        self.once(Named::Variable(name.to_owned()), || {
-            let given = Some(self.given.key(name)).filter(|given| given.at.is_some());
-            let Some((_, block, evaluator)) = self.blocks(&format!("variable.{name}")).next()
-            else {
-                return given.cloned();
-            };
-            let takes_null = evaluator
-                .attribute(block, "nullable")
-                .is_none_or(|own| own.is_true());
-            let value = match given.filter(|given| takes_null || !given.is_null()) {
-                Some(given) => given.clone(),
-                // Only a root can get values that the files do not show.
-                None => evaluator.attribute(block, "default").filter(|_| {
-                    self.caller.is_some()
-                        || self.run.assumptions.takes_default(&format!("var.{name}"))
-                })?,
-            };
-            Some(match block.body.get_attribute("type") {
-                Some(of_type) => evaluator.conform(value, &of_type.value),
-                None => value,
-            })
+        self.cached(CachedValue::Variable(name.to_owned()), || {
+            self.work_out_variable(name)
         })
     }
 
-    /// Whether the place is in a file that gives this module its values.
-    pub fn is_given_at(&self, at: &Place) -> bool {
-        let is_in = |module: &Configuration| {
-            module
-                .files
-                .files()
-                .any(|parsed| Arc::ptr_eq(&parsed.file, &at.file))
+    /// Takes a variable's given value or else its default, and converts that to the declared type.
+    fn work_out_variable(&self, name: &str) -> Option<Tree> {
+        let given = self.variable_values.key(name);
+        // A null that was passed has a place, and the null of a missing key has none.
+        let is_given = given.at.is_some();
+        let Some(declaration) = self.blocks(&format!("variable.{name}")).next() else {
+            return is_given.then(|| given.clone());
         };
+
+        let is_nullable = declaration
+            .attribute("nullable")
+            .is_none_or(|nullable| nullable.is_true());
+        let value = if is_given && (is_nullable || !given.is_null()) {
+            given.clone()
+        } else {
+            self.default_of_variable(name, &declaration)?
+        };
+
+        let Some(declared_type) = declaration.block.body.get_attribute("type") else {
+            return Some(value);
+        };
+        let evaluator = &declaration.evaluator;
+        Some(evaluator.convert_to_type(value, &declared_type.value))
+    }
+
+    /// Returns the default of a variable, if it has one and this reading may rely on it.
+    fn default_of_variable(&self, name: &str, declaration: &ModuleBlock) -> Option<Tree> {
+        let default = declaration.attribute("default")?;
+
+        // Only a root can get values that the files do not show, so only there is a default a guess.
+        let is_root = self.caller.is_none();
+        let assumptions = self.context.assumptions;
+        if is_root && !assumptions.takes_default(&format!("var.{name}")) {
+            return None;
+        }
+        Some(default)
+    }
+
+    /// Says whether a place is in something that gives this module its values: a `.tfvars` file, a
+    /// Terragrunt file, a `--var`, or a file of a module that calls this one.
+    pub fn gets_values_from(&self, at: &Place) -> bool {
         let name = &at.file.name;
-        name.contains(".tfvars")
-            || name.ends_with(".hcl")
-            || name.starts_with("--var ")
-            || self.callers().skip(1).any(is_in)
+        if name.contains(".tfvars") || name.ends_with(".hcl") || name.starts_with("--var ") {
+            return true;
+        }
+
+        let callers = self.call_chain().skip(1);
+        callers
+            .flat_map(|caller| caller.files.files())
+            .any(|parsed| Arc::ptr_eq(&parsed.file, &at.file))
     }
 }
 
 impl Evaluator<'_> {
-    /// Converts a value to a type: an object gains its optional attributes, and loses foreign ones.
-    fn conform(&self, value: Tree, of_type: &Expression) -> Tree {
-        let Some(call) = of_type.as_func_call() else {
+    /// Converts a value to a type such as `map(object({...}))`. Only the objects in it change.
+    fn convert_to_type(&self, value: Tree, wanted_type: &Expression) -> Tree {
+        let Some(constructor) = wanted_type.as_func_call() else {
             return value;
         };
-        let Some(inner) = call.args.get(0) else {
+        let Some(inner_type) = constructor.args.get(0) else {
             return value;
         };
-        let data = match (call.name.name.as_str(), value.data, inner.as_object()) {
-            ("optional", data, _) => return self.conform(Tree::new(data, value.at), inner),
-            ("list" | "set", Data::List(items), _) => Data::List(
-                items
+
+        let Tree { data, at } = value;
+        let data = match (constructor.name.name.as_str(), data) {
+            ("optional", data) => return self.convert_to_type(Tree::new(data, at), inner_type),
+            ("list" | "set", Data::List(items)) => {
+                let converted = items
                     .into_iter()
-                    .map(|item| self.conform(item, inner))
-                    .collect(),
-            ),
-            ("map", Data::Map(entries), _) => {
-                let conform = |(key, value)| (key, self.conform(value, inner));
-                Data::Map(entries.into_iter().map(conform).collect())
+                    .map(|item| self.convert_to_type(item, inner_type));
+                Data::List(converted.collect())
             }
-            ("object", data @ Data::Map(_), Some(attributes)) => {
-                let given = Tree::new(data, value.at.clone());
-                let attribute = |(key, of_type): (_, &hcl_edit::expr::ObjectValue)| {
-                    let name = self.name_of(key);
-                    let own = self.or_default(given.key(&name), of_type.expr(), &given.at);
-                    (name, self.conform(own, of_type.expr()))
-                };
-                Data::Map(attributes.iter().map(attribute).collect())
+            ("map", Data::Map(entries)) => {
+                let converted = entries
+                    .into_iter()
+                    .map(|(key, value)| (key, self.convert_to_type(value, inner_type)));
+                Data::Map(converted.collect())
             }
-            (_, data, _) => data,
+            ("object", Data::Map(entries)) if let Some(attributes) = inner_type.as_object() => {
+                let object = Tree::new(Data::Map(entries), at.clone());
+                self.convert_object(&object, attributes)
+            }
+            (_, data) => data,
         };
-        Tree::new(data, value.at)
+        Tree::new(data, at)
     }
 
-    fn or_default(&self, given: &Tree, of_type: &Expression, object_at: &Option<Place>) -> Tree {
-        let optional = of_type
-            .as_func_call()
-            .filter(|call| call.name.name.as_str() == "optional");
-        match optional.and_then(|call| call.args.get(1)) {
-            _ if !given.is_null() => given.clone(),
-            Some(default) => self.value(default),
-            None => Tree::new(Data::Null, object_at.clone()),
+    /// Gives an object exactly the attributes of its type: it gains the optional ones that it leaves
+    /// out, and loses those that the type does not have.
+    fn convert_object(&self, object: &Tree, attribute_types: &Object) -> Data {
+        let mut entries = Vec::new();
+        for (key, attribute_type) in attribute_types.iter() {
+            let name = self.evaluate_key(key);
+            let attribute_type = attribute_type.expr();
+
+            let given = object.key(&name);
+            let value = if !given.is_null() {
+                given.clone()
+            } else if let Some(default) = default_of_optional(attribute_type) {
+                self.evaluate(default)
+            } else {
+                Tree::new(Data::Null, object.at.clone())
+            };
+            entries.push((name, self.convert_to_type(value, attribute_type)));
         }
+        Data::Map(entries)
     }
+}
+
+/// Returns the default in a type of the form `optional(type, default)`.
+fn default_of_optional(attribute_type: &Expression) -> Option<&Expression> {
+    let call = attribute_type.as_func_call()?;
+    if call.name.name.as_str() != "optional" {
+        return None;
+    }
+    call.args.get(1)
 }

@@ -1,14 +1,14 @@
-//! Calls of modules: the two that are known, their forks, local ones, and all others.
+//! Reads calls of modules: the two that nodesmith knows, their forks, local modules, and all others.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use hcl_edit::structure::Block;
 
-use super::unread::{unread, unread_groups};
+use super::unread::{unread_group, unread_groups};
 use super::{cloudposse, cluster, manifests, plain, terraform_aws_eks};
 use crate::preset::Key;
 use crate::read::Contents;
-use crate::read::evaluator::configuration::{Configuration, DEEPEST_CALL};
+use crate::read::evaluator::configuration::{Configuration, MAX_CALL_DEPTH};
 use crate::read::evaluator::evaluate::is_a_list_of_groups;
 use crate::read::evaluator::folders;
 use crate::read::evaluator::parsed_file::ParsedFile;
@@ -18,19 +18,22 @@ use crate::syntax::{text, unknown};
 use crate::system::files;
 use crate::tools::Input;
 
+/// One instance of a `module` block, or the module that a Terragrunt unit runs.
 pub struct ModuleCall {
     pub name: String,
     pub arguments: Tree,
-    /// Terragrunt runs the module as a root of its own.
-    pub is_a_root: bool,
+    /// This is true for Terragrunt, which runs the module as a root of its own.
+    pub runs_as_a_root: bool,
 }
 
-/// The groups that one file of a module makes, or all its files. A local module is read in the same way.
-pub fn groups_in(module: &Configuration, file: Option<&ParsedFile>) -> Contents {
-    let mut groups = plain::groups(module, file);
-    let called = of_calls(module, file);
+/// Returns the groups that a module makes, itself or through the modules that it calls. With
+/// `only_file`, the blocks in the module's other files are left out.
+pub fn groups_in(module: &Configuration, only_file: Option<&ParsedFile>) -> Contents {
+    let mut groups = plain::groups(module, only_file);
+    let called = read_module_blocks(module, only_file);
     groups.extend(called.groups);
-    groups.extend(manifests::groups(module, file));
+    groups.extend(manifests::groups(module, only_file));
+
     Contents {
         groups,
         findings: called.findings,
@@ -38,135 +41,158 @@ pub fn groups_in(module: &Configuration, file: Option<&ParsedFile>) -> Contents 
     }
 }
 
-fn of_calls(root: &Configuration, own: Option<&ParsedFile>) -> Contents {
-    let mut all = Contents::default();
-    for (label, block, evaluator) in root.blocks_in(own, "module") {
-        if !may_make_groups(root, block) {
+/// Reads each instance of each `module` block that may make node groups.
+fn read_module_blocks(caller: &Configuration, only_file: Option<&ParsedFile>) -> Contents {
+    let mut all_contents = Contents::default();
+    for module_block in caller.blocks_in(only_file, "module") {
+        if !may_make_groups(caller, module_block.block) {
             continue;
         }
-        for instance in evaluator.instances(block) {
+
+        for instance in module_block.evaluator.instances(module_block.block) {
             let call = ModuleCall {
                 name: instance.name,
                 arguments: instance.body,
-                is_a_root: false,
+                runs_as_a_root: false,
             };
-            let mut contents = read(root, &call);
+            let mut contents = read(caller, &call);
             for group in &mut contents.groups {
-                group.address = format!("module.{label}.{}", group.address);
+                group.address = format!("module.{}.{}", module_block.label, group.address);
                 group.stands_for_many |= instance.stands_for_many;
             }
-            all.groups.extend(contents.groups);
-            all.findings.extend(contents.findings);
+            all_contents.groups.extend(contents.groups);
+            all_contents.findings.extend(contents.findings);
         }
     }
-    all
+    all_contents
 }
 
-/// Told without working out the arguments.
-fn may_make_groups(root: &Configuration, call: &Block) -> bool {
-    let holds_groups = |(source, folder): (&str, &Path)| {
-        root.run
-            .folders
-            .may_hold_groups(&files::tidy(&folder.join(source)), DEEPEST_CALL)
-    };
+/// Says whether a `module` block may make node groups, without working out its arguments.
+fn may_make_groups(caller: &Configuration, call: &Block) -> bool {
+    if let Some(source) = folders::local_source(call)
+        && let Some(caller_folder) = &caller.folder
+    {
+        let folder = files::tidy(&caller_folder.join(source));
+        let folders = caller.context.folders;
+        if folders.may_hold_groups(&folder, MAX_CALL_DEPTH) {
+            return true;
+        }
+    }
+
     let source = folders::source_of(call);
-    folders::local_source(call)
-        .zip(root.folder.as_deref())
-        .is_some_and(holds_groups)
-        || source.contains("eks")
-        || source.contains("karpenter")
-        || call
-            .body
-            .attributes()
-            .any(|argument| is_about_nodes(argument.key.as_str()))
+    if source.contains("eks") || source.contains("karpenter") {
+        return true;
+    }
+
+    call.body
+        .attributes()
+        .any(|argument| is_about_nodes(argument.key.as_str()))
 }
 
-fn is_about_nodes(input: &str) -> bool {
-    is_a_list_of_groups(input) || Input::named(input).is_some_and(|own| own.tool.is_terraform())
+/// Says whether an input with this name holds node groups, or user data for a known module.
+fn is_about_nodes(name: &str) -> bool {
+    is_a_list_of_groups(name) || Input::named(name).is_some_and(|input| input.tool.is_terraform())
 }
 
-pub fn read(
-    root: &Configuration,
-    call @ ModuleCall {
-        name, arguments, ..
-    }: &ModuleCall,
-) -> Contents {
-    let known = terraform_aws_eks::read(root, name, arguments)
-        .or_else(|| cloudposse::read(root, name, arguments));
-    let Some(mut contents) = known else {
-        return local(root, call).unwrap_or_else(|| foreign(root, call));
-    };
-    let region = cluster::region(root, arguments);
+/// Reads the groups that one call of a module makes, and the findings about its arguments.
+pub fn read(caller: &Configuration, call: &ModuleCall) -> Contents {
+    if let Some(contents) = read_known_module(caller, call) {
+        return contents;
+    }
+    if let Some(contents) = read_local_module(caller, call) {
+        return contents;
+    }
+    read_unknown_module(caller, call)
+}
+
+/// Reads a call of terraform-aws-eks or of cloudposse's module. Returns `None` for any other module.
+fn read_known_module(caller: &Configuration, call: &ModuleCall) -> Option<Contents> {
+    let mut contents = terraform_aws_eks::read(caller, &call.name, &call.arguments)
+        .or_else(|| cloudposse::read(caller, &call.name, &call.arguments))?;
+
+    let region = cluster::region(caller, &call.arguments);
     for group in &mut contents.groups {
         group.set(Key::Region, &region);
-        cluster::complete(root, group);
+        cluster::complete_group(caller, group);
     }
-    contents
+    Some(contents)
 }
 
-fn local(
-    root: &Configuration,
-    ModuleCall {
-        name,
-        arguments,
-        is_a_root,
-    }: &ModuleCall,
-) -> Option<Contents> {
-    let source = arguments.key("source").known();
-    let source =
-        source.filter(|source| source.starts_with('.') || Path::new(source).is_absolute())?;
-    if root.is_too_deep_to_call() {
-        let reason = format!("modules call each other more than {DEEPEST_CALL} deep");
+/// Follows a call into a local folder, and reads the groups there. Returns `None` if the module is
+/// not local, or cannot be read.
+fn read_local_module(caller: &Configuration, call: &ModuleCall) -> Option<Contents> {
+    let source = call.arguments.key("source").known()?;
+    let is_local = source.starts_with('.') || Path::new(source).is_absolute();
+    if !is_local {
+        return None;
+    }
+    if caller.is_too_deep_to_call() {
+        let reason = format!("modules call each other more than {MAX_CALL_DEPTH} deep");
         return Some(Contents {
-            groups: vec![unread(name, arguments, &reason)],
+            groups: vec![unread_group(&call.name, &call.arguments, &reason)],
             ..Contents::default()
         });
     }
-    let mut module = root.called(source, arguments.clone())?;
-    if *is_a_root {
-        (module.root_folder, module.path) = (module.folder.clone(), ".".into());
+
+    let mut module = caller.call_local_module(source, call.arguments.clone())?;
+    if call.runs_as_a_root {
+        module.root_folder = module.folder.clone();
+        module.module_path = ".".into();
     }
-    let files = module.files.files().map(|own| own.file.name.clone().into());
-    root.run.included.borrow_mut().extend(files);
+    for parsed in module.files.files() {
+        let path = PathBuf::from(&parsed.file.name);
+        caller.context.included_files.borrow_mut().push(path);
+    }
+
     let mut contents = groups_in(&module, None);
+    let is_one_of_several_instances = call.name.contains('[');
     for group in &mut contents.groups {
-        // A group whose name the caller typed needs no other, unless the call is one of several.
-        let is_the_callers = group.at.as_ref().is_some_and(|at| module.is_given_at(at));
-        if !is_the_callers || name.contains('[') {
-            group.name = format!("{}.{}", unknown::reveal(name), group.name);
+        // The name of the call is put before that of the group, unless the caller named the group.
+        let is_named_by_caller = group
+            .at
+            .as_ref()
+            .is_some_and(|at| module.gets_values_from(at));
+        if !is_named_by_caller || is_one_of_several_instances {
+            group.name = format!("{}.{}", unknown::reveal(&call.name), group.name);
         }
     }
     Some(contents)
 }
 
-/// A module that takes the inputs of one that we know may do anything with them.
-fn foreign(
-    root: &Configuration,
-    ModuleCall {
-        name, arguments, ..
-    }: &ModuleCall,
-) -> Contents {
+/// Lists the groups of a module whose code nodesmith cannot see, and marks them as unread. Such a
+/// module may do anything with its inputs, even if they have the names of a known module's.
+fn read_unknown_module(caller: &Configuration, call: &ModuleCall) -> Contents {
+    let arguments = &call.arguments;
     let source = arguments.key("source").str();
     let reason = if source.starts_with('.') {
-        format!(
-            "the module `{}` is not in this repository",
-            text::excerpt(source)
-        )
+        let source = text::excerpt(source);
+        format!("the module `{source}` is not in this repository")
     } else {
         format!("nodesmith does not know the module `{source}`")
     };
+
     let mut groups = unread_groups(arguments, &reason);
-    let is_one_group = arguments
-        .entries()
-        .iter()
-        .any(|(key, _)| !is_a_list_of_groups(key) && is_about_nodes(key))
-        || (source.contains("eks") && source.replace('_', "-").contains("node-group"));
-    if groups.is_empty() && is_one_group {
-        groups.push(unread(name, arguments, &reason));
+    if groups.is_empty() && seems_to_make_one_group(arguments) {
+        groups.push(unread_group(&call.name, arguments, &reason));
     }
-    groups.extend(groups_inside(&[arguments], root.run.assumptions));
+    // An argument may hold whole Kubernetes objects, such as Karpenter's, and those can be read.
+    groups.extend(groups_inside(&[arguments], caller.context.assumptions));
+
     Contents {
         groups,
         ..Contents::default()
     }
+}
+
+/// Says whether the inputs or the source of a module call suggest a single node group.
+fn seems_to_make_one_group(arguments: &Tree) -> bool {
+    let takes_user_data = arguments
+        .entries()
+        .iter()
+        .any(|(name, _)| !is_a_list_of_groups(name) && is_about_nodes(name));
+    let source = arguments.key("source").str();
+    let is_named_for_a_group =
+        source.contains("eks") && source.replace('_', "-").contains("node-group");
+
+    takes_user_data || is_named_for_a_group
 }

@@ -1,4 +1,4 @@
-//! cloudposse/eks-node-group.
+//! Reads a call of the module cloudposse/eks-node-group.
 
 use super::inputs;
 use super::pin::Pin;
@@ -10,7 +10,7 @@ use crate::read::evaluator::configuration::Configuration;
 use crate::read::group::NodeGroup;
 use crate::read::machine;
 use crate::read::user_data::UserData;
-use crate::read::{Contents, Hints, image};
+use crate::read::{Cell, Contents, image};
 use crate::syntax::source::MappedText;
 use crate::syntax::tree::Tree;
 use crate::tools::cloudposse::{
@@ -20,241 +20,350 @@ use crate::tools::cloudposse::{
 use crate::tools::launch_template::LaunchTemplate;
 use crate::tools::modules::{Interface, ModuleVersion};
 
-const LISTS: [(&str, &str); 4] = [
-    (BEFORE_JOINING, "\n"),
-    (AFTER_JOINING, "\n"),
-    (KUBELET_OPTIONS, " "),
-    (BOOTSTRAP_OPTIONS, " "),
+/// The module has these names after its owner's, in the registry and on GitHub.
+const MODULE_NAMES: [&str; 2] = ["/eks-node-group/aws", "/terraform-aws-eks-node-group"];
+
+/// The module makes its user data of these inputs, each of which is a list of texts.
+const USER_DATA_INPUTS: [&str; 4] = [
+    BEFORE_JOINING,
+    AFTER_JOINING,
+    KUBELET_OPTIONS,
+    BOOTSTRAP_OPTIONS,
 ];
 
-/// Nothing if the call is of another module.
-pub fn read(root: &Configuration, name: &str, call: &Tree) -> Option<Contents> {
-    let (source, interface) = (call.key("source").str(), Interface::CloudposseCall);
-    let names = ["/eks-node-group/aws", "/terraform-aws-eks-node-group"];
-    let has_name = |owner: &str| {
-        names
-            .iter()
-            .any(|name| source.contains(&format!("{owner}{name}")))
-    };
-    let (mut contents, hints) = (Contents::default(), root.run.hints);
-    if has_name("cloudposse") {
-        let pin = Pin::of(call, interface);
-        contents.findings = inputs::refused(root, call, interface, pin);
-        contents.groups.push(group(root, name, call, pin, hints));
-    } else if has_name("") && !source.starts_with('.') && Pin::takes_most_of(call, interface) {
-        let premise = Some("if this module behaves as cloudposse's does".to_owned());
-        let group = group(root, name, call, Pin::of_fork(call, interface), hints);
-        contents.groups.push(NodeGroup { premise, ..group });
-    }
-    Some(contents).filter(|contents| !contents.groups.is_empty())
+/// The texts of the inputs that reach the user data. A text is empty if the module drops it.
+struct CloudposseTexts {
+    before_joining: MappedText,
+    after_joining: MappedText,
+    kubelet_options: MappedText,
+    bootstrap_options: MappedText,
 }
 
-fn group(root: &Configuration, name: &str, call: &Tree, pin: Pin, hints: Hints) -> NodeGroup {
+impl CloudposseTexts {
+    /// Takes the texts that the module passes on for this OS and AMI mode, and reports the others.
+    fn read(group: &mut NodeGroup, call: &Tree, cell: Cell) -> Self {
+        Self {
+            before_joining: passed_text(group, call, BEFORE_JOINING, cell),
+            after_joining: passed_text(group, call, AFTER_JOINING, cell),
+            kubelet_options: passed_text(group, call, KUBELET_OPTIONS, cell),
+            bootstrap_options: passed_text(group, call, BOOTSTRAP_OPTIONS, cell),
+        }
+    }
+
+    /// Says whether any of the inputs is set for which the module has to call the bootstrap itself.
+    fn need_a_bootstrap_call(&self) -> bool {
+        !self.after_joining.is_empty()
+            || !self.kubelet_options.is_empty()
+            || !self.bootstrap_options.is_empty()
+    }
+
+    fn are_all_empty(&self) -> bool {
+        self.before_joining.is_empty() && !self.need_a_bootstrap_call()
+    }
+}
+
+/// Reads a call of cloudposse's module, or of a fork. Returns `None` for a call of any other module.
+pub fn read(caller: &Configuration, name: &str, call: &Tree) -> Option<Contents> {
+    let source = call.key("source").str();
+    let interface = Interface::CloudposseCall;
+
+    let is_the_original = MODULE_NAMES
+        .iter()
+        .any(|module_name| source.contains(&format!("cloudposse{module_name}")));
+    if is_the_original {
+        let pin = Pin::of_call(call, interface);
+        return Some(Contents {
+            findings: inputs::review_arguments(caller, call, interface, pin),
+            groups: vec![read_group(caller, name, call, pin)],
+            ..Contents::default()
+        });
+    }
+
+    let has_the_name = MODULE_NAMES
+        .iter()
+        .any(|module_name| source.contains(module_name));
+    let is_a_fork =
+        has_the_name && !source.starts_with('.') && Pin::fits_most_arguments(call, interface);
+    if !is_a_fork {
+        return None;
+    }
+
+    let mut group = read_group(caller, name, call, Pin::of_fork(call, interface));
+    group.premise = Some("if this module behaves as cloudposse's does".to_owned());
+    Some(Contents {
+        groups: vec![group],
+        ..Contents::default()
+    })
+}
+
+/// Reads the one node group that a call of the module makes.
+fn read_group(caller: &Configuration, name: &str, call: &Tree, pin: Pin) -> NodeGroup {
     let mut group = NodeGroup::new(Target::Cloudposse, name, call.at.clone());
-    let only = |name: &str| call.key(name).each().first().unwrap_or(Tree::NULL);
     group.read_keys(call, TOOL.group_keys());
     group.set_taints(call.key(keys::TAINTS));
-    let ami_type = call.key(keys::AMI_TYPE_KEY);
-    let meant = image::meant(AmiNaming::AmiType, ami_type);
-    group.set_image(
-        if ami_type.is_set() {
-            meant
-        } else {
-            "AL2_x86_64"
-        },
-        &ami_type.at,
-    );
-    group
-        .findings
-        .extend(match AmiNaming::AmiType.spelling_of(ami_type.str()) {
-            Spelling::Right => {
-                inputs::lacking_ami_type(ami_type, Interface::CloudposseAmiTypes, pin)
-            }
-            _ => image::misspelling(AmiNaming::AmiType, keys::AMI_TYPE_KEY, ami_type),
-        });
-    instances(&mut group, call, pin);
-    review_inputs(&mut group, call);
+    read_ami_type(&mut group, call, pin);
+    read_instance_settings(&mut group, call, pin);
+    report_overridden_inputs(&mut group, call);
 
-    let is_pinned = only(keys::AMI_ID).is_set() || pins_an_ami(call, pin, group.os);
-    let mode = if is_pinned {
+    let has_ami_id = only_item(call, keys::AMI_ID).is_set();
+    let mode = if has_ami_id || module_pins_an_ami(call, pin, group.os) {
         AmiMode::Custom
     } else {
         AmiMode::Managed
     };
-    group.mode = Some(mode).filter(|_| !call.key(keys::AMI_ID).is_unknown());
-
-    let written_for = if ami_type.is_unknown() {
-        hints.os
+    // A list of AMI ids that cannot be known may be empty.
+    group.mode = if call.key(keys::AMI_ID).is_unknown() {
+        None
     } else {
-        Some(group.os.unwrap_or(Os::Ubuntu))
+        Some(mode)
     };
-    let text = |(name, separator): (&'static str, &str)| {
-        MappedText::join(call.key(name).each().iter().map(Tree::text), separator).given_to(name)
-    };
-    let replacement = [keys::TEMPLATE_ID, USERDATA_OVERRIDE]
-        .into_iter()
-        .find(|name| call.key(name).is_set());
-    match (replacement, written_for) {
-        (Some(replacement), _) => {
-            for list in LISTS
-                .into_iter()
-                .filter(|(name, _)| call.key(name).is_set())
-            {
-                let message = format!(
-                    "with {replacement} the module drops {} without a word",
-                    list.0
-                );
-                group.report(
-                    Rule::DroppedInput,
-                    call.key(list.0),
-                    message,
-                    "keep one of the two",
-                );
-                group.keep_dropped(list.0, text(list), group.os.unwrap_or(Os::Al2));
-            }
-            group.set_base64(&if replacement == USERDATA_OVERRIDE {
-                only(USERDATA_OVERRIDE).clone()
-            } else {
-                Tree::unknown(replacement, call.at.clone())
-            });
-        }
-        (None, Some(os)) => {
-            let texts =
-                LISTS.map(|list| group.passed(list.0, call.key(list.0), text(list), (os, mode)));
-            let ami = only(keys::AMI_ID);
-            let finding = root
-                .published_ami(ami)
-                .filter(|_| texts.iter().any(|text| !text.is_empty()))
-                .and_then(|published| image::contradiction(keys::AMI_TYPE_KEY, os, published.os));
-            group
-                .findings
-                .extend(finding.map(|finding| finding.at_place(ami_type.or(ami).at.clone())));
-            assemble(&mut group, call, texts, os);
-        }
-        (None, None) => group.data = UserData::read(&ami_type.text()),
-    }
+
+    read_user_data(caller, &mut group, call, mode);
     group
 }
 
-/// The module's launch template requires a token by default.
+/// Returns the value of an optional input, which the module takes as a list of at most one item.
+fn only_item<'a>(call: &'a Tree, input: &str) -> &'a Tree {
+    call.key(input).each().first().unwrap_or(Tree::NULL)
+}
+
+/// Sets the group's image from `ami_type`, and reports a type that is misspelt or too new.
+fn read_ami_type(group: &mut NodeGroup, call: &Tree, pin: Pin) {
+    let ami_type = call.key(keys::AMI_TYPE_KEY);
+    let type_name = if ami_type.is_set() {
+        image::meant(AmiNaming::AmiType, ami_type)
+    } else {
+        "AL2_x86_64"
+    };
+    group.set_image(type_name, &ami_type.at);
+
+    let finding = match AmiNaming::AmiType.spelling_of(ami_type.str()) {
+        Spelling::Right => {
+            inputs::unsupported_ami_type(ami_type, Interface::CloudposseAmiTypes, pin)
+        }
+        _ => image::misspelling(AmiNaming::AmiType, keys::AMI_TYPE_KEY, ami_type),
+    };
+    group.findings.extend(finding);
+}
+
+/// Reads what the module's launch template says of the disk and of the metadata service. That
+/// template requires a token by default.
 /// <https://github.com/cloudposse/terraform-aws-eks-node-group/blob/v3.4.0/launch-template.tf>
-fn instances(group: &mut NodeGroup, call: &Tree, pin: Pin) {
+fn read_instance_settings(group: &mut NodeGroup, call: &Tree, pin: Pin) {
     if call.key(keys::TEMPLATE_ID).is_set() {
         return;
     }
-    // Releases before 2.0 have another input for this, and another default.
+
+    // Releases before 2.0 have another input for the token, and another default.
     if pin.version.major >= 2 {
         group.requires_metadata_token = machine::flag(call.key(keys::REQUIRES_TOKEN_KEY), true);
     }
     group.set_disk_size(Target::Cloudposse, call);
 }
 
-/// Reports the inputs that another one makes the module leave out.
-/// <https://github.com/cloudposse/terraform-aws-eks-node-group/blob/v3.4.0/main.tf>
-/// <https://github.com/cloudposse/terraform-aws-eks-node-group/blob/v3.4.0/variables-deprecated.tf>
-fn review_inputs(group: &mut NodeGroup, call: &Tree) {
-    for (name, value) in call.entries().iter().filter(|(_, value)| value.is_set()) {
-        let rivals = [
-            LaunchTemplate::Existing
-                .drops(Target::Cloudposse, name)
-                .then_some(keys::TEMPLATE_ID),
-            (name == keys::RELEASE).then_some(keys::AMI_ID),
-            (name == keys::DISK_MAP).then_some(keys::DISK_LIST),
-        ];
-        // A list that cannot be known as a whole may be empty.
-        let given = rivals
-            .into_iter()
-            .flatten()
-            .find(|rival| !call.key(rival).items().is_empty());
-        if let Some(rival) = given {
-            let condition = format!("with {rival}");
-            group.findings.push(inputs::dropped(
-                name,
-                value,
-                &condition,
-                "keep one of the two",
-            ));
+/// Reports each input that the module ignores because another one is set.
+fn report_overridden_inputs(group: &mut NodeGroup, call: &Tree) {
+    for (name, value) in call.entries() {
+        if value.is_set()
+            && let Some(winner) = overriding_input(call, name)
+        {
+            let condition = format!("with {winner}");
+            let finding = inputs::dropped_input(name, value, &condition, "keep one of the two");
+            group.findings.push(finding);
         }
     }
 }
 
-/// Some inputs make the module pin an AMI, so that EKS adds nothing. Up to 3.1.0 the after script did
-/// not. <https://github.com/cloudposse/terraform-aws-eks-node-group/blob/v3.4.0/userdata.tf>
-fn pins_an_ami(call: &Tree, pin: Pin, os: Option<Os>) -> bool {
-    let is_older = pin.version < ModuleVersion::new(3, 1, 1);
-    let has = |name| call.key(name).is_set();
-    matches!(os, Some(Os::Al2 | Os::Windows))
-        && (has(KUBELET_OPTIONS) || has(BOOTSTRAP_OPTIONS) || (has(AFTER_JOINING) && !is_older))
+/// Returns the input of this call that makes the module ignore the input `name`, if there is one.
+/// <https://github.com/cloudposse/terraform-aws-eks-node-group/blob/v3.4.0/main.tf>
+/// <https://github.com/cloudposse/terraform-aws-eks-node-group/blob/v3.4.0/variables-deprecated.tf>
+fn overriding_input(call: &Tree, name: &str) -> Option<&'static str> {
+    let needs_modules_template = LaunchTemplate::Existing.drops(Target::Cloudposse, name);
+
+    if needs_modules_template && surely_has_items(call, keys::TEMPLATE_ID) {
+        Some(keys::TEMPLATE_ID)
+    } else if name == keys::RELEASE && surely_has_items(call, keys::AMI_ID) {
+        Some(keys::AMI_ID)
+    } else if name == keys::DISK_MAP && surely_has_items(call, keys::DISK_LIST) {
+        Some(keys::DISK_LIST)
+    } else {
+        None
+    }
 }
 
-fn assemble(
-    group: &mut NodeGroup,
-    call: &Tree,
-    [before, after, kubelet, arguments]: [MappedText; 4],
-    os: Os,
-) {
-    if let Some(flag) = ["--node-labels", "--node-taints"]
-        .into_iter()
-        .find(|flag| kubelet.contains(flag))
+/// Says whether an input is a list with items in it. A list that is wholly unknown may be empty.
+fn surely_has_items(call: &Tree, input: &str) -> bool {
+    !call.key(input).items().is_empty()
+}
+
+/// Says whether the inputs make the module pin an AMI, so that EKS adds no user data of its own.
+/// <https://github.com/cloudposse/terraform-aws-eks-node-group/blob/v3.4.0/userdata.tf>
+fn module_pins_an_ami(call: &Tree, pin: Pin, os: Option<Os>) -> bool {
+    if !matches!(os, Some(Os::Al2 | Os::Windows)) {
+        return false;
+    }
+
+    let has_options = call.key(KUBELET_OPTIONS).is_set() || call.key(BOOTSTRAP_OPTIONS).is_set();
+    // Up to 3.1.0, a script for after the join did not pin the AMI.
+    let after_script_pins =
+        call.key(AFTER_JOINING).is_set() && pin.version >= ModuleVersion::new(3, 1, 1);
+    has_options || after_script_pins
+}
+
+/// Works out the user data that the module gives the group, and reports the inputs that miss it.
+fn read_user_data(caller: &Configuration, group: &mut NodeGroup, call: &Tree, mode: AmiMode) {
+    if call.key(keys::TEMPLATE_ID).is_set() {
+        report_replaced_inputs(group, call, keys::TEMPLATE_ID);
+        group.set_base64(&Tree::unknown(keys::TEMPLATE_ID, call.at.clone()));
+        return;
+    }
+    if call.key(USERDATA_OVERRIDE).is_set() {
+        report_replaced_inputs(group, call, USERDATA_OVERRIDE);
+        group.set_base64(only_item(call, USERDATA_OVERRIDE));
+        return;
+    }
+
+    let ami_type = call.key(keys::AMI_TYPE_KEY);
+    let os = if !ami_type.is_unknown() {
+        group.os.unwrap_or(Os::Ubuntu)
+    } else if let Some(hinted_os) = caller.context.hints.os {
+        hinted_os
+    } else {
+        // Without the OS, the user data is as unknown as the AMI type.
+        group.data = UserData::read(&ami_type.text());
+        return;
+    };
+
+    let texts = CloudposseTexts::read(group, call, (os, mode));
+    let ami_id = only_item(call, keys::AMI_ID);
+    if let Some(published) = caller.published_ami(ami_id)
+        && !texts.are_all_empty()
+        && let Some(finding) = image::contradiction(keys::AMI_TYPE_KEY, os, published.os)
     {
+        let at = ami_type.or(ami_id).at.clone();
+        group.findings.push(finding.at_place(at));
+    }
+
+    report_refused_kubelet_flags(group, call, &texts.kubelet_options);
+    assemble_user_data(group, call, texts, os);
+}
+
+/// Reports the inputs for user data that are ignored because the input `replacement` supplies all
+/// of it. Their texts are kept for `import`.
+fn report_replaced_inputs(group: &mut NodeGroup, call: &Tree, replacement: &str) {
+    for name in USER_DATA_INPUTS {
+        let value = call.key(name);
+        if !value.is_set() {
+            continue;
+        }
+
+        let message = format!("with {replacement} the module drops {name} without a word");
+        group.report(Rule::DroppedInput, value, message, "keep one of the two");
+        group.keep_dropped(name, joined_text(call, name), group.os.unwrap_or(Os::Al2));
+    }
+}
+
+/// Joins the items of an input as the module does: scripts by newlines, and options by spaces.
+fn joined_text(call: &Tree, input: &'static str) -> MappedText {
+    let is_a_script = matches!(input, BEFORE_JOINING | AFTER_JOINING);
+    let separator = if is_a_script { "\n" } else { " " };
+
+    let items = call.key(input).each().iter().map(Tree::text);
+    MappedText::join(items, separator).given_to(input)
+}
+
+/// Returns the text of an input, or an empty text if the module drops it for this OS and AMI mode.
+fn passed_text(group: &mut NodeGroup, call: &Tree, input: &'static str, cell: Cell) -> MappedText {
+    group.passed(input, call.key(input), joined_text(call, input), cell)
+}
+
+/// Reports labels or taints among the kubelet's options, since the module has inputs for those.
+fn report_refused_kubelet_flags(group: &mut NodeGroup, call: &Tree, kubelet_options: &str) {
+    let refused_flag = ["--node-labels", "--node-taints"]
+        .into_iter()
+        .find(|flag| kubelet_options.contains(flag));
+
+    if let Some(flag) = refused_flag {
         let message = format!("the module refuses {flag} in {KUBELET_OPTIONS}");
         let help = "use kubernetes_labels and kubernetes_taints";
         group.report(Rule::Unsupported, call.key(KUBELET_OPTIONS), message, help);
     }
-    let has_call = !(after.is_empty() && kubelet.is_empty() && arguments.is_empty());
-    if before.is_empty() && !has_call {
+}
+
+/// Adds to the group the script that the module's template for this OS makes of the inputs.
+fn assemble_user_data(group: &mut NodeGroup, call: &Tree, texts: CloudposseTexts, os: Os) {
+    if texts.are_all_empty() {
         return;
     }
-    // The finding about the after script tells of the second bootstrap too.
-    group.is_merged = !after.is_empty() && group.mode == Some(AmiMode::Managed);
-    let (before, after) = (before.with_final_newline(), after.with_final_newline());
-    let script = match os {
-        Os::Windows => {
-            let call = MappedText::from(format!("{} ", call::POWERSHELL))
-                .then(arguments)
-                .then(kubelet.between(" -KubeletExtraArgs \"", "\"\n"));
-            return group.data.add(Piece::new(
-                PieceKind::PowerShell,
-                before.then(call).then(after),
-                BEFORE_JOINING,
-            ));
-        }
-        Os::Al2 if has_call => {
-            if arguments.contains("--kubelet-extra-args") && !kubelet.is_empty() {
-                let message = format!(
-                    "--kubelet-extra-args in {BOOTSTRAP_OPTIONS} replaces {KUBELET_OPTIONS}, which is dropped"
-                );
-                group.report(
-                    Rule::DroppedInput,
-                    call.key(KUBELET_OPTIONS),
-                    message,
-                    "keep one of the two",
-                );
-            }
-            let flags = if kubelet.is_empty() {
-                kubelet
-            } else {
-                kubelet.between("export KUBELET_EXTRA_ARGS=\"", "\"\n")
-            };
-            before
-                .then(flags)
-                .then(arguments.between(&format!("{} ", call::SH.trim_end()), "\n"))
-                .then(after)
-        }
-        _ => {
-            // On AL2023 each flag becomes one item of a NodeConfig.
-            group.set(Key::KubeletArgs, &kubelet.into());
-            before
-        }
-    };
-    if !script.is_empty() {
-        group.data.add(
-            Piece::new(
-                PieceKind::Shell,
-                script.between("#!/bin/bash\n", ""),
-                BEFORE_JOINING,
-            )
-            .in_part(),
-        );
+    // The finding about the script for after the join already tells of the second bootstrap.
+    group.is_merged = !texts.after_joining.is_empty() && group.mode == Some(AmiMode::Managed);
+
+    if os == Os::Windows {
+        let script = windows_script(texts);
+        let piece = Piece::new(PieceKind::PowerShell, script, BEFORE_JOINING);
+        group.data.add(piece);
+        return;
     }
+
+    let script = if os == Os::Al2 && texts.need_a_bootstrap_call() {
+        report_replaced_kubelet_options(group, call, &texts);
+        al2_script(texts)
+    } else {
+        // On AL2023 each flag becomes one item of a NodeConfig.
+        group.set(Key::KubeletArgs, &texts.kubelet_options.into());
+        texts.before_joining.with_final_newline()
+    };
+
+    if !script.is_empty() {
+        let script = script.between("#!/bin/bash\n", "");
+        let piece = Piece::new(PieceKind::Shell, script, BEFORE_JOINING);
+        group.data.add(piece.in_part());
+    }
+}
+
+/// Reports kubelet options that are lost because the bootstrap's options set them a second time.
+fn report_replaced_kubelet_options(group: &mut NodeGroup, call: &Tree, texts: &CloudposseTexts) {
+    let is_replaced = texts.bootstrap_options.contains("--kubelet-extra-args");
+    if !is_replaced || texts.kubelet_options.is_empty() {
+        return;
+    }
+
+    let message = format!(
+        "--kubelet-extra-args in {BOOTSTRAP_OPTIONS} replaces {KUBELET_OPTIONS}, which is dropped"
+    );
+    let help = "keep one of the two";
+    group.report(Rule::DroppedInput, call.key(KUBELET_OPTIONS), message, help);
+}
+
+/// Returns the module's PowerShell script, with the bootstrap between the operator's two scripts.
+fn windows_script(texts: CloudposseTexts) -> MappedText {
+    let kubelet_argument = texts
+        .kubelet_options
+        .between(" -KubeletExtraArgs \"", "\"\n");
+    let bootstrap_call = MappedText::from(format!("{} ", call::POWERSHELL))
+        .then(texts.bootstrap_options)
+        .then(kubelet_argument);
+
+    texts
+        .before_joining
+        .with_final_newline()
+        .then(bootstrap_call)
+        .then(texts.after_joining.with_final_newline())
+}
+
+/// Returns the module's script for AL2, with the bootstrap between the operator's two scripts.
+fn al2_script(texts: CloudposseTexts) -> MappedText {
+    let mut kubelet_export = texts.kubelet_options;
+    if !kubelet_export.is_empty() {
+        kubelet_export = kubelet_export.between("export KUBELET_EXTRA_ARGS=\"", "\"\n");
+    }
+    let command = format!("{} ", call::SH.trim_end());
+    let bootstrap_call = texts.bootstrap_options.between(&command, "\n");
+
+    texts
+        .before_joining
+        .with_final_newline()
+        .then(kubelet_export)
+        .then(bootstrap_call)
+        .then(texts.after_joining.with_final_newline())
 }

@@ -1,100 +1,112 @@
-//! What the rest of a module says about a group's cluster and its image.
+//! Finds what the rest of a module says about a group's cluster, region and image.
 
 use std::rc::Rc;
 
 use crate::finding::{Finding, Rule};
 use crate::preset::Key;
 use crate::read::NodeGroup;
-use crate::read::evaluator::configuration::{Configuration, Named};
+use crate::read::evaluator::configuration::{CachedValue, Configuration};
 use crate::syntax::tree::Tree;
 use crate::syntax::unknown;
 
-const TYPE: &str = "aws_eks_cluster";
+const CLUSTER_TYPE: &str = "aws_eks_cluster";
 
-/// Functions whose result differs at each plan.
-const UNSTABLE: [&str; 4] = ["timestamp(", "plantimestamp(", "uuid(", "bcrypt("];
+/// These functions give a different result at each plan.
+const UNSTABLE_CALLS: [&str; 4] = ["timestamp(", "plantimestamp(", "uuid(", "bcrypt("];
 
-pub fn complete(root: &Configuration, group: &mut NodeGroup) {
-    let image = group.field(Key::AmiId).clone();
-    let names = root.describe(&image);
-    group.set_image(&names, &image.at);
-    group.set_release_named_in(&format!("{names} {}", image.str()), &image.at);
-    resolve_name(root, group);
-    group.findings.extend(unstable(group));
-}
+/// Adds what other blocks of the module say about a group's AMI and its cluster's name. Also reports
+/// user data that changes at every plan.
+pub fn complete_group(module: &Configuration, group: &mut NodeGroup) {
+    let ami_id = group.field(Key::AmiId).clone();
+    let lookup_text = module.ami_lookup_text(&ami_id);
+    group.set_image(&lookup_text, &ami_id.at);
+    group.set_release_named_in(&format!("{lookup_text} {}", ami_id.str()), &ami_id.at);
 
-/// Follows `aws_eks_cluster.x.name` or `module.x.cluster_name` to the name that the root gives.
-fn resolve_name(root: &Configuration, group: &mut NodeGroup) {
-    let name = group.field(Key::ClusterName);
-    let Some(reference) = unknown::all(name.str())
-        .next()
-        .filter(|_| name.is_unknown())
-    else {
-        return;
-    };
-    let steps: Vec<_> = reference.expression.split('.').collect();
-    let stated = match steps.as_slice() {
-        [TYPE, label, "name" | "id"] => name_of(root, &format!("resource.{TYPE}.{label}")),
-        ["data", TYPE, label, "name" | "id"] => name_of(root, &format!("data.{TYPE}.{label}")),
-        ["module", label, "cluster_name"] => name_in_module(root, label),
-        _ => None,
-    };
-    if let Some(stated) = stated.filter(|stated| stated.known().is_some()) {
+    if let Some(name) = resolve_cluster_name(module, group.field(Key::ClusterName))
+        && name.known().is_some()
+    {
         group.fields.retain(|(key, _)| *key != Key::ClusterName);
-        group.set(Key::ClusterName, &stated);
+        group.set(Key::ClusterName, &name);
     }
+
+    group.findings.extend(unstable_user_data(group));
 }
 
-fn name_of(root: &Configuration, address: &str) -> Option<Tree> {
-    let (_, block, evaluator) = root.blocks(address).next()?;
-    evaluator.attribute(block, "name")
+/// Follows `aws_eks_cluster.x.name` or `module.x.cluster_name` to the name that the block `x` is
+/// given. Returns `None` if `cluster_name` is no such reference.
+fn resolve_cluster_name(module: &Configuration, cluster_name: &Tree) -> Option<Tree> {
+    if !cluster_name.is_unknown() {
+        return None;
+    }
+
+    let reference = unknown::all(cluster_name.str()).next()?;
+    let steps: Vec<_> = reference.expression.split('.').collect();
+    let address = match steps.as_slice() {
+        [CLUSTER_TYPE, label, "name" | "id"] => format!("resource.{CLUSTER_TYPE}.{label}"),
+        ["data", CLUSTER_TYPE, label, "name" | "id"] => format!("data.{CLUSTER_TYPE}.{label}"),
+        ["module", label, "cluster_name"] => return cluster_name_in_call(module, label),
+        _ => return None,
+    };
+    module.blocks(&address).next()?.attribute("name")
 }
 
-/// Only terraform-aws-eks is known to give its cluster the name that it is given.
-fn name_in_module(root: &Configuration, label: &str) -> Option<Tree> {
-    let (_, block, evaluator) = root.blocks(&format!("module.{label}")).next()?;
-    let argument = |name| evaluator.attribute(block, name);
-    argument("source").filter(|source| source.str().ends_with("terraform-aws-modules/eks/aws"))?;
-    argument("name").or_else(|| argument("cluster_name"))
+/// Returns the cluster name that the module call with this label is given. Returns `None` unless it
+/// calls terraform-aws-eks, since any other module may change the name.
+fn cluster_name_in_call(module: &Configuration, label: &str) -> Option<Tree> {
+    let call = module.blocks(&format!("module.{label}")).next()?;
+    let source = call.attribute("source")?;
+    if !source.str().ends_with("terraform-aws-modules/eks/aws") {
+        return None;
+    }
+
+    call.attribute("name")
+        .or_else(|| call.attribute("cluster_name"))
 }
 
-/// The region of a resource or a module call: its own, or else that of the default provider.
-pub fn region(root: &Configuration, arguments: &Tree) -> Tree {
+/// Returns the region of a resource or a module call: its own, or else that of the default provider.
+/// The result is null if neither is known.
+pub fn region(module: &Configuration, arguments: &Tree) -> Tree {
     if arguments.key("region").is_set() {
         return arguments.key("region").clone();
     }
-    if arguments
-        .key("provider")
-        .or(arguments.key("providers"))
-        .is_set()
-    {
+    let chooses_a_provider =
+        arguments.key("provider").is_set() || arguments.key("providers").is_set();
+    if chooses_a_provider {
         return Tree::default();
     }
-    root.once(Named::Region, || {
-        let mut providers = root.blocks("provider.aws");
-        let (_, block, evaluator) =
-            providers.find(|(_, own, _)| !own.body.has_attribute("alias"))?;
-        evaluator.attribute(block, "region")
-    })
-    .filter(|region| region.known().is_some())
-    .map(Rc::unwrap_or_clone)
-    .unwrap_or_default()
+
+    match module.cached(CachedValue::Region, || default_provider_region(module)) {
+        Some(region) if region.known().is_some() => Rc::unwrap_or_clone(region),
+        _ => Tree::default(),
+    }
 }
 
-fn unstable(group: &NodeGroup) -> Option<Finding> {
-    group.data.pieces.iter().find_map(|piece| {
-        let is_unstable = |unknown: &unknown::Unknown| {
-            UNSTABLE
-                .iter()
-                .any(|call| unknown.expression.contains(call))
-        };
-        let found = unknown::all(&piece.text).find(is_unstable)?;
-        let message = format!(
-            "`{}` changes the user data at every plan, and each change replaces the nodes",
-            found.expression
-        );
-        let finding = Finding::warning(Rule::UnstableBytes, message)
-            .help("remove it, or work it out on the node");
-        Some(finding.at_place(piece.text.near(found.span.start)))
-    })
+/// Returns the `region` of the AWS provider that has no alias.
+fn default_provider_region(module: &Configuration) -> Option<Tree> {
+    let default_provider = module
+        .blocks("provider.aws")
+        .find(|provider| !provider.block.body.has_attribute("alias"))?;
+    default_provider.attribute("region")
+}
+
+/// Returns a warning about the first call in the user data, such as `timestamp()`, that gives a new
+/// value at each plan.
+fn unstable_user_data(group: &NodeGroup) -> Option<Finding> {
+    for piece in &group.data.pieces {
+        for value in unknown::all(&piece.text) {
+            let expression = &value.expression;
+            if !UNSTABLE_CALLS.iter().any(|call| expression.contains(call)) {
+                continue;
+            }
+
+            let message = format!(
+                "`{expression}` changes the user data at every plan, and each change replaces the nodes"
+            );
+            let finding = Finding::warning(Rule::UnstableBytes, message)
+                .help("remove it, or work it out on the node")
+                .at_place(piece.text.near(value.span.start));
+            return Some(finding);
+        }
+    }
+    None
 }

@@ -1,4 +1,4 @@
-//! Inputs that a module does not have in the version that the call gets, or does not use.
+//! Reports inputs that a module does not have in the version that the call gets, or does not use.
 
 use std::cell::LazyCell;
 use std::collections::HashMap;
@@ -7,6 +7,7 @@ use std::sync::Arc;
 use super::pin::{META_ARGUMENTS, Pin};
 use crate::finding::{Finding, Rule, Severity};
 use crate::read::evaluator::configuration::Configuration;
+use crate::read::evaluator::launch_templates::ends_a_name;
 use crate::syntax::source::{Place, SourceFile};
 use crate::syntax::tree::Tree;
 use crate::syntax::{spelling, text, unknown};
@@ -24,95 +25,116 @@ const NODE_WORDS: [&str; 7] = [
     "taint",
 ];
 
-/// An input that the version lacks.
-pub struct Absent<'a> {
+/// An input that the operator wrote, but that this version of the module does not have.
+pub struct UnsupportedInput<'a> {
     pub name: &'a str,
     pub value: &'a Tree,
     interface: Interface,
     pin: Pin,
     availability: Availability,
-    /// Teams put keys of their own in a group, for a loop beside it.
+    /// Teams put keys of their own in a group, for their own code to read as `each.value.key`.
     is_read_by_the_team: bool,
 }
 
-pub fn absent<'a>(
-    root: &Configuration,
+/// Returns those of `inputs` that the pinned version of the module does not have. The inputs are
+/// either the arguments of a call, or the keys of one group in a map of groups.
+pub fn unsupported_inputs<'a>(
+    caller: &Configuration,
     inputs: &'a Tree,
     interface: Interface,
     pin: Pin,
-) -> Vec<Absent<'a>> {
-    let is_entry = matches!(
+) -> Vec<UnsupportedInput<'a>> {
+    let are_keys_of_a_group = matches!(
         interface,
         Interface::ManagedEntry | Interface::SelfManagedEntry
     );
-    let files = LazyCell::new(|| root.files_of_the_team());
-    let (mut found, read) = (Vec::new(), LazyCell::new(|| keys_read(&files)));
+    // The team's files are searched only if a key turns up that may be the team's own.
+    let files = LazyCell::new(|| caller.files_of_call_chain());
+    let lines_by_key = LazyCell::new(|| lines_that_read_each_key(&files));
+
+    let mut unsupported = Vec::new();
     for (name, value) in inputs.entries() {
         let availability = interface.availability(name, pin.version);
-        let is_of_terraform = !is_entry && META_ARGUMENTS.contains(&name.as_str());
-        if availability != Availability::Present && !is_of_terraform && !unknown::is_in(name) {
-            let may_be_the_teams = is_entry && availability == Availability::Unlisted;
-            let at = value.at.as_ref().filter(|_| may_be_the_teams);
-            let is_read_by_the_team = at.is_some_and(|at| {
-                read.get(name.as_str())
-                    .is_some_and(|places| places.iter().any(|own| own != at))
-            });
-            found.push(Absent {
-                name,
-                value,
-                interface,
-                pin,
-                availability,
-                is_read_by_the_team,
-            });
+        let is_meta_argument = !are_keys_of_a_group && META_ARGUMENTS.contains(&name.as_str());
+        if availability == Availability::Present || is_meta_argument || unknown::is_in(name) {
+            continue;
         }
+
+        let mut is_read_by_the_team = false;
+        if are_keys_of_a_group
+            && availability == Availability::Unlisted
+            && let Some(written_at) = &value.at
+            && let Some(lines) = lines_by_key.get(name.as_str())
+        {
+            is_read_by_the_team = lines.iter().any(|line| line != written_at);
+        }
+
+        unsupported.push(UnsupportedInput {
+            name,
+            value,
+            interface,
+            pin,
+            availability,
+            is_read_by_the_team,
+        });
     }
-    found
+    unsupported
 }
 
-/// The lines on which each key is read from an object, as `key` is in `each.value.key`.
-fn keys_read(files: &[Arc<SourceFile>]) -> HashMap<&str, Vec<Place>> {
-    let mut read: HashMap<_, Vec<_>> = HashMap::new();
-    let lines = files.iter().flat_map(|file| {
-        file.text
-            .lines()
-            .enumerate()
-            .map(|(number, line)| (file.at(0).down(number), line))
-    });
-    for (at, line) in lines {
-        for (before, after) in line.split('.').zip(line.split('.').skip(1)) {
-            let key = after
-                .split(|c: char| !c.is_alphanumeric() && c != '_' && c != '-')
-                .next();
-            if !before.ends_with("var") && !before.ends_with("local") {
-                read.entry(key.unwrap_or_default())
-                    .or_default()
-                    .push(at.clone());
+/// Returns the lines on which each key is read from an object, as `key` is in `each.value.key`.
+fn lines_that_read_each_key(files: &[Arc<SourceFile>]) -> HashMap<&str, Vec<Place>> {
+    let mut lines_by_key: HashMap<&str, Vec<Place>> = HashMap::new();
+    for file in files {
+        for (line_index, line) in file.text.lines().enumerate() {
+            let at = file.at(0).down(line_index);
+            for key in keys_read_in(line) {
+                lines_by_key.entry(key).or_default().push(at.clone());
             }
         }
     }
-    read
+    lines_by_key
 }
 
-/// The findings about the arguments of a call, where Terraform refuses one that it does not know.
-pub fn refused(root: &Configuration, call: &Tree, interface: Interface, pin: Pin) -> Vec<Finding> {
+/// Returns the name after each dot in a line of code, except those of variables and locals.
+fn keys_read_in(line: &str) -> impl Iterator<Item = &str> {
+    let before_each_dot = line.split('.');
+    let after_each_dot = line.split('.').skip(1);
+
+    before_each_dot
+        .zip(after_each_dot)
+        .filter(|(before, _)| !before.ends_with("var") && !before.ends_with("local"))
+        .map(|(_, after)| after.split(ends_a_name).next().unwrap_or_default())
+}
+
+/// Returns a finding for each argument of a module call that the module does not have. Terraform
+/// refuses such a call.
+pub fn review_arguments(
+    caller: &Configuration,
+    call: &Tree,
+    interface: Interface,
+    pin: Pin,
+) -> Vec<Finding> {
+    // nodesmith has no table of the inputs of older versions.
     if pin.version.major < interface.oldest_major() {
         return Vec::new();
     }
-    absent(root, call, interface, pin)
+
+    unsupported_inputs(caller, call, interface, pin)
         .iter()
-        .map(Absent::as_argument)
+        .map(UnsupportedInput::finding_for_an_argument)
         .collect()
 }
 
-/// The finding about an input that the module takes and then leaves out. The node still joins, so
-/// it is a warning; a value that cannot be known may well be null.
-pub fn dropped(name: &str, value: &Tree, condition: &str, help: &str) -> Finding {
+/// Returns the finding about an input that the module takes and then ignores. `condition` is the
+/// start of the message, and says when the module does so.
+pub fn dropped_input(name: &str, value: &Tree, condition: &str, help: &str) -> Finding {
+    // The node still joins, so this is no error. A value that cannot be known may well be null.
     let severity = if value.is_unknown() {
         Severity::Note
     } else {
         Severity::Warning
     };
+
     let message = format!("{condition} the module drops {name} without a word");
     Finding::new(Rule::DroppedInput, severity, message)
         .help(help)
@@ -120,159 +142,175 @@ pub fn dropped(name: &str, value: &Tree, condition: &str, help: &str) -> Finding
         .at_place(value.at.clone())
 }
 
-impl Absent<'_> {
+impl UnsupportedInput<'_> {
+    /// Says whether the input's name suggests that it is meant to configure the node itself.
     pub fn is_for_the_node(&self) -> bool {
         NODE_WORDS.iter().any(|word| self.name.contains(word))
     }
 
-    /// The input of this version that was surely meant: a renamed one, or one a slip away.
-    fn meant(&self) -> Option<&'static str> {
-        let Self {
-            name,
-            interface,
-            pin,
-            ..
-        } = *self;
-        interface.counterpart(name, pin.version).or_else(|| {
-            interface
-                .names(pin.version)
-                .find(|own| own.eq_ignore_ascii_case(name) || spelling::is_typo_of(name, own))
+    /// Says whether some other version of the module has this input.
+    fn exists_in_another_version(&self) -> bool {
+        self.availability != Availability::Unlisted
+    }
+
+    /// Returns the input of this version that was surely meant: a renamed one, or one a typo away.
+    fn intended_input(&self) -> Option<&'static str> {
+        let version = self.pin.version;
+        if let Some(renamed) = self.interface.counterpart(self.name, version) {
+            return Some(renamed);
+        }
+
+        self.interface.names(version).find(|candidate| {
+            candidate.eq_ignore_ascii_case(self.name) || spelling::is_typo_of(self.name, candidate)
         })
     }
 
+    /// Says what to write in place of this input.
     fn help(&self) -> String {
-        let Self {
-            name,
-            interface,
-            pin,
-            ..
-        } = *self;
-        match (self.availability, self.meant()) {
-            (Availability::Unlisted, Some(meant)) => format!("did you mean `{meant}`?"),
-            (_, Some(meant)) => format!("use `{meant}` in this version"),
-            (Availability::AddedIn(version), None) => {
+        if let Some(intended) = self.intended_input() {
+            if self.exists_in_another_version() {
+                return format!("use `{intended}` in this version");
+            }
+            return format!("did you mean `{intended}`?");
+        }
+
+        match self.availability {
+            Availability::AddedIn(version) => {
                 format!("it needs version {version} or later of the module")
             }
-            (Availability::RemovedIn(version), None) if name.ends_with("_defaults") => {
-                format!(
-                    "version {version} removed it: put the keys in a local, and merge() that into each group"
-                )
-            }
-            (Availability::RemovedIn(version), None) => format!("version {version} removed it"),
-            _ if interface == Interface::SelfManagedEntry
-                && matches!(name, "labels" | "taints") =>
-            {
-                "pass them to the kubelet as flags".to_owned()
-            }
-            _ if name.contains("label") || name.contains("taint") => {
-                "move it to the module's own input for labels or taints".to_owned()
-            }
-            _ if self.is_for_the_node() && interface != Interface::CloudposseCall => {
-                format!("use {PRE_BOOTSTRAP_USER_DATA}, {BOOTSTRAP_EXTRA_ARGS} or {PRE_NODEADM}")
-            }
-            _ => spelling::did_you_mean(name, interface.names(pin.version))
-                .unwrap_or_else(|| "remove it".to_owned()),
+            Availability::RemovedIn(version) if self.name.ends_with("_defaults") => format!(
+                "version {version} removed it: put the keys in a local, and merge() that into each group"
+            ),
+            Availability::RemovedIn(version) => format!("version {version} removed it"),
+            _ => self.help_for_a_name_that_no_version_has(),
         }
     }
 
-    fn as_argument(&self) -> Finding {
-        let Self { interface, pin, .. } = *self;
-        let name = text::excerpt(self.name);
-        let is_unlisted = self.availability == Availability::Unlisted;
-        let finding = if pin.is_covered_by(interface) || (pin.is_stated && !is_unlisted) {
-            let message = format!(
-                "version {} of the module has no input {name}, so Terraform refuses the call",
-                pin.version
-            );
-            Finding::error(Rule::UnknownKey, message)
+    fn help_for_a_name_that_no_version_has(&self) -> String {
+        let name = self.name;
+        let is_self_managed = self.interface == Interface::SelfManagedEntry;
+
+        if is_self_managed && matches!(name, "labels" | "taints") {
+            "pass them to the kubelet as flags".to_owned()
+        } else if name.contains("label") || name.contains("taint") {
+            "move it to the module's own input for labels or taints".to_owned()
+        } else if self.is_for_the_node() && self.interface != Interface::CloudposseCall {
+            format!("use {PRE_BOOTSTRAP_USER_DATA}, {BOOTSTRAP_EXTRA_ARGS} or {PRE_NODEADM}")
         } else {
-            let is_likely = self.meant().is_some();
-            let message = format!(
-                "nodesmith knows no input {name} in version {} of the module; if the one that is installed lacks it too, Terraform refuses the call",
-                pin.version
-            );
-            let severity = if is_likely {
-                Severity::Warning
-            } else {
-                Severity::Note
-            };
-            Finding::new(Rule::UnknownKey, severity, message)
+            let known_names = self.interface.names(self.pin.version);
+            spelling::did_you_mean(name, known_names).unwrap_or_else(|| "remove it".to_owned())
+        }
+    }
+
+    /// Returns the finding for this input as an argument of a module call, which Terraform refuses.
+    fn finding_for_an_argument(&self) -> Finding {
+        let name = text::excerpt(self.name);
+        let version = self.pin.version;
+        let is_certain = self.pin.is_covered_by(self.interface)
+            || (self.pin.is_stated && self.exists_in_another_version());
+
+        let severity = if is_certain {
+            Severity::Error
+        } else if self.intended_input().is_some() {
+            Severity::Warning
+        } else {
+            Severity::Note
         };
-        finding
+        let message = if is_certain {
+            format!(
+                "version {version} of the module has no input {name}, so Terraform refuses the call"
+            )
+        } else {
+            format!(
+                "nodesmith knows no input {name} in version {version} of the module; if the one that is installed lacks it too, Terraform refuses the call"
+            )
+        };
+
+        Finding::new(Rule::UnknownKey, severity, message)
             .help(self.help())
             .pointing_at(self.name)
             .at_place(self.value.at.clone())
     }
 
-    /// Terraform discards a key that it does not know in a map of groups.
-    pub fn as_key_of_a_group(&self) -> Finding {
-        let Self {
-            name,
-            interface,
-            pin,
-            ..
-        } = *self;
-        let (kind, other_kind) = match interface {
-            Interface::ManagedEntry => ("a managed group", Interface::SelfManagedEntry),
-            _ => ("a self-managed group", Interface::ManagedEntry),
+    /// Returns the finding for this input as a key in a map of groups, where Terraform ignores it.
+    pub fn finding_for_a_key_of_a_group(&self) -> Finding {
+        let name = text::excerpt(self.name);
+        let kind_of_group = match self.interface {
+            Interface::ManagedEntry => "a managed group",
+            _ => "a self-managed group",
         };
-        let is_unlisted = self.availability == Availability::Unlisted;
-        let severity = if self.is_read_by_the_team {
-            Severity::Note
-        } else if !pin.is_stated && !is_unlisted {
-            // The version is a guess, and the one that is installed may have the key.
-            if self.is_for_the_node() {
+        let in_version = if self.exists_in_another_version() {
+            format!("in version {} of the module ", self.pin.version)
+        } else {
+            String::new()
+        };
+
+        let message = format!(
+            "{in_version}{kind_of_group} has no input {name}, and Terraform drops it without a word"
+        );
+        Finding::new(Rule::DroppedInput, self.severity_in_a_group(), message)
+            .help(self.help())
+            .pointing_at(self.name)
+            .at_place(self.value.at.clone())
+    }
+
+    /// Says how grave it is that Terraform ignores this key of a group.
+    fn severity_in_a_group(&self) -> Severity {
+        if self.is_read_by_the_team {
+            return Severity::Note;
+        }
+
+        // Where the version is a guess, the one that is installed may have the key.
+        let may_be_supported = !self.pin.is_stated && self.exists_in_another_version();
+        if self.is_for_the_node() {
+            return if may_be_supported {
                 Severity::Warning
             } else {
-                Severity::Note
-            }
-        } else if self.is_for_the_node() {
-            Severity::Error
-        } else if !is_unlisted || other_kind.has(name, pin.version) || self.meant().is_some() {
+                Severity::Error
+            };
+        }
+        if may_be_supported {
+            return Severity::Note;
+        }
+
+        let other_kind_of_group = match self.interface {
+            Interface::ManagedEntry => Interface::SelfManagedEntry,
+            _ => Interface::ManagedEntry,
+        };
+        let was_meant_for_the_module = self.exists_in_another_version()
+            || other_kind_of_group.has(self.name, self.pin.version)
+            || self.intended_input().is_some();
+        if was_meant_for_the_module {
             Severity::Warning
         } else {
-            // It may be newer than the table, or a key that the operator's own code reads.
+            // The key may be newer than nodesmith's table, or one that the operator's own code reads.
             Severity::Note
-        };
-        let version = if is_unlisted {
-            String::new()
-        } else {
-            format!("in version {} of the module ", pin.version)
-        };
-        let message = format!(
-            "{version}{kind} has no input {}, and Terraform drops it without a word",
-            text::excerpt(name)
-        );
-        Finding::new(Rule::DroppedInput, severity, message)
-            .help(self.help())
-            .pointing_at(name)
-            .at_place(self.value.at.clone())
+        }
     }
 }
 
-/// The finding about an AMI type that EKS has, and that this version of the module refuses.
-pub fn lacking_ami_type(ami_type: &Tree, interface: Interface, pin: Pin) -> Option<Finding> {
-    let name = ami_type
-        .known()
-        .filter(|_| pin.version.major >= interface.oldest_major())?;
-    let (is_certain, help) = match interface.availability(name, pin.version) {
+/// Returns the finding about an AMI type that EKS has, but that this version of the module refuses.
+pub fn unsupported_ami_type(ami_type: &Tree, interface: Interface, pin: Pin) -> Option<Finding> {
+    let name = ami_type.known()?;
+    let version = pin.version;
+    if version.major < interface.oldest_major() {
+        return None;
+    }
+
+    let (is_certain, help) = match interface.availability(name, version) {
         Availability::Present => return None,
-        Availability::AddedIn(version) => (
-            pin.is_stated,
-            format!("it needs version {version} or later of the module"),
-        ),
-        _ => (
-            pin.is_covered_by(interface),
-            format!(
-                "no version up to {} has it: look for a later one",
-                interface.newest()
-            ),
-        ),
+        Availability::AddedIn(first) => {
+            let help = format!("it needs version {first} or later of the module");
+            (pin.is_stated, help)
+        }
+        _ => {
+            let newest = interface.newest();
+            let help = format!("no version up to {newest} has it: look for a later one");
+            (pin.is_covered_by(interface), help)
+        }
     };
-    let message = format!(
-        "version {} of the module refuses the ami_type {name}",
-        pin.version
-    );
+
+    let message = format!("version {version} of the module refuses the ami_type {name}");
     let finding = Finding::new(Rule::Unsupported, Severity::error_if(is_certain), message);
     Some(finding.help(help).at_place(ami_type.at.clone()))
 }

@@ -1,13 +1,13 @@
-//! Resources that apply Kubernetes objects, among which Karpenter's may be.
+//! Reads the resources that apply Kubernetes objects, among which Karpenter's may be.
 
 use crate::read::NodeGroup;
-use crate::read::evaluator::configuration::Configuration;
+use crate::read::evaluator::configuration::{Configuration, ModuleBlock};
 use crate::read::evaluator::parsed_file::ParsedFile;
 use crate::read::yaml::groups_inside;
 use crate::syntax::tree::Tree;
 
-/// Each resource with the argument that holds its objects or its values.
-pub const CARRIERS: [(&str, &str); 5] = [
+/// Each pair is a type of resource, and its argument that holds Kubernetes objects or Helm values.
+pub const MANIFEST_ARGUMENTS: [(&str, &str); 5] = [
     ("kubectl_manifest", "yaml_body"),
     ("kubernetes_manifest", "manifest"),
     ("k8s_manifest", "content"),
@@ -15,13 +15,19 @@ pub const CARRIERS: [(&str, &str); 5] = [
     ("local_file", "content"),
 ];
 
-/// Those in one file, or in all.
-pub fn groups(root: &Configuration, own: Option<&ParsedFile>) -> Vec<NodeGroup> {
-    let mut values = Vec::new();
-    for (of_type, argument) in CARRIERS {
-        for (_, block, evaluator) in root.blocks_in(own, &format!("resource.{of_type}")) {
-            values.extend(evaluator.in_each_instance(block, argument));
+/// Returns the groups in the Kubernetes objects that a module applies. With `only_file`, the resources
+/// in the module's other files are left out.
+pub fn groups(module: &Configuration, only_file: Option<&ParsedFile>) -> Vec<NodeGroup> {
+    let mut manifests = Vec::new();
+    for (resource_type, argument) in MANIFEST_ARGUMENTS {
+        for resource in module.blocks_in(only_file, &format!("resource.{resource_type}")) {
+            let ModuleBlock {
+                block, evaluator, ..
+            } = resource;
+            manifests.extend(evaluator.attribute_of_each_instance(block, argument));
         }
     }
-    groups_inside(&Vec::<&Tree>::from_iter(&values), root.run.assumptions)
+
+    let manifests: Vec<&Tree> = manifests.iter().collect();
+    groups_inside(&manifests, module.context.assumptions)
 }

@@ -1,9 +1,9 @@
-//! The version of a module that a call gets.
+//! Works out which version of a module a call gets.
 
 use crate::syntax::tree::Tree;
 use crate::tools::modules::{Interface, ModuleVersion};
 
-/// Terraform reads these itself.
+/// Terraform reads these arguments of a `module` block itself, so they are no inputs of the module.
 /// <https://developer.hashicorp.com/terraform/language/block/module>
 pub const META_ARGUMENTS: [&str; 6] = [
     "source",
@@ -14,86 +14,100 @@ pub const META_ARGUMENTS: [&str; 6] = [
     "depends_on",
 ];
 
-const OPEN: u32 = ModuleVersion::OPEN;
-
+/// The version of a module that a call gets.
 #[derive(Clone, Copy, Debug)]
 pub struct Pin {
     pub version: ModuleVersion,
-    /// False where nothing holds the version down, so that it was guessed from the arguments.
+    /// This is false where nothing holds the version down, so that `version` is only a guess.
     pub is_stated: bool,
 }
 
 impl Pin {
-    pub fn of(call: &Tree, interface: Interface) -> Self {
+    /// Takes the version from the call's `version` or Git tag, or else guesses it from the arguments.
+    pub fn of_call(call: &Tree, interface: Interface) -> Self {
         match newest_allowed(call) {
             Some(version) => Self {
                 version,
                 is_stated: true,
             },
             None => Self {
-                version: best_fit(call, interface),
+                version: guess_version(call, interface),
                 is_stated: false,
             },
         }
     }
 
-    /// A fork's tag counts if it is one of the original's, and is no promise even then.
+    /// Guesses which version of the original module a fork behaves like. The fork's tag is used if
+    /// the original has that major version, but it is no promise even then.
     pub fn of_fork(call: &Tree, interface: Interface) -> Self {
-        let majors = interface.oldest_major()..=interface.newest().major;
-        let tagged = newest_allowed(call).filter(|version| majors.contains(&version.major));
+        let known_majors = interface.oldest_major()..=interface.newest().major;
+        let version = match newest_allowed(call) {
+            Some(tagged) if known_majors.contains(&tagged.major) => tagged,
+            _ => guess_version(call, interface),
+        };
         Self {
-            version: tagged.unwrap_or_else(|| best_fit(call, interface)),
+            version,
             is_stated: false,
         }
     }
 
-    /// Whether some version has at least four in five of the call's arguments.
-    pub fn takes_most_of(call: &Tree, interface: Interface) -> bool {
-        let is_an_input = |name: &&String| !META_ARGUMENTS.contains(&name.as_str());
-        let inputs = call
+    /// Says whether some version of the module takes at least four in five of the call's arguments.
+    pub fn fits_most_arguments(call: &Tree, interface: Interface) -> bool {
+        let input_count = call
             .entries()
             .iter()
-            .map(|(name, _)| name)
-            .filter(is_an_input)
+            .filter(|(name, _)| !META_ARGUMENTS.contains(&name.as_str()))
             .count();
-        5 * count_taken(call, interface, best_fit(call, interface)) >= 4 * inputs
+        let accepted_count = count_accepted(call, interface, guess_version(call, interface));
+
+        5 * accepted_count >= 4 * input_count
     }
 
-    /// Whether the table is sure to hold every input of this version.
+    /// Says whether nodesmith's table of inputs is sure to hold every input of this version.
     pub fn is_covered_by(self, interface: Interface) -> bool {
         self.is_stated && self.version <= interface.newest()
     }
 }
 
-/// The newest major version among those that have the most of the call's arguments.
-fn best_fit(call: &Tree, interface: Interface) -> ModuleVersion {
-    let majors = interface.oldest_major()..=interface.newest().major;
-    let maps = [
-        (Interface::ManagedEntry, call.key("eks_managed_node_groups")),
-        (
-            Interface::SelfManagedEntry,
-            call.key("self_managed_node_groups"),
-        ),
-    ];
-    // The arguments come first, since Terraform refuses a wrong one and drops a group's wrong key.
-    let fit = |version: &ModuleVersion| {
-        let in_groups = maps.iter().flat_map(|(interface, map)| {
-            map.entries()
-                .iter()
-                .map(|(_, group)| count_taken(group, *interface, *version))
-        });
-        (
-            count_taken(call, interface, *version),
-            in_groups.sum::<usize>(),
-        )
-    };
-    majors
+/// How many of the names in a call one version of a module accepts. The arguments are compared first,
+/// since Terraform refuses a wrong argument but only drops a wrong key of a group.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct VersionFit {
+    accepted_arguments: usize,
+    accepted_keys_of_groups: usize,
+}
+
+impl VersionFit {
+    fn measure(call: &Tree, interface: Interface, version: ModuleVersion) -> Self {
+        let mut accepted_keys_of_groups = 0;
+        for (input, group_interface) in [
+            ("eks_managed_node_groups", Interface::ManagedEntry),
+            ("self_managed_node_groups", Interface::SelfManagedEntry),
+        ] {
+            for (_, group) in call.key(input).entries() {
+                accepted_keys_of_groups += count_accepted(group, group_interface, version);
+            }
+        }
+
+        Self {
+            accepted_arguments: count_accepted(call, interface, version),
+            accepted_keys_of_groups,
+        }
+    }
+}
+
+/// Returns the newest major version among those that accept the most of the call's arguments.
+fn guess_version(call: &Tree, interface: Interface) -> ModuleVersion {
+    let known_majors = interface.oldest_major()..=interface.newest().major;
+    // Of several versions that fit equally well, `max_by_key` returns the last.
+    known_majors
         .map(ModuleVersion::last_of)
-        .max_by_key(fit)
+        .max_by_key(|version| VersionFit::measure(call, interface, *version))
         .unwrap_or(interface.newest())
 }
 
-fn count_taken(inputs: &Tree, interface: Interface, version: ModuleVersion) -> usize {
+/// Counts the keys of `inputs` that this version of the module accepts.
+fn count_accepted(inputs: &Tree, interface: Interface, version: ModuleVersion) -> usize {
     inputs
         .entries()
         .iter()
@@ -101,31 +115,35 @@ fn count_taken(inputs: &Tree, interface: Interface, version: ModuleVersion) -> u
         .count()
 }
 
-/// `terraform init` installs the newest version that the constraints allow.
+/// Returns the newest version that a call allows, which is the one that `terraform init` installs.
+/// Returns `None` if the call sets no upper bound.
 /// <https://developer.hashicorp.com/terraform/language/expressions/version-constraints>
 fn newest_allowed(call: &Tree) -> Option<ModuleVersion> {
-    let Some((_, query)) = call.key("source").str().split_once("ref=") else {
-        return call
-            .key("version")
-            .str()
-            .split(',')
-            .filter_map(upper_bound)
-            .min();
-    };
-    let name = query
-        .split('&')
-        .next()?
+    if let Some((_, after_ref)) = call.key("source").str().split_once("ref=") {
+        let git_ref = after_ref.split('&').next()?;
+        return version_of_git_ref(git_ref);
+    }
+
+    let constraints = call.key("version").str().split(',');
+    constraints.filter_map(upper_bound).min()
+}
+
+/// Returns the version that a Git tag such as `v20.8.5` names, or `None` for a branch or a commit.
+fn version_of_git_ref(git_ref: &str) -> Option<ModuleVersion> {
+    let tag = git_ref
         .trim_start_matches("refs/")
         .trim_start_matches("tags/");
-    match numbers(name)?.as_slice() {
+
+    match version_numbers(tag)?.as_slice() {
         // A tag such as `v3` moves with each release.
-        [major] if name.starts_with('v') => Some(ModuleVersion::last_of(*major)),
+        [major] if tag.starts_with('v') => Some(ModuleVersion::last_of(*major)),
         [major, minor, patch] => Some(ModuleVersion::new(*major, *minor, *patch)),
         _ => None,
     }
 }
 
-fn numbers(version: &str) -> Option<Vec<u32>> {
+/// Splits a version such as `v20.8` into its numbers. Returns `None` if a part is no number.
+fn version_numbers(version: &str) -> Option<Vec<u32>> {
     version
         .trim()
         .trim_start_matches('v')
@@ -134,18 +152,24 @@ fn numbers(version: &str) -> Option<Vec<u32>> {
         .collect()
 }
 
+/// Returns the newest version that one constraint such as `~> 20.8` allows, if it sets a bound.
 fn upper_bound(constraint: &str) -> Option<ModuleVersion> {
+    const ANY_PATCH: u32 = ModuleVersion::OPEN;
+
     let (operator, version) = constraint.split_at(constraint.find(char::is_alphanumeric)?);
-    let numbers = numbers(version)?;
-    let [major, minor, patch] = [0, 1, 2].map(|place| numbers.get(place).copied().unwrap_or(0));
+    let numbers = version_numbers(version)?;
+    let major = numbers.first().copied().unwrap_or(0);
+    let minor = numbers.get(1).copied().unwrap_or(0);
+    let patch = numbers.get(2).copied().unwrap_or(0);
+
     match (operator.trim(), numbers.len()) {
         ("" | "=" | "<=", _) => Some(ModuleVersion::new(major, minor, patch)),
         // With one number, it is not clear that `~>` sets any upper bound.
         ("~>", 1) => None,
         ("~>", 2) => Some(ModuleVersion::last_of(major)),
-        ("~>", _) => Some(ModuleVersion::new(major, minor, OPEN)),
+        ("~>", _) => Some(ModuleVersion::new(major, minor, ANY_PATCH)),
         ("<", _) if patch > 0 => Some(ModuleVersion::new(major, minor, patch - 1)),
-        ("<", _) if minor > 0 => Some(ModuleVersion::new(major, minor - 1, OPEN)),
+        ("<", _) if minor > 0 => Some(ModuleVersion::new(major, minor - 1, ANY_PATCH)),
         ("<", _) => Some(ModuleVersion::last_of(major.checked_sub(1)?)),
         _ => None,
     }
@@ -155,25 +179,30 @@ fn upper_bound(constraint: &str) -> Option<ModuleVersion> {
 mod tests {
     use super::*;
 
+    struct PinCase {
+        key: &'static str,
+        value: &'static str,
+        newest: Option<&'static str>,
+    }
+
+    #[rustfmt::skip]
+    const CASES: [PinCase; 8] = [
+        PinCase { key: "version", value: "20.8.5", newest: Some("20.8.5") },
+        PinCase { key: "version", value: "~> 20.8", newest: Some("20") },
+        PinCase { key: "version", value: "~>20.8.1", newest: Some("20.8") },
+        PinCase { key: "version", value: ">= 19.0, < 20.9", newest: Some("20.8") },
+        PinCase { key: "version", value: "< 21.0.0", newest: Some("20") },
+        PinCase { key: "version", value: ">= 20.0", newest: None },
+        PinCase { key: "source", value: "git::https://example.com/a.git?ref=v18.31.2&depth=1", newest: Some("18.31.2") },
+        PinCase { key: "source", value: "git::https://example.com/a.git?ref=1234567", newest: None },
+    ];
+
     #[test]
     fn a_call_gets_the_newest_version_that_it_allows() {
-        for (key, value, newest) in [
-            ("version", "20.8.5", Some("20.8.5")),
-            ("version", "~> 20.8", Some("20")),
-            ("version", "~>20.8.1", Some("20.8")),
-            ("version", ">= 19.0, < 20.9", Some("20.8")),
-            ("version", "< 21.0.0", Some("20")),
-            ("version", ">= 20.0", None),
-            (
-                "source",
-                "git::https://example.com/a.git?ref=v18.31.2&depth=1",
-                Some("18.31.2"),
-            ),
-            ("source", "git::https://example.com/a.git?ref=1234567", None),
-        ] {
+        for PinCase { key, value, newest } in CASES {
             let call = Tree::map([(key, Tree::string(value, None))], None);
-            let found = newest_allowed(&call).map(|version| version.to_string());
-            assert_eq!(found.as_deref(), newest, "{value}");
+            let allowed = newest_allowed(&call).map(|version| version.to_string());
+            assert_eq!(allowed.as_deref(), newest, "{value}");
         }
     }
 }

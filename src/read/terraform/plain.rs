@@ -1,18 +1,17 @@
-//! Launch templates and configurations, with the groups that use them.
+//! Reads plain resources: launch templates and launch configurations, with the groups that use them.
+//!
+//! Here a *template* is either of the first two. Its *owner* is the `aws_eks_node_group` or the
+//! `aws_autoscaling_group` that launches instances from it.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
-
-use hcl_edit::structure::Block;
 
 use super::cluster;
 use crate::eks::{AmiMode, AmiNaming, Target};
 use crate::finding::Rule;
 use crate::preset::Key;
-use crate::read::evaluator::blocks::BlockInstance;
-use crate::read::evaluator::configuration::Configuration;
-use crate::read::evaluator::evaluate::Evaluator;
+use crate::read::evaluator::configuration::{Configuration, ModuleBlock};
 use crate::read::evaluator::launch_templates::{
-    GROUPS, LAUNCH_CONFIGURATION, MANAGED, TEMPLATES, templates_named_in, type_of,
+    LAUNCH_CONFIGURATION_TYPE, TEMPLATE_TYPES, resource_type_of, templates_named_in,
 };
 use crate::read::evaluator::parsed_file::ParsedFile;
 use crate::read::group::NodeGroup;
@@ -24,64 +23,85 @@ use crate::syntax::tree::Tree;
 use crate::syntax::unknown;
 use crate::tools::terraform::{self as keys, AUTO_SCALING_GROUP, NODE_GROUP, TOOL};
 
-pub const TYPES: [&str; 4] = [TEMPLATES[0], TEMPLATES[1], GROUPS[0], GROUPS[1]];
+/// These are all the types of resource that this file reads.
+const RESOURCE_TYPES: [&str; 4] = [
+    keys::TEMPLATE_TYPE,
+    LAUNCH_CONFIGURATION_TYPE,
+    keys::NODE_GROUP_TYPE,
+    keys::AUTO_SCALING_TYPE,
+];
+
+/// These types can make a node group. An Auto Scaling group is read only as the owner of a template.
+const DECLARING_TYPES: [&str; 3] = [
+    keys::TEMPLATE_TYPE,
+    LAUNCH_CONFIGURATION_TYPE,
+    keys::NODE_GROUP_TYPE,
+];
+
+/// Returns the name of a resource type if it is one of the templates or groups that are read here.
+pub fn known_resource_type(name: &str) -> Option<&'static str> {
+    RESOURCE_TYPES.into_iter().find(|known| *known == name)
+}
 
 /// One instance of a resource.
 #[derive(Clone)]
 pub struct Resource {
-    pub of_type: &'static str,
-    /// As other resources refer to it, such as `aws_launch_template.nodes`.
+    pub resource_type: &'static str,
+    /// Other resources refer to this one by its address, such as `aws_launch_template.nodes`.
     pub address: String,
-    /// Its label, and its key in a `for_each`.
+    /// The name is the label, with the key of a `for_each` after it. In a plan it is the full address.
     pub name: String,
     pub body: Tree,
-    /// The addresses of the launch templates and configurations that it refers to.
-    pub uses: BTreeSet<String>,
+    /// These are the addresses of the templates that this resource refers to.
+    pub used_templates: BTreeSet<String>,
+    /// This is true if the resource's `for_each` or `count` cannot be known.
     pub stands_for_many: bool,
 }
 
 impl Resource {
-    pub fn new(of_type: &'static str, address: &str, name: &str, body: Tree) -> Self {
-        let mut uses = BTreeSet::new();
-        for reference in body
-            .walk()
-            .into_iter()
-            .flat_map(|node| unknown::all(node.str()))
-        {
-            uses.extend(templates_named_in(&reference.expression));
+    pub fn new(resource_type: &'static str, address: &str, name: &str, body: Tree) -> Self {
+        // A template's id is only known after the apply, so each reference to it is an unknown.
+        let mut used_templates = BTreeSet::new();
+        for value in body.walk() {
+            for reference in unknown::all(value.str()) {
+                used_templates.extend(templates_named_in(&reference.expression));
+            }
         }
-        let (address, name) = (address.to_owned(), name.to_owned());
+
         Self {
-            of_type,
-            address,
-            name,
+            resource_type,
+            address: address.to_owned(),
+            name: name.to_owned(),
             body,
-            uses,
+            used_templates,
             stands_for_many: false,
         }
     }
 
-    fn is_managed_group(&self) -> bool {
-        self.of_type == MANAGED
+    fn is_a_managed_group(&self) -> bool {
+        self.resource_type == keys::NODE_GROUP_TYPE
     }
 
     pub fn is_a_template(&self) -> bool {
-        TEMPLATES.contains(&self.of_type)
+        TEMPLATE_TYPES.contains(&self.resource_type)
     }
 
-    /// Its label and its key, without the modules and the type before them.
+    /// Returns the resource's label and key, such as `nodes[a]`, without any modules or type before.
     pub fn local_name(&self) -> &str {
-        self.name
-            .rsplit_once(&format!("{}.", self.of_type))
-            .map_or(&self.name, |(_, own)| own)
+        match self.name.rsplit_once(&format!("{}.", self.resource_type)) {
+            Some((_, local_name)) => local_name,
+            None => &self.name,
+        }
     }
 
-    fn key(&self) -> Option<&str> {
-        self.local_name().split_once('[')?.1.strip_suffix(']')
+    /// Returns the key of this instance, which is `a` in `nodes[a]`.
+    fn instance_key(&self) -> Option<&str> {
+        let (_, after_bracket) = self.local_name().split_once('[')?;
+        after_bracket.strip_suffix(']')
     }
 
-    /// A group that this resource declares.
-    fn declaring(&self, group: NodeGroup) -> NodeGroup {
+    /// Marks a group as the one that this resource declares.
+    fn claim(&self, group: NodeGroup) -> NodeGroup {
         NodeGroup {
             address: self.address.clone(),
             stands_for_many: self.stands_for_many,
@@ -90,252 +110,337 @@ impl Resource {
     }
 }
 
-/// The resources of these types, in one file or in all.
-fn resources(root: &Configuration, types: &[&str], file: Option<&ParsedFile>) -> Vec<Resource> {
-    let blocks = types
+/// Returns the groups that a module's plain resources make. With `only_file`, only those that belong
+/// to that file are returned. A group belongs to the file of its template, if the module has that.
+pub fn groups(module: &Configuration, only_file: Option<&ParsedFile>) -> Vec<NodeGroup> {
+    let resources = resources_of_types(module, &DECLARING_TYPES, only_file);
+    if resources.is_empty() {
+        return Vec::new();
+    }
+
+    let related = related_resources(module, &resources);
+    let mut groups = groups_of_resources(module, &resources, &related);
+    for group in &mut groups {
+        cluster::complete_group(module, group);
+    }
+    groups
+}
+
+/// Works out the resources of these types in one file, or in all files if `only_file` is `None`.
+fn resources_of_types(
+    module: &Configuration,
+    resource_types: &[&str],
+    only_file: Option<&ParsedFile>,
+) -> Vec<Resource> {
+    let mut resources = Vec::new();
+    for resource_type in resource_types {
+        for block in module.blocks_in(only_file, &format!("resource.{resource_type}")) {
+            resources.extend(instances_of(&block));
+        }
+    }
+    resources
+}
+
+/// Works out each instance of a `resource` block that is a template or a group.
+fn instances_of(declaration: &ModuleBlock) -> Vec<Resource> {
+    let Some(resource_type) = known_resource_type(resource_type_of(declaration.block)) else {
+        return Vec::new();
+    };
+    let address = format!("{resource_type}.{}", declaration.label);
+
+    let mut resources = Vec::new();
+    for instance in declaration.evaluator.instances(declaration.block) {
+        let mut resource = Resource::new(resource_type, &address, &instance.name, instance.body);
+        resource.stands_for_many = instance.stands_for_many;
+        resources.push(resource);
+    }
+    resources
+}
+
+/// Searches the whole module for the groups that may use the templates among `resources`, and for the
+/// templates that the groups among `resources` use.
+fn related_resources(module: &Configuration, resources: &[Resource]) -> Vec<Resource> {
+    let template_addresses = resources
         .iter()
-        .flat_map(|of_type| root.blocks_in(file, &format!("resource.{of_type}")));
-    blocks.flat_map(instances_of).collect()
-}
-
-fn instances_of((label, block, evaluator): (&str, &Block, Evaluator)) -> Vec<Resource> {
-    let Some(of_type) = TYPES.into_iter().find(|known| *known == type_of(block)) else {
-        return Vec::new();
+        .filter(|resource| resource.is_a_template())
+        .map(|template| &template.address);
+    let Some(mut group_blocks) = module.files.groups_using(template_addresses) else {
+        // Any group may use any template, so all of them are related.
+        return resources_of_types(module, &RESOURCE_TYPES, None);
     };
-    let mut found = Vec::new();
-    for BlockInstance {
-        name,
-        body,
-        stands_for_many,
-    } in evaluator.instances(block)
-    {
-        let resource = Resource::new(of_type, &format!("{of_type}.{label}"), &name, body);
-        found.push(Resource {
-            stands_for_many,
-            ..resource
-        });
+    // Managed groups come before Auto Scaling groups, because a template goes with its first owner.
+    group_blocks.sort_by_key(|(_, block)| resource_type_of(block) != keys::NODE_GROUP_TYPE);
+
+    let mut related = Vec::new();
+    for (file, block) in group_blocks {
+        related.extend(instances_of(&module.module_block(file, block)));
     }
-    found
+
+    let used_templates: BTreeSet<_> = resources
+        .iter()
+        .flat_map(|resource| &resource.used_templates)
+        .collect();
+    for address in used_templates {
+        for block in module.blocks(&format!("resource.{address}")) {
+            related.extend(instances_of(&block));
+        }
+    }
+    related
 }
 
-/// The groups that may use the launch templates among `here`, and the templates that its groups use.
-fn related_to(root: &Configuration, here: &[Resource]) -> Vec<Resource> {
-    let templates = here.iter().filter(|resource| resource.is_a_template());
-    let Some(mut users) = root
-        .files
-        .users_of(templates.map(|template| &template.address))
-    else {
-        return resources(root, &TYPES, None);
-    };
-    // A managed group comes before an Auto Scaling group, and so gives the template its name.
-    users.sort_by_key(|(_, block)| type_of(block) != MANAGED);
-    let users = users
-        .into_iter()
-        .map(|(file, block)| root.opened(file, block));
+/// Returns the groups that `resources` declare. `related` has the owners of their templates, and the
+/// templates of their groups.
+pub fn groups_of_resources(
+    module: &Configuration,
+    resources: &[Resource],
+    related: &[Resource],
+) -> Vec<NodeGroup> {
+    let mut groups = groups_of_templates(module, resources, related);
 
-    let used: BTreeSet<_> = here.iter().flat_map(|resource| &resource.uses).collect();
-    let used = used
-        .into_iter()
-        .flat_map(|address| root.blocks(&format!("resource.{address}")));
-    users.chain(used).flat_map(instances_of).collect()
-}
+    let declared_templates: HashSet<_> = related
+        .iter()
+        .filter(|resource| resource.is_a_template())
+        .map(|template| &template.address)
+        .collect();
+    for owner in resources {
+        if !owner.is_a_managed_group() {
+            continue;
+        }
 
-/// Those in one file, or in all. A group belongs to the file of its launch template, if the
-/// module declares that.
-pub fn groups(root: &Configuration, own: Option<&ParsedFile>) -> Vec<NodeGroup> {
-    let here = resources(root, &[TEMPLATES[0], TEMPLATES[1], MANAGED], own);
-    if here.is_empty() {
-        return Vec::new();
+        let has_a_template = owner.body.key(keys::LAUNCH_TEMPLATE).is_set();
+        let mut used_templates = owner.used_templates.iter();
+        let is_read_with_its_template =
+            has_a_template && used_templates.any(|address| declared_templates.contains(address));
+        if !is_read_with_its_template {
+            groups.push(owner.claim(read_group_without_template(module, owner)));
+        }
     }
-    let mut groups = of_resources(root, &here, &related_to(root, &here));
-    groups
-        .iter_mut()
-        .for_each(|group| cluster::complete(root, group));
     groups
 }
 
-/// The groups that `here` declares, where `all` has the resources that belong with them.
-pub fn of_resources(root: &Configuration, here: &[Resource], all: &[Resource]) -> Vec<NodeGroup> {
-    let mut users: HashMap<&str, Vec<&Resource>> = HashMap::new();
-    for owner in all.iter().filter(|own| !own.is_a_template()) {
-        for address in &owner.uses {
-            users.entry(address).or_default().push(owner);
+/// Returns a group for each template among `resources` that launches EKS nodes, and a further one for
+/// each owner after its first. The owners are looked for in `related`.
+fn groups_of_templates(
+    module: &Configuration,
+    resources: &[Resource],
+    related: &[Resource],
+) -> Vec<NodeGroup> {
+    let mut users_by_template: HashMap<&str, Vec<&Resource>> = HashMap::new();
+    for user in related.iter().filter(|resource| !resource.is_a_template()) {
+        for address in &user.used_templates {
+            users_by_template.entry(address).or_default().push(user);
         }
     }
 
     let mut groups = Vec::new();
-    for template in here.iter().filter(|own| own.is_a_template()) {
-        let users = users
-            .get(template.address.as_str())
-            .map_or(&[][..], Vec::as_slice);
-        if !root.spend(users.len()) {
+    for template in resources.iter().filter(|resource| resource.is_a_template()) {
+        let users = match users_by_template.get(template.address.as_str()) {
+            Some(users) => users.as_slice(),
+            None => &[],
+        };
+        if !module.spend(users.len()) {
             break;
         }
-        let owners = owners_of(template, users);
-        let first = with_template(root, &template.name, template, owners.first().copied());
-        groups.extend(first.map(|group| template.declaring(group)));
-        for owner in owners
-            .iter()
-            .skip(1)
-            .take_while(|_| root.spend(template.body.weight()))
-        {
-            let further = with_template(root, &owner.name, template, Some(owner));
-            groups.extend(further.map(|group| owner.declaring(group)));
-        }
-    }
 
-    let declared: HashSet<_> = all
-        .iter()
-        .filter(|own| own.is_a_template())
-        .map(|own| &own.address)
-        .collect();
-    for owner in here.iter().filter(|own| own.is_managed_group()) {
-        let template = owner.body.key(keys::LAUNCH_TEMPLATE);
-        if template.is_set() && owner.uses.iter().any(|address| declared.contains(address)) {
-            continue;
+        // The first group is named after the template, and each further one after its owner.
+        let mut owners = owners_of(template, users).into_iter();
+        if let Some(group) = read_template(module, &template.name, template, owners.next()) {
+            groups.push(template.claim(group));
         }
-        let mut group = group(root, &owner.name, Tree::NULL, Some(owner));
-        if template.is_set() {
-            let elsewhere = Tree::unknown(keys::LAUNCH_TEMPLATE, template.at.clone());
-            (group.mode, group.data) = (None, UserData::read(&elsewhere.text()));
+        for owner in owners {
+            if !module.spend(template.body.weight()) {
+                break;
+            }
+            if let Some(group) = read_template(module, &owner.name, template, Some(owner)) {
+                groups.push(owner.claim(group));
+            }
         }
-        groups.push(owner.declaring(group));
     }
     groups
 }
 
-/// An instance of a template with `for_each` goes with the users of its own key. Where the keys
-/// differ, it is not known which takes which, and the first stands for all.
+/// Picks the owners of one instance of a template from all the `users` of its address. With
+/// `for_each`, these are the users with the same key. Where no key matches, it is not known which
+/// user takes which instance, and the first user stands for all.
 fn owners_of<'a>(template: &Resource, users: &[&'a Resource]) -> Vec<&'a Resource> {
-    let Some(key) = template.key() else {
+    let Some(key) = template.instance_key() else {
         return users.to_vec();
     };
-    let paired: Vec<_> = users
+
+    let mut owners: Vec<_> = users
         .iter()
         .copied()
-        .filter(|user| user.key() == Some(key))
+        .filter(|user| user.instance_key() == Some(key))
         .collect();
-    if paired.is_empty() {
-        Vec::from_iter(users.first().copied())
-    } else {
-        paired
+    if owners.is_empty() {
+        owners.extend(users.first());
     }
+    owners
 }
 
-/// Nothing if the instances are not EKS nodes.
-fn with_template(
-    root: &Configuration,
-    name: &str,
-    template: &Resource,
-    owner: Option<&Resource>,
-) -> Option<NodeGroup> {
-    let mut group = group(root, name, &template.body, owner);
-    let user_data = template
-        .body
-        .key(keys::ENCODED_USER_DATA)
-        .or(template.body.key(keys::USER_DATA));
-    match UserData::from_base64(user_data) {
-        // A launch configuration takes plain text too.
-        None if template.of_type == LAUNCH_CONFIGURATION => {
-            group.data = UserData::read(&user_data.text())
-        }
-        _ => group.set_base64(user_data),
-    }
-    // A conflict with an owner that only stands for the real one proves nothing.
-    if owner.is_some_and(|owner| template.key().is_some_and(|key| owner.key() != Some(key))) {
-        group
-            .findings
-            .retain(|finding| finding.rule != Rule::Conflict);
-    }
-    let is_managed = owner.is_some_and(Resource::is_managed_group);
-    // Only an image of one's own explains a bootstrap in a managed group.
-    if is_managed && group.mode.is_none() && group.bootstraps() {
-        group.mode = Some(AmiMode::Custom);
-    }
-    let image = root
-        .describe(template.body.key(keys::IMAGE_ID))
-        .to_lowercase();
-    (is_managed || image.contains("eks") || group.shows_eks()).then_some(group)
-}
+/// Reads a managed group that has no launch template, or one that this module does not declare.
+fn read_group_without_template(module: &Configuration, owner: &Resource) -> NodeGroup {
+    let mut group = read_settings(module, &owner.name, Tree::NULL, Some(owner));
 
-fn group(root: &Configuration, name: &str, template: &Tree, owner: Option<&Resource>) -> NodeGroup {
-    let body = owner.map_or(Tree::NULL, |owner| &owner.body);
-    let mut group = NodeGroup::new(
-        Target::Terraform,
-        name,
-        template
-            .key(keys::USER_DATA)
-            .or(template)
-            .or(body)
-            .at
-            .clone(),
-    );
-    let image = template.key(keys::IMAGE_ID);
-    group.mode = owner.map(|owner| match owner.is_managed_group() {
-        true if image.is_set() => AmiMode::Custom,
-        true => AmiMode::Managed,
-        false => AmiMode::SelfManaged,
-    });
-    // An image that is only a variable may be null, which leaves the choice to EKS.
-    let may_be_null = unknown::all(image.str())
-        .any(|unknown| unknown.data_source().is_none() || unknown.expression.contains("null"));
-    group.mode = group
-        .mode
-        .filter(|mode| *mode != AmiMode::Custom || !may_be_null);
-    let is_managed = owner.is_some_and(Resource::is_managed_group);
-    let section = if is_managed {
-        NODE_GROUP
-    } else {
-        AUTO_SCALING_GROUP
-    };
-    group.read_keys(body, section.keys);
-    group.read_keys(template, TOOL.group_keys());
-    let overrides = body
-        .get("mixed_instances_policy.launch_template.override")
-        .items()
-        .iter()
-        .map(|each| each.key(keys::INSTANCE_TYPE).clone());
-    group.set(
-        Key::InstanceTypes,
-        template
-            .key(keys::INSTANCE_TYPE)
-            .or(&Tree::list(overrides, body.at.clone())),
-    );
-    group.set(Key::AmiId, image);
-    group.set(Key::Region, &cluster::region(root, template.or(body)));
-    group.set_cluster_from_tags(body.key(keys::TAG).items().iter().map(|tag| tag.key("key")));
-    let options = template.key(keys::METADATA_OPTIONS);
-    if !is_dynamic(options) {
-        group.requires_metadata_token = machine::requires_token(options.get("http_tokens"));
-    }
-    group.set_taints(body.key(keys::TAINT));
-    let ami_type = body.key(keys::AMI_TYPE_KEY);
-    group.set_image(image::meant(AmiNaming::AmiType, ami_type), &ami_type.at);
-    group.set_image(&root.describe(image), &image.at);
-    group.set_disk_size(Target::Terraform, template);
-    if is_managed {
-        let launch = launch(&group, body.key(keys::LAUNCH_TEMPLATE));
-        node_group_api::review(&mut group, body, &keys::API_NAMES, launch);
+    // A template that is declared elsewhere may hold any AMI and any user data.
+    let template_block = owner.body.key(keys::LAUNCH_TEMPLATE);
+    if template_block.is_set() {
+        let unknown_data = Tree::unknown(keys::LAUNCH_TEMPLATE, template_block.at.clone());
+        group.mode = None;
+        group.data = UserData::read(&unknown_data.text());
     }
     group
 }
 
-/// A condition or a function may choose another template, or leave the AMI out.
-fn launch(group: &NodeGroup, block: &Tree) -> Launch {
-    let choices = [block.get("id"), block.get("name"), group.field(Key::AmiId)];
-    let is_computed = choices
+/// Reads the group that a template makes with its owner, if it has one. Returns `None` if the
+/// instances are not EKS nodes.
+fn read_template(
+    module: &Configuration,
+    name: &str,
+    template: &Resource,
+    owner: Option<&Resource>,
+) -> Option<NodeGroup> {
+    let body = &template.body;
+    let mut group = read_settings(module, name, body, owner);
+
+    let user_data = body
+        .key(keys::ENCODED_USER_DATA)
+        .or(body.key(keys::USER_DATA));
+    // A launch configuration takes plain text too, whereas a launch template needs base64.
+    let is_plain_text = template.resource_type == LAUNCH_CONFIGURATION_TYPE
+        && UserData::from_base64(user_data).is_none();
+    if is_plain_text {
+        group.data = UserData::read(&user_data.text());
+    } else {
+        group.set_base64(user_data);
+    }
+
+    // An owner with another key only stands for the real one, so a conflict with it proves nothing.
+    if let Some(owner) = owner
+        && let Some(template_key) = template.instance_key()
+        && owner.instance_key() != Some(template_key)
+    {
+        group
+            .findings
+            .retain(|finding| finding.rule != Rule::Conflict);
+    }
+
+    // Only a custom AMI explains why a managed group calls the bootstrap itself.
+    let is_managed = owner.is_some_and(Resource::is_a_managed_group);
+    if is_managed && group.mode.is_none() && group.bootstraps() {
+        group.mode = Some(AmiMode::Custom);
+    }
+
+    let ami_lookup = module.ami_lookup_text(body.key(keys::IMAGE_ID));
+    let is_for_eks = is_managed || ami_lookup.to_lowercase().contains("eks") || group.shows_eks();
+    is_for_eks.then_some(group)
+}
+
+/// Reads all that a template's body and its owner say about a group, apart from the user data.
+/// `template` is null for a group that has none.
+fn read_settings(
+    module: &Configuration,
+    name: &str,
+    template: &Tree,
+    owner: Option<&Resource>,
+) -> NodeGroup {
+    let owner_body = owner.map_or(Tree::NULL, |owner| &owner.body);
+    let is_managed = owner.is_some_and(Resource::is_a_managed_group);
+    let ami_id = template.key(keys::IMAGE_ID);
+
+    let main_value = template.key(keys::USER_DATA).or(template).or(owner_body);
+    let mut group = NodeGroup::new(Target::Terraform, name, main_value.at.clone());
+    group.mode = owner.and_then(|owner| ami_mode(owner, ami_id));
+
+    let owner_section = if is_managed {
+        NODE_GROUP
+    } else {
+        AUTO_SCALING_GROUP
+    };
+    group.read_keys(owner_body, owner_section.keys);
+    group.read_keys(template, TOOL.group_keys());
+
+    let mixed_types = mixed_instance_types(owner_body);
+    let instance_types = template.key(keys::INSTANCE_TYPE).or(&mixed_types);
+    let region = cluster::region(module, template.or(owner_body));
+    group.set(Key::InstanceTypes, instance_types);
+    group.set(Key::AmiId, ami_id);
+    group.set(Key::Region, &region);
+
+    let tags = owner_body.key(keys::TAG).items();
+    group.set_cluster_from_tags(tags.iter().map(|tag| tag.key("key")));
+    let metadata_options = template.key(keys::METADATA_OPTIONS);
+    if !is_dynamic(metadata_options) {
+        let http_tokens = metadata_options.get("http_tokens");
+        group.requires_metadata_token = machine::requires_token(http_tokens);
+    }
+    group.set_taints(owner_body.key(keys::TAINT));
+
+    let ami_type = owner_body.key(keys::AMI_TYPE_KEY);
+    group.set_image(image::meant(AmiNaming::AmiType, ami_type), &ami_type.at);
+    group.set_image(&module.ami_lookup_text(ami_id), &ami_id.at);
+    group.set_disk_size(Target::Terraform, template);
+
+    if is_managed {
+        let launch = launch_of(&group, owner_body.key(keys::LAUNCH_TEMPLATE));
+        node_group_api::review(&mut group, owner_body, &keys::API_NAMES, launch);
+    }
+    group
+}
+
+/// Returns the AMI mode of a group whose template has this AMI id, or `None` if it cannot be known.
+fn ami_mode(owner: &Resource, ami_id: &Tree) -> Option<AmiMode> {
+    if !owner.is_a_managed_group() {
+        return Some(AmiMode::SelfManaged);
+    }
+    if !ami_id.is_set() {
+        return Some(AmiMode::Managed);
+    }
+
+    // An id that does not come from a data source may be null, which leaves the choice to EKS.
+    let may_be_null = unknown::all(ami_id.str())
+        .any(|unknown| unknown.data_source().is_none() || unknown.expression.contains("null"));
+    if may_be_null {
+        return None;
+    }
+    Some(AmiMode::Custom)
+}
+
+/// Returns the list of instance types in an Auto Scaling group's `mixed_instances_policy`.
+fn mixed_instance_types(group_body: &Tree) -> Tree {
+    let overrides = group_body.get("mixed_instances_policy.launch_template.override");
+    let instance_types = overrides
+        .items()
+        .iter()
+        .map(|entry| entry.key(keys::INSTANCE_TYPE).clone());
+    Tree::list(instance_types, group_body.at.clone())
+}
+
+/// Says how sure it is, given its `launch_template` block, that a managed group has a launch template
+/// and that the template has an AMI.
+fn launch_of(group: &NodeGroup, template_block: &Tree) -> Launch {
+    if !template_block.is_set() || is_dynamic(template_block) {
+        return Launch::MayHaveNoTemplate;
+    }
+
+    // A condition or a function may choose another template, or leave the AMI out.
+    let deciding_values = [
+        template_block.get("id"),
+        template_block.get("name"),
+        group.field(Key::AmiId),
+    ];
+    let is_computed = deciding_values
         .iter()
         .any(|value| unknown::reveal(value.str()).contains(['?', '(']));
-    if !block.is_set() || is_dynamic(block) {
-        Launch::MayHaveNoTemplate
-    } else if group.mode == Some(AmiMode::Custom) && !is_computed {
+
+    if group.mode == Some(AmiMode::Custom) && !is_computed {
         Launch::HasTemplateWithAmi
     } else {
         Launch::HasTemplate
     }
 }
 
-/// A `dynamic` block may have no instance at all.
+/// Says whether a nested block was written as `dynamic`, and so may have no instance at all.
 fn is_dynamic(block: &Tree) -> bool {
     block
         .at

@@ -1,9 +1,9 @@
-//! The output of `terraform show -json`, for a plan or a state, in which all values are worked out.
+//! Reads the output of `terraform show -json`, for a plan or a state, in which all values are worked out.
 //! <https://developer.hashicorp.com/terraform/internals/json-format>
 
 use std::collections::HashMap;
 
-use super::manifests::CARRIERS;
+use super::manifests::MANIFEST_ARGUMENTS;
 use super::plain::{self, Resource};
 use crate::read::NodeGroup;
 use crate::read::assumptions::Assumptions;
@@ -12,115 +12,194 @@ use crate::read::yaml::groups_inside;
 use crate::syntax::tree::Tree;
 use crate::tools::terraform as keys;
 
+/// A launch template or a group in a plan, with the module that it is in.
+struct PlannedResource<'a> {
+    /// The address is empty for the root module.
+    module_address: &'a str,
+    resource: Resource,
+}
+
+/// The parts of a plan that node groups can come from.
+#[derive(Default)]
+struct PlanContents<'a> {
+    resources: Vec<PlannedResource<'a>>,
+    /// These values may hold Kubernetes objects, such as Karpenter's.
+    manifests: Vec<&'a Tree>,
+}
+
+/// Says whether a JSON document is the output of `terraform show -json`.
 pub fn is_plan(document: &Tree) -> bool {
     document.key("format_version").is_set() && document.key("terraform_version").is_set()
 }
 
+/// Returns the node groups in the output of `terraform show -json`.
 pub fn groups(document: &Tree, assumptions: &Assumptions) -> Vec<NodeGroup> {
-    let changes = document.key("resource_changes").items().iter();
-    let unknown: HashMap<_, _> = changes
-        .map(|own| (own.key("address").str(), own.get("change.after_unknown")))
-        .collect();
-    let (mut resources, mut manifests) = (Vec::new(), Vec::new());
-    let mut modules = vec![
-        document
-            .get("planned_values.root_module")
-            .or(document.get("values.root_module")),
-    ];
-    while let Some(module) = modules.pop() {
-        modules.extend(module.key("child_modules").items().iter().rev());
-        for own in module
-            .key("resources")
-            .items()
-            .iter()
-            .filter(|own| own.key("mode").str() == "managed")
-        {
-            let (address, of_type) = (own.key("address").str(), own.key("type").str());
-            let carried = CARRIERS.iter().filter(|(carrier, _)| *carrier == of_type);
-            manifests.extend(carried.map(|(_, argument)| own.key("values").key(argument)));
-            if let Some(of_type) = plain::TYPES.into_iter().find(|known| *known == of_type) {
-                let body = arguments(own, unknown.get(address).unwrap_or(&Tree::NULL));
-                resources.push((
-                    module.key("address").str(),
-                    Resource::new(of_type, address, address, body),
-                ));
-            }
-        }
-    }
-    let resources = linked(&resources);
-    let mut groups = EvaluationContext::alone(assumptions, |root| {
-        plain::of_resources(root, &resources, &resources)
+    let contents = collect_contents(document);
+    let resources = link_groups_to_templates(&contents.resources);
+
+    let mut groups = EvaluationContext::with_empty_module(assumptions, |module| {
+        plain::groups_of_resources(module, &resources, &resources)
     });
-    groups.extend(groups_inside(&manifests, assumptions));
+    groups.extend(groups_inside(&contents.manifests, assumptions));
     groups
 }
 
-/// A plan leaves out what is known only after the apply. Where that is something that we judge,
-/// it must not read as if it were not set.
-fn arguments(resource: &Tree, unknown: &Tree) -> Tree {
-    let values = resource.key("values");
-    let open = [keys::USER_DATA, keys::IMAGE_ID]
-        .into_iter()
-        .filter(|key| unknown.key(key).is_true());
-    let open = open.map(|key| {
-        let origin = if key == keys::IMAGE_ID {
-            "data.a look-up"
-        } else {
-            "a value known only after the apply"
-        };
-        (key.to_owned(), Tree::unknown(origin, resource.at.clone()))
-    });
-    // A state records what AWS chose, which was never an argument.
-    let is_computed = |key: &str| {
-        values.key(keys::LAUNCH_TEMPLATE).is_set()
-            && [keys::DISK_SIZE, keys::RELEASE, keys::KUBERNETES].contains(&key)
-            || (key == keys::AMI_TYPE_KEY && values.key(key).str() == "CUSTOM")
-    };
-    let set = values
-        .entries()
-        .iter()
-        .filter(|(key, value)| value.is_set() && !is_computed(key));
-    Tree::map(set.cloned().chain(open), resource.at.clone())
+/// Goes through every module of a plan or a state, and collects its templates, groups and manifests.
+fn collect_contents(document: &Tree) -> PlanContents<'_> {
+    let mut unknown_keys_by_address = HashMap::new();
+    for change in document.key("resource_changes").items() {
+        let address = change.key("address").str();
+        unknown_keys_by_address.insert(address, change.get("change.after_unknown"));
+    }
+
+    // A plan has `planned_values`, and a state has `values`.
+    let root_module = document
+        .get("planned_values.root_module")
+        .or(document.get("values.root_module"));
+
+    let mut contents = PlanContents::default();
+    let mut pending_modules = vec![root_module];
+    while let Some(module) = pending_modules.pop() {
+        pending_modules.extend(module.key("child_modules").items().iter().rev());
+
+        for entry in module.key("resources").items() {
+            // The other mode is that of data sources.
+            if entry.key("mode").str() != "managed" {
+                continue;
+            }
+            let address = entry.key("address").str();
+            let type_name = entry.key("type").str();
+
+            for (manifest_type, argument) in MANIFEST_ARGUMENTS {
+                if manifest_type == type_name {
+                    contents.manifests.push(entry.key("values").key(argument));
+                }
+            }
+            if let Some(resource_type) = plain::known_resource_type(type_name) {
+                let unknown_keys = unknown_keys_by_address.get(address).copied();
+                let body = arguments_of(entry, unknown_keys.unwrap_or(Tree::NULL));
+                contents.resources.push(PlannedResource {
+                    module_address: module.key("address").str(),
+                    resource: Resource::new(resource_type, address, address, body),
+                });
+            }
+        }
+    }
+    contents
 }
 
-/// A group names its template by id or name. Before the apply it has neither, and takes the one
-/// template of its module that has its key, or else the only one.
-fn linked(resources: &[(&str, Resource)]) -> Vec<Resource> {
-    let mut by_name = HashMap::new();
-    let mut by_label = HashMap::new();
-    let mut by_module: HashMap<_, Vec<_>> = HashMap::new();
-    for (module, template) in resources.iter().filter(|(_, own)| own.is_a_template()) {
-        for name in ["id", "name"]
-            .into_iter()
-            .filter_map(|key| template.body.key(key).known())
-        {
-            by_name.entry(name).or_insert(template);
+/// Returns the arguments of a resource in a plan, as they would read in a `.tf` file. `unknown_keys`
+/// has `true` for each key that is only known after the apply.
+fn arguments_of(resource: &Tree, unknown_keys: &Tree) -> Tree {
+    let values = resource.key("values");
+    let mut arguments = Vec::new();
+    for (key, value) in values.entries() {
+        if value.is_set() && !was_chosen_by_aws(values, key) {
+            arguments.push((key.as_str(), value.clone()));
         }
-        by_label.insert((*module, template.local_name()), template);
-        by_module.entry(*module).or_default().push(template);
     }
-    let link = |(module, owner): &(&str, Resource)| {
-        let body = &owner.body;
-        let used = body
+
+    // A plan leaves out what is only known after the apply. These two must not read as if unset.
+    // The AMI is spelt like a data source, which says that it will not be null.
+    for (key, description) in [
+        (keys::USER_DATA, "a value known only after the apply"),
+        (keys::IMAGE_ID, "data.a look-up"),
+    ] {
+        if unknown_keys.key(key).is_true() {
+            arguments.push((key, Tree::unknown(description, resource.at.clone())));
+        }
+    }
+    Tree::map(arguments, resource.at.clone())
+}
+
+/// Says whether a key among a resource's `values` records what AWS chose, and was never an argument.
+fn was_chosen_by_aws(values: &Tree, key: &str) -> bool {
+    match key {
+        keys::DISK_SIZE | keys::RELEASE | keys::KUBERNETES => {
+            values.key(keys::LAUNCH_TEMPLATE).is_set()
+        }
+        keys::AMI_TYPE_KEY => values.key(key).str() == "CUSTOM",
+        _ => false,
+    }
+}
+
+/// Returns the resources of a plan, with `used_templates` set to the template that each group uses.
+/// A plan holds values in place of references, so the link has to be found again.
+fn link_groups_to_templates(planned_resources: &[PlannedResource]) -> Vec<Resource> {
+    let templates = PlannedTemplates::index(planned_resources);
+
+    let mut resources = Vec::new();
+    for planned in planned_resources {
+        let mut resource = planned.resource.clone();
+        resource.used_templates.clear();
+        if let Some(template) = templates.used_by(planned) {
+            resource.used_templates.insert(template.address.clone());
+        }
+        resources.push(resource);
+    }
+    resources
+}
+
+/// The launch templates and launch configurations of a plan, by each thing that a group may share
+/// with its template.
+#[derive(Default)]
+struct PlannedTemplates<'a> {
+    by_id_or_name: HashMap<&'a str, &'a Resource>,
+    by_module_and_label: HashMap<(&'a str, &'a str), &'a Resource>,
+    by_module: HashMap<&'a str, Vec<&'a Resource>>,
+}
+
+impl<'a> PlannedTemplates<'a> {
+    fn index(planned_resources: &'a [PlannedResource]) -> Self {
+        let mut index = Self::default();
+        for planned in planned_resources {
+            let template = &planned.resource;
+            if !template.is_a_template() {
+                continue;
+            }
+
+            for key in ["id", "name"] {
+                if let Some(id_or_name) = template.body.key(key).known() {
+                    index.by_id_or_name.entry(id_or_name).or_insert(template);
+                }
+            }
+            let module = planned.module_address;
+            let module_and_label = (module, template.local_name());
+            index.by_module_and_label.insert(module_and_label, template);
+            index.by_module.entry(module).or_default().push(template);
+        }
+        index
+    }
+
+    /// Returns the template that a group uses, if that can be told.
+    fn used_by(&self, group: &'a PlannedResource) -> Option<&'a Resource> {
+        let body = &group.resource.body;
+        let template_block = body
             .key(keys::LAUNCH_TEMPLATE)
             .or(body.get("mixed_instances_policy.launch_template.launch_template_specification"));
-        let names = ["id", "name", "launch_template_id"].map(|key| used.get(key));
-        let names = [body.key("launch_configuration")]
-            .into_iter()
-            .chain(names)
-            .filter_map(Tree::known);
-        let names: Vec<_> = names.collect();
-        let template = match (names.is_empty(), by_module.get(module).map(Vec::as_slice)) {
-            (false, _) => names.iter().find_map(|name| by_name.get(name)),
-            (true, _) if !used.is_set() => None,
-            (true, Some([only])) => Some(only),
-            (true, _) => by_label.get(&(*module, owner.local_name())),
-        };
-        let uses = template.map(|own| own.address.clone());
-        Resource {
-            uses: uses.into_iter().collect(),
-            ..owner.clone()
+
+        let references = [
+            body.key("launch_configuration"),
+            template_block.get("id"),
+            template_block.get("name"),
+            template_block.get("launch_template_id"),
+        ];
+        let known_references: Vec<_> = references.into_iter().filter_map(Tree::known).collect();
+        if !known_references.is_empty() {
+            return known_references
+                .into_iter()
+                .find_map(|id_or_name| self.by_id_or_name.get(id_or_name).copied());
         }
-    };
-    resources.iter().map(link).collect()
+        if !template_block.is_set() {
+            return None;
+        }
+
+        // Before the apply a template has no id or name yet. The group then takes the only template
+        // of its module, or else the one that has the same label and key as the group.
+        if let [only_template] = self.by_module.get(group.module_address)?.as_slice() {
+            return Some(only_template);
+        }
+        let module_and_label = (group.module_address, group.resource.local_name());
+        self.by_module_and_label.get(&module_and_label).copied()
+    }
 }

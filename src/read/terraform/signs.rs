@@ -5,6 +5,7 @@
 //! evaluate them would take nearly all of the time. Where there is any doubt, the root is evaluated.
 
 use std::collections::{HashMap, HashSet};
+use std::fs::DirEntry;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::LazyLock;
@@ -15,8 +16,8 @@ use crate::read::candidate::is_skipped;
 use crate::read::file_names::is_configuration;
 use crate::system::files;
 
-/// A word of the bootstraps, of Karpenter and the other tools, or of the modules and their inputs. The last
-/// line is how user data starts in base64.
+/// A *sign* is a word of the bootstraps, of Karpenter and the other tools, or of the modules and their
+/// inputs. The last line is how user data starts in base64.
 const SIGN: &str = r#"(?x-u)
     (?i: nodeadm | nodeconfig | bootstrap\.sh | eksbootstrap | settings\.kubernetes | kubelet | karpenter )
     | (?i: node[_-]?group | worker_group | by\ nodesmith | eksctl\.io | \bsource"?\s*[=:]\s*"[^"]*eks )
@@ -29,12 +30,12 @@ const EKS: &str = r"(?i-u)(^|[^e])eks";
 
 const LAUNCH_TEMPLATE: &str = r"(?-u)aws_launch_(template|configuration)";
 
-/// The other resources that make a group of whatever text they are given.
+/// Like a launch template, these resources can make a group of whatever text they are given.
 const MANIFEST: &str = r"(?-u)_manifest|helm_release|local_file";
 
 const READS_A_FILE: &str = r"(?-u)file(base64)?\s*\(";
 
-/// A path that may lead out of the module's folder. A `source` is taken out before this is looked for.
+/// This matches a path that may lead out of the module's folder. Each `source` is taken out first.
 const LEAVES_THE_FOLDER: &str = r#"(?-u)["/]\.\.[/"]|dirname\s*\(|file(base64)?\s*\(\s*"/"#;
 
 const LOCAL_SOURCE: &str = r#"(?-u)\bsource"?\s*[=:]\s*"([./][^"]*)""#;
@@ -49,6 +50,7 @@ struct SignPatterns {
     local_source: Regex,
 }
 
+/// This is `None` only if a pattern does not compile, and then every root is evaluated.
 static PATTERNS: LazyLock<Option<SignPatterns>> = LazyLock::new(|| {
     Some(SignPatterns {
         sign: Regex::new(SIGN).ok()?,
@@ -61,16 +63,16 @@ static PATTERNS: LazyLock<Option<SignPatterns>> = LazyLock::new(|| {
     })
 });
 
-/// Remembers what it has seen of each folder.
+/// Searches Terraform roots for signs of node groups, and remembers what it has seen of each folder.
 #[derive(Clone, Default)]
 pub struct Signs {
-    modules: HashMap<PathBuf, Rc<FolderSigns>>,
-    /// Whether any other file in or below a folder has a sign.
-    below: HashMap<PathBuf, bool>,
-    roots: HashMap<PathBuf, bool>,
+    signs_by_module: HashMap<PathBuf, Rc<FolderSigns>>,
+    /// This says, for each folder, whether a file in or below it that is not Terraform has a sign.
+    sign_in_other_files: HashMap<PathBuf, bool>,
+    answers_by_root: HashMap<PathBuf, bool>,
 }
 
-/// What the files of Terraform in one folder show.
+/// What the Terraform files in one folder show.
 #[derive(Default)]
 struct FolderSigns {
     has_a_sign: bool,
@@ -78,128 +80,157 @@ struct FolderSigns {
     has_a_launch_template: bool,
     has_a_manifest: bool,
     reads_files: bool,
-    may_read_elsewhere: bool,
-    called: Vec<PathBuf>,
+    may_read_outside_its_folder: bool,
+    called_folders: Vec<PathBuf>,
 }
 
 impl Signs {
+    /// Says whether the Terraform root in this folder may hold a node group. Only a no is certain.
     pub fn root_may_hold_groups(&mut self, root: &Path) -> bool {
-        if let Some(known) = self.roots.get(root) {
+        if let Some(known) = self.answers_by_root.get(root) {
             return *known;
         }
-        let may_hold = PATTERNS
-            .as_ref()
-            .is_none_or(|patterns| self.search(root, patterns));
-        self.roots.insert(root.to_owned(), may_hold);
+
+        let may_hold = match PATTERNS.as_ref() {
+            Some(patterns) => self.search_root(root, patterns),
+            None => true,
+        };
+        self.answers_by_root.insert(root.to_owned(), may_hold);
         may_hold
     }
 
-    fn search(&mut self, root: &Path, patterns: &SignPatterns) -> bool {
-        let reached = self.modules_of(root, patterns);
-        let any = |is_so: fn(&FolderSigns) -> bool| reached.iter().any(|(_, module)| is_so(module));
+    /// Says whether a root, a module that it calls or a file that they may read has a sign of a group.
+    fn search_root(&mut self, root: &Path, patterns: &SignPatterns) -> bool {
+        let (folders, modules): (Vec<_>, Vec<_>) =
+            self.modules_of(root, patterns).into_iter().unzip();
 
-        let has_a_launch_template = any(|module| module.has_a_launch_template);
-        if any(|module| module.has_a_sign)
-            || (has_a_launch_template && any(|module| module.names_eks))
-        {
+        let has_a_sign = modules.iter().any(|module| module.has_a_sign);
+        let has_a_launch_template = modules.iter().any(|module| module.has_a_launch_template);
+        let names_eks = modules.iter().any(|module| module.names_eks);
+        if has_a_sign || (has_a_launch_template && names_eks) {
             return true;
         }
 
-        let takes_any_text = has_a_launch_template || any(|module| module.has_a_manifest);
-        if !takes_any_text || !any(|module| module.reads_files) {
+        // A group may still come from another file, if one is read and some resource can take it.
+        let has_a_manifest = modules.iter().any(|module| module.has_a_manifest);
+        let takes_any_text = has_a_launch_template || has_a_manifest;
+        let reads_files = modules.iter().any(|module| module.reads_files);
+        if !takes_any_text || !reads_files {
             return false;
         }
-        any(|module| module.may_read_elsewhere)
-            || reached
-                .iter()
-                .any(|(folder, _)| self.has_a_sign_below(folder, patterns))
+
+        let may_read_anywhere = modules
+            .iter()
+            .any(|module| module.may_read_outside_its_folder);
+        if may_read_anywhere {
+            return true;
+        }
+        folders
+            .iter()
+            .any(|folder| self.has_a_sign_in_other_files(folder, patterns))
     }
 
-    /// The root, and each local module that it calls at any depth.
+    /// Returns the folder and the signs of the root, and of each local module that it calls at any depth.
     fn modules_of(
         &mut self,
         root: &Path,
         patterns: &SignPatterns,
     ) -> Vec<(PathBuf, Rc<FolderSigns>)> {
-        let mut reached = Vec::new();
-        let mut met = HashSet::new();
-        let mut pending = vec![root.to_owned()];
+        let mut modules = Vec::new();
+        let mut visited_folders = HashSet::new();
+        let mut pending_folders = vec![root.to_owned()];
 
-        while let Some(folder) = pending.pop() {
+        while let Some(folder) = pending_folders.pop() {
             let Ok(folder) = folder.canonicalize() else {
                 continue;
             };
-            if !met.insert(folder.clone()) {
+            if !visited_folders.insert(folder.clone()) {
                 continue;
             }
-            let module = self
-                .modules
+
+            let signs = self
+                .signs_by_module
                 .entry(folder.clone())
-                .or_insert_with(|| Rc::new(FolderSigns::at(&folder, patterns)));
-            pending.extend(module.called.iter().cloned());
-            reached.push((folder, module.clone()));
+                .or_insert_with(|| Rc::new(FolderSigns::read(&folder, patterns)));
+            pending_folders.extend(signs.called_folders.iter().cloned());
+            modules.push((folder, signs.clone()));
         }
-        reached
+        modules
     }
 
-    fn has_a_sign_below(&mut self, folder: &Path, patterns: &SignPatterns) -> bool {
-        if let Some(known) = self.below.get(folder) {
+    /// Says whether a file that is not Terraform, in or below this folder, has a sign of a group.
+    fn has_a_sign_in_other_files(&mut self, folder: &Path, patterns: &SignPatterns) -> bool {
+        if let Some(known) = self.sign_in_other_files.get(folder) {
             return *known;
         }
 
-        let mut has_a_sign = false;
-        for entry in folder.read_dir().into_iter().flatten().flatten() {
-            let name = entry.file_name();
-            has_a_sign = match entry.file_type() {
-                _ if is_skipped(&name) || is_configuration(&name.to_string_lossy()) => false,
-                Ok(kind) if kind.is_dir() => self.has_a_sign_below(&entry.path(), patterns),
-                Ok(kind) if kind.is_symlink() && entry.path().is_dir() => true,
-                _ => is_a_text_with_a_sign(&entry.path(), patterns),
-            };
-            if has_a_sign {
-                break;
-            }
-        }
-        self.below.insert(folder.to_owned(), has_a_sign);
+        let has_a_sign = match folder.read_dir() {
+            Ok(entries) => entries
+                .flatten()
+                .any(|entry| self.entry_has_a_sign(&entry, patterns)),
+            Err(_) => false,
+        };
+        self.sign_in_other_files
+            .insert(folder.to_owned(), has_a_sign);
         has_a_sign
+    }
+
+    /// Says whether one file or subfolder has a sign of a group. Terraform files are passed over.
+    fn entry_has_a_sign(&mut self, entry: &DirEntry, patterns: &SignPatterns) -> bool {
+        let name = entry.file_name();
+        if is_skipped(&name) || is_configuration(&name.to_string_lossy()) {
+            return false;
+        }
+
+        let path = entry.path();
+        match entry.file_type() {
+            Ok(kind) if kind.is_dir() => self.has_a_sign_in_other_files(&path, patterns),
+            // A link to a folder is not followed, so anything may be behind it.
+            Ok(kind) if kind.is_symlink() && path.is_dir() => true,
+            _ => is_a_text_with_a_sign(&path, patterns),
+        }
     }
 }
 
-/// The evaluator takes nothing from a file that is not text.
+/// Says whether `path` is a text file with a sign of a group in it. The evaluator takes nothing from
+/// a file that is not text.
 fn is_a_text_with_a_sign(path: &Path, patterns: &SignPatterns) -> bool {
     if !path.is_file() {
         return false;
     }
+
     let text = files::read_text(path).unwrap_or_default();
     patterns.sign.is_match(text.as_bytes()) || patterns.eks.is_match(text.as_bytes())
 }
 
 impl FolderSigns {
-    fn at(folder: &Path, patterns: &SignPatterns) -> Self {
-        let mut module = Self::default();
-        for path in files::named_in(folder, |name| {
+    /// Searches the Terraform and `.tfvars` files in a folder, and stops at the first sign of a group.
+    fn read(folder: &Path, patterns: &SignPatterns) -> Self {
+        let paths = files::named_in(folder, |name| {
             is_configuration(name) || name.contains(".tfvars")
-        }) {
-            match files::read_text(&path) {
-                Ok(text) if !patterns.sign.is_match(text.as_bytes()) => {
-                    module.add(text.as_bytes(), folder, patterns)
-                }
-                // A file that cannot be read may say anything.
-                _ => {
-                    return Self {
-                        has_a_sign: true,
-                        ..module
-                    };
-                }
+        });
+
+        let mut signs = Self::default();
+        for path in paths {
+            // A file that cannot be read may say anything.
+            let Ok(text) = files::read_text(&path) else {
+                signs.has_a_sign = true;
+                break;
+            };
+            if patterns.sign.is_match(text.as_bytes()) {
+                signs.has_a_sign = true;
+                break;
             }
+            signs.add_file(text.as_bytes(), folder, patterns);
         }
-        module
+        signs
     }
 
-    fn add(&mut self, text: &[u8], folder: &Path, patterns: &SignPatterns) {
-        for found in patterns.local_source.captures_iter(text) {
-            self.called
-                .push(folder.join(&*String::from_utf8_lossy(&found[1])));
+    /// Notes the modules that one file in `folder` calls, and the weaker hints of a group that it has.
+    fn add_file(&mut self, text: &[u8], folder: &Path, patterns: &SignPatterns) {
+        for captures in patterns.local_source.captures_iter(text) {
+            let source = String::from_utf8_lossy(&captures[1]);
+            self.called_folders.push(folder.join(&*source));
         }
 
         self.names_eks |= patterns.eks.is_match(text);
@@ -208,7 +239,7 @@ impl FolderSigns {
         self.reads_files |= patterns.reads_a_file.is_match(text);
 
         let without_sources = patterns.local_source.replace_all(text, b"");
-        self.may_read_elsewhere |= patterns.leaves_the_folder.is_match(&without_sources);
+        self.may_read_outside_its_folder |= patterns.leaves_the_folder.is_match(&without_sources);
     }
 }
 
@@ -225,6 +256,7 @@ mod tests {
     const BOOTSTRAP: &str = "/etc/eks/bootstrap.sh prod";
     const CALL: &str = "module \"a\" { source = \"../shared\" }";
 
+    /// Writes each pair of a path and a text into a new folder, and asks about the root in `root/`.
     fn may_hold_groups(files: &[(&str, &str)]) -> bool {
         let folder = tempfile::tempdir().unwrap();
         for (name, text) in files {

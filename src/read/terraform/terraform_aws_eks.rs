@@ -1,4 +1,9 @@
-//! terraform-aws-modules/eks, as the root module or as one of its submodules.
+//! Reads a call of terraform-aws-modules/eks, as the top-level module or as one of its submodules.
+//!
+//! `source` tells whether a call is of this module, and of which part of it. This file then finds the
+//! groups of the call, and keeps the inputs of each that the pinned version takes. `ami_type` works out
+//! which OS the module writes user data for, and `launch_template` whether that user data is used at
+//! all. This file works it out, with `templates` standing in for the module's own templates.
 
 mod ami_type;
 mod launch_template;
@@ -10,30 +15,38 @@ use std::collections::HashSet;
 use super::inputs;
 use super::pin::Pin;
 use super::unread::unread_groups;
-use crate::eks::{AmiMode, AmiNaming, Kubernetes, Os, Target, nodeconfig};
+use crate::eks::{AmiMode, AmiNaming, Target};
+use crate::eks::{Os, nodeconfig};
 use crate::finding::Rule;
 use crate::node::{Piece, PieceKind};
 use crate::preset::Key;
 use crate::read::evaluator::configuration::Configuration;
-use crate::read::evaluator::functions::{collections, paths, providers};
+use crate::read::evaluator::functions::collections;
+use crate::read::evaluator::functions::{paths, providers};
 use crate::read::user_data::UserData;
-use crate::read::{Contents, Hints, NodeGroup, image};
+use crate::read::{Contents, NodeGroup, image};
+use crate::syntax::source::MappedText;
 use crate::syntax::tree::Tree;
 use crate::syntax::unknown;
 use crate::tools::Input;
 use crate::tools::key::ReadBy;
 use crate::tools::launch_template::LaunchTemplate;
 use crate::tools::modules::Interface;
+use crate::tools::terraform_aws_eks::{self as keys, BOOTSTRAP_SWITCH, ROOT_MODULE, TOOL};
 use crate::tools::terraform_aws_eks::{
-    self as keys, BOOTSTRAP_EXTRA_ARGS, BOOTSTRAP_SWITCH as SWITCH, POST_BOOTSTRAP_USER_DATA,
-    POST_NODEADM, PRE_BOOTSTRAP_USER_DATA, PRE_NODEADM, ROOT_MODULE, TEMPLATE_PATH as TEMPLATE,
-    TOOL,
+    BOOTSTRAP_EXTRA_ARGS, POST_BOOTSTRAP_USER_DATA, POST_NODEADM, PRE_BOOTSTRAP_USER_DATA,
+    PRE_NODEADM, TEMPLATE_PATH,
 };
-use ami_type::TemplateChoice;
-use launch_template::{keep_aside, mapped_size};
+use ami_type::{FIRST_BY_AMI_TYPE, TemplateChoice};
+use launch_template::{disk_size, keep_dropped_input, report_remote_access};
 
-const USER_DATA_MODULE: &str = "_user_data";
-const FIRST_READ_MAJOR: u32 = 18;
+const MANAGED_SUBMODULE: &str = "eks-managed-node-group";
+const SELF_MANAGED_SUBMODULE: &str = "self-managed-node-group";
+/// This submodule renders user data, and makes no group.
+const USER_DATA_SUBMODULE: &str = "_user_data";
+
+/// nodesmith does not read the groups of versions before this one.
+const OLDEST_SUPPORTED_MAJOR: u32 = 18;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum GroupKind {
@@ -41,387 +54,447 @@ enum GroupKind {
     SelfManaged,
 }
 
+impl GroupKind {
+    /// Returns how the top-level module's inputs for this kind of group start.
+    fn input_prefix(self) -> &'static str {
+        match self {
+            Self::Managed => "eks_managed",
+            Self::SelfManaged => "self_managed",
+        }
+    }
+
+    /// Returns the table of inputs of the submodule that makes this kind of group.
+    fn submodule_interface(self) -> Interface {
+        match self {
+            Self::Managed => Interface::ManagedCall,
+            Self::SelfManaged => Interface::SelfManagedCall,
+        }
+    }
+
+    /// Returns the table of keys that this kind of group has in a map of the top-level module.
+    fn map_entry_interface(self) -> Interface {
+        match self {
+            Self::Managed => Interface::ManagedEntry,
+            Self::SelfManaged => Interface::SelfManagedEntry,
+        }
+    }
+}
+
+/// Reads the groups of one kind that one call of the module makes.
 struct EksModule<'a> {
-    root: &'a Configuration<'a>,
-    /// The root module's call, for a group in one of its maps.
-    cluster: &'a Tree,
+    caller: &'a Configuration<'a>,
+    /// These are the arguments of the top-level module. They are null in a call of a submodule.
+    cluster_arguments: &'a Tree,
     pin: Pin,
     kind: GroupKind,
-    hints: Hints,
 }
 
-impl GroupKind {
-    /// How the root module's inputs for this kind start.
-    fn prefix(self) -> &'static str {
-        if self == Self::Managed {
-            "eks_managed"
-        } else {
-            "self_managed"
-        }
-    }
-}
+/// Reads a call of terraform-aws-eks, of a copy or of a fork. Returns `None` for any other module.
+pub fn read(caller: &Configuration, name: &str, call: &Tree) -> Option<Contents> {
+    let submodule_of_original = source::submodule_of_original(caller, call.key("source").str());
+    let is_a_fork = submodule_of_original.is_none();
+    let submodule = submodule_of_original.or_else(|| source::submodule_of_fork(call))?;
 
-/// Nothing if the call is of another module.
-pub fn read(root: &Configuration, name: &str, call: &Tree) -> Option<Contents> {
-    let hints = root.run.hints;
-    let original = source::folder_in_module(root, call.key("source").str());
-    let folder = original.or_else(|| source::folder_in_fork(call))?;
-    let is_for_self_managed = call.key("is_eks_managed_node_group").str() == "false";
-    let (interface, kind) = match folder {
-        "eks-managed-node-group" => (Interface::ManagedCall, Some(GroupKind::Managed)),
-        "self-managed-node-group" => (Interface::SelfManagedCall, Some(GroupKind::SelfManaged)),
-        USER_DATA_MODULE if is_for_self_managed => {
-            (Interface::SelfManagedCall, Some(GroupKind::SelfManaged))
-        }
-        USER_DATA_MODULE => (Interface::ManagedCall, Some(GroupKind::Managed)),
-        _ => (Interface::Cluster, None),
-    };
-    let pin = match original {
-        Some(_) => {
-            source::pin_of_copy(root, call, folder).unwrap_or_else(|| Pin::of(call, interface))
-        }
-        None => Pin::of_fork(call, interface),
-    };
-    let mut contents = Contents::default();
-    // The table has no arguments of the other submodules.
-    if original.is_some() && (folder.is_empty() || (kind.is_some() && folder != USER_DATA_MODULE)) {
-        contents.findings = inputs::refused(root, call, interface, pin);
-    }
-    if pin.version.major < FIRST_READ_MAJOR {
-        let reason = format!(
-            "nodesmith reads this module from version {FIRST_READ_MAJOR} on, and this is {}",
-            pin.version
-        );
-        contents.groups = unread_groups(call, &reason);
-    } else if let Some(kind) = kind {
-        let module = EksModule {
-            root,
-            cluster: Tree::NULL,
-            pin,
-            kind,
-            hints,
-        };
-        contents.groups.push(module.group(name, call));
+    let kind = group_kind_of_submodule(submodule, call);
+    let interface = kind.map_or(Interface::Cluster, GroupKind::submodule_interface);
+    let pin = if is_a_fork {
+        Pin::of_fork(call, interface)
     } else {
-        for kind in [GroupKind::Managed, GroupKind::SelfManaged] {
-            contents.groups.extend(
-                EksModule {
-                    root,
-                    cluster: call,
-                    pin,
-                    kind,
-                    hints,
-                }
-                .listed(),
-            );
-        }
+        source::pin_of_copy(caller, call, submodule)
+            .unwrap_or_else(|| Pin::of_call(call, interface))
+    };
+
+    let mut contents = Contents::default();
+    // nodesmith has no table of the arguments of the other submodules, or of a fork.
+    let has_known_arguments = matches!(
+        submodule,
+        source::TOP_LEVEL | MANAGED_SUBMODULE | SELF_MANAGED_SUBMODULE
+    );
+    if has_known_arguments && !is_a_fork {
+        contents.findings = inputs::review_arguments(caller, call, interface, pin);
     }
-    for group in contents.groups.iter_mut().filter(|_| original.is_none()) {
-        group.premise = Some("if this module behaves as terraform-aws-eks does".to_owned());
+
+    contents.groups = groups_of_call(caller, name, call, pin, kind);
+    if is_a_fork {
+        for group in &mut contents.groups {
+            group.premise = Some("if this module behaves as terraform-aws-eks does".to_owned());
+        }
     }
     Some(contents)
 }
 
-impl EksModule<'_> {
-    fn defaults(&self) -> &Tree {
-        self.cluster
-            .key(&format!("{}_node_group_defaults", self.kind.prefix()))
+/// Returns the kind of group that a call of this submodule is for. Returns `None` for the top-level
+/// module, and for a submodule that has nothing to do with node groups.
+fn group_kind_of_submodule(submodule: &str, call: &Tree) -> Option<GroupKind> {
+    let says_self_managed = call.key("is_eks_managed_node_group").str() == "false";
+    match submodule {
+        MANAGED_SUBMODULE => Some(GroupKind::Managed),
+        SELF_MANAGED_SUBMODULE => Some(GroupKind::SelfManaged),
+        USER_DATA_SUBMODULE if says_self_managed => Some(GroupKind::SelfManaged),
+        USER_DATA_SUBMODULE => Some(GroupKind::Managed),
+        _ => None,
+    }
+}
+
+/// Returns the groups of a call. A submodule makes one group, of `submodule_kind`. The top-level
+/// module has a map for each kind of group.
+fn groups_of_call(
+    caller: &Configuration,
+    name: &str,
+    call: &Tree,
+    pin: Pin,
+    submodule_kind: Option<GroupKind>,
+) -> Vec<NodeGroup> {
+    if pin.version.major < OLDEST_SUPPORTED_MAJOR {
+        let reason = format!(
+            "nodesmith reads this module from version {OLDEST_SUPPORTED_MAJOR} on, and this is {}",
+            pin.version
+        );
+        return unread_groups(call, &reason);
     }
 
-    fn listed(&self) -> Vec<NodeGroup> {
-        let input = format!("{}_node_groups", self.kind.prefix());
-        let map = self.cluster.key(&input);
-        let group = |name: &str, written: &Tree| NodeGroup {
-            address: input.clone(),
-            ..self.group(name, written)
+    if let Some(kind) = submodule_kind {
+        let submodule = EksModule {
+            caller,
+            cluster_arguments: Tree::NULL,
+            pin,
+            kind,
         };
-        if map.is_unknown() {
-            return vec![group(map.str(), map)];
-        }
-        let mut groups = Vec::new();
-        let has_a_sample = map
-            .entries()
-            .iter()
-            .any(|(name, _)| collections::is_a_sample(name));
-        for (name, own) in map.entries() {
-            if own.key("create").str() == "false" || (has_a_sample && collections::is_more(own)) {
-                continue;
-            }
-            // A key of the group replaces the default whole.
-            let defaults = self.defaults().entries().iter();
-            let inherited = defaults.filter(|(key, _)| own.key(key).at.is_none());
-            let whole = Tree::map(inherited.chain(own.entries()).cloned(), own.at.clone());
-            if !self.root.spend(whole.weight()) {
-                break;
-            }
-            groups.push(group(name, if own.is_unknown() { own } else { &whole }));
+        return vec![submodule.read_group(name, call)];
+    }
+
+    let mut groups = Vec::new();
+    for kind in [GroupKind::Managed, GroupKind::SelfManaged] {
+        let module = EksModule {
+            caller,
+            cluster_arguments: call,
+            pin,
+            kind,
+        };
+        groups.extend(module.read_map_of_groups());
+    }
+    groups
+}
+
+impl EksModule<'_> {
+    /// Says whether the groups are entries in a map of the top-level module, and not calls of a submodule.
+    fn is_top_level(&self) -> bool {
+        self.cluster_arguments.is_set()
+    }
+
+    /// Returns the value of `eks_managed_node_group_defaults`, or of its self-managed counterpart.
+    fn group_defaults(&self) -> &Tree {
+        let input = format!("{}_node_group_defaults", self.kind.input_prefix());
+        self.cluster_arguments.key(&input)
+    }
+
+    /// Reads each group in `eks_managed_node_groups`, or in its self-managed counterpart.
+    fn read_map_of_groups(&self) -> Vec<NodeGroup> {
+        let input = format!("{}_node_groups", self.kind.input_prefix());
+        let map = self.cluster_arguments.key(&input);
+
+        let mut groups = if map.is_unknown() {
+            // One group, named after the expression, stands for all of them.
+            vec![self.read_group(map.str(), map)]
+        } else {
+            self.read_entries(map.entries())
+        };
+        for group in &mut groups {
+            group.address = input.clone();
         }
         groups
     }
 
-    fn group(&self, name: &str, written: &Tree) -> NodeGroup {
+    /// Reads the entries of a map of groups, except those with `create = false`.
+    fn read_entries(&self, entries: &[(String, Tree)]) -> Vec<NodeGroup> {
+        let has_a_sample = entries
+            .iter()
+            .any(|(name, _)| collections::is_sample_key(name));
+
+        let mut groups = Vec::new();
+        for (name, entry) in entries {
+            let is_turned_off = entry.key("create").str() == "false";
+            let is_covered_by_sample = has_a_sample && collections::stands_for_more_items(entry);
+            if is_turned_off || is_covered_by_sample {
+                continue;
+            }
+
+            let with_defaults = self.with_group_defaults(entry);
+            if !self.caller.spend(with_defaults.weight()) {
+                break;
+            }
+            let written = if entry.is_unknown() {
+                entry
+            } else {
+                &with_defaults
+            };
+            groups.push(self.read_group(name, written));
+        }
+        groups
+    }
+
+    /// Adds the defaults to a group's keys. A key of the group replaces the default whole.
+    fn with_group_defaults(&self, entry: &Tree) -> Tree {
+        let defaults = self.group_defaults().entries().iter();
+        let inherited = defaults.filter(|(key, _)| entry.key(key).at.is_none());
+        Tree::map(inherited.chain(entry.entries()).cloned(), entry.at.clone())
+    }
+
+    /// Reads one group from the inputs that were `written` for it.
+    fn read_group(&self, name: &str, written: &Tree) -> NodeGroup {
         let mut group = NodeGroup::new(Target::TerraformAwsEks, name, written.at.clone());
-        if self.cluster.is_set() {
+        if self.is_top_level() {
             group.set_text(Key::GroupName, name, &written.at);
         }
-        group.read_fields(self.cluster, ROOT_MODULE.keys);
+        group.read_fields(self.cluster_arguments, ROOT_MODULE.keys);
         group.read_keys(written, TOOL.group_keys());
         group.module_version = Some(self.pin.version);
         group.set_taints(written.key(keys::TAINTS));
         let ami_type = written.key(keys::AMI_TYPE_KEY);
         group.set_image(image::meant(AmiNaming::AmiType, ami_type), &ami_type.at);
 
-        let inputs = &self.taken(&mut group, written);
-        let choice = self.template_choice(inputs);
-        group.mode = self.mode(inputs);
+        let inputs = &self.keep_supported_inputs(&mut group, written);
+        let choice = self.choose_user_data_template(inputs);
+        group.mode = self.ami_mode(inputs);
         group.os = self.os_of_the_ami(&group, inputs, choice.os);
         self.review_ami_type(&mut group, inputs);
         self.review_release(&mut group, inputs);
 
-        let template = self.launch_template(inputs);
-        let (plain, mapped) = (inputs.key(keys::DISK_SIZE), mapped_size(group.os, inputs));
-        let is_plain = template == Some(LaunchTemplate::OfEks);
-        group.set(
-            Key::DiskSize,
-            if is_plain {
-                plain.or(mapped)
-            } else {
-                mapped.or(plain)
-            },
-        );
-        if let Some(template) = template {
-            self.review_inputs(&mut group, inputs, template);
+        let launch_template = self.launch_template(inputs);
+        group.set(Key::DiskSize, disk_size(group.os, inputs, launch_template));
+        if let Some(launch_template) = launch_template {
+            self.report_ignored_inputs(&mut group, inputs, launch_template);
+            report_remote_access(&mut group, inputs, launch_template);
         }
-        match template {
+
+        match launch_template {
             Some(LaunchTemplate::OfTheModule) => {
-                group.requires_metadata_token = self
-                    .requires_token(inputs)
-                    .filter(|_| !is_user_data_module(inputs));
-                self.user_data(&mut group, inputs, choice);
+                group.requires_metadata_token = if is_user_data_submodule(inputs) {
+                    None
+                } else {
+                    self.requires_metadata_token(inputs)
+                };
+                self.read_user_data(&mut group, inputs, choice);
             }
-            Some(other) => self.drop_user_data(&mut group, inputs, other),
-            None => self.user_data(&mut group, inputs, choice),
+            Some(other_template) => self.drop_user_data(&mut group, inputs, other_template),
+            // Where the launch template cannot be known, the user data may well be used.
+            None => self.read_user_data(&mut group, inputs, choice),
         }
         group
     }
 
-    /// The inputs that this version takes. The others of a listed group are reported here, and
-    /// those of a submodule's call with the call.
-    fn taken(&self, group: &mut NodeGroup, written: &Tree) -> Tree {
-        let interface = match (self.kind, self.cluster.is_set()) {
-            (GroupKind::Managed, true) => Interface::ManagedEntry,
-            (GroupKind::Managed, false) => Interface::ManagedCall,
-            (GroupKind::SelfManaged, true) => Interface::SelfManagedEntry,
-            (GroupKind::SelfManaged, false) => Interface::SelfManagedCall,
-        };
-        if written.is_unknown() || is_user_data_module(written) {
+    /// Returns those of the `written` inputs that this version of the module takes. The texts of the
+    /// others are kept in the group for `import`.
+    fn keep_supported_inputs(&self, group: &mut NodeGroup, written: &Tree) -> Tree {
+        if written.is_unknown() || is_user_data_submodule(written) {
             return written.clone();
         }
-        let absent = inputs::absent(self.root, written, interface, self.pin);
-        for input in absent.iter().filter(|input| input.value.is_set()) {
-            group
-                .findings
-                .extend(self.cluster.is_set().then(|| input.as_key_of_a_group()));
-            if let Some(known) = Input::named(input.name) {
-                keep_aside(group, known, input.value);
-            } else if input.is_for_the_node() && !is_read(input.name) {
-                group.dropped.push(Piece::new(
-                    PieceKind::Opaque,
-                    input.value.text(),
-                    input.name,
-                ));
+        let interface = if self.is_top_level() {
+            self.kind.map_entry_interface()
+        } else {
+            self.kind.submodule_interface()
+        };
+
+        let unsupported = inputs::unsupported_inputs(self.caller, written, interface, self.pin);
+        for input in unsupported.iter().filter(|input| input.value.is_set()) {
+            // The arguments of a submodule have been reported already, together with its call.
+            if self.is_top_level() {
+                group.findings.push(input.finding_for_a_key_of_a_group());
+            }
+
+            if let Some(user_data_input) = Input::named(input.name) {
+                keep_dropped_input(group, user_data_input, input.value);
+            } else if input.is_for_the_node() && !is_read_in_every_version(input.name) {
+                let piece = Piece::new(PieceKind::Opaque, input.value.text(), input.name);
+                group.dropped.push(piece);
             }
         }
-        let names: HashSet<_> = absent.iter().map(|input| input.name).collect();
-        let taken = written
+
+        let unsupported_names: HashSet<_> = unsupported.iter().map(|input| input.name).collect();
+        let supported = written
             .entries()
             .iter()
-            .filter(|(name, _)| !names.contains(name.as_str()));
-        Tree::map(taken.cloned(), written.at.clone())
+            .filter(|(name, _)| !unsupported_names.contains(name.as_str()));
+        Tree::map(supported.cloned(), written.at.clone())
     }
 
-    /// An AMI's name tells the OS better than the type, which beside it only picks the template.
-    fn os_of_the_ami(&self, group: &NodeGroup, inputs: &Tree, template: Option<Os>) -> Option<Os> {
-        let ami_type = inputs.key(keys::AMI_TYPE_KEY);
-        let is_left_to_eks = group.mode == Some(AmiMode::Managed)
-            && self.pin.version.major <= 20
-            && !ami_type.is_set();
-        let default = if is_left_to_eks && template == Some(Os::Al2) {
-            self.default_of_eks(group)
-        } else {
-            template.filter(|_| ami_type.str() != "CUSTOM")
-        };
-        let names = self.root.describe(inputs.key(keys::AMI_ID));
-        let is_type_idle = inputs.key(keys::PLATFORM).is_set() && inputs.key(keys::AMI_ID).is_set();
-        Os::named_in(&names.to_lowercase())
-            .or(group.os.filter(|_| !is_type_idle))
-            .or(default)
-    }
-
-    /// Whether the module's user data joins the node, rather than EKS's.
-    fn bootstraps(&self, inputs: &Tree) -> bool {
-        self.kind == GroupKind::SelfManaged || inputs.key(SWITCH).is_true()
-    }
-
-    fn user_data(&self, group: &mut NodeGroup, inputs: &Tree, choice: TemplateChoice) {
-        if inputs.key(TEMPLATE).is_set() {
-            return self.own_template(group, inputs);
-        }
-        let is_open = self.kind == GroupKind::Managed && inputs.key(SWITCH).is_unknown();
-        let Some(os) = choice.os.filter(|_| !is_open) else {
-            let open = [keys::AMI_TYPE_KEY, keys::PLATFORM, SWITCH].map(|name| inputs.key(name));
-            let cause = open
-                .into_iter()
-                .find(|input| input.is_unknown())
-                .unwrap_or(Tree::NULL);
-            group.data = UserData::read(&cause.text());
-            return;
-        };
-        let mode = if self.bootstraps(inputs) {
-            AmiMode::SelfManaged
-        } else {
-            AmiMode::Managed
-        };
-        let earlier = group.findings.len();
-        templates::assemble(group, inputs, (os, mode));
-        if mode == AmiMode::SelfManaged {
-            self.review_bootstrap(group, inputs, os, &choice);
-        }
-        if let Some(remedy) = choice.remedy {
-            for finding in &mut group.findings[earlier..] {
-                if matches!(finding.rule, Rule::DroppedInput | Rule::Conflict) {
-                    finding.help = remedy.as_str().into();
-                }
-            }
-        }
-    }
-
-    /// Reports a bootstrap of the module's that is for another OS than the AMI's.
-    fn review_bootstrap(
-        &self,
-        group: &mut NodeGroup,
-        inputs: &Tree,
-        os: Os,
-        choice: &TemplateChoice,
-    ) {
-        let (ami, ami_type) = (inputs.key(keys::AMI_ID), inputs.key(keys::AMI_TYPE_KEY));
-        let by_type =
-            Os::named_in(&ami_type.str().to_lowercase()).filter(|_| choice.remedy.is_some());
-        let picker = if self.pin.version < ami_type::FIRST_BY_TYPE || by_type.is_some() {
-            keys::PLATFORM
-        } else {
-            keys::AMI_TYPE_KEY
-        };
-        let actual = self
-            .root
-            .published_ami(ami)
-            .map(|published| published.os)
-            .or(by_type);
-        if let Some(finding) = actual.and_then(|actual| image::contradiction(picker, os, actual)) {
-            group
-                .findings
-                .push(finding.at_place(ami_type.or(ami).at.clone()));
-            // The user data is judged for the OS that it was written for, so that this is said once.
-            group.os = Some(os);
-        }
-    }
-
-    fn mode(&self, inputs: &Tree) -> Option<AmiMode> {
-        let (ami, switch) = (inputs.key(keys::AMI_ID), inputs.key(SWITCH));
-        let is_looked_up = unknown::all(ami.str()).any(|id| id.is_attribute_of_a_data_source());
-        let may_be_null = ami.is_unknown() && !is_looked_up;
-        let has_no_group = is_user_data_module(inputs);
+    /// Returns the AMI mode of a group with these inputs, or `None` if it cannot be known.
+    fn ami_mode(&self, inputs: &Tree) -> Option<AmiMode> {
         if self.kind == GroupKind::SelfManaged {
-            Some(AmiMode::SelfManaged)
-        } else if switch.is_unknown() || (may_be_null && !switch.is_true()) {
-            None
-        } else if ami.is_set() || (switch.is_true() && has_no_group) {
+            return Some(AmiMode::SelfManaged);
+        }
+
+        let ami_id = inputs.key(keys::AMI_ID);
+        let bootstrap_switch = inputs.key(BOOTSTRAP_SWITCH);
+        let is_looked_up = unknown::all(ami_id.str()).any(|id| id.is_attribute_of_a_data_source());
+        let id_may_be_null = ami_id.is_unknown() && !is_looked_up;
+        if bootstrap_switch.is_unknown() || (id_may_be_null && !bootstrap_switch.is_true()) {
+            return None;
+        }
+
+        // The submodule for user data is given no AMI, so only its switch tells of a custom one.
+        let is_for_a_custom_ami = bootstrap_switch.is_true() && is_user_data_submodule(inputs);
+        if ami_id.is_set() || is_for_a_custom_ami {
             Some(AmiMode::Custom)
         } else {
             Some(AmiMode::Managed)
         }
     }
+}
 
-    /// With no AMI type, EKS picks AL2023 from Kubernetes 1.30 on.
-    /// <https://docs.aws.amazon.com/eks/latest/userguide/al2023.html>
-    fn default_of_eks(&self, group: &NodeGroup) -> Option<Os> {
-        let version = self.hints.kubernetes.or(group
-            .field(Key::Kubernetes)
-            .known()
-            .and_then(|version| version.parse().ok()))?;
-        Some(if version >= Kubernetes(30) {
-            Os::Al2023
-        } else {
-            Os::Al2
-        })
+/// Says whether nodesmith reads this input into the group, even if the module's version lacks it.
+fn is_read_in_every_version(input: &str) -> bool {
+    TOOL.group_keys()
+        .any(|key| key.path == input && matches!(key.reading, ReadBy::Row | ReadBy::Code))
+}
+
+/// Says whether a call is of the submodule that renders user data and makes no group.
+fn is_user_data_submodule(call: &Tree) -> bool {
+    call.key("source").str().contains(USER_DATA_SUBMODULE)
+}
+
+impl EksModule<'_> {
+    /// Says whether the module's user data joins the node to the cluster, rather than EKS's.
+    fn module_bootstraps(&self, inputs: &Tree) -> bool {
+        self.kind == GroupKind::SelfManaged || inputs.key(BOOTSTRAP_SWITCH).is_true()
     }
 
-    fn own_template(&self, group: &mut NodeGroup, inputs: &Tree) {
-        let is_on = self.bootstraps(inputs);
+    /// Sets the user data that the module renders for a group, and reports the faults in it.
+    fn read_user_data(&self, group: &mut NodeGroup, inputs: &Tree, choice: TemplateChoice) {
+        if inputs.key(TEMPLATE_PATH).is_set() {
+            group.data = self.user_data_from_custom_template(inputs);
+            return;
+        }
+
+        let switch_is_unknown =
+            self.kind == GroupKind::Managed && inputs.key(BOOTSTRAP_SWITCH).is_unknown();
+        let os = match choice.os {
+            Some(os) if !switch_is_unknown => os,
+            _ => {
+                group.data = unknown_user_data(inputs);
+                return;
+            }
+        };
+
+        let first_new_finding = group.findings.len();
+        if self.module_bootstraps(inputs) {
+            // With a custom AMI the module renders the same template as for a self-managed group.
+            templates::assemble(group, inputs, os, AmiMode::SelfManaged);
+            self.report_bootstrap_for_another_os(group, inputs, os, &choice);
+        } else {
+            templates::assemble(group, inputs, os, AmiMode::Managed);
+        }
+
+        // Where the module picks the wrong template, that is the thing to fix, and not each input.
+        if let Some(help) = choice.help_for_wrong_os {
+            for finding in &mut group.findings[first_new_finding..] {
+                if matches!(finding.rule, Rule::DroppedInput | Rule::Conflict) {
+                    finding.help = help.as_str().into();
+                }
+            }
+        }
+    }
+
+    /// Reports that the module writes its bootstrap for `template_os`, if the AMI has another OS.
+    fn report_bootstrap_for_another_os(
+        &self,
+        group: &mut NodeGroup,
+        inputs: &Tree,
+        template_os: Os,
+        choice: &TemplateChoice,
+    ) {
+        let ami_id = inputs.key(keys::AMI_ID);
+        let ami_type = inputs.key(keys::AMI_TYPE_KEY);
+        let os_of_ignored_type = if choice.help_for_wrong_os.is_some() {
+            Os::named_in(&ami_type.str().to_lowercase())
+        } else {
+            None
+        };
+        let published_os = self.caller.published_ami(ami_id).map(|ami| ami.os);
+        let Some(actual_os) = published_os.or(os_of_ignored_type) else {
+            return;
+        };
+
+        let goes_by_platform = self.pin.version < FIRST_BY_AMI_TYPE || os_of_ignored_type.is_some();
+        let deciding_input = if goes_by_platform {
+            keys::PLATFORM
+        } else {
+            keys::AMI_TYPE_KEY
+        };
+        if let Some(finding) = image::contradiction(deciding_input, template_os, actual_os) {
+            let at = ami_type.or(ami_id).at.clone();
+            group.findings.push(finding.at_place(at));
+            // The user data is judged for the OS that it was written for, so that this is said once.
+            group.os = Some(template_os);
+        }
+    }
+
+    /// Returns the user data of a group that names its own template in `user_data_template_path`.
+    fn user_data_from_custom_template(&self, inputs: &Tree) -> UserData {
+        let path = inputs.key(TEMPLATE_PATH);
+        let text = match self.render_custom_template(inputs) {
+            Some(text) => text,
+            None if path.is_unknown() => path.text(),
+            None => Tree::unknown(TEMPLATE_PATH, path.at.clone()).text(),
+        };
+
         let is_al2023 = inputs.key(keys::AMI_TYPE_KEY).str().starts_with("AL2023");
-        let path = inputs.key(TEMPLATE);
-        let given = [
+        let pre_nodeadm = inputs.key(PRE_NODEADM);
+        if is_al2023 && self.module_bootstraps(inputs) {
+            // The module takes the template for a NodeConfig, and puts the other parts around it.
+            let entries = [
+                ("content", text.into()),
+                ("content_type", Tree::string(nodeconfig::CONTENT_TYPE, None)),
+            ];
+            let mut parts = pre_nodeadm.each().to_vec();
+            parts.push(Tree::map(entries, path.at.clone()));
+            parts.extend_from_slice(inputs.key(POST_NODEADM).each());
+            UserData::read(&providers::multipart(&parts))
+        } else if is_al2023 && pre_nodeadm.is_set() {
+            UserData::read(&providers::multipart(pre_nodeadm.each()))
+        } else {
+            UserData::read(&text)
+        }
+    }
+
+    /// Renders the file at `user_data_template_path` with the variables that the module passes to it.
+    /// Returns `None` if the file is not read, or does not parse.
+    fn render_custom_template(&self, inputs: &Tree) -> Option<MappedText> {
+        // An import does not read the files that the root refers to.
+        let is_an_import = self.caller.context.inputs.keeps_references;
+        let is_called_by_the_root = self.caller.caller.is_none();
+        if is_an_import && is_called_by_the_root {
+            return None;
+        }
+        let template = paths::read_file(self.caller, inputs.key(TEMPLATE_PATH))?;
+
+        let mut variables = Vec::new();
+        for name in [
             PRE_BOOTSTRAP_USER_DATA,
             POST_BOOTSTRAP_USER_DATA,
             BOOTSTRAP_EXTRA_ARGS,
-        ]
-        .map(|name| {
-            (
-                name.to_owned(),
-                Tree::from(inputs.key(name).text().given_to(name)),
-            )
-        });
-        // The module passes more, such as the cluster's details.
-        let others = Tree::unknown("the module's values", None);
-        let switch = (SWITCH.to_owned(), Tree::from_json(&is_on.into(), &None));
-        let variables = given
-            .into_iter()
-            .chain([switch, (others.str().to_owned(), others)]);
-        let stays_unread = self.root.run.inputs.keeps_references && self.root.caller.is_none();
-        let template = if stays_unread {
-            None
-        } else {
-            paths::open(self.root, path)
-        };
-        let text = template
-            .and_then(|template| self.root.render(template, &Tree::map(variables, None)))
-            .unwrap_or_else(|| {
-                if path.is_unknown() {
-                    path.text()
-                } else {
-                    Tree::unknown(TEMPLATE, path.at.clone()).text()
-                }
-            });
-        group.data = if is_al2023 && is_on {
-            let part = Tree::map(
-                [
-                    ("content", text.into()),
-                    ("content_type", Tree::string(nodeconfig::CONTENT_TYPE, None)),
-                ],
-                path.at.clone(),
-            );
-            let parts = [
-                inputs.key(PRE_NODEADM).each(),
-                &[part],
-                inputs.key(POST_NODEADM).each(),
-            ]
-            .concat();
-            UserData::read(&providers::multipart(&parts))
-        } else if is_al2023 && inputs.key(PRE_NODEADM).is_set() {
-            UserData::read(&providers::multipart(inputs.key(PRE_NODEADM).each()))
-        } else {
-            UserData::read(&text)
-        };
+        ] {
+            let text = inputs.key(name).text().given_to(name);
+            variables.push((name.to_owned(), Tree::from(text)));
+        }
+        let switch = Tree::from_json(&self.module_bootstraps(inputs).into(), &None);
+        variables.push((BOOTSTRAP_SWITCH.to_owned(), switch));
+        // The module passes more, such as the cluster's details. An unknown key stands for those.
+        let other_variables = Tree::unknown("the module's values", None);
+        variables.push((other_variables.str().to_owned(), other_variables));
+
+        self.caller
+            .render_template(template, &Tree::map(variables, None))
     }
 }
 
-/// Whether the group gets what the input says, even in a release that lacks the input.
-fn is_read(input: &str) -> bool {
-    let mut rows = TOOL.group_keys();
-    rows.any(|key| key.path == input && matches!(key.reading, ReadBy::Row | ReadBy::Code))
-}
-
-/// The submodule that renders user data and makes no group.
-fn is_user_data_module(call: &Tree) -> bool {
-    call.key("source").str().contains(USER_DATA_MODULE)
+/// Returns user data that is one unknown, for a group whose template cannot be told. The unknown
+/// names the input that leaves the choice open.
+fn unknown_user_data(inputs: &Tree) -> UserData {
+    let unknown_input = [keys::AMI_TYPE_KEY, keys::PLATFORM, BOOTSTRAP_SWITCH]
+        .into_iter()
+        .map(|name| inputs.key(name))
+        .find(|value| value.is_unknown())
+        .unwrap_or(Tree::NULL);
+    UserData::read(&unknown_input.text())
 }

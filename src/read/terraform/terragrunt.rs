@@ -1,7 +1,5 @@
-//! Terragrunt: a unit's `inputs` are the arguments of the module that it names.
+//! Reads a Terragrunt unit, whose `inputs` are the arguments of the module that it names.
 //! <https://terragrunt.gruntwork.io/docs/reference/hcl/blocks/>
-
-use std::path::Path;
 
 use super::calls::{self, ModuleCall};
 use crate::finding::Rule;
@@ -10,44 +8,58 @@ use crate::read::evaluator::configuration::Configuration;
 use crate::read::evaluator::functions::collections;
 use crate::syntax::tree::Tree;
 
+/// Reads the groups of a Terragrunt unit, by treating it as one call of a module.
 pub fn read(unit: &Configuration) -> Contents {
-    let config = unit.as_terragrunt();
-    let (typed, inputs) = (config.get("terraform.source"), config.key("inputs"));
-    let (source, version) = module_of(typed.str());
-    let named = [("source", source.as_str()), ("version", version)];
-    let named = named.map(|(key, value)| (key, Tree::string(value, typed.at.clone())));
-    let arguments = collections::merged(&[inputs.clone(), Tree::map(named, None)]);
-    let start = unit.files.files().next().map(|own| own.file.at(0));
-    let folder = unit
-        .folder
-        .as_deref()
-        .and_then(|folder| folder.canonicalize().ok());
-    let name = folder
-        .as_deref()
-        .and_then(Path::file_name)
-        .unwrap_or_default()
-        .to_string_lossy();
     let call = ModuleCall {
-        name: name.into_owned(),
-        arguments: Tree::map(arguments, start),
-        is_a_root: true,
+        name: name_of_unit(unit).unwrap_or_default(),
+        arguments: module_arguments(unit),
+        runs_as_a_root: true,
     };
     let mut contents = calls::read(unit, &call);
-    // Terragrunt passes inputs as environment variables, and Terraform ignores those that it lacks.
+
+    // Terragrunt passes inputs as environment variables, and Terraform ignores undeclared ones.
     contents
         .findings
         .retain(|finding| finding.rule != Rule::UnknownKey);
     contents
 }
 
-/// The `source` and the `version` that a `module` block would have.
-fn module_of(source: &str) -> (String, &str) {
-    match source.strip_prefix("tfr://") {
-        Some(address) => {
-            let (address, version) = address.split_once("?version=").unwrap_or((address, ""));
-            (address.trim_start_matches('/').replace("//.", ""), version)
-        }
-        None if source.is_empty() => (".".to_owned(), ""),
-        None => (source.replace("//.?", "?"), ""),
+/// Returns the name of the folder that the unit is in.
+fn name_of_unit(unit: &Configuration) -> Option<String> {
+    let folder = unit.folder.as_ref()?.canonicalize().ok()?;
+    Some(folder.file_name()?.to_string_lossy().into_owned())
+}
+
+/// Returns the arguments that a `module` block would need to do the same as this unit.
+fn module_arguments(unit: &Configuration) -> Tree {
+    let config = unit.terragrunt_config();
+    let written_source = config.get("terraform.source");
+    let (source, version) = source_and_version(written_source.str());
+    let meta_arguments = [
+        ("source", Tree::string(source, written_source.at.clone())),
+        ("version", Tree::string(version, written_source.at.clone())),
+    ];
+
+    let inputs = config.key("inputs").clone();
+    let arguments = collections::merge_maps(&[inputs, Tree::map(meta_arguments, None)]);
+    let start_of_file = unit.files.files().next().map(|parsed| parsed.file.at(0));
+    Tree::map(arguments, start_of_file)
+}
+
+/// Turns Terragrunt's `terraform.source` into the `source` and the `version` of a `module` block.
+/// The version is empty unless the module comes from a registry.
+fn source_and_version(terragrunt_source: &str) -> (String, &str) {
+    // A unit with no source runs the Terraform files in its own folder.
+    if terragrunt_source.is_empty() {
+        return (".".to_owned(), "");
     }
+
+    // In both forms, `//.` names the top folder of the module, and so adds nothing.
+    let Some(registry_address) = terragrunt_source.strip_prefix("tfr://") else {
+        return (terragrunt_source.replace("//.?", "?"), "");
+    };
+    let (address, version) = registry_address
+        .split_once("?version=")
+        .unwrap_or((registry_address, ""));
+    (address.trim_start_matches('/').replace("//.", ""), version)
 }

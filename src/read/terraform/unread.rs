@@ -1,43 +1,49 @@
-//! The groups of a module that nodesmith cannot look into.
+//! Lists the groups of a module that nodesmith cannot look into.
 
 use crate::read::NodeGroup;
 use crate::read::evaluator::evaluate::is_a_list_of_groups;
 use crate::read::group::Unread;
 use crate::syntax::tree::Tree;
 
-/// One for each entry of a call's lists of groups.
+/// Returns an unread group for each entry of a call's maps and lists of groups.
 pub fn unread_groups(arguments: &Tree, reason: &str) -> Vec<NodeGroup> {
     let mut groups = Vec::new();
-    for (input, list) in arguments
-        .entries()
-        .iter()
-        .filter(|(key, _)| is_a_list_of_groups(key))
-    {
-        let named = list
-            .entries()
-            .iter()
-            .map(|(name, own)| (name.as_str(), own));
-        let listed = list.items().iter().map(|own| (own.key("name").str(), own));
-        let whole = list.is_unknown().then_some((list.str(), list));
-        for (name, own) in named.chain(listed).chain(whole) {
-            groups.push(NodeGroup {
-                address: input.clone(),
-                ..unread(name, own, reason)
-            });
+    for (input, collection) in arguments.entries() {
+        if !is_a_list_of_groups(input) {
+            continue;
+        }
+
+        for (name, written) in named_groups_in(collection) {
+            let mut group = unread_group(name, written, reason);
+            group.address = input.clone();
+            groups.push(group);
         }
     }
     groups
 }
 
-pub fn unread(name: &str, written: &Tree, reason: &str) -> NodeGroup {
-    let help = "pipe in `terraform show -json` of a plan";
-    NodeGroup::unread(
-        name,
-        written.at.clone(),
-        "terraform",
-        Unread {
-            reason: reason.to_owned(),
-            help,
-        },
-    )
+/// Returns the name and the keys of each group in a map or a list. A collection that cannot be known
+/// counts as one group, which is named after its expression.
+fn named_groups_in(collection: &Tree) -> Vec<(&str, &Tree)> {
+    if collection.is_unknown() {
+        return vec![(collection.str(), collection)];
+    }
+
+    let mut groups = Vec::new();
+    for (name, group) in collection.entries() {
+        groups.push((name.as_str(), group));
+    }
+    for group in collection.items() {
+        groups.push((group.key("name").str(), group));
+    }
+    groups
+}
+
+/// Makes a group, at the place of `written`, that only says why it could not be read.
+pub fn unread_group(name: &str, written: &Tree, reason: &str) -> NodeGroup {
+    let unread = Unread {
+        reason: reason.to_owned(),
+        help: "pipe in `terraform show -json` of a plan",
+    };
+    NodeGroup::unread(name, written.at.clone(), "terraform", unread)
 }

@@ -1,31 +1,32 @@
-//! Evaluation for an import, in which a reference stays an unknown that names it.
+//! Evaluates for an import, in which a reference stays an unknown that names it.
 //!
-//! The references of a local module that the root calls are followed. That module is the root's
+//! A preset must not freeze what a variable happens to hold today. But today's values still decide
+//! which groups there are. So each expression gets one of three treatments, which `Treatment`
+//! describes, according to the key that it stands under.
+//!
+//! The references inside a local module that the root calls are followed. That module is the root's
 //! tool, and the root's own references reach it as unknowns.
-
-use std::rc::Rc;
 
 use hcl_edit::expr::{Expression, Traversal, TraversalOperator};
 
 use super::Evaluator;
 use crate::eks::has_our_header;
 use crate::read::assumptions::Treatment;
-use crate::read::evaluator::configuration::Named;
 use crate::syntax::source::Place;
 use crate::syntax::tree::{Data, Tree};
 use crate::syntax::unknown;
 use crate::tools::modules::{Availability, Interface};
 use crate::tools::terraform_aws_eks as keys;
 
-/// The keys of Terraform that decide whether there is a group, and which template makes its user
-/// data. The second reading works these out too.
+/// These keys decide whether there is a group, and which template makes its user data. So even an
+/// import takes today's values for them.
 #[rustfmt::skip]
 pub const DECIDING_KEYS: [&str; 10] = [
     "source", "version", "count", "create", keys::AMI_TYPE_KEY, keys::PLATFORM, keys::BOOTSTRAP_SWITCH,
     "use_custom_launch_template", "create_launch_template", "is_eks_managed_node_group",
 ];
 
-/// Keys that name an image or a launch template. The AMI mode depends on whether they are empty
+/// These keys name an image or a launch template. The AMI mode depends on whether they are empty
 /// today, and a group finds its template by the resource that they lead to.
 #[rustfmt::skip]
 const LINKING_KEYS: [&str; 8] = [
@@ -33,10 +34,10 @@ const LINKING_KEYS: [&str; 8] = [
     "name",
 ];
 
-/// The arguments with which a `variable` and Terragrunt's `include` find their values.
+/// A `variable` and Terragrunt's `include` find their values with these arguments.
 const SETTING_UP_KEYS: [&str; 4] = ["default", "nullable", "path", "merge_strategy"];
 
-/// Functions that read something outside the file.
+/// These functions read something outside the file.
 const READING_FUNCTIONS: [&str; 6] = [
     "file",
     "filebase64",
@@ -55,212 +56,247 @@ const INTERFACES: [Interface; 6] = [
     Interface::CloudposseCall,
 ];
 
-/// An input whose name ends so holds a map or a list of groups.
-const LISTS_OF_GROUPS: [&str; 4] = [
+/// An input whose name has one of these endings holds a map or a list of groups.
+const GROUP_LIST_ENDINGS: [&str; 4] = [
     "node_groups",
     "worker_groups",
     "worker_groups_launch_template",
     "nodegroups",
 ];
 
+/// Says whether the name of a module's input suggests a map or a list of node groups.
 pub fn is_a_list_of_groups(input: &str) -> bool {
-    LISTS_OF_GROUPS.iter().any(|end| input.ends_with(end)) && !input.contains("num_")
+    let has_the_ending = GROUP_LIST_ENDINGS
+        .iter()
+        .any(|ending| input.ends_with(ending));
+    // An input such as `num_node_groups` holds a number.
+    has_the_ending && !input.contains("num_")
 }
 
+/// Says whether a key holds node groups, or the defaults for them.
 fn holds_groups(key: &str) -> bool {
     is_a_list_of_groups(key) || key.ends_with("_group_defaults")
 }
 
-/// In a map of groups, a key that is no input of a module is the name of a group.
-fn is_an_input(key: &str) -> bool {
-    let is_listed = |interface: &Interface| {
-        interface.availability(key, interface.newest()) != Availability::Unlisted
-    };
-    LINKING_KEYS.contains(&key) || DECIDING_KEYS.contains(&key) || INTERFACES.iter().any(is_listed)
+/// Says whether a key is an input of a known module. In a map of groups, any other key is taken for
+/// the name of a group.
+fn is_a_known_input(key: &str) -> bool {
+    if LINKING_KEYS.contains(&key) || DECIDING_KEYS.contains(&key) {
+        return true;
+    }
+
+    INTERFACES
+        .iter()
+        .any(|interface| interface.availability(key, interface.newest()) != Availability::Unlisted)
 }
 
 impl Evaluator<'_> {
+    /// Says whether this reading is for an import, which leaves the references in a group unresolved.
     pub fn keeps_references(&self) -> bool {
-        self.root.run.inputs.keeps_references
+        self.module.context.inputs.keeps_references
     }
 
+    /// Returns the treatment that references get now. Outside an import they always get today's value.
     pub fn treatment(&self) -> Treatment {
         if self.keeps_references() {
-            self.root.run.assumptions.treatment()
+            self.module.context.assumptions.treatment()
         } else {
             Treatment::Today
         }
     }
 
-    pub fn treating<T>(&self, treatment: Treatment, work: impl FnOnce() -> T) -> T {
-        self.root.run.assumptions.treating(treatment, work)
+    /// Runs `work` with this treatment of references, and then goes back to the earlier one.
+    pub fn with_treatment<T>(&self, treatment: Treatment, work: impl FnOnce() -> T) -> T {
+        self.module.context.assumptions.treating(treatment, work)
     }
 
-    /// Works out a condition, a key or a collection that decides which groups there are.
-    pub fn deciding<T>(&self, work: impl FnOnce() -> T) -> T {
+    /// Runs `work`, which works out a condition, a key or the collection of a loop. Where that decides
+    /// which groups there are, its references get today's values.
+    pub fn while_deciding<T>(&self, work: impl FnOnce() -> T) -> T {
         if self.treatment() == Treatment::Groups {
-            self.treating(Treatment::Today, work)
+            self.with_treatment(Treatment::Today, work)
         } else {
             work()
         }
     }
 
-    /// The value of a block's argument.
-    pub fn argument(&self, key: &str, expression: &Expression) -> Tree {
+    fn evaluate_with(&self, treatment: Treatment, expression: &Expression) -> Tree {
+        self.with_treatment(treatment, || self.evaluate(expression))
+    }
+
+    /// Works out the argument `key` of a block. In an import, the key says how references are treated.
+    pub fn evaluate_argument(&self, key: &str, expression: &Expression) -> Tree {
         if !self.keeps_references() {
-            return self.value(expression);
+            return self.evaluate(expression);
         }
         if SETTING_UP_KEYS.contains(&key) {
-            return self.treating(Treatment::Today, || self.value(expression));
+            return self.evaluate_with(Treatment::Today, expression);
         }
         if holds_groups(key) {
-            return self.treating(Treatment::Groups, || self.value(expression));
+            return self.evaluate_with(Treatment::Groups, expression);
         }
 
         if DECIDING_KEYS.contains(&key) || LINKING_KEYS.contains(&key) {
-            let today = self.treating(Treatment::Today, || self.value(expression));
-            if may_be_seen(key, &today) {
-                return if self.is_in_the_root() {
-                    moved(today, self.at(expression))
-                } else {
-                    today
-                };
+            let todays_value = self.evaluate_with(Treatment::Today, expression);
+            if may_use_todays_value(key, &todays_value) {
+                if self.is_in_the_root() {
+                    return moved_to(todays_value, self.place_of(expression));
+                }
+                return todays_value;
             }
         }
-        self.treating(Treatment::AsTyped, || self.value(expression))
+
+        self.evaluate_with(Treatment::AsTyped, expression)
     }
 
-    /// The value of an object's key.
-    pub(super) fn member(&self, key: &str, expression: &Expression) -> Tree {
-        if self.treatment() == Treatment::Groups && (is_an_input(key) || holds_groups(key)) {
-            self.argument(key, expression)
+    /// Works out the value under `key` in an object. Inside a map of groups, an input of a module is
+    /// treated like the argument of a block.
+    pub(super) fn evaluate_member(&self, key: &str, expression: &Expression) -> Tree {
+        let is_inside_groups = self.treatment() == Treatment::Groups;
+        if is_inside_groups && (is_a_known_input(key) || holds_groups(key)) {
+            self.evaluate_argument(key, expression)
         } else {
-            self.value(expression)
+            self.evaluate(expression)
         }
     }
 
-    /// A local has one value for each treatment.
-    pub fn local(&self, name: &str) -> Option<Rc<Tree>> {
-        if !self.keeps_references() {
-            return self.root.local(name);
-        }
-        self.root
-            .once(Named::Local(name.to_owned(), self.treatment()), || {
-                let (file, expression) = self.root.files.local(name)?;
-                Some(Evaluator::new(self.root, file.code.clone()).value(expression))
-            })
-    }
-
-    pub(super) fn treated(&self, expression: &Expression) -> Option<Tree> {
+    /// Works out an expression under the treatment in force. Returns `None` if it stays unknown.
+    pub(super) fn evaluate_under_treatment(&self, expression: &Expression) -> Option<Tree> {
         match self.treatment() {
-            Treatment::Today => self.known(expression),
-            Treatment::AsTyped => self.as_typed(expression),
-            Treatment::Groups => match self.as_groups(expression) {
+            Treatment::Today => self.evaluate_by_kind(expression),
+            Treatment::AsTyped => self.evaluate_as_typed(expression),
+            Treatment::Groups => match self.evaluate_as_groups(expression) {
                 Some(groups) if groups.is_a_collection() => Some(groups),
-                _ => self.treating(Treatment::AsTyped, || self.as_typed(expression)),
+                _ => self.with_treatment(Treatment::AsTyped, || self.evaluate_as_typed(expression)),
             },
         }
     }
 
     fn is_in_the_root(&self) -> bool {
-        self.root.caller.is_none()
+        self.module.caller.is_none()
     }
 
-    fn as_typed(&self, expression: &Expression) -> Option<Tree> {
+    /// Works out an expression without following the root's references or reading its files.
+    /// Returns `None` if the expression is to stay an unknown.
+    fn evaluate_as_typed(&self, expression: &Expression) -> Option<Tree> {
         match expression {
-            Expression::Variable(name) if !self.may_follow(name.as_str()) => None,
-            Expression::Traversal(traversal) if !self.may_traverse(traversal) => None,
+            Expression::Variable(name) if !self.may_follow_name(name.as_str()) => None,
+            Expression::Traversal(traversal) if !self.may_follow_traversal(traversal) => None,
             Expression::FuncCall(call) => {
-                let reads = READING_FUNCTIONS.contains(&call.name.name.as_str());
-                if reads && self.is_in_the_root() {
+                let reads_outside = READING_FUNCTIONS.contains(&call.name.name.as_str());
+                if reads_outside && self.is_in_the_root() {
                     return None;
                 }
+
                 // `coalesce(var.a, "b")` is not `var.a`, so the whole call names the unknown.
-                self.known(expression).filter(|result| !result.is_unknown())
+                let result = self.evaluate_by_kind(expression)?;
+                if result.is_unknown() {
+                    None
+                } else {
+                    Some(result)
+                }
             }
-            _ => self.known(expression),
+            _ => self.evaluate_by_kind(expression),
         }
     }
 
-    fn may_traverse(&self, traversal: &Traversal) -> bool {
+    /// Says whether an import may replace a reference such as `a.b.c` by its value.
+    fn may_follow_traversal(&self, traversal: &Traversal) -> bool {
+        // A called module is given today's value of these two keys, which must not reach the preset.
         let last_step = traversal.operators.last().map(|operator| operator.value());
-        // A called module gets today's value of such a key.
         if let Some(TraversalOperator::GetAttr(key)) = last_step
             && [keys::AMI_TYPE_KEY, keys::PLATFORM].contains(&key.as_str())
         {
             return false;
         }
-        traversal
-            .expr
-            .as_variable()
-            .is_none_or(|name| self.may_follow(name.as_str()))
+
+        match traversal.expr.as_variable() {
+            Some(name) => self.may_follow_name(name.as_str()),
+            None => true,
+        }
     }
 
-    fn may_follow(&self, name: &str) -> bool {
+    /// Says whether an import may replace a reference that starts with `name` by its value.
+    fn may_follow_name(&self, name: &str) -> bool {
         if !self.is_in_the_root() {
             return true;
         }
+
         match self.binding(name) {
             Some(binding) => binding.is_as_typed,
-            // An export of ours keeps its user data in a local.
+            // A file that nodesmith exported keeps its user data in a local.
             None => name == "local" && has_our_header(&self.code),
         }
     }
 
-    /// A group may be written out in a local, in `merge()` or in a branch of a condition.
-    fn as_groups(&self, expression: &Expression) -> Option<Tree> {
-        let is_written_out = match expression {
-            Expression::FuncCall(call) => call.name.name.as_str() == "merge",
-            Expression::Traversal(traversal) => traversal
-                .expr
-                .as_variable()
-                .is_some_and(|name| name.as_str() == "local"),
-            Expression::Variable(_) => false,
-            _ => true,
-        };
-        if is_written_out || !self.is_in_the_root() {
-            return self.known(expression);
+    /// Works out an expression that holds node groups, as far as the keys of each group.
+    fn evaluate_as_groups(&self, expression: &Expression) -> Option<Tree> {
+        if may_spell_out_groups(expression) || !self.is_in_the_root() {
+            return self.evaluate_by_kind(expression);
         }
 
-        let today = self.treating(Treatment::Today, || self.known(expression))?;
-        let reference = self.unknown(expression);
-        let name = unknown::all(reference.str()).next()?.expression;
-        Some(outline(today, &name, &reference.at))
+        // The groups come from elsewhere, such as a variable, so only their shape is kept.
+        let todays_groups =
+            self.with_treatment(Treatment::Today, || self.evaluate_by_kind(expression))?;
+        let as_unknown = self.unknown_for(expression);
+        let reference = unknown::all(as_unknown.str()).next()?.expression;
+        Some(with_values_hidden(
+            todays_groups,
+            &reference,
+            &as_unknown.at,
+        ))
     }
 }
 
-/// Whether today's value of this key may stand in the group.
-fn may_be_seen(key: &str, today: &Tree) -> bool {
-    let shows_nothing = !today.is_set() || today.is_unknown();
-    DECIDING_KEYS.contains(&key) || (LINKING_KEYS.contains(&key) && shows_nothing)
+/// Says whether groups may be written out in the code that this expression leads to. They may be in
+/// an object, in a local, in `merge()` or in a branch of a condition, but not in a variable.
+fn may_spell_out_groups(expression: &Expression) -> bool {
+    match expression {
+        Expression::FuncCall(call) => call.name.name.as_str() == "merge",
+        Expression::Traversal(traversal) => traversal
+            .expr
+            .as_variable()
+            .is_some_and(|name| name.as_str() == "local"),
+        Expression::Variable(_) => false,
+        _ => true,
+    }
 }
 
-/// The value at the place that refers to it, so that no message shows a line of a file of values.
-fn moved(value: Tree, at: Option<Place>) -> Tree {
+/// Says whether an imported group may hold today's value of this key, in place of the reference.
+fn may_use_todays_value(key: &str, todays_value: &Tree) -> bool {
+    let reveals_nothing = !todays_value.is_set() || todays_value.is_unknown();
+    DECIDING_KEYS.contains(&key) || (LINKING_KEYS.contains(&key) && reveals_nothing)
+}
+
+/// Gives a value the place that refers to it, so that no message shows a line of a `.tfvars` file.
+fn moved_to(value: Tree, at: Option<Place>) -> Tree {
     match value.data {
         Data::Text(text) => Tree::string(text.as_str(), at),
         data => Tree::new(data, at),
     }
 }
 
-/// The groups that `reference` leads to, with an unknown for the value of each of their keys.
-fn outline(groups: Tree, reference: &str, at: &Option<Place>) -> Tree {
+/// Keeps the names and the keys of the groups that `reference` leads to, but replaces each value by an
+/// unknown such as `var.groups.a.max_size`.
+fn with_values_hidden(groups: Tree, reference: &str, at: &Option<Place>) -> Tree {
     let Data::Map(entries) = groups.data else {
         return Tree::unknown(reference, at.clone());
     };
-    let mut outlined = Vec::new();
+
+    let mut hidden_entries = Vec::new();
     for (key, value) in entries {
-        let inner = format!("{reference}.{key}");
+        let inner_reference = format!("{reference}.{key}");
         let value = if unknown::is_whole(&key) || value.is_null() {
-            moved(value, at.clone())
-        } else if !is_an_input(&key) {
-            outline(value, &inner, at)
-        } else if may_be_seen(&key, &value) {
-            moved(value, at.clone())
+            moved_to(value, at.clone())
+        } else if !is_a_known_input(&key) {
+            // The key is the name of a group.
+            with_values_hidden(value, &inner_reference, at)
+        } else if may_use_todays_value(&key, &value) {
+            moved_to(value, at.clone())
         } else {
-            Tree::unknown(&inner, at.clone())
+            Tree::unknown(&inner_reference, at.clone())
         };
-        outlined.push((key, value));
+        hidden_entries.push((key, value));
     }
-    Tree::map(outlined, at.clone())
+    Tree::map(hidden_entries, at.clone())
 }

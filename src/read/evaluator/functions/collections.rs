@@ -1,26 +1,28 @@
-//! Functions of lists and maps.
+//! Terraform's functions of lists and maps.
+//!
+//! A collection may be only partly known, as in `concat(["a"], var.rest)`. It then holds one special
+//! unknown that stands for any number of further items.
 
 use std::collections::HashSet;
 
-use serde_json::Value;
-
-use crate::read::evaluator::evaluate::is_certain;
+use crate::read::evaluator::evaluate::{data_from_json, is_fully_known};
 use crate::syntax::source::Place;
 use crate::syntax::tree::{Data, Tree};
 use crate::syntax::unknown;
 
-/// Whether the item stands for any number of further ones.
-pub fn is_more(item: &Tree) -> bool {
+/// Says whether an item is the unknown that stands for any number of further items.
+pub fn stands_for_more_items(item: &Tree) -> bool {
     unknown::all(item.str()).any(|unknown| unknown.is_more_items())
 }
 
-/// Whether the entry under this key stands for all those that a loop makes of an unknown collection.
-pub fn is_a_sample(key: &str) -> bool {
+/// Says whether the entry under this key is a sample of those that a `for` makes of an unknown
+/// collection. Such a key has an unknown in it, beside other text.
+pub fn is_sample_key(key: &str) -> bool {
     unknown::is_in(key) && !unknown::is_whole(key)
 }
 
-/// The item that stands for the items of an unknown collection.
-pub fn more(collection: &Tree) -> Tree {
+/// Makes the item that stands for all the items of an unknown collection.
+pub fn more_items_of(collection: &Tree) -> Tree {
     let description = match unknown::all(collection.str()).next() {
         Some(unknown) if unknown.is_more_items() => unknown.expression,
         Some(unknown) => format!("more of {}", unknown.expression),
@@ -29,113 +31,128 @@ pub fn more(collection: &Tree) -> Tree {
     Tree::string(unknown::more_items(&description), collection.at.clone())
 }
 
-/// The items of a list whose length is known.
-pub fn closed_list(list: &Tree) -> Option<&[Tree]> {
+/// Returns the items of a list. Returns `None` if it is no list, or if it may have further items.
+pub fn complete_items(list: &Tree) -> Option<&[Tree]> {
     let Data::List(items) = &list.data else {
         return None;
     };
-    Some(items.as_slice()).filter(|items| !items.iter().any(is_more))
+    if items.iter().any(stands_for_more_items) {
+        return None;
+    }
+    Some(items)
 }
 
-/// The entries of a map whose keys are all known.
-pub fn closed_map(map: &Tree) -> Option<&[(String, Tree)]> {
+/// Returns the entries of a map. Returns `None` if it is no map, or if it may have further keys.
+pub fn complete_entries(map: &Tree) -> Option<&[(String, Tree)]> {
     let Data::Map(entries) = &map.data else {
         return None;
     };
-    Some(entries.as_slice()).filter(|all| !all.iter().any(|(key, _)| unknown::is_whole(key)))
+    if entries.iter().any(|(key, _)| unknown::is_whole(key)) {
+        return None;
+    }
+    Some(entries)
 }
 
+/// Calls a function of lists or maps. Returns `None` for any other function, or if the result cannot
+/// be known.
 pub fn call(name: &str, arguments: &[Tree], at: &Option<Place>) -> Option<Data> {
-    let literal = |value: Value| Tree::from_json(&value, at).data;
-    let switches = |list| {
-        closed_list(list)?
-            .iter()
-            .map(|item| item.str().parse().ok())
-            .collect::<Option<Vec<bool>>>()
-    };
-    Some(match (name, arguments) {
-        ("concat", lists) => Data::List(lists.iter().flat_map(items).collect()),
-        ("flatten", [list]) if !list.is_unknown() => Data::List(flattened(list)),
-        ("compact", [list]) if !list.is_unknown() => Data::List(
-            list.items()
-                .iter()
-                .filter(|item| item.is_set())
-                .cloned()
-                .collect(),
-        ),
-        ("merge", maps) => Data::Map(merged(maps)),
-        ("length", [value]) => literal(
-            closed_list(value)
-                .map(<[_]>::len)
-                .or(closed_map(value).map(<[_]>::len))?
-                .into(),
-        ),
+    let data = match (name, arguments) {
+        ("concat", lists) => Data::List(concat(lists)),
+        ("flatten", [list]) if !list.is_unknown() => Data::List(flatten(list)),
+        ("compact", [list]) if !list.is_unknown() => {
+            let kept = list.items().iter().filter(|item| item.is_set());
+            Data::List(kept.cloned().collect())
+        }
+        ("merge", maps) => Data::Map(merge_maps(maps)),
+        ("length", [collection]) => data_from_json(length(collection)?, at),
         ("keys", [map]) => {
-            let key = |(key, value): &(String, Tree)| Tree::string(key, value.at.clone());
-            Data::List(sorted(closed_map(map)?).map(key).collect())
+            let keys = sorted_entries(map)?.map(|(key, value)| Tree::string(key, value.at.clone()));
+            Data::List(keys.collect())
         }
-        ("values", [map]) => Data::List(
-            sorted(closed_map(map)?)
-                .map(|(_, value)| value.clone())
-                .collect(),
-        ),
+        ("values", [map]) => {
+            let values = sorted_entries(map)?.map(|(_, value)| value.clone());
+            Data::List(values.collect())
+        }
         ("zipmap", [keys, values]) => {
-            let keys = closed_list(keys)?.iter().map(|key| key.str().to_owned());
-            Data::Map(keys.zip(closed_list(values)?.iter().cloned()).collect())
+            let keys = complete_items(keys)?.iter().map(|key| key.str().to_owned());
+            let values = complete_items(values)?.iter().cloned();
+            Data::Map(keys.zip(values).collect())
         }
-        ("contains", [list, value]) if is_certain(list) && is_certain(value) => {
+        ("contains", [list, value]) if is_fully_known(list) && is_fully_known(value) => {
             let wanted = value.to_json();
-            literal(
-                list.items()
-                    .iter()
-                    .any(|item| item.to_json() == wanted)
-                    .into(),
-            )
+            let is_in_list = list.items().iter().any(|item| item.to_json() == wanted);
+            data_from_json(is_in_list, at)
         }
-        ("anytrue", [list]) => literal(switches(list)?.contains(&true).into()),
-        ("alltrue", [list]) => literal((!switches(list)?.contains(&false)).into()),
+        ("anytrue", [list]) => data_from_json(parse_booleans(list)?.contains(&true), at),
+        ("alltrue", [list]) => data_from_json(!parse_booleans(list)?.contains(&false), at),
         ("slice", [list, start, end]) => {
-            let range = start.str().parse::<usize>().ok()?..end.str().parse().ok()?;
-            Data::List(closed_list(list)?.get(range)?.to_vec())
+            let start: usize = start.str().parse().ok()?;
+            let end: usize = end.str().parse().ok()?;
+            Data::List(complete_items(list)?.get(start..end)?.to_vec())
         }
         _ => return None,
-    })
+    };
+    Some(data)
 }
 
-fn items(list: &Tree) -> Vec<Tree> {
-    if unknown::is_in(list.str()) {
-        vec![more(list)]
-    } else {
-        list.items().to_vec()
+/// Joins lists. A list that cannot be known becomes one item that stands for all of its items.
+fn concat(lists: &[Tree]) -> Vec<Tree> {
+    let mut items = Vec::new();
+    for list in lists {
+        if unknown::is_in(list.str()) {
+            items.push(more_items_of(list));
+        } else {
+            items.extend_from_slice(list.items());
+        }
     }
+    items
 }
 
-fn flattened(value: &Tree) -> Vec<Tree> {
+fn flatten(value: &Tree) -> Vec<Tree> {
     match &value.data {
-        Data::List(items) => items.iter().flat_map(flattened).collect(),
+        Data::List(items) => items.iter().flat_map(flatten).collect(),
         _ => vec![value.clone()],
     }
 }
 
-fn sorted(entries: &[(String, Tree)]) -> impl Iterator<Item = &(String, Tree)> {
-    let mut sorted: Vec<_> = entries.iter().collect();
-    sorted.sort_by_key(|(key, _)| key);
-    sorted.into_iter()
+/// Returns the length of a list or a map, if that is known.
+fn length(collection: &Tree) -> Option<usize> {
+    if let Some(items) = complete_items(collection) {
+        return Some(items.len());
+    }
+    Some(complete_entries(collection)?.len())
 }
 
-/// A map that cannot be known becomes a key that stands for any further keys.
-pub fn merged(maps: &[Tree]) -> Vec<(String, Tree)> {
+/// Returns the items of a list as booleans, or `None` if any of them is not a known boolean.
+fn parse_booleans(list: &Tree) -> Option<Vec<bool>> {
+    complete_items(list)?
+        .iter()
+        .map(|item| item.str().parse().ok())
+        .collect()
+}
+
+/// Returns the entries of a map in the order of their keys, if all the keys are known.
+fn sorted_entries(map: &Tree) -> Option<impl Iterator<Item = &(String, Tree)>> {
+    let mut entries: Vec<_> = complete_entries(map)?.iter().collect();
+    entries.sort_by_key(|(key, _)| key);
+    Some(entries.into_iter())
+}
+
+/// Merges maps as `merge()` does. A map that cannot be known becomes one key that stands for any
+/// further keys.
+pub fn merge_maps(maps: &[Tree]) -> Vec<(String, Tree)> {
     let mut entries = Vec::new();
     for map in maps {
-        entries.extend(map.entries().iter().cloned());
-        entries.extend(
-            map.is_unknown()
-                .then(|| (map.str().to_owned(), map.clone())),
-        );
+        entries.extend_from_slice(map.entries());
+        if map.is_unknown() {
+            entries.push((map.str().to_owned(), map.clone()));
+        }
     }
-    let mut later = HashSet::new();
+
+    // The last entry with each key wins, so repeats are removed from the end backwards.
+    let mut seen_keys = HashSet::new();
     entries.reverse();
-    entries.retain(|(key, _)| later.insert(key.clone()));
+    entries.retain(|(key, _)| seen_keys.insert(key.clone()));
     entries.reverse();
     entries
 }

@@ -1,78 +1,98 @@
-//! Functions of files and their paths.
+//! Terraform's functions of files and their paths.
 
 use std::path::{Path, PathBuf};
 
 use crate::finding::{Finding, Message, Remedy, Rule, one_of};
 use crate::read::evaluator::configuration::Configuration;
-use crate::read::evaluator::evaluate::Evaluator;
+use crate::read::evaluator::evaluate::{Evaluator, data_from_json};
+use crate::read::evaluator::folders;
 use crate::syntax::source::{MappedText, SourceFile};
 use crate::syntax::tree::{Data, Tree};
 use crate::system::files;
 
+/// Calls a function of files or paths. Returns `None` for any other function, or if the result cannot
+/// be known.
 pub fn call(evaluator: &Evaluator, name: &str, arguments: &[Tree]) -> Option<Data> {
-    let root = evaluator.root;
-    let spelt = |path: &Path| MappedText::on(path.to_string_lossy(), arguments[0].at.clone());
-    Some(Data::Text(match (name, arguments) {
-        ("file", [path]) => open(root, path)?,
-        ("filebase64", [path]) => {
-            return Some(Data::Encoded {
-                text: open(root, path)?,
-                is_gzipped: false,
-            });
+    let module = evaluator.module;
+
+    let data = match (name, arguments) {
+        ("file", [path]) => Data::Text(read_file(module, path)?),
+        ("filebase64", [path]) => Data::Encoded {
+            text: read_file(module, path)?,
+            is_gzipped: false,
+        },
+        ("templatefile", [path, variables]) => {
+            let template = read_file(module, path)?;
+            Data::Text(module.render_template(template, variables)?)
         }
-        ("templatefile", [path, variables]) => root.render(open(root, path)?, variables)?,
-        ("templatestring", [text, variables]) => root.render(text.text(), variables)?,
+        ("templatestring", [template, variables]) => {
+            Data::Text(module.render_template(template.text(), variables)?)
+        }
         ("fileexists", [path]) => {
-            let full = full_path(root, path)?;
-            return Some(
-                Tree::from_json(&(full.is_file() && root.may_read(&full)).into(), &None).data,
-            );
+            let path = full_path(module, path)?;
+            data_from_json(path.is_file() && module.may_read(&path), &None)
         }
-        ("abspath", [path]) => spelt(&std::path::absolute(full_path(root, path)?).ok()?),
-        ("dirname", [path]) => spelt(files::folder_of(Path::new(path.known()?))),
-        ("basename", [path]) => spelt(Path::new(Path::new(path.known()?).file_name()?)),
+        ("abspath", [path]) => {
+            let absolute = std::path::absolute(full_path(module, path)?).ok()?;
+            path_as_text(&absolute, path)
+        }
+        ("dirname", [path]) => path_as_text(files::folder_of(Path::new(path.known()?)), path),
+        ("basename", [path]) => {
+            let file_name = Path::new(path.known()?).file_name()?;
+            path_as_text(Path::new(file_name), path)
+        }
         _ => return None,
-    }))
+    };
+    Some(data)
 }
 
-pub fn full_path(root: &Configuration, path: &Tree) -> Option<PathBuf> {
-    Some(files::tidy(&root.root_folder.as_ref()?.join(path.known()?)))
+/// Turns a path into a text that has the place of the `argument` that it was made from.
+fn path_as_text(path: &Path, argument: &Tree) -> Data {
+    Data::Text(MappedText::on(path.to_string_lossy(), argument.at.clone()))
 }
 
-pub fn open(root: &Configuration, path: &Tree) -> Option<MappedText> {
-    let full = full_path(root, path)?;
-    let name = full
-        .strip_prefix(".")
-        .unwrap_or(&full)
-        .display()
-        .to_string();
-    let unread = |cause: &str, help: Message| {
-        let message = format!("{name} {cause}, so what it holds is not checked");
-        root.run.report(
-            Finding::note(Rule::Unresolved, message)
-                .help(help)
-                .at_place(path.at.clone()),
-        );
-        None
-    };
-    if !full.is_file() {
-        return unread(
-            "is not there",
-            "check the path, which is relative to the root's folder".into(),
-        );
+/// Resolves a path from the folder that Terraform runs in. Returns `None` if either is unknown.
+pub fn full_path(module: &Configuration, path: &Tree) -> Option<PathBuf> {
+    let root_folder = module.root_folder.as_ref()?;
+    Some(files::tidy(&root_folder.join(path.known()?)))
+}
+
+/// Reads a file as `file()` does. Returns `None` if the path is unknown, and also, with a note to
+/// the operator, if the file cannot or may not be read.
+pub fn read_file(module: &Configuration, path: &Tree) -> Option<MappedText> {
+    let full_path = full_path(module, path)?;
+    let name = folders::display_name(&full_path);
+
+    if !full_path.is_file() {
+        let help = "check the path, which is relative to the root's folder";
+        report_unread_file(module, path, &format!("{name} is not there"), help.into());
+        return None;
     }
-    if !root.may_read(&full) {
-        return unread(
-            "is outside the repository",
-            one_of!["move it into the repository", Remedy::AllowOutside],
-        );
+    if !module.may_read(&full_path) {
+        let problem = format!("{name} is outside the repository");
+        let help = one_of!["move it into the repository", Remedy::AllowOutside];
+        report_unread_file(module, path, &problem, help);
+        return None;
     }
-    let file = files::read(&full)
-        .ok()
-        .and_then(|bytes| SourceFile::from_bytes(&name, &bytes).ok());
-    let Some(file) = file.filter(|file| root.spend(file.text.len())) else {
-        return unread("cannot be read as text", "check it on its own".into());
-    };
-    root.run.included.borrow_mut().push(full);
-    Some(file.mapped())
+
+    if let Ok(bytes) = files::read(&full_path)
+        && let Ok(file) = SourceFile::from_bytes(&name, &bytes)
+        && module.spend(file.text.len())
+    {
+        module.context.included_files.borrow_mut().push(full_path);
+        return Some(file.mapped());
+    }
+
+    let problem = format!("{name} cannot be read as text");
+    report_unread_file(module, path, &problem, "check it on its own".into());
+    None
+}
+
+/// Notes, at the expression that gives the file's `path`, that the file was not read.
+fn report_unread_file(module: &Configuration, path: &Tree, problem: &str, help: Message) {
+    let message = format!("{problem}, so what it holds is not checked");
+    let note = Finding::note(Rule::Unresolved, message)
+        .help(help)
+        .at_place(path.at.clone());
+    module.context.report(note);
 }

@@ -1,65 +1,66 @@
-//! The text that the cloudinit and template providers render.
+//! Works out the text that the cloudinit and template providers render.
 
 use crate::read::evaluator::evaluate::Evaluator;
 use crate::syntax::source::MappedText;
 use crate::syntax::tree::{Data, Tree};
 
-const TEMPLATE: &str = "template_file";
-/// The template provider has this one too, with `template_` before it.
-const MESSAGE: &str = "cloudinit_config";
+const TEMPLATE_FILE: &str = "template_file";
+/// The template provider has this type too, under the name `template_cloudinit_config`.
+const CLOUDINIT_CONFIG: &str = "cloudinit_config";
+const BOUNDARY: &str = "MIMEBOUNDARY";
 
-pub fn rendered(evaluator: &Evaluator, of_type: &str, arguments: &Tree) -> Option<Tree> {
-    if of_type == TEMPLATE {
+/// Returns the `rendered` attribute of a `template_file` or a `cloudinit_config` with these arguments.
+/// Returns `None` for a block of any other type, or for a template that does not parse.
+pub fn rendered(evaluator: &Evaluator, block_type: &str, arguments: &Tree) -> Option<Tree> {
+    if block_type == TEMPLATE_FILE {
         let template = arguments.key("template").text();
-        return Some(
-            evaluator
-                .root
-                .render(template, arguments.key("vars"))?
-                .into(),
-        );
+        let variables = arguments.key("vars");
+        let text = evaluator.module.render_template(template, variables)?;
+        return Some(text.into());
     }
-    if !of_type.ends_with(MESSAGE) {
+    if !block_type.ends_with(CLOUDINIT_CONFIG) {
         return None;
     }
+
+    // Both switches are on by default.
+    let is_encoded = arguments.key("base64_encode").str() != "false";
+    let is_gzipped = arguments.key("gzip").str() != "false";
+
     let text = multipart(arguments.key("part").each());
-    let is_on = |key| arguments.key(key).str() != "false";
-    let data = if is_on("base64_encode") {
-        Data::Encoded {
-            text,
-            is_gzipped: is_on("gzip"),
-        }
+    let data = if is_encoded {
+        Data::Encoded { text, is_gzipped }
     } else {
         Data::Text(text)
     };
     Some(Tree::new(data, arguments.at.clone()))
 }
 
-/// The message that the cloudinit provider makes of parts.
+/// Returns the MIME message that the cloudinit provider makes of `part` blocks.
 pub fn multipart(parts: &[Tree]) -> MappedText {
-    const BOUNDARY: &str = "MIMEBOUNDARY";
-    let part = |part: &Tree| {
-        let name = part
-            .key("filename")
-            .known()
-            .map(|name| format!("Content-Disposition: attachment; filename=\"{name}\"\n"));
-        let content_type = Some(part.key("content_type").str())
-            .filter(|given| !given.is_empty())
-            .unwrap_or("text/plain");
-        let headers = format!(
-            "Content-Type: {content_type}\n{}\n",
-            name.unwrap_or_default()
-        );
-        let at = part.key("content_type").or(part).at.clone();
-        MappedText::from(format!("--{BOUNDARY}\n"))
-            .then(MappedText::on(headers, at))
-            .then(part.key("content").text())
-            .then("\n")
-    };
-    let start =
+    let opening =
         format!("MIME-Version: 1.0\nContent-Type: multipart/mixed; boundary=\"{BOUNDARY}\"\n\n");
-    parts
-        .iter()
-        .map(part)
-        .collect::<MappedText>()
-        .between(&start, &format!("--{BOUNDARY}--\n"))
+    let closing = format!("--{BOUNDARY}--\n");
+
+    let body: MappedText = parts.iter().map(mime_part).collect();
+    body.between(&opening, &closing)
+}
+
+/// Writes one `part` block as a boundary line, headers and content.
+fn mime_part(part: &Tree) -> MappedText {
+    let given_type = part.key("content_type");
+    let content_type = match given_type.str() {
+        "" => "text/plain",
+        content_type => content_type,
+    };
+    let disposition = match part.key("filename").known() {
+        Some(name) => format!("Content-Disposition: attachment; filename=\"{name}\"\n"),
+        None => String::new(),
+    };
+
+    let headers = format!("Content-Type: {content_type}\n{disposition}\n");
+    let headers_at = given_type.or(part).at.clone();
+    MappedText::from(format!("--{BOUNDARY}\n"))
+        .then(MappedText::on(headers, headers_at))
+        .then(part.key("content").text())
+        .then("\n")
 }

@@ -1,118 +1,160 @@
-//! Functions of text.
+//! Terraform's functions of text.
 
 use regex::Regex;
 use serde_json::Value;
 
-use super::collections::closed_list;
-use crate::read::evaluator::evaluate::{Evaluator, is_certain};
+use super::collections::complete_items;
+use crate::read::evaluator::evaluate::{Evaluator, data_from_json, is_fully_known};
 use crate::syntax::source::{MappedText, Place};
 use crate::syntax::tree::{Data, Tree};
 use crate::syntax::unknown;
 
+/// Calls a function of text. Returns `None` for any other function, or if the result cannot be known.
 pub fn call(
     evaluator: &Evaluator,
     name: &str,
     arguments: &[Tree],
     at: &Option<Place>,
 ) -> Option<Data> {
-    let is_within_budget = |a: usize, b: usize| evaluator.root.spend(a.saturating_mul(b));
-    // These keep the places of their lines, and the unknowns in them.
-    Some(Data::Text(match (name, arguments) {
+    // These functions keep the places of their lines, and the unknowns in them.
+    let text = match (name, arguments) {
         ("trimspace", [text]) => text.text().trimmed(),
-        ("chomp", [text]) => text
-            .text()
-            .slice(0..text.str().trim_end_matches('\n').len()),
-        ("indent", [width, text]) => {
-            let spaces = " ".repeat(width.str().parse::<u8>().ok()?.into());
-            is_within_budget(text.str().lines().count(), spaces.len())
-                .then(|| MappedText::join(text.text().rows(), &spaces))?
+        ("chomp", [text]) => {
+            let length = text.str().trim_end_matches('\n').len();
+            text.text().slice(0..length)
         }
-        ("replace", [text, old, new]) if is_within_budget(text.str().len(), new.str().len()) => {
+        ("indent", [width, text]) => {
+            let width: u8 = width.str().parse().ok()?;
+            let spaces = " ".repeat(width.into());
+            if !spend_on_copies(evaluator, text.str().lines().count(), &spaces) {
+                return None;
+            }
+            MappedText::join(text.text().rows(), &spaces)
+        }
+        ("replace", [text, old, new]) => {
+            if !spend_on_copies(evaluator, text.str().len(), new.str()) {
+                return None;
+            }
             replace(&text.text(), old.known()?, new.str())?
         }
-        ("join", [separator, list])
-            if !list.is_unknown()
-                && is_within_budget(list.items().len(), separator.str().len()) =>
-        {
+        ("join", [separator, list]) if !list.is_unknown() => {
+            if !spend_on_copies(evaluator, list.items().len(), separator.str()) {
+                return None;
+            }
             MappedText::join(list.items().iter().map(Tree::text), separator.str())
         }
         ("format", [pattern, values @ ..]) => format(&pattern.text(), values)?,
         ("formatlist", [pattern, lists @ ..]) => return format_list(&pattern.text(), lists),
-        _ if arguments
-            .iter()
-            .all(|own| is_certain(own) && !own.is_a_collection()) =>
-        {
-            let texts: Vec<_> = arguments.iter().map(Tree::str).collect();
-            return Some(Tree::from_json(&of_known_texts(name, &texts)?, at).data);
-        }
-        _ => return None,
-    }))
+        _ => return Some(data_from_json(call_on_known_texts(name, arguments)?, at)),
+    };
+    Some(Data::Text(text))
 }
 
-fn of_known_texts(name: &str, texts: &[&str]) -> Option<Value> {
-    Some(match (name, texts) {
+/// Counts `count` copies of a text against the limit on work, and says whether they fit.
+fn spend_on_copies(evaluator: &Evaluator, count: usize, text: &str) -> bool {
+    evaluator.module.spend(count.saturating_mul(text.len()))
+}
+
+/// Calls a function that needs all of its text to be known. Returns `None` for any other function,
+/// or if an argument is a collection or holds an unknown.
+fn call_on_known_texts(name: &str, arguments: &[Tree]) -> Option<Value> {
+    let mut texts = Vec::new();
+    for argument in arguments {
+        if argument.is_a_collection() || !is_fully_known(argument) {
+            return None;
+        }
+        texts.push(argument.str());
+    }
+
+    let result = match (name, texts.as_slice()) {
         ("lower", [text]) => text.to_lowercase().into(),
         ("upper", [text]) => text.to_uppercase().into(),
         ("length", [text]) => text.chars().count().into(),
-        ("startswith", [text, start]) => text.starts_with(start).into(),
-        ("endswith", [text, end]) => text.ends_with(end).into(),
+        ("startswith", [text, prefix]) => text.starts_with(prefix).into(),
+        ("endswith", [text, suffix]) => text.ends_with(suffix).into(),
         ("strcontains", [text, part]) => text.contains(part).into(),
-        ("trimprefix", [text, start]) => text.strip_prefix(start).unwrap_or(text).into(),
-        ("trimsuffix", [text, end]) => text.strip_suffix(end).unwrap_or(text).into(),
-        ("trim", [text, set]) => text.trim_matches(|c| set.contains(c)).into(),
+        ("trimprefix", [text, prefix]) => text.strip_prefix(prefix).unwrap_or(text).into(),
+        ("trimsuffix", [text, suffix]) => text.strip_suffix(suffix).unwrap_or(text).into(),
+        ("trim", [text, unwanted]) => text
+            .trim_matches(|character| unwanted.contains(character))
+            .into(),
         ("split", [separator, text]) if !separator.is_empty() => text.split(separator).collect(),
         ("substr", [text, start, length]) => {
-            let rest = text.chars().skip(start.parse().ok()?);
-            rest.take(length.parse().unwrap_or(usize::MAX))
-                .collect::<String>()
-                .into()
+            let start = start.parse().ok()?;
+            // A length of -1 takes the rest of the text.
+            let length = length.parse().unwrap_or(usize::MAX);
+            Value::String(text.chars().skip(start).take(length).collect())
         }
-        ("regexall", [pattern, text]) => {
-            let pattern = Regex::new(pattern)
-                .ok()
-                .filter(|own| own.captures_len() == 1)?;
-            pattern
-                .find_iter(text)
-                .map(|found| found.as_str())
-                .collect()
-        }
+        ("regexall", [pattern, text]) => all_matches(pattern, text)?,
         _ => return None,
-    })
+    };
+    Some(result)
 }
 
-/// Line by line, so a pattern that spans lines is not followed.
+/// Works out `regexall()`. Returns `None` if the pattern is invalid or has capture groups.
+fn all_matches(pattern: &str, text: &str) -> Option<Value> {
+    let regex = Regex::new(pattern).ok()?;
+    // The whole match counts as the first group.
+    if regex.captures_len() != 1 {
+        return None;
+    }
+
+    let matches = regex.find_iter(text).map(|matched| matched.as_str());
+    Some(matches.collect())
+}
+
+/// Works out `replace()`, line by line. Returns `None` if `old` is a regular expression, spans lines,
+/// or could match inside an unknown.
 fn replace(text: &MappedText, old: &str, new: &str) -> Option<MappedText> {
-    let is_a_pattern = old.len() > 1 && old.starts_with('/') && old.ends_with('/');
+    let is_a_regex = old.len() > 1 && old.starts_with('/') && old.ends_with('/');
     let spans_lines = old.trim_end_matches('\n').contains('\n');
     // An unknown is spelt in letters and digits, which a short text could match.
-    let may_hit_an_unknown =
-        unknown::is_whole(text) || unknown::all(text).any(|own| text[own.span].contains(old));
-    (!is_a_pattern && !spans_lines && !may_hit_an_unknown)
-        .then(|| text.map_rows(|row| row.replace(old, new)))
+    let may_hit_an_unknown = unknown::is_whole(text)
+        || unknown::all(text).any(|unknown| text[unknown.span].contains(old));
+    if is_a_regex || spans_lines || may_hit_an_unknown {
+        return None;
+    }
+
+    Some(text.map_rows(|line| line.replace(old, new)))
 }
 
+/// Works out `format()`. Returns `None` if there are too few values, or if the pattern has a verb
+/// other than `%s`, `%d`, `%v` and `%%`.
 fn format(pattern: &MappedText, values: &[Tree]) -> Option<MappedText> {
-    let (mut filled, mut done, mut values) = (MappedText::default(), 0, values.iter());
-    while let Some(start) = pattern[done..].find('%').map(|start| done + start) {
-        filled.push(pattern.slice(done..start));
-        filled.push(match pattern.get(start + 1..start + 2)? {
-            "%" => pattern.slice(start..start + 1),
+    let mut values = values.iter();
+    let mut result = MappedText::default();
+    let mut position = 0;
+
+    while let Some(distance) = pattern[position..].find('%') {
+        let percent = position + distance;
+        let replacement = match pattern.get(percent + 1..percent + 2)? {
+            "%" => pattern.slice(percent..percent + 1),
             "s" | "d" | "v" => values.next()?.text(),
             _ => return None,
-        });
-        done = start + 2;
+        };
+
+        result.push(pattern.slice(position..percent));
+        result.push(replacement);
+        position = percent + 2;
     }
-    Some(filled.then(pattern.after(done)))
+    Some(result.then(pattern.after(position)))
 }
 
+/// Works out `formatlist()`, which formats the pattern once for each item of its lists. An argument
+/// that is no list is used every time.
 fn format_list(pattern: &MappedText, arguments: &[Tree]) -> Option<Data> {
-    let count = closed_list(arguments.iter().find(|own| own.is_a_collection())?)?.len();
-    let item = |index: usize| {
+    let first_list = arguments
+        .iter()
+        .find(|argument| argument.is_a_collection())?;
+    let count = complete_items(first_list)?.len();
+
+    let mut results = Vec::new();
+    for index in 0..count {
         let values: Vec<_> = arguments
             .iter()
-            .map(|own| own.items().get(index).unwrap_or(own).clone())
+            .map(|argument| argument.items().get(index).unwrap_or(argument).clone())
             .collect();
-        format(pattern, &values).map(Tree::from)
-    };
-    (0..count).map(item).collect::<Option<_>>().map(Data::List)
+        results.push(Tree::from(format(pattern, &values)?));
+    }
+    Some(Data::List(results))
 }

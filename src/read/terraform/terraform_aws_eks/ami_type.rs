@@ -1,132 +1,225 @@
-//! The OS that the module writes user data for, which need not be the OS of the AMI.
+//! Works out the OS that the module writes user data for, and the OS of the AMI. They may differ.
 //! <https://github.com/terraform-aws-modules/terraform-aws-eks/blob/v20.37.2/modules/_user_data/main.tf>
 //! <https://github.com/terraform-aws-modules/terraform-aws-eks/blob/v21.19.0/modules/_user_data/main.tf>
 
 use super::{EksModule, GroupKind};
-use crate::eks::{AmiNaming, Os, Spelling};
+use crate::eks::{AmiMode, AmiNaming, Kubernetes, Os, Spelling};
 use crate::finding::{Finding, Rule, Severity};
-use crate::read::terraform::inputs;
+use crate::preset::Key;
+use crate::read::terraform::inputs::unsupported_ami_type;
 use crate::read::{NodeGroup, image};
 use crate::syntax::tree::Tree;
 use crate::tools::modules::{Availability, Interface, ModuleVersion};
 use crate::tools::terraform_aws_eks as keys;
 
-/// Before this release `platform` alone picks the template.
-pub const FIRST_BY_TYPE: ModuleVersion = ModuleVersion::new(20, 9, 0);
+/// From this release `ami_type` picks the template. Before it, `platform` alone does.
+pub const FIRST_BY_AMI_TYPE: ModuleVersion = ModuleVersion::new(20, 9, 0);
 /// From this release a self-managed group ignores `platform`.
 /// <https://github.com/terraform-aws-modules/terraform-aws-eks/pull/3068>
 const FIRST_WITHOUT_PLATFORM: ModuleVersion = ModuleVersion::new(20, 14, 0);
 
-/// The template that the module renders.
+/// Which of its templates for user data the module renders.
 pub struct TemplateChoice {
-    /// Nothing if it cannot be known.
+    /// This is the OS that the template is for, or `None` if that cannot be known.
     pub os: Option<Os>,
-    /// The fix, where the module passes over an `ami_type` of another OS.
-    pub remedy: Option<String>,
+    /// This says what to do, if the module passes over an `ami_type` of another OS.
+    pub help_for_wrong_os: Option<String>,
+}
+
+impl TemplateChoice {
+    fn for_os(os: Option<Os>) -> Self {
+        Self {
+            os,
+            help_for_wrong_os: None,
+        }
+    }
 }
 
 impl EksModule<'_> {
-    /// Whether `platform` picks the template for an AMI type that the module does not know.
-    fn falls_back(&self) -> bool {
+    /// Says whether `platform` picks the template for an AMI type that the module does not know.
+    fn falls_back_on_platform(&self) -> bool {
         match self.kind {
             GroupKind::Managed => self.pin.version.major < 21,
             GroupKind::SelfManaged => self.pin.version < FIRST_WITHOUT_PLATFORM,
         }
     }
 
-    pub(super) fn template_choice(&self, given: &Tree) -> TemplateChoice {
-        let (ami_type, platform) = (given.key(keys::AMI_TYPE_KEY), given.key(keys::PLATFORM));
-        let (meant, version) = (image::meant(AmiNaming::AmiType, ami_type), self.pin.version);
-        let by_type = Os::named_in(&meant.to_lowercase());
-        let availability = Interface::TemplateAmiTypes.availability(meant, version);
+    /// Works out which template for user data the module picks, from `ami_type` or from `platform`.
+    pub(super) fn choose_user_data_template(&self, inputs: &Tree) -> TemplateChoice {
+        let version = self.pin.version;
+        let ami_type = inputs.key(keys::AMI_TYPE_KEY);
+        let platform = inputs.key(keys::PLATFORM);
+        let type_name = image::meant(AmiNaming::AmiType, ami_type);
+        let availability = Interface::TemplateAmiTypes.availability(type_name, version);
+
         // Where the release is a guess, one that still reads `platform` is the likelier.
         let trusts_platform = platform.is_set() && !self.pin.is_stated;
-        let goes_by_platform =
-            trusts_platform || (self.falls_back() && availability != Availability::Present);
-        if (ami_type.is_unknown() && version >= FIRST_BY_TYPE)
-            || (goes_by_platform && platform.is_unknown())
-        {
-            return TemplateChoice {
-                os: self.hints.os,
-                remedy: None,
-            };
+        let falls_back = self.falls_back_on_platform() && availability != Availability::Present;
+        let goes_by_platform = trusts_platform || falls_back;
+
+        let depends_on_unknown_type = ami_type.is_unknown() && version >= FIRST_BY_AMI_TYPE;
+        let depends_on_unknown_platform = goes_by_platform && platform.is_unknown();
+        if depends_on_unknown_type || depends_on_unknown_platform {
+            return TemplateChoice::for_os(self.caller.context.hints.os);
         }
+
+        let os_of_type = Os::named_in(&type_name.to_lowercase());
         if !goes_by_platform {
-            let default = if version.major >= 21 {
+            let default_os = if version.major >= 21 {
                 Os::Al2023
             } else {
                 Os::Al2
             };
-            return TemplateChoice {
-                os: by_type.or(Some(default)),
-                remedy: None,
-            };
+            return TemplateChoice::for_os(Some(os_of_type.unwrap_or(default_os)));
         }
-        let os = platform_os(given);
-        // Beside an AMI id and a platform the type does nothing, and is often just a default.
-        let is_idle = platform.is_set() && given.key(keys::AMI_ID).is_set();
-        let remedy = by_type
-            .filter(|own| *own != os && !is_idle && self.pin.is_stated)
-            .map(|own| {
-                let cause =
-                    format!("version {version} of the module goes by `platform` for this ami_type");
-                match availability {
-                    Availability::AddedIn(later) => format!("{cause}: move to {later} or later"),
-                    _ if own == Os::Al2 => format!("{cause}: set it to \"linux\""),
-                    _ => format!("{cause}: set it to \"{own}\""),
-                }
-            });
-        TemplateChoice {
-            os: Some(os),
-            remedy,
+
+        let template_os = os_of_platform(inputs);
+        let mut choice = TemplateChoice::for_os(Some(template_os));
+        if let Some(wanted_os) = os_of_type
+            && wanted_os != template_os
+            && self.pin.is_stated
+            && !ami_type_has_no_effect(inputs)
+        {
+            choice.help_for_wrong_os = Some(help_for_wrong_os(version, availability, wanted_os));
+        }
+        choice
+    }
+
+    /// Returns the OS that the group's nodes run, or `None` if it cannot be known. `template_os` is the
+    /// OS that the module writes user data for.
+    pub(super) fn os_of_the_ami(
+        &self,
+        group: &NodeGroup,
+        inputs: &Tree,
+        template_os: Option<Os>,
+    ) -> Option<Os> {
+        // An AMI's name tells the OS better than `ami_type`, which then only picks the template.
+        let lookup_text = self.caller.ami_lookup_text(inputs.key(keys::AMI_ID));
+        if let Some(os) = Os::named_in(&lookup_text.to_lowercase()) {
+            return Some(os);
+        }
+        if group.os.is_some() && !ami_type_has_no_effect(inputs) {
+            return group.os;
+        }
+
+        let ami_type = inputs.key(keys::AMI_TYPE_KEY);
+        let is_left_to_eks = group.mode == Some(AmiMode::Managed)
+            && self.pin.version.major <= 20
+            && !ami_type.is_set();
+        if is_left_to_eks && template_os == Some(Os::Al2) {
+            self.default_os_of_eks(group)
+        } else if ami_type.str() == "CUSTOM" {
+            None
+        } else {
+            template_os
         }
     }
 
-    pub(super) fn review_ami_type(&self, group: &mut NodeGroup, given: &Tree) {
-        let ami_type = given.key(keys::AMI_TYPE_KEY);
-        let meant = image::meant(AmiNaming::AmiType, ami_type);
-        // Beside an AMI id EKS never sees the type, and the fallback may be the right template.
-        let is_harmless = self.falls_back()
-            && given.key(keys::AMI_ID).is_set()
-            && Os::named_in(&meant.to_lowercase()).is_none_or(|os| os == platform_os(given));
-        let limit = if is_harmless {
-            Severity::Warning
-        } else {
-            Severity::Error
+    /// Returns the OS that EKS picks for a group with no AMI type, which is AL2023 from Kubernetes 1.30
+    /// on. Returns `None` if the Kubernetes version is not known.
+    /// <https://docs.aws.amazon.com/eks/latest/userguide/al2023.html>
+    fn default_os_of_eks(&self, group: &NodeGroup) -> Option<Os> {
+        let version = match self.caller.context.hints.kubernetes {
+            Some(hinted_version) => hinted_version,
+            None => group.field(Key::Kubernetes).known()?.parse().ok()?,
         };
-        let misspelt = image::misspelling(AmiNaming::AmiType, keys::AMI_TYPE_KEY, ami_type);
-        group
-            .findings
-            .extend(misspelt.map(|finding| finding.at_most(limit)));
-        if self.falls_back() {
+
+        if version >= Kubernetes(30) {
+            Some(Os::Al2023)
+        } else {
+            Some(Os::Al2)
+        }
+    }
+
+    /// Reports an `ami_type` that is misspelt or that this version of the module refuses, and a
+    /// `platform` that it ignores.
+    pub(super) fn review_ami_type(&self, group: &mut NodeGroup, inputs: &Tree) {
+        self.report_misspelt_ami_type(group, inputs);
+
+        if !self.falls_back_on_platform() {
+            self.report_unsupported_ami_type(group, inputs);
+            self.report_ignored_platform(group, inputs);
+        }
+    }
+
+    fn report_misspelt_ami_type(&self, group: &mut NodeGroup, inputs: &Tree) {
+        let ami_type = inputs.key(keys::AMI_TYPE_KEY);
+        let Some(finding) = image::misspelling(AmiNaming::AmiType, keys::AMI_TYPE_KEY, ami_type)
+        else {
+            return;
+        };
+
+        // Beside an AMI id EKS never sees the type, and `platform` may pick the right template.
+        let intended_type = image::meant(AmiNaming::AmiType, ami_type);
+        let intended_os = Os::named_in(&intended_type.to_lowercase());
+        let is_harmless = self.falls_back_on_platform()
+            && inputs.key(keys::AMI_ID).is_set()
+            && intended_os.is_none_or(|os| os == os_of_platform(inputs));
+
+        if is_harmless {
+            group.findings.push(finding.at_most(Severity::Warning));
+        } else {
+            group.findings.push(finding);
+        }
+    }
+
+    /// Reports an AMI type of EKS for which this version of the module has no template.
+    fn report_unsupported_ami_type(&self, group: &mut NodeGroup, inputs: &Tree) {
+        let ami_type = inputs.key(keys::AMI_TYPE_KEY);
+        let is_custom = image::meant(AmiNaming::AmiType, ami_type) == "CUSTOM";
+        if is_custom || AmiNaming::AmiType.spelling_of(ami_type.str()) != Spelling::Right {
             return;
         }
-        if meant != "CUSTOM" && AmiNaming::AmiType.spelling_of(ami_type.str()) == Spelling::Right {
-            let lacking = inputs::lacking_ami_type(ami_type, Interface::TemplateAmiTypes, self.pin);
-            // A template of the operator's own may spare the look-up.
-            let has_own = given.key(super::TEMPLATE).is_set();
-            let limit = if has_own {
-                Severity::Warning
-            } else {
-                Severity::Error
-            };
-            group
-                .findings
-                .extend(lacking.map(|finding| finding.at_most(limit)));
+        let Some(finding) = unsupported_ami_type(ami_type, Interface::TemplateAmiTypes, self.pin)
+        else {
+            return;
+        };
+
+        // With a template of the operator's own, the module may never look the type up.
+        if inputs.key(keys::TEMPLATE_PATH).is_set() {
+            group.findings.push(finding.at_most(Severity::Warning));
+        } else {
+            group.findings.push(finding);
         }
-        let platform = given.key(keys::PLATFORM);
-        if self.pin.is_stated
-            && platform.known().is_some()
-            && !ami_type.is_set()
-            && platform_os(given) != Os::Al2
-        {
-            let message = "from version 20.14 a self-managed group ignores platform, so the node gets the user data of AL2";
-            let finding = Finding::warning(Rule::DroppedInput, message).help("set ami_type");
-            group.findings.push(finding.at_place(platform.at.clone()));
+    }
+
+    /// Reports a group that names its OS only in `platform`, in a version that no longer reads that.
+    fn report_ignored_platform(&self, group: &mut NodeGroup, inputs: &Tree) {
+        let platform = inputs.key(keys::PLATFORM);
+        let relies_on_platform = platform.known().is_some()
+            && !inputs.key(keys::AMI_TYPE_KEY).is_set()
+            && os_of_platform(inputs) != Os::Al2;
+        if !self.pin.is_stated || !relies_on_platform {
+            return;
         }
+
+        let message = "from version 20.14 a self-managed group ignores platform, so the node gets the user data of AL2";
+        let finding = Finding::warning(Rule::DroppedInput, message).help("set ami_type");
+        group.findings.push(finding.at_place(platform.at.clone()));
     }
 }
 
-fn platform_os(given: &Tree) -> Os {
-    Os::named_in(given.key(keys::PLATFORM).str()).unwrap_or(Os::Al2)
+/// Returns the OS that `platform` names. Both `linux` and no platform at all mean AL2.
+fn os_of_platform(inputs: &Tree) -> Os {
+    Os::named_in(inputs.key(keys::PLATFORM).str()).unwrap_or(Os::Al2)
+}
+
+/// Says whether a group has both an AMI id and a platform. Beside those `ami_type` does nothing, and
+/// is often just a default.
+fn ami_type_has_no_effect(inputs: &Tree) -> bool {
+    inputs.key(keys::PLATFORM).is_set() && inputs.key(keys::AMI_ID).is_set()
+}
+
+/// Says how to make the module write user data for `wanted_os`, where `version` goes by `platform`.
+/// `availability` says which versions have a template for the group's AMI type.
+fn help_for_wrong_os(version: ModuleVersion, availability: Availability, wanted_os: Os) -> String {
+    let cause = format!("version {version} of the module goes by `platform` for this ami_type");
+
+    if let Availability::AddedIn(later) = availability {
+        format!("{cause}: move to {later} or later")
+    } else if wanted_os == Os::Al2 {
+        format!("{cause}: set it to \"linux\"")
+    } else {
+        format!("{cause}: set it to \"{wanted_os}\"")
+    }
 }

@@ -1,11 +1,11 @@
-//! Which launch template a group gets, and what becomes of the inputs that depend on that.
+//! Works out which launch template a group gets, and reports the inputs that this leaves unused.
 //! <https://github.com/terraform-aws-modules/terraform-aws-eks/blob/v21.19.0/modules/eks-managed-node-group/main.tf>
 
 use super::{EksModule, GroupKind};
 use crate::eks::{AmiMode, Os, Target};
 use crate::finding::{Rule, Severity};
 use crate::preset::Key;
-use crate::read::terraform::inputs;
+use crate::read::terraform::inputs::dropped_input;
 use crate::read::user_data::UserData;
 use crate::read::{NodeGroup, machine};
 use crate::syntax::tree::{Data, Tree};
@@ -13,173 +13,232 @@ use crate::tools::Input;
 use crate::tools::launch_template::LaunchTemplate;
 use crate::tools::terraform_aws_eks::{self as keys, DISK_SIZE, DISKS, NEWEST_RELEASE};
 
-const USE_CUSTOM: &str = "use_custom_launch_template";
-const CREATE: &str = "create_launch_template";
+const USE_CUSTOM_TEMPLATE: &str = "use_custom_launch_template";
+const CREATE_TEMPLATE: &str = "create_launch_template";
 
 impl EksModule<'_> {
-    /// An input of the group. Defaults that cannot be known may hold any that it leaves out.
-    fn input<'a>(&'a self, given: &'a Tree, name: &str) -> &'a Tree {
-        let own = given.key(name);
-        if own.at.is_none() && self.defaults().is_unknown() {
-            self.defaults()
+    /// Returns an input of a group. If the group leaves it out and the defaults for groups cannot be
+    /// known, it is unknown too.
+    fn input_or_unknown_default<'a>(&'a self, inputs: &'a Tree, name: &str) -> &'a Tree {
+        let value = inputs.key(name);
+        let is_left_out = value.at.is_none();
+        if is_left_out && self.group_defaults().is_unknown() {
+            self.group_defaults()
         } else {
-            own
+            value
         }
     }
 
-    /// Nothing if the switches cannot be known.
-    pub(super) fn launch_template(&self, given: &Tree) -> Option<LaunchTemplate> {
+    /// Returns a boolean input, or `default` where it is left out. Returns `None` if it is unknown.
+    fn boolean_input(&self, inputs: &Tree, name: &str, default: bool) -> Option<bool> {
+        machine::flag(self.input_or_unknown_default(inputs, name), default)
+    }
+
+    /// Says whose launch template a group gets. Returns `None` if the inputs that decide are unknown.
+    pub(super) fn launch_template(&self, inputs: &Tree) -> Option<LaunchTemplate> {
         let is_managed = self.kind == GroupKind::Managed;
-        let has_switch = is_managed && self.pin.version.major >= 19;
-        if has_switch && !machine::flag(self.input(given, USE_CUSTOM), true)? {
+        let has_custom_switch = is_managed && self.pin.version.major >= 19;
+        if has_custom_switch && !self.boolean_input(inputs, USE_CUSTOM_TEMPLATE, true)? {
             return Some(LaunchTemplate::OfEks);
         }
-        if machine::flag(self.input(given, CREATE), true)? {
+        if self.boolean_input(inputs, CREATE_TEMPLATE, true)? {
             return Some(LaunchTemplate::OfTheModule);
         }
-        // Version 18 takes an empty name for "no template", and names a listed group's by default.
+        if !is_managed || has_custom_switch {
+            return Some(LaunchTemplate::Existing);
+        }
+
+        // In version 18 an empty name means "no template". A group in a map has a name by default.
         // https://github.com/terraform-aws-modules/terraform-aws-eks/blob/v18.31.2/modules/eks-managed-node-group/main.tf
-        let name = self.input(given, keys::TEMPLATE_NAME);
-        let is_nameless = !name.is_set() && (name.at.is_some() || !self.cluster.is_set());
-        match is_managed && !has_switch {
-            true if name.is_unknown() => None,
-            true if is_nameless => Some(LaunchTemplate::OfEks),
-            _ => Some(LaunchTemplate::Existing),
+        let name = self.input_or_unknown_default(inputs, keys::TEMPLATE_NAME);
+        let has_default_name = name.at.is_none() && self.is_top_level();
+        if name.is_unknown() {
+            None
+        } else if name.is_set() || has_default_name {
+            Some(LaunchTemplate::Existing)
+        } else {
+            Some(LaunchTemplate::OfEks)
         }
     }
 
-    /// The start of a sentence that names the switch behind the template.
-    fn condition(&self, template: LaunchTemplate) -> String {
+    /// Returns the start of a message, which names the setting that gives a group this launch template.
+    fn condition_for(&self, template: LaunchTemplate) -> String {
         match template {
             LaunchTemplate::OfTheModule => "with its own launch template, the default,".to_owned(),
             LaunchTemplate::OfEks if self.pin.version.major >= 19 => {
-                format!("with {USE_CUSTOM} = false")
+                format!("with {USE_CUSTOM_TEMPLATE} = false")
             }
-            _ => format!("with {CREATE} = false"),
+            _ => format!("with {CREATE_TEMPLATE} = false"),
         }
     }
 
-    /// The module's template requires a token unless `metadata_options` is given. From 21 on that
-    /// also holds for options that leave `http_tokens` out.
+    /// Says whether the module's launch template requires a token for the metadata service. Returns
+    /// `None` if that cannot be known.
     /// <https://github.com/terraform-aws-modules/terraform-aws-eks/blob/v20.37.2/node_groups.tf>
     /// <https://github.com/terraform-aws-modules/terraform-aws-eks/blob/v21.19.0/modules/eks-managed-node-group/variables.tf>
-    pub(super) fn requires_token(&self, given: &Tree) -> Option<bool> {
-        let options = self.input(given, keys::METADATA_OPTIONS);
-        let tokens = options.key("http_tokens");
-        let is_default = options.at.is_none() || (self.pin.version.major >= 21 && !tokens.is_set());
-        if is_default {
-            Some(true)
-        } else {
-            machine::requires_token(tokens)
+    pub(super) fn requires_metadata_token(&self, inputs: &Tree) -> Option<bool> {
+        let options = self.input_or_unknown_default(inputs, keys::METADATA_OPTIONS);
+        let http_tokens = options.key("http_tokens");
+
+        // A token is the default. From version 21 on, that holds even beside other `metadata_options`.
+        let has_no_options = options.at.is_none();
+        let keeps_default = self.pin.version.major >= 21 && !http_tokens.is_set();
+        if has_no_options || keeps_default {
+            return Some(true);
         }
+        machine::requires_token(http_tokens)
     }
 
-    /// Reports the inputs that have no effect with this template, or that EKS refuses beside it.
-    pub(super) fn review_inputs(
+    /// Reports the inputs that have no effect with this launch template.
+    pub(super) fn report_ignored_inputs(
         &self,
         group: &mut NodeGroup,
-        given: &Tree,
+        inputs: &Tree,
         template: LaunchTemplate,
     ) {
-        let (plain_size, mapped_size) = (given.key(DISK_SIZE), mapped_size(group.os, given));
-        for (name, value) in given.entries() {
+        for (name, value) in inputs.entries() {
             // Turning off what the template would not have turned on loses nothing.
             let is_off = matches!(value.data, Data::Literal(..)) && value.str() == "false";
-            let is_ami_of_eks = name == keys::AMI_ID && template == LaunchTemplate::OfEks;
-            let is_dropped = template.drops(Target::TerraformAwsEks, name) || is_ami_of_eks;
-            if !value.is_set() || is_off || !is_dropped {
+            let is_unused_ami = name == keys::AMI_ID && template == LaunchTemplate::OfEks;
+            let is_ignored = template.drops(Target::TerraformAwsEks, name) || is_unused_ami;
+            if !value.is_set() || is_off || !is_ignored {
                 continue;
             }
-            let help = match (name.as_str(), template) {
-                (_, LaunchTemplate::Existing) => "set it in the launch template that you name",
-                (DISK_SIZE, _) => "set ebs.volume_size in block_device_mappings",
-                (_, LaunchTemplate::OfTheModule) => "set create_launch_template = false",
-                (_, LaunchTemplate::OfEks) => "let the module create the launch template",
-            };
-            // Sizes for both kinds of template are harmless if they agree, or if one is a default.
-            let is_spare = matches!(name.as_str(), DISK_SIZE | DISKS)
-                && plain_size.is_set()
-                && given.key(DISKS).is_set()
-                && (plain_size.str() == mapped_size.str()
-                    || self.defaults().key(name).at == value.at);
-            let finding = inputs::dropped(name, value, &self.condition(template), help);
-            group.findings.push(if is_spare {
-                finding.at_most(Severity::Note)
-            } else {
-                finding
-            });
-        }
-        // The module passes it on regardless.
-        // https://docs.aws.amazon.com/eks/latest/APIReference/API_CreateNodegroup.html
-        let access = given.key(keys::REMOTE_ACCESS);
-        if template != LaunchTemplate::OfEks && !access.entries().is_empty() {
-            let message = "EKS refuses remote_access in a group that has a launch template";
-            let help = "set key_name and vpc_security_group_ids instead";
-            group.report(Rule::Conflict, access, message, help);
+
+            let help = help_for_ignored_input(name, template);
+            let mut finding = dropped_input(name, value, &self.condition_for(template), help);
+            if self.is_a_spare_disk_size(group.os, inputs, name, value) {
+                finding = finding.at_most(Severity::Note);
+            }
+            group.findings.push(finding);
         }
     }
 
-    /// Reports a pinned release that the module does not pass on.
-    pub(super) fn review_release(&self, group: &mut NodeGroup, given: &Tree) {
-        let release = given.key(keys::RELEASE);
-        let takes_latest = machine::flag(
-            self.input(given, NEWEST_RELEASE),
-            self.pin.version.major >= 21,
-        );
-        let (condition, help) = if !release.is_set() {
+    /// Says whether an ignored input is a harmless second size for the disk. A group may give one for
+    /// each kind of launch template, if the two agree or the ignored one is just a default.
+    fn is_a_spare_disk_size(
+        &self,
+        os: Option<Os>,
+        inputs: &Tree,
+        name: &str,
+        value: &Tree,
+    ) -> bool {
+        let has_both_inputs = inputs.key(DISK_SIZE).is_set() && inputs.key(DISKS).is_set();
+        if !matches!(name, DISK_SIZE | DISKS) || !has_both_inputs {
+            return false;
+        }
+
+        let sizes_agree = inputs.key(DISK_SIZE).str() == mapped_disk_size(os, inputs).str();
+        let is_a_default = self.group_defaults().key(name).at == value.at;
+        sizes_agree || is_a_default
+    }
+
+    /// Reports a pinned AMI release that the module does not pass on to EKS.
+    pub(super) fn review_release(&self, group: &mut NodeGroup, inputs: &Tree) {
+        let release = inputs.key(keys::RELEASE);
+        if !release.is_set() {
             return;
-        } else if given.key(keys::AMI_ID).known().is_some() {
+        }
+
+        if inputs.key(keys::AMI_ID).known().is_some() {
             group.fields.retain(|(key, _)| *key != Key::AmiRelease);
-            ("with ami_id".to_owned(), "keep one of the two".to_owned())
-        } else if takes_latest == Some(true)
-            && (self.pin.is_stated || given.key(NEWEST_RELEASE).is_set())
-        {
-            (
-                format!("unless {NEWEST_RELEASE} is false"),
-                format!("set {NEWEST_RELEASE} = false"),
-            )
-        } else {
+            let help = "keep one of the two";
+            let finding = dropped_input(keys::RELEASE, release, "with ami_id", help);
+            group.findings.push(finding);
             return;
-        };
-        group
-            .findings
-            .push(inputs::dropped(keys::RELEASE, release, &condition, &help));
+        }
+
+        let takes_newest_by_default = self.pin.version.major >= 21;
+        let takes_newest = self.boolean_input(inputs, NEWEST_RELEASE, takes_newest_by_default);
+        // The default depends on the version, so it only counts where the version is no guess.
+        let is_certain = self.pin.is_stated || inputs.key(NEWEST_RELEASE).is_set();
+        if takes_newest == Some(true) && is_certain {
+            let condition = format!("unless {NEWEST_RELEASE} is false");
+            let help = format!("set {NEWEST_RELEASE} = false");
+            let finding = dropped_input(keys::RELEASE, release, &condition, &help);
+            group.findings.push(finding);
+        }
     }
 
-    /// Without the module's template there is no place for its user data.
+    /// Reports the inputs for user data of a group that does not get the module's launch template, and
+    /// so does not get the module's user data either.
     pub(super) fn drop_user_data(
         &self,
         group: &mut NodeGroup,
-        given: &Tree,
+        inputs: &Tree,
         template: LaunchTemplate,
     ) {
-        for (name, node) in given.entries().iter().filter(|(_, node)| node.is_set()) {
-            let Some(input) = Input::named(name) else {
-                continue;
-            };
-            let condition = self.condition(template);
-            let message = format!("{condition} the module drops {name} without a word");
-            let help = "let the module create the launch template";
-            group.report(Rule::DroppedInput, node, message, help);
-            keep_aside(group, input, node);
+        for (name, value) in inputs.entries() {
+            if value.is_set()
+                && let Some(input) = Input::named(name)
+            {
+                let condition = self.condition_for(template);
+                let message = format!("{condition} the module drops {name} without a word");
+                let help = "let the module create the launch template";
+                group.report(Rule::DroppedInput, value, message, help);
+                keep_dropped_input(group, input, value);
+            }
         }
-        if template == LaunchTemplate::Existing {
-            group.mode = group.mode.filter(|mode| *mode == AmiMode::SelfManaged);
-            group.data = UserData::read(&Tree::unknown(keys::TEMPLATE_ID, group.at.clone()).text());
-        } else {
+
+        if template != LaunchTemplate::Existing {
             group.mode = Some(AmiMode::Managed);
+            return;
         }
+
+        // An existing launch template may hold any AMI and any user data.
+        if group.mode != Some(AmiMode::SelfManaged) {
+            group.mode = None;
+        }
+        let unknown_data = Tree::unknown(keys::TEMPLATE_ID, group.at.clone());
+        group.data = UserData::read(&unknown_data.text());
     }
 }
 
-/// The size that `block_device_mappings`, a map or a list, gives to the data disk.
-pub fn mapped_size(os: Option<Os>, given: &Tree) -> &Tree {
-    machine::data_disk_size(Target::TerraformAwsEks, os, given)
+/// Says what to do about the input `name`, which has no effect with this launch template.
+fn help_for_ignored_input(name: &str, template: LaunchTemplate) -> &'static str {
+    match (name, template) {
+        (_, LaunchTemplate::Existing) => "set it in the launch template that you name",
+        (DISK_SIZE, _) => "set ebs.volume_size in block_device_mappings",
+        (_, LaunchTemplate::OfTheModule) => "set create_launch_template = false",
+        (_, LaunchTemplate::OfEks) => "let the module create the launch template",
+    }
 }
 
-/// Keeps the text of an input that never reaches the node, for `import`.
-pub fn keep_aside(group: &mut NodeGroup, input: &Input, node: &Tree) {
-    for part in node.each() {
+/// Reports `remote_access` beside a launch template. The module passes it on, and EKS refuses it.
+/// <https://docs.aws.amazon.com/eks/latest/APIReference/API_CreateNodegroup.html>
+pub fn report_remote_access(group: &mut NodeGroup, inputs: &Tree, template: LaunchTemplate) {
+    let remote_access = inputs.key(keys::REMOTE_ACCESS);
+    if template == LaunchTemplate::OfEks || remote_access.entries().is_empty() {
+        return;
+    }
+
+    let message = "EKS refuses remote_access in a group that has a launch template";
+    let help = "set key_name and vpc_security_group_ids instead";
+    group.report(Rule::Conflict, remote_access, message, help);
+}
+
+/// Returns the size of a group's data disk, from `disk_size` or from `block_device_mappings`. Where
+/// both are set, the one that counts with this launch template is taken.
+pub fn disk_size(os: Option<Os>, inputs: &Tree, template: Option<LaunchTemplate>) -> &Tree {
+    let plain_size = inputs.key(DISK_SIZE);
+    let mapped_size = mapped_disk_size(os, inputs);
+
+    if template == Some(LaunchTemplate::OfEks) {
+        plain_size.or(mapped_size)
+    } else {
+        mapped_size.or(plain_size)
+    }
+}
+
+/// Returns the size that `block_device_mappings`, a map or a list, gives to the data disk.
+fn mapped_disk_size(os: Option<Os>, inputs: &Tree) -> &Tree {
+    machine::data_disk_size(Target::TerraformAwsEks, os, inputs)
+}
+
+/// Keeps the text of an input that never reaches the node, so that `import` can still take it.
+pub fn keep_dropped_input(group: &mut NodeGroup, input: &Input, value: &Tree) {
+    for part in value.each() {
+        // A part for cloud-init has its text under `content`, and any other value is the text itself.
         let text = part.key("content").or(part).text().given_to(input.name);
         group.keep_dropped(input.name, text, group.os.unwrap_or(Os::Al2023));
     }

@@ -1,123 +1,166 @@
-//! Whether the `source` of a call is this module, and what a local copy tells about its version.
+//! Tells whether the `source` of a call is this module, and which version a local copy of it has.
 
 use std::path::Path;
 
-use crate::read::evaluator::configuration::{Configuration, Named};
+use super::{MANAGED_SUBMODULE, SELF_MANAGED_SUBMODULE, USER_DATA_SUBMODULE};
+use crate::read::evaluator::configuration::{CachedValue, Configuration};
 use crate::read::file_names::is_configuration;
 use crate::read::terraform::pin::Pin;
 use crate::syntax::tree::Tree;
 use crate::system::files;
 use crate::tools::modules::{Interface, ModuleVersion};
 
+/// This stands in place of a submodule's name where a call is of the top-level module.
+pub const TOP_LEVEL: &str = "";
+
 const SUBMODULES: [&str; 3] = [
-    "eks-managed-node-group",
-    "self-managed-node-group",
-    "_user_data",
+    MANAGED_SUBMODULE,
+    SELF_MANAGED_SUBMODULE,
+    USER_DATA_SUBMODULE,
 ];
 
-/// The folder of the module that a source names, which is empty for the root module.
-pub fn folder_in_module<'a>(root: &Configuration, source: &'a str) -> Option<&'a str> {
-    let source = source.split('?').next()?.trim_end_matches('/');
-    if let Some(local) = root.folder.as_ref().filter(|_| source.starts_with('.')) {
-        let copy = local.join(source);
-        if copy.join("modules/_user_data").is_dir() {
-            pass_over_submodules(root, &copy.join("modules"));
-            pass_over(root, &copy);
-            return Some("");
-        }
-        let folder = source
-            .rsplit('/')
-            .next()
-            .filter(|_| copy.join("../_user_data").is_dir())?;
-        pass_over_submodules(root, &copy.join(".."));
-        // A team may copy only the submodules, into a root of its own.
-        let top = files::tidy(&copy.join("../.."));
-        if top.join("node_groups.tf").is_file() && top != files::tidy(local) {
-            pass_over(root, &top);
-        }
-        return Some(folder);
+/// The module has these names in the registry and on GitHub.
+const MODULE_NAMES: [&str; 2] = [
+    "terraform-aws-modules/eks/aws",
+    "terraform-aws-modules/terraform-aws-eks",
+];
+
+/// Returns the submodule of terraform-aws-eks that a `source` names, or [`TOP_LEVEL`]. Returns `None`
+/// unless the source is the original module or a local copy of it.
+pub fn submodule_of_original<'a>(caller: &Configuration, source: &'a str) -> Option<&'a str> {
+    let source = without_query(source);
+    if source.starts_with('.')
+        && let Some(caller_folder) = &caller.folder
+    {
+        return submodule_of_copy(caller, caller_folder, source);
     }
-    let names = [
-        "terraform-aws-modules/eks/aws",
-        "terraform-aws-modules/terraform-aws-eks",
-    ];
-    let (_, rest) = names.iter().find_map(|name| source.split_once(name))?;
-    let rest = rest.trim_start_matches(".git");
-    rest.rsplit('/')
-        .next()
-        .filter(|_| rest.is_empty() || rest.starts_with('/'))
-}
 
-/// The files of a local copy are the module's own code, and declare no group of the operator's.
-fn pass_over(root: &Configuration, folder: &Path) {
-    root.run
-        .included
-        .borrow_mut()
-        .extend(files::named_in(folder, is_configuration));
-}
-
-fn pass_over_submodules(root: &Configuration, parent: &Path) {
-    SUBMODULES
+    let (_, after_name) = MODULE_NAMES
         .iter()
-        .for_each(|name| pass_over(root, &parent.join(name)));
+        .find_map(|name| source.split_once(name))?;
+    let subfolder = after_name.trim_start_matches(".git");
+    if subfolder.is_empty() {
+        Some(TOP_LEVEL)
+    } else if subfolder.starts_with('/') {
+        Some(last_segment(subfolder))
+    } else {
+        // The name of some other module only starts like this one's.
+        None
+    }
 }
 
-/// The same for a module of another owner that has the name of this one, and takes its inputs.
-pub fn folder_in_fork(call: &Tree) -> Option<&str> {
-    let source = call
-        .key("source")
-        .known()?
-        .split('?')
-        .next()?
-        .trim_end_matches('/');
-    let last = source.rsplit('/').next()?;
+/// Returns the submodule that a local `source` names, or [`TOP_LEVEL`], if it leads into a copy of
+/// terraform-aws-eks. A copy is known by its `_user_data` folder. Its files are marked as read.
+fn submodule_of_copy<'a>(
+    caller: &Configuration,
+    caller_folder: &Path,
+    source: &'a str,
+) -> Option<&'a str> {
+    let called_folder = caller_folder.join(source);
+    if called_folder.join("modules/_user_data").is_dir() {
+        mark_submodules_as_read(caller, &called_folder.join("modules"));
+        mark_as_read(caller, &called_folder);
+        return Some(TOP_LEVEL);
+    }
+    if !called_folder.join("../_user_data").is_dir() {
+        return None;
+    }
+
+    mark_submodules_as_read(caller, &called_folder.join(".."));
+    // A team may copy only the submodules, into a root of its own.
+    let top_folder = files::tidy(&called_folder.join("../.."));
+    let is_a_whole_copy =
+        top_folder.join("node_groups.tf").is_file() && top_folder != files::tidy(caller_folder);
+    if is_a_whole_copy {
+        mark_as_read(caller, &top_folder);
+    }
+    Some(last_segment(source))
+}
+
+/// Marks the Terraform files in a folder of a local copy as read. They are the module's own code, and
+/// declare no group of the operator's.
+fn mark_as_read(caller: &Configuration, folder: &Path) {
+    let paths = files::named_in(folder, is_configuration);
+    caller.context.included_files.borrow_mut().extend(paths);
+}
+
+fn mark_submodules_as_read(caller: &Configuration, modules_folder: &Path) {
+    for name in SUBMODULES {
+        mark_as_read(caller, &modules_folder.join(name));
+    }
+}
+
+/// Returns the submodule that a call names in a fork of terraform-aws-eks, or [`TOP_LEVEL`]. A fork is
+/// a remote module of another owner that has the same name, and takes the same inputs.
+pub fn submodule_of_fork(call: &Tree) -> Option<&str> {
+    let source = without_query(call.key("source").known()?);
     if source.starts_with('.') {
         return None;
     }
-    if SUBMODULES.contains(&last) && source.contains("//modules/") {
-        return Some(last);
+    let name = last_segment(source);
+    if SUBMODULES.contains(&name) && source.contains("//modules/") {
+        return Some(name);
     }
+
     let has_the_name =
-        last.trim_end_matches(".git") == "terraform-aws-eks" || source.ends_with("/eks/aws");
-    let has_its_groups = ["eks_managed_node_groups", "self_managed_node_groups"]
-        .iter()
-        .any(|key| call.key(key).is_set());
-    (has_the_name && has_its_groups && Pin::takes_most_of(call, Interface::Cluster)).then_some("")
+        name.trim_end_matches(".git") == "terraform-aws-eks" || source.ends_with("/eks/aws");
+    let has_groups = call.key("eks_managed_node_groups").is_set()
+        || call.key("self_managed_node_groups").is_set();
+    let is_a_fork =
+        has_the_name && has_groups && Pin::fits_most_arguments(call, Interface::Cluster);
+    is_a_fork.then_some(TOP_LEVEL)
 }
 
-/// The version at the top of a local copy's change log. It is no promise, as copies get edited.
-pub fn pin_of_copy(root: &Configuration, call: &Tree, folder: &str) -> Option<Pin> {
-    let source = call
-        .key("source")
-        .known()
-        .filter(|source| source.starts_with('.'))?;
-    let own = root.folder.as_deref()?;
-    let log = own
-        .join(source)
-        .join(if folder.is_empty() { "." } else { "../.." })
-        .join("CHANGELOG.md");
-    let version = root.once(Named::VersionOfCopy(source.to_owned()), || {
-        if !root.may_read(&log) {
+/// Returns a `source` without a query such as `?ref=v1`, and without a final slash.
+fn without_query(source: &str) -> &str {
+    let address = source
+        .split_once('?')
+        .map_or(source, |(address, _)| address);
+    address.trim_end_matches('/')
+}
+
+/// Returns what follows the last slash, or the whole text if it has none.
+fn last_segment(path: &str) -> &str {
+    path.rsplit_once('/').map_or(path, |(_, last)| last)
+}
+
+/// Returns the version at the top of the change log of a local copy of the module. That version counts
+/// as a guess, since copies get edited. Returns `None` if the call is not of a copy with a change log.
+pub fn pin_of_copy(caller: &Configuration, call: &Tree, submodule: &str) -> Option<Pin> {
+    let source = call.key("source").known()?;
+    if !source.starts_with('.') {
+        return None;
+    }
+    let way_to_top = if submodule == TOP_LEVEL { "." } else { "../.." };
+    let top_folder = caller.folder.as_ref()?.join(source).join(way_to_top);
+
+    let version = caller.cached(CachedValue::VersionOfCopy(source.to_owned()), || {
+        let path = top_folder.join("CHANGELOG.md");
+        if !caller.may_read(&path) {
             return None;
         }
-        Some(Tree::string(
-            newest_in_change_log(&files::read_text(&log).ok()?)?,
-            None,
-        ))
+        let change_log = files::read_text(&path).ok()?;
+        Some(Tree::string(newest_in_change_log(&change_log)?, None))
     })?;
+
     Some(Pin {
         version: ModuleVersion::parse(version.str())?,
         is_stated: false,
     })
 }
 
-/// The headings look like `## [21.19.0](...)`.
-fn newest_in_change_log(log: &str) -> Option<&str> {
-    log.lines()
-        .filter(|line| line.starts_with('#'))
-        .filter_map(|line| line.split(['[', ']']).nth(1))
-        .map(|name| name.trim_start_matches('v'))
-        .find(|name| ModuleVersion::parse(name).is_some())
+/// Returns the first version in the headings of a change log, which look like `## [21.19.0](...)`.
+fn newest_in_change_log(change_log: &str) -> Option<&str> {
+    for heading in change_log.lines().filter(|line| line.starts_with('#')) {
+        let Some(in_brackets) = heading.split(['[', ']']).nth(1) else {
+            continue;
+        };
+        let version = in_brackets.trim_start_matches('v');
+        if ModuleVersion::parse(version).is_some() {
+            return Some(version);
+        }
+    }
+    None
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! The user data that the module's own templates make of a group's inputs.
+//! Works out the user data that the module's own templates make of a group's inputs.
 //! <https://github.com/terraform-aws-modules/terraform-aws-eks/tree/v21.19.0/templates>
 
 use crate::eks::{AmiMode, Os};
@@ -16,56 +16,56 @@ use crate::tools::terraform_aws_eks::{
     PRE_NODEADM,
 };
 
-/// The keys that the module writes before the operator's.
-const OWN_SETTINGS: [&str; 4] = [
+/// On Bottlerocket the module writes these settings before the operator's.
+const BOTTLEROCKET_CLUSTER_KEYS: [&str; 4] = [
     "cluster-name",
     "api-server",
     "cluster-certificate",
     "cluster-dns-ip",
 ];
 
-/// `cell` says which template the module renders, and whether that has the bootstrap in it.
-pub fn assemble(group: &mut NodeGroup, inputs: &Tree, cell @ (os, mode): Cell) {
-    let [pre, post, arguments] = [
-        PRE_BOOTSTRAP_USER_DATA,
-        POST_BOOTSTRAP_USER_DATA,
-        BOOTSTRAP_EXTRA_ARGS,
-    ]
-    .map(|name| group.passed(name, inputs.key(name), inputs.key(name).text(), cell));
-    let [before, after] =
-        [PRE_NODEADM, POST_NODEADM].map(|name| parts(group, name, inputs.key(name), cell));
-    let is_on = mode != AmiMode::Managed;
-    let arguments = if is_on {
-        review_seams(group, inputs, &pre, arguments, os)
-    } else {
-        arguments
+/// Where EKS bootstraps a Linux node, the module puts the operator's script between these two texts.
+const MIME_OPENING: &str = "MIME-Version: 1.0\nContent-Type: multipart/mixed; boundary=\"//\"\n\n--//\nContent-Type: text/x-shellscript\n\n";
+const MIME_CLOSING: &str = "\n--//--\n";
+
+/// The texts that the module puts around and into its call of the bootstrap.
+struct BootstrapTexts {
+    pre_script: MappedText,
+    post_script: MappedText,
+    /// On Bottlerocket these are TOML settings, and not the arguments of a command.
+    extra_args: MappedText,
+}
+
+/// Sets the user data that the module's template for `os` makes of the inputs, and reports the inputs
+/// that it drops. Unless `mode` is `Managed`, the template has the bootstrap in it.
+pub fn assemble(group: &mut NodeGroup, inputs: &Tree, os: Os, mode: AmiMode) {
+    let cell = (os, mode);
+    let mut texts = BootstrapTexts {
+        pre_script: passed_text(group, inputs, PRE_BOOTSTRAP_USER_DATA, cell),
+        post_script: passed_text(group, inputs, POST_BOOTSTRAP_USER_DATA, cell),
+        extra_args: passed_text(group, inputs, BOOTSTRAP_EXTRA_ARGS, cell),
     };
-    let (pre, post) = (pre.with_final_newline(), post.with_final_newline());
-    let call = |start: &str, end: &str| {
-        MappedText::from(format!("{} ", start.trim_end()))
-            .then(arguments.clone())
-            .then(end)
-    };
+    let pre_parts = passed_parts(group, inputs, PRE_NODEADM, cell);
+    let post_parts = passed_parts(group, inputs, POST_NODEADM, cell);
+
+    let module_bootstraps = mode != AmiMode::Managed;
+    if module_bootstraps {
+        report_missing_final_newline(group, inputs, &texts.pre_script);
+        if os != Os::Bottlerocket && has_unescaped_newline(&texts.extra_args) {
+            report_newline_in_arguments(group, inputs);
+            // The arguments are checked as they were meant, so that the fault is reported only once.
+            texts.extra_args = texts.extra_args.map_rows(|line| line.replace('\n', " "));
+        }
+    }
+
     let text = match os {
-        Os::Al2023 => return nodeadm(group, inputs, [before, after], mode),
-        Os::Bottlerocket if is_on => {
-            let own: String = OWN_SETTINGS
-                .map(|key| format!("{key} = '{}'\n", Tree::unknown(key, None).str()))
-                .concat();
-            arguments.between(&format!("[settings.kubernetes]\n{own}"), "")
+        Os::Al2023 => {
+            assemble_al2023(group, inputs, pre_parts, post_parts, module_bootstraps);
+            return;
         }
-        Os::Bottlerocket => arguments,
-        Os::Windows if is_on => pre
-            .then(call(call::POWERSHELL, "\n"))
-            .then(post)
-            .between("<powershell>\n", "</powershell>\n"),
-        Os::Windows => pre,
-        _ if is_on => {
-            pre.between("#!/bin/bash\nset -e\n", "").then(call(call::SH, "\n")).then(post)
-        }
-        _ if pre.is_empty() => pre,
-        _ => pre
-            .between("MIME-Version: 1.0\nContent-Type: multipart/mixed; boundary=\"//\"\n\n--//\nContent-Type: text/x-shellscript\n\n", "\n--//--\n"),
+        Os::Bottlerocket => bottlerocket_settings(texts.extra_args, module_bootstraps),
+        Os::Windows => windows_user_data(texts, module_bootstraps),
+        _ => linux_user_data(texts, module_bootstraps),
     };
     group.data = UserData::read(&text);
     if os == Os::Bottlerocket && !text.is_empty() {
@@ -73,119 +73,184 @@ pub fn assemble(group: &mut NodeGroup, inputs: &Tree, cell @ (os, mode): Cell) {
     }
 }
 
-/// Reports newlines that break the script where the operator's text meets the module's. Returns
-/// the arguments as they were meant.
-fn review_seams(
-    group: &mut NodeGroup,
-    inputs: &Tree,
-    pre: &MappedText,
-    arguments: MappedText,
-    os: Os,
-) -> MappedText {
-    let is_glued = |text: &MappedText| {
-        !text.is_empty()
-            && !text.ends_with('\n')
-            && !unknown::is_in(text.lines().last().unwrap_or_default())
-    };
-    if is_glued(pre) {
-        let message = format!(
-            "{PRE_BOOTSTRAP_USER_DATA} has no final newline, so the module's next line becomes part of your last one"
-        );
-        let help = "end it with \\n, or use a heredoc";
-        group.report(
-            Rule::SplitArguments,
-            inputs.key(PRE_BOOTSTRAP_USER_DATA),
-            message,
-            help,
-        );
-    }
-    let is_cut = os != Os::Bottlerocket
-        && arguments
-            .replace("\\\n", "")
-            .replace("`\n", "")
-            .contains('\n');
-    if is_cut {
-        let message = format!(
-            "a newline in {BOOTSTRAP_EXTRA_ARGS} ends the bootstrap command, so the endpoint and CA that follow become a command of their own"
-        );
-        let help = "write it on one line, or wrap it in trimspace()";
-        group.report(
-            Rule::SplitArguments,
-            inputs.key(BOOTSTRAP_EXTRA_ARGS),
-            message,
-            help,
-        );
-    }
-    if is_cut {
-        arguments.map_rows(|row| row.replace('\n', " "))
-    } else {
-        arguments
-    }
+/// Returns the text of an input, or an empty text if the module drops it for this OS and AMI mode.
+fn passed_text(group: &mut NodeGroup, inputs: &Tree, name: &'static str, cell: Cell) -> MappedText {
+    let value = inputs.key(name);
+    group.passed(name, value, value.text(), cell)
 }
 
-fn parts(group: &mut NodeGroup, name: &'static str, list: &Tree, cell: Cell) -> Vec<Tree> {
-    let labelled = |part: &Tree| {
-        let content = Tree::from(part.key("content").text().given_to(name)).under("content");
-        let mut part = if part.is_unknown() {
-            Tree::new(Data::Map(Vec::new()), part.at.clone())
-        } else {
-            part.clone()
-        };
-        part.merge(content);
-        part
-    };
-    let parts: Vec<_> = list.each().iter().map(labelled).collect();
+/// Returns the cloud-init parts in an input, or none if the module drops it for this OS and AMI mode.
+fn passed_parts(group: &mut NodeGroup, inputs: &Tree, name: &'static str, cell: Cell) -> Vec<Tree> {
+    let list = inputs.key(name);
+    let parts: Vec<_> = list
+        .each()
+        .iter()
+        .map(|part| mark_content_with_input(part, name))
+        .collect();
     if group.passes(name, list, cell) {
         return parts;
     }
+
+    let (os, _) = cell;
     for part in &parts {
-        group.keep_dropped(name, part.key("content").text(), cell.0);
+        group.keep_dropped(name, part.key("content").text(), os);
     }
     Vec::new()
 }
 
-fn nodeadm(group: &mut NodeGroup, inputs: &Tree, [before, after]: [Vec<Tree>; 2], mode: AmiMode) {
-    let is_on = mode != AmiMode::Managed;
-    let is_script = |part: &&Tree| {
-        matches!(
-            PieceKind::of_text(part.key("content").str()),
-            PieceKind::Shell | PieceKind::Program | PieceKind::Inert
-        )
+/// Returns a copy of a cloud-init part whose `content` remembers which input it was given to.
+/// A part that cannot be known becomes one with an unknown `content`.
+fn mark_content_with_input(part: &Tree, input: &'static str) -> Tree {
+    let content = part.key("content").text().given_to(input);
+
+    let mut marked = if part.is_unknown() {
+        Tree::new(Data::Map(Vec::new()), part.at.clone())
+    } else {
+        part.clone()
     };
-    if let Some(script) = after.iter().find(is_script) {
-        let message = format!(
-            "a script in {POST_NODEADM} runs before the kubelet starts, since nodeadm waits for every script"
-        );
-        let finding = Finding::warning(Rule::WrongOrder, message).help(message![
-            Term::Import,
-            " makes it a ",
-            short(Key::Post),
-            " stage, which runs after the join"
-        ]);
-        group.findings.push(
-            finding.at_place(
-                script
-                    .key("content")
-                    .or(inputs.key(POST_NODEADM))
-                    .at
-                    .clone(),
-            ),
-        );
+    marked.merge(Tree::from(content).under("content"));
+    marked
+}
+
+/// Returns the operator's Bottlerocket settings, after the cluster's if the module writes those.
+fn bottlerocket_settings(settings: MappedText, module_bootstraps: bool) -> MappedText {
+    if !module_bootstraps {
+        return settings;
     }
-    let parts = [before, after].concat();
-    if parts.len() + usize::from(is_on) > 10 {
+
+    let mut cluster_settings = "[settings.kubernetes]\n".to_owned();
+    for key in BOTTLEROCKET_CLUSTER_KEYS {
+        let value = Tree::unknown(key, None);
+        cluster_settings.push_str(&format!("{key} = '{}'\n", value.str()));
+    }
+    settings.between(&cluster_settings, "")
+}
+
+fn windows_user_data(texts: BootstrapTexts, module_bootstraps: bool) -> MappedText {
+    let pre_script = texts.pre_script.with_final_newline();
+    if !module_bootstraps {
+        return pre_script;
+    }
+
+    pre_script
+        .then(bootstrap_line(call::POWERSHELL, texts.extra_args))
+        .then(texts.post_script.with_final_newline())
+        .between("<powershell>\n", "</powershell>\n")
+}
+
+/// Returns the user data for an OS that has `bootstrap.sh`, such as AL2.
+fn linux_user_data(texts: BootstrapTexts, module_bootstraps: bool) -> MappedText {
+    let pre_script = texts.pre_script.with_final_newline();
+
+    if module_bootstraps {
+        pre_script
+            .between("#!/bin/bash\nset -e\n", "")
+            .then(bootstrap_line(call::SH, texts.extra_args))
+            .then(texts.post_script.with_final_newline())
+    } else if pre_script.is_empty() {
+        pre_script
+    } else {
+        pre_script.between(MIME_OPENING, MIME_CLOSING)
+    }
+}
+
+/// Returns the line that runs the bootstrap `command` with the operator's arguments.
+fn bootstrap_line(command: &str, arguments: MappedText) -> MappedText {
+    MappedText::from(format!("{} ", command.trim_end()))
+        .then(arguments)
+        .then("\n")
+}
+
+/// Reports a script whose last line runs into the module's next line.
+fn report_missing_final_newline(group: &mut NodeGroup, inputs: &Tree, pre_script: &str) {
+    // An unknown in the last line may bring the newline with it.
+    let last_line = pre_script.lines().last().unwrap_or_default();
+    if pre_script.is_empty() || pre_script.ends_with('\n') || unknown::is_in(last_line) {
+        return;
+    }
+
+    let message = format!(
+        "{PRE_BOOTSTRAP_USER_DATA} has no final newline, so the module's next line becomes part of your last one"
+    );
+    let help = "end it with \\n, or use a heredoc";
+    let value = inputs.key(PRE_BOOTSTRAP_USER_DATA);
+    group.report(Rule::SplitArguments, value, message, help);
+}
+
+/// Says whether a text has a newline that ends a command. In bash a backslash before the newline
+/// continues the command, and in PowerShell a backtick does.
+fn has_unescaped_newline(arguments: &str) -> bool {
+    let without_continuations = arguments.replace("\\\n", "").replace("`\n", "");
+    without_continuations.contains('\n')
+}
+
+fn report_newline_in_arguments(group: &mut NodeGroup, inputs: &Tree) {
+    let message = format!(
+        "a newline in {BOOTSTRAP_EXTRA_ARGS} ends the bootstrap command, so the endpoint and CA that follow become a command of their own"
+    );
+    let help = "write it on one line, or wrap it in trimspace()";
+    let value = inputs.key(BOOTSTRAP_EXTRA_ARGS);
+    group.report(Rule::SplitArguments, value, message, help);
+}
+
+/// Sets the user data of an AL2023 group: the operator's cloud-init parts, and the module's NodeConfig
+/// if the module bootstraps the node.
+fn assemble_al2023(
+    group: &mut NodeGroup,
+    inputs: &Tree,
+    pre_parts: Vec<Tree>,
+    post_parts: Vec<Tree>,
+    module_bootstraps: bool,
+) {
+    report_script_in_post_nodeadm(group, inputs, &post_parts);
+
+    let mut parts = pre_parts;
+    parts.extend(post_parts);
+    let count_with_nodeconfig = parts.len() + usize::from(module_bootstraps);
+    if count_with_nodeconfig > 10 {
         let message = "the module sorts more than ten parts by their numbers as text, so the eleventh comes third";
-        group.findings.push(
-            Finding::warning(Rule::WrongOrder, message)
-                .help("merge some parts")
-                .at_place(inputs.key(PRE_NODEADM).or(inputs).at.clone()),
-        );
+        let finding = Finding::warning(Rule::WrongOrder, message)
+            .help("merge some parts")
+            .at_place(inputs.key(PRE_NODEADM).or(inputs).at.clone());
+        group.findings.push(finding);
     }
+
     if !parts.is_empty() {
         group.data = UserData::read(&providers::multipart(&parts));
     }
-    if is_on {
+    if module_bootstraps {
         group.data.form = UserDataForm::Mime;
         group.data.add(Piece::tool_cluster());
     }
+}
+
+/// Reports the first script in `cloudinit_post_nodeadm`, which runs earlier than that name suggests.
+fn report_script_in_post_nodeadm(group: &mut NodeGroup, inputs: &Tree, post_parts: &[Tree]) {
+    let Some(script) = post_parts.iter().find(|part| is_a_script(part)) else {
+        return;
+    };
+
+    let message = format!(
+        "a script in {POST_NODEADM} runs before the kubelet starts, since nodeadm waits for every script"
+    );
+    let help = message![
+        Term::Import,
+        " makes it a ",
+        short(Key::Post),
+        " stage, which runs after the join"
+    ];
+    let culprit = script.key("content").or(inputs.key(POST_NODEADM));
+    let finding = Finding::warning(Rule::WrongOrder, message)
+        .help(help)
+        .at_place(culprit.at.clone());
+    group.findings.push(finding);
+}
+
+/// Says whether a cloud-init part holds a script, rather than configuration such as a NodeConfig.
+fn is_a_script(part: &Tree) -> bool {
+    let kind = PieceKind::of_text(part.key("content").str());
+    matches!(
+        kind,
+        PieceKind::Shell | PieceKind::Program | PieceKind::Inert
+    )
 }
