@@ -3,7 +3,7 @@
 //! `folders` parses each file once, into a `parsed_file`. `folder` finds the blocks of one module by
 //! their names. A `configuration` is one instance of a module, with the `variables` that it was given.
 //!
-//! `evaluate` works out one expression. It hands the parts to `references`, `operators`,
+//! `evaluate` works out one expression. It hands the parts to `references`, `operators`, `loops`,
 //! `functions` and `template`, and these call it back as expressions nest. `blocks` uses it to work out
 //! each instance of a resource or a module call. A value that cannot be worked out becomes an *unknown*:
 //! a special word that holds the text of its expression.
@@ -19,6 +19,7 @@ pub mod functions;
 mod json;
 pub mod launch_templates;
 mod limits;
+mod loops;
 mod operators;
 pub mod parsed_file;
 mod references;

@@ -3,8 +3,8 @@
 use hcl_edit::structure::{Block, Body, Structure};
 
 use super::evaluate::Evaluator;
-use super::evaluate::LoopItem;
 use super::functions::collections;
+use super::loops::LoopItem;
 use crate::read::assumptions::Treatment;
 use crate::read::budget::STEP;
 use crate::syntax::source::Place;

@@ -3,12 +3,13 @@
 //! `source` tells whether a call is of this module, and of which part of it. This file then finds the
 //! groups of the call, and keeps the inputs of each that the pinned version takes. `ami_type` works out
 //! which OS the module writes user data for, and `launch_template` whether that user data is used at
-//! all. This file works it out, with `templates` standing in for the module's own templates.
+//! all. `user_data` works it out, with `templates` standing in for the module's own templates.
 
 mod ami_type;
 mod launch_template;
 mod source;
 mod templates;
+mod user_data;
 
 use std::collections::HashSet;
 
@@ -16,16 +17,11 @@ use super::inputs;
 use super::pin::Pin;
 use super::unread::unread_groups;
 use crate::eks::{AmiMode, AmiNaming, Target};
-use crate::eks::{Os, nodeconfig};
-use crate::finding::Rule;
 use crate::node::{Piece, PieceKind};
 use crate::preset::Key;
 use crate::read::evaluator::configuration::Configuration;
 use crate::read::evaluator::functions::collections;
-use crate::read::evaluator::functions::{paths, providers};
-use crate::read::user_data::UserData;
 use crate::read::{Contents, NodeGroup, image};
-use crate::syntax::source::MappedText;
 use crate::syntax::tree::Tree;
 use crate::syntax::unknown;
 use crate::tools::Input;
@@ -33,11 +29,6 @@ use crate::tools::key::ReadBy;
 use crate::tools::launch_template::LaunchTemplate;
 use crate::tools::modules::Interface;
 use crate::tools::terraform_aws_eks::{self as keys, BOOTSTRAP_SWITCH, ROOT_MODULE, TOOL};
-use crate::tools::terraform_aws_eks::{
-    BOOTSTRAP_EXTRA_ARGS, POST_BOOTSTRAP_USER_DATA, POST_NODEADM, PRE_BOOTSTRAP_USER_DATA,
-    PRE_NODEADM, TEMPLATE_PATH,
-};
-use ami_type::{FIRST_BY_AMI_TYPE, TemplateChoice};
 use launch_template::{disk_size, keep_dropped_input, report_remote_access};
 
 const MANAGED_SUBMODULE: &str = "eks-managed-node-group";
@@ -351,150 +342,4 @@ fn is_read_in_every_version(input: &str) -> bool {
 /// Says whether a call is of the submodule that renders user data and makes no group.
 fn is_user_data_submodule(call: &Tree) -> bool {
     call.key("source").str().contains(USER_DATA_SUBMODULE)
-}
-
-impl EksModule<'_> {
-    /// Says whether the module's user data joins the node to the cluster, rather than EKS's.
-    fn module_bootstraps(&self, inputs: &Tree) -> bool {
-        self.kind == GroupKind::SelfManaged || inputs.key(BOOTSTRAP_SWITCH).is_true()
-    }
-
-    /// Sets the user data that the module renders for a group, and reports the faults in it.
-    fn read_user_data(&self, group: &mut NodeGroup, inputs: &Tree, choice: TemplateChoice) {
-        if inputs.key(TEMPLATE_PATH).is_set() {
-            group.data = self.user_data_from_custom_template(inputs);
-            return;
-        }
-
-        let switch_is_unknown =
-            self.kind == GroupKind::Managed && inputs.key(BOOTSTRAP_SWITCH).is_unknown();
-        let os = match choice.os {
-            Some(os) if !switch_is_unknown => os,
-            _ => {
-                group.data = unknown_user_data(inputs);
-                return;
-            }
-        };
-
-        let first_new_finding = group.findings.len();
-        if self.module_bootstraps(inputs) {
-            // With a custom AMI the module renders the same template as for a self-managed group.
-            templates::assemble(group, inputs, os, AmiMode::SelfManaged);
-            self.report_bootstrap_for_another_os(group, inputs, os, &choice);
-        } else {
-            templates::assemble(group, inputs, os, AmiMode::Managed);
-        }
-
-        // Where the module picks the wrong template, that is the thing to fix, and not each input.
-        if let Some(help) = choice.help_for_wrong_os {
-            for finding in &mut group.findings[first_new_finding..] {
-                if matches!(finding.rule, Rule::DroppedInput | Rule::Conflict) {
-                    finding.help = help.as_str().into();
-                }
-            }
-        }
-    }
-
-    /// Reports that the module writes its bootstrap for `template_os`, if the AMI has another OS.
-    fn report_bootstrap_for_another_os(
-        &self,
-        group: &mut NodeGroup,
-        inputs: &Tree,
-        template_os: Os,
-        choice: &TemplateChoice,
-    ) {
-        let ami_id = inputs.key(keys::AMI_ID);
-        let ami_type = inputs.key(keys::AMI_TYPE_KEY);
-        let os_of_ignored_type = if choice.help_for_wrong_os.is_some() {
-            Os::named_in(&ami_type.str().to_lowercase())
-        } else {
-            None
-        };
-        let published_os = self.caller.published_ami(ami_id).map(|ami| ami.os);
-        let Some(actual_os) = published_os.or(os_of_ignored_type) else {
-            return;
-        };
-
-        let goes_by_platform = self.pin.version < FIRST_BY_AMI_TYPE || os_of_ignored_type.is_some();
-        let deciding_input = if goes_by_platform {
-            keys::PLATFORM
-        } else {
-            keys::AMI_TYPE_KEY
-        };
-        if let Some(finding) = image::contradiction(deciding_input, template_os, actual_os) {
-            let at = ami_type.or(ami_id).at.clone();
-            group.findings.push(finding.at_place(at));
-            // The user data is judged for the OS that it was written for, so that this is said once.
-            group.os = Some(template_os);
-        }
-    }
-
-    /// Returns the user data of a group that names its own template in `user_data_template_path`.
-    fn user_data_from_custom_template(&self, inputs: &Tree) -> UserData {
-        let path = inputs.key(TEMPLATE_PATH);
-        let text = match self.render_custom_template(inputs) {
-            Some(text) => text,
-            None if path.is_unknown() => path.text(),
-            None => Tree::unknown(TEMPLATE_PATH, path.at.clone()).text(),
-        };
-
-        let is_al2023 = inputs.key(keys::AMI_TYPE_KEY).str().starts_with("AL2023");
-        let pre_nodeadm = inputs.key(PRE_NODEADM);
-        if is_al2023 && self.module_bootstraps(inputs) {
-            // The module takes the template for a NodeConfig, and puts the other parts around it.
-            let entries = [
-                ("content", text.into()),
-                ("content_type", Tree::string(nodeconfig::CONTENT_TYPE, None)),
-            ];
-            let mut parts = pre_nodeadm.each().to_vec();
-            parts.push(Tree::map(entries, path.at.clone()));
-            parts.extend_from_slice(inputs.key(POST_NODEADM).each());
-            UserData::read(&providers::multipart(&parts))
-        } else if is_al2023 && pre_nodeadm.is_set() {
-            UserData::read(&providers::multipart(pre_nodeadm.each()))
-        } else {
-            UserData::read(&text)
-        }
-    }
-
-    /// Renders the file at `user_data_template_path` with the variables that the module passes to it.
-    /// Returns `None` if the file is not read, or does not parse.
-    fn render_custom_template(&self, inputs: &Tree) -> Option<MappedText> {
-        // An import does not read the files that the root refers to.
-        let is_an_import = self.caller.context.inputs.keeps_references;
-        let is_called_by_the_root = self.caller.caller.is_none();
-        if is_an_import && is_called_by_the_root {
-            return None;
-        }
-        let template = paths::read_file(self.caller, inputs.key(TEMPLATE_PATH))?;
-
-        let mut variables = Vec::new();
-        for name in [
-            PRE_BOOTSTRAP_USER_DATA,
-            POST_BOOTSTRAP_USER_DATA,
-            BOOTSTRAP_EXTRA_ARGS,
-        ] {
-            let text = inputs.key(name).text().given_to(name);
-            variables.push((name.to_owned(), Tree::from(text)));
-        }
-        let switch = Tree::from_json(&self.module_bootstraps(inputs).into(), &None);
-        variables.push((BOOTSTRAP_SWITCH.to_owned(), switch));
-        // The module passes more, such as the cluster's details. An unknown key stands for those.
-        let other_variables = Tree::unknown("the module's values", None);
-        variables.push((other_variables.str().to_owned(), other_variables));
-
-        self.caller
-            .render_template(template, &Tree::map(variables, None))
-    }
-}
-
-/// Returns user data that is one unknown, for a group whose template cannot be told. The unknown
-/// names the input that leaves the choice open.
-fn unknown_user_data(inputs: &Tree) -> UserData {
-    let unknown_input = [keys::AMI_TYPE_KEY, keys::PLATFORM, BOOTSTRAP_SWITCH]
-        .into_iter()
-        .map(|name| inputs.key(name))
-        .find(|value| value.is_unknown())
-        .unwrap_or(Tree::NULL);
-    UserData::read(&unknown_input.text())
 }

@@ -1,0 +1,151 @@
+//! Works out `for` expressions, and lists the items that any kind of loop goes through.
+
+use hcl_edit::expr::{Expression, ForExpr};
+
+use super::evaluate::Evaluator;
+use super::functions::collections;
+use crate::read::budget::STEP;
+use crate::syntax::tree::{Data, Tree};
+
+/// One item of the collection that a loop goes through.
+pub struct LoopItem {
+    /// This is the key in a map, or the index in a list. An unknown key stands for any further items.
+    pub key: Tree,
+    pub value: Tree,
+}
+
+impl LoopItem {
+    fn in_map(key: String, value: Tree) -> Self {
+        let key = Tree::string(key, value.at.clone());
+        Self { key, value }
+    }
+
+    fn in_list(index: usize, value: Tree) -> Self {
+        let key = if collections::stands_for_more_items(&value) {
+            value.clone()
+        } else {
+            Tree::from_json(&index.into(), &None)
+        };
+        Self { key, value }
+    }
+}
+
+impl Evaluator<'_> {
+    /// Works out a collection, and returns its items. Returns `None` if it is no known list or map.
+    pub fn items_of(&self, collection: &Expression) -> Option<Vec<LoopItem>> {
+        let collection = self.while_deciding(|| self.evaluate(collection));
+
+        let items = match collection.data {
+            Data::Map(entries) => entries
+                .into_iter()
+                .map(|(key, value)| LoopItem::in_map(key, value))
+                .collect(),
+            Data::List(values) => values
+                .into_iter()
+                .enumerate()
+                .map(|(index, value)| LoopItem::in_list(index, value))
+                .collect(),
+            _ => return None,
+        };
+        Some(items)
+    }
+
+    /// Returns a copy of this evaluator in which the variables of `for key, value in` hold `item`.
+    pub fn with_loop_item(&self, key_name: Option<&str>, value_name: &str, item: LoopItem) -> Self {
+        self.with_binding(key_name.unwrap_or(""), item.key)
+            .with_binding(value_name, item.value)
+    }
+
+    /// Returns the evaluator for one round of a `for` expression.
+    fn for_round(&self, for_expression: &ForExpr, item: LoopItem) -> Self {
+        let intro = &for_expression.intro;
+        let key_name = intro.key_var.as_ref().map(|name| name.as_str());
+        self.with_loop_item(key_name, intro.value_var.as_str(), item)
+    }
+
+    /// Works out `[for ...]` or `{for ...}`. Returns `None` if the result cannot be known.
+    pub fn evaluate_for(&self, for_expression: &ForExpr) -> Option<Data> {
+        let Some(collection) = self.items_of(&for_expression.intro.collection_expr) else {
+            return self.sample_of_unknown_loop(for_expression);
+        };
+        // Grouping, which is written `key => value...`, is not supported.
+        if for_expression.grouping {
+            return None;
+        }
+
+        let makes_a_map = for_expression.key_expr.is_some();
+        let mut list_items = Vec::new();
+        let mut map_entries = Vec::new();
+        for item in collection {
+            if !self.module.spend(STEP) {
+                return None;
+            }
+
+            // Where the collection may have further items, so may the result.
+            if item.key.is_unknown() {
+                if makes_a_map {
+                    map_entries.push((item.key.str().to_owned(), item.key));
+                } else {
+                    list_items.push(collections::more_items_of(&item.key));
+                }
+                continue;
+            }
+
+            let evaluator = self.for_round(for_expression, item);
+            if let Some(filter) = &for_expression.cond {
+                let is_kept = self.while_deciding(|| evaluator.evaluate_condition(&filter.expr))?;
+                if !is_kept {
+                    continue;
+                }
+            }
+
+            if let Some(key_expression) = &for_expression.key_expr {
+                let key = evaluator.evaluate_key_expression(key_expression);
+                map_entries.push((key, evaluator.evaluate(&for_expression.value_expr)));
+            } else {
+                list_items.push(evaluator.evaluate(&for_expression.value_expr));
+            }
+        }
+
+        if makes_a_map {
+            Some(Data::Map(map_entries))
+        } else {
+            Some(Data::List(list_items))
+        }
+    }
+
+    /// Works out `{for ...}` over an unknown collection. The result has one sample entry, which shows
+    /// what each object is like, and one that stands for the rest. Returns `None` for any loop that
+    /// does not make a map of objects.
+    fn sample_of_unknown_loop(&self, for_expression: &ForExpr) -> Option<Data> {
+        if for_expression.grouping {
+            return None;
+        }
+        let key_expression = for_expression.key_expr.as_ref()?;
+
+        let intro = &for_expression.intro;
+        let value_variable = &intro.value_var;
+        let key_variable = intro.key_var.as_ref().unwrap_or(value_variable);
+        let any_item = LoopItem {
+            key: Tree::unknown(key_variable.as_str(), self.place_of(key_variable)),
+            value: Tree::unknown(value_variable.as_str(), self.place_of(value_variable)),
+        };
+
+        let evaluator = self.for_round(for_expression, any_item);
+        let key = evaluator.evaluate(key_expression);
+        let sample = evaluator.evaluate(&for_expression.value_expr);
+        if sample.entries().is_empty() {
+            return None;
+        }
+
+        // A key that is nothing but an unknown would make the sample the answer to every look-up.
+        let sample_key = if key.is_unknown() {
+            format!("each of {}", key.str())
+        } else {
+            key.str().to_owned()
+        };
+        let rest = collections::more_items_of(&self.unknown_for(&intro.collection_expr));
+        let rest_key = rest.str().to_owned();
+        Some(Data::Map(vec![(sample_key, sample), (rest_key, rest)]))
+    }
+}

@@ -1,0 +1,166 @@
+//! Works out the user data of a group, from the module's templates or from the operator's own.
+
+use super::ami_type::{FIRST_BY_AMI_TYPE, TemplateChoice};
+use super::{EksModule, GroupKind, templates};
+use crate::eks::{AmiMode, Os, nodeconfig};
+use crate::finding::Rule;
+use crate::read::evaluator::functions::{paths, providers};
+use crate::read::user_data::UserData;
+use crate::read::{NodeGroup, image};
+use crate::syntax::source::MappedText;
+use crate::syntax::tree::Tree;
+use crate::tools::terraform_aws_eks::{
+    self as keys, BOOTSTRAP_EXTRA_ARGS, BOOTSTRAP_SWITCH, POST_BOOTSTRAP_USER_DATA, POST_NODEADM,
+    PRE_BOOTSTRAP_USER_DATA, PRE_NODEADM, TEMPLATE_PATH,
+};
+
+impl EksModule<'_> {
+    /// Says whether the module's user data joins the node to the cluster, rather than EKS's.
+    fn module_bootstraps(&self, inputs: &Tree) -> bool {
+        self.kind == GroupKind::SelfManaged || inputs.key(BOOTSTRAP_SWITCH).is_true()
+    }
+
+    /// Sets the user data that the module renders for a group, and reports the faults in it.
+    pub(super) fn read_user_data(
+        &self,
+        group: &mut NodeGroup,
+        inputs: &Tree,
+        choice: TemplateChoice,
+    ) {
+        if inputs.key(TEMPLATE_PATH).is_set() {
+            group.data = self.user_data_from_custom_template(inputs);
+            return;
+        }
+
+        let switch_is_unknown =
+            self.kind == GroupKind::Managed && inputs.key(BOOTSTRAP_SWITCH).is_unknown();
+        let os = match choice.os {
+            Some(os) if !switch_is_unknown => os,
+            _ => {
+                group.data = unknown_user_data(inputs);
+                return;
+            }
+        };
+
+        let first_new_finding = group.findings.len();
+        if self.module_bootstraps(inputs) {
+            // With a custom AMI the module renders the same template as for a self-managed group.
+            templates::assemble(group, inputs, os, AmiMode::SelfManaged);
+            self.report_bootstrap_for_another_os(group, inputs, os, &choice);
+        } else {
+            templates::assemble(group, inputs, os, AmiMode::Managed);
+        }
+
+        // Where the module picks the wrong template, that is the thing to fix, and not each input.
+        if let Some(help) = choice.help_for_wrong_os {
+            for finding in &mut group.findings[first_new_finding..] {
+                if matches!(finding.rule, Rule::DroppedInput | Rule::Conflict) {
+                    finding.help = help.as_str().into();
+                }
+            }
+        }
+    }
+
+    /// Reports that the module writes its bootstrap for `template_os`, if the AMI has another OS.
+    fn report_bootstrap_for_another_os(
+        &self,
+        group: &mut NodeGroup,
+        inputs: &Tree,
+        template_os: Os,
+        choice: &TemplateChoice,
+    ) {
+        let ami_id = inputs.key(keys::AMI_ID);
+        let ami_type = inputs.key(keys::AMI_TYPE_KEY);
+        let os_of_ignored_type = if choice.help_for_wrong_os.is_some() {
+            Os::named_in(&ami_type.str().to_lowercase())
+        } else {
+            None
+        };
+        let published_os = self.caller.published_ami(ami_id).map(|ami| ami.os);
+        let Some(actual_os) = published_os.or(os_of_ignored_type) else {
+            return;
+        };
+
+        let goes_by_platform = self.pin.version < FIRST_BY_AMI_TYPE || os_of_ignored_type.is_some();
+        let deciding_input = if goes_by_platform {
+            keys::PLATFORM
+        } else {
+            keys::AMI_TYPE_KEY
+        };
+        if let Some(finding) = image::contradiction(deciding_input, template_os, actual_os) {
+            let at = ami_type.or(ami_id).at.clone();
+            group.findings.push(finding.at_place(at));
+            // The user data is judged for the OS that it was written for, so that this is said once.
+            group.os = Some(template_os);
+        }
+    }
+
+    /// Returns the user data of a group that names its own template in `user_data_template_path`.
+    fn user_data_from_custom_template(&self, inputs: &Tree) -> UserData {
+        let path = inputs.key(TEMPLATE_PATH);
+        let text = match self.render_custom_template(inputs) {
+            Some(text) => text,
+            None if path.is_unknown() => path.text(),
+            None => Tree::unknown(TEMPLATE_PATH, path.at.clone()).text(),
+        };
+
+        let is_al2023 = inputs.key(keys::AMI_TYPE_KEY).str().starts_with("AL2023");
+        let pre_nodeadm = inputs.key(PRE_NODEADM);
+        if is_al2023 && self.module_bootstraps(inputs) {
+            // The module takes the template for a NodeConfig, and puts the other parts around it.
+            let entries = [
+                ("content", text.into()),
+                ("content_type", Tree::string(nodeconfig::CONTENT_TYPE, None)),
+            ];
+            let mut parts = pre_nodeadm.each().to_vec();
+            parts.push(Tree::map(entries, path.at.clone()));
+            parts.extend_from_slice(inputs.key(POST_NODEADM).each());
+            UserData::read(&providers::multipart(&parts))
+        } else if is_al2023 && pre_nodeadm.is_set() {
+            UserData::read(&providers::multipart(pre_nodeadm.each()))
+        } else {
+            UserData::read(&text)
+        }
+    }
+
+    /// Renders the file at `user_data_template_path` with the variables that the module passes to it.
+    /// Returns `None` if the file is not read, or does not parse.
+    fn render_custom_template(&self, inputs: &Tree) -> Option<MappedText> {
+        // An import does not read the files that the root refers to.
+        let is_an_import = self.caller.context.inputs.keeps_references;
+        let is_called_by_the_root = self.caller.caller.is_none();
+        if is_an_import && is_called_by_the_root {
+            return None;
+        }
+        let template = paths::read_file(self.caller, inputs.key(TEMPLATE_PATH))?;
+
+        let mut variables = Vec::new();
+        for name in [
+            PRE_BOOTSTRAP_USER_DATA,
+            POST_BOOTSTRAP_USER_DATA,
+            BOOTSTRAP_EXTRA_ARGS,
+        ] {
+            let text = inputs.key(name).text().given_to(name);
+            variables.push((name.to_owned(), Tree::from(text)));
+        }
+        let switch = Tree::from_json(&self.module_bootstraps(inputs).into(), &None);
+        variables.push((BOOTSTRAP_SWITCH.to_owned(), switch));
+        // The module passes more, such as the cluster's details. An unknown key stands for those.
+        let other_variables = Tree::unknown("the module's values", None);
+        variables.push((other_variables.str().to_owned(), other_variables));
+
+        self.caller
+            .render_template(template, &Tree::map(variables, None))
+    }
+}
+
+/// Returns user data that is one unknown, for a group whose template cannot be told. The unknown
+/// names the input that leaves the choice open.
+fn unknown_user_data(inputs: &Tree) -> UserData {
+    let unknown_input = [keys::AMI_TYPE_KEY, keys::PLATFORM, BOOTSTRAP_SWITCH]
+        .into_iter()
+        .map(|name| inputs.key(name))
+        .find(|value| value.is_unknown())
+        .unwrap_or(Tree::NULL);
+    UserData::read(&unknown_input.text())
+}
