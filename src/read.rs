@@ -1,4 +1,15 @@
-//! From the bytes of an existing file to its node groups, told apart by content.
+//! Turns the bytes of an existing file into its node groups.
+//!
+//! [`Reader::read`] first takes off any base64 and gzip (`envelope`). It then tells the kind of file
+//! from its name and its content, and hands it to one reader: `terraform`, `yaml`, `heredocs`,
+//! `programs`, or `user_data` for a file that is itself user data. `templates` fills in a file that
+//! another program would render first.
+//!
+//! A file can leave variables and conditions open. So `versions` reads it once for each set of
+//! `assumptions`, within one `budget` of work, and `coverage` says how much of a group was read.
+//!
+//! Every reader returns [`NodeGroup`]s. `cell` works out a group's OS and AMI mode, and `node`,
+//! `settings` and `order` turn the group into what one machine is given.
 
 mod as_typed;
 mod assumptions;
@@ -56,13 +67,14 @@ use crate::system::files;
 use evaluator::folders::Folders;
 use templates::TemplateLanguage;
 
+/// What a file turned out to hold.
 pub enum FileReading {
-    /// The text of one of our own presets.
+    /// The file is a nodesmith preset, and this is its text.
     Preset(String),
     Groups(Contents),
 }
 
-/// Keeps what several files share: the other files of a Terraform root.
+/// Reads files into node groups. It keeps the parsed files of a Terraform root between calls.
 #[derive(Clone, Default)]
 pub struct Reader {
     pub hints: Hints,
@@ -71,7 +83,7 @@ pub struct Reader {
     signs: terraform::Signs,
 }
 
-/// Groups in a file, and items in one list of a group.
+/// The limit on the groups in one file, and on the items in one list of a group.
 const MOST_ITEMS: usize = 2048;
 
 impl Reader {
@@ -86,130 +98,137 @@ impl Reader {
         Self { inputs, ..self }
     }
 
-    /// `path` is where the bytes came from, if from a file. An error is input past a limit, or not
-    /// text.
+    /// Reads the preset or the node groups in `bytes`. `path` is their file, if they came from one.
+    ///
+    /// Fails if the bytes are not text, or are past a limit.
     pub fn read(&mut self, name: &str, path: Option<&Path>, bytes: &[u8]) -> Result<FileReading> {
         self.read_any(name, path, bytes)
             .with_context(|| format!("cannot read {name}"))
     }
 
-    /// Whether this is a file of a Terraform root that cannot hold a group, and so need not be read.
+    /// Says whether the file can be skipped, because its Terraform root cannot hold a node group.
     pub fn can_pass_over(&mut self, path: &Path) -> bool {
         file_names::is_configuration(&path.to_string_lossy())
             && !self.inputs.has_values()
             && !self.signs.root_may_hold_groups(files::folder_of(path))
     }
 
-    /// The blocks of a Terraform file, which are at hand if it belongs to the root that was read last.
+    /// Returns the blocks of a Terraform file. The files of the last root are not parsed again.
     pub fn terraform(&self, file: &Arc<SourceFile>, path: &Path) -> Option<Rc<ParsedFile>> {
         self.roots.parsed(file, Some(path)).ok()
     }
 
     fn read_any(&mut self, name: &str, path: Option<&Path>, bytes: &[u8]) -> Result<FileReading> {
-        let opened = envelope::open(bytes).map_err(|cause| anyhow!(cause))?;
+        let unwrapped = envelope::open(bytes).map_err(|cause| anyhow!(cause))?;
         let file = match SourceFile::from_bytes(name, bytes) {
-            Ok(file) if file.text == opened.text => file,
-            _ => SourceFile::decoded(name, opened.text.clone(), None),
+            Ok(file) if file.text == unwrapped.text => file,
+            _ => SourceFile::decoded(name, unwrapped.text.clone(), None),
         };
-        let start = file.text.trim_start();
-        let is_user_data = ["#!", "#cloud-", "<"]
-            .iter()
-            .any(|mark| start.starts_with(mark))
-            || multipart::is_multipart(start);
-        let may_run_on_a_node =
-            start.starts_with("#!") && yaml::mention_of_a_group(start).is_none();
-        let of_a_tool = if programs::is_a_program(name) && !may_run_on_a_node {
+
+        let text = file.text.trim_start();
+        let may_run_on_a_node = text.starts_with("#!") && yaml::mention_of_a_group(text).is_none();
+
+        // `None` means that the file is no tool's, so it is read as user data.
+        let tool_contents = if programs::is_a_program(name) && !may_run_on_a_node {
             Some(programs::read(&file))
-        } else if is_user_data {
-            Some(&file)
-                .filter(|_| !is_signed(start))
-                .and_then(|file| heredocs::read(file, self.hints))
-        } else if presets::is_preset(name, start) {
-            return Ok(FileReading::Preset(opened.text));
-        } else if terraform::is_terraform(name, start) {
-            Some(terraform::read(
-                &mut self.roots,
-                &file,
-                path,
-                self.hints,
-                &self.inputs,
-            )?)
+        } else if starts_like_user_data(text) {
+            // A deploy script starts like user data too, but an export of ours is never one.
+            if is_signed(text) {
+                None
+            } else {
+                heredocs::read(&file, self.hints)
+            }
+        } else if presets::is_preset(name, text) {
+            return Ok(FileReading::Preset(unwrapped.text));
+        } else if terraform::is_terraform(name, text) {
+            let contents = terraform::read(&mut self.roots, &file, path, self.hints, &self.inputs)?;
+            Some(contents)
         } else if name.ends_with(".sh")
             && let Some(contents) = heredocs::read(&file, self.hints)
         {
             Some(contents)
         } else if name.ends_with(".tfvars") {
             Some(Contents::default())
-        } else if logs::is_a_log(start) {
-            Some(logs::contents(&file))
+        } else if logs::is_a_log(text) {
+            Some(logs::refuse(&file))
         } else {
             yaml::read(&file, path, self.hints)?
         };
-        let mut contents = of_a_tool.unwrap_or_else(|| user_data(&file, &opened));
+        let mut contents = tool_contents.unwrap_or_else(|| read_as_user_data(&file, &unwrapped));
+
         ensure!(
             contents.groups.len() <= MOST_ITEMS,
             "it has more than the limit of {MOST_ITEMS} groups"
         );
-        contents.versions().try_for_each(within_limits)?;
-        contents.each_version(|group| group.settle(self.hints));
-        contents.settle_included(name);
+        contents.versions().try_for_each(ensure_within_limits)?;
+
+        contents.change_each_version(|group| group.complete(self.hints));
+        contents.keep_used_includes(name);
         Ok(FileReading::Groups(Contents {
-            text: opened.text,
+            text: unwrapped.text,
             ..contents
         }))
     }
 }
 
-fn within_limits(group: &NodeGroup) -> Result<()> {
-    let documents = group.data.pieces.iter().flat_map(|piece| &piece.documents);
-    let mut nodes = documents
-        .chain(group.fields.iter().map(|(_, node)| node))
-        .flat_map(Tree::walk);
-    ensure!(
-        nodes.all(|node| node.items().len() <= MOST_ITEMS),
-        "it has a list of more than the limit of {MOST_ITEMS} items"
-    );
-    group
-        .data
-        .past_limit()
-        .map_or(Ok(()), |limit| bail!("{limit}"))
+fn starts_like_user_data(text: &str) -> bool {
+    let first_characters = ["#!", "#cloud-", "<"];
+    first_characters.iter().any(|mark| text.starts_with(mark)) || multipart::is_multipart(text)
 }
 
-fn user_data(file: &Arc<SourceFile>, opened: &envelope::Unwrapped) -> Contents {
-    let (language, typed) = (TemplateLanguage::of_user_data(file), file.mapped());
-    let tool = if matches!(language, Some(TemplateLanguage::Terraform)) {
-        Target::Templatefile
-    } else {
-        Target::UserData
+/// Fails if the group has a list that is too long, or user data that is past a limit.
+fn ensure_within_limits(group: &NodeGroup) -> Result<()> {
+    let documents = group.data.pieces.iter().flat_map(|piece| &piece.documents);
+    let fields = group.fields.iter().map(|(_, value)| value);
+    for value in documents.chain(fields).flat_map(Tree::walk) {
+        ensure!(
+            value.items().len() <= MOST_ITEMS,
+            "it has a list of more than the limit of {MOST_ITEMS} items"
+        );
+    }
+
+    if let Some(reason) = group.data.reason_to_refuse() {
+        bail!("{reason}");
+    }
+    Ok(())
+}
+
+/// Reads a file that is itself user data, or a template of user data, as one nameless group.
+fn read_as_user_data(file: &Arc<SourceFile>, unwrapped: &envelope::Unwrapped) -> Contents {
+    let language = TemplateLanguage::of_user_data(file);
+    let typed = file.mapped();
+    let tool = match language {
+        Some(TemplateLanguage::Terraform) => Target::Templatefile,
+        _ => Target::UserData,
     };
+
     versions::gather(|assumptions| {
-        let text = language
-            .as_ref()
-            .map_or(Some(typed.clone()), |own| own.fill(&typed, assumptions));
-        let Some(text) = text else {
+        let filled = match &language {
+            Some(language) => language.fill(&typed, assumptions),
+            None => Some(typed.clone()),
+        };
+        let Some(mut text) = filled else {
             return Contents::default();
         };
+
         // A block at the top leaves an empty line that the real renderer would not.
-        let is_of_braces = matches!(language, Some(TemplateLanguage::Braces(_)));
-        let text = if is_of_braces {
-            text.after(text.len() - text.trim_start().len())
-        } else {
-            text
-        };
-        let (is_gzipped, packed_size) = (opened.is_gzipped, opened.packed_size);
+        if matches!(language, Some(TemplateLanguage::Braces(_))) {
+            text = text.after(text.len() - text.trim_start().len());
+        }
+
         let data = UserData {
-            is_gzipped,
-            packed_size,
+            is_gzipped: unwrapped.is_gzipped,
+            packed_size: unwrapped.packed_size,
             ..UserData::read(&text)
         };
         // Only Terraform undoes this escape, so such a file is most likely one of its templates.
-        let is_escaped = text.contains("$${") && !data.pieces.iter().any(Piece::is_ours);
-        let is_in_a_template = language.is_some() || is_escaped;
+        let has_terraform_escape = text.contains("$${") && !data.pieces.iter().any(Piece::is_ours);
         let group = NodeGroup {
             data,
-            is_in_a_template,
+            is_in_a_template: language.is_some() || has_terraform_escape,
             ..NodeGroup::new(tool, "", None)
         };
+
         Contents {
             is_for_eks: group.shows_eks(),
             groups: vec![group],
@@ -218,13 +237,14 @@ fn user_data(file: &Arc<SourceFile>, opened: &envelope::Unwrapped) -> Contents {
     })
 }
 
-/// The text inside any base64 and gzip. The error says why the bytes are not text.
+/// Returns the text inside any base64 and gzip. The error says why the bytes are not text.
 pub fn text_of(bytes: &[u8]) -> Result<String> {
     envelope::open(bytes)
-        .map(|opened| opened.text)
+        .map(|unwrapped| unwrapped.text)
         .map_err(|cause| anyhow!(cause))
 }
 
+/// Says whether `text` is the base64 of some text or of gzip.
 pub fn is_base64(text: &str) -> bool {
     envelope::unwrap_base64(text).is_some()
 }

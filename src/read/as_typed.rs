@@ -1,4 +1,4 @@
-//! A group as its file has it, with every reference still a reference.
+//! Reads a group as it was typed, with every reference still a reference.
 //!
 //! `check` wants today's value of a variable, a local or a file. A preset must not hold that value,
 //! since it would no longer follow its source, and may be a secret. So an import reads the file a
@@ -18,7 +18,9 @@ use crate::syntax::source::Place;
 use crate::syntax::tree::Tree;
 
 impl Reader {
-    /// The group that was read as `today` among `contents`, with its references left unknown.
+    /// Reads the file again with its references left unknown, and returns the counterpart of `today`.
+    ///
+    /// `today` is a group of `contents`, the first reading, in which references have today's values.
     pub fn as_typed(
         &self,
         name: &str,
@@ -32,7 +34,7 @@ impl Reader {
 
         let is_terraform = terraform::is_terraform(name, &contents.text);
         // Without its path, a template of a chart does not get the values of that chart.
-        let path = path.filter(|_| is_terraform);
+        let path = if is_terraform { path } else { None };
         let mut reader = self.clone().with_inputs(self.inputs.keeping_references());
         let counterpart = match reader.read(name, path, contents.text.as_bytes())? {
             FileReading::Groups(typed) => counterpart(typed, today),
@@ -55,7 +57,9 @@ impl Reader {
     }
 }
 
-/// A name that holds a reference differs between the readings. The declaration is the same in both.
+/// Finds the group of the second reading, `typed`, that has the same declaration as `today`.
+///
+/// A name that holds a reference differs between the readings, so the line is tried after the name.
 fn counterpart(typed: Contents, today: &NodeGroup) -> Option<NodeGroup> {
     let mut declared_there = typed.groups;
     declared_there.retain(|group| group.address == today.address);
@@ -66,6 +70,7 @@ fn counterpart(typed: Contents, today: &NodeGroup) -> Option<NodeGroup> {
     {
         return Some(declared_there.swap_remove(position));
     }
+
     declared_there.retain(|group| is_on_the_same_line(group, today));
     if declared_there.len() == 1 {
         declared_there.pop()
@@ -74,7 +79,7 @@ fn counterpart(typed: Contents, today: &NodeGroup) -> Option<NodeGroup> {
     }
 }
 
-/// Each reading has its own copy of the text, so their places are never equal.
+/// Compares file names and lines, because the places of two readings are never equal.
 fn is_on_the_same_line(first: &NodeGroup, second: &NodeGroup) -> bool {
     let (Some(first), Some(second)) = (&first.at, &second.at) else {
         return false;
@@ -82,37 +87,46 @@ fn is_on_the_same_line(first: &NodeGroup, second: &NodeGroup) -> bool {
     first.file.name == second.file.name && first.line == second.line
 }
 
-/// A template is read once for each answer to its conditions. A preset may hold none of the answers.
+/// Returns the version of a template's group that assumes nothing.
+///
+/// A template is read once for each answer to its conditions, and a preset cannot hold a condition.
+/// So this fails if the answers change what reaches the node.
 fn without_assumptions(mut group: NodeGroup) -> Result<NodeGroup> {
-    let mut others = std::mem::take(&mut group.other_versions);
+    let mut versions = std::mem::take(&mut group.other_versions);
     if group.premise.is_none() {
         return Ok(group);
     }
-    if let Some(position) = others.iter().position(|version| version.premise.is_none()) {
-        return Ok(others.swap_remove(position));
+    if let Some(position) = versions
+        .iter()
+        .position(|version| version.premise.is_none())
+    {
+        return Ok(versions.swap_remove(position));
     }
 
     let lines = lines_for_the_node(&group);
-    for other in others.iter().map(lines_for_the_node) {
-        let only_here = lines.iter().find(|at| !other.contains(at));
-        if let Some(at) = only_here.or(other.iter().find(|at| !lines.contains(at))) {
+    for version in &versions {
+        let other_lines = lines_for_the_node(version);
+        let only_here = lines.iter().find(|line| !other_lines.contains(line));
+        let only_there = other_lines.iter().find(|line| !lines.contains(line));
+        if let Some(conditional) = only_here.or(only_there) {
             bail!(
                 "line {} reaches the nodes only under a condition of the template, and a preset cannot hold a condition; \
                  render the template with your values, and pipe the result to `nodesmith import -`",
-                at.line + 1
+                conditional.line + 1
             );
         }
     }
     Ok(group)
 }
 
-/// The lines of the file that the user data, the kubelet's config, the labels and the taints come from.
+/// Returns the lines that the user data, the kubelet's config, the labels and the taints come from.
 fn lines_for_the_node(group: &NodeGroup) -> Vec<Place> {
     let mut lines = Vec::new();
     for piece in &group.data.pieces {
         let rows = piece.text.rows().filter(|row| !row.trim().is_empty());
         lines.extend(rows.filter_map(|row| row.at(0)));
     }
+
     for key in [Key::KubeletConfig, Key::Labels, Key::Taints] {
         // An unknown value is left to the operator anyway.
         let values = group
@@ -125,7 +139,9 @@ fn lines_for_the_node(group: &NodeGroup) -> Vec<Place> {
     lines
 }
 
-/// The values of these keys were worked out, and must not be quoted unless they were typed there.
+/// Replaces the value of each key that decides which groups exist with the expression typed for it.
+///
+/// Those values were worked out even in this reading, and a preset must not quote them.
 fn hide_deciding_values(group: &mut NodeGroup) {
     for (key, value) in &mut group.written {
         let Some(at) = &value.at else { continue };
@@ -139,6 +155,7 @@ fn hide_deciding_values(group: &mut NodeGroup) {
     }
 }
 
+/// Gives the group as it was typed the name, OS and AMI mode that it has with today's values.
 fn take_identity(typed: &mut NodeGroup, today: &NodeGroup) {
     typed.name.clone_from(&today.name);
     if let Some(name) = today.field(Key::GroupName).known() {
@@ -152,14 +169,19 @@ fn take_identity(typed: &mut NodeGroup, today: &NodeGroup) {
 
     // Where the file states neither, the user data tells, and this reading sees less of that.
     let cells = today.cells();
-    let Some(&(os, mode)) = cells.first().filter(|_| typed.cells() != cells) else {
+    let Some(&(os, mode)) = cells.first() else {
         return;
     };
+    if typed.cells() == cells {
+        return;
+    }
     typed.mode = Some(mode);
-    if cells
+
+    // AL2 and Ubuntu share bootstrap.sh, so user data that fits both is taken for AL2.
+    let is_os_settled = cells
         .iter()
-        .all(|(other, _)| *other == os || (os, *other) == (Os::Al2, Os::Ubuntu))
-    {
+        .all(|&(other, _)| other == os || (os == Os::Al2 && other == Os::Ubuntu));
+    if is_os_settled {
         typed.os = Some(os);
     }
 }

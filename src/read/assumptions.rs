@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use crate::syntax::text;
 
-/// How many defaults and conditions a premise names.
+/// A premise names at most this many defaults, and this many conditions.
 const MOST_NAMED: usize = 3;
 
 /// What becomes of a reference in the reading that an import makes.
@@ -21,27 +21,55 @@ pub enum Treatment {
     AsTyped,
 }
 
-/// The default value assumes nothing, and only notes what it was asked.
+/// The assumptions of one reading. `Assumptions::default()` assumes nothing, and only notes what it
+/// was asked.
+///
+/// A condition has a *subject*, such as `var.os`, and may compare that subject with a literal.
 #[derive(Default)]
 pub struct Assumptions {
     takes_defaults: bool,
-    /// Without one, conditions stay unknown.
+    /// Readings that answer conditions are counted from 0. With `None`, conditions stay unknown.
     round: Option<usize>,
-    earlier: Tried,
+    earlier_answers: HashMap<OpenQuestion, AnswersTried>,
     /// The subjects of the conditions that have had only one answer so far.
-    one_sided: BTreeSet<String>,
+    one_sided_subjects: BTreeSet<String>,
+    /// The variables whose defaults this reading asked for.
     defaults: RefCell<BTreeSet<String>>,
-    /// By subject, and then by the literal that the subject is compared with, if any.
-    answers: RefCell<BTreeMap<String, BTreeMap<Option<String>, bool>>>,
+    /// The answers that this reading has given.
+    answers: RefCell<BTreeMap<OpenQuestion, bool>>,
     /// The subjects that are taken to equal one of their literals.
-    matched: RefCell<HashSet<String>>,
-    met_a_condition: Cell<bool>,
-    /// That of the expression which is being worked out.
+    matched_subjects: RefCell<HashSet<String>>,
+    was_asked_a_condition: Cell<bool>,
+    /// How references are treated in the expression that is being worked out.
     treatment: Cell<Treatment>,
 }
 
-/// For each condition, the one answer that it has had so far, or nothing once it has had both.
-type Tried = HashMap<(String, Option<String>), Option<bool>>;
+/// A condition that the file does not settle.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+struct OpenQuestion {
+    subject: String,
+    /// The value that the subject is compared with. With `None`, the subject is itself a boolean.
+    literal: Option<String>,
+}
+
+impl OpenQuestion {
+    /// Words the question with its answer, as in `var.os is not al2`.
+    fn clause(&self, answer: bool) -> String {
+        let subject = text::excerpt(&self.subject);
+        match &self.literal {
+            None => format!("{subject} is {answer}"),
+            Some(literal) if answer => format!("{subject} is {literal}"),
+            Some(literal) => format!("{subject} is not {literal}"),
+        }
+    }
+}
+
+/// The answers that the earlier readings gave to one condition.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum AnswersTried {
+    Only(bool),
+    Both,
+}
 
 impl Assumptions {
     pub fn with_defaults() -> Self {
@@ -51,13 +79,13 @@ impl Assumptions {
         }
     }
 
-    /// Whether the default of `name` stands for its value.
+    /// Says whether this reading uses the default of the variable `name`, and notes the question.
     pub fn takes_default(&self, name: &str) -> bool {
         self.defaults.borrow_mut().insert(name.to_owned());
         self.takes_defaults
     }
 
-    pub fn met_a_default(&self) -> bool {
+    pub fn was_asked_for_a_default(&self) -> bool {
         !self.defaults.borrow().is_empty()
     }
 
@@ -65,6 +93,7 @@ impl Assumptions {
         self.treatment.get()
     }
 
+    /// Runs `work` with references treated as `treatment` says, and then restores the treatment.
     pub fn treating<T>(&self, treatment: Treatment, work: impl FnOnce() -> T) -> T {
         let outer = self.treatment.replace(treatment);
         let result = work();
@@ -72,113 +101,137 @@ impl Assumptions {
         result
     }
 
+    /// Says whether this reading takes the condition to be true, or `None` if it leaves that open.
     pub fn holds(&self, condition: &str) -> Option<bool> {
         self.answer(condition, None)
     }
 
-    /// A subject equals at most one literal.
+    /// Says whether this reading takes `subject` to equal `literal`, or `None` if it leaves that
+    /// open. A subject equals at most one literal in a reading.
     pub fn equals(&self, subject: &str, literal: &str) -> Option<bool> {
         self.answer(subject, Some(literal.to_owned()))
     }
 
+    /// Picks this reading's answer to a condition, and gives the same answer when asked again.
     fn answer(&self, subject: &str, literal: Option<String>) -> Option<bool> {
         if self.treatment() == Treatment::AsTyped {
             return None;
         }
-        self.met_a_condition.set(true);
+        self.was_asked_a_condition.set(true);
         let round = self.round?;
-        let wanted = match self.earlier.get(&(subject.to_owned(), literal.clone())) {
-            None => true,
-            Some(Some(only)) => !only,
-            // A chain of comparisons is followed to its end first.
-            Some(None) if self.one_sided.contains(subject) => false,
-            // Taking turns leads to the conditions inside either branch again.
-            Some(None) => round % 2 == 0,
-        };
+
         let is_a_comparison = literal.is_some();
-        let (mut answers, mut matched) = (self.answers.borrow_mut(), self.matched.borrow_mut());
-        let is_taken = is_a_comparison && matched.contains(subject);
-        let of_subject = answers.entry(subject.to_owned()).or_default();
-        let answer = *of_subject.entry(literal).or_insert(wanted && !is_taken);
+        let question = OpenQuestion {
+            subject: subject.to_owned(),
+            literal,
+        };
+        let preferred = match self.earlier_answers.get(&question) {
+            None => true,
+            Some(AnswersTried::Only(earlier)) => !earlier,
+            // A chain of comparisons is followed to its end first.
+            Some(AnswersTried::Both) if self.one_sided_subjects.contains(subject) => false,
+            // Taking turns leads to the conditions inside either branch again.
+            Some(AnswersTried::Both) => round % 2 == 0,
+        };
+
+        let mut matched_subjects = self.matched_subjects.borrow_mut();
+        let is_already_matched = is_a_comparison && matched_subjects.contains(subject);
+        let mut answers = self.answers.borrow_mut();
+        let answer = *answers
+            .entry(question)
+            .or_insert(preferred && !is_already_matched);
         if answer && is_a_comparison {
-            matched.insert(subject.to_owned());
+            matched_subjects.insert(subject.to_owned());
         }
         Some(answer)
     }
 
-    /// The reading that comes next, while some condition has a branch that none has taken.
+    /// Returns the assumptions for the next reading, or `None` once every branch has been taken.
     pub fn next_round(&self) -> Option<Self> {
-        let mut earlier = self.earlier.clone();
-        for (subject, answers) in self.answers.borrow().iter() {
-            for (literal, answer) in answers {
-                let tried = earlier.entry((subject.clone(), literal.clone()));
-                let only = tried.or_insert(Some(*answer));
-                *only = only.filter(|only| only == answer);
+        let mut earlier_answers = self.earlier_answers.clone();
+        for (question, &answer) in self.answers.borrow().iter() {
+            let tried = earlier_answers
+                .entry(question.clone())
+                .or_insert(AnswersTried::Only(answer));
+            if *tried != AnswersTried::Only(answer) {
+                *tried = AnswersTried::Both;
             }
         }
-        let one_sided = earlier.iter().filter(|(_, only)| only.is_some());
-        let one_sided: BTreeSet<_> = one_sided.map(|((subject, _), _)| subject.clone()).collect();
-        let is_due = match self.round {
-            None => self.met_a_condition.get(),
-            Some(_) => !one_sided.is_empty(),
+
+        let one_sided_subjects: BTreeSet<_> = earlier_answers
+            .iter()
+            .filter(|(_, tried)| **tried != AnswersTried::Both)
+            .map(|(question, _)| question.subject.clone())
+            .collect();
+        let has_untaken_branch = match self.round {
+            None => self.was_asked_a_condition.get(),
+            Some(_) => !one_sided_subjects.is_empty(),
         };
-        let (takes_defaults, round) = (
-            self.takes_defaults,
-            Some(self.round.map_or(0, |own| own + 1)),
-        );
-        is_due.then(|| Self {
-            takes_defaults,
-            round,
-            earlier,
-            one_sided,
+        if !has_untaken_branch {
+            return None;
+        }
+
+        Some(Self {
+            takes_defaults: self.takes_defaults,
+            round: Some(self.round.map_or(0, |round| round + 1)),
+            earlier_answers,
+            one_sided_subjects,
             ..Self::default()
         })
     }
 
-    /// The subject of a condition with a branch that no earlier reading has taken.
-    pub fn one_sided(&self) -> Option<&str> {
-        self.one_sided.first().map(String::as_str)
+    /// Returns the subject of a condition with a branch that no earlier reading has taken.
+    pub fn subject_with_untaken_branch(&self) -> Option<&str> {
+        self.one_sided_subjects.first().map(String::as_str)
     }
 
-    /// A clause that names those of the assumptions which occur in `expressions`.
+    /// Words what this reading assumed about the names in `expressions`, as in `when var.gpu is true`.
     pub fn premise(&self, expressions: &str) -> String {
-        let (defaults, answers) = (self.defaults.borrow(), self.answers.borrow());
-        let is_named = |name: &&String| text::has_word(expressions, name);
-        let defaults = defaults
-            .iter()
-            .filter(|_| self.takes_defaults)
-            .filter(is_named);
-        // The expressions of the user data come first, and most findings are about those.
-        let mut defaults: Vec<_> = defaults.collect();
-        defaults.sort_by_cached_key(|name| expressions.find(name.as_str()));
-        let more = if defaults.len() > MOST_NAMED {
-            " and others"
+        let defaults = self.defaults_named_in(expressions);
+        let conditions = self.conditions_named_in(expressions);
+
+        if !defaults.is_empty() && !conditions.is_empty() {
+            format!("with the default of {defaults}, when {conditions}")
+        } else if !conditions.is_empty() {
+            format!("when {conditions}")
+        } else if self.round.is_some() {
+            "in one branch of a condition that the files leave open".to_owned()
+        } else if !defaults.is_empty() {
+            format!("with the default of {defaults}")
         } else {
-            ""
-        };
-        let defaults = text::join(defaults.iter().take(MOST_NAMED), ", ") + more;
-        let answers = answers.iter().filter(|(subject, _)| is_named(subject));
-        let conditions = answers.flat_map(|(subject, answers)| {
-            answers
-                .iter()
-                .map(move |(literal, answer)| match (literal, answer) {
-                    (None, answer) => format!("{} is {answer}", text::excerpt(subject)),
-                    (Some(literal), true) => format!("{} is {literal}", text::excerpt(subject)),
-                    (Some(literal), false) => {
-                        format!("{} is not {literal}", text::excerpt(subject))
-                    }
-                })
-        });
-        let conditions = text::join(conditions.take(MOST_NAMED), " and ");
-        match (defaults.is_empty(), conditions.is_empty(), self.round) {
-            (false, false, _) => format!("with the default of {defaults}, when {conditions}"),
-            (true, false, _) => format!("when {conditions}"),
-            (false, true, None) => format!("with the default of {defaults}"),
-            (true, true, None) => "with the default values".to_owned(),
-            (_, true, Some(_)) => {
-                "in one branch of a condition that the files leave open".to_owned()
-            }
+            "with the default values".to_owned()
         }
+    }
+
+    /// Lists the first few variables in `expressions` whose defaults this reading used.
+    fn defaults_named_in(&self, expressions: &str) -> String {
+        if !self.takes_defaults {
+            return String::new();
+        }
+
+        let defaults = self.defaults.borrow();
+        let mut names: Vec<_> = defaults
+            .iter()
+            .filter(|name| text::has_word(expressions, name))
+            .collect();
+        // The expressions of the user data come first, and most findings are about those.
+        names.sort_by_cached_key(|name| expressions.find(name.as_str()));
+
+        let mut list = text::join(names.iter().take(MOST_NAMED), ", ");
+        if names.len() > MOST_NAMED {
+            list += " and others";
+        }
+        list
+    }
+
+    /// Lists the first few conditions in `expressions` that this reading answered, with the answers.
+    fn conditions_named_in(&self, expressions: &str) -> String {
+        let answers = self.answers.borrow();
+        let clauses = answers
+            .iter()
+            .filter(|(question, _)| text::has_word(expressions, &question.subject))
+            .map(|(question, &answer)| question.clause(answer));
+        text::join(clauses.take(MOST_NAMED), " and ")
     }
 }
 
@@ -188,12 +241,15 @@ mod tests {
 
     #[test]
     fn four_rounds_reach_both_branches_inside_both_branches() {
-        let (mut assumed, mut reached) = (Some(Assumptions::default()), Vec::new());
-        while let Some(now) = assumed {
-            let outer = now.holds("outer");
-            reached.extend(outer.zip(now.holds(&format!("inside {outer:?}"))));
-            assumed = now.next_round();
+        let mut next = Some(Assumptions::default());
+        let mut reached = Vec::new();
+        while let Some(assumptions) = next {
+            let outer = assumptions.holds("outer");
+            let inner = assumptions.holds(&format!("inside {outer:?}"));
+            reached.extend(outer.zip(inner));
+            next = assumptions.next_round();
         }
+
         assert_eq!(
             reached,
             [(true, true), (false, true), (true, false), (false, false)]
@@ -204,11 +260,13 @@ mod tests {
     fn a_subject_is_one_thing_at_a_time() {
         let unsettled = Assumptions::default();
         assert_eq!(unsettled.equals("os", "al2"), None);
+
         let first = unsettled.next_round().unwrap();
         assert_eq!(
             ["al2", "windows"].map(|os| first.equals("os", os)),
             [Some(true), Some(false)]
         );
+
         let second = first.next_round().unwrap();
         assert_eq!(
             ["al2", "windows"].map(|os| second.equals("os", os)),

@@ -11,9 +11,9 @@ use crate::finding::{Finding, Rule};
 use crate::syntax::source::Place;
 use crate::syntax::tree::Tree;
 
-const MEBIBYTES: usize = 96;
+const LIMIT_IN_MIB: usize = 96;
 
-/// What a step costs that copies no text, so that a loop of such steps ends too.
+/// A step that copies no text still costs this many bytes, so that a loop of such steps ends too.
 pub const STEP: usize = 256;
 
 /// Counts the bytes of the values that a reader has worked out.
@@ -23,22 +23,26 @@ pub struct Budget {
 }
 
 impl Budget {
-    /// Whether the work may go ahead. After one refusal, all further work is refused.
+    /// Charges `bytes`, and says whether the work may go ahead. One refusal refuses all later work.
     pub fn spend(&self, bytes: usize) -> bool {
         self.spent.update(|spent| spent.saturating_add(bytes));
         !self.is_used_up()
     }
 
     pub fn is_used_up(&self) -> bool {
-        self.spent.get() >= MEBIBYTES << 20
+        self.spent.get() >= LIMIT_IN_MIB << 20
     }
 
+    /// Returns the warning that the budget is used up, or `None` while some of it is left.
     pub fn finding(&self, at: Option<Place>) -> Option<Finding> {
-        let limit = format!("the values of this file add up to more than {MEBIBYTES} MiB");
-        self.is_used_up().then(|| cut(&limit, "the rest is", at))
+        if !self.is_used_up() {
+            return None;
+        }
+        let limit = format!("the values of this file add up to more than {LIMIT_IN_MIB} MiB");
+        Some(cut(&limit, "the rest is", at))
     }
 
-    /// A group that stands for those that the budget did not reach.
+    /// Returns one group that stands for all those left unread, if the budget is used up.
     pub fn unread_groups(&self, tool: Target, at: Option<Place>) -> Option<NodeGroup> {
         let findings = vec![self.finding(at.clone())?];
         let data = UserData::read(&Tree::unknown("the other groups", at.clone()).text());
@@ -50,11 +54,14 @@ impl Budget {
     }
 }
 
-/// The warning that a limit left something unread. `what` ends in its verb.
-pub fn cut(limit: &str, what: &str, at: Option<Place>) -> Finding {
-    Finding::warning(Rule::NotChecked, format!("{limit}, so {what} not checked"))
-        .help("split the file, or check the launch template that it makes")
-        .at_place(at)
+/// Returns the warning that a limit left something unread. `unread` ends in its verb: "the rest is".
+pub fn cut(limit: &str, unread: &str, at: Option<Place>) -> Finding {
+    Finding::warning(
+        Rule::NotChecked,
+        format!("{limit}, so {unread} not checked"),
+    )
+    .help("split the file, or check the launch template that it makes")
+    .at_place(at)
 }
 
 #[cfg(test)]
@@ -71,14 +78,23 @@ mod tests {
         contents("file", text.as_bytes(), Hints::default())
     }
 
+    /// Joins `count` lines, each made from its number.
     fn many(count: usize, line: impl Fn(usize) -> String) -> String {
         (0..count).map(line).collect()
     }
 
+    /// Says whether the file or one of its groups has a warning or an error of this rule.
     fn reports(contents: &Contents, rule: Rule) -> bool {
-        let of_groups = contents.groups.iter().flat_map(|group| &group.findings);
-        let mut all = contents.findings.iter().chain(of_groups);
-        all.any(|finding| finding.rule == rule && finding.severity != Severity::Note)
+        let group_findings = contents.groups.iter().flat_map(|group| &group.findings);
+        let mut findings = contents.findings.iter().chain(group_findings);
+        findings.any(|finding| finding.rule == rule && finding.severity != Severity::Note)
+    }
+
+    /// Returns Terraform with these locals, and one group that is named by the local `l{last}`.
+    fn named_by_a_local(locals: &str, last: usize) -> String {
+        format!(
+            "locals {{\nl0 = \"x\"\n{locals}}}\n{MODULE}eks_managed_node_groups = {{ a = {{ name = local.l{last} }} }}\n}}\n"
+        )
     }
 
     fn pools(count: usize) -> String {
@@ -90,6 +106,7 @@ mod tests {
         })
     }
 
+    /// Returns a CloudFormation template with this cfn-init metadata, and `script` in its user data.
     fn with_init(init: &str, script: &str) -> String {
         format!(
             "Resources:\n  T:\n    Type: AWS::EC2::LaunchTemplate\n    Metadata: {{AWS::CloudFormation::Init: {{{init}}}}}\n    Properties: {{LaunchTemplateData: {{UserData: {{Fn::Base64: \"#!/bin/bash\\n{script}/etc/eks/bootstrap.sh a\"}}}}}}\n"
@@ -143,15 +160,15 @@ mod tests {
 
     #[test]
     fn user_data_past_a_limit_is_found_and_not_called_judged() {
-        for comments in [300 << 10, 1100 << 10] {
+        for comment_length in [300 << 10, 1100 << 10] {
             let script = format!(
                 "#!/bin/bash\n{}\n/etc/eks/bootstrap.sh a\n",
-                "#".repeat(comments)
+                "#".repeat(comment_length)
             );
             let contents = read(&script);
             assert!(
                 contents.is_for_eks && contents.groups[0].seen() == Completeness::Partly,
-                "{comments}"
+                "{comment_length}"
             );
         }
     }
@@ -162,18 +179,15 @@ mod tests {
             format!("l{} = \"${{local.l{n}}}${{local.l{n}}}\"\n", n + 1)
         });
         let chain = many(80, |n| format!("l{} = local.l{n}\n", n + 1));
-        let using = |locals: &str, last: usize| {
-            format!(
-                "locals {{\nl0 = \"x\"\n{locals}}}\n{MODULE}eks_managed_node_groups = {{ a = {{ name = local.l{last} }} }}\n}}\n"
-            )
-        };
         let sets = many(20, |n| {
             format!("s{n}: [{{ConfigSet: s{0}}}, {{ConfigSet: s{0}}}],", n + 1)
         });
-        let (long, items) = ("x".repeat(200_000), "a,".repeat(1000));
+        let long = "x".repeat(200_000);
+        let items = "a,".repeat(1000);
+
         let files = [
-            using(&doubling, 40),
-            using(&chain, 80),
+            named_by_a_local(&doubling, 40),
+            named_by_a_local(&chain, 80),
             with_init("configSets: {a: [{ConfigSet: a}]}", "cfn-init -r T -c a\\n"),
             with_init(
                 &format!("configSets: {{{sets} s20: [c]}}, c: {{}}"),

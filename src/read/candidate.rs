@@ -1,4 +1,4 @@
-//! Which files of a folder are worth reading, told without parsing them.
+//! Tells which files of a folder are worth reading, without parsing them.
 
 use std::ffi::OsStr;
 use std::path::Path;
@@ -10,8 +10,8 @@ pub use super::file_names::{hidden_by, is_native_configuration};
 use super::file_names::{is_configuration, is_terragrunt};
 use super::{presets, programs};
 
-/// Folders of other people's code, which no `.gitignore` may mention.
-const SKIPPED: [&str; 5] = [
+/// These folders hold other people's code, so they are skipped even if no `.gitignore` lists them.
+const SKIPPED_FOLDERS: [&str; 5] = [
     ".git",
     ".terraform",
     ".terragrunt-cache",
@@ -21,7 +21,7 @@ const SKIPPED: [&str; 5] = [
 
 /// A file in a folder is read only if it has one of these in it, or is named like user data.
 #[rustfmt::skip]
-const MARKS: [&str; 26] = [
+const NODE_WORDS: [&str; 26] = [
     "ami-mode", "bootstrap.sh", "nodeadm", "NodeConfig", "EKSBootstrap", "settings.kubernetes", "eksctl.io/", "EC2NodeClass",
     "InstanceGroup", "UserData", "AWS::EKS::Nodegroup", "node_group", "node-group", "aws_launch_", "_user_data", "by nodesmith",
     "worker_groups", "amiFamily", "amiSelectorTerms", "AWSNodeTemplate", "EKSConfig", "NodeadmConfig", "AWSManagedMachinePool",
@@ -37,14 +37,14 @@ const EXTENSIONS: [&str; 22] = [
     "cfg", "j2", "jinja", "gotmpl", "tofu",
 ];
 
+/// Says whether a search leaves out the folder with this name.
 pub fn is_skipped(name: &OsStr) -> bool {
-    SKIPPED.iter().any(|skipped| name == *skipped)
+    SKIPPED_FOLDERS.iter().any(|skipped| name == *skipped)
 }
 
 pub fn has_known_extension(path: &Path) -> bool {
-    let extension = path.extension().unwrap_or_default();
-    // As in `cluster.yaml-template`.
-    let extension = extension.to_string_lossy();
+    let extension = path.extension().unwrap_or_default().to_string_lossy();
+    // An extension may have several words, as in `cluster.yaml-template`.
     let last_word = extension.rsplit(['-', '_']).next().unwrap_or_default();
     EXTENSIONS
         .iter()
@@ -52,12 +52,13 @@ pub fn has_known_extension(path: &Path) -> bool {
         || is_terragrunt(&path.to_string_lossy())
 }
 
+/// Says whether a file with this name could declare nodes or hold their user data.
 pub fn is_worth_opening(path: &Path) -> bool {
     let name = path.to_string_lossy();
     has_known_extension(path) || (programs::is_a_program(&name) && !programs::makes_nothing(&name))
 }
 
-/// Whether a file speaks of nodes itself.
+/// Says whether the file's own text mentions EKS nodes.
 pub fn mentions_nodes(name: &str, text: &str) -> bool {
     // UTF-16 that could not be decoded has a zero byte beside each letter. Such a file has to be
     // named as unread, and not passed over.
@@ -72,27 +73,31 @@ pub fn mentions_nodes(name: &str, text: &str) -> bool {
     }
 }
 
+/// Says whether the file mentions nodes, or may lead to another file that does.
 pub fn is_worth_reading(name: &str, text: &str) -> bool {
-    let refers_onward = || REFERS_ONWARD.iter().any(|mark| text.contains(mark));
     mentions_nodes(name, text)
-        || (name.ends_with(".toml") && text.contains("extends") && presets::is_preset("", text))
+        || is_preset_with_a_base(name, text)
         || is_terragrunt(name)
-        || (is_configuration(name) && refers_onward())
+        || (is_configuration(name) && REFERS_ONWARD.iter().any(|mark| text.contains(mark)))
+}
+
+fn is_preset_with_a_base(name: &str, text: &str) -> bool {
+    name.ends_with(".toml") && text.contains("extends") && presets::is_preset("", text)
 }
 
 pub fn is_named_like_user_data(path: &Path) -> bool {
-    path.file_name().is_some_and(|name| {
-        name.to_string_lossy()
-            .to_lowercase()
-            .replace(['-', '_'], "")
-            .contains("userdata")
-    })
+    let Some(name) = path.file_name() else {
+        return false;
+    };
+    let name = name.to_string_lossy().to_lowercase();
+    name.replace(['-', '_'], "").contains("userdata")
 }
 
+/// Says whether the text has any of the words that files about EKS nodes use.
 pub fn may_be_about_nodes(text: &str) -> bool {
-    static ANY_MARK: LazyLock<Option<Regex>> =
-        LazyLock::new(|| Regex::new(&MARKS.map(regex::escape).join("|")).ok());
-    ANY_MARK
+    static ANY_WORD: LazyLock<Option<Regex>> =
+        LazyLock::new(|| Regex::new(&NODE_WORDS.map(regex::escape).join("|")).ok());
+    ANY_WORD
         .as_ref()
-        .is_none_or(|any_mark| any_mark.is_match(text))
+        .is_none_or(|pattern| pattern.is_match(text))
 }

@@ -1,6 +1,6 @@
-//! Which OS and AMI mode a group may have, as far as its file and the operator say.
+//! Works out which OS and AMI mode a group may have, as far as its file and the operator say.
 
-use super::init_run::InitRun;
+use super::init_run::CfnInitRun;
 use super::{Cell, Hints, NodeGroup, UserDataForm};
 use crate::eks::{AmiMode, Os};
 use crate::node::opened::OpenedExport;
@@ -11,48 +11,55 @@ use crate::syntax::tree::Tree;
 /// Something about a group that its file does not show.
 pub struct Question {
     pub subject: &'static str,
-    /// The flag that answers it.
+    /// The command-line flag that answers the question.
     pub flag: &'static str,
+    /// The answer that is used until the flag is given.
     pub assumed: &'static str,
 }
 
+/// In an export of ours, any of these shows that it was written for AL2 or Ubuntu.
+const OUR_MARKS_FOR_BOOTSTRAP_SH: [&str; 4] = [
+    "/etc/eks/",
+    "nodesmith-gate",
+    "nodesmith-config",
+    "every-boot.service",
+];
+
 impl NodeGroup {
     /// Completes the group with what the operator says, and finds the part that EKS merged in.
-    pub(super) fn settle(&mut self, hints: Hints) {
-        let is_certain = self.mode == Some(AmiMode::Managed)
+    pub(super) fn complete(&mut self, hints: Hints) {
+        // Where EKS or the tool picks the AMI, the file knows the OS better than the operator does.
+        let file_settles_os = self.mode == Some(AmiMode::Managed)
             || (!self.tool.is_raw() && !self.field(Key::AmiId).is_set());
-        self.os = if is_certain {
+        self.os = if file_settles_os {
             self.os.or(hints.os)
         } else {
             hints.os.or(self.os)
         };
         self.mode = self.mode.or(hints.mode);
-        let stated = self
-            .field(Key::Kubernetes)
-            .known()
-            .and_then(|version| version.parse().ok());
-        self.kubernetes = hints.kubernetes.or(stated).or(self.kubernetes);
-        self.find_the_part_of_eks();
+
+        let stated_version = self.parsed_field(Key::Kubernetes);
+        self.kubernetes = hints.kubernetes.or(stated_version).or(self.kubernetes);
+
+        self.mark_the_part_from_eks();
         self.review_cloud_config_lists();
 
-        let calls: Vec<_> = self.init.iter().map(InitRun::as_call).collect();
-        self.opened = OpenedExport::of_pieces(&self.data.pieces, &calls);
+        let init_calls: Vec<_> = self.init.iter().map(CfnInitRun::as_call).collect();
+        self.opened = OpenedExport::of_pieces(&self.data.pieces, &init_calls);
     }
 
-    fn find_the_part_of_eks(&mut self) {
+    /// Marks the piece that EKS added, if this is user data as a node of a managed group got it.
+    fn mark_the_part_from_eks(&mut self) {
         let is_managed = self.mode == Some(AmiMode::Managed);
         let could_be_merged = self.tool.is_raw() && (is_managed || self.mode.is_none());
-        let is_bare_script = self.data.form == UserDataForm::Bare
-            && self.data.of_kind(PieceKind::Settings).next().is_none();
+        let is_bare_script =
+            self.data.form == UserDataForm::Bare && !self.data.has_kind(PieceKind::Settings);
         if !could_be_merged || is_bare_script {
             return;
         }
-        let Some(piece) = self
-            .data
-            .pieces
-            .iter_mut()
-            .rfind(|piece| has_labels_of_eks(piece))
-        else {
+
+        let mut pieces = self.data.pieces.iter_mut();
+        let Some(piece) = pieces.rfind(|piece| has_labels_of_eks(piece)) else {
             return;
         };
         piece.is_from_eks = match piece.kind {
@@ -60,70 +67,82 @@ impl NodeGroup {
             PieceKind::Shell => is_script_of_eks(piece),
             _ => false,
         };
+
         // On Bottlerocket and Windows, EKS writes into the operator's own text.
         if piece.is_from_eks || matches!(piece.kind, PieceKind::Settings | PieceKind::PowerShell) {
-            (self.mode, self.is_merged) = (Some(AmiMode::Managed), true);
+            self.mode = Some(AmiMode::Managed);
+            self.is_merged = true;
         }
     }
 
-    /// The systems that the user data is written for, as far as it shows.
-    fn systems(&self) -> Vec<Os> {
-        let has = |kind| self.data.of_kind(kind).next().is_some();
-        let runs = |programs: &[&str]| {
-            let mut commands = self
-                .data
-                .pieces
+    /// Returns the group's OS if that is stated, and otherwise each OS that its user data fits.
+    fn possible_systems(&self) -> Vec<Os> {
+        if let Some(os) = self.os {
+            return vec![os];
+        }
+
+        let data = &self.data;
+        let is_our_export = self.is_our_export();
+        let is_our_al2023_export = is_our_export && data.text.contains("nodeadm-run.service");
+        if data.has_kind(PieceKind::NodeConfig) || is_our_al2023_export {
+            return vec![Os::Al2023];
+        }
+        if data.has_kind(PieceKind::Settings) {
+            return vec![Os::Bottlerocket];
+        }
+        if data.form == UserDataForm::Tags {
+            return vec![Os::Windows];
+        }
+
+        let is_our_bootstrap_sh_export = is_our_export
+            && OUR_MARKS_FOR_BOOTSTRAP_SH
                 .iter()
-                .flat_map(|piece| &piece.script.commands);
-            commands.any(|command| {
-                programs.contains(&command.program()) && !command.flow.is_conditional
-            })
-        };
-        let is_ubuntu = runs(&["apt", "apt-get", "snap"])
+                .any(|mark| data.text.contains(mark));
+        if self.relies_on_bootstrap_sh() || is_our_bootstrap_sh_export {
+            return self.narrow_by_package_manager(&[Os::Al2, Os::Ubuntu]);
+        }
+        if self.always_runs_any(&["nodeadm"]) {
+            return vec![Os::Al2023];
+        }
+
+        let is_unreadable = data
+            .pieces
+            .iter()
+            .all(|piece| piece.kind == PieceKind::Opaque);
+        if is_unreadable {
+            return Os::ALL.to_vec();
+        }
+        self.narrow_by_package_manager(&[Os::Al2023, Os::Al2, Os::Ubuntu])
+    }
+
+    /// Keeps those of the Linux `systems` whose package manager the user data uses. Keeps all of
+    /// them if it uses both Ubuntu's and Amazon Linux's, or neither.
+    fn narrow_by_package_manager(&self, systems: &[Os]) -> Vec<Os> {
+        let is_for_ubuntu = self.always_runs_any(&["apt", "apt-get", "snap"])
             || self.data.text.contains("snap.kubelet-eks")
             || self.data.text.contains("/snap/bin");
-        let is_ours = self.is_our_export();
-        let is_amazon = runs(&["yum", "dnf", "amazon-linux-extras"]);
-        let linux = |systems: &[Os]| {
-            let fits = |os: &Os| is_ubuntu == is_amazon || (*os == Os::Ubuntu) == is_ubuntu;
-            systems.iter().copied().filter(fits).collect()
-        };
-        match self.os {
-            Some(os) => vec![os],
-            None if has(PieceKind::NodeConfig)
-                || (is_ours && self.data.text.contains("nodeadm-run.service")) =>
-            {
-                vec![Os::Al2023]
-            }
-            None if has(PieceKind::Settings) => vec![Os::Bottlerocket],
-            None if self.data.form == UserDataForm::Tags => vec![Os::Windows],
-            None if self.relies_on_bootstrap_sh() => linux(&[Os::Al2, Os::Ubuntu]),
-            None if is_ours
-                && [
-                    "/etc/eks/",
-                    "nodesmith-gate",
-                    "nodesmith-config",
-                    "every-boot.service",
-                ]
-                .iter()
-                .any(|mark| self.data.text.contains(mark)) =>
-            {
-                linux(&[Os::Al2, Os::Ubuntu])
-            }
-            None if runs(&["nodeadm"]) => vec![Os::Al2023],
-            None if self
-                .data
-                .pieces
-                .iter()
-                .all(|piece| matches!(piece.kind, PieceKind::Opaque)) =>
-            {
-                Os::ALL.to_vec()
-            }
-            None => linux(&[Os::Al2023, Os::Al2, Os::Ubuntu]),
+        let is_for_amazon_linux = self.always_runs_any(&["yum", "dnf", "amazon-linux-extras"]);
+
+        let mut systems = systems.to_vec();
+        if is_for_ubuntu && !is_for_amazon_linux {
+            systems.retain(|os| *os == Os::Ubuntu);
+        } else if is_for_amazon_linux && !is_for_ubuntu {
+            systems.retain(|os| *os != Os::Ubuntu);
         }
+        systems
     }
 
-    /// A script for several systems calls it under a condition, and names nodeadm too.
+    /// Says whether the user data runs one of these programs outside any condition.
+    fn always_runs_any(&self, programs: &[&str]) -> bool {
+        self.data
+            .pieces
+            .iter()
+            .flat_map(|piece| &piece.script.commands)
+            .any(|command| programs.contains(&command.program()) && !command.flow.is_conditional)
+    }
+
+    /// Says whether the user data needs bootstrap.sh. A script for several systems does not: it
+    /// calls bootstrap.sh under a condition, and names nodeadm too.
     fn relies_on_bootstrap_sh(&self) -> bool {
         let names_nodeadm = self
             .data
@@ -135,35 +154,33 @@ impl NodeGroup {
             .any(|call| !call.command.flow.is_conditional || !names_nodeadm)
     }
 
+    /// Says whether the user data joins the cluster itself, by a call or by naming the cluster.
     pub(super) fn bootstraps(&self) -> bool {
-        let names_cluster = |piece: &Piece| {
-            piece.body().key("cluster").is_set()
-                || piece.body().get("kubernetes.api-server").is_set()
-        };
-        !self.calls().is_empty() || self.data.pieces.iter().any(names_cluster)
+        !self.calls().is_empty() || self.data.pieces.iter().any(names_the_cluster)
     }
 
-    /// What the file leaves open, if the group is taken to be in this cell.
+    /// Returns what the file leaves open, if the group is taken to have this OS and AMI mode.
     pub fn open_questions(&self, (os, mode): Cell) -> Vec<Question> {
-        let (cells, mut open) = (self.cells(), Vec::new());
-        if cells.iter().any(|(other, _)| *other != os) {
-            open.push(Question {
+        let cells = self.cells();
+        let mut questions = Vec::new();
+        if cells.iter().any(|(other_os, _)| *other_os != os) {
+            questions.push(Question {
                 subject: "OS",
                 flag: "--os",
                 assumed: os.id(),
             });
         }
-        if cells.iter().any(|(_, other)| *other != mode) {
-            open.push(Question {
+        if cells.iter().any(|(_, other_mode)| *other_mode != mode) {
+            questions.push(Question {
                 subject: "AMI mode",
                 flag: "--ami-mode",
                 assumed: mode.id(),
             });
         }
-        open
+        questions
     }
 
-    /// Every cell that the group may be in, the likeliest first.
+    /// Returns every pair of OS and AMI mode that the group may have, the likeliest first.
     pub fn cells(&self) -> Vec<Cell> {
         let modes = match self.mode {
             Some(mode) => vec![mode],
@@ -172,21 +189,30 @@ impl NodeGroup {
             }
             None => AmiMode::ALL.to_vec(),
         };
-        let systems = self.systems();
-        let all: Vec<_> = modes
-            .iter()
-            .flat_map(|mode| systems.iter().map(|os| (*os, *mode)))
-            .collect();
-        let possible: Vec<_> = all
-            .iter()
-            .copied()
-            .filter(|(os, mode)| os.has_mode(*mode))
-            .collect();
-        if possible.is_empty() { all } else { possible }
+        let systems = self.possible_systems();
+
+        let mut cells = Vec::new();
+        for mode in modes {
+            cells.extend(systems.iter().map(|&os| (os, mode)));
+        }
+
+        // A pair that EKS does not offer is kept only if there is no other.
+        if cells.iter().any(|(os, mode)| os.has_mode(*mode)) {
+            cells.retain(|(os, mode)| os.has_mode(*mode));
+        }
+        cells
     }
 }
 
-/// Operators copy these labels into calls of their own, so they alone do not show the author.
+/// Says whether a NodeConfig or Bottlerocket's settings give the cluster's details.
+fn names_the_cluster(piece: &Piece) -> bool {
+    let body = piece.body();
+    body.key("cluster").is_set() || body.get("kubernetes.api-server").is_set()
+}
+
+/// Says whether the piece gives the kubelet the labels that EKS gives to a managed node.
+///
+/// Operators copy these labels into calls of their own, so the labels alone do not show the author.
 fn has_labels_of_eks(piece: &Piece) -> bool {
     piece.text.contains("eks.amazonaws.com/nodegroup-image")
         && piece.text.contains("eks.amazonaws.com/capacityType")
@@ -194,8 +220,8 @@ fn has_labels_of_eks(piece: &Piece) -> bool {
             || piece.calls_bootstrap())
 }
 
-/// Whether the script holds nothing but what EKS writes for AL2. One such script is quoted in
-/// https://github.com/terraform-aws-modules/terraform-aws-eks/issues/2297
+/// Says whether the script holds nothing but what EKS writes for AL2. One such script is quoted in
+/// <https://github.com/terraform-aws-modules/terraform-aws-eks/issues/2297>
 fn is_script_of_eks(piece: &Piece) -> bool {
     const VARIABLES: [&str; 3] = ["B64_CLUSTER_CA", "API_SERVER_URL", "K8S_CLUSTER_DNS_IP"];
     const OPTIONS: [&str; 7] = [
@@ -208,35 +234,44 @@ fn is_script_of_eks(piece: &Piece) -> bool {
         "--service-ipv6-cidr",
     ];
     const FLAGS: [&str; 3] = ["--node-labels=", "--register-with-taints=", "--max-pods="];
-    let ([first, _], Some(call)) = (piece.script.commands.as_slice(), piece.calls().next()) else {
+
+    // EKS's script has two commands: `set -ex`, and the call of bootstrap.sh.
+    let [first, _] = piece.script.commands.as_slice() else {
         return false;
     };
-    let flags = call.kubelet_words();
-    first.words == ["set", "-ex"]
-        && call.command.outputs.is_empty()
-        && piece
-            .script
-            .assignments
-            .iter()
-            .all(|set| VARIABLES.contains(&set.name.as_str()))
-        && call
-            .arguments
-            .iter()
-            .all(|argument| OPTIONS.contains(&argument.option))
-        && flags
-            .iter()
-            .all(|(_, flag)| FLAGS.iter().any(|start| flag.starts_with(start)))
+    let Some(call) = piece.calls().next() else {
+        return false;
+    };
+    if first.words != ["set", "-ex"] || !call.command.outputs.is_empty() {
+        return false;
+    }
+
+    let has_only_eks_variables = piece
+        .script
+        .assignments
+        .iter()
+        .all(|assignment| VARIABLES.contains(&assignment.name.as_str()));
+    let has_only_eks_options = call
+        .arguments
+        .iter()
+        .all(|argument| OPTIONS.contains(&argument.option));
+    let has_only_eks_flags = call
+        .kubelet_words()
+        .iter()
+        .all(|(_, flag)| FLAGS.iter().any(|start| flag.starts_with(start)));
+    has_only_eks_variables && has_only_eks_options && has_only_eks_flags
 }
 
+/// Says whether the NodeConfig holds nothing but what EKS writes for AL2023.
 fn is_node_config_of_eks(piece: &Piece) -> bool {
     let spec = piece.body();
     piece.documents.len() == 1
         && spec.key("cluster").is_set()
-        && has_only(spec, &["cluster", "kubelet"])
-        && has_only(spec.get("kubelet.config"), &["maxPods", "clusterDNS"])
+        && has_only_keys(spec, &["cluster", "kubelet"])
+        && has_only_keys(spec.get("kubelet.config"), &["maxPods", "clusterDNS"])
 }
 
-fn has_only(map: &Tree, keys: &[&str]) -> bool {
+fn has_only_keys(map: &Tree, keys: &[&str]) -> bool {
     map.entries()
         .iter()
         .all(|(key, _)| keys.contains(&key.as_str()))

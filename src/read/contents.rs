@@ -11,57 +11,59 @@ use crate::node::PieceKind;
 #[derive(Default)]
 pub struct Contents {
     pub groups: Vec<NodeGroup>,
-    /// Each stood for an unknown collection, whose members are now among the groups.
+    /// Each of these stood for an unknown collection, whose members are now among `groups`.
     pub superseded: Vec<NodeGroup>,
-    /// About the file as a whole.
+    /// These findings are about the file as a whole, and not about one group.
     pub findings: Vec<Finding>,
-    /// Whether the file itself shows that it is for EKS nodes.
+    /// The file itself shows that it is for EKS nodes.
     pub is_for_eks: bool,
-    /// The files that it pulls in.
+    /// The other files that this file pulls in, such as templates and modules.
     pub included: Vec<PathBuf>,
-    /// Its own text, decoded.
+    /// The file's text, with any base64 and gzip taken off.
     pub text: String,
 }
 
 impl Contents {
-    /// Every group that is to be judged, each before its other versions.
+    /// Returns every group that is to be checked, each followed by its other versions.
     pub fn versions(&self) -> impl Iterator<Item = &NodeGroup> {
         let groups = self.groups.iter().chain(&self.superseded);
         groups.flat_map(|group| [group].into_iter().chain(&group.other_versions))
     }
 
-    pub(super) fn each_version(&mut self, mut change: impl FnMut(&mut NodeGroup)) {
+    pub(super) fn change_each_version(&mut self, mut change: impl FnMut(&mut NodeGroup)) {
         for group in self.groups.iter_mut().chain(&mut self.superseded) {
             group.other_versions.iter_mut().for_each(&mut change);
             change(group);
         }
     }
 
-    /// Keeps as included the modules that were called, and the files that some group has text from.
-    pub(super) fn settle_included(&mut self, name: &str) {
-        let pieces = self
-            .versions()
-            .flat_map(|group| group.data.pieces.iter().chain(&group.dropped));
-        let places = pieces.flat_map(|piece| piece.text.places());
-        let places = places.chain(self.versions().filter_map(|group| group.at.as_ref()));
-        let sources: HashSet<_> = places.map(|at| at.file.name.as_str()).collect();
-        let is_terraform = |path: &&str| is_configuration(path);
-        let modules = self
-            .included
-            .iter()
-            .filter_map(|path| path.to_str())
-            .filter(is_terraform);
-        let others = sources
-            .into_iter()
-            .filter(|own| !is_terraform(own) && !own.ends_with(".hcl"));
-        let included: HashSet<_> = others.chain(modules).filter(|own| *own != name).collect();
-        self.included = included.into_iter().map(PathBuf::from).collect();
+    /// Narrows `included` to the modules that were called and the files that some group has text
+    /// from. The file that was read, `file_name`, is not among them.
+    pub(super) fn keep_used_includes(&mut self, file_name: &str) {
+        let mut sources = HashSet::new();
+        for group in self.versions() {
+            for piece in group.data.pieces.iter().chain(&group.dropped) {
+                sources.extend(piece.text.places().map(|place| place.file.name.as_str()));
+            }
+            if let Some(declaration) = &group.at {
+                sources.insert(declaration.file.name.as_str());
+            }
+        }
+
+        // A file of Terraform or Terragrunt counts only if it was called as a module.
+        sources.retain(|source| !is_configuration(source) && !source.ends_with(".hcl"));
+        let paths = self.included.iter().filter_map(|path| path.to_str());
+        sources.extend(paths.filter(|path| is_configuration(path)));
+
+        sources.remove(file_name);
+        self.included = sources.into_iter().map(PathBuf::from).collect();
     }
 
-    /// A preset that lacks its first keys is better told so than taken for user data.
+    /// Says whether this TOML file may be a preset without its first keys, and not user data.
     pub fn may_be_a_preset(&self, name: &str) -> bool {
-        let has_settings =
-            |group: &NodeGroup| group.data.of_kind(PieceKind::Settings).next().is_some();
-        name.ends_with(".toml") && !self.is_for_eks && !self.groups.iter().any(has_settings)
+        let mut groups = self.groups.iter();
+        name.ends_with(".toml")
+            && !self.is_for_eks
+            && !groups.any(|group| group.data.has_kind(PieceKind::Settings))
     }
 }

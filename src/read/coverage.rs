@@ -14,10 +14,10 @@ pub const RENDER_IT: &str =
 const PIPE_A_PLAN: &str = "pass --var-file, or pipe in `terraform show -json` of a plan";
 pub const PIPE_THE_TEMPLATE: &str = "pipe in `aws ec2 describe-launch-template-versions`";
 
-/// From the best.
+/// How much of a group's user data was read. The best case comes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Completeness {
-    /// Its user data was read, perhaps with single unknown values.
+    /// All of the user data was read, perhaps with single unknown values.
     Judged,
     Partly,
     NotChecked,
@@ -35,12 +35,24 @@ impl Completeness {
     }
 }
 
+/// How much of one version of a group was read, and why.
 pub struct Coverage {
     pub seen: Completeness,
+    /// Why not all of it was read, or else what had to be assumed to read it.
     pub reason: Option<String>,
 }
 
+impl Coverage {
+    fn because(seen: Completeness, reason: impl Into<String>) -> Self {
+        Self {
+            seen,
+            reason: Some(reason.into()),
+        }
+    }
+}
+
 impl NodeGroup {
+    /// Returns a group that is listed but cannot be read. `maker` is the id of its tool.
     pub fn unread(name: &str, at: Option<Place>, maker: &'static str, unread: Unread) -> Self {
         let data = UserData::read(&Tree::unknown("the user data", at.clone()).text());
         let group = Self::new(Target::UserData, name, at);
@@ -52,41 +64,41 @@ impl NodeGroup {
         }
     }
 
-    /// That of this version alone.
+    /// Says how much of this version of the group was read, leaving out its other versions.
     pub fn coverage(&self) -> Coverage {
-        let because = |seen, reason| Coverage {
-            seen,
-            reason: Some(reason),
-        };
-        if let Some(Unread { reason, .. }) = &self.unread {
-            return because(Completeness::NotChecked, reason.clone());
+        if let Some(unread) = &self.unread {
+            return Coverage::because(Completeness::NotChecked, &unread.reason);
         }
         if self.data.is_too_large_to_judge() {
-            return because(
-                Completeness::Partly,
-                "the user data is past the limit of size".to_owned(),
-            );
+            let reason = "the user data is past the limit of size";
+            return Coverage::because(Completeness::Partly, reason);
         }
-        let pieces = || self.data.pieces.iter().filter(|piece| !piece.is_inner);
-        let typed: Vec<_> = pieces().map(|piece| piece.text.typed()).collect();
-        let lines = typed.iter().flat_map(|text| text.lines()).map(str::trim);
-        let (gaps, read): (Vec<_>, Vec<_>) = lines
+
+        let typed_texts: Vec<_> = self
+            .data
+            .outer_pieces()
+            .map(|piece| piece.text.typed())
+            .collect();
+        let (gaps, readable_lines): (Vec<_>, Vec<_>) = typed_texts
+            .iter()
+            .flat_map(|text| text.lines())
+            .map(str::trim)
             .filter(|line| !line.is_empty())
             .partition(|line| is_a_gap(line));
-        if let Some(first) = gaps.first().and_then(|gap| unknown::all(gap).next()) {
-            let seen = if read.is_empty() {
+        if let Some(first_unknown) = gaps.first().and_then(|gap| unknown::all(gap).next()) {
+            let seen = if readable_lines.is_empty() {
                 Completeness::NotChecked
             } else {
                 Completeness::Partly
             };
-            let expression = text::excerpt(first.expression.lines().next().unwrap_or_default());
-            return because(
-                seen,
-                format!("`{expression}` cannot be resolved from the files"),
-            );
+            let first_line = first_unknown.expression.lines().next().unwrap_or_default();
+            let expression = text::excerpt(first_line);
+            let reason = format!("`{expression}` cannot be resolved from the files");
+            return Coverage::because(seen, reason);
         }
-        match pieces().find_map(why_closed) {
-            Some(reason) => because(Completeness::Partly, reason.to_owned()),
+
+        match self.data.outer_pieces().find_map(why_unreadable) {
+            Some(reason) => Coverage::because(Completeness::Partly, reason),
             None => Coverage {
                 seen: Completeness::Judged,
                 reason: self.premise.clone(),
@@ -94,7 +106,7 @@ impl NodeGroup {
         }
     }
 
-    /// The version of which the most was read, and among equals the one that assumes the least.
+    /// Returns the version of which the most was read, and among equals the one that assumes least.
     pub fn best_version(&self) -> &Self {
         let versions = [self].into_iter().chain(&self.other_versions);
         versions
@@ -102,10 +114,12 @@ impl NodeGroup {
             .unwrap_or(self)
     }
 
+    /// Says how much of the group was read in its best version.
     pub fn seen(&self) -> Completeness {
         self.best_version().coverage().seen
     }
 
+    /// Returns the advice on how to let nodesmith read the rest of this group's user data.
     pub fn way_to_see_more(&self) -> &'static str {
         match &self.unread {
             Some(unread) => unread.help,
@@ -115,42 +129,37 @@ impl NodeGroup {
         }
     }
 
-    /// The note for a group of which nothing could be read.
+    /// Returns the note that none of the group's user data could be read, if that is so.
     pub fn not_checked(&self) -> Option<Finding> {
-        let Coverage {
-            seen: Completeness::NotChecked,
-            reason,
-        } = self.coverage()
-        else {
+        let coverage = self.coverage();
+        if coverage.seen != Completeness::NotChecked {
             return None;
-        };
-        let message = format!("{}, so this group's user data is not checked", reason?);
-        let at = self
-            .data
-            .pieces
-            .iter()
-            .find_map(Piece::at)
-            .or(self.at.clone());
-        Some(
-            Finding::note(Rule::NotChecked, message)
-                .help(self.way_to_see_more())
-                .at_place(at),
-        )
+        }
+
+        let reason = coverage.reason?;
+        let message = format!("{reason}, so this group's user data is not checked");
+        let start_of_user_data = self.data.pieces.iter().find_map(Piece::at);
+        let finding = Finding::note(Rule::NotChecked, message)
+            .help(self.way_to_see_more())
+            .at_place(start_of_user_data.or(self.at.clone()));
+        Some(finding)
     }
 }
 
-/// A line that is nothing but unknowns may stand for any number of lines.
+/// Says whether the line is nothing but unknowns. Such a line may stand for any number of lines.
 fn is_a_gap(line: &str) -> bool {
     unknown::is_in(line) && unknown::replace(line, |_| String::new()).trim().is_empty()
 }
 
-fn why_closed(piece: &Piece) -> Option<&'static str> {
+/// Returns why the piece could not be read in full, or `None` if it could.
+fn why_unreadable(piece: &Piece) -> Option<&'static str> {
     if piece.fault.is_some() && unknown::is_in(&piece.text) {
         Some("a part does not parse until its values are filled in")
     } else if piece.script.is_cut_short {
         Some("a script is past a limit")
+    } else if piece.kind == PieceKind::Opaque && !piece.text.trim().is_empty() {
+        Some("a part is of a kind that nodesmith does not read")
     } else {
-        (piece.kind == PieceKind::Opaque && !piece.text.trim().is_empty())
-            .then_some("a part is of a kind that nodesmith does not read")
+        None
     }
 }

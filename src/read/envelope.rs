@@ -1,4 +1,4 @@
-//! base64 and gzip, around a file or around a value in one.
+//! Takes base64 and gzip off a file, or off a value in one.
 
 use std::io::Read;
 
@@ -7,43 +7,45 @@ use flate2::read::MultiGzDecoder;
 use crate::syntax::{encoding, text};
 use crate::system::files::MAX_BYTES;
 
+/// Every gzip stream starts with these bytes.
 pub const GZIP: [u8; 2] = [0x1f, 0x8b];
 const MOST_LAYERS: usize = 4;
 
+/// The text that was inside all layers of base64 and gzip.
 #[derive(Default)]
 pub struct Unwrapped {
     pub text: String,
     pub is_gzipped: bool,
-    /// The bytes that EC2 counts, where they are not those of the text.
+    /// The size of the gzip, if there was one. EC2's limit applies to that, and not to the text.
     pub packed_size: Option<usize>,
 }
 
-/// The error says why the bytes are not text.
+/// Takes off every layer of base64 and gzip. The error says why the bytes are not text.
 pub fn open(bytes: &[u8]) -> Result<Unwrapped, String> {
-    let (mut opened, mut bytes) = (Unwrapped::default(), bytes.to_vec());
+    let mut unwrapped = Unwrapped::default();
+    let mut bytes = bytes.to_vec();
     for _ in 0..MOST_LAYERS {
         if bytes.starts_with(&GZIP) {
-            opened.is_gzipped = true;
-            opened.packed_size.get_or_insert(bytes.len());
+            unwrapped.is_gzipped = true;
+            unwrapped.packed_size.get_or_insert(bytes.len());
             bytes = gunzip(&bytes)?;
             continue;
         }
+
         let text = encoding::decode(&bytes)?;
         if text.trim_start().starts_with("```") {
             return Err(
                 "it starts with Markdown's ```; remove the two lines of the fence".to_owned(),
             );
         }
-        match unwrap_base64(&text) {
-            Some(inner) => bytes = inner,
-            None => {
-                return Ok(Unwrapped {
-                    text: text::unix_lines(&text),
-                    ..opened
-                });
-            }
-        }
+
+        let Some(inner) = unwrap_base64(&text) else {
+            unwrapped.text = text::unix_lines(&text);
+            return Ok(unwrapped);
+        };
+        bytes = inner;
     }
+
     Err(format!(
         "it has more than the limit of {MOST_LAYERS} layers of base64 and gzip"
     ))
@@ -57,29 +59,47 @@ fn gunzip(bytes: &[u8]) -> Result<Vec<u8>, String> {
     if plain.len() as u64 > MAX_BYTES {
         return Err("unpacked, it is over the limit of 4 MiB".to_owned());
     }
-    read.map(|_| plain).map_err(|error| {
-        format!("its gzip is damaged ({error}); was it cut short, or saved as text?")
-    })
+    if let Err(error) = read {
+        return Err(format!(
+            "its gzip is damaged ({error}); was it cut short, or saved as text?"
+        ));
+    }
+    Ok(plain)
 }
 
-/// The bytes, if `text` is base64 of text or of gzip. It may be wrapped, quoted or unpadded.
+/// Decodes `text` if it is base64 of text or of gzip. It may be wrapped, quoted or unpadded.
 pub fn unwrap_base64(text: &str) -> Option<Vec<u8>> {
-    let inner = text.trim().trim_end_matches(',').trim_matches(['"', '\'']);
-    if inner.len() < 8
-        || !inner
-            .bytes()
-            .all(|byte| byte.is_ascii_alphanumeric() || b"+/=\\\r\n\t ".contains(&byte))
-    {
+    let unquoted = text.trim().trim_end_matches(',').trim_matches(['"', '\'']);
+    if unquoted.len() < 8 || !unquoted.bytes().all(may_occur_in_base64) {
         return None;
     }
-    let joined: String = inner
+
+    // Line breaks may be real, or escaped as in a JSON string.
+    let one_line: String = unquoted
         .replace("\\r", "")
         .replace("\\n", "")
         .split_whitespace()
         .collect();
-    let bare = joined.trim_end_matches('=');
-    let bytes = encoding::from_base64(&format!("{bare}{}", "=".repeat((4 - bare.len() % 4) % 4)))?;
-    let is_text =
-        |text: String| !text.contains(|c: char| c.is_control() && !"\t\r\n\x1b".contains(c));
-    (bytes.starts_with(&GZIP) || encoding::decode(&bytes).is_ok_and(is_text)).then_some(bytes)
+    let unpadded = one_line.trim_end_matches('=');
+    let padding = "=".repeat((4 - unpadded.len() % 4) % 4);
+    let bytes = encoding::from_base64(&format!("{unpadded}{padding}"))?;
+
+    // An ordinary word is valid base64 too, but it decodes to noise.
+    if bytes.starts_with(&GZIP) || is_printable_text(&bytes) {
+        Some(bytes)
+    } else {
+        None
+    }
+}
+
+fn may_occur_in_base64(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || b"+/=\\\r\n\t ".contains(&byte)
+}
+
+fn is_printable_text(bytes: &[u8]) -> bool {
+    let Ok(text) = encoding::decode(bytes) else {
+        return false;
+    };
+    text.chars()
+        .all(|c| !c.is_control() || "\t\r\n\x1b".contains(c))
 }

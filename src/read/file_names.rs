@@ -1,4 +1,4 @@
-//! Which files of a folder make up a module, told by their names.
+//! Tells by their names which files of a folder make up a Terraform module.
 //! <https://opentofu.org/docs/language/files/>
 
 use std::path::{Path, PathBuf};
@@ -10,18 +10,19 @@ pub const TERRAGRUNT: &str = "terragrunt.hcl";
 /// Each extension of Terraform's, with that of the file which OpenTofu loads in its place.
 const EXTENSIONS: [(&str, &str); 2] = [(".tf", ".tofu"), (".tf.json", ".tofu.json")];
 
+/// Says whether this is the name of a Terraform or OpenTofu file, in HCL or in JSON.
 pub fn is_configuration(name: &str) -> bool {
     EXTENSIONS
         .iter()
         .any(|(terraform, tofu)| name.ends_with(terraform) || name.ends_with(tofu))
 }
 
-/// Whether the file is a configuration in HCL's own syntax, and not in JSON.
+/// Says whether the file is a configuration in HCL's own syntax, and not in JSON.
 pub fn is_native_configuration(name: &str) -> bool {
     is_configuration(name) && !name.ends_with(".json")
 }
 
-/// The file that OpenTofu loads in place of this one: `x.tofu` for `x.tf`, if there is one.
+/// Returns the file that OpenTofu loads in place of this one: `x.tofu` for `x.tf`, if there is one.
 pub fn hidden_by(path: &Path) -> Option<PathBuf> {
     let name = path.file_name()?.to_str()?;
     for (terraform, tofu) in EXTENSIONS {
@@ -33,18 +34,16 @@ pub fn hidden_by(path: &Path) -> Option<PathBuf> {
     None
 }
 
-/// The files of values that Terraform loads by itself in `folder`, in its order.
+/// Returns the files of values that Terraform loads by itself from `folder`, in Terraform's order.
 pub fn value_files_in(folder: &Path) -> Vec<PathBuf> {
-    let named = |is_wanted: fn(&str) -> bool| {
-        files::named_in(folder, |name| {
-            is_wanted(name.strip_suffix(".json").unwrap_or(name))
-        })
-    };
-    [
-        named(|name| name == "terraform.tfvars"),
-        named(|name| name.ends_with(".auto.tfvars")),
-    ]
-    .concat()
+    let mut paths = files::named_in(folder, |name| without_json(name) == "terraform.tfvars");
+    let automatic = files::named_in(folder, |name| without_json(name).ends_with(".auto.tfvars"));
+    paths.extend(automatic);
+    paths
+}
+
+fn without_json(name: &str) -> &str {
+    name.strip_suffix(".json").unwrap_or(name)
 }
 
 pub fn is_terragrunt(name: &str) -> bool {

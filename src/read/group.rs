@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::init_run::InitRun;
+use super::init_run::CfnInitRun;
 use super::user_data::UserData;
 use crate::eks::commands::is_nodeadm_init;
 use crate::eks::label::{TaintEffect, TaintText};
@@ -29,7 +29,7 @@ pub type Cell = (Os, AmiMode);
 #[derive(Clone, Debug)]
 pub struct Unread {
     pub reason: String,
-    /// What to pipe in instead.
+    /// The advice on what to give nodesmith in place of this file.
     pub help: &'static str,
 }
 
@@ -37,37 +37,38 @@ pub struct Unread {
 pub struct NodeGroup {
     pub name: String,
     pub tool: Target,
-    /// The tool's id, where it is none of our targets.
+    /// The id of the tool that makes the group, where that tool is none of our targets.
     pub maker: Option<&'static str>,
     /// The version of terraform-aws-eks, if that makes the group.
     pub module_version: Option<ModuleVersion>,
-    /// Its declaration, which all instances of that share: a place, or an address in Terraform.
+    /// Names the declaration, by a file and line or by a Terraform address. Its instances share it.
     pub address: String,
-    /// It stands for the members of a collection that cannot be known.
+    /// The group stands for all the members of a collection that cannot be known.
     pub stands_for_many: bool,
-    /// What had to be assumed to read it, as a clause. Its findings are then at most warnings.
+    /// A clause that says what was assumed to read the group. Its findings are then at most warnings.
     pub premise: Option<String>,
     /// The same group, as it is under other assumptions.
     pub other_versions: Vec<NodeGroup>,
     pub unread: Option<Unread>,
-    /// Something fills its file in before use, so a variable in it is no fault.
+    /// Another program fills the group's file in before use, so a variable in the file is no fault.
     pub is_in_a_template: bool,
     pub at: Option<Place>,
-    /// What the file states, or the operator says.
+    /// The OS, the AMI mode and the version are what the file states, or the operator says.
     pub os: Option<Os>,
     pub mode: Option<AmiMode>,
     pub kubernetes: Option<Kubernetes>,
-    /// That of the AMI, if its name or type tells.
+    /// The architecture of the AMI, if the AMI's name or type tells it.
     pub architecture: Option<Architecture>,
     /// The tool's own fields, by the preset key that says the same.
     pub fields: Vec<(Key, Tree)>,
     pub is_cluster_from_a_tag: bool,
     pub data: UserData,
-    /// What the pieces only write to files or hand to a container.
+    /// The scripts and settings that the user data only writes to files or hands to a container.
     pub opened: OpenedExport,
     /// Inputs that never reach the node.
     pub dropped: Vec<Piece>,
-    pub init: Vec<InitRun>,
+    /// The calls of cfn-init in the user data.
+    pub init: Vec<CfnInitRun>,
     /// What the tool does wrong with this group.
     pub findings: Vec<Finding>,
     /// The tool's keys that no preset key stands for.
@@ -76,7 +77,7 @@ pub struct NodeGroup {
     pub written: Vec<(String, Tree)>,
     /// The user data is what a node got, with what EKS adds already in it.
     pub is_merged: bool,
-    /// Whether the instance metadata service demands a token (IMDSv2), if the file shows that.
+    /// Says whether the instance metadata service demands a token (IMDSv2), if the file shows that.
     pub requires_metadata_token: Option<bool>,
 }
 
@@ -94,12 +95,14 @@ impl NodeGroup {
         }
     }
 
-    pub(super) fn set(&mut self, key: Key, node: &Tree) {
-        self.fields
-            .extend(node.is_set().then(|| (key, node.clone())));
+    /// Records the value of a field, unless the value is null or empty.
+    pub(super) fn set(&mut self, key: Key, value: &Tree) {
+        if value.is_set() {
+            self.fields.push((key, value.clone()));
+        }
     }
 
-    /// Takes each field that a row reads from `source`.
+    /// Records the value in `source` of each of the tool's `keys` that stands for a preset field.
     pub(super) fn read_fields<'a>(
         &mut self,
         source: &Tree,
@@ -114,14 +117,16 @@ impl NodeGroup {
         }
     }
 
-    /// Takes the fields, keeps the keys as they were written, and notes those that nobody reads.
+    /// Records the fields of `source`, keeps its keys as written, and notes those that are not read.
     pub(super) fn read_keys<'a>(
         &mut self,
         source: &Tree,
         keys: impl IntoIterator<Item = &'a ToolKey>,
     ) {
-        let is_read = |key: &&ToolKey| !matches!(key.reading, ReadBy::AtImport | ReadBy::Leftover);
-        let keys: Vec<_> = keys.into_iter().filter(is_read).collect();
+        let keys: Vec<_> = keys
+            .into_iter()
+            .filter(|key| !matches!(key.reading, ReadBy::AtImport | ReadBy::Leftover))
+            .collect();
         self.read_fields(source, keys.iter().copied());
 
         for (name, value) in source.entries() {
@@ -136,26 +141,26 @@ impl NodeGroup {
         self.note_unread_inner_keys(source, &keys);
     }
 
-    /// Reading one key of a table does not read its others.
+    /// Notes the unread keys of each table in `source` of which only some keys are read.
     fn note_unread_inner_keys(&mut self, source: &Tree, read_keys: &[&ToolKey]) {
-        let has_a_row = |path: &str| read_keys.iter().any(|key| key.path == path);
+        let is_read = |path: &str| read_keys.iter().any(|key| key.path == path);
         let tables: BTreeSet<_> = read_keys
             .iter()
-            .filter(|key| key.reading == ReadBy::Row && !has_a_row(key.name()))
+            .filter(|key| key.reading == ReadBy::Row && !is_read(key.name()))
             .map(|key| key.name())
             .collect();
 
         for table in tables {
             for (name, _) in source.key(table).entries() {
                 let path = format!("{table}.{}", unknown::reveal(name));
-                if !has_a_row(&path) {
+                if !is_read(&path) {
                     self.other_keys.push(path);
                 }
             }
         }
     }
 
-    /// What its tool's defaults depend on, if it is in this cell.
+    /// Returns the facts that the tool's defaults depend on, if the group has this OS and AMI mode.
     pub fn circumstances(&self, (os, mode): Cell) -> Circumstances {
         Circumstances {
             os,
@@ -168,89 +173,74 @@ impl NodeGroup {
         }
     }
 
-    /// Whether it is a Karpenter class that passes its user data on untouched.
+    /// Says whether the group is a Karpenter class that passes its user data on untouched.
     pub fn has_custom_family(&self) -> bool {
         self.tool == Target::Karpenter
             && self.written_value(karpenter::AMI_FAMILY).str() == "Custom"
     }
 
-    /// Takes a list or map of `{key, value, effect}`, or eksctl's map of `key: value:Effect`.
+    /// Records taints from a list or map of `{key, value, effect}`, or from eksctl's map of
+    /// `key: value:Effect`.
     pub(super) fn set_taints(&mut self, taints: &Tree) {
-        let spell = |(name, taint): (&str, &Tree)| {
-            let typed = taint.key("effect").str();
-            let effect = TaintEffect::ALL
-                .iter()
-                .find(|effect| effect.api_name() == typed)
-                .map_or(typed, |effect| effect.id());
-            let spelt = match taint.str() {
-                "" => format!(
-                    "{}={}:{effect}",
-                    taint.key("key").str(),
-                    taint.key("value").str()
-                ),
-                short if taint.is_unknown() => short.to_owned(),
-                short if short.contains(':') => format!("{name}={short}"),
-                short => format!("{name}:{short}"),
-            };
-            Tree::string(TaintText::new(&spelt).normalised(), taint.at.clone())
-        };
-        let named = taints
-            .entries()
-            .iter()
-            .map(|(name, taint)| (name.as_str(), taint));
-        let listed = taints
-            .each()
-            .iter()
-            .filter(|own| taints.entries().is_empty() && own.is_set());
-        let listed = listed.map(|taint| ("", taint));
-        self.set(
-            Key::Taints,
-            &Tree::list(named.chain(listed).map(spell), taints.at.clone()),
-        );
+        let mut spelt_taints = Vec::new();
+        if taints.entries().is_empty() {
+            for taint in taints.each().iter().filter(|taint| taint.is_set()) {
+                spelt_taints.push(spell_taint("", taint));
+            }
+        } else {
+            for (name, taint) in taints.entries() {
+                spelt_taints.push(spell_taint(name, taint));
+            }
+        }
+        self.set(Key::Taints, &Tree::list(spelt_taints, taints.at.clone()));
     }
 
-    /// Reads what the name of an AMI type, a family, an alias or an SSM parameter tells.
+    /// Records the OS, version, variant and architecture that the name of an image tells. The name
+    /// is that of an AMI type, a family, an alias or an SSM parameter.
     pub(super) fn set_image(&mut self, name: &str, at: &Option<Place>) {
-        let lower = unknown::replace(name, |_| String::new()).to_lowercase();
-        self.os = self.os.or(Os::named_in(&lower));
-        let version = lower
-            .split(['/', '-', '_', ' '])
-            .find_map(Kubernetes::spelt);
-        self.kubernetes = self.kubernetes.or(version.filter(|_| !lower.contains('@')));
-        let has = |word: &str| lower.contains(word);
-        let variant = match (has("nvidia") || has("gpu"), has("fips")) {
-            (true, true) => "nvidia-fips",
-            (true, false) => "nvidia",
-            (false, true) => "fips",
-            _ if has("neuron") => "neuron",
-            _ => "",
-        };
-        let release = Release::named_in(&lower).filter(|release| Some(release.os()) == self.os);
-        let is_arm = has("arm64") || has("arm_64");
-        let is_x86 = has("x86_64") || has("amd64");
-        let named = is_arm
-            .then_some(Architecture::Arm)
-            .or(is_x86.then_some(Architecture::X86));
-        self.architecture = self.architecture.or(named);
-        let architecture = if is_arm { "arm64" } else { "" };
-        self.set_text(Key::Variant, variant, at);
-        self.set_text(Key::Release, release.map_or("", Release::id), at);
-        self.set_text(Key::Architecture, architecture, at);
+        let name = unknown::replace(name, |_| String::new()).to_lowercase();
+        self.os = self.os.or(Os::named_in(&name));
+
+        // The version in an alias such as `bottlerocket@v1.30.0` is the OS's, and not Kubernetes'.
+        if !name.contains('@') {
+            let version = name.split(['/', '-', '_', ' ']).find_map(Kubernetes::spelt);
+            self.kubernetes = self.kubernetes.or(version);
+        }
+
+        self.set_text(Key::Variant, variant_named_in(&name), at);
+        if let Some(release) = Release::named_in(&name)
+            && Some(release.os()) == self.os
+        {
+            self.set_text(Key::Release, release.id(), at);
+        }
+
+        if name.contains("arm64") || name.contains("arm_64") {
+            self.architecture.get_or_insert(Architecture::Arm);
+            self.set_text(Key::Architecture, "arm64", at);
+        } else if name.contains("x86_64") || name.contains("amd64") {
+            self.architecture.get_or_insert(Architecture::X86);
+        }
     }
 
-    /// Takes a value that the file only implies. Empty text stands for none.
+    /// Records a value that the file only implies. Empty text records nothing.
     pub(super) fn set_text(&mut self, key: Key, value: &str, at: &Option<Place>) {
         self.set(key, &Tree::string(value, at.clone()));
     }
 
+    /// Returns the value that was recorded last for `key`, or null if there is none.
     pub fn field(&self, key: Key) -> &Tree {
         self.fields
             .iter()
-            .rfind(|(own, _)| *own == key)
-            .map_or(Tree::NULL, |(_, node)| node)
+            .rfind(|(field_key, _)| *field_key == key)
+            .map_or(Tree::NULL, |(_, value)| value)
     }
 
-    /// The value at a dotted path of the keys as they were written. Null if there is none.
+    /// Parses the value of a field. Returns `None` if it is missing, unknown or invalid.
+    pub(super) fn parsed_field<T: std::str::FromStr>(&self, key: Key) -> Option<T> {
+        self.field(key).known()?.parse().ok()
+    }
+
+    /// Returns the value at a dotted path among the keys as they were written, or else null.
     pub fn written_value(&self, path: &str) -> &Tree {
         let (key, inside) = path.split_once('.').unwrap_or((path, ""));
         let Some((_, value)) = self.written.iter().rfind(|(name, _)| name == key) else {
@@ -263,18 +253,18 @@ impl NodeGroup {
         }
     }
 
-    /// Whether it is a call of terraform-aws-eks's `_user_data`, which has no keys of a group.
+    /// Says whether this is a call of terraform-aws-eks's `_user_data`, which makes no group itself.
     pub fn is_only_user_data(&self) -> bool {
         self.written_value("source").str().contains("_user_data")
     }
 
-    /// Whether terraform-aws-eks makes the group, in version 21 or later.
+    /// Says whether terraform-aws-eks makes the group, in version 21 or later.
     pub fn has_module_21_defaults(&self) -> bool {
         self.module_version
             .is_some_and(|version| version.major >= 21)
     }
 
-    /// Whether terraform-aws-eks looks the newest AMI release up, and ignores any that is named.
+    /// Says whether terraform-aws-eks looks the newest AMI release up, and ignores any that is named.
     /// <https://github.com/terraform-aws-modules/terraform-aws-eks/blob/v21.19.0/modules/eks-managed-node-group/main.tf>
     pub fn takes_the_newest_release(&self) -> bool {
         let switch = self.written_value(NEWEST_RELEASE);
@@ -285,94 +275,102 @@ impl NodeGroup {
         }
     }
 
-    /// Whether the tool passes the input on, in this cell. If not, a finding says so.
-    pub(super) fn passes(&mut self, name: &str, node: &Tree, (os, mode): Cell) -> bool {
-        let Some(input) = Input::named(name).filter(|_| node.is_set()) else {
-            return node.is_set();
+    /// Says whether the tool passes the input `name` on to a node with this OS and AMI mode, and
+    /// records any finding about how the tool treats it. An input that is not set is not passed on.
+    pub(super) fn passes(&mut self, name: &str, value: &Tree, (os, mode): Cell) -> bool {
+        if !value.is_set() {
+            return false;
+        }
+        let Some(input) = Input::named(name) else {
+            return true;
         };
-        // What is unknown may well be empty.
-        let certain = |finding: Finding| {
-            if node.is_unknown() {
-                finding.at_most(Severity::Note)
-            } else {
-                finding
+
+        if let Some(mut finding) = input.finding(os, mode) {
+            // An unknown value may well be empty.
+            if value.is_unknown() {
+                finding = finding.at_most(Severity::Note);
             }
-        };
-        self.findings.extend(
-            input
-                .finding(os, mode)
-                .map(|finding| certain(finding).at_place(node.at.clone())),
-        );
+            self.findings.push(finding.at_place(value.at.clone()));
+        }
         matches!(input.handling(os, mode), Handling::Read | Handling::Early)
     }
 
-    /// The text of an input if the tool passes it on. If not, it is kept aside as `kind`.
+    /// Returns `text` if the tool passes the input `name` on to the node. Otherwise it keeps `text`
+    /// among the dropped inputs, and returns empty text.
     pub(super) fn passed(
         &mut self,
         name: &'static str,
-        node: &Tree,
+        value: &Tree,
         text: MappedText,
         cell: Cell,
     ) -> MappedText {
         let text = text.given_to(name);
-        if self.passes(name, node, cell) {
+        if self.passes(name, value, cell) {
             return text;
         }
-        self.keep_dropped(name, text, cell.0);
+
+        let (os, _) = cell;
+        self.keep_dropped(name, text, os);
         MappedText::default()
     }
 
+    /// Keeps the text of an input that never reaches the node, so that an import can account for it.
     pub(super) fn keep_dropped(&mut self, name: &str, text: MappedText, os: Os) {
-        let is_arguments =
-            text.trim_start().starts_with('-') && !text.trim_start().starts_with("---");
+        if text.is_empty() {
+            return;
+        }
+
+        let start = text.trim_start();
+        let is_arguments = start.starts_with('-') && !start.starts_with("---");
         if is_arguments && name.contains("kubelet") {
-            return self.set(Key::KubeletArgs, &text.into());
+            self.set(Key::KubeletArgs, &text.into());
+        } else if is_arguments {
+            let call = Piece::call_with(MappedText::default(), text, os);
+            self.dropped.push(call);
+        } else {
+            let kind = match PieceKind::of_text(&text) {
+                PieceKind::Inert if os == Os::Windows => PieceKind::PowerShell,
+                PieceKind::Inert => PieceKind::Shell,
+                kind => kind,
+            };
+            self.dropped.push(Piece::new(kind, text, name));
         }
-        if is_arguments {
-            return self
-                .dropped
-                .push(Piece::call_with(MappedText::default(), text, os));
-        }
-        let kind = match PieceKind::of_text(&text) {
-            PieceKind::Inert if os == Os::Windows => PieceKind::PowerShell,
-            PieceKind::Inert => PieceKind::Shell,
-            kind => kind,
-        };
-        self.dropped
-            .extend((!text.is_empty()).then(|| Piece::new(kind, text, name)));
     }
 
+    /// Records an error that points at `value`.
     pub(super) fn report(
         &mut self,
         rule: Rule,
-        node: &Tree,
+        value: &Tree,
         message: impl Into<Message>,
         help: impl Into<Message>,
     ) {
-        self.report_at(node, Finding::error(rule, message).help(help));
+        self.report_at(value, Finding::error(rule, message).help(help));
     }
 
-    /// A value that stands nowhere, such as a default, is blamed on the group.
-    pub(super) fn report_at(&mut self, node: &Tree, finding: Finding) {
-        let at = node.at.clone().or(self.at.clone());
+    /// Records a finding that points at `value`, or at the group if the value was not typed anywhere.
+    pub(super) fn report_at(&mut self, value: &Tree, finding: Finding) {
+        let at = value.at.clone().or(self.at.clone());
         self.findings.push(finding.at_place(at));
     }
 
-    /// Takes the user data of a field that has to hold base64.
-    pub(super) fn set_base64(&mut self, node: &Tree) {
-        self.data = UserData::from_base64(node).unwrap_or_else(|| {
-            if node.known().is_some() || node.str().contains('\n') {
-                self.report(
-                    Rule::MissingWrapper,
-                    node,
-                    "a launch template's user data has to be base64, so EC2 refuses this",
-                    "wrap it in base64encode() or Fn::Base64",
-                );
-            }
-            UserData::read(&node.text())
-        });
+    /// Reads the group's user data from a field that has to hold base64, and reports plain text.
+    pub(super) fn set_base64(&mut self, value: &Tree) {
+        if let Some(data) = UserData::from_base64(value) {
+            self.data = data;
+            return;
+        }
+
+        let is_certainly_plain = value.known().is_some() || value.str().contains('\n');
+        if is_certainly_plain {
+            let message = "a launch template's user data has to be base64, so EC2 refuses this";
+            let help = "wrap it in base64encode() or Fn::Base64";
+            self.report(Rule::MissingWrapper, value, message, help);
+        }
+        self.data = UserData::read(&value.text());
     }
 
+    /// Returns every call of the bootstrap script, even those in a part that never runs.
     pub fn calls(&self) -> Vec<BootstrapCall<'_>> {
         let inert = self.data.of_kind(PieceKind::Inert);
         self.data
@@ -383,7 +381,7 @@ impl NodeGroup {
             .collect()
     }
 
-    /// Whether we wrote its user data, or the whole file that declares it.
+    /// Says whether nodesmith wrote the group's user data, or the whole file that declares it.
     pub fn is_our_export(&self) -> bool {
         self.has_our_user_data() || self.is_in_our_file()
     }
@@ -398,15 +396,63 @@ impl NodeGroup {
         is_signed(&self.data.text) || self.data.pieces.iter().any(|piece| is_signed(&piece.text))
     }
 
+    /// Says whether the user data itself shows that it is for an EKS node.
     pub fn shows_eks(&self) -> bool {
-        let is_for_eks = |piece: &Piece| match piece.kind {
-            PieceKind::NodeConfig => true,
-            PieceKind::Settings => piece.text.contains("settings.kubernetes"),
-            _ if piece.script.is_cut_short => ["bootstrap.sh", "EKSBootstrap", "nodeadm"]
-                .iter()
-                .any(|own| piece.text.contains(own)),
-            _ => piece.calls_bootstrap() || piece.script.commands.iter().any(is_nodeadm_init),
-        };
         self.data.pieces.iter().any(is_for_eks) || self.has_our_user_data()
+    }
+}
+
+fn is_for_eks(piece: &Piece) -> bool {
+    if piece.kind == PieceKind::NodeConfig {
+        return true;
+    }
+    if piece.kind == PieceKind::Settings {
+        return piece.text.contains("settings.kubernetes");
+    }
+
+    // A script past a limit was not parsed to its end, so its text is searched.
+    if piece.script.is_cut_short {
+        let programs = ["bootstrap.sh", "EKSBootstrap", "nodeadm"];
+        return programs.iter().any(|program| piece.text.contains(program));
+    }
+    piece.calls_bootstrap() || piece.script.commands.iter().any(is_nodeadm_init)
+}
+
+/// Spells a taint as the kubelet takes it: `key=value:Effect`. `name` is its key in a map, if any.
+fn spell_taint(name: &str, taint: &Tree) -> Tree {
+    let short_form = taint.str();
+    let spelt = if short_form.is_empty() {
+        let key = taint.key("key").str();
+        let value = taint.key("value").str();
+        let typed_effect = taint.key("effect").str();
+        let effect = TaintEffect::ALL
+            .iter()
+            .find(|effect| effect.api_name() == typed_effect)
+            .map_or(typed_effect, |effect| effect.id());
+        format!("{key}={value}:{effect}")
+    } else if taint.is_unknown() {
+        short_form.to_owned()
+    } else if short_form.contains(':') {
+        format!("{name}={short_form}")
+    } else {
+        format!("{name}:{short_form}")
+    };
+    Tree::string(TaintText::new(&spelt).normalised(), taint.at.clone())
+}
+
+/// Returns the AMI variant that a lower-case image name mentions, or empty text for the standard one.
+fn variant_named_in(name: &str) -> &'static str {
+    let is_nvidia = name.contains("nvidia") || name.contains("gpu");
+    let is_fips = name.contains("fips");
+    if is_nvidia && is_fips {
+        "nvidia-fips"
+    } else if is_nvidia {
+        "nvidia"
+    } else if is_fips {
+        "fips"
+    } else if name.contains("neuron") {
+        "neuron"
+    } else {
+        ""
     }
 }

@@ -1,4 +1,4 @@
-//! A tool's file that a deploy script writes out, or pipes in, from a here-document.
+//! Reads a tool's file that a deploy script writes out, or pipes in, from a here-document.
 
 use std::sync::{Arc, LazyLock};
 
@@ -9,67 +9,79 @@ use super::{Contents, Hints, versions, yaml};
 use crate::syntax::source::{MappedText, SourceFile};
 use crate::syntax::tree::{self, Tree};
 
+/// Matches the start of a here-document, and captures its dash, its quote and its delimiter.
 static OPENER: LazyLock<Option<Regex>> =
     LazyLock::new(|| Regex::new(r#"<<(-?)\s*(['"\\]?)(\w+)"#).ok());
 
-/// An escape, or what the shell would put in: `$(...)`, `${...}`, `$NAME` and `$1`.
+/// Matches an escape, or what the shell would put in: `$(...)`, `${...}`, `$NAME` and `$1`.
 static EXPANSION: LazyLock<Option<Regex>> = LazyLock::new(|| {
     Regex::new(r"\\([$`\\])|\$\((?:[^()]|\([^()]*\))*\)|`[^`]*`|\$\{[^}]*\}|\$[A-Za-z_]\w*|\$\d")
         .ok()
 });
 
-/// Nothing if the script has no such document.
+/// Reads the node groups in a script's here-documents. Returns `None` if the script declares none.
 pub fn read(file: &Arc<SourceFile>, hints: Hints) -> Option<Contents> {
     let (offset, maker) = yaml::mention_of_a_group(&file.text)?;
-    let texts = bodies(&file.mapped())?;
-    let documents = texts.iter().filter_map(|text| tree::from_yaml(text).ok());
-    let documents: Vec<Tree> = documents.flatten().collect();
-    let mut contents = versions::gather(|assumed| yaml::of_documents(&documents, hints, assumed));
+    let documents: Vec<Tree> = heredoc_bodies(&file.mapped())?
+        .iter()
+        .filter_map(|body| tree::from_yaml(body).ok())
+        .flatten()
+        .collect();
+
+    let mut contents =
+        versions::gather(|assumptions| yaml::read_documents(&documents, hints, assumptions));
     if contents.groups.is_empty() {
-        contents
-            .groups
-            .push(templates::unrendered(file, offset, maker, "YAML"));
+        let group = templates::unrendered(file, offset, maker, "YAML");
+        contents.groups.push(group);
     }
-    Some(Contents {
-        is_for_eks: true,
-        ..contents
-    })
+    contents.is_for_eks = true;
+    Some(contents)
 }
 
-/// Each as the shell hands it on.
-fn bodies(script: &MappedText) -> Option<Vec<MappedText>> {
-    let (opener, expansion) = (OPENER.as_ref()?, EXPANSION.as_ref()?);
-    let expanded = |found: &Captures| match found.get(1) {
-        Some(escaped) => escaped.as_str().to_owned(),
-        None => Tree::unknown(
-            found[0].trim_start_matches('$').trim_matches(['{', '}']),
-            None,
-        )
-        .str()
-        .to_owned(),
-    };
-    let (mut rows, mut bodies) = (script.rows(), Vec::new());
+/// Returns the body of each here-document, as the shell would hand it on.
+fn heredoc_bodies(script: &MappedText) -> Option<Vec<MappedText>> {
+    let opener = OPENER.as_ref()?;
+    let expansion = EXPANSION.as_ref()?;
+
+    let mut bodies = Vec::new();
+    let mut rows = script.rows();
     while let Some(row) = rows.next() {
-        let Some(found) = opener.captures(&row).filter(|_| !row.contains("<<<")) else {
+        let Some(captures) = opener.captures(&row) else {
             continue;
         };
-        let (_, [dash, quote, marker]) = found.extract();
+        let is_a_here_string = row.contains("<<<");
+        if is_a_here_string {
+            continue;
+        }
+
+        let (_, [dash, quote, delimiter]) = captures.extract();
+        let strips_tabs = !dash.is_empty();
+        let expands_variables = quote.is_empty();
         let body: MappedText = rows
             .by_ref()
-            .take_while(|row| row.trim() != marker)
+            .take_while(|row| row.trim() != delimiter)
             .collect();
         bodies.push(body.map_rows(|row| {
-            let row = if dash.is_empty() {
-                row
-            } else {
+            let row = if strips_tabs {
                 row.trim_start_matches('\t')
+            } else {
+                row
             };
-            if quote.is_empty() {
-                expansion.replace_all(row, expanded).into_owned()
+            if expands_variables {
+                expansion.replace_all(row, expand).into_owned()
             } else {
                 row.to_owned()
             }
         }));
     }
     Some(bodies)
+}
+
+/// Returns the text for one match of [`EXPANSION`]: the escaped character, or else an unknown.
+fn expand(captures: &Captures) -> String {
+    if let Some(escaped) = captures.get(1) {
+        return escaped.as_str().to_owned();
+    }
+    let expression = captures[0].trim_start_matches('$').trim_matches(['{', '}']);
+    Tree::unknown(expression, None).str().to_owned()
 }

@@ -9,12 +9,12 @@ pub struct Hints {
     pub os: Option<Os>,
     pub mode: Option<AmiMode>,
     pub kubernetes: Option<Kubernetes>,
-    /// Which other files the file that is read may name.
+    /// Limits which other files may be opened because the file that is read names them.
     pub reach: FileReach,
 }
 
 impl Hints {
-    /// Sets the fields of a preset that say the same.
+    /// Writes the OS, AMI mode and Kubernetes version that the operator gave into a preset.
     pub fn apply_to(&self, document: &mut Document) {
         if let Some(os) = self.os {
             document.set_text(Key::Os, os.id());

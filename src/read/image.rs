@@ -8,31 +8,33 @@ use crate::syntax::source::Place;
 use crate::syntax::tree::Tree;
 use crate::syntax::{text, unknown};
 
-/// The published AMI that all of these names or parameters select. Other words are passed over.
+/// Returns the published AMI that these names or SSM parameters select, if they agree on one.
+/// Words that name no published AMI are ignored.
 pub fn published(names: &str) -> Option<PublishedAmi> {
-    // An expression such as `var.cluster_version` is taken for a Kubernetes version.
     let names = unknown::replace(names, |unknown| {
-        if unknown.expression.to_lowercase().contains("version") {
-            "1.*"
-        } else {
-            "*"
-        }
-        .to_owned()
+        // An expression such as `var.cluster_version` is taken for a Kubernetes version.
+        let is_a_version = unknown.expression.to_lowercase().contains("version");
+        let wildcard = if is_a_version { "1.*" } else { "*" };
+        wildcard.to_owned()
     });
-    let mut all = names.split_whitespace().filter_map(PublishedAmi::named);
-    let first = all.next()?;
-    all.all(|other| other == first).then_some(first)
+
+    let mut amis = names.split_whitespace().filter_map(PublishedAmi::named);
+    let first = amis.next()?;
+    if amis.any(|other| other != first) {
+        return None;
+    }
+    Some(first)
 }
 
 impl NodeGroup {
-    /// Takes the build that the name or the SSM parameter of a published AMI pins.
+    /// Records the release that the name or the SSM parameter of a published AMI pins.
     pub(super) fn set_release_named_in(&mut self, names: &str, at: &Option<Place>) {
         let release = published(names).and_then(|ami| ami.release);
         self.set_text(Key::AmiRelease, &release.unwrap_or_default(), at);
     }
 }
 
-/// Templates fill values in with marks such as `${x}`, `{{ x }}` and `<x>`.
+/// Says whether the value is literal, with no template mark such as `${x}`, `{{ x }}` or `<x>`.
 pub fn is_plain(value: &str) -> bool {
     value
         .chars()
@@ -40,15 +42,21 @@ pub fn is_plain(value: &str) -> bool {
         && !unknown::is_in(value)
 }
 
-/// The finding about a word that the tool does not have. `name` is the input that holds it.
-pub fn misspelling(vocabulary: AmiNaming, name: &str, node: &Tree) -> Option<Finding> {
-    let typed = node.known().filter(|typed| is_plain(typed))?;
-    let refuser = match vocabulary {
+/// Returns a finding if `value` is not an AMI type, family or alias that the tool has.
+/// `name` is the input that holds the value.
+pub fn misspelling(vocabulary: AmiNaming, name: &str, value: &Tree) -> Option<Finding> {
+    let typed = value.known()?;
+    if !is_plain(typed) {
+        return None;
+    }
+
+    let tool = match vocabulary {
         AmiNaming::AmiType => "EKS",
         AmiNaming::EksctlFamily => "eksctl",
         AmiNaming::KarpenterFamily | AmiNaming::KarpenterAlias => "Karpenter",
     };
     let shown = text::excerpt(typed);
+
     let finding = match vocabulary.spelling_of(typed) {
         Spelling::Right => return None,
         Spelling::Mistaken { meant } => {
@@ -58,18 +66,18 @@ pub fn misspelling(vocabulary: AmiNaming, name: &str, node: &Tree) -> Option<Fin
                 ""
             };
             let message =
-                format!("{refuser} has no {name} `{shown}`{case}, so no node starts as intended");
+                format!("{tool} has no {name} `{shown}`{case}, so no node starts as intended");
             Finding::error(Rule::InvalidValue, message).suggesting(typed, meant)
         }
         Spelling::Unknown { nearest } => {
             let message = format!(
-                "nodesmith knows no {name} `{shown}`; unless it is a new one, {refuser} refuses it"
+                "nodesmith knows no {name} `{shown}`; unless it is a new one, {tool} refuses it"
             );
             match nearest {
                 Some(nearest) => {
                     Finding::warning(Rule::InvalidValue, message).suggesting(typed, nearest)
                 }
-                // It resembles nothing, so it is likelier a placeholder than a slip.
+                // A word that resembles no known one is more likely a placeholder than a typo.
                 None => Finding::note(Rule::InvalidValue, message).help(format!(
                     "the known ones are {}",
                     text::join(vocabulary.words(), ", ")
@@ -77,39 +85,39 @@ pub fn misspelling(vocabulary: AmiNaming, name: &str, node: &Tree) -> Option<Fin
             }
         }
     };
-    Some(finding.at_place(node.at.clone()))
+    Some(finding.at_place(value.at.clone()))
 }
 
-/// The word that was meant, so that one slip gets one finding.
-pub fn meant(vocabulary: AmiNaming, node: &Tree) -> &str {
-    match node.known().map(|typed| vocabulary.spelling_of(typed)) {
+/// Returns the AMI type or family that `value` was meant to be, so that one typo gets one finding.
+pub fn meant(vocabulary: AmiNaming, value: &Tree) -> &str {
+    match value.known().map(|typed| vocabulary.spelling_of(typed)) {
         Some(Spelling::Mistaken { meant }) => meant,
-        _ => node.str(),
+        _ => value.str(),
     }
 }
 
-/// The finding about user data for one OS on the published AMI of another. `name` is the input
-/// that picks the user data.
-pub fn contradiction(name: &str, written_for: Os, of_the_ami: Os) -> Option<Finding> {
-    if written_for == of_the_ami
-        || (written_for.has_bootstrap_sh() && of_the_ami.has_bootstrap_sh())
-    {
+/// Returns a finding if user data that is written for one OS cannot bootstrap the AMI's OS.
+/// `name` is the input that picks the user data.
+pub fn contradiction(name: &str, written_for: Os, ami_os: Os) -> Option<Finding> {
+    let both_have_bootstrap_sh = written_for.has_bootstrap_sh() && ami_os.has_bootstrap_sh();
+    if written_for == ami_os || both_have_bootstrap_sh {
         return None;
     }
-    let (chosen, actual) = (written_for.name(), of_the_ami.name());
+
+    let chosen = written_for.name();
+    let actual = ami_os.name();
     let message = format!(
         "{name} picks user data for {chosen}, but the AMI is of the {actual} family, so the node never joins"
     );
-    // Canonical may come to ship nodeadm.
-    let is_certain = (written_for, of_the_ami) != (Os::Al2023, Os::Ubuntu);
-    let fitting = if of_the_ami == Os::Ubuntu {
+    // Ubuntu takes the user data of AL2.
+    let fitting = if ami_os == Os::Ubuntu {
         Os::Al2.name()
     } else {
         actual
     };
-    Some(
-        Finding::new(Rule::Conflict, Severity::error_if(is_certain), message).help(format!(
-            "set {name} for {fitting}, or select an AMI of {chosen}"
-        )),
-    )
+    let help = format!("set {name} for {fitting}, or select an AMI of {chosen}");
+
+    // Canonical may come to ship nodeadm.
+    let may_work = written_for == Os::Al2023 && ami_os == Os::Ubuntu;
+    Some(Finding::new(Rule::Conflict, Severity::error_if(!may_work), message).help(help))
 }

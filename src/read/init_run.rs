@@ -5,14 +5,15 @@ use crate::syntax::source::Place;
 use crate::syntax::tree::Tree;
 
 #[derive(Clone, Debug)]
-pub struct InitRun {
+pub struct CfnInitRun {
     pub at: Option<Place>,
-    /// The config sets that it asks for.
+    /// The config sets that the call asks for, separated by commas.
     pub sets: String,
+    /// The configs of those sets with their names, in the order in which they run.
     pub configs: Vec<(String, Tree)>,
 }
 
-impl InitRun {
+impl CfnInitRun {
     pub fn as_call(&self) -> InitCall<'_> {
         InitCall {
             config_set: &self.sets,
@@ -20,14 +21,15 @@ impl InitRun {
         }
     }
 
-    /// Whether it fetches archives, files or packages whose programs cannot be told from their names.
+    /// Says whether the call fetches archives, files or packages whose programs cannot be told
+    /// from their names.
     pub fn downloads(&self) -> bool {
         self.configs.iter().any(|(_, config)| {
-            let mut files = config.key("files").entries().iter();
-            let mut installers = config.key("packages").entries().iter();
+            let files = config.key("files").entries();
+            let installers = config.key("packages").entries();
             config.key("sources").is_set()
-                || files.any(|(_, file)| file.key("source").is_set())
-                || installers.any(|(installer, _)| installer != "yum")
+                || files.iter().any(|(_, file)| file.key("source").is_set())
+                || installers.iter().any(|(installer, _)| installer != "yum")
         })
     }
 }

@@ -1,4 +1,4 @@
-//! A node's log, given to a command that reads its configuration.
+//! Recognises a node's log that was given to a command which expects configuration.
 
 use std::sync::LazyLock;
 
@@ -8,40 +8,44 @@ use super::Contents;
 use crate::finding::{Finding, Rule};
 use crate::syntax::source::SourceFile;
 
-/// How the kernel, systemd, the journal, klog, cloud-init and Windows' agent start a line.
+/// Matches the ways in which the kernel, systemd, the journal, klog, cloud-init and Windows' agent start a line.
 const LINE_OF_A_LOG: &str = r"(?-u)^(\x1b\[[0-9;]*m)*(\[ *\d+\.\d{6}\] |\[[\x00-\x7f]{0,12}(  OK  |FAILED|DEPEND)|[A-Z][a-z]{2} +\d+ \d\d:\d\d:\d\d|\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:\d\d:\d\d|[IWEF]\d{4} \d\d:|Cloud-init v\. |-- Logs begin at )";
 
 const LINES_LOOKED_AT: usize = 200;
 
-/// For text that is no known kind of user data. A log has lines that are not its own, such as the
-/// output of scripts, so a few are enough.
+/// Says whether text that is no known kind of user data is a node's log.
+///
+/// A log also holds the output of scripts, so it is enough that a tenth of the lines look logged.
 pub fn is_a_log(text: &str) -> bool {
-    static PATTERN: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(LINE_OF_A_LOG).ok());
-    let start = text.trim_start();
-    if start.starts_with('{') {
+    let text = text.trim_start();
+    if text.starts_with('{') {
+        // `aws ec2 get-console-output` wraps the log in JSON.
         return text.contains("\"InstanceId\"") && text.contains("\"Output\"");
     }
-    let lines = || {
-        start
-            .lines()
-            .filter(|line| !line.trim().is_empty())
-            .take(LINES_LOOKED_AT)
-    };
-    // Most files have no such line, and are spared the compiling of the pattern.
-    let could_be_one = |line: &&str| {
-        line.starts_with(['[', '\x1b'])
-            || (!line.starts_with([' ', '#']) && line.matches(':').count() > 1)
-    };
-    let is_of_a_log = |line: &&str| {
-        PATTERN
-            .as_ref()
-            .is_some_and(|pattern| pattern.is_match(line))
-    };
-    let logged = lines().filter(could_be_one).filter(is_of_a_log).count();
-    logged > 0 && logged * 10 >= lines().count()
+
+    let lines: Vec<_> = text
+        .lines()
+        .filter(|line| !line.trim().is_empty())
+        .take(LINES_LOOKED_AT)
+        .collect();
+    let log_lines = lines.iter().filter(|line| is_a_log_line(line)).count();
+    log_lines > 0 && log_lines * 10 >= lines.len()
 }
 
-pub fn contents(file: &SourceFile) -> Contents {
+fn is_a_log_line(line: &str) -> bool {
+    static PATTERN: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(LINE_OF_A_LOG).ok());
+
+    // Most files have no line that passes this cheap test, so the pattern is never compiled.
+    let could_be_one = line.starts_with(['[', '\x1b'])
+        || (!line.starts_with([' ', '#']) && line.matches(':').count() > 1);
+    could_be_one
+        && PATTERN
+            .as_ref()
+            .is_some_and(|pattern| pattern.is_match(line))
+}
+
+/// Returns no groups, and the error that sends the operator to `nodesmith diagnose`.
+pub fn refuse(file: &SourceFile) -> Contents {
     let finding = Finding::error(
         Rule::WrongFormat,
         "this is the log of a node, not its user data",

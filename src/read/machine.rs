@@ -7,7 +7,8 @@ use crate::syntax::tree::Tree;
 use crate::syntax::unknown;
 use crate::tools::Tool;
 
-/// Reads EC2's `HttpTokens`. Where that is left out, the account and the AMI decide.
+/// Says whether EC2's `HttpTokens` demands IMDSv2. Returns `None` where it is left out or unknown,
+/// because the account and the AMI then decide.
 /// <https://docs.aws.amazon.com/AWSEC2/latest/APIReference/API_LaunchTemplateInstanceMetadataOptionsRequest.html>
 pub fn requires_token(http_tokens: &Tree) -> Option<bool> {
     match http_tokens.str() {
@@ -17,7 +18,7 @@ pub fn requires_token(http_tokens: &Tree) -> Option<bool> {
     }
 }
 
-/// The value of a boolean input, or `default` where it is left out. Nothing if it is unknown.
+/// Returns the value of a boolean input: `default` if it is left out, and `None` if it is unknown.
 pub fn flag(input: &Tree, default: bool) -> Option<bool> {
     if input.is_set() {
         input.str().to_lowercase().parse().ok()
@@ -26,8 +27,8 @@ pub fn flag(input: &Tree, default: bool) -> Option<bool> {
     }
 }
 
-/// The size that a list or a map of disks among `keys` gives to the one that holds images and pods.
-/// Of two rows for it, the later counts.
+/// Returns the size that `keys` give to the disk that holds images and pods, or else null.
+/// If the tool's table has two rows for that size, the later one counts.
 pub fn data_disk_size(tool: Target, os: Option<Os>, keys: &Tree) -> &Tree {
     let rows = Tool::of(tool).group_keys();
     rows.filter(|row| row.field == Some(Key::DiskSize) && row.is_of_a_disk())
@@ -38,20 +39,24 @@ pub fn data_disk_size(tool: Target, os: Option<Os>, keys: &Tree) -> &Tree {
 }
 
 impl NodeGroup {
-    /// Takes the size of the disk that holds images and pods from keys as `tool` spells them. Call
+    /// Records the size of the disk that holds images and pods from keys as `tool` spells them. Call
     /// it once the OS is known.
     pub(super) fn set_disk_size(&mut self, tool: Target, keys: &Tree) {
         self.set(Key::DiskSize, data_disk_size(tool, self.os, keys));
     }
 
-    /// Takes the cluster's name from the keys of an Auto Scaling group's tags, if they name one.
+    /// Records the cluster's name from the keys of an Auto Scaling group's tags, if they name one.
     pub(super) fn set_cluster_from_tags<'a>(&mut self, keys: impl IntoIterator<Item = &'a Tree>) {
-        let mut names = keys
-            .into_iter()
-            .filter_map(|key| Some((key.str().strip_prefix("kubernetes.io/cluster/")?, &key.at)));
-        if let (Some((name, at)), None) = (names.next(), names.next())
-            && !unknown::is_in(name)
-        {
+        let mut clusters = keys.into_iter().filter_map(|key| {
+            let name = key.str().strip_prefix("kubernetes.io/cluster/")?;
+            Some((name, &key.at))
+        });
+        let Some((name, at)) = clusters.next() else {
+            return;
+        };
+
+        let is_the_only_cluster = clusters.next().is_none();
+        if is_the_only_cluster && !unknown::is_in(name) {
             self.set_text(Key::ClusterName, name, at);
             self.is_cluster_from_a_tag = true;
         }
@@ -82,25 +87,31 @@ mod tests {
     #[test]
     fn the_token_follows_the_file_and_then_the_default_of_its_tool() {
         let partial = "metadata_options = { http_endpoint = \"enabled\" }";
-        for (file, expected) in [
-            (in_module("20.0.0", ""), Some(true)),
-            (in_module("20.0.0", partial), None),
-            (in_module("21.0.0", partial), Some(true)),
-            (in_module("21.0.0", "metadata_options = var.options"), None),
-            (
-                in_module("21.0.0", "use_custom_launch_template = false"),
-                None,
-            ),
-            (format!("{EKSCTL}[{{name: a}}]"), Some(true)),
-            (format!("{EKSCTL}[{{disableIMDSv1: false}}]"), Some(false)),
-            (format!("{EKSCTL}[{{launchTemplate: {{id: a}}}}]"), None),
-            (format!("{CLASS}{{}}"), Some(true)),
-            (
-                format!("{CLASS}{{metadataOptions: {{httpTokens: optional}}}}"),
-                Some(false),
-            ),
-        ] {
-            assert_eq!(group(&file).requires_metadata_token, expected, "{file}");
+        let requiring = [
+            in_module("20.0.0", ""),
+            in_module("21.0.0", partial),
+            format!("{EKSCTL}[{{name: a}}]"),
+            format!("{CLASS}{{}}"),
+        ];
+        let not_requiring = [
+            format!("{EKSCTL}[{{disableIMDSv1: false}}]"),
+            format!("{CLASS}{{metadataOptions: {{httpTokens: optional}}}}"),
+        ];
+        let not_shown = [
+            in_module("20.0.0", partial),
+            in_module("21.0.0", "metadata_options = var.options"),
+            in_module("21.0.0", "use_custom_launch_template = false"),
+            format!("{EKSCTL}[{{launchTemplate: {{id: a}}}}]"),
+        ];
+
+        for file in requiring {
+            assert_eq!(group(&file).requires_metadata_token, Some(true), "{file}");
+        }
+        for file in not_requiring {
+            assert_eq!(group(&file).requires_metadata_token, Some(false), "{file}");
+        }
+        for file in not_shown {
+            assert_eq!(group(&file).requires_metadata_token, None, "{file}");
         }
     }
 
@@ -112,13 +123,13 @@ resource \"aws_eks_node_group\" \"a\" { cluster_name = aws_eks_cluster.a.name }\
         let class = format!(
             "{CLASS}{{amiSelectorTerms: [{{name: amazon-eks-node-1.30-v20240625}}], blockDeviceMappings: [{{deviceName: /dev/xvda, ebs: {{volumeSize: 1Ti}}}}]}}"
         );
-        for (file, key, expected) in [
-            (root, Key::Region, "eu-west-1"),
-            (root, Key::ClusterName, "prod"),
-            (&class, Key::AmiRelease, "v20240625"),
-            (&class, Key::DiskSize, "1024"),
-        ] {
-            assert_eq!(group(file).field(key).str(), expected, "{key}");
-        }
+
+        let terraform = group(root);
+        assert_eq!(terraform.field(Key::Region).str(), "eu-west-1");
+        assert_eq!(terraform.field(Key::ClusterName).str(), "prod");
+
+        let karpenter = group(&class);
+        assert_eq!(karpenter.field(Key::AmiRelease).str(), "v20240625");
+        assert_eq!(karpenter.field(Key::DiskSize).str(), "1024");
     }
 }

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::init_run::InitRun;
+use super::init_run::CfnInitRun;
 use super::{Cell, NodeGroup, UserDataForm};
 use crate::boot::Actor;
 use crate::eks::{AmiMode, Os, Target};
@@ -11,46 +11,65 @@ use crate::preset::Key;
 use crate::syntax::tree::Tree;
 
 impl NodeGroup {
+    /// Returns what one machine of this group is given, if it has this OS and AMI mode.
     pub fn node(&self, cell @ (os, mode): Cell) -> Node<'_> {
         let mut node = Node::new(os, mode, self.tool);
+        node.completed_by = self.completed_by(mode);
         node.kubernetes = self.kubernetes;
-        node.completed_by = match self.tool {
-            Target::Karpenter if self.data.form == UserDataForm::Assembled => {
-                Some(Actor::Tool(self.tool.label()))
-            }
-            _ => (mode == AmiMode::Managed && !self.is_merged).then_some(Actor::Eks),
-        };
         node.cluster = self.cluster();
         node.machine = self.machine(mode);
         node.kubelet = self.settings(cell);
         node.has_unknown_settings = self.has_unknown_settings();
         node.containerd_config = self.opened.containerd_config.clone();
         node.persist = self.data.persist.clone();
-        node.has_unseen_installs = self.init.iter().any(InitRun::downloads);
+        node.has_unseen_installs = self.init.iter().any(CfnInitRun::downloads);
         self.add_pieces_to(&mut node);
         node
     }
 
+    /// Returns who adds the bootstrap to this user data before a node gets it, if anyone does.
+    fn completed_by(&self, mode: AmiMode) -> Option<Actor> {
+        if self.tool == Target::Karpenter && self.data.form == UserDataForm::Assembled {
+            Some(Actor::Tool(self.tool.label()))
+        } else if mode == AmiMode::Managed && !self.is_merged {
+            Some(Actor::Eks)
+        } else {
+            None
+        }
+    }
+
+    /// Gives the node the pieces of the user data, and the order in which their scripts run.
+    ///
     /// A script that another piece holds stands, and runs, just before that piece's own commands.
     fn add_pieces_to<'a>(&'a self, node: &mut Node<'a>) {
-        let is_ours = self.data.pieces.iter().any(Piece::is_ours);
-        let (mut pieces, mut spans) = (Vec::new(), Vec::new());
+        let is_our_export = self.data.pieces.iter().any(Piece::is_ours);
+
+        let mut pieces = Vec::new();
+        // For each piece of the user data, this holds the range of `pieces` that runs in its turn.
+        let mut script_ranges = Vec::new();
         for (position, piece) in self.data.pieces.iter().enumerate() {
             let start = pieces.len();
             pieces.extend(self.opened.scripts_in(position).map(Cow::Borrowed));
+
             // The commands that we give to cfn-init were opened with their stages.
-            if is_ours && piece.list == Some(CommandList::CfnInit) {
-                spans.push(start..start);
+            if is_our_export && piece.list == Some(CommandList::CfnInit) {
+                script_ranges.push(start..start);
                 continue;
             }
-            spans.push(start..pieces.len() + usize::from(piece.is_script()));
+            script_ranges.push(start..pieces.len() + usize::from(piece.is_script()));
             pieces.push(Cow::Borrowed(piece));
         }
-        let others = (0..spans.len()).filter(|position| !self.data.pieces[*position].is_script());
-        let holders = self.data.script_order().into_iter().chain(others);
-        let order: Vec<_> = holders
-            .flat_map(|position| spans[position].clone())
-            .collect();
+
+        // The scripts take their turns first, and then the pieces that may only hold scripts.
+        let mut order = Vec::new();
+        for position in self.data.script_order() {
+            order.extend(script_ranges[position].clone());
+        }
+        for (piece, range) in self.data.pieces.iter().zip(script_ranges) {
+            if !piece.is_script() {
+                order.extend(range);
+            }
+        }
         node.add_pieces(pieces, &order);
     }
 
@@ -75,22 +94,17 @@ impl NodeGroup {
         } else {
             mode == AmiMode::Custom || ami_id.is_set()
         };
+
         let at = self.field(Key::Kubernetes).at.clone().or(self.at.clone());
         Machine {
             os: Tree::string(self.os.map_or("", Os::id), at),
             has_own_image,
             ami_id: ami_id.clone(),
             pinned: self.field(Key::AmiRelease).clone(),
-            release: self
-                .field(Key::Release)
-                .known()
-                .and_then(|typed| typed.parse().ok()),
+            release: self.parsed_field(Key::Release),
             release_at: self.field(Key::Release).at.clone(),
             architecture: self.architecture,
-            variant: self
-                .field(Key::Variant)
-                .known()
-                .and_then(|typed| typed.parse().ok()),
+            variant: self.parsed_field(Key::Variant),
             instance_types: self.field(Key::InstanceTypes).clone(),
             disk_size: self.field(Key::DiskSize).clone(),
             local_storage: self.field(Key::LocalStorage).clone(),

@@ -15,37 +15,34 @@ pub enum Launch {
     HasTemplateWithAmi,
 }
 
+/// Reports each of a managed group's `fields` that EKS would refuse. `names` has the tool's
+/// spelling of those fields.
 pub fn review(group: &mut NodeGroup, fields: &Tree, names: &ApiNames, launch: Launch) {
     let ami_type = fields.key(names.ami_type);
-    group.findings.extend(image::misspelling(
-        AmiNaming::AmiType,
-        names.ami_type,
-        ami_type,
-    ));
+    let misspelling = image::misspelling(AmiNaming::AmiType, names.ami_type, ami_type);
+    group.findings.extend(misspelling);
+
     if launch >= Launch::HasTemplate {
         for name in [names.disk_size, names.remote_access] {
-            let node = fields.key(name);
-            if node.is_set() && !node.is_unknown() {
+            let value = fields.key(name);
+            if value.is_set() && !value.is_unknown() {
                 let message = format!("EKS refuses {name} in a group that has a launch template");
-                group.report(
-                    Rule::Conflict,
-                    node,
-                    message,
-                    "set it in the launch template",
-                );
+                let help = "set it in the launch template";
+                group.report(Rule::Conflict, value, message, help);
             }
         }
     }
+
     if launch == Launch::HasTemplateWithAmi {
         for name in [names.ami_type, names.release, names.version] {
-            let node = fields.key(name);
-            if node
-                .known()
-                .is_some_and(|value| !value.eq_ignore_ascii_case("CUSTOM"))
+            let value = fields.key(name);
+            if let Some(typed) = value.known()
+                && !typed.eq_ignore_ascii_case("CUSTOM")
             {
                 let message =
                     format!("EKS refuses {name} in a group whose launch template names an AMI");
-                group.report(Rule::Conflict, node, message, "remove one of the two");
+                let help = "remove one of the two";
+                group.report(Rule::Conflict, value, message, help);
             }
         }
     }

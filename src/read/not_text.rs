@@ -24,6 +24,8 @@ impl NodeGroup {
         );
     }
 
+    /// Reports a `bootcmd` or `runcmd` that is not a list of commands.
+    ///
     /// cloud-init runs none of a list if one item is neither text nor a list of words:
     /// `shellify` in https://github.com/canonical/cloud-init/blob/main/cloudinit/util.py
     pub(super) fn review_cloud_config_lists(&mut self) {
@@ -33,6 +35,7 @@ impl NodeGroup {
                 lists.push((name, piece.document().key(name).clone()));
             }
         }
+
         for (name, list) in lists {
             if list.is_set() && list.items().is_empty() && !unknown::is_in(list.str()) {
                 let cause = format!("{name} is not a list, and cloud-init takes only a list");
@@ -46,10 +49,11 @@ impl NodeGroup {
         }
     }
 
-    /// The lines are also kept among the dropped inputs, for an import to account for.
+    /// Reports a command that YAML misreads, and keeps its lines for an import to account for.
     fn report_misread(&mut self, value: &Tree, cause: String, help: &str) {
         let message = format!("{cause}, so it does not run as it was typed");
         self.report(Rule::InvalidValue, value, message, help);
+
         let mut places = value.places();
         places.dedup();
         let lines = places

@@ -6,141 +6,163 @@ use crate::boot::{self, Actor, Moment, Step};
 use crate::eks::{AmiMode, Os, SIGNATURE};
 use crate::node::{BootstrapCall, Piece, PieceKind};
 use crate::syntax::source::MappedText;
-use crate::syntax::tree::Tree;
 
 /// cloud-init runs scripts in the order of their file names, and numbers those that have none.
 const LAST_UNNAMED_PART: &str = "part-999";
 
 impl NodeGroup {
-    /// Who supplies the cluster's details.
+    /// Returns who supplies the cluster's details to the node.
     fn bootstrapper(&self, mode: AmiMode) -> Actor {
-        let is_by_tool = self.calls().iter().any(|call| !call.is_typed())
-            || self
-                .data
-                .pieces
-                .iter()
-                .any(|piece| piece.text.is_empty() && piece.body().is_set());
-        match mode {
-            AmiMode::Managed => Actor::Eks,
-            _ if is_by_tool && !self.tool.is_raw() => Actor::Tool(self.tool.label()),
-            _ => Actor::You,
+        if mode == AmiMode::Managed {
+            return Actor::Eks;
+        }
+
+        let has_generated_call = self.calls().iter().any(|call| !call.is_typed());
+        let has_generated_config = self
+            .data
+            .pieces
+            .iter()
+            .any(|piece| piece.text.is_empty() && piece.body().is_set());
+        if (has_generated_call || has_generated_config) && !self.tool.is_raw() {
+            Actor::Tool(self.tool.label())
+        } else {
+            Actor::You
         }
     }
 
+    /// Returns the steps of a node's boot in order, with the group's own scripts among them.
     pub fn boot_order(&self, cell @ (os, mode): Cell) -> Vec<Step> {
-        let configs = self.data.of_kind(PieceKind::CloudConfig);
-        let configs = configs.filter_map(|piece| step(piece, &piece.text, "; all but its runcmd"));
-        let mut steps: Vec<_> = configs.map(|step| (Moment::Early, step)).collect();
+        let mut steps = Vec::new();
+        for config in self.data.of_kind(PieceKind::CloudConfig) {
+            if let Some(step) = operator_step(config, &config.text, "; all but its runcmd") {
+                steps.push((Moment::Early, step));
+            }
+        }
+
         let mut has_bootstrapped = false;
-        for piece in self
-            .data
-            .scripts()
-            .into_iter()
-            .filter(|piece| !piece.is_from_eks)
-        {
-            let follows_eks = cell == (Os::Al2, AmiMode::Managed)
+        for piece in self.data.scripts() {
+            if piece.is_from_eks {
+                continue;
+            }
+
+            let sorts_after_eks = cell == (Os::Al2, AmiMode::Managed)
                 && self.data.form != UserDataForm::Bare
                 && piece.label.as_str() > LAST_UNNAMED_PART;
-            let is_late = has_bootstrapped || follows_eks;
-            let moment = if is_late {
+            let moment = if has_bootstrapped || sorts_after_eks {
                 Moment::AfterBootstrap
             } else {
                 piece.moment()
             };
             let is_repeated = piece.is_every_boot() || self.data.persist.is_some();
-            let terms = if is_repeated { "; at every boot" } else { "" };
-            let call = piece.calls().next().filter(|_| os != Os::Al2023);
-            let end = call
-                .as_ref()
-                .map_or(piece.text.len(), |call| call.command.statement.start);
-            steps.extend(step(piece, &piece.text.slice(0..end), terms).map(|step| (moment, step)));
-            if let Some(call) = call {
-                has_bootstrapped |= self.add_from_the_call(&call, mode, &mut steps);
+            let remark = if is_repeated { "; at every boot" } else { "" };
+
+            // A call of the bootstrap splits its script in two. On AL2023 no call bootstraps.
+            let call = if os == Os::Al2023 {
+                None
+            } else {
+                piece.calls().next()
+            };
+            let end = match &call {
+                Some(call) => call.command.statement.start,
+                None => piece.text.len(),
+            };
+            if let Some(step) = operator_step(piece, &piece.text.slice(0..end), remark) {
+                steps.push((moment, step));
             }
-            if piece.text.contains(SIGNATURE) && piece.text.contains("wait-for-node") {
+            if let Some(call) = call {
+                has_bootstrapped |= self.add_steps_from_call(&call, mode, &mut steps);
+            }
+
+            let has_our_post_stage =
+                piece.text.contains(SIGNATURE) && piece.text.contains("wait-for-node");
+            if has_our_post_stage {
                 let means = "from a unit or task that the script installs";
-                steps.push((
-                    Moment::AfterJoin,
-                    Step::new(Actor::Nodesmith, "the post stage", means),
-                ));
+                let step = Step::new(Actor::Nodesmith, "the post stage", means);
+                steps.push((Moment::AfterJoin, step));
             }
         }
-        steps.extend(self.of_bottlerocket("command", Moment::Early));
-        steps.extend(self.of_bottlerocket("container", Moment::BeforeBootstrap));
+
+        steps.extend(self.bottlerocket_steps("command", Moment::Early));
+        steps.extend(self.bottlerocket_steps("container", Moment::BeforeBootstrap));
         boot::order(os, self.bootstrapper(mode), &steps)
     }
 
-    /// Adds the rest of the call's script. Returns whether no call of EKS's is still to come.
-    fn add_from_the_call(
+    /// Adds the steps of a script from its call of the bootstrap onwards.
+    ///
+    /// Returns `true` if this call is the last bootstrap, and `false` if EKS's own still follows.
+    fn add_steps_from_call(
         &self,
         call: &BootstrapCall,
         mode: AmiMode,
         steps: &mut Vec<(Moment, Step)>,
     ) -> bool {
-        let is_that_of_eks = self.is_merged && self.tool.is_raw() && self.calls().len() == 1;
-        let is_last = mode != AmiMode::Managed || is_that_of_eks;
-        let (moment, terms) = if is_last {
-            (
-                Moment::AfterBootstrap,
-                "; the kubelet is starting, and the node may not have joined",
-            )
-        } else {
-            let actor = if call.is_typed() {
-                Actor::You
-            } else {
-                Actor::Tool(self.tool.label())
-            };
-            let first = Step::new(actor, "a first bootstrap runs", "and EKS's own follows it");
-            steps.push((Moment::BeforeBootstrap, first));
-            (Moment::BeforeBootstrap, "")
-        };
         let rest = call.piece.text.after(call.command.statement.end);
-        steps.extend(step(call.piece, &rest, terms).map(|step| (moment, step)));
-        is_last
+
+        let is_the_call_of_eks = self.is_merged && self.tool.is_raw() && self.calls().len() == 1;
+        if mode != AmiMode::Managed || is_the_call_of_eks {
+            let remark = "; the kubelet is starting, and the node may not have joined";
+            if let Some(step) = operator_step(call.piece, &rest, remark) {
+                steps.push((Moment::AfterBootstrap, step));
+            }
+            return true;
+        }
+
+        let actor = if call.is_typed() {
+            Actor::You
+        } else {
+            Actor::Tool(self.tool.label())
+        };
+        let first_bootstrap =
+            Step::new(actor, "a first bootstrap runs", "and EKS's own follows it");
+        steps.push((Moment::BeforeBootstrap, first_bootstrap));
+        if let Some(step) = operator_step(call.piece, &rest, "") {
+            steps.push((Moment::BeforeBootstrap, step));
+        }
+        false
     }
 
-    /// Its bootstrap commands or containers, in the order of their names.
-    fn of_bottlerocket(&self, kind: &str, moment: Moment) -> Vec<(Moment, Step)> {
-        let (table, settings) = (
-            format!("bootstrap-{kind}s"),
-            self.data.of_kind(PieceKind::Settings),
-        );
-        let mut entries: Vec<_> = settings
+    /// Returns a step for each of Bottlerocket's bootstrap commands or containers, in the order of
+    /// their names. `kind` is "command" or "container".
+    fn bottlerocket_steps(&self, kind: &str, moment: Moment) -> Vec<(Moment, Step)> {
+        let table = format!("bootstrap-{kind}s");
+        let mut entries: Vec<_> = self
+            .data
+            .of_kind(PieceKind::Settings)
             .flat_map(|piece| piece.body().key(&table).entries())
             .collect();
         entries.sort_by_key(|(name, _)| name);
-        let step = |(name, entry): &(String, Tree)| {
+
+        let mut steps = Vec::new();
+        for (name, entry) in entries {
             let mode = match entry.key("mode").str() {
                 "" => "off, so it never runs",
                 mode => mode,
             };
-            (
-                moment,
-                Step::new(
-                    Actor::You,
-                    format!("your bootstrap {kind} {name}"),
-                    format!("mode {mode}"),
-                ),
-            )
-        };
-        entries.into_iter().map(step).collect()
+            let title = format!("your bootstrap {kind} {name}");
+            steps.push((moment, Step::new(Actor::You, title, format!("mode {mode}"))));
+        }
+        steps
     }
 }
 
-/// The operator's lines of `text`, which is all or part of `piece`, if there are any.
-fn step(piece: &Piece, text: &MappedText, terms: &str) -> Option<Step> {
+/// Returns the boot step for the lines that the operator typed in `text`, or `None` if there are
+/// none. `text` is all or part of `piece`, and `remark` is shown after the line numbers.
+fn operator_step(piece: &Piece, text: &MappedText, remark: &str) -> Option<Step> {
     let text = text.typed().trimmed();
-    let (first, last) = (text.near(0)?, text.places().last()?);
+    let first = text.near(0)?;
+    let last = text.places().last()?;
+
     let name = if first.input.is_empty() || piece.is_inner {
         &piece.label
     } else {
         first.input
     };
+    let title = format!("your {}", name.trim_start_matches("the "));
+
     let lines = if first.line >= last.line {
         format!("line {}", first.line + 1)
     } else {
         format!("lines {}-{}", first.line + 1, last.line + 1)
     };
-    let what = format!("your {}", name.trim_start_matches("the "));
-    Some(Step::new(Actor::You, what, lines + terms))
+    Some(Step::new(Actor::You, title, lines + remark))
 }

@@ -3,38 +3,61 @@
 use crate::eks::Os;
 use crate::preset::Key;
 
+/// Says whether the file with this name and text is a preset, or a base that presets extend.
 pub fn is_preset(name: &str, text: &str) -> bool {
-    let top = || text.lines().take_while(|line| !line.starts_with('['));
-    let sets = |line: &str, key: Key| {
-        line.strip_prefix(key.field().path)
-            .is_some_and(|rest| rest.trim_start().starts_with('='))
-    };
-    let names_an_os = |line: &str| {
-        line.starts_with("os ")
-            && line
-                .split(['"', '\''])
-                .nth(1)
-                .is_some_and(|os| os.parse::<Os>().is_ok())
-    };
-    let is_ours = |table: &str| Key::ALL.iter().any(|key| key.table() == table);
-    let tables = || text.lines().filter_map(table_of);
-    // Other programs have `extends` too, and tables of their own.
-    let extends = top().any(|line| sets(line.trim_start(), Key::Extends))
-        && text.contains(".toml")
-        && (tables().next().is_none() || tables().any(is_ours));
-    let is_a_base = name.ends_with(".toml") && tables().next().is_some_and(is_ours);
-    top().any(|line| {
-        sets(line.trim_start(), Key::AmiMode) || (sets(line, Key::Os) && names_an_os(line))
-    }) || extends
-        || is_a_base
+    let states_os_or_mode = top_level_lines(text)
+        .any(|line| sets_key(line.trim_start(), Key::AmiMode) || sets_a_known_os(line));
+    if states_os_or_mode || extends_a_preset(text) {
+        return true;
+    }
+
+    // A base may have tables alone.
+    name.ends_with(".toml") && table_names(text).next().is_some_and(is_a_preset_table)
 }
 
-/// The first key of the header on this line.
-fn table_of(line: &str) -> Option<&str> {
-    let name = line
-        .strip_prefix('[')?
-        .trim_start_matches('[')
-        .split(['.', ']'])
-        .next()?;
-    Some(name).filter(|name| !name.is_empty() && !name.contains(' '))
+fn extends_a_preset(text: &str) -> bool {
+    let has_extends = top_level_lines(text).any(|line| sets_key(line.trim_start(), Key::Extends));
+    if !has_extends || !text.contains(".toml") {
+        return false;
+    }
+
+    // Other programs have `extends` too, but with tables of their own.
+    let has_no_tables = table_names(text).next().is_none();
+    has_no_tables || table_names(text).any(is_a_preset_table)
+}
+
+/// Returns the lines of TOML before its first table.
+fn top_level_lines(text: &str) -> impl Iterator<Item = &str> {
+    text.lines().take_while(|line| !line.starts_with('['))
+}
+
+fn sets_key(line: &str, key: Key) -> bool {
+    line.strip_prefix(key.field().path)
+        .is_some_and(|rest| rest.trim_start().starts_with('='))
+}
+
+fn sets_a_known_os(line: &str) -> bool {
+    if !line.starts_with("os ") || !sets_key(line, Key::Os) {
+        return false;
+    }
+    let quoted_value = line.split(['"', '\'']).nth(1);
+    quoted_value.is_some_and(|os| os.parse::<Os>().is_ok())
+}
+
+fn is_a_preset_table(name: &str) -> bool {
+    Key::ALL.iter().any(|key| key.table() == name)
+}
+
+fn table_names(text: &str) -> impl Iterator<Item = &str> {
+    text.lines().filter_map(table_name)
+}
+
+/// Returns the first key of the TOML header on this line, such as `kubelet` for `[kubelet.config]`.
+fn table_name(line: &str) -> Option<&str> {
+    let header = line.strip_prefix('[')?.trim_start_matches('[');
+    let name = header.split(['.', ']']).next()?;
+    if name.is_empty() || name.contains(' ') {
+        return None;
+    }
+    Some(name)
 }

@@ -22,7 +22,7 @@ const EXTENSIONS: [&str; 11] = [
     "cue",
 ];
 
-/// What a program says when it makes a group, or its user data.
+/// A program that makes a group, or its user data, has one of these in its text.
 #[rustfmt::skip]
 const MARKS: [&str; 17] = [
     "/etc/eks/bootstrap.sh", "node.eks.aws/", "eksctl.io/v", "karpenter.k8s.aws/v", "odegroupCapacity(", "odegroup_capacity(",
@@ -30,50 +30,77 @@ const MARKS: [&str; 17] = [
     "eks.NewNodeGroup(", "eks.Nodegroup(", "CfnNodegroup(", "EksNodeGroup(", "[settings.kubernetes]", "managedNodeGroups:",
 ];
 
-/// A word that tells the tool, the tool's id, and what to pipe in. The first that fits is taken.
+/// A tool whose node groups are written in a programming language.
+struct ProgramTool {
+    /// The program's text has this word in it, or its file name ends in it.
+    sign: &'static str,
+    id: &'static str,
+    /// The advice on what to give nodesmith in place of the program.
+    help: &'static str,
+}
+
+/// The first tool that fits is taken.
 #[rustfmt::skip]
-const TOOLS: [(&str, &str, &str); 6] = [
-    ("cdktf", "cdktf", "run `cdktf synth`, and check the cdk.tf.json that it writes"),
-    ("aws-cdk", "cdk", "pipe in `cdk synth`"),
-    ("aws_cdk", "cdk", "pipe in `cdk synth`"),
-    ("awscdk", "cdk", "pipe in `cdk synth`"),
-    ("pulumi", "pulumi", PIPE_THE_TEMPLATE),
-    ("sonnet", "jsonnet", "pipe in the output of `jsonnet`"),
+const TOOLS: [ProgramTool; 6] = [
+    ProgramTool { sign: "cdktf", id: "cdktf", help: "run `cdktf synth`, and check the cdk.tf.json that it writes" },
+    ProgramTool { sign: "aws-cdk", id: "cdk", help: PIPE_CDK },
+    ProgramTool { sign: "aws_cdk", id: "cdk", help: PIPE_CDK },
+    ProgramTool { sign: "awscdk", id: "cdk", help: PIPE_CDK },
+    ProgramTool { sign: "pulumi", id: "pulumi", help: PIPE_THE_TEMPLATE },
+    ProgramTool { sign: "sonnet", id: "jsonnet", help: "pipe in the output of `jsonnet`" },
 ];
 
+const UNKNOWN_TOOL: ProgramTool = ProgramTool {
+    sign: "",
+    id: "program",
+    help: PIPE_THE_TEMPLATE,
+};
+
+const PIPE_CDK: &str = "pipe in `cdk synth`";
+
+/// Says whether the file name has the extension of a programming language.
 pub fn is_a_program(name: &str) -> bool {
     Path::new(name)
         .extension()
-        .is_some_and(|own| EXTENSIONS.iter().any(|known| own == *known))
+        .is_some_and(|extension| EXTENSIONS.iter().any(|known| extension == *known))
 }
 
-/// A test or a declaration of types makes no nodes.
+/// Says whether the file name is that of a test or a declaration of types, which make no nodes.
 pub fn makes_nothing(name: &str) -> bool {
     ["_test.", ".test.", ".spec.", ".d.ts", "zz_generated"]
         .iter()
         .any(|mark| name.contains(mark))
 }
 
+/// Returns the offset at which a program first seems to make a node group or its user data.
 pub fn first_mention(text: &str) -> Option<usize> {
     MARKS.iter().filter_map(|mark| text.find(mark)).min()
 }
 
+/// Returns one unread group if the program seems to make nodes, and otherwise no group.
 pub fn read(file: &Arc<SourceFile>) -> Contents {
-    let is_its = |(word, ..): &&(&str, _, _)| file.text.contains(word) || file.name.ends_with(word);
-    let (_, maker, help) =
-        *TOOLS
-            .iter()
-            .find(is_its)
-            .unwrap_or(&("", "program", PIPE_THE_TEMPLATE));
-    let group = |offset| {
-        let reason =
-            "this program seems to make EKS nodes, and nodesmith runs no program".to_owned();
-        NodeGroup::unread("", Some(file.at(offset)), maker, Unread { reason, help })
+    let Some(offset) = first_mention(&file.text) else {
+        return Contents::default();
     };
-    let groups = Vec::from_iter(first_mention(&file.text).map(group));
+
+    let tool = TOOLS
+        .iter()
+        .find(|tool| file.text.contains(tool.sign) || file.name.ends_with(tool.sign))
+        .unwrap_or(&UNKNOWN_TOOL);
+    let reason = "this program seems to make EKS nodes, and nodesmith runs no program";
+    let unread = Unread {
+        reason: reason.to_owned(),
+        help: tool.help,
+    };
+
     Contents {
-        is_for_eks: !groups.is_empty(),
-        groups,
+        is_for_eks: true,
+        groups: vec![NodeGroup::unread(
+            "",
+            Some(file.at(offset)),
+            tool.id,
+            unread,
+        )],
         ..Contents::default()
     }
 }

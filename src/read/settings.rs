@@ -13,121 +13,121 @@ use crate::syntax::tree::{Data, Tree};
 use crate::syntax::{json, text, unknown};
 
 impl NodeGroup {
-    /// Each list of kubelet flags, as words with their places.
+    /// Returns each list of kubelet flags that the group has, with who wrote it.
     pub fn flag_lists(&self) -> Vec<(Actor, Words)> {
-        let of_config = |piece: &Piece| {
-            let flags = piece.body().get("kubelet.flags").items();
-            (piece.author(), flags.iter().flat_map(words).collect())
-        };
-        let mut lists: Vec<_> = self
-            .data
-            .of_kind(PieceKind::NodeConfig)
-            .map(of_config)
-            .collect();
-        lists.extend(
-            self.calls()
-                .iter()
-                .map(|call| (call.piece.author(), call.kubelet_words())),
-        );
-        lists.push((Actor::You, words(self.field(Key::KubeletArgs))));
-        lists.push((Actor::You, words(&self.opened.kubelet_flags)));
+        let mut lists = Vec::new();
+        for node_config in self.data.of_kind(PieceKind::NodeConfig) {
+            let flags = node_config.body().get("kubelet.flags").items();
+            let words = flags.iter().flat_map(split_into_words).collect();
+            lists.push((node_config.author(), words));
+        }
+        for call in self.calls() {
+            lists.push((call.piece.author(), call.kubelet_words()));
+        }
+        lists.push((Actor::You, split_into_words(self.field(Key::KubeletArgs))));
+        lists.push((Actor::You, split_into_words(&self.opened.kubelet_flags)));
         lists
     }
 
-    /// The kubelet configs that are given outside a NodeConfig.
+    /// Returns the kubelet configs that are given outside a NodeConfig.
     pub fn kubelet_configs(&self) -> impl Iterator<Item = &Tree> {
         [self.field(Key::KubeletConfig), &self.opened.kubelet_config].into_iter()
     }
 
+    /// Returns every kubelet setting of the group, from the weakest to the strongest.
     pub fn settings(&self, cell: Cell) -> Vec<Setting> {
-        let mut all = self.settings_of_configs();
-        all.extend(self.settings_of_fields());
-        all.extend(self.supplied_max_pods(cell));
+        let mut settings = self.settings_in_user_data();
+        settings.extend(self.settings_in_fields());
+        settings.extend(self.supplied_max_pods(cell));
         for (actor, words) in self.flag_lists() {
             for (at, name, value) in kubelet::pair_up(&words).into_iter().flatten() {
                 let flag = Setting::of_text(&name, value.unwrap_or_default(), Via::Flag);
-                all.push(flag.given_by(actor).typed_at(at.clone()));
+                settings.push(flag.given_by(actor).typed_at(at.clone()));
             }
         }
-        all.retain(|setting| !unknown::is_in(&setting.name));
-        all.sort_by_key(|setting| setting.via);
-        all
+
+        settings.retain(|setting| !unknown::is_in(&setting.name));
+        settings.sort_by_key(|setting| setting.via);
+        settings
     }
 
+    /// Says whether an unknown value may hide kubelet settings that cannot be seen in the file.
     pub(super) fn has_unknown_settings(&self) -> bool {
-        let lists = self.flag_lists();
-        let mut words = lists.iter().flat_map(|(_, words)| words);
-        let in_parts = self
+        let has_unknown_flag = self
+            .flag_lists()
+            .iter()
+            .flat_map(|(_, words)| words)
+            .any(|(_, word)| unknown::is_whole(word));
+        let has_unknown_config = self
             .data
             .of_kind(PieceKind::NodeConfig)
-            .map(|piece| piece.body().get("kubelet.config"));
-        let mut configs = in_parts.chain(self.kubelet_configs());
-        words.any(|(_, word)| unknown::is_whole(word))
-            || configs.any(|config| {
-                config.is_unknown() || config.entries().iter().any(|(key, _)| unknown::is_in(key))
-            })
-            || self.calls().iter().any(|call| call.is_open)
+            .map(|piece| piece.body().get("kubelet.config"))
+            .chain(self.kubelet_configs())
+            .any(has_unknown_keys);
+        has_unknown_flag || has_unknown_config || self.calls().iter().any(|call| call.is_open)
     }
 
-    fn settings_of_configs(&self) -> Vec<Setting> {
-        let mut all = Vec::new();
-        for piece in self
-            .data
-            .pieces
-            .iter()
-            .filter(|piece| piece.is_typed() || piece.is_from_eks)
-        {
-            let mut add = |names, node: &Tree| {
-                let actor = if node.at.is_some() {
-                    piece.author()
-                } else {
-                    Actor::Tool(self.tool.label())
-                };
-                all.push(Setting::of_tree(names, node, Via::Config).given_by(actor));
-            };
-            // An empty value is how YAML leaves a key out.
-            let config = piece.body().get("kubelet.config").entries().iter();
-            for (key, node) in config.filter(|(_, value)| !matches!(value.data, Data::Null)) {
-                add(Names::of_config(key), node);
+    /// Returns the kubelet settings in the user data's NodeConfigs and Bottlerocket settings.
+    fn settings_in_user_data(&self) -> Vec<Setting> {
+        let mut settings = Vec::new();
+        for piece in &self.data.pieces {
+            if !piece.is_typed() && !piece.is_from_eks {
+                continue;
             }
-            for (key, node) in piece.body().key("kubernetes").entries() {
+
+            for (key, value) in piece.body().get("kubelet.config").entries() {
+                // An empty value is how YAML leaves a key out.
+                if !matches!(value.data, Data::Null) {
+                    settings.push(self.config_setting(piece, Names::of_config(key), value));
+                }
+            }
+            for (key, value) in piece.body().key("kubernetes").entries() {
                 if let Some(names) = Names::of_bottlerocket(key) {
-                    add(names, node);
+                    settings.push(self.config_setting(piece, names, value));
                 }
             }
         }
-        all
+        settings
     }
 
-    fn settings_of_fields(&self) -> Vec<Setting> {
-        let mut all = Vec::new();
+    /// Makes a setting of one value in `piece`. A value that was not typed anywhere is the tool's.
+    fn config_setting(&self, piece: &Piece, names: Names, value: &Tree) -> Setting {
+        let actor = if value.at.is_some() {
+            piece.author()
+        } else {
+            Actor::Tool(self.tool.label())
+        };
+        Setting::of_tree(names, value, Via::Config).given_by(actor)
+    }
+
+    /// Returns the kubelet settings that the tool's own fields and the bootstrap's options give.
+    fn settings_in_fields(&self) -> Vec<Setting> {
+        let mut settings = Vec::new();
         for (key, value) in self.kubelet_configs().flat_map(Tree::entries) {
-            all.push(Setting::of_tree(Names::of_config(key), value, Via::Field));
+            settings.push(Setting::of_tree(Names::of_config(key), value, Via::Field));
         }
 
         for (key, flag) in [(Key::MaxPods, MAX_PODS), (Key::ClusterDnsIp, CLUSTER_DNS)] {
             for value in self.field(key).each() {
-                all.push(Setting::of_tree(Names::of_flag(flag), value, Via::Field));
+                settings.push(Setting::of_tree(Names::of_flag(flag), value, Via::Field));
             }
         }
 
         for call in self.calls() {
             if let Some(dns) = call.argument("bootstrap.cluster-dns-ip") {
                 let address = dns.value.as_deref().unwrap_or_default();
-                let setting = Setting::of_text(CLUSTER_DNS, address, Via::Field);
-                all.push(
-                    setting
-                        .given_by(call.piece.author())
-                        .typed_at(call.place_of(dns)),
-                );
+                let setting = Setting::of_text(CLUSTER_DNS, address, Via::Field)
+                    .given_by(call.piece.author())
+                    .typed_at(call.place_of(dns));
+                settings.push(setting);
             }
         }
 
-        all.extend(self.labels_and_taints());
-        all
+        settings.extend(self.labels_and_taints());
+        settings
     }
 
-    /// The group's own labels and taints, as the flags that would give them.
+    /// Returns the group's labels and taints, as the kubelet flags that would give them.
     fn labels_and_taints(&self) -> Vec<Setting> {
         let labels = self.field(Key::Labels);
         let mut spelt_labels = Vec::new();
@@ -148,35 +148,41 @@ impl NodeGroup {
         settings
     }
 
-    /// Where the group has no field for it, these two work it out.
+    /// Returns the max-pods setting that Karpenter or EKS supplies where the group gives none.
     fn supplied_max_pods(&self, cell: Cell) -> Option<Setting> {
         let is_given = self.field(Key::MaxPods).is_set()
             || self.field(Key::KubeletConfig).key("maxPods").is_set();
+        if is_given {
+            return None;
+        }
+
         let is_patched = self.opened.kubelet_flags.is_set();
-        let (actor, via) = match (self.tool, cell) {
-            _ if is_given => return None,
-            (Target::Karpenter, _) if self.data.form == UserDataForm::Assembled => {
+        let (actor, via) =
+            if self.tool == Target::Karpenter && self.data.form == UserDataForm::Assembled {
                 (Actor::Tool("Karpenter"), Via::Field)
-            }
-            (_, (Os::Al2, AmiMode::Managed)) if !self.is_merged && !is_patched => {
+            } else if cell == (Os::Al2, AmiMode::Managed) && !self.is_merged && !is_patched {
                 (Actor::Eks, Via::Flag)
-            }
-            _ => return None,
-        };
+            } else {
+                return None;
+            };
         Some(Setting::of_text(MAX_PODS, "its own figure", via).given_by(actor))
     }
 }
 
-fn words(item: &Tree) -> Words {
-    let text = item.text();
-    let (mut words, mut end) = (Words::new(), 0);
+fn has_unknown_keys(config: &Tree) -> bool {
+    config.is_unknown() || config.entries().iter().any(|(key, _)| unknown::is_in(key))
+}
+
+/// Splits a string of flags at white space. Each word loses its quotes and keeps its place.
+fn split_into_words(flags: &Tree) -> Words {
+    let text = flags.text();
+    let mut words = Words::new();
+    let mut end = 0;
     for word in text.split_whitespace() {
         let start = end + text[end..].find(word).unwrap_or(0);
         end = start + word.len();
-        words.push((
-            text.place_of(start..end).or(item.at.clone()),
-            word.replace(['"', '\''], ""),
-        ));
+        let place = text.place_of(start..end).or(flags.at.clone());
+        words.push((place, word.replace(['"', '\''], "")));
     }
     words
 }

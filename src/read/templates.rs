@@ -1,4 +1,7 @@
-//! Files that another program fills in before use. What it would put in becomes an unknown.
+//! Reads files that another program fills in before use. What it would put in becomes an unknown.
+//!
+//! This file tells which [`TemplateLanguage`] a file is written in. `braces` then fills in Helm and
+//! Jinja, the evaluator fills in Terraform's templates, and placeholder words are replaced here.
 
 mod braces;
 
@@ -16,22 +19,23 @@ use crate::syntax::tree::{self, Tree};
 use crate::system::files;
 
 pub enum TemplateLanguage {
-    /// Helm's `{{ }}`, with its chart's values, or Jinja's.
+    /// The file has the `{{ }}` of Helm or Jinja. The tree holds the chart's values, if any.
     Braces(Tree),
     Terraform,
-    /// `${NAME}` for envsubst, or `__NAME__` for sed.
+    /// The file has placeholder words, such as `${NAME}` for envsubst or `__NAME__` for sed.
     Words,
 }
 
 /// The keys under which a manifest holds scripts, where `$` and `{{` are the node's own.
-const SCRIPTS: [&str; 4] = [
+const SCRIPT_KEYS: [&str; 4] = [
     "userData",
     "preBootstrapCommands",
     "overrideBootstrapCommand",
     "UserData",
 ];
 
-const OF_A_TEMPLATE: [&str; 9] = [
+/// Any of these shows that a file is a template of Helm or Jinja, whatever its name.
+const TEMPLATE_MARKS: [&str; 9] = [
     "{% ",
     "{%- ",
     "{{- ",
@@ -43,147 +47,167 @@ const OF_A_TEMPLATE: [&str; 9] = [
     ".Values.",
 ];
 
-static WORD: LazyLock<Option<Regex>> =
+static PLACEHOLDER: LazyLock<Option<Regex>> =
     LazyLock::new(|| Regex::new(r"^\s*(__\w+__|\$\{?\w+\}?|<[A-Z_]+>|@+\w+@+|%+\w+%+)\s*$").ok());
 
-fn is_a_word(row: &str) -> bool {
-    WORD.as_ref().is_some_and(|word| word.is_match(row))
+/// Says whether the text is nothing but one placeholder, such as `${NAME}` or `__NAME__`.
+fn is_a_placeholder(text: &str) -> bool {
+    PLACEHOLDER
+        .as_ref()
+        .is_some_and(|pattern| pattern.is_match(text))
 }
 
-/// The word that stands for all of the user data, as in `"UserData": "${USERDATA}"`.
-fn word_for_user_data(row: &str) -> Option<&str> {
+/// Returns the placeholder that stands for all of the user data, as in `"UserData": "${USERDATA}"`.
+fn user_data_placeholder(row: &str) -> Option<&str> {
+    // Leaving out the first letter matches both `userData` and `UserData`.
     let (_, value) = row
         .split_once("serData\":")
         .or_else(|| row.split_once("serData:"))?;
     let word = value.split(',').next()?.trim().trim_matches(['"', '\'']);
-    is_a_word(word).then_some(word)
+    is_a_placeholder(word).then_some(word)
 }
 
+/// Says whether a placeholder stands for all of the user data somewhere in the text.
 pub fn fills_in_user_data(text: &str) -> bool {
-    text.lines().any(|row| word_for_user_data(row).is_some())
+    text.lines().any(|row| user_data_placeholder(row).is_some())
 }
 
 impl TemplateLanguage {
-    /// Of user data, which has `$` and braces of its own.
+    /// Tells the template language of a file of user data, or `None` if it is no template.
+    /// Scripts have `$` and braces of their own, so those alone prove nothing.
     pub fn of_user_data(SourceFile { name, text, .. }: &SourceFile) -> Option<Self> {
-        let is_named = [".j2", ".jinja", ".tpl", ".tmpl", ".gotmpl"]
+        let is_named_as_template = [".j2", ".jinja", ".tpl", ".tmpl", ".gotmpl"]
             .iter()
-            .any(|own| name.contains(own));
-        let has_braces = (is_named && text.contains("{{") && !text.contains("%{"))
-            || OF_A_TEMPLATE.iter().any(|mark| text.contains(mark));
-        // cloud-init renders that kind itself, and our exports hold the operator's text as it is.
+            .any(|extension| name.contains(extension));
+        let has_braces = (is_named_as_template && text.contains("{{") && !text.contains("%{"))
+            || TEMPLATE_MARKS.iter().any(|mark| text.contains(mark));
+
+        // cloud-init renders `## template:` itself, and our exports hold the operator's text as it is.
         if has_braces && !text.contains("## template:") && !crate::eks::is_signed(text) {
             return Some(Self::Braces(Tree::default()));
         }
         evaluator::is_template(name, text).then_some(Self::Terraform)
     }
 
-    /// Of a tool's file. `documents` is nothing if it does not parse as it stands.
+    /// Tells the template language of a tool's YAML or JSON file, or `None` if it is no template.
+    /// `documents` is `None` if the file does not parse as it stands.
     pub fn of_manifest(
         file: &SourceFile,
         path: Option<&Path>,
         documents: Option<&[Tree]>,
     ) -> Option<Self> {
-        let outside_scripts = documents.map(|documents| {
-            let mut values = Vec::new();
-            documents
-                .iter()
-                .for_each(|document| plain_values(document, &mut values));
-            values.join("\n")
-        });
-        let text = outside_scripts
-            .as_deref()
-            .unwrap_or(&file.text)
-            .replace("{{resolve:", "");
-        let after = |mark| {
-            text.split(mark)
-                .skip(1)
-                .filter_map(|rest| rest.chars().next())
-        };
+        let outside_scripts = documents.map(text_outside_scripts);
+        let text = outside_scripts.as_deref().unwrap_or(&file.text);
+        // CloudFormation's dynamic references have braces too.
+        let text = text.replace("{{resolve:", "");
+
         if text.contains("{{") || text.contains("{% ") || file.text.contains(".Values.") {
-            Some(Self::Braces(
-                path.and_then(chart_values).unwrap_or_default(),
-            ))
-        } else if evaluator::is_template(&file.name, &file.text)
-            || after("${").any(char::is_lowercase)
-        {
-            Some(Self::Terraform)
-        } else {
-            let has_words = after("$").any(|next| next == '{' || next.is_ascii_uppercase())
-                || fills_in_user_data(&file.text);
-            (has_words || (documents.is_none() && text.lines().any(is_a_word)))
-                .then_some(Self::Words)
+            let values = path.and_then(chart_values).unwrap_or_default();
+            return Some(Self::Braces(values));
         }
+
+        let has_lower_case_variable = characters_after("${", &text).any(char::is_lowercase);
+        if evaluator::is_template(&file.name, &file.text) || has_lower_case_variable {
+            return Some(Self::Terraform);
+        }
+
+        let has_shell_variable =
+            characters_after("$", &text).any(|next| next == '{' || next.is_ascii_uppercase());
+        let has_placeholders = has_shell_variable
+            || fills_in_user_data(&file.text)
+            || (documents.is_none() && text.lines().any(is_a_placeholder));
+        has_placeholders.then_some(Self::Words)
     }
 
-    /// Nothing while a block's condition is undecided.
+    /// Fills the template in. Returns `None` if `assumptions` leave the condition of a block open.
     pub fn fill(&self, text: &MappedText, assumptions: &Assumptions) -> Option<MappedText> {
         match self {
             Self::Braces(values) => braces::fill(text, values, assumptions),
             Self::Terraform => {
-                evaluator::fill_template(text, assumptions).or_else(|| Some(fill_words(text)))
+                let filled = evaluator::fill_template(text, assumptions);
+                Some(filled.unwrap_or_else(|| fill_placeholders(text)))
             }
-            Self::Words => Some(fill_words(text)),
+            Self::Words => Some(fill_placeholders(text)),
         }
     }
 }
 
-fn plain_values<'a>(tree: &'a Tree, values: &mut Vec<&'a str>) {
-    values.extend(Some(tree.str()).filter(|value| !value.contains('\n')));
-    tree.items()
-        .iter()
-        .for_each(|item| plain_values(item, values));
-    for (key, value) in tree
-        .entries()
-        .iter()
-        .filter(|(key, _)| !SCRIPTS.contains(&key.as_str()))
-    {
-        values.push(key);
-        plain_values(value, values);
+/// Returns the character that follows each occurrence of `mark` in `text`.
+fn characters_after(mark: &str, text: &str) -> impl Iterator<Item = char> {
+    text.split(mark)
+        .skip(1)
+        .filter_map(|rest| rest.chars().next())
+}
+
+/// Returns the keys and one-line values of the documents, one to a line, leaving out their scripts.
+fn text_outside_scripts(documents: &[Tree]) -> String {
+    let mut lines = Vec::new();
+    for document in documents {
+        collect_outside_scripts(document, &mut lines);
+    }
+    lines.join("\n")
+}
+
+/// Adds the keys and one-line values of `tree` to `lines`, leaving out the keys that hold scripts.
+fn collect_outside_scripts<'a>(tree: &'a Tree, lines: &mut Vec<&'a str>) {
+    if !tree.str().contains('\n') {
+        lines.push(tree.str());
+    }
+    for item in tree.items() {
+        collect_outside_scripts(item, lines);
+    }
+    for (key, value) in tree.entries() {
+        if !SCRIPT_KEYS.contains(&key.as_str()) {
+            lines.push(key);
+            collect_outside_scripts(value, lines);
+        }
     }
 }
 
-/// The default values of the chart that a template belongs to.
+/// Reads the `values.yaml` of the Helm chart that a template belongs to.
 fn chart_values(template: &Path) -> Option<Tree> {
-    let chart = template
+    let templates_folder = template
         .ancestors()
-        .find(|folder| folder.ends_with("templates"))?
-        .parent()?;
-    let path = chart.join("values.yaml");
-    files::is_within_repository(&path, files::folder_of(&path))
-        .ok()
-        .filter(|is_within| *is_within)?;
-    let file =
-        SourceFile::from_bytes(&path.display().to_string(), &files::read(&path).ok()?).ok()?;
+        .find(|folder| folder.ends_with("templates"))?;
+    let path = templates_folder.parent()?.join("values.yaml");
+    let is_in_repository = files::is_within_repository(&path, files::folder_of(&path)).ok()?;
+    if !is_in_repository {
+        return None;
+    }
+
+    let bytes = files::read(&path).ok()?;
+    let file = SourceFile::from_bytes(&path.display().to_string(), &bytes).ok()?;
     tree::from_yaml(&file.mapped()).ok()?.into_iter().next()
 }
 
-/// A word inside a line reads well enough as it is. One that is a line may stand for many.
-fn fill_words(text: &MappedText) -> MappedText {
+/// Makes an unknown of each placeholder that is a whole line or the whole user data, since it may
+/// stand for many lines. Any other placeholder reads well enough as it is.
+fn fill_placeholders(text: &MappedText) -> MappedText {
     text.map_rows(|row| {
-        let word = Some(row.trim())
-            .filter(|all| is_a_word(all))
-            .or(word_for_user_data(row));
-        let Some(word) = word else {
+        let placeholder = if is_a_placeholder(row.trim()) {
+            row.trim()
+        } else if let Some(placeholder) = user_data_placeholder(row) {
+            placeholder
+        } else {
             return row.to_owned();
         };
-        row.replacen(
-            word,
-            Tree::unknown(word.trim_matches(['$', '{', '}']), None).str(),
-            1,
-        )
+
+        let name = placeholder.trim_matches(['$', '{', '}']);
+        row.replacen(placeholder, Tree::unknown(name, None).str(), 1)
     })
 }
 
-/// Whether code that does not parse at `line` is a template of that code.
+/// Says whether `text` fails to parse at `line` because it is a template that is not yet rendered.
 pub fn explains(text: &str, line: &str) -> bool {
     let marks = ["{{", "{%", "<%"];
-    text.lines()
-        .any(|row| marks.iter().any(|mark| row.trim_start().starts_with(mark)))
-        || marks.iter().any(|mark| line.contains(mark))
-        || is_a_word(line)
+    let has_template_line = text
+        .lines()
+        .any(|row| marks.iter().any(|mark| row.trim_start().starts_with(mark)));
+    has_template_line || marks.iter().any(|mark| line.contains(mark)) || is_a_placeholder(line)
 }
 
+/// Returns an unread group for a template that does not parse as `language` until it is rendered.
+/// The group is declared at `offset`, and `maker` is the id of its tool.
 pub fn unrendered(
     file: &Arc<SourceFile>,
     offset: usize,
@@ -191,13 +215,9 @@ pub fn unrendered(
     language: &str,
 ) -> NodeGroup {
     let reason = format!("this template does not read as {language} until it is rendered");
-    NodeGroup::unread(
-        "",
-        Some(file.at(offset)),
-        maker,
-        Unread {
-            reason,
-            help: RENDER_IT,
-        },
-    )
+    let unread = Unread {
+        reason,
+        help: RENDER_IT,
+    };
+    NodeGroup::unread("", Some(file.at(offset)), maker, unread)
 }

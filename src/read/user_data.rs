@@ -8,7 +8,7 @@ use crate::syntax::source::{MappedText, Place, SourceFile};
 use crate::syntax::tree::{Data, Tree};
 use crate::syntax::{script, unknown};
 
-/// How deep a part may be a message of its own.
+/// A MIME part may be a MIME message of its own, down to this depth.
 const NESTED_MESSAGES: usize = 3;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -17,9 +17,10 @@ pub enum UserDataForm {
     #[default]
     Assembled,
     Empty,
+    /// The user data is one script or document, with no MIME or tags around it.
     Bare,
     Mime,
-    /// For the Windows launch agent.
+    /// The scripts stand in `<powershell>` or `<script>` tags, for the Windows launch agent.
     Tags,
 }
 
@@ -28,179 +29,197 @@ pub struct UserData {
     pub form: UserDataForm,
     pub pieces: Vec<Piece>,
     pub flaws: Vec<(Flaw, Option<Place>)>,
-    /// The whole of it, where it was read from one text.
+    /// The whole user data, where it was read from one text. It is empty if a tool assembles it.
     pub text: MappedText,
     pub is_gzipped: bool,
+    /// The size after gzip. It is 0 where a tool does the gzip, since only the tool knows the size.
     pub packed_size: Option<usize>,
-    /// The launch agent's `<persist>true</persist>`.
+    /// The place of `<persist>true</persist>`, which makes Windows run the scripts at every boot.
     pub persist: Option<Place>,
     /// Why an encoded value could not be opened.
     pub refusal: Option<String>,
 }
 
 impl UserData {
-    /// The most that is judged, in bytes. It is 16 times what EC2 takes, which leaves room for gzip.
+    /// At most this many bytes are checked. That is 16 times what EC2 takes, which leaves room for gzip.
     pub const MOST_JUDGED: usize = 256 << 10;
 
+    /// Splits user data into its pieces, whether it is MIME, Windows' tags or one bare text.
     pub fn read(text: &MappedText) -> Self {
         let mut data = Self {
             text: text.clone(),
             ..Self::default()
         };
-        let lower = text.to_ascii_lowercase();
+        let lower_case = text.to_ascii_lowercase();
+
         if text.trim().is_empty() {
             data.form = UserDataForm::Empty;
         } else if multipart::is_multipart(text) {
             data.form = UserDataForm::Mime;
             data.add_message(multipart::read(text), NESTED_MESSAGES);
-        } else if !text.starts_with("#!")
-            && PieceKind::of_text(text) != PieceKind::Settings
-            && (lower.contains("<powershell>") || lower.trim_start().starts_with("<script>"))
-        {
+        } else if has_windows_tags(text, &lower_case) {
             data.form = UserDataForm::Tags;
-            data.add_blocks(text, &lower);
+            data.add_tagged_blocks(text, &lower_case);
         } else {
             data.form = UserDataForm::Bare;
-            data.add(Piece::new(
-                PieceKind::of_text(text),
-                text.clone(),
-                "the user data",
-            ));
+            let kind = PieceKind::of_text(text);
+            data.add(Piece::new(kind, text.clone(), "the user data"));
         }
         data
     }
 
-    /// The value of a field that holds base64. Nothing if it does not.
-    pub fn from_base64(node: &Tree) -> Option<Self> {
-        if let Data::Encoded { text, is_gzipped } = &node.data {
-            // The size after gzip is the tool's to know.
+    /// Reads the user data in a field that should hold base64. Returns `None` if it holds other text.
+    pub fn from_base64(value: &Tree) -> Option<Self> {
+        if let Data::Encoded { text, is_gzipped } = &value.data {
+            // Only the tool knows the size after gzip.
             return Some(Self {
                 is_gzipped: *is_gzipped,
                 packed_size: is_gzipped.then_some(0),
                 ..Self::read(text)
             });
         }
-        if node.is_unknown() || !node.is_set() {
-            return Some(Self::read(&node.text()));
+        if value.is_unknown() || !value.is_set() {
+            return Some(Self::read(&value.text()));
         }
-        Some(
-            match envelope::open(&envelope::unwrap_base64(node.str())?) {
-                Ok(opened) => {
-                    let text = decoded(opened.text, node.at.as_ref());
-                    Self {
-                        is_gzipped: opened.is_gzipped,
-                        packed_size: opened.packed_size,
-                        ..Self::read(&text)
-                    }
-                }
-                Err(cause) => Self {
-                    refusal: Some(cause),
-                    ..Self::default()
-                },
+
+        let bytes = envelope::unwrap_base64(value.str())?;
+        let data = match envelope::open(&bytes) {
+            Ok(unwrapped) => Self {
+                is_gzipped: unwrapped.is_gzipped,
+                packed_size: unwrapped.packed_size,
+                ..Self::read(&decoded(unwrapped.text, value.at.as_ref()))
             },
-        )
+            Err(cause) => Self {
+                refusal: Some(cause),
+                ..Self::default()
+            },
+        };
+        Some(data)
     }
 
+    /// Adds a piece, followed by the pieces that it holds, such as the commands of a cloud-config.
     pub fn add(&mut self, piece: Piece) {
         let inner = piece.inner();
         self.pieces.push(piece);
         self.pieces.extend(inner);
     }
 
-    fn add_message(&mut self, message: MimeMessage, depth: usize) {
+    /// Adds the parts of a MIME message, and those of the messages inside it.
+    fn add_message(&mut self, message: MimeMessage, depth_left: usize) {
         self.flaws.extend(message.flaws);
         for part in message.parts {
-            match part.nested().filter(|_| depth > 0) {
-                _ if self.pieces.iter().filter(|piece| !piece.is_inner).count() > MAX_PARTS => {
-                    return;
-                }
-                Some(inner) => {
-                    let first = self.pieces.len();
-                    self.add_message(inner, depth - 1);
-                    // nodeadm does not look inside.
-                    let hidden = self.pieces[first..]
-                        .iter_mut()
-                        .filter(|piece| piece.kind == PieceKind::NodeConfig && !piece.is_inner);
-                    hidden.for_each(|piece| piece.kind = PieceKind::Inert);
-                }
-                None => self.add_part(part),
+            if self.has_too_many_parts() {
+                return;
+            }
+
+            if depth_left > 0
+                && let Some(nested) = part.nested()
+            {
+                self.add_nested_message(nested, depth_left - 1);
+            } else {
+                self.add_part(part);
             }
         }
     }
 
-    pub fn add_part(&mut self, mut part: MimePart) {
-        let is_packed = part.is_base64 || part.content_type == nodeconfig::CONTENT_TYPE;
-        match is_packed
-            .then(|| envelope::unwrap_base64(&part.body))
-            .flatten()
-            .map(|bytes| envelope::open(&bytes))
-        {
-            Some(Ok(opened)) => {
-                (part.body, part.is_base64) = (decoded(opened.text, part.at.as_ref()), true)
+    /// Adds a MIME message that stands inside another. nodeadm does not look inside such a message,
+    /// so a NodeConfig there has no effect.
+    fn add_nested_message(&mut self, message: MimeMessage, depth_left: usize) {
+        let first_new = self.pieces.len();
+        self.add_message(message, depth_left);
+
+        for piece in &mut self.pieces[first_new..] {
+            if piece.kind == PieceKind::NodeConfig && !piece.is_inner {
+                piece.kind = PieceKind::Inert;
             }
-            Some(Err(cause)) => self.refusal = Some(cause),
-            None => {}
         }
-        let number = self
+    }
+
+    /// Adds one MIME part as a piece, with any base64 and gzip taken off its body.
+    pub fn add_part(&mut self, mut part: MimePart) {
+        let may_be_encoded = part.is_base64 || part.content_type == nodeconfig::CONTENT_TYPE;
+        if may_be_encoded && let Some(bytes) = envelope::unwrap_base64(&part.body) {
+            match envelope::open(&bytes) {
+                Ok(unwrapped) => {
+                    part.body = decoded(unwrapped.text, part.at.as_ref());
+                    part.is_base64 = true;
+                }
+                Err(cause) => self.refusal = Some(cause),
+            }
+        }
+
+        // cloud-init names a part by its number if it has no file name.
+        let earlier_parts = self
             .pieces
             .iter()
             .filter(|piece| piece.part.is_some())
-            .count()
-            + 1;
-        let label = part
-            .file_name
-            .clone()
-            .unwrap_or_else(|| format!("part-{number:03}"));
-        let (kind, body) = (PieceKind::of_part(&part), std::mem::take(&mut part.body));
+            .count();
+        let label = match &part.file_name {
+            Some(file_name) => file_name.clone(),
+            None => format!("part-{:03}", earlier_parts + 1),
+        };
+
+        let kind = PieceKind::of_part(&part);
+        let body = std::mem::take(&mut part.body);
         let is_too_long = self.text.len() > script::LONGEST_PARSED;
-        let piece = match kind {
+        let mut piece = match kind {
             PieceKind::Shell | PieceKind::Boothook | PieceKind::Inert if is_too_long => {
                 Piece::unread(kind, body, label)
             }
             _ => Piece::new(kind, body, label),
         };
-        self.add(Piece {
-            part: Some(part),
-            ..piece
-        });
+        piece.part = Some(part);
+        self.add(piece);
     }
 
-    /// The agent runs a batch block first, wherever it stands, and ends a block at the first
+    /// Adds the `<script>` and `<powershell>` blocks of Windows user data. `lower_case` is `text`
+    /// in lower case.
+    ///
+    /// The launch agent runs a batch block first, wherever it stands, and ends a block at the first
     /// closing tag.
-    fn add_blocks(&mut self, text: &MappedText, lower: &str) {
+    fn add_tagged_blocks(&mut self, text: &MappedText, lower_case: &str) {
         for (tag, kind) in [
             ("script", PieceKind::Batch),
             ("powershell", PieceKind::PowerShell),
         ] {
-            let (open, close, mut from) = (format!("<{tag}>"), format!("</{tag}>"), 0);
-            while let Some(start) = lower[from..]
-                .find(&open)
-                .map(|start| from + start + open.len())
-            {
-                let end = lower[start..].find(&close).map(|end| start + end);
-                from = end.unwrap_or(text.len());
-                let start = start + usize::from(text[start..].starts_with('\n'));
-                if end.is_some() || kind == PieceKind::PowerShell {
-                    self.flaws.extend(
-                        end.is_none()
-                            .then(|| (Flaw::NotClosed, text.near(start.saturating_sub(1)))),
-                    );
-                    self.add(Piece::new(kind, text.slice(start..from), open.as_str()));
+            let opening_tag = format!("<{tag}>");
+            let closing_tag = format!("</{tag}>");
+            let mut position = 0;
+            while let Some(offset) = lower_case[position..].find(&opening_tag) {
+                let mut start = position + offset + opening_tag.len();
+                if text[start..].starts_with('\n') {
+                    start += 1;
+                }
+                let length = lower_case[start..].find(&closing_tag);
+                let is_closed = length.is_some();
+                let end = length.map_or(text.len(), |length| start + length);
+
+                // A PowerShell block that is never closed is still read, to the end of the text.
+                if is_closed || kind == PieceKind::PowerShell {
+                    if !is_closed {
+                        self.flaws.push((Flaw::NotClosed, text.near(start - 1)));
+                    }
+                    self.add(Piece::new(
+                        kind,
+                        text.slice(start..end),
+                        opening_tag.as_str(),
+                    ));
                 }
                 if self.pieces.len() > MAX_PARTS {
                     return;
                 }
+                position = end;
             }
         }
-        let persist = lower.find("<persist>").filter(|at| {
-            lower[*at + "<persist>".len()..]
-                .trim_start()
-                .starts_with("true")
-        });
-        self.persist = persist.and_then(|offset| text.near(offset));
+
+        if let Some((before, after)) = lower_case.split_once("<persist>")
+            && after.trim_start().starts_with("true")
+        {
+            self.persist = text.near(before.len());
+        }
     }
 
-    /// The scripts in the order in which they run.
+    /// Returns the scripts in the order in which they run.
     pub fn scripts(&self) -> Vec<&Piece> {
         self.script_order()
             .into_iter()
@@ -208,7 +227,7 @@ impl UserData {
             .collect()
     }
 
-    /// The positions of those among the pieces. cloud-init runs scripts in the order of their names.
+    /// Returns the positions of the scripts among the pieces, in the order in which they run.
     pub fn script_order(&self) -> Vec<usize> {
         let mut scripts: Vec<_> = self
             .pieces
@@ -216,16 +235,21 @@ impl UserData {
             .enumerate()
             .filter(|(_, piece)| piece.is_script())
             .collect();
-        let are_named = self.form != UserDataForm::Bare
+        let are_typed_mime_parts = self.form != UserDataForm::Bare
             && scripts.iter().all(|(_, piece)| {
                 piece.is_inner || piece.part.as_ref().is_some_and(|part| part.at.is_some())
             });
+
+        // What runs at every boot comes first. cloud-init runs the rest in the order of their names.
         scripts.sort_by_key(|(_, piece)| {
-            let is_sorted = !piece.is_every_boot() && (are_named || piece.is_runcmd());
-            (
-                !piece.is_every_boot(),
-                is_sorted.then_some(piece.label.as_str()),
-            )
+            let runs_once = !piece.is_every_boot();
+            let is_sorted_by_name = runs_once && (are_typed_mime_parts || piece.is_runcmd());
+            let name = if is_sorted_by_name {
+                Some(piece.label.as_str())
+            } else {
+                None
+            };
+            (runs_once, name)
         });
         scripts.into_iter().map(|(position, _)| position).collect()
     }
@@ -234,44 +258,68 @@ impl UserData {
         self.pieces.iter().filter(move |piece| piece.kind == kind)
     }
 
-    /// The bytes that EC2 counts, at the least.
+    pub(super) fn has_kind(&self, kind: PieceKind) -> bool {
+        self.of_kind(kind).next().is_some()
+    }
+
+    /// Returns the pieces that do not stand inside another piece.
+    pub(super) fn outer_pieces(&self) -> impl Iterator<Item = &Piece> {
+        self.pieces.iter().filter(|piece| !piece.is_inner)
+    }
+
+    /// Returns the least number of bytes that EC2 counts against its limit. Unknowns count as empty.
     pub fn size(&self) -> usize {
-        let known = |text: &str| unknown::replace(text, |_| String::new()).len();
-        let pieces = || {
-            self.pieces
-                .iter()
-                .filter(|piece| !piece.is_inner)
-                .map(|piece| known(&piece.text))
-                .sum()
-        };
-        self.packed_size.unwrap_or_else(|| {
-            if self.text.is_empty() {
-                pieces()
-            } else {
-                known(&self.text)
-            }
-        })
+        if let Some(packed_size) = self.packed_size {
+            return packed_size;
+        }
+        if self.text.is_empty() {
+            return self
+                .outer_pieces()
+                .map(|piece| known_length(&piece.text))
+                .sum();
+        }
+        known_length(&self.text)
     }
 
     pub fn is_too_large_to_judge(&self) -> bool {
-        let outer = self.pieces.iter().filter(|piece| !piece.is_inner);
-        outer.map(|piece| piece.text.len()).sum::<usize>() > Self::MOST_JUDGED
+        let length: usize = self.outer_pieces().map(|piece| piece.text.len()).sum();
+        length > Self::MOST_JUDGED
     }
 
-    pub fn past_limit(&self) -> Option<String> {
-        let too_many = self.pieces.iter().filter(|piece| !piece.is_inner).count() > MAX_PARTS;
-        let faults = self.pieces.iter().filter_map(|piece| piece.fault.as_ref());
-        let too_deep = faults
-            .filter(|fault| fault.is_past_limit)
-            .map(|fault| fault.cause.clone())
-            .next();
-        (too_many.then(|| format!("it has more than the limit of {MAX_PARTS} parts")))
-            .or(too_deep)
-            .or(self.refusal.clone())
+    fn has_too_many_parts(&self) -> bool {
+        self.outer_pieces().count() > MAX_PARTS
+    }
+
+    /// Returns why this user data cannot be read at all: it is past a limit, or cannot be decoded.
+    pub fn reason_to_refuse(&self) -> Option<String> {
+        if self.has_too_many_parts() {
+            return Some(format!("it has more than the limit of {MAX_PARTS} parts"));
+        }
+
+        let mut faults = self.pieces.iter().filter_map(|piece| piece.fault.as_ref());
+        if let Some(fault) = faults.find(|fault| fault.is_past_limit) {
+            return Some(fault.cause.clone());
+        }
+        self.refusal.clone()
     }
 }
 
-/// Inside base64, a line is that of the decoded text.
+/// Says whether the text is user data for the Windows launch agent. A shell script or Bottlerocket's
+/// settings may merely mention its tags.
+fn has_windows_tags(text: &MappedText, lower_case: &str) -> bool {
+    if text.starts_with("#!") || PieceKind::of_text(text) == PieceKind::Settings {
+        return false;
+    }
+    lower_case.contains("<powershell>") || lower_case.trim_start().starts_with("<script>")
+}
+
+/// Returns the length of the text without its unknowns.
+fn known_length(text: &str) -> usize {
+    unknown::replace(text, |_| String::new()).len()
+}
+
+/// Gives places to text that was decoded from the base64 at `outer`. Their lines are counted in the
+/// decoded text.
 pub fn decoded(text: String, outer: Option<&Place>) -> MappedText {
     let Some(outer) = outer else {
         return text.into();

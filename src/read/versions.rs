@@ -8,47 +8,40 @@ use crate::eks::{AmiMode, Os};
 use crate::finding::{Finding, Identity, Rule, Severity, message, typed};
 use crate::syntax::{text, unknown};
 
-/// Enough for both branches of a condition inside both branches of another.
+/// This many readings reach both branches of a condition inside both branches of another.
 const MOST_ROUNDS: usize = 4;
 
+/// Calls `read` once with no assumptions, and again for the defaults and conditions that it asks
+/// about. Returns each group once, with what the other readings made of it as its other versions.
 pub fn gather(read: impl Fn(&Assumptions) -> Contents) -> Contents {
-    let nothing = Assumptions::default();
-    let mut all = Gathered::new(read(&nothing));
-    if all.contents.findings.iter().any(is_cut) {
-        return all.finish();
+    let no_assumptions = Assumptions::default();
+    let mut gathered = Gathered::new(read(&no_assumptions));
+    if was_cut_by_a_limit(&gathered.contents) {
+        return gathered.finish();
     }
-    let defaults = Some(Assumptions::with_defaults()).filter(|_| nothing.met_a_default());
-    let mut left_over = None;
-    for (mut next, readings) in [
-        (defaults, MOST_ROUNDS + 1),
-        (nothing.next_round(), MOST_ROUNDS),
-    ] {
-        for _ in 0..readings {
-            let Some(assumed) = next else { break };
-            let contents = read(&assumed);
-            next = assumed
-                .next_round()
-                .filter(|_| !contents.findings.iter().any(is_cut));
-            all.add(contents, &assumed);
-        }
-        // The readings without defaults come last, and meet every condition.
-        left_over = next;
+
+    if no_assumptions.was_asked_for_a_default() {
+        // The first reading with defaults answers no condition, so it is one more.
+        gathered.read_every_branch(&read, Some(Assumptions::with_defaults()), MOST_ROUNDS + 1);
     }
-    let mut contents = all.finish();
-    let subject = left_over.as_ref().and_then(Assumptions::one_sided);
-    let varying = contents
-        .groups
-        .iter()
-        .find(|group| !group.other_versions.is_empty());
-    contents.findings.extend(
-        subject
-            .zip(varying)
-            .map(|(subject, group)| untaken(subject, group)),
-    );
+    // The readings without defaults come last, and meet every condition.
+    let left_over = gathered.read_every_branch(&read, no_assumptions.next_round(), MOST_ROUNDS);
+
+    let mut contents = gathered.finish();
+    if let Some(assumptions) = left_over
+        && let Some(subject) = assumptions.subject_with_untaken_branch()
+        && let Some(group) = contents
+            .groups
+            .iter()
+            .find(|group| !group.other_versions.is_empty())
+    {
+        contents.findings.push(untaken_branch_note(subject, group));
+    }
     contents
 }
 
-fn untaken(subject: &str, group: &NodeGroup) -> Finding {
+/// Returns the note that some branch of the conditions on `subject` was never read.
+fn untaken_branch_note(subject: &str, group: &NodeGroup) -> Finding {
     let message = message![
         "not every branch on ",
         typed(subject),
@@ -60,117 +53,196 @@ fn untaken(subject: &str, group: &NodeGroup) -> Finding {
         .at_place(group.at.clone())
 }
 
-fn is_cut(finding: &Finding) -> bool {
-    finding.rule == Rule::NotChecked && finding.severity != Severity::Note
+fn was_cut_by_a_limit(contents: &Contents) -> bool {
+    contents
+        .findings
+        .iter()
+        .any(|finding| finding.rule == Rule::NotChecked && finding.severity != Severity::Note)
 }
 
+/// What the readings of one file have found so far.
 struct Gathered {
-    /// Its groups are the first version of each.
+    /// The groups in here are the first version of each.
     contents: Contents,
-    positions: HashMap<(String, String), usize>,
-    /// For each address, what the first reading could not resolve there.
+    /// The position of each group in `contents.groups` and in `histories`.
+    positions: HashMap<VersionedGroupKey, usize>,
+    /// For each address, the expressions that the first reading could not resolve there.
     unresolved: HashMap<String, String>,
-    /// For each group, how many of the later readings have it, and what its versions hold.
-    met: Vec<(usize, HashSet<GroupFingerprint>)>,
-    readings: usize,
+    histories: Vec<GroupHistory>,
+    /// How many readings have followed the first.
+    later_readings: usize,
+}
+
+/// What the readings have made of one group.
+struct GroupHistory {
+    /// How many of the readings after the first have the group.
+    later_readings: usize,
+    fingerprints: HashSet<GroupFingerprint>,
+}
+
+/// What identifies a group from one reading to the next.
+#[derive(PartialEq, Eq, Hash)]
+struct VersionedGroupKey {
+    address: String,
+    name: String,
+}
+
+impl VersionedGroupKey {
+    fn new(group: &NodeGroup) -> Self {
+        // A name with an unknown in it is spelt differently in each reading, so it is left out.
+        let name = if group.stands_for_many {
+            ""
+        } else {
+            &group.name
+        };
+        Self {
+            address: group.address.clone(),
+            name: name.to_owned(),
+        }
+    }
 }
 
 impl Gathered {
-    fn new(contents: Contents) -> Self {
-        let (positions, unresolved, met) = Default::default();
+    fn new(first_reading: Contents) -> Self {
         Self {
-            contents,
-            positions,
-            unresolved,
-            met,
-            readings: 0,
+            contents: first_reading,
+            positions: HashMap::new(),
+            unresolved: HashMap::new(),
+            histories: Vec::new(),
+            later_readings: 0,
         }
     }
 
+    /// Reads the file under the assumptions `next` and those that follow them, until every branch
+    /// is taken. Returns the assumptions that were still due after `most_readings`, if any.
+    fn read_every_branch(
+        &mut self,
+        read: &impl Fn(&Assumptions) -> Contents,
+        mut next: Option<Assumptions>,
+        most_readings: usize,
+    ) -> Option<Assumptions> {
+        for _ in 0..most_readings {
+            let assumptions = next?;
+            let reading = read(&assumptions);
+            next = if was_cut_by_a_limit(&reading) {
+                None
+            } else {
+                assumptions.next_round()
+            };
+            self.add(reading, &assumptions);
+        }
+        next
+    }
+
+    /// Records the groups of the first reading, so that later readings can be compared with them.
     fn index_the_first_reading(&mut self) {
         for (position, group) in self.contents.groups.iter().enumerate() {
-            let content = content_of(group);
-            let expressions = unknown::all(&content.text).map(|unknown| unknown.expression);
+            let fingerprint = fingerprint_of(group);
+            let expressions = unknown::all(&fingerprint.text).map(|unknown| unknown.expression);
             let unresolved = self.unresolved.entry(group.address.clone()).or_default();
             *unresolved += &format!("{} {} ", group.name, text::join(expressions, " "));
-            self.positions.insert(key_of(group), position);
-            self.met.push((0, HashSet::from([content])));
+
+            self.positions
+                .insert(VersionedGroupKey::new(group), position);
+            self.histories.push(GroupHistory {
+                later_readings: 0,
+                fingerprints: HashSet::from([fingerprint]),
+            });
         }
     }
 
-    fn add(&mut self, later: Contents, assumed: &Assumptions) {
-        if self.readings == 0 {
+    /// Merges in a later reading, which was made under `assumptions`.
+    fn add(&mut self, reading: Contents, assumptions: &Assumptions) {
+        if self.later_readings == 0 {
             self.index_the_first_reading();
         }
-        self.readings += 1;
+        self.later_readings += 1;
+
+        // The groups of one declaration share a premise, which is worded only once.
         let mut premises = HashMap::new();
-        for mut group in later.groups {
-            let (key, content) = (key_of(&group), content_of(&group));
+        for mut group in reading.groups {
             let premise = premises.entry(group.address.clone()).or_insert_with(|| {
-                assumed.premise(
-                    self.unresolved
-                        .get(&group.address)
-                        .map_or("", String::as_str),
-                )
+                let unresolved = self.unresolved.get(&group.address);
+                assumptions.premise(unresolved.map_or("", String::as_str))
             });
-            group.premise = Some(text::join(
-                group.premise.iter().chain([&*premise]),
-                ", and ",
-            ));
-            match self.positions.get(&key) {
-                Some(&position) => {
-                    let (readings, contents) = &mut self.met[position];
-                    *readings += 1;
-                    let others = &mut self.contents.groups[position].other_versions;
-                    others.extend(contents.insert(content).then_some(group));
-                }
-                None => {
-                    self.positions.insert(key, self.met.len());
-                    self.met.push((1, HashSet::from([content])));
-                    self.contents.groups.push(group);
-                }
-            }
+            group.premise = Some(match &group.premise {
+                Some(earlier) => format!("{earlier}, and {premise}"),
+                None => premise.clone(),
+            });
+            self.add_version(group);
         }
+
+        self.add_new_findings(reading.findings, assumptions);
+        self.contents.included.extend(reading.included);
+        self.contents.is_for_eks |= reading.is_for_eks;
+    }
+
+    /// Keeps `group` if it is a new group, or a version of a known group that differs from the rest.
+    fn add_version(&mut self, group: NodeGroup) {
+        let key = VersionedGroupKey::new(&group);
+        let fingerprint = fingerprint_of(&group);
+
+        if let Some(&position) = self.positions.get(&key) {
+            let history = &mut self.histories[position];
+            history.later_readings += 1;
+            let is_a_new_version = history.fingerprints.insert(fingerprint);
+            if is_a_new_version {
+                self.contents.groups[position].other_versions.push(group);
+            }
+        } else {
+            self.positions.insert(key, self.histories.len());
+            self.histories.push(GroupHistory {
+                later_readings: 1,
+                fingerprints: HashSet::from([fingerprint]),
+            });
+            self.contents.groups.push(group);
+        }
+    }
+
+    /// Keeps the warnings and errors about the file that no earlier reading has found.
+    fn add_new_findings(&mut self, findings: Vec<Finding>, assumptions: &Assumptions) {
         let known: HashSet<_> = self
             .contents
             .findings
             .iter()
             .map(|finding| finding.identity().in_any_words())
             .collect();
-        let new = later
-            .findings
-            .into_iter()
-            .filter(|finding| !known.contains(&finding.identity().in_any_words()));
-        let worth_saying = new.filter(|finding| finding.severity != Severity::Note);
-        self.contents
-            .findings
-            .extend(worth_saying.map(|own| own.assuming(&assumed.premise(""))));
-        self.contents.included.extend(later.included);
-        self.contents.is_for_eks |= later.is_for_eks;
+
+        for finding in findings {
+            let is_new = !known.contains(&finding.identity().in_any_words());
+            if is_new && finding.severity != Severity::Note {
+                let premise = assumptions.premise("");
+                self.contents.findings.push(finding.assuming(&premise));
+            }
+        }
     }
 
-    /// A group that stands for an unknown collection gives way to that collection's members.
+    /// Returns the merged contents. A group that stood for an unknown collection gives way to that
+    /// collection's members, where a later reading found them.
     fn finish(mut self) -> Contents {
         let groups = std::mem::take(&mut self.contents.groups);
-        let members: HashSet<_> = groups
+        let addresses_with_members: HashSet<_> = groups
             .iter()
             .filter(|group| group.premise.is_some() && !group.stands_for_many)
             .map(|group| group.address.clone())
             .collect();
+
         for (position, group) in groups.into_iter().enumerate() {
-            let is_always_there = self
-                .met
+            let is_in_every_reading = self
+                .histories
                 .get(position)
-                .is_none_or(|met| met.0 >= self.readings);
-            if is_always_there || !group.stands_for_many {
+                .is_none_or(|history| history.later_readings >= self.later_readings);
+
+            if is_in_every_reading || !group.stands_for_many {
                 self.contents.groups.push(group.with_best_version_first());
-            } else if members.contains(&group.address) {
+            } else if addresses_with_members.contains(&group.address) {
                 self.contents.superseded.push(group);
             } else if group.seen() == Completeness::NotChecked && group.address.ends_with("groups")
             {
-                self.contents
-                    .findings
-                    .extend(group.premise.is_none().then(|| none_given(&group)));
+                // This is an input such as `eks_managed_node_groups`, which is empty by default.
+                if group.premise.is_none() {
+                    self.contents.findings.push(empty_by_default_note(&group));
+                }
             } else {
                 self.contents.groups.push(group.with_best_version_first());
             }
@@ -179,26 +251,15 @@ impl Gathered {
     }
 }
 
-/// A name with an unknown in it is spelt otherwise in each reading.
-fn key_of(group: &NodeGroup) -> (String, String) {
-    (
-        group.address.clone(),
-        if group.stands_for_many {
-            String::new()
-        } else {
-            group.name.clone()
-        },
-    )
-}
-
-fn none_given(group: &NodeGroup) -> Finding {
+/// Returns the note for a collection of groups that is empty unless a variable is given a value.
+fn empty_by_default_note(group: &NodeGroup) -> Finding {
     let message = message![
         typed(&group.name),
         " holds no group unless a value is given, and any that it is given is not checked"
     ];
-    let finding = Finding::note(Rule::NotChecked, message);
-    finding
-        .help("pass --var-file, or check the root that calls this")
+    let help = "pass --var-file, or check the root that calls this";
+    Finding::note(Rule::NotChecked, message)
+        .help(help)
         .at_place(group.at.clone())
 }
 
@@ -207,12 +268,12 @@ fn none_given(group: &NodeGroup) -> Finding {
 struct GroupFingerprint {
     os: Option<Os>,
     mode: Option<AmiMode>,
-    /// Its user data and its values.
+    /// The group's user data and the values of its keys, joined into one text.
     text: String,
     findings: Vec<Identity>,
 }
 
-fn content_of(group: &NodeGroup) -> GroupFingerprint {
+fn fingerprint_of(group: &NodeGroup) -> GroupFingerprint {
     let pieces = group.data.pieces.iter().chain(&group.dropped);
     let fields = group.fields.iter().map(|(_, value)| value);
     let values = fields.chain(group.written.iter().map(|(_, value)| value));
@@ -232,15 +293,21 @@ fn content_of(group: &NodeGroup) -> GroupFingerprint {
 }
 
 impl NodeGroup {
+    /// If nothing of this version could be read, swaps it with the first version that could.
+    ///
     /// `explain` and `import` take the first version, which assumes nothing if that can be read.
     fn with_best_version_first(mut self) -> Self {
-        let is_read = |version: &Self| version.coverage().seen != Completeness::NotChecked;
-        let better = self
+        let Some(position) = self
             .other_versions
             .iter()
-            .position(is_read)
-            .filter(|_| !is_read(&self));
-        let Some(position) = better else { return self };
+            .position(Self::is_at_least_partly_read)
+        else {
+            return self;
+        };
+        if self.is_at_least_partly_read() {
+            return self;
+        }
+
         let mut others = std::mem::take(&mut self.other_versions);
         let best = others.remove(position);
         others.insert(0, self);
@@ -248,5 +315,9 @@ impl NodeGroup {
             other_versions: others,
             ..best
         }
+    }
+
+    fn is_at_least_partly_read(&self) -> bool {
+        self.coverage().seen != Completeness::NotChecked
     }
 }

@@ -1,4 +1,9 @@
-//! The tools whose files are YAML or JSON, told apart by their structure.
+//! Reads the tools whose files are YAML or JSON, and tells them apart by their structure.
+//!
+//! [`read`] parses a file, after filling it in if it is a template. Each document then goes to the
+//! reader of a Terraform plan, to `cloudformation` or to `aws_cli`. In every other document,
+//! `objects` looks for Kubernetes objects and hands them to `eksctl`, `karpenter`,
+//! `instance_manager` or `cluster_api`. `others` lists the groups of tools that are not read.
 
 mod aws_cli;
 mod cloudformation;
@@ -26,142 +31,185 @@ use crate::syntax::source::SourceFile;
 use crate::syntax::tree::{self, Tree, TreeFault};
 
 /// YAML with one of these at its top is user data that lacks its first line.
-const OF_USER_DATA: [&str; 5] = ["runcmd", "bootcmd", "write_files", "packages", "tasks"];
+const USER_DATA_KEYS: [&str; 5] = ["runcmd", "bootcmd", "write_files", "packages", "tasks"];
 
-/// Nothing if the text is no data, or is itself user data.
+/// Reads the node groups in a YAML or JSON file. Returns `None` if the file is neither, or is
+/// itself user data.
 pub fn read(file: &Arc<SourceFile>, path: Option<&Path>, hints: Hints) -> Result<Option<Contents>> {
     let text = file.mapped();
-    let parsed = match tree::from_yaml(&text) {
-        Err(fault) if fault.is_past_limit && looks_like_data(&text) => bail!("{}", fault.cause),
-        Ok(documents) if !are_data(&documents) => return Ok(None),
-        Err(_) if !looks_like_data(&text) => return Ok(None),
-        parsed => parsed,
+    let parsed = tree::from_yaml(&text);
+    let is_a_tool_file = match &parsed {
+        Ok(documents) => are_tool_documents(documents),
+        Err(_) => looks_like_a_tool_file(&text),
     };
-    let is_rendered = |document: &Tree| plan::is_plan(document) || is_a_stack(document);
-    let language = match &parsed {
-        Ok(documents) if documents.iter().any(is_rendered) => None,
-        _ => TemplateLanguage::of_manifest(file, path, parsed.as_deref().ok()),
+    if !is_a_tool_file {
+        return Ok(None);
+    }
+    if let Err(fault) = &parsed
+        && fault.is_past_limit
+    {
+        bail!("{}", fault.cause);
+    }
+
+    // A plan is already rendered, and CloudFormation has `${…}` of its own.
+    let documents = parsed.as_deref().ok();
+    let is_never_a_template = documents
+        .unwrap_or_default()
+        .iter()
+        .any(|document| plan::is_plan(document) || is_cloudformation(document));
+    let language = if is_never_a_template {
+        None
+    } else {
+        TemplateLanguage::of_manifest(file, path, documents)
     };
-    let as_they_stand = |documents: &[Tree]| {
-        versions::gather(|assumptions| of_documents(documents, hints, assumptions))
-    };
+
     let mut contents = match (&language, &parsed) {
-        (None, Err(fault)) => return Ok(Some(broken(&text, fault))),
-        (None, Ok(documents)) => as_they_stand(documents),
+        (None, Err(fault)) => return Ok(Some(report_syntax_error(&text, fault))),
+        (None, Ok(documents)) => read_as_parsed(documents, hints),
         (Some(TemplateLanguage::Words), Ok(documents)) if !templates::fills_in_user_data(&text) => {
-            as_they_stand(documents)
+            read_as_parsed(documents, hints)
         }
         (Some(language), _) => versions::gather(|assumptions| {
             let filled = language.fill(&text, assumptions);
             let documents = filled.and_then(|filled| tree::from_yaml(&filled).ok());
-            of_documents(&documents.unwrap_or_default(), hints, assumptions)
+            read_documents(&documents.unwrap_or_default(), hints, assumptions)
         }),
     };
+
     if language.is_some() {
-        if contents.groups.is_empty() {
-            let unread = |(offset, maker)| templates::unrendered(file, offset, maker, "YAML");
-            contents
-                .groups
-                .extend(mention_of_a_group(&text).map(unread));
+        if contents.groups.is_empty()
+            && let Some((offset, maker)) = mention_of_a_group(&text)
+        {
+            let group = templates::unrendered(file, offset, maker, "YAML");
+            contents.groups.push(group);
         }
-        contents.each_version(|group| group.is_in_a_template = true);
+        contents.change_each_version(|group| group.is_in_a_template = true);
     }
     contents.is_for_eks = !contents.groups.is_empty();
     Ok(Some(contents))
 }
 
-fn is_a_stack(document: &Tree) -> bool {
-    document
-        .key("Resources")
-        .entries()
+/// Reads documents that need no filling in, under each set of assumptions.
+fn read_as_parsed(documents: &[Tree], hints: Hints) -> Contents {
+    versions::gather(|assumptions| read_documents(documents, hints, assumptions))
+}
+
+fn is_cloudformation(document: &Tree) -> bool {
+    let resources = document.key("Resources").entries();
+    resources
         .iter()
         .any(|(_, resource)| resource.key("Type").is_set())
 }
 
-pub fn of_documents(documents: &[Tree], hints: Hints, assumptions: &Assumptions) -> Contents {
-    let (mut groups, mut manifests) = (Vec::<NodeGroup>::new(), Vec::new());
+/// Reads the node groups in parsed documents, under one set of assumptions.
+pub fn read_documents(documents: &[Tree], hints: Hints, assumptions: &Assumptions) -> Contents {
+    let mut groups: Vec<NodeGroup> = Vec::new();
+    let mut manifests = Vec::new();
     for document in documents {
         if plan::is_plan(document) {
             groups.extend(plan::groups(document, assumptions));
-        } else if is_a_stack(document) {
+        } else if is_cloudformation(document) {
             groups.extend(cloudformation::groups(document, assumptions));
         } else {
             let described = aws_cli::groups(document);
-            manifests.extend(described.is_empty().then_some(document));
+            if described.is_empty() {
+                manifests.push(document);
+            }
             groups.extend(described);
         }
     }
+
+    // The manifests are read together, because a NodePool refers to a class in another document.
     groups.extend(objects::groups(&manifests, hints, assumptions));
     if groups.is_empty() {
         groups.extend(manifests.into_iter().flat_map(others::stray_user_data));
     }
+
     Contents {
         groups,
         ..Contents::default()
     }
 }
 
-fn are_data(documents: &[Tree]) -> bool {
-    let is_a_name = |key: &str| !key.contains(' ') || key.contains("{{");
-    let is_data = |document: &Tree| {
-        let maps = document.each().iter().map(Tree::entries);
-        maps.into_iter()
-            .any(|map| !map.is_empty() && map.iter().all(|(key, _)| is_a_name(key)))
-    };
-    let mut of_a_kind = documents
+/// Says whether parsed YAML is a tool's file, and not user data or prose that happens to parse.
+fn are_tool_documents(documents: &[Tree]) -> bool {
+    let has_a_map_of_names = documents.iter().flat_map(Tree::each).any(is_a_map_of_names);
+
+    let objects: Vec<_> = documents
         .iter()
         .filter(|document| document.key("kind").is_set())
-        .peekable();
-    let are_node_configs = of_a_kind.peek().is_some() && of_a_kind.all(is_user_data);
-    documents.iter().any(is_data) && !are_node_configs && !documents.iter().all(is_user_data)
+        .collect();
+    let are_node_configs = !objects.is_empty() && objects.into_iter().all(is_user_data);
+
+    has_a_map_of_names && !are_node_configs && !documents.iter().all(is_user_data)
 }
 
-fn is_user_data(document: &Tree) -> bool {
-    let (version, kind) = (document.key("apiVersion").str(), document.key("kind").str());
-    let is_foreign = version.contains('/') && !version.contains("eks");
-    let has_only_a_spec = matches!(document.entries(), [(key, _)] if key == "spec")
-        && ["cluster", "kubelet"]
+/// Says whether this is a map whose keys are all names. A sentence with a colon parses as a map too.
+fn is_a_map_of_names(value: &Tree) -> bool {
+    let entries = value.entries();
+    !entries.is_empty()
+        && entries
             .iter()
-            .any(|key| document.key("spec").key(key).is_set());
-    version.starts_with("node.eks.aws")
-        || (kind.eq_ignore_ascii_case("NodeConfig") && !is_foreign)
-        || has_only_a_spec
-        || (!document.key("kind").is_set()
-            && OF_USER_DATA.iter().any(|key| document.key(key).is_set()))
+            .all(|(key, _)| !key.contains(' ') || key.contains("{{"))
+}
+
+/// Says whether a YAML document is user data: a NodeConfig, a cloud-config or plain text.
+fn is_user_data(document: &Tree) -> bool {
+    let api_version = document.key("apiVersion").str();
+    let kind = document.key("kind");
+
+    let is_of_another_api = api_version.contains('/') && !api_version.contains("eks");
+    let is_node_config = api_version.starts_with("node.eks.aws")
+        || (kind.str().eq_ignore_ascii_case("NodeConfig") && !is_of_another_api);
+
+    let spec = document.key("spec");
+    let is_node_config_without_header = document.entries().len() == 1
+        && (spec.key("cluster").is_set() || spec.key("kubelet").is_set());
+    let is_cloud_config =
+        !kind.is_set() && USER_DATA_KEYS.iter().any(|key| document.key(key).is_set());
+
+    is_node_config
+        || is_node_config_without_header
+        || is_cloud_config
         || !document.is_a_collection()
 }
 
-/// For text that does not parse.
-fn looks_like_data(text: &str) -> bool {
-    let is_content = |line: &&str| {
-        !line.is_empty()
-            && !line.starts_with(['#', '%'])
-            && !line.starts_with("{{")
-            && !line.starts_with("{%")
-    };
-    let first = text
+/// Says whether text that does not parse was meant to be a tool's YAML or JSON.
+fn looks_like_a_tool_file(text: &str) -> bool {
+    if mention_of_a_group(text).is_some() && !text.starts_with('[') {
+        return true;
+    }
+
+    let first_line = text
         .lines()
         .map(str::trim)
-        .find(is_content)
+        .find(|line| is_content(line))
         .unwrap_or_default();
-    let is_data = first.starts_with(['{', '-'])
-        || first
-            .split_once(':')
-            .is_some_and(|(key, _)| !key.contains([' ', '=', '[']));
+    let starts_with_a_key = first_line
+        .split_once(':')
+        .is_some_and(|(key, _)| !key.contains([' ', '=', '[']));
+    let starts_like_data = first_line.starts_with(['{', '-']) || starts_with_a_key;
+
     let is_user_data = PieceKind::of_text(text) == PieceKind::NodeConfig
-        || first.starts_with("MIME-Version")
-        || first.starts_with("Content-Type");
-    mention_of_a_group(text).is_some() && !text.starts_with('[') || (is_data && !is_user_data)
+        || first_line.starts_with("MIME-Version")
+        || first_line.starts_with("Content-Type");
+    starts_like_data && !is_user_data
 }
 
-fn broken(text: &str, fault: &TreeFault) -> Contents {
-    let finding = Finding::error(
-        Rule::Syntax,
-        format!("this is not valid YAML or JSON: {}", fault.cause),
-    );
-    let finding = finding.help("fix the line shown, or the indentation above it");
+/// Says whether a trimmed line is more than a blank, a comment, a directive or a template's action.
+fn is_content(line: &str) -> bool {
+    let other_starts = ["#", "%", "{{", "{%"];
+    !line.is_empty() && !other_starts.iter().any(|start| line.starts_with(start))
+}
+
+/// Returns no groups, and the error that the file does not parse.
+fn report_syntax_error(text: &str, fault: &TreeFault) -> Contents {
+    let message = format!("this is not valid YAML or JSON: {}", fault.cause);
+    let finding = Finding::error(Rule::Syntax, message)
+        .help("fix the line shown, or the indentation above it")
+        .at_place(fault.at.clone());
     Contents {
-        findings: vec![finding.at_place(fault.at.clone())],
+        findings: vec![finding],
         is_for_eks: mention_of_a_group(text).is_some(),
         ..Contents::default()
     }

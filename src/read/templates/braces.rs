@@ -1,4 +1,4 @@
-//! The actions of Helm and Jinja, taken out so that the text around them can be read.
+//! Takes out the actions of Helm and Jinja, so that the text around them can be read.
 //!
 //! This is no template engine. A block is kept or left out, a loop runs once, and only a plain
 //! `.Values.name` is looked up. Every other action is an unknown.
@@ -9,194 +9,274 @@ use crate::read::assumptions::Assumptions;
 use crate::syntax::source::MappedText;
 use crate::syntax::tree::{self, Tree};
 
+/// An action stands between one of these pairs of marks.
 const MARKS: [(&str, &str); 3] = [("{{", "}}"), ("{%", "%}"), ("{# ", "#}")];
 
-/// These filters change nothing that matters here.
-const NEUTRAL: [&str; 6] = ["toYaml", "trim", "toString", "int", "required", "tpl"];
+/// A value that passes through one of these filters can still be worked out. `print` applies the
+/// ones that indent or quote, and the others change nothing that matters here.
+#[rustfmt::skip]
+const KNOWN_FILTERS: [&str; 11] = [
+    "indent", "nindent", "quote", "squote", "default", "toYaml", "trim", "toString", "int", "required", "tpl",
+];
 
-/// The widest indent that is taken at its word.
-const WIDEST: usize = 200;
+/// A wider indent is cut down to this many spaces.
+const WIDEST_INDENT: usize = 200;
 
+/// One `{{ … }}`, `{% … %}` or `{# … #}` of a template.
+struct TemplateAction<'a> {
+    start: usize,
+    end: usize,
+    /// The text between the marks.
+    inside: &'a str,
+}
+
+/// What an action does to the output.
+#[derive(PartialEq)]
+enum ActionRole {
+    PrintsAValue,
+    PrintsNothing,
+}
+
+/// A block, such as an `if` or a `range`, whose end has not been reached yet.
 struct OpenCondition {
     is_kept: bool,
     has_kept_a_branch: bool,
 }
 
 struct Filler<'a> {
+    /// The chart's `values.yaml`.
     values: &'a Tree,
     assumptions: &'a Assumptions,
     blocks: Vec<OpenCondition>,
     /// How many of the open blocks are left out.
-    left_out: usize,
+    blocks_left_out: usize,
 }
 
+/// Fills in a template of Helm or Jinja. Returns `None` if `assumptions` leave a condition open.
 pub fn fill(text: &MappedText, values: &Tree, assumptions: &Assumptions) -> Option<MappedText> {
     let mut filler = Filler {
         values,
         assumptions,
         blocks: Vec::new(),
-        left_out: 0,
+        blocks_left_out: 0,
     };
-    let (mut filled, mut done, mut trims_next) = (MappedText::default(), 0, false);
+    let mut filled = MappedText::default();
+    let mut position = 0;
+    let mut trims_start = false;
+
     loop {
-        let action = next_action(text, done);
-        let end = action.map_or(text.len(), |(start, ..)| start);
-        let inside = action.map_or("", |(_, inside, _)| inside);
-        let literal = &text[done..end];
-        let from = if trims_next {
-            end - literal.trim_start().len()
-        } else {
-            done
-        };
-        let to = if inside.starts_with("- ") {
-            done + literal.trim_end().len()
-        } else {
-            end
-        };
-        if filler.left_out == 0 {
+        let action = next_action(text, position);
+
+        // The text up to the action is copied. `{{-` and `-}}` trim the white space beside them.
+        if filler.is_printing() {
+            let end = action.as_ref().map_or(text.len(), |action| action.start);
+            let trims_end = action
+                .as_ref()
+                .is_some_and(|action| action.inside.starts_with("- "));
+            let literal = &text[position..end];
+            let from = if trims_start {
+                end - literal.trim_start().len()
+            } else {
+                position
+            };
+            let to = if trims_end {
+                position + literal.trim_end().len()
+            } else {
+                end
+            };
             filled.push(text.slice(from..to.max(from)));
         }
-        let Some((start, _, after)) = action else {
+
+        let Some(action) = action else {
             return Some(filled);
         };
-        (done, trims_next) = (after, inside.ends_with(" -"));
-        let code = inside.trim_matches(['-', ' ', '\n', '\t']);
-        let is_a_value = !filler.takes_as_control(code)? && text[start..].starts_with("{{");
-        if is_a_value && filler.left_out == 0 {
-            filled.push(filler.value(code, text, start));
+        position = action.end;
+        trims_start = action.inside.ends_with(" -");
+
+        let code = action.inside.trim_matches(['-', ' ', '\n', '\t']);
+        let role = filler.follow(code)?;
+        let is_a_value = role == ActionRole::PrintsAValue && text[action.start..].starts_with("{{");
+        if is_a_value && filler.is_printing() {
+            filled.push(filler.print(code, text, action.start));
         }
     }
 }
 
-/// Where it starts, what is between its marks, and where it ends.
-fn next_action(text: &str, from: usize) -> Option<(usize, &str, usize)> {
-    let (start, (open, close)) = text[from..].match_indices('{').find_map(|(offset, _)| {
-        let marks = MARKS
-            .iter()
-            .find(|(open, _)| text[from + offset..].starts_with(open))?;
-        Some((from + offset, marks))
-    })?;
-    let (inside, _) = text[start + open.len()..].split_once(close)?;
-    Some((
-        start,
-        inside,
-        start + open.len() + inside.len() + close.len(),
-    ))
+/// Returns the first action at or after the offset `from`, or `None` if it is never closed.
+fn next_action(text: &str, from: usize) -> Option<TemplateAction<'_>> {
+    for (offset, _) in text[from..].match_indices('{') {
+        let start = from + offset;
+        for (open, close) in MARKS {
+            if let Some(rest) = text[start..].strip_prefix(open) {
+                let (inside, _) = rest.split_once(close)?;
+                let end = start + open.len() + inside.len() + close.len();
+                return Some(TemplateAction { start, end, inside });
+            }
+        }
+    }
+    None
 }
 
 impl Filler<'_> {
-    /// Whether the action is one that prints nothing. Nothing if its condition is undecided.
-    fn takes_as_control(&mut self, code: &str) -> Option<bool> {
-        let (word, rest) = code.split_once(char::is_whitespace).unwrap_or((code, ""));
-        match word {
-            "if" | "with" => self.open(self.holds(rest)?, false),
-            "range" | "for" | "block" | "raw" => self.open(true, false),
-            "define" | "macro" => self.open(false, false),
-            "else" | "elif" => {
-                let is_spent = self.close().is_some_and(|block| block.has_kept_a_branch);
-                let condition = rest.strip_prefix("if ").unwrap_or(rest);
-                self.open(
-                    !is_spent && (condition.is_empty() || self.holds(condition)?),
-                    is_spent,
-                );
-            }
-            "end" | "endif" | "endfor" | "endblock" | "endmacro" | "endraw" => drop(self.close()),
-            _ => {
-                let assigns =
-                    word.starts_with('$') && (rest.starts_with(":=") || rest.starts_with('='));
-                return Some(assigns || code.starts_with("/*") || word == "fail");
-            }
-        }
-        Some(true)
+    fn is_printing(&self) -> bool {
+        self.blocks_left_out == 0
     }
 
-    fn open(&mut self, is_kept: bool, had_a_branch: bool) {
-        self.left_out += usize::from(!is_kept);
+    /// Opens or closes a block if the action `code` does, and says whether the action prints.
+    /// Returns `None` if the action has a condition that is left open.
+    fn follow(&mut self, code: &str) -> Option<ActionRole> {
+        let (keyword, rest) = code.split_once(char::is_whitespace).unwrap_or((code, ""));
+        match keyword {
+            "if" | "with" => self.open_block(self.holds(rest)?),
+            "range" | "for" | "block" | "raw" => self.open_block(true),
+            "define" | "macro" => self.open_block(false),
+            "else" | "elif" => {
+                let had_a_branch = self
+                    .close_block()
+                    .is_some_and(|block| block.has_kept_a_branch);
+                let condition = rest.strip_prefix("if ").unwrap_or(rest);
+                let is_kept = !had_a_branch && (condition.is_empty() || self.holds(condition)?);
+                self.open_branch(is_kept, had_a_branch);
+            }
+            "end" | "endif" | "endfor" | "endblock" | "endmacro" | "endraw" => {
+                self.close_block();
+            }
+            _ => {
+                let is_assignment =
+                    keyword.starts_with('$') && (rest.starts_with(":=") || rest.starts_with('='));
+                let is_comment = code.starts_with("/*");
+                if !is_assignment && !is_comment && keyword != "fail" {
+                    return Some(ActionRole::PrintsAValue);
+                }
+            }
+        }
+        Some(ActionRole::PrintsNothing)
+    }
+
+    fn open_block(&mut self, is_kept: bool) {
+        self.open_branch(is_kept, false);
+    }
+
+    /// Enters one branch of a block. `had_a_branch` says that an earlier branch of it was kept.
+    fn open_branch(&mut self, is_kept: bool, had_a_branch: bool) {
+        if !is_kept {
+            self.blocks_left_out += 1;
+        }
         self.blocks.push(OpenCondition {
             is_kept,
             has_kept_a_branch: is_kept || had_a_branch,
         });
     }
 
-    fn close(&mut self) -> Option<OpenCondition> {
-        self.blocks
-            .pop()
-            .inspect(|block| self.left_out -= usize::from(!block.is_kept))
-    }
-
-    /// What the chart switches off by default is still worth a look, so only "on" is taken from it.
-    fn holds(&self, condition: &str) -> Option<bool> {
-        match condition.strip_prefix("not ") {
-            _ if self.left_out > 0 => Some(false),
-            Some(opposite) => self
-                .holds(opposite.trim_start_matches("not "))
-                .map(|holds| !holds),
-            None if self
-                .look_up(condition)
-                .is_some_and(|own| own.is_set() && own.str() != "false") =>
-            {
-                Some(true)
-            }
-            None => self.assumptions.holds(condition),
+    fn close_block(&mut self) -> Option<OpenCondition> {
+        let block = self.blocks.pop()?;
+        if !block.is_kept {
+            self.blocks_left_out -= 1;
         }
+        Some(block)
     }
 
+    /// Says whether a block's condition is true in this reading, or `None` if that is left open.
+    fn holds(&self, condition: &str) -> Option<bool> {
+        if !self.is_printing() {
+            return Some(false);
+        }
+        if let Some(opposite) = condition.strip_prefix("not ") {
+            let opposite_holds = self.holds(opposite.trim_start_matches("not "))?;
+            return Some(!opposite_holds);
+        }
+
+        // What the chart switches off by default is still worth a look, so only "on" is taken from it.
+        let is_on_by_default = self
+            .look_up(condition)
+            .is_some_and(|value| value.is_set() && value.str() != "false");
+        if is_on_by_default {
+            return Some(true);
+        }
+        self.assumptions.holds(condition)
+    }
+
+    /// Returns the chart's value for a word such as `.Values.name`, if this reading takes defaults.
     fn look_up(&self, word: &str) -> Option<&Tree> {
         let path = word.trim_start_matches('$').strip_prefix(".Values.")?;
         let value = self.values.get(path);
-        (value.at.is_some() && self.assumptions.takes_default(word)).then_some(value)
+        let is_in_the_chart = value.at.is_some();
+        if is_in_the_chart && self.assumptions.takes_default(word) {
+            Some(value)
+        } else {
+            None
+        }
     }
 
-    fn value(&self, code: &str, text: &MappedText, offset: usize) -> MappedText {
-        let stages: Vec<Vec<&str>> = code
+    /// Returns what the action `code`, at `offset` in `text`, prints: the chart's value or else an
+    /// unknown, indented and quoted as the action's filters say.
+    fn print(&self, code: &str, text: &MappedText, offset: usize) -> MappedText {
+        let pipeline: Vec<Vec<&str>> = code
             .split('|')
-            .map(|own| own.split_whitespace().collect())
+            .map(|stage| stage.split_whitespace().collect())
             .collect();
-        let subject = code.split('|').next().unwrap_or_default().trim();
-        let unknown = || Tree::unknown(subject, text.near(offset)).text();
-        let mut filled = self.default_of(&stages).unwrap_or_else(unknown);
-        for stage in &stages {
+        let mut printed = self.chart_default(&pipeline).unwrap_or_else(|| {
+            let subject = code.split('|').next().unwrap_or_default().trim();
+            Tree::unknown(subject, text.near(offset)).text()
+        });
+
+        for stage in &pipeline {
             match stage.as_slice() {
-                [filter @ ("indent" | "nindent"), width, ..] => {
-                    let spaces = " ".repeat(width.parse().unwrap_or(0).min(WIDEST));
-                    let rows = filled
-                        .rows()
-                        .map(|row| MappedText::on(&spaces, row.near(0)).then(row));
-                    filled = MappedText::from(if *filter == "nindent" { "\n" } else { "" })
-                        .then(rows.collect::<MappedText>());
+                ["indent", width, ..] => printed = indent(&printed, width),
+                ["nindent", width, ..] => {
+                    printed = MappedText::from("\n").then(indent(&printed, width));
                 }
                 ["quote" | "squote" | "toJson", ..] => {
-                    filled =
-                        MappedText::on(Value::from(filled.as_str()).to_string(), filled.near(0));
+                    let quoted = Value::from(printed.as_str()).to_string();
+                    printed = MappedText::on(quoted, printed.near(0));
                 }
                 _ => {}
             }
         }
-        filled
+        printed
     }
 
-    /// The chart's value, where the action does no more than print it.
-    fn default_of(&self, stages: &[Vec<&str>]) -> Option<MappedText> {
-        let is_followed = |name: &str| {
-            NEUTRAL.contains(&name)
-                || ["indent", "nindent", "quote", "squote", "default"].contains(&name)
-        };
-        let (head, filters) = stages.split_first()?;
-        let is_plain = head.len() == 1 || is_followed(head.first()?);
-        let value = head
+    /// Returns the chart's value as text, if the pipeline does no more than print that value.
+    fn chart_default(&self, pipeline: &[Vec<&str>]) -> Option<MappedText> {
+        let (head, filters) = pipeline.split_first()?;
+        let value = head.iter().find_map(|word| self.look_up(word))?;
+
+        let is_plain_head = head.len() == 1 || is_a_known_filter(head);
+        if !is_plain_head || !filters.iter().all(|stage| is_a_known_filter(stage)) {
+            return None;
+        }
+
+        // In place of an empty value, `default` would print its own argument.
+        let has_fallback = pipeline
             .iter()
-            .find_map(|word| self.look_up(word))
-            .filter(|_| is_plain)?;
-        let has_fallback = stages.iter().any(|stage| stage.first() == Some(&"default"));
-        let is_printed = filters
-            .iter()
-            .all(|stage| stage.first().is_some_and(|name| is_followed(name)));
+            .any(|stage| stage.first() == Some(&"default"));
+        if has_fallback && !value.is_set() {
+            return None;
+        }
+
         let text = if value.is_a_collection() {
             tree::to_yaml(value)
         } else {
             value.text()
         };
-        let is_a_template = text.contains("{{");
-        (is_printed && !is_a_template && (value.is_set() || !has_fallback)).then_some(text)
+        let is_itself_a_template = text.contains("{{");
+        if is_itself_a_template {
+            return None;
+        }
+        Some(text)
     }
+}
+
+fn is_a_known_filter(stage: &[&str]) -> bool {
+    stage
+        .first()
+        .is_some_and(|name| KNOWN_FILTERS.contains(name))
+}
+
+/// Puts spaces before each line. `width` is the argument of Helm's `indent`, as it was typed.
+fn indent(text: &MappedText, width: &str) -> MappedText {
+    let spaces = " ".repeat(width.parse().unwrap_or(0).min(WIDEST_INDENT));
+    text.rows()
+        .map(|row| MappedText::on(&spaces, row.near(0)).then(row))
+        .collect()
 }

@@ -5,6 +5,7 @@ use crate::read::group::NodeGroup;
 use crate::read::machine;
 use crate::syntax::tree::Tree;
 
+/// Returns a group for each launch template version or instance that the AWS CLI's output describes.
 pub fn groups(document: &Tree) -> Vec<NodeGroup> {
     let versions = document.key("LaunchTemplateVersions").items();
     let described = if versions.is_empty() {
@@ -15,38 +16,42 @@ pub fn groups(document: &Tree) -> Vec<NodeGroup> {
     described.iter().filter_map(group).collect()
 }
 
+/// Reads one launch template version or instance. Returns `None` if `described` is neither.
 fn group(described: &Tree) -> Option<NodeGroup> {
+    let is_a_launch_template = described.key("LaunchTemplateData").is_set();
     let data = described.key("LaunchTemplateData").or(described);
     let user_data = data.key("UserData");
-    if user_data.at.is_none() && !described.key("LaunchTemplateData").is_set() {
+    if user_data.at.is_none() && !is_a_launch_template {
         return None;
     }
+
     let name = described
         .key("LaunchTemplateName")
         .or(described.key("InstanceId"))
         .str();
-    let version = described
-        .key("VersionNumber")
-        .known()
-        .map(|number| format!(":{number}"));
-    let mut group = NodeGroup::new(
-        Target::UserData,
-        &format!("{name}{}", version.unwrap_or_default()),
-        user_data.at.clone(),
-    );
-    group.set_base64(
-        if user_data.entries().is_empty() && user_data.str().is_empty() {
-            Tree::NULL
-        } else {
-            user_data.key("Value").or(user_data)
-        },
-    );
+    let name = match described.key("VersionNumber").known() {
+        Some(version) => format!("{name}:{version}"),
+        None => name.to_owned(),
+    };
+    let mut group = NodeGroup::new(Target::UserData, &name, user_data.at.clone());
+
+    // `describe-instance-attribute` puts the base64 under `Value`.
+    let is_empty = user_data.entries().is_empty() && user_data.str().is_empty();
+    let encoded = if is_empty {
+        Tree::NULL
+    } else {
+        user_data.key("Value").or(user_data)
+    };
+    group.set_base64(encoded);
+
     // Only a managed group can do without an image, and only it may not have a profile.
-    if described.key("LaunchTemplateData").is_set() && !data.key("ImageId").is_set() {
+    let image = data.key("ImageId");
+    if is_a_launch_template && !image.is_set() {
         group.mode = Some(AmiMode::Managed);
     }
+
     group.requires_metadata_token = machine::requires_token(data.get("MetadataOptions.HttpTokens"));
-    group.set_release_named_in(data.key("ImageId").str(), &data.key("ImageId").at);
+    group.set_release_named_in(image.str(), &image.at);
     // CloudFormation spells a launch template as the EC2 API does.
     group.set_disk_size(Target::Cloudformation, data);
     Some(group)

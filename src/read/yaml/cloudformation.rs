@@ -1,4 +1,8 @@
-//! A CloudFormation template: its launch templates, their groups, and what cfn-init runs.
+//! Reads a CloudFormation template: its launch templates, their groups, and what cfn-init runs.
+//!
+//! A group is a *holder*, the resource with the user data, together with an *owner*, the resource
+//! that launches instances from it. A `Resolver` reads each such pair. It decides the template's
+//! `conditions`, works out its `intrinsics` such as `Fn::Sub`, and follows cfn-init in `init`.
 
 mod conditions;
 mod init;
@@ -33,106 +37,110 @@ const OWNERS: [&str; 3] = [
     "AWS::EC2::Instance",
 ];
 
+/// Works out the values of one CloudFormation template, under one set of assumptions.
 struct Resolver<'a> {
-    root: &'a Tree,
+    template: &'a Tree,
+    /// The findings about the group that is being read.
     findings: Vec<Finding>,
     budget: Budget,
     assumptions: &'a Assumptions,
 }
 
-pub fn groups(root: &Tree, assumptions: &Assumptions) -> Vec<NodeGroup> {
-    let mut users: HashMap<&str, Vec<&(String, Tree)>> = HashMap::new();
-    for owner in resources(root, &OWNERS) {
-        for name in references(&owner.1) {
-            users.entry(name).or_default().push(owner);
+/// Returns the EKS node groups of a CloudFormation template.
+pub fn groups(template: &Tree, assumptions: &Assumptions) -> Vec<NodeGroup> {
+    let mut owners_by_reference: HashMap<&str, Vec<_>> = HashMap::new();
+    for (owner_name, owner) in resources(template, &OWNERS) {
+        for reference in references(owner) {
+            owners_by_reference
+                .entry(reference)
+                .or_default()
+                .push((owner_name, owner));
         }
     }
+
     let mut resolver = Resolver {
-        root,
+        template,
         findings: Vec::new(),
         budget: Budget::default(),
         assumptions,
     };
     let mut groups = Vec::new();
-    let mut holders = HashSet::new();
-    for (name, holder) in resources(root, &HOLDERS) {
-        holders.insert(name.as_str());
-        match users.get(name.as_str()) {
-            None => groups.extend(resolver.group(name, holder, Tree::NULL)),
+    let mut holder_names = HashSet::new();
+    for (holder_name, holder) in resources(template, &HOLDERS) {
+        holder_names.insert(holder_name.as_str());
+        match owners_by_reference.get(holder_name.as_str()) {
+            None => groups.extend(resolver.read_group(holder_name, holder, Tree::NULL)),
             Some(owners) => {
-                for (name, owner) in owners {
-                    groups.extend(resolver.group(name, holder, owner));
+                for (owner_name, owner) in owners {
+                    groups.extend(resolver.read_group(owner_name, holder, owner));
                 }
             }
         }
     }
-    for (name, owner) in resources(root, &[NODEGROUP_TYPE]) {
-        if !references(owner).iter().any(|name| holders.contains(name)) {
-            groups.extend(resolver.group(name, Tree::NULL, owner));
+
+    // A managed group may have no launch template, or one that is declared elsewhere.
+    for (name, owner) in resources(template, &[NODEGROUP_TYPE]) {
+        let has_a_holder = references(owner)
+            .iter()
+            .any(|reference| holder_names.contains(reference));
+        if !has_a_holder {
+            groups.extend(resolver.read_group(name, Tree::NULL, owner));
         }
     }
-    let at = root.key("Resources").at.clone();
+
+    let at = template.key("Resources").at.clone();
     groups.extend(resolver.budget.unread_groups(Target::Cloudformation, at));
     groups
 }
 
-/// The resources of these types, in the order of the types.
-fn resources<'a>(root: &'a Tree, types: &'a [&str]) -> impl Iterator<Item = &'a (String, Tree)> {
-    let all = root.key("Resources").entries();
-    types.iter().flat_map(move |of_type| {
-        all.iter()
-            .filter(move |(_, resource)| resource.key("Type").str() == *of_type)
+/// Returns the resources of these types with their names, in the order of the types.
+fn resources<'a>(
+    template: &'a Tree,
+    types: &'a [&str],
+) -> impl Iterator<Item = &'a (String, Tree)> {
+    let resources = template.key("Resources").entries();
+    types.iter().flat_map(move |wanted_type| {
+        resources
+            .iter()
+            .filter(move |(_, resource)| resource.key("Type").str() == *wanted_type)
     })
 }
 
-/// The names that a resource's properties give to `Ref`.
+/// Returns the names that a resource's properties give to `Ref`.
 fn references(resource: &Tree) -> BTreeSet<&str> {
-    let nodes = resource.key("Properties").walk();
-    nodes
+    let values = resource.key("Properties").walk();
+    values
         .into_iter()
-        .filter_map(|node| node.key("Ref").known())
+        .filter_map(|value| value.key("Ref").known())
         .collect()
 }
 
 impl Resolver<'_> {
-    /// Nothing if the instances are not EKS nodes.
-    fn group(&mut self, name: &str, holder: &Tree, owner: &Tree) -> Option<NodeGroup> {
+    /// Reads the group in which `owner` launches instances with the user data of `holder`. Either
+    /// may be null.
+    ///
+    /// Returns `None` if the instances are not EKS nodes, if a condition leaves them out, or if the
+    /// budget is used up.
+    fn read_group(&mut self, name: &str, holder: &Tree, owner: &Tree) -> Option<NodeGroup> {
         if self.budget.is_used_up() || !self.budget.spend(holder.weight() + owner.weight()) {
             return None;
         }
-        if [holder, owner]
-            .iter()
-            .any(|resource| self.is_left_out(resource))
-        {
+        if self.is_left_out(holder) || self.is_left_out(owner) {
             return None;
         }
-        let written = holder
+
+        let typed_data = holder
             .get("Properties.LaunchTemplateData")
             .or(holder.key("Properties"));
-        let (data, properties) = (self.resolve(written), self.resolve(owner.key("Properties")));
-        let mut group = NodeGroup::new(
-            Target::Cloudformation,
-            name,
-            written
-                .key(TEMPLATE_USER_DATA)
-                .or(owner)
-                .or(holder)
-                .at
-                .clone(),
-        );
-        let image = data.key(keys::IMAGE_ID);
+        let launch_data = self.resolve(typed_data);
+        let properties = self.resolve(owner.key("Properties"));
+        let image = launch_data.key(keys::IMAGE_ID);
         let is_managed = owner.key("Type").str() == NODEGROUP_TYPE;
-        group.mode = match is_managed {
-            true => Some(if image.is_set() {
-                AmiMode::Custom
-            } else {
-                AmiMode::Managed
-            }),
-            false if owner.is_set() || holder.key("Type").str() != "AWS::EC2::LaunchTemplate" => {
-                Some(AmiMode::SelfManaged)
-            }
-            false => None,
-        };
+
+        let declaration = typed_data.key(TEMPLATE_USER_DATA).or(owner).or(holder);
+        let mut group = NodeGroup::new(Target::Cloudformation, name, declaration.at.clone());
+        group.mode = ami_mode(holder, owner, image);
+
         let section = if is_managed {
             NODE_GROUP
         } else {
@@ -140,60 +148,55 @@ impl Resolver<'_> {
         };
         group.read_keys(&properties, section.keys);
         set_taints(&mut group, properties.key(keys::TAINTS));
-        group.read_keys(&data, LAUNCH_TEMPLATE_DATA.keys);
+        group.read_keys(&launch_data, LAUNCH_TEMPLATE_DATA.keys);
+
+        let ami_words = self.words_about_the_ami(&properties, image);
         group.set(Key::AmiId, image);
-        group.set(Key::InstanceTypes, data.key(keys::INSTANCE_TYPE));
-        let hint = self.words_about_the_ami(&properties, image);
-        group.set_image(&hint, &image.at);
+        group.set(Key::InstanceTypes, launch_data.key(keys::INSTANCE_TYPE));
+        group.set_image(&ami_words, &image.at);
         group.set_release_named_in(image.str(), &image.at);
-        group.set_disk_size(Target::Cloudformation, &data);
-        group.requires_metadata_token = machine::requires_token(data.get(keys::HTTP_TOKENS));
+        group.set_disk_size(Target::Cloudformation, &launch_data);
+        group.requires_metadata_token = machine::requires_token(launch_data.get(keys::HTTP_TOKENS));
+
         if is_managed {
             self.resolve_cluster_name(&mut group, owner);
-            let names = &keys::API_NAMES;
-            node_group_api::review(&mut group, &properties, names, launch(&properties, image));
+            let launch = launch_template_use(&properties, image);
+            node_group_api::review(&mut group, &properties, &keys::API_NAMES, launch);
         } else {
-            group.set_cluster_from_tags(
-                properties
-                    .key(keys::TAGS)
-                    .items()
-                    .iter()
-                    .map(|tag| tag.key("Key")),
-            );
+            let tags = properties.key(keys::TAGS).items();
+            group.set_cluster_from_tags(tags.iter().map(|tag| tag.key("Key")));
         }
-        group.set_base64(data.key(TEMPLATE_USER_DATA));
-        let template = properties.key(keys::LAUNCH_TEMPLATE);
-        if !holder.is_set() && template.is_set() {
-            let elsewhere = Tree::unknown(keys::LAUNCH_TEMPLATE, template.at.clone());
-            (group.mode, group.data) = (None, UserData::read(&elsewhere.text()));
+
+        group.set_base64(launch_data.key(TEMPLATE_USER_DATA));
+        let launch_template = properties.key(keys::LAUNCH_TEMPLATE);
+        if !holder.is_set() && launch_template.is_set() {
+            // The launch template is declared elsewhere, so its AMI and its user data are unknown.
+            let unknown = Tree::unknown(keys::LAUNCH_TEMPLATE, launch_template.at.clone());
+            group.mode = None;
+            group.data = UserData::read(&unknown.text());
         }
-        self.init(&mut group, [holder, owner]);
+        self.follow_cfn_init(&mut group, [holder, owner]);
         group.findings.append(&mut self.findings);
-        (is_managed || hint.contains("eks") || hint.contains("EKS") || group.shows_eks())
-            .then_some(group)
+
+        let has_eks_ami = ami_words.contains("eks") || ami_words.contains("EKS");
+        let is_for_eks = is_managed || has_eks_ami || group.shows_eks();
+        is_for_eks.then_some(group)
     }
 
-    /// The AMI type and the AMI, with the defaults of the parameters in it.
+    /// Returns the AMI type, the AMI and the defaults of the parameters in the AMI, as one text.
     fn words_about_the_ami(&self, properties: &Tree, image: &Tree) -> String {
-        let defaults = unknown::all(image.str()).map(|parameter| {
-            self.root
-                .key("Parameters")
-                .key(&parameter.expression)
-                .key("Default")
-                .str()
-        });
-        format!(
-            "{} {} {}",
-            properties.key(keys::AMI_TYPE_KEY).str(),
-            image.str(),
-            defaults.collect::<String>()
-        )
+        let parameters = self.template.key("Parameters");
+        let defaults: String = unknown::all(image.str())
+            .map(|parameter| parameters.key(&parameter.expression).key("Default").str())
+            .collect();
+        let ami_type = properties.key(keys::AMI_TYPE_KEY).str();
+        format!("{ami_type} {} {defaults}", image.str())
     }
 
-    /// A `Ref` of a cluster in the same template is that cluster's name.
+    /// Records the cluster's name where `ClusterName` is a `Ref` to a cluster in the same template.
     fn resolve_cluster_name(&self, group: &mut NodeGroup, owner: &Tree) {
         let cluster = self
-            .root
+            .template
             .key("Resources")
             .key(owner.get("Properties.ClusterName.Ref").str());
         let name = cluster.get("Properties.Name");
@@ -204,25 +207,46 @@ impl Resolver<'_> {
     }
 }
 
-/// CloudFormation spells the keys of a taint with capitals.
-fn set_taints(group: &mut NodeGroup, taints: &Tree) {
-    let lowered = taints.items().iter().map(|taint| {
-        let entries = taint.entries().iter();
-        Tree::map(
-            entries.map(|(key, value)| (key.to_lowercase(), value.clone())),
-            taint.at.clone(),
-        )
-    });
-    group.set_taints(&Tree::list(lowered, taints.at.clone()));
+/// Returns the AMI mode of a group, or `None` for a launch template that nothing here uses.
+fn ami_mode(holder: &Tree, owner: &Tree, image: &Tree) -> Option<AmiMode> {
+    let is_managed = owner.key("Type").str() == NODEGROUP_TYPE;
+    let is_a_launch_template = holder.key("Type").str() == "AWS::EC2::LaunchTemplate";
+
+    if is_managed && image.is_set() {
+        Some(AmiMode::Custom)
+    } else if is_managed {
+        Some(AmiMode::Managed)
+    } else if owner.is_set() || !is_a_launch_template {
+        Some(AmiMode::SelfManaged)
+    } else {
+        None
+    }
 }
 
-/// Under `Fn::If` there may be no template, or another one.
-fn launch(properties: &Tree, image: &Tree) -> Launch {
-    let template = properties.key(keys::LAUNCH_TEMPLATE);
-    let is_chosen = unknown::all(template.key("Id").str()).any(|id| id.is_branch());
-    match template.entries() {
-        [] => Launch::MayHaveNoTemplate,
-        _ if image.is_set() && !image.is_unknown() && !is_chosen => Launch::HasTemplateWithAmi,
-        _ => Launch::HasTemplate,
+/// Records the group's taints, whose keys CloudFormation spells with capitals.
+fn set_taints(group: &mut NodeGroup, taints: &Tree) {
+    let lower_case_taints = taints.items().iter().map(|taint| {
+        let entries = taint
+            .entries()
+            .iter()
+            .map(|(key, value)| (key.to_lowercase(), value.clone()));
+        Tree::map(entries, taint.at.clone())
+    });
+    group.set_taints(&Tree::list(lower_case_taints, taints.at.clone()));
+}
+
+/// Says what is certain about a managed group's launch template. Under `Fn::If` there may be no
+/// template, or another one.
+fn launch_template_use(properties: &Tree, image: &Tree) -> Launch {
+    let launch_template = properties.key(keys::LAUNCH_TEMPLATE);
+    if launch_template.entries().is_empty() {
+        return Launch::MayHaveNoTemplate;
+    }
+
+    let is_conditional = unknown::all(launch_template.key("Id").str()).any(|id| id.is_branch());
+    if image.is_set() && !image.is_unknown() && !is_conditional {
+        Launch::HasTemplateWithAmi
+    } else {
+        Launch::HasTemplate
     }
 }

@@ -8,47 +8,56 @@ use crate::read::NodeGroup;
 use crate::syntax::source::MappedText;
 use crate::syntax::tree::Tree;
 
-type Read = fn(&mut NodeGroup, &Tree);
+struct ClusterApiKind {
+    /// The kind's name, without `Template` at its end.
+    name: &'static str,
+    api_group: &'static str,
+    read_spec: fn(&mut NodeGroup, &Tree),
+}
 
-/// Each kind, without `Template` at its end, with its API group.
-const KINDS: [(&str, &str, Read); 3] = [
-    (
-        "EKSConfig",
-        "bootstrap.cluster.x-k8s.io/",
-        with_bootstrap_sh,
-    ),
-    ("NodeadmConfig", "bootstrap.cluster.x-k8s.io/", with_nodeadm),
-    (
-        "AWSManagedMachinePool",
-        "infrastructure.cluster.x-k8s.io/",
-        managed_pool,
-    ),
+const KINDS: [ClusterApiKind; 3] = [
+    ClusterApiKind {
+        name: "EKSConfig",
+        api_group: "bootstrap.cluster.x-k8s.io/",
+        read_spec: read_eks_config,
+    },
+    ClusterApiKind {
+        name: "NodeadmConfig",
+        api_group: "bootstrap.cluster.x-k8s.io/",
+        read_spec: read_nodeadm_config,
+    },
+    ClusterApiKind {
+        name: "AWSManagedMachinePool",
+        api_group: "infrastructure.cluster.x-k8s.io/",
+        read_spec: read_managed_pool,
+    },
 ];
 
+/// Reads the group of a Cluster API object. Returns `None` for any other value.
 pub fn group(object: &Tree) -> Option<NodeGroup> {
-    let (version, kind) = (object.key("apiVersion").str(), object.key("kind"));
-    let is_its = |(own, api_group, _): &&(&str, &str, Read)| {
-        kind.str().trim_end_matches("Template") == *own && version.starts_with(api_group)
-    };
-    // Other objects refer to one by its version and its kind.
-    let (.., read) = KINDS
+    let api_version = object.key("apiVersion").str();
+    let kind = object.key("kind");
+    let kind_name = kind.str().trim_end_matches("Template");
+    let known_kind = KINDS
         .iter()
-        .find(is_its)
-        .filter(|_| !object.key("name").is_set())?;
-    let mut group = NodeGroup::new(
-        Target::UserData,
-        object.get("metadata.name").str(),
-        kind.at.clone(),
-    );
-    (group.maker, group.mode) = (Some("cluster-api"), Some(AmiMode::SelfManaged));
-    read(
-        &mut group,
-        object.get("spec.template.spec").or(object.key("spec")),
-    );
+        .find(|known| known.name == kind_name && api_version.starts_with(known.api_group))?;
+
+    // A reference to an object has the same version and kind, with a `name` beside them.
+    if object.key("name").is_set() {
+        return None;
+    }
+
+    let name = object.get("metadata.name").str();
+    let mut group = NodeGroup::new(Target::UserData, name, kind.at.clone());
+    group.maker = Some("cluster-api");
+    group.mode = Some(AmiMode::SelfManaged);
+
+    let spec = object.get("spec.template.spec").or(object.key("spec"));
+    (known_kind.read_spec)(&mut group, spec);
     Some(group)
 }
 
-fn lines(commands: &Tree) -> MappedText {
+fn one_per_line(commands: &Tree) -> MappedText {
     commands
         .each()
         .iter()
@@ -56,46 +65,56 @@ fn lines(commands: &Tree) -> MappedText {
         .collect()
 }
 
-fn with_bootstrap_sh(group: &mut NodeGroup, spec: &Tree) {
-    let flag = |(name, value): &(String, Tree)| {
-        MappedText::on(format!("--{name}="), value.at.clone()).then(value.text())
-    };
-    let flags = MappedText::join(spec.key("kubeletExtraArgs").entries().iter().map(flag), " ");
-    group.set(Key::KubeletArgs, &flags.into());
-    let own_command = spec.key("boostrapCommandOverride");
-    let call = if own_command.is_set() {
-        own_command.text()
+/// Reads an EKSConfig, whose commands run around a call of bootstrap.sh.
+fn read_eks_config(group: &mut NodeGroup, spec: &Tree) {
+    let flags = spec
+        .key("kubeletExtraArgs")
+        .entries()
+        .iter()
+        .map(|(name, value)| {
+            MappedText::on(format!("--{name}="), value.at.clone()).then(value.text())
+        });
+    group.set(Key::KubeletArgs, &MappedText::join(flags, " ").into());
+
+    // The provider itself misspells this key.
+    let override_command = spec.key("boostrapCommandOverride");
+    let call = if override_command.is_set() {
+        override_command.text()
     } else {
         "/etc/eks/bootstrap.sh".into()
     };
     let script = MappedText::from("#!/bin/sh\n")
-        .then(lines(spec.key("preBootstrapCommands")))
+        .then(one_per_line(spec.key("preBootstrapCommands")))
         .then(call.then(" cluster\n"))
-        .then(lines(spec.key("postBootstrapCommands")));
+        .then(one_per_line(spec.key("postBootstrapCommands")));
     group
         .data
         .add(Piece::new(PieceKind::Shell, script, "runcmd").in_part());
 }
 
-fn with_nodeadm(group: &mut NodeGroup, spec: &Tree) {
+/// Reads a NodeadmConfig, which is for AL2023.
+fn read_nodeadm_config(group: &mut NodeGroup, spec: &Tree) {
     group.os = Some(Os::Al2023);
+
     let commands = spec
         .key("preNodeadmCommands")
         .or(spec.key("PreNodeadmCommands"));
     if commands.is_set() {
-        let script = lines(commands).between("#!/bin/bash\nset -euo pipefail\n", "");
+        let script = one_per_line(commands).between("#!/bin/bash\nset -euo pipefail\n", "");
         group
             .data
             .add(Piece::new(PieceKind::Shell, script, "preNodeadmCommands").in_part());
     }
+
     group.set(Key::KubeletConfig, spec.get("kubelet.config"));
     let flags = MappedText::join(spec.get("kubelet.flags").each().iter().map(Tree::text), " ");
     group.set(Key::KubeletArgs, &flags.into());
     group.data.add(Piece::tool_cluster());
 }
 
-/// The user data of a pool with a launch template is that of a config, which is a group of its own.
-fn managed_pool(group: &mut NodeGroup, spec: &Tree) {
+/// Reads an AWSManagedMachinePool. If the pool has a launch template, its user data comes from a
+/// config object, which is read as a group of its own.
+fn read_managed_pool(group: &mut NodeGroup, spec: &Tree) {
     let has_template = spec.key("awsLaunchTemplate").is_set();
     group.mode = Some(AmiMode::Managed);
     group.set(Key::Labels, spec.key("labels"));

@@ -5,7 +5,7 @@ use crate::eks::{AmiMode, AmiNaming, Os, Target};
 use crate::finding::{Finding, Rule};
 use crate::node::{Piece, PieceKind, call};
 use crate::preset::Key;
-use crate::read::{Cell, Hints, NodeGroup, image, machine};
+use crate::read::{Cell, Hints, NodeGroup, UserData, image, machine};
 use crate::syntax::source::MappedText;
 use crate::syntax::tree::Tree;
 use crate::syntax::{multipart, script, spelling};
@@ -16,13 +16,13 @@ use crate::tools::eksctl::{
 };
 use crate::tools::key::{TemplateRelation, ToolKey};
 
-/// A field that reaches the node only if the override passes it on to bootstrap.sh.
+/// A field that reaches the node only if `overrideBootstrapCommand` passes it on to bootstrap.sh.
 struct PassedOn {
     name: &'static str,
     key: Key,
-    /// The helper's variable that holds it.
+    /// The variable of eksctl's bootstrap.helper.sh that holds the field's value.
     variable: &'static str,
-    /// Another variable that carries it.
+    /// A second variable that includes the value.
     other_variable: &'static str,
     flag: &'static str,
 }
@@ -37,6 +37,7 @@ const PASSED_ON: [PassedOn; 4] = [
 ];
 
 impl PassedOn {
+    /// Says whether the script uses the field's flag or one of its variables, outside a comment.
     fn is_passed_by(&self, script: &str) -> bool {
         script
             .lines()
@@ -49,369 +50,386 @@ impl PassedOn {
     }
 }
 
+/// Returns the self-managed and the managed groups of a ClusterConfig.
 pub fn groups(config: &Tree, hints: Hints) -> Vec<NodeGroup> {
+    if !config.key("apiVersion").str().starts_with("eksctl.io/") {
+        return Vec::new();
+    }
+
     let mut groups = Vec::new();
-    if config.key("apiVersion").str().starts_with("eksctl.io/") {
-        for (list, mode) in [
-            ("nodeGroups", AmiMode::SelfManaged),
-            ("managedNodeGroups", AmiMode::Managed),
-        ] {
-            groups.extend(
-                config
-                    .key(list)
-                    .items()
-                    .iter()
-                    .map(|node| group(config, node, mode, hints)),
-            );
-        }
+    for spec in config.key("nodeGroups").items() {
+        groups.push(read_group(config, spec, AmiMode::SelfManaged, hints));
+    }
+    for spec in config.key("managedNodeGroups").items() {
+        groups.push(read_group(config, spec, AmiMode::Managed, hints));
     }
     groups
 }
 
-/// `of_the_list` is the mode that the group has unless it names an AMI.
-fn group(config: &Tree, node: &Tree, of_the_list: AmiMode, hints: Hints) -> NodeGroup {
-    let mut group = NodeGroup::new(Target::Eksctl, node.key("name").str(), node.at.clone());
+/// Reads `spec`, one item of `nodeGroups` or `managedNodeGroups`. `list_mode` is the AMI mode that
+/// its list implies.
+fn read_group(config: &Tree, spec: &Tree, list_mode: AmiMode, hints: Hints) -> NodeGroup {
+    let mut group = NodeGroup::new(Target::Eksctl, spec.key("name").str(), spec.at.clone());
     group.read_fields(config, FILE.keys);
-    group.read_keys(node, GROUP.keys);
-    typos(&mut group, node);
-    group.requires_metadata_token = requires_token(node);
-    group.set_taints(node.key(keys::TAINTS));
-    if node.key(keys::SPOT).is_true() {
-        group.set_text(Key::CapacityType, "spot", &node.key(keys::SPOT).at);
+    group.read_keys(spec, GROUP.keys);
+    report_misspelt_keys(&mut group, spec);
+
+    group.requires_metadata_token = requires_token(spec);
+    group.set_taints(spec.key(keys::TAINTS));
+    let spot = spec.key(keys::SPOT);
+    if spot.is_true() {
+        group.set_text(Key::CapacityType, "spot", &spot.at);
     }
-    let Some(os) = read_image(&mut group, node, hints) else {
+
+    let Some(os) = read_image(&mut group, spec, hints) else {
         return group;
     };
-    let mode = match of_the_list {
-        AmiMode::Managed if group.field(Key::AmiId).is_set() => AmiMode::Custom,
-        mode => mode,
+    let mode = if list_mode == AmiMode::Managed && group.field(Key::AmiId).is_set() {
+        AmiMode::Custom
+    } else {
+        list_mode
     };
-    // For Ubuntu eksctl looks an AMI up and bootstraps it, so to EKS it is the operator's.
-    (group.os, group.mode) = (
-        Some(os),
-        Some(if os.has_mode(mode) {
-            mode
-        } else {
-            AmiMode::Custom
-        }),
-    );
-    if node.key(keys::LAUNCH_TEMPLATE).is_set() {
-        refuse_beside_a_template(&mut group, node);
+    group.os = Some(os);
+    // For Ubuntu eksctl looks an AMI up and bootstraps it, so to EKS the AMI is a custom one.
+    group.mode = Some(if os.has_mode(mode) {
+        mode
+    } else {
+        AmiMode::Custom
+    });
+
+    if spec.key(keys::LAUNCH_TEMPLATE).is_set() {
+        report_keys_beside_launch_template(&mut group, spec);
     }
-    read_kubelet_fields(&mut group, node, (os, mode));
-    assemble(&mut group, node, (os, mode));
+    read_kubelet_fields(&mut group, spec, (os, mode));
+    assemble_user_data(&mut group, spec, (os, mode));
     group
 }
 
-fn refuse_beside_a_template(group: &mut NodeGroup, node: &Tree) {
+/// Reports each key that eksctl refuses in a group with a `launchTemplate`.
+fn report_keys_beside_launch_template(group: &mut NodeGroup, spec: &Tree) {
     for key in GROUP.keys {
-        let value = node.key(key.path);
+        let value = spec.key(key.path);
         if key.template == TemplateRelation::RefusedBesideOne && value.is_set() {
             let message = format!("eksctl refuses {} beside launchTemplate", key.path);
-            group.report(
-                Rule::Unsupported,
-                value,
-                message,
-                "put it in that launch template",
-            );
+            let help = "put it in that launch template";
+            group.report(Rule::Unsupported, value, message, help);
         }
     }
 }
 
-/// eksctl passes these on in some cells only.
-fn read_kubelet_fields(group: &mut NodeGroup, node: &Tree, cell: Cell) {
+/// Records the kubelet's fields, and reports those that eksctl drops for this OS and AMI mode.
+fn read_kubelet_fields(group: &mut NodeGroup, spec: &Tree, cell: Cell) {
     for key in GROUP.keys {
         if let Some(field) = key.field
             && Input::named(key.path).is_some()
         {
-            group.passes(key.path, node.key(key.path), cell);
-            group.set(field, node.key(key.path));
+            let value = spec.key(key.path);
+            group.passes(key.path, value, cell);
+            group.set(field, value);
         }
     }
 }
 
+/// Says whether the group's instances demand IMDSv2, or `None` if the file does not show that.
+///
 /// Either key turns IMDSv1 off, and `disableIMDSv1` is on by default.
 /// <https://github.com/eksctl-io/eksctl/blob/main/pkg/cfn/builder/nodegroup.go>
 /// <https://github.com/eksctl-io/eksctl/blob/main/pkg/apis/eksctl.io/v1alpha5/defaults.go>
-fn requires_token(node: &Tree) -> Option<bool> {
-    if node.key(keys::LAUNCH_TEMPLATE).is_set() {
+fn requires_token(spec: &Tree) -> Option<bool> {
+    if spec.key(keys::LAUNCH_TEMPLATE).is_set() {
         return None;
     }
-    Some(
-        machine::flag(node.key(keys::DISABLE_IMDS_V1), true)?
-            || machine::flag(node.key(keys::DISABLE_POD_IMDS), false)?,
-    )
+
+    let disables_imds_v1 = machine::flag(spec.key(keys::DISABLE_IMDS_V1), true)?;
+    if disables_imds_v1 {
+        return Some(true);
+    }
+    machine::flag(spec.key(keys::DISABLE_POD_IMDS), false)
 }
 
-/// Returns the OS that eksctl writes user data for, if that can be told.
-fn read_image(group: &mut NodeGroup, node: &Tree, hints: Hints) -> Option<Os> {
-    let (family, ami) = (node.key(keys::AMI_FAMILY), node.key(keys::AMI));
+/// Reads `ami` and `amiFamily`. Returns the OS that eksctl writes user data for, if that can be told.
+fn read_image(group: &mut NodeGroup, spec: &Tree, hints: Hints) -> Option<Os> {
+    // `auto` and `auto-ssm` ask eksctl to look the AMI up.
+    let ami = spec.key(keys::AMI);
     let has_ami = ami.is_set() && !ami.str().starts_with("auto");
-    group.set(Key::AmiId, if has_ami { ami } else { Tree::NULL });
+    if has_ami {
+        group.set(Key::AmiId, ami);
+    }
+
+    let family = spec.key(keys::AMI_FAMILY);
     group.set_image(image::meant(AmiNaming::EksctlFamily, family), &family.at);
-    group.findings.extend(image::misspelling(
-        AmiNaming::EksctlFamily,
-        keys::AMI_FAMILY,
-        family,
-    ));
-    if has_ami && node.key(keys::RELEASE).is_set() {
+    let misspelling = image::misspelling(AmiNaming::EksctlFamily, keys::AMI_FAMILY, family);
+    group.findings.extend(misspelling);
+
+    let release = spec.key(keys::RELEASE);
+    if has_ami && release.is_set() {
         let message = "eksctl refuses releaseVersion beside an `ami`";
-        group.report(
-            Rule::Unsupported,
-            node.key(keys::RELEASE),
-            message,
-            "keep one of the two",
-        );
+        let help = "keep one of the two";
+        group.report(Rule::Unsupported, release, message, help);
     }
     if family.is_set() {
         return group.os.or(hints.os);
     }
-    let calls_sh = node
+
+    let calls_bootstrap_sh = spec
         .key(OVERRIDE_COMMAND)
         .str()
         .contains("/etc/eks/bootstrap.sh");
-    if has_ami || calls_sh {
+    if has_ami || calls_bootstrap_sh {
         let message = "with no amiFamily eksctl refuses an `ami`, or writes user data for AL2023";
-        group.report(
-            Rule::MissingValue,
-            ami,
-            message,
-            "set amiFamily to the family of this AMI",
-        );
+        let help = "set amiFamily to the family of this AMI";
+        group.report(Rule::MissingValue, ami, message, help);
     }
-    Some(if calls_sh {
-        Os::Al2
-    } else {
-        hints.os.unwrap_or(Os::Al2023)
-    })
+    if calls_bootstrap_sh {
+        return Some(Os::Al2);
+    }
+    Some(hints.os.unwrap_or(Os::Al2023))
 }
 
-/// Reports only keys that are one slip from a known key. Any other may be newer than our list.
-fn typos(group: &mut NodeGroup, node: &Tree) {
-    for (key, value) in node.entries() {
+/// Reports only keys that are one typo from a known key. Any other may be newer than our list.
+fn report_misspelt_keys(group: &mut NodeGroup, spec: &Tree) {
+    for (key, value) in spec.entries() {
         if GROUP.has(key) {
             continue;
         }
+
         let mut names = GROUP.keys.iter().map(ToolKey::name);
         if let Some(meant) = names.find(|name| spelling::is_typo_of(key, name)) {
             let message = format!("a node group has no key `{key}`, so eksctl refuses the file");
-            group.report_at(
-                value,
-                Finding::error(Rule::UnknownKey, message).suggesting_key(key, meant),
-            );
+            let finding = Finding::error(Rule::UnknownKey, message).suggesting_key(key, meant);
+            group.report_at(value, finding);
         }
     }
 }
 
-fn assemble(group: &mut NodeGroup, node: &Tree, cell @ (os, mode): Cell) {
-    for item in node.key(PRE_COMMANDS).each() {
-        group.expect_text(PRE_COMMANDS, item, "eksctl");
+/// Puts the group's user data together from its commands and settings, as eksctl would.
+fn assemble_user_data(group: &mut NodeGroup, spec: &Tree, cell @ (os, mode): Cell) {
+    let pre_commands = spec.key(PRE_COMMANDS);
+    let override_command = spec.key(OVERRIDE_COMMAND);
+    for command in pre_commands.each() {
+        group.expect_text(PRE_COMMANDS, command, "eksctl");
     }
-    group.expect_text(OVERRIDE_COMMAND, node.key(OVERRIDE_COMMAND), "eksctl");
-    let items = node
-        .key(PRE_COMMANDS)
-        .each()
-        .iter()
-        .map(|item| item.text().given_to(PRE_COMMANDS));
-    let mut items: Vec<_> = items.collect();
-    if !group.passes(PRE_COMMANDS, node.key(PRE_COMMANDS), cell) {
-        items
-            .drain(..)
-            .for_each(|item| group.keep_dropped(PRE_COMMANDS, item, os));
-    }
+    group.expect_text(OVERRIDE_COMMAND, override_command, "eksctl");
+
+    let commands = passed_commands(group, pre_commands, cell);
     let override_text = group.passed(
         OVERRIDE_COMMAND,
-        node.key(OVERRIDE_COMMAND),
-        node.key(OVERRIDE_COMMAND).text(),
+        override_command,
+        override_command.text(),
         cell,
     );
-    let has_settings = group.passes(BOTTLEROCKET, node.key(BOTTLEROCKET), cell);
-    let is_left_to_eks = mode == AmiMode::Managed && os != Os::Ubuntu;
+    let has_settings = group.passes(BOTTLEROCKET, spec.key(BOTTLEROCKET), cell);
+    let eks_bootstraps = mode == AmiMode::Managed && os != Os::Ubuntu;
+
     match os {
-        Os::Bottlerocket => settings(
-            group,
-            if has_settings {
-                node.get(keys::SETTINGS)
+        Os::Bottlerocket => {
+            let settings = if has_settings {
+                spec.get(keys::SETTINGS)
             } else {
                 Tree::NULL
-            },
-            mode,
-        ),
+            };
+            add_bottlerocket_settings(group, settings, mode);
+        }
         Os::Windows => {
-            let call = if override_text.is_empty() && !is_left_to_eks {
+            let call = if override_text.is_empty() && !eks_bootstraps {
                 call::POWERSHELL.into()
             } else {
                 override_text
             };
-            group.data.add(Piece::new(
-                PieceKind::PowerShell,
-                MappedText::join(items.into_iter().chain([call]), "\n"),
-                PRE_COMMANDS,
-            ));
+            let script = MappedText::join(commands.into_iter().chain([call]), "\n");
+            group
+                .data
+                .add(Piece::new(PieceKind::PowerShell, script, PRE_COMMANDS));
         }
         Os::Al2023 => {
-            for item in items {
-                group.data.add(script(item, PRE_COMMANDS, cell));
+            for command in commands {
+                group.data.add(script_piece(command, PRE_COMMANDS, cell));
             }
-            if !is_left_to_eks {
+            if !eks_bootstraps {
                 group.data.add(Piece::tool_cluster());
             }
-            node_config(group, node.key(OVERRIDE_COMMAND), override_text);
+            add_override_as_node_config(group, override_command, override_text);
         }
         Os::Al2 | Os::Ubuntu => {
-            for item in items {
-                group.data.add(script(item, PRE_COMMANDS, cell));
+            for command in commands {
+                group.data.add(script_piece(command, PRE_COMMANDS, cell));
             }
             if !override_text.is_empty() {
-                review_override(group, node, &override_text, cell);
+                review_override(group, spec, &override_text, cell);
                 group
                     .data
-                    .add(script(override_text, OVERRIDE_COMMAND, cell));
-            } else if !is_left_to_eks {
-                own_call(group, node, os);
+                    .add(script_piece(override_text, OVERRIDE_COMMAND, cell));
+            } else if !eks_bootstraps {
+                add_generated_call(group, spec, os);
             }
-            // It gzips the cloud-config that it makes for these.
-            group.data.packed_size =
-                (os == Os::Ubuntu || mode == AmiMode::SelfManaged).then_some(0);
+
+            // eksctl gzips the cloud-config that it makes for these groups, so the size is unknown.
+            if os == Os::Ubuntu || mode == AmiMode::SelfManaged {
+                group.data.packed_size = Some(0);
+            }
         }
     }
 }
 
+/// Returns the text of each of `preBootstrapCommands`, or none if eksctl drops them for this OS and
+/// AMI mode.
+fn passed_commands(
+    group: &mut NodeGroup,
+    commands: &Tree,
+    cell @ (os, _): Cell,
+) -> Vec<MappedText> {
+    let texts = commands
+        .each()
+        .iter()
+        .map(|command| command.text().given_to(PRE_COMMANDS));
+    if group.passes(PRE_COMMANDS, commands, cell) {
+        return texts.collect();
+    }
+
+    for text in texts {
+        group.keep_dropped(PRE_COMMANDS, text, os);
+    }
+    Vec::new()
+}
+
+/// Returns the script that eksctl makes of one command of the key `name`.
+///
 /// On AL2023 eksctl puts `#!/bin/bash` in front of each command. In a managed AL2 group the command
 /// is the whole script, and elsewhere it is given to `bash -c`.
 /// <https://github.com/eksctl-io/eksctl/blob/main/pkg/nodebootstrap/nodeadm.go>
 /// <https://github.com/eksctl-io/eksctl/blob/main/pkg/nodebootstrap/managed_al2.go>
 /// <https://github.com/eksctl-io/eksctl/blob/main/pkg/cloudconfig/cloudconfig.go>
-fn script(text: MappedText, name: &str, cell: Cell) -> Piece {
-    let in_bash =
-        |text: MappedText| Piece::new(PieceKind::Shell, text.between("#!/bin/bash\n", ""), name);
-    match cell {
-        (Os::Al2, AmiMode::Managed | AmiMode::Custom) => {
-            Piece::new(PieceKind::of_script(&text), text, name).in_part()
-        }
-        (Os::Al2023, _) => in_bash(text).in_part(),
-        _ => in_bash(text),
+fn script_piece(command: MappedText, name: &str, (os, mode): Cell) -> Piece {
+    if os == Os::Al2 && mode != AmiMode::SelfManaged {
+        return Piece::new(PieceKind::of_script(&command), command, name).in_part();
+    }
+
+    let piece = Piece::new(PieceKind::Shell, command.between("#!/bin/bash\n", ""), name);
+    if os == Os::Al2023 {
+        piece.in_part()
+    } else {
+        piece
     }
 }
 
-/// eksctl writes the call only for an AMI that it picks.
-fn own_call(group: &mut NodeGroup, node: &Tree, os: Os) {
+/// Adds eksctl's own call of bootstrap.sh. eksctl writes that only for an AMI that it picks, so a
+/// group that names an AMI gets an error.
+fn add_generated_call(group: &mut NodeGroup, spec: &Tree, os: Os) {
     if group.field(Key::AmiId).is_set() {
         let message = format!(
             "eksctl refuses an `ami` of {} without an {OVERRIDE_COMMAND} that bootstraps it",
             os.name()
         );
-        group.report(
-            Rule::NoBootstrap,
-            node.key(keys::AMI),
-            message,
-            "call /etc/eks/bootstrap.sh there",
-        );
+        let help = "call /etc/eks/bootstrap.sh there";
+        group.report(Rule::NoBootstrap, spec.key(keys::AMI), message, help);
     }
     group.data.add(Piece::tool_call());
 }
 
-fn node_config(group: &mut NodeGroup, node: &Tree, text: MappedText) {
+/// Adds the text of `overrideBootstrapCommand` on AL2023, where it has to be a bare NodeConfig.
+fn add_override_as_node_config(group: &mut NodeGroup, value: &Tree, text: MappedText) {
+    if text.is_empty() {
+        return;
+    }
+
     let help = "give it the NodeConfig alone, and move scripts to preBootstrapCommands";
     if multipart::is_multipart(&text) {
         let message = "eksctl wraps this MIME document in another, and nodeadm does not look inside, so the NodeConfig is lost";
-        group.report(Rule::MimeStructure, node, message, help);
-        let inner = crate::read::UserData::read(&text).pieces;
-        return group.dropped.extend(inner);
-    }
-    match PieceKind::of_text(&text) {
-        _ if text.is_empty() => {}
-        PieceKind::NodeConfig => {
-            group
-                .data
-                .add(Piece::new(PieceKind::NodeConfig, text, OVERRIDE_COMMAND))
-        }
-        _ => {
-            let message = format!(
-                "on AL2023 {OVERRIDE_COMMAND} has to be a NodeConfig, so eksctl refuses this script"
-            );
-            group.report(Rule::WrongFormat, node, message, help);
-            group.keep_dropped(OVERRIDE_COMMAND, text, Os::Al2023);
-        }
+        group.report(Rule::MimeStructure, value, message, help);
+        group.dropped.extend(UserData::read(&text).pieces);
+    } else if PieceKind::of_text(&text) == PieceKind::NodeConfig {
+        group
+            .data
+            .add(Piece::new(PieceKind::NodeConfig, text, OVERRIDE_COMMAND));
+    } else {
+        let message = format!(
+            "on AL2023 {OVERRIDE_COMMAND} has to be a NodeConfig, so eksctl refuses this script"
+        );
+        group.report(Rule::WrongFormat, value, message, help);
+        group.keep_dropped(OVERRIDE_COMMAND, text, Os::Al2023);
     }
 }
 
-fn review_override(group: &mut NodeGroup, node: &Tree, text: &str, cell: Cell) {
+/// Reports the group's fields that are lost because `text`, its `overrideBootstrapCommand`, takes
+/// the place of eksctl's own bootstrap.
+fn review_override(group: &mut NodeGroup, spec: &Tree, text: &str, (os, mode): Cell) {
     let commands = &script::from_bash(text).commands;
-    let uses = |name: &str| commands.iter().any(|command| command.program() == name);
-    if cell == (Os::Al2, AmiMode::Custom) && uses("bootstrap.helper.sh") {
+    let programs: Vec<_> = commands.iter().map(|command| command.program()).collect();
+
+    if os == Os::Al2 && mode == AmiMode::Custom && programs.contains(&"bootstrap.helper.sh") {
         let message = "eksctl installs no bootstrap.helper.sh in a managed AL2 group, so its variables are empty";
+        let help = "pass the values themselves";
         group.report(
             Rule::DroppedInput,
-            node.key(OVERRIDE_COMMAND),
-            message,
-            "pass the values themselves",
-        );
-    }
-    if cell.1 != AmiMode::SelfManaged || uses("bootstrap.al2.sh") || uses("bootstrap.ubuntu.sh") {
-        return;
-    }
-    for field @ PassedOn {
-        name,
-        key,
-        variable,
-        flag,
-        ..
-    } in &PASSED_ON
-    {
-        if group.field(*key).is_set() && !field.is_passed_by(text) {
-            let help = format!(
-                "source /var/lib/cloud/scripts/eksctl/bootstrap.helper.sh, and pass ${variable} to bootstrap.sh in {flag}"
-            );
-            let message =
-                format!("{OVERRIDE_COMMAND} does not pass on {name}, so the node never gets it");
-            group.report(Rule::DroppedInput, node.key(name), message, &help);
-        }
-    }
-    if node.key(KUBELET_EXTRA_CONFIG).is_set()
-        && !text.contains("kubelet-extra.json")
-        && !text.contains("KUBELET_EXTRA_CONFIG")
-    {
-        let message =
-            format!("with {OVERRIDE_COMMAND} nothing merges kubeletExtraConfig, so it is dropped");
-        let help = "merge /etc/eksctl/kubelet-extra.json yourself, or pass flags";
-        group.report(
-            Rule::DroppedInput,
-            node.key(KUBELET_EXTRA_CONFIG),
+            spec.key(OVERRIDE_COMMAND),
             message,
             help,
         );
     }
+
+    // eksctl's own scripts pass every field on.
+    let runs_eksctl_script =
+        programs.contains(&"bootstrap.al2.sh") || programs.contains(&"bootstrap.ubuntu.sh");
+    if mode != AmiMode::SelfManaged || runs_eksctl_script {
+        return;
+    }
+
+    for field in &PASSED_ON {
+        if group.field(field.key).is_set() && !field.is_passed_by(text) {
+            let message = format!(
+                "{OVERRIDE_COMMAND} does not pass on {}, so the node never gets it",
+                field.name
+            );
+            let help = format!(
+                "source /var/lib/cloud/scripts/eksctl/bootstrap.helper.sh, and pass ${} to bootstrap.sh in {}",
+                field.variable, field.flag
+            );
+            group.report(Rule::DroppedInput, spec.key(field.name), message, &help);
+        }
+    }
+
+    let extra_config = spec.key(KUBELET_EXTRA_CONFIG);
+    let merges_extra_config =
+        text.contains("kubelet-extra.json") || text.contains("KUBELET_EXTRA_CONFIG");
+    if extra_config.is_set() && !merges_extra_config {
+        let message =
+            format!("with {OVERRIDE_COMMAND} nothing merges kubeletExtraConfig, so it is dropped");
+        let help = "merge /etc/eksctl/kubelet-extra.json yourself, or pass flags";
+        group.report(Rule::DroppedInput, extra_config, message, help);
+    }
 }
 
-fn settings(group: &mut NodeGroup, settings: &Tree, mode: AmiMode) {
-    let is_owned = |key: &str| match mode {
-        _ if is_for_scheduling(key) => true,
-        AmiMode::SelfManaged => key == "max-pods",
-        _ => is_about_the_cluster(key),
-    };
-    for (key, value) in settings
-        .key("kubernetes")
-        .entries()
-        .iter()
-        .filter(|(key, _)| is_owned(key))
-    {
-        let message = format!("eksctl refuses settings.kubernetes.{key}, which it writes itself");
-        group.report(
-            Rule::Unsupported,
-            value,
-            message,
-            "use the group's own field",
-        );
+/// Adds the group's Bottlerocket settings, and reports those that eksctl keeps for itself.
+fn add_bottlerocket_settings(group: &mut NodeGroup, settings: &Tree, mode: AmiMode) {
+    for (key, value) in settings.key("kubernetes").entries() {
+        if is_written_by_eksctl(key, mode) {
+            let message =
+                format!("eksctl refuses settings.kubernetes.{key}, which it writes itself");
+            let help = "use the group's own field";
+            group.report(Rule::Unsupported, value, message, help);
+        }
     }
+
     if settings.is_set() {
+        let document = settings.clone().under("settings");
         group.data.add(Piece::of_data(
             PieceKind::Settings,
-            settings.clone().under("settings"),
+            document,
             keys::SETTINGS,
         ));
     }
     if mode != AmiMode::Managed {
         group.data.add(Piece::tool_settings());
+    }
+}
+
+/// Says whether eksctl itself writes this key of Bottlerocket's `settings.kubernetes`.
+fn is_written_by_eksctl(key: &str, mode: AmiMode) -> bool {
+    if is_for_scheduling(key) {
+        true
+    } else if mode == AmiMode::SelfManaged {
+        key == "max-pods"
+    } else {
+        is_about_the_cluster(key)
     }
 }

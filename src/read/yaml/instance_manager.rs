@@ -17,15 +17,13 @@ use crate::tools::instance_manager::{
 const STAGES: [&str; 3] = [PRE_STAGE, POST_STAGE, NODE_CONFIG_STAGE];
 const FAMILIES: [&str; 4] = ["amazonlinux2", "amazonlinux2023", "bottlerocket", "windows"];
 
-/// The tables that the controller opens between the two stages.
-const OWN_TABLES: &str = "\n[settings.kubernetes]\n[settings.kubernetes.node-labels]\n[settings.kubernetes.node-taints]\n";
+/// On Bottlerocket, the controller opens these tables between the pre and the post stage.
+const CONTROLLER_TABLES: &str = "\n[settings.kubernetes]\n[settings.kubernetes.node-labels]\n[settings.kubernetes.node-taints]\n";
 
+/// Reads an InstanceGroup. Returns `None` unless its provisioner is `eks` or `eks-managed`.
 pub fn group(document: &Tree) -> Option<NodeGroup> {
-    if !document
-        .key("apiVersion")
-        .str()
-        .starts_with("instancemgr.keikoproj.io/")
-    {
+    let api_version = document.key("apiVersion").str();
+    if !api_version.starts_with("instancemgr.keikoproj.io/") {
         return None;
     }
     let provisioner = document.get("spec.provisioner").str().to_lowercase();
@@ -34,55 +32,22 @@ pub fn group(document: &Tree) -> Option<NodeGroup> {
         "eks-managed" => AmiMode::Managed,
         _ => return None,
     };
-    let (name, spec) = (
-        document.get("metadata.name"),
-        document.key("spec").key(&provisioner),
-    );
+
+    let name = document.get("metadata.name");
+    let spec = document.key("spec").key(&provisioner);
     let configuration = spec.key("configuration");
-    let mut group = NodeGroup::new(
-        Target::InstanceManager,
-        name.str(),
-        document.key("kind").at.clone(),
-    );
+    let at = document.key("kind").at.clone();
+    let mut group = NodeGroup::new(Target::InstanceManager, name.str(), at);
     group.set(Key::GroupName, name);
     group.read_fields(spec, SPEC.keys);
     group.read_keys(configuration, CONFIGURATION.keys);
     group.set_taints(configuration.key(keys::TAINTS));
     let image = configuration.key(keys::IMAGE_KEY);
-    group.set(
-        Key::AmiId,
-        if image.str().starts_with("ami-") {
-            image
-        } else {
-            Tree::NULL
-        },
-    );
-
-    let ami_type = configuration.key(keys::AMI_TYPE_KEY);
-    let family = document
-        .get("metadata.annotations")
-        .key("instancemgr.keikoproj.io/os-family");
-    if family
-        .known()
-        .is_some_and(|family| !FAMILIES.contains(&family.to_lowercase().as_str()))
-    {
-        let message = "instance-manager does not know this family, and writes user data for AL2";
-        let finding = Finding::error(Rule::DroppedInput, message)
-            .help(format!("write one of {}", FAMILIES.join(", ")))
-            .or_nearest(family.str(), FAMILIES);
-        group.report_at(family, finding);
-    } else {
-        let meant = image::meant(AmiNaming::AmiType, ami_type);
-        group.set_image(
-            if family.is_set() { family.str() } else { meant },
-            &family.at,
-        );
+    if image.str().starts_with("ami-") {
+        group.set(Key::AmiId, image);
     }
-    group.findings.extend(image::misspelling(
-        AmiNaming::AmiType,
-        keys::AMI_TYPE_KEY,
-        ami_type,
-    ));
+
+    read_os_family(&mut group, document, configuration);
     let stages = configuration.key(STAGE_LIST).items();
     let has_node_config = stages.iter().any(|stage| {
         stage
@@ -95,152 +60,186 @@ pub fn group(document: &Tree) -> Option<NodeGroup> {
     } else {
         group.os.unwrap_or(Os::Al2)
     };
-    (group.os, group.mode) = (Some(os), Some(mode));
-    instances(&mut group, configuration);
-    group.passes(
-        MAX_PODS_OPTION,
-        configuration.get(MAX_PODS_OPTION),
-        (os, mode),
-    );
-    let arguments = configuration.key(BOOTSTRAP_ARGUMENTS);
-    if group.passes(BOOTSTRAP_ARGUMENTS, arguments, (os, mode)) && arguments.str().contains('\'') {
-        let message = "the controller puts bootstrapArguments between single quotes, so this quote splits them";
-        group.report(
-            Rule::SplitArguments,
-            arguments,
-            message,
-            "remove the quotes",
-        );
-    }
-    assemble(&mut group, stages, (os, mode));
+    group.os = Some(os);
+    group.mode = Some(mode);
+
+    read_instances(&mut group, configuration);
+    review_bootstrap_inputs(&mut group, configuration, (os, mode));
+    assemble_user_data(&mut group, stages, (os, mode));
     Some(group)
 }
 
-/// The controller has no defaults of its own for these.
-/// <https://github.com/keikoproj/instance-manager/blob/master/api/instancemgr/v1alpha1/instancegroup_types.go>
-fn instances(group: &mut NodeGroup, configuration: &Tree) {
-    group.requires_metadata_token = machine::requires_token(configuration.get(keys::HTTP_TOKENS));
-    group.set_disk_size(Target::InstanceManager, configuration);
-    let image = configuration.key(keys::IMAGE_KEY);
-    match image.str().strip_prefix("ssm://") {
-        Some(version) if version.starts_with("1.") => {
-            group.set_text(Key::AmiRelease, version, &image.at);
-        }
-        Some(name) => {
-            group.set_release_named_in(name, &image.at);
-            let finding = group
-                .os
-                .zip(image::published(name))
-                .and_then(|(os, ami)| image::contradiction("os-family", os, ami.os));
-            group
-                .findings
-                .extend(finding.map(|finding| finding.at_place(image.at.clone())));
-        }
-        None => {}
+/// Records the OS that the `os-family` annotation names, or else the one that the AMI type names.
+fn read_os_family(group: &mut NodeGroup, document: &Tree, configuration: &Tree) {
+    let ami_type = configuration.key(keys::AMI_TYPE_KEY);
+    let family = document
+        .get("metadata.annotations")
+        .key("instancemgr.keikoproj.io/os-family");
+
+    if let Some(typed) = family.known()
+        && !FAMILIES.contains(&typed.to_lowercase().as_str())
+    {
+        let message = "instance-manager does not know this family, and writes user data for AL2";
+        let finding = Finding::error(Rule::DroppedInput, message)
+            .help(format!("write one of {}", FAMILIES.join(", ")))
+            .or_nearest(typed, FAMILIES);
+        group.report_at(family, finding);
+    } else if family.is_set() {
+        group.set_image(family.str(), &family.at);
+    } else {
+        group.set_image(image::meant(AmiNaming::AmiType, ami_type), &family.at);
+    }
+
+    let misspelling = image::misspelling(AmiNaming::AmiType, keys::AMI_TYPE_KEY, ami_type);
+    group.findings.extend(misspelling);
+}
+
+/// Reports a max-pods option or `bootstrapArguments` that the controller would drop or break.
+fn review_bootstrap_inputs(group: &mut NodeGroup, configuration: &Tree, cell: Cell) {
+    group.passes(MAX_PODS_OPTION, configuration.get(MAX_PODS_OPTION), cell);
+
+    let arguments = configuration.key(BOOTSTRAP_ARGUMENTS);
+    if group.passes(BOOTSTRAP_ARGUMENTS, arguments, cell) && arguments.str().contains('\'') {
+        let message = "the controller puts bootstrapArguments between single quotes, so this quote splits them";
+        let help = "remove the quotes";
+        group.report(Rule::SplitArguments, arguments, message, help);
     }
 }
 
-/// The text of each of the three stages, as the controller glues it together.
-fn glued(group: &mut NodeGroup, stages: &[Tree], cell @ (os, _): Cell) -> [MappedText; 3] {
-    let mut texts = [
-        MappedText::default(),
-        MappedText::default(),
-        MappedText::default(),
-    ];
-    for stage in stages {
-        let (name, data) = (stage.key("stage"), stage.key("data"));
+/// Records the metadata options, the disk and the AMI release. The controller has no defaults of
+/// its own for these.
+/// <https://github.com/keikoproj/instance-manager/blob/master/api/instancemgr/v1alpha1/instancegroup_types.go>
+fn read_instances(group: &mut NodeGroup, configuration: &Tree) {
+    group.requires_metadata_token = machine::requires_token(configuration.get(keys::HTTP_TOKENS));
+    group.set_disk_size(Target::InstanceManager, configuration);
+
+    // After `ssm://` comes either a bare version or the name of a published AMI.
+    let image = configuration.key(keys::IMAGE_KEY);
+    let Some(name) = image.str().strip_prefix("ssm://") else {
+        return;
+    };
+    if name.starts_with("1.") {
+        group.set_text(Key::AmiRelease, name, &image.at);
+        return;
+    }
+
+    group.set_release_named_in(name, &image.at);
+    if let Some(os) = group.os
+        && let Some(ami) = image::published(name)
+        && let Some(finding) = image::contradiction("os-family", os, ami.os)
+    {
+        group.findings.push(finding.at_place(image.at.clone()));
+    }
+}
+
+/// Returns the text of each of the three [`STAGES`], joined from its entries as the controller does.
+fn join_stages(group: &mut NodeGroup, entries: &[Tree], cell @ (os, _): Cell) -> [MappedText; 3] {
+    let mut texts: [MappedText; 3] = Default::default();
+    for entry in entries {
+        let name = entry.key("stage");
+        let data = entry.key("data");
         group.expect_text("data", data, "instance-manager");
-        let text = decoded(group, data);
-        let Some(position) = STAGES
+        let text = decode_stage(group, data);
+
+        let position = STAGES
             .iter()
-            .position(|known| known.eq_ignore_ascii_case(name.str()))
-        else {
-            let message = format!(
-                "instance-manager knows no stage `{}`, so this never runs",
-                name.str()
-            );
-            let finding = Finding::error(Rule::DroppedInput, message)
-                .help(format!("the stages are {}", STAGES.join(", ")))
-                .or_nearest(name.str(), STAGES);
-            group.report_at(name, finding);
+            .position(|stage| stage.eq_ignore_ascii_case(name.str()));
+        let Some(position) = position else {
+            group.report_at(name, unknown_stage_error(name.str()));
             group.keep_dropped(STAGE_LIST, text, os);
             continue;
         };
-        let (text, earlier) = (
-            group.passed(STAGES[position], name, text, cell),
-            &mut texts[position],
-        );
-        let place = Tree::from(earlier.after(earlier.len().saturating_sub(1)));
-        if STAGES[position] == NODE_CONFIG_STAGE && !earlier.is_empty() {
+        let stage = STAGES[position];
+        let text = group.passed(stage, name, text, cell);
+
+        let mut earlier = std::mem::take(&mut texts[position]);
+        if stage == NODE_CONFIG_STAGE && !earlier.is_empty() {
             let message = "only the last NodeConfigYaml stage counts, so this one is dropped";
+            let help = "merge the two";
             group.report(
                 Rule::DroppedInput,
                 &Tree::from(earlier.clone()),
                 message,
-                "merge the two",
+                help,
             );
-            group.keep_dropped(NODE_CONFIG_STAGE, std::mem::take(earlier), os);
+            group.keep_dropped(NODE_CONFIG_STAGE, std::mem::take(&mut earlier), os);
         } else if !earlier.is_empty() && !earlier.ends_with('\n') {
             let message = "stages are glued together, and this one has no final newline, so the next starts on its last line";
-            group.report(
-                Rule::SplitArguments,
-                &place,
-                message,
-                "write the stage as a `|` block",
-            );
+            let help = "write the stage as a `|` block";
+            let end_of_earlier = Tree::from(earlier.after(earlier.len() - 1));
+            group.report(Rule::SplitArguments, &end_of_earlier, message, help);
         }
-        *earlier = std::mem::take(earlier).with_final_newline().then(text);
+        texts[position] = earlier.with_final_newline().then(text);
     }
     texts.map(MappedText::with_final_newline)
 }
 
-fn assemble(group: &mut NodeGroup, stages: &[Tree], cell @ (os, mode): Cell) {
-    let [pre, post, config] = glued(group, stages, cell);
-    let (kind, text) = match os {
-        _ if mode == AmiMode::Managed => return,
+fn unknown_stage_error(name: &str) -> Finding {
+    let message = format!("instance-manager knows no stage `{name}`, so this never runs");
+    Finding::error(Rule::DroppedInput, message)
+        .help(format!("the stages are {}", STAGES.join(", ")))
+        .or_nearest(name, STAGES)
+}
+
+/// Puts the group's user data together from its stages, as the controller would.
+fn assemble_user_data(group: &mut NodeGroup, stages: &[Tree], cell @ (os, mode): Cell) {
+    let [pre, post, node_config] = join_stages(group, stages, cell);
+    if mode == AmiMode::Managed {
+        return;
+    }
+
+    match os {
         Os::Al2023 => {
-            for (text, name) in [pre, post]
-                .into_iter()
-                .zip(STAGES)
-                .filter(|(text, _)| !text.is_empty())
-            {
-                let script = Piece::new(PieceKind::Shell, text.between("#!/bin/bash\n", ""), name);
-                group.data.add(script.in_part());
+            for (name, text) in [(PRE_STAGE, pre), (POST_STAGE, post)] {
+                if !text.is_empty() {
+                    let script = text.between("#!/bin/bash\n", "");
+                    group
+                        .data
+                        .add(Piece::new(PieceKind::Shell, script, name).in_part());
+                }
             }
-            if !config.is_empty() {
-                group
-                    .data
-                    .add(Piece::new(PieceKind::NodeConfig, config, NODE_CONFIG_STAGE));
+            if !node_config.is_empty() {
+                let piece = Piece::new(PieceKind::NodeConfig, node_config, NODE_CONFIG_STAGE);
+                group.data.add(piece);
             }
-            return;
         }
-        Os::Bottlerocket => (PieceKind::Settings, pre.then(OWN_TABLES)),
-        Os::Windows => (PieceKind::PowerShell, pre.then(call::POWERSHELL).then("\n")),
-        Os::Al2 | Os::Ubuntu => (PieceKind::Shell, pre.between("#!/bin/bash\n", call::SH)),
-    };
-    group
-        .data
-        .add(Piece::new(kind, text.then(post), STAGE_LIST));
-    if os == Os::Bottlerocket {
-        group.data.add(Piece::tool_settings());
+        Os::Bottlerocket => {
+            let settings = pre.then(CONTROLLER_TABLES).then(post);
+            group
+                .data
+                .add(Piece::new(PieceKind::Settings, settings, STAGE_LIST));
+            group.data.add(Piece::tool_settings());
+        }
+        Os::Windows => {
+            let script = pre.then(call::POWERSHELL).then("\n").then(post);
+            group
+                .data
+                .add(Piece::new(PieceKind::PowerShell, script, STAGE_LIST));
+        }
+        Os::Al2 | Os::Ubuntu => {
+            let script = pre.between("#!/bin/bash\n", call::SH).then(post);
+            group
+                .data
+                .add(Piece::new(PieceKind::Shell, script, STAGE_LIST));
+        }
     }
 }
 
-/// The controller decodes whatever looks like base64.
-fn decoded(group: &mut NodeGroup, data: &Tree) -> MappedText {
-    let Some(bytes) = encoding::from_base64(data.str()).filter(|bytes| !bytes.is_empty()) else {
+/// Returns the text of a stage's `data`. The controller decodes whatever looks like base64, so a
+/// plain word that happens to be valid base64 is reported.
+fn decode_stage(group: &mut NodeGroup, data: &Tree) -> MappedText {
+    let bytes = encoding::from_base64(data.str()).unwrap_or_default();
+    if bytes.is_empty() {
         return data.text();
-    };
-    match String::from_utf8(bytes)
-        .ok()
-        .filter(|text| text.contains([' ', '\n']))
-    {
-        Some(text) => user_data::decoded(text, data.at.as_ref()),
-        None => {
-            let message = "this looks like base64, so instance-manager decodes it to garbage";
-            let help = "write it as a `|` block, which ends in a newline";
-            group.report(Rule::DroppedInput, data, message, help);
-            data.text()
-        }
     }
+    if let Ok(text) = String::from_utf8(bytes)
+        && text.contains([' ', '\n'])
+    {
+        return user_data::decoded(text, data.at.as_ref());
+    }
+
+    let message = "this looks like base64, so instance-manager decodes it to garbage";
+    let help = "write it as a `|` block, which ends in a newline";
+    group.report(Rule::DroppedInput, data, message, help);
+    data.text()
 }

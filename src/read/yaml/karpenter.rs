@@ -1,4 +1,7 @@
-//! Karpenter's EC2NodeClass, with the NodePools that use it.
+//! Reads Karpenter's EC2NodeClass, with the NodePools that use it.
+//!
+//! Each pair of a class and a pool is one group. `selector` works out the OS and the AMI release,
+//! and this file then puts the user data together as Karpenter would for that OS.
 
 mod selector;
 
@@ -21,140 +24,155 @@ use crate::tools::karpenter::{
     self as keys, CLASS, CLASS_USER_DATA, DROPPED_BY_KARPENTER, POOL, POOL_TEMPLATE,
 };
 
-/// What the class was called up to Karpenter 0.32.
-const BEFORE_CLASSES: &str = "AWSNodeTemplate";
+/// Up to Karpenter 0.32, the class had this kind.
+const OLD_CLASS_KIND: &str = "AWSNodeTemplate";
 
-pub fn groups(documents: &[&Tree]) -> Vec<NodeGroup> {
-    let mut pools: HashMap<&str, Vec<&Tree>> = HashMap::new();
-    for pool in documents
-        .iter()
-        .filter(|document| document.key("kind").str() == "NodePool")
-    {
-        let class = pool.get("spec.template.spec.nodeClassRef.name").str();
-        pools.entry(class).or_default().push(pool);
+/// Returns a group for each NodePool with its class, and one for each class that no pool uses.
+pub fn groups(objects: &[&Tree]) -> Vec<NodeGroup> {
+    let mut pools_by_class: HashMap<&str, Vec<&Tree>> = HashMap::new();
+    for object in objects {
+        if object.key("kind").str() == "NodePool" {
+            let class_name = object.get("spec.template.spec.nodeClassRef.name").str();
+            pools_by_class.entry(class_name).or_default().push(object);
+        }
     }
-    let (budget, mut groups) = (Budget::default(), Vec::new());
-    let is_a_class =
-        |document: &&&Tree| matches!(document.key("kind").str(), "EC2NodeClass" | BEFORE_CLASSES);
-    for class in documents.iter().filter(is_a_class) {
-        let users = pools.get(class.get("metadata.name").str());
-        let weight = class.weight();
-        for pool in users.map_or(&[Tree::NULL][..], Vec::as_slice) {
-            if !budget.spend(weight + pool.weight()) {
-                groups
-                    .extend(budget.unread_groups(Target::Karpenter, class.key("kind").at.clone()));
+
+    let classes = objects
+        .iter()
+        .filter(|object| matches!(object.key("kind").str(), "EC2NodeClass" | OLD_CLASS_KIND));
+    let no_pool = vec![Tree::NULL];
+    let budget = Budget::default();
+    let mut groups = Vec::new();
+    for class in classes {
+        let class_name = class.get("metadata.name").str();
+        let class_weight = class.weight();
+        for pool in pools_by_class.get(class_name).unwrap_or(&no_pool) {
+            if !budget.spend(class_weight + pool.weight()) {
+                let at = class.key("kind").at.clone();
+                groups.extend(budget.unread_groups(Target::Karpenter, at));
                 return groups;
             }
-            groups.push(group(class, pool));
+            groups.push(read_group(class, pool));
         }
     }
     groups
 }
 
-/// A class's `spec` among Helm's values, known by Karpenter's own keys.
-pub fn of_values(name: &str, spec: &Tree) -> Option<NodeGroup> {
-    let is_text = |key: &str| {
-        spec.entries()
-            .iter()
-            .any(|(own, value)| own == key && !value.str().is_empty())
-    };
-    let has_terms = spec
-        .key(keys::AMI_TERMS)
-        .items()
-        .iter()
-        .any(|term| !term.entries().is_empty());
-    if !(has_terms || (is_text(keys::AMI_FAMILY) && is_text(CLASS_USER_DATA)))
-        || spec.key(keys::AMI_FAMILY).is_a_collection()
-    {
+/// Reads `spec`, a Helm value under the key `name`, as an EC2NodeClass. Returns `None` unless it
+/// has the keys of a class's `spec`.
+pub fn group_in_helm_values(name: &str, spec: &Tree) -> Option<NodeGroup> {
+    if !looks_like_a_class_spec(spec) {
         return None;
     }
+
     let name = Tree::string(spec.key("name").known().unwrap_or(name), spec.at.clone());
     let kind = Tree::string("EC2NodeClass", spec.at.clone());
-    let class = Tree::map(
-        [
-            ("kind", kind),
-            ("metadata", name.keyed("name")),
-            ("spec", spec.clone()),
-        ],
-        None,
-    );
-    let premise = Some("if the chart passes these values on as they are".to_owned());
-    Some(NodeGroup {
-        premise,
-        ..group(&class, Tree::NULL)
-    })
+    let entries = [
+        ("kind", kind),
+        ("metadata", name.keyed("name")),
+        ("spec", spec.clone()),
+    ];
+
+    let mut group = read_group(&Tree::map(entries, None), Tree::NULL);
+    group.premise = Some("if the chart passes these values on as they are".to_owned());
+    Some(group)
 }
 
-fn group(class: &Tree, pool: &Tree) -> NodeGroup {
-    let (spec, name) = (
-        class.key("spec"),
-        pool.get("metadata.name").or(class.get("metadata.name")),
-    );
+fn looks_like_a_class_spec(spec: &Tree) -> bool {
+    let terms = spec.key(keys::AMI_TERMS).items();
+    let has_ami_terms = terms.iter().any(|term| !term.entries().is_empty());
+    let has_family_and_user_data =
+        has_text_at(spec, keys::AMI_FAMILY) && has_text_at(spec, CLASS_USER_DATA);
+    (has_ami_terms || has_family_and_user_data) && !spec.key(keys::AMI_FAMILY).is_a_collection()
+}
+
+fn has_text_at(map: &Tree, key: &str) -> bool {
+    map.entries()
+        .iter()
+        .any(|(name, value)| name == key && !value.str().is_empty())
+}
+
+/// Reads the group that a class and one of its NodePools make. `pool` is null if the class has none.
+fn read_group(class: &Tree, pool: &Tree) -> NodeGroup {
+    let spec = class.key("spec");
+    let name = pool.get("metadata.name").or(class.get("metadata.name"));
     let mut group = NodeGroup::new(Target::Karpenter, name.str(), class.key("kind").at.clone());
     group.mode = Some(AmiMode::SelfManaged);
     group.set(Key::GroupName, name);
     group.read_keys(spec, CLASS.keys);
-    node_pool(&mut group, pool.key("spec"));
-    let subnets = spec
+    read_node_pool(&mut group, pool.key("spec"));
+
+    let subnet_ids = spec
         .key(keys::SUBNET_TERMS)
         .items()
         .iter()
-        .map(|term| term.key("id").clone());
-    group.set(
-        Key::Subnets,
-        &Tree::list(subnets.filter(Tree::is_set), spec.at.clone()),
-    );
+        .map(|term| term.key("id").clone())
+        .filter(Tree::is_set);
+    group.set(Key::Subnets, &Tree::list(subnet_ids, spec.at.clone()));
 
-    let family = spec.key(keys::AMI_FAMILY);
     selector::read(&mut group, class);
-    instances(&mut group, spec);
+    read_instances(&mut group, spec);
+    assemble_user_data(&mut group, class);
+    group
+}
 
+/// Puts the group's user data together from the class's `userData`, as Karpenter would.
+fn assemble_user_data(group: &mut NodeGroup, class: &Tree) {
+    let spec = class.key("spec");
     let user_data = spec.key(CLASS_USER_DATA);
     group.expect_text(CLASS_USER_DATA, user_data, "Karpenter");
     let text = user_data.text().given_to(CLASS_USER_DATA);
+
+    let family = spec.key(keys::AMI_FAMILY);
     let mut is_custom = image::meant(AmiNaming::KarpenterFamily, family) == "Custom";
-    if class.key("kind").str() == BEFORE_CLASSES && !family.is_set() {
+    if class.key("kind").str() == OLD_CLASS_KIND && !family.is_set() {
         group.os = Some(Os::Al2);
     } else if group.os.is_none() && !is_custom && family.known().is_none_or(text::is_placeholder) {
-        is_custom = take_the_family_from(&mut group, &text);
+        // The file does not show the family, so the user data is checked for the one that it fits.
+        let (likely_family, os) = guess_family(&text);
+        group.os = os;
+        group.premise = Some(format!("if the family is {likely_family}"));
+        is_custom = likely_family == "Custom";
+    }
+
+    // Karpenter adds nothing to the user data of the family Custom.
+    if is_custom {
+        group.data = UserData::read(&text);
+        return;
     }
     match group.os {
-        _ if is_custom => group.data = UserData::read(&text),
         None => {
             let unknown = Tree::unknown(keys::AMI_FAMILY, family.or(spec).at.clone());
             group.data = UserData::read(&unknown.text());
         }
-        Some(Os::Bottlerocket) => bottlerocket(&mut group, &text),
-        Some(Os::Windows) => windows(&mut group, user_data, text),
-        Some(os) => linux(&mut group, user_data, text, os),
+        Some(Os::Bottlerocket) => assemble_for_bottlerocket(group, &text),
+        Some(Os::Windows) => assemble_for_windows(group, user_data, text),
+        Some(os) => assemble_for_linux(group, user_data, text, os),
     }
-    group
 }
 
-/// Where the file does not show the family, the user data is judged for the one that it is written
-/// for. Returns whether that is `Custom`.
-fn take_the_family_from(group: &mut NodeGroup, text: &MappedText) -> bool {
-    let has = |marks: &[&str]| marks.iter().any(|mark| text.contains(mark));
-    let (os, family) = match PieceKind::of_text(text) {
-        _ if has(&["/etc/eks/bootstrap.sh ", "apiServerEndpoint", "api-server"]) => {
-            (None, "Custom")
-        }
-        PieceKind::Settings => (Some(Os::Bottlerocket), "Bottlerocket"),
-        _ if has(&[
-            "kubelet-config.json",
-            "amazon-linux-extras",
-            "/etc/eks/containerd",
-        ]) =>
-        {
-            (Some(Os::Al2), "AL2")
-        }
-        _ => (Some(Os::Al2023), "AL2023"),
-    };
-    (group.os, group.premise) = (os, Some(format!("if the family is {family}")));
-    os.is_none()
+/// Returns the `amiFamily` that the user data seems to be written for, and that family's OS.
+fn guess_family(text: &MappedText) -> (&'static str, Option<Os>) {
+    let signs_of_bootstrap = ["/etc/eks/bootstrap.sh ", "apiServerEndpoint", "api-server"];
+    let signs_of_al2 = [
+        "kubelet-config.json",
+        "amazon-linux-extras",
+        "/etc/eks/containerd",
+    ];
+
+    if signs_of_bootstrap.iter().any(|sign| text.contains(sign)) {
+        ("Custom", None)
+    } else if PieceKind::of_text(text) == PieceKind::Settings {
+        ("Bottlerocket", Some(Os::Bottlerocket))
+    } else if signs_of_al2.iter().any(|sign| text.contains(sign)) {
+        ("AL2", Some(Os::Al2))
+    } else {
+        ("AL2023", Some(Os::Al2023))
+    }
 }
 
-fn instances(group: &mut NodeGroup, spec: &Tree) {
+/// Records the metadata options, the disk size and the cluster's name from a class's `spec`.
+fn read_instances(group: &mut NodeGroup, spec: &Tree) {
     // The class requires a token by default.
     // https://github.com/aws/karpenter-provider-aws/blob/v1.14.1/pkg/apis/v1/ec2nodeclass.go
     let tokens = spec.get(keys::HTTP_TOKENS);
@@ -171,170 +189,179 @@ fn instances(group: &mut NodeGroup, spec: &Tree) {
 
     // EKS puts this tag on the cluster's security group. Other tags follow only a convention.
     let terms = spec.key(keys::SECURITY_GROUP_TERMS).items();
-    if let [only] = terms
-        && only.key("tags").key("aws:eks:cluster-name").str() != "*"
-    {
-        group.set(
-            Key::ClusterName,
-            only.key("tags").key("aws:eks:cluster-name"),
-        );
+    if let [only_term] = terms {
+        let cluster_name = only_term.key("tags").key("aws:eks:cluster-name");
+        if cluster_name.str() != "*" {
+            group.set(Key::ClusterName, cluster_name);
+        }
     }
 }
 
-/// A volume's size, such as `100Gi` or `1T`, rounded up to whole GiB.
+/// Parses a volume's size, such as `100Gi` or `1T`, and rounds it up to whole GiB.
 fn gibibytes(quantity: &str) -> Option<u64> {
     let (number, unit) = quantity.split_at(quantity.find(['G', 'T'])?);
-    let bytes: u64 = match unit {
+    let bytes_per_unit: u64 = match unit {
         "Gi" => 1 << 30,
         "Ti" => 1 << 40,
         "G" => 1_000_000_000,
         "T" => 1_000_000_000_000,
         _ => return None,
     };
-    Some(
-        number
-            .parse::<u64>()
-            .ok()?
-            .checked_mul(bytes)?
-            .div_ceil(1 << 30),
-    )
+    let bytes = number.parse::<u64>().ok()?.checked_mul(bytes_per_unit)?;
+    Some(bytes.div_ceil(1 << 30))
 }
 
-fn node_pool(group: &mut NodeGroup, spec: &Tree) {
+/// Records the labels, taints and requirements from a NodePool's `spec`.
+fn read_node_pool(group: &mut NodeGroup, spec: &Tree) {
     let template = spec.key("template");
     group.read_keys(spec, POOL.keys);
     group.read_keys(template.key("spec"), POOL_TEMPLATE.keys);
     group.set(Key::Labels, template.get("metadata.labels"));
     group.set_taints(template.get("spec.taints"));
-    for rule in template.get("spec.requirements").items() {
-        let (key, values) = (rule.key("key").str(), rule.key("values"));
-        match (rule.key("operator").str(), key, values.items()) {
-            ("In", "node.kubernetes.io/instance-type", [_, ..]) => {
-                group.set(Key::InstanceTypes, values)
+
+    for requirement in template.get("spec.requirements").items() {
+        let key = requirement.key("key").str();
+        let operator = requirement.key("operator").str();
+        let values = requirement.key("values");
+        match (key, operator, values.items()) {
+            ("node.kubernetes.io/instance-type", "In", [_, ..]) => {
+                group.set(Key::InstanceTypes, values);
             }
-            ("In", "karpenter.sh/capacity-type", [only]) if only.str() != "reserved" => {
-                group.set(Key::CapacityType, only)
+            ("karpenter.sh/capacity-type", "In", [only]) if only.str() != "reserved" => {
+                group.set(Key::CapacityType, only);
             }
-            ("In", "kubernetes.io/arch", [only])
-                if let Some(own) = Architecture::of_go(only.str()) =>
+            ("kubernetes.io/arch", "In", [only])
+                if let Some(architecture) = Architecture::of_go(only.str()) =>
             {
-                group.set_text(Key::Architecture, own.id(), &only.at);
+                group.set_text(Key::Architecture, architecture.id(), &only.at);
             }
-            // The OS of the class says the same.
-            ("In", "kubernetes.io/os", [_]) => {}
+            // The class already gives the OS.
+            ("kubernetes.io/os", "In", [_]) => {}
             _ => group.other_keys.push(format!("the requirement {key}")),
         }
     }
 }
 
-fn windows(group: &mut NodeGroup, node: &Tree, text: MappedText) {
+/// Adds `text`, the class's `userData`, followed by Karpenter's call of the Windows bootstrap.
+fn assemble_for_windows(group: &mut NodeGroup, user_data: &Tree, text: MappedText) {
     if text.to_ascii_lowercase().contains("</powershell>") {
         let message = "Karpenter adds the <powershell> tags itself, so your closing tag cuts off its bootstrap and the node never joins";
-        group.report(Rule::WrongFormat, node, message, "remove the tags");
+        group.report(Rule::WrongFormat, user_data, message, "remove the tags");
     }
+
     let script = text.with_final_newline().then(call::POWERSHELL);
     group
         .data
         .add(Piece::new(PieceKind::PowerShell, script, CLASS_USER_DATA));
 }
 
-fn linux(group: &mut NodeGroup, node: &Tree, text: MappedText, os: Os) {
+/// Adds `text`, the class's `userData`, followed by the part with which Karpenter bootstraps Linux.
+fn assemble_for_linux(group: &mut NodeGroup, user_data: &Tree, text: MappedText, os: Os) {
+    let is_al2023 = os == Os::Al2023;
     let is_mime = ["MIME-Version:", "Content-Type:"]
         .iter()
         .any(|header| text.trim_start().starts_with(header));
-    let is_map = || {
-        tree::from_yaml(&text).is_ok_and(|documents| {
-            documents
-                .iter()
-                .all(|document| !document.entries().is_empty())
-        })
-    };
+
     if is_mime {
-        group.data = UserData {
-            form: UserDataForm::Assembled,
-            ..UserData::read(&text.trimmed().with_final_newline())
-        };
-        let encoded = group
-            .data
-            .pieces
-            .iter()
-            .filter_map(|piece| piece.part.as_ref())
-            .find(|part| part.is_base64);
-        if let Some(at) = encoded
-            .filter(|_| os == Os::Al2023)
-            .map(|part| part.at.clone())
-        {
-            let message = "on AL2023 Karpenter keeps only a part's Content-Type, so this base64 is never decoded";
-            let help = "write the part as plain text";
-            group.report(
-                Rule::DroppedInput,
-                &Tree::new(Data::Null, at),
-                message,
-                help,
-            );
+        group.data = UserData::read(&text.trimmed().with_final_newline());
+        group.data.form = UserDataForm::Assembled;
+        if is_al2023 {
+            report_base64_part(group);
         }
-    } else if os == Os::Al2023 && PieceKind::of_text(&text) == PieceKind::NodeConfig {
+    } else if is_al2023 && PieceKind::of_text(&text) == PieceKind::NodeConfig {
         group
             .data
             .add(Piece::new(PieceKind::NodeConfig, text, CLASS_USER_DATA));
-    } else if os == Os::Al2023 && text.starts_with("#!") && text.contains(": ") && is_map() {
+    } else if is_al2023 && is_a_script_that_parses_as_a_map(&text) {
         let message = "this script also reads as a YAML map, so Karpenter labels it a NodeConfig and it never runs";
         let help = "wrap it in MIME, as a text/x-shellscript part";
-        group.report(Rule::DroppedInput, node, message, help);
+        group.report(Rule::DroppedInput, user_data, message, help);
         group.keep_dropped(CLASS_USER_DATA, text, os);
     } else if !text.is_empty() {
-        let kind = Some(PieceKind::of_text(&text))
-            .filter(|kind| *kind != PieceKind::Inert)
-            .unwrap_or(PieceKind::Shell);
+        let kind = match PieceKind::of_text(&text) {
+            PieceKind::Inert => PieceKind::Shell,
+            kind => kind,
+        };
         group
             .data
             .add(Piece::new(kind, text, CLASS_USER_DATA).in_part());
     }
-    group.data.add(if os == Os::Al2023 {
+
+    let bootstrap = if is_al2023 {
         Piece::tool_cluster()
     } else {
         Piece::tool_call()
-    });
+    };
+    group.data.add(bootstrap);
 }
 
-fn bottlerocket(group: &mut NodeGroup, text: &MappedText) {
-    let kind = Some(PieceKind::of_text(text))
-        .filter(|kind| *kind != PieceKind::Inert)
-        .unwrap_or(PieceKind::Settings);
+fn is_a_script_that_parses_as_a_map(text: &MappedText) -> bool {
+    if !text.starts_with("#!") || !text.contains(": ") {
+        return false;
+    }
+    let Ok(documents) = tree::from_yaml(text) else {
+        return false;
+    };
+    documents
+        .iter()
+        .all(|document| !document.entries().is_empty())
+}
+
+/// Reports the first MIME part that is in base64, which Karpenter breaks on AL2023.
+fn report_base64_part(group: &mut NodeGroup) {
+    let mut parts = group
+        .data
+        .pieces
+        .iter()
+        .filter_map(|piece| piece.part.as_ref());
+    let Some(part) = parts.find(|part| part.is_base64) else {
+        return;
+    };
+
+    let at_the_part = Tree::new(Data::Null, part.at.clone());
+    let message =
+        "on AL2023 Karpenter keeps only a part's Content-Type, so this base64 is never decoded";
+    let help = "write the part as plain text";
+    group.report(Rule::DroppedInput, &at_the_part, message, help);
+}
+
+/// Adds `text`, the class's `userData`, followed by Karpenter's own Bottlerocket settings.
+fn assemble_for_bottlerocket(group: &mut NodeGroup, text: &MappedText) {
+    let kind = match PieceKind::of_text(text) {
+        PieceKind::Inert => PieceKind::Settings,
+        kind => kind,
+    };
     let piece = Piece::new(kind, text.clone(), CLASS_USER_DATA);
     for (key, value) in piece.body().key("kubernetes").entries() {
-        if key == TAINTS_IN_BOTTLEROCKET {
-            let message =
-                "Karpenter replaces node-taints with the NodePool's, so these are dropped";
-            group.report(
-                Rule::DroppedInput,
-                value,
-                message,
-                "move them to the NodePool",
-            );
-        } else if DROPPED_BY_KARPENTER.contains(&key.as_str()) {
-            let message = format!(
-                "Karpenter does not know settings.kubernetes.{key}, and drops it with only a line in its log"
-            );
-            let help = message![
-                "set it with apiclient in a bootstrap command",
-                command_line_only(", as `nodesmith export --to karpenter` does")
-            ];
-            group.report(Rule::DroppedInput, value, message, help);
-        } else if (key == "cluster-dns-ip" || key.ends_with("-threshold-percent"))
-            && !matches!(value.data, Data::Text(_))
-        {
-            let message = format!("Karpenter takes {key} only as a string, and launches no node");
-            group.report(
-                Rule::InvalidValue,
-                value,
-                message,
-                "write one value between quotes",
-            );
-        }
+        review_bottlerocket_setting(group, key, value);
     }
+
     if !text.is_empty() {
         group.data.add(piece);
     }
     group.data.add(Piece::tool_settings());
+}
+
+/// Reports a key of Bottlerocket's `settings.kubernetes` that Karpenter drops or cannot parse.
+fn review_bottlerocket_setting(group: &mut NodeGroup, key: &str, value: &Tree) {
+    let has_to_be_a_string = key == "cluster-dns-ip" || key.ends_with("-threshold-percent");
+
+    if key == TAINTS_IN_BOTTLEROCKET {
+        let message = "Karpenter replaces node-taints with the NodePool's, so these are dropped";
+        let help = "move them to the NodePool";
+        group.report(Rule::DroppedInput, value, message, help);
+    } else if DROPPED_BY_KARPENTER.contains(&key) {
+        let message = format!(
+            "Karpenter does not know settings.kubernetes.{key}, and drops it with only a line in its log"
+        );
+        let help = message![
+            "set it with apiclient in a bootstrap command",
+            command_line_only(", as `nodesmith export --to karpenter` does")
+        ];
+        group.report(Rule::DroppedInput, value, message, help);
+    } else if has_to_be_a_string && !matches!(value.data, Data::Text(_)) {
+        let message = format!("Karpenter takes {key} only as a string, and launches no node");
+        let help = "write one value between quotes";
+        group.report(Rule::InvalidValue, value, message, help);
+    }
 }

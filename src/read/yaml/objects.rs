@@ -8,70 +8,95 @@ use crate::read::assumptions::Assumptions;
 use crate::read::group::Unread;
 use crate::read::templates::TemplateLanguage;
 use crate::read::{Hints, NodeGroup};
-use crate::syntax::source::{MappedText, Place};
+use crate::syntax::source::MappedText;
 use crate::syntax::tree::{self, Tree};
 use crate::syntax::unknown;
 use crate::tools::karpenter::{AMI_FAMILY, AMI_TERMS};
 
-/// Each kind with its API group and its tool.
-const KINDS: [(&str, &str, &str); 5] = [
-    ("EC2NodeClass", "karpenter.k8s.aws/", "karpenter"),
-    ("AWSNodeTemplate", "karpenter.k8s.aws/", "karpenter"),
-    ("NodePool", "karpenter.sh/", ""),
-    ("ClusterConfig", "eksctl.io/", "eksctl"),
-    (
-        "InstanceGroup",
-        "instancemgr.keikoproj.io/",
-        "instance-manager",
-    ),
-];
-
-/// How deep YAML is looked for in the strings of YAML.
-const MOST_NESTED_TEXTS: usize = 2;
-
-/// Where text that does not parse declares a group, and with which tool.
-pub fn mention_of_a_group(text: &str) -> Option<(usize, &'static str)> {
-    let declared = |&(kind, api_group, tool): &(&str, &str, &'static str)| {
-        let mut offsets = text.match_indices(kind).map(|(offset, _)| offset);
-        let is_the_kind = |offset: &usize| {
-            let before = text[..*offset].rsplit('\n').next().unwrap_or_default();
-            before
-                .trim_matches([' ', '"', '\'', ':', '{', ','])
-                .trim_start_matches("- ")
-                == "kind"
-        };
-        let has_groups = tool != "eksctl" || text.contains("odeGroups");
-        let is_declared = !tool.is_empty() && has_groups && text.contains(api_group);
-        // A NodePool names its class by the same words.
-        let is_own = |offset: &usize| {
-            let indent = |line: &str| line.len() - line.trim_start().len();
-            let mut lines = text[..*offset].rsplit('\n');
-            let own = lines.next().unwrap_or_default();
-            let mut lines = lines.take_while(|_| indent(own) > 0);
-            let parent = lines.find(|line| !line.trim().is_empty() && indent(line) < indent(own));
-            !parent.is_some_and(|line| line.contains("nodeClassRef"))
-        };
-        Some((
-            offsets
-                .find(|offset| is_the_kind(offset) && is_own(offset))
-                .filter(|_| is_declared)?,
-            tool,
-        ))
-    };
-    let of_a_stack = || Some((text.find("AWS::EKS::Nodegroup")?, "cloudformation"));
-    let is_a_definition = text.contains("kind: CustomResourceDefinition");
-    KINDS
-        .iter()
-        .find_map(declared)
-        .filter(|_| !is_a_definition)
-        .or_else(of_a_stack)
+/// A kind of Kubernetes object that has to do with node groups.
+struct NodeObjectKind {
+    name: &'static str,
+    api_group: &'static str,
+    /// The id of the tool, or `None` if an object of this kind is no group by itself.
+    tool: Option<&'static str>,
 }
 
-/// For the values of another tool, which has no say in how they are read.
+#[rustfmt::skip]
+const KINDS: [NodeObjectKind; 5] = [
+    NodeObjectKind { name: "EC2NodeClass", api_group: "karpenter.k8s.aws/", tool: Some("karpenter") },
+    NodeObjectKind { name: "AWSNodeTemplate", api_group: "karpenter.k8s.aws/", tool: Some("karpenter") },
+    NodeObjectKind { name: "NodePool", api_group: "karpenter.sh/", tool: None },
+    NodeObjectKind { name: "ClusterConfig", api_group: "eksctl.io/", tool: Some("eksctl") },
+    NodeObjectKind { name: "InstanceGroup", api_group: "instancemgr.keikoproj.io/", tool: Some("instance-manager") },
+];
+
+/// YAML is looked for inside the strings of YAML, down to this depth.
+const MOST_NESTED_TEXTS: usize = 2;
+
+/// Searches text that may not parse for the declaration of a node group. Returns the offset of the
+/// declaration and the id of its tool.
+pub fn mention_of_a_group(text: &str) -> Option<(usize, &'static str)> {
+    // A CustomResourceDefinition names a kind without declaring an object of it.
+    if !text.contains("kind: CustomResourceDefinition") {
+        for kind in &KINDS {
+            if let Some(tool) = kind.tool
+                && let Some(offset) = find_declaration(kind, text)
+            {
+                return Some((offset, tool));
+            }
+        }
+    }
+
+    let offset = text.find("AWS::EKS::Nodegroup")?;
+    Some((offset, "cloudformation"))
+}
+
+/// Returns the offset of the kind's name in the first line that declares an object of that kind.
+fn find_declaration(kind: &NodeObjectKind, text: &str) -> Option<usize> {
+    // "odeGroups" matches both `nodeGroups` and `managedNodeGroups`.
+    let is_eksctl_without_groups = kind.tool == Some("eksctl") && !text.contains("odeGroups");
+    if is_eksctl_without_groups || !text.contains(kind.api_group) {
+        return None;
+    }
+
+    text.match_indices(kind.name)
+        .map(|(offset, _)| offset)
+        .find(|&offset| {
+            ends_in_kind_key(&text[..offset]) && !ends_inside_class_ref(&text[..offset])
+        })
+}
+
+/// Says whether the last line of `text` is the key `kind`, in YAML or JSON, up to its value.
+fn ends_in_kind_key(text: &str) -> bool {
+    let last_line = text.rsplit('\n').next().unwrap_or_default();
+    let key = last_line.trim_matches([' ', '"', '\'', ':', '{', ',']);
+    key.trim_start_matches("- ") == "kind"
+}
+
+/// Says whether the last line of `text` stands under `nodeClassRef`. A NodePool names its class
+/// there with the same words that would declare the class.
+fn ends_inside_class_ref(text: &str) -> bool {
+    let mut lines_upwards = text.rsplit('\n');
+    let indent = indent_of(lines_upwards.next().unwrap_or_default());
+    if indent == 0 {
+        return false;
+    }
+
+    let parent = lines_upwards.find(|line| !line.trim().is_empty() && indent_of(line) < indent);
+    parent.is_some_and(|line| line.contains("nodeClassRef"))
+}
+
+fn indent_of(line: &str) -> usize {
+    line.len() - line.trim_start().len()
+}
+
+/// Reads the groups in values that another tool holds, such as a manifest in Terraform. The
+/// operator's hints do not apply to them.
 pub fn groups_inside(values: &[&Tree], assumptions: &Assumptions) -> Vec<NodeGroup> {
     groups(values, Hints::default(), assumptions)
 }
 
+/// Reads the groups of all the Kubernetes objects in `values`, however deep they stand.
 pub fn groups(values: &[&Tree], hints: Hints, assumptions: &Assumptions) -> Vec<NodeGroup> {
     let mut search = ObjectSearch {
         assumptions,
@@ -81,6 +106,7 @@ pub fn groups(values: &[&Tree], hints: Hints, assumptions: &Assumptions) -> Vec<
     for value in values {
         search.look_in(value, "", 0, &Cow::Borrowed);
     }
+
     let objects: Vec<&Tree> = search.objects.iter().map(AsRef::as_ref).collect();
     let mut groups = karpenter::groups(&objects);
     for object in objects {
@@ -96,12 +122,16 @@ pub fn groups(values: &[&Tree], hints: Hints, assumptions: &Assumptions) -> Vec<
 
 struct ObjectSearch<'a> {
     assumptions: &'a Assumptions,
+    /// The objects of one of the [`KINDS`]. They are read together once the search is over.
     objects: Vec<Cow<'a, Tree>>,
+    /// The groups that could be read on the spot.
     groups: Vec<NodeGroup>,
 }
 
 impl<'a> ObjectSearch<'a> {
-    /// `keep` copies an object only if it was parsed from a string.
+    /// Searches `value`, which stands under the key `name` and inside `depth` strings of YAML.
+    ///
+    /// `keep` borrows an object that is found, or copies it if it was parsed from a string.
     fn look_in<'t>(
         &mut self,
         value: &'t Tree,
@@ -109,65 +139,89 @@ impl<'a> ObjectSearch<'a> {
         depth: usize,
         keep: &dyn Fn(&'t Tree) -> Cow<'a, Tree>,
     ) {
-        let (version, kind) = (value.key("apiVersion"), value.key("kind").str());
-        let is_of = |api_group| version.str().starts_with(api_group) || version.is_unknown();
-        if KINDS
-            .iter()
-            .any(|(own, api_group, _)| *own == kind && is_of(api_group))
-        {
+        if is_of_a_known_kind(value) {
             self.objects.push(keep(value));
-        } else if let Some(group) = cluster_api::group(value)
-            .or_else(|| others::group(value))
-            .or_else(|| karpenter::of_values(name, value))
-        {
+            return;
+        }
+        if let Some(group) = read_standalone_group(name, value) {
             self.groups.push(group);
-        } else if kind != "CustomResourceDefinition" {
-            let listed = value.items().iter().map(|item| (name, item));
-            for (name, inner) in value
-                .entries()
-                .iter()
-                .map(|(key, own)| (key.as_str(), own))
-                .chain(listed)
-            {
-                self.look_in(inner, name, depth, keep);
-            }
-            if depth < MOST_NESTED_TEXTS && may_hold_objects(value) {
-                self.look_in_text(&value.text(), depth + 1);
-            }
+            return;
+        }
+        if value.key("kind").str() == "CustomResourceDefinition" {
+            return;
+        }
+
+        for (key, inner) in value.entries() {
+            self.look_in(inner, key, depth, keep);
+        }
+        for item in value.items() {
+            self.look_in(item, name, depth, keep);
+        }
+        if depth < MOST_NESTED_TEXTS && may_hold_objects(value) {
+            self.look_in_text(&value.text(), depth + 1);
         }
     }
 
+    /// Searches a string that holds YAML. If it does not parse but declares a group, the group is
+    /// listed as unread.
     fn look_in_text(&mut self, text: &MappedText, depth: usize) {
-        let filled = || TemplateLanguage::Braces(Tree::default()).fill(text, self.assumptions);
-        let documents = tree::from_yaml(text)
-            .ok()
-            .or_else(|| tree::from_yaml(&filled()?).ok());
-        for document in documents
-            .iter()
-            .flatten()
-            .filter(|own| own.is_a_collection())
-        {
-            self.look_in(document, "", depth, &|object| Cow::Owned(object.clone()));
+        if let Some(documents) = self.parse_or_fill_in(text) {
+            for document in documents
+                .iter()
+                .filter(|document| document.is_a_collection())
+            {
+                self.look_in(document, "", depth, &|object| Cow::Owned(object.clone()));
+            }
+            return;
         }
-        if let Some((offset, maker)) = mention_of_a_group(text).filter(|_| documents.is_none()) {
-            let reason = if unknown::is_in(text) || text.contains("{{") {
-                "this does not read as YAML until its values are filled in"
-            } else {
-                "this does not read as YAML"
-            };
-            let help =
-                "pipe in `kubectl get ec2nodeclasses -o yaml`, or `terraform show -json` of a plan";
-            let unread = Unread {
-                reason: reason.to_owned(),
-                help,
-            };
-            self.groups
-                .push(NodeGroup::unread("", text.near(offset), maker, unread));
+
+        let Some((offset, maker)) = mention_of_a_group(text) else {
+            return;
+        };
+        let reason = if unknown::is_in(text) || text.contains("{{") {
+            "this does not read as YAML until its values are filled in"
+        } else {
+            "this does not read as YAML"
+        };
+        let unread = Unread {
+            reason: reason.to_owned(),
+            help: "pipe in `kubectl get ec2nodeclasses -o yaml`, or `terraform show -json` of a plan",
+        };
+        let group = NodeGroup::unread("", text.near(offset), maker, unread);
+        self.groups.push(group);
+    }
+
+    /// Parses the text as YAML, or else as a Helm template of YAML.
+    fn parse_or_fill_in(&self, text: &MappedText) -> Option<Vec<Tree>> {
+        if let Ok(documents) = tree::from_yaml(text) {
+            return Some(documents);
         }
+        let filled = TemplateLanguage::Braces(Tree::default()).fill(text, self.assumptions)?;
+        tree::from_yaml(&filled).ok()
     }
 }
 
-/// A string in a JSON file is a recording or a description far more often than a manifest.
+fn is_of_a_known_kind(object: &Tree) -> bool {
+    let api_version = object.key("apiVersion");
+    let name = object.key("kind").str();
+    KINDS.iter().any(|kind| {
+        kind.name == name
+            && (api_version.str().starts_with(kind.api_group) || api_version.is_unknown())
+    })
+}
+
+/// Reads a group that needs no other object. `name` is the key that `value` stands under.
+fn read_standalone_group(name: &str, value: &Tree) -> Option<NodeGroup> {
+    if let Some(group) = cluster_api::group(value) {
+        return Some(group);
+    }
+    if let Some(group) = others::group(value) {
+        return Some(group);
+    }
+    karpenter::group_in_helm_values(name, value)
+}
+
+/// Says whether the value is a string that may be the YAML of a Karpenter or eksctl object.
 fn may_hold_objects(value: &Tree) -> bool {
     let marks = [
         "karpenter.k8s.aws/",
@@ -176,9 +230,15 @@ fn may_hold_objects(value: &Tree) -> bool {
         AMI_TERMS,
         AMI_FAMILY,
     ];
-    let is_recorded =
-        |at: &Place| at.file.name.ends_with(".json") && !at.file.text.contains("terraform");
-    marks.iter().any(|mark| value.str().contains(mark))
-        && value.str().contains(':')
-        && !value.at.as_ref().is_some_and(is_recorded)
+    let text = value.str();
+    if !marks.iter().any(|mark| text.contains(mark)) || !text.contains(':') {
+        return false;
+    }
+
+    // A string in a JSON file is a recording or a description far more often than a manifest.
+    let is_in_plain_json = value
+        .at
+        .as_ref()
+        .is_some_and(|at| at.file.name.ends_with(".json") && !at.file.text.contains("terraform"));
+    !is_in_plain_json
 }

@@ -5,67 +5,80 @@ use crate::read::coverage::PIPE_THE_TEMPLATE;
 use crate::read::group::Unread;
 use crate::syntax::tree::Tree;
 
-/// Each tool's id and name, with the end of its API group and its kinds.
+/// A kind of Kubernetes object that declares a node group for a tool which is not read.
+struct UnreadKind {
+    tool_id: &'static str,
+    tool_name: &'static str,
+    api_group: &'static str,
+    kind: &'static str,
+}
+
 #[rustfmt::skip]
-const TOOLS: [(&str, &str, &str, &[&str]); 3] = [
-    ("crossplane", "Crossplane", "eks.aws.upbound.io", &["NodeGroup"]),
-    ("crossplane", "Crossplane", "eks.aws.crossplane.io", &["NodeGroup"]),
-    ("ack", "the AWS Controllers for Kubernetes", "eks.services.k8s.aws", &["Nodegroup"]),
+const UNREAD_KINDS: [UnreadKind; 3] = [
+    UnreadKind { tool_id: "crossplane", tool_name: "Crossplane", api_group: "eks.aws.upbound.io", kind: "NodeGroup" },
+    UnreadKind { tool_id: "crossplane", tool_name: "Crossplane", api_group: "eks.aws.crossplane.io", kind: "NodeGroup" },
+    UnreadKind { tool_id: "ack", tool_name: "the AWS Controllers for Kubernetes", api_group: "eks.services.k8s.aws", kind: "Nodegroup" },
 ];
 
-const OF_EKS: [&str; 3] = [
+/// Text with one of these in it is the user data of an EKS node.
+const EKS_MARKS: [&str; 3] = [
     "/etc/eks/bootstrap.sh",
     "node.eks.aws/",
     "[settings.kubernetes",
 ];
 
+/// Returns an unread group if the object is a node group of Crossplane or ACK.
 pub fn group(object: &Tree) -> Option<NodeGroup> {
-    let (version, kind) = (object.key("apiVersion").str(), object.key("kind"));
-    let is_its = |(_, _, api_group, kinds): &&(_, _, &str, &[&str])| {
-        version.starts_with(api_group) && kinds.contains(&kind.str())
-    };
-    // Other objects refer to one by its version and its kind.
-    let (maker, name, ..) = TOOLS
+    let api_version = object.key("apiVersion").str();
+    let kind = object.key("kind");
+    let known = UNREAD_KINDS
         .iter()
-        .find(is_its)
-        .filter(|_| !object.key("name").is_set())?;
-    let reason = format!("nodesmith does not read the objects of {name}");
+        .find(|known| api_version.starts_with(known.api_group) && known.kind == kind.str())?;
+
+    // A reference to an object has the same version and kind, with a `name` beside them.
+    if object.key("name").is_set() {
+        return None;
+    }
+
     let unread = Unread {
-        reason,
+        reason: format!("nodesmith does not read the objects of {}", known.tool_name),
         help: PIPE_THE_TEMPLATE,
     };
+    let name = object.get("metadata.name").str();
     Some(NodeGroup::unread(
-        object.get("metadata.name").str(),
+        name,
         kind.at.clone(),
-        maker,
+        known.tool_id,
         unread,
     ))
 }
 
-/// User data in a file of no known shape, such as a kustomization's patch.
+/// Returns an unread group for each value that holds EKS user data in a file of no known shape,
+/// such as a kustomization's patch.
 pub fn stray_user_data(document: &Tree) -> Vec<NodeGroup> {
-    let patches_a_class = document
-        .walk()
+    let values = document.walk();
+    let patches_user_data = values
         .iter()
-        .any(|own| own.str().contains("/spec/userData"));
-    let is_user_data = |(key, value): &&(String, Tree)| {
-        let is_named = key
+        .any(|value| value.str().contains("/spec/userData"));
+
+    let mut groups = Vec::new();
+    for (key, value) in values.into_iter().flat_map(Tree::entries) {
+        let is_named_user_data = key
             .to_lowercase()
             .replace(['_', '-'], "")
-            .contains("userdata")
-            || (["patch", "value"].contains(&key.as_str()) && patches_a_class);
-        is_named && OF_EKS.iter().any(|mark| value.str().contains(mark))
-    };
-    let group = |(key, value): &(String, Tree)| {
-        let reason = "this file does not show which tool takes this text".to_owned();
-        let help = "pipe in what is made of it, as by `kustomize build` or `helm template`";
-        NodeGroup::unread(key, value.at.clone(), "unknown", Unread { reason, help })
-    };
-    document
-        .walk()
-        .into_iter()
-        .flat_map(Tree::entries)
-        .filter(is_user_data)
-        .map(group)
-        .collect()
+            .contains("userdata");
+        let is_a_patch = patches_user_data && (key == "patch" || key == "value");
+        if !is_named_user_data && !is_a_patch {
+            continue;
+        }
+
+        if EKS_MARKS.iter().any(|mark| value.str().contains(mark)) {
+            let unread = Unread {
+                reason: "this file does not show which tool takes this text".to_owned(),
+                help: "pipe in what is made of it, as by `kustomize build` or `helm template`",
+            };
+            groups.push(NodeGroup::unread(key, value.at.clone(), "unknown", unread));
+        }
+    }
+    groups
 }

@@ -1,14 +1,17 @@
-//! The `Conditions` of a template. A parameter may have any value, so each is up to the assumptions.
+//! Decides the `Conditions` of a template. A parameter may have any value, so a condition on one is
+//! answered by the reading's assumptions.
 
 use super::Resolver;
 use crate::read::budget::STEP;
 use crate::syntax::tree::{MAX_DEPTH, Tree};
 
 impl Resolver<'_> {
+    /// Says whether the condition `name` is true in this reading, or `None` if that is left open.
     pub fn holds(&self, name: &str) -> Option<bool> {
         self.named_condition(name, MAX_DEPTH)
     }
 
+    /// Says whether the resource has a `Condition` that is false in this reading.
     pub fn is_left_out(&self, resource: &Tree) -> bool {
         resource
             .key("Condition")
@@ -16,43 +19,61 @@ impl Resolver<'_> {
             .is_some_and(|name| self.holds(name) == Some(false))
     }
 
+    /// Evaluates the condition `name`, or assumes an answer where it cannot be evaluated.
     fn named_condition(&self, name: &str, depth_left: usize) -> Option<bool> {
-        let condition = self.root.key("Conditions").key(name);
-        self.condition(condition, depth_left.checked_sub(1)?)
+        if depth_left == 0 {
+            return None;
+        }
+        let condition = self.template.key("Conditions").key(name);
+        self.evaluate(condition, depth_left - 1)
             .or_else(|| self.assumptions.holds(name))
     }
 
-    fn condition(&self, condition: &Tree, depth_left: usize) -> Option<bool> {
+    /// Evaluates a condition function such as `Fn::And`. Returns `None` if its result is unknown.
+    fn evaluate(&self, condition: &Tree, depth_left: usize) -> Option<bool> {
         let [(function, argument)] = condition.entries() else {
             return None;
         };
-        let parts = || {
-            argument
-                .items()
-                .iter()
-                .map(|part| self.condition(part, depth_left))
-        };
+        if !self.budget.spend(STEP) {
+            return None;
+        }
+
         match (function.as_str(), argument.items()) {
-            _ if !self.budget.spend(STEP) => None,
             ("Condition", _) => self.named_condition(argument.str(), depth_left),
-            ("Fn::Not", _) => parts().next()?.map(|holds| !holds),
-            ("Fn::And", _) => Some(!parts().collect::<Option<Vec<_>>>()?.contains(&false)),
-            ("Fn::Or", _) => Some(parts().collect::<Option<Vec<_>>>()?.contains(&true)),
-            ("Fn::Equals", [left, right]) => {
-                let (subject, literal) = if left.is_a_collection() {
-                    (left, right)
-                } else {
-                    (right, left)
-                };
-                match subject.key("Ref").known() {
-                    _ if literal.is_a_collection() => None,
-                    Some(parameter) => self
-                        .assumptions
-                        .equals(parameter, &literal.to_json().to_string()),
-                    None => (!subject.is_a_collection()).then(|| subject.str() == literal.str()),
-                }
+            ("Fn::Not", [operand, ..]) => Some(!self.evaluate(operand, depth_left)?),
+            ("Fn::And", operands) => {
+                let results = self.evaluate_all(operands, depth_left)?;
+                Some(!results.contains(&false))
             }
+            ("Fn::Or", operands) => {
+                let results = self.evaluate_all(operands, depth_left)?;
+                Some(results.contains(&true))
+            }
+            ("Fn::Equals", [left, right]) => self.are_equal(left, right),
             _ => None,
         }
+    }
+
+    /// Evaluates each condition. Returns `None` as soon as the result of one is unknown.
+    fn evaluate_all(&self, conditions: &[Tree], depth_left: usize) -> Option<Vec<bool>> {
+        conditions
+            .iter()
+            .map(|condition| self.evaluate(condition, depth_left))
+            .collect()
+    }
+
+    /// Evaluates `Fn::Equals` of two literals, or of a parameter and a literal. Returns `None` for
+    /// anything else.
+    fn are_equal(&self, left: &Tree, right: &Tree) -> Option<bool> {
+        let (function, literal) = match (left.is_a_collection(), right.is_a_collection()) {
+            (false, false) => return Some(left.str() == right.str()),
+            (true, true) => return None,
+            (true, false) => (left, right),
+            (false, true) => (right, left),
+        };
+
+        let parameter = function.key("Ref").known()?;
+        self.assumptions
+            .equals(parameter, &literal.to_json().to_string())
     }
 }

@@ -7,7 +7,7 @@ use crate::finding::{Finding, Rule};
 use crate::node::command_line;
 use crate::node::{CommandList, Piece, PieceKind};
 use crate::read::budget;
-use crate::read::init_run::InitRun;
+use crate::read::init_run::CfnInitRun;
 use crate::read::{NodeGroup, UserData, UserDataForm};
 use crate::syntax::script::Command;
 use crate::syntax::source::Place;
@@ -17,75 +17,84 @@ use crate::syntax::unknown;
 const INIT: &str = "AWS::CloudFormation::Init";
 const MOST_CONFIGS: usize = 4096;
 
-/// The names of the configs that config sets stand for. Sets can double each other, or form a cycle.
+/// Expands config sets into the names of their configs. Sets can double each other, or form a cycle,
+/// so the expansion has limits.
 #[derive(Default)]
 struct Expansion {
-    /// For the call that is being read.
+    /// The names of the configs for the call that is being read.
     names: Vec<String>,
-    /// Over all the calls of a group.
+    /// How many configs all the calls of the group have had so far.
     count: usize,
-    is_cut: bool,
+    is_past_limit: bool,
 }
 
 impl Resolver<'_> {
-    /// `own` are the resources of the group, whose configs are meant to run.
-    pub fn init(&mut self, group: &mut NodeGroup, own: [&Tree; 2]) {
+    /// Adds to the group what each call of cfn-init in its user data runs. `resources` are those of
+    /// the group, whose configs are all meant to run.
+    pub fn follow_cfn_init(&mut self, group: &mut NodeGroup, resources: [&Tree; 2]) {
         let mut expansion = Expansion::default();
-        for (at, call) in calls(&group.data) {
-            group.init.push(self.run(&call, at.clone(), &mut expansion));
-            if expansion.is_cut {
+        for (at, call) in cfn_init_calls(&group.data) {
+            group
+                .init
+                .push(self.read_call(&call, at.clone(), &mut expansion));
+            if expansion.is_past_limit {
                 let limit = format!(
                     "cfn-init runs more than {MOST_CONFIGS} configs, or sets nested more than {MAX_DEPTH} deep"
                 );
                 self.findings
                     .push(budget::cut(&limit, "the later ones are", at));
+                break;
             }
-            if expansion.is_cut || self.budget.is_used_up() {
+            if self.budget.is_used_up() {
                 break;
             }
         }
-        // A config that was not reached may well be used.
-        if !expansion.is_cut && !self.budget.is_used_up() {
-            for resource in own {
-                self.report_unused(group, resource.key("Metadata").key(INIT));
+
+        // After a limit, a config that was not reached may well be used.
+        if !expansion.is_past_limit && !self.budget.is_used_up() {
+            for resource in resources {
+                self.report_unused_configs(group, resource.key("Metadata").key(INIT));
             }
         }
+
         for (name, config) in group.init.iter().flat_map(|run| &run.configs) {
-            self.commands(&mut group.data, name, config);
+            self.add_commands(&mut group.data, name, config);
         }
     }
 
-    fn run(&mut self, call: &Command, at: Option<Place>, expansion: &mut Expansion) -> InitRun {
-        let resource = option(call, ["-r", "--resource"]).unwrap_or_default();
-        let init = self.resolve(
-            self.root
-                .key("Resources")
-                .key(resource)
-                .key("Metadata")
-                .key(INIT),
-        );
-        let sets = option(call, ["-c", "--configsets"])
-            .unwrap_or("default")
-            .to_owned();
+    /// Works out which configs one call of cfn-init runs, and reports a config that does not exist.
+    fn read_call(
+        &mut self,
+        call: &Command,
+        at: Option<Place>,
+        expansion: &mut Expansion,
+    ) -> CfnInitRun {
+        let resource_name = option_value(call, "-r", "--resource").unwrap_or_default();
+        let resource = self.template.key("Resources").key(resource_name);
+        let init = self.resolve(resource.key("Metadata").key(INIT));
         self.budget.spend(init.weight());
+
+        let sets = option_value(call, "-c", "--configsets").unwrap_or("default");
         for set in sets.split(',') {
-            expansion.add(&init, set.trim(), 0);
+            expansion.add_set(&init, set.trim(), 0);
         }
         let names = std::mem::take(&mut expansion.names);
+
         let missing = names
             .iter()
             .find(|name| init.key(name).at.is_none() && !unknown::is_in(name));
-        if let Some(name) = missing.filter(|_| !unknown::is_in(resource)) {
+        if let Some(name) = missing
+            && !unknown::is_in(resource_name)
+        {
             let message = format!(
                 "the resource that cfn-init is given has no Init config or config set `{name}`, so none of it runs"
             );
-            let help = "check --resource and --configsets against the Metadata";
-            self.findings.push(
-                Finding::error(Rule::DroppedInput, message)
-                    .help(help)
-                    .at_place(at.clone()),
-            );
+            let finding = Finding::error(Rule::DroppedInput, message)
+                .help("check --resource and --configsets against the Metadata")
+                .at_place(at.clone());
+            self.findings.push(finding);
         }
+
         let mut configs = Vec::new();
         for name in names {
             let config = init.key(&name);
@@ -93,16 +102,22 @@ impl Resolver<'_> {
                 configs.push((name, config.clone()));
             }
         }
-        InitRun { at, sets, configs }
+        CfnInitRun {
+            at,
+            sets: sets.to_owned(),
+            configs,
+        }
     }
 
-    fn report_unused(&mut self, group: &NodeGroup, init: &Tree) {
-        if group.init.iter().any(|run| unknown::is_in(&run.sets))
-            || group.data.text.contains("cfn-hup")
-        {
+    /// Reports each config of `init` that no call of cfn-init asks for.
+    fn report_unused_configs(&mut self, group: &NodeGroup, init: &Tree) {
+        // An unknown set may hold any config, and cfn-hup may run any of them later.
+        let has_unknown_set = group.init.iter().any(|run| unknown::is_in(&run.sets));
+        if has_unknown_set || group.data.text.contains("cfn-hup") {
             return;
         }
-        let used: HashSet<_> = group
+
+        let used_names: HashSet<_> = group
             .init
             .iter()
             .flat_map(|run| &run.configs)
@@ -112,36 +127,40 @@ impl Resolver<'_> {
             let is_for_updates = config
                 .walk()
                 .iter()
-                .any(|node| node.str().contains("cfn-hup"));
-            if name != "configSets" && !used.contains(name) && !is_for_updates {
-                let message = format!(
-                    "no call of cfn-init in the user data asks for the config `{name}`, so it never runs"
-                );
-                let finding = Finding::warning(Rule::DroppedInput, message);
-                let help = "put it in the config set that cfn-init is given";
-                self.findings
-                    .push(finding.help(help).at_place(config.at.clone()));
+                .any(|value| value.str().contains("cfn-hup"));
+            if name == "configSets" || used_names.contains(name) || is_for_updates {
+                continue;
             }
+
+            let message = format!(
+                "no call of cfn-init in the user data asks for the config `{name}`, so it never runs"
+            );
+            let finding = Finding::warning(Rule::DroppedInput, message)
+                .help("put it in the config set that cfn-init is given")
+                .at_place(config.at.clone());
+            self.findings.push(finding);
         }
     }
 
-    /// cfn-init runs a config's commands in the order of their names.
-    fn commands(&mut self, data: &mut UserData, config_name: &str, config: &Tree) {
+    /// Adds a config's commands to the user data in the order of their names, as cfn-init runs them.
+    /// Warns if they were typed in another order.
+    fn add_commands(&mut self, data: &mut UserData, config_name: &str, config: &Tree) {
         let mut commands: Vec<_> = config.key("commands").entries().iter().collect();
-        if let Some([(first, _), (second, node)]) =
-            commands.array_windows().find(|[a, b]| a.0 > b.0)
-        {
+        let out_of_order = commands
+            .array_windows()
+            .find(|[(first, _), (second, _)]| first > second);
+        if let Some([(first, _), (second, command)]) = out_of_order {
             let message =
                 format!("cfn-init sorts commands by name, so `{second}` runs before `{first}`");
-            let finding = Finding::warning(Rule::WrongOrder, message);
-            self.findings.push(
-                finding
-                    .help("number them, with leading zeros")
-                    .at_place(node.at.clone()),
-            );
+            let finding = Finding::warning(Rule::WrongOrder, message)
+                .help("number them, with leading zeros")
+                .at_place(command.at.clone());
+            self.findings.push(finding);
         }
         commands.sort_by_key(|(name, _)| name);
-        let kind = if data.form == UserDataForm::Tags {
+
+        let is_windows = data.form == UserDataForm::Tags;
+        let kind = if is_windows {
             PieceKind::Batch
         } else {
             PieceKind::Shell
@@ -158,57 +177,64 @@ impl Resolver<'_> {
     }
 }
 
-fn calls(data: &UserData) -> Vec<(Option<Place>, Command)> {
-    // One of our own scripts runs it from a file that it writes.
-    let written: Vec<_> = data
+/// Returns each call of cfn-init in the user data, with its place.
+fn cfn_init_calls(data: &UserData) -> Vec<(Option<Place>, Command)> {
+    // An export of ours runs cfn-init from a script that it first writes to a file.
+    let written_scripts: Vec<_> = data
         .pieces
         .iter()
         .flat_map(|piece| piece.written_scripts("cfn-init"))
         .collect();
+
     let mut calls = Vec::new();
-    for piece in data.pieces.iter().chain(&written) {
-        let is_init = |command: &&Command| command.program().trim_end_matches(".exe") == "cfn-init";
-        let own = piece.script.commands.iter().filter(is_init);
-        calls.extend(own.map(|command| (piece.text.near(command.span.start), command.clone())));
+    for piece in data.pieces.iter().chain(&written_scripts) {
+        for command in &piece.script.commands {
+            if command.program().trim_end_matches(".exe") == "cfn-init" {
+                calls.push((piece.text.near(command.span.start), command.clone()));
+            }
+        }
     }
     calls
 }
 
-fn option<'a>(command: &'a Command, names: [&str; 2]) -> Option<&'a str> {
-    let apart = command
+/// Returns the value of an option that is given as `-s value`, `--long value` or `--long=value`.
+fn option_value<'a>(command: &'a Command, short: &str, long: &str) -> Option<&'a str> {
+    for [name, value] in command.words.array_windows() {
+        if name == short || name == long {
+            return Some(value);
+        }
+    }
+    command
         .words
-        .array_windows()
-        .find(|[name, _]| names.contains(&name.as_str()))
-        .map(|[_, value]| value.as_str());
-    apart.or_else(|| {
-        command
-            .words
-            .iter()
-            .find_map(|word| word.strip_prefix(names[1])?.strip_prefix('='))
-    })
+        .iter()
+        .find_map(|word| word.strip_prefix(long)?.strip_prefix('='))
 }
 
 impl Expansion {
     /// Adds the configs of a set, in order. With no sets, `default` is the config named `config`.
-    fn add(&mut self, init: &Tree, set: &str, depth: usize) {
+    fn add_set(&mut self, init: &Tree, set: &str, depth: usize) {
         let members = init.key("configSets").key(set);
         if !members.is_set() {
-            return self.push(if set == "default" { "config" } else { set });
+            self.add_config(if set == "default" { "config" } else { set });
+            return;
         }
-        self.is_cut |= depth > MAX_DEPTH;
+
+        self.is_past_limit |= depth > MAX_DEPTH;
         for member in members.each() {
+            if self.is_past_limit {
+                return;
+            }
             match member.key("ConfigSet").known() {
-                _ if self.is_cut => return,
-                Some(inner) => self.add(init, inner, depth + 1),
-                None => self.push(member.str()),
+                Some(inner_set) => self.add_set(init, inner_set, depth + 1),
+                None => self.add_config(member.str()),
             }
         }
     }
 
-    fn push(&mut self, name: &str) {
+    fn add_config(&mut self, name: &str) {
         self.count += 1;
-        self.is_cut |= self.count > MOST_CONFIGS;
-        if !self.is_cut {
+        self.is_past_limit |= self.count > MOST_CONFIGS;
+        if !self.is_past_limit {
             self.names.push(name.to_owned());
         }
     }

@@ -7,90 +7,118 @@ use crate::syntax::tree::{Data, Tree};
 use crate::syntax::{text, unknown};
 
 impl Resolver<'_> {
-    /// The node with its intrinsic functions worked out, or made unknowns.
-    pub fn resolve(&mut self, node: &Tree) -> Tree {
-        let at = node.at.clone();
-        match (node.entries(), &node.data) {
-            ([(name, argument)], _) if name == "Ref" || name.starts_with("Fn::") => {
-                self.call(name, argument, at)
-            }
-            (_, Data::Map(entries)) => Tree::map(
-                entries
+    /// Returns `value` with each intrinsic function in it worked out, or else made an unknown.
+    pub fn resolve(&mut self, value: &Tree) -> Tree {
+        let at = value.at.clone();
+        if let [(name, argument)] = value.entries()
+            && (name == "Ref" || name.starts_with("Fn::"))
+        {
+            return self.call(name, argument, at);
+        }
+
+        match &value.data {
+            Data::Map(entries) => {
+                let resolved = entries
                     .iter()
-                    .map(|(key, value)| (key, self.resolve(value))),
-                at,
-            ),
-            (_, Data::List(items)) => Tree::list(items.iter().map(|item| self.resolve(item)), at),
-            _ => node.clone(),
+                    .map(|(key, inner)| (key, self.resolve(inner)));
+                Tree::map(resolved, at)
+            }
+            Data::List(items) => Tree::list(items.iter().map(|item| self.resolve(item)), at),
+            _ => value.clone(),
         }
     }
 
+    /// Returns the result of one intrinsic function, or an unknown if only a deployment settles it.
     fn call(&mut self, function: &str, argument: &Tree, at: Option<Place>) -> Tree {
-        let data = match (function, argument.items()) {
-            ("Ref", _) if argument.str() == "AWS::NoValue" => Data::Null,
-            ("Ref", _) => return Tree::unknown(argument.str(), at),
-            ("Fn::If", [name, yes, no]) if let Some(holds) = self.holds(name.str()) => {
-                return self.resolve(if holds { yes } else { no });
+        match (function, argument.items()) {
+            ("Ref", _) if argument.str() == "AWS::NoValue" => Tree::new(Data::Null, at),
+            ("Ref", _) => Tree::unknown(argument.str(), at),
+            ("Fn::If", [name, if_true, if_false]) if let Some(holds) = self.holds(name.str()) => {
+                self.resolve(if holds { if_true } else { if_false })
             }
-            ("Fn::If", _) => {
-                return Tree::string(unknown::branch(&describe(function, argument)), at);
+            ("Fn::If", _) => Tree::string(unknown::branch(&describe(function, argument)), at),
+            ("Fn::Base64", _) => {
+                let text = self.resolve(argument).text();
+                Tree::new(
+                    Data::Encoded {
+                        text,
+                        is_gzipped: false,
+                    },
+                    at,
+                )
             }
-            ("Fn::Base64", _) => Data::Encoded {
-                text: self.resolve(argument).text(),
-                is_gzipped: false,
-            },
-            ("Fn::Sub", [text, variables]) => Data::Text(self.substitute(&text.text(), variables)),
-            ("Fn::Sub", []) if !argument.str().is_empty() => {
-                Data::Text(self.substitute(&argument.text(), Tree::NULL))
+            ("Fn::Sub", [text, variables]) => {
+                Tree::new(Data::Text(self.substitute(&text.text(), variables)), at)
             }
-            ("Fn::Join", [separator, items])
-                if !items.items().is_empty()
-                    && self
-                        .budget
-                        .spend(separator.str().len().saturating_mul(items.items().len())) =>
+            ("Fn::Sub", []) if !argument.str().is_empty() => Tree::new(
+                Data::Text(self.substitute(&argument.text(), Tree::NULL)),
+                at,
+            ),
+            ("Fn::Join", [separator, list])
+                if let Some(text) = self.join(separator.str(), list.items()) =>
             {
-                let texts = items.items().iter().map(|item| self.resolve(item).text());
-                Data::Text(MappedText::join(texts, separator.str()))
+                Tree::new(Data::Text(text), at)
             }
-            _ => return Tree::unknown(&describe(function, argument), at),
-        };
-        Tree::new(data, at)
+            _ => Tree::unknown(&describe(function, argument), at),
+        }
     }
 
+    /// Works out `Fn::Join`. Returns `None` if no items are written out, or the budget is used up.
+    fn join(&mut self, separator: &str, items: &[Tree]) -> Option<MappedText> {
+        let cost_of_separators = separator.len().saturating_mul(items.len());
+        if items.is_empty() || !self.budget.spend(cost_of_separators) {
+            return None;
+        }
+
+        let texts = items.iter().map(|item| self.resolve(item).text());
+        Some(MappedText::join(texts, separator))
+    }
+
+    /// Works out `Fn::Sub`. Each `${name}` becomes its value in `variables`, or else an unknown.
     fn substitute(&mut self, text: &MappedText, variables: &Tree) -> MappedText {
-        let (mut filled, mut done, variables) = (MappedText::default(), 0, self.resolve(variables));
-        while let Some((before, rest)) = text[done..].split_once("${")
+        let variables = self.resolve(variables);
+        let mut filled = MappedText::default();
+        let mut position = 0;
+
+        while let Some((before, rest)) = text[position..].split_once("${")
             && let Some((inside, _)) = rest.split_once('}')
         {
-            let (start, name) = (done + before.len(), inside.trim());
-            let (value, at) = (variables.key(name), text.at(start));
-            filled.push(text.slice(done..start));
-            done = start + "${}".len() + inside.len();
+            let start = position + before.len();
+            filled.push(text.slice(position..start));
+            position = start + "${}".len() + inside.len();
+
+            let name = inside.trim();
+            let value = variables.key(name);
+            let at = text.at(start);
             if let Some(literal) = name.strip_prefix('!') {
+                // `${!name}` is the escape for a literal `${name}`.
                 filled.push(MappedText::on(format!("${{{literal}}}"), at));
             } else if value.is_set() && self.budget.spend(value.weight()) {
                 filled.push(value.text());
             } else {
-                if value.at.is_none() && !self.may_declare(name) {
-                    self.findings.push(undeclared(name).at_place(at.clone()));
+                let is_among_variables = value.at.is_some();
+                if !is_among_variables && !self.may_declare(name) {
+                    self.findings
+                        .push(undeclared_name_error(name).at_place(at.clone()));
                 }
                 filled.push(Tree::unknown(name, at).text());
             }
         }
-        filled.then(text.after(done))
+        filled.then(text.after(position))
     }
 
+    /// Says whether CloudFormation may know `name` in an `Fn::Sub`. A `Transform` can add any name.
     fn may_declare(&self, name: &str) -> bool {
-        let first = name.split('.').next().unwrap_or_default();
-        let declares = |section| self.root.key(section).key(first).is_set();
+        // In `Resource.Attribute`, only the resource is declared.
+        let logical_id = name.split('.').next().unwrap_or_default();
         name.starts_with("AWS::")
-            || declares("Parameters")
-            || declares("Resources")
-            || self.root.key("Transform").is_set()
+            || self.template.key("Parameters").key(logical_id).is_set()
+            || self.template.key("Resources").key(logical_id).is_set()
+            || self.template.key("Transform").is_set()
     }
 }
 
-/// The function, with the names that it refers to, so that a message shows which call is meant.
+/// Names a call for a message: the function, and the names that it refers to.
 fn describe(function: &str, argument: &Tree) -> String {
     let arguments = match function {
         "Fn::If" => argument.items().get(..1).unwrap_or_default(),
@@ -101,7 +129,7 @@ fn describe(function: &str, argument: &Tree) -> String {
     format!("{function} {names}").trim_end().to_owned()
 }
 
-fn undeclared(name: &str) -> Finding {
+fn undeclared_name_error(name: &str) -> Finding {
     let message =
         format!("`{name}` is no parameter or resource, so CloudFormation refuses this Fn::Sub");
     Finding::error(Rule::Unexpanded, message)
