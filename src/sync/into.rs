@@ -1,11 +1,17 @@
-//! Keeps groups current in a file that the team owns, between two marker comments in each.
+//! Writes presets into a file that the team owns. Each group's keys go between two marker
+//! comments, `# BEGIN nodesmith` and `# END nodesmith`.
 //!
-//! `team_file` reads the file, and `hcl` or `yaml` finds the `block` of lines that a group has in it.
-//! `fragment` renders the preset over what the file says, `keys` chooses what goes between the markers
-//! and what gives way, `nested` sets a key inside a table of the team's, and `splice` makes the new text.
-//! That text is then read back as the tool would
-//! read it. `verify` refuses a result that would not work, and `losses` one that lacks something of
-//! the team's.
+//! A write is planned in these steps:
+//!
+//! 1. `team_file` reads the file, and `root` the other files of its Terraform root. `hcl` or `yaml`
+//!    finds the `block` of lines that each group has in the file.
+//! 2. `fragment` renders the preset, and fills its gaps with what the file says.
+//! 3. `keys` chooses the keys that go between the markers, and the team's keys that they replace.
+//!    `nested` sets a key inside one of the team's tables. `fields` reports each field of the
+//!    preset that the file would not have.
+//! 4. `splice` makes the new text, which is then read back as the tool would read it.
+//! 5. `verify`, with `overrides`, refuses a result that would not work. `losses`, with `meaning`,
+//!    objects to a result that drops something of the team's.
 
 mod block;
 mod fields;
@@ -44,22 +50,23 @@ use block::GroupBlock;
 use keys::KeysToWrite;
 use team_file::TeamFile;
 
-/// What one preset does to the block of its group.
+/// Describes what one preset does to the block of its group.
 pub struct Edit<'a> {
     group: &'a NodeGroup,
     block: GroupBlock,
     document: &'a Document,
     keys: KeysToWrite,
     parts: FragmentParts,
-    /// The lines between the two markers, with their indent and without line ends.
+    /// These are the new lines between the two markers, with their indent and no line endings.
     body: Vec<String>,
     stamp: Stamp,
-    /// Who wrote what stands between the markers now, if there are any.
+    /// This says who wrote the text between the markers. It is `None` if there are no markers yet.
     author: Option<Author>,
     /// The block holds the body already, so at most its stamp changes.
     is_current: bool,
 }
 
+/// Plans the change that `requests` make to the team's file at `path`. Nothing is written.
 pub fn plan(
     path: &Path,
     requests: &[WriteRequest],
@@ -71,7 +78,7 @@ pub fn plan(
         .map(|request| request.document.origin.reach)
         .max()
         .unwrap_or_default();
-    let file = match TeamFile::open(path, roots.of(path, reach)) {
+    let file = match TeamFile::open(path, roots.root_of(path, reach)) {
         Ok(file) => file,
         Err(fault) => return FileChange::refused(path, requests, &fault),
     };
@@ -80,9 +87,9 @@ pub fn plan(
     let mut edits = Vec::new();
     for (request, claim) in requests.iter().zip(claim_blocks(&file, requests)) {
         let (change, edit) = match claim {
-            Claim::Block(group, block) => prepare(&file, request, group, block, options),
+            Claim::Block(group, block) => prepare_edit(&file, request, group, block, options),
             Claim::Refused(fault) => (GroupChange::refused(request, fault), None),
-            Claim::OnlyABase => (only_a_base(request), None),
+            Claim::OnlyABase => (change_for_a_base(request), None),
         };
         groups.push(change);
         edits.push(edit);
@@ -106,16 +113,18 @@ pub fn plan(
     }
 }
 
-/// Whether a preset that is imported from a group can keep that group current.
+/// Says whether a preset that is imported from a group can be written back into that group.
 pub enum WayBack {
+    /// The preset can be written back.
     Open,
-    /// The source is raw user data, a whole export of ours, or no file, so nobody would expect one.
+    /// The source is raw user data, a whole export of ours, or no file, so a write is not expected.
     NotCalledFor,
-    /// The note says why not.
+    /// The preset cannot be written back, and the note says why.
     Closed(Finding),
 }
 
 impl WayBack {
+    /// Returns the note that says why the preset cannot be written back, if there is one.
     pub fn note(self) -> Option<Finding> {
         match self {
             Self::Closed(note) => Some(note),
@@ -124,7 +133,7 @@ impl WayBack {
     }
 }
 
-/// `group` was read from `path`.
+/// Finds out whether a preset can be written back into `group`, which was read from `path`.
 pub fn way_back(
     path: &Path,
     group: &NodeGroup,
@@ -135,9 +144,11 @@ pub fn way_back(
         return WayBack::NotCalledFor;
     }
 
-    let root = Roots::new(&options.inputs).of(path, reach);
-    let block =
-        TeamFile::open(path, root).and_then(|file| file.block(file.group(Some(&group.name), "")?));
+    let root = Roots::new(&options.inputs).root_of(path, reach);
+    let block = TeamFile::open(path, root).and_then(|file| {
+        let group = file.find_group(Some(&group.name), "")?;
+        file.block(group)
+    });
     let Err(fault) = block else {
         return WayBack::Open;
     };
@@ -157,25 +168,26 @@ pub fn way_back(
     )
 }
 
-/// What a request gets of the file.
+/// Says which part of the file a request may write to.
 enum Claim<'a> {
     Block(&'a NodeGroup, GroupBlock),
     Refused(Finding),
-    /// Others extend the preset, and the file has no group left for it.
+    /// Other presets extend this one, and the file has no group left for it.
     OnlyABase,
 }
 
 /// Gives each block to one request. The claims are in the order of the requests.
 fn claim_blocks<'a>(file: &'a TeamFile, requests: &[WriteRequest]) -> Vec<Claim<'a>> {
+    // A request that gets neither a block nor a refusal is left as only a base.
     let mut claims: Vec<_> = requests.iter().map(|_| Claim::OnlyABase).collect();
-    let mut owners: HashMap<usize, String> = HashMap::new();
+    let mut owners_by_line: HashMap<usize, String> = HashMap::new();
 
-    // A preset that may be only a base takes what the others have left.
-    let mut in_turn: Vec<_> = requests.iter().zip(&mut claims).collect();
-    in_turn.sort_by_key(|(request, _)| request.may_be_only_a_base);
+    // A preset that may be only a base comes last, and gets a group only if one is left.
+    let mut in_order_of_priority: Vec<_> = requests.iter().zip(&mut claims).collect();
+    in_order_of_priority.sort_by_key(|(request, _)| request.may_be_only_a_base);
 
-    for (request, claim) in in_turn {
-        let group = match find_group(file, request) {
+    for (request, claim) in in_order_of_priority {
+        let group = match group_for_request(file, request) {
             Ok(group) => group,
             Err(_) if request.may_be_only_a_base => continue,
             Err(fault) => {
@@ -183,38 +195,46 @@ fn claim_blocks<'a>(file: &'a TeamFile, requests: &[WriteRequest]) -> Vec<Claim<
                 continue;
             }
         };
-        *claim = match file.block(group) {
-            Err(fault) => Claim::Refused(fault),
-            Ok(block) => match owners.get(&block.lines.start) {
-                Some(_) if request.may_be_only_a_base => Claim::OnlyABase,
-                Some(owner) => Claim::Refused(claimed_twice(owner, group)),
-                None => {
-                    owners.insert(block.lines.start, request.document.origin.label());
-                    Claim::Block(group, block)
-                }
-            },
+        let block = match file.block(group) {
+            Ok(block) => block,
+            Err(fault) => {
+                *claim = Claim::Refused(fault);
+                continue;
+            }
         };
+
+        if let Some(owner) = owners_by_line.get(&block.lines.start) {
+            if !request.may_be_only_a_base {
+                *claim = Claim::Refused(claimed_twice(owner, group));
+            }
+            continue;
+        }
+        owners_by_line.insert(block.lines.start, request.document.origin.label());
+        *claim = Claim::Block(group, block);
     }
     claims
 }
 
-fn find_group<'a>(file: &'a TeamFile, request: &WriteRequest) -> Result<&'a NodeGroup, Finding> {
+/// Finds the group in `file` that the request's preset is for.
+fn group_for_request<'a>(
+    file: &'a TeamFile,
+    request: &WriteRequest,
+) -> Result<&'a NodeGroup, Finding> {
     let wanted = match &request.destination {
         Destination::Into { group, .. } => group.as_deref(),
         Destination::Whole(_) => None,
     };
+
     let group_name = request.document.text(Key::GroupName);
-    let preset_name = &request.document.origin.name;
-    file.group(
-        wanted,
-        if group_name.is_empty() {
-            preset_name
-        } else {
-            &group_name
-        },
-    )
+    let default_name = if group_name.is_empty() {
+        &request.document.origin.name
+    } else {
+        &group_name
+    };
+    file.find_group(wanted, default_name)
 }
 
+/// Returns the error for a preset whose group is already written by the preset `owner`.
 fn claimed_twice(owner: &str, group: &NodeGroup) -> Finding {
     let message =
         format!("the preset {owner} is for this group too, or for one that shares its keys");
@@ -224,9 +244,10 @@ fn claimed_twice(owner: &str, group: &NodeGroup) -> Finding {
         .at_place(group.at.clone())
 }
 
-fn only_a_base(request: &WriteRequest) -> GroupChange {
+/// Returns the empty change of a preset that only serves as a base for others.
+fn change_for_a_base(request: &WriteRequest) -> GroupChange {
     let mut export = crate::export::sketch(&request.document);
-    // The presets that extend it report its faults.
+    // The faults of a base are reported by the presets that extend it.
     export.findings.clear();
     GroupChange {
         is_only_a_base: true,
@@ -234,8 +255,9 @@ fn only_a_base(request: &WriteRequest) -> GroupChange {
     }
 }
 
-/// Renders the preset for its group. There is no edit if that gives an error.
-fn prepare<'a>(
+/// Renders the preset for its group, and works out the edit. The edit is `None` if the preset has
+/// an error.
+fn prepare_edit<'a>(
     file: &'a TeamFile,
     request: &'a WriteRequest,
     group: &'a NodeGroup,
@@ -253,13 +275,17 @@ fn prepare<'a>(
     let fragment::Fragment {
         mut export, parts, ..
     } = fragment;
+    export.findings.extend(
+        file.root
+            .undeclared_address_errors(&parts.outside, &keys.text),
+    );
     export
         .findings
-        .extend(file.root.undeclared(&parts.outside, &keys.text));
-    export
-        .findings
-        .extend(verify::before_writing(file, group, &block, &keys));
+        .extend(verify::check_before_writing(file, group, &block, &keys));
+
     let mut change = GroupChange::unchanged(export, group.name.clone());
+
+    // Other groups and module calls may use the same launch template or class, and so change too.
     let names = sharers_of(file, group).map(|sharer| sharer.name.clone());
     let names = names.chain(modules_with_the_template(file, group, &block));
     change.sharers = names.map(Sharer::unchanged).collect();
@@ -269,7 +295,7 @@ fn prepare<'a>(
 
     let edit = Edit::new(file, group, block, document, keys, parts, options);
     change.is_stale = !edit.is_current;
-    for entry in &edit.keys.taken {
+    for entry in &edit.keys.replaced {
         change.taken_over.push(TakenKey {
             key: entry.key.clone(),
             line: entry.lines.start + 1,
@@ -278,13 +304,13 @@ fn prepare<'a>(
     (change, Some(edit))
 }
 
-/// The other groups that take their user data from the same launch template or class.
+/// Returns the other groups that take their user data from the same launch template or class.
 fn sharers_of<'a>(file: &'a TeamFile, group: &'a NodeGroup) -> impl Iterator<Item = &'a NodeGroup> {
     let groups = file.contents.groups.iter();
     groups.filter(move |other| other.at == group.at && !std::ptr::eq(*other, group))
 }
 
-/// The addresses of the module calls that are given the group's launch template.
+/// Returns the addresses of the module calls that are given the group's launch template.
 fn modules_with_the_template(
     file: &TeamFile,
     group: &NodeGroup,
@@ -296,6 +322,7 @@ fn modules_with_the_template(
     let Some(template) = file.address_around(block) else {
         return Vec::new();
     };
+
     let users = file.root.users_of(&template).iter();
     users
         .filter(|address| address.starts_with("module."))
@@ -324,7 +351,7 @@ impl<'a> Edit<'a> {
     ) -> Self {
         let origin = &document.origin;
         let body = splice::body(file, &block, &keys);
-        let new_content = block.content_of(&body, file.language);
+        let new_content = block.normalised_content(&body, file.language);
         let mut stamp = Stamp::new(origin, &file.path, &new_content, options.home.as_ref());
 
         let old_content = block.marked_content(&file.text, file.language);
@@ -333,7 +360,8 @@ impl<'a> Edit<'a> {
             None => Author::NotKnown,
         });
 
-        let is_current = keys.taken.is_empty() && old_content == Some(new_content);
+        let is_current = keys.replaced.is_empty() && old_content == Some(new_content);
+        // A block that does not change keeps its stamp, unless the stamp itself is out of date.
         if let Some(old_stamp) = &block.stamp
             && is_current
             && old_stamp.stays(origin, &file.path)
@@ -354,68 +382,78 @@ impl<'a> Edit<'a> {
     }
 }
 
-/// Reads the new text back. That gives each group's effect, or the reason not to write it.
+/// Reads the new text as the tool would. Each edited group's change then gets either its effect on
+/// the nodes, or the reason why it must not be written.
 fn read_back(
     file: &TeamFile,
-    after: &str,
+    new_text: &str,
     edits: &[Option<Edit>],
     changes: &mut [GroupChange],
     options: &WriteOptions,
 ) {
-    let stale = edits.iter().flatten().filter(|edit| !edit.is_current);
-    let edited: Vec<_> = stale.map(|edit| edit.group).collect();
-    let result = file.with_text(after).and_then(|result| {
-        verify::other_groups(file, &result, &edited)?;
-        Ok(result)
+    let stale_edits = edits.iter().flatten().filter(|edit| !edit.is_current);
+    let edited_groups: Vec<_> = stale_edits.map(|edit| edit.group).collect();
+    let new_file = file.with_text(new_text).and_then(|new_file| {
+        verify::expect_other_groups_unchanged(file, &new_file, &edited_groups)?;
+        Ok(new_file)
     });
+    let unsaved_text = match &new_file {
+        Ok(new_file) => new_file.text.text.as_str(),
+        Err(_) => "",
+    };
 
     for (edit, change) in edits.iter().zip(changes) {
-        let Some(edit) = edit.as_ref().filter(|edit| !edit.is_current) else {
+        let Some(edit) = edit else {
             continue;
         };
-        let outcome = match &result {
-            Ok(result) => judge(file, result, edit, change, options),
+        if edit.is_current {
+            continue;
+        }
+
+        let outcome = match &new_file {
+            Ok(new_file) => verify_and_record_effects(file, new_file, edit, change, options),
             Err(fault) => Err(fault.clone()),
         };
-        if let Err(fault) = outcome {
-            let is_in_a_saved_file = fault
-                .place()
-                .is_some_and(|at| at.file.text != text_of(&result));
-            change.refuse(if is_in_a_saved_file {
-                fault
-            } else {
-                fault.at_place(edit.group.at.clone())
-            });
+        let Err(fault) = outcome else {
+            continue;
+        };
+
+        // The operator cannot look at the unsaved text, so a fault in it is shown at the group.
+        let is_in_a_saved_file = fault
+            .place()
+            .is_some_and(|place| place.file.text != unsaved_text);
+        if is_in_a_saved_file {
+            change.refuse(fault);
+        } else {
+            change.refuse(fault.at_place(edit.group.at.clone()));
         }
     }
 }
 
-fn text_of(result: &Result<TeamFile, Finding>) -> &str {
-    result.as_ref().map_or("", |result| &result.text.text)
-}
-
-/// Gives the change its verdicts and its losses. The error is one that force does not lift.
-fn judge(
+/// Verifies the edit in `new_file`, and records in `change` what it does to nodes and what it would
+/// lose. The error is a refusal that force does not lift.
+fn verify_and_record_effects(
     file: &TeamFile,
-    result: &TeamFile,
+    new_file: &TeamFile,
     edit: &Edit,
     change: &mut GroupChange,
     options: &WriteOptions,
 ) -> Result<(), Finding> {
-    let new = verify::edited_group(file, result, edit, &change.export)?;
-    change.verdict = effect::on_group(edit.group, new, &change.export);
+    let new_group = verify::check_edited_group(file, new_file, edit, &change.export)?;
+    change.verdict = effect::on_group(edit.group, new_group, &change.export);
 
-    let mut rows = change.sharers.iter_mut();
-    for (old, sharer) in sharers_of(file, edit.group).zip(&mut rows) {
-        let new = verify::sharer(file, result, old, &change.export)?;
+    // The sharers that are groups come first in the list, and the module calls follow them.
+    let mut sharers = change.sharers.iter_mut();
+    for (old, sharer) in sharers_of(file, edit.group).zip(&mut sharers) {
+        let new = verify::check_sharer(file, new_file, old, &change.export)?;
         sharer.verdict = effect::on_group(old, new, &change.export);
     }
-    for module in rows {
+    for module in sharers {
         module.verdict = effect::Verdict::of_a_module_with_the_template();
     }
 
     if !options.force {
-        let losses = losses::find(file, edit, new, &result.block(new)?);
+        let losses = losses::find(file, edit, new_group, &new_file.block(new_group)?);
         change.object_to(losses, options);
     }
     Ok(())

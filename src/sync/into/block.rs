@@ -1,4 +1,4 @@
-//! The lines of one group in a file, and our two markers among them.
+//! Describes the lines of one group in a file, and finds our two marker comments among them.
 
 use std::ops::Range;
 
@@ -20,47 +20,51 @@ pub enum FileLanguage {
     Yaml,
 }
 
-/// All lines are counted from 0.
+/// Holds the lines that one group has in a team's file. Lines are counted from 0.
 #[derive(Clone, Debug, Default)]
 pub struct GroupBlock {
-    /// The lines of its keys, and of the comments among them. For `{}`, the line of those braces.
+    /// These lines hold the group's keys and comments. For `{}`, this is the line of the braces.
     pub lines: Range<usize>,
     pub is_empty_braces: bool,
-    /// What stands before each key.
+    /// This whitespace stands before each key.
     pub indent: String,
     pub entries: Vec<KeyInFile>,
-    /// The comments of the file's own language. Those inside a script are a part of its text.
+    /// These are the HCL or YAML comments. A comment inside a script is part of a value instead.
     pub comments: Vec<Comment>,
-    /// The lines from our first marker to the second.
+    /// These lines run from our first marker to the second, and include both.
     pub marked: Option<Range<usize>>,
-    /// The stamp in the first marker.
+    /// This stamp was read from the first marker.
     pub stamp: Option<Stamp>,
 }
 
+/// Describes one key of a group, with the lines that it and its value take up.
 #[derive(Clone, Debug, Default)]
 pub struct KeyInFile {
     pub key: String,
     pub lines: Range<usize>,
-    /// What its value takes from elsewhere, such as `var.env`, `file()` or a YAML alias.
+    /// The value refers to these things, such as `var.env`, `file()` or a YAML alias.
     pub references: Vec<String>,
 }
 
 #[derive(Clone, Debug)]
 pub struct Comment {
-    /// The line on which it starts.
+    /// The comment starts on this line.
     pub line: usize,
     pub text: String,
 }
 
+/// Returns the `# BEGIN nodesmith` comment that carries `stamp`.
 pub fn first_marker(stamp: &Stamp) -> String {
     stamp.comment(&FIRST_MARKER)
 }
 
+/// Says whether any line of the text starts with `# BEGIN nodesmith`.
 pub fn has_markers(file: &str) -> bool {
-    file.lines().any(|line| bare(line).starts_with(BEGIN))
+    file.lines()
+        .any(|line| without_indent(line).starts_with(BEGIN))
 }
 
-/// The stamp of each first marker in a file, with its line.
+/// Returns the stamp of each `# BEGIN nodesmith` comment in a file, with the number of its line.
 pub fn stamps_in(file: &str) -> Vec<(usize, Stamp)> {
     let lines = file.lines().enumerate();
     lines
@@ -68,31 +72,36 @@ pub fn stamps_in(file: &str) -> Vec<(usize, Stamp)> {
         .collect()
 }
 
-/// What follows the stamp on the line of a first marker.
+/// Returns the text that someone has added after the stamp, on the line of a first marker.
 pub fn remark_after_the_stamp(line: &str) -> &str {
-    let marker = stamp_on(line).map(|stamp| first_marker(&stamp));
-    let rest = marker.and_then(|marker| bare(line).strip_prefix(&marker));
-    rest.unwrap_or_default()
+    let Some(stamp) = stamp_on(line) else {
+        return "";
+    };
+    let remark = without_indent(line).strip_prefix(&first_marker(&stamp));
+    remark.unwrap_or_default()
 }
 
 fn stamp_on(line: &str) -> Option<Stamp> {
-    Stamp::read(bare(line), &FIRST_MARKER)
+    Stamp::read(without_indent(line), &FIRST_MARKER)
 }
 
-/// In YAML the first marker may follow the dash of its item.
-fn bare(line: &str) -> &str {
+/// Trims a line. It also drops a leading dash, since in YAML the first marker may follow the dash
+/// of its list item.
+fn without_indent(line: &str) -> &str {
     line.trim_start_matches([' ', '\t', '-']).trim_end()
 }
 
 impl KeyInFile {
-    /// Whether its value may differ from one root or one day to the next.
+    /// Says whether the value refers to something, and so may differ between roots or over time.
     pub fn is_computed(&self) -> bool {
         !self.references.is_empty()
     }
 }
 
 impl GroupBlock {
-    /// Finds the markers among the comments, so a line of a script is none, whatever it says.
+    /// Moves our markers out of the block's comments, and records their lines and their stamp. Only
+    /// comments are searched, so a line of a script never counts as a marker. It is an error if
+    /// there are markers, and they are not one pair.
     pub fn with_markers(mut self) -> Result<Self, Finding> {
         let is_marker =
             |comment: &Comment| comment.text.starts_with(BEGIN) || comment.text.starts_with(END);
@@ -126,7 +135,7 @@ impl GroupBlock {
         Ok(self)
     }
 
-    /// What someone has added to a marker's line is a comment of the team's.
+    /// Keeps text that someone has added to a marker's line, as a comment of the team's.
     fn keep_remark(&mut self, marker: &Comment, remark: &str) {
         if !remark.trim().is_empty() {
             self.comments.push(Comment {
@@ -136,62 +145,71 @@ impl GroupBlock {
         }
     }
 
+    /// Says whether the line is one of our markers, or lies between them.
     pub fn is_marked(&self, line: usize) -> bool {
         self.marked
             .as_ref()
             .is_some_and(|marked| marked.contains(&line))
     }
 
+    /// Says whether the entry stands between our markers.
     pub fn is_ours(&self, entry: &KeyInFile) -> bool {
         self.is_marked(entry.lines.start)
     }
 
-    /// Whether this key stands between our markers.
+    /// Says whether the block has a key of this name, whether it is the team's or ours.
+    pub fn has_key(&self, key: &str) -> bool {
+        self.entries.iter().any(|entry| entry.key == key)
+    }
+
+    /// Says whether a key of this name stands between our markers.
     pub fn has_our_key(&self, key: &str) -> bool {
         self.entries
             .iter()
             .any(|entry| entry.key == key && self.is_ours(entry))
     }
 
-    /// The entries outside our markers.
-    pub fn of_the_team(&self) -> impl Iterator<Item = &KeyInFile> {
+    /// Returns the entries outside our markers.
+    pub fn team_entries(&self) -> impl Iterator<Item = &KeyInFile> {
         self.entries.iter().filter(|entry| !self.is_ours(entry))
     }
 
-    /// The lines between the markers.
+    /// Returns the lines between the markers, or `None` if the block has no markers.
     pub fn between_markers(&self) -> Option<Range<usize>> {
         self.marked
             .as_ref()
             .map(|marked| marked.start + 1..marked.end - 1)
     }
 
-    /// What [`Self::content_of`] makes of the lines between the markers.
+    /// Returns the text between the markers, as [`Self::normalised_content`] gives it.
     pub fn marked_content(&self, file: &SourceFile, language: FileLanguage) -> Option<String> {
         let lines: Vec<_> = self
             .between_markers()?
             .map(|line| file.line(line))
             .collect();
-        Some(self.content_of(&lines, language))
+        Some(self.normalised_content(&lines, language))
     }
 
-    /// Lines of this block, less the indent and the padding that a formatter may change. There is one
-    /// line in the result for each that was given.
-    pub fn content_of(&self, lines: &[impl AsRef<str>], language: FileLanguage) -> String {
+    /// Joins lines of this block, without the indent and the padding that a formatter may change.
+    /// The result has one line for each line that was given.
+    pub fn normalised_content(&self, lines: &[impl AsRef<str>], language: FileLanguage) -> String {
         let mut content = String::new();
-        for (line, is_in_a_heredoc) in lines.iter().map(AsRef::as_ref).zip(hcl::in_heredocs(lines))
-        {
-            content += &match language {
-                FileLanguage::Yaml => line.strip_prefix(&self.indent).unwrap_or(line).to_owned(),
-                FileLanguage::Hcl if is_in_a_heredoc => line.to_owned(),
-                FileLanguage::Hcl => text::join(line.splitn(2, '=').map(str::trim), "="),
-            };
+        for (line, is_in_a_heredoc) in lines.iter().zip(hcl::in_heredocs(lines)) {
+            let line = line.as_ref();
+            if language == FileLanguage::Yaml {
+                content += line.strip_prefix(&self.indent).unwrap_or(line);
+            } else if is_in_a_heredoc {
+                content += line;
+            } else {
+                content += &text::join(line.splitn(2, '=').map(str::trim), "=");
+            }
             content.push('\n');
         }
         content
     }
 }
 
-/// The refusal of a group whose keys do not stand in the file.
+/// Returns the error for a group whose keys do not stand in the file in a form that can be edited.
 pub fn not_written_out(why: &str, help: impl Into<Message>) -> Finding {
     Finding::error(
         Rule::Unsupported,

@@ -1,10 +1,11 @@
-//! Accounts for each field that the preset sets: the file has it after the write, or that is an error.
+//! Accounts for each field that the preset sets. Either the file has the field after the write, or
+//! there is an error.
 
 use super::fragment::Fragment;
 use super::keys::KeysToWrite;
 use super::team_file::TeamFile;
 use crate::eks::{AmiMode, Target};
-use crate::export::Bootstrapper;
+use crate::export::{Bootstrapper, Export};
 use crate::finding::{Finding, Rule, message};
 use crate::plan::{Fate, Route};
 use crate::preset::{Key, Scope};
@@ -12,15 +13,26 @@ use crate::read::NodeGroup;
 use crate::syntax::text;
 use crate::tools::terraform_aws_eks;
 
-/// The facts about the cluster that a preset and a file may both state.
-const OF_THE_CLUSTER: [Key; 4] = [
+/// A preset and a file may both state these facts about the cluster.
+const CLUSTER_FIELDS: [Key; 4] = [
     Key::ClusterName,
     Key::Region,
     Key::Kubernetes,
     Key::IpFamily,
 ];
 
+/// Says what becomes of one field of the preset when it is written into a team's file.
+enum FieldOutcome {
+    /// The route that the export gave to the field is right.
+    AsExported,
+    /// The file has the field after the write, and this text says where.
+    InTheFile(String),
+    /// The file would not have the preset's value.
+    Missing,
+}
+
 /// Corrects the routes of the export, which were made for keys that the operator pastes by hand.
+/// Adds an error for each field that the file would not have.
 pub fn account_for(
     fragment: &mut Fragment,
     file: &TeamFile,
@@ -28,117 +40,149 @@ pub fn account_for(
     keys: &KeysToWrite,
 ) {
     for key in fragment.export.preset.given.clone() {
-        let Some(place) = place_of(key, fragment, file, group, keys) else {
-            continue;
-        };
-        let export = &mut fragment.export;
-        export
-            .findings
-            .retain(|finding| finding.rule != Rule::UpToYou || !finding.is_about(&key.path()));
-        export.routes.retain(|route| route.key != key);
-
-        let route = match place {
-            Ok(detail) => Route {
-                key,
-                fate: Fate::Carried,
-                detail,
-            },
-            Err(error) => {
-                let route = Route {
-                    key,
-                    fate: Fate::Refused,
-                    detail: error.message.to_string(),
-                };
-                export.findings.insert(0, error.at_key(key));
-                route
+        match outcome_of(key, fragment, file, group, keys) {
+            FieldOutcome::AsExported => {}
+            FieldOutcome::InTheFile(detail) => {
+                replace_route(&mut fragment.export, key, Fate::Carried, detail);
             }
-        };
-        export.routes.push(route);
+            FieldOutcome::Missing => {
+                let error = missing_field_error(key, fragment, file, keys);
+                replace_route(
+                    &mut fragment.export,
+                    key,
+                    Fate::Refused,
+                    error.message.to_string(),
+                );
+                fragment.export.findings.insert(0, error.at_key(key));
+            }
+        }
     }
     fragment.export.routes.sort();
 }
 
-/// Where the file has a field, or the error if it lacks it. Nothing if the export's route is right.
-fn place_of(
+/// Gives a field a new route, and drops the findings that told the operator to set it by hand.
+fn replace_route(export: &mut Export, key: Key, fate: Fate, detail: String) {
+    export
+        .findings
+        .retain(|finding| finding.rule != Rule::UpToYou || !finding.is_about(&key.path()));
+    export.routes.retain(|route| route.key != key);
+    export.routes.push(Route { key, fate, detail });
+}
+
+/// Works out whether the file has the preset's value of a field after the write, and where.
+fn outcome_of(
     key: Key,
     fragment: &Fragment,
     file: &TeamFile,
     group: &NodeGroup,
     keys: &KeysToWrite,
-) -> Option<Result<String, Finding>> {
-    let has_route = |fate| {
-        fragment
-            .export
-            .routes
-            .iter()
-            .any(|route| route.key == key && route.fate == fate)
-    };
-    if has_route(Fate::Refused) {
-        return None;
+) -> FieldOutcome {
+    if has_route(&fragment.export, key, Fate::Refused) {
+        return FieldOutcome::AsExported;
     }
-
-    if OF_THE_CLUSTER.contains(&key) {
-        let differs = !fragment.in_the_file(key).is_empty() && !fragment.file_agrees(key);
-        return differs.then(|| Err(lacking(key, fragment, file, keys)));
+    if CLUSTER_FIELDS.contains(&key) {
+        let differs = !fragment.value_in_the_file(key).is_empty() && !fragment.file_agrees(key);
+        return if differs {
+            FieldOutcome::Missing
+        } else {
+            FieldOutcome::AsExported
+        };
     }
     if let Some(name) = keys.key_for(key) {
-        return Some(Ok(name.to_owned()));
+        return FieldOutcome::InTheFile(name.to_owned());
     }
 
-    let is_there = match key {
-        Key::GroupName => file.is_named(group, &fragment.document.text(key)),
-        // In any other AMI mode the user data has them.
-        Key::Labels | Key::Taints
-            if group.is_only_user_data() && fragment.export.preset.mode == AmiMode::Managed =>
-        {
-            false
-        }
-        Key::Labels | Key::Taints if !has_route(Fate::UpToYou) => return None,
-        // In a custom family the user data has them too, and the NodePool may be in another file.
-        Key::Labels | Key::Taints if fragment.bootstrap == Bootstrapper::OfACustomFamily => {
-            return fragment
-                .file_includes(key)
-                .then(|| Ok("spec.userData and the NodePool".to_owned()));
-        }
-        Key::Labels | Key::Taints => fragment.file_includes(key),
+    match key {
+        Key::GroupName => in_the_teams_keys_if(file.is_named(group, &fragment.document.text(key))),
+        Key::Labels | Key::Taints => outcome_of_labels(key, fragment, group),
         Key::Release | Key::Variant | Key::Architecture
             if is_in_the_ami_type(key, fragment, keys) =>
         {
-            return Some(Ok(terraform_aws_eks::AMI_TYPE_KEY.to_owned()));
+            FieldOutcome::InTheFile(terraform_aws_eks::AMI_TYPE_KEY.to_owned())
         }
-        // With an AMI of the team's own these only serve the checks.
+        // With a custom AMI, these fields only serve the checks.
         Key::Release | Key::Variant | Key::Architecture if group.field(Key::AmiId).is_set() => {
-            return None;
+            FieldOutcome::AsExported
         }
-        Key::KarpenterExtra if has_route(Fate::UpToYou) => false,
-        _ if key.scope() == Scope::Group => fragment.file_agrees(key),
-        _ => return None,
-    };
-    Some(if is_there {
-        Ok("your own keys, which say the same".to_owned())
-    } else {
-        Err(lacking(key, fragment, file, keys))
-    })
+        Key::KarpenterExtra if has_route(&fragment.export, key, Fate::UpToYou) => {
+            FieldOutcome::Missing
+        }
+        _ => {
+            if key.scope() != Scope::Group {
+                return FieldOutcome::AsExported;
+            }
+            in_the_teams_keys_if(fragment.file_agrees(key))
+        }
+    }
 }
 
-/// Unless EKS picks the AMI, the type that is written is the standard one, whatever the variant.
+/// Works out where the file has the labels or the taints, which `key` chooses between.
+fn outcome_of_labels(key: Key, fragment: &Fragment, group: &NodeGroup) -> FieldOutcome {
+    // A module that makes only user data can set them in every AMI mode but `managed`.
+    if group.is_only_user_data() && fragment.export.preset.mode == AmiMode::Managed {
+        return FieldOutcome::Missing;
+    }
+    if !has_route(&fragment.export, key, Fate::UpToYou) {
+        return FieldOutcome::AsExported;
+    }
+
+    let is_in_the_file = fragment.file_includes(key);
+    if fragment.bootstrap != Bootstrapper::OfACustomFamily {
+        return in_the_teams_keys_if(is_in_the_file);
+    }
+
+    // In a custom family the user data has them too, and the NodePool may be in another file.
+    if is_in_the_file {
+        FieldOutcome::InTheFile("spec.userData and the NodePool".to_owned())
+    } else {
+        FieldOutcome::AsExported
+    }
+}
+
+/// Returns the outcome for a field that nodesmith does not write, so that only the team's keys can
+/// have it.
+fn in_the_teams_keys_if(team_has_it: bool) -> FieldOutcome {
+    if team_has_it {
+        FieldOutcome::InTheFile("your own keys, which say the same".to_owned())
+    } else {
+        FieldOutcome::Missing
+    }
+}
+
+fn has_route(export: &Export, key: Key, fate: Fate) -> bool {
+    export
+        .routes
+        .iter()
+        .any(|route| route.key == key && route.fate == fate)
+}
+
+/// Says whether the `ami_type` that we write expresses this field. Unless EKS picks the AMI, the
+/// standard type is written, whatever the variant.
 fn is_in_the_ami_type(key: Key, fragment: &Fragment, keys: &KeysToWrite) -> bool {
     let eks_picks_the_ami = fragment.export.preset.mode == AmiMode::Managed;
     keys.has(terraform_aws_eks::AMI_TYPE_KEY) && (eks_picks_the_ami || key != Key::Variant)
 }
 
-fn lacking(key: Key, fragment: &Fragment, file: &TeamFile, keys: &KeysToWrite) -> Finding {
-    let theirs = fragment.in_the_file(key);
+/// Returns the error for a field of the preset that nodesmith does not write, and that the file
+/// does not have with the same value.
+fn missing_field_error(
+    key: Key,
+    fragment: &Fragment,
+    file: &TeamFile,
+    keys: &KeysToWrite,
+) -> Finding {
+    let value = fragment.value_in_the_file(key);
     let name = file.name();
-    // In Terraform the value may come from a file of secrets, so it is not shown.
-    let is_shown = !fragment.export.target().is_terraform();
-    let state = match theirs.as_str() {
-        "" => format!("{name} does not show it"),
-        _ if is_shown => format!("{name} has {}", text::excerpt(&theirs)),
-        _ => format!("{name} has another value"),
+    let what_the_file_has = if value.is_empty() {
+        format!("{name} does not show it")
+    } else if fragment.export.target().is_terraform() {
+        // In Terraform the value may come from a file of secrets, so it is not shown.
+        format!("{name} has another value")
+    } else {
+        format!("{name} has {}", text::excerpt(&value))
     };
 
-    let holder = match (key, fragment.export.target()) {
+    let where_to_set_it = match (key, fragment.export.target()) {
         (Key::Labels | Key::Taints, Target::Karpenter) => "the NodePool",
         (Key::Labels | Key::Taints, Target::Terraform) => "the aws_eks_node_group",
         _ => "the file",
@@ -147,14 +191,15 @@ fn lacking(key: Key, fragment: &Fragment, file: &TeamFile, keys: &KeysToWrite) -
         "nodesmith does not write ",
         key,
         " into this group, and ",
-        state
+        what_the_file_has
     ];
+
     let reason = match keys.obstacle_to(key) {
         Some(obstacle) => format!("{obstacle}: "),
         None => String::new(),
     };
     let help = message![
-        format!("{reason}set it in {holder} yourself, and take it out of the preset; "),
+        format!("{reason}set it in {where_to_set_it} yourself, and take it out of the preset; "),
         Key::Unset,
         " removes a base's value"
     ];

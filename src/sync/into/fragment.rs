@@ -20,7 +20,8 @@ use crate::tools::Tool;
 use crate::tools::team_group::TeamGroup;
 use crate::tools::terraform_aws_eks::BOOTSTRAP_SWITCH;
 
-/// What the file tells the checks, and the choice of the tool's keys.
+/// These fields are taken from the file if the preset does not set them. The checks need them, and
+/// so does the choice of the tool's keys.
 const FACTS: [Key; 6] = [
     Key::Kubernetes,
     Key::IpFamily,
@@ -30,30 +31,34 @@ const FACTS: [Key; 6] = [
     Key::Architecture,
 ];
 
-/// These hold only while the preset is for the OS that the file has.
+/// These fields are taken from the file only if the preset is for the OS that the file has.
 const FACTS_OF_THE_AMI: [Key; 3] = [Key::AmiId, Key::AmiRelease, Key::Release];
 
-/// These go into the user data as text. They are taken from the file only where the export cannot do
-/// without, and never from Terraform, where the file's value may be a variable's.
+/// These fields go into the user data as text. They come from the file only if the export cannot do
+/// without them, and never from Terraform, where the file's value may be a variable's.
 const VALUES_OF_THE_CLUSTER: [Key; 3] = [Key::ClusterName, Key::Region, Key::ServiceCidr];
 
+/// Holds a preset that has been rendered for one group, and what the file says of that group.
 pub struct Fragment<'a> {
-    /// Its preset has the file's facts in it, and lists as given only what the operator set.
+    /// The export's preset includes the file's facts, but lists as given only what the operator
+    /// set.
     pub export: Export,
     pub parts: FragmentParts,
-    /// The preset as the operator wrote it.
+    /// This is the preset as the operator wrote it.
     pub document: &'a Document,
     pub bootstrap: Bootstrapper,
-    /// What the file says of the group, in the terms of a preset.
+    /// This is what the file says of the group, in the terms of a preset.
     stated: Document,
     stated_preset: Preset,
     group: &'a NodeGroup,
-    /// The group's keys, less the plain ones between our markers, which the write may remove.
-    written: Tree,
-    /// The names of the keys between our markers.
-    marked: Vec<String>,
+    /// These are the group's keys, without the plain ones between our markers, which may be
+    /// removed.
+    lasting_keys: Tree,
+    /// The keys of these names stand between our markers.
+    marked_keys: Vec<String>,
 }
 
+/// Renders the preset `document` for `group`. It is an error if the preset is for another tool.
 pub fn render<'a>(
     file: &TeamFile,
     group: &'a NodeGroup,
@@ -65,15 +70,15 @@ pub fn render<'a>(
     let stated = import::stated(group);
     let (stated_preset, faults_of_the_file) = preset::lower(&stated);
 
-    let mut layers = Layers {
+    let mut layered = LayeredPreset {
         document: document.clone(),
         stated: &stated,
-        taken: BTreeSet::new(),
+        fields_from_the_file: BTreeSet::new(),
     };
-    layers.document.set_text(Key::To, group.tool.id());
-    layers.document.set_text(Key::Fragment, "true");
+    layered.document.set_text(Key::To, group.tool.id());
+    layered.document.set_text(Key::Fragment, "true");
     if group.tool == Target::Terraform {
-        layers.leave_labels_to_the_group(group);
+        layered.leave_labels_to_the_group(group);
     }
 
     let mut facts = FACTS.to_vec();
@@ -81,33 +86,35 @@ pub fn render<'a>(
         facts.extend(FACTS_OF_THE_AMI);
     }
     for key in facts {
-        // What stands between our markers is an earlier state of the preset, and no layer below it.
+        // A value between our markers came from an earlier state of the preset, so it is not taken.
         let line = group.field(key).at.as_ref().and_then(|at| file.line_of(at));
         let is_ours = line.is_some_and(|line| block.is_marked(line));
         let is_faulty = faults_of_the_file
             .iter()
             .any(|fault| fault.is_about(&key.path()));
         if !is_ours && !is_faulty {
-            layers.take(key);
+            layered.take_from_the_file(key);
         }
     }
 
     let bootstrap = bootstrap_of(group, block);
-    let (mut export, mut parts) = export::export_with_parts(&layers.document, ignored, bootstrap);
-    if layers.supply_the_cluster(file, &export, &parts) {
-        (export, parts) = export::export_with_parts(&layers.document, ignored, bootstrap);
+    let (mut export, mut parts) = export::export_with_parts(&layered.document, ignored, bootstrap);
+    if layered.supply_the_cluster(file, &export, &parts) {
+        (export, parts) = export::export_with_parts(&layered.document, ignored, bootstrap);
     }
 
+    // The keys may refer to a cluster that the Terraform root does not declare.
     let lacks_a_cluster = parts
         .outside
         .iter()
         .any(|address| is_of_the_cluster(address) && !file.root.declares(address));
-    if lacks_a_cluster && let Some(self_sufficient) = layers.render_without_look_ups(group, ignored)
+    if lacks_a_cluster
+        && let Some(self_sufficient) = layered.render_without_look_ups(group, ignored)
     {
         (export, parts) = self_sufficient;
     }
 
-    layers.hide_from(&mut export);
+    layered.hide_the_files_fields_in(&mut export);
     Ok(Fragment {
         export,
         parts,
@@ -116,11 +123,12 @@ pub fn render<'a>(
         stated,
         stated_preset,
         group,
-        written: lasting_keys(group, block),
-        marked: marked_keys(block),
+        lasting_keys: lasting_keys(group, block),
+        marked_keys: marked_keys(block),
     })
 }
 
+/// Returns the group's keys that outlast a write: those outside our markers, and all tables.
 fn lasting_keys(group: &NodeGroup, block: &GroupBlock) -> Tree {
     let tool = Tool::of(group.tool);
     let lasting = group.written.iter().filter(|(name, _)| {
@@ -132,30 +140,34 @@ fn lasting_keys(group: &NodeGroup, block: &GroupBlock) -> Tree {
     Tree::map(lasting.cloned(), None)
 }
 
+/// Returns the names of the keys between our markers.
 fn marked_keys(block: &GroupBlock) -> Vec<String> {
-    let ours = block.entries.iter().filter(|entry| block.is_ours(entry));
-    ours.map(|entry| entry.key.clone()).collect()
+    let preset = block.entries.iter().filter(|entry| block.is_ours(entry));
+    preset.map(|entry| entry.key.clone()).collect()
 }
 
-/// Whether the address is that of the variable or the data source for the cluster.
+/// Says whether the Terraform address is that of the variable or the data source for the cluster.
 fn is_of_the_cluster(address: &str) -> bool {
     address.contains("_cluster")
 }
 
+/// Works out who bootstraps the group's nodes, from the keys that the team has written.
 fn bootstrap_of(group: &NodeGroup, block: &GroupBlock) -> Bootstrapper {
-    match group.tool {
-        Target::Karpenter if group.has_custom_family() => Bootstrapper::OfACustomFamily,
-        // A switch between our markers is the preset's, and goes when its AMI mode changes.
-        Target::TerraformAwsEks
-            if group.written_value(BOOTSTRAP_SWITCH).is_true()
-                && !block.has_our_key(BOOTSTRAP_SWITCH) =>
-        {
-            Bootstrapper::OfTheModule
-        }
-        _ => Bootstrapper::AsInAWholeExport,
+    if group.tool == Target::Karpenter && group.has_custom_family() {
+        return Bootstrapper::OfACustomFamily;
     }
+
+    // A switch between our markers is the preset's, and goes when the preset's AMI mode changes.
+    let team_lets_the_module_bootstrap = group.tool == Target::TerraformAwsEks
+        && group.written_value(BOOTSTRAP_SWITCH).is_true()
+        && !block.has_our_key(BOOTSTRAP_SWITCH);
+    if team_lets_the_module_bootstrap {
+        return Bootstrapper::OfTheModule;
+    }
+    Bootstrapper::AsInAWholeExport
 }
 
+/// Returns an error if the preset names a target other than the tool that the group is written for.
 fn expect_the_same_tool(
     file: &TeamFile,
     group: &NodeGroup,
@@ -177,57 +189,61 @@ fn expect_the_same_tool(
     }
 }
 
-/// The preset over the file.
-struct Layers<'a> {
+/// Holds a preset whose gaps are being filled with what the file says.
+struct LayeredPreset<'a> {
     document: Document,
     stated: &'a Document,
-    /// The fields that came from the file.
-    taken: BTreeSet<Key>,
+    /// The values of these fields came from the file.
+    fields_from_the_file: BTreeSet<Key>,
 }
 
-impl Layers<'_> {
-    /// Gives the preset the file's value, if it has none of its own. Returns whether it did.
-    fn take(&mut self, key: Key) -> bool {
+impl LayeredPreset<'_> {
+    /// Gives the preset the file's value of a field, unless it sets that field. Returns whether it
+    /// did.
+    fn take_from_the_file(&mut self, key: Key) -> bool {
         let is_taken = self.document.text(key).is_empty() && !self.stated.text(key).is_empty();
         if is_taken {
             self.document.set_data(key, &self.stated.data(key));
-            self.taken.insert(key);
+            self.fields_from_the_file.insert(key);
         }
         is_taken
     }
 
-    /// The node group has the labels and taints, and it is another resource than the one that is
-    /// edited. One that the user data gives too stays there: on an AMI of the team's own, EKS applies
-    /// the group's only after the node has registered.
+    /// Removes from the preset the labels and taints that the `aws_eks_node_group` already sets.
+    /// That is another resource than the launch template which is edited.
+    ///
+    /// A label or taint that the user data also gives today is kept: on a custom AMI, EKS applies
+    /// those of the group only after the node has registered.
     fn leave_labels_to_the_group(&mut self, group: &NodeGroup) {
-        let cell = group
-            .cells()
-            .first()
-            .copied()
-            .filter(|(_, mode)| *mode != AmiMode::Managed);
-        let settings = cell.map(|cell| group.settings(cell)).unwrap_or_default();
+        let settings = match group.cells().first() {
+            Some(&(os, mode)) if mode != AmiMode::Managed => group.settings((os, mode)),
+            _ => Vec::new(),
+        };
 
         for (key, flag) in [(Key::Labels, LABELS), (Key::Taints, TAINTS)] {
-            let in_user_data: Vec<_> = (settings.iter())
-                .filter(|setting| setting.name == flag && setting.via != Via::Field)
-                .flat_map(|setting| {
-                    setting
-                        .items()
-                        .map(|item| TaintText::new(item).normalised())
-                })
-                .collect();
-            let of_the_group = items(self.stated, key);
+            let mut in_user_data = Vec::new();
+            for setting in &settings {
+                if setting.name == flag && setting.via != Via::Field {
+                    in_user_data.extend(
+                        setting
+                            .items()
+                            .map(|item| TaintText::new(item).normalised()),
+                    );
+                }
+            }
+            let in_the_group = items_of_field(self.stated, key);
+            let in_the_preset = items_of_field(&self.document, key);
 
-            let all = items(&self.document, key);
-            let mut kept = all.clone();
-            kept.retain(|item| !of_the_group.contains(item) || in_user_data.contains(item));
-            if kept != all {
+            let mut kept = in_the_preset.clone();
+            kept.retain(|item| !in_the_group.contains(item) || in_user_data.contains(item));
+            if kept != in_the_preset {
                 self.document.set_text(key, &kept.join("\n"));
             }
         }
     }
 
-    /// Adds what a first export showed to be missing of the cluster. Returns whether there was any.
+    /// Gives the preset the values of the cluster that a first export showed to be missing. Returns
+    /// whether any was added.
     fn supply_the_cluster(
         &mut self,
         file: &TeamFile,
@@ -239,68 +255,77 @@ impl Layers<'_> {
                 .outside
                 .iter()
                 .any(|address| is_of_the_cluster(address));
-            let cluster = if wants_a_look_up {
-                file.root.cluster()
-            } else {
-                None
-            };
-            if let Some(address) = cluster {
-                self.document.set_text(Key::ClusterModule, address);
-                self.taken.insert(Key::ClusterModule);
+            if !wants_a_look_up {
+                return false;
             }
-            return cluster.is_some();
+            let Some(address) = file.root.cluster() else {
+                return false;
+            };
+            self.document.set_text(Key::ClusterModule, address);
+            self.fields_from_the_file.insert(Key::ClusterModule);
+            return true;
         }
 
         let mut is_supplied = false;
         for key in VALUES_OF_THE_CLUSTER {
             if export.errors().any(|error| error.is_about(&key.path())) {
-                is_supplied |= self.take(key);
+                is_supplied |= self.take_from_the_file(key);
             }
         }
         is_supplied
     }
 
-    /// With the cluster's name alone, `bootstrap.sh` asks the EKS API for the rest. Nothing if the
-    /// export needs more than that.
+    /// Renders the preset with only the cluster's name, so that `bootstrap.sh` asks the EKS API for
+    /// the rest. Returns `None` if the export needs more than the name.
     fn render_without_look_ups(
         &mut self,
         group: &NodeGroup,
         ignored: &[Rule],
     ) -> Option<(Export, FragmentParts)> {
         let name = group.field(Key::ClusterName);
+        // The name is copied only if it is a literal in the code, and not the value of a variable.
         let is_typed_out = name.at.as_ref().is_some_and(|at| {
             !at.file.name.contains(".tfvars") && at.text().contains(&hcl::string(name.str()))
         });
         if is_typed_out {
-            self.take(Key::ClusterName);
+            self.take_from_the_file(Key::ClusterName);
         }
 
         let (export, parts) =
             export::export_with_parts(&self.document, ignored, Bootstrapper::WithoutLookUps);
-        (!export.has_errors()).then_some((export, parts))
+        if export.has_errors() {
+            return None;
+        }
+        Some((export, parts))
     }
 
-    /// What is said of the file's own values is for `check` to say about the file. Only a refusal
-    /// stays, since the text then lacks something.
-    fn hide_from(&self, export: &mut Export) {
+    /// Removes from `export` the findings and routes of the fields that came from the file, since
+    /// `check` reports on those. A refusal stays, because it means that the text is incomplete.
+    fn hide_the_files_fields_in(&self, export: &mut Export) {
         export.findings.retain(|finding| {
-            let is_about_the_file = self.taken.iter().any(|key| finding.is_about(&key.path()));
+            let is_about_the_file = self
+                .fields_from_the_file
+                .iter()
+                .any(|key| finding.is_about(&key.path()));
             !is_about_the_file || (finding.rule == Rule::Unsupported && finding.is_error())
         });
         export
             .routes
-            .retain(|route| !self.taken.contains(&route.key));
-        export.preset.given.retain(|key| !self.taken.contains(key));
+            .retain(|route| !self.fields_from_the_file.contains(&route.key));
+        export
+            .preset
+            .given
+            .retain(|key| !self.fields_from_the_file.contains(key));
     }
 }
 
-/// One of AWS's policies goes by its name. Anything else stays as it is.
-fn short_name(item: &str) -> &str {
+/// Returns the name of an AWS managed policy for its ARN, and any other text unchanged.
+fn short_policy_name(item: &str) -> &str {
     ids::name_of_aws_policy(item).unwrap_or(item)
 }
 
-/// The entries of a map or a list, or any other value alone.
-fn items(document: &Document, key: Key) -> Vec<String> {
+/// Returns the entries of a field that is a map or a list. Any other value is a single item.
+fn items_of_field(document: &Document, key: Key) -> Vec<String> {
     let text = document.text(key);
     let separator = if key.kind() == FieldKind::List {
         ", "
@@ -314,78 +339,94 @@ fn items(document: &Document, key: Key) -> Vec<String> {
 }
 
 impl Fragment<'_> {
+    /// Returns the view of the group that a tool's table of keys needs to work out its values.
     pub fn team_group(&self) -> TeamGroup<'_> {
         let preset = &self.export.preset;
         let region_of_the_file = self.stated_preset.cluster.region.as_deref();
         TeamGroup {
             preset,
-            written: &self.written,
+            written: &self.lasting_keys,
             region: preset.cluster.region.as_deref().or(region_of_the_file),
             major_version: self.group.module_version.map(|version| version.major),
         }
     }
 
-    /// Whether a key of the team's for this field lists each of `wanted`, whatever else it holds.
+    /// Says whether the team's keys for this field list each of `wanted`. They may list more.
     fn team_lists(&self, field: Key, wanted: &[String]) -> bool {
         let mut listed = Vec::new();
         for key in Tool::of(self.group.tool).group_keys() {
-            if key.field == Some(field) && !self.marked.iter().any(|name| name == key.name()) {
-                let values = self.written.get(key.path).walk();
-                listed.extend(values.into_iter().map(|value| short_name(value.str())));
+            if key.field != Some(field) {
+                continue;
+            }
+            let is_ours = self.marked_keys.iter().any(|name| name == key.name());
+            if !is_ours {
+                let values = self.lasting_keys.get(key.path).walk();
+                listed.extend(
+                    values
+                        .into_iter()
+                        .map(|value| short_policy_name(value.str())),
+                );
             }
         }
-        wanted.iter().all(|item| listed.contains(&short_name(item)))
-    }
-
-    /// The file's value of a field, as a message shows it. It is empty if the file shows none.
-    pub fn in_the_file(&self, key: Key) -> String {
-        text::join(items(&self.stated, key), ", ")
-    }
-
-    /// Whether the file has every item that the preset gives to this field.
-    pub fn file_includes(&self, key: Key) -> bool {
-        let theirs = items(&self.stated, key);
-        items(self.document, key)
+        wanted
             .iter()
-            .all(|item| theirs.contains(item))
+            .all(|item| listed.contains(&short_policy_name(item)))
     }
 
-    /// Whether the file says the same of this field as the preset.
+    /// Returns the file's value of a field, as a message shows it. It is empty if the file has
+    /// none.
+    pub fn value_in_the_file(&self, key: Key) -> String {
+        text::join(items_of_field(&self.stated, key), ", ")
+    }
+
+    /// Says whether the file has every item that the preset gives to this field.
+    pub fn file_includes(&self, key: Key) -> bool {
+        let in_the_file = items_of_field(&self.stated, key);
+        items_of_field(self.document, key)
+            .iter()
+            .all(|item| in_the_file.contains(item))
+    }
+
+    /// Says whether the file and the preset give this field the same value.
     pub fn file_agrees(&self, key: Key) -> bool {
-        let (ours, theirs) = (&self.export.preset, &self.stated_preset);
-        let (our_image, their_image) = (ours.image(), theirs.image());
+        let preset = &self.export.preset;
+        let stated = &self.stated_preset;
+        let preset_image = preset.image();
+        let stated_image = stated.image();
         match key {
-            Key::Os if ours.export.to == Target::Eksctl => {
-                our_image.eksctl_family() == their_image.eksctl_family()
+            Key::Os if preset.export.to == Target::Eksctl => {
+                preset_image.eksctl_family() == stated_image.eksctl_family()
             }
             Key::Os | Key::Release | Key::Variant | Key::Architecture => {
-                our_image.os == their_image.os && our_image.ami_type() == their_image.ami_type()
+                preset_image.os == stated_image.os
+                    && preset_image.ami_type() == stated_image.ami_type()
             }
             // A NodePool that does not require one capacity type may launch either.
             Key::CapacityType if self.group.tool == Target::Karpenter => self.file_includes(key),
             // No reader gives a self-managed group this field.
-            Key::CapacityType if ours.mode == AmiMode::SelfManaged => {
-                self.team_group().runs_on_spot(self.group.tool) == Some(ours.group.is_spot())
+            Key::CapacityType if preset.mode == AmiMode::SelfManaged => {
+                self.team_group().runs_on_spot(self.group.tool) == Some(preset.group.is_spot())
             }
-            Key::CapacityType => ours.group.capacity_type == theirs.group.capacity_type,
-            Key::InstanceTypes => ours.group.instance_types == theirs.group.instance_types,
-            Key::Kubernetes => ours.cluster.kubernetes == theirs.cluster.kubernetes,
+            Key::CapacityType => preset.group.capacity_type == stated.group.capacity_type,
+            Key::InstanceTypes => preset.group.instance_types == stated.group.instance_types,
+            Key::Kubernetes => preset.cluster.kubernetes == stated.cluster.kubernetes,
             // A class has only the last part of the release's name.
-            Key::AmiRelease if ours.export.to == Target::Karpenter => {
-                our_image.pinned.map(|release| release.name)
-                    == their_image.pinned.map(|release| release.name)
+            Key::AmiRelease if preset.export.to == Target::Karpenter => {
+                preset_image.pinned.map(|release| release.name)
+                    == stated_image.pinned.map(|release| release.name)
             }
-            // Unless the file says otherwise, its subnets decide.
+            // Unless the file says otherwise, the group's subnets decide.
             Key::PrivateNetworking => {
-                ours.group.private_networking == theirs.group.private_networking
+                preset.group.private_networking == stated.group.private_networking
             }
-            // The file may have more, which only a deploy can work out.
+            // The file may have further tags, which only a deploy can work out.
             Key::Tags => self.file_includes(key),
-            Key::SecurityGroups => self.team_lists(key, &ours.group.security_groups),
-            Key::Policies => self.team_lists(key, &ours.group.policies),
+            Key::SecurityGroups => self.team_lists(key, &preset.group.security_groups),
+            Key::Policies => self.team_lists(key, &preset.group.policies),
             _ => {
                 self.file_includes(key)
-                    && items(self.document, key).len() == items(&self.stated, key).len()
+                    && items_of_field(self.document, key).len()
+                        == items_of_field(&self.stated, key).len()
             }
         }
     }

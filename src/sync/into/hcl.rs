@@ -1,9 +1,9 @@
-//! The blocks and the objects of a file of Terraform that could be groups.
+//! Finds the lines of one group in a Terraform file, where a group is a block or an object.
 
 use std::collections::HashMap;
 use std::ops::Range;
 
-use hcl_edit::expr::{Expression, Object, ObjectKey, ObjectValue};
+use hcl_edit::expr::{Expression, Object, ObjectKey};
 use hcl_edit::structure::{self, Structure};
 use hcl_edit::visit::{self, Visit};
 use hcl_edit::{Decorate, Span};
@@ -14,24 +14,30 @@ use crate::finding::{Finding, StaticMessage, static_message};
 use crate::preset::Key;
 use crate::read::{NodeGroup, ParsedFile};
 use crate::syntax::text;
-use crate::tools::terraform as keys;
+use crate::tools::terraform::TEMPLATE_TYPE;
 
 const WRITE_IT_OUT: StaticMessage = static_message!([
     "write the group as an entry or a block of its own, or give it a file with ",
     Key::Output
 ]);
 
+/// Finds the blocks and the objects of a Terraform file by their lines.
 pub struct HclLayout<'a> {
     file: &'a ParsedFile,
-    /// By the line of the key that each is the value of.
+    /// Each object is kept under the line of the key whose value it is.
     objects: HashMap<usize, &'a Object>,
 }
 
-/// A key with the span of the whole entry, and what its value refers to.
-type ObjectItem = (String, Option<Range<usize>>, References);
+/// Names the top-level block that holds a group.
+pub struct EnclosingBlock<'a> {
+    pub block: &'a structure::Block,
+    /// The group stands in this argument of the block. It is `None` if the group is the block
+    /// itself.
+    pub argument: Option<&'a str>,
+}
 
 impl<'a> HclLayout<'a> {
-    /// It knows only the blocks at the top of the file.
+    /// Returns a layout that knows only the file's top-level blocks, which is quicker to make.
     pub fn without_objects(file: &'a ParsedFile) -> Self {
         Self {
             file,
@@ -39,25 +45,18 @@ impl<'a> HclLayout<'a> {
         }
     }
 
-    pub fn of(file: &'a ParsedFile) -> Self {
-        let mut outline = Self::without_objects(file);
-        let mut pending: Vec<_> = file
-            .body
-            .blocks()
-            .flat_map(|block| block.body.attributes())
-            .map(|own| &own.value)
-            .collect();
-        pending.extend(file.body.attributes().map(|own| &own.value));
+    /// Returns a layout that also knows each object which is the value of a key in another object.
+    pub fn new(file: &'a ParsedFile) -> Self {
+        let mut layout = Self::without_objects(file);
+        let in_blocks = file.body.blocks().flat_map(|block| block.body.attributes());
+        let attributes = in_blocks.chain(file.body.attributes());
+        let mut pending: Vec<_> = attributes.map(|attribute| &attribute.value).collect();
+
         while let Some(expression) = pending.pop() {
             match expression {
                 Expression::Object(object) => {
                     for (key, value) in object {
-                        if let Some((span, inner)) = key.span().zip(last_object(value.expr())) {
-                            outline
-                                .objects
-                                .entry(outline.line(span.start))
-                                .or_insert(inner);
-                        }
+                        layout.record_object(key, value.expr());
                         pending.push(value.expr());
                     }
                 }
@@ -69,142 +68,164 @@ impl<'a> HclLayout<'a> {
                 _ => {}
             }
         }
-        outline
+        layout
     }
 
-    pub fn block(&self, group: &NodeGroup, line: usize) -> Result<GroupBlock, Finding> {
-        let around = self
-            .file
-            .body
-            .blocks()
-            .find(|block| self.lines(block.span()).contains(&line));
-        let is_a_template = around.is_some_and(|block| {
-            block
-                .labels
-                .first()
-                .is_some_and(|own| own.as_str() == keys::TEMPLATE_TYPE)
-        });
-        match (around, self.objects.get(&line)) {
-            _ if group.tool == Target::Terraform && !is_a_template => Err(not_written_out(
-                "it has no aws_launch_template here, and only that takes user data",
-                "give it one, and try again",
-            )),
-            (Some(block), _) if is_a_template || self.lines(block.span()).start == line => {
-                self.of_block(block, group)
-            }
-            (_, Some(object)) if !group.stands_for_many => {
-                let item = |(key, value): (&ObjectKey, &'a ObjectValue)| {
-                    let name = key
-                        .as_ident()
-                        .map(|own| own.as_str())
-                        .or(key.as_expr().and_then(Expression::as_str));
-                    let span = key
-                        .span()
-                        .zip(value.expr().span())
-                        .map(|(key, value)| key.start..value.end);
-                    (
-                        name.unwrap_or_default().to_owned(),
-                        span,
-                        References::in_expression(value.expr()),
-                    )
-                };
-                let mut quoted = QuotedTexts::default();
-                quoted.visit_object(object);
-                self.of_items(object.span(), object.iter().map(item).collect(), quoted)
-            }
-            _ => Err(not_written_out(
-                "an expression makes its keys",
-                WRITE_IT_OUT,
-            )),
+    /// Keeps the object that `value` is, if it is one, under the line of its key.
+    fn record_object(&mut self, key: &ObjectKey, value: &'a Expression) {
+        if let Some(span) = key.span()
+            && let Some(object) = last_object(value)
+        {
+            let line = self.line(span.start);
+            self.objects.entry(line).or_insert(object);
         }
     }
 
-    /// The block at the top of the file that holds these lines, and its argument that does. There is
-    /// no such argument if the lines are the block's own.
-    pub fn surroundings(
-        &self,
-        inner: &GroupBlock,
-    ) -> Option<(&'a structure::Block, Option<&'a str>)> {
-        // The opening brace stands on the line above the first key.
-        let brace = inner.lines.start - usize::from(!inner.is_empty_braces);
-        let around = self
-            .file
-            .body
-            .blocks()
-            .find(|block| self.lines(block.span()).contains(&brace))?;
-        let holder = around
-            .body
-            .attributes()
-            .find(|argument| self.lines(argument.span()).contains(&brace));
-        Some((around, holder.map(|argument| argument.key.as_str())))
+    /// Returns the block of the group that is declared on `line`, or the reason why it cannot be
+    /// edited.
+    pub fn block(&self, group: &NodeGroup, line: usize) -> Result<GroupBlock, Finding> {
+        let top_level = self.top_level_block_at(line);
+        let is_a_template = top_level.is_some_and(is_a_launch_template);
+        if group.tool == Target::Terraform && !is_a_template {
+            return Err(not_written_out(
+                "it has no aws_launch_template here, and only that takes user data",
+                "give it one, and try again",
+            ));
+        }
+
+        if let Some(block) = top_level
+            && (is_a_template || self.lines(block.span()).start == line)
+        {
+            return self.group_in_block(block, group);
+        }
+        if let Some(object) = self.objects.get(&line)
+            && !group.stands_for_many
+        {
+            return self.group_in_object(object);
+        }
+        Err(not_written_out(
+            "an expression makes its keys",
+            WRITE_IT_OUT,
+        ))
     }
 
-    fn of_block(
+    /// Returns the top-level block that holds the lines of a group.
+    pub fn enclosing_block(&self, inner: &GroupBlock) -> Option<EnclosingBlock<'a>> {
+        // Unless the group is `{}`, its opening brace stands on the line above its first key.
+        let brace_line = if inner.is_empty_braces {
+            inner.lines.start
+        } else {
+            inner.lines.start - 1
+        };
+
+        let block = self.top_level_block_at(brace_line)?;
+        let mut arguments = block.body.attributes();
+        let argument = arguments.find(|argument| self.lines(argument.span()).contains(&brace_line));
+        Some(EnclosingBlock {
+            block,
+            argument: argument.map(|argument| argument.key.as_str()),
+        })
+    }
+
+    fn top_level_block_at(&self, line: usize) -> Option<&'a structure::Block> {
+        let mut blocks = self.file.body.blocks();
+        blocks.find(|block| self.lines(block.span()).contains(&line))
+    }
+
+    /// Returns the lines of a group that is a whole block, such as a module call or a launch
+    /// template.
+    fn group_in_block(
         &self,
-        block: &'a structure::Block,
+        block: &structure::Block,
         group: &NodeGroup,
     ) -> Result<GroupBlock, Finding> {
-        if block.body.has_attribute("for_each") || group.name.contains('[') || group.stands_for_many
-        {
+        let makes_several_groups = block.body.has_attribute("for_each")
+            || group.name.contains('[')
+            || group.stands_for_many;
+        if makes_several_groups {
             return Err(not_written_out(
                 "one block makes several groups, with for_each or count",
                 WRITE_IT_OUT,
             ));
         }
-        let item = |inner: &'a Structure| match inner {
-            Structure::Attribute(attribute) => (
-                attribute.key.to_string(),
-                attribute.span(),
-                References::in_expression(&attribute.value),
-            ),
-            Structure::Block(nested) => (
-                nested.ident.to_string(),
-                nested.span(),
-                References::in_block(nested),
-            ),
-        };
+
+        let mut entries = Vec::new();
+        for item in block.body.iter() {
+            entries.push(match item {
+                Structure::Attribute(attribute) => KeyInFile {
+                    key: attribute.key.to_string(),
+                    lines: self.lines(attribute.span()),
+                    references: References::in_expression(&attribute.value).0,
+                },
+                Structure::Block(nested) => KeyInFile {
+                    key: nested.ident.to_string(),
+                    lines: self.lines(nested.span()),
+                    references: References::in_block(nested).0,
+                },
+            });
+        }
+
         let mut quoted = QuotedTexts::default();
         quoted.visit_block(block);
         quoted.0.extend(block.labels.iter().filter_map(Span::span));
-        self.of_items(block.span(), block.body.iter().map(item).collect(), quoted)
+        self.group_between_braces(block.span(), entries, quoted)
     }
 
-    fn of_items(
+    /// Returns the lines of a group that is an object, such as an entry of
+    /// `eks_managed_node_groups`.
+    fn group_in_object(&self, object: &Object) -> Result<GroupBlock, Finding> {
+        let mut entries = Vec::new();
+        for (key, value) in object {
+            let name = match key {
+                ObjectKey::Ident(name) => name.as_str(),
+                ObjectKey::Expression(expression) => expression.as_str().unwrap_or_default(),
+            };
+            let span = match (key.span(), value.expr().span()) {
+                (Some(key_span), Some(value_span)) => Some(key_span.start..value_span.end),
+                _ => None,
+            };
+            entries.push(KeyInFile {
+                key: name.to_owned(),
+                lines: self.lines(span),
+                references: References::in_expression(value.expr()).0,
+            });
+        }
+
+        let mut quoted = QuotedTexts::default();
+        quoted.visit_object(object);
+        self.group_between_braces(object.span(), entries, quoted)
+    }
+
+    /// Makes the block of a group whose `entries` stand inside the span `braces`. It is an error if
+    /// two keys, or a key and a brace, share a line.
+    fn group_between_braces(
         &self,
         braces: Option<Range<usize>>,
-        items: Vec<ObjectItem>,
+        entries: Vec<KeyInFile>,
         quoted: QuotedTexts,
     ) -> Result<GroupBlock, Finding> {
-        let (outer, file) = (self.lines(braces.clone()), &self.file.file);
-        let entries: Vec<_> = items.into_iter().map(|item| self.entry(item)).collect();
-        let indent_of = |line: usize| {
-            file.line(line)
-                .split(|c| c != ' ' && c != '\t')
-                .next()
-                .unwrap_or_default()
+        let source = &self.file.file;
+        let lines_with_braces = self.lines(braces.clone());
+        let opening_line = source.line(lines_with_braces.start);
+        let indent = match entries.first() {
+            Some(first) => indent_of(source.line(first.lines.start)).to_owned(),
+            None => format!("{}  ", indent_of(opening_line)),
         };
-        let indent = entries
-            .first()
-            .map_or(format!("{}  ", indent_of(outer.start)), |own| {
-                indent_of(own.lines.start).to_owned()
-            });
-        if outer.len() == 1
+
+        let is_empty_braces = lines_with_braces.len() == 1
             && entries.is_empty()
-            && file.line(outer.start).matches("{}").count() == 1
-        {
+            && opening_line.matches("{}").count() == 1;
+        if is_empty_braces {
             return Ok(GroupBlock {
-                lines: outer,
-                is_empty_braces: true,
+                lines: lines_with_braces,
+                is_empty_braces,
                 indent,
                 ..GroupBlock::default()
             });
         }
-        let lines = outer.start + 1..outer.end.saturating_sub(1);
-        let ends = [lines.start]
-            .into_iter()
-            .chain(entries.iter().map(|own| own.lines.end));
-        let starts = entries.iter().map(|own| own.lines.start).chain([lines.end]);
-        if ends.zip(starts).any(|(end, next)| end > next) {
+
+        let lines = lines_with_braces.start + 1..lines_with_braces.end.saturating_sub(1);
+        if !each_has_lines_to_itself(&entries, &lines) {
             return Err(not_written_out(
                 "its keys share a line",
                 "give each key, and each brace, a line of its own",
@@ -213,27 +234,20 @@ impl<'a> HclLayout<'a> {
 
         let mut comments = self.comments(braces.unwrap_or_default(), quoted);
         comments.retain(|comment| lines.contains(&comment.line));
-        GroupBlock {
+        let block = GroupBlock {
             lines,
             indent,
             entries,
             comments,
             ..GroupBlock::default()
-        }
-        .with_markers()
+        };
+        block.with_markers()
     }
 
-    fn entry(&self, (key, span, references): ObjectItem) -> KeyInFile {
-        KeyInFile {
-            key,
-            lines: self.lines(span),
-            references: references.0,
-        }
-    }
-
-    /// The comments in a stretch of the file: all that starts like one, outside the quoted texts.
+    /// Returns the comments in a span of the file. Text inside a string or a heredoc is never a
+    /// comment.
     fn comments(&self, within: Range<usize>, quoted: QuotedTexts) -> Vec<Comment> {
-        let ends: HashMap<_, _> = quoted
+        let quote_ends: HashMap<_, _> = quoted
             .0
             .into_iter()
             .map(|span| (span.start, span.end))
@@ -244,7 +258,7 @@ impl<'a> HclLayout<'a> {
         let mut offset = within.start;
         while offset < within.end {
             let rest = &code[offset..];
-            if let Some(end) = ends.get(&offset) {
+            if let Some(end) = quote_ends.get(&offset) {
                 offset = *end;
             } else if let Some(length) = length_of_comment(rest) {
                 let text = rest[..length].trim_end().to_owned();
@@ -260,10 +274,12 @@ impl<'a> HclLayout<'a> {
         comments
     }
 
+    /// Returns the line that a byte offset is on.
     fn line(&self, offset: usize) -> usize {
         self.file.code.near(offset).map_or(0, |at| at.line)
     }
 
+    /// Returns the lines that a span of bytes touches. They are empty if there is no span.
     fn lines(&self, span: Option<Range<usize>>) -> Range<usize> {
         span.map_or(0..0, |span| {
             self.line(span.start)..self.line(span.end.saturating_sub(1)) + 1
@@ -271,7 +287,31 @@ impl<'a> HclLayout<'a> {
     }
 }
 
-/// The keys of the last object in a `merge` win, so ours can go there.
+fn is_a_launch_template(block: &structure::Block) -> bool {
+    block
+        .labels
+        .first()
+        .is_some_and(|label| label.as_str() == TEMPLATE_TYPE)
+}
+
+fn indent_of(line: &str) -> &str {
+    &line[..line.len() - line.trim_start_matches([' ', '\t']).len()]
+}
+
+/// Says whether all `entries` lie within `lines`, and no two of them share a line.
+fn each_has_lines_to_itself(entries: &[KeyInFile], lines: &Range<usize>) -> bool {
+    let mut first_free_line = lines.start;
+    for entry in entries {
+        if entry.lines.start < first_free_line {
+            return false;
+        }
+        first_free_line = entry.lines.end;
+    }
+    first_free_line <= lines.end
+}
+
+/// Returns the object that `value` is, or the last argument of a `merge` call. The keys of that
+/// argument win, so ours can go there.
 fn last_object(value: &Expression) -> Option<&Object> {
     match value {
         Expression::FuncCall(call) if call.name.name.as_str() == "merge" => {
@@ -281,16 +321,18 @@ fn last_object(value: &Expression) -> Option<&Object> {
     }
 }
 
-/// The length of the comment that `code` starts with, if it does.
+/// Returns the length of the comment that `code` starts with, or `None` if it starts with none.
 fn length_of_comment(code: &str) -> Option<usize> {
     if code.starts_with("/*") {
         return code.find("*/").map(|end| end + "*/".len());
     }
-    let runs_to_the_line_end = code.starts_with('#') || code.starts_with("//");
-    runs_to_the_line_end.then(|| code.find('\n').unwrap_or(code.len()))
+    if code.starts_with('#') || code.starts_with("//") {
+        return Some(code.find('\n').unwrap_or(code.len()));
+    }
+    None
 }
 
-/// The spans of strings and heredocs.
+/// Collects the spans of strings and heredocs.
 #[derive(Default)]
 struct QuotedTexts(Vec<Range<usize>>);
 
@@ -307,7 +349,7 @@ impl Visit for QuotedTexts {
     }
 }
 
-/// What an expression refers to, each as it is typed.
+/// Collects what an expression refers to, each as it is typed.
 #[derive(Default)]
 struct References(Vec<String>);
 

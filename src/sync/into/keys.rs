@@ -1,7 +1,7 @@
-//! Which keys go between the markers, and which of the team's give way to them.
+//! Chooses the keys that go between the markers, and the team's keys that they replace.
 //!
-//! Those that make the user data are always ours, and so are labels and taints that are written out.
-//! Any other key stays where it is while it says what the preset says.
+//! The keys that make the user data are always ours, and so are labels and taints that are written
+//! out. Any other key of the team's stays where it is, as long as it agrees with the preset.
 
 use std::collections::HashMap;
 
@@ -28,44 +28,48 @@ use crate::tools::terraform_aws_eks::{
 };
 use crate::tools::{Input, Tool, eksctl, terraform};
 
-/// Keys of the node of which only one inner key is ours. The others are carried along.
-const SHARED: [&str; 2] = [eksctl::SETTINGS, MAX_PODS_OPTION];
+/// Each of these paths names our one key in a table. The team's other keys in that table are kept.
+const SHARED_TABLE_PATHS: [&str; 2] = [eksctl::SETTINGS, MAX_PODS_OPTION];
 
-/// A launch template that the team names decides these, whatever the group's keys say.
-const OF_THE_LAUNCH_TEMPLATE: [Key; 3] = [Key::DiskKms, Key::ImdsHopLimit, Key::SecurityGroups];
+/// A launch template that the team names decides these fields, whatever the group's keys say.
+const LAUNCH_TEMPLATE_FIELDS: [Key; 3] = [Key::DiskKms, Key::ImdsHopLimit, Key::SecurityGroups];
 
-/// The value of a key that goes between the markers.
+/// Holds the value of a key that goes between the markers.
 enum KeyValue {
     Data(Value),
-    /// A whole entry of HCL from the exporter, which may hold expressions.
+    /// This is a whole entry of HCL from the exporter, which may hold expressions.
     Hcl(String),
 }
 
+/// Holds the keys that go between the markers of one group.
 pub struct KeysToWrite {
     pub names: Vec<String>,
-    /// The keys with their values, with no indent.
+    /// This text has the keys with their values, and no indent.
     pub text: String,
-    /// The team's entries that give way, in the order of the file.
-    pub taken: Vec<KeyInFile>,
-    /// The preset's fields about the group that are written, each with its key.
+    /// Our keys replace these entries of the team's. They are in the order of the file.
+    pub replaced: Vec<KeyInFile>,
+    /// These fields of the preset are written, each to the tool's key of that name.
     fields: Vec<(Key, &'static str)>,
-    /// Those that cannot be written, each with the reason.
+    /// These fields of the preset cannot be written, each for that reason.
     obstacles: Vec<(Key, Obstacle)>,
 }
 
+/// Holds the state of [`KeysToWrite::choose`] while it works.
 struct KeyChooser<'a> {
     file: &'a TeamFile,
     group: &'a NodeGroup,
     block: &'a GroupBlock,
     fragment: &'a Fragment<'a>,
     tool: &'static Tool,
-    ours: Vec<(String, KeyValue)>,
-    taken: Vec<KeyInFile>,
+    /// These keys go between the markers, each under its name.
+    our_keys: Vec<(String, KeyValue)>,
+    replaced: Vec<KeyInFile>,
     fields: Vec<(Key, &'static str)>,
     obstacles: Vec<(Key, Obstacle)>,
 }
 
 impl KeysToWrite {
+    /// Chooses the keys that `fragment` puts into `block`, and the team's keys that they replace.
     pub fn choose(
         file: &TeamFile,
         group: &NodeGroup,
@@ -73,67 +77,77 @@ impl KeysToWrite {
         fragment: &Fragment,
     ) -> Self {
         let export = &fragment.export;
-        let ours = match &fragment.parts.body {
+        let our_keys = match &fragment.parts.body {
             Body::Hcl(parts) => hcl_entries(parts),
             Body::Yaml(documents) => {
                 yaml_entries(file, block, documents.first().cloned().unwrap_or_default())
             }
             Body::Raw => Vec::new(),
         };
-        let mut choice = KeyChooser {
+
+        let mut chooser = KeyChooser {
             file,
             group,
             block,
             fragment,
             tool: Tool::of(group.tool),
-            ours,
-            taken: Vec::new(),
+            our_keys,
+            replaced: Vec::new(),
             fields: Vec::new(),
             obstacles: Vec::new(),
         };
 
-        choice.leave_out_what_the_file_has();
-        choice.leave_the_ami_type_to_the_file();
-        choice.take_keys_of_the_node();
+        chooser.leave_out_what_the_file_has();
+        chooser.leave_the_ami_type_to_the_file();
+        chooser.replace_the_teams_user_data();
         for &field in &export.preset.given {
             if field.scope() != Scope::Group && field != Key::Os {
                 continue;
             }
-            if let Err(obstacle) = choice.add_field(field) {
-                choice.obstacles.push((field, obstacle));
+            if let Err(obstacle) = chooser.add_field(field) {
+                chooser.obstacles.push((field, obstacle));
             }
         }
-        choice.make_the_release_count();
-        choice.keep_shared_tables();
-        choice.keep_the_order_of_the_file();
+        chooser.switch_off_the_newest_release();
+        chooser.keep_shared_tables();
+        chooser.keep_the_order_of_the_file();
 
         let mut names = Vec::new();
         let mut texts = Vec::new();
-        for (name, content) in &choice.ours {
+        for (name, content) in &chooser.our_keys {
             names.push(name.clone());
-            texts.push(choice.text_of_ours(name, content));
+            texts.push(chooser.render_key(name, content));
         }
+
         let KeyChooser {
-            mut taken,
+            mut replaced,
             fields,
             obstacles,
             ..
-        } = choice;
-        taken.sort_by_key(|entry| entry.lines.start);
+        } = chooser;
+        replaced.sort_by_key(|entry| entry.lines.start);
         Self {
             names,
             text: joined(&texts, file.language),
-            taken,
+            replaced,
             fields,
             obstacles,
         }
     }
 
-    pub fn has(&self, name: &str) -> bool {
-        self.names.iter().any(|ours| ours == name)
+    /// Returns the replaced entry of the team's that this line belongs to, if there is one.
+    pub fn replaced_entry_at(&self, line: usize) -> Option<&KeyInFile> {
+        self.replaced
+            .iter()
+            .find(|entry| entry.lines.contains(&line))
     }
 
-    /// The key between the markers that holds a field about the group.
+    /// Says whether a key of this name goes between the markers.
+    pub fn has(&self, name: &str) -> bool {
+        self.names.iter().any(|our_name| our_name == name)
+    }
+
+    /// Returns the name of the key between the markers that holds a field about the group.
     pub fn key_for(&self, wanted: Key) -> Option<&'static str> {
         self.fields
             .iter()
@@ -141,7 +155,7 @@ impl KeysToWrite {
             .map(|(_, name)| *name)
     }
 
-    /// Why a field about the group cannot be written.
+    /// Returns the reason why a field about the group cannot be written, if there is one.
     pub fn obstacle_to(&self, wanted: Key) -> Option<Obstacle> {
         let (_, obstacle) = self.obstacles.iter().find(|(field, _)| *field == wanted)?;
         Some(obstacle)
@@ -149,43 +163,50 @@ impl KeysToWrite {
 }
 
 impl KeyChooser<'_> {
+    /// Drops each of our keys whose meaning the team's keys already have.
     fn leave_out_what_the_file_has(&mut self) {
-        let ours = std::mem::take(&mut self.ours);
-        self.ours = ours
+        let candidates = std::mem::take(&mut self.our_keys);
+        self.our_keys = candidates
             .into_iter()
             .filter(|(name, content)| !self.file_has(name, content))
             .collect();
     }
 
-    /// Whether the team's keys say already what one of the fragment's would.
+    /// Says whether the team's keys already say what our key `name` would say.
     fn file_has(&self, name: &str, content: &KeyValue) -> bool {
         // A fragment looks the AMI up, which the file does in its own way.
         if name == AMI_ID {
             return true;
         }
+        // A module that makes only user data has no keys for labels or taints.
         if label_field(name, self.group.tool).is_some() && self.group.is_only_user_data() {
             return true;
         }
-        if self.block.has_our_key(name) || is_user_data(name, self.group.tool) {
+        if self.block.has_our_key(name) || is_user_data_key(name, self.group.tool) {
             return false;
         }
 
-        let theirs = self.block.of_the_team().find(|entry| entry.key == name);
+        let team_entry = self.block.team_entries().find(|entry| entry.key == name);
         if let Some(field) = label_field(name, self.group.tool) {
-            let is_written_out = theirs.is_some_and(|entry| !entry.is_computed());
+            let is_written_out = team_entry.is_some_and(|entry| !entry.is_computed());
             return !is_written_out && self.fragment.file_includes(field);
         }
-        if name == AMI_TYPE_KEY
-            && (self.group.written_value(name).is_set() || self.lacks_ami_type())
-        {
+        let file_decides_the_ami_type = name == AMI_TYPE_KEY
+            && (self.group.written_value(name).is_set() || self.module_has_no_ami_type());
+        if file_decides_the_ami_type {
             return self.fragment.file_agrees(Key::Os);
         }
-        theirs.is_some_and(|entry| {
-            squeezed(&self.text_of_ours(name, content))
-                == squeezed(&text_of(self.file, self.block, entry))
-        })
+
+        let Some(team_entry) = team_entry else {
+            return false;
+        };
+        let our_text = self.render_key(name, content);
+        let team_text = text_without_comments(self.file, self.block, team_entry);
+        without_punctuation(&our_text) == without_punctuation(&team_text)
     }
 
+    /// Drops our `ami_type` if the group names none, and the preset asks for no particular image.
+    ///
     /// A managed group that names no AMI type has one all the same, and another would replace the
     /// group. Before version 21 the module then has to be told its template by `platform`.
     /// <https://github.com/terraform-aws-modules/terraform-aws-eks/blob/v20.37.2/modules/_user_data/main.tf>
@@ -201,24 +222,25 @@ impl KeyChooser<'_> {
             return;
         }
 
-        self.ours.retain(|(name, _)| name != AMI_TYPE_KEY);
-        let is_told =
+        self.our_keys.retain(|(name, _)| name != AMI_TYPE_KEY);
+        let team_sets_the_platform =
             self.group.written_value(PLATFORM).is_set() && !self.block.has_our_key(PLATFORM);
         let has_user_data = self
-            .ours
+            .our_keys
             .iter()
-            .any(|(name, _)| is_user_data(name, self.group.tool));
-        if preset.os == Os::Al2023
+            .any(|(name, _)| is_user_data_key(name, self.group.tool));
+        let needs_a_platform = preset.os == Os::Al2023
             && has_user_data
-            && !is_told
-            && !self.group.has_module_21_defaults()
-        {
+            && !team_sets_the_platform
+            && !self.group.has_module_21_defaults();
+        if needs_a_platform {
             self.add(PLATFORM, "al2023".into());
         }
     }
 
-    /// Before a self-managed group had that input, `platform` chose its template.
-    fn lacks_ami_type(&self) -> bool {
+    /// Says whether the group is self-managed, in a version of the module that has no `ami_type`
+    /// for such a group. In those versions `platform` chose the template.
+    fn module_has_no_ami_type(&self) -> bool {
         let Some(version) = self.group.module_version else {
             return false;
         };
@@ -227,30 +249,37 @@ impl KeyChooser<'_> {
                 != Availability::Present
     }
 
-    fn take_keys_of_the_node(&mut self) {
-        for entry in self.block.of_the_team() {
-            let shared = SHARED
+    /// Marks as replaced each key of the team's that holds user data, or has the name of one of
+    /// ours.
+    fn replace_the_teams_user_data(&mut self) {
+        for entry in self.block.team_entries() {
+            let our_inner_key = SHARED_TABLE_PATHS
                 .iter()
                 .find_map(|path| path.strip_prefix(&format!("{}.", entry.key)));
-            let holds_user_data = match shared {
-                Some(inner) => text_of(self.file, self.block, entry).contains(&format!("{inner}:")),
-                None => is_user_data(&entry.key, self.group.tool),
+            let holds_user_data = match our_inner_key {
+                Some(inner) => text_without_comments(self.file, self.block, entry)
+                    .contains(&format!("{inner}:")),
+                None => is_user_data_key(&entry.key, self.group.tool),
             };
             if holds_user_data || self.is_ours(&entry.key) {
-                self.taken.push(entry.clone());
+                self.replaced.push(entry.clone());
             }
         }
     }
 
+    /// Says whether a key of this name has been chosen to go between the markers.
     fn is_ours(&self, name: &str) -> bool {
-        self.ours.iter().any(|(ours, _)| ours == name)
+        self.our_value(name).is_some()
     }
 
-    /// Writes a field about the group, unless the file says the same.
+    /// Adds the key for a field about the group, unless the team's keys already give that value.
+    /// The error says why the field cannot be written.
     fn add_field(&mut self, field: Key) -> Result<(), Obstacle> {
         let (key, value) = self.key_and_value_for(field)?;
-        let rivals = self.rivals_for(field);
-        let was_ours = rivals.iter().any(|rival| self.tables().had(rival));
+        let rivals = self.keys_that_can_hold(field);
+        let was_ours = rivals
+            .iter()
+            .any(|rival| self.tables().is_between_our_markers(rival));
         if !was_ours && self.fragment.file_agrees(field) {
             return Ok(());
         }
@@ -261,12 +290,12 @@ impl KeyChooser<'_> {
         Ok(())
     }
 
-    /// Sets `key` in place of the team's other keys for the field. Only one that holds nothing else
-    /// can give way.
+    /// Sets `key`, and replaces the team's other keys that can hold the same field. It is an error
+    /// if one of those stands inside a table, since the table holds other things too.
     fn replace_rivals(&mut self, field: Key, key: &ToolKey, value: Value) -> Result<(), Obstacle> {
-        let mut others = self.rivals_for(field);
-        others.retain(|rival| rival.name() != key.name());
-        let is_in_another_table = others
+        let mut rivals = self.keys_that_can_hold(field);
+        rivals.retain(|rival| rival.name() != key.name());
+        let is_in_another_table = rivals
             .iter()
             .any(|rival| rival.is_nested() && self.group.written_value(rival.path).is_set());
         if is_in_another_table {
@@ -280,12 +309,14 @@ impl KeyChooser<'_> {
             });
         }
 
-        for rival in others.iter().filter(|rival| !rival.is_nested()) {
-            self.take(rival.name());
+        for rival in rivals.iter().filter(|rival| !rival.is_nested()) {
+            self.replace_team_key(rival.name());
         }
         Ok(())
     }
 
+    /// Returns the tool's key for a field and the value to give it, or the reason why there is
+    /// none.
     fn key_and_value_for(&self, field: Key) -> Result<(&'static ToolKey, Value), Obstacle> {
         if self.group.is_only_user_data() {
             return Err("this module makes only the user data");
@@ -294,13 +325,13 @@ impl KeyChooser<'_> {
             key.template == TemplateRelation::NamesOne
                 && self.group.written_value(key.path).is_set()
         });
-        if names_a_template && OF_THE_LAUNCH_TEMPLATE.contains(&field) {
+        if names_a_template && LAUNCH_TEMPLATE_FIELDS.contains(&field) {
             return Err("the launch template that the group names decides it");
         }
 
         let team_group = self.fragment.team_group();
-        let rows = self.tool.group_keys();
-        for key in rows.filter(|key| key.field == Some(field)) {
+        let keys = self.tool.group_keys();
+        for key in keys.filter(|key| key.field == Some(field)) {
             if let Some(value) = key.value_for_a_team_file(&team_group)? {
                 return Ok((key, value));
             }
@@ -308,26 +339,28 @@ impl KeyChooser<'_> {
         Err("the group's own block has no key that holds this value")
     }
 
-    /// The keys that can hold the field. One of them is written, and takes the place of the others.
-    fn rivals_for(&self, field: Key) -> Vec<&'static ToolKey> {
+    /// Returns the tool's keys that can hold the field. Only one of them is written.
+    fn keys_that_can_hold(&self, field: Key) -> Vec<&'static ToolKey> {
         let keys = self.tool.group_keys();
         keys.filter(|key| key.field == Some(field) && key.can_go_into_team_files())
             .collect()
     }
 
+    /// Adds the keys without which the tool would ignore or refuse the key for `field`.
     fn add_what_is_needed_by(&mut self, field: Key) {
-        for key in self
-            .tool
-            .group_keys()
-            .filter(|key| key.needed_by == Some(field))
-        {
+        for key in self.tool.group_keys() {
+            if key.needed_by != Some(field) {
+                continue;
+            }
             let Some(value) = key.value_for(&self.fragment.export.preset) else {
                 continue;
             };
-            // It says what another field does, which so far may have had another key.
-            if let Some(other) = key.field {
-                if let Err(obstacle) = self.replace_rivals(other, key, value) {
-                    self.obstacles.push((other, obstacle));
+
+            // This key holds another field, for which the team may have used a different key so
+            // far.
+            if let Some(other_field) = key.field {
+                if let Err(obstacle) = self.replace_rivals(other_field, key, value) {
+                    self.obstacles.push((other_field, obstacle));
                 }
                 continue;
             }
@@ -340,8 +373,8 @@ impl KeyChooser<'_> {
         }
     }
 
-    /// Switches the module's own choice of a release off, where the preset names one.
-    fn make_the_release_count(&mut self) {
+    /// Stops the module from picking the newest AMI release, if the preset names a release.
+    fn switch_off_the_newest_release(&mut self) {
         let names_a_release = self.group.tool == Target::TerraformAwsEks
             && self.fragment.export.preset.given.contains(&Key::AmiRelease)
             && self.key_and_value_for(Key::AmiRelease).is_ok();
@@ -350,11 +383,11 @@ impl KeyChooser<'_> {
 
         if names_a_release && is_needed {
             self.add(NEWEST_RELEASE, false.into());
-            self.take(NEWEST_RELEASE);
+            self.replace_team_key(NEWEST_RELEASE);
         }
     }
 
-    /// A table that came between the markers with keys of the team's stays there, even once the
+    /// Keeps each table between the markers that also holds keys of the team's, even once the
     /// preset sets nothing in it.
     fn keep_shared_tables(&mut self) {
         let block = self.block;
@@ -365,11 +398,16 @@ impl KeyChooser<'_> {
         }
     }
 
-    /// The order of the keys means nothing, so it alone is no reason to write.
+    /// Sorts our keys as the file has them, if none is new. Their order means nothing, so it must
+    /// not cause a write.
     fn keep_the_order_of_the_file(&mut self) {
         let block = self.block;
-        if self.ours.iter().all(|(name, _)| block.has_our_key(name)) {
-            self.ours.sort_by_key(|(name, _)| {
+        let has_no_new_key = self
+            .our_keys
+            .iter()
+            .all(|(name, _)| block.has_our_key(name));
+        if has_no_new_key {
+            self.our_keys.sort_by_key(|(name, _)| {
                 let mut entries = block.entries.iter();
                 entries.position(|entry| entry.key == *name && block.is_ours(entry))
             });
@@ -384,38 +422,64 @@ impl KeyChooser<'_> {
         }
     }
 
-    /// Makes the key ours, in place of the team's. Returns false if that cannot be done safely.
+    /// Gives our `key` this value, and replaces the team's key of that name. Returns false if that
+    /// cannot be done safely.
     fn set(&mut self, key: &ToolKey, value: Value) -> bool {
-        let name = key.name();
-        let position = self.ours.iter().position(|(ours, _)| ours == name);
-        if !key.is_nested() {
-            // The preset's `extra` table may have given the same key another value.
-            if let Some(position) = position
-                && let KeyValue::Data(extra) = &self.ours[position].1
-                && *extra != value
-            {
-                return false;
-            }
-            self.add(name, value);
-            self.take(name);
-            return true;
-        }
+        let is_set = if key.is_nested() {
+            self.set_inside_its_table(key, value)
+        } else {
+            self.set_plain_key(key.name(), value)
+        };
 
-        let so_far = match position.map(|position| &self.ours[position].1) {
+        if is_set {
+            self.replace_team_key(key.name());
+        }
+        is_set
+    }
+
+    /// Adds a key that stands in no table. Returns false if the preset's `extra` table has given
+    /// that key another value.
+    fn set_plain_key(&mut self, name: &str, value: Value) -> bool {
+        if let Some(KeyValue::Data(extra)) = self.our_value(name)
+            && *extra != value
+        {
+            return false;
+        }
+        self.add(name, value);
+        true
+    }
+
+    /// Sets a key inside its table, and makes that table one of our keys. Returns false if the
+    /// table cannot be copied or changed.
+    fn set_inside_its_table(&mut self, key: &ToolKey, value: Value) -> bool {
+        let name = key.name();
+        let table_so_far = match self.our_value(name) {
             Some(KeyValue::Hcl(_)) => return false,
             Some(KeyValue::Data(table)) => Some(table.clone()),
             None => None,
         };
-        let Some(table) = self.tables().with(so_far, key, value) else {
+        let Some(table) = self.tables().table_with(table_so_far, key, value) else {
             return false;
         };
 
-        match position {
-            Some(position) => self.ours[position].1 = KeyValue::Data(table),
+        match self
+            .our_keys
+            .iter_mut()
+            .find(|(our_name, _)| our_name == name)
+        {
+            Some((_, our_value)) => *our_value = KeyValue::Data(table),
             None => self.add(name, table),
         }
-        self.take(name);
         true
+    }
+
+    /// Returns the value that has been chosen so far for our key of this name.
+    fn our_value(&self, name: &str) -> Option<&KeyValue> {
+        let (_, value) = self
+            .our_keys
+            .iter()
+            .find(|(our_name, _)| our_name == name)?;
+        Some(value)
     }
 
     /// Adds a key of ours, unless there is one of this name.
@@ -423,25 +487,27 @@ impl KeyChooser<'_> {
         if self.is_ours(name) {
             return;
         }
-        // It goes before the user data, which is long.
+
+        // The new key goes before the user data, which is long.
         let position = self
-            .ours
+            .our_keys
             .iter()
-            .position(|(ours, _)| is_user_data(ours, self.group.tool));
+            .position(|(our_name, _)| is_user_data_key(our_name, self.group.tool));
         let entry = (name.to_owned(), KeyValue::Data(value));
-        self.ours.insert(position.unwrap_or(self.ours.len()), entry);
+        self.our_keys
+            .insert(position.unwrap_or(self.our_keys.len()), entry);
     }
 
-    /// Makes the team's entries of this name give way.
-    fn take(&mut self, name: &str) {
-        if !self.taken.iter().any(|entry| entry.key == name) {
-            let theirs = self.block.of_the_team().filter(|entry| entry.key == name);
-            self.taken.extend(theirs.cloned());
+    /// Marks the team's entries of this name as replaced.
+    fn replace_team_key(&mut self, name: &str) {
+        if !self.replaced.iter().any(|entry| entry.key == name) {
+            let entries = self.block.team_entries().filter(|entry| entry.key == name);
+            self.replaced.extend(entries.cloned());
         }
     }
 
-    /// A key of ours as the file's language spells it, with no indent.
-    fn text_of_ours(&self, name: &str, content: &KeyValue) -> String {
+    /// Returns a key of ours with its value in the file's language, with no indent.
+    fn render_key(&self, name: &str, content: &KeyValue) -> String {
         let value = match content {
             KeyValue::Hcl(text) => return text.clone(),
             KeyValue::Data(value) => value,
@@ -461,21 +527,22 @@ impl KeyChooser<'_> {
     }
 }
 
-pub fn is_user_data(key: &str, tool: Target) -> bool {
+/// Says whether `tool` makes user data out of the key of this name.
+pub fn is_user_data_key(key: &str, tool: Target) -> bool {
     let is_an_input = Input::named(key).is_some() && Input::of(tool).any(|input| input.name == key);
     is_an_input
         || (tool == Target::Terraform && key == terraform::USER_DATA)
         || key == TEMPLATE_PATH
 }
 
-/// The preset's field for a key that holds labels or taints.
+/// Returns the preset's field for a key that holds labels or taints, or `None` for any other key.
 pub fn label_field(key: &str, tool: Target) -> Option<Key> {
     let field = Tool::of(tool).field_of(key)?;
     matches!(field, Key::Labels | Key::Taints).then_some(field)
 }
 
-/// The text of an entry, without its comments.
-fn text_of(file: &TeamFile, block: &GroupBlock, entry: &KeyInFile) -> String {
+/// Returns the lines of an entry, without the comments at their ends.
+fn text_without_comments(file: &TeamFile, block: &GroupBlock, entry: &KeyInFile) -> String {
     let mut text = String::new();
     for number in entry.lines.clone() {
         let line = file.text.line(number);
@@ -487,14 +554,16 @@ fn text_of(file: &TeamFile, block: &GroupBlock, entry: &KeyInFile) -> String {
     text
 }
 
-/// The same for two spellings of one value, as far as spaces, commas and quotes go.
-fn squeezed(text: &str) -> String {
+/// Removes spaces, commas, quotes and a leading dash, so that two spellings of a value compare
+/// equal.
+fn without_punctuation(text: &str) -> String {
     text.trim_start_matches([' ', '-'])
         .chars()
         .filter(|c| !c.is_whitespace() && !",\"'".contains(*c))
         .collect()
 }
 
+/// Returns the keys of an HCL fragment, each with its name.
 fn hcl_entries(fragment: &[EntryPart]) -> Vec<(String, KeyValue)> {
     let mut entries = Vec::new();
     for part in fragment {
@@ -508,38 +577,49 @@ fn hcl_entries(fragment: &[EntryPart]) -> Vec<(String, KeyValue)> {
     entries
 }
 
-/// The fragment's keys, with the team's other keys in each table that is shared.
-fn yaml_entries(file: &TeamFile, block: &GroupBlock, mut ours: Table) -> Vec<(String, KeyValue)> {
-    for path in SHARED {
-        let key = path.split('.').next().unwrap_or(path);
-        let Some(entry) = block.entries.iter().find(|entry| entry.key == key) else {
+/// Returns the keys of a YAML fragment. Each shared table also gets the team's other keys in it.
+fn yaml_entries(
+    file: &TeamFile,
+    block: &GroupBlock,
+    mut our_keys: Table,
+) -> Vec<(String, KeyValue)> {
+    for path in SHARED_TABLE_PATHS {
+        let table_name = path.split('.').next().unwrap_or(path);
+        let Some(entry) = block.entries.iter().find(|entry| entry.key == table_name) else {
             continue;
         };
-        let text = text_of(file, block, entry);
-        let text = format!("{}{}", block.indent, text.trim_start_matches([' ', '-']));
-        let mut theirs = match yaml::read(&text) {
-            Ok(Value::Object(table)) => table,
-            _ => Table::new(),
-        };
-        let had_ours = json::take(&mut theirs, path).is_some();
-        if had_ours || ours.contains_key(key) || block.is_ours(entry) {
-            json::merge(
-                &mut theirs,
-                ours.shift_remove_entry(key).into_iter().collect(),
-            );
-            ours.extend(theirs);
+
+        let mut from_the_file = read_yaml_entry(file, block, entry);
+        let had_our_inner_key = json::take(&mut from_the_file, path).is_some();
+        if had_our_inner_key || our_keys.contains_key(table_name) || block.is_ours(entry) {
+            let our_table = our_keys.shift_remove_entry(table_name);
+            json::merge(&mut from_the_file, our_table.into_iter().collect());
+            our_keys.extend(from_the_file);
         }
     }
-    ours.into_iter()
-        .map(|(key, value)| (key, KeyValue::Data(value)))
+
+    our_keys
+        .into_iter()
+        .map(|(name, value)| (name, KeyValue::Data(value)))
         .collect()
 }
 
-/// In HCL an empty line stands on either side of a long value.
+/// Parses one entry of the file as a table with a single key. The table is empty if that fails.
+fn read_yaml_entry(file: &TeamFile, block: &GroupBlock, entry: &KeyInFile) -> Table {
+    let text = text_without_comments(file, block, entry);
+    // The entry may start with the dash of its list item, which is replaced by spaces.
+    let text = format!("{}{}", block.indent, text.trim_start_matches([' ', '-']));
+    match yaml::read(&text) {
+        Ok(Value::Object(table)) => table,
+        _ => Table::new(),
+    }
+}
+
+/// Joins the texts of several keys. In HCL, an empty line sets off each key that has several lines.
 fn joined(texts: &[String], language: FileLanguage) -> String {
     let is_long = |text: &String| language == FileLanguage::Hcl && text.lines().count() > 1;
     let runs = texts
-        .chunk_by(|a, b| !is_long(a) && !is_long(b))
+        .chunk_by(|above, below| !is_long(above) && !is_long(below))
         .map(<[String]>::concat);
     text::join(runs, "\n")
 }

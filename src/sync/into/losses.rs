@@ -1,6 +1,6 @@
-//! What a write would remove from a group without putting the same thing in its place.
+//! Finds what a write would remove from a group without putting the same thing in its place.
 //!
-//! Comments are not among it, since `splice` keeps them.
+//! The comments of the file are never lost, since `splice` keeps them.
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
@@ -19,10 +19,11 @@ use crate::sync::loss;
 use crate::syntax::source::Place;
 use crate::syntax::tree::Tree;
 use crate::syntax::{json, text};
+use crate::system::files;
 use crate::tools::Tool;
 
-/// The fields that a group may inherit from shared defaults, an anchor or a local.
-const INHERITED: [Key; 6] = [
+/// A group may inherit these fields from shared defaults, an anchor or a local.
+const INHERITABLE_FIELDS: [Key; 6] = [
     Key::Labels,
     Key::Taints,
     Key::MaxPods,
@@ -31,11 +32,12 @@ const INHERITED: [Key; 6] = [
     Key::KubeletConfig,
 ];
 
-/// An error for each kind of loss. `new` and `new_block` are the group as it was read back.
+/// Returns an error for each thing that the edit would lose. `new` and `new_block` are the group
+/// and its lines as they were read back from the new text.
 pub fn find(file: &TeamFile, edit: &Edit, new: &NodeGroup, new_block: &GroupBlock) -> Vec<Finding> {
-    let mut losses = Vec::from_iter(between_the_markers(file, edit));
+    let mut losses = Vec::from_iter(overwritten_between_markers(file, edit));
 
-    // Where a reference goes, so does all that stands behind it. One error says that.
+    // A lost reference takes all that it refers to with it, so further errors would only repeat it.
     let references = lost_references(file, edit, new_block);
     if !references.is_empty() {
         losses.extend(references);
@@ -48,47 +50,51 @@ pub fn find(file: &TeamFile, edit: &Edit, new: &NodeGroup, new_block: &GroupBloc
     losses
 }
 
-fn between_the_markers(file: &TeamFile, edit: &Edit) -> Option<Finding> {
+/// Returns an error if the edit would overwrite text between the markers that is not this preset's,
+/// such as an edit by hand.
+fn overwritten_between_markers(file: &TeamFile, edit: &Edit) -> Option<Finding> {
     let Edit { block, .. } = edit;
     let old = block.marked_content(&file.text, file.language)?;
-    let new = block.content_of(&edit.body, file.language);
+    let new = block.normalised_content(&edit.body, file.language);
     if old == new {
         return None;
     }
 
     let first_line = block.between_markers()?.start;
-    let is_kept = |at: &Place| {
-        let line = at.text().trim();
-        line.is_empty()
-            || block
-                .comments
-                .iter()
-                .any(|comment| comment.line == at.line && comment.text == line)
-    };
-    let removed = loss::removed_lines(&old, &new)
-        .into_iter()
-        .map(|line| file.at(first_line + line));
-    let removed: Vec<_> = removed.filter(|at| !is_kept(at)).collect();
+    let mut removed = Vec::new();
+    for offset in loss::removed_lines(&old, &new) {
+        let place = file.place_of_line(first_line + offset);
+        let text = place.text().trim();
+        // A comment is moved above the markers, so it is not lost.
+        let is_a_comment = block
+            .comments
+            .iter()
+            .any(|comment| comment.line == place.line && comment.text == text);
+        if !text.is_empty() && !is_a_comment {
+            removed.push(place);
+        }
+    }
 
     let subject = format!("the text between the markers of {}", edit.group.name);
     let finding = loss::of_overwriting(&subject, edit.author.as_ref()?, &removed)?;
-    Some(if removed.is_empty() {
-        finding.at_place(Some(file.at(first_line - 1)))
-    } else {
-        finding
-    })
+    if removed.is_empty() {
+        let first_marker = file.place_of_line(first_line - 1);
+        return Some(finding.at_place(Some(first_marker)));
+    }
+    Some(finding)
 }
 
-/// A reference stays a reference. Today's value is not the same thing.
+/// Returns an error for each replaced key that refers to something, such as `var.env`, which our
+/// keys do not refer to. Today's value of a reference is no substitute for the reference.
 fn lost_references(file: &TeamFile, edit: &Edit, new_block: &GroupBlock) -> Vec<Finding> {
-    let ours = new_block
+    let our_entries = new_block
         .entries
         .iter()
         .filter(|entry| new_block.is_ours(entry));
-    let kept: HashSet<_> = ours.flat_map(|entry| &entry.references).collect();
+    let kept: HashSet<_> = our_entries.flat_map(|entry| &entry.references).collect();
 
     let mut losses = Vec::new();
-    for entry in &edit.keys.taken {
+    for entry in &edit.keys.replaced {
         let mut lost: Vec<_> = entry
             .references
             .iter()
@@ -100,14 +106,16 @@ fn lost_references(file: &TeamFile, edit: &Edit, new_block: &GroupBlock) -> Vec<
             continue;
         }
 
+        // Only the lines that show a lost reference are listed, if any line does.
         let mut lines = lines_of(file, entry);
-        let shows_one = |at: &Place| {
+        let shows_a_lost_reference = |place: &Place| {
             lost.iter()
-                .any(|name| at.text().contains(name.trim_end_matches(')')))
+                .any(|name| place.text().contains(name.trim_end_matches(')')))
         };
-        if lines.iter().any(shows_one) {
-            lines.retain(shows_one);
+        if lines.iter().any(shows_a_lost_reference) {
+            lines.retain(shows_a_lost_reference);
         }
+
         let headline = format!(
             "`{}` takes a value from {}, which the preset does not, so writing would remove these lines",
             entry.key,
@@ -123,29 +131,27 @@ fn lost_references(file: &TeamFile, edit: &Edit, new_block: &GroupBlock) -> Vec<
     losses
 }
 
-/// A key of ours hides the value that the group had from elsewhere, such as the module's defaults.
-/// From then on the group would not follow a change there.
+/// Returns an error if a key of ours would hide a value that the group gets from elsewhere, such as
+/// the module's defaults. The group would then no longer follow a change there.
 fn hidden_values(file: &TeamFile, edit: &Edit, new: &NodeGroup) -> Option<Finding> {
     let Edit { block, keys, .. } = edit;
-    if keys
-        .names
-        .iter()
-        .all(|name| block.entries.iter().any(|entry| entry.key == *name))
-    {
+    let adds_a_key = keys.names.iter().any(|name| !block.has_key(name));
+    if !adds_a_key {
         return None;
     }
 
-    let identity = |at: &Place| (at.file.name.clone(), at.text().to_owned());
+    // The write moves lines, so a line is recognised by its file and its text.
+    let identity = |place: &Place| (place.file.name.clone(), place.text().to_owned());
     let still_there: HashSet<_> = sources_of(new).iter().map(identity).collect();
-    let hidden = sources_of(edit.group).into_iter().find(|at| {
+    let hidden = sources_of(edit.group).into_iter().find(|place| {
         let is_in_the_block = file
-            .line_of(at)
+            .line_of(place)
             .is_some_and(|line| block.lines.contains(&line));
-        !is_in_the_block && !at.file.is_decoded() && !still_there.contains(&identity(at))
+        !is_in_the_block && !place.file.is_decoded() && !still_there.contains(&identity(place))
     })?;
 
     // The line is not shown, since it may be in a file of secrets.
-    let file_name = crate::system::files::direct(Path::new(&hidden.file.name));
+    let file_name = files::direct(Path::new(&hidden.file.name));
     let message = format!(
         "the group takes user data, labels or taints from {}, line {}, and nodesmith's keys would hide them",
         file_name.display(),
@@ -163,61 +169,59 @@ fn hidden_values(file: &TeamFile, edit: &Edit, new: &NodeGroup) -> Option<Findin
     )
 }
 
-/// Every line that gives the group's nodes something.
+/// Returns every line that gives the group's nodes user data, labels, taints or kubelet settings.
 fn sources_of(group: &NodeGroup) -> Vec<Place> {
     let mut places = Vec::new();
     for piece in &group.data.pieces {
         places.extend(piece.text.places().cloned());
     }
-    for key in INHERITED
-        .into_iter()
-        .filter(|key| group.field(*key).is_set())
-    {
-        places.extend(group.field(key).places());
+    for key in INHERITABLE_FIELDS {
+        let value = group.field(key);
+        if value.is_set() {
+            places.extend(value.places());
+        }
     }
-    places.retain(|at| !at.text().trim().is_empty());
+    places.retain(|place| !place.text().trim().is_empty());
     places
 }
 
-/// A plain key of the team's, such as a size, to which the preset gives another value.
+/// Returns an error for each plain key, such as a size, to which the preset gives another value
+/// than the team did. A plain key is one that holds no user data, labels or taints.
 fn changed_values(file: &TeamFile, edit: &Edit, new: &NodeGroup) -> Vec<Finding> {
     let Edit {
         group, keys, block, ..
     } = edit;
-    let is_plain = |name: &str| {
-        !keys::is_user_data(name, group.tool) && keys::label_field(name, group.tool).is_none()
-    };
-    let is_held = |name: &str| {
-        holds(
-            &new.written_value(name).to_json(),
-            &group.written_value(name).to_json(),
-        )
-    };
     let help = message![
         "take the field out of the preset, or delete the key from the file; or ",
         Remedy::Force
     ];
 
     let mut losses = Vec::new();
-    for entry in keys.taken.iter().filter(|entry| {
-        is_plain(&entry.key) && !is_held(&entry.key) && !has_moved(&entry.key, group, new)
-    }) {
+    for entry in &keys.replaced {
+        let name = &entry.key;
+        if is_about_the_node(name, group.tool)
+            || keeps_its_value(name, group, new)
+            || has_moved(name, group, new)
+        {
+            continue;
+        }
         let headline = format!(
-            "the preset has another value for `{}`, so writing would remove these lines",
-            entry.key
+            "the preset has another value for `{name}`, so writing would remove these lines"
         );
         losses.push(loss::of_lines(&headline, &lines_of(file, entry), &help));
     }
 
-    // A key of the group replaces an inherited map whole.
-    for name in keys.names.iter().filter(|name| is_plain(name)) {
-        let is_inherited = block.entries.iter().all(|entry| entry.key != *name);
+    // A key of the group replaces the whole of an inherited map.
+    for name in &keys.names {
+        if is_about_the_node(name, group.tool) || block.has_key(name) {
+            continue;
+        }
         let inherited = group.written_value(name);
         let has_tables = inherited
             .each()
             .iter()
             .any(|item| !item.entries().is_empty());
-        if is_inherited && (has_tables || inherited.is_unknown()) && !is_held(name) {
+        if (has_tables || inherited.is_unknown()) && !keeps_its_value(name, group, new) {
             let message =
                 format!("the group inherits `{name}`, and the preset's value would hide it");
             losses.push(
@@ -230,7 +234,20 @@ fn changed_values(file: &TeamFile, edit: &Edit, new: &NodeGroup) -> Vec<Finding>
     losses
 }
 
-/// Whether another key now gives the field the value that the key of this name did.
+/// Says whether the tool's key of this name holds user data, labels or taints.
+fn is_about_the_node(name: &str, tool: Target) -> bool {
+    keys::is_user_data_key(name, tool) || keys::label_field(name, tool).is_some()
+}
+
+/// Says whether the key of this name still has, in `new`, all of the value that it had in `old`.
+fn keeps_its_value(name: &str, old: &NodeGroup, new: &NodeGroup) -> bool {
+    includes(
+        &new.written_value(name).to_json(),
+        &old.written_value(name).to_json(),
+    )
+}
+
+/// Says whether another key now gives the field the value that the key of this name gave it.
 fn has_moved(name: &str, old: &NodeGroup, new: &NodeGroup) -> bool {
     let Some(field) = Tool::of(old.tool).field_of(name) else {
         return false;
@@ -240,65 +257,73 @@ fn has_moved(name: &str, old: &NodeGroup, new: &NodeGroup) -> bool {
     !new.written_value(name).is_set() && before.eq(after)
 }
 
-/// Whether `new` says all that `old` did.
-fn holds(new: &Value, old: &Value) -> bool {
+/// Says whether `new` has every value that `old` has. Its tables may have further keys.
+fn includes(new: &Value, old: &Value) -> bool {
     match old {
         Value::Null => true,
-        Value::Object(entries) => entries.iter().all(|(key, value)| holds(&new[key], value)),
+        Value::Object(entries) => entries
+            .iter()
+            .all(|(key, value)| includes(&new[key], value)),
         // A list of disks, like a nested block of Terraform, may gain a key in one of its items.
         Value::Array(items) if let Value::Array(new_items) = new => {
             items.len() == new_items.len()
                 && new_items
                     .iter()
                     .zip(items)
-                    .all(|(new, old)| holds(new, old))
+                    .all(|(new, old)| includes(new, old))
         }
         _ => json::bare(new) == json::bare(old),
     }
 }
 
-/// The commands and settings in the keys that give way, for which the preset has nothing alike.
+/// Returns errors for the commands and settings in the replaced keys that the preset does not keep.
+/// There is one error for each key and cause.
 fn lost_meaning(file: &TeamFile, edit: &Edit, new: &NodeGroup) -> Vec<Finding> {
     let Edit { group, keys, .. } = edit;
-    let is_of_the_node = |entry: &&KeyInFile| {
-        keys::is_user_data(&entry.key, group.tool)
-            || keys::label_field(&entry.key, group.tool).is_some()
-    };
-    let taken: Vec<_> = keys.taken.iter().filter(is_of_the_node).collect();
-    if taken.is_empty() {
+    let mut entries: Vec<_> = keys.replaced.iter().collect();
+    entries.retain(|entry| is_about_the_node(&entry.key, group.tool));
+    if entries.is_empty() {
         return Vec::new();
     }
 
-    let mut by_cause: BTreeMap<(&str, Cause), Vec<Place>> = BTreeMap::new();
-    for LostLine { at, cause } in meaning::lost_lines(group, new, edit.document) {
-        if let Some(entry) = holder_of(&at, &taken, file, group.tool) {
-            by_cause.entry((&entry.key, cause)).or_default().push(at);
+    let mut by_key_and_cause: BTreeMap<(&str, Cause), Vec<Place>> = BTreeMap::new();
+    for LostLine { at: place, cause } in meaning::lost_lines(group, new, edit.document) {
+        if let Some(entry) = entry_holding(&place, &entries, file, group.tool) {
+            by_key_and_cause
+                .entry((&entry.key, cause))
+                .or_default()
+                .push(place);
         }
     }
 
     let mut losses = Vec::new();
-    for ((key, cause), mut lines) in by_cause {
-        lines.sort_by_key(|at| at.line);
+    for ((key, cause), mut lines) in by_key_and_cause {
+        lines.sort_by_key(|place| place.line);
         losses.push(loss::of_lines(&cause.headline(key), &lines, cause.help()));
     }
     losses
 }
 
-/// The entry that a line is typed in. Decoded text can only come from a key for user data.
-fn holder_of<'a>(
-    at: &Place,
+/// Returns the entry that the line at `place` is typed in.
+fn entry_holding<'a>(
+    place: &Place,
     entries: &[&'a KeyInFile],
     file: &TeamFile,
     tool: Target,
 ) -> Option<&'a KeyInFile> {
     let mut entries = entries.iter().copied();
-    if at.file.is_decoded() {
+    // Decoded text has no line in the file, but it can only come from a key for user data.
+    if place.file.is_decoded() {
         return entries.find(|entry| keys::label_field(&entry.key, tool).is_none());
     }
-    let line = file.line_of(at)?;
+    let line = file.line_of(place)?;
     entries.find(|entry| entry.lines.contains(&line))
 }
 
 fn lines_of(file: &TeamFile, entry: &KeyInFile) -> Vec<Place> {
-    entry.lines.clone().map(|line| file.at(line)).collect()
+    entry
+        .lines
+        .clone()
+        .map(|line| file.place_of_line(line))
+        .collect()
 }

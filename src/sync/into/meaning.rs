@@ -1,9 +1,9 @@
 //! Compares what a group's user data does today with what the preset would have it do.
 //!
-//! The two are spelt differently, since nodesmith wraps commands in its own scaffolding. An import of
-//! the group puts it in the preset's terms. Each command then has to be in the same stage, in the
-//! same order, with the same consequence if it fails. The kubelet's settings are also compared as
-//! the node gets them, so that a slip of the import cannot hide a loss.
+//! The two are spelt differently, since nodesmith wraps commands in its own scaffolding. An import
+//! of the group puts it in the preset's terms. Each command then has to be in the same stage, in
+//! the same order, with the same consequence if it fails. The kubelet's settings are also compared
+//! as the node gets them, so that a slip of the import cannot hide a loss.
 
 use std::collections::HashSet;
 
@@ -21,21 +21,22 @@ use crate::syntax::source::Place;
 use crate::syntax::tree::Tree;
 use crate::syntax::{json, shell, unknown};
 
-/// The fields that hold each stage's scripts, in the order in which they run.
+/// These fields hold each stage's scripts, in the order in which the scripts run.
 const STAGES: [(Stage, [Key; 2]); 3] = [
     (Stage::Pre, [Key::EarlierPre, Key::Pre]),
     (Stage::EveryBoot, [Key::EarlierEveryBoot, Key::EveryBoot]),
     (Stage::Post, [Key::EarlierPost, Key::Post]),
 ];
 
-/// The values of the cluster that user data may spell out.
-const OF_THE_CLUSTER: [Key; 4] = [
+/// User data may spell out these values of the cluster.
+const CLUSTER_FIELDS: [Key; 4] = [
     Key::ClusterName,
     Key::Endpoint,
     Key::CertificateAuthority,
     Key::ServiceCidr,
 ];
 
+/// Names a line of the team's user data whose meaning a write would change or remove.
 pub struct LostLine {
     pub at: Place,
     pub cause: Cause,
@@ -43,8 +44,11 @@ pub struct LostLine {
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Cause {
+    /// The preset does not have the line.
     Missing,
+    /// The preset has the line in the same stage, but in another order.
     OtherOrder,
+    /// The preset runs the line at another stage of the boot.
     OtherStage,
     /// Today a failure ends the script, and under the preset it would not.
     WouldGoOn,
@@ -53,6 +57,7 @@ pub enum Cause {
 }
 
 impl Cause {
+    /// Returns the sentence that introduces the lost lines of the tool's key `key`.
     pub fn headline(self, key: &str) -> String {
         match self {
             Self::Missing => format!(
@@ -113,10 +118,11 @@ impl Cause {
     }
 }
 
-/// The lines of `old` whose meaning the preset lacks. `new` is the group after the write.
+/// Returns the lines of the group `old` whose meaning the preset does not keep. `new` is the group
+/// after the write.
 pub fn lost_lines(old: &NodeGroup, new: &NodeGroup, document: &Document) -> Vec<LostLine> {
-    let flat = document.flat().unwrap_or_else(|_| document.clone());
-    let preset = preset::lower(&flat).0;
+    let flat_document = document.flat().unwrap_or_else(|_| document.clone());
+    let preset = preset::lower(&flat_document).0;
     let cell = (preset.os, preset.mode);
     let mut comparison = MeaningComparison {
         preset: &preset,
@@ -126,46 +132,49 @@ pub fn lost_lines(old: &NodeGroup, new: &NodeGroup, document: &Document) -> Vec<
     // Where the file leaves the OS or the AMI mode open, the preset says which it is.
     let mut settled = old.clone();
     if old.cells().contains(&cell) {
-        (settled.os, settled.mode) = (Some(preset.os), Some(preset.mode));
+        settled.os = Some(preset.os);
+        settled.mode = Some(preset.mode);
     }
     let old_cell = settled.cells().first().copied().unwrap_or(cell);
 
     match import::import(&settled) {
         Ok(imported) => {
             comparison.compare_commands(&imported);
-            comparison.compare_fields(&imported, &flat);
-            comparison.compare_leftovers(&imported, old, &flat);
+            comparison.compare_fields(&imported, &flat_document);
+            comparison.compare_leftovers(&imported, old, &flat_document);
         }
-        Err(_) => comparison.miss(typed_lines(old)),
+        Err(_) => comparison.record_missing(typed_lines(old)),
     }
     comparison.compare_kubelet_settings(old, old_cell, new, cell);
-    comparison.compare_comments(old, document, &flat);
+    comparison.compare_comments(old, document, &flat_document);
     comparison.lost
 }
 
+/// Collects the lines of a group's user data whose meaning the preset does not keep.
 struct MeaningComparison<'a> {
     preset: &'a Preset,
     lost: Vec<LostLine>,
 }
 
-/// A line of a script that does something.
+/// Holds a line of a script that is neither blank nor a comment.
 struct ScriptLine {
     code: String,
     at: Option<Place>,
 }
 
-impl MeaningComparison<'_> {
-    fn lose(&mut self, lines: impl IntoIterator<Item = Place>, cause: Cause) {
+impl<'a> MeaningComparison<'a> {
+    fn record_lost(&mut self, lines: impl IntoIterator<Item = Place>, cause: Cause) {
         self.lost
             .extend(lines.into_iter().map(|at| LostLine { at, cause }));
     }
 
-    fn miss(&mut self, lines: impl IntoIterator<Item = Place>) {
-        self.lose(lines, Cause::Missing);
+    fn record_missing(&mut self, lines: impl IntoIterator<Item = Place>) {
+        self.record_lost(lines, Cause::Missing);
     }
 
-    /// The lines that the preset runs in a stage, or in any.
-    fn our_lines(&self, stage: Option<Stage>) -> Vec<&str> {
+    /// Returns the trimmed lines that the preset runs in `stage`, or in all stages if that is
+    /// `None`.
+    fn preset_lines(&self, stage: Option<Stage>) -> Vec<&'a str> {
         let scripts = self.preset.commands.scripts.iter();
         let scripts = scripts.filter(|script| stage.is_none_or(|stage| script.stage == stage));
         scripts
@@ -173,105 +182,114 @@ impl MeaningComparison<'_> {
             .collect()
     }
 
+    /// Records each imported command that the preset does not run in the same stage, in the same
+    /// order, and with the same consequence if it fails.
     fn compare_commands(&mut self, imported: &Imported) {
-        let stopped = imported.document.text(Key::OnFailure) != OnFailure::Continue.id();
-        let in_any_stage: HashSet<_> = self
-            .our_lines(None)
-            .into_iter()
-            .map(str::to_owned)
-            .collect();
+        let import_stops = imported.document.text(Key::OnFailure) != OnFailure::Continue.id();
+        let preset_stops = self.preset.commands.on_failure == OnFailure::Stop;
+        let in_any_stage: HashSet<_> = self.preset_lines(None).into_iter().collect();
 
         for (stage, keys) in STAGES {
-            let theirs: Vec<_> = keys
+            let old_lines: Vec<_> = keys
                 .iter()
-                .flat_map(|key| script_lines(value_of(imported, *key)))
+                .flat_map(|key| script_lines(imported_value(imported, *key)))
                 .collect();
-            let ours: Vec<_> = self
-                .our_lines(Some(stage))
-                .into_iter()
-                .map(str::to_owned)
-                .collect();
+            let new_lines = self.preset_lines(Some(stage));
+            let kept = self.compare_stage(&old_lines, &new_lines, &in_any_stage);
 
-            let mut rest = &ours[..];
-            let mut kept = Vec::new();
-            for line in theirs
-                .iter()
-                .filter(|line| !only_stops_at_failures(&line.code))
-            {
-                if let Some(position) = rest.iter().position(|ours| *ours == line.code) {
-                    rest = &rest[position + 1..];
-                    kept.extend(line.at.clone());
-                } else if ours.contains(&line.code) {
-                    let is_run_as_often = ours.iter().filter(|code| **code == line.code).count()
-                        >= theirs
-                            .iter()
-                            .filter(|other| other.code == line.code)
-                            .count();
-                    let cause = if is_run_as_often {
-                        Cause::OtherOrder
-                    } else {
-                        Cause::Missing
-                    };
-                    self.lose(line.at.clone(), cause);
-                } else if in_any_stage.contains(&line.code) {
-                    self.lose(line.at.clone(), Cause::OtherStage);
-                } else {
-                    self.miss(line.at.clone());
-                }
-            }
-
-            let stopped = stopped || theirs.iter().any(|line| stops_at_failures(&line.code));
-            let stops = self.preset.commands.on_failure == OnFailure::Stop
-                || ours.iter().any(|line| stops_at_failures(line));
-            if stopped != stops {
-                self.lose(
-                    kept,
-                    if stops {
-                        Cause::WouldStop
-                    } else {
-                        Cause::WouldGoOn
-                    },
-                );
+            let old_stops =
+                import_stops || old_lines.iter().any(|line| stops_at_failures(&line.code));
+            let new_stops = preset_stops || new_lines.iter().any(|line| stops_at_failures(line));
+            if new_stops && !old_stops {
+                self.record_lost(kept, Cause::WouldStop);
+            } else if old_stops && !new_stops {
+                self.record_lost(kept, Cause::WouldGoOn);
             }
         }
     }
 
-    /// Compares the options, the labels, the extra parts and all else that is no stage's script.
-    fn compare_fields(&mut self, imported: &Imported, flat: &Document) {
-        let is_compared_otherwise =
-            |key: Key| key == Key::OnFailure || STAGES.iter().any(|(_, keys)| keys.contains(&key));
-        let of_the_node = Key::ALL
+    /// Records each of a stage's `old_lines` that `new_lines` do not have in the same order.
+    /// Returns the places of the lines that they do have.
+    fn compare_stage(
+        &mut self,
+        old_lines: &[ScriptLine],
+        new_lines: &[&str],
+        in_any_stage: &HashSet<&str>,
+    ) -> Vec<Place> {
+        let mut unmatched = new_lines;
+        let mut kept = Vec::new();
+
+        for line in old_lines {
+            let code = line.code.as_str();
+            if only_stops_at_failures(code) {
+                continue;
+            }
+            if let Some(position) = unmatched.iter().position(|new| *new == code) {
+                unmatched = &unmatched[position + 1..];
+                kept.extend(line.at.clone());
+                continue;
+            }
+
+            let cause = if new_lines.contains(&code) {
+                let old_count = old_lines.iter().filter(|old| old.code == code).count();
+                let new_count = new_lines.iter().filter(|new| **new == code).count();
+                if new_count >= old_count {
+                    Cause::OtherOrder
+                } else {
+                    Cause::Missing
+                }
+            } else if in_any_stage.contains(code) {
+                Cause::OtherStage
+            } else {
+                Cause::Missing
+            };
+            self.record_lost(line.at.clone(), cause);
+        }
+        kept
+    }
+
+    /// Compares the options, the labels, the extra parts and every other field that is not a
+    /// stage's script.
+    fn compare_fields(&mut self, imported: &Imported, flat_document: &Document) {
+        let node_fields = Key::ALL
             .iter()
             .copied()
             .filter(|key| key.scope() == Scope::Node);
 
-        for key in of_the_node
-            .filter(|key| !is_compared_otherwise(*key))
-            .chain(OF_THE_CLUSTER)
-        {
-            let theirs = value_of(imported, key);
-            let ours = flat.data(key);
-            if matches!(
+        for key in node_fields.chain(CLUSTER_FIELDS) {
+            let is_compared_with_the_commands =
+                key == Key::OnFailure || STAGES.iter().any(|(_, keys)| keys.contains(&key));
+            if is_compared_with_the_commands {
+                continue;
+            }
+
+            let old_value = imported_value(imported, key);
+            let new_value = flat_document.data(key);
+            let holds_scripts = matches!(
                 key.kind(),
                 FieldKind::Script | FieldKind::Parts | FieldKind::Blocks
-            ) {
-                self.miss(lacking_lines(theirs, &ours));
+            );
+            if holds_scripts {
+                self.record_missing(missing_lines(old_value, &new_value));
             } else {
-                self.miss(lacking_values(theirs, &ours));
+                self.record_missing(missing_values(old_value, &new_value));
             }
         }
     }
 
-    /// What an import leaves to the operator is held only if they have put it in the preset since.
-    fn compare_leftovers(&mut self, imported: &Imported, old: &NodeGroup, flat: &Document) {
-        let rendered = export::sketch(flat).text;
-        let ours: HashSet<_> = rendered
-            .lines()
-            .map(str::trim)
-            .chain(self.our_lines(None))
-            .collect();
+    /// Records the lines that an import leaves for the operator to move by hand, unless the preset
+    /// has them by now.
+    fn compare_leftovers(
+        &mut self,
+        imported: &Imported,
+        old: &NodeGroup,
+        flat_document: &Document,
+    ) {
+        let rendered = export::sketch(flat_document).text;
+        let mut new_lines: HashSet<_> = rendered.lines().map(str::trim).collect();
+        new_lines.extend(self.preset_lines(None));
 
-        let mut of_the_node = typed_lines(old);
+        let mut lines_about_the_node = typed_lines(old);
         for key in [
             Key::Labels,
             Key::Taints,
@@ -279,65 +297,70 @@ impl MeaningComparison<'_> {
             Key::ClusterDnsIp,
             Key::KubeletConfig,
         ] {
-            of_the_node.extend(old.field(key).places());
+            lines_about_the_node.extend(old.field(key).places());
         }
-        let open = imported
-            .report
-            .open_places()
-            .filter(|at| of_the_node.contains(at));
-        let lacking: Vec<_> = open
-            .filter(|at| !ours.contains(at.text().trim()))
-            .cloned()
-            .collect();
-        self.miss(lacking);
+
+        for place in imported.report.open_places() {
+            if lines_about_the_node.contains(place) && !new_lines.contains(place.text().trim()) {
+                self.record_missing([place.clone()]);
+            }
+        }
     }
 
+    /// Records each kubelet setting that the team typed, and that the node would no longer get.
     fn compare_kubelet_settings(
         &mut self,
         old: &NodeGroup,
         old_cell: Cell,
         new: &NodeGroup,
-        cell: Cell,
+        new_cell: Cell,
     ) {
-        let new_settings = new.settings(cell);
-        let kept: HashSet<_> = counting(&new_settings)
-            .flat_map(|setting| items_of(setting).map(|item| (&setting.name, item)))
-            .collect();
+        let new_settings = new.settings(new_cell);
+        let mut kept = HashSet::new();
+        for setting in effective_settings(&new_settings) {
+            kept.extend(items_of(setting).map(|item| (&setting.name, item)));
+        }
 
         let old_settings = old.settings(old_cell);
-        for setting in counting(&old_settings).filter(|setting| setting.is_typed()) {
-            let mut known = items_of(setting).filter(|item| !unknown::is_in(item));
-            if known.any(|item| !kept.contains(&(&setting.name, item))) && !self.is_told(setting) {
-                self.miss(setting.at.clone());
+        for setting in effective_settings(&old_settings).filter(|setting| setting.is_typed()) {
+            let mut known_items = items_of(setting).filter(|item| !unknown::is_in(item));
+            let loses_an_item = known_items.any(|item| !kept.contains(&(&setting.name, item)));
+            if loses_an_item && !self.is_already_reported(setting) {
+                self.record_missing(setting.at.clone());
             }
         }
     }
 
-    /// Whether a line of the setting is among the losses, which is more exact than its first line.
-    fn is_told(&self, setting: &Setting) -> bool {
+    /// Says whether one of the lost lines names an item of the setting. That line is more exact
+    /// than the setting's first line.
+    fn is_already_reported(&self, setting: &Setting) -> bool {
         let mut lines = self.lost.iter().map(|lost| lost.at.text());
         lines.any(|line| setting.items().any(|item| line.contains(name_in(item))))
     }
 
-    /// A comment in the user data survives in the preset, whether or not it reaches the node.
-    fn compare_comments(&mut self, old: &NodeGroup, document: &Document, flat: &Document) {
-        let mut ours = format!("{document}\n{flat}");
+    /// Records each comment of the user data that the preset does not have. It is enough that the
+    /// comment is somewhere in the preset, whether or not it reaches the node.
+    fn compare_comments(&mut self, old: &NodeGroup, document: &Document, flat_document: &Document) {
+        let mut preset_text = format!("{document}\n{flat_document}");
         let bases = document.lineage.bases().iter().map(|base| &base.document);
         for layer in bases.chain(document.lineage.own()) {
-            ours += &layer.to_string();
+            preset_text += &layer.to_string();
         }
-        ours.extend(self.our_lines(None));
+        preset_text.extend(self.preset_lines(None));
 
         for piece in old.data.pieces.iter().chain(&old.dropped) {
             for row in piece.text.rows().filter(|row| is_a_comment(row.trim())) {
-                if !ours.contains(row.trim().trim_start_matches('#').trim()) {
-                    self.miss(row.at(0));
+                let comment = row.trim().trim_start_matches('#').trim();
+                if !preset_text.contains(comment) {
+                    self.record_missing(row.at(0));
                 }
             }
         }
     }
 }
 
+/// Returns the place of each line of the group's user data that is not blank, including text that
+/// the tool drops.
 fn typed_lines(group: &NodeGroup) -> Vec<Place> {
     let pieces = group.data.pieces.iter().chain(&group.dropped);
     let places = pieces.flat_map(|piece| piece.text.places());
@@ -347,17 +370,21 @@ fn typed_lines(group: &NodeGroup) -> Vec<Place> {
         .collect()
 }
 
-fn value_of(imported: &Imported, key: Key) -> &Tree {
+/// Returns the value that an import gave to a field, with the places that it came from.
+fn imported_value(imported: &Imported, key: Key) -> &Tree {
     key.field()
         .path
         .split('.')
         .fold(&imported.values, |table, name| table.key(name))
 }
 
+/// Says whether a trimmed line is a comment. A shebang and a `#cloud-config` header are not.
 fn is_a_comment(line: &str) -> bool {
     line.starts_with('#') && !line.starts_with("#!") && !line.starts_with("#cloud-")
 }
 
+/// Returns the lines of all scripts in a value, without blank lines, comments and the usual
+/// shebangs.
 fn script_lines(scripts: &Tree) -> Vec<ScriptLine> {
     let mut lines = Vec::new();
     for script in scripts.walk().into_iter().map(Tree::text) {
@@ -376,72 +403,85 @@ fn script_lines(scripts: &Tree) -> Vec<ScriptLine> {
     lines
 }
 
-/// Whether the line is a shebang or a `set` that turns `-e` on.
+/// Says whether the line is a shebang or a `set` that turns the shell's `-e` option on.
 fn stops_at_failures(line: &str) -> bool {
-    let is_the_option = |word: &str| {
-        word == "errexit"
-            || (word.starts_with('-') && !word.starts_with("--") && word.contains('e'))
-    };
-    (line.starts_with("set ") || shell::shebang(line).is_some())
+    let sets_options = line.starts_with("set ") || shell::shebang(line).is_some();
+    sets_options
         && !line.contains("+o errexit")
-        && line.split_whitespace().any(is_the_option)
+        && line.split_whitespace().any(is_the_errexit_option)
 }
 
-/// Whether `commands.on-failure` can say all that the line does.
+/// Says whether the word is `errexit`, or a run of short options with `e` among them, such as
+/// `-eux`.
+fn is_the_errexit_option(word: &str) -> bool {
+    let is_short_options = word.starts_with('-') && !word.starts_with("--");
+    word == "errexit" || (is_short_options && word.contains('e'))
+}
+
+/// Says whether the line does nothing but turn `-e` on, so that `commands.on-failure` can replace
+/// it.
 fn only_stops_at_failures(line: &str) -> bool {
     ["set -e", "set -o errexit", "#!/bin/bash -e"].contains(&line)
 }
 
-/// The lines of their texts that ours do not have in the same order.
-fn lacking_lines(theirs: &Tree, ours: &Value) -> Vec<Place> {
-    let ours = script_lines(&Tree::from_json(ours, &None));
-    let mut rest = &ours[..];
+/// Returns the lines of the old scripts that the new scripts do not have in the same order.
+fn missing_lines(old_scripts: &Tree, new_scripts: &Value) -> Vec<Place> {
+    let new_lines = script_lines(&Tree::from_json(new_scripts, &None));
+    let mut unmatched = &new_lines[..];
 
-    let mut lacking = Vec::new();
-    for line in script_lines(theirs) {
-        match rest.iter().position(|ours| ours.code == line.code) {
-            Some(position) => rest = &rest[position + 1..],
-            None => lacking.extend(line.at),
+    let mut missing = Vec::new();
+    for old in script_lines(old_scripts) {
+        match unmatched.iter().position(|new| new.code == old.code) {
+            Some(position) => unmatched = &unmatched[position + 1..],
+            None => missing.extend(old.at),
         }
     }
-    lacking
+    missing
 }
 
-fn lacking_values(theirs: &Tree, ours: &Value) -> Vec<Place> {
-    if !theirs.entries().is_empty() {
-        let entries = theirs.entries().iter();
+/// Returns the places of the values in `old` that `new` does not have. Tables are compared key by
+/// key.
+fn missing_values(old: &Tree, new: &Value) -> Vec<Place> {
+    if !old.entries().is_empty() {
+        let entries = old.entries().iter();
         return entries
-            .flat_map(|(key, value)| lacking_values(value, &ours[key]))
+            .flat_map(|(key, value)| missing_values(value, &new[key]))
             .collect();
     }
 
-    let our_items = ours
-        .as_array()
-        .map_or(std::slice::from_ref(ours), Vec::as_slice);
-    let our_items: Vec<_> = our_items.iter().map(spelling).collect();
-    let is_held = |item: &Tree| {
-        let wanted = spelling(&item.to_json());
-        // Several flags may share an item.
-        let is_among_flags = |ours: &String| {
-            wanted.starts_with('-') && format!(" {ours} ").contains(&format!(" {wanted} "))
-        };
-        our_items.contains(&wanted) || our_items.iter().any(is_among_flags)
+    let new_items: Vec<_> = match new {
+        Value::Array(items) => items.iter().map(normalised_value).collect(),
+        single => vec![normalised_value(single)],
     };
-    theirs
-        .each()
-        .iter()
-        .filter(|item| !is_held(item))
-        .filter_map(|item| item.at.clone())
-        .collect()
+
+    let mut missing = Vec::new();
+    for old_item in old.each() {
+        let wanted = normalised_value(&old_item.to_json());
+        if !new_items
+            .iter()
+            .any(|new_item| item_includes(new_item, &wanted))
+        {
+            missing.extend(old_item.at.clone());
+        }
+    }
+    missing
 }
 
-/// Karpenter spells `RAID0` in capitals, and a taint with no value may have its `=` or not.
-fn spelling(value: &Value) -> String {
+/// Says whether `item` is `wanted`, or is a row of several flags of which `wanted` is one.
+fn item_includes(item: &str, wanted: &str) -> bool {
+    let is_a_flag = wanted.starts_with('-');
+    item == wanted || (is_a_flag && format!(" {item} ").contains(&format!(" {wanted} ")))
+}
+
+/// Spells a value in one way, so that two values with the same meaning compare equal. For example,
+/// Karpenter spells `RAID0` in capitals, and a taint with no value may or may not have its `=`.
+fn normalised_value(value: &Value) -> String {
     let spelt = TaintText::new(&json::bare(value)).normalised();
     // Karpenter takes its own taint off by the key and the effect, whatever the value.
     if spelt.starts_with(UNREGISTERED) {
         return UNREGISTERED.to_owned();
     }
+
     let is_a_choice = ["raid0", "raid10", "mount", "true", "false"]
         .iter()
         .any(|choice| spelt.eq_ignore_ascii_case(choice));
@@ -452,8 +492,8 @@ fn spelling(value: &Value) -> String {
     }
 }
 
-/// The settings that no stronger one replaces.
-fn counting(settings: &[Setting]) -> impl Iterator<Item = &Setting> {
+/// Returns the kubelet settings that no stronger setting replaces.
+fn effective_settings(settings: &[Setting]) -> impl Iterator<Item = &Setting> {
     let winners = kubelet::winners(settings);
     settings
         .iter()
@@ -462,15 +502,17 @@ fn counting(settings: &[Setting]) -> impl Iterator<Item = &Setting> {
         .map(|(setting, _)| setting)
 }
 
-/// The items of a setting, spelt alike wherever it was given. A flag with no value is a switch.
+/// Returns the items of a kubelet setting, spelt alike wherever the setting was given.
 fn items_of(setting: &Setting) -> impl Iterator<Item = String> {
-    let switch = setting.value.is_empty().then(|| "true".to_owned());
+    // A flag with no value is a switch that is turned on.
+    let implied_value = setting.value.is_empty().then(|| "true".to_owned());
     setting
         .items()
-        .map(|item| spelling(&item.into()))
-        .chain(switch)
+        .map(|item| normalised_value(&item.into()))
+        .chain(implied_value)
 }
 
+/// Returns the name that an item starts with, such as `team` in `team=data`.
 fn name_in(item: &str) -> &str {
     item.split(['=', '<', ':']).next().unwrap_or(item)
 }

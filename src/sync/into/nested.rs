@@ -1,7 +1,7 @@
 //! Sets a key that stands inside a table of the group, such as a disk's size.
 //!
 //! The markers hold whole keys of the group, so the whole table goes between them, and the team's
-//! other keys in it are carried along. That is done only for a table that is written out: today's
+//! other keys in it are copied with it. That is done only for a table that is written out: today's
 //! value of a reference is never copied.
 
 use serde_json::{Value, json};
@@ -15,6 +15,7 @@ use crate::syntax::unknown;
 use crate::tools::Tool;
 use crate::tools::key::ToolKey;
 
+/// Reads and builds the tables of one group, such as its `metadata_options`.
 pub struct GroupTables<'a> {
     pub group: &'a NodeGroup,
     pub block: &'a GroupBlock,
@@ -22,8 +23,8 @@ pub struct GroupTables<'a> {
 }
 
 impl GroupTables<'_> {
-    /// Whether the key stands between our markers now.
-    pub fn had(&self, key: &ToolKey) -> bool {
+    /// Says whether the key stands between our markers now.
+    pub fn is_between_our_markers(&self, key: &ToolKey) -> bool {
         if !self.block.has_our_key(key.name()) {
             return false;
         }
@@ -33,16 +34,24 @@ impl GroupTables<'_> {
                 .is_set()
     }
 
-    /// The table that holds `key`, with `value` there. It starts from `so_far`, or else from what
-    /// the file has. There is none if the table cannot be carried along, or lacks the disk.
-    pub fn with(&self, so_far: Option<Value>, key: &ToolKey, value: Value) -> Option<Value> {
+    /// Returns the table that holds `key`, with `value` put there. It starts from `table_so_far`,
+    /// or else from what the file has. Returns `None` if the file's table cannot be copied, or does
+    /// not have the disk that the key is for.
+    pub fn table_with(
+        &self,
+        table_so_far: Option<Value>,
+        key: &ToolKey,
+        value: Value,
+    ) -> Option<Value> {
         let name = key.name();
-        let is_in_the_file = self.block.entries.iter().any(|entry| entry.key == name);
-        let table = match so_far {
-            Some(table) => table,
-            None if self.has_dynamic_blocks() => return None,
-            None if is_in_the_file => self.written_out(name)?,
-            None => self.new_table(name)?,
+        let table = if let Some(table) = table_so_far {
+            table
+        } else if self.has_dynamic_blocks() {
+            return None;
+        } else if self.block.has_key(name) {
+            self.written_out(name)?
+        } else {
+            self.new_table(name)?
         };
 
         let mut section = Table::from_iter([(name.to_owned(), table)]);
@@ -52,56 +61,67 @@ impl GroupTables<'_> {
         section.remove(name)
     }
 
-    /// A table between our markers that holds a field, and also something that no row would have
-    /// put there.
+    /// Returns the table `name` between our markers if it has to stay, because it holds a field of
+    /// the preset and also something that nodesmith would not have put there.
     pub fn shared_table(&self, name: &str) -> Option<Value> {
-        // Without its list of security groups the group would lose the cluster's too.
-        let mut rows = Tool::of(self.group.tool).group_keys();
-        if rows.any(|key| {
-            key.name() == name && key.holds_the_cluster_security_group() && self.had(key)
-        }) {
+        // Without its list of security groups, the group would lose the cluster's security group
+        // too.
+        let holds_the_cluster_security_group = Tool::of(self.group.tool).group_keys().any(|key| {
+            key.name() == name
+                && key.holds_the_cluster_security_group()
+                && self.is_between_our_markers(key)
+        });
+        if holds_the_cluster_security_group {
             return self.written_out(name);
         }
 
-        let mut keys = self.keys_inside(name);
-        if !keys.any(|key| key.field.is_some() && key.can_go_into_team_files() && self.had(key)) {
+        let holds_a_field = self.keys_inside(name).any(|key| {
+            key.field.is_some() && key.can_go_into_team_files() && self.is_between_our_markers(key)
+        });
+        if !holds_a_field {
             return None;
         }
 
-        let section = self.section_with(name);
-        let mut ours = Table::new();
-        if let Some(start) = self.start_of(name) {
-            ours.insert(name.to_owned(), start);
+        // A disk may be the team's in every key, and it must not silently shrink or lose its KMS
+        // key.
+        let table = self.written_out(name)?;
+        if self.keys_inside(name).any(ToolKey::is_of_a_disk) {
+            return Some(table);
         }
+
+        // A block of Terraform reads as a list of one table.
+        let is_all_ours = self
+            .our_part_of(name)
+            .is_some_and(|our_part| our_part == table || json!([our_part]) == table);
+        if is_all_ours { None } else { Some(table) }
+    }
+
+    /// Returns the file's table `name` with only those keys that nodesmith could have written.
+    fn our_part_of(&self, name: &str) -> Option<Value> {
+        let in_the_file = self.section_with(name);
+        let mut section = Table::new();
+        if let Some(start) = self.empty_table(name) {
+            section.insert(name.to_owned(), start);
+        }
+
         for key in self.keys_inside(name) {
-            let found = key.find(&section, self.preset.os);
+            let value = key.find(&in_the_file, self.preset.os);
             let is_as_we_write_it =
-                key.field.is_some() || key.value_for(self.preset) == Some(found.to_json());
-            if found.is_set() && key.can_go_into_team_files() && is_as_we_write_it {
-                key.put(&mut ours, found.to_json(), self.preset.os);
+                key.field.is_some() || key.value_for(self.preset) == Some(value.to_json());
+            if value.is_set() && key.can_go_into_team_files() && is_as_we_write_it {
+                key.put(&mut section, value.to_json(), self.preset.os);
             }
         }
-
-        // A disk may be the team's in every key, and it must not shrink or lose its key in silence.
-        let table = self.written_out(name)?;
-        let is_a_disk = self.keys_inside(name).any(ToolKey::is_of_a_disk);
-
-        // A block of Terraform reads as a list of one.
-        let is_all_ours = ours
-            .get(name)
-            .is_some_and(|ours| *ours == table || json!([ours]) == table);
-        (is_a_disk || !is_all_ours).then_some(table)
+        section.remove(name)
     }
 
-    /// Nobody can tell from the file what a `dynamic` block of Terraform adds to its like.
+    /// Says whether the group has a Terraform `dynamic` block. The file does not show which blocks
+    /// that one adds.
     fn has_dynamic_blocks(&self) -> bool {
-        self.block
-            .entries
-            .iter()
-            .any(|entry| entry.key == "dynamic")
+        self.block.has_key("dynamic")
     }
 
-    /// The file's value of a key, unless a reference or a template has a part in it.
+    /// Returns the file's value of a key, or `None` if a reference or a template has a part in it.
     fn written_out(&self, name: &str) -> Option<Value> {
         let mut entries = self.block.entries.iter().filter(|entry| entry.key == name);
         let value = self.group.written_value(name);
@@ -113,10 +133,11 @@ impl GroupTables<'_> {
         Some(value.to_json())
     }
 
-    /// A table that replaces the tool's default whole gets the fixed keys of an export, and the
-    /// tool's default for each field that the preset leaves out. Any other starts empty.
+    /// Returns the starting value for a table that the file does not have yet. A table that
+    /// replaces the whole of the tool's default gets the fixed keys of an export, and the tool's
+    /// default for each field that the preset leaves out. Any other table starts empty.
     fn new_table(&self, name: &str) -> Option<Value> {
-        let Some(start) = self.start_of(name) else {
+        let Some(start) = self.empty_table(name) else {
             return Some(Value::Null);
         };
 
@@ -140,17 +161,20 @@ impl GroupTables<'_> {
         section.remove(name)
     }
 
-    fn start_of(&self, name: &str) -> Option<Value> {
+    /// Returns the empty form of the table `name`, if the tool's list of keys gives it one.
+    fn empty_table(&self, name: &str) -> Option<Value> {
         let mut keys = Tool::of(self.group.tool).group_keys();
         keys.find(|key| key.path == name)?
             .empty_table_for(self.preset)
     }
 
+    /// Returns the tool's keys that stand inside the table `name`.
     fn keys_inside(&self, name: &str) -> impl Iterator<Item = &'static ToolKey> {
         let keys = Tool::of(self.group.tool).group_keys();
         keys.filter(move |key| key.is_nested() && key.name() == name)
     }
 
+    /// Returns a table whose only key is `name`, with the value that the file gives to that key.
     fn section_with(&self, name: &str) -> Tree {
         self.group.written_value(name).clone().keyed(name)
     }

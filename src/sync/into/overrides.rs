@@ -1,6 +1,6 @@
 //! Finds what an override file of Terraform would hide of a write.
 //!
-//! Such a file replaces an argument of a block whole, and so it does all nested blocks of one kind.
+//! Such a file replaces the whole value of a block's argument, or all nested blocks of one kind.
 //! <https://developer.hashicorp.com/terraform/language/files/override>
 
 use std::path::PathBuf;
@@ -14,15 +14,17 @@ use super::root::{self, address_of};
 use super::team_file::TeamFile;
 use crate::read::NodeGroup;
 
-/// The nested blocks in which a group names the version of its launch template.
+/// A group names the version of its launch template in one of these nested blocks.
 const VERSION_BLOCKS: [&str; 2] = ["launch_template", "mixed_instances_policy"];
 
+/// Names a key of an override file that would keep a write from reaching the nodes.
 pub struct Override {
     pub file: PathBuf,
     pub key: String,
 }
 
-/// The first key of an override file that replaces one of ours, or decides whether a node gets those.
+/// Returns the first key of an override file that replaces one of ours, or that decides whether
+/// nodes get ours.
 pub fn find(
     file: &TeamFile,
     group: &NodeGroup,
@@ -33,16 +35,17 @@ pub fn find(
         return None;
     }
     let parsed = file.root.parsed(&file.text, &file.path)?;
-    let (edited, holder) = HclLayout::without_objects(&parsed).surroundings(block)?;
-    let address = address_of(edited);
+    let enclosing = HclLayout::without_objects(&parsed).enclosing_block(block)?;
+    let address = address_of(enclosing.block);
     let users = file.root.users_of(&address);
 
-    for (path, overriding) in file.root.overrides() {
-        for other in overriding.body.blocks() {
-            let key = if address_of(other) == address {
-                hiding_argument(other, holder, group, keys).or_else(|| rollout_key(other))
-            } else if users.contains(&address_of(other)) {
-                rollout_key(other)
+    for (path, override_file) in file.root.overrides() {
+        for overriding_block in override_file.body.blocks() {
+            let key = if address_of(overriding_block) == address {
+                hiding_argument(overriding_block, enclosing.argument, group, keys)
+                    .or_else(|| rollout_key(overriding_block))
+            } else if users.contains(&address_of(overriding_block)) {
+                rollout_key(overriding_block)
             } else {
                 None
             };
@@ -57,7 +60,8 @@ pub fn find(
     None
 }
 
-/// `holder` is the argument that the group stands in, unless the group is the block itself.
+/// Returns the argument of the `overriding` block that would hide our keys. `holder` is the
+/// argument that the group stands in, or `None` if the group is the block itself.
 fn hiding_argument<'a>(
     overriding: &'a structure::Block,
     holder: Option<&str>,
@@ -70,11 +74,11 @@ fn hiding_argument<'a>(
         .map(|argument| argument.key.as_str());
     names.find(|name| match holder {
         Some(holder) => *name == holder,
-        None => keys.has(name) || keys::is_user_data(name, group.tool),
+        None => keys.has(name) || keys::is_user_data_key(name, group.tool),
     })
 }
 
-/// A key that decides which version of the launch template the nodes get.
+/// Returns a key of the block that decides which version of the launch template the nodes get.
 fn rollout_key(overriding: &structure::Block) -> Option<&str> {
     for nested in overriding.body.blocks() {
         if VERSION_BLOCKS.contains(&nested.ident.as_str()) {

@@ -1,4 +1,4 @@
-//! What the files of one folder share while they are planned: the Terraform root that they form.
+//! Reads the Terraform root that the files of one folder form, once for all of those files.
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::{HashMap, HashSet};
@@ -18,29 +18,30 @@ use crate::syntax::text;
 use crate::system::files;
 use crate::system::files::FileReach;
 
-/// Keeps the root that was asked for last.
+/// Caches the Terraform root that was asked for last.
 pub struct Roots {
     inputs: Inputs,
     last: Option<Rc<TeamRoot>>,
 }
 
+/// Gives access to the files of the Terraform root around a team's file.
 pub struct TeamRoot {
     folder: PathBuf,
-    /// It keeps the root's files, so that none is parsed twice.
+    /// The reader keeps the root's files, so that none is parsed twice.
     reader: RefCell<Reader>,
-    outline: OnceCell<RootDeclarations>,
+    declarations: OnceCell<RootDeclarations>,
 }
 
 #[derive(Default)]
 struct RootDeclarations {
-    /// The address of each variable, resource, data source and module call that has one instance.
+    /// These name each variable, resource, data source and module call that has one instance.
     addresses: HashSet<String>,
-    /// The clusters that the root makes.
+    /// The root creates the EKS clusters at these addresses.
     clusters: Vec<String>,
-    /// The clusters that it looks up.
+    /// The root looks EKS clusters up with the data sources at these addresses.
     cluster_sources: Vec<String>,
     overrides: Vec<(PathBuf, Rc<ParsedFile>)>,
-    /// The addresses of the resources and module calls that name each launch template.
+    /// This maps a launch template's address to those of the blocks that refer to it.
     users: HashMap<String, Vec<String>>,
 }
 
@@ -52,123 +53,125 @@ impl Roots {
         }
     }
 
-    /// The root that `file` belongs to.
-    pub fn of(&mut self, file: &Path, reach: FileReach) -> Rc<TeamRoot> {
+    /// Returns the root that `file` belongs to.
+    pub fn root_of(&mut self, file: &Path, reach: FileReach) -> Rc<TeamRoot> {
         let folder = files::folder_of(file);
-        let root = self
-            .last
-            .take()
-            .filter(|root| root.folder == folder)
-            .unwrap_or_else(|| {
-                let reader = Reader::new(Hints::default()).with_inputs(self.inputs.clone());
-                Rc::new(TeamRoot {
-                    folder: folder.to_owned(),
-                    reader: reader.into(),
-                    outline: OnceCell::new(),
-                })
-            });
+        self.last.take_if(|root| root.folder != folder);
+
+        let root = self.last.get_or_insert_with(|| {
+            let reader = Reader::new(Hints::default()).with_inputs(self.inputs.clone());
+            Rc::new(TeamRoot {
+                folder: folder.to_owned(),
+                reader: reader.into(),
+                declarations: OnceCell::new(),
+            })
+        });
         root.reader.borrow_mut().hints.reach = reach;
-        self.last.insert(root).clone()
+        root.clone()
     }
 }
 
 impl TeamRoot {
-    /// Reads one of its files, as if that held `text`.
+    /// Reads one of the root's files as if it held `text`.
     pub fn read(&self, name: &str, path: &Path, text: &str) -> Result<FileReading> {
         self.reader
             .borrow_mut()
             .read(name, Some(path), text.as_bytes())
     }
 
+    /// Returns the parsed form of a Terraform file, or `None` if it does not parse.
     pub fn parsed(&self, file: &Arc<SourceFile>, path: &Path) -> Option<Rc<ParsedFile>> {
         self.reader.borrow().terraform(file, path)
     }
 
-    /// The address of the root's cluster, if it plainly has one.
+    /// Returns the address of the only cluster that the root creates. If it creates none, returns
+    /// that of the only cluster that it looks up.
     pub fn cluster(&self) -> Option<&str> {
         let RootDeclarations {
             clusters,
             cluster_sources,
             ..
-        } = self.outline();
+        } = self.declarations();
         match (&clusters[..], &cluster_sources[..]) {
             ([only], _) | ([], [only]) => Some(only),
             _ => None,
         }
     }
 
-    /// The files whose blocks Terraform lays over those of the others.
+    /// Returns the files whose blocks Terraform lays over those of the others.
     /// <https://developer.hashicorp.com/terraform/language/files/override>
     pub fn overrides(&self) -> &[(PathBuf, Rc<ParsedFile>)] {
-        &self.outline().overrides
+        &self.declarations().overrides
     }
 
     pub fn declares(&self, address: &str) -> bool {
-        self.outline().addresses.contains(address)
+        self.declarations().addresses.contains(address)
     }
 
-    /// The addresses of the blocks that name the launch template at this address.
+    /// Returns the addresses of the blocks that refer to the launch template at this address.
     pub fn users_of(&self, template: &str) -> &[String] {
-        self.outline()
+        self.declarations()
             .users
             .get(template)
             .map_or(&[], Vec::as_slice)
     }
 
-    /// An error for each of `addresses` that `keys` refer to, and that the root lacks.
-    pub fn undeclared(&self, addresses: &[String], keys: &str) -> Vec<Finding> {
-        let mut findings = Vec::new();
-        for address in addresses
-            .iter()
-            .filter(|address| text::has_word(keys, address))
-        {
-            if !self.declares(address) {
-                let message = format!(
-                    "the keys refer to {address}, which this root does not declare, and nothing is written outside the markers"
-                );
-                let help = message![
-                    "declare it as the top of ",
-                    Term::Fragment,
-                    " shows, or give the value in the preset, or name your cluster in ",
-                    Key::ClusterModule
-                ];
-                findings.push(
-                    Finding::error(Rule::MissingValue, message)
-                        .help(help)
-                        .at_key(Key::Into),
-                );
+    /// Returns an error for each of `addresses` that `keys_text` refers to and the root does not
+    /// declare.
+    pub fn undeclared_address_errors(&self, addresses: &[String], keys_text: &str) -> Vec<Finding> {
+        let mut errors = Vec::new();
+        for address in addresses {
+            if !text::has_word(keys_text, address) || self.declares(address) {
+                continue;
             }
+
+            let message = format!(
+                "the keys refer to {address}, which this root does not declare, and nothing is written outside the markers"
+            );
+            let help = message![
+                "declare it as the top of ",
+                Term::Fragment,
+                " shows, or give the value in the preset, or name your cluster in ",
+                Key::ClusterModule
+            ];
+            errors.push(
+                Finding::error(Rule::MissingValue, message)
+                    .help(help)
+                    .at_key(Key::Into),
+            );
         }
-        findings
+        errors
     }
 
-    fn outline(&self) -> &RootDeclarations {
-        self.outline.get_or_init(|| {
-            let mut outline = RootDeclarations::default();
+    /// Returns what the root's files declare. They are read at the first call.
+    fn declarations(&self) -> &RootDeclarations {
+        self.declarations.get_or_init(|| {
+            let mut declarations = RootDeclarations::default();
             for path in files::named_in(&self.folder, |name| stem_of(name).is_some()) {
                 let Some(file) = self.open(&path) else {
                     continue;
                 };
                 if is_an_override(&path) {
-                    outline.overrides.push((path, file));
+                    declarations.overrides.push((path, file));
                 } else {
-                    outline.add(&file);
+                    declarations.add(&file);
                 }
             }
-            outline
+            declarations
         })
     }
 
+    /// Reads and parses a Terraform file. Returns `None` if either step fails.
     fn open(&self, path: &Path) -> Option<Rc<ParsedFile>> {
         let name = files::direct(path).display().to_string();
-        self.parsed(
-            &SourceFile::from_bytes(&name, &files::read(path).ok()?).ok()?,
-            path,
-        )
+        let bytes = files::read(path).ok()?;
+        let source = SourceFile::from_bytes(&name, &bytes).ok()?;
+        self.parsed(&source, path)
     }
 }
 
 impl RootDeclarations {
+    /// Records the blocks that `file` declares, and the launch templates that they refer to.
     fn add(&mut self, file: &ParsedFile) {
         for block in file.body.blocks() {
             let address = address_of(block);
@@ -180,12 +183,12 @@ impl RootDeclarations {
                     .push(address.clone());
             }
 
-            if ["count", "for_each"]
-                .iter()
-                .any(|key| block.body.has_attribute(key))
-            {
+            let has_many_instances =
+                block.body.has_attribute("count") || block.body.has_attribute("for_each");
+            if has_many_instances {
                 continue;
             }
+
             let source = block
                 .body
                 .get_attribute("source")
@@ -203,7 +206,7 @@ impl RootDeclarations {
     }
 }
 
-/// How other blocks refer to this one.
+/// Returns the address by which other blocks refer to this one, such as `var.name`.
 pub fn address_of(block: &Block) -> String {
     let labels = text::join(block.labels.iter().map(|label| label.as_str()), ".");
     match block.ident.as_str() {
@@ -213,13 +216,15 @@ pub fn address_of(block: &Block) -> String {
     }
 }
 
-/// The name of a file of Terraform or OpenTofu, without its ending.
+/// Returns the name of a Terraform or OpenTofu file without its ending, or `None` for any other
+/// file.
 fn stem_of(name: &str) -> Option<&str> {
     [".tf", ".tf.json", ".tofu", ".tofu.json"]
         .iter()
         .find_map(|ending| name.strip_suffix(ending))
 }
 
+/// Says whether the path is that of a Terraform override file, such as `nodes_override.tf`.
 pub fn is_an_override(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     stem_of(&name).is_some_and(|stem| stem == "override" || stem.ends_with("_override"))

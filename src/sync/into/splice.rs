@@ -1,4 +1,5 @@
-//! Changes the lines of one group: our keys go in, and those that are taken over go out.
+//! Makes the new text of a file: it inserts our keys, and removes the team's keys that they
+//! replace.
 
 use std::cmp::Reverse;
 use std::ops::Range;
@@ -6,17 +7,18 @@ use std::ops::Range;
 use super::Edit;
 use super::block::{self, Comment, END, FileLanguage, GroupBlock, KeyInFile};
 use super::keys::KeysToWrite;
-use super::team_file::{TeamFile, line_end_of};
+use super::team_file::{TeamFile, line_ending_of};
 use crate::syntax::hcl;
 
-/// Terraform keeps the CR of a heredoc's lines, and a script with those fails on Linux.
+/// This ends a `replace(` call around a heredoc. Terraform keeps the CR of a heredoc's lines, and a
+/// script with those fails on Linux.
 const TO_UNIX_LINES: &str = r#", "\r\n", "\n")"#;
 
-/// The file's text after the edits.
+/// Returns the file's text after the edits.
 pub fn apply(file: &TeamFile, mut edits: Vec<&Edit>) -> String {
     let mut lines = file.lines();
 
-    // From the bottom, so that the lines of the other blocks keep their numbers.
+    // The edits are made from the bottom up, so that the other blocks keep their line numbers.
     edits.sort_by_key(|edit| Reverse(edit.block.lines.start));
     for edit in edits {
         match &edit.block.marked {
@@ -27,30 +29,30 @@ pub fn apply(file: &TeamFile, mut edits: Vec<&Edit>) -> String {
     lines.concat()
 }
 
-/// The lines that go between the markers, with their indent and without line ends.
+/// Returns the lines that go between the markers, with their indent and without line endings.
 pub fn body(file: &TeamFile, block: &GroupBlock, keys: &KeysToWrite) -> Vec<String> {
     let mut lines: Vec<_> = keys.text.lines().map(str::to_owned).collect();
-    let mut is_text = vec![false; lines.len()];
+    let mut is_heredoc_text = vec![false; lines.len()];
 
     if file.language == FileLanguage::Hcl {
         let mut marked = block.marked.clone().into_iter().flatten();
-        let had_guard = marked.any(|line| file.text.line(line).contains(TO_UNIX_LINES));
-        if had_guard || file.line_end_at(block) == "\r\n" {
-            lines = guarded(&lines);
+        let removed_crs_before = marked.any(|line| file.text.line(line).contains(TO_UNIX_LINES));
+        if removed_crs_before || file.line_ending_at(block) == "\r\n" {
+            lines = with_crs_removed_from_heredocs(&lines);
         }
         hcl::align(&mut lines);
-        is_text = hcl::in_heredocs(&lines);
+        is_heredoc_text = hcl::in_heredocs(&lines);
     }
 
-    for (line, is_text) in lines.iter_mut().zip(is_text) {
-        if !is_text && !line.is_empty() {
+    for (line, is_heredoc_text) in lines.iter_mut().zip(is_heredoc_text) {
+        if !is_heredoc_text && !line.is_empty() {
             line.insert_str(0, &block.indent);
         }
     }
     lines
 }
 
-/// Replaces the first marker, and keeps what stands before it and its line end.
+/// Replaces the first marker on `line`. The text before and after the marker stays.
 fn restamp(line: &mut String, edit: &Edit) {
     let start = line.find('#').unwrap_or_default();
     let end = line.trim_end_matches(['\r', '\n']).len();
@@ -58,96 +60,96 @@ fn restamp(line: &mut String, edit: &Edit) {
     line.replace_range(start..end, &marker);
 }
 
-/// Each of `lines` has its line end. None above the block moves.
+/// Applies one edit to the file's `lines`, each of which has its line ending. No line above the
+/// edited block moves.
 fn rewrite(lines: &mut Vec<String>, edit: &Edit, language: FileLanguage) {
-    let Edit { block, .. } = edit;
-    let mut within = block.lines.clone();
-    let end = line_end_of(&lines[within.start.saturating_sub(1)]);
+    let mut block_lines = edit.block.lines.clone();
+    let line_ending = line_ending_of(&lines[block_lines.start.saturating_sub(1)]);
 
     // Taking a key out changes how far `terraform fmt` pads the `=` of its neighbours.
-    let mut paragraph = paragraph(lines, &within);
+    let mut paragraph = paragraph_around(lines, &block_lines);
     let was_aligned = language == FileLanguage::Hcl && is_aligned(&lines[paragraph.clone()]);
-    let length = lines.len();
+    let old_length = lines.len();
 
-    if block.is_empty_braces {
-        within = open_braces(lines, within.start, end);
+    if edit.block.is_empty_braces {
+        block_lines = open_braces(lines, block_lines.start, line_ending);
     }
-    let new = rebuilt(lines, within.clone(), edit, language, end);
-    lines.splice(within, new);
+    let new_lines = rebuilt_block(lines, block_lines.clone(), edit, language, line_ending);
+    lines.splice(block_lines, new_lines);
 
-    paragraph.end = paragraph.end + lines.len() - length;
+    paragraph.end = paragraph.end + lines.len() - old_length;
     if was_aligned {
         hcl::align(&mut lines[paragraph]);
     }
 }
 
-/// The block's lines, with the assignments that touch them.
-fn paragraph(lines: &[String], within: &Range<usize>) -> Range<usize> {
-    let is_a_neighbour =
+/// Widens the range of a block's lines by the assignments directly above and below it.
+fn paragraph_around(lines: &[String], block_lines: &Range<usize>) -> Range<usize> {
+    let is_an_assignment =
         |line: &&String| hcl::is_lined_up(line) && hcl::opened_heredoc(line).is_none();
-    let above = lines[..within.start]
-        .iter()
-        .rev()
-        .take_while(is_a_neighbour)
-        .count();
-    within.start - above
-        ..within.end
-            + lines[within.end..]
-                .iter()
-                .take_while(is_a_neighbour)
-                .count()
+    let lines_above = lines[..block_lines.start].iter().rev();
+    let lines_below = lines[block_lines.end..].iter();
+
+    let start = block_lines.start - lines_above.take_while(is_an_assignment).count();
+    let end = block_lines.end + lines_below.take_while(is_an_assignment).count();
+    start..end
 }
 
+/// Says whether the `=` signs of these lines are padded as `terraform fmt` would pad them.
 fn is_aligned(lines: &[String]) -> bool {
     let mut aligned = lines.to_vec();
     hcl::align(&mut aligned);
     aligned == lines
 }
 
-/// Returns the place between the two braces.
-fn open_braces(lines: &mut Vec<String>, number: usize, end: &str) -> Range<usize> {
+/// Splits the `{}` on line `number` over two lines. Returns the empty range of lines between them.
+fn open_braces(lines: &mut Vec<String>, number: usize, line_ending: &str) -> Range<usize> {
     let line = lines[number].clone();
     let (before, after) = line.split_once("{}").unwrap_or((&line, ""));
-    let indent = &before[..before.len() - before.trim_start().len()];
-    let opening = before
-        .split_once('=')
-        .map_or(before.to_owned(), |(key, rest)| {
-            format!("{} ={rest}", key.trim_end())
-        });
-    lines.splice(
-        number..=number,
-        [format!("{opening}{{{end}"), format!("{indent}}}{after}")],
-    );
+
+    // `terraform fmt` does not pad the `=` of a value that has several lines.
+    let opening = match before.split_once('=') {
+        Some((key, rest)) => format!("{} ={rest}", key.trim_end()),
+        None => before.to_owned(),
+    };
+    let opening_line = format!("{opening}{{{line_ending}");
+    let closing_line = format!("{}}}{after}", indent_of(before));
+
+    lines.splice(number..=number, [opening_line, closing_line]);
     number + 1..number + 1
 }
 
-/// The comments that lose their place, then our markers with the keys between them.
-fn region(lines: &[String], edit: &Edit, end: &str) -> Vec<String> {
-    let Edit { block, keys, .. } = edit;
-    let is_outgoing = |line: usize| {
-        block.is_marked(line) || keys.taken.iter().any(|entry| entry.lines.contains(&line))
-    };
-
-    let mut region = Vec::new();
-    for comment in block
-        .comments
-        .iter()
-        .filter(|comment| is_outgoing(comment.line))
-    {
-        let text = with_its_subject(comment, &lines[comment.line]).replace('\n', end);
-        region.push(format!("{}{text}", block.indent));
-    }
-    region.push(format!(
-        "{}{}",
-        block.indent,
-        block::first_marker(&edit.stamp)
-    ));
-    region.extend(edit.body.iter().cloned());
-    region.push(format!("{}{END}", block.indent));
-    region.into_iter().map(|line| line + end).collect()
+fn indent_of(line: &str) -> &str {
+    &line[..line.len() - line.trim_start().len()]
 }
 
-/// A comment at the end of a line is about that line, so it takes the line's key along.
+/// Returns the lines that an edit inserts: the team's comments from the lines that it removes, and
+/// then our markers with the keys between them.
+fn inserted_lines(lines: &[String], edit: &Edit, line_ending: &str) -> Vec<String> {
+    let Edit { block, keys, .. } = edit;
+    let indent = &block.indent;
+
+    let mut inserted = Vec::new();
+    for comment in &block.comments {
+        let is_on_a_removed_line =
+            block.is_marked(comment.line) || keys.replaced_entry_at(comment.line).is_some();
+        if is_on_a_removed_line {
+            let text = with_its_subject(comment, &lines[comment.line]).replace('\n', line_ending);
+            inserted.push(format!("{indent}{text}"));
+        }
+    }
+
+    inserted.push(format!("{indent}{}", block::first_marker(&edit.stamp)));
+    inserted.extend(edit.body.iter().cloned());
+    inserted.push(format!("{indent}{END}"));
+    inserted
+        .into_iter()
+        .map(|line| line + line_ending)
+        .collect()
+}
+
+/// Returns the text of a comment that has to leave `line`. A comment after a key is about that key,
+/// so the key's name is added to it.
 fn with_its_subject(comment: &Comment, line: &str) -> String {
     let code = line.split_once(&comment.text).map_or("", |(code, _)| code);
     let key = code.split_once(['=', ':']).map_or("", |(key, _)| key);
@@ -159,119 +161,147 @@ fn with_its_subject(comment: &Comment, line: &str) -> String {
     format!("{} (about {key})", comment.text)
 }
 
-/// The same lines, with each heredoc inside a call that takes the CRs out of it.
-fn guarded(lines: &[String]) -> Vec<String> {
-    let (mut all, mut closing) = (Vec::new(), None);
-    for (line, is_text) in lines.iter().zip(hcl::in_heredocs(lines)) {
-        if is_text {
-            all.push(line.clone());
+/// Wraps each heredoc among `lines` in a `replace` call that turns its CRLFs into LFs.
+fn with_crs_removed_from_heredocs(lines: &[String]) -> Vec<String> {
+    let mut wrapped = Vec::new();
+    // This holds the end of the `replace` call until the heredoc is over.
+    let mut pending_call_end: Option<String> = None;
+
+    for (line, is_heredoc_text) in lines.iter().zip(hcl::in_heredocs(lines)) {
+        if is_heredoc_text {
+            wrapped.push(line.clone());
             continue;
         }
-        match closing.take() {
-            Some(closing) if line.trim_start().starts_with(')') => {
-                all.push(format!("{closing}{}", line.trim_start()));
+
+        if let Some(call_end) = pending_call_end.take() {
+            let closes_an_outer_call = line.trim_start().starts_with(')');
+            if closes_an_outer_call {
+                wrapped.push(format!("{call_end}{}", line.trim_start()));
                 continue;
             }
-            closing => all.extend(closing),
+            wrapped.push(call_end);
         }
-        match line
-            .rsplit_once("<<")
-            .filter(|_| hcl::opened_heredoc(line).is_some())
+
+        if let Some((before, delimiter)) = line.rsplit_once("<<")
+            && hcl::opened_heredoc(line).is_some()
         {
-            Some((before, marker)) => {
-                closing = Some(format!(
-                    "{}{TO_UNIX_LINES}",
-                    &line[..line.len() - line.trim_start().len()]
-                ));
-                let (key, value) = before.split_once('=').unwrap_or((before, ""));
-                all.push(format!("{} ={value}replace(<<{marker}", key.trim_end()));
-            }
-            None => all.push(line.clone()),
+            let (key, value) = before.split_once('=').unwrap_or((before, ""));
+            wrapped.push(format!("{} ={value}replace(<<{delimiter}", key.trim_end()));
+            pending_call_end = Some(format!("{}{TO_UNIX_LINES}", indent_of(line)));
+        } else {
+            wrapped.push(line.clone());
         }
     }
-    all.extend(closing);
-    all
+    wrapped.extend(pending_call_end);
+    wrapped
 }
 
-/// The lines of the block, without the keys that give way, and with our region.
-fn rebuilt(
+/// Returns the new lines of a block: the replaced keys are left out, and our markers and keys are
+/// in.
+fn rebuilt_block(
     lines: &[String],
-    within: Range<usize>,
+    block_lines: Range<usize>,
     edit: &Edit,
     language: FileLanguage,
-    end: &str,
+    line_ending: &str,
 ) -> Vec<String> {
     let Edit { block, keys, .. } = edit;
-    let mut region = region(lines, edit, end);
+    let mut to_insert = inserted_lines(lines, edit, line_ending);
+    let insert_at = insertion_line(lines, edit, language).unwrap_or(block_lines.end);
 
-    let is_lined_up = |number: usize| {
-        let stays = |entry: &&KeyInFile| !keys.taken.iter().any(|taken| taken.lines == entry.lines);
-        let entry = block
-            .of_the_team()
-            .filter(stays)
-            .find(|entry| entry.lines.contains(&number));
-        language == FileLanguage::Hcl
-            && entry.is_some_and(|entry| hcl::is_lined_up(&lines[entry.lines.start]))
-    };
-    let is_between_two = |entry: &KeyInFile| {
-        is_lined_up(entry.lines.start.wrapping_sub(1)) && is_lined_up(entry.lines.end)
-    };
-    // Our markers would cut a run of aligned keys in two.
-    let is_a_good_place = |entry: &&KeyInFile| {
-        !(is_between_two(entry) && hcl::is_lined_up(&lines[entry.lines.start]))
-    };
-    let first_taken = keys
-        .taken
-        .iter()
-        .find(is_a_good_place)
-        .map(|entry| entry.lines.start);
-    let place = block
-        .marked
-        .as_ref()
-        .map(|marked| marked.start)
-        .or(first_taken)
-        .unwrap_or(within.end);
+    let mut new_lines = Vec::new();
+    for number in block_lines.clone() {
+        let line = &lines[number];
+        let replaced = keys.replaced_entry_at(number);
+        let first_new_line = new_lines.len();
 
-    let mut new = Vec::new();
-    for number in within.clone() {
-        let taken = keys
-            .taken
-            .iter()
-            .find(|entry| entry.lines.contains(&number));
-        let start = new.len();
-        if let Some(entry) = taken.filter(|entry| entry.lines.start == number) {
-            // Without it, two runs of keys would become one, and have to be padded alike.
-            let needs_a_gap =
-                is_between_two(entry) && !hcl::is_lined_up(&lines[number]) && number != place;
-            if needs_a_gap {
-                new.push(end.to_owned());
-            }
+        // Without an empty line here, two runs of keys would become one, and have to be padded
+        // alike.
+        let needs_a_gap = replaced.is_some_and(|entry| {
+            entry.lines.start == number
+                && is_between_aligned_keys(entry, lines, edit, language)
+                && !hcl::is_lined_up(line)
+        });
+        if number == insert_at {
+            new_lines.append(&mut to_insert);
+        } else if needs_a_gap {
+            new_lines.push(line_ending.to_owned());
         }
-        if number == place {
-            new.append(&mut region);
+
+        if replaced.is_none() && !block.is_marked(number) {
+            new_lines.push(line.clone());
+            continue;
         }
-        if taken.is_none() && !block.is_marked(number) {
-            new.push(lines[number].clone());
-        } else if let Some(dash) = dash_of(&lines[number], block)
-            .filter(|_| language == FileLanguage::Yaml && number == within.start)
-        {
-            match new.get_mut(start) {
+
+        // The line is removed, but the dash that starts the group's list item has to stay.
+        let starts_a_yaml_block = language == FileLanguage::Yaml && number == block_lines.start;
+        if starts_a_yaml_block && let Some(dash) = dash_of(line, block) {
+            match new_lines.get_mut(first_new_line) {
                 Some(first) => first.replace_range(..dash.len(), dash),
-                None => new.push(format!("{}{end}", dash.trim_end())),
+                None => new_lines.push(format!("{}{line_ending}", dash.trim_end())),
             }
         }
     }
-    if let Some(last) = new
-        .last_mut()
-        .filter(|last| !last.ends_with('\n') && !region.is_empty())
+
+    // Our lines may still have to go at the end, and the file's last line may have no line ending.
+    if !to_insert.is_empty()
+        && let Some(last) = new_lines.last_mut()
+        && !last.ends_with('\n')
     {
-        last.push_str(end);
+        last.push_str(line_ending);
     }
-    new.append(&mut region);
-    new
+    new_lines.append(&mut to_insert);
+    new_lines
 }
 
-/// What stands before the key on the first line of a list's item.
+/// Returns the line at which our markers go: where they are now, or else where a replaced key is.
+/// `None` means that they go at the end of the block.
+fn insertion_line(lines: &[String], edit: &Edit, language: FileLanguage) -> Option<usize> {
+    if let Some(marked) = &edit.block.marked {
+        return Some(marked.start);
+    }
+
+    for entry in &edit.keys.replaced {
+        let would_split_aligned_keys = is_between_aligned_keys(entry, lines, edit, language)
+            && hcl::is_lined_up(&lines[entry.lines.start]);
+        if !would_split_aligned_keys {
+            return Some(entry.lines.start);
+        }
+    }
+    None
+}
+
+/// Says whether the keys directly above and below `entry` both stay, and are both of the kind whose
+/// `=` is aligned by `terraform fmt`.
+fn is_between_aligned_keys(
+    entry: &KeyInFile,
+    lines: &[String],
+    edit: &Edit,
+    language: FileLanguage,
+) -> bool {
+    let line_above = entry.lines.start.wrapping_sub(1);
+    let line_below = entry.lines.end;
+    language == FileLanguage::Hcl
+        && is_in_a_kept_aligned_key(line_above, lines, edit)
+        && is_in_a_kept_aligned_key(line_below, lines, edit)
+}
+
+/// Says whether line `number` belongs to a key of the team's that stays, and whose `=` is aligned.
+fn is_in_a_kept_aligned_key(number: usize, lines: &[String], edit: &Edit) -> bool {
+    for entry in edit.block.team_entries() {
+        let is_replaced = edit
+            .keys
+            .replaced
+            .iter()
+            .any(|replaced| replaced.lines == entry.lines);
+        if !is_replaced && entry.lines.contains(&number) {
+            return hcl::is_lined_up(&lines[entry.lines.start]);
+        }
+    }
+    false
+}
+
+/// Returns the indent and the dash before the key, if `line` starts an item of a YAML list.
 fn dash_of<'a>(line: &'a str, block: &GroupBlock) -> Option<&'a str> {
     line.get(..block.indent.len())
         .filter(|start| start.contains('-'))

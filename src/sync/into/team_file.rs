@@ -1,4 +1,4 @@
-//! A file of the team's: its bytes, the groups that it makes, and where each is written.
+//! Reads a file of the team's: its bytes, the groups that it declares, and the lines of each group.
 
 use std::cell::OnceCell;
 use std::collections::HashMap;
@@ -21,40 +21,42 @@ use crate::system::files;
 
 pub struct TeamFile {
     pub path: PathBuf,
-    /// With its byte order mark and its own line ends.
+    /// This is the text as it was saved, with its byte order mark and its line endings.
     pub saved: String,
-    line_ends: Vec<&'static str>,
+    line_endings: Vec<&'static str>,
     pub text: Arc<SourceFile>,
     pub language: FileLanguage,
     pub contents: Contents,
-    /// The YAML's.
+    /// These are the file's YAML documents. They are not read for eksctl or for HCL.
     documents: Vec<Tree>,
-    /// By the line of the group.
+    /// Each group's block is kept under the line that declares the group.
     blocks: OnceCell<HashMap<usize, Result<GroupBlock, Finding>>>,
     pub root: Rc<TeamRoot>,
 }
 
 impl TeamFile {
+    /// Reads the file at `path`. It is an error if the file cannot be read, or cannot be edited
+    /// safely.
     pub fn open(path: &Path, root: Rc<TeamRoot>) -> Result<Self, Finding> {
-        let fault = |message: String, help: Message| {
-            Finding::error(Rule::UnreadableFile, message).help(help)
-        };
         let help = message![
             "name the file that declares the group; for a new file use ",
             Key::Output
         ];
         if path.exists() && !path.is_file() {
-            return Err(fault(format!("{} is not a file", path.display()), help));
+            return Err(unreadable(
+                format!("{} is not a file", path.display()),
+                help,
+            ));
         }
-        let bytes = files::read(path).map_err(|error| fault(format!("{error:#}"), help))?;
+        let bytes = files::read(path).map_err(|error| unreadable(format!("{error:#}"), help))?;
         let saved = editable_text(bytes).map_err(|cause| {
             let message = format!("{} cannot be edited: {cause}", path.display());
-            fault(message, "save it as UTF-8, with LF or CRLF".into())
+            unreadable(message, "save it as UTF-8, with LF or CRLF")
         })?;
         Self::read(path, saved, root)
     }
 
-    /// The same file, as it would be with another text.
+    /// Reads the same file again, as if it held `text`.
     pub fn with_text(&self, text: &str) -> Result<Self, Finding> {
         Self::read(&self.path, text.to_owned(), self.root.clone()).map_err(|fault| {
             let message = message![
@@ -66,42 +68,42 @@ impl TeamFile {
         })
     }
 
+    /// Reads the groups out of `saved`, which is the text of the file at `path`.
     fn read(path: &Path, saved: String, root: Rc<TeamRoot>) -> Result<Self, Finding> {
         let name = path.display().to_string();
-        let fault = |message: String| {
-            Finding::error(Rule::UnreadableFile, message)
-                .help(message![Term::Groups, " shows what it holds"])
-        };
+        let fault =
+            |message: String| unreadable(message, message![Term::Groups, " shows what it holds"]);
         let contents = match root.read(&name, path, &saved) {
             Ok(FileReading::Groups(contents)) => contents,
             Ok(FileReading::Preset(_)) => return Err(fault(format!("{name} is a preset"))),
             Err(error) => return Err(fault(format!("{error:#}"))),
         };
-        if let Some(broken) = contents
-            .findings
-            .iter()
-            .find(|own| own.rule == Rule::Syntax && own.is_error())
-        {
-            return Err(broken.clone());
+        for finding in &contents.findings {
+            if finding.rule == Rule::Syntax && finding.is_error() {
+                return Err(finding.clone());
+            }
         }
+
         let text = SourceFile::from_bytes(&name, saved.as_bytes()).map_err(fault)?;
         let language = if is_native_configuration(&name) || name.ends_with(".hcl") {
             FileLanguage::Hcl
         } else {
             FileLanguage::Yaml
         };
-        let has_objects = contents
+        let has_kubernetes_objects = contents
             .groups
             .iter()
             .any(|group| group.tool != Target::Eksctl)
             && language == FileLanguage::Yaml;
-        let documents = has_objects
-            .then(|| tree::from_yaml(&text.mapped()).ok())
-            .flatten()
-            .unwrap_or_default();
+        let documents = if has_kubernetes_objects {
+            tree::from_yaml(&text.mapped()).unwrap_or_default()
+        } else {
+            Vec::new()
+        };
+
         Ok(Self {
             path: path.to_owned(),
-            line_ends: saved.split_inclusive('\n').map(line_end_of).collect(),
+            line_endings: saved.split_inclusive('\n').map(line_ending_of).collect(),
             saved,
             text,
             language,
@@ -116,12 +118,12 @@ impl TeamFile {
         &self.text.name
     }
 
-    /// Whether its groups stand in here-documents.
+    /// Says whether the file is a shell script, whose groups stand in here-documents.
     pub fn is_a_script(&self) -> bool {
         self.name().ends_with(".sh") || self.text.text.starts_with("#!")
     }
 
-    /// Each with its line end.
+    /// Returns the saved lines, each with its line ending.
     pub fn lines(&self) -> Vec<String> {
         self.saved
             .split_inclusive('\n')
@@ -129,39 +131,40 @@ impl TeamFile {
             .collect()
     }
 
-    /// The line end that the file has where a block starts.
-    pub fn line_end_at(&self, block: &GroupBlock) -> &'static str {
-        self.line_ends
+    /// Returns the line ending that the file uses where `block` starts.
+    pub fn line_ending_at(&self, block: &GroupBlock) -> &'static str {
+        self.line_endings
             .get(block.lines.start.saturating_sub(1))
             .copied()
             .unwrap_or("\n")
     }
 
-    /// The place of a line, counted from 0.
-    pub fn at(&self, line: usize) -> Place {
+    /// Returns the place at which a line starts. Lines are counted from 0.
+    pub fn place_of_line(&self, line: usize) -> Place {
         self.text.at(0).down(line)
     }
 
-    /// The line of this file that a place is on, unless it is in another file or in decoded text.
+    /// Returns the line of this file that a place is on, or `None` if the place is in another file
+    /// or in decoded text.
     pub fn line_of(&self, at: &Place) -> Option<usize> {
         let is_here = !at.file.is_decoded()
             && files::direct(Path::new(&at.file.name)) == files::direct(&self.path);
         is_here.then_some(at.line)
     }
 
-    /// The object of Kubernetes that declares a group.
+    /// Returns the Kubernetes object that declares a group.
     pub fn object_of(&self, group: &NodeGroup) -> Option<&Tree> {
         yaml::document_at(&self.documents, group.at.as_ref()?.line)
     }
 
-    /// The address of the block of Terraform that holds a group's lines.
+    /// Returns the address of the top-level Terraform block that holds a group's lines.
     pub fn address_around(&self, block: &GroupBlock) -> Option<String> {
         let parsed = self.root.parsed(&self.text, &self.path)?;
-        let (around, _) = hcl::HclLayout::without_objects(&parsed).surroundings(block)?;
-        Some(address_of(around))
+        let enclosing = hcl::HclLayout::without_objects(&parsed).enclosing_block(block)?;
+        Some(address_of(enclosing.block))
     }
 
-    /// Whether `name` is one by which the file knows the group.
+    /// Says whether `name` is one of the names that the file gives to the group.
     pub fn is_named(&self, group: &NodeGroup, name: &str) -> bool {
         group.name == name
             || group.field(Key::GroupName).str() == name
@@ -170,125 +173,171 @@ impl TeamFile {
                 .is_some_and(|object| object.get("metadata.name").str() == name)
     }
 
-    /// The group that is `wanted`, or else the one that is named like the preset's, or the only one.
-    pub fn group(&self, wanted: Option<&str>, own_name: &str) -> Result<&NodeGroup, Finding> {
-        let (groups, name) = (&self.contents.groups, wanted.unwrap_or(own_name));
-        let mut named: Vec<_> = groups.iter().filter(|group| group.name == name).collect();
-        if named.is_empty() {
-            named.extend(groups.iter().filter(|group| self.is_named(group, name)));
+    /// Finds the group named `wanted`. If none is wanted, finds the group named `default_name`, or
+    /// else the file's only group.
+    pub fn find_group(
+        &self,
+        wanted: Option<&str>,
+        default_name: &str,
+    ) -> Result<&NodeGroup, Finding> {
+        let groups = &self.contents.groups;
+        let name = wanted.unwrap_or(default_name);
+
+        let mut matches: Vec<_> = groups.iter().filter(|group| group.name == name).collect();
+        if matches.is_empty() {
+            matches.extend(groups.iter().filter(|group| self.is_named(group, name)));
         }
-        if named.is_empty() && wanted.is_none() && groups.len() == 1 {
-            named.extend(groups);
+        if matches.is_empty() && wanted.is_none() && groups.len() == 1 {
+            matches.extend(groups);
         }
-        // It may be among those that could not be read, whose refusal then gives the reason.
-        if named.is_empty() {
-            named.extend(
+        // The group may be one that could not be read. Its refusal will then give the reason.
+        if matches.is_empty() {
+            matches.extend(
                 groups
                     .iter()
-                    .find(|own| own.unread.is_some() && own.name.is_empty()),
+                    .find(|group| group.unread.is_some() && group.name.is_empty()),
             );
         }
-        named.dedup_by_key(|group| group.at.clone());
-        let (file, name) = (self.name(), text::excerpt(name));
-        let (message, help) = match named[..] {
-            [only] => return Ok(only),
-            [_, _, ..] => (
-                format!("{file} has several groups named `{name}`"),
-                "rename one, or move it to another file".into(),
-            ),
-            [] if groups.iter().all(|group| group.tool.is_raw()) => (
-                format!("{file} declares no EKS node group"),
-                "name the file that does".into(),
-            ),
-            [] => {
-                let names = groups
-                    .iter()
-                    .map(|group| &group.name)
-                    .filter(|name| !name.is_empty());
-                let help = match text::join(names, ", ") {
-                    names if names.is_empty() => "give the group that name in the file".into(),
-                    names => {
-                        message![
-                            "name one of these in ",
-                            Key::IntoGroup,
-                            command_line_only(", or with --group"),
-                            ": ",
-                            names
-                        ]
-                    }
-                };
-                (format!("{file} has no group named `{name}`"), help)
+        matches.dedup_by_key(|group| group.at.clone());
+
+        match matches[..] {
+            [only] => Ok(only),
+            [] => Err(self.no_such_group(name)),
+            _ => {
+                let file = self.name();
+                let message = format!("{file} has several groups named `{}`", text::excerpt(name));
+                Err(Finding::error(Rule::MissingValue, message)
+                    .help("rename one, or move it to another file"))
             }
-        };
-        Err(Finding::error(Rule::MissingValue, message).help(help))
+        }
     }
 
+    /// Returns the error for a name that none of the file's groups has.
+    fn no_such_group(&self, name: &str) -> Finding {
+        let file = self.name();
+        let groups = &self.contents.groups;
+        if groups.iter().all(|group| group.tool.is_raw()) {
+            let message = format!("{file} declares no EKS node group");
+            return Finding::error(Rule::MissingValue, message).help("name the file that does");
+        }
+
+        let names = groups.iter().map(|group| &group.name);
+        let names = text::join(names.filter(|name| !name.is_empty()), ", ");
+        let help = if names.is_empty() {
+            "give the group that name in the file".into()
+        } else {
+            message![
+                "name one of these in ",
+                Key::IntoGroup,
+                command_line_only(", or with --group"),
+                ": ",
+                names
+            ]
+        };
+        let message = format!("{file} has no group named `{}`", text::excerpt(name));
+        Finding::error(Rule::MissingValue, message).help(help)
+    }
+
+    /// Returns the lines that `group` has in this file, or the reason why they cannot be edited.
     pub fn block(&self, group: &NodeGroup) -> Result<GroupBlock, Finding> {
-        let here = group.at.as_ref().filter(|at| self.line_of(at).is_some());
-        let shares_its_keys = || {
-            self.contents
-                .groups
-                .iter()
-                .filter(|other| other.at == group.at)
-                .count()
-                > 1
-        };
-        let found = match (&group.unread, here) {
-            (Some(unread), _) => Err(Finding::error(Rule::Unsupported, format!("nodesmith cannot read this group: {}", unread.reason))
-                .help(message!["paste the keys of ", Term::Fragment, " by hand"])),
-            _ if !group.tool.can_share_a_file() || group.maker.is_some() => {
-                Err(Finding::error(Rule::Unsupported, "nodesmith cannot write into a file of this kind")
-                    .help(message!["it can for eksctl, Terraform and its two modules, Karpenter and instance-manager; else use ", Key::Output]))
-            }
-            (_, None) => Err(not_written_out("another file declares it", message!["name the file that ", Term::Groups, " shows for it"])),
-            _ if group.tool.is_terraform() != (self.language == FileLanguage::Hcl) => {
-                Err(not_written_out("it is inside JSON or text of another language, or the file is not named *.tf or *.tofu", "give it a file of its own"))
-            }
-            _ if group.tool == Target::TerraformAwsEks && shares_its_keys() => {
-                Err(not_written_out("the same keys make several groups", "give each an entry of its own"))
-            }
-            (_, Some(at)) => self.blocks.get_or_init(|| self.find_blocks()).get(&at.line).cloned()
-                .unwrap_or_else(|| Err(not_written_out("its keys cannot be found", "write it with a key on each line"))),
-        };
-        let in_a_template = || {
-            not_written_out(
-                "something fills the file in first, and would change the commands too",
-                "write into a file that is no template",
-            )
-        };
-        let found = found.and_then(|block| {
-            if group.is_in_a_template && block.marked.is_none() {
-                Err(in_a_template())
-            } else {
-                Ok(block)
-            }
-        });
-        found.map_err(|fault| fault.at_place(group.at.clone()))
+        self.editable_block(group)
+            .map_err(|fault| fault.at_place(group.at.clone()))
     }
 
+    /// Does the work of [`Self::block`], which then gives the error its place.
+    fn editable_block(&self, group: &NodeGroup) -> Result<GroupBlock, Finding> {
+        expect_a_supported_group(group)?;
+
+        let Some(line) = self.line_of_group(group) else {
+            let help = message!["name the file that ", Term::Groups, " shows for it"];
+            return Err(not_written_out("another file declares it", help));
+        };
+        if group.tool.is_terraform() != (self.language == FileLanguage::Hcl) {
+            let why = "it is inside JSON or text of another language, or the file is not named *.tf or *.tofu";
+            return Err(not_written_out(why, "give it a file of its own"));
+        }
+        if group.tool == Target::TerraformAwsEks && self.shares_its_keys(group) {
+            let why = "the same keys make several groups";
+            return Err(not_written_out(why, "give each an entry of its own"));
+        }
+
+        let blocks = self.blocks.get_or_init(|| self.find_blocks());
+        let Some(block) = blocks.get(&line) else {
+            let why = "its keys cannot be found";
+            return Err(not_written_out(why, "write it with a key on each line"));
+        };
+        let block = block.clone()?;
+
+        if group.is_in_a_template && block.marked.is_none() {
+            let why = "something fills the file in first, and would change the commands too";
+            return Err(not_written_out(
+                why,
+                "write into a file that is no template",
+            ));
+        }
+        Ok(block)
+    }
+
+    /// Returns the line that declares `group`, or `None` if another file declares it.
+    fn line_of_group(&self, group: &NodeGroup) -> Option<usize> {
+        self.line_of(group.at.as_ref()?)
+    }
+
+    /// Says whether the lines that declare `group` declare another group too.
+    fn shares_its_keys(&self, group: &NodeGroup) -> bool {
+        let groups = self.contents.groups.iter();
+        groups.filter(|other| other.at == group.at).count() > 1
+    }
+
+    /// Finds the block of each group in this file. The map's key is the line that declares the
+    /// group.
     fn find_blocks(&self) -> HashMap<usize, Result<GroupBlock, Finding>> {
         let groups = self.contents.groups.iter();
-        let groups = groups.filter_map(|group| Some((self.line_of(group.at.as_ref()?)?, group)));
+        let groups = groups.filter_map(|group| Some((self.line_of_group(group)?, group)));
         if self.language == FileLanguage::Yaml {
             return groups
                 .map(|(line, group)| (line, yaml::block(&self.text, &self.documents, group, line)))
                 .collect();
         }
+
         let Some(parsed) = self.root.parsed(&self.text, &self.path) else {
             return HashMap::new();
         };
-        let outline = hcl::HclLayout::of(&parsed);
+        let layout = hcl::HclLayout::new(&parsed);
         groups
-            .map(|(line, group)| (line, outline.block(group, line)))
+            .map(|(line, group)| (line, layout.block(group, line)))
             .collect()
     }
 }
 
-pub fn line_end_of(line: &str) -> &'static str {
+fn unreadable(message: String, help: impl Into<Message>) -> Finding {
+    Finding::error(Rule::UnreadableFile, message).help(help)
+}
+
+/// Returns an error if the group could not be read, or is for a tool whose files are not edited.
+fn expect_a_supported_group(group: &NodeGroup) -> Result<(), Finding> {
+    if let Some(unread) = &group.unread {
+        let message = format!("nodesmith cannot read this group: {}", unread.reason);
+        let help = message!["paste the keys of ", Term::Fragment, " by hand"];
+        return Err(Finding::error(Rule::Unsupported, message).help(help));
+    }
+    if !group.tool.can_share_a_file() || group.maker.is_some() {
+        let message = "nodesmith cannot write into a file of this kind";
+        let help = message![
+            "it can for eksctl, Terraform and its two modules, Karpenter and instance-manager; else use ",
+            Key::Output
+        ];
+        return Err(Finding::error(Rule::Unsupported, message).help(help));
+    }
+    Ok(())
+}
+
+pub fn line_ending_of(line: &str) -> &'static str {
     if line.ends_with("\r\n") { "\r\n" } else { "\n" }
 }
 
-/// The text with every byte as it is. The error says why it could not be written back so.
+/// Turns a file's bytes into text without changing any of them. The error says why the file could
+/// not be written back byte for byte.
 fn editable_text(bytes: Vec<u8>) -> Result<String, String> {
     let decoded = encoding::decode(&bytes)?;
     // UTF-16 may pass for UTF-8, but then differs from its decoding by more than a byte order mark.
@@ -296,6 +345,7 @@ fn editable_text(bytes: Vec<u8>) -> Result<String, String> {
         .ok()
         .filter(|text| text.ends_with(&decoded));
     let text = text.ok_or("it is UTF-16")?;
+
     let has_bare_cr = text.replace("\r\n", "").contains('\r');
     if has_bare_cr {
         Err("a line ends in CR alone".to_owned())

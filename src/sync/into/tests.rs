@@ -26,6 +26,7 @@ fn preset(text: &str) -> Document {
     .unwrap()
 }
 
+/// Plans the write of `document` into a new file that has this name and text.
 fn change(name: &str, text: &str, document: &Document, force: bool) -> FileChange {
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join(name);
@@ -40,6 +41,7 @@ fn change(name: &str, text: &str, document: &Document, force: bool) -> FileChang
     )
 }
 
+/// Returns the messages of the first group's errors, one on each line.
 fn errors(change: &FileChange) -> String {
     let errors = change.groups[0]
         .export
@@ -51,7 +53,7 @@ fn errors(change: &FileChange) -> String {
         .collect()
 }
 
-/// The new text, once a second run is seen to change nothing.
+/// Returns the file's text after the write, and asserts that a second write changes nothing.
 fn written(name: &str, text: &str, document: &Document, force: bool) -> String {
     let first = change(name, text, document, force);
     assert_eq!(errors(&first), "", "{text}\n{}", first.after);
@@ -67,49 +69,47 @@ fn written(name: &str, text: &str, document: &Document, force: bool) -> String {
 /// Each case is `=== FILE TITLE`, the file, `--- preset` with its keys, and perhaps `--- force`.
 #[test]
 fn what_becomes_of_each_file() {
-    let mut all = String::new();
-    for case in include_str!("../../../tests/fixtures/into.txt")
-        .split("=== ")
-        .skip(1)
-    {
+    let mut report = String::new();
+    let cases = include_str!("../../../tests/fixtures/into.txt");
+    for case in cases.split("=== ").skip(1) {
         let (title, rest) = case.split_once('\n').unwrap();
         let (text, keys) = rest.split_once("--- preset\n").unwrap();
-        let (name, force) = (title.split(' ').next().unwrap(), keys.contains("--- force"));
-        let keys = keys.replace("--- force\n", "");
-        let document = preset(&if keys.starts_with("os") {
-            keys
-        } else {
-            format!("{WEB}{keys}")
-        });
-        let first = change(name, text, &document, force);
-        let group = &first.groups[0];
-        let outcome = match errors(&first) {
-            errors if errors.is_empty() => {
-                let mut outcome = written(name, text, &document, force);
-                for (group, verdict) in group.verdicts() {
-                    outcome += &format!("{group} {}: {}\n", verdict.effect, verdict.reason);
-                }
-                outcome
-            }
-            errors => {
-                format!(
-                    "{}: {errors}",
-                    if group.needs_force {
-                        "needs force"
-                    } else {
-                        "refused"
-                    }
-                )
-            }
-        };
-        let outcome = outcome.replace(&first.path.display().to_string(), name);
-        all += &format!("=== {title}\n{outcome}");
+        let name = title.split(' ').next().unwrap();
+        let force = keys.contains("--- force");
+
+        let mut keys = keys.replace("--- force\n", "");
+        if !keys.starts_with("os") {
+            keys.insert_str(0, WEB);
+        }
+        let outcome = describe_write(name, text, &preset(&keys), force);
+        report += &format!("=== {title}\n{outcome}");
     }
+
     let mut settings = insta::Settings::clone_current();
     settings.set_snapshot_path("../../../tests/snapshots");
     settings.set_prepend_module_to_snapshot(false);
     settings.set_omit_expression(true);
-    settings.bind(|| insta::assert_snapshot!("into", all));
+    settings.bind(|| insta::assert_snapshot!("into", report));
+}
+
+/// Returns the new text and each group's effect, or else the errors that stop the write.
+fn describe_write(name: &str, text: &str, document: &Document, force: bool) -> String {
+    let planned = change(name, text, document, force);
+    let group = &planned.groups[0];
+    let errors = errors(&planned);
+
+    let description = if errors.is_empty() {
+        let mut description = written(name, text, document, force);
+        for (group_name, verdict) in group.verdicts() {
+            description += &format!("{group_name} {}: {}\n", verdict.effect, verdict.reason);
+        }
+        description
+    } else if group.needs_force {
+        format!("needs force: {errors}")
+    } else {
+        format!("refused: {errors}")
+    };
+    description.replace(&planned.path.display().to_string(), name)
 }
 
 /// A whole export with no commands, less its header, stands in for the team's file.
@@ -125,7 +125,8 @@ fn commands_go_into_every_tool_in_every_cell_with_either_line_end() {
         } else {
             script
         };
-        // The file has all that describes the group, and only a NodePool or a node group has labels.
+        // The file has all that describes the group, and only a NodePool or a node group has
+        // labels.
         let has_labels = !matches!(target, Target::Karpenter | Target::Terraform);
         let mut document = with(&bare, &[(Key::Pre, pre)]);
         document.set_text(Key::Labels, if has_labels { "team=data" } else { "" });
@@ -147,6 +148,7 @@ fn commands_go_into_every_tool_in_every_cell_with_either_line_end() {
             unix.contains("# END nodesmith") && unix.contains("team") == has_labels,
             "{unix}"
         );
+
         let windows = written(&name, &text.replace('\n', "\r\n"), &document, true);
         assert!(
             !windows.replace("\r\n", "").contains('\n'),
@@ -157,52 +159,87 @@ fn commands_go_into_every_tool_in_every_cell_with_either_line_end() {
     }
 }
 
-/// Keys of a group, each with whether nodesmith takes it over.
+/// Holds the lines of one key, or of one comment, in a sample group.
+#[derive(Clone, Copy)]
+struct SampleKey {
+    text: &'static str,
+    /// nodesmith replaces this key with one of its own.
+    is_replaced: bool,
+}
+
 #[rustfmt::skip]
-const YAML_KEYS: [(&str, bool); 9] = [
-    ("name: web\n", false), ("instanceType:   m6i.large   # why\n", false), ("# A comment: with a colon.\n", false),
-    ("\n", false), ("tags: {a: 'b # c',\n    d: é}\n", false), ("ssh:\n  allow: false\n", false),
-    ("labels:\n  team: data\n", true), ("preBootstrapCommands:\n- |\n  # BEGIN nodesmith\n  date\n\n- uptime\n", true),
-    ("maxPodsPerNode: 20\n", true),
-];
-#[rustfmt::skip]
-const HCL_KEYS: [(&str, bool); 9] = [
-    ("min_size=1\n", false), ("instance_types   =  [\"m6i.large\"], # why\n", false), ("// A comment = {\n", false),
-    ("\n", false), ("tags = {\n  a = \"} # é\"\n}\n", false), ("/* labels = {} */\n", false),
-    ("labels = {\n  team = \"data\"\n}\n", true), ("post_bootstrap_user_data = <<-E\n  # END nodesmith\n  date }\nE\n", true),
-    ("bootstrap_extra_args = \"\",\n", true),
+const YAML_KEYS: [SampleKey; 9] = [
+    SampleKey { is_replaced: false, text: "name: web\n" },
+    SampleKey { is_replaced: false, text: "instanceType:   m6i.large   # why\n" },
+    SampleKey { is_replaced: false, text: "# A comment: with a colon.\n" },
+    SampleKey { is_replaced: false, text: "\n" },
+    SampleKey { is_replaced: false, text: "tags: {a: 'b # c',\n    d: é}\n" },
+    SampleKey { is_replaced: false, text: "ssh:\n  allow: false\n" },
+    SampleKey { is_replaced: true, text: "labels:\n  team: data\n" },
+    SampleKey { is_replaced: true, text: "preBootstrapCommands:\n- |\n  # BEGIN nodesmith\n  date\n\n- uptime\n" },
+    SampleKey { is_replaced: true, text: "maxPodsPerNode: 20\n" },
 ];
 
-/// The file, and what has to be left of it outside the markers.
+#[rustfmt::skip]
+const HCL_KEYS: [SampleKey; 9] = [
+    SampleKey { is_replaced: false, text: "min_size=1\n" },
+    SampleKey { is_replaced: false, text: "instance_types   =  [\"m6i.large\"], # why\n" },
+    SampleKey { is_replaced: false, text: "// A comment = {\n" },
+    SampleKey { is_replaced: false, text: "\n" },
+    SampleKey { is_replaced: false, text: "tags = {\n  a = \"} # é\"\n}\n" },
+    SampleKey { is_replaced: false, text: "/* labels = {} */\n" },
+    SampleKey { is_replaced: true, text: "labels = {\n  team = \"data\"\n}\n" },
+    SampleKey { is_replaced: true, text: "post_bootstrap_user_data = <<-E\n  # END nodesmith\n  date }\nE\n" },
+    SampleKey { is_replaced: true, text: "bootstrap_extra_args = \"\",\n" },
+];
+
+/// Describes a sample file: the keys that its group may have, and the text around them.
+struct SampleLayout {
+    start: &'static str,
+    keys: [SampleKey; 9],
+    end: &'static str,
+}
+
+const HCL_LAYOUT: SampleLayout = SampleLayout {
+    start: "module \"eks\" {\nsource=\"terraform-aws-modules/eks/aws\"\nversion = \"21.1.0\"\neks_managed_node_groups = {\n other = {}\n web = {\n max_size  =3\n",
+    keys: HCL_KEYS,
+    end: " }\n}\n} # end",
+};
+
+const YAML_LAYOUT: SampleLayout = SampleLayout {
+    start: "apiVersion: eksctl.io/v1alpha5\nkind:   ClusterConfig\nmanagedNodeGroups:\n- {name: other}\n-\n",
+    keys: YAML_KEYS,
+    end: "# end\naddons: []",
+};
+
+/// Returns a file whose group has the keys at the `picked` positions, indented by `depth`. Also
+/// returns the text that has to be left outside the markers after a write.
 fn team_file(is_hcl: bool, picked: &[usize], depth: usize) -> (String, String) {
-    let (keys, start, end) = match is_hcl {
-        true => (
-            HCL_KEYS,
-            "module \"eks\" {\nsource=\"terraform-aws-modules/eks/aws\"\nversion = \"21.1.0\"\neks_managed_node_groups = {\n other = {}\n web = {\n max_size  =3\n",
-            " }\n}\n} # end",
-        ),
-        false => (
-            YAML_KEYS,
-            "apiVersion: eksctl.io/v1alpha5\nkind:   ClusterConfig\nmanagedNodeGroups:\n- {name: other}\n-\n",
-            "# end\naddons: []",
-        ),
-    };
+    let SampleLayout { start, keys, end } = if is_hcl { HCL_LAYOUT } else { YAML_LAYOUT };
+
+    // The first key is always there, since in YAML it names the group.
     let mut picked = picked.to_vec();
-    picked.extend((!picked.contains(&0)).then_some(0));
-    let text = |keeps_all: bool| {
-        let kept = picked
-            .iter()
-            .map(|position| keys[*position])
-            .filter(|(_, is_taken)| keeps_all || !is_taken);
-        let lines = kept.flat_map(|(text, _)| text.split_inclusive('\n'));
-        format!(
-            "{start}{}{end}",
-            lines
-                .map(|line| format!("{}{line}", " ".repeat(depth)))
-                .collect::<String>()
-        )
-    };
-    (text(true), text(false))
+    if !picked.contains(&0) {
+        picked.push(0);
+    }
+
+    let indent = " ".repeat(depth);
+    let mut all_keys = String::new();
+    let mut kept_keys = String::new();
+    for position in picked {
+        let key = keys[position];
+        for line in key.text.split_inclusive('\n') {
+            let line = format!("{indent}{line}");
+            all_keys += &line;
+            if !key.is_replaced {
+                kept_keys += &line;
+            }
+        }
+    }
+    (
+        format!("{start}{all_keys}{end}"),
+        format!("{start}{kept_keys}{end}"),
+    )
 }
 
 proptest! {
@@ -214,18 +251,20 @@ proptest! {
         picked in subsequence(Vec::from_iter(0..9), 0..=9).prop_shuffle(),
         depth in 2..7_usize,
         line_end in prop_oneof![Just("\n"), Just("\r\n")],
-        mark in prop_oneof![Just(""), Just("\u{feff}")],
+        byte_order_mark in prop_oneof![Just(""), Just("\u{feff}")],
     ) {
-        let (text, left) = team_file(is_hcl, &picked, depth);
-        let saved = |text: &str| format!("{mark}{}", text.replace('\n', line_end));
+        let (text, expected_outside) = team_file(is_hcl, &picked, depth);
+        let saved = |text: &str| format!("{byte_order_mark}{}", text.replace('\n', line_end));
         let document = preset(&format!("{WEB}bootstrap.labels.tier = 'web'\ncommands.post = 'date'"));
         let after = written(if is_hcl { "eks.tf" } else { "eks.yaml" }, &saved(&text), &document, true);
+
         let begin = after.find("# BEGIN nodesmith: the preset web").unwrap();
         let begin = after[..begin].rfind('\n').unwrap() + 1;
         let end = after.rfind("# END nodesmith").unwrap() + "# END nodesmith".len() + line_end.len();
+
         // An empty line may stand where a long value kept two runs of keys apart.
         let without_gaps = |text: &str| text.replace(&line_end.repeat(2), line_end).replace(&line_end.repeat(2), line_end);
-        prop_assert_eq!(without_gaps(&format!("{}{}", &after[..begin], &after[end..])), saved(&left));
+        prop_assert_eq!(without_gaps(&format!("{}{}", &after[..begin], &after[end..])), saved(&expected_outside));
     }
 }
 
@@ -249,10 +288,12 @@ spec:
     - alias: al2023@v20251103
 ";
 
+/// Returns a preset for a managed AL2023 group, with these further keys.
 fn web_with(keys: &str) -> Document {
     preset(&format!("{WEB}{keys}\n"))
 }
 
+/// Returns a call of this version of the EKS module, whose one group has these further keys.
 fn in_module(version: &str, keys: &str) -> String {
     format!(
         "module \"eks\" {{
@@ -269,6 +310,7 @@ fn in_module(version: &str, keys: &str) -> String {
     )
 }
 
+/// Returns the value at a JSON pointer in a YAML text, or null if there is none.
 fn yaml_at(text: &str, pointer: &str) -> serde_json::Value {
     let data = crate::syntax::yaml::read(text).unwrap();
     data.pointer(pointer).cloned().unwrap_or_default()

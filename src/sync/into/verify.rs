@@ -24,8 +24,8 @@ use crate::tools::karpenter::{self, CLASS_KUBELET, CLASS_USER_DATA, INSTANCE_STO
 
 const BY_HAND: StaticMessage = static_message!(["paste the keys of ", Term::Fragment, " by hand"]);
 
-/// The errors for keys that the tool would never read, which show without a new text.
-pub fn before_writing(
+/// Returns an error if the tool would never read our keys. That shows before the new text is made.
+pub fn check_before_writing(
     file: &TeamFile,
     group: &NodeGroup,
     block: &GroupBlock,
@@ -37,19 +37,21 @@ pub fn before_writing(
         }
         FileLanguage::Yaml => unknown_to_the_class(file, group, keys),
     }?;
-    Some(if fault.place().is_some() {
-        fault
-    } else {
-        fault.at_place(group.at.clone())
-    })
+
+    if fault.place().is_some() {
+        return Some(fault);
+    }
+    Some(fault.at_place(group.at.clone()))
 }
 
+/// Returns a refusal if OpenTofu reads a `.tofu` file of the same name in place of this file.
 fn hidden_by_opentofu(file: &TeamFile) -> Option<Finding> {
     let twin = hidden_by(&file.path)?;
     let why = format!("OpenTofu reads {} in place of this file", twin.display());
     Some(refusal(why, "keep one of the two files"))
 }
 
+/// Returns a refusal if a Terraform override file would keep our keys from the nodes.
 fn overridden(
     file: &TeamFile,
     group: &NodeGroup,
@@ -67,31 +69,34 @@ fn overridden(
     ))
 }
 
+/// Returns a refusal if a Karpenter class from before version 1 cannot take our keys.
+///
 /// Before version 1 the kubelet's settings were the NodePool's, and the API server drops a key that
 /// it does not know. Those versions do not take the `unregistered` taint off a node either.
 /// <https://github.com/aws/karpenter-provider-aws/blob/v0.37.0/pkg/apis/v1beta1/ec2nodeclass.go>
 /// <https://karpenter.sh/v1.0/upgrading/v1-migration/>
 fn unknown_to_the_class(file: &TeamFile, group: &NodeGroup, keys: &KeysToWrite) -> Option<Finding> {
-    let api_version = file.object_of(group)?.key("apiVersion").str();
-    let (lacked, version): (&[&str], _) = match api_version.strip_prefix("karpenter.k8s.aws/")? {
-        "v1beta1" => (&[CLASS_KUBELET], "v1beta1"),
-        "v1alpha1" => (&[CLASS_KUBELET, INSTANCE_STORE_POLICY], "v1alpha1"),
+    let class = file.object_of(group)?;
+    let version = class
+        .key("apiVersion")
+        .str()
+        .strip_prefix("karpenter.k8s.aws/")?;
+    let unknown_keys: &[&str] = match version {
+        "v1beta1" => &[CLASS_KUBELET],
+        "v1alpha1" => &[CLASS_KUBELET, INSTANCE_STORE_POLICY],
         _ => return None,
     };
 
-    if let Some(name) = lacked.iter().find(|name| keys.has(name)) {
+    if let Some(name) = unknown_keys.iter().find(|name| keys.has(name)) {
         let why = format!("a class of {version} has no key `{name}`, so no node would get it");
         let help = "move the class to karpenter.k8s.aws/v1, or set this in the NodePool and not in the preset";
         return Some(refusal(why, help));
     }
-    // `validateUserData` in pkg/apis/v1alpha1/awsnodetemplate_validation.go
-    if file
-        .object_of(group)?
-        .key("spec")
-        .key(karpenter::LAUNCH_TEMPLATE)
-        .is_set()
-        && keys.has(CLASS_USER_DATA)
-    {
+
+    // Karpenter checks this in `validateUserData`, in
+    // pkg/apis/v1alpha1/awsnodetemplate_validation.go.
+    let names_a_launch_template = class.key("spec").key(karpenter::LAUNCH_TEMPLATE).is_set();
+    if names_a_launch_template && keys.has(CLASS_USER_DATA) {
         let why = "Karpenter refuses `userData` beside `launchTemplate`";
         return Some(refusal(
             why,
@@ -100,41 +105,45 @@ fn unknown_to_the_class(file: &TeamFile, group: &NodeGroup, keys: &KeysToWrite) 
     }
 
     let is_custom = group.written_value(karpenter::AMI_FAMILY).str() == "Custom";
-    is_custom.then(|| {
-        let why = format!("nodesmith writes the bootstrap of a custom family for Karpenter 1, and this class is of {version}");
-        refusal(why, "move the class to karpenter.k8s.aws/v1 first")
-    })
+    if is_custom {
+        let why = format!(
+            "nodesmith writes the bootstrap of a custom family for Karpenter 1, and this class is of {version}"
+        );
+        return Some(refusal(why, "move the class to karpenter.k8s.aws/v1 first"));
+    }
+    None
 }
 
-/// The group as `result` has it, if its nodes get what the export means them to.
-pub fn edited_group<'a>(
+/// Returns the edited group as `new_file` has it, or a refusal if its nodes would not get what the
+/// export means them to.
+pub fn check_edited_group<'a>(
     file: &TeamFile,
-    result: &'a TeamFile,
+    new_file: &'a TeamFile,
     edit: &Edit,
     export: &Export,
 ) -> Result<&'a NodeGroup, Finding> {
     let old = edit.group;
-    let new = twin(file, result, old)
+    let new = group_after_the_write(file, new_file, old)
         .ok_or_else(|| refusal("it would no longer read as a group", BY_HAND))?;
 
-    if new.is_in_a_template && !old.is_in_a_template {
-        expect_the_texts(new, edit).map_err(|_| {
-            let why = "its commands have `{{` or `{%` in them, which would make the file read as a template of Helm or Jinja";
-            refusal(why, message!["give the group a file of its own, with ", Key::Output])
-        })?;
+    // These two causes of changed user data can be named, so they come before the general check.
+    let becomes_a_template = new.is_in_a_template && !old.is_in_a_template;
+    if becomes_a_template && expect_the_presets_user_data(new, edit).is_err() {
+        let why = "its commands have `{{` or `{%` in them, which would make the file read as a template of Helm or Jinja";
+        let help = message!["give the group a file of its own, with ", Key::Output];
+        return Err(refusal(why, help));
     }
-    if file.is_a_script() {
-        expect_the_texts(new, edit).map_err(|_| {
-            let why = "it stands in a here-document, where the shell would change the commands";
-            refusal(why, "give the group a file of its own")
-        })?;
+    if file.is_a_script() && expect_the_presets_user_data(new, edit).is_err() {
+        let why = "it stands in a here-document, where the shell would change the commands";
+        return Err(refusal(why, "give the group a file of its own"));
     }
-    expect_no_fault_in_our_keys(file, result, old, new, &edit.keys)?;
-    expect_the_same_cell(new, &export.preset)?;
+
+    expect_no_fault_in_our_keys(file, new_file, old, new, &edit.keys)?;
+    expect_the_same_os_and_mode(new, &export.preset)?;
     expect_no_user_data_from_elsewhere(new, &edit.keys)?;
-    expect_the_texts(new, edit)?;
+    expect_the_presets_user_data(new, edit)?;
     expect_no_new_error(old, new, export)?;
-    expect_the_markers(result, new, edit)?;
+    expect_the_markers(new_file, new, edit)?;
 
     match effect::obstacle(old, new) {
         Some(obstacle) => Err(obstacle),
@@ -142,61 +151,69 @@ pub fn edited_group<'a>(
     }
 }
 
-/// Another group of the same launch template or class as `result` has it, if it still works.
-pub fn sharer<'a>(
+/// Checks a group that shares the edited launch template or class. Returns it as `new_file` has it,
+/// or a refusal if it would no longer work.
+pub fn check_sharer<'a>(
     file: &TeamFile,
-    result: &'a TeamFile,
+    new_file: &'a TeamFile,
     old: &NodeGroup,
     export: &Export,
 ) -> Result<&'a NodeGroup, Finding> {
-    let about_it = |mut fault: Finding| {
+    verify_sharer(file, new_file, old, export).map_err(|mut fault| {
         fault.append(format!(
             " (in the group {}, which shares these keys)",
             old.name
         ));
         fault
-    };
-    let new = twin(file, result, old)
-        .ok_or_else(|| about_it(refusal("it would no longer read as a group", BY_HAND)))?;
+    })
+}
 
-    // An Auto Scaling group and a managed group on the team's own AMI take the same user data.
-    let is_left_to_eks = |mode: AmiMode| mode == AmiMode::Managed;
-    let fits = new.tool == Target::Karpenter
+/// Does the work of [`check_sharer`], which then adds the group's name to the refusal.
+fn verify_sharer<'a>(
+    file: &TeamFile,
+    new_file: &'a TeamFile,
+    old: &NodeGroup,
+    export: &Export,
+) -> Result<&'a NodeGroup, Finding> {
+    let new = group_after_the_write(file, new_file, old)
+        .ok_or_else(|| refusal("it would no longer read as a group", BY_HAND))?;
+
+    // An Auto Scaling group and a managed group on a custom AMI take the same user data, so the
+    // only thing that matters of the AMI mode is whether it is `managed`.
+    let preset_is_managed = export.preset.mode == AmiMode::Managed;
+    let user_data_fits = new.tool == Target::Karpenter
         || new.cells().iter().any(|(os, mode)| {
-            takes_the_same_user_data(*os, export.preset.os)
-                && is_left_to_eks(*mode) == is_left_to_eks(export.preset.mode)
+            let group_is_managed = *mode == AmiMode::Managed;
+            takes_the_same_user_data(*os, export.preset.os) && group_is_managed == preset_is_managed
         });
-    if !fits {
+    if !user_data_fits {
         let why = "its nodes need user data for another OS or AMI mode";
-        return Err(about_it(refusal(
-            why,
-            "give each group a launch template of its own",
-        )));
+        return Err(refusal(why, "give each group a launch template of its own"));
     }
 
-    expect_no_new_error(old, new, export).map_err(about_it)?;
+    expect_no_new_error(old, new, export)?;
     Ok(new)
 }
 
-/// Refuses a change to a group that has no row, as through a YAML anchor.
-pub fn other_groups(
+/// Returns an error if the write also changes a group that was not edited, as through a YAML
+/// anchor.
+pub fn expect_other_groups_unchanged(
     file: &TeamFile,
-    result: &TeamFile,
+    new_file: &TeamFile,
     edited: &[&NodeGroup],
 ) -> Result<(), Finding> {
-    let place = |group: &NodeGroup| group.at.as_ref().map(|at| (at.file.name.clone(), at.line));
-    let edited: HashSet<_> = edited.iter().map(|group| place(group)).collect();
+    let edited_lines: HashSet<_> = edited.iter().map(|group| file_and_line_of(group)).collect();
 
     for (position, old) in file.contents.groups.iter().enumerate() {
-        if edited.contains(&place(old)) {
+        if edited_lines.contains(&file_and_line_of(old)) {
             continue;
         }
-        let new = result
-            .contents
-            .groups
-            .get(position)
-            .filter(|new| new.name == old.name);
-        if new.is_none_or(|new| !effect::differences(old, new).is_empty()) {
+
+        let is_unchanged = match new_file.contents.groups.get(position) {
+            Some(new) => new.name == old.name && effect::differences(old, new).is_empty(),
+            None => false,
+        };
+        if !is_unchanged {
             let message = format!(
                 "the group {} takes keys from this one, and would change too",
                 old.name
@@ -208,47 +225,56 @@ pub fn other_groups(
     Ok(())
 }
 
-/// No edit adds or moves a group.
-fn twin<'a>(file: &TeamFile, result: &'a TeamFile, old: &NodeGroup) -> Option<&'a NodeGroup> {
-    let position = file
-        .contents
-        .groups
-        .iter()
-        .position(|group| std::ptr::eq(group, old))?;
-    result
+fn file_and_line_of(group: &NodeGroup) -> Option<(&str, usize)> {
+    let place = group.at.as_ref()?;
+    Some((&place.file.name, place.line))
+}
+
+/// Finds the group `old` of `file` again in `new_file`. It has the same position there, since no
+/// edit adds or moves a group.
+fn group_after_the_write<'a>(
+    file: &TeamFile,
+    new_file: &'a TeamFile,
+    old: &NodeGroup,
+) -> Option<&'a NodeGroup> {
+    let mut old_groups = file.contents.groups.iter();
+    let position = old_groups.position(|group| std::ptr::eq(group, old))?;
+    new_file
         .contents
         .groups
         .get(position)
         .filter(|new| new.name == old.name)
 }
 
+/// Returns the error which says that the preset cannot be written, and why.
 fn refusal(why: impl Into<Message>, help: impl Into<Message>) -> Finding {
     let message = message!["the preset cannot be written into this group: ", why];
     Finding::error(Rule::Unsupported, message).help(help)
 }
 
-/// The tool must take our keys, also where it refused the team's of the same name.
+/// Returns a refusal if the write adds an error, or if the tool would reject or ignore one of our
+/// keys. A fault in one of our keys counts even if the team's key of that name had it too.
 fn expect_no_fault_in_our_keys(
     file: &TeamFile,
-    result: &TeamFile,
+    new_file: &TeamFile,
     old: &NodeGroup,
     new: &NodeGroup,
     keys: &KeysToWrite,
 ) -> Result<(), Finding> {
-    let earlier: HashSet<_> = old
+    let old_findings: HashSet<_> = old
         .findings
         .iter()
         .chain(&file.contents.findings)
-        .map(fault_of)
+        .map(identity_without_place)
         .collect();
 
-    for fault in new.findings.iter().chain(&result.contents.findings) {
-        let line = fault.place().map_or("", |at| at.text().trim_start());
+    for fault in new.findings.iter().chain(&new_file.contents.findings) {
+        let line = fault.place().map_or("", |place| place.text().trim_start());
         let is_at_our_key = keys
             .names
             .iter()
             .any(|name| line.starts_with(name.as_str()));
-        let is_new = !earlier.contains(&fault_of(fault));
+        let is_new = !old_findings.contains(&identity_without_place(fault));
         let drops_our_key = is_at_our_key && fault.rule == Rule::DroppedInput;
 
         if drops_our_key || (fault.is_error() && (is_new || is_at_our_key)) {
@@ -258,8 +284,8 @@ fn expect_no_fault_in_our_keys(
     Ok(())
 }
 
-/// A write moves the lines of a file, so a fault is known again without its place.
-fn fault_of(finding: &Finding) -> Identity {
+/// Returns what identifies a fault before and after a write, which moves the lines of the file.
+fn identity_without_place(finding: &Finding) -> Identity {
     finding.identity().at_any_place()
 }
 
@@ -267,7 +293,8 @@ fn takes_the_same_user_data(one: Os, other: Os) -> bool {
     one == other || (one.has_bootstrap_sh() && other.has_bootstrap_sh())
 }
 
-fn expect_the_same_cell(new: &NodeGroup, preset: &Preset) -> Result<(), Finding> {
+/// Returns a refusal unless the group has an OS and an AMI mode that the preset's user data suits.
+fn expect_the_same_os_and_mode(new: &NodeGroup, preset: &Preset) -> Result<(), Finding> {
     let cells = new.cells();
     let fits = cells.iter().any(|(os, mode)| {
         takes_the_same_user_data(*os, preset.os)
@@ -277,12 +304,14 @@ fn expect_the_same_cell(new: &NodeGroup, preset: &Preset) -> Result<(), Finding>
         return Ok(());
     }
 
-    let theirs = match cells.first() {
+    let what_the_group_has = match cells.first() {
         Some((os, mode)) => format!("{} in the AMI mode {mode}", os.name()),
         None => "something else".to_owned(),
     };
-    let (os, mode) = (preset.os.name(), preset.mode);
-    let why = format!("it is for {os} in the AMI mode {mode}, and the group has {theirs}");
+    let os = preset.os.name();
+    let mode = preset.mode;
+    let why =
+        format!("it is for {os} in the AMI mode {mode}, and the group has {what_the_group_has}");
     Err(refusal(
         why,
         message![
@@ -295,45 +324,44 @@ fn expect_the_same_cell(new: &NodeGroup, preset: &Preset) -> Result<(), Finding>
     ))
 }
 
+/// Returns a refusal if the group would also get user data through a key that is not ours, such as
+/// one in the module's shared defaults.
 fn expect_no_user_data_from_elsewhere(new: &NodeGroup, keys: &KeysToWrite) -> Result<(), Finding> {
     if new.tool == Target::InstanceManager {
         return Ok(());
     }
 
-    let mut places = new.data.pieces.iter().flat_map(|piece| piece.text.places());
-    match places.find(|at| keys::is_user_data(at.input, new.tool) && !keys.has(at.input)) {
-        Some(at) => Err(refusal(
-            format!(
-                "it also gets {} from outside its own keys, in {}",
-                at.input, at.file.name
-            ),
-            "move that from the shared defaults into the groups that need it",
-        )),
-        None => Ok(()),
+    for place in new.data.pieces.iter().flat_map(|piece| piece.text.places()) {
+        let key = place.input;
+        if keys::is_user_data_key(key, new.tool) && !keys.has(key) {
+            let why = format!(
+                "it also gets {key} from outside its own keys, in {}",
+                place.file.name
+            );
+            let help = "move that from the shared defaults into the groups that need it";
+            return Err(refusal(why, help));
+        }
     }
+    Ok(())
 }
 
-/// Every text of the export has to be in the user data that the tool makes of the keys.
-fn expect_the_texts(new: &NodeGroup, edit: &Edit) -> Result<(), Finding> {
+/// Returns a refusal unless every text of the export is in the user data that the tool makes.
+fn expect_the_presets_user_data(new: &NodeGroup, edit: &Edit) -> Result<(), Finding> {
     let pieces = new.data.pieces.iter().map(|piece| piece.text.as_str());
-    let whole = text::join(pieces.chain([new.data.text.as_str()]), "\n");
-    if edit
-        .parts
-        .texts
-        .iter()
-        .flatten()
-        .all(|stretch| whole.contains(stretch.trim()))
-    {
+    let user_data = text::join(pieces.chain([new.data.text.as_str()]), "\n");
+
+    let mut exported_texts = edit.parts.texts.iter().flatten();
+    if exported_texts.all(|text| user_data.contains(text.trim())) {
         return Ok(());
     }
-
     Err(refusal(
         "its user data would not be the preset's, since something on the way drops or changes a key",
         "let a module around it pass every key on, or write into the call inside that module",
     ))
 }
 
-/// `check` must find no error in the group that it did not find before, and no lack of a bootstrap.
+/// Returns a refusal if `check` finds an error or a missing bootstrap in the new group, and did not
+/// find it in the old one.
 fn expect_no_new_error(old: &NodeGroup, new: &NodeGroup, export: &Export) -> Result<(), Finding> {
     let stops_a_node = |finding: &Finding| finding.is_error() || finding.rule == Rule::NoBootstrap;
     let mut faults = check_group(new, AskBash::Never);
@@ -342,27 +370,28 @@ fn expect_no_new_error(old: &NodeGroup, new: &NodeGroup, export: &Export) -> Res
         return Ok(());
     }
 
-    let earlier = check_group(old, AskBash::Never);
+    let old_findings = check_group(old, AskBash::Never);
     // The export has no error, so the operator has waived any that the rules find in its own node.
     let waived = rules::review(&export.node(), AskBash::Never);
-    let is_known = |fault: &Finding| {
-        earlier
+    for fault in &faults {
+        let was_there_before = old_findings.iter().any(|known| {
+            identity_without_place(known) == identity_without_place(fault)
+                && known.severity <= fault.severity
+        });
+        let is_waived = waived
             .iter()
-            .any(|known| fault_of(known) == fault_of(fault) && known.severity <= fault.severity)
-            || waived
-                .iter()
-                .any(|known| known.rule == fault.rule && known.is_error())
-    };
-    match faults.iter().find(|fault| !is_known(fault)) {
-        Some(fault) => Err(refusal(&fault.message, &fault.help)),
-        None => Ok(()),
+            .any(|known| known.rule == fault.rule && known.is_error());
+        if !was_there_before && !is_waived {
+            return Err(refusal(&fault.message, &fault.help));
+        }
     }
+    Ok(())
 }
 
-/// The next run has to find between the markers what this one wrote.
-fn expect_the_markers(result: &TeamFile, new: &NodeGroup, edit: &Edit) -> Result<(), Finding> {
-    let block = result.block(new).ok();
-    let content = block.and_then(|block| block.marked_content(&result.text, result.language));
+/// Returns a refusal unless the next run would find between the markers what this run wrote.
+fn expect_the_markers(new_file: &TeamFile, new: &NodeGroup, edit: &Edit) -> Result<(), Finding> {
+    let block = new_file.block(new).ok();
+    let content = block.and_then(|block| block.marked_content(&new_file.text, new_file.language));
     if content.is_some_and(|content| edit.stamp.fits(&content)) {
         return Ok(());
     }

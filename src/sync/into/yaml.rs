@@ -1,4 +1,5 @@
-//! The mapping of one group in a file of YAML. In block style its indentation shows its lines.
+//! Finds the lines of one group in a YAML file. In block style, the indentation shows where they
+//! end.
 
 use super::block::{Comment, END, GroupBlock, KeyInFile, not_written_out};
 use crate::eks::Target;
@@ -7,76 +8,98 @@ use crate::read::NodeGroup;
 use crate::syntax::source::SourceFile;
 use crate::syntax::tree::Tree;
 
+/// Returns the block of the group that is declared on `line`, or the reason why it cannot be
+/// edited.
 pub fn block(
     file: &SourceFile,
     documents: &[Tree],
     group: &NodeGroup,
     line: usize,
 ) -> Result<GroupBlock, Finding> {
-    let in_flow = || {
-        not_written_out(
-            "it is JSON, or YAML between braces",
-            "write it with a key on each line",
-        )
-    };
     let start = if group.tool == Target::Eksctl {
-        // The item's dash may be on an earlier line than its first key.
-        (0..=line)
-            .rev()
-            .find(|line| {
-                is_content(file.line(*line)) && file.line(*line).trim_start().starts_with('-')
-            })
-            .ok_or_else(in_flow)?
+        start_of_list_item(file, line).ok_or_else(flow_style_error)?
     } else {
-        let document = document_at(documents, line).ok_or_else(|| {
-            not_written_out(
-                "it is inside another object, or among a chart's values",
-                "give it a document of its own",
-            )
-        })?;
-        let spec = document.key("spec");
-        let provisioner = spec.key("provisioner").str().to_lowercase();
-        let mapping = if group.tool == Target::Karpenter {
-            spec
-        } else {
-            spec.key(&provisioner).key("configuration")
-        };
-        let key_line = mapping.at.as_ref().map(|at| at.line).ok_or_else(in_flow)?;
-        let value = file
-            .line(key_line)
-            .split_once(':')
-            .map_or("{", |(_, value)| value.trim());
-        if !(value.is_empty() || value.starts_with(['#', '&'])) {
-            return Err(in_flow());
-        }
-        key_line + 1
+        start_of_object_keys(file, documents, group, line)?
     };
-    let (first, column) = file
+
+    let (first_key_line, column) = file
         .lines_from(start)
         .find_map(|(number, text)| Some((number, key_column(text)?)))
-        .ok_or_else(in_flow)?;
-    if file.line(first)[column..].starts_with(['{', '[', '*']) {
-        return Err(in_flow());
+        .ok_or_else(flow_style_error)?;
+    if file.line(first_key_line)[column..].starts_with(['{', '[', '*']) {
+        return Err(flow_style_error());
     }
 
     let mut block = GroupBlock {
-        lines: start..first,
+        lines: start..first_key_line,
         indent: " ".repeat(column),
         ..GroupBlock::default()
     };
     // Comments may stand between the start of the mapping and its first key.
-    for line in start..first {
-        let (_, comment) = split_comment(file.line(line));
-        block.comments.extend(comment.map(|text| Comment {
-            line,
-            text: text.to_owned(),
-        }));
+    for line in start..first_key_line {
+        if let (_, Some(comment)) = split_comment(file.line(line)) {
+            block.comments.push(Comment {
+                line,
+                text: comment.to_owned(),
+            });
+        }
     }
-    read_entries(file, first, &mut block);
+    read_entries(file, first_key_line, &mut block);
     block.with_markers()
 }
 
-/// The object whose `kind` is on this line.
+/// Returns the line of the dash that starts the list item at `line`. The dash may be on an earlier
+/// line than the item's first key.
+fn start_of_list_item(file: &SourceFile, line: usize) -> Option<usize> {
+    (0..=line)
+        .rev()
+        .find(|number| file.line(*number).trim_start().starts_with('-'))
+}
+
+/// Returns the first line of the mapping that holds a group's keys in a Kubernetes object. That is
+/// `spec` for Karpenter, and the provisioner's `configuration` for instance-manager.
+fn start_of_object_keys(
+    file: &SourceFile,
+    documents: &[Tree],
+    group: &NodeGroup,
+    kind_line: usize,
+) -> Result<usize, Finding> {
+    let Some(document) = document_at(documents, kind_line) else {
+        return Err(not_written_out(
+            "it is inside another object, or among a chart's values",
+            "give it a document of its own",
+        ));
+    };
+
+    let spec = document.key("spec");
+    let mapping = if group.tool == Target::Karpenter {
+        spec
+    } else {
+        let provisioner = spec.key("provisioner").str().to_lowercase();
+        spec.key(&provisioner).key("configuration")
+    };
+    let key_line = mapping.at.as_ref().ok_or_else(flow_style_error)?.line;
+
+    // In block style, only a comment or an anchor can follow the mapping's key on its line.
+    let Some((_, after_the_key)) = file.line(key_line).split_once(':') else {
+        return Err(flow_style_error());
+    };
+    let after_the_key = after_the_key.trim();
+    if !after_the_key.is_empty() && !after_the_key.starts_with(['#', '&']) {
+        return Err(flow_style_error());
+    }
+    Ok(key_line + 1)
+}
+
+/// Returns the error for a group that is written between braces, and not with a key on each line.
+fn flow_style_error() -> Finding {
+    not_written_out(
+        "it is JSON, or YAML between braces",
+        "write it with a key on each line",
+    )
+}
+
+/// Returns the Kubernetes object whose `kind` is on this line.
 pub fn document_at(documents: &[Tree], line: usize) -> Option<&Tree> {
     documents.iter().find(|document| {
         document
@@ -87,32 +110,36 @@ pub fn document_at(documents: &[Tree], line: usize) -> Option<&Tree> {
     })
 }
 
+/// Says whether the line has more on it than spaces and a comment.
 fn is_content(line: &str) -> bool {
     !line.trim().is_empty() && !line.trim_start().starts_with('#')
 }
 
-/// Nothing for a line with no more than a dash, an anchor and a comment.
+/// Returns the column at which the line's key starts, or `None` if the line has no more than a
+/// dash, an anchor and a comment.
 fn key_column(line: &str) -> Option<usize> {
-    let rest = line.trim_start();
-    let rest = rest
-        .strip_prefix('-')
-        .filter(|own| own.is_empty() || own.starts_with(' '))
-        .unwrap_or(rest)
-        .trim_start();
+    let mut rest = line.trim_start();
+    if rest == "-" || rest.starts_with("- ") {
+        rest = rest[1..].trim_start();
+    }
+
     let is_only_an_anchor = rest.starts_with('&') && !rest.contains(':');
-    (is_content(rest) && !is_only_an_anchor).then(|| line.len() - rest.len())
+    if !is_content(rest) || is_only_an_anchor {
+        return None;
+    }
+    Some(line.len() - rest.len())
 }
 
-/// A text that `|` or `>` opens. In it, a line that starts with `#` is no comment.
+/// Describes a text that `|` or `>` opens. Inside it, a line that starts with `#` is not a comment.
 struct BlockText {
-    /// The column of the key or the dash that it belongs to.
+    /// The key or the dash that the text belongs to is in this column.
     owner_column: usize,
-    /// The indent of its lines, once the first has shown that.
+    /// The text's lines have this indent. It is `None` until the header or the first line shows it.
     indent: Option<usize>,
 }
 
 impl BlockText {
-    /// The text that a line opens, if it does. `code` is the line without its comment.
+    /// Returns the text that a line opens, if it opens one. `code` is the line without its comment.
     fn opened_by(code: &str) -> Option<Self> {
         let (before, header) = code.trim_end().rsplit_once(' ')?;
         let indicators = header.strip_prefix(['|', '>'])?;
@@ -129,34 +156,37 @@ impl BlockText {
         } else {
             before.len() - key.len()
         };
-        let stated: Option<usize> = indicators.trim_matches(['+', '-']).parse().ok();
+        let stated_depth: Option<usize> = indicators.trim_matches(['+', '-']).parse().ok();
         Some(Self {
             owner_column,
-            indent: stated.map(|depth| owner_column + depth),
+            indent: stated_depth.map(|depth| owner_column + depth),
         })
     }
 
-    /// Whether the next line that is not blank, which has this indent, is a part of the text.
+    /// Says whether the text includes the next line that is not blank, which has this indent.
     fn goes_on(&mut self, indent: usize) -> bool {
         indent > self.owner_column && indent >= *self.indent.get_or_insert(indent)
     }
 }
 
-/// Adds the entries and the comments of the mapping whose first key is on the line `first`.
-fn read_entries(file: &SourceFile, first: usize, block: &mut GroupBlock) {
+/// Adds to `block` the entries and the comments of the mapping that starts on `first_key_line`.
+fn read_entries(file: &SourceFile, first_key_line: usize, block: &mut GroupBlock) {
     let column = block.indent.len();
     let mut open_text: Option<BlockText> = None;
 
-    for (number, line) in file
-        .lines_from(first)
-        .filter(|(_, line)| !line.trim().is_empty())
-    {
-        let indent = if number == first {
+    for (number, line) in file.lines_from(first_key_line) {
+        if line.trim().is_empty() {
+            continue;
+        }
+
+        // The first key may follow a dash, which counts as a part of its indent.
+        let indent = if number == first_key_line {
             column
         } else {
             line.len() - line.trim_start_matches(' ').len()
         };
-        if !open_text.as_mut().is_some_and(|text| text.goes_on(indent)) {
+        let is_inside_a_text = open_text.as_mut().is_some_and(|text| text.goes_on(indent));
+        if !is_inside_a_text {
             let (code, comment) = split_comment(line);
             open_text = BlockText::opened_by(code);
             block.comments.extend(comment.map(|text| Comment {
@@ -165,16 +195,22 @@ fn read_entries(file: &SourceFile, first: usize, block: &mut GroupBlock) {
             }));
 
             if code.trim().is_empty() {
+                // Of the comments after the last key, only our end marker extends the block.
                 if indent == column && line[indent..].starts_with(END) {
                     block.lines.end = number + 1;
                 }
                 continue;
             }
-            if indent < column || code.starts_with("---") {
+            let is_past_the_mapping = indent < column || code.starts_with("---");
+            if is_past_the_mapping {
                 break;
             }
-            if indent == column && !code[indent..].starts_with(['-', ']', '}']) {
-                block.entries.push(entry(&code[indent..], number));
+
+            let starts_a_key = indent == column && !code[indent..].starts_with(['-', ']', '}']);
+            if starts_a_key {
+                block
+                    .entries
+                    .push(entry_starting_with(&code[indent..], number));
             }
             if let Some(entry) = block.entries.last_mut() {
                 entry.references.extend(anchors_in(code));
@@ -191,7 +227,8 @@ fn read_entries(file: &SourceFile, first: usize, block: &mut GroupBlock) {
     block.comments.retain(|comment| comment.line < end);
 }
 
-fn entry(code: &str, number: usize) -> KeyInFile {
+/// Returns a one-line entry for the key that `code` starts with, on line `number`.
+fn entry_starting_with(code: &str, number: usize) -> KeyInFile {
     let key = code
         .split(':')
         .next()
@@ -205,7 +242,7 @@ fn entry(code: &str, number: usize) -> KeyInFile {
     }
 }
 
-/// The line up to its comment, and the comment.
+/// Splits a line of YAML into its code and its comment. A `#` inside quotes starts no comment.
 fn split_comment(line: &str) -> (&str, Option<&str>) {
     let mut open_quote = None;
     let mut previous = ' ';
@@ -224,7 +261,8 @@ fn split_comment(line: &str) -> (&str, Option<&str>) {
     (line, None)
 }
 
-/// Whether a value starts after this part of a line. Elsewhere a quote, a `*` or a `&` is plain text.
+/// Says whether a value starts after this part of a line. Anywhere else, a quote, a `*` or a `&` is
+/// plain text.
 fn starts_a_value(before: &str) -> bool {
     let is_in_flow = before.contains(": [") || before.contains(": {") || before.contains("- {");
     let before = before.trim_end();
@@ -233,7 +271,7 @@ fn starts_a_value(before: &str) -> bool {
         || (is_in_flow && before.ends_with(['[', '{', ',']))
 }
 
-/// The aliases that a line uses, and the anchors that it gives to others.
+/// Returns the aliases (`*name`) that a line uses, and the anchors (`&name`) that it defines.
 fn anchors_in(code: &str) -> Vec<String> {
     let is_in_a_name = |c: char| c.is_alphanumeric() || c == '_' || c == '-';
     let mut anchors = Vec::new();

@@ -13,7 +13,8 @@ use crate::tools::Tool;
 const POLICY: &str = "arn:aws:iam::aws:policy/AmazonS3ReadOnlyAccess";
 const SPOT: &str = "os = 'al2023'\nami-mode = 'self-managed'\ngroup.capacity-type = 'spot'\n";
 
-/// A value that the complete preset does not have, and a text that shows it in any tool's file.
+/// Returns a value for the field that the complete preset does not have, and a text by which that
+/// value shows in any tool's file.
 fn other_value(field: Key) -> (&'static str, &'static str) {
     match field {
         Key::GroupName => ("batch", "batch"),
@@ -36,10 +37,10 @@ fn other_value(field: Key) -> (&'static str, &'static str) {
     }
 }
 
-/// What becomes of one field in a file that is the export of `bare`. Nothing if the export does not
-/// change with it either.
+/// Describes what becomes of one field when it is written into a file that is the export of `bare`.
+/// Returns `None` if the field does not change a whole export either.
 fn outcome(bare: &Document, target: Target, field: Key) -> Option<String> {
-    let (value, sign) = other_value(field);
+    let (value, expected_text) = other_value(field);
     let before = export(bare).text;
     let mut document = with(bare, &[(field, value)]);
     let whole = export(&document);
@@ -52,6 +53,8 @@ fn outcome(bare: &Document, target: Target, field: Key) -> Option<String> {
             document.set_text(*key, "");
         }
     }
+
+    // The export without its header stands in for the team's file.
     let lines = before.split_inclusive('\n');
     let file: String = lines.skip_while(|line| line.starts_with('#')).collect();
     let name = format!("nodes.{}", target.extension());
@@ -73,7 +76,7 @@ fn outcome(bare: &Document, target: Target, field: Key) -> Option<String> {
         return Some(format!("{}: {}", route.fate, route.detail));
     }
     assert!(
-        marked.contains(&route.detail) && marked.to_lowercase().contains(sign),
+        marked.contains(&route.detail) && marked.to_lowercase().contains(expected_text),
         "{target} passes {field} over, as {route:?}:\n{after}"
     );
     Some(format!("written to {}", route.detail))
@@ -204,13 +207,13 @@ fn spot_switches_the_policy_of_the_module_on() {
 
 #[test]
 fn a_shared_list_of_security_groups_starts_with_that_of_the_cluster() {
-    let own = "group.security-groups = ['sg-0ddd']";
+    let group_only = "group.security-groups = ['sg-0ddd']";
     assert_ne!(
-        errors(&change("class.yaml", CLASS, &web_with(own), true)),
+        errors(&change("class.yaml", CLASS, &web_with(group_only), true)),
         ""
     );
 
-    let both = web_with(&format!("{own}\ncluster.security-group = 'sg-0aaa'"));
+    let both = web_with(&format!("{group_only}\ncluster.security-group = 'sg-0aaa'"));
     let after = written("class.yaml", CLASS, &both, false);
     let terms = yaml_at(&after, "/spec/securityGroupSelectorTerms");
     assert_eq!(terms, json!([{"id": "sg-0aaa"}, {"id": "sg-0ddd"}]));
