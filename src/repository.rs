@@ -1,10 +1,12 @@
-//! The one search of a folder, for `check`, `groups`, `sync` and the wizard. It returns plain data, and
+//! Searches a folder, for `check`, `groups`, `sync` and the wizard. It returns plain data, and
 //! prints nothing.
 //!
-//! `walk` lists the files, within the bounds of `glance` for someone who waits. `open` finds out what
-//! each one is, on all `cores`, and keeps only a `row` for each group and the findings. Presets are
-//! kept whole, since what they mean depends on each other: `judge` checks them, and `fleet` sorts them
-//! by the file that they write, which `comparison` then holds against what they render.
+//! 1. `walk` lists the files. For the wizard, where someone waits, `glance` lists only the nearest.
+//! 2. `open` finds out what each file is, on all `cores`. `resemblance` tells a preset from other
+//!    TOML. Of a file with groups, only the findings and a `row` for each group are kept.
+//! 3. Presets are kept whole, since what they mean depends on each other. `judge` checks them.
+//! 4. For `sync`, `fleet` sorts the presets by the file that they write, and `comparison` compares
+//!    each of those files with what its presets render.
 
 mod comparison;
 mod cores;
@@ -35,36 +37,38 @@ use crate::read::{Hints, Inputs, Reader};
 use open::{GroupFile, OpenedFile};
 use walk::ListedFile;
 
+/// Describes a search of files and folders for presets and node groups.
 pub struct RepositorySearch {
     pub wanted: Wanted,
     pub hints: Hints,
     pub inputs: Inputs,
 }
 
-/// How much the search has to find out.
+/// Says how much the search has to find out.
 pub enum Wanted {
-    /// The presets alone. A file that is named has to be one.
+    /// Only the presets are wanted. A file that the operator names has to be a preset.
     Presets,
-    /// The presets and the groups, as far as that can be done while someone waits.
+    /// The presets and the groups are wanted, as far as they can be found while someone waits.
     Glance,
-    /// The presets and the groups, with the findings about what may keep a group off the list.
+    /// The presets and the groups are wanted, with the findings that may explain a missing group.
     Groups,
-    /// All that, and every finding.
+    /// The presets, the groups and every finding are wanted.
     Findings(Checking),
 }
 
+/// Holds all that a search has found.
 #[derive(Default)]
 pub struct Repository {
-    /// The presets and the files about nodes, in the order in which they were met.
+    /// These are the presets and the files about nodes, in the order in which they were listed.
     pub files: Vec<FoundFile>,
     pub groups: Vec<GroupRow>,
     pub findings: Vec<Located>,
     pub presets: Vec<FoundPreset>,
-    /// The files that were opened or listed, and are none of those.
+    /// These files were listed, but are neither presets nor about nodes.
     pub other_files: Vec<PathBuf>,
-    /// Why each file that had to be read could not be.
+    /// There is an error for each file that had to be read and could not be.
     pub errors: Vec<Error>,
-    /// A bound kept a glance from a file or a folder.
+    /// A limit of [`Wanted::Glance`] made the search skip a file or a folder.
     pub is_cut: bool,
 }
 
@@ -73,18 +77,19 @@ pub struct FoundFile {
     pub holds: Holding,
 }
 
+/// Says what a file holds.
 pub enum Holding {
-    /// The preset at this position of [`Repository::presets`].
+    /// The file is the preset at this position of [`Repository::presets`].
     Preset(usize),
-    /// Groups of this tool, of which at least one could be imported.
+    /// The file has groups of this tool, of which at least one could be imported.
     Groups { tool: Target, count: usize },
-    /// Nothing that could be opened.
+    /// The file has nothing that the wizard could open.
     Nothing,
 }
 
 pub struct FoundPreset {
     pub source: Source,
-    /// With its bases merged in, unless it does not parse.
+    /// This is the preset with its bases merged in, or the error if it does not parse.
     pub document: Result<Document, Box<Located>>,
     /// The operator named this file, and not only its folder.
     pub is_named: bool,
@@ -99,13 +104,13 @@ impl RepositorySearch {
         }
     }
 
-    /// Each path is a file, a folder to search, or `-` for standard input.
+    /// Runs the search. Each path is a file, a folder to search, or `-` for standard input.
     pub fn run(&self, paths: &[PathBuf]) -> Result<Repository> {
         let mut repository = Repository::default();
         let entries = self.list(paths, &mut repository.is_cut);
 
-        // Each core takes a run of neighbours, since the files of a Terraform root share their work.
-        let opened = cores::each(&entries, |entries| {
+        // Each core takes neighbouring files, since the files of a Terraform root share their work.
+        let opened = cores::map_in_chunks(&entries, |entries| {
             let mut reader = Reader::new(self.hints).with_inputs(self.inputs.clone());
             entries
                 .iter()
@@ -119,17 +124,18 @@ impl RepositorySearch {
             .iter()
             .map(|file| file.stands_alone(&included))
             .collect();
-        let mut verdicts = self.judge_presets(&opened, &stands_alone)?;
+        let mut preset_findings = self.judge_presets(&opened, &stands_alone)?;
 
         for (position, (entry, file)) in entries.iter().zip(opened).enumerate() {
             repository
                 .findings
-                .extend(verdicts.remove(&position).unwrap_or_default());
+                .extend(preset_findings.remove(&position).unwrap_or_default());
             repository.add(entry.path(), file, stands_alone[position]);
         }
         Ok(repository)
     }
 
+    /// Lists the files to open. Sets `is_cut` if a limit made the search skip any.
     fn list(&self, paths: &[PathBuf], is_cut: &mut bool) -> Vec<ListedFile> {
         let mut entries = Vec::new();
         for path in paths {
@@ -148,6 +154,8 @@ impl RepositorySearch {
 }
 
 impl Repository {
+    /// Adds what was found in one file. A file that does not stand alone gets no rows or findings,
+    /// since the file that includes it has those.
     fn add(&mut self, path: &Path, file: OpenedFile, stands_alone: bool) {
         let holds = match file {
             OpenedFile::Preset(preset) => self.add_preset(*preset, stands_alone),
@@ -164,8 +172,14 @@ impl Repository {
                 }
                 holds
             }
-            OpenedFile::Other => return self.other_files.push(path.to_owned()),
-            OpenedFile::Failed(error) => return self.errors.push(error),
+            OpenedFile::Other => {
+                self.other_files.push(path.to_owned());
+                return;
+            }
+            OpenedFile::Failed(error) => {
+                self.errors.push(error);
+                return;
+            }
         };
         self.files.push(FoundFile {
             path: path.to_owned(),
@@ -173,6 +187,7 @@ impl Repository {
         });
     }
 
+    /// Adds a preset, and a row for it unless it is only a base for others.
     fn add_preset(&mut self, preset: FoundPreset, stands_alone: bool) -> Holding {
         let name = preset.source.origin.label();
         match &preset.document {
@@ -185,6 +200,7 @@ impl Repository {
             }
             Ok(_) => {}
         }
+
         self.presets.push(preset);
         Holding::Preset(self.presets.len() - 1)
     }

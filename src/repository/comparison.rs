@@ -1,4 +1,4 @@
-//! Holds the files of a fleet against what their presets render. Nothing is written.
+//! Compares the files of a fleet with what their presets render. Nothing is written.
 
 use std::collections::{HashMap, HashSet};
 
@@ -11,14 +11,15 @@ use crate::sync::{self, FileChange, GroupChange, Leftovers, Planner, WriteOption
 use crate::system::files;
 
 pub struct FleetComparison {
-    /// There is one for each file of the fleet, in their order.
+    /// There is one change for each file of the fleet, in the same order.
     pub changes: Vec<FileChange>,
     pub findings: Vec<Located>,
 }
 
 impl Fleet {
+    /// Plans the change to each file of the fleet, and gathers the findings.
     pub fn compare(&self, options: &WriteOptions) -> Result<FleetComparison> {
-        let mut changes = cores::each(&self.files, |files| {
+        let mut changes = cores::map_in_chunks(&self.files, |files| {
             let mut planner = Planner::new(options);
             files.iter().map(|file| file.plan(&mut planner)).collect()
         })?;
@@ -29,56 +30,60 @@ impl Fleet {
     }
 }
 
-/// The errors and warnings of the whole run, each once. `check` has the notes, which would bury the
-/// rows here.
+/// Returns the errors and warnings of the whole run, each once. Notes are left to `check`, since
+/// they would bury the rows that `sync` prints.
 fn findings_of(fleet: &Fleet, changes: &[FileChange], options: &WriteOptions) -> Vec<Located> {
     let mut findings = fleet.findings.clone();
     for (file, change) in fleet.files.iter().zip(changes) {
         for (source, GroupChange { export, .. }) in file.sources.iter().zip(&change.groups) {
-            let mut loud = export.findings.clone();
-            loud.retain(|finding| finding.severity != Severity::Note);
-            findings.extend(locate(&loud, source, &export.preset.lineage, &[]));
+            let mut problems = export.findings.clone();
+            problems.retain(|finding| finding.severity != Severity::Note);
+            findings.extend(locate(&problems, source, &export.preset.lineage, &[]));
         }
     }
 
-    // A preset with an error may well be the one that a text belongs to.
-    if !findings.iter().any(|found| found.finding.is_error()) {
-        findings.extend(leftovers(fleet, changes, options));
+    // A text may only seem left over because its preset has an error.
+    if !findings.iter().any(|located| located.finding.is_error()) {
+        findings.extend(leftover_warnings(fleet, changes, options));
     }
 
-    let mut told = HashSet::new();
-    findings.retain(|found| {
-        let is_waived = !found.finding.is_error() && found.finding.is_one_of(&options.ignored);
-        !is_waived && told.insert(found.identity())
+    let mut seen = HashSet::new();
+    findings.retain(|located| {
+        let is_waived = !located.finding.is_error() && located.finding.is_one_of(&options.ignored);
+        !is_waived && seen.insert(located.identity())
     });
     findings
 }
 
-/// The warnings about text of ours, in the folders that were searched, that no preset keeps current.
-fn leftovers(fleet: &Fleet, changes: &[FileChange], options: &WriteOptions) -> Vec<Located> {
+/// Returns a warning for each text of ours in the searched folders that no preset keeps current.
+fn leftover_warnings(
+    fleet: &Fleet,
+    changes: &[FileChange],
+    options: &WriteOptions,
+) -> Vec<Located> {
     let mut leftovers = Leftovers::new(options);
     for origin in &fleet.without_a_file {
         leftovers.add_preset(origin, None);
     }
 
-    let mut planned_texts = HashMap::new();
+    let mut changes_by_path = HashMap::new();
     for (KeptFile { sources, .. }, change) in fleet.files.iter().zip(changes) {
         for (source, group) in sources.iter().zip(&change.groups) {
             if !group.is_only_a_base {
                 leftovers.add_preset(&source.origin, Some(&change.path));
             }
         }
-        planned_texts.insert(files::resolved(&change.path), change);
+        changes_by_path.insert(files::resolved(&change.path), change);
     }
 
     let mut findings = Vec::new();
     for path in &fleet.other_files {
-        let found = match planned_texts.get(&files::resolved(path)) {
+        let warnings = match changes_by_path.get(&files::resolved(path)) {
             Some(change) if change.is_whole => continue,
             Some(change) => leftovers.find_in(path, &change.after),
             None => leftovers.find_in(path, &files::read_text(path).unwrap_or_default()),
         };
-        findings.extend(Located::all(found, &path.display().to_string()));
+        findings.extend(Located::all(warnings, &path.display().to_string()));
     }
     findings
 }

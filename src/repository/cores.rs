@@ -5,25 +5,30 @@ use std::thread;
 
 use anyhow::Result;
 
-/// The stack of Linux's main thread, on which the limit of nesting is tested.
-const STACK: usize = 8 << 20;
+/// Each thread gets as much stack as Linux's main thread, on which the limit of nesting is tested.
+const STACK_BYTES: usize = 8 << 20;
 
 /// Each thread reserves address space for its stack and its heap, and a build machine with many
 /// cores may still limit that with `ulimit -v`.
 const MOST_THREADS: usize = 8;
 
-/// Each core takes a run of neighbours. The results keep the order of the items.
-pub fn each<T: Sync, R: Send>(items: &[T], work: impl Fn(&[T]) -> Vec<R> + Sync) -> Result<Vec<R>> {
+/// Splits `items` into one chunk for each core, and runs `work` on the chunks in parallel. The
+/// results keep the order of the items.
+pub fn map_in_chunks<T: Sync, R: Send>(
+    items: &[T],
+    work: impl Fn(&[T]) -> Vec<R> + Sync,
+) -> Result<Vec<R>> {
     let threads = thread::available_parallelism()
         .map_or(1, usize::from)
         .min(MOST_THREADS);
+    let chunk_size = items.len().div_ceil(threads).max(1);
     let work = &work;
 
     thread::scope(|scope| {
         let mut workers = Vec::new();
-        for run in items.chunks(items.len().div_ceil(threads).max(1)) {
-            let builder = thread::Builder::new().stack_size(STACK);
-            workers.push(builder.spawn_scoped(scope, move || work(run))?);
+        for chunk in items.chunks(chunk_size) {
+            let builder = thread::Builder::new().stack_size(STACK_BYTES);
+            workers.push(builder.spawn_scoped(scope, move || work(chunk))?);
         }
 
         let mut results = Vec::new();

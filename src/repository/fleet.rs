@@ -12,20 +12,21 @@ use crate::preset::{self, Destination, Document, Key, Origin, Source};
 use crate::sync::{FileChange, Planner, WriteRequest};
 use crate::system::files;
 
+/// Holds the presets of a repository, sorted by the file that they write.
 #[derive(Default)]
 pub struct Fleet {
     /// The files of one folder stand together.
     pub files: Vec<KeptFile>,
-    /// The presets that name no file, and that no other extends.
+    /// These presets name no file to write, and no other preset extends them.
     pub without_a_file: Vec<Origin>,
-    /// How many presets serve only others.
+    /// This many presets are only bases for others.
     pub bases: usize,
-    /// What else is in the folders that were searched, and may hold text of ours.
+    /// These other files are in the folders that were searched, and may hold text of ours.
     pub other_files: Vec<PathBuf>,
     pub findings: Vec<Located>,
 }
 
-/// The presets that name one file. Each source has its request at the same position.
+/// Holds the presets that write one file. Each source has its request at the same position.
 #[derive(Default)]
 pub struct KeptFile {
     pub sources: Vec<Source>,
@@ -33,13 +34,15 @@ pub struct KeptFile {
 }
 
 impl KeptFile {
+    /// Plans the change that the presets make to their file. Nothing is written.
     pub fn plan(&self, planner: &mut Planner) -> FileChange {
         planner.plan(self.requests[0].destination.file(), &self.requests)
     }
 }
 
 impl Fleet {
-    /// The error is that of the first preset that could not be read.
+    /// Sorts the repository's presets by the file that they write. The error is that of the first
+    /// preset that could not be read.
     pub fn of(repository: Repository) -> Result<Self> {
         let Repository {
             mut presets,
@@ -51,6 +54,7 @@ impl Fleet {
         if let Some(error) = errors.into_iter().next() {
             return Err(error);
         }
+
         let mut fleet = Self {
             findings,
             other_files,
@@ -58,9 +62,10 @@ impl Fleet {
         };
 
         // Two paths may lead to one preset.
-        let mut met = HashSet::new();
-        presets
-            .retain(|preset| met.insert(preset.source.origin.file.as_deref().map(files::resolved)));
+        let mut seen_paths = HashSet::new();
+        presets.retain(|preset| {
+            seen_paths.insert(preset.source.origin.file.as_deref().map(files::resolved))
+        });
 
         let extended = extended_files(&presets);
         let mut by_folder_and_file: BTreeMap<_, KeptFile> = BTreeMap::new();
@@ -77,24 +82,27 @@ impl Fleet {
         Ok(fleet)
     }
 
-    /// Nothing for a preset that writes no file. That is counted, or reported.
+    /// Returns a preset with the request to write its file. A preset that writes no file gives
+    /// `None`, and is counted as a base or recorded as having no file. `extended` has the files
+    /// that other presets extend.
     fn request_of(
         &mut self,
-        FoundPreset {
+        preset: FoundPreset,
+        extended: &HashSet<PathBuf>,
+    ) -> Option<(Source, WriteRequest)> {
+        let FoundPreset {
             source,
             document,
             is_named,
-        }: FoundPreset,
-        extended: &HashSet<PathBuf>,
-    ) -> Option<(Source, WriteRequest)> {
+        } = preset;
         let document = document.ok()?;
         let (destination, mut faults) = preset::destination(&document);
 
         let file = source.origin.file.as_deref();
         let is_extended = file.is_some_and(|file| extended.contains(&files::resolved(file)));
-        let may_be_only_a_base = (is_extended || (document.is_only_a_base() && !is_named))
-            && !document.has_own_destination()
-            && !document.lineage.is_broken();
+        let looks_like_a_base = is_extended || (document.is_only_a_base() && !is_named);
+        let may_be_only_a_base =
+            looks_like_a_base && !document.has_own_destination() && !document.lineage.is_broken();
         // Whether the file has a group for such a preset shows only once the file is read.
         let may_have_a_group =
             matches!(destination, Some(Destination::Into { .. })) && !document.is_only_a_base();
@@ -104,15 +112,14 @@ impl Fleet {
         }
 
         if let Some(destination) = destination {
-            return Some((
-                source,
-                WriteRequest {
-                    document,
-                    destination,
-                    may_be_only_a_base,
-                },
-            ));
+            let request = WriteRequest {
+                document,
+                destination,
+                may_be_only_a_base,
+            };
+            return Some((source, request));
         }
+
         if faults.is_empty() && is_named {
             let message = "this preset does not say where its export goes";
             let help = message![
@@ -134,11 +141,14 @@ impl Fleet {
         None
     }
 
-    /// A file that nothing extends may lack its OS only because `extends` or `os` is misspelt.
+    /// Counts a preset that is only a base.
     fn add_base(&mut self, source: &Source, document: &Document, is_extended: bool) {
         self.bases += 1;
+
+        // A file that nothing extends may look like a base only because `extends` or `os` is
+        // misspelt.
         if !is_extended && !document.text(Key::Into).is_empty() {
-            let mut faults = preset::lower(document).1;
+            let (_, mut faults) = preset::lower(document);
             faults.retain(|fault| fault.rule == Rule::UnknownKey);
             self.findings
                 .extend(locate(&faults, source, &document.lineage, &[]));
@@ -146,6 +156,7 @@ impl Fleet {
     }
 }
 
+/// Returns the resolved path of each file that one of the presets extends.
 fn extended_files(presets: &[FoundPreset]) -> HashSet<PathBuf> {
     let documents = presets
         .iter()

@@ -1,4 +1,5 @@
-//! The bounds of a search that someone is waiting for. They cut off what is farthest away.
+//! Lists files within limits, for a search that someone is waiting for. The limits cut off the
+//! files that are deepest in the folder.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -9,21 +10,23 @@ use crate::read::candidate::{
 };
 use crate::system::files;
 
-/// How many steps a path may have.
+/// A listed path has at most this many parts below the folder.
 const DEEPEST: usize = 5;
 pub const MOST_ENTRIES: usize = 5000;
 const MOST_BYTES: u64 = 2 << 20;
-/// One large file must not use up what is meant for all the others.
+/// A larger file is skipped, so that it does not use up the bytes that are meant for all the
+/// others.
 const LARGEST_FILE: u64 = 256 << 10;
 
 #[derive(Default)]
 pub struct Glance {
-    /// The nearest come first.
+    /// The files that are nearest to the top of the folder come first.
     pub entries: Vec<ListedFile>,
-    /// A bound kept the search from a file or a folder.
+    /// A limit made the search skip a file or a folder.
     pub is_cut: bool,
 }
 
+/// Lists the files of `folder` that can be read quickly.
 pub fn list(folder: &Path) -> Glance {
     let mut glance = Glance::default();
     let paths = glance.nearest_files(folder);
@@ -32,13 +35,15 @@ pub fn list(folder: &Path) -> Glance {
 }
 
 impl Glance {
+    /// Returns the files that are quick to open, level by level, up to the limits on depth and
+    /// number.
     fn nearest_files(&mut self, folder: &Path) -> Vec<PathBuf> {
         let mut paths = Vec::new();
         let mut entries_left = MOST_ENTRIES;
 
         for depth in 1..=DEEPEST {
             let mut level = Vec::new();
-            for entry in level_of(folder, depth) {
+            for entry in entries_at_depth(folder, depth) {
                 if entries_left == 0 {
                     self.is_cut = true;
                     break;
@@ -47,8 +52,8 @@ impl Glance {
 
                 if entry.path().is_file() {
                     level.push(walk::path_of(&entry));
-                } else {
-                    self.is_cut |= depth == DEEPEST && entry.path().is_dir();
+                } else if depth == DEEPEST && entry.path().is_dir() {
+                    self.is_cut = true;
                 }
             }
             level.sort();
@@ -57,6 +62,8 @@ impl Glance {
         paths
     }
 
+    /// Adds each of `paths` to the entries, unless it is too large or the limit on bytes is used
+    /// up.
     fn take_what_fits(&mut self, paths: Vec<PathBuf>) {
         let mut bytes_left = MOST_BYTES;
         let mut cut_roots = HashSet::new();
@@ -68,19 +75,21 @@ impl Glance {
                 self.entries.push(ListedFile::Found(path));
             } else {
                 self.is_cut = true;
-                cut_roots.extend(root_of(&path).map(Path::to_owned));
+                cut_roots.extend(terraform_root_of(&path).map(Path::to_owned));
             }
         }
 
         // A file of Terraform is read with the rest of its folder, so all of that has to fit.
-        self.entries
-            .retain(|entry| root_of(entry.path()).is_none_or(|root| !cut_roots.contains(root)));
+        self.entries.retain(|entry| {
+            terraform_root_of(entry.path()).is_none_or(|root| !cut_roots.contains(root))
+        });
     }
 }
 
-/// Another file system may be /proc, or a share that is slow to answer.
-fn level_of(folder: &Path, depth: usize) -> impl Iterator<Item = ignore::DirEntry> + use<> {
+/// Returns the files and folders that are exactly `depth` levels below `folder`.
+fn entries_at_depth(folder: &Path, depth: usize) -> impl Iterator<Item = ignore::DirEntry> + use<> {
     let mut walk = walk::builder(folder);
+    // Another file system may be /proc, or a share that is slow to answer.
     walk.hidden(true)
         .same_file_system(true)
         .max_depth(Some(depth));
@@ -94,12 +103,17 @@ fn level_of(folder: &Path, depth: usize) -> impl Iterator<Item = ignore::DirEntr
         .filter(move |entry| entry.depth() == depth)
 }
 
-/// Nearly all files that end in `.gz` are archives, logs and manuals, and they are slow to unpack.
+/// Says whether the file's name makes it worth opening while someone waits. Nearly all files that
+/// end in `.gz` are archives, logs and manuals, and they are slow to unpack.
 fn is_quick_to_open(path: &Path) -> bool {
     let is_packed = path.extension().is_some_and(|extension| extension == "gz");
     has_known_extension(path) && (!is_packed || is_named_like_user_data(path))
 }
 
-fn root_of(path: &Path) -> Option<&Path> {
-    is_native_configuration(&path.to_string_lossy()).then(|| files::folder_of(path))
+/// Returns the folder of a Terraform file, or `None` for any other file.
+fn terraform_root_of(path: &Path) -> Option<&Path> {
+    if !is_native_configuration(&path.to_string_lossy()) {
+        return None;
+    }
+    Some(files::folder_of(path))
 }

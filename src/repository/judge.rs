@@ -1,4 +1,4 @@
-//! The findings about the groups and the presets that a search has met.
+//! Works out the findings about the groups and the presets that a search has found.
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
@@ -18,29 +18,31 @@ use crate::rules::AskBash;
 use crate::sync::{Planner, WriteOptions, WriteRequest};
 use crate::system::files;
 
-/// How the operator wants things checked.
+/// Says how the operator wants things to be checked.
 pub struct Checking {
-    /// The target that every preset is checked for, in place of its own.
+    /// Every preset is checked for this target, in place of its own.
     pub target: Option<Target>,
     pub ignored: Vec<Rule>,
     pub ask_bash: AskBash,
 }
 
-/// Presets that are judged together.
+/// Holds presets that are judged together.
 struct PresetBatch<'a> {
-    /// The team's file that they all write into. A preset that writes into none is alone in its batch.
+    /// The presets all write into this file. A preset that writes into none is alone in its batch.
     file: Option<PathBuf>,
-    presets: Vec<Candidate<'a>>,
+    presets: Vec<PresetToJudge<'a>>,
 }
 
-struct Candidate<'a> {
-    /// Its position among the files of the search.
+struct PresetToJudge<'a> {
+    /// The preset has this position among the files of the search.
     position: usize,
     source: &'a Source,
     document: &'a Document,
 }
 
 impl RepositorySearch {
+    /// Returns the findings about a file's groups. Unless all findings are wanted, these are only
+    /// the ones that say why a group may not have been read.
     pub(super) fn judge_groups(&self, contents: &Contents) -> Vec<Finding> {
         let Wanted::Findings(checking) = &self.wanted else {
             let mut findings = contents.findings.clone();
@@ -57,7 +59,7 @@ impl RepositorySearch {
         findings
     }
 
-    /// The findings of each preset that stands alone, by its position among `opened`.
+    /// Returns the findings of each preset that stands alone, by its position among `opened`.
     pub(super) fn judge_presets(
         &self,
         opened: &[OpenedFile],
@@ -67,23 +69,26 @@ impl RepositorySearch {
             return Ok(HashMap::new());
         };
 
-        // What a write would take over is for `sync` to say.
+        // Force silences the objections to replacing the team's keys, which are for `sync` to
+        // report.
         let options = WriteOptions {
             force: true,
             ignored: checking.ignored.clone(),
             inputs: self.inputs.clone(),
             home: None,
         };
-        let verdicts = cores::each(&batches(opened, stands_alone, checking), |batches| {
+        let batches = sort_into_batches(opened, stands_alone, checking);
+        let findings_by_position = cores::map_in_chunks(&batches, |batches| {
             let mut planner = Planner::new(&options);
             batches
                 .iter()
                 .flat_map(|batch| self.judge_batch(batch, checking, &mut planner))
                 .collect()
         })?;
-        Ok(verdicts.into_iter().collect())
+        Ok(findings_by_position.into_iter().collect())
     }
 
+    /// Returns the findings of each preset in a batch, with the preset's position in the search.
     fn judge_batch(
         &self,
         batch: &PresetBatch,
@@ -93,10 +98,10 @@ impl RepositorySearch {
         let documents: Vec<_> = batch
             .presets
             .iter()
-            .map(|preset| self.as_asked(preset.document, checking))
+            .map(|preset| self.with_command_line_options(preset.document, checking))
             .collect();
 
-        let verdicts: Vec<_> = match &batch.file {
+        let findings_of_each: Vec<_> = match &batch.file {
             None => documents
                 .iter()
                 .map(|document| judge_alone(document, checking))
@@ -109,17 +114,16 @@ impl RepositorySearch {
         };
 
         let mut located = Vec::new();
-        for ((preset, document), findings) in batch.presets.iter().zip(&documents).zip(verdicts) {
-            located.push((
-                preset.position,
-                unwaived(findings, preset.source, document, checking),
-            ));
+        for (index, findings) in findings_of_each.into_iter().enumerate() {
+            let preset = &batch.presets[index];
+            let findings = locate_unwaived(findings, preset.source, &documents[index], checking);
+            located.push((preset.position, findings));
         }
         located
     }
 
-    /// The preset with what the operator has said on the command line.
-    fn as_asked(&self, document: &Document, checking: &Checking) -> Document {
+    /// Returns the preset with the values that the operator has given on the command line.
+    fn with_command_line_options(&self, document: &Document, checking: &Checking) -> Document {
         let mut document = document.clone();
         self.hints.apply_to(&mut document);
         if let Some(target) = checking.target {
@@ -129,9 +133,10 @@ impl RepositorySearch {
     }
 }
 
-/// The presets of one file are in one batch, so that the file is read once. The batches of one folder
-/// stand together, so that its Terraform root is too.
-fn batches<'a>(
+/// Sorts the presets that stand alone into batches. The presets of one file are in one batch, so
+/// that the file is read once. The batches of one folder stand together, so that its Terraform root
+/// is read once too.
+fn sort_into_batches<'a>(
     opened: &'a [OpenedFile],
     stands_alone: &[bool],
     checking: &Checking,
@@ -150,26 +155,26 @@ fn batches<'a>(
             continue;
         }
 
-        let candidate = Candidate {
+        let to_judge = PresetToJudge {
             position,
             source: &preset.source,
             document,
         };
-        match preset::destination(document).0 {
-            Some(Destination::Into { file, .. })
-                if checking.target.is_none() && !document.is_only_a_base() =>
-            {
+        let (destination, _) = preset::destination(document);
+        let is_judged_in_its_file = checking.target.is_none() && !document.is_only_a_base();
+        match destination {
+            Some(Destination::Into { file, .. }) if is_judged_in_its_file => {
                 let path = files::resolved(&file);
                 let key = (files::folder_of(&path).to_owned(), path);
                 let batch = by_folder_and_file.entry(key).or_insert(PresetBatch {
                     file: Some(file),
                     presets: Vec::new(),
                 });
-                batch.presets.push(candidate);
+                batch.presets.push(to_judge);
             }
             _ => alone.push(PresetBatch {
                 file: None,
-                presets: vec![candidate],
+                presets: vec![to_judge],
             }),
         }
     }
@@ -179,20 +184,20 @@ fn batches<'a>(
         .collect()
 }
 
+/// Returns the request to write a preset, or `None` if the preset names no file.
 fn request_of(document: &Document) -> Option<WriteRequest> {
-    Some(WriteRequest::new(
-        document.clone(),
-        preset::destination(document).0?,
-    ))
+    let (destination, _) = preset::destination(document);
+    Some(WriteRequest::new(document.clone(), destination?))
 }
 
+/// Returns the findings of a preset that is checked without a file of the team's.
 fn judge_alone(document: &Document, checking: &Checking) -> Vec<Finding> {
     if !document.is_only_a_base() {
         return export::export_ignoring(document, &checking.ignored, checking.ask_bash).findings;
     }
 
     // Without an OS, only the keys can be judged.
-    let mut findings = preset::lower(document).1;
+    let (_, mut findings) = preset::lower(document);
     findings.retain(|finding| finding.rule == Rule::UnknownKey);
     findings.extend(document.lineage.findings().iter().cloned());
 
@@ -208,8 +213,9 @@ fn judge_alone(document: &Document, checking: &Checking) -> Vec<Finding> {
     findings
 }
 
+/// Drops the findings that are waived, and gives the others their place in the preset's file.
 /// Nothing is exported here, so a refusal can be waived too.
-fn unwaived(
+fn locate_unwaived(
     mut findings: Vec<Finding>,
     source: &Source,
     document: &Document,
@@ -219,6 +225,6 @@ fn unwaived(
     findings.retain(|finding| !waivers.cover(finding));
 
     let mut located = locate(&findings, source, &document.lineage, &[]);
-    located.retain(|found| !found.finding.is_waived_in_place());
+    located.retain(|located| !located.finding.is_waived_in_place());
     located
 }

@@ -14,7 +14,7 @@ use crate::node::PieceKind;
 use crate::preset::locate::Located;
 use crate::preset::{Origin, Source};
 use crate::read::candidate::{hidden_by, is_named_like_user_data, is_worth_reading};
-use crate::read::{self, Contents, FileReading, Reader};
+use crate::read::{self, Contents, FileReading, NodeGroup, Reader};
 use crate::system::files;
 
 const MEND_OR_IGNORE: &str = "mend that, or name it in .ignore";
@@ -22,22 +22,24 @@ const MEND_OR_IGNORE: &str = "mend that, or name it in .ignore";
 pub enum OpenedFile {
     Preset(Box<FoundPreset>),
     Groups(Box<GroupFile>),
-    /// It is not about nodes, or is not wanted.
+    /// The file is not about nodes, or the search does not want it.
     Other,
     Failed(Error),
 }
 
-/// All that is kept of a file that is no preset, so that memory follows the largest root.
+/// Holds what is kept of a file that is not a preset. Its contents are dropped, so that the memory
+/// in use depends only on the largest Terraform root.
 pub struct GroupFile {
     pub rows: Vec<GroupRow>,
     pub findings: Vec<Located>,
     pub holds: Holding,
     canonical_path: Option<PathBuf>,
-    /// The canonical paths of the files that it pulls in.
+    /// These are the canonical paths of the files that this one pulls in.
     included: Vec<PathBuf>,
 }
 
 impl RepositorySearch {
+    /// Reads one listed file, and finds out whether it is a preset, a file with groups or neither.
     pub(super) fn open(&self, reader: &mut Reader, entry: &ListedFile) -> OpenedFile {
         if matches!(self.wanted, Wanted::Presets) {
             return self
@@ -48,55 +50,59 @@ impl RepositorySearch {
             ListedFile::Named(path) => self
                 .open_named(reader, path)
                 .unwrap_or_else(OpenedFile::Failed),
-            ListedFile::Hidden(path, cause) => unread(path, cause),
+            ListedFile::Unreadable(path, cause) => unreadable_file(path, cause),
             ListedFile::Found(path) => match self.open_found(reader, path) {
                 Ok(opened) => opened,
-                Err(error) if walk::speaks_of_nodes(path) => {
-                    unread(path, &error.root_cause().to_string())
+                Err(error) if walk::may_be_about_nodes(path) => {
+                    unreadable_file(path, &error.root_cause().to_string())
                 }
                 Err(_) => OpenedFile::Other,
             },
         }
     }
 
+    /// Opens a file for a search that wants only presets.
     fn open_as_a_preset(&self, entry: &ListedFile) -> Result<OpenedFile> {
         match entry {
-            ListedFile::Named(path) => Ok(self.preset(Source::read(path)?, true)),
-            ListedFile::Hidden(path, cause) if is_toml(path) || path.is_dir() => {
+            ListedFile::Named(path) => Ok(self.opened_preset(Source::read(path)?, true)),
+            ListedFile::Unreadable(path, cause) if is_toml(path) || path.is_dir() => {
                 let message = format!("any preset here was not read: {cause}");
-                Ok(only_saying(
+                Ok(file_with_one_finding(
                     path,
                     Finding::warning(Rule::NotChecked, message).help(MEND_OR_IGNORE),
                 ))
             }
             ListedFile::Found(path) if is_toml(path) => self.open_found_toml(path),
-            ListedFile::Hidden(..) | ListedFile::Found(_) => Ok(OpenedFile::Other),
+            ListedFile::Unreadable(..) | ListedFile::Found(_) => Ok(OpenedFile::Other),
         }
     }
 
+    /// Opens a TOML file that was found in a folder, and may be a preset or another program's file.
     fn open_found_toml(&self, path: &Path) -> Result<OpenedFile> {
         let source = match Source::read(path) {
             Err(_) if !resemblance::may_be_a_preset(path) => return Ok(OpenedFile::Other),
             source => source?,
         };
-        Ok(match resemblance::of(&source.text) {
-            Resemblance::Strong => self.preset(source, false),
+        Ok(match resemblance::to_a_preset(&source.text) {
+            Resemblance::Strong => self.opened_preset(source, false),
             Resemblance::Slight => {
                 let message =
                     "this file has an `export` table as a preset does, but was not read as one";
                 let help = "name it on the command line to see its faults; if it is no preset, name it in .ignore";
-                only_saying(path, Finding::warning(Rule::NotChecked, message).help(help))
+                file_with_one_finding(path, Finding::warning(Rule::NotChecked, message).help(help))
             }
             Resemblance::None => OpenedFile::Other,
         })
     }
 
+    /// Opens a file that the operator named. The path `-` stands for standard input.
     fn open_named(&self, reader: &mut Reader, path: &Path) -> Result<OpenedFile> {
         let (name, bytes) = files::read_file_or_input(path)?;
-        let path = (path != Path::new("-")).then_some(path);
+        let is_standard_input = path == Path::new("-");
+        let path = if is_standard_input { None } else { Some(path) };
 
         Ok(match reader.read(&name, path, &bytes)? {
-            FileReading::Groups(contents) => self.groups(&contents, &name, path),
+            FileReading::Groups(contents) => self.opened_groups(&contents, &name, path),
             FileReading::Preset(text) => {
                 let origin = match path {
                     Some(path) => Origin::of_file(path),
@@ -105,11 +111,13 @@ impl RepositorySearch {
                         ..Origin::default()
                     },
                 };
-                self.preset(Source { origin, text }, true)
+                self.opened_preset(Source { origin, text }, true)
             }
         })
     }
 
+    /// Opens a file that was found in a folder. Most such files are not about nodes, so the cheap
+    /// tests come first.
     fn open_found(&self, reader: &mut Reader, path: &Path) -> Result<OpenedFile> {
         if reader.can_pass_over(path) {
             return Ok(OpenedFile::Other);
@@ -121,17 +129,12 @@ impl RepositorySearch {
         let name = path.display().to_string();
         let bytes = files::read(path)?;
         let text = read::text_of(&bytes)?;
-        if is_toml(path) && resemblance::of(&text) == Resemblance::Strong {
-            return Ok(self.preset(
-                Source {
-                    origin: Origin::of_file(path),
-                    text,
-                },
-                false,
-            ));
+        if is_toml(path) && resemblance::to_a_preset(&text) == Resemblance::Strong {
+            return Ok(self.found_preset(path, text));
         }
 
-        // Such a file may be for any machine, so it counts only if the operator will say its OS.
+        // A file named like user data may be for any machine, so it counts only if the operator has
+        // given its OS, or can be asked for it.
         let will_know_the_os = self.hints.os.is_some() || matches!(self.wanted, Wanted::Glance);
         let is_user_data = will_know_the_os && is_named_like_user_data(path);
         if !is_user_data && !is_worth_reading(&name, &text) {
@@ -139,24 +142,29 @@ impl RepositorySearch {
         }
 
         Ok(match reader.read(&name, Some(path), &bytes)? {
-            // Tables like ours, with nothing else to go by, may be another program's.
-            FileReading::Preset(text) if read::is_preset("", &text) => self.preset(
-                Source {
-                    origin: Origin::of_file(path),
-                    text,
-                },
-                false,
-            ),
+            // A file with tables like a preset's, and no other sign of one, may be another
+            // program's.
+            FileReading::Preset(text) if read::is_preset("", &text) => {
+                self.found_preset(path, text)
+            }
             FileReading::Groups(contents)
                 if contents.is_for_eks || (is_user_data && !contents.groups.is_empty()) =>
             {
-                self.groups(&contents, &name, Some(path))
+                self.opened_groups(&contents, &name, Some(path))
             }
             _ => OpenedFile::Other,
         })
     }
 
-    fn preset(&self, mut source: Source, is_named: bool) -> OpenedFile {
+    /// Returns the preset with this text, which was found in a folder and not named by the
+    /// operator.
+    fn found_preset(&self, path: &Path, text: String) -> OpenedFile {
+        let origin = Origin::of_file(path);
+        self.opened_preset(Source { origin, text }, false)
+    }
+
+    /// Parses a preset, and merges its bases into it.
+    fn opened_preset(&self, mut source: Source, is_named: bool) -> OpenedFile {
         source.origin.reach = self.hints.reach;
         OpenedFile::Preset(Box::new(FoundPreset {
             document: source.merged(),
@@ -165,10 +173,11 @@ impl RepositorySearch {
         }))
     }
 
-    fn groups(&self, contents: &Contents, name: &str, path: Option<&Path>) -> OpenedFile {
+    /// Judges the groups of a file, and keeps only their rows and findings.
+    fn opened_groups(&self, contents: &Contents, name: &str, path: Option<&Path>) -> OpenedFile {
         let mut findings = Located::all(self.judge_groups(contents), name);
-        for found in &mut findings {
-            found.finding.detach();
+        for located in &mut findings {
+            located.finding.detach();
         }
 
         OpenedFile::Groups(Box::new(GroupFile {
@@ -190,7 +199,8 @@ impl RepositorySearch {
 }
 
 impl OpenedFile {
-    /// The canonical paths of the templates, the modules or the bases that it pulls in.
+    /// Returns the canonical paths of the templates, the modules or the bases that the file pulls
+    /// in.
     pub fn included_files(&self) -> Vec<PathBuf> {
         match self {
             Self::Groups(file) => file.included.clone(),
@@ -207,12 +217,14 @@ impl OpenedFile {
         }
     }
 
-    /// Whether it is to be listed and judged by itself, where other files pull in those of `included`.
+    /// Says whether the file is listed and judged by itself. `included` has the files that other
+    /// files pull in, and those are mostly judged as a part of the other file.
     pub fn stands_alone(&self, included: &HashSet<PathBuf>) -> bool {
         let path = match self {
             Self::Groups(file) => file.canonical_path.clone(),
             Self::Preset(preset) => {
-                // Of a circle of presets, none would be left.
+                // A broken lineage counts too, or presets that extend each other would all be left
+                // out.
                 let counts_anyway = preset.document.as_ref().is_ok_and(|document| {
                     document.has_own_destination() || document.lineage.is_broken()
                 });
@@ -231,20 +243,17 @@ fn canonical(path: &Path) -> Option<PathBuf> {
     path.canonicalize().ok()
 }
 
+/// Says what the wizard could import from a file that has been read.
 fn holding_of(contents: &Contents, name: &str) -> Holding {
-    let Some(group) = contents
+    let importable = contents
         .groups
         .iter()
-        .find(|group| !group.cells().is_empty())
-    else {
+        .find(|group| !group.cells().is_empty());
+    let Some(group) = importable else {
         return Holding::Nothing;
     };
 
-    // The reader takes data that only speaks of a NodeConfig, such as a schema, for a faulty one.
-    let only_speaks_of_one = group.tool == Target::UserData
-        && matches!(group.data.pieces.as_slice(), [only]
-            if only.kind == PieceKind::NodeConfig && only.document().key("kind").str() != "NodeConfig");
-    if only_speaks_of_one || contents.may_be_a_preset(name) {
+    if only_mentions_a_node_config(group) || contents.may_be_a_preset(name) {
         return Holding::Nothing;
     }
     Holding::Groups {
@@ -253,13 +262,24 @@ fn holding_of(contents: &Contents, name: &str) -> Holding {
     }
 }
 
-/// A file of which there is only this to say.
-fn only_saying(path: &Path, finding: Finding) -> OpenedFile {
-    OpenedFile::Groups(Box::new(GroupFile::saying(path, finding)))
+/// Says whether the group is only data that mentions a NodeConfig, such as a schema. The reader
+/// takes such data for a faulty NodeConfig.
+fn only_mentions_a_node_config(group: &NodeGroup) -> bool {
+    let [piece] = group.data.pieces.as_slice() else {
+        return false;
+    };
+    group.tool == Target::UserData
+        && piece.kind == PieceKind::NodeConfig
+        && piece.document().key("kind").str() != "NodeConfig"
+}
+
+/// Returns the result for a file that gives no groups, and only this finding.
+fn file_with_one_finding(path: &Path, finding: Finding) -> OpenedFile {
+    OpenedFile::Groups(Box::new(GroupFile::with_one_finding(path, finding)))
 }
 
 impl GroupFile {
-    fn saying(path: &Path, finding: Finding) -> Self {
+    fn with_one_finding(path: &Path, finding: Finding) -> Self {
         Self {
             rows: Vec::new(),
             findings: vec![Located::new(finding, &path.display().to_string())],
@@ -270,19 +290,22 @@ impl GroupFile {
     }
 }
 
-fn unread(path: &Path, cause: &str) -> OpenedFile {
+/// Returns a row and a warning for a file that may declare nodes, and cannot be read because of
+/// `cause`.
+fn unreadable_file(path: &Path, cause: &str) -> OpenedFile {
     let reason = format!("this may declare EKS nodes, and cannot be read: {cause}");
     let finding = Finding::warning(Rule::NotChecked, &reason).help(MEND_OR_IGNORE);
     let rows = vec![GroupRow::unread(&path.display().to_string(), reason)];
     OpenedFile::Groups(Box::new(GroupFile {
         rows,
-        ..GroupFile::saying(path, finding)
+        ..GroupFile::with_one_finding(path, finding)
     }))
 }
 
-/// What is said of an `x.tf` beside which there is an `x.tofu`.
+/// Returns the result for a file `x.tf` that is not read, because OpenTofu reads its `twin`,
+/// `x.tofu`.
 fn passed_over_for(twin: &Path, path: &Path) -> OpenedFile {
-    if !walk::speaks_of_nodes(path) {
+    if !walk::may_be_about_nodes(path) {
         return OpenedFile::Other;
     }
     let message = format!(
@@ -290,5 +313,5 @@ fn passed_over_for(twin: &Path, path: &Path) -> OpenedFile {
         twin.display()
     );
     let help = "if Terraform uses it too, check it by its name";
-    only_saying(path, Finding::note(Rule::Advice, message).help(help))
+    file_with_one_finding(path, Finding::note(Rule::Advice, message).help(help))
 }

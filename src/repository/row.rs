@@ -1,4 +1,4 @@
-//! What is known of each group at a glance: where it is, and how much of it was seen.
+//! Describes each group in one row: where it is, and how much of it could be read.
 
 use crate::eks::{AmiMode, Kubernetes, Os};
 use crate::finding::safe_to_show;
@@ -7,20 +7,21 @@ use crate::read::{Completeness, Coverage, NodeGroup};
 
 pub struct GroupRow {
     pub file: String,
-    /// Counted from 1.
+    /// Lines are counted from 1.
     pub line: Option<usize>,
     pub name: String,
-    /// The tool's id, or `preset`.
+    /// This is the tool's id, or `preset`, or `unknown`.
     pub tool: &'static str,
     pub os: Option<Os>,
     pub mode: Option<AmiMode>,
     pub kubernetes: Option<Kubernetes>,
     pub seen: Completeness,
-    /// Why not all of it was seen.
+    /// This says why not all of the group could be read.
     pub reason: Option<String>,
 }
 
 impl GroupRow {
+    /// Returns the row of a file that may declare groups, and could not be read.
     pub(super) fn unread(file: &str, reason: String) -> Self {
         Self {
             file: file.to_owned(),
@@ -35,6 +36,8 @@ impl GroupRow {
         }
     }
 
+    /// Returns the row of a group that was read from `file`. It describes the version of the group
+    /// that was read best.
     pub(super) fn of_group(group: &NodeGroup, file: &str) -> Self {
         let best = group.best_version();
         let Coverage { seen, reason } = best.coverage();
@@ -44,23 +47,22 @@ impl GroupRow {
             best.cells()
         };
 
+        let declaring_file = group.at.as_ref().map_or(file, |place| &place.file.name);
+
         Self {
-            file: group
-                .at
-                .as_ref()
-                .map_or(file, |at| &at.file.name)
-                .to_owned(),
+            file: declaring_file.to_owned(),
             line: Some(group.at.as_ref().map_or(1, |at| at.line + 1)),
             name: safe_to_show(&group.name),
             tool: group.maker.unwrap_or(group.tool.id()),
-            os: the_only(cells.iter().map(|(os, _)| *os)),
-            mode: the_only(cells.iter().map(|(_, mode)| *mode)),
+            os: common_value(cells.iter().map(|(os, _)| *os)),
+            mode: common_value(cells.iter().map(|(_, mode)| *mode)),
             kubernetes: best.kubernetes,
             seen,
             reason: reason.as_deref().map(safe_to_show),
         }
     }
 
+    /// Returns the row of a preset that does not parse.
     pub(super) fn of_broken_preset(file: &str) -> Self {
         Self {
             line: Some(1),
@@ -69,6 +71,7 @@ impl GroupRow {
         }
     }
 
+    /// Returns the row of the group that a preset describes.
     pub(super) fn of_preset(document: &Document, file: &str) -> Self {
         let group_name = document.text(Key::GroupName);
         let name = if group_name.is_empty() {
@@ -91,8 +94,8 @@ impl GroupRow {
     }
 }
 
-/// The value that all of them have, if they agree.
-fn the_only<T: PartialEq>(mut values: impl Iterator<Item = T>) -> Option<T> {
+/// Returns the value that all of `values` have, or `None` if they differ or there are none.
+fn common_value<T: PartialEq>(mut values: impl Iterator<Item = T>) -> Option<T> {
     let first = values.next()?;
     values.all(|other| other == first).then_some(first)
 }

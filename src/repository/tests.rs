@@ -28,13 +28,13 @@ fn glance_at(folder: &Path) -> Repository {
         .unwrap()
 }
 
-/// A line for each file that could be opened.
-fn lines(found: &Repository) -> Vec<String> {
+/// Returns a line for each file that the wizard could open.
+fn describe_files(repository: &Repository) -> Vec<String> {
     let mut lines = Vec::new();
-    for FoundFile { path, holds } in &found.files {
+    for FoundFile { path, holds } in &repository.files {
         let name = path.file_name().unwrap().display();
         match holds {
-            Holding::Preset(position) if found.presets[*position].document.is_ok() => {
+            Holding::Preset(position) if repository.presets[*position].document.is_ok() => {
                 lines.push(format!("{name}: preset"))
             }
             Holding::Groups { tool, count } => lines.push(format!("{name}: {count} of {tool}")),
@@ -61,14 +61,14 @@ fn the_nearest_come_first_and_nothing_that_would_not_open() {
         (".cache/workers.toml", PRESET),
         ("node_modules/boot.sh", SCRIPT),
     ]);
-    let found = glance_at(folder.path());
+    let repository = glance_at(folder.path());
     let expected = [
         "z.yaml: 2 of eksctl",
         "boot.sh: 1 of userdata",
         "workers.toml: preset",
     ];
-    assert_eq!(lines(&found), expected);
-    assert!(!found.is_cut);
+    assert_eq!(describe_files(&repository), expected);
+    assert!(!repository.is_cut);
 }
 
 #[test]
@@ -80,7 +80,11 @@ fn an_export_for_each_target_is_listed_and_can_be_imported() {
             continue;
         }
         let folder = folder_with(&[(&name, &text)]);
-        assert_eq!(lines(&glance_at(folder.path())).len(), 1, "{target}");
+        assert_eq!(
+            describe_files(&glance_at(folder.path())).len(),
+            1,
+            "{target}"
+        );
         let path = folder.path().join(&name);
         let reading = Reader::default().read(&name, Some(&path), text.as_bytes());
         let Ok(FileReading::Groups(contents)) = reading else {
@@ -90,26 +94,28 @@ fn an_export_for_each_target_is_listed_and_can_be_imported() {
     }
 }
 
+/// Returns `count` files in the folder `far`, each as its name and its text.
+fn far_files(count: usize, extension: &str, text: String) -> Vec<(String, String)> {
+    (0..count)
+        .map(|number| (format!("far/{number}.{extension}"), text.clone()))
+        .collect()
+}
+
 #[test]
 fn each_bound_says_that_it_cut_and_spares_what_is_near() {
-    let many = |count: usize, extension: &str, text: String| -> Vec<_> {
-        (0..count)
-            .map(|number| (format!("far/{number}.{extension}"), text.clone()))
-            .collect()
-    };
     let padding = "# ".repeat(100_000);
-    let beyond = [
+    let files_beyond_each_limit = [
         vec![("a/b/c/d/e/workers.toml".to_owned(), PRESET.to_owned())],
-        many(MOST_ENTRIES, "md", String::new()),
-        many(1, "txt", padding.repeat(2)),
-        many(25, "txt", padding.clone()),
-        many(12, "toml", format!("{PRESET}{padding}")),
+        far_files(MOST_ENTRIES, "md", String::new()),
+        far_files(1, "txt", padding.repeat(2)),
+        far_files(25, "txt", padding.clone()),
+        far_files(12, "toml", format!("{PRESET}{padding}")),
     ];
-    for (case, mut files) in beyond.into_iter().enumerate() {
+    for (case, mut files) in files_beyond_each_limit.into_iter().enumerate() {
         files.push(("near.toml".to_owned(), PRESET.to_owned()));
-        let found = glance_at(folder_with(&files).path());
-        assert!(found.is_cut, "case {case}");
-        assert_eq!(lines(&found)[0], "near.toml: preset");
+        let repository = glance_at(folder_with(&files).path());
+        assert!(repository.is_cut, "case {case}");
+        assert_eq!(describe_files(&repository)[0], "near.toml: preset");
     }
 }
 
@@ -118,9 +124,12 @@ fn each_bound_says_that_it_cut_and_spares_what_is_near() {
 fn a_pipe_and_a_loop_of_links_are_passed_over() {
     let folder = folder_with(&[("boot.sh", SCRIPT)]);
     std::os::unix::fs::symlink(".", folder.path().join("loop")).unwrap();
-    let made = std::process::Command::new("mkfifo")
+    let status = std::process::Command::new("mkfifo")
         .arg(folder.path().join("pipe"))
         .status();
-    assert!(made.unwrap().success());
-    assert_eq!(lines(&glance_at(folder.path())), ["boot.sh: 1 of userdata"]);
+    assert!(status.unwrap().success());
+    assert_eq!(
+        describe_files(&glance_at(folder.path())),
+        ["boot.sh: 1 of userdata"]
+    );
 }

@@ -1,4 +1,5 @@
-//! Lists the files of a folder that are worth opening, and what cannot be looked at.
+//! Lists the files of a folder that are worth opening, and the files and folders that cannot be
+//! read.
 
 use std::path::{Path, PathBuf};
 
@@ -11,48 +12,48 @@ use crate::read::is_preset;
 use crate::system::files;
 use crate::system::files::FileReach;
 
-/// How far down a linked folder is searched for a word about nodes.
+/// A linked folder is searched this many levels deep for a file about nodes.
 const DEEPEST_BEHIND_A_LINK: usize = 3;
 
 pub enum ListedFile {
-    /// A file that the operator named, so it has to be read.
+    /// The operator named this file, so it has to be read.
     Named(PathBuf),
-    /// A file in a folder, which may be about anything.
+    /// This file was found in a folder, and may be about anything.
     Found(PathBuf),
-    /// Something that may declare nodes, with the reason why it is not read.
-    Hidden(PathBuf, String),
+    /// This file or folder may declare nodes, but is not read. The text says why.
+    Unreadable(PathBuf, String),
 }
 
 impl ListedFile {
     pub fn path(&self) -> &Path {
-        let (Self::Named(path) | Self::Found(path) | Self::Hidden(path, _)) = self;
+        let (Self::Named(path) | Self::Found(path) | Self::Unreadable(path, _)) = self;
         path
     }
 }
 
-/// The files of one folder come together, since those of a Terraform root share their work.
+/// Lists the files under `folder` that are worth opening. The files of one folder come together,
+/// since those of a Terraform root share their work.
 pub fn list(folder: &Path, reach: FileReach) -> Vec<ListedFile> {
-    let mut entries = Vec::new();
-    for met in builder(folder).build() {
-        entries.extend(match met {
-            Ok(met) if met.path_is_symlink() && met.depth() > 0 => {
-                behind_link(path_of(&met), folder, reach)
+    let mut listed = Vec::new();
+    for result in builder(folder).build() {
+        listed.extend(match result {
+            Ok(entry) if entry.path_is_symlink() && entry.depth() > 0 => {
+                listing_of_link(path_of(&entry), folder, reach)
             }
-            Ok(met) => plain_file(&met),
-            Err(error) => unlisted(&error),
+            Ok(entry) => listing_of_file(&entry),
+            Err(error) => listing_of_error(&error),
         });
     }
 
-    entries.sort_by_cached_key(|entry| {
-        (
-            entry.path().parent().map(Path::to_owned),
-            entry.path().to_owned(),
-        )
+    listed.sort_by_cached_key(|file| {
+        let path = file.path();
+        (path.parent().map(Path::to_owned), path.to_owned())
     });
-    entries
+    listed
 }
 
-/// It follows `.gitignore` and `.ignore`, and leaves out the folders of other people's code.
+/// Returns a walker that follows `.gitignore` and `.ignore`, and leaves out the folders of other
+/// people's code.
 pub fn builder(folder: &Path) -> WalkBuilder {
     let mut walk = WalkBuilder::new(folder);
     walk.hidden(false).require_git(false);
@@ -60,6 +61,7 @@ pub fn builder(folder: &Path) -> WalkBuilder {
     walk
 }
 
+/// Returns the entry's path without a leading `./`.
 pub fn path_of(entry: &DirEntry) -> PathBuf {
     entry
         .path()
@@ -73,36 +75,48 @@ pub fn is_toml(path: &Path) -> bool {
         .is_some_and(|extension| extension.eq_ignore_ascii_case("toml"))
 }
 
-fn plain_file(entry: &DirEntry) -> Option<ListedFile> {
+/// Lists an entry if it is a regular file that is worth opening.
+fn listing_of_file(entry: &DirEntry) -> Option<ListedFile> {
     let is_a_file = entry.file_type().is_some_and(|kind| kind.is_file());
-    (is_a_file && is_worth_opening(entry.path())).then(|| ListedFile::Found(path_of(entry)))
+    if !is_a_file || !is_worth_opening(entry.path()) {
+        return None;
+    }
+    Some(ListedFile::Found(path_of(entry)))
 }
 
-fn unlisted(error: &ignore::Error) -> Option<ListedFile> {
+/// Lists the path that the walker could not read. Returns `None` for an error that is not one of
+/// I/O, or names no path.
+fn listing_of_error(error: &ignore::Error) -> Option<ListedFile> {
     let cause = error.io_error()?.kind();
     match error {
         ignore::Error::WithPath { path, .. } => {
-            Some(ListedFile::Hidden(path.clone(), cause.to_string()))
+            Some(ListedFile::Unreadable(path.clone(), cause.to_string()))
         }
-        ignore::Error::WithDepth { err, .. } => unlisted(err),
+        ignore::Error::WithDepth { err, .. } => listing_of_error(err),
         _ => None,
     }
 }
 
-fn behind_link(link: PathBuf, folder: &Path, reach: FileReach) -> Option<ListedFile> {
+/// Lists a symbolic link that was met under `folder`. Returns `None` if nothing is missed by
+/// skipping it.
+fn listing_of_link(link: PathBuf, folder: &Path, reach: FileReach) -> Option<ListedFile> {
     let Ok(target) = link.canonicalize() else {
-        let is_missed = link.extension().is_some() && is_worth_opening(&link);
-        return is_missed
-            .then(|| ListedFile::Hidden(link, "it is a link that leads nowhere".to_owned()));
+        if link.extension().is_none() || !is_worth_opening(&link) {
+            return None;
+        }
+        let cause = "it is a link that leads nowhere";
+        return Some(ListedFile::Unreadable(link, cause.to_owned()));
     };
 
     let is_searched_anyway = folder
         .canonicalize()
         .is_ok_and(|folder| target.starts_with(folder));
     if target.is_dir() {
+        if is_searched_anyway || !has_a_file_about_nodes(&target) {
+            return None;
+        }
         let cause = "it is a link to a folder elsewhere, which is searched only if you name it";
-        let is_missed = !is_searched_anyway && has_a_word_about_nodes(&target);
-        return is_missed.then(|| ListedFile::Hidden(link, cause.to_owned()));
+        return Some(ListedFile::Unreadable(link, cause.to_owned()));
     }
 
     // A file of Terraform means something else in each root that links to it.
@@ -116,21 +130,26 @@ fn behind_link(link: PathBuf, folder: &Path, reach: FileReach) -> Option<ListedF
         return Some(ListedFile::Found(link));
     }
 
+    if !may_be_about_nodes(&link) {
+        return None;
+    }
     let cause = "it is a link out of the repository, which is followed only under --allow-outside";
-    speaks_of_nodes(&link).then(|| ListedFile::Hidden(link, cause.to_owned()))
+    Some(ListedFile::Unreadable(link, cause.to_owned()))
 }
 
-fn has_a_word_about_nodes(folder: &Path) -> bool {
+/// Says whether a file in the top few levels of `folder` may be about nodes.
+fn has_a_file_about_nodes(folder: &Path) -> bool {
     let inside = builder(folder)
         .max_depth(Some(DEEPEST_BEHIND_A_LINK))
         .build()
         .flatten();
     let mut paths = inside.map(DirEntry::into_path);
-    paths.any(|path| path.is_file() && is_worth_opening(&path) && speaks_of_nodes(&path))
+    paths.any(|path| path.is_file() && is_worth_opening(&path) && may_be_about_nodes(&path))
 }
 
-/// For a file of any size or encoding. One that cannot be opened may say anything.
-pub fn speaks_of_nodes(path: &Path) -> bool {
+/// Says whether a file of any size or encoding mentions nodes, or looks like a preset. A file that
+/// cannot be opened may say anything, so the answer for it is true.
+pub fn may_be_about_nodes(path: &Path) -> bool {
     let name = path.to_string_lossy();
     // A preset that extends others may have no word about nodes of its own.
     let is_about_nodes =
