@@ -1,10 +1,14 @@
-//! Puts exports into files, and proves first that this harms nothing.
+//! Puts exports into files, and first proves that doing so harms nothing.
 //!
-//! Every write goes through a [`Planner`], which works out a [`FileChange`] and writes nothing. `whole`
-//! plans for an export that has a file to itself, and `into` for one group in a file of the team's.
-//! Both ask the `stamp` of the earlier text who wrote it, and object through `loss` where the result
-//! would not hold what someone else wrote. `effect` says what applying the change does to nodes.
-//! A [`Writer`] then saves the changes that have no error.
+//! Every write goes through a [`Planner`], which works out a [`FileChange`] and writes nothing.
+//! `whole` plans for an export that has a file to itself, and `into` plans for one group in a file
+//! that the team wrote. Both read the `stamp` of the earlier text to learn who wrote it, and both
+//! report through `loss` if the write would remove someone else's lines. Raw user data cannot hold
+//! a stamp, so `record` keeps its stamp in a lock file. `effect` says what applying the change does
+//! to running nodes. A [`FileWriter`] then saves the changes that have no error.
+//!
+//! Two checks look beyond one file. `clashes` finds two files that declare the same thing, and
+//! `leftovers` finds generated text that no preset updates any more.
 
 mod clashes;
 mod declarations;
@@ -42,15 +46,17 @@ use stamp::Stamp;
 
 #[derive(Clone, Default)]
 pub struct WriteOptions {
-    /// Go ahead where that loses something which the preset does not hold.
+    /// The write goes ahead even if it removes something that the preset does not hold.
     pub force: bool,
+    /// Findings of these rules are not reported.
     pub ignored: Vec<Rule>,
     pub inputs: Inputs,
-    /// Where the operator's saved presets are, and the record of files outside any repository.
+    /// This folder holds the operator's saved presets, and the record of the files that were
+    /// written outside any repository.
     pub home: Option<Home>,
 }
 
-/// One preset, with its bases merged in, and where its export goes.
+/// A request names one preset, with its bases merged in, and the file that its export goes to.
 pub struct WriteRequest {
     pub document: Document,
     pub destination: Destination,
@@ -58,51 +64,55 @@ pub struct WriteRequest {
     pub may_be_only_a_base: bool,
 }
 
-/// What one file holds, and what it would hold.
+/// A planned write: what one file holds now, and what it would hold afterwards.
 pub struct FileChange {
     pub path: PathBuf,
     pub before: String,
     pub after: String,
-    /// There is one for each request, in their order.
+    /// Each request has one group here, in the order of the requests.
     pub groups: Vec<GroupChange>,
-    /// One export is all of the file.
+    /// The file holds one export and nothing else.
     pub is_whole: bool,
-    /// The bytes that the change was worked out from, if the file existed.
+    /// The change was worked out from these bytes. They are `None` if the file did not exist.
     saved: Option<Vec<u8>>,
-    /// The new stamp of a file that cannot hold one itself.
+    /// This stamp goes into the record, because the file cannot hold a stamp itself.
     recorded_stamp: Option<Stamp>,
 }
 
+/// The part of a [`FileChange`] that one preset makes.
 pub struct GroupChange {
-    /// What is wrong with the file is among its findings too.
+    /// The export's findings also include the faults of the file that it goes into.
     pub export: Export,
     pub name: String,
     pub verdict: Verdict,
-    /// The other groups that use the same launch template or class, and so change too.
+    /// These other groups use the same launch template or EC2NodeClass, so they change too.
     pub sharers: Vec<Sharer>,
-    /// The team's keys that move between the markers.
+    /// The team wrote these keys, and the write moves them between nodesmith's marker comments.
     pub taken_over: Vec<TakenKey>,
-    /// The file lacks what the preset renders. A stamp that is out of date does not count.
+    /// The file differs from what the preset renders. An outdated stamp alone does not count.
     pub is_stale: bool,
-    /// The errors among the findings are only about what would be lost, so force would do.
+    /// Every error is about something that the write would remove, so a forced write succeeds.
     pub needs_force: bool,
     /// The preset turned out to have no group of its own in the file.
     pub is_only_a_base: bool,
 }
 
+/// A group that changes because it shares a launch template or an EC2NodeClass with the preset's
+/// group.
 pub struct Sharer {
     pub name: String,
     pub verdict: Verdict,
 }
 
+/// A key that the team wrote, and that nodesmith manages after the write.
 pub struct TakenKey {
     pub key: String,
-    /// Counted from 1.
+    /// Lines are counted from 1.
     pub line: usize,
 }
 
-/// Works out changes. It reads a Terraform root once for all the files in it, so give it the files
-/// of one folder one after another.
+/// Works out changes. It reads a Terraform root module once for all of its files, so callers should
+/// give it the files of one folder one after another.
 pub struct Planner<'a> {
     options: &'a WriteOptions,
     roots: into::Roots,
@@ -111,40 +121,47 @@ pub struct Planner<'a> {
 
 impl<'a> Planner<'a> {
     pub fn new(options: &'a WriteOptions) -> Self {
-        let roots = into::Roots::new(&options.inputs);
         Self {
             options,
-            roots,
+            roots: into::Roots::new(&options.inputs),
             records: Records::new(options.home.as_ref()),
         }
     }
 
-    /// The change to one file, which all of the requests name.
+    /// Works out the change to the file at `path`. Every request must name that file.
     pub fn plan(&mut self, path: &Path, requests: &[WriteRequest]) -> FileChange {
-        match requests {
-            [only] if only.wants_the_whole_file() => {
-                let WriteRequest { document, .. } = only;
-                let export =
-                    export::export_ignoring(document, &self.options.ignored, AskBash::InDoubt);
-                self.plan_replacing(path, export, &document.origin)
-            }
-            _ if requests.iter().any(WriteRequest::wants_the_whole_file) => {
-                whole::contested(path, requests)
-            }
-            _ => into::plan(path, requests, self.options, &mut self.roots),
+        if !requests.iter().any(WriteRequest::wants_the_whole_file) {
+            return into::plan(path, requests, self.options, &mut self.roots);
         }
+        let [request] = requests else {
+            return whole::refuse_shared_file(path, requests);
+        };
+
+        let document = &request.document;
+        let export = export::export_ignoring(document, &self.options.ignored, AskBash::InDoubt);
+        self.plan_replacing(path, export, &document.origin)
     }
 
-    /// The change that makes `export`, of the preset at `origin`, the whole of a file.
+    /// Works out the change that replaces a whole file with `export`, which comes from the preset
+    /// at `origin`.
     pub fn plan_replacing(&mut self, path: &Path, export: Export, origin: &Origin) -> FileChange {
         whole::plan(path, export, origin, self.options, &mut self.records)
     }
 }
 
-/// The change that one request makes. Nothing is written.
+/// Works out the change that one request makes. Nothing is written.
 pub fn plan(request: WriteRequest, options: &WriteOptions) -> FileChange {
     let path = request.destination.file().clone();
     Planner::new(options).plan(&path, &[request])
+}
+
+/// Returns the bytes of a file, or `None` if it is missing or unreadable. A pipe or a device holds
+/// nothing that could be lost and must not be read, so it gives `None` too.
+fn read_regular_file(path: &Path) -> Option<Vec<u8>> {
+    if !path.is_file() {
+        return None;
+    }
+    files::read(path).ok()
 }
 
 impl WriteRequest {
@@ -158,6 +175,15 @@ impl WriteRequest {
 
     fn wants_the_whole_file(&self) -> bool {
         matches!(self.destination, Destination::Whole(_))
+    }
+
+    /// Returns the preset's field that names the file.
+    fn destination_key(&self) -> Key {
+        if self.wants_the_whole_file() {
+            Key::Output
+        } else {
+            Key::Into
+        }
     }
 }
 
@@ -175,37 +201,35 @@ impl GroupChange {
         }
     }
 
-    /// For a request that cannot be met. A fault of its bases comes first, since it may be the cause.
+    /// Returns the change for a request that cannot be met because of `fault`. If the preset's
+    /// bases have an error, that error is reported instead, since it may be the cause.
     fn refused(request: &WriteRequest, fault: Finding) -> Self {
-        let WriteRequest { document, .. } = request;
+        let document = &request.document;
         let mut export = export::sketch(document);
         export
             .findings
             .retain(|finding| document.lineage.findings().contains(finding));
 
         if !export.has_errors() {
-            let key = if request.wants_the_whole_file() {
-                Key::Output
-            } else {
-                Key::Into
-            };
-            export.findings = vec![if fault.place().is_some() {
+            let located_fault = if fault.place().is_some() {
                 fault
             } else {
-                fault.at_key(key)
-            }];
+                fault.at_key(request.destination_key())
+            };
+            export.findings = vec![located_fault];
         }
+
         let name = export.preset.group.name.clone();
         Self::unchanged(export, name)
     }
 
-    /// Adds an error that force does not lift.
+    /// Adds an error that stops the write even if it is forced.
     fn refuse(&mut self, fault: Finding) {
         self.needs_force = false;
         self.export.findings.insert(0, fault);
     }
 
-    /// Adds the errors about what the write would lose, unless it is forced.
+    /// Adds the errors about what the write would remove, unless the write is forced.
     fn object_to(&mut self, losses: Vec<Finding>, options: &WriteOptions) {
         if !losses.is_empty() && !options.force {
             self.needs_force = !self.export.has_errors();
@@ -213,15 +237,13 @@ impl GroupChange {
         }
     }
 
-    /// The name and the verdict of each group that the preset reaches, its own first.
+    /// Returns the name and the verdict of each group that changes. The preset's group comes first.
     pub fn verdicts(&self) -> impl Iterator<Item = (&str, &Verdict)> {
         let sharers = self
             .sharers
             .iter()
             .map(|sharer| (sharer.name.as_str(), &sharer.verdict));
-        [(self.name.as_str(), &self.verdict)]
-            .into_iter()
-            .chain(sharers)
+        std::iter::once((self.name.as_str(), &self.verdict)).chain(sharers)
     }
 
     pub fn worst_effect(&self) -> Effect {
@@ -233,6 +255,7 @@ impl GroupChange {
 }
 
 impl FileChange {
+    /// Returns a change that writes nothing, and gives `fault` to each request.
     fn refused(path: &Path, requests: &[WriteRequest], fault: &Finding) -> Self {
         let groups = requests
             .iter()
@@ -252,27 +275,27 @@ impl FileChange {
         self.groups.iter().any(|group| group.export.has_errors())
     }
 
-    /// Whether the file lacks something that a preset renders.
+    /// Says whether the file differs from what one of its presets renders.
     pub fn is_stale(&self) -> bool {
         self.groups.iter().any(|group| group.is_stale)
     }
 
-    /// Whether the file is current, and only its stamp is missing or out of date. That alone is no
-    /// reason to write to a file that is marked read-only.
+    /// Says whether the write would only add or update the stamp of a file that is otherwise
+    /// current. The answer is false for a read-only file, because a stamp is no reason to write to
+    /// one.
     pub fn only_gets_a_stamp(&self) -> bool {
         !self.is_stale() && self.before != self.after && !files::is_read_only(&self.path)
     }
 
-    /// A unified diff, with its header.
+    /// Returns the change as a unified diff, with its `---` and `+++` header.
     pub fn difference(&self) -> String {
-        let [before, after] = [&self.before, &self.after].map(|text| text.replace("\r\n", "\n"));
-        format!(
-            "--- {0}\n+++ {0}\n{1}",
-            self.path.display(),
-            diff::unified(&before, &after)
-        )
+        let before = self.before.replace("\r\n", "\n");
+        let after = self.after.replace("\r\n", "\n");
+        let path = self.path.display();
+        format!("--- {path}\n+++ {path}\n{}", diff::unified(&before, &after))
     }
 
+    /// Fails if the file has to change but is read-only, unless the write is forced.
     pub fn ensure_writable(&self, force: bool) -> Result<()> {
         let is_refused = self.is_stale() && !force && files::is_read_only(&self.path);
         ensure!(

@@ -1,4 +1,4 @@
-//! Finds whole exports that make the same thing as another file of their folder.
+//! Finds exports that declare the same thing as another file in their folder.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
@@ -11,19 +11,30 @@ use crate::finding::{Finding, Fix, Rule, Severity, message};
 use crate::preset::Key;
 use crate::system::files;
 
-/// Adds a finding to each whole export among `changes` that clashes with another file, whether that
-/// is saved or is among them too.
+/// A finding about one of the changes in a folder.
+struct Clash {
+    /// The finding belongs to the change at this position in the folder's list.
+    position: usize,
+    finding: Finding,
+}
+
+/// Adds a finding to each whole export among `changes` that clashes with another file. The other
+/// file may be on the disk, or among `changes` too.
 pub fn report_clashes(changes: &mut [FileChange], ignored: &[Rule]) {
     let mut by_folder: BTreeMap<PathBuf, Vec<&mut FileChange>> = BTreeMap::new();
-    for change in changes.iter_mut().filter(|change| is_a_whole_group(change)) {
+    for change in changes
+        .iter_mut()
+        .filter(|change| writes_a_whole_group(change))
+    {
         let folder = files::resolved(files::folder_of(&change.path));
         by_folder.entry(folder).or_default().push(change);
     }
 
     for (folder, mut changes) in by_folder {
-        let mut findings = in_terraform(&folder, &changes);
-        findings.extend(of_one_name(&changes));
-        for (position, finding) in findings {
+        let mut clashes = terraform_clashes(&folder, &changes);
+        clashes.extend(group_name_clashes(&changes));
+
+        for Clash { position, finding } in clashes {
             let group = &mut changes[position].groups[0];
             if finding.is_error() {
                 group.refuse(finding);
@@ -34,92 +45,133 @@ pub fn report_clashes(changes: &mut [FileChange], ignored: &[Rule]) {
     }
 }
 
-/// For one export that the operator saves by hand, perhaps only to compare it with the other file.
+/// Adds a warning for each clash of one export that the operator saves by hand. A clash is no error
+/// here, because they may only want to compare the export with the other file.
 pub fn warn_of_clashes(change: &mut FileChange, ignored: &[Rule]) {
-    if !is_a_whole_group(change) {
+    if !writes_a_whole_group(change) {
         return;
     }
 
     let folder = files::resolved(files::folder_of(&change.path));
-    let findings = in_terraform(&folder, &[change]).into_iter();
-    let warnings = findings.map(|(_, finding)| finding.at_most(Severity::Warning));
-    let warnings: Vec<_> = warnings
-        .filter(|warning| !warning.is_one_of(ignored))
-        .collect();
-    change.groups[0].export.findings.extend(warnings);
+    let clashes = terraform_clashes(&folder, &[change]);
+    for clash in clashes {
+        let warning = clash.finding.at_most(Severity::Warning);
+        if !warning.is_one_of(ignored) {
+            change.groups[0].export.findings.push(warning);
+        }
+    }
 }
 
-fn is_a_whole_group(change: &FileChange) -> bool {
-    matches!(&change.groups[..], [only] if only.export.preset.export.has_group())
-        && !change.has_errors()
+/// Says whether a change has no errors, and writes one export that declares a complete node group.
+fn writes_a_whole_group(change: &FileChange) -> bool {
+    let [group] = &change.groups[..] else {
+        return false;
+    };
+    group.export.preset.export.has_group() && !change.has_errors()
 }
 
+/// Returns the export of a change that has exactly one.
 fn export_of(change: &FileChange) -> &Export {
     &change.groups[0].export
 }
 
-/// Terraform reads all the files of a folder as one, and takes each name once. Each finding comes
-/// with the position of its change.
-fn in_terraform(folder: &Path, changes: &[&mut FileChange]) -> Vec<(usize, Finding)> {
-    if !changes
+/// Finds the names that two Terraform files of `folder` would declare. Terraform reads all the
+/// files of a folder as one, and accepts each name only once.
+fn terraform_clashes(folder: &Path, changes: &[&mut FileChange]) -> Vec<Clash> {
+    let has_terraform = changes
         .iter()
-        .any(|change| export_of(change).target().is_terraform())
-    {
+        .any(|change| export_of(change).target().is_terraform());
+    if !has_terraform {
         return Vec::new();
     }
 
-    let planned: HashSet<_> = changes
-        .iter()
-        .map(|change| change.path.file_name())
-        .collect();
-    let mut declared_in: HashMap<String, PathBuf> = HashMap::new();
-    for saved in files::named_in(folder, is_an_ordinary_file_of_terraform) {
-        if !planned.contains(&saved.file_name()) {
-            for declaration in declarations::of(&files::read_text(&saved).unwrap_or_default()) {
-                declared_in.insert(declaration.address(), saved.clone());
-            }
-        }
-    }
-
-    let mut findings = Vec::new();
+    let mut files_by_address = declarations_in_other_files(folder, changes);
+    let mut clashes = Vec::new();
     for (position, change) in changes.iter().enumerate() {
         let name = change
             .path
             .file_name()
             .unwrap_or_default()
             .to_string_lossy();
-        if !export_of(change).target().is_terraform() || !is_an_ordinary_file_of_terraform(&name) {
+        if !export_of(change).target().is_terraform() || !is_ordinary_terraform_file(&name) {
             continue;
         }
 
-        let mut clashes = Vec::new();
-        for declaration in declarations::of(&export_of(change).text) {
-            let other = declared_in
-                .entry(declaration.address())
-                .or_insert(change.path.clone());
-            if *other != change.path {
-                let other = change
-                    .path
-                    .with_file_name(other.file_name().unwrap_or_default());
-                clashes.push(clash(&declaration, &other));
-            }
+        for finding in add_declarations(change, &mut files_by_address) {
+            clashes.push(Clash { position, finding });
         }
-        // Every name in an export starts with that of its group, so one error says it all.
-        let (errors, warnings): (Vec<_>, Vec<_>) = clashes.into_iter().partition(Finding::is_error);
-        let told = errors.last().cloned().into_iter().chain(warnings);
-        findings.extend(told.map(|finding| (position, finding)));
     }
-    findings
+    clashes
 }
 
-/// An override file repeats names on purpose.
-fn is_an_ordinary_file_of_terraform(name: &str) -> bool {
+/// Maps each Terraform address in `folder` to the file that declares it. The files that `changes`
+/// will replace are left out.
+fn declarations_in_other_files(
+    folder: &Path,
+    changes: &[&mut FileChange],
+) -> HashMap<String, PathBuf> {
+    let replaced_files: HashSet<_> = changes
+        .iter()
+        .map(|change| change.path.file_name())
+        .collect();
+
+    let mut files_by_address = HashMap::new();
+    for file in files::named_in(folder, is_ordinary_terraform_file) {
+        if replaced_files.contains(&file.file_name()) {
+            continue;
+        }
+        let text = files::read_text(&file).unwrap_or_default();
+        for declaration in declarations::parse(&text) {
+            files_by_address.insert(declaration.address(), file.clone());
+        }
+    }
+    files_by_address
+}
+
+/// Adds what a change declares to `files_by_address`, and returns findings for the addresses that
+/// another file has already declared.
+fn add_declarations(
+    change: &FileChange,
+    files_by_address: &mut HashMap<String, PathBuf>,
+) -> Vec<Finding> {
+    // Every name in an export starts with the name of its group, so one error is enough.
+    let mut last_error = None;
+    let mut warnings = Vec::new();
+
+    for declaration in declarations::parse(&export_of(change).text) {
+        let first_file = files_by_address
+            .entry(declaration.address())
+            .or_insert(change.path.clone());
+        if *first_file == change.path {
+            continue;
+        }
+
+        // The message spells the other file's folder as the operator spelt this one's.
+        let other_file = change
+            .path
+            .with_file_name(first_file.file_name().unwrap_or_default());
+        let finding = duplicate_finding(&declaration, &other_file);
+        if finding.is_error() {
+            last_error = Some(finding);
+        } else {
+            warnings.push(finding);
+        }
+    }
+    last_error.into_iter().chain(warnings).collect()
+}
+
+/// Says whether a file name is that of a Terraform file, but not of an override file. An override
+/// file repeats names on purpose.
+fn is_ordinary_terraform_file(name: &str) -> bool {
     let stem = name.strip_suffix(".tf").or(name.strip_suffix(".tofu"));
     stem.is_some_and(|stem| stem != "override" && !stem.ends_with("_override"))
 }
 
-fn clash(declaration: &Declaration, other: &Path) -> Finding {
-    let (address, file) = (declaration.address(), other.display());
+/// Returns the finding for a declaration that `other_file` has too.
+fn duplicate_finding(declaration: &Declaration, other_file: &Path) -> Finding {
+    let address = declaration.address();
+    let file = other_file.display();
+
     match declaration.kind.as_str() {
         "provider" => {
             let message = format!(
@@ -141,7 +193,7 @@ fn clash(declaration: &Declaration, other: &Path) -> Finding {
                 .at_key(Key::Env)
         }
         _ => {
-            let author = if is_an_export(other) {
+            let author = if is_an_export(other_file) {
                 ", which another preset wrote,"
             } else {
                 ""
@@ -160,34 +212,42 @@ fn clash(declaration: &Declaration, other: &Path) -> Finding {
     }
 }
 
-/// The other tools know a group by its name, so the second file would take the place of the first.
-fn of_one_name(changes: &[&mut FileChange]) -> Vec<(usize, Finding)> {
+/// Finds the exports, other than Terraform's, that give two groups of one cluster the same name.
+/// Those tools know a group by its name, so the second file would replace the first one's group.
+fn group_name_clashes(changes: &[&mut FileChange]) -> Vec<Clash> {
     let mut first_files: HashMap<(Target, String), &Path> = HashMap::new();
-    let mut findings = Vec::new();
+    let mut clashes = Vec::new();
+
     for (position, change) in changes.iter().enumerate() {
         let export = export_of(change);
         if export.target().is_terraform() {
             continue;
         }
 
-        let (cluster, name) = (&export.preset.cluster, &export.preset.group.name);
-        let place = [&cluster.region, &cluster.name, &cluster.endpoint];
-        let place = place
-            .map(|part| part.as_deref().unwrap_or_default())
-            .join("/");
-        let first = first_files.entry((export.target(), format!("{place}/{name}")));
-        let first = *first.or_insert(&change.path);
-        if first != change.path {
-            let message = format!(
-                "{} makes a group named `{name}` in the same cluster, and only one of the two can exist",
-                first.display()
-            );
-            let finding = Finding::error(Rule::Conflict, message).at_key(Key::GroupName);
-            findings.push((
-                position,
-                finding.help(message!["give this group another ", Key::GroupName]),
-            ));
+        let identity = (export.target(), qualified_group_name(export));
+        let first_file = *first_files.entry(identity).or_insert(&change.path);
+        if first_file == change.path {
+            continue;
         }
+
+        let name = &export.preset.group.name;
+        let message = format!(
+            "{} makes a group named `{name}` in the same cluster, and only one of the two can exist",
+            first_file.display()
+        );
+        let finding = Finding::error(Rule::Conflict, message)
+            .at_key(Key::GroupName)
+            .help(message!["give this group another ", Key::GroupName]);
+        clashes.push(Clash { position, finding });
     }
-    findings
+    clashes
+}
+
+/// Returns the group's name, together with all that the preset says to identify its cluster.
+fn qualified_group_name(export: &Export) -> String {
+    let cluster = &export.preset.cluster;
+    let cluster_id = [&cluster.region, &cluster.name, &cluster.endpoint]
+        .map(|part| part.as_deref().unwrap_or_default())
+        .join("/");
+    format!("{cluster_id}/{}", export.preset.group.name)
 }

@@ -1,4 +1,6 @@
-//! What a file of Terraform declares at its top.
+//! Lists what a Terraform file declares at its top level.
+
+use std::ops::Range;
 
 use hcl_edit::Span;
 use hcl_edit::structure::Block;
@@ -7,24 +9,21 @@ use crate::read::ParsedFile;
 use crate::syntax::source::SourceFile;
 use crate::syntax::text;
 
+/// One top-level block of a Terraform file, or one local value.
 pub struct Declaration {
-    /// The first word of its block, such as `resource` or `variable`.
+    /// The kind is the first word of the block, such as `resource` or `variable`.
     pub kind: String,
-    /// The labels of its block, such as `aws_iam_role.web`. A local has its name here.
+    /// The name joins the block's labels, as in `aws_iam_role.web`. A local has its plain name.
     pub name: String,
-    /// Its text.
+    /// The code is the declaration's text, as the file has it.
     pub code: String,
 }
 
-/// The blocks of a file, with each local by itself. A file that does not parse has none.
-pub fn of(terraform: &str) -> Vec<Declaration> {
+/// Returns the blocks of a file, with each local as a declaration by itself. A file that does not
+/// parse has no declarations.
+pub fn parse(terraform: &str) -> Vec<Declaration> {
     let Ok(file) = ParsedFile::new(&SourceFile::new("", text::unix_lines(terraform))) else {
         return Vec::new();
-    };
-    let code_of = |span: Option<std::ops::Range<usize>>| {
-        span.and_then(|span| file.code.get(span))
-            .unwrap_or_default()
-            .to_owned()
     };
 
     let mut declarations = Vec::new();
@@ -33,35 +32,40 @@ pub fn of(terraform: &str) -> Vec<Declaration> {
             declarations.extend(block.body.attributes().map(|local| Declaration {
                 kind: "local".to_owned(),
                 name: local.key.to_string(),
-                code: code_of(local.span()),
+                code: code_at(&file, local.span()),
             }));
         } else {
-            let kind = block.ident.to_string();
             declarations.push(Declaration {
-                kind,
+                kind: block.ident.to_string(),
                 name: name_of(block),
-                code: code_of(block.span()),
+                code: code_at(&file, block.span()),
             });
         }
     }
     declarations
 }
 
-/// A provider's alias makes it another configuration, and so is a part of its name.
+/// Returns the file's text in `span`. The text is empty if the parser gave no span.
+fn code_at(file: &ParsedFile, span: Option<Range<usize>>) -> String {
+    let code = span.and_then(|span| file.code.get(span));
+    code.unwrap_or_default().to_owned()
+}
+
+/// Joins the labels of a block with dots.
 fn name_of(block: &Block) -> String {
-    let labels = block.labels.iter().map(|label| label.as_str());
-    let alias = block
-        .body
-        .get_attribute("alias")
-        .filter(|_| block.has_ident("provider"));
-    text::join(
-        labels.chain(alias.and_then(|alias| alias.value.as_str())),
-        ".",
-    )
+    let mut parts: Vec<&str> = block.labels.iter().map(|label| label.as_str()).collect();
+
+    // An alias makes a provider another configuration, so it is a part of the name.
+    if block.has_ident("provider")
+        && let Some(alias) = block.body.get_attribute("alias")
+    {
+        parts.extend(alias.value.as_str());
+    }
+    parts.join(".")
 }
 
 impl Declaration {
-    /// The name by which Terraform's messages and expressions know it.
+    /// Returns the name by which Terraform's messages and expressions refer to the declaration.
     pub fn address(&self) -> String {
         match self.kind.as_str() {
             "resource" => self.name.clone(),

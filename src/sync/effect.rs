@@ -1,10 +1,10 @@
-//! What applying a change does to the running nodes.
+//! Works out what applying a change does to the running nodes.
 //!
-//! `differences` lists what differs between a group as a file has it and as it will have it, and
-//! `resources` what differs around the group in a whole export. The table in `tools::updates`
-//! gives each difference an effect, and the worst one counts. `rollout` finds out whether a new
-//! version of a launch template reaches the group at all, and `cautions` adds what the effect alone
-//! does not say.
+//! `differences` lists what differs between a group before and after the change. For a whole
+//! export, `exports` reads both versions as groups, and `resources` adds what differs outside the
+//! group. `tools::updates` gives each difference an effect, and the worst effect counts. `rollout`
+//! finds out whether a new version of a launch template reaches the group at all, and `cautions`
+//! adds the warnings that the effect alone does not give.
 
 mod cautions;
 mod differences;
@@ -28,14 +28,16 @@ use cautions::{Caution, Risk};
 use differences::Differences;
 use rollout::Rollout;
 
+/// A verdict says what applying a change does to one group's nodes, and why.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Verdict {
     pub effect: Effect,
-    /// What changed and what that does, in whole sentences.
+    /// The reason says in whole sentences what changed, and what that does.
     pub reason: Message,
 }
 
 impl Verdict {
+    /// Returns the verdict for a file that is already up to date.
     pub fn current() -> Self {
         Self {
             effect: Effect::None,
@@ -43,6 +45,7 @@ impl Verdict {
         }
     }
 
+    /// Returns the verdict for a file that does not exist yet.
     pub fn created() -> Self {
         Self {
             effect: Effect::Creates,
@@ -50,7 +53,8 @@ impl Verdict {
         }
     }
 
-    /// For a module that is given the launch template, and may make any groups of it.
+    /// Returns the verdict for a Terraform module that is given the changed launch template.
+    /// nodesmith cannot see which groups the module makes from it.
     pub fn of_a_module_with_the_template() -> Self {
         let reason = "This module is given the same launch template, so its nodes may be replaced too: read Terraform's plan before you apply it.";
         Self {
@@ -59,8 +63,8 @@ impl Verdict {
         }
     }
 
-    /// The verdict on a change whose text differs. `manager` carries it out.
-    fn of(manager: Manager, differences: &Differences) -> Self {
+    /// Returns the verdict on a file whose text changes. `manager` carries the change out.
+    fn from_differences(manager: Manager, differences: &Differences) -> Self {
         let effects = differences
             .aspects()
             .map(|aspect| manager.effect_of(aspect));
@@ -72,35 +76,39 @@ impl Verdict {
             };
         };
 
+        // The reason names only the differences that have the worst effect.
         let causes = differences.names(|aspect| manager.effect_of(aspect) == effect);
         let causes = text::join(causes, ", ");
-        let what = if !differences.has(Aspect::UserData) {
+        let what_changed = if !differences.has(Aspect::UserData) {
             format!("The user data is the same, but {causes} changed")
         } else if causes.is_empty() {
             "The user data changed".to_owned()
         } else {
             format!("The user data changed, and so did {causes}")
         };
+
         Self {
             effect,
-            reason: format!("{what}: {}.", manager.fate(effect)).into(),
+            reason: format!("{what_changed}: {}.", manager.fate(effect)).into(),
         }
     }
 }
 
-/// The effect on one group, which its file had as `old` and will have as `new`.
+/// Returns the verdict for one group, which its file has as `old` and will have as `new`.
 pub fn on_group(old: &NodeGroup, new: &NodeGroup, export: &Export) -> Verdict {
-    weigh(old, new, export, differences(old, new), Vec::new())
+    judge_change(old, new, export, differences(old, new), Vec::new())
 }
 
-fn weigh(
+/// Returns the verdict on the `differences` between two versions of a group. `cautions` are those
+/// that the caller has already found, and the reason ends with them and with any others.
+fn judge_change(
     old: &NodeGroup,
     new: &NodeGroup,
     export: &Export,
     mut differences: Differences,
     mut cautions: Vec<Caution>,
 ) -> Verdict {
-    let rollout = Rollout::of(new);
+    let rollout = Rollout::for_group(new);
     let manager = manager_of(new, export, &rollout);
 
     if differences.aspects().any(Aspect::is_in_the_launch_template) {
@@ -116,13 +124,14 @@ fn weigh(
             }
         }
     }
-    cautions.extend(cautions::of_change(old, new, manager, &differences));
+    cautions.extend(cautions::about_change(old, new, manager, &differences));
 
-    // Where every node is replaced anyway, nothing is left to be unknown about them.
-    let is_every_node_replaced = differences
+    // A risk makes the effect unknown. But if every node is replaced anyway, a risk to the nodes
+    // adds nothing.
+    let rolls_nodes = differences
         .aspects()
-        .any(|aspect| manager.effect_of(aspect) == Effect::RollsNodes)
-        && !matches!(rollout, Rollout::NotKnown(_));
+        .any(|aspect| manager.effect_of(aspect) == Effect::RollsNodes);
+    let is_every_node_replaced = rolls_nodes && !matches!(rollout, Rollout::NotKnown(_));
     for caution in &cautions {
         match &caution.risk {
             Risk::ToNodes(subject) if !is_every_node_replaced => {
@@ -133,9 +142,9 @@ fn weigh(
         }
     }
 
-    let mut verdict = Verdict::of(manager, &differences);
+    let mut verdict = Verdict::from_differences(manager, &differences);
     if verdict.effect < Effect::RollsNodes {
-        cautions.extend(cautions::of_floating_ami(new, export, manager));
+        cautions.extend(cautions::about_unpinned_ami(new, export, manager));
     }
     for caution in cautions {
         verdict.reason = message![verdict.reason, " ", caution.sentence];
@@ -143,26 +152,34 @@ fn weigh(
     verdict
 }
 
-/// Who manages the group. Its file may say more about that than a preset does.
+/// Works out what carries out a change of the group. The group's file may show settings that the
+/// preset does not have, such as an instance refresh.
 fn manager_of(group: &NodeGroup, export: &Export, rollout: &Rollout) -> Manager {
     match export.manager(group.mode.unwrap_or(export.preset.mode)) {
         Manager::Cloudposse if !cloudposse_applies_at_once(group) => Manager::Eks,
-        Manager::AutoScaling if has_refresh(group) && *rollout != Rollout::AtLaunch => {
+        Manager::AutoScaling
+            if starts_an_instance_refresh(group) && *rollout != Rollout::AtLaunch =>
+        {
             Manager::Refreshing
         }
         manager => manager,
     }
 }
 
-/// Whether the module replaces the group when its launch template changes.
+/// Says whether cloudposse's module replaces the group when its launch template changes.
 /// <https://github.com/cloudposse/terraform-aws-eks-node-group/blob/v3.4.0/main.tf>
 fn cloudposse_applies_at_once(group: &NodeGroup) -> bool {
-    let is_off = |key: &str| group.written_value(key).str() == "false";
-    !is_off("create_before_destroy") && !is_off("immediately_apply_lt_changes")
+    !is_switched_off(group, "create_before_destroy")
+        && !is_switched_off(group, "immediately_apply_lt_changes")
 }
 
-fn has_refresh(group: &NodeGroup) -> bool {
+/// Says whether the group's file sets `key` to false. A key that is left out is not switched off.
+fn is_switched_off(group: &NodeGroup, key: &str) -> bool {
+    group.written_value(key).str() == "false"
+}
+
+fn starts_an_instance_refresh(group: &NodeGroup) -> bool {
     let refresh = group.written_value("instance_refresh");
-    // The module starts a refresh unless it is given an empty one.
+    // terraform-aws-eks starts a refresh unless it is given an empty one.
     refresh.is_set() || (group.tool == Target::TerraformAwsEks && refresh.is_null())
 }

@@ -1,4 +1,4 @@
-//! Finds marked blocks and whole exports that no preset keeps current any more.
+//! Finds text that nodesmith wrote, and that no preset updates any more.
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
@@ -13,117 +13,138 @@ use crate::syntax::source::SourceFile;
 use crate::syntax::text;
 use crate::system::files;
 
+/// Collects the presets of one run, and then finds the stamps that belong to none of them.
 pub struct Leftovers {
-    /// The presets that were compared with each file, by its resolved path.
-    keepers: HashMap<PathBuf, Vec<Origin>>,
-    /// The names of the presets that exist, for stamps that have no path.
-    names: HashSet<String>,
+    /// These presets were compared with each file. The key is the file's resolved path.
+    presets_by_file: HashMap<PathBuf, Vec<Origin>>,
+    /// Presets of these names exist. A stamp that has no path is looked up here.
+    preset_names: HashSet<String>,
     records: Records,
 }
 
 impl Leftovers {
     pub fn new(options: &WriteOptions) -> Self {
-        let mut names: HashSet<_> = Source::built_in()
+        let mut preset_names: HashSet<_> = Source::built_in()
             .map(|source| source.origin.name)
             .collect();
         if let Some(home) = &options.home {
-            names.extend(home.presets().list().into_iter().map(|(name, _)| name));
+            preset_names.extend(home.presets().list().into_iter().map(|(name, _)| name));
         }
+
         Self {
-            keepers: HashMap::new(),
-            names,
+            presets_by_file: HashMap::new(),
+            preset_names,
             records: Records::new(options.home.as_ref()),
         }
     }
 
-    /// Notes a preset that was found, with the file that it was compared with, if any.
+    /// Notes a preset that was found. `file` is the file that it was compared with, if any.
     pub fn add_preset(&mut self, origin: &Origin, file: Option<&Path>) {
-        match file {
-            Some(file) => {
-                self.keepers
-                    .entry(files::resolved(file))
-                    .or_default()
-                    .push(origin.clone());
-            }
-            None => _ = self.names.insert(origin.name.clone()),
+        if let Some(file) = file {
+            self.presets_by_file
+                .entry(files::resolved(file))
+                .or_default()
+                .push(origin.clone());
+        } else {
+            self.preset_names.insert(origin.name.clone());
         }
     }
 
-    /// A warning for each stamp in `text`, which is that of the file at `path`, that no preset
-    /// answers for.
+    /// Returns a warning for each stamp in a file that belongs to no preset. `text` is the content
+    /// of the file at `path`.
     pub fn find_in(&mut self, path: &Path, text: &str) -> Vec<Finding> {
-        let mut stamps = into::stamps_in(text);
-        if let Some(stamp) = SavedExport::of(text)
-            .stamp
-            .or_else(|| self.recorded_stamp(path))
-        {
-            stamps = vec![(0, stamp)];
-        }
+        let stamps = self.stamps_by_line(path, text);
         if stamps.is_empty() {
             return Vec::new();
         }
 
         let file = SourceFile::new(&path.display().to_string(), text::unix_lines(text));
-        let keepers = self
-            .keepers
-            .get(&files::resolved(path))
-            .map_or(&[][..], Vec::as_slice);
-        let mut unused_files: HashSet<_> = keepers
+        let presets: &[Origin] = match self.presets_by_file.get(&files::resolved(path)) {
+            Some(presets) => presets,
+            None => &[],
+        };
+        let mut unmatched_files: HashSet<_> = presets
             .iter()
             .filter_map(|origin| origin.file.as_deref())
             .map(files::resolved)
             .collect();
-        let mut unused_names: HashSet<_> = keepers.iter().map(|origin| &origin.name).collect();
+        let mut unmatched_names: HashSet<_> = presets.iter().map(|origin| &origin.name).collect();
 
         let mut findings = Vec::new();
         for (line, stamp) in stamps {
-            // A preset keeps one group, so it answers for one stamp.
-            let is_kept = match stamp.preset_file(path) {
-                Some(preset) => unused_files.remove(&files::resolved(&preset)),
-                None => unused_names.remove(&stamp.preset),
+            // A preset writes one group, so it can match only one stamp.
+            let has_a_preset = match stamp.preset_file(path) {
+                Some(preset) => unmatched_files.remove(&files::resolved(&preset)),
+                None => unmatched_names.remove(&stamp.preset),
             };
-            if !is_kept && let Some(cause) = self.cause(&stamp, path, keepers) {
-                let message = format!("nothing keeps this text current: {cause}");
-                let help = message![
-                    "name this file in a preset's ",
-                    Key::Output,
-                    " or ",
-                    Key::Into,
-                    "; or delete the text, or only nodesmith's comments on it"
-                ];
-                let finding = Finding::warning(Rule::NotChecked, message).help(help);
-                findings.push(finding.at_place(Some(file.at(0).down(line))));
+            if !has_a_preset && let Some(cause) = self.why_left_over(&stamp, path, presets) {
+                findings.push(leftover_warning(&cause).at_place(Some(file.at(0).down(line))));
             }
         }
         findings
     }
 
-    /// Only the team's record counts. The operator's own lists what they exported by hand.
-    fn recorded_stamp(&mut self, path: &Path) -> Option<Stamp> {
-        self.records.stamp_in(&record::shared_record(path)?, path)
+    /// Returns each stamp of a file with its line, which is counted from 0. A whole export has one
+    /// stamp, and a team's file has one for each group that nodesmith writes.
+    fn stamps_by_line(&mut self, path: &Path, text: &str) -> Vec<(usize, Stamp)> {
+        let whole_file_stamp = SavedExport::parse(text)
+            .stamp
+            .or_else(|| self.recorded_stamp(path));
+        match whole_file_stamp {
+            Some(stamp) => vec![(0, stamp)],
+            None => into::stamps_in(text),
+        }
     }
 
-    /// Nothing if the preset still names the file, and only lies outside the paths of this run.
-    fn cause(&self, stamp: &Stamp, file: &Path, keepers: &[Origin]) -> Option<String> {
+    /// Looks a file's stamp up in the team's record. The personal record does not count, because
+    /// it lists what the operator exported by hand.
+    fn recorded_stamp(&mut self, path: &Path) -> Option<Stamp> {
+        let record = record::shared_record(path)?;
+        self.records.stamp_in(&record, path)
+    }
+
+    /// Explains why none of `presets`, which write `file`, matches a stamp in it. Returns `None` if
+    /// there is nothing to report, as when the stamp's preset only lies outside the searched paths.
+    fn why_left_over(&self, stamp: &Stamp, file: &Path, presets: &[Origin]) -> Option<String> {
         let preset = text::excerpt(&stamp.preset);
-        if keepers.iter().any(|origin| stamp.names(origin, file)) {
+        if presets.iter().any(|origin| stamp.names(origin, file)) {
             return Some(format!(
                 "its preset, {preset}, now writes another group of the file"
             ));
         }
 
         let Some(preset_file) = stamp.preset_file(file) else {
-            let cause = format!("no preset named `{preset}` under these paths writes this file");
-            return (!self.names.contains(&stamp.preset)).then_some(cause);
+            if self.preset_names.contains(&stamp.preset) {
+                return None;
+            }
+            return Some(format!(
+                "no preset named `{preset}` under these paths writes this file"
+            ));
         };
         let Ok(source) = Source::read(&preset_file) else {
             return Some(format!("its preset, {preset}, has moved or is gone"));
         };
 
-        // A preset that does not parse is reported where it lies.
-        let destination = preset::destination(&source.merged().ok()?).0;
+        // A preset that does not parse gets a finding in its own file, so none is needed here.
+        let document = source.merged().ok()?;
+        let (destination, _) = preset::destination(&document);
         let names_the_file =
             destination.is_some_and(|named| files::resolved(named.file()) == files::resolved(file));
-        (!names_the_file).then(|| format!("its preset, {preset}, does not name this file"))
+        if names_the_file {
+            return None;
+        }
+        Some(format!("its preset, {preset}, does not name this file"))
     }
+}
+
+fn leftover_warning(cause: &str) -> Finding {
+    let message = format!("nothing keeps this text current: {cause}");
+    let help = message![
+        "name this file in a preset's ",
+        Key::Output,
+        " or ",
+        Key::Into,
+        "; or delete the text, or only nodesmith's comments on it"
+    ];
+    Finding::warning(Rule::NotChecked, message).help(help)
 }

@@ -1,4 +1,4 @@
-//! The errors about lines that a write would lose. Force lifts these, and no others.
+//! Makes the errors about lines that a write would remove. Only these errors yield to force.
 
 use imara_diff::{Algorithm, Diff, InternedInput};
 
@@ -7,10 +7,10 @@ use crate::finding::{Finding, Message, Remedy, Rule, message};
 use crate::syntax::source::Place;
 use crate::syntax::text;
 
-/// How many lines one error lists. It counts the others.
+/// One error lists at most this many lines, and only counts the rest.
 const MOST_LINES: usize = 20;
 
-/// An error that lists the lines below its headline.
+/// Returns an error that lists `lines` below its headline, and points at the first of them.
 pub fn of_lines(headline: &str, lines: &[Place], help: impl Into<Message>) -> Finding {
     let mut lines = lines.to_vec();
     lines.dedup();
@@ -19,18 +19,20 @@ pub fn of_lines(headline: &str, lines: &[Place], help: impl Into<Message>) -> Fi
     if !lines.is_empty() {
         message.push(':');
     }
-    for at in lines.iter().take(MOST_LINES) {
-        message += &format!("\n{:>4} | {}", at.line + 1, at.shown().trim());
+    for place in lines.iter().take(MOST_LINES) {
+        message += &format!("\n{:>4} | {}", place.line + 1, place.shown().trim());
     }
     if lines.len() > MOST_LINES {
         message += &format!("\n       and {} more", lines.len() - MOST_LINES);
     }
+
     Finding::error(Rule::Conflict, message)
         .help(help)
         .at_place(lines.into_iter().next())
 }
 
-/// The positions of the lines of `before` that `after` lacks, or has in another order.
+/// Returns the numbers of the lines of `before` that `after` does not have, or has in another
+/// order. Lines are counted from 0.
 pub fn removed_lines(before: &str, after: &str) -> Vec<usize> {
     let input = InternedInput::new(before, after);
     let diff = Diff::compute(Algorithm::Histogram, &input);
@@ -38,8 +40,8 @@ pub fn removed_lines(before: &str, after: &str) -> Vec<usize> {
     positions.map(|position| position as usize).collect()
 }
 
-/// The objection to replacing a text that nodesmith once wrote by one that differs. `subject` names
-/// the text, and `removed` are the lines of it that would go.
+/// Returns the error for replacing a text that nodesmith once wrote, or `None` if replacing it is
+/// safe. `subject` names the text in the message, and `removed` are the lines that would be lost.
 pub fn of_overwriting(subject: &str, author: &Author, removed: &[Place]) -> Option<Finding> {
     let (headline, help) = match author {
         Author::ThisPreset => return None,

@@ -1,8 +1,8 @@
-//! The stamps of files that cannot hold their own.
+//! Keeps the stamps of files that cannot hold a stamp themselves.
 //!
-//! Every byte of raw user data reaches the node, and a changed byte replaces nodes. So its stamp is
-//! kept in a record: the one at the top of the repository, which the team shares, or else the
-//! operator's own.
+//! Every byte of raw user data reaches the node, and a changed byte replaces nodes. So the stamp of
+//! such a file is kept in a record, which is a lock file. The shared record lies at the top of the
+//! repository, and the personal record lies in the operator's home.
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
@@ -22,7 +22,7 @@ const HEADER: &str = "\
 
 ";
 
-/// The entries of one record, by the path of each file from the record's folder.
+/// A record's entries are keyed by the path of each file, relative to the record's folder.
 type Entries = BTreeMap<String, RecordedStamp>;
 
 #[derive(Deserialize, Serialize)]
@@ -31,48 +31,53 @@ struct RecordedStamp {
     digest: String,
 }
 
-/// Reads each record once.
+/// Looks stamps up in the records, and reads each record from the disk only once.
 pub struct Records {
     personal: Option<PathBuf>,
-    read: HashMap<PathBuf, Entries>,
+    cache: HashMap<PathBuf, Entries>,
 }
 
 impl Records {
     pub fn new(home: Option<&Home>) -> Self {
         Self {
             personal: home.map(|home| home.file(FILE_NAME)),
-            read: HashMap::new(),
+            cache: HashMap::new(),
         }
     }
 
-    /// The stamp of a file. If both records have one, that which fits `content` counts.
+    /// Looks up the stamp of `file`. If both records have one, the stamp that fits `content` wins,
+    /// and otherwise the shared record's does.
     pub fn stamp_of(&mut self, file: &Path, content: &str) -> Option<Stamp> {
         let records = [shared_record(file), self.personal.clone()];
         let mut stamps = Vec::new();
         for record in records.into_iter().flatten() {
             stamps.extend(self.stamp_in(&record, file));
         }
-        stamps
-            .iter()
-            .find(|stamp| stamp.fits(content))
-            .or(stamps.first())
-            .cloned()
+
+        let fitting_stamp = stamps.iter().find(|stamp| stamp.fits(content));
+        fitting_stamp.or(stamps.first()).cloned()
     }
 
+    /// Looks up the stamp of `file` in one record.
     pub fn stamp_in(&mut self, record: &Path, file: &Path) -> Option<Stamp> {
-        // A damaged record knows of no file, so nothing is overwritten on its word.
-        let entries = self.read.entry(record.to_owned());
-        let entries = entries.or_insert_with(|| read(record).unwrap_or_default());
-        entries.get(&key_of(file, record)).map(RecordedStamp::stamp)
+        // A damaged record counts as empty, so it never permits overwriting a file.
+        let entries = self
+            .cache
+            .entry(record.to_owned())
+            .or_insert_with(|| read_entries(record).unwrap_or_default());
+        entries
+            .get(&entry_key(file, record))
+            .map(RecordedStamp::to_stamp)
     }
 
+    /// Returns the path of the operator's personal record, if they have a home folder.
     pub fn personal(&self) -> Option<&Path> {
         self.personal.as_deref()
     }
 }
 
 impl RecordedStamp {
-    fn stamp(&self) -> Stamp {
+    fn to_stamp(&self) -> Stamp {
         Stamp {
             preset: self.preset.clone(),
             digest: Some(self.digest.clone()),
@@ -80,32 +85,33 @@ impl RecordedStamp {
     }
 }
 
-/// The record of the repository that holds a file, whether or not it exists yet.
+/// Returns the path of the record in the repository that holds `file`, whether or not the record
+/// exists yet. Returns `None` for a file outside any repository.
 pub fn shared_record(file: &Path) -> Option<PathBuf> {
-    Some(files::repository_of(files::folder_of(&files::resolved(file)))?.join(FILE_NAME))
+    let file = files::resolved(file);
+    let repository = files::repository_of(files::folder_of(&file))?;
+    Some(repository.join(FILE_NAME))
 }
 
-/// Adds stamps to a record, and drops those of files that are gone.
+/// Adds the stamps of some files to a record, and drops the stamps of files that no longer exist.
 pub fn update(record: &Path, stamps: Vec<(PathBuf, Stamp)>) -> Result<()> {
     let folder = files::folder_of(record);
     let locked = LockedFolder::create(folder)?;
 
-    let mut entries = read(record)?;
+    let mut entries = read_entries(record)?;
     entries.retain(|file, _| folder.join(file).exists());
-    for (file, Stamp { preset, digest }) in stamps {
-        entries.insert(
-            key_of(&file, record),
-            RecordedStamp {
-                preset,
-                digest: digest.unwrap_or_default(),
-            },
-        );
+    for (file, stamp) in stamps {
+        let entry = RecordedStamp {
+            preset: stamp.preset,
+            digest: stamp.digest.unwrap_or_default(),
+        };
+        entries.insert(entry_key(&file, record), entry);
     }
 
     locked.write(record, &format!("{HEADER}{}", toml::to_string(&entries)?))
 }
 
-fn read(record: &Path) -> Result<Entries> {
+fn read_entries(record: &Path) -> Result<Entries> {
     if !record.exists() {
         return Ok(Entries::new());
     }
@@ -117,7 +123,8 @@ fn read(record: &Path) -> Result<Entries> {
     })
 }
 
-fn key_of(file: &Path, record: &Path) -> String {
+/// Returns the key under which `record` lists `file`: its relative path, with forward slashes.
+fn entry_key(file: &Path, record: &Path) -> String {
     files::relative(file, files::folder_of(record))
         .to_string_lossy()
         .replace('\\', "/")

@@ -1,4 +1,4 @@
-//! The stamp on a text that nodesmith wrote: which preset it came from, and a digest of it.
+//! A stamp marks a text that nodesmith wrote. It names the preset, and holds a digest of the text.
 //!
 //! The digest tells a hand edit from a change of the preset, which look the same in a diff.
 
@@ -14,25 +14,26 @@ use crate::system::home::Home;
 /// The digest guards against accidents and not against attacks, so a short one will do.
 const DIGEST_BYTES: usize = 6;
 
-/// Stands between the sentence that names the preset and the digest.
+/// This text stands between the sentence that names the preset and the digest.
 const BEFORE_THE_DIGEST: &str = " Digest: ";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Stamp {
-    /// The preset's path, from the folder of the stamped file. A preset that is not in the same
-    /// repository has only its name here.
+    /// The preset's path is relative to the folder of the stamped file. A preset that is not in the
+    /// same repository has only its name here.
     pub preset: String,
-    /// An export that was printed and then saved has none.
+    /// An export that was printed and then saved by hand has no digest.
     pub digest: Option<String>,
 }
 
-/// Who wrote the text that a write would replace.
+/// Says who wrote the text that a write would replace.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Author {
-    /// The preset that is being written, and nobody has touched the text since.
+    /// The preset that is being written wrote the text, and nobody has edited it since.
     ThisPreset,
-    /// The same preset, and then someone edited the text.
+    /// The preset that is being written wrote the text, and then someone edited it.
     HandEdit,
+    /// The preset with this path or name wrote the text.
     OtherPreset(String),
     /// The text has no digest, so it may have been edited.
     NotKnown,
@@ -45,30 +46,32 @@ pub struct Wording {
 }
 
 impl Stamp {
-    /// The stamp for `content`, which the preset at `origin` writes into `file`.
+    /// Makes the stamp for `content`, which the preset at `origin` writes into `file`.
     pub fn new(origin: &Origin, file: &Path, content: &str, home: Option<&Home>) -> Self {
-        let preset = path_from(file, origin, home).unwrap_or_else(|| origin.name.clone());
+        let preset =
+            shared_path_to_preset(file, origin, home).unwrap_or_else(|| origin.name.clone());
         Self {
             preset: on_one_line(&preset),
             digest: Some(digest(content)),
         }
     }
 
-    /// Reads the stamp in a comment, if the comment has this wording.
+    /// Reads the stamp in a comment. Returns `None` if the comment does not have this wording.
     pub fn read(comment: &str, wording: &Wording) -> Option<Self> {
         let (preset, rest) = comment
             .strip_prefix(wording.before)?
             .rsplit_once(wording.after)?;
         let digest = rest
             .strip_prefix(BEFORE_THE_DIGEST)
-            .and_then(|rest| rest.split_whitespace().next())
-            .map(str::to_owned);
+            .and_then(|words| words.split_whitespace().next());
+
         Some(Self {
             preset: preset.to_owned(),
-            digest,
+            digest: digest.map(str::to_owned),
         })
     }
 
+    /// Writes the stamp as a comment, which [`Stamp::read`] can read back.
     pub fn comment(&self, wording: &Wording) -> String {
         let sentence = format!("{}{}{}", wording.before, self.preset, wording.after);
         match &self.digest {
@@ -77,12 +80,15 @@ impl Stamp {
         }
     }
 
-    /// The preset's file, unless the stamp has only its name. `file` is the stamped file.
-    pub fn preset_file(&self, file: &Path) -> Option<PathBuf> {
-        is_a_path(&self.preset).then(|| folder_behind_links(file).join(&self.preset))
+    /// Returns the path of the preset's file, or `None` if the stamp has only the preset's name.
+    pub fn preset_file(&self, stamped_file: &Path) -> Option<PathBuf> {
+        if !is_a_path(&self.preset) {
+            return None;
+        }
+        Some(folder_behind_links(stamped_file).join(&self.preset))
     }
 
-    /// Whether the stamp on `file` names the preset at `origin`.
+    /// Says whether this stamp, which is on `file`, names the preset at `origin`.
     pub fn names(&self, origin: &Origin, file: &Path) -> bool {
         match (self.preset_file(file), &origin.file) {
             (Some(named), Some(preset)) => files::resolved(&named) == files::resolved(preset),
@@ -91,11 +97,13 @@ impl Stamp {
         }
     }
 
+    /// Says whether `content` is still the text that was stamped.
     pub fn fits(&self, content: &str) -> bool {
         self.digest.as_deref() == Some(&digest(content))
     }
 
-    /// Who wrote `content`, which has this stamp in `file`, as the preset at `origin` sees it.
+    /// Works out who wrote `content`, which has this stamp in `file`. `origin` is the preset that
+    /// is about to be written.
     pub fn author(&self, content: &str, origin: &Origin, file: &Path) -> Author {
         if !self.names(origin, file) {
             Author::OtherPreset(self.preset.clone())
@@ -108,8 +116,8 @@ impl Stamp {
         }
     }
 
-    /// Whether this stamp stays on a text that the preset at `origin` renders too. It stays as long
-    /// as it names another preset that is still there.
+    /// Says whether to keep this stamp when the preset at `origin` renders the same text. The stamp
+    /// is kept if it names another preset that still exists.
     pub fn stays(&self, origin: &Origin, file: &Path) -> bool {
         !self.names(origin, file) && self.preset_file(file).is_some_and(|preset| preset.exists())
     }
@@ -123,11 +131,11 @@ fn digest(content: &str) -> String {
         .collect()
 }
 
-/// The way from a file to the preset, if a colleague's checkout has the preset there too.
-fn path_from(file: &Path, origin: &Origin, home: Option<&Home>) -> Option<String> {
+/// Returns the relative path from the folder of `file` to the preset at `origin`. Returns `None`
+/// if a colleague's checkout would not have the preset at that path.
+fn shared_path_to_preset(file: &Path, origin: &Origin, home: Option<&Home>) -> Option<String> {
     let preset = origin.file.as_deref()?;
     let folder = folder_behind_links(file);
-    let way = files::relative(preset, &folder);
 
     let is_personal = home.is_some_and(|home| {
         files::resolved(home.presets().folder()) == files::resolved(origin.folder())
@@ -140,23 +148,28 @@ fn path_from(file: &Path, origin: &Origin, home: Option<&Home>) -> Option<String
         return None;
     }
 
-    let way = text::join(way.iter().map(|step| step.to_string_lossy()), "/");
-    Some(if is_a_path(&way) {
-        way
+    // The path has forward slashes on every OS, and must not look like a bare name.
+    let relative = files::relative(preset, &folder);
+    let path = text::join(relative.iter().map(|part| part.to_string_lossy()), "/");
+    if is_a_path(&path) {
+        Some(path)
     } else {
-        format!("./{way}")
-    })
+        Some(format!("./{path}"))
+    }
 }
 
-/// Several links may lead to one file, and its stamp has to mean the same through each.
+/// Returns the folder that really holds `file`. Several symbolic links may lead to one file, and
+/// its stamp has to mean the same through each of them.
 fn folder_behind_links(file: &Path) -> PathBuf {
     files::folder_of(&files::resolved(file)).to_owned()
 }
 
+/// Says whether a stamp gives its preset as a path, and not as a bare name.
 fn is_a_path(preset: &str) -> bool {
     preset.contains('/') || preset.ends_with(".toml")
 }
 
+/// Makes a text safe to put in a comment of one line.
 fn on_one_line(words: &str) -> String {
     text::printable(words).replace(['\n', '\u{2028}', '\u{2029}'], " ")
 }

@@ -1,11 +1,11 @@
-//! An export that has a file to itself.
+//! Plans the write of an export that has a file to itself.
 
 use std::path::Path;
 
 use super::effect::{self, Verdict};
 use super::record::Records;
 use super::stamp::{Author, Stamp, Wording};
-use super::{FileChange, GroupChange, WriteOptions, WriteRequest, loss};
+use super::{FileChange, GroupChange, WriteOptions, WriteRequest, loss, read_regular_file};
 use crate::eks::is_signature;
 use crate::export::{self, Export};
 use crate::finding::{Finding, Remedy, Rule, message};
@@ -15,13 +15,14 @@ use crate::syntax::source::{Place, SourceFile};
 use crate::syntax::{diff, encoding, text};
 use crate::system::files;
 
-/// The first line of every export for a tool, which has the preset's name.
+/// Every export for a tool starts with this line, which has the preset's name.
 const SIGNATURE_LINE: Wording = Wording {
     before: "# Written by nodesmith from the preset ",
     after: ". Edit the preset, not this text.",
 };
 
-/// The line that a file gets below that.
+/// An export that is written to a file gets this second line, with the preset's path and the
+/// digest.
 const STAMP_LINE: Wording = Wording {
     before: "# The preset is ",
     after: ".",
@@ -30,26 +31,33 @@ const STAMP_LINE: Wording = Wording {
 /// The first line of a script is its shebang or its tag, so the signature may be the second.
 const SIGNATURE_LINES: usize = 2;
 
-/// A file as it is saved, taken apart.
+/// A saved file, taken apart into its stamp and the rest of its text.
 pub struct SavedExport {
-    /// Its text with LF line ends, since a checkout on Windows changes those and nothing else.
+    /// The text has LF line ends, since a checkout on Windows changes those and nothing else.
     text: String,
-    /// The same without the line of the stamp.
+    /// The content is the text without the line of the stamp.
     content: String,
     pub stamp: Option<Stamp>,
 }
 
 impl SavedExport {
-    pub fn of(saved: &str) -> Self {
+    /// Takes a file's text apart. The stamp is `None` if the text does not start with our header.
+    pub fn parse(saved: &str) -> Self {
         let text = text::unix_lines(saved);
         let mut lines: Vec<_> = text.split_inclusive('\n').collect();
-        let stamp_on = |number: usize, wording| Stamp::read(lines.get(number)?.trim_end(), wording);
 
-        let mut stamp = stamp_on(0, &SIGNATURE_LINE);
-        if let Some(full) = stamp.as_ref().and_then(|_| read_stamp_line(lines.get(1)?)) {
-            stamp = Some(full);
+        // The first line has only the preset's name. The second adds its path and the digest.
+        let mut stamp = lines
+            .first()
+            .and_then(|line| Stamp::read(line.trim_end(), &SIGNATURE_LINE));
+        if stamp.is_some()
+            && let Some(second_line) = lines.get(1)
+            && let Some(full_stamp) = read_stamp_line(second_line)
+        {
+            stamp = Some(full_stamp);
             lines.remove(1);
         }
+
         let content = lines.concat();
         Self {
             text,
@@ -58,42 +66,70 @@ impl SavedExport {
         }
     }
 
-    /// The lines that `new` lacks, other than those of our own header.
-    fn lines_lost_in(&self, new: &str, path: &Path) -> Vec<Place> {
-        // base64 is one line, which would differ as a whole.
-        let readable = |text: &str| read::text_of(text.as_bytes()).unwrap_or_else(|_| text.into());
-        let (old, new) = (readable(&self.text), readable(new));
+    /// Takes apart the text of the file at `path`. If the text has no stamp, the stamp is looked up
+    /// in the records.
+    fn parse_with_records(saved: &str, path: &Path, records: &mut Records) -> Self {
+        let mut export = Self::parse(saved);
+        if export.stamp.is_none() {
+            export.stamp = records.stamp_of(path, &export.content);
+        }
+        export
+    }
+
+    /// Returns the saved lines that `new_text` does not have. Blank lines and the lines of our
+    /// header are left out.
+    fn lines_lost_in(&self, new_text: &str, path: &Path) -> Vec<Place> {
+        // base64 is one line, which would differ as a whole, so the decoded texts are compared.
+        let old_text = decoded_if_possible(&self.text);
+        let new_text = decoded_if_possible(new_text);
 
         let name = path.display().to_string();
-        let file = if old == self.text {
-            SourceFile::new(&name, old)
+        let file = if old_text == self.text {
+            SourceFile::new(&name, old_text)
         } else {
-            SourceFile::decoded(&name, old, None)
+            SourceFile::decoded(&name, old_text, None)
         };
-        let removed = loss::removed_lines(&text::with_final_newline(&file.text), &new);
-
-        let header = file
+        let header_length = file
             .text
             .lines()
             .take_while(|line| line.starts_with('#'))
             .count();
-        let is_ours = |at: &Place| {
-            at.line < header
-                && (export::is_header_line(at.text()) || read_stamp_line(at.text()).is_some())
-        };
-        let places = removed.into_iter().map(|line| file.at(0).down(line));
-        places
-            .filter(|at| !at.text().trim().is_empty() && !is_ours(at))
-            .collect()
+
+        let mut lost_lines = Vec::new();
+        for line in loss::removed_lines(&text::with_final_newline(&file.text), &new_text) {
+            let place = file.at(0).down(line);
+            let is_blank = place.text().trim().is_empty();
+            let is_our_header = place.line < header_length && is_generated_comment(place.text());
+            if !is_blank && !is_our_header {
+                lost_lines.push(place);
+            }
+        }
+        lost_lines
     }
 }
 
-/// A line with anything more on it was edited by hand, and counts as a part of the text.
-fn read_stamp_line(line: &str) -> Option<Stamp> {
-    let stamp = Stamp::read(line.trim_end(), &STAMP_LINE)?;
-    (stamp.digest.is_some() && stamp.comment(&STAMP_LINE) == line.trim_end()).then_some(stamp)
+fn decoded_if_possible(text: &str) -> String {
+    read::text_of(text.as_bytes()).unwrap_or_else(|_| text.to_owned())
 }
 
+/// Says whether a line is one of the comments that nodesmith puts at the top of a file.
+fn is_generated_comment(line: &str) -> bool {
+    export::is_header_line(line) || read_stamp_line(line).is_some()
+}
+
+/// Reads a line that holds a stamp with a digest, and nothing else. A line with anything more on it
+/// was edited by hand, so it counts as a part of the text.
+fn read_stamp_line(line: &str) -> Option<Stamp> {
+    let line = line.trim_end();
+    let stamp = Stamp::read(line, &STAMP_LINE)?;
+    if stamp.digest.is_none() || stamp.comment(&STAMP_LINE) != line {
+        return None;
+    }
+    Some(stamp)
+}
+
+/// Works out the change that replaces the file at `path` with `export`, which comes from the preset
+/// at `origin`.
 pub fn plan(
     path: &Path,
     export: Export,
@@ -106,19 +142,13 @@ pub fn plan(
     let new_stamp = Stamp::new(origin, path, &group.export.text, options.home.as_ref());
     let is_raw = group.export.target().is_raw();
 
-    // A pipe or a device holds nothing that could be lost, and must not be read.
-    let saved = if path.is_file() {
-        files::read(path).ok()
-    } else {
-        None
-    };
+    let saved = read_regular_file(path);
     let before = saved
         .as_deref()
         .and_then(|bytes| encoding::decode(bytes).ok());
-    let mut earlier = before.as_deref().map(SavedExport::of);
-    if let Some(earlier) = earlier.as_mut().filter(|earlier| earlier.stamp.is_none()) {
-        earlier.stamp = records.stamp_of(path, &earlier.content);
-    }
+    let earlier = before
+        .as_deref()
+        .map(|text| SavedExport::parse_with_records(text, path, records));
 
     group.is_stale = earlier
         .as_ref()
@@ -131,23 +161,31 @@ pub fn plan(
             Some(earlier) => effect::between_exports(&earlier.content, &group.export),
             None => Verdict::created(),
         };
-        let objection = objection(path, earlier.as_ref(), &group.export, origin);
-        group.object_to(Vec::from_iter(objection), options);
+        if let Some(error) = overwrite_error(path, earlier.as_ref(), &group.export, origin) {
+            group.object_to(vec![error], options);
+        }
     }
 
+    // The stamp of raw user data always goes to the writer, which decides what record gets it.
     let old_stamp = earlier.and_then(|earlier| earlier.stamp);
-    let keeps_its_stamp = !group.is_stale
+    let keeps_old_stamp = !group.is_stale
         && old_stamp
-            .is_some_and(|stamp| stamp.stays(origin, path) || stamp == new_stamp && !is_raw);
+            .is_some_and(|stamp| stamp.stays(origin, path) || (stamp == new_stamp && !is_raw));
+
     let before = before.unwrap_or_default();
-    let after = match (group.is_stale, is_raw) {
-        (true, true) => group.export.text.clone(),
-        (true, false) => with_stamp(&group.export.text, &new_stamp),
-        (false, false) if !keeps_its_stamp => with_stamp(&before, &new_stamp),
-        (false, _) => before.clone(),
+    let new_text = if group.is_stale {
+        &group.export.text
+    } else {
+        &before
+    };
+    let (after, recorded_stamp) = if keeps_old_stamp {
+        (new_text.clone(), None)
+    } else if is_raw {
+        (new_text.clone(), Some(new_stamp))
+    } else {
+        (with_stamp(new_text, &new_stamp), None)
     };
 
-    let recorded_stamp = (is_raw && !keeps_its_stamp).then_some(new_stamp);
     FileChange {
         path: path.to_owned(),
         before,
@@ -159,8 +197,9 @@ pub fn plan(
     }
 }
 
-/// Why the file should not be replaced without force. `earlier` is missing if it cannot be read.
-fn objection(
+/// Returns the error that says why the file must not be replaced without force, or `None` if
+/// replacing it is safe. `earlier` is `None` if the file cannot be read as text.
+fn overwrite_error(
     path: &Path,
     earlier: Option<&SavedExport>,
     export: &Export,
@@ -170,102 +209,104 @@ fn objection(
         return None;
     }
     let file = path.display().to_string();
-    let foreign = |ending: &str, lost: &[Place]| {
-        let help = message![
-            "name another file; for one group of a file of yours use ",
-            Key::Into,
-            "; or ",
-            Remedy::Force
-        ];
-        loss::of_lines(
-            &format!("{file} was not written by nodesmith{ending}"),
-            lost,
-            help,
-        )
-    };
     let Some(earlier) = earlier else {
-        return Some(foreign("", &[]).at_key(Key::Output));
+        return Some(foreign_file_error(&file, &[]).at_key(Key::Output));
     };
     if earlier.text.trim().is_empty() {
         return None;
     }
 
-    let lost = earlier.lines_lost_in(&export.text, path);
-    let author = match &earlier.stamp {
-        Some(stamp) => stamp.author(&earlier.content, origin, path),
-        None if is_signed(&earlier.text) => Author::NotKnown,
-        None if lost.is_empty() => return Some(foreign("", &[]).at_key(Key::Output)),
-        None => return Some(foreign(", and writing would remove these lines", &lost)),
-    };
-    let finding = loss::of_overwriting(&file, &author, &lost)?;
-    Some(if lost.is_empty() {
-        finding.at_key(Key::Output)
+    let lost_lines = earlier.lines_lost_in(&export.text, path);
+    let error = if let Some(stamp) = &earlier.stamp {
+        let author = stamp.author(&earlier.content, origin, path);
+        loss::of_overwriting(&file, &author, &lost_lines)?
+    } else if is_signed(&earlier.text) {
+        loss::of_overwriting(&file, &Author::NotKnown, &lost_lines)?
     } else {
-        finding
-    })
+        foreign_file_error(&file, &lost_lines)
+    };
+
+    // With no line to point at, the error points at the preset's field that names the file.
+    if lost_lines.is_empty() {
+        Some(error.at_key(Key::Output))
+    } else {
+        Some(error)
+    }
 }
 
-/// The export with the stamp as its second line, in place of any that it had.
+/// Returns the error for replacing a file that nodesmith did not write.
+fn foreign_file_error(file: &str, lost_lines: &[Place]) -> Finding {
+    let mut headline = format!("{file} was not written by nodesmith");
+    if !lost_lines.is_empty() {
+        headline.push_str(", and writing would remove these lines");
+    }
+
+    let help = message![
+        "name another file; for one group of a file of yours use ",
+        Key::Into,
+        "; or ",
+        Remedy::Force
+    ];
+    loss::of_lines(&headline, lost_lines, help)
+}
+
+/// Returns the export with `stamp` as its second line, in place of any stamp that it had.
 fn with_stamp(export: &str, stamp: &Stamp) -> String {
     let mut lines: Vec<_> = export.split_inclusive('\n').collect();
-    if lines
+    let has_a_stamp = lines
         .get(1)
-        .is_some_and(|line| read_stamp_line(line).is_some())
-    {
+        .is_some_and(|line| read_stamp_line(line).is_some());
+    if has_a_stamp {
         lines.remove(1);
     }
 
     let is_crlf = lines.first().is_some_and(|line| line.ends_with("\r\n"));
-    let stamp_line = stamp.comment(&STAMP_LINE) + if is_crlf { "\r\n" } else { "\n" };
+    let line_end = if is_crlf { "\r\n" } else { "\n" };
+    let stamp_line = stamp.comment(&STAMP_LINE) + line_end;
     lines.insert(lines.len().min(1), &stamp_line);
     lines.concat()
 }
 
-/// For a file that one preset wants whole, and another writes too.
-pub fn contested(path: &Path, requests: &[WriteRequest]) -> FileChange {
-    let presets = text::join(
-        requests
-            .iter()
-            .map(|request| request.document.origin.label()),
-        ", ",
-    );
+/// Refuses the requests for a file that one preset wants for itself, and that another writes too.
+pub fn refuse_shared_file(path: &Path, requests: &[WriteRequest]) -> FileChange {
+    let labels = requests
+        .iter()
+        .map(|request| request.document.origin.label());
+    let presets = text::join(labels, ", ");
+
     let message = format!(
         "another preset writes to {} too; they are {presets}",
         path.display()
     );
     let help = message!["give each ", Key::Output, " a file of its own"];
-    FileChange::refused(
-        path,
-        requests,
-        &Finding::error(Rule::Conflict, message).help(help),
-    )
+    let error = Finding::error(Rule::Conflict, message).help(help);
+    FileChange::refused(path, requests, &error)
 }
 
-/// The hunks in which a saved export differs from `export`, with the effect of applying those.
-/// Nothing if it is current.
+/// Returns the diff from a saved export to `export`, and what applying it does to nodes. Returns
+/// `None` if the saved export is up to date.
 pub fn difference_from(saved: &str, export: &Export) -> Option<(String, Verdict)> {
-    let earlier = SavedExport::of(saved).content;
+    let earlier = SavedExport::parse(saved).content;
     if earlier == export.text {
         return None;
     }
-    Some((
-        diff::unified(&earlier, &export.text),
-        effect::between_exports(&earlier, export),
-    ))
+
+    let hunks = diff::unified(&earlier, &export.text);
+    let verdict = effect::between_exports(&earlier, export);
+    Some((hunks, verdict))
 }
 
-/// Whether the whole file is an export of ours, or is empty.
+/// Says whether the whole file is an export of ours, or is empty.
 pub fn is_an_export(path: &Path) -> bool {
-    files::read_text(path).is_ok_and(|file| file.trim().is_empty() || is_signed(&file))
+    files::read_text(path).is_ok_and(|text| text.trim().is_empty() || is_signed(&text))
 }
 
-fn is_signed(file: &str) -> bool {
-    let decoded = encoding::from_base64(file.trim());
-    let decoded = decoded.map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-    decoded
-        .as_deref()
-        .unwrap_or(file)
-        .lines()
-        .take(SIGNATURE_LINES)
-        .any(is_signature)
+/// Says whether a text, which may be base64, starts with the comment that nodesmith signs with.
+fn is_signed(text: &str) -> bool {
+    let decoded = encoding::from_base64(text.trim());
+    let plain_text = match &decoded {
+        Some(bytes) => String::from_utf8_lossy(bytes),
+        None => text.into(),
+    };
+    plain_text.lines().take(SIGNATURE_LINES).any(is_signature)
 }

@@ -8,26 +8,27 @@ use anyhow::Result;
 
 use super::record::{self, Records};
 use super::stamp::Stamp;
-use super::{FileChange, WriteOptions};
+use super::{FileChange, WriteOptions, read_regular_file};
 use crate::system::files::{self, LockedFolder};
 
-/// The error for a file that someone else has written since the change to it was planned.
+/// This error means that someone else wrote the file after the change to it was planned.
 #[derive(Debug)]
 pub struct Overtaken(PathBuf);
 
-/// Writes files one after another, each whole or not at all. [`FileWriter::finish`] then notes the stamps
-/// of those that cannot hold their own.
+/// Writes files one after another, each whole or not at all. [`FileWriter::finish`] then records
+/// the stamps of the files that cannot hold one.
 pub struct FileWriter {
-    /// The presets name these files, so the team keeps them together.
+    /// Presets name the files, so their stamps belong in the record that the team shares.
     is_for_the_team: bool,
     records: Records,
-    /// The stamps that are still to be noted, by the record that gets them.
+    /// These stamps have yet to be saved. They are keyed by the record that gets them.
     new_stamps: BTreeMap<PathBuf, Vec<(PathBuf, Stamp)>>,
+    /// Abandoned temporary files have already been removed from these folders.
     tidied_folders: HashSet<PathBuf>,
 }
 
 impl FileWriter {
-    /// For files that their presets name. It makes any folder that is missing.
+    /// Makes a writer for files that presets name. It creates any folder that is missing.
     pub fn for_the_team(options: &WriteOptions) -> Self {
         Self {
             is_for_the_team: true,
@@ -35,7 +36,8 @@ impl FileWriter {
         }
     }
 
-    /// For a file that the operator has just named. It adds no other file to their repository.
+    /// Makes a writer for a file that the operator has just named. It adds no other file to their
+    /// repository.
     pub fn for_one_export(options: &WriteOptions) -> Self {
         Self {
             is_for_the_team: false,
@@ -45,47 +47,44 @@ impl FileWriter {
         }
     }
 
-    /// Writes one change, and finishes.
+    /// Writes one change, and records its stamp.
     pub fn write_only(mut self, change: &FileChange) -> Result<()> {
         self.write(change)?;
         self.finish()
     }
 
-    /// The error is [`Overtaken`] if the file is no longer what the change was planned for.
+    /// Writes one change. Fails with [`Overtaken`] if the file has changed since it was planned.
     pub fn write(&mut self, change: &FileChange) -> Result<()> {
-        let FileChange { path, .. } = change;
+        let path = &change.path;
         let folder = files::folder_of(&files::resolved(path)).to_owned();
         let locked = if self.is_for_the_team {
             LockedFolder::create(&folder)?
         } else {
             LockedFolder::open(&folder)
         };
-        if self.tidied_folders.insert(folder) {
+        let is_first_write_in_folder = self.tidied_folders.insert(folder);
+        if is_first_write_in_folder {
             locked.remove_abandoned_files();
         }
 
         if change.is_stale() || change.only_gets_a_stamp() {
-            let now = if path.is_file() {
-                files::read(path).ok()
-            } else {
-                None
-            };
-            if now != change.saved {
+            if read_regular_file(path) != change.saved {
                 return Err(Overtaken(path.clone()).into());
             }
             locked.write(path, &change.after)?;
         }
 
-        if let Some(stamp) = change.recorded_stamp.as_ref().filter(|_| path.is_file()) {
-            self.note(path, stamp);
+        if let Some(stamp) = &change.recorded_stamp
+            && path.is_file()
+        {
+            self.queue_stamp(path, stamp);
         }
         Ok(())
     }
 
-    fn note(&mut self, file: &Path, stamp: &Stamp) {
-        let shared = record::shared_record(file)
-            .filter(|shared| self.is_for_the_team || self.records.stamp_in(shared, file).is_some());
-        let Some(record) = shared.or(self.records.personal().map(Path::to_owned)) else {
+    /// Keeps the stamp of `file` for [`FileWriter::finish`], unless its record already has it.
+    fn queue_stamp(&mut self, file: &Path, stamp: &Stamp) {
+        let Some(record) = self.record_for(file) else {
             return;
         };
 
@@ -97,12 +96,26 @@ impl FileWriter {
         }
     }
 
+    /// Chooses the record that gets the stamp of `file`. A single export goes into the team's
+    /// record only if that already lists the file.
+    fn record_for(&mut self, file: &Path) -> Option<PathBuf> {
+        if let Some(shared) = record::shared_record(file)
+            && (self.is_for_the_team || self.records.stamp_in(&shared, file).is_some())
+        {
+            return Some(shared);
+        }
+        self.records.personal().map(Path::to_owned)
+    }
+
+    /// Saves the stamps of the written files in their records.
     pub fn finish(self) -> Result<()> {
         for (record, stamps) in self.new_stamps {
             let outcome = record::update(&record, stamps);
-            // A build machine may have no home to write to. The next write then asks for force,
-            // which loses nothing.
-            if Some(record.as_path()) != self.records.personal() {
+
+            // A build machine may have no home to write to, so a failure there is ignored. The next
+            // write then asks for force, which loses nothing.
+            let is_personal = Some(record.as_path()) == self.records.personal();
+            if !is_personal {
                 outcome?;
             }
         }

@@ -1,10 +1,10 @@
-//! What differs between a group as a file has it and as it will have it.
+//! Lists what differs between a group as its file has it and as the file will have it.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use crate::eks::{AmiMode, Target};
+use crate::eks::{AmiMode, Os, Target};
 use crate::preset::Key;
 use crate::read::NodeGroup;
 use crate::syntax::tree::Tree;
@@ -12,30 +12,36 @@ use crate::syntax::{json, text};
 use crate::tools::updates::Aspect;
 use crate::tools::{Tool, karpenter};
 
-/// What changed, each with its aspect and the name that a sentence gives it.
+/// Holds what changed. Each difference has an aspect, and a name by which a message calls it. The
+/// user data has an empty name, because messages mention it separately.
 #[derive(Debug, Default)]
 pub struct Differences(BTreeSet<(Aspect, String)>);
 
-/// The fields of a group that may stand outside its own keys.
-const FIELDS: [(Key, Aspect, &str); 10] = [
-    (Key::GroupName, Aspect::Identity, "the name"),
-    (Key::ClusterName, Aspect::Identity, "the cluster"),
-    (Key::Region, Aspect::Identity, "the region"),
-    (Key::AmiRelease, Aspect::Release, "the AMI's release"),
-    (Key::Labels, Aspect::Labels, "the labels"),
-    (Key::Taints, Aspect::Taints, "the taints"),
-    (Key::MinSize, Aspect::Size, "the size"),
-    (Key::MaxSize, Aspect::Size, "the size"),
-    (
-        Key::InstanceTypes,
-        Aspect::InstanceTypes,
-        "the instance types",
-    ),
-    (Key::Subnets, Aspect::Subnets, "the subnets"),
+/// A field that is compared by its value, whichever key of the file holds it.
+struct ComparedField {
+    key: Key,
+    aspect: Aspect,
+    /// A message calls the field by this name.
+    name: &'static str,
+}
+
+/// A file may set these fields outside the group's own keys.
+#[rustfmt::skip]
+const COMPARED_FIELDS: [ComparedField; 10] = [
+    ComparedField { key: Key::GroupName, aspect: Aspect::Identity, name: "the name" },
+    ComparedField { key: Key::ClusterName, aspect: Aspect::Identity, name: "the cluster" },
+    ComparedField { key: Key::Region, aspect: Aspect::Identity, name: "the region" },
+    ComparedField { key: Key::AmiRelease, aspect: Aspect::Release, name: "the AMI's release" },
+    ComparedField { key: Key::Labels, aspect: Aspect::Labels, name: "the labels" },
+    ComparedField { key: Key::Taints, aspect: Aspect::Taints, name: "the taints" },
+    ComparedField { key: Key::MinSize, aspect: Aspect::Size, name: "the size" },
+    ComparedField { key: Key::MaxSize, aspect: Aspect::Size, name: "the size" },
+    ComparedField { key: Key::InstanceTypes, aspect: Aspect::InstanceTypes, name: "the instance types" },
+    ComparedField { key: Key::Subnets, aspect: Aspect::Subnets, name: "the subnets" },
 ];
 
-/// The fields that a tool writes into the user data itself.
-const OF_THE_NODE: [Key; 5] = [
+/// A tool writes these fields into the user data itself.
+const NODE_FIELDS: [Key; 5] = [
     Key::MaxPods,
     Key::ClusterDnsIp,
     Key::KubeletArgs,
@@ -43,8 +49,8 @@ const OF_THE_NODE: [Key; 5] = [
     Key::LocalStorage,
 ];
 
-/// The fields that the module writes into the user data where EKS does not bootstrap the node.
-const OF_THE_BOOTSTRAP: [Key; 4] = [
+/// terraform-aws-eks writes these fields into the user data if EKS does not bootstrap the node.
+const BOOTSTRAP_FIELDS: [Key; 4] = [
     Key::Endpoint,
     Key::CertificateAuthority,
     Key::ServiceCidr,
@@ -52,7 +58,7 @@ const OF_THE_BOOTSTRAP: [Key; 4] = [
 ];
 
 impl Differences {
-    pub fn of_user_data() -> Self {
+    pub fn only_user_data() -> Self {
         let mut differences = Self::default();
         differences.add(Aspect::UserData, "");
         differences
@@ -78,26 +84,27 @@ impl Differences {
         self.0.iter().map(|(aspect, _)| *aspect)
     }
 
-    /// The names of the differences in the wanted aspects, other than the user data.
+    /// Returns the names of the differences whose aspect is wanted. The user data is left out.
     pub fn names(&self, is_wanted: impl Fn(Aspect) -> bool) -> Vec<&str> {
-        let wanted = self.0.iter().filter(|(aspect, _)| is_wanted(*aspect));
-        wanted
+        self.0
+            .iter()
+            .filter(|(aspect, name)| is_wanted(*aspect) && !name.is_empty())
             .map(|(_, name)| name.as_str())
-            .filter(|name| !name.is_empty())
             .collect()
     }
 }
 
+/// Compares two versions of a group by what they mean, and not by how they are spelt.
 pub fn differences(old: &NodeGroup, new: &NodeGroup) -> Differences {
     let mut comparison = GroupComparison {
         old,
         new,
-        found: Differences::default(),
+        differences: Differences::default(),
     };
 
-    comparison.compare(Aspect::UserData, "", user_data);
-    for (key, aspect, name) in FIELDS {
-        comparison.compare(aspect, name, |group| spelling(group.field(key), aspect));
+    comparison.compare(Aspect::UserData, "", user_data_texts);
+    for ComparedField { key, aspect, name } in COMPARED_FIELDS {
+        comparison.compare(aspect, name, |group| normalized(group.field(key), aspect));
     }
     comparison.compare(Aspect::Identity, "the kind of group", |group| {
         group.mode.map(AmiMode::is_managed_group)
@@ -106,121 +113,145 @@ pub fn differences(old: &NodeGroup, new: &NodeGroup) -> Differences {
     comparison.compare_keys();
 
     if new.tool == Target::Karpenter {
-        comparison.note_a_wider_choice();
+        comparison.note_karpenters_wider_choice();
     }
-    comparison.found
+    comparison.differences
 }
 
+/// The settings that together choose the type of a group's AMI.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct AmiChoice {
+    os: Option<Os>,
+    variant: String,
+    release: String,
+    architecture: String,
+    is_picked_by_eks: bool,
+}
+
+impl AmiChoice {
+    fn for_group(group: &NodeGroup) -> Self {
+        Self {
+            os: group.os,
+            variant: group.field(Key::Variant).str().to_owned(),
+            release: group.field(Key::Release).str().to_owned(),
+            architecture: group.field(Key::Architecture).str().to_owned(),
+            is_picked_by_eks: group.mode == Some(AmiMode::Managed),
+        }
+    }
+}
+
+/// Collects the differences between two versions of a group.
 struct GroupComparison<'a> {
     old: &'a NodeGroup,
     new: &'a NodeGroup,
-    found: Differences,
+    differences: Differences,
 }
 
 impl GroupComparison<'_> {
-    fn compare<T: Ord>(&mut self, aspect: Aspect, name: &str, value: impl Fn(&NodeGroup) -> T) {
-        if in_each_version(self.old, &value) == in_each_version(self.new, &value) {
+    /// Notes a difference called `name` if `value_of` gives other values for the new group than for
+    /// the old one.
+    fn compare<T: Ord>(&mut self, aspect: Aspect, name: &str, value_of: impl Fn(&NodeGroup) -> T) {
+        if in_each_version(self.old, &value_of) == in_each_version(self.new, &value_of) {
             return;
         }
 
-        // Where EKS does not pick the AMI, the launch template names it.
-        let is_in_the_template = aspect == Aspect::Release && !self.is_ami_left_to_eks();
-        self.found.add(
-            if is_in_the_template {
-                Aspect::Machine
-            } else {
-                aspect
-            },
-            name,
-        );
+        // If EKS does not pick the AMI, the launch template names it.
+        if aspect == Aspect::Release && !self.is_ami_left_to_eks() {
+            self.differences.add(Aspect::Machine, name);
+        } else {
+            self.differences.add(aspect, name);
+        }
     }
 
+    /// Says whether EKS picks the AMI, either before or after the change.
     fn is_ami_left_to_eks(&self) -> bool {
-        [self.old, self.new]
-            .iter()
-            .any(|group| group.mode == Some(AmiMode::Managed))
+        self.old.mode == Some(AmiMode::Managed) || self.new.mode == Some(AmiMode::Managed)
     }
 
+    /// Compares the settings that choose the AMI.
     fn compare_images(&mut self) {
         let aspect = if self.is_ami_left_to_eks() {
             Aspect::ImageType
         } else {
             Aspect::Machine
         };
-        self.compare(aspect, "the AMI type", |group| {
-            let traits = [Key::Variant, Key::Release, Key::Architecture];
-            let traits = traits.map(|key| group.field(key).str().to_owned());
-            (group.os, traits, group.mode == Some(AmiMode::Managed))
-        });
+        self.compare(aspect, "the AMI type", AmiChoice::for_group);
 
+        // The Kubernetes version chooses nothing in a group that names its AMI by an id.
         self.compare(Aspect::Release, "the Kubernetes version", |group| {
-            let has_own_ami = group.field(Key::AmiId).known().is_some();
-            if has_own_ami { None } else { group.kubernetes }
+            let has_ami_id = group.field(Key::AmiId).known().is_some();
+            if has_ami_id { None } else { group.kubernetes }
         });
     }
 
+    /// Compares each of the tool's keys that either version of the group sets.
     fn compare_keys(&mut self) {
         let written = self.old.written.iter().chain(&self.new.written);
         let keys: BTreeSet<_> = written.map(|(key, _)| key.as_str()).collect();
-        let named_by_a_field: BTreeSet<_> = self.found.aspects().collect();
+        let noted_aspects: BTreeSet<_> = self.differences.aspects().collect();
 
         for key in keys {
             let Some(aspect) = Tool::of(self.new.tool).aspect_of(key) else {
                 continue;
             };
-            // "The subnets" says all that the tool's key for them would.
-            let is_said = named_by_a_field.contains(&aspect) && aspect != Aspect::Machine;
-            if !is_said {
+
+            // If "the subnets" are noted already, naming the tool's key for them adds nothing.
+            // `Machine` covers many unrelated keys, so each of those is named.
+            let is_already_noted = noted_aspects.contains(&aspect) && aspect != Aspect::Machine;
+            if !is_already_noted {
                 let name = format!("`{}`", text::excerpt(key));
-                self.compare(aspect, &name, |group| values_of(group, key, aspect));
+                self.compare(aspect, &name, |group| normalized_values(group, key, aspect));
             }
         }
     }
 
-    /// Karpenter leaves a node alone while the NodePool and the class could still have made it.
-    fn note_a_wider_choice(&mut self) {
-        let old_rules = self.old.written_value(karpenter::REQUIREMENTS).items();
-        let new_rules = self.new.written_value(karpenter::REQUIREMENTS).items();
-        if new_rules
+    /// Marks the differences that only give Karpenter more to choose from. Karpenter leaves a node
+    /// alone as long as the NodePool and the EC2NodeClass could still have made it.
+    fn note_karpenters_wider_choice(&mut self) {
+        let old_requirements = self.old.written_value(karpenter::REQUIREMENTS).items();
+        let new_requirements = self.new.written_value(karpenter::REQUIREMENTS).items();
+        let allows_every_old_node = new_requirements
             .iter()
-            .all(|rule| old_rules.iter().any(|old| allows_all_of(rule, old)))
-        {
-            self.widen(&[Aspect::InstanceTypes], "the NodePool's requirements");
+            .all(|new| old_requirements.iter().any(|old| allows_all_of(new, old)));
+        if allows_every_old_node {
+            self.mark_as_wider_choice(Aspect::InstanceTypes, "the NodePool's requirements");
         }
 
-        let old_terms = self.old.written_value(karpenter::SUBNET_TERMS);
-        if includes(self.new.written_value(karpenter::SUBNET_TERMS), old_terms) {
-            self.widen(&[Aspect::Subnets], "the subnets");
+        let old_subnets = self.old.written_value(karpenter::SUBNET_TERMS);
+        let new_subnets = self.new.written_value(karpenter::SUBNET_TERMS);
+        if has_every_item_of(new_subnets, old_subnets) {
+            self.mark_as_wider_choice(Aspect::Subnets, "the subnets");
         }
     }
 
-    fn widen(&mut self, aspects: &[Aspect], name: &str) {
-        if self.found.aspects().any(|aspect| aspects.contains(&aspect)) {
-            self.found.remove(|aspect| aspects.contains(&aspect));
-            self.found.add(Aspect::WiderChoice, name);
+    /// Replaces the differences in one aspect, if there are any, by a wider choice called `name`.
+    fn mark_as_wider_choice(&mut self, widened: Aspect, name: &str) {
+        if self.differences.has(widened) {
+            self.differences.remove(|aspect| aspect == widened);
+            self.differences.add(Aspect::WiderChoice, name);
         }
     }
 }
 
-/// The default of a variable or a parameter is only in the later versions of a group.
-fn in_each_version<T: Ord>(group: &NodeGroup, value: impl Fn(&NodeGroup) -> T) -> BTreeSet<T> {
-    [group]
-        .into_iter()
+/// Returns the values that `value_of` gives for every reading of the group. The default of a
+/// variable or a parameter shows only in `other_versions`.
+fn in_each_version<T: Ord>(group: &NodeGroup, value_of: impl Fn(&NodeGroup) -> T) -> BTreeSet<T> {
+    std::iter::once(group)
         .chain(&group.other_versions)
-        .map(value)
+        .map(value_of)
         .collect()
 }
 
-/// Whether one requirement of a NodePool lets in every node that another did.
+/// Says whether the `new` requirement of a NodePool allows every node that the `old` one did.
 fn allows_all_of(new: &Tree, old: &Tree) -> bool {
-    let is_a_list = |rule: &Tree| rule.key("operator").str() == "In";
-    if is_a_list(new) && is_a_list(old) && new.key("key").str() == old.key("key").str() {
-        return includes(new.key("values"), old.key("values"));
+    let are_both_lists = new.key("operator").str() == "In" && old.key("operator").str() == "In";
+    if are_both_lists && new.key("key").str() == old.key("key").str() {
+        return has_every_item_of(new.key("values"), old.key("values"));
     }
     new.to_json() == old.to_json()
 }
 
-fn includes(list: &Tree, other: &Tree) -> bool {
+fn has_every_item_of(list: &Tree, other: &Tree) -> bool {
     let items: Vec<_> = list.each().iter().map(Tree::to_json).collect();
     other
         .each()
@@ -228,53 +259,54 @@ fn includes(list: &Tree, other: &Tree) -> bool {
         .all(|item| items.contains(&item.to_json()))
 }
 
-fn values_of(group: &NodeGroup, key: &str, aspect: Aspect) -> Vec<String> {
-    let values = group
-        .written
-        .iter()
-        .filter(|(name, _)| name == key)
-        .map(|(_, value)| value);
-    if (key, group.tool) == ("template", Target::Karpenter) {
-        // The labels and each key of the template's `spec` are compared by themselves.
-        return values
-            .flat_map(|value| spelling(value.get("metadata.annotations"), aspect))
-            .collect();
+/// Returns every value that the group's file gives `key`, in a form that can be compared.
+fn normalized_values(group: &NodeGroup, key: &str, aspect: Aspect) -> Vec<String> {
+    // In a NodePool's template, the labels and each key of `spec` are compared separately. That
+    // leaves only the annotations.
+    let is_node_pool_template = key == "template" && group.tool == Target::Karpenter;
+
+    let mut values = Vec::new();
+    for (_, value) in group.written.iter().filter(|(name, _)| name == key) {
+        if is_node_pool_template {
+            values.extend(normalized(value.get("metadata.annotations"), aspect));
+        } else {
+            values.extend(normalized(value, aspect));
+        }
     }
-    values.flat_map(|value| spelling(value, aspect)).collect()
+    values
 }
 
-fn user_data(group: &NodeGroup) -> Vec<String> {
+/// Returns everything that ends up in the group's user data, as texts that can be compared.
+fn user_data_texts(group: &NodeGroup) -> Vec<String> {
     let mut texts = vec![group.data.text.to_string()];
     for piece in &group.data.pieces {
         texts.push(piece.text.to_string());
-        texts.extend(
-            piece
-                .documents
-                .iter()
-                .map(|document| document.to_json().to_string()),
-        );
+        for document in &piece.documents {
+            texts.push(document.to_json().to_string());
+        }
     }
     texts.extend(group.opened.scripts().map(|script| script.text.to_string()));
 
-    let mut keys = OF_THE_NODE.to_vec();
+    let mut fields = NODE_FIELDS.to_vec();
     if group.tool == Target::TerraformAwsEks && group.mode != Some(AmiMode::Managed) {
-        keys.extend(OF_THE_BOOTSTRAP);
+        fields.extend(BOOTSTRAP_FIELDS);
     }
-    texts.extend(
-        keys.into_iter()
-            .map(|key| group.field(key).to_json().to_string()),
-    );
+    for field in fields {
+        texts.push(group.field(field).to_json().to_string());
+    }
     texts
 }
 
-/// The same for two values that the tool takes for the same.
-fn spelling(value: &Tree, aspect: Aspect) -> Vec<String> {
+/// Returns a form of `value` that is equal for any two values which mean the same to the tool. The
+/// order of a table's keys does not count, and neither does the order of subnets or taints.
+fn normalized(value: &Tree, aspect: Aspect) -> Vec<String> {
     if aspect == Aspect::Labels {
         let labels: BTreeMap<_, _> = value.to_table().into_iter().collect();
         let mut pairs: Vec<_> = labels
             .iter()
             .map(|(key, value)| format!("{key}={}", json::bare(value)))
             .collect();
+        // Labels that are one text or an unknown expression have no pairs, so the text counts too.
         pairs.push(value.str().to_owned());
         return pairs;
     }

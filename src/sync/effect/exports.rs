@@ -1,26 +1,26 @@
-//! The effect of replacing a whole export of ours by a newer one.
+//! Works out the effect of replacing a whole export of ours by a newer one.
 
 use super::differences::{Differences, differences};
-use super::{Verdict, resources, weigh};
+use super::{Verdict, judge_change, resources};
 use crate::eks::Target;
 use crate::export::Export;
 use crate::read::{self, FileReading, NodeGroup, Reader};
 use crate::tools::updates::{Aspect, Effect};
 
-/// What applying `export` does to the nodes that were made from `earlier`, which differs.
+/// Returns what applying `export` does to the nodes that were made from the text `earlier`. The
+/// caller has already found that the two texts differ.
 pub fn between_exports(earlier: &str, export: &Export) -> Verdict {
     let manager = export.manager(export.preset.mode);
     if export.target().is_raw() {
-        return Verdict::of(manager, &of_raw_user_data(earlier, export));
+        return Verdict::from_differences(manager, &raw_user_data_differences(earlier, export));
     }
     if earlier.trim().is_empty() {
         return Verdict::created();
     }
 
-    let (Some(old), Some(new)) = (
-        first_group(earlier, export),
-        first_group(&export.text, export),
-    ) else {
+    let old = first_group(earlier, export);
+    let new = first_group(&export.text, export);
+    let (Some(old), Some(new)) = (old, new) else {
         let reason = format!(
             "The file holds no group to compare with: {}.",
             manager.fate(Effect::Unknown)
@@ -33,28 +33,33 @@ pub fn between_exports(earlier: &str, export: &Export) -> Verdict {
     if old.tool != new.tool {
         let mut differences = Differences::default();
         differences.add(Aspect::Identity, "the tool");
-        return Verdict::of(manager, &differences);
+        return Verdict::from_differences(manager, &differences);
     }
 
     let mut differences = differences(&old, &new);
     let cautions = resources::compare(earlier, &export.text, export.target(), &mut differences);
-    weigh(&old, &new, export, differences, cautions)
+    judge_change(&old, &new, export, differences, cautions)
 }
 
-fn of_raw_user_data(earlier: &str, export: &Export) -> Differences {
-    let decoded = |text: &str| read::text_of(text.as_bytes()).unwrap_or_default();
-    let is_only_spelt_otherwise =
-        export.target() == Target::UserDataBase64 && decoded(earlier) == decoded(&export.text);
-    if is_only_spelt_otherwise {
+/// Compares two different texts of raw user data. Two base64 texts that decode to the same user
+/// data have no differences.
+fn raw_user_data_differences(earlier: &str, export: &Export) -> Differences {
+    let is_base64 = export.target() == Target::UserDataBase64;
+    if is_base64 && decoded(earlier) == decoded(&export.text) {
         Differences::default()
     } else {
-        Differences::of_user_data()
+        Differences::only_user_data()
     }
 }
 
+fn decoded(base64: &str) -> String {
+    read::text_of(base64.as_bytes()).unwrap_or_default()
+}
+
+/// Reads `text` as a file for the same tool and OS as `export`, and returns its first node group.
 fn first_group(text: &str, export: &Export) -> Option<NodeGroup> {
     let text = if export.preset.export.fragment {
-        in_a_group(text, export)
+        wrap_fragment(text, export)
     } else {
         text.to_owned()
     };
@@ -63,62 +68,54 @@ fn first_group(text: &str, export: &Export) -> Option<NodeGroup> {
         os: Some(export.preset.os),
         ..read::Hints::default()
     };
+
     match Reader::new(hints).read(&name, None, text.as_bytes()).ok()? {
         FileReading::Groups(contents) => contents.groups.into_iter().next(),
         FileReading::Preset(_) => None,
     }
 }
 
-/// A fragment inside the least that makes a reader take it for a group.
-fn in_a_group(fragment: &str, export: &Export) -> String {
-    let (image, is_managed) = (export.preset.image(), export.preset.mode.is_managed_group());
-    let in_yaml = |start: String, depth: usize| {
-        fragment.lines().fold(start, |all, line| {
-            format!("{all}\n{}{line}", " ".repeat(depth))
-        }) + "\n"
-    };
-    let in_module =
-        |source: &str| format!("module \"group\" {{\nsource = \"{source}\"\n{fragment}}}\n");
+/// Wraps a fragment in the smallest file that a reader takes for a node group.
+fn wrap_fragment(fragment: &str, export: &Export) -> String {
+    let image = export.preset.image();
+    let is_managed = export.preset.mode.is_managed_group();
+
     match export.target() {
         Target::Eksctl => {
-            let (list, family) = (
-                if is_managed {
-                    "managedNodeGroups"
-                } else {
-                    "nodeGroups"
-                },
-                image.eksctl_family(),
+            let list = if is_managed {
+                "managedNodeGroups"
+            } else {
+                "nodeGroups"
+            };
+            let family = image.eksctl_family();
+            let head = format!(
+                "apiVersion: eksctl.io/v1alpha5\nkind: ClusterConfig\n{list}:\n- amiFamily: {family}"
             );
-            in_yaml(
-                format!(
-                    "apiVersion: eksctl.io/v1alpha5\nkind: ClusterConfig\n{list}:\n- amiFamily: {family}"
-                ),
-                2,
-            )
+            wrap_in_yaml(&head, fragment, 2)
         }
-        Target::Karpenter => in_yaml(
-            format!(
-                "apiVersion: karpenter.k8s.aws/v1\nkind: EC2NodeClass\nspec:\n  amiFamily: {}",
-                image.karpenter_family()
-            ),
-            2,
-        ),
+        Target::Karpenter => {
+            let family = image.karpenter_family();
+            let head = format!(
+                "apiVersion: karpenter.k8s.aws/v1\nkind: EC2NodeClass\nspec:\n  amiFamily: {family}"
+            );
+            wrap_in_yaml(&head, fragment, 2)
+        }
         Target::InstanceManager => {
             let provisioner = if is_managed { "eks-managed" } else { "eks" };
-            in_yaml(
-                format!(
-                    "apiVersion: instancemgr.keikoproj.io/v1alpha1\nkind: InstanceGroup\nspec:\n  provisioner: {provisioner}\n  {provisioner}:\n    configuration:"
-                ),
-                6,
-            )
-        }
-        Target::TerraformAwsEks if is_managed => {
-            in_module("terraform-aws-modules/eks/aws//modules/eks-managed-node-group")
+            let head = format!(
+                "apiVersion: instancemgr.keikoproj.io/v1alpha1\nkind: InstanceGroup\nspec:\n  provisioner: {provisioner}\n  {provisioner}:\n    configuration:"
+            );
+            wrap_in_yaml(&head, fragment, 6)
         }
         Target::TerraformAwsEks => {
-            in_module("terraform-aws-modules/eks/aws//modules/self-managed-node-group")
+            let source = if is_managed {
+                "terraform-aws-modules/eks/aws//modules/eks-managed-node-group"
+            } else {
+                "terraform-aws-modules/eks/aws//modules/self-managed-node-group"
+            };
+            wrap_in_module(source, fragment)
         }
-        Target::Cloudposse => in_module("cloudposse/eks-node-group/aws"),
+        Target::Cloudposse => wrap_in_module("cloudposse/eks-node-group/aws", fragment),
         Target::Terraform => format!(
             "resource \"aws_launch_template\" \"group\" {{\n{fragment}}}\n\
              resource \"aws_eks_node_group\" \"group\" {{\nlaunch_template {{\nid = aws_launch_template.group.id\n\
@@ -126,4 +123,18 @@ fn in_a_group(fragment: &str, export: &Export) -> String {
         ),
         _ => fragment.to_owned(),
     }
+}
+
+/// Puts the fragment below `head`, with each of its lines indented by `indent` spaces.
+fn wrap_in_yaml(head: &str, fragment: &str, indent: usize) -> String {
+    let margin = " ".repeat(indent);
+    let mut yaml = format!("{head}\n");
+    for line in fragment.lines() {
+        yaml += &format!("{margin}{line}\n");
+    }
+    yaml
+}
+
+fn wrap_in_module(source: &str, fragment: &str) -> String {
+    format!("module \"group\" {{\nsource = \"{source}\"\n{fragment}}}\n")
 }

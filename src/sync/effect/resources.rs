@@ -1,6 +1,9 @@
-//! What differs around the group in a whole export: its role, its access entry and its look-ups.
+//! Compares the parts of a whole export that lie outside the group: its IAM role, its access entry
+//! and its data sources.
 
 use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::Value;
 
 use super::cautions::Caution;
 use super::differences::Differences;
@@ -11,23 +14,30 @@ use crate::tools::updates::Aspect;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum ResourcePurpose {
-    /// It is a part of the group, or only gives a value to one of the group's keys.
-    OfTheGroup,
-    /// It lets the nodes into the cluster.
+    /// The resource is a part of the group, or only gives a value to one of the group's keys.
+    PartOfTheGroup,
+    /// The resource lets the nodes into the cluster.
     Access,
-    /// It does so too, and the launch template names it.
-    Profile,
-    /// It gives the role a right.
-    Right,
-    /// It looks the AMI up.
-    Image,
+    /// An instance profile lets the nodes into the cluster, and the launch template names it.
+    InstanceProfile,
+    /// The resource gives the nodes' role a permission.
+    Permission,
+    /// The resource looks the AMI up.
+    AmiLookup,
     Other,
 }
 
-/// The resources of an export by their names, each with its purpose and its text.
-type Resources = BTreeMap<String, (ResourcePurpose, String)>;
+#[derive(PartialEq, Eq)]
+struct ExportedResource {
+    purpose: ResourcePurpose,
+    text: String,
+}
 
-/// Adds what differs outside the group to `differences`, and returns what has to be said of it.
+/// The resources of an export are keyed by their names.
+type Resources = BTreeMap<String, ExportedResource>;
+
+/// Adds what differs outside the group to `differences`. Returns a caution if the new export
+/// deletes something that the running nodes need.
 pub fn compare(
     old: &str,
     new: &str,
@@ -40,29 +50,38 @@ pub fn compare(
 
     let mut deleted = Vec::new();
     for name in names {
-        let (before, after) = (old.get(name), new.get(name));
-        let Some((purpose, _)) = before.or(after).filter(|_| before != after) else {
+        let before = old.get(name);
+        let after = new.get(name);
+        if before == after {
+            continue;
+        }
+        let Some(resource) = before.or(after) else {
             continue;
         };
-        let is_changed = before.is_some() && after.is_some();
-        match purpose {
-            ResourcePurpose::OfTheGroup => {}
-            ResourcePurpose::Access if after.is_none() => deleted.push(name),
-            // In a stack a parameter takes the profile's name, so the launch template reads the same.
-            ResourcePurpose::Profile if after.is_none() => {
+
+        let is_deleted = after.is_none();
+        let is_edited = before.is_some() && after.is_some();
+        match resource.purpose {
+            ResourcePurpose::PartOfTheGroup => {}
+            ResourcePurpose::Access if is_deleted => deleted.push(name),
+            // In CloudFormation a parameter takes over the deleted profile's name. The launch
+            // template then reads the same, so its change has to be noted here.
+            ResourcePurpose::InstanceProfile if is_deleted => {
                 deleted.push(name);
                 differences.add(Aspect::Machine, "the instance profile");
             }
-            ResourcePurpose::Access | ResourcePurpose::Profile if is_changed => {
+            ResourcePurpose::Access | ResourcePurpose::InstanceProfile if is_edited => {
                 differences.add(Aspect::Unlisted, &format!("`{name}`"))
             }
-            ResourcePurpose::Access | ResourcePurpose::Profile | ResourcePurpose::Right => {
+            ResourcePurpose::Access
+            | ResourcePurpose::InstanceProfile
+            | ResourcePurpose::Permission => {
                 differences.add(Aspect::Paperwork, "the role's rights")
             }
-            ResourcePurpose::Image if is_changed && !differences.has(Aspect::Release) => {
+            ResourcePurpose::AmiLookup if is_edited && !differences.has(Aspect::Release) => {
                 differences.add(Aspect::Machine, "the AMI");
             }
-            ResourcePurpose::Image => {}
+            ResourcePurpose::AmiLookup => {}
             ResourcePurpose::Other => differences.add(Aspect::Unlisted, &format!("`{name}`")),
         }
     }
@@ -79,10 +98,7 @@ pub fn compare(
 
 fn resources_of(export: &str, target: Target) -> Resources {
     if target.is_terraform() {
-        let declared = declarations::of(export).into_iter();
-        declared
-            .map(|item| (item.address(), (purpose_in_terraform(&item), item.code)))
-            .collect()
+        resources_of_terraform(export)
     } else if target == Target::Cloudformation {
         resources_of_stack(export)
     } else {
@@ -90,44 +106,77 @@ fn resources_of(export: &str, target: Target) -> Resources {
     }
 }
 
+fn resources_of_terraform(terraform: &str) -> Resources {
+    let mut resources = Resources::new();
+    for declaration in declarations::parse(terraform) {
+        let address = declaration.address();
+        let resource = ExportedResource {
+            purpose: purpose_in_terraform(&declaration),
+            text: declaration.code,
+        };
+        resources.insert(address, resource);
+    }
+    resources
+}
+
 fn purpose_in_terraform(declaration: &Declaration) -> ResourcePurpose {
     let resource_type = declaration.name.split('.').next().unwrap_or_default();
     match (declaration.kind.as_str(), resource_type) {
-        ("data", "aws_ssm_parameter") => ResourcePurpose::Image,
+        ("data", "aws_ssm_parameter") => ResourcePurpose::AmiLookup,
         ("data" | "variable" | "local" | "check" | "provider" | "module", _) => {
-            ResourcePurpose::OfTheGroup
+            ResourcePurpose::PartOfTheGroup
         }
         (_, "aws_launch_template" | "aws_eks_node_group" | "aws_autoscaling_group") => {
-            ResourcePurpose::OfTheGroup
+            ResourcePurpose::PartOfTheGroup
         }
         (_, "aws_iam_role" | "aws_eks_access_entry") => ResourcePurpose::Access,
-        (_, "aws_iam_instance_profile") => ResourcePurpose::Profile,
-        (_, "aws_iam_role_policy" | "aws_iam_role_policy_attachment") => ResourcePurpose::Right,
+        (_, "aws_iam_instance_profile") => ResourcePurpose::InstanceProfile,
+        (_, "aws_iam_role_policy" | "aws_iam_role_policy_attachment") => {
+            ResourcePurpose::Permission
+        }
         _ => ResourcePurpose::Other,
     }
 }
 
+/// Lists the resources of a CloudFormation template. Its `AmiId` parameter counts as one too.
 fn resources_of_stack(template: &str) -> Resources {
     let template = yaml::read(template).unwrap_or_default();
     let mut resources = Resources::new();
 
-    for (name, resource) in template["Resources"].as_object().into_iter().flatten() {
-        let mut resource = resource.clone();
-        let purpose = purpose_in_a_stack(resource["Type"].as_str().unwrap_or_default());
-        // A role holds its own policies, and they change without any harm to its nodes.
-        if let Some(properties) = resource["Properties"].as_object_mut() {
-            let rights = ["ManagedPolicyArns", "Policies"].map(|key| properties.remove(key));
-            let rights = text::join(rights.into_iter().flatten(), "\n");
-            if !rights.is_empty() {
-                resources.insert(format!("{name}.Policies"), (ResourcePurpose::Right, rights));
-            }
+    for (name, definition) in template["Resources"].as_object().into_iter().flatten() {
+        let mut definition = definition.clone();
+        let purpose = purpose_in_a_stack(definition["Type"].as_str().unwrap_or_default());
+
+        // A role's policies can change without harm to its nodes, so they are compared separately.
+        let policies = take_policies(&mut definition);
+        if !policies.is_empty() {
+            let permissions = ExportedResource {
+                purpose: ResourcePurpose::Permission,
+                text: policies,
+            };
+            resources.insert(format!("{name}.Policies"), permissions);
         }
-        resources.insert(name.clone(), (purpose, resource.to_string()));
+
+        let text = definition.to_string();
+        resources.insert(name.clone(), ExportedResource { purpose, text });
     }
 
-    let ami_parameter = template["Parameters"]["AmiId"].to_string();
-    resources.insert("AmiId".to_owned(), (ResourcePurpose::Image, ami_parameter));
+    let ami_parameter = ExportedResource {
+        purpose: ResourcePurpose::AmiLookup,
+        text: template["Parameters"]["AmiId"].to_string(),
+    };
+    resources.insert("AmiId".to_owned(), ami_parameter);
     resources
+}
+
+/// Removes the policies from a CloudFormation resource, and returns them as text. The text is empty
+/// if the resource has none.
+fn take_policies(definition: &mut Value) -> String {
+    let Some(properties) = definition["Properties"].as_object_mut() else {
+        return String::new();
+    };
+    let policies = ["ManagedPolicyArns", "Policies"].map(|key| properties.remove(key));
+    text::join(policies.into_iter().flatten(), "\n")
 }
 
 fn purpose_in_a_stack(resource_type: &str) -> ResourcePurpose {
@@ -135,10 +184,10 @@ fn purpose_in_a_stack(resource_type: &str) -> ResourcePurpose {
         "AWS::EC2::LaunchTemplate"
         | "AWS::EKS::Nodegroup"
         | "AWS::AutoScaling::AutoScalingGroup"
-        | "AWS::EC2::Instance" => ResourcePurpose::OfTheGroup,
+        | "AWS::EC2::Instance" => ResourcePurpose::PartOfTheGroup,
         "AWS::IAM::Role" | "AWS::EKS::AccessEntry" => ResourcePurpose::Access,
-        "AWS::IAM::InstanceProfile" => ResourcePurpose::Profile,
-        "AWS::IAM::Policy" | "AWS::IAM::RolePolicy" => ResourcePurpose::Right,
+        "AWS::IAM::InstanceProfile" => ResourcePurpose::InstanceProfile,
+        "AWS::IAM::Policy" | "AWS::IAM::RolePolicy" => ResourcePurpose::Permission,
         _ => ResourcePurpose::Other,
     }
 }

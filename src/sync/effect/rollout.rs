@@ -1,4 +1,4 @@
-//! Whether a new version of a launch template reaches the group that uses it.
+//! Finds out whether a new version of a launch template reaches the group that uses it.
 //!
 //! Terraform makes a new version at each change. The group takes it only if the version that the
 //! group names moves too.
@@ -12,6 +12,7 @@ use crate::syntax::tree::Tree;
 use crate::syntax::{text, unknown};
 use crate::tools::updates::Aspect;
 
+/// Says when a group gets a new version of its launch template.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Rollout {
     /// The same apply gives the group the new version.
@@ -20,20 +21,21 @@ pub enum Rollout {
     /// but each new instance gets the new version.
     /// <https://registry.terraform.io/providers/hashicorp/aws/latest/docs/resources/autoscaling_group#instance_refresh>
     AtLaunch,
+    /// The group stays on the version that it has.
     Never(RolloutObstacle),
-    /// The files do not settle it, as the sentence explains.
+    /// The files do not show whether the group gets the new version. The sentence says why.
     NotKnown(String),
 }
 
-/// What keeps a change from the nodes.
+/// A setting that keeps a change of the launch template from reaching the nodes.
 #[derive(Debug, PartialEq, Eq)]
 pub struct RolloutObstacle {
     pub cause: String,
     help: &'static str,
-    at: Option<Place>,
+    place: Option<Place>,
 }
 
-/// Where a group of plain Terraform names its launch template.
+/// A group in plain Terraform names its launch template in one of these blocks.
 const TEMPLATE_BLOCKS: [&str; 2] = [
     "launch_template",
     "mixed_instances_policy.launch_template.launch_template_specification",
@@ -50,13 +52,15 @@ const PATHS_TO_THE_VERSION: [&str; 7] = [
     "mixed_instances_policy.launch_template.launch_template_specification.version",
 ];
 
-/// The error for a change of the launch template that no node would ever get.
+/// Returns an error if the launch template changes from `old` to `new` but no node would ever get
+/// the change.
 pub fn obstacle(old: &NodeGroup, new: &NodeGroup) -> Option<Finding> {
     let differences = differences(old, new);
     if !differences.aspects().any(Aspect::is_in_the_launch_template) {
         return None;
     }
 
+    // `ignore_changes` blocks the change if it lists one of these keys.
     let mut changed_keys = vec!["all"];
     if differences.has(Aspect::UserData) {
         changed_keys.push("user_data");
@@ -64,35 +68,38 @@ pub fn obstacle(old: &NodeGroup, new: &NodeGroup) -> Option<Finding> {
     if old.written_value("image_id").str() != new.written_value("image_id").str() {
         changed_keys.push("image_id");
     }
-    let obstacle = match Rollout::of(new) {
+    let obstacle = match Rollout::for_group(new) {
         Rollout::Never(obstacle) => obstacle,
-        _ => ignored_change(new, &changed_keys)?,
+        _ => ignore_changes_obstacle(new, &changed_keys)?,
     };
 
     let message = format!("no node would get this change: {}", obstacle.cause);
     let finding = Finding::error(Rule::DroppedInput, message).help(obstacle.help);
-    Some(finding.at_place(obstacle.at.or(new.at.clone())))
+    Some(finding.at_place(obstacle.place.or(new.at.clone())))
 }
 
 impl Rollout {
-    pub fn of(group: &NodeGroup) -> Self {
+    pub fn for_group(group: &NodeGroup) -> Self {
         match group.tool {
-            Target::Terraform => of_resources(group),
-            Target::TerraformAwsEks => of_terraform_aws_eks(group),
-            Target::Cloudposse => of_cloudposse(group),
+            Target::Terraform => rollout_in_plain_terraform(group),
+            Target::TerraformAwsEks => rollout_in_terraform_aws_eks(group),
+            Target::Cloudposse => rollout_in_cloudposse(group),
             _ => Self::AtOnce,
         }
     }
 
+    /// Returns a rollout that never happens. `value` is the setting that the error points at.
     fn never(cause: String, help: &'static str, value: &Tree) -> Self {
         Self::Never(RolloutObstacle {
             cause,
             help,
-            at: value.at.clone(),
+            place: value.at.clone(),
         })
     }
 
-    /// EKS turns `$Latest` and `$Default` into a number, so Terraform sees a change at each plan.
+    /// Returns the rollout for a group that names `$Latest` or `$Default`. For a managed group EKS
+    /// turns the alias into a number, so Terraform sees a change at each plan and updates the
+    /// group.
     fn by_alias(group: &NodeGroup) -> Self {
         if group.mode == Some(AmiMode::SelfManaged) {
             Self::AtLaunch
@@ -101,44 +108,39 @@ impl Rollout {
         }
     }
 
-    /// For a version that is neither an alias nor an attribute of the launch template.
+    /// Returns the rollout for a version that is neither an alias nor an attribute of the launch
+    /// template.
     fn by_number(version: &Tree, help: &'static str) -> Self {
-        let spelt = text::excerpt(&unknown::reveal(version.str()));
+        let shown_version = text::excerpt(&unknown::reveal(version.str()));
         if version.known().is_some() {
-            let cause = format!("the group is pinned to version {spelt} of its launch template");
+            let cause =
+                format!("the group is pinned to version {shown_version} of its launch template");
             return Self::never(cause, help, version);
         }
+
         Self::NotKnown(format!(
-            "The group takes the version of its launch template from {spelt}, and gets this change only if that moves."
+            "The group takes the version of its launch template from {shown_version}, and gets this change only if that moves."
         ))
     }
 }
 
-fn of_resources(group: &NodeGroup) -> Rollout {
+/// Returns the rollout for an `aws_eks_node_group` or an `aws_autoscaling_group`.
+fn rollout_in_plain_terraform(group: &NodeGroup) -> Rollout {
     let mut blocks = TEMPLATE_BLOCKS.iter().map(|path| group.written_value(path));
     let Some(block) = blocks.find(|block| block.is_set()) else {
         let sentence =
             "No node group or Auto Scaling group in this folder uses the launch template.";
         return Rollout::NotKnown(sentence.to_owned());
     };
-    if let Some(obstacle) = ignored_change(group, &PATHS_TO_THE_VERSION) {
+    if let Some(obstacle) = ignore_changes_obstacle(group, &PATHS_TO_THE_VERSION) {
         return Rollout::Never(obstacle);
     }
 
-    let help = "set the group's `version` to the `latest_version` of the launch template";
     let version = block.get("version");
-    // The line shows the attribute also where the template sets that to a number.
-    let names = |attribute: &str| {
-        unknown::reveal(version.str()).contains(attribute)
-            || version
-                .at
-                .as_ref()
-                .is_some_and(|at| at.text().contains(attribute))
-    };
     // With no version, an Auto Scaling group takes `$Default`.
     // https://registry.terraform.io/providers/hashicorp/aws/latest/docs/resources/autoscaling_group#launch_template
     let is_default_alias = !version.is_set() || version.str() == "$Default";
-    let is_default = is_default_alias || names(".default_version");
+    let is_default = is_default_alias || refers_to(version, ".default_version");
 
     if is_default && !group.written_value("update_default_version").is_true() {
         let cause =
@@ -149,15 +151,33 @@ fn of_resources(group: &NodeGroup) -> Rollout {
     if is_default_alias || version.str() == "$Latest" {
         return Rollout::by_alias(group);
     }
-    if is_default || (version.known().is_none() && names(".latest_version")) {
+    let is_latest = version.known().is_none() && refers_to(version, ".latest_version");
+    if is_default || is_latest {
         return Rollout::AtOnce;
     }
+
+    let help = "set the group's `version` to the `latest_version` of the launch template";
     Rollout::by_number(version, help)
 }
 
-/// The module gives the group the default version, unless it is told another.
+/// Says whether the expression for `version` refers to this attribute of the launch template.
+fn refers_to(version: &Tree, attribute: &str) -> bool {
+    if unknown::reveal(version.str()).contains(attribute) {
+        return true;
+    }
+
+    // If the template sets the attribute to a number, the value is that number. The line in the
+    // file still shows the reference.
+    version
+        .at
+        .as_ref()
+        .is_some_and(|place| place.text().contains(attribute))
+}
+
+/// Returns the rollout for a group of terraform-aws-eks. The module gives the group the default
+/// version, unless `launch_template_version` names another.
 /// <https://github.com/terraform-aws-modules/terraform-aws-eks/blob/v21.19.0/modules/eks-managed-node-group/main.tf>
-fn of_terraform_aws_eks(group: &NodeGroup) -> Rollout {
+fn rollout_in_terraform_aws_eks(group: &NodeGroup) -> Rollout {
     let version = group.written_value("launch_template_version");
     if version.str() == "$Latest" {
         return Rollout::by_alias(group);
@@ -166,11 +186,11 @@ fn of_terraform_aws_eks(group: &NodeGroup) -> Rollout {
         return Rollout::by_number(version, "remove `launch_template_version`");
     }
 
-    let moves_the_default = group.written_value("update_launch_template_default_version");
-    if moves_the_default.str() == "false" {
+    let updates_the_default = group.written_value("update_launch_template_default_version");
+    if updates_the_default.str() == "false" {
         let cause = "the module gives the group the default version of its launch template, and nothing moves that";
         let help = "remove `update_launch_template_default_version`, and any `launch_template_default_version`";
-        return Rollout::never(cause.to_owned(), help, moves_the_default);
+        return Rollout::never(cause.to_owned(), help, updates_the_default);
     }
     if version.is_set() {
         Rollout::by_alias(group)
@@ -179,9 +199,10 @@ fn of_terraform_aws_eks(group: &NodeGroup) -> Rollout {
     }
 }
 
-/// A group that the module replaces starts from the named version too.
+/// Returns the rollout for a group of cloudposse's module. A pinned version holds even if the
+/// module replaces the group, because the new group starts from that version too.
 /// <https://github.com/cloudposse/terraform-aws-eks-node-group/blob/v3.4.0/launch-template.tf>
-fn of_cloudposse(group: &NodeGroup) -> Rollout {
+fn rollout_in_cloudposse(group: &NodeGroup) -> Rollout {
     match group.written_value("launch_template_version").each() {
         [version] if version.str() != "$Latest" => {
             Rollout::by_number(version, "remove `launch_template_version`")
@@ -190,21 +211,23 @@ fn of_cloudposse(group: &NodeGroup) -> Rollout {
     }
 }
 
-/// The first of `paths` that the group or its launch template lists in `ignore_changes`.
-fn ignored_change(group: &NodeGroup, paths: &[&str]) -> Option<RolloutObstacle> {
+/// Returns an obstacle if the group or its launch template lists one of `paths` in
+/// `ignore_changes`.
+fn ignore_changes_obstacle(group: &NodeGroup, paths: &[&str]) -> Option<RolloutObstacle> {
     let lifecycles = group.written.iter().filter(|(key, _)| key == "lifecycle");
     for item in lifecycles.flat_map(|(_, block)| block.get("ignore_changes").each()) {
-        let typed = unknown::all(item.str())
-            .next()
-            .map(|reference| reference.expression);
-        let typed = typed.unwrap_or_else(|| item.str().to_owned());
+        // An item without quotes is read as an unknown reference, and one in quotes as a text.
+        let typed = match unknown::all(item.str()).next() {
+            Some(reference) => reference.expression,
+            None => item.str().to_owned(),
+        };
         let path = typed.replace("[0]", "").replace(".0", "");
 
         if paths.contains(&path.as_str()) {
             return Some(RolloutObstacle {
                 cause: format!("`ignore_changes` has `{typed}`, so Terraform leaves it out"),
                 help: "take it out of `ignore_changes`",
-                at: item.at.clone(),
+                place: item.at.clone(),
             });
         }
     }

@@ -16,11 +16,21 @@ const SIZES: Fields = &[
     (Key::MaxSize, "4"),
 ];
 
+/// Returns the verdict on setting the fields of `change` in a complete AL2023 preset.
 fn verdict(target: Target, mode: AmiMode, change: Fields) -> Verdict {
     let before = with(&complete((Os::Al2023, mode), target), SIZES);
-    let (old, new) = (export(&before), export(&with(&before, change)));
+    let old = export(&before);
+    let new = export(&with(&before, change));
     assert!(!new.has_errors(), "{target} {change:?}: {:?}", new.findings);
+
     between_exports(&old.text, &new)
+}
+
+struct ToolEffects {
+    target: Target,
+    mode: AmiMode,
+    /// Each effect belongs to the change at the same position in the test's list.
+    effects: [Effect; 9],
 }
 
 #[test]
@@ -37,22 +47,46 @@ fn each_change_of_a_whole_export_has_the_effect_of_its_tool() {
         (Key::DiskSize, "99"),
         (Key::Description, "Other"),
     ];
-    let (place, new, roll, replace) = (InPlace, NewNodesOnly, RollsNodes, ReplacesGroup);
+
     #[rustfmt::skip]
     let cases = [
-        (Terraform, Managed, [roll, replace, replace, replace, replace, place, place, roll, place]),
-        (TerraformAwsEks, Managed, [roll, replace, replace, replace, replace, place, place, roll, place]),
-        (Cloudformation, Managed, [roll, replace, replace, replace, replace, place, place, roll, place]),
-        (Cloudposse, Managed, [replace, replace, replace, replace, replace, place, place, replace, place]),
-        (Eksctl, Managed, [replace, replace, replace, replace, replace, place, place, replace, place]),
-        (Terraform, SelfManaged, [new, new, new, new, replace, place, new, new, place]),
-        (TerraformAwsEks, SelfManaged, [new, new, new, new, replace, place, new, new, place]),
-        (InstanceManager, SelfManaged, [roll, roll, roll, new, replace, place, roll, roll, place]),
-        (Karpenter, SelfManaged, [roll, roll, roll, roll, replace, place, roll, roll, place]),
+        ToolEffects { target: Terraform, mode: Managed, effects: [
+            RollsNodes, ReplacesGroup, ReplacesGroup, ReplacesGroup, ReplacesGroup, InPlace, InPlace, RollsNodes, InPlace,
+        ] },
+        ToolEffects { target: TerraformAwsEks, mode: Managed, effects: [
+            RollsNodes, ReplacesGroup, ReplacesGroup, ReplacesGroup, ReplacesGroup, InPlace, InPlace, RollsNodes, InPlace,
+        ] },
+        ToolEffects { target: Cloudformation, mode: Managed, effects: [
+            RollsNodes, ReplacesGroup, ReplacesGroup, ReplacesGroup, ReplacesGroup, InPlace, InPlace, RollsNodes, InPlace,
+        ] },
+        ToolEffects { target: Cloudposse, mode: Managed, effects: [
+            ReplacesGroup, ReplacesGroup, ReplacesGroup, ReplacesGroup, ReplacesGroup, InPlace, InPlace, ReplacesGroup, InPlace,
+        ] },
+        ToolEffects { target: Eksctl, mode: Managed, effects: [
+            ReplacesGroup, ReplacesGroup, ReplacesGroup, ReplacesGroup, ReplacesGroup, InPlace, InPlace, ReplacesGroup, InPlace,
+        ] },
+        ToolEffects { target: Terraform, mode: SelfManaged, effects: [
+            NewNodesOnly, NewNodesOnly, NewNodesOnly, NewNodesOnly, ReplacesGroup, InPlace, NewNodesOnly, NewNodesOnly, InPlace,
+        ] },
+        ToolEffects { target: TerraformAwsEks, mode: SelfManaged, effects: [
+            NewNodesOnly, NewNodesOnly, NewNodesOnly, NewNodesOnly, ReplacesGroup, InPlace, NewNodesOnly, NewNodesOnly, InPlace,
+        ] },
+        ToolEffects { target: InstanceManager, mode: SelfManaged, effects: [
+            RollsNodes, RollsNodes, RollsNodes, NewNodesOnly, ReplacesGroup, InPlace, RollsNodes, RollsNodes, InPlace,
+        ] },
+        ToolEffects { target: Karpenter, mode: SelfManaged, effects: [
+            RollsNodes, RollsNodes, RollsNodes, RollsNodes, ReplacesGroup, InPlace, RollsNodes, RollsNodes, InPlace,
+        ] },
     ];
-    for (target, mode, wanted) in cases {
-        let effects = changes.map(|change| verdict(target, mode, &[change]).effect);
-        assert_eq!(effects, wanted, "{target} {mode}");
+
+    for ToolEffects {
+        target,
+        mode,
+        effects,
+    } in cases
+    {
+        let actual = changes.map(|change| verdict(target, mode, &[change]).effect);
+        assert_eq!(actual, effects, "{target} {mode}");
     }
 }
 
@@ -61,7 +95,7 @@ struct Case {
     mode: AmiMode,
     change: Fields<'static>,
     effect: Effect,
-    /// Words of the reason.
+    /// The verdict's reason has to contain these words.
     says: &'static str,
 }
 
@@ -81,24 +115,23 @@ impl Case {
     }
 }
 
-const RANGE: Fields = &[(Key::ServiceCidr, "10.99.0.0/16")];
+const SERVICE_CIDR: Fields = &[(Key::ServiceCidr, "10.99.0.0/16")];
 const SCRIPT: Fields = &[(Key::Pre, "date")];
 const ROLE: Fields = &[(Key::Role, "arn:aws:iam::111122223333:role/other")];
-const NO_ENTRY: Fields = &[(Key::AccessEntry, "false")];
+const NO_ACCESS_ENTRY: Fields = &[(Key::AccessEntry, "false")];
 const POLICY: Fields = &[(Key::Policies, "AmazonS3ReadOnlyAccess")];
 const VERSION: Fields = &[(Key::Kubernetes, "1.33")];
 const RELEASE: Fields = &[(Key::AmiRelease, "1.32.9-20251103")];
-const LARGER: Fields = &[(Key::MaxSize, "9")];
-const FEWER: Fields = &[(Key::DesiredSize, "1")];
+const HIGHER_MAXIMUM: Fields = &[(Key::MaxSize, "9")];
+const FEWER_DESIRED: Fields = &[(Key::DesiredSize, "1")];
 const SCRIPT_AND_SIZE: Fields = &[(Key::Pre, "date"), (Key::MaxSize, "9")];
 
-#[test]
-fn a_change_that_is_special_to_a_tool_has_its_own_effect_and_reason() {
+fn special_cases() -> Vec<Case> {
     use Target::*;
 
-    let cases = [
-        case(TerraformAwsEks, Custom, RANGE, RollsNodes),
-        case(TerraformAwsEks, Managed, RANGE, InPlace),
+    vec![
+        case(TerraformAwsEks, Custom, SERVICE_CIDR, RollsNodes),
+        case(TerraformAwsEks, Managed, SERVICE_CIDR, InPlace),
         case(
             Terraform,
             Managed,
@@ -108,17 +141,17 @@ fn a_change_that_is_special_to_a_tool_has_its_own_effect_and_reason() {
         case(Terraform, Custom, &[(Key::AmiId, "ami-0999")], RollsNodes),
         case(Cloudformation, SelfManaged, SCRIPT, RollsNodes),
         case(UserData, SelfManaged, SCRIPT, NewNodesOnly),
-        // The nodes' role.
+        // These cases change the nodes' role.
         case(Terraform, Managed, ROLE, ReplacesGroup),
         case(TerraformAwsEks, Managed, ROLE, ReplacesGroup),
         case(Terraform, Managed, POLICY, InPlace),
         case(Cloudformation, Managed, POLICY, InPlace),
         case(Cloudformation, SelfManaged, ROLE, RollsNodes).saying("deletes AccessEntry"),
-        case(Cloudformation, SelfManaged, NO_ENTRY, Unknown).saying("lose their access"),
+        case(Cloudformation, SelfManaged, NO_ACCESS_ENTRY, Unknown).saying("lose their access"),
         case(Terraform, SelfManaged, ROLE, Unknown).saying("lose their access"),
-        case(Terraform, SelfManaged, NO_ENTRY, Unknown).saying("aws_eks_access_entry"),
+        case(Terraform, SelfManaged, NO_ACCESS_ENTRY, Unknown).saying("aws_eks_access_entry"),
         case(TerraformAwsEks, SelfManaged, ROLE, Unknown).saying("lose their access"),
-        // The AMI.
+        // These cases are about the AMI.
         case(Terraform, Managed, VERSION, RollsNodes),
         case(Terraform, Managed, RELEASE, RollsNodes),
         case(Terraform, SelfManaged, RELEASE, NewNodesOnly),
@@ -127,12 +160,12 @@ fn a_change_that_is_special_to_a_tool_has_its_own_effect_and_reason() {
         case(Eksctl, Managed, VERSION, RollsNodes).saying("eksctl upgrade nodegroup"),
         case(Cloudformation, SelfManaged, VERSION, RollsNodes),
         case(Cloudformation, SelfManaged, RELEASE, RollsNodes),
-        case(Cloudformation, SelfManaged, LARGER, InPlace).saying("AMI is not pinned"),
-        // Sizes and taints.
-        case(Cloudformation, Managed, FEWER, Unknown).saying("terminated"),
+        case(Cloudformation, SelfManaged, HIGHER_MAXIMUM, InPlace).saying("AMI is not pinned"),
+        // These cases change sizes and taints.
+        case(Cloudformation, Managed, FEWER_DESIRED, Unknown).saying("terminated"),
         case(Terraform, Managed, &[(Key::MaxSize, "3")], Unknown).saying("terminated"),
-        case(TerraformAwsEks, Managed, FEWER, InPlace).saying("ignores a new desired size"),
-        case(Cloudposse, Managed, FEWER, InPlace).saying("ignores a new desired size"),
+        case(TerraformAwsEks, Managed, FEWER_DESIRED, InPlace).saying("ignores a new desired size"),
+        case(Cloudposse, Managed, FEWER_DESIRED, InPlace).saying("ignores a new desired size"),
         case(
             Terraform,
             Managed,
@@ -146,7 +179,7 @@ fn a_change_that_is_special_to_a_tool_has_its_own_effect_and_reason() {
             &[(Key::Taints, "a=b:NoSchedule")],
             InPlace,
         ),
-        // Updates that fail.
+        // CloudFormation fails on these updates.
         case(
             Cloudformation,
             Managed,
@@ -155,7 +188,7 @@ fn a_change_that_is_special_to_a_tool_has_its_own_effect_and_reason() {
         )
         .saying("change `group.name` too"),
         case(Cloudformation, Managed, SCRIPT_AND_SIZE, RollsNodes).saying("separately"),
-        // Karpenter.
+        // Karpenter has rules of its own.
         case(
             Karpenter,
             Managed,
@@ -169,7 +202,7 @@ fn a_change_that_is_special_to_a_tool_has_its_own_effect_and_reason() {
             ReplacesGroup,
         )
         .saying("until you delete it"),
-        // A key that nodesmith does not know.
+        // nodesmith does not know this key.
         case(
             TerraformAwsEks,
             Managed,
@@ -177,19 +210,23 @@ fn a_change_that_is_special_to_a_tool_has_its_own_effect_and_reason() {
             Unknown,
         )
         .saying("`enable_efa_support`"),
-    ];
+    ]
+}
+
+#[test]
+fn a_change_that_is_special_to_a_tool_has_its_own_effect_and_reason() {
     for Case {
         target,
         mode,
         change,
         effect,
         says,
-    } in cases
+    } in special_cases()
     {
-        let found = verdict(target, mode, change);
+        let actual = verdict(target, mode, change);
         assert!(
-            found.effect == effect && found.reason.contains(says),
-            "{target} {mode} {change:?}: {found:?}"
+            actual.effect == effect && actual.reason.contains(says),
+            "{target} {mode} {change:?}: {actual:?}"
         );
     }
 }
