@@ -1,8 +1,13 @@
-//! What nodesmith knows about each tool that makes node groups.
+//! Holds what nodesmith knows about each tool that makes node groups.
 //!
-//! Each tool has a file with the one table of its keys. `key` describes a row, and `table` the
-//! table. An export, its preview, the readers, an import's defaults, `--into` and the effects all
-//! work from those rows.
+//! Each tool has a file with the one table of its keys. An export, its preview, the readers, an
+//! import's defaults, `--into` and the effects all work from the rows of those tables.
+//!
+//! `key` describes a row, `table` a whole table, and `path` follows a row's path through a tool's
+//! data. The rows take their values from `values` and `policies`, and ask `team_group` about the
+//! file that `--into` edits. `input` says in which cases a tool passes a key on to the user data.
+//! `updates` says what a change does to running nodes. `versions` and `modules` say which release
+//! of a tool first had a key.
 
 pub mod cloudformation;
 pub mod cloudposse;
@@ -39,6 +44,7 @@ const RAW: Tool = Tool {
 };
 
 impl Tool {
+    /// Returns the table of keys for a target.
     pub fn of(target: Target) -> &'static Self {
         match target {
             Target::UserData | Target::UserDataBase64 | Target::Templatefile => &RAW,
@@ -54,6 +60,7 @@ impl Tool {
 }
 
 impl Input {
+    /// Returns the inputs of a tool that end up in user data.
     pub fn of(tool: Target) -> impl Iterator<Item = &'static Self> {
         Tool::of(tool).inputs.iter()
     }

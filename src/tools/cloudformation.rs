@@ -1,4 +1,4 @@
-//! The properties of CloudFormation's resources for a node group, and the template around them.
+//! Lists the properties of CloudFormation's resources for a node group, and of the template.
 //! <https://docs.aws.amazon.com/AWSCloudFormation/latest/TemplateReference/aws-properties-ec2-launchtemplate-launchtemplatedata.html>
 
 use serde_json::json;
@@ -19,7 +19,7 @@ pub const TOOL: Tool = Tool {
     nests_in_blocks: false,
 };
 
-/// The logical id of the group in an export.
+/// An export gives the group this logical id.
 pub const GROUP_ID: &str = "NodeGroup";
 
 pub const IMAGE_ID: &str = "ImageId";
@@ -38,7 +38,7 @@ pub const LAUNCH_TEMPLATE: &str = "LaunchTemplate";
 pub const INSTANCE_TYPE: &str = "InstanceType";
 pub const HTTP_TOKENS: &str = "MetadataOptions.HttpTokens";
 
-// What ends up in the user data.
+// The values of these keys end up in the user data.
 pub const TEMPLATE_USER_DATA: &str = "UserData";
 
 pub const API_NAMES: ApiNames = ApiNames {
@@ -50,20 +50,20 @@ pub const API_NAMES: ApiNames = ApiNames {
 };
 
 const PROPERTIES: &str = "Resources.*.Properties";
-const ASKS: &str = "asks for what the preset lacks";
-const GIVES_THE_ROLE: &str = "gives the nodes their role";
+const PARAMETERS_CAPTION: &str = "asks for what the preset lacks";
+const ROLE_CAPTION: &str = "gives the nodes their role";
 
 #[rustfmt::skip]
 const TEMPLATE: KeySection = KeySection::at("", &[
-    scaffolding("Parameters", Unlisted, ASKS).when(looks_the_ami_up).shaped_by(IMAGE_PARAMETER),
-    scaffolding("Parameters", Unlisted, ASKS),
+    scaffolding("Parameters", Unlisted, PARAMETERS_CAPTION).when(looks_the_ami_up).shaped_by(IMAGE_PARAMETER_FIELDS),
+    scaffolding("Parameters", Unlisted, PARAMETERS_CAPTION),
     scaffolding("Resources.NodeRole", Unlisted, IAM_ROLE).shaped_by(&[Key::IpFamily, Key::Policies]),
     scaffolding("Resources.InstanceProfile", Unlisted, IAM_ROLE),
     scaffolding("Resources.AccessEntry", Unlisted, "lets the role join the cluster").shaped_by(&[Key::AccessEntry]),
     known("Resources.LaunchTemplate", Unlisted).folds_to("the launch template"),
 ]);
 
-/// What stands beside the properties of a resource.
+/// These attributes stand beside the `Properties` of a resource.
 #[rustfmt::skip]
 const RESOURCE: KeySection = KeySection::at("Resources.*", &[
     known("DependsOn", Paperwork).folds_to("waits for the role's rights"),
@@ -75,12 +75,12 @@ const RESOURCE: KeySection = KeySection::at("Resources.*", &[
     known("Metadata.AWS::CloudFormation::Authentication", Unlisted).folds_to("lets cfn-init read from S3"),
 ]);
 
-/// A launch configuration and an instance have most of these too.
+/// These are the keys of a launch template. A launch configuration and an instance share most.
 #[rustfmt::skip]
 pub const LAUNCH_TEMPLATE_DATA: KeySection = KeySection::at("Resources.*.Properties.LaunchTemplateData", &[
     field(IMAGE_ID, Key::AmiId, Machine).read(ReadBy::Code),
     known(INSTANCE_TYPE, InstanceTypes).read(ReadBy::Code),
-    scaffolding("IamInstanceProfile", Role, GIVES_THE_ROLE).shaped_by(&[Key::Role]),
+    scaffolding("IamInstanceProfile", Role, ROLE_CAPTION).shaped_by(&[Key::Role]),
 
     known(NETWORK_INTERFACES, Machine).starts_as(|_| json!([{"DeviceIndex": 0}])).folds_to("the network interface"),
     field("NetworkInterfaces.AssociatePublicIpAddress", Key::PrivateNetworking, Machine).value(private_networking)
@@ -119,11 +119,11 @@ pub const LAUNCH_TEMPLATE_DATA: KeySection = KeySection::at("Resources.*.Propert
 pub const NODE_GROUP: KeySection = KeySection::at(PROPERTIES, &[
     field("ClusterName", Key::ClusterName, Identity),
     field("NodegroupName", Key::GroupName, Identity).value(group_name),
-    field(NODE_ROLE, Key::Role, Role).folds_to(GIVES_THE_ROLE).read(ReadBy::AtImport),
+    field(NODE_ROLE, Key::Role, Role).folds_to(ROLE_CAPTION).read(ReadBy::AtImport),
     field("Subnets", Key::Subnets, Subnets),
     field("InstanceTypes", Key::InstanceTypes, InstanceTypes).default(instance_type_of_eks),
     field("CapacityType", Key::CapacityType, CapacityType).value(capacity_type),
-    fixed(AMI_TYPE_KEY, ImageType, ami_type).when(eks_picks_the_ami).shaped_by(AMI_TYPE).compared_by_meaning()
+    fixed(AMI_TYPE_KEY, ImageType, ami_type).when(eks_picks_the_ami).shaped_by(AMI_TYPE_FIELDS).compared_by_meaning()
         .read(ReadBy::Code),
     field(KUBERNETES, Key::Kubernetes, Release).value(kubernetes).when(eks_picks_the_ami).compared_by_meaning(),
     field(RELEASE, Key::AmiRelease, Release).value(eks_release).when(eks_picks_the_ami),
@@ -135,7 +135,7 @@ pub const NODE_GROUP: KeySection = KeySection::at(PROPERTIES, &[
     fixed("UpdateConfig.MaxUnavailable", Paperwork, |preset| json!(preset.export.stack.max_batch_size))
         .shaped_by(&[Key::MaxBatchSize]),
 
-    // This only refers to the launch template, which is compared by its own keys.
+    // This key only refers to the launch template, which is compared by its own keys.
     known(LAUNCH_TEMPLATE, Paperwork).folds_to(USES_THE_TEMPLATE).read(ReadBy::Code),
     field(LABELS, Key::Labels, Labels),
     field(TAINTS, Key::Taints, Taints).read(ReadBy::Code),
@@ -162,7 +162,7 @@ pub const AUTO_SCALING_GROUP: KeySection = KeySection::at(PROPERTIES, &[
     known(LAUNCH_TEMPLATE, Paperwork).read(ReadBy::Code),
 ]).explained_as(GROUP_ID);
 
-/// A single instance, in place of a group.
+/// An export has these properties if it makes a single instance in place of a group.
 #[rustfmt::skip]
 const INSTANCE: KeySection = KeySection::at(PROPERTIES, &[
     known(INSTANCE_TYPE, InstanceTypes).shaped_by(&[Key::InstanceTypes, Key::CapacityType]),
@@ -174,6 +174,7 @@ const INPUTS: &[Input] = &[Input::always_read(
     Setting,
 )];
 
+/// Says whether the template gets its AMI from an SSM parameter, because nothing else names one.
 fn looks_the_ami_up(preset: &Preset) -> bool {
     !eks_picks_the_ami(preset) && preset.group.ami_id.is_none()
 }

@@ -1,5 +1,5 @@
-//! The inputs of cloudposse/eks-node-group, and their defaults. `modules.rs` says which releases of
-//! the module have each.
+//! Lists the inputs of cloudposse/eks-node-group, and their defaults. `modules.rs` says which
+//! releases of the module have each.
 //! <https://github.com/cloudposse/terraform-aws-eks-node-group/blob/main/variables.tf>
 //!
 //! The inputs that count only with the module's own launch template are those in
@@ -43,7 +43,7 @@ pub const DISK_MAP: &str = "block_device_map";
 pub const DISK_LIST: &str = "block_device_mappings";
 pub const REQUIRES_TOKEN_KEY: &str = "metadata_http_tokens_required";
 
-// What ends up in the user data.
+// The values of these keys end up in the user data.
 pub const BEFORE_JOINING: &str = "before_cluster_joining_userdata";
 pub const AFTER_JOINING: &str = "after_cluster_joining_userdata";
 pub const KUBELET_OPTIONS: &str = "kubelet_additional_options";
@@ -87,7 +87,7 @@ pub const MACHINE: KeySection = KeySection::at(MODULE, &[
     field("tags", Key::Tags, Machine).value(tags).read(ReadBy::Leftover),
 ]);
 
-/// The inputs that the exporter writes itself, or not at all.
+/// The exporter writes these inputs in code, or does not write them at all.
 #[rustfmt::skip]
 const WRITTEN_BY_CODE: KeySection = KeySection::at(MODULE, &[
     known("source", Paperwork).read(ReadBy::Code),
@@ -98,9 +98,9 @@ const WRITTEN_BY_CODE: KeySection = KeySection::at(MODULE, &[
         .in_team_files(|group| group.role_arn()).read(ReadBy::AtImport),
     field(POLICIES, Key::Policies, Paperwork).in_team_files(policies_in_a_team_file).read(ReadBy::Leftover),
 
-    field(AMI_TYPE_KEY, Key::Os, ImageType).value(ami_type).when(eks_picks_the_ami).shaped_by(AMI_TYPE)
+    field(AMI_TYPE_KEY, Key::Os, ImageType).value(ami_type).when(eks_picks_the_ami).shaped_by(AMI_TYPE_FIELDS)
         .written(WrittenBy::Code).compared_by_meaning().read(ReadBy::Code),
-    known(AMI_TYPE_KEY, ImageType).shaped_by(AMI_TYPE).compared_by_meaning(),
+    known(AMI_TYPE_KEY, ImageType).shaped_by(AMI_TYPE_FIELDS).compared_by_meaning(),
     field(AMI_ID, Key::AmiId, Machine).value(ami_id).typed(ValueType::ListOfOne).written(WrittenBy::Code),
     field(KUBERNETES, Key::Kubernetes, Release).typed(ValueType::ListOfOne).compared_by_meaning(),
     field(RELEASE, Key::AmiRelease, Release).value(eks_release).when(eks_picks_the_ami).typed(ValueType::ListOfOne)
@@ -108,7 +108,7 @@ const WRITTEN_BY_CODE: KeySection = KeySection::at(MODULE, &[
 
     field(LABELS, Key::Labels, Labels),
     field(TAINTS, Key::Taints, Taints).read(ReadBy::Code),
-    // A whole export has the text in a local, to which this refers.
+    // A whole export keeps the text in a local value, and this input only refers to it.
     user_data(USERDATA_OVERRIDE).when(|preset| preset.export.fragment),
 
     known(TEMPLATE_ID, Unlisted).names_a_template(),
@@ -177,6 +177,8 @@ const INPUTS: &[Input] = &[
     Input::always_read(Cloudposse, USERDATA_OVERRIDE, Setting),
 ];
 
+/// Returns the policy ARNs that `--into` writes into `node_role_policy_arns`.
 fn policies_in_a_team_file(group: &TeamGroup) -> TeamValue {
-    Ok(json!(group.added_policy_arns(group.has(ROLE_ARN))?))
+    let has_existing_role = group.has(ROLE_ARN);
+    Ok(json!(group.added_policy_arns(has_existing_role)?))
 }

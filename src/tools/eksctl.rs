@@ -1,4 +1,4 @@
-//! The keys of an eksctl ClusterConfig, and their defaults.
+//! Lists the keys of an eksctl ClusterConfig, and their defaults.
 //! <https://github.com/eksctl-io/eksctl/blob/main/pkg/apis/eksctl.io/v1alpha5/types.go>
 //!
 //! The keys that are refused beside a launch template are those in
@@ -12,7 +12,7 @@ use super::input::Input;
 use super::key::{
     Circumstances, ReadBy, ValueType, WrittenBy, field, fixed, known, standard, user_data,
 };
-use super::team_group::{TeamGroup, TeamValue};
+use super::team_group::{SpotUse, TeamGroup, TeamValue};
 use super::updates::Aspect::*;
 use super::values::*;
 use super::{KeySection, Tool, policies};
@@ -49,7 +49,7 @@ const PROFILE_ARN: &str = "iam.instanceProfileARN";
 const DISTRIBUTED_TYPES: &str = "instancesDistribution.instanceTypes";
 const ON_DEMAND_PERCENTAGE: &str = "instancesDistribution.onDemandPercentageAboveBaseCapacity";
 
-// What ends up in the user data.
+// The values of these keys end up in the user data.
 pub const PRE_COMMANDS: &str = "preBootstrapCommands";
 pub const OVERRIDE_COMMAND: &str = "overrideBootstrapCommand";
 pub const MAX_PODS_PER_NODE: &str = "maxPodsPerNode";
@@ -71,11 +71,11 @@ pub const FILE: KeySection = KeySection::at("", &[
     known(VPC_SUBNETS, Unlisted).shaped_by(&[Key::Subnets]),
 ]);
 
-/// Every key of an item of `managedNodeGroups` or `nodeGroups`. Any other is taken for a slip.
+/// An item of `managedNodeGroups` or `nodeGroups` takes these keys. Any other counts as a typo.
 #[rustfmt::skip]
 pub const GROUP: KeySection = KeySection::at("*", &[
     field("name", Key::GroupName, Identity).value(group_name).only_in_whole_exports(NAME_IS_IDENTITY),
-    field(AMI_FAMILY, Key::Os, Unlisted).value(family).shaped_by(&[Key::Release, Key::Variant]).read(ReadBy::Code),
+    field(AMI_FAMILY, Key::Os, Unlisted).value(ami_family).shaped_by(&[Key::Release, Key::Variant]).read(ReadBy::Code),
     field(AMI, Key::AmiId, Machine).value(ami_id).written(WrittenBy::Code).read(ReadBy::Code)
         .refused_beside_a_template(),
     field(RELEASE, Key::AmiRelease, Release).value(eks_release).when(eks_picks_the_ami).written(WrittenBy::Code),
@@ -88,11 +88,11 @@ pub const GROUP: KeySection = KeySection::at("*", &[
     field(SPOT, Key::CapacityType, CapacityType).value(|preset| json!(preset.group.is_spot())).when(is_managed_group)
         .typed(ValueType::OptionalSwitch).read(ReadBy::Code),
     field(DISTRIBUTED_TYPES, Key::InstanceTypes, InstanceTypes).value(instance_types)
-        .when(has_a_distribution).shaped_by(&[Key::CapacityType]).needed_by(Key::CapacityType),
-    fixed("instancesDistribution.onDemandBaseCapacity", InstanceTypes, |_| json!(0)).when(has_a_distribution),
+        .when(needs_a_distribution).shaped_by(&[Key::CapacityType]).needed_by(Key::CapacityType),
+    fixed("instancesDistribution.onDemandBaseCapacity", InstanceTypes, |_| json!(0)).when(needs_a_distribution),
     field(ON_DEMAND_PERCENTAGE, Key::CapacityType, InstanceTypes).value(on_demand_percentage)
-        .when(has_a_distribution).in_team_files(percentage_in_a_team_file).read(ReadBy::Leftover),
-    fixed("instancesDistribution.spotAllocationStrategy", InstanceTypes, spot_strategy).when(has_a_distribution)
+        .when(needs_a_distribution).in_team_files(on_demand_percentage_in_a_team_file).read(ReadBy::Leftover),
+    fixed("instancesDistribution.spotAllocationStrategy", InstanceTypes, spot_strategy).when(needs_a_distribution)
         .needed_by(Key::CapacityType),
     known("instanceSelector", Unlisted).overrides_defaults(&[Key::InstanceTypes]),
 
@@ -109,7 +109,7 @@ pub const GROUP: KeySection = KeySection::at("*", &[
     standard("volumeEncrypted", Unlisted, ON).needed_by(Key::DiskKms).read(ReadBy::Partly),
     field("volumeKmsKeyID", Key::DiskKms, Unlisted).value(kms_key),
     standard(DISABLE_IMDS_V1, Unlisted, ON).shaped_by(&[Key::ImdsHopLimit]).read(ReadBy::Partly),
-    field(DISABLE_POD_IMDS, Key::ImdsHopLimit, Unlisted).value(keeps_pods_out).typed(ValueType::OptionalSwitch)
+    field(DISABLE_POD_IMDS, Key::ImdsHopLimit, Unlisted).value(disable_pod_imds).typed(ValueType::OptionalSwitch)
         .default(|_| json!(2)).read(ReadBy::Leftover),
     field("tags", Key::Tags, Tags).value(tags),
 
@@ -226,21 +226,24 @@ const INPUTS: &[Input] = &[
     },
 ];
 
-fn family(preset: &Preset) -> Value {
+fn ami_family(preset: &Preset) -> Value {
     json!(preset.image().eksctl_family())
 }
 
-/// A self-managed group needs `instancesDistribution` for spot instances, or for several types.
-fn has_a_distribution(preset: &Preset) -> bool {
+/// Says whether the group needs `instancesDistribution`. A self-managed group does for Spot
+/// instances, or for several instance types.
+fn needs_a_distribution(preset: &Preset) -> bool {
     is_self_managed(preset) && (preset.group.is_spot() || preset.group.instance_types.len() > 1)
 }
 
+/// Says whether the group is self-managed and on-demand, with at most one instance type.
 pub fn has_one_kind_of_instance(preset: &Preset) -> bool {
-    is_self_managed(preset) && !has_a_distribution(preset)
+    is_self_managed(preset) && !needs_a_distribution(preset)
 }
 
-/// A distribution needs instance types, which then stand in it and not in `instanceType`.
-fn percentage_in_a_team_file(group: &TeamGroup) -> TeamValue {
+/// Returns the on-demand percentage that `--into` writes for a self-managed group. It stands in
+/// `instancesDistribution`, which needs a list of instance types in place of `instanceType`.
+fn on_demand_percentage_in_a_team_file(group: &TeamGroup) -> TeamValue {
     if is_managed_group(group.preset) {
         return Ok(Value::Null);
     }
@@ -252,31 +255,34 @@ fn percentage_in_a_team_file(group: &TeamGroup) -> TeamValue {
     Ok(on_demand_percentage(group.preset))
 }
 
-pub(super) fn runs_on_spot(group: &TeamGroup) -> Option<bool> {
-    group.is_spot_by_percentage(ON_DEMAND_PERCENTAGE)
+pub(super) fn spot_use(group: &TeamGroup) -> SpotUse {
+    group.spot_use_by_percentage(ON_DEMAND_PERCENTAGE)
 }
 
-/// A list takes the place of eksctl's own, so it has to hold those too.
+/// Returns the policies for `iam.attachPolicyARNs`. That list replaces eksctl's default policies,
+/// so it has to hold those too.
 /// <https://eksctl.io/usage/iam-policies/#attaching-policies-by-arn>
 pub fn listed_policies(preset: &Preset) -> Vec<String> {
     let mut listed = policies::all(preset);
-    if !listed
+    let has_session_manager = listed
         .iter()
-        .any(|policy| policy.ends_with(ids::SESSION_MANAGER))
-    {
+        .any(|policy| policy.ends_with(ids::SESSION_MANAGER));
+    if !has_session_manager {
         listed.push(ids::SESSION_MANAGER.to_owned());
     }
     listed
 }
 
+/// Returns the policy ARNs that `--into` writes into `iam.attachPolicyARNs`.
 fn policies_in_a_team_file(group: &TeamGroup) -> TeamValue {
-    let has_its_own_role = group.has(ROLE_ARN) || group.has(PROFILE_ARN);
-    let arns = group.policy_arns(&listed_policies(group.preset), has_its_own_role)?;
+    let has_existing_role = group.has(ROLE_ARN) || group.has(PROFILE_ARN);
+    let arns = group.policy_arns(&listed_policies(group.preset), has_existing_role)?;
     Ok(json!(arns))
 }
 
-/// eksctl has no key for the hop limit. It is 1 with `disablePodIMDS`, and 2 without.
-fn keeps_pods_out(preset: &Preset) -> Value {
+/// Returns the `disablePodIMDS` that gives the preset's hop limit, or null if no value does. eksctl
+/// has no key for the hop limit: it is 1 with `disablePodIMDS`, and 2 without.
+fn disable_pod_imds(preset: &Preset) -> Value {
     match preset.group.imds_hop_limit {
         1 => json!(true),
         2 => json!(false),
@@ -284,7 +290,8 @@ fn keeps_pods_out(preset: &Preset) -> Value {
     }
 }
 
-/// eksctl makes the minimum the desired size, and that is 2 by default.
+/// Returns eksctl's default minimum size. That is the desired size, which is 2 by default. The
+/// result is null if it would exceed the maximum.
 fn default_min_size(group: &Circumstances) -> Value {
     let min = group.desired_size.unwrap_or(2);
     if group.max_size.is_some_and(|max| max < min) {

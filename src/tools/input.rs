@@ -1,4 +1,4 @@
-//! What a tool does with a key that ends up in user data. Each tool's file lists its inputs.
+//! Says what a tool does with a key that ends up in user data. Each tool's file lists its inputs.
 
 use crate::eks::AmiMode::{self, Managed, SelfManaged};
 use crate::eks::{Os, Target};
@@ -7,33 +7,41 @@ use crate::preset::Key;
 use Handling::{Dropped, Early, Read, Refused};
 use Promise::ClusterDetail;
 
-/// What an input's name leads the operator to expect.
+/// A promise is what an input's name leads the operator to expect.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Promise {
+    /// The input holds commands that run before the bootstrap.
     Before,
+    /// The input holds commands that run after the node has joined.
     After,
+    /// The input holds settings, or the user data as a whole.
     Setting,
-    /// A value of the cluster, which the tool copies into its own part of the user data.
+    /// The input is a value of the cluster, which the tool copies into its part of the user data.
     ClusterDetail,
 }
 
+/// Says what a tool really does with an input, for one OS and AMI mode.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Handling {
+    /// The tool does what the input promises.
     Read,
-    /// It runs, but before the kubelet.
+    /// The commands run before the kubelet starts, although the input promises to run them later.
     Early,
+    /// The tool ignores the input, and reports nothing.
     Dropped,
+    /// The tool fails with an error.
     Refused,
 }
 
+/// An input is a key of a tool whose value ends up in user data.
 pub struct Input {
     pub tool: Target,
-    /// A key, a dotted path of keys, or the name of a stage.
+    /// The name is a key, a dotted path of keys, or the name of a stage.
     pub name: &'static str,
     pub promise: Promise,
-    /// `Managed` means that the tool leaves the bootstrap to EKS.
+    /// The mode `Managed` means here that the tool leaves the bootstrap to EKS.
     pub(super) handling: fn(Os, AmiMode) -> Handling,
-    /// The help for a cell in which it is not read.
+    /// This help says what to use instead where the tool does not read the input.
     pub(super) instead: StaticMessage,
 }
 
@@ -45,6 +53,7 @@ pub(super) const AFTER_JOIN: StaticMessage = static_message!([
 ]);
 
 impl Input {
+    /// Makes an input that the tool reads on every OS and in every AMI mode.
     pub(super) const fn always_read(tool: Target, name: &'static str, promise: Promise) -> Self {
         Self {
             tool,
@@ -55,14 +64,14 @@ impl Input {
         }
     }
 
-    /// An input that holds the operator's text or settings. Where two tools use one name, they
-    /// handle it alike.
+    /// Finds the input of this name among those that hold the operator's commands or settings. The
+    /// tool need not be given, because two tools that share a name handle it alike.
     pub fn named(name: &str) -> Option<&'static Self> {
         let mut inputs = Target::ALL.iter().flat_map(|tool| Self::of(*tool));
         inputs.find(|input| input.name == name && input.promise != ClusterDetail)
     }
 
-    /// Whether the tool does what the input of this name promises, in this cell.
+    /// Says whether the tool does what the input of this name promises, for this OS and AMI mode.
     pub fn is_read(name: &str, os: Os, mode: AmiMode) -> bool {
         Self::named(name).is_some_and(|input| input.handling(os, mode) == Read)
     }
@@ -71,32 +80,38 @@ impl Input {
         (self.handling)(os, mode)
     }
 
+    /// Returns the error for using this input with this OS and AMI mode, or `None` if it works.
     pub fn finding(&self, os: Os, mode: AmiMode) -> Option<Finding> {
-        let (Self { tool, name, .. }, system) = (self, os.name());
-        let terms = if self.handling(os, SelfManaged) == self.handling(os, mode) {
+        let Self { tool, name, .. } = self;
+        let system = os.name();
+        let handling = self.handling(os, mode);
+
+        // The message mentions the kind of group only if a self-managed one would fare differently.
+        let condition = if handling == self.handling(os, SelfManaged) {
             ""
         } else if mode == Managed {
             " when EKS bootstraps the node"
         } else {
             " in this kind of group"
         };
-        let finding = match self.handling(os, mode) {
+
+        let finding = match handling {
             Read => return None,
             Early => Finding::error(
                 Rule::WrongOrder,
                 format!(
-                    "on {system}{terms}, {name} runs before the bootstrap starts the kubelet, not after the node joins"
+                    "on {system}{condition}, {name} runs before the bootstrap starts the kubelet, not after the node joins"
                 ),
             ),
             Dropped => Finding::error(
                 Rule::DroppedInput,
                 format!(
-                    "{tool} drops {name} on {system}{terms} without a word, so it never reaches the node"
+                    "{tool} drops {name} on {system}{condition} without a word, so it never reaches the node"
                 ),
             ),
             Refused => Finding::error(
                 Rule::Unsupported,
-                format!("{tool} refuses {name} on {system}{terms}"),
+                format!("{tool} refuses {name} on {system}{condition}"),
             ),
         };
         Some(finding.help(self.instead).pointing_at(self.name))

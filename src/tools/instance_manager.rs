@@ -1,4 +1,4 @@
-//! The keys of a keikoproj instance-manager InstanceGroup, and their defaults.
+//! Lists the keys of a keikoproj instance-manager InstanceGroup, and their defaults.
 //! <https://github.com/keikoproj/instance-manager/blob/master/api/instancemgr/v1alpha1/instancegroup_types.go>
 
 use serde_json::{Value, json};
@@ -7,7 +7,7 @@ use super::Handling::{Dropped, Early, Read};
 use super::Promise::{After, Before, Setting};
 use super::input::{AFTER_JOIN, Input};
 use super::key::{Circumstances, ReadBy, WrittenBy, field, fixed, known, standard, user_data};
-use super::team_group::{Obstacle, TeamGroup, TeamValue};
+use super::team_group::{Obstacle, SpotUse, TeamGroup, TeamValue};
 use super::updates::Aspect::*;
 use super::values::*;
 use super::{KeySection, Tool};
@@ -36,7 +36,7 @@ pub const HTTP_TOKENS: &str = "metadataOptions.httpTokens";
 pub const NAMESPACE: &str = "metadata.namespace";
 pub const ROLE_NAME: &str = "roleName";
 
-// What ends up in the user data.
+// The values of these keys end up in the user data.
 pub const STAGE_LIST: &str = "userData";
 pub const PRE_STAGE: &str = "PreBootstrap";
 pub const POST_STAGE: &str = "PostBootstrap";
@@ -55,7 +55,7 @@ const OBJECT: KeySection = KeySection::at("", &[
     field(NAMESPACE, Key::Namespace, Identity),
 ]);
 
-/// The keys under the name of the provisioner.
+/// These keys stand under the provisioner's name, which is `eks` or `eks-managed`.
 #[rustfmt::skip]
 pub const SPEC: KeySection = KeySection::at("spec.*", &[
     fixed("type", Unlisted, |_| json!("LaunchTemplate")).when(is_self_managed),
@@ -76,7 +76,7 @@ pub const CONFIGURATION: KeySection = KeySection::at("spec.*.configuration", &[
     field(POLICIES, Key::Policies, Paperwork).in_team_files(policies_in_a_team_file).read(ReadBy::Leftover),
 
     // The provisioner `eks` makes an Auto Scaling group.
-    field(IMAGE_KEY, Key::AmiId, Unlisted).value(ami_id).shaped_by(IMAGE).written(WrittenBy::Code).read(ReadBy::Code),
+    field(IMAGE_KEY, Key::AmiId, Unlisted).value(ami_id).shaped_by(IMAGE_FIELDS).written(WrittenBy::Code).read(ReadBy::Code),
     known("mixedInstancesPolicy.instanceTypes", InstanceTypes).shaped_by(&[Key::InstanceTypes]),
     field(SPOT_RATIO, Key::CapacityType, InstanceTypes).when(is_self_managed).only_in_whole_exports(NEEDS_A_TEMPLATE)
         .read(ReadBy::Leftover),
@@ -98,7 +98,7 @@ pub const CONFIGURATION: KeySection = KeySection::at("spec.*.configuration", &[
     known("placement", Machine),
 
     // The provisioner `eks-managed` makes a managed group.
-    fixed(AMI_TYPE_KEY, Unlisted, ami_type).when(is_managed_group).shaped_by(IMAGE).read(ReadBy::Code),
+    fixed(AMI_TYPE_KEY, Unlisted, ami_type).when(is_managed_group).shaped_by(IMAGE_FIELDS).read(ReadBy::Code),
     field("releaseVersion", Key::AmiRelease, Release).value(eks_release).when(is_managed_group),
     field("version", Key::Kubernetes, Release).value(kubernetes).when(is_managed_group).compared_by_meaning()
         .read(ReadBy::Leftover),
@@ -162,6 +162,7 @@ const INPUTS: &[Input] = &[
     },
 ];
 
+/// Returns the preset's tags as a list of `key` and `value` pairs.
 fn listed_tags(preset: &Preset) -> Value {
     let tags = preset.group.tags.iter();
     tags.map(|(key, value)| json!({"key": key, "value": value}))
@@ -175,6 +176,7 @@ fn default_disk_size(group: &Circumstances) -> Value {
     json!(32)
 }
 
+/// Returns the `instanceType` that `--into` writes. It cannot write several types.
 fn instance_type_in_a_team_file(group: &TeamGroup) -> TeamValue {
     if !has_one_instance_type(group.preset) {
         return Err(NEEDS_A_TEMPLATE);
@@ -182,19 +184,20 @@ fn instance_type_in_a_team_file(group: &TeamGroup) -> TeamValue {
     Ok(first_instance_type(group.preset))
 }
 
-/// A managed group always has a role of the team's.
+/// Returns the policy ARNs that `--into` writes into `managedPolicies`.
 fn policies_in_a_team_file(group: &TeamGroup) -> TeamValue {
-    let has_its_own_role = is_managed_group(group.preset) || group.has(ROLE_NAME);
-    Ok(json!(group.added_policy_arns(has_its_own_role)?))
+    // instance-manager never makes the role of a managed group.
+    let has_existing_role = is_managed_group(group.preset) || group.has(ROLE_NAME);
+    Ok(json!(group.added_policy_arns(has_existing_role)?))
 }
 
-pub(super) fn runs_on_spot(group: &TeamGroup) -> Option<bool> {
+pub(super) fn spot_use(group: &TeamGroup) -> SpotUse {
     if group.has(SPOT_PRICE) {
-        return Some(true);
+        return SpotUse::AllSpot;
     }
     match group.written.get(SPOT_RATIO).str().trim_end_matches('%') {
-        "" | "0" => Some(false),
-        "100" => Some(true),
-        _ => None,
+        "" | "0" => SpotUse::AllOnDemand,
+        "100" => SpotUse::AllSpot,
+        _ => SpotUse::MixedOrUnknown,
     }
 }

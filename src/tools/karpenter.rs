@@ -1,4 +1,4 @@
-//! The keys of Karpenter's EC2NodeClass and NodePool, and their defaults.
+//! Lists the keys of Karpenter's EC2NodeClass and NodePool, and their defaults.
 //! <https://github.com/aws/karpenter-provider-aws/blob/main/pkg/apis/v1/ec2nodeclass.go>
 //! <https://github.com/aws/karpenter-provider-aws/blob/main/pkg/providers/amifamily/resolver.go>
 //! <https://karpenter.sh/docs/concepts/nodepools/>
@@ -26,7 +26,7 @@ pub const TOOL: Tool = Tool {
 pub const AMI_FAMILY: &str = "amiFamily";
 pub const AMI_TERMS: &str = "amiSelectorTerms";
 pub const AMI_ALIAS: &str = "amiSelectorTerms.alias";
-/// The key with which a term of any selector names one thing.
+/// A term of any selector names one AMI, subnet or security group with this key.
 pub const TERM_ID: &str = "id";
 pub const ROLE: &str = "role";
 pub const SUBNET_TERMS: &str = "subnetSelectorTerms";
@@ -36,7 +36,7 @@ pub const HTTP_TOKENS: &str = "metadataOptions.httpTokens";
 pub const POOL_LABELS: &str = "template.metadata.labels";
 pub const LAUNCH_TEMPLATE: &str = "launchTemplate";
 
-// What ends up in the user data.
+// The values of these keys end up in the user data.
 pub const CLASS_USER_DATA: &str = "userData";
 pub const CLASS_KUBELET: &str = "kubelet";
 pub const INSTANCE_STORE_POLICY: &str = "instanceStorePolicy";
@@ -64,7 +64,7 @@ pub const CLASS: KeySection = KeySection::at("spec", &[
     field("associatePublicIPAddress", Key::PrivateNetworking, Unlisted).value(private_networking)
         .typed(ValueType::Opposite).read(ReadBy::AtImport),
 
-    known("blockDeviceMappings", Machine).starts_as(disks).folds_to(ENCRYPTED_DISK).overrides_defaults(&[Key::DiskSize]),
+    known("blockDeviceMappings", Machine).starts_as(initial_disks).folds_to(ENCRYPTED_DISK).overrides_defaults(&[Key::DiskSize]),
     field("blockDeviceMappings.*.ebs.volumeSize", Key::DiskSize, Machine).value(disk_size).typed(ValueType::Gibibytes)
         .default(default_disk_size).read(ReadBy::Leftover),
     standard("blockDeviceMappings.*.ebs.volumeType", Machine, GP3),
@@ -84,7 +84,7 @@ pub const CLASS: KeySection = KeySection::at("spec", &[
     field(CLASS_KUBELET, Key::KubeletConfig, UserData),
     user_data(CLASS_USER_DATA),
 
-    // Only an AWSNodeTemplate, which came before the class, has this.
+    // Only an AWSNodeTemplate, the predecessor of the EC2NodeClass, has this key.
     known(LAUNCH_TEMPLATE, Unlisted).names_a_template(),
 ]);
 
@@ -126,31 +126,35 @@ pub const DROPPED_BY_KARPENTER: [&str; 19] = [
     "standalone-mode", "static-pods-enabled",
 ];
 
+/// Returns a selector term for each of the preset's subnets.
 fn subnet_terms(preset: &Preset) -> Value {
     let subnets = preset.group.subnets.iter();
     subnets.map(|id| json!({"id": id})).collect()
 }
 
+/// Returns a selector term for each security group of a node, including the cluster's.
 fn security_group_terms(group: &TeamGroup) -> TeamValue {
     let ids = group.all_security_groups()?;
     Ok(ids.iter().map(|id| json!({TERM_ID: id})).collect())
 }
 
-/// A list replaces Karpenter's, which also holds the volume of Bottlerocket's OS.
-fn disks(preset: &Preset) -> Value {
-    let data = json!({"deviceName": preset.os.data_device()});
+/// Returns the `blockDeviceMappings` that the rows then fill in. The list replaces Karpenter's
+/// default one, so on Bottlerocket it has to hold the OS volume too.
+fn initial_disks(preset: &Preset) -> Value {
+    let data_disk = json!({"deviceName": preset.os.data_device()});
     if preset.os != Os::Bottlerocket {
-        return json!([data]);
+        return json!([data_disk]);
     }
 
-    let mut ebs = json!({"volumeSize": "4Gi", "volumeType": "gp3", "encrypted": true});
+    let mut os_volume = json!({"volumeSize": "4Gi", "volumeType": "gp3", "encrypted": true});
     if let Some(key) = &preset.group.kms_key {
-        ebs["kmsKeyID"] = json!(key);
+        os_volume["kmsKeyID"] = json!(key);
     }
-    json!([{"deviceName": "/dev/xvda", "ebs": ebs}, data])
+    json!([{"deviceName": "/dev/xvda", "ebs": os_volume}, data_disk])
 }
 
-/// Karpenter gives a custom family no disks, so its AMI decides.
+/// Returns Karpenter's default disk size. It is null for the `Custom` family, where the AMI
+/// decides.
 fn default_disk_size(group: &Circumstances) -> Value {
     if group.has_custom_family {
         return Value::Null;

@@ -1,4 +1,4 @@
-//! One row of a tool's table: everything that nodesmith knows about one key.
+//! Describes one row of a tool's table, which holds all that nodesmith knows about one key.
 //!
 //! A row starts with [`field`], [`fixed`], [`standard`], [`known`], [`user_data`] or
 //! [`scaffolding`], and the methods add to it. A plain key needs no more than
@@ -15,51 +15,58 @@ use crate::preset::{Key, Preset};
 type ValueOf = fn(&Preset) -> Value;
 type Condition = fn(&Preset) -> bool;
 
+/// One key of a tool, such as eksctl's `volumeSize`, with the rules for writing and reading it.
 #[derive(Clone, Copy)]
 pub struct ToolKey {
-    /// The dotted path within its section. A `*` stands for the disk that holds images and pods.
+    /// The path is dotted, and starts at the key's section. A `*` stands for the disk that holds
+    /// images and pods.
     pub path: &'static str,
-    /// The preset's field that says the same.
+    /// This field of the preset says the same as the key.
     pub field: Option<Key>,
-    /// Other fields that have a part in its value.
+    /// These other fields also affect the key's value.
     pub shaped_by: &'static [Key],
     pub value_type: ValueType,
-    /// What a change of it is about. There is none where the effects compare what the key means,
-    /// and not how it is spelt.
+    /// The aspect says what a change of the key is about. It is `None` if the effects compare what
+    /// the key means, and not how it is spelt.
     pub aspect: Option<Aspect>,
-    /// The first major and minor version of the tool that has it, where that matters to an export.
+    /// The tool has had the key since this major and minor version. The version is given only if it
+    /// matters to an export.
     pub since: Option<(u32, u32)>,
     pub writing: WrittenBy,
     pub reading: ReadBy,
     pub preview: PreviewStyle,
-    /// The field that does not work without this key, so that `--into` writes the two together.
+    /// This field does not work without the key, so `--into` writes the two together.
     pub needed_by: Option<Key>,
-    /// The fields for which the tool's default no longer holds once this key is set.
+    /// Once the key is set, the tool's defaults for these fields no longer hold.
     pub overrides_defaults: &'static [Key],
     pub template: TemplateRelation,
     /// A module drops the input when the group has any other kind of launch template.
     pub only_with: Option<LaunchTemplate>,
-    /// What the key amounts to in every export, so that an import need not keep that value.
+    /// Every export amounts to this value for the key, so an import need not keep the value.
     pub standard: Option<Standard>,
-    value: Option<Source>,
+    value: Option<ValueSource>,
+    /// A table or a list starts out with this value, before the rows of its inner keys fill it.
     empty_table: Option<ValueOf>,
     default: Option<fn(&Circumstances) -> Value>,
+    /// The key is written only for the presets that meet this condition.
     applies: Condition,
     in_team_files: InTeamFiles,
 }
 
-/// Where a row gets its value.
+/// Says where a row gets its value.
 #[derive(Clone, Copy)]
-enum Source {
+enum ValueSource {
     Preset(ValueOf),
     Standard(Standard),
 }
 
-/// What `--into` writes for a row.
+/// Says what `--into` writes for a row.
 #[derive(Clone, Copy)]
 enum InTeamFiles {
     AsInAnExport,
+    /// The value depends on what else the group has in the file.
     Depends(fn(&TeamGroup) -> TeamValue),
+    /// `--into` never writes the key, for this reason.
     Never(Obstacle),
 }
 
@@ -70,86 +77,88 @@ pub enum Standard {
     Text(&'static str),
 }
 
-/// How the tool spells the value of a field.
+/// Says how the tool spells the value of a field.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum ValueType {
-    /// As the preset does.
+    /// The tool spells the value as the preset does.
     Plain,
-    /// As the only item of a list.
+    /// The value is the only item of a list.
     ListOfOne,
-    /// As a switch that is on where the preset's is off.
+    /// The value is a switch that is on where the preset's switch is off.
     Opposite,
-    /// As a switch that an export leaves out while it is off.
+    /// The value is a switch that an export leaves out while it is off.
     OptionalSwitch,
-    /// As a quantity of Kubernetes, such as `20Gi`.
+    /// The value is a Kubernetes quantity, such as `20Gi`.
     Gibibytes,
-    /// As a number between quotes.
+    /// The value is a number between quotes.
     QuotedNumber,
 }
 
-/// Who puts the key into a whole export.
+/// Says what puts the key into a whole export.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum WrittenBy {
-    /// The row does, if it has a value.
+    /// The row writes the key, if it has a value.
     Row,
-    /// The row does, with an expression of Terraform that can look a missing value up.
+    /// The row writes the key as a Terraform expression, which can look a missing value up.
     Expression,
-    /// The tool's exporter does, if at all. The row's value serves `--into` alone.
+    /// The tool's exporter decides whether to write the key. Only `--into` uses the row's value.
     Code,
 }
 
-/// Who takes the key from a team's file.
+/// Says what reads the key from a team's file.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum ReadBy {
-    /// The row gives its value to the group's field.
+    /// The row gives the key's value to the group's field.
     Row,
-    /// The tool's reader works it out, and the key counts as read.
+    /// The tool's reader handles the key in code, and the key counts as read.
     Code,
-    /// The reader looks at it, but a preset cannot hold each of its values.
+    /// The reader looks at the key, but a preset can hold only some of its possible values.
     Partly,
-    /// The checks have no use for it, so only an import gives its value to the field.
+    /// The checks have no use for the key, so only an import gives its value to the field.
     AtImport,
     /// The key does not count as read, so an import leaves it to the operator unless the preset
     /// turns out to hold its value.
     Leftover,
 }
 
-/// How the preview shows the key.
+/// Says how the preview shows the key.
 #[derive(Clone, Copy)]
 pub enum PreviewStyle {
-    /// As it is written. It is the operator's if they set one of its fields.
+    /// The preview shows the key's lines. They count as the operator's if one of its fields is set.
     Lines,
-    /// As the operator's scripts and settings, which it holds.
+    /// The preview shows the operator's scripts and settings that the key holds.
     UserData,
-    /// As this phrase, unless it holds something of the operator's.
+    /// The preview shows this caption, unless the key holds something that the operator set.
     FoldedUnlessSet(&'static str),
-    /// Always as this phrase.
+    /// The preview always shows this caption in place of the key.
     Folded(&'static str),
 }
 
-/// What the key has to do with a launch template that the tool did not make.
+/// Says how the key relates to a launch template that the tool did not make.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum TemplateRelation {
     Unrelated,
+    /// The key names such a template.
     NamesOne,
+    /// The tool refuses the key in a group that names such a template.
     RefusedBesideOne,
 }
 
-/// What a tool's defaults depend on.
+/// The facts about a group that a tool's defaults depend on.
 pub struct Circumstances {
     pub os: Os,
     pub mode: AmiMode,
     /// The group names its AMI by an id.
     pub has_ami_id: bool,
-    /// It is a Karpenter class with `amiFamily: Custom`.
+    /// The group is a Karpenter EC2NodeClass with `amiFamily: Custom`.
     pub has_custom_family: bool,
-    /// terraform-aws-eks makes it, in version 21 or later.
+    /// Version 21 or later of terraform-aws-eks makes the group.
     pub has_module_21_defaults: bool,
     pub desired_size: Option<u32>,
     pub max_size: Option<u32>,
 }
 
-/// A key that no field stands for, and that no row writes.
+/// Starts a row for a key that has no field in the preset, and no value to write.
 pub const fn known(path: &'static str, aspect: Aspect) -> ToolKey {
     ToolKey {
         path,
@@ -174,7 +183,7 @@ pub const fn known(path: &'static str, aspect: Aspect) -> ToolKey {
     }
 }
 
-/// A key that says the same as a field of the preset.
+/// Starts a row for a key that says the same as a field of the preset.
 pub const fn field(path: &'static str, field: Key, aspect: Aspect) -> ToolKey {
     ToolKey {
         field: Some(field),
@@ -183,20 +192,20 @@ pub const fn field(path: &'static str, field: Key, aspect: Aspect) -> ToolKey {
     }
 }
 
-/// A key that an export writes, although no field stands for it.
+/// Starts a row for a key that an export writes, although no field stands for it.
 pub const fn fixed(path: &'static str, aspect: Aspect, value: ValueOf) -> ToolKey {
     known(path, aspect).value(value)
 }
 
-/// A key that has the same value in every export.
+/// Starts a row for a key that has the same value in every export.
 pub const fn standard(path: &'static str, aspect: Aspect, value: Standard) -> ToolKey {
     ToolKey {
-        value: Some(Source::Standard(value)),
+        value: Some(ValueSource::Standard(value)),
         ..known(path, aspect).implied(value)
     }
 }
 
-/// A key that holds the operator's scripts or settings as text.
+/// Starts a row for a key that holds the operator's scripts or settings as text.
 pub const fn user_data(path: &'static str) -> ToolKey {
     ToolKey {
         preview: PreviewStyle::UserData,
@@ -205,7 +214,7 @@ pub const fn user_data(path: &'static str) -> ToolKey {
     }
 }
 
-/// A part of an export that the preview folds to `phrase`, whichever fields shape it.
+/// Starts a row for a part of an export that the preview always folds to the caption `phrase`.
 pub const fn scaffolding(path: &'static str, aspect: Aspect, phrase: &'static str) -> ToolKey {
     ToolKey {
         preview: PreviewStyle::Folded(phrase),
@@ -213,11 +222,11 @@ pub const fn scaffolding(path: &'static str, aspect: Aspect, phrase: &'static st
     }
 }
 
-/// The methods that add to a row.
+/// These methods add to a row.
 impl ToolKey {
     /// Gives the key a value. Null, an empty list and an empty table leave the key out.
     pub const fn value(mut self, value: ValueOf) -> Self {
-        self.value = Some(Source::Preset(value));
+        self.value = Some(ValueSource::Preset(value));
         self
     }
 
@@ -227,6 +236,7 @@ impl ToolKey {
         self
     }
 
+    /// States how the tool spells the key's value.
     pub const fn typed(mut self, value_type: ValueType) -> Self {
         self.value_type = value_type;
         self
@@ -238,6 +248,7 @@ impl ToolKey {
         self
     }
 
+    /// States the first version of the tool that has the key.
     pub const fn since(mut self, major: u32, minor: u32) -> Self {
         self.since = Some((major, minor));
         self
@@ -261,72 +272,83 @@ impl ToolKey {
         self
     }
 
+    /// States what puts the key into a whole export.
     pub const fn written(mut self, writing: WrittenBy) -> Self {
         self.writing = writing;
         self
     }
 
+    /// States what reads the key from a team's file.
     pub const fn read(mut self, reading: ReadBy) -> Self {
         self.reading = reading;
         self
     }
 
+    /// Names other fields that affect the key's value.
     pub const fn shaped_by(mut self, fields: &'static [Key]) -> Self {
         self.shaped_by = fields;
         self
     }
 
+    /// Makes `--into` write the key whenever it writes `field`.
     pub const fn needed_by(mut self, field: Key) -> Self {
         self.needed_by = Some(field);
         self
     }
 
+    /// Names the fields whose defaults no longer hold once the key is set.
     pub const fn overrides_defaults(mut self, fields: &'static [Key]) -> Self {
         self.overrides_defaults = fields;
         self
     }
 
-    /// The instances are then described somewhere that the file does not show.
+    /// Marks a key that names an existing launch template. The file then does not show what the
+    /// instances are like, so the tool's defaults for them do not hold.
     pub const fn names_a_template(mut self) -> Self {
         self.template = TemplateRelation::NamesOne;
         self.overrides_defaults(&[Key::DiskSize, Key::ImdsHopLimit, Key::InstanceTypes])
     }
 
+    /// Marks a key that the tool refuses in a group that names an existing launch template.
     pub const fn refused_beside_a_template(mut self) -> Self {
         self.template = TemplateRelation::RefusedBesideOne;
         self
     }
 
+    /// Marks an input that the module ignores unless the group has this kind of launch template.
     pub const fn only_with(mut self, template: LaunchTemplate) -> Self {
         self.only_with = Some(template);
         self
     }
 
-    /// States what every export amounts to for a key that none writes.
+    /// States the value that holds in every export, even if the export does not write the key.
     pub const fn implied(mut self, standard: Standard) -> Self {
         self.standard = Some(standard);
         self
     }
 
+    /// Makes the preview fold the key to the caption `phrase`, unless the operator set a part of
+    /// it.
     pub const fn folds_to(mut self, phrase: &'static str) -> Self {
         self.preview = PreviewStyle::FoldedUnlessSet(phrase);
         self
     }
 
+    /// Keeps the effects from comparing the key's text, because they compare what it means.
     pub const fn compared_by_meaning(mut self) -> Self {
         self.aspect = None;
         self
     }
 }
 
-/// The questions that a row answers.
+/// These methods answer questions about a row.
 impl ToolKey {
-    /// The first part of its path, which is the key that stands in the section itself.
+    /// Returns the first part of the path, which is the key that stands directly in the section.
     pub fn name(&self) -> &'static str {
         self.path.split('.').next().unwrap_or(self.path)
     }
 
-    /// The last part of its path.
+    /// Returns the last part of the path.
     pub fn inner_name(&self) -> &'static str {
         self.path.rsplit('.').next().unwrap_or(self.path)
     }
@@ -335,17 +357,18 @@ impl ToolKey {
         self.path.contains('.')
     }
 
-    /// Its field, and then those that shape it.
+    /// Returns the key's field, followed by the other fields that affect its value.
     pub fn fields(&self) -> Vec<Key> {
-        let others = self.shaped_by.iter().copied();
-        self.field.into_iter().chain(others).collect()
+        let shaping_fields = self.shaped_by.iter().copied();
+        self.field.into_iter().chain(shaping_fields).collect()
     }
 
-    /// Whether it lists the cluster's security group, without which a node cannot join.
+    /// Says whether the key lists the cluster's security group, without which a node cannot join.
     pub fn holds_the_cluster_security_group(&self) -> bool {
         self.shaped_by.contains(&Key::ClusterSecurityGroup)
     }
 
+    /// Says whether the row is meant for this kind of preset.
     pub fn applies_to(&self, preset: &Preset) -> bool {
         (self.applies)(preset)
     }
@@ -354,7 +377,7 @@ impl ToolKey {
         self.value.is_some()
     }
 
-    /// Whether `--into` writes the key into some groups at least.
+    /// Says whether there is any group into which `--into` can write the key.
     pub fn can_go_into_team_files(&self) -> bool {
         match self.in_team_files {
             InTeamFiles::AsInAnExport => self.has_a_value(),
@@ -363,46 +386,56 @@ impl ToolKey {
         }
     }
 
-    /// Its value as the tool spells it, unless this preset gives it none.
+    /// Returns the key's value as the tool spells it, or `None` if this preset gives it no value.
     pub fn value_for(&self, preset: &Preset) -> Option<Value> {
         if !self.applies_to(preset) {
             return None;
         }
-        self.spelt(match self.value? {
-            Source::Preset(value_of) => value_of(preset),
-            Source::Standard(Standard::On) => true.into(),
-            Source::Standard(Standard::Text(text)) => text.into(),
-        })
+
+        let value = match self.value? {
+            ValueSource::Preset(value_of) => value_of(preset),
+            ValueSource::Standard(Standard::On) => true.into(),
+            ValueSource::Standard(Standard::Text(text)) => text.into(),
+        };
+        self.spelt(value)
     }
 
-    /// The value that `--into` writes. There is none if the row is not for this kind of group.
+    /// Returns the value that `--into` writes, or `None` if the row is not for this kind of group.
+    /// The error tells the operator why the key cannot be written.
     pub fn value_for_a_team_file(&self, group: &TeamGroup) -> Result<Option<Value>, Obstacle> {
         match self.in_team_files {
             InTeamFiles::AsInAnExport => Ok(self.value_for(group.preset)),
-            InTeamFiles::Depends(value) => Ok(self.spelt(value(group)?)),
+            InTeamFiles::Depends(value_of) => Ok(self.spelt(value_of(group)?)),
             InTeamFiles::Never(reason) if self.applies_to(group.preset) => Err(reason),
             InTeamFiles::Never(_) => Ok(None),
         }
     }
 
+    /// Returns the table or list that the key starts out as, before the rows of its inner keys fill
+    /// it. Returns `None` if the row has no such start, or does not apply to the preset.
     pub fn empty_table_for(&self, preset: &Preset) -> Option<Value> {
         if !self.applies_to(preset) {
             return None;
         }
-        Some(self.empty_table?(preset))
+        let make_table = self.empty_table?;
+        Some(make_table(preset))
     }
 
-    /// The tool's default, in the terms of the preset's field.
+    /// Returns the tool's default as a value of the preset's field, or `None` if it is not known.
     pub fn default_in(&self, circumstances: &Circumstances) -> Option<Value> {
-        let default = self.default?(circumstances);
-        (!default.is_null()).then_some(default)
+        let default_of = self.default?;
+        match default_of(circumstances) {
+            Value::Null => None,
+            default => Some(default),
+        }
     }
 
     pub fn has_a_default(&self) -> bool {
         self.default.is_some()
     }
 
-    /// A value of the field as the tool spells it, unless it is empty.
+    /// Converts a value of the preset's field to the tool's spelling. Returns `None` for null, an
+    /// empty list and an empty table.
     pub fn spelt(&self, value: Value) -> Option<Value> {
         let is_empty = match &value {
             Value::Null => true,

@@ -1,23 +1,25 @@
-//! The kinds of launch template. A Terraform module uses some inputs with only one of them.
+//! Lists the kinds of launch template. A Terraform module uses some inputs with only one kind.
 
 use super::Tool;
 use crate::eks::Target;
 
-/// The launch template that a group ends up with.
+/// Says where a group's launch template comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum LaunchTemplate {
-    /// The module creates it from the group's inputs.
+    /// The module creates the template from the group's inputs.
     OfTheModule,
-    /// The operator names one that exists.
+    /// The operator names a template that exists.
     Existing,
-    /// There is none, so EKS makes its own.
+    /// The group is given no template, so EKS makes one.
     OfEks,
 }
 
 impl LaunchTemplate {
-    /// Whether the module drops the input when the group has this kind of template.
+    /// Says whether the module ignores `input` when the group has this kind of template.
     pub fn drops(self, tool: Target, input: &str) -> bool {
-        let mut rows = Tool::of(tool).group_keys().filter(|key| key.path == input);
-        rows.any(|key| key.only_with.is_some_and(|needed| needed != self))
+        Tool::of(tool)
+            .group_keys()
+            .filter(|key| key.path == input)
+            .any(|key| key.only_with.is_some_and(|needed| needed != self))
     }
 }

@@ -1,11 +1,11 @@
-//! Which inputs each release of the two Terraform modules has.
+//! Says which inputs each release of the two Terraform modules has.
 
 use std::fmt;
 use std::sync::LazyLock;
 
 use crate::eks::Image;
 
-/// Written by `scripts/module_inputs.py` from the release tags of
+/// `scripts/module_inputs.py` writes this table from the release tags of
 /// <https://github.com/terraform-aws-modules/terraform-aws-eks> and
 /// <https://github.com/cloudposse/terraform-aws-eks-node-group>.
 const TABLE: &str = include_str!("module_inputs.tsv");
@@ -17,32 +17,40 @@ pub struct ModuleVersion {
     pub patch: u32,
 }
 
-/// A set of names that a module takes.
+/// An interface is one set of names that a module accepts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Interface {
-    /// The arguments of the root module of terraform-aws-eks.
+    /// The top-level module of terraform-aws-eks takes these arguments.
     Cluster,
-    /// The keys of a group in `eks_managed_node_groups`.
+    /// A group in `eks_managed_node_groups` takes these keys.
     ManagedEntry,
+    /// A group in `self_managed_node_groups` takes these keys.
     SelfManagedEntry,
-    /// The arguments of the submodule `eks-managed-node-group`.
+    /// The submodule `eks-managed-node-group` takes these arguments.
     ManagedCall,
+    /// The submodule `self-managed-node-group` takes these arguments.
     SelfManagedCall,
-    /// The AMI types that terraform-aws-eks has a user data template for.
+    /// terraform-aws-eks has a user data template for each of these AMI types.
     TemplateAmiTypes,
+    /// cloudposse's module takes these arguments.
     CloudposseCall,
+    /// cloudposse's module accepts these AMI types.
     CloudposseAmiTypes,
 }
 
+/// Says whether one release of a module has a name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Availability {
     Present,
+    /// The name first appears in this later release.
     AddedIn(ModuleVersion),
+    /// The name was removed in this release.
     RemovedIn(ModuleVersion),
     /// No release that the table covers has the name.
     Unlisted,
 }
 
+/// A lifetime is an unbroken range of releases in which some interfaces have a name.
 struct Lifetime {
     name: &'static str,
     since: ModuleVersion,
@@ -55,7 +63,8 @@ struct Renaming {
     new: &'static str,
 }
 
-/// Besides these, version 21 of terraform-aws-eks took `cluster_` out of many names.
+/// The modules renamed these inputs. Version 21 of terraform-aws-eks also took `cluster_` out of
+/// many names, which are not listed here.
 /// <https://github.com/terraform-aws-modules/terraform-aws-eks/tree/v21.19.0/docs>
 /// <https://github.com/cloudposse/terraform-aws-eks-node-group/tree/v3.4.0/docs>
 const RENAMINGS: &[Renaming] = &[
@@ -149,11 +158,12 @@ const RENAMINGS: &[Renaming] = &[
     },
 ];
 
-/// In the order of their names.
-static RUNS: LazyLock<Vec<Lifetime>> =
+/// The rows of the table are sorted by name, which allows a binary search.
+static LIFETIMES: LazyLock<Vec<Lifetime>> =
     LazyLock::new(|| TABLE.lines().filter_map(Lifetime::parse).collect());
 
 impl Lifetime {
+    /// Parses one line of the table. Returns `None` for the comment at its top.
     fn parse(line: &'static str) -> Option<Self> {
         let mut columns = line.split('\t');
         Some(Self {
@@ -164,13 +174,13 @@ impl Lifetime {
         })
     }
 
-    fn holds(&self, version: ModuleVersion) -> bool {
+    fn includes(&self, version: ModuleVersion) -> bool {
         self.since <= version && self.removed.is_none_or(|removed| version < removed)
     }
 }
 
 impl ModuleVersion {
-    /// Stands for a number that a constraint leaves open, and so for the highest there is.
+    /// This stands for a number that a version constraint leaves open, and so for the highest one.
     pub const OPEN: u32 = u32::MAX;
 
     pub const fn new(major: u32, minor: u32, patch: u32) -> Self {
@@ -181,43 +191,40 @@ impl ModuleVersion {
         }
     }
 
+    /// Returns the version that stands for the newest release of a major version.
     pub const fn last_of(major: u32) -> Self {
         Self::new(major, Self::OPEN, Self::OPEN)
     }
 
+    /// Parses a version with three numbers, such as `21.19.0`.
     pub fn parse(text: &str) -> Option<Self> {
-        let mut numbers = text.split('.').map(|number| number.parse().ok());
-        Some(Self::new(
-            numbers.next()??,
-            numbers.next()??,
-            numbers.next()??,
-        ))
+        let mut numbers = text.split('.');
+        let major = numbers.next()?.parse().ok()?;
+        let minor = numbers.next()?.parse().ok()?;
+        let patch = numbers.next()?.parse().ok()?;
+        Some(Self::new(major, minor, patch))
     }
 }
 
 impl fmt::Display for ModuleVersion {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match *self {
-            Self {
-                major,
-                minor: Self::OPEN,
-                ..
-            } => write!(f, "{major}"),
-            Self {
-                major,
-                minor,
-                patch: Self::OPEN,
-            } => write!(f, "{major}.{minor}"),
-            Self {
-                major,
-                minor,
-                patch,
-            } => write!(f, "{major}.{minor}.{patch}"),
+        let Self {
+            major,
+            minor,
+            patch,
+        } = *self;
+        if minor == Self::OPEN {
+            write!(f, "{major}")
+        } else if patch == Self::OPEN {
+            write!(f, "{major}.{minor}")
+        } else {
+            write!(f, "{major}.{minor}.{patch}")
         }
     }
 }
 
 impl Interface {
+    /// Returns the name that `module_inputs.tsv` gives this interface.
     fn id(self) -> &'static str {
         match self {
             Self::Cluster => "cluster",
@@ -231,8 +238,8 @@ impl Interface {
         }
     }
 
-    /// The first major version that the table covers. The 0.x releases of cloudposse's module are
-    /// older and newer than its 1.0, so their numbers tell nothing.
+    /// Returns the first major version that the table covers. Some 0.x releases of cloudposse's
+    /// module are newer than its 1.0, so the numbers below 2 tell nothing.
     pub fn oldest_major(self) -> u32 {
         match self {
             Self::CloudposseCall | Self::CloudposseAmiTypes => 2,
@@ -241,7 +248,7 @@ impl Interface {
         }
     }
 
-    /// The last release that the table was made from.
+    /// Returns the newest release that the table covers.
     pub fn newest(self) -> ModuleVersion {
         match self {
             Self::CloudposseCall | Self::CloudposseAmiTypes => ModuleVersion::new(3, 4, 0),
@@ -249,32 +256,42 @@ impl Interface {
         }
     }
 
+    /// Says whether this version of the interface has `name`, and if not, which version does.
     pub fn availability(self, name: &str, version: ModuleVersion) -> Availability {
-        let first = RUNS.partition_point(|run| run.name < name);
-        let named = RUNS[first..].iter().take_while(|run| run.name == name);
-        let runs: Vec<_> = named
-            .filter(|run| run.interfaces.contains(&self.id()))
+        let first = LIFETIMES.partition_point(|lifetime| lifetime.name < name);
+        let lifetimes: Vec<_> = LIFETIMES[first..]
+            .iter()
+            .take_while(|lifetime| lifetime.name == name)
+            .filter(|lifetime| lifetime.interfaces.contains(&self.id()))
             .collect();
-        if runs.iter().any(|run| run.holds(version)) {
+        if lifetimes.iter().any(|lifetime| lifetime.includes(version)) {
             return Availability::Present;
         }
-        let added = runs
+
+        let next_addition = lifetimes
             .iter()
-            .map(|run| run.since)
+            .map(|lifetime| lifetime.since)
             .filter(|since| *since > version)
             .min();
-        let removed = runs.iter().filter_map(|run| run.removed).max();
-        added
-            .map(Availability::AddedIn)
-            .or(removed.map(Availability::RemovedIn))
-            .unwrap_or(Availability::Unlisted)
+        if let Some(added) = next_addition {
+            return Availability::AddedIn(added);
+        }
+
+        let last_removal = lifetimes
+            .iter()
+            .filter_map(|lifetime| lifetime.removed)
+            .max();
+        match last_removal {
+            Some(removed) => Availability::RemovedIn(removed),
+            None => Availability::Unlisted,
+        }
     }
 
     pub fn has(self, name: &str, version: ModuleVersion) -> bool {
         self.availability(name, version) == Availability::Present
     }
 
-    /// Whether EKS has an AMI type for the image that the newest release does not take.
+    /// Says whether EKS has an AMI type for `image` that even the module's newest release rejects.
     pub fn lacks_ami_type(self, image: &Image) -> bool {
         image.exists()
             && image
@@ -282,29 +299,39 @@ impl Interface {
                 .is_some_and(|name| !self.has(&name, self.newest()))
     }
 
+    /// Returns every name that this version of the interface has.
     pub fn names(self, version: ModuleVersion) -> impl Iterator<Item = &'static str> {
-        RUNS.iter()
-            .filter(move |run| run.holds(version) && run.interfaces.contains(&self.id()))
-            .map(|run| run.name)
+        LIFETIMES
+            .iter()
+            .filter(move |lifetime| {
+                lifetime.includes(version) && lifetime.interfaces.contains(&self.id())
+            })
+            .map(|lifetime| lifetime.name)
     }
 
-    /// What this version calls an input that has `name` in an older or a newer one.
+    /// Returns what `version` calls the input that an older or a newer version calls `name`.
     pub fn counterpart(self, name: &str, version: ModuleVersion) -> Option<&'static str> {
-        let newer = RENAMINGS
+        let newer_names = RENAMINGS
             .iter()
-            .filter(|row| row.old == name)
-            .map(|row| row.new);
-        let older = RENAMINGS
+            .filter(|renaming| renaming.old == name)
+            .map(|renaming| renaming.new);
+        let older_names = RENAMINGS
             .iter()
-            .filter(|row| row.new == name)
-            .map(|row| row.old);
-        let listed = newer.chain(older).find(|other| self.has(other, version));
-        if listed.is_some() || self != Self::Cluster {
-            return listed;
+            .filter(|renaming| renaming.new == name)
+            .map(|renaming| renaming.old);
+        for candidate in newer_names.chain(older_names) {
+            if self.has(candidate, version) {
+                return Some(candidate);
+            }
         }
-        let short = name.replace("cluster_", "");
+
+        // Version 21 took `cluster_` out of many inputs of the top-level module.
+        if self != Self::Cluster {
+            return None;
+        }
+        let short_name = name.replace("cluster_", "");
         self.names(version)
-            .find(|other| other.replace("cluster_", "") == short)
+            .find(|candidate| candidate.replace("cluster_", "") == short_name)
     }
 }
 
@@ -314,20 +341,21 @@ mod tests {
 
     #[test]
     fn every_row_is_read_and_in_order() {
-        assert_eq!(RUNS.len(), TABLE.lines().count() - 1);
-        assert!(RUNS.is_sorted_by_key(|run| run.name));
+        assert_eq!(LIFETIMES.len(), TABLE.lines().count() - 1);
+        assert!(LIFETIMES.is_sorted_by_key(|lifetime| lifetime.name));
     }
 
     #[test]
     fn an_input_is_found_by_release() {
-        let parts =
+        let availability_in =
             |version| Interface::ManagedEntry.availability("cloudinit_pre_nodeadm", version);
         let added = ModuleVersion::new(20, 8, 4);
         assert_eq!(
-            parts(ModuleVersion::new(20, 8, 3)),
+            availability_in(ModuleVersion::new(20, 8, 3)),
             Availability::AddedIn(added)
         );
-        assert_eq!(parts(added), Availability::Present);
+        assert_eq!(availability_in(added), Availability::Present);
+
         let renamed =
             |name, major| Interface::Cluster.counterpart(name, ModuleVersion::last_of(major));
         assert_eq!(renamed("cluster_name", 21), Some("name"));

@@ -12,66 +12,83 @@ use crate::syntax::tree::Tree;
 
 const ANY: &str = "*";
 
-/// Karpenter marks the disk with this key, where that is not the AMI's usual one.
+/// Karpenter marks the disk for images and pods with this key, if that is not the AMI's usual disk.
 const ROOT_VOLUME: &str = "rootVolume";
 
+/// One disk in a tool's list or map of disks.
+struct ListedDisk<'a> {
+    /// A disk in a map has this key. The key is empty for a disk in a list.
+    key: &'a str,
+    settings: &'a Tree,
+}
+
 impl ToolKey {
+    /// Says whether the key is a setting of the disk that holds images and pods.
     pub fn is_of_a_disk(&self) -> bool {
         self.path.split('.').any(|part| part == ANY)
     }
 
-    /// Sets the key in the data of its section, and makes any table on the way. Returns false if
-    /// the data has another shape, or lacks the disk.
+    /// Sets the key in the data of its section, and creates any table on the way. Returns false if
+    /// the data has another shape, or does not have the disk that the key belongs to.
     pub fn put(&self, section: &mut Table, value: Value, os: Os) -> bool {
+        // The path is followed through a `Value`, so the table moves into one and back.
         let mut data = Value::Object(std::mem::take(section));
-        let place = place_in(&mut data, self.path, os);
-        let is_found = place.is_some();
-        if let Some(place) = place {
-            *place = value;
-        }
+
+        let is_set = match slot_at(&mut data, self.path, os) {
+            Some(slot) => {
+                *slot = value;
+                true
+            }
+            None => false,
+        };
+
         if let Value::Object(table) = data {
             *section = table;
         }
-        is_found
+        is_set
     }
 
-    /// The key's value in its section as a file has it. It is null if the file has none.
+    /// Returns the key's value in a section that was read from a file. The value is null if the
+    /// file does not set the key.
     pub fn find<'a>(&self, section: &'a Tree, os: Os) -> &'a Tree {
-        let mut found = section;
+        let mut value = section;
         for part in self.path.split('.') {
-            found = if part == ANY {
-                data_disk_in_tree(found, os)
+            value = if part == ANY {
+                data_disk_in_tree(value, os)
             } else {
-                found.get(part)
+                value.get(part)
             };
         }
 
         if self.value_type == ValueType::ListOfOne {
-            return found.each().first().unwrap_or(Tree::NULL);
+            return value.each().first().unwrap_or(Tree::NULL);
         }
-        found
+        value
     }
 }
 
-fn place_in<'a>(data: &'a mut Value, path: &str, os: Os) -> Option<&'a mut Value> {
-    let mut place = data;
+/// Returns the value at `path` for writing, and creates any table on the way. Returns `None` if the
+/// data has another shape, or does not have the disk that a `*` stands for.
+fn slot_at<'a>(data: &'a mut Value, path: &str, os: Os) -> Option<&'a mut Value> {
+    let mut slot = data;
     for part in path.split('.') {
         if part == ANY {
-            place = data_disk_in_value(place, os)?;
+            slot = data_disk_in_value(slot, os)?;
             continue;
         }
 
-        if place.is_array() {
-            place = place.get_mut(0)?;
+        if slot.is_array() {
+            slot = slot.get_mut(0)?;
         }
-        if place.is_null() {
-            *place = Table::new().into();
+        if slot.is_null() {
+            *slot = Table::new().into();
         }
-        place = place.as_object_mut()?.entry(part).or_insert(Value::Null);
+        slot = slot.as_object_mut()?.entry(part).or_insert(Value::Null);
     }
-    Some(place)
+    Some(slot)
 }
 
+/// Picks the disk for images and pods from a list or a map of disks that is being written.
 fn data_disk_in_value(disks: &mut Value, os: Os) -> Option<&mut Value> {
     let mut disks: Vec<(&str, &mut Value)> = match disks {
         Value::Array(items) => items.iter_mut().map(|disk| ("", disk)).collect(),
@@ -81,51 +98,71 @@ fn data_disk_in_value(disks: &mut Value, os: Os) -> Option<&mut Value> {
             .collect(),
         _ => return None,
     };
+
+    // The search works on trees, so that writing and reading pick the same disk.
     let trees: Vec<_> = disks
         .iter()
         .map(|(_, disk)| Tree::from_json(disk, &None))
         .collect();
-    let keys = disks.iter().map(|(key, _)| *key);
-
-    let position = position_of_data_disk(&Vec::from_iter(keys.zip(&trees)), os)?;
-    Some(disks.swap_remove(position).1)
-}
-
-fn data_disk_in_tree(disks: &Tree, os: Os) -> &Tree {
-    let named = disks
-        .entries()
+    let listed_disks: Vec<_> = disks
         .iter()
-        .map(|(key, disk)| (key.as_str(), disk));
-    let listed = disks.items().iter().map(|disk| ("", disk));
-    let disks: Vec<_> = named.chain(listed).collect();
+        .zip(&trees)
+        .map(|((key, _), settings)| ListedDisk { key, settings })
+        .collect();
+    let position = position_of_data_disk(&listed_disks, os)?;
 
-    position_of_data_disk(&disks, os).map_or(Tree::NULL, |position| disks[position].1)
+    let (_, disk) = disks.swap_remove(position);
+    Some(disk)
 }
 
-/// The tools name a disk's device in one of its values, or in its key in a map.
-fn position_of_data_disk(disks: &[(&str, &Tree)], os: Os) -> Option<usize> {
-    let device = os.data_device();
+/// Picks the disk for images and pods from a list or a map of disks that was read from a file. The
+/// result is null if there is no such disk.
+fn data_disk_in_tree(disks: &Tree, os: Os) -> &Tree {
+    let in_a_map = disks.entries().iter().map(|(key, settings)| ListedDisk {
+        key: key.as_str(),
+        settings,
+    });
+    let in_a_list = disks
+        .items()
+        .iter()
+        .map(|settings| ListedDisk { key: "", settings });
+    let disks: Vec<_> = in_a_map.chain(in_a_list).collect();
+
+    match position_of_data_disk(&disks, os) {
+        Some(position) => disks[position].settings,
+        None => Tree::NULL,
+    }
+}
+
+/// Finds the disk for images and pods: the disk that is marked as such, or else the one on the
+/// device that the OS uses for them.
+fn position_of_data_disk(disks: &[ListedDisk], os: Os) -> Option<usize> {
     let marked = disks
         .iter()
-        .position(|(_, disk)| disk.key(ROOT_VOLUME).is_true());
-    marked.or_else(|| {
-        disks.iter().position(|(key, disk)| {
-            *key == device
-                || disk
-                    .entries()
-                    .iter()
-                    .any(|(_, value)| value.str() == device)
-        })
-    })
+        .position(|disk| disk.settings.key(ROOT_VOLUME).is_true());
+    marked.or_else(|| disks.iter().position(|disk| disk.is_on(os.data_device())))
 }
 
-/// Whether the names of an entry and of those around it are the ones in `pattern`. The items of a
-/// list have no name, so a `*` fits one name or none.
+impl ListedDisk<'_> {
+    /// Says whether the disk is on `device`. A tool names the device either in the disk's key, or
+    /// in one of its values.
+    fn is_on(&self, device: &str) -> bool {
+        let entries = self.settings.entries();
+        self.key == device || entries.iter().any(|(_, value)| value.str() == device)
+    }
+}
+
+/// Says whether the path `names` matches `pattern`. The items of a list have no name, so a `*` in
+/// the pattern matches one name or none.
 pub(super) fn fits(pattern: &[&str], names: &[&str]) -> bool {
-    match (pattern.split_first(), names.split_first()) {
-        (None, None) => true,
-        (Some((&ANY, rest)), Some((_, inner))) => fits(rest, inner) || fits(rest, names),
-        (Some((wanted, rest)), Some((name, inner))) => wanted == name && fits(rest, inner),
+    match (pattern, names) {
+        ([], []) => true,
+        ([ANY, later_pattern @ ..], [_, later_names @ ..]) => {
+            fits(later_pattern, later_names) || fits(later_pattern, names)
+        }
+        ([wanted, later_pattern @ ..], [name, later_names @ ..]) => {
+            wanted == name && fits(later_pattern, later_names)
+        }
         _ => false,
     }
 }
@@ -140,10 +177,13 @@ mod tests {
 
     const SIZE: ToolKey = known("disks.*.ebs.size", Aspect::Machine);
 
+    /// Returns `disks` with a size of 50 on the data disk, or `None` if there is no such disk.
     fn with_size(disks: Value, os: Os) -> Option<Value> {
         let mut section = Table::from_iter([("disks".to_owned(), disks)]);
-        SIZE.put(&mut section, json!(50), os)
-            .then(|| section["disks"].clone())
+        if !SIZE.put(&mut section, json!(50), os) {
+            return None;
+        }
+        Some(section["disks"].clone())
     }
 
     #[test]

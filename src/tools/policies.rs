@@ -1,27 +1,32 @@
-//! The managed policies of a node role, whichever tool makes it.
+//! Lists the managed policies of a node role, whichever tool makes it.
 
 use std::collections::BTreeSet;
 
 use crate::eks::ids;
 use crate::preset::Preset;
 
-/// Those that every node needs, by name, and then the preset's, by name or ARN.
+/// Returns the names of the policies that every node needs, followed by the preset's policies. The
+/// preset may give a policy by its name or by its ARN.
 pub fn all(preset: &Preset) -> Vec<String> {
-    let needed = of_every_node(preset).into_iter().map(str::to_owned);
+    let needed = needed_by_every_node(preset).into_iter().map(str::to_owned);
     needed.chain(added(preset)).collect()
 }
 
-/// The preset's policies, less those that the role has anyway.
+/// Returns the preset's policies, without repeats and without those that every node has anyway.
 pub fn added(preset: &Preset) -> Vec<String> {
-    let mut names = BTreeSet::from_iter(of_every_node(preset));
-    let policies = preset.group.policies.iter();
-    policies
-        .filter(|policy| names.insert(ids::name_of_aws_policy(policy).unwrap_or(policy)))
-        .cloned()
-        .collect()
+    let mut seen_names = BTreeSet::from_iter(needed_by_every_node(preset));
+
+    let mut added = Vec::new();
+    for policy in &preset.group.policies {
+        let name = ids::name_of_aws_policy(policy).unwrap_or(policy);
+        if seen_names.insert(name) {
+            added.push(policy.clone());
+        }
+    }
+    added
 }
 
-fn of_every_node(preset: &Preset) -> Vec<&'static str> {
+fn needed_by_every_node(preset: &Preset) -> Vec<&'static str> {
     let mut names = vec![
         "AmazonEKSWorkerNodePolicy",
         "AmazonEC2ContainerRegistryReadOnly",

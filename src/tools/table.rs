@@ -1,4 +1,4 @@
-//! A tool's table of keys, and the questions that are asked of the table as a whole.
+//! Describes a tool's table of keys, and answers questions about the table as a whole.
 
 use super::key::ToolKey;
 use super::updates::Aspect;
@@ -7,18 +7,19 @@ use super::{Input, path};
 use crate::preset::{Key, Preset};
 use crate::syntax::json::Table;
 
+/// The table of all the keys that nodesmith knows for one tool.
 pub struct Tool {
-    /// The keys of the one mapping or block that a fragment goes into, and that `--into` edits.
+    /// These keys stand in the one mapping or block that a fragment goes into and `--into` edits.
     pub group: &'static [KeySection],
-    /// The keys of the rest of the tool's file.
+    /// These keys stand in the rest of the tool's file.
     pub around: &'static [KeySection],
-    /// What the tool does with the keys that end up in user data.
+    /// The inputs say what the tool does with the keys that end up in user data.
     pub inputs: &'static [Input],
     /// A table inside the group is a block of HCL, and not an object.
     pub nests_in_blocks: bool,
 }
 
-/// How a tool that declares a managed group directly spells the fields of the EKS API.
+/// The names that a tool gives the fields of the EKS API, if it declares managed groups directly.
 pub struct ApiNames {
     pub ami_type: &'static str,
     pub release: &'static str,
@@ -27,11 +28,11 @@ pub struct ApiNames {
     pub remote_access: &'static str,
 }
 
-/// Keys that stand together, in the order in which an export writes them.
+/// A section lists keys that stand together, in the order in which an export writes them.
 pub struct KeySection {
-    /// The dotted path to them in a whole export. A `*` fits any one name.
+    /// This dotted path leads to the keys in a whole export. A `*` matches any one name.
     pub at: &'static str,
-    /// What `nodesmith explain` calls their place, unless each goes by its own name.
+    /// `nodesmith explain` says that a field went here. With `None`, it names the field's key.
     pub route: Option<&'static str>,
     pub keys: &'static [ToolKey],
 }
@@ -41,12 +42,13 @@ impl Tool {
         keys_in(self.group)
     }
 
-    /// The keys of the group come first.
+    /// Returns every key of the tool. The keys of the group come first.
     pub fn keys(&self) -> impl Iterator<Item = &'static ToolKey> + Clone + use<> {
         keys_in(self.group).chain(keys_in(self.around))
     }
 
-    /// What a change of the key of this name is about, unless its meaning is compared instead.
+    /// Returns what a change of the key `name` is about. Returns `None` if the key is compared by
+    /// its meaning, and `Unlisted` if the table does not have the key.
     pub fn aspect_of(&self, name: &str) -> Option<Aspect> {
         match self.keys().find(|key| key.name() == name) {
             Some(key) => key.aspect,
@@ -54,24 +56,31 @@ impl Tool {
         }
     }
 
-    /// The field that a key of the group stands for as a whole.
+    /// Returns the preset's field that the key `name` stands for as a whole.
     pub fn field_of(&self, name: &str) -> Option<Key> {
         self.keys().find(|key| key.path == name)?.field
     }
 
-    /// Whether the key of this name is a block of HCL.
+    /// Says whether the key `name` is written as an HCL block, and not as an attribute.
     pub fn is_a_block(&self, name: &str) -> bool {
         self.nests_in_blocks && self.keys().any(|key| key.name() == name && key.is_nested())
     }
 
-    /// The row of an entry in the preset's export. `names` leads to it from the top of the text.
+    /// Finds the row for an entry of the preset's export. `names` is the entry's path from the top
+    /// of the exported text.
     pub fn key_at(&self, names: &[&str], preset: &Preset) -> Option<&'static ToolKey> {
+        // A fragment has only the group's keys, and they stand at its top.
         if preset.export.fragment {
-            let mut sections = self.group.iter();
-            return sections.find_map(|section| section.key_at("", names, preset));
+            return self
+                .group
+                .iter()
+                .find_map(|section| section.key_at("", names, preset));
         }
-        let mut sections = self.around.iter().chain(self.group);
-        sections.find_map(|section| section.key_at(section.at, names, preset))
+
+        self.around
+            .iter()
+            .chain(self.group)
+            .find_map(|section| section.key_at(section.at, names, preset))
     }
 }
 
@@ -80,6 +89,7 @@ fn keys_in(sections: &'static [KeySection]) -> impl Iterator<Item = &'static Too
 }
 
 impl KeySection {
+    /// Makes a section whose keys stand at the dotted path `at` in a whole export.
     pub const fn at(at: &'static str, keys: &'static [ToolKey]) -> Self {
         Self {
             at,
@@ -88,6 +98,7 @@ impl KeySection {
         }
     }
 
+    /// Makes `nodesmith explain` name `route` for every key of the section.
     pub const fn explained_as(mut self, route: &'static str) -> Self {
         self.route = Some(route);
         self
@@ -97,23 +108,28 @@ impl KeySection {
         self.keys.iter().any(|key| key.name() == name)
     }
 
-    /// The key that takes the field in this preset's export.
+    /// Returns the key that holds `field` in this preset's export.
     pub fn key_for(&self, field: Key, preset: &Preset) -> Option<&'static ToolKey> {
-        let mut keys = self.keys.iter();
-        keys.find(|key| key.field == Some(field) && key.applies_to(preset))
+        self.keys
+            .iter()
+            .find(|key| key.field == Some(field) && key.applies_to(preset))
     }
 
-    /// Where `nodesmith explain` says that the key's field went.
+    /// Returns the name that `nodesmith explain` shows as the destination of the key's field.
     pub fn route_of(&self, key: &ToolKey) -> &'static str {
-        let has_a_row_for_its_table = self.keys.iter().any(|other| other.path == key.name());
-        match self.route {
-            Some(route) => route,
-            None if has_a_row_for_its_table => key.name(),
-            None => key.path,
+        if let Some(route) = self.route {
+            return route;
+        }
+
+        let outermost_key_has_a_row = self.keys.iter().any(|row| row.path == key.name());
+        if outermost_key_has_a_row {
+            key.name()
+        } else {
+            key.path
         }
     }
 
-    /// Puts the entries in the order of the rows. One that has no row goes last.
+    /// Sorts a table's entries into the order of the rows. An entry that has no row goes last.
     pub fn put_in_order(&self, table: &mut Table) {
         let mut entries: Vec<_> = std::mem::take(table).into_iter().collect();
         entries.sort_by_key(|(name, _)| {
@@ -123,16 +139,27 @@ impl KeySection {
         table.extend(entries);
     }
 
-    fn key_at(&self, at: &str, names: &[&str], preset: &Preset) -> Option<&'static ToolKey> {
+    /// Finds the row for the entry whose path is `names`, if the section stands at `section_path`.
+    fn key_at(
+        &self,
+        section_path: &str,
+        names: &[&str],
+        preset: &Preset,
+    ) -> Option<&'static ToolKey> {
         let last_name = *names.last()?;
-        let mut candidates = self
-            .keys
-            .iter()
-            .filter(|key| key.inner_name() == last_name && key.applies_to(preset));
 
-        candidates.find(|key| {
-            let parts = at.split_terminator('.').chain(key.path.split('.'));
-            path::fits(&Vec::from_iter(parts), names)
-        })
+        for key in self.keys {
+            if key.inner_name() != last_name || !key.applies_to(preset) {
+                continue;
+            }
+            let pattern: Vec<_> = section_path
+                .split_terminator('.')
+                .chain(key.path.split('.'))
+                .collect();
+            if path::fits(&pattern, names) {
+                return Some(key);
+            }
+        }
+        None
     }
 }

@@ -1,4 +1,4 @@
-//! What a row asks about a group in a team's file before `--into` writes it there.
+//! Answers what a row needs to know about a group in a team's file before `--into` writes there.
 
 use serde_json::{Value, json};
 
@@ -7,39 +7,51 @@ use crate::eks::{Target, ids};
 use crate::preset::Preset;
 use crate::syntax::tree::Tree;
 
-/// Why a field cannot be written into a group, as the operator is told.
+/// An obstacle tells the operator why a field cannot be written into a group.
 pub type Obstacle = &'static str;
 
-/// The value for a team's file. Null means that the row is not for this kind of group.
+/// A row gives this value for a team's file. Null means that the row is not for this kind of group.
 pub type TeamValue = Result<Value, Obstacle>;
 
+/// A group in a team's file, together with the preset that is about to be written into it.
 pub struct TeamGroup<'a> {
     pub preset: &'a Preset,
-    /// The keys that the group has in the file, with those that it inherits.
+    /// The group has these keys in the file, including the keys that it inherits.
     pub written: &'a Tree,
-    /// From the preset, or else from the file.
+    /// The region comes from the preset, or else from the file.
     pub region: Option<&'a str>,
-    /// That of terraform-aws-eks.
+    /// The file uses this major version of terraform-aws-eks.
     pub major_version: Option<u32>,
 }
 
+/// Says whether the instances of a self-managed group are Spot instances.
+#[derive(Clone, Copy)]
+pub(super) enum SpotUse {
+    AllSpot,
+    AllOnDemand,
+    /// The group mixes both kinds, uses another market, or the file does not show which it uses.
+    MixedOrUnknown,
+}
+
 impl TeamGroup<'_> {
+    /// Says whether the file sets the key at this dotted path.
     pub fn has(&self, path: &str) -> bool {
         self.written.get(path).is_set()
     }
 
-    /// Whether a switch that is on by default is off, or cannot be known.
+    /// Says whether the file sets a switch to false, or to a value that cannot be known.
     pub fn may_turn_off(&self, switch: &str) -> bool {
         self.has(switch) && !self.written.get(switch).is_true()
     }
 
-    /// The ARN of each policy, for a role that the tool makes.
+    /// Returns the ARN of each policy, for a role that the tool makes. `has_existing_role` says
+    /// that the file names a role instead, which is an obstacle.
     pub fn policy_arns(
         &self,
         policies: &[String],
-        has_its_own_role: bool,
+        has_existing_role: bool,
     ) -> Result<Vec<String>, Obstacle> {
-        if has_its_own_role || self.preset.group.role.is_some() {
+        if has_existing_role || self.preset.group.role.is_some() {
             return Err("the tool attaches policies only to a role that it makes itself");
         }
         if policies.is_empty() {
@@ -52,6 +64,7 @@ impl TeamGroup<'_> {
                 "a policy's ARN depends on the region, which neither the preset nor the file shows",
             );
         }
+
         let partition = ids::partition(self.region.unwrap_or_default());
         let arns = policies
             .iter()
@@ -59,23 +72,25 @@ impl TeamGroup<'_> {
         Ok(arns.collect())
     }
 
-    /// The ARNs of the policies that the tool's role does not have anyway.
-    pub fn added_policy_arns(&self, has_its_own_role: bool) -> Result<Vec<String>, Obstacle> {
-        self.policy_arns(&policies::added(self.preset), has_its_own_role)
+    /// Returns the ARNs of the preset's policies, without those that the tool's role has anyway.
+    pub fn added_policy_arns(&self, has_existing_role: bool) -> Result<Vec<String>, Obstacle> {
+        self.policy_arns(&policies::added(self.preset), has_existing_role)
     }
 
-    /// For a key that lists every security group of a node.
+    /// Returns every security group of a node: the cluster's first, and then the preset's.
     pub fn all_security_groups(&self) -> Result<Vec<&str>, Obstacle> {
-        let Some(of_the_cluster) = self.preset.cluster.security_group.as_deref() else {
+        let Some(cluster_group) = self.preset.cluster.security_group.as_deref() else {
             return Err("the key lists the cluster's security group too, which the preset lacks");
         };
-        let mut all = vec![of_the_cluster];
-        all.extend(self.preset.group.security_groups.iter().map(String::as_str));
-        Ok(all)
+
+        let mut groups = vec![cluster_group];
+        groups.extend(self.preset.group.security_groups.iter().map(String::as_str));
+        Ok(groups)
     }
 
-    /// The value for a key of the network interface. A new interface would take the security groups
-    /// over from the template, so `--into` adds none.
+    /// Returns `value` if it can be written into the group's network interface, which is under the
+    /// key `interfaces`. `--into` never adds an interface, because the security groups would have
+    /// to move from the launch template to it.
     pub fn on_the_interface(&self, interfaces: &str, value: Value) -> TeamValue {
         if !self.has(interfaces) {
             return Err("a new network interface would take over the template's security groups");
@@ -86,7 +101,7 @@ impl TeamGroup<'_> {
         Ok(value)
     }
 
-    /// The value for a key that takes the ARN of the nodes' role.
+    /// Returns the value for a key that takes the ARN of the nodes' role.
     pub fn role_arn(&self) -> TeamValue {
         match self.preset.group.role.as_deref() {
             Some(role) if !role.starts_with("arn:") => Err("the tool takes a role by its ARN"),
@@ -94,29 +109,44 @@ impl TeamGroup<'_> {
         }
     }
 
-    /// Whether a self-managed group runs on Spot. Nothing if it mixes both kinds, or does not show it.
+    /// Says whether a self-managed group runs on Spot instances. Returns `None` if the group mixes
+    /// Spot and on-demand instances, or if the file does not show which it uses.
     pub fn runs_on_spot(&self, tool: Target) -> Option<bool> {
-        match tool {
-            Target::Eksctl => eksctl::runs_on_spot(self),
-            Target::Terraform => terraform::runs_on_spot(self),
-            Target::TerraformAwsEks => terraform_aws_eks::runs_on_spot(self),
-            Target::InstanceManager => instance_manager::runs_on_spot(self),
-            _ => None,
+        match self.spot_use(tool) {
+            SpotUse::AllSpot => Some(true),
+            SpotUse::AllOnDemand => Some(false),
+            SpotUse::MixedOrUnknown => None,
         }
     }
 
-    /// The same, from the key for the percentage of on-demand instances, which is 100 by default.
-    pub(super) fn is_spot_by_percentage(&self, path: &str) -> Option<bool> {
-        let table = self.written.key(path.split('.').next()?);
-        let percentage = self.written.get(path);
-        if !percentage.is_set() {
-            let is_hidden = table.walk().iter().any(|inner| inner.is_unknown());
-            return (!is_hidden).then_some(false);
+    fn spot_use(&self, tool: Target) -> SpotUse {
+        match tool {
+            Target::Eksctl => eksctl::spot_use(self),
+            Target::Terraform => terraform::spot_use(self),
+            Target::TerraformAwsEks => terraform_aws_eks::spot_use(self),
+            Target::InstanceManager => instance_manager::spot_use(self),
+            _ => SpotUse::MixedOrUnknown,
         }
-        match percentage.str() {
-            "0" => Some(true),
-            "100" => Some(false),
-            _ => None,
+    }
+
+    /// Works out the use of Spot from the percentage of on-demand instances, which is at `path`.
+    pub(super) fn spot_use_by_percentage(&self, path: &str) -> SpotUse {
+        let percentage = self.written.get(path);
+        if percentage.is_set() {
+            return match percentage.str() {
+                "0" => SpotUse::AllSpot,
+                "100" => SpotUse::AllOnDemand,
+                _ => SpotUse::MixedOrUnknown,
+            };
+        }
+
+        // The default is 100, but an unknown value in the outermost key could hide a percentage.
+        let outermost_key = path.split('.').next().unwrap_or(path);
+        let values = self.written.key(outermost_key).walk();
+        if values.iter().any(|value| value.is_unknown()) {
+            SpotUse::MixedOrUnknown
+        } else {
+            SpotUse::AllOnDemand
         }
     }
 }

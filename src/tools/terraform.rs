@@ -1,4 +1,4 @@
-//! The keys of the AWS provider's resources for a node group, and of the root around them.
+//! Lists the keys of the AWS provider's resources for a node group, and the blocks around them.
 //! <https://registry.terraform.io/providers/hashicorp/aws/latest/docs/resources/launch_template>
 
 use serde_json::{Value, json};
@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::key::{
     ReadBy, ValueType, WrittenBy, field, fixed, known, scaffolding, standard, user_data,
 };
-use super::team_group::{Obstacle, TeamGroup, TeamValue};
+use super::team_group::{Obstacle, SpotUse, TeamGroup, TeamValue};
 use super::updates::Aspect::*;
 use super::values::*;
 use super::{ApiNames, KeySection, Tool};
@@ -60,14 +60,14 @@ pub const API_NAMES: ApiNames = ApiNames {
     remote_access: REMOTE_ACCESS,
 };
 
-/// What an export declares beside the group. The exports for the two modules have it too.
+/// An export declares these blocks beside the group. The exports for the two modules do too.
 #[rustfmt::skip]
 pub const ROOT: KeySection = KeySection::at("", &[
     scaffolding("provider", Unlisted, "the AWS provider and its region").shaped_by(&[Key::Region]),
     scaffolding("variable", Unlisted, "asks for what the preset lacks"),
     scaffolding("aws_partition", Unlisted, "looks up the partition"),
     scaffolding("aws_eks_cluster", Unlisted, "looks up the cluster").shaped_by(&[Key::ClusterName]),
-    scaffolding("aws_ssm_parameter", Unlisted, "looks up the AMI").shaped_by(IMAGE_PARAMETER),
+    scaffolding("aws_ssm_parameter", Unlisted, "looks up the AMI").shaped_by(IMAGE_PARAMETER_FIELDS),
     known("aws_subnet", Unlisted).folds_to("looks up the subnets"),
     known("locals", Unlisted).folds_to("looks up the subnets"),
     known("check", Unlisted).folds_to("looks up the subnets"),
@@ -80,7 +80,7 @@ pub const ROOT: KeySection = KeySection::at("", &[
     known(TEMPLATE_TYPE, Unlisted).folds_to("the launch template"),
 ]);
 
-/// The keys of a launch template or a launch configuration that no row writes in a whole export.
+/// No row writes these keys of a launch template or a launch configuration in a whole export.
 #[rustfmt::skip]
 const TEMPLATE: KeySection = KeySection::at(TEMPLATE_TYPE, &[
     known("name", Identity).read(ReadBy::Code),
@@ -109,13 +109,13 @@ const TEMPLATE: KeySection = KeySection::at(TEMPLATE_TYPE, &[
     known("depends_on", Paperwork).read(ReadBy::Code),
 ]);
 
-/// The blocks of a launch template that describe its instances.
+/// These blocks of a launch template describe its instances.
 #[rustfmt::skip]
 pub const MACHINE: KeySection = KeySection::at(TEMPLATE_TYPE, &[
-    // An interface takes the security groups over from the template, so `--into` adds none.
+    // The security groups would have to move from the template to a new interface, so `--into` adds none.
     known(NETWORK_INTERFACES, Machine).folds_to("the network interface"),
     field("network_interfaces.associate_public_ip_address", Key::PrivateNetworking, Machine).value(private_networking)
-        .typed(ValueType::Opposite).in_team_files(address_in_a_team_file).read(ReadBy::AtImport),
+        .typed(ValueType::Opposite).in_team_files(public_ip_in_a_team_file).read(ReadBy::AtImport),
     field("network_interfaces.security_groups", Key::SecurityGroups, Machine).shaped_by(&[Key::ClusterSecurityGroup])
         .written(WrittenBy::Expression).in_team_files(security_groups_of_the_interface).read(ReadBy::Leftover),
     standard("network_interfaces.delete_on_termination", Machine, ON),
@@ -145,7 +145,7 @@ pub const NODE_GROUP: KeySection = KeySection::at(NODE_GROUP_TYPE, &[
     field("subnet_ids", Key::Subnets, Subnets).written(WrittenBy::Expression),
     field("instance_types", Key::InstanceTypes, InstanceTypes).written(WrittenBy::Expression).default(instance_type_of_eks),
     field("capacity_type", Key::CapacityType, CapacityType).value(capacity_type),
-    fixed(AMI_TYPE_KEY, ImageType, ami_type).when(eks_picks_the_ami).shaped_by(AMI_TYPE).compared_by_meaning()
+    fixed(AMI_TYPE_KEY, ImageType, ami_type).when(eks_picks_the_ami).shaped_by(AMI_TYPE_FIELDS).compared_by_meaning()
         .read(ReadBy::Code),
     field(KUBERNETES, Key::Kubernetes, Release).value(kubernetes).when(eks_picks_the_ami).compared_by_meaning(),
     field(RELEASE, Key::AmiRelease, Release).written(WrittenBy::Expression).when(eks_picks_the_ami),
@@ -155,7 +155,7 @@ pub const NODE_GROUP: KeySection = KeySection::at(NODE_GROUP_TYPE, &[
     field("scaling_config.desired_size", Key::DesiredSize, Size).value(desired_size),
     field("scaling_config.max_size", Key::MaxSize, Size).value(max_size),
 
-    // This only refers to the launch template, which is compared by its own keys.
+    // This key only refers to the launch template, which is compared by its own keys.
     known(LAUNCH_TEMPLATE, Paperwork).folds_to(USES_THE_TEMPLATE).read(ReadBy::Code),
     field(LABELS, Key::Labels, Labels),
     field(TAINT, Key::Taints, Taints).read(ReadBy::Code),
@@ -196,7 +196,8 @@ pub const AUTO_SCALING_GROUP: KeySection = KeySection::at(AUTO_SCALING_TYPE, &[
     known("depends_on", Paperwork).folds_to("waits for the role's rights").read(ReadBy::Code),
 ]).explained_as(AUTO_SCALING_TYPE);
 
-/// EC2 refuses security groups on a template that has them on an interface too.
+/// Returns the `vpc_security_group_ids` that `--into` writes. The value is null if the template has
+/// a network interface, because EC2 refuses security groups on both.
 fn security_groups_of_the_template(group: &TeamGroup) -> TeamValue {
     if group.has(NETWORK_INTERFACES) {
         return Ok(Value::Null);
@@ -204,22 +205,30 @@ fn security_groups_of_the_template(group: &TeamGroup) -> TeamValue {
     Ok(json!(group.all_security_groups()?))
 }
 
+/// Returns the `security_groups` that `--into` writes into the template's network interface.
 fn security_groups_of_the_interface(group: &TeamGroup) -> TeamValue {
     group.on_the_interface(NETWORK_INTERFACES, json!(group.all_security_groups()?))
 }
 
-fn address_in_a_team_file(group: &TeamGroup) -> TeamValue {
+/// Returns the preset's private networking, if the group has one network interface to hold it. The
+/// row turns it into its opposite, `associate_public_ip_address`.
+fn public_ip_in_a_team_file(group: &TeamGroup) -> TeamValue {
     group.on_the_interface(NETWORK_INTERFACES, private_networking(group.preset))
 }
 
-pub(super) fn runs_on_spot(group: &TeamGroup) -> Option<bool> {
+pub(super) fn spot_use(group: &TeamGroup) -> SpotUse {
     if group.has(MARKET_OPTIONS) {
-        return asks_the_spot_market(group.written.key(MARKET_OPTIONS));
+        return spot_use_by_market(group.written.key(MARKET_OPTIONS));
     }
-    group.is_spot_by_percentage(ON_DEMAND_PERCENTAGE)
+    group.spot_use_by_percentage(ON_DEMAND_PERCENTAGE)
 }
 
-/// Nothing for any other market, such as that of capacity blocks.
-pub(super) fn asks_the_spot_market(options: &Tree) -> Option<bool> {
-    (options.get("market_type").str() == "spot").then_some(true)
+/// Works out the use of Spot from `instance_market_options`. Any other market, such as that of
+/// capacity blocks, is neither Spot nor on-demand.
+pub(super) fn spot_use_by_market(options: &Tree) -> SpotUse {
+    if options.get("market_type").str() == "spot" {
+        SpotUse::AllSpot
+    } else {
+        SpotUse::MixedOrUnknown
+    }
 }

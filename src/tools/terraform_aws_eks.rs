@@ -1,5 +1,5 @@
-//! The inputs of a node group of terraform-aws-modules/eks, and their defaults. `modules.rs` says
-//! which releases of the module have each.
+//! Lists the inputs of a node group of terraform-aws-modules/eks, and their defaults. `modules.rs`
+//! says which releases of the module have each.
 //! <https://github.com/terraform-aws-modules/terraform-aws-eks/blob/master/modules/self-managed-node-group/variables.tf>
 //!
 //! The inputs that count only with one kind of launch template are those in
@@ -16,7 +16,7 @@ use super::key::{
     user_data,
 };
 use super::launch_template::LaunchTemplate::{Existing, OfEks, OfTheModule};
-use super::team_group::{TeamGroup, TeamValue};
+use super::team_group::{SpotUse, TeamGroup, TeamValue};
 use super::updates::Aspect::*;
 use super::values::*;
 use super::{KeySection, Tool, policies, terraform};
@@ -36,7 +36,7 @@ pub const TOOL: Tool = Tool {
 pub const AMI_ID: &str = "ami_id";
 pub const AMI_TYPE_KEY: &str = "ami_type";
 pub const RELEASE: &str = "ami_release_version";
-/// While this is on, the module ignores the release that is named.
+/// While this input is true, the module ignores `ami_release_version`.
 pub const NEWEST_RELEASE: &str = "use_latest_ami_release_version";
 pub const PLATFORM: &str = "platform";
 pub const BOOTSTRAP_SWITCH: &str = "enable_bootstrap_user_data";
@@ -61,7 +61,7 @@ pub const ROLE_NAME: &str = "iam_role_name";
 pub const ATTACH_CNI_POLICY: &str = "iam_role_attach_cni_policy";
 pub const POLICY_STATEMENTS: &str = "iam_role_policy_statements";
 
-// What ends up in the user data.
+// The values of these keys end up in the user data.
 pub const PRE_BOOTSTRAP_USER_DATA: &str = "pre_bootstrap_user_data";
 pub const POST_BOOTSTRAP_USER_DATA: &str = "post_bootstrap_user_data";
 pub const BOOTSTRAP_EXTRA_ARGS: &str = "bootstrap_extra_args";
@@ -70,8 +70,8 @@ pub const POST_NODEADM: &str = "cloudinit_post_nodeadm";
 pub const CLUSTER_ENDPOINT: &str = "cluster_endpoint";
 pub const CLUSTER_AUTH: &str = "cluster_auth_base64";
 
-/// With a dash and Terraform's 26 digits, this fits the 63 characters of a node group's name and
-/// the 64 of a role's.
+/// A prefix of this length, a dash and Terraform's 26 digits fit the 63 characters of a node
+/// group's name, and the 64 of a role's.
 pub const LONGEST_NAME_PREFIX: usize = 36;
 
 pub const MIXED_INSTANCES: &str = "mixed_instances_policy";
@@ -80,7 +80,7 @@ const MARKET_OPTIONS: &str = "instance_market_options";
 
 const MODULE: &str = "module";
 
-/// The inputs of the root module that hold for each group in its maps. No export writes them.
+/// These inputs of the top-level module apply to each group in its maps. No export writes them.
 #[rustfmt::skip]
 pub const ROOT_MODULE: KeySection = KeySection::at(MODULE, &[
     field("name", Key::ClusterName, Identity),
@@ -123,11 +123,11 @@ pub const CAPACITY: KeySection = KeySection::at(MODULE, &[
 
 #[rustfmt::skip]
 pub const MACHINE: KeySection = KeySection::at(MODULE, &[
-    // An interface takes the security groups over from the template, so `--into` adds none.
+    // The security groups would have to move from the template to a new interface, so `--into` adds none.
     known(NETWORK_INTERFACES, Machine).starts_as(|_| json!([{}])).folds_to("the network interface")
         .only_with(OfTheModule),
     field("network_interfaces.associate_public_ip_address", Key::PrivateNetworking, Machine).value(private_networking)
-        .typed(ValueType::Opposite).in_team_files(address_in_a_team_file).read(ReadBy::AtImport),
+        .typed(ValueType::Opposite).in_team_files(public_ip_in_a_team_file).read(ReadBy::AtImport),
     standard("network_interfaces.delete_on_termination", Machine, ON),
 
     known(DISKS, Machine).starts_as(|preset| json!({"data": {"device_name": preset.os.data_device()}}))
@@ -139,7 +139,7 @@ pub const MACHINE: KeySection = KeySection::at(MODULE, &[
     field("block_device_mappings.*.ebs.kms_key_id", Key::DiskKms, Machine).value(kms_key).read(ReadBy::AtImport),
     standard("block_device_mappings.*.ebs.delete_on_termination", Machine, ON),
 
-    // Before version 21 this replaces the module's default whole, so a new one has to require the token again.
+    // Before version 21 this input replaces the module's whole default, so it has to require the token again.
     known(METADATA_OPTIONS, Machine).starts_as(|_| json!({})).folds_to(REQUIRES_TOKEN).only_with(OfTheModule),
     standard("metadata_options.http_endpoint", Machine, ENABLED),
     standard("metadata_options.http_tokens", Machine, REQUIRED),
@@ -150,8 +150,8 @@ pub const MACHINE: KeySection = KeySection::at(MODULE, &[
     field("tags", Key::Tags, Machine).value(tags),
 ]);
 
-/// The inputs that the exporter writes itself, or not at all. Of two inputs for one field a reader
-/// takes the later, so the older ones stand here, before the other sections.
+/// The exporter writes these inputs in code, or does not write them at all. If two inputs stand for
+/// one field, a reader takes the later. So the older inputs stand here, before the other sections.
 #[rustfmt::skip]
 const WRITTEN_BY_CODE: KeySection = KeySection::at(MODULE, &[
     known("create", Unlisted).implied(ON),
@@ -165,7 +165,7 @@ const WRITTEN_BY_CODE: KeySection = KeySection::at(MODULE, &[
     fixed(MIXED_INSTANCES_SWITCH, Unlisted, |_| json!(true)).when(is_self_managed).written(WrittenBy::Code)
         .needed_by(Key::CapacityType),
     field(terraform::ON_DEMAND_PERCENTAGE, Key::CapacityType, InstanceTypes).written(WrittenBy::Code)
-        .in_team_files(percentage_in_a_team_file).read(ReadBy::Leftover),
+        .in_team_files(on_demand_percentage_in_a_team_file).read(ReadBy::Leftover),
     fixed("mixed_instances_policy.instances_distribution.spot_allocation_strategy", InstanceTypes, spot_strategy)
         .when(is_self_managed).written(WrittenBy::Code).needed_by(Key::CapacityType),
     known("mixed_instances_policy.instances_distribution", InstanceTypes).shaped_by(&[Key::CapacityType]),
@@ -190,8 +190,8 @@ const WRITTEN_BY_CODE: KeySection = KeySection::at(MODULE, &[
     field(AMI_ID, Key::AmiId, Machine).value(ami_id).written(WrittenBy::Code),
     field(RELEASE, Key::AmiRelease, Release).value(eks_release).when(eks_picks_the_ami).written(WrittenBy::Code),
     known(NEWEST_RELEASE, Release),
-    known(AMI_TYPE_KEY, ImageType).shaped_by(AMI_TYPE).compared_by_meaning().read(ReadBy::Code),
-    // This only picks the template of the user data, which is compared by itself.
+    known(AMI_TYPE_KEY, ImageType).shaped_by(AMI_TYPE_FIELDS).compared_by_meaning().read(ReadBy::Code),
+    // This input only picks the template for the user data, and the user data is compared separately.
     known(PLATFORM, Paperwork).read(ReadBy::Code),
     known(BOOTSTRAP_SWITCH, UserData).compared_by_meaning().read(ReadBy::Code),
     known(TEMPLATE_PATH, Unlisted).read(ReadBy::Code).only_with(OfTheModule),
@@ -298,6 +298,7 @@ const INPUTS: &[Input] = &[
     Input::always_read(TerraformAwsEks, CLUSTER_AUTH, ClusterDetail),
 ];
 
+/// Says whether the module writes the bootstrap call into the user data, because EKS does not.
 fn module_bootstraps(preset: &Preset) -> bool {
     !eks_picks_the_ami(preset)
 }
@@ -313,11 +314,12 @@ fn default_hop_limit(group: &Circumstances) -> Value {
     json!(if group.has_module_21_defaults { 1 } else { 2 })
 }
 
+/// Returns the `instance_type` that `--into` writes for a self-managed group.
 fn instance_type_in_a_team_file(group: &TeamGroup) -> TeamValue {
     if is_managed_group(group.preset) {
         return Ok(Value::Null);
     }
-    // Version 21 moved the list into `launch_template`, and its items may have weights.
+    // Version 21 moved the overrides into `launch_template`, and each may have a weight.
     if !has_one_instance_type(group.preset) {
         return Err(
             "several types need overrides in `mixed_instances_policy`, whose form depends on the module's version",
@@ -326,7 +328,8 @@ fn instance_type_in_a_team_file(group: &TeamGroup) -> TeamValue {
     Ok(first_instance_type(group.preset))
 }
 
-fn percentage_in_a_team_file(group: &TeamGroup) -> TeamValue {
+/// Returns the on-demand percentage that `--into` writes for a self-managed group.
+fn on_demand_percentage_in_a_team_file(group: &TeamGroup) -> TeamValue {
     if is_managed_group(group.preset) {
         return Ok(Value::Null);
     }
@@ -336,33 +339,39 @@ fn percentage_in_a_team_file(group: &TeamGroup) -> TeamValue {
     Ok(on_demand_percentage(group.preset))
 }
 
-pub(super) fn runs_on_spot(group: &TeamGroup) -> Option<bool> {
+pub(super) fn spot_use(group: &TeamGroup) -> SpotUse {
     if group.has(MARKET_OPTIONS) {
-        return terraform::asks_the_spot_market(group.written.key(MARKET_OPTIONS));
+        return terraform::spot_use_by_market(group.written.key(MARKET_OPTIONS));
     }
+
     let switch = group.written.key(MIXED_INSTANCES_SWITCH);
     if switch.is_unknown() {
-        return None;
+        return SpotUse::MixedOrUnknown;
     }
     if !switch.is_true() {
-        return Some(false);
+        return SpotUse::AllOnDemand;
     }
-    group.is_spot_by_percentage(terraform::ON_DEMAND_PERCENTAGE)
+    group.spot_use_by_percentage(terraform::ON_DEMAND_PERCENTAGE)
 }
 
-/// The root module adds its node security group to those of an entry in its maps. A call of a
-/// submodule has only those that it lists.
+/// Returns the `vpc_security_group_ids` that `--into` writes. The top-level module adds its node
+/// security group to each group in its maps. A call of a submodule gets only the groups that it
+/// lists, so it has to list the cluster's too.
 fn security_groups_in_a_team_file(group: &TeamGroup) -> TeamValue {
-    if group.has("source") {
+    let is_a_submodule_call = group.has("source");
+    if is_a_submodule_call {
         return Ok(json!(group.all_security_groups()?));
     }
     Ok(security_groups(group.preset))
 }
 
-fn address_in_a_team_file(group: &TeamGroup) -> TeamValue {
+/// Returns the preset's private networking, if the group has one network interface to hold it. The
+/// row turns it into its opposite, `associate_public_ip_address`.
+fn public_ip_in_a_team_file(group: &TeamGroup) -> TeamValue {
     group.on_the_interface(NETWORK_INTERFACES, private_networking(group.preset))
 }
 
+/// Returns the `iam_role_arn` that `--into` writes for a managed group.
 fn role_in_a_team_file(group: &TeamGroup) -> TeamValue {
     if is_self_managed(group.preset) {
         return Err(terraform::NEEDS_A_PROFILE);
@@ -370,14 +379,17 @@ fn role_in_a_team_file(group: &TeamGroup) -> TeamValue {
     group.role_arn()
 }
 
-/// The input was a list in version 18, and is a map since.
+/// Returns the `iam_role_additional_policies` that `--into` writes. The input was a list of ARNs in
+/// version 18, and has been a map since version 19.
 fn policies_in_a_team_file(group: &TeamGroup) -> TeamValue {
     let switch = if is_managed_group(group.preset) {
         CREATE_ROLE
     } else {
         CREATE_PROFILE
     };
-    let arns = group.added_policy_arns(group.may_turn_off(switch))?;
+    let may_have_existing_role = group.may_turn_off(switch);
+    let arns = group.added_policy_arns(may_have_existing_role)?;
+
     if group.major_version.is_some_and(|major| major < 19) {
         return Ok(json!(arns));
     }

@@ -1,10 +1,10 @@
-//! What has to hold for every row of every table.
+//! Tests what has to hold for every row of every table.
 
 use super::Tool;
 use super::updates::Aspect;
 use crate::eks::Target;
 
-/// The effects compare a table as a whole, so they ask only its first row.
+/// The effects compare a key that has nested keys as a whole, and use the aspect of its first row.
 #[test]
 fn the_rows_of_one_table_agree_on_its_aspect() {
     for &target in Target::ALL {

@@ -1,4 +1,4 @@
-//! What a change to a group does to its nodes, by the rules of whatever manages them.
+//! Says what a change to a group does to its nodes, by the rules of the tool that manages them.
 
 use crate::finding::choices;
 
@@ -16,61 +16,67 @@ choices! {
     }
 }
 
-/// What a change is about, whichever tool carries it out.
+/// An aspect says what a change is about, whichever tool carries it out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Aspect {
     UserData,
-    /// The group's name, its cluster or its region.
+    /// The group's name, its cluster or its region changes.
     Identity,
     InstanceTypes,
     CapacityType,
     Subnets,
     Role,
-    /// The OS, the architecture or the variant that EKS is asked for.
+    /// EKS is asked for another OS, architecture or variant.
     ImageType,
-    /// The Kubernetes version or the AMI release that EKS is asked for.
+    /// EKS is asked for another Kubernetes version or AMI release.
     Release,
-    /// Anything else in the launch template, such as its disks or its AMI.
+    /// Something else in the launch template changes, such as its disks or its AMI.
     Machine,
     /// Karpenter may choose from all that it could before, and from more.
     WiderChoice,
     Labels,
     Taints,
-    /// The tags of the group, which may not reach its instances.
+    /// The tags of the group change. They may not reach its instances.
     Tags,
     Size,
-    /// What no node notices: policies, time limits, and how updates go.
+    /// Something changes that no node notices, such as a policy, a timeout or an update setting.
     Paperwork,
     /// The change may end nodes, evict their pods or cut them off. How many it hits depends on what
     /// is running, which no file shows.
     Disruption,
-    /// A key that nodesmith does not know.
+    /// A key changes for which nodesmith has no particular rule.
     Unlisted,
 }
 
-/// Who carries a change out.
+/// A manager is the tool or service that carries a change out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Manager {
-    /// A managed group that Terraform updates.
+    /// Terraform updates a managed group.
     Eks,
-    /// A managed group that CloudFormation updates.
+    /// CloudFormation updates a managed group.
     EksStack,
+    /// cloudposse's module replaces a managed group when its launch template changes.
     Cloudposse,
+    /// An Auto Scaling group leaves its running instances alone.
     AutoScaling,
-    /// An Auto Scaling group that starts an instance refresh at each change.
+    /// An Auto Scaling group starts an instance refresh at each change.
     Refreshing,
+    /// CloudFormation replaces the instances of an Auto Scaling group in batches.
     RollingStack,
+    /// CloudFormation replaces a whole Auto Scaling group, or a single instance.
     ReplacingStack,
     Eksctl {
         is_managed: bool,
     },
     Karpenter,
+    /// instance-manager updates the group.
     InstanceGroup {
         is_managed: bool,
     },
 }
 
 impl Manager {
+    /// Returns what a change in `aspect` does to the nodes of a group that has this manager.
     pub fn effect_of(self, aspect: Aspect) -> Effect {
         match (self, aspect) {
             (_, Aspect::Identity) => Effect::ReplacesGroup,
@@ -94,7 +100,8 @@ impl Manager {
         }
     }
 
-    /// How the effect comes about, as a clause.
+    /// Describes for the operator how this manager brings `effect` about. The text is a clause,
+    /// with no capital letter and no full stop.
     pub fn fate(self, effect: Effect) -> &'static str {
         match (self, effect) {
             (_, Effect::Unknown) => {
@@ -139,6 +146,7 @@ impl Manager {
     }
 }
 
+/// eksctl cannot change a group that exists, except for a managed group's labels and release.
 /// <https://eksctl.io/usage/nodegroups/#nodegroup-immutability>
 /// <https://eksctl.io/usage/nodegroup-managed/#upgrading-managed-nodegroups>
 fn effect_in_eksctl(aspect: Aspect, is_managed: bool) -> Effect {
@@ -149,7 +157,7 @@ fn effect_in_eksctl(aspect: Aspect, is_managed: bool) -> Effect {
     }
 }
 
-/// A node has drifted once its NodePool and its class could no longer have made it.
+/// Karpenter replaces a node once its NodePool and its EC2NodeClass could no longer have made it.
 /// <https://karpenter.sh/docs/concepts/disruption/#drift>
 fn effect_in_karpenter(aspect: Aspect) -> Effect {
     if aspect == Aspect::WiderChoice {
@@ -159,7 +167,7 @@ fn effect_in_karpenter(aspect: Aspect) -> Effect {
     }
 }
 
-/// Of a managed group, instance-manager sends EKS only the labels and the sizes again.
+/// When instance-manager updates a managed group, it sends EKS only the labels and the sizes.
 /// <https://github.com/keikoproj/instance-manager/tree/master/controllers/provisioners/eksmanaged>
 fn effect_in_instance_group(aspect: Aspect, is_managed: bool) -> Effect {
     match aspect {
@@ -172,15 +180,18 @@ fn effect_in_instance_group(aspect: Aspect, is_managed: bool) -> Effect {
 
 /// <https://github.com/hashicorp/terraform-provider-aws/blob/main/internal/service/eks/node_group.go>
 fn effect_in_eks(aspect: Aspect) -> Effect {
+    if aspect.is_fixed_by_eks() {
+        return Effect::ReplacesGroup;
+    }
     match aspect {
-        _ if aspect.is_fixed_by_eks() => Effect::ReplacesGroup,
         Aspect::Labels | Aspect::Taints | Aspect::Tags => Effect::InPlace,
         _ => Effect::RollsNodes,
     }
 }
 
-/// The content of the launch template is a keeper of the random name of the group. The Kubernetes
-/// version and the AMI release are not.
+/// The module gives the group a new random name whenever the launch template's content changes, and
+/// a new name replaces the group. The Kubernetes version and the AMI release do not affect the
+/// name.
 /// <https://github.com/cloudposse/terraform-aws-eks-node-group/blob/v3.4.0/main.tf>
 fn effect_in_cloudposse(aspect: Aspect) -> Effect {
     match aspect {
@@ -191,7 +202,7 @@ fn effect_in_cloudposse(aspect: Aspect) -> Effect {
 }
 
 impl Aspect {
-    /// Whether EKS takes this only when it creates a managed group.
+    /// Says whether EKS accepts this aspect only when it creates a managed group.
     pub fn is_fixed_by_eks(self) -> bool {
         matches!(
             self,
@@ -199,7 +210,7 @@ impl Aspect {
         )
     }
 
-    /// Whether a change of this makes a new version of the launch template.
+    /// Says whether a change in this aspect makes a new version of the launch template.
     pub fn is_in_the_launch_template(self) -> bool {
         matches!(self, Self::UserData | Self::Machine)
     }

@@ -1,4 +1,4 @@
-//! The values, conditions and defaults that the tables of several tools share.
+//! Holds the values, conditions and defaults that the tables of several tools share.
 
 use serde_json::{Value, json};
 
@@ -7,16 +7,16 @@ use super::team_group::Obstacle;
 use crate::eks::{AmiMode, Os, ids};
 use crate::preset::{Key, Preset};
 
-/// The fields that choose the AMI between them.
-pub const IMAGE: &[Key] = &[
+/// These fields together choose the AMI.
+pub const IMAGE_FIELDS: &[Key] = &[
     Key::AmiRelease,
     Key::Release,
     Key::Variant,
     Key::Architecture,
 ];
 
-/// The fields that make the name of the SSM parameter for an AMI.
-pub const IMAGE_PARAMETER: &[Key] = &[
+/// These fields make up the name of the SSM parameter for an AMI.
+pub const IMAGE_PARAMETER_FIELDS: &[Key] = &[
     Key::AmiRelease,
     Key::Release,
     Key::Variant,
@@ -24,9 +24,10 @@ pub const IMAGE_PARAMETER: &[Key] = &[
     Key::Kubernetes,
 ];
 
-/// The fields that make EKS's AMI type, beside the OS.
-pub const AMI_TYPE: &[Key] = &[Key::Release, Key::Variant, Key::Architecture];
+/// These fields and the OS make up EKS's AMI type.
+pub const AMI_TYPE_FIELDS: &[Key] = &[Key::Release, Key::Variant, Key::Architecture];
 
+// The previews of several tools share these captions.
 pub const IAM_ROLE: &str = "the nodes' IAM role";
 pub const ENCRYPTED_DISK: &str = "an encrypted disk";
 pub const REQUIRES_TOKEN: &str = "requires IMDSv2";
@@ -56,6 +57,7 @@ pub fn has_one_instance_type(preset: &Preset) -> bool {
     preset.group.instance_types.len() == 1
 }
 
+/// Gives a switch the value false, whatever the preset says.
 pub fn off(_: &Preset) -> Value {
     json!(false)
 }
@@ -76,7 +78,7 @@ pub fn ami_type(preset: &Preset) -> Value {
     json!(preset.image().ami_type())
 }
 
-/// The pinned release as the EKS API names it.
+/// Returns the pinned AMI release as the EKS API names it.
 pub fn eks_release(preset: &Preset) -> Value {
     let release = preset.group.ami_release.as_ref();
     json!(release.and_then(|release| release.eks_name.as_ref()))
@@ -90,7 +92,7 @@ pub fn first_instance_type(preset: &Preset) -> Value {
     json!(preset.group.instance_types.first())
 }
 
-/// The capacity type as the EKS API names it.
+/// Returns the capacity type as the EKS API names it.
 pub fn capacity_type(preset: &Preset) -> Value {
     if preset.group.is_spot() {
         json!("SPOT")
@@ -103,8 +105,12 @@ pub fn on_demand_percentage(preset: &Preset) -> Value {
     json!(if preset.group.is_spot() { 0 } else { 100 })
 }
 
+/// Returns the Spot allocation strategy, or null for an on-demand group.
 pub fn spot_strategy(preset: &Preset) -> Value {
-    json!(preset.group.is_spot().then_some("price-capacity-optimized"))
+    if !preset.group.is_spot() {
+        return Value::Null;
+    }
+    json!("price-capacity-optimized")
 }
 
 pub fn min_size(preset: &Preset) -> Value {
@@ -131,7 +137,7 @@ pub fn private_networking(preset: &Preset) -> Value {
     json!(preset.group.private_networking)
 }
 
-/// Null for a role that the preset gives by its name.
+/// Returns the ARN of the nodes' role, or null if the preset has no role or only its name.
 pub fn role_arn(preset: &Preset) -> Value {
     let role = preset.group.role.as_deref();
     json!(role.filter(|role| role.starts_with("arn:")))
@@ -157,13 +163,14 @@ pub fn tags(preset: &Preset) -> Value {
     json!(preset.group.tags)
 }
 
-/// EKS's default for a managed group, in GiB. It is also the size of its AMIs.
+/// Returns EKS's default disk size for a managed group, in GiB. EKS's AMIs have the same size.
 /// <https://docs.aws.amazon.com/eks/latest/APIReference/API_CreateNodegroup.html>
 pub fn stock_disk_size(group: &Circumstances) -> Value {
     json!(if group.os == Os::Windows { 50 } else { 20 })
 }
 
-/// Where the tool asks for no size the AMI decides, and the size of an operator's AMI is not known.
+/// Returns the default disk size for a tool that leaves it to the AMI. The size is null if the
+/// group names its own AMI, because the size of that AMI is not known.
 pub fn disk_size_of_the_ami(group: &Circumstances) -> Value {
     if group.has_ami_id {
         return Value::Null;
@@ -171,7 +178,11 @@ pub fn disk_size_of_the_ami(group: &Circumstances) -> Value {
     stock_disk_size(group)
 }
 
+/// Returns EKS's default instance type for a managed group, or null for a self-managed group.
 /// <https://docs.aws.amazon.com/eks/latest/APIReference/API_CreateNodegroup.html>
 pub fn instance_type_of_eks(group: &Circumstances) -> Value {
-    json!(group.mode.is_managed_group().then_some("t3.medium"))
+    if !group.mode.is_managed_group() {
+        return Value::Null;
+    }
+    json!("t3.medium")
 }

@@ -1,4 +1,4 @@
-//! The oldest version of each tool that takes what an export holds.
+//! Works out the oldest version of each tool that accepts what an export holds.
 
 use std::fmt;
 
@@ -6,53 +6,62 @@ use super::modules::{Availability, Interface, ModuleVersion};
 use crate::eks::{Image, Target};
 use crate::syntax::json::{self, Table};
 
-/// A name, and the first minor version of the tool that knows it.
-type Since = (&'static str, u32);
+/// A setting or an AMI family that a tool has known only since some version.
+struct Addition {
+    name: &'static str,
+    /// The tool has known the name since this minor version.
+    minor: u32,
+}
 
 /// eksctl rewrites a NodeConfig through the types of the nodeadm that it was built with.
-/// From the history of <https://github.com/eksctl-io/eksctl/blob/main/go.mod>.
-const EKSCTL_SETTINGS: &[Since] = &[
-    ("containerd.baseRuntimeSpec", 205),
-    ("instance.localStorage.disabledMounts", 215),
-    ("instance.localStorage.mountPath", 215),
-    ("instance.environment", 224),
-    ("instance.network", 224),
-    ("kubelet.maxPodsExpression", 224),
+/// The versions are from the history of <https://github.com/eksctl-io/eksctl/blob/main/go.mod>.
+#[rustfmt::skip]
+const EKSCTL_SETTINGS: &[Addition] = &[
+    Addition { name: "containerd.baseRuntimeSpec", minor: 205 },
+    Addition { name: "instance.localStorage.disabledMounts", minor: 215 },
+    Addition { name: "instance.localStorage.mountPath", minor: 215 },
+    Addition { name: "instance.environment", minor: 224 },
+    Addition { name: "instance.network", minor: 224 },
+    Addition { name: "kubelet.maxPodsExpression", minor: 224 },
 ];
 
-/// From the history of
+/// The versions that added these AMI families are from the history of
 /// <https://github.com/eksctl-io/eksctl/blob/main/pkg/apis/eksctl.io/v1alpha5/types.go>.
-const EKSCTL_FAMILIES: &[Since] = &[
-    ("Ubuntu2404", 201),
-    ("UbuntuPro2404", 201),
-    ("UbuntuPro2004", 208),
-    ("WindowsServer2025CoreContainer", 222),
-    ("WindowsServer2025FullContainer", 222),
-    ("Ubuntu2604", 226),
-    ("UbuntuPro2604", 226),
-    ("BottlerocketFips", 230),
+#[rustfmt::skip]
+const EKSCTL_FAMILIES: &[Addition] = &[
+    Addition { name: "Ubuntu2404", minor: 201 },
+    Addition { name: "UbuntuPro2404", minor: 201 },
+    Addition { name: "UbuntuPro2004", minor: 208 },
+    Addition { name: "WindowsServer2025CoreContainer", minor: 222 },
+    Addition { name: "WindowsServer2025FullContainer", minor: 222 },
+    Addition { name: "Ubuntu2604", minor: 226 },
+    Addition { name: "UbuntuPro2604", minor: 226 },
+    Addition { name: "BottlerocketFips", minor: 230 },
 ];
 
-/// Karpenter rewrites Bottlerocket's settings through its own types. From the history of
+/// Karpenter rewrites Bottlerocket's settings through its own types.
+/// The versions are from the history of
 /// <https://github.com/aws/karpenter-provider-aws/blob/v1.14.1/pkg/providers/amifamily/bootstrap/bottlerocketsettings.go>.
-const KARPENTER_SETTINGS: &[Since] = &[
-    ("kubernetes.eviction-max-pod-grace-period", 5),
-    ("kubernetes.eviction-soft", 5),
-    ("kubernetes.eviction-soft-grace-period", 5),
-    ("kubernetes.single-process-oom-kill", 5),
-    ("kubernetes.container-log-max-workers", 6),
-    ("kubernetes.container-log-monitor-interval", 6),
-    ("kubernetes.cpu-manager-policy-options", 9),
-    ("kubernetes.hostname-override-source", 9),
-    ("kubernetes.ids-per-pod", 9),
-    ("kubernetes.log-level", 9),
-    ("kubernetes.memory-manager-policy", 10),
-    ("kubernetes.topology-manager-policy-options", 13),
+#[rustfmt::skip]
+const KARPENTER_SETTINGS: &[Addition] = &[
+    Addition { name: "kubernetes.eviction-max-pod-grace-period", minor: 5 },
+    Addition { name: "kubernetes.eviction-soft", minor: 5 },
+    Addition { name: "kubernetes.eviction-soft-grace-period", minor: 5 },
+    Addition { name: "kubernetes.single-process-oom-kill", minor: 5 },
+    Addition { name: "kubernetes.container-log-max-workers", minor: 6 },
+    Addition { name: "kubernetes.container-log-monitor-interval", minor: 6 },
+    Addition { name: "kubernetes.cpu-manager-policy-options", minor: 9 },
+    Addition { name: "kubernetes.hostname-override-source", minor: 9 },
+    Addition { name: "kubernetes.ids-per-pod", minor: 9 },
+    Addition { name: "kubernetes.log-level", minor: 9 },
+    Addition { name: "kubernetes.memory-manager-policy", minor: 10 },
+    Addition { name: "kubernetes.topology-manager-policy-options", minor: 13 },
 ];
 
-/// From the history of
+/// The versions that added these AMI families are from the history of
 /// <https://github.com/aws/karpenter-provider-aws/blob/v1.14.1/pkg/apis/v1/ec2nodeclass.go>.
-const KARPENTER_FAMILIES: &[Since] = &[("Windows2025", 9)];
+#[rustfmt::skip]
+const KARPENTER_FAMILIES: &[Addition] = &[Addition { name: "Windows2025", minor: 9 }];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ToolVersion {
@@ -62,72 +71,68 @@ pub struct ToolVersion {
 }
 
 impl ToolVersion {
-    /// The oldest that takes an export with nothing newer in it.
+    /// Returns the oldest version of the tool that accepts a plain export. Returns `None` for a
+    /// target that has no versions.
     pub fn oldest(target: Target) -> Option<Self> {
-        let (name, major, minor) = match target {
+        let version = match target {
             Target::UserData | Target::UserDataBase64 | Target::Cloudformation => return None,
-            Target::Eksctl => ("eksctl", 0, 199),
-            Target::Terraform => ("Terraform 1.5 and AWS provider", 5, 33),
-            Target::Templatefile => ("Terraform", 1, 0),
-            Target::TerraformAwsEks => ("terraform-aws-eks", 21, 1),
-            Target::Cloudposse => ("cloudposse/eks-node-group", 3, 4),
-            Target::InstanceManager => ("instance-manager", 0, 20),
-            Target::Karpenter => ("Karpenter", 1, 4),
+            Target::Eksctl => Self::new("eksctl", 0, 199),
+            Target::Terraform => Self::new("Terraform 1.5 and AWS provider", 5, 33),
+            Target::Templatefile => Self::new("Terraform", 1, 0),
+            Target::TerraformAwsEks => Self::new("terraform-aws-eks", 21, 1),
+            Target::Cloudposse => Self::new("cloudposse/eks-node-group", 3, 4),
+            Target::InstanceManager => Self::new("instance-manager", 0, 20),
+            Target::Karpenter => Self::new("Karpenter", 1, 4),
         };
-        Some(Self { name, major, minor })
+        Some(version)
     }
 
-    /// The oldest that knows this image, where the export names it. An older one refuses it.
+    fn new(name: &'static str, major: u32, minor: u32) -> Self {
+        Self { name, major, minor }
+    }
+
+    /// Returns the first version of the tool that knows this image, since older versions refuse it.
+    /// Returns `None` if the image needs no particular version.
     pub fn for_image(target: Target, image: &Image) -> Option<Self> {
         let oldest = Self::oldest(target)?;
-        let listed = |table: &[Since], family: String| {
-            table
-                .iter()
-                .find(|(name, _)| *name == family)
-                .map(|(_, minor)| *minor)
-        };
+
         let minor = match target {
-            Target::Eksctl => listed(EKSCTL_FAMILIES, image.eksctl_family()),
-            Target::Karpenter => listed(KARPENTER_FAMILIES, image.karpenter_family()),
+            Target::Eksctl => minor_that_added(EKSCTL_FAMILIES, &image.eksctl_family())?,
+            Target::Karpenter => minor_that_added(KARPENTER_FAMILIES, &image.karpenter_family())?,
             Target::TerraformAwsEks => {
                 let version = ModuleVersion::new(oldest.major, oldest.minor, 0);
                 match Interface::TemplateAmiTypes.availability(&image.ami_type()?, version) {
-                    Availability::AddedIn(added) => Some(added.minor),
-                    _ => None,
+                    Availability::AddedIn(added) => added.minor,
+                    _ => return None,
                 }
             }
-            _ => None,
+            _ => return None,
         };
-        Some(Self {
-            minor: minor?,
-            ..oldest
-        })
+        Some(Self { minor, ..oldest })
     }
 
-    /// Each of the OS's settings that an older version drops without a word, with the oldest that
-    /// keeps it.
+    /// Finds the OS settings in `settings` that old versions of the tool silently drop. Returns the
+    /// path of each, with the first version that keeps it.
     pub fn for_settings(target: Target, settings: &Table) -> Vec<(&'static str, Self)> {
-        let table = match target {
+        let additions = match target {
             Target::Eksctl => EKSCTL_SETTINGS,
             Target::Karpenter => KARPENTER_SETTINGS,
-            _ => &[],
+            _ => return Vec::new(),
         };
-        let used = table
-            .iter()
-            .filter(|(path, _)| json::get(settings, path).is_some());
-        used.filter_map(|&(path, minor)| {
-            Some((
-                path,
-                Self {
-                    minor,
-                    ..Self::oldest(target)?
-                },
-            ))
-        })
-        .collect()
+        let Some(oldest) = Self::oldest(target) else {
+            return Vec::new();
+        };
+
+        let mut needed_versions = Vec::new();
+        for &Addition { name, minor } in additions {
+            if json::get(settings, name).is_some() {
+                needed_versions.push((name, Self { minor, ..oldest }));
+            }
+        }
+        needed_versions
     }
 
-    /// Another version of the same tool.
+    /// Returns the version of the same tool that has these numbers.
     pub fn numbered(self, (major, minor): (u32, u32)) -> Self {
         Self {
             major,
@@ -136,6 +141,7 @@ impl ToolVersion {
         }
     }
 
+    /// Returns the later of two versions of one tool.
     pub fn later(self, other: Self) -> Self {
         if (other.major, other.minor) > (self.major, self.minor) {
             other
@@ -143,6 +149,11 @@ impl ToolVersion {
             self
         }
     }
+}
+
+fn minor_that_added(additions: &[Addition], name: &str) -> Option<u32> {
+    let addition = additions.iter().find(|addition| addition.name == name)?;
+    Some(addition.minor)
 }
 
 impl fmt::Display for ToolVersion {
