@@ -1,9 +1,19 @@
-//! From a group that was read to a preset, and from one OS to another, with an account of every
-//! line.
+//! Turns a node group into a preset, or moves a preset to another OS, and accounts for every line.
+//!
+//! `from_group` drives an import. It hands each piece of the user data to the module for its kind:
+//! `framing` for MIME headers and tags, `configs` for YAML and TOML, `scripts` for commands, `init`
+//! for cfn-init, and `our_export` for what nodesmith wrote itself. `options`, `group_keys` and
+//! `tool_defaults` read the settings, and `precedence` chooses between two values of one setting.
+//!
+//! A script is cut at its bootstrap call by `split`. `removals` takes the call out, while
+//! `environment`, `exits`, `post` and `isolation` keep the meaning of the commands around it.
+//!
+//! All of them write into one `PresetBuilder`, whose [`ImportReport`] records what became of each
+//! line. `migrate` may then change the builder's OS, and `finish` writes the preset.
 
 mod assignments;
+mod builder;
 mod configs;
-mod draft;
 mod environment;
 mod exits;
 mod finish;
@@ -14,6 +24,7 @@ mod idioms;
 mod init;
 mod isolation;
 mod jq;
+mod kubelet_origins;
 mod migrate;
 mod options;
 mod our_export;
@@ -27,7 +38,6 @@ mod scripts;
 mod shell_options;
 mod split;
 mod statement;
-mod taken;
 #[cfg(test)]
 mod tests;
 mod tool_defaults;
@@ -47,59 +57,67 @@ use crate::read::{Contents, NodeGroup};
 use crate::syntax::text;
 use finish::finish;
 
-/// The group of that name, or the only one.
+/// Returns the group that is named `wanted`, or the only group if no name is given.
 pub fn choose<'a>(contents: &'a Contents, wanted: Option<&str>) -> Result<&'a NodeGroup> {
-    let names = || contents.groups.iter().map(|group| group.name.as_str());
-    let listed = safe_to_show(&text::join(names(), ", "));
-    match (contents.groups.as_slice(), wanted) {
-        ([], _) if let Some(fault) = contents.findings.first() => match fault.place() {
+    let groups = &contents.groups;
+    if groups.is_empty() {
+        // A fault in the file is the likely reason why no group was read.
+        let Some(fault) = contents.findings.first() else {
+            bail!("it holds no EKS node group; name the file that declares one");
+        };
+        match fault.place() {
             Some(at) => bail!("{at}: {}", fault.message),
             None => bail!("{}", fault.message),
-        },
-        ([], _) => bail!("it holds no EKS node group; name the file that declares one"),
-        ([only], None) => Ok(only),
-        (_, None) => bail!("it holds several groups: {listed}; choose one with --group NAME"),
-        (groups, Some(wanted)) => match groups
-            .iter()
-            .find(|group| group.name == wanted || group.field(Key::GroupName).str() == wanted)
-        {
-            Some(group) => Ok(group),
-            None => bail!("it holds no group named `{wanted}`; its groups are: {listed}"),
-        },
+        }
     }
+
+    let names = groups.iter().map(|group| group.name.as_str());
+    let listed = safe_to_show(&text::join(names, ", "));
+    let Some(wanted) = wanted else {
+        if let [only] = groups.as_slice() {
+            return Ok(only);
+        }
+        bail!("it holds several groups: {listed}; choose one with --group NAME");
+    };
+
+    for group in groups {
+        if group.name == wanted || group.field(Key::GroupName).str() == wanted {
+            return Ok(group);
+        }
+    }
+    bail!("it holds no group named `{wanted}`; its groups are: {listed}")
 }
 
+/// Turns a group into a preset that stands alone.
+///
 /// The group has to come from `Reader::as_typed`, or the preset gets today's values of its references.
 pub fn import(group: &NodeGroup) -> Result<Imported> {
-    Ok(finish(
-        from_group::draft(group, false)?,
-        Document::blank(),
-        group.name.as_str(),
-    ))
+    let builder = from_group::builder_for(group, false)?;
+    Ok(finish(builder, Document::blank(), &group.name))
 }
 
-/// For a group that stays in its file, at this path from the preset. The preset gets what makes
-/// the user data, and the rest is left there.
+/// Imports a group that stays in its file. `file` is the path from the preset to that file. The
+/// preset gets only what makes the user data, and the file keeps the rest.
 pub fn import_in_place(group: &NodeGroup, file: &str) -> Result<Imported> {
-    let mut imported = finish(
-        from_group::draft(group, true)?,
-        Document::blank(),
-        &group.name,
-    );
+    let builder = from_group::builder_for(group, true)?;
+    let mut imported = finish(builder, Document::blank(), &group.name);
+
     imported.document.set_text(Key::Into, file);
     imported.document.set_text(Key::IntoGroup, &group.name);
     Ok(imported)
 }
 
-/// What the file says of the group apart from its user data, with the defaults of its tool.
+/// Returns, as a preset, what the file says of the group apart from its user data. The defaults of
+/// the group's tool are filled in.
 pub fn stated(group: &NodeGroup) -> Document {
     let cell = group
         .cells()
         .first()
         .copied()
         .unwrap_or((Os::Al2023, AmiMode::Managed));
-    let mut draft = from_group::start(group, cell);
-    draft.is_of_our_export = false;
-    from_group::group_fields(&mut draft, group);
-    draft.written(&Document::blank())
+
+    let mut builder = from_group::start(group, cell);
+    builder.source_is_our_export = false;
+    from_group::group_fields(&mut builder, group);
+    builder.to_document(&Document::blank())
 }

@@ -1,4 +1,4 @@
-//! Which of a script's assignments a piece of it depends on.
+//! Finds the assignments of a script that a part of that script depends on.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ops::Range;
@@ -7,95 +7,108 @@ use crate::node::Piece;
 use crate::syntax::script::{self, Assignment, Command};
 use crate::syntax::unknown::{self, Until};
 
-/// The assignments at the top of the script that `text` depends on, in their order.
+/// Returns the assignments that `text` depends on, directly or through one another, in the order of
+/// the script. Only statements that end by the offset `before` count.
 pub fn needed_by<'a>(piece: &'a Piece, text: &str, before: usize) -> Vec<&'a Assignment> {
     let mut names: BTreeSet<_> = script::names_in(text).map(str::to_lowercase).collect();
     let mut needed = Vec::new();
-    for set in piece
-        .script
-        .assignments
-        .iter()
-        .rev()
-        .filter(|set| set.statement.end <= before)
-    {
-        if names.contains(&set.name.to_lowercase()) {
-            names.extend(
-                script::names_in(&piece.text[set.statement.clone()]).map(str::to_lowercase),
-            );
-            needed.push(set);
+
+    // The walk goes backwards, since an assignment may read variables that were set before it.
+    for assignment in piece.script.assignments.iter().rev() {
+        if assignment.statement.end <= before && names.contains(&assignment.name.to_lowercase()) {
+            let statement = &piece.text[assignment.statement.clone()];
+            names.extend(script::names_in(statement).map(str::to_lowercase));
+            needed.push(assignment);
         }
     }
+
     needed.reverse();
-    needed.dedup_by_key(|set| set.statement.clone());
+    needed.dedup_by_key(|assignment| assignment.statement.clone());
     needed
 }
 
-/// One command that prints `value` as the script would have worked it out.
+/// Returns a one-line command that prints `value` as the script would have worked it out. Returns
+/// `None` if such a command could not run apart from the script.
 pub fn command_for(piece: &Piece, value: &str) -> Option<String> {
-    let spelt = unknown::reveal(value);
-    let needed = needed_by(piece, &spelt, piece.text.len());
-    let is_bound = |name: &str| {
-        name == "HOSTNAME"
-            || name == "env"
-            || needed.iter().any(|set| set.name.eq_ignore_ascii_case(name))
-    };
-    let mut steps: Vec<_> = needed
-        .iter()
-        .map(|set| piece.text[set.statement.clone()].replace("\\\n", ""))
-        .collect();
-    steps.push(format!("echo \"{spelt}\""));
-    let is_whole = script::names_in(&spelt).all(is_bound)
-        && !steps
-            .iter()
-            .any(|step| step.contains('\n') || calls_own_function(piece, step));
-    let needs_the_tool = steps
-        .iter()
-        .flat_map(|step| unknown::all(step))
-        .any(|own| own.until == Until::Deploy);
-    (is_whole && !needs_the_tool).then(|| steps.join("; "))
+    let expression = unknown::reveal(value);
+    let needed = needed_by(piece, &expression, piece.text.len());
+    if !script::names_in(&expression).all(|name| is_defined(name, &needed)) {
+        return None;
+    }
+
+    let mut steps = Vec::new();
+    for assignment in needed {
+        steps.push(piece.text[assignment.statement.clone()].replace("\\\n", ""));
+    }
+    steps.push(format!("echo \"{expression}\""));
+
+    for step in &steps {
+        let needs_deploy_time_value = unknown::all(step).any(|value| value.until == Until::Deploy);
+        if step.contains('\n') || calls_script_function(piece, step) || needs_deploy_time_value {
+            return None;
+        }
+    }
+    Some(steps.join("; "))
 }
 
-/// Whether `step` runs a function of the script, which a label's command would not have.
-fn calls_own_function(piece: &Piece, step: &str) -> bool {
+/// Says whether the shell itself or one of `assignments` gives the variable `name` a value.
+fn is_defined(name: &str, assignments: &[&Assignment]) -> bool {
+    name == "HOSTNAME"
+        || name == "env"
+        || assignments
+            .iter()
+            .any(|assignment| assignment.name.eq_ignore_ascii_case(name))
+}
+
+/// Says whether `step` runs a function of the script, which a label's command would not have.
+fn calls_script_function(piece: &Piece, step: &str) -> bool {
     let lines = piece.text.lines();
     let mut functions =
         lines.filter_map(|line| line.trim_start_matches("function ").split_once("()"));
     functions.any(|(name, _)| step.contains(&format!("({}", name.trim())))
 }
 
-/// The variables in the environment of the command at `span`, with those in front of it.
+/// Returns the assignments that are in the environment of the command at `span`. These are the
+/// earlier exports, and any `NAME=value` in front of the command itself.
 pub fn exports_before<'a>(piece: &'a Piece, span: &Range<usize>) -> Vec<&'a Assignment> {
     let commands = &piece.script.commands;
-    let mut prefixes: Vec<_> = commands
-        .iter()
-        .filter(|command| command.span.start != span.start)
-        .filter_map(|command| Some(command.span.start..*command.offsets.first()?))
-        .filter(|prefix| !prefix.is_empty())
-        .collect();
+
+    // A prefix is the text in front of another command's program, as `A=1` is in `A=1 make`.
+    let mut prefixes = Vec::new();
+    for command in commands {
+        if command.span.start != span.start
+            && let Some(&program_start) = command.offsets.first()
+            && command.span.start < program_start
+        {
+            prefixes.push(command.span.start..program_start);
+        }
+    }
     prefixes.sort_by_key(|prefix| prefix.start);
-    let all_export = commands.iter().find(|command| exports_all(command));
+
+    let export_all = commands.iter().find(|command| exports_all(command));
     let mut exports = Vec::new();
-    for set in piece
-        .script
-        .assignments
-        .iter()
-        .filter(|set| set.span.start < span.end)
-    {
-        let nearest = prefixes.partition_point(|prefix| prefix.start <= set.span.start);
-        let is_for_one_command = prefixes[..nearest]
+    for assignment in &piece.script.assignments {
+        let start = assignment.span.start;
+        if start >= span.end {
+            continue;
+        }
+
+        let earlier_prefixes =
+            &prefixes[..prefixes.partition_point(|prefix| prefix.start <= start)];
+        let is_for_another_command = earlier_prefixes
             .last()
-            .is_some_and(|prefix| prefix.contains(&set.span.start));
-        let is_exported = set.is_exported
-            || set.name.to_lowercase().starts_with("env:")
-            || all_export.is_some_and(|command| command.span.start < set.span.start);
-        if is_exported && !is_for_one_command {
-            exports.push(set);
+            .is_some_and(|prefix| prefix.contains(&start));
+        let is_exported = assignment.is_exported
+            || assignment.name.to_lowercase().starts_with("env:")
+            || export_all.is_some_and(|command| command.span.start < start);
+        if is_exported && !is_for_another_command {
+            exports.push(assignment);
         }
     }
     exports
 }
 
-/// Whether this is `set -a`, after which every assignment is exported.
+/// Says whether the command is `set -a`, after which every assignment is exported.
 pub fn exports_all(command: &Command) -> bool {
     let is_switch = |word: &String| word.starts_with('-') && word.contains('a');
     command.program() == "set"
@@ -103,64 +116,73 @@ pub fn exports_all(command: &Command) -> bool {
         && (command.arguments().iter().any(is_switch) || command.has("allexport"))
 }
 
-/// Whether the assignment is all of its statement.
-pub fn stands_alone(piece: &Piece, set: &Assignment) -> bool {
-    piece.text[set.statement.clone()]
-        .trim_start_matches("export ")
-        .len()
-        == set.span.len()
+/// Says whether the assignment is the whole of its statement, apart from an `export` in front.
+pub fn stands_alone(piece: &Piece, assignment: &Assignment) -> bool {
+    let statement = &piece.text[assignment.statement.clone()];
+    statement.trim_start_matches("export ").len() == assignment.span.len()
 }
 
-/// The assignments that only the `removed` statements read. `fed` holds the offsets of those that
-/// they read from the environment.
+/// Returns the spans of the assignments that only the `removed` statements read.
+///
+/// `read_from_environment` holds the offsets of the assignments that those statements read without
+/// naming them.
 pub fn unused_after(
     piece: &Piece,
     removed: &[Range<usize>],
-    fed: &HashSet<usize>,
+    read_from_environment: &HashSet<usize>,
 ) -> Vec<Range<usize>> {
     let assignments = &piece.script.assignments;
-    let defaults: HashSet<_> = assignments
+    let conditional_names: HashSet<_> = assignments
         .iter()
-        .filter(|set| set.is_conditional)
-        .map(|set| &set.name)
+        .filter(|assignment| assignment.is_conditional)
+        .map(|assignment| &assignment.name)
         .collect();
-    let in_script = VariableReads::of(&piece.text);
-    let mut in_removed = VariableReads::default();
-    removed
-        .iter()
-        .for_each(|span| in_removed.add(&piece.text[span.clone()]));
-    let mut gone: HashSet<_> = removed.iter().cloned().collect();
+
+    let reads_in_script = VariableReads::of(&piece.text);
+    let mut reads_in_removed = VariableReads::default();
+    for span in removed {
+        reads_in_removed.add(&piece.text[span.clone()]);
+    }
+
+    // The walk goes backwards, since removing one assignment may leave an earlier one unused.
+    let mut removed_spans: HashSet<_> = removed.iter().cloned().collect();
     let mut unused = Vec::new();
-    for set in assignments.iter().rev() {
-        if defaults.contains(&set.name)
-            || gone.contains(&set.statement)
-            || !stands_alone(piece, set)
+    for assignment in assignments.iter().rev() {
+        let name = &assignment.name;
+        if conditional_names.contains(name)
+            || removed_spans.contains(&assignment.statement)
+            || !stands_alone(piece, assignment)
         {
             continue;
         }
-        let source = &piece.text[set.statement.clone()];
-        let removed_reads = in_removed.count(&set.name);
-        let served_them = fed.contains(&set.span.start) || (removed_reads > 0 && !set.is_exported);
-        let is_read_elsewhere = in_script.count(&set.name)
-            != removed_reads + VariableReads::of(source).count(&set.name);
+
+        let source = &piece.text[assignment.statement.clone()];
+        let removed_reads = reads_in_removed.count(name);
+        let served_removed_statements = read_from_environment.contains(&assignment.span.start)
+            || (removed_reads > 0 && !assignment.is_exported);
+        let is_read_elsewhere =
+            reads_in_script.count(name) != removed_reads + VariableReads::of(source).count(name);
         // AWS's Windows template keeps the status of the call in $LastError, for cfn-signal.
-        let can_go =
-            set.name.eq_ignore_ascii_case("LastError") || (served_them && !is_computed(set));
+        let is_call_status = name.eq_ignore_ascii_case("LastError");
+        // A value that the node works out stays, since the comment that stands for its use needs it.
+        let can_go = is_call_status || (served_removed_statements && !is_computed(assignment));
+
         if can_go && !is_read_elsewhere {
-            in_removed.add(source);
-            gone.insert(set.statement.clone());
-            unused.push(set.statement.clone());
+            reads_in_removed.add(source);
+            removed_spans.insert(assignment.statement.clone());
+            unused.push(assignment.statement.clone());
         }
     }
     unused
 }
 
-/// A value that the node works out stays, since the comment that stands for its use needs it.
-fn is_computed(set: &Assignment) -> bool {
-    !set.is_exported && unknown::all(&set.value).any(|unknown| unknown.is_command_output())
+/// Says whether the assignment gives a command's output to a variable that is not exported.
+fn is_computed(assignment: &Assignment) -> bool {
+    !assignment.is_exported
+        && unknown::all(&assignment.value).any(|unknown| unknown.is_command_output())
 }
 
-/// How often each variable is read, by its name in lower case.
+/// Counts how often each variable is read, by its name in lower case.
 #[derive(Default)]
 struct VariableReads(HashMap<String, usize>);
 

@@ -1,11 +1,11 @@
-//! What a script handed to its bootstrap call besides arguments. In a preset the call has a process
-//! of its own, so none of it would arrive.
+//! Imports what a script handed to its bootstrap call besides arguments. In a preset the call has a
+//! process of its own, so none of it would arrive.
 
 use std::collections::HashSet;
 use std::ops::Range;
 
 use super::assignments::{exports_before, stands_alone};
-use super::draft::PresetBuilder;
+use super::builder::PresetBuilder;
 use crate::eks::{bootstrap, commands, host, ids};
 use crate::finding::{Finding, Rule, message, short};
 use crate::node::Piece;
@@ -21,67 +21,79 @@ const STOCK_FILES: [&str; 2] = ["bootstrap.helper.sh", "os-release"];
 /// Accounts for the environment of `call`, or of a call that EKS appends if there is none. Returns
 /// the statements that became the proxy recipe.
 pub fn import(
-    draft: &mut PresetBuilder,
+    builder: &mut PresetBuilder,
     piece: &Piece,
     call: Option<&Command>,
 ) -> Vec<Range<usize>> {
-    let span = call.map_or(piece.text.len()..piece.text.len(), |call| call.span.clone());
-    for command in piece
-        .script
-        .commands
-        .iter()
-        .filter(|command| command.span.end <= span.start)
-    {
-        shell_state(draft, piece, command);
+    let call_span = match call {
+        Some(call) => call.span.clone(),
+        None => piece.text.len()..piece.text.len(),
+    };
+    for command in &piece.script.commands {
+        if command.span.end <= call_span.start {
+            report_shell_state(builder, piece, command);
+        }
     }
-    let call_text = &piece.text[span.clone()];
-    let in_arguments: HashSet<_> = script::names_in(call_text).collect();
-    let mut exports = exports_before(piece, &span);
-    exports.retain(|set| !bootstrap::variables().any(|(_, name)| name == set.name));
-    let (proxies, mut others): (Vec<_>, Vec<_>) =
-        exports.into_iter().partition(|set| is_proxy(set));
+
+    // The variables that bootstrap.sh documents are imported as its arguments.
+    let mut exports = exports_before(piece, &call_span);
+    exports.retain(|assignment| !bootstrap::variables().any(|(_, name)| name == assignment.name));
+    let (proxies, mut lost): (Vec<_>, Vec<_>) = exports
+        .into_iter()
+        .partition(|assignment| is_proxy(assignment));
+
     // A variable that the call names only holds an argument, unless the AWS CLI reads it too.
-    others.retain(|set| {
-        !in_arguments.contains(set.name.as_str())
-            || set.name.starts_with("AWS_")
-            || span.contains(&set.span.start)
+    let call_text = &piece.text[call_span.clone()];
+    let names_in_call: HashSet<_> = script::names_in(call_text).collect();
+    lost.retain(|assignment| {
+        !names_in_call.contains(assignment.name.as_str())
+            || assignment.name.starts_with("AWS_")
+            || call_span.contains(&assignment.span.start)
     });
 
-    let reaches_the_call = draft.os.has_bootstrap_sh()
+    let proxy_reached_the_call = builder.os.has_bootstrap_sh()
         && !call_text.contains("sudo ")
-        && !piece.text[..span.start].contains("unset ");
-    let taken = if reaches_the_call && take_proxy(draft, piece, &proxies) {
-        proxies
+        && !piece.text[..call_span.start].contains("unset ");
+    let mut proxy_statements = Vec::new();
+    if proxy_reached_the_call && take_proxy(builder, piece, &proxies) {
+        for assignment in proxies {
+            if stands_alone(piece, assignment) {
+                proxy_statements.push(assignment.statement.clone());
+            }
+        }
     } else {
-        others.extend(proxies);
-        Vec::new()
-    };
-    let mut spans: Vec<_> = others.iter().map(|set| set.span.clone()).collect();
-    spans.sort_by_key(|span| span.start);
-    spans.dedup();
-    for span in spans {
+        lost.extend(proxies);
+    }
+
+    let mut lost_spans: Vec<_> = lost
+        .iter()
+        .map(|assignment| assignment.span.clone())
+        .collect();
+    lost_spans.sort_by_key(|span| span.start);
+    lost_spans.dedup();
+    for span in lost_spans {
         let why = message![
             "the bootstrap saw this variable, and the export's call will not; for a proxy, set ",
             Recipe::Proxy.path()
         ];
-        draft.needs_you(&piece.text.slice(span).typed(), why);
+        builder.leave_to_operator(&piece.text.slice(span).typed(), why);
     }
-    let alone = taken.into_iter().filter(|set| stands_alone(piece, set));
-    alone.map(|set| set.statement.clone()).collect()
+    proxy_statements
 }
 
 /// Accounts for a command before the call that changes the shell in which the call ran.
-fn shell_state(draft: &mut PresetBuilder, piece: &Piece, command: &Command) {
+fn report_shell_state(builder: &mut PresetBuilder, piece: &Piece, command: &Command) {
     let text = piece.text.slice(command.span.clone()).typed();
     let is_sourced = text.starts_with("source ") || text.starts_with(". ");
+
     if is_sourced && !STOCK_FILES.contains(&command.program()) && !commands::is_bootstrap(command) {
         let why = message![
             "what this file sets reached the bootstrap and the commands after it, and now reaches only ",
             short(Key::Pre)
         ];
-        draft.needs_you(&text, why);
+        builder.leave_to_operator(&text, why);
     } else if command.program() == "exec" {
-        draft.rewrote(
+        builder.mark_rewritten(
             &text,
             message![
                 "this redirection now covers ",
@@ -91,61 +103,69 @@ fn shell_state(draft: &mut PresetBuilder, piece: &Piece, command: &Command) {
             ],
         );
     } else if matches!(command.program(), "umask" | "ulimit" | "trap") {
-        draft.rewrote(
+        builder.mark_rewritten(
             &text,
             "this no longer applies to the bootstrap, which has its own process",
         );
     }
 }
 
-fn is_proxy(set: &Assignment) -> bool {
-    ["http_proxy", "https_proxy", "no_proxy"].contains(&set.name.to_lowercase().as_str())
+fn is_proxy(assignment: &Assignment) -> bool {
+    ["http_proxy", "https_proxy", "no_proxy"].contains(&assignment.name.to_lowercase().as_str())
 }
 
-/// The recipe has one URL for HTTP and HTTPS, and takes only what is certain.
-fn take_proxy(draft: &mut PresetBuilder, piece: &Piece, proxies: &[&Assignment]) -> bool {
+/// Turns the proxy variables into the proxy recipe, and says whether that was possible. The recipe
+/// has one URL for HTTP and HTTPS, and takes only values that are certain.
+fn take_proxy(builder: &mut PresetBuilder, piece: &Piece, proxies: &[&Assignment]) -> bool {
     let (exemptions, urls): (Vec<&Assignment>, Vec<&Assignment>) = proxies
         .iter()
-        .partition(|set| set.name.eq_ignore_ascii_case("no_proxy"));
+        .partition(|assignment| assignment.name.eq_ignore_ascii_case("no_proxy"));
     let Some(https) = urls
         .iter()
-        .find(|set| set.name.eq_ignore_ascii_case("https_proxy"))
+        .find(|assignment| assignment.name.eq_ignore_ascii_case("https_proxy"))
     else {
         return false;
     };
-    let names = exemptions
+    let direct_hosts: Vec<_> = exemptions
         .iter()
-        .flat_map(|set| set.value.split(','))
-        .map(str::trim);
-    let names: Vec<_> = names.filter(|name| !name.is_empty()).collect();
-    let is_sound = proxies
+        .flat_map(|assignment| assignment.value.split(','))
+        .map(str::trim)
+        .filter(|host| !host.is_empty())
+        .collect();
+
+    let are_certain = proxies
         .iter()
-        .all(|set| !set.is_conditional && !unknown::is_in(&set.value))
-        && urls.iter().all(|set| set.value == https.value)
-        && host::url(&https.value).is_ok()
-        && names.iter().all(|name| ids::made_of(name, "-.:/"));
-    if !is_sound {
+        .all(|assignment| !assignment.is_conditional && !unknown::is_in(&assignment.value));
+    let has_one_valid_url = urls
+        .iter()
+        .all(|assignment| assignment.value == https.value)
+        && host::url(&https.value).is_ok();
+    let are_hosts_plain = direct_hosts.iter().all(|host| ids::made_of(host, "-.:/"));
+    if !(are_certain && has_one_valid_url && are_hosts_plain) {
         return false;
     }
+
     let at = piece.text.near(https.span.start);
-    draft.set(Key::ProxyUrl, &https.value, at.clone());
-    for name in names {
-        draft.push(Key::NoProxy, Tree::string(name, at.clone()));
+    builder.set(Key::ProxyUrl, &https.value, at.clone());
+    for name in direct_hosts {
+        builder.push(Key::NoProxy, Tree::string(name, at.clone()));
     }
+
     let lines: MappedText = proxies
         .iter()
-        .map(|set| piece.text.slice(set.span.clone()))
+        .map(|assignment| piece.text.slice(assignment.span.clone()))
         .collect();
-    draft.rewrote(
+    builder.mark_rewritten(
         &lines,
         message!["the bootstrap's proxy is now ", Recipe::Proxy.path()],
     );
+
     let message = message![
         Recipe::Proxy.path(),
         " reaches further than this variable did: containerd, the kubelet and every stage use it, for HTTP too, and private ranges go direct"
     ];
     let help = message!["add the hosts that have to stay direct to ", Key::NoProxy];
-    draft.findings.push(
+    builder.findings.push(
         Finding::warning(Rule::Rewritten, message)
             .help(help)
             .at_place(at),

@@ -1,14 +1,14 @@
-//! The lines of user data that stand between its pieces: MIME headers, boundaries and tags.
+//! Accounts for the lines of user data that stand between its pieces: MIME headers, boundaries and tags.
 
 use std::collections::HashSet;
 
-use super::draft::PresetBuilder;
+use super::builder::PresetBuilder;
 use super::report::{Disposition, ReportLineId, line_id};
 use crate::read::{UserData, UserDataForm};
 use crate::syntax::multipart::Flaw;
 use crate::syntax::source::MappedText;
 
-/// How the lines of MIME start that the export has its own version of, in lower case.
+/// A line that starts with one of these, in lower case, is MIME that the export writes anew.
 const MIME_STARTS: [&str; 10] = [
     "--",
     "mime-version:",
@@ -22,7 +22,7 @@ const MIME_STARTS: [&str; 10] = [
     "this is a multi-part message",
 ];
 
-/// The tags that the export has its own version of. `<persist>` becomes the `every-boot` stage.
+/// The export writes these tags anew. `<persist>` becomes the `every-boot` stage.
 const TAGS: [&str; 6] = [
     "<powershell>",
     "</powershell>",
@@ -32,9 +32,10 @@ const TAGS: [&str; 6] = [
     "<persist>false</persist>",
 ];
 
-pub fn import(draft: &mut PresetBuilder, data: &UserData) {
-    draft.report.expect(data.text.places());
-    let in_pieces: HashSet<_> = data
+/// Reports the lines of `data` that are in none of its pieces.
+pub fn import(builder: &mut PresetBuilder, data: &UserData) {
+    builder.report.track(data.text.places());
+    let piece_lines: HashSet<_> = data
         .pieces
         .iter()
         .flat_map(|piece| piece.text.places())
@@ -44,29 +45,38 @@ pub fn import(draft: &mut PresetBuilder, data: &UserData) {
         .pieces
         .iter()
         .any(|piece| piece.part.as_ref().is_some_and(|part| part.is_base64));
-    let after_close = data
+    let text_after_close = data
         .flaws
         .iter()
         .find(|(flaw, _)| *flaw == Flaw::TextAfterClose)
         .and_then(|(_, at)| at.clone());
+
     let mut is_closed = false;
     for row in data.text.rows() {
-        is_closed |= after_close.is_some() && row.at(0) == after_close;
+        is_closed |= text_after_close.is_some() && row.at(0) == text_after_close;
         let line = row.trim().to_ascii_lowercase();
         if is_closed {
-            draft.needs_you(&row, "this stood after the closing boundary, and never ran");
+            builder.leave_to_operator(&row, "this stood after the closing boundary, and never ran");
         } else if data.form == UserDataForm::Tags {
-            outside_blocks(draft, &row, &in_pieces);
-        } else if !is_in(&row, &in_pieces) && (is_mime(&line) || (has_base64 && is_base64(&line))) {
-            mark(draft, &row);
+            account_for_tags(builder, &row, &piece_lines);
+        } else if !is_in(&row, &piece_lines) {
+            let is_encoded_body = has_base64 && is_base64(&line);
+            if is_mime(&line) || is_encoded_body {
+                mark_as_framing(builder, &row);
+            }
         }
     }
 }
 
-/// A tag may share its line with commands, and with text that the launch agent passes over.
-fn outside_blocks(draft: &mut PresetBuilder, row: &MappedText, in_pieces: &HashSet<ReportLineId>) {
+/// Accounts for the part of a row of Windows user data that is outside the scripts. A tag may share
+/// its row with commands, and with text that the launch agent passes over.
+fn account_for_tags(
+    builder: &mut PresetBuilder,
+    row: &MappedText,
+    piece_lines: &HashSet<ReportLineId>,
+) {
     let line = row.trim().to_ascii_lowercase();
-    let outside = if is_in(row, in_pieces) {
+    let outside = if is_in(row, piece_lines) {
         let before = line
             .split_once("<powershell>")
             .map_or("", |(before, _)| before);
@@ -77,25 +87,27 @@ fn outside_blocks(draft: &mut PresetBuilder, row: &MappedText, in_pieces: &HashS
     } else {
         line
     };
+
     if outside.is_empty() {
         return;
     }
-    if TAGS
-        .iter()
-        .fold(outside.replace(' ', ""), |rest, tag| rest.replace(tag, ""))
-        .is_empty()
-    {
-        mark(draft, row);
+
+    let mut without_tags = outside.replace(' ', "");
+    for tag in TAGS {
+        without_tags = without_tags.replace(tag, "");
+    }
+    if without_tags.is_empty() {
+        mark_as_framing(builder, row);
     } else {
-        draft.needs_you(
+        builder.leave_to_operator(
             &row.typed(),
             "the export writes nothing outside its <powershell> block",
         );
     }
 }
 
-fn mark(draft: &mut PresetBuilder, row: &MappedText) {
-    draft.report.mark(
+fn mark_as_framing(builder: &mut PresetBuilder, row: &MappedText) {
+    builder.report.mark(
         row.places(),
         Disposition::Framing,
         "the export writes its own MIME and tags",
@@ -110,7 +122,8 @@ fn is_mime(line: &str) -> bool {
     MIME_STARTS.iter().any(|start| line.starts_with(start))
 }
 
-/// The decoded text is accounted for by its own lines.
+/// Says whether a line has only the characters of base64. The text that it decodes to is accounted
+/// for separately.
 fn is_base64(line: &str) -> bool {
     line.chars()
         .all(|c| c.is_ascii_alphanumeric() || "+/=".contains(c))

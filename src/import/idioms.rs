@@ -1,9 +1,9 @@
-//! What people write in AL2's scripts, and the option that says the same on the next OS.
+//! Turns what people commonly write in AL2's scripts into options that work on the next OS.
 
 use std::collections::HashSet;
 use std::ops::Range;
 
-use super::draft::PresetBuilder;
+use super::builder::PresetBuilder;
 use super::report::Disposition;
 use super::statement::{Statement, statements};
 use super::{assignments, jq, options, script_text};
@@ -19,103 +19,107 @@ use crate::syntax::source::MappedText;
 use crate::syntax::tree;
 use crate::syntax::{shell, unknown};
 
-/// Takes a statement if it is this idiom, and says what it became.
+/// An idiom turns one kind of statement into options, and returns a message that says what the
+/// statement became. It returns `None` for any other statement.
 type Idiom = fn(&mut PresetBuilder, &Statement) -> Option<Message>;
 
 const IDIOMS: [Idiom; 3] = [kubelet_edit, bootstrap_variables, local_disks];
 
-/// Each idiom merges into the draft, so the work grows faster than the script. User data of 16,384
+/// Each idiom merges into the builder, so the work grows faster than the script. User data of 16,384
 /// bytes cannot hold more statements than this.
 const MOST_STATEMENTS: usize = 8192;
 
-/// Why a statement of AL2 needs the operator on AL2023.
+/// Says why a statement of AL2 needs the operator on AL2023.
 enum MigrationObstacle {
-    /// It cannot work there, for this reason.
+    /// The statement cannot work there, for this reason.
     Certain(Message),
-    /// It reads instance metadata with no token that can be seen, and may work after all.
+    /// The statement reads instance metadata with no visible token, but may work after all.
     NoToken,
 }
 
-/// Programs that an idiom may be made of, besides the one that does its work.
+/// An idiom may use these programs besides the one that does its work.
 const PLUMBING: [&str; 12] = [
     "cat", "echo", "printf", "tee", "sponge", "mv", "cp", "mkdir", "rm", "jq", "mktemp", "chmod",
 ];
 
-pub fn rewrite(draft: &mut PresetBuilder, stage: Stage, containerd_file: &str) {
-    let piece = Piece::new(PieceKind::Shell, draft.get(stage.key()).text(), "");
+/// Rewrites the script of one stage for the new OS. Known idioms become options, and statements
+/// that cannot work get a `NEEDS YOU` comment. `containerd_file` is the path that
+/// `--containerd-config-file` names.
+pub fn rewrite(builder: &mut PresetBuilder, stage: Stage, containerd_file: &str) {
+    let piece = Piece::new(PieceKind::Shell, builder.get(stage.key()).text(), "");
     if !shell::is_shell(&piece.text) {
         return;
     }
+
     let mut statements = statements(&piece);
     if let Some(first_left) = statements.get(MOST_STATEMENTS) {
         let message = format!(
             "only the first {MOST_STATEMENTS} statements of `{stage}` were looked at, and the rest may not work on {}",
-            draft.os.name()
+            builder.os.name()
         );
         let finding =
             Finding::warning(Rule::NotChecked, message).help("migrate the script in parts");
-        draft
+        builder
             .findings
             .push(finding.at_place(first_left.text.near(0)));
         statements.truncate(MOST_STATEMENTS);
     }
-    let taken = take_idioms(draft, &piece, &statements, containerd_file);
-    let starts: HashSet<_> = taken.iter().map(|span| span.start).collect();
-    let left = statements
-        .iter()
-        .filter(|statement| !starts.contains(&statement.span.start));
-    let comments: Vec<_> = left
-        .filter_map(|statement| comment_out(draft, &piece, statement))
-        .collect();
-    let removals = taken.into_iter().map(|span| (span, ""));
-    let mut edits: Vec<_> = removals
-        .chain(
-            comments
-                .iter()
-                .map(|(span, text)| (span.clone(), text.as_str())),
-        )
-        .collect();
+
+    let taken = take_idioms(builder, &piece, &statements, containerd_file);
+    let taken_starts: HashSet<_> = taken.iter().map(|span| span.start).collect();
+    let mut comments = Vec::new();
+    for statement in &statements {
+        if !taken_starts.contains(&statement.span.start) {
+            comments.extend(comment_out(builder, &piece, statement));
+        }
+    }
+
+    let mut edits: Vec<_> = taken.into_iter().map(|span| (span, "")).collect();
+    for (span, comment) in &comments {
+        edits.push((span.clone(), comment.as_str()));
+    }
     if edits.is_empty() {
         return;
     }
     edits.sort_by_key(|(span, _)| span.start);
-    let rest = script_text::without(&piece.text, &edits, 0..piece.text.len());
-    draft.take(stage.key());
-    let is_live = !comments.is_empty() || rest.lines().any(|row| !script_text::is_idle(row));
-    if is_live {
-        draft.put(stage.key(), rest.into())
+    let rest = script_text::with_replacements(&piece.text, &edits, 0..piece.text.len());
+
+    builder.take(stage.key());
+    let is_worth_keeping =
+        !comments.is_empty() || rest.lines().any(|row| !script_text::is_idle(row));
+    if is_worth_keeping {
+        builder.put(stage.key(), rest.into())
     } else {
-        script_text::drop_idle(draft, &rest)
+        script_text::drop_idle(builder, &rest)
     }
 }
 
-/// Returns the statements that became options, and those that only served them.
+/// Turns the known idioms into options. Returns the spans of those statements, and of the statements
+/// that only served them.
 fn take_idioms(
-    draft: &mut PresetBuilder,
+    builder: &mut PresetBuilder,
     piece: &Piece,
     statements: &[Statement],
     containerd_file: &str,
 ) -> Vec<Range<usize>> {
-    let (mut taken, mut scratch) = (Vec::new(), Vec::new());
+    let mut taken = Vec::new();
+    let mut written_files = Vec::new();
     for statement in statements {
-        let take = || {
-            let became = containerd_snippet(draft, statement, containerd_file);
-            became.or_else(|| IDIOMS.iter().find_map(|idiom| idiom(draft, statement)))
+        let outcome = take_idiom(builder, statement, containerd_file)
+            .or_else(|| leftover(statement, &written_files, &taken));
+        let Some(outcome) = outcome else {
+            continue;
         };
-        let became = statement.is_certain().then(take).flatten();
-        if let Some(became) = became.or_else(|| leftover(statement, &scratch, &taken)) {
-            scratch.extend(
-                statement
-                    .commands
-                    .iter()
-                    .flat_map(|command| command.outputs.clone()),
-            );
-            draft.rewrote(&statement.text, became);
-            taken.push(statement.span.clone());
+
+        for command in &statement.commands {
+            written_files.extend(command.outputs.clone());
         }
+        builder.mark_rewritten(&statement.text, outcome);
+        taken.push(statement.span.clone());
     }
+
     for span in assignments::unused_after(piece, &taken, &HashSet::new()) {
-        draft.rewrote(
+        builder.mark_rewritten(
             &piece.text.slice(span.clone()),
             "only the lines that became options read this",
         );
@@ -124,9 +128,25 @@ fn take_idioms(
     taken
 }
 
-/// What stands in place of a statement that cannot stay on AL2023.
+/// Turns the statement into options if it is a known idiom, and says what it became.
+fn take_idiom(
+    builder: &mut PresetBuilder,
+    statement: &Statement,
+    containerd_file: &str,
+) -> Option<Message> {
+    if !statement.is_certain() {
+        return None;
+    }
+    if let Some(outcome) = containerd_snippet(builder, statement, containerd_file) {
+        return Some(outcome);
+    }
+    IDIOMS.iter().find_map(|idiom| idiom(builder, statement))
+}
+
+/// Puts a `NEEDS YOU` comment above a statement that may not work on AL2023, and comments the
+/// statement out if it certainly cannot. Returns the statement's span and its new text.
 fn comment_out(
-    draft: &mut PresetBuilder,
+    builder: &mut PresetBuilder,
     piece: &Piece,
     statement: &Statement,
 ) -> Option<(Range<usize>, String)> {
@@ -136,25 +156,31 @@ fn comment_out(
         commands,
         ..
     } = statement;
-    let obstacle = commands
-        .iter()
-        .copied()
-        .find_map(obstacle)
-        .filter(|_| draft.os == Os::Al2023)?;
-    let (why, mark) = match obstacle {
+    if builder.os != Os::Al2023 {
+        return None;
+    }
+    let obstacle = commands.iter().copied().find_map(obstacle_on_al2023)?;
+
+    let (why, line_prefix) = match obstacle {
         MigrationObstacle::Certain(why) => (why, "# "),
         MigrationObstacle::NoToken => ("the exports require IMDSv2; send a token".into(), ""),
     };
-    draft
+    builder
         .report
         .mark(text.places(), Disposition::NeedsYou, &why);
-    let commented: String = text.lines().map(|line| format!("\n{mark}{line}")).collect();
+    let commented: String = text
+        .lines()
+        .map(|line| format!("\n{line_prefix}{line}"))
+        .collect();
+
+    // What follows on the line needs a command in front of it, outside the comment.
     let ends_its_line = piece.text[span.end..]
         .lines()
         .next()
         .is_none_or(|rest| rest.trim().is_empty());
     let filler = if ends_its_line { "" } else { "\ntrue" };
-    // Only a comment that starts its line is found again as an open one.
+
+    // The export only notices a `NEEDS YOU` comment that starts its line.
     let before = piece.text[..span.start].trim_end_matches([' ', '\t']);
     let break_before = if before.is_empty() || before.ends_with('\n') {
         ""
@@ -174,35 +200,45 @@ impl Statement<'_> {
             .all(|command| PLUMBING.contains(&command.program()))
     }
 
-    /// What it writes to a path that `is_wanted`, if all of that is known.
+    /// Returns the text that the statement writes to a path that `is_wanted`, if all of that text
+    /// is known.
     fn content(&self, is_wanted: impl Fn(&str) -> bool) -> Option<MappedText> {
         let writer = self
             .commands
             .iter()
             .find(|command| command.written().into_iter().any(&is_wanted))?;
-        let (_, text) = writer.printed().filter(|_| self.is_only_plumbing())?;
+        if !self.is_only_plumbing() {
+            return None;
+        }
+
+        let (_, text) = writer.printed()?;
         Some(MappedText::on(text, self.text.near(0)))
     }
 }
 
-fn kubelet_edit(draft: &mut PresetBuilder, statement: &Statement) -> Option<Message> {
-    if !statement
-        .commands
+/// Turns a `jq` edit of the kubelet's config file into options, if it only assigns constants.
+fn kubelet_edit(builder: &mut PresetBuilder, statement: &Statement) -> Option<Message> {
+    let commands = &statement.commands;
+    let names_kubelet_config = commands
         .iter()
-        .any(|command| command.mentions(KUBELET_CONFIG))
-    {
+        .any(|command| command.mentions(KUBELET_CONFIG));
+    if !names_kubelet_config || !statement.is_only_plumbing() {
         return None;
     }
-    let filters = statement
-        .commands
-        .iter()
-        .filter(|command| command.program() == "jq" && statement.is_only_plumbing());
-    let edits = filters
-        .map(|jq| jq::assigned(jq.operands().next()?, &statement.text.near(0)))
-        .collect::<Option<Vec<_>>>()
-        .filter(|edits| !edits.is_empty())?;
+
+    let mut edits = Vec::new();
+    for command in commands {
+        if command.program() == "jq" {
+            let filter = command.operands().next()?;
+            edits.push(jq::assigned(filter, &statement.text.near(0))?);
+        }
+    }
+    if edits.is_empty() {
+        return None;
+    }
+
     for config in edits {
-        options::kubelet_config(draft, config, Via::Config);
+        options::kubelet_config(builder, config, Via::Config);
     }
     Some(message![
         "this edit of the kubelet's config is now in ",
@@ -211,9 +247,10 @@ fn kubelet_edit(draft: &mut PresetBuilder, statement: &Statement) -> Option<Mess
     ])
 }
 
-/// `file` is the one that `--containerd-config-file` names.
+/// Turns a statement that writes containerd's config into the preset's field for that. `file` is
+/// the path that `--containerd-config-file` names.
 fn containerd_snippet(
-    draft: &mut PresetBuilder,
+    builder: &mut PresetBuilder,
     statement: &Statement,
     file: &str,
 ) -> Option<Message> {
@@ -221,39 +258,50 @@ fn containerd_snippet(
         [CONTAINERD_CONFIG, CONTAINERD_TEMPLATE, file].contains(&path)
             || (path.starts_with("/etc/containerd/config.d/") && path.ends_with(".toml"))
     };
-    let text = statement
-        .content(is_config)
-        .filter(|text| !unknown::is_in(text) && tree::from_toml(text).is_ok())?;
-    // bootstrap.sh filled these lines in, and nodeadm writes its own.
-    let is_of_the_ami = |row: &MappedText| {
-        row.contains("SANDBOX_IMAGE")
-            || ["version", "imports"].contains(&row.split([' ', '=']).next().unwrap_or_default())
-    };
-    options::containerd_config(
-        draft,
-        text.rows().filter(|row| !is_of_the_ami(row)).collect(),
-    );
+    let text = statement.content(is_config)?;
+    if unknown::is_in(&text) || tree::from_toml(&text).is_err() {
+        return None;
+    }
+
+    let config = text
+        .rows()
+        .filter(|row| !is_written_by_nodeadm(row))
+        .collect();
+    options::containerd_config(builder, config);
     Some(message!["this is now in ", Key::ContainerdConfig])
 }
 
-/// Exports for `bootstrap.sh`: in the script, in a file for it to read, or in the kubelet's unit.
-fn bootstrap_variables(draft: &mut PresetBuilder, statement: &Statement) -> Option<Message> {
+/// Says whether a row of containerd's config is one that bootstrap.sh filled in, and that nodeadm
+/// writes for itself.
+fn is_written_by_nodeadm(row: &str) -> bool {
+    let key = row.split([' ', '=']).next().unwrap_or_default();
+    row.contains("SANDBOX_IMAGE") || ["version", "imports"].contains(&key)
+}
+
+/// Turns the variables that `bootstrap.sh` reads into options. The statement may export them, or
+/// write them to a file of variables or to the kubelet's unit.
+fn bootstrap_variables(builder: &mut PresetBuilder, statement: &Statement) -> Option<Message> {
     let exports = match statement.content(is_file_of_variables) {
         Some(text) => text.map_rows(as_export),
         None if !statement.commands.is_empty() => return None,
         None if statement.text.lines().count() > 1 => statement.text.clone(),
         None => statement.text.map_rows(as_export),
     };
+
+    // The exports are read in front of a stand-in call, which has to be the only command.
     let piece = Piece::call_with(exports, MappedText::default(), Os::Al2);
     let names: Vec<_> = bootstrap::variables().map(|(_, name)| name).collect();
-    let sets = &piece.script.assignments;
-    let are_all_known = sets.iter().all(|set| names.contains(&set.name.as_str()));
-    if sets.is_empty() || !are_all_known || piece.script.commands.len() != 1 {
+    let assignments = &piece.script.assignments;
+    let are_all_known = assignments
+        .iter()
+        .all(|assignment| names.contains(&assignment.name.as_str()));
+    if assignments.is_empty() || !are_all_known || piece.script.commands.len() != 1 {
         return None;
     }
+
     let text = piece.text.map_rows(without_earlier_flags);
     let piece = Piece::call_with(text.typed(), MappedText::default(), Os::Al2);
-    piece.calls().for_each(|call| options::call(draft, &call));
+    options::calls_in(builder, &piece);
     Some("these variables of bootstrap.sh are now options".into())
 }
 
@@ -263,7 +311,7 @@ fn is_file_of_variables(path: &str) -> bool {
         || path.contains("kubelet.service.d/")
 }
 
-/// A line of a shell's or a unit's file of variables, as an `export`.
+/// Rewrites a line of a shell's or a systemd unit's file of variables as an `export` command.
 fn as_export(row: &str) -> String {
     let pair = row
         .trim()
@@ -276,7 +324,8 @@ fn as_export(row: &str) -> String {
     }
 }
 
-/// The variable's earlier value held the flags of the AMI or of EKS, which add them anyway.
+/// Removes from `row` each use of `$KUBELET_EXTRA_ARGS`. Its earlier value held the flags of the
+/// AMI or of EKS, which add them anyway.
 fn without_earlier_flags(row: &str) -> String {
     let row = unknown::replace(row, |unknown| {
         if unknown.expression.contains("KUBELET_EXTRA_ARGS") {
@@ -289,7 +338,8 @@ fn without_earlier_flags(row: &str) -> String {
         .replace("$KUBELET_EXTRA_ARGS", "")
 }
 
-fn local_disks(draft: &mut PresetBuilder, statement: &Statement) -> Option<Message> {
+/// Turns a call of `setup-local-disks STRATEGY` into the preset's field for local storage.
+fn local_disks(builder: &mut PresetBuilder, statement: &Statement) -> Option<Message> {
     let [command] = statement.commands.as_slice() else {
         return None;
     };
@@ -299,31 +349,49 @@ fn local_disks(draft: &mut PresetBuilder, statement: &Statement) -> Option<Messa
     if command.program() != "setup-local-disks" {
         return None;
     }
-    draft.set(Key::LocalStorage, strategy, statement.text.near(0));
+
+    builder.set(Key::LocalStorage, strategy, statement.text.near(0));
     Some(message!["this is now ", Key::LocalStorage])
 }
 
-/// Takes a statement that only served the `taken` ones, which wrote the `scratch` files.
-fn leftover(statement: &Statement, scratch: &[String], taken: &[Range<usize>]) -> Option<Message> {
-    let serves = |command: &&Command| match command.program() {
-        "mv" | "cp" | "rm" | "cat" => command
-            .operands()
-            .next()
-            .is_some_and(|path| scratch.iter().any(|own| own == path)),
-        "mkdir" => command
-            .operands()
-            .all(|path| path == "/etc/containerd/config.d"),
-        "sed" => {
-            command.mentions("/etc/eks/bootstrap.sh") && command.mentions("source /etc/profile.d")
+/// Returns a message if the statement only served the statements that were `taken`, for example by
+/// moving one of their `written_files` into place.
+fn leftover(
+    statement: &Statement,
+    written_files: &[String],
+    taken: &[Range<usize>],
+) -> Option<Message> {
+    if statement.commands.is_empty() {
+        return None;
+    }
+
+    for command in &statement.commands {
+        let only_serves_taken = match command.program() {
+            "mv" | "cp" | "rm" | "cat" => {
+                let source = command.operands().next()?;
+                written_files.iter().any(|file| file == source)
+            }
+            "mkdir" => command
+                .operands()
+                .all(|path| path == "/etc/containerd/config.d"),
+            "sed" => {
+                command.mentions("/etc/eks/bootstrap.sh")
+                    && command.mentions("source /etc/profile.d")
+            }
+            "systemctl" => {
+                !taken.is_empty() && names_the_kubelet(command) && command.has("restart")
+            }
+            _ => false,
+        };
+        if !only_serves_taken {
+            return None;
         }
-        "systemctl" => !taken.is_empty() && names_the_kubelet(command) && command.has("restart"),
-        _ => false,
-    };
-    (!statement.commands.is_empty() && statement.commands.iter().all(serves))
-        .then(|| "this only served an edit that is now an option".into())
+    }
+    Some("this only served an edit that is now an option".into())
 }
 
-fn obstacle(command: &Command) -> Option<MigrationObstacle> {
+/// Returns the reason why a command that worked on AL2 may fail on AL2023, if there is one.
+fn obstacle_on_al2023(command: &Command) -> Option<MigrationObstacle> {
     let is_imds_v1 = command.program() == "curl"
         && command.mentions("169.254.169.254/latest/")
         && !command
@@ -331,6 +399,7 @@ fn obstacle(command: &Command) -> Option<MigrationObstacle> {
             .iter()
             .any(|word| word.to_lowercase().contains("token"));
     let edits_containerd = command.written().contains(&CONTAINERD_CONFIG);
+
     let why = match al2::idiom(command) {
         Some((what, instead)) => format!("AL2023 {what}; {instead}").into(),
         None if command.program() == "amazon-linux-extras" => {

@@ -1,9 +1,9 @@
-//! The configs that cfn-init runs, as set-up blocks.
+//! Imports the configs that cfn-init runs as set-up blocks.
 
 use serde_json::Value;
 
+use super::builder::PresetBuilder;
 use super::configs::places_of_values;
-use super::draft::PresetBuilder;
 use crate::eks::{Os, commands};
 use crate::node::command_line;
 use crate::preset::{Key, Stage};
@@ -11,11 +11,12 @@ use crate::read::NodeGroup;
 use crate::syntax::tree::Tree;
 use crate::syntax::{powershell, script, unknown};
 
+/// Describes one section of a cfn-init config, such as `files`.
 struct InitSection {
     name: &'static str,
-    /// The attribute that each entry's name becomes.
+    /// The name of each entry becomes this attribute in the preset.
     named_by: &'static str,
-    /// The other attributes, each as a preset and then as cfn-init calls it.
+    /// Each pair names another attribute, first as a preset calls it and then as cfn-init does.
     attributes: &'static [(&'static str, &'static str)],
 }
 
@@ -36,94 +37,104 @@ const SECTIONS: [InitSection; 6] = [
 
 const NO_SUCH_KEY: &str = "set-up has nothing like this key of cfn-init";
 
+/// These keys of a service list the changes on which cfn-init restarts it.
 const TRIGGERS: [&str; 4] = ["files", "sources", "packages", "commands"];
 
-fn map(entries: Vec<(&str, Tree)>, like: &Tree) -> Tree {
-    let entries = entries
+/// Returns a table of the `entries` that are set, at the place of `source`. A file's `content` is
+/// kept even if it is empty.
+fn table_of(entries: Vec<(&str, Tree)>, source: &Tree) -> Tree {
+    let kept = entries
         .into_iter()
-        .filter(|(key, node)| node.is_set() || (*key == "content" && node.at.is_some()));
-    Tree::map(
-        entries.map(|(key, node)| (key.to_owned(), node)),
-        like.at.clone(),
-    )
+        .filter(|(key, value)| value.is_set() || (*key == "content" && value.at.is_some()))
+        .map(|(key, value)| (key.to_owned(), value));
+    Tree::map(kept, source.at.clone())
 }
 
 fn list(items: Vec<Tree>) -> Tree {
     Tree::list(items, None)
 }
 
-pub fn import(draft: &mut PresetBuilder, group: &NodeGroup) {
-    let call = group
-        .calls()
-        .first()
-        .and_then(|call| call.at())
-        .filter(|_| draft.os != Os::Al2023);
-    for run in &group.init {
-        let is_after = run
-            .at
-            .as_ref()
-            .zip(call.as_ref())
-            .is_some_and(|(own, call)| own.line > call.line);
-        let stage = run
-            .sets
-            .parse()
-            .unwrap_or(if is_after { Stage::Post } else { Stage::Pre });
-        for (name, config) in &run.configs {
-            draft.report.expect(&places_of_values(config));
-            for (key, value) in config.entries() {
-                if key != "packages" && !SECTIONS.iter().any(|section| section.name == key) {
-                    draft.needs_you_for(key, value, NO_SUCH_KEY);
-                }
-            }
-            let mut block = vec![
-                ("name", Tree::string(name, config.at.clone())),
-                ("stage", Tree::string(stage.id(), None)),
-                ("packages", packages(draft, config.key("packages"))),
-            ];
-            for section in &SECTIONS {
-                block.push((
-                    section.name,
-                    elements(draft, section, config.key(section.name)),
-                ));
-            }
-            draft.push(Key::Setup, map(block, config));
+/// Adds a set-up block for each config that the group's user data has cfn-init run.
+pub fn import(builder: &mut PresetBuilder, group: &NodeGroup) {
+    // On AL2023 every script runs before the bootstrap, wherever a call stands.
+    let bootstrap_call = if builder.os == Os::Al2023 {
+        None
+    } else {
+        group.calls().first().and_then(|call| call.at())
+    };
+
+    for init in &group.init {
+        let stage_by_position = match (&init.at, &bootstrap_call) {
+            (Some(init_at), Some(call_at)) if init_at.line > call_at.line => Stage::Post,
+            _ => Stage::Pre,
+        };
+        // Our exports name each config set after its stage.
+        let stage = init.sets.parse().unwrap_or(stage_by_position);
+
+        for (name, config) in &init.configs {
+            import_config(builder, name, config, stage);
         }
     }
 }
 
-fn packages(draft: &mut PresetBuilder, by_manager: &Tree) -> Tree {
+fn import_config(builder: &mut PresetBuilder, name: &str, config: &Tree, stage: Stage) {
+    builder.report.track(&places_of_values(config));
+    for (key, value) in config.entries() {
+        if key != "packages" && !SECTIONS.iter().any(|section| section.name == key) {
+            builder.leave_value_to_operator(key, value, NO_SUCH_KEY);
+        }
+    }
+
+    let mut block = vec![
+        ("name", Tree::string(name, config.at.clone())),
+        ("stage", Tree::string(stage.id(), None)),
+        ("packages", packages(builder, config.key("packages"))),
+    ];
+    for section in &SECTIONS {
+        let items = section_items(builder, section, config.key(section.name));
+        block.push((section.name, items));
+    }
+    builder.push(Key::Setup, table_of(block, config));
+}
+
+/// Converts cfn-init's `packages`, which has a table for each package manager, into one list.
+fn packages(builder: &mut PresetBuilder, by_manager: &Tree) -> Tree {
     let mut packages = Vec::new();
     for (manager, entries) in by_manager.entries() {
-        let manager = [("python", "pip"), ("rubygems", "gem")]
-            .iter()
-            .find(|(theirs, _)| theirs == manager)
-            .map_or(manager.as_str(), |(_, ours)| ours);
-        for (name, value) in entries.entries() {
-            let (name, at) = (Tree::string(name, value.at.clone()), value.at.clone());
+        let manager = match manager.as_str() {
+            "python" => "pip",
+            "rubygems" => "gem",
+            same_name => same_name,
+        };
+
+        for (key, value) in entries.entries() {
+            // For rpm and msi the value is the package's URL. For the others it lists versions.
+            let key = Tree::string(key, value.at.clone());
             let (name, version) = if ["rpm", "msi"].contains(&manager) {
                 (value, Tree::NULL)
             } else {
-                (&name, value.each().last().unwrap_or(Tree::NULL))
+                (&key, value.each().last().unwrap_or(Tree::NULL))
             };
+
             if value.items().len() > 1 {
                 let why = "set-up installs one version of a package, and has the last of these";
-                draft.needs_you_for(&name.str(), value, why);
+                builder.leave_value_to_operator(&name.str(), value, why);
             }
-            draft.report.carried(&value.places());
-            packages.push(map(
-                vec![
-                    ("name", name.clone()),
-                    ("version", version.text().into()),
-                    ("manager", Tree::string(manager, at)),
-                ],
-                value,
-            ));
+            builder.report.mark_carried(&value.places());
+
+            let attributes = vec![
+                ("name", name.clone()),
+                ("version", version.text().into()),
+                ("manager", Tree::string(manager, value.at.clone())),
+            ];
+            packages.push(table_of(attributes, value));
         }
     }
     list(packages)
 }
 
-fn elements(draft: &mut PresetBuilder, section: &InitSection, entries: &Tree) -> Tree {
+/// Converts the `entries` of one section into a list for a set-up block, sorted by name.
+fn section_items(builder: &mut PresetBuilder, section: &InitSection, entries: &Tree) -> Tree {
     let mut named: Vec<_> = match section.name {
         "services" => entries
             .entries()
@@ -133,15 +144,16 @@ fn elements(draft: &mut PresetBuilder, section: &InitSection, entries: &Tree) ->
         _ => entries.entries().iter().collect(),
     };
     named.sort_by_key(|(name, _)| name);
-    let mut elements = Vec::new();
+
+    let mut items = Vec::new();
     for (name, entry) in named {
-        if section.name == "commands" && calls_bootstrap(draft.os, entry) {
-            bootstrap_command(draft, name, entry);
+        if section.name == "commands" && calls_bootstrap(builder.os, entry) {
+            report_bootstrap_command(builder, name, entry);
         } else {
-            elements.push(element(draft, section, name, entry));
+            items.push(section_item(builder, section, name, entry));
         }
     }
-    list(elements)
+    list(items)
 }
 
 fn calls_bootstrap(os: Os, entry: &Tree) -> bool {
@@ -155,52 +167,69 @@ fn calls_bootstrap(os: Os, entry: &Tree) -> bool {
         .any(commands::is_bootstrap)
 }
 
-/// On Linux the command itself is imported as a script. On Windows it is cmd.exe's, which is not
-/// read.
-fn bootstrap_command(draft: &mut PresetBuilder, name: &str, entry: &Tree) {
+/// Accounts for a command of cfn-init that calls the bootstrap. On Linux its text is imported as a
+/// script elsewhere. On Windows the text is for cmd.exe, whose language is not read.
+fn report_bootstrap_command(builder: &mut PresetBuilder, name: &str, entry: &Tree) {
     for (key, value) in entry.entries() {
-        if key != "command" || draft.os == Os::Windows {
+        if key != "command" || builder.os == Os::Windows {
             let why = "the export calls the bootstrap itself, without this key of cfn-init";
-            draft.needs_you_for(&format!("commands.{name}.{key}"), value, why);
+            builder.leave_value_to_operator(&format!("commands.{name}.{key}"), value, why);
         } else {
-            draft.report.carried(&value.at);
+            builder.report.mark_carried(&value.at);
         }
     }
 }
 
-fn element(draft: &mut PresetBuilder, section: &InitSection, name: &str, entry: &Tree) -> Tree {
-    let mut own = vec![(section.named_by, Tree::string(name, entry.at.clone()))];
-    for (ours, theirs) in section.attributes {
-        own.push(attribute(draft.os, entry, ours, entry.key(theirs)));
+/// Converts one entry of a section, such as one file, into a table for a set-up block.
+fn section_item(
+    builder: &mut PresetBuilder,
+    section: &InitSection,
+    name: &str,
+    entry: &Tree,
+) -> Tree {
+    let mut attributes = vec![(section.named_by, Tree::string(name, entry.at.clone()))];
+    for (preset_name, init_name) in section.attributes {
+        attributes.push(attribute(
+            builder.os,
+            entry,
+            preset_name,
+            entry.key(init_name),
+        ));
     }
+
     if section.name == "sources" {
-        draft.report.carried(&entry.places());
-        own.push(download(entry));
+        builder.report.mark_carried(&entry.places());
+        attributes.push(download(entry));
     }
     if section.name == "services" {
         let triggers = TRIGGERS
             .iter()
             .flat_map(|kind| triggers_in(entry.key(kind)));
-        own.push(("restart-on", list(triggers.cloned().collect())));
+        attributes.push(("restart-on", list(triggers.cloned().collect())));
     }
+
     for (key, value) in entry.entries() {
         let is_read = (section.name == "files" && key == "encoding")
             || (key == "authentication" && s3_object(entry.key("source")).is_some())
             || (section.name == "services" && TRIGGERS.contains(&key.as_str()))
-            || section.attributes.iter().any(|(_, theirs)| theirs == key);
+            || section
+                .attributes
+                .iter()
+                .any(|(_, init_name)| init_name == key);
         if is_read {
-            draft.report.carried(&value.places());
+            builder.report.mark_carried(&value.places());
         } else {
-            draft.needs_you_for(
+            builder.leave_value_to_operator(
                 &format!("{}.{name}.{key}", section.name),
                 value,
                 NO_SUCH_KEY,
             );
         }
     }
-    map(own, entry)
+    table_of(attributes, entry)
 }
 
+/// Returns the attribute with which a set-up block downloads `url`, as a name and a value.
 fn download(url: &Tree) -> (&'static str, Tree) {
     match s3_object(url) {
         Some(object) => ("s3", Tree::string(format!("s3://{object}"), url.at.clone())),
@@ -208,12 +237,13 @@ fn download(url: &Tree) -> (&'static str, Tree) {
     }
 }
 
-/// The bucket and the key, if the URL is that of S3 in the stack's own region.
+/// Returns `bucket/key`, if the URL is that of S3 in the stack's own region.
 fn s3_object(url: &Tree) -> Option<&str> {
     let (host, object) = url.str().strip_prefix("https://")?.split_once('/')?;
     (unknown::reveal(host) == "s3.${AWS::Region}.${AWS::URLSuffix}").then_some(object)
 }
 
+/// Returns every name, at any depth, that a service lists under one of the [`TRIGGERS`].
 fn triggers_in(names: &Tree) -> impl Iterator<Item = &Tree> {
     names
         .walk()
@@ -221,45 +251,47 @@ fn triggers_in(names: &Tree) -> impl Iterator<Item = &Tree> {
         .filter(|name| !name.str().is_empty())
 }
 
-/// The attribute's name and value in a preset.
+/// Converts one attribute of a cfn-init `entry`. Returns its name in the preset, which may depend on
+/// the value, and its value there.
 fn attribute(os: Os, entry: &Tree, name: &'static str, value: &Tree) -> (&'static str, Tree) {
-    let typed = |text: &str| {
-        serde_json::from_str::<Value>(&text.to_lowercase())
-            .map_or_else(|_| value.clone(), |json| Tree::from_json(&json, &value.at))
-    };
+    if !value.is_set() {
+        return (name, value.clone());
+    }
+
+    // A mode has six digits, of which the first three say whether the file is a symbolic link.
     let mode = format!("{:0>6}", entry.key("mode").str());
     let is_link = mode.starts_with("120");
     let is_base64 = entry.key("encoding").str() == "base64";
+    let at = value.at.clone();
+
     match name {
-        _ if !value.is_set() => (name, value.clone()),
         "content" if is_link => ("symlink", value.clone()),
         "content" if !value.entries().is_empty() => ("json", value.clone()),
         // Our exports write an empty file as a line break in base64.
-        "content" if is_base64 && value.str().trim().is_empty() => {
-            (name, Tree::string("", value.at.clone()))
-        }
+        "content" if is_base64 && value.str().trim().is_empty() => (name, Tree::string("", at)),
         "content" if is_base64 => ("base64", value.text().into()),
         "url" => download(value),
         "mode" if is_link => (name, Tree::default()),
-        "mode" => (
-            name,
-            Tree::string(mode.get(2..).unwrap_or(&mode), value.at.clone()),
-        ),
+        "mode" => (name, Tree::string(mode.get(2..).unwrap_or(&mode), at)),
         "run" if !value.items().is_empty() => ("argv", value.clone()),
         // On Windows cfn-init gives a string to cmd.exe.
-        "run" | "test" if os == Os::Windows => (
-            name,
-            Tree::string(
-                format!("cmd.exe /c {}", powershell::quote(value.str())),
-                value.at.clone(),
-            ),
-        ),
+        "run" | "test" if os == Os::Windows => {
+            let command = format!("cmd.exe /c {}", powershell::quote(value.str()));
+            (name, Tree::string(command, at))
+        }
         "wait" if value.str() == "0" => (name, Tree::default()),
-        "wait" => (
-            name,
-            Tree::string(format!("{}s", value.str()), value.at.clone()),
-        ),
-        "gid" | "uid" | "ignore-errors" | "enabled" | "running" => (name, typed(value.str())),
+        "wait" => (name, Tree::string(format!("{}s", value.str()), at)),
+        "gid" | "uid" | "ignore-errors" | "enabled" | "running" => {
+            (name, as_number_or_boolean(value))
+        }
         _ => (name, value.clone()),
+    }
+}
+
+/// Parses text such as `"50"` or `"True"`. A value that does not parse is returned as it is.
+fn as_number_or_boolean(value: &Tree) -> Tree {
+    match serde_json::from_str::<Value>(&value.str().to_lowercase()) {
+        Ok(json) => Tree::from_json(&json, &value.at),
+        Err(_) => value.clone(),
     }
 }

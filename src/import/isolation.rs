@@ -6,13 +6,13 @@ use crate::syntax::script::{self, Command, Script};
 use crate::syntax::shell;
 use crate::syntax::source::MappedText;
 
-/// The commands with which a script would disturb its neighbours, if they shared a process.
+/// With these commands a script would disturb its neighbours, if they shared a process.
 #[rustfmt::skip]
-const LEAKS: [&str; 14] = [
+const SHELL_CHANGING_COMMANDS: [&str; 14] = [
     "exit", "exec", "cd", "set", "trap", "umask", "return", "shopt", "pushd", "popd", "ulimit", "eval", "alias", "hash",
 ];
 
-/// The variables that act on a script which never names them, since bash reads them or a service's
+/// These variables act on a script which never names them, since bash reads them or a service's
 /// environment already exports them.
 /// <https://www.gnu.org/software/bash/manual/html_node/Shell-Variables.html>
 #[rustfmt::skip]
@@ -20,7 +20,7 @@ const AMBIENT_VARIABLES: [&str; 12] = [
     "PATH", "IFS", "HOME", "CDPATH", "GLOBIGNORE", "POSIXLY_CORRECT", "LANG", "TZ", "TMPDIR", "TERM", "USER", "SHELL",
 ];
 
-/// The script in a process of its own, as it had before, if it could disturb its neighbours.
+/// Wraps the script in a process of its own, as it had before, if it could disturb its neighbours.
 /// `later` is the text of the scripts that follow it.
 pub fn isolated(text: MappedText, later: &str) -> MappedText {
     if let Some(interpreter) = shell::shebang(&text).map(|words| words.join(" ")) {
@@ -36,14 +36,20 @@ pub fn isolated(text: MappedText, later: &str) -> MappedText {
     }
 }
 
+/// Says whether the script changes its shell's state, or exports a variable.
 fn changes_the_shell(text: &str, script: &Script) -> bool {
     let leaks = |command: &Command| {
-        LEAKS.contains(&command.program()) || source_of(text, command).starts_with("exec")
+        SHELL_CHANGING_COMMANDS.contains(&command.program())
+            || source_of(text, command).starts_with("exec")
     };
-    script.commands.iter().any(leaks) || script.assignments.iter().any(|set| set.is_exported)
+    script.commands.iter().any(leaks)
+        || script
+            .assignments
+            .iter()
+            .any(|assignment| assignment.is_exported)
 }
 
-/// Whether the script may set a variable or a function that `later` would see.
+/// Says whether the script may set a variable or a function that `later` would see.
 fn sets_a_name_for(later: &str, text: &str, script: &Script) -> bool {
     if later.is_empty() {
         return false;
@@ -62,7 +68,10 @@ fn sets_a_name_for(later: &str, text: &str, script: &Script) -> bool {
 
     // Arithmetic reads a variable with no `$`, and a function is called by its bare name.
     let later_words = words(later);
-    let assigned = script.assignments.iter().map(|set| set.name.as_str());
+    let assigned = script
+        .assignments
+        .iter()
+        .map(|assignment| assignment.name.as_str());
     let mut defined = assigned.chain(text.lines().filter_map(function_name));
 
     sources_a_file
@@ -81,18 +90,18 @@ fn source_of<'a>(text: &'a str, command: &Command) -> &'a str {
     text.get(command.span.clone()).unwrap_or_default()
 }
 
-/// The words of a script that could be the name of a function or a variable.
+/// Returns the words of a script that could be the name of a function or a variable.
 pub fn words(text: &str) -> HashSet<&str> {
     text.split(|c: char| !c.is_alphanumeric() && !"_-".contains(c))
         .collect()
 }
 
-/// The name of the function whose definition starts on this line.
+/// Returns the name of the function whose definition starts on this line.
 pub fn function_name(row: &str) -> Option<&str> {
     let row = row.trim();
     let name = match row.strip_prefix("function ") {
         Some(rest) => rest.split(['(', '{', ' ']).next()?,
         None => row.split_once("()")?.0.trim_end(),
     };
-    Some(name).filter(|name| !name.is_empty())
+    if name.is_empty() { None } else { Some(name) }
 }

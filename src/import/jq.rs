@@ -1,45 +1,56 @@
-//! The few jq filters that only assign constants, as the data that they assign.
+//! Reads the few jq filters that only assign constants, and returns the data that they assign.
 
 use crate::syntax::source::{MappedText, Place};
 use crate::syntax::tree::{self, Data, Tree};
 use crate::syntax::unknown;
 
-/// The data that `filter` assigns. There is none if the filter does anything else.
+/// Returns the data that the jq `filter` assigns, or `None` if the filter does anything else.
 pub fn assigned(filter: &str, at: &Option<Place>) -> Option<Tree> {
-    let mut all = Tree::default();
-    for step in steps(filter).filter(|_| !unknown::is_in(filter))? {
-        let start = step.find(['=', '+', '*'])?;
-        let (path, value) = (
-            step[..start].trim().trim_end_matches('|'),
-            step[start..].trim_start_matches(['=', '+', '*']),
-        );
-        let value = constant(value.trim(), at)?;
+    if unknown::is_in(filter) {
+        return None;
+    }
+
+    let mut data = Tree::default();
+    for step in steps(filter)? {
+        let (path, operation) = step.split_at(step.find(['=', '+', '*'])?);
+        let path = path.trim().trim_end_matches('|').trim();
+        let mut value = constant(operation.trim_start_matches(['=', '+', '*']).trim(), at)?;
+
         // Adding to a list or a number needs what was there.
-        if step[start..].starts_with(['+', '*']) && value.entries().is_empty() {
+        if operation.starts_with(['+', '*']) && value.entries().is_empty() {
             return None;
         }
-        all.merge(
-            keys(path.trim())?
-                .iter()
-                .rev()
-                .fold(value, |inner, key| inner.keyed(key)),
-        );
+
+        for key in keys(path)?.iter().rev() {
+            value = value.keyed(key);
+        }
+        data.merge(value);
     }
-    Some(all).filter(|all| !all.entries().is_empty())
+
+    if data.entries().is_empty() {
+        return None;
+    }
+    Some(data)
 }
 
-/// The filter cut at each `|` outside strings and brackets.
+/// Cuts a jq filter at each `|` outside strings and brackets. Returns `None` if the filter has an
+/// escape, a function call or a variable.
 fn steps(filter: &str) -> Option<Vec<&str>> {
-    let (mut steps, mut start, mut depth, mut is_quoted) = (Vec::new(), 0, 0_usize, false);
+    let mut steps = Vec::new();
+    let mut start = 0;
+    let mut depth = 0_usize;
+    let mut is_quoted = false;
+
     for (offset, character) in filter.char_indices() {
         match character {
             '\\' => return None,
-            '"' => is_quoted ^= true,
+            '"' => is_quoted = !is_quoted,
             _ if is_quoted => {}
             '{' | '[' => depth += 1,
             '}' | ']' => depth = depth.checked_sub(1)?,
             '|' if depth == 0 && !filter[offset..].starts_with("|=") => {
-                steps.push(&filter[std::mem::replace(&mut start, offset + 1)..offset])
+                steps.push(&filter[start..offset]);
+                start = offset + 1;
             }
             '(' | '$' => return None,
             _ => {}
@@ -49,48 +60,59 @@ fn steps(filter: &str) -> Option<Vec<&str>> {
     Some(steps)
 }
 
-/// The keys of `.a."b.c"["d"]`. A path that would nest too deep is left to the operator.
+/// Returns the keys of a jq path such as `.a."b.c"["d"]`. Returns `None` if the path has an index, or
+/// would nest too deep.
 fn keys(path: &str) -> Option<Vec<&str>> {
     if !path.starts_with('.') {
         return None;
     }
-    let pieces = path
-        .split('"')
-        .enumerate()
-        .flat_map(|(position, piece)| match position % 2 {
-            0 => piece
-                .split(['.', '[', ']'])
-                .filter(|key| !key.is_empty())
-                .map(|key| key.chars().all(char::is_alphabetic).then_some(key))
-                .collect(),
-            _ => vec![Some(piece)],
-        });
-    pieces
-        .collect::<Option<Vec<_>>>()
-        .filter(|keys| keys.len() < tree::MAX_DEPTH / 2)
+
+    let mut keys = Vec::new();
+    for (position, part) in path.split('"').enumerate() {
+        let is_quoted = position % 2 == 1;
+        if is_quoted {
+            keys.push(part);
+            continue;
+        }
+        for key in part.split(['.', '[', ']']).filter(|key| !key.is_empty()) {
+            if !key.chars().all(char::is_alphabetic) {
+                return None;
+            }
+            keys.push(key);
+        }
+    }
+
+    if keys.len() >= tree::MAX_DEPTH / 2 {
+        return None;
+    }
+    Some(keys)
 }
 
-/// jq's objects may have bare keys, as YAML's may.
+/// Parses a jq value that is a constant. Returns `None` for any other expression.
 fn constant(value: &str, at: &Option<Place>) -> Option<Tree> {
-    let spaced: String = value
-        .split('"')
-        .enumerate()
-        .map(|(position, piece)| {
-            if position % 2 == 0 {
-                piece.replace(':', ": ")
-            } else {
-                format!("\"{piece}\"")
-            }
-        })
-        .collect();
-    let node = tree::from_yaml(&MappedText::on(spaced, at.clone()))
+    // jq's objects may have bare keys, as YAML's may, but YAML needs a space after each colon.
+    let mut yaml = String::new();
+    for (position, part) in value.split('"').enumerate() {
+        let is_quoted = position % 2 == 1;
+        if is_quoted {
+            yaml += &format!("\"{part}\"");
+        } else {
+            yaml += &part.replace(':', ": ");
+        }
+    }
+    let parsed = tree::from_yaml(&MappedText::on(yaml, at.clone()))
         .ok()?
         .pop()?;
-    let is_constant = |node: &&Tree| match &node.data {
-        Data::Text(text) => value.contains(&format!("\"{}\"", text.as_str())),
-        _ => true,
-    };
-    node.walk().iter().all(is_constant).then_some(node)
+
+    // To YAML a word without quotes is text, but to jq it is an expression.
+    for node in parsed.walk() {
+        if let Data::Text(text) = &node.data
+            && !value.contains(&format!("\"{}\"", text.as_str()))
+        {
+            return None;
+        }
+    }
+    Some(parsed)
 }
 
 #[cfg(test)]

@@ -1,4 +1,8 @@
 //! Moves a preset to another OS.
+//!
+//! `move_to_os` lists the steps. What is particular to the old OS becomes options and recipes where
+//! it can, through `idioms` and `recipes`. The rest is left to the operator as `NEEDS YOU` comments.
+//! `machine` then reports what has to change outside the user data.
 
 mod machine;
 
@@ -7,7 +11,7 @@ use std::cmp::Reverse;
 use anyhow::{Result, anyhow, ensure};
 use serde_json::json;
 
-use super::draft::PresetBuilder;
+use super::builder::PresetBuilder;
 use super::finish::{Imported, finish};
 use super::{from_group, idioms, options, precedence, recipes, script_text};
 use crate::eks::kubelet::Names;
@@ -21,14 +25,14 @@ use crate::syntax::source::{MappedText, SourceFile};
 use crate::syntax::text;
 use crate::syntax::tree::{self, Tree};
 
-/// Options of `bootstrap.sh` that AL2023 and Bottlerocket have no need of.
+/// AL2023 and Bottlerocket have no need of the options of `bootstrap.sh` that start like these.
 #[rustfmt::skip]
 const NEEDLESS: [&str; 7] = [
     "--container-runtime containerd", "--use-max-pods true", "--enable-docker-bridge false", "--mount-bpf-fs",
     "--aws-api-retry-attempts", "--pause-container-", "--enable-local-outpost false",
 ];
 
-/// containerd's keys that Bottlerocket has under `container-runtime`, with `-` for `_`.
+/// Bottlerocket has these keys of containerd under `container-runtime`, with `-` for `_`.
 const RUNTIME_KEYS: [&str; 4] = [
     "max_container_log_line_size",
     "max_concurrent_downloads",
@@ -36,51 +40,59 @@ const RUNTIME_KEYS: [&str; 4] = [
     "enable_unprivileged_icmp",
 ];
 
+/// Imports a group, and moves the resulting preset to the OS `to`.
 pub fn migrate(group: &NodeGroup, to: Os) -> Result<Imported> {
-    let (mut draft, base) = (from_group::draft(group, false)?, Document::blank());
-    let from = draft.os;
-    to_os(&mut draft, &base, to)?;
-    machine::of_group(&mut draft, group, from);
-    Ok(finish(draft, base, &group.name))
+    let mut builder = from_group::builder_for(group, false)?;
+    let base = Document::blank();
+    let from = builder.os;
+
+    move_to_os(&mut builder, &base, to)?;
+    machine::report_for_group(&mut builder, group, from);
+    Ok(finish(builder, base, &group.name))
 }
 
-/// The preset keeps its comments, and every field that does not change.
+/// Moves a preset, whose text is `source`, to the OS `to`. The preset keeps its comments, and every
+/// field that does not change.
 pub fn migrate_preset(document: &Document, source: &str, to: Os) -> Result<Imported> {
     if document.merged().lineage.is_layered() {
         return migrate_with_bases(document, to);
     }
-    let (preset, file) = (
-        preset::lower(document).0,
-        SourceFile::new(&document.origin.label(), text::unix_lines(source)),
-    );
+
+    let (preset, _) = preset::lower(document);
+    let file = SourceFile::new(&document.origin.label(), text::unix_lines(source));
     let mut tree = tree::from_toml(&file.mapped()).unwrap_or_default();
     let mut lines = file.mapped();
     for key in Key::ALL {
-        if let Some(loaded) = load(*key, tree.get(key.field().path), document, &preset) {
+        if let Some(loaded) = expand_field(*key, tree.get(key.field().path), document, &preset) {
             lines.push(Tree::text(&loaded));
             tree.take(key.field().path);
             tree.merge(loaded.under(key.field().path));
         }
     }
-    let mut draft = PresetBuilder::new(tree, (preset.os, preset.mode));
+
+    let mut builder = PresetBuilder::new(tree, (preset.os, preset.mode));
     // The new preset starts as a copy of the old one, so every line is taken.
-    draft.report.carried(lines.places());
-    to_os(&mut draft, document, to)?;
-    machine::of_preset(&mut draft, document, preset.os);
+    builder.report.mark_carried(lines.places());
+
+    move_to_os(&mut builder, document, to)?;
+    machine::report_for_preset(&mut builder, document, preset.os);
+
     let message =
         "the nodes get another OS and other user data, so the first apply will replace them";
     let help = "a new group beside the old one lets you drain at your own pace";
-    draft
+    builder
         .findings
         .push(Finding::note(Rule::Advice, message).help(help));
-    Ok(finish(draft, document.clone(), ""))
+    Ok(finish(builder, document.clone(), ""))
 }
 
-/// The bases are written for the old OS, and other presets share them, so the result stands alone.
+/// Migrates a preset that extends others. Its bases are written for the old OS, and other presets
+/// share them, so the result extends nothing.
 fn migrate_with_bases(document: &Document, to: Os) -> Result<Imported> {
     let mut flat = document
         .flat()
-        .map_err(|faults| anyhow!(text::join(faults.iter().map(|own| &own.message), "; ")))?;
+        .map_err(|faults| anyhow!(text::join(faults.iter().map(|fault| &fault.message), "; ")))?;
+
     // The lines of the report are in no file, but paths still start in the preset's folder.
     let label = format!("{} with its bases", document.origin.label());
     flat.origin = Origin {
@@ -89,6 +101,7 @@ fn migrate_with_bases(document: &Document, to: Os) -> Result<Imported> {
     };
     let mut migrated = migrate_preset(&flat, &flat.to_string(), to)?;
     migrated.document.origin = document.origin.clone();
+
     let message = message![
         "the new preset extends nothing: what its bases gave is written out in it",
         command_line_only(", and the lines are those of `nodesmith presets --flat`")
@@ -100,35 +113,36 @@ fn migrate_with_bases(document: &Document, to: Os) -> Result<Imported> {
     Ok(migrated)
 }
 
-/// The script that `value` names a file for, or the table that it holds as text.
-fn load(key: Key, value: &Tree, document: &Document, preset: &Preset) -> Option<Tree> {
+/// Loads the script file that a field names, or parses the table that it holds as text. Returns
+/// `None` if the field's `value` needs neither.
+fn expand_field(key: Key, value: &Tree, document: &Document, preset: &Preset) -> Option<Tree> {
     match key.kind() {
         FieldKind::Script => {
             let path = document.origin.resolve(value.key("file").known()?);
-            let script = preset
-                .commands
-                .scripts
-                .iter()
-                .find(|own| own.source == key.path())?;
-            Some(
-                SourceFile::new(&path.display().to_string(), script.text.clone())
-                    .mapped()
-                    .into(),
-            )
+            let scripts = &preset.commands.scripts;
+            let script = scripts.iter().find(|script| script.source == key.path())?;
+            let file = SourceFile::new(&path.display().to_string(), script.text.clone());
+            Some(file.mapped().into())
         }
-        FieldKind::Table if !value.str().is_empty() => tree::from_toml(&value.text())
-            .ok()
-            .or_else(|| tree::from_yaml(&value.text()).ok()?.pop()),
+        FieldKind::Table if !value.str().is_empty() => {
+            if let Ok(table) = tree::from_toml(&value.text()) {
+                return Some(table);
+            }
+            tree::from_yaml(&value.text()).ok()?.pop()
+        }
         _ => None,
     }
 }
 
-fn to_os(draft: &mut PresetBuilder, base: &Document, to: Os) -> Result<()> {
-    let from = std::mem::replace(&mut draft.os, to);
+/// Changes the builder's OS to `to`, and converts or sets aside what only the old OS understood.
+/// `base` is the document that the builder will be written into.
+fn move_to_os(builder: &mut PresetBuilder, base: &Document, to: Os) -> Result<()> {
+    let from = std::mem::replace(&mut builder.os, to);
     ensure!(from != to, "it is for {} already", to.name());
-    change(draft, Key::Os, to.id());
-    if !to.has_mode(draft.mode) {
-        change(draft, Key::AmiMode, AmiMode::Custom.id());
+
+    change_field(builder, Key::Os, to.id());
+    if !to.has_mode(builder.mode) {
+        change_field(builder, Key::AmiMode, AmiMode::Custom.id());
     }
     for key in [Key::AmiId, Key::AmiRelease, Key::Release] {
         let why = format!(
@@ -136,145 +150,168 @@ fn to_os(draft: &mut PresetBuilder, base: &Document, to: Os) -> Result<()> {
             from.name(),
             to.name()
         );
-        draft.set_aside(&key.path(), &why);
+        builder.set_aside(&key.path(), &why);
     }
+
+    let mut containerd_file = String::new();
+    if from.has_bootstrap_sh() || from == Os::Windows {
+        convert_bootstrap_arguments(builder, from);
+        containerd_file = containerd_config_file(builder).to_owned();
+    }
+    recipes::lift_scripts(builder, from);
+
     let has_no_bootstrap_script = matches!(to, Os::Al2023 | Os::Bottlerocket);
-    let containerd_file = if from.has_bootstrap_sh() || from == Os::Windows {
-        arguments(draft, from)
-    } else {
-        String::new()
-    };
-    recipes::lift_scripts(draft, from);
     if from.has_bootstrap_sh() && has_no_bootstrap_script {
         for stage in [Stage::Pre, Stage::Post] {
-            idioms::rewrite(draft, stage, &containerd_file);
+            idioms::rewrite(builder, stage, &containerd_file);
         }
-        arguments(draft, from);
-        needless_arguments(draft, &containerd_file);
-        precedence::drop_replaced_config(draft);
+        // The idioms may have added arguments.
+        convert_bootstrap_arguments(builder, from);
+        remove_bootstrap_arguments(builder, &containerd_file);
+        precedence::drop_replaced_config(builder);
     }
-    pass_through(draft, from);
+
+    match from {
+        Os::Al2023 => convert_node_config(builder),
+        Os::Bottlerocket => convert_bottlerocket_settings(builder),
+        _ => {}
+    }
+    if matches!(to, Os::Bottlerocket | Os::Windows) {
+        separate_kubelet_flags(builder);
+    }
     if to == Os::Bottlerocket {
-        containerd_settings(draft);
+        containerd_to_bottlerocket(builder);
     }
-    commands(draft, from);
-    refusals(draft, base);
+
+    set_aside_foreign_commands(builder, from);
+    set_aside_what_the_export_refuses(builder, base);
     Ok(())
 }
 
-fn change(draft: &mut PresetBuilder, key: Key, value: &str) {
-    let at = draft.take(key).at;
-    draft.set(key, value, at.clone());
-    draft.report.rewritten(&at, format!("now {value}"));
+/// Replaces a field's value, and reports its line as rewritten.
+fn change_field(builder: &mut PresetBuilder, key: Key, value: &str) {
+    let at = builder.take(key).at;
+    builder.set(key, value, at.clone());
+    builder.report.mark_rewritten(&at, format!("now {value}"));
 }
 
-/// Turns the arguments that have an option into it. Returns the containerd config that they name.
-fn arguments(draft: &mut PresetBuilder, from: Os) -> String {
-    let typed = draft.take(Key::BootstrapArgs);
-    let piece = Piece::call_with(
-        MappedText::default(),
-        MappedText::join(typed.each().iter().map(Tree::text), " "),
-        from,
-    );
-    piece.calls().for_each(|call| options::call(draft, &call));
-    let mut arguments = draft.get(Key::BootstrapArgs).items().iter();
+/// Moves each argument in `bootstrap-args` that has a field of its own into that field.
+fn convert_bootstrap_arguments(builder: &mut PresetBuilder, from: Os) {
+    let typed = builder.take(Key::BootstrapArgs);
+    let arguments = MappedText::join(typed.each().iter().map(Tree::text), " ");
+    let stand_in = Piece::call_with(MappedText::default(), arguments, from);
+    options::calls_in(builder, &stand_in);
+}
+
+/// Returns the path that `--containerd-config-file` names in `bootstrap-args`, or an empty string.
+fn containerd_config_file(builder: &PresetBuilder) -> &str {
+    let arguments = builder.get(Key::BootstrapArgs).items();
     arguments
+        .iter()
         .find_map(|argument| argument.str().strip_prefix("--containerd-config-file "))
         .unwrap_or_default()
-        .to_owned()
 }
 
-fn needless_arguments(draft: &mut PresetBuilder, containerd_file: &str) {
-    for argument in draft.take(Key::BootstrapArgs).items() {
+/// Empties `bootstrap-args` for an OS that has no `bootstrap.sh`. Each argument is converted, dropped
+/// as needless, or left to the operator.
+fn remove_bootstrap_arguments(builder: &mut PresetBuilder, containerd_file: &str) {
+    for argument in builder.take(Key::BootstrapArgs).items() {
         let (option, value) = argument.str().split_once(' ').unwrap_or_default();
+        if NEEDLESS
+            .iter()
+            .any(|start| argument.str().starts_with(start))
+        {
+            let os = builder.os.name();
+            builder.keep_as_comment(argument.str(), &format!("Not needed on {os}:"));
+            builder
+                .report
+                .mark_rewritten(&argument.at, message![os, " needs no ", option]);
+            continue;
+        }
+
         let why = match option {
-            _ if NEEDLESS
-                .iter()
-                .any(|start| argument.str().starts_with(start)) =>
-            {
-                draft.keep(
-                    argument.str(),
-                    &format!("Not needed on {}:", draft.os.name()),
-                );
-                message![draft.os.name(), " needs no ", option]
-            }
             "--containerd-config-file"
-                if value == containerd_file && draft.get(Key::ContainerdConfig).is_set() =>
+                if value == containerd_file && builder.get(Key::ContainerdConfig).is_set() =>
             {
                 message!["that file is now ", Key::ContainerdConfig]
             }
-            "--use-max-pods" if draft.get(Key::MaxPods).is_set() => {
+            "--use-max-pods" if builder.get(Key::MaxPods).is_set() => {
                 message![Key::MaxPods, " makes this needless"]
             }
-            "--use-max-pods" if !draft.is_unresolved(Key::MaxPods) => {
-                draft.set(Key::MaxPods, "110", argument.at.clone());
+            "--use-max-pods" if !builder.is_unresolved(Key::MaxPods) => {
+                builder.set(Key::MaxPods, "110", argument.at.clone());
                 message![
                     "this left the kubelet's limit of 110 pods, which is now ",
                     Key::MaxPods
                 ]
             }
-            "--enable-local-outpost" | "--cluster-id" if draft.os == Os::Al2023 => {
+            "--enable-local-outpost" | "--cluster-id" if builder.os == Os::Al2023 => {
                 let cluster = if option == "--cluster-id" {
                     json!({"cluster": {"id": value}})
                 } else {
                     json!({"cluster": {"enableOutpost": true}})
                 };
-                draft.put(Key::NodeConfig, Tree::from_json(&cluster, &argument.at));
+                builder.put(Key::NodeConfig, Tree::from_json(&cluster, &argument.at));
                 message!["this is now in ", Key::NodeConfig]
             }
             _ => {
                 let why = format!(
                     "{} has nothing like this option of bootstrap.sh",
-                    draft.os.name()
+                    builder.os.name()
                 );
-                draft.needs_you(&argument.text(), &why);
+                builder.leave_to_operator(&argument.text(), &why);
                 continue;
             }
         };
-        draft.report.rewritten(&argument.at, &why);
+        builder.report.mark_rewritten(&argument.at, &why);
     }
 }
 
-/// Lifts what the old OS's own table holds into the options that every OS has.
-fn pass_through(draft: &mut PresetBuilder, from: Os) {
-    if from == Os::Al2023 {
-        let mut spec = draft.take(Key::NodeConfig);
-        recipes::lift_node_config(draft, &mut spec);
-        options::node_config(draft, spec);
+/// Moves what a preset's NodeConfig holds into the fields and recipes that every OS has.
+fn convert_node_config(builder: &mut PresetBuilder) {
+    let mut spec = builder.take(Key::NodeConfig);
+    recipes::lift_node_config(builder, &mut spec);
+    options::node_config(builder, spec);
+}
+
+/// Moves what a preset's Bottlerocket settings hold into the fields and recipes that every OS has.
+fn convert_bottlerocket_settings(builder: &mut PresetBuilder) {
+    let settings = builder.take(Key::Bottlerocket);
+    options::settings(builder, settings);
+
+    // The settings that have no field of their own have been put back.
+    let mut settings = builder.take(Key::Bottlerocket);
+    for (key, value) in settings.key("kubernetes").entries().to_vec() {
+        let Some(config_key) = Names::of_bottlerocket(&key).and_then(|names| names.config) else {
+            continue;
+        };
+        let setting = settings.take(&format!("kubernetes.{key}"));
+        builder.put(Key::KubeletConfig, setting.keyed(&config_key));
+        let why = message!["this is now in ", Key::KubeletConfig];
+        builder.report.mark_rewritten(&value.places(), why);
     }
-    if from == Os::Bottlerocket {
-        let settings = draft.take(Key::Bottlerocket);
-        options::settings(draft, settings);
-        let mut settings = draft.take(Key::Bottlerocket);
-        for (key, value) in settings.key("kubernetes").entries().to_vec() {
-            let Some(config) = Names::of_bottlerocket(&key).and_then(|names| names.config) else {
-                continue;
-            };
-            draft.put(
-                Key::KubeletConfig,
-                settings.take(&format!("kubernetes.{key}")).keyed(&config),
-            );
-            let why = message!["this is now in ", Key::KubeletConfig];
-            draft.report.rewritten(&value.places(), why);
-        }
-        recipes::lift_settings(draft, &mut settings);
-        draft.put(Key::Bottlerocket, settings);
-    }
-    // Each flag gets an item of its own, so that a flag which is refused takes no other with it.
-    let flags = draft.get(Key::KubeletArgs).clone();
-    if matches!(draft.os, Os::Bottlerocket | Os::Windows)
-        && flags.each().iter().any(|item| item.str().contains(' '))
-    {
-        draft.take(Key::KubeletArgs);
-        options::flag_list(draft, &flags);
+
+    recipes::lift_settings(builder, &mut settings);
+    builder.put(Key::Bottlerocket, settings);
+}
+
+/// Gives each kubelet flag an item of its own, so that a flag which is refused takes no other with it.
+fn separate_kubelet_flags(builder: &mut PresetBuilder) {
+    let flags = builder.get(Key::KubeletArgs).clone();
+    if flags.each().iter().any(|item| item.str().contains(' ')) {
+        builder.take(Key::KubeletArgs);
+        options::flag_list(builder, &flags);
     }
 }
 
-fn containerd_settings(draft: &mut PresetBuilder) {
-    let Ok(config) = tree::from_toml(&draft.get(Key::ContainerdConfig).text()) else {
+/// Turns containerd's config into Bottlerocket settings and registry mirrors, as far as it can.
+fn containerd_to_bottlerocket(builder: &mut PresetBuilder) {
+    let Ok(config) = tree::from_toml(&builder.get(Key::ContainerdConfig).text()) else {
         return;
     };
-    let (typed, mut rest) = (draft.take(Key::ContainerdConfig), config.clone());
+    let typed = builder.take(Key::ContainerdConfig);
+    let mut rest = config.clone();
+
     for (plugin, table) in config.key("plugins").entries() {
         let path = KeyPath::dotted("plugins").key(plugin);
         for key in RUNTIME_KEYS {
@@ -282,28 +319,30 @@ fn containerd_settings(draft: &mut PresetBuilder) {
                 let setting = value
                     .keyed(&key.replace('_', "-"))
                     .keyed("container-runtime");
-                draft.put(Key::Bottlerocket, setting);
+                builder.put(Key::Bottlerocket, setting);
             }
         }
         for (registry, mirror) in table.get("registry.mirrors").entries() {
             if let [endpoint] = mirror.key("endpoint").items() {
-                draft.put(Key::Mirrors, endpoint.clone().keyed(registry));
+                builder.put(Key::Mirrors, endpoint.clone().keyed(registry));
                 rest.remove(path.key("registry").key("mirrors").key(registry).segments());
             }
         }
     }
+
     let why = "these keys of containerd are now settings of Bottlerocket";
-    draft.report.rewritten(&typed.places(), why);
-    let is_left = rest.walk().iter().any(|node| !node.str().is_empty());
-    if is_left {
+    builder.report.mark_rewritten(&typed.places(), why);
+    let has_unconverted_keys = rest.walk().iter().any(|node| !node.str().is_empty());
+    if has_unconverted_keys {
         let why = "Bottlerocket has no setting for some of these keys of containerd";
-        draft.needs_you(&typed.text(), why);
+        builder.leave_to_operator(&typed.text(), why);
     }
 }
 
-/// Commands do not cross between bash, PowerShell and a host with no shell.
-fn commands(draft: &mut PresetBuilder, from: Os) {
-    let why = match (from, draft.os) {
+/// Leaves all commands to the operator if the new OS cannot run them as the old one did. Commands
+/// do not cross between bash, PowerShell and a host with no shell.
+fn set_aside_foreign_commands(builder: &mut PresetBuilder, from: Os) {
+    let why = match (from, builder.os) {
         (Os::Windows, _) => "this is PowerShell, and Linux runs bash",
         (_, Os::Windows) => "this is bash, and Windows runs PowerShell",
         (_, Os::Bottlerocket) => {
@@ -312,52 +351,57 @@ fn commands(draft: &mut PresetBuilder, from: Os) {
         (Os::Bottlerocket, _) => "this ran in a bootstrap container, and would now run on the host",
         _ => return,
     };
+
     for stage in Stage::ALL {
-        let script = draft.take(stage.key()).text();
+        let script = builder.take(stage.key()).text();
         if script.lines().all(script_text::is_idle) {
-            script_text::drop_idle(draft, &script)
+            script_text::drop_idle(builder, &script)
         } else {
-            draft.needs_you(&script, why)
+            builder.leave_to_operator(&script, why)
         }
     }
-    let earlier = Stage::ALL.iter().map(|stage| stage.earlier_key());
-    for key in earlier.chain([
+
+    let earlier_keys = Stage::ALL.iter().map(|stage| stage.earlier_key());
+    for key in earlier_keys.chain([
         Key::Setup,
         Key::Env,
         Key::PreTimeout,
         Key::PostTimeout,
         Key::PostWaitsFor,
     ]) {
-        draft.set_aside(&key.path(), why);
+        builder.set_aside(&key.path(), why);
     }
 }
 
-/// Sets aside what the export refuses on the new OS, and points at the lines that it warns of.
-fn refusals(draft: &mut PresetBuilder, base: &Document) {
-    let mut findings = complaints(draft, base);
+/// Sets aside the values that the export refuses on the new OS, and leaves to the operator the lines
+/// of scripts that it warns of.
+fn set_aside_what_the_export_refuses(builder: &mut PresetBuilder, base: &Document) {
+    let mut findings = export_findings(builder, base);
     // Taking one value out can make the export refuse another.
-    while set_aside_refused(draft, &findings) {
-        findings = complaints(draft, base);
+    while set_aside_refused(builder, &findings) {
+        findings = export_findings(builder, base);
     }
-    for finding in findings
-        .iter()
-        .rev()
-        .filter(|finding| finding.rule != Rule::Secret)
-    {
-        if let Some((key, line)) = script_line(finding) {
-            let row = draft.get(key).text().rows().nth(line).unwrap_or_default();
-            if !draft.report.needs_you(row.places()) {
-                draft.needs_you(&row, message![&finding.message, "; ", &finding.help]);
-            }
+
+    for finding in findings.iter().rev() {
+        if finding.rule == Rule::Secret {
+            continue;
+        }
+        let Some((key, line)) = script_line(finding) else {
+            continue;
+        };
+        let row = builder.get(key).text().rows().nth(line).unwrap_or_default();
+        if !builder.report.needs_operator(row.places()) {
+            builder.leave_to_operator(&row, message![&finding.message, "; ", &finding.help]);
         }
     }
 }
 
-/// The export's errors and warnings, one for each place. The last item of a list comes first, so
-/// that taking it out moves none that is still to come.
-fn complaints(draft: &PresetBuilder, base: &Document) -> Vec<Finding> {
-    let mut findings = export::render(&draft.written(base)).1;
+/// Exports the preset, and returns its errors and warnings, one for each key and line. The last
+/// item of a list comes first, so that taking it out moves none that is still to come.
+fn export_findings(builder: &PresetBuilder, base: &Document) -> Vec<Finding> {
+    let (_, mut findings) = export::render(&builder.to_document(base));
     findings.retain(|finding| finding.severity != Severity::Note && finding.rule != Rule::NeedsYou);
+
     findings.sort_by_cached_key(|finding| {
         let path = finding.key().map(ToString::to_string).unwrap_or_default();
         (
@@ -369,21 +413,25 @@ fn complaints(draft: &PresetBuilder, base: &Document) -> Vec<Finding> {
     findings
 }
 
-/// Returns whether anything was set aside.
-fn set_aside_refused(draft: &mut PresetBuilder, findings: &[Finding]) -> bool {
+/// Sets aside each setting of the node that an error points at, except scripts. Returns whether
+/// anything was set aside.
+fn set_aside_refused(builder: &mut PresetBuilder, findings: &[Finding]) -> bool {
     let mut has_changed = false;
-    for finding in findings.iter().filter(|finding| finding.is_error()) {
-        let Some(path) = finding.key().filter(|_| script_line(finding).is_none()) else {
+    for finding in findings {
+        if !finding.is_error() || script_line(finding).is_some() {
+            continue;
+        }
+        let Some(path) = finding.key() else {
             continue;
         };
         if Key::holding(path).is_some_and(|key| key.scope() == Scope::Node || key == Key::Variant) {
-            has_changed |= draft.set_aside(path, message![&finding.message, "; ", &finding.help]);
+            has_changed |= builder.set_aside(path, message![&finding.message, "; ", &finding.help]);
         }
     }
     has_changed
 }
 
-/// The script and its line, if the finding is about one.
+/// Returns the script's field and the line in it, if the finding is about a line of a script.
 fn script_line(finding: &Finding) -> Option<(Key, usize)> {
     let key = Key::holding(finding.key()?).filter(|key| key.kind() == FieldKind::Script)?;
     Some((key, finding.line()?))

@@ -1,4 +1,8 @@
-//! Puts what the decoder finds in an export of ours under the preset's keys.
+//! Imports user data that nodesmith exported itself.
+//!
+//! The decoder takes the generated lines apart, and this file puts what it finds under the preset's
+//! keys. `recipes` then restores the recipes that are more than a script. `verify` exports the result
+//! again, to find the lines that were edited by hand.
 
 mod recipes;
 mod verify;
@@ -6,7 +10,7 @@ mod verify;
 pub use recipes::restore as restore_recipes;
 pub use verify::verify;
 
-use super::draft::PresetBuilder;
+use super::builder::PresetBuilder;
 use super::{options, script_text};
 use crate::eks::Target;
 use crate::finding::message;
@@ -22,42 +26,40 @@ use crate::syntax::duration;
 use crate::syntax::source::MappedText;
 use crate::syntax::tree::Tree;
 
-/// Takes every line. [`verify`] then finds those that the preset does not export again.
-pub fn import(draft: &mut PresetBuilder, piece: &Piece) {
-    draft.report.carried(piece.text.places());
+/// Imports a script that nodesmith wrote. Every line is reported as carried over, and [`verify`]
+/// later finds those that the preset does not export again.
+pub fn import(builder: &mut PresetBuilder, piece: &Piece) {
+    builder.report.mark_carried(piece.text.places());
     let decoded = Decoded::of(piece);
 
     for part in decoded.parts {
-        script_text::extra_part(draft, part);
+        script_text::push_extra_part(builder, part);
     }
     for script in decoded.scripts {
-        put_script(draft, script);
+        put_script(builder, script);
     }
     if let Some(runner) = &decoded.runner {
-        put_commands_options(draft, runner);
+        put_commands_options(builder, runner);
     }
-    for call in piece.calls() {
-        options::call(draft, &call);
-    }
-    put_bootstrap_options(draft, decoded.bootstrap);
+    options::calls_in(builder, piece);
+    put_bootstrap_options(builder, decoded.bootstrap);
 }
 
-fn put_script(
-    draft: &mut PresetBuilder,
-    DecodedScript {
+/// Puts a decoded script into the field that it was exported from.
+fn put_script(builder: &mut PresetBuilder, script: DecodedScript) {
+    let DecodedScript {
         stage, role, text, ..
-    }: DecodedScript,
-) {
+    } = script;
     match role {
-        ScriptRole::Commands => draft.put(stage.key(), text.into()),
-        ScriptRole::Earlier => draft.push(stage.earlier_key(), text.into()),
+        ScriptRole::Commands => builder.put(stage.key(), text.into()),
+        ScriptRole::Earlier => builder.push(stage.earlier_key(), text.into()),
         ScriptRole::Setup => {
             let block = [
                 ("stage", Tree::string(stage.id(), None)),
                 ("commands", Tree::list([text.clone().into()], None)),
             ];
-            draft.push(Key::Setup, Tree::map(block, text.near(0)));
-            draft.rewrote(
+            builder.push(Key::Setup, Tree::map(block, text.near(0)));
+            builder.mark_rewritten(
                 &text,
                 "set-up and recipes come back as the script that they rendered to",
             );
@@ -67,27 +69,29 @@ fn put_script(
     }
 }
 
-fn put_commands_options(draft: &mut PresetBuilder, runner: &DecodedRunner) {
+/// Restores the options of `[commands]` from the generated script that runs the stages.
+fn put_commands_options(builder: &mut PresetBuilder, runner: &DecodedRunner) {
     for variable in &runner.variables {
-        draft.put(Key::Env, env_entry(variable));
+        builder.put(Key::Env, env_entry(variable));
     }
     if let Some(region) = &runner.region {
-        draft.set(Key::Region, region, None);
+        builder.set(Key::Region, region, None);
     }
 
-    put_time_limits(draft, runner);
+    put_time_limits(builder, runner);
     if runner.waits_until_ready {
-        draft.set(Key::PostWaitsFor, JoinTest::Ready.id(), None);
+        builder.set(Key::PostWaitsFor, JoinTest::Ready.id(), None);
     }
 
-    draft.set(Key::OnFailure, runner.on_failure.id(), None);
+    builder.set(Key::OnFailure, runner.on_failure.id(), None);
     match runner.console {
         TellsConsole::Nothing => {}
-        TellsConsole::OneLine => draft.set(Key::Console, Console::Line.id(), None),
-        TellsConsole::EndOfTheLog => draft.set(Key::Console, Console::Tail.id(), None),
+        TellsConsole::OneLine => builder.set(Key::Console, Console::Line.id(), None),
+        TellsConsole::EndOfTheLog => builder.set(Key::Console, Console::Tail.id(), None),
     }
 }
 
+/// Returns the variable as a table with one entry, in the form that `commands.env` has.
 fn env_entry(DecodedVariable { name, value, at }: &DecodedVariable) -> Tree {
     let value = match value {
         VariableValue::Text(text) => Tree::string(text, at.clone()),
@@ -97,82 +101,87 @@ fn env_entry(DecodedVariable { name, value, at }: &DecodedVariable) -> Tree {
     value.keyed(name)
 }
 
-/// `every-boot` and the wait for the join have a limit even if the preset sets none.
-fn put_time_limits(draft: &mut PresetBuilder, runner: &DecodedRunner) {
+/// Restores `pre-timeout` and `post-timeout`. `every-boot` and the wait for the join have a limit
+/// even if the preset sets none, so those default limits are passed over.
+fn put_time_limits(builder: &mut PresetBuilder, runner: &DecodedRunner) {
     let every_boot = runner
         .time_limit(Stage::EveryBoot)
         .filter(|seconds| *seconds != Commands::EVERY_BOOT_LIMIT);
     if let Some(seconds) = runner.time_limit(Stage::Pre).or(every_boot) {
-        draft.set(Key::PreTimeout, &duration::spell(seconds), None);
+        builder.set(Key::PreTimeout, &duration::spell(seconds), None);
     }
 
     let join = runner
         .join_limit
         .filter(|seconds| *seconds != Commands::JOIN_LIMIT);
     if let Some(seconds) = runner.time_limit(Stage::Post).or(join) {
-        draft.set(Key::PostTimeout, &duration::spell(seconds), None);
+        builder.set(Key::PostTimeout, &duration::spell(seconds), None);
     }
 }
 
-fn put_bootstrap_options(draft: &mut PresetBuilder, bootstrap: BootstrapOptions) {
+/// Restores the options that an export applies outside the bootstrap call's own arguments.
+fn put_bootstrap_options(builder: &mut PresetBuilder, bootstrap: BootstrapOptions) {
     if let Some(arguments) = bootstrap.added_arguments {
-        let stand_in = Piece::call_with(MappedText::default(), arguments, draft.os);
-        for call in stand_in.calls() {
-            options::call(draft, &call);
-        }
+        let stand_in = Piece::call_with(MappedText::default(), arguments, builder.os);
+        options::calls_in(builder, &stand_in);
     }
 
     if let Some(flags) = bootstrap.kubelet_flags {
-        options::flag_list(draft, &flags.into());
+        options::flag_list(builder, &flags.into());
     }
     if let Some(config) = bootstrap.kubelet_config {
-        options::kubelet_config(draft, config, Via::Field);
+        options::kubelet_config(builder, config, Via::Field);
     }
     if let Some(config) = bootstrap.containerd_config {
-        options::containerd_config(draft, config);
+        options::containerd_config(builder, config);
     }
 
     if let Some(range) = bootstrap.service_cidr {
-        draft.put(Key::ServiceCidr, range);
+        builder.put(Key::ServiceCidr, range);
     }
     if let Some(ranges) = bootstrap.excluded_snat_ranges {
         let argument = format!("-ExcludedSnatCIDRs {}", ranges.str());
-        draft.push(Key::BootstrapArgs, Tree::string(argument, ranges.at));
+        builder.push(Key::BootstrapArgs, Tree::string(argument, ranges.at));
     }
 }
 
-/// Takes our own entries out of Bottlerocket's settings.
-pub fn settings(draft: &mut PresetBuilder, settings: &mut Tree) {
+/// Takes the entries that nodesmith generated out of Bottlerocket's `settings`, and restores the
+/// fields that they came from.
+pub fn settings(builder: &mut PresetBuilder, settings: &mut Tree) {
     let entries = BottlerocketEntries::take_from(settings);
 
     if let Some(script) = entries.script() {
-        draft.report.carried(&entries.container.places());
+        builder.report.mark_carried(&entries.container.places());
         let text = read::decoded(script, entries.container.at.as_ref());
-        import(draft, &Piece::new(PieceKind::Shell, text, ""));
+        import(builder, &Piece::new(PieceKind::Shell, text, ""));
     }
 
     if entries.storage_command.is_set() {
-        draft.report.carried(&entries.storage_command.places());
-        draft.set(
+        builder
+            .report
+            .mark_carried(&entries.storage_command.places());
+        builder.set(
             Key::LocalStorage,
             "raid0",
             entries.storage_command.at.clone(),
         );
     }
 
-    draft.report.carried(&entries.settings_command.places());
+    builder
+        .report
+        .mark_carried(&entries.settings_command.places());
     for setting in entries.late_settings() {
         settings.merge(setting);
     }
 
-    if draft.tool == Target::Cloudformation {
+    if builder.tool == Target::Cloudformation {
         let why = message![
             "the ",
             Target::Cloudformation,
             " target signals by itself, once the node has joined"
         ];
-        draft
+        builder
             .report
-            .rewritten(&settings.take("cloudformation").places(), why);
+            .mark_rewritten(&settings.take("cloudformation").places(), why);
     }
 }

@@ -1,10 +1,12 @@
-//! The commands after a bootstrap call, made into a script that can run in a process of its own.
+//! Makes the commands after a bootstrap call into a script that can run in a process of its own.
+//!
+//! Throughout this file, `cut` is the offset in the script at which the call stood.
 
 use std::collections::HashSet;
 use std::ops::Range;
 
 use super::assignments::{exports_all, exports_before, needed_by};
-use super::draft::PresetBuilder;
+use super::builder::PresetBuilder;
 use super::exits::is_a_trap_on_exit;
 use super::isolation::{function_name, words};
 use super::removals::Replacement;
@@ -16,57 +18,58 @@ use crate::syntax::script::{self, Command};
 use crate::syntax::source::MappedText;
 use crate::syntax::text;
 
-/// The commands that change the shell for the commands after them.
+/// These commands change the shell for the commands after them.
 const SHELL_STATE: [&str; 6] = ["cd", "Set-Location", "umask", "ulimit", "shopt", "trap"];
 
-/// The commands that set the variables which their arguments name.
+/// These commands set the variables which their arguments name.
 const READERS: [&str; 3] = ["read", "mapfile", "readarray"];
 
 /// An assignment with one of these gives another value each time that it runs.
 const NEVER_THE_SAME: [&str; 4] = ["mktemp", "uuidgen", "RANDOM", "urandom"];
 
-pub struct Post {
+pub struct PostScript {
     pub text: MappedText,
-    /// A failure of its first command ended the script.
+    /// This is true if a failure of the first command ended the original script.
     pub starts_with_errexit: bool,
 }
 
-/// Makes `rest`, which followed the call at `cut`, a script that can run on its own.
+/// Makes `rest`, the text after the bootstrap call at the offset `cut`, a script that can run on
+/// its own. The earlier statements that it relies on are repeated in front of it.
 pub fn standing_alone(
-    draft: &mut PresetBuilder,
+    builder: &mut PresetBuilder,
     piece: &Piece,
     rest: MappedText,
     cut: usize,
     edits: &[Replacement],
-) -> Post {
+) -> PostScript {
     let statements = state_for(piece, &rest, cut, edits);
-    let mut shared: MappedText = statements
+    let mut preamble: MappedText = statements
         .iter()
         .map(|span| piece.text.slice(span.clone()).with_final_newline())
         .collect();
-    draft.rewrote(
-        &shared,
+    builder.mark_rewritten(
+        &preamble,
         message![
             short(Key::Post),
             " has a process of its own, so this runs again there"
         ],
     );
-    shared = shared.typed();
+    preamble = preamble.typed();
 
     let mut starts_with_errexit = has_errexit(piece, cut);
     if piece.kind != PieceKind::PowerShell {
         // The options come last, since the statements may have run before they were on.
-        shared.push(shell_options::repeated(piece, cut));
+        preamble.push(shell_options::repeated(piece, cut));
         if starts_with_errexit && statements.iter().any(|span| was_free_to_fail(piece, span)) {
             starts_with_errexit = false;
-            shared.push(MappedText::on("set -e\n", rest.near(0)));
+            preamble.push(MappedText::on("set -e\n", rest.near(0)));
         }
     }
 
-    let post = shared.then(rest);
-    warn_of_functions(draft, piece, cut, &post);
-    warn_of_variables(draft, piece, cut, &post);
-    warn_of_uncertain_options(draft, piece, cut);
+    let post = preamble.then(rest);
+    warn_of_functions(builder, piece, cut, &post);
+    warn_of_variables(builder, piece, cut, &post);
+    warn_of_uncertain_options(builder, piece, cut);
 
     let message = message![
         "these commands ran as soon as the bootstrap call returned; as ",
@@ -74,18 +77,18 @@ pub fn standing_alone(
         " they wait until the node has registered"
     ];
     let finding = Finding::note(Rule::Rewritten, message);
-    draft.findings.push(
+    builder.findings.push(
         finding
             .help(message![Key::PostTimeout, " limits the wait"])
             .at_place(post.near(0)),
     );
-    Post {
+    PostScript {
         text: post,
         starts_with_errexit,
     }
 }
 
-/// Whether the statement runs a command whose failure did not end the script.
+/// Says whether the statement runs a command whose failure did not end the script.
 fn was_free_to_fail(piece: &Piece, statement: &Range<usize>) -> bool {
     !piece.script.commands_in(statement).is_empty()
         && !is_in_a_function(piece, statement.start)
@@ -97,66 +100,69 @@ fn is_in_a_function(piece: &Piece, offset: usize) -> bool {
     functions.any(|function| function.span.contains(&offset))
 }
 
-/// The statements before `cut` that set up what `later` relies on: the variables and functions that
-/// it names, its environment, its folder, its limits and its traps.
+/// Returns the statements before the offset `cut` that set up what the text `later` relies on: the
+/// variables and functions that it names, its environment, its folder, its limits and its traps.
 fn state_for(piece: &Piece, later: &str, cut: usize, edits: &[Replacement]) -> Vec<Range<usize>> {
+    let removed: HashSet<_> = edits.iter().map(|(span, _)| span.start).collect();
+    let mut exports = exports_before(piece, &(cut..cut));
+    exports.retain(|assignment| !removed.contains(&assignment.statement.start));
+
     let mut state = Vec::new();
-    for command in piece
-        .script
-        .commands
-        .iter()
-        .filter(|command| command.span.end <= cut)
-    {
-        let is_alone = command.span.start == command.statement.start
-            && command.span.end >= command.statement.end;
-        let is_state = SHELL_STATE.contains(&command.program()) && !is_a_trap_on_exit(command);
-        if is_alone && (is_state || exports_all(command)) {
+    for command in &piece.script.commands {
+        if command.span.end <= cut && is_lasting_shell_state(command) {
             state.push(command.statement.clone());
         }
     }
-    let removed: HashSet<_> = edits.iter().map(|(span, _)| span.start).collect();
-    for set in exports_before(piece, &(cut..cut)) {
-        if !set.is_conditional && !removed.contains(&set.statement.start) {
-            state.push(set.statement.clone());
+    for assignment in &exports {
+        if !assignment.is_conditional {
+            state.push(assignment.statement.clone());
         }
     }
     state.dedup();
-    let mut read = text::join(
-        state
-            .iter()
-            .map(|span| &piece.text[span.clone()])
-            .chain([later]),
-        "\n",
-    );
-    // `export NAME` needs the assignment of NAME, as `$NAME` would.
-    for set in exports_before(piece, &(cut..cut)) {
-        if piece.text[set.span.clone()] == set.name && !removed.contains(&set.statement.start) {
-            read += &format!(" ${}", set.name);
+
+    // `post_text` is all that `post` will hold, and is searched for the names that it uses.
+    let state_texts = state.iter().map(|span| &piece.text[span.clone()]);
+    let mut post_text = text::join(state_texts.chain([later]), "\n");
+    for assignment in &exports {
+        // `export NAME` needs the assignment of NAME, as `$NAME` would.
+        if piece.text[assignment.span.clone()] == assignment.name {
+            post_text += &format!(" ${}", assignment.name);
         }
     }
 
     // A function may name further variables and functions, and so may an assignment.
-    let mut known: HashSet<_> = state.iter().cloned().collect();
+    let mut included: HashSet<_> = state.iter().cloned().collect();
     loop {
-        let mut needed = definitions_for(piece, &read, cut);
-        needed.retain(|span| known.insert(span.clone()));
+        let mut needed = definitions_for(piece, &post_text, cut);
+        needed.retain(|span| included.insert(span.clone()));
         if needed.is_empty() {
             break;
         }
         for span in needed {
-            read += &format!("\n{}", &piece.text[span.clone()]);
+            post_text += &format!("\n{}", &piece.text[span.clone()]);
             state.push(span);
         }
     }
+
     state.sort_by_key(|span| span.start);
     state.dedup();
     state
 }
 
-/// The assignments and the functions before `cut` that `text` names.
+/// Says whether the command is a whole statement that changes the shell for the commands after it.
+fn is_lasting_shell_state(command: &Command) -> bool {
+    let is_whole_statement =
+        command.span.start == command.statement.start && command.span.end >= command.statement.end;
+    let changes_the_shell = SHELL_STATE.contains(&command.program()) && !is_a_trap_on_exit(command);
+    is_whole_statement && (changes_the_shell || exports_all(command))
+}
+
+/// Returns the spans of the assignments and functions before the offset `cut` that `text` names.
 fn definitions_for(piece: &Piece, text: &str, cut: usize) -> Vec<Range<usize>> {
     let assignments = needed_by(piece, text, cut).into_iter();
-    let mut spans: Vec<_> = assignments.map(|set| set.statement.clone()).collect();
+    let mut spans: Vec<_> = assignments
+        .map(|assignment| assignment.statement.clone())
+        .collect();
 
     let named = words(text);
     for function in &piece.script.functions {
@@ -173,7 +179,7 @@ fn definitions_for(piece: &Piece, text: &str, cut: usize) -> Vec<Range<usize>> {
 }
 
 /// Leaves to the operator each function that `post` names and has no copy of.
-fn warn_of_functions(draft: &mut PresetBuilder, piece: &Piece, cut: usize, post: &str) {
+fn warn_of_functions(builder: &mut PresetBuilder, piece: &Piece, cut: usize, post: &str) {
     let named = words(post);
     let copied: HashSet<_> = post.lines().filter_map(function_name).collect();
     for row in piece.text.slice(0..cut).typed().rows() {
@@ -182,37 +188,40 @@ fn warn_of_functions(draft: &mut PresetBuilder, piece: &Piece, cut: usize, post:
                 short(Key::Post),
                 " runs in a process of its own, and needs its own copy of this function"
             ];
-            draft.needs_you(&row, why);
+            builder.leave_to_operator(&row, why);
         }
     }
 }
 
 /// Leaves to the operator each variable of `post` whose value a repeated statement does not restore.
-fn warn_of_variables(draft: &mut PresetBuilder, piece: &Piece, cut: usize, post: &str) {
-    let read: HashSet<_> = script::names_in(post).collect();
-    let called = called_functions(post);
+fn warn_of_variables(builder: &mut PresetBuilder, piece: &Piece, cut: usize, post: &str) {
+    let read_in_post: HashSet<_> = script::names_in(post).collect();
+    let copied_functions = defined_functions(post);
     let mut lost = Vec::new();
 
-    for set in &piece.script.assignments {
-        if set.span.end > cut || !read.contains(set.name.as_str()) {
+    for assignment in &piece.script.assignments {
+        if assignment.span.end > cut || !read_in_post.contains(assignment.name.as_str()) {
             continue;
         }
         let mut functions = piece.script.functions.iter();
-        let is_lost = match functions.find(|function| function.span.contains(&set.span.start)) {
-            Some(function) => !called.contains(&function.name) && !is_local(piece, &set.span),
-            None => {
-                let used = words(&piece.text[set.span.clone()]);
-                NEVER_THE_SAME.iter().any(|word| used.contains(word))
-            }
-        };
+        let is_lost =
+            match functions.find(|function| function.span.contains(&assignment.span.start)) {
+                Some(function) => {
+                    !copied_functions.contains(&function.name) && !is_local(piece, &assignment.span)
+                }
+                None => {
+                    let used = words(&piece.text[assignment.span.clone()]);
+                    NEVER_THE_SAME.iter().any(|word| used.contains(word))
+                }
+            };
         if is_lost {
-            lost.push(set.span.clone());
+            lost.push(assignment.span.clone());
         }
     }
     for command in piece.script.commands_in(&(0..cut)) {
         if READERS.contains(&command.program())
             && command.span == command.statement
-            && command.operands().any(|name| read.contains(name))
+            && command.operands().any(|name| read_in_post.contains(name))
         {
             lost.push(command.span.clone());
         }
@@ -223,24 +232,25 @@ fn warn_of_variables(draft: &mut PresetBuilder, piece: &Piece, cut: usize, post:
             short(Key::Post),
             " reads this variable in a process of its own, where it does not get the same value; hand it over in a file"
         ];
-        draft.needs_you(&piece.text.slice(span).typed(), why);
+        builder.leave_to_operator(&piece.text.slice(span).typed(), why);
     }
 }
 
-/// The functions that the script both defines and calls.
-fn called_functions(text: &str) -> HashSet<String> {
+/// Returns the names of the functions that the script `text` both defines and calls.
+fn defined_functions(text: &str) -> HashSet<String> {
     let script = script::from_bash(text);
     let functions = script.functions.iter();
     functions.map(|function| function.name.clone()).collect()
 }
 
+/// Says whether the assignment at this span follows the word `local`.
 fn is_local(piece: &Piece, assignment: &Range<usize>) -> bool {
     let before = piece.text[..assignment.start].rsplit(['\n', ';']).next();
     before.is_some_and(|before| words(before).contains("local"))
 }
 
 /// Leaves to the operator each option that was switched under a condition.
-fn warn_of_uncertain_options(draft: &mut PresetBuilder, piece: &Piece, cut: usize) {
+fn warn_of_uncertain_options(builder: &mut PresetBuilder, piece: &Piece, cut: usize) {
     for command in piece.script.commands_in(&(0..cut)) {
         if changes_what_commands_do(command)
             && command.flow.is_conditional
@@ -251,12 +261,12 @@ fn warn_of_uncertain_options(draft: &mut PresetBuilder, piece: &Piece, cut: usiz
                 "whether this applied after the bootstrap call depends on a condition, so it is not repeated in ",
                 short(Key::Post)
             ];
-            draft.needs_you(&piece.text.slice(command.span.clone()).typed(), why);
+            builder.leave_to_operator(&piece.text.slice(command.span.clone()).typed(), why);
         }
     }
 }
 
-/// Whether the command switches an option that does more than trace.
+/// Says whether the command switches an option that does more than trace.
 fn changes_what_commands_do(command: &Command) -> bool {
     match command.program() {
         "shopt" => true,

@@ -1,23 +1,28 @@
 //! Lifts what scripts and an OS's own settings do into the recipes, which work on the next OS too.
+//!
+//! `facts` says what one statement does, in the terms of a recipe. This file decides which facts can
+//! be lifted without changing what the script does, puts them into the preset, and takes their
+//! statements out.
 
 mod facts;
 
 use std::collections::HashSet;
 use std::ops::Range;
 
-use super::draft::PresetBuilder;
+use super::builder::PresetBuilder;
 use super::statement::{Statement, statements};
 use super::{assignments, script_text};
 use crate::eks::{Os, ids};
 use crate::finding::{Finding, KeyPath, Rule, message};
 use crate::node::{Piece, PieceKind};
 use crate::preset::{Key, Recipe, Stage};
+use crate::syntax::script::Command;
 use crate::syntax::source::{MappedText, Place};
 use crate::syntax::tree::Tree;
 use crate::syntax::{encoding, shell, text, unknown};
 use facts::Fact;
 
-/// Each fact merges into the draft, so the work grows faster than the script.
+/// Each fact merges into the builder, so the work grows faster than the script.
 const MOST_STATEMENTS: usize = 8192;
 
 /// What these install may be the module that a later line loads.
@@ -25,342 +30,433 @@ const INSTALLERS: [&str; 8] = [
     "yum", "dnf", "apt", "apt-get", "rpm", "dkms", "make", "depmod",
 ];
 
-pub fn lift_scripts(draft: &mut PresetBuilder, from: Os) {
-    // Where commands still run, those after the join stay after it.
-    let keeps_commands = draft.os.has_cloud_init() && from.has_cloud_init();
-    for stage in Stage::ALL
-        .iter()
-        .filter(|stage| **stage != Stage::Post || !keeps_commands)
-    {
-        for key in [stage.earlier_key(), stage.key()] {
-            lift_field(draft, key, from, keeps_commands);
-        }
-    }
-    lift_field(draft, Key::ExtraParts, from, keeps_commands);
+/// A statement of a script stands here with what a recipe could do in its place.
+struct AnalysedStatement<'a> {
+    statement: &'a Statement<'a>,
+    /// This is `None` if no recipe can stand for the statement, which then stays in the script.
+    facts: Option<Vec<Fact>>,
 }
 
-fn lift_field(draft: &mut PresetBuilder, key: Key, from: Os, keeps_commands: bool) {
-    let scripts = draft.get(key).clone();
-    let lifted: Vec<_> = scripts
-        .each()
-        .iter()
-        .map(|script| lift(draft, script.text(), from, keeps_commands))
-        .collect();
-    if lifted.iter().all(Option::is_none) {
+impl AnalysedStatement<'_> {
+    /// Returns the recipes that would take over some of the statement's work.
+    fn recipes(&self) -> impl Iterator<Item = Recipe> {
+        self.facts.iter().flatten().filter_map(Fact::recipe)
+    }
+}
+
+/// Moves into recipes whatever the preset's scripts, written for the OS `from`, do that a recipe can.
+pub fn lift_scripts(builder: &mut PresetBuilder, from: Os) {
+    let keeps_commands = builder.os.has_cloud_init() && from.has_cloud_init();
+    for &stage in Stage::ALL {
+        // Where commands still run, those after the join stay after it.
+        if stage == Stage::Post && keeps_commands {
+            continue;
+        }
+        for key in [stage.earlier_key(), stage.key()] {
+            lift_field(builder, key, from, keeps_commands);
+        }
+    }
+    lift_field(builder, Key::ExtraParts, from, keeps_commands);
+}
+
+/// Lifts recipes out of the script, or the list of scripts, in one field. `keeps_commands` says that
+/// the new OS will still run what is left.
+fn lift_field(builder: &mut PresetBuilder, key: Key, from: Os, keeps_commands: bool) {
+    let scripts = builder.get(key).clone();
+    let mut remainders = Vec::new();
+    for script in scripts.each() {
+        remainders.push(lift_script(builder, script.text(), from, keeps_commands));
+    }
+    if remainders.iter().all(Option::is_none) {
         return;
     }
-    draft.take(key);
-    for (script, rest) in scripts.each().iter().zip(lifted) {
-        match rest {
+
+    builder.take(key);
+    let is_a_list = !scripts.items().is_empty();
+    for (script, remainder) in scripts.each().iter().zip(remainders) {
+        let script = match remainder {
             Some(rest) if rest.lines().all(script_text::is_idle) => {
-                script_text::drop_idle(draft, &rest)
+                script_text::drop_idle(builder, &rest);
+                continue;
             }
-            rest if scripts.items().is_empty() => {
-                draft.put(key, rest.map_or_else(|| script.clone(), Tree::from))
-            }
-            rest => draft.push(key, rest.map_or_else(|| script.clone(), Tree::from)),
+            Some(rest) => Tree::from(rest),
+            None => script.clone(),
+        };
+        if is_a_list {
+            builder.push(key, script);
+        } else {
+            builder.put(key, script);
         }
     }
 }
 
-/// What is left of the script, if anything was taken out of it.
-fn lift(
-    draft: &mut PresetBuilder,
+/// Lifts recipes out of one script. Returns what is left of it, or `None` if nothing was taken out.
+fn lift_script(
+    builder: &mut PresetBuilder,
     script: MappedText,
     from: Os,
     keeps_commands: bool,
 ) -> Option<MappedText> {
-    let is_shell = shell::is_shell(&script) && !script.starts_with("#cloud-");
     let kind = if from == Os::Windows {
         PieceKind::PowerShell
+    } else if shell::is_shell(&script) && !script.starts_with("#cloud-") {
+        PieceKind::Shell
     } else {
-        is_shell.then_some(PieceKind::Shell)?
+        return None;
     };
     let piece = Piece::new(kind, script, "");
-    let all = statements(&piece);
-    let mut read: Vec<_> = all
-        .iter()
-        .take(MOST_STATEMENTS)
-        .map(|own| (own, facts::of(own)))
-        .collect();
-    let barred = barred(draft, &piece.text, &read, keeps_commands);
-    for (_, facts) in &mut read {
-        facts.take_if(|facts| {
-            facts
-                .iter()
-                .filter_map(Fact::recipe)
-                .any(|recipe| barred.contains(&recipe))
-        });
+    let statements = statements(&piece);
+
+    let mut analysed = Vec::new();
+    for statement in statements.iter().take(MOST_STATEMENTS) {
+        let facts = facts::of_statement(statement);
+        analysed.push(AnalysedStatement { statement, facts });
     }
-    let lifted: Vec<_> = read
+
+    let barred = barred_recipes(builder, &piece.text, &analysed, keeps_commands);
+    for entry in &mut analysed {
+        if entry.recipes().any(|recipe| barred.contains(&recipe)) {
+            entry.facts = None;
+        }
+    }
+
+    let taken = take_statements(builder, &analysed, keeps_commands);
+    if taken.is_empty() {
+        return None;
+    }
+    Some(remainder(builder, &piece, taken))
+}
+
+/// Puts the facts of the statements into the preset. Returns the spans of the statements that the
+/// script then no longer needs.
+fn take_statements(
+    builder: &mut PresetBuilder,
+    analysed: &[AnalysedStatement],
+    keeps_commands: bool,
+) -> Vec<Range<usize>> {
+    let lifted_recipes: Vec<_> = analysed
         .iter()
-        .flat_map(|(_, facts)| facts.iter().flatten())
-        .filter_map(Fact::recipe)
+        .flat_map(AnalysedStatement::recipes)
         .collect();
-    let unread = read
-        .iter()
-        .filter(|(_, facts)| facts.is_none())
-        .flat_map(|(own, _)| &own.commands);
-    let left: Vec<_> = unread
-        .clone()
-        .flat_map(|command| facts::topics(command))
+    let remaining_topics: Vec<_> = remaining_commands(analysed)
+        .flat_map(facts::topics)
         .collect();
-    let edits_a_service = unread
-        .flat_map(|command| command.written())
+    let still_edits_a_service = remaining_commands(analysed)
+        .flat_map(Command::written)
         .any(|path| path.contains("systemd") || path.contains("containerd"));
 
     let mut taken = Vec::new();
-    for (statement, facts) in read
-        .iter()
-        .filter_map(|(own, facts)| Some((own, facts.as_ref()?)))
-    {
-        facts
-            .iter()
-            .for_each(|fact| put(draft, fact, statement.text.near(0)));
-        let is_still_needed = |fact: &Fact| match fact {
+    for AnalysedStatement { statement, facts } in analysed {
+        let Some(facts) = facts else {
+            continue;
+        };
+        for fact in facts {
+            put_fact(builder, fact, statement.text.near(0));
+        }
+
+        let is_still_needed = facts.iter().any(|fact| match fact {
             Fact::ReachesFurther => keeps_commands,
             Fact::Serves(recipes) => {
-                !recipes.iter().any(|own| lifted.contains(own))
-                    || recipes.iter().any(|own| left.contains(own))
-                    || (recipes.len() > 1 && edits_a_service)
+                let serves_a_lifted_recipe =
+                    recipes.iter().any(|recipe| lifted_recipes.contains(recipe));
+                let serves_a_remaining_command = recipes
+                    .iter()
+                    .any(|recipe| remaining_topics.contains(recipe));
+                // Only a reload or a restart serves several recipes, and any edit of a service may need it.
+                let applies_a_remaining_edit = recipes.len() > 1 && still_edits_a_service;
+                !serves_a_lifted_recipe || serves_a_remaining_command || applies_a_remaining_edit
             }
             _ => false,
-        };
-        if !facts.iter().any(is_still_needed) {
-            let why = match facts.iter().find_map(Fact::recipe) {
-                Some(recipe) => message!["this is now in ", recipe.path()],
-                None => "this only served what is now a recipe".into(),
-            };
-            draft.rewrote(&statement.text, why);
-            taken.push(statement.span.clone());
+        });
+        if is_still_needed {
+            continue;
         }
+
+        let why = match facts.iter().find_map(Fact::recipe) {
+            Some(recipe) => message!["this is now in ", recipe.path()],
+            None => "this only served what is now a recipe".into(),
+        };
+        builder.mark_rewritten(&statement.text, why);
+        taken.push(statement.span.clone());
     }
-    (!taken.is_empty()).then(|| remainder(draft, &piece, taken))
+    taken
 }
 
-/// The script without the statements at `taken`, and without the variables that only they read.
-fn remainder(draft: &mut PresetBuilder, piece: &Piece, mut taken: Vec<Range<usize>>) -> MappedText {
+/// Returns the commands of the statements that no recipe can stand for.
+fn remaining_commands<'a>(analysed: &'a [AnalysedStatement]) -> impl Iterator<Item = &'a Command> {
+    analysed
+        .iter()
+        .filter(|entry| entry.facts.is_none())
+        .flat_map(|entry| entry.statement.commands.iter().copied())
+}
+
+/// Returns the script without the statements at `taken`, and without the variables that only they
+/// read.
+fn remainder(
+    builder: &mut PresetBuilder,
+    piece: &Piece,
+    mut taken: Vec<Range<usize>>,
+) -> MappedText {
     for span in assignments::unused_after(piece, &taken, &HashSet::new()) {
-        draft.rewrote(
+        builder.mark_rewritten(
             &piece.text.slice(span.clone()),
             "only the lines that became a recipe read this",
         );
         taken.push(span);
     }
+
     taken.sort_by_key(|span| span.start);
     let removals: Vec<_> = taken.into_iter().map(|span| (span, "")).collect();
-    script_text::without(&piece.text, &removals, 0..piece.text.len())
+    script_text::with_replacements(&piece.text, &removals, 0..piece.text.len())
 }
 
-/// The recipes that would not do what this script does.
-fn barred(
-    draft: &PresetBuilder,
+/// Returns the recipes that must not be used, because they would not do what this script does.
+fn barred_recipes(
+    builder: &PresetBuilder,
     script: &str,
-    read: &[(&Statement, Option<Vec<Fact>>)],
+    analysed: &[AnalysedStatement],
     keeps_commands: bool,
 ) -> Vec<Recipe> {
-    let facts = || read.iter().flat_map(|(_, facts)| facts.iter().flatten());
-    let urls = facts().filter_map(|fact| {
-        if let Fact::ProxyUrl(url) = fact {
-            Some(url.as_str())
-        } else {
-            None
-        }
-    });
-    let urls: HashSet<_> = urls.chain(draft.get(Key::ProxyUrl).known()).collect();
-    let unsets = |line: &str| line.contains("unset ") && line.to_lowercase().contains("_proxy");
-    let is_unset_again = script.lines().any(unsets);
-    let is_of_the_kernel = |facts: &Option<Vec<Fact>>| {
-        facts
-            .iter()
-            .flatten()
-            .any(|fact| fact.recipe() == Some(Recipe::Kernel))
-    };
-    let before_the_last = &read[..read
-        .iter()
-        .rposition(|(_, facts)| is_of_the_kernel(facts))
-        .unwrap_or(0)];
-    let mut earlier = before_the_last
-        .iter()
-        .filter(|(_, facts)| facts.is_none())
-        .flat_map(|(own, _)| &own.commands);
+    let is_for_windows = builder.os == Os::Windows;
+    let mut barred = Vec::new();
+
+    if !has_one_lasting_proxy(builder, script, analysed) {
+        barred.push(Recipe::Proxy);
+    }
     // A recipe runs before the script, so it would come before what it needs.
-    let needs_earlier_lines = keeps_commands
-        && earlier.any(|command| {
-            INSTALLERS.contains(&command.program())
-                || facts::topics(command).any(|own| own == Recipe::Kernel)
-        });
-    let all = [
-        (Recipe::Proxy, urls.len() != 1 || is_unset_again),
-        (
-            Recipe::Kernel,
-            draft.os == Os::Windows || needs_earlier_lines,
-        ),
-        (Recipe::RegistryMirror, draft.os == Os::Windows),
-        (
-            Recipe::PrivateCa,
-            draft.get(Key::Certificates).is_a_collection(),
-        ),
-    ];
-    all.into_iter()
-        .filter(|(_, is_barred)| *is_barred)
-        .map(|(recipe, _)| recipe)
-        .collect()
+    if is_for_windows || (keeps_commands && kernel_needs_earlier_commands(analysed)) {
+        barred.push(Recipe::Kernel);
+    }
+    if is_for_windows {
+        barred.push(Recipe::RegistryMirror);
+    }
+    if builder.get(Key::Certificates).is_a_collection() {
+        barred.push(Recipe::PrivateCa);
+    }
+    barred
 }
 
-fn put(draft: &mut PresetBuilder, fact: &Fact, at: Option<Place>) {
-    let text = |value: &str| Tree::string(value, at.clone());
-    match fact {
-        Fact::Sysctl(name, value) => draft.put(Key::Sysctls, text(value).keyed(name)),
-        Fact::Module(name) => draft.push(Key::Modules, text(name)),
-        Fact::Mirror(registry, url) => draft.put(Key::Mirrors, text(url).keyed(registry)),
-        Fact::Certificates(pem) => {
-            let earlier = draft.take(Key::Certificates).text().with_final_newline();
-            draft.put(
-                Key::Certificates,
-                earlier.then(MappedText::on(pem, at)).into(),
-            );
-        }
-        Fact::ProxyUrl(url) if !draft.get(Key::ProxyUrl).is_set() => {
-            draft.put(Key::ProxyUrl, text(url));
-            let message = message![
-                Recipe::Proxy.path(),
-                " is for HTTP and HTTPS, and for the bootstrap, containerd, the kubelet and every stage; private ranges go direct"
-            ];
-            let help = message!["add the hosts that have to stay direct to ", Key::NoProxy];
-            draft.findings.push(
-                Finding::note(Rule::Rewritten, message)
-                    .help(help)
-                    .at_place(at),
-            );
-        }
-        Fact::NoProxy(names) => {
-            for name in names
-                .split([',', ';'])
-                .map(|name| name.trim().trim_start_matches('*'))
-                .filter(|name| !name.is_empty())
-            {
-                if ids::made_of(name, "-.:/") {
-                    draft.push(Key::NoProxy, text(name));
-                } else {
-                    let why = message![
-                        Key::NoProxy,
-                        " takes only plain hosts, domains and ranges; private ranges go direct anyway"
-                    ];
-                    draft.needs_you(&MappedText::on(unknown::reveal(name), at.clone()), why);
-                }
-            }
-        }
-        Fact::ProxyUrl(_) | Fact::ReachesFurther | Fact::Serves(_) => {}
-    }
-}
-
-/// Takes out of Bottlerocket's settings what a recipe does.
-pub fn lift_settings(draft: &mut PresetBuilder, settings: &mut Tree) {
-    draft.put(Key::Sysctls, settings.take("kernel.sysctl"));
-    let module = |name: &str, value: &Tree| {
-        value
-            .key("autoload")
-            .is_true()
-            .then(|| Fact::Module(name.to_owned()))
-    };
-    lift_entries(draft, settings, "kernel.modules", module);
-    lift_entries(draft, settings, "pki", |_, bundle| {
-        let pem = String::from_utf8(encoding::from_base64(bundle.key("data").str())?).ok()?;
-        bundle
-            .key("trusted")
-            .is_true()
-            .then(|| Fact::Certificates(format!("{}\n", pem.trim())))
-    });
-    if let Some(url) = settings.get("network.https-proxy").known() {
-        // Bottlerocket takes a proxy with no scheme for one of HTTP.
-        let url = if url.contains("://") {
-            url.to_owned()
-        } else {
-            format!("http://{url}")
-        };
-        lift_entries(draft, settings, "network", |name, value| match name {
-            "https-proxy" => facts::proxy("https_proxy", &url),
-            "no-proxy" => Some(Fact::NoProxy(text::join(
-                value.each().iter().map(Tree::str),
-                ",",
-            ))),
-            _ => None,
-        });
-    }
-    let mirrors = settings
-        .get("container-registry.mirrors")
-        .items()
+/// Says whether the script and the preset name just one proxy URL, which the script never unsets.
+fn has_one_lasting_proxy(
+    builder: &PresetBuilder,
+    script: &str,
+    analysed: &[AnalysedStatement],
+) -> bool {
+    let mut urls = HashSet::new();
+    urls.extend(builder.get(Key::ProxyUrl).known());
+    for fact in analysed
         .iter()
-        .map(|mirror| {
-            let [endpoint] = mirror.key("endpoint").items() else {
-                return None;
-            };
-            let registry = mirror
-                .key("registry")
-                .known()
-                .filter(|name| ids::made_of(name, "-.:"))?;
-            Some((
-                Fact::Mirror(registry.to_owned(), endpoint.known()?.to_owned()),
-                mirror.at.clone(),
-            ))
-        });
-    if let Some(mirrors) = mirrors
-        .collect::<Option<Vec<_>>>()
-        .filter(|all| !all.is_empty())
+        .flat_map(|entry| entry.facts.iter().flatten())
     {
-        mirrors
-            .into_iter()
-            .for_each(|(fact, at)| put(draft, &fact, at));
-        let places = settings.take("container-registry.mirrors").places();
-        draft.report.rewritten(
-            &places,
-            message!["this is now in ", Recipe::RegistryMirror.path()],
-        );
+        if let Fact::ProxyUrl(url) = fact {
+            urls.insert(url.as_str());
+        }
+    }
+
+    let is_unset_again = script
+        .lines()
+        .any(|line| line.contains("unset ") && line.to_lowercase().contains("_proxy"));
+    urls.len() == 1 && !is_unset_again
+}
+
+/// Says whether a sysctl or a module may depend on an earlier command that stays in the script.
+fn kernel_needs_earlier_commands(analysed: &[AnalysedStatement]) -> bool {
+    let last_kernel_statement = analysed
+        .iter()
+        .rposition(|entry| entry.recipes().any(|recipe| recipe == Recipe::Kernel));
+    let Some(position) = last_kernel_statement else {
+        return false;
+    };
+
+    remaining_commands(&analysed[..position]).any(|command| {
+        INSTALLERS.contains(&command.program())
+            || facts::topics(command).any(|recipe| recipe == Recipe::Kernel)
+    })
+}
+
+/// Puts a fact that was typed at `at` into the fields of its recipe.
+fn put_fact(builder: &mut PresetBuilder, fact: &Fact, at: Option<Place>) {
+    match fact {
+        Fact::Sysctl { name, value } => {
+            builder.put(Key::Sysctls, Tree::string(value, at).keyed(name))
+        }
+        Fact::Module(name) => builder.push(Key::Modules, Tree::string(name, at)),
+        Fact::Mirror { registry, url } => {
+            builder.put(Key::Mirrors, Tree::string(url, at).keyed(registry))
+        }
+        Fact::Certificates(pem) => {
+            let earlier = builder.take(Key::Certificates).text().with_final_newline();
+            let all_certificates = earlier.then(MappedText::on(pem, at));
+            builder.put(Key::Certificates, all_certificates.into());
+        }
+        Fact::ProxyUrl(url) => put_proxy_url(builder, url, at),
+        Fact::NoProxy(hosts) => put_direct_hosts(builder, hosts, at),
+        Fact::ReachesFurther | Fact::Serves(_) => {}
     }
 }
 
-/// Takes the proxy out of a NodeConfig's `spec`.
-pub fn lift_node_config(draft: &mut PresetBuilder, spec: &mut Tree) {
+/// Sets the proxy recipe's URL, unless it has one, and tells the operator how far the recipe reaches.
+fn put_proxy_url(builder: &mut PresetBuilder, url: &str, at: Option<Place>) {
+    if builder.get(Key::ProxyUrl).is_set() {
+        return;
+    }
+    builder.put(Key::ProxyUrl, Tree::string(url, at.clone()));
+
+    let message = message![
+        Recipe::Proxy.path(),
+        " is for HTTP and HTTPS, and for the bootstrap, containerd, the kubelet and every stage; private ranges go direct"
+    ];
+    let help = message!["add the hosts that have to stay direct to ", Key::NoProxy];
+    let finding = Finding::note(Rule::Rewritten, message).help(help);
+    builder.findings.push(finding.at_place(at));
+}
+
+/// Adds the hosts of a `NO_PROXY` value to those that the proxy recipe reaches directly.
+fn put_direct_hosts(builder: &mut PresetBuilder, hosts: &str, at: Option<Place>) {
+    for host in hosts.split([',', ';']) {
+        let host = host.trim().trim_start_matches('*');
+        if host.is_empty() {
+            continue;
+        }
+
+        if ids::made_of(host, "-.:/") {
+            builder.push(Key::NoProxy, Tree::string(host, at.clone()));
+        } else {
+            let why = message![
+                Key::NoProxy,
+                " takes only plain hosts, domains and ranges; private ranges go direct anyway"
+            ];
+            builder.leave_to_operator(&MappedText::on(unknown::reveal(host), at.clone()), why);
+        }
+    }
+}
+
+/// Moves into recipes those of Bottlerocket's `settings` that a recipe can stand for.
+pub fn lift_settings(builder: &mut PresetBuilder, settings: &mut Tree) {
+    builder.put(Key::Sysctls, settings.take("kernel.sysctl"));
+    lift_entries(builder, settings, "kernel.modules", autoloaded_module);
+    lift_entries(builder, settings, "pki", |_, bundle| {
+        trusted_certificates(bundle)
+    });
+    lift_proxy_settings(builder, settings);
+    lift_mirror_settings(builder, settings);
+}
+
+/// Reads an entry of Bottlerocket's `kernel.modules`, if it loads its module at boot.
+fn autoloaded_module(name: &str, module: &Tree) -> Option<Fact> {
+    if !module.key("autoload").is_true() {
+        return None;
+    }
+    Some(Fact::Module(name.to_owned()))
+}
+
+/// Reads an entry of Bottlerocket's `pki`, if its certificates are trusted.
+fn trusted_certificates(bundle: &Tree) -> Option<Fact> {
+    if !bundle.key("trusted").is_true() {
+        return None;
+    }
+    let bytes = encoding::from_base64(bundle.key("data").str())?;
+    let pem = String::from_utf8(bytes).ok()?;
+    Some(Fact::Certificates(format!("{}\n", pem.trim())))
+}
+
+/// Moves Bottlerocket's `network.https-proxy` and `network.no-proxy` into the proxy recipe.
+fn lift_proxy_settings(builder: &mut PresetBuilder, settings: &mut Tree) {
+    let Some(url) = settings.get("network.https-proxy").known() else {
+        return;
+    };
+    // Bottlerocket takes a proxy with no scheme for one of HTTP.
+    let url = if url.contains("://") {
+        url.to_owned()
+    } else {
+        format!("http://{url}")
+    };
+
+    lift_entries(builder, settings, "network", |name, value| match name {
+        "https-proxy" => facts::proxy("https_proxy", &url),
+        "no-proxy" => {
+            let hosts = text::join(value.each().iter().map(Tree::str), ",");
+            Some(Fact::NoProxy(hosts))
+        }
+        _ => None,
+    });
+}
+
+/// Moves Bottlerocket's registry mirrors into their recipe, but only if it can hold all of them.
+fn lift_mirror_settings(builder: &mut PresetBuilder, settings: &mut Tree) {
+    const PATH: &str = "container-registry.mirrors";
+
+    let mut mirrors = Vec::new();
+    for mirror in settings.get(PATH).items() {
+        let Some(fact) = single_mirror(mirror) else {
+            return;
+        };
+        mirrors.push((fact, mirror.at.clone()));
+    }
+    if mirrors.is_empty() {
+        return;
+    }
+
+    for (fact, at) in mirrors {
+        put_fact(builder, &fact, at);
+    }
+    let places = settings.take(PATH).places();
+    let why = message!["this is now in ", Recipe::RegistryMirror.path()];
+    builder.report.mark_rewritten(&places, why);
+}
+
+/// Reads one of Bottlerocket's registry mirrors, if it has one endpoint for a plainly named registry.
+fn single_mirror(mirror: &Tree) -> Option<Fact> {
+    let [endpoint] = mirror.key("endpoint").items() else {
+        return None;
+    };
+    let registry = mirror.key("registry").known()?;
+    if !ids::made_of(registry, "-.:") {
+        return None;
+    }
+    Some(Fact::Mirror {
+        registry: registry.to_owned(),
+        url: endpoint.known()?.to_owned(),
+    })
+}
+
+/// Moves the proxy variables of a NodeConfig's `spec` into the proxy recipe, if they name one URL.
+pub fn lift_node_config(builder: &mut PresetBuilder, spec: &mut Tree) {
     const PATH: &str = "instance.environment.default";
-    let facts = spec
-        .get(PATH)
-        .entries()
-        .iter()
-        .filter_map(|(name, value)| facts::proxy(name, value.str()));
-    let urls: HashSet<_> = facts
-        .filter_map(|fact| {
-            if let Fact::ProxyUrl(url) = fact {
-                Some(url)
-            } else {
-                None
-            }
-        })
-        .collect();
+
+    let mut urls = HashSet::new();
+    for (name, value) in spec.get(PATH).entries() {
+        if let Some(Fact::ProxyUrl(url)) = facts::proxy(name, value.str()) {
+            urls.insert(url);
+        }
+    }
+
     if urls.len() == 1 {
-        lift_entries(draft, spec, PATH, |name, value| {
+        lift_entries(builder, spec, PATH, |name, value| {
             facts::proxy(name, value.str())
         });
     }
 }
 
+/// Moves into recipes each entry of the table at `path` for which `to_fact` returns a fact. The
+/// other entries stay in `tree`.
 fn lift_entries(
-    draft: &mut PresetBuilder,
+    builder: &mut PresetBuilder,
     tree: &mut Tree,
     path: &str,
-    read: impl Fn(&str, &Tree) -> Option<Fact>,
+    to_fact: impl Fn(&str, &Tree) -> Option<Fact>,
 ) {
     let table = tree.take(path);
     for (name, value) in table.entries() {
-        match read(name, value) {
+        match to_fact(name, value) {
             Some(fact) => {
-                put(draft, &fact, value.at.clone());
+                put_fact(builder, &fact, value.at.clone());
                 let recipe = fact
                     .recipe()
                     .map_or(KeyPath::dotted("recipes"), Recipe::path);
-                draft
+                builder
                     .report
-                    .rewritten(&value.places(), message!["this is now in ", recipe]);
+                    .mark_rewritten(&value.places(), message!["this is now in ", recipe]);
             }
             None => tree.merge(value.clone().keyed(name).under(path)),
         }

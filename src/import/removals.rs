@@ -1,11 +1,11 @@
-//! The commands of a script that the export has its own version of: the bootstrap call, and helpers
-//! such as cfn-signal.
+//! Takes out the commands of a script that the export has its own version of: the bootstrap call,
+//! and helpers such as cfn-signal.
 
 use std::collections::HashSet;
 use std::ops::Range;
 
 use super::assignments::unused_after;
-use super::draft::PresetBuilder;
+use super::builder::PresetBuilder;
 use super::{environment, options};
 use crate::eks::{AmiMode, Os, Target};
 use crate::finding::message;
@@ -14,98 +14,128 @@ use crate::preset::Key;
 use crate::read::NodeGroup;
 use crate::syntax::script::Command;
 
-/// A part of the script, and what stands in its place.
+/// A replacement holds the span of a part of the script, and the text that is to stand there
+/// instead.
 pub type Replacement = (Range<usize>, &'static str);
 
-// The programs that may follow a bootstrap call in its statement, and that are removed with it.
+// These programs may follow a bootstrap call in its statement, and are removed with it.
 const SILENT: [&str; 3] = ["exit", "true", "Out-Null"];
 const LOGGING: [&str; 4] = ["tee", "echo", "logger", "Out-File"];
 const GIVING_UP: [&str; 4] = ["shutdown", "poweroff", "halt", "reboot"];
 
-/// The words in front of a program that do not change what it does.
+/// These words may stand in front of a program without changing what it does.
 const PLAIN_WRAPPERS: [&str; 10] = [
     "sudo", "exec", "bash", "sh", "source", ".", "&", "-x", "-E", "\\",
 ];
 
-/// Imports those commands, and returns the replacements that take them out, in their order.
+/// Imports the bootstrap `calls` and the helper commands of a script. Returns the replacements that
+/// take them out, with the variables that only they read, in the order of the script.
 pub fn replacements(
-    draft: &mut PresetBuilder,
+    builder: &mut PresetBuilder,
     group: &NodeGroup,
     piece: &Piece,
     calls: &[BootstrapCall],
 ) -> Vec<Replacement> {
     let mut edits = Vec::new();
-    // The variables that a NEEDS YOU comment reads have to stay, so its statement is not in here.
+    // These spans are gone for good. A statement that is kept as a NEEDS YOU comment is not among
+    // them, since the variables that it reads have to stay.
     let mut settled = Vec::new();
-    for calls in calls.chunk_by(|a, b| a.command.statement == b.command.statement) {
-        let (own, trouble) = take_calls(draft, calls);
-        match trouble {
-            Some(why) => {
-                draft.needs_you(&piece.text.slice(calls[0].command.statement.clone()), why)
-            }
-            None => settled.extend(own.iter().map(|(span, _)| span.clone())),
+
+    for statement_calls in
+        calls.chunk_by(|first, second| first.command.statement == second.command.statement)
+    {
+        let removal = take_calls(builder, statement_calls);
+        if let Some(why) = removal.why_operator_is_needed {
+            let statement = statement_calls[0].command.statement.clone();
+            builder.leave_to_operator(&piece.text.slice(statement), why);
+        } else {
+            settled.extend(removal.edits.iter().map(|(span, _)| span.clone()));
         }
-        edits.extend(own);
+        edits.extend(removal.edits);
     }
+
     for command in &piece.script.commands {
-        if let Some(edit) = take_helper(draft, group, piece, command) {
-            settled.extend((group.tool == Target::Cloudformation).then(|| edit.0.clone()));
-            edits.push(edit);
+        if let Some((span, new_text)) = take_helper(builder, group, piece, command) {
+            if group.tool == Target::Cloudformation {
+                settled.push(span.clone());
+            }
+            edits.push((span, new_text));
         }
     }
-    let call = calls.first().map(|call| call.command);
-    let call = call.or(piece
-        .script
-        .commands
-        .iter()
-        .find(|command| is_plain_nodeadm_init(command)));
-    if call.is_some() || (draft.os, draft.mode) == (Os::Windows, AmiMode::Managed) {
-        for span in environment::import(draft, piece, call) {
+
+    let call = match calls.first() {
+        Some(call) => Some(call.command),
+        None => piece
+            .script
+            .commands
+            .iter()
+            .find(|command| is_plain_nodeadm_init(command)),
+    };
+    let eks_appends_the_call = builder.os == Os::Windows && builder.mode == AmiMode::Managed;
+    if call.is_some() || eks_appends_the_call {
+        for span in environment::import(builder, piece, call) {
             settled.push(span.clone());
             edits.push((span, ""));
         }
     }
-    let arguments = calls.iter().flat_map(|call| &call.arguments);
-    let fed: HashSet<_> = arguments
-        .filter(|own| own.is_variable)
-        .map(|own| own.offset)
+
+    let read_from_environment: HashSet<_> = calls
+        .iter()
+        .flat_map(|call| &call.arguments)
+        .filter(|argument| argument.is_variable)
+        .map(|argument| argument.offset)
         .collect();
-    for span in unused_after(piece, &settled, &fed) {
-        draft.rewrote(
+    for span in unused_after(piece, &settled, &read_from_environment) {
+        builder.mark_rewritten(
             &piece.text.slice(span.clone()),
             "only the bootstrap call read this",
         );
         edits.push((span, ""));
     }
+
     edits.sort_by_key(|(span, _)| span.start);
     edits
 }
 
-/// Of several calls in one statement only one runs, so their options are not merged. Also returns
-/// why the statement needs the operator, if it does.
-fn take_calls(
-    draft: &mut PresetBuilder,
-    calls: &[BootstrapCall],
-) -> (Vec<Replacement>, Option<&'static str>) {
+/// Says how the bootstrap calls of one statement are taken out of their script.
+#[derive(Default)]
+struct CallRemoval {
+    edits: Vec<Replacement>,
+    /// This is set if the statement did something that the export's bootstrap does not do.
+    why_operator_is_needed: Option<&'static str>,
+}
+
+/// Imports the bootstrap calls of one statement, and works out how to remove them. Only one of
+/// several calls runs, so only the first one's options are imported.
+fn take_calls(builder: &mut PresetBuilder, calls: &[BootstrapCall]) -> CallRemoval {
     let Some(call @ BootstrapCall { piece, command, .. }) = calls.first() else {
-        return Default::default();
+        return CallRemoval::default();
     };
-    options::call(draft, call);
-    let others = programs_beside(piece, command);
-    let has = |programs: &[&str]| others.iter().any(|program| programs.contains(program));
-    let goes_with_it = [&SILENT[..], &LOGGING, &GIVING_UP].concat();
+    options::call(builder, call);
+
+    let other_programs = programs_beside(piece, command);
+    let gives_up = other_programs
+        .iter()
+        .any(|program| GIVING_UP.contains(program));
+    let logs = other_programs
+        .iter()
+        .any(|program| LOGGING.contains(program));
+    let removable_programs = [&SILENT[..], &LOGGING, &GIVING_UP].concat();
     let stands_alone = command.span.start == command.statement.start
-        && others.iter().all(|program| goes_with_it.contains(program))
+        && other_programs
+            .iter()
+            .all(|program| removable_programs.contains(program))
         && !has_assignment_beside(piece, command);
-    let trouble = if calls.len() > 1 {
+
+    let why_operator_is_needed = if calls.len() > 1 {
         Some("a preset bootstraps in one way, and has the options of the first of these calls")
     } else if !stands_alone {
         Some(
             "the bootstrap call stood among other commands, and is now the export's; the rest runs before it",
         )
-    } else if has(&GIVING_UP) {
+    } else if gives_up {
         Some("the export does not stop the instance when its bootstrap fails")
-    } else if has(&LOGGING) || is_redirected(&piece.text[command.statement.clone()]) {
+    } else if logs || is_redirected(&piece.text[command.statement.clone()]) {
         Some(
             "the export's bootstrap writes to the boot log, and has no redirection or message of yours",
         )
@@ -116,24 +146,28 @@ fn take_calls(
     } else {
         None
     };
+
+    let mut edits = Vec::new();
     if stands_alone {
         let span = whole_statement(piece, command);
         let why = "the export calls the bootstrap, with these arguments as options";
-        draft.rewrote(&piece.text.slice(span.clone()), why);
-        return (vec![(span, "")], trouble);
+        builder.mark_rewritten(&piece.text.slice(span.clone()), why);
+        edits.push((span, ""));
+    } else {
+        for call in calls {
+            edits.push((call.command.span.clone(), no_op(piece)));
+        }
     }
-    (
-        calls
-            .iter()
-            .map(|call| (call.command.span.clone(), nothing(piece)))
-            .collect(),
-        trouble,
-    )
+    CallRemoval {
+        edits,
+        why_operator_is_needed,
+    }
 }
 
-/// Takes out a command that only served the tool. The commands beside it stay.
+/// Takes out a command that only served the tool, such as `cfn-signal`, and leaves the commands
+/// beside it. Returns `None` for any other command.
 fn take_helper(
-    draft: &mut PresetBuilder,
+    builder: &mut PresetBuilder,
     group: &NodeGroup,
     piece: &Piece,
     command: &Command,
@@ -149,19 +183,20 @@ fn take_helper(
         "cfn-init" if !group.init.is_empty() => {
             message!["what cfn-init ran is now in ", Key::Setup]
         }
-        _ if is_plain_nodeadm_init(command) => "the AMI runs nodeadm by itself".into(),
+        "nodeadm" if is_plain_nodeadm_init(command) => "the AMI runs nodeadm by itself".into(),
         _ => return None,
     };
     if command.span.start != command.statement.start || command.flow.is_conditional {
         return None;
     }
+
     let text = piece.text.slice(command.span.clone());
     let has_variables = text
         .split_whitespace()
         .next()
         .is_some_and(|first| first.contains('='));
     if program == "cfn-signal" && group.tool != Target::Cloudformation {
-        draft.needs_you(
+        builder.leave_to_operator(
             &text,
             message![
                 "only an export to ",
@@ -170,65 +205,61 @@ fn take_helper(
             ],
         );
     } else if has_variables || is_redirected(&text) || is_wrapped(piece, command) {
-        draft.needs_you(
+        builder.leave_to_operator(
             &text,
             message![&why, ", without what stood around this command"],
         );
     }
+
     let is_alone = programs_beside(piece, command)
         .iter()
         .all(|program| SILENT.contains(program));
     if is_alone && !has_assignment_beside(piece, command) {
         let span = whole_statement(piece, command);
-        draft.rewrote(&piece.text.slice(span.clone()), why);
+        builder.mark_rewritten(&piece.text.slice(span.clone()), why);
         return Some((span, ""));
     }
-    draft.rewrote(&text, why);
-    Some((command.span.clone(), nothing(piece)))
+    builder.mark_rewritten(&text, why);
+    Some((command.span.clone(), no_op(piece)))
 }
 
 fn is_plain_nodeadm_init(command: &Command) -> bool {
     command.program() == "nodeadm" && command.arguments() == ["init"]
 }
 
-/// The other programs of the command's statement, less those that compute its arguments.
+/// Returns the other programs of the command's statement, except those that compute its arguments.
 fn programs_beside<'a>(piece: &'a Piece, command: &Command) -> Vec<&'a str> {
-    let is_beside = |other: &&Command| {
-        other.statement == command.statement && !command.span.contains(&other.span.start)
-    };
-    piece
-        .script
-        .commands
-        .iter()
-        .filter(is_beside)
-        .map(Command::program)
-        .collect()
+    let mut programs = Vec::new();
+    for other in &piece.script.commands {
+        if other.statement == command.statement && !command.span.contains(&other.span.start) {
+            programs.push(other.program());
+        }
+    }
+    programs
 }
 
-/// Whether the command's statement goes on to set a variable, as in `|| FAILED=1`.
+/// Says whether the command's statement goes on to set a variable, as in `|| FAILED=1`.
 fn has_assignment_beside(piece: &Piece, command: &Command) -> bool {
     let rest = command.span.end..command.statement.end;
     piece
         .script
         .assignments
         .iter()
-        .any(|set| rest.contains(&set.span.start))
+        .any(|assignment| rest.contains(&assignment.span.start))
 }
 
-/// The command's statement, with the `&` that puts it in the background.
+/// Returns the span of the command's statement, with any `&` that puts it in the background.
 fn whole_statement(piece: &Piece, command: &Command) -> Range<usize> {
     let Range { start, end } = command.statement;
-    match piece.text[end..]
-        .trim_start_matches([' ', '\t'])
-        .strip_prefix('&')
-    {
+    let after = piece.text[end..].trim_start_matches([' ', '\t']);
+    match after.strip_prefix('&') {
         Some(rest) => start..piece.text.len() - rest.len(),
         None => start..end,
     }
 }
 
-/// A command that does nothing, and succeeds.
-fn nothing(piece: &Piece) -> &'static str {
+/// Returns a command, in the script's language, that does nothing and succeeds.
+fn no_op(piece: &Piece) -> &'static str {
     if piece.kind == PieceKind::PowerShell {
         "$null"
     } else {
@@ -236,52 +267,67 @@ fn nothing(piece: &Piece) -> &'static str {
     }
 }
 
-/// Whether another program runs the command, such as `timeout`, `env` or `bash -c`.
+/// Says whether another program runs the command, such as `timeout`, `env` or `bash -c`.
 fn is_wrapped(piece: &Piece, command: &Command) -> bool {
-    let program = command
+    // The commands in the text of `bash -c` have the span of that shell.
+    let commands = piece.script.commands.iter();
+    if commands.filter(|other| other.span == command.span).count() > 1 {
+        return true;
+    }
+
+    // A wrapper stands after any `NAME=value`, and before the program.
+    let program_start = command
         .offsets
         .first()
         .copied()
         .unwrap_or(command.span.start);
-    let mut start = command.span.start;
-    for set in piece
-        .script
-        .assignments
-        .iter()
-        .filter(|set| set.span.end <= program)
-    {
-        start = start.max(set.span.end);
+    let mut wrappers_start = command.span.start;
+    for assignment in &piece.script.assignments {
+        if assignment.span.end <= program_start {
+            wrappers_start = wrappers_start.max(assignment.span.end);
+        }
     }
-    let mut wrappers = piece
+
+    let wrappers = piece
         .text
-        .get(start..program)
-        .unwrap_or_default()
-        .split_whitespace();
-    // The commands in the text of `bash -c` have the span of that shell.
-    let sharing_the_span = piece
-        .script
-        .commands
-        .iter()
-        .filter(|other| other.span == command.span);
-    sharing_the_span.count() > 1
-        || wrappers.any(|word| !PLAIN_WRAPPERS.contains(&word.rsplit('/').next().unwrap_or(word)))
+        .get(wrappers_start..program_start)
+        .unwrap_or_default();
+    wrappers.split_whitespace().any(|path| {
+        let name = path.rsplit('/').next().unwrap_or(path);
+        !PLAIN_WRAPPERS.contains(&name)
+    })
 }
 
-/// Whether a command's text sends a stream to or from a file. `2>&1` and `>/dev/null` do not count.
+/// Says whether a command's text sends a stream to or from a file. `2>&1` and `>/dev/null` do not count.
 fn is_redirected(text: &str) -> bool {
-    let (mut quote, mut depth) = (None, 0_usize);
+    const HARMLESS_TARGETS: [&str; 5] = ["&1", "&2", "&-", "/dev/null", "$null"];
+
+    let mut open_quote = None;
+    let mut depth = 0_usize;
     for (offset, character) in text.char_indices() {
+        let is_quote = character == '"' || character == '\'';
+        // Between single quotes a backslash escapes nothing.
+        let is_escaped = text[..offset].ends_with('\\') && open_quote != Some('\'');
+        if is_quote && is_escaped {
+            continue;
+        }
+        if let Some(quote) = open_quote {
+            if character == quote {
+                open_quote = None;
+            }
+            continue;
+        }
+
         match character {
-            '"' | '\'' if text[..offset].ends_with('\\') && quote != Some('\'') => {}
-            _ if quote == Some(character) => quote = None,
-            _ if quote.is_some() => {}
-            '"' | '\'' => quote = Some(character),
+            '"' | '\'' => open_quote = Some(character),
             '(' => depth += 1,
             ')' => depth = depth.saturating_sub(1),
             '<' | '>' if depth == 0 => {
                 let target = text[offset..].trim_start_matches(['<', '>', ' ']);
-                let harmless = ["&1", "&2", "&-", "/dev/null", "$null"];
-                if !harmless.iter().any(|start| target.starts_with(start)) {
+                if !HARMLESS_TARGETS
+                    .iter()
+                    .any(|harmless| target.starts_with(harmless))
+                {
                     return true;
                 }
             }

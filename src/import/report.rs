@@ -1,4 +1,4 @@
-//! What became of each line of the input.
+//! Records what became of each line of the input.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -6,12 +6,13 @@ use std::sync::Arc;
 use crate::finding::{Finding, Message, Remedy, Rule, message};
 use crate::syntax::source::Place;
 
-/// From the mildest. A line keeps the gravest of these that anything on it is given.
+/// Says what became of a line. The mildest case comes first, and a line keeps the gravest one that
+/// anything on it is given.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Disposition {
-    /// Every line starts so, and needs the operator unless something takes it.
+    /// Every line starts as unclaimed, and needs the operator unless something imports it.
     Unclaimed,
-    /// Headers and tags, which count as rewritten.
+    /// The line is a MIME header or a tag, and is listed as rewritten.
     Framing,
     Carried,
     Rewritten,
@@ -28,23 +29,31 @@ pub struct ReportLine {
 #[derive(Clone, Debug, Default)]
 pub struct ImportReport {
     lines: Vec<ReportLine>,
-    /// The index in `lines`, by the line's id.
+    /// This maps a line's id to its index in `lines`.
     positions: HashMap<ReportLineId, usize>,
 }
 
-/// The address of a text, and the number of a line in it.
-pub type ReportLineId = (usize, usize);
+/// Identifies one line of one source file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct ReportLineId {
+    /// Files are told apart by their address in memory, since two may have the same name.
+    file_address: usize,
+    line: usize,
+}
 
 impl ImportReport {
-    pub(super) fn expect<'a>(&mut self, places: impl IntoIterator<Item = &'a Place>) {
+    /// Adds these lines to the report as unclaimed, so that none can be lost without a mention.
+    pub(super) fn track<'a>(&mut self, places: impl IntoIterator<Item = &'a Place>) {
         self.mark(places, Disposition::Unclaimed, "");
     }
 
-    pub(super) fn carried<'a>(&mut self, places: impl IntoIterator<Item = &'a Place>) {
+    /// Reports that these lines are in the preset with the same meaning.
+    pub(super) fn mark_carried<'a>(&mut self, places: impl IntoIterator<Item = &'a Place>) {
         self.mark(places, Disposition::Carried, "");
     }
 
-    pub(super) fn rewritten<'a>(
+    /// Reports that these lines have another form in the preset, and says why.
+    pub(super) fn mark_rewritten<'a>(
         &mut self,
         places: impl IntoIterator<Item = &'a Place>,
         why: impl Into<Message>,
@@ -52,6 +61,8 @@ impl ImportReport {
         self.mark(places, Disposition::Rewritten, why);
     }
 
+    /// Gives each of these lines the `disposition`, unless it is blank or has one at least as
+    /// grave.
     pub(super) fn mark<'a>(
         &mut self,
         places: impl IntoIterator<Item = &'a Place>,
@@ -77,15 +88,15 @@ impl ImportReport {
         }
     }
 
-    /// Whether one of these lines is left to the operator already.
-    pub(super) fn needs_you<'a>(&self, places: impl IntoIterator<Item = &'a Place>) -> bool {
+    /// Says whether one of these lines is left to the operator already.
+    pub(super) fn needs_operator<'a>(&self, places: impl IntoIterator<Item = &'a Place>) -> bool {
         let mut positions = places
             .into_iter()
             .filter_map(|at| self.positions.get(&line_id(at)));
         positions.any(|position| self.lines[*position].disposition == Disposition::NeedsYou)
     }
 
-    /// The lines that nothing has taken so far.
+    /// Returns the lines that nothing has imported so far.
     pub(super) fn unclaimed(&self) -> Vec<Place> {
         self.lines_of(&[Disposition::Unclaimed])
             .iter()
@@ -93,7 +104,7 @@ impl ImportReport {
             .collect()
     }
 
-    /// The three headings, each with its lines in the order of the input.
+    /// Returns the report's three headings, each with its lines in the order of the input.
     pub fn sections(&self) -> [(&'static str, Vec<&ReportLine>); 3] {
         [
             ("Carried over", self.lines_of(&[Disposition::Carried])),
@@ -108,24 +119,25 @@ impl ImportReport {
         ]
     }
 
-    /// The lines that need the operator.
+    /// Returns the lines that need the operator.
     pub fn open_places(&self) -> impl Iterator<Item = &Place> {
         self.lines_of(&[Disposition::NeedsYou])
             .into_iter()
             .map(|line| &line.at)
     }
 
-    /// One finding for each run of lines that was changed or left out for one reason.
+    /// Returns one finding for each run of lines that was changed or left out for one reason.
     pub fn findings(&self) -> Vec<Finding> {
         let lines = [Disposition::Rewritten, Disposition::NeedsYou]
             .map(|disposition| self.lines_of(&[disposition]))
             .concat();
         lines
-            .chunk_by(|a, b| a.why == b.why)
+            .chunk_by(|first, second| first.why == second.why)
             .map(finding_for)
             .collect()
     }
 
+    /// Returns the lines that have one of these dispositions, by file and line number.
     fn lines_of(&self, dispositions: &[Disposition]) -> Vec<&ReportLine> {
         let mut lines: Vec<_> = self
             .lines
@@ -138,20 +150,25 @@ impl ImportReport {
 }
 
 pub fn line_id(at: &Place) -> ReportLineId {
-    (Arc::as_ptr(&at.file).addr(), at.line)
+    ReportLineId {
+        file_address: Arc::as_ptr(&at.file).addr(),
+        line: at.line,
+    }
 }
 
-fn finding_for(run: &[&ReportLine]) -> Finding {
-    let more = if run.len() > 1 {
-        format!(" ({} lines)", run.len())
+/// Returns one finding for `lines`, which share their reason. It points at the first of them.
+fn finding_for(lines: &[&ReportLine]) -> Finding {
+    let line_count = if lines.len() > 1 {
+        format!(" ({} lines)", lines.len())
     } else {
         String::new()
     };
-    let message = message![&run[0].why, more];
-    let finding = if run[0].disposition == Disposition::NeedsYou {
+    let message = message![&lines[0].why, line_count];
+
+    let finding = if lines[0].disposition == Disposition::NeedsYou {
         Finding::warning(Rule::NeedsYou, message).help(Remedy::ReadTodo)
     } else {
         Finding::note(Rule::Rewritten, message).help("compare it with the preset")
     };
-    finding.at_place(Some(run[0].at.clone()))
+    finding.at_place(Some(lines[0].at.clone()))
 }

@@ -1,8 +1,8 @@
-//! The text of a script on its way into a preset.
+//! Edits the text of a script on its way into a preset.
 
 use std::ops::Range;
 
-use super::draft::PresetBuilder;
+use super::builder::PresetBuilder;
 use crate::finding::message;
 use crate::preset::Key;
 use crate::syntax::source::{MappedText, Place};
@@ -10,75 +10,87 @@ use crate::syntax::tree::Tree;
 use crate::syntax::unknown::{self, Unknown};
 use crate::syntax::{hcl, script, shell};
 
-/// Where a script goes. Only a stage gets the variables of `commands.env`.
+/// Says where a script goes. Only a stage gets the variables of `commands.env`.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum ScriptDestination {
     Stage,
     ExtraPart,
 }
 
-/// Whether a line does nothing that outlasts its script.
+/// Says whether a line does nothing that outlasts its script.
 pub fn is_idle(row: &str) -> bool {
     let row = row.trim();
     let is_a_switch = row.starts_with("set -") || row.starts_with("$ErrorActionPreference");
     row.is_empty() || row.starts_with('#') || (is_a_switch && !row.contains([';', '&', '|']))
 }
 
-/// Accounts for a script of idle lines only.
-pub fn drop_idle(draft: &mut PresetBuilder, script: &MappedText) {
-    draft.rewrote(script, "no commands are left for these lines to apply to");
+/// Leaves out a script that has only idle lines, and keeps its comments.
+pub fn drop_idle(builder: &mut PresetBuilder, script: &MappedText) {
+    builder.mark_rewritten(script, "no commands are left for these lines to apply to");
+    keep_comments_of(builder, script);
+}
+
+/// Keeps the comments of a script that is left out of the preset.
+pub fn keep_comments_of(builder: &mut PresetBuilder, script: &str) {
     for line in script.lines().filter(|line| !line.starts_with("#!")) {
-        draft.keep_comments(line.find('#').map_or("", |start| &line[start..]));
+        builder.keep_comments(line.find('#').map_or("", |start| &line[start..]));
     }
 }
 
-pub fn extra_part(draft: &mut PresetBuilder, text: MappedText) {
+/// Adds `text` to the preset's extra MIME parts.
+pub fn push_extra_part(builder: &mut PresetBuilder, text: MappedText) {
     let text = spell_out(
-        draft,
+        builder,
         text.with_final_newline(),
         ScriptDestination::ExtraPart,
     );
-    draft.push(Key::ExtraParts, text.into());
+    builder.push(Key::ExtraParts, text.into());
 }
 
-/// `text` with each span replaced. A statement that had a line to itself takes the line with it.
-pub fn without(
+/// Returns the part `within` of `text`, with each of the `replacements` made. They have to be sorted.
+/// A removed statement that had a line to itself takes the line with it.
+pub fn with_replacements(
     text: &MappedText,
-    spans: &[(Range<usize>, &str)],
+    replacements: &[(Range<usize>, &str)],
     within: Range<usize>,
 ) -> MappedText {
-    let (mut rest, mut done) = (MappedText::default(), within.start);
-    for (span, instead) in spans
-        .iter()
-        .filter(|(span, _)| within.contains(&span.start))
-    {
-        if span.start < done {
+    let mut result = MappedText::default();
+    let mut copied_until = within.start;
+
+    for (span, new_text) in replacements {
+        if !within.contains(&span.start) || span.start < copied_until {
             continue;
         }
-        let after = text[span.end..].trim_start_matches([' ', '\t', ';']);
-        let starts_line = text[..span.start]
-            .trim_end_matches([' ', '\t'])
-            .ends_with('\n')
-            || span.start == 0;
-        let after = after
-            .strip_prefix('\n')
-            .filter(|_| starts_line)
-            .unwrap_or(after);
-        rest = rest
-            .then(text.slice(done..span.start))
-            .then(MappedText::on(*instead, text.near(span.start)));
-        done = if instead.is_empty() {
-            text.len() - after.len()
+        result = result
+            .then(text.slice(copied_until..span.start))
+            .then(MappedText::on(*new_text, text.near(span.start)));
+        copied_until = if new_text.is_empty() {
+            end_of_removal(text, span)
         } else {
             span.end
         };
     }
-    rest.then(text.slice(done.min(within.end)..within.end))
+    result.then(text.slice(copied_until.min(within.end)..within.end))
 }
 
-/// Writes each unknown out, and leaves it to the operator.
+/// Returns the offset at which `text` goes on once the statement at `span` is removed. The spaces and
+/// semicolons after the statement go with it, and so does the line break if it had the line to itself.
+fn end_of_removal(text: &str, span: &Range<usize>) -> usize {
+    let before = text[..span.start].trim_end_matches([' ', '\t']);
+    let starts_its_line = span.start == 0 || before.ends_with('\n');
+
+    let mut after = text[span.end..].trim_start_matches([' ', '\t', ';']);
+    if starts_its_line {
+        after = after.strip_prefix('\n').unwrap_or(after);
+    }
+    text.len() - after.len()
+}
+
+/// Replaces each value in a script that is only known at deploy time, and tells the operator. The
+/// value becomes a variable of `commands.env` where that works, and its expression as text
+/// otherwise.
 pub fn spell_out(
-    draft: &mut PresetBuilder,
+    builder: &mut PresetBuilder,
     text: MappedText,
     destination: ScriptDestination,
 ) -> MappedText {
@@ -86,33 +98,36 @@ pub fn spell_out(
     if unknowns.is_empty() {
         return text;
     }
-    let has_env = destination == ScriptDestination::Stage
-        && draft.tool.is_terraform()
-        && draft.os.has_cloud_init()
+
+    let can_use_env = destination == ScriptDestination::Stage
+        && builder.tool.is_terraform()
+        && builder.os.has_cloud_init()
         && shell::is_shell(&text);
     let offsets: Vec<_> = unknowns.iter().map(|unknown| unknown.span.start).collect();
 
-    let mut spelt = MappedText::default();
-    let mut done = 0;
+    let mut result = MappedText::default();
+    let mut copied_until = 0;
     for (unknown, is_expanded) in unknowns.iter().zip(script::is_expanded(&text, &offsets)) {
         let at = text.near(unknown.span.start);
-        let variable = if has_env && is_expanded {
+        let variable = if can_use_env && is_expanded {
             free_variable(&text, unknown)
         } else {
             None
         };
         let written = match variable {
-            Some(name) => through_env(draft, name, at.clone()),
-            None => as_plain_text(draft, unknown, &text),
+            Some(name) => through_env(builder, name, at.clone()),
+            None => as_plain_text(builder, unknown, &text),
         };
-        spelt.push(text.slice(done..unknown.span.start));
-        spelt.push(MappedText::on(written, at));
-        done = unknown.span.end;
+
+        result.push(text.slice(copied_until..unknown.span.start));
+        result.push(MappedText::on(written, at));
+        copied_until = unknown.span.end;
     }
-    spelt.then(text.after(done))
+    result.then(text.after(copied_until))
 }
 
-/// The name of the Terraform variable, if a variable of the shell with that name can stand for it.
+/// Returns the name of the Terraform variable that `unknown` is, if a variable of the shell with
+/// that name can stand for it in `script`.
 fn free_variable<'a>(script: &str, unknown: &'a Unknown) -> Option<&'a str> {
     let name = unknown.terraform_variable()?;
     let is_a_shell_name = hcl::is_name(name) && !name.contains('-');
@@ -130,33 +145,40 @@ fn free_variable<'a>(script: &str, unknown: &'a Unknown) -> Option<&'a str> {
         || script::from_bash(script)
             .assignments
             .iter()
-            .any(|set| set.name == name);
+            .any(|assignment| assignment.name == name);
 
-    (is_a_shell_name && is_a_value && !is_read_by_programs && !is_used_by_the_script)
-        .then_some(name)
+    if !is_a_shell_name || !is_a_value || is_read_by_programs || is_used_by_the_script {
+        return None;
+    }
+    Some(name)
 }
 
+/// Passes the Terraform variable `name` through `commands.env`, and returns the text that reads it.
+///
 /// Terraform pastes a value into the script before the shell reads it, whereas the shell does not
 /// read the value of a variable again. Only the operator knows whether every value is plain text.
-fn through_env(draft: &mut PresetBuilder, name: &str, at: Option<Place>) -> String {
-    draft.put(
+fn through_env(builder: &mut PresetBuilder, name: &str, at: Option<Place>) -> String {
+    builder.put(
         Key::Env,
         Tree::string(name, at.clone()).keyed("var").keyed(name),
     );
+
     let why = message![
         "this Terraform variable now reaches the script through ",
         Key::Env,
         ", so the shell no longer acts on quotes, `$` or `;` in its value; that changes nothing if the value is always plain text"
     ];
-    draft.needs_you(&MappedText::on(format!("var.{name}"), at), why);
+    builder.leave_to_operator(&MappedText::on(format!("var.{name}"), at), why);
     format!("${{{name}}}")
 }
 
-fn as_plain_text(draft: &mut PresetBuilder, unknown: &Unknown, script: &MappedText) -> String {
+/// Leaves `unknown` to the operator, and returns the text that stands for it in the script. That is
+/// its expression as it was typed, or nothing for a template directive such as `%{ if }`.
+fn as_plain_text(builder: &mut PresetBuilder, unknown: &Unknown, script: &MappedText) -> String {
     let at = script.near(unknown.span.start);
     if unknown.is_directive() {
         let why = "this part of the template depends on values that are only known at deploy time, and is left out";
-        draft.needs_you(&MappedText::on(unknown.expression.clone(), at), why);
+        builder.leave_to_operator(&MappedText::on(unknown.expression.clone(), at), why);
         return String::new();
     }
 
@@ -165,6 +187,6 @@ fn as_plain_text(draft: &mut PresetBuilder, unknown: &Unknown, script: &MappedTe
         "`{}` was filled in at deploy time, and now stands in the script as plain text",
         unknown.expression
     );
-    draft.needs_you(&MappedText::on(&typed, at), &why);
+    builder.leave_to_operator(&MappedText::on(&typed, at), &why);
     typed
 }

@@ -1,4 +1,4 @@
-//! Which options of the shell are on at a place in a script.
+//! Works out which options of the shell are on at a place in a script.
 //! <https://www.gnu.org/software/bash/manual/html_node/The-Set-Builtin.html>
 
 use crate::node::{Piece, PieceKind};
@@ -6,7 +6,7 @@ use crate::syntax::script::Command;
 use crate::syntax::shell;
 use crate::syntax::source::MappedText;
 
-/// The options that have both a name and a letter.
+/// These options have both a name and a letter.
 const LETTERS: [(&str, &str); 9] = [
     ("allexport", "a"),
     ("errexit", "e"),
@@ -19,17 +19,17 @@ const LETTERS: [(&str, &str); 9] = [
     ("xtrace", "x"),
 ];
 
-/// One option that a `set` command or a shebang turns on or off.
+/// A switch is one option that a `set` command or a shebang turns on or off.
 pub struct Switch {
-    /// Its letter, or its name if it has no letter.
+    /// This is the option's letter, or its name if it has no letter.
     pub option: String,
     pub is_on: bool,
-    /// Where the command or the shebang starts.
+    /// The command or the shebang starts at this offset.
     offset: usize,
 }
 
 impl Switch {
-    /// The command that turns the option on.
+    /// Returns the command that turns the option on.
     fn command(&self) -> String {
         if self.option.len() == 1 {
             format!("set -{}\n", self.option)
@@ -39,7 +39,7 @@ impl Switch {
     }
 }
 
-/// What the arguments of a `set` command at `offset` switch, in their order.
+/// Returns the options that the arguments of a `set` command at `offset` switch, in their order.
 pub fn switches(arguments: &[impl AsRef<str>], offset: usize) -> Vec<Switch> {
     let mut switches = Vec::new();
     let mut words = arguments.iter().map(AsRef::as_ref);
@@ -54,22 +54,26 @@ pub fn switches(arguments: &[impl AsRef<str>], offset: usize) -> Vec<Switch> {
             } else {
                 Some(letter.to_string())
             };
-            switches.extend(option.map(|option| Switch {
-                option,
-                is_on: word.starts_with('-'),
-                offset,
-            }));
+            if let Some(option) = option {
+                let is_on = word.starts_with('-');
+                switches.push(Switch {
+                    option,
+                    is_on,
+                    offset,
+                });
+            }
         }
     }
     switches
 }
 
+/// Returns the letter of the shell option `name`, or the name itself if it has no letter.
 fn shortest_name(name: &str) -> String {
     let row = LETTERS.iter().find(|(long, _)| *long == name);
     row.map_or(name, |(_, letter)| letter).to_owned()
 }
 
-/// The words of a shell's shebang that `set` takes too.
+/// Returns the words of a shell's shebang that `set` takes too.
 pub fn in_shebang(script: &str) -> Vec<&str> {
     let words = shell::shebang(script).unwrap_or_default().into_iter();
     words
@@ -78,40 +82,42 @@ pub fn in_shebang(script: &str) -> Vec<&str> {
         .collect()
 }
 
-/// Whether the command runs in the script's own shell, so that what it changes there lasts.
+/// Says whether the command runs in the script's own shell, so that what it changes there lasts.
 pub fn is_in_the_main_shell(piece: &Piece, command: &Command) -> bool {
     let is_in_a_subshell = piece.text[command.statement.clone()].starts_with('(');
     !is_in_a_subshell && !command.flow.is_nested && !command.flow.is_background
 }
 
-/// The options that are certain to be on at `offset`.
+/// Returns the options that are certain to be on at `offset`.
 fn in_force(piece: &Piece, offset: usize) -> Vec<Switch> {
-    let mut all = switches(&in_shebang(&piece.text), 0);
+    let mut history = switches(&in_shebang(&piece.text), 0);
     for command in piece.script.commands_in(&(0..offset)) {
         if command.program() == "set"
             && !command.flow.is_conditional
             && is_in_the_main_shell(piece, command)
         {
-            all.extend(switches(command.arguments(), command.span.start));
+            history.extend(switches(command.arguments(), command.span.start));
         }
     }
 
-    let mut on: Vec<Switch> = Vec::new();
-    for switch in all {
-        on.retain(|earlier| earlier.option != switch.option);
+    let mut enabled: Vec<Switch> = Vec::new();
+    for switch in history {
+        enabled.retain(|earlier| earlier.option != switch.option);
         if switch.is_on {
-            on.push(switch);
+            enabled.push(switch);
         }
     }
-    on
+    enabled
 }
 
-/// Whether a command that failed at `offset` ended the script.
+/// Says whether a command that failed at `offset` ended the script.
 pub fn has_errexit(piece: &Piece, offset: usize) -> bool {
     if piece.kind == PieceKind::PowerShell {
-        return piece.script.assignments.iter().any(|set| {
-            set.name.eq_ignore_ascii_case("ErrorActionPreference")
-                && set.value.eq_ignore_ascii_case("stop")
+        return piece.script.assignments.iter().any(|assignment| {
+            assignment
+                .name
+                .eq_ignore_ascii_case("ErrorActionPreference")
+                && assignment.value.eq_ignore_ascii_case("stop")
         });
     }
     in_force(piece, offset)
@@ -119,7 +125,7 @@ pub fn has_errexit(piece: &Piece, offset: usize) -> bool {
         .any(|switch| switch.option == "e")
 }
 
-/// The commands that turn on again what the operator had on at `offset`. `-e` and `-a` are left
+/// Returns the commands that turn on again what the operator had on at `offset`. `-e` and `-a` are left
 /// out, since their place among the other repeated statements matters.
 pub fn repeated(piece: &Piece, offset: usize) -> MappedText {
     let mut commands = MappedText::default();
@@ -132,7 +138,7 @@ pub fn repeated(piece: &Piece, offset: usize) -> MappedText {
     commands
 }
 
-/// Whether the script turns `-e` on or off before it does anything else.
+/// Says whether the script turns `-e` on or off before it does anything else.
 pub fn opens_with_errexit_switch(script: &str) -> bool {
     script
         .lines()

@@ -1,12 +1,13 @@
-//! A script as the statements at its top, which a migration takes out one by one.
+//! Divides a script into its top-level statements, which a migration takes out one by one.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 
 use crate::node::Piece;
-use crate::syntax::script::{Assignment, Command, Script};
+use crate::syntax::script::{Assignment, Command};
 use crate::syntax::source::MappedText;
 
+/// A statement is one top-level unit of a script, such as a pipeline or a whole `if` block.
 pub struct Statement<'a> {
     pub span: Range<usize>,
     pub text: MappedText,
@@ -14,41 +15,47 @@ pub struct Statement<'a> {
     pub assignments: Vec<&'a Assignment>,
 }
 
+/// Returns the top-level statements of a script, in their order.
 pub fn statements(piece: &Piece) -> Vec<Statement<'_>> {
-    let Script {
-        commands,
-        assignments,
-        ..
-    } = &*piece.script;
-    let mut by_span: BTreeMap<_, (Vec<_>, Vec<_>)> = BTreeMap::new();
-    for set in assignments {
-        by_span
-            .entry((set.statement.start, set.statement.end))
-            .or_default()
-            .1
-            .push(set);
+    let mut by_span = BTreeMap::new();
+    for assignment in &piece.script.assignments {
+        let statement = statement_at(&mut by_span, piece, &assignment.statement);
+        statement.assignments.push(assignment);
     }
-    for command in commands {
-        by_span
-            .entry((command.statement.start, command.statement.end))
-            .or_default()
-            .0
-            .push(command);
+    for command in &piece.script.commands {
+        let statement = statement_at(&mut by_span, piece, &command.statement);
+        statement.commands.push(command);
     }
-    let statement = |((start, end), (commands, assignments))| Statement {
-        span: start..end,
-        text: piece.text.slice(start..end),
-        commands,
-        assignments,
-    };
-    by_span.into_iter().map(statement).collect()
+    by_span.into_values().collect()
+}
+
+/// Returns the statement at `span`, after adding an empty one if the map has none yet.
+fn statement_at<'map, 'a>(
+    by_span: &'map mut BTreeMap<(usize, usize), Statement<'a>>,
+    piece: &Piece,
+    span: &Range<usize>,
+) -> &'map mut Statement<'a> {
+    by_span
+        .entry((span.start, span.end))
+        .or_insert_with(|| Statement {
+            span: span.clone(),
+            text: piece.text.slice(span.clone()),
+            commands: Vec::new(),
+            assignments: Vec::new(),
+        })
 }
 
 impl Statement<'_> {
-    /// Whether it runs, and just once.
+    /// Says whether the statement is sure to run, and to run just once.
     pub fn is_certain(&self) -> bool {
-        let is_plain =
-            |first: &&Command| first.span.start == self.span.start && first.flow.wait.is_none();
-        self.text.starts_with("export") || self.commands.first().is_none_or(is_plain)
+        if self.text.starts_with("export") {
+            return true;
+        }
+        let Some(first) = self.commands.first() else {
+            return true;
+        };
+
+        // In an `if` or a loop, a keyword stands in front of the first command.
+        first.span.start == self.span.start && first.flow.wait.is_none()
     }
 }

@@ -1,3 +1,5 @@
+//! Tests imports and migrations as a whole. The helpers here also serve the files in `tests/`.
+
 mod losses;
 mod markers;
 mod own_exports;
@@ -21,47 +23,44 @@ use crate::read::Hints;
 use crate::rules::AskBash;
 use crate::syntax::unknown;
 
+/// Imports the only group of a file that holds `text`.
 fn imported(text: &str, hints: Hints) -> Imported {
-    import(choose(&contents("file", text.as_bytes(), hints), None).unwrap()).unwrap()
+    let file = contents("file", text.as_bytes(), hints);
+    import(choose(&file, None).unwrap()).unwrap()
 }
 
+/// Migrates the only group of a file that holds `text`, from AL2 to the OS `to`.
 fn migrated(text: &str, to: Os) -> Imported {
     let hints = Hints {
         os: Some(Os::Al2),
         ..Hints::default()
     };
-    migrate(
-        choose(&contents("file", text.as_bytes(), hints), None).unwrap(),
-        to,
-    )
-    .unwrap()
+    let file = contents("file", text.as_bytes(), hints);
+    migrate(choose(&file, None).unwrap(), to).unwrap()
 }
 
-/// The preset, then the lines that were not simply carried over.
+/// Prints the preset, then the lines that were not simply carried over, and then the findings.
 fn account(imported: &Imported) -> String {
-    let [_, (_, rewritten), (_, left)] = imported.report.sections();
-    let line = |line: &&report::ReportLine| {
-        format!(
+    let mut account = format!("{}\n---\n", imported.document);
+
+    let [_, (_, rewritten), (_, needing_operator)] = imported.report.sections();
+    for line in rewritten.iter().chain(&needing_operator) {
+        account += &format!(
             "{:?} {}: {}\n",
             line.disposition,
             line.at.line + 1,
             line.why
-        )
-    };
-    let findings = imported.findings.iter().map(|finding| {
-        format!(
+        );
+    }
+    for finding in &imported.findings {
+        account += &format!(
             "{} {}: {}\n",
             finding.severity.id(),
             finding.rule,
             finding.message
-        )
-    });
-    format!(
-        "{}\n---\n{}{}",
-        imported.document,
-        rewritten.iter().chain(&left).map(line).collect::<String>(),
-        findings.collect::<String>()
-    )
+        );
+    }
+    account
 }
 
 #[test]
@@ -70,6 +69,7 @@ fn what_each_sample_becomes() {
     settings.set_snapshot_path("../../tests/snapshots/imports");
     settings.set_prepend_module_to_snapshot(false);
     settings.set_omit_expression(true);
+
     let samples = include_str!("../../tests/fixtures/imports.txt")
         .split("=== ")
         .skip(1);
@@ -92,6 +92,7 @@ fn a_script_that_a_module_drops_or_runs_early_is_mended() {
                  ami_type = \"{ami}\"\nafter_cluster_joining_userdata = [\"mkdir ops\"]\n}}\n"
         )
     };
+
     for source in [
         dropped.to_owned(),
         early("AL2_x86_64"),
@@ -113,12 +114,14 @@ fn a_script_that_a_module_drops_or_runs_early_is_mended() {
                 .any(|finding| finding.severity == Severity::Warning),
             "{source}"
         );
+
         let export = export(&document);
         assert!(
             !export.has_errors() && export.boot_order.last().unwrap().what == "your post commands",
             "{:?}",
             export.findings
         );
+
         let findings = check::check(
             &contents("export", export.text.as_bytes(), Hints::default()),
             AskBash::InDoubt,
@@ -133,47 +136,46 @@ fn a_script_that_a_module_drops_or_runs_early_is_mended() {
 }
 
 /// Whatever is wrong with a file, a line that is said to be carried over is in the preset.
+/// Whatever is wrong with a file, a line that is said to be carried over is in the preset.
 #[test]
 fn no_command_vanishes_unmentioned() {
     for case in cases() {
-        for group in contents("file", case.text.as_bytes(), case.hints)
-            .groups
-            .iter()
-            .filter(|group| open_systems(group).is_empty())
-        {
-            let Imported {
-                document, report, ..
-            } = import(group).unwrap();
-            let preset = Document::parse(&document.to_string(), Origin::default())
-                .unwrap()
-                .to_string();
-            let sections = report.sections();
-            let disposition = |at: &_| {
-                sections
-                    .iter()
-                    .flat_map(|(_, lines)| lines)
-                    .find(|line| line.at == *at)
-                    .map(|line| line.disposition)
-            };
-            for row in group
-                .data
-                .pieces
-                .iter()
-                .chain(&group.dropped)
-                .filter(|piece| piece.is_script())
-                .flat_map(|piece| piece.text.typed().rows().collect::<Vec<_>>())
-            {
-                let is_there =
-                    unknown::is_in(&row) || row.starts_with("#!") || preset.contains(row.trim());
-                assert!(
-                    is_there
-                        || disposition(&row.near(0).unwrap())
-                            .is_some_and(|disposition| disposition > Disposition::Carried),
-                    "{}: {}\n{preset}",
-                    case.title,
-                    row.as_str()
-                );
+        let file = contents("file", case.text.as_bytes(), case.hints);
+        for group in &file.groups {
+            if open_systems(group).is_empty() {
+                assert_commands_are_kept_or_reported(group, &case.title.to_string());
             }
+        }
+    }
+}
+
+fn assert_commands_are_kept_or_reported(group: &NodeGroup, title: &str) {
+    let Imported {
+        document, report, ..
+    } = import(group).unwrap();
+    let preset = Document::parse(&document.to_string(), Origin::default())
+        .unwrap()
+        .to_string();
+    let report_lines: Vec<_> = report
+        .sections()
+        .into_iter()
+        .flat_map(|(_, lines)| lines)
+        .collect();
+
+    let pieces = group.data.pieces.iter().chain(&group.dropped);
+    for script in pieces.filter(|piece| piece.is_script()) {
+        for row in script.text.typed().rows() {
+            let is_kept =
+                unknown::is_in(&row) || row.starts_with("#!") || preset.contains(row.trim());
+            if is_kept {
+                continue;
+            }
+
+            let at = row.near(0).unwrap();
+            let report_line = report_lines.iter().find(|line| line.at == at);
+            let is_reported =
+                report_line.is_some_and(|line| line.disposition > Disposition::Carried);
+            assert!(is_reported, "{title}: {}\n{preset}", row.as_str());
         }
     }
 }
@@ -184,6 +186,7 @@ fn a_preset_keeps_its_comments_and_every_line_is_accounted_for() {
                   bootstrap-args = [\"--container-runtime containerd --dns-cluster-ip 10.0.0.2\"]\n";
     let document = Document::parse(source, Origin::default()).unwrap();
     let moved = migrate_preset(&document, source, Os::Al2023).unwrap();
+
     let lines = moved.report.sections().map(|(_, lines)| {
         lines
             .iter()
@@ -205,54 +208,41 @@ fn a_preset_keeps_its_comments_and_every_line_is_accounted_for() {
 fn every_built_in_preset_moves_to_every_other_os() {
     for source in preset::Source::built_in() {
         let document = source.parse().unwrap();
-        for &os in Os::ALL
-            .iter()
-            .filter(|os| os.id() != document.text(Key::Os))
-        {
+        for &os in Os::ALL {
+            if os.id() == document.text(Key::Os) {
+                continue;
+            }
+
             let moved = migrate_preset(&document, &source.text, os)
                 .unwrap()
                 .document;
             let findings = export(&with(&moved, &[(Key::To, "terraform")])).findings;
-            let of_the_node = |finding: &&Finding| {
-                finding
-                    .key()
-                    .and_then(Key::holding)
-                    .is_some_and(|key| key.scope() == Scope::Node)
-            };
-            assert_eq!(
-                findings
-                    .iter()
-                    .filter(of_the_node)
-                    .find(|finding| finding.is_error()),
-                None,
-                "{} to {os}",
-                source.origin.name
-            );
+            let error = findings
+                .iter()
+                .find(|finding| is_error_of_the_node(finding));
+            assert_eq!(error, None, "{} to {os}", source.origin.name);
         }
     }
 }
 
-#[test]
-fn a_line_added_to_our_export_is_not_lost() {
-    let text = export(&with(
-        &complete((Os::Al2, AmiMode::SelfManaged), Target::UserData),
-        &[(Key::Pre, "date")],
-    ))
-    .text;
-    assert!(
-        !imported(&text, Hints::default())
-            .document
-            .to_string()
-            .contains("NEEDS YOU")
-    );
-    assert!(
-        imported(&(text + "touch /by-hand\n"), Hints::default())
-            .document
-            .to_string()
-            .contains("#   touch /by-hand")
-    );
+fn is_error_of_the_node(finding: &Finding) -> bool {
+    let key = finding.key().and_then(Key::holding);
+    finding.is_error() && key.is_some_and(|key| key.scope() == Scope::Node)
 }
 
+#[test]
+fn a_line_added_to_our_export_is_not_lost() {
+    let preset = complete((Os::Al2, AmiMode::SelfManaged), Target::UserData);
+    let text = export(&with(&preset, &[(Key::Pre, "date")])).text;
+
+    let untouched = imported(&text, Hints::default()).document;
+    assert!(!untouched.to_string().contains("NEEDS YOU"));
+
+    let edited = imported(&(text + "touch /by-hand\n"), Hints::default()).document;
+    assert!(edited.to_string().contains("#   touch /by-hand"));
+}
+
+/// A generated preset gets some of these fields.
 #[rustfmt::skip]
 const OPTIONS: [(Key, &str); 23] = [
     (Key::MaxPods, "8"), (Key::ClusterDnsIp, "169.254.20.10"), (Key::Labels, "b=1\na.example.com/c=on"),
@@ -265,12 +255,29 @@ const OPTIONS: [(Key, &str); 23] = [
     (Key::Env, "V={ var = \"v\" }"), (Key::ServiceCidr, "fd00:1::/108"), (Key::Endpoint, ""),
 ];
 
+/// A generated script is made of these, each of which some target has to quote or escape.
 #[rustfmt::skip]
 const FRAGMENTS: [&str; 16] = [
     "echo ", "'", "\"", "$a ${b} $${c} %{d}", "`", "\\", "\n", "\nEOF\n", "\n  EOF2 \n", "é✓", "\n--NODESMITH\n", "</powershell>",
     "\n'@\n", "#", "\t", "$(",
 ];
 
+/// Returns the user data of an export to `target` without its unknown values, for a comparison.
+fn comparable_user_data(export: &str, target: Target, hints: Hints) -> String {
+    let file = contents(
+        &format!("export.{}", target.extension()),
+        export.as_bytes(),
+        hints,
+    );
+    let mut user_data = String::new();
+    for piece in file.groups.iter().flat_map(|group| &group.data.pieces) {
+        user_data += &unknown::replace(&piece.text, |_| String::new());
+        user_data += &piece.body().to_json().to_string();
+    }
+    user_data
+}
+
+/// Generates a script that is empty, or hard to quote.
 fn script() -> impl Strategy<Value = String> {
     let text = prop::collection::vec(prop::sample::select(&FRAGMENTS[..]), 0..6)
         .prop_map(|pieces| format!("x{}y\n", pieces.concat()));
@@ -295,17 +302,22 @@ proptest! {
     ) {
         let stages = [Key::Pre, Key::EveryBoot, Key::Post];
         let fields = stages.into_iter().zip(scripts.iter().map(String::as_str)).chain(options);
-        let adding = |document, field| {
-            Some(with(&document, &[field]))
-                .filter(|more| !export(more).has_errors())
-                .unwrap_or(document)
-        };
-        let document = fields.fold(complete(cell, target), adding);
+
+        // A field that this OS or target refuses is left out.
+        let mut document = complete(cell, target);
+        for field in fields {
+            let extended = with(&document, &[field]);
+            if !export(&extended).has_errors() {
+                document = extended;
+            }
+        }
         let first = export(&document);
         if first.has_errors() {
             return Ok(());
         }
-        let hints = Hints { os: Some(cell.0), mode: Some(cell.1), ..Hints::default() };
+
+        let (os, mode) = cell;
+        let hints = Hints { os: Some(os), mode: Some(mode), ..Hints::default() };
         let read =
             contents(&format!("export.{}", target.extension()), first.text.as_bytes(), hints);
         let back = import(&read.groups[0]).unwrap().document;
@@ -313,6 +325,7 @@ proptest! {
             &Document::parse(&back.to_string(), Origin::default()).unwrap(),
             &[(Key::To, target.id())],
         );
+
         let second = export(&back);
         prop_assert_eq!(&second.preset.commands.scripts, &first.preset.commands.scripts);
         prop_assert!(
@@ -320,23 +333,13 @@ proptest! {
                 || back.text(Key::OnFailure) == document.text(Key::OnFailure)
         );
         prop_assert!(!back.to_string().contains("NEEDS YOU"), "{back}");
-        let user_data = |text: &str| {
-            let groups =
-                contents(&format!("export.{}", target.extension()), text.as_bytes(), hints).groups;
-            let pieces = groups.iter().flat_map(|group| &group.data.pieces);
-            pieces
-                .map(|piece| {
-                    unknown::replace(&piece.text, |_| String::new())
-                        + &piece.body().to_json().to_string()
-                })
-                .collect::<String>()
-        };
+
         if target.is_raw() {
             prop_assert_eq!(second.text, first.text);
         } else {
             prop_assert_eq!(
-                user_data(&second.text),
-                user_data(&first.text),
+                comparable_user_data(&second.text, target, hints),
+                comparable_user_data(&first.text, target, hints),
                 "{}\n{:?}",
                 back,
                 second.findings

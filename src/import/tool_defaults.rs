@@ -1,11 +1,11 @@
-//! What each tool gives a group that states nothing. An import writes these down, so that the
+//! Writes down the defaults that a tool gave a group which states nothing, so that the
 //! preset's own defaults do not change the nodes.
 
 use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::draft::PresetBuilder;
+use super::builder::PresetBuilder;
 use crate::finding::{Finding, Message, Rule, message};
 use crate::preset::Key;
 use crate::read::NodeGroup;
@@ -14,42 +14,45 @@ use crate::tools::Tool;
 
 type Defaults = BTreeMap<Key, Value>;
 
-pub fn import(draft: &mut PresetBuilder, group: &NodeGroup) {
+/// Puts the tool's default into each field that the group leaves unset, and tells the operator.
+pub fn import(builder: &mut PresetBuilder, group: &NodeGroup) {
     if group.tool.is_raw() {
         return;
     }
-    let mut defaults = of_tool(draft, group);
-    defaults.retain(|field, _| !is_given(draft, *field));
+    let mut defaults = defaults_of_tool(builder, group);
+    defaults.retain(|field, _| !is_given(builder, *field));
 
-    if draft.is_of_our_export {
+    if builder.source_is_our_export {
         // Our exports state every other value, but eksctl has no key for its own hop limit.
         if let Some(limit) = defaults.get(&Key::ImdsHopLimit) {
-            draft.put(Key::ImdsHopLimit, Tree::from_json(limit, &None));
+            builder.put(Key::ImdsHopLimit, Tree::from_json(limit, &None));
         }
         return;
     }
 
-    remove_those_that_do_not_hold(&mut defaults, draft, group);
-    tell_what_is_ours(draft, &defaults);
+    remove_overridden_defaults(&mut defaults, builder, group);
+    note_unknown_defaults(builder, &defaults);
     if defaults.is_empty() {
         return;
     }
 
     for (field, value) in &defaults {
-        draft.put(*field, Tree::from_json(value, &None));
+        builder.put(*field, Tree::from_json(value, &None));
     }
     let message = message![
         "the file relied on its tool's defaults, which the preset now states in ",
         Message::join(defaults.keys().copied(), ", ")
     ];
     let help = "remove a key to get nodesmith's default";
-    draft
+    builder
         .findings
         .push(Finding::note(Rule::Advice, message).help(help));
 }
 
-fn of_tool(draft: &PresetBuilder, group: &NodeGroup) -> Defaults {
-    let circumstances = group.circumstances((draft.os, draft.mode));
+/// Returns the defaults of the group's tool, for this group, by the preset field that each one
+/// fills.
+fn defaults_of_tool(builder: &PresetBuilder, group: &NodeGroup) -> Defaults {
+    let circumstances = group.circumstances((builder.os, builder.mode));
     let mut defaults = Defaults::new();
     for key in Tool::of(group.tool).keys() {
         if let Some(field) = key.field
@@ -61,11 +64,8 @@ fn of_tool(draft: &PresetBuilder, group: &NodeGroup) -> Defaults {
     defaults
 }
 
-fn remove_those_that_do_not_hold(
-    defaults: &mut Defaults,
-    draft: &PresetBuilder,
-    group: &NodeGroup,
-) {
+/// Removes the defaults that do not apply because of something else that the group sets.
+fn remove_overridden_defaults(defaults: &mut Defaults, builder: &PresetBuilder, group: &NodeGroup) {
     for key in Tool::of(group.tool).keys() {
         if group.written_value(key.path).is_set() {
             defaults.retain(|field, _| !key.overrides_defaults.contains(field));
@@ -73,31 +73,33 @@ fn remove_those_that_do_not_hold(
     }
 
     // Each tool's default is a plain x86 instance, which would not fit any other AMI.
-    if is_given(draft, Key::Architecture) || is_given(draft, Key::Variant) {
+    if is_given(builder, Key::Architecture) || is_given(builder, Key::Variant) {
         defaults.remove(&Key::InstanceTypes);
     }
 }
 
-fn is_given(draft: &PresetBuilder, key: Key) -> bool {
-    draft.get(key).is_set() || draft.is_unresolved(key)
+/// Says whether the source gives the field a value, even one that is not known from the file.
+fn is_given(builder: &PresetBuilder, key: Key) -> bool {
+    builder.get(key).is_set() || builder.is_unresolved(key)
 }
 
 /// Says where the export's own default applies, because the tool's cannot be known.
-fn tell_what_is_ours(draft: &mut PresetBuilder, defaults: &Defaults) {
-    let mut open = Vec::new();
+fn note_unknown_defaults(builder: &mut PresetBuilder, defaults: &Defaults) {
+    let mut unknown_fields = Vec::new();
     for key in [Key::DiskSize, Key::ImdsHopLimit] {
-        if !defaults.contains_key(&key) && !is_given(draft, key) {
-            open.push(key);
+        if !defaults.contains_key(&key) && !is_given(builder, key) {
+            unknown_fields.push(key);
         }
     }
-    if !open.is_empty() {
+
+    if !unknown_fields.is_empty() {
         let message = message![
             "the file does not show what its nodes have for ",
-            Message::join(open, " or "),
+            Message::join(unknown_fields, " or "),
             ", so nodesmith's default applies"
         ];
         let help = "look at a running node, and set that in the preset";
-        draft
+        builder
             .findings
             .push(Finding::note(Rule::Undecided, message).help(help));
     }

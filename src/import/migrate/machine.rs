@@ -1,60 +1,66 @@
-//! What a move to another OS leaves to do outside the preset: the disk's device, and the AMI.
+//! Reports what a move to another OS leaves to do outside the preset: the disk's device, and the AMI.
 
 use crate::eks::{AmiMode, Os};
 use crate::finding::message;
-use crate::import::draft::PresetBuilder;
+use crate::import::builder::PresetBuilder;
 use crate::preset::{Document, Key};
 use crate::read::NodeGroup;
 use crate::syntax::source::MappedText;
 use crate::syntax::tree::Tree;
 use crate::system::files;
 
-/// A whole export puts `group.disk-size` on the device of its OS. A group's own mapping stays where
-/// it is if the preset is written into that group.
-pub fn of_group(draft: &mut PresetBuilder, group: &NodeGroup, from: Os) {
+/// Tells the operator if the group maps the old OS's data disk, and the new OS uses another device.
+/// A whole export puts `group.disk-size` on the right device, but a preset that is written into the
+/// group leaves the mapping as it is.
+pub fn report_for_group(builder: &mut PresetBuilder, group: &NodeGroup, from: Os) {
     let mut values = group.written.iter().flat_map(|(_, value)| value.walk());
     let Some(device) = values.find(|value| value.str() == from.data_device()) else {
         return;
     };
-    if from.data_device() == draft.os.data_device() {
+    if from.data_device() == builder.os.data_device() {
         return;
     }
 
     let why = message![
-        new_device(draft.os),
+        data_device_clause(builder.os),
         "; a whole export puts ",
         Key::DiskSize,
         " there, but if you write this preset into your file, change the device in that file"
     ];
-    draft.needs_you(&MappedText::on(device.str(), device.at.clone()), &why);
+    builder.leave_to_operator(&MappedText::on(device.str(), device.at.clone()), &why);
 }
 
-pub fn of_preset(draft: &mut PresetBuilder, document: &Document, from: Os) {
-    passed_on_devices(draft, from);
+/// Moves the disks that the preset maps to the new OS's device. If the preset is written into a
+/// file, this also tells the operator to check the disks and the AMI there.
+pub fn report_for_preset(builder: &mut PresetBuilder, document: &Document, from: Os) {
+    move_extra_disks(builder, from);
 
     let into = document.text(Key::Into);
     if into.is_empty() {
         return;
     }
+
     let file = files::read_text(&document.origin.resolve(&into)).unwrap_or_default();
-    if from.data_device() != draft.os.data_device() && file.contains(from.data_device()) {
+    if from.data_device() != builder.os.data_device() && file.contains(from.data_device()) {
         let why = format!(
             "{}; the group's disks stay in {into}, so change this device there if the group maps it",
-            new_device(draft.os)
+            data_device_clause(builder.os)
         );
-        draft.needs_you(&from.data_device().into(), &why);
+        builder.leave_to_operator(&from.data_device().into(), &why);
     }
-    if draft.mode != AmiMode::Managed {
+
+    if builder.mode != AmiMode::Managed {
         let why = format!(
             "if the group names an AMI, that is still one of {}; give it one of {} in this file",
             from.name(),
-            draft.os.name()
+            builder.os.name()
         );
-        draft.needs_you(&into.into(), &why);
+        builder.leave_to_operator(&into.into(), &why);
     }
 }
 
-fn new_device(os: Os) -> String {
+/// Returns the clause of a message that names the data disk of `os`.
+fn data_device_clause(os: Os) -> String {
     format!(
         "{} keeps images and pods on {}",
         os.name(),
@@ -63,36 +69,38 @@ fn new_device(os: Os) -> String {
 }
 
 /// Moves the disk that a tool's own keys map, in `export.TARGET.extra`.
-fn passed_on_devices(draft: &mut PresetBuilder, from: Os) {
-    let old = from.data_device();
-    let new = draft.os.data_device();
+fn move_extra_disks(builder: &mut PresetBuilder, from: Os) {
+    let old_device = from.data_device();
+    let new_device = builder.os.data_device();
     for key in [
         Key::EksctlExtra,
         Key::ModuleExtra,
         Key::CloudposseExtra,
         Key::KarpenterExtra,
     ] {
-        let keys = draft.get(key).to_json().to_string();
-        if old == new || !keys.contains(old) {
+        let json = builder.get(key).to_json().to_string();
+        if old_device == new_device || !json.contains(old_device) {
             continue;
         }
-        let places = draft
-            .get(key)
-            .walk()
+        let values = builder.get(key).walk();
+        let places: Vec<_> = values
             .into_iter()
-            .filter(|value| value.str() == old);
-        let places: Vec<_> = places.flat_map(Tree::places).collect();
+            .filter(|value| value.str() == old_device)
+            .flat_map(Tree::places)
+            .collect();
 
-        if keys.contains(new) {
+        if json.contains(new_device) {
             let why = format!(
                 "{}, and `{key}` maps both devices; check the size of each",
-                new_device(draft.os)
+                data_device_clause(builder.os)
             );
-            draft.needs_you(&MappedText::on(old, places.first().cloned()), &why);
-        } else if let Ok(moved) = serde_json::from_str(&keys.replace(old, new)) {
-            let at = draft.take(key).at;
-            draft.put(key, Tree::from_json(&moved, &at));
-            draft.report.rewritten(&places, new_device(draft.os));
+            builder.leave_to_operator(&MappedText::on(old_device, places.first().cloned()), &why);
+        } else if let Ok(moved) = serde_json::from_str(&json.replace(old_device, new_device)) {
+            let at = builder.take(key).at;
+            builder.put(key, Tree::from_json(&moved, &at));
+            builder
+                .report
+                .mark_rewritten(&places, data_device_clause(builder.os));
         }
     }
 }

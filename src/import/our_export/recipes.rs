@@ -1,10 +1,10 @@
-//! The recipes of an export of ours that are more than a script.
+//! Restores the recipes of an export of ours that are more than a script.
 //!
 //! Most recipes render to set-up alone, which comes back as that script. These three also shape the
 //! scaffolding, with variables for every stage or flags for the kubelet, so they come back as recipes.
 
 use crate::finding::KeyPath;
-use crate::import::draft::PresetBuilder;
+use crate::import::builder::PresetBuilder;
 use crate::node::decoder::recipes::{self, BootLabel, Cut};
 use crate::preset::{self, Document, Key, Recipe};
 use crate::read::NodeGroup;
@@ -19,82 +19,91 @@ const PROXY_VARIABLES: [&str; 6] = [
     "no_proxy",
 ];
 
-/// `base` holds what the group's file says of the cluster, where the draft does not.
-pub fn restore(draft: &mut PresetBuilder, group: &NodeGroup, base: &Document) {
-    if !draft.is_of_our_export {
+/// Restores the three recipes, if the source is an export of ours. `base` holds what the group's
+/// file says of the cluster, where the builder does not.
+pub fn restore(builder: &mut PresetBuilder, group: &NodeGroup, base: &Document) {
+    if !builder.source_is_our_export {
         return;
     }
-    proxy(draft, group, base);
-    private_ca(draft);
-    boot_labels(draft);
+    restore_proxy(builder, group, base);
+    restore_private_ca(builder);
+    restore_boot_labels(builder);
 }
 
-fn proxy(draft: &mut PresetBuilder, group: &NodeGroup, base: &Document) {
+fn restore_proxy(builder: &mut PresetBuilder, group: &NodeGroup, base: &Document) {
     let mut scripts = group.opened.decoded.iter();
     let Some(proxy) = scripts.find_map(|script| script.proxy.as_ref()) else {
         return;
     };
 
-    take_setup_of(draft, Recipe::Proxy);
-    let mut node_config = draft.take(Key::NodeConfig);
+    // What the recipe generated is taken out, since the next export generates it again.
+    take_setup_of(builder, Recipe::Proxy);
+    let mut node_config = builder.take(Key::NodeConfig);
     for name in PROXY_VARIABLES {
         node_config.take(&format!("instance.environment.default.{name}"));
     }
-    draft.put(Key::NodeConfig, node_config);
-    let mut settings = draft.take(Key::Bottlerocket);
+    builder.put(Key::NodeConfig, node_config);
+
+    let mut settings = builder.take(Key::Bottlerocket);
     settings.take("network.https-proxy");
     settings.take("network.no-proxy");
-    draft.put(Key::Bottlerocket, settings);
+    builder.put(Key::Bottlerocket, settings);
 
-    draft.set(Key::ProxyUrl, &proxy.url, None);
-    let variables = preset::lower(&draft.written(base)).0.commands.shared_env;
+    builder.set(Key::ProxyUrl, &proxy.url, None);
+
+    // The recipe adds some hosts by itself, so only the others were the operator's.
+    let (lowered, _) = preset::lower(&builder.to_document(base));
+    let variables = lowered.commands.shared_env;
     let always_direct = variables.get("NO_PROXY").map_or("", String::as_str);
     for name in &proxy.direct {
         if !always_direct.split(',').any(|direct| direct == name) {
-            draft.push(Key::NoProxy, Tree::string(name, None));
+            builder.push(Key::NoProxy, Tree::string(name, None));
         }
     }
 }
 
-fn private_ca(draft: &mut PresetBuilder) {
-    if let Some(work) = take_setup_of(draft, Recipe::PrivateCa) {
-        draft.set(Key::Certificates, &recipes::certificates(&work), None);
+fn restore_private_ca(builder: &mut PresetBuilder) {
+    if let Some(work) = take_setup_of(builder, Recipe::PrivateCa) {
+        builder.set(Key::Certificates, &recipes::certificates(&work), None);
     }
 }
 
-fn boot_labels(draft: &mut PresetBuilder) {
-    let Some(work) = take_setup_of(draft, Recipe::BootLabels) else {
+fn restore_boot_labels(builder: &mut PresetBuilder) {
+    let Some(work) = take_setup_of(builder, Recipe::BootLabels) else {
         return;
     };
-    for BootLabel { key, command } in recipes::boot_labels(&work, draft.os) {
-        draft.put(Key::BootLabels, Tree::string(command, None).keyed(&key));
+    for BootLabel { key, command } in recipes::boot_labels(&work, builder.os) {
+        builder.put(Key::BootLabels, Tree::string(command, None).keyed(&key));
     }
 }
 
 /// Takes the recipe's work out of the set-up, and returns its text.
-fn take_setup_of(draft: &mut PresetBuilder, recipe: Recipe) -> Option<String> {
-    let mut blocks = draft.get(Key::Setup).items().to_vec();
+fn take_setup_of(builder: &mut PresetBuilder, recipe: Recipe) -> Option<String> {
+    let mut blocks = builder.get(Key::Setup).items().to_vec();
     let (position, Cut { work, rest }) = blocks
         .iter()
         .enumerate()
-        .find_map(|(position, block)| Some((position, cut(block, recipe)?)))?;
+        .find_map(|(position, block)| Some((position, cut_recipe(block, recipe)?)))?;
+
     match rest {
         Some(script) => {
             blocks[position].remove(KeyPath::dotted("commands").segments());
             blocks[position].merge(Tree::list([script.into()], None).keyed("commands"));
         }
-        None => _ = blocks.remove(position),
+        None => {
+            blocks.remove(position);
+        }
     }
 
-    draft.take(Key::Setup);
+    builder.take(Key::Setup);
     for block in blocks {
-        draft.push(Key::Setup, block);
+        builder.push(Key::Setup, block);
     }
     Some(work)
 }
 
-/// Cuts the recipe's work out of a block of the draft, if that has any.
-fn cut(block: &Tree, recipe: Recipe) -> Option<Cut> {
+/// Cuts the recipe's work out of a set-up block. Returns `None` if the block has none of it.
+fn cut_recipe(block: &Tree, recipe: Recipe) -> Option<Cut> {
     let name = format!("recipe {recipe}");
 
     // cfn-init has a config for each recipe, with hyphens for the spaces in its name.

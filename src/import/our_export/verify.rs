@@ -5,59 +5,63 @@ use std::collections::HashSet;
 use crate::eks::Target;
 use crate::eks::scaffolding::{self, SETUP_SUFFIX};
 use crate::export;
-use crate::import::draft::PresetBuilder;
+use crate::import::builder::PresetBuilder;
 use crate::preset::{Document, Key, Stage};
 use crate::read::{FileReading, Hints, NodeGroup, Reader};
 use crate::syntax::tree::Tree;
 use crate::syntax::unknown;
 
-/// Exports the draft and reads that back. A line of ours that is then missing was edited by hand,
+/// Exports the builder and reads that back. A line of ours that is then missing was edited by hand,
 /// or belongs to a recipe.
-pub fn verify(draft: &mut PresetBuilder, group: &NodeGroup, base: &Document) {
-    let ours: Vec<_> = group
+pub fn verify(builder: &mut PresetBuilder, group: &NodeGroup, base: &Document) {
+    let our_pieces: Vec<_> = group
         .data
         .pieces
         .iter()
         .chain(&group.dropped)
         .filter(|piece| piece.is_ours())
         .collect();
-    if ours.is_empty() {
+    if our_pieces.is_empty() {
         return;
     }
-    let exported = exported_lines(draft, base);
-    for piece in ours {
-        let in_calls: Vec<_> = piece
+
+    let exported = exported_lines(builder, base);
+    for piece in our_pieces {
+        let call_places: Vec<_> = piece
             .calls()
             .flat_map(|call| Tree::from(piece.text.slice(call.command.span.clone())).places())
             .collect();
         for row in piece.text.rows() {
-            let is_typed = row.at(0).is_some_and(|at| !in_calls.contains(&at));
-            if is_typed && !exported.contains(&comparable(&row)) && !may_change(draft, &row) {
+            let is_typed = row.at(0).is_some_and(|at| !call_places.contains(&at));
+            let is_lost = is_typed && !exported.contains(&comparable(&row));
+            if is_lost && !may_change(builder, &row) {
                 let why = "the preset does not export this line, which was edited in or came from a recipe";
-                draft.needs_you(&row, why);
+                builder.leave_to_operator(&row, why);
             }
         }
     }
 }
 
-/// The lines of the draft's user data and of its set-up.
-fn exported_lines(draft: &PresetBuilder, base: &Document) -> HashSet<String> {
-    let (text, _) = export::render(&draft.written(base));
+/// Exports the preset, and returns the lines of its user data and of its set-up, in comparable
+/// form.
+fn exported_lines(builder: &PresetBuilder, base: &Document) -> HashSet<String> {
+    let (text, _) = export::render(&builder.to_document(base));
     let hints = Hints {
-        os: Some(draft.os),
-        mode: Some(draft.mode),
+        os: Some(builder.os),
+        mode: Some(builder.mode),
         ..Hints::default()
     };
-    let name = format!("export.{}", draft.tool.extension());
+    let name = format!("export.{}", builder.tool.extension());
     let groups = match Reader::new(hints).read(&name, None, text.as_bytes()) {
         Ok(FileReading::Groups(contents)) => contents.groups,
         _ => Vec::new(),
     };
+
     let pieces = groups
         .iter()
         .flat_map(|group| &group.data.pieces)
         .map(|piece| piece.text.as_str());
-    let setup = draft.get(Key::Setup).walk().into_iter().map(Tree::str);
+    let setup = builder.get(Key::Setup).walk().into_iter().map(Tree::str);
     pieces
         .chain(setup)
         .flat_map(str::lines)
@@ -65,23 +69,25 @@ fn exported_lines(draft: &PresetBuilder, base: &Document) -> HashSet<String> {
         .collect()
 }
 
+/// Returns the line without its indentation and its unknown values, which may differ between
+/// exports.
 fn comparable(line: &str) -> String {
     unknown::replace(line.trim(), |_| String::new())
 }
 
-/// Whether this is a line of the scaffolding that depends on how the set-up was written, or on
+/// Says whether this is a line of the scaffolding that depends on how the set-up was written, or on
 /// whether a value of the cluster was known.
-fn may_change(draft: &PresetBuilder, row: &str) -> bool {
+fn may_change(builder: &PresetBuilder, row: &str) -> bool {
     let names_setup = Stage::ALL
         .iter()
         .any(|stage| row.contains(&format!("{stage}{SETUP_SUFFIX}")));
     let is_case_of_the_runner = row.starts_with("    ") && row.ends_with(";;\n");
-    let is_of_the_stack = draft.tool == Target::Cloudformation
+    let is_of_the_stack = builder.tool == Target::Cloudformation
         && (row.contains("cfn-") || row.starts_with(scaffolding::FINGERPRINT));
     let sets_a_parameter = row.contains(scaffolding::SERVICE_CIDR_VARIABLE)
         || row.contains(scaffolding::EXCLUDED_SNAT_VARIABLE);
     // A heredoc's end marker is chosen so that it is not in the text, which now has more in it.
-    let writes_setup = draft.get(Key::Setup).is_set()
+    let writes_setup = builder.get(Key::Setup).is_set()
         && Stage::ALL
             .iter()
             .any(|stage| row.contains(&format!("/nodesmith/{stage} <<'")));

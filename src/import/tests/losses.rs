@@ -1,4 +1,4 @@
-//! What an import must not drop or change without saying so.
+//! Tests that an import drops or changes nothing without saying so.
 
 use super::{imported, migrated};
 use crate::eks::{AmiMode, Os};
@@ -9,9 +9,17 @@ use crate::preset::locate::locate;
 use crate::preset::{Document, Key, Origin, Source};
 use crate::read::Hints;
 
+/// A case holds a script, and a line of it that the import has to leave to the operator.
+pub struct NeedsOperatorCase {
+    pub script: &'static str,
+    pub reported: &'static str,
+}
+
 const CALL: &str = "/etc/eks/bootstrap.sh prod";
 
-pub fn of_script(lines: &str) -> Imported {
+/// Imports a bash script for a self-managed AL2 node. In `lines`, `CALL` stands for the bootstrap
+/// call.
+pub fn import_script(lines: &str) -> Imported {
     let hints = Hints {
         os: Some(Os::Al2),
         mode: Some(AmiMode::SelfManaged),
@@ -27,8 +35,8 @@ fn preset_of(text: &str) -> Document {
     imported(text, Hints::default()).document
 }
 
-/// The lines below the preset's `NEEDS YOU` comments.
-pub fn open_lines(document: &Document) -> Vec<String> {
+/// Returns the lines of the source that stand below the preset's `NEEDS YOU` headings.
+pub fn lines_needing_operator(document: &Document) -> Vec<String> {
     let text = document.to_string();
     let blocks = text
         .split("\n\n")
@@ -39,6 +47,7 @@ pub fn open_lines(document: &Document) -> Vec<String> {
         .collect()
 }
 
+/// Returns an eksctl config with one managed node group, which has these further `keys`.
 pub fn eksctl(keys: &str) -> String {
     format!(
         "apiVersion: eksctl.io/v1alpha5\nkind: ClusterConfig\nmetadata: {{name: prod}}\n\
@@ -46,6 +55,7 @@ pub fn eksctl(keys: &str) -> String {
     )
 }
 
+/// Wraps `body` in a MIME document with one part.
 fn in_mime(content_type: &str, body: &str) -> String {
     format!(
         "MIME-Version: 1.0\nContent-Type: multipart/mixed; boundary=\"//\"\n\n--//\n\
@@ -60,53 +70,49 @@ fn a_certain_proxy_becomes_the_recipe() {
         "export https_proxy=http://p:3128 http_proxy=http://p:3128 no_proxy=.corp\nCALL",
         "P=http://p:3128\nexport HTTPS_PROXY=$P\nexport NO_PROXY=.corp\nCALL",
     ] {
-        let document = of_script(lines).document;
+        let document = import_script(lines).document;
         assert_eq!(document.text(Key::ProxyUrl), "http://p:3128", "{lines}");
         assert_eq!(document.text(Key::NoProxy), ".corp", "{lines}");
-        assert_eq!(open_lines(&document), [""; 0], "{lines}");
+        assert_eq!(lines_needing_operator(&document), [""; 0], "{lines}");
     }
 }
 
 #[test]
 fn what_else_the_call_was_given_needs_the_operator() {
-    for (lines, open) in [
-        ("export HTTP_PROXY=http://p\nCALL", "HTTP_PROXY=http://p"),
-        (
-            "export HTTP_PROXY=http://a HTTPS_PROXY=http://b\nCALL",
-            "HTTPS_PROXY=http://b",
-        ),
-        (
-            "export HTTPS_PROXY=$(cat /p)\nCALL",
-            "HTTPS_PROXY=$(cat /p)",
-        ),
-        (
-            "if x; then export HTTPS_PROXY=http://p; fi\nCALL",
-            "HTTPS_PROXY=http://p",
-        ),
-        ("HTTPS_PROXY=http://p NO_PROXY=* CALL", "NO_PROXY=*"),
-        ("AWS_CA_BUNDLE=/ca CALL", "AWS_CA_BUNDLE=/ca"),
-        ("set -a\nAWS_PROFILE=x\nCALL", "AWS_PROFILE=x"),
-        ("source /etc/environment\nCALL", "source /etc/environment"),
-        ("CALL >/log 2>&1", "CALL >/log 2>&1"),
-        ("CALL 2>>/log", "CALL 2>>/log"),
-        ("CALL | tee /log", "CALL | tee /log"),
-        ("timeout 300 CALL", "timeout 300 CALL"),
-        ("CALL\ncfn-signal -e $?", "cfn-signal -e $?"),
-    ] {
+    #[rustfmt::skip]
+    let cases = [
+        NeedsOperatorCase { script: "export HTTP_PROXY=http://p\nCALL", reported: "HTTP_PROXY=http://p" },
+        NeedsOperatorCase { script: "export HTTP_PROXY=http://a HTTPS_PROXY=http://b\nCALL", reported: "HTTPS_PROXY=http://b" },
+        NeedsOperatorCase { script: "export HTTPS_PROXY=$(cat /p)\nCALL", reported: "HTTPS_PROXY=$(cat /p)" },
+        NeedsOperatorCase { script: "if x; then export HTTPS_PROXY=http://p; fi\nCALL", reported: "HTTPS_PROXY=http://p" },
+        NeedsOperatorCase { script: "HTTPS_PROXY=http://p NO_PROXY=* CALL", reported: "NO_PROXY=*" },
+        NeedsOperatorCase { script: "AWS_CA_BUNDLE=/ca CALL", reported: "AWS_CA_BUNDLE=/ca" },
+        NeedsOperatorCase { script: "set -a\nAWS_PROFILE=x\nCALL", reported: "AWS_PROFILE=x" },
+        NeedsOperatorCase { script: "source /etc/environment\nCALL", reported: "source /etc/environment" },
+        NeedsOperatorCase { script: "CALL >/log 2>&1", reported: "CALL >/log 2>&1" },
+        NeedsOperatorCase { script: "CALL 2>>/log", reported: "CALL 2>>/log" },
+        NeedsOperatorCase { script: "CALL | tee /log", reported: "CALL | tee /log" },
+        NeedsOperatorCase { script: "timeout 300 CALL", reported: "timeout 300 CALL" },
+        NeedsOperatorCase { script: "CALL\ncfn-signal -e $?", reported: "cfn-signal -e $?" },
+    ];
+
+    for NeedsOperatorCase { script, reported } in cases {
         let Imported {
             document, report, ..
-        } = of_script(lines);
+        } = import_script(script);
+        let reported = reported.replace("CALL", CALL);
         assert!(
-            open_lines(&document).contains(&open.replace("CALL", CALL)),
+            lines_needing_operator(&document).contains(&reported),
             "{document}"
         );
-        assert_eq!(document.text(Key::ProxyUrl), "", "{lines}");
+        assert_eq!(document.text(Key::ProxyUrl), "", "{script}");
+
+        let findings = report.findings();
         assert!(
-            report
-                .findings()
+            findings
                 .iter()
                 .any(|finding| finding.rule == Rule::NeedsYou),
-            "{lines}"
+            "{script}"
         );
     }
 }
@@ -120,8 +126,8 @@ fn a_plain_call_needs_nobody() {
         "export NAME=prod\n/etc/eks/bootstrap.sh $NAME",
         "export KUBELET_EXTRA_ARGS=--v=2\nCALL",
     ] {
-        let document = of_script(lines).document;
-        assert_eq!(open_lines(&document), [""; 0], "{lines}");
+        let document = import_script(lines).document;
+        assert_eq!(lines_needing_operator(&document), [""; 0], "{lines}");
         assert_eq!(document.text(Key::Post), "", "{lines}");
     }
 }
@@ -129,7 +135,7 @@ fn a_plain_call_needs_nobody() {
 #[test]
 fn commands_after_the_call_keep_their_environment() {
     let document =
-        of_script("A=1\nexport A\nexport B=2\nC=3 make\numask 077\nCALL\nagent").document;
+        import_script("A=1\nexport A\nexport B=2\nC=3 make\numask 077\nCALL\nagent").document;
     assert_eq!(
         document.text(Key::Post),
         "A=1\nexport A\nexport B=2\numask 077\nagent\n"
@@ -139,7 +145,7 @@ fn commands_after_the_call_keep_their_environment() {
 #[test]
 fn a_call_is_left_to_eks_only_if_it_has_its_shape() {
     let labels = "eks.amazonaws.com/nodegroup-image=ami-1,eks.amazonaws.com/capacityType=SPOT";
-    let of = |first: &str, flag: &str| {
+    let preset_with = |first: &str, flag: &str| {
         let call =
             format!("{CALL} --kubelet-extra-args '--node-labels={labels} --max-pods=77{flag}'");
         preset_of(&in_mime(
@@ -147,18 +153,27 @@ fn a_call_is_left_to_eks_only_if_it_has_its_shape() {
             &format!("#!/bin/bash\n{first}\n{call}"),
         ))
     };
-    for own in [of("", ""), of("set -ex", " --v=2"), of("set -ex\nA=1", "")] {
+
+    for operators_call in [
+        preset_with("", ""),
+        preset_with("set -ex", " --v=2"),
+        preset_with("set -ex\nA=1", ""),
+    ] {
         assert_eq!(
-            [own.text(Key::AmiMode), own.text(Key::MaxPods)],
+            [
+                operators_call.text(Key::AmiMode),
+                operators_call.text(Key::MaxPods)
+            ],
             ["self-managed", "77"]
         );
     }
-    let merged = of("set -ex", "");
+
+    let merged = preset_with("set -ex", "");
     assert_eq!(
         [merged.text(Key::AmiMode), merged.text(Key::MaxPods)],
         ["managed", ""]
     );
-    assert_eq!(open_lines(&merged), ["bootstrap.max-pods = 77"]);
+    assert_eq!(lines_needing_operator(&merged), ["bootstrap.max-pods = 77"]);
 
     let config = format!(
         "apiVersion: node.eks.aws/v1alpha1\nkind: NodeConfig\nspec:\n  cluster: {{name: prod}}\n  kubelet:\n    \
@@ -170,53 +185,97 @@ fn a_call_is_left_to_eks_only_if_it_has_its_shape() {
     );
 }
 
+/// Returns a call of terraform-aws-eks's module for a managed group, with these further `keys`.
+fn eks_module(version: &str, keys: &str) -> String {
+    format!(
+        "module \"a\" {{\nsource = \"terraform-aws-modules/eks/aws//modules/eks-managed-node-group\"\n\
+         version = \"{version}\"\nami_type = \"AL2023_x86_64_STANDARD\"\n{keys}\n}}\n"
+    )
+}
+
+/// Returns an EC2NodeClass for AL2023 whose `spec` has these further `keys`.
+fn node_class(keys: &str) -> String {
+    format!(
+        "apiVersion: karpenter.k8s.aws/v1\nkind: EC2NodeClass\nmetadata: {{name: a}}\n\
+         spec: {{amiSelectorTerms: [{{alias: al2023@latest}}], {keys}}}\n"
+    )
+}
+
 #[test]
 fn a_tool_keeps_its_defaults() {
-    let module = |version: &str, keys: &str| {
-        format!(
-            "module \"a\" {{\nsource = \"terraform-aws-modules/eks/aws//modules/eks-managed-node-group\"\n\
-             version = \"{version}\"\nami_type = \"AL2023_x86_64_STANDARD\"\n{keys}\n}}\n"
-        )
-    };
-    let karpenter = |keys: &str| {
-        format!(
-            "apiVersion: karpenter.k8s.aws/v1\nkind: EC2NodeClass\nmetadata: {{name: a}}\n\
-             spec: {{amiSelectorTerms: [{{alias: al2023@latest}}], {keys}}}\n"
-        )
-    };
+    struct DefaultsCase {
+        source: String,
+        disk_size: &'static str,
+        hop_limit: &'static str,
+        private_networking: &'static str,
+    }
+
     let disk =
         "blockDeviceMappings: [{deviceName: /dev/xvda, ebs: {volumeSize: 90Gi, volumeType: gp3}}]";
-    for (source, expected) in [
-        (eksctl(""), ["80", "2", "false"]),
-        (
-            eksctl("volumeSize: 30, disablePodIMDS: true, privateNetworking: true"),
-            ["30", "1", "true"],
-        ),
-        (karpenter(""), ["20", "1", ""]),
-        (
-            karpenter(&format!(
+    let cases = [
+        DefaultsCase {
+            source: eksctl(""),
+            disk_size: "80",
+            hop_limit: "2",
+            private_networking: "false",
+        },
+        DefaultsCase {
+            source: eksctl("volumeSize: 30, disablePodIMDS: true, privateNetworking: true"),
+            disk_size: "30",
+            hop_limit: "1",
+            private_networking: "true",
+        },
+        DefaultsCase {
+            source: node_class(""),
+            disk_size: "20",
+            hop_limit: "1",
+            private_networking: "",
+        },
+        DefaultsCase {
+            source: node_class(&format!(
                 "{disk}, metadataOptions: {{httpPutResponseHopLimit: 3}}"
             )),
-            ["90", "3", ""],
-        ),
-        (module("20.37.2", ""), ["20", "2", ""]),
-        (module("21.1.0", ""), ["20", "1", ""]),
-        (
-            module(
+            disk_size: "90",
+            hop_limit: "3",
+            private_networking: "",
+        },
+        DefaultsCase {
+            source: eks_module("20.37.2", ""),
+            disk_size: "20",
+            hop_limit: "2",
+            private_networking: "",
+        },
+        DefaultsCase {
+            source: eks_module("21.1.0", ""),
+            disk_size: "20",
+            hop_limit: "1",
+            private_networking: "",
+        },
+        DefaultsCase {
+            source: eks_module(
                 "21.1.0",
                 "metadata_options = { http_put_response_hop_limit = 2 }",
             ),
-            ["20", "2", ""],
-        ),
-    ] {
-        let document = preset_of(&source);
+            disk_size: "20",
+            hop_limit: "2",
+            private_networking: "",
+        },
+    ];
+    for case in cases {
+        let source = &case.source;
+        let document = preset_of(source);
         let keys = [Key::DiskSize, Key::ImdsHopLimit, Key::PrivateNetworking];
+        let expected = [case.disk_size, case.hop_limit, case.private_networking];
         assert_eq!(keys.map(|key| document.text(key)), expected, "{source}");
-        assert_eq!(open_lines(&document), [""; 0], "{source}");
+        assert_eq!(lines_needing_operator(&document), [""; 0], "{source}");
     }
-    let unknown = preset_of(&module("21.1.0", "max_size = var.most"));
+
+    let unknown = preset_of(&eks_module("21.1.0", "max_size = var.most"));
     assert_eq!(unknown.text(Key::MaxSize), "");
-    assert_eq!(open_lines(&unknown), ["group.max-size = ${var.most}"]);
+    assert_eq!(
+        lines_needing_operator(&unknown),
+        ["group.max-size = ${var.most}"]
+    );
 }
 
 #[test]
@@ -231,6 +290,7 @@ fn an_open_comment_is_an_error_at_its_line_until_it_is_removed() {
             .iter()
             .all(|finding| finding.rule != Rule::NeedsYou)
     );
+
     let text = imported.document.to_string();
     let [in_script, below] = &open_comments(&text)[..] else {
         panic!("{text}")
@@ -258,6 +318,7 @@ fn an_open_comment_keeps_its_line_when_a_flag_adds_keys() {
     };
     let mut document = source.parse().unwrap();
     document.set_text(Key::MaxPods, "20");
+
     let located = locate(
         &open_comments(&document.to_string()),
         &source,
@@ -265,11 +326,12 @@ fn an_open_comment_keeps_its_line_when_a_flag_adds_keys() {
         &[],
     );
     assert_eq!(
-        Vec::from_iter(located.iter().map(|found| found.finding.line())),
+        Vec::from_iter(located.iter().map(|located| located.finding.line())),
         [Some(3), Some(5)]
     );
 }
 
+/// Returns the export's findings about the `NEEDS YOU` comments of a preset, by their line.
 fn open_comments(preset: &str) -> Vec<Finding> {
     let mut findings = export(&Document::parse(preset, Origin::default()).unwrap()).findings;
     findings.retain(|finding| finding.rule == Rule::NeedsYou);
@@ -284,15 +346,16 @@ fn the_account_shows_no_secret() {
         "#!/bin/bash\nexport DB_PASSWORD={secret}\nexport HTTP_PROXY=http://me:{secret}@p\n\
          amazon-linux-extras --token {secret}\n{CALL} --kubelet-extra-args --token={secret}\n"
     );
+
     for result in [
-        of_script(&script),
+        import_script(&script),
         migrated(&script, Os::Al2023),
         migrated(&script, Os::Bottlerocket),
     ] {
         let findings = [result.findings.clone(), result.report.findings()].concat();
         let mut shown: Vec<_> = findings
             .iter()
-            .map(|own| format!("{} {}", own.message, own.help))
+            .map(|finding| format!("{} {}", finding.message, finding.help))
             .collect();
         for (_, lines) in result.report.sections() {
             shown.extend(
@@ -307,13 +370,14 @@ fn the_account_shows_no_secret() {
 
 #[test]
 fn a_long_script_is_read_whole_or_said_not_to_be() {
-    let is_cut = |finding: &Finding| finding.rule == Rule::NotChecked;
+    let says_script_was_cut = |finding: &Finding| finding.rule == Rule::NotChecked;
     let script = |length| {
         format!(
             "#!/bin/bash\n{}amazon-linux-extras a\n{CALL}\n",
             "a\n".repeat(length)
         )
     };
+
     let whole = migrated(&script(3000), Os::Al2023);
     assert!(
         whole
@@ -321,12 +385,12 @@ fn a_long_script_is_read_whole_or_said_not_to_be() {
             .text(Key::Pre)
             .contains("# amazon-linux-extras a")
     );
-    assert!(!whole.findings.iter().any(is_cut));
+    assert!(!whole.findings.iter().any(says_script_was_cut));
     assert!(
         migrated(&script(8200), Os::Al2023)
             .findings
             .iter()
-            .any(is_cut)
+            .any(says_script_was_cut)
     );
 }
 

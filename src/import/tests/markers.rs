@@ -1,4 +1,4 @@
-//! Puts a marker of its own at every place of a generated input, and finds each in the preset.
+//! Puts a unique word, a marker, into every value of a generated input, and finds each in the preset.
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
@@ -141,6 +141,8 @@ const INIT: &[&str] = &[
     "@: {@: @}",
 ];
 
+/// Returns the entries that may stand for a template's line such as `<SHELL>`. Other lines have
+/// none.
 fn pool(name: &str) -> Option<&'static [&'static str]> {
     Some(match name {
         "<SHELL>" => SHELL,
@@ -156,20 +158,24 @@ fn pool(name: &str) -> Option<&'static [&'static str]> {
     })
 }
 
-/// The bits of each choice select the entries of one pool. A script gets one call.
+/// Replaces each line `<NAME>` of the template with entries of that pool. The next of the `choices`
+/// picks one entry by its remainder, and further entries by its higher bits. A script gets one
+/// call.
 fn fill(template: &str, choices: &[u32]) -> String {
-    let (mut text, mut choices) = (String::new(), choices.iter().cycle());
+    let mut text = String::new();
+    let mut choices = choices.iter().cycle();
     for line in template.lines() {
         let Some(entries) = pool(line.trim()) else {
             text += &format!("{line}\n");
             continue;
         };
+
         let indent = &line[..line.len() - line.trim_start().len()];
         let choice = *choices.next().unwrap() as usize;
         for (position, entry) in entries.iter().enumerate() {
-            let is_chosen = position == choice % entries.len()
-                || (line.trim() != "<CALL>" && (choice >> 8 >> position) & 1 == 1);
-            if is_chosen {
+            let is_first_pick = position == choice % entries.len();
+            let has_its_bit_set = (choice >> 8 >> position) & 1 == 1;
+            if is_first_pick || (has_its_bit_set && line.trim() != "<CALL>") {
                 text.extend(entry.lines().map(|line| format!("{indent}{line}\n")));
             }
         }
@@ -177,17 +183,16 @@ fn fill(template: &str, choices: &[u32]) -> String {
     text
 }
 
-/// The text with its markers, and those.
+/// Replaces each `@` with a marker. Returns the new text, and the markers.
 fn with_markers(text: &str) -> (String, Vec<String>) {
-    let markers: Vec<_> = (0..text.matches('@').count())
-        .map(|n| format!("mark{n}x"))
-        .collect();
-    (
-        markers.iter().fold(text.to_owned(), |text, marker| {
-            text.replacen('@', marker, 1)
-        }),
-        markers,
-    )
+    let mut marked = text.to_owned();
+    let mut markers = Vec::new();
+    for number in 0..text.matches('@').count() {
+        let marker = format!("mark{number}x");
+        marked = marked.replacen('@', &marker, 1);
+        markers.push(marker);
+    }
+    (marked, markers)
 }
 
 proptest! {
@@ -207,10 +212,12 @@ proptest! {
             if template.starts_with("#!") {
                 results.extend([Os::Al2023, Os::Bottlerocket].map(|os| migrated(&text, os)));
             }
+
             for result in results {
                 let preset = result.document.to_string();
                 prop_assert!(Document::parse(&preset, Origin::default()).is_ok(), "{preset}");
-                let lost: Vec<_> = markers.iter().filter(|own| !preset.contains(*own)).collect();
+                let lost: Vec<_> =
+                    markers.iter().filter(|marker| !preset.contains(*marker)).collect();
                 prop_assert!(lost.is_empty(), "lost {lost:?} of\n{text}\nin\n{preset}");
             }
         }

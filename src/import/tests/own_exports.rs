@@ -1,4 +1,4 @@
-//! An export of ours comes back as a preset that makes the same node.
+//! Tests that an export of ours comes back as a preset that makes the same node.
 
 use std::collections::BTreeSet;
 
@@ -39,7 +39,7 @@ const RECIPES: [(Key, &str); 9] = [
     (Key::ImdsHopLimit, "2"),
 ];
 
-/// The fields that come back as they were typed.
+/// These fields come back as they were typed.
 const KEPT: [Key; 7] = [
     Key::ProxyUrl,
     Key::Certificates,
@@ -50,6 +50,7 @@ const KEPT: [Key; 7] = [
     Key::Env,
 ];
 
+/// Imports an export, and returns the preset as it is read back from its text, for the same target.
 fn imported_again(first: &Export) -> Document {
     let hints = Hints {
         os: Some(first.preset.os),
@@ -69,8 +70,9 @@ fn imported_again(first: &Export) -> Document {
     )
 }
 
-/// What is wrong with the way back. Nothing is, if the target refuses the preset.
-fn faults(document: &Document, target: Target) -> Vec<String> {
+/// Exports the preset to `target`, imports that, and lists what came back wrong. The list is empty
+/// if the target refuses the preset.
+fn round_trip_faults(document: &Document, target: Target) -> Vec<String> {
     let first = export(&with(document, &[(Key::To, target.id())]));
     if first.has_errors() {
         return Vec::new();
@@ -86,22 +88,18 @@ fn faults(document: &Document, target: Target) -> Vec<String> {
     faults.extend(errors.map(|finding| finding.message.to_string()));
 
     // Without commands a recipe may be no more than settings, and then comes back as those.
-    for key in KEPT.into_iter().filter(|_| first.preset.runs_anything()) {
-        // A parameter of CloudFormation has capitals.
-        let lines = |document: &Document| -> BTreeSet<_> {
-            document
-                .text(key)
-                .to_lowercase()
-                .trim()
-                .lines()
-                .map(str::to_owned)
-                .collect()
-        };
+    let kept_keys: &[Key] = if first.preset.runs_anything() {
+        &KEPT
+    } else {
+        &[]
+    };
+    for &key in kept_keys {
         let is_a_setting = key == Key::Certificates && first.preset.os == Os::Bottlerocket;
-        if lines(document) != lines(&back) && !is_a_setting {
+        if lower_case_lines(document, key) != lower_case_lines(&back, key) && !is_a_setting {
             faults.push(format!("{key} came back as {:?}", back.text(key)));
         }
     }
+
     if first.preset.runs_anything()
         && first.preset.commands.shared_env != second.preset.commands.shared_env
     {
@@ -127,14 +125,20 @@ fn faults(document: &Document, target: Target) -> Vec<String> {
         .collect()
 }
 
+/// Returns the lines of a field in lower case, since a parameter of CloudFormation has capitals.
+fn lower_case_lines(document: &Document, key: Key) -> BTreeSet<String> {
+    let text = document.text(key).to_lowercase();
+    text.trim().lines().map(str::to_owned).collect()
+}
+
 fn assert_all_come_back(documents: &[Document]) {
-    let mut all = Vec::new();
+    let mut faults = Vec::new();
     for document in documents {
         for &target in Target::ALL {
-            all.extend(faults(document, target));
+            faults.extend(round_trip_faults(document, target));
         }
     }
-    assert!(all.is_empty(), "{}", all.join("\n"));
+    assert!(faults.is_empty(), "{}", faults.join("\n"));
 }
 
 #[test]
@@ -185,9 +189,9 @@ fn recipes_and_variables_come_back_from_every_target() {
     for cell in cells {
         let mut document = complete(cell, Target::Terraform);
         for field in RECIPES {
-            let with_it = with(&document, &[field]);
-            if !export(&with_it).has_errors() {
-                document = with_it;
+            let extended = with(&document, &[field]);
+            if !export(&extended).has_errors() {
+                document = extended;
             }
         }
         // Most targets have no variables.

@@ -1,4 +1,4 @@
-//! The kubelet settings that win in a file are those that win in the export of its preset.
+//! Tests that the kubelet settings that win in a file are those that win in the export of its preset.
 
 use std::collections::BTreeMap;
 
@@ -44,20 +44,23 @@ const TABLES: [&str; 3] = ["kube-reserved", "system-reserved", "eviction-hard"];
 const ALWAYS_MERGED: [&str; 2] = ["node-labels", "feature-gates"];
 const LISTS: [&str; 2] = ["cluster-dns", "allowed-unsafe-sysctls"];
 
-/// For each setting, its entries by their keys.
+/// This maps the name of each setting to the entries of it that are in force, by their keys.
 type Winners = BTreeMap<String, BTreeMap<String, String>>;
 
-/// The kubelet's own merge, written here apart from the product's.
+/// Returns the kubelet settings that are in force on the group's nodes. This is the kubelet's own
+/// merge, written a second time so that it checks the product's.
 fn winners(group: &NodeGroup, cell: (Os, AmiMode)) -> Winners {
     let mut winners = Winners::new();
     let mut flags_seen = Vec::new();
     for setting in group.settings(cell) {
         let name = setting.name.as_str();
         let repeats_a_flag = flags_seen.contains(&setting.name);
-        let adds = match setting.via {
-            _ if ALWAYS_MERGED.contains(&name) => true,
-            Via::Flag => repeats_a_flag && (TABLES.contains(&name) || LISTS.contains(&name)),
-            Via::Config | Via::Field => TABLES.contains(&name),
+        let adds = if ALWAYS_MERGED.contains(&name) {
+            true
+        } else if setting.via == Via::Flag {
+            repeats_a_flag && (TABLES.contains(&name) || LISTS.contains(&name))
+        } else {
+            TABLES.contains(&name)
         };
         if setting.via == Via::Flag {
             flags_seen.push(setting.name.clone());
@@ -88,6 +91,8 @@ fn winners(group: &NodeGroup, cell: (Os, AmiMode)) -> Winners {
     winners
 }
 
+/// Imports `user_data` and exports it again, and asserts that the same kubelet settings are in
+/// force.
 fn assert_same_winners(user_data: &str, os: Os) -> Result<(), TestCaseError> {
     let cell = (os, AmiMode::SelfManaged);
     let hints = Hints {
@@ -109,22 +114,24 @@ fn assert_same_winners(user_data: &str, os: Os) -> Result<(), TestCaseError> {
 
     let result = &contents("file", exported.text.as_bytes(), hints).groups[0];
     let expected = winners(source, cell);
-    let mut found = winners(result, cell);
+    let mut actual = winners(result, cell);
     // Without an address of the operator's, the export works one out.
     if !expected.contains_key("cluster-dns") {
-        found.remove("cluster-dns");
+        actual.remove("cluster-dns");
     }
-    prop_assert_eq!(found, expected, "{}\n{}", user_data, preset);
+    prop_assert_eq!(actual, expected, "{}\n{}", user_data, preset);
     Ok(())
 }
 
 const ENDPOINT: &str = "https://0123.gr7.eu-west-1.eks.amazonaws.com";
 const AUTHORITY: &str = "LS0tLS1CRUdJTiBDRVJUSUZJQ0FURS0tLS0tCg==";
 
-fn flags(most: usize) -> impl Strategy<Value = Vec<&'static str>> {
-    prop::collection::vec(select(&FLAGS[..]), 0..most)
+/// Generates a list of fewer than `limit` kubelet flags.
+fn flags(limit: usize) -> impl Strategy<Value = Vec<&'static str>> {
+    prop::collection::vec(select(&FLAGS[..]), 0..limit)
 }
 
+/// Generates a MIME part with a NodeConfig that has some kubelet settings.
 fn node_config() -> impl Strategy<Value = String> {
     (prop::sample::subsequence(&CONFIG[..], 0..5), flags(5)).prop_map(|(mut config, flags)| {
         config.dedup_by_key(|entry| entry.split(':').next());
@@ -179,13 +186,12 @@ fn a_flag_beats_the_field_of_a_tool_which_beats_the_config() {
              kind: NodeConfig\n    spec: {{kubelet: {kubelet}}}\n"
         )
     };
-    for (kubelet, winner) in [
-        ("{flags: [--max-pods=30]}", "30"),
-        ("{config: {maxPods: 10}}", "20"),
-    ] {
-        let preset = super::imported(&class(kubelet), Hints::default()).document;
-        assert_eq!(preset.text(Key::MaxPods), winner, "{preset}");
-    }
+
+    let with_flag = super::imported(&class("{flags: [--max-pods=30]}"), Hints::default()).document;
+    assert_eq!(with_flag.text(Key::MaxPods), "30", "{with_flag}");
+
+    let with_config = super::imported(&class("{config: {maxPods: 10}}"), Hints::default()).document;
+    assert_eq!(with_config.text(Key::MaxPods), "20", "{with_config}");
 }
 
 #[test]

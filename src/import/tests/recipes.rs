@@ -1,4 +1,4 @@
-//! What a migration lifts into recipes, and what it has to leave.
+//! Tests what a migration lifts into recipes, and what it has to leave.
 
 use crate::eks::Os;
 use crate::import::migrate_preset;
@@ -6,6 +6,7 @@ use crate::preset::{Document, Key, Origin};
 
 const PEM: &str = "-----BEGIN CERTIFICATE-----\nMAA=\n-----END CERTIFICATE-----";
 
+/// Migrates a self-managed preset that has these further `keys`.
 fn migrated(from: Os, keys: &str, to: Os) -> Document {
     let text = format!("os = '{from}'\nami-mode = 'self-managed'\nexport.to = 'terraform'\n{keys}");
     migrate_preset(
@@ -17,7 +18,8 @@ fn migrated(from: Os, keys: &str, to: Os) -> Document {
     .document
 }
 
-fn of_script(from: Os, script: &str, to: Os) -> Document {
+/// Migrates a preset whose `pre` commands are `script`.
+fn migrated_script(from: Os, script: &str, to: Os) -> Document {
     migrated(from, &format!("commands.pre = '''\n{script}\n'''\n"), to)
 }
 
@@ -64,14 +66,16 @@ server = "https://registry-1.docker.io"
 EOF
 systemctl daemon-reload && systemctl restart containerd"#
     );
+
     for (from, to) in [
         (Os::Al2023, Os::Bottlerocket),
         (Os::Al2, Os::Al2023),
         (Os::Ubuntu, Os::Al2023),
         (Os::Al2023, Os::Ubuntu),
     ] {
-        assert_has_every_recipe(&of_script(from, &script, to));
+        assert_has_every_recipe(&migrated_script(from, &script, to));
     }
+
     let settings = format!(
         r#"[bootstrap.bottlerocket]
 kernel = {{ sysctl."vm.max_map_count" = "262144", modules.ip_vs = {{ allowed = true, autoload = true }} }}
@@ -88,11 +92,11 @@ fn the_proxy_and_the_ca_of_windows_become_recipes() {
     let script = format!(
         "[Environment]::SetEnvironmentVariable('HTTPS_PROXY', 'http://proxy.example.com:3128', 'Machine')\n$env:NO_PROXY = '.example.com'\nSet-Content C:\\ca.crt @'\n{PEM}\n'@\nImport-Certificate -FilePath C:\\ca.crt -CertStoreLocation Cert:\\LocalMachine\\Root"
     );
-    let document = of_script(Os::Windows, &script, Os::Al2023);
-    let found = [Key::ProxyUrl, Key::NoProxy, Key::Certificates]
+    let document = migrated_script(Os::Windows, &script, Os::Al2023);
+    let values = [Key::ProxyUrl, Key::NoProxy, Key::Certificates]
         .map(|key| document.text(key).trim().to_owned());
     assert_eq!(
-        found,
+        values,
         ["http://proxy.example.com:3128", ".example.com", PEM],
         "{document}"
     );
@@ -112,7 +116,7 @@ fn what_a_recipe_would_not_do_the_same_stays_in_the_script() {
         "export http_proxy=http://a:1 https_proxy=http://b:1",
         "printf '[host.\"https://a\"]\\nskip_verify = true\\n' >/etc/containerd/certs.d/docker.io/hosts.toml",
     ] {
-        let document = of_script(Os::Ubuntu, script, Os::Al2023);
+        let document = migrated_script(Os::Ubuntu, script, Os::Al2023);
         assert_eq!(
             (document.text(Key::Pre).trim(), document.recipes()),
             (script, Vec::new())

@@ -1,21 +1,33 @@
-//! A script does in its stages what it did as one script, or the operator is told.
+//! Tests that a script does in its stages what it did as one script, or the operator is told.
 
 use super::imported;
-use super::losses::{eksctl, of_script, open_lines};
+use super::losses::{NeedsOperatorCase, eksctl, import_script, lines_needing_operator};
 use crate::eks::{AmiMode, Os};
 use crate::preset::{Document, Key};
 use crate::read::Hints;
 
-/// The import of these lines has this `on-failure`, `pre` and `post`, and nothing open.
-#[track_caller]
-fn assert_becomes(lines: &str, expected: [&str; 3]) {
-    let document = of_script(lines).document;
-    let stages = [Key::OnFailure, Key::Pre, Key::Post].map(|key| document.text(key));
-    assert_eq!(stages.each_ref().map(|text| text.trim_end()), expected);
-    assert_eq!(open_lines(&document), [""; 0]);
+/// Holds the fields that the import of a script is expected to have.
+struct ExpectedStages {
+    on_failure: &'static str,
+    pre: &'static str,
+    post: &'static str,
 }
 
-fn of_eksctl_commands(commands: &[&str]) -> Document {
+/// Asserts that the import of these lines has the `expected` fields, and leaves nothing to the operator.
+#[track_caller]
+fn assert_becomes(lines: &str, expected: ExpectedStages) {
+    let document = import_script(lines).document;
+    assert_eq!(
+        document.text(Key::OnFailure).trim_end(),
+        expected.on_failure
+    );
+    assert_eq!(document.text(Key::Pre).trim_end(), expected.pre);
+    assert_eq!(document.text(Key::Post).trim_end(), expected.post);
+    assert_eq!(lines_needing_operator(&document), [""; 0]);
+}
+
+/// Imports an eksctl group for AL2023 that has these `preBootstrapCommands`.
+fn import_eksctl_commands(commands: &[&str]) -> Document {
     let keys = format!("amiFamily: AmazonLinux2023, preBootstrapCommands: {commands:?}");
     imported(&eksctl(&keys), Hints::default()).document
 }
@@ -24,39 +36,83 @@ fn of_eksctl_commands(commands: &[&str]) -> Document {
 fn a_command_that_was_allowed_to_fail_still_is() {
     assert_becomes(
         "a\nset -e\nb\nCALL\nc",
-        ["stop", "set +e\na\nset -e\nb", "c"],
+        ExpectedStages {
+            on_failure: "stop",
+            pre: "set +e\na\nset -e\nb",
+            post: "c",
+        },
     );
     assert_becomes(
         "set -e\na\nCALL\nset +e\nb",
-        ["stop", "set -e\na", "set +e\nb"],
+        ExpectedStages {
+            on_failure: "stop",
+            pre: "set -e\na",
+            post: "set +e\nb",
+        },
     );
     assert_becomes(
         "set -e\na\nset +e\nCALL\nb",
-        ["continue", "set -e\na\nset +e", "b"],
+        ExpectedStages {
+            on_failure: "continue",
+            pre: "set -e\na\nset +e",
+            post: "b",
+        },
     );
-    assert_becomes("set -e\na && b\nCALL", ["stop", "set -e\na && b\ntrue", ""]);
+    assert_becomes(
+        "set -e\na && b\nCALL",
+        ExpectedStages {
+            on_failure: "stop",
+            pre: "set -e\na && b\ntrue",
+            post: "",
+        },
+    );
     assert_becomes(
         "cd /a\nset -e\nCALL\nb",
-        ["stop", "set +e\ncd /a\nset -e", "set +e\ncd /a\nset -e\nb"],
+        ExpectedStages {
+            on_failure: "stop",
+            pre: "set +e\ncd /a\nset -e",
+            post: "set +e\ncd /a\nset -e\nb",
+        },
     );
 }
 
 #[test]
 fn post_has_the_options_functions_and_traps_that_it_had() {
-    for (before, repeated) in [
-        ("set -euo pipefail", "set -u\nset -o pipefail\n"),
-        ("set -xf\nset +o xtrace", "set -f\n"),
-        ("shopt -s nullglob", "shopt -s nullglob\n"),
-        ("trap 'echo failed' ERR", "trap 'echo failed' ERR\n"),
-        ("(set -u; a)", ""),
-        (
-            "A=1\ng() { echo $A; }\nf() { g; }",
-            "A=1\ng() { echo $A; }\nf() { g; }\n",
-        ),
-    ] {
-        let document = of_script(&format!("{before}\nCALL\nf")).document;
+    struct RepeatedStateCase {
+        before: &'static str,
+        repeated: &'static str,
+    }
+
+    let cases = [
+        RepeatedStateCase {
+            before: "set -euo pipefail",
+            repeated: "set -u\nset -o pipefail\n",
+        },
+        RepeatedStateCase {
+            before: "set -xf\nset +o xtrace",
+            repeated: "set -f\n",
+        },
+        RepeatedStateCase {
+            before: "shopt -s nullglob",
+            repeated: "shopt -s nullglob\n",
+        },
+        RepeatedStateCase {
+            before: "trap 'echo failed' ERR",
+            repeated: "trap 'echo failed' ERR\n",
+        },
+        RepeatedStateCase {
+            before: "(set -u; a)",
+            repeated: "",
+        },
+        RepeatedStateCase {
+            before: "A=1\ng() { echo $A; }\nf() { g; }",
+            repeated: "A=1\ng() { echo $A; }\nf() { g; }\n",
+        },
+    ];
+    for RepeatedStateCase { before, repeated } in cases {
+        let document = import_script(&format!("{before}\nCALL\nf")).document;
         assert_eq!(document.text(Key::Post).trim_end(), format!("{repeated}f"));
-        assert_eq!(open_lines(&document), [""; 0]);
+        assert_eq!(lines_needing_operator(&document), [""; 0]);
     }
 
     let script = "#!/bin/bash -eu\n/etc/eks/bootstrap.sh prod\na\n";
@@ -66,17 +122,46 @@ fn post_has_the_options_functions_and_traps_that_it_had() {
 
 #[test]
 fn what_cannot_be_kept_needs_the_operator() {
-    for (lines, open) in [
-        ("if a; then exit 0; fi\nCALL", "exit 0"),
-        ("set -e\na && exit\nCALL", "exit"),
-        ("a || exit $STATUS\nCALL", "exit $STATUS"),
-        ("trap a EXIT\nCALL", "trap a EXIT"),
-        ("a && set -u\nCALL\nb", "set -u"),
-        ("D=$(mktemp -d)\nCALL\nls $D", "D=$(mktemp -d)"),
-        ("read A </a\nCALL\necho $A", "read A </a"),
-        ("f() { A=1; }\nf\nCALL\necho $A", "A=1"),
-    ] {
-        assert_eq!(open_lines(&of_script(lines).document), [open], "{lines}");
+    let cases = [
+        NeedsOperatorCase {
+            script: "if a; then exit 0; fi\nCALL",
+            reported: "exit 0",
+        },
+        NeedsOperatorCase {
+            script: "set -e\na && exit\nCALL",
+            reported: "exit",
+        },
+        NeedsOperatorCase {
+            script: "a || exit $STATUS\nCALL",
+            reported: "exit $STATUS",
+        },
+        NeedsOperatorCase {
+            script: "trap a EXIT\nCALL",
+            reported: "trap a EXIT",
+        },
+        NeedsOperatorCase {
+            script: "a && set -u\nCALL\nb",
+            reported: "set -u",
+        },
+        NeedsOperatorCase {
+            script: "D=$(mktemp -d)\nCALL\nls $D",
+            reported: "D=$(mktemp -d)",
+        },
+        NeedsOperatorCase {
+            script: "read A </a\nCALL\necho $A",
+            reported: "read A </a",
+        },
+        NeedsOperatorCase {
+            script: "f() { A=1; }\nf\nCALL\necho $A",
+            reported: "A=1",
+        },
+    ];
+    for NeedsOperatorCase { script, reported } in cases {
+        assert_eq!(
+            lines_needing_operator(&import_script(script).document),
+            [reported],
+            "{script}"
+        );
     }
 }
 
@@ -84,11 +169,19 @@ fn what_cannot_be_kept_needs_the_operator() {
 fn an_exit_with_a_failure_still_keeps_the_node_from_joining() {
     assert_becomes(
         "set -e\na || exit 1\nCALL",
-        ["stop", "set -e\na || exit 1", ""],
+        ExpectedStages {
+            on_failure: "stop",
+            pre: "set -e\na || exit 1",
+            post: "",
+        },
     );
     assert_becomes(
         "a || exit\nb\nCALL\nc",
-        ["stop", "set +e\na || exit\nb\ntrue", "set +e\nc"],
+        ExpectedStages {
+            on_failure: "stop",
+            pre: "set +e\na || exit\nb\ntrue",
+            post: "set +e\nc",
+        },
     );
 }
 
@@ -97,7 +190,7 @@ fn an_exit_in_powershell_needs_the_operator() {
     let script = "<powershell>\nif (Test-Path C:\\a) { exit 0 }\n\
                   & \"$env:ProgramFiles\\Amazon\\EKS\\Start-EKSBootstrap.ps1\" -EKSClusterName prod\n</powershell>\n";
     let document = imported(script, Hints::default()).document;
-    assert_eq!(open_lines(&document), ["exit 0"]);
+    assert_eq!(lines_needing_operator(&document), ["exit 0"]);
 }
 
 #[test]
@@ -109,29 +202,51 @@ fn an_exit_that_never_skipped_the_bootstrap_is_carried_over() {
     };
     let document = imported("#!/bin/bash\na || exit 1\nexit 0\n", hints).document;
     assert_eq!(document.text(Key::OnFailure), "continue");
-    assert_eq!(open_lines(&document), [""; 0]);
+    assert_eq!(lines_needing_operator(&document), [""; 0]);
 }
 
 #[test]
 fn a_script_leaves_nothing_to_the_next() {
-    for (first, second) in [
-        ("PATH=/opt/bin", "ls"),
-        ("DIR=/a", "mkdir ${DIR:-/b}"),
-        ("for a in b; do c; done", "echo $a"),
-        ("ls() { a; }", "ls"),
-        ("source /a", "ls"),
-    ] {
-        let pre = of_eksctl_commands(&[first, second]).text(Key::Pre);
+    struct NeighboursCase {
+        first: &'static str,
+        second: &'static str,
+    }
+
+    let cases = [
+        NeighboursCase {
+            first: "PATH=/opt/bin",
+            second: "ls",
+        },
+        NeighboursCase {
+            first: "DIR=/a",
+            second: "mkdir ${DIR:-/b}",
+        },
+        NeighboursCase {
+            first: "for a in b; do c; done",
+            second: "echo $a",
+        },
+        NeighboursCase {
+            first: "ls() { a; }",
+            second: "ls",
+        },
+        NeighboursCase {
+            first: "source /a",
+            second: "ls",
+        },
+    ];
+    for NeighboursCase { first, second } in cases {
+        let pre = import_eksctl_commands(&[first, second]).text(Key::Pre);
         assert_eq!(pre.trim_end(), format!("(\n{first}\n)\n{second}"));
     }
-    let pre = of_eksctl_commands(&["A=1; echo $A", "ls"]).text(Key::Pre);
+
+    let pre = import_eksctl_commands(&["A=1; echo $A", "ls"]).text(Key::Pre);
     assert_eq!(pre.trim_end(), "A=1; echo $A\nls");
 }
 
 #[test]
 fn a_shebang_that_did_nothing_does_not_come_to_life() {
     for command in ["#!/bin/bash -e\nfalse", "#!/usr/bin/python3\nfalse"] {
-        let pre = of_eksctl_commands(&[command]).text(Key::Pre);
+        let pre = import_eksctl_commands(&[command]).text(Key::Pre);
         assert_eq!(pre.trim_end(), "false");
     }
 

@@ -1,4 +1,4 @@
-//! The kubelet settings that an import has taken so far, which a later value is weighed against.
+//! Remembers how the kubelet settings of an import were given, to weigh later values against them.
 
 use std::collections::HashMap;
 
@@ -9,19 +9,19 @@ use crate::read::NodeGroup;
 use crate::syntax::tree::Tree;
 
 #[derive(Default)]
-pub struct Taken {
-    /// How the source merges its settings. User data follows the kubelet, and a preset that is
+pub struct KubeletOrigins {
+    /// This says how the source merges. User data follows the kubelet, and a preset that is
     /// migrated keeps the preset's way.
     pub precedence: Precedence,
-    /// The way by which each value of the draft came in, by its path.
-    ways: HashMap<KeyPath, Via>,
-    /// The taints of the last `--register-with-taints`, if there was one.
+    /// This says, by path, whether a value came from a flag, the config or a tool's field.
+    by_path: HashMap<KeyPath, Via>,
+    /// These are the taints of the last `--register-with-taints`, if there was one.
     pub taints_of_the_flag: Option<Vec<Tree>>,
-    /// The group's own taints, which its tool applies whatever the flags say.
+    /// The group's tool applies these taints, whatever the flags say.
     pub taints_of_the_group: Vec<String>,
 }
 
-impl Taken {
+impl KubeletOrigins {
     pub fn of(group: &NodeGroup) -> Self {
         let taints = group.field(Key::Taints).each().iter();
         Self {
@@ -31,11 +31,12 @@ impl Taken {
         }
     }
 
-    pub fn way_of(&self, path: &KeyPath) -> Option<Via> {
-        self.ways.get(path).copied()
+    /// Says how the value at `path` was given, if one was recorded.
+    pub fn origin_of(&self, path: &KeyPath) -> Option<Via> {
+        self.by_path.get(path).copied()
     }
 
     pub fn record(&mut self, path: &KeyPath, via: Via) {
-        self.ways.insert(path.clone(), via);
+        self.by_path.insert(path.clone(), via);
     }
 }

@@ -1,14 +1,14 @@
-//! A preset in the making: its data as a tree that remembers where each value was typed.
+//! Holds a preset while it is built, as a tree that remembers where each value was typed.
 
 use std::collections::BTreeSet;
 
 use serde_json::Value;
 
+use super::kubelet_origins::KubeletOrigins;
 use super::report::{Disposition, ImportReport};
-use super::taken::Taken;
 use crate::eks::{AmiMode, Os, Target};
 use crate::finding::{Finding, KeyPath, Message, Term, message};
-use crate::preset::{Document, FieldKind, Key, NEEDS_YOU, Recipe, Scope, SetupItem};
+use crate::preset::{Document, FieldKind, Key, NEEDS_YOU, Scope, SetupItem};
 use crate::read::Cell;
 use crate::syntax::source::{MappedText, Place};
 use crate::syntax::tree::{Data, Tree};
@@ -16,27 +16,28 @@ use crate::syntax::{json, text, unknown, yaml};
 
 pub const WRONG_SHAPE: &str = "the preset's key for this takes a value of another shape";
 
+/// A builder collects the values of a preset, and the account of the lines that they came from.
 pub struct PresetBuilder {
     pub tree: Tree,
     pub os: Os,
     pub mode: AmiMode,
     pub tool: Target,
     /// The source is an export of ours, so the next export writes its look-ups again.
-    pub is_of_our_export: bool,
+    pub source_is_our_export: bool,
     /// The preset will be written into its source, which keeps every key that is not ours.
     pub stays_in_its_file: bool,
     /// The values that are being taken are keys of the group, and not a part of its user data.
-    pub is_at_the_group: bool,
-    pub kubelet: Taken,
+    pub is_reading_group_keys: bool,
+    pub kubelet: KubeletOrigins,
     pub report: ImportReport,
     pub findings: Vec<Finding>,
     changed: BTreeSet<Key>,
-    /// The fields that were given a value which is not known from the file.
+    /// These fields were given a value which is not known from the file.
     unresolved: BTreeSet<Key>,
     comments: Vec<KeptText>,
 }
 
-/// Text that the preset keeps only as a comment.
+/// This is text of the source that the preset keeps only as a comment, under a heading.
 struct KeptText {
     heading: String,
     text: String,
@@ -49,10 +50,10 @@ impl PresetBuilder {
             os,
             mode,
             tool: Target::default(),
-            is_of_our_export: false,
+            source_is_our_export: false,
             stays_in_its_file: false,
-            is_at_the_group: false,
-            kubelet: Taken::default(),
+            is_reading_group_keys: false,
+            kubelet: KubeletOrigins::default(),
             report: ImportReport::default(),
             findings: Vec::new(),
             changed: BTreeSet::new(),
@@ -68,9 +69,12 @@ impl PresetBuilder {
             .fold(&self.tree, |node, name| node.key(name))
     }
 
-    /// Whoever takes a value has to put it back, or to say what became of it.
+    /// Removes a field's value and returns it. The caller has to put the value back, or to report
+    /// what became of it.
     pub fn take(&mut self, key: Key) -> Tree {
-        self.changed.extend(self.get(key).is_set().then_some(key));
+        if self.get(key).is_set() {
+            self.changed.insert(key);
+        }
         self.tree.take(key.field().path)
     }
 
@@ -78,25 +82,30 @@ impl PresetBuilder {
         self.changed.contains(&key)
     }
 
+    /// Says whether the field was given a value that is only known at deploy or boot time.
     pub fn is_unresolved(&self, key: Key) -> bool {
         self.unresolved.contains(&key)
     }
 
+    /// Gives a field a text value that was typed at `at`. See [`Self::put`].
     pub fn set(&mut self, key: Key, value: &str, at: Option<Place>) {
         self.put(key, Tree::string(value, at));
     }
 
-    /// Tables merge, and anything else replaces. A value that is unknown, of the wrong shape or
-    /// replaced is kept as a comment.
+    /// Gives a field a value. A table is merged into the earlier value, and anything else replaces it.
+    /// A value that is unknown, of the wrong shape or replaced is kept as a comment.
     pub fn put(&mut self, key: Key, value: Tree) {
         if !fits(key.kind(), &value) {
-            return self.needs_you_for(&key.path(), &value, WRONG_SHAPE);
+            self.leave_value_to_operator(&key.path(), &value, WRONG_SHAPE);
+            return;
         }
-        self.report.carried(&value.places());
-        let value = self.known(key, &key.path(), shaped(key.kind(), value));
+        self.report.mark_carried(&value.places());
+
+        let value = self.without_unknowns(key, &key.path(), shaped(key.kind(), value));
         let Some(value) = value.filter(Tree::is_set) else {
             return;
         };
+
         self.keep_replaced(replaced(&key.path(), self.get(key), &value));
         self.changed.insert(key);
         self.tree.merge(value.under(key.field().path));
@@ -109,50 +118,50 @@ impl PresetBuilder {
         earlier
     }
 
+    /// Leaves to the operator each of the `values`, which a later value has replaced.
     fn keep_replaced(&mut self, values: Vec<(KeyPath, Tree)>) {
         for (path, value) in values {
             let why = "this is given twice, and the preset has the other value";
-            self.needs_you_for(&path, &value, why);
+            self.leave_value_to_operator(&path, &value, why);
         }
     }
 
-    /// Adds to a list. Only blocks and parts are added a second time.
+    /// Adds an item to a list field. A duplicate is skipped, except among set-up blocks and parts.
     pub fn push(&mut self, key: Key, item: Tree) {
-        self.report.carried(&item.places());
+        self.report.mark_carried(&item.places());
+
+        let earlier_items = self.get(key).each();
         let may_repeat = matches!(key.kind(), FieldKind::Blocks | FieldKind::Parts);
         if !may_repeat
-            && self
-                .get(key)
-                .each()
+            && earlier_items
                 .iter()
                 .any(|earlier| earlier.str() == item.str())
         {
             return;
         }
-        let mut items = self.get(key).each().to_vec();
+
+        let mut items = earlier_items.to_vec();
         let at = items.first().unwrap_or(&item).at.clone();
-        items.extend(self.known(key, &key.path(), item));
+        items.extend(self.without_unknowns(key, &key.path(), item));
         self.changed.insert(key);
         self.tree
             .merge(Tree::list(items, at).under(key.field().path));
     }
 
     pub fn remove_items(&mut self, key: Key, is_removed: impl Fn(&str) -> bool) {
-        if !self
-            .get(key)
-            .items()
-            .iter()
-            .any(|item| is_removed(item.str()))
-        {
+        let items = self.get(key).items();
+        if !items.iter().any(|item| is_removed(item.str())) {
             return;
         }
+
         let list = self.take(key);
         let kept = list.items().iter().filter(|item| !is_removed(item.str()));
         self.put(key, Tree::list(kept.cloned(), list.at.clone()));
     }
 
-    /// `value` without the parts that are not known from the file.
-    fn known(&mut self, key: Key, path: &KeyPath, value: Tree) -> Option<Tree> {
+    /// Returns `value` without the parts that are not known from the file, and reports those parts.
+    /// Returns `None` if the value is null, or unknown as a whole.
+    fn without_unknowns(&mut self, key: Key, path: &KeyPath, value: Tree) -> Option<Tree> {
         if value.at.is_none() && value.is_unknown() {
             return None;
         }
@@ -160,12 +169,13 @@ impl PresetBuilder {
             self.leave_unset(key, path, &value);
             return None;
         }
+
         let data = match value.data {
             Data::Null => return None,
             Data::List(items) => Data::List(
                 items
                     .into_iter()
-                    .filter_map(|item| self.known(key, path, item))
+                    .filter_map(|item| self.without_unknowns(key, path, item))
                     .collect(),
             ),
             Data::Map(entries) => {
@@ -174,7 +184,7 @@ impl PresetBuilder {
                     let path = path.key(&unknown::reveal(&name));
                     if unknown::is_in(&name) {
                         self.leave_unset(key, &path, &value);
-                    } else if let Some(value) = self.known(key, &path, value) {
+                    } else if let Some(value) = self.without_unknowns(key, &path, value) {
                         known.push((name, value));
                     }
                 }
@@ -185,57 +195,74 @@ impl PresetBuilder {
         Some(Tree::new(data, value.at))
     }
 
+    /// Reports a value that is not known from the file, and that the preset therefore goes without.
     fn leave_unset(&mut self, key: Key, path: &KeyPath, value: &Tree) {
         self.unresolved.insert(key);
-        if self.stays_in_its_file
-            && (key.scope() != Scope::Node
-                || (self.is_at_the_group && matches!(key, Key::Labels | Key::Taints)))
-        {
-            return self.leave_to_the_file(path, value);
+
+        let is_group_label_or_taint =
+            self.is_reading_group_keys && matches!(key, Key::Labels | Key::Taints);
+        if self.stays_in_its_file && (key.scope() != Scope::Node || is_group_label_or_taint) {
+            self.leave_to_the_file(path, value);
+            return;
         }
+
         let is_looked_up = key.scope() == Scope::Cluster || key == Key::Subnets;
-        if key.scope() == Scope::Node || !(is_looked_up || self.is_of_our_export) {
+        let export_supplies_value =
+            key.scope() != Scope::Node && (is_looked_up || self.source_is_our_export);
+        if !export_supplies_value {
             let why =
                 "this is only known at deploy or boot time, so it cannot be a literal in a preset";
-            return self.needs_you_for(path, value, why);
+            self.leave_value_to_operator(path, value, why);
+            return;
         }
+
         if key.scope() == Scope::Cluster && self.get(key).is_set() {
             let why = "the preset has the literal that the file gives for this elsewhere";
-            return self.report.rewritten(&value.at, why);
+            self.report.mark_rewritten(&value.at, why);
+            return;
         }
+
         let why = "what is not a literal is left unset, for the export to look up or ask for";
-        self.report.rewritten(&value.at, why);
-        if !self.is_of_our_export {
-            self.keep(
-                &assignment(path, value),
+        self.report.mark_rewritten(&value.at, why);
+        if !self.source_is_our_export {
+            self.keep_as_comment(
+                &as_assignment(path, value),
                 "Left unset, for the export to look up or ask for:",
             );
         }
     }
 
-    pub fn rewrote(&mut self, text: &MappedText, why: impl Into<Message>) {
-        self.report.rewritten(text.places(), why);
+    /// Reports that the lines of `text` have another form in the preset, and says why.
+    pub fn mark_rewritten(&mut self, text: &MappedText, why: impl Into<Message>) {
+        self.report.mark_rewritten(text.places(), why);
     }
 
-    pub fn needs_you(&mut self, text: &MappedText, why: impl Into<Message>) {
+    /// Keeps `text` as a `NEEDS YOU` comment, and reports that its lines need the operator.
+    pub fn leave_to_operator(&mut self, text: &MappedText, why: impl Into<Message>) {
         let why = why.into();
         self.report.mark(text.places(), Disposition::NeedsYou, &why);
-        self.keep(text, &format!("{NEEDS_YOU}: {why}."));
+        self.keep_as_comment(text, &format!("{NEEDS_YOU}: {why}."));
     }
 
     /// Keeps `name = value` as a comment that needs the operator.
-    pub fn needs_you_for(&mut self, name: &impl ToString, value: &Tree, why: impl Into<Message>) {
+    pub fn leave_value_to_operator(
+        &mut self,
+        name: &impl ToString,
+        value: &Tree,
+        why: impl Into<Message>,
+    ) {
         let why = why.into();
         self.report
             .mark(&value.places(), Disposition::NeedsYou, &why);
-        self.keep(&assignment(name, value), &format!("{NEEDS_YOU}: {why}."));
+        self.keep_as_comment(&as_assignment(name, value), &format!("{NEEDS_YOU}: {why}."));
     }
 
     /// Keeps text as a comment below the preset.
-    pub fn keep(&mut self, text: &str, heading: &str) {
+    pub fn keep_as_comment(&mut self, text: &str, heading: &str) {
         if text.trim().is_empty() {
             return;
         }
+
         let text = text::with_final_newline(&unknown::reveal(text.trim_matches('\n')));
         let heading = unknown::reveal(heading);
         match self
@@ -248,13 +275,14 @@ impl PresetBuilder {
         }
     }
 
-    /// Keeps the operator's comments that have no place beside a value.
+    /// Keeps the operator's comments that cannot stand beside a value.
     pub fn keep_comments(&mut self, comments: &str) {
-        self.keep(comments, "Comments of the source:");
+        self.keep_as_comment(comments, "Comments of the source:");
     }
 
+    /// Reports that a value stays in the group's file, and lists it in a comment below the preset.
     fn leave_to_the_file(&mut self, name: &impl ToString, value: &Tree) {
-        self.report.rewritten(
+        self.report.mark_rewritten(
             &value.places(),
             message![
                 "this stays in the file, where ",
@@ -262,8 +290,8 @@ impl PresetBuilder {
                 " leaves it alone"
             ],
         );
-        self.keep(
-            &assignment(name, value),
+        self.keep_as_comment(
+            &as_assignment(name, value),
             "Left to the file, which keeps these:",
         );
     }
@@ -272,9 +300,9 @@ impl PresetBuilder {
     pub fn leave_to_eks(&mut self, name: &impl ToString, value: &Tree) {
         if value.is_set() {
             self.report
-                .rewritten(&value.places(), "EKS adds this itself");
-            self.keep(
-                &assignment(name, value),
+                .mark_rewritten(&value.places(), "EKS adds this itself");
+            self.keep_as_comment(
+                &as_assignment(name, value),
                 "Left to EKS, which adds these itself:",
             );
         }
@@ -286,6 +314,7 @@ impl PresetBuilder {
         let Some(value) = self.tree.remove(path.segments()) else {
             return false;
         };
+
         // Taking the field and putting it back drops the tables that are left empty.
         if let Some(key) = Key::holding(path) {
             let rest = self.tree.take(key.field().path);
@@ -294,41 +323,41 @@ impl PresetBuilder {
             }
             self.changed.insert(key);
         }
-        self.needs_you_for(path, &value, why);
+        self.leave_value_to_operator(path, &value, why);
         true
     }
 
-    /// The comment lines that go below the preset.
+    /// Returns the comment lines that go below the preset.
     pub fn comment(&self) -> String {
-        let mut all = String::new();
+        let mut comment = String::new();
         for KeptText { heading, text } in &self.comments {
             let mut block = format!("{heading}\n");
             for line in text.lines() {
                 block += &format!("  {}\n", text::printable(line).replace('\t', "    "));
             }
-            all += &format!("\n{}", yaml::comment(&block));
+            comment += &format!("\n{}", yaml::comment(&block));
         }
-        all
+        comment
     }
 
-    /// `base`, with the fields that have changed.
-    pub fn written(&self, base: &Document) -> Document {
+    /// Returns a copy of `base` in which the fields that have changed have their new values.
+    pub fn to_document(&self, base: &Document) -> Document {
         let mut document = base.clone();
         for &key in &self.changed {
             let value = self.get(key);
-            document.set_data(
-                key,
-                &if value.is_set() {
-                    value.to_json()
-                } else {
-                    Value::Null
-                },
-            );
+            let data = if value.is_set() {
+                value.to_json()
+            } else {
+                Value::Null
+            };
+            document.set_data(key, &data);
         }
+
         // A recipe's header with no keys below it would be an error.
-        let is_empty = |recipe: &Recipe| !self.tree.key("recipes").key(recipe.id()).is_set();
-        for recipe in document.recipes().into_iter().filter(is_empty) {
-            document.delete(SetupItem::Recipe(recipe));
+        for recipe in document.recipes() {
+            if !self.tree.key("recipes").key(recipe.id()).is_set() {
+                document.delete(SetupItem::Recipe(recipe));
+            }
         }
         document
     }
@@ -338,23 +367,22 @@ pub fn is_scalar(value: &Tree) -> bool {
     value.entries().is_empty() && value.items().is_empty()
 }
 
-/// Whether a field of this kind can hold all of `value`.
+/// Says whether a field of this kind can hold all of `value`.
 fn fits(kind: FieldKind, value: &Tree) -> bool {
+    if !value.is_set() || value.is_unknown() {
+        return true;
+    }
     match kind {
-        _ if !value.is_set() || value.is_unknown() => true,
         FieldKind::Text | FieldKind::Choice(_) => value.each().iter().all(is_scalar),
         FieldKind::Map | FieldKind::Env => {
-            !value.entries().is_empty()
-                && value
-                    .entries()
-                    .iter()
-                    .all(|(_, entry)| entry.items().is_empty())
+            let entries = value.entries();
+            !entries.is_empty() && entries.iter().all(|(_, entry)| entry.items().is_empty())
         }
         _ => true,
     }
 }
 
-/// `value` in the form that a field of this kind has.
+/// Converts `value` to the form that a field of this kind has, such as a list for a lone item.
 fn shaped(kind: FieldKind, value: Tree) -> Tree {
     match kind {
         FieldKind::List | FieldKind::Args | FieldKind::Parts | FieldKind::Blocks => {
@@ -366,22 +394,22 @@ fn shaped(kind: FieldKind, value: Tree) -> Tree {
             value.at,
         ),
         FieldKind::Map | FieldKind::Env if !value.is_unknown() => {
-            let entries = value.entries().iter().map(|(name, entry)| {
-                (
-                    name,
-                    if is_scalar(entry) {
-                        as_text(entry)
-                    } else {
-                        entry.clone()
-                    },
-                )
-            });
+            let mut entries = Vec::new();
+            for (name, entry) in value.entries() {
+                let entry = if is_scalar(entry) {
+                    as_text(entry)
+                } else {
+                    entry.clone()
+                };
+                entries.push((name, entry));
+            }
             Tree::map(entries, value.at.clone())
         }
         _ => value,
     }
 }
 
+/// Turns a scalar, such as a number, into text, and keeps the place where it was typed.
 fn as_text(scalar: &Tree) -> Tree {
     Tree {
         at: scalar.at.clone(),
@@ -389,7 +417,8 @@ fn as_text(scalar: &Tree) -> Tree {
     }
 }
 
-/// The operator's values in `earlier` that a merge of `later` would change.
+/// Returns the operator's values in `earlier` that a merge of `later` would change, each with its
+/// path.
 fn replaced(path: &KeyPath, earlier: &Tree, later: &Tree) -> Vec<(KeyPath, Tree)> {
     if !earlier.entries().is_empty() && matches!(later.data, Data::Map(_)) {
         let entries = later.entries().iter();
@@ -397,6 +426,7 @@ fn replaced(path: &KeyPath, earlier: &Tree, later: &Tree) -> Vec<(KeyPath, Tree)
             .flat_map(|(name, value)| replaced(&path.key(name), earlier.key(name), value))
             .collect();
     }
+
     let is_changed = earlier.is_set()
         && earlier.at.is_some()
         && !spelling(earlier).eq_ignore_ascii_case(&spelling(later));
@@ -407,11 +437,13 @@ fn replaced(path: &KeyPath, earlier: &Tree, later: &Tree) -> Vec<(KeyPath, Tree)
     }
 }
 
+/// Returns `value` as JSON, without quotes around a lone string.
 fn spelling(value: &Tree) -> String {
     json::bare(&value.to_json())
 }
 
-fn assignment(name: &impl ToString, value: &Tree) -> String {
+/// Writes `name = value` for a comment. A value of several lines starts on a new line.
+fn as_assignment(name: &impl ToString, value: &Tree) -> String {
     let value = spelling(value);
     let separator = if value.contains('\n') { '\n' } else { ' ' };
     format!("{} ={separator}{value}", name.to_string())
