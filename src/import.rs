@@ -90,7 +90,8 @@ pub fn choose<'a>(contents: &'a Contents, wanted: Option<&str>) -> Result<&'a No
 
 /// Turns a group into a preset that stands alone.
 ///
-/// The group has to come from `Reader::as_typed`, or the preset gets today's values of its references.
+/// The group has to come from `Reader::as_typed`, or the preset gets today's values of its
+/// references.
 pub fn import(group: &NodeGroup) -> Result<Imported> {
     let builder = from_group::builder_for(group, false)?;
     Ok(finish(builder, Document::blank(), &group.name))
@@ -116,8 +117,8 @@ pub fn stated(group: &NodeGroup) -> Document {
         .copied()
         .unwrap_or((Os::Al2023, AmiMode::Managed));
 
-    let mut builder = from_group::start(group, cell);
+    let mut builder = from_group::new_builder(group, cell);
     builder.source_is_our_export = false;
-    from_group::group_fields(&mut builder, group);
+    from_group::import_group_fields(&mut builder, group);
     builder.to_document(&Document::blank())
 }

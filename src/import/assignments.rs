@@ -62,10 +62,16 @@ fn is_defined(name: &str, assignments: &[&Assignment]) -> bool {
 
 /// Says whether `step` runs a function of the script, which a label's command would not have.
 fn calls_script_function(piece: &Piece, step: &str) -> bool {
-    let lines = piece.text.lines();
-    let mut functions =
-        lines.filter_map(|line| line.trim_start_matches("function ").split_once("()"));
-    functions.any(|(name, _)| step.contains(&format!("({}", name.trim())))
+    for line in piece.text.lines() {
+        let Some((function, _)) = line.trim_start_matches("function ").split_once("()") else {
+            continue;
+        };
+        // A step calls a function as `$(function)`.
+        if step.contains(&format!("({}", function.trim())) {
+            return true;
+        }
+    }
+    false
 }
 
 /// Returns the assignments that are in the environment of the command at `span`. These are the
@@ -164,7 +170,8 @@ pub fn unused_after(
             reads_in_script.count(name) != removed_reads + VariableReads::of(source).count(name);
         // AWS's Windows template keeps the status of the call in $LastError, for cfn-signal.
         let is_call_status = name.eq_ignore_ascii_case("LastError");
-        // A value that the node works out stays, since the comment that stands for its use needs it.
+        // A value that the node works out stays, since the comment that stands for its use needs
+        // it.
         let can_go = is_call_status || (served_removed_statements && !is_computed(assignment));
 
         if can_go && !is_read_elsewhere {

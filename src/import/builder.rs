@@ -62,6 +62,7 @@ impl PresetBuilder {
         }
     }
 
+    /// Returns the value of a field, which is null if the field has none.
     pub fn get(&self, key: Key) -> &Tree {
         key.field()
             .path
@@ -92,28 +93,28 @@ impl PresetBuilder {
         self.put(key, Tree::string(value, at));
     }
 
-    /// Gives a field a value. A table is merged into the earlier value, and anything else replaces it.
-    /// A value that is unknown, of the wrong shape or replaced is kept as a comment.
+    /// Gives a field a value. A table is merged into the earlier value, and anything else replaces
+    /// it. A value that is unknown, of the wrong shape or replaced is kept as a comment.
     pub fn put(&mut self, key: Key, value: Tree) {
-        if !fits(key.kind(), &value) {
+        if !can_hold(key.kind(), &value) {
             self.leave_value_to_operator(&key.path(), &value, WRONG_SHAPE);
             return;
         }
         self.report.mark_carried(&value.places());
 
-        let value = self.without_unknowns(key, &key.path(), shaped(key.kind(), value));
+        let value = self.without_unknowns(key, &key.path(), in_shape_of(key.kind(), value));
         let Some(value) = value.filter(Tree::is_set) else {
             return;
         };
 
-        self.keep_replaced(replaced(&key.path(), self.get(key), &value));
+        self.keep_replaced(replaced_values(&key.path(), self.get(key), &value));
         self.changed.insert(key);
         self.tree.merge(value.under(key.field().path));
     }
 
     /// Merges two tables that one field holds as text. What is replaced is kept as a comment.
     pub fn merged(&mut self, path: &KeyPath, mut earlier: Tree, later: Tree) -> Tree {
-        self.keep_replaced(replaced(path, &earlier, &later));
+        self.keep_replaced(replaced_values(path, &earlier, &later));
         earlier.merge(later);
         earlier
     }
@@ -148,6 +149,7 @@ impl PresetBuilder {
             .merge(Tree::list(items, at).under(key.field().path));
     }
 
+    /// Removes from a list field each item whose text `is_removed`.
     pub fn remove_items(&mut self, key: Key, is_removed: impl Fn(&str) -> bool) {
         let items = self.get(key).items();
         if !items.iter().any(|item| is_removed(item.str())) {
@@ -363,12 +365,13 @@ impl PresetBuilder {
     }
 }
 
+/// Says whether `value` holds no other values. An empty list or table counts as a scalar.
 pub fn is_scalar(value: &Tree) -> bool {
     value.entries().is_empty() && value.items().is_empty()
 }
 
 /// Says whether a field of this kind can hold all of `value`.
-fn fits(kind: FieldKind, value: &Tree) -> bool {
+fn can_hold(kind: FieldKind, value: &Tree) -> bool {
     if !value.is_set() || value.is_unknown() {
         return true;
     }
@@ -383,7 +386,7 @@ fn fits(kind: FieldKind, value: &Tree) -> bool {
 }
 
 /// Converts `value` to the form that a field of this kind has, such as a list for a lone item.
-fn shaped(kind: FieldKind, value: Tree) -> Tree {
+fn in_shape_of(kind: FieldKind, value: Tree) -> Tree {
     match kind {
         FieldKind::List | FieldKind::Args | FieldKind::Parts | FieldKind::Blocks => {
             Tree::list(value.each().to_vec(), value.at)
@@ -419,11 +422,11 @@ fn as_text(scalar: &Tree) -> Tree {
 
 /// Returns the operator's values in `earlier` that a merge of `later` would change, each with its
 /// path.
-fn replaced(path: &KeyPath, earlier: &Tree, later: &Tree) -> Vec<(KeyPath, Tree)> {
+fn replaced_values(path: &KeyPath, earlier: &Tree, later: &Tree) -> Vec<(KeyPath, Tree)> {
     if !earlier.entries().is_empty() && matches!(later.data, Data::Map(_)) {
         let entries = later.entries().iter();
         return entries
-            .flat_map(|(name, value)| replaced(&path.key(name), earlier.key(name), value))
+            .flat_map(|(name, value)| replaced_values(&path.key(name), earlier.key(name), value))
             .collect();
     }
 

@@ -1,4 +1,5 @@
-//! Imports the pieces of user data that are not scripts: NodeConfig, Bottlerocket's settings and cloud-config.
+//! Imports the pieces of user data that are not scripts: NodeConfig, Bottlerocket's settings and
+//! cloud-config.
 
 use std::collections::HashMap;
 
@@ -29,10 +30,10 @@ fn import_node_config(builder: &mut PresetBuilder, piece: &Piece) {
         let mut spec = rest.take("spec");
 
         if piece.is_from_eks {
-            options::max_pods_of_eks(builder, &spec.take("kubelet.config.maxPods"));
+            options::leave_max_pods_to_eks(builder, &spec.take("kubelet.config.maxPods"));
             builder.leave_to_eks(&Key::ClusterDnsIp, &spec.take("kubelet.config.clusterDNS"));
         }
-        options::node_config(builder, spec);
+        options::import_node_config(builder, spec);
 
         for header in ["apiVersion", "kind"] {
             builder.report.mark_carried(&rest.take(header).places());
@@ -47,8 +48,8 @@ fn import_settings(builder: &mut PresetBuilder, piece: &Piece) {
     let mut rest = piece.document().clone();
     let mut settings = rest.take("settings");
 
-    our_export::settings(builder, &mut settings);
-    options::settings(builder, settings);
+    our_export::take_generated_settings(builder, &mut settings);
+    options::import_settings(builder, settings);
     report_ignored_keys(builder, &rest);
     account_for_layout(builder, &piece.text, &piece.documents);
 }
@@ -136,6 +137,7 @@ fn values_in(document: &Tree) -> impl Iterator<Item = &Tree> {
         .filter(|node| node.is_set() && is_scalar(node))
 }
 
+/// Returns the lines on which the values of `document` were typed.
 pub fn places_of_values(document: &Tree) -> Vec<Place> {
     values_in(document).flat_map(Tree::places).collect()
 }

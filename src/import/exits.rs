@@ -1,7 +1,7 @@
 //! Finds the ways in which a script could end before its bootstrap call.
 //!
-//! In a preset, only a `pre` that fails
-//! under `on-failure = "stop"` keeps the bootstrap from running.
+//! In a preset, only a `pre` that fails under `on-failure = "stop"` keeps the bootstrap from
+//! running.
 
 use super::builder::PresetBuilder;
 use super::shell_options::{has_errexit, is_in_the_main_shell};
@@ -10,8 +10,8 @@ use crate::node::{Piece, PieceKind};
 use crate::preset::Key;
 use crate::syntax::script::Command;
 
-/// Accounts for what could end the script before its call at `call_offset`. Returns whether the preset
-/// has to stop when this script fails.
+/// Accounts for what could end the script before its call at `call_offset`. Returns whether the
+/// preset has to stop when this script fails.
 pub fn import(builder: &mut PresetBuilder, piece: &Piece, call_offset: usize) -> bool {
     let mut stops_on_failure = has_errexit(piece, call_offset);
     // In bash `set +e` lets the other commands go on failing under `stop`.

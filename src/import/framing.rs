@@ -1,4 +1,5 @@
-//! Accounts for the lines of user data that stand between its pieces: MIME headers, boundaries and tags.
+//! Accounts for the lines of user data that stand between its pieces: MIME headers, boundaries and
+//! tags.
 
 use std::collections::HashSet;
 
@@ -59,7 +60,7 @@ pub fn import(builder: &mut PresetBuilder, data: &UserData) {
             builder.leave_to_operator(&row, "this stood after the closing boundary, and never ran");
         } else if data.form == UserDataForm::Tags {
             account_for_tags(builder, &row, &piece_lines);
-        } else if !is_in(&row, &piece_lines) {
+        } else if !is_on_any_of(&row, &piece_lines) {
             let is_encoded_body = has_base64 && is_base64(&line);
             if is_mime(&line) || is_encoded_body {
                 mark_as_framing(builder, &row);
@@ -76,7 +77,7 @@ fn account_for_tags(
     piece_lines: &HashSet<ReportLineId>,
 ) {
     let line = row.trim().to_ascii_lowercase();
-    let outside = if is_in(row, piece_lines) {
+    let outside = if is_on_any_of(row, piece_lines) {
         let before = line
             .split_once("<powershell>")
             .map_or("", |(before, _)| before);
@@ -114,10 +115,12 @@ fn mark_as_framing(builder: &mut PresetBuilder, row: &MappedText) {
     );
 }
 
-fn is_in(row: &MappedText, lines: &HashSet<ReportLineId>) -> bool {
+/// Says whether any part of `row` was typed on one of these lines.
+fn is_on_any_of(row: &MappedText, lines: &HashSet<ReportLineId>) -> bool {
     row.places().any(|at| lines.contains(&line_id(at)))
 }
 
+/// Says whether a line, in lower case, is a MIME header or boundary.
 fn is_mime(line: &str) -> bool {
     MIME_STARTS.iter().any(|start| line.starts_with(start))
 }

@@ -16,8 +16,8 @@ use crate::read::{Cell, NodeGroup};
 use crate::syntax::tree::Tree;
 use crate::syntax::{text, unknown};
 
-/// Returns the systems that the operator has to choose from, because the group does not show its OS.
-/// The list is empty if there is no choice to make.
+/// Returns the systems that the operator has to choose from, because the group does not show its
+/// OS. The list is empty if there is no choice to make.
 pub fn open_systems(group: &NodeGroup) -> Vec<Os> {
     let cells = group.cells();
     let Some(&(_, mode)) = cells.first() else {
@@ -50,7 +50,7 @@ pub fn builder_for(group: &NodeGroup, stays_in_its_file: bool) -> Result<PresetB
         );
     }
 
-    let mut builder = start(group, cells[0]);
+    let mut builder = new_builder(group, cells[0]);
     builder.stays_in_its_file = stays_in_its_file;
     tell_assumptions(&mut builder, group, &cells);
 
@@ -64,7 +64,7 @@ pub fn builder_for(group: &NodeGroup, stays_in_its_file: bool) -> Result<PresetB
         }
     }
 
-    group_fields(&mut builder, group);
+    import_group_fields(&mut builder, group);
     scripts::import(&mut builder, group);
     init::import(&mut builder, group);
     options::remove_automatic_values(&mut builder, group);
@@ -78,14 +78,14 @@ pub fn builder_for(group: &NodeGroup, stays_in_its_file: bool) -> Result<PresetB
         Document::blank()
     };
     our_export::restore_recipes(&mut builder, group, &base);
-    tell_of_changed_inputs(&mut builder, group);
+    warn_of_changed_inputs(&mut builder, group);
     our_export::verify(&mut builder, group, &base);
-    warn_of_node_replacement(&mut builder);
+    note_node_replacement(&mut builder);
     Ok(builder)
 }
 
 /// Notes that the first apply of the new preset may replace the nodes.
-fn warn_of_node_replacement(builder: &mut PresetBuilder) {
+fn note_node_replacement(builder: &mut PresetBuilder) {
     let message = if builder.source_is_our_export {
         "if the user data differs by a byte, the first apply will replace the nodes"
     } else {
@@ -104,7 +104,7 @@ fn warn_of_node_replacement(builder: &mut PresetBuilder) {
 }
 
 /// Returns a builder that holds only the group's OS, AMI mode and tool.
-pub fn start(group: &NodeGroup, cell: Cell) -> PresetBuilder {
+pub fn new_builder(group: &NodeGroup, cell: Cell) -> PresetBuilder {
     let mut builder = PresetBuilder::new(Tree::default(), cell);
     builder.tool = group.tool;
     builder.source_is_our_export = group.is_our_export();
@@ -119,9 +119,9 @@ pub fn start(group: &NodeGroup, cell: Cell) -> PresetBuilder {
 }
 
 /// Imports the group's keys other than its user data, such as its sizes and labels.
-pub fn group_fields(builder: &mut PresetBuilder, group: &NodeGroup) {
+pub fn import_group_fields(builder: &mut PresetBuilder, group: &NodeGroup) {
     builder.is_reading_group_keys = true;
-    options::fields(builder, group);
+    options::import_fields(builder, group);
     builder.is_reading_group_keys = false;
 
     if builder.stays_in_its_file {
@@ -158,7 +158,7 @@ fn why_unreadable(piece: &Piece) -> Option<String> {
 
 /// Warns of each input that the tool dropped or ran at the wrong time, since it works differently
 /// in the preset.
-fn tell_of_changed_inputs(builder: &mut PresetBuilder, group: &NodeGroup) {
+fn warn_of_changed_inputs(builder: &mut PresetBuilder, group: &NodeGroup) {
     let help = "what the preset has of it takes effect from the first apply; add the rest yourself";
     for finding in &group.findings {
         if matches!(

@@ -38,7 +38,7 @@ pub fn import(builder: &mut PresetBuilder, group: &NodeGroup) {
     }
 
     if builder.source_is_our_export {
-        security_groups_of_our_class(builder, written.key(karpenter::SECURITY_GROUP_TERMS));
+        import_our_security_groups(builder, written.key(karpenter::SECURITY_GROUP_TERMS));
         name_other_keys(builder, group);
     } else {
         report_unsupported_keys(builder, group);
@@ -91,15 +91,15 @@ fn import_field(builder: &mut PresetBuilder, key: &ToolKey, value: &Tree) {
 
 /// Imports the security groups of an EC2NodeClass that nodesmith wrote. Such a class selects the
 /// cluster's security group first, and then those of the node group.
-fn security_groups_of_our_class(builder: &mut PresetBuilder, terms: &Tree) {
-    let [of_the_cluster, others @ ..] = terms.items() else {
+fn import_our_security_groups(builder: &mut PresetBuilder, terms: &Tree) {
+    let [cluster_term, group_terms @ ..] = terms.items() else {
         return;
     };
     builder.put(
         Key::ClusterSecurityGroup,
-        of_the_cluster.key(karpenter::TERM_ID).clone(),
+        cluster_term.key(karpenter::TERM_ID).clone(),
     );
-    for term in others {
+    for term in group_terms {
         builder.push(Key::SecurityGroups, term.key(karpenter::TERM_ID).clone());
     }
 }
@@ -135,17 +135,17 @@ fn values_at<'a>(group: &'a NodeGroup, path: &'a str) -> impl Iterator<Item = &'
     })
 }
 
-/// Says whether every value inside `value` is in a field of the preset, or is what every export has.
+/// Says whether every value inside `value` is in a field of the preset, or is what every export
+/// has. `name` is the key that `value` stands under.
 fn is_in_the_export(builder: &PresetBuilder, name: &str, value: &Tree) -> bool {
     if !is_scalar(value) {
-        let items = value.items();
-        let entries = value.entries();
-        return items
+        let are_items_kept = value
+            .items()
             .iter()
-            .all(|item| is_in_the_export(builder, name, item))
-            && entries
-                .iter()
-                .all(|(name, entry)| is_in_the_export(builder, name, entry));
+            .all(|item| is_in_the_export(builder, name, item));
+        let mut entries = value.entries().iter();
+        return are_items_kept
+            && entries.all(|(name, entry)| is_in_the_export(builder, name, entry));
     }
 
     // The tools name a disk's device under various keys.
@@ -188,6 +188,8 @@ fn is_kept_by(builder: &PresetBuilder, key: &ToolKey, value: &Tree) -> bool {
 
 /// Says whether the builder took the field, or an item of it, from this very value.
 fn is_in_field(builder: &PresetBuilder, field: Key, value: &Tree) -> bool {
-    let held = builder.get(field).walk();
-    held.iter().any(|held| held.is_set() && held.at == value.at)
+    let field_values = builder.get(field).walk();
+    field_values
+        .iter()
+        .any(|held| held.is_set() && held.at == value.at)
 }

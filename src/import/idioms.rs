@@ -23,10 +23,14 @@ use crate::syntax::{shell, unknown};
 /// statement became. It returns `None` for any other statement.
 type Idiom = fn(&mut PresetBuilder, &Statement) -> Option<Message>;
 
-const IDIOMS: [Idiom; 3] = [kubelet_edit, bootstrap_variables, local_disks];
+const IDIOMS: [Idiom; 3] = [
+    take_kubelet_edit,
+    take_bootstrap_variables,
+    take_local_disks,
+];
 
-/// Each idiom merges into the builder, so the work grows faster than the script. User data of 16,384
-/// bytes cannot hold more statements than this.
+/// Each idiom merges into the builder, so the work grows faster than the script. User data of
+/// 16,384 bytes cannot hold more statements than this.
 const MOST_STATEMENTS: usize = 8192;
 
 /// Says why a statement of AL2 needs the operator on AL2023.
@@ -45,7 +49,7 @@ const PLUMBING: [&str; 12] = [
 /// Rewrites the script of one stage for the new OS. Known idioms become options, and statements
 /// that cannot work get a `NEEDS YOU` comment. `containerd_file` is the path that
 /// `--containerd-config-file` names.
-pub fn rewrite(builder: &mut PresetBuilder, stage: Stage, containerd_file: &str) {
+pub fn rewrite_stage(builder: &mut PresetBuilder, stage: Stage, containerd_file: &str) {
     let piece = Piece::new(PieceKind::Shell, builder.get(stage.key()).text(), "");
     if !shell::is_shell(&piece.text) {
         return;
@@ -94,8 +98,8 @@ pub fn rewrite(builder: &mut PresetBuilder, stage: Stage, containerd_file: &str)
     }
 }
 
-/// Turns the known idioms into options. Returns the spans of those statements, and of the statements
-/// that only served them.
+/// Turns the known idioms into options. Returns the spans of those statements, and of the
+/// statements that only served them.
 fn take_idioms(
     builder: &mut PresetBuilder,
     piece: &Piece,
@@ -106,7 +110,7 @@ fn take_idioms(
     let mut written_files = Vec::new();
     for statement in statements {
         let outcome = take_idiom(builder, statement, containerd_file)
-            .or_else(|| leftover(statement, &written_files, &taken));
+            .or_else(|| take_leftover(statement, &written_files, &taken));
         let Some(outcome) = outcome else {
             continue;
         };
@@ -137,7 +141,7 @@ fn take_idiom(
     if !statement.is_certain() {
         return None;
     }
-    if let Some(outcome) = containerd_snippet(builder, statement, containerd_file) {
+    if let Some(outcome) = take_containerd_config(builder, statement, containerd_file) {
         return Some(outcome);
     }
     IDIOMS.iter().find_map(|idiom| idiom(builder, statement))
@@ -194,6 +198,7 @@ fn comment_out(
 }
 
 impl Statement<'_> {
+    /// Says whether the statement runs only programs that print, move or edit files.
     fn is_only_plumbing(&self) -> bool {
         self.commands
             .iter()
@@ -202,7 +207,7 @@ impl Statement<'_> {
 
     /// Returns the text that the statement writes to a path that `is_wanted`, if all of that text
     /// is known.
-    fn content(&self, is_wanted: impl Fn(&str) -> bool) -> Option<MappedText> {
+    fn text_written_to(&self, is_wanted: impl Fn(&str) -> bool) -> Option<MappedText> {
         let writer = self
             .commands
             .iter()
@@ -217,7 +222,7 @@ impl Statement<'_> {
 }
 
 /// Turns a `jq` edit of the kubelet's config file into options, if it only assigns constants.
-fn kubelet_edit(builder: &mut PresetBuilder, statement: &Statement) -> Option<Message> {
+fn take_kubelet_edit(builder: &mut PresetBuilder, statement: &Statement) -> Option<Message> {
     let commands = &statement.commands;
     let names_kubelet_config = commands
         .iter()
@@ -230,7 +235,7 @@ fn kubelet_edit(builder: &mut PresetBuilder, statement: &Statement) -> Option<Me
     for command in commands {
         if command.program() == "jq" {
             let filter = command.operands().next()?;
-            edits.push(jq::assigned(filter, &statement.text.near(0))?);
+            edits.push(jq::assigned_data(filter, &statement.text.near(0))?);
         }
     }
     if edits.is_empty() {
@@ -238,7 +243,7 @@ fn kubelet_edit(builder: &mut PresetBuilder, statement: &Statement) -> Option<Me
     }
 
     for config in edits {
-        options::kubelet_config(builder, config, Via::Config);
+        options::import_kubelet_config(builder, config, Via::Config);
     }
     Some(message![
         "this edit of the kubelet's config is now in ",
@@ -249,7 +254,7 @@ fn kubelet_edit(builder: &mut PresetBuilder, statement: &Statement) -> Option<Me
 
 /// Turns a statement that writes containerd's config into the preset's field for that. `file` is
 /// the path that `--containerd-config-file` names.
-fn containerd_snippet(
+fn take_containerd_config(
     builder: &mut PresetBuilder,
     statement: &Statement,
     file: &str,
@@ -258,7 +263,7 @@ fn containerd_snippet(
         [CONTAINERD_CONFIG, CONTAINERD_TEMPLATE, file].contains(&path)
             || (path.starts_with("/etc/containerd/config.d/") && path.ends_with(".toml"))
     };
-    let text = statement.content(is_config)?;
+    let text = statement.text_written_to(is_config)?;
     if unknown::is_in(&text) || tree::from_toml(&text).is_err() {
         return None;
     }
@@ -267,7 +272,7 @@ fn containerd_snippet(
         .rows()
         .filter(|row| !is_written_by_nodeadm(row))
         .collect();
-    options::containerd_config(builder, config);
+    options::import_containerd_config(builder, config);
     Some(message!["this is now in ", Key::ContainerdConfig])
 }
 
@@ -280,8 +285,8 @@ fn is_written_by_nodeadm(row: &str) -> bool {
 
 /// Turns the variables that `bootstrap.sh` reads into options. The statement may export them, or
 /// write them to a file of variables or to the kubelet's unit.
-fn bootstrap_variables(builder: &mut PresetBuilder, statement: &Statement) -> Option<Message> {
-    let exports = match statement.content(is_file_of_variables) {
+fn take_bootstrap_variables(builder: &mut PresetBuilder, statement: &Statement) -> Option<Message> {
+    let exports = match statement.text_written_to(is_file_of_variables) {
         Some(text) => text.map_rows(as_export),
         None if !statement.commands.is_empty() => return None,
         None if statement.text.lines().count() > 1 => statement.text.clone(),
@@ -301,10 +306,11 @@ fn bootstrap_variables(builder: &mut PresetBuilder, statement: &Statement) -> Op
 
     let text = piece.text.map_rows(without_earlier_flags);
     let piece = Piece::call_with(text.typed(), MappedText::default(), Os::Al2);
-    options::calls_in(builder, &piece);
+    options::import_calls(builder, &piece);
     Some("these variables of bootstrap.sh are now options".into())
 }
 
+/// Says whether `path` is a file from which a shell or the kubelet's unit reads variables.
 fn is_file_of_variables(path: &str) -> bool {
     path.starts_with("/etc/profile.d/")
         || path == "/etc/environment"
@@ -339,7 +345,7 @@ fn without_earlier_flags(row: &str) -> String {
 }
 
 /// Turns a call of `setup-local-disks STRATEGY` into the preset's field for local storage.
-fn local_disks(builder: &mut PresetBuilder, statement: &Statement) -> Option<Message> {
+fn take_local_disks(builder: &mut PresetBuilder, statement: &Statement) -> Option<Message> {
     let [command] = statement.commands.as_slice() else {
         return None;
     };
@@ -356,7 +362,7 @@ fn local_disks(builder: &mut PresetBuilder, statement: &Statement) -> Option<Mes
 
 /// Returns a message if the statement only served the statements that were `taken`, for example by
 /// moving one of their `written_files` into place.
-fn leftover(
+fn take_leftover(
     statement: &Statement,
     written_files: &[String],
     taken: &[Range<usize>],
@@ -400,17 +406,19 @@ fn obstacle_on_al2023(command: &Command) -> Option<MigrationObstacle> {
             .any(|word| word.to_lowercase().contains("token"));
     let edits_containerd = command.written().contains(&CONTAINERD_CONFIG);
 
-    let why = match al2::idiom(command) {
-        Some((what, instead)) => format!("AL2023 {what}; {instead}").into(),
-        None if command.program() == "amazon-linux-extras" => {
-            "AL2023 has no amazon-linux-extras; use dnf".into()
-        }
-        None if is_imds_v1 => return Some(MigrationObstacle::NoToken),
-        None if edits_containerd => message![
+    let why = if let Some((what, instead)) = al2::idiom(command) {
+        format!("AL2023 {what}; {instead}").into()
+    } else if command.program() == "amazon-linux-extras" {
+        "AL2023 has no amazon-linux-extras; use dnf".into()
+    } else if is_imds_v1 {
+        return Some(MigrationObstacle::NoToken);
+    } else if edits_containerd {
+        message![
             "nodeadm writes containerd's config; use ",
             Key::ContainerdConfig
-        ],
-        None => return None,
+        ]
+    } else {
+        return None;
     };
     Some(MigrationObstacle::Certain(why))
 }

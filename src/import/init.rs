@@ -77,6 +77,7 @@ pub fn import(builder: &mut PresetBuilder, group: &NodeGroup) {
     }
 }
 
+/// Converts the cfn-init config `name` into one set-up block of the preset, which runs in `stage`.
 fn import_config(builder: &mut PresetBuilder, name: &str, config: &Tree, stage: Stage) {
     builder.report.track(&places_of_values(config));
     for (key, value) in config.entries() {
@@ -156,6 +157,7 @@ fn section_items(builder: &mut PresetBuilder, section: &InitSection, entries: &T
     list(items)
 }
 
+/// Says whether an entry of cfn-init's `commands` runs the bootstrap script of `os`.
 fn calls_bootstrap(os: Os, entry: &Tree) -> bool {
     let command = command_line(entry.key("command"));
     if os == Os::Windows {
@@ -251,8 +253,8 @@ fn triggers_in(names: &Tree) -> impl Iterator<Item = &Tree> {
         .filter(|name| !name.str().is_empty())
 }
 
-/// Converts one attribute of a cfn-init `entry`. Returns its name in the preset, which may depend on
-/// the value, and its value there.
+/// Converts one attribute of a cfn-init `entry`. Returns its name in the preset, which may depend
+/// on the value, and its value there.
 fn attribute(os: Os, entry: &Tree, name: &'static str, value: &Tree) -> (&'static str, Tree) {
     if !value.is_set() {
         return (name, value.clone());

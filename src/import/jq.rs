@@ -5,7 +5,7 @@ use crate::syntax::tree::{self, Data, Tree};
 use crate::syntax::unknown;
 
 /// Returns the data that the jq `filter` assigns, or `None` if the filter does anything else.
-pub fn assigned(filter: &str, at: &Option<Place>) -> Option<Tree> {
+pub fn assigned_data(filter: &str, at: &Option<Place>) -> Option<Tree> {
     if unknown::is_in(filter) {
         return None;
     }
@@ -60,8 +60,8 @@ fn steps(filter: &str) -> Option<Vec<&str>> {
     Some(steps)
 }
 
-/// Returns the keys of a jq path such as `.a."b.c"["d"]`. Returns `None` if the path has an index, or
-/// would nest too deep.
+/// Returns the keys of a jq path such as `.a."b.c"["d"]`. Returns `None` if the path has an index,
+/// or would nest too deep.
 fn keys(path: &str) -> Option<Vec<&str>> {
     if !path.starts_with('.') {
         return None;
@@ -121,7 +121,7 @@ mod tests {
 
     #[test]
     fn only_constants_are_taken() {
-        let read = |filter| super::assigned(filter, &None).map(|node| node.to_json());
+        let read = |filter| super::assigned_data(filter, &None).map(|node| node.to_json());
         let filter = r#".a=1 | .b["c.d"] = "1|2" | . += {e:{"f":[true]}}"#;
         assert_eq!(
             read(filter),

@@ -22,6 +22,7 @@ pub struct KubeletOrigins {
 }
 
 impl KubeletOrigins {
+    /// Starts the record for an import of `group`, whose user data merges as the kubelet does.
     pub fn of(group: &NodeGroup) -> Self {
         let taints = group.field(Key::Taints).each().iter();
         Self {
@@ -36,6 +37,7 @@ impl KubeletOrigins {
         self.by_path.get(path).copied()
     }
 
+    /// Records how the value at `path` was given.
     pub fn record(&mut self, path: &KeyPath, via: Via) {
         self.by_path.insert(path.clone(), via);
     }

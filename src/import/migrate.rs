@@ -1,8 +1,8 @@
 //! Moves a preset to another OS.
 //!
 //! `move_to_os` lists the steps. What is particular to the old OS becomes options and recipes where
-//! it can, through `idioms` and `recipes`. The rest is left to the operator as `NEEDS YOU` comments.
-//! `machine` then reports what has to change outside the user data.
+//! it can, through `idioms` and `recipes`. The rest is left to the operator as `NEEDS YOU`
+//! comments. `machine` then reports what has to change outside the user data.
 
 mod machine;
 
@@ -163,7 +163,7 @@ fn move_to_os(builder: &mut PresetBuilder, base: &Document, to: Os) -> Result<()
     let has_no_bootstrap_script = matches!(to, Os::Al2023 | Os::Bottlerocket);
     if from.has_bootstrap_sh() && has_no_bootstrap_script {
         for stage in [Stage::Pre, Stage::Post] {
-            idioms::rewrite(builder, stage, &containerd_file);
+            idioms::rewrite_stage(builder, stage, &containerd_file);
         }
         // The idioms may have added arguments.
         convert_bootstrap_arguments(builder, from);
@@ -200,7 +200,7 @@ fn convert_bootstrap_arguments(builder: &mut PresetBuilder, from: Os) {
     let typed = builder.take(Key::BootstrapArgs);
     let arguments = MappedText::join(typed.each().iter().map(Tree::text), " ");
     let stand_in = Piece::call_with(MappedText::default(), arguments, from);
-    options::calls_in(builder, &stand_in);
+    options::import_calls(builder, &stand_in);
 }
 
 /// Returns the path that `--containerd-config-file` names in `bootstrap-args`, or an empty string.
@@ -212,8 +212,8 @@ fn containerd_config_file(builder: &PresetBuilder) -> &str {
         .unwrap_or_default()
 }
 
-/// Empties `bootstrap-args` for an OS that has no `bootstrap.sh`. Each argument is converted, dropped
-/// as needless, or left to the operator.
+/// Empties `bootstrap-args` for an OS that has no `bootstrap.sh`. Each argument is converted,
+/// dropped as needless, or left to the operator.
 fn remove_bootstrap_arguments(builder: &mut PresetBuilder, containerd_file: &str) {
     for argument in builder.take(Key::BootstrapArgs).items() {
         let (option, value) = argument.str().split_once(' ').unwrap_or_default();
@@ -271,13 +271,13 @@ fn remove_bootstrap_arguments(builder: &mut PresetBuilder, containerd_file: &str
 fn convert_node_config(builder: &mut PresetBuilder) {
     let mut spec = builder.take(Key::NodeConfig);
     recipes::lift_node_config(builder, &mut spec);
-    options::node_config(builder, spec);
+    options::import_node_config(builder, spec);
 }
 
 /// Moves what a preset's Bottlerocket settings hold into the fields and recipes that every OS has.
 fn convert_bottlerocket_settings(builder: &mut PresetBuilder) {
     let settings = builder.take(Key::Bottlerocket);
-    options::settings(builder, settings);
+    options::import_settings(builder, settings);
 
     // The settings that have no field of their own have been put back.
     let mut settings = builder.take(Key::Bottlerocket);
@@ -295,12 +295,13 @@ fn convert_bottlerocket_settings(builder: &mut PresetBuilder) {
     builder.put(Key::Bottlerocket, settings);
 }
 
-/// Gives each kubelet flag an item of its own, so that a flag which is refused takes no other with it.
+/// Gives each kubelet flag an item of its own, so that a flag which is refused takes no other with
+/// it.
 fn separate_kubelet_flags(builder: &mut PresetBuilder) {
     let flags = builder.get(Key::KubeletArgs).clone();
     if flags.each().iter().any(|item| item.str().contains(' ')) {
         builder.take(Key::KubeletArgs);
-        options::flag_list(builder, &flags);
+        options::import_flag_list(builder, &flags);
     }
 }
 
@@ -373,8 +374,8 @@ fn set_aside_foreign_commands(builder: &mut PresetBuilder, from: Os) {
     }
 }
 
-/// Sets aside the values that the export refuses on the new OS, and leaves to the operator the lines
-/// of scripts that it warns of.
+/// Sets aside the values that the export refuses on the new OS, and leaves to the operator the
+/// lines of scripts that it warns of.
 fn set_aside_what_the_export_refuses(builder: &mut PresetBuilder, base: &Document) {
     let mut findings = export_findings(builder, base);
     // Taking one value out can make the export refuse another.

@@ -41,14 +41,14 @@ const FROM_EKSCTL: [&str; 9] = [
 ];
 
 /// Imports the fields that the reader found among the group's keys.
-pub fn fields(builder: &mut PresetBuilder, group: &NodeGroup) {
+pub fn import_fields(builder: &mut PresetBuilder, group: &NodeGroup) {
     for (key, value) in &group.fields {
         if builder.stays_in_its_file && !makes_the_user_data(*key, group) {
             continue;
         }
         match key {
-            Key::KubeletArgs => flag_list(builder, value),
-            Key::KubeletConfig => kubelet_config(builder, value.clone(), Via::Field),
+            Key::KubeletArgs => import_flag_list(builder, value),
+            Key::KubeletConfig => import_kubelet_config(builder, value.clone(), Via::Field),
             Key::MaxPods | Key::ClusterDnsIp => {
                 precedence::put_option(builder, *key, value.clone(), Via::Field)
             }
@@ -92,7 +92,7 @@ fn makes_the_user_data(key: Key, group: &NodeGroup) -> bool {
 }
 
 /// Takes a list of kubelet flags, whose items may each hold several words.
-pub fn flag_list(builder: &mut PresetBuilder, list: &Tree) {
+pub fn import_flag_list(builder: &mut PresetBuilder, list: &Tree) {
     let mut words = Words::new();
     for item in list.each() {
         if !is_scalar(item) {
@@ -109,36 +109,37 @@ pub fn flag_list(builder: &mut PresetBuilder, list: &Tree) {
             words.push((at, word));
         }
     }
-    flags(builder, &words, None);
+    import_flags(builder, &words, None);
 }
 
 /// Leaves to the operator a `max-pods` that stands in the part that EKS adds. A copy of that part
 /// with another figure cannot be told from the real one.
-pub fn max_pods_of_eks(builder: &mut PresetBuilder, value: &Tree) {
+pub fn leave_max_pods_to_eks(builder: &mut PresetBuilder, value: &Tree) {
     if value.is_set() {
         let why = "this is taken for the figure that EKS works out, and is left to EKS; set it if it was your choice";
         builder.leave_value_to_operator(&Key::MaxPods, value, why);
     }
 }
 
-/// Imports the `spec` of a NodeConfig. What has no field of its own stays in the preset's NodeConfig.
-pub fn node_config(builder: &mut PresetBuilder, mut spec: Tree) {
+/// Imports the `spec` of a NodeConfig. What has no field of its own stays in the preset's
+/// NodeConfig.
+pub fn import_node_config(builder: &mut PresetBuilder, mut spec: Tree) {
     for (key, path) in IN_NODE_CONFIG {
         let value = spec.take(path);
         if key == Key::ContainerdConfig && !value.str().is_empty() {
-            containerd_config(builder, value.text());
+            import_containerd_config(builder, value.text());
         } else {
             builder.put(key, value);
         }
     }
 
-    kubelet_config(builder, spec.take("kubelet.config"), Via::Config);
-    flag_list(builder, &spec.take("kubelet.flags"));
+    import_kubelet_config(builder, spec.take("kubelet.config"), Via::Config);
+    import_flag_list(builder, &spec.take("kubelet.flags"));
     builder.put(Key::NodeConfig, spec);
 }
 
 /// Imports a config of containerd. If the preset has one already, the two are merged.
-pub fn containerd_config(builder: &mut PresetBuilder, config: MappedText) {
+pub fn import_containerd_config(builder: &mut PresetBuilder, config: MappedText) {
     let first = builder.get(Key::ContainerdConfig).text();
     if first.is_empty() {
         builder.put(Key::ContainerdConfig, config.into());
@@ -166,7 +167,7 @@ pub fn containerd_config(builder: &mut PresetBuilder, config: MappedText) {
 
 /// Imports a kubelet config. `maxPods` and `clusterDNS` go to the fields that a preset has for
 /// them.
-pub fn kubelet_config(builder: &mut PresetBuilder, mut config: Tree, via: Via) {
+pub fn import_kubelet_config(builder: &mut PresetBuilder, mut config: Tree, via: Via) {
     precedence::put_option(builder, Key::MaxPods, config.take("maxPods"), via);
     precedence::put_option(builder, Key::ClusterDnsIp, config.take("clusterDNS"), via);
     builder.put(Key::KubeletConfig, config);
@@ -174,7 +175,7 @@ pub fn kubelet_config(builder: &mut PresetBuilder, mut config: Tree, via: Via) {
 
 /// Imports Bottlerocket's `settings`. What has no field of its own stays in the preset's table for
 /// Bottlerocket.
-pub fn settings(builder: &mut PresetBuilder, mut settings: Tree) {
+pub fn import_settings(builder: &mut PresetBuilder, mut settings: Tree) {
     for (key, path) in IN_SETTINGS {
         let value = settings.take(path);
         match key {
@@ -205,7 +206,7 @@ fn is_from_eksctl(builder: &PresetBuilder, value: &str) -> bool {
 
 /// Imports kubelet flags. `script` is the script that put them together, if there is one. It shows
 /// how the value of a label is computed.
-pub fn flags(builder: &mut PresetBuilder, words: &Words, script: Option<&Piece>) {
+pub fn import_flags(builder: &mut PresetBuilder, words: &Words, script: Option<&Piece>) {
     for paired in kubelet::pair_up(words) {
         let (at, name, value) = match paired {
             Ok((_, _, Some(value))) | Err((_, value)) if is_from_eksctl(builder, value) => continue,
@@ -261,8 +262,8 @@ fn reads_our_flags(word: &str) -> bool {
     unknown::reveal(word).contains(&format!("$nodesmith\\{KUBELET_FLAGS}"))
 }
 
-/// Imports one label of `--node-labels`. If `script` computes its value at boot, the label goes to the
-/// recipe `boot-labels`, with a command that prints that value.
+/// Imports one label of `--node-labels`. If `script` computes its value at boot, the label goes to
+/// the recipe `boot-labels`, with a command that prints that value.
 fn put_label(
     builder: &mut PresetBuilder,
     label: Label,
@@ -295,14 +296,14 @@ fn put_label(
 }
 
 /// Imports the arguments of every bootstrap call in `piece`.
-pub fn calls_in(builder: &mut PresetBuilder, piece: &Piece) {
+pub fn import_calls(builder: &mut PresetBuilder, piece: &Piece) {
     for bootstrap_call in piece.calls() {
-        call(builder, &bootstrap_call);
+        import_call(builder, &bootstrap_call);
     }
 }
 
 /// Imports the cluster's name and the arguments of one bootstrap call.
-pub fn call(builder: &mut PresetBuilder, call: &BootstrapCall) {
+pub fn import_call(builder: &mut PresetBuilder, call: &BootstrapCall) {
     // The first word that is no option is the cluster's name.
     let mut other_words = call.words.as_slice();
     if let [(name, offset), rest @ ..] = other_words
@@ -320,7 +321,7 @@ pub fn call(builder: &mut PresetBuilder, call: &BootstrapCall) {
         let typed_max_pods = builder.take(Key::MaxPods);
         import_arguments(builder, call);
         let max_pods = builder.take(Key::MaxPods);
-        max_pods_of_eks(builder, &max_pods);
+        leave_max_pods_to_eks(builder, &max_pods);
         builder.put(Key::MaxPods, typed_max_pods);
     } else {
         import_arguments(builder, call);
@@ -330,10 +331,11 @@ pub fn call(builder: &mut PresetBuilder, call: &BootstrapCall) {
     for (word, offset) in other_words {
         strays.push((call.piece.place_of(word, *offset), word.clone()));
     }
-    stray_words(builder, call.piece, strays);
+    import_stray_words(builder, call.piece, strays);
 }
 
-/// Imports the arguments that the operator typed. Of an option that is repeated, the last one counts.
+/// Imports the arguments that the operator typed. Of an option that is repeated, the last one
+/// counts.
 fn import_arguments(builder: &mut PresetBuilder, call: &BootstrapCall) {
     for (position, argument) in call.arguments.iter().enumerate() {
         let value = argument.value.as_deref().unwrap_or_default();
@@ -353,8 +355,8 @@ fn import_arguments(builder: &mut PresetBuilder, call: &BootstrapCall) {
     }
 }
 
-/// Leaves to the operator an argument that a later one replaced, unless another argument of the call
-/// contains its value.
+/// Leaves to the operator an argument that a later one replaced, unless another argument of the
+/// call contains its value.
 fn report_replaced_argument(
     builder: &mut PresetBuilder,
     call: &BootstrapCall,
@@ -384,7 +386,7 @@ fn import_argument(builder: &mut PresetBuilder, call: &BootstrapCall, argument: 
     let field = bootstrap::preset_key(option).and_then(|path| Key::holding(&KeyPath::dotted(path)));
 
     match field {
-        Some(Key::KubeletArgs) => flags(builder, &call.kubelet_words(), Some(call.piece)),
+        Some(Key::KubeletArgs) => import_flags(builder, &call.kubelet_words(), Some(call.piece)),
         Some(Key::ClusterDnsIp) | None if call.piece.is_from_eks => {
             builder.leave_to_eks(&option, &Tree::string(value, at));
         }
@@ -420,13 +422,13 @@ fn quote_argument(os: Os, value: &str) -> String {
 }
 
 /// Accounts for the words of a bootstrap call that belong to none of its options.
-fn stray_words(builder: &mut PresetBuilder, script: &Piece, words: Words) {
+fn import_stray_words(builder: &mut PresetBuilder, script: &Piece, words: Words) {
     let (kubelet_flags, strays): (Words, Words) = words
         .into_iter()
         .partition(|(_, word)| kubelet::is_flag(word) && word.contains('='));
 
     // Unquoted kubelet flags never reached the kubelet, but that is where they were meant to go.
-    flags(builder, &kubelet_flags, Some(script));
+    import_flags(builder, &kubelet_flags, Some(script));
     let why = "this kubelet flag was lost for want of quotes, and now applies";
     builder
         .report

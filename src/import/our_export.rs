@@ -1,8 +1,8 @@
 //! Imports user data that nodesmith exported itself.
 //!
 //! The decoder takes the generated lines apart, and this file puts what it finds under the preset's
-//! keys. `recipes` then restores the recipes that are more than a script. `verify` exports the result
-//! again, to find the lines that were edited by hand.
+//! keys. `recipes` then restores the recipes that are more than a script. `verify` exports the
+//! result again, to find the lines that were edited by hand.
 
 mod recipes;
 mod verify;
@@ -41,7 +41,7 @@ pub fn import(builder: &mut PresetBuilder, piece: &Piece) {
     if let Some(runner) = &decoded.runner {
         put_commands_options(builder, runner);
     }
-    options::calls_in(builder, piece);
+    options::import_calls(builder, piece);
     put_bootstrap_options(builder, decoded.bootstrap);
 }
 
@@ -123,17 +123,17 @@ fn put_time_limits(builder: &mut PresetBuilder, runner: &DecodedRunner) {
 fn put_bootstrap_options(builder: &mut PresetBuilder, bootstrap: BootstrapOptions) {
     if let Some(arguments) = bootstrap.added_arguments {
         let stand_in = Piece::call_with(MappedText::default(), arguments, builder.os);
-        options::calls_in(builder, &stand_in);
+        options::import_calls(builder, &stand_in);
     }
 
     if let Some(flags) = bootstrap.kubelet_flags {
-        options::flag_list(builder, &flags.into());
+        options::import_flag_list(builder, &flags.into());
     }
     if let Some(config) = bootstrap.kubelet_config {
-        options::kubelet_config(builder, config, Via::Field);
+        options::import_kubelet_config(builder, config, Via::Field);
     }
     if let Some(config) = bootstrap.containerd_config {
-        options::containerd_config(builder, config);
+        options::import_containerd_config(builder, config);
     }
 
     if let Some(range) = bootstrap.service_cidr {
@@ -147,7 +147,7 @@ fn put_bootstrap_options(builder: &mut PresetBuilder, bootstrap: BootstrapOption
 
 /// Takes the entries that nodesmith generated out of Bottlerocket's `settings`, and restores the
 /// fields that they came from.
-pub fn settings(builder: &mut PresetBuilder, settings: &mut Tree) {
+pub fn take_generated_settings(builder: &mut PresetBuilder, settings: &mut Tree) {
     let entries = BottlerocketEntries::take_from(settings);
 
     if let Some(script) = entries.script() {

@@ -27,6 +27,7 @@ const READERS: [&str; 3] = ["read", "mapfile", "readarray"];
 /// An assignment with one of these gives another value each time that it runs.
 const NEVER_THE_SAME: [&str; 4] = ["mktemp", "uuidgen", "RANDOM", "urandom"];
 
+/// This is the script of the `post` stage, ready to run on its own.
 pub struct PostScript {
     pub text: MappedText,
     /// This is true if a failure of the first command ended the original script.
@@ -35,14 +36,14 @@ pub struct PostScript {
 
 /// Makes `rest`, the text after the bootstrap call at the offset `cut`, a script that can run on
 /// its own. The earlier statements that it relies on are repeated in front of it.
-pub fn standing_alone(
+pub fn make_standalone(
     builder: &mut PresetBuilder,
     piece: &Piece,
     rest: MappedText,
     cut: usize,
     edits: &[Replacement],
 ) -> PostScript {
-    let statements = state_for(piece, &rest, cut, edits);
+    let statements = statements_to_repeat(piece, &rest, cut, edits);
     let mut preamble: MappedText = statements
         .iter()
         .map(|span| piece.text.slice(span.clone()).with_final_newline())
@@ -59,7 +60,7 @@ pub fn standing_alone(
     let mut starts_with_errexit = has_errexit(piece, cut);
     if piece.kind != PieceKind::PowerShell {
         // The options come last, since the statements may have run before they were on.
-        preamble.push(shell_options::repeated(piece, cut));
+        preamble.push(shell_options::commands_to_repeat(piece, cut));
         if starts_with_errexit && statements.iter().any(|span| was_free_to_fail(piece, span)) {
             starts_with_errexit = false;
             preamble.push(MappedText::on("set -e\n", rest.near(0)));
@@ -102,7 +103,12 @@ fn is_in_a_function(piece: &Piece, offset: usize) -> bool {
 
 /// Returns the statements before the offset `cut` that set up what the text `later` relies on: the
 /// variables and functions that it names, its environment, its folder, its limits and its traps.
-fn state_for(piece: &Piece, later: &str, cut: usize, edits: &[Replacement]) -> Vec<Range<usize>> {
+fn statements_to_repeat(
+    piece: &Piece,
+    later: &str,
+    cut: usize,
+    edits: &[Replacement],
+) -> Vec<Range<usize>> {
     let removed: HashSet<_> = edits.iter().map(|(span, _)| span.start).collect();
     let mut exports = exports_before(piece, &(cut..cut));
     exports.retain(|assignment| !removed.contains(&assignment.statement.start));
@@ -193,7 +199,8 @@ fn warn_of_functions(builder: &mut PresetBuilder, piece: &Piece, cut: usize, pos
     }
 }
 
-/// Leaves to the operator each variable of `post` whose value a repeated statement does not restore.
+/// Leaves to the operator each variable of `post` whose value a repeated statement does not
+/// restore.
 fn warn_of_variables(builder: &mut PresetBuilder, piece: &Piece, cut: usize, post: &str) {
     let read_in_post: HashSet<_> = script::names_in(post).collect();
     let copied_functions = defined_functions(post);

@@ -37,7 +37,7 @@ pub fn put_option(builder: &mut PresetBuilder, key: Key, value: Tree, via: Via) 
         }
     }
 
-    if wins(builder, &key.path(), &earlier, &value, via) {
+    if weigh_against_earlier(builder, &key.path(), &earlier, &value, via) {
         builder.put(key, value);
     }
 }
@@ -64,7 +64,7 @@ pub fn put_labels(builder: &mut PresetBuilder, labels: Tree, via: Via) {
     builder.report.mark_carried(&labels.at);
     for (name, value) in labels.entries() {
         let earlier = builder.get(Key::Labels).key(name).clone();
-        if wins(builder, &Key::Labels.path().key(name), &earlier, value, via) {
+        if weigh_against_earlier(builder, &Key::Labels.path().key(name), &earlier, value, via) {
             builder.put(Key::Labels, value.clone().keyed(name));
         }
     }
@@ -72,7 +72,7 @@ pub fn put_labels(builder: &mut PresetBuilder, labels: Tree, via: Via) {
 
 /// Says whether `value` is to replace `earlier`, the builder's value at `path`. If so, its origin
 /// is recorded. If not, the report says what became of it.
-fn wins(
+fn weigh_against_earlier(
     builder: &mut PresetBuilder,
     path: &KeyPath,
     earlier: &Tree,

@@ -1,7 +1,7 @@
 //! Lifts what scripts and an OS's own settings do into the recipes, which work on the next OS too.
 //!
-//! `facts` says what one statement does, in the terms of a recipe. This file decides which facts can
-//! be lifted without changing what the script does, puts them into the preset, and takes their
+//! `facts` says what one statement does, in the terms of a recipe. This file decides which facts
+//! can be lifted without changing what the script does, puts them into the preset, and takes their
 //! statements out.
 
 mod facts;
@@ -44,7 +44,8 @@ impl AnalysedStatement<'_> {
     }
 }
 
-/// Moves into recipes whatever the preset's scripts, written for the OS `from`, do that a recipe can.
+/// Moves into recipes whatever the preset's scripts, written for the OS `from`, do that a recipe
+/// can.
 pub fn lift_scripts(builder: &mut PresetBuilder, from: Os) {
     let keeps_commands = builder.os.has_cloud_init() && from.has_cloud_init();
     for &stage in Stage::ALL {
@@ -59,8 +60,8 @@ pub fn lift_scripts(builder: &mut PresetBuilder, from: Os) {
     lift_field(builder, Key::ExtraParts, from, keeps_commands);
 }
 
-/// Lifts recipes out of the script, or the list of scripts, in one field. `keeps_commands` says that
-/// the new OS will still run what is left.
+/// Lifts recipes out of the script, or the list of scripts, in one field. `keeps_commands` says
+/// that the new OS will still run what is left.
 fn lift_field(builder: &mut PresetBuilder, key: Key, from: Os, keeps_commands: bool) {
     let scripts = builder.get(key).clone();
     let mut remainders = Vec::new();
@@ -162,7 +163,8 @@ fn take_statements(
                 let serves_a_remaining_command = recipes
                     .iter()
                     .any(|recipe| remaining_topics.contains(recipe));
-                // Only a reload or a restart serves several recipes, and any edit of a service may need it.
+                // Only a reload or a restart serves several recipes, and any edit of a service may
+                // need it.
                 let applies_a_remaining_edit = recipes.len() > 1 && still_edits_a_service;
                 !serves_a_lifted_recipe || serves_a_remaining_command || applies_a_remaining_edit
             }
@@ -295,7 +297,8 @@ fn put_fact(builder: &mut PresetBuilder, fact: &Fact, at: Option<Place>) {
     }
 }
 
-/// Sets the proxy recipe's URL, unless it has one, and tells the operator how far the recipe reaches.
+/// Sets the proxy recipe's URL, unless it has one, and tells the operator how far the recipe
+/// reaches.
 fn put_proxy_url(builder: &mut PresetBuilder, url: &str, at: Option<Place>) {
     if builder.get(Key::ProxyUrl).is_set() {
         return;
@@ -405,7 +408,8 @@ fn lift_mirror_settings(builder: &mut PresetBuilder, settings: &mut Tree) {
     builder.report.mark_rewritten(&places, why);
 }
 
-/// Reads one of Bottlerocket's registry mirrors, if it has one endpoint for a plainly named registry.
+/// Reads one of Bottlerocket's registry mirrors, if it has one endpoint for a plainly named
+/// registry.
 fn single_mirror(mirror: &Tree) -> Option<Fact> {
     let [endpoint] = mirror.key("endpoint").items() else {
         return None;

@@ -111,7 +111,7 @@ fn take_calls(builder: &mut PresetBuilder, calls: &[BootstrapCall]) -> CallRemov
     let Some(call @ BootstrapCall { piece, command, .. }) = calls.first() else {
         return CallRemoval::default();
     };
-    options::call(builder, call);
+    options::import_call(builder, call);
 
     let other_programs = programs_beside(piece, command);
     let gives_up = other_programs
@@ -298,7 +298,8 @@ fn is_wrapped(piece: &Piece, command: &Command) -> bool {
     })
 }
 
-/// Says whether a command's text sends a stream to or from a file. `2>&1` and `>/dev/null` do not count.
+/// Says whether a command's text sends a stream to or from a file. `2>&1` and `>/dev/null` do not
+/// count.
 fn is_redirected(text: &str) -> bool {
     const HARMLESS_TARGETS: [&str; 5] = ["&1", "&2", "&-", "/dev/null", "$null"];
 

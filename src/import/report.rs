@@ -26,6 +26,7 @@ pub struct ReportLine {
     pub why: Message,
 }
 
+/// The report holds every line of the input that is not blank, and what became of it.
 #[derive(Clone, Debug, Default)]
 pub struct ImportReport {
     lines: Vec<ReportLine>,
@@ -149,6 +150,7 @@ impl ImportReport {
     }
 }
 
+/// Returns the id of the line that `at` is on.
 pub fn line_id(at: &Place) -> ReportLineId {
     ReportLineId {
         file_address: Arc::as_ptr(&at.file).addr(),

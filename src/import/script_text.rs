@@ -47,8 +47,8 @@ pub fn push_extra_part(builder: &mut PresetBuilder, text: MappedText) {
     builder.push(Key::ExtraParts, text.into());
 }
 
-/// Returns the part `within` of `text`, with each of the `replacements` made. They have to be sorted.
-/// A removed statement that had a line to itself takes the line with it.
+/// Returns the part `within` of `text`, with each of the `replacements` made. They have to be
+/// sorted. A removed statement that had a line to itself takes the line with it.
 pub fn with_replacements(
     text: &MappedText,
     replacements: &[(Range<usize>, &str)],
@@ -73,8 +73,9 @@ pub fn with_replacements(
     result.then(text.slice(copied_until.min(within.end)..within.end))
 }
 
-/// Returns the offset at which `text` goes on once the statement at `span` is removed. The spaces and
-/// semicolons after the statement go with it, and so does the line break if it had the line to itself.
+/// Returns the offset at which `text` goes on once the statement at `span` is removed. The spaces
+/// and semicolons after the statement go with it, and so does the line break if it had the line to
+/// itself.
 fn end_of_removal(text: &str, span: &Range<usize>) -> usize {
     let before = text[..span.start].trim_end_matches([' ', '\t']);
     let starts_its_line = span.start == 0 || before.ends_with('\n');

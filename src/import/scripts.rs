@@ -14,7 +14,8 @@ use crate::read::NodeGroup;
 use crate::syntax::source::MappedText;
 use crate::syntax::{shell, text};
 
-/// Imports all scripts of the group, including those that its tool dropped, into the preset's stages.
+/// Imports all scripts of the group, including those that its tool dropped, into the preset's
+/// stages.
 pub fn import(builder: &mut PresetBuilder, group: &NodeGroup) {
     let mut chunks = Vec::new();
     let mut has_bootstrapped = false;
@@ -56,7 +57,7 @@ fn import_piece(
         return Vec::new();
     }
     if piece.is_from_eks {
-        options::calls_in(builder, piece);
+        options::import_calls(builder, piece);
         builder.mark_rewritten(&piece.text, "EKS adds this part itself");
         keep_comments_of(builder, &piece.text);
         return Vec::new();
@@ -128,7 +129,8 @@ fn put_stages(builder: &mut PresetBuilder, chunks: Vec<Chunk>) {
 
     let mut staged = Vec::new();
     for chunk in chunks {
-        // Under `stop`, a script whose failure blocked nothing stays a part, so that it still cannot.
+        // Under `stop`, a script whose failure blocked nothing stays a part, so that it still
+        // cannot.
         let would_become_a_gate = stops_on_failure && !chunk.is_gate && chunk.stage == Stage::Pre;
         if would_become_a_gate && builder.os.has_cloud_init() {
             let shebang = if chunk.text.starts_with("#!") {

@@ -89,7 +89,7 @@ pub fn is_in_the_main_shell(piece: &Piece, command: &Command) -> bool {
 }
 
 /// Returns the options that are certain to be on at `offset`.
-fn in_force(piece: &Piece, offset: usize) -> Vec<Switch> {
+fn options_in_force(piece: &Piece, offset: usize) -> Vec<Switch> {
     let mut history = switches(&in_shebang(&piece.text), 0);
     for command in piece.script.commands_in(&(0..offset)) {
         if command.program() == "set"
@@ -120,16 +120,16 @@ pub fn has_errexit(piece: &Piece, offset: usize) -> bool {
                 && assignment.value.eq_ignore_ascii_case("stop")
         });
     }
-    in_force(piece, offset)
+    options_in_force(piece, offset)
         .iter()
         .any(|switch| switch.option == "e")
 }
 
-/// Returns the commands that turn on again what the operator had on at `offset`. `-e` and `-a` are left
-/// out, since their place among the other repeated statements matters.
-pub fn repeated(piece: &Piece, offset: usize) -> MappedText {
+/// Returns the commands that turn on again what the operator had on at `offset`. `-e` and `-a` are
+/// left out, since their place among the other repeated statements matters.
+pub fn commands_to_repeat(piece: &Piece, offset: usize) -> MappedText {
     let mut commands = MappedText::default();
-    for switch in in_force(piece, offset) {
+    for switch in options_in_force(piece, offset) {
         let at = piece.text.at(switch.offset);
         if at.is_some() && switch.option != "e" && switch.option != "a" {
             commands.push(MappedText::on(switch.command(), at));

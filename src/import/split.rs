@@ -33,8 +33,8 @@ pub struct Chunk {
     pub starts_with_errexit: bool,
 }
 
-/// Imports the script's bootstrap call, and returns the chunks before and after it. The second chunk
-/// is empty if the script is not cut.
+/// Imports the script's bootstrap call, and returns the chunks before and after it. The second
+/// chunk is empty if the script is not cut.
 pub fn split(
     builder: &mut PresetBuilder,
     group: &NodeGroup,
@@ -75,7 +75,7 @@ pub fn split(
 
     let mut post_starts_with_errexit = false;
     if !after.lines().all(is_idle) {
-        let post = post::standing_alone(builder, piece, after, cut, &edits);
+        let post = post::make_standalone(builder, piece, after, cut, &edits);
         after = post.text;
         post_starts_with_errexit = post.starts_with_errexit;
     }
@@ -146,8 +146,8 @@ fn in_powershell(batch: MappedText) -> MappedText {
     )
 }
 
-/// Says whether a failure of the first statement that the operator typed ended the script. The `set`
-/// commands in front of it do not count as statements.
+/// Says whether a failure of the first statement that the operator typed ended the script. The
+/// `set` commands in front of it do not count as statements.
 fn starts_with_errexit(piece: &Piece, cut: usize) -> bool {
     let script = &piece.script;
     let command_starts = script

@@ -1,4 +1,5 @@
-//! Reports what a move to another OS leaves to do outside the preset: the disk's device, and the AMI.
+//! Reports what a move to another OS leaves to do outside the preset: the disk's device, and the
+//! AMI.
 
 use crate::eks::{AmiMode, Os};
 use crate::finding::message;

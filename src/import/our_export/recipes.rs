@@ -1,7 +1,8 @@
 //! Restores the recipes of an export of ours that are more than a script.
 //!
 //! Most recipes render to set-up alone, which comes back as that script. These three also shape the
-//! scaffolding, with variables for every stage or flags for the kubelet, so they come back as recipes.
+//! scaffolding, with variables for every stage or flags for the kubelet, so they come back as
+//! recipes.
 
 use crate::finding::KeyPath;
 use crate::import::builder::PresetBuilder;

@@ -1,4 +1,5 @@
-//! Puts a unique word, a marker, into every value of a generated input, and finds each in the preset.
+//! Puts a unique word, a marker, into every value of a generated input, and finds each in the
+//! preset.
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};

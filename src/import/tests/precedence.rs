@@ -1,4 +1,5 @@
-//! Tests that the kubelet settings that win in a file are those that win in the export of its preset.
+//! Tests that the kubelet settings that win in a file are those that win in the export of its
+//! preset.
 
 use std::collections::BTreeMap;
 

@@ -13,7 +13,8 @@ struct ExpectedStages {
     post: &'static str,
 }
 
-/// Asserts that the import of these lines has the `expected` fields, and leaves nothing to the operator.
+/// Asserts that the import of these lines has the `expected` fields, and leaves nothing to the
+/// operator.
 #[track_caller]
 fn assert_becomes(lines: &str, expected: ExpectedStages) {
     let document = import_script(lines).document;
