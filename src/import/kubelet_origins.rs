@@ -1,0 +1,44 @@
+//! Remembers how the kubelet settings of an import were given, to weigh later values against them.
+
+use std::collections::HashMap;
+
+use crate::finding::KeyPath;
+use crate::node::kubelet::{Precedence, Via};
+use crate::preset::Key;
+use crate::read::NodeGroup;
+use crate::syntax::tree::Tree;
+
+#[derive(Default)]
+pub struct KubeletOrigins {
+    /// This says how the source merges. User data follows the kubelet, and a preset that is
+    /// migrated keeps the preset's way.
+    pub precedence: Precedence,
+    /// This says, by path, whether a value came from a flag, the config or a tool's field.
+    by_path: HashMap<KeyPath, Via>,
+    /// These are the taints of the last `--register-with-taints`, if there was one.
+    pub taints_of_the_flag: Option<Vec<Tree>>,
+    /// The group's tool applies these taints, whatever the flags say.
+    pub taints_of_the_group: Vec<String>,
+}
+
+impl KubeletOrigins {
+    /// Starts the record for an import of `group`, whose user data merges as the kubelet does.
+    pub fn of(group: &NodeGroup) -> Self {
+        let taints = group.field(Key::Taints).each().iter();
+        Self {
+            precedence: Precedence::Kubelet,
+            taints_of_the_group: taints.map(|taint| taint.str().to_owned()).collect(),
+            ..Self::default()
+        }
+    }
+
+    /// Says how the value at `path` was given, if one was recorded.
+    pub fn origin_of(&self, path: &KeyPath) -> Option<Via> {
+        self.by_path.get(path).copied()
+    }
+
+    /// Records how the value at `path` was given.
+    pub fn record(&mut self, path: &KeyPath, via: Via) {
+        self.by_path.insert(path.clone(), via);
+    }
+}
