@@ -4,13 +4,16 @@ use imara_diff::{Algorithm, BasicLineDiffPrinter, Diff, InternedInput, UnifiedDi
 
 use super::secrets;
 
-/// The hunks of a unified diff, with no header. Secrets are masked after the texts are compared, so a
-/// line in which only a secret changed is still listed.
+/// Returns the hunks of a unified diff, with no header. Secrets are masked after the texts are
+/// compared, so a line in which only a secret changed is still listed.
 pub fn unified(before: &str, after: &str) -> String {
     let input = InternedInput::new(before, after);
     let mut diff = Diff::compute(Algorithm::Histogram, &input);
     diff.postprocess_lines(&input);
-    let (before, after) = (secrets::mask(before), secrets::mask(after));
+
+    // Masking keeps every line where it is, so the hunks also fit the masked texts.
+    let before = secrets::mask(before);
+    let after = secrets::mask(after);
     let input = InternedInput::new(before.as_str(), after.as_str());
     let printer = BasicLineDiffPrinter(&input.interner);
     diff.unified_diff(&printer, UnifiedDiffConfig::default(), &input)

@@ -1,5 +1,6 @@
 //! Durations as Go spells them: `90s`, `10m`, `1h30m`.
 
+/// Each unit is listed with its length in seconds.
 const UNITS: [(&str, f64); 6] = [
     ("h", 3600.0),
     ("m", 60.0),
@@ -9,26 +10,41 @@ const UNITS: [(&str, f64); 6] = [
     ("ns", 1e-9),
 ];
 
+/// Reads a duration as a number of seconds. Returns `None` unless it is one or more numbers, each
+/// with a unit.
 pub fn seconds(text: &str) -> Option<f64> {
-    let is_numeric = |c: char| c.is_ascii_digit() || c == '.';
-    let mut total = None;
+    if text.is_empty() {
+        return None;
+    }
+
+    let mut total = 0.0;
     let mut rest = text;
     while !rest.is_empty() {
-        let (number, after) = rest.split_at(rest.find(|c| !is_numeric(c))?);
-        let (unit, after) = after.split_at(after.find(is_numeric).unwrap_or(after.len()));
-        let (_, scale) = UNITS.iter().find(|(name, _)| *name == unit)?;
-        total = Some(total.unwrap_or(0.0) + number.parse::<f64>().ok()? * scale);
-        rest = after;
+        let (number, after_number) = rest.split_at(rest.find(|c| !is_number_part(c))?);
+        let unit_length = after_number
+            .find(is_number_part)
+            .unwrap_or(after_number.len());
+        let (unit, after_unit) = after_number.split_at(unit_length);
+
+        let (_, seconds_per_unit) = UNITS.iter().find(|(name, _)| *name == unit)?;
+        total += number.parse::<f64>().ok()? * seconds_per_unit;
+        rest = after_unit;
     }
-    total
+    Some(total)
 }
 
-/// The shortest spelling in one unit.
+fn is_number_part(character: char) -> bool {
+    character.is_ascii_digit() || character == '.'
+}
+
+/// Writes a duration in the largest unit that gives a whole number, such as `2h` or `90s`.
 pub fn spell(seconds: u32) -> String {
-    match seconds {
-        _ if seconds.is_multiple_of(3600) => format!("{}h", seconds / 3600),
-        _ if seconds.is_multiple_of(60) => format!("{}m", seconds / 60),
-        _ => format!("{seconds}s"),
+    if seconds.is_multiple_of(3600) {
+        format!("{}h", seconds / 3600)
+    } else if seconds.is_multiple_of(60) {
+        format!("{}m", seconds / 60)
+    } else {
+        format!("{seconds}s")
     }
 }
 

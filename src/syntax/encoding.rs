@@ -34,6 +34,7 @@ fn unsupported_encoding(bytes: &[u8]) -> Option<&'static str> {
     }
 }
 
+/// Explains why `bytes` did not decode as `encoding`, which is UTF-8 or UTF-16.
 fn why_unreadable(bytes: &[u8], encoding: &'static Encoding) -> String {
     if encoding == UTF_8 {
         let (before, after) = bytes.split_at(Encoding::utf8_valid_up_to(bytes));
@@ -51,11 +52,17 @@ pub fn base64(bytes: impl AsRef<[u8]>) -> String {
     STANDARD.encode(bytes)
 }
 
-/// Base64 in lines of 76, each with its newline.
+/// Encodes `bytes` as base64 in lines of 76 characters, each with its newline.
 pub fn base64_lines(bytes: &[u8]) -> String {
-    bytes.chunks(57).map(|chunk| base64(chunk) + "\n").collect()
+    const BYTES_PER_LINE: usize = 57;
+
+    bytes
+        .chunks(BYTES_PER_LINE)
+        .map(|chunk| base64(chunk) + "\n")
+        .collect()
 }
 
+/// Decodes padded base64 with no white space in it. Returns `None` for any other text.
 pub fn from_base64(text: &str) -> Option<Vec<u8>> {
     STANDARD.decode(text).ok()
 }
@@ -66,32 +73,33 @@ mod tests {
 
     #[test]
     fn windows_encodings_read_as_utf8_does() {
-        let utf16 = |text: &str| {
-            text.encode_utf16()
-                .flat_map(u16::to_le_bytes)
-                .collect::<Vec<_>>()
-        };
-        assert_eq!(decode(&utf16("\u{feff}os = 'é'")).unwrap(), "os = 'é'");
+        let utf16: Vec<_> = "\u{feff}os = 'é'"
+            .encode_utf16()
+            .flat_map(u16::to_le_bytes)
+            .collect();
+
+        assert_eq!(decode(&utf16).unwrap(), "os = 'é'");
         assert_eq!(decode("\u{feff}os".as_bytes()).unwrap(), "os");
         assert_eq!(decode(b"\xfe\xff\0o").unwrap(), "o");
     }
 
+    #[track_caller]
+    fn assert_refused(bytes: &[u8], cause: &str) {
+        let error = decode(bytes).unwrap_err();
+        assert!(error.starts_with(cause), "{error}");
+    }
+
     #[test]
     fn what_cannot_be_read_says_why() {
-        let cases: [(&[u8], &str); 7] = [
-            (b"o\0s\0", "it has a zero byte at its start"),
-            (b"\0o\0s", "it has a zero byte at its start"),
-            (b"\xef\xbb\xbf\n\xe9", "line 2 is not UTF-8"),
-            (b"a\nb\xe9", "line 2 is not UTF-8, because of the byte 0xE9"),
-            (b"\xff\xfea\0\n", "it is UTF-16 with an odd number of bytes"),
-            (
-                b"\xff\xfe\0\xd8a\0",
-                "it is UTF-16 with half of a surrogate pair",
-            ),
-            (b"\xff\xfe\0\0a\0\0\0", "it is UTF-32"),
-        ];
-        for (bytes, cause) in cases {
-            assert!(decode(bytes).unwrap_err().starts_with(cause), "{cause}");
-        }
+        assert_refused(b"o\0s\0", "it has a zero byte at its start");
+        assert_refused(b"\0o\0s", "it has a zero byte at its start");
+        assert_refused(b"\xef\xbb\xbf\n\xe9", "line 2 is not UTF-8");
+        assert_refused(b"a\nb\xe9", "line 2 is not UTF-8, because of the byte 0xE9");
+        assert_refused(b"\xff\xfea\0\n", "it is UTF-16 with an odd number of bytes");
+        assert_refused(
+            b"\xff\xfe\0\xd8a\0",
+            "it is UTF-16 with half of a surrogate pair",
+        );
+        assert_refused(b"\xff\xfe\0\0a\0\0\0", "it is UTF-32");
     }
 }

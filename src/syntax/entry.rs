@@ -2,10 +2,11 @@
 
 use super::template::{Packing, Purpose, Template, TextOrigin, Wrapper};
 
-/// The name of an item of a list that is one value. The keys of a table in a list belong to the list.
+/// An item of a list that is a single value has this as its entry's name. An item that is a table has
+/// no entry of its own: its keys belong to the list.
 pub const LIST_ITEM: &str = "-";
 
-/// Each line has its indent and its line end.
+/// One line of written text, with its indent and its line end, or a whole entry of such lines.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum EntryPart {
     /// A key, a bracket, a comment or an empty line.
@@ -25,11 +26,11 @@ pub struct Entry {
 /// What an entry is to whoever wrote it.
 #[derive(Clone)]
 pub enum EntryRole<H> {
-    /// All of its lines have this origin.
+    /// All the lines of the entry have this origin.
     Whole(TextOrigin<H>),
-    /// Its value is this text.
+    /// The entry's value is this text.
     Holds(Template<H>),
-    /// It is scaffolding, unless an entry inside it comes from a field.
+    /// The entry is scaffolding with this purpose, unless an entry inside it comes from a field.
     Block(&'static str),
 }
 
@@ -39,29 +40,33 @@ pub type Roles<'a, H> = dyn FnMut(&[&str]) -> Option<EntryRole<H>> + 'a;
 #[derive(Clone, Copy)]
 struct FlatLine<'a> {
     text: &'a str,
-    is_of_a_text: bool,
+    /// The line is in a block scalar or a heredoc.
+    is_text_line: bool,
 }
 
+/// Returns the number of spaces that `line` starts with.
 pub fn indent_of(line: &str) -> usize {
     line.len() - line.trim_start_matches(' ').len()
 }
 
+/// Joins all the lines of `parts` into their text.
 pub fn text_of(parts: &[EntryPart]) -> String {
     joined(&flat_lines(parts))
 }
 
-/// The text of `parts`, with an origin on each entry that `roles` knows.
+/// Returns the text of `parts`, with an origin on each entry that `roles` knows.
 pub fn with_origins<H>(parts: &[EntryPart], roles: &mut Roles<H>) -> Template<H> {
     mark_parts(parts, &mut Vec::new(), roles)
 }
 
+/// Returns the lines of `parts` and of all the entries inside them, in order.
 fn flat_lines(parts: &[EntryPart]) -> Vec<FlatLine<'_>> {
     let mut lines = Vec::new();
     for part in parts {
         match part {
             EntryPart::Line(text) | EntryPart::TextLine(text) => lines.push(FlatLine {
                 text,
-                is_of_a_text: matches!(part, EntryPart::TextLine(_)),
+                is_text_line: matches!(part, EntryPart::TextLine(_)),
             }),
             EntryPart::Entry(entry) => lines.extend(flat_lines(&entry.parts)),
         }
@@ -73,6 +78,7 @@ fn joined(lines: &[FlatLine]) -> String {
     lines.iter().map(|line| line.text).collect()
 }
 
+/// Returns the text of `parts`, which stand at `path`, with the origins that `roles` gives.
 fn mark_parts<'a, H>(
     parts: &'a [EntryPart],
     path: &mut Vec<&'a str>,
@@ -92,6 +98,7 @@ fn mark_parts<'a, H>(
     marked
 }
 
+/// Returns the text of the `entry` at `path`, with the origin that its role calls for.
 fn mark_entry<'a, H>(
     entry: &'a Entry,
     path: &mut Vec<&'a str>,
@@ -106,7 +113,7 @@ fn mark_entry<'a, H>(
             }
             Template::from(text).with_origin(origin)
         }
-        Some(EntryRole::Holds(inside)) => holding(&flat_lines(&entry.parts), inside),
+        Some(EntryRole::Holds(inside)) => mark_as_wrapper(&flat_lines(&entry.parts), inside),
         Some(EntryRole::Block(phrase)) => {
             let marked = mark_parts(&entry.parts, path, roles);
             if marked.origins().any(is_from_a_field) {
@@ -121,23 +128,27 @@ fn is_from_a_field<H>(origin: &TextOrigin<H>) -> bool {
     matches!(origin, TextOrigin::Wrapper(_)) || !origin.keys().is_empty()
 }
 
-/// The entry of `lines`, whose value is `inside`.
-fn holding<H>(lines: &[FlatLine], inside: Template<H>) -> Template<H> {
-    let start = lines.iter().take_while(|line| !line.is_of_a_text).count();
-    let length = lines[start..]
+/// Returns the text of an entry whose value is the text `inside`. Those of its `lines` that spell the
+/// value are marked as a wrapper around that text.
+fn mark_as_wrapper<H>(lines: &[FlatLine], inside: Template<H>) -> Template<H> {
+    let block_start = lines.iter().take_while(|line| !line.is_text_line).count();
+    let block_length = lines[block_start..]
         .iter()
-        .take_while(|line| line.is_of_a_text)
+        .take_while(|line| line.is_text_line)
         .count();
-    let is_in_one_piece = length == inside.fill(|_| "_".to_owned()).lines().count();
+    let inside_length = inside.fill(|_| "_".to_owned()).lines().count();
 
-    let (body, phrase, packing) = if is_in_one_piece {
-        (start..start + length, "holds the text", Packing::Readable)
-    } else if length > 0 {
-        let phrase = "joins the text from its pieces";
-        (1..lines.len(), phrase, Packing::Readable)
+    let mut packing = Packing::Readable;
+    let (body, phrase) = if block_length == inside_length {
+        // One block scalar or heredoc has all the lines.
+        (block_start..block_start + block_length, "holds the text")
+    } else if block_length > 0 {
+        (1..lines.len(), "joins the text from its pieces")
     } else {
-        let first = usize::from(lines.len() > 1);
-        (first..lines.len(), "quotes the text", Packing::Encoded)
+        // The text is a quoted string, on the line of its key or below it.
+        packing = Packing::Encoded;
+        let first = if lines.len() > 1 { 1 } else { 0 };
+        (first..lines.len(), "quotes the text")
     };
 
     let origin = TextOrigin::Wrapper(Wrapper {
@@ -146,7 +157,9 @@ fn holding<H>(lines: &[FlatLine], inside: Template<H>) -> Template<H> {
         packing,
         indent: lines.get(body.start).map_or(0, |line| indent_of(line.text)),
     });
-    Template::from(joined(&lines[body.clone()]))
+    let before = joined(&lines[..body.start]);
+    let after = joined(&lines[body.end..]);
+    Template::from(joined(&lines[body]))
         .with_origin(origin)
-        .between(&joined(&lines[..body.start]), &joined(&lines[body.end..]))
+        .between(&before, &after)
 }

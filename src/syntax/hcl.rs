@@ -1,4 +1,7 @@
 //! Writes HCL as `terraform fmt` would leave it.
+//!
+//! This file writes single expressions and names. `writer` builds blocks and whole files of them, and
+//! `lines` lines up text that is put into a file which someone else wrote.
 
 mod lines;
 mod writer;
@@ -16,49 +19,62 @@ pub fn escape_template(text: &str) -> String {
     text.replace("${", "$${").replace("%{", "%%{")
 }
 
+/// Escapes `text` for the inside of a quoted string.
 fn escape_quoted(text: &str) -> String {
-    let escape = |c: char| match c {
-        '"' | '\\' => format!("\\{c}"),
-        '\n' => r"\n".to_owned(),
-        _ if c.is_control() => toml::unicode_escape(c),
-        _ => c.to_string(),
-    };
-    escape_template(&text.chars().map(escape).collect::<String>())
+    let mut escaped = String::new();
+    for character in text.chars() {
+        if character == '"' || character == '\\' {
+            escaped.extend(['\\', character]);
+        } else if character == '\n' {
+            escaped += r"\n";
+        } else if character.is_control() {
+            escaped += &toml::unicode_escape(character);
+        } else {
+            escaped.push(character);
+        }
+    }
+    escape_template(&escaped)
 }
 
+/// Writes `text` as a quoted string, in which Terraform interpolates nothing.
 pub fn string(text: &str) -> String {
     format!("\"{}\"", escape_quoted(text))
 }
 
+/// Writes a list of `expressions`, which are HCL already, on one line.
 pub fn list(expressions: impl IntoIterator<Item = String>) -> String {
     format!("[{}]", text::join(expressions, ", "))
 }
 
+/// Writes a list of quoted strings on one line.
 pub fn strings(items: &[String]) -> String {
     list(items.iter().map(|item| string(item)))
 }
 
-/// The body of a template file or a heredoc, with an expression in each hole.
+/// Writes the body of a template file or a heredoc. Each hole becomes `${...}` around its `expression`.
 pub fn template<H>(text: &Template<H>, mut expression: impl FnMut(&H) -> String) -> String {
     text.render(escape_template, |hole| format!("${{{}}}", expression(hole)))
 }
 
-/// Like [`template`], between quotes and on one line.
+/// Writes a quoted string on one line. Each hole becomes `${...}` around its `expression`.
 pub fn quoted_template<H>(text: &Template<H>, mut expression: impl FnMut(&H) -> String) -> String {
-    format!(
-        "\"{}\"",
-        text.render(escape_quoted, |hole| format!("${{{}}}", expression(hole)))
-    )
+    let inside = text.render(escape_quoted, |hole| format!("${{{}}}", expression(hole)));
+    format!("\"{inside}\"")
 }
 
-/// What stands for `expression` between quotes: a literal's text, or an interpolation.
+/// Returns what stands for `expression` inside a quoted string: the text of a string literal, or else
+/// an interpolation.
 pub fn inside_string(expression: &str) -> String {
     let literal = expression
         .strip_prefix('"')
         .and_then(|rest| rest.strip_suffix('"'));
-    literal.map_or_else(|| format!("${{{expression}}}"), str::to_owned)
+    match literal {
+        Some(text) => text.to_owned(),
+        None => format!("${{{expression}}}"),
+    }
 }
 
+/// Says whether `text` is an HCL identifier in ASCII.
 pub fn is_name(text: &str) -> bool {
     text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
         && text
@@ -66,18 +82,20 @@ pub fn is_name(text: &str) -> bool {
             .all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-')
 }
 
+/// Says whether Terraform allows an input variable to have this name.
 pub fn is_variable_name(text: &str) -> bool {
     const RESERVED: &str = "source version providers count for_each lifecycle depends_on locals";
     is_name(text) && !RESERVED.split(' ').any(|word| word == text)
 }
 
+/// Writes the key of an object, in quotes if HCL could read it as something else.
 pub fn object_key(key: &str) -> String {
     let is_bare =
         is_name(key) && !key.contains('-') && !matches!(key, "for" | "null" | "true" | "false");
     if is_bare { key.to_owned() } else { string(key) }
 }
 
-/// A resource name made from any text.
+/// Makes a resource name from any text.
 pub fn identifier(text: &str) -> String {
     let name = text
         .replace(|c: char| !c.is_ascii_alphanumeric(), "_")
@@ -89,16 +107,17 @@ pub fn identifier(text: &str) -> String {
     }
 }
 
-/// Plain data on one line.
+/// Writes plain data as an expression on one line.
 pub fn literal(value: &Value) -> String {
     match value {
         Value::String(text) => string(text),
         Value::Array(items) => list(items.iter().map(literal)),
         Value::Object(table) if table.is_empty() => "{}".to_owned(),
         Value::Object(table) => {
-            let entry =
-                |(key, value): (&String, _)| format!("{} = {}", object_key(key), literal(value));
-            format!("{{ {} }}", text::join(table.iter().map(entry), ", "))
+            let entries = table
+                .iter()
+                .map(|(key, value)| format!("{} = {}", object_key(key), literal(value)));
+            format!("{{ {} }}", text::join(entries, ", "))
         }
         other => other.to_string(),
     }

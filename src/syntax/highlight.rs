@@ -18,57 +18,53 @@ const KEYWORDS: [&str; 26] = [
     "variable", "provider", "output", "check",
 ];
 
-/// Pieces that join up to exactly `line`.
+/// Splits a line into pieces, each with the kind of token that it is. The pieces join up to exactly
+/// `line`.
 pub fn line(line: &str) -> Vec<(Token, &str)> {
-    let body = line.trim_start();
-    let is_heading = (body.starts_with('[') && body.ends_with(']') && !body.contains(' '))
-        || (body.starts_with('<') && body.ends_with("powershell>"))
-        || line.starts_with("--");
-    if is_heading {
+    if is_heading(line) {
         return vec![(Token::Keyword, line)];
     }
+
     let mut pieces: Vec<(Token, &str)> = Vec::new();
-    let mut rest = line;
-    while !rest.is_empty() {
-        let before = &line[..line.len() - rest.len()];
+    let mut offset = 0;
+    while offset < line.len() {
+        let (before, rest) = line.split_at(offset);
         let (token, length) = next_token(before, rest);
-        let joined = pieces
-            .pop_if(|(last, _)| *last == token)
-            .map_or(0, |(_, last)| last.len());
-        pieces.push((token, &line[before.len() - joined..before.len() + length]));
-        rest = &rest[length..];
+
+        // Neighbours of one kind are joined into one piece.
+        let start = match pieces.pop_if(|(previous, _)| *previous == token) {
+            Some((_, previous_text)) => offset - previous_text.len(),
+            None => offset,
+        };
+        offset += length;
+        pieces.push((token, &line[start..offset]));
     }
     pieces
 }
 
+/// Says whether a line starts a section: a TOML header, a `<powershell>` tag or a MIME boundary.
+fn is_heading(line: &str) -> bool {
+    let content = line.trim_start();
+    let is_toml_header =
+        content.starts_with('[') && content.ends_with(']') && !content.contains(' ');
+    let is_powershell_tag = content.starts_with('<') && content.ends_with("powershell>");
+    is_toml_header || is_powershell_tag || line.starts_with("--")
+}
+
+/// Returns the kind and the length of the token that `rest` starts with. `before` is the part of the
+/// line before it.
 fn next_token(before: &str, rest: &str) -> (Token, usize) {
-    let through = |end: char| rest[1..].find(end).map(|offset| offset + 2);
-    let is_word = |c: char| c.is_alphanumeric() || matches!(c, '_' | '-' | '.' | '/');
-    let word_from = |start: usize| {
-        rest[start..]
-            .find(|c| !is_word(c))
-            .map_or(rest.len(), |n| start + n)
-    };
     match rest.chars().next().unwrap_or(' ') {
         '#' if before.is_empty() || before.ends_with([' ', '\t']) => (Token::Comment, rest.len()),
-        quote @ ('"' | '\'') => through(quote).map_or((Token::Plain, 1), |n| (Token::String, n)),
-        '$' if rest.starts_with("${") => (Token::Variable, through('}').unwrap_or(2)),
-        '$' => (Token::Variable, word_from(1)),
-        first if is_word(first) => {
-            let (word, after) = rest.split_at(word_from(0));
-            let is_first = before.trim_start_matches([' ', '\t', '-']).is_empty();
-            let names_value =
-                after == ":" || after.starts_with(": ") || after.trim_start().starts_with('=');
-            let token = match word {
-                _ if is_first && names_value => Token::Key,
-                "true" | "false" => Token::Number,
-                _ if word.bytes().all(|byte| byte.is_ascii_digit()) => Token::Number,
-                _ if (is_first || before.ends_with("; ")) && KEYWORDS.contains(&word) => {
-                    Token::Keyword
-                }
-                _ => Token::Plain,
-            };
-            (token, word.len())
+        quote @ ('"' | '\'') => match length_through(rest, quote) {
+            Some(length) => (Token::String, length),
+            None => (Token::Plain, 1),
+        },
+        '$' if rest.starts_with("${") => (Token::Variable, length_through(rest, '}').unwrap_or(2)),
+        '$' => (Token::Variable, 1 + word_length(&rest[1..])),
+        first if is_word_part(first) => {
+            let (word, after) = rest.split_at(word_length(rest));
+            (kind_of_word(before, word, after), word.len())
         }
         ' ' => (
             Token::Plain,
@@ -76,6 +72,39 @@ fn next_token(before: &str, rest: &str) -> (Token, usize) {
         ),
         other => (Token::Plain, other.len_utf8()),
     }
+}
+
+/// Decides what kind of token `word` is, from the text `before` and `after` it on its line.
+fn kind_of_word(before: &str, word: &str, after: &str) -> Token {
+    let starts_the_line = before.trim_start_matches([' ', '\t', '-']).is_empty();
+    let starts_a_statement = starts_the_line || before.ends_with("; ");
+    let has_a_value =
+        after == ":" || after.starts_with(": ") || after.trim_start().starts_with('=');
+
+    if starts_the_line && has_a_value {
+        Token::Key
+    } else if matches!(word, "true" | "false") || word.bytes().all(|byte| byte.is_ascii_digit()) {
+        Token::Number
+    } else if starts_a_statement && KEYWORDS.contains(&word) {
+        Token::Keyword
+    } else {
+        Token::Plain
+    }
+}
+
+/// Returns the length of `text` from its opening character through the next `closer`, if it has one.
+fn length_through(text: &str, closer: char) -> Option<usize> {
+    let inside_length = text[1..].find(closer)?;
+    Some(inside_length + 2)
+}
+
+/// Returns the length of the word that `text` starts with.
+fn word_length(text: &str) -> usize {
+    text.find(|c| !is_word_part(c)).unwrap_or(text.len())
+}
+
+fn is_word_part(character: char) -> bool {
+    character.is_alphanumeric() || matches!(character, '_' | '-' | '.' | '/')
 }
 
 #[cfg(test)]

@@ -1,4 +1,6 @@
 //! JSON values are our tree for pass-through data, whichever language it was typed in.
+//!
+//! This file reads and edits such data by dotted paths, and `parts` writes it as JSON text.
 
 mod parts;
 
@@ -8,20 +10,28 @@ use serde_json::{Map, Value};
 
 pub type Table = Map<String, Value>;
 
-/// Merges `more` into `base`, key by key at every depth. Anything but a table is replaced.
-pub fn merge(base: &mut Table, more: Table) {
-    for (key, value) in more {
+/// Merges `overrides` into `base`, key by key at every depth. Anything but a table is replaced.
+pub fn merge(base: &mut Table, overrides: Table) {
+    for (key, value) in overrides {
         match (base.get_mut(&key), value) {
-            (Some(Value::Object(base)), Value::Object(more)) => merge(base, more),
-            (_, value) => drop(base.insert(key, value)),
+            (Some(Value::Object(earlier)), Value::Object(later)) => merge(earlier, later),
+            (_, value) => {
+                base.insert(key, value);
+            }
         }
     }
 }
 
-/// Sets the value at a dotted path, making tables on the way.
+/// Sets the value at a dotted path, making tables on the way. A table is merged with one that is
+/// there already.
 pub fn put(table: &mut Table, path: &str, value: impl Into<Value>) {
-    let wrap = |inner, key: &str| Value::Object(Table::from_iter([(key.to_owned(), inner)]));
-    if let Value::Object(nested) = path.rsplit('.').fold(value.into(), wrap) {
+    // The value is wrapped in one table for each key, from the innermost outwards.
+    let mut nested = value.into();
+    for key in path.rsplit('.') {
+        nested = Value::Object(Table::from_iter([(key.to_owned(), nested)]));
+    }
+
+    if let Value::Object(nested) = nested {
         merge(table, nested);
     }
 }
@@ -36,6 +46,7 @@ pub fn put_some(table: &mut Table, path: &str, value: impl Into<Value>) {
     }
 }
 
+/// Returns the value at a dotted path.
 pub fn get<'a>(table: &'a Table, path: &str) -> Option<&'a Value> {
     match path.split_once('.') {
         Some((key, rest)) => get(table.get(key)?.as_object()?, rest),
@@ -56,7 +67,8 @@ pub fn take(table: &mut Table, path: &str) -> Option<Value> {
     Some(value)
 }
 
-/// Like [`take`], for a value that is a table or absent.
+/// Removes and returns the table at a dotted path, as [`take`] does. A value that is missing or is
+/// not a table gives an empty table.
 pub fn take_table(table: &mut Table, path: &str) -> Table {
     match take(table, path) {
         Some(Value::Object(inner)) => inner,
@@ -64,14 +76,14 @@ pub fn take_table(table: &mut Table, path: &str) -> Table {
     }
 }
 
-/// Sorted at every depth, so that reordering a preset changes no byte of the user data.
+/// Sorts the keys at every depth, so that reordering a preset changes no byte of the user data.
 pub fn sorted(mut table: Table) -> Table {
     table.sort_keys();
     table.values_mut().for_each(Value::sort_all_objects);
     table
 }
 
-/// The items of a list, or a lone value as one.
+/// Returns the items of a list, or any other value as the only item.
 pub fn each(value: &Value) -> &[Value] {
     match value {
         Value::Array(items) => items,
@@ -79,22 +91,24 @@ pub fn each(value: &Value) -> &[Value] {
     }
 }
 
-/// A string without its quotes, and anything else as JSON.
+/// Returns a string without its quotes, and anything else as JSON.
 pub fn bare(value: &Value) -> String {
     value
         .as_str()
         .map_or_else(|| value.to_string(), str::to_owned)
 }
 
-/// JSON text with every character outside ASCII escaped.
+/// Escapes every character of JSON text that is outside ASCII.
 pub fn ascii(json: &str) -> String {
-    let escape = |c: char| match c {
-        '\0'..='~' => c.to_string(),
-        _ => c
-            .encode_utf16(&mut [0; 2])
-            .iter()
-            .map(|unit| format!("\\u{unit:04x}"))
-            .collect(),
-    };
-    json.chars().map(escape).collect()
+    let mut escaped = String::with_capacity(json.len());
+    for character in json.chars() {
+        if character <= '~' {
+            escaped.push(character);
+            continue;
+        }
+        for unit in character.encode_utf16(&mut [0; 2]) {
+            escaped += &format!("\\u{unit:04x}");
+        }
+    }
+    escaped
 }

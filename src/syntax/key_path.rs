@@ -6,38 +6,41 @@ use std::sync::Arc;
 
 use super::toml;
 
+/// One step of a path: the key of a table, or the index of a list.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Segment {
     Key(String),
     Index(usize),
 }
 
+/// The way from the top of a document to one value. It is cheap to clone.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct KeyPath(Arc<[Segment]>);
 
 impl KeyPath {
-    /// A path of bare keys, as our own tables write them.
+    /// Makes a path of bare keys with dots between them, as our own tables write them. Quotes and
+    /// indexes are not understood here: use `parse` for what the operator typed.
     pub fn dotted(path: &str) -> Self {
-        Self(
-            path.split('.')
-                .map(|key| Segment::Key(key.to_owned()))
-                .collect(),
-        )
+        let keys = path.split('.').map(|key| Segment::Key(key.to_owned()));
+        Self(keys.collect())
     }
 
+    /// Returns the path of `key` in the table at this path.
     pub fn key(&self, key: &str) -> Self {
         self.join(&[Segment::Key(key.to_owned())])
     }
 
+    /// Returns the path of an item of the list at this path.
     pub fn index(&self, index: usize) -> Self {
         self.join(&[Segment::Index(index)])
     }
 
-    pub fn join(&self, more: &[Segment]) -> Self {
-        Self(self.0.iter().chain(more).cloned().collect())
+    /// Returns this path with `suffix` added to its end.
+    pub fn join(&self, suffix: &[Segment]) -> Self {
+        Self(self.0.iter().chain(suffix).cloned().collect())
     }
 
-    /// The path of the table or the list that holds this value.
+    /// Returns the path of the table or the list that holds this value.
     pub fn parent(&self) -> Self {
         Self(self.0[..self.0.len().saturating_sub(1)].into())
     }
@@ -50,6 +53,7 @@ impl KeyPath {
         self.0.starts_with(&prefix.0)
     }
 
+    /// Returns the last segment that is a key and not an index, or "" if there is none.
     pub fn last_key(&self) -> &str {
         let mut keys = self.0.iter().filter_map(|segment| match segment {
             Segment::Key(key) => Some(key.as_str()),
@@ -85,22 +89,19 @@ impl FromStr for KeyPath {
         let mut path = Self::default();
         let mut rest = text.trim();
         loop {
-            let (key, after) = match rest.chars().next() {
-                Some(quote @ ('"' | '\'')) => {
-                    rest[1..].split_once(quote).ok_or("a quote is not closed")?
-                }
-                _ => rest.split_at(rest.find(['.', '[']).unwrap_or(rest.len())),
-            };
-            if key.is_empty() {
-                return Err("a key is empty");
-            }
+            let (key, after_key) = split_first_key(rest)?;
             path = path.key(key);
-            rest = after;
-            while let Some(after) = rest.strip_prefix('[') {
-                let (index, after) = after.split_once(']').ok_or("a bracket is not closed")?;
-                path = path.index(index.parse().map_err(|_| "an index is not a number")?);
-                rest = after;
+            rest = after_key;
+
+            while let Some(in_brackets) = rest.strip_prefix('[') {
+                let (index, after_index) = in_brackets
+                    .split_once(']')
+                    .ok_or("a bracket is not closed")?;
+                let index = index.parse().map_err(|_| "an index is not a number")?;
+                path = path.index(index);
+                rest = after_index;
             }
+
             if rest.is_empty() {
                 return Ok(path);
             }
@@ -109,6 +110,18 @@ impl FromStr for KeyPath {
                 .ok_or("a dot is missing between two keys")?;
         }
     }
+}
+
+/// Splits a typed path into its first key, without any quotes, and the text after that key.
+fn split_first_key(path: &str) -> Result<(&str, &str), &'static str> {
+    let (key, rest) = match path.chars().next() {
+        Some(quote @ ('"' | '\'')) => path[1..].split_once(quote).ok_or("a quote is not closed")?,
+        _ => path.split_at(path.find(['.', '[']).unwrap_or(path.len())),
+    };
+    if key.is_empty() {
+        return Err("a key is empty");
+    }
+    Ok((key, rest))
 }
 
 #[cfg(test)]

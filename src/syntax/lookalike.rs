@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+/// The kinds of character that look like plain ASCII, or like nothing, and are not.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Lookalike {
     Space,
@@ -11,6 +12,7 @@ pub enum Lookalike {
 }
 
 impl Lookalike {
+    /// Returns the kind of lookalike that `character` is, if it is one.
     pub fn of(character: char) -> Option<Self> {
         match character {
             '\u{a0}' | '\u{2002}' | '\u{2003}' | '\u{2007}' | '\u{2009}' | '\u{202f}'
@@ -22,6 +24,7 @@ impl Lookalike {
         }
     }
 
+    /// Returns the words for this kind in a message.
     pub fn name(self) -> &'static str {
         match self {
             Self::Space => "no-break or wide space",
@@ -32,6 +35,7 @@ impl Lookalike {
     }
 }
 
+/// A lookalike character that was found in a text.
 pub struct Pasted {
     pub span: Range<usize>,
     pub character: char,
@@ -39,6 +43,7 @@ pub struct Pasted {
 }
 
 impl Pasted {
+    /// Describes the `character` that stands at `offset`, or returns `None` if it is no lookalike.
     pub fn at(offset: usize, character: char) -> Option<Self> {
         let span = offset..offset + character.len_utf8();
         Some(Self {
@@ -49,21 +54,31 @@ impl Pasted {
     }
 }
 
-/// The first one in the first line of bash or TOML that stands outside quotes and comments.
+/// Finds the first lookalike outside quotes and comments, in the first line of bash or TOML.
 pub fn first_unquoted(text: &str) -> Option<Pasted> {
-    let mut quote = None;
+    let mut open_quote = None;
     let mut characters = text.char_indices();
     while let Some((offset, character)) = characters.next() {
-        match (quote, character) {
-            (None | Some('"'), '\\') => _ = characters.next(),
-            (Some(open), _) => quote = quote.filter(|_| open != character),
-            (None, '"' | '\'') => quote = Some(character),
-            (None, '\n') => return None,
-            (None, '#') if text[..offset].ends_with(' ') => return None,
-            (None, _) if Lookalike::of(character).is_some() => {
-                return Pasted::at(offset, character);
+        // A backslash escapes the next character, except between single quotes.
+        if character == '\\' && open_quote != Some('\'') {
+            characters.next();
+            continue;
+        }
+        if let Some(quote) = open_quote {
+            if character == quote {
+                open_quote = None;
             }
-            (None, _) => {}
+            continue;
+        }
+
+        let starts_comment = character == '#' && text[..offset].ends_with(' ');
+        if character == '\n' || starts_comment {
+            return None;
+        }
+        if character == '"' || character == '\'' {
+            open_quote = Some(character);
+        } else if let Some(pasted) = Pasted::at(offset, character) {
+            return Some(pasted);
         }
     }
     None

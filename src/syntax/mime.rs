@@ -6,7 +6,8 @@ use super::template::{Packing, Template, TextOrigin};
 const BOUNDARY: &str = "NODESMITH";
 const PURPOSE: &str = "starts a MIME part";
 
-/// Parts have no file name: cloud-init runs scripts in the order of their names.
+/// One part of a message that nodesmith writes. It has no file name, because cloud-init runs scripts
+/// in the order of their names.
 #[derive(Clone, Debug)]
 pub struct OutgoingPart<H> {
     pub content_type: &'static str,
@@ -15,6 +16,7 @@ pub struct OutgoingPart<H> {
 }
 
 impl<H> OutgoingPart<H> {
+    /// Makes a part whose body is written as it is.
     pub fn plain(content_type: &'static str, body: Template<H>) -> Self {
         Self {
             content_type,
@@ -23,7 +25,7 @@ impl<H> OutgoingPart<H> {
         }
     }
 
-    /// No hole may stand in `body`.
+    /// Makes a part whose body is written in base64. No hole may stand in `body`.
     pub fn encoded(content_type: &'static str, body: Template<H>) -> Self {
         let encoded = encoding::base64_lines(body.fill(|_| String::new()).as_bytes());
         let origin = TextOrigin::wrapper("holds your part in base64", body, Packing::Encoded);
@@ -35,7 +37,8 @@ impl<H> OutgoingPart<H> {
     }
 }
 
-/// No line of a part may start with `--NODESMITH`: callers encode such text.
+/// Joins the `parts` into one MIME message. No line of a part may start with `--NODESMITH`, so callers
+/// encode such text.
 pub fn multipart<H>(parts: Vec<OutgoingPart<H>>) -> Template<H> {
     let mut message = envelope(format!(
         "MIME-Version: 1.0\nContent-Type: multipart/mixed; boundary=\"{BOUNDARY}\"\n"
@@ -54,6 +57,7 @@ pub fn multipart<H>(parts: Vec<OutgoingPart<H>>) -> Template<H> {
     message.then(Template::from(format!("\n--{BOUNDARY}--\n")).scaffolding("ends the MIME parts"))
 }
 
+/// Marks the header and boundary `lines` that come before a part as scaffolding.
 fn envelope<H>(lines: String) -> Template<H> {
     Template::from(lines).scaffolding(PURPOSE)
 }

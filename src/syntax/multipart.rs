@@ -9,207 +9,269 @@ pub const MAX_PARTS: usize = 256;
 /// a header is more likely part of a YAML file that holds user data.
 const TELLING_HEADERS: usize = 8;
 
-/// How far into a message or a part its headers are looked for. Real ones take a few hundred bytes.
+/// Headers are looked for in this many bytes of a message. Real ones take a few hundred bytes.
 const LONGEST_HEADERS: usize = 4 << 10;
 
-/// How far into a part a message of its own is looked for. It is all that EC2 takes as user data.
+/// A nested message is looked for in this many bytes of a part. That is all that EC2 takes as user data.
 const LONGEST_PART: usize = 16 << 10;
 
+/// One part of a MIME message that was read.
 #[derive(Clone, Debug, Default)]
 pub struct MimePart {
-    /// In lower case, without its parameters.
+    /// The type is in lower case, and without its parameters.
     pub content_type: String,
     pub file_name: Option<String>,
     pub is_base64: bool,
     pub body: MappedText,
     pub at: Option<Place>,
+    /// This is set if the part is a multipart message itself.
     boundary: Option<String>,
 }
 
+/// A way in which a MIME message is malformed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Flaw {
     LeadingSpace,
     NoVersion,
     NoBoundary,
-    /// After the message's own headers.
+    /// No blank line follows the message's own headers.
     NoBlankLine,
+    /// No blank line follows the headers of a part.
     NoBlankLineInPart,
     BadParameter,
     NotClosed,
     TextAfterClose,
-    /// A line that is meant as a boundary, and is not this message's.
+    /// A line is meant as a boundary, and is not this message's boundary.
     WrongBoundary,
 }
 
+/// The parts of a MIME message, and the flaws that were found while it was read.
 #[derive(Debug, Default)]
 pub struct MimeMessage {
     pub parts: Vec<MimePart>,
     pub flaws: Vec<(Flaw, Option<Place>)>,
 }
 
-fn header(line: &str) -> Option<(String, &str)> {
+/// One header of a message or of a part.
+struct MimeHeader {
+    /// The name is in lower case.
+    name: String,
+    value: String,
+    /// The offset of the header's first line.
+    offset: usize,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum BoundaryLine {
+    /// The line is `--boundary`, which starts a part.
+    Opening,
+    /// The line is `--boundary--`, which ends the message.
+    Closing,
+}
+
+impl BoundaryLine {
+    /// Recognises a line that is exactly `delimiter`, or `delimiter` and two dashes.
+    fn from_line(line: &str, delimiter: &str) -> Option<Self> {
+        match line.trim_end().strip_prefix(delimiter)? {
+            "" => Some(Self::Opening),
+            "--" => Some(Self::Closing),
+            _ => None,
+        }
+    }
+}
+
+/// Splits a header line into its name, in lower case, and its value. Returns `None` for any other line.
+fn split_header(line: &str) -> Option<(String, &str)> {
     let (name, value) = line.split_once(':')?;
     let is_name = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
     is_name.then(|| (name.to_lowercase(), value.trim()))
 }
 
+/// Says whether `text` starts with headers that show it to be a MIME message.
 pub fn is_multipart(text: &str) -> bool {
-    let headers = text
-        .trim_start()
-        .lines()
-        .take(TELLING_HEADERS)
-        .map_while(|line| header(line.trim_start()));
-    headers.into_iter().any(|(name, value)| {
-        name == "mime-version"
-            || (name == "content-type" && value.to_lowercase().starts_with("multipart/"))
+    let first_lines = text.trim_start().lines().take(TELLING_HEADERS);
+    let mut headers = first_lines.map_while(|line| split_header(line.trim_start()));
+    headers.any(|(name, value)| match name.as_str() {
+        "mime-version" => true,
+        "content-type" => value.to_lowercase().starts_with("multipart/"),
+        _ => false,
     })
 }
 
-/// Reads at most one part more than [`MAX_PARTS`], so that the caller can tell that there are too many.
+/// Reads a MIME message into its parts and its flaws. It reads at most one part more than
+/// [`MAX_PARTS`], so that the caller can tell that there are too many.
 pub fn read(text: &MappedText) -> MimeMessage {
     let mut message = MimeMessage::default();
+
     let start = text.len() - text.trim_start().len();
     if start > 0 {
         message.flaws.push((Flaw::LeadingSpace, text.near(0)));
     }
-    if !text[..text.floor_char_boundary(LONGEST_HEADERS)]
-        .to_lowercase()
-        .contains("mime-version:")
-    {
+    let headers = &text[..text.floor_char_boundary(LONGEST_HEADERS)];
+    if !headers.to_lowercase().contains("mime-version:") {
         message.flaws.push((Flaw::NoVersion, text.near(start)));
     }
-    let whole = message.part(&text.after(start), Flaw::NoBlankLine);
-    match whole.boundary.clone() {
-        Some(boundary) => message.split(&whole, &boundary),
-        None if whole.content_type.starts_with("multipart/") => {
-            message.flaws.push((Flaw::NoBoundary, whole.at))
-        }
-        None => message.parts.push(whole),
+
+    let whole = message.read_part(&text.after(start), Flaw::NoBlankLine);
+    if let Some(boundary) = &whole.boundary {
+        message.split_into_parts(&whole, boundary);
+    } else if whole.content_type.starts_with("multipart/") {
+        message.flaws.push((Flaw::NoBoundary, whole.at));
+    } else {
+        message.parts.push(whole);
     }
     message
 }
 
 impl MimeMessage {
-    fn split(&mut self, whole: &MimePart, boundary: &str) {
-        let (body, opening) = (&whole.body, format!("--{boundary}"));
-        let (mut offset, mut start, mut is_closed) = (0, None, false);
+    /// Splits the body of `whole` at its `boundary`, and adds the parts and their flaws to this message.
+    fn split_into_parts(&mut self, whole: &MimePart, boundary: &str) {
+        let body = &whole.body;
+        let delimiter = format!("--{boundary}");
+        let mut offset = 0;
+        // This is `None` until the first boundary.
+        let mut part_start = None;
+        let mut is_closed = false;
+
         for line in body.split_inclusive('\n') {
-            let mark = line
-                .trim_end()
-                .strip_prefix(&opening)
-                .filter(|rest| ["", "--"].contains(rest));
-            let next = &body[offset + line.len()..];
-            if is_closed && !line.trim().is_empty() && !line.starts_with("# ") && mark != Some("--")
-            {
-                return self.flaws.push((Flaw::TextAfterClose, body.near(offset)));
-            } else if let Some(mark) = mark.filter(|_| !is_closed && self.parts.len() <= MAX_PARTS)
-            {
-                // The newline before a boundary belongs to the boundary.
-                let part = start.map(|start| {
-                    self.part(
-                        &body.slice(start..offset.saturating_sub(1)),
-                        Flaw::NoBlankLineInPart,
-                    )
-                });
-                self.parts.extend(part);
-                (start, is_closed) = (Some(offset + line.len()), mark == "--");
-            } else if mark.is_none()
-                && line.trim_start().starts_with("--")
-                && line.trim().len() > 3
-                && starts_with_type(next)
-                && !self.is_nested(body, start)
-            {
-                self.flaws.push((Flaw::WrongBoundary, body.near(offset)));
+            let line_end = offset + line.len();
+            let boundary_line = BoundaryLine::from_line(line, &delimiter);
+            let is_closing = boundary_line == Some(BoundaryLine::Closing);
+
+            let may_follow_the_close =
+                line.trim().is_empty() || line.starts_with("# ") || is_closing;
+            if is_closed && !may_follow_the_close {
+                self.flaws.push((Flaw::TextAfterClose, body.near(offset)));
+                return;
             }
-            offset += line.len();
+
+            if boundary_line.is_none() {
+                if looks_like_a_boundary(line, &body[line_end..])
+                    && !self.excuses_other_boundaries(body, part_start)
+                {
+                    self.flaws.push((Flaw::WrongBoundary, body.near(offset)));
+                }
+            } else if !is_closed && self.parts.len() <= MAX_PARTS {
+                if let Some(start) = part_start {
+                    // The newline before a boundary belongs to the boundary.
+                    self.add_part(&body.slice(start..offset.saturating_sub(1)));
+                }
+                part_start = Some(line_end);
+                is_closed = is_closing;
+            }
+            offset = line_end;
         }
-        match start.filter(|_| !is_closed) {
-            // Go's reader takes a last boundary with nothing after it for the end.
-            Some(start) if self.parts.len() <= MAX_PARTS && !body[start..].trim().is_empty() => {
-                let part = self.part(&body.after(start), Flaw::NoBlankLineInPart);
-                self.parts.push(part);
-                self.flaws.push((
-                    Flaw::NotClosed,
-                    body.near(body.trim_end().len().saturating_sub(1)),
-                ));
-            }
-            None if !is_closed
-                && !self
-                    .flaws
-                    .iter()
-                    .any(|(flaw, _)| *flaw == Flaw::WrongBoundary) =>
-            {
+
+        if !is_closed {
+            self.finish_unclosed(whole, part_start);
+        }
+    }
+
+    /// Deals with the end of a message that has no closing boundary. `last_part_start` is the offset
+    /// in its body after the last boundary, if it has any.
+    fn finish_unclosed(&mut self, whole: &MimePart, last_part_start: Option<usize>) {
+        let Some(start) = last_part_start else {
+            let is_explained = self
+                .flaws
+                .iter()
+                .any(|(flaw, _)| *flaw == Flaw::WrongBoundary);
+            if !is_explained {
                 self.flaws.push((Flaw::NoBoundary, whole.at.clone()));
             }
-            _ => {}
+            return;
+        };
+
+        // Go's reader takes a last boundary with nothing after it for the end.
+        let body = &whole.body;
+        if self.parts.len() > MAX_PARTS || body[start..].trim().is_empty() {
+            return;
         }
+        self.add_part(&body.after(start));
+        let last_byte = body.trim_end().len().saturating_sub(1);
+        self.flaws.push((Flaw::NotClosed, body.near(last_byte)));
     }
 
-    /// Whether the part that starts at `start` has a message of its own in it.
-    fn is_nested(&self, body: &str, start: Option<usize>) -> bool {
-        let part = start.map_or("", |start| &body[start..]);
-        self.flaws.len() > MAX_PARTS
-            || part[..part.floor_char_boundary(LONGEST_PART)].contains("boundary=")
+    /// Says whether a foreign boundary in the part at `part_start` goes unreported. It does if that
+    /// part has a message of its own in it, or if there are too many flaws already.
+    fn excuses_other_boundaries(&self, body: &str, part_start: Option<usize>) -> bool {
+        if self.flaws.len() > MAX_PARTS {
+            return true;
+        }
+        let part = part_start.map_or("", |start| &body[start..]);
+        part[..part.floor_char_boundary(LONGEST_PART)].contains("boundary=")
     }
 
-    fn part(&mut self, text: &MappedText, no_blank_line: Flaw) -> MimePart {
+    /// Reads the `text` between two boundaries, and adds it to the parts.
+    fn add_part(&mut self, text: &MappedText) {
+        let part = self.read_part(text, Flaw::NoBlankLineInPart);
+        self.parts.push(part);
+    }
+
+    /// Reads `text` as headers and a body. If no blank line parts the two, notes the flaw `no_blank_line`.
+    fn read_part(&mut self, text: &MappedText, no_blank_line: Flaw) -> MimePart {
+        let (headers, body_start) = self.read_headers(text, no_blank_line);
         let mut part = MimePart {
             at: text.near(0),
+            body: text.after(body_start),
             ..MimePart::default()
         };
-        let (mut headers, mut offset) = (Vec::<(String, String, usize)>::new(), 0);
-        for line in text.split_inclusive('\n') {
-            match (header(line), headers.last_mut()) {
-                _ if line == "\n" => {
-                    offset += 1;
-                    break;
-                }
-                (None, Some((_, value, _))) if line.starts_with([' ', '\t']) => {
-                    *value += line.trim_end()
-                }
-                (Some((name, value)), _) if name != "apiversion" => {
-                    headers.push((name, value.to_owned(), offset))
-                }
-                _ => {
-                    self.flaws.push((no_blank_line, text.near(offset)));
-                    break;
-                }
-            }
-            offset += line.len();
-        }
-        for (name, value, offset) in &headers {
-            let (first, parameters) = value.split_once(';').unwrap_or((value, ""));
-            let pairs = parameters
-                .split(';')
-                .map(str::trim)
-                .filter(|pair| !pair.is_empty());
-            let find = |wanted: &str| {
-                let mut pairs = pairs.clone().filter_map(|pair| pair.split_once('='));
-                pairs
-                    .find(|(name, _)| name.trim().eq_ignore_ascii_case(wanted))
-                    .map(|(_, value)| value.trim().trim_matches('"').to_owned())
-            };
-            match name.as_str() {
+
+        for header in &headers {
+            let (value, parameters) = header.value.split_once(';').unwrap_or((&header.value, ""));
+            match header.name.as_str() {
                 "content-type" => {
-                    (part.content_type, part.boundary) =
-                        (first.trim().to_lowercase(), find("boundary"));
-                    if !pairs.clone().all(is_parameter) {
-                        self.flaws.push((Flaw::BadParameter, text.near(*offset)));
+                    part.content_type = value.trim().to_lowercase();
+                    part.boundary = parameter_value(parameters, "boundary");
+                    if !split_parameters(parameters).all(is_valid_parameter) {
+                        self.flaws
+                            .push((Flaw::BadParameter, text.near(header.offset)));
                     }
                 }
-                "content-disposition" => part.file_name = find("filename"),
+                "content-disposition" => part.file_name = parameter_value(parameters, "filename"),
                 "content-transfer-encoding" => {
-                    part.is_base64 = first.trim().eq_ignore_ascii_case("base64")
+                    part.is_base64 = value.trim().eq_ignore_ascii_case("base64");
                 }
                 _ => {}
             }
         }
-        part.body = text.after(offset);
         part
+    }
+
+    /// Returns the headers that `text` starts with, and the offset of the body. If no blank line parts
+    /// the two, notes the flaw `no_blank_line`.
+    fn read_headers(&mut self, text: &MappedText, no_blank_line: Flaw) -> (Vec<MimeHeader>, usize) {
+        let mut headers: Vec<MimeHeader> = Vec::new();
+        let mut offset = 0;
+        for line in text.split_inclusive('\n') {
+            if line == "\n" {
+                return (headers, offset + 1);
+            }
+
+            // `apiVersion:` looks like a header, and is the first line of a YAML body.
+            if let Some((name, value)) = split_header(line)
+                && name != "apiversion"
+            {
+                headers.push(MimeHeader {
+                    name,
+                    value: value.to_owned(),
+                    offset,
+                });
+            } else if line.starts_with([' ', '\t'])
+                && let Some(continued) = headers.last_mut()
+            {
+                continued.value += line.trim_end();
+            } else {
+                self.flaws.push((no_blank_line, text.near(offset)));
+                break;
+            }
+            offset += line.len();
+        }
+        (headers, offset)
     }
 }
 
 impl MimePart {
+    /// Makes a part that has this content type and an empty body.
     pub fn of_type(content_type: &str) -> Self {
         Self {
             content_type: content_type.to_owned(),
@@ -217,28 +279,54 @@ impl MimePart {
         }
     }
 
-    /// The parts inside a part that is a message itself.
+    /// Reads the message inside this part. Returns `None` if the part names no boundary of its own.
     pub fn nested(&self) -> Option<MimeMessage> {
         let mut message = MimeMessage::default();
-        message.split(self, self.boundary.as_ref()?);
+        message.split_into_parts(self, self.boundary.as_ref()?);
         Some(message)
     }
 }
 
-fn starts_with_type(text: &str) -> bool {
+/// Says whether `line` is meant as a boundary: it starts with two dashes, and the text `below` it
+/// starts with a `Content-Type` header.
+fn looks_like_a_boundary(line: &str, below: &str) -> bool {
     const HEADER: &str = "content-type:";
-    text.trim_start_matches([' ', '\t'])
-        .get(..HEADER.len())
-        .is_some_and(|start| start.eq_ignore_ascii_case(HEADER))
+
+    let line = line.trim();
+    if !line.starts_with("--") || line.len() <= 3 {
+        return false;
+    }
+    let start_of_next_line = below.trim_start_matches([' ', '\t']).get(..HEADER.len());
+    start_of_next_line.is_some_and(|start| start.eq_ignore_ascii_case(HEADER))
 }
 
-fn is_parameter(pair: &str) -> bool {
-    let is_token =
-        |text: &str| !text.is_empty() && !text.contains(|c| "()<>@,;:\\\"/[]?= ".contains(c));
-    pair.split_once('=').is_some_and(|(name, value)| {
-        let value = value.trim();
-        is_token(name.trim())
-            && (is_token(value)
-                || (value.len() > 1 && value.starts_with('"') && value.ends_with('"')))
-    })
+/// Splits what follows the first `;` of a header into its `name=value` parameters.
+fn split_parameters(parameters: &str) -> impl Iterator<Item = &str> {
+    parameters
+        .split(';')
+        .map(str::trim)
+        .filter(|parameter| !parameter.is_empty())
+}
+
+/// Returns the value of the parameter with the name `wanted`, without its quotes.
+fn parameter_value(parameters: &str, wanted: &str) -> Option<String> {
+    let (_, value) = split_parameters(parameters)
+        .filter_map(|parameter| parameter.split_once('='))
+        .find(|(name, _)| name.trim().eq_ignore_ascii_case(wanted))?;
+    Some(value.trim().trim_matches('"').to_owned())
+}
+
+/// Says whether a header's parameter is `name=token` or `name="quoted text"`.
+fn is_valid_parameter(parameter: &str) -> bool {
+    let Some((name, value)) = parameter.split_once('=') else {
+        return false;
+    };
+    let value = value.trim();
+    let is_quoted = value.len() > 1 && value.starts_with('"') && value.ends_with('"');
+    is_token(name.trim()) && (is_token(value) || is_quoted)
+}
+
+/// Says whether MIME allows `text` in a header without quotes.
+fn is_token(text: &str) -> bool {
+    !text.is_empty() && !text.contains(|c| "()<>@,;:\\\"/[]?= ".contains(c))
 }

@@ -2,7 +2,7 @@
 
 use super::encoding;
 
-/// Tags that the launch agent obeys wherever they stand, even inside a string.
+/// The launch agent obeys these tags wherever they stand, even inside a string.
 const AGENT_TAGS: [&str; 6] = [
     "powershell",
     "script",
@@ -14,23 +14,27 @@ const AGENT_TAGS: [&str; 6] = [
 
 const LONGEST_TAG: usize = "</powershellarguments>".len();
 
-/// The first launch agent tag in `text`, with its offset.
+/// Returns the offset and the text of the first launch agent tag, such as `</powershell>`.
 pub fn agent_tag(text: &str) -> Option<(usize, &str)> {
-    text.match_indices('<').find_map(|(start, _)| {
-        let length = text[start..]
-            .bytes()
-            .take(LONGEST_TAG)
-            .position(|byte| byte == b'>')?;
-        let tag = &text[start..=start + length];
-        let name = tag[1..length].trim_start_matches('/');
-        AGENT_TAGS
+    for (start, _) in text.match_indices('<') {
+        let mut nearby_bytes = text[start..].bytes().take(LONGEST_TAG);
+        let Some(closer) = nearby_bytes.position(|byte| byte == b'>') else {
+            continue;
+        };
+
+        let tag = &text[start..=start + closer];
+        let name = tag[1..closer].trim_start_matches('/');
+        if AGENT_TAGS
             .iter()
             .any(|known| name.eq_ignore_ascii_case(known))
-            .then_some((start, tag))
-    })
+        {
+            return Some((start, tag));
+        }
+    }
+    None
 }
 
-/// An expression whose value is `value`, in plain ASCII on one line.
+/// Returns an expression whose value is `value`, in plain ASCII on one line.
 pub fn quote(value: &str) -> String {
     if value.chars().all(|c| matches!(c, ' '..='~')) && agent_tag(value).is_none() {
         format!("'{}'", value.replace('\'', "''"))
@@ -39,6 +43,7 @@ pub fn quote(value: &str) -> String {
     }
 }
 
+/// Returns an expression that decodes `value` from base64, so that no layer can misread its text.
 pub fn encode(value: &str) -> String {
     format!("{DECODE_BEFORE}{}{DECODE_AFTER}", encoding::base64(value))
 }
@@ -47,23 +52,25 @@ pub fn encode(value: &str) -> String {
 pub const DECODE_BEFORE: &str = "([Text.Encoding]::UTF8.GetString([Convert]::FromBase64String('";
 pub const DECODE_AFTER: &str = "')))";
 
-/// The offset of a line that would end a here-string early.
+/// Returns the offset of the first `'@` that starts a line of `body`, and so would end a here-string
+/// early.
 pub fn here_string_end(body: &str) -> Option<usize> {
-    let at_line_start = |&offset: &usize| {
+    for (offset, _) in body.match_indices("'@") {
         let before = body[..offset].trim_end_matches([' ', '\t']);
-        before.is_empty() || before.ends_with('\n')
-    };
-    body.match_indices("'@")
-        .map(|(offset, _)| offset)
-        .find(at_line_start)
+        if before.is_empty() || before.ends_with('\n') {
+            return Some(offset);
+        }
+    }
+    None
 }
 
-/// A command that writes `body`, which ends in a newline, to the path that `path` expands to.
+/// Returns a command that writes `body`, which ends in a newline, to the path that `path` expands to.
 pub fn write_file(path: &str, body: &str) -> String {
     format!("Set-Content \"{path}\" @'\n{body}'@\n")
 }
 
-/// Writes the file with a byte order mark, without which PowerShell 5.1 reads it as ANSI.
+/// Returns a command that writes `body` to `path`, and holds it in base64. The file gets a byte order
+/// mark, without which PowerShell 5.1 reads it as ANSI.
 pub fn write_encoded_file(path: &str, body: &str) -> String {
     let encoded = encoding::base64_lines(format!("\u{feff}{body}").as_bytes());
     format!(

@@ -1,4 +1,9 @@
 //! What a bash or PowerShell script does, as far as can be told without running it.
+//!
+//! `bash` and `powershell` each turn a text into a [`Script`], which lists its commands and
+//! assignments. For bash, `grammar` builds the syntax tree, `expand` removes quotes and fills in
+//! variables, and `doubts` says whether bash itself has to check the syntax. `unclosed` finds the
+//! block that a broken script leaves open, and `pipefail` finds downloads whose failure a pipe hides.
 
 mod bash;
 mod doubts;
@@ -16,21 +21,24 @@ pub use unclosed::{Unclosed, unclosed};
 
 use std::ops::Range;
 
-/// The most text that is parsed, which may take 600 times its size in memory. It is 64 times what
-/// EC2 takes as user data.
+/// No script of more bytes than this is parsed, because parsing may take 600 times its size in
+/// memory. The limit is 64 times what EC2 takes as user data.
 pub const LONGEST_PARSED: usize = 1 << 20;
 
-/// The longest value of a variable that is filled in. It is four times what EC2 takes as user data.
+/// A variable is filled in only if its value has fewer bytes than this, which is four times what EC2
+/// takes as user data.
 const LONGEST_VALUE: usize = 64 << 10;
 
-/// What all the variables of a script may come to. One that doubles itself must not fill the memory.
+/// All the expansions of a script may come to this many bytes, so that a variable that doubles
+/// itself cannot fill the memory.
 const MOST_EXPANDED_BYTES: usize = 4 << 20;
 
+/// The commands and assignments that were found in the text of a script.
 #[derive(Clone, Debug, Default)]
 pub struct Script {
     pub commands: Vec<Command>,
     pub assignments: Vec<Assignment>,
-    /// Those of bash itself, and not those in the text that it hands to another shell.
+    /// The pipelines of the script itself. Those in text that it hands to another shell are left out.
     pub pipelines: Vec<Pipeline>,
     /// The functions that a bash script defines and calls.
     pub functions: Vec<Function>,
@@ -40,51 +48,54 @@ pub struct Script {
     pub is_cut_short: bool,
     /// bash may judge the syntax otherwise than the parser did, so only bash can say.
     pub has_doubts: bool,
-    /// Where a line looks like the end of a heredoc that in fact never ends.
+    /// The offset of a line that looks like the end of a heredoc, although that heredoc never ends.
     pub false_end: Option<usize>,
 }
 
+/// One run of a program, with its arguments.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Command {
-    /// Counted from 0.
+    /// The line on which the command starts. Lines are counted from 0.
     pub line: usize,
-    /// With its redirections and heredoc.
+    /// The bytes of the command, with its redirections and its heredoc.
     pub span: Range<usize>,
-    /// The statement at the top of the script that holds it.
+    /// The bytes of the top-level statement that holds the command.
     pub statement: Range<usize>,
     /// The program and its arguments. Variables are filled in, or else are unknowns.
     pub words: Vec<String>,
-    /// Where each word starts.
+    /// The offset in the script at which each of the `words` starts.
     pub offsets: Vec<usize>,
     pub flow: Flow,
-    /// The files that its output is redirected to.
+    /// The files that the command's output is redirected to.
     pub outputs: Vec<String>,
-    /// A heredoc or here-string, or what `echo` pipes to it, with its offset.
+    /// The offset and the text of the command's input: a heredoc, a here-string, or what `echo` pipes in.
     pub input: Option<(usize, String)>,
-    /// The text that it hands to another shell, as `bash -c` does.
+    /// The text that the command hands to another shell, as `bash -c` does.
     pub inner_script: Option<String>,
 }
 
+/// The circumstances under which a command runs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Flow {
-    /// Under a condition, in a function, or in a loop that may not reach it.
+    /// The command stands under a condition, in a function, or in a loop that may not reach it.
     pub is_conditional: bool,
-    /// In the body of a bash loop.
+    /// The command stands in the body of a bash loop.
     pub is_repeated: bool,
-    /// Something looks at its status, so a failure does not end the script.
+    /// Something looks at the command's status, so its failure does not end the script.
     pub is_tested: bool,
     pub is_background: bool,
-    /// It runs in a substitution or in another shell, so its failure may not reach the script.
+    /// The command runs in a substitution or in another shell, so its failure may not reach the script.
     pub is_nested: bool,
-    /// `timeout` ends it.
+    /// The command runs under `timeout`.
     pub is_timed: bool,
+    /// This is set if a loop repeats the command until it succeeds.
     pub wait: Option<Wait>,
 }
 
 /// Commands that are joined by `|`.
 #[derive(Clone, Debug)]
 pub struct Pipeline {
-    /// Where each member stands, from the first writer to the last reader.
+    /// The bytes of each member, from the first writer to the last reader.
     pub members: Vec<Range<usize>>,
 }
 
@@ -101,18 +112,20 @@ pub enum Wait {
     Bounded,
 }
 
+/// A statement that gives a variable a value.
 #[derive(Clone, Debug)]
 pub struct Assignment {
     pub name: String,
     pub value: String,
     pub span: Range<usize>,
+    /// The bytes of the top-level statement that holds the assignment.
     pub statement: Range<usize>,
     pub is_exported: bool,
     pub is_conditional: bool,
 }
 
 impl Script {
-    /// One of which a limit let nothing be read.
+    /// Returns the result for a script of which nothing was read, because it is past a limit.
     pub fn unread() -> Self {
         Self {
             has_gaps: true,
@@ -124,10 +137,11 @@ impl Script {
 
     /// Notes that a limit kept a part of the script from being read.
     fn cut_short(&mut self) {
-        (self.is_cut_short, self.has_gaps) = (true, true);
+        self.is_cut_short = true;
+        self.has_gaps = true;
     }
 
-    /// The commands that start in `span`.
+    /// Returns the commands that start in `span`.
     pub fn commands_in(&self, span: &Range<usize>) -> &[Command] {
         let start = self
             .commands
@@ -141,21 +155,25 @@ impl Script {
         self.functions.iter().find(|function| function.name == name)
     }
 
-    /// What a program started at `offset` finds in its environment under `name`.
+    /// Returns the assignment whose value a program started at `offset` finds in its environment
+    /// under `name`. Returns `None` if the variable is not set by then, or is not exported.
     pub fn exported(&self, name: &str, offset: usize) -> Option<&Assignment> {
-        let mut earlier = self
+        let latest = self
             .assignments
             .iter()
-            .rev()
-            .filter(|set| set.span.start < offset);
-        earlier
-            .find(|set| set.name == name)
-            .filter(|set| set.is_exported)
+            .rfind(|assignment| assignment.span.start < offset && assignment.name == name)?;
+        latest.is_exported.then_some(latest)
     }
 }
 
+/// Says whether this argument makes `sed` edit its files in place.
+fn is_in_place_option(word: &str) -> bool {
+    let is_short_options = word.starts_with('-') && !word.starts_with("--");
+    word.starts_with("--in-place") || (is_short_options && word.contains('i'))
+}
+
 impl Command {
-    /// The program's name, without its folder.
+    /// Returns the program's name, without its folder.
     pub fn program(&self) -> &str {
         let path = self.words.first().map_or("", String::as_str);
         let slash = path.bytes().rposition(|byte| matches!(byte, b'/' | b'\\'));
@@ -166,17 +184,19 @@ impl Command {
         self.words.get(1..).unwrap_or_default()
     }
 
+    /// Says whether one of the arguments is exactly `argument`, in any letter case.
     pub fn has(&self, argument: &str) -> bool {
         self.arguments()
             .iter()
             .any(|word| word.eq_ignore_ascii_case(argument))
     }
 
+    /// Says whether `text` is a part of the program's path or of any argument.
     pub fn mentions(&self, text: &str) -> bool {
         self.words.iter().any(|word| word.contains(text))
     }
 
-    /// The arguments that are not options.
+    /// Returns the arguments that are not options.
     pub fn operands(&self) -> impl DoubleEndedIterator<Item = &str> {
         self.arguments()
             .iter()
@@ -184,38 +204,33 @@ impl Command {
             .filter(|word| !word.starts_with('-'))
     }
 
-    /// The files and folders that it plainly writes.
+    /// Returns the files and folders that the command plainly writes, by a redirection or as the
+    /// operands of a well-known program.
     pub fn written(&self) -> Vec<&str> {
-        let edits = |word: &String| {
-            word.starts_with("--in-place")
-                || (!word.starts_with("--") && word.starts_with('-') && word.contains('i'))
-        };
-        let operands: Vec<_> = match self.program() {
-            "tee" | "sponge" | "touch" | "mkdir" => self.operands().collect(),
+        let mut paths: Vec<_> = self.outputs.iter().map(String::as_str).collect();
+        match self.program() {
+            "tee" | "sponge" | "touch" | "mkdir" => paths.extend(self.operands()),
             "cp" | "mv" | "install" | "Set-Content" | "Add-Content" => {
-                self.operands().next_back().into_iter().collect()
+                paths.extend(self.operands().next_back());
             }
-            "sed" if self.arguments().iter().any(edits) => self.operands().skip(1).collect(),
-            _ => Vec::new(),
-        };
-        self.outputs
-            .iter()
-            .map(String::as_str)
-            .chain(operands)
-            .collect()
+            "sed" if self.arguments().iter().any(|word| is_in_place_option(word)) => {
+                // The first operand is sed's own script.
+                paths.extend(self.operands().skip(1));
+            }
+            _ => {}
+        }
+        paths
     }
 
-    /// What it prints, where that is plain to see, with its offset.
+    /// Returns the offset and the text of what the command prints, where that is plain to see.
     pub fn printed(&self) -> Option<(usize, String)> {
+        const ECHO_OPTIONS: [&str; 4] = ["-e", "-n", "-en", "-ne"];
+
         match self.program() {
             "echo" | "printf" => {
-                let is_option =
-                    |word: &&String| ["-e", "-n", "-en", "-ne"].contains(&word.as_str());
-                let words: Vec<_> = self
-                    .arguments()
-                    .iter()
-                    .skip_while(is_option)
-                    .map(String::as_str)
+                let arguments = self.arguments().iter().map(String::as_str);
+                let words: Vec<_> = arguments
+                    .skip_while(|word| ECHO_OPTIONS.contains(word))
                     .collect();
                 Some((self.span.start, words.join(" ") + "\n"))
             }

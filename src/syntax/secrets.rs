@@ -1,11 +1,16 @@
 //! Finds text that looks like a secret, and masks it. A false alarm costs more than a few stars too
 //! many, so [`mask`] hides more than [`find`] reports.
+//!
+//! Each module looks for one kind of evidence. `shapes` knows secrets by their form, `named` by the
+//! name that they are given, and `commands` and `options` by where they stand in a command. `values`
+//! finds the value that follows a name. `encoded` decodes base64 and runs the other searches on it.
 
 mod commands;
 mod encoded;
 mod named;
 mod options;
 mod shapes;
+mod values;
 
 pub use named::{is_literal, is_secret_name};
 
@@ -13,8 +18,10 @@ use std::ops::Range;
 
 use super::unknown;
 
+/// A part of a text that looks like a secret.
 #[derive(Clone, Debug)]
 pub struct Secret {
+    /// What the secret is, in words for a message, such as "a private key".
     pub kind: &'static str,
     pub span: Range<usize>,
     confidence: Confidence,
@@ -22,9 +29,9 @@ pub struct Secret {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Confidence {
-    /// Sure enough to report.
+    /// The evidence is strong enough to report the secret.
     Likely,
-    /// Only sure enough to mask.
+    /// The evidence is only strong enough to mask the secret.
     Possible,
 }
 
@@ -50,38 +57,40 @@ impl Confidence {
     }
 }
 
-/// The secrets to report, in order, none of them overlapping.
+/// Returns the secrets that are worth reporting, in order. Secrets that overlap are joined into one.
 pub fn find(text: &str) -> Vec<Secret> {
-    let mut found = in_plain_sight(text);
-    found.retain(|secret| {
+    let mut secrets = find_unencoded(text);
+    secrets.retain(|secret| {
         secret.confidence == Confidence::Likely && !unknown::is_in(&text[secret.span.clone()])
     });
-    found.sort_by_key(|secret| secret.span.start);
-    found.dedup_by(|later, earlier| {
+
+    secrets.sort_by_key(|secret| secret.span.start);
+    secrets.dedup_by(|later, earlier| {
         let overlaps = later.span.start < earlier.span.end;
         if overlaps {
             earlier.span.end = earlier.span.end.max(later.span.end);
         }
         overlaps
     });
-    found
+    secrets
 }
 
 /// Replaces each secret with as many stars as it has bytes, so that offsets and lines still hold.
 /// base64 with a secret in it is masked as a whole.
 pub fn mask(text: &str) -> String {
     let mut bytes = text.as_bytes().to_vec();
-    let plain = in_plain_sight(text).into_iter().map(|secret| secret.span);
+    let plain = find_unencoded(text).into_iter().map(|secret| secret.span);
     for span in plain.chain(encoded::find(text)) {
-        bytes[span]
-            .iter_mut()
-            .filter(|byte| **byte != b'\n')
-            .for_each(|byte| *byte = b'*');
+        for byte in &mut bytes[span] {
+            if *byte != b'\n' {
+                *byte = b'*';
+            }
+        }
     }
     String::from_utf8_lossy(&bytes).into_owned()
 }
 
-/// Masks a value that is shown apart from the name that it has.
+/// Masks a value that is shown without its name. If `name` suggests a secret, all of it is masked.
 pub fn mask_value(name: &str, value: &str) -> String {
     if named::may_hold_secret(name, value) {
         "*".repeat(value.len())
@@ -90,18 +99,19 @@ pub fn mask_value(name: &str, value: &str) -> String {
     }
 }
 
-fn in_plain_sight(text: &str) -> Vec<Secret> {
+/// Returns every likely or possible secret that is not inside base64, in no particular order.
+fn find_unencoded(text: &str) -> Vec<Secret> {
     shapes::find(text)
         .chain(named::find(text))
         .chain(commands::find(text))
         .collect()
 }
 
+/// Returns the span from `start` up to the first character for which `belongs` is false.
 fn run_of(text: &str, start: usize, belongs: impl Fn(char) -> bool) -> Range<usize> {
-    start
-        ..text[start..]
-            .find(|c| !belongs(c))
-            .map_or(text.len(), |length| start + length)
+    let rest = &text[start..];
+    let length = rest.find(|c| !belongs(c)).unwrap_or(rest.len());
+    start..start + length
 }
 
 fn is_name_part(c: char) -> bool {

@@ -1,61 +1,81 @@
 //! Writing bash, and splitting a line into words.
 
+use std::collections::HashSet;
+
 use super::encoding;
 
-/// One word that bash reads back as `word`, in plain ASCII on one line.
+/// Quotes `word` so that bash reads it back as one word. The result is plain ASCII on one line.
 pub fn quote(word: &str) -> String {
-    let is_bare = |c: char| c.is_ascii_alphanumeric() || "-_./:=,+@".contains(c);
-    if !word.is_empty() && word.chars().all(is_bare) {
-        word.to_owned()
-    } else if !word.chars().all(|c| matches!(c, ' '..='~')) {
-        escape(word)
-    } else if word.contains(['$', '`', '\\', '\'']) {
-        // Between single quotes these would look like a mistake, to a reader and to ShellCheck.
-        let escaped = |c: char| {
-            if "$`\\\"".contains(c) {
-                format!("\\{c}")
-            } else {
-                c.to_string()
-            }
-        };
-        format!("\"{}\"", word.chars().map(escaped).collect::<String>())
-    } else {
-        format!("'{word}'")
+    if !word.is_empty() && word.chars().all(needs_no_quotes) {
+        return word.to_owned();
     }
+    let is_printable_ascii = word.chars().all(|c| matches!(c, ' '..='~'));
+    if !is_printable_ascii {
+        return escape(word);
+    }
+    // Between single quotes these would look like a mistake, to a reader and to ShellCheck.
+    if word.contains(['$', '`', '\\', '\'']) {
+        return double_quoted(word);
+    }
+    format!("'{word}'")
 }
 
-/// `word` as `$'...'`, with every byte that could mean something to any layer spelt in hex.
-pub fn escape(word: &str) -> String {
-    let spell = |byte: u8| match byte {
-        b' ' | b'.' | b'/' | b'_' | b'0'..=b'9' | b'A'..=b'Z' | b'a'..=b'z' => {
-            char::from(byte).to_string()
+fn needs_no_quotes(character: char) -> bool {
+    character.is_ascii_alphanumeric() || "-_./:=,+@".contains(character)
+}
+
+/// Puts `word` between double quotes, with a backslash before each character that bash would act on.
+fn double_quoted(word: &str) -> String {
+    let mut escaped = String::new();
+    for character in word.chars() {
+        if "$`\\\"".contains(character) {
+            escaped.push('\\');
         }
-        b'\n' => r"\n".to_owned(),
-        _ => format!(r"\x{byte:02x}"),
-    };
-    format!("$'{}'", word.bytes().map(spell).collect::<String>())
+        escaped.push(character);
+    }
+    format!("\"{escaped}\"")
 }
 
-/// `stem`, or `stem` and a number, such that no line of `body` could end a heredoc with it.
+/// Writes `word` as `$'...'`, with every byte that could mean something to any layer spelt in hex.
+pub fn escape(word: &str) -> String {
+    let mut escaped = String::new();
+    for byte in word.bytes() {
+        if byte.is_ascii_alphanumeric() || b" ./_".contains(&byte) {
+            escaped.push(char::from(byte));
+        } else if byte == b'\n' {
+            escaped += r"\n";
+        } else {
+            escaped += &format!(r"\x{byte:02x}");
+        }
+    }
+    format!("$'{escaped}'")
+}
+
+/// Returns a heredoc marker that no line of `body` could be taken for: `stem`, or else `stem` with a
+/// number.
 pub fn marker(stem: &str, body: &str) -> String {
-    let taken: std::collections::HashSet<_> = body
+    let taken: HashSet<_> = body
         .lines()
         .map(str::trim)
         .filter(|line| line.starts_with(stem))
         .collect();
-    let numbered = (2..).map(|number: usize| format!("{stem}{number}"));
-    let mut candidates = std::iter::once(stem.to_owned()).chain(numbered);
-    candidates
-        .find(|candidate| !taken.contains(candidate.as_str()))
-        .unwrap_or_default()
+
+    let mut marker = stem.to_owned();
+    let mut number: usize = 1;
+    while taken.contains(marker.as_str()) {
+        number += 1;
+        marker = format!("{stem}{number}");
+    }
+    marker
 }
 
-/// A command that writes `body`, which ends in a newline, to `path`.
+/// Returns a command that writes `body`, which ends in a newline, to `path`.
 pub fn write_file(path: &str, body: &str) -> String {
     let end = marker("EOF", body);
     format!("cat >{path} <<'{end}'\n{body}{end}\n")
 }
 
+/// Returns a command that writes `body` to `path`. The script holds the body in base64.
 pub fn write_encoded_file(path: &str, body: impl AsRef<[u8]>) -> String {
     format!(
         "base64 -d >{path} <<'EOF'\n{}EOF\n",
@@ -63,6 +83,7 @@ pub fn write_encoded_file(path: &str, body: impl AsRef<[u8]>) -> String {
     )
 }
 
+/// What a backslash means in a line that is split into words.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Backslash {
     Escapes,
@@ -70,72 +91,80 @@ pub enum Backslash {
     IsText,
 }
 
-/// Splits at spaces outside quotes. Unlike a shell it knows no comments, so no word is dropped.
-/// `None` means that a quote is left open.
+/// Splits a line into words at the spaces outside quotes. Unlike a shell it knows no comments, so no
+/// word is dropped. Returns `None` if a quote is left open.
 pub fn split(line: &str, backslash: Backslash) -> Option<Vec<String>> {
     let mut words = Vec::new();
+    // This is `None` between words, and `Some("")` after an empty pair of quotes.
     let mut word: Option<String> = None;
-    let mut quote = None;
+    let mut open_quote = None;
     let mut characters = line.chars().peekable();
+
     while let Some(character) = characters.next() {
-        let escapes = character == '\\' && backslash == Backslash::Escapes;
-        match (quote, character) {
-            (None, _) if escapes => match characters.next() {
+        let is_escape = character == '\\' && backslash == Backslash::Escapes;
+        match (open_quote, character) {
+            (None, _) if is_escape => match characters.next() {
                 Some('\n') | None => {}
                 Some(next) => word.get_or_insert_default().push(next),
             },
-            (Some('"'), _) if escapes => {
-                let next = characters.next_if(|next| "\"\\$`".contains(*next));
-                word.get_or_insert_default().push(next.unwrap_or('\\'));
+            // Between double quotes, a backslash escapes only four characters.
+            (Some('"'), _) if is_escape => {
+                let escaped = characters.next_if(|next| "\"\\$`".contains(*next));
+                word.get_or_insert_default().push(escaped.unwrap_or('\\'));
             }
             (None, '\'' | '"') => {
-                quote = Some(character);
+                open_quote = Some(character);
                 word.get_or_insert_default();
             }
-            (Some(open), _) if open == character => quote = None,
+            (Some(quote), _) if quote == character => open_quote = None,
             (None, ' ' | '\t' | '\n' | '\r') => words.extend(word.take()),
             _ => word.get_or_insert_default().push(character),
         }
     }
+
+    if open_quote.is_some() {
+        return None;
+    }
     words.extend(word);
-    quote.is_none().then_some(words)
+    Some(words)
 }
 
-/// One of our templates without its first line, which is there for ShellCheck.
+/// Returns one of our script templates without its first line, which is only there for ShellCheck.
 pub fn body_of(template: &str) -> &str {
     template.split_once('\n').map_or(template, |(_, body)| body)
 }
 
-/// The words of a script's `#!` line.
+/// Returns the words of a script's `#!` line, or `None` if it has no such line or an empty one.
 pub fn shebang(script: &str) -> Option<Vec<&str>> {
-    let words: Vec<_> = script
-        .strip_prefix("#!")?
-        .lines()
-        .next()?
-        .split_whitespace()
-        .collect();
+    let first_line = script.strip_prefix("#!")?.lines().next()?;
+    let words: Vec<_> = first_line.split_whitespace().collect();
     (!words.is_empty()).then_some(words)
 }
 
-/// Whether `word` is a run of options with `e` in it. `sign` is `-` to switch them on, `+` off.
+/// Says whether `word` is a run of short options with `e` in it, such as `-eu`. `sign` is `-` for
+/// options that are switched on, and `+` for those that are switched off.
 pub fn is_errexit(word: &str, sign: char) -> bool {
     word.starts_with(sign) && !word.starts_with("--") && word.contains('e')
 }
 
+/// Says whether the script's `#!` line makes it stop at its first failure, as `#!/bin/bash -e` does.
 pub fn has_errexit_in_shebang(script: &str) -> bool {
     shebang(script).is_some_and(|words| words.iter().any(|word| is_errexit(word, '-')))
 }
 
-/// Whether a script is for bash or sh. One with no shebang is taken to be.
+/// Says whether a script is for bash, sh or dash. A script with no shebang is taken to be.
 pub fn is_shell(script: &str) -> bool {
-    shebang(script).is_none_or(|words| {
-        let mut programs = words
-            .iter()
-            .filter(|word| !word.starts_with('-') && !word.contains('='));
-        let program =
-            programs.find_map(|word| word.rsplit('/').next().filter(|&name| name != "env"));
-        matches!(program, Some("bash" | "sh" | "dash"))
-    })
+    let Some(words) = shebang(script) else {
+        return true;
+    };
+
+    // The interpreter may follow `env`, with its options and variables.
+    let interpreter = words
+        .iter()
+        .filter(|word| !word.starts_with('-') && !word.contains('='))
+        .filter_map(|path| path.rsplit('/').next())
+        .find(|program| *program != "env");
+    matches!(interpreter, Some("bash" | "sh" | "dash"))
 }
 
 #[cfg(test)]

@@ -1,4 +1,8 @@
 //! Text that remembers where each of its lines was typed, through any cutting and joining.
+//!
+//! A [`SourceFile`] holds the text of a file, and a [`Place`] is a line of one, or a part of a line.
+//! A [`MappedText`] is a string that knows the place of each of its lines. Readers pass it on in
+//! place of a `String`, so that a fault deep inside a template can be shown where it was typed.
 
 mod place;
 
@@ -6,13 +10,23 @@ pub use place::{LineId, Place, SourceFile};
 
 use std::ops::Range;
 
+/// A string that knows where each of its lines was typed. It dereferences to `str`.
 #[derive(Clone, Debug, Default)]
 pub struct MappedText {
     text: String,
-    /// Where the text from each offset on comes from. What a tool adds comes from nowhere.
-    marks: Vec<(usize, Option<Place>)>,
+    /// The marks are sorted by their offsets. Each covers the text up to the next.
+    marks: Vec<PlaceMark>,
 }
 
+/// Says where the text from one offset on comes from.
+#[derive(Clone, Debug)]
+struct PlaceMark {
+    start: usize,
+    /// This is `None` for text that a tool added.
+    place: Option<Place>,
+}
+
+/// Returns the offset at which each line starts. A final newline starts no further line.
 fn line_starts(text: &str) -> impl Iterator<Item = usize> {
     let later = text.match_indices('\n').map(|(offset, _)| offset + 1);
     [0].into_iter()
@@ -21,17 +35,19 @@ fn line_starts(text: &str) -> impl Iterator<Item = usize> {
 }
 
 impl MappedText {
-    pub fn from_lines(text: String, mut place: impl FnMut(usize) -> Option<Place>) -> Self {
+    /// Gives each line of `text` the place that `place_of_line` returns for its number, counted from 0.
+    pub fn from_lines(text: String, mut place_of_line: impl FnMut(usize) -> Option<Place>) -> Self {
         let marks = line_starts(&text)
             .enumerate()
-            .map(|(line, start)| (start, place(line)));
-        Self {
-            marks: marks.collect(),
-            text,
-        }
+            .map(|(line, start)| PlaceMark {
+                start,
+                place: place_of_line(line),
+            })
+            .collect();
+        Self { text, marks }
     }
 
-    /// Text that was typed on one line, however many it has.
+    /// Gives every line of `text` the same place, as for a string that was typed on one line.
     pub fn on(text: impl Into<String>, at: Option<Place>) -> Self {
         Self::from_lines(text.into(), |_| at.clone())
     }
@@ -40,177 +56,204 @@ impl MappedText {
         &self.text
     }
 
-    fn mark(&self, offset: usize) -> usize {
+    /// Returns the index of the mark that covers `offset`.
+    fn mark_index(&self, offset: usize) -> usize {
         self.marks
-            .partition_point(|(start, _)| *start <= offset)
+            .partition_point(|mark| mark.start <= offset)
             .saturating_sub(1)
     }
 
+    /// Returns the place where the byte at `offset` was typed, or `None` if a tool added it.
     pub fn at(&self, offset: usize) -> Option<Place> {
-        self.marks.get(self.mark(offset))?.1.clone()
+        self.marks.get(self.mark_index(offset))?.place.clone()
     }
 
-    /// The place of `offset`, or else of the last typed text before it, or else of any.
+    /// Returns the place of the byte at `offset`. If a tool added that byte, returns the place of the
+    /// last typed text before it, or else of the first after it.
     pub fn near(&self, offset: usize) -> Option<Place> {
-        let (before, after) = self
-            .marks
-            .split_at(self.marks.len().min(self.mark(offset) + 1));
-        before
-            .iter()
-            .rev()
-            .chain(after)
-            .find_map(|(_, at)| at.clone())
+        let first_after = self.marks.len().min(self.mark_index(offset) + 1);
+        let (before, after) = self.marks.split_at(first_after);
+        let mut by_preference = before.iter().rev().chain(after);
+        by_preference.find_map(|mark| mark.place.clone())
     }
 
-    /// The place of the first line of `range`, narrowed to that text where the file has it as it
-    /// stands here.
+    /// Returns the place of the first line of `range`. If the file spells that text as it stands here,
+    /// the place is narrowed to it.
     pub fn place_of(&self, range: Range<usize>) -> Option<Place> {
-        let at = self.near(range.start)?;
-        let wanted = self
-            .text
-            .get(range.clone())
-            .and_then(|text| text.lines().next());
-        let Some(wanted) = wanted
-            .map(str::trim_ascii_end)
-            .filter(|wanted| !wanted.is_empty())
-        else {
-            return Some(at);
-        };
-        let before = self.text[..range.start]
+        let line = self.near(range.start)?;
+        let wanted = self.first_line_of(range.clone()).trim_ascii_end();
+        if wanted.is_empty() {
+            return Some(line);
+        }
+
+        // The same text may stand earlier in the line too.
+        let earlier_in_line = self.text[..range.start]
             .rsplit('\n')
             .next()
             .unwrap_or_default();
-        Some(at.narrowed(wanted, before.matches(wanted).count()))
+        Some(line.narrowed(wanted, earlier_in_line.matches(wanted).count()))
     }
 
-    /// For a parser: narrows the line `at` to the first line of `range`.
-    pub fn narrow(&self, at: Option<Place>, range: Range<usize>) -> Option<Place> {
-        let written = self.text.get(range.clone()).unwrap_or_default();
-        let wanted = written.lines().next().unwrap_or_default().trim_end();
-        let Some((line_start, _)) = self.marks.get(self.mark(range.start)) else {
-            return at;
+    /// Returns the text of `range` up to its first line end, or "" if the range is not valid.
+    fn first_line_of(&self, range: Range<usize>) -> &str {
+        let text = self.text.get(range).unwrap_or_default();
+        text.lines().next().unwrap_or_default()
+    }
+
+    /// Narrows the place `line` to the first line of `range`. Unlike [`Self::place_of`], this is cheap
+    /// enough for a parser to call for every value.
+    pub fn narrow(&self, line: Option<Place>, range: Range<usize>) -> Option<Place> {
+        let line = line?;
+        let wanted = self.first_line_of(range.clone()).trim_end();
+        let Some(mark) = self.marks.get(self.mark_index(range.start)) else {
+            return Some(line);
         };
         if wanted.is_empty() {
-            return at;
+            return Some(line);
         }
-        Some(at?.narrowed_near(wanted, range.start.saturating_sub(*line_start)))
+
+        let column = range.start.saturating_sub(mark.start);
+        Some(line.narrowed_near(wanted, column))
     }
 
-    /// The bytes that stand for an entry of a map: its value if that is all on the line of its key,
-    /// and else the key.
+    /// Returns the bytes that stand for an entry of a map: its value if that is all on the line of its
+    /// key, and else the key.
     pub fn span_of_entry(&self, key: Range<usize>, value: Option<Range<usize>>) -> Range<usize> {
-        let is_beside_the_key = |value: &Range<usize>| {
-            let rest = self.text.get(key.end..value.end);
-            !value.is_empty() && rest.is_some_and(|rest| !rest.contains('\n'))
+        let Some(value) = value else {
+            return key;
         };
-        value.filter(is_beside_the_key).unwrap_or(key)
+        let after_key = self.text.get(key.end..value.end);
+        let is_beside_key = after_key.is_some_and(|text| !text.contains('\n'));
+        if is_beside_key && !value.is_empty() {
+            value
+        } else {
+            key
+        }
     }
 
+    /// Returns the place of each piece that was typed, in order. A place may come more than once.
     pub fn places(&self) -> impl Iterator<Item = &Place> {
-        self.marks.iter().filter_map(|(_, at)| at.as_ref())
+        self.marks.iter().filter_map(|mark| mark.place.as_ref())
     }
 
+    /// Returns the text of `range` with its places. A range that is not valid gives an empty text.
     pub fn slice(&self, range: Range<usize>) -> Self {
-        let Some(text) = self.text.get(range.clone()).filter(|text| !text.is_empty()) else {
+        let text = self.text.get(range.clone()).unwrap_or_default();
+        if text.is_empty() {
             return Self::default();
-        };
-        let marks = &self.marks[self.mark(range.start)..=self.mark(range.end - 1)];
-        let moved =
-            |(start, at): &(usize, Option<Place>)| (start.saturating_sub(range.start), at.clone());
+        }
+
+        let first = self.mark_index(range.start);
+        let last = self.mark_index(range.end - 1);
+        let marks = self.marks[first..=last].iter().map(|mark| PlaceMark {
+            start: mark.start.saturating_sub(range.start),
+            place: mark.place.clone(),
+        });
         Self {
             text: text.to_owned(),
-            marks: marks.iter().map(moved).collect(),
+            marks: marks.collect(),
         }
     }
 
+    /// Returns the text from `offset` to the end, with its places.
     pub fn after(&self, offset: usize) -> Self {
         self.slice(offset..self.len())
     }
 
+    /// Returns the text without the white space at either end, with its places.
     pub fn trimmed(&self) -> Self {
-        self.slice(self.len() - self.trim_start().len()..self.trim_end().len())
+        let start = self.len() - self.trim_start().len();
+        let end = self.trim_end().len();
+        self.slice(start..end)
     }
 
-    /// Each line with its newline.
+    /// Returns each line with its newline and its places.
     pub fn rows(&self) -> impl Iterator<Item = Self> {
-        let row = |start: usize| {
-            let length = self.text[start..]
-                .find('\n')
-                .map_or(self.len() - start, |end| end + 1);
-            self.slice(start..start + length)
-        };
-        line_starts(&self.text).map(row)
+        line_starts(&self.text).map(|start| {
+            let end = match self.text[start..].find('\n') {
+                Some(distance) => start + distance + 1,
+                None => self.len(),
+            };
+            self.slice(start..end)
+        })
     }
 
-    /// The text, less what a tool added.
+    /// Returns the text that the operator typed, without what a tool added.
     pub fn typed(&self) -> Self {
-        let ends = self
-            .marks
-            .iter()
-            .skip(1)
-            .map(|(start, _)| *start)
-            .chain([self.len()]);
-        let runs = self
-            .marks
-            .iter()
-            .zip(ends)
-            .filter(|((_, at), _)| at.is_some());
-        runs.map(|((start, _), end)| self.slice(*start..end))
-            .collect()
+        let mut typed = Self::default();
+        for (index, mark) in self.marks.iter().enumerate() {
+            if mark.place.is_some() {
+                let end = self
+                    .marks
+                    .get(index + 1)
+                    .map_or(self.len(), |next| next.start);
+                typed.push(self.slice(mark.start..end));
+            }
+        }
+        typed
     }
 
-    pub fn push(&mut self, more: impl Into<Self>) {
-        let (more, shift) = (more.into(), self.len());
-        self.marks.extend(
-            more.marks
-                .into_iter()
-                .map(|(start, at)| (start + shift, at)),
-        );
-        self.text.push_str(&more.text);
+    /// Appends `suffix` with its places. A plain string counts as added by a tool.
+    pub fn push(&mut self, suffix: impl Into<Self>) {
+        let suffix = suffix.into();
+        let shift = self.len();
+
+        self.marks
+            .extend(suffix.marks.into_iter().map(|mark| PlaceMark {
+                start: mark.start + shift,
+                place: mark.place,
+            }));
+        self.text.push_str(&suffix.text);
     }
 
-    pub fn then(mut self, more: impl Into<Self>) -> Self {
-        self.push(more);
+    /// Returns this text with `suffix` appended.
+    pub fn then(mut self, suffix: impl Into<Self>) -> Self {
+        self.push(suffix);
         self
     }
 
+    /// Returns this text between `before` and `after`, which count as added by a tool.
     pub fn between(self, before: &str, after: &str) -> Self {
         Self::on(before, None).then(self).then(after)
     }
 
-    /// A separator counts as typed with the item before it.
+    /// Joins the `items`. Each separator counts as typed with the item before it.
     pub fn join(items: impl IntoIterator<Item = Self>, separator: &str) -> Self {
         items
             .into_iter()
-            .reduce(|all, item| all.extended(separator).then(item))
+            .reduce(|all, item| all.then_at_last_place(separator).then(item))
             .unwrap_or_default()
     }
 
+    /// Adds a newline, unless the text is empty or ends in one.
     pub fn with_final_newline(self) -> Self {
         if self.is_empty() || self.ends_with('\n') {
             self
         } else {
-            self.extended("\n")
+            self.then_at_last_place("\n")
         }
     }
 
-    fn extended(self, more: &str) -> Self {
+    /// Appends `suffix` as if it was typed where the text ends.
+    fn then_at_last_place(self, suffix: &str) -> Self {
         let at = self.at(self.len());
-        self.then(Self::on(more, at))
+        self.then(Self::on(suffix, at))
     }
 
-    /// Changes each line on its own.
+    /// Replaces each line, newline included, with what `change` makes of it. The result keeps its place.
     pub fn map_rows(&self, change: impl Fn(&str) -> String) -> Self {
         self.rows()
             .map(|row| Self::on(change(&row), row.near(0)))
             .collect()
     }
 
+    /// Records in every place that the text was given to this `input` of a tool.
     pub fn given_to(mut self, input: &'static str) -> Self {
-        self.marks
-            .iter_mut()
-            .flat_map(|(_, at)| at)
-            .for_each(|at| at.input = input);
+        for mark in &mut self.marks {
+            if let Some(place) = &mut mark.place {
+                place.input = input;
+            }
+        }
         self
     }
 }

@@ -2,48 +2,63 @@
 
 use super::text::excerpt;
 
+/// A name must be more similar than this to be suggested. Similarity runs from 0 to 1.
+const LEAST_SIMILARITY: f64 = 0.66;
+
+/// Returns the `known` name that is most like `typed`, if any is close enough to suggest.
 pub fn nearest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let squash = |word: &str| word.to_lowercase().replace(['-', '_', ' '], "");
-    let typed = squash(&excerpt(typed));
-    let score = |candidate: &'a str| {
-        let squashed = squash(candidate);
-        let longer = typed.len().max(squashed.len()).max(1);
-        let edits = 1.0 - strsim::osa_distance(&typed, &squashed) as f64 / longer as f64;
-        (
-            (edits + strsim::jaro_winkler(&typed, &squashed)) / 2.0,
-            candidate,
-        )
-    };
-    let close = known
-        .into_iter()
-        .map(score)
-        .filter(|(score, _)| *score > 0.66);
-    close
-        .max_by(|a, b| a.0.total_cmp(&b.0))
-        .map(|(_, candidate)| candidate)
+    let typed = without_case_and_separators(&excerpt(typed));
+
+    let mut best_name = None;
+    let mut best_score = LEAST_SIMILARITY;
+    for name in known {
+        let score = similarity(&typed, &without_case_and_separators(name));
+        // Of two names that are equally close, the later wins.
+        if score > LEAST_SIMILARITY && score >= best_score {
+            best_name = Some(name);
+            best_score = score;
+        }
+    }
+    best_name
 }
 
-/// Whether the two differ by one slip of the hand. A key that differs in case alone is the same to Go's JSON reader.
+fn without_case_and_separators(name: &str) -> String {
+    name.to_lowercase().replace(['-', '_', ' '], "")
+}
+
+/// Scores two names from 0 to 1, as the mean of their edit similarity and their Jaro-Winkler similarity.
+fn similarity(typed: &str, known: &str) -> f64 {
+    let longer_length = typed.len().max(known.len()).max(1);
+    let edit_similarity = 1.0 - strsim::osa_distance(typed, known) as f64 / longer_length as f64;
+    (edit_similarity + strsim::jaro_winkler(typed, known)) / 2.0
+}
+
+/// Says whether the two names differ by one slip of the hand. Letter case does not count, because Go's
+/// JSON reader ignores it in keys.
 pub fn is_typo_of(typed: &str, meant: &str) -> bool {
     typed.len().abs_diff(meant.len()) < 2
         && strsim::osa_distance(&typed.to_lowercase(), &meant.to_lowercase()) == 1
 }
 
+/// Returns a question that suggests the `known` name nearest to `typed`, if any is close enough.
 pub fn did_you_mean<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<String> {
     nearest(typed, known).map(|candidate| format!("did you mean `{candidate}`?"))
 }
 
-/// The offsets at which `word` stands in `text`, other than as a part of a longer name.
+/// Returns the offsets at which `word` stands in `text`, other than as a part of a longer name.
 pub fn whole_words<'a>(text: &'a str, word: &'a str) -> impl Iterator<Item = usize> + 'a {
-    let is_in_a_name = |c: char| c.is_alphanumeric() || c == '_';
     let offsets = text.match_indices(word).map(|(offset, _)| offset);
     offsets.filter(move |offset| {
         let has_more_before =
-            word.starts_with(is_in_a_name) && text[..*offset].ends_with(is_in_a_name);
+            word.starts_with(is_name_part) && text[..*offset].ends_with(is_name_part);
         let has_more_after =
-            word.ends_with(is_in_a_name) && text[offset + word.len()..].starts_with(is_in_a_name);
+            word.ends_with(is_name_part) && text[offset + word.len()..].starts_with(is_name_part);
         !word.is_empty() && !has_more_before && !has_more_after
     })
+}
+
+fn is_name_part(character: char) -> bool {
+    character.is_alphanumeric() || character == '_'
 }
 
 #[cfg(test)]

@@ -7,19 +7,21 @@ pub fn literal(text: &str) -> String {
     text.replace('%', "%%")
 }
 
+/// Puts `text` between double quotes, with escapes that make systemd read it back unchanged.
 fn quoted(text: &str) -> String {
-    let escape = |c: char| match c {
-        '"' | '\\' => format!("\\{c}"),
-        _ if c.is_ascii_control() => format!("\\x{:02x}", u32::from(c)),
-        _ => c.to_string(),
-    };
-    format!(
-        "\"{}\"",
-        literal(text).chars().map(escape).collect::<String>()
-    )
+    let mut escaped = String::new();
+    for character in literal(text).chars() {
+        match character {
+            '"' | '\\' => escaped.extend(['\\', character]),
+            '\0'..='\x1f' | '\x7f' => escaped += &format!("\\x{:02x}", u32::from(character)),
+            _ => escaped.push(character),
+        }
+    }
+    format!("\"{escaped}\"")
 }
 
-/// One word of a command. systemd still expands the unit's own `${VARIABLES}` in it.
+/// Writes one word of a command, quoted if it needs to be. systemd still expands the unit's own
+/// `${VARIABLES}` in it.
 pub fn argument(word: &str) -> String {
     let is_bare = !word.is_empty()
         && word
@@ -32,6 +34,7 @@ pub fn argument(word: &str) -> String {
     }
 }
 
+/// Writes an `Environment=` line for each variable.
 pub fn environment(variables: &BTreeMap<String, String>) -> String {
     variables
         .iter()

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::key_path::KeyPath;
 
+/// A piece of a [`Template`]: text, or a hole of type `H` that a tool fills in.
 #[derive(Clone, Debug)]
 pub enum TemplatePiece<H> {
     Literal(String),
@@ -14,15 +15,17 @@ pub enum TemplatePiece<H> {
 /// Pieces that got their origin together share it.
 type SharedOrigin<H> = Option<Arc<TextOrigin<H>>>;
 
+/// Text with holes of type `H`. Each piece may know where it came from.
 #[derive(Clone, Debug)]
 pub struct Template<H>(Vec<(TemplatePiece<H>, SharedOrigin<H>)>);
 
 impl<H> Template<H> {
+    /// Makes a template that is one hole.
     pub fn hole(hole: H) -> Self {
         Self(vec![(TemplatePiece::Hole(hole), None)])
     }
 
-    /// The whole text of the field at `key`.
+    /// Makes a template of `text`, marked as the whole text of the field at `key`.
     pub fn script(text: &str, key: &KeyPath) -> Self {
         Self::from(text).with_origin(TextOrigin::Script(key.clone()))
     }
@@ -30,16 +33,18 @@ impl<H> Template<H> {
     /// Gives an origin to the pieces that have none yet.
     pub fn with_origin(mut self, origin: TextOrigin<H>) -> Self {
         let origin = Arc::new(origin);
-        for (_, own) in &mut self.0 {
-            own.get_or_insert_with(|| Arc::clone(&origin));
+        for (_, piece_origin) in &mut self.0 {
+            piece_origin.get_or_insert_with(|| Arc::clone(&origin));
         }
         self
     }
 
+    /// Marks the pieces that have no origin yet as lines that nodesmith adds for this `purpose`.
     pub fn scaffolding(self, purpose: impl Into<Purpose>) -> Self {
         self.with_origin(TextOrigin::Scaffolding(purpose.into()))
     }
 
+    /// Marks the pieces that have no origin yet as the value of the fields at `keys`, if there are any.
     pub fn value_of(self, keys: Vec<KeyPath>) -> Self {
         if keys.is_empty() {
             self
@@ -49,31 +54,35 @@ impl<H> Template<H> {
     }
 
     /// Records that the field at `key` asks for this same value.
-    pub fn also_value_of(self, key: &KeyPath) -> Self {
+    pub fn also_value_of(mut self, key: &KeyPath) -> Self {
+        // A piece has only one origin, so an empty piece is added to hold this one.
         let origin = Arc::new(TextOrigin::Value(vec![key.clone()]));
-        self.then(Self(vec![(
-            TemplatePiece::Literal(String::new()),
-            Some(origin),
-        )]))
+        self.0
+            .push((TemplatePiece::Literal(String::new()), Some(origin)));
+        self
     }
 
-    pub fn push(&mut self, more: impl Into<Self>) {
-        for piece in more.into().0 {
-            match (self.0.last_mut(), piece) {
-                (
-                    Some((TemplatePiece::Literal(last), None)),
-                    (TemplatePiece::Literal(text), None),
-                ) => last.push_str(&text),
-                (_, piece) => self.0.push(piece),
+    /// Appends `suffix`. Neighbouring literals are joined if neither has an origin.
+    pub fn push(&mut self, suffix: impl Into<Self>) {
+        for (piece, origin) in suffix.into().0 {
+            if origin.is_none()
+                && let TemplatePiece::Literal(text) = &piece
+                && let Some((TemplatePiece::Literal(last_text), None)) = self.0.last_mut()
+            {
+                last_text.push_str(text);
+            } else {
+                self.0.push((piece, origin));
             }
         }
     }
 
-    pub fn then(mut self, more: impl Into<Self>) -> Self {
-        self.push(more);
+    /// Returns this template with `suffix` appended.
+    pub fn then(mut self, suffix: impl Into<Self>) -> Self {
+        self.push(suffix);
         self
     }
 
+    /// Returns this template between the texts `before` and `after`.
     pub fn between(self, before: &str, after: &str) -> Self {
         Self::from(before).then(self).then(after)
     }
@@ -85,6 +94,7 @@ impl<H> Template<H> {
             .unwrap_or_default()
     }
 
+    /// Removes `prefix` from the first piece, if that is a literal which starts with it.
     pub fn without_prefix(mut self, prefix: &str) -> Self {
         if let Some((TemplatePiece::Literal(first), _)) = self.0.first_mut() {
             *first = first.strip_prefix(prefix).unwrap_or(first).to_owned();
@@ -119,13 +129,15 @@ impl<H> Template<H> {
         })
     }
 
-    /// Neighbouring literals are joined, so that `escape` sees `$` and `{` together.
+    /// Returns the text, with each literal passed through `escape` and each hole replaced by what `fill`
+    /// returns. Neighbouring literals are joined first, so that `escape` sees `$` and `{` together.
     pub fn render(
         &self,
         escape: impl Fn(&str) -> String,
         mut fill: impl FnMut(&H) -> String,
     ) -> String {
-        let (mut rendered, mut literal) = (String::new(), String::new());
+        let mut rendered = String::new();
+        let mut literal = String::new();
         for piece in self.pieces() {
             match piece {
                 TemplatePiece::Literal(text) => literal += text,
@@ -138,15 +150,18 @@ impl<H> Template<H> {
         rendered + &escape(&literal)
     }
 
+    /// Returns the text with each hole replaced by what `fill` returns, and nothing escaped.
     pub fn fill(&self, fill: impl FnMut(&H) -> String) -> String {
         self.render(str::to_owned, fill)
     }
 }
 
 impl<H: Clone> Template<H> {
-    /// `template` with each slot replaced. The slots are given in the order in which they stand.
+    /// Returns `template` with each slot's name replaced by its value, once. The `slots` must be given in
+    /// the order in which they stand.
     pub fn splice(template: &str, slots: &[(&str, Self)]) -> Self {
-        let (mut spliced, mut rest) = (Self::default(), template);
+        let mut spliced = Self::default();
+        let mut rest = template;
         for (slot, value) in slots {
             if let Some((before, after)) = rest.split_once(slot) {
                 spliced = spliced.then(before).then(value.clone());
@@ -158,7 +173,7 @@ impl<H: Clone> Template<H> {
 }
 
 impl<H: PartialEq> Template<H> {
-    /// Whether the two render alike, wherever they came from.
+    /// Says whether the two templates have the same text and holes, whatever their origins are.
     pub fn has_text_of(&self, other: &Self) -> bool {
         let mark = |_: &H| "\0".to_owned();
         self.holes().eq(other.holes()) && self.fill(mark) == other.fill(mark)
@@ -190,11 +205,13 @@ impl<H> From<&str> for Template<H> {
 /// Where a piece of rendered text came from.
 #[derive(Clone, Debug)]
 pub enum TextOrigin<H> {
+    /// nodesmith added the text around what the operator typed.
     Scaffolding(Purpose),
-    /// The value of these fields. It may be a part of a line.
+    /// The text is the value of these fields. It may be a part of a line.
     Value(Vec<KeyPath>),
-    /// The whole text of this field, as it was typed.
+    /// The text is the whole of this field, as it was typed.
     Script(KeyPath),
+    /// The text holds another text, perhaps encoded.
     Wrapper(Wrapper<H>),
 }
 
@@ -202,7 +219,7 @@ pub enum TextOrigin<H> {
 #[derive(Clone, Debug)]
 pub struct Purpose {
     pub phrase: String,
-    /// The fields that made it, or that shape it.
+    /// The fields that called for the scaffolding, or that shape it.
     pub keys: Vec<KeyPath>,
 }
 
@@ -216,10 +233,12 @@ pub struct Wrapper<H> {
     pub indent: usize,
 }
 
+/// How a wrapper holds its text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Packing {
     /// Each line of the text is a line of its wrapper.
     Readable,
+    /// The text is quoted or in base64, so its lines cannot be read in the wrapper.
     Encoded,
 }
 
@@ -239,6 +258,7 @@ impl From<&str> for Purpose {
 }
 
 impl<H> TextOrigin<H> {
+    /// Makes the origin of lines that hold the text `inside`, with no indent.
     pub fn wrapper(purpose: impl Into<Purpose>, inside: Template<H>, packing: Packing) -> Self {
         Self::Wrapper(Wrapper {
             purpose: purpose.into(),
@@ -248,6 +268,7 @@ impl<H> TextOrigin<H> {
         })
     }
 
+    /// Returns the preset's fields that the text comes from.
     pub fn keys(&self) -> &[KeyPath] {
         match self {
             Self::Scaffolding(purpose) => &purpose.keys,

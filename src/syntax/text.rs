@@ -2,7 +2,9 @@
 
 use unicode_width::UnicodeWidthStr;
 
-/// The characters of a value that a message quotes. Dots show that there are more.
+use super::{secrets, unknown};
+
+/// A message quotes at most this many characters of a value.
 const LONGEST_EXCERPT: usize = 70;
 
 /// Turns CRLF, and the lone CR that terminals send in a paste, into LF.
@@ -10,6 +12,7 @@ pub fn unix_lines(text: &str) -> String {
     text.replace("\r\n", "\n").replace('\r', "\n")
 }
 
+/// Adds a newline, unless the text ends in one. An empty text becomes one newline.
 pub fn with_final_newline(text: &str) -> String {
     if text.ends_with('\n') {
         text.to_owned()
@@ -18,12 +21,13 @@ pub fn with_final_newline(text: &str) -> String {
     }
 }
 
-/// Whether a character passes unchanged through every format that we write.
+/// Says whether a character passes unchanged through every format that we write.
 pub fn is_plain(character: char) -> bool {
     matches!(character, ' '..='~' | '\n' | '\t')
 }
 
-/// Whether every character is plain. Without an early exit, this checks many bytes at a time.
+/// Says whether every character is plain. It has no early exit, so that the compiler can check many
+/// bytes at a time.
 pub fn is_all_plain(text: &str) -> bool {
     text.bytes()
         .fold(true, |all, byte| all & is_plain(byte.into()))
@@ -41,18 +45,28 @@ pub fn describe(character: char) -> String {
 
 /// Replaces what a terminal would obey, one character for one, so that columns stay put.
 pub fn printable(text: &str) -> String {
-    let visible = |character: char| match character {
-        '\n' | '\t' => character,
-        '\0'..='\x1f' => char::from_u32(0x2400 + u32::from(character)).unwrap_or('?'),
-        '\x7f'..='\u{9f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => '\u{fffd}',
-        _ => character,
-    };
-    text.chars().map(visible).collect()
+    text.chars().map(printable_character).collect()
 }
 
-/// The start of a value, short enough to quote in a message.
+fn printable_character(character: char) -> char {
+    /// Unicode has a picture of each ASCII control character from here on, such as `␛`.
+    const CONTROL_PICTURES: u32 = 0x2400;
+
+    match character {
+        '\n' | '\t' => character,
+        '\0'..='\x1f' => char::from_u32(CONTROL_PICTURES + u32::from(character)).unwrap_or('?'),
+        // These are the other control characters, and those that change the direction of text.
+        '\x7f'..='\u{9f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => {
+            char::REPLACEMENT_CHARACTER
+        }
+        _ => character,
+    }
+}
+
+/// Returns the start of a value's first line, short enough to quote in a message, with secrets masked.
+/// Dots show that there is more.
 pub fn excerpt(value: &str) -> String {
-    let masked = super::secrets::mask(&super::unknown::reveal(value));
+    let masked = secrets::mask(&unknown::reveal(value));
     let start: String = masked
         .chars()
         .take_while(|&c| c != '\n')
@@ -65,7 +79,8 @@ pub fn excerpt(value: &str) -> String {
     }
 }
 
-/// Whether some step before the node is meant to replace a part of the text.
+/// Says whether the text has something like `${name}` or `{{ name }}`, which some step before the node
+/// is meant to replace.
 pub fn is_placeholder(text: &str) -> bool {
     text.starts_with('$')
         || ["${", "$(", "{{", "=$"]
@@ -73,37 +88,33 @@ pub fn is_placeholder(text: &str) -> bool {
             .any(|mark| text.contains(mark))
 }
 
-/// Whether `name` stands in `text`, and not only as the start of a longer name.
+/// Says whether `name` stands in `text`, and not only as the start of a longer name.
 pub fn has_word(text: &str, name: &str) -> bool {
-    let goes_on = |rest: &str| rest.starts_with(|c: char| c.is_alphanumeric() || c == '_');
-    text.match_indices(name)
-        .any(|(offset, _)| !goes_on(&text[offset + name.len()..]))
+    text.match_indices(name).any(|(offset, _)| {
+        let after = &text[offset + name.len()..];
+        !after.starts_with(|c: char| c.is_alphanumeric() || c == '_')
+    })
 }
 
-/// Like [`excerpt`], for a value that is shown apart from its name, which may say that it is a secret.
+/// Does the same as [`excerpt`], and also masks the whole value if its `name` suggests a secret.
 pub fn excerpt_of(name: &str, value: &str) -> String {
-    excerpt(&super::secrets::mask_value(
-        name,
-        &super::unknown::reveal(value),
-    ))
+    let masked = secrets::mask_value(name, &unknown::reveal(value));
+    excerpt(&masked)
 }
 
-/// Lines of at most `width` columns, broken between words.
+/// Breaks `text` between words into lines of at most `width` columns. A longer word stays whole.
 pub fn wrap(text: &str, width: usize) -> Vec<String> {
     let mut lines: Vec<String> = Vec::new();
     for word in text.split_whitespace() {
-        match lines
-            .last_mut()
-            .filter(|line| line.width() + word.width() < width)
-        {
-            Some(line) => line.extend([" ", word]),
-            None => lines.push(word.to_owned()),
+        match lines.last_mut() {
+            Some(line) if line.width() + word.width() < width => line.extend([" ", word]),
+            _ => lines.push(word.to_owned()),
         }
     }
     lines
 }
 
-/// `1 node`, `2 nodes`.
+/// Writes a number with its noun in the singular or the plural: `1 node`, `2 nodes`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
@@ -116,17 +127,20 @@ pub fn join<T: ToString>(items: impl IntoIterator<Item = T>, separator: &str) ->
         .join(separator)
 }
 
-/// Fills the `@NAME@` slots of one of our own script templates, in one pass, so that a value
-/// which looks like a slot stays text.
+/// Fills the `@NAME@` slots of one of our own script templates. Each of the `slots` is a name and
+/// its value. It takes one pass, so that a value which looks like a slot stays text.
 pub fn fill(template: &str, slots: &[(&str, &str)]) -> String {
     let mut filled = String::with_capacity(template.len());
     let mut rest = template;
-    while let Some((before, after)) = rest.split_once('@') {
+    while let Some((before, after_sign)) = rest.split_once('@') {
         filled.push_str(before);
-        let slot = slots
-            .iter()
-            .find_map(|(name, value)| Some((*value, after.strip_prefix(name)?.strip_prefix('@')?)));
-        let (value, after) = slot.unwrap_or(("@", after));
+
+        let slot = slots.iter().find_map(|(name, value)| {
+            let after_slot = after_sign.strip_prefix(name)?.strip_prefix('@')?;
+            Some((*value, after_slot))
+        });
+        // An `@` that starts no slot is ordinary text.
+        let (value, after) = slot.unwrap_or(("@", after_sign));
         filled.push_str(value);
         rest = after;
     }

@@ -1,5 +1,7 @@
 //! Writes TOML 1.0 in ASCII, within the subset that EKS can merge: bare table headers where
 //! the keys allow, and no `\"`.
+//!
+//! This file also converts parsed TOML into plain data, and `fault` explains why a text did not parse.
 
 mod fault;
 
@@ -10,6 +12,7 @@ use serde_json::Value;
 use super::json::Table;
 use super::text;
 
+/// Says whether TOML allows this key without quotes.
 fn is_bare(key: &str) -> bool {
     !key.is_empty()
         && key
@@ -17,6 +20,7 @@ fn is_bare(key: &str) -> bool {
             .all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_')
 }
 
+/// Writes one key, in quotes if it needs them.
 pub fn key(key: &str) -> String {
     if is_bare(key) {
         key.to_owned()
@@ -25,25 +29,33 @@ pub fn key(key: &str) -> String {
     }
 }
 
+/// Writes `value` as a TOML string. One with double quotes in it gets single quotes where it can, so
+/// that it needs no escapes.
 pub fn string(value: &str) -> String {
-    if value.contains('"') && value.chars().all(|c| matches!(c, ' '..='~') && c != '\'') {
+    let suits_single_quotes =
+        value.contains('"') && value.chars().all(|c| matches!(c, ' '..='~') && c != '\'');
+    if suits_single_quotes {
         return format!("'{value}'");
     }
     basic_string(value)
 }
 
-/// Between double quotes, where YAML reads it the same.
+/// Writes `value` between double quotes, in ASCII. YAML reads the result as the same string.
 pub fn basic_string(value: &str) -> String {
-    let escape = |c: char| match c {
-        '\\' => r"\\".to_owned(),
-        '\n' => r"\n".to_owned(),
-        ' '..='~' if c != '"' => c.to_string(),
-        _ => unicode_escape(c),
-    };
-    format!("\"{}\"", value.chars().map(escape).collect::<String>())
+    let mut escaped = String::new();
+    for character in value.chars() {
+        match character {
+            '\\' => escaped += r"\\",
+            '\n' => escaped += r"\n",
+            // EKS cannot merge `\"`, so a double quote gets a Unicode escape.
+            ' '..='~' if character != '"' => escaped.push(character),
+            _ => escaped += &unicode_escape(character),
+        }
+    }
+    format!("\"{escaped}\"")
 }
 
-/// The escape that TOML, YAML and HCL share.
+/// Writes a character as the `\u` or `\U` escape that TOML, YAML and HCL share.
 pub fn unicode_escape(character: char) -> String {
     match u32::from(character) {
         code @ ..=0xffff => format!("\\u{code:04X}"),
@@ -51,6 +63,7 @@ pub fn unicode_escape(character: char) -> String {
     }
 }
 
+/// Writes any value on one line.
 fn inline(value: &Value) -> String {
     match value {
         Value::String(text) => string(text),
@@ -64,6 +77,7 @@ fn inline(value: &Value) -> String {
     }
 }
 
+/// Writes `name = value` on one line, with no line end.
 pub fn pair(name: &str, value: &Value) -> String {
     format!("{} = {}", key(name), inline(value))
 }
@@ -80,7 +94,7 @@ pub enum TableLayout {
 pub struct Line<'a> {
     /// The whole path of the table or the key. It is empty for an empty line.
     pub path: Vec<&'a str>,
-    /// With its line end.
+    /// The text of the line, with its line end.
     pub text: String,
 }
 
@@ -91,21 +105,22 @@ pub fn write(path: &str, table: &Table, layout: TableLayout) -> String {
     lines.into_iter().map(|line| line.text).collect()
 }
 
-/// The lines of `table` as it stands under the header `path`, which may be empty.
+/// Returns the lines of `table` as it stands under the header `path`, which may be empty.
 pub fn lines<'a>(path: &[&'a str], table: &'a Table, layout: TableLayout) -> Vec<Line<'a>> {
     let mut lines = Vec::new();
-    collect(path, HeaderKind::Table, table, layout, &mut lines);
+    push_table(path, HeaderKind::Table, table, layout, &mut lines);
     lines
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum HeaderKind {
-    /// `[path]`
+    /// The header is `[path]`.
     Table,
-    /// `[[path]]`
+    /// The header is `[[path]]`.
     ArrayItem,
 }
 
+/// Adds the header of the table at `path` to `lines`, after an empty line unless it comes first.
 fn push_header<'a>(path: &[&'a str], header: HeaderKind, lines: &mut Vec<Line<'a>>) {
     if !lines.is_empty() {
         lines.push(Line {
@@ -125,24 +140,29 @@ fn push_header<'a>(path: &[&'a str], header: HeaderKind, lines: &mut Vec<Line<'a
     });
 }
 
-fn collect<'a>(
-    path: &[&'a str],
-    header: HeaderKind,
-    table: &'a Table,
-    layout: TableLayout,
-    lines: &mut Vec<Line<'a>>,
-) {
-    let has_header = |name: &str, value: &Value| match (value, layout) {
+/// Says whether the value under `name` is written below a header of its own, and not inline.
+fn gets_a_header(name: &str, value: &Value, layout: TableLayout) -> bool {
+    match (value, layout) {
         (Value::Object(_), TableLayout::LinePerKey) => true,
         (Value::Object(_), TableLayout::BareHeaders) => is_bare(name),
         (Value::Array(items), TableLayout::BareHeaders) => {
             is_bare(name) && !items.is_empty() && items.iter().all(Value::is_object)
         }
         _ => false,
-    };
+    }
+}
+
+/// Adds the table at `path` to `lines`: its header, its inline values, and then the tables inside it.
+fn push_table<'a>(
+    path: &[&'a str],
+    header: HeaderKind,
+    table: &'a Table,
+    layout: TableLayout,
+    lines: &mut Vec<Line<'a>>,
+) {
     let (nested, plain): (Vec<_>, Vec<_>) = table
         .iter()
-        .partition(|(name, value)| has_header(name, value));
+        .partition(|(name, value)| gets_a_header(name, value, layout));
 
     // The header of a table inside this one declares this one too.
     let is_implied = header == HeaderKind::Table && plain.is_empty() && !nested.is_empty();
@@ -158,21 +178,19 @@ fn collect<'a>(
 
     for (name, value) in nested {
         let path = [path, &[name.as_str()]].concat();
-        let header = if value.is_array() {
-            HeaderKind::ArrayItem
-        } else {
-            HeaderKind::Table
-        };
-        let items = value
-            .as_array()
-            .map_or(std::slice::from_ref(value), Vec::as_slice);
-        for table in items.iter().filter_map(Value::as_object) {
-            collect(&path, header, table, layout, lines);
+        match value {
+            Value::Object(inner) => push_table(&path, HeaderKind::Table, inner, layout, lines),
+            Value::Array(items) => {
+                for item in items.iter().filter_map(Value::as_object) {
+                    push_table(&path, HeaderKind::ArrayItem, item, layout, lines);
+                }
+            }
+            _ => {}
         }
     }
 }
 
-/// A TOML table as plain data. A date stays the text that was typed.
+/// Converts a TOML table into plain data. A date stays the text that was typed.
 pub fn to_table(table: &dyn toml_edit::TableLike) -> Table {
     table
         .iter()
@@ -180,6 +198,7 @@ pub fn to_table(table: &dyn toml_edit::TableLike) -> Table {
         .collect()
 }
 
+/// Converts whatever stands under a TOML key into plain data.
 pub fn to_json(item: &toml_edit::Item) -> Value {
     use toml_edit::Item;
     match item {
@@ -190,6 +209,7 @@ pub fn to_json(item: &toml_edit::Item) -> Value {
     }
 }
 
+/// Converts a TOML value into plain data. Dates, `inf` and `nan` become strings, since JSON has none.
 pub fn value_to_json(value: &toml_edit::Value) -> Value {
     use toml_edit::Value as Toml;
     match value {

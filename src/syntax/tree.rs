@@ -1,4 +1,7 @@
 //! Data read from YAML, JSON, TOML or HCL, with the place of every value.
+//!
+//! `yaml` and `toml` parse text into a [`Tree`], and the Terraform reader builds its own. A lookup
+//! never fails: a missing key gives a null tree, so that lookups can be chained.
 
 mod toml;
 mod yaml;
@@ -12,8 +15,10 @@ use super::key_path::{KeyPath, Segment};
 use super::source::{MappedText, Place};
 use super::unknown::{self, Until};
 
+/// Data and scripts that nest deeper than this are not read.
 pub const MAX_DEPTH: usize = 64;
 
+/// A value and all the values inside it, each with the place where it was typed.
 #[derive(Clone, Debug, Default)]
 pub struct Tree {
     pub data: Data,
@@ -27,9 +32,9 @@ pub enum Data {
     #[default]
     Null,
     Text(MappedText),
-    /// A number or a boolean, with its spelling: 1.30 is not 1.3.
+    /// The value is a number or a boolean. Its spelling is kept, because 1.30 is not 1.3.
     Literal(Value, String),
-    /// Text that a tool will turn into base64.
+    /// The value is text that a tool will turn into base64.
     Encoded {
         text: MappedText,
         is_gzipped: bool,
@@ -44,7 +49,7 @@ pub enum Data {
 pub struct TreeFault {
     pub cause: String,
     pub at: Option<Place>,
-    /// The text may be sound, and is only more than we read.
+    /// The text may be sound, and is only larger or deeper than nodesmith reads.
     pub is_past_limit: bool,
 }
 
@@ -58,6 +63,7 @@ impl Tree {
         Self { data, at }
     }
 
+    /// Makes a text value, all of whose lines were typed at `at`.
     pub fn string(text: impl Into<String>, at: Option<Place>) -> Self {
         Self::new(Data::Text(MappedText::on(text, at.clone())), at)
     }
@@ -70,67 +76,75 @@ impl Tree {
         entries: impl IntoIterator<Item = (K, Self)>,
         at: Option<Place>,
     ) -> Self {
-        Self::new(
-            Data::Map(
-                entries
-                    .into_iter()
-                    .map(|(k, tree)| (k.to_string(), tree))
-                    .collect(),
-            ),
-            at,
-        )
+        let entries = entries
+            .into_iter()
+            .map(|(key, value)| (key.to_string(), value));
+        Self::new(Data::Map(entries.collect()), at)
     }
 
+    /// Makes a value that is not known until `expression` is worked out at deploy time.
     pub fn unknown(expression: &str, at: Option<Place>) -> Self {
         Self::string(unknown::word(Until::Deploy, expression), at)
     }
 
+    /// Converts plain data into a tree in which every value has the place `at`.
     pub fn from_json(value: &Value, at: &Option<Place>) -> Self {
-        let tree = |value| Self::from_json(value, at);
-        let data = match value {
-            Value::Null => Data::Null,
-            Value::String(text) => Data::Text(MappedText::on(text, at.clone())),
-            Value::Array(items) => Data::List(items.iter().map(tree).collect()),
-            Value::Object(table) => Data::Map(
-                table
+        match value {
+            Value::Null => Self::new(Data::Null, at.clone()),
+            Value::String(text) => Self::string(text, at.clone()),
+            Value::Array(items) => {
+                let items = items.iter().map(|item| Self::from_json(item, at));
+                Self::list(items, at.clone())
+            }
+            Value::Object(table) => {
+                let entries = table
                     .iter()
-                    .map(|(key, value)| (key.clone(), tree(value)))
-                    .collect(),
-            ),
-            other => Data::Literal(other.clone(), other.to_string()),
-        };
-        Self::new(data, at.clone())
+                    .map(|(key, value)| (key, Self::from_json(value, at)));
+                Self::map(entries, at.clone())
+            }
+            Value::Bool(_) | Value::Number(_) => {
+                Self::new(Data::Literal(value.clone(), value.to_string()), at.clone())
+            }
+        }
     }
 
-    /// Null where there is no such key. Every key of an unknown is that unknown.
+    /// Returns the value under `key`, or a null tree if there is none. If the key may exist but cannot
+    /// be known, returns the unknown that stands for it.
     pub fn key(&self, key: &str) -> &Self {
-        let find = |wanted: &dyn Fn(&str) -> bool| {
-            self.entries()
-                .iter()
-                .rev()
-                .find(|(name, _)| wanted(name))
-                .map(|(_, tree)| tree)
-        };
-        let open = || find(&unknown::is_whole).or(self.is_unknown().then_some(self));
-        find(&|name| name == key)
-            .or_else(open)
-            .unwrap_or(Self::NULL)
+        // Of two entries with one name, the later counts.
+        if let Some((_, value)) = self.entries().iter().rfind(|(name, _)| name == key) {
+            return value;
+        }
+        if let Some((_, value)) = self
+            .entries()
+            .iter()
+            .rfind(|(name, _)| unknown::is_whole(name))
+        {
+            return value;
+        }
+        if self.is_unknown() { self } else { Self::NULL }
     }
 
-    /// Follows a dotted path. A list of one, which is how a nested block reads, is stepped over.
+    /// Returns the value at a dotted path, or a null tree. Where the path meets a list it goes on in
+    /// the first item, because a nested block reads as a list of one.
     pub fn get(&self, path: &str) -> &Self {
-        path.split('.').fold(self, |tree, key| {
-            tree.items().first().unwrap_or(tree).key(key)
-        })
+        let mut tree = self;
+        for key in path.split('.') {
+            let map = tree.items().first().unwrap_or(tree);
+            tree = map.key(key);
+        }
+        tree
     }
 
-    /// The deepest tree on the way to `path`.
+    /// Returns the value at `path`, or else the deepest value that exists on the way there.
     pub fn toward(&self, path: &KeyPath) -> &Self {
         let mut tree = self;
         for segment in path.segments() {
             let next = match segment {
                 Segment::Key(key) => {
-                    Some(tree.key(key)).filter(|next| next.at.is_some() || next.is_set())
+                    let value = tree.key(key);
+                    let exists = value.at.is_some() || value.is_set();
+                    exists.then_some(value)
                 }
                 Segment::Index(index) => tree.items().get(*index),
             };
@@ -140,10 +154,12 @@ impl Tree {
         tree
     }
 
+    /// Returns this value if it is set, and else `other`.
     pub fn or<'a>(&'a self, other: &'a Self) -> &'a Self {
         if self.is_set() { self } else { other }
     }
 
+    /// Returns the keys and values of a map. Anything else has none.
     pub fn entries(&self) -> &[(String, Self)] {
         if let Data::Map(entries) = &self.data {
             entries
@@ -152,6 +168,7 @@ impl Tree {
         }
     }
 
+    /// Returns the items of a list. Anything else has none.
     pub fn items(&self) -> &[Self] {
         if let Data::List(items) = &self.data {
             items
@@ -160,7 +177,7 @@ impl Tree {
         }
     }
 
-    /// A list's items, or any other value alone.
+    /// Returns a list's items, or any other value as the only item. Null has no items.
     pub fn each(&self) -> &[Self] {
         match &self.data {
             Data::Null => &[],
@@ -169,7 +186,8 @@ impl Tree {
         }
     }
 
-    /// Empty text, lists and maps are how people leave an input out.
+    /// Says whether the value is neither null nor empty. Empty text, lists and maps are how people
+    /// leave an input out.
     pub fn is_set(&self) -> bool {
         match &self.data {
             Data::Null => false,
@@ -188,15 +206,17 @@ impl Tree {
         matches!(self.data, Data::List(_) | Data::Map(_))
     }
 
+    /// Says whether the whole value is one unknown.
     pub fn is_unknown(&self) -> bool {
         unknown::is_whole(self.str())
     }
 
+    /// Says whether the value is the boolean `true` or the text "true".
     pub fn is_true(&self) -> bool {
         self.str() == "true" || matches!(self.data, Data::Literal(Value::Bool(true), _))
     }
 
-    /// A scalar as it was spelt, and nothing for anything else.
+    /// Returns a text, a number or a boolean as it was spelt, and "" for anything else.
     pub fn str(&self) -> &str {
         match &self.data {
             Data::Text(text) => text,
@@ -205,23 +225,27 @@ impl Tree {
         }
     }
 
-    /// A scalar that is set, with no unknown in it.
+    /// Returns a scalar's text, unless it is empty or has an unknown in it.
     pub fn known(&self) -> Option<&str> {
-        Some(self.str()).filter(|text| !text.is_empty() && !unknown::is_in(text))
+        let text = self.str();
+        if text.is_empty() || unknown::is_in(text) {
+            return None;
+        }
+        Some(text)
     }
 
+    /// Returns a scalar as the text that the tool makes of it, with its places. Encoded text comes back
+    /// as base64, or as an unknown if that base64 cannot be worked out.
     pub fn text(&self) -> MappedText {
         match &self.data {
             Data::Text(text) => text.clone(),
             Data::Encoded { text, is_gzipped } if *is_gzipped || unknown::is_in(text) => {
-                let whole = unknown::all(text)
-                    .next()
-                    .filter(|_| unknown::is_whole(text));
-                let expression = format!(
-                    "base64encode({})",
-                    whole.as_ref().map_or("...", |whole| &whole.expression)
-                );
-                MappedText::on(unknown::word(Until::Deploy, &expression), self.at.clone())
+                let argument = match unknown::all(text).next() {
+                    Some(first) if unknown::is_whole(text) => first.expression,
+                    _ => "...".to_owned(),
+                };
+                let word = unknown::word(Until::Deploy, &format!("base64encode({argument})"));
+                MappedText::on(word, self.at.clone())
             }
             Data::Encoded { text, .. } => {
                 MappedText::on(super::encoding::base64(text.as_str()), self.at.clone())
@@ -243,6 +267,7 @@ impl Tree {
         }
     }
 
+    /// Returns a map as plain data. Anything else gives an empty table.
     pub fn to_table(&self) -> super::json::Table {
         self.entries()
             .iter()
@@ -250,48 +275,50 @@ impl Tree {
             .collect()
     }
 
-    /// This tree, then every tree inside it.
+    /// Returns the items of a list or the values of a map.
+    fn children(&self) -> impl Iterator<Item = &Self> {
+        let values = self.entries().iter().map(|(_, value)| value);
+        self.items().iter().chain(values)
+    }
+
+    /// Returns this tree, and then every tree inside it at any depth.
     pub fn walk(&self) -> Vec<&Self> {
-        let inside = self
-            .items()
-            .iter()
-            .chain(self.entries().iter().map(|(_, tree)| tree));
-        [self]
-            .into_iter()
-            .chain(inside.flat_map(Self::walk))
-            .collect()
+        let mut trees = vec![self];
+        for child in self.children() {
+            trees.extend(child.walk());
+        }
+        trees
     }
 
-    /// About the bytes that a copy takes.
+    /// Estimates how many bytes of memory a copy of this tree takes.
     pub fn weight(&self) -> usize {
-        let own = |tree: &Self| match &tree.data {
+        const BYTES_PER_VALUE: usize = 64;
+        const BYTES_PER_PLACE: usize = 48;
+
+        let contents = match &self.data {
             Data::Text(text) | Data::Encoded { text, .. } => {
-                64 + text.len() + 48 * text.places().count()
+                text.len() + BYTES_PER_PLACE * text.places().count()
             }
-            _ => {
-                64 + tree
-                    .entries()
-                    .iter()
-                    .map(|(key, _)| key.len())
-                    .sum::<usize>()
-            }
+            Data::List(items) => items.iter().map(Self::weight).sum(),
+            Data::Map(entries) => entries
+                .iter()
+                .map(|(key, value)| key.len() + value.weight())
+                .sum(),
+            Data::Null | Data::Literal(..) => 0,
         };
-        self.walk().into_iter().map(own).sum()
+        BYTES_PER_VALUE + contents
     }
 
+    /// Returns the number of levels in the tree. A scalar has one.
     pub fn depth(&self) -> usize {
-        let inside = self
-            .items()
-            .iter()
-            .chain(self.entries().iter().map(|(_, tree)| tree));
-        1 + inside.map(Self::depth).max().unwrap_or(0)
+        1 + self.children().map(Self::depth).max().unwrap_or(0)
     }
 
-    /// Maps merge key by key at every depth, and anything else is replaced.
+    /// Merges `later` into this tree. Maps merge key by key at every depth, and anything else is replaced.
     pub fn merge(&mut self, later: Self) {
         match (&mut self.data, later.data) {
-            (Data::Map(entries), Data::Map(more)) => {
-                for (key, tree) in more {
+            (Data::Map(entries), Data::Map(later_entries)) => {
+                for (key, tree) in later_entries {
                     match entries.iter_mut().find(|(name, _)| *name == key) {
                         Some((_, earlier)) => earlier.merge(tree),
                         None => entries.push((key, tree)),
@@ -302,47 +329,54 @@ impl Tree {
         }
     }
 
-    /// This tree, under the keys of a dotted path.
+    /// Wraps this tree in one map for each key of a dotted path, so that it stands at that path.
     pub fn under(self, path: &str) -> Self {
         path.rsplit('.').fold(self, Self::keyed)
     }
 
+    /// Wraps this tree in a map whose only key is `key`.
     pub fn keyed(self, key: &str) -> Self {
         let at = self.at.clone();
         Self::new(Data::Map(vec![(key.to_owned(), self)]), at)
     }
 
+    /// Removes and returns the value at `path`. The maps and lists around it stay, even if empty.
     pub fn remove(&mut self, path: &[Segment]) -> Option<Self> {
         let (first, rest) = path.split_first()?;
         match (&mut self.data, first) {
-            (Data::List(items), Segment::Index(index))
-                if rest.is_empty() && *index < items.len() =>
-            {
-                Some(items.remove(*index))
+            (Data::List(items), Segment::Index(index)) if *index < items.len() => {
+                if rest.is_empty() {
+                    return Some(items.remove(*index));
+                }
+                items[*index].remove(rest)
             }
-            (Data::List(items), Segment::Index(index)) => items.get_mut(*index)?.remove(rest),
             (Data::Map(entries), Segment::Key(key)) => {
                 let position = entries.iter().rposition(|(name, _)| name == key)?;
                 if rest.is_empty() {
-                    Some(entries.remove(position).1)
-                } else {
-                    entries[position].1.remove(rest)
+                    let (_, value) = entries.remove(position);
+                    return Some(value);
                 }
+                let (_, value) = &mut entries[position];
+                value.remove(rest)
             }
             _ => None,
         }
     }
 
-    /// Every line that the value stands on.
+    /// Returns the place of every line that this value, or any value inside it, stands on.
     pub fn places(&self) -> Vec<Place> {
-        let own = |tree: &Self| match &tree.data {
-            Data::Text(text) => tree.at.iter().chain(text.places()).cloned().collect(),
-            _ => Vec::from_iter(tree.at.clone()),
-        };
-        self.walk().into_iter().flat_map(own).collect()
+        let mut places = Vec::new();
+        for tree in self.walk() {
+            places.extend(tree.at.clone());
+            if let Data::Text(text) = &tree.data {
+                places.extend(text.places().cloned());
+            }
+        }
+        places
     }
 
-    /// Removes the value at a dotted path, and the maps that this leaves empty.
+    /// Removes and returns the value at a dotted path, and removes the maps that this leaves empty.
+    /// Returns a null tree if there is no such value.
     pub fn take(&mut self, path: &str) -> Self {
         let Data::Map(entries) = &mut self.data else {
             return Self::default();
@@ -352,10 +386,13 @@ impl Tree {
             return Self::default();
         };
         if rest.is_empty() {
-            return entries.remove(position).1;
+            let (_, value) = entries.remove(position);
+            return value;
         }
-        let taken = entries[position].1.take(rest);
-        if !entries[position].1.is_set() {
+
+        let (_, inner) = &mut entries[position];
+        let taken = inner.take(rest);
+        if !inner.is_set() {
             entries.remove(position);
         }
         taken

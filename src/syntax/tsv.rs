@@ -1,18 +1,20 @@
 //! A table of tab-separated values, whose rows are sorted by the name in their first column.
 
+/// The rows of a table, which can be looked up by name.
 pub struct Rows<'a>(Vec<&'a str>);
 
 impl<'a> Rows<'a> {
-    /// Lines that start with `#` are comments.
+    /// Splits a table into its rows. Lines that start with `#` are comments.
     pub fn of(text: &'a str) -> Self {
         Self(text.lines().filter(|line| !line.starts_with('#')).collect())
     }
 
+    /// Returns the first column of each row.
     pub fn names(&self) -> impl Iterator<Item = &'a str> {
         self.0.iter().copied().map(name_in)
     }
 
-    /// The columns of the row with this name.
+    /// Returns the columns of the row with this name, including the name itself.
     pub fn named(&self, name: &str) -> Option<Vec<&'a str>> {
         let position = self
             .0

@@ -1,11 +1,14 @@
 //! Values that cannot be known from a file. Each stands in the text as one word of letters and
 //! digits, which every language that we read takes wherever a value may be.
+//!
+//! The word is `Unknown0x`, one digit for its kind, its expression in hexadecimal, and `Z`.
 
 use std::ops::Range;
 
 const START: &str = "Unknown0x";
 const END: char = 'Z';
 
+/// The time at which an unknown gets its value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Until {
     /// A tool fills it in: a Terraform expression, a stack's parameter.
@@ -47,28 +50,31 @@ impl UnknownKind {
     }
 }
 
+/// An unknown that was found in a text.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Unknown {
     pub until: Until,
+    /// The code that the unknown stands for, such as `var.name`.
     pub expression: String,
+    /// The bytes of the unknown's word in the text.
     pub span: Range<usize>,
-    role: UnknownKind,
+    kind: UnknownKind,
 }
 
 impl Unknown {
-    /// Whether it was made by [`directive`].
+    /// Says whether the unknown stands for a whole `if` or `for` of a template. See [`directive`].
     pub fn is_directive(&self) -> bool {
-        self.role == UnknownKind::Directive
+        self.kind == UnknownKind::Directive
     }
 
-    /// Whether the node gets it by running a command, and not from a variable.
+    /// Says whether the node gets the value by running a command, and not from a variable.
     pub fn is_command_output(&self) -> bool {
-        self.role == UnknownKind::CommandOutput
+        self.kind == UnknownKind::CommandOutput
     }
 
-    /// The name of the Terraform variable, if the expression is that variable and nothing more.
+    /// Returns the name of the Terraform variable, if the expression is that variable and nothing more.
     pub fn terraform_variable(&self) -> Option<&str> {
-        if self.role != UnknownKind::ValueUntilDeploy {
+        if self.kind != UnknownKind::ValueUntilDeploy {
             return None;
         }
 
@@ -79,30 +85,30 @@ impl Unknown {
         (root == "var" && is_one_name).then_some(name)
     }
 
-    /// The path after `data.`, if a Terraform expression reads a data source anywhere in it.
+    /// Returns the path after `data.`, if a Terraform expression reads a data source anywhere in it.
     pub fn data_source(&self) -> Option<&str> {
         let (_, path) = self.expression.split_once("data.")?;
         Some(path)
     }
 
-    /// Whether a Terraform expression is a data source's attribute, and not computed from one.
+    /// Says whether a Terraform expression is a data source's attribute, and not computed from one.
     pub fn is_attribute_of_a_data_source(&self) -> bool {
-        self.role == UnknownKind::ValueUntilDeploy
+        self.kind == UnknownKind::ValueUntilDeploy
             && matches!(self.expression.split_once('.'), Some(("data", _)))
     }
 
-    /// Whether it was made by [`branch`].
+    /// Says whether the unknown stands for one of two values of an open condition. See [`branch`].
     pub fn is_branch(&self) -> bool {
-        self.role == UnknownKind::Branch
+        self.kind == UnknownKind::Branch
     }
 
-    /// Whether it was made by [`more_items`].
+    /// Says whether the unknown stands for further items of a list or a map. See [`more_items`].
     pub fn is_more_items(&self) -> bool {
-        self.role == UnknownKind::MoreItems
+        self.kind == UnknownKind::MoreItems
     }
 }
 
-/// The word for one value.
+/// Returns the word that stands for the one value of `expression`.
 pub fn word(until: Until, expression: &str) -> String {
     match until {
         Until::Deploy => encode(UnknownKind::ValueUntilDeploy, expression),
@@ -113,40 +119,44 @@ pub fn word(until: Until, expression: &str) -> String {
     }
 }
 
-/// Whether a shell would run this expansion as a command.
+/// Says whether a shell would run this expansion as a command.
 fn is_a_substitution(expansion: &str) -> bool {
     expansion.starts_with("$(") || expansion.starts_with('`')
 }
 
-/// The word for a whole `if` or `for` of a template, with its body.
+/// Returns the word that stands for a whole `if` or `for` of a template, with its body.
 pub fn directive(source: &str) -> String {
     encode(UnknownKind::Directive, source)
 }
 
-/// The word for one of two values, between which an open condition chooses.
+/// Returns the word that stands for one of two values, between which an open condition chooses.
 pub fn branch(description: &str) -> String {
     encode(UnknownKind::Branch, description)
 }
 
-/// The word for any number of further items of a list or a map.
+/// Returns the word that stands for any number of further items of a list or a map.
 pub fn more_items(description: &str) -> String {
     encode(UnknownKind::MoreItems, description)
 }
 
-fn encode(role: UnknownKind, expression: &str) -> String {
-    let digits = |byte: u8| [byte >> 4, byte & 15].map(|half| char::from_digit(half.into(), 16));
-    let hex: String = reveal(expression)
-        .bytes()
-        .flat_map(digits)
-        .flatten()
-        .collect();
-    format!("{START}{}{hex}{END}", role as u8)
+/// Builds the word for an unknown. Unknowns inside `expression` are first put back as they were typed.
+fn encode(kind: UnknownKind, expression: &str) -> String {
+    const HEX_DIGITS: &[u8; 16] = b"0123456789abcdef";
+
+    let mut hex = String::new();
+    for byte in reveal(expression).bytes() {
+        hex.push(char::from(HEX_DIGITS[usize::from(byte / 16)]));
+        hex.push(char::from(HEX_DIGITS[usize::from(byte % 16)]));
+    }
+    format!("{START}{}{hex}{END}", kind as u8)
 }
 
+/// Says whether `text` has an unknown anywhere in it.
 pub fn is_in(text: &str) -> bool {
     all(text).next().is_some()
 }
 
+/// Says whether `text` is exactly one unknown, with nothing around it.
 pub fn is_whole(text: &str) -> bool {
     text.starts_with(START)
         && all(text)
@@ -154,35 +164,52 @@ pub fn is_whole(text: &str) -> bool {
             .is_some_and(|first| first.span == (0..text.len()))
 }
 
+/// Returns the unknowns in `text`, in order.
 pub fn all(text: &str) -> impl Iterator<Item = Unknown> {
-    text.match_indices(START).filter_map(|(start, _)| {
-        let rest = &text[start + START.len()..];
-        let digits = &rest[..rest.find(|c: char| !c.is_ascii_hexdigit())?];
-        rest[digits.len()..].strip_prefix(END)?;
-        let (digit, hex) = digits.split_at_checked(1)?;
-        let role = UnknownKind::from_digit(digit);
-        let byte = |at: usize| u8::from_str_radix(hex.get(at..at + 2)?, 16).ok();
-        let bytes = (0..hex.len()).step_by(2).map(byte).collect::<Option<_>>()?;
-        Some(Unknown {
-            until: role.until(),
-            role,
-            expression: String::from_utf8(bytes).ok()?,
-            span: start..start + START.len() + digits.len() + 1,
-        })
+    text.match_indices(START)
+        .filter_map(|(start, _)| decode_at(text, start))
+}
+
+/// Reads the unknown whose word begins at `start`. Returns `None` if the word is malformed.
+fn decode_at(text: &str, start: usize) -> Option<Unknown> {
+    let rest = &text[start + START.len()..];
+    let (digits, after_digits) = rest.split_at(rest.find(|c: char| !c.is_ascii_hexdigit())?);
+    if !after_digits.starts_with(END) {
+        return None;
+    }
+
+    let (kind_digit, hex) = digits.split_at_checked(1)?;
+    let kind = UnknownKind::from_digit(kind_digit);
+    Some(Unknown {
+        until: kind.until(),
+        kind,
+        expression: text_from_hex(hex)?,
+        span: start..start + START.len() + digits.len() + END.len_utf8(),
     })
 }
 
-pub fn replace(text: &str, mut with: impl FnMut(&Unknown) -> String) -> String {
-    let (mut replaced, mut done) = (String::new(), 0);
-    for unknown in all(text) {
-        replaced += &text[done..unknown.span.start];
-        replaced += &with(&unknown);
-        done = unknown.span.end;
+fn text_from_hex(hex: &str) -> Option<String> {
+    let mut bytes = Vec::with_capacity(hex.len() / 2);
+    for offset in (0..hex.len()).step_by(2) {
+        let pair = hex.get(offset..offset + 2)?;
+        bytes.push(u8::from_str_radix(pair, 16).ok()?);
     }
-    replaced + &text[done..]
+    String::from_utf8(bytes).ok()
 }
 
-/// The text as it was typed.
+/// Replaces each unknown in `text` with what `replacement` returns for it.
+pub fn replace(text: &str, mut replacement: impl FnMut(&Unknown) -> String) -> String {
+    let mut replaced = String::new();
+    let mut copied_to = 0;
+    for unknown in all(text) {
+        replaced += &text[copied_to..unknown.span.start];
+        replaced += &replacement(&unknown);
+        copied_to = unknown.span.end;
+    }
+    replaced + &text[copied_to..]
+}
+
+/// Returns `text` as it was typed, with each unknown turned back into its expression.
 pub fn reveal(text: &str) -> String {
     replace(text, |unknown| match unknown.until {
         Until::Deploy if unknown.is_directive() => unknown.expression.clone(),

@@ -1,4 +1,7 @@
-//! YAML that 1.1 and 1.2 readers agree on, in ASCII. The only module that knows serde-saphyr.
+//! Writes YAML that 1.1 and 1.2 readers agree on, in ASCII.
+//!
+//! serde-saphyr writes the text, and the wrappers at the end of this file choose how each string is
+//! quoted. `parts` then groups the lines by the key that they belong to.
 
 mod parts;
 
@@ -11,6 +14,7 @@ use serde_saphyr::{DoubleQuoted, LitStr};
 use super::json::Table;
 use super::{text, toml};
 
+/// Writes `table` as a YAML document in ASCII, with no line wrapped.
 pub fn write(table: &Table) -> String {
     let options = serde_saphyr::ser_options! {
         folded_wrap_chars: usize::MAX,
@@ -21,65 +25,85 @@ pub fn write(table: &Table) -> String {
     if text::is_all_plain(&yaml) {
         yaml
     } else {
-        yaml.split_inclusive('\n').map(escaped).collect()
+        yaml.split_inclusive('\n').map(line_in_ascii).collect()
     }
 }
 
-/// A line in ASCII. An escape holds only between double quotes, which values have and keys may lack.
-fn escaped(line: &str) -> String {
+/// Escapes the characters of a YAML line that are outside ASCII.
+fn line_in_ascii(line: &str) -> String {
+    let mut ascii = String::new();
+    for character in with_key_quoted(line).chars() {
+        if text::is_plain(character) {
+            ascii.push(character);
+        } else {
+            ascii += &toml::unicode_escape(character);
+        }
+    }
+    ascii
+}
+
+/// Quotes the key of a YAML line, if it will need an escape. An escape holds only between double
+/// quotes, which such a value has already and a key may not have.
+fn with_key_quoted(line: &str) -> String {
+    const MARKS_BEFORE_A_KEY: [&str; 3] = ["- ", "? ", ": "];
+
     let mut entry = line.trim_start_matches(' ');
-    while let Some(rest) = ["- ", "? ", ": "]
+    while let Some(rest) = MARKS_BEFORE_A_KEY
         .iter()
         .find_map(|mark| entry.strip_prefix(mark))
     {
         entry = rest;
     }
-    let length = entry
+    let key_length = entry
         .find(": ")
         .unwrap_or_else(|| entry.trim_end_matches([':', '\n']).len());
-    let (key, rest) = entry.split_at(length);
-    let line = if key.starts_with('"') || text::is_all_plain(key) {
-        line.to_owned()
-    } else {
-        format!(
-            "{}{}{rest}",
-            &line[..line.len() - entry.len()],
-            Value::from(key)
-        )
-    };
-    let escape = |c| {
-        if text::is_plain(c) {
-            c.to_string()
-        } else {
-            toml::unicode_escape(c)
-        }
-    };
-    line.chars().map(escape).collect()
-}
-
-/// The entries of `table` for a place `depth` spaces in, or nothing if it has none.
-pub fn indented(table: &Table, depth: usize) -> String {
-    let indent = |line: &str| format!("{}{line}", " ".repeat(if line == "\n" { 0 } else { depth }));
-    if table.is_empty() {
-        String::new()
-    } else {
-        write(table).split_inclusive('\n').map(indent).collect()
+    let (key, after_key) = entry.split_at(key_length);
+    if key.starts_with('"') || text::is_all_plain(key) {
+        return line.to_owned();
     }
+
+    let before_key = &line[..line.len() - entry.len()];
+    format!("{before_key}{}{after_key}", Value::from(key))
 }
 
-/// Reads one document. An error is one line that names the place.
+/// Writes `table` as YAML that is indented by `depth` spaces. An empty table gives an empty string.
+pub fn indented(table: &Table, depth: usize) -> String {
+    if table.is_empty() {
+        return String::new();
+    }
+
+    let margin = " ".repeat(depth);
+    let mut yaml = String::new();
+    for line in write(table).split_inclusive('\n') {
+        if line != "\n" {
+            yaml += &margin;
+        }
+        yaml += line;
+    }
+    yaml
+}
+
+/// Reads one document as plain data. An error is one line that names the line and column.
 pub fn read(yaml: &str) -> Result<Value, String> {
     serde_saphyr::from_str(yaml).map_err(|error| error.without_snippet().to_string())
 }
 
-/// Comment lines that no character of `comment` can break out of.
+/// Writes `comment` as `#` lines that none of its characters can break out of.
 pub fn comment(comment: &str) -> String {
-    let breaks =
-        |c: char| c.is_control() || matches!(c, '\u{2028}' | '\u{2029}' | '\u{fffe}'..='\u{ffff}');
-    let line = |line: &str| format!("# {line}").trim_end().to_owned() + "\n";
-    comment.trim_end().split(breaks).map(line).collect()
+    let mut lines = String::new();
+    for line in comment.trim_end().split(may_end_a_comment) {
+        lines += format!("# {line}").trim_end();
+        lines.push('\n');
+    }
+    lines
 }
 
+/// Says whether some reader may take this character for a line end, or refuse it in a comment.
+fn may_end_a_comment(character: char) -> bool {
+    character.is_control() || matches!(character, '\u{2028}' | '\u{2029}' | '\u{fffe}'..='\u{ffff}')
+}
+
+// These wrappers make serde write each string in the style that `needs_quotes` chooses.
 struct Mapping<'a>(&'a Table);
 struct AnyValue<'a>(&'a Value);
 struct Scalar<'a>(&'a str);
@@ -119,6 +143,8 @@ impl Serialize for Scalar<'_> {
     }
 }
 
+/// Says whether a string must stand between double quotes: it needs an escape, or starts with white
+/// space.
 fn needs_quotes(text: &str) -> bool {
     !text::is_all_plain(text) || text.starts_with([' ', '\t', '\n'])
 }

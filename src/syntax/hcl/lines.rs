@@ -2,95 +2,137 @@
 
 use unicode_width::UnicodeWidthStr;
 
-/// For each line, whether it is the body or the closing marker of a heredoc.
+/// Says, for each line, whether it is the body or the closing marker of a heredoc.
 pub fn in_heredocs(lines: &[impl AsRef<str>]) -> Vec<bool> {
-    let mut marker = None;
-    let is_inside = |line: &str| {
-        let was_open = marker.is_some();
-        marker = match marker.take() {
-            Some(marker) => Some(marker).filter(|marker| line.trim() != marker),
-            None => opened_heredoc(line).map(str::to_owned),
-        };
-        was_open
-    };
-    lines.iter().map(AsRef::as_ref).map(is_inside).collect()
+    let mut are_inside = Vec::with_capacity(lines.len());
+    let mut open_marker = None;
+    for line in lines {
+        let line = line.as_ref();
+        are_inside.push(open_marker.is_some());
+
+        if open_marker.is_none() {
+            open_marker = opened_heredoc(line);
+        } else if open_marker == Some(line.trim()) {
+            open_marker = None;
+        }
+    }
+    are_inside
 }
 
-/// The marker of the heredoc that the line opens.
+/// Returns the marker of the heredoc that the line opens, if it opens one outside a comment.
 pub fn opened_heredoc(line: &str) -> Option<&str> {
     let (before, marker) = line.trim_end().rsplit_once("<<")?;
     let marker = marker.trim_start_matches('-');
-    Some(marker).filter(|marker| super::is_name(marker) && Cells::of(before).comment.is_none())
+    let opens_heredoc = super::is_name(marker) && AlignedOffsets::in_line(before).comment.is_none();
+    opens_heredoc.then_some(marker)
 }
 
 /// Lines up the `=` signs and the comments of neighbouring lines, as `terraform fmt` does. Nothing
 /// else in a line changes.
 /// <https://github.com/hashicorp/hcl/blob/main/hclwrite/format.go>
 pub fn align(lines: &mut [String]) {
-    let is_inside = in_heredocs(lines);
-    let code: Vec<_> = (0..lines.len()).filter(|line| !is_inside[*line]).collect();
-    let columns: [fn(Cells) -> Option<usize>; 2] = [|cells| cells.sign, |cells| cells.comment];
-    for column in columns {
-        let offset = |line: &usize| {
-            let text = &lines[*line];
-            (
-                *line,
-                column(Cells::of(text)).filter(|offset| !text[..*offset].trim().is_empty()),
-            )
-        };
-        let offsets: Vec<_> = code.iter().map(offset).collect();
-        for chain in offsets.chunk_by(|a, b| a.1.is_some() && b.1.is_some()) {
-            let chain: Vec<_> = chain
-                .iter()
-                .filter_map(|(line, offset)| Some((*line, (*offset)?)))
-                .collect();
-            let width =
-                |(line, offset): &(usize, usize)| lines[*line][..*offset].trim_end().width();
-            let widest = chain.iter().map(width).max().unwrap_or(0);
-            for (line, offset) in chain {
-                let (before, after) = lines[line].split_at(offset);
-                let before = before.trim_end();
-                lines[line] = format!("{before}{}{after}", " ".repeat(widest - before.width() + 1));
-            }
+    let is_in_heredoc = in_heredocs(lines);
+    align_column(lines, &is_in_heredoc, |offsets| offsets.equals_sign);
+    align_column(lines, &is_in_heredoc, |offsets| offsets.comment);
+}
+
+/// A line that is to be lined up, and the offset in it of the `=` or the comment that moves.
+struct LineToAlign {
+    number: usize,
+    offset: usize,
+}
+
+/// Lines up what `column` picks, in each run of lines that have it. A heredoc does not end a run.
+fn align_column(
+    lines: &mut [String],
+    is_in_heredoc: &[bool],
+    column: fn(AlignedOffsets) -> Option<usize>,
+) {
+    let mut run = Vec::new();
+    for number in 0..lines.len() {
+        if is_in_heredoc[number] {
+            continue;
         }
+
+        // A comment that has its line to itself is not lined up.
+        let line = &lines[number];
+        if let Some(offset) = column(AlignedOffsets::in_line(line))
+            && !line[..offset].trim().is_empty()
+        {
+            run.push(LineToAlign { number, offset });
+        } else {
+            align_run(lines, &run);
+            run.clear();
+        }
+    }
+    align_run(lines, &run);
+}
+
+/// Pads each line of the `run`, so that its offset lands one space after the widest line's text.
+fn align_run(lines: &mut [String], run: &[LineToAlign]) {
+    let widths = run
+        .iter()
+        .map(|line| lines[line.number][..line.offset].trim_end().width());
+    let widest = widths.max().unwrap_or(0);
+
+    for line in run {
+        let (before, after) = lines[line.number].split_at(line.offset);
+        let before = before.trim_end();
+        let padding = " ".repeat(widest - before.width() + 1);
+        lines[line.number] = format!("{before}{padding}{after}");
     }
 }
 
-#[derive(Default)]
-struct Cells {
+/// The offsets of the two things in a line that `terraform fmt` lines up.
+struct AlignedOffsets {
     /// The offset of the first `=`, if a whole expression follows it on this line.
-    sign: Option<usize>,
+    equals_sign: Option<usize>,
     comment: Option<usize>,
 }
 
-impl Cells {
-    fn of(line: &str) -> Self {
-        let (mut cells, mut is_quoted, mut depth) = (Self::default(), false, 0);
-        let (bytes, mut offset) = (line.as_bytes(), 0);
-        while offset < bytes.len() && cells.comment.is_none() {
+impl AlignedOffsets {
+    /// Finds the `=` and the comment of one line of HCL, passing over quoted strings.
+    fn in_line(line: &str) -> Self {
+        let mut equals_sign = None;
+        let mut comment = None;
+        let mut is_quoted = false;
+        let mut open_brackets = 0;
+
+        let bytes = line.as_bytes();
+        let mut offset = 0;
+        while offset < bytes.len() && comment.is_none() {
             match &bytes[offset..] {
                 [b'\\', ..] if is_quoted => offset += 1,
                 [b'"', ..] => is_quoted = !is_quoted,
                 _ if is_quoted => {}
-                [b'#', ..] | [b'/', b'/', ..] => cells.comment = Some(offset),
+                [b'#', ..] | [b'/', b'/', ..] => comment = Some(offset),
+                // The `=` of an operator such as `==` or `=>` assigns nothing.
                 [b'=' | b'!' | b'<' | b'>', b'=', ..] | [b'=', b'>', ..] => offset += 1,
-                [b'=', ..] if cells.sign.is_none() => (cells.sign, depth) = (Some(offset), 0),
-                [b'{' | b'[' | b'(', ..] => depth += 1,
-                [b'}' | b']' | b')', ..] => depth -= 1,
+                [b'=', ..] if equals_sign.is_none() => {
+                    equals_sign = Some(offset);
+                    open_brackets = 0;
+                }
+                [b'{' | b'[' | b'(', ..] => open_brackets += 1,
+                [b'}' | b']' | b')', ..] => open_brackets -= 1,
                 _ => {}
             }
             offset += 1;
         }
+
+        // An expression that goes on below this line is not lined up.
+        if open_brackets != 0 {
+            equals_sign = None;
+        }
         Self {
-            sign: cells.sign.filter(|_| depth == 0),
-            ..cells
+            equals_sign,
+            comment,
         }
     }
 }
 
-/// Whether `terraform fmt` lines this line's `=` up with those of its neighbours.
+/// Says whether `terraform fmt` lines this line's `=` up with those of its neighbours.
 pub fn is_lined_up(line: &str) -> bool {
-    Cells::of(line).sign.is_some()
+    AlignedOffsets::in_line(line).equals_sign.is_some()
 }
 
 #[cfg(test)]

@@ -27,7 +27,7 @@ pub enum Expression {
     /// would change lines that hold only spaces.
     Heredoc {
         before: String,
-        /// It is already escaped, and ends in a newline.
+        /// The body is already escaped, and ends in a newline.
         body: String,
         after: String,
     },
@@ -41,6 +41,7 @@ pub enum TableStyle {
 }
 
 impl Expression {
+    /// Makes a heredoc of `body`, which is already escaped and ends in a newline.
     pub fn heredoc(body: String) -> Self {
         Self::Heredoc {
             before: String::new(),
@@ -49,7 +50,7 @@ impl Expression {
         }
     }
 
-    /// The expression inside a call or between brackets.
+    /// Puts the expression inside a call or between brackets, from `open` to `close`.
     pub fn between(self, open: &str, close: &str) -> Self {
         match self {
             Self::OneLine(code) => Self::OneLine(format!("{open}{code}{close}")),
@@ -65,57 +66,63 @@ impl Expression {
         }
     }
 
-    /// Its lines, of which the first goes on from `start`.
+    /// Returns the lines of the expression. The first of them begins with `start`.
     fn into_lines(self, start: &str) -> Vec<EntryPart> {
-        let (before, body, after) = match self {
-            Self::OneLine(code) => return vec![EntryPart::Line(format!("{start}{code}\n"))],
+        match self {
+            Self::OneLine(code) => vec![EntryPart::Line(format!("{start}{code}\n"))],
             Self::Heredoc {
                 before,
                 body,
                 after,
-            } => (before, body, after),
-        };
+            } => {
+                let marker = shell::marker("EOT", &body);
+                let mut lines = vec![EntryPart::Line(format!("{start}{before}<<{marker}\n"))];
+                for line in body.split_inclusive('\n') {
+                    lines.push(EntryPart::TextLine(line.to_owned()));
+                }
 
-        let marker = shell::marker("EOT", &body);
-        let mut lines = vec![EntryPart::Line(format!("{start}{before}<<{marker}\n"))];
-        for line in body.split_inclusive('\n') {
-            lines.push(EntryPart::TextLine(line.to_owned()));
+                // The closing marker must have its line to itself.
+                lines.push(EntryPart::Line(format!("{marker}\n")));
+                if !after.is_empty() {
+                    lines.push(EntryPart::Line(after + "\n"));
+                }
+                lines
+            }
         }
-        lines.push(EntryPart::Line(format!("{marker}\n")));
-        if !after.is_empty() {
-            lines.push(EntryPart::Line(after + "\n"));
-        }
-        lines
     }
 }
 
 impl HclWriter {
+    /// Writes `name = expression`. The expression is HCL on one line, and is not quoted.
     pub fn set(&mut self, name: &str, expression: impl ToString) {
         self.set_expression(name, Expression::OneLine(expression.to_string()));
     }
 
+    /// Writes `name = expression`, where the expression may be a heredoc.
     pub fn set_expression(&mut self, name: &str, expression: Expression) {
         self.attributes.push((name.to_owned(), expression));
     }
 
+    /// Writes `name = "text"`.
     pub fn set_text(&mut self, name: &str, text: &str) {
         self.set(name, string(text));
     }
 
+    /// Writes `name = expression`, or nothing if there is no expression.
     pub fn set_some(&mut self, name: &str, expression: Option<impl ToString>) {
         if let Some(expression) = expression {
             self.set(name, expression);
         }
     }
 
-    /// Whether this block has an entry of this name already.
+    /// Says whether this block has an entry of this name already.
     pub fn has(&self, name: &str) -> bool {
         let is_the_entry =
             |part: &EntryPart| matches!(part, EntryPart::Entry(entry) if entry.name == name);
         self.parts.iter().any(is_the_entry) || self.attributes.iter().any(|(key, _)| key == name)
     }
 
-    /// Plain data, with a line for each key of a table, and each list on one line.
+    /// Writes plain data, with a line for each key of a table, and each list on one line.
     pub fn set_data(&mut self, name: &str, value: &Value) {
         match value {
             Value::Object(table) if !table.is_empty() => self.object(name, |inner| {
@@ -127,45 +134,44 @@ impl HclWriter {
         }
     }
 
-    /// Data with a line for each key at any depth. Where a value is null, the expression that has
-    /// its name takes its place.
+    /// Writes data with a line for each key at any depth, and each table in this `style`. A null is
+    /// replaced by the expression that has its name in `expressions`, if there is one.
     pub fn set_nested(
         &mut self,
         name: &str,
         value: &Value,
-        nesting: TableStyle,
+        style: TableStyle,
         expressions: &HashMap<&str, String>,
     ) {
-        let fill = |table: &Value, inner: &mut Self| {
+        let write_keys = |table: &Value, inner: &mut Self| {
             for (key, value) in table.as_object().into_iter().flatten() {
-                inner.set_nested(&object_key(key), value, nesting, expressions);
+                inner.set_nested(&object_key(key), value, style, expressions);
             }
         };
-        let tables = value
-            .as_array()
-            .filter(|items| !items.is_empty() && items.iter().all(Value::is_object));
 
-        match (tables, nesting) {
-            (Some(tables), TableStyle::Objects) => self.objects(name, tables, fill),
-            (Some(tables), TableStyle::Blocks) => {
-                for table in tables {
-                    self.block(name, |inner| fill(table, inner));
+        match value {
+            Value::Array(tables) if !tables.is_empty() && tables.iter().all(Value::is_object) => {
+                match style {
+                    TableStyle::Objects => self.objects(name, tables, write_keys),
+                    TableStyle::Blocks => {
+                        for table in tables {
+                            self.block(name, |inner| write_keys(table, inner));
+                        }
+                    }
                 }
             }
-            (None, TableStyle::Objects) if value.is_object() => {
-                self.object(name, |inner| fill(value, inner));
-            }
-            (None, TableStyle::Blocks) if value.is_object() => {
-                self.block(name, |inner| fill(value, inner));
-            }
-            (None, _) => match expressions.get(name) {
-                Some(expression) if value.is_null() => self.set(name, expression),
-                _ => self.set(name, literal(value)),
+            Value::Object(_) => match style {
+                TableStyle::Objects => self.object(name, |inner| write_keys(value, inner)),
+                TableStyle::Blocks => self.block(name, |inner| write_keys(value, inner)),
             },
+            Value::Null if let Some(expression) = expressions.get(name) => {
+                self.set(name, expression)
+            }
+            _ => self.set(name, literal(value)),
         }
     }
 
-    /// Writes nothing for an empty map.
+    /// Writes an object of strings, or nothing for an empty map.
     pub fn set_map(&mut self, name: &str, entries: &BTreeMap<String, String>) {
         if entries.is_empty() {
             return;
@@ -177,12 +183,12 @@ impl HclWriter {
         });
     }
 
-    /// A list with an object for each item. Writes nothing for an empty list.
+    /// Writes a list with an object for each item, which `body` fills. Writes nothing for an empty list.
     pub fn objects<T>(&mut self, name: &str, items: &[T], mut body: impl FnMut(&T, &mut Self)) {
         if items.is_empty() {
             return;
         }
-        self.apart(name, &format!("{name} = ["), "]", |list| {
+        self.add_spaced_entry(name, &format!("{name} = ["), "]", |list| {
             for item in items {
                 let lines = list.nested("{", "},", |object| body(item, object));
                 list.parts.extend(lines);
@@ -190,37 +196,39 @@ impl HclWriter {
         });
     }
 
+    /// Writes `name = { ... }`, with the entries that `body` writes.
     pub fn object(&mut self, name: &str, body: impl FnOnce(&mut Self)) {
-        self.apart(name, &format!("{name} = {{"), "}", body);
+        self.add_spaced_entry(name, &format!("{name} = {{"), "}", body);
     }
 
-    /// An object as the argument of a function.
+    /// Writes `name = function({ ... })`, with the entries that `body` writes.
     pub fn object_in_call(&mut self, name: &str, function: &str, body: impl FnOnce(&mut Self)) {
-        self.apart(name, &format!("{name} = {function}({{"), "})", body);
+        self.add_spaced_entry(name, &format!("{name} = {function}({{"), "})", body);
     }
 
+    /// Writes `kind { ... }`, with the entries that `body` writes.
     pub fn block(&mut self, kind: &str, body: impl FnOnce(&mut Self)) {
-        self.apart(kind, &format!("{kind} {{"), "}", body);
+        self.add_spaced_entry(kind, &format!("{kind} {{"), "}", body);
     }
 
-    /// A block such as a module's or a variable's. Its entry goes by its kind.
+    /// Writes `kind "label" { ... }`, as for a module or a variable. The entry is named after its kind.
     pub fn labelled(&mut self, kind: &str, label: &str, body: impl FnOnce(&mut Self)) {
-        self.apart(kind, &format!("{kind} \"{label}\" {{"), "}", body);
+        self.add_spaced_entry(kind, &format!("{kind} \"{label}\" {{"), "}", body);
     }
 
-    /// Its entry goes by its type, since its label is the group's.
+    /// Writes a `resource` block. The entry is named after its type, since its label is the group's name.
     pub fn resource(&mut self, of_type: &str, label: &str, body: impl FnOnce(&mut Self)) {
         let open = format!("resource \"{of_type}\" \"{label}\" {{");
-        self.apart(of_type, &open, "}", body);
+        self.add_spaced_entry(of_type, &open, "}", body);
     }
 
-    /// Its entry goes by its type, as a resource's does.
+    /// Writes a `data` block. The entry is named after its type, as a resource's is.
     pub fn data_source(&mut self, of_type: &str, label: &str, body: impl FnOnce(&mut Self)) {
         let open = format!("data \"{of_type}\" \"{label}\" {{");
-        self.apart(of_type, &open, "}", body);
+        self.add_spaced_entry(of_type, &open, "}", body);
     }
 
-    /// A comment that stays attached to what follows it.
+    /// Writes a comment that stays attached to the entry that follows it.
     pub fn comment(&mut self, comment: &str) {
         self.gap();
         for line in yaml::comment(comment).lines() {
@@ -228,7 +236,7 @@ impl HclWriter {
         }
     }
 
-    /// An empty line, unless a block has just opened or a comment has just been written.
+    /// Writes an empty line, unless a block has just opened or a comment has just been written.
     pub fn gap(&mut self) {
         self.line_up_attributes();
         if !self.parts.is_empty() && !self.ends_in_a_gap() && self.comment.is_empty() {
@@ -242,6 +250,7 @@ impl HclWriter {
         self.parts.extend(other.into_parts());
     }
 
+    /// Returns all that was written, as entries.
     pub fn into_parts(mut self) -> Vec<EntryPart> {
         self.line_up_attributes();
         if self.ends_in_a_gap() {
@@ -250,18 +259,27 @@ impl HclWriter {
         self.parts
     }
 
+    /// Returns all that was written, as text.
     pub fn finish(self) -> String {
         entry::text_of(&self.into_parts())
     }
 
-    /// An entry of several lines, with an empty line on either side.
-    fn apart(&mut self, name: &str, open: &str, close: &str, body: impl FnOnce(&mut Self)) {
+    /// Adds an entry that `body` fills between `open` and `close`, with an empty line on either side.
+    fn add_spaced_entry(
+        &mut self,
+        name: &str,
+        open: &str,
+        close: &str,
+        body: impl FnOnce(&mut Self),
+    ) {
         self.gap();
         let lines = self.nested(open, close, body);
         self.add_entry(name.to_owned(), lines);
         self.gap();
     }
 
+    /// Returns the lines `open` and `close`, with what `body` writes indented between them. If it writes
+    /// nothing, the two share one line.
     fn nested(&self, open: &str, close: &str, body: impl FnOnce(&mut Self)) -> Vec<EntryPart> {
         let mut inner = Self {
             depth: self.depth + 1,
@@ -278,12 +296,14 @@ impl HclWriter {
         parts
     }
 
+    /// Adds an entry of these `lines`, below the comment that was held back for it.
     fn add_entry(&mut self, name: String, lines: Vec<EntryPart>) {
         let mut parts = std::mem::take(&mut self.comment);
         parts.extend(lines);
         self.parts.push(EntryPart::Entry(Entry { name, parts }));
     }
 
+    /// Makes a line of `code` at this block's indent.
     fn line(&self, code: &str) -> EntryPart {
         EntryPart::Line(format!("{}{code}\n", "  ".repeat(self.depth)))
     }
@@ -292,6 +312,7 @@ impl HclWriter {
         matches!(self.parts.last(), Some(EntryPart::Line(line)) if line == "\n")
     }
 
+    /// Writes the attributes that were held back, with their `=` signs lined up.
     fn line_up_attributes(&mut self) {
         let attributes = std::mem::take(&mut self.attributes);
         let widest = attributes.iter().map(|(name, _)| width_of(name)).max();
@@ -305,7 +326,8 @@ impl HclWriter {
     }
 }
 
-/// Terraform counts what a reader sees as one character, so accents do not count.
+/// Returns the width of a name as Terraform counts it. What a reader sees as one character counts as
+/// one, so combining accents do not count.
 fn width_of(name: &str) -> usize {
     let characters = name.chars();
     characters

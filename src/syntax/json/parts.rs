@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::{Table, ascii};
 use crate::syntax::entry::{Entry, EntryPart};
 
-/// `table` as indented JSON in ASCII, with an entry for each of its own keys.
+/// Writes `table` as indented JSON in ASCII, with an entry for each of its top-level keys.
 pub fn parts(table: &Table) -> Vec<EntryPart> {
     let mut parts = vec![EntryPart::Line("{\n".to_owned())];
     for (position, (key, value)) in table.iter().enumerate() {

@@ -17,45 +17,56 @@ const OPENERS: [&str; 8] = ["if", "elif", "while", "until", "then", "else", "do"
 /// Each of these ends a list of commands.
 const CLOSERS: [&str; 8] = ["then", "elif", "else", "fi", "do", "done", "esac", "}"];
 
-/// What `[[` takes between two words.
+/// `[[` takes these operators between two words.
 const COMPARISONS: [&str; 15] = [
     "=", "==", "!=", "=~", "<", ">", "-eq", "-ne", "-lt", "-le", "-gt", "-ge", "-nt", "-ot", "-ef",
 ];
 
+/// Says whether bash may refuse the script `text`, which the grammar has parsed into `tree`.
 pub fn are_raised_by(tree: &Tree, text: &str) -> bool {
-    // The grammar takes these for spaces, and bash for parts of a word.
-    if tree.root_node().has_error() || memchr::memchr3(b'\r', 0x0b, 0x0c, text.as_bytes()).is_some()
-    {
+    if tree.root_node().has_error() {
         return true;
     }
-    let (mut cursor, mut parents) = (tree.walk(), Vec::new());
-    let mut previous = None;
+    // The grammar takes a carriage return, a vertical tab and a form feed for spaces. bash takes
+    // them for parts of a word.
+    if memchr::memchr3(b'\r', 0x0b, 0x0c, text.as_bytes()).is_some() {
+        return true;
+    }
+
+    let mut cursor = tree.walk();
+    let mut parent_kinds = Vec::new();
+    let mut previous_leaf = None;
     loop {
         let node = cursor.node();
-        let (kind, parent) = (node.kind(), parents.last().copied().unwrap_or_default());
+        let kind = node.kind();
+        let parent = parent_kinds.last().copied().unwrap_or_default();
         if is_doubtful(node, kind, parent, text) {
             return true;
         }
         if cursor.goto_first_child() {
-            parents.push(kind);
+            parent_kinds.push(kind);
             continue;
         }
+
         if kind != "comment" {
             let leaf = Leaf { node, kind, parent };
-            if previous.is_some_and(|previous| leaf.cannot_follow(previous, text)) {
+            if previous_leaf.is_some_and(|previous| leaf.cannot_follow(previous, text)) {
                 return true;
             }
-            previous = Some(leaf);
+            previous_leaf = Some(leaf);
         }
+
+        // The walk goes on at the next sibling of this node or of its nearest ancestor that has one.
         while !cursor.goto_next_sibling() {
             if !cursor.goto_parent() {
                 return false;
             }
-            parents.pop();
+            parent_kinds.pop();
         }
     }
 }
 
+/// Says whether bash may refuse this one node. `kind` is its kind, and `parent` is that of its parent.
 fn is_doubtful(node: Node, kind: &str, parent: &str, text: &str) -> bool {
     match kind {
         "command_name" => RESERVED_WORDS.contains(&source(text, node)),
@@ -73,54 +84,78 @@ fn is_doubtful(node: Node, kind: &str, parent: &str, text: &str) -> bool {
     }
 }
 
-/// It never ends, or its first line leaves a pipe or a list open.
-fn is_doubtful_heredoc(node: Node, text: &str) -> bool {
-    let marker = |kind| child(node, kind).map(|marker| source(text, marker).trim());
-    let start = marker("heredoc_start").map(|start| start.replace(['\'', '"', '\\'], ""));
-    let first_line = source(text, node).lines().next().unwrap_or_default();
-    start.as_deref() != marker("heredoc_end") || first_line.trim_end().ends_with(['|', '&'])
+/// Says whether a heredoc never ends, or its first line leaves a pipe or a list open.
+fn is_doubtful_heredoc(heredoc: Node, text: &str) -> bool {
+    let opening = child(heredoc, "heredoc_start")
+        .map(|marker| source(text, marker).trim().replace(['\'', '"', '\\'], ""));
+    let closing = child(heredoc, "heredoc_end").map(|marker| source(text, marker).trim());
+    let never_ends = opening.as_deref() != closing;
+
+    let first_line = source(text, heredoc).lines().next().unwrap_or_default();
+    never_ends || first_line.trim_end().ends_with(['|', '&'])
 }
 
-/// `done >file word`: only a simple command takes arguments after a redirection.
+/// Says whether a statement is like `done >file word`. Only a simple command takes arguments after
+/// a redirection.
 fn has_words_after_a_block(statement: Node) -> bool {
-    let is_block = |body: Node| body.kind().ends_with("_statement") || body.kind() == "subshell";
-    statement.child_by_field_name("body").is_some_and(is_block)
-        && children(statement)
-            .into_iter()
-            .any(|inner| field(inner, "destination").len() > 1)
+    let Some(body) = statement.child_by_field_name("body") else {
+        return false;
+    };
+    let is_block = body.kind().ends_with("_statement") || body.kind() == "subshell";
+    if !is_block {
+        return false;
+    }
+
+    children(statement)
+        .into_iter()
+        .any(|redirection| field(redirection, "destination").len() > 1)
 }
 
-/// The grammar takes any arithmetic for a test. bash parses `[[` strictly, and `[` as a command.
+/// Says whether bash may refuse a `[ ... ]` or `[[ ... ]]` test. The grammar takes any arithmetic
+/// for a test, while bash parses `[[` strictly, and `[` as a command.
 fn is_doubtful_test(test: Node, text: &str) -> bool {
-    let is_command = child(test, "[").is_some();
+    let has_single_brackets = child(test, "[").is_some();
     let mut pending = children(test);
     while let Some(node) = pending.pop() {
-        let (kind, written) = (node.kind(), source(text, node));
-        let is_doubtful = match kind {
-            _ if is_command => written.starts_with('('),
-            "binary_expression" => !is_sound_comparison(node, text),
-            "unary_expression" => {
-                let operator = node.child(0).map_or("", |first| source(text, first));
-                operator != "!" && !is_unary_test(operator)
-            }
-            "ternary_expression" | "postfix_expression" => true,
-            "word" => matches!(written, "[[" | "]]" | "&&" | "||") || is_unary_test(written),
-            _ => false,
+        let is_doubtful = if has_single_brackets {
+            source(text, node).starts_with('(')
+        } else {
+            is_doubtful_in_double_brackets(node, text)
         };
         if is_doubtful {
             return true;
         }
-        if kind.ends_with("_expression") {
+
+        if node.kind().ends_with("_expression") {
             pending.extend(children(node));
         }
     }
     false
 }
 
+/// Says whether bash may refuse this part of a `[[ ... ]]` test.
+fn is_doubtful_in_double_brackets(node: Node, text: &str) -> bool {
+    match node.kind() {
+        "binary_expression" => !is_sound_comparison(node, text),
+        "unary_expression" => {
+            let operator = node.child(0).map_or("", |first| source(text, first));
+            operator != "!" && !is_unary_test(operator)
+        }
+        "ternary_expression" | "postfix_expression" => true,
+        "word" => {
+            let word = source(text, node);
+            matches!(word, "[[" | "]]" | "&&" | "||") || is_unary_test(word)
+        }
+        _ => false,
+    }
+}
+
+/// Says whether a word is a dash and one letter, like the test operator `-f`.
 fn is_unary_test(word: &str) -> bool {
     matches!(word.as_bytes(), [b'-', letter] if letter.is_ascii_alphabetic())
 }
 
+/// Says whether bash surely accepts this binary expression inside `[[ ... ]]`.
 fn is_sound_comparison(expression: Node, text: &str) -> bool {
     let operator = expression
         .child_by_field_name("operator")
@@ -128,13 +163,14 @@ fn is_sound_comparison(expression: Node, text: &str) -> bool {
     if operator == "&&" || operator == "||" {
         return true;
     }
+
     let is_chained = expression
         .child(0)
         .is_some_and(|left| left.kind() == "binary_expression");
     COMPARISONS.contains(&operator) && !is_chained && !source(text, expression).contains('\n')
 }
 
-/// A leaf of the tree.
+/// A leaf of the syntax tree, with its own kind and the kind of its parent.
 #[derive(Clone, Copy)]
 struct Leaf<'a> {
     node: Node<'a>,
@@ -143,6 +179,7 @@ struct Leaf<'a> {
 }
 
 impl Leaf<'_> {
+    /// Says whether the leaf is one of the `keywords`, and not a brace of `${a}` or `{1..3}`.
     fn is_keyword(self, keywords: &[&str]) -> bool {
         keywords.contains(&self.kind) && !matches!(self.parent, "expansion" | "brace_expression")
     }
@@ -151,36 +188,47 @@ impl Leaf<'_> {
         self.parent.ends_with("_redirect") && self.kind.contains(['<', '>'])
     }
 
-    /// bash knows these only as words of their own, and the grammar also inside a word.
+    /// Says whether bash knows this leaf only as a word of its own. The grammar also finds it inside
+    /// a longer word.
     fn needs_spaces(self) -> bool {
+        let is_comparison =
+            self.parent == "binary_expression" && matches!(self.kind, "=" | "==" | "!=" | "=~");
+        let is_negation = self.kind == "!" && self.parent == "negated_command";
         self.is_keyword(&OPENERS)
             || self.is_keyword(&["in", "for", "case", "function", "[[", "]]"])
             || self.kind == "test_operator"
-            || (self.parent == "binary_expression" && matches!(self.kind, "=" | "==" | "!=" | "=~"))
-            || (self.kind == "!" && self.parent == "negated_command")
+            || is_comparison
+            || is_negation
     }
 
+    /// Says whether bash may refuse this leaf straight after the leaf `previous`.
     fn cannot_follow(self, previous: Leaf, text: &str) -> bool {
         let gap = text
             .get(previous.node.end_byte()..self.node.start_byte())
             .unwrap_or_default();
-        let is_new_line = gap
+        let is_on_new_line = gap
             .split_inclusive('\n')
             .any(|line| line.ends_with('\n') && !line.ends_with("\\\n"));
         let follows_separator = matches!(previous.kind, ";" | "&" | ";;" | ";&" | ";;&");
-        if self.is_keyword(&CLOSERS)
-            && (previous.is_keyword(&OPENERS) || !(is_new_line || follows_separator))
-        {
+
+        // A word such as `fi` needs a command before it, and that command must have ended.
+        let starts_a_command = is_on_new_line || follows_separator;
+        if self.is_keyword(&CLOSERS) && (previous.is_keyword(&OPENERS) || !starts_a_command) {
             return true;
         }
-        let is_joined = gap.is_empty()
+
+        let is_one_word = gap.is_empty()
             && !follows_separator
             && !matches!(self.kind, ";" | ")")
             && !matches!(previous.kind, "(" | "$(" | "`");
-        (is_joined && (previous.needs_spaces() || self.needs_spaces()))
-            || (previous.kind == "|" && self.kind == "!")
-            || (is_new_line && previous.is_redirection())
-            // The grammar skips an escaped space, which to bash is a word.
-            || (gap.contains("\\ ") && self.parent != "heredoc_body")
+        if is_one_word && (previous.needs_spaces() || self.needs_spaces()) {
+            return true;
+        }
+
+        let negates_inside_a_pipe = previous.kind == "|" && self.kind == "!";
+        let redirects_to_nothing = is_on_new_line && previous.is_redirection();
+        // The grammar skips an escaped space, which to bash is a word.
+        let has_escaped_space = gap.contains("\\ ") && self.parent != "heredoc_body";
+        negates_inside_a_pipe || redirects_to_nothing || has_escaped_space
     }
 }

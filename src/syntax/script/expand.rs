@@ -6,28 +6,32 @@ use std::collections::HashMap;
 use super::{LONGEST_VALUE, MOST_EXPANDED_BYTES};
 use crate::syntax::unknown::{self, Until};
 
+/// The variables whose values are known at one point of a script.
 #[derive(Default)]
 pub struct Variables {
     /// An array has any number of values, and anything else one.
     pub values: HashMap<String, Vec<String>>,
-    /// The bytes that expansions have produced.
+    /// The number of bytes that expansions have produced.
     pub expanded_bytes: Cell<usize>,
     /// A value was too long to fill in, and was taken as unknown.
     pub is_cut_short: Cell<bool>,
 }
 
+/// Where a word stands, which decides what bash does to it.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum WordContext {
     Argument,
-    /// The right side of an assignment, which is not split.
+    /// The word is the right side of an assignment, which is not split.
     Value,
     Heredoc,
 }
 
+/// The words that an expansion has produced so far.
 #[derive(Default)]
 struct SplitWords {
-    done: Vec<String>,
-    open: Option<String>,
+    finished: Vec<String>,
+    /// The word that is still growing. It is `None` between words, and `Some("")` after `""`.
+    current: Option<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -37,72 +41,92 @@ enum EmptyWords {
 }
 
 impl SplitWords {
+    /// Appends `text` to the current word, or starts a word with it.
     fn push(&mut self, text: &str) {
-        self.open.get_or_insert_default().push_str(text);
+        self.current.get_or_insert_default().push_str(text);
     }
 
+    /// Appends the first piece to the current word, and starts a new word with each later piece.
     fn push_apart<'a>(&mut self, pieces: impl Iterator<Item = &'a str>, empty: EmptyWords) {
         for (position, piece) in pieces.enumerate() {
-            self.done.extend(self.open.take_if(|_| position > 0));
+            if position > 0 {
+                self.finished.extend(self.current.take());
+            }
             if empty == EmptyWords::Kept || !piece.is_empty() {
                 self.push(piece);
             }
         }
     }
+
+    /// Appends the values of a variable, split into words as bash splits them in this context.
+    fn push_values(&mut self, values: &[String], context: WordContext, is_quoted: bool) {
+        if context != WordContext::Argument {
+            self.push(&values.join(" "));
+        } else if is_quoted {
+            self.push_apart(values.iter().map(String::as_str), EmptyWords::Kept);
+        } else {
+            let joined = values.join(" ");
+            self.push_apart(joined.split([' ', '\t', '\n']), EmptyWords::Dropped);
+        }
+    }
+
+    fn finish(mut self) -> Vec<String> {
+        self.finished.extend(self.current);
+        self.finished
+    }
+}
+
+/// Says whether a backslash escapes the character `next`. Between double quotes and in a heredoc it
+/// escapes only a few characters.
+fn is_escapable(next: char, context: WordContext, is_quoted: bool) -> bool {
+    let is_closing_quote = next == '"' && context != WordContext::Heredoc;
+    !is_quoted || "$`\\".contains(next) || is_closing_quote
 }
 
 impl Variables {
-    pub fn expand(&self, source: &str, place: WordContext) -> Vec<String> {
-        let (mut words, mut rest) = (SplitWords::default(), source);
-        let mut is_quoted = place == WordContext::Heredoc;
+    /// Returns the words that bash makes of `source`. Quotes and escapes are removed, known variables
+    /// are filled in, and every other expansion becomes an unknown.
+    pub fn expand(&self, source: &str, context: WordContext) -> Vec<String> {
+        let mut words = SplitWords::default();
+        let mut rest = source;
+        // The body of a heredoc is read as if it stood between double quotes.
+        let mut is_quoted = context == WordContext::Heredoc;
+
         while let Some(first) = rest.chars().next() {
+            // `length` is the number of bytes that this round consumes.
             let mut length = first.len_utf8();
             let next = rest[length..].chars().next();
             match (first, next) {
+                // A backslash at the end of a line joins it to the next.
                 ('\\', Some('\n')) => length = 2,
-                ('\\', Some(next))
-                    if !is_quoted
-                        || "$`\\".contains(next)
-                        || (next == '"' && place != WordContext::Heredoc) =>
-                {
+                ('\\', Some(next)) if is_escapable(next, context, is_quoted) => {
                     length += next.len_utf8();
                     words.push(&rest[1..length]);
                 }
-                ('"', _) if place != WordContext::Heredoc => {
-                    is_quoted ^= true;
+                ('"', _) if context != WordContext::Heredoc => {
+                    is_quoted = !is_quoted;
+                    // Even an empty pair of quotes makes a word.
                     words.push("");
                 }
                 ('\'', _) if !is_quoted => {
-                    let text = rest[1..].split('\'').next().unwrap_or_default();
-                    length = rest.len().min(text.len() + 2);
-                    words.push(text);
+                    let inside = rest[1..].split('\'').next().unwrap_or_default();
+                    length = rest.len().min(inside.len() + 2);
+                    words.push(inside);
                 }
                 ('$', Some('\'')) if !is_quoted => {
-                    length = through(rest, 2, b'\'');
-                    words.push(&unescape(
-                        rest[2..length].strip_suffix('\'').unwrap_or_default(),
-                    ));
+                    length = offset_after_closer(rest, 2, b'\'');
+                    let inside = rest[2..length].strip_suffix('\'').unwrap_or_default();
+                    words.push(&unescape(inside));
                 }
                 ('$' | '`', _) if let Some(end) = expansion_length(rest) => {
                     length = end;
-                    let values = self.look_up(&rest[..end]);
-                    if place != WordContext::Argument {
-                        words.push(&values.join(" "));
-                    } else if is_quoted {
-                        words.push_apart(values.iter().map(String::as_str), EmptyWords::Kept);
-                    } else {
-                        words.push_apart(
-                            values.join(" ").split([' ', '\t', '\n']),
-                            EmptyWords::Dropped,
-                        );
-                    }
+                    words.push_values(&self.look_up(&rest[..end]), context, is_quoted);
                 }
                 _ => words.push(&rest[..length]),
             }
             rest = &rest[length..];
         }
-        words.done.extend(words.open);
-        words.done
+        words.finish()
     }
 
     /// Counts `size` bytes as expanded, and says whether the limits allow them.
@@ -110,32 +134,44 @@ impl Variables {
         self.expanded_bytes
             .update(|bytes| bytes + size.min(LONGEST_VALUE));
         let fits = size < LONGEST_VALUE && self.expanded_bytes.get() < MOST_EXPANDED_BYTES;
-        self.is_cut_short
-            .update(|is_cut_short| is_cut_short || !fits);
+        if !fits {
+            self.is_cut_short.set(true);
+        }
         fits
     }
 
+    /// Returns the values of an expansion such as `$NAME` or `${NAME[@]}`. If they are not known, or
+    /// are past a limit, the one value is an unknown.
     fn look_up(&self, expansion: &str) -> Vec<String> {
-        let inner = expansion
+        let in_braces = expansion
             .strip_prefix("${")
             .and_then(|rest| rest.strip_suffix('}'));
-        let name = inner.or(expansion.strip_prefix('$')).unwrap_or_default();
-        let known = self
-            .values
-            .get(name.trim_end_matches("[@]").trim_end_matches("[*]"))
-            .filter(|values| {
-                self.count_within_limits(values.iter().map(|own| own.len() + 1).sum())
-            });
-        match known {
-            Some(values) if name.ends_with("[@]") => values.clone(),
-            Some(values) if name.ends_with("[*]") => vec![values.join(" ")],
-            Some(values) => values.first().cloned().into_iter().collect(),
-            None => vec![self.unknown(expansion)],
+        let reference = in_braces
+            .or(expansion.strip_prefix('$'))
+            .unwrap_or_default();
+        let name = reference.trim_end_matches("[@]").trim_end_matches("[*]");
+
+        let Some(values) = self.values.get(name) else {
+            return vec![self.unknown_word(expansion)];
+        };
+        let size = values.iter().map(|value| value.len() + 1).sum();
+        if !self.count_within_limits(size) {
+            return vec![self.unknown_word(expansion)];
+        }
+
+        if reference.ends_with("[@]") {
+            values.clone()
+        } else if reference.ends_with("[*]") {
+            vec![values.join(" ")]
+        } else {
+            // The bare name of an array stands for its first item.
+            values.iter().take(1).cloned().collect()
         }
     }
 
-    /// It is counted too, since each substitution holds the text of all those inside it.
-    pub fn unknown(&self, expansion: &str) -> String {
+    /// Returns the unknown that stands for `expansion`. Its bytes count towards the limits, since each
+    /// substitution holds the text of all those inside it.
+    pub fn unknown_word(&self, expansion: &str) -> String {
         let fits = self.count_within_limits(expansion.len());
         unknown::word(Until::Boot, if fits { expansion } else { "$(...)" })
     }
@@ -145,65 +181,78 @@ fn is_name_part(character: char) -> bool {
     character.is_ascii_alphanumeric() || character == '_'
 }
 
-/// The names of the variables that `text` may read, in bash or in PowerShell.
+/// Returns the names of the variables that `text` may read, in bash or in PowerShell.
 pub fn names_in(text: &str) -> impl Iterator<Item = &str> {
-    let names = text.match_indices(['$', '@']).map(|(offset, _)| {
+    let after_a_sign = text.match_indices(['$', '@']).map(|(offset, _)| {
         let rest = text[offset + 1..].trim_start_matches(['{', '#', '!']);
-        &rest[..rest.find(|c| !is_name_part(c)).unwrap_or(rest.len())]
+        leading_name(rest)
     });
-    // In arithmetic a name needs no `$`.
-    let sums = text
+
+    // In arithmetic, which stands between `((` and `))`, a name needs no `$`.
+    let in_arithmetic = text
         .split("((")
         .skip(1)
-        .filter_map(|rest| Some(rest.split_once("))")?.0));
-    let counted = sums.flat_map(|sum| sum.split(|c| !is_name_part(c) && c != '$'));
-    names
-        .chain(counted.filter(|name| !name.contains('$')))
+        .filter_map(|rest| rest.split_once("))"))
+        .flat_map(|(arithmetic, _)| arithmetic.split(|c| !is_name_part(c) && c != '$'))
+        .filter(|name| !name.contains('$'));
+
+    after_a_sign
+        .chain(in_arithmetic)
         .filter(|name| !name.is_empty())
 }
 
-fn expansion_length(rest: &str) -> Option<usize> {
-    Some(match rest.as_bytes() {
-        [b'`', ..] => through(rest, 1, b'`'),
-        [b'$', b'(', ..] => balanced(rest, b'(', b')'),
-        [b'$', b'{', ..] => balanced(rest, b'{', b'}'),
-        [
-            b'$',
-            b'0'..=b'9' | b'@' | b'*' | b'#' | b'?' | b'$' | b'!' | b'-',
-            ..,
-        ] => 2,
+/// Returns the variable name that `text` starts with, which may be empty.
+fn leading_name(text: &str) -> &str {
+    let length = text.find(|c| !is_name_part(c)).unwrap_or(text.len());
+    &text[..length]
+}
+
+/// Returns the length of the variable or substitution that `text` starts with, if it starts with one.
+fn expansion_length(text: &str) -> Option<usize> {
+    const SPECIAL_PARAMETERS: &[u8] = b"0123456789@*#?$!-";
+
+    match text.as_bytes() {
+        [b'`', ..] => Some(offset_after_closer(text, 1, b'`')),
+        [b'$', b'(', ..] => Some(bracketed_length(text, b'(', b')')),
+        [b'$', b'{', ..] => Some(bracketed_length(text, b'{', b'}')),
+        [b'$', next, ..] if SPECIAL_PARAMETERS.contains(next) => Some(2),
         [b'$', next, ..] if is_name_part(char::from(*next)) => {
-            1 + rest[1..]
-                .find(|c| !is_name_part(c))
-                .unwrap_or(rest.len() - 1)
+            Some(1 + leading_name(&text[1..]).len())
         }
-        _ => return None,
-    })
+        _ => None,
+    }
 }
 
-/// The length up to and with the first `end` that no backslash escapes.
-fn through(text: &str, from: usize, end: u8) -> usize {
+/// Returns the offset just after the first `closer` from `start` on that no backslash escapes. If
+/// there is none, returns the length of the text.
+fn offset_after_closer(text: &str, start: usize, closer: u8) -> usize {
     let mut is_escaped = false;
-    let closes = |byte: u8| {
-        let closes = byte == end && !is_escaped;
+    for (offset, byte) in text.bytes().enumerate().skip(start) {
+        if byte == closer && !is_escaped {
+            return offset + 1;
+        }
         is_escaped = byte == b'\\' && !is_escaped;
-        closes
-    };
-    text.bytes()
-        .skip(from)
-        .position(closes)
-        .map_or(text.len(), |offset| from + offset + 1)
+    }
+    text.len()
 }
 
-fn balanced(text: &str, open: u8, close: u8) -> usize {
-    let (mut depth, mut offset) = (0, 1);
+/// Returns the length of the `$(...)` or `${...}` that `text` starts with. Brackets that are quoted
+/// or escaped do not count. One that is never closed takes the whole text.
+fn bracketed_length(text: &str, open: u8, close: u8) -> usize {
+    let mut depth = 0;
+    let mut offset = 1;
     while let Some(&byte) = text.as_bytes().get(offset) {
         offset = match byte {
             b'\\' => offset + 2,
-            b'\'' | b'"' => through(text, offset + 1, byte),
+            b'\'' | b'"' => offset_after_closer(text, offset + 1, byte),
             _ => offset + 1,
         };
-        depth += i32::from(byte == open) - i32::from(byte == close);
+
+        if byte == open {
+            depth += 1;
+        } else if byte == close {
+            depth -= 1;
+        }
         if depth == 0 {
             return offset;
         }
@@ -211,22 +260,26 @@ fn balanced(text: &str, open: u8, close: u8) -> usize {
     text.len()
 }
 
-/// The inside of `$'...'`.
+/// Resolves the backslash escapes in the inside of a `$'...'` string.
 fn unescape(escaped: &str) -> String {
-    let (mut bytes, mut rest) = (Vec::new(), escaped.as_bytes());
+    let mut bytes = Vec::new();
+    let mut rest = escaped.as_bytes();
     loop {
-        let hex = rest
-            .get(2..4)
-            .and_then(|hex| u8::from_str_radix(str::from_utf8(hex).ok()?, 16).ok());
-        let (byte, length) = match (rest, hex) {
-            ([], _) => return String::from_utf8_lossy(&bytes).into_owned(),
-            ([b'\\', b'x', ..], Some(byte)) => (byte, 4),
-            ([b'\\', b'n', ..], _) => (b'\n', 2),
-            ([b'\\', b't', ..], _) => (b'\t', 2),
-            ([b'\\', byte @ (b'\\' | b'\'' | b'"'), ..], _) => (*byte, 2),
-            ([byte, ..], _) => (*byte, 1),
+        let (byte, length) = match rest {
+            [] => return String::from_utf8_lossy(&bytes).into_owned(),
+            [b'\\', b'x', digits @ ..] if let Some(byte) = leading_hex_byte(digits) => (byte, 4),
+            [b'\\', b'n', ..] => (b'\n', 2),
+            [b'\\', b't', ..] => (b'\t', 2),
+            [b'\\', byte @ (b'\\' | b'\'' | b'"'), ..] => (*byte, 2),
+            [byte, ..] => (*byte, 1),
         };
         bytes.push(byte);
         rest = &rest[length..];
     }
+}
+
+/// Reads the first two `digits` as one byte in hexadecimal.
+fn leading_hex_byte(digits: &[u8]) -> Option<u8> {
+    let pair = str::from_utf8(digits.get(..2)?).ok()?;
+    u8::from_str_radix(pair, 16).ok()
 }

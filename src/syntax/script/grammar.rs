@@ -4,10 +4,11 @@ use std::ops::ControlFlow;
 
 use tree_sitter::{Node, ParseOptions, Parser, Tree};
 
-/// How many lines that only look like the end of a heredoc are put right. Each takes a new parse.
+/// At most this many lines that only look like the end of a heredoc are put right. Each takes a new
+/// parse.
 const MOST_FALSE_ENDS: usize = 256;
 
-/// The bytes that those parses may read in all, so that a huge script gets fewer of them.
+/// The parses for false ends may read this many bytes in all, so a huge script gets fewer of them.
 const MOST_REPARSED_BYTES: usize = 8 << 20;
 
 /// The parser reports its progress every hundred steps, and real scripts take a few steps a byte.
@@ -24,9 +25,29 @@ pub struct Parsed {
     pub false_end: Option<usize>,
 }
 
+/// A line at which the grammar ends a heredoc, although bash reads on.
+struct EarlyEnd<'a> {
+    /// The offset of the marker in that line.
+    offset: usize,
+    marker: &'a str,
+}
+
+impl EarlyEnd<'_> {
+    /// Says whether the line was meant to end the heredoc: it has only the marker and spaces, and no
+    /// later line of `text` ends the heredoc.
+    fn was_meant_as_the_end(&self, text: &str) -> bool {
+        let mut lines = text[self.offset..].lines();
+        let is_marker_alone = lines.next().is_some_and(|line| line.trim() == self.marker);
+        let ends_later = lines
+            .any(|line| line.trim_start_matches('\t').trim_end_matches([')', '"']) == self.marker);
+        is_marker_alone && !ends_later
+    }
+}
+
+/// Parses a bash script. Returns `None` if that takes too long or too much memory.
+///
 /// The grammar ends a heredoc at any line that starts like its marker, and bash only at the marker
-/// alone. Such a line is disguised, and the text parsed again. `None` if that takes too long,
-/// or too much memory.
+/// alone. So each such line is disguised, and the text is parsed again.
 pub fn parse(text: &str) -> Option<Parsed> {
     if text.len() > super::LONGEST_PARSED {
         return None;
@@ -35,124 +56,166 @@ pub fn parse(text: &str) -> Option<Parsed> {
     parser
         .set_language(&tree_sitter_bash::LANGUAGE.into())
         .ok()?;
-    let mut bytes = text.as_bytes().to_vec();
+
+    let mut disguised = text.as_bytes().to_vec();
     let mut reports_left = SPARE_PROGRESS_REPORTS + text.len() / BYTES_PER_PROGRESS_REPORT;
     let mut false_end = None;
-    for _ in 0..=MOST_FALSE_ENDS.min(MOST_REPARSED_BYTES / text.len().max(1)) {
-        let mut progress = |_: &_| {
-            reports_left = reports_left.saturating_sub(1);
-            if reports_left == 0 {
-                ControlFlow::Break(())
-            } else {
-                ControlFlow::Continue(())
-            }
-        };
-        let options = ParseOptions::new().progress_callback(&mut progress);
-        let tree = parser.parse_with_options(
-            &mut |offset, _| bytes.get(offset..).unwrap_or_default(),
-            None,
-            Some(options),
-        )?;
-        let Some((offset, marker)) = early_end(&tree, text) else {
+    let most_retries = MOST_FALSE_ENDS.min(MOST_REPARSED_BYTES / text.len().max(1));
+    for _ in 0..=most_retries {
+        let tree = parse_once(&mut parser, &disguised, &mut reports_left)?;
+        let Some(early_end) = first_early_end(&tree, text) else {
             return Some(Parsed { tree, false_end });
         };
-        *bytes.get_mut(offset)? = b'~';
-        let mut lines = text[offset..].lines();
-        let is_meant = lines.next().is_some_and(|line| line.trim() == marker);
-        let ends_later =
-            lines.any(|line| line.trim_start_matches('\t').trim_end_matches([')', '"']) == marker);
-        false_end = false_end.or((is_meant && !ends_later).then_some(offset));
-    }
-    None
-}
 
-/// The first heredoc that the grammar ends too soon: where, and its marker.
-fn early_end<'a>(tree: &Tree, text: &'a str) -> Option<(usize, &'a str)> {
-    let operators: Vec<_> = text.match_indices("<<").map(|(offset, _)| offset).collect();
-    let has_operator = |node: &Node| {
-        let next = operators.partition_point(|offset| *offset < node.start_byte());
-        operators
-            .get(next)
-            .is_some_and(|offset| *offset < node.end_byte())
-    };
-    let mut pending = Vec::from_iter(Some(tree.root_node()).filter(has_operator));
-    while let Some(node) = pending.pop() {
-        if let Some(found) = (node.kind() == "heredoc_redirect")
-            .then(|| false_end(node, text))
-            .flatten()
-        {
-            return Some(found);
+        *disguised.get_mut(early_end.offset)? = b'~';
+        if false_end.is_none() && early_end.was_meant_as_the_end(text) {
+            false_end = Some(early_end.offset);
         }
-        pending.extend(children(node).into_iter().rev().filter(has_operator));
     }
     None
 }
 
-fn false_end<'a>(heredoc: Node, text: &'a str) -> Option<(usize, &'a str)> {
-    let end = child(heredoc, "heredoc_end")?;
-    let marker = Some(source(text, end).trim()).filter(|marker| !marker.is_empty())?;
-    let start = end.start_byte() + source(text, end).find(marker)?;
-    let line = text[line_start(text, start)..].split('\n').next()?;
-    let line = if child(heredoc, "<<-").is_some() {
-        line.trim_start_matches('\t')
-    } else {
-        line
+/// Runs the parser, and gives up with `None` once its progress reports have used up `reports_left`.
+fn parse_once(parser: &mut Parser, bytes: &[u8], reports_left: &mut usize) -> Option<Tree> {
+    let mut on_progress = |_: &_| {
+        *reports_left = reports_left.saturating_sub(1);
+        if *reports_left == 0 {
+            ControlFlow::Break(())
+        } else {
+            ControlFlow::Continue(())
+        }
     };
-    // `EOF)` closes a substitution too.
-    let rest = line
-        .strip_prefix(marker)
-        .filter(|rest| rest.is_empty() || rest.starts_with(')'));
-    rest.is_none().then_some((start, marker))
+    let options = ParseOptions::new().progress_callback(&mut on_progress);
+    parser.parse_with_options(
+        &mut |offset, _| bytes.get(offset..).unwrap_or_default(),
+        None,
+        Some(options),
+    )
 }
 
-/// Whether bash would expand a `$NAME` that stood at each offset.
+/// Finds the first heredoc that the grammar ends too soon.
+fn first_early_end<'a>(tree: &Tree, text: &'a str) -> Option<EarlyEnd<'a>> {
+    // Only the nodes that have `<<` in them are searched.
+    let operators: Vec<_> = text.match_indices("<<").map(|(offset, _)| offset).collect();
+    if !holds_one_of(tree.root_node(), &operators) {
+        return None;
+    }
+
+    let mut pending = vec![tree.root_node()];
+    while let Some(node) = pending.pop() {
+        if node.kind() == "heredoc_redirect"
+            && let Some(early_end) = early_end_of(node, text)
+        {
+            return Some(early_end);
+        }
+        let inside = children(node).into_iter().rev();
+        pending.extend(inside.filter(|child| holds_one_of(*child, &operators)));
+    }
+    None
+}
+
+/// Returns the line at which the grammar ends this heredoc, unless bash ends it there too.
+fn early_end_of<'a>(heredoc: Node, text: &'a str) -> Option<EarlyEnd<'a>> {
+    let end = child(heredoc, "heredoc_end")?;
+    let marker = source(text, end).trim();
+    if marker.is_empty() {
+        return None;
+    }
+
+    let offset = end.start_byte() + source(text, end).find(marker)?;
+    let mut line = text[line_start(text, offset)..].split('\n').next()?;
+    if child(heredoc, "<<-").is_some() {
+        line = line.trim_start_matches('\t');
+    }
+
+    // bash also accepts `EOF)`, which closes a substitution too.
+    let is_true_end = line
+        .strip_prefix(marker)
+        .is_some_and(|rest| rest.is_empty() || rest.starts_with(')'));
+    if is_true_end {
+        return None;
+    }
+    Some(EarlyEnd { offset, marker })
+}
+
+/// Says, for each of the `offsets`, whether bash would expand a `$NAME` that stood there.
 pub fn is_expanded(text: &str, offsets: &[usize]) -> Vec<bool> {
-    let tree = parse(text).map(|parsed| parsed.tree);
-    let is_literal = |node: Node| match node.kind() {
+    let Some(Parsed { tree, .. }) = parse(text) else {
+        return vec![false; offsets.len()];
+    };
+    offsets
+        .iter()
+        .map(|offset| is_expanded_at(&tree, text, *offset))
+        .collect()
+}
+
+fn is_expanded_at(tree: &Tree, text: &str, offset: usize) -> bool {
+    let Some(innermost) = tree
+        .root_node()
+        .descendant_for_byte_range(offset, offset + 1)
+    else {
+        return false;
+    };
+    let mut enclosing = std::iter::successors(Some(innermost), Node::parent).take(HEREDOC_LEVELS);
+    !enclosing.any(|node| prevents_expansion(node, text))
+}
+
+/// Says whether the node is a comment, a string in single quotes, or a heredoc with a quoted marker.
+fn prevents_expansion(node: Node, text: &str) -> bool {
+    match node.kind() {
         "raw_string" | "ansi_c_string" | "comment" => true,
         "heredoc_redirect" => {
-            child(node, "heredoc_start").is_some_and(|start| is_quoted(source(text, start)))
+            child(node, "heredoc_start").is_some_and(|marker| is_quoted(source(text, marker)))
         }
         _ => false,
-    };
-    let expands = |offset: &usize| {
-        let node = tree.as_ref().and_then(|tree| {
-            tree.root_node()
-                .descendant_for_byte_range(*offset, offset + 1)
-        });
-        node.is_some()
-            && !std::iter::successors(node, Node::parent)
-                .take(HEREDOC_LEVELS)
-                .any(is_literal)
-    };
-    offsets.iter().map(expands).collect()
+    }
 }
 
+/// Says whether one of the offsets lies inside the node.
+pub fn holds_one_of(node: Node, sorted_offsets: &[usize]) -> bool {
+    let next = sorted_offsets.partition_point(|offset| *offset < node.start_byte());
+    sorted_offsets
+        .get(next)
+        .is_some_and(|offset| *offset < node.end_byte())
+}
+
+/// Returns the text of the first child in the grammar's field `name`, or "" if there is none.
+pub fn field_source<'a>(text: &'a str, node: Node, name: &str) -> &'a str {
+    field(node, name)
+        .first()
+        .map_or("", |first| source(text, *first))
+}
+
+/// Returns the part of the script's `text` that the node covers.
 pub fn source<'a>(text: &'a str, node: Node) -> &'a str {
     text.get(node.byte_range()).unwrap_or_default()
 }
 
+/// Returns the offset at which the line that holds `offset` starts.
 pub fn line_start(text: &str, offset: usize) -> usize {
     text.as_bytes()[..offset.min(text.len())]
         .iter()
         .rposition(|byte| *byte == b'\n')
-        .map_or(0, |at| at + 1)
+        .map_or(0, |newline| newline + 1)
 }
 
 pub fn children(node: Node) -> Vec<Node> {
     node.children(&mut node.walk()).collect()
 }
 
+/// Returns the first child of this kind.
 pub fn child<'a>(node: Node<'a>, kind: &str) -> Option<Node<'a>> {
     node.children(&mut node.walk())
         .find(|child| child.kind() == kind)
 }
 
+/// Returns the children that the grammar puts in its field `name`, such as "condition".
 pub fn field<'a>(node: Node<'a>, name: &str) -> Vec<Node<'a>> {
     node.children_by_field_name(name, &mut node.walk())
         .collect()
 }
 
+/// Says whether a heredoc's marker is quoted, which keeps bash from expanding the body.
 pub fn is_quoted(marker: &str) -> bool {
     marker.contains(['\'', '"', '\\'])
 }

@@ -11,13 +11,13 @@ use crate::syntax::shell;
 /// Each download has one of these words in it.
 const DOWNLOADERS: [&str; 3] = ["curl", "wget", "aws"];
 
-/// Whether a stage that stops at its first failure is run with `pipefail`. A script with a shebang
-/// has chosen its interpreter and its options itself.
+/// Says whether a stage that stops at its first failure is run with `pipefail`. A script with a
+/// shebang never is, because it has chosen its interpreter and its options itself.
 pub fn is_added_to_stage(text: &str) -> bool {
     has_no_shebang(text) && is_needed(text)
 }
 
-/// The same as [`is_added_to_stage`], for a caller that has parsed `text` into `script` already.
+/// Does the same as [`is_added_to_stage`], for a caller that has parsed `text` into `script` already.
 pub fn is_added_to_parsed_stage(text: &str, script: &Script) -> bool {
     has_no_shebang(text) && may_pipe_a_download(text) && is_needed_by(script)
 }
@@ -26,7 +26,7 @@ fn has_no_shebang(text: &str) -> bool {
     shell::shebang(text.trim_start()).is_none()
 }
 
-/// Whether the script pipes a download into another program, and leaves the option alone.
+/// Says whether the script pipes a download into another program, and does not set `pipefail` itself.
 pub fn is_needed(text: &str) -> bool {
     // The first test spares most scripts the parser, which the wizard would wait for at each key.
     may_pipe_a_download(text) && is_needed_by(&from_bash(text))
@@ -36,6 +36,7 @@ fn may_pipe_a_download(text: &str) -> bool {
     text.contains('|') && may_download(text)
 }
 
+/// Says whether a parsed script pipes a download, and does not turn `pipefail` on or off itself.
 fn is_needed_by(script: &Script) -> bool {
     let sets_it_itself = script
         .commands
@@ -44,32 +45,31 @@ fn is_needed_by(script: &Script) -> bool {
     !sets_it_itself && piped_downloads(script).next().is_some()
 }
 
-/// Whether the text names a program that downloads.
+/// Says whether the text names a program that downloads.
 pub fn may_download(text: &str) -> bool {
     DOWNLOADERS.iter().any(|program| text.contains(program))
 }
 
-/// Whether the command turns the option on or off, if it does either.
+/// Returns `Some(true)` if the command turns `pipefail` on, `Some(false)` if it turns it off, and
+/// `None` for any other command.
 pub fn switch(command: &Command) -> Option<bool> {
     let position = command.words.iter().position(|word| word == "pipefail")?;
     match command.program() {
-        "set" => Some(
-            !command
-                .words
-                .get(position.checked_sub(1)?)?
-                .starts_with('+'),
-        ),
-        "shopt" => Some(
-            command
-                .words
-                .iter()
-                .any(|word| word.starts_with('-') && word.contains('s')),
-        ),
+        // `set -o pipefail` turns it on, and `set +o pipefail` turns it off.
+        "set" => {
+            let option = command.words[..position].last()?;
+            Some(!option.starts_with('+'))
+        }
+        // `shopt -so pipefail` turns it on, and `shopt -uo pipefail` turns it off.
+        "shopt" => {
+            let mut words = command.words.iter();
+            Some(words.any(|word| word.starts_with('-') && word.contains('s')))
+        }
         _ => None,
     }
 }
 
-/// The downloads whose failure the rest of their pipeline would hide.
+/// Returns the downloads whose failure the rest of their pipeline would hide.
 pub fn piped_downloads(script: &Script) -> impl Iterator<Item = &Command> {
     script
         .pipelines
@@ -77,6 +77,7 @@ pub fn piped_downloads(script: &Script) -> impl Iterator<Item = &Command> {
         .filter_map(|pipeline| piped_download(script, pipeline))
 }
 
+/// Returns the first download that writes into this pipeline, if the pipeline would hide its failure.
 fn piped_download<'a>(script: &'a Script, pipeline: &Pipeline) -> Option<&'a Command> {
     let (last, writers) = pipeline.members.split_last()?;
     // `until curl URL | grep -q ok` hides nothing: with no download there is no match.
@@ -84,6 +85,7 @@ fn piped_download<'a>(script: &'a Script, pipeline: &Pipeline) -> Option<&'a Com
     if reader.is_some_and(|reader| reader.program() == "grep" && reader.flow.is_tested) {
         return None;
     }
+
     writers.iter().find_map(|member| {
         let commands = script.commands_in(member);
         // The failure of `echo $(curl URL)` is hidden by `echo`, with the option or without it.
@@ -95,19 +97,23 @@ fn piped_download<'a>(script: &'a Script, pipeline: &Pipeline) -> Option<&'a Com
     })
 }
 
-/// Whether the command is a function that downloads, or that runs a download which it is given.
+/// Says whether the command calls a function of the script that downloads, or passes a download to
+/// one, as `retry curl URL` does.
 pub fn calls_a_download(script: &Script, command: &Command) -> bool {
     let Some(function) = script.function(command.program()) else {
         return false;
     };
+
+    let body = script.commands_in(&function.span);
+    if body.iter().any(|inner| is_download(&inner.words)) {
+        return true;
+    }
+
     let arguments = command.arguments();
-    script
-        .commands_in(&function.span)
-        .iter()
-        .any(|inner| is_download(&inner.words))
-        || (0..arguments.len()).any(|start| is_download(&arguments[start..]))
+    (0..arguments.len()).any(|start| is_download(&arguments[start..]))
 }
 
+/// Says whether these words are a command that downloads with `curl`, `wget` or `aws s3`.
 pub fn is_download(words: &[String]) -> bool {
     let Some((path, arguments)) = words.split_first() else {
         return false;

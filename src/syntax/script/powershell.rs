@@ -9,7 +9,7 @@ use crate::syntax::powershell::{DECODE_AFTER, DECODE_BEFORE};
 use crate::syntax::tree::MAX_DEPTH;
 use crate::syntax::unknown::{self, Until};
 
-/// What an item of a list is counted as beyond its text, so that empty items are not free.
+/// Each item of a list counts as this many bytes beyond its text, so that empty items are not free.
 const BYTES_PER_ITEM: usize = 8;
 
 /// One argument: a value, or several between commas.
@@ -17,67 +17,115 @@ const BYTES_PER_ITEM: usize = 8;
 struct Operand {
     values: Vec<String>,
     offset: usize,
-    /// It is neither quoted nor a variable, so at the start of a statement it names a command.
+    /// The operand is neither quoted nor a variable, so at the start of a statement it names a command.
     is_bare: bool,
 }
 
 impl Operand {
+    /// Says whether the operand is a bare word that is not a number.
     fn names_a_command(&self) -> bool {
-        self.is_bare && self.values.concat().parse::<f64>().is_err()
+        self.is_bare && self.text().parse::<f64>().is_err()
+    }
+
+    /// Returns the values with nothing between them.
+    fn text(&self) -> String {
+        self.values.concat()
+    }
+
+    /// Says whether the operand is `word`, in any letter case.
+    fn is_word(&self, word: &str) -> bool {
+        self.text().eq_ignore_ascii_case(word)
+    }
+
+    /// Makes an operand of each value. All of them get the same offset.
+    fn one_for_each(values: Vec<String>, offset: usize) -> Vec<Self> {
+        let operands = values.into_iter().map(|value| Self {
+            values: vec![value],
+            offset,
+            is_bare: false,
+        });
+        operands.collect()
     }
 }
 
+/// Where a command starts in the script.
+#[derive(Clone, Copy)]
+struct CommandStart {
+    line: usize,
+    offset: usize,
+}
+
+/// A statement that has been read to its end. Each of its commands but the last has been recorded.
+struct ScannedStatement {
+    /// The operands of the last command, or of the value that is assigned.
+    operands: Vec<Operand>,
+    operands_start: CommandStart,
+    /// The variable or the key that the statement assigns to.
+    assigned_name: Option<String>,
+    /// The statement has the call operator `&` or `.`.
+    is_call: bool,
+    is_piped: bool,
+}
+
+/// Reads a script from its start to its end, and records the commands and assignments on the way.
 #[derive(Default)]
 struct Scanner<'a> {
     text: &'a str,
     offset: usize,
     line: usize,
-    /// Only a statement's first word ends at an `=`.
+    /// The offset of the current statement. Only a statement's first word ends at an `=`.
     statement_start: usize,
     script: Script,
-    /// By lower-case name. A hash table is its keys, as parameters, and values in turn.
+    /// The known variables, by their names in lower case. A hash table is stored as it would be
+    /// splatted: `-Key`, its value, the next `-Key`, and so on.
     variables: HashMap<String, Vec<String>>,
-    /// The bytes that have been copied or read again, which a script could double without end.
+    /// The number of bytes that have been copied or read again, which a script could double without end.
     expanded_bytes: usize,
 }
 
+/// What the brackets around a statement say about how it runs.
 #[derive(Clone, Copy, Default)]
 struct PowerShellContext {
     flow: Flow,
+    /// The number of brackets that are open.
     depth: usize,
     is_hash_table: bool,
 }
 
-/// Whether the commands between a pair of braces run.
+/// Says whether the commands between a pair of braces are sure to run.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum BlockRuns {
     Always,
     Perhaps,
 }
 
+/// Reads the commands and assignments of a PowerShell script, without running it.
 pub fn read(text: &str) -> Script {
     if text.len() > super::LONGEST_PARSED {
         return Script::unread();
     }
+
+    // A stray closing bracket ends a block, so the script may take several of them.
     let mut scanner = Scanner {
         text,
         ..Scanner::default()
     };
     while scanner.offset < text.len() {
-        scanner.block(PowerShellContext::default());
+        scanner.read_block(PowerShellContext::default());
     }
-    scanner
-        .script
-        .commands
-        .sort_by_key(|command| command.span.start);
-    scanner.script
+
+    let mut script = scanner.script;
+    script.commands.sort_by_key(|command| command.span.start);
+    script
 }
 
 impl<'a> Scanner<'a> {
+    /// Returns the text that has not been read yet.
     fn rest(&self) -> &'a str {
         &self.text[self.offset..]
     }
 
+    /// Moves past `length` bytes, rounded up to a whole character, and returns them.
     fn take(&mut self, length: usize) -> &'a str {
         let taken = &self.rest()[..self.rest().ceil_char_boundary(length)];
         self.offset += taken.len();
@@ -98,20 +146,30 @@ impl<'a> Scanner<'a> {
         self.expanded_bytes < MOST_EXPANDED_BYTES
     }
 
-    fn through(&mut self, from: usize, end: &str) -> &'a str {
+    /// Moves past the next `end`, and returns all that was passed. The first `skipped` bytes are not
+    /// searched. With no `end`, the rest of the script is taken.
+    fn take_through(&mut self, skipped: usize, end: &str) -> &'a str {
         let rest = self.rest();
-        self.take(
-            rest[from..]
-                .find(end)
-                .map_or(rest.len(), |offset| from + offset + end.len()),
-        )
+        let length = match rest[skipped..].find(end) {
+            Some(distance) => skipped + distance + end.len(),
+            None => rest.len(),
+        };
+        self.take(length)
     }
 
+    fn position(&self) -> CommandStart {
+        CommandStart {
+            line: self.line,
+            offset: self.offset,
+        }
+    }
+
+    /// Skips spaces, comments and line continuations, but not the end of a statement.
     fn skip_space(&mut self) {
         loop {
             let rest = self.rest();
             match rest.as_bytes() {
-                [b'<', b'#', ..] => self.through(2, "#>"),
+                [b'<', b'#', ..] => self.take_through(2, "#>"),
                 [b'#', ..] => self.take(rest.find('\n').unwrap_or(rest.len())),
                 [b'`', b'\n', ..] => self.take(2),
                 [b' ' | b'\t' | b'\r', ..] => self.take(1),
@@ -120,6 +178,7 @@ impl<'a> Scanner<'a> {
         }
     }
 
+    /// Skips spaces, comments, line ends and semicolons.
     fn skip_space_and_lines(&mut self) {
         self.skip_space();
         while self.rest().starts_with(['\n', ';']) {
@@ -128,172 +187,217 @@ impl<'a> Scanner<'a> {
         }
     }
 
-    /// Reads up to and with a closing bracket. Returns the items of its statements.
-    fn block(&mut self, context: PowerShellContext) -> Vec<Operand> {
-        let mut items = Vec::new();
+    /// Reads statements up to a closing bracket, and that bracket too. Returns their operands.
+    fn read_block(&mut self, context: PowerShellContext) -> Vec<Operand> {
+        let mut operands = Vec::new();
         loop {
             self.skip_space_and_lines();
             if self.rest().is_empty() || self.rest().starts_with([')', '}']) {
                 self.take(1);
-                return items;
+                return operands;
             }
-            let (start, commands, assignments) = (
-                self.offset,
-                self.script.commands.len(),
-                self.script.assignments.len(),
-            );
-            items.extend(self.statement(context));
+
+            let start = self.offset;
+            let earlier_commands = self.script.commands.len();
+            let earlier_assignments = self.script.assignments.len();
+            operands.extend(self.read_statement(context));
+
+            // The span of a top-level statement is known only now, so all that it holds gets it here.
             if context.depth == 0 {
                 let statement = start..start + self.text[start..self.offset].trim_end().len();
-                for command in &mut self.script.commands[commands..] {
+                for command in &mut self.script.commands[earlier_commands..] {
                     command.statement = statement.clone();
                 }
-                for set in &mut self.script.assignments[assignments..] {
-                    set.statement = statement.clone();
+                for assignment in &mut self.script.assignments[earlier_assignments..] {
+                    assignment.statement = statement.clone();
                 }
             }
         }
     }
 
-    fn statement(&mut self, context: PowerShellContext) -> Vec<Operand> {
-        let (start, mut target, mut items) = (self.offset, None, Vec::<Operand>::new());
+    /// Reads one statement, and records its commands and its assignment. Returns the operands that it
+    /// gives to the brackets around it.
+    fn read_statement(&mut self, context: PowerShellContext) -> Vec<Operand> {
+        let start = self.offset;
+        let ScannedStatement {
+            operands,
+            operands_start,
+            assigned_name,
+            is_call,
+            is_piped,
+        } = self.scan_statement(context);
+
+        let is_command = is_call || operands.first().is_some_and(Operand::names_a_command);
+        let is_top_level_expression = assigned_name.is_none() && context.depth == 0;
+        if is_command || is_top_level_expression {
+            self.record_command(&operands, operands_start, context);
+        }
+
+        let Some(name) = assigned_name else {
+            return operands;
+        };
+        let values = match evaluate(&operands) {
+            Some(values) if !is_call && !is_piped => values,
+            _ => self.unknown_value_since(operands_start.offset),
+        };
+
+        // In a hash table, `Key = value` is an entry and not an assignment.
+        if context.is_hash_table {
+            return vec![Operand {
+                values: vec![format!("-{name}"), values.join(",")],
+                ..Operand::default()
+            }];
+        }
+        self.assign(name, values, start, context);
+        Vec::new()
+    }
+
+    /// Moves to the end of the statement, and records each command that an operator or a pipe ends.
+    fn scan_statement(&mut self, context: PowerShellContext) -> ScannedStatement {
+        let start = self.offset;
         self.statement_start = start;
-        let (mut line, mut first, mut is_call, mut is_piped) = (self.line, start, false, false);
+        let mut statement = ScannedStatement {
+            operands: Vec::new(),
+            operands_start: self.position(),
+            assigned_name: None,
+            is_call: false,
+            is_piped: false,
+        };
+
         loop {
             self.skip_space();
+            let may_assign = statement.assigned_name.is_none() && statement.operands.len() == 1;
             match self.rest().as_bytes() {
-                [] | [b'\n' | b';' | b')' | b'}', ..] => break,
+                [] | [b'\n' | b';' | b')' | b'}', ..] => return statement,
                 [b'&', b'&', ..] | [b'|', b'|', ..] | [b'?', b'?', b' ', ..] => {
-                    self.emit(&std::mem::take(&mut items), line, first, context);
-                    let offset = self.offset;
-                    let operator = Operand {
-                        values: vec![self.take(2).to_owned()],
-                        offset,
-                        is_bare: true,
-                    };
-                    self.emit(&[operator], self.line, offset, context);
-                    (line, first) = (self.line, self.offset);
+                    self.record_command(&statement.operands, statement.operands_start, context);
+                    statement.operands.clear();
+                    self.read_operator_as_command(context);
+                    statement.operands_start = self.position();
                 }
                 [b'|', ..] => {
-                    self.emit(&std::mem::take(&mut items), line, first, context);
+                    self.record_command(&statement.operands, statement.operands_start, context);
+                    statement.operands.clear();
                     self.take(1);
                     self.skip_space_and_lines();
-                    (line, first, is_piped) = (self.line, self.offset, true);
+                    statement.operands_start = self.position();
+                    statement.is_piped = true;
                 }
-                [b'&', ..] | [b'.', b' ', ..] if items.is_empty() => {
-                    is_call = !self.take(1).is_empty()
+                [b'&', ..] | [b'.', b' ', ..] if statement.operands.is_empty() => {
+                    self.take(1);
+                    statement.is_call = true;
                 }
-                [b'=', ..] | [b'+', b'=', ..] if target.is_none() && items.len() == 1 => {
-                    let name = self.text[start..self.offset]
-                        .rsplit(']')
-                        .next()
-                        .unwrap_or_default();
-                    let name = name.trim().trim_matches(['$', '\'', '"']).to_owned();
-                    let appends = self.through(0, "=").len() == 2;
-                    if appends {
-                        items.push(Operand {
+                [b'=', ..] | [b'+', b'=', ..] if may_assign => {
+                    statement.assigned_name = Some(assigned_name(&self.text[start..self.offset]));
+                    if self.take_through(0, "=") == "+=" {
+                        // `$a += $b` is read as `$a = $a + $b`.
+                        statement.operands.push(Operand {
                             values: vec!["+".to_owned()],
                             ..Operand::default()
                         });
                     } else {
-                        items.clear();
+                        statement.operands.clear();
                     }
-                    (target, first) = (Some(name), self.offset);
+                    statement.operands_start.offset = self.offset;
                 }
                 _ => {
-                    let after = self.list_after(items.last(), context);
-                    items.extend(after);
+                    let next = self.read_operands_after(statement.operands.last(), context);
+                    statement.operands.extend(next);
                 }
             }
         }
-        let is_command = is_call || items.first().is_some_and(Operand::names_a_command);
-        if is_command || (target.is_none() && context.depth == 0) {
-            self.emit(&items, line, first, context);
-        }
-        let Some(name) = target else { return items };
-        let value = evaluate(&items).filter(|_| !is_call && !is_piped);
-        let value = value.unwrap_or_else(|| self.computed(first));
-        if context.is_hash_table {
-            return vec![Operand {
-                values: vec![format!("-{name}"), value.join(",")],
-                ..Operand::default()
-            }];
-        }
-        self.assign(name, value, start, context);
-        Vec::new()
     }
 
-    /// Reads the next item. A keyword before it may make it a wait, or a block that always runs.
-    fn list_after(&mut self, before: Option<&Operand>, context: PowerShellContext) -> Vec<Operand> {
-        let keyword = before
-            .map(|word| word.values.concat().to_lowercase())
-            .unwrap_or_default();
-        let wait = self.wait_after(&keyword).or(context.flow.wait);
-        let inner = PowerShellContext {
-            flow: Flow {
-                wait,
-                ..context.flow
-            },
-            ..context
+    /// Reads `&&`, `||` or `??`, and records it as a command of one word.
+    fn read_operator_as_command(&mut self, context: PowerShellContext) {
+        let start = self.position();
+        let operator = Operand {
+            values: vec![self.take(2).to_owned()],
+            offset: start.offset,
+            is_bare: true,
         };
-        let is_certain = keyword == "try" || keyword == "finally";
-        self.list(
-            inner,
-            if is_certain {
-                BlockRuns::Always
-            } else {
-                BlockRuns::Perhaps
-            },
-        )
+        self.record_command(&[operator], start, context);
     }
 
-    /// Whether the condition that comes next is repeated until it holds.
+    /// Reads what follows the operand `previous`. If that is a keyword, it may make the next operand
+    /// a wait, or a block that always runs.
+    fn read_operands_after(
+        &mut self,
+        previous: Option<&Operand>,
+        mut context: PowerShellContext,
+    ) -> Vec<Operand> {
+        let keyword = previous
+            .map(|operand| operand.text().to_lowercase())
+            .unwrap_or_default();
+        if let Some(wait) = self.wait_after(&keyword) {
+            context.flow.wait = Some(wait);
+        }
+
+        let runs = match keyword.as_str() {
+            "try" | "finally" => BlockRuns::Always,
+            _ => BlockRuns::Perhaps,
+        };
+        self.read_operands(context, runs)
+    }
+
+    /// Looks ahead at the loop that `keyword` starts. Returns how the loop waits, if it repeats its
+    /// condition until that succeeds.
     fn wait_after(&mut self, keyword: &str) -> Option<Wait> {
-        let rest = Some(self.rest())
-            .filter(|rest| ["while", "until"].contains(&keyword) && rest.starts_with('('))?;
-        let body = self
-            .is_within_limit()
-            .then(|| rest.split('}').next())??
-            .to_lowercase();
-        self.count_within_limit(body.len());
-        let has = |text: &str, words: &[&str]| words.iter().any(|word| text.contains(word));
-        let is_negated = has(
-            body.split('{').next()?,
-            &["-ne", "-not", "!", "$null -eq", "-eq $null"],
-        );
-        let gives_up = has(
-            &body,
-            &[
-                "break", "exit", "return", "throw", "-lt", "-le", "-gt", "-ge",
-            ],
-        );
-        (is_negated == (keyword == "while")).then_some(if gives_up {
+        const NEGATIONS: [&str; 5] = ["-ne", "-not", "!", "$null -eq", "-eq $null"];
+        const SIGNS_OF_A_LIMIT: [&str; 8] = [
+            "break", "exit", "return", "throw", "-lt", "-le", "-gt", "-ge",
+        ];
+
+        let is_loop = matches!(keyword, "while" | "until") && self.rest().starts_with('(');
+        if !is_loop || !self.is_within_limit() {
+            return None;
+        }
+        let condition_and_body = self.rest().split('}').next()?.to_lowercase();
+        self.count_within_limit(condition_and_body.len());
+
+        // `until (a)` and `while (-not a)` wait for `a`. The other two forms do not.
+        let condition = condition_and_body.split('{').next()?;
+        let is_negated = NEGATIONS.iter().any(|sign| condition.contains(sign));
+        let is_waiting = if keyword == "while" {
+            is_negated
+        } else {
+            !is_negated
+        };
+        if !is_waiting {
+            return None;
+        }
+
+        let gives_up = SIGNS_OF_A_LIMIT
+            .iter()
+            .any(|sign| condition_and_body.contains(sign));
+        Some(if gives_up {
             Wait::Bounded
         } else {
             Wait::Endless
         })
     }
 
-    fn computed(&mut self, start: usize) -> Vec<String> {
-        let source = self.text[start..self.offset].trim();
-        let source = if self.count_within_limit(source.len()) {
-            source
-        } else {
-            "..."
-        };
-        // `$(...)` keeps it an expression if it is later put inside a string.
+    /// Returns an unknown that stands for the code from `start` up to the scanner's position.
+    fn unknown_value_since(&mut self, start: usize) -> Vec<String> {
+        let mut source = self.text[start..self.offset].trim();
+        if !self.count_within_limit(source.len()) {
+            source = "...";
+        }
+
+        // `$(...)` keeps the code an expression if it is later put inside a string.
         let is_variable = source
             .strip_prefix('$')
             .is_some_and(|name| name.chars().all(is_name_part));
-        let code = match source {
-            _ if is_variable || (source.starts_with("$(") && source.ends_with(')')) => {
-                source.to_owned()
-            }
-            _ => format!("$({source})"),
+        let is_subexpression = source.starts_with("$(") && source.ends_with(')');
+        let code = if is_variable || is_subexpression {
+            source.to_owned()
+        } else {
+            format!("$({source})")
         };
         vec![unknown::word(Until::Boot, &code)]
     }
 
+    /// Records the assignment that starts at `start`, and remembers its values if they are certain.
     fn assign(
         &mut self,
         name: String,
@@ -301,21 +405,25 @@ impl<'a> Scanner<'a> {
         start: usize,
         context: PowerShellContext,
     ) {
-        let (is_conditional, key) = (context.flow.is_conditional, name.to_lowercase());
-        let (value, span) = (values.join(","), start..self.offset);
+        let is_conditional = context.flow.is_conditional;
+        let key = name.to_lowercase();
+        let value = values.join(",");
         let is_certain = !is_conditional
             || self
                 .variables
                 .get(&key)
                 .is_none_or(|earlier| *earlier == values);
-        // A table that is added to later is no longer known whole.
-        self.variables
-            .remove(key.split(['.', '[']).next().unwrap_or_default());
+
+        // After `$table.key = 1` or `$table[key] = 1`, the table is no longer known whole.
+        let variable = key.split(['.', '[']).next().unwrap_or_default();
+        self.variables.remove(variable);
         if is_certain && value.len() >= LONGEST_VALUE {
             self.script.cut_short();
         } else if is_certain {
             self.variables.insert(key, values);
         }
+
+        let span = start..self.offset;
         self.script.assignments.push(Assignment {
             name,
             value,
@@ -326,173 +434,202 @@ impl<'a> Scanner<'a> {
         });
     }
 
-    fn emit(&mut self, items: &[Operand], line: usize, start: usize, context: PowerShellContext) {
-        let (words, offsets) = items
-            .iter()
-            .map(|item| (item.values.join(","), item.offset))
-            .unzip();
-        let command = Command {
-            line,
-            span: start..self.offset,
-            words,
-            offsets,
+    /// Records the `operands` as a command that ends at the scanner's position, unless there are none.
+    fn record_command(
+        &mut self,
+        operands: &[Operand],
+        start: CommandStart,
+        context: PowerShellContext,
+    ) {
+        if operands.is_empty() {
+            return;
+        }
+        self.script.commands.push(Command {
+            line: start.line,
+            span: start.offset..self.offset,
+            words: operands
+                .iter()
+                .map(|operand| operand.values.join(","))
+                .collect(),
+            offsets: operands.iter().map(|operand| operand.offset).collect(),
             flow: context.flow,
             ..Command::default()
-        };
-        self.script
-            .commands
-            .extend((!items.is_empty()).then_some(command));
+        });
     }
 
-    /// Values between commas are one item. A splatted table and a method's arguments are several.
-    fn list(&mut self, context: PowerShellContext, runs: BlockRuns) -> Vec<Operand> {
-        let (offset, rest) = (self.offset, self.rest());
-        let apart = |values: Vec<String>| {
-            values.into_iter().map(move |value| Operand {
-                values: vec![value],
-                offset,
-                is_bare: false,
-            })
-        };
-        if rest
+    /// Reads the next argument. Values between commas make one operand, while a splatted table and a
+    /// method's arguments make several.
+    fn read_operands(&mut self, context: PowerShellContext, runs: BlockRuns) -> Vec<Operand> {
+        let offset = self.offset;
+        let rest = self.rest();
+
+        let is_splat = rest
             .strip_prefix('@')
-            .is_some_and(|name| name.starts_with(char::is_alphabetic))
-        {
+            .is_some_and(|name| name.starts_with(char::is_alphabetic));
+        if is_splat {
             self.take(1);
-            return apart(self.variable(offset)).collect();
+            return Operand::one_for_each(self.read_variable(offset), offset);
         }
+
         let is_bare = !rest.starts_with(['$', '\'', '"', '(', '@', '{']);
-        let mut item = Operand {
-            values: self.value(context, runs),
+        let mut operand = Operand {
+            values: self.read_value(context, runs),
             offset,
             is_bare,
         };
-        if is_bare && self.rest().starts_with('(') {
-            return [item]
-                .into_iter()
-                .chain(apart(self.value(context, runs)))
-                .collect();
+
+        let is_method_call = is_bare && self.rest().starts_with('(');
+        if is_method_call {
+            let arguments = self.read_value(context, runs);
+            let mut operands = vec![operand];
+            operands.extend(Operand::one_for_each(arguments, offset));
+            return operands;
         }
+
         while self.rest().trim_start_matches(' ').starts_with(',') {
-            self.through(0, ",");
+            self.take_through(0, ",");
             self.skip_space_and_lines();
             if self.rest().starts_with([')', '}']) {
                 break;
             }
-            item.values.extend(self.value(context, runs));
+            operand.values.extend(self.read_value(context, runs));
         }
-        vec![item]
+        vec![operand]
     }
 
-    fn value(&mut self, context: PowerShellContext, runs: BlockRuns) -> Vec<String> {
-        let (start, rest) = (self.offset, self.rest());
-        let encoded = rest.strip_prefix(DECODE_BEFORE).and_then(|rest| {
-            rest.split_once('\'')
-                .filter(|(_, after)| after.starts_with(&DECODE_AFTER[1..]))
-        });
-        if let Some((base64, bytes)) =
-            encoded.and_then(|(base64, _)| Some((base64, encoding::from_base64(base64)?)))
-        {
-            self.take(DECODE_BEFORE.len() + base64.len() + DECODE_AFTER.len());
-            return vec![String::from_utf8_lossy(&bytes).into_owned()];
+    /// Reads one word, string, variable or pair of brackets. A list or a table gives several strings.
+    /// `runs` applies if the value is a block in braces.
+    fn read_value(&mut self, context: PowerShellContext, runs: BlockRuns) -> Vec<String> {
+        if let Some(decoded) = self.read_encoded_string() {
+            return vec![decoded];
         }
-        let inner = PowerShellContext {
+
+        let start = self.offset;
+        let rest = self.rest();
+        let mut inner = PowerShellContext {
             depth: context.depth + 1,
             is_hash_table: rest.starts_with("@{"),
             ..context
         };
+        let is_too_deep = inner.depth > MAX_DEPTH;
+
         let values = match rest.as_bytes() {
-            [b'(' | b'{', ..] | [b'@' | b'$', b'(', ..] | [b'@', b'{', ..]
-                if inner.depth > MAX_DEPTH =>
-            {
+            [b'(' | b'{', ..] | [b'@' | b'$', b'(', ..] | [b'@', b'{', ..] if is_too_deep => {
                 self.script.cut_short();
                 vec![self.take(1).to_owned()]
             }
             [b'{', ..] => {
                 self.take(1);
-                self.block(PowerShellContext {
-                    flow: Flow {
-                        is_conditional: context.flow.is_conditional || runs == BlockRuns::Perhaps,
-                        ..context.flow
-                    },
-                    ..inner
-                });
+                inner.flow.is_conditional |= runs == BlockRuns::Perhaps;
+                self.read_block(inner);
                 return vec!["{}".to_owned()];
             }
             [b'@', b'{', ..] => {
                 self.take(2);
-                self.block(inner)
-                    .into_iter()
-                    .flat_map(|item| item.values)
-                    .collect()
+                let entries = self.read_block(inner);
+                entries.into_iter().flat_map(|entry| entry.values).collect()
             }
-            [b'(', ..] | [b'@' | b'$', b'(', ..] => {
-                self.through(0, "(");
-                evaluate(&self.block(inner)).unwrap_or_else(|| self.computed(start))
-            }
-            [b'@', quote @ (b'\'' | b'"'), ..] => {
-                let body = self.through(2, if *quote == b'"' { "\n\"@" } else { "\n'@" });
-                let body = body.split_once('\n').map_or("", |(_, body)| body);
-                vec![
-                    body.rsplit_once('\n')
-                        .map_or("", |(body, _)| body)
-                        .to_owned(),
-                ]
-            }
-            [b'$', ..] if self.is_lone_variable() => {
+            [b'(', ..] | [b'@' | b'$', b'(', ..] => self.read_parentheses(inner),
+            [b'@', b'"', ..] => vec![self.read_here_string("\n\"@")],
+            [b'@', b'\'', ..] => vec![self.read_here_string("\n'@")],
+            [b'$', ..] if self.is_at_lone_variable() => {
                 self.take(1);
-                self.variable(start)
+                self.read_variable(start)
             }
-            _ => return vec![self.word(inner)],
+            _ => return vec![self.read_word(inner)],
         };
-        // A property, an index or a method makes it something else.
+
+        // A property, an index or a method after the value makes a result that is not known.
         if !self.rest().starts_with(['.', '[']) {
             return values;
         }
         self.statement_start = self.offset;
-        self.word(inner);
-        self.computed(start)
+        self.read_word(inner);
+        self.unknown_value_since(start)
     }
 
-    fn is_lone_variable(&self) -> bool {
+    /// Reads the expression in which nodesmith writes text as base64, and returns that text. If
+    /// something else comes next, nothing is read.
+    fn read_encoded_string(&mut self) -> Option<String> {
+        let rest = self.rest().strip_prefix(DECODE_BEFORE)?;
+        let (base64, after) = rest.split_at(rest.find('\'')?);
+        if !after.starts_with(DECODE_AFTER) {
+            return None;
+        }
+        let bytes = encoding::from_base64(base64)?;
+
+        self.take(DECODE_BEFORE.len() + base64.len() + DECODE_AFTER.len());
+        Some(String::from_utf8_lossy(&bytes).into_owned())
+    }
+
+    /// Reads `(...)`, `@(...)` or `$(...)`, and returns its values, or else one unknown.
+    fn read_parentheses(&mut self, inner: PowerShellContext) -> Vec<String> {
+        let start = self.offset;
+        self.take_through(0, "(");
+        let operands = self.read_block(inner);
+        evaluate(&operands).unwrap_or_else(|| self.unknown_value_since(start))
+    }
+
+    /// Reads a here-string that ends with `closer`, and returns the lines between its first and last.
+    fn read_here_string(&mut self, closer: &str) -> String {
+        let whole = self.take_through(2, closer);
+        let (_, below_first_line) = whole.split_once('\n').unwrap_or_default();
+        let (body, _) = below_first_line.rsplit_once('\n').unwrap_or_default();
+        body.to_owned()
+    }
+
+    /// Says whether the `$` that comes next starts a whole value, and not a longer word such as `$dir\a`.
+    fn is_at_lone_variable(&self) -> bool {
         let after = self.rest()[1..].trim_start_matches(is_name_part);
         !after.starts_with(['\\', '/', '{', '-', '$'])
     }
 
-    fn variable(&mut self, start: usize) -> Vec<String> {
+    /// Reads the name of the variable whose `$` or `@` was at `start`. Returns its values, or else one
+    /// unknown.
+    fn read_variable(&mut self, start: usize) -> Vec<String> {
         let rest = self.rest();
         let name = if rest.starts_with('{') {
-            self.through(0, "}")
+            self.take_through(0, "}")
         } else {
             self.take(rest.find(|c| !is_name_part(c)).unwrap_or(rest.len()))
         };
+        if !self.is_within_limit() {
+            return self.unknown_value_since(start);
+        }
+
         let key = name.trim_matches(['{', '}']).to_lowercase();
-        let known = self
-            .is_within_limit()
-            .then(|| self.variables.get(&key).cloned())
-            .flatten();
-        let Some(values) = known else {
-            return self.computed(start);
+        let Some(values) = self.variables.get(&key).cloned() else {
+            return self.unknown_value_since(start);
         };
-        self.count_within_limit(
-            values
-                .iter()
-                .map(|value| value.len() + BYTES_PER_ITEM)
-                .sum(),
-        );
+        let size = values
+            .iter()
+            .map(|value| value.len() + BYTES_PER_ITEM)
+            .sum();
+        self.count_within_limit(size);
         values
     }
 
-    /// Bare text, strings and variables with no space between them.
-    fn word(&mut self, inner: PowerShellContext) -> String {
-        let (start, mut word, mut is_quoted) = (self.offset, String::new(), false);
+    /// Reads bare text, strings and variables that have no space between them, as one word.
+    fn read_word(&mut self, inner: PowerShellContext) -> String {
+        const WORD_ENDS: &str = " \t\r\n;|&{}(),`";
+
+        let start = self.offset;
+        let mut word = String::new();
+        let mut is_quoted = false;
         while let Some(first) = self.rest().chars().next() {
-            let (offset, rest) = (self.offset, self.rest());
-            let is_operator =
-                start == self.statement_start && (first == '=' || rest.starts_with("+="));
+            let offset = self.offset;
+            let rest = self.rest();
             match first {
-                '"' if is_quoted && rest.starts_with("\"\"") => word += &self.take(2)[1..],
-                '"' => is_quoted ^= !self.take(1).is_empty(),
+                // Between double quotes, two of them stand for one.
+                '"' if is_quoted && rest.starts_with("\"\"") => {
+                    self.take(2);
+                    word.push('"');
+                }
+                '"' => {
+                    self.take(1);
+                    is_quoted = !is_quoted;
+                }
+                // A backtick escapes the next character.
                 '`' if is_quoted || !rest.starts_with("`\n") => match &self.take(2)[1..] {
                     "n" => word.push('\n'),
                     escaped => word += escaped,
@@ -501,30 +638,33 @@ impl<'a> Scanner<'a> {
                     self.script.cut_short();
                     word += self.take(1);
                 }
-                '$' if rest.starts_with("$(") => {
-                    self.take(2);
-                    word += &evaluate(&self.block(inner))
-                        .unwrap_or_else(|| self.computed(offset))
-                        .join(" ");
-                }
+                '$' if rest.starts_with("$(") => word += &self.read_parentheses(inner).join(" "),
                 '$' if rest[1..].starts_with(|c| c == '{' || is_name_part(c)) => {
                     self.take(1);
-                    word += &self.variable(offset).join(" ");
+                    word += &self.read_variable(offset).join(" ");
                 }
                 '\'' if !is_quoted => {
-                    word += self.through(1, "'")[1..].trim_end_matches('\'');
-                    word.extend(self.rest().starts_with('\'').then_some('\''));
+                    word += self.take_through(1, "'")[1..].trim_end_matches('\'');
+                    // Between single quotes, two of them stand for one.
+                    if self.rest().starts_with('\'') {
+                        word.push('\'');
+                    }
                 }
+                // The `&` of a redirection such as `2>&1` is not an operator.
                 '&' if word.ends_with('>') => word += self.take(1),
-                _ if !is_quoted
-                    && offset > start
-                    && (" \t\r\n;|&{}(),`".contains(first) || is_operator) =>
-                {
-                    break;
+                _ => {
+                    let is_assignment =
+                        start == self.statement_start && (first == '=' || rest.starts_with("+="));
+                    let may_end = !is_quoted && offset > start;
+                    if may_end && (WORD_ENDS.contains(first) || is_assignment) {
+                        break;
+                    }
+                    word += self.take(1);
                 }
-                _ => word += self.take(1),
             }
         }
+
+        // A string that never ends has swallowed the rest of the script.
         self.script.has_gaps |= is_quoted;
         word
     }
@@ -534,29 +674,46 @@ fn is_name_part(character: char) -> bool {
     character.is_ascii_alphanumeric() || character == '_' || character == ':'
 }
 
-/// The value of the few expressions that people build arguments with.
-fn evaluate(items: &[Operand]) -> Option<Vec<String>> {
-    let is = |item: &Operand, word: &str| item.values.concat().eq_ignore_ascii_case(word);
-    match items {
-        [program, folder, name] if is(program, "Join-Path") => Some(vec![format!(
-            "{}\\{}",
-            folder.values.concat(),
-            name.values.concat()
-        )]),
-        [first, ..] if first.names_a_command() => None,
-        [list, operator, separator] if is(operator, "-join") => {
-            Some(vec![list.values.join(&separator.values.concat())])
-        }
-        [_, _, ..] if items.iter().skip(1).step_by(2).all(|item| is(item, "+")) => Some(vec![
-            items
-                .iter()
-                .step_by(2)
-                .map(|item| item.values.concat())
-                .collect(),
-        ]),
-        _ if items.iter().skip(1).any(|item| item.is_bare) => None,
-        _ => Some(items.iter().flat_map(|item| item.values.clone()).collect()),
+/// Returns the name on the left side of an assignment, without its `$`, quotes or `[type]`.
+fn assigned_name(left_side: &str) -> String {
+    let after_type = left_side.rsplit(']').next().unwrap_or_default();
+    after_type.trim().trim_matches(['$', '\'', '"']).to_owned()
+}
+
+/// Works out the few expressions that people build arguments with: `Join-Path`, `-join`, `+` and
+/// plain lists. Returns `None` for any other expression.
+fn evaluate(operands: &[Operand]) -> Option<Vec<String>> {
+    if let [program, folder, name] = operands
+        && program.is_word("Join-Path")
+    {
+        return Some(vec![format!("{}\\{}", folder.text(), name.text())]);
     }
+    if operands.first().is_some_and(Operand::names_a_command) {
+        return None;
+    }
+    if let [list, operator, separator] = operands
+        && operator.is_word("-join")
+    {
+        return Some(vec![list.values.join(&separator.text())]);
+    }
+
+    // In `a + b + c`, every second operand is a plus sign.
+    let mut operators = operands.iter().skip(1).step_by(2);
+    if operands.len() >= 2 && operators.all(|operator| operator.is_word("+")) {
+        let terms = operands.iter().step_by(2);
+        return Some(vec![terms.map(Operand::text).collect()]);
+    }
+
+    let has_other_operator = operands.iter().skip(1).any(|operand| operand.is_bare);
+    if has_other_operator {
+        return None;
+    }
+    Some(
+        operands
+            .iter()
+            .flat_map(|operand| operand.values.clone())
+            .collect(),
+    )
 }
 
 #[cfg(test)]
@@ -566,21 +723,19 @@ mod tests {
     #[test]
     fn only_what_runs_is_a_command() {
         let script = "# Restart-Computer\nWrite-Host \"a`\" && b\"\n<# x\n#>\nif ($a) { & 'C:\\b c\\d.exe' /r && e }";
-        let found = read(script).commands;
-        let programs: Vec<_> = found
+        let commands = read(script).commands;
+
+        let programs: Vec<_> = commands.iter().map(Command::program).collect();
+        assert_eq!(programs, ["Write-Host", "if", "d.exe", "&&", "e"]);
+
+        let lines: Vec<_> = commands.iter().map(|command| command.line).collect();
+        assert_eq!(lines, [1, 4, 4, 4, 4]);
+
+        let are_conditional: Vec<_> = commands
             .iter()
-            .map(|c| (c.line, c.program(), c.flow.is_conditional))
+            .map(|command| command.flow.is_conditional)
             .collect();
-        assert_eq!(
-            programs,
-            [
-                (1, "Write-Host", false),
-                (4, "if", false),
-                (4, "d.exe", true),
-                (4, "&&", true),
-                (4, "e", true)
-            ]
-        );
+        assert_eq!(are_conditional, [false, false, true, true, true]);
     }
 
     #[test]

@@ -10,17 +10,18 @@ const LONGEST_QUOTED: usize = 256;
 
 /// Where the password stands.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Placing {
-    /// In the option's own word. The option alone makes the program ask for the password.
+enum PasswordPosition {
+    /// The password is in the option's own word. The option alone makes the program ask for it.
     Attached,
     AttachedOrNext,
+    /// The password is the word after the option.
     Next,
 }
 
 struct PasswordOption {
     programs: &'static [&'static str],
     options: &'static [&'static str],
-    placing: Placing,
+    position: PasswordPosition,
 }
 
 /// Each row follows the manual page of its programs.
@@ -32,43 +33,44 @@ const PASSWORD_OPTIONS: &[PasswordOption] = &[
             "mariadb", "mariadb-admin", "mariadb-check", "mariadb-dump", "7z", "7za", "rar", "unrar",
         ],
         options: &["-p"],
-        placing: Placing::Attached,
+        position: PasswordPosition::Attached,
     },
     // With a space, the password of these two is found as that of any login.
-    PasswordOption { programs: &["sshpass", "login"], options: &["-p"], placing: Placing::Attached },
+    PasswordOption { programs: &["sshpass", "login"], options: &["-p"], position: PasswordPosition::Attached },
     PasswordOption {
         programs: &["mongo", "mongosh", "mongodump", "mongorestore", "mongoexport", "mongoimport", "cqlsh"],
         options: &["-p"],
-        placing: Placing::AttachedOrNext,
+        position: PasswordPosition::AttachedOrNext,
     },
-    PasswordOption { programs: &["redis-cli", "valkey-cli"], options: &["-a"], placing: Placing::Next },
+    PasswordOption { programs: &["redis-cli", "valkey-cli"], options: &["-a"], position: PasswordPosition::Next },
     PasswordOption {
         programs: &["sqlcmd", "bcp", "zip", "unzip", "ipmitool", "mosquitto_pub", "mosquitto_sub"],
         options: &["-P"],
-        placing: Placing::AttachedOrNext,
+        position: PasswordPosition::AttachedOrNext,
     },
     PasswordOption {
         programs: &["ldapsearch", "ldapadd", "ldapmodify", "ldapdelete", "ldappasswd", "ldapwhoami"],
         options: &["-w"],
-        placing: Placing::AttachedOrNext,
+        position: PasswordPosition::AttachedOrNext,
     },
     PasswordOption {
         programs: &["keytool"],
         options: &["-storepass", "-keypass", "-srcstorepass", "-deststorepass"],
-        placing: Placing::Next,
+        position: PasswordPosition::Next,
     },
-    PasswordOption { programs: &["openssl"], options: &["pass:"], placing: Placing::Attached },
+    PasswordOption { programs: &["openssl"], options: &["pass:"], position: PasswordPosition::Attached },
 ];
 
-/// A program of the table, met among the words of a command.
+/// A program of [`PASSWORD_OPTIONS`] that was found among the words of a command.
 #[derive(Clone, Copy)]
-pub struct Taker {
+pub struct PasswordProgram {
     row: &'static PasswordOption,
     /// The word may be the value of another program's option, as in `find -user mysql -print`.
     may_be_a_value: bool,
 }
 
-impl Taker {
+impl PasswordProgram {
+    /// Returns the program that `word` names, if it is in the table. `previous` is the word before it.
     pub fn named(word: &str, previous: &str) -> Option<Self> {
         let (before, name) = word
             .rsplit_once(['/', '\\', '(', '"', '\''])
@@ -89,7 +91,7 @@ impl Taker {
         })
     }
 
-    /// The password in the word at `span`, which follows the word `previous`.
+    /// Returns the password in the word at `span`, if it holds one. `previous` is the word before it.
     pub fn secret_in(self, text: &str, span: Range<usize>, previous: &str) -> Option<Secret> {
         let start = span.start + self.offset_of_password(&text[span.clone()], previous)?;
         let span = quoted_at(text, start).unwrap_or(start..span.end);
@@ -107,14 +109,19 @@ impl Taker {
         })
     }
 
+    /// Returns the offset in `word` at which this program's password starts, if the word holds it.
+    /// `previous` is the word before it.
     fn offset_of_password(self, word: &str, previous: &str) -> Option<usize> {
         let PasswordOption {
-            options, placing, ..
+            options, position, ..
         } = *self.row;
-        if placing != Placing::Attached && options.contains(&previous) && !word.starts_with('-') {
+        if position != PasswordPosition::Attached
+            && options.contains(&previous)
+            && !word.starts_with('-')
+        {
             return Some(0);
         }
-        if placing == Placing::Next {
+        if position == PasswordPosition::Next {
             return None;
         }
         options
@@ -124,27 +131,26 @@ impl Taker {
     }
 }
 
-/// The text between the quotes, if one opens at `start` or just before it. It may hold spaces.
-fn quoted_at(text: &str, start: usize) -> Option<Range<usize>> {
+/// Returns the span between the quotes, if a quote opens at `start` or just before it. The span may
+/// hold spaces.
+fn quoted_at(text: &str, mut start: usize) -> Option<Range<usize>> {
     const QUOTES: [char; 2] = ['"', '\''];
-    let start = if text[start..].starts_with(QUOTES) {
-        start + 1
-    } else {
-        start
-    };
-    let quote = text[..start]
-        .chars()
-        .next_back()
-        .filter(|before| QUOTES.contains(before))?;
+
+    if text[start..].starts_with(QUOTES) {
+        start += 1;
+    }
+    let quote = text[..start].chars().next_back()?;
+    if !QUOTES.contains(&quote) {
+        return None;
+    }
 
     let rest = &text[start..];
-    let line = rest[..rest.floor_char_boundary(LONGEST_QUOTED)]
-        .lines()
-        .next()?;
-    Some(start..start + line.find(quote)?)
+    let searched = &rest[..rest.floor_char_boundary(LONGEST_QUOTED)];
+    let length = searched.lines().next()?.find(quote)?;
+    Some(start..start + length)
 }
 
-/// As in `docker run --name mysql -p3306:3306`.
+/// Says whether the value of `-p` is a pair of ports, as in `docker run --name mysql -p3306:3306`.
 fn is_port_mapping(value: &str) -> bool {
     value.contains(':')
         && value

@@ -4,7 +4,7 @@ use super::{Secret, is_name_part, run_of};
 
 struct TokenShape {
     prefix: &'static str,
-    /// Of what follows the prefix.
+    /// At least this many characters follow the prefix.
     least_length: usize,
     kind: &'static str,
 }
@@ -57,9 +57,10 @@ const TOKENS: &[TokenShape] = &[
     },
 ];
 
-/// Between the armour lines of anything shorter there is only a placeholder.
+/// Anything shorter than this between a key's `BEGIN` and `END` lines is only a placeholder.
 const SHORTEST_KEY: usize = 17;
 
+/// Finds private keys, tokens with a well-known prefix, JSON web tokens and passwords in URLs.
 pub fn find(text: &str) -> impl Iterator<Item = Secret> {
     private_keys(text)
         .chain(tokens(text))
@@ -67,71 +68,96 @@ pub fn find(text: &str) -> impl Iterator<Item = Secret> {
         .chain(url_passwords(text))
 }
 
+/// Finds the body of each private key in PEM form.
 fn private_keys(text: &str) -> impl Iterator<Item = Secret> {
-    const HEADER: &str = "PRIVATE KEY-----";
-    text.match_indices(HEADER).filter_map(|(offset, _)| {
-        text[..offset]
-            .rsplit("-----")
-            .next()?
-            .strip_prefix("BEGIN")?;
-        let start = offset + HEADER.len();
-        // An encrypted key has headers with hyphens in them before its body.
-        let end = text[start..]
-            .match_indices("--")
-            .map(|(offset, _)| offset)
-            .next()
-            .map_or(text.len(), |end| start + end);
-        (end - start >= SHORTEST_KEY).then_some(Secret::likely("a private key", start..end))
+    const HEADER_END: &str = "PRIVATE KEY-----";
+
+    text.match_indices(HEADER_END).filter_map(|(offset, _)| {
+        let label = text[..offset].rsplit("-----").next()?;
+        if !label.starts_with("BEGIN") {
+            return None;
+        }
+
+        // An encrypted key has headers with single hyphens in them, so only two end the body.
+        let start = offset + HEADER_END.len();
+        let length = text[start..].find("--").unwrap_or(text.len() - start);
+        if length < SHORTEST_KEY {
+            return None;
+        }
+        Some(Secret::likely("a private key", start..start + length))
     })
 }
 
-/// Inside base64, such as a certificate, a prefix turns up by chance.
+/// Says whether a word starts at `offset`. Inside base64, such as a certificate, a token's prefix
+/// turns up by chance.
 fn starts_a_word(text: &str, offset: usize) -> bool {
     let before = &text[..offset];
     before.ends_with("\\n") || !before.ends_with(|c: char| c.is_ascii_alphanumeric() || c == '+')
 }
 
 fn tokens(text: &str) -> impl Iterator<Item = Secret> {
-    TOKENS.iter().flat_map(move |token| {
-        let mut done = 0;
-        text.match_indices(token.prefix)
-            .filter_map(move |(offset, _)| {
-                if offset < done || !starts_a_word(text, offset) {
-                    return None;
-                }
-                let span = run_of(text, offset + token.prefix.len(), is_name_part);
-                done = span.end;
-                let is_upper = !text[span.clone()].contains(|c: char| c.is_ascii_lowercase());
-                let fits = span.len() >= token.least_length
-                    && (is_upper || token.prefix.ends_with(['_', '-']));
-                fits.then_some(Secret::likely(token.kind, span))
-            })
-    })
+    TOKENS
+        .iter()
+        .flat_map(move |shape| tokens_of_shape(text, shape))
 }
 
-/// A JSON web token is two JSON objects and a signature, in base64 with dots between them.
-fn web_tokens(text: &str) -> impl Iterator<Item = Secret> {
-    let mut done = 0;
-    text.match_indices(".eyJ").filter_map(move |(offset, _)| {
-        if offset < done {
-            return None;
+/// Finds the tokens that start with the prefix of `shape`. Each span leaves that prefix out.
+fn tokens_of_shape(text: &str, shape: &TokenShape) -> Vec<Secret> {
+    let mut secrets = Vec::new();
+    let mut searched_to = 0;
+    for (offset, _) in text.match_indices(shape.prefix) {
+        if offset < searched_to || !starts_a_word(text, offset) {
+            continue;
+        }
+        let span = run_of(text, offset + shape.prefix.len(), is_name_part);
+        searched_to = span.end;
+
+        // AWS's keys, whose prefixes end in no separator, have no lower-case letters.
+        let allows_lower_case = shape.prefix.ends_with(['_', '-']);
+        let has_lower_case = text[span.clone()].contains(|c: char| c.is_ascii_lowercase());
+        if span.len() >= shape.least_length && (allows_lower_case || !has_lower_case) {
+            secrets.push(Secret::likely(shape.kind, span));
+        }
+    }
+    secrets
+}
+
+/// Finds JSON web tokens. Each is two JSON objects and a signature, in base64 with dots between them.
+fn web_tokens(text: &str) -> Vec<Secret> {
+    let mut secrets = Vec::new();
+    let mut searched_to = 0;
+    // A JSON object starts with `eyJ` in base64.
+    for (offset, _) in text.match_indices(".eyJ") {
+        if offset < searched_to {
+            continue;
         }
         let span = run_of(text, offset + 1, |c| is_name_part(c) || c == '.');
-        done = span.end;
-        text[span.clone()]
-            .contains('.')
-            .then_some(Secret::likely("a signed token", span))
-    })
+        searched_to = span.end;
+
+        let has_signature = text[span.clone()].contains('.');
+        if has_signature {
+            secrets.push(Secret::likely("a signed token", span));
+        }
+    }
+    secrets
 }
 
+/// Finds the password in each `scheme://user:password@host`.
 fn url_passwords(text: &str) -> impl Iterator<Item = Secret> {
-    text.match_indices("://").filter_map(|(offset, _)| {
-        let authority = run_of(text, offset + 3, |c| {
-            !c.is_whitespace() && !"/\"'".contains(c)
-        });
-        let (user, _) = text[authority.clone()].rsplit_once('@')?;
-        let span = authority.start + user.find(':')? + 1..authority.start + user.len();
-        let is_typed = !span.is_empty() && !text[span.clone()].starts_with(['$', '*']);
-        is_typed.then_some(Secret::likely("a password in a URL", span))
+    text.match_indices("://").filter_map(|(offset, separator)| {
+        let start = offset + separator.len();
+        let authority = run_of(text, start, |c| !c.is_whitespace() && !"/\"'".contains(c));
+        let (login, _host) = text[authority].rsplit_once('@')?;
+        let (_user, password) = login.split_once(':')?;
+
+        // A variable, or a password that is masked already, gives nothing away.
+        if password.is_empty() || password.starts_with(['$', '*']) {
+            return None;
+        }
+        let end = start + login.len();
+        Some(Secret::likely(
+            "a password in a URL",
+            end - password.len()..end,
+        ))
     })
 }

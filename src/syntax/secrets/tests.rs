@@ -5,7 +5,7 @@ use crate::syntax::encoding::{base64, base64_lines};
 
 const SECRET: &str = "Zq7hunterX9pw";
 
-/// `@` stands for the secret.
+/// Each of these forms is reported and masked. `@` stands for the secret.
 const REPORTED: &[&str] = &[
     "export DB_PASSWORD='@'",
     "TOKEN=@ run",
@@ -71,6 +71,7 @@ const REPORTED: &[&str] = &[
     r#"pre="ConvertTo-SecureString '@' -AsPlainText""#,
 ];
 
+/// Each of these forms is masked, and need not be reported. `@` stands for the secret.
 const ONLY_MASKED: &[&str] = &[
     "DB_PASS=@",
     "register -ActivationCode @",
@@ -97,11 +98,11 @@ const ONLY_MASKED: &[&str] = &[
 fn a_secret_is_found_and_masked_in_each_form() {
     for form in REPORTED {
         let text = form.replace('@', SECRET);
-        let found: Vec<_> = find(&text)
+        let reported: Vec<_> = find(&text)
             .into_iter()
             .map(|secret| &text[secret.span])
             .collect();
-        assert_eq!(found, [SECRET], "{text}");
+        assert_eq!(reported, [SECRET], "{text}");
         assert_eq!(mask(&text), form.replace('@', &"*".repeat(SECRET.len())));
     }
 }
@@ -139,6 +140,7 @@ fn base64_is_masked_only_with_a_secret_in_it() {
     let script = format!("{}TOKEN={SECRET}\n", "echo one more line\n".repeat(9));
     let wrapped = base64_lines(script.as_bytes());
     let utf16: Vec<_> = script.encode_utf16().flat_map(u16::to_le_bytes).collect();
+
     for encoded in [
         base64(&script),
         base64(format!("user-data = \"{}\"", base64(&script))),
@@ -149,6 +151,7 @@ fn base64_is_masked_only_with_a_secret_in_it() {
         let masked = mask(&format!("\"{encoded}\""));
         assert!(!masked.contains(char::is_alphanumeric), "{masked}");
     }
+
     let harmless = base64_lines("echo one more line\n".repeat(9).as_bytes());
     assert_eq!(mask(&harmless), harmless);
 }

@@ -13,8 +13,10 @@ pub struct SourceFile {
     pub name: String,
     pub text: String,
     storage: Storage,
+    /// The offset in `text` at which each line begins.
     starts: Vec<usize>,
-    /// Masked as a whole, since one line of a private key does not show what it is.
+    /// The text with its secrets masked. It is masked as a whole, since one line of a private key does
+    /// not show what it is.
     masked: OnceLock<String>,
 }
 
@@ -24,7 +26,9 @@ enum Storage {
     Plain,
     /// The file has other line ends, a byte order mark or UTF-16.
     Converted {
+        /// The text with the line ends that it was saved with.
         text: String,
+        /// The number of bytes in the byte order mark.
         mark_length: usize,
         is_utf16: bool,
     },
@@ -32,7 +36,8 @@ enum Storage {
     Encoded(Option<Place>),
     /// The text is the value of this key of a preset.
     Value(KeyPath),
-    /// The text is one line of the file, whose place was worked out before the rest was let go.
+    /// The text is one line of the file. This is the saved span that was worked out before the rest
+    /// of the file was let go.
     Line(Option<Range<usize>>),
 }
 
@@ -40,11 +45,11 @@ enum Storage {
 #[derive(Clone)]
 pub struct Place {
     pub file: Arc<SourceFile>,
-    /// From 0.
+    /// The number of the line. Lines are counted from 0.
     pub line: usize,
-    /// The input of a tool that the line was given to, if any.
+    /// The input of a tool that the line was given to, or "" if there is none.
     pub input: &'static str,
-    /// The bytes of the line that are meant, if not all of them.
+    /// The bytes of the line that are meant. `None` means the whole line.
     part: Option<Range<u32>>,
 }
 
@@ -57,41 +62,35 @@ pub struct LineId {
 }
 
 impl SourceFile {
+    /// Makes a file whose `text` is exactly the bytes that were saved.
     pub fn new(name: &str, text: String) -> Arc<Self> {
         Self::stored(name, text, Storage::Plain)
     }
 
-    /// The error says why the bytes are not text.
+    /// Decodes a file's bytes and turns its line ends into LF. The error says why the bytes are not text.
     pub fn from_bytes(name: &str, bytes: &[u8]) -> Result<Arc<Self>, String> {
         let saved = encoding::decode(bytes)?;
         let text = text::unix_lines(&saved);
         if text.as_bytes() == bytes {
             return Ok(Self::new(name, text));
         }
+
         let is_utf16 = !bytes.ends_with(saved.as_bytes());
-        let length = if is_utf16 {
-            utf16_length(&saved)
-        } else {
-            saved.len()
+        let mark_length = bytes.len().saturating_sub(saved_length(&saved, is_utf16));
+        let storage = Storage::Converted {
+            text: saved,
+            mark_length,
+            is_utf16,
         };
-        let mark_length = bytes.len().saturating_sub(length);
-        Ok(Self::stored(
-            name,
-            text,
-            Storage::Converted {
-                text: saved,
-                mark_length,
-                is_utf16,
-            },
-        ))
+        Ok(Self::stored(name, text, storage))
     }
 
-    /// Text that was base64 or gzip, in the value at `outer` or else as the whole file.
+    /// Makes a file of text that was base64 or gzip, in the value at `outer` or else as the whole file.
     pub fn decoded(name: &str, text: String, outer: Option<&Place>) -> Arc<Self> {
         Self::stored(name, text, Storage::Encoded(outer.cloned()))
     }
 
-    /// The value of a key of a preset, which may not be in any file yet.
+    /// Makes a file of the value of a preset's key, which may not be saved anywhere yet.
     pub fn of_value(key: KeyPath, text: &str) -> Arc<Self> {
         Self::stored("", text.to_owned(), Storage::Value(key))
     }
@@ -107,7 +106,7 @@ impl SourceFile {
         })
     }
 
-    /// The preset's key, if this is the text of its value.
+    /// Returns the preset's key, if this is the text of its value.
     pub fn key(&self) -> Option<&KeyPath> {
         if let Storage::Value(key) = &self.storage {
             Some(key)
@@ -116,11 +115,12 @@ impl SourceFile {
         }
     }
 
-    /// Whether its lines are not those of the file that it is named for.
+    /// Says whether the text was decoded, so that its lines are not those of the file that it is named for.
     pub fn is_decoded(&self) -> bool {
         matches!(self.storage, Storage::Encoded(_))
     }
 
+    /// Returns the line with this number, counted from 0, without its newline. Past the end it is "".
     pub fn line(&self, line: usize) -> &str {
         self.text[self.start_of(line)..]
             .lines()
@@ -128,21 +128,20 @@ impl SourceFile {
             .unwrap_or_default()
     }
 
-    /// The lines from this one on, each with its number.
+    /// Returns the lines from number `first` on, each with its number.
     pub fn lines_from(&self, first: usize) -> impl Iterator<Item = (usize, &str)> {
         (first..).zip(self.text[self.start_of(first)..].lines())
     }
 
+    /// Returns the offset at which the line with this number starts, or the text's length past the end.
     fn start_of(&self, line: usize) -> usize {
-        let line = if matches!(self.storage, Storage::Line(_)) {
-            0
-        } else {
-            line
-        };
-        self.starts.get(line).copied().unwrap_or(self.text.len())
+        // A file that keeps only one line has it first, whatever its number is.
+        let is_one_line = matches!(self.storage, Storage::Line(_));
+        let index = if is_one_line { 0 } else { line };
+        self.starts.get(index).copied().unwrap_or(self.text.len())
     }
 
-    /// The line that holds `offset`.
+    /// Returns the place of the whole line that holds `offset`.
     pub fn at(self: &Arc<Self>, offset: usize) -> Place {
         let line = self
             .starts
@@ -156,38 +155,51 @@ impl SourceFile {
         }
     }
 
-    /// The bytes of `span` that are on its first line.
+    /// Returns the place of those bytes of `span` that are on its first line.
     pub fn at_span(self: &Arc<Self>, span: Range<usize>) -> Place {
-        let at = self.at(span.start);
-        let (start, line) = (self.start_of(at.line), at.text());
-        let column = |offset: usize| line.floor_char_boundary(offset.saturating_sub(start));
-        let part = column(span.start)..column(span.end.max(span.start));
-        at.with_part(part)
+        let place = self.at(span.start);
+        let line_start = self.start_of(place.line);
+        let line = place.text();
+
+        let start = line.floor_char_boundary(span.start.saturating_sub(line_start));
+        let end = line.floor_char_boundary(span.end.saturating_sub(line_start));
+        place.with_part(start..end.max(start))
     }
 
+    /// Returns the whole text, with each line mapped to its place in this file.
     pub fn mapped(self: &Arc<Self>) -> MappedText {
         MappedText::from_lines(self.text.clone(), |line| Some(self.at(0).down(line)))
     }
 }
 
-fn utf16_length(text: &str) -> usize {
-    2 * text.encode_utf16().count()
+/// Returns the number of bytes that `text` takes in a file, in UTF-16 or else in UTF-8.
+fn saved_length(text: &str, is_utf16: bool) -> usize {
+    if is_utf16 {
+        2 * text.encode_utf16().count()
+    } else {
+        text.len()
+    }
 }
 
-/// Where a line starts in text whose lines end in LF, CRLF or CR.
+/// Returns the offset at which line number `line` starts, in text whose lines end in LF, CRLF or CR.
 fn start_in_saved(saved: &str, line: usize) -> usize {
-    let ends = saved.match_indices(['\n', '\r']).map(|(offset, _)| offset);
-    let ends = ends.filter(|offset| !saved[*offset..].starts_with("\r\n"));
-    [0].into_iter()
-        .chain(ends.map(|end| end + 1))
-        .nth(line)
-        .unwrap_or(saved.len())
+    if line == 0 {
+        return 0;
+    }
+
+    // The CR of a CRLF does not end the line yet.
+    let mut line_ends = saved
+        .match_indices(['\n', '\r'])
+        .map(|(offset, _)| offset)
+        .filter(|offset| !saved[*offset..].starts_with("\r\n"));
+    line_ends.nth(line - 1).map_or(saved.len(), |end| end + 1)
 }
 
 impl Place {
+    /// A line is cut after this many characters when it is shown.
     pub const LONGEST_SHOWN: usize = 130;
 
-    /// One line of a file that is never held whole.
+    /// Makes the place of one line of a file that is never held whole, such as a log.
     pub fn of_line(file: &str, line: usize, text: String) -> Self {
         Self {
             file: SourceFile::stored(file, text, Storage::Line(None)),
@@ -197,11 +209,12 @@ impl Place {
         }
     }
 
-    /// A key of a preset as a whole.
+    /// Makes the place that stands for a preset's key as a whole.
     pub fn of_key(key: impl Into<KeyPath>) -> Self {
         SourceFile::of_value(key.into(), "").at(0)
     }
 
+    /// Returns the place of the whole line that is `lines` further down.
     pub fn down(&self, lines: usize) -> Self {
         Self {
             line: self.line + lines,
@@ -210,6 +223,7 @@ impl Place {
         }
     }
 
+    /// Returns a value that identifies this line across several readings of its file.
     pub fn line_id(&self) -> LineId {
         LineId {
             file: self.file.name.clone(),
@@ -218,33 +232,29 @@ impl Place {
         }
     }
 
-    /// The whole line.
+    /// Returns the whole line, with no secret masked.
     pub fn text(&self) -> &str {
         self.file.line(self.line)
     }
 
-    /// The same line, at `wanted` after `skipped` earlier occurrences, if the line has it. The
-    /// present span is searched first.
+    /// Narrows the place to the text `wanted`, passing over `skipped` earlier occurrences. The present
+    /// span is searched first, and then the whole line. If neither has it, the place stays as it is.
     pub fn narrowed(self, wanted: &str, skipped: usize) -> Self {
         let span = self.columns();
         let inside = self.text().get(span.clone()).unwrap_or_default();
-        let start = match inside.match_indices(wanted).nth(skipped) {
-            Some((start, _)) => Some(span.start + start),
-            None => self
-                .text()
-                .match_indices(wanted)
-                .nth(skipped)
-                .map(|(start, _)| start),
-        };
 
-        match start {
-            Some(start) => self.with_part(start..start + wanted.len()),
-            None => self,
-        }
+        let start = if let Some((offset, _)) = inside.match_indices(wanted).nth(skipped) {
+            span.start + offset
+        } else if let Some((offset, _)) = self.text().match_indices(wanted).nth(skipped) {
+            offset
+        } else {
+            return self;
+        };
+        self.with_part(start..start + wanted.len())
     }
 
-    /// The same line at `wanted`, which is at `column` unless the line lost its indent or its
-    /// escapes on the way to the parser.
+    /// Narrows the place to the text `wanted`. That text is at `column`, or further right if the line
+    /// lost its indent or its escapes on the way to the parser.
     pub(super) fn narrowed_near(self, wanted: &str, column: usize) -> Self {
         /// A parser asks for every value, so a file that is one long line must not be searched.
         const LONGEST_SEARCHED: usize = 1000;
@@ -267,8 +277,8 @@ impl Place {
         }
     }
 
-    /// The same line at `word`, if the line has it. One inside the present span is preferred, and
-    /// else the nearest one before it, which is where the key of a value stands.
+    /// Narrows the place to `word`, if the line has it. An occurrence inside the present span is
+    /// preferred, and else the nearest one before it, which is where the key of a value stands.
     pub fn narrowed_to_word(self, word: &str) -> Self {
         let span = self.columns();
         let starts: Vec<_> = spelling::whole_words(self.text(), word).collect();
@@ -281,17 +291,17 @@ impl Place {
         }
     }
 
-    fn with_part(self, part: Range<usize>) -> Self {
-        let bounds = u32::try_from(part.start)
-            .ok()
-            .zip(u32::try_from(part.end).ok());
-        Self {
-            part: bounds.map(|(start, end)| start..end),
-            ..self
-        }
+    /// Returns the place of these bytes of the line. If they lie past 4 GiB, it means the whole line.
+    fn with_part(self, bytes: Range<usize>) -> Self {
+        let part = match (u32::try_from(bytes.start), u32::try_from(bytes.end)) {
+            (Ok(start), Ok(end)) => Some(start..end),
+            _ => None,
+        };
+        Self { part, ..self }
     }
 
-    /// The bytes of the line that are meant. By default that is all but its indent.
+    /// Returns the bytes of the line that are meant. By default that is the line without the white
+    /// space at its ends.
     pub fn columns(&self) -> Range<usize> {
         if let Some(part) = &self.part {
             return part.start as usize..part.end as usize;
@@ -300,7 +310,8 @@ impl Place {
         indent..indent + self.text().trim().len()
     }
 
-    /// The bytes of the file as it was saved. Encoded text has those of its whole value.
+    /// Returns the bytes that are meant, counted in the file as it was saved. Decoded text gives the
+    /// span of its whole encoded value. Returns `None` if no saved bytes are known.
     pub fn saved_span(&self) -> Option<Range<usize>> {
         let columns = self.columns();
         match &self.file.storage {
@@ -314,18 +325,11 @@ impl Place {
                 is_utf16,
             } => {
                 let line_start = start_in_saved(text, self.line);
-                let offset = |column: usize| {
-                    let before = text.get(..line_start + column)?;
-                    Some(
-                        mark_length
-                            + if *is_utf16 {
-                                utf16_length(before)
-                            } else {
-                                before.len()
-                            },
-                    )
-                };
-                Some(offset(columns.start)?..offset(columns.end)?)
+                let up_to_start = text.get(..line_start + columns.start)?;
+                let up_to_end = text.get(..line_start + columns.end)?;
+                let start = mark_length + saved_length(up_to_start, *is_utf16);
+                let end = mark_length + saved_length(up_to_end, *is_utf16);
+                Some(start..end)
             }
             Storage::Encoded(outer) => outer.as_ref()?.saved_span(),
             Storage::Value(_) => None,
@@ -333,7 +337,8 @@ impl Place {
         }
     }
 
-    /// The same place, for a report that must not keep the whole file in memory.
+    /// Returns the same place with only its own line, for a report that must not keep the whole file
+    /// in memory.
     pub fn detached(&self) -> Self {
         let storage = Storage::Line(self.saved_span());
         Self {
@@ -342,7 +347,7 @@ impl Place {
         }
     }
 
-    /// The whole line with its secrets masked, byte for byte.
+    /// Returns the whole line with its secrets masked, byte for byte.
     fn masked(&self) -> &str {
         let masked = self
             .file
@@ -354,32 +359,38 @@ impl Place {
         rest.lines().next().unwrap_or_default()
     }
 
-    /// The line, safe to print, and the bytes of it that are meant.
+    /// Returns the line in a form that is safe to print, and the bytes of that form that are meant.
     pub fn excerpt(&self) -> (String, Range<usize>) {
-        let (masked, columns) = (self.masked(), self.columns());
+        let masked = self.masked();
+        let columns = self.columns();
+        // A long line is cut, unless that would hide the part that is meant.
         let shown = if columns.start < Self::LONGEST_SHOWN {
             self.shown()
         } else {
             text::printable(masked)
         };
-        // A control character is shown as a longer one.
-        let position = |column: usize| {
-            let before = &masked[..masked.floor_char_boundary(column)];
-            shown.floor_char_boundary(text::printable(before).len())
-        };
-        let marked = position(columns.start)..position(columns.end);
-        (shown, marked)
+
+        let start = shown.floor_char_boundary(printed_offset(masked, columns.start));
+        let end = shown.floor_char_boundary(printed_offset(masked, columns.end));
+        (shown, start..end)
     }
 
-    /// The start of the line, safe to print.
+    /// Returns the start of the line, safe to print. Dots show that it was cut.
     pub fn shown(&self) -> String {
-        let line: String = self.masked().chars().take(Self::LONGEST_SHOWN).collect();
-        text::printable(&if line.len() < self.masked().len() {
-            line + "..."
-        } else {
-            line
-        })
+        let masked = self.masked();
+        let mut start: String = masked.chars().take(Self::LONGEST_SHOWN).collect();
+        if start.len() < masked.len() {
+            start.push_str("...");
+        }
+        text::printable(&start)
     }
+}
+
+/// Returns where the byte at `offset` ends up once `line` is made printable. A control character is
+/// printed as a character of more bytes.
+fn printed_offset(line: &str, offset: usize) -> usize {
+    let before = &line[..line.floor_char_boundary(offset)];
+    text::printable(before).len()
 }
 
 /// Two places are the same if they are on one line of one text.
@@ -392,7 +403,7 @@ impl PartialEq for Place {
 
 impl Eq for Place {}
 
-/// The name of the file or the key, and the number of the line.
+/// Writes the name of the file or the key, and the number of the line, counted from 1.
 impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.file.key() {
@@ -402,7 +413,7 @@ impl fmt::Display for Place {
     }
 }
 
-/// A derived form would show the whole file.
+/// Writes the same as `Display`, because a derived form would show the whole file.
 impl fmt::Debug for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Display::fmt(self, f)
@@ -413,24 +424,28 @@ impl fmt::Debug for Place {
 mod tests {
     use super::*;
 
+    fn utf16(text: &str) -> Vec<u8> {
+        text.encode_utf16().flat_map(u16::to_le_bytes).collect()
+    }
+
+    /// Checks that the place of `reboot` is on the third line, and covers `saved_word` in the file.
+    #[track_caller]
+    fn assert_reboot_is_saved_as(file: &[u8], saved_word: &[u8]) {
+        let text = SourceFile::from_bytes("f", file).unwrap().mapped();
+        let start = text.find("reboot").unwrap();
+        let place = text.place_of(start..start + "reboot".len()).unwrap();
+
+        assert_eq!(place.line, 2);
+        assert_eq!(&file[place.saved_span().unwrap()], saved_word);
+    }
+
     #[test]
     fn a_span_is_that_of_the_bytes_as_they_were_saved() {
+        assert_reboot_is_saved_as(b"a\n\n  x; reboot\n", b"reboot");
+        assert_reboot_is_saved_as(b"a\r\r  x; reboot", b"reboot");
+
         let windows = "\u{feff}é\r\n\r\n  x; reboot\r\n";
-        let utf16 = |text: &str| Vec::from_iter(text.encode_utf16().flat_map(u16::to_le_bytes));
-        let forms = [
-            (b"a\n\n  x; reboot\n".to_vec(), b"reboot".to_vec()),
-            (b"a\r\r  x; reboot".to_vec(), b"reboot".to_vec()),
-            (windows.as_bytes().to_vec(), b"reboot".to_vec()),
-            (utf16(windows), utf16("reboot")),
-        ];
-        for (bytes, wanted) in forms {
-            let text = SourceFile::from_bytes("f", &bytes).unwrap().mapped();
-            let start = text.find("reboot").unwrap();
-            let at = text.place_of(start..start + "reboot".len()).unwrap();
-            assert_eq!(
-                (at.line, &bytes[at.saved_span().unwrap()]),
-                (2, &wanted[..])
-            );
-        }
+        assert_reboot_is_saved_as(windows.as_bytes(), b"reboot");
+        assert_reboot_is_saved_as(&utf16(windows), &utf16("reboot"));
     }
 }

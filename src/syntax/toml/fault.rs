@@ -5,100 +5,122 @@ use std::ops::Range;
 use crate::syntax::lookalike::{Lookalike, Pasted, first_unquoted};
 use crate::syntax::text;
 
+/// What is wrong with a text that is not TOML, and where.
 pub struct TomlFault {
     pub cause: String,
-    /// Only for a cause that comes from pasting.
+    /// What to do about it. Only a fault that comes from pasting has this advice.
     pub fix: Option<&'static str>,
     pub span: Range<usize>,
 }
 
 impl TomlFault {
+    /// Explains the parser's `error` in `source`. If the cause is something that was pasted, such as a
+    /// smart quote or a Markdown fence, the fault names that in place of the parser's words.
     pub fn of(source: &str, error: &toml_edit::TomlError) -> Self {
         let span = error.span().unwrap_or_default();
-        let before = source.get(..span.start).unwrap_or_default();
-        let start = before.rfind('\n').map_or(0, |end| end + 1);
-        let line = source[start..].lines().next().unwrap_or_default();
+        let before_error = source.get(..span.start).unwrap_or_default();
+        let line_start = before_error.rfind('\n').map_or(0, |newline| newline + 1);
+        let line = source[line_start..].lines().next().unwrap_or_default();
+
         if line.trim_start().starts_with("```") {
-            let cause = "``` is the fence of a code block in Markdown".to_owned();
-            let fix = Some("remove the two lines of the fence");
             return Self {
-                cause,
-                fix,
-                span: start..start + line.len(),
+                cause: "``` is the fence of a code block in Markdown".to_owned(),
+                fix: Some("remove the two lines of the fence"),
+                span: line_start..line_start + line.len(),
             };
         }
-        let on_the_line = first_unquoted(line).or_else(|| at_the_end(line));
-        let found = on_the_line.map(|pasted| (start, pasted));
-        match found.or_else(|| Some((0, end_of_a_script(before)?))) {
-            Some((
-                start,
-                Pasted {
-                    span,
-                    character,
-                    kind,
-                },
-            )) => Self {
-                cause: format!("it has the {} {}", kind.name(), text::describe(character)),
-                fix: Some("type it again as plain ASCII"),
-                span: start + span.start..start + span.end,
-            },
-            None => Self {
-                cause: error.message().replace('\n', "; "),
-                fix: None,
-                span,
-            },
+        if let Some(pasted) = first_unquoted(line).or_else(|| lookalike_at_the_end(line)) {
+            return Self::from_pasted(&pasted, line_start);
+        }
+        if let Some(pasted) = triple_smart_quote(before_error) {
+            return Self::from_pasted(&pasted, 0);
+        }
+
+        Self {
+            cause: error.message().replace('\n', "; "),
+            fix: None,
+            span,
+        }
+    }
+
+    /// Blames a pasted character, whose span is counted from the offset `base` of the source.
+    fn from_pasted(pasted: &Pasted, base: usize) -> Self {
+        let kind = pasted.kind.name();
+        let character = text::describe(pasted.character);
+        Self {
+            cause: format!("it has the {kind} {character}"),
+            fix: Some("type it again as plain ASCII"),
+            span: base + pasted.span.start..base + pasted.span.end,
         }
     }
 }
 
-/// One that stands where a string should have ended, or has just ended.
-fn at_the_end(line: &str) -> Option<Pasted> {
+/// Finds a lookalike at the end of a line, where a string should have ended or has just ended.
+fn lookalike_at_the_end(line: &str) -> Option<Pasted> {
+    // The end of the line may be a comment, in which any character is allowed.
+    if line.contains('#') {
+        return None;
+    }
     let line = line.trim_end_matches([' ', '\t', ',', ']', '}']);
     let (offset, character) = line.char_indices().next_back()?;
-    Pasted::at(offset, character).filter(|_| !line.contains('#'))
+    Pasted::at(offset, character)
 }
 
-/// Three smart quotes in a row end no script, and the parser stumbles only much later.
-fn end_of_a_script(text: &str) -> Option<Pasted> {
-    let is_quote = |character| Lookalike::of(character) == Some(Lookalike::Quote);
-    let starts_three = |offset: usize| text[offset..].chars().take_while(|c| is_quote(*c)).nth(2);
-    let (offset, character) = text
-        .char_indices()
-        .find(|(at, _)| starts_three(*at).is_some())?;
-    Pasted::at(offset, character)
+/// Finds the first of three smart quotes in a row. They do not end a multi-line string, so the parser
+/// stumbles only much later.
+fn triple_smart_quote(text: &str) -> Option<Pasted> {
+    for (offset, character) in text.char_indices() {
+        let next_three = text[offset..].chars().take(3);
+        let quotes = next_three.take_while(|c| Lookalike::of(*c) == Some(Lookalike::Quote));
+        if quotes.count() == 3 {
+            return Pasted::at(offset, character);
+        }
+    }
+    None
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    struct PastedCase {
+        source: &'static str,
+        /// The fault's cause has these words in it.
+        cause: &'static str,
+        /// The fault's span covers this text.
+        marked: &'static str,
+    }
+
+    #[rustfmt::skip]
+    const CASES: &[PastedCase] = &[
+        PastedCase { source: "os = “al2”\n", cause: "smart quote", marked: "“" },
+        PastedCase { source: "os = \"al2”\nb = 1\n", cause: "smart quote", marked: "”" },
+        PastedCase { source: "a = [\n  \"b”,\n]\n", cause: "smart quote", marked: "”" },
+        PastedCase { source: "pre = ‘‘‘\nls\n’’’\n", cause: "smart quote", marked: "‘" },
+        PastedCase { source: "pre = '''\nls\n’’’\npost = '''\nls\n'''\n", cause: "smart quote", marked: "’" },
+        PastedCase { source: "pre = '''\nls\n'''\u{a0}\n", cause: "no-break", marked: "\u{a0}" },
+        PastedCase { source: "os\u{a0}= \"al2\"\n", cause: "no-break", marked: "\u{a0}" },
+        PastedCase { source: "a = 1\n\u{a0}\u{a0}b = \"“\"\n", cause: "no-break", marked: "\u{a0}" },
+        PastedCase { source: "[group]\u{200b}\n", cause: "invisible", marked: "\u{200b}" },
+        PastedCase { source: "ami–mode = \"custom\"\n", cause: "dash", marked: "–" },
+        PastedCase { source: "```toml\nos = \"al2\"\n```\n", cause: "Markdown", marked: "```toml" },
+        PastedCase { source: "os = \"al2\"\n```\n", cause: "Markdown", marked: "```" },
+        PastedCase { source: "a = \"“b”\"\nos = al2 # “c”\n", cause: "quoted", marked: "al2" },
+    ];
+
     #[test]
     fn what_was_pasted_is_named_at_its_place() {
-        for (source, cause, at) in [
-            ("os = “al2”\n", "smart quote", "“"),
-            ("os = \"al2”\nb = 1\n", "smart quote", "”"),
-            ("a = [\n  \"b”,\n]\n", "smart quote", "”"),
-            ("pre = ‘‘‘\nls\n’’’\n", "smart quote", "‘"),
-            (
-                "pre = '''\nls\n’’’\npost = '''\nls\n'''\n",
-                "smart quote",
-                "’",
-            ),
-            ("pre = '''\nls\n'''\u{a0}\n", "no-break", "\u{a0}"),
-            ("os\u{a0}= \"al2\"\n", "no-break", "\u{a0}"),
-            ("a = 1\n\u{a0}\u{a0}b = \"“\"\n", "no-break", "\u{a0}"),
-            ("[group]\u{200b}\n", "invisible", "\u{200b}"),
-            ("ami–mode = \"custom\"\n", "dash", "–"),
-            ("```toml\nos = \"al2\"\n```\n", "Markdown", "```toml"),
-            ("os = \"al2\"\n```\n", "Markdown", "```"),
-            ("a = \"“b”\"\nos = al2 # “c”\n", "quoted", "al2"),
-        ] {
-            let fault = TomlFault::of(
-                source,
-                &source.parse::<toml_edit::DocumentMut>().unwrap_err(),
-            );
+        for &PastedCase {
+            source,
+            cause,
+            marked,
+        } in CASES
+        {
+            let error = source.parse::<toml_edit::DocumentMut>().unwrap_err();
+            let fault = TomlFault::of(source, &error);
+
             assert!(fault.cause.contains(cause), "{source}: {}", fault.cause);
-            assert_eq!(&source[fault.span], at, "{source}");
+            assert_eq!(&source[fault.span], marked, "{source}");
         }
     }
 }

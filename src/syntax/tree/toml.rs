@@ -12,95 +12,135 @@ use crate::syntax::{toml, unknown};
 /// toml_edit gives up on anything deeper, with an error like that for any other fault.
 const PARSER_DEPTH: usize = 79;
 
+/// Parses a TOML document into a tree whose values know their places.
 pub fn read(source: &MappedText) -> Result<Tree, TreeFault> {
-    let quoted = unknown::is_in(source).then(|| source.map_rows(quote_unknown));
-    let source = quoted.as_ref().unwrap_or(source);
-    let document = toml_edit::Document::parse(source.as_str()).map_err(|error| {
-        let fault = toml::TomlFault::of(source.as_str(), &error);
-        let at = source.near(fault.span.start);
-        if depth(source) > PARSER_DEPTH {
-            TreeFault::too_deep(PARSER_DEPTH, at)
-        } else {
-            TreeFault::malformed(fault.cause, at)
-        }
-    })?;
-    Ok(Tree::new(table(document.as_table(), source), None))
+    if unknown::is_in(source) {
+        parse(&source.map_rows(quote_unknown))
+    } else {
+        parse(source)
+    }
 }
 
-/// The most brackets that are open at once, or the most parts of one dotted key.
-fn depth(text: &str) -> usize {
-    let (mut brackets, mut parts, mut deepest) = (0_usize, 1, 0);
+fn parse(source: &MappedText) -> Result<Tree, TreeFault> {
+    match toml_edit::Document::parse(source.as_str()) {
+        Ok(document) => Ok(Tree::new(read_table(document.as_table(), source), None)),
+        Err(error) => {
+            let fault = toml::TomlFault::of(source.as_str(), &error);
+            let place = source.near(fault.span.start);
+            if nesting_depth(source) > PARSER_DEPTH {
+                return Err(TreeFault::too_deep(PARSER_DEPTH, place));
+            }
+            Err(TreeFault::malformed(fault.cause, place))
+        }
+    }
+}
+
+/// Returns the most brackets that are open at once, or the most parts of one dotted key, whichever
+/// is more.
+fn nesting_depth(text: &str) -> usize {
+    let mut open_brackets: usize = 0;
+    let mut key_parts = 1;
+    let mut deepest = 0;
     for token in toml_parser::Source::new(text).lex() {
         match token.kind() {
-            TokenKind::LeftSquareBracket | TokenKind::LeftCurlyBracket => brackets += 1,
+            TokenKind::LeftSquareBracket | TokenKind::LeftCurlyBracket => open_brackets += 1,
             TokenKind::RightSquareBracket | TokenKind::RightCurlyBracket => {
-                brackets = brackets.saturating_sub(1);
+                open_brackets = open_brackets.saturating_sub(1);
             }
-            TokenKind::Dot => parts += 1,
-            TokenKind::Equals | TokenKind::Comma | TokenKind::Newline => parts = 1,
+            TokenKind::Dot => key_parts += 1,
+            TokenKind::Equals | TokenKind::Comma | TokenKind::Newline => key_parts = 1,
             _ => {}
         }
-        deepest = deepest.max(brackets).max(parts);
+        deepest = deepest.max(open_brackets).max(key_parts);
     }
     deepest
 }
 
-/// An unknown may stand where a number, a list or whole lines will be.
-fn quote_unknown(row: &str) -> String {
-    match row.split_once('=') {
-        _ if unknown::is_whole(row.trim()) => format!("{0} = '{0}'\n", row.trim()),
-        Some((key, value)) if unknown::is_whole(value.trim()) => {
-            format!("{key}= '{}'\n", value.trim())
-        }
-        _ => row.to_owned(),
+/// Makes valid TOML of a line in which an unknown stands for a number, a list or whole lines.
+fn quote_unknown(line: &str) -> String {
+    let content = line.trim();
+    if unknown::is_whole(content) {
+        return format!("{content} = '{content}'\n");
     }
+    if let Some((key, value)) = line.split_once('=')
+        && unknown::is_whole(value.trim())
+    {
+        return format!("{key}= '{}'\n", value.trim());
+    }
+    line.to_owned()
 }
 
-fn table(table: &dyn TableLike, source: &MappedText) -> Data {
-    let entry = |(name, item): (&str, &Item)| {
+/// Converts a table that was parsed from `source` into a map.
+fn read_table(table: &dyn TableLike, source: &MappedText) -> Data {
+    let mut entries = Vec::new();
+    for (name, item) in table.iter() {
         let value_span = item.as_value().and_then(Value::span);
         let span = match table.key(name).and_then(toml_edit::Key::span) {
             Some(key_span) => Some(source.span_of_entry(key_span, value_span)),
             None => item.span(),
         };
-        let data = match item {
-            Item::None => Data::Null,
-            Item::Value(inner) => value(inner, source).data,
-            Item::Table(inner) => self::table(inner, source),
-            Item::ArrayOfTables(tables) => Data::List(
-                tables
-                    .iter()
-                    .map(|inner| node(self::table(inner, source), inner.span(), source))
-                    .collect(),
-            ),
-        };
-        (name.to_owned(), node(data, span, source))
-    };
-    Data::Map(table.iter().map(entry).collect())
+        entries.push((
+            name.to_owned(),
+            tree_at(read_item(item, source), span, source),
+        ));
+    }
+    Data::Map(entries)
 }
 
-fn node(data: Data, span: Option<Range<usize>>, source: &MappedText) -> Tree {
-    let at = span.and_then(|span| source.narrow(source.at(span.start), span));
-    Tree::new(data, at)
+/// Converts whatever stands under one key of a table that was parsed from `source`.
+fn read_item(item: &Item, source: &MappedText) -> Data {
+    match item {
+        Item::None => Data::Null,
+        Item::Value(value) => read_value(value, source).data,
+        Item::Table(table) => read_table(table, source),
+        Item::ArrayOfTables(tables) => {
+            let items = tables
+                .iter()
+                .map(|table| tree_at(read_table(table, source), table.span(), source));
+            Data::List(items.collect())
+        }
+    }
 }
 
-fn value(value: &Value, source: &MappedText) -> Tree {
+/// Makes a tree of `data`, with the place of the bytes `span` of `source`.
+fn tree_at(data: Data, span: Option<Range<usize>>, source: &MappedText) -> Tree {
+    let place = span.and_then(|span| source.narrow(source.at(span.start), span));
+    Tree::new(data, place)
+}
+
+/// Converts a value that was parsed from `source` into a tree.
+fn read_value(value: &Value, source: &MappedText) -> Tree {
     let written = source.slice(value.span().unwrap_or_default());
     let data = match value {
         Value::Array(items) => {
-            Data::List(items.iter().map(|item| self::value(item, source)).collect())
+            Data::List(items.iter().map(|item| read_value(item, source)).collect())
         }
-        Value::InlineTable(inner) => table(inner, source),
-        Value::String(text) => {
-            // A newline straight after the opening quotes is not part of the string.
-            let skipped = usize::from(written.get(3..4) == Some("\n"));
-            let rows: Vec<_> = written.rows().skip(skipped).map(|row| row.at(0)).collect();
-            let place = |row: usize| rows.get(row).or(rows.last()).cloned().flatten();
-            Data::Text(MappedText::from_lines(text.value().clone(), place))
-        }
+        Value::InlineTable(table) => read_table(table, source),
+        Value::String(text) => Data::Text(string_with_places(text.value(), &written)),
         other => Data::Literal(toml::value_to_json(other), written.to_string()),
     };
-    node(data, value.span(), source)
+    tree_at(data, value.span(), source)
+}
+
+/// Gives each line of the string `text` the place of the same line of `written`, which is that
+/// string as it was typed, with its quotes.
+fn string_with_places(text: &str, written: &MappedText) -> MappedText {
+    // A newline straight after three opening quotes is not part of the string.
+    let skipped_lines = if written.get(3..4) == Some("\n") {
+        1
+    } else {
+        0
+    };
+    let places: Vec<_> = written
+        .rows()
+        .skip(skipped_lines)
+        .map(|row| row.at(0))
+        .collect();
+
+    // Escaped newlines can give the string more lines than were typed.
+    MappedText::from_lines(text.to_owned(), |line| {
+        places.get(line).or(places.last())?.clone()
+    })
 }
 
 #[cfg(test)]
@@ -120,23 +160,24 @@ mod tests {
         assert_eq!(&text[span(&tree.get("a.e").items()[1])], "'y'");
     }
 
+    fn fault_in(text: String) -> Option<TreeFault> {
+        read(&SourceFile::new("f", text).mapped()).err()
+    }
+
     #[test]
     fn sound_toml_is_refused_only_as_past_a_limit() {
-        let fault = |text: String| read(&SourceFile::new("f", text).mapped()).err();
         for depth in [1, 78, 79, 80, 81, 82, 500] {
             let list = format!("a = {}{}", "[".repeat(depth), "]".repeat(depth));
             let key = format!("a{} = 1", ".a".repeat(depth));
-            for fault in [list, key].into_iter().filter_map(fault) {
+            for fault in [list, key].into_iter().filter_map(fault_in) {
                 assert!(
                     fault.is_past_limit && depth >= PARSER_DEPTH,
                     "{depth}: {fault:?}"
                 );
             }
         }
-        assert!(
-            !fault("recursion = 1\nrecursion = 2".to_owned())
-                .unwrap()
-                .is_past_limit
-        );
+
+        let duplicate_key = fault_in("recursion = 1\nrecursion = 2".to_owned()).unwrap();
+        assert!(!duplicate_key.is_past_limit);
     }
 }

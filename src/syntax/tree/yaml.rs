@@ -1,11 +1,14 @@
 //! YAML, and so JSON, as the YAML 1.1 readers of Kubernetes and CloudFormation see it.
+//!
+//! [`YamlReader`] builds trees from the parser's events. Before that, `unknown_rows` makes valid YAML
+//! of a template's rows that are only an unknown. `write` turns a tree back into YAML.
 
 mod unknown_rows;
 mod write;
 
 pub use write::write;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
 use serde_saphyr::granit_parser::{ErrorKind, Event, Parser, ScalarStyle, ScanError, Span, Tag};
@@ -14,20 +17,42 @@ use super::{Data, MAX_DEPTH, Tree, TreeFault};
 use crate::syntax::source::{MappedText, Place};
 use crate::syntax::unknown;
 
-/// What aliases may copy, so that a small file cannot fill the memory.
+/// Anchors and aliases may copy this many bytes, so that a small file cannot fill the memory.
 const ALIAS_BUDGET: usize = 32 << 20;
 
-/// A list or map that has not ended.
-struct Open {
-    is_map: bool,
-    /// In a map, keys and values in turn.
+/// The parser gives this id to a node that has no anchor.
+const NO_ANCHOR: usize = 0;
+
+#[derive(Clone, Copy)]
+enum CollectionKind {
+    List,
+    Map,
+}
+
+/// A list or map that has not ended yet.
+struct OpenCollection {
+    kind: CollectionKind,
+    /// The items so far. In a map, keys and values take turns.
     nodes: Vec<Tree>,
     at: Option<Place>,
-    anchor: usize,
+    anchor_id: usize,
+    /// The CloudFormation function that the collection's tag names.
     function: Option<String>,
 }
 
-/// Every document that is not empty.
+/// Builds trees from the events of the YAML parser.
+struct YamlReader<'a> {
+    source: &'a MappedText,
+    line_places: Vec<Option<Place>>,
+    documents: Vec<Tree>,
+    /// The collections that have not ended, from the outermost to the innermost.
+    open: Vec<OpenCollection>,
+    anchors: HashMap<usize, Tree>,
+    /// The bytes that anchors and aliases have copied so far.
+    copied_bytes: usize,
+}
+
+/// Parses YAML or JSON, and returns every document that is not empty.
 pub fn read(source: &MappedText) -> Result<Vec<Tree>, TreeFault> {
     if unknown::is_in(source) {
         parse(&unknown_rows::fit(source))
@@ -37,103 +62,166 @@ pub fn read(source: &MappedText) -> Result<Vec<Tree>, TreeFault> {
 }
 
 fn parse(source: &MappedText) -> Result<Vec<Tree>, TreeFault> {
-    let rows: Vec<_> = source.rows().map(|row| row.near(0)).collect();
-    let place = |line: usize| {
-        rows.get(line.saturating_sub(1))
-            .or(rows.last())
-            .cloned()
-            .flatten()
+    let mut reader = YamlReader {
+        source,
+        line_places: source.rows().map(|row| row.near(0)).collect(),
+        documents: Vec::new(),
+        open: Vec::new(),
+        anchors: HashMap::new(),
+        copied_bytes: 0,
     };
-    let (mut documents, mut open) = (Vec::new(), Vec::<Open>::new());
-    let (mut anchors, mut copied) = (HashMap::<usize, Tree>::new(), 0);
+
     for event in Parser::new_from_str(source) {
-        let (event, span) = event.map_err(|error| fault(&error, place(error.marker().line())))?;
-        let at = place(span.start.line());
-        let (node, anchor, function) = match event {
+        match event {
+            Ok((event, span)) => reader.read_event(event, span)?,
+            Err(error) => {
+                let place = reader.place_of_line(error.marker().line());
+                return Err(parser_fault(&error, place));
+            }
+        }
+    }
+    Ok(reader.documents)
+}
+
+impl YamlReader<'_> {
+    /// Returns the place of a line, which the parser counts from 1. Past the end it is the last line.
+    fn place_of_line(&self, line: usize) -> Option<Place> {
+        let place = self.line_places.get(line.saturating_sub(1));
+        place.or(self.line_places.last())?.clone()
+    }
+
+    /// Adds what one event of the parser describes to the trees that are being built.
+    fn read_event(&mut self, event: Event, span: Span) -> Result<(), TreeFault> {
+        match event {
             Event::Scalar {
                 value,
                 style,
                 anchor_id,
                 tag,
                 ..
-            } => (
-                scalar(&value, style, tag.as_deref(), span, source, &place),
-                anchor_id,
-                function(tag.as_deref()),
-            ),
-            Event::SequenceStart {
-                anchor_id, ref tag, ..
-            }
-            | Event::MappingStart {
-                anchor_id, ref tag, ..
             } => {
-                if open.len() >= MAX_DEPTH {
-                    return Err(TreeFault::too_deep(MAX_DEPTH, at));
-                }
-                let (is_map, function) = (
-                    matches!(event, Event::MappingStart { .. }),
-                    function(tag.as_deref()),
-                );
-                open.push(Open {
-                    is_map,
-                    nodes: Vec::new(),
-                    at,
-                    anchor: anchor_id,
-                    function,
-                });
-                continue;
+                let scalar = self.read_scalar(&value, style, tag.as_deref(), span);
+                self.add_node(scalar, anchor_id, cloudformation_function(tag.as_deref()))
             }
-            Event::SequenceEnd { .. } | Event::MappingEnd { .. } => {
-                let Some(Open {
-                    is_map,
-                    nodes,
-                    at,
-                    anchor,
-                    function,
-                }) = open.pop()
-                else {
-                    continue;
-                };
-                let data = if is_map {
-                    map(nodes)?
-                } else {
-                    Data::List(nodes)
-                };
-                (Tree::new(data, at), anchor, function)
+            Event::SequenceStart { anchor_id, tag, .. } => {
+                self.open_collection(CollectionKind::List, anchor_id, tag.as_deref(), span)
             }
-            Event::Alias { anchor_id, .. } => {
-                let node = anchors.get(&anchor_id).cloned().unwrap_or_default();
-                if open.len() + node.depth() > 2 * MAX_DEPTH {
-                    return Err(TreeFault::too_deep(MAX_DEPTH, at));
-                }
-                copied += node.weight();
-                (node, 0, None)
+            Event::MappingStart { anchor_id, tag, .. } => {
+                self.open_collection(CollectionKind::Map, anchor_id, tag.as_deref(), span)
             }
-            _ => continue,
-        };
-        let node = match function {
-            Some(name) => Tree::map([(name, node.clone())], node.at),
-            None => node,
-        };
-        if anchor > 0 {
-            copied += node.weight();
-            anchors.insert(anchor, node.clone());
+            Event::SequenceEnd { .. } | Event::MappingEnd { .. } => self.close_collection(),
+            Event::Alias { anchor_id, .. } => self.add_alias(anchor_id, span),
+            _ => Ok(()),
         }
-        if copied > ALIAS_BUDGET {
+    }
+
+    /// Starts a list or a map, which receives the nodes that follow until it is closed.
+    fn open_collection(
+        &mut self,
+        kind: CollectionKind,
+        anchor_id: usize,
+        tag: Option<&Tag>,
+        span: Span,
+    ) -> Result<(), TreeFault> {
+        let at = self.place_of_line(span.start.line());
+        if self.open.len() >= MAX_DEPTH {
+            return Err(TreeFault::too_deep(MAX_DEPTH, at));
+        }
+
+        self.open.push(OpenCollection {
+            kind,
+            nodes: Vec::new(),
+            at,
+            anchor_id,
+            function: cloudformation_function(tag),
+        });
+        Ok(())
+    }
+
+    /// Ends the innermost list or map, and adds it to its parent.
+    fn close_collection(&mut self) -> Result<(), TreeFault> {
+        let Some(collection) = self.open.pop() else {
+            return Ok(());
+        };
+        let data = match collection.kind {
+            CollectionKind::List => Data::List(collection.nodes),
+            CollectionKind::Map => build_map(collection.nodes)?,
+        };
+        self.add_node(
+            Tree::new(data, collection.at),
+            collection.anchor_id,
+            collection.function,
+        )
+    }
+
+    /// Adds a copy of the node that has this anchor, for the alias at `span`.
+    fn add_alias(&mut self, anchor_id: usize, span: Span) -> Result<(), TreeFault> {
+        let node = self.anchors.get(&anchor_id).cloned().unwrap_or_default();
+        if self.open.len() + node.depth() > 2 * MAX_DEPTH {
+            let place = self.place_of_line(span.start.line());
+            return Err(TreeFault::too_deep(MAX_DEPTH, place));
+        }
+
+        self.copied_bytes += node.weight();
+        self.add_node(node, NO_ANCHOR, None)
+    }
+
+    /// Adds a finished node to the innermost open collection, or else as a document. If its tag named
+    /// a CloudFormation `function`, the node becomes that function's argument.
+    fn add_node(
+        &mut self,
+        mut node: Tree,
+        anchor_id: usize,
+        function: Option<String>,
+    ) -> Result<(), TreeFault> {
+        if let Some(function) = function {
+            node = node.keyed(&function);
+        }
+
+        if anchor_id != NO_ANCHOR {
+            self.copied_bytes += node.weight();
+            self.anchors.insert(anchor_id, node.clone());
+        }
+        if self.copied_bytes > ALIAS_BUDGET {
             return Err(TreeFault::past_limit(
                 "its aliases copy more than the limit of 32 MiB",
                 node.at,
             ));
         }
-        match open.last_mut() {
-            Some(parent) => parent.nodes.push(node),
-            None => documents.extend(node.is_set().then_some(node)),
+
+        if let Some(parent) = self.open.last_mut() {
+            parent.nodes.push(node);
+        } else if node.is_set() {
+            self.documents.push(node);
         }
+        Ok(())
     }
-    Ok(documents)
+
+    /// Makes a tree of the scalar at `span`. Each line of a literal block gets a place of its own.
+    fn read_scalar(&self, value: &str, style: ScalarStyle, tag: Option<&Tag>, span: Span) -> Tree {
+        let first_line = span.start.line();
+        let bytes = span.byte_range().unwrap_or_default();
+        let place = self.source.narrow(self.place_of_line(first_line), bytes);
+
+        let is_bare = matches!(style, ScalarStyle::Plain { .. }) && tag.is_none();
+        if is_bare && let Some(data) = non_string_scalar(value) {
+            return Tree::new(data, place);
+        }
+        if !matches!(style, ScalarStyle::Literal { .. }) {
+            return Tree::string(value, place);
+        }
+
+        // A block's span starts at its first line that is not empty.
+        let empty_lines = value.len() - value.trim_start_matches('\n').len();
+        let text = MappedText::from_lines(value.to_owned(), |row| {
+            self.place_of_line((first_line + row).saturating_sub(empty_lines))
+        });
+        Tree::new(Data::Text(text), place)
+    }
 }
 
-fn fault(error: &ScanError, at: Option<Place>) -> TreeFault {
+/// Converts the parser's error, and tells a limit that was reached from malformed text.
+fn parser_fault(error: &ScanError, at: Option<Place>) -> TreeFault {
     match error.kind() {
         ErrorKind::RecursionLimitExceeded => TreeFault::too_deep(MAX_DEPTH, at),
         ErrorKind::AnchorCountOverflow
@@ -146,87 +234,75 @@ fn fault(error: &ScanError, at: Option<Place>) -> TreeFault {
     }
 }
 
-/// CloudFormation's `!Sub x` is short for `Fn::Sub: x`.
-fn function(tag: Option<&Tag>) -> Option<String> {
-    let name = tag.filter(|tag| tag.handle() == "!")?.suffix();
-    Some(if ["Ref", "Condition"].contains(&name) {
-        name.to_owned()
-    } else {
-        format!("Fn::{name}")
-    })
-}
-
-fn scalar(
-    value: &str,
-    style: ScalarStyle,
-    tag: Option<&Tag>,
-    span: Span,
-    source: &MappedText,
-    place: &dyn Fn(usize) -> Option<Place>,
-) -> Tree {
-    let line = span.start.line();
-    let at = source.narrow(place(line), span.byte_range().unwrap_or_default());
-    if let Some(data) = (matches!(style, ScalarStyle::Plain { .. }) && tag.is_none())
-        .then(|| typed(value))
-        .flatten()
-    {
-        return Tree::new(data, at);
+/// Returns the CloudFormation function that a tag names. `!Sub x` is short for `Fn::Sub: x`.
+fn cloudformation_function(tag: Option<&Tag>) -> Option<String> {
+    let tag = tag?;
+    if tag.handle() != "!" {
+        return None;
     }
-    // A block's span starts at its first line that is not empty.
-    let empty_lines = value.len() - value.trim_start_matches('\n').len();
-    let row = |row: usize| match style {
-        ScalarStyle::Literal { .. } => place((line + row).saturating_sub(empty_lines)),
-        _ => at.clone(),
-    };
-    Tree::new(
-        Data::Text(MappedText::from_lines(value.to_owned(), row)),
-        at,
-    )
+    match tag.suffix() {
+        name @ ("Ref" | "Condition") => Some(name.to_owned()),
+        name => Some(format!("Fn::{name}")),
+    }
 }
 
-fn typed(plain: &str) -> Option<Data> {
-    let is_decimal = plain.len() < 30
-        && plain
-            .chars()
-            .all(|c| c.is_ascii_digit() || "+-.eE".contains(c));
+/// Returns the null, boolean or number that YAML 1.1 makes of an unquoted scalar. Returns `None` if
+/// the scalar is a string.
+fn non_string_scalar(plain: &str) -> Option<Data> {
     let value: Value = match plain {
         "" | "~" | "null" | "Null" | "NULL" => return Some(Data::Null),
         "true" | "True" | "TRUE" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" => true.into(),
         "false" | "False" | "FALSE" | "no" | "No" | "NO" | "off" | "Off" | "OFF" => false.into(),
-        _ if !is_decimal => return None,
-        _ if let Ok(integer) = plain.parse::<i64>() => integer.into(),
-        _ => plain
-            .parse::<f64>()
-            .ok()
-            .filter(|number| number.is_finite())?
-            .into(),
+        _ => decimal_number(plain)?,
     };
     Some(Data::Literal(value, plain.to_owned()))
 }
 
-fn map(nodes: Vec<Tree>) -> Result<Data, TreeFault> {
-    let (mut inherited, mut entries) = (Vec::new(), Vec::new());
+/// Reads `text` as an integer, or else as a finite decimal fraction.
+fn decimal_number(text: &str) -> Option<Value> {
+    let is_decimal = text.len() < 30
+        && text
+            .chars()
+            .all(|c| c.is_ascii_digit() || "+-.eE".contains(c));
+    if !is_decimal {
+        return None;
+    }
+    if let Ok(integer) = text.parse::<i64>() {
+        return Some(integer.into());
+    }
+
+    let number = text.parse::<f64>().ok()?;
+    number.is_finite().then(|| number.into())
+}
+
+/// Builds a map from `nodes`, in which keys and values take turns. The merge key `<<` brings in the
+/// entries of other maps.
+fn build_map(nodes: Vec<Tree>) -> Result<Data, TreeFault> {
+    let mut inherited = Vec::new();
+    let mut entries = Vec::new();
     let mut nodes = nodes.into_iter();
     while let (Some(key), Some(value)) = (nodes.next(), nodes.next()) {
-        match key.str() {
-            _ if matches!(key.data, Data::List(_) | Data::Map(_)) => {
-                return Err(TreeFault::malformed("a key is not text", key.at));
-            }
-            "<<" => inherited.extend(value.each().iter().flat_map(Tree::entries).cloned()),
-            name => entries.push((name.to_owned(), entry(&key, value))),
+        if key.is_a_collection() {
+            return Err(TreeFault::malformed("a key is not text", key.at));
+        }
+        if key.str() == "<<" {
+            inherited.extend(value.each().iter().flat_map(Tree::entries).cloned());
+        } else {
+            entries.push((key.str().to_owned(), with_place_of_entry(&key, value)));
         }
     }
+
+    // The map's own keys win over inherited ones, and an earlier inherited key wins over a later one.
     if !inherited.is_empty() {
-        let mut taken: std::collections::HashSet<_> =
-            entries.iter().map(|(key, _)| key.clone()).collect();
+        let mut taken: HashSet<_> = entries.iter().map(|(key, _)| key.clone()).collect();
         inherited.retain(|(key, _)| taken.insert(key.clone()));
     }
     inherited.extend(entries);
     Ok(Data::Map(inherited))
 }
 
-/// A scalar on the line of its key keeps its own span, and anything else gets that of the key.
-fn entry(key: &Tree, value: Tree) -> Tree {
+/// Gives `value` the place of its `key`, unless it is a scalar that is all on the line of that key.
+fn with_place_of_entry(key: &Tree, value: Tree) -> Tree {
     let is_one_line = !value.is_a_collection() && !value.is_null() && !value.str().contains('\n');
     if is_one_line && value.at == key.at {
         return value;
@@ -273,8 +349,13 @@ mod tests {
 
     #[test]
     fn bombs_are_past_a_limit() {
-        let copies = |n: usize| format!("a{n}: &a{n} [{}]\n", format!("*a{},", n - 1).repeat(9));
-        let bomb = "a0: &a0 x\n".to_owned() + &(1..12).map(copies).collect::<String>();
+        // Each level holds nine copies of the level before it.
+        let mut bomb = "a0: &a0 x\n".to_owned();
+        for level in 1..12 {
+            let copies = format!("*a{},", level - 1).repeat(9);
+            bomb += &format!("a{level}: &a{level} [{copies}]\n");
+        }
+
         assert!(documents(&bomb).unwrap_err().is_past_limit);
         assert!(documents(&"[".repeat(100_000)).unwrap_err().is_past_limit);
     }

@@ -11,11 +11,12 @@ use crate::syntax::json::Table;
 
 type Lines<'a> = SplitInclusive<'a, char>;
 
+/// Writes `table` as YAML, with an entry for each key.
 pub fn parts(table: &Table) -> Vec<EntryPart> {
     indented_parts(table, 0)
 }
 
-/// The entries of `table` for a place `depth` spaces in.
+/// Writes `table` as YAML that is indented by `depth` spaces, with an entry for each key.
 pub fn indented_parts(table: &Table, depth: usize) -> Vec<EntryPart> {
     let text = indented(table, depth);
     let mut lines = text.split_inclusive('\n');
@@ -25,17 +26,18 @@ pub fn indented_parts(table: &Table, depth: usize) -> Vec<EntryPart> {
     parts
 }
 
+/// Takes the `lines` that were written for `table`, and groups them into an entry for each key.
 fn entries_of(table: &Table, lines: &mut Lines) -> Vec<EntryPart> {
     let mut entries = Vec::new();
     for (key, value) in table {
         let parts = match value {
             Value::Object(inner) if !inner.is_empty() => {
-                [take(lines, 1, value), entries_of(inner, lines)].concat()
+                [take_lines(lines, 1, value), entries_of(inner, lines)].concat()
             }
             Value::Array(items) if !items.is_empty() => {
-                [take(lines, 1, value), items_of(items, lines)].concat()
+                [take_lines(lines, 1, value), items_of(items, lines)].concat()
             }
-            _ => take(lines, line_count(key, value.clone()), value),
+            _ => take_lines(lines, line_count(key, value.clone()), value),
         };
         entries.push(EntryPart::Entry(Entry {
             name: key.clone(),
@@ -45,6 +47,7 @@ fn entries_of(table: &Table, lines: &mut Lines) -> Vec<EntryPart> {
     entries
 }
 
+/// Takes the `lines` that were written for a list's `items`, and groups them into entries.
 fn items_of(items: &[Value], lines: &mut Lines) -> Vec<EntryPart> {
     let mut parts = Vec::new();
     for item in items {
@@ -53,10 +56,11 @@ fn items_of(items: &[Value], lines: &mut Lines) -> Vec<EntryPart> {
             Value::Object(table) if !table.is_empty() => parts.extend(entries_of(table, lines)),
             Value::Array(inner) if !inner.is_empty() => parts.extend(items_of(inner, lines)),
             _ => {
+                // The item is measured in a list of its own, less the line of that list's key.
                 let count = line_count("list", Value::Array(vec![item.clone()])) - 1;
                 parts.push(EntryPart::Entry(Entry {
                     name: LIST_ITEM.to_owned(),
-                    parts: take(lines, count, item),
+                    parts: take_lines(lines, count, item),
                 }));
             }
         }
@@ -64,14 +68,16 @@ fn items_of(items: &[Value], lines: &mut Lines) -> Vec<EntryPart> {
     parts
 }
 
-/// No line is wrapped, so an entry has as many lines at any depth.
+/// Returns the number of lines that this entry is written on. No line is wrapped, so the number is
+/// the same at any depth.
 fn line_count(key: &str, value: Value) -> usize {
     let entry = Table::from_iter([(key.to_owned(), value)]);
     write(&entry).split_inclusive('\n').count()
 }
 
-/// The next lines, which hold `value`. Those of a string are a block scalar from the second on.
-fn take(lines: &mut Lines, count: usize, value: &Value) -> Vec<EntryPart> {
+/// Takes the next `count` lines, which hold `value`. If that is a string, the lines after the first
+/// are the text of a block scalar.
+fn take_lines(lines: &mut Lines, count: usize, value: &Value) -> Vec<EntryPart> {
     let mut parts = Vec::new();
     for line in lines.take(count) {
         if value.is_string() && !parts.is_empty() {

@@ -1,55 +1,106 @@
-//! Makes YAML of a text in which whole rows are unknowns.
+//! Makes valid YAML of a text in which whole rows are unknowns.
 
 use crate::syntax::source::MappedText;
 use crate::syntax::unknown;
 
-/// A row that is only an unknown stands for further items or entries, where its neighbours are such.
+/// An earlier row that may be the parent or a sibling of the current one.
+struct EarlierRow<'a> {
+    indent: usize,
+    /// The row without the white space at its ends.
+    content: &'a str,
+}
+
+impl EarlierRow<'_> {
+    /// Says whether this row opens a block scalar, such as `key: |`, of which `row` is a line.
+    fn has_in_block_scalar(&self, row: &str) -> bool {
+        let opens_block_scalar = self
+            .content
+            .trim_end_matches(['-', '+'])
+            .ends_with(['|', '>']);
+        opens_block_scalar && self.indent < indent_of(row)
+    }
+}
+
+/// Rewrites each row that is only an unknown, so that it fits among its neighbours. It becomes an
+/// item among items, an entry among entries, and else stays a scalar.
 pub fn fit(source: &MappedText) -> MappedText {
     let rows: Vec<_> = source.rows().collect();
-    let indent = |row: &str| row.len() - row.trim_start().len();
-    let is_content =
-        |row: &&MappedText| !row.trim().is_empty() && !row.trim_start().starts_with('#');
-    // The rows that hold the current one, each with its indent, and the last sibling of that.
-    let (mut above, mut fitted) = (Vec::<(usize, &str)>::new(), MappedText::default());
+    let mut fitted = MappedText::default();
+    // This holds the latest row at each indent, from the outermost to the innermost.
+    let mut earlier_rows: Vec<EarlierRow> = Vec::new();
+
     for (number, row) in rows.iter().enumerate() {
-        let word = row.trim();
-        let opens_text = |(depth, holder): &(usize, &str)| {
-            *depth < indent(row) && holder.trim_end_matches(['-', '+']).ends_with(['|', '>'])
-        };
-        if !is_content(&row) || above.last().is_some_and(opens_text) {
+        let is_in_block_scalar = earlier_rows
+            .last()
+            .is_some_and(|earlier| earlier.has_in_block_scalar(row));
+        if !has_content(row) || is_in_block_scalar {
             fitted.push(row.clone());
             continue;
         }
-        let next = rows[number + 1..]
-            .iter()
-            .find(is_content)
-            .map_or("", |next| next.as_str());
-        // At the margin it tells nothing about its depth.
-        let is_unknown = unknown::is_whole(word);
-        let depth = if is_unknown && indent(row) == 0 {
-            indent(next)
-        } else {
-            indent(row)
-        };
-        let mut sibling =
-            Some(next.trim()).filter(|next| !next.is_empty() && !unknown::is_whole(next));
-        sibling = sibling.filter(|_| indent(next) == depth);
-        while let Some((own, earlier)) = above.pop_if(|(own, _)| *own >= depth) {
-            sibling = Some(earlier).filter(|_| own == depth).or(sibling);
+
+        let content = row.trim();
+        let mut indent = indent_of(row);
+        if !unknown::is_whole(content) {
+            close_rows(&mut earlier_rows, indent);
+            earlier_rows.push(EarlierRow { indent, content });
+            fitted.push(row.clone());
+            continue;
         }
-        let (margin, is_item) = (" ".repeat(depth), |sibling: &str| sibling.starts_with("- "));
-        fitted.push(match sibling.filter(|_| is_unknown) {
-            Some(own) if is_item(own) => MappedText::on(format!("{margin}- {word}\n"), row.near(0)),
-            Some(_) => MappedText::on(format!("{margin}? {word}\n{margin}: {word}\n"), row.near(0)),
-            None if is_unknown => MappedText::on(format!("{margin}{word}\n"), row.near(0)),
-            None => row.clone(),
-        });
-        above.extend(
-            sibling
-                .filter(|_| is_unknown)
-                .or((!is_unknown).then_some(word))
-                .map(|own| (depth, own)),
-        );
+
+        let next_row = rows[number + 1..].iter().find(|next| has_content(next));
+        let next_row = next_row.map_or("", MappedText::as_str);
+        // An unknown at the margin tells nothing about its depth.
+        if indent == 0 {
+            indent = indent_of(next_row);
+        }
+
+        let sibling = close_rows(&mut earlier_rows, indent).or(as_sibling(next_row, indent));
+        fitted.push(MappedText::on(
+            row_like(sibling, content, indent),
+            row.near(0),
+        ));
+        if let Some(content) = sibling {
+            earlier_rows.push(EarlierRow { indent, content });
+        }
     }
     fitted
+}
+
+/// Drops the earlier rows that cannot be parents of a row with this `indent`. Returns the content
+/// of the one that has the same indent, which is that row's sibling.
+fn close_rows<'a>(earlier_rows: &mut Vec<EarlierRow<'a>>, indent: usize) -> Option<&'a str> {
+    let mut sibling = None;
+    while let Some(earlier) = earlier_rows.pop_if(|earlier| earlier.indent >= indent) {
+        if earlier.indent == indent {
+            sibling = Some(earlier.content);
+        }
+    }
+    sibling
+}
+
+/// Returns the content of `row`, if it has this `indent` and is neither empty nor an unknown.
+fn as_sibling(row: &str, indent: usize) -> Option<&str> {
+    let content = row.trim();
+    let is_sibling = indent_of(row) == indent && !content.is_empty() && !unknown::is_whole(content);
+    is_sibling.then_some(content)
+}
+
+/// Writes the unknown `word` in the form of its `sibling`: as an item, as an entry, or else bare.
+fn row_like(sibling: Option<&str>, word: &str, indent: usize) -> String {
+    let margin = " ".repeat(indent);
+    match sibling {
+        Some(item) if item.starts_with("- ") => format!("{margin}- {word}\n"),
+        Some(_) => format!("{margin}? {word}\n{margin}: {word}\n"),
+        None => format!("{margin}{word}\n"),
+    }
+}
+
+/// Says whether a row is neither blank nor a comment.
+fn has_content(row: &str) -> bool {
+    let content = row.trim_start();
+    !content.is_empty() && !content.starts_with('#')
+}
+
+fn indent_of(row: &str) -> usize {
+    row.len() - row.trim_start().len()
 }

@@ -2,42 +2,51 @@
 
 use serde_json::Value;
 
-use super::typed;
+use super::non_string_scalar;
 use crate::syntax::source::MappedText;
 use crate::syntax::tree::{Data, Tree};
 
-/// Each line keeps the place of its value, so that reading it back leads to where that was typed.
+/// Writes a map or a list as YAML. Each line keeps the place of its value, so that reading it back
+/// leads to where that value was typed.
 pub fn write(tree: &Tree) -> MappedText {
-    let row = |start: String, value: &Tree| {
-        let here = |text: String| MappedText::on(text, value.at.clone());
-        let indented = |text: MappedText| {
-            text.rows()
-                .map(|row| row.between("  ", ""))
-                .collect::<MappedText>()
-        };
-        match &value.data {
-            Data::Text(text)
-                if text.ends_with('\n') && text.starts_with(|c: char| c.is_ascii_graphic()) =>
-            {
-                here(format!("{start} |\n")).then(indented(text.clone()))
-            }
-            _ if value.is_a_collection() && value.is_set() => {
-                here(format!("{start}\n")).then(indented(write(value)))
-            }
-            _ => here(format!("{start} {}\n", value.to_json())),
-        }
-    };
-    let entries = tree
-        .entries()
-        .iter()
-        .map(|(key, value)| row(format!("{}:", key_of(key)), value));
-    entries
-        .chain(tree.items().iter().map(|item| row("-".to_owned(), item)))
-        .collect()
+    let mut yaml = MappedText::default();
+    for (key, value) in tree.entries() {
+        yaml.push(write_value(&format!("{}:", write_key(key)), value));
+    }
+    for item in tree.items() {
+        yaml.push(write_value("-", item));
+    }
+    yaml
 }
 
-fn key_of(name: &str) -> String {
-    let is_plain = typed(name).is_none() && name.chars().all(|c| c.is_ascii_alphanumeric());
+/// Writes `value` after `start`, which is a key with its colon, or the dash of an item.
+fn write_value(start: &str, value: &Tree) -> MappedText {
+    let place = value.at.clone();
+
+    if let Data::Text(text) = &value.data
+        && fits_a_block_scalar(text)
+    {
+        return MappedText::on(format!("{start} |\n"), place).then(indented(text));
+    }
+    if value.is_a_collection() && value.is_set() {
+        return MappedText::on(format!("{start}\n"), place).then(indented(&write(value)));
+    }
+    MappedText::on(format!("{start} {}\n", value.to_json()), place)
+}
+
+/// Says whether `text` can follow a plain `|`, which implies a final newline and no leading space.
+fn fits_a_block_scalar(text: &str) -> bool {
+    text.ends_with('\n') && text.starts_with(|c: char| c.is_ascii_graphic())
+}
+
+fn indented(text: &MappedText) -> MappedText {
+    text.rows().map(|row| row.between("  ", "")).collect()
+}
+
+/// Quotes a key, unless it is a plain word that YAML reads as a string.
+fn write_key(name: &str) -> String {
+    let is_plain =
+        non_string_scalar(name).is_none() && name.chars().all(|c| c.is_ascii_alphanumeric());
     if is_plain {
         name.to_owned()
     } else {

@@ -1,0 +1,130 @@
+//! The circumstances under which each node of a bash syntax tree runs.
+
+use std::ops::Range;
+
+use tree_sitter::Node;
+
+use crate::syntax::script::grammar::field;
+use crate::syntax::script::{Flow, Wait};
+
+/// What the nodes around a node say about how it runs.
+#[derive(Clone, Default)]
+pub struct BashContext<'t> {
+    pub flow: Flow,
+    /// The bytes of the top-level statement that holds the node.
+    pub statement: Range<usize>,
+    /// The statement whose redirections apply to this node's last command.
+    pub redirected: Option<Node<'t>>,
+    /// The node reads from a pipe. This also marks an assignment that its command or declaration
+    /// has recorded already. Neither kind of assignment is recorded when it is visited.
+    pub is_piped_to: bool,
+    /// The number of substitutions that the node stands in.
+    pub depth: usize,
+}
+
+impl BashContext<'_> {
+    /// Says whether an assignment here may run never or many times, so that its result is not known.
+    pub fn leaves_values_open(&self) -> bool {
+        self.flow.is_conditional || self.flow.is_repeated
+    }
+}
+
+/// How a loop waits for its commands to succeed. `None` means that it does not wait for them.
+#[derive(Clone, Copy)]
+pub struct LoopWaits {
+    pub in_condition: Option<Wait>,
+    pub in_body: Option<Wait>,
+}
+
+/// A node, with all that is needed to work out the context of each of its children.
+pub struct ParentNode<'a, 't> {
+    pub node: Node<'t>,
+    pub kind: &'t str,
+    pub context: &'a BashContext<'t>,
+    pub children: &'a [Node<'t>],
+    /// The node is a `for` loop whose whole body runs at least once.
+    pub is_sure_loop: bool,
+    /// This is set if the node is a loop.
+    pub loop_waits: Option<LoopWaits>,
+}
+
+impl<'t> ParentNode<'_, 't> {
+    /// Returns the children that are not leaves, each with the context in which it runs.
+    pub fn children_with_contexts(&self) -> Vec<(Node<'t>, BashContext<'t>)> {
+        let conditions = if self.kind.ends_with("_statement") || self.kind == "elif_clause" {
+            field(self.node, "condition")
+        } else {
+            Vec::new()
+        };
+        let last_named = self.children.iter().rposition(Node::is_named);
+
+        let mut to_visit = Vec::new();
+        for (position, child) in self.children.iter().enumerate() {
+            if child.child_count() > 0 {
+                let flow = self.flow_of_child(position, conditions.contains(child));
+                let is_last = Some(position) == last_named;
+                to_visit.push((*child, self.context_of_child(position, flow, is_last)));
+            }
+        }
+        to_visit
+    }
+
+    /// Works out how the child at `position` runs. A "list" is the grammar's name for `a && b` and
+    /// `a || b`.
+    fn flow_of_child(&self, position: usize, is_condition: bool) -> Flow {
+        let mut flow = self.context.flow;
+
+        let next = self.children.get(position + 1);
+        flow.is_background |= next.is_some_and(|next| next.kind() == "&");
+
+        let starts_a_list = self.kind == "list" && position == 0;
+        flow.is_tested |= is_condition || starts_a_list || self.kind == "negated_command";
+        flow.is_conditional |= match self.kind {
+            "list" => position > 0,
+            "if_statement" => !is_condition,
+            "case_statement" | "function_definition" => true,
+            _ => false,
+        };
+
+        if self.children[position].kind() == "do_group" {
+            flow.is_repeated = true;
+            flow.is_conditional |= !self.is_sure_loop;
+        }
+        if let Some(waits) = self.loop_waits {
+            flow.wait = if is_condition {
+                waits.in_condition
+            } else {
+                waits.in_body
+            };
+        }
+        flow
+    }
+
+    /// Builds the context of the child at `position`. `is_last` says that no named node follows it.
+    fn context_of_child(&self, position: usize, flow: Flow, is_last: bool) -> BashContext<'t> {
+        let child = self.children[position];
+        let reads_a_pipe = self.kind == "pipeline" && position > 0;
+        // An assignment in front of a command, or in a declaration, was recorded with its parent.
+        let is_recorded = self.kind.ends_with("command") && child.kind() == "variable_assignment";
+        let mut context = BashContext {
+            flow,
+            redirected: None,
+            is_piped_to: reads_a_pipe || is_recorded,
+            ..self.context.clone()
+        };
+
+        match self.kind {
+            "program" => context.statement = child.byte_range(),
+            "command_substitution" | "process_substitution" => {
+                context.depth += 1;
+                context.flow.is_nested = true;
+            }
+            "redirected_statement" if position == 0 => context.redirected = Some(self.node),
+            "pipeline" | "list" | "negated_command" if is_last => {
+                context.redirected = self.context.redirected;
+            }
+            _ => {}
+        }
+        context
+    }
+}

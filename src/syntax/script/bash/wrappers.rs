@@ -1,0 +1,72 @@
+//! Programs that only run another command, such as `sudo`, `timeout` and `bash -c`.
+
+use crate::syntax::script::Command;
+
+/// These programs run their arguments as a command.
+const WRAPPERS: [&str; 11] = [
+    "sudo", "exec", "env", "nohup", "setsid", "time", "timeout", "bash", "sh", "source", ".",
+];
+
+/// Takes the wrappers and their options off the front of `command`, so that `sudo -n reboot`
+/// becomes `reboot`. If a shell is given a script to run, the words stay and that script is returned.
+pub fn strip_wrappers(command: &mut Command) -> Option<String> {
+    if !is_wrapper(command.words.first()?) {
+        return None;
+    }
+    command.flow.is_background |= command.program() == "setsid" && command.has("-f");
+    command.flow.is_timed = command.words.iter().any(|word| word == "timeout");
+
+    if let Some(script) = script_after_option_c(&command.words) {
+        return Some(script.to_owned());
+    }
+
+    let program_position = command
+        .words
+        .iter()
+        .position(|word| !is_wrapper(word) && !is_wrapper_argument(word));
+    if let Some(position) = program_position {
+        command.words.drain(..position);
+        command.offsets.drain(..position);
+        return None;
+    }
+
+    // A shell that is given no program runs its standard input.
+    let (_, input) = command.input.as_ref()?;
+    let has_shell = command.words.iter().any(|word| is_shell(word));
+    has_shell.then(|| input.clone())
+}
+
+fn is_wrapper(path: &str) -> bool {
+    let program = path.rsplit('/').next().unwrap_or(path);
+    WRAPPERS.contains(&program)
+}
+
+fn is_shell(path: &str) -> bool {
+    path.ends_with("sh") && is_wrapper(path)
+}
+
+/// Says whether a word is meant for the wrapper itself: an option, `NAME=value` or a duration.
+fn is_wrapper_argument(word: &str) -> bool {
+    word.contains('=') || word.starts_with(|c: char| c == '-' || c.is_ascii_digit())
+}
+
+/// Returns the `SCRIPT` of `bash OPTIONS -c SCRIPT`.
+fn script_after_option_c(words: &[String]) -> Option<&str> {
+    let mut arguments = words.iter().skip_while(|word| !is_shell(word)).skip(1);
+    while let Some(option) = arguments.next() {
+        if !option.starts_with('-') {
+            break;
+        }
+        if option.starts_with("--") {
+            continue;
+        }
+        if option.ends_with('c') {
+            return arguments.next().map(String::as_str);
+        }
+        // The next word is the value of an option such as `-o pipefail`.
+        if option.ends_with(['o', 'O']) {
+            arguments.next();
+        }
+    }
+    None
+}

@@ -1,0 +1,323 @@
+//! Finds the value that follows a name, in any of the languages that user data is written in.
+
+use std::ops::Range;
+
+use super::named::is_reference;
+use crate::syntax::entry::indent_of;
+use crate::syntax::powershell::DECODE_BEFORE;
+
+const SPACES: [char; 2] = [' ', '\t'];
+const QUOTES: [char; 2] = ['"', '\''];
+
+/// A value that starts with one of these is a variable, an option, a placeholder or an ARN.
+const REFERENCE_STARTS: [&str; 6] = ["$", "`", "-", "<", "{{", "arn:"];
+
+/// PowerShell's commands start with these verbs.
+const VERBS: [&str; 5] = ["Get-", "Invoke-", "Read-", "New-", "Convert"];
+
+/// How a name and its value are joined.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Joint {
+    Equals,
+    /// A colon joins them, as in YAML, a header or a sentence.
+    Colon,
+    /// The name is a flag, and the value is the next word or the next item of a list.
+    Argument,
+}
+
+/// The value that a name is given.
+pub struct NamedValue {
+    /// The bytes of the value, without its quotes.
+    pub span: Range<usize>,
+    pub joint: Joint,
+    pub is_quoted: bool,
+}
+
+/// Finds the value that is given to the name at the span `name`.
+pub fn value_after(text: &str, name: Range<usize>) -> Option<NamedValue> {
+    // Between `$'` and `'`, the equals sign may be spelt in hex.
+    if let Some(rest) = text[name.end..].strip_prefix("\\x3d") {
+        let span = until_quote(text, text.len() - rest.len(), '\'', &[]);
+        return Some(NamedValue {
+            span,
+            joint: Joint::Equals,
+            is_quoted: true,
+        });
+    }
+
+    let (joint, rest) = joint_after(text, name.clone())?;
+    let start = text.len() - rest.len();
+
+    // Of a list, the first string is taken.
+    let string_start = if rest.starts_with('[') {
+        start + 1
+    } else {
+        start
+    };
+    if let Some(span) = inside_of_string(text, string_start) {
+        return Some(NamedValue {
+            span,
+            joint,
+            is_quoted: true,
+        });
+    }
+    if rest.starts_with(['{', '[']) {
+        return None;
+    }
+
+    let is_yaml_entry = joint == Joint::Colon && starts_an_entry(&text[..name.start]);
+    let span = if is_yaml_entry {
+        yaml_scalar(text, name.start, start)?
+    } else {
+        literal_from(text, start, |c| !c.is_whitespace() && !"\"'`;(".contains(c))
+    };
+    Some(NamedValue {
+        span,
+        joint,
+        is_quoted: false,
+    })
+}
+
+/// Says whether a name after this text is the key of a YAML map, and not a word in a sentence.
+pub fn starts_an_entry(before: &str) -> bool {
+    let before = before.trim_end_matches([' ', '\t', '-']);
+    before.is_empty() || before.ends_with(['\n', '{'])
+}
+
+/// Returns how the name at the span `name` is joined to a value, and the text from that value on.
+fn joint_after(text: &str, name: Range<usize>) -> Option<(Joint, &str)> {
+    let before_name = &text[..name.start];
+    let after_name = &text[name.end..];
+    let after_quote = past_closing_quote(after_name);
+    let is_name_quoted = after_quote.is_some();
+    let unquoted = after_quote.unwrap_or(after_name);
+    let rest = unquoted.trim_start_matches(SPACES);
+
+    if rest.starts_with('=') {
+        let value = rest.trim_start_matches('=');
+        // In a shell, `NAME= word` sets nothing, so no space is skipped there.
+        let is_shell_style = after_name.starts_with('=');
+        let value = if is_shell_style {
+            value
+        } else {
+            past_space(value)
+        };
+        return Some((Joint::Equals, value));
+    }
+
+    if let Some(value) = rest.strip_prefix(':') {
+        if !value.starts_with([' ', '\t', '\r', '\n', '"', '\'', '\\']) {
+            return None;
+        }
+        return Some((Joint::Colon, past_space(value)));
+    }
+
+    // A pod's environment has `name: DB_PASSWORD` and then `value: x`.
+    let next_key = rest.trim_start_matches([',', ' ', '\r', '\n', '"']);
+    if let Some(after_key) = next_key.strip_prefix("value") {
+        let value = after_key
+            .trim_start_matches(['"', ' '])
+            .strip_prefix([':', '='])?;
+        return Some((Joint::Argument, past_space(value)));
+    }
+
+    // The name may be the first argument of a call: `SetEnvironmentVariable('NAME', 'value')`.
+    let is_first_argument = before_name.ends_with("('") || before_name.ends_with("(\"");
+    if is_first_argument && let Some(after_comma) = rest.strip_prefix(',') {
+        let value = after_comma.trim_start();
+        return value
+            .starts_with(QUOTES)
+            .then_some((Joint::Argument, value));
+    }
+
+    if !is_flag(&text[name]) {
+        return None;
+    }
+    let value = match rest.as_bytes() {
+        // The flag and its value are items of a list in brackets.
+        [b',', ..] if is_name_quoted => rest[1..].trim_start(),
+        // The command is continued on the next line.
+        [b'\\' | b'`', b'\n', ..] => rest[1..].trim_start(),
+        // The flag and its value are items of a YAML list.
+        [b'\r' | b'\n', ..] => rest.trim_start().strip_prefix("- ")?,
+        _ if unquoted.starts_with(SPACES) => rest,
+        _ => return None,
+    };
+    Some((Joint::Argument, value))
+}
+
+/// Returns what follows the quote that `text` starts with. That quote may be escaped or doubled.
+fn past_closing_quote(text: &str) -> Option<&str> {
+    let unescaped = text.trim_start_matches('\\');
+    unescaped
+        .strip_prefix("''")
+        .or(unescaped.strip_prefix(QUOTES))
+}
+
+/// Says whether a name is a long option such as `--token`, or a PowerShell parameter such as `-Token`.
+fn is_flag(name: &str) -> bool {
+    let is_parameter = name
+        .strip_prefix('-')
+        .is_some_and(|rest| rest.starts_with(char::is_uppercase));
+    is_parameter || name.contains("--")
+}
+
+/// Skips the spaces before a value. It skips to a later line only for a quoted value, since anything
+/// else there is a line of its own.
+fn past_space(text: &str) -> &str {
+    let on_this_line = text.trim_start_matches(SPACES);
+    let on_any_line = text.trim_start();
+    let is_on_later_line = on_any_line.len() < on_this_line.len();
+    if is_on_later_line && starts_with_quoted_value(on_any_line) {
+        on_any_line
+    } else {
+        on_this_line
+    }
+}
+
+/// Says whether `text` starts with a quoted string that is not a key, so no `:` or `=` follows it.
+fn starts_with_quoted_value(text: &str) -> bool {
+    let Some(quote) = leading_quote(text) else {
+        return false;
+    };
+    match text[1..].split_once(quote) {
+        Some((_, after)) => !after.trim_start_matches(' ').starts_with([':', '=']),
+        None => true,
+    }
+}
+
+fn leading_quote(text: &str) -> Option<char> {
+    text.chars().next().filter(|first| QUOTES.contains(first))
+}
+
+/// Returns the span inside the quotes, if a string starts at `start`. That string may itself be
+/// inside a string.
+fn inside_of_string(text: &str, start: usize) -> Option<Range<usize>> {
+    let written = &text[start..];
+
+    // These two forms are how bash and PowerShell are given text outside ASCII.
+    if let Some(inside) = written
+        .strip_prefix("$'")
+        .or(written.strip_prefix(DECODE_BEFORE))
+    {
+        let inside_start = text.len() - inside.len();
+        return Some(until_quote(text, inside_start, '\'', &["\\\\", "\\'"]));
+    }
+
+    let string = written.trim_start_matches('\\');
+    let quote = leading_quote(string)?;
+    let inside_start = text.len() - string.len() + 1;
+
+    let is_triple_quoted = string.starts_with("\"\"\"") || string.starts_with("'''");
+    // PowerShell doubles the quotes of a string inside a string.
+    let is_quote_doubled = string.strip_prefix("''").is_some_and(|after| {
+        after.starts_with(|c: char| !c.is_whitespace() && !",;)]}\"".contains(c))
+    });
+    let is_quote_escaped = string.len() < written.len();
+
+    let span = if is_triple_quoted {
+        let text_start = text.len() - string[3..].trim_start().len();
+        literal_from(text, text_start, |c| c != quote)
+    } else if is_quote_doubled {
+        until_quote(text, inside_start + 1, quote, &["''''"])
+    } else if is_quote_escaped {
+        literal_from(text, inside_start, |c| c != quote && c != '\\' && c != '\n')
+    } else if quote == '"' {
+        until_quote(text, inside_start, quote, &["\\\\", "\\\""])
+    } else {
+        until_quote(text, inside_start, quote, &["'\\''", "''"])
+    };
+    Some(span)
+}
+
+/// Returns the span from `start` up to the closing `quote` or the end of the line. A quote that is
+/// part of one of the `escapes` does not close.
+pub fn until_quote(text: &str, start: usize, quote: char, escapes: &[&str]) -> Range<usize> {
+    let mut offset = start;
+    let mut escape_end = start;
+    literal_from(text, start, |character| {
+        if offset >= escape_end
+            && let Some(escape) = escapes
+                .iter()
+                .find(|escape| text[offset..].starts_with(**escape))
+        {
+            escape_end = offset + escape.len();
+        }
+        let is_in_escape = offset < escape_end;
+        offset += character.len_utf8();
+
+        character != '\n' && (character != quote || is_in_escape)
+    })
+}
+
+/// Returns the span of the unquoted YAML value at `start`, whose key is at `key_start`. The value is
+/// the rest of its line, or else the indented lines below its key.
+fn yaml_scalar(text: &str, key_start: usize, start: usize) -> Option<Range<usize>> {
+    let before_key = &text[..key_start];
+    let is_in_braces = before_key.trim_end_matches(' ').ends_with('{');
+    let after_block_sign = text[start..].trim_start_matches(['|', '>', '-', '+', '\r']);
+
+    if !is_in_braces && let Some(below) = after_block_sign.strip_prefix('\n') {
+        let key_indent = key_start - before_key.trim_end_matches([' ', '\t', '-']).len();
+        let is_block = text[start..].starts_with(['|', '>']);
+        let lines = scalar_below_key(below, key_indent, is_block)?;
+        let lines_start = text.len() - below.trim_start().len();
+        return Some(lines_start..lines_start + lines.len());
+    }
+
+    let ends: &[char] = if is_in_braces {
+        &['\n', ',', '}']
+    } else {
+        &['\n']
+    };
+    let span = literal_from(text, start, |c| !ends.contains(&c));
+    let before_comment = text[span].split(" #").next()?.trim_end();
+    Some(start..start + before_comment.len())
+}
+
+/// Returns the first lines of `below` that are indented deeper than their key, trimmed. Returns `None`
+/// if they are a reference or a nested map. `is_block` says that the key is followed by `|` or `>`.
+fn scalar_below_key(below: &str, key_indent: usize, is_block: bool) -> Option<&str> {
+    let first_line = below.lines().next()?;
+    if indent_of(first_line) <= key_indent {
+        return None;
+    }
+
+    let first_line = first_line.trim();
+    let is_nested_map = !is_block && (first_line.contains(": ") || first_line.ends_with(':'));
+    if is_reference(first_line) || is_nested_map {
+        return None;
+    }
+
+    let lines = below
+        .split_inclusive('\n')
+        .take_while(|line| indent_of(line) > key_indent);
+    let length: usize = lines.map(str::len).sum();
+    Some(below[..length].trim())
+}
+
+/// Returns the span from `start` for as long as `belongs` holds, up to any `$(` or `${`. The span is
+/// empty if the text there starts like a URL or a reference.
+fn literal_from(text: &str, start: usize, mut belongs: impl FnMut(char) -> bool) -> Range<usize> {
+    let rest = &text[start..];
+    let is_url = rest
+        .trim_start_matches(|c: char| c.is_ascii_alphanumeric())
+        .starts_with("://");
+    if is_url || starts_like_reference(rest) {
+        return start..start;
+    }
+
+    for (offset, character) in rest.char_indices() {
+        let starts_expansion = character == '$' && rest[offset + 1..].starts_with(['(', '{']);
+        if !belongs(character) || starts_expansion {
+            return start..start + offset;
+        }
+    }
+    start..text.len()
+}
+
+/// Says whether `text` starts like something that stands for a value, such as a variable or a command.
+pub fn starts_like_reference(text: &str) -> bool {
+    let mut starts = REFERENCE_STARTS.iter().chain(&VERBS);
+    starts.any(|start| text.starts_with(start))
+}
