@@ -1,4 +1,13 @@
-//! What the operator asked for: the document that they edit, and the types that it lowers to.
+//! A preset is what the operator asked for. This module holds the TOML document that they edit,
+//! and the types that the document is lowered to.
+//!
+//! - `field` and `attributes` are the tables of all keys, and `address` points at one value.
+//! - `library` finds a preset's file, and `document` parses and edits it. `form` converts values
+//!   to and from typed text, and `outline`, `fixes` and `todo` make the larger edits.
+//! - `layers` merges a document with the bases that it extends.
+//! - `lower` reads the merged document through `reader`, into the types of `model` and `setup`.
+//! - `locate` finds the line of a finding in the saved files, and `waivers` says whether a comment
+//!   there waives it.
 
 mod address;
 mod attributes;
@@ -34,8 +43,9 @@ pub use model::*;
 pub use needs_you::NEEDS_YOU;
 pub use waivers::Waivers;
 
-/// The version of the preset's keys, and of the user data that they render to.
+/// This is the newest version of the preset's keys, and of the user data that they render to.
 pub const FORMAT: u32 = 1;
 
-/// The format of a preset that names none. It never changes, so that such a preset keeps its bytes.
+/// A preset that names no format is in this one. It never changes, so that such a preset keeps
+/// its bytes.
 const UNSTATED_FORMAT: u32 = 1;

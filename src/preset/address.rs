@@ -1,4 +1,4 @@
-//! Where a value stands in a preset: at a fixed key, or inside a set-up block.
+//! Addresses a value of a preset, which is either at a fixed key or inside a set-up block.
 
 use super::attributes::{BLOCK, ElementKind};
 use super::field::Field;
@@ -23,6 +23,17 @@ impl Recipe {
         KeyPath::dotted("recipes").key(self.id())
     }
 
+    /// Returns the addresses of the fields in the recipe's table.
+    fn addresses(self) -> Vec<FieldAddress> {
+        let table = self.path();
+        Key::ALL
+            .iter()
+            .filter(|key| key.path().starts_with(&table))
+            .map(|key| FieldAddress::Key(*key))
+            .collect()
+    }
+
+    /// Returns the recipe's most important field.
     fn main_key(self) -> Key {
         match self {
             Self::Proxy => Key::ProxyUrl,
@@ -37,14 +48,17 @@ impl Recipe {
     }
 }
 
-/// Something that can be added, moved, switched off and removed.
+/// A set-up item is something that the operator can add, move, switch off and remove.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SetupItem {
     Recipe(Recipe),
+    /// The number is the block's index in the `setup` list.
     Block(usize),
+    /// The numbers are the index of the block, and the element's index among those of its kind.
     Element(usize, ElementKind, usize),
 }
 
+/// An address names one field of a preset, or one attribute of a set-up block or element.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FieldAddress {
     Key(Key),
@@ -56,25 +70,18 @@ impl SetupItem {
         match self {
             Self::Recipe(recipe) => recipe.path(),
             Self::Block(block) => Key::Setup.path().index(block),
-            Self::Element(block, section, index) => {
-                Self::Block(block).path().key(section.id()).index(index)
+            Self::Element(block, kind, index) => {
+                Self::Block(block).path().key(kind.id()).index(index)
             }
         }
     }
 
-    /// Its values, in the order of the form.
+    /// Returns the addresses of the item's values, in the order in which the form shows them.
     pub fn addresses(self) -> Vec<FieldAddress> {
         let attributes = match self {
-            Self::Recipe(_) => {
-                let path = self.path();
-                return Key::ALL
-                    .iter()
-                    .filter(|key| key.path().starts_with(&path))
-                    .map(|key| FieldAddress::Key(*key))
-                    .collect();
-            }
+            Self::Recipe(recipe) => return recipe.addresses(),
             Self::Block(_) => BLOCK,
-            Self::Element(_, section, _) => section.attributes(),
+            Self::Element(_, kind, _) => kind.attributes(),
         };
         attributes
             .iter()
@@ -86,38 +93,39 @@ impl SetupItem {
         match self {
             Self::Recipe(recipe) => recipe.label(),
             Self::Block(_) => "Block",
-            Self::Element(_, section, _) => section.label(),
+            Self::Element(_, kind, _) => kind.label(),
         }
     }
 
+    /// Returns the description that the wizard and the manual show.
     pub fn about(self) -> &'static str {
         match self {
             Self::Recipe(recipe) => recipe.about(),
             Self::Block(_) => "Elements that run together, before a stage's commands.",
-            Self::Element(_, section, _) => section.about(),
+            Self::Element(_, kind, _) => kind.about(),
         }
     }
 
-    /// The value that says most about the entry. A form asks for it first.
+    /// Returns the address of the value that says most about the item. A form asks for it first.
     pub fn first(self) -> FieldAddress {
         match self {
             Self::Recipe(recipe) => recipe.main_key().into(),
             Self::Block(_) => self.at("name"),
-            Self::Element(_, section, _) => self.at(section.main_attribute()),
+            Self::Element(_, kind, _) => self.at(kind.main_attribute()),
         }
     }
 
-    /// The value of this name. Our own code names only those that exist.
+    /// Returns the address of the item's value called `name`, which must be one that it has.
     pub fn at(self, name: &str) -> FieldAddress {
-        let place = self
+        let address = self
             .addresses()
             .into_iter()
-            .find(|place| place.field().path.rsplit('.').next() == Some(name));
-        debug_assert!(place.is_some(), "{self:?} has no {name}");
-        place.unwrap_or(FieldAddress::Key(Key::Setup))
+            .find(|address| address.field().name() == name);
+        debug_assert!(address.is_some(), "{self:?} has no {name}");
+        address.unwrap_or(FieldAddress::Key(Key::Setup))
     }
 
-    /// The value that switches it off, and what that has to be.
+    /// Returns the address of the boolean that switches the item off, and the value that does so.
     pub fn off_switch(self) -> (FieldAddress, bool) {
         if matches!(self, Self::Element(..)) {
             (self.at("skip"), true)
@@ -126,24 +134,21 @@ impl SetupItem {
         }
     }
 
-    /// The innermost entry that `path` points into.
+    /// Returns the innermost recipe, block or element that `path` points into.
     pub fn holding(path: &KeyPath) -> Option<Self> {
-        use Segment::{Index, Key as Name};
         match path.segments() {
-            [Name(table), Name(recipe), ..] if table == "recipes" => Recipe::ALL
-                .iter()
-                .find(|known| known.id() == recipe)
-                .copied()
-                .map(Self::Recipe),
-            [Name(list), Index(block), rest @ ..] if list == "setup" => Some(match rest {
-                [Name(section), Index(index), ..] => {
-                    let section = ElementKind::ALL.iter().find(|known| known.id() == section);
-                    section.map_or(Self::Block(*block), |section| {
-                        Self::Element(*block, *section, *index)
-                    })
+            [Segment::Key(table), Segment::Key(id), ..] if table == "recipes" => {
+                let recipe = Recipe::ALL.iter().find(|recipe| recipe.id() == id)?;
+                Some(Self::Recipe(*recipe))
+            }
+            [Segment::Key(list), Segment::Index(block), inside @ ..] if list == "setup" => {
+                if let [Segment::Key(id), Segment::Index(index), ..] = inside
+                    && let Some(kind) = ElementKind::ALL.iter().find(|kind| kind.id() == id)
+                {
+                    return Some(Self::Element(*block, *kind, *index));
                 }
-                _ => Self::Block(*block),
-            }),
+                Some(Self::Block(*block))
+            }
             _ => None,
         }
     }
@@ -164,7 +169,7 @@ impl FieldAddress {
     pub fn path(self) -> KeyPath {
         match self {
             Self::Key(key) => key.path(),
-            Self::Attribute(entry, field) => entry.path().key(field.path),
+            Self::Attribute(item, field) => item.path().key(field.path),
         }
     }
 
@@ -175,14 +180,16 @@ impl FieldAddress {
         }
     }
 
-    /// The value at `path`, or the one that `path` points into.
+    /// Returns the address of the value at `path`, or of the value that `path` points into.
     pub fn holding(path: &KeyPath) -> Option<Self> {
-        let mut attributes = SetupItem::holding(path)
-            .into_iter()
-            .flat_map(SetupItem::addresses);
-        attributes
-            .find(|place| path.starts_with(&place.path()))
-            .or(Key::holding(path).map(Self::Key))
+        if let Some(item) = SetupItem::holding(path) {
+            for address in item.addresses() {
+                if path.starts_with(&address.path()) {
+                    return Some(address);
+                }
+            }
+        }
+        Key::holding(path).map(Self::Key)
     }
 }
 
@@ -193,7 +200,7 @@ impl From<Key> for FieldAddress {
 }
 
 impl From<FieldAddress> for KeyPath {
-    fn from(place: FieldAddress) -> Self {
-        place.path()
+    fn from(address: FieldAddress) -> Self {
+        address.path()
     }
 }

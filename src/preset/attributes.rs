@@ -1,4 +1,4 @@
-//! The keys of a set-up block and of its elements.
+//! These tables list the keys of a set-up block and of its elements.
 
 use super::field::Field;
 use super::{FieldKind, Key, Stage};
@@ -28,19 +28,22 @@ choices! {
     }
 }
 
+/// Builds a table of fields. Each row gives a name, a label, a kind, a default, an example and
+/// help.
 macro_rules! attributes {
     ($($name:literal, $label:literal, $kind:expr, $default:literal, $example:literal, $help:tt;)+) => {
         &[$(Field { path: $name, label: $label, kind: $kind, default: $default, example: $example, help: static_message!($help) }),+]
     };
 }
 
-/// Every element ends with the same switch.
+/// Builds the table of one kind of element, and adds the `skip` switch that every element has.
 macro_rules! element {
     ($($rows:tt)+) => {
         attributes! { $($rows)+ "skip", "Skip", FieldKind::Bool, "false", "true", "Keeps the element in the preset without running it."; }
     };
 }
 
+/// This is the range of a user id or a group id.
 const ID: FieldKind = FieldKind::Integer(0, 4_294_967_294);
 
 pub const BLOCK: &[Field] = attributes! {
@@ -91,7 +94,7 @@ const FILE: &[Field] = element! {
 const COMMAND: &[Field] = element! {
     "run", "Script", FieldKind::Script, "", "echo done", "bash with -e, or PowerShell that stops at an error.";
     "argv", "Or a program", FieldKind::Args, "", "touch\n/srv/a b", "The program and its arguments, one on each line. No shell reads them.";
-    "name", "Name", FieldKind::Text, "", "configure", ["For a service's ", of_a_service("restart-on"), "."];
+    "name", "Name", FieldKind::Text, "", "configure", ["For a service's ", service_attribute("restart-on"), "."];
     "env", "Environment", FieldKind::Env, "", "LEVEL=info", "Added to the stage's variables.";
     "cwd", "Folder", FieldKind::Text, "", "/opt/agent", "Where it runs. A folder that is missing is a failure.";
     "test", "Only if", FieldKind::Script, "", "test ! -e /srv/done", "A script. The command runs if it succeeds, and in PowerShell does not yield $false.";
@@ -101,7 +104,7 @@ const COMMAND: &[Field] = element! {
 
 const SERVICE: &[Field] = element! {
     "name", "Name", FieldKind::Text, "", "agent", "The systemd unit or Windows service.";
-    "enabled", "Start at boot", FieldKind::Bool, "", "false", ["Whether it is enabled. A service with neither this, ", of_a_service("running"), " nor ", of_a_service("restart-on"), " is enabled and started."];
+    "enabled", "Start at boot", FieldKind::Bool, "", "false", ["Whether it is enabled. A service with neither this, ", service_attribute("running"), " nor ", service_attribute("restart-on"), " is enabled and started."];
     "running", "Running", FieldKind::Bool, "", "false", "Whether it is started now, or stopped.";
     "restart-on", "Restart on", FieldKind::List, "", "/etc/agent.conf", "Paths of this block's files and sources, and names of its packages and commands. A change in one restarts the service.";
     "command", "Unit: command", FieldKind::Text, "", "/opt/agent/bin/agent --serve", "Writes a systemd unit that runs this. The next keys belong to that unit.";
@@ -116,7 +119,7 @@ const SERVICE: &[Field] = element! {
 };
 
 /// Names an attribute that every service has, by way of the first service.
-fn of_a_service(attribute: &str) -> Message {
+fn service_attribute(attribute: &str) -> Message {
     let services = Key::Setup.path().index(0).key(ElementKind::Services.id());
     short(services.index(0).key(attribute))
 }
@@ -134,7 +137,7 @@ impl ElementKind {
         }
     }
 
-    /// The attribute that an element stands for if it is written as a bare string.
+    /// Returns the attribute that an element stands for if it is written as a bare string.
     pub fn main_attribute(self) -> &'static str {
         match self {
             Self::Packages | Self::Groups | Self::Users | Self::Services => "name",

@@ -1,4 +1,4 @@
-//! The values of those fields that take one of a few words.
+//! These are the values of the fields that take one of a few words.
 
 use crate::finding::choices;
 

@@ -2,14 +2,15 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow};
 use serde_json::Value;
 
 use super::{Document, Key};
 use crate::syntax::{json, yaml};
 use crate::system::files;
 
-/// Where each field stands in the answer. The first path that holds a value counts.
+/// This table says where each field stands in AWS's answer. The first path that holds a value
+/// counts.
 const FIELDS: [(Key, &[&str]); 8] = [
     (Key::ClusterName, &["name"]),
     (Key::Kubernetes, &["version"]),
@@ -31,13 +32,14 @@ const FIELDS: [(Key, &[&str]); 8] = [
 ];
 
 pub struct LoadedCluster {
-    /// The keys that were set.
+    /// These are the keys that were set in the document.
     pub keys: Vec<Key>,
-    /// Those of the control plane, which are not put into the document: nodes may have others.
+    /// These are the control plane's subnets. They are not put into the document, because the nodes
+    /// may use others.
     pub subnets: Vec<String>,
 }
 
-/// Replaces the document's cluster values.
+/// Replaces the document's cluster values with those in the file at `path`. `-` is standard input.
 pub fn load(path: &Path, document: &mut Document) -> Result<LoadedCluster> {
     let answer = if path == Path::new("-") {
         files::read_text_from(std::io::stdin())?
@@ -52,7 +54,7 @@ pub fn load(path: &Path, document: &mut Document) -> Result<LoadedCluster> {
     })
 }
 
-/// Like [`load`], from the text.
+/// Replaces the document's cluster values with those in `answer`, which is JSON or YAML.
 pub fn apply(answer: &str, document: &mut Document) -> Result<LoadedCluster> {
     let answer: Value = if answer.trim_start().starts_with('{') {
         serde_json::from_str(answer)?
@@ -64,36 +66,49 @@ pub fn apply(answer: &str, document: &mut Document) -> Result<LoadedCluster> {
         .unwrap_or(&answer)
         .as_object()
         .context("it holds no cluster")?;
-    let text = |path: &&str| {
-        json::get(cluster, path)?
-            .as_str()
-            .filter(|text| !text.is_empty())
-    };
-    ensure!(text(&"name").is_some(), "it holds no cluster name");
-    let region = text(&"arn").and_then(|arn| arn.split(':').nth(3));
-    let values = FIELDS
-        .iter()
-        .map(|(key, paths)| (*key, paths.iter().find_map(text)));
-    let is_another = !["", text(&"name").unwrap_or_default()]
-        .contains(&document.text(Key::ClusterName).as_str());
-    let mut keys = Vec::new();
-    for (key, value) in values.chain([(Key::Region, region)]) {
-        // What belonged to another cluster would be wrong for this one.
-        if value.is_some() || is_another {
-            document.set_text(key, value.unwrap_or_default());
-        }
-        keys.extend(value.map(|_| key));
+    let name = text_at(cluster, "name").context("it holds no cluster name")?;
+
+    let mut values = Vec::new();
+    for (key, paths) in FIELDS {
+        values.push((key, paths.iter().find_map(|path| text_at(cluster, path))));
     }
-    let subnets = json::get(cluster, "resourcesVpcConfig.subnetIds").and_then(Value::as_array);
-    let subnets = subnets
-        .into_iter()
-        .flatten()
-        .filter_map(Value::as_str)
-        .map(str::to_owned);
+    let region = text_at(cluster, "arn").and_then(|arn| arn.split(':').nth(3));
+    values.push((Key::Region, region));
+
+    let previous_name = document.text(Key::ClusterName);
+    let is_another_cluster = !previous_name.is_empty() && previous_name != name;
+    let mut keys = Vec::new();
+    for (key, value) in values {
+        if let Some(value) = value {
+            document.set_text(key, value);
+            keys.push(key);
+        } else if is_another_cluster {
+            // What belonged to the previous cluster would be wrong for this one.
+            document.set_text(key, "");
+        }
+    }
+
     Ok(LoadedCluster {
         keys,
-        subnets: subnets.collect(),
+        subnets: subnets(cluster),
     })
+}
+
+/// Returns the string at a dotted path, unless it is missing or empty.
+fn text_at<'a>(cluster: &'a json::Table, path: &str) -> Option<&'a str> {
+    json::get(cluster, path)?
+        .as_str()
+        .filter(|text| !text.is_empty())
+}
+
+fn subnets(cluster: &json::Table) -> Vec<String> {
+    let Some(Value::Array(ids)) = json::get(cluster, "resourcesVpcConfig.subnetIds") else {
+        return Vec::new();
+    };
+    ids.iter()
+        .filter_map(Value::as_str)
+        .map(str::to_owned)
+        .collect()
 }
 
 #[cfg(test)]

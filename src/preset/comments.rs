@@ -4,34 +4,40 @@ use toml_edit::{Array, Item, Table, TableLike, Value};
 
 use crate::syntax::toml;
 
-/// A comment above `key = value` is the key's, and one above `[key]` is the table's. It changes
-/// hands when half-typed text turns the one into the other.
+/// Sets `name` in `table` to `new`, and keeps the comments of the value that was there.
 pub fn replace(table: &mut dyn TableLike, name: &str, new: Item) {
     let comment = comment_above(table, name);
     let Some((mut key, slot)) = table.get_key_value_mut(name) else {
         table.insert(name, new);
         return;
     };
+
     let was_header = is_header(slot);
     *slot = keeping_comments(std::mem::take(slot), new);
     if was_header == is_header(slot) {
         return;
     }
+
+    // A comment above `key = value` belongs to the key, and one above `[key]` to the table. So it
+    // has to move when half-typed text turns the one form into the other.
     key.leaf_decor_mut().clear();
-    match (comment, slot.as_table_mut()) {
-        (Some(comment), Some(header)) => {
-            header.set_implicit(false);
-            header.decor_mut().set_prefix(comment);
-        }
-        (Some(comment), None) => key.leaf_decor_mut().set_prefix(comment),
-        (None, _) => {}
+    let Some(comment) = comment else {
+        return;
+    };
+    if let Some(header) = slot.as_table_mut() {
+        header.set_implicit(false);
+        header.decor_mut().set_prefix(comment);
+    } else {
+        key.leaf_decor_mut().set_prefix(comment);
     }
 }
 
+/// Says whether the item is written as a `[header]` with keys below it.
 fn is_header(item: &Item) -> bool {
     item.as_table().is_some_and(|table| !table.is_dotted())
 }
 
+/// Returns the text above the key or header called `name`, if there is a comment in it.
 pub fn comment_above(table: &dyn TableLike, name: &str) -> Option<String> {
     let (key, item) = table.get_key_value(name)?;
     let decor = item.as_table().map_or(key.leaf_decor(), Table::decor);
@@ -42,7 +48,7 @@ pub fn comment_above(table: &dyn TableLike, name: &str) -> Option<String> {
         .map(str::to_owned)
 }
 
-/// `new`, with the layout and comments of whatever in `old` is still there.
+/// Returns `new` with the layout and the comments of those parts of `old` that it still has.
 fn keeping_comments(mut old: Item, new: Item) -> Item {
     match (&mut old, new) {
         (Item::Table(old), Item::Table(mut new)) => {
@@ -70,61 +76,72 @@ fn keeping_comments(mut old: Item, new: Item) -> Item {
     }
 }
 
-/// In a list of one item a line, comments stay with their items. TOML keeps a comment that ends
-/// a line in the text before the next item.
+/// If `old` has one item on each line, lays `new` out alike, with each comment beside its item.
 fn keep_layout(old: &Array, new: &mut Array) {
-    let before = |item: &Value| {
-        item.decor()
-            .prefix()
-            .and_then(|text| text.as_str())
-            .unwrap_or_default()
-            .to_owned()
-    };
-    let last_suffix = old
+    let gaps = gaps_around_items(old);
+    let gaps_before_items = &gaps[..old.len()];
+    let last_gap = &gaps[old.len()];
+    let first_line_break = gaps_before_items
         .iter()
-        .last()
-        .and_then(|item| item.decor().suffix()?.as_str())
-        .unwrap_or_default();
-    let gaps: Vec<_> = old
-        .iter()
-        .map(before)
-        .chain([format!(
-            "{last_suffix}{}",
-            old.trailing().as_str().unwrap_or_default()
-        )])
-        .collect();
-    let Some(indent) = gaps[..old.len()]
-        .iter()
-        .find_map(|gap| Some(gap.rsplit_once('\n')?.1))
-    else {
+        .find_map(|gap| gap.rsplit_once('\n'));
+    let Some((_, indent)) = first_line_break else {
         return;
     };
-    let halves = |gap: usize| gaps[gap].split_once('\n').unwrap_or(("", indent));
-    let position = |list: &Array, item: &Value| {
-        list.iter()
-            .position(|other| toml::value_to_json(other) == toml::value_to_json(item))
-    };
-    // An item that is being retyped is known by its place.
-    let origin = |(index, item)| {
-        position(old, item).or(old
-            .get(index)
-            .filter(|was| position(new, was).is_none())
-            .map(|_| index))
-    };
-    let origins: Vec<_> = new.iter().enumerate().map(origin).collect();
-    let mut line_end = halves(0).0;
-    for (item, origin) in new.iter_mut().zip(origins) {
-        item.decor_mut().set_prefix(format!(
-            "{line_end}\n{}",
-            origin.map_or(indent, |origin| halves(origin).1)
-        ));
-        line_end = origin.map_or("", |origin| halves(origin + 1).0);
+
+    // TOML keeps a comment that ends a line in the gap before the next item. So a gap's first line
+    // belongs to the item before it, and the rest belongs to the item after it.
+    let (line_ends, lead_ins): (Vec<_>, Vec<_>) = gaps
+        .iter()
+        .map(|gap| gap.split_once('\n').unwrap_or(("", indent)))
+        .unzip();
+
+    let old_indices: Vec<_> = new
+        .iter()
+        .enumerate()
+        .map(|(index, item)| index_before_edit(old, new, item, index))
+        .collect();
+    let mut line_end = line_ends[0];
+    for (item, old_index) in new.iter_mut().zip(old_indices) {
+        let lead_in = old_index.map_or(indent, |index| lead_ins[index]);
+        item.decor_mut()
+            .set_prefix(format!("{line_end}\n{lead_in}"));
+        line_end = old_index.map_or("", |index| line_ends[index + 1]);
     }
+
+    let before_bracket = last_gap.split_once('\n').map_or("", |(_, rest)| rest);
     new.set_trailing_comma(true);
-    new.set_trailing(format!(
-        "{line_end}\n{}",
-        gaps[old.len()]
-            .split_once('\n')
-            .map_or("", |(_, rest)| rest)
-    ));
+    new.set_trailing(format!("{line_end}\n{before_bracket}"));
+}
+
+/// Returns the white space and comments before each item, and lastly before the closing bracket.
+fn gaps_around_items(list: &Array) -> Vec<String> {
+    let mut gaps = Vec::new();
+    for item in list {
+        let prefix = item.decor().prefix().and_then(|text| text.as_str());
+        gaps.push(prefix.unwrap_or_default().to_owned());
+    }
+
+    let last_item = list.iter().last();
+    let last_suffix = last_item
+        .and_then(|item| item.decor().suffix()?.as_str())
+        .unwrap_or_default();
+    let trailing = list.trailing().as_str().unwrap_or_default();
+    gaps.push(format!("{last_suffix}{trailing}"));
+    gaps
+}
+
+/// Returns the index in `old` of `item`, which is at `index` in `new`. An added item has none.
+fn index_before_edit(old: &Array, new: &Array, item: &Value, index: usize) -> Option<usize> {
+    if let Some(old_index) = index_of(old, item) {
+        return Some(old_index);
+    }
+
+    // An item that is being retyped has a new value, and is known only by its index.
+    let is_retyped = index_of(new, old.get(index)?).is_none();
+    is_retyped.then_some(index)
+}
+
+fn index_of(list: &Array, item: &Value) -> Option<usize> {
+    list.iter()
+        .position(|other| toml::value_to_json(other) == toml::value_to_json(item))
 }

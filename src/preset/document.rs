@@ -1,5 +1,5 @@
-//! The preset as a TOML document. The wizard, `--set`, undo and saving all edit this one value,
-//! so comments survive.
+//! A [`Document`] is the preset as TOML. The wizard, `--set`, undo and saving all edit this one
+//! value, so comments survive. `lineage` records which file gave each value of a merged document.
 
 mod lineage;
 
@@ -10,7 +10,7 @@ use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use toml_edit::{DocumentMut, InlineTable, Item, Table, TableLike};
+use toml_edit::{DocumentMut, InlineTable, Item, Table, TableLike, Value};
 
 use super::comments::{comment_above, replace};
 use super::suggestion::Suggestion;
@@ -24,20 +24,21 @@ use crate::system::files::FileReach;
 pub struct Document {
     pub(super) toml: DocumentMut,
     pub origin: Origin,
-    /// Empty, unless this is what [`Self::merged`] made of several files.
+    /// The lineage is empty, unless [`Self::merged`] made this document from several files.
     pub lineage: Arc<Lineage>,
 }
 
+/// The origin says what a preset is called and where it is saved.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Origin {
     pub name: String,
-    /// None for a built-in preset, or one that is not saved yet.
+    /// A built-in preset has no file, and neither has one that is not saved yet.
     pub file: Option<PathBuf>,
-    /// Which files `{ file = "..." }` may name.
+    /// The reach limits which files `{ file = "..." }` may name.
     pub reach: FileReach,
 }
 
-/// A preset's text, before it is parsed.
+/// A source is a preset's text before it is parsed.
 #[derive(Clone, Debug)]
 pub struct Source {
     pub origin: Origin,
@@ -45,20 +46,21 @@ pub struct Source {
 }
 
 impl Document {
-    /// The error comes with the bytes at fault.
+    /// Parses a preset's text. The error comes with the range of the bytes that are at fault.
     pub fn parse(source: &str, origin: Origin) -> Result<Self, (Finding, Range<usize>)> {
-        let toml = source.parse::<DocumentMut>().map_err(|error| {
-            let TomlFault { cause, fix, span } = TomlFault::of(source, &error);
-            let help = fix.unwrap_or("text goes between quotes, and a script between ''' and '''");
-            (
-                Finding::error(Rule::Syntax, format!("this is not valid TOML: {cause}")).help(help),
-                span,
-            )
-        })?;
-        Ok(Self {
-            toml,
-            ..Self::empty(origin)
-        })
+        match source.parse::<DocumentMut>() {
+            Ok(toml) => Ok(Self {
+                toml,
+                ..Self::empty(origin)
+            }),
+            Err(error) => {
+                let TomlFault { cause, fix, span } = TomlFault::of(source, &error);
+                let message = format!("this is not valid TOML: {cause}");
+                let help =
+                    fix.unwrap_or("text goes between quotes, and a script between ''' and '''");
+                Err((Finding::error(Rule::Syntax, message).help(help), span))
+            }
+        }
     }
 
     pub(super) fn empty(origin: Origin) -> Self {
@@ -69,19 +71,22 @@ impl Document {
         }
     }
 
+    /// Returns the preset that the wizard starts from, which has only the required fields.
     pub fn blank() -> Self {
         let origin = Origin {
             name: "workers".to_owned(),
             ..Origin::default()
         };
         let mut document = Self::empty(origin);
-        for key in Key::ALL
-            .iter()
-            .filter(|key| key.path().segments().len() > 1)
-        {
-            // Tables print in the order in which they were made, once they hold something.
-            document.toml.entry(key.table()).or_insert_with(new_table);
+
+        // Tables print in the order in which they were made, once they hold something.
+        for key in Key::ALL {
+            let is_in_a_table = key.path().segments().len() > 1;
+            if is_in_a_table {
+                document.toml.entry(key.table()).or_insert_with(new_table);
+            }
         }
+
         document.set_text(Key::Format, &FORMAT.to_string());
         document.complete();
         document.set_text(Key::Os, Key::Os.field().example);
@@ -91,15 +96,14 @@ impl Document {
 
     /// Writes down the two defaults that a reader of the file should not have to know.
     pub fn complete(&mut self) {
-        for (key, default) in [
-            (Key::Format, UNSTATED_FORMAT.to_string()),
-            (Key::OnFailure, OnFailure::default().to_string()),
-        ] {
-            // Written here, it would override what a base says later on.
-            let is_left_to_a_base = key != Key::Format && !self.text(Key::Extends).is_empty();
-            if self.text(key).is_empty() && !is_left_to_a_base {
-                self.set_text(key, &default);
-            }
+        if self.text(Key::Format).is_empty() {
+            self.set_text(Key::Format, &UNSTATED_FORMAT.to_string());
+        }
+
+        // In a preset with bases, a written default would override what a base says later on.
+        let has_bases = !self.text(Key::Extends).is_empty();
+        if self.text(Key::OnFailure).is_empty() && !has_bases {
+            self.set_text(Key::OnFailure, &OnFailure::default().to_string());
         }
     }
 
@@ -108,40 +112,44 @@ impl Document {
     }
 
     pub fn get(&self, path: &KeyPath) -> Option<&Item> {
-        let step = |item, segment: &Segment| match segment {
-            Segment::Key(key) => Item::get(item, key),
-            Segment::Index(index) => Item::get(item, index),
-        };
-        path.segments().iter().try_fold(self.toml.as_item(), step)
+        let mut item = self.toml.as_item();
+        for segment in path.segments() {
+            item = match segment {
+                Segment::Key(key) => item.get(key)?,
+                Segment::Index(index) => item.get(index)?,
+            };
+        }
+        Some(item)
     }
 
     pub(super) fn get_mut(&mut self, path: &KeyPath) -> Option<&mut Item> {
+        // `descend` would create the tables of a path that does not exist.
         self.get(path)?;
         descend(self.toml.as_item_mut(), path.segments())
     }
 
-    /// An element that is a bare string stands for its main attribute.
-    pub(super) fn at(&self, place: FieldAddress) -> Option<&Item> {
-        let bare = match place {
-            FieldAddress::Attribute(entry @ SetupItem::Element(..), _)
-                if entry.first() == place =>
-            {
-                self.get(&entry.path()).filter(|item| item.is_str())
-            }
-            _ => None,
-        };
-        bare.or_else(|| self.get(&place.path()))
+    /// Returns the TOML item that holds the value at `address`.
+    pub(super) fn item_at(&self, address: FieldAddress) -> Option<&Item> {
+        // An element that is written as a bare string stands for its main attribute.
+        if let FieldAddress::Attribute(element @ SetupItem::Element(..), _) = address
+            && element.first() == address
+            && let Some(item) = self.get(&element.path())
+            && item.is_str()
+        {
+            return Some(item);
+        }
+        self.get(&address.path())
     }
 
-    /// The value as the form shows it.
-    pub fn text(&self, place: impl Into<FieldAddress>) -> String {
-        let place = place.into();
-        self.at(place)
-            .map(|item| place.kind().show(item))
+    /// Returns the value as the form shows it. The text is empty if the value is not set.
+    pub fn text(&self, address: impl Into<FieldAddress>) -> String {
+        let address = address.into();
+        self.item_at(address)
+            .map(|item| address.kind().show(item))
             .unwrap_or_default()
     }
 
-    /// The field as plain data, however it was written. Null if it is not set.
+    /// Returns the field as plain data, however it was written. The data is null if it is not set.
     pub fn data(&self, key: Key) -> serde_json::Value {
         let Some(item) = self.get(&key.path()) else {
             return serde_json::Value::Null;
@@ -154,21 +162,31 @@ impl Document {
     }
 
     /// Sets the value from text as the form takes it. Empty text removes it.
-    pub fn set_text(&mut self, place: impl Into<FieldAddress>, typed: &str) {
-        let place = place.into();
-        if matches!(place, FieldAddress::Attribute(entry, _) if !self.add(entry)) {
+    pub fn set_text(&mut self, address: impl Into<FieldAddress>, typed: &str) {
+        let address = address.into();
+        if !self.make_room_for(address) {
             return;
         }
+
         if typed.trim().is_empty() {
-            self.remove(&place.path());
+            self.remove(&address.path());
         } else {
-            self.put(&place.path(), place.kind().read(typed));
+            self.put(&address.path(), address.kind().read(typed));
+        }
+    }
+
+    /// Adds the block or element that `address` is in, if that is missing. Returns false if it
+    /// cannot be added, because its index is past the end of its list.
+    fn make_room_for(&mut self, address: FieldAddress) -> bool {
+        match address {
+            FieldAddress::Key(_) => true,
+            FieldAddress::Attribute(setup_item, _) => self.add(setup_item),
         }
     }
 
     /// Sets a field from plain data. Null removes it.
     pub fn set_data(&mut self, key: Key, data: &serde_json::Value) {
-        match key.kind().item(data) {
+        match key.kind().item_for(data) {
             Some(item) => _ = self.put(&key.path(), item),
             None => self.remove(&key.path()),
         }
@@ -180,63 +198,40 @@ impl Document {
         self.toml.set_trailing(earlier + comment);
     }
 
-    /// Sets a value, or one inside it. The error says what is wrong with the path.
+    /// Sets a field, or one value inside a field, as `--set` does. The error says what is wrong
+    /// with the path.
     pub fn assign(&mut self, path: &KeyPath, typed: &str) -> Result<(), String> {
-        let Some(place) = FieldAddress::holding(path) else {
-            let paths = Key::ALL.iter().map(|key| key.field().path);
-            let help = Suggestion::for_key(path)
-                .map(|meant| meant.help().to_string())
-                .or_else(|| spelling::did_you_mean(&path.to_string(), paths));
-            let help = help.unwrap_or_else(|| "`nodesmith schema` lists the keys".to_owned());
-            return Err(format!("`{path}` is not a key of a preset; {help}"));
+        let Some(address) = FieldAddress::holding(path) else {
+            return Err(unknown_key_error(path));
         };
-        if matches!(place, FieldAddress::Attribute(entry, _) if !self.add(entry)) {
+        if !self.make_room_for(address) {
             return Err(format!(
                 "`{path}` is past the end of its list; a new item takes the next index"
             ));
         }
-        let key = place.path();
-        let inside = &path.segments()[key.segments().len()..];
-        if inside.is_empty() {
-            self.set_text(place, typed);
+
+        let field = address.path();
+        if field == *path {
+            self.set_text(address, typed);
             return Ok(());
         }
-        let value = match (place.kind(), inside) {
-            (FieldKind::Env, [Segment::Key(_)]) if form::read_entry(typed).is_inline_table() => {
-                form::read_entry(typed)
-            }
-            (FieldKind::Map | FieldKind::Env, [Segment::Key(_)])
-            | (FieldKind::Env, [Segment::Key(_), Segment::Key(_)])
-            | (FieldKind::Script, [Segment::Key(_)])
-            | (FieldKind::List | FieldKind::Args | FieldKind::Parts, [Segment::Index(_)]) => {
-                typed.into()
-            }
-            (FieldKind::Table, [Segment::Key(_), ..])
-            | (FieldKind::Blocks, [Segment::Index(_), Segment::Key(_), ..]) => {
-                typed.parse().unwrap_or_else(|_| typed.into())
-            }
-            (FieldKind::Map | FieldKind::Env, [Segment::Key(_), ..]) => {
-                return Err(format!(
-                    "a name with a dot goes between quotes, as in {key}.\"a.b/c\""
-                ));
-            }
-            _ => return Err(format!("`{key}` has nothing at `{path}`; set it whole")),
-        };
-        let is_text = self
-            .get(&key)
-            .is_some_and(|item| item.as_str().is_some_and(|text| !text.is_empty()));
-        if is_text && place.kind() != FieldKind::Script {
+
+        let value = value_inside_field(address, path, typed)?;
+        let field_text = self.get(&field).and_then(Item::as_str);
+        let is_written_as_text = field_text.is_some_and(|text| !text.is_empty());
+        if is_written_as_text && address.kind() != FieldKind::Script {
             return Err(format!(
-                "`{key}` is written as text, so it can only be set whole"
+                "`{field}` is written as text, so it can only be set whole"
             ));
         }
-        let placed = self.put(path, Item::Value(value));
-        placed
-            .then_some(())
-            .ok_or_else(|| format!("there is no item at `{path}`; set the list whole"))
+
+        if !self.put(path, Item::Value(value)) {
+            return Err(format!("there is no item at `{path}`; set the list whole"));
+        }
+        Ok(())
     }
 
-    /// Returns false if the path has an index that is out of range.
+    /// Writes `new` at `path`. Returns false if the path has an index that is out of range.
     pub(super) fn put(&mut self, path: &KeyPath, new: Item) -> bool {
         let Some((last, parents)) = path.segments().split_last() else {
             return false;
@@ -244,22 +239,28 @@ impl Document {
         let Some(parent) = descend(self.toml.as_item_mut(), parents) else {
             return false;
         };
-        let name = match last {
-            Segment::Key(name) => name,
-            Segment::Index(index) => {
-                let list = parent.as_array_mut().filter(|list| *index < list.len());
-                return list
-                    .zip(new.into_value().ok())
-                    .map(|(list, new)| list.replace(*index, new))
-                    .is_some();
+
+        match last {
+            Segment::Key(name) => {
+                let Some(table) = make_table(parent) else {
+                    return false;
+                };
+                replace(table, name, new);
             }
-        };
-        as_table(parent)
-            .map(|table| replace(table, name, new))
-            .is_some()
+            Segment::Index(index) => {
+                let Some(list) = parent.as_array_mut().filter(|list| *index < list.len()) else {
+                    return false;
+                };
+                let Ok(value) = new.into_value() else {
+                    return false;
+                };
+                list.replace(*index, value);
+            }
+        }
+        true
     }
 
-    /// Unlike [`Self::remove`], this takes a comment along.
+    /// Deletes the key at `path`. Unlike [`Self::remove`], this deletes the key's comment too.
     pub(super) fn delete_at(&mut self, path: &KeyPath) {
         if let Some((Segment::Key(name), parents)) = path.segments().split_last()
             && let Some(parent) = self.get_mut(&KeyPath::default().join(parents))
@@ -269,25 +270,30 @@ impl Document {
         }
     }
 
-    /// For tables that came from several texts, each with a position in its own.
+    /// Makes the tables print in the order of the tree. Tables that came from several files would
+    /// otherwise keep the positions that they had there.
     pub(super) fn print_in_tree_order(&mut self) {
         form::forget_positions(self.toml.as_table_mut());
     }
 
-    /// A key with a comment stays, empty, so that the comment does.
+    /// Removes the key at `path`. A key that has a comment is emptied instead, so the comment
+    /// stays.
     pub fn remove(&mut self, path: &KeyPath) {
-        let (Some(old), Some((Segment::Key(name), parents))) =
-            (self.get(path), path.segments().split_last())
-        else {
+        let Some(old) = self.get(path) else {
             return;
         };
-        let after = old
+        let Some((Segment::Key(name), parents)) = path.segments().split_last() else {
+            return;
+        };
+
+        let suffix = old
             .as_value()
             .and_then(|value| value.decor().suffix()?.as_str());
-        let has_comment_after = after.is_some_and(|after| after.contains('#'));
-        let Some(table) = descend(self.toml.as_item_mut(), parents).and_then(as_table) else {
+        let has_comment_after = suffix.is_some_and(|suffix| suffix.contains('#'));
+        let Some(table) = descend(self.toml.as_item_mut(), parents).and_then(make_table) else {
             return;
         };
+
         if has_comment_after || comment_above(table, name).is_some() {
             self.put(path, toml_edit::value(""));
         } else {
@@ -302,31 +308,76 @@ impl fmt::Display for Document {
     }
 }
 
+/// Returns an empty table whose header is not printed until it holds a value.
 fn new_table() -> Item {
     let mut table = Table::new();
     table.set_implicit(true);
     Item::Table(table)
 }
 
-fn as_table(item: &mut Item) -> Option<&mut dyn TableLike> {
+/// Returns the item as a table. An item of any other type is first replaced by an empty table.
+fn make_table(item: &mut Item) -> Option<&mut dyn TableLike> {
     if !item.is_table_like() {
         *item = toml_edit::value(InlineTable::new());
     }
     item.as_table_like_mut()
 }
 
-/// The item at `path`, with tables made on the way.
-fn descend<'a>(item: &'a mut Item, path: &[Segment]) -> Option<&'a mut Item> {
-    path.iter().try_fold(item, |item, segment| match segment {
-        Segment::Index(index) => item.get_mut(index),
-        Segment::Key(key) => {
-            let table = as_table(item)?;
-            if !table.contains_key(key) {
-                table.insert(key, new_table());
+/// Returns the item at `path` below `item`, and creates the tables that are missing on the way.
+fn descend<'a>(mut item: &'a mut Item, path: &[Segment]) -> Option<&'a mut Item> {
+    for segment in path {
+        item = match segment {
+            Segment::Index(index) => item.get_mut(index)?,
+            Segment::Key(key) => {
+                let table = make_table(item)?;
+                if !table.contains_key(key) {
+                    table.insert(key, new_table());
+                }
+                table.get_mut(key)?
             }
-            table.get_mut(key)
+        };
+    }
+    Some(item)
+}
+
+fn unknown_key_error(path: &KeyPath) -> String {
+    let help = if let Some(suggestion) = Suggestion::for_key(path) {
+        suggestion.help().to_string()
+    } else {
+        let known_paths = Key::ALL.iter().map(|key| key.field().path);
+        spelling::did_you_mean(&path.to_string(), known_paths)
+            .unwrap_or_else(|| "`nodesmith schema` lists the keys".to_owned())
+    };
+    format!("`{path}` is not a key of a preset; {help}")
+}
+
+/// Reads `typed` as the value for `path`, which points inside the field at `address`. The error
+/// says why a field of that kind has no such path.
+fn value_inside_field(address: FieldAddress, path: &KeyPath, typed: &str) -> Result<Value, String> {
+    let field = address.path();
+    let inside = &path.segments()[field.segments().len()..];
+
+    match (address.kind(), inside) {
+        // A variable may be a reference, such as `{ ssm = "/path" }`.
+        (FieldKind::Env, [Segment::Key(_)]) if form::read_entry(typed).is_inline_table() => {
+            Ok(form::read_entry(typed))
         }
-    })
+        // These values are always text.
+        (FieldKind::Map | FieldKind::Env | FieldKind::Script, [Segment::Key(_)])
+        | (FieldKind::Env, [Segment::Key(_), Segment::Key(_)])
+        | (FieldKind::List | FieldKind::Args | FieldKind::Parts, [Segment::Index(_)]) => {
+            Ok(typed.into())
+        }
+        // These values may have any TOML type, and are text if they do not parse as one.
+        (FieldKind::Table, [Segment::Key(_), ..])
+        | (FieldKind::Blocks, [Segment::Index(_), Segment::Key(_), ..]) => {
+            Ok(typed.parse().unwrap_or_else(|_| typed.into()))
+        }
+        (FieldKind::Map | FieldKind::Env, [Segment::Key(_), ..]) => Err(format!(
+            "a name with a dot goes between quotes, as in {field}.\"a.b/c\""
+        )),
+        _ => Err(format!("`{field}` has nothing at `{path}`; set it whole")),
+    }
 }
 
 #[cfg(test)]
@@ -370,7 +421,9 @@ podPidsLimit = 4096
         ] {
             let text = document.text(key);
             let start = if key == Key::Labels { "team=".len() } else { 1 };
-            (start..=text.len()).for_each(|length| document.set_text(key, &text[..length]));
+            for length in start..=text.len() {
+                document.set_text(key, &text[..length]);
+            }
         }
         assert_eq!(document.to_string(), COMMENTED);
     }

@@ -1,4 +1,5 @@
-//! The field table. It drives the form, its help, `--set`, the schema and the reference page.
+//! The field table lists every key of a preset. It drives the form, its help, `--set`, the schema
+//! and the reference page.
 
 use std::sync::LazyLock;
 
@@ -10,39 +11,40 @@ use crate::finding::{
     static_message,
 };
 
+/// The kind of a field decides how its value is typed, shown and stored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FieldKind {
     Text,
-    /// Between the two bounds, both included.
+    /// The value is a whole number between the two bounds, which are both included.
     Integer(u32, u32),
     Bool,
     Choice(&'static [Choice]),
-    /// Words, typed with commas between them.
+    /// The value is a list of words, typed with commas between them.
     List,
-    /// Lines, each split as a shell would.
+    /// The value is a list of lines, and each line is split as a shell would split it.
     Args,
-    /// Text by name. A comma may stand between two entries.
+    /// The value maps names to text. A comma may stand between two entries.
     Map,
-    /// Like a map, but a value may hold commas or be a reference.
+    /// The value is like a map, but an entry may hold commas or be a reference.
     Env,
-    /// Text, or `{ file = "..." }`.
+    /// The value is text, or `{ file = "..." }`.
     Script,
-    /// Several scripts.
+    /// The value is a list of scripts.
     Parts,
-    /// Data for another program: a TOML table, or text in TOML, YAML or JSON.
+    /// The value is data for another program: a TOML table, or text in TOML, YAML or JSON.
     Table,
-    /// Set-up blocks, which have keys of their own.
+    /// The value is a list of set-up blocks, which have keys of their own.
     Blocks,
 }
 
-/// What a field describes, which decides whether an export may do without it.
+/// The scope says what a field describes, which decides whether an export may do without it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Scope {
-    /// The preset and its export.
+    /// The field describes the preset itself or its export.
     Meta,
     Cluster,
     Group,
-    /// What happens on the node.
+    /// The field describes what happens on the node.
     Node,
 }
 
@@ -51,9 +53,9 @@ pub struct Field {
     pub path: &'static str,
     pub label: &'static str,
     pub kind: FieldKind,
-    /// What holds when the field is not set.
+    /// This text tells the operator what holds when the field is not set.
     pub default: &'static str,
-    /// A value as it would be typed into the form.
+    /// The example is written as it would be typed into the form.
     pub example: &'static str,
     pub help: StaticMessage,
 }
@@ -62,9 +64,15 @@ impl Field {
     pub fn example_on_one_line(&self) -> String {
         self.example.replace('\n', " ")
     }
+
+    /// Returns the last segment of the field's path, such as `name` for `cluster.name`.
+    pub(super) fn name(&self) -> &'static str {
+        self.path.rsplit('.').next().unwrap_or_default()
+    }
 }
 
-/// Two kinds of set-up element may have a field of one name, so a `FieldAddress` compares its entry too.
+/// Fields are equal if their paths are. Two kinds of set-up element may have a field of the same
+/// name, so a [`super::FieldAddress`] compares its set-up item too.
 impl PartialEq for Field {
     fn eq(&self, other: &Self) -> bool {
         self.path == other.path
@@ -73,6 +81,8 @@ impl PartialEq for Field {
 
 impl Eq for Field {}
 
+/// Defines [`Key`] and the table of fields. Each row gives the variant, the path, the label, the
+/// kind, the default, an example and the help.
 macro_rules! fields {
     ($($key:ident = $path:literal, $label:literal, $kind:expr, $default:literal, $example:literal, $help:tt;)+) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -320,6 +330,7 @@ fields! {
         "Makes them sign with the node's role, not as members of the stack.";
 }
 
+/// The paths of the fields are parsed once, and are in the order of [`Key::ALL`].
 static PATHS: LazyLock<Vec<KeyPath>> = LazyLock::new(|| {
     FIELDS
         .iter()
@@ -340,7 +351,7 @@ impl Key {
         PATHS[self as usize].clone()
     }
 
-    /// The first key of its path.
+    /// Returns the first segment of the field's path, such as `cluster` for `cluster.name`.
     pub fn table(self) -> &'static str {
         self.field().path.split('.').next().unwrap_or_default()
     }
@@ -356,7 +367,7 @@ impl Key {
         }
     }
 
-    /// Whether the field says which AMI the nodes run.
+    /// Says whether the field helps to choose the AMI that the nodes run.
     pub fn picks_the_ami(self) -> bool {
         matches!(
             self,
@@ -364,7 +375,7 @@ impl Key {
         )
     }
 
-    /// The target that alone reads the field, which is then in the table `export.TARGET`.
+    /// Returns the only target that reads the field, if the field is in a table `export.TARGET`.
     pub fn target(self) -> Option<Target> {
         match self.path().segments() {
             [_, Segment::Key(table), _] if self.table() == "export" => table.parse().ok(),
@@ -372,22 +383,25 @@ impl Key {
         }
     }
 
-    /// The field whose keys are passed on to this target.
+    /// Returns the field `export.TARGET.extra`, whose keys are passed on to `target`, if it has
+    /// one.
     pub fn extra_of(target: Target) -> Option<Self> {
         Self::holding(&KeyPath::dotted("export").key(target.id()).key("extra"))
     }
 
-    /// The field at `path`, or the one that `path` points into.
+    /// Returns the field at `path`, or the field that `path` points into.
     pub fn holding(path: &KeyPath) -> Option<Self> {
         PATHS
             .iter()
-            .position(|own| path.starts_with(own))
+            .position(|field_path| path.starts_with(field_path))
             .map(|position| Self::ALL[position])
     }
 
-    /// Whether `path` is a table with fields in it.
+    /// Says whether `path` is a table that has fields in it, such as `cluster`.
     pub fn is_table(path: &KeyPath) -> bool {
-        PATHS.iter().any(|own| own != path && own.starts_with(path))
+        PATHS
+            .iter()
+            .any(|field_path| field_path != path && field_path.starts_with(path))
     }
 }
 

@@ -8,10 +8,10 @@ use crate::syntax::source::Place;
 use crate::syntax::spelling;
 
 impl Document {
-    /// This preset's own document with the finding's fix made. `lineage` is that of the merged
-    /// preset, which the finding is about.
+    /// Returns this preset's own document with the finding's fix made. `lineage` is that of the
+    /// merged preset, which the finding is about.
     ///
-    /// There is none if the fault is in a base or in a script's own file, if the value has changed
+    /// Returns `None` if the fault is in a base or in a script's own file, if the value has changed
     /// since the finding was made, or if the edit would overwrite another value.
     pub fn with_fix(&self, finding: &Finding, lineage: &Lineage) -> Option<Self> {
         let fix = finding.fix.as_deref()?;
@@ -33,7 +33,9 @@ impl Document {
         (fixed.to_string() != self.to_string()).then_some(fixed)
     }
 
-    /// `path` may lead into a value that is written as text, which is then searched as a whole.
+    /// Replaces the one occurrence of `old` at `path`, or returns `None` if there is not exactly
+    /// one. `path` may lead into a value that is written as text, which is then searched as a
+    /// whole.
     fn replace_word(
         &mut self,
         path: &KeyPath,
@@ -54,14 +56,14 @@ impl Document {
             return self.replace_word(&written.index(line.line), None, old, new);
         }
 
-        let mut holders = Vec::new();
+        let mut occurrences = Vec::new();
         if written == *path && path.segments().last() == Some(&Segment::Key(old.to_owned())) {
-            holders.push(Holder::Key(path.clone()));
+            occurrences.push(Occurrence::Key(path.clone()));
         }
-        find_word(item, &written, old, &mut holders);
-        match holders.as_slice() {
-            [Holder::Key(key)] => self.rename(key, new),
-            [Holder::Value(value)] => {
+        find_word(item, &written, old, &mut occurrences);
+        match occurrences.as_slice() {
+            [Occurrence::Key(key)] => self.rename(key, new),
+            [Occurrence::Value(value)] => {
                 let line = line.filter(|_| value == path);
                 self.replace_in_scalar(value, line, old, new)
             }
@@ -69,6 +71,8 @@ impl Document {
         }
     }
 
+    /// Replaces `old` in the single value at `path`, or returns `None` if it is not there just
+    /// once.
     fn replace_in_scalar(
         &mut self,
         path: &KeyPath,
@@ -82,15 +86,15 @@ impl Document {
         text.replace_range(start..start + old.len(), new);
 
         // A whole field takes the type that the form would give it, so a number stays a number.
-        let place = FieldAddress::holding(path).filter(|place| place.path() == *path);
-        let replacement = match place {
-            Some(place) if !value.is_str() => place.kind().read(&text),
+        let address = FieldAddress::holding(path).filter(|address| address.path() == *path);
+        let replacement = match address {
+            Some(address) if !value.is_str() => address.kind().read(&text),
             _ => Item::Value(form::string(&text)),
         };
         self.put(path, replacement).then_some(())
     }
 
-    /// The longest start of `path` that the document has.
+    /// Returns the longest start of `path` that the document has.
     fn written_part_of(&self, path: &KeyPath) -> Option<KeyPath> {
         let segments = path.segments();
         (1..=segments.len())
@@ -99,6 +103,7 @@ impl Document {
             .find(|start| self.get(start).is_some())
     }
 
+    /// Renames the key at `path`, or returns `None` if its table already has a key called `name`.
     fn rename(&mut self, path: &KeyPath, name: &str) -> Option<()> {
         if self.get(path).is_none() {
             return self.replace_word(path, None, path.last_key(), name);
@@ -111,6 +116,7 @@ impl Document {
         rename_in_place(table, path.last_key(), name)
     }
 
+    /// Moves the value at `path` and its comment to `field`, or returns `None` if `field` is set.
     fn move_value(&mut self, path: &KeyPath, field: &KeyPath) -> Option<()> {
         if self.get(field).is_some() {
             return None;
@@ -126,6 +132,7 @@ impl Document {
         Some(())
     }
 
+    /// Removes the key or list item at `path`, or returns `None` if there is none.
     fn remove_value(&mut self, path: &KeyPath) -> Option<()> {
         self.get(path)?;
         match path.segments().last()? {
@@ -140,7 +147,8 @@ impl Document {
     }
 }
 
-/// Where this preset's own file has to set a field of the merged preset.
+/// Returns the path at which the preset's own file has to set a field of the merged preset, or
+/// `None` if the file cannot override that value.
 fn path_to_set(field: &KeyPath, lineage: &Lineage) -> Option<KeyPath> {
     let (base, written) = lineage.trace(field);
     if base.is_none() {
@@ -155,19 +163,20 @@ fn path_to_set(field: &KeyPath, lineage: &Lineage) -> Option<KeyPath> {
     Some(field.clone())
 }
 
-/// Where a word stands in a document.
-enum Holder {
+/// A word stands in a document either as a key or inside a value.
+enum Occurrence {
     Key(KeyPath),
     Value(KeyPath),
 }
 
-fn find_word(item: &Item, path: &KeyPath, word: &str, holders: &mut Vec<Holder>) {
+/// Adds each key and value in `item` that has `word` to `occurrences`. `path` is the item's path.
+fn find_word(item: &Item, path: &KeyPath, word: &str, occurrences: &mut Vec<Occurrence>) {
     if let Some(table) = item.as_table_like() {
         for (name, inner) in table.iter() {
             if name == word {
-                holders.push(Holder::Key(path.key(name)));
+                occurrences.push(Occurrence::Key(path.key(name)));
             }
-            find_word(inner, &path.key(name), word, holders);
+            find_word(inner, &path.key(name), word, occurrences);
         }
     } else if let Some(list) = item.as_array() {
         for (index, value) in list.iter().enumerate() {
@@ -175,11 +184,11 @@ fn find_word(item: &Item, path: &KeyPath, word: &str, holders: &mut Vec<Holder>)
                 &Item::Value(value.clone()),
                 &path.index(index),
                 word,
-                holders,
+                occurrences,
             );
         }
     } else if item.as_value().is_some_and(|value| has_word(value, word)) {
-        holders.push(Holder::Value(path.clone()));
+        occurrences.push(Occurrence::Value(path.clone()));
     }
 }
 
@@ -189,15 +198,16 @@ fn has_word(value: &Value, word: &str) -> bool {
         .is_some()
 }
 
-/// The offset of the one place where `word` stands, on `line` if that is known. Of several places,
-/// nothing shows which is meant.
+/// Returns the offset of `word` in `text`, on `line` if that is known. Returns `None` if the word
+/// stands there several times, because nothing shows which is meant.
 fn position_of_word(text: &str, line: Option<&Place>, word: &str) -> Option<usize> {
-    if line.is_some_and(|at| text.lines().nth(at.line) != Some(at.text())) {
+    if line.is_some_and(|place| text.lines().nth(place.line) != Some(place.text())) {
         return None;
     }
 
-    let is_on_the_line =
-        |offset: &usize| line.is_none_or(|at| text[..*offset].matches('\n').count() == at.line);
+    let is_on_the_line = |offset: &usize| {
+        line.is_none_or(|place| text[..*offset].matches('\n').count() == place.line)
+    };
     let offsets: Vec<_> = spelling::whole_words(text, word)
         .filter(is_on_the_line)
         .collect();
@@ -207,7 +217,8 @@ fn position_of_word(text: &str, line: Option<&Place>, word: &str) -> Option<usiz
     }
 }
 
-/// toml_edit cannot rename a key, so each entry is taken out and put back in its turn.
+/// Renames a key and keeps the order of the table. toml_edit cannot rename a key, so each entry is
+/// taken out and put back in its turn.
 fn rename_in_place(table: &mut dyn TableLike, old: &str, new: &str) -> Option<()> {
     let names: Vec<_> = table.iter().map(|(name, _)| name.to_owned()).collect();
     for name in names {

@@ -1,4 +1,4 @@
-//! A field's value as text, the way the form shows it and `--set` takes it.
+//! Converts between a field's TOML value and the text that the form shows and `--set` takes.
 
 use serde_json::Value as Json;
 use toml_edit::{Array, DocumentMut, InlineTable, Item, Table, Value};
@@ -7,7 +7,7 @@ use super::FieldKind;
 use crate::finding::pick;
 use crate::syntax::{json, text, toml, yaml};
 
-/// Stands between two parts in the form.
+/// This line stands between two parts in the form.
 const NEXT_PART: &str = "\n--- next part ---\n";
 
 impl FieldKind {
@@ -18,61 +18,74 @@ impl FieldKind {
         )
     }
 
-    /// The item that `typed` stands for. What does not read as this kind stays a string, so that
-    /// half-typed text has a home, and lowering says what is wrong with it.
+    /// Returns the TOML item that `typed` stands for. Text that does not read as this kind stays a
+    /// string, so that half-typed text is kept and lowering can say what is wrong with it.
     pub(super) fn read(self, typed: &str) -> Item {
-        let trimmed = typed.trim();
-        let as_toml = trimmed
-            .starts_with(['[', '{'])
-            .then(|| trimmed.parse::<Value>().ok())
-            .flatten();
-        let read = match (self, as_toml) {
-            (Self::Integer(..), _) => trimmed.parse::<i64>().ok().map(toml_edit::value),
-            (Self::Bool, _) => read_bool(trimmed).map(toml_edit::value),
-            (
-                Self::List | Self::Args | Self::Parts | Self::Blocks,
-                Some(list @ Value::Array(_)),
-            ) => Some(list.into()),
-            (Self::Map | Self::Env | Self::Table, Some(table @ Value::InlineTable(_))) => {
-                Some(table.into())
-            }
-            (Self::Script, Some(Value::InlineTable(table))) if table.contains_key("file") => {
-                Some(toml_edit::value(table))
-            }
-            (Self::List, _) => Some(list(typed.split([',', ' ', '\t', '\n']))),
-            (Self::Args, _) => Some(list(typed.replace("\\\n", " ").lines())),
-            (Self::Parts, _) => Some(toml_edit::value(
-                typed.split(NEXT_PART).map(block).collect::<Array>(),
-            )),
-            (Self::Map | Self::Env, _) => self.read_entries(typed).map(toml_edit::value),
-            (Self::Table, _) => read_table(typed).map(Item::Table),
-            _ => None,
-        };
-        let is_block = self == Self::Script || typed.contains('\n');
-        read.unwrap_or_else(|| Item::Value(if is_block { block(typed) } else { typed.into() }))
+        if let Some(value) = self.read_as_toml(typed.trim()) {
+            return Item::Value(value);
+        }
+        if let Some(item) = self.read_as_form_text(typed) {
+            return item;
+        }
+
+        if self == Self::Script {
+            Item::Value(block_string(typed))
+        } else {
+            Item::Value(string(typed))
+        }
     }
 
-    /// The item for plain data, laid out as a person would write it. Nothing for null.
-    pub(super) fn item(self, data: &Json) -> Option<Item> {
-        Some(match (self, data) {
+    /// Reads a list or a table that is typed in TOML's own syntax, if this kind can hold it.
+    fn read_as_toml(self, typed: &str) -> Option<Value> {
+        if !typed.starts_with(['[', '{']) {
+            return None;
+        }
+
+        let value = typed.parse::<Value>().ok()?;
+        let fits = match self {
+            Self::List | Self::Args | Self::Parts | Self::Blocks => value.is_array(),
+            Self::Map | Self::Env | Self::Table => value.is_inline_table(),
+            Self::Script => value
+                .as_inline_table()
+                .is_some_and(|table| table.contains_key("file")),
+            _ => false,
+        };
+        fits.then_some(value)
+    }
+
+    /// Reads the plain notation of this kind, such as `a, b` for a list. Returns `None` if the text
+    /// is not in that notation, or if the kind is stored as a string anyway.
+    fn read_as_form_text(self, typed: &str) -> Option<Item> {
+        match self {
+            Self::Integer(..) => typed.trim().parse::<i64>().ok().map(toml_edit::value),
+            Self::Bool => read_bool(typed.trim()).map(toml_edit::value),
+            Self::List => Some(list_of_strings(typed.split([',', ' ', '\t', '\n']))),
+            Self::Args => Some(list_of_strings(typed.replace("\\\n", " ").lines())),
+            Self::Parts => {
+                let parts: Array = typed.split(NEXT_PART).map(block_string).collect();
+                Some(toml_edit::value(parts))
+            }
+            Self::Map | Self::Env => self.read_entries(typed).map(toml_edit::value),
+            Self::Table => read_table(typed).map(Item::Table),
+            Self::Text | Self::Choice(_) | Self::Script | Self::Blocks => None,
+        }
+    }
+
+    /// Returns the TOML item for plain data, laid out as a person would write it. Null has no item.
+    pub(super) fn item_for(self, data: &Json) -> Option<Item> {
+        let item = match (self, data) {
             (_, Json::Null) => return None,
-            (Self::Script, Json::String(text)) => Item::Value(block(text)),
+            (Self::Script, Json::String(text)) => Item::Value(block_string(text)),
             (Self::Table, Json::Object(table)) => {
-                let text = toml::write("", table, toml::TableLayout::BareHeaders);
-                self.read(&if text.starts_with('[') {
-                    format!("\n{text}")
-                } else {
-                    text
-                })
+                let mut text = toml::write("", table, toml::TableLayout::BareHeaders);
+                // A header gets an empty line above it.
+                if text.starts_with('[') {
+                    text.insert(0, '\n');
+                }
+                self.read(&text)
             }
             (Self::Blocks, Json::Array(blocks)) => {
-                let table = |block: &Json| {
-                    value(block)
-                        .as_inline_table()
-                        .cloned()
-                        .map(InlineTable::into_table)
-                };
-                Item::ArrayOfTables(blocks.iter().filter_map(table).collect())
+                Item::ArrayOfTables(blocks.iter().filter_map(toml_table).collect())
             }
             (Self::Choice(choices), Json::String(text))
                 if let Ok(position) = pick(choices, text) =>
@@ -80,27 +93,25 @@ impl FieldKind {
                 toml_edit::value(choices[position].id)
             }
             (Self::Integer(..) | Self::Bool, Json::String(text)) => self.read(text),
-            _ => Item::Value(value(data)),
-        })
+            _ => Item::Value(toml_value(data)),
+        };
+        Some(item)
     }
 
+    /// Reads lines of `NAME=VALUE`. Returns `None` if a name stands there twice.
     fn read_entries(self, typed: &str) -> Option<InlineTable> {
         let mut table = InlineTable::new();
         for line in typed.lines() {
-            let is_several = self == Self::Map
-                && !line.contains('"')
-                && line
-                    .split(',')
-                    .all(|entry| entry.contains('=') || entry.trim().is_empty());
-            let entries = if is_several {
+            let entries = if self == Self::Map && is_comma_separated(line) {
                 line.split(',').collect()
             } else {
                 vec![line]
             };
+
             for entry in entries.into_iter().filter(|entry| !entry.trim().is_empty()) {
-                let (key, value) = entry.split_once('=').unwrap_or((entry, ""));
-                let key = key.trim().trim_matches('"');
-                if table.insert(key, read_entry(value)).is_some() {
+                let (name, value) = entry.split_once('=').unwrap_or((entry, ""));
+                let name = name.trim().trim_matches('"');
+                if table.insert(name, read_entry(value)).is_some() {
                     return None;
                 }
             }
@@ -108,36 +119,42 @@ impl FieldKind {
         Some(table)
     }
 
+    /// Returns the text that the form shows for `item`, which [`Self::read`] reads back.
     pub(super) fn show(self, item: &Item) -> String {
-        let list = |items: &Array, separator| text::join(items.iter().map(show_scalar), separator);
-        match (self, item, item.as_table_like()) {
-            (Self::List, Item::Value(Value::Array(items)), _) => list(items, ", "),
-            (Self::Args, Item::Value(Value::Array(items)), _) => list(items, "\n"),
-            (Self::Parts, Item::Value(Value::Array(items)), _) => list(items, NEXT_PART),
-            (Self::Map | Self::Env, _, Some(table)) => {
-                let entry = |(key, item)| format!("{key}={}", self.show_entry(item));
-                text::join(table.iter().map(entry), "\n")
-            }
-            (Self::Table, Item::Table(table), _) => show_table(table.clone()),
-            (Self::Table, Item::Value(Value::InlineTable(table)), _) => {
+        if matches!(self, Self::Map | Self::Env)
+            && let Some(table) = item.as_table_like()
+        {
+            let lines = table
+                .iter()
+                .map(|(name, value)| format!("{name}={}", self.show_entry(value)));
+            return text::join(lines, "\n");
+        }
+
+        match (self, item) {
+            (Self::List, Item::Value(Value::Array(items))) => show_list(items, ", "),
+            (Self::Args, Item::Value(Value::Array(items))) => show_list(items, "\n"),
+            (Self::Parts, Item::Value(Value::Array(items))) => show_list(items, NEXT_PART),
+            (Self::Table, Item::Table(table)) => show_table(table.clone()),
+            (Self::Table, Item::Value(Value::InlineTable(table))) => {
                 show_table(table.clone().into_table())
             }
-            (_, Item::Value(value), _) => text::unix_lines(&show_scalar(value)),
-            (_, other, _) => other
-                .clone()
-                .into_value()
-                .as_ref()
-                .map(show_scalar)
-                .unwrap_or_default(),
+            (_, Item::Value(value)) => text::unix_lines(&show_scalar(value)),
+            _ => match item.clone().into_value() {
+                Ok(value) => show_scalar(&value),
+                Err(_) => String::new(),
+            },
         }
     }
 
+    /// Shows the value of one `NAME=VALUE` entry, in triple quotes if it would not read back bare.
     fn show_entry(self, item: &Item) -> String {
         let Some(text) = item.as_str() else {
             return Self::Text.show(item);
         };
-        let reads_back = read_entry(text).as_str() == Some(text)
-            && !text.contains(|c: char| c.is_control() || (c == ',' && self == Self::Map));
+
+        let would_be_split =
+            text.contains(char::is_control) || (self == Self::Map && text.contains(','));
+        let reads_back = read_entry(text).as_str() == Some(text) && !would_be_split;
         if reads_back {
             text.to_owned()
         } else {
@@ -146,13 +163,25 @@ impl FieldKind {
     }
 }
 
-fn value(data: &Json) -> Value {
+/// Says whether every comma in the line stands between two `NAME=VALUE` entries.
+fn is_comma_separated(line: &str) -> bool {
+    !line.contains('"')
+        && line
+            .split(',')
+            .all(|entry| entry.contains('=') || entry.trim().is_empty())
+}
+
+/// Converts JSON to TOML. A long list gets one item on each line.
+fn toml_value(data: &Json) -> Value {
     match data {
-        Json::Object(table) => {
-            Value::InlineTable(table.iter().map(|(key, data)| (key, value(data))).collect())
-        }
+        Json::Object(table) => Value::InlineTable(
+            table
+                .iter()
+                .map(|(key, inner)| (key, toml_value(inner)))
+                .collect(),
+        ),
         Json::Array(items) => {
-            let mut list: Array = items.iter().map(value).collect();
+            let mut list: Array = items.iter().map(toml_value).collect();
             if items.len() > 1 && list.to_string().len() > 80 {
                 for item in list.iter_mut() {
                     item.decor_mut().set_prefix("\n  ");
@@ -167,12 +196,24 @@ fn value(data: &Json) -> Value {
     }
 }
 
-/// A string without its quotes, and anything else as it was written: 1.30 is not 1.3.
+/// Converts a JSON object to a TOML table. Returns `None` for any other JSON value.
+fn toml_table(data: &Json) -> Option<Table> {
+    match toml_value(data) {
+        Value::InlineTable(table) => Some(table.into_table()),
+        _ => None,
+    }
+}
+
+fn show_list(items: &Array, separator: &str) -> String {
+    text::join(items.iter().map(show_scalar), separator)
+}
+
+/// Shows a string without its quotes, and anything else as it was written: 1.30 is not 1.3.
 pub(super) fn show_scalar(value: &Value) -> String {
-    value.as_str().map_or_else(
-        || value.clone().decorated("", "").to_string(),
-        str::to_owned,
-    )
+    match value.as_str() {
+        Some(text) => text.to_owned(),
+        None => value.clone().decorated("", "").to_string(),
+    }
 }
 
 pub(super) fn read_bool(typed: &str) -> Option<bool> {
@@ -183,64 +224,77 @@ pub(super) fn read_bool(typed: &str) -> Option<bool> {
     }
 }
 
-/// Text, or an inline table. Quotes around text only group it, so that a Windows path stays whole.
-/// Three of them make a TOML string, with its escapes.
+/// Reads the value of a `NAME=VALUE` entry, which is text or an inline table.
 pub(super) fn read_entry(typed: &str) -> Value {
+    const TRIPLE_QUOTE: &str = r#"""""#;
     let typed = typed.trim();
-    let spelt = typed
-        .parse::<Value>()
-        .ok()
-        .filter(|_| typed.ends_with('}') || typed.ends_with(r#"""""#));
-    let inner = |quote| {
-        typed
-            .strip_prefix(quote)?
-            .strip_suffix(quote)
-            .filter(|inner| !inner.contains(quote))
-    };
-    let spelt = spelt.filter(|value| value.is_inline_table() || typed.starts_with(r#"""""#));
-    spelt.unwrap_or_else(|| inner('"').or(inner('\'')).unwrap_or(typed).into())
+
+    // Triple quotes make a TOML string, with its escapes.
+    let may_be_toml = typed.ends_with('}') || typed.ends_with(TRIPLE_QUOTE);
+    if may_be_toml
+        && let Ok(value) = typed.parse::<Value>()
+        && (value.is_inline_table() || typed.starts_with(TRIPLE_QUOTE))
+    {
+        return value;
+    }
+
+    // Other quotes only group the text, so that a Windows path keeps its backslashes.
+    let unquoted = between_quotes(typed, '"').or(between_quotes(typed, '\''));
+    unquoted.unwrap_or(typed).into()
 }
 
-fn list<'a>(items: impl Iterator<Item = &'a str>) -> Item {
-    toml_edit::value(
-        items
-            .map(str::trim)
-            .filter(|item| !item.is_empty())
-            .collect::<Array>(),
-    )
+/// Returns what is between the quotes, if `text` is wrapped in one pair of them and has no others.
+fn between_quotes(text: &str, quote: char) -> Option<&str> {
+    text.strip_prefix(quote)?
+        .strip_suffix(quote)
+        .filter(|inner| !inner.contains(quote))
 }
 
-/// A string, written as a block if it has several lines.
+/// Returns a TOML list of the items, trimmed and without the empty ones.
+fn list_of_strings<'a>(items: impl Iterator<Item = &'a str>) -> Item {
+    let list: Array = items
+        .map(str::trim)
+        .filter(|item| !item.is_empty())
+        .collect();
+    toml_edit::value(list)
+}
+
+/// Returns a TOML string, which is written as a block if it has several lines.
 pub(super) fn string(text: &str) -> Value {
     if text.contains('\n') {
-        block(text)
+        block_string(text)
     } else {
         text.into()
     }
 }
 
-/// A string between `'''`, where no character needs an escape, if the text allows.
-fn block(text: &str) -> Value {
+/// Returns a TOML string between `'''`, where no character needs an escape. Text that cannot be
+/// written that way becomes an ordinary string.
+fn block_string(text: &str) -> Value {
     let literal = format!("'''\n{text}'''").parse::<Value>().ok();
     literal
         .filter(|value| value.as_str() == Some(text))
         .unwrap_or_else(|| text.into())
 }
 
+/// Parses `typed` as TOML. Returns `None` if it is not TOML, or if a table would lose some of it.
 fn read_table(typed: &str) -> Option<Table> {
     let document = typed.parse::<DocumentMut>().ok()?;
+
     // A comment after the last key belongs to no key, and would be lost.
     let trailing = document.trailing().as_str().unwrap_or_default();
-    let mut table = trailing
-        .trim()
-        .is_empty()
-        .then(|| document.clone().into_table())?;
+    if !trailing.trim().is_empty() {
+        return None;
+    }
+
+    let mut table = document.into_table();
     forget_positions(&mut table);
     table.set_implicit(true);
     Some(table)
 }
 
-/// Positions count the headers of the text that a table came from, and mean nothing elsewhere.
+/// Clears the position of `table` and of every table in it. A position counts the headers of the
+/// text that a table came from, and means nothing in another document.
 pub(super) fn forget_positions(table: &mut Table) {
     table.set_position(None);
     for (_, item) in table.iter_mut() {
@@ -261,31 +315,31 @@ fn show_table(mut table: Table) -> String {
 
 /// Reads text in TOML, YAML or JSON as a table.
 pub(super) fn read_data(typed: &str) -> Result<json::Table, String> {
-    let toml_fault = match typed.parse::<DocumentMut>() {
+    let toml_error = match typed.parse::<DocumentMut>() {
         Ok(document) => return Ok(toml::to_table(document.as_table())),
-        Err(error) => {
-            let toml::TomlFault { cause, span, .. } = toml::TomlFault::of(typed, &error);
-            format!(
-                "line {} is not TOML: {cause}",
-                typed[..typed.floor_char_boundary(span.start)]
-                    .matches('\n')
-                    .count()
-                    + 1
-            )
-        }
+        Err(error) => error,
     };
-    let mut lines = typed
-        .lines()
-        .map(str::trim)
-        .filter(|line| !line.is_empty() && !line.starts_with('#'));
-    let first_mark = lines
-        .next()
-        .and_then(|line| line.chars().find(|c| "=:[{".contains(*c)));
+
     match yaml::read(typed) {
         Ok(Json::Object(table)) => Ok(table),
-        Err(fault) if matches!(first_mark, Some(':' | '{')) => {
+        Err(fault) if looks_like_yaml_or_json(typed) => {
             Err(format!("this is not YAML or JSON: {fault}"))
         }
-        _ => Err(toml_fault),
+        _ => {
+            let toml::TomlFault { cause, span, .. } = toml::TomlFault::of(typed, &toml_error);
+            let before_fault = &typed[..typed.floor_char_boundary(span.start)];
+            let line = before_fault.matches('\n').count() + 1;
+            Err(format!("line {line} is not TOML: {cause}"))
+        }
     }
+}
+
+/// Guesses the language from the first line of data: TOML has `=` or `[` before any `:` or `{`.
+fn looks_like_yaml_or_json(typed: &str) -> bool {
+    let first_line = typed
+        .lines()
+        .map(str::trim)
+        .find(|line| !line.is_empty() && !line.starts_with('#'));
+    let first_mark = first_line.and_then(|line| line.chars().find(|c| "=:[{".contains(*c)));
+    matches!(first_mark, Some(':' | '{'))
 }

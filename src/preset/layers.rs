@@ -1,4 +1,9 @@
 //! Finds the files that a preset `extends`, and merges them into one document.
+//!
+//! [`BaseSearch`] reads the bases in the order in which they apply, and `merge` lays each over
+//! those before it. `files` rewrites the relative paths in a layer for the preset's folder.
+//! `overrides` goes the other way: it turns an edit of the merged document into an edit of the
+//! preset's own file. `flat` writes the merged preset as one text that needs no other file.
 
 mod files;
 mod flat;
@@ -14,7 +19,7 @@ use std::sync::Arc;
 use toml_edit::Item;
 
 use super::document::{Layer, Lineage, Provenance};
-use super::{Document, Key, Origin, Source, UNSTATED_FORMAT};
+use super::{Document, Key, Source, UNSTATED_FORMAT};
 use crate::finding::{Finding, KeyPath, Remedy, Rule, command_line_only, message, one_of};
 use crate::syntax::source::SourceFile;
 use crate::syntax::text;
@@ -22,115 +27,125 @@ use crate::system::files::FileReach;
 use crate::system::files::{direct, is_within_reach};
 use merge::Merger;
 
-/// How many files one preset may build on.
+/// One preset may build on at most this many files.
 const MOST_BASES: usize = 64;
 
 impl Document {
-    /// The preset with its bases below it. What is wrong with those is among its lineage's findings.
+    /// Returns the preset merged with its bases. Faults of the bases are among the findings of the
+    /// result's lineage.
     pub fn merged(&self) -> Cow<'_, Self> {
-        let is_layered = [Key::Extends, Key::Unset]
+        let needs_merging = [Key::Extends, Key::Unset]
             .iter()
-            .any(|key| !self.paths(*key).is_empty());
-        if !is_layered || self.lineage.is_layered() {
+            .any(|key| !self.listed_texts(*key).is_empty());
+        let is_merged_already = self.lineage.is_layered();
+        if !needs_merging || is_merged_already {
             return Cow::Borrowed(self);
         }
+
         let mut search = BaseSearch::default();
         search.add_bases_of(self);
-        let BaseSearch {
-            mut layers,
-            findings,
-            ..
-        } = search;
-        let source = Source {
-            origin: self.origin.clone(),
-            text: self.to_string(),
-        };
+        let mut layers = search.layers;
+        let mut findings = search.findings;
+        let is_broken = !findings.is_empty();
+
+        let mut merger = Merger::new(&self.origin);
+        for (index, base) in layers.iter().enumerate() {
+            merger.apply_base(index, &base.document);
+        }
+        let inherited = merger.document.clone();
+        merger.apply_preset(layers.len(), self);
         layers.push(Layer {
-            source,
+            source: Source {
+                origin: self.origin.clone(),
+                text: self.to_string(),
+            },
             document: self.clone(),
         });
 
-        let (mut merger, mut inherited) = (Merger::new(&self.origin), None);
-        for (position, layer) in layers.iter().enumerate() {
-            inherited = (position + 1 == layers.len()).then(|| merger.document.clone());
-            merger.apply(position, layer, inherited.is_some());
+        // With a base missing, a warning that `unset` finds nothing to remove could be wrong.
+        if is_broken {
+            merger.findings.retain(Finding::is_error);
         }
-        let Merger {
-            mut document,
-            sources,
-            findings: of_merging,
-        } = merger;
-        let is_broken = !findings.is_empty();
-        let of_merging = of_merging
-            .into_iter()
-            .filter(|own| own.is_error() || !is_broken);
-        let findings = findings.into_iter().chain(of_merging).collect();
+        findings.extend(merger.findings);
+
+        let mut document = merger.document;
         document.lineage = Arc::new(Lineage {
             layers,
-            sources,
-            inherited,
+            sources: merger.sources,
+            inherited: Some(inherited),
             findings,
             is_broken,
         });
         Cow::Owned(document)
     }
 
-    /// Whether this merged document can only serve other presets.
+    /// Says whether this merged document can only serve as a base, because it names neither an OS
+    /// nor an AMI mode.
     pub fn is_only_a_base(&self) -> bool {
-        !self.lineage.is_broken
-            && [Key::Os, Key::AmiMode]
-                .iter()
-                .all(|key| self.text(*key).is_empty())
+        !self.lineage.is_broken && !self.is_set(Key::Os) && !self.is_set(Key::AmiMode)
     }
 
-    /// Whether it says by itself where one group is kept, and so is more than a base for others.
+    /// Says whether the preset's own file tells where one group's export is kept, which makes it
+    /// more than a base for others.
     pub fn has_own_destination(&self) -> bool {
-        let own = self.lineage.own().unwrap_or(self);
-        let is_set = |document: &Self, key: Key| !document.text(key).is_empty();
-        is_set(own, Key::Output) || (is_set(own, Key::IntoGroup) && is_set(self, Key::Into))
+        let own_file = self.lineage.own().unwrap_or(self);
+        own_file.is_set(Key::Output) || (own_file.is_set(Key::IntoGroup) && self.is_set(Key::Into))
     }
 
-    /// The items of `extends` or `unset`, each with its own path.
-    fn paths(&self, key: Key) -> Vec<(KeyPath, &str)> {
-        let item = self.get(&key.path());
-        let listed = item
-            .and_then(Item::as_array)
-            .into_iter()
-            .flatten()
-            .enumerate();
-        let listed =
-            listed.filter_map(|(index, own)| Some((key.path().index(index), own.as_str()?)));
-        let alone = item.and_then(Item::as_str).map(|typed| (key.path(), typed));
-        let all = listed
-            .chain(alone)
-            .map(|(path, typed)| (path, typed.trim()));
-        all.filter(|(_, typed)| !typed.is_empty()).collect()
+    fn is_set(&self, key: Key) -> bool {
+        !self.text(key).is_empty()
     }
 
-    /// What is wrong with `extends` and `unset`, if either is no list of texts.
-    pub(super) fn misshapen_lists(&self) -> impl Iterator<Item = (Key, Finding)> {
-        let is_text = |item: &Item| {
-            item.is_str()
-                || item
-                    .as_array()
-                    .is_some_and(|all| all.iter().all(|own| own.is_str()))
+    /// Returns the texts that `extends` or `unset` lists, each with its path in the document. A
+    /// single string counts as a list of one.
+    fn listed_texts(&self, key: Key) -> Vec<(KeyPath, &str)> {
+        let Some(item) = self.get(&key.path()) else {
+            return Vec::new();
         };
-        let keys = [Key::Extends, Key::Unset].into_iter();
-        keys.filter(move |key| !self.get(&key.path()).is_none_or(is_text))
-            .map(|key| {
-                let help = Remedy::WriteAList {
-                    field: key.path(),
-                    example: key.field().example,
-                };
-                let message = message![key, " is a list of texts"];
-                (key, Finding::error(Rule::InvalidValue, message).help(help))
-            })
+
+        let mut texts = Vec::new();
+        if let Some(text) = item.as_str() {
+            texts.push((key.path(), text.trim()));
+        } else if let Some(list) = item.as_array() {
+            for (index, value) in list.iter().enumerate() {
+                if let Some(text) = value.as_str() {
+                    texts.push((key.path().index(index), text.trim()));
+                }
+            }
+        }
+
+        texts.retain(|(_, text)| !text.is_empty());
+        texts
     }
 
+    /// Returns an error for each of `extends` and `unset` that is not a list of strings.
+    pub(super) fn misshapen_lists(&self) -> Vec<(Key, Finding)> {
+        let mut errors = Vec::new();
+        for key in [Key::Extends, Key::Unset] {
+            if self
+                .get(&key.path())
+                .is_none_or(is_string_or_list_of_strings)
+            {
+                continue;
+            }
+
+            let message = message![key, " is a list of texts"];
+            let help = Remedy::WriteAList {
+                field: key.path(),
+                example: key.field().example,
+            };
+            errors.push((key, Finding::error(Rule::InvalidValue, message).help(help)));
+        }
+        errors
+    }
+
+    /// Returns the version of the preset format that the document is in.
     fn format(&self) -> String {
-        Some(self.text(Key::Format))
-            .filter(|stated| !stated.is_empty())
-            .unwrap_or_else(|| UNSTATED_FORMAT.to_string())
+        let stated = self.text(Key::Format);
+        if stated.is_empty() {
+            return UNSTATED_FORMAT.to_string();
+        }
+        stated
     }
 }
 
@@ -139,66 +154,90 @@ impl Document {
 struct BaseSearch {
     layers: Vec<Layer>,
     findings: Vec<Finding>,
-    /// The files whose bases are being looked for, the preset first.
-    trail: Vec<(Option<PathBuf>, String)>,
-    met: Vec<PathBuf>,
+    /// These are the files whose bases are being looked for. The preset itself is the first.
+    trail: Vec<ExtendingFile>,
+    /// These are the canonical paths of the bases that were reached so far.
+    visited: Vec<PathBuf>,
+}
+
+struct ExtendingFile {
+    /// A preset that is not saved has no path.
+    canonical_path: Option<PathBuf>,
+    label: String,
 }
 
 impl BaseSearch {
     fn add_bases_of(&mut self, document: &Document) {
-        let origin = &document.origin;
-        let identity = origin
-            .file
-            .as_deref()
-            .and_then(|file| file.canonicalize().ok());
-        self.trail.push((identity, origin.label()));
+        let file = document.origin.file.as_deref();
+        self.trail.push(ExtendingFile {
+            canonical_path: file.and_then(|file| file.canonicalize().ok()),
+            label: document.origin.label(),
+        });
         let is_the_preset = self.trail.len() == 1;
-        for (path, typed) in document.paths(Key::Extends) {
-            if let Err(finding) = self.add(document, typed) {
-                let is_placed = finding.place().is_some();
-                self.findings.push(match is_placed {
-                    true => finding,
-                    false => placed(finding, &path, document, is_the_preset),
-                });
+
+        for (path, typed) in document.listed_texts(Key::Extends) {
+            let Err(mut finding) = self.add_base(document, typed) else {
+                continue;
+            };
+            // A syntax error already has its place, which is in the base.
+            if finding.place().is_none() {
+                finding = if is_the_preset {
+                    finding.at_key(&path)
+                } else {
+                    placed_in_base(finding, &path, document)
+                };
             }
+            self.findings.push(finding);
         }
+
         self.trail.pop();
     }
 
-    fn add(&mut self, extending: &Document, typed: &str) -> Result<(), Finding> {
-        let path = &direct(&extending.origin.resolve(typed));
-        let identity = path
+    /// Adds the base that `extending` names as `typed`, after the bases of that base.
+    fn add_base(&mut self, extending: &Document, typed: &str) -> Result<(), Finding> {
+        let path = direct(&extending.origin.resolve(typed));
+        let canonical_path = path
             .canonicalize()
-            .map_err(|error| missing(path, typed, &error))?;
-        let start = self
-            .trail
-            .iter()
-            .position(|(own, _)| own.as_ref() == Some(&identity));
-        if let Some(circle) = start.map(|start| &self.trail[start..]) {
-            let names = circle.iter().chain(circle.first()).map(|(_, name)| name);
-            let message = format!(
-                "the files extend each other in a circle: {}",
-                text::join(names, " -> ")
-            );
-            return Err(Finding::error(Rule::Conflict, message).help("take one of them out"));
-        }
-        if self.met.contains(&identity) {
+            .map_err(|error| missing_base(&path, typed, &error))?;
+        self.refuse_a_circle(&canonical_path)?;
+        if self.visited.contains(&canonical_path) {
             return Ok(());
         }
-        self.met.push(identity);
-        let base = self.open(extending, typed, path)?;
+        self.visited.push(canonical_path);
+
+        let base = self.read_base(extending, typed, &path)?;
         self.add_bases_of(&base.document);
         self.layers.push(base);
         Ok(())
     }
 
-    fn open(&self, extending: &Document, typed: &str, path: &Path) -> Result<Layer, Finding> {
-        let Origin { reach, .. } = extending.origin;
-        let fault = |message: String| Finding::error(Rule::UnreadableFile, message);
-        if self.met.len() > MOST_BASES {
+    /// Fails if `base` is one of the files that led to it.
+    fn refuse_a_circle(&self, base: &Path) -> Result<(), Finding> {
+        let Some(start) = self
+            .trail
+            .iter()
+            .position(|file| file.canonical_path.as_deref() == Some(base))
+        else {
+            return Ok(());
+        };
+
+        let circle = &self.trail[start..];
+        let labels = circle.iter().chain(circle.first()).map(|file| &file.label);
+        let message = format!(
+            "the files extend each other in a circle: {}",
+            text::join(labels, " -> ")
+        );
+        Err(Finding::error(Rule::Conflict, message).help("take one of them out"))
+    }
+
+    /// Reads and parses the base at `path`, which `extending` names as `typed`.
+    fn read_base(&self, extending: &Document, typed: &str, path: &Path) -> Result<Layer, Finding> {
+        if self.visited.len() > MOST_BASES {
             let message = format!("the preset builds on more than the limit of {MOST_BASES} files");
-            return Err(fault(message).help("join some of them"));
+            return Err(Finding::error(Rule::UnreadableFile, message).help("join some of them"));
         }
+
+        let reach = extending.origin.reach;
         if reach == FileReach::Repository
             && !is_within_reach(Path::new(typed), extending.origin.folder())
         {
@@ -206,21 +245,26 @@ impl BaseSearch {
                 "the base {} is outside the preset's repository",
                 path.display()
             );
-            return Err(fault(message).help(one_of!["move it there", Remedy::AllowOutside]));
+            let help = one_of!["move it there", Remedy::AllowOutside];
+            return Err(Finding::error(Rule::UnreadableFile, message).help(help));
         }
         if !path.is_file() {
-            return Err(
-                fault(format!("{} is not a file", path.display())).help("name a preset's file")
-            );
+            let message = format!("{} is not a file", path.display());
+            return Err(Finding::error(Rule::UnreadableFile, message).help("name a preset's file"));
         }
-        let mut source = Source::read(path)
-            .map_err(|error| fault(format!("{error:#}")).help("mend that, or name another file"))?;
+
+        let mut source = Source::read(path).map_err(|error| {
+            Finding::error(Rule::UnreadableFile, format!("{error:#}"))
+                .help("mend that, or name another file")
+        })?;
         source.origin.reach = reach;
         let document = source.parse().map_err(|located| located.finding)?;
-        let (own, other) = (extending.format(), document.format());
-        if own != other {
+
+        let format = extending.format();
+        let base_format = document.format();
+        if format != base_format {
             let message = format!(
-                "this file is in format {own} and {} in format {other}, and their keys may not mean the same",
+                "this file is in format {format} and {} in format {base_format}, and their keys may not mean the same",
                 path.display()
             );
             let help = message!["give every layer the same ", Key::Format];
@@ -230,7 +274,7 @@ impl BaseSearch {
     }
 }
 
-fn missing(path: &Path, typed: &str, error: &std::io::Error) -> Finding {
+fn missing_base(path: &Path, typed: &str, error: &std::io::Error) -> Finding {
     let help = if Source::is_built_in(typed) {
         let command = format!(" with `nodesmith presets {typed} > base.toml`");
         message![
@@ -248,14 +292,16 @@ fn missing(path: &Path, typed: &str, error: &std::io::Error) -> Finding {
     Finding::error(Rule::UnreadableFile, message).help(help)
 }
 
-/// `extends` and `unset` of a base are not in the merged preset, so a finding about them has no key.
-fn placed(finding: Finding, path: &KeyPath, document: &Document, is_the_preset: bool) -> Finding {
-    if is_the_preset {
-        return finding.at_key(path);
-    }
-    let file = SourceFile::new(
-        &document.origin.label(),
-        text::unix_lines(&document.to_string()),
-    );
+/// Points the finding at the line of `path` in a base's file. The `extends` and `unset` of a base
+/// are not in the merged preset, so a finding about them cannot be given a key.
+fn placed_in_base(finding: Finding, path: &KeyPath, base: &Document) -> Finding {
+    let file = SourceFile::new(&base.origin.label(), text::unix_lines(&base.to_string()));
     finding.at_place(super::locate::place_of_key(&file, path))
+}
+
+fn is_string_or_list_of_strings(item: &Item) -> bool {
+    match item.as_array() {
+        Some(list) => list.iter().all(|value| value.is_str()),
+        None => item.is_str(),
+    }
 }

@@ -17,6 +17,7 @@ macro_rules! built_in {
     };
 }
 
+/// Each entry is the name and the text of a preset that ships with nodesmith.
 const BUILT_IN: &[(&str, &str)] = built_in![
     "al2023-managed",
     "al2023-enterprise",
@@ -30,11 +31,13 @@ const BUILT_IN: &[(&str, &str)] = built_in![
 ];
 
 impl Source {
-    /// A path if it has a `/` or ends in `.toml`; otherwise a saved preset, then a built-in one.
+    /// Finds the preset that the operator named. `wanted` is a path if it has a `/` or ends in
+    /// `.toml`. Otherwise it names a saved preset or, failing that, a built-in one.
     pub fn find(wanted: &str, home: &Home) -> Result<Self> {
         if is_path(wanted) {
             return Self::read(Path::new(wanted));
         }
+
         let saved = home.presets().list();
         if let Some((_, path)) = saved.iter().find(|(name, _)| name == wanted) {
             return Self::read(path);
@@ -42,16 +45,8 @@ impl Source {
         if let Some(source) = Self::built_in().find(|source| source.origin.name == wanted) {
             return Ok(source);
         }
-        let names = saved
-            .iter()
-            .map(|(name, _)| name.as_str())
-            .chain(BUILT_IN.iter().map(|(name, _)| *name));
-        let file = [wanted.to_owned(), format!("{wanted}.toml")]
-            .into_iter()
-            .find(|file| Path::new(file).is_file());
-        let help = (file.map(|file| format!("for the file, write ./{file}")))
-            .or_else(|| spelling::did_you_mean(wanted, names))
-            .unwrap_or_else(|| "`nodesmith presets` lists them".to_owned());
+
+        let help = help_for_unknown_name(wanted, &saved);
         bail!("there is no preset named `{wanted}`; {help}")
     }
 
@@ -87,12 +82,12 @@ impl Source {
         })
     }
 
-    /// The preset with its bases below it.
+    /// Parses the preset and merges it with its bases.
     pub fn merged(&self) -> Result<Document, Box<Located>> {
         Ok(self.parse()?.merged().into_owned())
     }
 
-    /// The same preset in one text, which needs no other file.
+    /// Returns the same preset as one text, which needs no other file.
     pub fn flat(&self) -> Result<Self, Vec<Located>> {
         let document = self.merged().map_err(|fault| vec![*fault])?;
         let flat = document
@@ -119,7 +114,7 @@ impl Origin {
         }
     }
 
-    /// What messages call the preset.
+    /// Returns what messages call the preset: its file, or its name if it has no file.
     pub fn label(&self) -> String {
         self.file
             .as_ref()
@@ -132,7 +127,7 @@ impl Origin {
             .map_or(Path::new("."), files::folder_of)
     }
 
-    /// The path of a file that the preset names.
+    /// Returns the path of a file that the preset names relative to its own folder.
     pub fn resolve(&self, file: &str) -> PathBuf {
         self.file
             .as_deref()
@@ -142,14 +137,14 @@ impl Origin {
     }
 }
 
-/// A line of the list of presets.
+/// This is one row of the list of presets.
 #[derive(Clone, Debug)]
 pub struct Listed {
     pub origin: Origin,
     pub os: String,
     pub mode: String,
     pub cluster: String,
-    /// Or why the preset cannot be read.
+    /// If the preset cannot be read, the description says so.
     pub description: String,
 }
 
@@ -162,42 +157,58 @@ impl Listed {
         Self::new(source.origin.clone(), Some(source))
     }
 
+    /// Summarises a preset. `source` is `None` if its file could not be read.
     fn new(origin: Origin, source: Option<Source>) -> Self {
-        let document = source.and_then(|source| source.merged().ok());
-        let text = |key| {
-            document
-                .as_ref()
-                .map(|document| document.text(key).replace('\n', " "))
+        let Some(document) = source.and_then(|source| source.merged().ok()) else {
+            return Self {
+                origin,
+                os: String::new(),
+                mode: String::new(),
+                cluster: String::new(),
+                description: "(this file does not parse)".to_owned(),
+            };
         };
-        let description =
-            text(Key::Description).unwrap_or_else(|| "(this file does not parse)".to_owned());
+
+        let on_one_line = |key| document.text(key).replace('\n', " ");
         Self {
             origin,
-            os: text(Key::Os).unwrap_or_default(),
-            mode: text(Key::AmiMode).unwrap_or_default(),
-            cluster: text(Key::ClusterName).unwrap_or_default(),
-            description,
+            os: on_one_line(Key::Os),
+            mode: on_one_line(Key::AmiMode),
+            cluster: on_one_line(Key::ClusterName),
+            description: on_one_line(Key::Description),
         }
     }
 }
 
-/// The saved presets, then the built-in ones.
+/// Lists the saved presets, and then the built-in ones.
 pub fn list(home: &Home) -> Vec<Listed> {
-    let saved = home
-        .presets()
-        .list()
-        .into_iter()
-        .map(|(_, path)| Listed::of_file(&path));
-    saved
-        .chain(Source::built_in().map(Listed::of_source))
-        .collect()
+    let mut presets = Vec::new();
+    for (_, path) in home.presets().list() {
+        presets.push(Listed::of_file(&path));
+    }
+    presets.extend(Source::built_in().map(Listed::of_source));
+    presets
 }
 
 fn is_path(wanted: &str) -> bool {
     wanted.contains(std::path::is_separator) || wanted.ends_with(".toml")
 }
 
-/// Where a preset of this name, or at this path, is saved.
+/// Suggests a file in the current folder, or else a preset, that `wanted` may have meant.
+fn help_for_unknown_name(wanted: &str, saved: &[(String, PathBuf)]) -> String {
+    for file in [wanted.to_owned(), format!("{wanted}.toml")] {
+        if Path::new(&file).is_file() {
+            return format!("for the file, write ./{file}");
+        }
+    }
+
+    let saved_names = saved.iter().map(|(name, _)| name.as_str());
+    let built_in_names = BUILT_IN.iter().map(|(name, _)| *name);
+    spelling::did_you_mean(wanted, saved_names.chain(built_in_names))
+        .unwrap_or_else(|| "`nodesmith presets` lists them".to_owned())
+}
+
+/// Returns the file in which a preset of this name, or at this path, is saved.
 pub fn path_for(wanted: &str, home: &Home) -> Result<PathBuf> {
     if is_path(wanted) {
         Ok(files::typed_path(wanted))
@@ -214,6 +225,8 @@ pub fn save(document: &mut Document, path: &Path) -> Result<String> {
         reach: document.origin.reach,
         ..Origin::of_file(path)
     });
+
+    // The document changes only once the file has been written.
     let text = saved.to_string();
     files::write_with_folder(path, &text, Access::Usual)?;
     *document = saved;

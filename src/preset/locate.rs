@@ -6,29 +6,28 @@ use std::sync::Arc;
 
 use toml_edit::Item;
 
-use super::document::Layer;
 use super::{Lineage, Source};
 use crate::finding::{Finding, Identity, KeyPath, Rule, Segment};
 use crate::syntax::source::{Place, SourceFile};
 use crate::syntax::text;
 use crate::system::files;
 
-/// A finding whose place, if it has one, is in a saved file.
+/// This is a finding whose place, if it has one, is in a saved file.
 #[derive(Clone, Debug)]
 pub struct Located {
     pub finding: Finding,
-    /// Where the operator would edit: a file, or the flag that gave the value.
+    /// This names what the operator would edit: a file, or the flag that gave the value.
     pub file: String,
 }
 
 impl Located {
-    /// Findings that carry their own places, in the order of the text. `file` is for those that
-    /// have none.
+    /// Locates findings that carry their own places, and sorts them in the order of the text. Those
+    /// with no place are put in `file`.
     pub fn all(mut findings: Vec<Finding>, file: &str) -> Vec<Self> {
         findings.sort_by_key(|finding| {
-            finding
-                .place()
-                .map(|at| (at.file.name != file, at.file.name.clone(), at.line))
+            let place = finding.place()?;
+            let is_in_another_file = place.file.name != file;
+            Some((is_in_another_file, place.file.name.clone(), place.line))
         });
         findings
             .into_iter()
@@ -36,166 +35,208 @@ impl Located {
             .collect()
     }
 
+    /// Locates a finding at the bytes `span` of `source`, which is the text of `file`.
     pub fn in_text(finding: Finding, file: &str, source: &str, span: Range<usize>) -> Self {
-        Self::new(
-            finding.at_place(Some(SourceFile::new(file, source.to_owned()).at_span(span))),
-            file,
-        )
+        let place = SourceFile::new(file, source.to_owned()).at_span(span);
+        Self::new(finding.at_place(Some(place)), file)
     }
 
-    /// A finding with no line has only its file to tell it from another.
+    /// Returns what tells this fault from others. It includes the file, because a finding with no
+    /// line has nothing else to tell it from the same finding in another file.
     pub fn identity(&self) -> Identity {
         self.finding.identity().in_file(&self.file)
     }
 
+    /// Locates a finding in the file of its place, or in `file` if it has no place.
     pub fn new(finding: Finding, file: &str) -> Self {
-        let file = finding.place().map_or(file, |at| &at.file.name).to_owned();
+        let file = finding
+            .place()
+            .map_or(file, |place| &place.file.name)
+            .to_owned();
         Self { finding, file }
     }
 }
 
-/// `elsewhere` lists the values that did not come from a file, each with where it came from.
+/// This is the file of one layer, as it was saved.
+struct LayerFile {
+    file: Arc<SourceFile>,
+    /// This is `None` if the file is not valid TOML.
+    parsed: Option<toml_edit::Document<String>>,
+}
+
+impl LayerFile {
+    fn read(source: &Source) -> Self {
+        let file = saved_file(source);
+        let parsed = toml_edit::Document::parse(file.text.clone()).ok();
+        Self { file, parsed }
+    }
+
+    /// Returns the place that a finding about this layer should point at.
+    fn place_of(&self, finding: &Finding, source: &Source) -> Option<Place> {
+        if let Some(parsed) = &self.parsed
+            && finding.key().is_some()
+        {
+            return place_in_preset(finding, parsed.as_item(), &self.file, source);
+        }
+
+        // A base that does not parse is none of the layers, so its finding keeps its place.
+        let place = finding.place()?;
+        if place.file.name != self.file.name {
+            return Some(place.clone());
+        }
+        same_line(&self.file, place)
+    }
+}
+
+/// Points each finding at its line in the preset, base or script file that the operator would edit.
+/// `set_by_flags` lists the values that did not come from a file, each with the flag that gave it.
 pub fn locate(
     findings: &[Finding],
     source: &Source,
     lineage: &Lineage,
-    elsewhere: &[(KeyPath, String)],
+    set_by_flags: &[(KeyPath, String)],
 ) -> Vec<Located> {
-    let mut files = HashMap::new();
+    let mut layer_files = HashMap::new();
     let mut located = Vec::new();
     for finding in findings {
         let mut finding = finding.clone();
-        if let Some((_, flag)) = elsewhere
+        if let Some((_, flag)) = set_by_flags
             .iter()
-            .rev()
-            .find(|(path, _)| finding.is_about(path))
+            .rfind(|(path, _)| finding.is_about(path))
         {
             finding.location.place = None;
             located.push(Located::new(finding, flag));
             continue;
         }
-        let (base, key) = finding.key().map(|key| lineage.trace(key)).unzip();
-        let is_its_file = |base: &&Layer| {
-            finding
-                .place()
-                .is_some_and(|at| at.file.name == base.source.origin.label())
+
+        let base = if let Some(merged_key) = finding.key() {
+            let (base, written_key) = lineage.trace(merged_key);
+            finding.location.key = Some(written_key);
+            base
+        } else if let Some(place) = finding.place() {
+            lineage
+                .bases()
+                .iter()
+                .find(|base| place.file.name == base.source.origin.label())
+        } else {
+            None
         };
-        let base = base.unwrap_or_else(|| lineage.bases().iter().find(is_its_file));
         let source = base.map_or(source, |base| &base.source);
-        let (file, parsed) = files.entry(source.origin.label()).or_insert_with(|| {
-            let file = saved_file(source);
-            (
-                file.clone(),
-                toml_edit::Document::parse(file.text.clone()).ok(),
-            )
-        });
-        finding.location.key = key;
-        let place = match parsed {
-            Some(parsed) if finding.key().is_some() => {
-                in_preset(&finding, parsed.as_item(), file, source)
-            }
-            // A base that does not parse is none of the layers.
-            _ if finding.place().is_some_and(|at| at.file.name != file.name) => {
-                finding.place().cloned()
-            }
-            _ => finding.place().and_then(|at| same_line(file, at)),
-        };
+        let layer_file = layer_files
+            .entry(source.origin.label())
+            .or_insert_with(|| LayerFile::read(source));
+
+        let place = layer_file.place_of(&finding, source);
         finding.location.set_place(place);
-        located.push(Located::new(finding, &file.name));
+        located.push(Located::new(finding, &layer_file.file.name));
     }
-    located.sort_by_key(|found| (found.finding.severity, found.finding.line()));
+
+    located.sort_by_key(|located| (located.finding.severity, located.finding.line()));
     located
 }
 
-/// Where a file of TOML has the value at `path`.
+/// Returns the place at which a TOML file has the value at `path`.
 pub(super) fn place_of_key(file: &Arc<SourceFile>, path: &KeyPath) -> Option<Place> {
     let parsed = toml_edit::Document::parse(file.text.as_str()).ok()?;
-    let (_, span) = items_toward(parsed.as_item(), path).pop()?;
-    Some(file.at_span(span?))
+    let innermost = items_toward(parsed.as_item(), path).pop()?;
+    Some(file.at_span(innermost.span?))
 }
 
-/// The line of `file` that `at` is in the document. A flag such as `--set` may have moved it there.
-fn same_line(file: &Arc<SourceFile>, at: &Place) -> Option<Place> {
-    if at.file.text == file.text {
-        return Some(
-            file.at(0)
-                .down(at.line)
-                .narrowed(&at.text()[at.columns()], 0),
-        );
+/// Finds the line of `place`, which is in the edited document, in the saved `file`. A flag such as
+/// `--set` may have moved the line.
+fn same_line(file: &Arc<SourceFile>, place: &Place) -> Option<Place> {
+    let line_text = place.text();
+    if place.file.text == file.text {
+        let line = file.at(0).down(place.line);
+        return Some(line.narrowed(&line_text[place.columns()], 0));
     }
-    let earlier = at
-        .file
-        .text
-        .lines()
-        .take(at.line)
-        .filter(|line| *line == at.text())
-        .count();
-    let mut alike = file
+
+    // Several lines may read alike, so the right one is found by how many come before it.
+    let lines_above = place.file.text.lines().take(place.line);
+    let alike_above = lines_above.filter(|line| *line == line_text).count();
+    let (line_number, _) = file
         .text
         .lines()
         .enumerate()
-        .filter(|(_, line)| *line == at.text());
-    Some(file.at(0).down(alike.nth(earlier)?.0))
+        .filter(|(_, line)| *line == line_text)
+        .nth(alike_above)?;
+    Some(file.at(0).down(line_number))
 }
 
-/// The preset's file with the bytes that it was saved with, as far as those are known.
+/// Returns the preset's file with the line ends and the encoding that it was saved with. If the
+/// file on disk is missing or has changed, the source's own text stands in for it.
 fn saved_file(source: &Source) -> Arc<SourceFile> {
-    let (name, text) = (source.origin.label(), text::unix_lines(&source.text));
-    let path = source.origin.file.as_deref().filter(|path| path.is_file());
-    let saved = path.and_then(|path| SourceFile::from_bytes(&name, &files::read(path).ok()?).ok());
-    saved
-        .filter(|saved| saved.text == text)
-        .unwrap_or_else(|| SourceFile::decoded(&name, text, None))
-}
+    let name = source.origin.label();
+    let text = text::unix_lines(&source.text);
 
-/// Each item on the way to `path`, with the bytes of its key and its value.
-pub(super) fn items_toward<'a>(
-    root: &'a Item,
-    path: &KeyPath,
-) -> Vec<(&'a Item, Option<Range<usize>>)> {
-    let (mut item, mut found) = (root, Vec::new());
-    for segment in path.segments() {
-        let (key, inner) = match segment {
-            Segment::Key(key) => item
-                .as_table_like()
-                .and_then(|table| table.get_key_value(key))
-                .unzip(),
-            Segment::Index(index) => (None, item.get(index)),
-        };
-        let Some(inner) = inner else { break };
-        let value = inner.span().filter(|_| inner.is_value());
-        let span = match (key.and_then(toml_edit::Key::span), value) {
-            (Some(key), Some(value)) => Some(key.start..value.end.max(key.end)),
-            (key, value) => key.or(value).or(inner.span()),
-        };
-        found.push((inner, span));
-        item = inner;
+    if let Some(path) = &source.origin.file
+        && path.is_file()
+        && let Ok(bytes) = files::read(path)
+        && let Ok(saved) = SourceFile::from_bytes(&name, &bytes)
+        && saved.text == text
+    {
+        return saved;
     }
-    found
+    SourceFile::decoded(&name, text, None)
 }
 
-fn in_preset(
+/// This is a TOML item together with the bytes that its key and its value take up in the file.
+pub(super) struct SpannedItem<'a> {
+    pub item: &'a Item,
+    pub span: Option<Range<usize>>,
+}
+
+/// Returns each item on the way from `root` to `path`, as far as the document has them.
+pub(super) fn items_toward<'a>(root: &'a Item, path: &KeyPath) -> Vec<SpannedItem<'a>> {
+    let mut items = Vec::new();
+    let mut parent = root;
+    for segment in path.segments() {
+        let (key, item) = match segment {
+            Segment::Key(name) => parent
+                .as_table_like()
+                .and_then(|table| table.get_key_value(name))
+                .unzip(),
+            Segment::Index(index) => (None, parent.get(index)),
+        };
+        let Some(item) = item else { break };
+
+        let key_span = key.and_then(toml_edit::Key::span);
+        let value_span = item.as_value().and_then(toml_edit::Value::span);
+        let span = match (key_span, value_span) {
+            (Some(key), Some(value)) => Some(key.start..value.end.max(key.end)),
+            (Some(key), None) => Some(key),
+            (None, _) => item.span(),
+        };
+        items.push(SpannedItem { item, span });
+        parent = item;
+    }
+    items
+}
+
+/// Returns the narrowest place for a finding that has a key: a line inside the value, else the
+/// value, else the nearest key that the file has.
+fn place_in_preset(
     finding: &Finding,
     root: &Item,
     file: &Arc<SourceFile>,
     source: &Source,
 ) -> Option<Place> {
     let items = items_toward(root, finding.key()?);
-    let (innermost, _) = items.last()?;
+    let innermost = items.last()?.item;
 
-    if let Some(at) = finding.place()
-        && let Some(line) = in_value(at, innermost, file, source)
+    if let Some(place) = finding.place()
+        && let Some(line) = place_in_value(place, innermost, file, source)
     {
         return Some(line);
     }
     if let Some(value) = span_of_faulty_value(finding, innermost, file) {
         return Some(file.at_span(value));
     }
-    let entry = items.into_iter().rev().find_map(|(_, span)| span)?;
-    Some(file.at_span(entry))
+    let nearest_entry = items.into_iter().rev().find_map(|item| item.span)?;
+    Some(file.at_span(nearest_entry))
 }
 
-/// The value without its key, if the fault is in the value and that stands on one line.
+/// Returns the bytes of the value without its key, if the fault is in a value that is on one line.
 fn span_of_faulty_value(finding: &Finding, item: &Item, file: &SourceFile) -> Option<Range<usize>> {
     // These say that the field cannot be used at all, whatever it holds.
     let is_about_the_entry = finding.is_one_of(&[
@@ -214,38 +255,61 @@ fn span_of_faulty_value(finding: &Finding, item: &Item, file: &SourceFile) -> Op
     is_on_one_line.then_some(span)
 }
 
-/// The place of a line of a value's text, which is in the preset or in a file of its own.
-fn in_value(at: &Place, item: &Item, preset: &Arc<SourceFile>, source: &Source) -> Option<Place> {
+/// Moves `place`, which is in the text of the value `item`, to where that text is saved: in the
+/// preset, or in a file of its own.
+fn place_in_value(
+    place: &Place,
+    item: &Item,
+    preset: &Arc<SourceFile>,
+    source: &Source,
+) -> Option<Place> {
     let line = if let Some(name) = item.get("file").and_then(Item::as_str) {
         let path = files::direct(&source.origin.resolve(name));
-        let script =
-            SourceFile::from_bytes(&path.display().to_string(), &files::read(&path).ok()?).ok()?;
-        // Some values lose their leading empty lines on the way.
-        script
-            .at(0)
-            .down(at.line + empty_lines(&script.text).saturating_sub(empty_lines(&at.file.text)))
+        let bytes = files::read(&path).ok()?;
+        let script = SourceFile::from_bytes(&path.display().to_string(), &bytes).ok()?;
+        script.at(0).down(line_as_written(place, &script.text))
     } else if let Some(lines) = item.as_array() {
-        preset.at_span(lines.get(at.line)?.span()?)
+        preset.at_span(lines.get(place.line)?.span()?)
     } else {
-        let (span, value) = (item.span()?, item.as_str()?);
-        let written = preset.text.get(span.clone())?;
-        // A newline straight after the opening quotes is not part of the string.
-        let skipped = usize::from(written.get(3..).is_some_and(|rest| rest.starts_with('\n')));
-        let lost = empty_lines(value).saturating_sub(empty_lines(&at.file.text));
-        if written.matches('\n').count() != value.matches('\n').count() + skipped {
-            return None;
-        }
-        preset.at(span.start).down(skipped + lost + at.line)
+        line_in_string(place, item, preset)?
     };
-    let (columns, text) = (at.columns(), at.text());
-    let wanted = text
-        .get(columns.clone())
-        .filter(|wanted| !wanted.is_empty());
-    Some(wanted.map_or(line.clone(), |wanted| {
-        line.narrowed(wanted, text[..columns.start].matches(wanted).count())
-    }))
+
+    let columns = place.columns();
+    let marked = place.text().get(columns.clone()).unwrap_or_default();
+    if marked.is_empty() {
+        return Some(line);
+    }
+    let earlier_matches = place.text()[..columns.start].matches(marked).count();
+    Some(line.narrowed(marked, earlier_matches))
 }
 
-fn empty_lines(text: &str) -> usize {
+/// Returns the line of `preset` on which `place` stands inside a TOML string. Returns `None` if
+/// escapes make the lines of the string differ from those of the file.
+fn line_in_string(place: &Place, string: &Item, preset: &Arc<SourceFile>) -> Option<Place> {
+    let span = string.span()?;
+    let value = string.as_str()?;
+    let written = preset.text.get(span.clone())?;
+
+    // A newline straight after the three opening quotes is not part of the string.
+    let starts_on_next_line = written.get(3..).is_some_and(|rest| rest.starts_with('\n'));
+    let skipped = usize::from(starts_on_next_line);
+    if written.matches('\n').count() != value.matches('\n').count() + skipped {
+        return None;
+    }
+    Some(
+        preset
+            .at(span.start)
+            .down(skipped + line_as_written(place, value)),
+    )
+}
+
+/// Returns the line number of `place` in `written`. Some values lose their leading empty lines
+/// before they are checked, and those lines are counted again here.
+fn line_as_written(place: &Place, written: &str) -> usize {
+    let lost = leading_empty_lines(written).saturating_sub(leading_empty_lines(&place.file.text));
+    place.line + lost
+}
+
+fn leading_empty_lines(text: &str) -> usize {
     text.len() - text.trim_start_matches('\n').len()
 }

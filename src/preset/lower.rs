@@ -1,5 +1,9 @@
-//! From a document to a preset. It never fails: what is invalid is reported and left out, so the
-//! preview always has something to show.
+//! Lowers a document to a typed [`Preset`]. Lowering never fails: what is invalid is reported and
+//! left out, so the preview always has something to show.
+//!
+//! This file reads the `cluster`, `group` and `export` tables, and `bootstrap`, `commands` and
+//! `stack` each read one more. `setup` reads the set-up blocks, with `elements`, `attributes` and
+//! `unit` for what is in them. `recipes` turns each recipe into blocks and settings.
 
 mod attributes;
 mod bootstrap;
@@ -10,12 +14,12 @@ mod setup;
 mod stack;
 mod unit;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::reader::{FieldReader, scalar};
 use super::{
-    Cluster, Destination, Document, ExportOptions, FORMAT, FieldKind, GroupOptions, Key, Preset,
-    Sizes, needs_you,
+    Cluster, Destination, Document, ExportOptions, FORMAT, FieldKind, GroupOptions, Key, Origin,
+    Preset, Sizes, needs_you,
 };
 use crate::eks::{AmiMode, AmiRelease, Os, Release, ids, label};
 use crate::finding::{Finding, Fix, KeyPath, Remedy, Rule, invalid, message, one_of};
@@ -23,35 +27,25 @@ use crate::syntax::{hcl, text};
 use crate::system::files;
 use crate::system::files::FileReach;
 
+/// Merges the document with its bases and reads it as a preset. Invalid values are left out, and
+/// are returned as findings.
 pub fn lower(document: &Document) -> (Preset, Vec<Finding>) {
     let document = &*document.merged();
     let mut reader = FieldReader::new(document);
     reader
         .findings
-        .extend(document.lineage.findings().iter().cloned());
-    reader.findings.extend(
-        document
-            .misshapen_lists()
-            .map(|(key, finding)| finding.at_key(key)),
-    );
-    if let Some(format) = reader
-        .integer(Key::Format)
-        .filter(|&format| format > FORMAT)
-    {
-        let message =
-            format!("this preset is in format {format}, and this nodesmith reads up to {FORMAT}");
-        reader.findings.push(
-            Finding::error(Rule::Unsupported, message)
-                .help("upgrade nodesmith")
-                .at_key(Key::Format),
-        );
+        .extend_from_slice(document.lineage.findings());
+    for (key, finding) in document.misshapen_lists() {
+        reader.findings.push(finding.at_key(key));
     }
-    let os = required(&mut reader, Key::Os).unwrap_or(Os::Al2023);
-    let mode = required(&mut reader, Key::AmiMode).unwrap_or(AmiMode::Managed);
+    check_format(&mut reader);
+
+    let os = required_choice(&mut reader, Key::Os).unwrap_or(Os::Al2023);
+    let mode = required_choice(&mut reader, Key::AmiMode).unwrap_or(AmiMode::Managed);
     let cluster = cluster(&mut reader);
     let mut preset = Preset {
         name: document.origin.name.clone(),
-        description: reader.one(Key::Description, |typed| Ok(typed.to_owned())),
+        description: reader.parse_value(Key::Description, |typed| Ok(typed.to_owned())),
         os,
         mode,
         group: group(&mut reader, os, &document.origin.name),
@@ -64,6 +58,8 @@ pub fn lower(document: &Document) -> (Preset, Vec<Finding>) {
         waivable_errors: Vec::new(),
         lineage: document.lineage.clone(),
     };
+
+    // The blocks of recipes run before the operator's own.
     recipes::lower(&mut reader, &mut preset);
     let mut blocks = setup::lower(&mut reader, os);
     if os != Os::Windows && preset.commands.stops() {
@@ -71,78 +67,105 @@ pub fn lower(document: &Document) -> (Preset, Vec<Finding>) {
     }
     preset.setup.extend(blocks);
     recipes::trust_before_calling_aws(&mut preset);
+
     preset.waivable_errors = needs_you::open_comments(document, &preset);
     let lost_settings = reader
         .findings
         .extract_if(.., |finding| finding.rule == Rule::SettingLost);
     preset.waivable_errors.extend(lost_settings);
+
     preset.given = reader.given;
     (preset, reader.findings)
 }
 
-fn required<T: std::str::FromStr<Err = Finding>>(reader: &mut FieldReader, key: Key) -> Option<T> {
-    if let (false, FieldKind::Choice(choices)) = (reader.is_present(key), key.kind()) {
-        let finding = Finding::error(Rule::MissingValue, message!["every preset needs ", key]);
-        reader
-            .findings
-            .push(finding.help(Remedy::ChooseAtTheTop(choices)).at_key(key));
+/// Reports a preset whose format is newer than this nodesmith.
+fn check_format(reader: &mut FieldReader) {
+    if let Some(format) = reader.integer(Key::Format)
+        && format > FORMAT
+    {
+        let message =
+            format!("this preset is in format {format}, and this nodesmith reads up to {FORMAT}");
+        let finding = Finding::error(Rule::Unsupported, message).help("upgrade nodesmith");
+        reader.findings.push(finding.at_key(Key::Format));
+    }
+}
+
+/// Reads a choice that every preset has to make, and reports it if it is missing.
+fn required_choice<T: std::str::FromStr<Err = Finding>>(
+    reader: &mut FieldReader,
+    key: Key,
+) -> Option<T> {
+    if !reader.is_present(key)
+        && let FieldKind::Choice(choices) = key.kind()
+    {
+        let finding = Finding::error(Rule::MissingValue, message!["every preset needs ", key])
+            .help(Remedy::ChooseAtTheTop(choices));
+        reader.findings.push(finding.at_key(key));
     }
     reader.choice(key)
 }
 
+/// Reads the `cluster` table.
 fn cluster(reader: &mut FieldReader) -> Cluster {
     Cluster {
-        name: reader.one(Key::ClusterName, ids::cluster_name),
-        region: reader.one(Key::Region, ids::region),
-        kubernetes: reader.one(Key::Kubernetes, str::parse),
-        endpoint: reader.one(Key::Endpoint, ids::endpoint),
-        certificate_authority: reader.one(Key::CertificateAuthority, ids::certificate_authority),
-        service_cidr: reader.one(Key::ServiceCidr, ids::service_cidr),
+        name: reader.parse_value(Key::ClusterName, ids::cluster_name),
+        region: reader.parse_value(Key::Region, ids::region),
+        kubernetes: reader.parse_value(Key::Kubernetes, str::parse),
+        endpoint: reader.parse_value(Key::Endpoint, ids::endpoint),
+        certificate_authority: reader
+            .parse_value(Key::CertificateAuthority, ids::certificate_authority),
+        service_cidr: reader.parse_value(Key::ServiceCidr, ids::service_cidr),
         ip_family: reader.choice(Key::IpFamily),
-        vpc_id: reader.one(Key::VpcId, ids::resource("vpc")),
-        security_group: reader.one(Key::ClusterSecurityGroup, ids::resource("sg")),
+        vpc_id: reader.parse_value(Key::VpcId, ids::resource("vpc")),
+        security_group: reader.parse_value(Key::ClusterSecurityGroup, ids::resource("sg")),
     }
 }
 
+/// Reads the `group` table.
 fn group(reader: &mut FieldReader, os: Os, preset_name: &str) -> GroupOptions {
-    let tag = |key: &str, item: &_| {
-        let value = scalar(item, Key::Tags)?;
-        ids::tag(key, &value).map(|()| value)
-    };
     GroupOptions {
-        ami_id: reader.one(Key::AmiId, ids::resource("ami")),
-        ami_release: reader.one(Key::AmiRelease, |typed| AmiRelease::parse(typed, os)),
+        ami_id: reader.parse_value(Key::AmiId, ids::resource("ami")),
+        ami_release: reader.parse_value(Key::AmiRelease, |typed| AmiRelease::parse(typed, os)),
         release: release(reader, os),
         variant: reader.choice(Key::Variant),
         architecture: reader.choice(Key::Architecture),
         name: reader
-            .one(Key::GroupName, ids::group_name)
-            .unwrap_or_else(|| name_from(preset_name)),
+            .parse_value(Key::GroupName, ids::group_name)
+            .unwrap_or_else(|| group_name_from(preset_name)),
         instance_types: reader.list(Key::InstanceTypes, ids::instance_type),
         capacity_type: reader.choice(Key::CapacityType).unwrap_or_default(),
         sizes: sizes(reader),
         subnets: reader.list(Key::Subnets, ids::resource("subnet")),
         security_groups: reader.list(Key::SecurityGroups, ids::resource("sg")),
-        private_networking: reader.switch(Key::PrivateNetworking).unwrap_or(true),
-        role: reader.one(Key::Role, ids::role),
+        private_networking: reader.boolean(Key::PrivateNetworking).unwrap_or(true),
+        role: reader.parse_value(Key::Role, ids::role),
         policies: reader.list(Key::Policies, ids::policy),
-        access_entry: reader.switch(Key::AccessEntry),
+        access_entry: reader.boolean(Key::AccessEntry),
         disk_size: reader
             .integer(Key::DiskSize)
             .unwrap_or(os.default_disk_size()),
-        kms_key: reader.one(Key::DiskKms, ids::kms_key),
+        kms_key: reader.parse_value(Key::DiskKms, ids::kms_key),
         // Karpenter's default, for Windows too:
         // https://github.com/aws/karpenter-provider-aws/blob/main/pkg/apis/v1/ec2nodeclass.go
         imds_hop_limit: reader.integer(Key::ImdsHopLimit).unwrap_or(1),
-        tags: reader.map(Key::Tags, tag),
+        tags: reader.map(Key::Tags, tag_value),
     }
 }
 
+/// Checks one tag, and returns its value.
+fn tag_value(key: &str, item: &toml_edit::Item) -> Result<String, Finding> {
+    let value = scalar(item, Key::Tags)?;
+    ids::tag(key, &value)?;
+    Ok(value)
+}
+
+/// Reads the Windows or Ubuntu release. A release of another OS than `os` is reported.
 fn release(reader: &mut FieldReader, os: Os) -> Option<Release> {
     let release: Release = reader.choice(Key::Release)?;
     if release.os() == os {
         return Some(release);
     }
+
     let message = format!(
         "{release} is a release of {}, and the OS is {}",
         release.os().name(),
@@ -161,8 +184,8 @@ fn release(reader: &mut FieldReader, os: Os) -> Option<Release> {
     None
 }
 
-/// A name that every tool takes, made from a file's name.
-fn name_from(preset_name: &str) -> String {
+/// Makes a node group name that every tool takes from the name of the preset's file.
+fn group_name_from(preset_name: &str) -> String {
     /// The name becomes the value of a label on each node.
     const LONGEST: usize = 63;
     let words = preset_name
@@ -180,13 +203,19 @@ fn name_from(preset_name: &str) -> String {
     }
 }
 
-/// A size that is not given fits itself around those that are.
+/// Reads the group's three sizes. A size that is not given fits itself around those that are.
 fn sizes(reader: &mut FieldReader) -> Sizes {
-    let [min, desired, max] =
-        [Key::MinSize, Key::DesiredSize, Key::MaxSize].map(|key| reader.integer(key));
-    let min = min.unwrap_or(desired.unwrap_or(1).min(1));
-    let desired = desired.unwrap_or(max.unwrap_or(2).min(2).max(min));
-    let max = max.unwrap_or(desired.max(min).max(1));
+    let given_min = reader.integer(Key::MinSize);
+    let given_desired = reader.integer(Key::DesiredSize);
+    let given_max = reader.integer(Key::MaxSize);
+
+    let default_min = if given_desired == Some(0) { 0 } else { 1 };
+    let min = given_min.unwrap_or(default_min);
+    // By default two nodes are desired, as far as the maximum and the minimum allow.
+    let default_desired = given_max.map_or(2, |max| max.min(2)).max(min);
+    let desired = given_desired.unwrap_or(default_desired);
+    let max = given_max.unwrap_or(desired.max(min).max(1));
+
     if min > desired || desired > max {
         let message = format!(
             "the sizes are out of order (minimum {min}, desired {desired}, maximum {max}), so AWS would refuse the group"
@@ -196,52 +225,45 @@ fn sizes(reader: &mut FieldReader) -> Sizes {
         } else {
             Key::MaxSize
         };
-        let help = "keep the desired size between the other two";
-        reader.findings.push(
-            Finding::error(Rule::Conflict, message)
-                .help(help)
-                .at_key(key),
-        );
+        let finding = Finding::error(Rule::Conflict, message)
+            .help("keep the desired size between the other two");
+        reader.findings.push(finding.at_key(key));
     }
     Sizes { min, desired, max }
 }
 
-/// Where a merged document's export is kept, and the errors that may hide that.
+/// Returns the file in which a merged document's export is kept, without lowering the rest. The
+/// errors are those that may make the answer wrong or missing.
 pub fn destination(document: &Document) -> (Option<Destination>, Vec<Finding>) {
     let mut reader = FieldReader::new(document);
+
     // Of unknown keys, only one in `export` may be a misspelt destination.
+    let export_table = KeyPath::dotted("export");
     reader
         .findings
-        .retain(|finding| finding.is_about(&KeyPath::dotted("export")));
-    reader.findings.extend(
-        document
-            .lineage
-            .findings()
-            .iter()
-            .filter(|own| own.is_error())
-            .cloned(),
-    );
-    (read_destination(&mut reader), reader.findings)
+        .retain(|finding| finding.is_about(&export_table));
+    let errors_of_bases = document
+        .lineage
+        .findings()
+        .iter()
+        .filter(|finding| finding.is_error());
+    reader.findings.extend(errors_of_bases.cloned());
+
+    let destination = read_destination(&mut reader);
+    (destination, reader.findings)
 }
 
+/// Reads `export.output` or `export.into`. A preset that sets both is reported, and has neither.
 fn read_destination(reader: &mut FieldReader) -> Option<Destination> {
-    let document = reader.document;
-    let file = |typed: &str| {
-        let (origin, path) = (
-            &document.origin,
-            files::direct(&document.origin.resolve(typed)),
-        );
-        // A preset that is not saved yet has no repository.
-        let is_free = origin.reach == FileReach::Anywhere || origin.file.is_none();
-        if is_free || files::is_within_reach(Path::new(typed), origin.folder()) {
-            return Ok(path);
-        }
-        let message = format!("{} is outside the preset's repository", path.display());
-        let help = one_of!["name a file inside it", Remedy::AllowOutside];
-        Err(Finding::error(Rule::UnreadableFile, message).help(help))
-    };
-    let group = reader.one(Key::IntoGroup, |typed| Ok(typed.to_owned()));
-    match (reader.one(Key::Output, file), reader.one(Key::Into, file)) {
+    let origin = &reader.document.origin;
+    let group = reader.parse_value(Key::IntoGroup, |typed| Ok(typed.to_owned()));
+    let output = reader.parse_value(Key::Output, |typed| destination_path(typed, origin));
+    let into = reader.parse_value(Key::Into, |typed| destination_path(typed, origin));
+
+    match (output, into) {
+        (None, None) => None,
+        (Some(file), None) => Some(Destination::Whole(file)),
+        (None, Some(file)) => Some(Destination::Into { file, group }),
         (Some(_), Some(_)) => {
             let message = message![
                 Key::Output,
@@ -249,47 +271,63 @@ fn read_destination(reader: &mut FieldReader) -> Option<Destination> {
                 Key::Into,
                 " both say where the export goes"
             ];
-            let finding = Finding::error(Rule::Conflict, message).at_key(Key::Output);
-            reader.findings.push(finding.help(message![
-                "keep one; ",
-                Key::Unset,
-                " removes that of a base"
-            ]));
+            let help = message!["keep one; ", Key::Unset, " removes that of a base"];
+            let finding = Finding::error(Rule::Conflict, message).help(help);
+            reader.findings.push(finding.at_key(Key::Output));
             None
         }
-        (Some(file), None) => Some(Destination::Whole(file)),
-        (None, into) => into.map(|file| Destination::Into { file, group }),
     }
 }
 
+/// Resolves the file that an export is written to, which has to be within the preset's reach.
+fn destination_path(typed: &str, origin: &Origin) -> Result<PathBuf, Finding> {
+    let path = files::direct(&origin.resolve(typed));
+
+    // A preset that is not saved yet has no repository.
+    let may_write_anywhere = origin.reach == FileReach::Anywhere || origin.file.is_none();
+    if may_write_anywhere || files::is_within_reach(Path::new(typed), origin.folder()) {
+        return Ok(path);
+    }
+
+    let message = format!("{} is outside the preset's repository", path.display());
+    let help = one_of!["name a file inside it", Remedy::AllowOutside];
+    Err(Finding::error(Rule::UnreadableFile, message).help(help))
+}
+
+/// Reads the `export` table.
 fn export(reader: &mut FieldReader) -> ExportOptions {
-    let address = |typed: &str| {
-        let starts = ["module.", "aws_eks_cluster.", "data.aws_eks_cluster."];
-        let is_valid = starts
-            .iter()
-            .any(|start| typed.strip_prefix(start).is_some_and(hcl::is_name));
-        let help = "write it as module.eks, aws_eks_cluster.this or data.aws_eks_cluster.this";
-        is_valid
-            .then(|| typed.to_owned())
-            .ok_or_else(|| invalid(typed, "a cluster's address", help))
-    };
-    let namespace = |typed: &str| {
-        let is_valid = label::is_subdomain(typed) && !typed.contains('.');
-        let help = "use lower-case letters, digits and `-`";
-        is_valid
-            .then(|| typed.to_owned())
-            .ok_or_else(|| invalid(typed, "a namespace", help))
-    };
     let to = reader.choice(Key::To).unwrap_or_default();
     let extra = Key::extra_of(to).map(|key| reader.table(key, "spec"));
     ExportOptions {
         to,
         extra: extra.filter(|(_, table)| !table.is_empty()),
-        has_provider: reader.switch(Key::Provider).unwrap_or(true),
+        has_provider: reader.boolean(Key::Provider).unwrap_or(true),
         destination: read_destination(reader),
-        fragment: reader.switch(Key::Fragment).unwrap_or(false),
-        cluster_address: reader.one(Key::ClusterModule, address),
-        namespace: reader.one(Key::Namespace, namespace),
+        fragment: reader.boolean(Key::Fragment).unwrap_or(false),
+        cluster_address: reader.parse_value(Key::ClusterModule, cluster_address),
+        namespace: reader.parse_value(Key::Namespace, namespace),
         stack: stack::lower(reader),
     }
+}
+
+/// Checks the Terraform address of a cluster, such as `module.eks`.
+fn cluster_address(typed: &str) -> Result<String, Finding> {
+    let prefixes = ["module.", "aws_eks_cluster.", "data.aws_eks_cluster."];
+    let is_valid = prefixes
+        .iter()
+        .any(|prefix| typed.strip_prefix(prefix).is_some_and(hcl::is_name));
+    if !is_valid {
+        let help = "write it as module.eks, aws_eks_cluster.this or data.aws_eks_cluster.this";
+        return Err(invalid(typed, "a cluster's address", help));
+    }
+    Ok(typed.to_owned())
+}
+
+/// Checks the name of a Kubernetes namespace.
+fn namespace(typed: &str) -> Result<String, Finding> {
+    if !label::is_subdomain(typed) || typed.contains('.') {
+        let help = "use lower-case letters, digits and `-`";
+        return Err(invalid(typed, "a namespace", help));
+    }
+    Ok(typed.to_owned())
 }

@@ -1,4 +1,4 @@
-//! A preset as types. Whatever is in here is valid by itself.
+//! These types hold a preset after lowering. Each value in them is valid by itself.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
@@ -33,13 +33,13 @@ pub struct Preset {
     pub group: GroupOptions,
     pub bootstrap: BootstrapSettings,
     pub commands: Commands,
-    /// Those of recipes, then the operator's own.
+    /// The blocks that recipes made come first, and then the operator's own.
     pub setup: Vec<SetupBlock>,
     pub export: ExportOptions,
-    /// The fields that hold a value. Each needs a route.
+    /// These are the fields that hold a value. An export has to record where each of them went.
     pub given: BTreeSet<Key>,
-    /// The faults of a preset that can be exported whole all the same, such as a `NEEDS YOU` comment.
-    /// Unlike the other errors of lowering, a waiver lifts these.
+    /// These errors, such as a `NEEDS YOU` comment, leave nothing out of the export. So a waiver
+    /// lifts them, which it does not for the other errors of lowering.
     pub waivable_errors: Vec<Finding>,
     pub lineage: Arc<Lineage>,
 }
@@ -64,7 +64,7 @@ pub struct GroupOptions {
     pub release: Option<Release>,
     pub variant: Option<Variant>,
     pub architecture: Option<Architecture>,
-    /// The preset's own name, unless one is given.
+    /// The group is named after the preset, unless the preset gives a name.
     pub name: String,
     pub instance_types: Vec<String>,
     pub capacity_type: CapacityType,
@@ -94,24 +94,29 @@ pub struct BootstrapSettings {
     pub cluster_dns: Vec<IpAddr>,
     pub labels: BTreeMap<String, String>,
     pub taints: Vec<Taint>,
-    /// From wherever they were typed, the weakest first.
+    /// The flags are gathered from every field that can hold one, each with the path where it was
+    /// typed. A later flag overrides an earlier one.
     pub kubelet_flags: Vec<(KeyPath, Flag)>,
-    /// The same. Each path ends in its config key.
+    /// The config keys are gathered and ordered like the flags. Each path ends in its config key.
     pub kubelet_config: Vec<(KeyPath, Value)>,
     pub containerd_config: Option<String>,
     pub docker_config: Option<Table>,
+    /// These are the options for the bootstrap script, each with the path where it was typed.
     pub arguments: Vec<(KeyPath, OptionValue)>,
     pub local_storage: Option<LocalStorage>,
     pub nodeconfig: Table,
     pub bottlerocket: Table,
-    /// What recipes set in one of those two: their path, the key and its value.
+    /// Recipes set these keys in the NodeConfig or in Bottlerocket's settings. Each entry is the
+    /// path of the recipe's field, the key that it sets, and the value.
     pub settings: Vec<(KeyPath, &'static str, Value)>,
-    /// Set if a `pre` command leaves kubelet flags in a file for the bootstrap call.
+    /// If a `pre` command leaves kubelet flags in a file for the bootstrap call, this is the path
+    /// of the field that asked for them.
     pub computed_flags: Option<KeyPath>,
     pub extra_parts: Vec<ExtraPart>,
     pub allow_unknown: Vec<String>,
 }
 
+/// This is a cloud-init part that the operator wrote, which goes into the user data as it is.
 #[derive(Clone, Debug)]
 pub struct ExtraPart {
     pub path: KeyPath,
@@ -128,37 +133,37 @@ pub enum PartKind {
 
 #[derive(Clone, Debug)]
 pub struct Commands {
-    /// Those of one stage are in the order in which they run.
+    /// The scripts of one stage are in the order in which they run.
     pub scripts: Vec<StageScript>,
     pub on_failure: OnFailure,
     pub console: Console,
-    /// In seconds.
+    /// Both time limits are in seconds.
     pub pre_timeout: Option<u32>,
     pub post_timeout: Option<u32>,
     pub post_waits_for: JoinTest,
     pub env: BTreeMap<String, EnvValue>,
-    /// Not for the stages alone, but for the bootstrap and the join test too.
+    /// These variables are set for the bootstrap and the join test, as well as for the stages.
     pub shared_env: BTreeMap<String, String>,
-    /// On Windows, what each PowerShell process runs first, so that its requests take the proxy.
+    /// On Windows, each PowerShell process runs this script first, so that it uses the proxy.
     pub proxy_script: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct StageScript {
     pub stage: Stage,
-    /// The name of its file on the node. The last script of a stage has the stage's.
+    /// This names the script's file on the node. The last script of a stage has the stage's name.
     pub name: String,
     pub source: KeyPath,
-    /// It ends in a newline.
+    /// The text always ends in a newline.
     pub text: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum EnvValue {
     Text(String),
-    /// The name of a Terraform variable.
+    /// The value comes from the Terraform variable of this name.
     Variable(String),
-    /// The name of an SSM parameter, read at boot.
+    /// The value is read at boot from the SSM parameter of this name.
     Parameter(String),
 }
 
@@ -167,21 +172,22 @@ pub struct ExportOptions {
     pub to: Target,
     pub destination: Option<Destination>,
     pub fragment: bool,
-    /// The cluster's address in the same root, such as `module.eks` or `aws_eks_cluster.this`.
+    /// This is the cluster's address in the same Terraform root module, such as `module.eks` or
+    /// `aws_eks_cluster.this`.
     pub cluster_address: Option<String>,
     pub has_provider: bool,
-    /// The keys to pass on to this target, if there are any, and where they stand.
+    /// These keys are passed on to the target as they are. The path says where the preset has them.
     pub extra: Option<(KeyPath, Table)>,
     pub namespace: Option<String>,
     pub stack: StackOptions,
 }
 
-/// Where an export is kept.
+/// The destination is the file in which an export is kept.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Destination {
-    /// A file that is all ours.
+    /// nodesmith writes the whole file.
     Whole(PathBuf),
-    /// One group in a file of the team's.
+    /// nodesmith writes one node group in a file that the team maintains.
     Into {
         file: PathBuf,
         group: Option<String>,
@@ -200,20 +206,20 @@ impl ExportOptions {
         matches!(self.destination, Some(Destination::Into { .. }))
     }
 
-    /// The call of terraform-aws-eks that makes the cluster.
+    /// Returns the address of the terraform-aws-eks call that makes the cluster, if one is named.
     pub fn cluster_module(&self) -> Option<&str> {
         self.cluster_address
             .as_deref()
             .filter(|address| address.starts_with("module."))
     }
 
-    /// Whether the export makes a node group, and not only user data or keys to paste.
+    /// Says whether the export makes a node group, and not only user data or keys to paste.
     pub fn has_group(&self) -> bool {
         !self.to.is_raw() && !self.fragment
     }
 }
 
-/// Times are in seconds.
+/// These options shape a CloudFormation stack. All times are in seconds.
 #[derive(Clone, Debug)]
 pub struct StackOptions {
     pub is_single_instance: bool,
@@ -234,6 +240,7 @@ pub struct StackOptions {
     pub includes_role: bool,
 }
 
+/// A right is an IAM permission that the node needs, to read an SSM parameter or an S3 object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Right<'a> {
     Parameter(&'a str),
@@ -262,6 +269,7 @@ impl Right<'_> {
 }
 
 impl Stage {
+    /// Returns the field that holds the stage's script.
     pub fn key(self) -> Key {
         match self {
             Self::Pre => Key::Pre,
@@ -270,7 +278,7 @@ impl Stage {
         }
     }
 
-    /// The key of the scripts that run before that of [`Self::key`].
+    /// Returns the field that holds the scripts which run before that of [`Self::key`].
     pub fn earlier_key(self) -> Key {
         match self {
             Self::Pre => Key::EarlierPre,
@@ -279,12 +287,12 @@ impl Stage {
         }
     }
 
-    /// Whether `key` is the [`Self::earlier_key`] of some stage.
+    /// Says whether `key` is the [`Self::earlier_key`] of some stage.
     pub fn is_earlier_key(key: Key) -> bool {
         Self::ALL.iter().any(|stage| stage.earlier_key() == key)
     }
 
-    /// The stage whose script is at `path`.
+    /// Returns the stage whose script is at `path`.
     pub fn holding(path: &KeyPath) -> Option<Self> {
         Self::ALL
             .iter()
@@ -294,21 +302,24 @@ impl Stage {
 }
 
 impl Commands {
-    /// Every-boot holds the kubelet, and the wait for the join has to end, so both have a limit.
+    /// The kubelet waits for the every-boot stage, so by default that may take this many seconds.
     pub const EVERY_BOOT_LIMIT: u32 = 600;
+    /// The wait for the join has to end, so by default it lasts at most this many seconds.
     pub const JOIN_LIMIT: u32 = 1800;
 
+    /// Returns the scripts of one stage, in the order in which they run.
     pub fn of(&self, stage: Stage) -> impl Iterator<Item = &StageScript> {
         self.scripts
             .iter()
             .filter(move |script| script.stage == stage)
     }
 
+    /// Says whether a failed command stops its stage.
     pub fn stops(&self) -> bool {
         self.on_failure == OnFailure::Stop
     }
 
-    /// In seconds.
+    /// Returns how many seconds the stage may run, or `None` if it has no limit.
     pub fn limit(&self, stage: Stage) -> Option<u32> {
         match stage {
             Stage::Pre => self.pre_timeout,
@@ -317,16 +328,19 @@ impl Commands {
         }
     }
 
+    /// Returns how many seconds the `post` stage waits for the node to join.
     pub fn join_limit(&self) -> u32 {
         self.post_timeout.unwrap_or(Self::JOIN_LIMIT)
     }
 }
 
 impl Cluster {
+    /// Says whether the cluster uses IPv6. Without a stated IP family, the service CIDR decides.
     pub fn is_ipv6(&self) -> bool {
-        let by_range = || matches!(self.service_cidr, Some(IpNet::V6(_)));
-        self.ip_family
-            .map_or_else(by_range, |family| family == IpFamily::Ipv6)
+        match self.ip_family {
+            Some(family) => family == IpFamily::Ipv6,
+            None => matches!(self.service_cidr, Some(IpNet::V6(_))),
+        }
     }
 }
 
@@ -335,7 +349,7 @@ impl GroupOptions {
         self.capacity_type == CapacityType::Spot
     }
 
-    /// The instance types that our table knows.
+    /// Returns those of the group's instance types that our table knows.
     pub fn instances(&self) -> impl Iterator<Item = InstanceType> {
         self.instance_types
             .iter()
@@ -348,7 +362,7 @@ impl Preset {
         self.setup.iter().filter(move |block| block.stage == stage)
     }
 
-    /// Whether the stage has commands or set-up.
+    /// Says whether the stage has commands or set-up.
     pub fn runs(&self, stage: Stage) -> bool {
         self.commands.of(stage).next().is_some() || self.blocks(stage).next().is_some()
     }
@@ -357,65 +371,73 @@ impl Preset {
         Stage::ALL.iter().any(|stage| self.runs(*stage))
     }
 
-    /// What the node reads with its role: where that was asked for, and the right that it takes.
+    /// Returns the IAM rights that the node's role needs, each with the path of the value that
+    /// needs it.
     pub fn rights(&self) -> Vec<(KeyPath, Right<'_>)> {
-        let parameters = self
-            .commands
-            .env
-            .iter()
-            .filter_map(|(name, value)| match value {
-                EnvValue::Parameter(path) if self.runs_anything() => {
-                    Some((Key::Env.path().key(name), Right::Parameter(path)))
-                }
-                _ => None,
-            });
-        let objects = self
-            .setup
-            .iter()
-            .flat_map(|block| &block.elements)
-            .filter_map(|element| match element.work.download()? {
-                Download::S3(object) => Some((element.source.clone(), Right::Object(object))),
-                Download::Url(_) => None,
-            });
-        parameters.chain(objects).collect()
+        let mut rights = Vec::new();
+
+        // The variables are read only if there is something to run.
+        for (name, value) in &self.commands.env {
+            if let EnvValue::Parameter(parameter) = value
+                && self.runs_anything()
+            {
+                rights.push((Key::Env.path().key(name), Right::Parameter(parameter)));
+            }
+        }
+
+        for element in self.setup.iter().flat_map(|block| &block.elements) {
+            if let Some(Download::S3(object)) = element.work.download() {
+                rights.push((element.source.clone(), Right::Object(object)));
+            }
+        }
+        rights
     }
 
-    /// An alias picks the architecture and the drivers by instance type. It knows no Ubuntu, FIPS or
-    /// Windows Full.
+    /// Says whether an AMI alias of Karpenter can select the preset's AMI. An alias picks the
+    /// architecture and the drivers by instance type, and knows no Ubuntu, FIPS or Windows Full.
     pub fn fits_a_karpenter_alias(&self) -> bool {
+        if self.group.ami_id.is_some() || self.group.variant.is_some() {
+            return false;
+        }
+
+        // Only Windows and Ubuntu have an OS release.
         let image = self.image();
-        let is_core =
-            |release: Release| release.os() == Os::Windows && release.id() == release.number();
-        self.group.ami_id.is_none()
-            && self.group.variant.is_none()
-            && image
-                .release
-                .is_none_or(|release| is_core(release) && image.pinned.is_none())
+        let Some(release) = image.release else {
+            return true;
+        };
+        let is_windows_core = release.os() == Os::Windows && release.id() == release.number();
+        is_windows_core && image.pinned.is_none()
     }
 
-    /// The AMI's traits, with what is not given inferred from the instance types.
+    /// Describes the AMI that the nodes run. What the preset leaves open follows from the instance
+    /// types.
     pub fn image(&self) -> Image {
-        let Self { os, group, .. } = self;
+        let group = &self.group;
         let architecture = group
             .architecture
-            .or_else(|| group.instances().find_map(|i| i.architecture));
-        let plain = Image {
-            os: *os,
+            .or_else(|| group.instances().find_map(|instance| instance.architecture));
+        let default_release = Release::default_for(self.os, self.cluster.kubernetes);
+        let image = Image {
+            os: self.os,
             architecture: architecture.unwrap_or(Architecture::X86),
             variant: group.variant.unwrap_or(Variant::Standard),
-            release: group
-                .release
-                .or(Release::default_for(*os, self.cluster.kubernetes)),
+            release: group.release.or(default_release),
             pinned: group.ami_release.clone(),
         };
-        let accelerator = group.instances().find_map(|instance| instance.accelerator);
-        let inferred = accelerator.filter(|_| group.variant.is_none());
-        inferred
-            .map(|variant| Image {
+
+        // An instance type with an accelerator gets the AMI with its drivers, if there is such an
+        // AMI.
+        if group.variant.is_none()
+            && let Some(variant) = group.instances().find_map(|instance| instance.accelerator)
+        {
+            let with_drivers = Image {
                 variant,
-                ..plain.clone()
-            })
-            .filter(Image::exists)
-            .unwrap_or(plain)
+                ..image.clone()
+            };
+            if with_drivers.exists() {
+                return with_drivers;
+            }
+        }
+        image
     }
 }

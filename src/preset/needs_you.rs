@@ -1,4 +1,4 @@
-//! The `NEEDS YOU` comments that an import or a migration leaves in a preset.
+//! Finds the `NEEDS YOU` comments that an import or a migration leaves in a preset.
 
 use std::collections::HashSet;
 
@@ -6,25 +6,32 @@ use super::{Document, Preset};
 use crate::finding::{Finding, Remedy, Rule, Term, message};
 use crate::syntax::source::SourceFile;
 
-/// How such a comment starts, after its `# `.
+/// A comment that asks the operator to finish something starts with these words, after its `# `.
 pub const NEEDS_YOU: &str = "NEEDS YOU";
 
-/// An error for each comment. One inside a stage is at that line of the stage's script, which may
-/// be a file of its own. Any other is at its line of the document.
+/// Returns an error for each `NEEDS YOU` comment. The error for a comment inside a stage is at that
+/// line of the stage's script, which may be a file of its own. Any other is at its line of the
+/// preset or base.
 pub fn open_comments(document: &Document, preset: &Preset) -> Vec<Finding> {
-    let (mut findings, mut in_scripts) = (Vec::new(), HashSet::new());
+    let mut findings = Vec::new();
+    let mut reasons_in_scripts = HashSet::new();
     for script in &preset.commands.scripts {
         for (offset, reason) in comments_in(&script.text) {
             findings.push(still_open(reason).in_value(&script.source, &script.text, offset));
-            in_scripts.insert(reason);
+            reasons_in_scripts.insert(reason);
         }
     }
+
     let bases = document.lineage.bases().iter().map(|base| &base.document);
-    for layer in bases.chain([document.lineage.own().unwrap_or(document)]) {
-        let (text, mut file) = (layer.to_string(), None);
-        for (offset, reason) in
-            comments_in(&text).filter(|(_, reason)| !in_scripts.contains(reason))
-        {
+    let own_file = document.lineage.own().unwrap_or(document);
+    for layer in bases.chain([own_file]) {
+        let text = layer.to_string();
+        // Most layers have no such comment, so the file is made only when one is found.
+        let mut file = None;
+        for (offset, reason) in comments_in(&text) {
+            if reasons_in_scripts.contains(reason) {
+                continue;
+            }
             let file =
                 file.get_or_insert_with(|| SourceFile::new(&layer.origin.label(), text.clone()));
             findings.push(still_open(reason).at_place(Some(file.at(offset))));
@@ -33,24 +40,27 @@ pub fn open_comments(document: &Document, preset: &Preset) -> Vec<Finding> {
     findings
 }
 
-/// Whether such a comment starts on this line.
+/// Says whether a `NEEDS YOU` comment starts on this line.
 pub fn is_heading(line: &str) -> bool {
     comments_in(line).next().is_some()
 }
 
-/// The offset of each comment, and the rest of its line.
+/// Returns the offset of each `NEEDS YOU` that starts a comment line, with the rest of that line.
 fn comments_in(text: &str) -> impl Iterator<Item = (usize, &str)> {
     text.match_indices(NEEDS_YOU).filter_map(|(offset, _)| {
-        let before = text[..offset].trim_end_matches(' ').strip_suffix('#')?;
-        let line_start = before.trim_end_matches([' ', '\t']);
-        let reason = text[offset + NEEDS_YOU.len()..]
-            .lines()
-            .next()
-            .unwrap_or_default();
-        (line_start.is_empty() || line_start.ends_with('\n')).then_some((offset, reason))
+        let before_hash = text[..offset].trim_end_matches(' ').strip_suffix('#')?;
+        let before_indent = before_hash.trim_end_matches([' ', '\t']);
+        let starts_its_line = before_indent.is_empty() || before_indent.ends_with('\n');
+        if !starts_its_line {
+            return None;
+        }
+
+        let rest = &text[offset + NEEDS_YOU.len()..];
+        Some((offset, rest.lines().next().unwrap_or_default()))
     })
 }
 
+/// Returns the error for one comment. `reason` is the rest of the comment's first line.
 fn still_open(reason: &str) -> Finding {
     let reason = reason.trim_start_matches(':').trim().trim_end_matches('.');
     let separator = if reason.is_empty() { "" } else { ": " };

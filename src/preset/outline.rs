@@ -6,99 +6,98 @@ use super::{Document, ElementKind, Key, Recipe, SetupItem, form};
 use crate::finding::KeyPath;
 
 impl Document {
-    /// In the order in which they run, each block before its elements.
+    /// Returns the recipes, blocks and elements in the order in which they run. Each block comes
+    /// before its elements.
     pub fn entries(&self) -> Vec<SetupItem> {
-        let elements = |block: usize| {
-            let of_section = move |section: &ElementKind| {
-                let (section, count) = (
-                    *section,
-                    self.count(&SetupItem::Block(block).path().key(section.id())),
-                );
-                (0..count).map(move |index| SetupItem::Element(block, section, index))
-            };
-            [SetupItem::Block(block)]
-                .into_iter()
-                .chain(ElementKind::ALL.iter().flat_map(of_section))
-        };
-        self.recipes()
-            .into_iter()
-            .map(SetupItem::Recipe)
-            .chain((0..self.count(&Key::Setup.path())).flat_map(elements))
-            .collect()
+        let mut items: Vec<_> = self.recipes().into_iter().map(SetupItem::Recipe).collect();
+        for block in 0..self.count(&Key::Setup.path()) {
+            items.push(SetupItem::Block(block));
+            for &kind in ElementKind::ALL {
+                for index in 0..self.count(&element_list(block, kind)) {
+                    items.push(SetupItem::Element(block, kind, index));
+                }
+            }
+        }
+        items
     }
 
+    /// Returns the recipes that the document has a table for, in the order of those tables.
     pub fn recipes(&self) -> Vec<Recipe> {
-        let tables = self
+        let Some(tables) = self
             .get(&KeyPath::dotted("recipes"))
-            .and_then(Item::as_table_like);
-        let names = tables
-            .into_iter()
-            .flat_map(|tables| tables.iter().map(|(name, _)| name));
-        names
-            .filter_map(|name| {
-                Recipe::ALL
-                    .iter()
-                    .copied()
-                    .find(|recipe| recipe.id() == name)
-            })
-            .collect()
+            .and_then(Item::as_table_like)
+        else {
+            return Vec::new();
+        };
+
+        let mut recipes = Vec::new();
+        for (name, _) in tables.iter() {
+            if let Some(recipe) = Recipe::ALL.iter().find(|recipe| recipe.id() == name) {
+                recipes.push(*recipe);
+            }
+        }
+        recipes
     }
 
-    /// The length of the list at `path`.
+    /// Returns the length of the list at `path`, which is 0 if there is no list.
     pub fn count(&self, path: &KeyPath) -> usize {
         match self.get(path) {
             Some(Item::ArrayOfTables(tables)) => tables.len(),
-            other => other
-                .and_then(Item::as_array)
-                .map_or(0, |items| items.len()),
+            Some(Item::Value(Value::Array(items))) => items.len(),
+            _ => 0,
         }
     }
 
-    /// The element that would come last among its kind, if it were added.
-    pub fn next_element(&self, block: usize, section: ElementKind) -> SetupItem {
-        SetupItem::Element(
-            block,
-            section,
-            self.count(&SetupItem::Block(block).path().key(section.id())),
-        )
+    /// Returns the element that adding one more of this kind to the block would create.
+    pub fn next_element(&self, block: usize, kind: ElementKind) -> SetupItem {
+        let index = self.count(&element_list(block, kind));
+        SetupItem::Element(block, kind, index)
     }
 
-    pub fn has(&self, entry: SetupItem) -> bool {
-        self.get(&entry.path()).is_some()
+    pub fn has(&self, setup_item: SetupItem) -> bool {
+        self.get(&setup_item.path()).is_some()
     }
 
-    pub fn is_off(&self, entry: SetupItem) -> bool {
-        let (switch, off) = entry.off_switch();
-        form::read_bool(&self.text(switch)) == Some(off)
+    pub fn is_off(&self, setup_item: SetupItem) -> bool {
+        let (switch, value_when_off) = setup_item.off_switch();
+        form::read_bool(&self.text(switch)) == Some(value_when_off)
     }
 
-    /// Makes sure that the entry is a table. It may be new, if it is the next of its list.
-    pub fn add(&mut self, entry: SetupItem) -> bool {
-        if let SetupItem::Element(block, ..) = entry {
+    /// Makes sure that the document has the item as a table, and says whether that worked. A new
+    /// block or element can be added only as the next of its list.
+    pub fn add(&mut self, setup_item: SetupItem) -> bool {
+        if let SetupItem::Element(block, ..) = setup_item {
             self.add(SetupItem::Block(block));
         }
-        if let Some(existing) = self.get(&entry.path()) {
+
+        let path = setup_item.path();
+        match self.get(&path) {
             // `"jq"` is short for `{ name = "jq" }`.
-            let long = existing
-                .as_value()
-                .filter(|value| value.is_str())
-                .map(|value| {
-                    InlineTable::from_iter([(
-                        entry.first().field().path,
-                        value.clone().decorated(" ", " "),
-                    )])
-                });
-            return long.is_none_or(|table| self.put(&entry.path(), toml_edit::value(table)));
+            Some(Item::Value(bare @ Value::String(_))) => {
+                let main_attribute = setup_item.first().field().path;
+                let table =
+                    InlineTable::from_iter([(main_attribute, bare.clone().decorated(" ", " "))]);
+                self.put(&path, toml_edit::value(table))
+            }
+            Some(_) => true,
+            None => match list_and_index(setup_item) {
+                Some((list, index)) => self.push_table(&list, index),
+                None => self.put(&path, Item::Table(Table::new())),
+            },
         }
-        let Some((list, index)) = position(entry) else {
-            return self.put(&entry.path(), Item::Table(Table::new()));
-        };
-        if index != self.count(&list)
-            || (index == 0 && !self.put(&list, Item::ArrayOfTables(ArrayOfTables::new())))
-        {
+    }
+
+    /// Adds an empty table to the end of `list`. Returns false if it would not get the index
+    /// `index`.
+    fn push_table(&mut self, list: &KeyPath, index: usize) -> bool {
+        if index != self.count(list) {
             return false;
         }
-        match self.get_mut(&list) {
+        if index == 0 && !self.put(list, Item::ArrayOfTables(ArrayOfTables::new())) {
+            return false;
+        }
+
+        match self.get_mut(list) {
             Some(Item::ArrayOfTables(tables)) => tables.push(Table::new()),
             Some(Item::Value(Value::Array(items))) => items.push(InlineTable::new()),
             _ => {}
@@ -106,108 +105,123 @@ impl Document {
         true
     }
 
-    pub fn delete(&mut self, entry: SetupItem) {
-        let Some((list, index)) = position(entry) else {
-            if let Some(recipes) = self
-                .get_mut(&KeyPath::dotted("recipes"))
-                .and_then(Item::as_table_like_mut)
-            {
-                recipes.remove(entry.path().last_key());
-            }
+    /// Deletes a recipe, a block or an element. A list that is then empty goes too.
+    pub fn delete(&mut self, setup_item: SetupItem) {
+        let Some((list, index)) = list_and_index(setup_item) else {
+            self.delete_at(&setup_item.path());
             return;
         };
+
         match self.get_mut(&list) {
-            Some(Item::ArrayOfTables(tables)) if index < tables.len() => _ = tables.remove(index),
+            Some(Item::ArrayOfTables(tables)) if index < tables.len() => {
+                tables.remove(index);
+            }
             Some(Item::Value(Value::Array(items))) if index < items.len() => {
-                _ = items.remove(index)
+                items.remove(index);
             }
             _ => {}
         }
+
         if self.count(&list) == 0 {
             self.remove(&list);
         }
     }
 
-    /// Swaps the entry with its neighbour of the same kind, and returns where it is then.
-    pub fn shift(&mut self, entry: SetupItem, by: isize) -> Option<SetupItem> {
-        let Some((list, index)) = position(entry) else {
-            return self.shift_recipe(entry, by);
+    /// Swaps the item with the one `by` positions away in its list. Returns the item at its new
+    /// position, or `None` if the list has no such position.
+    pub fn shift(&mut self, setup_item: SetupItem, by: isize) -> Option<SetupItem> {
+        let Some((list, index)) = list_and_index(setup_item) else {
+            return self.shift_recipe(setup_item, by);
         };
-        let other = index
-            .checked_add_signed(by)
-            .filter(|other| *other < self.count(&list))?;
+        let new_index = shifted_index(index, by, self.count(&list))?;
+
         match self.get_mut(&list)? {
             Item::ArrayOfTables(tables) => {
                 let mut swapped: Vec<_> = std::mem::take(tables).into_iter().collect();
-                swapped.swap(index, other);
+                swapped.swap(index, new_index);
                 tables.extend(swapped);
             }
-            item => {
-                let items = item.as_array_mut()?;
-                let (moved, displaced) = (items.get(index)?.clone(), items.get(other)?.clone());
+            inline_list => {
+                let items = inline_list.as_array_mut()?;
+                let moved = items.get(index)?.clone();
+                let displaced = items.get(new_index)?.clone();
                 items.replace(index, displaced);
-                items.replace(other, moved);
+                items.replace(new_index, moved);
             }
         }
         print_in_order(self.get_mut(&Key::Setup.path())?);
-        Some(match entry {
-            SetupItem::Element(block, section, _) => SetupItem::Element(block, section, other),
-            _ => SetupItem::Block(other),
-        })
+
+        match setup_item {
+            SetupItem::Element(block, kind, _) => Some(SetupItem::Element(block, kind, new_index)),
+            _ => Some(SetupItem::Block(new_index)),
+        }
     }
 
-    fn shift_recipe(&mut self, entry: SetupItem, by: isize) -> Option<SetupItem> {
+    /// Swaps a recipe with the one `by` positions away, or returns `None` if there is none there.
+    fn shift_recipe(&mut self, moved: SetupItem, by: isize) -> Option<SetupItem> {
         let mut order = self.recipes();
         let index = order
             .iter()
-            .position(|recipe| SetupItem::Recipe(*recipe) == entry)?;
-        let other = index
-            .checked_add_signed(by)
-            .filter(|other| *other < order.len())?;
-        order.swap(index, other);
-        let item = self.get_mut(&KeyPath::dotted("recipes"))?;
-        let tables = item.as_table_like_mut()?;
+            .position(|recipe| SetupItem::Recipe(*recipe) == moved)?;
+        let new_index = shifted_index(index, by, order.len())?;
+        order.swap(index, new_index);
+
+        // A table that is taken out and put back goes to the end.
+        let recipes = self.get_mut(&KeyPath::dotted("recipes"))?;
+        let tables = recipes.as_table_like_mut()?;
         for recipe in order {
             let table = tables.remove(recipe.id())?;
             tables.insert(recipe.id(), table);
         }
-        print_in_order(item);
-        Some(entry)
+        print_in_order(recipes);
+        Some(moved)
     }
 }
 
-/// The list that holds the entry, and its index there.
-fn position(entry: SetupItem) -> Option<(KeyPath, usize)> {
-    match entry {
+/// Returns the path of the list that holds the item, and its index there. A recipe is in no list.
+fn list_and_index(setup_item: SetupItem) -> Option<(KeyPath, usize)> {
+    match setup_item {
         SetupItem::Recipe(_) => None,
         SetupItem::Block(block) => Some((Key::Setup.path(), block)),
-        SetupItem::Element(block, section, index) => {
-            Some((SetupItem::Block(block).path().key(section.id()), index))
-        }
+        SetupItem::Element(block, kind, index) => Some((element_list(block, kind), index)),
     }
 }
 
-/// A header remembers its place in the file. This makes those in `item` follow the tree instead,
-/// from where the first of them stood.
+/// Returns the path of a block's list of elements of one kind, such as `setup[0].files`.
+fn element_list(block: usize, kind: ElementKind) -> KeyPath {
+    SetupItem::Block(block).path().key(kind.id())
+}
+
+/// Returns `index + by`, if that is an index of a list of this length.
+fn shifted_index(index: usize, by: isize, length: usize) -> Option<usize> {
+    index
+        .checked_add_signed(by)
+        .filter(|shifted| *shifted < length)
+}
+
+/// Makes the tables in `item` print in the order of the tree, from where the first of them stood.
+/// Otherwise each header would keep the position that it had in the file.
 fn print_in_order(item: &mut Item) {
-    fn visit(item: &mut Item, each: &mut impl FnMut(&mut Table)) {
-        let tables: Vec<&mut Table> = match item {
-            Item::Table(table) => vec![table],
-            Item::ArrayOfTables(tables) => tables.iter_mut().collect(),
-            _ => Vec::new(),
-        };
-        for table in tables {
-            each(table);
-            for (_, inner) in table.iter_mut() {
-                visit(inner, each);
-            }
+    let mut positions = Vec::new();
+    for_each_table(item, &mut |table| positions.extend(table.position()));
+
+    let first_position = positions.into_iter().min();
+    for_each_table(item, &mut |table| table.set_position(first_position));
+}
+
+/// Calls `visit` for every table in `item`, at any depth. Inline tables are passed over.
+fn for_each_table(item: &mut Item, visit: &mut impl FnMut(&mut Table)) {
+    let tables: Vec<&mut Table> = match item {
+        Item::Table(table) => vec![table],
+        Item::ArrayOfTables(tables) => tables.iter_mut().collect(),
+        _ => Vec::new(),
+    };
+    for table in tables {
+        visit(table);
+        for (_, inner) in table.iter_mut() {
+            for_each_table(inner, visit);
         }
     }
-    let mut positions = Vec::new();
-    visit(item, &mut |table| positions.extend(table.position()));
-    visit(item, &mut |table| {
-        table.set_position(positions.iter().min().copied())
-    });
 }
 
 #[cfg(test)]
@@ -217,10 +231,8 @@ mod tests {
 
     #[test]
     fn a_block_moves_with_its_elements_and_comments() {
-        let [first, second] = [
-            "\n# First.\n[[setup]]\nname = 'a'\n\n[[setup.files]]\npath = '/a'\n",
-            "\n[[setup]]\npackages = ['jq', 'git']\n",
-        ];
+        let first = "\n# First.\n[[setup]]\nname = 'a'\n\n[[setup.files]]\npath = '/a'\n";
+        let second = "\n[[setup]]\npackages = ['jq', 'git']\n";
         let mut document = Document::parse(
             &format!("os = 'al2'\n{first}{second}\n[export]\n"),
             Origin::default(),

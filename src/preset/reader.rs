@@ -1,4 +1,4 @@
-//! Takes typed values out of a document, and reports those that it has to leave.
+//! Reads typed values out of a document. A value that is invalid is reported and left out.
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
@@ -14,20 +14,24 @@ use crate::syntax::shell::{self, Backslash};
 use crate::syntax::{encoding, text, toml};
 use crate::system::files;
 
-/// Other spellings of choices, as AWS and its tools use them.
+/// Each pair is a spelling that AWS or one of its tools uses, and the choice that it stands for.
 #[rustfmt::skip]
 const SYNONYMS: [(&str, &str); 7] = [
     ("gpu", "nvidia"), ("amd64", "x86_64"), ("aarch64", "arm64"), ("self", "self-managed"),
     ("2019-core", "2019"), ("2022-core", "2022"), ("2025-core", "2025"),
 ];
 
+/// A reader collects findings as it goes. Its methods return `None` or an empty collection both for
+/// a field that is not set and for one whose fault they have reported.
 pub(super) struct FieldReader<'a> {
     pub document: &'a Document,
     pub findings: Vec<Finding>,
+    /// These are the fields from which a valid value has been read.
     pub given: BTreeSet<Key>,
 }
 
 impl<'a> FieldReader<'a> {
+    /// Starts to read a document, and reports its unknown keys at once.
     pub fn new(document: &'a Document) -> Self {
         let mut reader = Self {
             document,
@@ -38,30 +42,33 @@ impl<'a> FieldReader<'a> {
         reader
     }
 
+    /// Reports each key of `table`, which is at `path`, that is neither a field nor a table of
+    /// fields.
     fn check_keys(&mut self, table: &dyn TableLike, path: &KeyPath) {
         for (name, item) in table.iter() {
             let path = path.key(name);
             if Key::holding(&path).is_some() {
                 continue;
             }
-            let is_table = Key::is_table(&path);
-            match item.as_table_like() {
-                Some(inner) if is_table => self.check_keys(inner, &path),
-                None if is_table => {
-                    let finding =
-                        Finding::error(Rule::InvalidValue, message![&path, " is a table of keys"])
-                            .help(format!("write [{path}], with its keys below it"));
-                    self.findings.push(finding.at_key(path));
-                }
-                _ => self.findings.push(unknown_key(path)),
+
+            if !Key::is_table(&path) {
+                self.findings.push(unknown_key(path));
+            } else if let Some(inner) = item.as_table_like() {
+                self.check_keys(inner, &path);
+            } else {
+                let finding =
+                    Finding::error(Rule::InvalidValue, message![&path, " is a table of keys"])
+                        .help(format!("write [{path}], with its keys below it"));
+                self.findings.push(finding.at_key(path));
             }
         }
     }
 
-    /// The field's item, with text read as the form would read it. Empty means not set.
-    fn item(&self, place: FieldAddress) -> Option<Cow<'a, Item>> {
-        let item = self.document.at(place)?;
-        match (item.as_str(), place.kind()) {
+    /// Returns the field's item, with text read as the form would read it. Blank text counts as not
+    /// set.
+    fn item(&self, address: FieldAddress) -> Option<Cow<'a, Item>> {
+        let item = self.document.item_at(address)?;
+        match (item.as_str(), address.kind()) {
             (Some(text), _) if text.trim().is_empty() => None,
             (
                 Some(text),
@@ -70,17 +77,17 @@ impl<'a> FieldReader<'a> {
                 | FieldKind::Map
                 | FieldKind::Env
                 | FieldKind::Parts,
-            ) => Some(Cow::Owned(place.kind().read(text))),
+            ) => Some(Cow::Owned(address.kind().read(text))),
             _ => Some(Cow::Borrowed(item)),
         }
     }
 
-    pub fn is_present(&self, place: impl Into<FieldAddress>) -> bool {
-        self.item(place.into()).is_some()
+    pub fn is_present(&self, address: impl Into<FieldAddress>) -> bool {
+        self.item(address.into()).is_some()
     }
 
-    /// Notes that the field has a value, or why the value at `path` is left out.
-    pub fn keep<T>(&mut self, path: &KeyPath, read: Result<T, Finding>) -> Option<T> {
+    /// Returns a valid value and notes that its field is given, or reports the fault at `path`.
+    pub fn keep_or_report<T>(&mut self, path: &KeyPath, read: Result<T, Finding>) -> Option<T> {
         match read {
             Ok(value) => {
                 self.given.extend(Key::holding(path));
@@ -93,222 +100,233 @@ impl<'a> FieldReader<'a> {
         }
     }
 
-    pub fn one<T>(
+    /// Reads a single value with `parse`. Returns `None` if it is not set, or has been reported.
+    pub fn parse_value<T>(
         &mut self,
-        place: impl Into<FieldAddress>,
+        address: impl Into<FieldAddress>,
         parse: impl Fn(&str) -> Result<T, Finding>,
     ) -> Option<T> {
-        let place = place.into();
-        let read = scalar(self.item(place)?.as_ref(), place).and_then(|typed| parse(typed.trim()));
-        self.keep(&place.path(), read)
+        let address = address.into();
+        let read =
+            scalar(self.item(address)?.as_ref(), address).and_then(|typed| parse(typed.trim()));
+        self.keep_or_report(&address.path(), read)
     }
 
+    /// Reads a field that takes one of a few words, or a synonym of one.
     pub fn choice<T: FromStr<Err = Finding>>(
         &mut self,
-        place: impl Into<FieldAddress>,
+        address: impl Into<FieldAddress>,
     ) -> Option<T> {
-        self.one(place, |typed| {
-            let synonym = SYNONYMS
-                .iter()
-                .find(|(other, _)| other.eq_ignore_ascii_case(typed));
-            typed
-                .parse()
-                .or_else(|fault| synonym.and_then(|(_, id)| id.parse().ok()).ok_or(fault))
-        })
+        self.parse_value(address, parse_choice)
     }
 
-    pub fn integer(&mut self, place: impl Into<FieldAddress>) -> Option<u32> {
-        let place = place.into();
-        let FieldKind::Integer(least, most) = place.kind() else {
+    /// Reads a whole number, which has to be within the bounds that the field table gives.
+    pub fn integer(&mut self, address: impl Into<FieldAddress>) -> Option<u32> {
+        let address = address.into();
+        let FieldKind::Integer(least, most) = address.kind() else {
             return None;
         };
-        let expected = format!("a whole number from {least} to {most}");
-        self.one(place, |typed| {
-            let number = typed
-                .replace('_', "")
-                .parse()
-                .ok()
-                .filter(|n| (least..=most).contains(n));
-            number.ok_or_else(|| invalid(typed, &expected, for_example(place)))
+
+        self.parse_value(address, |typed| match typed.replace('_', "").parse() {
+            Ok(number) if (least..=most).contains(&number) => Ok(number),
+            _ => {
+                let expected = format!("a whole number from {least} to {most}");
+                Err(invalid(typed, &expected, for_example(address)))
+            }
         })
     }
 
-    pub fn switch(&mut self, place: impl Into<FieldAddress>) -> Option<bool> {
-        let place = place.into();
-        self.one(place, |typed| {
+    /// Reads a field that is true or false. Returns `None` if it is not set, or has been reported.
+    pub fn boolean(&mut self, address: impl Into<FieldAddress>) -> Option<bool> {
+        let address = address.into();
+        self.parse_value(address, |typed| {
             form::read_bool(typed)
-                .ok_or_else(|| invalid(typed, "true or false", for_example(place)))
+                .ok_or_else(|| invalid(typed, "true or false", for_example(address)))
         })
     }
 
-    /// The items of a list, each with its path.
-    pub fn items(&mut self, place: impl Into<FieldAddress>) -> Vec<(KeyPath, Item)> {
-        let place = place.into();
-        let Some(item) = self.item(place) else {
+    /// Returns the items of a list, each with its path.
+    pub fn items(&mut self, address: impl Into<FieldAddress>) -> Vec<(KeyPath, Item)> {
+        let address = address.into();
+        let Some(item) = self.item(address) else {
             return Vec::new();
         };
-        let Some(items) = item.as_array() else {
+        let Some(list) = item.as_array() else {
             self.findings
-                .push(wrong_type(&item, place, "a list").at_key(place));
+                .push(wrong_type(&item, address, "a list").at_key(address));
             return Vec::new();
         };
-        let located = |(index, value): (usize, &Value)| {
-            (place.path().index(index), Item::Value(value.clone()))
-        };
-        items.iter().enumerate().map(located).collect()
+
+        let mut items = Vec::new();
+        for (index, value) in list.iter().enumerate() {
+            items.push((address.path().index(index), Item::Value(value.clone())));
+        }
+        items
     }
 
-    /// A repeated item is read once.
+    /// Reads each item of a list with `parse`. An item that is repeated counts once.
     pub fn list<T: PartialEq>(
         &mut self,
-        place: impl Into<FieldAddress>,
+        address: impl Into<FieldAddress>,
         parse: impl Fn(&str) -> Result<T, Finding>,
     ) -> Vec<T> {
-        let place = place.into();
-        let mut list = Vec::new();
-        for (path, item) in self.items(place) {
-            let read = scalar(&item, place).and_then(|typed| parse(typed.trim()));
-            let value = self.keep(&path, read).filter(|value| !list.contains(value));
-            list.extend(value);
+        let address = address.into();
+        let mut values = Vec::new();
+        for (path, item) in self.items(address) {
+            let read = scalar(&item, address).and_then(|typed| parse(typed.trim()));
+            if let Some(value) = self.keep_or_report(&path, read)
+                && !values.contains(&value)
+            {
+                values.push(value);
+            }
         }
-        list
+        values
     }
 
-    /// The words of an `-args` list, each with the path of its item.
+    /// Splits the lines of an `-args` list into words. Each word comes with the path of its line.
     pub fn words(
         &mut self,
-        place: impl Into<FieldAddress>,
+        address: impl Into<FieldAddress>,
         backslash: Backslash,
     ) -> Vec<(KeyPath, String)> {
-        let place = place.into();
+        let address = address.into();
         let mut words = Vec::new();
-        for (path, item) in self.items(place) {
-            let read = scalar(&item, place).and_then(|line| split(&line, backslash));
-            words.extend(
-                self.keep(&path, read)
-                    .into_iter()
-                    .flatten()
-                    .map(|word| (path.clone(), word)),
-            );
+        for (path, item) in self.items(address) {
+            let read = scalar(&item, address).and_then(|line| split_into_words(&line, backslash));
+            for word in self.keep_or_report(&path, read).unwrap_or_default() {
+                words.push((path.clone(), word));
+            }
         }
         words
     }
 
+    /// Reads each entry of a table with `parse`, which is given the entry's name and its value.
     pub fn map<T>(
         &mut self,
-        place: impl Into<FieldAddress>,
+        address: impl Into<FieldAddress>,
         parse: impl Fn(&str, &Item) -> Result<T, Finding>,
     ) -> BTreeMap<String, T> {
-        let place = place.into();
-        let Some(item) = self.item(place) else {
+        let address = address.into();
+        let Some(item) = self.item(address) else {
             return BTreeMap::new();
         };
         let Some(table) = item.as_table_like() else {
-            let twice = Finding::error(Rule::Conflict, "a name stands here twice")
-                .help("keep one of the two");
-            self.findings.push(
-                if item.is_str() {
-                    twice
-                } else {
-                    wrong_type(&item, place, "a table")
-                }
-                .at_key(place),
-            );
+            // `NAME=VALUE` text fails to become a table only if it repeats a name.
+            let finding = if item.is_str() {
+                Finding::error(Rule::Conflict, "a name stands here twice")
+                    .help("keep one of the two")
+            } else {
+                wrong_type(&item, address, "a table")
+            };
+            self.findings.push(finding.at_key(address));
             return BTreeMap::new();
         };
-        let read = |(name, item)| {
-            Some((
-                String::from(name),
-                self.keep(&place.path().key(name), parse(name, item))?,
-            ))
-        };
-        table.iter().filter_map(read).collect()
+
+        let mut values = BTreeMap::new();
+        for (name, item) in table.iter() {
+            if let Some(value) = self.keep_or_report(&address.path().key(name), parse(name, item)) {
+                values.insert(name.to_owned(), value);
+            }
+        }
+        values
     }
 
-    pub fn script(&mut self, place: impl Into<FieldAddress>) -> Option<String> {
-        let place = place.into();
-        let item = self.item(place)?;
-        self.script_at(&place.path(), &item)
+    /// Reads a field that holds a script. Returns `None` if it is empty, or has been reported.
+    pub fn script(&mut self, address: impl Into<FieldAddress>) -> Option<String> {
+        let address = address.into();
+        let item = self.item(address)?;
+        self.script_at(&address.path(), &item)
     }
 
-    /// Text, or the text of the file that the item names, with LF line ends.
+    /// Reads the script in `item`, with LF line ends and a final newline. Returns `None` if the
+    /// script is empty, or has been reported at `path`.
     pub fn script_at(&mut self, path: &KeyPath, item: &Item) -> Option<String> {
-        let file = item
-            .as_table_like()
-            .filter(|table| table.len() == 1)
-            .and_then(|table| table.get("file")?.as_str());
-        let lines = item
-            .as_array()
-            .and_then(|lines| lines.iter().map(Value::as_str).collect::<Option<Vec<_>>>());
-        let read = match (item.as_str(), file, lines) {
-            (Some(script), ..) => Ok(script.to_owned()),
-            (_, Some(file), _) => self.read_file(file).and_then(|bytes| {
-                encoding::decode(&bytes).map_err(|cause| {
-                    Finding::error(Rule::UnreadableFile, format!("{file}: {cause}"))
-                        .help("convert it")
-                })
-            }),
-            (.., Some(lines)) => Ok(lines.join("\n")),
-            _ => Err(Finding::error(
-                Rule::InvalidValue,
-                format!("this is {}, not text", described(item)),
-            )
-            .help(Remedy::WriteAScript)),
-        };
-        let script = read.map(|script| script.trim_start_matches('\u{feff}').replace("\r\n", "\n"));
-        if script.as_ref().is_ok_and(|script| script.trim().is_empty()) {
+        let read = self
+            .script_text(item)
+            .map(|script| script.trim_start_matches('\u{feff}').replace("\r\n", "\n"));
+        if read.as_ref().is_ok_and(|script| script.trim().is_empty()) {
             return None;
         }
-        self.keep(path, script.map(|script| text::with_final_newline(&script)))
+
+        let script = self.keep_or_report(path, read)?;
+        Some(text::with_final_newline(&script))
     }
 
+    /// Returns the text of a script that is written as a string, a list of lines or `{ file = "..."
+    /// }`.
+    fn script_text(&self, item: &Item) -> Result<String, Finding> {
+        if let Some(script) = item.as_str() {
+            return Ok(script.to_owned());
+        }
+
+        if let Some(table) = item.as_table_like()
+            && table.len() == 1
+            && let Some(file) = table.get("file").and_then(Item::as_str)
+        {
+            let bytes = self.read_file(file)?;
+            return encoding::decode(&bytes).map_err(|cause| {
+                Finding::error(Rule::UnreadableFile, format!("{file}: {cause}")).help("convert it")
+            });
+        }
+
+        if let Some(list) = item.as_array()
+            && let Some(lines) = list.iter().map(Value::as_str).collect::<Option<Vec<_>>>()
+        {
+            return Ok(lines.join("\n"));
+        }
+
+        let message = format!("this is {}, not text", type_with_article(item));
+        Err(Finding::error(Rule::InvalidValue, message).help(Remedy::WriteAScript))
+    }
+
+    /// Reads a file that the preset names, if the preset is allowed to read it.
     pub fn read_file(&self, file: &str) -> Result<Vec<u8>, Finding> {
         let path = files::direct(&self.document.origin.resolve(file));
-        let fault = |message: String| Finding::error(Rule::UnreadableFile, message);
         if !self.document.may_read(&path) {
             let message = format!(
                 "{} is outside the preset's repository, and would be copied into user data",
                 path.display()
             );
             let help = one_of!["move it beside the preset", Remedy::AllowOutside];
-            return Err(fault(message).help(help));
+            return Err(Finding::error(Rule::UnreadableFile, message).help(help));
         }
-        let help = Remedy::MendThePath;
         if path.exists() && !path.is_file() {
-            return Err(fault(format!("{} is not a file", path.display())).help(help));
+            let message = format!("{} is not a file", path.display());
+            return Err(Finding::error(Rule::UnreadableFile, message).help(Remedy::MendThePath));
         }
-        files::read(&path).map_err(|error| fault(format!("{error:#}")).help(help))
+
+        files::read(&path).map_err(|error| {
+            Finding::error(Rule::UnreadableFile, format!("{error:#}")).help(Remedy::MendThePath)
+        })
     }
 
-    /// Pass-through data. `wrapper` is the place that people paste along with it.
-    pub fn table(&mut self, place: impl Into<FieldAddress>, wrapper: &str) -> (KeyPath, Table) {
-        let place = place.into();
-        let read = match self.item(place).as_deref() {
+    /// Reads data that is passed on to another program, and returns it with its path. People paste
+    /// such data with the key around it, such as `spec`, so a table that holds only `wrapper` is
+    /// unwrapped.
+    pub fn table(&mut self, address: impl Into<FieldAddress>, wrapper: &str) -> (KeyPath, Table) {
+        let address = address.into();
+        let path = address.path();
+        let read = match self.item(address) {
+            Some(item) => pass_through_data(&item, address),
             None => Ok(Table::new()),
-            Some(item) => match (item.as_str(), item.as_table_like()) {
-                (Some(typed), _) => form::read_data(typed)
-                    .map_err(|cause| Finding::error(Rule::Syntax, cause).help(for_example(place))),
-                (_, Some(table)) => Ok(toml::to_table(table)),
-                _ => Err(wrong_type(item, place, "a table")),
-            },
         };
         if read.as_ref().is_ok_and(Table::is_empty) {
-            return (place.path(), Table::new());
+            return (path, Table::new());
         }
-        let mut table = self.keep(&place.path(), read).unwrap_or_default();
-        let is_envelope = |name: &String| [wrapper, "apiVersion", "kind"].contains(&name.as_str());
-        match table
+
+        let mut table = self.keep_or_report(&path, read).unwrap_or_default();
+        let envelope_keys = [wrapper, "apiVersion", "kind"];
+        let is_only_an_envelope = table
             .keys()
-            .all(is_envelope)
-            .then(|| json::take(&mut table, wrapper))
-            .flatten()
-        {
-            Some(serde_json::Value::Object(inner)) => (place.path().key(wrapper), inner),
-            Some(other) => (
-                place.path(),
-                Table::from_iter([(wrapper.to_owned(), other)]),
-            ),
-            None => (place.path(), table),
+            .all(|name| envelope_keys.contains(&name.as_str()));
+        if !is_only_an_envelope {
+            return (path, table);
+        }
+
+        match json::take(&mut table, wrapper) {
+            Some(serde_json::Value::Object(inner)) => (path.key(wrapper), inner),
+            Some(other) => (path, Table::from_iter([(wrapper.to_owned(), other)])),
+            None => (path, table),
         }
     }
 }
@@ -329,24 +347,55 @@ fn unknown_key(path: KeyPath) -> Finding {
     }
 }
 
-/// A number or a switch counts as the text that was written.
-pub(super) fn scalar(item: &Item, place: impl Into<FieldAddress>) -> Result<String, Finding> {
-    let place = place.into();
-    match item.as_value() {
-        Some(value) if !value.is_array() && !value.is_inline_table() => {
-            Ok(form::show_scalar(value))
-        }
-        _ if item.is_table_like() && matches!(place.kind(), FieldKind::Map | FieldKind::Env) => {
-            Err(wrong_type(item, place, "text")
-                .help("a name with a dot goes between quotes: \"a.b/c\" = \"d\""))
-        }
-        _ => Err(wrong_type(item, place, "a single value")),
+/// Parses a choice by its own name, or else by one of the [`SYNONYMS`].
+fn parse_choice<T: FromStr<Err = Finding>>(typed: &str) -> Result<T, Finding> {
+    let parsed = typed.parse();
+    if parsed.is_err()
+        && let Some((_, id)) = SYNONYMS
+            .iter()
+            .find(|(synonym, _)| synonym.eq_ignore_ascii_case(typed))
+        && let Ok(choice) = id.parse()
+    {
+        return Ok(choice);
+    }
+    parsed
+}
+
+/// Reads a TOML table, or text in TOML, YAML or JSON, as plain data.
+fn pass_through_data(item: &Item, address: FieldAddress) -> Result<Table, Finding> {
+    if let Some(typed) = item.as_str() {
+        return form::read_data(typed)
+            .map_err(|cause| Finding::error(Rule::Syntax, cause).help(for_example(address)));
+    }
+
+    match item.as_table_like() {
+        Some(table) => Ok(toml::to_table(table)),
+        None => Err(wrong_type(item, address, "a table")),
     }
 }
 
-pub(super) fn split(line: &str, backslash: Backslash) -> Result<Vec<String>, Finding> {
-    let expands = |after: &str| after.starts_with(|c: char| c.is_alphabetic() || "({_".contains(c));
-    if line.contains('`') || line.split('$').skip(1).any(expands) {
+/// Returns a single value as text. A number or a boolean counts as the text that was written.
+pub(super) fn scalar(item: &Item, address: impl Into<FieldAddress>) -> Result<String, Finding> {
+    let address = address.into();
+    if let Some(value) = item.as_value()
+        && !value.is_array()
+        && !value.is_inline_table()
+    {
+        return Ok(form::show_scalar(value));
+    }
+
+    // TOML reads an unquoted name with a dot in it as a table.
+    if item.is_table_like() && matches!(address.kind(), FieldKind::Map | FieldKind::Env) {
+        let help = "a name with a dot goes between quotes: \"a.b/c\" = \"d\"";
+        return Err(wrong_type(item, address, "text").help(help));
+    }
+    Err(wrong_type(item, address, "a single value"))
+}
+
+/// Splits a line of arguments as a shell would. A line that expects a shell to expand something is
+/// refused, because none does.
+pub(super) fn split_into_words(line: &str, backslash: Backslash) -> Result<Vec<String>, Finding> {
+    if has_shell_expansion(line) {
         let message = message![
             "no shell expands ",
             typed(line),
@@ -354,30 +403,38 @@ pub(super) fn split(line: &str, backslash: Backslash) -> Result<Vec<String>, Fin
         ];
         return Err(Finding::error(Rule::Unexpanded, message).help("write the value itself"));
     }
-    shell::split(line, backslash)
-        .ok_or_else(|| invalid(line, "complete: a quote is left open", "close the quote"))
+
+    shell::split(line, backslash).ok_or_else(|| unclosed_quote(line))
 }
 
-fn described(item: &Item) -> String {
+pub(super) fn unclosed_quote(line: &str) -> Finding {
+    invalid(line, "complete: a quote is left open", "close the quote")
+}
+
+/// Says whether the line has a backtick, `$NAME`, `${...}` or `$(...)`.
+fn has_shell_expansion(line: &str) -> bool {
+    let mut after_dollars = line.split('$').skip(1);
+    line.contains('`')
+        || after_dollars
+            .any(|rest| rest.starts_with(|c: char| c.is_alphabetic() || "({_".contains(c)))
+}
+
+/// Names the item's TOML type for a message, as in "an array".
+fn type_with_article(item: &Item) -> String {
     let name = item.type_name();
-    format!(
-        "{} {name}",
-        if name.starts_with(['a', 'i']) {
-            "an"
-        } else {
-            "a"
-        }
-    )
+    let article = if name.starts_with(['a', 'i']) {
+        "an"
+    } else {
+        "a"
+    };
+    format!("{article} {name}")
 }
 
-fn wrong_type(item: &Item, place: FieldAddress, expected: &str) -> Finding {
-    Finding::error(
-        Rule::InvalidValue,
-        format!("this is {}, not {expected}", described(item)),
-    )
-    .help(for_example(place))
+fn wrong_type(item: &Item, address: FieldAddress, expected: &str) -> Finding {
+    let message = format!("this is {}, not {expected}", type_with_article(item));
+    Finding::error(Rule::InvalidValue, message).help(for_example(address))
 }
 
-fn for_example(place: FieldAddress) -> String {
-    format!("for example: {}", place.field().example_on_one_line())
+fn for_example(address: FieldAddress) -> String {
+    format!("for example: {}", address.field().example_on_one_line())
 }

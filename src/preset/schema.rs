@@ -1,4 +1,4 @@
-//! The preset's JSON Schema, for editors.
+//! Builds the JSON Schema of a preset, which editors use for completion and checks.
 
 use serde_json::{Value, json};
 
@@ -19,7 +19,9 @@ pub fn schema() -> Value {
         "required",
         json!([Key::Os.to_string(), Key::AmiMode.to_string()]),
     );
+
     for key in Key::ALL {
+        // Each table on the way to the field is an object that allows no unknown keys.
         let mut path = String::new();
         for name in key.field().path.split('.') {
             json::put(&mut root, &format!("{path}type"), "object");
@@ -31,35 +33,45 @@ pub fn schema() -> Value {
             &format!("{path}description"),
             key.field().help.message().to_string(),
         );
-        json::put(&mut root, path.trim_end_matches('.'), of_kind(key.kind()));
+        json::put(
+            &mut root,
+            path.trim_end_matches('.'),
+            schema_of_kind(key.kind()),
+        );
     }
     root.into()
 }
 
-fn of_record(fields: &[Field]) -> Value {
-    let property = |field: &Field| {
-        let mut schema = of_kind(field.kind);
+/// Returns the schema of a table that has these fields and no others.
+fn schema_of_table(fields: &[Field]) -> Value {
+    let mut properties = Table::new();
+    for field in fields {
+        let mut schema = schema_of_kind(field.kind);
         schema["description"] = field.help.message().to_string().into();
-        (field.path, schema)
-    };
+        properties.insert(field.path.to_owned(), schema);
+    }
+
     json!({
         "type": "object",
         "additionalProperties": false,
-        "properties": fields.iter().map(property).collect::<Value>(),
+        "properties": properties,
     })
 }
 
-fn of_kind(kind: FieldKind) -> Value {
+/// Returns the schema of a table such as `{ file = "..." }`, which holds one string called `name`.
+fn object_with_one_key(name: &str) -> Value {
+    json!({
+        "type": "object",
+        "properties": {name: {"type": "string"}},
+        "required": [name],
+        "additionalProperties": false,
+    })
+}
+
+fn schema_of_kind(kind: FieldKind) -> Value {
     let text = json!({"type": "string"});
-    let only = |name: &str| {
-        json!({
-            "type": "object",
-            "properties": {name: text},
-            "required": [name],
-            "additionalProperties": false,
-        })
-    };
-    let script = json!({"oneOf": [text, only("file")]});
+    let script = json!({"oneOf": [text, object_with_one_key("file")]});
+
     match kind {
         FieldKind::Text => text,
         FieldKind::Integer(least, most) => {
@@ -74,17 +86,17 @@ fn of_kind(kind: FieldKind) -> Value {
         FieldKind::Env => {
             json!({
                 "type": "object",
-                "additionalProperties": {"oneOf": [text, only("ssm"), only("var")]},
+                "additionalProperties": {"oneOf": [text, object_with_one_key("ssm"), object_with_one_key("var")]},
             })
         }
         FieldKind::Script => script,
         FieldKind::Parts => json!({"type": "array", "items": script}),
         FieldKind::Blocks => {
-            let mut block = of_record(BLOCK);
-            for section in ElementKind::ALL {
-                block["properties"][section.id()] = json!({
+            let mut block = schema_of_table(BLOCK);
+            for element_kind in ElementKind::ALL {
+                block["properties"][element_kind.id()] = json!({
                     "type": "array",
-                    "items": {"oneOf": [text, of_record(section.attributes())]},
+                    "items": {"oneOf": [text, schema_of_table(element_kind.attributes())]},
                 });
             }
             json!({"type": "array", "items": block})

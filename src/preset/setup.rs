@@ -1,4 +1,5 @@
-//! Declared set-up. Each element means the same in bash, in PowerShell and to cfn-init.
+//! These types hold the set-up that a preset declares: packages, accounts, files, commands and
+//! services. Each element means the same in bash, in PowerShell and to cfn-init.
 
 use std::collections::BTreeMap;
 
@@ -9,11 +10,11 @@ use crate::finding::KeyPath;
 pub struct SetupBlock {
     pub name: String,
     pub stage: Stage,
-    /// The block's own path, or that of the recipe that it came from.
+    /// This is the block's path in the preset, or that of the recipe's field that it came from.
     pub source: KeyPath,
-    /// In the order in which they run.
+    /// The elements are in the order in which they run.
     pub elements: Vec<Element>,
-    /// Whether it runs before `commands.env` is read, in a script of its own.
+    /// If this is set, the block runs in a script of its own, before `commands.env` is read.
     pub precedes_variables: bool,
 }
 
@@ -23,6 +24,7 @@ pub struct Element {
     pub work: Work,
 }
 
+/// This is what one element of a block does on the node.
 #[derive(Clone, Debug)]
 pub enum Work {
     Package(Package),
@@ -31,7 +33,7 @@ pub enum Work {
         gid: Option<u32>,
     },
     User(User),
-    /// An archive to unpack into a folder.
+    /// An archive is downloaded and unpacked into the folder `path`.
     Source {
         path: String,
         from: Download,
@@ -44,7 +46,7 @@ pub enum Work {
 #[derive(Clone, Debug)]
 pub struct Package {
     pub installer: Installer,
-    /// For rpm and msi, the path or URL of the file.
+    /// For rpm and msi, the name is the path or URL of the package file.
     pub name: String,
     pub version: Option<String>,
 }
@@ -68,7 +70,7 @@ pub struct User {
 #[derive(Clone, Debug)]
 pub enum Download {
     Url(String),
-    /// The bucket and the key, with a `/` between them.
+    /// The text is the bucket and the key, with a `/` between them.
     S3(String),
 }
 
@@ -87,7 +89,7 @@ pub enum FileContent {
     Download(Download),
 }
 
-/// The two things that a command may run.
+/// A command first runs its test, if it has one, and then its main script or program.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Phase {
     Test,
@@ -97,33 +99,35 @@ pub enum Phase {
 #[derive(Clone, Debug, Default)]
 pub struct SetupCommand {
     pub name: Option<String>,
-    /// The text of a script, which ends in a newline. Without one, `argv` runs with no shell.
+    /// The script ends in a newline. If there is no script, `argv` runs with no shell.
     pub script: Option<String>,
     pub argv: Vec<String>,
-    /// Added to the stage's variables.
+    /// These variables are added to those of the stage.
     pub env: BTreeMap<String, String>,
     pub cwd: Option<String>,
-    /// A script. The command runs only if it succeeds.
+    /// The command runs only if this script succeeds.
     pub test: Option<String>,
     pub ignores_errors: bool,
-    /// `script` pipes a download into another program, and has to fail if the download does.
+    /// This is set if `script` pipes a download into another program, and so has to fail if the
+    /// download does.
     pub needs_pipefail: bool,
-    /// In seconds.
+    /// The block pauses for this many seconds after the command.
     pub wait: Option<u32>,
 }
 
 #[derive(Clone, Debug)]
 pub struct Service {
     pub name: String,
-    /// `None` leaves it as it is.
+    /// This says whether the service starts at boot. `None` leaves that as it is.
     pub enabled: Option<bool>,
+    /// This says whether the service is started or stopped now. `None` leaves it as it is.
     pub running: Option<bool>,
-    /// The handles of the block's elements whose change restarts it.
+    /// The service restarts if an element of its block with one of these handles changes something.
     pub restart_on: Vec<String>,
 }
 
 impl Work {
-    /// What a service's `restart-on` calls it.
+    /// Returns the name by which a service's `restart-on` refers to this work, if it can.
     pub fn handle(&self) -> Option<&str> {
         match self {
             Self::Package(Package { name, .. }) => Some(name),
@@ -133,7 +137,7 @@ impl Work {
         }
     }
 
-    /// cfn-init's order, which is ours too.
+    /// Returns the position of this kind of work in a block. The order is that of cfn-init.
     pub fn rank(&self) -> u8 {
         match self {
             Self::Package(_) => 0,
@@ -146,10 +150,17 @@ impl Work {
         }
     }
 
+    /// Returns the word for this kind of work in messages and logs.
     pub fn noun(&self) -> &'static str {
-        [
-            "package", "group", "user", "source", "file", "command", "service",
-        ][usize::from(self.rank())]
+        match self {
+            Self::Package(_) => "package",
+            Self::Group { .. } => "group",
+            Self::User(_) => "user",
+            Self::Source { .. } => "source",
+            Self::File(_) => "file",
+            Self::Command(_) => "command",
+            Self::Service(_) => "service",
+        }
     }
 
     pub fn installer(&self) -> Option<Installer> {
@@ -198,7 +209,8 @@ impl Work {
 }
 
 impl Download {
-    /// GitHub wraps a tree in a folder whose name nobody can know, which is left out.
+    /// Says whether this is a GitHub tarball. GitHub wraps its files in a folder whose name nobody
+    /// can know, so that folder is left out when it is unpacked.
     pub fn is_github_tarball(&self) -> bool {
         let Self::Url(url) = self else { return false };
         url.starts_with("https://github.com/") && url.contains("/tarball/")
@@ -210,17 +222,21 @@ impl SetupBlock {
         self.elements.iter().map(|element| &element.work)
     }
 
-    /// The positions of the services that a change of `work` restarts.
+    /// Returns the positions in this block of the services that restart when `work` changes
+    /// something.
     pub fn restarted_by(&self, work: &Work) -> Vec<usize> {
-        let is_trigger = |name: &String| Some(name.as_str()) == work.handle();
-        let restarts = |other: &Work| match other {
-            Work::Service(service) => service.restart_on.iter().any(is_trigger),
-            _ => false,
+        let Some(handle) = work.handle() else {
+            return Vec::new();
         };
-        self.works()
-            .enumerate()
-            .filter(|(_, other)| restarts(other))
-            .map(|(position, _)| position)
-            .collect()
+
+        let mut positions = Vec::new();
+        for (position, other) in self.works().enumerate() {
+            if let Work::Service(service) = other
+                && service.restart_on.iter().any(|trigger| trigger == handle)
+            {
+                positions.push(position);
+            }
+        }
+        positions
     }
 }

@@ -1,13 +1,13 @@
-//! What a key that no preset has was meant to be.
+//! Guesses which key the operator meant, when a preset has a key that nodesmith does not know.
 
 use super::Key;
 use crate::finding::{Finding, Fix, KeyPath, Message, did_you_mean};
 use crate::syntax::spelling;
 
 pub enum Suggestion {
-    /// A key of the same table that is spelt almost alike.
+    /// The key is a misspelling of this key of the same table.
     Sibling(&'static str),
-    /// A field of this name, or of nearly this name, in another table.
+    /// The key has the name of this field, or nearly so, but the field is in another table.
     Elsewhere(Key),
 }
 
@@ -49,7 +49,7 @@ impl Suggestion {
         })
     }
 
-    /// The path that `unknown` was meant to be.
+    /// Returns the path that `unknown` was meant to be.
     pub fn path(&self, unknown: &KeyPath) -> KeyPath {
         match self {
             Self::Sibling(name) => unknown.parent().key(name),
@@ -59,10 +59,10 @@ impl Suggestion {
 }
 
 fn last_key(key: Key) -> &'static str {
-    key.field().path.rsplit('.').next().unwrap_or_default()
+    key.field().name()
 }
 
-/// Of several fields with this name, the one in the outermost table is the likeliest.
+/// Returns the field called `name`. Of several, the one in the outermost table is the likeliest.
 fn field_named(name: &str) -> Option<Key> {
     let namesakes = Key::ALL
         .iter()
@@ -71,7 +71,7 @@ fn field_named(name: &str) -> Option<Key> {
     namesakes.min_by_key(|key| (key.path().segments().len(), key.field().path))
 }
 
-/// The names of the fields and the tables that stand directly in `table`.
+/// Returns the names of the fields and the tables that stand directly in `table`.
 fn keys_in(table: &KeyPath) -> impl Iterator<Item = &'static str> {
     let depth = table.segments().len();
     Key::ALL

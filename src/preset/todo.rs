@@ -9,100 +9,137 @@ use super::{Document, Stage};
 use crate::finding::{Finding, Rule};
 use crate::syntax::{script, text};
 
-/// A comment, and the text that it is in.
+/// This is a `NEEDS YOU` comment, together with the text that it is in.
 struct Todo {
-    /// The stage whose script that text is, or none for the document's own.
+    /// The text is the script of this stage. With no stage, it is the document's own text.
     stage: Option<Stage>,
-    /// Each with its line end.
+    /// These are all lines of the text, each with its line end.
     lines: Vec<String>,
+    /// The comment takes up these lines.
     comment: Range<usize>,
 }
 
 impl Document {
-    /// The whole comment without its `#` marks, also if it is in a script file.
+    /// Returns the whole `NEEDS YOU` comment of a finding without its `#` marks, even if it is in a
+    /// script file. Returns `None` for any other finding.
     pub fn todo_text(&self, finding: &Finding) -> Option<String> {
-        let at = finding.place().filter(|_| finding.rule == Rule::NeedsYou)?;
-        let Todo { lines, comment, .. } = Todo::at(stage_of(finding), &at.file.text, at.line)?;
-        let lines = lines[comment]
-            .iter()
-            .map(|line| uncommented(line.trim()).unwrap_or_default());
+        let todo = Todo::of_finding(finding)?;
+        let lines = todo
+            .trimmed()
+            .map(|line| uncommented(line).unwrap_or_default());
         Some(text::printable(&text::join(lines, "\n")))
     }
 
-    /// Removes the comment. Returns false, and changes nothing, if it is in a script file or the
-    /// text has changed since the finding was made.
+    /// Removes the `NEEDS YOU` comment of a finding. Returns false, and changes nothing, if the
+    /// comment is in a script file or the text has changed since the finding was made.
     pub fn close_todo(&mut self, finding: &Finding) -> bool {
-        self.todo(finding)
-            .and_then(|todo| self.remove_todo(todo))
-            .is_some()
+        let Some(todo) = self.current_todo(finding) else {
+            return false;
+        };
+        match todo.stage {
+            Some(stage) => self.remove_from_script(stage, todo),
+            None => self.remove_from_document(todo),
+        }
     }
 
-    fn todo(&self, finding: &Finding) -> Option<Todo> {
-        let at = finding.place().filter(|_| finding.rule == Rule::NeedsYou)?;
-        let stage = stage_of(finding);
-        let text = match stage {
-            Some(stage) => script_of(self.get(&stage.key().path())?)?,
+    /// Finds the finding's comment in the document as it is now, if it still reads the same there.
+    fn current_todo(&self, finding: &Finding) -> Option<Todo> {
+        let reported = Todo::of_finding(finding)?;
+        let text = match reported.stage {
+            Some(stage) => inline_script(self.get(&stage.key().path())?)?,
             None => self.to_string(),
         };
-        let (now, then) = (
-            Todo::at(stage, &text, at.line)?,
-            Todo::at(stage, &at.file.text, at.line)?,
-        );
-        now.trimmed().eq(then.trimmed()).then_some(now)
+
+        let current = Todo::at_line(reported.stage, &text, reported.comment.start)?;
+        let is_unchanged = current.trimmed().eq(reported.trimmed());
+        is_unchanged.then_some(current)
     }
 
-    fn remove_todo(
-        &mut self,
-        Todo {
-            stage,
+    /// Removes a comment from the document's own text, and says whether that worked.
+    fn remove_from_document(&mut self, todo: Todo) -> bool {
+        let Todo {
             mut lines,
             mut comment,
-        }: Todo,
-    ) -> Option<()> {
-        let Some(stage) = stage else {
-            // The empty line that set the comment apart goes with it.
-            let is_empty = |line: &String| line.trim().is_empty();
-            let is_last = lines.get(comment.end).is_none_or(is_empty);
-            if is_last && lines[..comment.start].last().is_some_and(is_empty) {
-                comment.start -= 1;
-            }
-            lines.drain(comment);
-            *self = Self::parse(&lines.concat(), self.origin.clone()).ok()?;
-            return Some(());
-        };
-        if let Some(list) = self.get_mut(&stage.key().path())?.as_array_mut() {
-            // An item of several lines would have to be cut in two.
-            (list.len() == lines.len()).then_some(())?;
-            comment.rev().for_each(|line| _ = list.remove(line));
-        } else {
-            lines.drain(comment);
-            self.set_text(stage.key(), &lines.concat());
+            ..
+        } = todo;
+
+        // The empty line that set the comment apart goes with it.
+        let is_empty_above = lines[..comment.start]
+            .last()
+            .is_some_and(|line| line.trim().is_empty());
+        let is_empty_below = lines
+            .get(comment.end)
+            .is_none_or(|line| line.trim().is_empty());
+        if is_empty_above && is_empty_below {
+            comment.start -= 1;
         }
-        Some(())
+        lines.drain(comment);
+
+        let Ok(document) = Self::parse(&lines.concat(), self.origin.clone()) else {
+            return false;
+        };
+        *self = document;
+        true
+    }
+
+    /// Removes a comment from the script of a stage, and says whether that worked.
+    fn remove_from_script(&mut self, stage: Stage, mut todo: Todo) -> bool {
+        let Some(script) = self.get_mut(&stage.key().path()) else {
+            return false;
+        };
+        let Some(list) = script.as_array_mut() else {
+            todo.lines.drain(todo.comment);
+            self.set_text(stage.key(), &todo.lines.concat());
+            return true;
+        };
+
+        // An item of several lines would have to be cut in two.
+        if list.len() != todo.lines.len() {
+            return false;
+        }
+        for line in todo.comment.rev() {
+            list.remove(line);
+        }
+        true
     }
 }
 
 impl Todo {
-    fn at(stage: Option<Stage>, text: &str, line: usize) -> Option<Self> {
+    /// Reads the comment as it was when the finding was made, if that is a `NEEDS YOU` finding.
+    fn of_finding(finding: &Finding) -> Option<Self> {
+        if finding.rule != Rule::NeedsYou {
+            return None;
+        }
+        let place = finding.place()?;
+        Self::at_line(stage_of(finding), &place.file.text, place.line)
+    }
+
+    /// Reads the `NEEDS YOU` comment that starts on this line of `text`, if one does.
+    fn at_line(stage: Option<Stage>, text: &str, line: usize) -> Option<Self> {
         let lines: Vec<_> = text.split_inclusive('\n').map(str::to_owned).collect();
         let (heading, below) = lines.get(line..)?.split_first()?;
         if !is_heading(heading) {
             return None;
         }
-        let below = below.iter().take_while(|line| !is_heading(line));
-        let kept: Vec<_> = below.map_while(|line| uncommented(line)).collect();
-        let length = if stage.is_some() {
-            first_statement(&kept)
+
+        let until_next_heading = below.iter().take_while(|line| !is_heading(line));
+        let commented: Vec<_> = until_next_heading
+            .map_while(|line| uncommented(line))
+            .collect();
+        let body_length = if stage.is_some() {
+            lines_of_first_statement(&commented)
         } else {
-            indented(&kept)
+            indented_lines(&commented)
         };
+
         Some(Self {
             stage,
-            comment: line..line + 1 + length,
+            comment: line..line + 1 + body_length,
             lines,
         })
     }
 
+    /// Returns the comment's lines without the white space around them.
     fn trimmed(&self) -> impl Iterator<Item = &str> {
         self.lines[self.comment.clone()]
             .iter()
@@ -114,36 +151,50 @@ fn stage_of(finding: &Finding) -> Option<Stage> {
     finding.key().and_then(Stage::holding)
 }
 
-/// Nothing for a script that is a file of its own.
-fn script_of(item: &Item) -> Option<String> {
-    let Some(list) = item.as_array() else {
+/// Returns a script that is written as a string or a list of lines, and `None` for a script file.
+fn inline_script(item: &Item) -> Option<String> {
+    let Some(lines) = item.as_array() else {
         return item.as_str().map(str::to_owned);
     };
-    let lines = list
-        .iter()
-        .map(|line| line.as_str().map(|line| format!("{line}\n")));
-    lines.collect()
+
+    let mut script = String::new();
+    for line in lines {
+        script.push_str(line.as_str()?);
+        script.push('\n');
+    }
+    Some(script)
 }
 
+/// Returns the text of a comment line without its `# `, or `None` if the line is no comment.
 fn uncommented(line: &str) -> Option<&str> {
     let rest = line.strip_prefix('#')?;
     Some(rest.strip_prefix(' ').unwrap_or(rest))
 }
 
-/// How many of these lines a migration commented out in a script. That is always one statement,
-/// and any comment after it is the operator's own.
-fn first_statement(lines: &[&str]) -> usize {
+/// Counts the lines of the first bash statement. A migration always comments out one statement
+/// below its heading, so any comment after that is the operator's own.
+fn lines_of_first_statement(lines: &[&str]) -> usize {
     let code = lines.concat();
-    let read = script::from_bash(&code);
-    let statements = read.commands.iter().map(|command| &command.statement);
-    let statements = statements.chain(read.assignments.iter().map(|set| &set.statement));
-    let first = statements.min_by_key(|statement| statement.start);
-    let text = first.and_then(|statement| code.get(..statement.end));
-    text.map_or(0, |text| text.trim_end().lines().count())
+    let script = script::from_bash(&code);
+    let commands = script.commands.iter().map(|command| &command.statement);
+    let assignments = script
+        .assignments
+        .iter()
+        .map(|assignment| &assignment.statement);
+
+    let Some(first) = commands
+        .chain(assignments)
+        .min_by_key(|statement| statement.start)
+    else {
+        return 0;
+    };
+    let through_first = code.get(..first.end).unwrap_or_default();
+    through_first.trim_end().lines().count()
 }
 
-/// How many of these lines an import kept below a heading, which it indents.
-fn indented(lines: &[&str]) -> usize {
+/// Counts the leading lines that are indented or empty. An import indents what it keeps below a
+/// heading.
+fn indented_lines(lines: &[&str]) -> usize {
     lines
         .iter()
         .take_while(|line| line.starts_with(' ') || line.trim().is_empty())
@@ -171,9 +222,11 @@ mod tests {
             .collect()
     }
 
-    fn closed(rest: &str, which: usize) -> String {
+    /// Closes one to-do of the preset that is [`HEAD`] and `rest`, and returns what is left of
+    /// `rest`.
+    fn closed(rest: &str, todo_index: usize) -> String {
         let mut document = parsed(rest);
-        let finding = todos(&document).remove(which);
+        let finding = todos(&document).remove(todo_index);
         assert!(document.close_todo(&finding), "{rest}");
         document.to_string().replacen(HEAD, "", 1)
     }
@@ -196,26 +249,33 @@ mod tests {
     #[test]
     fn a_comment_in_a_script_goes_with_one_statement() {
         let pre = |script: &str| format!("[commands]\npre = '''\ndate\n{script}id\n''' # Mine.\n");
+        struct Closing {
+            before: &'static str,
+            after: &'static str,
+        }
         let cases = [
-            ("# NEEDS YOU: a.\n", ""),
-            (
-                "# NEEDS YOU: a.\n# docker ps\n# It's mine.\n",
-                "# It's mine.\n",
-            ),
-            (
-                "# NEEDS YOU: a.\n# if a; then\n# \n#   b\n# fi\n# Mine.\n",
-                "# Mine.\n",
-            ),
-            (
-                "# NEEDS YOU: a.\n# cat >/a <<EOF\n# b\n# EOF\n# Mine.\n",
-                "# Mine.\n",
-            ),
-            (
-                "# NEEDS YOU: a.\n# A=$(b \\\n#  c)\n# NEEDS YOU: b.\n",
-                "# NEEDS YOU: b.\n",
-            ),
+            Closing {
+                before: "# NEEDS YOU: a.\n",
+                after: "",
+            },
+            Closing {
+                before: "# NEEDS YOU: a.\n# docker ps\n# It's mine.\n",
+                after: "# It's mine.\n",
+            },
+            Closing {
+                before: "# NEEDS YOU: a.\n# if a; then\n# \n#   b\n# fi\n# Mine.\n",
+                after: "# Mine.\n",
+            },
+            Closing {
+                before: "# NEEDS YOU: a.\n# cat >/a <<EOF\n# b\n# EOF\n# Mine.\n",
+                after: "# Mine.\n",
+            },
+            Closing {
+                before: "# NEEDS YOU: a.\n# A=$(b \\\n#  c)\n# NEEDS YOU: b.\n",
+                after: "# NEEDS YOU: b.\n",
+            },
         ];
-        for (before, after) in cases {
+        for Closing { before, after } in cases {
             assert_eq!(closed(&pre(before), 0), pre(after));
         }
         let list = "[commands]\npre = ['date', '# NEEDS YOU: a.', '# b', 'id']\n";

@@ -1,4 +1,4 @@
-//! The comments of a preset that waive a rule. A TOML comment is no part of any value, so it
+//! Finds the comments of a preset that waive a rule. A TOML comment is no part of any value, so it
 //! changes no byte of the user data.
 
 use std::sync::Arc;
@@ -11,69 +11,83 @@ use crate::syntax::source::SourceFile;
 pub struct Waivers<'a> {
     ignored: &'a [Rule],
     lineage: Arc<Lineage>,
-    /// Set if the preset's own file has a waiver in it.
-    own: Option<Commented>,
+    /// This is set if the preset's own file has a waiver in it.
+    own_file: Option<FileWithWaivers>,
 }
 
-struct Commented(Arc<SourceFile>, toml_edit::Document<String>);
+struct FileWithWaivers {
+    file: Arc<SourceFile>,
+    parsed: toml_edit::Document<String>,
+}
 
 impl<'a> Waivers<'a> {
-    /// `ignored` are waived everywhere.
+    /// Collects the waivers of a preset. The rules in `ignored` are waived everywhere.
     pub fn of(document: &Document, ignored: &'a [Rule]) -> Self {
         let lineage = document.merged().lineage.clone();
-        let own = Commented::of(&lineage.own().unwrap_or(document).to_string());
+        let own_text = lineage.own().unwrap_or(document).to_string();
         Self {
             ignored,
             lineage,
-            own,
+            own_file: FileWithWaivers::parse(&own_text),
         }
     }
 
-    /// A comment in a base covers the values of that base, in every preset that extends it.
+    /// Says whether the finding is waived.
     pub fn cover(&self, finding: &Finding) -> bool {
         if finding.is_one_of(self.ignored) || finding.is_waived_in_place() {
             return true;
         }
-        let (base, key) = finding.key().map(|key| self.lineage.trace(key)).unzip();
-        let covers = |file: &Commented| file.covers(finding, key.as_ref());
-        match base.flatten() {
-            Some(base) => {
-                Commented::of(&base.source.text)
-                    .as_ref()
-                    .is_some_and(covers)
-                    || self
-                        .own
-                        .as_ref()
-                        .is_some_and(|own| finding.is_waived_in(&own.0.text))
-            }
-            None => self.own.as_ref().is_some_and(covers),
-        }
+
+        let own_file = self.own_file.as_ref();
+        let Some(merged_key) = finding.key() else {
+            return own_file.is_some_and(|file| file.covers(finding, None));
+        };
+        let (base, key) = self.lineage.trace(merged_key);
+        let Some(base) = base else {
+            return own_file.is_some_and(|file| file.covers(finding, Some(&key)));
+        };
+
+        // A comment in a base covers the values of that base, in every preset that extends it.
+        let base_file = FileWithWaivers::parse(&base.source.text);
+        let is_waived_in_base = base_file.is_some_and(|file| file.covers(finding, Some(&key)));
+        is_waived_in_base || own_file.is_some_and(|preset| finding.is_waived_in(&preset.file.text))
     }
 }
 
-impl Commented {
-    fn of(text: &str) -> Option<Self> {
-        let text = has_waivers(text).then(|| text.to_owned())?;
-        Some(Self(
-            SourceFile::new("", text.clone()),
-            toml_edit::Document::parse(text).ok()?,
-        ))
+impl FileWithWaivers {
+    /// Returns `None` if the text has no waiver in it, or is not TOML.
+    fn parse(text: &str) -> Option<Self> {
+        if !has_waivers(text) {
+            return None;
+        }
+        Some(Self {
+            file: SourceFile::new("", text.to_owned()),
+            parsed: toml_edit::Document::parse(text.to_owned()).ok()?,
+        })
     }
 
-    /// A comment at a key or a table header covers everything inside it, every line of a script too.
+    /// Says whether a comment in this file waives the finding, which is about the value at `key`.
     fn covers(&self, finding: &Finding, key: Option<&KeyPath>) -> bool {
-        let Self(file, parsed) = self;
-        let items = key
-            .map(|key| items_toward(parsed.as_item(), key))
-            .unwrap_or_default();
-        let mut spans = items.into_iter().filter_map(|(_, span)| span).peekable();
+        let file = &self.file;
+        if finding.is_waived_in(&file.text) {
+            return true;
+        }
+
+        let items = match key {
+            Some(key) => items_toward(self.parsed.as_item(), key),
+            None => Vec::new(),
+        };
+        let spans: Vec<_> = items.into_iter().filter_map(|item| item.span).collect();
+
         // A finding about a key that the file lacks has no line, so any comment will do.
-        let has_no_line = spans.peek().is_none() && finding.place().is_none();
-        finding.is_waived_in(&file.text)
-            || (has_no_line && file.text.lines().any(|line| finding.is_waived_on(line)))
-            || spans.any(|span| {
-                finding.is_waived_at(&file.at(span.start))
-                    || finding.is_waived_on(file.at(span.end).text())
-            })
+        if spans.is_empty() && finding.place().is_none() {
+            return file.text.lines().any(|line| finding.is_waived_on(line));
+        }
+
+        // A comment at a key or a table header covers everything inside it, even a whole script.
+        spans.iter().any(|span| {
+            finding.is_waived_at(&file.at(span.start))
+                || finding.is_waived_on(file.at(span.end).text())
+        })
     }
 }

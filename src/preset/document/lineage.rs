@@ -1,33 +1,38 @@
-//! Which file gave each value of a preset that builds on other files.
+//! Records which file gave each value of a preset that builds on other files.
 
 use super::{Document, Source};
 use crate::finding::{Finding, KeyPath};
 use crate::syntax::text;
 
-/// What a merged document was made of. That of a preset with no bases is empty.
+/// A lineage says what a merged document was made of. It is empty for a preset with no bases.
 #[derive(Debug, Default)]
 pub struct Lineage {
-    /// In the order in which they apply, so the preset itself is the last.
+    /// The layers are in the order in which they apply, so the preset itself is the last.
     pub(in crate::preset) layers: Vec<Layer>,
     pub(in crate::preset) sources: Vec<Provenance>,
-    /// What the bases give, before the preset unsets or adds anything.
+    /// This document holds what the bases give, before the preset unsets or adds anything.
     pub(in crate::preset) inherited: Option<Document>,
     pub(in crate::preset) findings: Vec<Finding>,
-    /// A base could not be read, so values may be missing for no fault of the preset.
+    /// This is set if a base could not be read, so values may be missing for no fault of the
+    /// preset.
     pub(in crate::preset) is_broken: bool,
 }
 
+/// A layer is one file of a merged preset: a base, or the preset itself.
 #[derive(Debug)]
 pub struct Layer {
     pub source: Source,
     pub document: Document,
 }
 
-/// The value at `merged` is that of the layer at this position, which has it at `written`.
+/// A provenance says where one value of the merged document came from.
 #[derive(Debug)]
 pub struct Provenance {
+    /// This is the value's path in the merged document.
     pub(in crate::preset) merged: KeyPath,
+    /// This is the index of the layer that gave the value.
     pub(in crate::preset) layer: usize,
+    /// This is the value's path in that layer.
     pub(in crate::preset) written: KeyPath,
 }
 
@@ -36,6 +41,7 @@ impl Lineage {
         !self.layers.is_empty()
     }
 
+    /// Says whether one of the bases could not be read.
     pub fn is_broken(&self) -> bool {
         self.is_broken
     }
@@ -48,60 +54,68 @@ impl Lineage {
         self.layers.split_last().map_or(&[], |(_, bases)| bases)
     }
 
-    /// The preset's own document, as it was before the merge.
+    /// Returns the preset's own document as it was before the merge, or `None` if there was no
+    /// merge.
     pub fn own(&self) -> Option<&Document> {
         self.layers.last().map(|layer| &layer.document)
     }
 
-    /// The base that gave the value at `path`, if the preset itself did not, and where that layer has
-    /// the value. A table that several have keys in is the last one's.
+    /// Returns the base that gave the value at `path`, and the path at which the value is written
+    /// there. The base is `None` if the preset itself gave the value. A table to which several
+    /// layers gave keys counts as the last one's.
     pub fn trace(&self, path: &KeyPath) -> (Option<&Layer>, KeyPath) {
-        let around = self
+        let enclosing = self
             .sources
             .iter()
             .rfind(|source| path.starts_with(&source.merged));
-        let inside = || {
-            self.sources
-                .iter()
-                .rfind(|source| source.merged.starts_with(path))
-        };
-        match (around, inside()) {
-            (Some(around), inside) if inside.is_none_or(|source| source.layer <= around.layer) => {
-                let rest = &path.segments()[around.merged.segments().len()..];
-                (self.bases().get(around.layer), around.written.join(rest))
-            }
-            (_, Some(inside)) => (self.bases().get(inside.layer), path.clone()),
-            _ => (None, path.clone()),
+        let enclosed = self
+            .sources
+            .iter()
+            .rfind(|source| source.merged.starts_with(path));
+
+        if let Some(enclosing) = enclosing
+            && enclosed.is_none_or(|enclosed| enclosed.layer <= enclosing.layer)
+        {
+            let rest = &path.segments()[enclosing.merged.segments().len()..];
+            return (
+                self.bases().get(enclosing.layer),
+                enclosing.written.join(rest),
+            );
         }
+
+        let base = enclosed.and_then(|enclosed| self.bases().get(enclosed.layer));
+        (base, path.clone())
     }
 
-    /// The file of the base that gave the value at `path`.
+    /// Returns the file name of the base that gave the value at `path`, if a base gave it.
     pub fn base_of(&self, path: &KeyPath) -> Option<String> {
-        self.trace(path).0.map(|layer| layer.source.origin.label())
+        let (base, _) = self.trace(path);
+        Some(base?.source.origin.label())
     }
 
-    /// Each file that gave a part of the value at `path`, in their order.
+    /// Returns each file that gave a part of the value at `path`, in the order in which they apply.
     pub fn files_of(&self, path: &KeyPath) -> Vec<String> {
-        let is_related = |source: &&Provenance| source.merged.starts_with(path);
         let mut layers: Vec<_> = self
             .sources
             .iter()
-            .filter(is_related)
+            .filter(|source| source.merged.starts_with(path))
             .map(|source| source.layer)
             .collect();
         layers.sort_unstable();
         layers.dedup();
+
         layers
             .into_iter()
-            .map(|position| self.layers[position].source.origin.label())
+            .map(|index| self.layers[index].source.origin.label())
             .collect()
     }
 
-    /// Words to put after a value's name, or none for a value of the preset itself.
+    /// Returns " from FILE", to put after the name of a value that a base gave. The text is empty
+    /// for a value of the preset itself.
     pub fn mention(&self, path: &KeyPath) -> String {
-        let file = self
-            .base_of(path)
-            .map(|file| format!(" from {}", text::printable(&file)));
-        file.unwrap_or_default()
+        match self.base_of(path) {
+            Some(file) => format!(" from {}", text::printable(&file)),
+            None => String::new(),
+        }
     }
 }

@@ -10,35 +10,35 @@ fn parsed(text: &str) -> Document {
     Document::parse(text, Origin::default()).unwrap()
 }
 
-fn fixable(document: &Document) -> Finding {
+fn first_fixable_finding(document: &Document) -> Finding {
     let findings = export(document).findings;
-    let found = findings.iter().find(|finding| finding.fix.is_some());
-    found
+    let with_fix = findings.iter().find(|finding| finding.fix.is_some());
+    with_fix
         .unwrap_or_else(|| panic!("no finding has a fix: {findings:#?}\n{document}"))
         .clone()
 }
 
 fn with_first_fix(document: &Document) -> Option<Document> {
-    document.with_fix(&fixable(document), &document.merged().lineage)
+    document.with_fix(&first_fixable_finding(document), &document.merged().lineage)
 }
 
 #[track_caller]
 fn assert_whole_preset_fixed(faulty: &str, mended: &str) {
     let document = parsed(faulty);
-    let fault = fixable(&document);
+    let fault = first_fixable_finding(&document);
     let fixed = with_first_fix(&document).unwrap_or_else(|| panic!("not made: {fault:#?}"));
     assert_eq!(fixed.to_string(), mended);
 
-    let left = export(&fixed).findings;
+    let remaining = export(&fixed).findings;
     let is_the_fault = |finding: &Finding| finding.identity() == fault.identity();
-    assert!(!left.iter().any(is_the_fault), "{left:#?}");
+    assert!(!remaining.iter().any(is_the_fault), "{remaining:#?}");
     assert!(
-        left.iter().all(|finding| finding.fix.is_none()),
-        "{left:#?}"
+        remaining.iter().all(|finding| finding.fix.is_none()),
+        "{remaining:#?}"
     );
 }
 
-/// `preset` has `@` where it is first faulty and then mended.
+/// Asserts that the fix turns `faulty` into `mended`. `preset` has `@` where those two stand.
 #[track_caller]
 fn assert_fixed(preset: &str, faulty: &str, mended: &str) {
     let preset = format!("{HEAD}{preset}");
@@ -122,42 +122,56 @@ fn a_package_gets_the_manager_of_its_os() {
 
 #[test]
 fn a_misspelt_setting_of_the_node_is_mended() {
+    struct Misspelling {
+        line: &'static str,
+        faulty: &'static str,
+        mended: &'static str,
+    }
     let cases = [
-        (
-            "kubelet-args = [\"--v=2\", \"@=20\"]",
-            "--registry-qsp",
-            "--registry-qps",
-        ),
-        (
-            "kubelet-args = [\"--feature-gates=@=true\"]",
-            "NodeSwp",
-            "NodeSwap",
-        ),
-        (
-            "kubelet-config = { @ = 10 }",
-            "containerLogMaxFile",
-            "containerLogMaxFiles",
-        ),
-        (
-            "kubelet-config = \"@: 10\"",
-            "containerLogMaxFile",
-            "containerLogMaxFiles",
-        ),
-        ("kubelet-config.containerLogMaxFiles = @", "\"10\"", "10"),
-        (
-            "nodeconfig.@.FastImagePull = true",
-            "featureGate",
-            "featureGates",
-        ),
-        ("taints = [\"a=b:@\"]", "NoSchedul", "NoSchedule"),
-        (
-            "labels = { \"@/role\" = \"a\" }",
-            "kubernetes.io",
-            "node.kubernetes.io",
-        ),
+        Misspelling {
+            line: "kubelet-args = [\"--v=2\", \"@=20\"]",
+            faulty: "--registry-qsp",
+            mended: "--registry-qps",
+        },
+        Misspelling {
+            line: "kubelet-args = [\"--feature-gates=@=true\"]",
+            faulty: "NodeSwp",
+            mended: "NodeSwap",
+        },
+        Misspelling {
+            line: "kubelet-config = { @ = 10 }",
+            faulty: "containerLogMaxFile",
+            mended: "containerLogMaxFiles",
+        },
+        Misspelling {
+            line: "kubelet-config = \"@: 10\"",
+            faulty: "containerLogMaxFile",
+            mended: "containerLogMaxFiles",
+        },
+        Misspelling {
+            line: "kubelet-config.containerLogMaxFiles = @",
+            faulty: "\"10\"",
+            mended: "10",
+        },
+        Misspelling {
+            line: "nodeconfig.@.FastImagePull = true",
+            faulty: "featureGate",
+            mended: "featureGates",
+        },
+        Misspelling {
+            line: "taints = [\"a=b:@\"]",
+            faulty: "NoSchedul",
+            mended: "NoSchedule",
+        },
+        Misspelling {
+            line: "labels = { \"@/role\" = \"a\" }",
+            faulty: "kubernetes.io",
+            mended: "node.kubernetes.io",
+        },
     ];
-    for (line, faulty, mended) in cases {
-        assert_fixed(&format!("[bootstrap]\n{line}\n"), faulty, mended);
+    for case in cases {
+        let preset = format!("[bootstrap]\n{}\n", case.line);
+        assert_fixed(&preset, case.faulty, case.mended);
     }
 }
 
@@ -206,7 +220,7 @@ fn a_fix_never_overwrites_another_value() {
 
 #[test]
 fn a_stale_finding_changes_nothing() {
-    let finding = fixable(&parsed("os = 'al2032'\nami-mode = 'managed'\n"));
+    let finding = first_fixable_finding(&parsed("os = 'al2032'\nami-mode = 'managed'\n"));
     let edited = parsed("os = 'ubuntu'\nami-mode = 'managed'\n");
     assert!(edited.with_fix(&finding, &edited.lineage).is_none());
 }

@@ -1,83 +1,86 @@
-//! The files that a preset names, whose paths are relative to the layer that names them.
+//! Handles the files that a preset names. Their paths are relative to the layer that names them.
 
 use std::path::Path;
 
 use crate::finding::KeyPath;
-use crate::preset::{Document, FieldAddress, FieldKind, Key, Origin};
+use crate::preset::{Document, FieldAddress, FieldKind, Key, Origin, SetupItem};
 use crate::system::files;
 use crate::system::files::FileReach;
 
 impl Document {
-    /// Each value that may be `{ file = "..." }`.
-    pub(super) fn scripts(&self) -> Vec<KeyPath> {
-        let paths = |place: FieldAddress| match place.kind() {
-            FieldKind::Script => vec![place.path()],
-            FieldKind::Parts => (0..self.count(&place.path()))
-                .map(|index| place.path().index(index))
-                .collect(),
-            _ => Vec::new(),
-        };
-        self.addresses().flat_map(paths).collect()
+    /// Returns the path of each value that may be written as `{ file = "..." }`.
+    pub(super) fn script_paths(&self) -> Vec<KeyPath> {
+        let mut paths = Vec::new();
+        for address in self.addresses() {
+            match address.kind() {
+                FieldKind::Script => paths.push(address.path()),
+                FieldKind::Parts => {
+                    let list = address.path();
+                    paths.extend((0..self.count(&list)).map(|index| list.index(index)));
+                }
+                _ => {}
+            }
+        }
+        paths
     }
 
-    /// The `file` of each file in the set-up.
+    /// Returns the address of the `file` attribute of each set-up file, whether or not it is set.
     pub(super) fn local_files(&self) -> impl Iterator<Item = FieldAddress> {
         self.addresses()
-            .filter(|place| place.field().path == "file")
+            .filter(|address| address.field().path == "file")
     }
 
+    /// Returns the address of every field, and of every attribute of this document's set-up blocks.
     fn addresses(&self) -> impl Iterator<Item = FieldAddress> + use<> {
+        let fields = Key::ALL.iter().map(|key| FieldAddress::Key(*key));
         let attributes = self
             .entries()
             .into_iter()
-            .flat_map(|entry| entry.addresses());
-        let attributes = attributes.filter(|place| matches!(place, FieldAddress::Attribute(..)));
-        Key::ALL
-            .iter()
-            .map(|key| FieldAddress::Key(*key))
-            .chain(attributes)
+            .flat_map(SetupItem::addresses)
+            .filter(|address| matches!(address, FieldAddress::Attribute(..)));
+        fields.chain(attributes)
     }
 
-    /// The same, with each path as a file in `folder` would have to write it.
+    /// Returns a copy of the document in which the path of each named file is relative to `folder`.
     pub fn seen_from(&self, folder: &Path) -> Self {
-        let (mut moved, way) = (self.clone(), files::relative(self.origin.folder(), folder));
-        let scripts = self.scripts().into_iter().map(|script| script.key("file"));
-        let others = self
-            .local_files()
-            .map(FieldAddress::path)
-            .chain([Key::Output.path(), Key::Into.path()]);
-        for path in scripts.chain(others) {
-            let typed = self
-                .get(&path)
-                .and_then(|item| item.as_str())
-                .map(str::trim);
-            if let Some(typed) = typed.filter(|typed| !typed.is_empty()) {
-                moved.put(
-                    &path,
-                    toml_edit::value(way.join(typed).to_string_lossy().as_ref()),
-                );
+        let mut file_keys: Vec<_> = self
+            .script_paths()
+            .iter()
+            .map(|script| script.key("file"))
+            .collect();
+        file_keys.extend(self.local_files().map(FieldAddress::path));
+        file_keys.extend([Key::Output.path(), Key::Into.path()]);
+
+        let way_to_document = files::relative(self.origin.folder(), folder);
+        let mut moved = self.clone();
+        for key in file_keys {
+            let typed = self.get(&key).and_then(|item| item.as_str());
+            let typed = typed.unwrap_or_default().trim();
+            if !typed.is_empty() {
+                let file = way_to_document.join(typed);
+                moved.put(&key, toml_edit::value(file.to_string_lossy().as_ref()));
             }
         }
         moved
     }
 
-    /// Makes it the document of another file, whose export still goes where it went.
+    /// Gives the document another file. Its export still goes where it went before.
     pub fn move_to(&mut self, origin: Origin) {
-        for key in [Key::Output, Key::Into]
-            .into_iter()
-            .filter(|_| origin.folder() != self.origin.folder())
-            .collect::<Vec<_>>()
-        {
-            let typed = self.text(key);
-            if !typed.is_empty() {
-                let way = files::relative(&self.origin.resolve(&typed), origin.folder());
-                self.set_text(key, &way.to_string_lossy());
+        if origin.folder() != self.origin.folder() {
+            for key in [Key::Output, Key::Into] {
+                let typed = self.text(key);
+                if !typed.is_empty() {
+                    let destination =
+                        files::relative(&self.origin.resolve(&typed), origin.folder());
+                    self.set_text(key, &destination.to_string_lossy());
+                }
             }
         }
         self.origin = origin;
     }
 
-    /// Whether `path` is in the repository of this file, or of one of its bases.
+    /// Says whether the preset may read `path`. Unless its reach is wider, the path has to be in
+    /// the repository of the preset or of one of its bases.
     pub fn may_read(&self, path: &Path) -> bool {
         let bases = self.lineage.bases().iter().map(|base| &base.source.origin);
         let mut folders = bases.chain([&self.origin]).map(|origin| origin.folder());

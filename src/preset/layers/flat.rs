@@ -1,4 +1,4 @@
-//! A preset as one text that needs no other file.
+//! Turns a preset into one text that needs no other file.
 
 use toml_edit::Item;
 
@@ -8,100 +8,108 @@ use crate::preset::{Document, FieldAddress, FieldKind, Key, SetupItem, Stage, lo
 use crate::syntax::encoding;
 
 impl Document {
-    /// It renders the same user data wherever it is saved. The error is what keeps it from that.
+    /// Returns the preset with its bases and the files that it names written into it, so that it
+    /// renders the same user data wherever it is saved. The errors say what could not be read.
     pub fn flat(&self) -> Result<Self, Vec<Finding>> {
         let merged = self.merged();
         let mut reader = FieldReader::new(&merged);
         reader.findings = merged.lineage.findings().to_vec();
+
         let mut flat = Self {
             lineage: Default::default(),
             ..merged.clone().into_owned()
         };
-        [Key::Extends, Key::Unset]
-            .iter()
-            .for_each(|key| flat.delete_at(&key.path()));
+        flat.delete_at(&Key::Extends.path());
+        flat.delete_at(&Key::Unset.path());
 
-        for path in merged.scripts() {
-            let Some(item) = merged.get(&path).filter(|item| item.get("file").is_some()) else {
-                continue;
-            };
-            // A file's content is written byte for byte, which a script is not.
-            if path.last_key() != "content" {
+        for path in merged.script_paths() {
+            // A set-up file's content is written byte for byte, which a script is not.
+            if path.last_key() != "content"
+                && let Some(item) = merged.get(&path)
+                && item.get("file").is_some()
+            {
                 let script = reader.script_at(&path, item).unwrap_or_default();
-                flat.put(
-                    &path,
-                    FieldKind::Script.item(&script.into()).unwrap_or_default(),
-                );
+                flat.put(&path, script_item(script));
             }
         }
-        for place in merged.local_files() {
-            if let FieldAddress::Attribute(entry, _) = place {
-                flat.inline_file(entry, &mut reader);
+        for address in merged.local_files() {
+            if let FieldAddress::Attribute(element, _) = address {
+                flat.inline_file(element, &mut reader);
             }
         }
-        Stage::ALL
-            .iter()
-            .for_each(|stage| flat.promote_last_script(*stage));
-        // A group with no name is named after its file.
-        flat.set_text(Key::GroupName, &lower(&merged).0.group.name);
+        for &stage in Stage::ALL {
+            flat.promote_last_script(stage);
+        }
+
+        // A group with no name is named after its file, and the new file may have another name.
+        let (preset, _) = lower(&merged);
+        flat.set_text(Key::GroupName, &preset.group.name);
         flat.print_in_tree_order();
+
         reader.findings.retain(Finding::is_error);
-        if reader.findings.is_empty() {
-            Ok(flat)
-        } else {
-            Err(reader.findings)
+        if !reader.findings.is_empty() {
+            return Err(reader.findings);
         }
+        Ok(flat)
     }
 
-    fn inline_file(&mut self, entry: SetupItem, reader: &mut FieldReader) {
-        let [file, content, base64] =
-            ["file", "content", "base64"].map(|name| entry.at(name).path());
-        let named = [file.clone(), content.key("file")]
+    /// If a set-up file takes its content from a local file, writes that content into the element.
+    fn inline_file(&mut self, element: SetupItem, reader: &mut FieldReader) {
+        let file_key = element.at("file").path();
+        let content_key = element.at("content").path();
+
+        // The local file is named either as `file = "..."` or as `content = { file = "..." }`.
+        let document = reader.document;
+        let named_file = [file_key.clone(), content_key.key("file")]
             .into_iter()
             .find_map(|path| {
-                Some((
-                    reader
-                        .document
-                        .get(&path)?
-                        .as_str()
-                        .filter(|own| !own.is_empty())?,
-                    path,
-                ))
+                let name = document.get(&path)?.as_str()?;
+                (!name.is_empty()).then_some((name, path))
             });
-        let Some((name, path)) = named else { return };
-        let read = reader.read_file(name.trim());
-        let Some(bytes) = reader.keep(&path, read) else {
+        let Some((name, path)) = named_file else {
             return;
         };
-        [&file, &content]
-            .into_iter()
-            .for_each(|path| self.delete_at(path));
-        match String::from_utf8(bytes.clone())
-            .ok()
-            .filter(|text| !text.trim().is_empty() || text.is_empty())
-        {
-            Some(text) => self.put(
-                &content,
-                FieldKind::Script.item(&text.into()).unwrap_or_default(),
-            ),
-            None => self.put(&base64, toml_edit::value(encoding::base64(bytes))),
+        let read = reader.read_file(name.trim());
+        let Some(bytes) = reader.keep_or_report(&path, read) else {
+            return;
         };
+
+        self.delete_at(&file_key);
+        self.delete_at(&content_key);
+
+        // Text of white space alone would count as not set, so it goes into base64 as binary data
+        // does.
+        if let Ok(text) = str::from_utf8(&bytes)
+            && (text.is_empty() || !text.trim().is_empty())
+        {
+            self.put(&content_key, script_item(text.to_owned()));
+        } else {
+            let base64 = toml_edit::value(encoding::base64(bytes));
+            self.put(&element.at("base64").path(), base64);
+        }
     }
 
+    /// If the stage has no script of its own, moves its last script from `commands.earlier` there.
     /// A stage with one script then reads as it does in any other preset.
     fn promote_last_script(&mut self, stage: Stage) {
-        let (own, earlier) = (stage.key().path(), stage.earlier_key().path());
         if !self.text(stage.key()).trim().is_empty() {
             return;
         }
-        let list = self.get_mut(&earlier).and_then(Item::as_array_mut);
-        let Some(list) = list.filter(|list| !list.is_empty()) else {
+
+        let earlier = stage.earlier_key().path();
+        let scripts = self.get_mut(&earlier).and_then(Item::as_array_mut);
+        let Some(scripts) = scripts.filter(|scripts| !scripts.is_empty()) else {
             return;
         };
-        let last = list.remove(list.len() - 1);
-        if list.is_empty() {
+
+        let last = scripts.remove(scripts.len() - 1);
+        if scripts.is_empty() {
             self.delete_at(&earlier);
         }
-        self.put(&own, Item::Value(last.decorated(" ", "")));
+        self.put(&stage.key().path(), Item::Value(last.decorated(" ", "")));
     }
+}
+
+fn script_item(text: String) -> Item {
+    FieldKind::Script.item_for(&text.into()).unwrap_or_default()
 }

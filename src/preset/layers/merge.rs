@@ -1,16 +1,27 @@
-//! The rules by which one layer lies over those before it.
+//! Lays one layer of a preset over those before it.
+//!
+//! A parameter called `layer` is the index of the layer that is being applied.
 
 use toml_edit::{Array, ArrayOfTables, Item, Table, TableLike};
 
-use super::{Layer, Provenance, placed};
+use super::{Provenance, placed_in_base};
 use crate::finding::{self, Finding, Fix, KeyPath, Remedy, Rule, Segment, invalid, message};
 use crate::preset::suggestion::Suggestion;
 use crate::preset::{Document, FieldKind, Key, Origin, SetupItem, Stage, form};
 
+/// A merger builds the merged document one layer at a time, and records where each value came from.
 pub struct Merger {
     pub document: Document,
     pub(super) sources: Vec<Provenance>,
     pub findings: Vec<Finding>,
+}
+
+/// This is a set-up block together with the layer that it came from.
+struct TracedBlock {
+    table: Table,
+    layer: usize,
+    /// This is the block's path in its layer.
+    written: KeyPath,
 }
 
 impl Merger {
@@ -22,101 +33,127 @@ impl Merger {
         }
     }
 
-    pub fn apply(&mut self, position: usize, layer: &Layer, is_the_preset: bool) {
-        let own = &layer.document;
-        for (path, typed) in own.paths(Key::Unset) {
+    /// Applies a base. Its stage scripts go to `commands.earlier`, to run before those of later
+    /// layers.
+    pub fn apply_base(&mut self, layer: usize, base: &Document) {
+        for (path, typed) in base.listed_texts(Key::Unset) {
             if let Err(finding) = self.unset(typed) {
-                self.findings
-                    .push(placed(finding, &path, own, is_the_preset));
+                self.findings.push(placed_in_base(finding, &path, base));
             }
         }
-        for (key, finding) in own.misshapen_lists().filter(|_| !is_the_preset) {
+        for (key, finding) in base.misshapen_lists() {
             self.findings
-                .push(placed(finding, &key.path(), own, is_the_preset));
+                .push(placed_in_base(finding, &key.path(), base));
         }
-        let mut own = own.seen_from(self.document.origin.folder());
-        if !is_the_preset {
-            [Key::Extends, Key::Unset]
-                .iter()
-                .for_each(|key| own.delete_at(&key.path()));
+
+        let mut base = base.seen_from(self.document.origin.folder());
+        base.delete_at(&Key::Extends.path());
+        base.delete_at(&Key::Unset.path());
+
+        // The base's stage scripts are held back until its own `commands.earlier` has been merged.
+        let mut scripts = Vec::new();
+        for &stage in Stage::ALL {
+            let path = stage.key().path();
+            if let Some(script) = base.get(&path) {
+                scripts.push((stage, script.clone()));
+            }
+            base.delete_at(&path);
         }
-        // The scripts that come before this layer's own have to be in their list first.
-        let mut stages = Vec::new();
-        for stage in Stage::ALL.iter().filter(|_| !is_the_preset) {
-            stages.extend(
-                own.get(&stage.key().path())
-                    .cloned()
-                    .map(|script| (*stage, script)),
-            );
-            own.delete_at(&stage.key().path());
-        }
-        self.table(position, own.root(), &KeyPath::default());
-        for (stage, script) in stages {
-            self.append(position, stage.earlier_key(), script, stage.key().path());
+
+        self.merge_table(layer, base.root(), &KeyPath::default());
+        for (stage, script) in scripts {
+            self.append_script(layer, stage.earlier_key(), script, stage.key().path());
         }
     }
 
-    fn table(&mut self, layer: usize, table: &dyn TableLike, path: &KeyPath) {
+    /// Applies the preset itself, which is the last layer.
+    pub fn apply_preset(&mut self, layer: usize, preset: &Document) {
+        for (path, typed) in preset.listed_texts(Key::Unset) {
+            if let Err(finding) = self.unset(typed) {
+                self.findings.push(finding.at_key(&path));
+            }
+        }
+
+        let preset = preset.seen_from(self.document.origin.folder());
+        self.merge_table(layer, preset.root(), &KeyPath::default());
+    }
+
+    /// Merges each field in `table`, which is at `path` in the layer.
+    fn merge_table(&mut self, layer: usize, table: &dyn TableLike, path: &KeyPath) {
         for (name, item) in table.iter() {
             let path = path.key(name);
             match (Key::holding(&path), item.as_table_like()) {
                 // The form leaves an empty value where a comment would be lost otherwise.
-                (Some(_), _) if item.as_str().is_some_and(|text| text.trim().is_empty()) => {}
-                (Some(key), _) => self.field(layer, key, item),
+                (Some(_), _) if is_blank(item) => {}
+                (Some(key), _) => self.merge_field(layer, key, item),
                 (None, Some(inner)) if Key::is_table(&path) => {
                     // A recipe's header counts, even with no keys below it.
                     if inner.is_empty() && self.document.get(&path).is_none() {
                         self.set(layer, &path, Item::Table(Table::new()));
                     }
-                    self.table(layer, inner, &path);
+                    self.merge_table(layer, inner, &path);
                 }
                 _ => self.set(layer, &path, item.clone()),
             }
         }
     }
 
-    fn field(&mut self, layer: usize, key: Key, item: &Item) {
-        let (path, kind) = (key.path(), key.kind());
-        let earlier = self
-            .document
-            .get(&path)
-            .and_then(|earlier| as_table(kind, earlier));
+    /// Merges one field. Scripts and set-up blocks add up, tables merge key by key, and any other
+    /// value replaces the inherited one.
+    fn merge_field(&mut self, layer: usize, key: Key, item: &Item) {
+        let path = key.path();
+        let kind = key.kind();
+
         if Stage::is_earlier_key(key)
             && let Some(scripts) = as_list(kind, item)
         {
             for (index, script) in scripts.into_iter().enumerate() {
-                self.append(layer, key, Item::Value(script), path.index(index));
+                self.append_script(layer, key, Item::Value(script), path.index(index));
             }
-        } else if let Some(blocks) = blocks_of(item).filter(|_| key == Key::Setup) {
-            self.blocks(layer, blocks);
-        } else if let Some((earlier, later)) = earlier.zip(as_table(kind, item)) {
-            self.document.put(&path, Item::Table(earlier));
-            self.entries(layer, &path, &later, kind == FieldKind::Table);
+        } else if key == Key::Setup
+            && let Some(blocks) = blocks_of(item)
+        {
+            self.merge_blocks(layer, blocks);
+        } else if let Some(inherited) = self.document.get(&path)
+            && let Some(inherited) = as_table(kind, inherited)
+            && let Some(later) = as_table(kind, item)
+        {
+            self.document.put(&path, Item::Table(inherited));
+            self.merge_entries(layer, &path, &later, kind == FieldKind::Table);
         } else {
             self.set(layer, &path, item.clone());
         }
     }
 
-    /// A value of a map is one thing, even where it is written as a table: `{ ssm = "/path" }`.
-    fn entries(&mut self, layer: usize, path: &KeyPath, later: &dyn TableLike, is_deep: bool) {
+    /// Merges the entries of `later` into the table at `path`. Inner tables merge too only if
+    /// `is_deep`, because a value of a map is one thing even where it is a table: `{ ssm = "/path"
+    /// }`.
+    fn merge_entries(
+        &mut self,
+        layer: usize,
+        path: &KeyPath,
+        later: &dyn TableLike,
+        is_deep: bool,
+    ) {
         for (name, item) in later.iter() {
             let path = path.key(name);
-            let earlier = self
-                .document
-                .get(&path)
-                .and_then(|own| own.clone().into_table().ok());
-            match earlier.zip(item.as_table_like()).filter(|_| is_deep) {
-                Some((earlier, inner)) => {
-                    self.document.put(&path, Item::Table(earlier));
-                    self.entries(layer, &path, inner, is_deep);
-                }
-                None => self.set(layer, &path, item.clone()),
+            if is_deep
+                && let Some(inner) = item.as_table_like()
+                && let Some(inherited) = self.document.get(&path)
+                && let Ok(inherited) = inherited.clone().into_table()
+            {
+                self.document.put(&path, Item::Table(inherited));
+                self.merge_entries(layer, &path, inner, is_deep);
+            } else {
+                self.set(layer, &path, item.clone());
             }
         }
     }
 
+    /// Replaces the value at `path`, and records that `layer` gave it.
     fn set(&mut self, layer: usize, path: &KeyPath, item: Item) {
-        self.sources.retain(|own| !own.merged.starts_with(path));
+        self.sources
+            .retain(|source| !source.merged.starts_with(path));
         self.sources.push(Provenance {
             merged: path.clone(),
             layer,
@@ -126,13 +163,15 @@ impl Merger {
         self.document.put(path, item);
     }
 
-    fn append(&mut self, layer: usize, key: Key, script: Item, written: KeyPath) {
+    /// Adds a script to the end of the list at `key`. `written` is the script's path in its layer.
+    fn append_script(&mut self, layer: usize, key: Key, script: Item, written: KeyPath) {
+        if is_blank(&script) {
+            return;
+        }
         let Ok(script) = script.into_value() else {
             return;
         };
-        if script.as_str().is_some_and(|text| text.trim().is_empty()) {
-            return;
-        }
+
         let list = self.document.get(&key.path()).and_then(Item::as_array);
         let mut list = list.cloned().unwrap_or_default();
         self.sources.push(Provenance {
@@ -144,38 +183,32 @@ impl Merger {
         self.document.put(&key.path(), toml_edit::value(list));
     }
 
-    /// A block takes the place of an earlier layer's of the same name.
-    fn blocks(&mut self, layer: usize, later: Vec<Table>) {
-        let mut all = self.take_blocks();
-        for (index, block) in later.into_iter().enumerate() {
-            let is_namesake = |(other, source): &(Table, Provenance)| {
-                source.layer != layer
-                    && name_of(other).is_some()
-                    && name_of(other) == name_of(&block)
+    /// Adds a layer's set-up blocks. A block replaces an earlier layer's block of the same name.
+    fn merge_blocks(&mut self, layer: usize, later: Vec<Table>) {
+        let mut blocks = self.take_blocks();
+        for (index, table) in later.into_iter().enumerate() {
+            let name = name_of(&table);
+            let namesake = blocks.iter().position(|earlier| {
+                name.is_some() && earlier.layer != layer && name_of(&earlier.table) == name
+            });
+
+            let block = TracedBlock {
+                table,
+                layer,
+                written: SetupItem::Block(index).path(),
             };
-            let (position, written) = (
-                all.iter().position(is_namesake),
-                SetupItem::Block(index).path(),
-            );
-            let new = (
-                block,
-                Provenance {
-                    merged: KeyPath::default(),
-                    layer,
-                    written,
-                },
-            );
-            match position {
-                Some(position) => all[position] = new,
-                None => all.push(new),
+            match namesake {
+                Some(position) => blocks[position] = block,
+                None => blocks.push(block),
             }
         }
-        self.put_blocks(all);
+        self.put_blocks(blocks);
     }
 
-    fn take_blocks(&mut self) -> Vec<(Table, Provenance)> {
+    /// Takes all set-up blocks out of the merged document. [`Self::put_blocks`] puts them back.
+    fn take_blocks(&mut self) -> Vec<TracedBlock> {
         let path = Key::Setup.path();
-        let blocks = self
+        let tables = self
             .document
             .get(&path)
             .and_then(blocks_of)
@@ -183,77 +216,110 @@ impl Merger {
         self.document.delete_at(&path);
         let sources: Vec<_> = self
             .sources
-            .extract_if(.., |own| own.merged.starts_with(&path))
+            .extract_if(.., |source| source.merged.starts_with(&path))
             .collect();
-        blocks.into_iter().zip(sources).collect()
-    }
 
-    fn put_blocks(&mut self, all: Vec<(Table, Provenance)>) {
-        let mut blocks = ArrayOfTables::new();
-        for (block, source) in all {
-            self.sources.push(Provenance {
-                merged: SetupItem::Block(blocks.len()).path(),
-                ..source
+        let mut blocks = Vec::new();
+        for (table, source) in tables.into_iter().zip(sources) {
+            blocks.push(TracedBlock {
+                table,
+                layer: source.layer,
+                written: source.written,
             });
-            blocks.push(block);
         }
-        if !blocks.is_empty() {
+        blocks
+    }
+
+    fn put_blocks(&mut self, blocks: Vec<TracedBlock>) {
+        let mut tables = ArrayOfTables::new();
+        for (index, block) in blocks.into_iter().enumerate() {
+            self.sources.push(Provenance {
+                merged: SetupItem::Block(index).path(),
+                layer: block.layer,
+                written: block.written,
+            });
+            tables.push(block.table);
+        }
+
+        if !tables.is_empty() {
             self.document
-                .put(&Key::Setup.path(), Item::ArrayOfTables(blocks));
+                .put(&Key::Setup.path(), Item::ArrayOfTables(tables));
         }
     }
 
+    /// Removes the inherited value that one item of `unset` names.
     fn unset(&mut self, typed: &str) -> Result<(), Finding> {
         let path = unset_path(typed)?;
-        let was_there = match (Key::holding(&path), path.segments()) {
-            (Some(Key::Setup), [_, block]) => {
-                let mut all = self.take_blocks();
-                let position = match block {
-                    Segment::Key(name) => {
-                        all.iter().position(|(own, _)| name_of(own) == Some(name))
-                    }
-                    Segment::Index(index) => Some(*index).filter(|index| *index < all.len()),
-                };
-                let removed = position.map(|position| all.remove(position));
-                self.put_blocks(all);
-                removed.is_some()
-            }
-            (_, segments) if segments.iter().any(|own| matches!(own, Segment::Index(_))) => {
-                let message = "one item of an inherited list cannot be unset";
-                let help = "set the whole list here, which replaces the base's";
-                return Err(Finding::error(Rule::InvalidValue, message).help(help));
-            }
-            _ => self.remove(Stage::holding(&path).map_or(path, |own| own.earlier_key().path())),
+        let has_index = path
+            .segments()
+            .iter()
+            .any(|segment| matches!(segment, Segment::Index(_)));
+
+        let was_there = if Key::holding(&path) == Some(Key::Setup)
+            && let [_, block] = path.segments()
+        {
+            self.remove_block(block)
+        } else if has_index {
+            let message = "one item of an inherited list cannot be unset";
+            let help = "set the whole list here, which replaces the base's";
+            return Err(Finding::error(Rule::InvalidValue, message).help(help));
+        } else if let Some(stage) = Stage::holding(&path) {
+            // The scripts of the bases have moved to `commands.earlier`.
+            self.remove(&stage.earlier_key().path())
+        } else {
+            self.remove(&path)
         };
-        let message = message![
-            "no base sets ",
-            finding::typed(typed),
-            ", so this unsets nothing"
-        ];
-        let finding = Finding::warning(Rule::Unused, message).help("correct it, or remove it");
-        if was_there { Ok(()) } else { Err(finding) }
+
+        if !was_there {
+            let message = message![
+                "no base sets ",
+                finding::typed(typed),
+                ", so this unsets nothing"
+            ];
+            return Err(Finding::warning(Rule::Unused, message).help("correct it, or remove it"));
+        }
+        Ok(())
     }
 
-    fn remove(&mut self, path: KeyPath) -> bool {
-        let written_as_text = Key::holding(&path)
-            .filter(|key| key.path() != path)
-            .and_then(|key| {
-                Some((
-                    key.path(),
-                    as_table(key.kind(), self.document.get(&key.path())?)?,
-                ))
-            });
-        if let Some((field, table)) = written_as_text {
-            self.document.put(&field, Item::Table(table));
+    /// Removes the set-up block with this name or index, and says whether there was one.
+    fn remove_block(&mut self, name_or_index: &Segment) -> bool {
+        let mut blocks = self.take_blocks();
+        let position = match name_or_index {
+            Segment::Key(name) => blocks
+                .iter()
+                .position(|block| name_of(&block.table) == Some(name)),
+            Segment::Index(index) if *index < blocks.len() => Some(*index),
+            Segment::Index(_) => None,
+        };
+
+        if let Some(position) = position {
+            blocks.remove(position);
         }
-        let was_there = self.document.get(&path).is_some();
-        self.document.delete_at(&path);
-        self.sources.retain(|own| !own.merged.starts_with(&path));
+        self.put_blocks(blocks);
+        position.is_some()
+    }
+
+    /// Removes the value at `path`, and says whether there was one.
+    fn remove(&mut self, path: &KeyPath) -> bool {
+        // A field that is written as text has to become a table before one of its keys can go.
+        if let Some(key) = Key::holding(path)
+            && key.path() != *path
+            && let Some(field) = self.document.get(&key.path())
+            && let Some(table) = as_table(key.kind(), field)
+        {
+            self.document.put(&key.path(), Item::Table(table));
+        }
+
+        let was_there = self.document.get(path).is_some();
+        self.document.delete_at(path);
+        self.sources
+            .retain(|source| !source.merged.starts_with(path));
         was_there
     }
 }
 
-/// The name of a label or a sysctl has dots in it, and people leave out the quotes around it.
+/// Parses an item of `unset`. The name of a label or a sysctl has dots in it, and people leave out
+/// the quotes around it, so everything after the path of a map counts as one name.
 pub(super) fn unset_path(typed: &str) -> Result<KeyPath, Finding> {
     let path: KeyPath = typed.parse().map_err(|cause| {
         let help = "write it as bootstrap.labels.tier";
@@ -285,40 +351,42 @@ fn unsets_unknown_key(typed: &str, path: &KeyPath) -> Finding {
     }
 }
 
-/// The value as a table, if fields of this kind merge key by key. It may have been written as text.
+/// Returns the value as a table, if fields of this kind merge key by key. The value may have been
+/// written as text.
 pub(super) fn as_table(kind: FieldKind, item: &Item) -> Option<Table> {
     let item = match (kind, item.as_str()) {
         (FieldKind::Map | FieldKind::Env, Some(typed)) => kind.read(typed),
-        (FieldKind::Table, Some(typed)) => kind.item(&form::read_data(typed).ok()?.into())?,
+        (FieldKind::Table, Some(typed)) => kind.item_for(&form::read_data(typed).ok()?.into())?,
         (FieldKind::Map | FieldKind::Env | FieldKind::Table, None) => item.clone(),
         _ => return None,
     };
     item.into_table().ok()
 }
 
+/// Returns the value as a list. It may have been written as text.
 fn as_list(kind: FieldKind, item: &Item) -> Option<Array> {
-    item.as_str()
-        .map_or_else(|| item.clone(), |typed| kind.read(typed))
-        .as_array()
-        .cloned()
+    match item.as_str() {
+        Some(typed) => kind.read(typed).as_array().cloned(),
+        None => item.as_array().cloned(),
+    }
 }
 
+fn is_blank(item: &Item) -> bool {
+    item.as_str().is_some_and(|text| text.trim().is_empty())
+}
+
+/// Returns the tables of the `setup` list, or `None` if `item` is not a list of tables.
 pub(super) fn blocks_of(item: &Item) -> Option<Vec<Table>> {
-    let none = item
-        .as_array()
-        .filter(|list| list.is_empty())
-        .map(|_| Vec::new());
-    none.or_else(|| {
-        Some(
-            item.clone()
-                .into_array_of_tables()
-                .ok()?
-                .into_iter()
-                .collect(),
-        )
-    })
+    // toml_edit does not convert an empty list.
+    if item.as_array().is_some_and(Array::is_empty) {
+        return Some(Vec::new());
+    }
+
+    let tables = item.clone().into_array_of_tables().ok()?;
+    Some(tables.into_iter().collect())
 }
 
+/// Returns the name of a set-up block, unless it has none or an empty one.
 pub(super) fn name_of(block: &Table) -> Option<&str> {
     block
         .get("name")?

@@ -1,4 +1,4 @@
-//! An edit of the merged preset, as the least that the preset's own file has to say for it.
+//! Turns an edit of the merged preset into the smallest edit of the preset's own file.
 
 use serde_json::Value;
 use toml_edit::{Array, ArrayOfTables, Item, Table, TableLike};
@@ -9,121 +9,113 @@ use crate::preset::{Document, FieldKind, Key, Recipe, SetupItem, Stage, form};
 use crate::syntax::toml::{to_json, to_table, value_to_json};
 
 impl Document {
-    /// Makes this preset's own document merge to `edited`, where it merged to `before`.
+    /// Edits this preset's own document, which merged to `before`, so that it merges to `edited`.
     pub fn adopt(&mut self, before: &Self, edited: &Self) {
         let Some(inherited) = &before.lineage.inherited else {
             return;
         };
-        let spelt = |document: &Self, key: Key| document.get(&key.path()).map(to_json);
-        for &key in Key::ALL
-            .iter()
-            .filter(|key| spelt(before, **key) != spelt(edited, **key))
-        {
-            let (path, new) = (key.path(), edited.get(&key.path()));
-            let new = new.filter(|new| new.as_str() != Some(""));
-            match inherited.get(&path) {
-                Some(base) => self.set_over(key, base, new),
-                None => self.set_item(&path, new.cloned()),
-            }
-        }
-        for entry in Recipe::ALL.iter().map(|recipe| SetupItem::Recipe(*recipe)) {
-            if before.has(entry) == edited.has(entry) {
+
+        for &key in Key::ALL {
+            let path = key.path();
+            let new = edited.get(&path);
+            if before.get(&path).map(to_json) == new.map(to_json) {
                 continue;
             }
-            let is_removed = before.has(entry);
-            let unset = (is_removed && inherited.has(entry)).then(|| entry.path());
-            self.set_unset(&entry.path(), Vec::from_iter(unset));
+
+            let new = new.filter(|new| new.as_str() != Some(""));
+            match inherited.get(&path) {
+                Some(base) => self.override_field(key, base, new),
+                None => self.put_or_remove(&path, new.cloned()),
+            }
+        }
+
+        // A recipe's header counts even with no fields below it.
+        for &recipe in Recipe::ALL {
+            let recipe = SetupItem::Recipe(recipe);
+            let is_removed = before.has(recipe) && !edited.has(recipe);
+            let is_added = !before.has(recipe) && edited.has(recipe);
+
             if is_removed {
-                self.delete(entry)
-            } else {
-                _ = self.add(entry)
+                let unset = if inherited.has(recipe) {
+                    vec![recipe.path()]
+                } else {
+                    Vec::new()
+                };
+                self.replace_unset_items(&recipe.path(), unset);
+                self.delete(recipe);
+            } else if is_added {
+                self.replace_unset_items(&recipe.path(), Vec::new());
+                self.add(recipe);
             }
         }
     }
 
-    /// Takes back what this preset says of a value that a base gives too. Returns whether it did.
+    /// Removes this preset's override of a field that a base gives too. Says whether there was one.
     pub fn inherit_again(&mut self, merged: &Self, key: Key) -> bool {
-        let (path, before) = (key.path(), self.to_string());
-        if merged
-            .lineage
-            .inherited
-            .as_ref()
-            .is_some_and(|bases| bases.get(&path).is_some())
-        {
-            self.remove(&path);
-            self.set_unset(&path, Vec::new());
+        let path = key.path();
+        let inherited = merged.lineage.inherited.as_ref();
+        if inherited.and_then(|bases| bases.get(&path)).is_none() {
+            return false;
         }
+
+        let before = self.to_string();
+        self.remove(&path);
+        self.replace_unset_items(&path, Vec::new());
         self.to_string() != before
     }
 
-    fn set_over(&mut self, key: Key, base: &Item, new: Option<&Item>) {
-        let (path, kind, mut unset) = (key.path(), key.kind(), Vec::new());
-        let tables = as_table(kind, base).zip(new.and_then(|new| as_table(kind, new)));
-        let own = match new {
-            _ if key == Key::Setup => own_blocks(base, new, &mut unset),
-            _ if Stage::is_earlier_key(key) => {
-                let (base, all) = (items(Some(base)), items(new));
-                let is_kept = all
-                    .iter()
-                    .map(value_to_json)
-                    .take(base.len())
-                    .eq(base.iter().map(value_to_json));
-                unset.extend((!is_kept).then(|| path.clone()));
-                let own: Array = all
-                    .into_iter()
-                    .skip(if is_kept { base.len() } else { 0 })
-                    .collect();
-                (!own.is_empty()).then(|| toml_edit::value(own))
-            }
-            _ if let Some((base, new)) = tables => {
-                let own = difference(&path, &base, &new, kind == FieldKind::Table, &mut unset);
-                (!own.is_empty()).then_some(Item::Table(own))
-            }
-            Some(new) => Some(new.clone()).filter(|new| to_json(new) != to_json(base)),
-            None => {
-                unset.push(path.clone());
-                None
-            }
+    /// Writes what this file has to say for a field to merge to `new`, where the bases give `base`.
+    fn override_field(&mut self, key: Key, base: &Item, new: Option<&Item>) {
+        let path = key.path();
+        let mut unset = Vec::new();
+
+        let to_write = if key == Key::Setup {
+            blocks_to_write(base, new, &mut unset)
+        } else if Stage::is_earlier_key(key) {
+            scripts_to_write(&path, base, new, &mut unset)
+        } else if let Some(new) = new {
+            value_to_write(key, base, new, &mut unset)
+        } else {
+            unset.push(path.clone());
+            None
         };
-        self.set_item(&path, own);
-        self.set_unset(&path, unset);
+
+        self.put_or_remove(&path, to_write);
+        self.replace_unset_items(&path, unset);
     }
 
-    fn set_item(&mut self, path: &KeyPath, item: Option<Item>) {
+    fn put_or_remove(&mut self, path: &KeyPath, item: Option<Item>) {
         match item {
             Some(item) => _ = self.put(path, item),
             None => self.remove(path),
         }
     }
 
-    /// Replaces the items of `unset` that are about `path`.
-    fn set_unset(&mut self, path: &KeyPath, new: Vec<KeyPath>) {
-        let typed = self
-            .paths(Key::Unset)
+    /// Replaces those items of `unset` that are about `path` with `new`.
+    fn replace_unset_items(&mut self, path: &KeyPath, new: Vec<KeyPath>) {
+        let before: Vec<_> = self
+            .listed_texts(Key::Unset)
             .into_iter()
-            .map(|(_, typed)| typed.to_owned());
-        let before: Vec<_> = typed.collect();
-        let is_kept = |typed: &&String| !unset_path(typed).is_ok_and(|own| own.starts_with(path));
-        let after = before
-            .iter()
-            .filter(is_kept)
-            .cloned()
-            .chain(new.iter().map(KeyPath::to_string));
-        let after: Vec<_> = after.collect();
-        if after != before {
-            self.set_data(
-                Key::Unset,
-                &if after.is_empty() {
-                    Value::Null
-                } else {
-                    after.into()
-                },
-            );
+            .map(|(_, typed)| typed.to_owned())
+            .collect();
+
+        let mut after = before.clone();
+        after.retain(|typed| !unset_path(typed).is_ok_and(|unset| unset.starts_with(path)));
+        after.extend(new.iter().map(KeyPath::to_string));
+        if after == before {
+            return;
         }
+
+        let data = if after.is_empty() {
+            Value::Null
+        } else {
+            after.into()
+        };
+        self.set_data(Key::Unset, &data);
     }
 }
 
-fn items(list: Option<&Item>) -> Vec<toml_edit::Value> {
+fn list_items(list: Option<&Item>) -> Vec<toml_edit::Value> {
     list.and_then(Item::as_array)
         .into_iter()
         .flatten()
@@ -131,7 +123,50 @@ fn items(list: Option<&Item>) -> Vec<toml_edit::Value> {
         .collect()
 }
 
-/// The keys of `new` that `base` lacks or has otherwise. Those that `new` lacks are to be unset.
+/// Returns the scripts that `new` adds after those of `base`. If it changes an inherited script,
+/// the whole list at `path` is added to `unset`, and all of `new` is returned.
+fn scripts_to_write(
+    path: &KeyPath,
+    base: &Item,
+    new: Option<&Item>,
+    unset: &mut Vec<KeyPath>,
+) -> Option<Item> {
+    let inherited = list_items(Some(base));
+    let mut scripts = list_items(new);
+
+    let first_scripts = scripts.iter().take(inherited.len()).map(value_to_json);
+    let starts_with_inherited = first_scripts.eq(inherited.iter().map(value_to_json));
+    if starts_with_inherited {
+        scripts.drain(..inherited.len());
+    } else {
+        unset.push(path.clone());
+    }
+
+    if scripts.is_empty() {
+        return None;
+    }
+    Some(toml_edit::value(Array::from_iter(scripts)))
+}
+
+/// Returns the part of `new` that differs from `base`, or `None` if there is nothing to write.
+/// Keys that only `base` has are added to `unset`.
+fn value_to_write(key: Key, base: &Item, new: &Item, unset: &mut Vec<KeyPath>) -> Option<Item> {
+    let kind = key.kind();
+    if let Some(base) = as_table(kind, base)
+        && let Some(new) = as_table(kind, new)
+    {
+        let changed = difference(&key.path(), &base, &new, kind == FieldKind::Table, unset);
+        return (!changed.is_empty()).then_some(Item::Table(changed));
+    }
+
+    if to_json(new) == to_json(base) {
+        return None;
+    }
+    Some(new.clone())
+}
+
+/// Returns the entries of `new` that `base` lacks or has with another value, and adds the keys that
+/// only `base` has to `unset`. Inner tables are compared key by key only if `is_deep`.
 fn difference(
     path: &KeyPath,
     base: &dyn TableLike,
@@ -141,40 +176,56 @@ fn difference(
 ) -> Table {
     let removed = base.iter().filter(|(name, _)| !new.contains_key(name));
     unset.extend(removed.map(|(name, _)| path.key(name)));
-    let mut own = Table::new();
-    own.set_implicit(true);
+
+    let mut changed = Table::new();
+    changed.set_implicit(true);
     for (name, item) in new.iter() {
         let inherited = base.get(name);
-        match inherited
-            .and_then(Item::as_table_like)
-            .zip(item.as_table_like())
+        if inherited.map(to_json) == Some(to_json(item)) {
+            continue;
+        }
+
+        if is_deep
+            && let Some(inner_base) = inherited.and_then(Item::as_table_like)
+            && let Some(inner_new) = item.as_table_like()
         {
-            _ if inherited.map(to_json) == Some(to_json(item)) => {}
-            Some((base, new)) if is_deep => {
-                let inner = difference(&path.key(name), base, new, is_deep, unset);
-                own.extend((!inner.is_empty()).then_some((name, Item::Table(inner))));
+            let inner = difference(&path.key(name), inner_base, inner_new, is_deep, unset);
+            if !inner.is_empty() {
+                changed.insert(name, Item::Table(inner));
             }
-            _ => _ = own.insert(name, item.clone()),
+        } else {
+            changed.insert(name, item.clone());
         }
     }
-    own
+    changed
 }
 
-/// A changed block is copied here whole. One with no name cannot be replaced, so it is unset.
-fn own_blocks(base: &Item, new: Option<&Item>, unset: &mut Vec<KeyPath>) -> Option<Item> {
-    let mut own = new.and_then(blocks_of).unwrap_or_default();
-    // From the last, since unsetting one by its position moves those after it.
-    for (index, block) in blocks_of(base).unwrap_or_default().iter().enumerate().rev() {
-        let same = own
+/// Returns the set-up blocks of `new` that are added or changed, each one whole. An inherited block
+/// is added to `unset` unless it is unchanged, or a block of the same name replaces it.
+fn blocks_to_write(base: &Item, new: Option<&Item>, unset: &mut Vec<KeyPath>) -> Option<Item> {
+    let inherited_blocks = blocks_of(base).unwrap_or_default();
+    let mut blocks = new.and_then(blocks_of).unwrap_or_default();
+
+    // The last block comes first, since unsetting one by its index moves those after it.
+    for (index, inherited) in inherited_blocks.iter().enumerate().rev() {
+        let unchanged = blocks
             .iter()
-            .position(|other| to_table(other) == to_table(block));
-        match (same, name_of(block)) {
-            (Some(position), _) => _ = own.remove(position),
-            (None, Some(name)) if own.iter().any(|other| name_of(other) == Some(name)) => {}
-            (None, Some(name)) => unset.push(Key::Setup.path().key(name)),
-            (None, None) => unset.push(SetupItem::Block(index).path()),
+            .position(|block| to_table(block) == to_table(inherited));
+        if let Some(position) = unchanged {
+            blocks.remove(position);
+        } else if let Some(name) = name_of(inherited) {
+            let is_replaced = blocks.iter().any(|block| name_of(block) == Some(name));
+            if !is_replaced {
+                unset.push(Key::Setup.path().key(name));
+            }
+        } else {
+            unset.push(SetupItem::Block(index).path());
         }
     }
-    own.iter_mut().for_each(form::forget_positions);
-    (!own.is_empty()).then(|| Item::ArrayOfTables(own.into_iter().collect::<ArrayOfTables>()))
+
+    if blocks.is_empty() {
+        return None;
+    }
+    blocks.iter_mut().for_each(form::forget_positions);
+    Some(Item::ArrayOfTables(ArrayOfTables::from_iter(blocks)))
 }

@@ -35,6 +35,7 @@ files = [{ path = "/etc/agent", file = "scripts/agent.sh" }]
 packages = ["jq"]
 "#;
 
+/// Makes a repository that holds `base.toml`, its script, and `files`, given as names and texts.
 fn repository(files: &[(&str, &str)]) -> TempDir {
     let folder = tempfile::tempdir().unwrap();
     let shared = [
@@ -50,7 +51,8 @@ fn repository(files: &[(&str, &str)]) -> TempDir {
     folder
 }
 
-fn web(text: &str) -> (TempDir, Document) {
+/// Saves and parses `prod/web.toml`, which extends [`BASE`] and then has `text`.
+fn preset_extending_base(text: &str) -> (TempDir, Document) {
     let folder = repository(&[(
         "prod/web.toml",
         &format!("extends = [\"../base.toml\"]\n{text}"),
@@ -62,30 +64,32 @@ fn web(text: &str) -> (TempDir, Document) {
     (folder, document)
 }
 
-/// What is wrong with the first file, as `FILE:LINE RULE`.
-fn told(files: &[(&str, &str)]) -> Vec<String> {
+/// Returns what is wrong with the first of the files, each fault as `FILE:LINE RULE`.
+fn faults_of_first_file(files: &[(&str, &str)]) -> Vec<String> {
     let folder = repository(files);
     let source = Source::read(&folder.path().join(files[0].0)).unwrap();
     let export = export(&source.parse().unwrap());
-    let mut found = locate(&export.findings, &source, &export.preset.lineage, &[]);
-    found.retain(|own| own.finding.is_error() || own.finding.rule == Rule::Unused);
-    let spell = |Located { finding, file }: &Located| {
+    let mut faults = locate(&export.findings, &source, &export.preset.lineage, &[]);
+    faults.retain(|located| located.finding.is_error() || located.finding.rule == Rule::Unused);
+    let describe = |Located { finding, file }: &Located| {
         let name = file.rsplit('/').next().unwrap();
         format!("{name}:{} {}", finding.line().unwrap() + 1, finding.rule)
     };
-    found.iter().map(spell).collect()
+    faults.iter().map(describe).collect()
 }
 
 #[test]
 fn tables_merge_and_other_values_are_replaced() {
-    let (_folder, document) = web(r#"
+    let (_folder, document) = preset_extending_base(
+        r#"
 [bootstrap]
 max-pods = ""
 taints = ["c=d:NoExecute"]
 labels = "tier=web"
 kubelet-config.kubeReserved.memory = "1Gi"
 [commands.env]
-TOKEN = { var = "token" }"#);
+TOKEN = { var = "token" }"#,
+    );
     let merged = document.merged();
     assert_eq!(merged.text(Key::MaxPods), "20");
     assert_eq!(merged.text(Key::Taints), "c=d:NoExecute");
@@ -114,7 +118,7 @@ fn every_script_runs_once_in_its_own_process_and_blocks_add_up() {
     let scripts: Vec<_> = preset
         .commands
         .of(Stage::Pre)
-        .map(|own| [own.name.as_str(), &own.text])
+        .map(|script| [script.name.as_str(), &script.text])
         .collect();
     assert_eq!(
         scripts,
@@ -141,7 +145,7 @@ fn every_script_runs_once_in_its_own_process_and_blocks_add_up() {
 
 #[test]
 fn unset_removes_what_was_inherited() {
-    let (_folder, document) = web(
+    let (_folder, document) = preset_extending_base(
         "unset = ['bootstrap.labels.a.b/c', 'bootstrap.max-pods', 'commands.pre',
         'setup.agent', 'recipes.kernel', 'bootstrap.kubelet-config.kubeReserved']",
     );
@@ -155,17 +159,17 @@ fn unset_removes_what_was_inherited() {
 #[test]
 fn a_finding_is_at_its_line_in_the_file_that_gave_the_value() {
     let base = "extends = ['base.toml']\n[bootstrap.labels]\n'bad key' = 'x'\n[commands]\npre = '''\ntrue\nreboot\n'''\n[[setup]]\nnme = 'a'\npackages = ['vim']";
-    let own = "extends = ['middle.toml']\nunset = ['group.role']\n[[setup]]\nname = 'a/b'\npackages = ['git']";
-    let mut found = told(&[("web.toml", own), ("middle.toml", base)]);
-    found.sort();
+    let preset = "extends = ['middle.toml']\nunset = ['group.role']\n[[setup]]\nname = 'a/b'\npackages = ['git']";
+    let mut faults = faults_of_first_file(&[("web.toml", preset), ("middle.toml", base)]);
+    faults.sort();
     #[rustfmt::skip]
-    assert_eq!(found, [
+    assert_eq!(faults, [
         "middle.toml:10 unknown-key", "middle.toml:3 invalid-label", "middle.toml:7 reboot", "web.toml:2 unused",
         "web.toml:4 invalid-value",
     ]);
     let waived = base.replace("pre = ", "# nodesmith: ignore reboot\npre = ");
     assert!(
-        !told(&[("web.toml", own), ("middle.toml", &waived)])
+        !faults_of_first_file(&[("web.toml", preset), ("middle.toml", &waived)])
             .concat()
             .contains("reboot")
     );
@@ -173,35 +177,53 @@ fn a_finding_is_at_its_line_in_the_file_that_gave_the_value() {
 
 #[test]
 fn a_base_that_cannot_be_used_is_the_only_finding() {
+    struct UnusableBase {
+        text: &'static str,
+        fault: &'static str,
+    }
     let cases = [
-        ("\nextends = ['gone.toml']", "other.toml:2 unreadable-file"),
-        ("extends = ['web.toml']", "other.toml:1 conflict"),
-        ("format = 2", "web.toml:1 conflict"),
-        ("\n\nos = ", "other.toml:3 syntax"),
-        ("extends = ['..']", "other.toml:1 unreadable-file"),
+        UnusableBase {
+            text: "\nextends = ['gone.toml']",
+            fault: "other.toml:2 unreadable-file",
+        },
+        UnusableBase {
+            text: "extends = ['web.toml']",
+            fault: "other.toml:1 conflict",
+        },
+        UnusableBase {
+            text: "format = 2",
+            fault: "web.toml:1 conflict",
+        },
+        UnusableBase {
+            text: "\n\nos = ",
+            fault: "other.toml:3 syntax",
+        },
+        UnusableBase {
+            text: "extends = ['..']",
+            fault: "other.toml:1 unreadable-file",
+        },
     ];
-    for (other, wanted) in cases {
-        assert_eq!(
-            told(&[
-                ("web.toml", "extends = ['other.toml']"),
-                ("other.toml", other)
-            ]),
-            [wanted]
-        );
+    for base in cases {
+        let files = [
+            ("web.toml", "extends = ['other.toml']"),
+            ("other.toml", base.text),
+        ];
+        assert_eq!(faults_of_first_file(&files), [base.fault]);
     }
 }
 
 #[test]
 fn the_flat_preset_renders_the_same_bytes_anywhere() {
-    let more = "commands.pre = 'echo web'\nbootstrap.labels.tier = 'web'\nrecipes.kernel.sysctls = { 'vm.swappiness' = '1' }";
-    for own in ["", more] {
-        let (folder, document) = web(own);
-        let (wanted, flat) = (export(&document), document.flat().unwrap().to_string());
+    let overrides = "commands.pre = 'echo web'\nbootstrap.labels.tier = 'web'\nrecipes.kernel.sysctls = { 'vm.swappiness' = '1' }";
+    for preset in ["", overrides] {
+        let (folder, document) = preset_extending_base(preset);
+        let wanted = export(&document);
+        let flat = document.flat().unwrap().to_string();
         drop(folder);
-        let again = export(&Document::parse(&flat, Origin::default()).unwrap());
-        assert!(!again.has_errors(), "{:?}\n{flat}", again.findings);
+        let from_flat = export(&Document::parse(&flat, Origin::default()).unwrap());
+        assert!(!from_flat.has_errors(), "{:?}\n{flat}", from_flat.findings);
         assert_eq!(
-            (again.text, again.preset.group.name),
+            (from_flat.text, from_flat.preset.group.name),
             (wanted.text, "web".to_owned())
         );
     }
@@ -209,8 +231,8 @@ fn the_flat_preset_renders_the_same_bytes_anywhere() {
 
 #[test]
 fn an_edit_of_the_merged_preset_writes_only_the_difference() {
-    let (_folder, mut own) = web("");
-    let before = own.merged().into_owned();
+    let (_folder, mut preset) = preset_extending_base("");
+    let before = preset.merged().into_owned();
     let changes = [
         (Key::Labels, "tier=web\nnew=1"),
         (Key::MaxPods, ""),
@@ -219,15 +241,17 @@ fn an_edit_of_the_merged_preset_writes_only_the_difference() {
     let mut edited = with(&before, &changes);
     edited.delete(SetupItem::Recipe(Recipe::Kernel));
     edited.set_text(SetupItem::Block(0).at("stage"), "post");
-    own.adopt(&before, &edited);
-    assert_eq!(export(&own).text, export(&edited).text, "{own}");
-    let text = own.to_string();
+    preset.adopt(&before, &edited);
+    assert_eq!(export(&preset).text, export(&edited).text, "{preset}");
+    let text = preset.to_string();
     assert!(
         !text.contains("jq") && !text.contains("al2023") && !text.contains("earlier"),
         "{text}"
     );
 
-    let merged = own.merged().into_owned();
-    assert!(own.inherit_again(&merged, Key::MaxPods) && own.inherit_again(&merged, Key::Labels));
-    assert_eq!(own.text(Key::Unset), "recipes.kernel");
+    let merged = preset.merged().into_owned();
+    assert!(
+        preset.inherit_again(&merged, Key::MaxPods) && preset.inherit_again(&merged, Key::Labels)
+    );
+    assert_eq!(preset.text(Key::Unset), "recipes.kernel");
 }

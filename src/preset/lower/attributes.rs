@@ -8,22 +8,25 @@ use crate::finding::{Finding, Fix, Message, Remedy, Rule, invalid, message, shor
 use crate::preset::reader::{FieldReader, scalar};
 use crate::preset::{Key, SetupItem};
 
-/// One element being read.
-pub struct Attributes<'a, 'b> {
+/// This reads the attributes of one element of a set-up block, and reports their faults.
+pub struct ElementReader<'a, 'b> {
     pub reader: &'a mut FieldReader<'b>,
-    pub entry: SetupItem,
+    pub element: SetupItem,
     pub os: Os,
 }
 
-impl Attributes<'_, '_> {
+impl ElementReader<'_, '_> {
+    /// Reads the attribute `name` with `parse`. Returns `None` if it is not set, or has been
+    /// reported.
     pub fn optional<T>(
         &mut self,
         name: &str,
         parse: impl Fn(&str) -> Result<T, Finding>,
     ) -> Option<T> {
-        self.reader.one(self.entry.at(name), parse)
+        self.reader.parse_value(self.element.at(name), parse)
     }
 
+    /// Reads the attribute `name` with `parse`, and reports it if it is missing or invalid.
     pub fn required<T>(
         &mut self,
         name: &'static str,
@@ -33,11 +36,24 @@ impl Attributes<'_, '_> {
         self.optional(name, parse)
     }
 
-    pub fn has(&self, name: &str) -> bool {
-        self.reader.is_present(self.entry.at(name))
+    pub fn boolean(&mut self, name: &str) -> Option<bool> {
+        self.reader.boolean(self.element.at(name))
     }
 
-    /// Reports an error at the attribute of this name, or else at the element as a whole.
+    /// Reads each item of the list attribute `name` with `parse`.
+    pub fn list<T: PartialEq>(
+        &mut self,
+        name: &str,
+        parse: impl Fn(&str) -> Result<T, Finding>,
+    ) -> Vec<T> {
+        self.reader.list(self.element.at(name), parse)
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.reader.is_present(self.element.at(name))
+    }
+
+    /// Reports an error at the attribute `name`, or else at the whole element, and returns `None`.
     pub fn fail<T>(
         &mut self,
         name: Option<&str>,
@@ -49,20 +65,22 @@ impl Attributes<'_, '_> {
         None
     }
 
+    /// Reports a finding at the attribute `name`, or else at the whole element.
     pub fn report(&mut self, name: Option<&str>, finding: Finding) {
         let path = match name {
-            Some(name) => self.entry.path().key(name),
-            None => self.entry.path(),
+            Some(name) => self.element.path().key(name),
+            None => self.element.path(),
         };
         self.reader.findings.push(finding.at_key(path));
     }
 
-    /// One of the element's attributes, for a message.
+    /// Names one of the element's attributes in a message.
     pub fn named(&self, name: &str) -> Message {
-        short(self.entry.at(name))
+        short(self.element.at(name))
     }
 
-    /// Which of `names` is given.
+    /// Returns the one attribute among `names` that is set. If none or several are set, it reports
+    /// that and returns `None`.
     pub fn only_one(&mut self, names: &[&'static str]) -> Option<&'static str> {
         let given: Vec<_> = names
             .iter()
@@ -70,7 +88,7 @@ impl Attributes<'_, '_> {
             .filter(|name| self.has(name))
             .collect();
         // Empty text is a value only here, where it makes an empty file.
-        let content = self.entry.path().key("content");
+        let content = self.element.path().key("content");
         let is_empty_file =
             names.contains(&"content") && self.reader.document.get(&content).is_some();
 
@@ -97,11 +115,12 @@ impl Attributes<'_, '_> {
         }
     }
 
+    /// Names several attributes in a message, with commas between them.
     fn listed(&self, names: &[&str]) -> Message {
         Message::join(names.iter().map(|name| self.named(name)), ", ")
     }
 
-    /// Refuses each of `names` that is given.
+    /// Reports each attribute among `names` that is set. `reason` says why it would do nothing.
     pub fn forbid(&mut self, names: &[&str], reason: impl Into<Message>) {
         let reason = reason.into();
         for name in names {
@@ -113,21 +132,22 @@ impl Attributes<'_, '_> {
         }
     }
 
+    /// Reads the element's `env` attribute, whose values can only be plain text.
     pub fn variables(&mut self) -> BTreeMap<String, String> {
-        let (place, os) = (self.entry.at("env"), self.os);
-        self.reader.map(place, |name, item| {
+        let address = self.element.at("env");
+        let os = self.os;
+        self.reader.map(address, |name, item| {
             variable_name(name, os)?;
-            let value = scalar(item, place)
+            let value = scalar(item, address)
                 .map_err(|fault| fault.help(message!["only ", Key::Env, " takes references"]))?;
             if value.contains('\0') {
-                Err(invalid(
+                return Err(invalid(
                     &value,
                     "text that a variable can hold",
                     "remove U+0000",
-                ))
-            } else {
-                Ok(value)
+                ));
             }
+            Ok(value)
         })
     }
 }

@@ -6,14 +6,15 @@ use crate::eks::bootstrap::{self, OptionValue};
 use crate::eks::label::{self, Taint};
 use crate::eks::shape::Newer;
 use crate::eks::{Kubernetes, Os, bottlerocket, ids, kubelet, nodeconfig};
-use crate::finding::{Finding, KeyPath, Message, Remedy, Rule, command_line_only, message, one_of};
-use crate::preset::reader::{FieldReader, scalar, split};
+use crate::finding::{Finding, KeyPath, Remedy, Rule, command_line_only, message, one_of};
+use crate::preset::reader::{FieldReader, scalar, split_into_words};
 use crate::preset::{BootstrapSettings, ExtraPart, Key, PartKind};
 use crate::syntax::json::{self, Table};
 use crate::syntax::shell::Backslash;
 use crate::syntax::source::SourceFile;
 use crate::syntax::{toml, yaml};
 
+/// These are the words of a command line, each with the path at which it was typed.
 type KeyedWords = Vec<(KeyPath, String)>;
 
 pub fn lower(
@@ -21,18 +22,24 @@ pub fn lower(
     os: Os,
     kubernetes: Option<Kubernetes>,
 ) -> BootstrapSettings {
-    let allowed = reader.list(Key::AllowUnknown, |name| Ok(name.to_owned()));
+    let allow_unknown = reader.list(Key::AllowUnknown, |name| Ok(name.to_owned()));
+    let newer = Newer::Listed(&allow_unknown);
+    let kubelet = kubelet::FlagReader { kubernetes, newer };
     let backslash = if os == Os::Windows {
         Backslash::IsText
     } else {
         Backslash::Escapes
     };
-    let newer = Newer::Listed(&allowed);
-    let kubelet = kubelet::FlagReader { kubernetes, newer };
 
-    let words = reader.words(Key::BootstrapArgs, backslash);
+    let bootstrap_words = reader.words(Key::BootstrapArgs, backslash);
     let mut arguments = if os.has_bootstrap_sh() || os == Os::Windows {
-        bootstrap::arguments(&words, os, kubernetes, &allowed, &mut reader.findings)
+        bootstrap::arguments(
+            &bootstrap_words,
+            os,
+            kubernetes,
+            &allow_unknown,
+            &mut reader.findings,
+        )
     } else {
         Vec::new()
     };
@@ -41,48 +48,36 @@ pub fn lower(
     let (settings_path, settings) = reader.table(Key::Bottlerocket, "settings");
 
     // Kubelet settings hide in three other fields. Gathering them lets one rule settle clashes.
-    let mut words = kubelet_words(reader, &mut arguments, backslash);
+    let mut kubelet_words = take_kubelet_words(reader, &mut arguments, backslash);
     let mut configs = Vec::new();
     if os == Os::Al2023 {
         let path = spec_path.key("kubelet");
-        words.extend(flag_words(
-            reader,
-            json::take(&mut spec, "kubelet.flags"),
-            &path.key("flags"),
-        ));
+        if let Some(Value::Array(flags)) = json::take(&mut spec, "kubelet.flags") {
+            kubelet_words.extend(nodeconfig_flag_words(reader, &flags, &path.key("flags")));
+        }
         if let Some(Value::Object(config)) = json::take(&mut spec, "kubelet.config") {
             configs.push((path.key("config"), config));
         }
     }
-    words.extend(reader.words(Key::KubeletArgs, backslash));
+    kubelet_words.extend(reader.words(Key::KubeletArgs, backslash));
     configs.push(reader.table(Key::KubeletConfig, "config"));
+
     let mut kubelet_config = Vec::new();
     for (path, config) in configs {
-        let config = json::sorted(kubelet.config(&config, &[], &path, &mut reader.findings));
-        kubelet_config.extend(
-            config
-                .into_iter()
-                .map(|(key, value)| (path.key(&key), value)),
-        );
+        let checked = kubelet.config(&config, &[], &path, &mut reader.findings);
+        for (key, value) in json::sorted(checked) {
+            kubelet_config.push((path.key(&key), value));
+        }
     }
 
-    let label = |key: &str, item: &_| {
-        let value = scalar(item, Key::Labels)?;
-        label::check(key, &value).map_err(|fault| with_help_for_a_pair(fault, key, &value))?;
-        Ok(value)
-    };
-    let max_pods = reader.integer(Key::MaxPods).filter(|&pods| pods > 0);
-    if max_pods.is_none() {
-        reader.given.remove(&Key::MaxPods);
-    }
     BootstrapSettings {
-        max_pods,
+        max_pods: max_pods(reader),
         cluster_dns: reader
-            .one(Key::ClusterDnsIp, ids::addresses)
+            .parse_value(Key::ClusterDnsIp, ids::addresses)
             .unwrap_or_default(),
-        labels: reader.map(Key::Labels, label),
+        labels: reader.map(Key::Labels, label_value),
         taints: taints(reader),
-        kubelet_flags: kubelet.flags(&words, &mut reader.findings),
+        kubelet_flags: kubelet.flags(&kubelet_words, &mut reader.findings),
         kubelet_config,
         containerd_config: containerd_config(reader),
         docker_config: docker_config(reader),
@@ -93,11 +88,28 @@ pub fn lower(
         settings: Vec::new(),
         computed_flags: None,
         extra_parts: extra_parts(reader),
-        allow_unknown: allowed,
+        allow_unknown,
     }
 }
 
-/// The form reads `team:data` as a name with no value.
+/// Reads `max-pods`, where 0 means the same as leaving the field out.
+fn max_pods(reader: &mut FieldReader) -> Option<u32> {
+    let max_pods = reader.integer(Key::MaxPods).filter(|&pods| pods > 0);
+    if max_pods.is_none() {
+        reader.given.remove(&Key::MaxPods);
+    }
+    max_pods
+}
+
+/// Checks one node label, and returns its value.
+fn label_value(key: &str, item: &toml_edit::Item) -> Result<String, Finding> {
+    let value = scalar(item, Key::Labels)?;
+    label::check(key, &value).map_err(|fault| with_help_for_a_pair(fault, key, &value))?;
+    Ok(value)
+}
+
+/// Adds the advice to type `KEY=VALUE` to the fault of a label such as `team:data`, which the form
+/// reads as a name with no value.
 fn with_help_for_a_pair(fault: Finding, key: &str, value: &str) -> Finding {
     if value.is_empty() && key.contains([':', ' ']) {
         let help = one_of![command_line_only(&fault.help), Remedy::TypeAPair];
@@ -106,79 +118,92 @@ fn with_help_for_a_pair(fault: Finding, key: &str, value: &str) -> Finding {
     fault
 }
 
-/// Takes out the bootstrap arguments that are kubelet flags in disguise.
-fn kubelet_words(
+/// Removes the bootstrap arguments that only pass flags to the kubelet, and returns those flags.
+fn take_kubelet_words(
     reader: &mut FieldReader,
     arguments: &mut Vec<(KeyPath, OptionValue)>,
     backslash: Backslash,
 ) -> KeyedWords {
     let mut words = KeyedWords::new();
-    arguments.retain(|(path, argument)| {
-        let line = match argument.preset_key() {
-            Some("bootstrap.kubelet-args") => argument.value.clone(),
+    for (path, argument) in std::mem::take(arguments) {
+        let flags = match argument.preset_key() {
+            Some("bootstrap.kubelet-args") => argument.value,
             Some("bootstrap.cluster-dns-ip") => format!("--cluster-dns={}", argument.value),
-            _ => return true,
+            _ => {
+                arguments.push((path, argument));
+                continue;
+            }
         };
-        let inner = reader
-            .keep(path, split(&line, backslash))
-            .unwrap_or_default();
-        words.extend(inner.into_iter().map(|word| (path.clone(), word)));
-        false
-    });
-    words
-}
-
-fn flag_words(reader: &mut FieldReader, flags: Option<Value>, path: &KeyPath) -> KeyedWords {
-    let mut words = KeyedWords::new();
-    for (index, line) in flags
-        .iter()
-        .filter_map(Value::as_array)
-        .flatten()
-        .enumerate()
-    {
-        let path = path.index(index);
-        let split = reader
-            .keep(&path, split(&json::bare(line), Backslash::Escapes))
-            .unwrap_or_default();
-        words.extend(split.into_iter().map(|word| (path.clone(), word)));
+        words.extend(keyed_words(reader, &path, &flags, backslash));
     }
     words
 }
 
+/// Splits the `kubelet.flags` list of a NodeConfig, which is at `path`, into words.
+fn nodeconfig_flag_words(reader: &mut FieldReader, flags: &[Value], path: &KeyPath) -> KeyedWords {
+    let mut words = KeyedWords::new();
+    for (index, flag) in flags.iter().enumerate() {
+        let line = json::bare(flag);
+        words.extend(keyed_words(
+            reader,
+            &path.index(index),
+            &line,
+            Backslash::Escapes,
+        ));
+    }
+    words
+}
+
+/// Splits the line that was typed at `path` into words. A line that cannot be split is reported.
+fn keyed_words(
+    reader: &mut FieldReader,
+    path: &KeyPath,
+    line: &str,
+    backslash: Backslash,
+) -> KeyedWords {
+    let read = split_into_words(line, backslash);
+    let words = reader.keep_or_report(path, read).unwrap_or_default();
+    words.into_iter().map(|word| (path.clone(), word)).collect()
+}
+
 fn taints(reader: &mut FieldReader) -> Vec<Taint> {
-    let mut taints: Vec<Taint> = Vec::new();
+    let mut taints = Vec::new();
     for (path, item) in reader.items(Key::Taints) {
-        let read = scalar(&item, Key::Taints).and_then(|typed| typed.trim().parse::<Taint>());
-        let read =
-            read.and_then(|taint| match taints.iter().find(|other| other.collides_with(&taint)) {
-                None => Ok(taint),
-                Some(other) => {
-                    let message =
-                        format!("`{other}` has the same key and effect, so the kubelet would exit and the node would not join");
-                    Err(Finding::error(Rule::InvalidTaint, message).help("keep one of the two"))
-                }
-            });
-        taints.extend(reader.keep(&path, read));
+        let read = next_taint(&item, &taints);
+        taints.extend(reader.keep_or_report(&path, read));
     }
     taints
 }
 
+/// Parses one taint, which must not have the key and the effect of an earlier one.
+fn next_taint(item: &toml_edit::Item, earlier: &[Taint]) -> Result<Taint, Finding> {
+    let taint: Taint = scalar(item, Key::Taints)?.trim().parse()?;
+    if let Some(other) = earlier.iter().find(|other| other.collides_with(&taint)) {
+        let message = format!(
+            "`{other}` has the same key and effect, so the kubelet would exit and the node would not join"
+        );
+        return Err(Finding::error(Rule::InvalidTaint, message).help("keep one of the two"));
+    }
+    Ok(taint)
+}
+
+/// Reads the containerd config, and reports it if it is not TOML.
 fn containerd_config(reader: &mut FieldReader) -> Option<String> {
     let config = reader.script(Key::ContainerdConfig)?;
-    let fault = |message: String| Finding::error(Rule::Syntax, message);
     let read = match config.parse::<toml_edit::DocumentMut>() {
         Err(error) => {
             let toml::TomlFault { cause, span, .. } = toml::TomlFault::of(&config, &error);
             let message = format!("this is not TOML ({cause}), so the node would not join");
-            Err(fault(message)
+            Err(Finding::error(Rule::Syntax, message)
                 .help("write it as in /etc/containerd/config.toml")
                 .in_value(Key::ContainerdConfig, &config, span.start))
         }
         Ok(_) => Ok(config),
     };
-    reader.keep(&Key::ContainerdConfig.path(), read)
+    reader.keep_or_report(&Key::ContainerdConfig.path(), read)
 }
 
+/// Reads Docker's `daemon.json`, and reports it if it is not a JSON object.
 fn docker_config(reader: &mut FieldReader) -> Option<Table> {
     let config = reader.script(Key::DockerConfigJson)?;
     let read = serde_json::from_str::<Table>(&config).map_err(|error| {
@@ -188,9 +213,10 @@ fn docker_config(reader: &mut FieldReader) -> Option<Table> {
         let start = SourceFile::of_value(Key::DockerConfigJson.path(), &config).at(0);
         finding.at_place(Some(start.down(error.line().saturating_sub(1))))
     });
-    reader.keep(&Key::DockerConfigJson.path(), read)
+    reader.keep_or_report(&Key::DockerConfigJson.path(), read)
 }
 
+/// Reads the operator's own cloud-init parts. A part that cloud-init would not run is reported.
 fn extra_parts(reader: &mut FieldReader) -> Vec<ExtraPart> {
     let mut parts = Vec::new();
     for (path, item) in reader.items(Key::ExtraParts) {
@@ -198,32 +224,35 @@ fn extra_parts(reader: &mut FieldReader) -> Vec<ExtraPart> {
             continue;
         };
         let text = script.trim_start_matches('\n').to_owned();
-        let kind = reader.keep(&path, part_kind(&text));
+        let kind = reader.keep_or_report(&path, part_kind(&text));
         parts.extend(kind.map(|kind| ExtraPart { path, kind, text }));
     }
     parts
 }
 
+/// Tells the kind of a cloud-init part from its first line, as cloud-init does.
 fn part_kind(part: &str) -> Result<PartKind, Finding> {
-    let fault =
-        |message: &str, help: Message| Err(Finding::error(Rule::InvalidValue, message).help(help));
-    match part.lines().next().unwrap_or_default().trim_end() {
-        first if first.starts_with("#!") => Ok(PartKind::Script),
-        "#cloud-boothook" => Ok(PartKind::Boothook),
-        "#cloud-config" => match yaml::read(part) {
-            Ok(_) => Ok(PartKind::CloudConfig),
-            Err(cause) => {
-                let message = format!("this is not YAML ({cause}), so cloud-init would skip it");
-                Err(Finding::error(Rule::Syntax, message).help("fix the YAML"))
-            }
-        },
-        _ if part.contains("kind: NodeConfig") => fault(
-            "a second NodeConfig would merge with ours unchecked",
-            message!["move it to ", Key::NodeConfig],
-        ),
-        _ => fault(
-            "cloud-init cannot tell what this part is, so it would not run",
-            "start it with #cloud-config, #cloud-boothook or a shebang".into(),
-        ),
+    let first_line = part.lines().next().unwrap_or_default().trim_end();
+    if first_line.starts_with("#!") {
+        return Ok(PartKind::Script);
     }
+    if first_line == "#cloud-boothook" {
+        return Ok(PartKind::Boothook);
+    }
+    if first_line == "#cloud-config" {
+        if let Err(cause) = yaml::read(part) {
+            let message = format!("this is not YAML ({cause}), so cloud-init would skip it");
+            return Err(Finding::error(Rule::Syntax, message).help("fix the YAML"));
+        }
+        return Ok(PartKind::CloudConfig);
+    }
+
+    if part.contains("kind: NodeConfig") {
+        let message = "a second NodeConfig would merge with ours unchecked";
+        let help = message!["move it to ", Key::NodeConfig];
+        return Err(Finding::error(Rule::InvalidValue, message).help(help));
+    }
+    let message = "cloud-init cannot tell what this part is, so it would not run";
+    let help = "start it with #cloud-config, #cloud-boothook or a shebang";
+    Err(Finding::error(Rule::InvalidValue, message).help(help))
 }

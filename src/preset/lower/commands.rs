@@ -9,9 +9,9 @@ use crate::preset::reader::{FieldReader, scalar};
 use crate::preset::{Commands, EnvValue, Key, Stage, StageScript};
 use crate::syntax::{duration, hcl};
 
-const LONGEST_TIMEOUT: f64 = 86_400.0;
+const LONGEST_TIMEOUT_SECONDS: f64 = 86_400.0;
 
-/// bash refuses to set these, or sets them back.
+/// bash refuses to set these variables, or sets them back.
 #[rustfmt::skip]
 const KEPT_BY_BASH: [&str; 13] = [
     "BASHOPTS", "BASHPID", "BASH_VERSINFO", "EUID", "GROUPS", "IFS", "LINENO", "PPID", "PWD", "RANDOM",
@@ -25,8 +25,8 @@ pub fn lower(reader: &mut FieldReader, os: Os) -> Commands {
             .flat_map(|stage| scripts(reader, *stage, os))
             .collect(),
         on_failure: reader.choice(Key::OnFailure).unwrap_or_default(),
-        pre_timeout: reader.one(Key::PreTimeout, timeout),
-        post_timeout: reader.one(Key::PostTimeout, timeout),
+        pre_timeout: reader.parse_value(Key::PreTimeout, timeout),
+        post_timeout: reader.parse_value(Key::PostTimeout, timeout),
         console: reader.choice(Key::Console).unwrap_or_default(),
         post_waits_for: reader.choice(Key::PostWaitsFor).unwrap_or_default(),
         env: reader.map(Key::Env, |name, item| variable(name, item, os)),
@@ -35,63 +35,74 @@ pub fn lower(reader: &mut FieldReader, os: Os) -> Commands {
     }
 }
 
+/// Reads the scripts of one stage in the order in which they run: the earlier ones, then its own.
 fn scripts(reader: &mut FieldReader, stage: Stage, os: Os) -> Vec<StageScript> {
-    let mut typed = Vec::new();
+    let mut texts = Vec::new();
     for (path, item) in reader.items(stage.earlier_key()) {
-        typed.extend(reader.script_at(&path, &item).map(|text| (path, text)));
+        if let Some(text) = reader.script_at(&path, &item) {
+            texts.push((path, text));
+        }
     }
-    typed.extend(
-        reader
-            .script(stage.key())
-            .map(|text| (stage.key().path(), text)),
-    );
-    let count = typed.len();
-    let script = |((source, text), number): ((KeyPath, String), usize)| StageScript {
-        stage,
-        name: if number == count {
+    if let Some(text) = reader.script(stage.key()) {
+        texts.push((stage.key().path(), text));
+    }
+
+    let last_number = texts.len();
+    let mut scripts = Vec::new();
+    for (number, (source, mut text)) in (1..).zip(texts) {
+        let name = if number == last_number {
             stage.to_string()
         } else {
             earlier_script(stage.id(), number)
-        },
-        text: if os == Os::Windows {
-            untagged(reader, &source, text)
-        } else {
-            text
-        },
-        source,
-    };
-    typed.into_iter().zip(1..).map(script).collect()
+        };
+        if os == Os::Windows {
+            text = without_powershell_tags(reader, &source, text);
+        }
+        scripts.push(StageScript {
+            stage,
+            name,
+            source,
+            text,
+        });
+    }
+    scripts
 }
 
 /// Drops the tags that people paste along with a Windows script. Its lines keep their numbers.
-fn untagged(reader: &mut FieldReader, source: &KeyPath, script: String) -> String {
+fn without_powershell_tags(reader: &mut FieldReader, source: &KeyPath, script: String) -> String {
     let Some((before, rest)) = script.split_once("<powershell>") else {
         return script;
     };
-    match rest.trim_end().strip_suffix("</powershell>") {
-        Some(body) if before.trim().is_empty() && !body.contains("</powershell>") => {
-            let message =
-                "the <powershell> tags around this script are left out: the export has its own";
-            reader.findings.push(
-                Finding::note(Rule::Advice, message)
-                    .help("remove them")
-                    .at_key(source),
-            );
-            format!("{before}{}\n", body.trim_end())
+    let Some(body) = rest.trim_end().strip_suffix("</powershell>") else {
+        return script;
+    };
+    let is_wrapped_once = before.trim().is_empty() && !body.contains("</powershell>");
+    if !is_wrapped_once {
+        return script;
+    }
+
+    let message = "the <powershell> tags around this script are left out: the export has its own";
+    let finding = Finding::note(Rule::Advice, message).help("remove them");
+    reader.findings.push(finding.at_key(source));
+    format!("{before}{}\n", body.trim_end())
+}
+
+/// Parses a time such as `10m`, or a bare number of seconds, and returns it in whole seconds.
+pub fn timeout(typed: &str) -> Result<u32, Finding> {
+    let seconds = duration::seconds(typed).or_else(|| typed.parse().ok());
+    match seconds {
+        Some(seconds) if (1.0..=LONGEST_TIMEOUT_SECONDS).contains(&seconds) => {
+            Ok(seconds.ceil() as u32)
         }
-        _ => script,
+        _ => Err(invalid(
+            typed,
+            "a time from 1s to 24h",
+            "write it as 90s, 10m or 1h",
+        )),
     }
 }
 
-pub fn timeout(typed: &str) -> Result<u32, Finding> {
-    let seconds = duration::seconds(typed).or_else(|| typed.parse().ok());
-    let seconds = seconds.filter(|seconds| (1.0..=LONGEST_TIMEOUT).contains(seconds));
-    let help = "write it as 90s, 10m or 1h";
-    seconds
-        .map(|seconds| seconds.ceil() as u32)
-        .ok_or_else(|| invalid(typed, "a time from 1s to 24h", help))
-}
-
+/// Checks that a script on `os` can set an environment variable of this name.
 pub fn variable_name(name: &str, os: Os) -> Result<(), Finding> {
     if !hcl::is_name(name) || name.contains('-') {
         let help = "use letters, digits and `_`, and no digit first";
@@ -107,47 +118,53 @@ pub fn variable_name(name: &str, os: Os) -> Result<(), Finding> {
     Ok(())
 }
 
+/// Reads one entry of `commands.env`, which is text, `{ ssm = "/path" }` or `{ var = "name" }`.
 fn variable(name: &str, item: &Item, os: Os) -> Result<EnvValue, Finding> {
     variable_name(name, os)?;
     let Some(reference) = item.as_table_like() else {
         return text_value(name, scalar(item, Key::Env)?, os);
     };
-    let mut entries = reference.iter().map(|(kind, item)| (kind, item.as_str()));
-    match (entries.next(), entries.next()) {
-        (Some(("ssm", Some(path))), None) => ids::ssm_path(path).map(EnvValue::Parameter),
-        (Some(("var", Some(name))), None) if hcl::is_variable_name(name) => {
-            Ok(EnvValue::Variable(name.to_owned()))
+
+    let entries: Vec<_> = reference
+        .iter()
+        .map(|(kind, item)| (kind, item.as_str()))
+        .collect();
+    match entries[..] {
+        [("ssm", Some(path))] => ids::ssm_path(path).map(EnvValue::Parameter),
+        [("var", Some(variable))] => {
+            if !hcl::is_variable_name(variable) {
+                let help = "write the name alone, such as cache_url";
+                return Err(invalid(variable, "a name for a Terraform variable", help));
+            }
+            Ok(EnvValue::Variable(variable.to_owned()))
         }
-        (Some(("var", Some(name))), None) => Err(invalid(
-            name,
-            "a name for a Terraform variable",
-            "write the name alone, such as cache_url",
-        )),
-        _ => Err(
-            Finding::error(Rule::InvalidValue, "this is neither text nor a reference")
-                .help("write text, { ssm = \"/path\" } or { var = \"name\" }"),
-        ),
+        _ => {
+            let message = "this is neither text nor a reference";
+            let help = "write text, { ssm = \"/path\" } or { var = \"name\" }";
+            Err(Finding::error(Rule::InvalidValue, message).help(help))
+        }
     }
 }
 
+/// Checks the value of the environment variable `name`, where that value is plain text.
 fn text_value(name: &str, value: String, os: Os) -> Result<EnvValue, Finding> {
-    let fault = |message, help| Err(Finding::error(Rule::InvalidValue, message).help(help));
-    let needed = if os == Os::Windows {
-        "windowspowershell"
-    } else {
-        "/usr/bin"
-    };
     if value.contains('\0') {
-        fault("a variable cannot hold U+0000", "remove it")
-    } else if name.eq_ignore_ascii_case("PATH")
-        && (os == Os::Windows || name == "PATH")
-        && !value.to_lowercase().contains(needed)
-    {
-        fault(
-            "values are not expanded, so this PATH would hide the system's programs",
-            "list every folder, or extend PATH in your commands",
-        )
+        let message = "a variable cannot hold U+0000";
+        return Err(Finding::error(Rule::InvalidValue, message).help("remove it"));
+    }
+    if hides_system_programs(name, &value, os) {
+        let message = "values are not expanded, so this PATH would hide the system's programs";
+        let help = "list every folder, or extend PATH in your commands";
+        return Err(Finding::error(Rule::InvalidValue, message).help(help));
+    }
+    Ok(EnvValue::Text(value))
+}
+
+/// Says whether the variable is a PATH without the folder that holds the system's programs.
+fn hides_system_programs(name: &str, value: &str, os: Os) -> bool {
+    if os == Os::Windows {
+        name.eq_ignore_ascii_case("PATH") && !value.to_lowercase().contains("windowspowershell")
     } else {
-        Ok(EnvValue::Text(value))
+        name == "PATH" && !value.to_lowercase().contains("/usr/bin")
     }
 }

@@ -1,7 +1,7 @@
 //! Lowers one element of a block. Links, pip, gem and generated units become files and commands,
 //! so that each renderer has less to agree on.
 
-use super::attributes::Attributes;
+use super::attributes::ElementReader;
 use super::commands::timeout;
 use super::unit;
 use crate::eks::{Os, host};
@@ -11,129 +11,161 @@ use crate::preset::reader::{FieldReader, scalar};
 use crate::preset::setup::{
     Download, FileContent, Installer, Package, Service, SetupCommand, SetupFile, User, Work,
 };
-use crate::preset::{ElementKind, FieldAddress, SetupItem};
+use crate::preset::{ElementKind, SetupItem};
 use crate::syntax::{encoding, json, shell};
 
+/// Reads one element of a block, and returns the work that it stands for. Returns `None` if the
+/// element has a fault, which has then been reported.
 pub fn lower(
     reader: &mut FieldReader,
-    entry: SetupItem,
-    section: ElementKind,
+    element: SetupItem,
+    kind: ElementKind,
     os: Os,
 ) -> Option<Vec<Work>> {
-    let mut element = Attributes { reader, entry, os };
-    let lacks = match (os, section) {
-        (Os::Windows, ElementKind::Groups | ElementKind::Users) => {
+    let mut reader = ElementReader {
+        reader,
+        element,
+        os,
+    };
+    if let Some(help) = help_if_unsupported(kind, os) {
+        let message = format!("{} has no {kind} to set up", os.name());
+        return reader.fail(None, Rule::Unsupported, message, help);
+    }
+
+    let work = match kind {
+        ElementKind::Packages => reader.package()?,
+        ElementKind::Groups => reader.group()?,
+        ElementKind::Users => Work::User(reader.user()?),
+        ElementKind::Sources => reader.source()?,
+        ElementKind::Files => reader.file()?,
+        ElementKind::Commands => Work::Command(reader.command()?),
+        ElementKind::Services => return reader.service(),
+    };
+    Some(vec![work])
+}
+
+/// If `os` cannot set up this kind of element, returns what the operator can do instead.
+fn help_if_unsupported(kind: ElementKind, os: Os) -> Option<&'static str> {
+    use ElementKind::{Groups, Packages, Services, Users};
+    match (os, kind) {
+        (Os::Windows, Groups | Users) => {
             Some("make local accounts in a command, with New-LocalUser")
         }
-        (
-            Os::Bottlerocket,
-            ElementKind::Packages
-            | ElementKind::Groups
-            | ElementKind::Users
-            | ElementKind::Services,
-        ) => Some("its root is read-only: use a host container or a DaemonSet"),
+        (Os::Bottlerocket, Packages | Groups | Users | Services) => {
+            Some("its root is read-only: use a host container or a DaemonSet")
+        }
         _ => None,
-    };
-    if let Some(instead) = lacks {
-        let message = format!("{} has no {section} to set up", os.name());
-        return element.fail(None, Rule::Unsupported, &message, instead);
-    }
-    match section {
-        ElementKind::Packages => element.package().map(|work| vec![work]),
-        ElementKind::Groups => {
-            let gid = element.reader.integer(entry.at("gid"));
-            Some(vec![Work::Group {
-                name: element.required("name", host::account)?,
-                gid,
-            }])
-        }
-        ElementKind::Users => element.user().map(|user| vec![Work::User(user)]),
-        ElementKind::Sources => {
-            let (path, from) = (
-                element.required("path", |typed| host::writable_path(typed, os)),
-                element.only_one(&["url", "github", "s3"]),
-            );
-            Some(vec![Work::Source {
-                path: path?,
-                from: element.download(from?, section)?,
-            }])
-        }
-        ElementKind::Files => element.file().map(|work| vec![work]),
-        ElementKind::Commands => element
-            .command()
-            .map(|command| vec![Work::Command(command)]),
-        ElementKind::Services => element.service(),
     }
 }
 
-impl Attributes<'_, '_> {
+/// Returns the package manager that installs the package `name` if the preset names none.
+fn default_manager(name: &str, os: Os) -> PackageManager {
+    match os {
+        Os::Windows => PackageManager::Msi,
+        Os::Ubuntu => PackageManager::Apt,
+        _ => {
+            if name.ends_with(".rpm") {
+                PackageManager::Rpm
+            } else {
+                PackageManager::Yum
+            }
+        }
+    }
+}
+
+fn pip_install(package: &str, version: Option<&str>) -> Work {
+    let requirement = match version {
+        Some(version) => format!("{package}=={version}"),
+        None => package.to_owned(),
+    };
+    named_command(package, &["python3", "-m", "pip", "install", &requirement])
+}
+
+fn gem_install(package: &str, version: Option<&str>) -> Work {
+    let mut argv = vec!["gem", "install", package];
+    if let Some(version) = version {
+        argv.extend(["--version", version]);
+    }
+    named_command(package, &argv)
+}
+
+/// Returns the command that makes `path` a symbolic link to `target`.
+fn symlink(path: &str, target: &str) -> Work {
+    let script = r#"mkdir -p "$(dirname "$1")" && ln -sfnT -- "$0" "$1""#;
+    named_command(path, &["/bin/sh", "-c", script, target, path])
+}
+
+/// Returns a command that runs `argv` with no shell, and that `restart-on` can refer to as `name`.
+fn named_command(name: &str, argv: &[&str]) -> Work {
+    Work::Command(SetupCommand {
+        name: Some(name.to_owned()),
+        argv: argv.iter().map(|word| (*word).to_owned()).collect(),
+        ..SetupCommand::default()
+    })
+}
+
+/// Checks the name of an rpm or msi package, which has to be the URL or the path of its file.
+fn package_file(typed: &str, os: Os) -> Result<(), Finding> {
+    if host::url(typed).is_ok() || host::path(typed, os).is_ok() {
+        return Ok(());
+    }
+    Err(invalid(
+        typed,
+        "a URL or an absolute path",
+        "name the package's file",
+    ))
+}
+
+/// Fails if the URL of a source is a GitHub zipball, which not every target unpacks alike.
+fn refuse_github_zipball(url: &str, source: SetupItem) -> Result<(), Finding> {
+    if url.starts_with("https://github.com/") && url.contains("/zipball/") {
+        let help = message![
+            "use ",
+            short(source.at("github")),
+            ", or /tarball/ in the URL"
+        ];
+        let finding = invalid(url, "an archive that every target unpacks alike", help);
+        return Err(finding.fix(Fix::replace("/zipball/", "/tarball/")));
+    }
+    Ok(())
+}
+
+impl ElementReader<'_, '_> {
+    /// Reads a package. One that pip or gem installs becomes a command.
     fn package(&mut self) -> Option<Work> {
-        let (name, version) = (
-            self.required("name", host::word)?,
-            self.optional("version", host::word),
-        );
-        let native = match self.os {
-            Os::Windows => PackageManager::Msi,
-            Os::Ubuntu => PackageManager::Apt,
-            _ if name.ends_with(".rpm") => PackageManager::Rpm,
-            _ => PackageManager::Yum,
-        };
+        let os = self.os;
+        let name = self.required("name", host::word)?;
+        let version = self.optional("version", host::word);
+        let default_manager = default_manager(&name, os);
         let manager = self
             .reader
-            .choice(self.entry.at("manager"))
-            .unwrap_or(native);
-        let as_command = |argv: Vec<&str>| {
-            Some(Work::Command(SetupCommand {
-                name: Some(name.clone()),
-                argv: argv.into_iter().map(str::to_owned).collect(),
-                ..SetupCommand::default()
-            }))
-        };
-        let installer = match (manager, self.os) {
+            .choice(self.element.at("manager"))
+            .unwrap_or(default_manager);
+
+        let installer = match (manager, os) {
             (PackageManager::Yum | PackageManager::Dnf, Os::Al2 | Os::Al2023) => Installer::Yum,
             (PackageManager::Rpm, Os::Al2 | Os::Al2023) => Installer::Rpm,
             (PackageManager::Apt, Os::Ubuntu) => Installer::Apt,
             (PackageManager::Msi, Os::Windows) => Installer::Msi,
-            (PackageManager::Pip, os) if os != Os::Windows => {
-                let wanted =
-                    version.map_or_else(|| name.clone(), |version| format!("{name}=={version}"));
-                return as_command(vec!["python3", "-m", "pip", "install", &wanted]);
+            (PackageManager::Pip, _) if os != Os::Windows => {
+                return Some(pip_install(&name, version.as_deref()));
             }
-            (PackageManager::Gem, os) if os != Os::Windows => {
-                return as_command(
-                    [
-                        vec!["gem", "install", &name],
-                        version
-                            .iter()
-                            .flat_map(|version| ["--version", version])
-                            .collect(),
-                    ]
-                    .concat(),
-                );
+            (PackageManager::Gem, _) if os != Os::Windows => {
+                return Some(gem_install(&name, version.as_deref()));
             }
             _ => {
-                let message = format!("{} has no {manager}", self.os.name());
+                let message = format!("{} has no {manager}", os.name());
                 let finding = Finding::error(Rule::Unsupported, message)
-                    .help(format!("use {native}"))
-                    .fix(Fix::set(self.entry.at("manager"), native));
+                    .help(format!("use {default_manager}"))
+                    .fix(Fix::set(self.element.at("manager"), default_manager));
                 self.report(Some("manager"), finding);
                 return None;
             }
         };
+
         if matches!(installer, Installer::Rpm | Installer::Msi) {
             self.forbid(&["version"], "a package file has one version");
-            let os = self.os;
-            self.optional("name", |typed| {
-                host::url(typed)
-                    .or_else(|_| host::path(typed, os))
-                    .map_err(|_| {
-                        invalid(
-                            typed,
-                            "a URL or an absolute path",
-                            "name the package's file",
-                        )
-                    })
-            })?;
+            self.optional("name", |typed| package_file(typed, os))?;
         }
         Some(Work::Package(Package {
             installer,
@@ -142,96 +174,92 @@ impl Attributes<'_, '_> {
         }))
     }
 
+    fn group(&mut self) -> Option<Work> {
+        let gid = self.reader.integer(self.element.at("gid"));
+        let name = self.required("name", host::account)?;
+        Some(Work::Group { name, gid })
+    }
+
+    /// Reads a source, which is an archive to unpack into a folder.
+    fn source(&mut self) -> Option<Work> {
+        let os = self.os;
+        // Both are read before either is required, so that the faults of both are reported.
+        let path = self.required("path", |typed| host::writable_path(typed, os));
+        let download_attribute = self.only_one(&["url", "github", "s3"]);
+
+        Some(Work::Source {
+            path: path?,
+            from: self.download(download_attribute?, ElementKind::Sources)?,
+        })
+    }
+
     fn user(&mut self) -> Option<User> {
         let os = self.os;
         Some(User {
-            uid: self.reader.integer(self.entry.at("uid")),
-            groups: self.reader.list(self.entry.at("groups"), host::account),
+            uid: self.reader.integer(self.element.at("uid")),
+            groups: self.list("groups", host::account),
             home: self.optional("home", |typed| host::path(typed, os)),
             name: self.required("name", host::account)?,
         })
     }
 
-    fn download(&mut self, name: &str, section: ElementKind) -> Option<Download> {
-        let entry = self.entry;
-        self.optional(name, |typed| match name {
-            "s3" => host::s3_object(typed).map(Download::S3),
-            "github" => host::github_tarball(typed).map(Download::Url),
-            _ if section == ElementKind::Sources
-                && typed.starts_with("https://github.com/")
-                && typed.contains("/zipball/") =>
-            {
-                let help = message![
-                    "use ",
-                    short(entry.at("github")),
-                    ", or /tarball/ in the URL"
-                ];
-                Err(
-                    invalid(typed, "an archive that every target unpacks alike", help)
-                        .fix(Fix::replace("/zipball/", "/tarball/")),
-                )
+    /// Reads where a file or a source is downloaded from. `attribute` is `url`, `github` or `s3`.
+    fn download(&mut self, attribute: &str, kind: ElementKind) -> Option<Download> {
+        match attribute {
+            "s3" => self.optional(attribute, host::s3_object).map(Download::S3),
+            "github" => self
+                .optional(attribute, host::github_tarball)
+                .map(Download::Url),
+            _ => {
+                let element = self.element;
+                let url = self.optional(attribute, |typed| {
+                    if kind == ElementKind::Sources {
+                        refuse_github_zipball(typed, element)?;
+                    }
+                    host::url(typed)
+                });
+                url.map(Download::Url)
             }
-            _ => host::url(typed).map(Download::Url),
-        })
+        }
     }
 
+    /// Reads a file. A symbolic link becomes a command.
     fn file(&mut self) -> Option<Work> {
+        const SETUID_AND_SETGID: u32 = 0o6000;
         let os = self.os;
+        // A faulty path ends the reading only later, so that the other faults are reported too.
         let path = self.required("path", |typed| host::writable_path(typed, os));
-        let kind = self.only_one(&["content", "json", "file", "base64", "url", "s3", "symlink"])?;
-        match (os, kind) {
-            (Os::Windows, "symlink") => {
-                let message = "set-up makes no links on Windows";
-                return self.fail(
-                    Some(kind),
-                    Rule::Unsupported,
-                    message,
-                    "use New-Item in a command",
-                );
-            }
-            (Os::Windows, _) => self.forbid(
-                &["owner", "group", "mode"],
-                "Windows has access lists instead",
-            ),
-            (Os::Bottlerocket, _) => self.forbid(
-                &["owner", "group"],
-                "the container does not know the host's accounts",
-            ),
-            (_, "symlink") => self.forbid(
-                &["owner", "group", "mode"],
-                "a link has the rights of its target",
-            ),
-            _ => {}
+        let content_attribute =
+            self.only_one(&["content", "json", "file", "base64", "url", "s3", "symlink"])?;
+
+        let is_link = content_attribute == "symlink";
+        if is_link && os == Os::Windows {
+            let message = "set-up makes no links on Windows";
+            let help = "use New-Item in a command";
+            return self.fail(Some("symlink"), Rule::Unsupported, message, help);
         }
-        let content = match kind {
-            "symlink" => {
-                let (path, target) = (path?, self.optional(kind, |typed| Ok(typed.to_owned()))?);
-                let script = r#"mkdir -p "$(dirname "$1")" && ln -sfnT -- "$0" "$1""#;
-                let argv = ["/bin/sh", "-c", script, &target, &path]
-                    .map(str::to_owned)
-                    .to_vec();
-                return Some(Work::Command(SetupCommand {
-                    name: Some(path),
-                    argv,
-                    ..SetupCommand::default()
-                }));
+        self.forbid_useless_permissions(is_link);
+        if is_link {
+            let path = path?;
+            let target = self.optional("symlink", |typed| Ok(typed.to_owned()))?;
+            return Some(symlink(&path, &target));
+        }
+
+        let content = match content_attribute {
+            "url" | "s3" => {
+                FileContent::Download(self.download(content_attribute, ElementKind::Files)?)
             }
-            "url" | "s3" => FileContent::Download(self.download(kind, ElementKind::Files)?),
-            _ => FileContent::Bytes(self.bytes(self.entry.at(kind))?),
+            _ => FileContent::Bytes(self.file_bytes(content_attribute)?),
         };
-        let (owner, group) = (
-            self.optional("owner", host::account),
-            self.optional("group", host::account),
-        );
+        let owner = self.optional("owner", host::account);
+        let group = self.optional("group", host::account);
         let mode = self.optional("mode", host::mode).unwrap_or(0o644);
-        if mode & 0o6000 != 0 && (owner.is_some() || group.is_some()) {
+
+        let changes_ownership = owner.is_some() || group.is_some();
+        if mode & SETUID_AND_SETGID != 0 && changes_ownership {
             let message = "cfn-init loses a setuid or setgid bit when it sets the owner";
-            return self.fail(
-                Some("mode"),
-                Rule::Conflict,
-                message,
-                "set the mode in a command",
-            );
+            let help = "set the mode in a command";
+            return self.fail(Some("mode"), Rule::Conflict, message, help);
         }
         Some(Work::File(SetupFile {
             path: path?,
@@ -242,40 +270,63 @@ impl Attributes<'_, '_> {
         }))
     }
 
-    fn bytes(&mut self, place: FieldAddress) -> Option<Vec<u8>> {
-        let item = self.reader.document.get(&place.path())?;
-        let local = item.get("file").and_then(|file| file.as_str());
-        let read = match (place.field().path, item.as_str(), local) {
-            ("json", ..) => Ok(format!(
-                "{:#}\n",
-                serde_json::Value::from(json::sorted(self.reader.table(place, "").1))
-            )
-            .into_bytes()),
-            ("content", _, Some(file)) | ("file", Some(file), _) => {
-                self.reader.read_file(file.trim())
-            }
-            ("content", Some(text), _) => Ok(text.as_bytes().to_vec()),
-            ("base64", Some(text), _) => {
-                encoding::from_base64(&text.split_whitespace().collect::<String>())
-                    .ok_or_else(|| invalid(text, "base64", "copy it whole, with its padding"))
-            }
-            _ => scalar(item, place).map(String::into_bytes),
-        };
-        self.reader.keep(&place.path(), read)
+    /// Reports a file's owner, group and mode where they would have no effect.
+    fn forbid_useless_permissions(&mut self, is_link: bool) {
+        if self.os == Os::Windows {
+            self.forbid(
+                &["owner", "group", "mode"],
+                "Windows has access lists instead",
+            );
+        } else if self.os == Os::Bottlerocket {
+            self.forbid(
+                &["owner", "group"],
+                "the container does not know the host's accounts",
+            );
+        } else if is_link {
+            self.forbid(
+                &["owner", "group", "mode"],
+                "a link has the rights of its target",
+            );
+        }
     }
 
+    /// Reads the bytes of a file from `attribute`, which is `content`, `json`, `file` or `base64`.
+    fn file_bytes(&mut self, attribute: &str) -> Option<Vec<u8>> {
+        let address = self.element.at(attribute);
+        let item = self.reader.document.get(&address.path())?;
+        let local_file = match attribute {
+            "file" => item.as_str(),
+            "content" => item.get("file").and_then(|file| file.as_str()),
+            _ => None,
+        };
+
+        let read = if let Some(file) = local_file {
+            self.reader.read_file(file.trim())
+        } else if attribute == "json" {
+            let (_, table) = self.reader.table(address, "");
+            let data = serde_json::Value::from(json::sorted(table));
+            Ok(format!("{data:#}\n").into_bytes())
+        } else if attribute == "base64"
+            && let Some(text) = item.as_str()
+        {
+            let on_one_line: String = text.split_whitespace().collect();
+            encoding::from_base64(&on_one_line)
+                .ok_or_else(|| invalid(text, "base64", "copy it whole, with its padding"))
+        } else {
+            scalar(item, address).map(String::into_bytes)
+        };
+        self.reader.keep_or_report(&address.path(), read)
+    }
+
+    /// Reads a command, which is either a script or a program with its arguments.
     fn command(&mut self) -> Option<SetupCommand> {
-        let (entry, os) = (self.entry, self.os);
+        let os = self.os;
         self.only_one(&["run", "argv"])?;
-        let mut argv = Vec::new();
-        for (path, item) in self.reader.items(entry.at("argv")) {
-            let read = scalar(&item, entry.at("argv"))
-                .and_then(|word| host::argument(word, argv.len(), os));
-            argv.push(self.reader.keep(&path, read)?);
-        }
+        let argv = self.argv()?;
         if os != Os::Windows {
             self.forbid(&["wait"], "cfn-init waits on Windows only");
         }
+
         let command = SetupCommand {
             name: self.optional("name", host::word),
             script: self.script("run"),
@@ -283,13 +334,11 @@ impl Attributes<'_, '_> {
             env: self.variables(),
             cwd: self.optional("cwd", |typed| host::path(typed, os)),
             test: self.script("test"),
-            ignores_errors: self
-                .reader
-                .switch(entry.at("ignore-errors"))
-                .unwrap_or(false),
+            ignores_errors: self.boolean("ignore-errors").unwrap_or(false),
             needs_pipefail: false,
             wait: self.optional("wait", timeout),
         };
+
         if command.script.is_none() && command.argv.is_empty() {
             let message = "this command has nothing to run";
             let help = message!["set ", self.named("run"), " or ", self.named("argv")];
@@ -298,37 +347,55 @@ impl Attributes<'_, '_> {
         Some(command)
     }
 
-    fn script(&mut self, name: &str) -> Option<String> {
-        let script = self.reader.script(self.entry.at(name))?;
-        let reason = if script.contains('\0') {
-            "a command cannot hold U+0000"
-        } else if !shell::is_shell(&script) {
-            "the shell runs this text, whatever its first line says"
-        } else {
-            return Some(script);
-        };
-        let help = "write the script as a file, and run that";
-        self.fail(Some(name), Rule::InvalidValue, reason, help)
+    /// Reads a command's program and arguments. Returns `None` once one of them has been reported.
+    fn argv(&mut self) -> Option<Vec<String>> {
+        let address = self.element.at("argv");
+        let mut argv = Vec::new();
+        for (path, item) in self.reader.items(address) {
+            let read =
+                scalar(&item, address).and_then(|word| host::argument(word, argv.len(), self.os));
+            argv.push(self.reader.keep_or_report(&path, read)?);
+        }
+        Some(argv)
     }
 
+    /// Reads the script in a command's attribute `name`, and reports it if a shell cannot run it.
+    fn script(&mut self, name: &str) -> Option<String> {
+        let script = self.reader.script(self.element.at(name))?;
+
+        let help = "write the script as a file, and run that";
+        if script.contains('\0') {
+            let message = "a command cannot hold U+0000";
+            return self.fail(Some(name), Rule::InvalidValue, message, help);
+        }
+        if !shell::is_shell(&script) {
+            let message = "the shell runs this text, whatever its first line says";
+            return self.fail(Some(name), Rule::InvalidValue, message, help);
+        }
+        Some(script)
+    }
+
+    /// Reads a service. If it has a command, the work that installs its systemd unit comes first.
     fn service(&mut self) -> Option<Vec<Work>> {
-        let (entry, os) = (self.entry, self.os);
+        let os = self.os;
         let name = self.required("name", |typed| host::service(typed, os))?;
-        let [enabled, running] =
-            ["enabled", "running"].map(|key| self.reader.switch(entry.at(key)));
-        let restart_on = self
-            .reader
-            .list(entry.at("restart-on"), |typed| Ok(typed.to_owned()));
-        // A service that is only named is wanted. One that says more gets no more than it says.
-        let default = (enabled.is_none()
-            && running.is_none()
-            && (restart_on.is_empty() || self.has("command")))
-        .then_some(true);
+        let mut enabled = self.boolean("enabled");
+        let mut running = self.boolean("running");
+        let restart_on = self.list("restart-on", |typed| Ok(typed.to_owned()));
+
+        // A service that states no wish is enabled and started. Any other gets only what it asks
+        // for.
+        let is_only_restarted = !restart_on.is_empty() && !self.has("command");
+        if enabled.is_none() && running.is_none() && !is_only_restarted {
+            enabled = Some(true);
+            running = Some(true);
+        }
+
         let mut works = unit::lower(self, &name);
         works.push(Work::Service(Service {
             name,
-            enabled: enabled.or(default),
-            running: running.or(default),
+            enabled,
+            running,
             restart_on,
         }));
         Some(works)

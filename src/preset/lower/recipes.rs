@@ -1,5 +1,9 @@
 //! Recipes become set-up blocks and settings here, under their own key paths. Nothing later on
 //! knows about them.
+//!
+//! Each recipe is one function in a file of this folder. It reads its fields through a
+//! [`RecipeLowering`], and then adds what the preset's OS needs, or refuses that OS. The scripts
+//! beside those files go into user data, so a change in one replaces people's nodes.
 
 mod access;
 mod images;
@@ -18,7 +22,7 @@ use crate::preset::{Key, Preset, Recipe, SetupItem, Stage};
 
 pub use private_ca::trust_before_calling_aws;
 
-/// One recipe being lowered into a preset.
+/// This holds what a recipe needs to read its fields and add to the preset.
 struct RecipeLowering<'a, 'b> {
     reader: &'a mut FieldReader<'b>,
     preset: &'a mut Preset,
@@ -26,12 +30,13 @@ struct RecipeLowering<'a, 'b> {
     os: Os,
 }
 
+/// Adds the blocks and settings of each recipe that is switched on to the preset.
 pub fn lower(reader: &mut FieldReader, preset: &mut Preset) {
     for recipe in reader.document.recipes() {
-        let entry = SetupItem::Recipe(recipe);
-        if !is_active(reader, entry) {
+        if !is_active(reader, SetupItem::Recipe(recipe)) {
             continue;
         }
+
         let mut lowering = RecipeLowering {
             os: preset.os,
             reader,
@@ -52,60 +57,59 @@ pub fn lower(reader: &mut FieldReader, preset: &mut Preset) {
 }
 
 impl RecipeLowering<'_, '_> {
-    /// Reports the recipe as incomplete, unless one of `keys` holds something.
-    fn needs(&mut self, keys: &[Key]) {
-        let is_faulty = |key: &Key| {
-            self.reader
-                .findings
-                .iter()
-                .any(|finding| finding.is_about(&key.path()))
+    /// Reports the recipe as incomplete, unless one of `keys` has a value or a finding already.
+    fn require_one_of(&mut self, keys: &[Key]) {
+        for key in keys {
+            let is_given = self.reader.given.contains(key);
+            if is_given
+                || self
+                    .reader
+                    .findings
+                    .iter()
+                    .any(|finding| finding.is_about(&key.path()))
+            {
+                return;
+            }
+        }
+
+        let main_key = keys[0];
+        let message = format!("the recipe {} has nothing to work with", self.recipe);
+        let help = Remedy::SetToExample {
+            field: main_key.path(),
+            example: main_key.field().example_on_one_line(),
         };
-        if !keys
-            .iter()
-            .any(|key| self.reader.given.contains(key) || is_faulty(key))
-        {
-            let message = format!("the recipe {} has nothing to work with", self.recipe);
-            let finding = Finding::error(Rule::MissingValue, message);
-            let help = Remedy::SetToExample {
-                field: keys[0].path(),
-                example: keys[0].field().example_on_one_line(),
-            };
-            self.reader
-                .findings
-                .push(finding.help(help).at_key(keys[0]));
-        }
+        let finding = Finding::error(Rule::MissingValue, message).help(help);
+        self.reader.findings.push(finding.at_key(main_key));
     }
 
+    /// Reports that the field `key` cannot work here, with the reason and what to do instead.
     fn refuse(&mut self, key: Key, reason: impl Into<Message>, instead: impl Into<Message>) {
-        self.reader.findings.push(
-            Finding::error(Rule::Unsupported, reason)
-                .help(instead)
-                .at_key(key),
-        );
+        let finding = Finding::error(Rule::Unsupported, reason).help(instead);
+        self.reader.findings.push(finding.at_key(key));
     }
 
-    /// Adds a block. `works` are in the order of their sections.
-    fn run(&mut self, stage: Stage, works: Vec<(Key, Work)>) {
-        let elements: Vec<_> = works
-            .into_iter()
-            .map(|(key, work)| Element {
-                source: key.path(),
-                work,
-            })
-            .collect();
-        if let Some(source) = elements.first().map(|element| element.source.clone()) {
-            self.preset.setup.push(SetupBlock {
-                name: format!("recipe {}", self.recipe),
-                stage,
-                source,
-                elements,
-                precedes_variables: false,
-            });
+    /// Adds a set-up block for the field `source`, unless `works` is empty. The works have to be in
+    /// the order of [`Work::rank`].
+    fn add_block(&mut self, stage: Stage, source: Key, works: Vec<Work>) {
+        if works.is_empty() {
+            return;
         }
+
+        let elements = works.into_iter().map(|work| Element {
+            source: source.path(),
+            work,
+        });
+        self.preset.setup.push(SetupBlock {
+            name: format!("recipe {}", self.recipe),
+            stage,
+            source: source.path(),
+            elements: elements.collect(),
+            precedes_variables: false,
+        });
     }
 
-    /// Sets a key of the NodeConfig or of Bottlerocket's settings.
-    fn set(&mut self, source: Key, key: &'static str, value: Value) {
+    /// Sets a key of the NodeConfig or of Bottlerocket's settings, on behalf of the field `source`.
+    fn add_setting(&mut self, source: Key, key: &'static str, value: Value) {
         self.preset
             .bootstrap
             .settings

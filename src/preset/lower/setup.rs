@@ -8,21 +8,23 @@ use crate::preset::setup::{Element, SetupBlock, Work};
 use crate::preset::{ElementKind, Key, SetupItem, Stage};
 use crate::syntax::script::pipefail;
 
+/// Reads the operator's set-up blocks. Those that are switched off or empty are left out.
 pub fn lower(reader: &mut FieldReader, os: Os) -> Vec<SetupBlock> {
     let mut blocks: Vec<SetupBlock> = Vec::new();
-    for index in 0..length(reader, &Key::Setup.path()) {
-        let Some(block) = block(reader, index, os) else {
+    for index in 0..count_tables(reader, &Key::Setup.path()) {
+        let Some(block) = lower_block(reader, index, os) else {
             continue;
         };
+
         if blocks.iter().any(|earlier| earlier.name == block.name) {
             let message = format!(
                 "two blocks are named {}, and the log could not tell them apart",
                 block.name
             );
-            let finding = Finding::error(Rule::Conflict, message);
+            let finding = Finding::error(Rule::Conflict, message).help("rename one");
             reader
                 .findings
-                .push(finding.help("rename one").at_key(block.source.key("name")));
+                .push(finding.at_key(block.source.key("name")));
         }
         blocks.push(block);
     }
@@ -40,169 +42,199 @@ pub fn guard_piped_downloads(blocks: &mut [SetupBlock]) {
     }
 }
 
-fn length(reader: &mut FieldReader, path: &KeyPath) -> usize {
-    let is_list = |item: &toml_edit::Item| {
-        item.is_array() || item.is_array_of_tables() || item.as_str() == Some("")
+/// Returns the length of the list of blocks or elements at `path`, and reports any other value.
+fn count_tables(reader: &mut FieldReader, path: &KeyPath) -> usize {
+    let Some(item) = reader.document.get(path) else {
+        return 0;
     };
-    if !reader.document.get(path).is_none_or(is_list) {
+
+    // The form leaves an empty string where a list with a comment was cleared.
+    let is_list = item.is_array() || item.is_array_of_tables() || item.as_str() == Some("");
+    if !is_list {
         let header = if *path == Key::Setup.path() {
             "setup".to_owned()
         } else {
             format!("setup.{}", path.last_key())
         };
-        let finding = Finding::error(Rule::InvalidValue, message![path, " is a list of tables"]);
-        reader.findings.push(
-            finding
-                .help(format!("write [[{header}]], with two brackets"))
-                .at_key(path),
-        );
+        let finding = Finding::error(Rule::InvalidValue, message![path, " is a list of tables"])
+            .help(format!("write [[{header}]], with two brackets"));
+        reader.findings.push(finding.at_key(path));
     }
     reader.document.count(path)
 }
 
-/// Reports the keys that the entry cannot have, and says whether it is to run.
-pub fn is_active(reader: &mut FieldReader, entry: SetupItem) -> bool {
-    let path = entry.path();
-    let mut known: Vec<_> = entry
-        .addresses()
-        .iter()
-        .map(|place| place.field().path)
-        .collect();
-    match (reader.document.get(&path), entry) {
-        (_, SetupItem::Recipe(_)) => known.clear(),
-        (_, SetupItem::Block(_)) => {
-            known.extend(ElementKind::ALL.iter().map(|section| section.id()))
-        }
-        _ => {}
-    }
-    let table = reader
-        .document
-        .get(&path)
-        .and_then(toml_edit::Item::as_table_like)
-        .filter(|_| !known.is_empty());
-    let names = table
-        .iter()
-        .flat_map(|table| table.iter())
-        .map(|(name, _)| name);
-    for name in names.filter(|name| !known.contains(name)) {
-        let finding = Finding::error(
-            Rule::UnknownKey,
-            message!["nothing would read ", typed(name)],
-        )
-        .help(format!("the keys here are {}", known.join(", ")))
-        .or_nearest_key(name, known.iter().copied());
-        reader.findings.push(finding.at_key(path.key(name)));
-    }
-    let (switch, off) = entry.off_switch();
-    let is_off = reader.switch(switch) == Some(off);
+/// Says whether a recipe, block or element is switched on. It also reports the item's unknown keys,
+/// and notes it if the item is off.
+pub fn is_active(reader: &mut FieldReader, item: SetupItem) -> bool {
+    report_unknown_keys(reader, item);
+
+    let (switch, value_when_off) = item.off_switch();
+    let is_off = reader.boolean(switch) == Some(value_when_off);
     if is_off {
-        let help = "switch it on, or remove it";
-        reader.findings.push(
-            Finding::note(Rule::Unused, "this is switched off")
-                .help(help)
-                .at_key(switch),
-        );
+        let finding =
+            Finding::note(Rule::Unused, "this is switched off").help("switch it on, or remove it");
+        reader.findings.push(finding.at_key(switch));
     }
     !is_off
 }
 
-fn block(reader: &mut FieldReader, index: usize, os: Os) -> Option<SetupBlock> {
-    let entry = SetupItem::Block(index);
-    if !is_active(reader, entry) {
-        return None;
+fn report_unknown_keys(reader: &mut FieldReader, item: SetupItem) {
+    // The keys of a recipe are in the field table, so the reader has checked them already.
+    if matches!(item, SetupItem::Recipe(_)) {
+        return;
     }
-    let name = reader.one(entry.at("name"), |typed| {
-        let is_valid = typed.len() <= 60
-            && typed
-                .chars()
-                .all(|c| c.is_ascii_alphanumeric() || "-_. ".contains(c));
-        is_valid.then(|| typed.to_owned()).ok_or_else(|| {
-            invalid(
-                typed,
-                "a name for a block",
-                "use letters, digits, spaces, `-`, `_` and `.`",
-            )
-        })
-    });
-    let stage = reader.choice(entry.at("stage")).unwrap_or(Stage::Pre);
-    let mut block = SetupBlock {
-        name: name.unwrap_or_else(|| format!("block-{}", index + 1)),
-        stage,
-        source: entry.path(),
-        elements: Vec::new(),
-        precedes_variables: false,
+    let path = item.path();
+    let Some(table) = reader
+        .document
+        .get(&path)
+        .and_then(toml_edit::Item::as_table_like)
+    else {
+        return;
     };
-    for &section in ElementKind::ALL {
-        for position in 0..length(reader, &entry.path().key(section.id())) {
-            let entry = SetupItem::Element(index, section, position);
-            let works = is_active(reader, entry)
-                .then(|| elements::lower(reader, entry, section, os))
-                .flatten();
-            block
-                .elements
-                .extend(works.into_iter().flatten().map(|work| Element {
-                    source: entry.path(),
-                    work,
-                }));
-        }
+
+    let mut known: Vec<_> = item
+        .addresses()
+        .iter()
+        .map(|address| address.field().path)
+        .collect();
+    if matches!(item, SetupItem::Block(_)) {
+        known.extend(ElementKind::ALL.iter().map(|kind| kind.id()));
     }
-    block.elements.sort_by_key(|element| element.work.rank());
-    reader.findings.extend(conflicts(&block));
-    if block.elements.is_empty()
-        && !reader
-            .findings
-            .iter()
-            .any(|finding| finding.is_error() && finding.is_about(&block.source))
-    {
-        let message = "this block has nothing to do";
-        reader.findings.push(
-            Finding::note(Rule::Unused, message)
-                .help("add an element")
-                .at_key(&block.source),
-        );
+
+    for (name, _) in table.iter().filter(|(name, _)| !known.contains(name)) {
+        let message = message!["nothing would read ", typed(name)];
+        let finding = Finding::error(Rule::UnknownKey, message)
+            .help(format!("the keys here are {}", known.join(", ")))
+            .or_nearest_key(name, known.iter().copied());
+        reader.findings.push(finding.at_key(path.key(name)));
     }
-    Some(block).filter(|block| !block.elements.is_empty())
 }
 
-fn conflicts(block: &SetupBlock) -> Vec<Finding> {
-    let identity = |work: &Work| match work {
-        Work::Group { name, .. } => Some(name.clone()),
-        Work::User(user) => Some(user.name.clone()),
-        Work::Service(service) => Some(service.name.clone()),
-        other => other.handle().map(str::to_owned),
+/// Reads the block at `index`. Returns `None` if it is switched off or has nothing to do.
+fn lower_block(reader: &mut FieldReader, index: usize, os: Os) -> Option<SetupBlock> {
+    let item = SetupItem::Block(index);
+    if !is_active(reader, item) {
+        return None;
+    }
+
+    let name = reader.parse_value(item.at("name"), block_name);
+    let block = SetupBlock {
+        name: name.unwrap_or_else(|| format!("block-{}", index + 1)),
+        stage: reader.choice(item.at("stage")).unwrap_or(Stage::Pre),
+        source: item.path(),
+        elements: lower_elements(reader, index, os),
+        precedes_variables: false,
     };
+    reader.findings.extend(conflicts(&block));
+    if !block.elements.is_empty() {
+        return Some(block);
+    }
+
+    // A block that lost its elements to errors needs no further note.
+    let has_errors = reader
+        .findings
+        .iter()
+        .any(|finding| finding.is_error() && finding.is_about(&block.source));
+    if !has_errors {
+        let finding =
+            Finding::note(Rule::Unused, "this block has nothing to do").help("add an element");
+        reader.findings.push(finding.at_key(&block.source));
+    }
+    None
+}
+
+fn block_name(typed: &str) -> Result<String, Finding> {
+    let has_safe_characters = typed
+        .chars()
+        .all(|c| c.is_ascii_alphanumeric() || "-_. ".contains(c));
+    if typed.len() > 60 || !has_safe_characters {
+        let help = "use letters, digits, spaces, `-`, `_` and `.`";
+        return Err(invalid(typed, "a name for a block", help));
+    }
+    Ok(typed.to_owned())
+}
+
+/// Reads the elements of the block at index `block`, and returns them in the order in which they
+/// run.
+fn lower_elements(reader: &mut FieldReader, block: usize, os: Os) -> Vec<Element> {
+    let mut lowered = Vec::new();
+    for &kind in ElementKind::ALL {
+        let list = SetupItem::Block(block).path().key(kind.id());
+        for index in 0..count_tables(reader, &list) {
+            let element = SetupItem::Element(block, kind, index);
+            if !is_active(reader, element) {
+                continue;
+            }
+            for work in elements::lower(reader, element, kind, os).unwrap_or_default() {
+                lowered.push(Element {
+                    source: element.path(),
+                    work,
+                });
+            }
+        }
+    }
+
+    // Some elements have become work of another kind, as a symbolic link becomes a command.
+    lowered.sort_by_key(|element| element.work.rank());
+    lowered
+}
+
+/// Returns an error for each element that the block has twice, and for each restart that nothing
+/// in the block could trigger.
+fn conflicts(block: &SetupBlock) -> Vec<Finding> {
     let mut findings = Vec::new();
     for (position, Element { source, work }) in block.elements.iter().enumerate() {
-        let is_twin =
-            |earlier: &Work| earlier.rank() == work.rank() && identity(earlier) == identity(work);
-        if let Some(name) = identity(work).filter(|_| block.works().take(position).any(is_twin)) {
+        let mut earlier_works = block.works().take(position);
+        if let Some(name) = unique_name(work)
+            && earlier_works
+                .any(|earlier| earlier.rank() == work.rank() && unique_name(earlier) == Some(name))
+        {
             let message = format!(
                 "the {} {name} stands twice in this block, and only one would count",
                 work.noun()
             );
-            let finding = Finding::error(Rule::Conflict, message);
+            let help = "keep one, or move the other to a later block";
             findings.push(
-                finding
-                    .help("keep one, or move the other to a later block")
+                Finding::error(Rule::Conflict, message)
+                    .help(help)
                     .at_key(source),
             );
         }
-        let Work::Service(service) = work else {
-            continue;
-        };
-        let handles = || block.works().filter_map(Work::handle);
-        let is_unknown = |trigger: &&String| !handles().any(|handle| handle == *trigger);
-        for trigger in service.restart_on.iter().filter(is_unknown) {
-            let message = message![
-                "nothing in this block is called ",
-                typed(trigger),
-                ", so the restart would never happen"
-            ];
-            let finding = Finding::error(Rule::Conflict, message)
-                .help("put the service in the block that holds it")
-                .or_nearest(trigger, handles());
-            findings.push(finding.at_key(source.key("restart-on")));
+
+        if let Work::Service(service) = work {
+            for trigger in &service.restart_on {
+                if let Err(finding) = check_restart_trigger(trigger, block) {
+                    findings.push(finding.at_key(source.key("restart-on")));
+                }
+            }
         }
     }
     findings
+}
+
+/// Returns the name or path that no other work of the same kind may have in one block.
+fn unique_name(work: &Work) -> Option<&str> {
+    match work {
+        Work::Group { name, .. } => Some(name),
+        Work::User(user) => Some(&user.name),
+        Work::Service(service) => Some(&service.name),
+        other => other.handle(),
+    }
+}
+
+/// Fails unless `trigger`, an item of a service's `restart-on`, names an element of the block.
+fn check_restart_trigger(trigger: &str, block: &SetupBlock) -> Result<(), Finding> {
+    if block.works().any(|work| work.handle() == Some(trigger)) {
+        return Ok(());
+    }
+
+    let message = message![
+        "nothing in this block is called ",
+        typed(trigger),
+        ", so the restart would never happen"
+    ];
+    let handles = block.works().filter_map(Work::handle);
+    Err(Finding::error(Rule::Conflict, message)
+        .help("put the service in the block that holds it")
+        .or_nearest(trigger, handles))
 }

@@ -1,14 +1,16 @@
-//! The systemd unit of a service that has a command.
+//! Writes the systemd unit of a set-up service that has a command.
 
-use super::attributes::Attributes;
+use super::attributes::ElementReader;
 use crate::eks::ids::{Checked, checked};
 use crate::eks::{Os, host};
-use crate::finding::{Rule, invalid, message, typed};
+use crate::finding::{Rule, message, typed};
+use crate::preset::reader::unclosed_quote;
 use crate::preset::setup::Work;
 use crate::syntax::shell::{self, Backslash};
 use crate::syntax::{systemd, text};
 
-const KEYS: [&str; 8] = [
+/// These attributes of a service go into its unit, so they mean nothing without a command.
+const UNIT_ATTRIBUTES: [&str; 8] = [
     "description",
     "user",
     "group",
@@ -19,35 +21,34 @@ const KEYS: [&str; 8] = [
     "after-network",
 ];
 
-/// The file, and the command that makes systemd read it.
-pub fn lower(service: &mut Attributes, name: &str) -> Vec<Work> {
+/// Returns the unit file of the service `name`, and the command that makes systemd read it. A
+/// service with no command, or with a fault that has been reported, gets neither.
+pub fn lower(service: &mut ElementReader, name: &str) -> Vec<Work> {
     if service.os == Os::Windows {
-        service.forbid(
-            &[["command"].as_slice(), &KEYS].concat(),
-            "Windows has no systemd",
-        );
+        let reason = "Windows has no systemd";
+        service.forbid(&["command"], reason);
+        service.forbid(&UNIT_ATTRIBUTES, reason);
         return Vec::new();
     }
     if !service.has("command") {
         let reason = message!["without ", service.named("command"), " no unit is written"];
-        service.forbid(&KEYS, reason);
+        service.forbid(&UNIT_ATTRIBUTES, reason);
         return Vec::new();
     }
-    let Some(unit) = unit(service) else {
+    let Some(command) = command_words(service) else {
         return Vec::new();
     };
-    let file = if name.ends_with(".service") {
-        name.to_owned()
-    } else {
-        format!("{name}.service")
-    };
+
+    let unit = unit_text(service, &command);
+    let stem = name.strip_suffix(".service").unwrap_or(name);
     vec![
-        Work::file(format!("/etc/systemd/system/{file}"), unit, 0o644),
+        Work::file(format!("/etc/systemd/system/{stem}.service"), unit, 0o644),
         Work::argv(["systemctl", "daemon-reload"]),
     ]
 }
 
-/// systemd takes no quotes around these paths, and joins a line that ends in `\` to the next.
+/// Checks a path that a unit holds without quotes, which systemd does not take there. The path must
+/// not end in `\`, because systemd would join the next line to it.
 fn unquoted_path(typed: &str, os: Os) -> Checked {
     let path = host::path(typed, os)?;
     let help = "leave out the last backslash, with which systemd would swallow the next line";
@@ -59,82 +60,73 @@ fn unquoted_path(typed: &str, os: Os) -> Checked {
     )
 }
 
-fn unit(service: &mut Attributes) -> Option<String> {
-    let (entry, os) = (service.entry, service.os);
+/// Splits the service's command into words. Returns `None`, with a finding, if systemd could not
+/// run it as the operator means it.
+fn command_words(service: &mut ElementReader) -> Option<Vec<String>> {
+    const SHELL_OPERATORS: [&str; 7] = ["|", "&&", "||", ";", ">", ">>", "&"];
     let words = service.optional("command", |typed| {
-        shell::split(typed, Backslash::Escapes)
-            .ok_or_else(|| invalid(typed, "complete: a quote is left open", "close the quote"))
+        shell::split(typed, Backslash::Escapes).ok_or_else(|| unclosed_quote(typed))
     })?;
-    if !words
+
+    let is_absolute = words
         .first()
-        .is_some_and(|program| program.starts_with('/'))
-    {
+        .is_some_and(|program| program.starts_with('/'));
+    if !is_absolute {
         let message = "systemd on AL2 takes only a program's absolute path";
-        return service.fail(
-            Some("command"),
-            Rule::InvalidValue,
-            message,
-            "start it with /",
-        );
+        let help = "start it with /";
+        return service.fail(Some("command"), Rule::InvalidValue, message, help);
     }
     if let Some(operator) = words
         .iter()
-        .find(|word| ["|", "&&", "||", ";", ">", ">>", "&"].contains(&word.as_str()))
+        .find(|word| SHELL_OPERATORS.contains(&word.as_str()))
     {
         let message = message![
             "no shell runs a unit's command, so ",
             typed(operator),
             " would be an argument"
         ];
-        return service.fail(
-            Some("command"),
-            Rule::InvalidValue,
-            &message,
-            "write /bin/bash -c '...'",
-        );
+        let help = "write /bin/bash -c '...'";
+        return service.fail(Some("command"), Rule::InvalidValue, message, help);
     }
-    let [keeps_running, is_after_network] = ["keep-running", "after-network"]
-        .map(|key| service.reader.switch(entry.at(key)).unwrap_or(true));
-    let line = |key: &str, value: String| format!("{key}={}\n", systemd::literal(&value));
+    Some(words)
+}
+
+/// Returns the text of the systemd unit that runs `command` with the service's attributes.
+fn unit_text(service: &mut ElementReader, command: &[String]) -> String {
+    let os = service.os;
+    let keeps_running = service.boolean("keep-running").unwrap_or(true);
+    let is_after_network = service.boolean("after-network").unwrap_or(true);
 
     let mut unit = "[Unit]\n".to_owned();
-    unit.extend(
-        service
-            .optional("description", |typed| {
-                Ok(typed.replace(['\n', '\r', '\\'], " "))
-            })
-            .map(|text| line("Description", text)),
-    );
-    unit.extend(
-        is_after_network.then_some("Wants=network-online.target\nAfter=network-online.target\n"),
-    );
-    unit += &format!(
-        "\n[Service]\nExecStart={}\n",
-        text::join(words.iter().map(|word| systemd::argument(word)), " ")
-    );
-    unit.extend(
-        service
-            .optional("user", host::account)
-            .map(|user| line("User", user)),
-    );
-    unit.extend(
-        service
-            .optional("group", host::account)
-            .map(|group| line("Group", group)),
-    );
-    unit.extend(
-        service
-            .optional("cwd", |typed| unquoted_path(typed, os))
-            .map(|folder| line("WorkingDirectory", folder)),
-    );
+    if let Some(description) = service.optional("description", |typed| Ok(typed.to_owned())) {
+        unit += &unit_line("Description", &description.replace(['\n', '\r', '\\'], " "));
+    }
+    if is_after_network {
+        unit += "Wants=network-online.target\nAfter=network-online.target\n";
+    }
+
+    let arguments = command.iter().map(|word| systemd::argument(word));
+    unit += &format!("\n[Service]\nExecStart={}\n", text::join(arguments, " "));
+    if let Some(user) = service.optional("user", host::account) {
+        unit += &unit_line("User", &user);
+    }
+    if let Some(group) = service.optional("group", host::account) {
+        unit += &unit_line("Group", &group);
+    }
+    if let Some(folder) = service.optional("cwd", |typed| unquoted_path(typed, os)) {
+        unit += &unit_line("WorkingDirectory", &folder);
+    }
     unit += &systemd::environment(&service.variables());
-    unit.extend(
-        service
-            .reader
-            .list(entry.at("env-files"), |typed| unquoted_path(typed, os))
-            .into_iter()
-            .map(|file| line("EnvironmentFile", file)),
-    );
-    unit.extend(keeps_running.then_some("Restart=always\nRestartSec=5\n"));
-    Some(unit + "\n[Install]\nWantedBy=multi-user.target\n")
+    for file in service.list("env-files", |typed| unquoted_path(typed, os)) {
+        unit += &unit_line("EnvironmentFile", &file);
+    }
+    if keeps_running {
+        unit += "Restart=always\nRestartSec=5\n";
+    }
+
+    unit + "\n[Install]\nWantedBy=multi-user.target\n"
+}
+
+fn unit_line(key: &str, value: &str) -> String {
+    format!("{key}={}\n", systemd::literal(value))
 }

@@ -1,4 +1,5 @@
-//! An account that a person can log in to, which the users of a set-up block cannot.
+//! The `operator` recipe makes an account that a person can log in to, which the users of a set-up
+//! block cannot.
 
 use serde_json::json;
 
@@ -11,91 +12,90 @@ use crate::syntax::{encoding, shell, text};
 
 const ADD_USER: &str = include_str!("add-user.sh");
 
+/// Checks one line of an `authorized_keys` file.
 fn public_key(typed: &str) -> Result<String, Finding> {
-    let mut words = typed.split_whitespace();
-    let kind = words.find(|word| {
-        ["ssh-", "ecdsa-", "sk-"]
-            .iter()
-            .any(|prefix| word.starts_with(prefix))
-    });
-    // The key's own bytes start with the name of its kind.
-    let is_whole = kind
-        .zip(words.next().and_then(encoding::from_base64))
-        .is_some_and(|(kind, key)| {
-            key.get(4..)
-                .is_some_and(|rest| rest.starts_with(kind.as_bytes()))
-        });
-    let is_valid = is_whole && !typed.contains(char::is_control);
-    is_valid.then(|| typed.to_owned()).ok_or_else(|| {
-        invalid(
-            typed,
-            "a public SSH key",
-            "paste the whole line of the .pub file",
-        )
-    })
+    if !is_whole_key(typed) || typed.contains(char::is_control) {
+        let help = "paste the whole line of the .pub file";
+        return Err(invalid(typed, "a public SSH key", help));
+    }
+    Ok(typed.to_owned())
 }
 
+/// Says whether the line has a key type, followed by base64 that holds a key of that type.
+fn is_whole_key(line: &str) -> bool {
+    const TYPE_PREFIXES: [&str; 3] = ["ssh-", "ecdsa-", "sk-"];
+    let mut words = line.split_whitespace();
+    let Some(key_type) =
+        words.find(|word| TYPE_PREFIXES.iter().any(|prefix| word.starts_with(prefix)))
+    else {
+        return false;
+    };
+    let Some(key) = words.next().and_then(encoding::from_base64) else {
+        return false;
+    };
+
+    // The key's bytes start with a length of four bytes, and then the name of its type.
+    key.get(4..)
+        .is_some_and(|rest| rest.starts_with(key_type.as_bytes()))
+}
+
+/// Lowers the `operator` recipe, which makes an account with SSH keys.
 pub fn operator(lowering: &mut RecipeLowering) {
-    const KEY: Key = Key::SshKeys;
-    let keys = lowering.reader.list(KEY, public_key);
+    let ssh_keys = lowering.reader.list(Key::SshKeys, public_key);
     let name = lowering
         .reader
-        .one(Key::OperatorName, host::account)
+        .parse_value(Key::OperatorName, host::account)
         .unwrap_or_else(|| Key::OperatorName.field().default.to_owned());
-    let has_sudo = lowering.reader.switch(Key::Sudo).unwrap_or(true);
-    lowering.needs(&[KEY]);
+    let has_sudo = lowering.reader.boolean(Key::Sudo).unwrap_or(true);
+    lowering.require_one_of(&[Key::SshKeys]);
+    if ssh_keys.is_empty() {
+        return;
+    }
+
     match lowering.os {
-        _ if keys.is_empty() => {}
-        Os::Windows => lowering.refuse(
-            KEY,
-            "the Windows AMI runs no SSH server",
-            "use Session Manager",
-        ),
-        Os::Bottlerocket if !has_sudo => lowering.refuse(
-            Key::Sudo,
-            "SSH on Bottlerocket leads to the admin container, whose user can become root",
-            "remove it",
-        ),
+        Os::Windows => {
+            let reason = "the Windows AMI runs no SSH server";
+            lowering.refuse(Key::SshKeys, reason, "use Session Manager");
+        }
+        Os::Bottlerocket if !has_sudo => {
+            let reason =
+                "SSH on Bottlerocket leads to the admin container, whose user can become root";
+            lowering.refuse(Key::Sudo, reason, "remove it");
+        }
         Os::Bottlerocket => {
-            let account = json!({"user": name, "ssh": {"authorized-keys": keys}});
-            lowering.set(
-                KEY,
-                "host-containers.admin",
-                json!({"enabled": true, "user-data": encoding::base64(account.to_string())}),
-            );
+            let account = json!({"user": name, "ssh": {"authorized-keys": ssh_keys}});
+            let container =
+                json!({"enabled": true, "user-data": encoding::base64(account.to_string())});
+            lowering.add_setting(Key::SshKeys, "host-containers.admin", container);
         }
         os if host::is_system_account(&name, os) => {
             let reason = format!(
                 "{} has a system user or group `{name}`, so no login of that name can be made",
                 os.name()
             );
-            lowering.refuse(
-                Key::OperatorName,
-                &reason,
-                "choose another name, such as ops",
-            );
+            let instead = "choose another name, such as ops";
+            lowering.refuse(Key::OperatorName, reason, instead);
         }
-        _ => {
-            let keys = text::join(keys.iter().map(|key| shell::quote(key)), " \\\n  ");
-            let script = text::fill(
-                shell::body_of(ADD_USER),
-                &[("NAME", &name), ("KEYS", &keys)],
-            );
-            let sudoers = has_sudo.then(|| {
-                Work::file(
-                    format!("/etc/sudoers.d/{name}"),
-                    format!("{name} ALL=(ALL) NOPASSWD:ALL\n"),
-                    0o440,
-                )
-            });
-            lowering.run(
-                Stage::Pre,
-                sudoers
-                    .into_iter()
-                    .chain([Work::script(script)])
-                    .map(|work| (KEY, work))
-                    .collect(),
-            );
+        Os::Al2 | Os::Al2023 | Os::Ubuntu => {
+            let works = linux_account(&name, &ssh_keys, has_sudo);
+            lowering.add_block(Stage::Pre, Key::SshKeys, works);
         }
     }
+}
+
+/// Returns the set-up that makes the account on Amazon Linux or Ubuntu.
+fn linux_account(name: &str, ssh_keys: &[String], has_sudo: bool) -> Vec<Work> {
+    let mut works = Vec::new();
+    if has_sudo {
+        let rule = format!("{name} ALL=(ALL) NOPASSWD:ALL\n");
+        works.push(Work::file(format!("/etc/sudoers.d/{name}"), rule, 0o440));
+    }
+
+    let quoted_keys = text::join(ssh_keys.iter().map(|key| shell::quote(key)), " \\\n  ");
+    let script = text::fill(
+        shell::body_of(ADD_USER),
+        &[("NAME", name), ("KEYS", &quoted_keys)],
+    );
+    works.push(Work::script(script));
+    works
 }

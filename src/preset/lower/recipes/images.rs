@@ -1,4 +1,4 @@
-//! Registry mirrors, and images pulled ahead of their pods.
+//! These recipes set registry mirrors, and pull images ahead of the pods that use them.
 
 use serde_json::{Value, json};
 
@@ -11,118 +11,136 @@ use crate::preset::{Key, Stage};
 
 const HOSTS: &str = "/etc/containerd/certs.d";
 
-/// Points containerd at the folder of registry hosts, which Amazon's AMIs do already.
+/// This script points containerd at the folder of registry hosts, which Amazon's AMIs do already.
 const POINT_AT_HOSTS: &str = r#"template=/usr/local/share/eks/containerd-config.toml
 grep -q 'config_path *= *"/etc/containerd/certs.d' "$template" ||
   printf '\n[plugins."io.containerd.grpc.v1.cri".registry]\nconfig_path = "/etc/containerd/certs.d"\n' >>"$template"
 "#;
 
-/// The kubelet chooses credentials by the name of the image, and not by the host that is asked.
+/// Returns an error if the mirror is in ECR, because the pull would have no login for it. The
+/// kubelet chooses credentials by the name of the image, and not by the host that is asked.
 /// <https://github.com/bottlerocket-os/bottlerocket/issues/2427>
-fn lacks_a_login(registry: &str, mirror: &str) -> Option<Finding> {
-    host::ecr_region(mirror.split_once("://")?.1)?;
+fn error_for_ecr_mirror(registry: &str, mirror_url: &str) -> Option<Finding> {
+    let (_, mirror_host) = mirror_url.split_once("://")?;
+    // Only a registry in ECR has a region.
+    host::ecr_region(mirror_host)?;
+
     let message = format!(
         "a pull from {registry} has no login for this mirror in ECR, which refuses it, so the image comes from {registry} itself"
     );
     let help = "name the ECR registry in the images of your pods";
-    Some(
-        Finding::error(Rule::SettingLost, message)
-            .help(help)
-            .at_key(Key::Mirrors.path().key(registry)),
-    )
+    let finding = Finding::error(Rule::SettingLost, message).help(help);
+    Some(finding.at_key(Key::Mirrors.path().key(registry)))
 }
 
+/// Checks one `REGISTRY=URL` entry, and returns the URL of the mirror.
+fn mirror_url(registry: &str, item: &toml_edit::Item) -> Result<String, Finding> {
+    let is_host =
+        ids::made_of(registry, "-.:") && registry.starts_with(|c: char| c.is_ascii_alphanumeric());
+    ids::checked(
+        registry,
+        is_host,
+        "a registry's host name",
+        "write it as docker.io",
+    )?;
+    host::url(&scalar(item, Key::Mirrors)?)
+}
+
+/// Lowers the `registry-mirror` recipe, which tells containerd where to look for images first.
 pub fn registry_mirror(lowering: &mut RecipeLowering) {
-    const KEY: Key = Key::Mirrors;
-    let mirrors = lowering.reader.map(KEY, |registry, item| {
-        let is_host = ids::made_of(registry, "-.:")
-            && registry.starts_with(|c: char| c.is_ascii_alphanumeric());
-        ids::checked(
-            registry,
-            is_host,
-            "a registry's host name",
-            "write it as docker.io",
-        )?;
-        host::url(&scalar(item, KEY)?)
-    });
-    lowering.needs(&[KEY]);
-    lowering.reader.findings.extend(
-        mirrors
-            .iter()
-            .filter_map(|(registry, url)| lacks_a_login(registry, url)),
-    );
+    let mirrors = lowering.reader.map(Key::Mirrors, mirror_url);
+    lowering.require_one_of(&[Key::Mirrors]);
+    if mirrors.is_empty() {
+        return;
+    }
+    for (registry, url) in &mirrors {
+        lowering
+            .reader
+            .findings
+            .extend(error_for_ecr_mirror(registry, url));
+    }
+
+    let mirrors_ecr = mirrors
+        .keys()
+        .any(|registry| host::ecr_region(registry).is_some());
     match lowering.os {
-        _ if mirrors.is_empty() => {}
-        Os::Windows => lowering.refuse(
-            KEY,
-            "where the Windows AMI's containerd reads mirrors is not documented",
-            "name the mirror in the images of your pods",
-        ),
-        Os::Bottlerocket
-            if mirrors
-                .keys()
-                .any(|registry| host::ecr_region(registry).is_some()) =>
-        {
+        Os::Windows => {
+            let reason = "where the Windows AMI's containerd reads mirrors is not documented";
+            let instead = "name the mirror in the images of your pods";
+            lowering.refuse(Key::Mirrors, reason, instead);
+        }
+        Os::Bottlerocket if mirrors_ecr => {
             let reason = "Bottlerocket ignores a mirror of a private ECR registry";
-            lowering.refuse(KEY, reason, "remove that one");
+            lowering.refuse(Key::Mirrors, reason, "remove that one");
         }
         Os::Bottlerocket => {
             let list: Value = mirrors
                 .iter()
                 .map(|(registry, url)| json!({"registry": registry, "endpoint": [url]}))
                 .collect();
-            lowering.set(KEY, "container-registry.mirrors", list);
+            lowering.add_setting(Key::Mirrors, "container-registry.mirrors", list);
         }
-        os => {
-            let file = |(registry, url): (&String, &String)| {
-                // Without this, containerd would add a second /v2 to the path.
-                let own_path = if url.contains("/v2/") {
-                    "override_path = true\n"
-                } else {
-                    ""
-                };
-                Work::file(
-                    format!("{HOSTS}/{registry}/hosts.toml"),
-                    format!("[host.\"{url}\"]\ncapabilities = [\"pull\", \"resolve\"]\n{own_path}"),
-                    0o644,
-                )
-            };
-            let works = mirrors
+        Os::Al2 | Os::Al2023 | Os::Ubuntu => {
+            let mut works: Vec<_> = mirrors
                 .iter()
-                .map(file)
-                .chain((os == Os::Ubuntu).then(|| Work::script(POINT_AT_HOSTS)));
-            lowering.run(Stage::Pre, works.map(|work| (KEY, work)).collect());
+                .map(|(registry, url)| hosts_file(registry, url))
+                .collect();
+            if lowering.os == Os::Ubuntu {
+                works.push(Work::script(POINT_AT_HOSTS));
+            }
+            lowering.add_block(Stage::Pre, Key::Mirrors, works);
         }
     }
 }
 
-pub fn pre_pull(lowering: &mut RecipeLowering) {
-    const KEY: Key = Key::Images;
-    let images = lowering.reader.list(KEY, host::image);
-    lowering.needs(&[KEY]);
-    let os = lowering.os;
-    if os == Os::Bottlerocket {
-        let reason = "Bottlerocket has no hook after the join";
-        let instead = "pull them from a DaemonSet, or snapshot a data volume that has them";
-        return lowering.refuse(KEY, reason, instead);
+/// Returns the `hosts.toml` that makes containerd try the mirror at `url` for `registry`.
+fn hosts_file(registry: &str, url: &str) -> Work {
+    let mut config = format!("[host.\"{url}\"]\ncapabilities = [\"pull\", \"resolve\"]\n");
+    // Without this line, containerd would add a second /v2 to the path.
+    if url.contains("/v2/") {
+        config += "override_path = true\n";
     }
-    let pull = |image: &String| {
-        let login = host::ecr_region(image).map(|region| match os {
-            Os::Windows => {
-                format!(" --user \"AWS:$((Get-ECRLoginCommand -Region {region}).Password)\"")
-            }
-            _ => format!(" --user \"AWS:$(aws ecr get-login-password --region {region})\""),
-        });
-        let login = login.unwrap_or_default();
-        let script = match os {
-            Os::Windows => format!(
-                "& \"$env:ProgramFiles\\containerd\\ctr.exe\" -n k8s.io images pull{login} '{image}' | Out-Null\n"
-            ),
-            _ => {
-                format!("ctr -n k8s.io images pull --hosts-dir {HOSTS}{login} {image} >/dev/null\n")
-            }
-        };
-        (KEY, Work::script(script))
+    Work::file(format!("{HOSTS}/{registry}/hosts.toml"), config, 0o644)
+}
+
+/// Lowers the `pre-pull` recipe, which pulls images as soon as the node has joined.
+pub fn pre_pull(lowering: &mut RecipeLowering) {
+    let images = lowering.reader.list(Key::Images, host::image);
+    lowering.require_one_of(&[Key::Images]);
+
+    let pull_script = match lowering.os {
+        Os::Bottlerocket => {
+            let reason = "Bottlerocket has no hook after the join";
+            let instead = "pull them from a DaemonSet, or snapshot a data volume that has them";
+            lowering.refuse(Key::Images, reason, instead);
+            return;
+        }
+        Os::Windows => pull_in_powershell,
+        Os::Al2 | Os::Al2023 | Os::Ubuntu => pull_in_bash,
     };
-    lowering.run(Stage::Post, images.iter().map(pull).collect());
+
+    let works = images.iter().map(|image| Work::script(pull_script(image)));
+    lowering.add_block(Stage::Post, Key::Images, works.collect());
+}
+
+/// Returns the bash command that pulls `image`, with a login if the image is in private ECR.
+fn pull_in_bash(image: &str) -> String {
+    let login = match host::ecr_region(image) {
+        Some(region) => format!(" --user \"AWS:$(aws ecr get-login-password --region {region})\""),
+        None => String::new(),
+    };
+    format!("ctr -n k8s.io images pull --hosts-dir {HOSTS}{login} {image} >/dev/null\n")
+}
+
+/// Returns the PowerShell command that pulls `image`, with a login if the image is in private ECR.
+fn pull_in_powershell(image: &str) -> String {
+    let login = match host::ecr_region(image) {
+        Some(region) => {
+            format!(" --user \"AWS:$((Get-ECRLoginCommand -Region {region}).Password)\"")
+        }
+        None => String::new(),
+    };
+    format!(
+        "& \"$env:ProgramFiles\\containerd\\ctr.exe\" -n k8s.io images pull{login} '{image}' | Out-Null\n"
+    )
 }

@@ -1,4 +1,4 @@
-//! The private CA.
+//! The `private-ca` recipe adds certificates to the node's trust store.
 
 use serde_json::json;
 
@@ -10,54 +10,71 @@ use crate::preset::{Key, Preset, Right, Stage};
 use crate::syntax::{encoding, script};
 
 const CA_BUNDLE: &str = "AWS_CA_BUNDLE";
+const BEGIN: &str = "-----BEGIN CERTIFICATE-----";
+const END: &str = "-----END CERTIFICATE-----";
 
-/// Each certificate of a PEM text, without what stands between them.
+/// Returns each certificate of a PEM text, without what stands between them. A text that holds a
+/// private key is refused.
 fn certificates(pem: &str) -> Result<Vec<String>, Finding> {
-    const BEGIN: &str = "-----BEGIN CERTIFICATE-----";
-    const END: &str = "-----END CERTIFICATE-----";
-    let fault = || {
-        let help = "give the CA's certificate, from BEGIN CERTIFICATE to END, and never its key";
-        invalid(pem.trim(), "certificates in PEM, and nothing else", help)
-    };
-    let read = |section: &str| {
-        let der = encoding::from_base64(
-            &section
-                .split_once(END)?
-                .0
-                .split_whitespace()
-                .collect::<String>(),
-        )
-        .filter(|der| der.first() == Some(&0x30))?;
-        Some(format!(
-            "{BEGIN}\n{}{END}\n",
-            der.chunks(48)
-                .map(|line| encoding::base64(line) + "\n")
-                .collect::<String>()
-        ))
-    };
-    let all = pem
+    let certificates: Option<Vec<_>> = pem
         .split(BEGIN)
         .skip(1)
-        .map(read)
-        .collect::<Option<Vec<_>>>();
-    all.filter(|all| !all.is_empty() && !pem.contains("PRIVATE KEY"))
-        .ok_or_else(fault)
+        .map(rewrapped_certificate)
+        .collect();
+    if let Some(certificates) = certificates
+        && !certificates.is_empty()
+        && !pem.contains("PRIVATE KEY")
+    {
+        return Ok(certificates);
+    }
+
+    let help = "give the CA's certificate, from BEGIN CERTIFICATE to END, and never its key";
+    Err(invalid(
+        pem.trim(),
+        "certificates in PEM, and nothing else",
+        help,
+    ))
 }
 
+/// Reads the certificate that follows a `BEGIN` line, and returns it as PEM with lines of the usual
+/// length. Returns `None` if the text is no certificate.
+fn rewrapped_certificate(after_begin: &str) -> Option<String> {
+    /// Every certificate is a DER sequence, which starts with this byte.
+    const DER_SEQUENCE: u8 = 0x30;
+    const BYTES_PER_LINE: usize = 48;
+
+    let (body, _) = after_begin.split_once(END)?;
+    let der = encoding::from_base64(&body.split_whitespace().collect::<String>())?;
+    if der.first() != Some(&DER_SEQUENCE) {
+        return None;
+    }
+
+    let lines: String = der
+        .chunks(BYTES_PER_LINE)
+        .map(|line| encoding::base64(line) + "\n")
+        .collect();
+    Some(format!("{BEGIN}\n{lines}{END}\n"))
+}
+
+/// Lowers the `private-ca` recipe, which installs certificates before the kubelet starts.
 pub fn lower(lowering: &mut RecipeLowering) {
-    const KEY: Key = Key::Certificates;
-    let read = lowering.reader.script(KEY).map(|pem| certificates(&pem));
-    lowering.needs(&[KEY]);
-    let Some(certificates) = read.and_then(|read| lowering.reader.keep(&KEY.path(), read)) else {
+    let pem = lowering.reader.script(Key::Certificates);
+    lowering.require_one_of(&[Key::Certificates]);
+    let Some(pem) = pem else {
         return;
     };
-    let (folder, command) = match lowering.os {
+    let Some(certificates) = lowering
+        .reader
+        .keep_or_report(&Key::Certificates.path(), certificates(&pem))
+    else {
+        return;
+    };
+
+    let (folder, install_script) = match lowering.os {
         Os::Bottlerocket => {
-            return lowering.set(
-                KEY,
-                "pki.private-ca",
-                json!({"data": encoding::base64(certificates.concat()), "trusted": true}),
-            );
+            let bundle = json!({"data": encoding::base64(certificates.concat()), "trusted": true});
+            lowering.add_setting(Key::Certificates, "pki.private-ca", bundle);
+            return;
         }
         Os::Al2 | Os::Al2023 => (
             "/etc/pki/ca-trust/source/anchors/",
@@ -72,26 +89,27 @@ pub fn lower(lowering: &mut RecipeLowering) {
             "Get-Item 'C:\\Program Files\\nodesmith\\private-ca-*.crt' |\n  ForEach-Object { Import-Certificate -FilePath $_ -CertStoreLocation Cert:\\LocalMachine\\Root }\n",
         ),
     };
+
     // Ubuntu and Windows read one certificate from each file.
-    let files = certificates
-        .into_iter()
-        .zip(1..)
-        .map(|(pem, number)| Work::file(format!("{folder}private-ca-{number}.crt"), pem, 0o644));
-    lowering.run(
-        Stage::Pre,
-        files
-            .chain([Work::script(command)])
-            .map(|work| (KEY, work))
-            .collect(),
-    );
+    let mut works = Vec::new();
+    for (number, certificate) in (1..).zip(certificates) {
+        let path = format!("{folder}private-ca-{number}.crt");
+        works.push(Work::file(path, certificate, 0o644));
+    }
+    works.push(Work::script(install_script));
+    lowering.add_block(Stage::Pre, Key::Certificates, works);
 }
 
-/// Behind a proxy that inspects TLS, a call to AWS needs the CA. So where a stage makes one, the CA
-/// is installed first, and the aws CLI is pointed at the system's trust store, which it ignores:
+/// Makes sure that the private CA is trusted before the node calls AWS, which needs it behind a
+/// proxy that inspects TLS. The CA's block moves to the front if need be, and the aws CLI is
+/// pointed at the system's trust store, which it ignores:
 /// <https://github.com/aws/aws-sdk/issues/748>.
 pub fn trust_before_calling_aws(preset: &mut Preset) {
-    let is_the_ca = |block: &SetupBlock| block.source == Key::Certificates.path();
-    let Some(position) = preset.setup.iter().position(is_the_ca) else {
+    let Some(ca_position) = preset
+        .setup
+        .iter()
+        .position(|block| block.source == Key::Certificates.path())
+    else {
         return;
     };
     let rights = preset.rights();
@@ -101,56 +119,65 @@ pub fn trust_before_calling_aws(preset: &mut Preset) {
     if rights.is_empty() && !runs_the_aws_cli(preset) {
         return;
     }
-    let bundle = match preset.os {
+
+    let system_bundle = match preset.os {
         Os::Al2 | Os::Al2023 => Some("/etc/pki/tls/certs/ca-bundle.crt"),
         Os::Ubuntu => Some("/etc/ssl/certs/ca-certificates.crt"),
         Os::Bottlerocket | Os::Windows => None,
     };
-    if let Some(bundle) = bundle.filter(|_| !preset.commands.env.contains_key(CA_BUNDLE)) {
+    if let Some(bundle) = system_bundle
+        && !preset.commands.env.contains_key(CA_BUNDLE)
+    {
         preset
             .commands
             .shared_env
             .insert(CA_BUNDLE.to_owned(), bundle.to_owned());
     }
-    let earlier = preset
-        .setup
+
+    // SSM parameters are read before any ordinary block runs.
+    let earlier_blocks = preset.setup[..ca_position]
         .iter()
-        .take(position)
         .filter(|block| block.stage == Stage::Pre);
-    if reads_parameters || earlier.flat_map(SetupBlock::works).any(calls_aws) {
-        preset.setup[position].precedes_variables = reads_parameters;
-        preset.setup[..=position].rotate_right(1);
+    if reads_parameters
+        || earlier_blocks
+            .flat_map(SetupBlock::works)
+            .any(work_calls_aws)
+    {
+        let mut ca_block = preset.setup.remove(ca_position);
+        ca_block.precedes_variables = reads_parameters;
+        preset.setup.insert(0, ca_block);
     }
 }
 
+/// Says whether anything that the preset runs on the node calls the aws CLI.
 fn runs_the_aws_cli(preset: &Preset) -> bool {
-    let signals = preset.os == Os::Ubuntu && preset.export.to == Target::Cloudformation;
-    signals
-        || preset
-            .commands
-            .scripts
-            .iter()
-            .any(|script| names_aws(&script.text))
-        || preset
-            .setup
-            .iter()
-            .flat_map(SetupBlock::works)
-            .any(calls_aws)
+    // Ubuntu sends its CloudFormation signal with the aws CLI.
+    if preset.os == Os::Ubuntu && preset.export.to == Target::Cloudformation {
+        return true;
+    }
+
+    let mut scripts = preset.commands.scripts.iter();
+    let mut works = preset.setup.iter().flat_map(SetupBlock::works);
+    scripts.any(|script| script_calls_aws(&script.text)) || works.any(work_calls_aws)
 }
 
-fn calls_aws(work: &Work) -> bool {
+/// Says whether the work is a command whose script, test or program calls the aws CLI.
+fn work_calls_aws(work: &Work) -> bool {
     let Work::Command(command) = work else {
         return false;
     };
-    let scripts = command
-        .script
-        .iter()
-        .chain(&command.test)
-        .chain(command.argv.first());
-    scripts.into_iter().any(|script| names_aws(script))
+    let scripts = [
+        command.script.as_ref(),
+        command.test.as_ref(),
+        command.argv.first(),
+    ];
+    scripts
+        .into_iter()
+        .flatten()
+        .any(|script| script_calls_aws(script))
 }
 
-fn names_aws(script: &str) -> bool {
+fn script_calls_aws(script: &str) -> bool {
     script::from_bash(script)
         .commands
         .iter()

@@ -1,4 +1,4 @@
-//! The HTTP proxy.
+//! The `proxy` recipe sends the node's HTTP and HTTPS requests through a proxy.
 
 use std::collections::BTreeMap;
 
@@ -7,11 +7,13 @@ use serde_json::json;
 
 use super::RecipeLowering;
 use crate::eks::{Os, host, ids};
+use crate::finding::Finding;
 use crate::preset::setup::Work;
 use crate::preset::{Cluster, Key, Stage};
 use crate::syntax::{powershell, systemd, text};
 
-/// The node itself, instance metadata, and every range that a VPC or its services can have.
+/// Requests to these never take the proxy: the node itself, instance metadata, and every range that
+/// a VPC or its services can have.
 #[rustfmt::skip]
 const DIRECT: [&str; 10] = [
     "localhost", "127.0.0.1", "169.254.169.254", "10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10",
@@ -20,174 +22,199 @@ const DIRECT: [&str; 10] = [
 const DIRECT_ON_IPV6: [&str; 4] = ["::1", "fd00:ec2::254", "fc00::/7", ".api.aws"];
 
 const WINDOWS_PROXY: &str = include_str!("proxy.ps1");
+/// This script makes one PowerShell process use the proxy.
 /// <https://learn.microsoft.com/powershell/azure/az-powershell-proxy>
 const USE_PROXY: &str = include_str!("use-proxy.ps1");
 
-fn exemptions(cluster: &Cluster, own: Vec<String>) -> Vec<String> {
+/// Returns every host, domain and range that bypasses the proxy: those that each node needs, those
+/// of this cluster, and then the operator's `no_proxy`.
+fn exemptions(cluster: &Cluster, no_proxy: Vec<String>) -> Vec<String> {
     let is_china = cluster
         .region
         .as_deref()
         .is_some_and(|region| ids::partition(region) == "aws-cn");
-    let api_servers = if is_china {
+    let eks_domain = if is_china {
         ".eks.amazonaws.com.cn"
     } else {
         ".eks.amazonaws.com"
     };
-    let mut all: Vec<_> = DIRECT
-        .iter()
-        .chain([&api_servers])
-        .chain(DIRECT_ON_IPV6.iter().filter(|_| cluster.is_ipv6()))
-        .map(|name| (*name).to_owned())
-        .collect();
-    let api_server = cluster.endpoint.as_deref().map(|url| {
-        url.trim_start_matches("https://")
-            .trim_end_matches('/')
-            .to_owned()
-    });
-    let known = api_server
-        .filter(|name| !name.ends_with(api_servers))
-        .into_iter()
-        .chain(cluster.service_cidr.map(|range| range.to_string()));
-    for name in known.chain(own) {
-        all.extend(Some(name).filter(|name| !all.contains(name)));
+
+    let mut exemptions = DIRECT.map(str::to_owned).to_vec();
+    exemptions.push(eks_domain.to_owned());
+    if cluster.is_ipv6() {
+        exemptions.extend(DIRECT_ON_IPV6.map(str::to_owned));
     }
-    all
+
+    let mut of_cluster = Vec::new();
+    if let Some(url) = &cluster.endpoint {
+        let api_server = url.trim_start_matches("https://").trim_end_matches('/');
+        if !api_server.ends_with(eks_domain) {
+            of_cluster.push(api_server.to_owned());
+        }
+    }
+    if let Some(range) = cluster.service_cidr {
+        of_cluster.push(range.to_string());
+    }
+
+    for name in of_cluster.into_iter().chain(no_proxy) {
+        if !exemptions.contains(&name) {
+            exemptions.push(name);
+        }
+    }
+    exemptions
 }
 
-pub fn lower(lowering: &mut RecipeLowering) {
-    const KEY: Key = Key::ProxyUrl;
-    let exemption = |typed: &str| {
-        ids::checked(
-            typed,
-            ids::made_of(typed, "-.:/"),
-            "a host, a domain or a range",
-            "write a domain as .example.com, with no *",
-        )
-    };
-    let (url, own) = (
-        lowering.reader.one(KEY, host::url),
-        lowering.reader.list(Key::NoProxy, exemption),
-    );
-    lowering.needs(&[KEY]);
-    let Some(url) = url else { return };
-    let direct = exemptions(&lowering.preset.cluster, own);
-    let upper = [
-        ("HTTP_PROXY", url.clone()),
-        ("HTTPS_PROXY", url.clone()),
-        ("NO_PROXY", direct.join(",")),
-    ];
-    // curl reads only the lower-case http_proxy, and Windows has one variable for both spellings.
-    let lower = upper
-        .iter()
-        .filter(|_| lowering.os != Os::Windows)
-        .map(|(name, value)| (name.to_lowercase(), value.clone()));
-    let variables: BTreeMap<_, _> = upper
-        .iter()
-        .map(|(name, value)| ((*name).to_owned(), value.clone()))
-        .chain(lower)
-        .collect();
+/// Checks one item of `no-proxy`.
+fn no_proxy_item(typed: &str) -> Result<String, Finding> {
+    let is_valid = ids::made_of(typed, "-.:/");
+    let help = "write a domain as .example.com, with no *";
+    ids::checked(typed, is_valid, "a host, a domain or a range", help)
+}
 
+/// Lowers the `proxy` recipe, which each OS has to be told about in its own way.
+pub fn lower(lowering: &mut RecipeLowering) {
+    let url = lowering.reader.parse_value(Key::ProxyUrl, host::url);
+    let no_proxy = lowering.reader.list(Key::NoProxy, no_proxy_item);
+    lowering.require_one_of(&[Key::ProxyUrl]);
+    let Some(url) = url else { return };
+
+    let direct = exemptions(&lowering.preset.cluster, no_proxy);
+    let variables = proxy_variables(&url, &direct, lowering.os);
     match lowering.os {
         // nodeadm calls EC2 before any script runs, so only its own config is early enough.
-        Os::Al2023 => lowering.set(KEY, "instance.environment.default", json!(variables)),
-        Os::Bottlerocket => lowering.set(
-            KEY,
-            "network",
-            json!({"https-proxy": url, "no-proxy": direct}),
-        ),
-        Os::Al2 | Os::Ubuntu => {
-            let drop_in = format!("[Service]\n{}", systemd::environment(&variables));
-            let units = [
-                "containerd.service",
-                lowering.os.kubelet_unit(),
-                "sandbox-image.service",
-            ];
-            let files = units
-                .iter()
-                .take(if lowering.os == Os::Al2 { 3 } else { 2 })
-                .map(|unit| {
-                    Work::file(
-                        format!("/etc/systemd/system/{unit}.d/proxy.conf"),
-                        &drop_in,
-                        0o600,
-                    )
-                });
-            let reload =
-                Work::script("systemctl daemon-reload\nsystemctl try-restart containerd\n");
-            lowering.run(
-                Stage::Pre,
-                files.chain([reload]).map(|work| (KEY, work)).collect(),
+        Os::Al2023 => {
+            lowering.add_setting(
+                Key::ProxyUrl,
+                "instance.environment.default",
+                json!(variables),
             );
         }
+        Os::Bottlerocket => {
+            let network = json!({"https-proxy": url, "no-proxy": direct});
+            lowering.add_setting(Key::ProxyUrl, "network", network);
+        }
+        Os::Al2 | Os::Ubuntu => {
+            let works = systemd_drop_ins(&variables, lowering.os);
+            lowering.add_block(Stage::Pre, Key::ProxyUrl, works);
+        }
         Os::Windows => {
-            lowering.run(
-                Stage::Pre,
-                vec![(KEY, Work::script(winhttp(&url, &direct)))],
-            );
+            let works = vec![Work::script(winhttp_script(&url, &direct))];
+            lowering.add_block(Stage::Pre, Key::ProxyUrl, works);
+
             let pattern = powershell::quote(&bypass_pattern(&direct));
-            lowering.preset.commands.proxy_script =
-                Some(text::fill(USE_PROXY, &[("DIRECT", &pattern)]));
+            let script = text::fill(USE_PROXY, &[("DIRECT", &pattern)]);
+            lowering.preset.commands.proxy_script = Some(script);
         }
     }
     lowering.preset.commands.shared_env.extend(variables);
 }
 
-/// The script that sets WinHTTP's proxy, which takes patterns, and no ranges.
-fn winhttp(url: &str, direct: &[String]) -> String {
-    let pattern = |name: &String| {
-        if name.starts_with('.') {
-            format!("*{name}")
-        } else {
-            name.clone()
+/// Returns the environment variables that send requests to the proxy at `url`, except for `direct`.
+fn proxy_variables(url: &str, direct: &[String], os: Os) -> BTreeMap<String, String> {
+    let no_proxy = direct.join(",");
+    let mut variables = BTreeMap::new();
+    for (name, value) in [
+        ("HTTP_PROXY", url),
+        ("HTTPS_PROXY", url),
+        ("NO_PROXY", &no_proxy),
+    ] {
+        variables.insert(name.to_owned(), value.to_owned());
+        // curl reads only the lower-case http_proxy, and Windows has one variable for both
+        // spellings.
+        if os != Os::Windows {
+            variables.insert(name.to_lowercase(), value.to_owned());
         }
-    };
-    let patterns = direct
-        .iter()
-        .filter(|name| !name.contains('/'))
-        .map(pattern);
-    let address = url
-        .rsplit("://")
-        .next()
-        .and_then(|rest| rest.rsplit('@').next());
-    let server = powershell::quote(address.unwrap_or_default().trim_end_matches('/'));
-    let bypass = powershell::quote(&text::join(patterns, ";"));
+    }
+    variables
+}
+
+/// Returns the set-up that gives the proxy's variables to containerd and the kubelet.
+fn systemd_drop_ins(variables: &BTreeMap<String, String>, os: Os) -> Vec<Work> {
+    let mut units = vec!["containerd.service", os.kubelet_unit()];
+    if os == Os::Al2 {
+        units.push("sandbox-image.service");
+    }
+
+    let drop_in = format!("[Service]\n{}", systemd::environment(variables));
+    let mut works = Vec::new();
+    for unit in units {
+        let path = format!("/etc/systemd/system/{unit}.d/proxy.conf");
+        works.push(Work::file(path, &drop_in, 0o600));
+    }
+    works.push(Work::script(
+        "systemctl daemon-reload\nsystemctl try-restart containerd\n",
+    ));
+    works
+}
+
+/// Returns the script that sets WinHTTP's proxy to `url`, except for the hosts in `direct`.
+fn winhttp_script(url: &str, direct: &[String]) -> String {
+    // WinHTTP takes patterns with `*`, and no ranges.
+    let mut patterns = Vec::new();
+    for name in direct.iter().filter(|name| !name.contains('/')) {
+        let wildcard = if name.starts_with('.') { "*" } else { "" };
+        patterns.push(format!("{wildcard}{name}"));
+    }
+
+    let after_scheme = url.rsplit("://").next().unwrap_or_default();
+    let after_login = after_scheme.rsplit('@').next().unwrap_or_default();
+    let server = powershell::quote(after_login.trim_end_matches('/'));
+    let bypass = powershell::quote(&patterns.join(";"));
     text::fill(WINDOWS_PROXY, &[("SERVER", &server), ("BYPASS", &bypass)])
 }
 
-/// The exemptions as the regular expression that .NET matches with `scheme://host:port`.
+/// Returns the exemptions as one regular expression, which .NET matches with `scheme://host:port`.
 fn bypass_pattern(direct: &[String]) -> String {
-    let host = |name: &String| match name.parse::<Ipv4Net>() {
-        Ok(range) => range_pattern(range),
-        Err(_) => name.trim_start_matches('.').replace('.', r"\."),
-    };
-    let (ranges, names): (Vec<_>, Vec<_>) = direct.iter().partition(|name| name.contains('/'));
-    let [ranges, names] = [ranges, names].map(|list| text::join(list.into_iter().map(host), "|"));
+    let mut ranges = Vec::new();
+    let mut names = Vec::new();
+    for exemption in direct {
+        let pattern = match exemption.parse::<Ipv4Net>() {
+            Ok(range) => range_pattern(range),
+            Err(_) => exemption.trim_start_matches('.').replace('.', r"\."),
+        };
+        if exemption.contains('/') {
+            ranges.push(pattern);
+        } else {
+            names.push(pattern);
+        }
+    }
+
+    let ranges = ranges.join("|");
+    let names = names.join("|");
     format!(r"://({ranges}|(.*\.)?({names}))(:\d+)?$")
 }
 
+/// Returns a regular expression that matches the addresses in `range`.
 fn range_pattern(range: Ipv4Net) -> String {
-    let octet = |bounds| match bounds {
-        (0, u8::MAX) => r"\d+".to_owned(),
-        (first, last) if first == last => format!("{first}"),
-        (first, last) => {
-            let by_tens = (first / 10..=last / 10).map(|tens| {
-                let low = if tens == first / 10 { first % 10 } else { 0 };
-                let high = if tens == last / 10 { last % 10 } else { 9 };
-                format!(
-                    "{}[{low}-{high}]",
-                    text::join(Some(tens).filter(|tens| *tens > 0), "")
-                )
-            });
-            format!("({})", text::join(by_tens, "|"))
-        }
-    };
-    text::join(
-        range
-            .network()
-            .octets()
-            .into_iter()
-            .zip(range.broadcast().octets())
-            .map(octet),
-        r"\.",
-    )
+    let first_address = range.network().octets();
+    let last_address = range.broadcast().octets();
+    let octets = first_address
+        .into_iter()
+        .zip(last_address)
+        .map(|(first, last)| octet_pattern(first, last));
+    text::join(octets, r"\.")
+}
+
+/// Returns a regular expression that matches the numbers from `first` to `last`.
+fn octet_pattern(first: u8, last: u8) -> String {
+    if first == 0 && last == u8::MAX {
+        return r"\d+".to_owned();
+    }
+    if first == last {
+        return first.to_string();
+    }
+
+    // Each run of ten is one alternative, so 16 to 31 becomes `(1[6-9]|2[0-9]|3[0-1])`.
+    let mut alternatives = Vec::new();
+    for tens in first / 10..=last / 10 {
+        let leading_digits = if tens == 0 {
+            String::new()
+        } else {
+            tens.to_string()
+        };
+        let low = if tens == first / 10 { first % 10 } else { 0 };
+        let high = if tens == last / 10 { last % 10 } else { 9 };
+        alternatives.push(format!("{leading_digits}[{low}-{high}]"));
+    }
+    format!("({})", alternatives.join("|"))
 }

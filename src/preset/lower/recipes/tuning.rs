@@ -1,8 +1,8 @@
-//! The kernel, the kubelet's reserves, and labels worked out at boot.
+//! These recipes tune the kernel, reserve resources for the node, and work out labels at boot.
 
 use std::collections::BTreeMap;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::RecipeLowering;
 use crate::eks::shape::Shape;
@@ -13,131 +13,150 @@ use crate::preset::setup::Work;
 use crate::preset::{Key, Stage};
 use crate::syntax::{powershell, shell, text};
 
-fn sysctl(name: &str, item: &toml_edit::Item) -> Result<String, Finding> {
+/// Checks one `NAME=VALUE` sysctl, and returns its value.
+fn sysctl_value(name: &str, item: &toml_edit::Item) -> Result<String, Finding> {
     let is_name = ids::made_of(name, "._-/")
         && name.contains(['.', '/'])
         && !name.starts_with(['.', '/', '-'])
         && !name.contains("..");
-    ids::checked(
-        name,
-        is_name,
-        "the name of a sysctl",
-        "write it as net.core.somaxconn",
-    )?;
+    if !is_name {
+        let help = "write it as net.core.somaxconn";
+        return Err(invalid(name, "the name of a sysctl", help));
+    }
+
     let value = scalar(item, Key::Sysctls)?;
     kubelet::check_sysctl(name, &value)?;
-    ids::checked(
-        name,
-        !value.is_empty(),
-        "given a value",
-        "write it as NAME=VALUE",
-    )?;
-    ids::checked(
-        &value,
-        !value.contains('\n'),
-        "a value on one line",
-        "write it as 4096",
-    )
+    if value.is_empty() {
+        return Err(invalid(name, "given a value", "write it as NAME=VALUE"));
+    }
+    if value.contains('\n') {
+        return Err(invalid(&value, "a value on one line", "write it as 4096"));
+    }
+    Ok(value)
 }
 
+/// Checks the name of a kernel module.
+fn module_name(name: &str) -> Result<String, Finding> {
+    let is_valid = ids::made_of(name, "_-") && !name.starts_with('-');
+    let help = "write it as br_netfilter";
+    ids::checked(name, is_valid, "the name of a module", help)
+}
+
+/// Lowers the `kernel` recipe, which loads modules and sets sysctls, now and at every boot.
 pub fn kernel(lowering: &mut RecipeLowering) {
-    let sysctls = lowering.reader.map(Key::Sysctls, sysctl);
-    let module = |name: &str| {
-        ids::checked(
-            name,
-            ids::made_of(name, "_-") && !name.starts_with('-'),
-            "the name of a module",
-            "write it as br_netfilter",
-        )
-    };
-    let modules = lowering.reader.list(Key::Modules, module);
-    lowering.needs(&[Key::Sysctls, Key::Modules]);
-    let given = [
-        (Key::Modules, !modules.is_empty()),
-        (Key::Sysctls, !sysctls.is_empty()),
-    ];
-    // A module comes first, since it may bring the sysctl.
-    for (key, _) in given.into_iter().filter(|(_, is_given)| *is_given) {
-        let (file, text, apply) = match (lowering.os, key) {
-            (Os::Windows, _) => {
-                let reason = "Windows has no sysctls or kernel modules";
-                let instead = message!["set registry values in ", short(Key::Pre)];
-                lowering.refuse(key, reason, instead);
-                continue;
-            }
-            (Os::Bottlerocket, Key::Sysctls) => {
-                lowering.set(key, "kernel.sysctl", json!(sysctls));
-                continue;
-            }
-            (Os::Bottlerocket, _) => {
-                let loaded = modules
-                    .iter()
-                    .map(|name| (name.as_str(), json!({"allowed": true, "autoload": true})));
-                lowering.set(key, "kernel.modules", loaded.collect());
-                continue;
-            }
-            (_, Key::Sysctls) => {
-                // After the AMI's own 99-amazon.conf and 99-kubernetes-cri.conf.
-                let file = "/etc/sysctl.d/99-zz-nodesmith.conf";
-                (
-                    file,
-                    sysctls
-                        .iter()
-                        .map(|(name, value)| format!("{name} = {value}\n"))
-                        .collect(),
-                    format!("sysctl -p {file}\n"),
-                )
-            }
-            _ => (
-                "/etc/modules-load.d/nodesmith.conf",
-                modules.join("\n") + "\n",
-                format!("modprobe -a {}\n", modules.join(" ")),
-            ),
-        };
-        lowering.run(
-            Stage::Pre,
-            vec![
-                (key, Work::file(file, text, 0o644)),
-                (key, Work::script(apply)),
-            ],
-        );
+    let sysctls = lowering.reader.map(Key::Sysctls, sysctl_value);
+    let modules = lowering.reader.list(Key::Modules, module_name);
+    lowering.require_one_of(&[Key::Sysctls, Key::Modules]);
+
+    // The modules come first, since a sysctl may exist only once its module is loaded.
+    if !modules.is_empty() {
+        load_modules(lowering, &modules);
+    }
+    if !sysctls.is_empty() {
+        set_sysctls(lowering, &sysctls);
     }
 }
 
-pub fn reserved(lowering: &mut RecipeLowering) {
-    let tables = [
-        (Key::KubeReserved, "kubeReserved", kubelet::RESERVED),
-        (Key::SystemReserved, "systemReserved", kubelet::RESERVED),
-        (Key::EvictionHard, "evictionHard", kubelet::THRESHOLDS),
-    ];
-    for (key, config_key, shape) in tables {
-        let Shape::Map(names, amounts) = shape else {
-            continue;
-        };
-        let table = lowering.reader.map(key, |name, item| {
-            let amount = scalar(item, key)?;
-            let check = |shape: &Shape, typed: &str| {
-                shape.read(typed).ok_or_else(|| {
-                    let help = format!("for example: {}", key.field().example);
-                    invalid(typed, &shape.describe(), &help)
-                })
-            };
-            check(names, name).and(check(amounts, &amount))
-        });
-        if !table.is_empty() {
-            lowering
-                .preset
-                .bootstrap
-                .kubelet_config
-                .insert(0, (key.path().key(config_key), json!(table)));
+fn load_modules(lowering: &mut RecipeLowering, modules: &[String]) {
+    match lowering.os {
+        Os::Windows => refuse_kernel_field_on_windows(lowering, Key::Modules),
+        Os::Bottlerocket => {
+            let settings = modules
+                .iter()
+                .map(|name| (name.as_str(), json!({"allowed": true, "autoload": true})));
+            lowering.add_setting(Key::Modules, "kernel.modules", settings.collect());
+        }
+        Os::Al2 | Os::Al2023 | Os::Ubuntu => {
+            let file = "/etc/modules-load.d/nodesmith.conf";
+            let works = vec![
+                Work::file(file, modules.join("\n") + "\n", 0o644),
+                Work::script(format!("modprobe -a {}\n", modules.join(" "))),
+            ];
+            lowering.add_block(Stage::Pre, Key::Modules, works);
         }
     }
-    lowering.needs(&tables.map(|(key, ..)| key));
+}
+
+fn set_sysctls(lowering: &mut RecipeLowering, sysctls: &BTreeMap<String, String>) {
+    match lowering.os {
+        Os::Windows => refuse_kernel_field_on_windows(lowering, Key::Sysctls),
+        Os::Bottlerocket => lowering.add_setting(Key::Sysctls, "kernel.sysctl", json!(sysctls)),
+        Os::Al2 | Os::Al2023 | Os::Ubuntu => {
+            // This name sorts after the AMI's own 99-amazon.conf and 99-kubernetes-cri.conf.
+            let file = "/etc/sysctl.d/99-zz-nodesmith.conf";
+            let lines: String = sysctls
+                .iter()
+                .map(|(name, value)| format!("{name} = {value}\n"))
+                .collect();
+            let works = vec![
+                Work::file(file, lines, 0o644),
+                Work::script(format!("sysctl -p {file}\n")),
+            ];
+            lowering.add_block(Stage::Pre, Key::Sysctls, works);
+        }
+    }
+}
+
+fn refuse_kernel_field_on_windows(lowering: &mut RecipeLowering, key: Key) {
+    let reason = "Windows has no sysctls or kernel modules";
+    let instead = message!["set registry values in ", short(Key::Pre)];
+    lowering.refuse(key, reason, instead);
+}
+
+/// Lowers the `reserved` recipe, whose three fields each become a key of the kubelet's config.
+pub fn reserved(lowering: &mut RecipeLowering) {
+    add_kubelet_map(
+        lowering,
+        Key::KubeReserved,
+        "kubeReserved",
+        kubelet::RESERVED,
+    );
+    add_kubelet_map(
+        lowering,
+        Key::SystemReserved,
+        "systemReserved",
+        kubelet::RESERVED,
+    );
+    add_kubelet_map(
+        lowering,
+        Key::EvictionHard,
+        "evictionHard",
+        kubelet::THRESHOLDS,
+    );
+    lowering.require_one_of(&[Key::KubeReserved, Key::SystemReserved, Key::EvictionHard]);
+}
+
+/// Reads the field `key` as a map of this shape, and sets it as `config_key` in the kubelet's
+/// config.
+fn add_kubelet_map(lowering: &mut RecipeLowering, key: Key, config_key: &str, shape: Shape) {
+    let Shape::Map(name_shape, amount_shape) = shape else {
+        return;
+    };
+    let amounts = lowering.reader.map(key, |name, item| {
+        let amount = scalar(item, key)?;
+        read_with_shape(name, name_shape, key)?;
+        read_with_shape(&amount, amount_shape, key)
+    });
+
+    // The first entry is the weakest, so the operator's own kubelet config overrides the recipe.
+    if !amounts.is_empty() {
+        let entry = (key.path().key(config_key), json!(amounts));
+        lowering.preset.bootstrap.kubelet_config.insert(0, entry);
+    }
+}
+
+/// Reads text that was typed in the field `key`. The error shows that field's example.
+fn read_with_shape(typed: &str, shape: &Shape, key: Key) -> Result<Value, Finding> {
+    shape.read(typed).ok_or_else(|| {
+        let help = format!("for example: {}", key.field().example);
+        invalid(typed, &shape.describe(), help)
+    })
 }
 
 const LABELS_IN_BASH: &str = include_str!("boot-labels.sh");
 const LABELS_IN_POWERSHELL: &str = include_str!("boot-labels.ps1");
 
+// Each of these three scripts hands `$labels` to the kubelet in the way that one OS needs.
 const INTO_NODECONFIG: &str = r#"mkdir -p /etc/eks/nodeadm.d
 printf 'apiVersion: node.eks.aws/v1alpha1\nkind: NodeConfig\nspec:\n  kubelet:\n    flags: ["--node-labels=%s"]\n' "$labels" >/etc/eks/nodeadm.d/boot-labels.yaml
 "#;
@@ -147,62 +166,73 @@ grep -qF -- "$labels" /etc/eks/bootstrap.sh
 const INTO_SETTINGS: &str = r#"apiclient set --json "$(jq -cn --arg labels "$labels" '{kubernetes: {"node-labels": ($labels | split(",") | map(split("=") | {(.[0]): .[1]}) | add)}}')"
 "#;
 
+/// Lowers the `boot-labels` recipe, which runs a command on the node for the value of each label.
 pub fn boot_labels(lowering: &mut RecipeLowering) {
-    const KEY: Key = Key::BootLabels;
+    let labels = lowering.reader.map(Key::BootLabels, label_command);
+    lowering.require_one_of(&[Key::BootLabels]);
+    check_ami_reads_boot_labels(lowering);
+    if labels.is_empty() {
+        return;
+    }
+
+    let script = match lowering.os {
+        Os::Windows => {
+            lowering.preset.bootstrap.computed_flags = Some(Key::BootLabels.path());
+            let calls = label_calls(&labels, "Add-Label", powershell::quote);
+            LABELS_IN_POWERSHELL.replace("#@LABELS@\n", &calls)
+        }
+        Os::Al2023 => labels_in_bash(&labels) + INTO_NODECONFIG,
+        Os::Bottlerocket => labels_in_bash(&labels) + INTO_SETTINGS,
+        Os::Al2 | Os::Ubuntu => labels_in_bash(&labels) + INTO_BOOTSTRAP_SH,
+    };
+    lowering.add_block(Stage::Pre, Key::BootLabels, vec![Work::script(script)]);
+}
+
+/// Checks one `KEY=COMMAND` entry, and returns the command that prints the label's value.
+fn label_command(key: &str, item: &toml_edit::Item) -> Result<String, Finding> {
+    label::check(key, "")?;
+    let command = scalar(item, Key::BootLabels)?;
+    let is_valid = !command.trim().is_empty() && !command.contains('\0');
+    let help = "write one that prints the value";
+    ids::checked(&command, is_valid, "a command", help)
+}
+
+/// Reports a pinned AL2023 AMI whose nodeadm is too old to read `/etc/eks/nodeadm.d`.
+fn check_ami_reads_boot_labels(lowering: &mut RecipeLowering) {
     const NODEADM_D_SINCE: u32 = 20_251_023;
-    let labels: BTreeMap<_, String> = lowering.reader.map(KEY, |key, item| {
-        label::check(key, "")?;
-        let command = scalar(item, KEY)?;
-        ids::checked(
-            &command,
-            !command.trim().is_empty() && !command.contains('\0'),
-            "a command",
-            "write one that prints the value",
-        )
-    });
-    lowering.needs(&[KEY]);
-    let os = lowering.os;
-    if os == Os::Al2023
-        && lowering
-            .preset
-            .group
-            .ami_release
-            .as_ref()
-            .is_some_and(|release| release.number < NODEADM_D_SINCE)
-    {
+    let pinned = lowering.preset.group.ami_release.as_ref();
+    let is_too_old = pinned.is_some_and(|release| release.number < NODEADM_D_SINCE);
+
+    if lowering.os == Os::Al2023 && is_too_old {
         let message = format!(
             "nodeadm reads labels from a script since v{NODEADM_D_SINCE}, so the pinned AMI would ignore them"
         );
-        let finding = Finding::error(Rule::AmiTooOld, message);
-        lowering.reader.findings.push(
-            finding
-                .help(message!["raise ", Key::AmiRelease])
-                .at_key(KEY),
-        );
+        let finding =
+            Finding::error(Rule::AmiTooOld, message).help(message!["raise ", Key::AmiRelease]);
+        lowering
+            .reader
+            .findings
+            .push(finding.at_key(Key::BootLabels));
     }
-    let lines = |quote: fn(&str) -> String, verb| {
-        labels
-            .iter()
-            .map(|(key, command)| format!("{verb} {} {}\n", quote(key), quote(command)))
-            .collect::<String>()
-    };
-    let script = match os {
-        _ if labels.is_empty() => return,
-        Os::Windows => {
-            lowering.preset.bootstrap.computed_flags = Some(KEY.path());
-            LABELS_IN_POWERSHELL.replace("#@LABELS@\n", &lines(powershell::quote, "Add-Label"))
-        }
-        Os::Al2023 | Os::Al2 | Os::Ubuntu | Os::Bottlerocket => {
-            let delivery = match os {
-                Os::Al2023 => INTO_NODECONFIG,
-                Os::Bottlerocket => INTO_SETTINGS,
-                _ => INTO_BOOTSTRAP_SH,
-            };
-            text::fill(
-                shell::body_of(LABELS_IN_BASH),
-                &[("LABELS", lines(shell::quote, "add_label").trim_end())],
-            ) + delivery
-        }
-    };
-    lowering.run(Stage::Pre, vec![(KEY, Work::script(script))]);
+}
+
+/// Returns the bash script that runs each label's command and gathers the results in `$labels`.
+fn labels_in_bash(labels: &BTreeMap<String, String>) -> String {
+    let calls = label_calls(labels, "add_label", shell::quote);
+    text::fill(
+        shell::body_of(LABELS_IN_BASH),
+        &[("LABELS", calls.trim_end())],
+    )
+}
+
+/// Returns one line for each label, which calls `function` with the label's key and command.
+fn label_calls(
+    labels: &BTreeMap<String, String>,
+    function: &str,
+    quote: fn(&str) -> String,
+) -> String {
+    labels
+        .iter()
+        .map(|(key, command)| format!("{function} {} {}\n", quote(key), quote(command)))
+        .collect()
 }
