@@ -1,8 +1,13 @@
-//! The rulebook: every rule about a node, once. A rule sees a [`Node`], and never a preset or a file
-//! format, so the same fault gets the same finding wherever it was typed.
+//! The rulebook holds every rule about a node, once. A rule sees a [`Node`], and never a preset or
+//! a file format, so the same fault gets the same finding wherever it was typed.
+//!
+//! Each rule has a file with one [`Definition`], which lists its checks, examples and sources.
+//! [`review`] runs the checks. `shared` has the words and helpers that several rules use, and
+//! `checked_elsewhere` has the definitions of the rules whose checks are in other folders.
 
 mod al2_idiom;
 mod ami_too_old;
+mod checked_elsewhere;
 mod conflict;
 mod deadlock;
 mod definition;
@@ -17,7 +22,6 @@ mod missing_right;
 mod missing_value;
 mod not_checked;
 mod not_on_host;
-mod on_the_way;
 mod os_version;
 mod overridden;
 mod package_install;
@@ -44,11 +48,12 @@ pub use definition::{Definition, Example, Sample};
 pub use shell_syntax::{AskBash, review as review_syntax};
 
 use crate::finding::{Finding, Rule, keep_first_place};
-use crate::node::Node;
+use crate::node::{Invocation, Node};
 use definition::Check;
 use shared::blame;
 
-const OF_THE_NODE: &[Definition] = &[
+/// These are the rules whose checks look at a [`Node`].
+const NODE_RULES: &[Definition] = &[
     al2_idiom::RULE,
     ami_too_old::RULE,
     conflict::RULE,
@@ -83,11 +88,11 @@ const OF_THE_NODE: &[Definition] = &[
     wrong_shell::RULE,
 ];
 
-/// In the order of their ids.
+/// Returns the definition of every rule, sorted by rule id.
 pub fn definitions() -> Vec<&'static Definition> {
-    let mut all: Vec<_> = OF_THE_NODE
+    let mut all: Vec<_> = NODE_RULES
         .iter()
-        .chain(on_the_way::definitions())
+        .chain(checked_elsewhere::definitions())
         .collect();
     all.sort_by_key(|definition| definition.rule.id());
     all
@@ -99,27 +104,35 @@ pub fn definition(rule: Rule) -> Option<&'static Definition> {
         .find(|definition| definition.rule == rule)
 }
 
+/// Runs every rule's checks on the node, and returns what they find.
 pub fn review(node: &Node, ask_bash: AskBash) -> Vec<Finding> {
     let mut findings = Vec::new();
-    for check in OF_THE_NODE.iter().flat_map(|definition| definition.checks) {
+    for check in NODE_RULES.iter().flat_map(|definition| definition.checks) {
         match check {
             Check::Node(check) => findings.extend(check(node)),
-            Check::EachCommand(check) => {
-                findings.extend(
-                    node.runs()
-                        .filter_map(|run| Some(blame(run, check(node, run)?))),
-                );
-            }
-            Check::EachEdit(check) => {
-                let mut found: Vec<_> = node
-                    .runs()
-                    .filter_map(|run| Some(blame(run, check(node, run)?)))
-                    .collect();
-                keep_first_place(&mut found);
-                findings.extend(found);
+            Check::EachCommand(check) => findings.extend(check_each_command(node, *check)),
+            Check::EachCommandReportedOnce(check) => {
+                let mut with_repeats = check_each_command(node, *check);
+                keep_first_place(&mut with_repeats);
+                findings.extend(with_repeats);
             }
         }
     }
+
     findings.extend(review_syntax(node, ask_bash));
+    findings
+}
+
+/// Runs `check` on each of the node's commands, and points each finding at its command.
+fn check_each_command(
+    node: &Node,
+    check: fn(&Node, Invocation) -> Option<Finding>,
+) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for invocation in node.runs() {
+        if let Some(finding) = check(node, invocation) {
+            findings.push(blame(invocation, finding));
+        }
+    }
     findings
 }

@@ -1,4 +1,4 @@
-//! Habits of AL2 that AL2023 ignores or fails on.
+//! This rule finds habits of AL2 that AL2023 ignores or fails on.
 
 use super::shared::unless_guarded;
 use super::{Check, Definition, Example, Sample};
@@ -16,7 +16,10 @@ pub const RULE: Definition = Definition {
         "https://github.com/aws/karpenter-provider-aws/issues/6251",
         "https://github.com/aws/karpenter-provider-aws/issues/8178",
     ],
-    checks: &[Check::EachEdit(files), Check::Node(variables)],
+    checks: &[
+        Check::EachCommandReportedOnce(al2_file_on_al2023),
+        Check::Node(al2_variables_on_al2023),
+    ],
     examples: &[
         Example {
             input: Sample::Commands(Os::Al2023),
@@ -36,35 +39,39 @@ pub const RULE: Definition = Definition {
     ],
 };
 
-fn files(node: &Node, run: Invocation) -> Option<Finding> {
+/// Reports a command on AL2023 that calls bootstrap.sh, or uses a file that only AL2 has.
+fn al2_file_on_al2023(node: &Node, invocation: Invocation) -> Option<Finding> {
     if node.os != Os::Al2023 {
         return None;
     }
-    let finding = if commands::is_bootstrap(run.command) {
+
+    let finding = if commands::is_bootstrap(invocation.command) {
         let message = "on AL2023 /etc/eks/bootstrap.sh only exits 1, since nodeadm joins the node, so these arguments never apply";
         Finding::error(Rule::Al2Idiom, message).help(Remedy::MoveArgumentsToNodeConfig)
     } else {
-        let (what, instead) = al2::idiom(run.command)?;
-        Finding::error(
-            Rule::Al2Idiom,
-            format!("AL2023 {what}, so this changes nothing or fails"),
-        )
-        .help(instead)
+        let (difference, help) = al2::idiom(invocation.command)?;
+        let message = format!("AL2023 {difference}, so this changes nothing or fails");
+        Finding::error(Rule::Al2Idiom, message).help(help)
     };
-    Some(unless_guarded(run, finding))
+    Some(unless_guarded(invocation, finding))
 }
 
-fn variables(node: &Node) -> Vec<Finding> {
+/// Reports each variable that a script on AL2023 sets for AL2's bootstrap.sh.
+fn al2_variables_on_al2023(node: &Node) -> Vec<Finding> {
+    if node.os != Os::Al2023 {
+        return Vec::new();
+    }
+
     let mut findings = Vec::new();
-    for piece in node.typed_scripts().filter(|_| node.os == Os::Al2023) {
-        for set in piece.bootstrap_variables() {
+    for piece in node.typed_scripts() {
+        for assignment in piece.bootstrap_variables() {
             let message = format!(
                 "nodeadm reads no {}, which belongs to AL2's bootstrap.sh, so it changes nothing",
-                set.name
+                assignment.name
             );
             let finding =
                 Finding::warning(Rule::Al2Idiom, message).help(Remedy::MoveSettingToNodeConfig);
-            findings.push(finding.at_place(piece.text.place_of(set.span.clone())));
+            findings.push(finding.at_place(piece.text.place_of(assignment.span.clone())));
         }
     }
     findings

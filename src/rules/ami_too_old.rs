@@ -1,4 +1,4 @@
-//! A pinned AMI that lacks a feature, or has no image for the Kubernetes version.
+//! This rule finds a pinned AMI that lacks a feature, or has no image for the Kubernetes version.
 
 use super::{Check, Definition, Example, Sample};
 use crate::eks::Os;
@@ -18,7 +18,10 @@ pub const RULE: Definition = Definition {
         "https://github.com/bottlerocket-os/bottlerocket/blob/develop/CHANGELOG.md",
         "https://github.com/aws/karpenter-provider-aws/issues/8131",
     ],
-    checks: &[Check::Node(features), Check::Node(existence)],
+    checks: &[
+        Check::Node(features_newer_than_the_ami),
+        Check::Node(release_without_an_image),
+    ],
     examples: &[
         Example {
             input: Sample::Preset,
@@ -59,7 +62,8 @@ spec:
     ],
 };
 
-fn name_of(os: Os, number: u32) -> String {
+/// Spells a release number as the OS does: `1.44.0` for Bottlerocket, and else `v20251016`.
+fn release_name(os: Os, number: u32) -> String {
     if os == Os::Bottlerocket {
         format!("1.{number}.0")
     } else {
@@ -67,155 +71,163 @@ fn name_of(os: Os, number: u32) -> String {
     }
 }
 
-/// A value of the operator's, the first release that takes it, and what an older one does.
-struct Need<'a> {
+/// The node uses this feature, which older AMI releases do not have.
+struct UsedFeature<'a> {
+    /// The operator asked for the feature with this value.
     value: &'a Tree,
-    what: &'a str,
-    since: u32,
+    name: &'a str,
+    first_release: u32,
+    /// These words complete the sentence "an older release would ...".
     otherwise: &'static str,
 }
 
-fn features(node: &Node) -> Vec<Finding> {
+/// Reports each feature that the node uses and that came after its pinned AMI release.
+fn features_newer_than_the_ami(node: &Node) -> Vec<Finding> {
     let Some(pinned) = node.pinned_release() else {
         return Vec::new();
     };
+
     let containerd = Config::of(node);
     let mut findings = Vec::new();
-    for Need {
-        value,
-        what,
-        since,
-        otherwise,
-    } in needs(node, &containerd)
-    {
-        if pinned.number < since {
-            let message = format!(
-                "{what} came with the AMI {}, so the pinned one would {otherwise}",
-                name_of(node.os, since)
-            );
-            findings.push(
-                Finding::error(Rule::AmiTooOld, message)
-                    .help("pin a newer release")
-                    .at_place(value.at.clone()),
-            );
+    for feature in used_features(node, &containerd) {
+        if pinned.number >= feature.first_release {
+            continue;
         }
+        let first_release = release_name(node.os, feature.first_release);
+        let message = format!(
+            "{} came with the AMI {first_release}, so the pinned one would {}",
+            feature.name, feature.otherwise
+        );
+        let finding = Finding::error(Rule::AmiTooOld, message).help("pin a newer release");
+        findings.push(finding.at_place(feature.value.at.clone()));
     }
     findings
 }
 
-fn needs<'a>(node: &'a Node, containerd: &'a Config) -> Vec<Need<'a>> {
-    let (table, otherwise) = match node.os {
+/// Lists the features in the node's settings that not every AMI release has.
+fn used_features<'a>(node: &'a Node, containerd: &'a Config) -> Vec<UsedFeature<'a>> {
+    let (first_releases, on_unknown_key) = match node.os {
         Os::Bottlerocket => (
             bottlerocket::SINCE,
             "refuse the whole document and stop the boot",
         ),
         _ => (nodeconfig::SINCE, "ignore it without a word"),
     };
-    let mut needs = Vec::new();
-    for &(what, since) in table {
-        needs.extend(node.typed_values(what).map(|value| Need {
-            value,
-            what,
-            since,
-            otherwise,
-        }));
+
+    let mut features = Vec::new();
+    for &(key, first_release) in first_releases {
+        for value in node.typed_values(key) {
+            features.push(UsedFeature {
+                value,
+                name: key,
+                first_release,
+                otherwise: on_unknown_key,
+            });
+        }
     }
-    for value in node
-        .typed_values("instance.localStorage.strategy")
-        .filter(|strategy| strategy.str() == "RAID10")
-    {
-        needs.push(Need {
-            value,
-            what: "RAID10",
-            since: nodeconfig::RAID10_SINCE,
-            otherwise: "not set up the disks",
-        });
+
+    for strategy in node.typed_values("instance.localStorage.strategy") {
+        if strategy.str() == "RAID10" {
+            features.push(UsedFeature {
+                value: strategy,
+                name: "RAID10",
+                first_release: nodeconfig::RAID10_SINCE,
+                otherwise: "not set up the disks",
+            });
+        }
     }
-    for (_, value) in node
+
+    for (_, container) in node
         .typed_values("bootstrap-containers")
         .flat_map(Tree::entries)
     {
-        if !value.key("source").is_set() && value.key("mode").str() != "off" {
-            let (what, since) = (
-                "the image for a bootstrap container with no source",
-                bottlerocket::DEFAULT_IMAGE_SINCE,
-            );
-            needs.push(Need {
-                value,
-                what,
-                since,
+        if !container.key("source").is_set() && container.key("mode").str() != "off" {
+            features.push(UsedFeature {
+                value: container,
+                name: "the image for a bootstrap container with no source",
+                first_release: bottlerocket::DEFAULT_IMAGE_SINCE,
                 otherwise: "have no image to run it in",
             });
         }
     }
-    for kind in ["bootstrap-containers", "host-containers"] {
-        let containers = node.typed_values(kind).flat_map(Tree::entries);
-        for value in containers
-            .map(|(_, own)| own.key("command"))
-            .filter(|own| own.is_set())
-        {
-            let (what, since) = ("a container's command", bottlerocket::COMMAND_SINCE);
-            needs.push(Need {
-                value,
-                what,
-                since,
-                otherwise,
-            });
+
+    for table in ["bootstrap-containers", "host-containers"] {
+        for (_, container) in node.typed_values(table).flat_map(Tree::entries) {
+            let command = container.key("command");
+            if command.is_set() {
+                features.push(UsedFeature {
+                    value: command,
+                    name: "a container's command",
+                    first_release: bottlerocket::COMMAND_SINCE,
+                    otherwise: on_unknown_key,
+                });
+            }
         }
     }
-    let since = node
-        .kubernetes
-        .filter(|_| node.os == Os::Al2023)
-        .and_then(releases::containerd_2_since);
-    if let Some((value, since)) = containerd.version_3_table().zip(since) {
-        needs.push(Need {
-            value,
-            what: "containerd 2, which reads this table,",
-            since,
+
+    if node.os == Os::Al2023
+        && let Some(first_release) = node.kubernetes.and_then(releases::containerd_2_since)
+        && let Some(table) = containerd.version_3_table()
+    {
+        features.push(UsedFeature {
+            value: table,
+            name: "containerd 2, which reads this table,",
+            first_release,
             otherwise: "fail in nodeadm",
         });
     }
-    needs
+    features
 }
 
-fn existence(node: &Node) -> Vec<Finding> {
-    let pinned = node
-        .pinned_release()
-        .filter(|_| !node.machine.ami_id.is_set());
-    let finding = pinned.and_then(|pinned| missing_image(node, &pinned));
-    Vec::from_iter(finding.map(|finding| finding.at_place(node.machine.pinned.at.clone())))
-}
-
-fn missing_image(node: &Node, AmiRelease { name, number, .. }: &AmiRelease) -> Option<Finding> {
-    let (os, system) = (node.os, node.os.name());
-    let range = node
-        .kubernetes
-        .and_then(|version| Some((version, releases::published(os, version)?)));
-    let (version, help) = match range {
-        Some((version, Published { first, .. })) if *number < first => (
-            version,
-            format!("pin {} or a later one", name_of(os, first)),
-        ),
-        Some((
-            version,
-            Published {
-                last: Some(last), ..
-            },
-        )) if *number > last => (
-            version,
-            format!("pin {} or an earlier one", name_of(os, last)),
-        ),
-        _ if releases::was_released(os, *number) == Some(false) => {
-            let message =
-                format!("{system}'s list of releases has no {name}, so no node may launch");
-            return Some(
-                Finding::warning(Rule::AmiTooOld, message).help("copy the release from that list"),
-            );
-        }
-        _ => return None,
+/// Reports a pinned release that was never published, or not for the node's Kubernetes version.
+fn release_without_an_image(node: &Node) -> Vec<Finding> {
+    // An AMI id decides the image, whichever release is pinned beside it.
+    if node.machine.ami_id.is_set() {
+        return Vec::new();
+    }
+    let Some(pinned) = node.pinned_release() else {
+        return Vec::new();
     };
-    let message = format!(
-        "the {system} release {name} has no image for Kubernetes {version}, so no node launches"
-    );
-    Some(Finding::error(Rule::AmiTooOld, message).help(help))
+
+    match missing_image(node, &pinned) {
+        Some(finding) => vec![finding.at_place(node.machine.pinned.at.clone())],
+        None => Vec::new(),
+    }
+}
+
+/// Returns a finding if AWS has no image of the pinned release for this node.
+fn missing_image(node: &Node, pinned: &AmiRelease) -> Option<Finding> {
+    let system = node.os.name();
+    let name = &pinned.name;
+
+    if let Some(version) = node.kubernetes
+        && let Some(Published { first, last, .. }) = releases::published(node.os, version)
+        && let Some(help) = advice_if_out_of_range(node.os, pinned.number, first, last)
+    {
+        let message = format!(
+            "the {system} release {name} has no image for Kubernetes {version}, so no node launches"
+        );
+        return Some(Finding::error(Rule::AmiTooOld, message).help(help));
+    }
+
+    if releases::was_released(node.os, pinned.number) == Some(false) {
+        let message = format!("{system}'s list of releases has no {name}, so no node may launch");
+        return Some(
+            Finding::warning(Rule::AmiTooOld, message).help("copy the release from that list"),
+        );
+    }
+    None
+}
+
+/// Says which release to pin instead, or returns `None` if `pinned` is from `first` to `last`.
+fn advice_if_out_of_range(os: Os, pinned: u32, first: u32, last: Option<u32>) -> Option<String> {
+    if pinned < first {
+        return Some(format!("pin {} or a later one", release_name(os, first)));
+    }
+    if let Some(last) = last
+        && pinned > last
+    {
+        return Some(format!("pin {} or an earlier one", release_name(os, last)));
+    }
+    None
 }

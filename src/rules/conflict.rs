@@ -1,4 +1,7 @@
-//! Two values that cannot both hold.
+//! This rule finds two values that cannot both hold.
+//!
+//! `cluster` compares the user data with the cluster that its file names, and `kubelet` compares
+//! the kubelet's settings with each other. The checks of disks and of `-e` are in this file.
 
 mod cluster;
 mod kubelet;
@@ -25,13 +28,13 @@ pub const RULE: Definition = Definition {
         "https://github.com/kubernetes-sigs/karpenter/issues/2282",
     ],
     checks: &[
-        Check::Node(kubelet::clashes),
-        Check::Node(cluster::name),
-        Check::Node(cluster::region),
-        Check::Node(cluster::ip_family),
-        Check::Node(cluster::release_version),
-        Check::Node(disk_size),
-        Check::Node(local_disks),
+        Check::Node(kubelet::conflicting_settings),
+        Check::Node(cluster::other_cluster_name),
+        Check::Node(cluster::other_region),
+        Check::Node(cluster::other_ip_family),
+        Check::Node(cluster::release_for_another_version),
+        Check::Node(disk_smaller_than_the_ami),
+        Check::Node(local_disks_striped_twice),
         Check::Node(errexit_under_continue),
     ],
     examples: &[
@@ -104,16 +107,20 @@ essential = true"#,
     ],
 };
 
-fn disk_size(node: &Node) -> Vec<Finding> {
-    let (machine, least) = (&node.machine, node.os.least_disk_size());
+/// Reports a disk that is too small to hold the OS's standard AMI.
+fn disk_smaller_than_the_ami(node: &Node) -> Vec<Finding> {
+    let machine = &node.machine;
+    let least = node.os.least_disk_size();
     let is_too_small = machine
         .disk_size
         .str()
         .parse()
         .is_ok_and(|size: u32| size < least);
-    if !is_too_small || machine.ami_id.is_set() || !machine.os.is_set() {
+    let has_standard_ami = machine.os.is_set() && !machine.ami_id.is_set();
+    if !is_too_small || !has_standard_ami {
         return Vec::new();
     }
+
     let message = format!(
         "the {} AMI takes {least} GiB, so no instance would launch",
         node.os.name()
@@ -126,8 +133,8 @@ fn disk_size(node: &Node) -> Vec<Finding> {
     ]
 }
 
-/// Local disks that an option stripes, and that the operator's own commands stripe too.
-fn local_disks(node: &Node) -> Vec<Finding> {
+/// Reports the operator's commands that stripe the local disks, when an option stripes them too.
+fn local_disks_striped_twice(node: &Node) -> Vec<Finding> {
     if !node
         .machine
         .local_storage
@@ -141,56 +148,69 @@ fn local_disks(node: &Node) -> Vec<Finding> {
     } else {
         "the option for local storage"
     };
-    let (mut findings, help) = (Vec::new(), "set the disks up in one place only");
+    let help = "set the disks up in one place only";
+
+    let mut findings = Vec::new();
     for (name, entry) in node
         .typed_values("bootstrap-commands")
         .flat_map(Tree::entries)
     {
-        let words = entry.key("commands").walk();
-        let stripes = ["ephemeral-storage", "init"]
-            .iter()
-            .all(|wanted| words.iter().any(|word| word.str() == *wanted));
-        if stripes && name != scaffolding::STORAGE_COMMAND && entry.key("mode").str() != "off" {
-            let message = format!(
-                "{option} runs `apiclient ephemeral-storage` already, so this second run fails, which stops the boot if it is essential"
-            );
-            let severity = Severity::error_if(entry.key("essential").is_true());
-            findings.push(
-                Finding::new(Rule::Conflict, severity, message)
-                    .help(help)
-                    .at_place(entry.at.clone()),
-            );
+        let is_from_the_option = name == scaffolding::STORAGE_COMMAND;
+        if !initialises_ephemeral_storage(entry)
+            || is_from_the_option
+            || entry.key("mode").str() == "off"
+        {
+            continue;
         }
-    }
-    for run in node.runs().filter(|run| {
-        run.command.program() == "mdadm" && (run.command.has("--create") || run.command.has("-C"))
-    }) {
         let message = format!(
-            "{option} stripes every local disk too, and fails on one that this array holds"
+            "{option} runs `apiclient ephemeral-storage` already, so this second run fails, which stops the boot if it is essential"
         );
-        findings.push(unless_guarded(
-            run,
-            blame(run, Finding::warning(Rule::Conflict, message).help(help)),
-        ));
+        let severity = Severity::error_if(entry.key("essential").is_true());
+        let finding = Finding::new(Rule::Conflict, severity, message).help(help);
+        findings.push(finding.at_place(entry.at.clone()));
+    }
+
+    for invocation in node.runs() {
+        let command = invocation.command;
+        let creates_an_array =
+            command.program() == "mdadm" && (command.has("--create") || command.has("-C"));
+        if creates_an_array {
+            let message = format!(
+                "{option} stripes every local disk too, and fails on one that this array holds"
+            );
+            let finding = blame(
+                invocation,
+                Finding::warning(Rule::Conflict, message).help(help),
+            );
+            findings.push(unless_guarded(invocation, finding));
+        }
     }
     findings
 }
 
+/// Says whether a Bottlerocket bootstrap command runs `apiclient ephemeral-storage init`.
+fn initialises_ephemeral_storage(bootstrap_command: &Tree) -> bool {
+    let words = bootstrap_command.key("commands").walk();
+    ["ephemeral-storage", "init"]
+        .iter()
+        .all(|wanted| words.iter().any(|word| word.str() == *wanted))
+}
+
+/// Reports a script that is meant to continue after a failure, but has `-e` in its shebang.
 fn errexit_under_continue(node: &Node) -> Vec<Finding> {
-    let message =
-        "with -e in its shebang this script stops at a failure, although the node then joins";
-    let finding = || {
-        Finding::warning(Rule::Conflict, message).help(message![
-            "remove the -e, or set ",
-            short(Key::OnFailure),
-            " to stop"
-        ])
-    };
-    let stages = node.typed_scripts().filter(|piece| {
-        piece.on_failure == Some(OnFailure::Continue) && piece.kind == PieceKind::Shell
-    });
-    let stopping = stages.filter(|piece| shell::has_errexit_in_shebang(&piece.text));
-    stopping
-        .map(|piece| finding().at_place(piece.text.near(0)))
-        .collect()
+    let mut findings = Vec::new();
+    for piece in node.typed_scripts() {
+        let should_continue =
+            piece.on_failure == Some(OnFailure::Continue) && piece.kind == PieceKind::Shell;
+        if !should_continue || !shell::has_errexit_in_shebang(&piece.text) {
+            continue;
+        }
+
+        let message =
+            "with -e in its shebang this script stops at a failure, although the node then joins";
+        let help = message!["remove the -e, or set ", short(Key::OnFailure), " to stop"];
+        let finding = Finding::warning(Rule::Conflict, message).help(help);
+        findings.push(finding.at_place(piece.text.near(0)));
+    }
+    findings
 }

@@ -1,4 +1,4 @@
-//! A script that waits for the kubelet, which waits for the script.
+//! This rule finds a script that waits for the kubelet, while the kubelet waits for the script.
 
 use std::collections::HashSet;
 
@@ -20,8 +20,8 @@ pub const RULE: Definition = Definition {
         "https://github.com/canonical/cloud-init/blob/main/cloudinit/cmd/status.py",
     ],
     checks: &[
-        Check::Node(waits),
-        Check::Node(started_units),
+        Check::Node(waits_for_the_kubelet),
+        Check::Node(waits_for_a_later_unit),
         Check::EachCommand(waits_for_cloud_init),
     ],
     examples: &[
@@ -43,40 +43,42 @@ pub const RULE: Definition = Definition {
     ],
 };
 
-fn waits(node: &Node) -> Vec<Finding> {
-    let starter = if node.os == Os::Al2023 {
+/// Reports each loop that waits for the kubelet in a script that has to end before the kubelet
+/// starts.
+fn waits_for_the_kubelet(node: &Node) -> Vec<Finding> {
+    let reason = if node.os == Os::Al2023 {
         "nodeadm starts the kubelet only after every script has ended"
     } else {
         "the bootstrap starts the kubelet only after these commands"
     };
+
     let mut findings = Vec::new();
-    // After `nodeadm init` the kubelet does run.
-    for run in node
-        .runs()
-        .take_while(|run| !commands::is_nodeadm_init(run.command))
-    {
-        let wait = run
-            .command
-            .flow
-            .wait
-            .filter(|_| run.holds_up_the_join() && needs_kubelet(run.command));
-        let (severity, outcome) = match wait {
-            Some(Wait::Endless) => (Severity::Error, "is a deadlock and the node never joins"),
-            Some(Wait::Bounded) => (Severity::Warning, "can never succeed and holds up the join"),
-            None => continue,
+    for invocation in node.runs() {
+        // After `nodeadm init` the kubelet does run.
+        if commands::is_nodeadm_init(invocation.command) {
+            break;
+        }
+        let Some(wait) = invocation.command.flow.wait else {
+            continue;
         };
-        let message = format!("{starter}, so this wait, which runs before it, {outcome}");
-        findings.push(blame(
-            run,
-            Finding::new(Rule::Deadlock, severity, message).help(FROM_POST),
-        ));
+        if !invocation.holds_up_the_join() || !needs_kubelet(invocation.command) {
+            continue;
+        }
+
+        let (severity, outcome) = match wait {
+            Wait::Endless => (Severity::Error, "is a deadlock and the node never joins"),
+            Wait::Bounded => (Severity::Warning, "can never succeed and holds up the join"),
+        };
+        let message = format!("{reason}, so this wait, which runs before it, {outcome}");
+        let finding = Finding::new(Rule::Deadlock, severity, message).help(FROM_POST);
+        findings.push(blame(invocation, finding));
     }
     findings
 }
 
-/// Whether the command succeeds only once the kubelet runs.
+/// Says whether the command succeeds only once the kubelet runs.
 fn needs_kubelet(command: &Command) -> bool {
-    // The kubelet's two ports, and those of the VPC CNI, which runs as a pod.
+    // The first two ports are the kubelet's. The others are the VPC CNI's, which runs as a pod.
     const PORTS: [&str; 4] = ["10248", "10250", "61678", "61679"];
     match command.program().to_lowercase().as_str() {
         "systemctl" | "pgrep" | "pidof" | "get-service" | "service" | "get-process" => {
@@ -92,61 +94,75 @@ fn needs_kubelet(command: &Command) -> bool {
     }
 }
 
-/// cloud-init is done only when the scripts that it runs have ended.
-fn waits_for_cloud_init(node: &Node, run: Invocation) -> Option<Finding> {
-    let command = run.command;
+/// Reports `cloud-init status --wait`, since cloud-init is done only when its scripts have ended.
+fn waits_for_cloud_init(node: &Node, invocation: Invocation) -> Option<Finding> {
+    let command = invocation.command;
     let waits = node.os != Os::Bottlerocket
         && command.program() == "cloud-init"
         && command.has("status")
         && (command.has("--wait") || command.has("-w"));
-    if !waits || !run.holds_up_the_join() || command.flow.is_timed {
+    if !waits || !invocation.holds_up_the_join() || command.flow.is_timed {
         return None;
     }
+
     let message = "cloud-init is running this script, so waiting for it to finish is a deadlock and the node never joins";
-    Some(blame(
-        run,
-        Finding::error(Rule::Deadlock, message).help("remove the wait"),
-    ))
+    let finding = Finding::error(Rule::Deadlock, message).help("remove the wait");
+    Some(blame(invocation, finding))
 }
 
-/// `systemctl start` waits for the unit, and so for whatever that unit is ordered after.
-fn started_units(node: &Node) -> Vec<Finding> {
-    let mut late_units = HashSet::new();
-    if node.os == Os::Al2023 {
-        late_units.insert("nodeadm-run");
-    }
-    for run in node
-        .runs()
-        .filter(|run| run.writes(".service") && follows_user_data(node.os, &run.content()))
-    {
-        let names = run
-            .command
-            .written()
-            .into_iter()
-            .filter_map(|path| path.rsplit('/').next());
-        late_units.extend(names.filter_map(|name| name.strip_suffix(".service")));
-    }
+/// Reports a `systemctl start` of a unit that is ordered after the user data. The command waits for
+/// the unit, and the unit waits for the script to end.
+fn waits_for_a_later_unit(node: &Node) -> Vec<Finding> {
+    let late_units = units_after_user_data(node);
+
     let mut findings = Vec::new();
-    for run in node
-        .runs()
-        .filter(|run| run.holds_up_the_join() && commands::starts_a_unit(run.command))
-    {
-        let mut units = run
-            .command
+    for invocation in node.runs() {
+        let command = invocation.command;
+        let blocks_on_a_unit = invocation.holds_up_the_join()
+            && commands::starts_a_unit(command)
+            && !command.has("--no-block");
+        if !blocks_on_a_unit {
+            continue;
+        }
+
+        let starts_a_late_unit = command
             .operands()
-            .map(|name| name.trim_end_matches(".service"));
-        if !run.command.has("--no-block") && units.any(|name| late_units.contains(name)) {
+            .any(|unit| late_units.contains(unit.trim_end_matches(".service")));
+        if starts_a_late_unit {
             let message = "this unit is ordered after the script that waits for it to start: a deadlock, so the kubelet never starts";
-            let finding = Finding::error(Rule::Deadlock, message);
-            let finding = finding.at_most(Severity::error_if(!run.command.flow.is_timed));
-            findings.push(blame(run, finding.help("use `systemctl start --no-block`")));
+            let finding = Finding::error(Rule::Deadlock, message)
+                .at_most(Severity::error_if(!command.flow.is_timed))
+                .help("use `systemctl start --no-block`");
+            findings.push(blame(invocation, finding));
         }
     }
     findings
 }
 
-fn follows_user_data(os: Os, unit: &str) -> bool {
-    let mut orderings = unit
+/// Returns the names, without `.service`, of the units that start only after the user data has run.
+fn units_after_user_data<'a>(node: &'a Node) -> HashSet<&'a str> {
+    let mut units = HashSet::new();
+    if node.os == Os::Al2023 {
+        units.insert("nodeadm-run");
+    }
+
+    for invocation in node.runs() {
+        if !invocation.writes(".service")
+            || !is_ordered_after_user_data(node.os, &invocation.content())
+        {
+            continue;
+        }
+        for path in invocation.command.written() {
+            let file_name = path.rsplit('/').next().unwrap_or(path);
+            units.extend(file_name.strip_suffix(".service"));
+        }
+    }
+    units
+}
+
+/// Says whether a systemd unit's `After=` lines make it wait for the user data.
+fn is_ordered_after_user_data(os: Os, unit_file: &str) -> bool {
+    let mut orderings = unit_file
         .lines()
         .filter(|line| line.trim().starts_with("After="));
     orderings.any(|line| {

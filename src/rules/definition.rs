@@ -1,5 +1,5 @@
-//! A rule as one unit: its id, its checks, its examples and its sources. The examples are its tests
-//! and its entry in the manual.
+//! A definition holds all of one rule: its id, its checks, its examples and its sources. The
+//! examples are the rule's tests, and are shown in its entry in the manual.
 
 use crate::eks::Os;
 use crate::finding::{Finding, Rule};
@@ -7,61 +7,68 @@ use crate::node::{Invocation, Node};
 
 pub struct Definition {
     pub rule: Rule,
-    /// The fault, in one line.
+    /// The summary names the fault in one line.
     pub summary: &'static str,
-    /// Its consequence and its fix.
+    /// The explanation says what the fault leads to, and how to fix it.
     pub explanation: &'static str,
-    /// The upstream code or reports that prove it. A rule about nodesmith's own work has none.
+    /// These links lead to the upstream code or reports that prove the rule. A rule about
+    /// nodesmith's own work has none.
     pub sources: &'static [&'static str],
     pub(super) checks: &'static [Check],
     pub examples: &'static [Example],
 }
 
 pub(super) enum Check {
-    /// Places its findings itself.
+    /// This check looks at the whole node, and gives each finding its place.
     Node(fn(&Node) -> Vec<Finding>),
-    /// Judges each of the operator's commands.
+    /// This check is called for each of the operator's commands, and its finding points there.
     EachCommand(fn(&Node, Invocation) -> Option<Finding>),
-    /// The same, for a fault that takes several commands, and is told at the first.
-    EachEdit(fn(&Node, Invocation) -> Option<Finding>),
+    /// This check is called for each command too, but a fault that takes several commands is
+    /// reported only at the first.
+    EachCommandReportedOnce(fn(&Node, Invocation) -> Option<Finding>),
 }
 
-/// A text of several lines starts with a newline, which is not a part of it.
+/// An example pairs a text that breaks a rule with one that passes. A text of several lines starts
+/// with a newline, which is not a part of it.
 pub struct Example {
     pub input: Sample,
     pub(super) faulty: &'static str,
     pub(super) sound: &'static str,
 }
 
-/// What an example's text is. The first three can stand in a preset and in a file alike.
+/// This says what kind of input an example's text is. The first three kinds can stand in a preset
+/// and in a file alike.
 #[derive(Clone, Copy, Debug)]
 pub enum Sample {
-    /// Commands that run before the kubelet.
+    /// The text is commands that run before the kubelet.
     Commands(Os),
-    /// The `spec` of a NodeConfig, on Kubernetes 1.34.
+    /// The text is the `spec` of a NodeConfig, on Kubernetes 1.34.
     NodeConfig,
-    /// Bottlerocket's TOML.
+    /// The text is Bottlerocket's TOML.
     Settings,
     Preset,
-    /// A file for `nodesmith check`, with its flags.
+    /// The text is a file for `nodesmith check`, which is run with these flags.
     File(&'static str),
-    /// A file for `nodesmith import`, with its flags.
+    /// The text is a file for `nodesmith import`, which is run with these flags.
     Import(&'static str),
-    /// A log for `nodesmith diagnose`.
+    /// The text is a log for `nodesmith diagnose`.
     Log,
 }
 
 impl Example {
+    /// Returns the text that breaks the rule.
     pub fn faulty(&self) -> &'static str {
         self.faulty.trim_start_matches('\n')
     }
 
+    /// Returns the corrected text, which passes.
     pub fn sound(&self) -> &'static str {
         self.sound.trim_start_matches('\n')
     }
 }
 
 impl Sample {
+    /// Returns the caption that stands above an example of this kind.
     pub fn describe(self) -> String {
         match self {
             Self::Commands(os) => format!("Commands before the kubelet, on {}", os.name()),

@@ -1,4 +1,4 @@
-//! A DNS address at which the cluster does not answer.
+//! This rule finds a DNS address at which the cluster does not answer.
 
 use std::net::IpAddr;
 
@@ -19,7 +19,10 @@ pub const RULE: Definition = Definition {
         "https://github.com/awslabs/amazon-eks-ami/issues/636",
         "https://github.com/awslabs/amazon-eks-ami/issues/2139",
     ],
-    checks: &[Check::Node(address), Check::Node(service_range)],
+    checks: &[
+        Check::Node(wrong_dns_address),
+        Check::Node(wrong_service_cidr),
+    ],
     examples: &[Example {
         input: Sample::NodeConfig,
         faulty: "
@@ -31,50 +34,53 @@ kubelet:
     }],
 };
 
-fn address(node: &Node) -> Vec<Finding> {
-    if !node
+/// Reports a `clusterDNS` that is of the wrong IP family, or is outside the service CIDR.
+fn wrong_dns_address(node: &Node) -> Vec<Finding> {
+    let is_set_by_the_operator = node
         .kubelet
         .iter()
-        .any(|setting| setting.name == "cluster-dns" && setting.is_typed())
-    {
+        .any(|setting| setting.name == "cluster-dns" && setting.is_typed());
+    if !is_set_by_the_operator {
         return Vec::new();
     }
     let kubelet = Merged::of(node, node.kubernetes);
     let Some(setting) = kubelet.strongest("clusterDNS") else {
         return Vec::new();
     };
-    let Some(address) = setting
-        .items()
-        .next()
-        .and_then(|first| first.parse::<IpAddr>().ok())
-    else {
+    let Some(Ok(address)) = setting.items().next().map(str::parse::<IpAddr>) else {
         return Vec::new();
     };
+
     let range = node
         .service_cidr()
         .known()
         .and_then(|range| range.parse::<IpNet>().ok());
     let knows_family = node.cluster.ip_family.known().is_some() || range.is_some();
-    let message = match range {
-        _ if knows_family && address.is_ipv6() != node.is_ipv6() => {
-            format!("{address} is not of the cluster's IP family, so pods could not resolve names")
-        }
-        Some(range) if !range.contains(&address) && !is_node_local(address) => {
-            format!(
-                "{address} is outside the service CIDR {range}; unless a name server answers there, pods cannot resolve names"
-            )
-        }
-        _ => return Vec::new(),
+    let message = if knows_family && address.is_ipv6() != node.is_ipv6() {
+        format!("{address} is not of the cluster's IP family, so pods could not resolve names")
+    } else if let Some(range) = range
+        && !range.contains(&address)
+        && !is_node_local(address)
+    {
+        format!(
+            "{address} is outside the service CIDR {range}; unless a name server answers there, pods cannot resolve names"
+        )
+    } else {
+        return Vec::new();
     };
-    let usual = range.map(|range| format!("the cluster's own is {}", ids::dns_address(range)));
+
+    let help = match range {
+        Some(range) => format!("the cluster's own is {}", ids::dns_address(range)),
+        None => "check the address".to_owned(),
+    };
     vec![
         Finding::warning(Rule::DnsAddress, message)
-            .help(usual.as_deref().unwrap_or("check the address"))
+            .help(help)
             .at_place(setting.at.clone()),
     ]
 }
 
-/// Where a DNS cache on the node itself listens.
+/// Says whether the address is one at which a DNS cache on the node itself listens.
 fn is_node_local(address: IpAddr) -> bool {
     match address {
         IpAddr::V4(address) => address.is_link_local(),
@@ -84,24 +90,27 @@ fn is_node_local(address: IpAddr) -> bool {
     }
 }
 
-/// nodeadm works the address out from the range that it is told.
-fn service_range(node: &Node) -> Vec<Finding> {
-    let Some(own) = node.cluster.service_cidr.known() else {
+/// Reports a NodeConfig's `cluster.cidr` that is not the cluster's service CIDR. nodeadm works out
+/// the DNS address from that range.
+fn wrong_service_cidr(node: &Node) -> Vec<Finding> {
+    let Some(expected) = node.cluster.service_cidr.known() else {
         return Vec::new();
     };
-    let message = format!(
-        "the cluster's service CIDR is {own}, so with this one pods get a wrong DNS address"
-    );
-    let help = "use the serviceIpv4Cidr of `aws eks describe-cluster`, not the range of the VPC";
-    let others = node.typed_values("cluster.cidr").filter(|told| {
-        told.known()
-            .is_some_and(|told| told != own && !text::is_placeholder(told))
-    });
-    others
-        .map(|told| {
-            Finding::error(Rule::DnsAddress, &message)
-                .help(help)
-                .at_place(told.at.clone())
-        })
-        .collect()
+
+    let mut findings = Vec::new();
+    for value in node.typed_values("cluster.cidr") {
+        if let Some(given) = value.known()
+            && given != expected
+            && !text::is_placeholder(given)
+        {
+            let message = format!(
+                "the cluster's service CIDR is {expected}, so with this one pods get a wrong DNS address"
+            );
+            let help =
+                "use the serviceIpv4Cidr of `aws eks describe-cluster`, not the range of the VPC";
+            let finding = Finding::error(Rule::DnsAddress, message).help(help);
+            findings.push(finding.at_place(value.at.clone()));
+        }
+    }
+    findings
 }

@@ -1,4 +1,4 @@
-//! Feature gates that the kubelet of this version refuses.
+//! This rule finds feature gates that the kubelet of the node's version refuses.
 
 use super::shared::KUBELET_EXITS;
 use super::{Check, Definition, Example, Sample};
@@ -18,7 +18,7 @@ pub const RULE: Definition = Definition {
         "https://github.com/kubernetes/kubernetes/blob/master/pkg/features/kube_features.go",
         "https://github.com/aws/eks-anywhere/issues/8984",
     ],
-    checks: &[Check::Node(gates)],
+    checks: &[Check::Node(refused_gates)],
     examples: &[
         Example {
             input: Sample::NodeConfig,
@@ -54,51 +54,60 @@ kubelet:
     ],
 };
 
-fn gates(node: &Node) -> Vec<Finding> {
-    if node.os == Os::Bottlerocket
-        || !node
-            .kubelet
-            .iter()
-            .any(|setting| setting.name == "feature-gates")
-    {
+/// Reports each of the operator's feature gates that the kubelet would refuse.
+fn refused_gates(node: &Node) -> Vec<Finding> {
+    let sets_gates = node
+        .kubelet
+        .iter()
+        .any(|setting| setting.name == "feature-gates");
+    if node.os == Os::Bottlerocket || !sets_gates {
         return Vec::new();
     }
+
     let kubelet = Merged::of(node, node.kubernetes);
-    let mut entries = kubelet.entries("featureGates");
-    entries.retain(|Pair { name, setting, .. }| {
-        setting.is_typed()
-            && !unknown::is_in(name)
-            && !text::is_placeholder(name)
-            && !node.vouched_for.iter().any(|own| own == name)
-    });
-    entries
-        .iter()
-        .filter_map(|entry| Some(judge(entry, node.kubernetes)?.at_place(entry.at())))
-        .collect()
+    let mut findings = Vec::new();
+    for entry in kubelet.entries("featureGates") {
+        let has_literal_name = !unknown::is_in(entry.name) && !text::is_placeholder(entry.name);
+        let is_allowed = node.vouched_for.iter().any(|allowed| allowed == entry.name);
+        if !entry.setting.is_typed() || !has_literal_name || is_allowed {
+            continue;
+        }
+        if let Some(finding) = check_gate(&entry, node.kubernetes) {
+            findings.push(finding.at_place(entry.at()));
+        }
+    }
+    findings
 }
 
-fn judge(Pair { name, value, .. }: &Pair, version: Option<Kubernetes>) -> Option<Finding> {
+/// Returns a finding if the gate is unknown, removed, locked to the other value, or too new.
+fn check_gate(entry: &Pair, version: Option<Kubernetes>) -> Option<Finding> {
+    let name = entry.name;
     let Some(gate) = Gate::named(name) else {
         return Some(unknown_gate(name, version));
     };
-    let value = Shape::Bool.read(value).and_then(|value| value.as_bool());
-    let against_lock = gate.locked.filter(|(_, locked)| value == Some(!locked));
-    let holds_from = |first: Kubernetes| version.is_none_or(|version| version >= first);
-    let cause = match (gate.last.map(|last| Kubernetes(last.0 + 1)), against_lock) {
-        (Some(gone), _) if holds_from(gone) => {
-            format!("Kubernetes {gone} removed the feature gate {name}")
-        }
-        (_, Some((since, locked))) if holds_from(since) => {
-            format!("Kubernetes {since} locked the feature gate {name} to {locked}")
-        }
-        _ if version.is_some_and(|version| version < gate.first) => {
-            format!(
-                "the feature gate {name} came with Kubernetes {}",
-                gate.first
-            )
-        }
-        _ => return None,
+    let value = Shape::Bool
+        .read(entry.value)
+        .and_then(|value| value.as_bool());
+    let removed_in = gate.last.map(|last| Kubernetes(last.0 + 1));
+
+    let cause = if let Some(removed_in) = removed_in
+        && version.is_none_or(|version| version >= removed_in)
+    {
+        format!("Kubernetes {removed_in} removed the feature gate {name}")
+    } else if let Some((locked_in, locked_value)) = gate.locked
+        && value == Some(!locked_value)
+        && version.is_none_or(|version| version >= locked_in)
+    {
+        format!("Kubernetes {locked_in} locked the feature gate {name} to {locked_value}")
+    } else if version.is_some_and(|version| version < gate.first) {
+        format!(
+            "the feature gate {name} came with Kubernetes {}",
+            gate.first
+        )
+    } else {
+        return None;
     };
+
     let finding = match version {
         Some(version) => Finding::error(
             Rule::FeatureGate,
@@ -112,20 +121,20 @@ fn judge(Pair { name, value, .. }: &Pair, version: Option<Kubernetes>) -> Option
     Some(finding.help("remove the gate"))
 }
 
+/// Builds the finding for a gate that is not in our table. It is only a warning for a kubelet that
+/// is newer than the table.
 fn unknown_gate(name: &str, version: Option<Kubernetes>) -> Finding {
-    let (shown, newest) = (text::excerpt(name), Kubernetes::NEWEST_KNOWN);
+    let shown = text::excerpt(name);
+    let newest = Kubernetes::NEWEST_KNOWN;
+
     let finding = if version > Some(newest) {
-        Finding::warning(
-            Rule::FeatureGate,
-            format!(
-                "the kubelet had no feature gate {shown} up to {newest}; if it still has none, {KUBELET_EXITS}"
-            ),
-        )
+        let message = format!(
+            "the kubelet had no feature gate {shown} up to {newest}; if it still has none, {KUBELET_EXITS}"
+        );
+        Finding::warning(Rule::FeatureGate, message)
     } else {
-        Finding::error(
-            Rule::FeatureGate,
-            format!("the kubelet has no feature gate {shown}, so {KUBELET_EXITS}"),
-        )
+        let message = format!("the kubelet has no feature gate {shown}, so {KUBELET_EXITS}");
+        Finding::error(Rule::FeatureGate, message)
     };
     finding
         .help("remove it, or waive the rule if it is newer than nodesmith")

@@ -1,4 +1,8 @@
-//! Lines that look harmless, and fail a script that stops at its first failure.
+//! This rule finds lines that look harmless, and that fail a script which stops at its first
+//! failure, or hide a failure from it.
+//!
+//! `pipes` checks pipelines with and without `pipefail`, and `downloads` checks the downloads that
+//! `pipefail` does not reach. The checks of single lines are in this file.
 
 mod downloads;
 mod pipes;
@@ -6,7 +10,7 @@ mod pipes;
 use super::{Check, Definition, Example, Sample};
 use crate::eks::Os;
 use crate::finding::{Finding, Rule, Severity};
-use crate::node::{Invocation, Node, PieceKind};
+use crate::node::{Invocation, Node};
 
 pub const RULE: Definition = Definition {
     rule: Rule::HiddenFailure,
@@ -17,11 +21,11 @@ pub const RULE: Definition = Definition {
         "https://curl.se/docs/manpage.html#-f",
     ],
     checks: &[
-        Check::EachCommand(stray_marker),
-        Check::Node(final_test),
+        Check::EachCommand(stray_heredoc_end),
+        Check::Node(test_as_last_statement),
         Check::Node(pipes::early_ends),
         Check::Node(pipes::unguarded_downloads),
-        Check::Node(downloads::check),
+        Check::Node(downloads::unnoticed_failures),
     ],
     examples: &[
         Example {
@@ -67,52 +71,42 @@ commands.pre = "curl -fsS https://example.com/versions | sed -n 1p >/srv/newest"
     ],
 };
 
-const MARKERS: [&str; 5] = ["EOF", "EOT", "EOM", "EOS", "END"];
+/// Heredocs usually end with one of these words.
+const HEREDOC_ENDS: [&str; 5] = ["EOF", "EOT", "EOM", "EOS", "END"];
 
-fn stray_marker(_: &Node, run: Invocation) -> Option<Finding> {
-    let [word] = run.command.words.as_slice() else {
+/// Reports a word such as `EOF` that ends no heredoc, and so runs as a command.
+fn stray_heredoc_end(_: &Node, invocation: Invocation) -> Option<Finding> {
+    let [word] = invocation.command.words.as_slice() else {
         return None;
     };
-    if !MARKERS.contains(&word.as_str()) || run.piece.script.has_gaps || !run.has_errexit() {
+    if !HEREDOC_ENDS.contains(&word.as_str())
+        || invocation.piece.script.has_gaps
+        || !invocation.has_errexit()
+    {
         return None;
     }
+
     let message = format!(
         "no heredoc is open here, so {word} runs as a command, and its failure ends the script"
     );
-    let severity = Severity::error_if(run.decides_the_script());
+    let severity = Severity::error_if(invocation.decides_the_script());
     Some(Finding::new(Rule::HiddenFailure, severity, message).help("remove the line"))
 }
 
-/// A script ends with the status of its last statement, and a stage's status decides the join.
-fn final_test(node: &Node) -> Vec<Finding> {
+/// Reports a script that ends in `TEST && COMMAND`. A script exits with the status of its last
+/// statement, and a stage's status decides whether the node joins.
+fn test_as_last_statement(node: &Node) -> Vec<Finding> {
     let mut findings = Vec::new();
-    for piece in node
-        .typed_scripts()
-        .filter(|piece| piece.stops_on_failure() && piece.kind == PieceKind::Shell)
-    {
+    for piece in pipes::stopping_scripts(node) {
         let Some(last) = piece.script.commands.last() else {
             continue;
         };
-        let statement = piece
-            .text
-            .get(last.statement.clone())
-            .unwrap_or_default()
-            .trim();
-        let is_test = ["[ ", "[[ ", "test ", "grep "]
-            .iter()
-            .any(|test| statement.starts_with(test));
-        let mut rest = piece
-            .text
-            .get(last.statement.end..)
-            .unwrap_or_default()
-            .lines()
-            .map(str::trim);
-        let ends_script = rest.all(|line| line.is_empty() || line.starts_with('#'));
-        if is_test
-            && ends_script
-            && last.flow.is_conditional
-            && statement.contains("&&")
-            && !statement.contains("||")
+        let statement = piece.text.get(last.statement.clone()).unwrap_or_default();
+        let text_after = piece.text.get(last.statement.end..).unwrap_or_default();
+
+        if last.flow.is_conditional
+            && fails_on_a_false_test(statement.trim())
+            && has_only_comments(text_after)
         {
             let message = "when this test is false the script ends with its status, which counts as a failure";
             let finding = Finding::warning(Rule::HiddenFailure, message)
@@ -121,4 +115,19 @@ fn final_test(node: &Node) -> Vec<Finding> {
         }
     }
     findings
+}
+
+/// Says whether a statement has the form `TEST && COMMAND`, with no `||` to catch a false test.
+fn fails_on_a_false_test(statement: &str) -> bool {
+    let starts_with_a_test = ["[ ", "[[ ", "test ", "grep "]
+        .iter()
+        .any(|test| statement.starts_with(test));
+    starts_with_a_test && statement.contains("&&") && !statement.contains("||")
+}
+
+fn has_only_comments(script: &str) -> bool {
+    script
+        .lines()
+        .map(str::trim)
+        .all(|line| line.is_empty() || line.starts_with('#'))
 }

@@ -1,4 +1,4 @@
-//! Changes that break what the AMI prepared.
+//! This rule finds changes that break what the AMI prepared.
 
 use super::{Check, Definition, Example, Sample};
 use crate::eks::Os;
@@ -25,9 +25,9 @@ pub const RULE: Definition = Definition {
     checks: &[
         Check::EachCommand(emptied_file),
         Check::EachCommand(hidden_images),
-        Check::EachCommand(edited_config),
+        Check::EachCommand(edited_containerd_config),
         Check::EachCommand(protected_sysctl),
-        Check::Node(moved_root),
+        Check::Node(moved_containerd_root),
         Check::Node(inline_mirrors),
     ],
     examples: &[
@@ -78,7 +78,8 @@ const USE_HOSTS_FILES: StaticMessage = static_message!([
     " does"
 ]);
 
-/// The shell empties the file behind `>` before the program opens it.
+/// Reports a command such as `jq . FILE >FILE`, where the shell empties the file before the program
+/// opens it.
 fn emptied_file(_: &Node, Invocation { piece, command, .. }: Invocation) -> Option<Finding> {
     let program = command.program();
     if !["jq", "yq", "sed", "awk", "grep", "cat", "sort"].contains(&program) {
@@ -88,50 +89,50 @@ fn emptied_file(_: &Node, Invocation { piece, command, .. }: Invocation) -> Opti
         .outputs
         .iter()
         .find(|path| !path.starts_with("/dev/") && command.arguments().contains(path))?;
+    let appends = piece.text.get(command.span.clone())?.contains(">>");
+    if appends {
+        return None;
+    }
+
     let message =
         format!("the shell empties {path} before {program} reads it, so all that it held is lost");
-    let appends = piece.text.get(command.span.clone())?.contains(">>");
-    (!appends).then(|| {
-        Finding::error(Rule::HostDamage, message)
-            .help("write to another file, then move that into place")
-    })
+    let help = "write to another file, then move that into place";
+    Some(Finding::error(Rule::HostDamage, message).help(help))
 }
 
+/// Says whether the path is the folder in which containerd keeps its images, or all that it holds.
 fn is_image_store(path: &str) -> bool {
     path.trim_end_matches('*').trim_end_matches('/') == CONTAINERD_ROOT
 }
 
-/// Whether pods need the pause image that the AMI has cached, and nothing saves or replaces it.
+/// Says whether pods need the pause image that the AMI has cached, and nothing saves or replaces
+/// it.
 fn needs_cached_pause_image(node: &Node) -> bool {
     if node.os != Os::Al2023 || node.is_pinned_before(CACHED_PAUSE_IMAGE_SINCE) {
         return false;
     }
-    let saves_images = node
-        .runs()
-        .any(|Invocation { command, .. }| match command.program() {
-            "cp" | "rsync" | "mv" | "tar" => command.mentions(CONTAINERD_ROOT),
-            "ctr" | "nerdctl" => command.mentions("pause"),
-            program => program == "cache-pause-container",
-        });
+    if node.runs().any(saves_the_pause_image) {
+        return false;
+    }
+
     let config = Config::of(node);
     let image = config.image_setting("sandbox_image", "pinned_images.sandbox");
-    !saves_images && (!image.is_set() || image.str().starts_with("localhost/"))
+    !image.is_set() || image.str().starts_with("localhost/")
 }
 
-fn hidden_images(node: &Node, run: Invocation) -> Option<Finding> {
-    let command = run.command;
-    let is_mounted = match command.program() {
-        "mount" => command.operands().next_back().is_some_and(is_image_store),
-        _ => {
-            run.writes("/etc/fstab")
-                && run
-                    .content()
-                    .split_whitespace()
-                    .nth(1)
-                    .is_some_and(is_image_store)
-        }
-    };
-    let (cause, help) = if is_mounted {
+/// Says whether the command copies containerd's images, or fetches the pause image again.
+fn saves_the_pause_image(Invocation { command, .. }: Invocation) -> bool {
+    match command.program() {
+        "cp" | "rsync" | "mv" | "tar" => command.mentions(CONTAINERD_ROOT),
+        "ctr" | "nerdctl" => command.mentions("pause"),
+        program => program == "cache-pause-container",
+    }
+}
+
+/// Reports a command that mounts over or empties containerd's images, and so loses the pause image.
+fn hidden_images(node: &Node, invocation: Invocation) -> Option<Finding> {
+    let command = invocation.command;
+    let (cause, help) = if mounts_over_the_image_store(invocation) {
         (
             "a mount on /var/lib/containerd hides",
             "copy the folder onto the volume before you mount it",
@@ -144,32 +145,56 @@ fn hidden_images(node: &Node, run: Invocation) -> Option<Finding> {
     } else {
         return None;
     };
+    if !needs_cached_pause_image(node) {
+        return None;
+    }
+
     let message = format!("{cause} the pause image that the AMI has there, so no pod starts");
-    needs_cached_pause_image(node).then(|| Finding::error(Rule::HostDamage, message).help(help))
+    Some(Finding::error(Rule::HostDamage, message).help(help))
 }
 
-fn moved_root(node: &Node) -> Vec<Finding> {
+fn mounts_over_the_image_store(invocation: Invocation) -> bool {
+    if invocation.command.program() == "mount" {
+        let mount_point = invocation.command.operands().next_back();
+        return mount_point.is_some_and(is_image_store);
+    }
+    if !invocation.writes("/etc/fstab") {
+        return false;
+    }
+
+    let fstab_line = invocation.content();
+    let mount_point = fstab_line.split_whitespace().nth(1);
+    mount_point.is_some_and(is_image_store)
+}
+
+/// Reports a containerd `root` in another folder, to which nothing copies the AMI's pause image.
+fn moved_containerd_root(node: &Node) -> Vec<Finding> {
     let config = Config::of(node);
     let root = config.top("root");
-    let Some(folder) = root.known().filter(|folder| !is_image_store(folder)) else {
+    let Some(folder) = root.known() else {
         return Vec::new();
     };
+    if is_image_store(folder) {
+        return Vec::new();
+    }
+
     // nodeadm copies the images onto the local disks that it sets up.
     let is_on_local_disks = folder.starts_with("/mnt/k8s-disks/")
         || node
             .typed_values("instance.localStorage.mountPath")
             .any(|path| folder.starts_with(path.str()));
-    let is_linked = node.runs().any(|run| {
-        matches!(run.command.program(), "ln" | "mount") && run.command.mentions(CONTAINERD_ROOT)
+    let is_linked = node.runs().any(|Invocation { command, .. }| {
+        matches!(command.program(), "ln" | "mount") && command.mentions(CONTAINERD_ROOT)
     });
     if is_on_local_disks || is_linked || !needs_cached_pause_image(node) {
         return Vec::new();
     }
+
+    // The operator's own AMI, or a script that we cannot read, may have filled the new folder.
+    let severity = Severity::error_if(!node.machine.has_own_image && !node.has_opaque_pieces());
     let message = format!(
         "containerd's root moves to {folder}, and the pause image that the AMI has cached under {CONTAINERD_ROOT} stays behind, so no pod starts"
     );
-    // The operator's own AMI, or a script out of sight, may have filled the new root.
-    let severity = Severity::error_if(!node.machine.has_own_image && !node.has_opaque_pieces());
     let help = format!("run `cp -a {CONTAINERD_ROOT}/. {folder}` before the kubelet starts");
     vec![
         Finding::new(Rule::HostDamage, severity, message)
@@ -178,59 +203,73 @@ fn moved_root(node: &Node) -> Vec<Finding> {
     ]
 }
 
+/// Reports `registry.mirrors` in containerd's config, unless the AMI's `config_path` is cleared.
 fn inline_mirrors(node: &Node) -> Vec<Finding> {
     let config = Config::of(node);
-    let (mirrors, folders) = (
-        config.registry().key("mirrors"),
-        config.registry().key("config_path"),
-    );
-    let is_blanked = folders.at.is_some() && folders.known().is_none();
-    if mirrors.entries().is_empty() || is_blanked {
+    let mirrors = config.registry().key("mirrors");
+    let config_path = config.registry().key("config_path");
+    let is_config_path_cleared = config_path.at.is_some() && config_path.known().is_none();
+    if mirrors.entries().is_empty() || is_config_path_cleared {
         return Vec::new();
     }
-    // What Ubuntu's own config holds is not known.
-    let finding = Finding::new(
-        Rule::HostDamage,
-        Severity::error_if(node.os != Os::Ubuntu),
-        MIRRORS_REFUSED,
-    );
+
+    // We do not know whether Ubuntu's own config sets config_path.
+    let severity = Severity::error_if(node.os != Os::Ubuntu);
+    let finding = Finding::new(Rule::HostDamage, severity, MIRRORS_REFUSED);
     vec![finding.help(USE_HOSTS_FILES).at_place(mirrors.at.clone())]
 }
 
-fn edited_config(_: &Node, run: Invocation) -> Option<Finding> {
-    let content = if run.writes("containerd") && !run.piece.is_ours() {
-        run.content()
-    } else {
+/// Reports a command that adds `registry.mirrors` to containerd's config, or patches its template.
+fn edited_containerd_config(_: &Node, invocation: Invocation) -> Option<Finding> {
+    if !invocation.writes("containerd") || invocation.piece.is_ours() {
         return None;
-    };
+    }
+
     // A file with a version is a whole config, which need not have the AMI's config_path.
+    let content = invocation.content();
     if content.contains(".registry.mirrors") && !content.contains("version") {
         return Some(Finding::warning(Rule::HostDamage, MIRRORS_REFUSED).help(USE_HOSTS_FILES));
     }
-    (run.command.program() == "sed" && run.writes(CONTAINERD_TEMPLATE)).then(|| {
-        Finding::note(
-            Rule::HostDamage,
-            "this patch relies on the layout of the AMI's file, which a release may change",
-        )
-        .help("write a file under /etc/containerd/config.d")
-    })
+
+    if invocation.command.program() == "sed" && invocation.writes(CONTAINERD_TEMPLATE) {
+        let message =
+            "this patch relies on the layout of the AMI's file, which a release may change";
+        let help = "write a file under /etc/containerd/config.d";
+        return Some(Finding::note(Rule::HostDamage, message).help(help));
+    }
+    None
 }
 
-fn protected_sysctl(node: &Node, run: Invocation) -> Option<Finding> {
-    let settings = match run.command.program() {
-        _ if node.os != Os::Al2023 => return None,
-        "sysctl" => run.command.arguments().join("\n"),
-        _ if run.writes("sysctl") => run.content(),
-        _ => return None,
+/// Reports a change to a sysctl that the kubelet insists on while `protectKernelDefaults` is on.
+fn protected_sysctl(node: &Node, invocation: Invocation) -> Option<Finding> {
+    if node.os != Os::Al2023 {
+        return None;
+    }
+    let assignments = if invocation.command.program() == "sysctl" {
+        invocation.command.arguments().join("\n")
+    } else if invocation.writes("sysctl") {
+        invocation.content()
+    } else {
+        return None;
     };
-    let mut pairs = settings
-        .lines()
-        .filter_map(|line| line.split_once('='))
-        .filter(|(_, value)| !unknown::is_in(value));
-    let finding =
-        pairs.find_map(|(name, value)| kubelet::check_sysctl(name.trim(), value.trim()).err())?;
-    let is_protected = Merged::of(node, node.kubernetes).switch("protectKernelDefaults")
-        == Some(true)
-        && !node.a_script_mentions("protectKernelDefaults");
-    is_protected.then_some(finding)
+
+    let finding = assignments.lines().find_map(refused_sysctl)?;
+
+    let kubelet = Merged::of(node, node.kubernetes);
+    let is_protected = kubelet.switch("protectKernelDefaults") == Some(true);
+    // A script that names the setting may switch it off.
+    if !is_protected || node.a_script_mentions("protectKernelDefaults") {
+        return None;
+    }
+    Some(finding)
+}
+
+/// Returns a finding if the line is `name=value` for a sysctl of which the kubelet wants another
+/// value.
+fn refused_sysctl(line: &str) -> Option<Finding> {
+    let (name, value) = line.split_once('=')?;
+    if unknown::is_in(value) {
+        return None;
+    }
+    kubelet::check_sysctl(name.trim(), value.trim()).err()
 }

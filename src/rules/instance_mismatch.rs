@@ -1,4 +1,4 @@
-//! Instance types that do not fit the AMI, or the options for their disks.
+//! This rule finds instance types that do not fit the AMI, or the options for their disks.
 
 use super::{Check, Definition, Example, Sample};
 use crate::eks::Variant;
@@ -12,7 +12,10 @@ pub const RULE: Definition = Definition {
     summary: "An instance type that does not fit the AMI",
     explanation: "Use one architecture and one kind of accelerator in a group.",
     sources: &["https://docs.aws.amazon.com/eks/latest/APIReference/API_Nodegroup.html"],
-    checks: &[Check::Node(fit), Check::Node(local_disks)],
+    checks: &[
+        Check::Node(types_that_do_not_fit_the_ami),
+        Check::Node(too_few_local_disks),
+    ],
     examples: &[Example {
         input: Sample::Preset,
         faulty: r#"
@@ -28,49 +31,62 @@ group.instance-types = ["m6i.large", "m7i.large"]"#,
     }],
 };
 
-fn fit(node: &Node) -> Vec<Finding> {
-    let machine = &node.machine;
-    // A NodePool may span architectures, and any other group has one AMI.
-    let of_first = machine
-        .instances()
-        .find_map(|(_, instance)| instance.architecture)
-        .filter(|_| node.tool != Target::Karpenter);
+/// Reports each instance type whose architecture or accelerator is not the AMI's.
+fn types_that_do_not_fit_the_ami(node: &Node) -> Vec<Finding> {
+    // A NodePool may span architectures. Any other group has one AMI, which fits its first type.
+    let mut ami_architecture = node.machine.architecture;
+    if ami_architecture.is_none() && node.tool != Target::Karpenter {
+        ami_architecture = node
+            .machine
+            .instances()
+            .find_map(|(_, instance)| instance.architecture);
+    }
+    let Some(ami_architecture) = ami_architecture else {
+        return Vec::new();
+    };
+
     let mut findings = Vec::new();
-    for (name, instance) in machine.instances() {
-        let finding = match instance.architecture.zip(machine.architecture.or(of_first)) {
-            Some((own, wanted)) if own != wanted => {
-                let message = format!(
-                    "{} is {own} and the AMI is {wanted}, so it would not launch",
-                    instance.name
-                );
-                Some(
-                    Finding::error(Rule::InstanceMismatch, message)
-                        .help("keep one architecture in a group"),
-                )
-            }
-            Some(_) => accelerator(node, &instance),
-            None => None,
+    for (value, instance) in node.machine.instances() {
+        let Some(architecture) = instance.architecture else {
+            continue;
         };
-        findings.extend(finding.map(|finding| finding.at_place(name.at.clone())));
+
+        if architecture != ami_architecture {
+            let message = format!(
+                "{} is {architecture} and the AMI is {ami_architecture}, so it would not launch",
+                instance.name
+            );
+            let finding = Finding::error(Rule::InstanceMismatch, message)
+                .help("keep one architecture in a group");
+            findings.push(finding.at_place(value.at.clone()));
+        } else if let Some(finding) = accelerator_mismatch(node, &instance) {
+            findings.push(finding.at_place(value.at.clone()));
+        }
     }
     findings
 }
 
-fn accelerator(node: &Node, instance: &InstanceType) -> Option<Finding> {
-    let (name, variant) = (instance.name, node.machine.variant?);
+/// Returns a finding if the AMI's drivers are not those for the instance type's accelerator.
+fn accelerator_mismatch(node: &Node, instance: &InstanceType) -> Option<Finding> {
+    let name = instance.name;
+    let variant = node.machine.variant?;
+
     // Bottlerocket's standard AMI has the Neuron driver, and an AMI of the operator may have any.
-    let is_covered = node.machine.ami_id.is_set()
+    let may_have_the_driver = node.machine.ami_id.is_set()
         || (node.os == Os::Bottlerocket && instance.accelerator == Some(Variant::Neuron));
     // AL2 has one AMI for every accelerator.
     let shares_an_ami =
         node.os == Os::Al2 && instance.accelerator.is_some() && variant.drivers().is_some();
-    let message = match (instance.accelerator, variant.drivers()) {
-        (has, wanted) if has == wanted || is_covered || shares_an_ami => return None,
-        (Some(has), _) => format!(
+    if instance.accelerator == variant.drivers() || may_have_the_driver || shares_an_ami {
+        return None;
+    }
+
+    let message = match instance.accelerator {
+        Some(accelerator) => format!(
             "{name} has {} devices and the AMI no drivers for them, so pods could not use them",
-            has.label()
+            accelerator.label()
         ),
-        (None, _) => {
+        None => {
             format!("{name} has no device for the {variant} AMI's drivers, which may fail to start")
         }
     };
@@ -79,29 +95,28 @@ fn accelerator(node: &Node, instance: &InstanceType) -> Option<Finding> {
     Some(Finding::warning(Rule::InstanceMismatch, message).help(help))
 }
 
-fn local_disks(node: &Node) -> Vec<Finding> {
-    let strategy = node
+/// Reports the first instance type that has too few local disks for the local storage option.
+fn too_few_local_disks(node: &Node) -> Vec<Finding> {
+    let option = if node.machine.local_storage.is_set() {
+        &node.machine.local_storage
+    } else if let Some(strategy) = node
         .typed_values("instance.localStorage.strategy")
-        .next_back();
-    let Some(option) = Some(&node.machine.local_storage)
-        .filter(|option| option.is_set())
-        .or(strategy)
-    else {
+        .next_back()
+    {
+        strategy
+    } else {
         return Vec::new();
     };
-    for (
-        _,
-        InstanceType {
-            name, local_disks, ..
-        },
-    ) in node.machine.instances()
-    {
-        let (severity, message) = match local_disks {
+    let is_raid_10 = option.str().eq_ignore_ascii_case("raid10");
+
+    for (_, instance) in node.machine.instances() {
+        let name = instance.name;
+        let (severity, message) = match instance.local_disks {
             Some(0) => (
                 Severity::Warning,
                 format!("{name} has no local disks, so this does nothing there"),
             ),
-            Some(disks @ 1..4) if option.str().eq_ignore_ascii_case("raid10") => (
+            Some(disks @ 1..4) if is_raid_10 => (
                 Severity::Error,
                 format!(
                     "RAID 10 takes four disks and {name} has {disks}, so the node would not join"

@@ -1,5 +1,8 @@
-//! Values that their reader takes in, and that cannot work. The form of each single value is judged
-//! where it is read.
+//! This rule finds values that parse, and that cannot work. The form of each single value is
+//! checked where the value is read.
+//!
+//! `kubelet` holds the limits of the kubelet's settings. The checks of containerd's config, the
+//! cluster's certificate and Bottlerocket's bootstrap commands are in this file.
 
 mod kubelet;
 
@@ -22,10 +25,10 @@ pub const RULE: Definition = Definition {
         "https://github.com/awslabs/amazon-eks-ami/blob/81fec2e8/nodeadm/internal/containerd/config.go",
     ],
     checks: &[
-        Check::Node(kubelet::limits),
-        Check::Node(containerd_versions),
-        Check::Node(certificate),
-        Check::Node(bootstrap_commands),
+        Check::Node(kubelet::values_out_of_range),
+        Check::Node(mixed_containerd_versions),
+        Check::Node(unusable_certificate),
+        Check::Node(bootstrap_commands_without_apiclient),
     ],
     examples: &[
         Example {
@@ -80,98 +83,106 @@ containerd:
     ],
 };
 
-/// The keys that version 3 of containerd's config still has in the table of version 2.
+/// Version 3 of containerd's config still has these keys in the table of version 2.
 #[rustfmt::skip]
 const KEPT_IN_VERSION_3: [&str; 6] = [
     "disable_tcp_service", "stream_server_address", "stream_server_port", "stream_idle_timeout", "enable_tls_streaming", "x509_key_pair_streaming",
 ];
 
-/// nodeadm picks its template by the names of the operator's tables, and migrates only version 2.
-fn containerd_versions(node: &Node) -> Vec<Finding> {
+/// Reports a containerd config that mixes versions 2 and 3. nodeadm picks its template by the names
+/// of the operator's tables, and migrates only version 2.
+fn mixed_containerd_versions(node: &Node) -> Vec<Finding> {
     let config = Config::of(node);
-    let mut old_keys = config
-        .plugin(VERSION_2_TABLE)
-        .entries()
-        .iter()
-        .filter(|(key, _)| !KEPT_IN_VERSION_3.contains(&key.as_str()));
+
+    if config.version_3_table().is_some() {
+        let old_entries = config.plugin(VERSION_2_TABLE).entries();
+        let ignored = old_entries
+            .iter()
+            .find(|(key, _)| !KEPT_IN_VERSION_3.contains(&key.as_str()));
+        let Some((key, value)) = ignored else {
+            return Vec::new();
+        };
+        let message = format!(
+            "this mixes version 2 and version 3 tables, so containerd ignores `{key}` under {VERSION_2_TABLE}"
+        );
+        let help = "use `io.containerd.grpc.v1.cri` throughout: it works on every AMI";
+        return vec![
+            Finding::error(Rule::InvalidValue, message)
+                .help(help)
+                .at_place(value.at.clone()),
+        ];
+    }
+
     let version = config.top("version");
-    let (message, help, at) = match (config.version_3_table(), old_keys.next()) {
-        (Some(_), Some((key, value))) => (
-            format!("this mixes version 2 and version 3 tables, so containerd ignores `{key}` under {VERSION_2_TABLE}"),
-            "use `io.containerd.grpc.v1.cri` throughout: it works on every AMI",
-            &value.at,
-        ),
-        (None, _) if version.str() == "3" && node.os == Os::Al2023 => (
-            "with no version 3 table here nodeadm writes its version 2 tables under this line, so containerd ignores them, and with them the pause image".to_owned(),
-            "remove the `version` line",
-            &version.at,
-        ),
-        _ => return Vec::new(),
-    };
-    vec![
-        Finding::error(Rule::InvalidValue, message)
-            .help(help)
-            .at_place(at.clone()),
-    ]
+    if version.str() != "3" || node.os != Os::Al2023 {
+        return Vec::new();
+    }
+    let message = "with no version 3 table here nodeadm writes its version 2 tables under this line, so containerd ignores them, and with them the pause image";
+    let finding = Finding::error(Rule::InvalidValue, message).help("remove the `version` line");
+    vec![finding.at_place(version.at.clone())]
 }
 
-fn certificate(node: &Node) -> Vec<Finding> {
-    let told = [
+/// Reports a certificate authority that is base64-encoded twice, or that is not a certificate.
+fn unusable_certificate(node: &Node) -> Vec<Finding> {
+    let paths = [
         "cluster.certificateAuthority",
         "kubernetes.cluster-certificate",
-    ]
-    .into_iter()
-    .flat_map(|path| node.typed_values(path));
+    ];
+    let in_user_data = paths.into_iter().flat_map(|path| node.typed_values(path));
+    let of_the_cluster = &node.cluster.certificate_authority;
+
     let mut findings = Vec::new();
-    for value in told.chain([&node.cluster.certificate_authority]) {
+    for value in in_user_data.chain([of_the_cluster]) {
         let Some(decoded) = value.known().and_then(encoding::from_base64) else {
             continue;
         };
+        // `LS0t` is the base64 of the dashes with which a PEM file starts.
         let is_encoded_twice = decoded.starts_with(b"LS0t");
         let cause = if is_encoded_twice {
             "is encoded twice"
-        } else if !decoded.starts_with(b"-----BEGIN")
-            && std::ptr::eq(value, &node.cluster.certificate_authority)
-        {
+        } else if !decoded.starts_with(b"-----BEGIN") && std::ptr::eq(value, of_the_cluster) {
             "does not decode to a certificate"
         } else {
             continue;
         };
+
         // Any other text may be a placeholder, which a later step replaces.
-        let finding = Finding::new(
-            Rule::InvalidValue,
-            Severity::error_if(is_encoded_twice),
-            format!("this {cause}, so the node could not trust the API server"),
-        );
+        let severity = Severity::error_if(is_encoded_twice);
+        let message = format!("this {cause}, so the node could not trust the API server");
         let help = "copy `certificateAuthority.data` from `aws eks describe-cluster` as it stands";
-        findings.push(finding.help(help).at_place(value.at.clone()));
+        let finding = Finding::new(Rule::InvalidValue, severity, message).help(help);
+        findings.push(finding.at_place(value.at.clone()));
     }
     findings
 }
 
-fn bootstrap_commands(node: &Node) -> Vec<Finding> {
-    let entries = node
+/// Reports each Bottlerocket bootstrap command that is empty, or runs another program than
+/// apiclient.
+fn bootstrap_commands_without_apiclient(node: &Node) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for (_, entry) in node
         .typed_values("bootstrap-commands")
-        .flat_map(Tree::entries);
-    let commands = entries.flat_map(|(_, entry)| entry.key("commands").items());
-    let others = commands.filter(|command| match command.items() {
-        [program, ..] => program
-            .known()
-            .is_some_and(|program| program != "apiclient"),
-        [] => !command.is_set(),
-    });
-    let finding = || {
-        Finding::error(
-            Rule::InvalidValue,
-            "a bootstrap command can only be apiclient, so Bottlerocket stops the boot",
-        )
-        .help(message![
-            "run other programs from a bootstrap container, as ",
-            short(Key::Pre),
-            " does"
-        ])
-    };
-    others
-        .map(|command| finding().at_place(command.at.clone()))
-        .collect()
+        .flat_map(Tree::entries)
+    {
+        for command in entry.key("commands").items() {
+            let is_refused = match command.items().first() {
+                Some(program) => program.known().is_some_and(|name| name != "apiclient"),
+                None => !command.is_set(),
+            };
+            if !is_refused {
+                continue;
+            }
+
+            let message =
+                "a bootstrap command can only be apiclient, so Bottlerocket stops the boot";
+            let help = message![
+                "run other programs from a bootstrap container, as ",
+                short(Key::Pre),
+                " does"
+            ];
+            let finding = Finding::error(Rule::InvalidValue, message).help(help);
+            findings.push(finding.at_place(command.at.clone()));
+        }
+    }
+    findings
 }

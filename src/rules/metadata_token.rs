@@ -1,4 +1,4 @@
-//! A request for instance metadata that IMDSv2 refuses.
+//! This rule finds a request for instance metadata that IMDSv2 refuses.
 
 use super::{Check, Definition, Example, Sample};
 use crate::eks::Os;
@@ -12,7 +12,7 @@ pub const RULE: Definition = Definition {
     summary: "A request for instance metadata without a token, where IMDSv2 is required",
     explanation: "The request gets status 401, and the script goes on with an empty value or stops. Every group that nodesmith writes requires a token. It is an error where the group says so, and a warning where only the default of AL2023 does.",
     sources: &["https://docs.aws.amazon.com/linux/al2023/ug/imdsv2.html"],
-    checks: &[Check::EachCommand(request)],
+    checks: &[Check::EachCommand(request_without_a_token)],
     examples: &[Example {
         input: Sample::Commands(Os::Al2023),
         faulty: "ID=$(curl -s http://169.254.169.254/latest/meta-data/instance-id)",
@@ -39,20 +39,18 @@ const CLIENTS: [&str; 7] = [
 ];
 const TOKEN_PATH: &str = "/api/token";
 
-fn request(node: &Node, Invocation { piece, command, .. }: Invocation) -> Option<Finding> {
-    let asks_for_metadata = CLIENTS
-        .iter()
-        .any(|client| command.program().eq_ignore_ascii_case(client))
-        && URLS.iter().any(|url| command.mentions(url))
-        && !command.mentions(TOKEN_PATH);
-    // A script that knows of tokens may fall back to a request without one.
-    let may_be_a_fallback = command.flow.is_tested || command.flow.is_conditional;
-    if !asks_for_metadata
-        || may_send_a_token(command)
-        || (may_be_a_fallback && piece.text.contains(TOKEN_PATH))
-    {
+/// Reports a request for instance metadata that sends no token, on a node that requires one.
+fn request_without_a_token(node: &Node, invocation: Invocation) -> Option<Finding> {
+    let Invocation { piece, command, .. } = invocation;
+    if !asks_for_metadata(command) || may_send_a_token(command) {
         return None;
     }
+    // A script that knows of tokens may fall back to a request without one.
+    let may_be_a_fallback = command.flow.is_tested || command.flow.is_conditional;
+    if may_be_a_fallback && piece.text.contains(TOKEN_PATH) {
+        return None;
+    }
+
     let (cause, is_certain) = match node.machine.requires_metadata_token {
         Some(true) => ("this group requires IMDSv2", !command.flow.is_tested),
         None if node.os == Os::Al2023 => (
@@ -67,16 +65,24 @@ fn request(node: &Node, Invocation { piece, command, .. }: Invocation) -> Option
     Some(Finding::new(Rule::MetadataToken, Severity::error_if(is_certain), message).help(help))
 }
 
+/// Says whether the command is an HTTP request to the metadata service for anything but a token.
+fn asks_for_metadata(command: &Command) -> bool {
+    let is_http_client = CLIENTS
+        .iter()
+        .any(|client| command.program().eq_ignore_ascii_case(client));
+    is_http_client && URLS.iter().any(|url| command.mentions(url)) && !command.mentions(TOKEN_PATH)
+}
+
+/// Says whether an HTTP request has the token's header, or has arguments that may supply it.
 fn may_send_a_token(command: &Command) -> bool {
     command.words.array_windows().any(|[previous, word]| {
-        let is_output = matches!(previous.as_str(), "-o" | "-O" | "--output");
-        word.to_lowercase().contains("x-aws-ec2-metadata-token")
-            || matches!(
-                word.to_lowercase().as_str(),
-                "--config" | "-headers" | "-header" | "put"
-            )
-            || word == "-K"
-            || word.starts_with('@')
-            || (unknown::is_whole(word) && !is_output)
+        let lowercase = word.to_lowercase();
+        let may_set_the_header = lowercase.contains("x-aws-ec2-metadata-token")
+            || matches!(lowercase.as_str(), "-headers" | "-header" | "put");
+        let reads_a_file = lowercase == "--config" || word == "-K" || word.starts_with('@');
+        let is_output_path = matches!(previous.as_str(), "-o" | "-O" | "--output");
+        let is_unknown_argument = unknown::is_whole(word) && !is_output_path;
+
+        may_set_the_header || reads_a_file || is_unknown_argument
     })
 }

@@ -1,9 +1,10 @@
-//! A call of AWS that the node's role has no right to.
+//! This rule finds a call of the aws CLI that the node's role has no right to make.
 
 use super::{Check, Definition, Example, Sample};
 use crate::finding::{Finding, Rule, message};
 use crate::node::{Invocation, Node};
 use crate::preset::Key;
+use crate::syntax::script::Command;
 use crate::syntax::{text, unknown};
 
 pub const RULE: Definition = Definition {
@@ -11,7 +12,7 @@ pub const RULE: Definition = Definition {
     summary: "A call of the aws CLI that none of the policies of the node's role allows",
     explanation: "The call fails with AccessDenied. The role that an export makes has only what a node needs to join and to pull images. It is a note, since a bucket's or a key's own policy may allow the call. Nothing is said where the role is yours, or has a policy that nodesmith cannot read.",
     sources: &["https://docs.aws.amazon.com/eks/latest/userguide/create-node-role.html"],
-    checks: &[Check::EachEdit(call)],
+    checks: &[Check::EachCommandReportedOnce(call_without_a_policy)],
     examples: &[Example {
         input: Sample::Preset,
         faulty: r#"
@@ -28,7 +29,7 @@ commands.pre = "aws s3 cp s3://assets/agent /opt/agent""#,
     }],
 };
 
-/// The starts of the calls that need no right, or one that AWS's three policies for a node give.
+/// A call that starts like this needs no right, or one that AWS's three policies for a node give.
 /// <https://docs.aws.amazon.com/aws-managed-policy/latest/reference/AmazonEKSWorkerNodePolicy.html>
 /// <https://docs.aws.amazon.com/aws-managed-policy/latest/reference/AmazonEC2ContainerRegistryReadOnly.html>
 /// <https://docs.aws.amazon.com/aws-managed-policy/latest/reference/AmazonEKS_CNI_Policy.html>
@@ -41,7 +42,7 @@ const ALLOWED: [&str; 24] = [
     "ec2 attach-network-interface", "ec2 create-network-interface", "ec2 assign-",
 ];
 
-/// The options of the CLI itself that take no value.
+/// These options of the CLI itself take no value.
 const SWITCHES: [&str; 5] = [
     "--debug",
     "--no-paginate",
@@ -50,57 +51,74 @@ const SWITCHES: [&str; 5] = [
     "--version",
 ];
 
-/// Services whose policies are named otherwise than their commands.
+/// Each pair is a service's name in the CLI, and the different word by which its policies name it.
 #[rustfmt::skip]
 const POLICY_WORDS: [(&str, &str); 5] =
     [("s3api", "s3"), ("logs", "cloudwatch"), ("efs", "elasticfilesystem"), ("ecr", "containerregistry"), ("elbv2", "loadbalancing")];
 
-fn call(node: &Node, Invocation { piece, command, .. }: Invocation) -> Option<Finding> {
-    let grants = node
-        .machine
-        .grants
-        .as_ref()
-        .filter(|_| command.program() == "aws")?;
-    let has_other_keys = command.has("--no-sign-request")
-        || command.mentions("--profile")
-        || ["AWS_ACCESS_KEY_ID", "AWS_PROFILE", "aws configure"]
-            .iter()
-            .any(|own| piece.text.contains(own));
-    let is_a_value = |previous: &String| {
-        previous.starts_with("--")
-            && !previous.contains('=')
-            && !SWITCHES.contains(&previous.as_str())
-    };
-    let pairs = command.words.array_windows();
-    let mut words =
-        pairs.filter(|[previous, word]| !is_a_value(previous) && !word.starts_with('-'));
-    let ([_, service], operation) = (words.next()?, words.next().map_or("", |[_, word]| word));
-    let call = format!("{service} {operation}");
-    let word = POLICY_WORDS
-        .iter()
-        .find(|(own, _)| own == service)
-        .map_or(service.as_str(), |row| row.1);
-    let may_allow = |grant: &String| {
-        let grant = grant.to_lowercase();
-        grant.contains(word)
-            || ["administrator", "poweruser"]
-                .iter()
-                .any(|own| grant.starts_with(own))
-            || grant == "readonlyaccess"
-    };
-    if has_other_keys
-        || unknown::is_in(&call)
-        || ALLOWED.iter().any(|start| call.starts_with(start))
-        || grants.iter().any(may_allow)
-    {
+/// Reports a call of the aws CLI that none of the policies of the node's role seems to allow.
+fn call_without_a_policy(node: &Node, invocation: Invocation) -> Option<Finding> {
+    let policies = node.machine.grants.as_ref()?;
+    if invocation.command.program() != "aws" || may_use_other_credentials(invocation) {
         return None;
     }
+
+    let mut words = positional_words(invocation.command);
+    let service = words.next()?;
+    let operation = words.next().unwrap_or_default();
+    let call = format!("{service} {operation}");
+
+    let is_always_allowed = ALLOWED.iter().any(|start| call.starts_with(start));
+    let may_be_granted = policies.iter().any(|policy| may_allow(policy, service));
+    if unknown::is_in(&call) || is_always_allowed || may_be_granted {
+        return None;
+    }
+
     let message = format!(
         "no policy of the nodes' role allows `aws {}`, so it is likely to fail with AccessDenied",
         text::excerpt(call.trim_end())
     );
-    Some(
-        Finding::note(Rule::MissingRight, message)
-            .help(message!["add a policy that does to ", Key::Policies]),
-    )
+    let help = message!["add a policy that does to ", Key::Policies];
+    Some(Finding::note(Rule::MissingRight, message).help(help))
+}
+
+/// Says whether a call of the aws CLI may be made without the node's role.
+fn may_use_other_credentials(Invocation { piece, command, .. }: Invocation) -> bool {
+    const SIGNS_OF_CREDENTIALS: [&str; 3] = ["AWS_ACCESS_KEY_ID", "AWS_PROFILE", "aws configure"];
+    command.has("--no-sign-request")
+        || command.mentions("--profile")
+        || SIGNS_OF_CREDENTIALS
+            .iter()
+            .any(|sign| piece.text.contains(sign))
+}
+
+/// Returns the arguments of an aws command that are neither options nor the values of options.
+fn positional_words(command: &Command) -> impl Iterator<Item = &str> {
+    command
+        .words
+        .array_windows()
+        .filter(|[previous, word]| !expects_a_value(previous) && !word.starts_with('-'))
+        .map(|[_, word]| word.as_str())
+}
+
+/// Says whether the word is an option of the aws CLI whose value is the next word.
+fn expects_a_value(word: &str) -> bool {
+    word.starts_with("--") && !word.contains('=') && !SWITCHES.contains(&word)
+}
+
+/// Guesses from a policy's name whether it allows calls of `service`.
+fn may_allow(policy: &str, service: &str) -> bool {
+    let policy = policy.to_lowercase();
+    let policy_word = match POLICY_WORDS
+        .iter()
+        .find(|(cli_name, _)| *cli_name == service)
+    {
+        Some((_, policy_word)) => *policy_word,
+        None => service,
+    };
+
+    let covers_every_service = policy.starts_with("administrator")
+        || policy.starts_with("poweruser")
+        || policy == "readonlyaccess";
+    covers_every_service || policy.contains(policy_word)
 }

@@ -1,4 +1,5 @@
-//! A value that the export or the node needs. The cluster's details are judged where they are read.
+//! This rule finds that a value which the export or the node needs is missing. The cluster's
+//! details are checked where they are read.
 
 use super::{Check, Definition, Example, Sample};
 use crate::eks::label::UNREGISTERED;
@@ -14,7 +15,7 @@ pub const RULE: Definition = Definition {
         "https://github.com/aws/karpenter-provider-aws/issues/6821",
         "https://github.com/awslabs/amazon-eks-ami/issues/1678",
     ],
-    checks: &[Check::Node(unregistered_taint)],
+    checks: &[Check::Node(missing_unregistered_taint)],
     examples: &[
         Example {
             input: Sample::Preset,
@@ -53,7 +54,8 @@ spec:
     ],
 };
 
-fn unregistered_taint(node: &Node) -> Vec<Finding> {
+/// Reports user data that joins a Karpenter node by itself, without Karpenter's start-up taint.
+fn missing_unregistered_taint(node: &Node) -> Vec<Finding> {
     if node.tool != Target::Karpenter || node.completed_by.is_some() || node.has_unknown_settings {
         return Vec::new();
     }
@@ -62,12 +64,17 @@ fn unregistered_taint(node: &Node) -> Vec<Finding> {
             .kubelet
             .iter()
             .any(|setting| setting.value.contains(UNREGISTERED));
-    let joins = node.pieces().find(|piece| {
+    if has_taint || node.has_opaque_pieces() {
+        return Vec::new();
+    }
+
+    let joining_piece = node.pieces().find(|piece| {
         piece.calls_bootstrap() || matches!(piece.kind, PieceKind::NodeConfig | PieceKind::Settings)
     });
-    let Some(piece) = joins.filter(|_| !has_taint && !node.has_opaque_pieces()) else {
+    let Some(piece) = joining_piece else {
         return Vec::new();
     };
+
     let message = format!(
         "with amiFamily Custom the user data has to register the taint {UNREGISTERED}:NoExecute, or pods may start before Karpenter is ready"
     );

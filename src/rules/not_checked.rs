@@ -1,4 +1,4 @@
-//! What was met and could not be judged.
+//! This rule tells the operator about input that nodesmith could not check.
 
 use super::{Check, Definition, Example, Sample};
 use crate::eks::Os;
@@ -10,7 +10,7 @@ pub const RULE: Definition = Definition {
     summary: "Something that was met and not judged",
     explanation: "That it has no other finding means nothing. It is a warning where a limit cut the work short, and else a note. The message names the cause.",
     sources: &[],
-    checks: &[Check::Node(cut_scripts)],
+    checks: &[Check::Node(partly_read_scripts)],
     examples: &[Example {
         input: Sample::Commands(Os::Al2023),
         faulty: "
@@ -32,13 +32,16 @@ A",
     }],
 };
 
-fn cut_scripts(node: &Node) -> Vec<Finding> {
+/// Reports each script that the parser gave up on before its end.
+fn partly_read_scripts(node: &Node) -> Vec<Finding> {
     let message = "this script is too long or too deeply nested to be read whole, so some of its commands are not checked";
-    let finding = || {
-        Finding::warning(Rule::NotChecked, message).help("split it, or check its parts one by one")
-    };
-    let cut = node
-        .typed_scripts()
-        .filter(|piece| piece.script.is_cut_short);
-    cut.map(|piece| finding().at_place(piece.at())).collect()
+    let help = "split it, or check its parts one by one";
+    node.typed_scripts()
+        .filter(|piece| piece.script.is_cut_short)
+        .map(|piece| {
+            Finding::warning(Rule::NotChecked, message)
+                .help(help)
+                .at_place(piece.at())
+        })
+        .collect()
 }

@@ -1,8 +1,8 @@
-//! An OS that has no AMI for the Kubernetes version.
+//! This rule finds an OS that has no AMI for the Kubernetes version.
 
 use super::{Check, Definition, Example, Sample};
 use crate::eks::{Kubernetes, Os};
-use crate::finding::{Finding, Remedy, Rule, Severity};
+use crate::finding::{Finding, Remedy, Rule};
 use crate::node::Node;
 
 pub const RULE: Definition = Definition {
@@ -10,7 +10,7 @@ pub const RULE: Definition = Definition {
     summary: "An OS that does not fit the Kubernetes version, or is out of support",
     explanation: "Choose another release or OS.",
     sources: &["https://docs.aws.amazon.com/eks/latest/userguide/eks-ami-deprecation-faqs.html"],
-    checks: &[Check::Node(end_of_al2), Check::Node(release)],
+    checks: &[Check::Node(end_of_al2), Check::Node(release_without_an_ami)],
     examples: &[Example {
         input: Sample::Preset,
         faulty: r#"
@@ -26,45 +26,54 @@ cluster.kubernetes = "1.33""#,
     }],
 };
 
+/// Reports that AL2 is out of support, or has no AMI for the node's Kubernetes version.
 fn end_of_al2(node: &Node) -> Vec<Finding> {
+    if node.os != Os::Al2 {
+        return Vec::new();
+    }
+
     let last = Kubernetes::LAST_WITH_AL2;
-    let (severity, message) = match node.kubernetes.filter(|version| *version > last) {
-        _ if node.os != Os::Al2 => return Vec::new(),
-        None if !node.machine.os.is_set() => return Vec::new(),
-        None => (
-            Severity::Note,
-            format!("AL2 is out of support, and has no AMI after Kubernetes {last}"),
-        ),
-        // The nodes of an AMI that is named may be older than the cluster.
-        Some(version) if node.machine.ami_id.is_set() => (
-            Severity::Warning,
-            format!(
+    let finding = if let Some(version) = node.kubernetes
+        && version > last
+    {
+        // The nodes of an AMI that is named by its id may be older than the cluster.
+        if node.machine.ami_id.is_set() {
+            let message = format!(
                 "AWS built no AL2 AMI after {last}, so yours must hold a kubelet for {version}"
-            ),
-        ),
-        Some(version) => (
-            Severity::Error,
-            format!("AL2 ended with Kubernetes {last}, so there is no AMI for {version}"),
-        ),
+            );
+            Finding::warning(Rule::OsVersion, message)
+        } else {
+            let message =
+                format!("AL2 ended with Kubernetes {last}, so there is no AMI for {version}");
+            Finding::error(Rule::OsVersion, message)
+        }
+    } else if node.machine.os.is_set() {
+        let message = format!("AL2 is out of support, and has no AMI after Kubernetes {last}");
+        Finding::note(Rule::OsVersion, message)
+    } else {
+        return Vec::new();
     };
-    let finding = Finding::new(Rule::OsVersion, severity, message).help(Remedy::LeaveAl2);
-    vec![finding.at_place(node.machine.os.at.clone())]
+    vec![
+        finding
+            .help(Remedy::LeaveAl2)
+            .at_place(node.machine.os.at.clone()),
+    ]
 }
 
-fn release(node: &Node) -> Vec<Finding> {
+/// Reports a release of the OS for which there is no AMI with the node's Kubernetes version.
+fn release_without_an_ami(node: &Node) -> Vec<Finding> {
     let machine = &node.machine;
-    match machine.release.zip(node.kubernetes) {
-        Some((release, version)) if !release.runs(version) && !machine.ami_id.is_set() => {
-            let message = format!(
-                "there is no {} AMI for Kubernetes {version}",
-                release.label()
-            );
-            vec![
-                Finding::error(Rule::OsVersion, message)
-                    .help("choose another release")
-                    .at_place(machine.release_at.clone()),
-            ]
-        }
-        _ => Vec::new(),
+    let (Some(release), Some(version)) = (machine.release, node.kubernetes) else {
+        return Vec::new();
+    };
+    if release.runs(version) || machine.ami_id.is_set() {
+        return Vec::new();
     }
+
+    let message = format!(
+        "there is no {} AMI for Kubernetes {version}",
+        release.label()
+    );
+    let finding = Finding::error(Rule::OsVersion, message).help("choose another release");
+    vec![finding.at_place(machine.release_at.clone())]
 }

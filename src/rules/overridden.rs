@@ -1,4 +1,4 @@
-//! A setting that a stronger one replaces.
+//! This rule finds a setting that a stronger one replaces.
 
 use super::{Check, Definition, Example, Sample};
 use crate::boot::Actor;
@@ -18,8 +18,8 @@ pub const RULE: Definition = Definition {
         "https://github.com/terraform-aws-modules/terraform-aws-eks/issues/2183",
     ],
     checks: &[
-        Check::Node(kubelet_settings),
-        Check::Node(max_pods_expression),
+        Check::Node(replaced_kubelet_settings),
+        Check::Node(replaced_max_pods_expression),
     ],
     examples: &[
         Example {
@@ -65,21 +65,25 @@ spec:
     ],
 };
 
-fn kubelet_settings(node: &Node) -> Vec<Finding> {
+/// Reports each of the operator's kubelet settings that a flag or a tool's field replaces.
+fn replaced_kubelet_settings(node: &Node) -> Vec<Finding> {
     let mut findings = Vec::new();
     for (setting, winner) in node.kubelet.iter().zip(kubelet::winners(&node.kubelet)) {
-        // A later config file is meant to change an earlier one.
-        let Some(winner) = winner.filter(|winner| setting.is_typed() && winner.via != Via::Config)
-        else {
+        let Some(winner) = winner else {
             continue;
         };
-        let whose = match (&winner.at, winner.via) {
+        // A later config file is meant to change an earlier one.
+        if !setting.is_typed() || winner.via == Via::Config {
+            continue;
+        }
+
+        let winner_source = match (&winner.at, winner.via) {
             (Some(at), Via::Flag) => format!("the flag on line {}", at.line + 1),
             (Some(at), _) => format!("the field on line {}", at.line + 1),
             (None, _) => winner.actor.name().to_owned(),
         };
         let message = format!(
-            "{whose} sets {} to {}, which replaces this value",
+            "{winner_source} sets {} to {}, which replaces this value",
             setting.name,
             text::excerpt(&winner.value)
         );
@@ -101,32 +105,35 @@ fn kubelet_settings(node: &Node) -> Vec<Finding> {
     findings
 }
 
-fn max_pods_expression(node: &Node) -> Vec<Finding> {
+/// Reports a `maxPodsExpression` that loses to a plain `maxPods` from the operator, EKS or
+/// Karpenter.
+fn replaced_max_pods_expression(node: &Node) -> Vec<Finding> {
     let Some(expression) = node.typed_values("kubelet.maxPodsExpression").next_back() else {
         return Vec::new();
     };
-    let is_typed = node
+    let operator_sets_max_pods = node
         .kubelet
         .iter()
         .any(|setting| setting.name == "max-pods" && setting.is_typed());
-    let (who, help) = match node.completed_by {
-        _ if is_typed => ("you also set", "keep one of the two".into()),
-        Some(Actor::Eks) => (
-            "EKS always sets",
-            message![
-                "pass the kubelet flag --max-pods, as ",
-                Key::MaxPods,
-                " does"
-            ],
-        ),
-        Some(_) if node.tool == Target::Karpenter => (
-            "Karpenter always sets",
-            message!["set spec.kubelet.maxPods, as ", Key::MaxPods, " does"],
-        ),
-        _ => return Vec::new(),
+
+    let (who_sets, help) = if operator_sets_max_pods {
+        ("you also set", "keep one of the two".into())
+    } else if node.completed_by == Some(Actor::Eks) {
+        let help = message![
+            "pass the kubelet flag --max-pods, as ",
+            Key::MaxPods,
+            " does"
+        ];
+        ("EKS always sets", help)
+    } else if node.completed_by.is_some() && node.tool == Target::Karpenter {
+        let help = message!["set spec.kubelet.maxPods, as ", Key::MaxPods, " does"];
+        ("Karpenter always sets", help)
+    } else {
+        return Vec::new();
     };
+
     let message = format!(
-        "{who} maxPods as a number, and that wins; maxPodsExpression only sizes the reserved memory"
+        "{who_sets} maxPods as a number, and that wins; maxPodsExpression only sizes the reserved memory"
     );
     vec![
         Finding::warning(Rule::Overridden, message)

@@ -1,4 +1,4 @@
-//! A package install that cannot succeed without a person, or on this AMI.
+//! This rule finds a package install that cannot succeed without a person, or on this AMI.
 
 use super::shared::failing;
 use super::{Check, Definition, Example, Sample};
@@ -18,8 +18,8 @@ pub const RULE: Definition = Definition {
         "https://github.com/Debian/apt/blob/00026265/apt-private/private-install.cc",
     ],
     checks: &[
-        Check::EachCommand(no_yes),
-        Check::EachCommand(minimal_package),
+        Check::EachCommand(unanswered_prompt),
+        Check::EachCommand(conflict_with_a_minimal_package),
     ],
     examples: &[
         Example {
@@ -60,9 +60,9 @@ const VERBS_THAT_MAY_DO_NOTHING: [&str; 7] = [
 
 /// With one of these apt-get(8) only prints what it would do.
 #[rustfmt::skip]
-const APT_REHEARSALS: [&str; 6] = ["-s", "--simulate", "--just-print", "--recon", "--no-act", "--print-uris"];
+const APT_DRY_RUNS: [&str; 6] = ["-s", "--simulate", "--just-print", "--recon", "--no-act", "--print-uris"];
 
-/// The subcommand, if it is one that asks before it changes packages.
+/// Returns the package manager's subcommand, if it is one that asks before it changes packages.
 fn asking_verb(command: &Command) -> Option<&str> {
     let verbs: &[&str] = match command.program() {
         "yum" | "dnf" => &[
@@ -90,24 +90,20 @@ fn asking_verb(command: &Command) -> Option<&str> {
     command.operands().find(|word| verbs.contains(word))
 }
 
-fn no_yes(node: &Node, run @ Invocation { piece, command, .. }: Invocation) -> Option<Finding> {
-    let (program, verb) = (command.program(), asking_verb(command)?);
-    let is_native =
-        node.os.has_cloud_init() && program.starts_with("apt") == (node.os == Os::Ubuntu);
-    let before = piece.text.get(..command.span.start)?.trim_end();
-    let is_piped_to = before.ends_with('|') && !before.ends_with("||");
-    let is_answered = command.arguments().iter().any(|word| may_say_yes(word))
-        || (program.starts_with("apt") && keeps_apt_from_asking(command))
-        || is_piped_to
-        || command.input.is_some()
-        || ["assumeyes", "Assume-Yes", "assume-yes"]
-            .iter()
-            .any(|setting| node.pieces().any(|piece| piece.text.contains(setting)));
-    if !is_native || is_answered {
+/// Reports a call of the node's package manager that asks for a yes, which nobody can give at boot.
+fn unanswered_prompt(node: &Node, invocation: Invocation) -> Option<Finding> {
+    let command = invocation.command;
+    let program = command.program();
+    let verb = asking_verb(command)?;
+    let is_apt = program.starts_with("apt");
+
+    // Another OS's package manager is reported by the rule `wrong-shell`.
+    let is_native = node.os.has_cloud_init() && is_apt == (node.os == Os::Ubuntu);
+    if !is_native || may_be_answered(node, invocation) {
         return None;
     }
 
-    let is_apt_install = program.starts_with("apt") && verb == "install";
+    let is_apt_install = is_apt && verb == "install";
     let when = if is_apt_install {
         "whenever a package brings others with it"
     } else {
@@ -122,58 +118,95 @@ fn no_yes(node: &Node, run @ Invocation { piece, command, .. }: Invocation) -> O
     let finding = if may_have_nothing_to_do {
         Finding::warning(Rule::PackageInstall, message)
     } else {
-        failing(Rule::PackageInstall, run, &message)
+        failing(Rule::PackageInstall, invocation, &message)
     };
     let fix = Fix::replace(verb, &format!("{verb} -y"));
     Some(finding.help("add -y").fix(fix))
 }
 
-/// apt asks nothing in a rehearsal, or from the second level of quiet on.
+/// Says whether an option, standard input or a config file may answer a package manager's question.
+fn may_be_answered(node: &Node, Invocation { piece, command, .. }: Invocation) -> bool {
+    // A command that cannot be found in the text gets the benefit of the doubt.
+    let Some(text_before) = piece.text.get(..command.span.start) else {
+        return true;
+    };
+    let text_before = text_before.trim_end();
+    let is_piped_to = text_before.ends_with('|') && !text_before.ends_with("||");
+    if is_piped_to || command.input.is_some() {
+        return true;
+    }
+
+    let has_an_option = command.arguments().iter().any(|word| may_say_yes(word))
+        || (command.program().starts_with("apt") && keeps_apt_from_asking(command));
+    if has_an_option {
+        return true;
+    }
+
+    let config_settings = ["assumeyes", "Assume-Yes", "assume-yes"];
+    config_settings
+        .iter()
+        .any(|setting| node.pieces().any(|piece| piece.text.contains(setting)))
+}
+
+/// apt asks nothing in a dry run, or from the second level of quiet on.
 fn keeps_apt_from_asking(command: &Command) -> bool {
     let arguments = command.arguments();
-    let is_quiet = |word: &&String| ["-q", "--quiet"].contains(&word.as_str());
-    let sets_second_level =
-        |word: &String| word.ends_with("quiet=2") || ["-q2", "-q=2"].contains(&word.as_str());
+    let is_dry_run = APT_DRY_RUNS.iter().any(|option| command.has(option));
+    let quiet_flags = arguments
+        .iter()
+        .filter(|word| matches!(word.as_str(), "-q" | "--quiet"))
+        .count();
+    let sets_second_level = arguments
+        .iter()
+        .any(|word| word.ends_with("quiet=2") || matches!(word.as_str(), "-q2" | "-q=2"));
 
-    APT_REHEARSALS.iter().any(|option| command.has(option))
-        || arguments.iter().filter(is_quiet).count() >= 2
-        || arguments.iter().any(sets_second_level)
+    is_dry_run || quiet_flags >= 2 || sets_second_level
 }
 
+/// Says whether this argument may keep a package manager from asking.
 fn may_say_yes(word: &str) -> bool {
-    match (word.strip_prefix("--"), word.strip_prefix('-')) {
-        (Some(option), _) => {
-            option.contains("yes") || ["assumeno", "help", "dry-run"].contains(&option)
-        }
-        // apt takes -qq for a yes.
-        (_, Some(letters)) => letters.contains('y') || letters.contains("qq"),
-        _ => unknown::is_whole(word),
+    if let Some(option) = word.strip_prefix("--") {
+        return option.contains("yes") || ["assumeno", "help", "dry-run"].contains(&option);
     }
+    if let Some(letters) = word.strip_prefix('-') {
+        // apt takes -qq for a yes.
+        return letters.contains('y') || letters.contains("qq");
+    }
+    unknown::is_whole(word)
 }
 
-fn minimal_package(node: &Node, run @ Invocation { command, .. }: Invocation) -> Option<Finding> {
-    if node.os != Os::Al2023
-        || !matches!(command.program(), "yum" | "dnf")
-        || asking_verb(command) != Some("install")
-    {
+/// Reports an install on AL2023 of a package whose `-minimal` build the AMI has already.
+fn conflict_with_a_minimal_package(node: &Node, invocation: Invocation) -> Option<Finding> {
+    let command = invocation.command;
+    if node.os != Os::Al2023 {
+        return None;
+    }
+    let is_an_install =
+        matches!(command.program(), "yum" | "dnf") && asking_verb(command) == Some("install");
+    if !is_an_install || command.has("--skip-broken") {
         return None;
     }
     let package = command
         .operands()
         .find(|word| MINIMAL_ON_AL2023.contains(word))?;
+
     let is_swapped = node.runs().any(|other| {
         other.command.has("--allowerasing")
             || (other.command.has("swap") && other.command.mentions("-minimal"))
     });
+    if is_swapped {
+        return None;
+    }
+
     let message = format!(
         "AL2023 comes with a minimal {package}, which conflicts with this package, so nothing of this command is installed"
     );
-    (!is_swapped && !command.has("--skip-broken")).then(|| {
-        failing(Rule::PackageInstall, run, &message)
-            // An AMI of the operator's own may have the full package already.
-            .at_most(Severity::error_if(!node.machine.has_own_image))
-            .help(format!(
-                "leave {package} out, since the program is there, or add --allowerasing"
-            ))
-    })
+    let help = format!("leave {package} out, since the program is there, or add --allowerasing");
+    // The operator's own AMI may have the full package already.
+    let limit = Severity::error_if(!node.machine.has_own_image);
+    Some(
+        failing(Rule::PackageInstall, invocation, &message)
+            .at_most(limit)
+            .help(help),
+    )
 }

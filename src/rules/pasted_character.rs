@@ -1,11 +1,13 @@
-//! Characters that a web page or a word processor put in place of the plain ones that bash needs.
-//! PowerShell takes them for the plain ones.
+//! This rule finds characters that a web page or a word processor put in place of the plain ones
+//! that bash needs. PowerShell takes them for the plain ones.
+
+use std::ops::Range;
 
 use super::{Check, Definition, Example, Sample};
 use crate::eks::Os;
 use crate::finding::{Finding, Rule, Severity};
 use crate::node::{Node, Piece, PieceKind};
-use crate::syntax::lookalike::{Lookalike, Pasted, first_unquoted};
+use crate::syntax::lookalike::{Lookalike, first_unquoted};
 use crate::syntax::text;
 
 pub const RULE: Definition = Definition {
@@ -16,7 +18,7 @@ pub const RULE: Definition = Definition {
         "https://www.shellcheck.net/wiki/SC1018",
         "https://www.shellcheck.net/wiki/SC1110",
     ],
-    checks: &[Check::Node(in_scripts)],
+    checks: &[Check::Node(pasted_characters)],
     examples: &[
         Example {
             input: Sample::Commands(Os::Al2023),
@@ -31,7 +33,8 @@ pub const RULE: Definition = Definition {
     ],
 };
 
-fn outcome(kind: Lookalike) -> (Severity, &'static str) {
+/// Returns how grave a lookalike is in bash, and the words that say what it does there.
+fn effect_in_bash(kind: Lookalike) -> (Severity, &'static str) {
     match kind {
         Lookalike::Space => (
             Severity::Error,
@@ -49,22 +52,53 @@ fn outcome(kind: Lookalike) -> (Severity, &'static str) {
     }
 }
 
-fn in_scripts(node: &Node) -> Vec<Finding> {
-    let scripts = node
-        .typed_scripts()
-        .filter(|piece| piece.kind != PieceKind::PowerShell && !piece.text.is_ascii());
-    scripts.flat_map(in_script).collect()
+fn pasted_characters(node: &Node) -> Vec<Finding> {
+    node.typed_scripts()
+        .filter(|piece| piece.kind != PieceKind::PowerShell && !piece.text.is_ascii())
+        .flat_map(pasted_characters_in)
+        .collect()
 }
 
-fn in_script(piece: &Piece) -> Vec<Finding> {
-    let mut spans: Vec<_> = piece
-        .script
-        .assignments
-        .iter()
-        .map(|set| set.span.clone())
+/// Reports the first unquoted lookalike in each command and assignment of a script.
+fn pasted_characters_in(piece: &Piece) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for span in spans_of_code(piece) {
+        // The parser may have taken a no-break space for an indent, so the indent is searched too.
+        let text_before = piece.text.get(..span.start).unwrap_or_default();
+        let start = text_before
+            .trim_end_matches(|c: char| c.is_whitespace() && c != '\n')
+            .len();
+        let Some(pasted) = piece.text.get(start..span.end).and_then(first_unquoted) else {
+            continue;
+        };
+
+        let (severity, effect) = effect_in_bash(pasted.kind);
+        let message = format!(
+            "the {} {} {effect}",
+            pasted.kind.name(),
+            text::describe(pasted.character)
+        );
+        let place = piece
+            .text
+            .place_of(start + pasted.span.start..start + pasted.span.end);
+        let finding = Finding::new(Rule::PastedCharacter, severity, message)
+            .help("type it again as plain ASCII");
+        findings.push(finding.at_place(place));
+    }
+
+    findings.dedup_by_key(|finding| finding.identity().in_any_words());
+    findings
+}
+
+/// Returns the spans of a script's assignments and commands, in the order of the text.
+fn spans_of_code(piece: &Piece) -> Vec<Range<usize>> {
+    let assignments = piece.script.assignments.iter();
+    let mut spans: Vec<_> = assignments
+        .map(|assignment| assignment.span.clone())
         .collect();
+
     for command in &piece.script.commands {
-        // A message for people may hold any character.
+        // A message for people may hold any character, so its span ends before the first argument.
         let is_message =
             matches!(command.program(), "echo" | "printf" | "logger") && command.outputs.is_empty();
         let end = if is_message {
@@ -74,35 +108,7 @@ fn in_script(piece: &Piece) -> Vec<Finding> {
         };
         spans.push(command.span.start..end);
     }
+
     spans.sort_by_key(|span| span.start);
-    let mut findings = Vec::new();
-    for span in spans {
-        // The parser may have taken such a space for an indent.
-        let before = piece.text.get(..span.start).unwrap_or_default();
-        let start = before
-            .trim_end_matches(|c: char| c.is_whitespace() && c != '\n')
-            .len();
-        let Some(Pasted {
-            span,
-            character,
-            kind,
-        }) = piece.text.get(start..span.end).and_then(first_unquoted)
-        else {
-            continue;
-        };
-        let (severity, outcome) = outcome(kind);
-        let message = format!(
-            "the {} {} {outcome}",
-            kind.name(),
-            text::describe(character)
-        );
-        let at = piece.text.place_of(start + span.start..start + span.end);
-        findings.push(
-            Finding::new(Rule::PastedCharacter, severity, message)
-                .help("type it again as plain ASCII")
-                .at_place(at),
-        );
-    }
-    findings.dedup_by_key(|finding| finding.identity().in_any_words());
-    findings
+    spans
 }

@@ -1,4 +1,4 @@
-//! A reboot before the join.
+//! This rule finds a reboot before the node has joined.
 
 use super::{Check, Definition, Example, Sample};
 use crate::boot::Stage;
@@ -30,19 +30,21 @@ reboot",
     ],
 };
 
-/// The exit code with which a script asks Windows' launch agent for a reboot.
+/// With this exit code a script asks Windows' launch agent for a reboot.
 const REBOOT_REQUEST: &str = "3010";
 
-fn before_the_join(node: &Node, run: Invocation) -> Option<Finding> {
-    let Invocation { piece, command, .. } = run;
+/// Reports a command that reboots or stops the machine before the node has joined.
+fn before_the_join(node: &Node, invocation: Invocation) -> Option<Finding> {
+    let Invocation { piece, command, .. } = invocation;
     let asks_agent = node.os == Os::Windows
         && command.program().eq_ignore_ascii_case("exit")
         && command.has(REBOOT_REQUEST);
     // Only Bottlerocket has apiclient, so elsewhere this is a branch for another OS.
     let is_foreign = command.program() == "apiclient" && node.os != Os::Bottlerocket;
-    if !run.is_before_bootstrap || is_foreign || !(asks_agent || reboots(command)) {
+    if !invocation.is_before_bootstrap || is_foreign || !(asks_agent || reboots(command)) {
         return None;
     }
+
     // `shutdown -r +5` leaves the node time to join first.
     let is_delayed = command.program() == "shutdown"
         && command
@@ -56,6 +58,7 @@ fn before_the_join(node: &Node, run: Invocation) -> Option<Finding> {
             .is_some_and(|release| release.number() != "2019");
     // nodeadm's units run at every boot, unless an unfinished `pre` holds them back.
     let is_gate = piece.stage == Some(Stage::Pre) && piece.stops_on_failure();
+
     let (severity, message) = if piece.is_every_boot() {
         (
             Severity::Warning,
@@ -82,6 +85,7 @@ fn before_the_join(node: &Node, run: Invocation) -> Option<Finding> {
             "user data does not resume after a reboot, so the node would never join",
         )
     };
+
     let help = if agent_resumes {
         "guard it, and make every earlier command safe to repeat".into()
     } else if node.os == Os::Bottlerocket {
@@ -92,17 +96,13 @@ fn before_the_join(node: &Node, run: Invocation) -> Option<Finding> {
             short(Key::Post)
         ]
     };
+
     let is_planned = node.persist.is_some() || command.flow.is_background;
-    Some(
-        Finding::new(
-            Rule::Reboot,
-            if is_planned { Severity::Note } else { severity },
-            message,
-        )
-        .help(help),
-    )
+    let severity = if is_planned { Severity::Note } else { severity };
+    Some(Finding::new(Rule::Reboot, severity, message).help(help))
 }
 
+/// Says whether the command restarts the machine or shuts it down.
 fn reboots(command: &Command) -> bool {
     match command.program().to_lowercase().trim_end_matches(".exe") {
         "reboot" | "poweroff" | "halt" | "restart-computer" | "stop-computer" => true,

@@ -1,4 +1,4 @@
-//! A node that is bootstrapped more than once.
+//! This rule finds a node that is bootstrapped more than once.
 
 use super::{Check, Definition, Example, Sample};
 use crate::eks::bootstrap;
@@ -11,7 +11,7 @@ pub const RULE: Definition = Definition {
     summary: "A second call of the bootstrap",
     explanation: "The bootstrap already runs once, and the kubelet keeps the labels and taints of the first run. Keep one call; in a preset, move its arguments to the `bootstrap` table.",
     sources: &["https://github.com/cloudposse/terraform-aws-eks-node-group/pull/28"],
-    checks: &[Check::Node(second_call), Check::Node(at_every_boot)],
+    checks: &[Check::Node(second_call), Check::Node(call_at_every_boot)],
     examples: &[Example {
         input: Sample::Commands(Os::Al2),
         faulty: "
@@ -21,49 +21,23 @@ mkdir -p /srv/scratch
     }],
 };
 
+/// Reports a call of the bootstrap script on a node where something else calls it too.
 fn second_call(node: &Node) -> Vec<Finding> {
-    let calls = if node.os.has_bootstrap_script() {
-        node.calls()
-    } else {
-        Vec::new()
-    };
-    let mut in_stages = calls
-        .iter()
-        .filter(|call| call.piece.stage.is_some())
-        .peekable();
-    if in_stages.peek().is_some() {
-        let message =
-            "the export already bootstraps the node, and a second run fails or undoes the first";
-        let help = message![
-            "remove this call, and move its arguments to the options of ",
-            KeyPath::dotted("bootstrap")
-        ];
-        return in_stages
-            .map(|call| at_call(Some(call), message, &help))
-            .collect();
+    if !node.os.has_bootstrap_script() {
+        return Vec::new();
     }
-    let certain = || {
-        calls
-            .iter()
-            .filter(|call| !call.command.flow.is_conditional)
+    let calls = node.calls();
+
+    let in_stages = calls_in_stages(&calls);
+    if !in_stages.is_empty() {
+        return in_stages;
+    }
+
+    let operators_call = last_call_of_the_operator(node, &calls);
+    let Some(cause) = cause_of_second_run(node, &calls, operators_call.is_some()) else {
+        return Vec::new();
     };
-    // On Windows EKS writes its call into the operator's own text.
-    let is_that_of_eks = node.os == Os::Windows
-        && node.mode == AmiMode::Managed
-        && !node.is_left_to_eks()
-        && calls.len() == 1;
-    let typed = calls
-        .iter()
-        .rfind(|call| call.is_typed() && !is_that_of_eks);
-    let cause = match certain().find(|call| !call.is_typed()) {
-        _ if calls.is_empty() => return Vec::new(),
-        _ if node.is_left_to_eks() => "EKS appends its own call",
-        _ if typed.is_none() => return Vec::new(),
-        Some(call) if call.piece.is_from_eks => "EKS appends its own call",
-        Some(_) => "the tool writes a call of its own",
-        None if certain().count() > 1 => "it is called earlier too",
-        None => return Vec::new(),
-    };
+
     let script = bootstrap::script_name(node.os);
     let message = format!(
         "{script} runs twice, because {cause}, and the kubelet starts with the labels and taints of the first"
@@ -72,17 +46,87 @@ fn second_call(node: &Node) -> Vec<Finding> {
         AmiMode::Managed => "remove this bootstrap, or set an AMI id so that EKS adds none",
         _ => "keep one call",
     };
-    vec![at_call(typed, &message, help)]
+    vec![finding_at_call(operators_call, &message, help)]
 }
 
-fn at_call(call: Option<&BootstrapCall>, message: &str, help: impl Into<Message>) -> Finding {
-    let severity = Severity::error_if(call.is_none_or(|call| !call.command.flow.is_conditional));
-    Finding::new(Rule::SecondBootstrap, severity, message)
-        .help(help)
-        .at_place(call.and_then(BootstrapCall::at))
+/// Reports each call of the bootstrap in a preset's stage, since every export makes its own call.
+fn calls_in_stages(calls: &[BootstrapCall]) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for call in calls.iter().filter(|call| call.piece.stage.is_some()) {
+        let message =
+            "the export already bootstraps the node, and a second run fails or undoes the first";
+        let help = message![
+            "remove this call, and move its arguments to the options of ",
+            KeyPath::dotted("bootstrap")
+        ];
+        findings.push(finding_at_call(Some(call), message, help));
+    }
+    findings
 }
 
-fn at_every_boot(node: &Node) -> Vec<Finding> {
+fn last_call_of_the_operator<'a>(
+    node: &Node,
+    calls: &'a [BootstrapCall<'a>],
+) -> Option<&'a BootstrapCall<'a>> {
+    // On Windows EKS writes its call into the operator's own text.
+    let only_call_is_from_eks = node.os == Os::Windows
+        && node.mode == AmiMode::Managed
+        && !node.is_left_to_eks()
+        && calls.len() == 1;
+    if only_call_is_from_eks {
+        return None;
+    }
+    calls.iter().rfind(|call| call.is_typed())
+}
+
+/// Says why the bootstrap runs a second time, or returns `None` if it is not sure to.
+fn cause_of_second_run(
+    node: &Node,
+    calls: &[BootstrapCall],
+    operator_calls_it: bool,
+) -> Option<&'static str> {
+    const BY_EKS: &str = "EKS appends its own call";
+    if calls.is_empty() {
+        return None;
+    }
+    if node.is_left_to_eks() {
+        return Some(BY_EKS);
+    }
+    if !operator_calls_it {
+        return None;
+    }
+
+    let certain_calls: Vec<_> = calls
+        .iter()
+        .filter(|call| !call.command.flow.is_conditional)
+        .collect();
+    match certain_calls.iter().find(|call| !call.is_typed()) {
+        Some(call) if call.piece.is_from_eks => Some(BY_EKS),
+        Some(_) => Some("the tool writes a call of its own"),
+        None if certain_calls.len() > 1 => Some("it is called earlier too"),
+        None => None,
+    }
+}
+
+/// Builds a finding that points at `call`. It is only a warning if the call may never run.
+fn finding_at_call(
+    call: Option<&BootstrapCall>,
+    message: &str,
+    help: impl Into<Message>,
+) -> Finding {
+    let may_never_run = call.is_some_and(|call| call.command.flow.is_conditional);
+    Finding::new(
+        Rule::SecondBootstrap,
+        Severity::error_if(!may_never_run),
+        message,
+    )
+    .help(help)
+    .at_place(call.and_then(BootstrapCall::at))
+}
+
+/// Reports a bootstrap that runs at every boot, under Windows' `<persist>` or in a script that
+/// does.
+fn call_at_every_boot(node: &Node) -> Vec<Finding> {
     let repeats = node.persist.is_some() || node.scripts().any(Piece::is_every_boot);
     let mut calls = if repeats && node.os.has_bootstrap_script() {
         node.calls()
@@ -90,9 +134,10 @@ fn at_every_boot(node: &Node) -> Vec<Finding> {
         Vec::new()
     };
     calls.retain(|call| !call.command.flow.is_conditional && call.piece.stage.is_none());
+
     let mut findings = Vec::new();
-    if let Some(tag) = &node.persist
-        && (node.is_left_to_eks() || calls.first().is_some_and(is_unguarded))
+    if let Some(persist_tag) = &node.persist
+        && (node.is_left_to_eks() || calls.first().is_some_and(has_no_exit_before_it))
     {
         let severity = if calls.is_empty() {
             Severity::Note
@@ -101,36 +146,24 @@ fn at_every_boot(node: &Node) -> Vec<Finding> {
         };
         let message = "with <persist> the bootstrap runs again at every boot, rewrites its config and then fails";
         let help = "remove the tag, or call it only while there is no kubelet service";
-        let at = calls
-            .first()
-            .and_then(BootstrapCall::at)
-            .or(Some(tag.clone()));
-        findings.push(
-            Finding::new(Rule::SecondBootstrap, severity, message)
-                .help(help)
-                .at_place(at),
-        );
+        let place_of_call = calls.first().and_then(BootstrapCall::at);
+        let place = place_of_call.unwrap_or_else(|| persist_tag.clone());
+        let finding = Finding::new(Rule::SecondBootstrap, severity, message).help(help);
+        findings.push(finding.at_place(Some(place)));
     }
+
     for call in calls.iter().filter(|call| call.piece.is_every_boot()) {
-        let finding = Finding::warning(
-            Rule::SecondBootstrap,
-            "this piece runs at every boot, and the bootstrap with it",
-        );
-        findings.push(
-            finding
-                .help("move the call to an ordinary script")
-                .at_place(call.at()),
-        );
+        let message = "this piece runs at every boot, and the bootstrap with it";
+        let finding = Finding::warning(Rule::SecondBootstrap, message)
+            .help("move the call to an ordinary script");
+        findings.push(finding.at_place(call.at()));
     }
     findings
 }
 
-fn is_unguarded(call: &BootstrapCall) -> bool {
-    let mut earlier = call
-        .piece
-        .script
-        .commands
-        .iter()
-        .filter(|other| other.span.start < call.command.span.start);
+/// Says whether no `exit` or `return` comes before the call, so that nothing can skip it.
+fn has_no_exit_before_it(call: &BootstrapCall) -> bool {
+    let commands = call.piece.script.commands.iter();
+    let mut earlier = commands.filter(|command| command.span.start < call.command.span.start);
     !earlier.any(|command| matches!(command.program(), "exit" | "return"))
 }

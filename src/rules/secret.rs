@@ -1,4 +1,4 @@
-//! What the operator's text would give away.
+//! This rule finds secrets that the operator's text would give away.
 
 use std::collections::HashSet;
 
@@ -6,7 +6,6 @@ use super::{Check, Definition, Example, Sample};
 use crate::eks::Os;
 use crate::finding::{Finding, Remedy, Rule, command_line_only, message};
 use crate::node::Node;
-
 use crate::syntax::secrets;
 use crate::syntax::source::Place;
 use crate::syntax::tree::Tree;
@@ -16,7 +15,7 @@ pub const RULE: Definition = Definition {
     summary: "Text that looks like a secret",
     explanation: "Anyone who can describe the instance or its launch template can read user data. Fetch the secret at boot.",
     sources: &["https://docs.aws.amazon.com/AWSEC2/latest/UserGuide/ec2-instance-metadata.html"],
-    checks: &[Check::Node(in_pieces)],
+    checks: &[Check::Node(secrets_in_user_data)],
     examples: &[
         Example {
             input: Sample::Commands(Os::Al2023),
@@ -37,52 +36,76 @@ endpoint = ["https://mirror.example.com"]"#,
     ],
 };
 
-fn in_pieces(node: &Node) -> Vec<Finding> {
-    let mut found = Vec::new();
+struct ExposedSecret {
+    /// These words name the secret in a message, such as "a password or token".
+    kind: &'static str,
+    place: Option<Place>,
+}
+
+/// Reports each line of the operator's scripts and configs that seems to hold a secret.
+fn secrets_in_user_data(node: &Node) -> Vec<Finding> {
     let pieces = node.pieces().filter(|piece| piece.is_typed());
-    let in_containerd = secrets::find(&node.containerd_config);
-    let texts = pieces.clone().map(|piece| (&piece.text, piece.secrets()));
-    for (text, secrets) in texts.chain([(&node.containerd_config, in_containerd.as_slice())]) {
-        found.extend(
-            secrets
-                .iter()
-                .map(|secret| (secret.kind, text.place_of(secret.span.clone()))),
-        );
+
+    let mut exposed = Vec::new();
+    for piece in pieces.clone() {
+        for secret in piece.secrets() {
+            let place = piece.text.place_of(secret.span.clone());
+            exposed.push(ExposedSecret {
+                kind: secret.kind,
+                place,
+            });
+        }
+    }
+    for secret in secrets::find(&node.containerd_config) {
+        let place = node.containerd_config.place_of(secret.span);
+        exposed.push(ExposedSecret {
+            kind: secret.kind,
+            place,
+        });
     }
     for document in pieces.flat_map(|piece| &piece.documents) {
-        in_data("", document, &mut found);
+        collect_secrets("", document, &mut exposed);
     }
-    // A line is met again in each piece that stands inside another.
-    let mut lines = HashSet::new();
-    found.retain(|(_, at)| lines.insert(at.as_ref().map(Place::line_id)));
-    found
+
+    // Where one piece stands inside another, the same line is found in both.
+    let mut seen_lines = HashSet::new();
+    exposed.retain(|secret| seen_lines.insert(secret.place.as_ref().map(Place::line_id)));
+
+    exposed
         .into_iter()
-        .map(|(kind, at)| finding(kind).at_place(at))
+        .map(|secret| secret_finding(secret.kind).at_place(secret.place))
         .collect()
 }
 
-/// A key's name can show that its value is a secret.
-fn in_data(name: &str, data: &Tree, found: &mut Vec<(&'static str, Option<Place>)>) {
+/// Adds the secrets in `data`, at any depth, to `exposed`. `key` is the key that `data` stands
+/// under, whose name can show that a value is a secret.
+fn collect_secrets(key: &str, data: &Tree, exposed: &mut Vec<ExposedSecret>) {
     if let Some(value) = data.known() {
-        let inside = secrets::find(value);
-        if inside.is_empty() && secrets::is_secret_name(name) && secrets::is_literal(value) {
-            found.push(("a password or token", data.at.clone()));
+        let in_value = secrets::find(value);
+        if in_value.is_empty() && secrets::is_secret_name(key) && secrets::is_literal(value) {
+            exposed.push(ExposedSecret {
+                kind: "a password or token",
+                place: data.at.clone(),
+            });
         }
-        found.extend(
-            inside
-                .into_iter()
-                .map(|secret| (secret.kind, data.text().near(secret.span.start))),
-        );
+        for secret in in_value {
+            let place = data.text().near(secret.span.start);
+            exposed.push(ExposedSecret {
+                kind: secret.kind,
+                place,
+            });
+        }
     }
+
     for item in data.items() {
-        in_data(name, item, found);
+        collect_secrets(key, item, exposed);
     }
-    for (name, value) in data.entries() {
-        in_data(name, value, found);
+    for (inner_key, value) in data.entries() {
+        collect_secrets(inner_key, value, exposed);
     }
 }
 
-fn finding(kind: &str) -> Finding {
+fn secret_finding(kind: &str) -> Finding {
     let message = format!(
         "this looks like {kind}, and anyone who can describe the instance or its launch template can read user data"
     );

@@ -1,4 +1,4 @@
-//! Changes that the bootstrap undoes or never sees.
+//! This rule finds changes that the bootstrap undoes or never sees.
 
 use super::shared::unless_guarded;
 use super::{Check, Definition, Example, Sample};
@@ -23,8 +23,8 @@ pub const RULE: Definition = Definition {
         "https://github.com/containerd/containerd/issues/12415",
     ],
     checks: &[
-        Check::EachEdit(edited_file),
-        Check::Node(variables),
+        Check::EachCommandReportedOnce(lost_edit),
+        Check::Node(unseen_variables),
         Check::Node(outranked_by_the_script),
         Check::Node(skipped_mirrors),
     ],
@@ -77,232 +77,277 @@ const USE_AN_OPTION: StaticMessage = static_message!([
     command_line_only(" in a preset")
 ]);
 
-fn edited_file(node: &Node, run: Invocation) -> Option<Finding> {
+/// Reports a command that edits a file which the OS's bootstrap overwrites, or never reads.
+fn lost_edit(node: &Node, invocation: Invocation) -> Option<Finding> {
+    // nodeadm writes its files at every boot, and the other bootstraps write theirs only once.
+    if node.os != Os::Al2023 && !invocation.is_before_bootstrap {
+        return None;
+    }
+
     match node.os {
-        Os::Al2023 => generated_file(run),
-        _ if !run.is_before_bootstrap => None,
-        Os::Windows => {
-            (run.command.mentions("kubelet-config.json") && !run.piece.is_ours()).then(|| {
-                let message =
-                    "the bootstrap rewrites the kubelet's config file, so an earlier edit is lost";
-                Finding::warning(Rule::SettingLost, message).help("pass flags in -KubeletExtraArgs")
-            })
-        }
-        Os::Al2 | Os::Ubuntu => containerd_file(node, run)
-            .or_else(|| kubelet_file(node, run))
-            .or_else(|| file_of_al2023(run).map(|finding| unless_guarded(run, finding)))
-            .or_else(|| written_variable(node, run)),
+        Os::Al2023 => edit_that_nodeadm_overwrites(invocation),
+        Os::Windows => lost_edit_on_windows(invocation),
+        Os::Al2 | Os::Ubuntu => lost_edit_before_bootstrap_sh(node, invocation),
         Os::Bottlerocket => None,
     }
 }
 
-fn generated_file(run: Invocation) -> Option<Finding> {
-    let path = run
-        .command
-        .written()
+fn lost_edit_on_windows(invocation: Invocation) -> Option<Finding> {
+    if !invocation.command.mentions("kubelet-config.json") || invocation.piece.is_ours() {
+        return None;
+    }
+
+    let message = "the bootstrap rewrites the kubelet's config file, so an earlier edit is lost";
+    Some(Finding::warning(Rule::SettingLost, message).help("pass flags in -KubeletExtraArgs"))
+}
+
+/// Returns the first reason for which this command's edit is lost on AL2 or Ubuntu.
+fn lost_edit_before_bootstrap_sh(node: &Node, invocation: Invocation) -> Option<Finding> {
+    if let Some(finding) = overwritten_containerd_config(node, invocation) {
+        return Some(finding);
+    }
+    if let Some(finding) = overwritten_kubelet_key(node, invocation) {
+        return Some(finding);
+    }
+    if let Some(finding) = edit_that_only_al2023_reads(invocation) {
+        return Some(unless_guarded(invocation, finding));
+    }
+    unread_variable_in_a_file(node, invocation)
+}
+
+fn edit_that_nodeadm_overwrites(invocation: Invocation) -> Option<Finding> {
+    // A script that runs at every boot makes its edit again.
+    if invocation.piece.is_every_boot() {
+        return None;
+    }
+    let written_paths = invocation.command.written();
+    let path = written_paths
         .into_iter()
         .find(|path| GENERATED.contains(path))?;
+
     let message = format!(
         "nodeadm overwrites {path} at every boot, so this edit is lost after a reboot at the latest"
     );
-    (!run.piece.is_every_boot())
-        .then(|| Finding::warning(Rule::SettingLost, message).help("set it in the NodeConfig"))
+    Some(Finding::warning(Rule::SettingLost, message).help("set it in the NodeConfig"))
 }
 
-fn file_of_al2023(run: Invocation) -> Option<Finding> {
-    let is_of_nodeadm = |path: &&str| GENERATED.contains(path) && *path != CONTAINERD_CONFIG;
-    let path = run.command.written().into_iter().find(is_of_nodeadm)?;
+fn edit_that_only_al2023_reads(invocation: Invocation) -> Option<Finding> {
+    // Of nodeadm's files, only containerd's config is read on the other systems too.
+    let written_paths = invocation.command.written();
+    let path = written_paths
+        .into_iter()
+        .find(|path| GENERATED.contains(path) && *path != CONTAINERD_CONFIG)?;
+
     let message = format!("only AL2023 reads {path}, so this edit is lost");
     Some(Finding::warning(Rule::SettingLost, message).help(USE_AN_OPTION))
 }
 
-/// Whether the operator edits bootstrap.sh itself, after which it may do anything.
-fn is_patched(node: &Node) -> bool {
+/// Says whether the operator edits bootstrap.sh itself, after which that script may do anything.
+fn is_bootstrap_sh_patched(node: &Node) -> bool {
     node.runs()
-        .any(|run| run.writes("/etc/eks/bootstrap.sh") && !run.piece.is_ours())
+        .any(|invocation| invocation.writes("/etc/eks/bootstrap.sh") && !invocation.piece.is_ours())
 }
 
-/// Whether some call may give `option` a value with `value` in it.
-fn passes(node: &Node, option: &str, value: &str) -> bool {
-    node.calls().iter().any(|call| {
-        let mut given = call
-            .arguments
-            .iter()
-            .filter(|argument| argument.option == option);
-        call.is_open
-            || given.any(|argument| {
-                argument
-                    .value
-                    .as_ref()
-                    .is_some_and(|own| own.contains(value))
-            })
-    })
+/// Says whether some call of the bootstrap may give `option` a value that contains `wanted`.
+fn bootstrap_may_get(node: &Node, option: &str, wanted: &str) -> bool {
+    for call in node.calls() {
+        // An open call has arguments that we cannot see.
+        if call.is_open {
+            return true;
+        }
+        for argument in &call.arguments {
+            if argument.option == option
+                && let Some(value) = &argument.value
+                && value.contains(wanted)
+            {
+                return true;
+            }
+        }
+    }
+    false
 }
 
-fn containerd_file(node: &Node, run: Invocation) -> Option<Finding> {
-    if !run.command.written().contains(&CONTAINERD_CONFIG)
-        || passes(node, "--containerd-config-file", CONTAINERD_CONFIG)
-    {
+/// Reports an edit of containerd's config file, which bootstrap.sh then replaces with its template.
+fn overwritten_containerd_config(node: &Node, invocation: Invocation) -> Option<Finding> {
+    let edits_the_config = invocation.command.written().contains(&CONTAINERD_CONFIG);
+    if !edits_the_config || bootstrap_may_get(node, "--containerd-config-file", CONTAINERD_CONFIG) {
         return None;
     }
-    let has_docker = node
+    let has_docker_by_default = node
         .kubernetes
-        .is_some_and(|version| version <= Kubernetes::LAST_WITH_DOCKER)
-        && !passes(node, "--container-runtime", "containerd");
+        .is_some_and(|version| version <= Kubernetes::LAST_WITH_DOCKER);
+    if has_docker_by_default && !bootstrap_may_get(node, "--container-runtime", "containerd") {
+        return None;
+    }
+
     let message = format!(
         "bootstrap.sh overwrites {CONTAINERD_CONFIG} with its own template, so this earlier edit is lost"
     );
-    let severity = Severity::error_if(node.os == Os::Al2 && !is_patched(node));
+    let severity = Severity::error_if(node.os == Os::Al2 && !is_bootstrap_sh_patched(node));
     let help = "write a file under /etc/containerd/config.d, or pass --containerd-config-file";
-    (!has_docker).then(|| Finding::new(Rule::SettingLost, severity, message).help(help))
+    Some(Finding::new(Rule::SettingLost, severity, message).help(help))
 }
 
-fn kubelet_file(node: &Node, Invocation { command, .. }: Invocation) -> Option<Finding> {
-    if !matches!(command.program(), "jq" | "sed" | "yq")
-        || !command.mentions(KUBELET_CONFIG)
-        || is_patched(node)
-    {
+/// Reports an edit of a key in kubelet-config.json that bootstrap.sh sets itself afterwards.
+fn overwritten_kubelet_key(node: &Node, Invocation { command, .. }: Invocation) -> Option<Finding> {
+    let edits_the_config =
+        matches!(command.program(), "jq" | "sed" | "yq") && command.mentions(KUBELET_CONFIG);
+    if !edits_the_config || is_bootstrap_sh_patched(node) {
         return None;
     }
-    let keeps_max_pods = node.mode != AmiMode::Managed && passes(node, "--use-max-pods", "false");
-    let key = OVERWRITTEN_KEYS.iter().find(|key| {
-        command
+
+    let keeps_max_pods =
+        node.mode != AmiMode::Managed && bootstrap_may_get(node, "--use-max-pods", "false");
+    for &key in OVERWRITTEN_KEYS.iter() {
+        let is_assigned = command
             .words
             .iter()
-            .any(|word| word.contains(**key) && word.contains(['=', ':']))
-            && !(**key == "maxPods" && keeps_max_pods)
-    })?;
-    let message = format!(
-        "bootstrap.sh overwrites or outranks {key} in kubelet-config.json, so this earlier edit is lost"
-    );
-    Some(Finding::warning(Rule::SettingLost, message).help("pass it as a kubelet flag"))
-}
-
-/// Variables for the bootstrap, put in a file that it does not read or that EKS's flags outrank.
-fn written_variable(node: &Node, run: Invocation) -> Option<Finding> {
-    if node.mode != AmiMode::Managed || run.piece.is_ours() {
-        return None;
-    }
-    let content = run.content();
-    let assigned = content
-        .lines()
-        .filter_map(|line| line.trim().trim_start_matches("export ").split_once('='));
-    let names: Vec<_> = assigned
-        .map(|(name, _)| name)
-        .filter(|name| bootstrap::variables().any(|(_, own)| own == *name))
-        .collect();
-    let first = names.first()?;
-    let is_rewired = ["KUBELET_EXTRA_ARGS=$2", "KUBELET_EXTRA_ARGS=\\$2"]
-        .iter()
-        .any(|text| run.piece.text.contains(text));
-    let (name, cause) = if is_rewired {
-        return None;
-    } else if is_patched(node) {
-        (
-            names
-                .iter()
-                .find(|name| ["KUBELET_EXTRA_ARGS", "DNS_CLUSTER_IP"].contains(name))?,
-            "EKS's own flag replaces",
-        )
-    } else if run.writes("/etc/profile") || run.writes("/etc/environment") {
-        (
-            first,
-            "EKS calls bootstrap.sh from another process, which never reads",
-        )
-    } else {
-        return None;
-    };
-    Some(
-        Finding::warning(
-            Rule::SettingLost,
-            format!("{cause} {name}, so the setting is lost"),
-        )
-        .help(USE_AN_OPTION),
-    )
-}
-
-fn variables(node: &Node) -> Vec<Finding> {
-    let mut findings = Vec::new();
-    for piece in node.typed_scripts().filter(|_| node.os.has_bootstrap_sh()) {
-        for set in piece.bootstrap_variables() {
-            let name = &set.name;
-            let mut later = piece
-                .script
-                .commands
-                .iter()
-                .filter(|command| command.span.end > set.span.start);
-            let (message, help) = match later.find(|command| commands::is_bootstrap(command)) {
-                None => (
-                    format!(
-                        "bootstrap.sh does not run later in this script, and no other process sees an export of {name}, so the setting is lost"
-                    ),
-                    USE_AN_OPTION.message(),
-                ),
-                Some(call) if piece.script.exported(name, call.span.end).is_none() => (
-                    format!("{name} is not exported, so bootstrap.sh never sees it"),
-                    format!("write `export {name}=...`").into(),
-                ),
-                Some(_) => continue,
-            };
-            let at = piece.text.place_of(set.span.clone());
-            findings.push(
-                Finding::warning(Rule::SettingLost, message)
-                    .help(help)
-                    .at_place(at),
+            .any(|word| word.contains(key) && word.contains(['=', ':']));
+        let is_kept = key == "maxPods" && keeps_max_pods;
+        if is_assigned && !is_kept {
+            let message = format!(
+                "bootstrap.sh overwrites or outranks {key} in kubelet-config.json, so this earlier edit is lost"
+            );
+            return Some(
+                Finding::warning(Rule::SettingLost, message).help("pass it as a kubelet flag"),
             );
         }
     }
-    findings
+    None
 }
 
-fn outranked_by_the_script(node: &Node) -> Vec<Finding> {
-    let mut findings = Vec::new();
-    for own in defaults::flags_of_the_script(node.os) {
-        let (flag, key) = (own.flag, own.key);
-        let is_the_flag = |setting: &Setting| setting.name == flag && setting.via == Via::Flag;
-        if own.is_certain && node.kubelet.iter().any(is_the_flag) {
-            continue;
+/// Reports a variable for bootstrap.sh that a managed node writes to a file, where bootstrap.sh
+/// does not read the file or EKS's flags outrank the variable.
+fn unread_variable_in_a_file(node: &Node, invocation: Invocation) -> Option<Finding> {
+    if node.mode != AmiMode::Managed || invocation.piece.is_ours() {
+        return None;
+    }
+    let content = invocation.content();
+    let names = bootstrap_variables_in(&content);
+    let first_name = names.first()?;
+
+    // A script that names this line of bootstrap.sh changes how EKS's flags are taken.
+    let script = &invocation.piece.text;
+    if script.contains("KUBELET_EXTRA_ARGS=$2") || script.contains("KUBELET_EXTRA_ARGS=\\$2") {
+        return None;
+    }
+
+    let cause = if is_bootstrap_sh_patched(node) {
+        let name = names
+            .iter()
+            .find(|name| ["KUBELET_EXTRA_ARGS", "DNS_CLUSTER_IP"].contains(name))?;
+        format!("EKS's own flag replaces {name}")
+    } else if invocation.writes("/etc/profile") || invocation.writes("/etc/environment") {
+        format!("EKS calls bootstrap.sh from another process, which never reads {first_name}")
+    } else {
+        return None;
+    };
+    let message = format!("{cause}, so the setting is lost");
+    Some(Finding::warning(Rule::SettingLost, message).help(USE_AN_OPTION))
+}
+
+/// Returns the names of bootstrap.sh's variables that a file's lines assign.
+fn bootstrap_variables_in(content: &str) -> Vec<&str> {
+    let mut names = Vec::new();
+    for line in content.lines() {
+        let assignment = line.trim().trim_start_matches("export ");
+        if let Some((name, _)) = assignment.split_once('=')
+            && bootstrap::variables().any(|(_, variable)| variable == name)
+        {
+            names.push(name);
         }
-        let differs = |setting: &&Setting| {
-            let value = if setting.name == flag {
-                Some(setting.value.clone())
-            } else {
-                setting.entry(key)
+    }
+    names
+}
+
+/// Reports each variable for bootstrap.sh that is not exported to a later call in the same script.
+fn unseen_variables(node: &Node) -> Vec<Finding> {
+    if !node.os.has_bootstrap_sh() {
+        return Vec::new();
+    }
+
+    let mut findings = Vec::new();
+    for piece in node.typed_scripts() {
+        for assignment in piece.bootstrap_variables() {
+            let name = &assignment.name;
+            let later_call = piece.script.commands.iter().find(|command| {
+                command.span.end > assignment.span.start && commands::is_bootstrap(command)
+            });
+
+            let finding = match later_call {
+                None => {
+                    let message = format!(
+                        "bootstrap.sh does not run later in this script, and no other process sees an export of {name}, so the setting is lost"
+                    );
+                    Finding::warning(Rule::SettingLost, message).help(USE_AN_OPTION)
+                }
+                Some(call) if piece.script.exported(name, call.span.end).is_none() => {
+                    let message = format!("{name} is not exported, so bootstrap.sh never sees it");
+                    Finding::warning(Rule::SettingLost, message)
+                        .help(format!("write `export {name}=...`"))
+                }
+                Some(_) => continue,
             };
-            setting.is_typed() && value.is_some_and(|value| value != own.value)
-        };
-        let Some(setting) = node.kubelet.iter().rfind(differs) else {
-            continue;
-        };
-        let (message, help) = if own.is_certain {
-            (
-                format!(
-                    "the AMI passes --{flag}={}, which beats {key}, so the setting is lost",
-                    own.value
-                ),
-                format!("pass --{flag} as a kubelet flag"),
-            )
-        } else {
-            (
-                format!(
-                    "Ubuntu's bootstrap.sh seems to give the kubelet its own --{flag}, so this may be lost"
-                ),
-                format!(
-                    "check `snap get kubelet-eks` on a node, and if so run `snap set kubelet-eks {flag}=...` after the join"
-                ),
-            )
-        };
-        findings.push(
-            Finding::warning(Rule::SettingLost, message)
-                .help(help)
-                .at_place(setting.at.clone()),
-        );
+            findings.push(finding.at_place(piece.text.place_of(assignment.span.clone())));
+        }
     }
     findings
 }
 
-/// containerd 2.1 pulls through its transfer service, unless a setting that the service lacks is on.
-/// The AMI's `discard_unpacked_layers` is one.
+/// Reports each of the operator's kubelet settings that loses to a flag from the bootstrap script.
+fn outranked_by_the_script(node: &Node) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for script_flag in defaults::flags_of_the_script(node.os) {
+        let flag = script_flag.flag;
+        let key = script_flag.key;
+        let value = script_flag.value;
+
+        // The same flag, given again, beats the script's.
+        let is_given_as_a_flag = node
+            .kubelet
+            .iter()
+            .any(|setting| setting.name == flag && setting.via == Via::Flag);
+        if script_flag.is_certain && is_given_as_a_flag {
+            continue;
+        }
+        let differing = node.kubelet.iter().rfind(|setting| {
+            setting.is_typed() && value_for(setting, flag, key).is_some_and(|given| given != value)
+        });
+        let Some(setting) = differing else {
+            continue;
+        };
+
+        let finding = if script_flag.is_certain {
+            let message = format!(
+                "the AMI passes --{flag}={value}, which beats {key}, so the setting is lost"
+            );
+            Finding::warning(Rule::SettingLost, message)
+                .help(format!("pass --{flag} as a kubelet flag"))
+        } else {
+            let message = format!(
+                "Ubuntu's bootstrap.sh seems to give the kubelet its own --{flag}, so this may be lost"
+            );
+            let help = format!(
+                "check `snap get kubelet-eks` on a node, and if so run `snap set kubelet-eks {flag}=...` after the join"
+            );
+            Finding::warning(Rule::SettingLost, message).help(help)
+        };
+        findings.push(finding.at_place(setting.at.clone()));
+    }
+    findings
+}
+
+/// Returns the value that a setting gives to `flag`, either directly or in its entry `key`.
+fn value_for(setting: &Setting, flag: &str, key: &str) -> Option<String> {
+    if setting.name == flag {
+        return Some(setting.value.clone());
+    }
+    setting.entry(key)
+}
+
+/// Reports `discard_unpacked_layers = false` where it makes containerd ignore registry mirrors.
+/// containerd 2.1 pulls through its transfer service, unless a setting that the service lacks is
+/// on, and the AMI's `discard_unpacked_layers` is such a setting.
 fn skipped_mirrors(node: &Node) -> Vec<Finding> {
     let config = Config::of(node);
     let discards = config.image_setting(
@@ -312,14 +357,16 @@ fn skipped_mirrors(node: &Node) -> Vec<Finding> {
     if node.os != Os::Al2023 || discards.str() != "false" || pulls_locally(node, &config) {
         return Vec::new();
     }
+
     let since = node.kubernetes.and_then(releases::containerd_2_since);
     let has_containerd_1 =
         node.kubernetes.is_some() && since.is_none_or(|since| node.is_pinned_before(since));
-    let folders = config.registry().key("config_path");
-    let names_one_folder = folders.is_set() && !folders.str().contains(':');
+    let config_path = config.registry().key("config_path");
+    let names_one_folder = config_path.is_set() && !config_path.str().contains(':');
     if has_containerd_1 || names_one_folder || !node.a_script_mentions("hosts.toml") {
         return Vec::new();
     }
+
     let message = "with this off, containerd 2.1 pulls through its transfer service, which takes the two folders of config_path for one name, so every hosts.toml is ignored";
     let help = "set registry.config_path = \"/etc/containerd/certs.d\" beside it, or use_local_image_pull = true";
     vec![
@@ -329,23 +376,33 @@ fn skipped_mirrors(node: &Node) -> Vec<Finding> {
     ]
 }
 
-/// The settings on which containerd falls back from its transfer service: `CheckLocalImagePullConfigs`
-/// in <https://github.com/containerd/containerd/blob/main/internal/cri/config/config.go>.
+/// Says whether a setting makes containerd pull by itself, and not through its transfer service.
+/// See `CheckLocalImagePullConfigs` in
+/// <https://github.com/containerd/containerd/blob/main/internal/cri/config/config.go>.
 fn pulls_locally(node: &Node, config: &Config) -> bool {
+    let has_a_local_switch = ["use_local_image_pull", "image_pull_with_sync_fs"]
+        .iter()
+        .any(|key| config.image_setting(key, key).is_true());
+
     let downloads = config.image_setting("max_concurrent_downloads", "max_concurrent_downloads");
-    let annotations = config.image_setting(
+    let changes_downloads = downloads.known().is_some_and(|number| number != "3");
+
+    let no_annotations = config.image_setting(
         "containerd.disable_snapshot_annotations",
         "disable_snapshot_annotations",
     );
-    ["use_local_image_pull", "image_pull_with_sync_fs"]
+    let keeps_annotations = no_annotations.str() == "false";
+
+    let has_inline_registries = ["auths", "configs", "mirrors"]
         .iter()
-        .any(|key| config.image_setting(key, key).is_true())
-        || downloads.known().is_some_and(|number| number != "3")
-        || annotations.str() == "false"
-        || ["auths", "configs", "mirrors"]
-            .iter()
-            .any(|key| config.registry().key(key).is_set())
-        || node
-            .typed_values("featureGates.FastImagePull")
-            .any(|gate| gate.is_true())
+        .any(|key| config.registry().key(key).is_set());
+    let has_fast_image_pull = node
+        .typed_values("featureGates.FastImagePull")
+        .any(|gate| gate.is_true());
+
+    has_a_local_switch
+        || changes_downloads
+        || keeps_annotations
+        || has_inline_registries
+        || has_fast_image_pull
 }

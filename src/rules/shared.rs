@@ -1,47 +1,54 @@
-//! The words and the judgements that several rules share.
+//! These words and helpers are used by several rules.
 
 use crate::finding::{Finding, Rule, Severity, StaticMessage, short, static_message};
 use crate::node::Invocation;
+use crate::node::kubelet::{Merged, Setting};
 use crate::preset::Key;
 
-/// The fix for work that needs the kubelet or the join.
+/// This is the advice for a command that needs a running kubelet or a joined node.
 pub const FROM_POST: StaticMessage = static_message!([
     "run it in a preset's ",
     short(Key::Post),
     " stage, or from a unit or task that starts with the kubelet"
 ]);
 
-/// The package managers of Alpine, SUSE, Arch, Gentoo, Void, Photon and Windows.
+/// These are the package managers of Alpine, SUSE, Arch, Gentoo, Void, Photon and Windows.
 #[rustfmt::skip]
 pub const OTHER_PACKAGE_MANAGERS: [&str; 9] = [
     "apk", "zypper", "pacman", "emerge", "xbps-install", "tdnf", "choco", "winget", "scoop",
 ];
 
-/// What a kubelet that refuses its settings means for the node.
+/// These words end a message about a setting that the kubelet refuses.
 pub const KUBELET_EXITS: &str = "the kubelet exits and the node never joins";
 
-/// Places a finding at a command. One that may never run is no certain fault.
-pub fn blame(run: Invocation, finding: Finding) -> Finding {
-    let limit = if run.command.flow.is_conditional {
+/// Returns the kubelet setting that wins for `key`, if it is the operator who gave it.
+pub fn typed_setting<'a>(kubelet: &'a Merged, key: &str) -> Option<&'a Setting> {
+    kubelet.strongest(key).filter(|setting| setting.is_typed())
+}
+
+/// Points a finding at a command. If the command may never run, the finding is at most a warning.
+pub fn blame(invocation: Invocation, finding: Finding) -> Finding {
+    let limit = if invocation.command.flow.is_conditional {
         Severity::Warning
     } else {
         Severity::Error
     };
-    finding.at_most(limit).at_place(run.at())
+    finding.at_most(limit).at_place(invocation.at())
 }
 
-/// The finding about a command that cannot succeed. It is an error if the script fails with it.
-pub fn failing(rule: Rule, run: Invocation, message: &str) -> Finding {
-    if run.decides_the_script() {
+/// Builds the finding for a command that cannot succeed. It is an error if the whole script fails
+/// with the command, and else a warning.
+pub fn failing(rule: Rule, invocation: Invocation, message: &str) -> Finding {
+    if invocation.decides_the_script() {
         return Finding::error(rule, format!("{message}, and the script fails with it"));
     }
     Finding::warning(rule, message)
 }
 
-/// One script for several systems asks which one it is on, so under a condition a command for
-/// another system is only worth a note.
-pub fn unless_guarded(run: Invocation, finding: Finding) -> Finding {
-    if run.command.flow.is_conditional {
+/// Lowers the finding to a note if the command runs only under a condition, since a script for
+/// several systems asks which one it is on.
+pub fn unless_guarded(invocation: Invocation, finding: Finding) -> Finding {
+    if invocation.command.flow.is_conditional {
         finding.at_most(Severity::Note)
     } else {
         finding

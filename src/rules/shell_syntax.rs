@@ -1,10 +1,10 @@
-//! A script that bash cannot read.
+//! This rule finds a script that bash cannot read.
 
 use super::{Check, Definition, Example, Sample};
 use crate::eks::Os;
 use crate::finding::{Finding, Rule, Severity};
 use crate::node::{Node, Piece, PieceKind};
-use crate::syntax::script::{self, Unclosed};
+use crate::syntax::script::{self, Command, Unclosed};
 use crate::syntax::unknown;
 use crate::system::bash::{self, Complaint};
 
@@ -41,124 +41,122 @@ mkdir /srv/a",
     ],
 };
 
-/// When to start `bash -n` for a script.
+/// This says when to start `bash -n` for a script.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum AskBash {
-    /// Between two keys there is no time for a process.
+    /// bash is never asked. Between two keystrokes in the wizard there is no time for a process.
     Never,
-    /// Where our own parser is not sure.
+    /// bash is asked where our own parser is not sure.
     InDoubt,
     Always,
 }
 
+/// Reports a heredoc whose end marker has spaces around it, and so does not end the heredoc.
 fn endless_heredoc(node: &Node) -> Vec<Finding> {
     let mut findings = Vec::new();
     for piece in node.typed_scripts() {
         let Some(offset) = piece.script.false_end else {
             continue;
         };
-        let Some(at) = piece.text.at(offset) else {
+        let Some(place) = piece.text.at(offset) else {
             continue;
         };
-        let swallows_more = piece.text[offset..].trim().lines().count() > 1;
+
+        let swallows_later_lines = piece.text[offset..].trim().lines().count() > 1;
+        let severity = Severity::error_if(swallows_later_lines);
         let message = "the spaces around this marker keep it from ending its heredoc, so the rest of the script is taken for text and never runs";
-        let finding = Finding::new(
-            Rule::ShellSyntax,
-            Severity::error_if(swallows_more),
-            message,
-        );
-        findings.push(
-            finding
-                .help("put the marker alone at the start of its line")
-                .at_place(Some(at)),
-        );
+        let finding = Finding::new(Rule::ShellSyntax, severity, message)
+            .help("put the marker alone at the start of its line");
+        findings.push(finding.at_place(Some(place)));
     }
     findings
 }
 
-/// bash's own verdict.
+/// Runs `bash -n` on the node's scripts, as far as `ask_bash` allows, and reports what bash
+/// refuses.
 pub fn review(node: &Node, ask_bash: AskBash) -> Vec<Finding> {
     let mut findings = Vec::new();
-    for piece in node
-        .typed_scripts()
-        .filter(|piece| is_worth_asking(piece, ask_bash))
-    {
+    for piece in node.typed_scripts() {
+        if !is_worth_asking(piece, ask_bash) {
+            continue;
+        }
+
         match bash::syntax_error(&piece.text) {
             Ok(None) => {}
-            Ok(Some(complaint)) => {
-                let message = format!(
-                    "bash cannot read this ({}), so the script stops here",
-                    complaint.text
-                );
-                let severity = Severity::error_if(fails_on_the_node(piece, &complaint));
-                let at = piece
-                    .text
-                    .rows()
-                    .nth(complaint.line)
-                    .and_then(|row| row.near(0));
-                let finding = Finding::new(Rule::ShellSyntax, severity, message);
-                findings.push(
-                    finding
-                        .help(way_to_close(piece, &complaint.text))
-                        .at_place(at),
-                );
-            }
+            Ok(Some(complaint)) => findings.push(report_complaint(piece, &complaint)),
             Err(error) => {
                 let message = format!(
                     "this script's syntax is not checked, since bash cannot be run here ({error})"
                 );
-                findings.push(
-                    Finding::note(Rule::NotChecked, message)
-                        .help("install bash")
-                        .at_place(piece.at()),
-                );
+                let finding = Finding::note(Rule::NotChecked, message).help("install bash");
+                findings.push(finding.at_place(piece.at()));
             }
         }
     }
     findings
 }
 
-/// Whether the node's bash is sure to meet this text, and to refuse it too.
+/// Turns a complaint from `bash -n` into a finding at the line that it names.
+fn report_complaint(piece: &Piece, complaint: &Complaint) -> Finding {
+    let message = format!(
+        "bash cannot read this ({}), so the script stops here",
+        complaint.text
+    );
+    let severity = Severity::error_if(fails_on_the_node(piece, complaint));
+    let line = piece.text.rows().nth(complaint.line);
+
+    Finding::new(Rule::ShellSyntax, severity, message)
+        .help(advice_on_what_is_open(piece, &complaint.text))
+        .at_place(line.and_then(|line| line.near(0)))
+}
+
+/// Says whether the node's bash is sure to meet this text, and to refuse it too.
 fn fails_on_the_node(piece: &Piece, complaint: &Complaint) -> bool {
-    let is_in_a_preset = piece.at().is_some_and(|at| at.file.key().is_some());
+    let is_in_a_preset = piece.at().is_some_and(|place| place.file.key().is_some());
     let may_be_rendered = piece.stage.is_none() && !is_in_a_preset && is_template(&piece.text);
+
     // bash reads no further than it runs, so data may follow an `exit`.
-    let ends_before = piece.script.commands.iter().any(|command| {
-        let is_a_statement = command.statement == command.span && !command.flow.is_conditional;
-        let is_unindented = piece
-            .text
-            .get(..command.span.start)
-            .is_some_and(|before| before.ends_with('\n'));
-        command.program() == "exit"
-            && is_a_statement
-            && is_unindented
-            && command.line < complaint.line
-    });
-    let has_data = ends_before && !complaint.text.contains("end of file");
-    if !complaint.is_fatal || may_be_rendered || has_data || unknown::is_in(&piece.text) {
+    let exits_earlier = piece
+        .script
+        .commands
+        .iter()
+        .any(|command| command.line < complaint.line && is_certain_exit(piece, command));
+    let is_in_trailing_data = exits_earlier && !complaint.text.contains("end of file");
+
+    if !complaint.is_fatal || may_be_rendered || is_in_trailing_data || unknown::is_in(&piece.text)
+    {
         return false;
     }
+    // An old bash may refuse what a node's bash takes, but no bash takes an open block.
     !bash::is_older_than_on_nodes() || script::unclosed(&piece.text).is_some()
 }
 
-fn way_to_close(piece: &Piece, complaint: &str) -> String {
-    // An open quote hides the ends of blocks, and bash names it.
-    match script::unclosed(&piece.text).filter(|_| !complaint.contains("matching")) {
-        Some(Unclosed {
+/// Says whether the command is an `exit` that starts its line and runs under no condition.
+fn is_certain_exit(piece: &Piece, command: &Command) -> bool {
+    let stands_alone = command.statement == command.span && !command.flow.is_conditional;
+    let text_before = piece.text.get(..command.span.start).unwrap_or_default();
+    command.program() == "exit" && stands_alone && text_before.ends_with('\n')
+}
+
+/// Returns the help for a syntax error, which names the open block if there is one.
+fn advice_on_what_is_open(piece: &Piece, complaint: &str) -> String {
+    // An open quote hides the ends of blocks, and bash names the quote itself.
+    let has_open_quote = complaint.contains("matching");
+    if !has_open_quote
+        && let Some(Unclosed {
             offset,
             opener,
             closer,
-        }) => {
-            let line = piece.text[..piece.text.floor_char_boundary(offset)]
-                .matches('\n')
-                .count()
-                + 1;
-            format!("the `{opener}` on line {line} of the script has no `{closer}`")
-        }
-        None => "close what is open".to_owned(),
+        }) = script::unclosed(&piece.text)
+    {
+        let text_before = &piece.text[..piece.text.floor_char_boundary(offset)];
+        let line = text_before.matches('\n').count() + 1;
+        return format!("the `{opener}` on line {line} of the script has no `{closer}`");
     }
+    "close what is open".to_owned()
 }
 
+/// Says whether `bash -n` should be run on the piece, and could tell us something new.
 fn is_worth_asking(piece: &Piece, ask_bash: AskBash) -> bool {
     let is_wanted = match ask_bash {
         AskBash::Never => false,
@@ -167,16 +165,21 @@ fn is_worth_asking(piece: &Piece, ask_bash: AskBash) -> bool {
         }
         AskBash::Always => true,
     };
-    is_wanted
-        && matches!(piece.kind, PieceKind::Shell | PieceKind::Boothook)
-        && piece.script.false_end.is_none()
-        && !piece
-            .text
-            .lines()
-            .any(|line| unknown::is_whole(line.trim()))
+    let is_bash = matches!(piece.kind, PieceKind::Shell | PieceKind::Boothook);
+    let has_a_finding_already = piece.script.false_end.is_some();
+    if !is_wanted || !is_bash || has_a_finding_already {
+        return false;
+    }
+
+    // A line that is filled in later may open or close a block.
+    let has_an_unknown_line = piece
+        .text
+        .lines()
+        .any(|line| unknown::is_whole(line.trim()));
+    !has_an_unknown_line
 }
 
-/// Text that another program renders first need not be bash yet.
+/// Says whether the script has a template's marks. Until it is rendered, it need not be valid bash.
 fn is_template(script: &str) -> bool {
     ["{%", "<%", "%{", "$${", "{{"]
         .iter()

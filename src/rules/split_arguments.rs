@@ -1,11 +1,11 @@
-//! A command that a missing line continuation cuts in two. Quoting in a call of the bootstrap is
-//! judged where the call is read.
+//! This rule finds a command that a missing line continuation cuts in two. Quoting in a call of the
+//! bootstrap is checked where the call is read.
 
 use super::{Check, Definition, Example, Sample};
 use crate::eks::Os;
 use crate::eks::bootstrap;
 use crate::finding::{Finding, Rule};
-use crate::node::{Invocation, Node, PieceKind};
+use crate::node::{Invocation, Node, Piece, PieceKind};
 
 pub const RULE: Definition = Definition {
     rule: Rule::SplitArguments,
@@ -38,32 +38,36 @@ useradd ops \
     ],
 };
 
-/// A line that starts with an option is the second half of the line above.
+/// Reports a line that starts with an option, and so is the second half of the line above.
 fn cut_in_two(_: &Node, Invocation { piece, command, .. }: Invocation) -> Option<Finding> {
-    let first = command
-        .words
-        .first()
-        .filter(|first| first.starts_with('-'))?;
-    let (is_option, mark) = if piece.kind == PieceKind::PowerShell {
-        (
-            first.len() > 4 && bootstrap::option_named(first, Os::Windows).is_some(),
-            "backtick",
-        )
+    let first_word = command.words.first()?;
+    if !first_word.starts_with('-') || !is_an_option(piece, first_word) {
+        return None;
+    }
+
+    let option = first_word.split('=').next()?;
+    let mark = if piece.kind == PieceKind::PowerShell {
+        "backtick"
     } else {
-        // In a broken MIME document the line may be a boundary.
-        let may_be_a_boundary = piece.part.is_some() && piece.text.contains("Content-Type:");
-        let is_long = first
-            .strip_prefix("--")
-            .is_some_and(|name| name.starts_with(char::is_alphabetic));
-        (
-            is_long && !piece.script.has_gaps && !may_be_a_boundary,
-            "backslash",
-        )
+        "backslash"
     };
-    let option = first.split('=').next()?;
     let message = format!(
         "the line above does not end in a {mark}, so `{option}` runs as a command of its own and the option is lost"
     );
     let help = format!("continue that line with a {mark}, and nothing after it");
-    is_option.then(|| Finding::error(Rule::SplitArguments, message).help(help))
+    Some(Finding::error(Rule::SplitArguments, message).help(help))
+}
+
+/// Says whether a word that starts with a hyphen is sure to be meant as a command's option.
+fn is_an_option(piece: &Piece, word: &str) -> bool {
+    if piece.kind == PieceKind::PowerShell {
+        return word.len() > 4 && bootstrap::option_named(word, Os::Windows).is_some();
+    }
+
+    let is_long_option = word
+        .strip_prefix("--")
+        .is_some_and(|name| name.starts_with(char::is_alphabetic));
+    // In a broken MIME document the line may be a boundary.
+    let may_be_a_boundary = piece.part.is_some() && piece.text.contains("Content-Type:");
+    is_long_option && !piece.script.has_gaps && !may_be_a_boundary
 }

@@ -7,29 +7,35 @@ mod settings;
 
 use std::collections::BTreeSet;
 
-use super::{Definition, OF_THE_NODE, Sample, definitions};
+use super::{Definition, Example, NODE_RULES, Sample, definitions};
 use crate::eks::Target;
 use crate::export::tests::with;
 use crate::finding::{Finding, Rule, Severity};
-use crate::preset::Key;
-use forms::{of_export, of_file, of_preset};
+use crate::preset::{Document, Key};
+use forms::{findings_of_export, findings_of_file, findings_of_preset};
 
-/// The findings of an example's text, in the first form that can hold it.
+/// Returns the findings for an example's text, in the first form that can hold it.
 fn findings(input: Sample, text: &str) -> Vec<Finding> {
     match input {
-        Sample::File(flags) => of_file(text, forms::hints(flags)),
-        Sample::Import(flags) => forms::of_import(text, flags),
+        Sample::File(flags) => findings_of_file(text, forms::hints(flags)),
+        Sample::Import(flags) => forms::findings_of_import(text, flags),
         Sample::Log => crate::diagnose::tests::findings(text),
-        _ => of_preset(&forms::presets(input, text)[0].1),
+        _ => findings_of_preset(&forms::presets(input, text)[0].1),
     }
 }
 
-fn examples() -> impl Iterator<Item = (&'static Definition, &'static super::Example)> {
-    definitions()
-        .into_iter()
-        .flat_map(|entry| entry.examples.iter().map(move |example| (entry, example)))
+/// Returns every example of every rule, with its rule.
+fn examples() -> Vec<(Rule, &'static Example)> {
+    let mut examples = Vec::new();
+    for definition in definitions() {
+        for example in definition.examples {
+            examples.push((definition.rule, example));
+        }
+    }
+    examples
 }
 
+/// Returns the severities of the findings for `rule`.
 fn verdict(findings: &[Finding], rule: Rule) -> BTreeSet<Severity> {
     findings
         .iter()
@@ -46,20 +52,22 @@ fn every_rule_has_one_entry_with_an_example() {
         Vec::from_iter(definitions().iter().map(|entry| entry.rule)),
         rules
     );
-    // No input is known to cause the one, and the other's would fill the page.
-    let bare = definitions()
+
+    // No input is known to cause `unrouted`, and an example of `too-large` would fill the page.
+    let without_examples = definitions()
         .into_iter()
         .filter(|entry| entry.examples.is_empty());
     assert_eq!(
-        Vec::from_iter(bare.map(|entry| entry.rule)),
+        Vec::from_iter(without_examples.map(|entry| entry.rule)),
         [Rule::TooLarge, Rule::Unrouted]
     );
+
     let about_our_tables = [
         Rule::NotChecked,
         Rule::UnknownInstanceType,
         Rule::VersionUnknown,
     ];
-    for entry in OF_THE_NODE {
+    for entry in NODE_RULES {
         assert_eq!(
             entry.sources.is_empty(),
             about_our_tables.contains(&entry.rule),
@@ -72,12 +80,13 @@ fn every_rule_has_one_entry_with_an_example() {
 #[test]
 fn a_faulty_example_gets_its_rule_and_a_sound_one_passes() {
     let mut wrong = Vec::new();
-    for (&Definition { rule, .. }, example) in examples() {
+    for (rule, example) in examples() {
         let faulty = findings(example.input, example.faulty());
         if verdict(&faulty, rule).is_empty() || faulty.iter().any(|finding| finding.help.is_empty())
         {
             wrong.push(format!("{rule} misses {:?}: {faulty:?}", example.faulty()));
         }
+
         let mut sound = findings(example.input, example.sound());
         sound.retain(|finding| finding.rule == rule || finding.severity != Severity::Note);
         if !sound.is_empty() {
@@ -89,73 +98,85 @@ fn a_faulty_example_gets_its_rule_and_a_sound_one_passes() {
 
 #[test]
 fn a_preset_and_a_foreign_file_get_the_same_verdict() {
-    let (mut wrong, mut compared) = (Vec::new(), 0);
-    for (&Definition { rule, .. }, example) in examples() {
+    let mut wrong = Vec::new();
+    let mut compared = 0;
+    for (rule, example) in examples() {
         for text in [example.faulty(), example.sound()] {
             let Some((file, hints)) = forms::foreign_file(example.input, text) else {
                 continue;
             };
-            let wanted = verdict(&of_file(&file, hints), rule);
+            let expected = verdict(&findings_of_file(&file, hints), rule);
+
             for (form, preset) in forms::presets(example.input, text) {
-                let found = verdict(&of_preset(&preset), rule);
-                wrong.extend((found != wanted).then(|| {
-                    format!("{rule}, {form}: {found:?}, and a file {wanted:?}: {text:?}")
-                }));
+                let actual = verdict(&findings_of_preset(&preset), rule);
+                if actual != expected {
+                    wrong.push(format!(
+                        "{rule}, {form}: {actual:?}, and a file {expected:?}: {text:?}"
+                    ));
+                }
                 compared += 1;
             }
         }
     }
+
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
     assert!(compared > 200, "only {compared} were compared");
 }
 
+/// Returns the targets for which an example in this form is exported.
+fn targets_to_try(form: &str, preset: &Document) -> Vec<Target> {
+    match form {
+        forms::WHOLE => vec![preset.text(Key::To).parse().unwrap_or_default()],
+        // Every target carries these in the same script as a stage, or else as these three do.
+        forms::SET_UP | forms::PART => vec![
+            Target::UserData,
+            Target::Cloudformation,
+            Target::InstanceManager,
+        ],
+        _ => Target::ALL.to_vec(),
+    }
+}
+
 #[test]
 fn a_preset_and_each_of_its_exports_get_the_same_verdict() {
-    let (mut wrong, mut opened) = (Vec::new(), BTreeSet::new());
     // A reader does not work out what a file's role may do.
-    let of_files = OF_THE_NODE
+    let checked_in_files = NODE_RULES
         .iter()
         .filter(|entry| entry.rule != Rule::MissingRight);
-    for &Definition { rule, examples, .. } in of_files.clone() {
+
+    let mut wrong = Vec::new();
+    let mut found_in_an_export = BTreeSet::new();
+    for &Definition { rule, examples, .. } in checked_in_files.clone() {
         let presets = examples
             .iter()
             .flat_map(|example| forms::presets(example.input, example.faulty()));
         for (form, preset) in presets {
-            let own = [preset.text(Key::To).parse().unwrap_or_default()];
-            let targets: &[Target] = match form {
-                forms::WHOLE => &own,
-                // Every target carries these in the same script as a stage, or else as these three do.
-                forms::SET_UP | forms::PART => &[
-                    Target::UserData,
-                    Target::Cloudformation,
-                    Target::InstanceManager,
-                ],
-                _ => Target::ALL,
-            };
-            for target in targets {
+            for target in targets_to_try(form, &preset) {
                 let preset = with(&preset, &[(Key::To, target.id())]);
                 let preset = forms::as_exported(&preset);
-                let Some(exported) = of_export(&preset) else {
+                let Some(exported) = findings_of_export(&preset) else {
                     continue;
                 };
-                let (wanted, found) =
-                    (verdict(&of_preset(&preset), rule), verdict(&exported, rule));
-                wrong.extend((found != wanted).then(|| {
-                    format!(
-                        "{rule}, {form}, {target}: {found:?}, and the preset {wanted:?}: {preset}"
-                    )
-                }));
-                opened.extend((!found.is_empty()).then_some(rule));
+
+                let expected = verdict(&findings_of_preset(&preset), rule);
+                let actual = verdict(&exported, rule);
+                if actual != expected {
+                    wrong.push(format!("{rule}, {form}, {target}: {actual:?}, and the preset {expected:?}: {preset}"));
+                }
+                if !actual.is_empty() {
+                    found_in_an_export.insert(rule);
+                }
             }
         }
     }
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
-    // The examples of these are refused, so there is no export to open.
-    let unopened = of_files
+
+    // The examples of these two rules are refused, so there is no export to check.
+    let never_found = checked_in_files
         .map(|entry| entry.rule)
-        .filter(|rule| !opened.contains(rule));
+        .filter(|rule| !found_in_an_export.contains(rule));
     assert_eq!(
-        Vec::from_iter(unopened),
+        Vec::from_iter(never_found),
         [Rule::MissingValue, Rule::Unsupported]
     );
 }

@@ -1,5 +1,6 @@
-//! More pods than the smallest instance has addresses for.
+//! This rule finds a limit of more pods than the smallest instance type has addresses for.
 
+use super::shared::typed_setting;
 use super::{Check, Definition, Example, Sample};
 use crate::eks::Os;
 use crate::eks::instance::Networking;
@@ -12,7 +13,7 @@ pub const RULE: Definition = Definition {
     summary: "More pods than the instance has addresses",
     explanation: "The extra pods stay in ContainerCreating. Lower `max-pods`. It is a note where prefix delegation would give enough addresses, and else a warning.",
     sources: &["https://docs.aws.amazon.com/eks/latest/userguide/cni-increase-ip-addresses.html"],
-    checks: &[Check::Node(max_pods)],
+    checks: &[Check::Node(more_pods_than_addresses)],
     examples: &[Example {
         input: Sample::Preset,
         faulty: r#"
@@ -30,40 +31,37 @@ bootstrap.max-pods = 20"#,
     }],
 };
 
-fn max_pods(node: &Node) -> Vec<Finding> {
-    let plain = Networking {
+/// Reports a `maxPods` that is above the number of IPv4 addresses of the smallest instance type.
+fn more_pods_than_addresses(node: &Node) -> Vec<Finding> {
+    let networking = Networking {
         windows: node.os == Os::Windows,
         ..Networking::default()
     };
-    let smallest = node
-        .machine
-        .instances()
-        .map(|(_, instance)| instance)
-        .min_by_key(|instance| instance.pod_capacity(plain));
-    let Some(smallest) = smallest.filter(|_| !node.is_ipv6()) else {
+    let instances = node.machine.instances().map(|(_, instance)| instance);
+    let Some(smallest) = instances.min_by_key(|instance| instance.pod_capacity(networking)) else {
         return Vec::new();
     };
+    if node.is_ipv6() {
+        return Vec::new();
+    }
+
     let kubelet = Merged::of(node, node.kubernetes);
-    let Some(setting) = kubelet
-        .strongest("maxPods")
-        .filter(|setting| setting.is_typed())
-    else {
+    let Some(setting) = typed_setting(&kubelet, "maxPods") else {
         return Vec::new();
     };
-    let capacity = smallest.pod_capacity(plain);
-    let Some(wanted) = setting
-        .value
-        .parse::<u32>()
-        .ok()
-        .filter(|wanted| *wanted > capacity)
-    else {
+    let Ok(wanted) = setting.value.parse::<u32>() else {
         return Vec::new();
     };
+    let capacity = smallest.pod_capacity(networking);
+    if wanted <= capacity {
+        return Vec::new();
+    }
+
+    // Prefix delegation is a setting of the CNI, so no node's input shows whether it is on.
     let with_prefixes = smallest.pod_capacity(Networking {
         prefix_delegation: true,
-        ..plain
+        ..networking
     });
-    // Prefix delegation is a setting of the CNI, which no node's input shows.
     let (severity, help) = if wanted <= with_prefixes {
         (
             Severity::Note,

@@ -1,4 +1,7 @@
-//! Variables that nothing fills in.
+//! This rule finds variables that nothing fills in.
+//!
+//! `references` finds Terraform's `${...}` in a script, and `directives` finds its `%{ ... }`. The
+//! checks of Terraform's `$${`, and of variables in config documents, are in this file.
 
 mod directives;
 mod references;
@@ -6,7 +9,7 @@ mod references;
 use super::{Check, Definition, Example, Sample};
 use crate::eks::Os;
 use crate::finding::{self, Finding, Rule, Severity, message};
-use crate::node::{Node, Piece, PieceKind};
+use crate::node::{Node, PieceKind};
 use crate::syntax::tree::Tree;
 use crate::syntax::{script, text};
 
@@ -19,7 +22,7 @@ pub const RULE: Definition = Definition {
         Check::Node(terraform_references),
         Check::Node(terraform_directives),
         Check::Node(terraform_escapes),
-        Check::Node(in_configs),
+        Check::Node(variables_in_configs),
     ],
     examples: &[
         Example {
@@ -50,105 +53,112 @@ motd = "Welcome""#,
     ],
 };
 
-/// The scaffolding holds each stage as text, and the stages are judged by themselves.
+/// Reports Terraform's `${...}` in the operator's scripts. nodesmith's own scripts are skipped:
+/// they hold each stage as text, and the stages are checked by themselves.
 fn terraform_references(node: &Node) -> Vec<Finding> {
     node.typed_scripts()
         .filter(|piece| !piece.is_ours())
-        .flat_map(references::in_script)
+        .flat_map(references::unfilled_expressions)
         .collect()
 }
 
+/// Reports the first `%{ if }` or `%{ for }` in each of the operator's scripts.
 fn terraform_directives(node: &Node) -> Vec<Finding> {
     node.typed_scripts()
         .filter(|piece| !piece.is_ours())
-        .filter_map(directives::first_in_script)
+        .filter_map(directives::first_directive)
         .collect()
 }
 
-/// Terraform turns `$${` into `${` in a template or a string, and nowhere else.
+/// Reports the first `$${` in each of the operator's bash scripts. Terraform turns it into `${` in
+/// a template or a string, and nowhere else.
 fn terraform_escapes(node: &Node) -> Vec<Finding> {
-    let is_bash = |piece: &&Piece| {
-        matches!(piece.kind, PieceKind::Shell | PieceKind::Boothook) && !piece.is_ours()
-    };
-    let first_in = |piece: &Piece| {
-        let text = &piece.text;
-        let is_code = |offset: &usize| {
-            let before = text[..*offset].rsplit('\n').next().unwrap_or_default();
-            !before.trim_start().starts_with('#') && !before.ends_with(['\\', '$'])
+    let mut findings = Vec::new();
+    for piece in node.typed_scripts() {
+        let is_bash = matches!(piece.kind, PieceKind::Shell | PieceKind::Boothook);
+        if !is_bash || piece.is_ours() {
+            continue;
+        }
+        let Some(offset) = first_expanded_escape(&piece.text) else {
+            continue;
         };
-        let offsets: Vec<_> = text
-            .match_indices("$${")
-            .map(|(offset, _)| offset)
-            .filter(is_code)
-            .collect();
-        let expanded = script::is_expanded(text, Some(&offsets).filter(|all| !all.is_empty())?);
-        let (offset, _) = offsets
-            .into_iter()
-            .zip(expanded)
-            .find(|(_, is_expanded)| *is_expanded)?;
-        let message = "`$${` is Terraform's escape, and nothing undoes it here, so bash reads `$$` as its process id";
+
         // A file may still go through templatefile(), and a preset's text never does.
         let severity = Severity::error_if(piece.on_failure.is_some());
-        let finding = Finding::new(Rule::Unexpanded, severity, message);
-        Some(
-            finding
-                .help("write `${`, or load the file with templatefile()")
-                .at_place(text.place_of(offset..offset + 3)),
-        )
-    };
-    node.typed_scripts()
-        .filter(is_bash)
-        .filter_map(first_in)
-        .collect()
+        let message = "`$${` is Terraform's escape, and nothing undoes it here, so bash reads `$$` as its process id";
+        let finding = Finding::new(Rule::Unexpanded, severity, message)
+            .help("write `${`, or load the file with templatefile()");
+        findings.push(finding.at_place(piece.text.place_of(offset..offset + "$${".len())));
+    }
+    findings
 }
 
-fn in_configs(node: &Node) -> Vec<Finding> {
+/// Returns the offset of the first `$${` that bash would expand.
+fn first_expanded_escape(text: &str) -> Option<usize> {
+    let mut offsets = Vec::new();
+    for (offset, _) in text.match_indices("$${") {
+        let line_before = text[..offset].rsplit('\n').next().unwrap_or_default();
+        let is_comment = line_before.trim_start().starts_with('#');
+        if !is_comment && !line_before.ends_with(['\\', '$']) {
+            offsets.push(offset);
+        }
+    }
+    if offsets.is_empty() {
+        return None;
+    }
+
+    let expanded = script::is_expanded(text, &offsets);
+    let first = expanded.into_iter().position(|is_expanded| is_expanded)?;
+    offsets.get(first).copied()
+}
+
+/// Reports the first shell variable or command in each NodeConfig or Bottlerocket document.
+fn variables_in_configs(node: &Node) -> Vec<Finding> {
     let reader = if node.os == Os::Bottlerocket {
         "Bottlerocket"
     } else {
         "nodeadm"
     };
-    let typed = node.configs().filter(|piece| piece.is_typed());
-    typed
-        .filter_map(|piece| {
-            piece
-                .body()
-                .walk()
-                .into_iter()
-                .find_map(|value| in_value(value, reader))
-        })
-        .collect()
+
+    let mut findings = Vec::new();
+    for piece in node.configs().filter(|piece| piece.is_typed()) {
+        let mut values = piece.body().walk().into_iter();
+        findings.extend(values.find_map(|value| unexpanded_value(value, reader)));
+    }
+    findings
 }
 
-fn in_value(value: &Tree, reader: &str) -> Option<Finding> {
+/// Returns a finding if a config value holds a variable or a command, which `reader` does not
+/// expand.
+fn unexpanded_value(value: &Tree, reader: &str) -> Option<Finding> {
     let typed = value.str();
     let is_script = typed.contains('\n') || typed.starts_with("#!");
     if is_script || !(text::is_placeholder(typed) || typed.contains('`')) {
         return None;
     }
+
     let message = message![
         format!("{reader} expands no variable or command, so the node gets "),
         finding::typed(typed),
         " as it stands"
     ];
-    let finding = if typed.contains("$(") || typed.contains('`') {
+    let has_a_command = typed.contains("$(") || typed.contains('`');
+    let finding = if has_a_command {
         let help = "work it out in a script, which writes a NodeConfig to /etc/eks/nodeadm.d or calls apiclient";
         Finding::error(Rule::Unexpanded, message).help(help)
     } else {
-        let is_variable = script::names_in(typed)
+        // A name in capitals is likely a shell's variable, and any other is likely a template's.
+        let is_shell_variable = script::names_in(typed)
             .next()
             .is_some_and(|name| name == name.to_uppercase());
-        let severity = if is_variable {
+        let severity = if is_shell_variable {
             Severity::Warning
         } else {
             Severity::Note
         };
-        Finding::new(
-            Rule::Unexpanded,
-            severity,
-            format!("{message}, unless a template step fills it in first"),
-        )
-        .help("check the rendered text, or write the value from a script")
+        let message = format!("{message}, unless a template step fills it in first");
+        Finding::new(Rule::Unexpanded, severity, message)
+            .help("check the rendered text, or write the value from a script")
     };
     Some(finding.at_place(value.at.clone()))
 }

@@ -1,4 +1,4 @@
-//! An instance type that our table lacks.
+//! This rule finds an instance type that is not in nodesmith's table.
 
 use super::{Check, Definition, Example, Sample};
 use crate::eks::instance::{self, InstanceType};
@@ -11,7 +11,7 @@ pub const RULE: Definition = Definition {
     summary: "An instance type that is not in the table",
     explanation: "Check the spelling. A type newer than nodesmith still works, unchecked.",
     sources: &[],
-    checks: &[Check::Node(names)],
+    checks: &[Check::Node(unknown_types)],
     examples: &[Example {
         input: Sample::Preset,
         faulty: r#"
@@ -27,15 +27,15 @@ group.instance-types = ["m6i.large"]"#,
     }],
 };
 
-fn names(node: &Node) -> Vec<Finding> {
+fn unknown_types(node: &Node) -> Vec<Finding> {
     let mut findings = Vec::new();
     for value in node.machine.instance_types.each() {
-        let Some(name) = value
-            .known()
-            .filter(|name| InstanceType::named(name).is_none())
-        else {
+        let Some(name) = value.known() else {
             continue;
         };
+        if InstanceType::named(name).is_some() {
+            continue;
+        }
 
         let message = format!(
             "{} is not in the table, so nothing was checked against it",

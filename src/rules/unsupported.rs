@@ -1,4 +1,5 @@
-//! What an OS cannot do at all. What a target cannot write is refused by its exporter.
+//! This rule finds what an OS cannot do at all. What a target cannot write is refused by its
+//! exporter.
 
 use super::{Check, Definition, Example, Sample};
 use crate::eks::Os;
@@ -30,11 +31,12 @@ fn ipv6_on_windows(node: &Node) -> Vec<Finding> {
     if node.os != Os::Windows || !node.is_ipv6() {
         return Vec::new();
     }
+
     let message = "EKS has no IPv6 on Windows, so pods would get no network";
-    let at = node.cluster.ip_family.or(node.service_cidr()).at.clone();
+    let place = node.cluster.ip_family.or(node.service_cidr()).at.clone();
     vec![
         Finding::error(Rule::Unsupported, message)
             .help("join Windows nodes to an IPv4 cluster")
-            .at_place(at),
+            .at_place(place),
     ]
 }

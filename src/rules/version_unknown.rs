@@ -1,4 +1,4 @@
-//! Rules that could not be applied for want of a Kubernetes version.
+//! This rule tells the operator that checks were skipped for want of a known Kubernetes version.
 
 use super::{Check, Definition, Example, Sample};
 use crate::eks::kubelet::{CLUSTER_DNS, LABELS, MAX_PODS, TAINTS};
@@ -13,7 +13,7 @@ pub const RULE: Definition = Definition {
     summary: "Version rules were not applied",
     explanation: "Set `cluster.kubernetes`, or pass `--kubernetes`, to have flags, feature gates and AMIs checked against it.",
     sources: &[],
-    checks: &[Check::Node(version)],
+    checks: &[Check::Node(missing_or_newer_version)],
     examples: &[Example {
         input: Sample::Preset,
         faulty: r#"
@@ -33,7 +33,8 @@ bootstrap.kubelet-args = ["--registry-qps=20"]"#,
 /// Every version has these flags.
 const LASTING_FLAGS: [&str; 4] = [LABELS, TAINTS, MAX_PODS, CLUSTER_DNS];
 
-fn version(node: &Node) -> Vec<Finding> {
+/// Reports that the Kubernetes version is needed and not given, or is newer than nodesmith knows.
+fn missing_or_newer_version(node: &Node) -> Vec<Finding> {
     let newest = Kubernetes::NEWEST_KNOWN;
     let (message, help) = match node.kubernetes {
         None if depends_on_version(node) => (
@@ -56,15 +57,17 @@ fn version(node: &Node) -> Vec<Finding> {
     ]
 }
 
+/// Says whether the node has anything that is valid on some Kubernetes versions only.
 fn depends_on_version(node: &Node) -> bool {
-    let mut typed = node
-        .kubelet
-        .iter()
-        .filter(|setting| setting.is_typed() && !LASTING_FLAGS.contains(&setting.name.as_str()));
-    typed.any(|setting| setting.via == Via::Flag || setting.name == "feature-gates")
-        || node.machine.pinned.known().is_some()
-        || node
-            .machine
-            .release
-            .is_some_and(|release| release.os() == Os::Ubuntu || release.number() == "2025")
+    let has_versioned_setting = node.kubelet.iter().any(|setting| {
+        let is_flag_or_gate = setting.via == Via::Flag || setting.name == "feature-gates";
+        setting.is_typed() && is_flag_or_gate && !LASTING_FLAGS.contains(&setting.name.as_str())
+    });
+    let has_pinned_ami = node.machine.pinned.known().is_some();
+    let has_versioned_os_release = node
+        .machine
+        .release
+        .is_some_and(|release| release.os() == Os::Ubuntu || release.number() == "2025");
+
+    has_versioned_setting || has_pinned_ami || has_versioned_os_release
 }

@@ -1,4 +1,4 @@
-//! Commands that run before what they need, or after what needs them.
+//! This rule finds commands that run before what they need, or after what needs them.
 
 use super::shared::{FROM_POST, unless_guarded};
 use super::{Check, Definition, Example, Sample};
@@ -44,163 +44,184 @@ pub const RULE: Definition = Definition {
     ],
 };
 
-fn too_early(node: &Node, run: Invocation) -> Option<Finding> {
-    let command = run.command;
-    let (severity, message, help) = match (node.os, command.program()) {
-        _ if !run.holds_up_the_join() => return None,
-        (Os::Al2, "update-ca-trust") if !node.a_script_mentions("restart containerd") => (
-            Severity::Note,
-            "containerd is running by now, and does not see a new CA until it restarts",
-            "add `systemctl restart containerd`".into(),
-        ),
-        (Os::Al2023, "cfn-signal") => (
-            Severity::Warning,
-            "on AL2023 every script runs before the kubelet starts, so this signal says nothing about the join",
-            FROM_POST.message(),
-        ),
-        (Os::Al2023, "ctr" | "nerdctl" | "crictl") if command.has("pull") => (
-            Severity::Note,
-            "every script runs before the kubelet starts, wherever the NodeConfig stands, so the join waits for this pull",
-            FROM_POST.message(),
-        ),
-        (_, "kubectl")
-            if changes_a_node(run)
-                && !node
-                    .runs()
-                    .any(|other| commands::is_nodeadm_init(other.command)) =>
-        {
-            (
-                Severity::Warning,
-                "this kubectl runs before the node has joined, so its Node does not exist yet",
-                message![
-                    "give labels and taints to the kubelet, or run this after the join, as in ",
-                    short(Key::Post)
-                ],
-            )
+/// Reports a command before the join that needs the kubelet, or that containerd starts too early to
+/// see.
+fn too_early(node: &Node, invocation: Invocation) -> Option<Finding> {
+    if !invocation.holds_up_the_join() {
+        return None;
+    }
+
+    let finding = match (node.os, invocation.command.program()) {
+        (Os::Al2, "update-ca-trust") if !node.a_script_mentions("restart containerd") => {
+            let message =
+                "containerd is running by now, and does not see a new CA until it restarts";
+            Finding::note(Rule::WrongOrder, message).help("add `systemctl restart containerd`")
+        }
+        (Os::Al2023, "cfn-signal") => {
+            let message = "on AL2023 every script runs before the kubelet starts, so this signal says nothing about the join";
+            Finding::warning(Rule::WrongOrder, message).help(FROM_POST)
+        }
+        (Os::Al2023, "ctr" | "nerdctl" | "crictl") if invocation.command.has("pull") => {
+            let message = "every script runs before the kubelet starts, wherever the NodeConfig stands, so the join waits for this pull";
+            Finding::note(Rule::WrongOrder, message).help(FROM_POST)
+        }
+        (_, "kubectl") if kubectl_changes_a_node(invocation) && !runs_nodeadm_init(node) => {
+            let message =
+                "this kubectl runs before the node has joined, so its Node does not exist yet";
+            let help = message![
+                "give labels and taints to the kubelet, or run this after the join, as in ",
+                short(Key::Post)
+            ];
+            Finding::warning(Rule::WrongOrder, message).help(help)
         }
         _ => return None,
     };
-    Some(unless_guarded(
-        run,
-        Finding::new(Rule::WrongOrder, severity, message).help(help),
-    ))
+    Some(unless_guarded(invocation, finding))
 }
 
-/// A loop that waits for the Node is the rule `deadlock`'s.
-fn changes_a_node(Invocation { command, .. }: Invocation) -> bool {
+/// Says whether one of the node's scripts joins the node by itself, with `nodeadm init`.
+fn runs_nodeadm_init(node: &Node) -> bool {
+    node.runs()
+        .any(|invocation| commands::is_nodeadm_init(invocation.command))
+}
+
+/// Says whether a kubectl command needs a Node object to exist.
+fn kubectl_changes_a_node(Invocation { command, .. }: Invocation) -> bool {
+    // A loop that waits for the Node is reported by the rule `deadlock`.
+    if command.flow.wait.is_some() {
+        return false;
+    }
+
     let names_a_node = command
         .operands()
         .any(|word| matches!(word.split('/').next(), Some("node" | "nodes" | "no")));
-    command.flow.wait.is_none()
-        && command.operands().any(|verb| match verb {
-            "cordon" | "uncordon" | "drain" => true,
-            "label" | "annotate" | "taint" | "patch" | "wait" => names_a_node,
-            _ => false,
-        })
+    command.operands().any(|verb| match verb {
+        "cordon" | "uncordon" | "drain" => true,
+        "label" | "annotate" | "taint" | "patch" | "wait" => names_a_node,
+        _ => false,
+    })
 }
 
-fn early_kubelet(node: &Node, run: Invocation) -> Option<Finding> {
-    let command = run.command;
+/// Reports a command that starts the kubelet before the AMI's own bootstrap does.
+fn early_kubelet(node: &Node, invocation: Invocation) -> Option<Finding> {
+    let command = invocation.command;
     let runs_nodeadm = commands::is_nodeadm_init(command)
         && !command.has("run")
         && !command.has("--skip=run")
         && !node.runs().any(switches_nodeadm_off);
-    let starts_kubelet = run.is_before_bootstrap
+    let starts_kubelet = invocation.is_before_bootstrap
         && commands::starts_a_unit(command)
         && commands::names_the_kubelet(command);
-    let (message, help) = match node.os {
-        Os::Al2023 if runs_nodeadm => (
-            "the AMI runs nodeadm itself after every script; `nodeadm init` here starts the kubelet early, which can cost pods their network",
-            "put the NodeConfig in a MIME part, or write it to /etc/eks/nodeadm.d",
-        ),
-        os if starts_kubelet && os != Os::Bottlerocket => (
-            "this starts the kubelet before the bootstrap has set it up",
-            "remove it: the kubelet starts after these commands, and reads your changes then",
-        ),
-        _ => return None,
+
+    let finding = if runs_nodeadm && node.os == Os::Al2023 {
+        let message = "the AMI runs nodeadm itself after every script; `nodeadm init` here starts the kubelet early, which can cost pods their network";
+        let help = "put the NodeConfig in a MIME part, or write it to /etc/eks/nodeadm.d";
+        Finding::warning(Rule::WrongOrder, message).help(help)
+    } else if starts_kubelet && node.os != Os::Bottlerocket {
+        let message = "this starts the kubelet before the bootstrap has set it up";
+        let help =
+            "remove it: the kubelet starts after these commands, and reads your changes then";
+        Finding::warning(Rule::WrongOrder, message).help(help)
+    } else {
+        return None;
     };
-    Some(unless_guarded(
-        run,
-        Finding::warning(Rule::WrongOrder, message).help(help),
-    ))
+    Some(unless_guarded(invocation, finding))
 }
 
-/// Whoever does this runs nodeadm in the AMI's place, on purpose.
+/// Says whether the command turns off the unit `nodeadm-run`. An operator who does that runs
+/// nodeadm by hand on purpose.
 fn switches_nodeadm_off(Invocation { command, .. }: Invocation) -> bool {
-    command.program() == "systemctl"
+    let stops_a_unit = command.program() == "systemctl"
         && ["disable", "mask", "stop"]
             .iter()
-            .any(|verb| command.has(verb))
+            .any(|verb| command.has(verb));
+    stops_a_unit
         && command
             .operands()
             .any(|unit| unit.starts_with("nodeadm-run"))
 }
 
+/// Reports a proxy that a script sets on AL2023, where nodeadm has called EC2 before any script
+/// runs.
 fn late_proxy(node: &Node) -> Vec<Finding> {
     if node.os != Os::Al2023 || node.typed_values("instance.environment").next().is_some() {
         return Vec::new();
     }
+    let Some(invocation) = node
+        .runs()
+        .find(|invocation| invocation.is_before_bootstrap && sets_a_proxy(*invocation))
+    else {
+        return Vec::new();
+    };
+
     let message = "nodeadm-config calls EC2 before any script runs, so this proxy comes too late for it, and with no VPC endpoint it times out";
     let help = message![
         "set the proxy in instance.environment.default of the NodeConfig, as ",
         Recipe::Proxy.path(),
         " does"
     ];
-    let first = node
-        .runs()
-        .find(|run| run.is_before_bootstrap && sets_a_proxy(*run));
-    Vec::from_iter(first.map(|run| {
+    vec![
         Finding::warning(Rule::WrongOrder, message)
             .help(help)
-            .at_place(run.at())
-    }))
+            .at_place(invocation.at()),
+    ]
 }
 
-fn sets_a_proxy(run: Invocation) -> bool {
-    ["/etc/environment", "/etc/systemd/", "/etc/profile.d"]
-        .iter()
-        .any(|path| run.writes(path))
-        && ["https_proxy", "http_proxy"]
-            .iter()
-            .any(|name| run.content().to_lowercase().contains(name))
+/// Says whether the command writes a proxy variable to a file that sets the system's environment.
+fn sets_a_proxy(invocation: Invocation) -> bool {
+    let environment_files = ["/etc/environment", "/etc/systemd/", "/etc/profile.d"];
+    if !environment_files.iter().any(|path| invocation.writes(path)) {
+        return false;
+    }
+
+    let content = invocation.content().to_lowercase();
+    content.contains("https_proxy") || content.contains("http_proxy")
 }
 
-/// cloud-init runs `runcmd` as a script whose name sorts after every part's.
+/// Reports a `runcmd` that is written above a script, and runs after it. cloud-init runs `runcmd`
+/// as a script whose name sorts after every part's.
 fn late_runcmd(node: &Node) -> Vec<Finding> {
-    let mut below = node.pieces().skip_while(|piece| !piece.is_runcmd());
-    let Some(runcmd) = below.next() else {
+    // `pieces` are in the order of the text, and `scripts` in the order in which they run.
+    let mut written_below = node.pieces().skip_while(|piece| !piece.is_runcmd());
+    let Some(runcmd) = written_below.next() else {
         return Vec::new();
     };
-    let earlier: Vec<_> = node
+    let running_earlier: Vec<_> = node
         .scripts()
         .take_while(|piece| !piece.is_runcmd())
         .collect();
-    let overtaking: Vec<_> = below
-        .filter(|piece| {
-            !piece.is_every_boot() && earlier.iter().any(|other| std::ptr::eq(*other, *piece))
-        })
-        .collect();
+
+    let mut overtaking = Vec::new();
+    for piece in written_below {
+        let runs_earlier = running_earlier
+            .iter()
+            .any(|other| std::ptr::eq(*other, piece));
+        if runs_earlier && !piece.is_every_boot() {
+            overtaking.push(piece);
+        }
+    }
     if overtaking.is_empty() {
         return Vec::new();
     }
-    let matters = overtaking
+
+    let affects_the_join = overtaking
         .iter()
         .any(|piece| piece.calls_bootstrap() || piece.stage == Some(Stage::Pre));
-    let severity = if matters {
+    let severity = if affects_the_join {
         Severity::Warning
     } else {
         Severity::Note
     };
     let message = "runcmd runs after every script, also after those written below it: after a failed one, and after any call of bootstrap.sh";
-    let finding = Finding::new(Rule::WrongOrder, severity, message);
+    let help = message![
+        "move these commands to a script, or to ",
+        short(Key::Pre),
+        " or ",
+        short(Key::Post)
+    ];
     vec![
-        finding
-            .help(message![
-                "move these commands to a script, or to ",
-                short(Key::Pre),
-                " or ",
-                short(Key::Post)
-            ])
+        Finding::new(Rule::WrongOrder, severity, message)
+            .help(help)
             .at_place(runcmd.at()),
     ]
 }

@@ -1,4 +1,9 @@
-//! Commands that were written for another shell, or call a program that the AMI lacks.
+//! This rule finds commands that were written for another shell, or call a program that the AMI
+//! lacks.
+//!
+//! `other_os` recognises bash on Windows and PowerShell on Linux by their commands, and
+//! `missing_program` knows what each Linux AMI lacks. The checks of a script's first line, and of
+//! PowerShell 7's operators, are in this file.
 
 mod missing_program;
 mod other_os;
@@ -18,11 +23,11 @@ pub const RULE: Definition = Definition {
         "https://github.com/awslabs/amazon-eks-ami/blob/81fec2e8/templates/al2023/provisioners/install-worker.sh",
     ],
     checks: &[
-        Check::Node(language),
-        Check::Node(powershell_7),
+        Check::Node(stages_in_another_language),
+        Check::Node(powershell_7_operators),
         Check::Node(other_os::bash_on_windows),
-        Check::EachEdit(other_os::powershell_on_linux),
-        Check::EachCommand(missing_program::check),
+        Check::EachCommandReportedOnce(other_os::powershell_on_linux),
+        Check::EachCommand(missing_program::call_of_a_missing_program),
     ],
     examples: &[
         Example {
@@ -58,25 +63,33 @@ docker pull alpine",
     ],
 };
 
-/// cloud-init tells a part's language by itself, so only a stage can be in the wrong one.
-fn language(node: &Node) -> Vec<Finding> {
-    let stages = node.typed_scripts().filter(|piece| piece.stage.is_some());
-    stages
-        .filter_map(|piece| {
-            Some(wrong_language(&piece.text, node.os)?.at_place(piece.text.near(0)))
-        })
-        .collect()
+/// Reports each stage of a preset that is in another language than the node runs. cloud-init tells
+/// a part's language by itself, so only a stage can be in the wrong one.
+fn stages_in_another_language(node: &Node) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for piece in node.typed_scripts().filter(|piece| piece.stage.is_some()) {
+        if let Some(finding) = wrong_language(&piece.text, node.os) {
+            findings.push(finding.at_place(piece.text.near(0)));
+        }
+    }
+    findings
 }
 
+/// Returns a finding if the start of a script shows that the OS would run it in the wrong language.
 fn wrong_language(script: &str, os: Os) -> Option<Finding> {
     let start = script.trim_start();
-    let (cause, help) = if os == Os::Windows {
-        let is_bash = start.starts_with("#!") && shell::is_shell(start);
-        is_bash.then_some((
-            "this is a bash script, and Windows runs PowerShell",
-            "rewrite it in PowerShell".into(),
-        ))?
-    } else if start.starts_with("#!") && !script.starts_with("#!") && !shell::is_shell(start) {
+    let has_shebang = start.starts_with("#!");
+
+    if os == Os::Windows {
+        if !has_shebang || !shell::is_shell(start) {
+            return None;
+        }
+        let message = "this is a bash script, and Windows runs PowerShell";
+        return Some(Finding::error(Rule::WrongShell, message).help("rewrite it in PowerShell"));
+    }
+
+    let has_misplaced_shebang = has_shebang && !script.starts_with("#!");
+    let (message, help) = if has_misplaced_shebang && !shell::is_shell(start) {
         (
             "a shebang counts only as the very first bytes, so bash would run this",
             "remove the empty lines or spaces before it".into(),
@@ -94,25 +107,26 @@ fn wrong_language(script: &str, os: Os) -> Option<Finding> {
     } else {
         return None;
     };
-    Some(Finding::error(Rule::WrongShell, cause).help(help))
+    Some(Finding::error(Rule::WrongShell, message).help(help))
 }
 
-/// Nothing of a script runs if any of it fails to parse, so a condition changes nothing here.
-fn powershell_7(node: &Node) -> Vec<Finding> {
+/// Reports each operator that only PowerShell 7 has. It is an error even under a condition, since
+/// nothing of a script runs if any of it fails to parse.
+fn powershell_7_operators(node: &Node) -> Vec<Finding> {
     let mut findings = Vec::new();
-    for run in node
-        .runs()
-        .filter(|run| run.piece.kind == PieceKind::PowerShell)
-    {
-        if let operator @ ("&&" | "||" | "??") = run.command.program() {
+    for invocation in node.runs() {
+        if invocation.piece.kind != PieceKind::PowerShell {
+            continue;
+        }
+
+        // The parser lists such an operator as a command of its own.
+        let operator = invocation.command.program();
+        if matches!(operator, "&&" | "||" | "??") {
             let message = format!(
                 "`{operator}` is PowerShell 7; on a node's 5.1 the whole script fails to parse"
             );
-            findings.push(
-                Finding::error(Rule::WrongShell, message)
-                    .help("use `;` or `if`")
-                    .at_place(run.at()),
-            );
+            let finding = Finding::error(Rule::WrongShell, message).help("use `;` or `if`");
+            findings.push(finding.at_place(invocation.at()));
         }
     }
     findings

@@ -1,4 +1,4 @@
-//! A node that is told of another cluster than its own file names.
+//! These checks find user data that describes another cluster than the rest of its file does.
 
 use ipnet::IpNet;
 
@@ -10,170 +10,214 @@ use crate::syntax::tree::Tree;
 
 const FROM_DESCRIBE_CLUSTER: &str = "copy both from `aws eks describe-cluster`";
 
-fn plain(value: &Tree) -> Option<&str> {
-    value.known().filter(|typed| !text::is_placeholder(typed))
+/// Returns the value's text, unless the value is unknown or is a placeholder.
+fn literal_text(value: &Tree) -> Option<&str> {
+    let literal = value.known()?;
+    if text::is_placeholder(literal) {
+        return None;
+    }
+    Some(literal)
 }
 
-/// What the user data tells the node for one of the cluster's details, by that detail's key in a
-/// preset, in a NodeConfig and in Bottlerocket's settings.
-fn told(node: &Node, option: &str, in_node_config: &str, in_settings: &str) -> Vec<Tree> {
+/// One detail of the cluster has a different key in each format.
+struct ClusterDetailKeys {
+    in_preset: &'static str,
+    in_node_config: &'static str,
+    in_bottlerocket: &'static str,
+}
+
+const NAME: ClusterDetailKeys = ClusterDetailKeys {
+    in_preset: "cluster.name",
+    in_node_config: "cluster.name",
+    in_bottlerocket: "kubernetes.cluster-name",
+};
+
+const ENDPOINT: ClusterDetailKeys = ClusterDetailKeys {
+    in_preset: "cluster.endpoint",
+    in_node_config: "cluster.apiServerEndpoint",
+    in_bottlerocket: "kubernetes.api-server",
+};
+
+/// Returns every value that the user data gives for one detail of the cluster, whether in a
+/// config document or in a call of the bootstrap script.
+fn values_in_user_data(node: &Node, keys: &ClusterDetailKeys) -> Vec<Tree> {
     let path = if node.os == Os::Bottlerocket {
-        in_settings
+        keys.in_bottlerocket
     } else {
-        in_node_config
+        keys.in_node_config
     };
     let mut values: Vec<_> = node.typed_values(path).cloned().collect();
-    let calls = if node.os.has_bootstrap_script() {
-        node.calls()
-    } else {
-        Vec::new()
-    };
-    for call in calls.iter().filter(|call| call.is_typed()) {
-        let named = call
-            .argument(option)
-            .map(|argument| (argument.value.clone().unwrap_or_default(), argument.offset));
-        let first_word = call
-            .words
-            .first()
-            .filter(|(word, _)| option == "cluster.name" && !word.starts_with('-'));
-        let given = named.or(first_word.cloned());
-        values.extend(
-            given.map(|(value, offset)| Tree::string(&value, call.piece.place_of(&value, offset))),
-        );
+    if !node.os.has_bootstrap_script() {
+        return values;
+    }
+
+    for call in node.calls().iter().filter(|call| call.is_typed()) {
+        if let Some(argument) = call.argument(keys.in_preset) {
+            let value = argument.value.as_deref().unwrap_or_default();
+            values.push(Tree::string(
+                value,
+                call.piece.place_of(value, argument.offset),
+            ));
+        } else if keys.in_preset == NAME.in_preset
+            && let Some((word, offset)) = call.words.first()
+            && !word.starts_with('-')
+        {
+            // bootstrap.sh takes the cluster's name as its first word, with no option before it.
+            values.push(Tree::string(word, call.piece.place_of(word, *offset)));
+        }
     }
     values
 }
 
-pub fn name(node: &Node) -> Vec<Finding> {
-    let Some(own) = plain(&node.cluster.name) else {
+/// Reports each cluster name in the user data that differs from the name of the group's cluster.
+pub fn other_cluster_name(node: &Node) -> Vec<Finding> {
+    let Some(expected) = literal_text(&node.cluster.name) else {
         return Vec::new();
     };
+
     let mut findings = Vec::new();
-    for value in told(
-        node,
-        "cluster.name",
-        "cluster.name",
-        "kubernetes.cluster-name",
-    ) {
-        let Some(other) = plain(&value).filter(|other| *other != own) else {
-            continue;
-        };
-        let fix = Fix::replace(other, own);
-        let own = text::excerpt(own);
-        let other = text::excerpt(other);
-        if node.cluster.is_named_by_a_tag {
-            let message = format!(
-                "the group is tagged for the cluster {own}, and this names {other}; if the tag is right, the node never joins"
-            );
-            let finding = Finding::warning(Rule::Conflict, message).at_place(value.at.clone());
-            findings.push(finding.help("name the same cluster here and in the tag"));
-            continue;
+    for value in values_in_user_data(node, &NAME) {
+        if let Some(given) = literal_text(&value)
+            && given != expected
+        {
+            findings.push(name_mismatch(node, expected, given).at_place(value.at.clone()));
         }
-        let (severity, outcome) = match node.completed_by {
-            Some(actor) if !node.os.has_bootstrap_script() => {
-                (Severity::Warning, format!("{} replaces it", actor.name()))
-            }
-            _ => (
-                Severity::Error,
-                "the node signs its token for the wrong cluster, and never joins".to_owned(),
-            ),
-        };
-        let message = format!("the cluster's name is {own}, and this names {other}, so {outcome}");
-        findings.push(
-            Finding::new(Rule::Conflict, severity, message)
-                .help(format!("write {own}"))
-                .fix(fix)
-                .at_place(value.at.clone()),
-        );
     }
     findings
 }
 
-/// The region that is a label of an API server's host name.
+/// Builds the finding for user data that names the cluster `given` instead of `expected`.
+fn name_mismatch(node: &Node, expected: &str, given: &str) -> Finding {
+    let fix = Fix::replace(given, expected);
+    let expected = text::excerpt(expected);
+    let given = text::excerpt(given);
+
+    // The tag may be the one that is wrong, so no fix is offered.
+    if node.cluster.is_named_by_a_tag {
+        let message = format!(
+            "the group is tagged for the cluster {expected}, and this names {given}; if the tag is right, the node never joins"
+        );
+        return Finding::warning(Rule::Conflict, message)
+            .help("name the same cluster here and in the tag");
+    }
+
+    let (severity, outcome) = match node.completed_by {
+        Some(actor) if !node.os.has_bootstrap_script() => {
+            (Severity::Warning, format!("{} replaces it", actor.name()))
+        }
+        _ => (
+            Severity::Error,
+            "the node signs its token for the wrong cluster, and never joins".to_owned(),
+        ),
+    };
+    let message = format!("the cluster's name is {expected}, and this names {given}, so {outcome}");
+    Finding::new(Rule::Conflict, severity, message)
+        .help(format!("write {expected}"))
+        .fix(fix)
+}
+
+/// Returns the region in the host name of an API server's endpoint.
 fn region_of(endpoint: &Tree) -> Option<&str> {
-    plain(endpoint)?
+    literal_text(endpoint)?
         .split('.')
         .find(|label| ids::region(label).is_ok())
 }
 
-pub fn region(node: &Node) -> Vec<Finding> {
-    let settings = node
+/// Reports an endpoint, or Bottlerocket's `aws.region`, that is not in the cluster's region.
+pub fn other_region(node: &Node) -> Vec<Finding> {
+    let region_setting = node
         .typed_values("aws.region")
         .next_back()
         .unwrap_or(Tree::NULL);
-    if !settings.is_set() && !node.cluster.region.is_set() {
+    if !region_setting.is_set() && !node.cluster.region.is_set() {
         return Vec::new();
     }
-    let endpoints = told(
-        node,
-        "cluster.endpoint",
-        "cluster.apiServerEndpoint",
-        "kubernetes.api-server",
-    );
+
+    let endpoints = values_in_user_data(node, &ENDPOINT);
     let endpoint = endpoints.last().unwrap_or(&node.cluster.endpoint);
+    let stated_region = literal_text(&node.cluster.region);
+    let endpoint_region = region_of(endpoint);
+
     let mut findings = Vec::new();
-    if let Some((region, other)) = plain(&node.cluster.region)
-        .zip(region_of(endpoint))
-        .filter(|(own, other)| own != other)
+    if let Some(stated_region) = stated_region
+        && let Some(endpoint_region) = endpoint_region
+        && stated_region != endpoint_region
     {
-        let finding = Finding::warning(
-            Rule::Conflict,
-            format!("the endpoint is in the region {other}, and nodes in {region} cannot join it"),
+        let message = format!(
+            "the endpoint is in the region {endpoint_region}, and nodes in {stated_region} cannot join it"
         );
-        let at = if endpoints.is_empty() {
+        let place = if endpoints.is_empty() {
             &node.cluster.region.at
         } else {
             &endpoint.at
         };
-        findings.push(finding.help(FROM_DESCRIBE_CLUSTER).at_place(at.clone()));
+        let finding = Finding::warning(Rule::Conflict, message).help(FROM_DESCRIBE_CLUSTER);
+        findings.push(finding.at_place(place.clone()));
     }
-    let own = plain(&node.cluster.region).or(region_of(endpoint));
-    if let Some((other, own)) = plain(settings).zip(own).filter(|(other, own)| other != own) {
+
+    if let Some(given) = literal_text(region_setting)
+        && let Some(expected) = stated_region.or(endpoint_region)
+        && given != expected
+    {
         let message = format!(
-            "the cluster is in the region {own}, so in {other} Bottlerocket does not find its instance, and the boot stops"
+            "the cluster is in the region {expected}, so in {given} Bottlerocket does not find its instance, and the boot stops"
         );
-        findings.push(
-            Finding::error(Rule::Conflict, message)
-                .help("remove it: the node knows its region")
-                .at_place(settings.at.clone()),
-        );
+        let finding =
+            Finding::error(Rule::Conflict, message).help("remove it: the node knows its region");
+        findings.push(finding.at_place(region_setting.at.clone()));
     }
     findings
 }
 
-pub fn ip_family(node: &Node) -> Vec<Finding> {
-    let (family, range) = (&node.cluster.ip_family, node.service_cidr());
-    let parsed = range.known().and_then(|range| range.parse::<IpNet>().ok());
-    let differs = parsed.zip(family.known()).is_some_and(|(range, family)| {
-        matches!(range, IpNet::V6(_)) != family.eq_ignore_ascii_case("ipv6")
-    });
-    if !differs {
-        return Vec::new();
-    }
-    let message = format!("the service CIDR {} is of the other IP family", range.str());
-    vec![
-        Finding::error(Rule::Conflict, message)
-            .help(FROM_DESCRIBE_CLUSTER)
-            .at_place(family.at.clone()),
-    ]
-}
-
-/// EKS's name of a release starts with the version that it is for.
-pub fn release_version(node: &Node) -> Vec<Finding> {
-    let name = node
-        .pinned_release()
-        .and_then(|release| release.eks_name)
-        .filter(|_| node.os != Os::Bottlerocket);
-    let other = name.and_then(|name| name.split('-').next()?.parse::<Kubernetes>().ok());
-    let Some((other, version)) = other
-        .zip(node.kubernetes)
-        .filter(|(other, version)| other != version)
-    else {
+/// Reports an IP family that differs from that of the service CIDR.
+pub fn other_ip_family(node: &Node) -> Vec<Finding> {
+    let service_cidr = node.service_cidr();
+    let Some(Ok(range)) = service_cidr.known().map(str::parse::<IpNet>) else {
         return Vec::new();
     };
-    let message =
-        format!("this is a release for Kubernetes {other}, and the nodes are to run {version}");
+    let Some(family) = node.cluster.ip_family.known() else {
+        return Vec::new();
+    };
+
+    let range_is_ipv6 = matches!(range, IpNet::V6(_));
+    if range_is_ipv6 == family.eq_ignore_ascii_case("ipv6") {
+        return Vec::new();
+    }
+
+    let message = format!(
+        "the service CIDR {} is of the other IP family",
+        service_cidr.str()
+    );
+    let finding = Finding::error(Rule::Conflict, message).help(FROM_DESCRIBE_CLUSTER);
+    vec![finding.at_place(node.cluster.ip_family.at.clone())]
+}
+
+/// Reports a pinned AMI release that is for another Kubernetes version than the nodes are to run.
+pub fn release_for_another_version(node: &Node) -> Vec<Finding> {
+    let Some(release_version) = version_of_pinned_release(node) else {
+        return Vec::new();
+    };
+    let Some(version) = node.kubernetes else {
+        return Vec::new();
+    };
+    if release_version == version {
+        return Vec::new();
+    }
+
+    let message = format!(
+        "this is a release for Kubernetes {release_version}, and the nodes are to run {version}"
+    );
     let finding =
         Finding::error(Rule::Conflict, message).help(format!("pin a release for {version}"));
     vec![finding.at_place(node.machine.pinned.at.clone())]
+}
+
+/// Returns the Kubernetes version with which EKS's name for the pinned release starts.
+fn version_of_pinned_release(node: &Node) -> Option<Kubernetes> {
+    // Bottlerocket's releases are named by Bottlerocket's own version.
+    if node.os == Os::Bottlerocket {
+        return None;
+    }
+    let name = node.pinned_release()?.eks_name?;
+    name.split('-').next()?.parse().ok()
 }

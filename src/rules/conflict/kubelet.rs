@@ -1,4 +1,8 @@
-//! Kubelet settings that are each valid, and that the kubelet refuses together or beside the AMI's.
+//! These checks find kubelet settings that are each valid, and that the kubelet refuses together or
+//! beside the AMI's defaults.
+//!
+//! Each check looks at the merged settings and returns a [`SettingConflict`] or `None`. The checks
+//! of the CPU, memory and topology managers are in `managers`.
 
 mod managers;
 
@@ -10,154 +14,173 @@ use crate::eks::{Kubernetes, Os, defaults};
 use crate::finding::{Finding, Fix, Message, Rule, Severity, message};
 use crate::node::Node;
 use crate::node::kubelet::Merged;
-use crate::rules::shared::KUBELET_EXITS;
+use crate::rules::shared::{KUBELET_EXITS, typed_setting};
 use crate::syntax::unknown;
 
 struct SettingConflict {
-    /// The settings that take part. The finding is at the first that the operator gave.
+    /// These settings take part. The finding points at the first of them that the operator gave.
     keys: Vec<&'static str>,
     cause: String,
     help: Message,
     fix: Option<Fix>,
 }
 
-const CLASHES: [fn(&Merged) -> Option<SettingConflict>; 12] = [
-    clean_up_thresholds,
-    image_ages,
-    parallel_pulls,
-    shutdown_periods,
-    shutdown_by_priority,
-    soft_eviction,
-    reserved_cpus,
+impl SettingConflict {
+    fn new(keys: &[&'static str], cause: impl Into<String>, help: impl Into<Message>) -> Self {
+        Self {
+            keys: keys.to_vec(),
+            cause: cause.into(),
+            help: help.into(),
+            fix: None,
+        }
+    }
+}
+
+const CHECKS: [fn(&Merged) -> Option<SettingConflict>; 12] = [
+    inverted_clean_up_thresholds,
+    inverted_image_ages,
+    parallel_and_serial_pulls,
+    inverted_shutdown_periods,
+    two_kinds_of_shutdown_period,
+    soft_eviction_without_grace_period,
+    reserved_cpus_with_cgroup,
     enforced_without_cgroup,
     enforced_without_qos,
-    system_cgroups,
-    log_query,
-    allowlist,
+    system_cgroups_without_root,
+    log_query_without_handler,
+    allowlist_without_policy,
 ];
 
-/// A key that the kubelet takes only while a feature gate is on.
-struct Gated {
+/// The kubelet takes this key only while its feature gate is on.
+struct GatedKey {
     key: &'static str,
     gate: &'static str,
     is_used: fn(&Merged, &str) -> bool,
 }
 
 #[rustfmt::skip]
-const GATED: [Gated; 10] = [
-    Gated { key: "cpuCFSQuotaPeriod", gate: "CustomCPUCFSQuotaPeriod", is_used: |kubelet, key| kubelet.seconds(key, 0.1).is_some_and(|period| (period - 0.1).abs() > 1e-9) },
-    Gated { key: "imageMaximumGCAge", gate: "ImageMaximumGCAge", is_used: is_above_zero },
-    Gated { key: "shutdownGracePeriod", gate: "GracefulNodeShutdown", is_used: is_above_zero },
-    Gated { key: "shutdownGracePeriodByPodPriority", gate: "GracefulNodeShutdownBasedOnPodPriority", is_used: is_given },
-    Gated { key: "serverTLSBootstrap", gate: "RotateKubeletServerCertificate", is_used: is_on },
-    Gated { key: "enableSystemLogQuery", gate: "NodeLogQuery", is_used: is_on },
-    Gated { key: "memorySwap", gate: "NodeSwap", is_used: |kubelet, key| kubelet.text(key).contains("Swap") },
-    Gated { key: "crashLoopBackOff", gate: "KubeletCrashLoopBackOffMax", is_used: |kubelet, key| kubelet.text(key).contains("maxContainerRestartPeriod") },
-    Gated { key: "imagePullCredentialsVerificationPolicy", gate: "KubeletEnsureSecretPulledImages", is_used: is_given },
-    Gated { key: "preloadedImagesVerificationAllowlist", gate: "KubeletEnsureSecretPulledImages", is_used: is_given },
+const GATED_KEYS: [GatedKey; 10] = [
+    GatedKey { key: "cpuCFSQuotaPeriod", gate: "CustomCPUCFSQuotaPeriod", is_used: |kubelet, key| kubelet.seconds(key, 0.1).is_some_and(|period| (period - 0.1).abs() > 1e-9) },
+    GatedKey { key: "imageMaximumGCAge", gate: "ImageMaximumGCAge", is_used: is_above_zero },
+    GatedKey { key: "shutdownGracePeriod", gate: "GracefulNodeShutdown", is_used: is_above_zero },
+    GatedKey { key: "shutdownGracePeriodByPodPriority", gate: "GracefulNodeShutdownBasedOnPodPriority", is_used: is_given },
+    GatedKey { key: "serverTLSBootstrap", gate: "RotateKubeletServerCertificate", is_used: is_on },
+    GatedKey { key: "enableSystemLogQuery", gate: "NodeLogQuery", is_used: is_on },
+    GatedKey { key: "memorySwap", gate: "NodeSwap", is_used: |kubelet, key| kubelet.text(key).contains("Swap") },
+    GatedKey { key: "crashLoopBackOff", gate: "KubeletCrashLoopBackOffMax", is_used: |kubelet, key| kubelet.text(key).contains("maxContainerRestartPeriod") },
+    GatedKey { key: "imagePullCredentialsVerificationPolicy", gate: "KubeletEnsureSecretPulledImages", is_used: is_given },
+    GatedKey { key: "preloadedImagesVerificationAllowlist", gate: "KubeletEnsureSecretPulledImages", is_used: is_given },
 ];
 
-pub fn clashes(node: &Node) -> Vec<Finding> {
-    // Most nodes set only these two, which clash with nothing.
+/// Reports the kubelet settings that conflict with each other or with the AMI's defaults.
+pub fn conflicting_settings(node: &Node) -> Vec<Finding> {
+    // Most nodes set only labels and taints, which conflict with nothing.
     let harmless = [LABELS, TAINTS];
-    let mut typed = node.kubelet.iter().filter(|setting| setting.is_typed());
-    if typed.all(|setting| harmless.contains(&setting.name.as_str())) {
+    let mut typed_settings = node.kubelet.iter().filter(|setting| setting.is_typed());
+    if typed_settings.all(|setting| harmless.contains(&setting.name.as_str())) {
         return Vec::new();
     }
-    let findings = at_version(node, node.kubernetes);
+
+    let findings = conflicts_at_version(node, node.kubernetes);
     if node.kubernetes.is_some() {
         return findings;
     }
+
     // The AMI's defaults differ by version, so only what holds for the newest too is certain.
-    let on_newest = at_version(node, Some(Kubernetes::NEWEST_KNOWN));
-    let (mut certain, mut possible): (Vec<_>, Vec<_>) = findings
+    let on_newest = conflicts_at_version(node, Some(Kubernetes::NEWEST_KNOWN));
+    let (mut reported, mut possible): (Vec<_>, Vec<_>) = findings
         .into_iter()
-        .partition(|finding| on_newest.iter().any(|other| is_same_clash(other, finding)));
-    possible.extend(
-        on_newest
-            .into_iter()
-            .filter(|finding| !certain.iter().any(|other| is_same_clash(other, finding))),
-    );
+        .partition(|finding| has_same_conflict(&on_newest, finding));
+    for finding in on_newest {
+        if !has_same_conflict(&reported, &finding) {
+            possible.push(finding);
+        }
+    }
+
     for finding in possible {
         let message = message!["on some versions of Kubernetes ", &finding.message];
-        certain.push(Finding {
+        reported.push(Finding {
             message,
             ..finding.at_most(Severity::Note)
         });
     }
-    certain
+    reported
 }
 
-/// The AMI's defaults, which a message quotes, differ by version.
-fn is_same_clash(first: &Finding, second: &Finding) -> bool {
-    first.identity().in_any_words() == second.identity().in_any_words()
+/// Says whether `findings` has the conflict that `wanted` reports. The wording is ignored, since a
+/// message quotes the AMI's defaults, which differ by version.
+fn has_same_conflict(findings: &[Finding], wanted: &Finding) -> bool {
+    findings
+        .iter()
+        .any(|finding| finding.identity().in_any_words() == wanted.identity().in_any_words())
 }
 
-fn at_version(node: &Node, version: Option<Kubernetes>) -> Vec<Finding> {
+/// Runs every check on the node's kubelet settings, merged with the AMI's defaults for `version`.
+fn conflicts_at_version(node: &Node, version: Option<Kubernetes>) -> Vec<Finding> {
     let kubelet = Merged::of(node, version);
-    // Bottlerocket switches on the gates that its settings need.
-    let gated = GATED.iter().filter(|_| node.os != Os::Bottlerocket);
+    let mut conflicts: Vec<_> = CHECKS.iter().filter_map(|check| check(&kubelet)).collect();
+
     // Bottlerocket has its own forms for the managers' settings, and Windows has no such managers.
-    let managers = managers::CLASHES
-        .iter()
-        .filter(|_| !matches!(node.os, Os::Bottlerocket | Os::Windows));
-    let clashes = CLASHES
-        .iter()
-        .chain(managers)
-        .filter_map(|clash| clash(&kubelet));
-    let clashes = clashes.chain(gated.filter_map(|gated| needs_gate(&kubelet, gated)));
-    clashes
-        .filter_map(|clash| finding(node, &kubelet, clash))
+    if !matches!(node.os, Os::Bottlerocket | Os::Windows) {
+        conflicts.extend(managers::CHECKS.iter().filter_map(|check| check(&kubelet)));
+    }
+    // Bottlerocket switches on the gates that its settings need.
+    if node.os != Os::Bottlerocket {
+        conflicts.extend(
+            GATED_KEYS
+                .iter()
+                .filter_map(|gated| key_without_its_gate(&kubelet, gated)),
+        );
+    }
+
+    conflicts
+        .into_iter()
+        .filter_map(|conflict| report_conflict(node, &kubelet, conflict))
         .collect()
 }
 
-fn finding(
-    node: &Node,
-    kubelet: &Merged,
-    SettingConflict {
+/// Turns a conflict into a finding. Returns `None` if the operator gave none of its settings, or if
+/// a script may resolve the conflict.
+fn report_conflict(node: &Node, kubelet: &Merged, conflict: SettingConflict) -> Option<Finding> {
+    let SettingConflict {
         keys,
         cause,
         help,
         fix,
-    }: SettingConflict,
-) -> Option<Finding> {
-    let typed = |key: &&str| kubelet.strongest(key).filter(|setting| setting.is_typed());
-    let at = keys.iter().find_map(typed)?.at.clone();
-    let not_typed: Vec<_> = keys.iter().filter(|key| typed(key).is_none()).collect();
-    // A script may set the others in a file, which is not read here.
-    if not_typed.iter().any(|key| {
-        node.typed_scripts()
-            .any(|piece| !piece.is_ours() && piece.text.contains(**key))
-    }) {
+    } = conflict;
+    let first_typed = keys.iter().find_map(|key| typed_setting(kubelet, key))?;
+
+    // A script may set the other keys in a file, which is not read here.
+    let other_keys: Vec<_> = keys
+        .iter()
+        .filter(|key| typed_setting(kubelet, key).is_none())
+        .collect();
+    if other_keys
+        .iter()
+        .any(|key| is_named_in_an_operator_script(node, key))
+    {
         return None;
     }
+
     let is_certain =
-        not_typed.is_empty() || !(node.has_unknown_settings || node.has_opaque_pieces());
+        other_keys.is_empty() || !(node.has_unknown_settings || node.has_opaque_pieces());
     let message = format!("{cause}, so {KUBELET_EXITS}");
     let finding = Finding::new(Rule::Conflict, Severity::error_if(is_certain), message)
         .help(help)
-        .at_place(at);
+        .at_place(first_typed.at.clone());
     Some(match fix {
         Some(fix) => finding.fix(fix),
         None => finding,
     })
 }
 
-fn clash(
-    keys: &[&'static str],
-    cause: String,
-    help: impl Into<Message>,
-) -> Option<SettingConflict> {
-    Some(SettingConflict {
-        keys: keys.to_vec(),
-        cause,
-        help: help.into(),
-        fix: None,
-    })
+fn is_named_in_an_operator_script(node: &Node, key: &str) -> bool {
+    node.typed_scripts()
+        .any(|piece| !piece.is_ours() && piece.text.contains(key))
 }
 
-/// The key with its value, and who set it unless the operator did.
-fn stated(kubelet: &Merged, key: &str, default: &str) -> String {
+/// Spells a key with its value for a message, and says if the value is the AMI's or the default.
+fn key_with_value(kubelet: &Merged, key: &str, default: &str) -> String {
     match kubelet.strongest(key) {
         Some(setting) if setting.actor == Actor::Ami => {
             format!("{key} ({}, from the AMI)", setting.value)
@@ -175,224 +198,309 @@ fn is_on(kubelet: &Merged, key: &str) -> bool {
     kubelet.switch(key) == Some(true)
 }
 
+/// Says whether the key is set to a duration that is longer than zero.
 fn is_above_zero(kubelet: &Merged, key: &str) -> bool {
     kubelet.seconds(key, 0.0) > Some(0.0)
 }
 
-fn clean_up_thresholds(kubelet: &Merged) -> Option<SettingConflict> {
-    let keys @ [high, low] = ["imageGCHighThresholdPercent", "imageGCLowThresholdPercent"];
-    let (start, stop) = (kubelet.number(high, 85.0)?, kubelet.number(low, 80.0)?);
-    let cause = format!("image clean-up would start at {start}% and stop at {stop}%");
-    clash(
-        &keys,
-        cause,
-        "set both thresholds, the high one above the low one",
-    )
-    .filter(|_| start <= stop)
+fn inverted_clean_up_thresholds(kubelet: &Merged) -> Option<SettingConflict> {
+    let high_key = "imageGCHighThresholdPercent";
+    let low_key = "imageGCLowThresholdPercent";
+    let high = kubelet.number(high_key, 85.0)?;
+    let low = kubelet.number(low_key, 80.0)?;
+
+    let is_inverted = high <= low;
+    if !is_inverted {
+        return None;
+    }
+
+    let cause = format!("image clean-up would start at {high}% and stop at {low}%");
+    let help = "set both thresholds, the high one above the low one";
+    Some(SettingConflict::new(&[high_key, low_key], cause, help))
 }
 
-fn image_ages(kubelet: &Merged) -> Option<SettingConflict> {
-    let keys @ [most, least] = ["imageMaximumGCAge", "imageMinimumGCAge"];
-    let (maximum, minimum) = (kubelet.seconds(most, 0.0)?, kubelet.seconds(least, 120.0)?);
+fn inverted_image_ages(kubelet: &Merged) -> Option<SettingConflict> {
+    const DEFAULT_MINIMUM: f64 = 120.0;
+    let maximum_key = "imageMaximumGCAge";
+    let minimum_key = "imageMinimumGCAge";
+    let maximum = kubelet.seconds(maximum_key, 0.0)?;
+    let mut minimum = kubelet.seconds(minimum_key, DEFAULT_MINIMUM)?;
+
     // In a config file, zero stands for the default.
-    let minimum = if minimum == 0.0 && !kubelet.is_a_flag(least) {
-        120.0
-    } else {
-        minimum
-    };
+    if minimum == 0.0 && !kubelet.is_a_flag(minimum_key) {
+        minimum = DEFAULT_MINIMUM;
+    }
+    let is_inverted = maximum > 0.0 && maximum <= minimum;
+    if !is_inverted {
+        return None;
+    }
+
     let cause = format!(
         "{} is not above {}",
-        stated(kubelet, most, "0s"),
-        stated(kubelet, least, "2m")
+        key_with_value(kubelet, maximum_key, "0s"),
+        key_with_value(kubelet, minimum_key, "2m")
     );
-    clash(&keys, cause, "raise the maximum, or lower the minimum")
-        .filter(|_| maximum > 0.0 && maximum <= minimum)
+    let help = "raise the maximum, or lower the minimum";
+    Some(SettingConflict::new(
+        &[maximum_key, minimum_key],
+        cause,
+        help,
+    ))
 }
 
-fn parallel_pulls(kubelet: &Merged) -> Option<SettingConflict> {
-    let keys @ [parallel, serial] = ["maxParallelImagePulls", "serializeImagePulls"];
+fn parallel_and_serial_pulls(kubelet: &Merged) -> Option<SettingConflict> {
+    let parallel_key = "maxParallelImagePulls";
+    let serial_key = "serializeImagePulls";
+    let asks_for_both = is_on(kubelet, serial_key) && kubelet.number(parallel_key, 1.0) > Some(1.0);
+    if !asks_for_both {
+        return None;
+    }
+
     let cause = format!(
-        "{} is above 1 while {serial} is true",
-        stated(kubelet, parallel, "")
+        "{} is above 1 while {serial_key} is true",
+        key_with_value(kubelet, parallel_key, "")
     );
-    clash(&keys, cause, "set serializeImagePulls to false")
-        .filter(|_| is_on(kubelet, serial) && kubelet.number(parallel, 1.0) > Some(1.0))
+    let help = "set serializeImagePulls to false";
+    Some(SettingConflict::new(
+        &[parallel_key, serial_key],
+        cause,
+        help,
+    ))
 }
 
-fn shutdown_periods(kubelet: &Merged) -> Option<SettingConflict> {
-    let keys @ [critical, whole] = ["shutdownGracePeriodCriticalPods", "shutdownGracePeriod"];
-    let is_longer = kubelet.seconds(critical, 0.0)? > kubelet.seconds(whole, 0.0)?;
+fn inverted_shutdown_periods(kubelet: &Merged) -> Option<SettingConflict> {
+    let critical_key = "shutdownGracePeriodCriticalPods";
+    let total_key = "shutdownGracePeriod";
+    let is_inverted = kubelet.seconds(critical_key, 0.0)? > kubelet.seconds(total_key, 0.0)?;
+    if !is_inverted {
+        return None;
+    }
+
     let cause = format!(
         "critical pods get more time than the whole shutdown: {} is above {}",
-        stated(kubelet, critical, "0s"),
-        stated(kubelet, whole, "0s")
+        key_with_value(kubelet, critical_key, "0s"),
+        key_with_value(kubelet, total_key, "0s")
     );
-    clash(
-        &keys,
+    let help = "set both periods, the critical one no longer than the whole";
+    Some(SettingConflict::new(
+        &[critical_key, total_key],
         cause,
-        "set both periods, the critical one no longer than the whole",
-    )
-    .filter(|_| is_longer)
+        help,
+    ))
 }
 
-fn shutdown_by_priority(kubelet: &Merged) -> Option<SettingConflict> {
-    let by_priority = "shutdownGracePeriodByPodPriority";
-    let other = ["shutdownGracePeriod", "shutdownGracePeriodCriticalPods"]
+/// The kubelet takes shutdown periods by pod priority or the two plain periods, and not both.
+fn two_kinds_of_shutdown_period(kubelet: &Merged) -> Option<SettingConflict> {
+    let priority_key = "shutdownGracePeriodByPodPriority";
+    if !is_given(kubelet, priority_key) {
+        return None;
+    }
+    let plain_key = ["shutdownGracePeriod", "shutdownGracePeriodCriticalPods"]
         .into_iter()
         .find(|key| is_above_zero(kubelet, key))?;
+
     let cause = format!(
         "periods by pod priority cannot stand beside {}",
-        stated(kubelet, other, "")
+        key_with_value(kubelet, plain_key, "")
     );
     let help = "set shutdownGracePeriod and shutdownGracePeriodCriticalPods to 0s";
-    clash(&[by_priority, other], cause, help).filter(|_| is_given(kubelet, by_priority))
+    Some(SettingConflict::new(
+        &[priority_key, plain_key],
+        cause,
+        help,
+    ))
 }
 
-fn soft_eviction(kubelet: &Merged) -> Option<SettingConflict> {
+fn soft_eviction_without_grace_period(kubelet: &Merged) -> Option<SettingConflict> {
     const SWITCHED_OFF: [&str; 2] = ["0%", "100%"];
-    let keys @ [limits, periods] = ["evictionSoft", "evictionSoftGracePeriod"];
-    let periods = kubelet.entries(periods);
-    // A name that is no signal's is an unknown, which may stand for any.
-    let is_signal = |name: &str| name.ends_with(".available") || name.ends_with(".inodesFree");
-    let bare = kubelet.entries(limits).into_iter().find(|limit| {
-        is_signal(limit.name)
-            && !SWITCHED_OFF.contains(&limit.value)
-            && periods
-                .iter()
-                .all(|period| is_signal(period.name) && period.name != limit.name)
-    })?;
-    clash(
-        &keys,
-        format!("the soft limit on {} has no grace period", bare.name),
-        "add it to evictionSoftGracePeriod",
-    )
+    let limits_key = "evictionSoft";
+    let periods_key = "evictionSoftGracePeriod";
+    let periods = kubelet.entries(periods_key);
+
+    for limit in kubelet.entries(limits_key) {
+        if !is_eviction_signal(limit.name) || SWITCHED_OFF.contains(&limit.value) {
+            continue;
+        }
+        // A name that is not a signal is an unknown value, which may stand for any signal.
+        let may_have_a_period = periods
+            .iter()
+            .any(|period| period.name == limit.name || !is_eviction_signal(period.name));
+        if !may_have_a_period {
+            let cause = format!("the soft limit on {} has no grace period", limit.name);
+            let help = "add it to evictionSoftGracePeriod";
+            return Some(SettingConflict::new(
+                &[limits_key, periods_key],
+                cause,
+                help,
+            ));
+        }
+    }
+    None
 }
 
-fn reserved_cpus(kubelet: &Merged) -> Option<SettingConflict> {
-    let cgroup = defaults::RESERVED_CGROUPS
+fn is_eviction_signal(name: &str) -> bool {
+    name.ends_with(".available") || name.ends_with(".inodesFree")
+}
+
+fn reserved_cpus_with_cgroup(kubelet: &Merged) -> Option<SettingConflict> {
+    if !is_given(kubelet, "reservedSystemCPUs") {
+        return None;
+    }
+    let cgroup_key = defaults::RESERVED_CGROUPS
         .into_iter()
         .find(|key| is_given(kubelet, key))?;
+
     let cause = format!(
         "reservedSystemCPUs cannot stand beside {}",
-        stated(kubelet, cgroup, "")
+        key_with_value(kubelet, cgroup_key, "")
     );
     let help = "set systemReservedCgroup and kubeReservedCgroup to \"\"";
-    clash(&["reservedSystemCPUs", cgroup], cause, help)
-        .filter(|_| is_given(kubelet, "reservedSystemCPUs"))
+    Some(SettingConflict::new(
+        &["reservedSystemCPUs", cgroup_key],
+        cause,
+        help,
+    ))
 }
 
-fn enforced(kubelet: &Merged) -> Vec<&str> {
-    kubelet
-        .strongest("enforceNodeAllocatable")
-        .map_or(vec!["pods"], |setting| setting.items().collect())
+/// Returns the items of `enforceNodeAllocatable`, whose default is `pods`.
+fn enforced_allocations(kubelet: &Merged) -> Vec<&str> {
+    match kubelet.strongest("enforceNodeAllocatable") {
+        Some(setting) => setting.items().collect(),
+        None => vec!["pods"],
+    }
 }
 
+/// Finds a reservation in `enforceNodeAllocatable` that has no cgroup to be enforced on.
 fn enforced_without_cgroup(kubelet: &Merged) -> Option<SettingConflict> {
-    let (name, cgroup) = enforced(kubelet).into_iter().find_map(|name| {
-        let cgroup = match name.trim_end_matches("-compressible") {
+    for name in enforced_allocations(kubelet) {
+        let cgroup_key = match name.trim_end_matches("-compressible") {
             "system-reserved" => "systemReservedCgroup",
             "kube-reserved" => "kubeReservedCgroup",
-            _ => return None,
+            _ => continue,
         };
-        (!is_given(kubelet, cgroup) && kubelet.knows_default_of(cgroup)).then_some((name, cgroup))
-    })?;
-    let help = if is_given(kubelet, "reservedSystemCPUs") {
-        "enforce only `pods`, since reserved CPUs cannot stand beside a reserved cgroup"
-    } else {
-        "name the cgroup, or enforce only `pods`"
-    };
-    clash(
-        &["enforceNodeAllocatable", cgroup],
-        format!("{name} is enforced, and {cgroup} is empty"),
-        help,
-    )
+        if is_given(kubelet, cgroup_key) || !kubelet.knows_default_of(cgroup_key) {
+            continue;
+        }
+
+        let cause = format!("{name} is enforced, and {cgroup_key} is empty");
+        let help = if is_given(kubelet, "reservedSystemCPUs") {
+            "enforce only `pods`, since reserved CPUs cannot stand beside a reserved cgroup"
+        } else {
+            "name the cgroup, or enforce only `pods`"
+        };
+        return Some(SettingConflict::new(
+            &["enforceNodeAllocatable", cgroup_key],
+            cause,
+            help,
+        ));
+    }
+    None
 }
 
+/// Finds an item in `enforceNodeAllocatable` while `cgroupsPerQOS`, which it needs, is off.
 fn enforced_without_qos(kubelet: &Merged) -> Option<SettingConflict> {
-    let is_off = kubelet.switch("cgroupsPerQOS") == Some(false)
-        && kubelet.knows_default_of("enforceNodeAllocatable");
-    let name = enforced(kubelet)
+    let is_qos_off = kubelet.switch("cgroupsPerQOS") == Some(false);
+    if !is_qos_off || !kubelet.knows_default_of("enforceNodeAllocatable") {
+        return None;
+    }
+    let name = enforced_allocations(kubelet)
         .into_iter()
-        .find(|name| is_off && *name != "none" && !unknown::is_in(name))?;
+        .find(|name| *name != "none" && !unknown::is_in(name))?;
+
     let cause = format!("enforceNodeAllocatable has `{name}`, which needs cgroupsPerQOS");
-    clash(
+    let help = "leave cgroupsPerQOS on, or enforce `none`";
+    Some(SettingConflict::new(
         &["cgroupsPerQOS", "enforceNodeAllocatable"],
         cause,
-        "leave cgroupsPerQOS on, or enforce `none`",
-    )
+        help,
+    ))
 }
 
-fn system_cgroups(kubelet: &Merged) -> Option<SettingConflict> {
-    let keys @ [system, root] = ["systemCgroups", "cgroupRoot"];
-    let lacks_root =
-        is_given(kubelet, system) && !is_given(kubelet, root) && kubelet.knows_default_of(root);
-    clash(
-        &keys,
-        "systemCgroups is set, and cgroupRoot is empty".to_owned(),
-        "set cgroupRoot to /",
-    )
-    .filter(|_| lacks_root)
+fn system_cgroups_without_root(kubelet: &Merged) -> Option<SettingConflict> {
+    let system_key = "systemCgroups";
+    let root_key = "cgroupRoot";
+    let lacks_root = is_given(kubelet, system_key)
+        && !is_given(kubelet, root_key)
+        && kubelet.knows_default_of(root_key);
+    if !lacks_root {
+        return None;
+    }
+
+    let cause = "systemCgroups is set, and cgroupRoot is empty";
+    let help = "set cgroupRoot to /";
+    Some(SettingConflict::new(&[system_key, root_key], cause, help))
 }
 
-fn log_query(kubelet: &Merged) -> Option<SettingConflict> {
-    let keys @ [query, handler] = ["enableSystemLogQuery", "enableSystemLogHandler"];
-    let lacks_handler = is_on(kubelet, query) && kubelet.switch(handler) == Some(false);
-    clash(
-        &keys,
-        format!("{query} needs {handler}, which is off"),
-        "switch both on, or both off",
-    )
-    .filter(|_| lacks_handler)
+fn log_query_without_handler(kubelet: &Merged) -> Option<SettingConflict> {
+    let query_key = "enableSystemLogQuery";
+    let handler_key = "enableSystemLogHandler";
+    let lacks_handler = is_on(kubelet, query_key) && kubelet.switch(handler_key) == Some(false);
+    if !lacks_handler {
+        return None;
+    }
+
+    let cause = format!("{query_key} needs {handler_key}, which is off");
+    let help = "switch both on, or both off";
+    Some(SettingConflict::new(&[query_key, handler_key], cause, help))
 }
 
-fn allowlist(kubelet: &Merged) -> Option<SettingConflict> {
-    const POLICY: &str = "NeverVerifyAllowlistedImages";
-    let keys @ [list, policy] = [
-        "preloadedImagesVerificationAllowlist",
-        "imagePullCredentialsVerificationPolicy",
-    ];
-    let is_read = is_gate_on(kubelet, "KubeletEnsureSecretPulledImages")
+/// Finds an allowlist of preloaded images beside a verification policy that takes no allowlist.
+fn allowlist_without_policy(kubelet: &Merged) -> Option<SettingConflict> {
+    const NEEDED_POLICY: &str = "NeverVerifyAllowlistedImages";
+    let list_key = "preloadedImagesVerificationAllowlist";
+    let policy_key = "imagePullCredentialsVerificationPolicy";
+
+    let policy = kubelet.text(policy_key);
+    if !is_given(kubelet, list_key) || policy == NEEDED_POLICY || unknown::is_in(policy) {
+        return None;
+    }
+    let kubelet_reads_the_list = is_gate_on(kubelet, "KubeletEnsureSecretPulledImages")
         && kubelet
             .version
             .is_none_or(|version| version >= Kubernetes(33));
-    let is_stray = is_given(kubelet, list) && kubelet.text(policy) != POLICY;
-    clash(
-        &keys,
-        format!("{list} needs the policy {POLICY}"),
-        format!("set {policy} to that"),
-    )
-    .filter(|_| is_read && is_stray && !unknown::is_in(kubelet.text(policy)))
+    if !kubelet_reads_the_list {
+        return None;
+    }
+
+    let cause = format!("{list_key} needs the policy {NEEDED_POLICY}");
+    let help = format!("set {policy_key} to that");
+    Some(SettingConflict::new(&[list_key, policy_key], cause, help))
 }
 
-/// In doubt it is taken to be on.
-fn is_gate_on(kubelet: &Merged, gate: &str) -> bool {
-    let Some(known) = Gate::named(gate) else {
+/// Says whether a feature gate is on. In doubt, the gate is taken to be on.
+fn is_gate_on(kubelet: &Merged, name: &str) -> bool {
+    let Some(gate) = Gate::named(name) else {
         return true;
     };
-    let given = kubelet.entries("featureGates");
-    let switch = |name: &str| {
-        given
-            .iter()
-            .rfind(|entry| entry.name == name)
-            .map(|entry| Shape::Bool.read(entry.value) != Some(false.into()))
-    };
-    let by_default = known
+    let given_gates = kubelet.entries("featureGates");
+    if let Some(entry) = given_gates.iter().rfind(|entry| entry.name == name) {
+        return may_be_true(entry.value);
+    }
+
+    let is_on_by_default = gate
         .on_since
         .is_some_and(|since| kubelet.version.is_none_or(|version| version >= since));
-    // Before its gate came, the kubelet passed over the key.
-    let is_passed_over = kubelet.version.is_some_and(|version| version < known.first);
-    let may_all_be_on = switch("AllAlpha") == Some(true) || switch("AllBeta") == Some(true);
-    switch(gate).unwrap_or(by_default || may_all_be_on || is_passed_over)
+    let may_all_be_on = ["AllAlpha", "AllBeta"].into_iter().any(|group| {
+        let entry = given_gates.iter().rfind(|entry| entry.name == group);
+        entry.is_some_and(|entry| may_be_true(entry.value))
+    });
+    // A kubelet that is older than the gate ignores the gated key, so there is no conflict.
+    let is_older_than_the_gate = kubelet.version.is_some_and(|version| version < gate.first);
+    is_on_by_default || may_all_be_on || is_older_than_the_gate
 }
 
-fn needs_gate(kubelet: &Merged, Gated { key, gate, is_used }: &Gated) -> Option<SettingConflict> {
+/// Says whether a feature gate's value is anything but a plain `false`.
+fn may_be_true(value: &str) -> bool {
+    Shape::Bool.read(value) != Some(false.into())
+}
+
+fn key_without_its_gate(kubelet: &Merged, gated: &GatedKey) -> Option<SettingConflict> {
+    let GatedKey { key, gate, is_used } = gated;
     if !is_used(kubelet, key) || is_gate_on(kubelet, gate) {
         return None;
     }
+
     let cause = format!("{key} needs the feature gate {gate}, which is off");
-    clash(
-        &[key, "featureGates"],
-        cause,
-        format!("switch {gate} on under featureGates, or do without the setting"),
-    )
+    let help = format!("switch {gate} on under featureGates, or do without the setting");
+    Some(SettingConflict::new(&[key, "featureGates"], cause, help))
 }

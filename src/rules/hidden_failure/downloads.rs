@@ -1,4 +1,4 @@
-//! Downloads whose failure a stage under `stop` misses, even when it runs with `pipefail`.
+//! This check finds downloads whose failure a stage under `stop` misses, even with `pipefail`.
 
 use super::pipes::stopping_scripts;
 use crate::finding::{Finding, Rule};
@@ -26,15 +26,16 @@ const STATUS_LETTERS: [char; 5] = ['f', 'w', 'I', 'i', 'K'];
 
 #[derive(Clone, Copy)]
 enum HiddenDownload {
-    /// `bash -c "$(curl URL)"`
+    /// The download's output is run as code, as in `bash -c "$(curl URL)"`.
     RunFromSubstitution,
-    /// `bash -c 'curl URL | sh'`
+    /// The pipe is in a shell without pipefail, as in `bash -c 'curl URL | sh'`.
     PipedInAnotherShell,
-    /// `curl URL | sh`, with no `-f`.
+    /// curl is given no `-f`, as in `curl URL | sh`.
     IgnoresHttpErrors,
 }
 
-pub fn check(node: &Node) -> Vec<Finding> {
+/// Reports each download that can fail without stopping its script.
+pub fn unnoticed_failures(node: &Node) -> Vec<Finding> {
     let mut findings = Vec::new();
     for piece in stopping_scripts(node) {
         let mut faults = faults_in(&piece.script, &piece.text);
@@ -47,14 +48,15 @@ pub fn check(node: &Node) -> Vec<Finding> {
         faults.dedup_by_key(|(command, _)| command.span.start);
         for (command, fault) in faults {
             if !is_allowed_to_fail(piece, command) {
-                findings.push(describe(fault).at_place(piece.text.place_of(command.span.clone())));
+                findings
+                    .push(finding_for(fault).at_place(piece.text.place_of(command.span.clone())));
             }
         }
     }
     findings
 }
 
-fn describe(fault: HiddenDownload) -> Finding {
+fn finding_for(fault: HiddenDownload) -> Finding {
     let (message, help) = match fault {
         HiddenDownload::RunFromSubstitution => (
             "if this download fails, an empty script runs in its place and succeeds, so the stage goes on",
@@ -72,11 +74,13 @@ fn describe(fault: HiddenDownload) -> Finding {
     Finding::warning(Rule::HiddenFailure, message).help(help)
 }
 
+/// Says whether the command's statement ends in `|| true` or `|| :`.
 fn is_allowed_to_fail(piece: &Piece, command: &Command) -> bool {
     let statement = piece.text.get(command.statement.clone());
     statement.is_some_and(|typed| typed.ends_with("|| true") || typed.ends_with("|| :"))
 }
 
+/// Returns each command of the script that hides a failed download, with the way it does so.
 fn faults_in<'a>(script: &'a Script, text: &str) -> Vec<(&'a Command, HiddenDownload)> {
     let mut faults = Vec::new();
     for command in &script.commands {
@@ -97,6 +101,8 @@ fn faults_in<'a>(script: &'a Script, text: &str) -> Vec<(&'a Command, HiddenDown
     faults
 }
 
+/// Returns the way in which the script that `shell` runs, as in `bash -c '...'`, hides a failed
+/// download, if it does.
 fn fault_of_inner_shell(piece: &Piece, shell: &Command) -> Option<HiddenDownload> {
     let text = shell.inner_script.as_ref()?;
     if !pipefail::may_download(text) {
@@ -112,7 +118,8 @@ fn fault_of_inner_shell(piece: &Piece, shell: &Command) -> Option<HiddenDownload
     faults_in(&inner, text).first().map(|(_, fault)| *fault)
 }
 
-/// bash drops the status of a substitution that is an argument, and keeps that of an assignment.
+/// Says whether the command runs the output of a download, as `bash -c "$(curl URL)"` does. bash
+/// drops the status of a substitution that is an argument, and keeps that of an assignment.
 fn runs_a_substituted_download(script: &Script, text: &str, command: &Command) -> bool {
     let Some(code) = substituted_code(text, command) else {
         return false;
@@ -131,7 +138,7 @@ fn runs_a_substituted_download(script: &Script, text: &str, command: &Command) -
     })
 }
 
-/// The substitution whose output the command runs, as it was typed.
+/// Returns the text of the substitution whose output the command runs as code, if there is one.
 fn substituted_code(text: &str, command: &Command) -> Option<String> {
     // The parser takes `bash` off `bash <(curl URL)`, and leaves the file as the program.
     if unknown::is_whole(command.program()) {
@@ -146,8 +153,11 @@ fn substituted_code(text: &str, command: &Command) -> Option<String> {
     if !INTERPRETERS.contains(&words.next()?) {
         return None;
     }
+
     match words.next() {
-        Some(operand) => unknown::is_in(operand).then(|| unknown::reveal(operand)),
+        Some(operand) if unknown::is_in(operand) => Some(unknown::reveal(operand)),
+        Some(_) => None,
+        // With no operand, the code may come on standard input: `bash < <(curl URL)`.
         None => {
             let (_, input) = text.get(command.span.clone())?.split_once("< <(")?;
             Some(input.to_owned())
@@ -155,17 +165,20 @@ fn substituted_code(text: &str, command: &Command) -> Option<String> {
     }
 }
 
-/// The call may be the command itself, or be in the function that the command names.
+/// Says whether the command, or the function that it calls, runs curl so that an HTTP error counts
+/// as a success.
 fn calls_a_lenient_curl(script: &Script, command: &Command) -> bool {
-    let body = script
-        .function(command.program())
-        .map_or(&[][..], |function| script.commands_in(&function.span));
+    let body = match script.function(command.program()) {
+        Some(function) => script.commands_in(&function.span),
+        None => &[],
+    };
     std::iter::once(command)
         .chain(body)
         .filter_map(arguments_of_curl)
         .any(|arguments| !may_heed_the_status(arguments))
 }
 
+/// Returns the words after `curl`, or `None` if the command does not run curl.
 fn arguments_of_curl(command: &Command) -> Option<&[String]> {
     let position = command
         .words
@@ -174,6 +187,7 @@ fn arguments_of_curl(command: &Command) -> Option<&[String]> {
     Some(&command.words[position + 1..])
 }
 
+/// Says whether curl, with these arguments, may fail on an HTTP error or show its status.
 fn may_heed_the_status(arguments: &[String]) -> bool {
     let has_option = arguments.iter().any(|word| {
         let is_short = word.starts_with('-') && !word.starts_with("--");
@@ -187,6 +201,7 @@ fn may_heed_the_status(arguments: &[String]) -> bool {
     has_option || passes_its_arguments || (has_variable && operands.count() > 1)
 }
 
+/// Says whether the download is piped into a program that fails by itself on an error page.
 fn has_a_strict_reader(script: &Script, download: &Command) -> bool {
     script
         .pipelines

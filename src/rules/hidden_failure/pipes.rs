@@ -1,4 +1,4 @@
-//! The pipelines of a stage under `stop`, with `pipefail` and without it.
+//! These checks look at the pipelines of a stage under `stop`, with `pipefail` and without it.
 
 use crate::finding::{Finding, Rule};
 use crate::node::{Invocation, Node, Piece, PieceKind};
@@ -7,13 +7,15 @@ use crate::syntax::script::{Command, Pipeline, pipefail};
 /// What these print fits in a pipe's buffer, so they are done before their reader is.
 const BRIEF_WRITERS: [&str; 2] = ["echo", "printf"];
 
+/// Returns the operator's shell scripts that stop at their first failure.
 pub fn stopping_scripts<'a>(node: &'a Node) -> impl Iterator<Item = &'a Piece> {
     node.typed_scripts()
         .filter(|piece| piece.stops_on_failure() && piece.kind == PieceKind::Shell)
 }
 
-/// A program that writes to a pipe whose reader has gone is ended by SIGPIPE. Only the scripts to
-/// which nodesmith adds the option are judged, since their authors did not ask for it.
+/// Reports pipelines that `pipefail` can fail: a program that writes to a pipe whose reader has
+/// gone is ended by SIGPIPE. Only the scripts to which nodesmith adds the option are checked, since
+/// their authors did not ask for it.
 pub fn early_ends(node: &Node) -> Vec<Finding> {
     let mut findings = Vec::new();
     for piece in stopping_scripts(node) {
@@ -37,12 +39,14 @@ pub fn early_ends(node: &Node) -> Vec<Finding> {
     findings
 }
 
+/// Returns the pipeline's first command that may exit while the one before it still writes. A
+/// pipeline that ends in `|| true` has none.
 fn early_reader<'a>(piece: &'a Piece, pipeline: &Pipeline) -> Option<&'a Command> {
-    let after = piece
+    let text_after = piece
         .text
         .get(pipeline.members.last()?.end..)?
         .trim_start_matches([' ', ')', '"']);
-    if after.starts_with("|| true") || after.starts_with("|| :") {
+    if text_after.starts_with("|| true") || text_after.starts_with("|| :") {
         return None;
     }
 
@@ -57,6 +61,7 @@ fn early_reader<'a>(piece: &'a Piece, pipeline: &Pipeline) -> Option<&'a Command
     None
 }
 
+/// Says whether the command may exit before it has read all of its input.
 fn ends_early(reader: &Command) -> bool {
     let mut arguments = reader.arguments().iter();
     match reader.program() {
@@ -68,6 +73,7 @@ fn ends_early(reader: &Command) -> bool {
     }
 }
 
+/// Says whether this argument of grep makes it stop reading at a match.
 fn stops_at_a_match(word: &str) -> bool {
     match word.strip_prefix("--") {
         Some(name) => ["quiet", "silent", "max-count"]
@@ -77,7 +83,7 @@ fn stops_at_a_match(word: &str) -> bool {
     }
 }
 
-/// As in `1q`, `/word/q` and `/word/{p;q}`.
+/// Says whether a sed program quits early, as `1q`, `/word/q` and `/word/{p;q}` do.
 fn has_quit_command(program: &str) -> bool {
     program.split([';', '{', '}']).any(|command| {
         let Some(address) = command.trim().strip_suffix(['q', 'Q']) else {
@@ -87,7 +93,8 @@ fn has_quit_command(program: &str) -> bool {
     })
 }
 
-/// The downloads that nodesmith leaves to a script with a shebang or with options of its own.
+/// Reports a piped download in a script that runs without `pipefail`. nodesmith does not add the
+/// option to a script that has a shebang or sets its own options.
 pub fn unguarded_downloads(node: &Node) -> Vec<Finding> {
     let mut findings = Vec::new();
     for piece in stopping_scripts(node) {
@@ -95,19 +102,20 @@ pub fn unguarded_downloads(node: &Node) -> Vec<Finding> {
         let Some(command) = pipefail::piped_downloads(&piece.script).next() else {
             continue;
         };
-        let run = Invocation {
+        let invocation = Invocation {
             piece,
             command,
             is_before_bootstrap: false,
         };
-        let is_on_purpose = piece
+
+        let is_switched_off_on_purpose = piece
             .script
             .commands
             .iter()
             .any(|other| pipefail::switch(other) == Some(false));
-        // A function runs with the options of the place where it is called.
-        let may_have_it = command.flow.is_conditional && piece.text.contains("pipefail");
-        if run.has_pipefail() || is_on_purpose || may_have_it {
+        // A function runs with the options of its caller.
+        let may_inherit_pipefail = command.flow.is_conditional && piece.text.contains("pipefail");
+        if invocation.has_pipefail() || is_switched_off_on_purpose || may_inherit_pipefail {
             continue;
         }
 
@@ -116,7 +124,7 @@ pub fn unguarded_downloads(node: &Node) -> Vec<Finding> {
         findings.push(
             Finding::warning(Rule::HiddenFailure, message)
                 .help(help)
-                .at_place(run.at()),
+                .at_place(invocation.at()),
         );
     }
     findings

@@ -1,4 +1,4 @@
-//! One example, written as each kind of input.
+//! These helpers write one example as each kind of input, and check it in that form.
 
 use crate::check::{self, tests::contents};
 use crate::eks::{AmiMode, Os, Target};
@@ -12,7 +12,7 @@ use crate::read::Hints;
 use crate::rules::{AskBash, Sample};
 use crate::syntax::encoding;
 
-/// The form of an example that is a preset as it stands.
+/// This names the form of an example that is a preset as it stands.
 pub const WHOLE: &str = "a whole preset";
 pub const SET_UP: &str = "set-up";
 pub const PART: &str = "an extra part";
@@ -20,82 +20,79 @@ pub const PART: &str = "an extra part";
 const ENDPOINT: &str = "https://0123456789ABCDEF.gr7.eu-west-1.eks.amazonaws.com";
 const AUTHORITY: &str = "LS0tLS1CRUdJTiBDRVJUSUZJQ0FURS0tLS0tCg==";
 
+/// Returns the Kubernetes version on which the examples for this OS are tried.
 fn version(os: Os) -> &'static str {
     if os == Os::Al2 { "1.32" } else { "1.34" }
 }
 
+/// Picks the OS, the AMI mode and the Kubernetes version out of flags such as `--os al2`.
 pub fn hints(flags: &str) -> Hints {
-    let words = || flags.split(' ');
     Hints {
-        os: words().find_map(|word| word.parse().ok()),
-        mode: words().find_map(|word| word.parse().ok()),
-        kubernetes: words().find_map(|word| word.parse().ok()),
+        os: flags.split(' ').find_map(|word| word.parse().ok()),
+        mode: flags.split(' ').find_map(|word| word.parse().ok()),
+        kubernetes: flags.split(' ').find_map(|word| word.parse().ok()),
         ..Hints::default()
     }
 }
 
-pub fn of_preset(preset: &Document) -> Vec<Finding> {
+pub fn findings_of_preset(preset: &Document) -> Vec<Finding> {
     export(preset).findings
 }
 
-pub fn of_file(text: &str, hints: Hints) -> Vec<Finding> {
+pub fn findings_of_file(text: &str, hints: Hints) -> Vec<Finding> {
     check::check(
         &contents("example", format!("{text}\n").as_bytes(), hints),
         AskBash::InDoubt,
     )
 }
 
-/// The preset without the facts about its cluster that its export has no place for.
+/// Returns the preset without the facts about its cluster that its export leaves out.
 pub fn as_exported(preset: &Document) -> Document {
-    let mut routes = export::sketch(preset).routes;
-    routes.retain(|route| {
-        route.fate == Fate::NotNeeded
-            && [Key::Region, Key::Endpoint, Key::ServiceCidr].contains(&route.key)
-    });
-    with(
-        preset,
-        &Vec::from_iter(routes.iter().map(|route| (route.key, ""))),
-    )
+    let mut cleared_fields = Vec::new();
+    for route in export::sketch(preset).routes {
+        let is_cluster_fact = [Key::Region, Key::Endpoint, Key::ServiceCidr].contains(&route.key);
+        if is_cluster_fact && route.fate == Fate::NotNeeded {
+            cleared_fields.push((route.key, ""));
+        }
+    }
+    with(preset, &cleared_fields)
 }
 
-/// What `check` says of the preset's export. Nothing if the preset is refused.
-pub fn of_export(preset: &Document) -> Option<Vec<Finding>> {
+/// Returns what `check` says of the preset's export, or `None` if the preset is refused.
+pub fn findings_of_export(preset: &Document) -> Option<Vec<Finding>> {
     let sketch = export::sketch(preset);
-    let (target, preset) = (sketch.target(), &sketch.preset);
-    let (os, mode) = (Some(preset.os), Some(preset.mode));
+    if sketch.has_errors() {
+        return None;
+    }
+
     let hints = Hints {
-        os,
-        mode,
-        kubernetes: preset.cluster.kubernetes,
+        os: Some(sketch.preset.os),
+        mode: Some(sketch.preset.mode),
+        kubernetes: sketch.preset.cluster.kubernetes,
         ..Hints::default()
     };
-    let read = contents(
-        &format!("export.{}", target.extension()),
-        sketch.text.as_bytes(),
-        hints,
-    );
-    (!sketch.has_errors()).then(|| check::check(&read, AskBash::InDoubt))
+    let file_name = format!("export.{}", sketch.target().extension());
+    let file = contents(&file_name, sketch.text.as_bytes(), hints);
+    Some(check::check(&file, AskBash::InDoubt))
 }
 
-pub fn of_import(text: &str, flags: &str) -> Vec<Finding> {
+pub fn findings_of_import(text: &str, flags: &str) -> Vec<Finding> {
     let read = contents("example", format!("{text}\n").as_bytes(), hints(flags));
     let imported = import::import(&read.groups[0]).unwrap();
     [imported.report.findings(), imported.findings].concat()
 }
 
-/// A self-managed group that lacks nothing, with these fields.
+/// Returns a complete preset for a self-managed group, with these fields set.
 pub fn preset(os: Os, fields: &[(Key, &str)]) -> Document {
     let base = complete((os, AmiMode::SelfManaged), Target::UserData);
-    with(
-        &with(
-            &base,
-            &[(Key::Kubernetes, version(os)), (Key::Role, "nodes")],
-        ),
-        fields,
-    )
+    let base = with(
+        &base,
+        &[(Key::Kubernetes, version(os)), (Key::Role, "nodes")],
+    );
+    with(&base, fields)
 }
 
-/// The text in each field of a preset that can hold it, with the name of that field.
+/// Returns one preset for each field that can hold the text, with the name of that field.
 pub fn presets(input: Sample, text: &str) -> Vec<(&'static str, Document)> {
     match input {
         Sample::Commands(os) => {
@@ -129,7 +126,8 @@ pub fn presets(input: Sample, text: &str) -> Vec<(&'static str, Document)> {
     }
 }
 
-/// The user data that an operator would write for the same node.
+/// Returns the user data that an operator would write by hand for the same node, with the hints to
+/// check it by. A sample that is a whole input already has none.
 pub fn foreign_file(input: Sample, text: &str) -> Option<(String, Hints)> {
     let (os, file) = match input {
         Sample::Commands(os @ (Os::Al2 | Os::Ubuntu)) => (
@@ -167,6 +165,7 @@ fn mime(parts: &[&str]) -> String {
     format!("MIME-Version: 1.0\nContent-Type: multipart/mixed; boundary=B\n\n{parts}--B--")
 }
 
+/// Returns a MIME part with a NodeConfig that has the cluster's details and this `spec`.
 fn node_config(spec: &str) -> String {
     let cluster = format!(
         "cluster: {{ name: prod, apiServerEndpoint: '{ENDPOINT}', certificateAuthority: '{AUTHORITY}', cidr: 172.20.0.0/16 }}"
@@ -177,8 +176,9 @@ fn node_config(spec: &str) -> String {
     )
 }
 
-fn settings(more: &str) -> String {
+/// Returns Bottlerocket user data that has these settings and the cluster's details.
+fn settings(extra_settings: &str) -> String {
     format!(
-        "{more}\n[settings.kubernetes]\ncluster-name = 'prod'\napi-server = '{ENDPOINT}'\ncluster-certificate = '{AUTHORITY}'"
+        "{extra_settings}\n[settings.kubernetes]\ncluster-name = 'prod'\napi-server = '{ENDPOINT}'\ncluster-certificate = '{AUTHORITY}'"
     )
 }

@@ -1,18 +1,19 @@
-//! Terraform's `%{ if }` and `%{ for }` in a script that Terraform does not fill in.
-//! <https://developer.hashicorp.com/terraform/language/expressions/strings#directives>
+//! This check finds Terraform's `%{ if }` and `%{ for }` in a script that Terraform does not fill
+//! in. <https://developer.hashicorp.com/terraform/language/expressions/strings#directives>
 
 use super::references::{is_escaped_or_a_comment, is_in_a_preset};
 use crate::finding::{Finding, Rule, Severity, message, typed};
 use crate::node::Piece;
 
-/// A directive is looked at for this many bytes.
+/// At most this many bytes are searched for the end of a directive.
 const LONGEST_DIRECTIVE: usize = 256;
 
 /// A script that names such a file may be writing a template on purpose.
 const TEMPLATE_FILES: [&str; 5] = [".tf", ".tofu", ".tpl", ".hcl", ".nomad"];
 
-/// One finding is enough, since the directives of a script belong together.
-pub fn first_in_script(piece: &Piece) -> Option<Finding> {
+/// Reports the script's first Terraform directive. One finding is enough, since the directives of a
+/// script belong together.
+pub fn first_directive(piece: &Piece) -> Option<Finding> {
     let script = &piece.text;
     let (offset, directive) = script
         .match_indices("%{")
@@ -20,7 +21,7 @@ pub fn first_in_script(piece: &Piece) -> Option<Finding> {
         .find_map(|offset| Some((offset, directive_at(script, offset)?)))?;
 
     // A script in a file of its own may still go through templatefile().
-    let is_final = piece.stage.is_some() || is_in_a_preset(piece, offset);
+    let is_never_rendered = piece.stage.is_some() || is_in_a_preset(piece, offset);
     let starts_a_command = piece
         .script
         .commands
@@ -28,7 +29,7 @@ pub fn first_in_script(piece: &Piece) -> Option<Finding> {
         .any(|command| command.span.start == offset);
     let may_be_on_purpose =
         !starts_a_command && TEMPLATE_FILES.iter().any(|ending| script.contains(ending));
-    let severity = Severity::error_if(is_final && !may_be_on_purpose);
+    let severity = Severity::error_if(is_never_rendered && !may_be_on_purpose);
 
     let message = message![
         typed(directive),
@@ -39,7 +40,7 @@ pub fn first_in_script(piece: &Piece) -> Option<Finding> {
     Some(finding.at_place(script.place_of(offset..offset + directive.len())))
 }
 
-/// The directive that the `%{` at `offset` opens, with its braces.
+/// Returns the directive that the `%{` at `offset` opens, with its braces, if it opens one.
 fn directive_at(script: &str, offset: usize) -> Option<&str> {
     let rest = &script[offset..];
     let line = rest[..rest.floor_char_boundary(LONGEST_DIRECTIVE)]
@@ -57,8 +58,9 @@ fn directive_at(script: &str, offset: usize) -> Option<&str> {
     Some(&line[..=end])
 }
 
-/// curl's `%{http_code}` and rpm's `%{NAME}` have none of the keywords. In PowerShell's `%{ ... }`,
-/// a bracket follows `if` and `for`. A directive that looks like that is found by its end.
+/// Says whether the text between `%{` and `}` is a Terraform directive. curl's `%{http_code}` and
+/// rpm's `%{NAME}` have none of the keywords. In PowerShell's `%{ ... }`, a bracket follows `if`
+/// and `for`. A directive that looks like that is found by its `endif` or `endfor`.
 fn is_directive(inside: &str) -> bool {
     match inside.split_once(' ') {
         Some(("if", condition)) => !condition.trim_start().starts_with('('),

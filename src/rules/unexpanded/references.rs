@@ -1,13 +1,13 @@
-//! Terraform's `${...}` in a script that Terraform does not fill in.
+//! This check finds Terraform's `${...}` in a script that Terraform does not fill in.
 
 use crate::finding::{Finding, Remedy, Rule, Severity, command_line_only, message};
 use crate::node::{Piece, PieceKind};
 use crate::syntax::{script, text};
 
-/// An expression is looked at for this many bytes.
+/// At most this many bytes are searched for the end of an expression.
 const LONGEST_EXPRESSION: usize = 256;
 
-/// How a reference starts, unless it is to a resource.
+/// A Terraform reference starts like this, unless it is to a resource.
 /// <https://developer.hashicorp.com/terraform/language/expressions/references>
 #[rustfmt::skip]
 const NAMED_VALUES: [&str; 10] = [
@@ -15,7 +15,7 @@ const NAMED_VALUES: [&str; 10] = [
     "terraform.workspace",
 ];
 
-/// How the types of resources start, for the providers that are usual beside EKS.
+/// The resource types of the providers that are usual beside EKS start like this.
 const RESOURCE_TYPES: [&str; 8] = [
     "aws_",
     "awscc_",
@@ -29,20 +29,21 @@ const RESOURCE_TYPES: [&str; 8] = [
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum ReferenceKind {
-    /// It can only be Terraform's: `${var.x}` or `${aws_s3_bucket.a.id}`.
+    /// The text can only be Terraform's: `${var.x}` or `${aws_s3_bucket.a.id}`.
     Reference,
     /// bash has no such form, but other languages have: `${a.b}` or `${join(",", a)}`.
     Expression,
 }
 
-pub fn in_script(piece: &Piece) -> Vec<Finding> {
+/// Reports each `${...}` in the script that is meant for Terraform or another template engine.
+pub fn unfilled_expressions(piece: &Piece) -> Vec<Finding> {
     let text = &piece.text;
     let mut candidates = Vec::new();
     for (offset, _) in text.match_indices("${") {
-        if let Some(shape) = shape_of(expression_at(text, offset))
+        if let Some(kind) = kind_of(expression_at(text, offset))
             && !is_escaped_or_a_comment(text, offset)
         {
-            candidates.push((offset, shape));
+            candidates.push((offset, kind));
         }
     }
     if candidates.is_empty() {
@@ -54,15 +55,24 @@ pub fn in_script(piece: &Piece) -> Vec<Finding> {
         PieceKind::Shell | PieceKind::Boothook => script::is_expanded(text, &offsets),
         _ => vec![false; offsets.len()],
     };
-    let judged = candidates.into_iter().zip(expanded);
-    judged
-        .filter_map(|((offset, shape), is_expanded)| judge(piece, offset, shape, is_expanded))
-        .collect()
+
+    let mut findings = Vec::new();
+    for (&(offset, kind), is_expanded) in candidates.iter().zip(expanded) {
+        findings.extend(report_expression(piece, offset, kind, is_expanded));
+    }
+    findings
 }
 
-fn judge(piece: &Piece, offset: usize, shape: ReferenceKind, is_expanded: bool) -> Option<Finding> {
+/// Builds the finding for the `${...}` at `offset`, or returns `None` if it may be another
+/// language's. `is_expanded` says whether bash would expand it.
+fn report_expression(
+    piece: &Piece,
+    offset: usize,
+    kind: ReferenceKind,
+    is_expanded: bool,
+) -> Option<Finding> {
     let text = &piece.text;
-    let is_certain = match shape {
+    let is_certain = match kind {
         // Between single quotes a script may be writing Terraform on purpose.
         ReferenceKind::Reference => {
             is_expanded || !(text.contains(".tf") || text.contains(".tofu"))
@@ -75,9 +85,13 @@ fn judge(piece: &Piece, offset: usize, shape: ReferenceKind, is_expanded: bool) 
     };
 
     let length = "${".len() + expression_at(text, offset).len();
-    let end = offset + length + usize::from(text[offset + length..].starts_with('}'));
+    let mut end = offset + length;
+    if text[end..].starts_with('}') {
+        end += 1;
+    }
     let typed = text::excerpt(text[offset..end].trim_end());
-    let whose = if shape == ReferenceKind::Reference {
+
+    let description = if kind == ReferenceKind::Reference {
         "is Terraform's"
     } else {
         "is a template's expression"
@@ -87,7 +101,7 @@ fn judge(piece: &Piece, offset: usize, shape: ReferenceKind, is_expanded: bool) 
     } else {
         "the node never gets its value"
     };
-    let message = format!("`{typed}` {whose}, and nothing fills it in here, so {outcome}");
+    let message = format!("`{typed}` {description}, and nothing fills it in here, so {outcome}");
     let help = message![
         command_line_only("pass it to templatefile(); in a preset, "),
         "write ",
@@ -98,6 +112,7 @@ fn judge(piece: &Piece, offset: usize, shape: ReferenceKind, is_expanded: bool) 
     Some(finding.help(help).at_place(text.place_of(offset..end)))
 }
 
+/// Says whether the piece's text at `offset` was typed in a preset, and not in another file.
 pub fn is_in_a_preset(piece: &Piece, offset: usize) -> bool {
     piece
         .text
@@ -105,54 +120,62 @@ pub fn is_in_a_preset(piece: &Piece, offset: usize) -> bool {
         .is_some_and(|at| at.file.key().is_some())
 }
 
-/// What follows the `${` at `offset`, up to its `}` or the end of the line.
+/// Returns what follows the `${` at `offset`, up to its `}` or the end of the line.
 fn expression_at(text: &str, offset: usize) -> &str {
     let rest = &text[offset + "${".len()..];
     let rest = &rest[..rest.floor_char_boundary(LONGEST_EXPRESSION)];
     rest.split(['}', '\n']).next().unwrap_or(rest)
 }
 
+/// Says whether the character at `offset` follows an escape character, or stands in a comment.
 pub fn is_escaped_or_a_comment(text: &str, offset: usize) -> bool {
-    let before = text[..offset].rsplit('\n').next().unwrap_or_default();
-    let is_outside_quotes = |code: &str| {
-        ['"', '\'']
-            .iter()
-            .all(|quote| code.matches(*quote).count().is_multiple_of(2))
+    let line_before = text[..offset].rsplit('\n').next().unwrap_or_default();
+    if line_before.ends_with(['\\', '`', '$']) || line_before.trim_start().starts_with('#') {
+        return true;
+    }
+
+    // A `#` after code starts a comment only if every quote before it is closed.
+    let Some((code, _)) = line_before.split_once(" # ") else {
+        return false;
     };
-    before.ends_with(['\\', '`', '$'])
-        || before.trim_start().starts_with('#')
-        || before
-            .split_once(" # ")
-            .is_some_and(|(code, _)| is_outside_quotes(code))
+    ['"', '\'']
+        .iter()
+        .all(|quote| code.matches(*quote).count().is_multiple_of(2))
 }
 
-fn shape_of(expression: &str) -> Option<ReferenceKind> {
+/// Says what the inside of a `${...}` is, or returns `None` if bash could read it.
+fn kind_of(expression: &str) -> Option<ReferenceKind> {
     let expression = expression.trim_start_matches(['~', ' ']);
     if starts_with_a_reference(expression) {
         return Some(ReferenceKind::Reference);
     }
 
-    // After the name of a variable and its subscript, bash takes neither a dot nor a bracket.
-    let is_name_part = |c: char| c.is_ascii_alphanumeric() || c == '_';
-    let rest = expression.trim_start_matches(is_name_part);
-    if rest.len() == expression.len() {
+    let after_name = expression.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || c == '_');
+    let starts_with_a_name = after_name.len() < expression.len();
+    if !starts_with_a_name {
         return None;
     }
-    let rest = match rest.strip_prefix('[') {
+    let rest = match after_name.strip_prefix('[') {
         Some(subscript) => subscript.split_once(']')?.1,
-        None => rest,
+        None => after_name,
     };
-    if rest.starts_with('(') {
-        let mut arguments = rest.split(['(', ',', ' ', '[']);
-        return Some(if arguments.any(starts_with_a_reference) {
-            ReferenceKind::Reference
-        } else {
-            ReferenceKind::Expression
-        });
+
+    // After the name of a variable and its subscript, bash takes neither a dot nor a bracket.
+    if !rest.starts_with(['(', '.']) {
+        return None;
     }
-    rest.starts_with('.').then_some(ReferenceKind::Expression)
+    let is_call_with_a_reference = rest.starts_with('(')
+        && rest
+            .split(['(', ',', ' ', '['])
+            .any(starts_with_a_reference);
+    if is_call_with_a_reference {
+        Some(ReferenceKind::Reference)
+    } else {
+        Some(ReferenceKind::Expression)
+    }
 }
 
+/// Says whether the expression starts with a Terraform reference, such as `var.a` or `aws_x.a.id`.
 fn starts_with_a_reference(expression: &str) -> bool {
     if NAMED_VALUES
         .iter()
@@ -160,15 +183,16 @@ fn starts_with_a_reference(expression: &str) -> bool {
     {
         return true;
     }
+
     // A resource's attribute is TYPE.NAME.ATTRIBUTE, and `${aws_region:-a.b.c}` is none.
-    let Some((of_type, rest)) = expression.split_once('.') else {
+    let Some((resource_type, rest)) = expression.split_once('.') else {
         return false;
     };
-    RESOURCE_TYPES
+    let has_known_provider = RESOURCE_TYPES
         .iter()
-        .any(|start| of_type.starts_with(start))
-        && of_type
-            .chars()
-            .all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '_')
-        && rest.contains('.')
+        .any(|start| resource_type.starts_with(start));
+    let is_an_identifier = resource_type
+        .chars()
+        .all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '_');
+    has_known_provider && is_an_identifier && rest.contains('.')
 }

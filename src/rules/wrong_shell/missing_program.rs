@@ -1,4 +1,4 @@
-//! Calls of a program that a Linux AMI lacks.
+//! This check finds calls of a program that a Linux AMI lacks.
 
 use crate::eks::{Kubernetes, Os, commands};
 use crate::finding::{Finding, Rule};
@@ -7,49 +7,52 @@ use crate::rules::shared::{OTHER_PACKAGE_MANAGERS, failing, unless_guarded};
 use crate::syntax::script::Command;
 use crate::syntax::unknown;
 
-/// Programs that can put another program on the node.
+/// These programs can put another program on the node.
 #[rustfmt::skip]
 const FETCHERS: [&str; 13] = [
     "yum", "dnf", "rpm", "amazon-linux-extras", "curl", "wget", "aws", "install", "cp", "mv", "ln", "chmod", "tar",
 ];
 
-/// Programs that can install something which their arguments do not name.
+/// These programs can install something which their arguments do not name.
 #[rustfmt::skip]
 const INSTALLERS: [&str; 17] = [
     "bash", "sh", "source", ".", "eval", "python", "python3", "pip", "pip3", "make", "tar", "unzip", "rpm", "snap",
     "cfn-init", "ansible-playbook", "ansible-pull",
 ];
 
-/// Parts of the names of packages that bring `docker` or `kubectl` under another name.
+/// A package with one of these in its name may bring `docker` or `kubectl`.
 const OTHER_PACKAGE_NAMES: [&str; 3] = ["moby", "kubernetes", ".rpm"];
 
 const SYSTEM_FOLDERS: [&str; 4] = ["/bin", "/usr/bin", "/sbin", "/usr/sbin"];
 
-/// The last version whose AL2 AMI has Docker.
+/// This is the last Kubernetes version whose AL2 AMI has Docker.
 const LAST_AMI_WITH_DOCKER: Kubernetes = Kubernetes(24);
 
-pub fn check(node: &Node, run: Invocation) -> Option<Finding> {
-    let program = needed_program(run.command);
-    if run.piece.script.function(program).is_some() {
+/// Reports a command whose program the node's AMI does not have.
+pub fn call_of_a_missing_program(node: &Node, invocation: Invocation) -> Option<Finding> {
+    let program = needed_program(invocation.command);
+    if invocation.piece.script.function(program).is_some() {
         return None;
     }
+
     if program == "nodeadm" && node.os.has_bootstrap_sh() {
         let message = format!("{} has no nodeadm, so this fails", node.os.name());
         let finding = Finding::error(Rule::WrongFormat, message);
         return Some(unless_guarded(
-            run,
+            invocation,
             finding.help("call /etc/eks/bootstrap.sh"),
         ));
     }
 
     let finding = match program {
-        "docker" | "kubectl" | "brew" | "snap" => missing_tool(node, run, program)?,
-        _ => foreign_package_manager(node, run, program)?,
+        "docker" | "kubectl" | "brew" | "snap" => missing_tool(node, invocation, program)?,
+        _ => foreign_package_manager(node, invocation, program)?,
     };
-    Some(unless_guarded(run, finding))
+    Some(unless_guarded(invocation, finding))
 }
 
-/// Starting Docker's unit needs Docker as much as calling it does.
+/// Returns the program that the command needs. Starting Docker's unit needs Docker as much as
+/// calling it does.
 fn needed_program(command: &Command) -> &str {
     let starts_docker = commands::starts_a_unit(command)
         && (command.has("docker") || command.has("docker.service"));
@@ -60,9 +63,15 @@ fn needed_program(command: &Command) -> &str {
     }
 }
 
-fn missing(node: &Node, run: Invocation, program: &str, instead: &str) -> Finding {
+/// Builds the finding for a call of `program`, which the AMI lacks, with advice to use `instead`.
+fn missing_program_finding(
+    node: &Node,
+    invocation: Invocation,
+    program: &str,
+    instead: &str,
+) -> Finding {
     let message = format!("{} has no `{program}`, so this line fails", node.os.name());
-    failing(Rule::WrongShell, run, &message).help(format!("use {instead}"))
+    failing(Rule::WrongShell, invocation, &message).help(format!("use {instead}"))
 }
 
 fn native_package_manager(os: Os) -> Option<&'static str> {
@@ -74,36 +83,44 @@ fn native_package_manager(os: Os) -> Option<&'static str> {
     }
 }
 
-fn foreign_package_manager(node: &Node, run: Invocation, program: &str) -> Option<Finding> {
-    let instead = match (node.os, program) {
-        (Os::Ubuntu, "yum" | "dnf" | "amazon-linux-extras") => "apt-get",
-        (Os::Al2, "apt" | "apt-get" | "dnf") => "yum",
-        (Os::Al2023, "apt" | "apt-get" | "amazon-linux-extras") => "dnf",
-        (Os::Al2 | Os::Al2023, "aptitude" | "add-apt-repository" | "apt-key" | "dpkg") => {
-            native_package_manager(node.os)?
-        }
-        _ if OTHER_PACKAGE_MANAGERS.contains(&program) && !is_fetched(node, run, program) => {
-            native_package_manager(node.os)?
-        }
-        _ => return None,
+/// Reports a call of a package manager that belongs to another OS.
+fn foreign_package_manager(node: &Node, invocation: Invocation, program: &str) -> Option<Finding> {
+    let is_foreign = match (node.os, program) {
+        (Os::Ubuntu, "yum" | "dnf" | "amazon-linux-extras")
+        | (Os::Al2, "dnf")
+        | (Os::Al2023, "amazon-linux-extras")
+        | (
+            Os::Al2 | Os::Al2023,
+            "apt" | "apt-get" | "aptitude" | "add-apt-repository" | "apt-key" | "dpkg",
+        ) => true,
+        _ => OTHER_PACKAGE_MANAGERS.contains(&program) && !is_fetched(node, invocation, program),
     };
-    // `apt-get update && apt-get install` is meant to run, and `apt-get install || yum install` to try.
-    if run.command.flow.is_tested && !run.heads_an_and_list() {
+    if !is_foreign {
+        return None;
+    }
+    let instead = native_package_manager(node.os)?;
+
+    // `apt-get update && apt-get install` is meant to run, and `apt-get install || yum install` to
+    // try.
+    if invocation.command.flow.is_tested && !invocation.heads_an_and_list() {
         return None;
     }
 
-    let finding = missing(node, run, program, instead);
-    if finding.is_error()
-        && node
-            .runs()
-            .any(|other| other.command.has("install") && other.command.has(program))
-    {
+    let finding = missing_program_finding(node, invocation, program, instead);
+    if finding.is_error() && is_installed_by_a_command(node, program) {
         return None;
     }
     Some(finding)
 }
 
-fn missing_tool(node: &Node, run: Invocation, program: &str) -> Option<Finding> {
+fn is_installed_by_a_command(node: &Node, package: &str) -> bool {
+    node.runs()
+        .any(|invocation| invocation.command.has("install") && invocation.command.has(package))
+}
+
+/// Reports a call of docker, kubectl, brew or snap, unless the AMI has it or a script may install
+/// it.
+fn missing_tool(node: &Node, invocation: Invocation, program: &str) -> Option<Finding> {
     let instead = match (node.os, program) {
         (Os::Al2, "docker") if node.kubernetes <= Some(LAST_AMI_WITH_DOCKER) => return None,
         (Os::Al2 | Os::Al2023, "docker") => {
@@ -116,77 +133,82 @@ fn missing_tool(node: &Node, run: Invocation, program: &str) -> Option<Finding> 
         (_, "brew") | (Os::Al2 | Os::Al2023, "snap") => native_package_manager(node.os)?,
         _ => return None,
     };
-    let is_a_probe = run.command.flow.is_tested && !run.decides_the_script();
-    if is_a_probe || may_be_installed(node, run, program) {
+
+    // A command such as `docker info || true` only asks whether the tool is there.
+    let is_a_probe = invocation.command.flow.is_tested && !invocation.decides_the_script();
+    if is_a_probe || may_be_installed(node, invocation, program) {
         return None;
     }
 
-    if may_install_anything(node, run) {
+    if may_install_anything(node, invocation) {
         let message = format!(
             "{} has no `{program}`, so this line fails unless an earlier step installs it",
             node.os.name()
         );
         return Some(Finding::warning(Rule::WrongShell, message).help(format!("use {instead}")));
     }
-    Some(missing(node, run, program, instead))
+    Some(missing_program_finding(node, invocation, program, instead))
 }
 
-/// Whether the AMI may have the program, or something else on the node names it and may fetch it.
-fn may_be_installed(node: &Node, run: Invocation, program: &str) -> bool {
+/// Says whether the AMI may have the program, or something else on the node names it and may fetch
+/// it.
+fn may_be_installed(node: &Node, invocation: Invocation, program: &str) -> bool {
     let lists_packages = node.pieces().any(|piece| {
         piece.kind == PieceKind::CloudConfig && piece.document().key("packages").is_set()
     });
     node.machine.has_own_image
         || lists_packages
         || node.has_opaque_pieces()
-        || is_fetched(node, run, program)
+        || is_fetched(node, invocation, program)
 }
 
-/// Whether the program is called from a folder of the operator's own, or a command may fetch it.
-fn is_fetched(node: &Node, run: Invocation, program: &str) -> bool {
-    is_outside_the_system(run.command)
-        || node.runs().any(|other| {
-            other.writes(&format!("bin/{program}"))
-                || (FETCHERS.contains(&other.command.program())
-                    && (other.command.mentions(program) || other.writes(program)))
-        })
+/// Says whether the program is called from a folder of the operator's own, or a command may fetch
+/// it.
+fn is_fetched(node: &Node, invocation: Invocation, program: &str) -> bool {
+    is_outside_the_system(invocation.command) || node.runs().any(|other| may_fetch(other, program))
 }
 
-/// Whether something that runs before the command may install programs that cannot be seen from here.
-fn may_install_anything(node: &Node, run: Invocation) -> bool {
+/// Says whether this command may put `program` on the node.
+fn may_fetch(invocation: Invocation, program: &str) -> bool {
+    if invocation.writes(&format!("bin/{program}")) {
+        return true;
+    }
+    let is_a_fetcher = FETCHERS.contains(&invocation.command.program());
+    is_a_fetcher && (invocation.command.mentions(program) || invocation.writes(program))
+}
+
+/// Says whether something that runs before the command may install programs that we cannot see.
+fn may_install_anything(node: &Node, invocation: Invocation) -> bool {
     let writes_files = node.pieces().any(|piece| {
         piece.kind == PieceKind::CloudConfig && piece.document().key("write_files").is_set()
     });
-    let typed = node.typed_scripts().filter(|piece| !piece.is_ours());
-    let has_unknown_lines = typed
+    let operator_scripts = node.typed_scripts().filter(|piece| !piece.is_ours());
+    let has_unknown_lines = operator_scripts
         .flat_map(|piece| piece.text.lines())
         .any(|line| unknown::is_in(line) && !line.contains("cfn-init"));
+    if node.has_unseen_installs || writes_files || has_unknown_lines {
+        return true;
+    }
+
     // What cfn-init does for an export of ours is among the node's pieces.
     let is_our_export = node.pieces().any(|piece| piece.is_ours());
-    let is_unseen = |other: &Invocation| {
-        let is_our_set_up = is_our_export && other.command.program() == "cfn-init";
-        !other.piece.is_ours() && !is_our_set_up && is_an_installer(other.command)
-    };
-
-    let mut earlier = node
-        .runs()
-        .take_while(|other| !std::ptr::eq(other.command, run.command));
-    node.has_unseen_installs
-        || writes_files
-        || has_unknown_lines
-        || earlier.any(|other| is_unseen(&other))
+    for earlier in node.runs() {
+        if std::ptr::eq(earlier.command, invocation.command) {
+            break;
+        }
+        let is_our_set_up = is_our_export && earlier.command.program() == "cfn-init";
+        if !earlier.piece.is_ours() && !is_our_set_up && is_an_installer(earlier.command) {
+            return true;
+        }
+    }
+    false
 }
 
+/// Says whether the command may install a program that it does not name.
 fn is_an_installer(command: &Command) -> bool {
     let program = command.program();
     if matches!(program, "yum" | "dnf") {
-        let is_unclear = |package: &str| {
-            unknown::is_in(package)
-                || OTHER_PACKAGE_NAMES
-                    .iter()
-                    .any(|name| package.contains(name))
-        };
-        return command.operands().any(is_unclear);
+        return command.operands().any(may_bring_another_program);
     }
 
     // The parser takes `bash` off `bash install.sh`, and leaves the script as the program.
@@ -201,7 +223,15 @@ fn is_an_installer(command: &Command) -> bool {
         || (is_a_script && !commands::is_bootstrap(command))
 }
 
-/// Whether the program is named by a path that is not in one of the system's folders.
+/// Says whether a package may bring `docker` or `kubectl`, although it has another name.
+fn may_bring_another_program(package: &str) -> bool {
+    unknown::is_in(package)
+        || OTHER_PACKAGE_NAMES
+            .iter()
+            .any(|name| package.contains(name))
+}
+
+/// Says whether the program is named by a path that is not in one of the system's folders.
 fn is_outside_the_system(command: &Command) -> bool {
     let folder = command.words.first().and_then(|path| path.rsplit_once('/'));
     folder.is_some_and(|(folder, _)| !SYSTEM_FOLDERS.contains(&folder))

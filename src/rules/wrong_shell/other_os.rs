@@ -1,13 +1,13 @@
-//! Scripts that were written for the other family of OS, and have no shebang or tag to show it. A
-//! base that Linux and Windows presets share is the usual way to get one.
+//! These checks find scripts that were written for the other family of OS, and have no shebang or
+//! tag to show it. A base that Linux and Windows presets share is the usual way to get one.
 
 use crate::eks::Os;
 use crate::finding::{self, Finding, Rule, message};
-use crate::node::{Invocation, Node, PieceKind};
+use crate::node::{Invocation, Node, Piece, PieceKind};
 use crate::rules::shared::{blame, failing, unless_guarded};
 use crate::syntax::script::Command;
 
-/// Keywords and builtins of bash that mean nothing to PowerShell.
+/// These keywords and builtins of bash mean nothing to PowerShell.
 const WORDS_OF_BASH: [&str; 9] = [
     "then", "elif", "fi", "done", "esac", "export", "source", "unset", "umask",
 ];
@@ -22,43 +22,39 @@ const PROGRAMS_OF_LINUX: [&str; 18] = [
 const PORTED_PROGRAMS: [&str; 10] = [
     "bash", "sh", "sudo", "chmod", "chown", "ln", "touch", "sed", "awk", "grep",
 ];
+
+/// A script that has one of these words may install the [`PORTED_PROGRAMS`].
 const SOURCES_OF_PORTS: [&str; 6] = ["git", "msys", "cygwin", "choco", "scoop", "$env:path"];
 
-/// The verbs of the cmdlets that user data mostly calls.
+/// Most cmdlets that user data calls start with one of these verbs.
 #[rustfmt::skip]
 const VERBS: [&str; 15] = [
     "Add", "Copy", "Expand", "Get", "Import", "Install", "Invoke", "New", "Out", "Remove", "Restart", "Set", "Start",
     "Stop", "Write",
 ];
 
-/// One finding for each script, since all of it has to be written anew.
+/// Reports each script on Windows that has commands of bash or Linux. A script gets one finding,
+/// since all of it has to be written anew.
 pub fn bash_on_windows(node: &Node) -> Vec<Finding> {
     if node.os != Os::Windows {
         return Vec::new();
     }
-    let may_have_ports = may_have_ports(node);
+    let may_have_ports = may_have_ported_programs(node);
 
     let mut findings = Vec::new();
-    // A script with a shebang has a finding already.
-    let scripts = node.typed_scripts().filter(|piece| {
-        piece.kind == PieceKind::PowerShell && !piece.text.trim_start().starts_with("#!")
-    });
-    for piece in scripts {
-        let signs = piece
-            .script
-            .commands
-            .iter()
-            .filter(|command| is_bash(command, may_have_ports));
-        let signs = signs.filter(|command| !defines(&piece.text, command.program()));
-        // A string that stands alone is only printed.
-        let signs = signs.filter(|command| {
-            piece
-                .text
-                .get(command.span.start..)
-                .is_some_and(|typed| !typed.starts_with(['\'', '"', '@', '$']))
+    for piece in node.typed_scripts() {
+        // A script with a shebang has a finding already.
+        if piece.kind != PieceKind::PowerShell || piece.text.trim_start().starts_with("#!") {
+            continue;
+        }
+
+        let bash_commands = piece.script.commands.iter().filter(|command| {
+            belongs_to_linux(command, may_have_ports)
+                && !defines(&piece.text, command.program())
+                && starts_with_a_bare_word(piece, command)
         });
-        // The first that is sure to run makes the finding an error.
-        let Some(command) = signs.min_by_key(|command| command.flow.is_conditional) else {
+        // The first command that is sure to run is preferred, since it makes the finding an error.
+        let Some(command) = bash_commands.min_by_key(|command| command.flow.is_conditional) else {
             continue;
         };
 
@@ -67,55 +63,70 @@ pub fn bash_on_windows(node: &Node) -> Vec<Finding> {
             " belongs to bash or to Linux, and a Windows node runs this script in PowerShell, where it fails"
         ];
         let help = "rewrite it in PowerShell; if it comes from a base, move it to one that only Linux presets extend";
-        let run = Invocation {
+        let invocation = Invocation {
             piece,
             command,
             is_before_bootstrap: false,
         };
         findings.push(blame(
-            run,
+            invocation,
             Finding::error(Rule::WrongShell, message).help(help),
         ));
     }
     findings
 }
 
-fn is_bash(command: &Command, may_have_ports: bool) -> bool {
+/// Says whether PowerShell would call the command's first word. A string or a variable that stands
+/// alone is only printed.
+fn starts_with_a_bare_word(piece: &Piece, command: &Command) -> bool {
+    let typed = piece.text.get(command.span.start..);
+    typed.is_some_and(|typed| !typed.starts_with(['\'', '"', '@', '$']))
+}
+
+/// Says whether a command works only in bash or on Linux. With `may_have_ports`, programs such as
+/// `sed`, which can be installed on Windows, do not count.
+fn belongs_to_linux(command: &Command, may_have_ports: bool) -> bool {
     let Some(word) = command.words.first().map(String::as_str) else {
         return false;
     };
-    let sets_shell_options = word == "set"
-        && command.arguments().first().is_some_and(|options| {
-            options
-                .strip_prefix('-')
-                .is_some_and(|letters| letters.chars().all(|c| "euxo".contains(c)))
-        });
-    // Inside braces such a word may be a case of a `switch`.
-    let is_in_a_block = command.flow.is_conditional;
 
-    sets_shell_options
-        || (WORDS_OF_BASH.contains(&word) && !is_in_a_block)
-        || PROGRAMS_OF_LINUX.contains(&word)
-        || (PORTED_PROGRAMS.contains(&word) && !may_have_ports)
-        || ["/usr/", "/bin/", "/etc/"]
-            .iter()
-            .any(|folder| word.starts_with(folder))
+    // Inside braces such a word may be a case of a `switch`.
+    let is_bash_keyword = WORDS_OF_BASH.contains(&word) && !command.flow.is_conditional;
+    let is_linux_program =
+        PROGRAMS_OF_LINUX.contains(&word) || (PORTED_PROGRAMS.contains(&word) && !may_have_ports);
+    let is_linux_path = ["/usr/", "/bin/", "/etc/"]
+        .iter()
+        .any(|folder| word.starts_with(folder));
+
+    sets_bash_options(command) || is_bash_keyword || is_linux_program || is_linux_path
 }
 
-fn may_have_ports(node: &Node) -> bool {
-    let names_a_source = |script: &str| {
+/// Says whether the command is bash's `set`, as in `set -eu`.
+fn sets_bash_options(command: &Command) -> bool {
+    if command.words.first().is_none_or(|word| word != "set") {
+        return false;
+    }
+    let letters = command
+        .arguments()
+        .first()
+        .and_then(|options| options.strip_prefix('-'));
+    letters.is_some_and(|letters| letters.chars().all(|c| "euxo".contains(c)))
+}
+
+/// Says whether a Windows node may have ports of Linux programs, such as those of Git for Windows.
+fn may_have_ported_programs(node: &Node) -> bool {
+    if node.machine.has_own_image || node.has_unseen_installs {
+        return true;
+    }
+    node.typed_scripts().any(|piece| {
+        let script = piece.text.to_lowercase();
         SOURCES_OF_PORTS
             .iter()
             .any(|source| script.contains(source))
-    };
-    node.machine.has_own_image
-        || node.has_unseen_installs
-        || node
-            .typed_scripts()
-            .any(|piece| names_a_source(&piece.text.to_lowercase()))
+    })
 }
 
-/// Whether a PowerShell script has a function or an alias of this name.
+/// Says whether a PowerShell script has a function or an alias of this name.
 fn defines(script: &str, name: &str) -> bool {
     let script = script.to_lowercase();
     ["function", "alias", "-name"]
@@ -123,24 +134,24 @@ fn defines(script: &str, name: &str) -> bool {
         .any(|keyword| script.contains(&format!("{keyword} {name}")))
 }
 
-pub fn powershell_on_linux(node: &Node, run: Invocation) -> Option<Finding> {
-    let is_bash = matches!(run.piece.kind, PieceKind::Shell | PieceKind::Boothook);
+/// Reports a PowerShell cmdlet, such as `Write-Host`, in a script that a Linux node runs in bash.
+pub fn powershell_on_linux(node: &Node, invocation: Invocation) -> Option<Finding> {
+    let piece = invocation.piece;
+    let is_bash = matches!(piece.kind, PieceKind::Shell | PieceKind::Boothook);
     // A script between tags has a finding already.
-    if node.os == Os::Windows || !is_bash || run.piece.text.trim_start().starts_with("<powershell>")
-    {
+    if node.os == Os::Windows || !is_bash || piece.text.trim_start().starts_with("<powershell>") {
         return None;
     }
-    let word = run.command.words.first()?;
+
+    let word = invocation.command.words.first()?;
     let (verb, noun) = word.split_once('-')?;
     let is_a_cmdlet = VERBS.contains(&verb) && noun.starts_with(|c: char| c.is_ascii_uppercase());
-    if !is_a_cmdlet || run.piece.script.function(word).is_some() {
+    if !is_a_cmdlet || piece.script.function(word).is_some() {
         return None;
     }
 
     let message = "this is a cmdlet of PowerShell, and a Linux node runs bash, so this line fails";
     let help = "rewrite it in bash; if it comes from a base, move it to one that only Windows presets extend";
-    Some(unless_guarded(
-        run,
-        failing(Rule::WrongShell, run, message).help(help),
-    ))
+    let finding = failing(Rule::WrongShell, invocation, message).help(help);
+    Some(unless_guarded(invocation, finding))
 }

@@ -1,20 +1,20 @@
-//! Settings on which the kubelet's managers of CPUs, memory and topology refuse to start.
+//! These checks find settings that the kubelet's managers of CPUs, memory and topology refuse.
 //!
 //! <https://github.com/kubernetes/kubernetes/tree/v1.34.3/pkg/kubelet/cm>
 
-use super::{SettingConflict, clash, is_gate_on, is_given};
+use super::{SettingConflict, is_gate_on, is_given};
 use crate::eks::Kubernetes;
 use crate::eks::shape::Shape;
 use crate::finding::{Fix, did_you_mean};
 use crate::node::kubelet::{Merged, Pair};
 use crate::syntax::{spelling, unknown};
 
-pub const CLASHES: [fn(&Merged) -> Option<SettingConflict>; 5] = [
+pub const CHECKS: [fn(&Merged) -> Option<SettingConflict>; 5] = [
     options_without_policy,
-    cpu_options,
-    static_cpus,
-    static_memory,
-    topology_options,
+    faulty_cpu_option,
+    static_cpus_without_reservation,
+    static_memory_without_reservation,
+    faulty_topology_option,
 ];
 
 const CPU_POLICY: &str = "cpuManagerPolicy";
@@ -25,11 +25,11 @@ const TOPOLOGY_OPTIONS: &str = "topologyManagerPolicyOptions";
 struct PolicyOption {
     name: &'static str,
     shape: Shape,
-    /// The last minor version in which it is known to need the gate for alpha options.
+    /// Up to this minor version, the option is known to need the feature gate for alpha options.
     alpha_until: u16,
 }
 
-const fn switch(name: &'static str, alpha_until: u16) -> PolicyOption {
+const fn boolean_option(name: &'static str, alpha_until: u16) -> PolicyOption {
     PolicyOption {
         name,
         shape: Shape::Bool,
@@ -37,17 +37,17 @@ const fn switch(name: &'static str, alpha_until: u16) -> PolicyOption {
     }
 }
 
-const OF_CPUS: &[PolicyOption] = &[
-    switch("full-pcpus-only", 0),
-    switch("distribute-cpus-across-numa", 32),
-    switch("strict-cpu-reservation", 32),
-    switch("prefer-align-cpus-by-uncorecache", 33),
-    switch("align-by-socket", 34),
-    switch("distribute-cpus-across-cores", 34),
+const KNOWN_CPU_OPTIONS: &[PolicyOption] = &[
+    boolean_option("full-pcpus-only", 0),
+    boolean_option("distribute-cpus-across-numa", 32),
+    boolean_option("strict-cpu-reservation", 32),
+    boolean_option("prefer-align-cpus-by-uncorecache", 33),
+    boolean_option("align-by-socket", 34),
+    boolean_option("distribute-cpus-across-cores", 34),
 ];
 
-const OF_TOPOLOGY: &[PolicyOption] = &[
-    switch("prefer-closest-numa-nodes", 27),
+const KNOWN_TOPOLOGY_OPTIONS: &[PolicyOption] = &[
+    boolean_option("prefer-closest-numa-nodes", 27),
     PolicyOption {
         name: "max-allowable-numa-nodes",
         shape: Shape::Integer(8, i64::MAX),
@@ -60,117 +60,153 @@ fn has_no_policy(kubelet: &Merged, key: &str) -> bool {
 }
 
 fn options_without_policy(kubelet: &Merged) -> Option<SettingConflict> {
+    if !is_given(kubelet, CPU_OPTIONS) || !has_no_policy(kubelet, CPU_POLICY) {
+        return None;
+    }
+
     let cause = format!("{CPU_OPTIONS} is set, and only the static CPU policy takes options");
-    clash(
+    let help = "set cpuManagerPolicy to static";
+    Some(SettingConflict::new(
         &[CPU_OPTIONS, CPU_POLICY],
         cause,
-        "set cpuManagerPolicy to static",
-    )
-    .filter(|_| is_given(kubelet, CPU_OPTIONS) && has_no_policy(kubelet, CPU_POLICY))
+        help,
+    ))
 }
 
-fn cpu_options(kubelet: &Merged) -> Option<SettingConflict> {
-    faulty_option(
+fn faulty_cpu_option(kubelet: &Merged) -> Option<SettingConflict> {
+    if kubelet.text(CPU_POLICY) != "static" {
+        return None;
+    }
+    first_faulty_option(
         kubelet,
         CPU_OPTIONS,
-        OF_CPUS,
+        KNOWN_CPU_OPTIONS,
         "CPUManagerPolicyAlphaOptions",
     )
-    .filter(|_| kubelet.text(CPU_POLICY) == "static")
 }
 
-/// Without a policy the kubelet does not read them.
-fn topology_options(kubelet: &Merged) -> Option<SettingConflict> {
-    faulty_option(
+fn faulty_topology_option(kubelet: &Merged) -> Option<SettingConflict> {
+    // Without a policy, the kubelet does not read the options.
+    if has_no_policy(kubelet, TOPOLOGY_POLICY) {
+        return None;
+    }
+    first_faulty_option(
         kubelet,
         TOPOLOGY_OPTIONS,
-        OF_TOPOLOGY,
+        KNOWN_TOPOLOGY_OPTIONS,
         "TopologyManagerPolicyAlphaOptions",
     )
-    .filter(|_| !has_no_policy(kubelet, TOPOLOGY_POLICY))
 }
 
-fn faulty_option(
+/// Finds the first option under `key` that does not exist, has a wrong value, or needs
+/// `alpha_gate` while that gate is off.
+fn first_faulty_option(
     kubelet: &Merged,
     key: &'static str,
-    known: &[PolicyOption],
+    known_options: &[PolicyOption],
     alpha_gate: &str,
 ) -> Option<SettingConflict> {
-    let is_up_to = |minor| {
-        kubelet
-            .version
-            .is_some_and(|version| version <= Kubernetes(minor))
-    };
-    let judge = |Pair { name, value, .. }| match known.iter().find(|option| option.name == name) {
-        _ if unknown::is_in(name) || unknown::is_in(value) => None,
-        None => {
-            let cause = format!("{key} has no option `{name}`");
-            match spelling::nearest(name, known.iter().map(|option| option.name)) {
-                Some(meant) => Some(SettingConflict {
-                    fix: Some(Fix::replace(name, meant)),
-                    ..clash(&[key], cause, did_you_mean(meant))?
-                }),
-                // A kubelet newer than this table may have more options.
-                None if is_up_to(34) => clash(&[key], cause, "remove it"),
-                None => None,
+    for Pair { name, value, .. } in kubelet.entries(key) {
+        if unknown::is_in(name) || unknown::is_in(value) {
+            continue;
+        }
+        let Some(option) = known_options.iter().find(|option| option.name == name) else {
+            if let Some(conflict) = unknown_option(kubelet, key, name, known_options) {
+                return Some(conflict);
             }
-        }
-        Some(option) if option.shape.read(value).is_none() => {
+            continue;
+        };
+
+        if option.shape.read(value).is_none() {
+            let cause = format!("the option {name} cannot be `{value}`");
             let help = format!("it takes {}", option.shape.describe());
-            clash(
-                &[key],
-                format!("the option {name} cannot be `{value}`"),
-                &help,
-            )
+            return Some(SettingConflict::new(&[key], cause, help));
         }
-        Some(option) if is_up_to(option.alpha_until) && !is_gate_on(kubelet, alpha_gate) => {
+        if is_version_at_most(kubelet, option.alpha_until) && !is_gate_on(kubelet, alpha_gate) {
             let cause = format!("the option {name} needs the feature gate {alpha_gate}");
-            clash(
-                &[key, "featureGates"],
-                cause,
-                "switch it on under featureGates",
-            )
+            let help = "switch it on under featureGates";
+            return Some(SettingConflict::new(&[key, "featureGates"], cause, help));
         }
-        Some(_) => None,
-    };
-    kubelet.entries(key).into_iter().find_map(judge)
+    }
+    None
 }
 
-fn static_cpus(kubelet: &Merged) -> Option<SettingConflict> {
-    let keys @ [kube, system, cpus, _] = [
+/// Reports an option that is not among `known_options`, unless a newer kubelet may have it.
+fn unknown_option(
+    kubelet: &Merged,
+    key: &'static str,
+    name: &str,
+    known_options: &[PolicyOption],
+) -> Option<SettingConflict> {
+    let cause = format!("{key} has no option `{name}`");
+
+    let known_names = known_options.iter().map(|option| option.name);
+    if let Some(meant) = spelling::nearest(name, known_names) {
+        let mut conflict = SettingConflict::new(&[key], cause, did_you_mean(meant));
+        conflict.fix = Some(Fix::replace(name, meant));
+        return Some(conflict);
+    }
+
+    // A kubelet that is newer than our tables may have more options.
+    if !is_version_at_most(kubelet, 34) {
+        return None;
+    }
+    Some(SettingConflict::new(&[key], cause, "remove it"))
+}
+
+/// Says whether the kubelet's version is known, and is 1.`minor` or older.
+fn is_version_at_most(kubelet: &Merged, minor: u16) -> bool {
+    kubelet
+        .version
+        .is_some_and(|version| version <= Kubernetes(minor))
+}
+
+fn static_cpus_without_reservation(kubelet: &Merged) -> Option<SettingConflict> {
+    if kubelet.text(CPU_POLICY) != "static" {
+        return None;
+    }
+
+    // The AMIs reserve some CPU in their config file, which a flag replaces whole.
+    let keeps_the_amis_reservation = !kubelet.is_a_flag("kubeReserved");
+    let is_reserved = may_reserve_cpu(kubelet, "kubeReserved", keeps_the_amis_reservation)
+        || may_reserve_cpu(kubelet, "systemReserved", false)
+        || is_given(kubelet, "reservedSystemCPUs");
+    if is_reserved {
+        return None;
+    }
+
+    let keys = [
         "kubeReserved",
         "systemReserved",
         "reservedSystemCPUs",
         CPU_POLICY,
     ];
-    let reserves_cpu = |key| {
-        let cpu = kubelet
-            .entries(key)
-            .into_iter()
-            .rfind(|entry| entry.name == "cpu");
-        let is_unknown = unknown::is_in(kubelet.text(key));
-        cpu.map(|entry| entry.value.trim_end_matches('m') != "0")
-            .or(is_unknown.then_some(true))
-    };
-    // The AMIs reserve some CPU in their config file, which a flag replaces whole.
-    let by_the_ami = !kubelet.is_a_flag(kube);
-    let is_reserved = reserves_cpu(kube).unwrap_or(by_the_ami)
-        || reserves_cpu(system).unwrap_or(false)
-        || is_given(kubelet, cpus);
-    let cause = "the static CPU policy needs reserved CPU, and none is reserved".to_owned();
-    clash(&keys, cause, "give kubeReserved a `cpu` above 0")
-        .filter(|_| kubelet.text(CPU_POLICY) == "static" && !is_reserved)
+    let cause = "the static CPU policy needs reserved CPU, and none is reserved";
+    let help = "give kubeReserved a `cpu` above 0";
+    Some(SettingConflict::new(&keys, cause, help))
 }
 
-fn static_memory(kubelet: &Merged) -> Option<SettingConflict> {
-    let keys @ [policy, by_key, by_flag] =
-        ["memoryManagerPolicy", "reservedMemory", "reserved-memory"];
-    let cause = "the Static memory policy needs reservedMemory, which is not set".to_owned();
+/// Says whether the map under `key` may have a `cpu` above zero. If the map is known to have no
+/// `cpu` entry, the answer is `by_default`.
+fn may_reserve_cpu(kubelet: &Merged, key: &str, by_default: bool) -> bool {
+    let entries = kubelet.entries(key);
+    match entries.iter().rfind(|entry| entry.name == "cpu") {
+        Some(cpu) => cpu.value.trim_end_matches('m') != "0",
+        None => by_default || unknown::is_in(kubelet.text(key)),
+    }
+}
+
+fn static_memory_without_reservation(kubelet: &Merged) -> Option<SettingConflict> {
+    if kubelet.text("memoryManagerPolicy") != "Static" {
+        return None;
+    }
+    if is_given(kubelet, "reservedMemory") || is_given(kubelet, "reserved-memory") {
+        return None;
+    }
+
+    let keys = ["memoryManagerPolicy", "reservedMemory", "reserved-memory"];
+    let cause = "the Static memory policy needs reservedMemory, which is not set";
     let help =
         "set reservedMemory to the sum of kubeReserved, systemReserved and the hard eviction limit";
-    clash(&keys, cause, help).filter(|_| {
-        kubelet.text(policy) == "Static"
-            && !is_given(kubelet, by_key)
-            && !is_given(kubelet, by_flag)
-    })
+    Some(SettingConflict::new(&keys, cause, help))
 }

@@ -1,4 +1,5 @@
-//! What `nodesmith diagnose` says of a log. Its signatures are in `diagnose/signatures.rs`.
+//! These rules are what `nodesmith diagnose` reports. Its signatures are in
+//! `diagnose/signatures.rs`.
 
 use crate::finding::Rule;
 use crate::rules::{Definition, Example, Sample};

@@ -1,4 +1,4 @@
-//! Rules about what became of a field in an export, or of a line in an import.
+//! These rules say what became of a field in an export, or of a line in an import.
 
 use crate::finding::Rule;
 use crate::rules::{Definition, Example, Sample};

@@ -1,5 +1,5 @@
-//! Rules about how a file hands things to the node: its wrapper, and the tool in between. nodesmith
-//! writes those itself for a preset, so their checks are in `check/` and `read/`.
+//! These rules are about how a file hands things to the node: its wrapper, and the tool in between.
+//! nodesmith writes those itself for a preset, so their checks are in `check/` and `read/`.
 
 use crate::eks::Os;
 use crate::finding::Rule;

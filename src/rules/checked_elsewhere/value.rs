@@ -1,4 +1,5 @@
-//! Rules about one value. A preset leaves a faulty value out, and so cannot be exported with it.
+//! These rules are about one value. A preset leaves a faulty value out, and so cannot be exported
+//! with it.
 
 use crate::finding::Rule;
 use crate::rules::{Definition, Example, Sample};
