@@ -1,4 +1,16 @@
-//! From a document to the text for one target, with everything that the operator should know.
+//! Turns a preset's document into the text for one target, and into the findings that go with it.
+//!
+//! Each target has a file with an [`Exporter`], which is a pair of functions:
+//!
+//! 1. `delivery` says how the target gets things to a node. The preset is planned for that.
+//! 2. `write` puts the plan into the target's syntax. It works on an [`ExportJob`], whose ledger
+//!    records where each field of the preset went.
+//!
+//! The result is a *sketch*. It becomes a finished export once the rules have reviewed its node.
+//!
+//! `job.rs`, `group.rs`, `role.rs`, `rows.rs` and `extra.rs` hold the steps that exporters share.
+//! `size.rs` checks that the user data fits, `applying.rs` and `manager.rs` say what applying the
+//! export does, and `outline.rs` folds it for the wizard's preview.
 
 mod applying;
 mod cloudformation;
@@ -38,26 +50,31 @@ use crate::rules::{self, AskBash};
 use job::ExportJob;
 use output::Output;
 
+/// The text that a preset gives for one target, with all that was found out while writing it.
 #[derive(Clone, Debug)]
 pub struct Export {
-    /// Its `export` table says what was written.
+    /// The preset that was exported. Its `export` table names the target and its options.
     pub preset: Preset,
-    /// While there are errors, as much as can be shown.
+    /// The exported text. While there are errors, it holds only as much as can be shown.
     pub text: String,
     pub findings: Vec<Finding>,
     pub routes: Vec<Route>,
     pub boot_order: Vec<Step>,
     pub size: Size,
+    /// The node with its settings but without its scripts, which are slow to parse.
     bare_node: Node<'static>,
 }
 
+/// The two functions that make up one target.
 struct Exporter {
-    /// An error means that the tool cannot express the cell at all.
+    /// Says how the target gets things to a node. An error means that the tool cannot express the
+    /// preset's OS and AMI mode at all.
     delivery: fn(&Preset) -> Result<Delivery, Finding>,
+    /// Writes the job's plan in the target's syntax.
     write: fn(&mut ExportJob) -> Output,
 }
 
-fn exporter(target: Target) -> Exporter {
+fn exporter_for(target: Target) -> Exporter {
     match target {
         Target::UserData => userdata::PLAIN,
         Target::UserDataBase64 => userdata::BASE64,
@@ -77,6 +94,7 @@ pub fn export(document: &Document) -> Export {
     export_ignoring(document, &[], AskBash::InDoubt)
 }
 
+/// Exports like [`export`], but waives the rules in `ignored` and chooses when bash is consulted.
 pub fn export_ignoring(document: &Document, ignored: &[Rule], ask_bash: AskBash) -> Export {
     let document = &*document.merged();
     let sketch = sketch(document);
@@ -84,150 +102,158 @@ pub fn export_ignoring(document: &Document, ignored: &[Rule], ask_bash: AskBash)
     sketch.judged(verdict, &Waivers::of(document, ignored))
 }
 
-/// The export as far as its settings decide, for trying many values quickly.
+/// Exports with a review of the node's settings only, which is quick enough to try many values.
 pub fn without_scripts(document: &Document) -> Export {
     let sketch = sketch(document);
     let verdict = rules::review(&sketch.bare_node, AskBash::Never);
-    sketch.with(verdict)
+    sketch.with_findings(verdict)
 }
 
-/// The export before the rulebook has seen it, which takes most of the time. Its errors are
-/// refusals: the text lacks something that the preset asks for.
+/// Writes the export without running the rules, which take most of the time. Each error of the
+/// result is a refusal: the text lacks something that the preset asks for.
 pub fn sketch(document: &Document) -> Export {
-    sketch_and(document, exporter, |_, _| ()).0
+    let (sketch, ()) = sketch_and_extract(document, exporter_for, |_, _| ());
+    sketch
 }
 
 /// What a fragment holds, for a caller that puts it into a file.
 #[derive(Default)]
 pub struct FragmentParts {
-    /// Its keys.
+    /// The fragment's keys, in the tool's syntax.
     pub body: Body,
-    /// The texts that have to reach the node, each in the stretches between its holes.
+    /// The texts that have to reach the node. Each is split at its holes.
     pub texts: Vec<Vec<String>>,
-    /// The addresses in Terraform that it needs outside its block.
+    /// The addresses of the Terraform variables and data sources that the fragment refers to.
     pub outside: Vec<String>,
 }
 
 /// Who bootstraps the nodes of the group that a fragment goes into.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Bootstrapper {
-    /// Whoever does so in a whole export of the same preset.
+    /// The nodes are bootstrapped as they are in a whole export of the same preset.
     AsInAWholeExport,
-    /// The user data does, since the group is a Karpenter class with `amiFamily: Custom`.
+    /// The user data bootstraps them, since the group is a Karpenter class with `amiFamily: Custom`.
     OfACustomFamily,
-    /// terraform-aws-eks does, since the group has `enable_bootstrap_user_data` on.
+    /// terraform-aws-eks bootstraps them, since the group has `enable_bootstrap_user_data` on.
     OfTheModule,
-    /// As in a whole export, but Terraform looks nothing up, since the root has no cluster to ask.
+    /// The nodes are bootstrapped as in a whole export, but Terraform looks nothing up, since the
+    /// root module has no cluster to ask.
     WithoutLookUps,
 }
 
+/// Exports a fragment, and also returns the parts that are needed to put it into an existing file.
 pub fn export_with_parts(
     document: &Document,
     ignored: &[Rule],
-    bootstrap: Bootstrapper,
+    bootstrapper: Bootstrapper,
 ) -> (Export, FragmentParts) {
     let document = &*document.merged();
-    let exporter = match bootstrap {
-        Bootstrapper::AsInAWholeExport => exporter,
+    let choose_exporter = match bootstrapper {
+        Bootstrapper::AsInAWholeExport => exporter_for,
         Bootstrapper::OfACustomFamily => |_| karpenter::FOR_A_CUSTOM_FAMILY,
-        Bootstrapper::OfTheModule => |_| terraform_aws_eks::WITH_ITS_OWN_BOOTSTRAP,
+        Bootstrapper::OfTheModule => |_| terraform_aws_eks::WITH_MODULE_BOOTSTRAP,
         Bootstrapper::WithoutLookUps => |target| Exporter {
             delivery: delivery_without_look_ups,
-            ..exporter(target)
+            ..exporter_for(target)
         },
     };
-    let (sketch, parts) = sketch_and(document, exporter, |output, job| {
-        let stretches = |text: &plan::Text| {
-            text.fill(|_| "\0".to_owned())
-                .split('\0')
-                .map(str::to_owned)
-                .collect()
-        };
-        FragmentParts {
-            body: output.body,
-            texts: job.embedded_texts.iter().map(stretches).collect(),
-            outside: job.outside,
-        }
-    });
+    let (sketch, parts) = sketch_and_extract(document, choose_exporter, fragment_parts);
+
     let verdict = rules::review(&sketch.node(), AskBash::InDoubt);
-    (
-        sketch.judged(verdict, &Waivers::of(document, ignored)),
-        parts,
-    )
+    let export = sketch.judged(verdict, &Waivers::of(document, ignored));
+    (export, parts)
 }
 
+fn fragment_parts(output: Output, job: ExportJob) -> FragmentParts {
+    FragmentParts {
+        body: output.body,
+        texts: job.embedded_texts.iter().map(split_at_holes).collect(),
+        outside: job.outside_references,
+    }
+}
+
+/// Returns the stretches of literal text before, between and after the holes of `text`.
+fn split_at_holes(text: &plan::Text) -> Vec<String> {
+    let marked = text.fill(|_| "\0".to_owned());
+    marked.split('\0').map(str::to_owned).collect()
+}
+
+/// Returns the target's usual delivery, except that a missing cluster value is not looked up.
 fn delivery_without_look_ups(preset: &Preset) -> Result<Delivery, Finding> {
-    let delivery = (exporter(preset.export.to).delivery)(preset)?;
+    let exporter = exporter_for(preset.export.to);
+    let delivery = (exporter.delivery)(preset)?;
     Ok(Delivery {
         source: ValueOrigin::Nowhere,
         ..delivery
     })
 }
 
-/// `also` gets the output and the job that wrote it, unless the target refuses the cell.
-fn sketch_and<T: Default>(
+/// Makes a sketch, and lets `extract` take what it needs from the output and the job that wrote it.
+/// If the target refuses the OS and AMI mode, nothing is written and `T::default()` is returned.
+fn sketch_and_extract<T: Default>(
     document: &Document,
-    exporter: fn(Target) -> Exporter,
-    also: impl FnOnce(Output, ExportJob) -> T,
+    choose_exporter: fn(Target) -> Exporter,
+    extract: impl FnOnce(Output, ExportJob) -> T,
 ) -> (Export, T) {
     let (preset, findings) = preset::lower(document);
     let mut ledger = Ledger::default();
     for finding in findings {
         ledger.report(finding);
     }
-    let Exporter { delivery, write } = exporter(preset.export.to);
 
-    // A refused cell is planned all the same, so that every finding comes at once.
-    let (delivery, refusal) = match delivery(&preset) {
+    // A refused preset is planned all the same, as for Terraform, so that all findings come at once.
+    let exporter = choose_exporter(preset.export.to);
+    let (delivery, refusal) = match (exporter.delivery)(&preset) {
         Ok(delivery) => (delivery, None),
-        Err(refusal) => (
-            Delivery::raw(Target::Terraform, preset.mode).with_group_fields("", ""),
-            Some(refusal),
-        ),
+        Err(refusal) => {
+            let stand_in = Delivery::raw(Target::Terraform, preset.mode).with_group_fields("", "");
+            (stand_in, Some(refusal))
+        }
     };
     let (plan, bare_node) = plan::plan(&preset, &delivery, &mut ledger);
     let mut job = ExportJob::new(&preset, &delivery, &plan, &mut ledger);
     let size = size::measure(&mut job);
-    let (text, more) = if let Some(refusal) = refusal {
+
+    let mut text = String::new();
+    let mut extracted = T::default();
+    if let Some(refusal) = refusal {
         ledger.routes.retain(|route| route.fate == Fate::Refused);
         ledger.report(refusal);
-        Default::default()
     } else {
-        let output = write(&mut job);
-        let text = output.text.clone();
-        let more = also(output, job);
+        let output = (exporter.write)(&mut job);
+        text = output.text.clone();
+        extracted = extract(output, job);
         complete_routes(&preset, &mut ledger);
-        (text, more)
-    };
+    }
 
-    let Ledger { routes, findings } = ledger;
     let boot_order = plan.boot_order(preset.os, &delivery);
-    (
-        Export {
-            preset,
-            text,
-            findings,
-            routes,
-            boot_order,
-            size,
-            bare_node,
-        }
-        .with(Vec::new()),
-        more,
-    )
+    let sketch = Export {
+        preset,
+        text,
+        findings: ledger.findings,
+        routes: ledger.routes,
+        boot_order,
+        size,
+        bare_node,
+    };
+    (sketch.tidied(), extracted)
 }
 
-/// The text and the findings alone.
+/// Exports the document, and returns only the text and the findings.
 pub fn render(document: &Document) -> (String, Vec<Finding>) {
     let Export { text, findings, .. } = export(document);
     (text, findings)
 }
 
-/// The one check behind the promise: a field that no planner or exporter took is an error.
+/// Gives a route to each field that is set and has none yet. A field that should have reached the
+/// export becomes an error, which is how nodesmith keeps its promise to drop nothing in silence.
 fn complete_routes(preset: &Preset, ledger: &mut Ledger) {
     for &key in &preset.given {
+        if ledger.has_route(key) {
+            continue;
+        }
+
         match key.scope() {
-            _ if ledger.has_route(key) => {}
             Scope::Meta => {}
             // A recipe's keys work together, and go where its blocks and settings went.
             Scope::Node if let Some(shared) = route_of_recipe(key, ledger) => {
@@ -249,6 +275,7 @@ fn complete_routes(preset: &Preset, ledger: &mut Ledger) {
     }
 }
 
+/// Returns the route of any field of the recipe that `key` belongs to, if it belongs to one.
 fn route_of_recipe(key: Key, ledger: &Ledger) -> Option<Route> {
     let recipe = SetupItem::holding(&key.path())?;
     ledger
@@ -259,53 +286,63 @@ fn route_of_recipe(key: Key, ledger: &Ledger) -> Option<Route> {
 }
 
 impl Export {
-    /// What one machine is given.
+    /// Returns what one machine is given, with its scripts.
     pub fn node(&self) -> Node<'static> {
         plan::with_scripts(self.bare_node.clone(), &self.preset)
     }
 
-    /// Completes a sketch with the rulebook's verdict on its node, less what is waived.
+    /// Completes a sketch with `verdict`, the findings of the rules about its node. Waived findings
+    /// are dropped, except for the sketch's refusals.
     pub fn judged(mut self, mut verdict: Vec<Finding>, waivers: &Waivers) -> Self {
         self.findings
             .retain(|finding| finding.is_error() || !waivers.cover(finding));
-        for refusal in self
-            .findings
-            .iter_mut()
-            .filter(|finding| waivers.cover(finding))
-        {
-            let remark = "; no waiver lifts this, since the export would lack what you asked for";
-            refusal.help = message![&refusal.help, remark];
+        // Any finding that a waiver still covers is a refusal.
+        for finding in &mut self.findings {
+            if waivers.cover(finding) {
+                let remark =
+                    "; no waiver lifts this, since the export would lack what you asked for";
+                finding.help = message![&finding.help, remark];
+            }
         }
+
         verdict.extend(self.preset.waivable_errors.iter().cloned());
         verdict.retain(|finding| !waivers.cover(finding));
         finding::keep_readable(&mut verdict);
-        self.with(verdict)
+        self.with_findings(verdict)
     }
 
-    fn with(self, more: Vec<Finding>) -> Self {
+    /// Adds findings, along with the routes that they decide.
+    fn with_findings(self, new_findings: Vec<Finding>) -> Self {
         let mut ledger = Ledger {
             routes: self.routes,
             findings: self.findings,
         };
-        for finding in more {
+        for finding in new_findings {
             ledger.report(finding);
         }
-        let Ledger {
-            mut routes,
-            mut findings,
-        } = ledger;
-        routes
-            .retain(|route| self.preset.given.contains(&route.key) || route.fate == Fate::Refused);
-        routes.sort();
-        let lineage = &self.preset.lineage;
-        // Without a base, whatever it would have given is missing too, which is only noise.
-        findings.retain(|finding| !lineage.is_broken() || lineage.findings().contains(finding));
-        findings.sort_by_key(|finding| finding.severity);
-        Self {
-            routes,
-            findings,
+
+        let export = Self {
+            routes: ledger.routes,
+            findings: ledger.findings,
             ..self
+        };
+        export.tidied()
+    }
+
+    /// Drops the routes and findings that would only be noise, and sorts the rest.
+    fn tidied(mut self) -> Self {
+        let preset = &self.preset;
+        self.routes
+            .retain(|route| preset.given.contains(&route.key) || route.fate == Fate::Refused);
+        self.routes.sort();
+
+        // When a base cannot be loaded, whatever it would have given is reported as missing too.
+        if preset.lineage.is_broken() {
+            self.findings
+                .retain(|finding| preset.lineage.findings().contains(finding));
         }
+        self.findings.sort_by_key(|finding| finding.severity);
+        self
     }
 
     pub fn errors(&self) -> impl Iterator<Item = &Finding> {

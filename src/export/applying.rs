@@ -9,47 +9,22 @@ use crate::syntax::text;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Applying {
-    /// One or two sentences.
+    /// What applying the export does, in one or two sentences.
     pub effect: String,
     /// The name to write the export under.
     pub file: String,
-    /// For a POSIX shell in the file's folder. `...` stands for a value that only the operator has.
+    /// The commands to run in a POSIX shell, in the file's folder. `...` stands for a value that
+    /// only the operator has.
     pub commands: Vec<String>,
 }
 
 impl Export {
+    /// Says what applying this export does, and gives the commands that apply it.
     pub fn applying(&self) -> Applying {
         let file = format!("{}.{}", self.preset.group.name, self.target().extension());
-        let is_fragment = self.preset.export.fragment && !self.target().is_raw();
-        let shared = self
-            .preset
-            .export
-            .destination
-            .as_ref()
-            .filter(|_| self.preset.export.is_into_a_file());
-        let (effect, commands) = if let Some(shared) = shared.filter(|_| is_fragment) {
-            let file = shared.file().display();
-            (
-                format!(
-                    "Changes this group's keys in {file}, and nothing else there. Writing shows the changes first, and what they do to nodes."
-                ),
-                Vec::new(),
-            )
-        } else if self.is_blank() {
-            (self.why_blank().to_owned(), Vec::new())
-        } else if is_fragment {
-            let usage = self.header_line("Paste it ").unwrap_or("into your group.");
-            let usage = usage
-                .split_inclusive(". ")
-                .next()
-                .unwrap_or(usage)
-                .trim_end();
-            (
-                format!("This fragment creates nothing by itself. Paste it {usage}"),
-                Vec::new(),
-            )
-        } else {
-            (self.effect(), self.commands(&file))
+        let (effect, commands) = match self.effect_without_a_command() {
+            Some(effect) => (effect, Vec::new()),
+            None => (self.effect_of_command(), self.commands(&file)),
         };
         Applying {
             effect,
@@ -58,7 +33,36 @@ impl Export {
         }
     }
 
-    /// A fragment with no keys still has its header.
+    /// Describes a fragment or a blank export, which no command applies. Returns `None` for others.
+    fn effect_without_a_command(&self) -> Option<String> {
+        let options = &self.preset.export;
+        let is_fragment = options.fragment && !self.target().is_raw();
+
+        if is_fragment
+            && options.is_into_a_file()
+            && let Some(destination) = &options.destination
+        {
+            let file = destination.file().display();
+            return Some(format!(
+                "Changes this group's keys in {file}, and nothing else there. Writing shows the changes first, and what they do to nodes."
+            ));
+        }
+        if self.is_blank() {
+            return Some(self.why_blank().to_owned());
+        }
+        if !is_fragment {
+            return None;
+        }
+
+        let usage = self.header_line("Paste it ").unwrap_or("into your group.");
+        let first_sentence = usage.split_inclusive(". ").next().unwrap_or(usage);
+        let where_to_paste = first_sentence.trim_end();
+        Some(format!(
+            "This fragment creates nothing by itself. Paste it {where_to_paste}"
+        ))
+    }
+
+    /// Says whether the export holds nothing but its header, which even a fragment with no keys has.
     fn is_blank(&self) -> bool {
         let has_header = !self.target().is_raw();
         self.text
@@ -76,8 +80,8 @@ impl Export {
         }
     }
 
-    /// The rest of the header's line that starts so. The last one counts, since the operator's
-    /// description comes first and may say anything.
+    /// Returns the rest of the header's line that begins with `start`. The last such line counts,
+    /// since the operator's description comes first and may say anything.
     fn header_line(&self, start: &str) -> Option<&str> {
         let header = self.text.lines().map_while(|line| line.strip_prefix('#'));
         header
@@ -85,14 +89,17 @@ impl Export {
             .last()
     }
 
-    fn effect(&self) -> String {
+    /// Says what applying a whole export creates, and what a later change does to the nodes.
+    fn effect_of_command(&self) -> String {
         let group = &self.preset.group;
-        let (name, nodes) = (&group.name, group_in_words(&self.preset));
+        let name = &group.name;
+        let nodes = group_in_words(&self.preset);
         let (role, template_and_role) = match group.role {
             None => (" and an IAM role", ", a launch template and an IAM role"),
             Some(_) => ("", " and a launch template"),
         };
-        let first = match self.target() {
+
+        let creation = match self.target() {
             Target::UserData | Target::UserDataBase64 => {
                 "The command makes a launch template that holds only this user data; no node starts until you give it to a group".to_owned()
             }
@@ -111,7 +118,7 @@ impl Export {
             _ => format!("Creates {nodes}{template_and_role}"),
         };
         format!(
-            "{first}. If the user data changes later, {}.",
+            "{creation}. If the user data changes later, {}.",
             self.fate_of_nodes()
         )
     }
@@ -120,15 +127,17 @@ impl Export {
         self.preset.export.stack.is_single_instance && self.preset.mode == AmiMode::SelfManaged
     }
 
+    /// Returns the shell commands that apply the export once it is saved as `file`.
     fn commands(&self, file: &str) -> Vec<String> {
         // A name that starts with a dash would be taken for an option.
-        let file = quote(&format!(
-            "{}{file}",
-            if file.starts_with('-') { "./" } else { "" }
-        ));
+        let prefix = if file.starts_with('-') { "./" } else { "" };
+        let file = quote(&format!("{prefix}{file}"));
+
         let command = match self.target() {
-            Target::UserData => self.create_template(&format!("base64 <{file} | tr -d '\\n'")),
-            Target::UserDataBase64 => self.create_template(&format!("cat {file}")),
+            Target::UserData => {
+                self.launch_template_command(&format!("base64 <{file} | tr -d '\\n'"))
+            }
+            Target::UserDataBase64 => self.launch_template_command(&format!("cat {file}")),
             Target::Templatefile => return Vec::new(),
             // https://github.com/eksctl-io/eksctl/blob/main/pkg/ctl/cmdutils/configfile.go
             Target::Eksctl => format!("eksctl create nodegroup -f {file}"),
@@ -136,16 +145,17 @@ impl Export {
             Target::Terraform | Target::TerraformAwsEks | Target::Cloudposse => {
                 "terraform init && terraform apply".to_owned()
             }
-            Target::Cloudformation => self.deploy_stack(&file),
+            Target::Cloudformation => self.deploy_command(&file),
             // https://github.com/keikoproj/instance-manager/blob/master/docs/INSTALL.md
             Target::InstanceManager | Target::Karpenter => format!("kubectl apply -f {file}"),
         };
         vec![command]
     }
 
-    /// `encoder` prints the user data in base64 on one line. The flags are those of
+    /// Returns the AWS CLI command that creates a launch template. `encoder` is a shell command that
+    /// prints the user data in base64 on one line. The flags are those of
     /// <https://github.com/aws/aws-cli/blob/01df7e3a/awscli/examples/ec2/create-launch-template.rst>.
-    fn create_template(&self, encoder: &str) -> String {
+    fn launch_template_command(&self, encoder: &str) -> String {
         format!(
             r#"aws ec2 create-launch-template --launch-template-name {}{} --launch-template-data "{{\"UserData\":\"$({encoder})\"}}""#,
             quote(&format!("{}-nodes", self.preset.group.name)),
@@ -153,12 +163,14 @@ impl Export {
         )
     }
 
-    /// The flags are those of <https://docs.aws.amazon.com/cli/latest/reference/cloudformation/deploy>.
-    fn deploy_stack(&self, file: &str) -> String {
+    /// Returns the AWS CLI command that deploys the template in `file`. The flags are those of
+    /// <https://docs.aws.amazon.com/cli/latest/reference/cloudformation/deploy>.
+    fn deploy_command(&self, file: &str) -> String {
         let group = &self.preset.group;
         let stack = quote(&group.name.replace('_', "-"));
         let mut command =
             format!("aws cloudformation deploy --template-file {file} --stack-name {stack}");
+
         if group.role.is_none() {
             command += " --capabilities CAPABILITY_IAM";
         }
@@ -173,14 +185,16 @@ impl Export {
         command
     }
 
+    /// Returns the `--region` option with a space before it, or nothing if no region is set.
     fn region_option(&self) -> String {
-        let region = self.preset.cluster.region.as_deref();
-        region
-            .map(|region| format!(" --region {}", quote(region)))
-            .unwrap_or_default()
+        match &self.preset.cluster.region {
+            Some(region) => format!(" --region {}", quote(region)),
+            None => String::new(),
+        }
     }
 }
 
+/// Describes the group, as in "the managed group workers of 3 nodes (from 1 to 5)".
 fn group_in_words(preset: &Preset) -> String {
     let Sizes { min, desired, max } = preset.group.sizes;
     let kind = if preset.mode.is_managed_group() {
@@ -189,7 +203,7 @@ fn group_in_words(preset: &Preset) -> String {
         "self-managed"
     };
     // An InstanceGroup has no desired size.
-    let start = if preset.export.to == Target::InstanceManager {
+    let initial_size = if preset.export.to == Target::InstanceManager {
         min
     } else {
         desired
@@ -204,7 +218,7 @@ fn group_in_words(preset: &Preset) -> String {
     } else {
         format!(" (from {min} to {max})")
     };
-    let nodes = text::count(start as usize, noun);
+    let nodes = text::count(initial_size as usize, noun);
     format!("the {kind} group {} of {nodes}{range}", preset.group.name)
 }
 
@@ -217,6 +231,14 @@ mod tests {
     use crate::preset::Key;
 
     type Fields<'a> = &'a [(Key, &'a str)];
+
+    struct ApplyingCase<'a> {
+        mode: AmiMode,
+        target: Target,
+        fields: Fields<'a>,
+        /// Words that the effect must contain.
+        words: &'a str,
+    }
 
     fn exported(mode: AmiMode, target: Target, fields: Fields) -> Export {
         sketch(&with(&complete((Os::Al2023, mode), target), fields))
@@ -241,6 +263,8 @@ mod tests {
                 for fields in variants {
                     let export = sketch(&with(&complete(cell, *target), fields));
                     let Applying { file, commands, .. } = export.applying();
+
+                    // The header breaks a long command with a backslash.
                     let joined = Export {
                         text: export.text.replace("\\\n#   ", ""),
                         ..export
@@ -263,17 +287,20 @@ mod tests {
         let role = [(Key::Role, "nodes")];
         let single = [(Key::SingleInstance, "true")];
         #[rustfmt::skip]
-        let cases: [(AmiMode, Target, Fields, &str); 6] = [
-            (AmiMode::Managed, Target::Eksctl, &sizes, "managed group workers of 3 nodes (from 1 to 5), a launch template and an IAM role. If"),
-            (AmiMode::SelfManaged, Target::Terraform, &role, " and a launch template. If the user data changes later, only new nodes"),
-            (AmiMode::SelfManaged, Target::InstanceManager, &sizes, "of 1 node (from 1 to 5) and an IAM role"),
-            (AmiMode::SelfManaged, Target::Cloudformation, &single, "one instance, a launch template and an IAM role."),
-            (AmiMode::Managed, Target::Karpenter, &[], "only when pods need them"),
-            (AmiMode::Custom, Target::Templatefile, &[], "creates nothing by itself"),
+        let cases = [
+            ApplyingCase { mode: AmiMode::Managed, target: Target::Eksctl, fields: &sizes, words: "managed group workers of 3 nodes (from 1 to 5), a launch template and an IAM role. If" },
+            ApplyingCase { mode: AmiMode::SelfManaged, target: Target::Terraform, fields: &role, words: " and a launch template. If the user data changes later, only new nodes" },
+            ApplyingCase { mode: AmiMode::SelfManaged, target: Target::InstanceManager, fields: &sizes, words: "of 1 node (from 1 to 5) and an IAM role" },
+            ApplyingCase { mode: AmiMode::SelfManaged, target: Target::Cloudformation, fields: &single, words: "one instance, a launch template and an IAM role." },
+            ApplyingCase { mode: AmiMode::Managed, target: Target::Karpenter, fields: &[], words: "only when pods need them" },
+            ApplyingCase { mode: AmiMode::Custom, target: Target::Templatefile, fields: &[], words: "creates nothing by itself" },
         ];
-        for (mode, target, fields, words) in cases {
-            let effect = exported(mode, target, fields).applying().effect;
-            assert!(effect.contains(words), "{effect}");
+
+        for case in cases {
+            let effect = exported(case.mode, case.target, case.fields)
+                .applying()
+                .effect;
+            assert!(effect.contains(case.words), "{effect}");
         }
     }
 

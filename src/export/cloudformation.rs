@@ -1,4 +1,8 @@
 //! A CloudFormation template: a managed group, or a self-managed one that the stack waits for.
+//!
+//! This file writes the launch template and the group. `template.rs` collects the resources and
+//! parameters, and turns them into YAML. `iam.rs` writes the nodes' role, `policies.rs` the group's
+//! creation and update policies, and `init.rs` the set-up that cfn-init runs.
 
 mod iam;
 mod init;
@@ -43,58 +47,83 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
             ])
             .at_key(Key::Fragment));
     }
-    let options = &preset.export.stack;
-    let has_init = options.uses_cfn_init && can_use_init(preset);
-    let stack = Stack {
-        resource: if options.is_single_instance {
-            INSTANCE
-        } else {
-            GROUP
-        },
-        init: has_init.then(|| {
-            if options.has_fingerprint {
-                init::fingerprint(preset)
-            } else {
-                String::new()
-            }
-        }),
-        patience: (options.signals != Signals::None).then(|| policies::patience(options)),
+
+    // The instances of a managed group do not belong to the stack.
+    let stack = if preset.mode == AmiMode::SelfManaged {
+        Some(stack_of_the_nodes(preset))
+    } else {
+        None
     };
     Ok(Delivery {
         source: ValueOrigin::Lookup,
-        // The instances of a managed group do not belong to the stack.
-        stack: (preset.mode == AmiMode::SelfManaged).then_some(stack),
+        stack,
         ..Delivery::raw(Target::Cloudformation, preset.mode)
             .with_group_fields(keys::LABELS, keys::TAINTS)
     })
 }
 
-/// Only these AMIs have cfn-init.
+/// Describes what a self-managed node does with its stack: run cfn-init, and send a signal.
+fn stack_of_the_nodes(preset: &Preset) -> Stack {
+    let options = &preset.export.stack;
+    let mut stack = Stack {
+        resource: if options.is_single_instance {
+            INSTANCE
+        } else {
+            GROUP
+        },
+        init: None,
+        patience: None,
+    };
+
+    if options.uses_cfn_init && can_use_init(preset) {
+        let fingerprint = if options.has_fingerprint {
+            init::fingerprint(preset)
+        } else {
+            String::new()
+        };
+        stack.init = Some(fingerprint);
+    }
+    if options.signals != Signals::None {
+        stack.patience = Some(policies::seconds_to_signal(options));
+    }
+    stack
+}
+
+/// Says whether the preset has any set-up, and an OS whose AMI has cfn-init to run it.
 fn can_use_init(preset: &Preset) -> bool {
     !preset.setup.is_empty() && matches!(preset.os, Os::Al2023 | Os::Al2 | Os::Windows)
+}
+
+/// Says whether the nodes run cfn-init.
+fn runs_cfn_init(job: &ExportJob) -> bool {
+    let stack = job.delivery.stack.as_ref();
+    stack.is_some_and(|stack| stack.init.is_some())
+}
+
+/// Says whether the stack waits for a signal from the nodes.
+fn waits_for_signals(job: &ExportJob) -> bool {
+    let stack = job.delivery.stack.as_ref();
+    stack.is_some_and(|stack| stack.patience.is_some())
 }
 
 fn write(job: &mut ExportJob) -> Output {
     let mut template = StackTemplate::new(job.preset);
     let role = iam::write(job, &mut template);
-    launch_template(job, &mut template, &role);
+    add_launch_template(job, &mut template, &role);
+
     let (name, mut resource) = match &job.delivery.stack {
         None => (GROUP, node_group(job, &mut template, &role)),
         Some(stack) if stack.resource == INSTANCE => (INSTANCE, instance(job, &mut template)),
         Some(_) => (GROUP, auto_scaling_group(job, &mut template)),
     };
-    // Nothing refers to these, so nothing else makes the nodes wait for them.
+    // Nothing refers to the role's prerequisites, so nothing else makes the nodes wait for them.
     put_some(&mut resource, "DependsOn", role.prerequisites.clone());
     policies::write(job, &mut resource);
-    if job
-        .delivery
-        .stack
-        .as_ref()
-        .is_some_and(|stack| stack.init.is_some())
-    {
+    if runs_cfn_init(job) {
         put(&mut resource, "Metadata", init::metadata(job, &role.name));
     }
     template.add(name, resource);
+
     for key in group::KEYS {
         if !job.ledger.has_route(key) {
             job.ledger.carried(key, name);
@@ -103,10 +132,11 @@ fn write(job: &mut ExportJob) -> Output {
     template.finish(job)
 }
 
-/// The entries that go by the name of a set-up block, or that fold only without the operator's tags.
-pub fn odd_entry(job: &ExportJob, place: EntryContext) -> Option<Meaning> {
+/// Tells the preview what an entry is, if the table of keys cannot: a cfn-init config, which is named
+/// after its set-up block, or the group's tags, which fold only if the operator set none.
+pub fn special_meaning(job: &ExportJob, entry: EntryContext) -> Option<Meaning> {
     let preset = job.preset;
-    match place.names {
+    match entry.names {
         [_, _, "Metadata", "AWS::CloudFormation::Init", name] => {
             let configs = init::configs(preset);
             let (_, block) = configs.iter().find(|(config, _)| config == name)?;
@@ -121,38 +151,42 @@ pub fn odd_entry(job: &ExportJob, place: EntryContext) -> Option<Meaning> {
     }
 }
 
-fn tags(job: &ExportJob) -> impl Iterator<Item = Value> {
-    job.preset
-        .group
-        .tags
-        .iter()
+/// Returns the preset's tags in CloudFormation's form.
+fn preset_tags(job: &ExportJob) -> impl Iterator<Item = Value> {
+    let tags = &job.preset.group.tags;
+    tags.iter()
         .map(|(key, value)| json!({"Key": key, "Value": value}))
 }
 
-fn launch_template(job: &mut ExportJob, template: &mut StackTemplate, role: &iam::RoleReferences) {
+fn add_launch_template(
+    job: &mut ExportJob,
+    template: &mut StackTemplate,
+    role: &iam::RoleReferences,
+) {
     let mut data = Table::new();
     if job.preset.mode != AmiMode::Managed {
         put(&mut data, keys::IMAGE_ID, template.ami_id(job));
     }
     put_some(&mut data, "IamInstanceProfile.Name", role.profile.clone());
-    machine(job, template, &mut data);
-    let user_data = Some(job.user_data()).filter(|text| !text.is_empty());
-    job.embedded_texts.extend(user_data.clone());
-    put_some(
-        &mut data,
-        TEMPLATE_USER_DATA,
-        user_data.map(|text| json!({"Fn::Base64": template.text(&text, &role.name)})),
-    );
+    put_machine(job, template, &mut data);
+
+    let user_data = job.user_data();
+    if !user_data.is_empty() {
+        let text = template.text(&user_data, &role.name);
+        put(&mut data, TEMPLATE_USER_DATA, json!({"Fn::Base64": text}));
+        job.embedded_texts.push(user_data);
+    }
+
+    let mut properties = Table::new();
+    put(&mut properties, "LaunchTemplateData", data);
     template.add(
         LAUNCH_TEMPLATE,
-        resource(
-            "AWS::EC2::LaunchTemplate",
-            Table::from_iter([("LaunchTemplateData".to_owned(), data.into())]),
-        ),
+        resource("AWS::EC2::LaunchTemplate", properties),
     );
 }
 
-fn machine(job: &mut ExportJob, template: &mut StackTemplate, data: &mut Table) {
+/// Writes the machine's settings, network interface and tags into the launch template's `data`.
+fn put_machine(job: &mut ExportJob, template: &mut StackTemplate, data: &mut Table) {
     job.put_rows(data, &LAUNCH_TEMPLATE_DATA);
     job.put_field(
         data,
@@ -171,7 +205,8 @@ fn machine(job: &mut ExportJob, template: &mut StackTemplate, data: &mut Table) 
     let mut specifications = Vec::new();
     if !job.preset.group.tags.is_empty() {
         for kind in ["instance", "volume"] {
-            specifications.push(json!({"ResourceType": kind, "Tags": Value::from_iter(tags(job))}));
+            specifications
+                .push(json!({"ResourceType": kind, "Tags": Value::from_iter(preset_tags(job))}));
         }
     }
     put_some(data, keys::TAG_SPECIFICATIONS, specifications);
@@ -186,12 +221,14 @@ fn launch_template_version(id_key: &str) -> Value {
     })
 }
 
+/// Returns the resource for an EKS managed node group.
 fn node_group(
     job: &mut ExportJob,
     template: &mut StackTemplate,
     role: &iam::RoleReferences,
 ) -> Table {
-    let (preset, fields) = (job.preset, &job.plan.fields);
+    let preset = job.preset;
+    let fields = &job.plan.fields;
     job.check_for_the_eks_api();
 
     let mut properties = Table::new();
@@ -205,8 +242,8 @@ fn node_group(
     }
     put(&mut properties, keys::NODE_ROLE, role.arn.clone());
     if preset.mode == AmiMode::Managed {
-        job.expect_a_whole_release();
-        job.image_carried(GROUP);
+        job.refuse_partial_release();
+        job.image_fields_carried(GROUP);
     }
 
     put(
@@ -224,20 +261,23 @@ fn node_group(
     resource("AWS::EKS::Nodegroup", properties)
 }
 
-fn own_tags(job: &mut ExportJob, template: &mut StackTemplate) -> Vec<Value> {
-    job.guard_the_cluster_tag();
-    let name = (!job.preset.group.tags.contains_key("Name"))
-        .then(|| json!({"Key": "Name", "Value": job.preset.group.name}));
-    let owner = template.text(
-        &Text::hole(Hole::ClusterName).between("kubernetes.io/cluster/", ""),
-        &Value::Null,
-    );
-    name.into_iter()
-        .chain([json!({"Key": owner, "Value": "owned"})])
-        .chain(tags(job))
-        .collect()
+/// Returns the tags of a self-managed group or instance: its name, the cluster's tag, and the preset's.
+fn group_tags(job: &mut ExportJob, template: &mut StackTemplate) -> Vec<Value> {
+    job.refuse_cluster_tag();
+    let group = &job.preset.group;
+
+    let mut tags = Vec::new();
+    if !group.tags.contains_key("Name") {
+        tags.push(json!({"Key": "Name", "Value": group.name}));
+    }
+    let cluster_key = Text::hole(Hole::ClusterName).between("kubernetes.io/cluster/", "");
+    let cluster_key = template.text(&cluster_key, &Value::Null);
+    tags.push(json!({"Key": cluster_key, "Value": "owned"}));
+    tags.extend(preset_tags(job));
+    tags
 }
 
+/// Returns the resource for a self-managed group.
 fn auto_scaling_group(job: &mut ExportJob, template: &mut StackTemplate) -> Table {
     let group = &job.preset.group;
     let mut properties = Table::new();
@@ -249,15 +289,18 @@ fn auto_scaling_group(job: &mut ExportJob, template: &mut StackTemplate) -> Tabl
     );
     job.put_rows(&mut properties, &AUTO_SCALING_GROUP);
 
-    let spot = json!({
-        "OnDemandPercentageAboveBaseCapacity": 0,
-        "SpotAllocationStrategy": "price-capacity-optimized",
-    });
-    put_some(
-        &mut properties,
-        "MixedInstancesPolicy.InstancesDistribution",
-        group.is_spot().then_some(spot),
-    );
+    if group.is_spot() {
+        let spot = json!({
+            "OnDemandPercentageAboveBaseCapacity": 0,
+            "SpotAllocationStrategy": "price-capacity-optimized",
+        });
+        put(
+            &mut properties,
+            "MixedInstancesPolicy.InstancesDistribution",
+            spot,
+        );
+    }
+
     let overrides: Value = template
         .instance_types()
         .into_iter()
@@ -272,7 +315,8 @@ fn auto_scaling_group(job: &mut ExportJob, template: &mut StackTemplate) -> Tabl
         "MixedInstancesPolicy.LaunchTemplate",
         launch,
     );
-    let mut tags = own_tags(job, template);
+
+    let mut tags = group_tags(job, template);
     for tag in &mut tags {
         tag["PropagateAtLaunch"] = true.into();
     }
@@ -280,22 +324,25 @@ fn auto_scaling_group(job: &mut ExportJob, template: &mut StackTemplate) -> Tabl
     resource("AWS::AutoScaling::AutoScalingGroup", properties)
 }
 
+/// Returns the resource for a single instance, and notes the fields that only a group could use.
 fn instance(job: &mut ExportJob, template: &mut StackTemplate) -> Table {
     let group = &job.preset.group;
-    let surplus = [
-        (Key::InstanceTypes, group.instance_types.len() > 1),
-        (Key::Subnets, group.subnets.len() > 1),
-        (Key::CapacityType, group.is_spot()),
-    ];
-    let surplus = surplus
-        .into_iter()
-        .filter_map(|(key, is_surplus)| is_surplus.then_some(key));
-    let sizes = job.given([Key::MinSize, Key::DesiredSize, Key::MaxSize]);
-    for key in sizes.into_iter().chain(surplus) {
+    let mut unused = job.given([Key::MinSize, Key::DesiredSize, Key::MaxSize]);
+    if group.instance_types.len() > 1 {
+        unused.push(Key::InstanceTypes);
+    }
+    if group.subnets.len() > 1 {
+        unused.push(Key::Subnets);
+    }
+    if group.is_spot() {
+        unused.push(Key::CapacityType);
+    }
+    for key in unused {
         let reason =
             "the template has one on-demand instance, of the first type, in the first subnet";
         job.ledger.unused(key, reason);
     }
+
     let mut properties = Table::new();
     put(
         &mut properties,
@@ -307,6 +354,6 @@ fn instance(job: &mut ExportJob, template: &mut StackTemplate) -> Table {
         "InstanceType",
         template.instance_types().into_iter().next(),
     );
-    put(&mut properties, keys::TAGS, own_tags(job, template));
+    put(&mut properties, keys::TAGS, group_tags(job, template));
     resource("AWS::EC2::Instance", properties)
 }

@@ -2,12 +2,12 @@
 //! text on some OS, so our own user data goes in whole.
 
 use super::Exporter;
-use super::job::ExportJob;
+use super::job::{ExportJob, needs_plain_terraform};
 use super::output::Output;
 use super::terraform::{self, ExportedRoot, RoleExpressions};
 use crate::eks::label::Taint;
 use crate::eks::{AmiMode, Target};
-use crate::finding::{Finding, Remedy, Rule, message};
+use crate::finding::{Finding, Remedy, message};
 use crate::plan::{Delivery, Slots};
 use crate::preset::{Key, Preset};
 use crate::syntax::hcl::{self, Expression, HclWriter};
@@ -19,51 +19,63 @@ use crate::tools::modules::Interface;
 pub const EXPORTER: Exporter = Exporter { delivery, write };
 
 fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
-    let refusal = |key: Key, reason| {
-        Err(Finding::error(Rule::Unsupported, reason)
-            .help(Remedy::export_to([Target::Terraform]))
-            .at_key(key))
-    };
-    let image = preset.image();
-    match preset.mode {
-        AmiMode::SelfManaged => refusal(
-            Key::AmiMode,
-            "the cloudposse module makes managed groups only",
-        ),
-        AmiMode::Managed if Interface::CloudposseAmiTypes.lacks_ami_type(&image) => {
-            let key = if image.release.is_some() {
-                Key::Release
-            } else {
-                Key::Variant
-            };
-            refusal(key, "the cloudposse module lacks this AMI type")
-        }
-        mode => Ok(Delivery {
-            slots: Slots {
-                script: USERDATA_OVERRIDE,
-                call: USERDATA_OVERRIDE,
-                config: USERDATA_OVERRIDE,
-            },
-            ..Delivery::raw(Target::Cloudposse, mode).with_group_fields(keys::LABELS, keys::TAINTS)
-        }),
+    if preset.mode == AmiMode::SelfManaged {
+        let reason = "the cloudposse module makes managed groups only";
+        return Err(needs_plain_terraform(Key::AmiMode, reason));
     }
+
+    let image = preset.image();
+    if preset.mode == AmiMode::Managed && Interface::CloudposseAmiTypes.lacks_ami_type(&image) {
+        let key = if image.release.is_some() {
+            Key::Release
+        } else {
+            Key::Variant
+        };
+        let reason = "the cloudposse module lacks this AMI type";
+        return Err(needs_plain_terraform(key, reason));
+    }
+
+    let raw = Delivery::raw(Target::Cloudposse, preset.mode);
+    Ok(Delivery {
+        slots: Slots {
+            script: USERDATA_OVERRIDE,
+            call: USERDATA_OVERRIDE,
+            config: USERDATA_OVERRIDE,
+        },
+        ..raw.with_group_fields(keys::LABELS, keys::TAINTS)
+    })
 }
 
 fn write(job: &mut ExportJob) -> Output {
+    if job.is_fragment() {
+        write_fragment(job)
+    } else {
+        write_module_call(job)
+    }
+}
+
+fn write_fragment(job: &mut ExportJob) -> Output {
     let mut root = ExportedRoot::new(job.preset);
     let mut out = HclWriter::default();
-    if job.is_fragment() {
-        let user_data = Some(job.user_data()).filter(|text| !text.is_empty());
-        node(
-            job,
-            user_data.map(|text| root.heredoc(&text).between("base64encode(", ")")),
-            &mut out,
-        );
-        let usage = "Paste it into your call of the module, in place of its *_userdata and *_additional_options inputs.";
-        return root.fragment(job, usage, out);
-    }
+
+    let user_data = job.user_data();
+    let encoded = if user_data.is_empty() {
+        None
+    } else {
+        Some(root.heredoc(&user_data).between("base64encode(", ")"))
+    };
+    set_node_inputs(job, encoded, &mut out);
+
+    let usage = "Paste it into your call of the module, in place of its *_userdata and *_additional_options inputs.";
+    root.fragment(job, usage, out)
+}
+
+fn write_module_call(job: &mut ExportJob) -> Output {
+    let mut root = ExportedRoot::new(job.preset);
+    let mut out = HclWriter::default();
     let user_data = root.user_data(job, &mut out);
     let role = RoleExpressions::write_unless_the_module_can(job, &mut root, &mut out);
+
     out.labelled("module", &root.id.clone(), |call| {
         call.set_text("source", "cloudposse/eks-node-group/aws");
         call.set_text("version", "~> 3.4");
@@ -74,18 +86,18 @@ fn write(job: &mut ExportJob) -> Output {
         call.gap();
         job.set_rows(call, &CAPACITY, &mut root, None);
         call.gap();
-        image(job, &mut root, call);
+        set_image(job, &mut root, call);
         call.gap();
         job.set_rows(call, &MACHINE, &mut root, None);
-        node(job, user_data.map(Expression::OneLine), call);
+        set_node_inputs(job, user_data.map(Expression::OneLine), call);
     });
     job.ledger
         .carried(Key::SecurityGroups, keys::SECURITY_GROUPS);
-    job.leave_addresses_to_the_subnets();
+    job.warn_that_subnets_decide_public_ips();
     root.file(job, out)
 }
 
-/// Ours if there is one, and else the policies for the one that the module makes.
+/// Passes `role` to the module. Without one the module creates a role, and is given its policies.
 fn set_role(
     job: &mut ExportJob,
     root: &mut ExportedRoot,
@@ -93,63 +105,66 @@ fn set_role(
     call: &mut HclWriter,
 ) {
     if let Some(role) = role {
-        return call.set(
-            keys::ROLE_ARN,
-            format!("[{}]", role.after_prerequisites(&role.arn)),
-        );
+        let arn = role.after_prerequisites(&role.arn);
+        call.set(keys::ROLE_ARN, format!("[{arn}]"));
+        return;
     }
+
     let policies = terraform::added_policies(job, root, POLICIES);
-    let arns = policies.iter().map(|(_, arn)| arn.clone());
-    call.set_some(POLICIES, (!policies.is_empty()).then(|| hcl::list(arns)));
+    if !policies.is_empty() {
+        let arns = policies.into_iter().map(|policy| policy.arn);
+        call.set(POLICIES, hcl::list(arns));
+    }
 }
 
-/// The module adds the cluster's primary group to these.
+/// Returns the expression for the nodes' additional security groups, if there are any. The module
+/// adds the cluster's primary group itself.
 fn security_groups(job: &mut ExportJob, root: &ExportedRoot) -> Option<String> {
-    let of_the_preset = &job.preset.group.security_groups;
-    let Some(of_nodes) = root.node_security_group() else {
-        return (!of_the_preset.is_empty()).then(|| hcl::strings(of_the_preset));
+    let preset_groups = &job.preset.group.security_groups;
+    let Some(node_security_group) = root.node_security_group() else {
+        if preset_groups.is_empty() {
+            return None;
+        }
+        return Some(hcl::strings(preset_groups));
     };
+
     let reason = "the nodes get the cluster's primary security group and its node security group; both carry the cluster's tag, and the AWS Load Balancer Controller fails on two";
     let task = message![
         "if you run that controller, take the tag off one group, or ",
         Remedy::export_to([Target::TerraformAwsEks])
     ];
     job.ledger.up_to_you(Key::ClusterModule, reason, task);
-    let all = [of_nodes]
-        .into_iter()
-        .chain(of_the_preset.iter().map(|id| hcl::string(id)));
-    Some(format!("compact({})", hcl::list(all)))
+
+    let mut groups = vec![node_security_group];
+    groups.extend(preset_groups.iter().map(|id| hcl::string(id)));
+    Some(format!("compact({})", hcl::list(groups)))
 }
 
-fn image(job: &mut ExportJob, root: &mut ExportedRoot, call: &mut HclWriter) {
+/// Sets the module's inputs that choose the AMI.
+fn set_image(job: &mut ExportJob, root: &mut ExportedRoot, call: &mut HclWriter) {
     let preset = job.preset;
     if preset.mode == AmiMode::Custom {
+        let ami_id = root.ami_id(job, keys::AMI_ID);
         call.set_text(keys::AMI_TYPE_KEY, "CUSTOM");
-        return call.set(
-            keys::AMI_ID,
-            format!("[{}]", root.ami_id(job, keys::AMI_ID)),
-        );
+        call.set(keys::AMI_ID, format!("[{ami_id}]"));
+        return;
     }
-    call.set_some(
-        keys::AMI_TYPE_KEY,
-        preset.image().ami_type().as_deref().map(hcl::string),
-    );
-    call.set_some(
-        keys::KUBERNETES,
-        preset
-            .cluster
-            .kubernetes
-            .map(|version| format!("[\"{version}\"]")),
-    );
-    call.set_some(
-        keys::RELEASE,
-        root.release_version().map(|release| format!("[{release}]")),
-    );
-    job.image_carried("ami_type and ami_release_version");
+
+    if let Some(ami_type) = preset.image().ami_type() {
+        call.set(keys::AMI_TYPE_KEY, hcl::string(&ami_type));
+    }
+    if let Some(version) = preset.cluster.kubernetes {
+        call.set(keys::KUBERNETES, format!("[\"{version}\"]"));
+    }
+    if let Some(release) = root.release_version() {
+        call.set(keys::RELEASE, format!("[{release}]"));
+    }
+    job.image_fields_carried("ami_type and ami_release_version");
     job.ledger.carried(Key::Kubernetes, keys::KUBERNETES);
 }
 
-fn node(job: &mut ExportJob, user_data: Option<Expression>, call: &mut HclWriter) {
+/// Sets the labels, the taints, the extra keys, and `user_data`, which is already in base64.
+fn set_node_inputs(job: &mut ExportJob, user_data: Option<Expression>, call: &mut HclWriter) {
     job.check_for_the_eks_api();
     if Taint::share_a_key(&job.plan.fields.taints) {
         let reason = "the cloudposse module makes a tag of each taint's key, and fails on a key that stands twice";
@@ -159,8 +174,13 @@ fn node(job: &mut ExportJob, user_data: Option<Expression>, call: &mut HclWriter
         ];
         job.ledger.refuse(Key::Taints, reason, instead);
     }
+
     call.set_map(keys::LABELS, &job.plan.fields.labels);
-    call.objects(keys::TAINTS, &job.plan.fields.taints, terraform::taint);
+    call.objects(
+        keys::TAINTS,
+        &job.plan.fields.taints,
+        terraform::write_taint,
+    );
     call.gap();
     if let Some(encoded) = user_data {
         call.set_expression(USERDATA_OVERRIDE, encoded.between("[", "]"));

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::Exporter;
-use super::job::ExportJob;
+use super::job::{ExportJob, needs_plain_terraform};
 use super::outline::{EntryContext, Meaning};
 use super::output::Output;
 use crate::boot::Actor;
@@ -12,7 +12,7 @@ use crate::eks::kubelet::{CLUSTER_DNS, LABELS, MAX_PODS, TAINTS};
 use crate::eks::label::{self, Taint};
 use crate::eks::{AmiMode, Architecture, Os, Target, Variant, ids};
 use crate::finding::{Finding, Remedy, Rule, message, one_of};
-use crate::plan::{Caller, Carrier, Delivery, Fate, Parts, Slots, ValueOrigin};
+use crate::plan::{Caller, Carrier, Delivery, Parts, Slots, ValueOrigin};
 use crate::preset::{Key, Preset};
 use crate::syntax::entry::EntryRole;
 use crate::syntax::json::{Table, put, put_some};
@@ -25,30 +25,48 @@ use crate::tools::eksctl::{
 pub const EXPORTER: Exporter = Exporter { delivery, write };
 
 fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
+    check_that_eksctl_can_express(preset)?;
+
+    let (call, source) = bootstrap_call(preset);
+    let config_slot = if preset.os == Os::Bottlerocket {
+        SETTINGS
+    } else {
+        OVERRIDE_COMMAND
+    };
+    Ok(Delivery {
+        call,
+        source,
+        slots: Slots {
+            script: PRE_COMMANDS,
+            call: OVERRIDE_COMMAND,
+            config: config_slot,
+        },
+        parts: Parts::None,
+        fields: kubelet_carriers(preset, call, source),
+        passes_setting: |key| !is_about_the_cluster(key) && !is_for_scheduling(key),
+        ..Delivery::raw(Target::Eksctl, preset.mode)
+    })
+}
+
+/// Returns an error for a kind of group that eksctl cannot create at all.
+fn check_that_eksctl_can_express(preset: &Preset) -> Result<(), Finding> {
     let Preset {
         os,
         mode,
         bootstrap,
         ..
     } = preset;
-    let refusal = |key: Key, reason| {
-        Err(Finding::error(Rule::Unsupported, reason)
-            .help(Remedy::export_to([Target::Terraform]))
-            .at_key(key))
-    };
-    if (*os, *mode) == (Os::Windows, AmiMode::Custom) {
-        return refusal(
-            Key::AmiMode,
-            "eksctl takes no AMI for a managed Windows group",
-        );
+    if *os == Os::Windows && *mode == AmiMode::Custom {
+        let reason = "eksctl takes no AMI for a managed Windows group";
+        return Err(needs_plain_terraform(Key::AmiMode, reason));
     }
     if preset.cluster.is_ipv6() && *mode == AmiMode::SelfManaged {
-        return refusal(
-            Key::AmiMode,
-            "eksctl makes no self-managed group on an IPv6 cluster",
-        );
+        let reason = "eksctl makes no self-managed group on an IPv6 cluster";
+        return Err(needs_plain_terraform(Key::AmiMode, reason));
     }
-    if (*os, *mode) == (Os::Bottlerocket, AmiMode::Managed)
+
+    let is_managed_bottlerocket = *os == Os::Bottlerocket && *mode == AmiMode::Managed;
+    if is_managed_bottlerocket
         && let Some(key) = bootstrap
             .labels
             .keys()
@@ -64,23 +82,41 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
             ])
             .at_key(Key::Labels.path().key(key)));
     }
+    Ok(())
+}
 
-    let (call, source) = bootstrap_call(preset);
+/// Returns the kubelet flags that eksctl has a key for, and how each of them reaches the node.
+fn kubelet_carriers(
+    preset: &Preset,
+    call: Caller,
+    source: ValueOrigin,
+) -> Vec<(&'static str, Carrier)> {
+    let Preset {
+        os,
+        mode,
+        bootstrap,
+        ..
+    } = preset;
+
     // On Bottlerocket eksctl writes one taint for each key, and for a custom AMI none at all.
-    let loses_taints = *os == Os::Bottlerocket
-        && (*mode == AmiMode::Custom
-            || (*mode == AmiMode::SelfManaged && Taint::share_a_key(&bootstrap.taints)));
-    let carrier = |name, is_lost| {
-        if is_lost || (call.is_ours() && source != ValueOrigin::Eksctl) {
-            Carrier::FieldAndNode(name)
-        } else {
-            Carrier::Field(name)
-        }
+    let loses_taints = match (os, mode) {
+        (Os::Bottlerocket, AmiMode::Custom) => true,
+        (Os::Bottlerocket, AmiMode::SelfManaged) => Taint::share_a_key(&bootstrap.taints),
+        _ => false,
     };
-    let mut fields = vec![
-        (LABELS, carrier(keys::LABELS, false)),
-        (TAINTS, carrier(keys::TAINTS, loses_taints)),
-    ];
+    let bypasses_eksctl = call.is_ours() && source != ValueOrigin::Eksctl;
+    let labels = if bypasses_eksctl {
+        Carrier::FieldAndNode(keys::LABELS)
+    } else {
+        Carrier::Field(keys::LABELS)
+    };
+    let taints = if bypasses_eksctl || loses_taints {
+        Carrier::FieldAndNode(keys::TAINTS)
+    } else {
+        Carrier::Field(keys::TAINTS)
+    };
+    let mut fields = vec![(LABELS, labels), (TAINTS, taints)];
+
     // In a managed group on Amazon Linux, our own part of the user data sets max pods.
     if !call.is_ours() && (*mode == AmiMode::SelfManaged || *os == Os::Bottlerocket) {
         for (flag, name) in [(MAX_PODS, MAX_PODS_PER_NODE), (CLUSTER_DNS, DNS_ADDRESS)] {
@@ -89,25 +125,10 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
             }
         }
     }
-    Ok(Delivery {
-        call,
-        source,
-        slots: Slots {
-            script: PRE_COMMANDS,
-            call: OVERRIDE_COMMAND,
-            config: if *os == Os::Bottlerocket {
-                SETTINGS
-            } else {
-                OVERRIDE_COMMAND
-            },
-        },
-        parts: Parts::None,
-        fields,
-        passes_setting: |key| !is_about_the_cluster(key) && !is_for_scheduling(key),
-        ..Delivery::raw(Target::Eksctl, *mode)
-    })
+    fields
 }
 
+/// Decides who calls the bootstrap, and where that call gets the cluster values that are not set.
 fn bootstrap_call(preset: &Preset) -> (Caller, ValueOrigin) {
     let Preset {
         os,
@@ -116,7 +137,10 @@ fn bootstrap_call(preset: &Preset) -> (Caller, ValueOrigin) {
         ..
     } = preset;
     let has_arguments = !bootstrap.kubelet_flags.is_empty() || !bootstrap.arguments.is_empty();
+    let has_kubelet_settings =
+        bootstrap.computed_flags.is_some() || !bootstrap.kubelet_config.is_empty();
     let has_ami = preset.group.ami_id.is_some();
+
     match (os, mode) {
         (_, AmiMode::Managed) => (Caller::Theirs(Actor::Eks), ValueOrigin::Nowhere),
         // eksctl installs its helper for every AL2 group but a managed one.
@@ -125,11 +149,7 @@ fn bootstrap_call(preset: &Preset) -> (Caller, ValueOrigin) {
         (Os::Al2 | Os::Ubuntu, AmiMode::SelfManaged) if has_arguments => {
             (Caller::OursLater, ValueOrigin::Eksctl)
         }
-        (Os::Windows, _)
-            if has_arguments
-                || bootstrap.computed_flags.is_some()
-                || !bootstrap.kubelet_config.is_empty() =>
-        {
+        (Os::Windows, _) if has_arguments || has_kubelet_settings => {
             (Caller::OursLater, ValueOrigin::Eksctl)
         }
         _ => (Caller::Theirs(Actor::Tool("eksctl")), ValueOrigin::Nowhere),
@@ -137,23 +157,37 @@ fn bootstrap_call(preset: &Preset) -> (Caller, ValueOrigin) {
 }
 
 fn write(job: &mut ExportJob) -> Output {
-    let list = if job.preset.mode.is_managed_group() {
+    if job.is_fragment() {
+        write_fragment(job)
+    } else {
+        write_cluster_config(job)
+    }
+}
+
+/// Returns the key of the ClusterConfig's list that the preset's group belongs in.
+fn group_list_key(preset: &Preset) -> &'static str {
+    if preset.mode.is_managed_group() {
         "managedNodeGroups"
     } else {
         "nodeGroups"
-    };
-    let mut group = Table::new();
-    if job.is_fragment() {
-        job.state_rights();
-        node(job, &mut group);
-        job.add_extras_to_eksctl(&mut group);
-        let usage = format!(
-            "Paste it into an item of {list} whose amiFamily is {}.",
-            job.preset.image().eksctl_family()
-        );
-        return Output::yaml(job.header(&usage), vec![group]);
     }
+}
 
+fn write_fragment(job: &mut ExportJob) -> Output {
+    job.report_needed_rights();
+    let mut group = Table::new();
+    put_node_keys(job, &mut group);
+    job.add_extras_to_eksctl(&mut group);
+
+    let usage = format!(
+        "Paste it into an item of {} whose amiFamily is {}.",
+        group_list_key(job.preset),
+        job.preset.image().eksctl_family()
+    );
+    Output::yaml(job.header(&usage), vec![group])
+}
+
+fn write_cluster_config(job: &mut ExportJob) -> Output {
     let cluster = &job.preset.cluster;
     let mut file = Table::new();
     job.put_rows(&mut file, &FILE);
@@ -167,17 +201,24 @@ fn write(job: &mut ExportJob) -> Output {
     let version = cluster.kubernetes.map(|version| version.to_string());
     job.put_field(&mut file, &FILE, Key::Kubernetes, version);
     job.check_for_the_eks_api();
-    vpc(job, &mut file);
+    put_ip_family(job, &mut file);
+    put_vpc(job, &mut file);
 
+    let mut group = Table::new();
     job.put_rows(&mut group, &GROUP);
-    identity(job, &mut group);
+    review_group_name(job);
+    put_image(job, &mut group);
     review_instance_types(job);
     review_hop_limit(job);
-    iam(job, &mut group);
-    node(job, &mut group);
+    put_iam(job, &mut group);
+    job.leave_role_mapping_to_the_tool(
+        "eksctl maps the role itself",
+        "eksctl and EKS map the role to the cluster themselves",
+    );
+    put_node_keys(job, &mut group);
     GROUP.put_in_order(&mut group);
     job.add_extras_to_eksctl(&mut group);
-    put(&mut file, list, json!([group]));
+    put(&mut file, group_list_key(job.preset), json!([group]));
 
     let mut usage = "Apply: eksctl create nodegroup -f FILE\neksctl skips a group that exists: to change one, give it a new name.".to_owned();
     if cluster.vpc_id.is_none() {
@@ -187,42 +228,47 @@ fn write(job: &mut ExportJob) -> Output {
     Output::yaml(job.header(&usage), vec![file])
 }
 
-/// eksctl takes Bottlerocket's settings as YAML, so each is an entry with an origin of its own.
-pub fn odd_entry(job: &ExportJob, place: EntryContext) -> Option<Meaning> {
-    let ([BOTTLEROCKET, "settings", setting @ ..] | [_, BOTTLEROCKET, "settings", setting @ ..]) =
-        place.names
-    else {
-        return None;
+/// Tells the preview where a Bottlerocket setting came from. eksctl takes these settings as YAML,
+/// so each is an entry with an origin of its own. Returns `None` for any other entry.
+pub fn special_meaning(job: &ExportJob, entry: EntryContext) -> Option<Meaning> {
+    let setting = match entry.names {
+        // In a whole file, the name of the list of groups comes first.
+        [BOTTLEROCKET, "settings", setting @ ..] | [_, BOTTLEROCKET, "settings", setting @ ..] => {
+            setting
+        }
+        _ => return None,
     };
     let origin = job.plan.origin_of_setting(job.preset, setting)?;
     Some(Meaning::Role(EntryRole::Whole(origin)))
 }
 
-/// What eksctl has to be told about a cluster that it did not create.
-fn vpc(job: &mut ExportJob, file: &mut Table) {
-    let Preset { cluster, group, .. } = job.preset;
-    if cluster.is_ipv6() {
-        let key = if cluster.ip_family.is_some() {
-            Key::IpFamily
-        } else {
-            Key::ServiceCidr
-        };
-        put(file, keys::IP_FAMILY, "IPv6");
-        let reason = "eksctl adds groups to an IPv6 cluster only if it created that cluster";
-        job.ledger.up_to_you(
-            key,
-            reason,
-            message!["if it did not, ", Remedy::export_to([Target::Terraform])],
-        );
+/// Marks an IPv6 cluster as such, and warns that eksctl must have created it.
+fn put_ip_family(job: &mut ExportJob, file: &mut Table) {
+    let cluster = &job.preset.cluster;
+    if !cluster.is_ipv6() {
+        return;
     }
-    let Some(id) = &cluster.vpc_id else { return };
-    job.put_field(file, &FILE, Key::VpcId, id.as_str());
-    job.put_field(
-        file,
-        &FILE,
-        Key::ClusterSecurityGroup,
-        cluster.security_group.clone(),
-    );
+    put(file, keys::IP_FAMILY, "IPv6");
+
+    let key = if cluster.ip_family.is_some() {
+        Key::IpFamily
+    } else {
+        Key::ServiceCidr
+    };
+    let reason = "eksctl adds groups to an IPv6 cluster only if it created that cluster";
+    let task = message!["if it did not, ", Remedy::export_to([Target::Terraform])];
+    job.ledger.up_to_you(key, reason, task);
+}
+
+/// Writes the VPC's details, which eksctl needs for a cluster that it did not create.
+fn put_vpc(job: &mut ExportJob, file: &mut Table) {
+    let Preset { cluster, group, .. } = job.preset;
+    let Some(vpc_id) = &cluster.vpc_id else {
+        return;
+    };
+    job.put_field(file, &FILE, Key::VpcId, vpc_id.as_str());
+    let security_group = cluster.security_group.clone();
+    job.put_field(file, &FILE, Key::ClusterSecurityGroup, security_group);
 
     let subnets: Table = group
         .subnets
@@ -236,35 +282,40 @@ fn vpc(job: &mut ExportJob, file: &mut Table) {
     };
     put_some(file, &format!("{}.{kind}", keys::VPC_SUBNETS), subnets);
 
-    let lacking = [
-        (
-            cluster.security_group.is_none(),
-            Key::ClusterSecurityGroup,
-            "its security group",
-        ),
-        (group.subnets.len() < 2, Key::Subnets, "two subnets"),
-    ];
-    for (_, key, what) in lacking.into_iter().filter(|(lacks, ..)| *lacks) {
-        let message = format!("unless eksctl created the cluster, it also needs {what}");
-        let finding = Finding::warning(Rule::MissingValue, message);
-        job.ledger
-            .report(finding.help(Remedy::Set(key.path())).at_key(key));
+    if cluster.security_group.is_none() {
+        warn_of_missing_vpc_detail(job, Key::ClusterSecurityGroup, "its security group");
+    }
+    if group.subnets.len() < 2 {
+        warn_of_missing_vpc_detail(job, Key::Subnets, "two subnets");
     }
 }
 
-fn identity(job: &mut ExportJob, item: &mut Table) {
-    let Preset {
-        os, mode, group, ..
-    } = job.preset;
+fn warn_of_missing_vpc_detail(job: &mut ExportJob, key: Key, detail: &str) {
+    let message = format!("unless eksctl created the cluster, it also needs {detail}");
+    let finding = Finding::warning(Rule::MissingValue, message);
+    job.ledger
+        .report(finding.help(Remedy::Set(key.path())).at_key(key));
+}
+
+fn review_group_name(job: &mut ExportJob) {
+    let Preset { mode, group, .. } = job.preset;
     if !mode.is_managed_group() && group.name.contains('_') {
         let reason = "eksctl takes no `_` in the name of a self-managed group";
         job.ledger.refuse(Key::GroupName, reason, "use `-`");
     }
+}
 
+/// Writes the AMI's id or release into the group's `item`, and refuses what eksctl cannot select.
+fn put_image(job: &mut ExportJob, item: &mut Table) {
+    let Preset {
+        os, mode, group, ..
+    } = job.preset;
     job.ledger.carried(Key::Release, keys::AMI_FAMILY);
-    if let Some(id) = job.own_ami(keys::AMI) {
-        return put(item, keys::AMI, id);
+    if let Some(id) = job.take_ami_id(keys::AMI) {
+        put(item, keys::AMI, id);
+        return;
     }
+
     if *mode == AmiMode::Custom && *os != Os::Ubuntu {
         let help = one_of![
             Remedy::SetIt,
@@ -277,8 +328,9 @@ fn identity(job: &mut ExportJob, item: &mut Table) {
             help,
         );
     }
+
     if *mode == AmiMode::Managed {
-        job.expect_a_whole_release();
+        job.refuse_partial_release();
         let release = group
             .ami_release
             .as_ref()
@@ -295,35 +347,36 @@ fn identity(job: &mut ExportJob, item: &mut Table) {
             message!["set ", Key::AmiId, " to that release's AMI"],
         );
     }
-    inferred_image(job);
+    review_inferred_image(job);
 }
 
-/// eksctl picks the architecture and the drivers from the instance types, whatever we ask.
-fn inferred_image(job: &mut ExportJob) {
-    let (group, image) = (&job.preset.group, job.preset.image());
+/// Checks the architecture and the variant against the instance types, since eksctl picks both from
+/// those types whatever the preset asks for.
+fn review_inferred_image(job: &mut ExportJob) {
+    let group = &job.preset.group;
+    let image = job.preset.image();
     let drivers = group.instances().find_map(|instance| instance.accelerator);
     let is_fips = matches!(image.variant, Variant::Fips | Variant::NvidiaFips);
-    let agreed = [
-        (
-            Key::Architecture,
-            !group.instance_types.is_empty() || image.architecture == Architecture::X86,
-        ),
-        (Key::Variant, image.variant.drivers() == drivers),
-    ];
-    for (key, agrees) in agreed
-        .into_iter()
-        .filter(|(key, _)| job.preset.given.contains(key))
-    {
+
+    // Without instance types eksctl picks an x86 one.
+    let architecture_agrees =
+        !group.instance_types.is_empty() || image.architecture == Architecture::X86;
+    let variant_agrees = image.variant.drivers() == drivers;
+
+    for (key, agrees) in [
+        (Key::Architecture, architecture_agrees),
+        (Key::Variant, variant_agrees),
+    ] {
+        if !job.is_given(key) {
+            continue;
+        }
         if !agrees {
             let reason = format!(
                 "eksctl picks the AMI from the instance types, and would not pick this {}",
                 key.path().last_key()
             );
-            job.ledger.refuse(
-                key,
-                reason,
-                message!["list instance types that match, or set ", Key::AmiId],
-            );
+            let instead = message!["list instance types that match, or set ", Key::AmiId];
+            job.ledger.refuse(key, reason, instead);
         } else if key == Key::Variant && is_fips {
             job.ledger.carried(key, keys::AMI_FAMILY);
         } else {
@@ -333,6 +386,7 @@ fn inferred_image(job: &mut ExportJob) {
     }
 }
 
+/// Reports a group with no instance type. That is an error where eksctl has no default for it.
 fn review_instance_types(job: &mut ExportJob) {
     let preset = job.preset;
     let first_type = preset.group.instance_types.first();
@@ -355,6 +409,7 @@ fn review_instance_types(job: &mut ExportJob) {
     }
 }
 
+/// Refuses an IMDS hop limit that eksctl cannot set, or that it rejects beside add-on policies.
 fn review_hop_limit(job: &mut ExportJob) {
     let group = &job.preset.group;
     if group.imds_hop_limit > 2 {
@@ -365,6 +420,7 @@ fn review_hop_limit(job: &mut ExportJob) {
             message!["use 2, or ", Remedy::export_to([Target::Terraform])],
         );
     }
+
     if group.imds_hop_limit == 1 && has_addon_policies(job.preset) {
         let reason = "eksctl refuses `iam.withAddonPolicies` with a hop limit of 1, since pods could not reach the role that gets those policies";
         let instead = message![
@@ -376,7 +432,8 @@ fn review_hop_limit(job: &mut ExportJob) {
     }
 }
 
-/// eksctl takes none of these beside `disablePodIMDS`: `validateNodeGroupBase` in
+/// Says whether the extra keys turn on any of `iam.withAddonPolicies`. eksctl takes none of these
+/// beside `disablePodIMDS`: see `validateNodeGroupBase` in
 /// <https://github.com/eksctl-io/eksctl/blob/99984adb6/pkg/apis/eksctl.io/v1alpha5/validation.go>
 fn has_addon_policies(preset: &Preset) -> bool {
     let Some((_, extra)) = &preset.export.extra else {
@@ -388,75 +445,56 @@ fn has_addon_policies(preset: &Preset) -> bool {
     policies.is_some_and(|policies| policies.values().any(|is_on| *is_on == true))
 }
 
-fn iam(job: &mut ExportJob, item: &mut Table) {
+/// Writes the policies for the role that eksctl creates, or checks the role that the preset names.
+fn put_iam(job: &mut ExportJob, item: &mut Table) {
     let group = &job.preset.group;
-    let rights = job.reading_rights(job.partition());
     if group.role.is_some() {
-        job.state_rights();
-        job.expect_a_role_arn();
-    } else if !rights.is_empty() {
-        let statements: Value = rights
+        job.report_needed_rights();
+        job.refuse_role_without_arn();
+        return;
+    }
+
+    let grants = job.read_grants(job.partition());
+    if !grants.is_empty() {
+        let statements: Value = grants
             .iter()
-            .map(|(actions, arns)| json!({"Effect": "Allow", "Action": actions, "Resource": arns}))
+            .map(
+                |grant| json!({"Effect": "Allow", "Action": grant.actions, "Resource": grant.arns}),
+            )
             .collect();
-        put(
-            item,
-            keys::INLINE_POLICY,
-            json!({"Version": "2012-10-17", "Statement": statements}),
-        );
+        let policy = json!({"Version": "2012-10-17", "Statement": statements});
+        put(item, keys::INLINE_POLICY, policy);
     }
-    if group.role.is_none() && !group.policies.is_empty() {
+
+    if !group.policies.is_empty() {
         job.ledger.carried(Key::Policies, POLICIES);
-        let policies = keys::listed_policies(job.preset);
-        let arns = policies
+        let arns: Value = keys::listed_policies(job.preset)
             .iter()
-            .map(|policy| ids::policy_arn(policy, job.partition()));
-        put(item, POLICIES, arns.collect::<Value>());
-    }
-    match group.access_entry {
-        Some(false) => job.ledger.up_to_you(
-            Key::AccessEntry,
-            "eksctl and EKS map the role to the cluster themselves",
-            message![
-                "to map it yourself, ",
-                Remedy::export_to([Target::Terraform])
-            ],
-        ),
-        _ => job.ledger.route(
-            Key::AccessEntry,
-            Fate::NotNeeded,
-            "eksctl maps the role itself",
-        ),
+            .map(|policy| ids::policy_arn(policy, job.partition()))
+            .collect();
+        put(item, POLICIES, arns);
     }
 }
 
-/// The keys that reach the node.
-fn node(job: &mut ExportJob, item: &mut Table) {
+/// Writes the keys of the group's `item` that reach the node: its kubelet settings and user data.
+fn put_node_keys(job: &mut ExportJob, item: &mut Table) {
     let plan = job.plan;
     let fields = &plan.fields;
+    let taints: Value = fields.taints.iter().map(Taint::to_json).collect();
+    let max_pods = fields.config.get("maxPods").cloned();
     put_some(item, keys::LABELS, json!(fields.labels));
-    put_some(
-        item,
-        keys::TAINTS,
-        fields.taints.iter().map(Taint::to_json).collect::<Value>(),
-    );
-    put_some(
-        item,
-        MAX_PODS_PER_NODE,
-        fields.config.get("maxPods").cloned(),
-    );
+    put_some(item, keys::TAINTS, taints);
+    put_some(item, MAX_PODS_PER_NODE, max_pods);
     put_some(item, DNS_ADDRESS, job.single_dns_address());
+
     if job.preset.os == Os::Bottlerocket {
-        return put_some(item, SETTINGS, plan.settings.clone());
+        put_some(item, SETTINGS, plan.settings.clone());
+        return;
     }
-    put_some(
-        item,
-        PRE_COMMANDS,
-        job.embed(plan.script.clone()).map(|script| vec![script]),
-    );
-    put_some(
-        item,
-        OVERRIDE_COMMAND,
-        job.embed(plan.call.clone().then(plan.config.clone())),
-    );
+
+    if let Some(script) = job.embed(plan.script.clone()) {
+        put(item, PRE_COMMANDS, vec![script]);
+    }
+    let bootstrap = plan.call.clone().then(plan.config.clone());
+    put_some(item, OVERRIDE_COMMAND, job.embed(bootstrap));
 }

@@ -13,20 +13,31 @@ use crate::tools::modules::Interface;
 use crate::tools::{Input, eksctl, karpenter};
 
 /// Terraform reads these itself, and most take an expression, which a preset cannot hold.
-const OF_TERRAFORM: [&str; 4] = ["count", "for_each", "depends_on", "providers"];
+const META_ARGUMENTS: [&str; 4] = ["count", "for_each", "depends_on", "providers"];
+
+/// One key of the preset's `extra` table for the target.
+struct ExtraKey {
+    /// The key's path in the preset.
+    path: KeyPath,
+    name: String,
+    value: Value,
+}
 
 impl ExportJob<'_> {
-    /// Those for this target, less any that would put something on the node behind our back.
-    fn extras(&mut self) -> Vec<(KeyPath, String, Value)> {
+    /// Returns the preset's extra keys for this target. Any that would put something into the user
+    /// data is refused, since nodesmith could not check it.
+    fn accepted_extras(&mut self) -> Vec<ExtraKey> {
         let target = self.delivery.target;
         let Some((path, table)) = &self.preset.export.extra else {
             return Vec::new();
         };
+
         let mut extras = Vec::new();
         for (name, value) in table {
-            // eksctl has other keys beside `settings`.
-            let is_shared = name == eksctl::BOTTLEROCKET && value.get("settings").is_none();
-            if Input::of(target).any(|input| input.name == name) && !is_shared {
+            let is_user_data_input = Input::of(target).any(|input| input.name == name);
+            // Of the keys under eksctl's `bottlerocket`, only `settings` is user data.
+            let is_harmless = name == eksctl::BOTTLEROCKET && value.get("settings").is_none();
+            if is_user_data_input && !is_harmless {
                 let reason = format!("`{name}` goes into the user data, which nodesmith writes");
                 self.ledger.refuse(
                     path.key(name),
@@ -40,35 +51,43 @@ impl ExportJob<'_> {
                 );
             } else {
                 self.ledger.carried(path.key(name), "the group, as it is");
-                extras.push((path.key(name), name.clone(), value.clone()));
+                extras.push(ExtraKey {
+                    path: path.key(name),
+                    name: name.clone(),
+                    value: value.clone(),
+                });
             }
         }
         extras
     }
 
+    /// Adds the preset's extra keys to an eksctl node group, and warns of any that eksctl may not know.
     pub fn add_extras_to_eksctl(&mut self, group: &mut Table) {
-        for (path, name, value) in self.extras() {
+        for ExtraKey { path, name, value } in self.accepted_extras() {
             if !eksctl::GROUP.has(&name) {
                 let known = eksctl::GROUP.keys.iter().map(ToolKey::name);
-                self.doubt(&path, "a node group of eksctl", known);
+                self.warn_of_unknown_key(&path, "a node group of eksctl", known);
             }
-            self.add(group, &path, name, value);
+            self.merge_extra(group, &path, name, value);
         }
     }
 
-    /// A key that neither the pool nor its template has is the class's. A fragment has no pool.
+    /// Adds each extra key to the NodePool if the pool or its template has such a key, and
+    /// otherwise to the EC2NodeClass. `pool` is `None` for a fragment.
     pub fn add_extras_to_karpenter(&mut self, class: &mut Table, mut pool: Option<&mut Table>) {
-        for (path, name, value) in self.extras() {
-            let is_of_the_template = karpenter::POOL_TEMPLATE.has(&name);
+        for ExtraKey { path, name, value } in self.accepted_extras() {
+            let is_template_key = karpenter::POOL_TEMPLATE.has(&name);
+            if !is_template_key && !karpenter::POOL.has(&name) {
+                self.merge_extra(class, &path, name, value);
+                continue;
+            }
+
             match &mut pool {
-                _ if !is_of_the_template && !karpenter::POOL.has(&name) => {
-                    self.add(class, &path, name, value)
-                }
-                Some(pool) if is_of_the_template => {
+                Some(pool) if is_template_key => {
                     let spec = serde_json::json!({"spec": {name: value}});
-                    self.add(pool, &path, "template".to_owned(), spec)
+                    self.merge_extra(pool, &path, "template".to_owned(), spec)
                 }
-                Some(pool) => self.add(pool, &path, name, value),
+                Some(pool) => self.merge_extra(pool, &path, name, value),
                 None => {
                     let reason = "this is a key of the NodePool, and only the class is written";
                     self.ledger
@@ -78,23 +97,31 @@ impl ExportJob<'_> {
         }
     }
 
+    /// Adds the preset's extra keys as inputs to the call of a Terraform module.
     pub fn add_extras_to_module(&mut self, call: &mut HclWriter) {
         let is_managed = self.preset.mode.is_managed_group();
-        let interface = match self.delivery.target {
-            Target::Cloudposse => Interface::CloudposseCall,
-            _ if is_managed => Interface::ManagedCall,
-            _ => Interface::SelfManagedCall,
+        let interface = if self.delivery.target == Target::Cloudposse {
+            Interface::CloudposseCall
+        } else if is_managed {
+            Interface::ManagedCall
+        } else {
+            Interface::SelfManagedCall
         };
-        for (path, name, value) in self.extras() {
+
+        for ExtraKey { path, name, value } in self.accepted_extras() {
             if call.has(&name) {
-                self.refuse_twice(&path);
-            } else if !hcl::is_name(&name) || OF_TERRAFORM.contains(&name.as_str()) {
+                self.refuse_duplicate(&path);
+            } else if !hcl::is_name(&name) || META_ARGUMENTS.contains(&name.as_str()) {
                 let reason = format!("`{}` is no input of a module", text::excerpt(&name));
                 self.ledger
                     .refuse(path, reason, "remove it, or export into a call of your own");
             } else {
                 if !self.is_fragment() && !interface.has(&name, interface.newest()) {
-                    self.doubt(&path, "the module", interface.names(interface.newest()));
+                    self.warn_of_unknown_key(
+                        &path,
+                        "the module",
+                        interface.names(interface.newest()),
+                    );
                 }
                 call.gap();
                 call.set_data(&name, &value);
@@ -102,20 +129,24 @@ impl ExportJob<'_> {
         }
     }
 
-    /// Tables join ours key by key.
-    fn add(&mut self, table: &mut Table, path: &KeyPath, name: String, value: Value) {
+    /// Adds an extra key to `table`. Two tables are merged key by key, and any other clash with
+    /// what the export has written is refused.
+    fn merge_extra(&mut self, table: &mut Table, path: &KeyPath, name: String, value: Value) {
         match (table.get_mut(&name), value) {
-            (None, value) => _ = table.insert(name, value),
-            (Some(Value::Object(ours)), Value::Object(more)) => {
-                for (name, value) in more {
-                    self.add(ours, &path.key(&name), name, value);
+            (None, value) => {
+                table.insert(name, value);
+            }
+            (Some(Value::Object(written)), Value::Object(extra)) => {
+                for (name, value) in extra {
+                    self.merge_extra(written, &path.key(&name), name, value);
                 }
             }
-            _ => self.refuse_twice(path),
+            _ => self.refuse_duplicate(path),
         }
     }
 
-    fn refuse_twice(&mut self, path: &KeyPath) {
+    /// Refuses the extra key at `path`, because the export writes the same key.
+    fn refuse_duplicate(&mut self, path: &KeyPath) {
         let name = text::excerpt(path.last_key());
         let message = format!("the export writes `{name}` itself, and a key cannot stand twice");
         let help = message![
@@ -130,8 +161,13 @@ impl ExportJob<'_> {
         );
     }
 
-    /// The key may be newer than our list.
-    fn doubt<'k>(&mut self, path: &KeyPath, owner: &str, known: impl Iterator<Item = &'k str>) {
+    /// Warns that a key is not among the `known` ones. It is no error, since the key may be newer.
+    fn warn_of_unknown_key<'k>(
+        &mut self,
+        path: &KeyPath,
+        owner: &str,
+        known: impl Iterator<Item = &'k str>,
+    ) {
         let name = path.last_key();
         let message = message![
             "nodesmith knows no key ",
@@ -166,15 +202,26 @@ mod tests {
 
     #[test]
     fn other_keys_stand_beside_ours_and_text_stays_text() {
+        struct ExtraCase {
+            target: Target,
+            typed: &'static str,
+            wanted: &'static str,
+        }
+
         #[rustfmt::skip]
         let cases = [
-            (Target::Eksctl, "efaEnabled = true\nssh.allow = false", "    efaEnabled: true\n    ssh:\n      allow: false\n"),
-            (Target::Karpenter, "detailedMonitoring = true", "  detailedMonitoring: true\n---"),
-            (Target::Karpenter, "expireAfter = '24h'\nlimits.cpu = 8", "      expireAfter: 24h\n  limits:\n    cpu: 8\n"),
-            (Target::TerraformAwsEks, "update_config.max_unavailable = 2", "  update_config = {\n    max_unavailable = 2\n  }\n"),
-            (Target::Cloudposse, "attributes = ['${a}']", "  attributes = [\"$${a}\"]\n"),
+            ExtraCase { target: Target::Eksctl, typed: "efaEnabled = true\nssh.allow = false", wanted: "    efaEnabled: true\n    ssh:\n      allow: false\n" },
+            ExtraCase { target: Target::Karpenter, typed: "detailedMonitoring = true", wanted: "  detailedMonitoring: true\n---" },
+            ExtraCase { target: Target::Karpenter, typed: "expireAfter = '24h'\nlimits.cpu = 8", wanted: "      expireAfter: 24h\n  limits:\n    cpu: 8\n" },
+            ExtraCase { target: Target::TerraformAwsEks, typed: "update_config.max_unavailable = 2", wanted: "  update_config = {\n    max_unavailable = 2\n  }\n" },
+            ExtraCase { target: Target::Cloudposse, typed: "attributes = ['${a}']", wanted: "  attributes = [\"$${a}\"]\n" },
         ];
-        for (target, typed, wanted) in cases {
+        for ExtraCase {
+            target,
+            typed,
+            wanted,
+        } in cases
+        {
             let export = exported(target, typed);
             assert!(export.text.contains(wanted), "{}", export.text);
             let path = Key::extra_of(target).unwrap().path();
@@ -192,17 +239,14 @@ mod tests {
     fn eksctl_takes_policies_for_add_ons_only_where_pods_reach_the_role() {
         let base = complete((Os::Al2023, AmiMode::Managed), Target::Eksctl);
         let key = Key::extra_of(Target::Eksctl).unwrap();
-        for (typed, hop_limit, is_refused) in [
-            ("iam.withAddonPolicies.ebs = true", "", true),
-            ("iam.withAddonPolicies.ebs = true", "2", false),
-            ("iam.withAddonPolicies.ebs = false", "", false),
-        ] {
-            let export = export(&with(
-                &base,
-                &[(key, typed), (Key::ImdsHopLimit, hop_limit)],
-            ));
-            assert_eq!(export.has_errors(), is_refused, "{typed}, {hop_limit}");
-        }
+        let is_refused = |typed, hop_limit| {
+            let fields = [(key, typed), (Key::ImdsHopLimit, hop_limit)];
+            export(&with(&base, &fields)).has_errors()
+        };
+
+        assert!(is_refused("iam.withAddonPolicies.ebs = true", ""));
+        assert!(!is_refused("iam.withAddonPolicies.ebs = true", "2"));
+        assert!(!is_refused("iam.withAddonPolicies.ebs = false", ""));
     }
 
     #[test]

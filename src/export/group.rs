@@ -7,7 +7,7 @@ use crate::eks::{AmiMode, Target, label};
 use crate::finding::{Finding, Message, Remedy, Rule, message};
 use crate::preset::{Key, Preset};
 
-/// What goes on the group's own resource, and not in its launch template.
+/// These fields go on the group's resource, and not in its launch template.
 pub const KEYS: [Key; 8] = [
     Key::ClusterName,
     Key::GroupName,
@@ -19,32 +19,37 @@ pub const KEYS: [Key; 8] = [
     Key::MaxSize,
 ];
 
-/// The EKS API's limits, which are tighter than the kubelet's.
+// These are the EKS API's limits, which are tighter than the kubelet's.
 const LONGEST_KEY: usize = 63;
 const MOST_TAINTS: usize = 50;
 
 impl ExportJob<'_> {
-    /// Refuses the tag that marks a self-managed group as the cluster's, which the export sets.
-    pub fn guard_the_cluster_tag(&mut self) {
+    /// Refuses a `kubernetes.io/cluster/NAME` tag for this cluster, since the export sets that tag.
+    pub fn refuse_cluster_tag(&mut self) {
         let Preset { cluster, group, .. } = self.preset;
-        let is_ours = |key: &&String| {
-            key.strip_prefix("kubernetes.io/cluster/")
-                .is_some_and(|name| cluster.name.as_ref().is_none_or(|own| own == name))
-        };
-        for key in group.tags.keys().filter(is_ours) {
-            let reason =
-                "the export sets the cluster's tag itself, to `owned`, and AWS takes a key once";
-            self.ledger
-                .refuse(Key::Tags.path().key(key), reason, "remove it");
+        for key in group.tags.keys() {
+            let Some(tagged_cluster) = key.strip_prefix("kubernetes.io/cluster/") else {
+                continue;
+            };
+            let may_be_this_cluster = cluster
+                .name
+                .as_ref()
+                .is_none_or(|name| name == tagged_cluster);
+            if may_be_this_cluster {
+                let reason = "the export sets the cluster's tag itself, to `owned`, and AWS takes a key once";
+                self.ledger
+                    .refuse(Key::Tags.path().key(key), reason, "remove it");
+            }
         }
     }
 
+    /// Adds a note about the field `key`.
     pub fn advise(&mut self, key: Key, fact: &str, help: impl Into<Message>) {
         self.ledger
             .report(Finding::note(Rule::Advice, fact).help(help).at_key(key));
     }
 
-    /// The group's name as that of a Kubernetes object.
+    /// Returns the group's name for `metadata.name`, and refuses one that Kubernetes would reject.
     pub fn object_name(&mut self) -> String {
         let name = &self.preset.group.name;
         if !label::is_subdomain(name) {
@@ -60,7 +65,7 @@ impl ExportJob<'_> {
     }
 
     /// Refuses a role that is given by its name, for a tool that cannot look its ARN up.
-    pub fn expect_a_role_arn(&mut self) {
+    pub fn refuse_role_without_arn(&mut self) {
         let role = self.preset.group.role.as_deref();
         if role.is_some_and(|role| !role.starts_with("arn:")) {
             let reason = format!(
@@ -72,7 +77,7 @@ impl ExportJob<'_> {
         }
     }
 
-    /// The DNS address, for a tool's field that takes only one.
+    /// Returns the cluster's DNS address for a tool that takes only one, and refuses a longer list.
     pub fn single_dns_address(&mut self) -> Option<Value> {
         let addresses = self.plan.fields.config.get("clusterDNS")?.as_array()?;
         if addresses.len() > 1 {
@@ -86,8 +91,8 @@ impl ExportJob<'_> {
         addresses.first().cloned()
     }
 
-    /// For a tool that cannot say whether an instance gets a public address.
-    pub fn leave_addresses_to_the_subnets(&mut self) {
+    /// Warns if the preset chooses private or public networking, which this tool cannot set.
+    pub fn warn_that_subnets_decide_public_ips(&mut self) {
         if self.is_given(Key::PrivateNetworking) {
             let kind = if self.preset.group.private_networking {
                 "private"
@@ -111,6 +116,7 @@ impl ExportJob<'_> {
         if !self.preset.mode.is_managed_group() {
             return;
         }
+
         let fields = &self.plan.fields;
         let help = message!["shorten it, or use the AMI mode ", AmiMode::SelfManaged];
         for (key, value) in &fields.labels {
@@ -127,12 +133,13 @@ impl ExportJob<'_> {
                     .report(finding.help("give it one, such as \"true\"").at_key(path));
             }
         }
-        if fields.taints.len() > MOST_TAINTS
-            || fields
-                .taints
-                .iter()
-                .any(|taint| taint.key.len() > LONGEST_KEY)
-        {
+
+        let has_too_many_taints = fields.taints.len() > MOST_TAINTS;
+        let has_long_taint_key = fields
+            .taints
+            .iter()
+            .any(|taint| taint.key.len() > LONGEST_KEY);
+        if has_too_many_taints || has_long_taint_key {
             let reason = format!(
                 "EKS takes {MOST_TAINTS} taints at the most, with keys of {LONGEST_KEY} characters at the most"
             );

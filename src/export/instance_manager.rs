@@ -25,7 +25,7 @@ use crate::tools::instance_manager::{
 pub const EXPORTER: Exporter = Exporter { delivery, write };
 
 const STAGE: &str = "the PreBootstrap stage";
-const SELF_MANAGED: StaticMessage = static_message!([
+const USE_SELF_MANAGED: StaticMessage = static_message!([
     "use the AMI mode ",
     AmiMode::SelfManaged,
     ", or ",
@@ -34,139 +34,77 @@ const SELF_MANAGED: StaticMessage = static_message!([
 
 /// The controller declares `[settings.kubernetes]` after our stage, so only its sub-tables fit.
 #[rustfmt::skip]
-const SUB_TABLES: [&str; 9] = [
+const KUBERNETES_SUB_TABLES: [&str; 9] = [
     "credential-providers", "eviction-hard", "eviction-soft", "eviction-soft-grace-period", "kube-reserved",
     "memory-manager-reserved-memory", "static-pods", "system-reserved", "topology-manager-policy-options",
 ];
 
 fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
-    let raw = Delivery::raw(Target::InstanceManager, preset.mode);
-    let os = preset.os;
     match preset.mode {
         AmiMode::Custom => {
             let message = "instance-manager takes no AMI for a managed group";
             let finding = Finding::error(Rule::Unsupported, message);
-            return Err(finding.help(SELF_MANAGED).at_key(Key::AmiMode));
+            Err(finding.help(USE_SELF_MANAGED).at_key(Key::AmiMode))
         }
-        AmiMode::Managed => {
-            return Ok(Delivery {
-                fields: vec![(LABELS, Carrier::Field(NODE_LABELS))],
-                ..raw
-            });
-        }
-        AmiMode::SelfManaged => {}
+        AmiMode::Managed => Ok(Delivery {
+            fields: vec![(LABELS, Carrier::Field(NODE_LABELS))],
+            ..Delivery::raw(Target::InstanceManager, preset.mode)
+        }),
+        AmiMode::SelfManaged => Ok(self_managed_delivery(preset)),
     }
+}
+
+fn self_managed_delivery(preset: &Preset) -> Delivery {
+    let os = preset.os;
     let mut fields = vec![(LABELS, Carrier::Field(keys::LABELS))];
-    // On Bottlerocket it writes a key for each taint, and a key twice is not TOML.
-    if !(os == Os::Bottlerocket && Taint::share_a_key(&preset.bootstrap.taints)) {
+    // On Bottlerocket the controller writes a key for each taint, and TOML allows no key twice.
+    let would_repeat_a_key = os == Os::Bottlerocket && Taint::share_a_key(&preset.bootstrap.taints);
+    if !would_repeat_a_key {
         fields.push((TAINTS, Carrier::Field(keys::TAINTS)));
     }
     if Input::is_read(MAX_PODS_OPTION, os, preset.mode) {
         fields.push((MAX_PODS, Carrier::Field(MAX_PODS_OPTION)));
     }
-    // On AL2023 it writes no cluster details.
-    let is_nodeadm = os == Os::Al2023;
-    let config = if is_nodeadm {
-        "the NodeConfigYaml stage"
+
+    // On AL2023 the controller writes no cluster details, so our NodeConfig has to hold them.
+    let (call, config_slot) = if os == Os::Al2023 {
+        (Caller::Ours, "the NodeConfigYaml stage")
     } else {
-        STAGE
+        (Caller::Theirs(Actor::Tool("instance-manager")), STAGE)
     };
-    Ok(Delivery {
-        call: if is_nodeadm {
-            Caller::Ours
-        } else {
-            Caller::Theirs(Actor::Tool("instance-manager"))
-        },
+    Delivery {
+        call,
         slots: Slots {
             script: STAGE,
-            call: config,
-            config,
+            call: config_slot,
+            config: config_slot,
         },
         parts: Parts::None,
         fields,
         flags_field: Some(BOOTSTRAP_ARGUMENTS),
-        passes_setting: |key| SUB_TABLES.contains(&key),
-        ..raw
-    })
+        passes_setting: |key| KUBERNETES_SUB_TABLES.contains(&key),
+        ..Delivery::raw(Target::InstanceManager, preset.mode)
+    }
 }
 
 fn write(job: &mut ExportJob) -> Output {
-    let is_managed = job.preset.mode == AmiMode::Managed;
-    let lost = if is_managed {
-        undo_user_data(job)
+    let mut configuration = if job.preset.mode == AmiMode::Managed {
+        managed_configuration(job)
     } else {
-        Vec::new()
+        self_managed_configuration(job)
     };
-    let makes_the_role = !is_managed && !job.is_fragment() && job.preset.group.role.is_none();
-    let policies = if makes_the_role {
-        job.added_policies(POLICIES)
-    } else {
-        Vec::new()
-    };
-    job.state_rights();
-    let provisioner = if is_managed { "eks-managed" } else { "eks" };
-    let family = match job.preset.os {
-        Os::Al2023 => "amazonlinux2023",
-        Os::Al2 | Os::Ubuntu => "amazonlinux2",
-        other => other.id(),
-    };
-    let mut configuration = Table::new();
-    if !job.is_fragment() {
-        job.put_rows(&mut configuration, &CONFIGURATION);
-        placement(job, &mut configuration);
-        let arns = policies
-            .iter()
-            .map(|policy| ids::policy_arn(policy, job.partition()));
-        put_some(&mut configuration, POLICIES, arns.collect::<Value>());
-        if is_managed {
-            review_managed_machine(job)
-        } else {
-            machine(job, &mut configuration)
-        }
-    }
-    if is_managed {
-        managed_node(job, &mut configuration, lost)
-    } else {
-        node(job, &mut configuration)
-    }
     CONFIGURATION.put_in_order(&mut configuration);
 
     if job.is_fragment() {
         let usage = format!(
-            "Paste it under spec.{provisioner}.configuration of an InstanceGroup whose os-family is {family}."
+            "Paste it under spec.{}.configuration of an InstanceGroup whose os-family is {}.",
+            provisioner(job.preset),
+            os_family(job.preset.os)
         );
         return Output::yaml(job.header(&usage), vec![configuration]);
     }
 
-    let export = &job.preset.export;
-    let mut file = Table::new();
-    put(&mut file, "apiVersion", "instancemgr.keikoproj.io/v1alpha1");
-    put(&mut file, "kind", "InstanceGroup");
-    put(&mut file, "metadata.name", job.object_name());
-    put(
-        &mut file,
-        keys::NAMESPACE,
-        export.namespace.as_deref().unwrap_or("instance-manager"),
-    );
-    put(
-        &mut file,
-        "metadata.annotations",
-        json!({"instancemgr.keikoproj.io/os-family": family}),
-    );
-    put(&mut file, "spec.provisioner", provisioner);
-    put(
-        &mut file,
-        "spec.strategy.type",
-        if is_managed {
-            "managed"
-        } else {
-            "rollingUpdate"
-        },
-    );
-    let mut spec = Table::new();
-    job.put_rows(&mut spec, &SPEC);
-    put(&mut spec, "configuration", configuration);
-    put(&mut file, &format!("spec.{provisioner}"), spec);
+    let file = instance_group(job, configuration);
     if job.is_given(Key::DesiredSize) {
         let reason = "an InstanceGroup starts at its minimum size";
         let task = message!["raise ", Key::MinSize, ", or let the autoscaler grow it"];
@@ -175,7 +113,105 @@ fn write(job: &mut ExportJob) -> Output {
     Output::yaml(job.header("Apply: kubectl apply -f FILE"), vec![file])
 }
 
-fn placement(job: &mut ExportJob, configuration: &mut Table) {
+/// Returns the value of `spec.provisioner`, which also names the key that holds the group's spec.
+fn provisioner(preset: &Preset) -> &'static str {
+    if preset.mode == AmiMode::Managed {
+        "eks-managed"
+    } else {
+        "eks"
+    }
+}
+
+/// Returns the value of instance-manager's `os-family` annotation.
+fn os_family(os: Os) -> &'static str {
+    match os {
+        Os::Al2023 => "amazonlinux2023",
+        Os::Al2 | Os::Ubuntu => "amazonlinux2",
+        Os::Bottlerocket | Os::Windows => os.id(),
+    }
+}
+
+/// Returns the `configuration` table of a managed group.
+fn managed_configuration(job: &mut ExportJob) -> Table {
+    let lost_fields = take_back_user_data_routes(job);
+    job.report_needed_rights();
+
+    let mut configuration = Table::new();
+    if !job.is_fragment() {
+        job.put_rows(&mut configuration, &CONFIGURATION);
+        put_required_keys(job, &mut configuration);
+        review_managed_machine(job);
+    }
+    put_some(
+        &mut configuration,
+        NODE_LABELS,
+        json!(job.plan.fields.labels),
+    );
+    refuse_lost_fields(job, lost_fields);
+    configuration
+}
+
+/// Returns the `configuration` table of a self-managed group.
+fn self_managed_configuration(job: &mut ExportJob) -> Table {
+    let creates_the_role = !job.is_fragment() && job.preset.group.role.is_none();
+    let policies = if creates_the_role {
+        job.added_policies(POLICIES)
+    } else {
+        Vec::new()
+    };
+    job.report_needed_rights();
+
+    let mut configuration = Table::new();
+    if !job.is_fragment() {
+        job.put_rows(&mut configuration, &CONFIGURATION);
+        put_required_keys(job, &mut configuration);
+        let arns: Value = policies
+            .iter()
+            .map(|policy| ids::policy_arn(policy, job.partition()))
+            .collect();
+        put_some(&mut configuration, POLICIES, arns);
+        put_machine(job, &mut configuration);
+    }
+    put_kubelet_keys(job, &mut configuration);
+    put_user_data_stages(job, &mut configuration);
+    configuration
+}
+
+/// Wraps `configuration` in a whole InstanceGroup object.
+fn instance_group(job: &mut ExportJob, configuration: Table) -> Table {
+    let preset = job.preset;
+    let provisioner = provisioner(preset);
+    let namespace = preset
+        .export
+        .namespace
+        .as_deref()
+        .unwrap_or("instance-manager");
+    let annotations = json!({"instancemgr.keikoproj.io/os-family": os_family(preset.os)});
+    let strategy = if preset.mode == AmiMode::Managed {
+        "managed"
+    } else {
+        "rollingUpdate"
+    };
+
+    let mut file = Table::new();
+    put(&mut file, "apiVersion", "instancemgr.keikoproj.io/v1alpha1");
+    put(&mut file, "kind", "InstanceGroup");
+    put(&mut file, "metadata.name", job.object_name());
+    put(&mut file, keys::NAMESPACE, namespace);
+    put(&mut file, "metadata.annotations", annotations);
+    put(&mut file, "spec.provisioner", provisioner);
+    put(&mut file, "spec.strategy.type", strategy);
+
+    let mut spec = Table::new();
+    job.put_rows(&mut spec, &SPEC);
+    put(&mut spec, "configuration", configuration);
+    put(&mut file, &format!("spec.{provisioner}"), spec);
+    file
+}
+
+/// Writes the cluster's name, the instance type and the security groups, and reports any value that
+/// instance-manager needs and the preset does not set.
+fn put_required_keys(job: &mut ExportJob, configuration: &mut Table) {
     let Preset { cluster, group, .. } = job.preset;
     let name = job.require(Key::ClusterName, cluster.name.as_deref());
     let instance_type = job.require(
@@ -183,8 +219,9 @@ fn placement(job: &mut ExportJob, configuration: &mut Table) {
         group.instance_types.first().map(String::as_str),
     );
     job.require(Key::Subnets, group.subnets.first().map(String::as_str));
-    let of_the_cluster = job.require(Key::ClusterSecurityGroup, cluster.security_group.as_deref());
-    let security_groups = [vec![of_the_cluster], group.security_groups.clone()].concat();
+    let cluster_security_group =
+        job.require(Key::ClusterSecurityGroup, cluster.security_group.as_deref());
+    let security_groups = [vec![cluster_security_group], group.security_groups.clone()].concat();
 
     job.put_field(configuration, &CONFIGURATION, Key::ClusterName, name);
     job.put_field(
@@ -201,38 +238,29 @@ fn placement(job: &mut ExportJob, configuration: &mut Table) {
     );
     job.ledger
         .carried(Key::ClusterSecurityGroup, keys::SECURITY_GROUPS);
-    job.leave_addresses_to_the_subnets();
-    match group.access_entry {
-        Some(false) => job.ledger.up_to_you(
-            Key::AccessEntry,
-            "instance-manager maps the role in aws-auth itself",
-            message![
-                "to map it yourself, ",
-                Remedy::export_to([Target::Terraform])
-            ],
-        ),
-        _ => job.ledger.route(
-            Key::AccessEntry,
-            Fate::NotNeeded,
-            "instance-manager maps the role itself",
-        ),
-    }
+
+    job.warn_that_subnets_decide_public_ips();
+    job.leave_role_mapping_to_the_tool(
+        "instance-manager maps the role itself",
+        "instance-manager maps the role in aws-auth itself",
+    );
 }
 
-fn machine(job: &mut ExportJob, configuration: &mut Table) {
+/// Writes a self-managed group's AMI and instance mix, and reports what instance-manager cannot set.
+fn put_machine(job: &mut ExportJob, configuration: &mut Table) {
     let group = &job.preset.group;
-    put(configuration, keys::IMAGE_KEY, image(job));
+    put(configuration, keys::IMAGE_KEY, image_value(job));
     if group.is_spot() || group.instance_types.len() > 1 {
         let types: Value = group
             .instance_types
             .iter()
             .map(|name| json!({"type": name, "weight": 1}))
             .collect();
-        let ratio = if group.is_spot() { 100 } else { 0 };
+        let spot_percent = if group.is_spot() { 100 } else { 0 };
         put(
             configuration,
             keys::MIXED_INSTANCES,
-            json!({"strategy": "CapacityOptimized", "spotRatio": ratio, "instanceTypes": types}),
+            json!({"strategy": "CapacityOptimized", "spotRatio": spot_percent, "instanceTypes": types}),
         );
     }
     job.ledger.carried(Key::CapacityType, keys::MIXED_INSTANCES);
@@ -252,116 +280,120 @@ fn machine(job: &mut ExportJob, configuration: &mut Table) {
     }
 }
 
-/// instance-manager can look up only the standard AL2 and Bottlerocket AMIs, and Windows 2019 Core.
-fn image(job: &mut ExportJob) -> String {
-    if let Some(id) = job.own_ami(keys::IMAGE_KEY) {
+/// Returns the value for the `image` key: an AMI id, `latest` or an `ssm://` reference. If
+/// instance-manager cannot look the AMI up, this reports an error and returns a placeholder.
+fn image_value(job: &mut ExportJob) -> String {
+    if let Some(id) = job.take_ami_id(keys::IMAGE_KEY) {
         return id.to_owned();
     }
-    let image = job.preset.image();
-    job.image_carried(keys::IMAGE_KEY);
+
+    job.image_fields_carried(keys::IMAGE_KEY);
     for key in job.given([Key::Variant, Key::Architecture]) {
-        job.ledger.unused(
-            key,
-            "instance-manager picks a standard AMI for the instance type",
-        );
+        let reason = "instance-manager picks a standard AMI for the instance type";
+        job.ledger.unused(key, reason);
     }
-    match (
-        image.os,
-        image.release,
-        image.pinned,
-        image.variant,
-        job.preset.cluster.kubernetes,
-    ) {
-        (Os::Al2 | Os::Bottlerocket, _, None, Variant::Standard, _)
-        | (Os::Windows, Some(Release::Core2019), None, ..) => "latest".to_owned(),
-        (Os::Bottlerocket, _, Some(pinned), Variant::Standard, _) => {
-            format!("ssm://{}", pinned.name)
-        }
-        (Os::Al2, _, Some(pinned), Variant::Standard, Some(version)) => {
+    if let Some(lookup) = image_lookup(job.preset) {
+        return lookup;
+    }
+
+    let need = "instance-manager cannot look this AMI up";
+    let help = one_of![Remedy::SetIt, Remedy::export_to([Target::Terraform])];
+    job.ledger.missing(Key::AmiId, need, help);
+    format!("<{}>", Key::AmiId)
+}
+
+/// Returns the text with which instance-manager looks the preset's AMI up. It can do that only for
+/// the standard AL2 and Bottlerocket AMIs, and for the latest Windows 2019 Core.
+fn image_lookup(preset: &Preset) -> Option<String> {
+    let image = preset.image();
+    let is_standard = image.variant == Variant::Standard;
+    let is_core_2019 = image.release == Some(Release::Core2019);
+
+    match (image.os, &image.pinned) {
+        (Os::Al2 | Os::Bottlerocket, None) if is_standard => Some("latest".to_owned()),
+        (Os::Windows, None) if is_core_2019 => Some("latest".to_owned()),
+        (Os::Bottlerocket, Some(pinned)) if is_standard => Some(format!("ssm://{}", pinned.name)),
+        (Os::Al2, Some(pinned)) if is_standard => {
+            let version = preset.cluster.kubernetes?;
             let flavour = if image.architecture == Architecture::Arm {
                 "-arm64"
             } else {
                 ""
             };
-            format!("ssm://amazon-eks{flavour}-node-{version}-{}", pinned.name)
+            Some(format!(
+                "ssm://amazon-eks{flavour}-node-{version}-{}",
+                pinned.name
+            ))
         }
-        _ => {
-            let need = "instance-manager cannot look this AMI up";
-            job.ledger.missing(
-                Key::AmiId,
-                need,
-                one_of![Remedy::SetIt, Remedy::export_to([Target::Terraform])],
-            );
-            format!("<{}>", Key::AmiId)
-        }
+        _ => None,
     }
 }
 
-fn node(job: &mut ExportJob, configuration: &mut Table) {
-    let (plan, os) = (job.plan, job.preset.os);
-    let fields = &plan.fields;
+/// Writes a self-managed group's labels, taints, max pods and other kubelet flags.
+fn put_kubelet_keys(job: &ExportJob, configuration: &mut Table) {
+    let fields = &job.plan.fields;
+    let taints: Value = fields.taints.iter().map(Taint::to_json).collect();
+    let max_pods = fields.config.get("maxPods").cloned();
+
     put_some(configuration, keys::LABELS, json!(fields.labels));
-    put_some(
-        configuration,
-        keys::TAINTS,
-        fields.taints.iter().map(Taint::to_json).collect::<Value>(),
-    );
-    put_some(
-        configuration,
-        MAX_PODS_OPTION,
-        fields.config.get("maxPods").cloned(),
-    );
-    put_some(
-        configuration,
-        BOOTSTRAP_ARGUMENTS,
-        (!fields.flags.is_empty()).then(|| text::join(&fields.flags, " ")),
-    );
+    put_some(configuration, keys::TAINTS, taints);
+    put_some(configuration, MAX_PODS_OPTION, max_pods);
+    if !fields.flags.is_empty() {
+        put(
+            configuration,
+            BOOTSTRAP_ARGUMENTS,
+            text::join(&fields.flags, " "),
+        );
+    }
+}
+
+/// Writes the plan's script and configuration as instance-manager's list of user data stages.
+fn put_user_data_stages(job: &mut ExportJob, configuration: &mut Table) {
+    let plan = job.plan;
+    let os = job.preset.os;
 
     // The controller's lines follow in the same shell. Some of them fail on a sound node, so
     // `set -e` must end here.
-    let hand_back = if os.has_cloud_init() && !plan.script.is_empty() {
+    let ending = if os.has_cloud_init() && !plan.script.is_empty() {
         "set +e\n"
     } else {
         ""
     };
-    let stages = [
-        ("nodesmith", PRE_STAGE, plan.script.clone()),
-        (
-            "nodesmith-end",
-            PRE_STAGE,
-            Text::from(hand_back).scaffolding("lets the controller's lines fail"),
-        ),
-        (
-            "nodesmith-config",
-            if os == Os::Al2023 {
-                NODE_CONFIG_STAGE
-            } else {
-                PRE_STAGE
-            },
-            plan.config.clone(),
-        ),
-    ];
-    let stages = stages
-        .into_iter()
-        .filter_map(|(name, stage, data)| Some((name, stage, job.embed(data)?)));
-    put_some(
-        configuration,
-        STAGE_LIST,
-        stages
-            .map(|(name, stage, data)| json!({"name": name, "stage": stage, "data": data}))
-            .collect::<Value>(),
-    );
+    let ending = Text::from(ending).scaffolding("lets the controller's lines fail");
+    let config_stage = if os == Os::Al2023 {
+        NODE_CONFIG_STAGE
+    } else {
+        PRE_STAGE
+    };
+
+    let mut stages = Vec::new();
+    stages.extend(stage_item(job, "nodesmith", PRE_STAGE, plan.script.clone()));
+    stages.extend(stage_item(job, "nodesmith-end", PRE_STAGE, ending));
+    stages.extend(stage_item(
+        job,
+        "nodesmith-config",
+        config_stage,
+        plan.config.clone(),
+    ));
+    put_some(configuration, STAGE_LIST, stages);
 }
 
-/// instance-manager's managed groups have no launch template, so its settings cannot be carried.
+/// Returns one item for the list of user data stages, or `None` if `text` is empty.
+fn stage_item(job: &mut ExportJob, name: &str, stage: &str, text: Text) -> Option<Value> {
+    let data = job.embed(text)?;
+    Some(json!({"name": name, "stage": stage, "data": data}))
+}
+
+/// Checks the role and the AMI of a managed group, and refuses the settings that would need a launch
+/// template, which instance-manager's managed groups do not have.
 fn review_managed_machine(job: &mut ExportJob) {
     let group = &job.preset.group;
     job.require(Key::Role, group.role.as_deref());
-    job.expect_a_role_arn();
-    job.expect_a_whole_release();
-    job.image_carried("amiType and releaseVersion");
+    job.refuse_role_without_arn();
+    job.refuse_partial_release();
+    job.image_fields_carried("amiType and releaseVersion");
 
-    let beyond = [
+    let limits = [
         (Key::InstanceTypes, group.instance_types.len() > 1),
         (Key::CapacityType, group.is_spot()),
         (Key::DiskKms, true),
@@ -369,22 +401,22 @@ fn review_managed_machine(job: &mut ExportJob) {
     ];
     job.ledger
         .carried(Key::CapacityType, "the controller's default");
-    let beyond = beyond
-        .into_iter()
-        .filter_map(|(key, is_beyond)| is_beyond.then_some(key));
-    for key in beyond.filter(|key| job.preset.given.contains(key)) {
-        let reason = "instance-manager's managed groups have no field for this";
-        job.ledger.refuse(key, reason, SELF_MANAGED);
+    for (key, is_unsupported) in limits {
+        if is_unsupported && job.is_given(key) {
+            let reason = "instance-manager's managed groups have no field for this";
+            job.ledger.refuse(key, reason, USE_SELF_MANAGED);
+        }
     }
+
     let reason =
         "instance-manager's managed groups get EKS's defaults for disk encryption and IMDS";
     let task = "turn on EBS encryption and IMDSv2 by default in the account";
     job.ledger.up_to_you(Key::AmiMode, reason, task);
 }
 
-/// Takes back the routes that the plan made through user data, which a managed group lacks. That is
-/// all of them but the labels'.
-fn undo_user_data(job: &mut ExportJob) -> Vec<Key> {
+/// Removes the routes that the plan made through user data, which a managed group does not have.
+/// Only the labels keep theirs. Returns the fields that lost a route.
+fn take_back_user_data_routes(job: &mut ExportJob) -> Vec<Key> {
     let routes = &mut job.ledger.routes;
     let carried = routes.extract_if(.., |route| route.fate == Fate::Carried);
     let mut lost: Vec<Key> = carried.map(|route| route.key).collect();
@@ -392,7 +424,7 @@ fn undo_user_data(job: &mut ExportJob) -> Vec<Key> {
         return lost;
     }
 
-    // A field has one route for each place, so one that gives more than labels stays in the list.
+    // A field has one route for each destination, so one that gives more than labels stays in the list.
     let sources = job.plan.sources.of_flag(LABELS);
     let with_labels: BTreeSet<Key> = sources.iter().filter_map(Key::holding).collect();
     for key in with_labels {
@@ -404,14 +436,13 @@ fn undo_user_data(job: &mut ExportJob) -> Vec<Key> {
     lost
 }
 
-fn managed_node(job: &mut ExportJob, configuration: &mut Table, lost: Vec<Key>) {
-    put_some(configuration, NODE_LABELS, json!(job.plan.fields.labels));
-    for key in lost
-        .into_iter()
-        .filter(|key| key.scope() == Scope::Node && *key != Key::OnFailure)
-    {
-        let reason = "instance-manager's managed groups take no user data and no taints";
-        job.ledger.refuse(key, reason, SELF_MANAGED);
+/// Refuses the node's fields among `lost_fields`, which a managed group has no way to deliver.
+fn refuse_lost_fields(job: &mut ExportJob, lost_fields: Vec<Key>) {
+    for key in lost_fields {
+        if key.scope() == Scope::Node && key != Key::OnFailure {
+            let reason = "instance-manager's managed groups take no user data and no taints";
+            job.ledger.refuse(key, reason, USE_SELF_MANAGED);
+        }
     }
     job.ledger
         .route(Key::OnFailure, Fate::NotNeeded, "no commands can run");

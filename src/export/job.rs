@@ -1,14 +1,14 @@
-//! What every exporter works with.
+//! The state of one export while it is being written, and the steps that every exporter shares.
 
 use crate::eks::kubelet::Names;
-use crate::eks::{AmiRelease, Os, SIGNATURE};
-use crate::finding::{Finding, Remedy, Rule, message, one_of};
+use crate::eks::{AmiRelease, Os, SIGNATURE, Target};
+use crate::finding::{Finding, Message, Remedy, Rule, message, one_of};
 use crate::plan::{Delivery, Hole, Ledger, Plan, Text};
 use crate::preset::{Key, Preset};
-use crate::syntax::{json, text, yaml};
+use crate::syntax::{json, yaml};
 use crate::tools::versions::ToolVersion;
 
-/// How the lines start that nodesmith puts in a header, other than the operator's description.
+/// Each line that nodesmith words in a header starts with one of these.
 const HEADER_LINES: [&str; 5] = [
     SIGNATURE,
     "Needs ",
@@ -17,28 +17,45 @@ const HEADER_LINES: [&str; 5] = [
     "--parameter-overrides ",
 ];
 
+/// The fields that together choose one of the published AMIs.
+const IMAGE_FIELDS: [Key; 4] = [
+    Key::AmiRelease,
+    Key::Release,
+    Key::Variant,
+    Key::Architecture,
+];
+
+/// What an exporter reads, and what it records while it writes.
 pub struct ExportJob<'a> {
     pub preset: &'a Preset,
     pub delivery: &'a Delivery,
     pub plan: &'a Plan,
     pub ledger: &'a mut Ledger,
-    /// The texts that stand in a tool's file, in their order there.
+    /// The plan's texts that have been put into the tool's file, in their order there.
     pub embedded_texts: Vec<Text>,
-    /// The addresses in Terraform that a fragment needs outside its block.
-    pub outside: Vec<String>,
-    /// The first version of the tool that has each key written so far, if a row names one.
-    pub newest_key: Option<(u32, u32)>,
+    /// The addresses of the Terraform variables and data sources that a fragment refers to.
+    pub outside_references: Vec<String>,
+    /// The oldest version of the tool that has all the keys written so far, if any key needs one.
+    pub version_for_keys: Option<(u32, u32)>,
 }
 
-/// Text for a target with no variables. A hole is left only beside an error that names it.
+/// Renders `text` for a target that has no variables. A hole becomes `<key>`, which happens only
+/// when an error already says that this key is missing.
 pub fn literal(text: &Text) -> String {
     text.fill(|hole: &Hole| format!("<{}>", hole.key()))
 }
 
-/// Whether a line of the comment at the top of an export is one that nodesmith words itself.
+/// Says whether nodesmith worded this line of the comment at the top of an export.
 pub fn is_header_line(line: &str) -> bool {
     let words = line.trim_start_matches(['#', ' ']);
     HEADER_LINES.iter().any(|start| words.starts_with(start))
+}
+
+/// Returns the error for a field that this tool cannot express, but plain Terraform can.
+pub fn needs_plain_terraform(key: Key, reason: impl Into<Message>) -> Finding {
+    Finding::error(Rule::Unsupported, reason)
+        .help(Remedy::export_to([Target::Terraform]))
+        .at_key(key)
 }
 
 impl<'a> ExportJob<'a> {
@@ -54,14 +71,18 @@ impl<'a> ExportJob<'a> {
             plan,
             ledger,
             embedded_texts: Vec::new(),
-            outside: Vec::new(),
-            newest_key: None,
+            outside_references: Vec::new(),
+            version_for_keys: None,
         }
     }
 
-    /// `text` as the next value in the file of a tool with no variables, unless it is empty.
+    /// Renders `text` as the next value in the file of a tool that has no variables, and remembers
+    /// it. Returns `None` if the text is empty.
     pub fn embed(&mut self, text: Text) -> Option<String> {
-        let value = Some(literal(&text)).filter(|value| !value.is_empty())?;
+        let value = literal(&text);
+        if value.is_empty() {
+            return None;
+        }
         self.embedded_texts.push(text);
         Some(value)
     }
@@ -74,46 +95,47 @@ impl<'a> ExportJob<'a> {
         self.plan.user_data(self.preset.os, self.delivery)
     }
 
-    /// Records the places of fields that the exporter has written.
-    pub fn carried(&mut self, places: &[(Key, &str)]) {
-        for (key, place) in places {
-            self.ledger.carried(*key, *place);
+    /// Records that each of `keys` was written to `destination`.
+    pub fn all_carried(&mut self, keys: &[Key], destination: &str) {
+        for &key in keys {
+            self.ledger.carried(key, destination);
         }
     }
 
+    /// Says whether the preset sets this field.
     pub fn is_given(&self, key: Key) -> bool {
         self.preset.given.contains(&key)
     }
 
-    /// Those of `keys` that the preset sets.
+    /// Returns those of `keys` that the preset sets.
     pub fn given<const N: usize>(&self, keys: [Key; N]) -> Vec<Key> {
         keys.into_iter().filter(|key| self.is_given(*key)).collect()
     }
 
-    /// A value that the tool cannot do without.
+    /// Returns a value that the tool cannot do without. If it is not set, this reports an error and
+    /// returns the placeholder `<key>`.
     pub fn require(&mut self, key: Key, value: Option<&str>) -> String {
-        if value.is_none() {
-            let help = if key.table() == "cluster" {
-                one_of![Remedy::SetIt, Remedy::LoadCluster]
-            } else {
-                Remedy::SetIt.into()
-            };
-            self.ledger
-                .missing(key, format!("{} needs it", self.delivery.target), help);
+        if let Some(value) = value {
+            return value.to_owned();
         }
-        value.map_or_else(|| format!("<{key}>"), str::to_owned)
+
+        let help = if key.table() == "cluster" {
+            one_of![Remedy::SetIt, Remedy::LoadCluster]
+        } else {
+            Remedy::SetIt.into()
+        };
+        self.ledger
+            .missing(key, format!("{} needs it", self.delivery.target), help);
+        format!("<{key}>")
     }
 
-    /// The operator's own AMI, beside which the other image fields choose nothing.
-    pub fn own_ami(&mut self, place: &str) -> Option<&'a str> {
+    /// Returns the AMI id that the preset sets, if any, and records that it goes to `destination`.
+    /// The other image fields then choose nothing, so they are noted as unused.
+    pub fn take_ami_id(&mut self, destination: &str) -> Option<&'a str> {
         let id = self.preset.group.ami_id.as_deref()?;
-        self.ledger.carried(Key::AmiId, place);
-        for key in self.given([
-            Key::AmiRelease,
-            Key::Release,
-            Key::Variant,
-            Key::Architecture,
-        ]) {
+        self.ledger.carried(Key::AmiId, destination);
+
+        for key in self.given(IMAGE_FIELDS) {
             if !self.ledger.has_route(key) {
                 let reason = message![
                     Key::AmiId,
@@ -127,21 +149,13 @@ impl<'a> ExportJob<'a> {
         Some(id)
     }
 
-    /// Records that the image fields chose the AMI through `place`.
-    pub fn image_carried(&mut self, place: &str) {
-        self.carried(
-            &[
-                Key::AmiRelease,
-                Key::Release,
-                Key::Variant,
-                Key::Architecture,
-            ]
-            .map(|key| (key, place)),
-        );
+    /// Records that the image fields chose the AMI through `destination`.
+    pub fn image_fields_carried(&mut self, destination: &str) {
+        self.all_carried(&IMAGE_FIELDS, destination);
     }
 
-    /// Refuses a part of a release's name, for a tool that cannot look the rest up.
-    pub fn expect_a_whole_release(&mut self) {
+    /// Refuses an AMI release that is only partly named, for a tool that cannot look the rest up.
+    pub fn refuse_partial_release(&mut self) {
         if let Some(AmiRelease {
             eks_name: None,
             name,
@@ -157,7 +171,8 @@ impl<'a> ExportJob<'a> {
         }
     }
 
-    /// The name of the public SSM parameter that holds the AMI's id.
+    /// Returns the name of the public SSM parameter that holds the AMI's id. If AWS publishes none,
+    /// this reports an error and returns an empty name.
     pub fn ami_parameter(&mut self, kubernetes: &str) -> String {
         let name = self.preset.image().id_parameter(kubernetes);
         if name.is_none() {
@@ -171,13 +186,13 @@ impl<'a> ExportJob<'a> {
         name.unwrap_or_default()
     }
 
-    /// The oldest version of the tool that takes everything in this export. Where an older one
-    /// would drop a setting, that is also a note.
+    /// Returns the oldest version of the tool that takes everything in this export. It also adds a
+    /// note for each setting that an older version would drop.
     pub fn needed_version(&mut self) -> Option<ToolVersion> {
         let target = self.delivery.target;
-        let mut needed =
-            ToolVersion::for_image(target, &self.preset.image()).or(ToolVersion::oldest(target))?;
-        if let Some(since) = self.newest_key {
+        let for_image = ToolVersion::for_image(target, &self.preset.image());
+        let mut needed = for_image.or(ToolVersion::oldest(target))?;
+        if let Some(since) = self.version_for_keys {
             needed = needed.later(needed.numbered(since));
         }
 
@@ -195,16 +210,14 @@ impl<'a> ExportJob<'a> {
         Some(needed)
     }
 
-    /// The OS's settings, with those that the tool writes there from its own kubelet fields.
+    /// Returns the OS's settings, with those that the tool adds from its kubelet fields.
     fn os_settings(&self) -> json::Table {
         let mut settings = self.plan.settings.clone();
-        let fields = self
-            .plan
-            .fields
-            .config
-            .iter()
-            .filter(|_| self.preset.os == Os::Bottlerocket);
-        for (key, value) in fields {
+        if self.preset.os != Os::Bottlerocket {
+            return settings;
+        }
+
+        for (key, value) in &self.plan.fields.config {
             if let Some(name) = Names::of_config(key).bottlerocket {
                 json::put(&mut settings, &format!("kubernetes.{name}"), value.clone());
             }
@@ -212,23 +225,20 @@ impl<'a> ExportJob<'a> {
         settings
     }
 
-    /// The comment at the top of a tool's file. `usage` says how to apply it.
+    /// Returns the comment for the top of a tool's file. `usage` says how to apply the file.
     pub fn header(&mut self, usage: &str) -> String {
-        let Preset {
-            name, description, ..
-        } = self.preset;
-        let needs = self
-            .needed_version()
-            .map(|version| format!("Needs {version} or later."));
-        let about = description.clone().filter(|_| !self.is_fragment());
-        let lines = [
-            Some(format!(
-                "{SIGNATURE} from the preset {name}. Edit the preset, not this text."
-            )),
-            about,
-            needs,
-            Some(usage.to_owned()),
-        ];
-        yaml::comment(&text::join(lines.into_iter().flatten(), "\n"))
+        let name = &self.preset.name;
+        let mut lines = vec![format!(
+            "{SIGNATURE} from the preset {name}. Edit the preset, not this text."
+        )];
+
+        if !self.is_fragment() {
+            lines.extend(self.preset.description.clone());
+        }
+        if let Some(version) = self.needed_version() {
+            lines.push(format!("Needs {version} or later."));
+        }
+        lines.push(usage.to_owned());
+        yaml::comment(&lines.join("\n"))
     }
 }

@@ -31,14 +31,14 @@ const USER_DATA: &str = "spec.userData";
 
 /// The flags that `spec.kubelet` has a field for. Karpenter plans with them, so they go there.
 #[rustfmt::skip]
-const KUBELET: [&str; 12] = [
+const KUBELET_FLAGS: [&str; 12] = [
     CLUSTER_DNS, MAX_PODS, "pods-per-core", "system-reserved", "kube-reserved", "eviction-hard", "eviction-soft",
     "eviction-soft-grace-period", "eviction-max-pod-grace-period", "image-gc-high-threshold",
     "image-gc-low-threshold", "cpu-cfs-quota",
 ];
 
 /// The field behind each of the pool's requirements, in their order. The first is the OS.
-const REQUIREMENTS: [&[Key]; 4] = [
+const REQUIREMENT_FIELDS: [&[Key]; 4] = [
     &[],
     &[Key::Architecture],
     &[Key::CapacityType],
@@ -46,12 +46,13 @@ const REQUIREMENTS: [&[Key]; 4] = [
 ];
 
 fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
-    // Karpenter has no family for Ubuntu.
-    Ok(delivery_in_family(preset, preset.os == Os::Ubuntu))
+    // Karpenter has no AMI family for Ubuntu.
+    let is_custom = preset.os == Os::Ubuntu;
+    Ok(delivery_in_family(preset, is_custom))
 }
 
-/// With `amiFamily: Custom` Karpenter passes the user data on untouched, so it has to hold the whole
-/// bootstrap.
+/// Returns the delivery for a class with `amiFamily: Custom`. Karpenter passes that user data on
+/// untouched, so it has to hold the whole bootstrap.
 /// <https://github.com/aws/karpenter-provider-aws/blob/v1.14.1/pkg/providers/amifamily/bootstrap/custom.go>
 fn delivery_in_a_custom_family(preset: &Preset) -> Result<Delivery, Finding> {
     // See `getOS` in
@@ -70,22 +71,26 @@ fn delivery_in_a_custom_family(preset: &Preset) -> Result<Delivery, Finding> {
     })
 }
 
+/// Returns Karpenter's delivery. `is_custom` means `amiFamily: Custom`, where our user data calls
+/// the bootstrap and has to repeat the settings that Karpenter would otherwise pass on.
 fn delivery_in_family(preset: &Preset, is_custom: bool) -> Delivery {
     let carrier = if is_custom {
         Carrier::FieldAndNode
     } else {
         Carrier::Field
     };
-    let reaches_the_node = |flag: &&str| *flag != "pods-per-core" || preset.os != Os::Bottlerocket;
-    let mut fields: Vec<_> = KUBELET
-        .into_iter()
-        .filter(reaches_the_node)
-        .map(|flag| (flag, carrier("spec.kubelet")))
-        .collect();
+    let mut fields = Vec::new();
+    for flag in KUBELET_FLAGS {
+        let never_reaches_the_node = flag == "pods-per-core" && preset.os == Os::Bottlerocket;
+        if !never_reaches_the_node {
+            fields.push((flag, carrier("spec.kubelet")));
+        }
+    }
     fields.extend([
         (LABELS, carrier("the NodePool")),
         (TAINTS, carrier("the NodePool")),
     ]);
+
     let unregistered = Taint {
         key: label::UNREGISTERED.to_owned(),
         value: String::new(),
@@ -116,7 +121,7 @@ fn delivery_in_family(preset: &Preset, is_custom: bool) -> Delivery {
 }
 
 fn write(job: &mut ExportJob) -> Output {
-    job.state_rights();
+    job.report_needed_rights();
     let mut class = Table::new();
     if job.delivery.call.is_ours() {
         let reason = "Karpenter cannot write this node's bootstrap call, so the class has amiFamily Custom and makes the call itself";
@@ -124,55 +129,70 @@ fn write(job: &mut ExportJob) -> Output {
         job.advise(Key::Os, reason, help);
         put(&mut class, keys::AMI_FAMILY, "Custom");
     }
+
     if job.is_fragment() {
-        node(job, &mut class);
-        job.add_extras_to_karpenter(&mut class, None);
-        let fields = &job.plan.fields;
-        for (key, is_set) in [
-            (Key::Labels, !fields.labels.is_empty()),
-            (Key::Taints, !fields.taints.is_empty()),
-        ] {
-            if is_set {
-                let reason = "Karpenter takes these from the NodePool, which a fragment lacks";
-                job.ledger
-                    .up_to_you(key, reason, "set them under its spec.template");
-            }
+        write_fragment(job, class)
+    } else {
+        write_class_and_pool(job, class)
+    }
+}
+
+/// Completes `class` as keys to paste into the spec of an EC2NodeClass.
+fn write_fragment(job: &mut ExportJob, mut class: Table) -> Output {
+    put_node_keys(job, &mut class);
+    job.add_extras_to_karpenter(&mut class, None);
+
+    let fields = &job.plan.fields;
+    for (key, is_set) in [
+        (Key::Labels, !fields.labels.is_empty()),
+        (Key::Taints, !fields.taints.is_empty()),
+    ] {
+        if is_set {
+            let reason = "Karpenter takes these from the NodePool, which a fragment lacks";
+            job.ledger
+                .up_to_you(key, reason, "set them under its spec.template");
         }
-        let header = job.header("Paste it under the spec of your EC2NodeClass.");
-        return Output::yaml(header, vec![class]);
     }
 
+    let header = job.header("Paste it under the spec of your EC2NodeClass.");
+    Output::yaml(header, vec![class])
+}
+
+/// Completes `class` as the spec of an EC2NodeClass, and writes it together with a NodePool.
+fn write_class_and_pool(job: &mut ExportJob, mut class: Table) -> Output {
     job.put_rows(&mut class, &CLASS);
-    image(job, &mut class);
-    placement(job, &mut class);
+    put_image(job, &mut class);
+    put_role_and_network(job, &mut class);
     refuse_reserved_tags(job);
-    node(job, &mut class);
+    put_node_keys(job, &mut class);
     CLASS.put_in_order(&mut class);
 
     let name = job.object_name();
-    let mut pool = pool(job, &name);
+    refuse_reserved_labels(job);
+    let mut pool = pool_spec(job, &name);
     job.add_extras_to_karpenter(&mut class, Some(&mut pool));
     let objects = vec![
-        object("karpenter.k8s.aws/v1", "EC2NodeClass", &name, class),
-        object("karpenter.sh/v1", "NodePool", &name, pool),
+        kubernetes_object("karpenter.k8s.aws/v1", "EC2NodeClass", &name, class),
+        kubernetes_object("karpenter.sh/v1", "NodePool", &name, pool),
     ];
     Output::yaml(job.header("Apply: kubectl apply -f FILE"), objects)
 }
 
-fn object(version: &str, kind: &str, name: &str, spec: Table) -> Table {
+fn kubernetes_object(api_version: &str, kind: &str, name: &str, spec: Table) -> Table {
     let mut object = Table::new();
-    put(&mut object, "apiVersion", version);
+    put(&mut object, "apiVersion", api_version);
     put(&mut object, "kind", kind);
     put(&mut object, "metadata.name", name);
     put(&mut object, "spec", spec);
     object
 }
 
-/// The entries whose origin depends on what the preset leaves out, or on their place in a list.
-pub fn odd_entry(job: &ExportJob, place: EntryContext) -> Option<Meaning> {
+/// Tells the preview what an entry is, if its origin depends on what the preset leaves out or on
+/// its position in a list. Returns `None` for any other entry.
+pub fn special_meaning(job: &ExportJob, entry: EntryContext) -> Option<Meaning> {
     let preset = job.preset;
     let Preset { cluster, group, .. } = preset;
-    let in_spec = place.names.strip_prefix(&["spec"]).unwrap_or(place.names);
+    let in_spec = entry.names.strip_prefix(&["spec"]).unwrap_or(entry.names);
 
     // Where an id is missing, the cluster's name stands in a conventional name or a tag.
     let fields: &[Key] = match in_spec {
@@ -186,7 +206,7 @@ pub fn odd_entry(job: &ExportJob, place: EntryContext) -> Option<Meaning> {
             return Some(Meaning::Value(job.plan.sources.of_config(setting)));
         }
         [.., keys::REQUIREMENTS, _] => {
-            let fields = REQUIREMENTS.get(place.earlier)?;
+            let fields = REQUIREMENT_FIELDS.get(entry.earlier)?;
             return Some(Meaning::folded_unless_set(
                 preset,
                 "picks the kind of machine",
@@ -198,110 +218,84 @@ pub fn odd_entry(job: &ExportJob, place: EntryContext) -> Option<Meaning> {
     Some(Meaning::of_fields(preset, fields))
 }
 
-fn image(job: &mut ExportJob, class: &mut Table) {
-    let image = job.preset.image();
-    let family = image.karpenter_family();
+/// Writes the class's AMI selector, and the AMI family where the selector does not imply one.
+fn put_image(job: &mut ExportJob, class: &mut Table) {
     job.ledger
         .carried(Key::Architecture, "the NodePool's requirements");
-    let term = if let Some(id) = job.own_ami(keys::AMI_TERMS) {
+
+    let term = if let Some(id) = job.take_ami_id(keys::AMI_TERMS) {
         json!({"id": id})
     } else if job.preset.fits_a_karpenter_alias() {
-        let version = image
-            .pinned
-            .as_ref()
-            .map_or("latest", |release| &release.name);
-        if image.pinned.is_none() && image.os != Os::Windows {
-            let fact = "with @latest Karpenter replaces every node at each AMI release";
-            job.advise(
-                Key::AmiRelease,
-                fact,
-                message!["pin one with ", Key::AmiRelease],
-            );
-        }
-        json!({"alias": format!("{}@{version}", family.to_lowercase())})
+        alias_term(job)
     } else {
-        let kubernetes = job
-            .preset
-            .cluster
-            .kubernetes
-            .map(|version| version.to_string());
-        let kubernetes = job.require(Key::Kubernetes, kubernetes.as_deref());
-        job.ledger.carried(Key::Kubernetes, keys::AMI_TERMS);
-        json!({"ssmParameter": job.ami_parameter(&kubernetes)})
+        ssm_parameter_term(job)
     };
+
     if term.get("id").is_none() {
-        job.image_carried(keys::AMI_TERMS);
+        job.image_fields_carried(keys::AMI_TERMS);
     }
     if term.get("alias").is_none() {
+        let family = job.preset.image().karpenter_family();
         class.entry(keys::AMI_FAMILY).or_insert(family.into());
     }
     put(class, keys::AMI_TERMS, json!([term]));
 }
 
-fn placement(job: &mut ExportJob, class: &mut Table) {
+/// Returns an AMI selector term such as `alias: al2023@latest`, and advises pinning a release.
+fn alias_term(job: &mut ExportJob) -> Value {
+    let image = job.preset.image();
+    if image.pinned.is_none() && image.os != Os::Windows {
+        let fact = "with @latest Karpenter replaces every node at each AMI release";
+        let help = message!["pin one with ", Key::AmiRelease];
+        job.advise(Key::AmiRelease, fact, help);
+    }
+
+    let family = image.karpenter_family().to_lowercase();
+    let version = image
+        .pinned
+        .as_ref()
+        .map_or("latest", |release| &release.name);
+    json!({"alias": format!("{family}@{version}")})
+}
+
+/// Returns an AMI selector term that names the public SSM parameter with the AMI's id.
+fn ssm_parameter_term(job: &mut ExportJob) -> Value {
+    let version = job
+        .preset
+        .cluster
+        .kubernetes
+        .map(|version| version.to_string());
+    let version = job.require(Key::Kubernetes, version.as_deref());
+    job.ledger.carried(Key::Kubernetes, keys::AMI_TERMS);
+    json!({"ssmParameter": job.ami_parameter(&version)})
+}
+
+/// Writes the class's role, subnets and security groups. Any of them that the preset leaves out is
+/// found by convention, through the cluster's name.
+fn put_role_and_network(job: &mut ExportJob, class: &mut Table) {
     let Preset {
         cluster, group, os, ..
     } = job.preset;
-    let by_convention =
+    let needs_cluster_name =
         group.role.is_none() || group.subnets.is_empty() || cluster.security_group.is_none();
-    let name_in_messages: Message = match &cluster.name {
-        Some(name) => name.into(),
-        None => Term::UnknownClusterName.into(),
-    };
-    let cluster_name = if by_convention {
+    let cluster_name = if needs_cluster_name {
         job.require(Key::ClusterName, cluster.name.as_deref())
     } else {
         String::new()
     };
-    let role = group
-        .role
-        .as_deref()
-        .map(ids::role_name)
-        .map(str::to_owned)
-        .unwrap_or_else(|| {
-            let role = format!("KarpenterNodeRole-{cluster_name}");
-            let reason = message![
-                "no role is set, so the class names KarpenterNodeRole-",
-                &name_in_messages,
-                ", as Karpenter's own set-up does"
-            ];
-            job.ledger.up_to_you(
-                Key::Role,
-                reason,
-                message!["if yours has another name, set ", Key::Role],
-            );
-            role
-        });
-    let by_id = |id: &String| json!({"id": id});
-    let mut subnets: Vec<_> = group.subnets.iter().map(by_id).collect();
-    if subnets.is_empty() {
-        let reason = message![
-            "no subnets are set, so the class takes those tagged karpenter.sh/discovery=",
-            &name_in_messages
-        ];
-        job.ledger.up_to_you(
-            Key::Subnets,
-            reason,
-            message!["tag them, or set ", Key::Subnets],
-        );
-        subnets.push(json!({"tags": {"karpenter.sh/discovery": cluster_name}}));
-    }
-    // EKS puts this tag on the cluster's security group.
-    let of_the_cluster = cluster.security_group.as_ref().map_or_else(
-        || json!({"tags": {"aws:eks:cluster-name": cluster_name}}),
-        by_id,
-    );
-    let mut security_groups = vec![of_the_cluster];
-    security_groups.extend(group.security_groups.iter().map(by_id));
 
+    let role = role_name(job, &cluster_name);
+    let subnets = subnet_terms(job, &cluster_name);
+    let security_groups = security_group_terms(job.preset, &cluster_name);
     job.put_field(class, &CLASS, Key::Role, role);
     job.put_field(class, &CLASS, Key::Subnets, subnets);
     job.put_field(class, &CLASS, Key::SecurityGroups, security_groups);
     job.ledger
         .carried(Key::ClusterSecurityGroup, keys::SECURITY_GROUP_TERMS);
-    if by_convention {
+    if needs_cluster_name {
         job.ledger.carried(Key::ClusterName, "the selectors");
     }
+
     if job.is_given(Key::AccessEntry) {
         let reason = "Karpenter does not map roles";
         let task = format!(
@@ -312,40 +306,121 @@ fn placement(job: &mut ExportJob, class: &mut Table) {
     }
 }
 
-fn refuse_reserved_tags(job: &mut ExportJob) {
-    let group = &job.preset.group;
-    let is_reserved = |key: &&String| {
-        [
-            "kubernetes.io/cluster",
-            "karpenter.sh/node",
-            "karpenter.k8s.aws/ec2nodeclass",
-            "eks:eks-cluster-name",
-        ]
-        .iter()
-        .any(|prefix| key.starts_with(prefix))
+/// Returns the name of the preset's role. If it sets none, this warns and returns the usual name.
+fn role_name(job: &mut ExportJob, cluster_name: &str) -> String {
+    if let Some(role) = &job.preset.group.role {
+        return ids::role_name(role).to_owned();
+    }
+
+    let reason = message![
+        "no role is set, so the class names KarpenterNodeRole-",
+        cluster_name_for_messages(job.preset),
+        ", as Karpenter's own set-up does"
+    ];
+    let task = message!["if yours has another name, set ", Key::Role];
+    job.ledger.up_to_you(Key::Role, reason, task);
+    format!("KarpenterNodeRole-{cluster_name}")
+}
+
+/// Selects the preset's subnets by id. If it sets none, this warns and selects by the discovery tag.
+fn subnet_terms(job: &mut ExportJob, cluster_name: &str) -> Vec<Value> {
+    let subnets = &job.preset.group.subnets;
+    if !subnets.is_empty() {
+        return subnets.iter().map(|id| json!({"id": id})).collect();
+    }
+
+    let reason = message![
+        "no subnets are set, so the class takes those tagged karpenter.sh/discovery=",
+        cluster_name_for_messages(job.preset)
+    ];
+    let task = message!["tag them, or set ", Key::Subnets];
+    job.ledger.up_to_you(Key::Subnets, reason, task);
+    vec![json!({"tags": {"karpenter.sh/discovery": cluster_name}})]
+}
+
+/// Selects the cluster's security group, and then those that the preset adds.
+fn security_group_terms(preset: &Preset, cluster_name: &str) -> Vec<Value> {
+    let cluster_term = match &preset.cluster.security_group {
+        Some(id) => json!({"id": id}),
+        // EKS puts this tag on the cluster's security group.
+        None => json!({"tags": {"aws:eks:cluster-name": cluster_name}}),
     };
-    for key in group.tags.keys().filter(is_reserved) {
-        let reason = "Karpenter sets this tag itself, and refuses a class that has it";
-        job.ledger
-            .refuse(Key::Tags.path().key(key), reason, "remove it");
+
+    let mut terms = vec![cluster_term];
+    terms.extend(
+        preset
+            .group
+            .security_groups
+            .iter()
+            .map(|id| json!({"id": id})),
+    );
+    terms
+}
+
+fn cluster_name_for_messages(preset: &Preset) -> Message {
+    match &preset.cluster.name {
+        Some(name) => name.into(),
+        None => Term::UnknownClusterName.into(),
     }
 }
 
-fn node(job: &mut ExportJob, class: &mut Table) {
-    let (plan, os) = (job.plan, job.preset.os);
+fn refuse_reserved_tags(job: &mut ExportJob) {
+    const RESERVED_PREFIXES: [&str; 4] = [
+        "kubernetes.io/cluster",
+        "karpenter.sh/node",
+        "karpenter.k8s.aws/ec2nodeclass",
+        "eks:eks-cluster-name",
+    ];
+
+    for key in job.preset.group.tags.keys() {
+        if RESERVED_PREFIXES
+            .iter()
+            .any(|prefix| key.starts_with(prefix))
+        {
+            let reason = "Karpenter sets this tag itself, and refuses a class that has it";
+            job.ledger
+                .refuse(Key::Tags.path().key(key), reason, "remove it");
+        }
+    }
+}
+
+fn refuse_reserved_labels(job: &mut ExportJob) {
+    for key in job.plan.fields.labels.keys() {
+        let is_reserved = label::is_under(key, &["karpenter.sh", "karpenter.k8s.aws"])
+            || key == "kubernetes.io/hostname";
+        if !is_reserved {
+            continue;
+        }
+
+        let reason = format!("Karpenter sets `{key}` itself, and refuses a NodePool that has it");
+        let refusal = Finding::error(Rule::Unsupported, reason)
+            .help("remove it")
+            .fix(Fix::Remove);
+        job.ledger
+            .report(refusal.at_key(Key::Labels.path().key(key)));
+    }
+}
+
+/// Writes the keys of the class that reach the node: local storage, kubelet settings and user data.
+fn put_node_keys(job: &mut ExportJob, class: &mut Table) {
+    let plan = job.plan;
+    let os = job.preset.os;
     if job.preset.bootstrap.local_storage == Some(LocalStorage::Raid0) {
         put(class, INSTANCE_STORE_POLICY, "RAID0");
     }
+
     if os != Os::Al2023 && !job.delivery.call.is_ours() {
+        // Here Karpenter passes on only one DNS address, and this call refuses a longer list.
         job.single_dns_address();
     }
-    check_eviction(job);
+    review_eviction_signals(job);
     put_some(
         class,
         CLASS_KUBELET,
         json::sorted(plan.fields.config.clone()),
     );
-    // Karpenter adds the tags around a Windows script, with its own call inside them.
+
+    // Karpenter adds the `<powershell>` tags around a Windows script, with its own call inside them.
     let user_data = if os == Os::Windows && !job.delivery.call.is_ours() {
         plan.script.clone()
     } else {
@@ -354,37 +429,40 @@ fn node(job: &mut ExportJob, class: &mut Table) {
     put_some(class, CLASS_USER_DATA, job.embed(user_data));
 }
 
-/// The class's own rules, which are tighter than the kubelet's.
-fn check_eviction(job: &mut ExportJob) {
-    let config = &job.plan.fields.config;
-    let signals = |key: &str| {
-        config
-            .get(key)
-            .and_then(Value::as_object)
-            .into_iter()
-            .flat_map(Table::keys)
+/// Refuses eviction settings that the kubelet takes and an EC2NodeClass does not.
+fn review_eviction_signals(job: &mut ExportJob) {
+    let Some(reason) = eviction_fault(&job.plan.fields.config) else {
+        return;
     };
-    let unpaired = signals("evictionSoftGracePeriod")
-        .find(|signal| !signals("evictionSoft").any(|soft| soft == *signal));
-    let unknown = signals("evictionHard")
-        .chain(signals("evictionSoft"))
-        .find(|signal| signal.starts_with("containerfs"));
-    let reason = match (unpaired, unknown) {
-        (Some(signal), _) => {
-            format!("Karpenter refuses a grace period for {signal} without a soft limit on it")
-        }
-        (_, Some(signal)) => format!("Karpenter refuses the signal {signal}"),
-        _ => return,
-    };
-    let key = job
-        .given([Key::KubeletArgs, Key::KubeletConfig])
-        .first()
-        .copied()
-        .unwrap_or(Key::Bottlerocket);
+    let given = job.given([Key::KubeletArgs, Key::KubeletConfig]);
+    let key = given.first().copied().unwrap_or(Key::Bottlerocket);
     job.ledger.refuse(key, reason, "remove it");
 }
 
-/// A pool may span architectures, since Karpenter picks an AMI for each instance type.
+/// Says why Karpenter would reject the eviction settings in the kubelet's `config`, if it would.
+fn eviction_fault(config: &Table) -> Option<String> {
+    for signal in signals_in(config, "evictionSoftGracePeriod") {
+        if !signals_in(config, "evictionSoft").any(|soft| soft == signal) {
+            return Some(format!(
+                "Karpenter refuses a grace period for {signal} without a soft limit on it"
+            ));
+        }
+    }
+
+    let signal = signals_in(config, "evictionHard")
+        .chain(signals_in(config, "evictionSoft"))
+        .find(|signal| signal.starts_with("containerfs"))?;
+    Some(format!("Karpenter refuses the signal {signal}"))
+}
+
+/// Returns the eviction signals, such as `memory.available`, that one kubelet setting names.
+fn signals_in<'a>(config: &'a Table, setting: &str) -> impl Iterator<Item = &'a String> {
+    let signals = config.get(setting).and_then(Value::as_object);
+    signals.into_iter().flat_map(Table::keys)
+}
+
+/// Returns the architectures of the image and of all instance types. A pool may span several, since
+/// Karpenter picks an AMI for each instance type.
 fn architectures(preset: &Preset) -> BTreeSet<&'static str> {
     let of_types = preset
         .group
@@ -396,71 +474,58 @@ fn architectures(preset: &Preset) -> BTreeSet<&'static str> {
         .collect()
 }
 
-fn pool(job: &mut ExportJob, name: &str) -> Table {
-    let (Preset { os, group, .. }, fields) = (job.preset, &job.plan.fields);
-    for key in fields.labels.keys().filter(|key| {
-        label::is_under(key, &["karpenter.sh", "karpenter.k8s.aws"])
-            || *key == "kubernetes.io/hostname"
-    }) {
-        let reason = format!("Karpenter sets `{key}` itself, and refuses a NodePool that has it");
-        let refusal = Finding::error(Rule::Unsupported, reason)
-            .help("remove it")
-            .fix(Fix::Remove);
-        job.ledger
-            .report(refusal.at_key(Key::Labels.path().key(key)));
-    }
-    let requirements = [
-        (
-            "kubernetes.io/os",
-            json!([if *os == Os::Windows {
-                "windows"
-            } else {
-                "linux"
-            }]),
-        ),
-        ("kubernetes.io/arch", json!(architectures(job.preset))),
-        (
-            "karpenter.sh/capacity-type",
-            json!([group.capacity_type.id()]),
-        ),
-        (
-            "node.kubernetes.io/instance-type",
-            json!(group.instance_types),
-        ),
-    ];
-    let requirements = requirements
-        .into_iter()
-        .filter(|(_, values)| *values != json!([]));
+/// Returns the spec of a NodePool that launches nodes from the EC2NodeClass `class_name`.
+fn pool_spec(job: &mut ExportJob, class_name: &str) -> Table {
+    let fields = &job.plan.fields;
+    let class = json!({"group": "karpenter.k8s.aws", "kind": "EC2NodeClass", "name": class_name});
+    let taints: Value = fields.taints.iter().map(Taint::to_json).collect();
+
     let mut pool = Table::new();
     put_some(&mut pool, keys::POOL_LABELS, json!(fields.labels));
-    put(
-        &mut pool,
-        "template.spec.nodeClassRef",
-        json!({"group": "karpenter.k8s.aws", "kind": "EC2NodeClass", "name": name}),
-    );
+    put(&mut pool, "template.spec.nodeClassRef", class);
     put(
         &mut pool,
         "template.spec.requirements",
-        requirements
-            .map(|(key, values)| json!({"key": key, "operator": "In", "values": values}))
-            .collect::<Value>(),
+        requirements(job.preset),
     );
-    put_some(
-        &mut pool,
-        "template.spec.taints",
-        fields.taints.iter().map(Taint::to_json).collect::<Value>(),
+    put_some(&mut pool, "template.spec.taints", taints);
+    job.all_carried(
+        &[Key::CapacityType, Key::InstanceTypes],
+        "the NodePool's requirements",
     );
-    job.carried(&[
-        (Key::CapacityType, "the NodePool's requirements"),
-        (Key::InstanceTypes, "the NodePool's requirements"),
-    ]);
+
     for key in job.given([Key::MinSize, Key::DesiredSize, Key::MaxSize]) {
         let reason = "Karpenter counts no nodes: it launches what pending pods need";
-        job.ledger.up_to_you(
-            key,
-            reason,
-            "to cap the pool, set spec.limits on the NodePool",
-        );
+        let task = "to cap the pool, set spec.limits on the NodePool";
+        job.ledger.up_to_you(key, reason, task);
     }
     pool
+}
+
+/// Returns the NodePool's requirements, in the order of [`REQUIREMENT_FIELDS`].
+fn requirements(preset: &Preset) -> Vec<Value> {
+    let group = &preset.group;
+    let os = if preset.os == Os::Windows {
+        "windows"
+    } else {
+        "linux"
+    };
+
+    let mut requirements = vec![
+        requirement("kubernetes.io/os", json!([os])),
+        requirement("kubernetes.io/arch", json!(architectures(preset))),
+        requirement(
+            "karpenter.sh/capacity-type",
+            json!([group.capacity_type.id()]),
+        ),
+    ];
+    if !group.instance_types.is_empty() {
+        let types = json!(group.instance_types);
+        requirements.push(requirement("node.kubernetes.io/instance-type", types));
+    }
+    requirements
+}
+
+fn requirement(label: &str, allowed_values: Value) -> Value {
+    json!({"key": label, "operator": "In", "values": allowed_values})
 }

@@ -1,4 +1,4 @@
-//! Who carries a change of an export out, once it is applied.
+//! Says which service or tool updates the nodes when a changed export is applied.
 
 use super::Export;
 use crate::eks::{AmiMode, Target};
@@ -6,7 +6,7 @@ use crate::preset::Update;
 use crate::tools::updates::{Aspect, Manager};
 
 impl Export {
-    /// Who manages a group in this AMI mode, as this export writes it.
+    /// Returns the service or tool that manages a group in this AMI mode, as this export writes it.
     pub fn manager(&self, mode: AmiMode) -> Manager {
         let stack = &self.preset.export.stack;
         let is_managed = mode.is_managed_group();
@@ -27,7 +27,7 @@ impl Export {
         }
     }
 
-    /// What applying changed user data does to the nodes that are running.
+    /// Says in words what applying changed user data does to the nodes that are running.
     pub fn fate_of_nodes(&self) -> &'static str {
         let manager = self.manager(self.preset.mode);
         manager.fate(manager.effect_of(Aspect::UserData))

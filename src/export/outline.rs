@@ -1,5 +1,9 @@
 //! An export as a page to read: the operator's text as it was typed, and one line for each part
 //! of the scaffolding.
+//!
+//! `origins.rs` marks each piece of the export with where it came from. It asks the tool's table of
+//! keys and the exporter, which both answer with a `Meaning` from `meaning.rs`. `page.rs` then
+//! turns the marked text into lines.
 
 mod meaning;
 mod origins;
@@ -7,7 +11,7 @@ mod page;
 
 pub(super) use meaning::{EntryContext, Meaning};
 
-use super::{Export, exporter, sketch_and};
+use super::{Export, exporter_for, sketch_and_extract};
 use crate::finding::KeyPath;
 use crate::preset::Document;
 
@@ -23,39 +27,39 @@ pub enum OutlineLine {
     Frame(String),
     /// A line that the operator typed, or that holds a value that they set.
     Typed {
-        /// It has the indent that it has in the export.
+        /// The line, indented as it is in the export.
         text: String,
         /// The field, recipe, block or element that it comes from. It may point into a field, as
         /// `commands.env.STAGE` does.
         key: KeyPath,
         /// The other fields whose values the line holds.
         also: Vec<KeyPath>,
-        /// The line of the field's text, from 0, when that is a script.
+        /// If the field is a script, this is the line's number in it. Lines are counted from 0.
         line: Option<usize>,
-        /// Whether the export holds it encoded.
+        /// The export holds this line encoded, and it is shown decoded.
         is_decoded: bool,
     },
     /// A part of the scaffolding.
     Folded {
         indent: usize,
-        /// A short phrase in lower case.
+        /// What the folded lines do, as a short phrase in lower case.
         purpose: String,
-        /// The number of lines that it stands for.
+        /// The number of lines that the fold stands for.
         count: usize,
-        /// The recipe, block or element that made it, if one did.
+        /// The recipe, block or element that made the folded lines, if one did.
         key: Option<KeyPath>,
-        /// The other fields that shape it, as a time limit shapes the runner.
+        /// The other fields that shape the folded lines, as a time limit shapes the runner.
         also: Vec<KeyPath>,
     },
 }
 
-/// The sketch and its outline, from one writing. The outline is empty if the export is.
+/// Returns the sketch and its outline, from one writing. The outline is empty if the export is.
 pub fn sketch_with_outline(document: &Document) -> (Export, ExportOutline) {
-    sketch_and(document, exporter, |output, job| {
+    sketch_and_extract(document, exporter_for, |output, job| {
         let preset = job.preset;
         let marked = origins::mark(output, job);
         ExportOutline {
-            lines: page::lines(&marked, &|hole| origins::spell(hole, preset)),
+            lines: page::lines(&marked, &|hole| origins::hole_as_shown(hole, preset)),
         }
     })
 }

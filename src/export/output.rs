@@ -14,12 +14,13 @@ pub struct Output {
     pub body: Body,
 }
 
+/// The entries below the header, before they became text.
 #[derive(Default)]
 pub enum Body {
     /// Raw user data has no entries of a tool.
     #[default]
     Raw,
-    /// A table for each document.
+    /// Each YAML document is one table.
     Yaml(Vec<Table>),
     Hcl(Vec<EntryPart>),
 }
@@ -56,6 +57,7 @@ impl Output {
 }
 
 impl Body {
+    /// Returns the entries and lines of the body, in the order in which they are written.
     pub fn into_parts(self) -> Vec<EntryPart> {
         match self {
             Self::Raw => Vec::new(),

@@ -3,75 +3,85 @@
 use std::collections::BTreeSet;
 
 use super::job::ExportJob;
-use crate::eks::{AmiMode, Os, ids};
-use crate::finding::message;
+use crate::eks::{AmiMode, Os, Target, ids};
+use crate::finding::{Remedy, message};
+use crate::plan::Fate;
 use crate::preset::{Key, Preset, Right};
 use crate::tools::policies;
 
-/// Actions, and the ARNs that they are allowed on.
-pub type Grant = (Vec<&'static str>, Vec<String>);
+/// One statement of an IAM policy, which allows each of the actions on each of the ARNs.
+pub struct Grant {
+    pub actions: Vec<&'static str>,
+    pub arns: Vec<String>,
+}
 
-/// AWS's policy for the CNI is for IPv4 only.
+/// The VPC CNI needs these actions on an IPv6 cluster. AWS's policy for it covers IPv4 only.
 #[rustfmt::skip]
-const IPV6_CNI: [&str; 6] = [
+const IPV6_CNI_ACTIONS: [&str; 6] = [
     "ec2:AssignIpv6Addresses", "ec2:DescribeInstances", "ec2:DescribeInstanceTypes", "ec2:DescribeNetworkInterfaces",
     "ec2:DescribeSubnets", "ec2:DescribeTags",
 ];
 
 impl ExportJob<'_> {
+    /// Returns the AWS partition of the cluster's region, such as `aws` or `aws-cn`.
     pub fn partition(&self) -> &'static str {
         ids::partition(self.preset.cluster.region.as_deref().unwrap_or_default())
     }
 
-    /// Those that every node needs, by name, and then the preset's, by name or ARN.
-    pub fn managed_policies(&mut self, place: &str) -> Vec<String> {
-        self.ledger.carried(Key::Policies, place);
+    /// Returns the policies that every node needs, by name, and then the preset's, by name or ARN.
+    /// It records that they go to `destination`.
+    pub fn managed_policies(&mut self, destination: &str) -> Vec<String> {
+        self.ledger.carried(Key::Policies, destination);
         policies::all(self.preset)
     }
 
-    /// The preset's policies, less those that the role has anyway.
-    pub fn added_policies(&mut self, place: &str) -> Vec<String> {
-        self.ledger.carried(Key::Policies, place);
+    /// Returns the preset's policies, less those that the role has anyway. It records that they go
+    /// to `destination`.
+    pub fn added_policies(&mut self, destination: &str) -> Vec<String> {
+        self.ledger.carried(Key::Policies, destination);
         policies::added(self.preset)
     }
 
-    /// The rights to what the preset reads at boot.
-    pub fn reading_rights(&self, partition: &str) -> Vec<Grant> {
-        let rights: BTreeSet<_> = self
-            .preset
-            .rights()
-            .into_iter()
-            .map(|(_, right)| right)
-            .collect();
-        let rights: Vec<_> = rights.into_iter().collect();
-        let statement = |alike: &[Right]| {
-            (
-                vec![alike[0].action()],
-                alike.iter().map(|right| right.arn(partition)).collect(),
-            )
-        };
-        rights
-            .chunk_by(|a, b| a.action() == b.action())
-            .map(statement)
-            .collect()
+    /// Returns the grants that let a node read what the preset fetches at boot, one for each action.
+    pub fn read_grants(&self, partition: &str) -> Vec<Grant> {
+        let rights = self.preset.rights().into_iter().map(|(_, right)| right);
+        let distinct: BTreeSet<Right> = rights.collect();
+        let sorted = Vec::from_iter(distinct);
+
+        let mut grants = Vec::new();
+        for same_action in sorted.chunk_by(|left, right| left.action() == right.action()) {
+            grants.push(Grant {
+                actions: vec![same_action[0].action()],
+                arns: same_action
+                    .iter()
+                    .map(|right| right.arn(partition))
+                    .collect(),
+            });
+        }
+        grants
     }
 
-    /// Every right for which AWS has no managed policy.
-    pub fn own_rights(&mut self, partition: &str) -> Vec<Grant> {
-        let mut rights = Vec::new();
+    /// Returns the grants for the role's inline policy, which are those that no AWS policy covers.
+    pub fn inline_grants(&mut self, partition: &str) -> Vec<Grant> {
+        let mut grants = Vec::new();
         if self.preset.cluster.is_ipv6() {
             self.ledger.carried(Key::IpFamily, "the CNI's policy");
-            rights.push((IPV6_CNI.to_vec(), vec!["*".to_owned()]));
-            rights.push((
-                vec!["ec2:CreateTags"],
-                vec![format!("arn:{partition}:ec2:*:*:network-interface/*")],
-            ));
+            grants.push(Grant {
+                actions: IPV6_CNI_ACTIONS.to_vec(),
+                arns: vec!["*".to_owned()],
+            });
+            grants.push(Grant {
+                actions: vec!["ec2:CreateTags"],
+                arns: vec![format!("arn:{partition}:ec2:*:*:network-interface/*")],
+            });
         }
-        [rights, self.reading_rights(partition)].concat()
+
+        grants.extend(self.read_grants(partition));
+        grants
     }
 
-    /// For an export that does not own the role: says which rights the role must have.
-    pub fn state_rights(&mut self) {
+    /// Tells the operator which rights the nodes' role needs, for an export that does not create it.
+    pub fn report_needed_rights(&mut self) {
         if self.is_given(Key::Policies) && !self.ledger.has_route(Key::Policies) {
             let task = format!("attach {} to it", self.preset.group.policies.join(", "));
             self.ledger.up_to_you(
@@ -80,6 +90,7 @@ impl ExportJob<'_> {
                 task,
             );
         }
+
         for (path, right) in self.preset.rights() {
             let task = format!(
                 "allow the role {} on {}, and kms:Decrypt if that uses a key of your own",
@@ -91,13 +102,29 @@ impl ExportJob<'_> {
         }
     }
 
-    /// Whether the export has to map the role to the cluster, at `place`.
-    pub fn needs_access_entry(&mut self, place: &str) -> bool {
+    /// Records that the tool always maps the nodes' role to the cluster, with `detail` as the
+    /// route. If the preset asks for no access entry, `warning` is reported instead.
+    pub fn leave_role_mapping_to_the_tool(&mut self, detail: &str, warning: &str) {
+        if self.preset.group.access_entry == Some(false) {
+            let task = message![
+                "to map it yourself, ",
+                Remedy::export_to([Target::Terraform])
+            ];
+            self.ledger.up_to_you(Key::AccessEntry, warning, task);
+        } else {
+            self.ledger.route(Key::AccessEntry, Fate::NotNeeded, detail);
+        }
+    }
+
+    /// Says whether the export has to write an access entry for the nodes' role, and records that it
+    /// goes to `destination`. If the entry is left to the operator, a warning says so.
+    pub fn needs_access_entry(&mut self, destination: &str) -> bool {
         let Preset {
             os, mode, group, ..
         } = self.preset;
         // EKS maps a managed group's role itself, but takes every custom AMI for Linux.
-        if mode.is_managed_group() && (*os, *mode) != (Os::Windows, AmiMode::Custom) {
+        let is_custom_windows = *os == Os::Windows && *mode == AmiMode::Custom;
+        if mode.is_managed_group() && !is_custom_windows {
             if self.is_given(Key::AccessEntry) {
                 self.ledger.unused(
                     Key::AccessEntry,
@@ -106,8 +133,10 @@ impl ExportJob<'_> {
             }
             return false;
         }
+
         // An existing role usually has its entry, and a second one is an error.
-        if !group.access_entry.unwrap_or(group.role.is_none()) {
+        let wants_entry = group.access_entry.unwrap_or(group.role.is_none());
+        if !wants_entry {
             let key = if self.is_given(Key::AccessEntry) {
                 Key::AccessEntry
             } else {
@@ -124,7 +153,7 @@ impl ExportJob<'_> {
             self.ledger.up_to_you(key, reason, task);
             return false;
         }
-        self.ledger.carried(Key::AccessEntry, place);
+        self.ledger.carried(Key::AccessEntry, destination);
         true
     }
 }

@@ -13,7 +13,7 @@ use crate::tools::key::{ToolKey, ValueType, WrittenBy};
 use crate::tools::{KeySection, Tool};
 
 impl ExportJob<'_> {
-    /// Puts in each key of the section that its row can write alone.
+    /// Puts into `table` each key of the section whose value follows from its row alone.
     pub fn put_rows(&mut self, table: &mut Table, section: &KeySection) {
         for key in section.keys {
             if key.writing == WrittenBy::Row {
@@ -22,7 +22,7 @@ impl ExportJob<'_> {
         }
     }
 
-    /// Puts a value that the exporter has worked out at the section's key for the field.
+    /// Puts a value that the exporter has worked out into `table`, under the section's key for `field`.
     pub fn put_field(
         &mut self,
         table: &mut Table,
@@ -39,14 +39,14 @@ impl ExportJob<'_> {
         self.ledger.carried(field, section.route_of(key));
     }
 
-    /// Writes the keys of a section as HCL. `role` is the expression for the ARN of the nodes' role,
+    /// Writes the keys of a section as HCL. `role_arn` is the expression for the ARN of the nodes' role,
     /// for a section that has a key for it.
     pub fn set_rows(
         &mut self,
-        out: &mut HclWriter,
+        writer: &mut HclWriter,
         section: &KeySection,
         root: &mut ExportedRoot,
-        role: Option<&str>,
+        role_arn: Option<&str>,
     ) {
         let mut table = Table::new();
         let mut expressions = HashMap::new();
@@ -54,8 +54,9 @@ impl ExportJob<'_> {
             if key.writing == WrittenBy::Row {
                 self.put_row(&mut table, section, key);
             } else if key.writing == WrittenBy::Expression
-                && let Some(expression) = self.expression(section, key, root, role)
+                && let Some(expression) = self.expression_for_key(section, key, root, role_arn)
             {
+                // The null keeps the key's position, and the expression is written in its stead.
                 self.put_key(&mut table, key, Value::Null);
                 expressions.insert(key.inner_name(), expression);
             }
@@ -68,23 +69,25 @@ impl ExportJob<'_> {
             } else {
                 TableStyle::Objects
             };
-            out.set_nested(name, value, nesting, &expressions);
+            writer.set_nested(name, value, nesting, &expressions);
         }
     }
 
-    fn expression(
+    /// Returns the Terraform expression for a key, and records the routes of the key's fields.
+    /// Returns `None` if the key is to be left out.
+    fn expression_for_key(
         &mut self,
         section: &KeySection,
         key: &ToolKey,
         root: &mut ExportedRoot,
-        role: Option<&str>,
+        role_arn: Option<&str>,
     ) -> Option<String> {
         if !key.applies_to(self.preset) {
             return None;
         }
         // Whoever looks the role up or makes it has recorded its route.
         if key.field == Some(Key::Role) {
-            return role.map(str::to_owned);
+            return role_arn.map(str::to_owned);
         }
 
         for field in key.fields() {
@@ -93,6 +96,7 @@ impl ExportJob<'_> {
         root.expression_for(key.field?)
     }
 
+    /// Puts one key into `table` if it applies to the preset, and records its field's route.
     fn put_row(&mut self, table: &mut Table, section: &KeySection, key: &'static ToolKey) {
         if let Some(empty_table) = key.empty_table_for(self.preset) {
             self.put_key(table, key, empty_table);
@@ -107,7 +111,7 @@ impl ExportJob<'_> {
                 self.put_key(table, key, value);
             }
         }
-        // A field such as the OS shapes the whole export, and has no one place in it.
+        // A field such as the OS shapes the whole export, and has no single key in it.
         if let Some(field) = key.field
             && field.scope() != Scope::Meta
         {
@@ -115,9 +119,10 @@ impl ExportJob<'_> {
         }
     }
 
+    /// Puts a value under the key, and notes which version of the tool the key needs.
     fn put_key(&mut self, table: &mut Table, key: &ToolKey, value: Value) {
         let is_put = key.put(table, value, self.preset.os);
         debug_assert!(is_put, "no row above `{}` starts its table", key.path);
-        self.newest_key = self.newest_key.max(key.since);
+        self.version_for_keys = self.version_for_keys.max(key.since);
     }
 }

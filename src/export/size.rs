@@ -1,17 +1,17 @@
-//! Whether the user data fits.
+//! Measures the user data against EC2's limit.
 
 use super::job::ExportJob;
 use crate::eks::{Os, Target, USER_DATA_LIMIT};
 use crate::finding::{Finding, Message, Rule, message, short};
 use crate::plan::Text;
-use crate::preset::setup::{FileContent, SetupBlock, SetupFile, Work};
-use crate::preset::{EnvValue, Key, Preset, StageScript};
+use crate::preset::setup::{FileContent, SetupFile, Work};
+use crate::preset::{EnvValue, Key, Preset};
 use crate::syntax::json::Table;
 
 /// How many of the largest pieces a finding about the size names.
 const NAMED_PIECES: usize = 3;
 
-/// What EKS or a tool adds to the user data, most of it the cluster's CA.
+/// EKS or a tool adds about this many bytes to the user data, most of them the cluster's CA.
 const ADDED_BY_OTHERS: usize = 2600;
 const NEAR_THE_LIMIT: usize = USER_DATA_LIMIT * 9 / 10;
 
@@ -22,157 +22,147 @@ pub struct Size {
     pub is_estimate: bool,
 }
 
+/// Returns the size of the user data, and reports it if it is over EC2's limit or may be.
 pub fn measure(job: &mut ExportJob) -> Size {
     let whole = job.user_data().then(job.plan.call.clone());
     let certain = whole.fill(|_| String::new()).len();
-    let is_added_to = !job.delivery.call.is_ours()
-        || matches!(
-            job.delivery.target,
-            Target::Eksctl | Target::InstanceManager
-        );
-    let bytes = certain + holes_length(&whole) + if is_added_to { ADDED_BY_OTHERS } else { 0 };
-    let size = Size {
-        bytes,
-        is_estimate: bytes != certain,
-    };
 
-    let finding = if certain > USER_DATA_LIMIT {
-        Finding::error(
-            Rule::TooLarge,
-            format!(
-                "the user data is {certain} bytes, and EC2 refuses more than {USER_DATA_LIMIT}"
-            ),
-        )
-    } else if size.is_estimate && bytes > NEAR_THE_LIMIT {
+    let tool_adds_text = matches!(
+        job.delivery.target,
+        Target::Eksctl | Target::InstanceManager
+    );
+    let mut bytes = certain + holes_length(&whole);
+    if tool_adds_text || !job.delivery.call.is_ours() {
+        bytes += ADDED_BY_OTHERS;
+    }
+    let is_estimate = bytes != certain;
+
+    if certain > USER_DATA_LIMIT {
+        let message = format!(
+            "the user data is {certain} bytes, and EC2 refuses more than {USER_DATA_LIMIT}"
+        );
+        report_with_largest_pieces(job, Finding::error(Rule::TooLarge, message));
+    } else if is_estimate && bytes > NEAR_THE_LIMIT {
         let message = format!(
             "with what is added later the user data is about {bytes} bytes, and EC2 refuses more than {USER_DATA_LIMIT}"
         );
-        Finding::warning(Rule::TooLarge, message)
-    } else {
-        return size;
-    };
+        report_with_largest_pieces(job, Finding::warning(Rule::TooLarge, message));
+    }
+    Size { bytes, is_estimate }
+}
+
+/// Reports `finding` at the largest field, with help that names the largest few.
+fn report_with_largest_pieces(job: &mut ExportJob, finding: Finding) {
     let pieces = largest_pieces(job.preset);
-    let named = Message::join(
-        pieces
-            .iter()
-            .map(|(key, bytes)| message![*key, format!(" ({bytes} bytes)")]),
-        ", ",
-    );
-    let encoding = if job.preset.os == Os::Bottlerocket {
+    let names = pieces
+        .iter()
+        .map(|(key, bytes)| message![*key, format!(" ({bytes} bytes)")]);
+    let what_grows = if job.preset.os == Os::Bottlerocket {
         "commands grow"
     } else {
         "text that travels encoded grows"
     };
     let help = message![
         "the largest pieces are ",
-        named,
-        format!(", and {encoding} by a third; fetch them from S3 in "),
+        Message::join(names, ", "),
+        format!(", and {what_grows} by a third; fetch them from S3 in "),
         short(Key::Pre),
         ", or bake them into the AMI"
     ];
-    job.ledger.findings.push(
-        finding
-            .help(help)
-            .at_key(pieces.first().map_or(Key::Pre, |(key, _)| *key)),
-    );
-    size
+
+    let largest_field = pieces.first().map_or(Key::Pre, |(key, _)| *key);
+    job.ledger
+        .findings
+        .push(finding.help(help).at_key(largest_field));
 }
 
+/// Estimates how many bytes the values take that are later filled into the holes of `text`.
 fn holes_length(text: &Text) -> usize {
     text.holes().map(|hole| hole.usual_length()).sum()
 }
 
+/// Returns the few fields that add most to the user data, with their bytes. The largest is first.
 fn largest_pieces(preset: &Preset) -> Vec<(Key, usize)> {
-    let Preset {
-        bootstrap,
-        commands,
-        cluster,
-        ..
-    } = preset;
-    let table = |table: &Table| {
-        table
-            .iter()
-            .map(|(key, value)| key.len() + value.to_string().len())
-            .sum()
-    };
-    let variable = |(name, value): (&String, &EnvValue)| match value {
-        EnvValue::Text(text) | EnvValue::Variable(text) | EnvValue::Parameter(text) => {
-            name.len() + text.len()
+    let mut pieces = sizes_of_settings(preset);
+    for block in &preset.setup {
+        if let Some(key) = Key::holding(&block.source) {
+            pieces.push((key, block.works().map(inline_size).sum()));
         }
-    };
-    let mut pieces = vec![
-        (Key::Env, commands.env.iter().map(variable).sum()),
-        (
-            Key::ExtraParts,
-            bootstrap
-                .extra_parts
-                .iter()
-                .map(|part| part.text.len())
-                .sum(),
-        ),
-        (
-            Key::ContainerdConfig,
-            bootstrap.containerd_config.as_ref().map_or(0, String::len),
-        ),
-        (
-            Key::DockerConfigJson,
-            bootstrap.docker_config.as_ref().map_or(0, table),
-        ),
-        (Key::NodeConfig, table(&bootstrap.nodeconfig)),
-        (Key::Bottlerocket, table(&bootstrap.bottlerocket)),
-        (
-            Key::KubeletConfig,
-            bootstrap
-                .kubelet_config
-                .iter()
-                .map(|(_, value)| value.to_string().len())
-                .sum(),
-        ),
-        (
-            Key::KubeletArgs,
-            bootstrap
-                .kubelet_flags
-                .iter()
-                .map(|(_, flag)| flag.to_string().len())
-                .sum(),
-        ),
-        (
-            Key::Labels,
-            bootstrap
-                .labels
-                .iter()
-                .map(|(key, value)| key.len() + value.len())
-                .sum(),
-        ),
+    }
+    for script in &preset.commands.scripts {
+        if let Some(key) = Key::holding(&script.source) {
+            pieces.push((key, script.text.len()));
+        }
+    }
+
+    pieces.retain(|(_, bytes)| *bytes > 0);
+    pieces.sort_by_key(|(_, bytes)| std::cmp::Reverse(*bytes));
+    pieces.truncate(NAMED_PIECES);
+    pieces
+}
+
+/// Returns the rough number of bytes in each field that can be large, apart from scripts and set-up.
+fn sizes_of_settings(preset: &Preset) -> Vec<(Key, usize)> {
+    let bootstrap = &preset.bootstrap;
+    let variables = preset
+        .commands
+        .env
+        .iter()
+        .map(|(name, value)| variable_size(name, value));
+    let extra_parts = bootstrap.extra_parts.iter().map(|part| part.text.len());
+    let containerd = bootstrap.containerd_config.as_ref().map_or(0, String::len);
+    let docker = bootstrap.docker_config.as_ref().map_or(0, table_size);
+    let kubelet_config = bootstrap
+        .kubelet_config
+        .iter()
+        .map(|(_, value)| value.to_string().len());
+    let kubelet_flags = bootstrap
+        .kubelet_flags
+        .iter()
+        .map(|(_, flag)| flag.to_string().len());
+    let labels = bootstrap
+        .labels
+        .iter()
+        .map(|(key, value)| key.len() + value.len());
+    let certificate = preset.cluster.certificate_authority.as_ref();
+
+    vec![
+        (Key::Env, variables.sum()),
+        (Key::ExtraParts, extra_parts.sum()),
+        (Key::ContainerdConfig, containerd),
+        (Key::DockerConfigJson, docker),
+        (Key::NodeConfig, table_size(&bootstrap.nodeconfig)),
+        (Key::Bottlerocket, table_size(&bootstrap.bottlerocket)),
+        (Key::KubeletConfig, kubelet_config.sum()),
+        (Key::KubeletArgs, kubelet_flags.sum()),
+        (Key::Labels, labels.sum()),
         (
             Key::CertificateAuthority,
-            cluster
-                .certificate_authority
-                .as_ref()
-                .map_or(0, String::len),
+            certificate.map_or(0, String::len),
         ),
-    ];
-    let inline = |work: &Work| match work {
+    ]
+}
+
+fn table_size(table: &Table) -> usize {
+    table
+        .iter()
+        .map(|(key, value)| key.len() + value.to_string().len())
+        .sum()
+}
+
+fn variable_size(name: &str, value: &EnvValue) -> usize {
+    let (EnvValue::Text(text) | EnvValue::Variable(text) | EnvValue::Parameter(text)) = value;
+    name.len() + text.len()
+}
+
+/// Returns the bytes of file content or script that a step of the set-up puts into the user data.
+fn inline_size(work: &Work) -> usize {
+    match work {
         Work::File(SetupFile {
             content: FileContent::Bytes(bytes),
             ..
         }) => bytes.len(),
         Work::Command(command) => command.script.as_ref().map_or(0, String::len),
         _ => 0,
-    };
-    let of_block = |block: &SetupBlock| {
-        Some((
-            Key::holding(&block.source)?,
-            block.works().map(inline).sum(),
-        ))
-    };
-    pieces.extend(preset.setup.iter().filter_map(of_block));
-    let of_script = |script: &StageScript| Some((Key::holding(&script.source)?, script.text.len()));
-    pieces.extend(commands.scripts.iter().filter_map(of_script));
-    pieces.sort_by_key(|(_, bytes)| std::cmp::Reverse(*bytes));
-    pieces
-        .into_iter()
-        .filter(|(_, bytes)| *bytes > 0)
-        .take(NAMED_PIECES)
-        .collect()
+    }
 }

@@ -15,7 +15,8 @@ pub const EXPORTER: Exporter = Exporter {
     write,
 };
 
-const OWN_NAMES: [(Hole, &str); 5] = [
+/// The template's variable for each value of the cluster.
+const CLUSTER_VARIABLES: [(Hole, &str); 5] = [
     (Hole::ClusterName, "cluster_name"),
     (Hole::Endpoint, "cluster_endpoint"),
     (Hole::CertificateAuthority, "cluster_certificate_authority"),
@@ -23,19 +24,23 @@ const OWN_NAMES: [(Hole, &str); 5] = [
     (Hole::DnsAddress, "cluster_dns_ip"),
 ];
 
+/// Returns the name of the template variable that fills a hole. An operator's variable gets the
+/// prefix `env_` if a cluster variable has the same name.
 fn variable_name(hole: &Hole) -> String {
     if let Hole::Variable(variable) = hole {
-        let is_taken = OWN_NAMES.iter().any(|(_, name)| name == variable);
-        return format!("{}{variable}", if is_taken { "env_" } else { "" });
+        let is_taken = CLUSTER_VARIABLES.iter().any(|(_, name)| name == variable);
+        let prefix = if is_taken { "env_" } else { "" };
+        return format!("{prefix}{variable}");
     }
-    OWN_NAMES
+
+    CLUSTER_VARIABLES
         .iter()
-        .find(|(own, _)| own == hole)
+        .find(|(cluster_hole, _)| cluster_hole == hole)
         .map_or("", |(_, name)| name)
         .to_owned()
 }
 
-/// What the template has in a hole.
+/// Returns the expression that the template has in a hole.
 pub fn expression(hole: &Hole) -> String {
     match hole {
         Hole::Variable(_) => format!("base64encode({})", variable_name(hole)),
@@ -55,27 +60,13 @@ fn write(job: &mut ExportJob) -> Output {
         expression(hole)
     });
 
-    // A comment in the template would be part of the user data, so the call is a note.
-    let pairs = text::join(
-        variables
-            .iter()
-            .map(|(name, value)| format!("{name} = {value}")),
-        ", ",
-    );
+    // A comment in the template would be part of the user data, so a note shows how to call it.
     let file = format!(
         "{}.{}",
         job.preset.group.name,
         job.delivery.target.extension()
     );
-    let mut call = format!(
-        "user_data = base64encode(templatefile(\"${{path.module}}/{file}\", {{ {pairs} }}))"
-    )
-    .replace("{  }", "{}");
-    call.extend(
-        Some(root.declarations().finish())
-            .filter(|needed| !needed.is_empty())
-            .map(|needed| format!("\n\n{}", needed.trim_end())),
-    );
+    let call = example_call(&file, &variables, root);
     let needs = job
         .needed_version()
         .map(|version| version.to_string())
@@ -83,5 +74,26 @@ fn write(job: &mut ExportJob) -> Output {
     let message = format!("save this as {file}, and call it like this, with {needs} or later");
     job.ledger
         .report(Finding::note(Rule::Advice, message).help(call));
+
     Output::raw(template)
+}
+
+/// Returns the Terraform that fills in the template `file`, with the declarations that it needs.
+fn example_call(file: &str, variables: &BTreeMap<String, String>, root: ExportedRoot) -> String {
+    let assignments = variables
+        .iter()
+        .map(|(name, value)| format!("{name} = {value}"));
+    let arguments = if variables.is_empty() {
+        "{}".to_owned()
+    } else {
+        format!("{{ {} }}", text::join(assignments, ", "))
+    };
+    let call =
+        format!("user_data = base64encode(templatefile(\"${{path.module}}/{file}\", {arguments}))");
+
+    let declarations = root.declarations().finish();
+    if declarations.is_empty() {
+        return call;
+    }
+    format!("{call}\n\n{}", declarations.trim_end())
 }

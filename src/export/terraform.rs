@@ -1,9 +1,13 @@
 //! Plain Terraform resources, and what the targets for Terraform's modules share with them.
+//!
+//! This file writes the launch template and the group. `iam.rs` writes the nodes' role. `root.rs`
+//! gives the expression for each value that the preset leaves out, and declares the variables and
+//! data sources behind those expressions. `cloudposse.rs` and `terraform_aws_eks.rs` use both.
 
 mod iam;
 mod root;
 
-pub use iam::{RoleExpressions, added_policies};
+pub use iam::{RoleExpressions, action_list, added_policies, arn_list, role_name_stem};
 pub use root::ExportedRoot;
 
 use super::job::ExportJob;
@@ -24,16 +28,17 @@ pub const APPLY: &str = "Apply: terraform init && terraform apply";
 
 fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
     let raw = userdata::delivery(preset)?;
-    Ok(if preset.export.fragment {
-        raw
-    } else {
-        raw.with_group_fields(keys::LABELS, keys::TAINT)
-    })
+    // A fragment holds only user data, so it has no group to put labels and taints on.
+    if preset.export.fragment {
+        return Ok(raw);
+    }
+    Ok(raw.with_group_fields(keys::LABELS, keys::TAINT))
 }
 
 fn write(job: &mut ExportJob) -> Output {
     let mut root = ExportedRoot::new(job.preset);
     let mut out = HclWriter::default();
+
     if job.is_fragment() {
         let user_data = userdata::user_data(job);
         if !user_data.is_empty() {
@@ -42,24 +47,26 @@ fn write(job: &mut ExportJob) -> Output {
         }
         return root.fragment(job, "Paste it into your aws_launch_template.", out);
     }
+
     let user_data = root.user_data(job, &mut out);
     let role = RoleExpressions::write(job, &mut root, &mut out);
-    launch_template(job, &mut root, &mut out, &role, user_data);
+    write_launch_template(job, &mut root, &mut out, &role, user_data);
     if job.preset.mode.is_managed_group() {
-        node_group(job, &mut root, &mut out, &role);
+        write_node_group(job, &mut root, &mut out, &role);
     } else {
-        auto_scaling_group(job, &mut root, &mut out, &role);
+        write_auto_scaling_group(job, &mut root, &mut out, &role);
     }
     root.file(job, out)
 }
 
-/// The entries that go by the group's name, or by their place among their like.
-pub fn odd_entry(job: &ExportJob, place: EntryContext) -> Option<Meaning> {
-    match place.names {
+/// Tells the preview what an entry is, if the table of keys cannot: the local that holds the user
+/// data, whose name varies, and the first `tag` block, which is the cluster's.
+pub fn special_meaning(job: &ExportJob, entry: EntryContext) -> Option<Meaning> {
+    match entry.names {
         ["locals", name] if *name == ExportedRoot::new(job.preset).user_data_name() => {
-            Some(Meaning::PlacedText)
+            Some(Meaning::EmbeddedText)
         }
-        [keys::AUTO_SCALING_TYPE, keys::TAG] if place.earlier == 0 => {
+        [keys::AUTO_SCALING_TYPE, keys::TAG] if entry.earlier == 0 => {
             let phrase = "marks the nodes as the cluster's";
             Some(Meaning::folded(job.preset, phrase, &[Key::ClusterName]))
         }
@@ -67,21 +74,22 @@ pub fn odd_entry(job: &ExportJob, place: EntryContext) -> Option<Meaning> {
     }
 }
 
-pub fn taint(taint: &Taint, out: &mut HclWriter) {
+/// Writes the attributes of one taint, as the EKS API names them.
+pub fn write_taint(taint: &Taint, out: &mut HclWriter) {
     out.set_text("key", &taint.key);
-    out.set_some(
-        "value",
-        (!taint.value.is_empty()).then(|| hcl::string(&taint.value)),
-    );
+    if !taint.value.is_empty() {
+        out.set("value", hcl::string(&taint.value));
+    }
     out.set_text("effect", taint.effect.api_name());
 }
 
+/// Writes the body of an `instances_distribution` that launches only Spot instances.
 pub fn spot_distribution(distribution: &mut HclWriter) {
     distribution.set("on_demand_percentage_above_base_capacity", 0);
     distribution.set_text("spot_allocation_strategy", "price-capacity-optimized");
 }
 
-fn launch_template(
+fn write_launch_template(
     job: &mut ExportJob,
     root: &mut ExportedRoot,
     out: &mut HclWriter,
@@ -89,7 +97,11 @@ fn launch_template(
     user_data: Option<String>,
 ) {
     let Preset { mode, group, .. } = job.preset;
-    let image = (*mode != AmiMode::Managed).then(|| root.ami_id(job, keys::IMAGE_ID));
+    let image = match mode {
+        AmiMode::Managed => None,
+        AmiMode::Custom | AmiMode::SelfManaged => Some(root.ami_id(job, keys::IMAGE_ID)),
+    };
+
     out.resource(keys::TEMPLATE_TYPE, &root.id.clone(), |template| {
         template.set_text(keys::NAME_PREFIX, &format!("{}-nodes-", group.name));
         template.set_some(keys::IMAGE_ID, image);
@@ -101,32 +113,33 @@ fn launch_template(
         job.set_rows(template, &MACHINE, root, None);
 
         // A managed group does not pass its own tags on.
-        for resource in ["instance", "volume"]
-            .into_iter()
-            .filter(|_| !group.tags.is_empty())
-        {
-            template.block(keys::TAG_SPECIFICATIONS, |specification| {
-                specification.set_text("resource_type", resource);
-                specification.set_map("tags", &group.tags);
-            });
+        if !group.tags.is_empty() {
+            for resource in ["instance", "volume"] {
+                template.block(keys::TAG_SPECIFICATIONS, |specification| {
+                    specification.set_text("resource_type", resource);
+                    specification.set_map("tags", &group.tags);
+                });
+            }
         }
     });
     job.ledger.carried(Key::Tags, keys::TEMPLATE_TYPE);
 }
 
-fn node_group(
+fn write_node_group(
     job: &mut ExportJob,
     root: &mut ExportedRoot,
     out: &mut HclWriter,
     role: &RoleExpressions,
 ) {
-    let (preset, fields) = (job.preset, &job.plan.fields);
+    let preset = job.preset;
+    let fields = &job.plan.fields;
     let group = &preset.group;
     job.check_for_the_eks_api();
+
     out.resource(keys::NODE_GROUP_TYPE, &root.id.clone(), |resource| {
         job.set_rows(resource, &NODE_GROUP, root, Some(&role.arn));
         if preset.mode == AmiMode::Managed {
-            job.image_carried(keys::NODE_GROUP_TYPE);
+            job.image_fields_carried(keys::NODE_GROUP_TYPE);
         }
         resource.block("launch_template", |template| {
             template.set("id", format!("aws_launch_template.{}.id", root.id));
@@ -136,30 +149,24 @@ fn node_group(
             );
         });
         resource.set_map(keys::LABELS, &fields.labels);
-        for one in &fields.taints {
-            resource.block(keys::TAINT, |block| taint(one, block));
+        for taint in &fields.taints {
+            resource.block(keys::TAINT, |block| write_taint(taint, block));
         }
         resource.set_map("tags", &group.tags);
-        leave_size_to_the_autoscaler(resource, "scaling_config[0].desired_size", role);
+        leave_size_to_the_autoscaler(resource, "scaling_config[0].desired_size");
+        role.add_depends_on(resource);
     });
 }
 
-fn auto_scaling_group(
+fn write_auto_scaling_group(
     job: &mut ExportJob,
     root: &mut ExportedRoot,
     out: &mut HclWriter,
     role: &RoleExpressions,
 ) {
     let group = &job.preset.group;
-    job.guard_the_cluster_tag();
-    let template = format!("aws_launch_template.{}", root.id);
-    let tag = |resource: &mut HclWriter, key: String, value: &str| {
-        resource.block(keys::TAG, |tag| {
-            tag.set("key", key);
-            tag.set_text("value", value);
-            tag.set("propagate_at_launch", true);
-        });
-    };
+    job.refuse_cluster_tag();
+
     out.comment(
         "A new launch template reaches new nodes only. Start an instance refresh when you choose.",
     );
@@ -170,38 +177,53 @@ fn auto_scaling_group(
                 policy.block("instances_distribution", spot_distribution);
             }
             policy.block("launch_template", |block| {
-                block.block("launch_template_specification", |specification| {
-                    specification.set("launch_template_id", format!("{template}.id"));
-                    specification.set("version", format!("{template}.latest_version"));
-                });
-                block.labelled("dynamic", "override", |each| {
-                    each.set("for_each", root.instance_types());
-                    each.block("content", |content| {
-                        content.set("instance_type", "override.value")
-                    });
-                });
+                write_template_and_types(root, block)
             });
         });
-        tag(
-            resource,
-            format!(
-                "\"kubernetes.io/cluster/{}\"",
-                hcl::inside_string(&root.value(&Hole::ClusterName))
-            ),
-            "owned",
-        );
+
+        let cluster_name = hcl::inside_string(&root.value(&Hole::ClusterName));
+        let cluster_tag = format!("\"kubernetes.io/cluster/{cluster_name}\"");
+        write_propagated_tag(resource, cluster_tag, "owned");
         for (key, value) in &group.tags {
-            tag(resource, hcl::string(key), value);
+            write_propagated_tag(resource, hcl::string(key), value);
         }
-        leave_size_to_the_autoscaler(resource, keys::DESIRED_CAPACITY, role);
+
+        leave_size_to_the_autoscaler(resource, keys::DESIRED_CAPACITY);
+        role.add_depends_on(resource);
     });
-    job.carried(&group::KEYS.map(|key| (key, keys::AUTO_SCALING_TYPE)));
+    job.all_carried(&group::KEYS, keys::AUTO_SCALING_TYPE);
 }
 
-fn leave_size_to_the_autoscaler(resource: &mut HclWriter, size: &str, role: &RoleExpressions) {
+/// Fills the `launch_template` block of a mixed instances policy: the template's latest version, and
+/// one override for each instance type.
+fn write_template_and_types(root: &mut ExportedRoot, block: &mut HclWriter) {
+    let template = format!("aws_launch_template.{}", root.id);
+    block.block("launch_template_specification", |specification| {
+        specification.set("launch_template_id", format!("{template}.id"));
+        specification.set("version", format!("{template}.latest_version"));
+    });
+
+    block.labelled("dynamic", "override", |overrides| {
+        overrides.set("for_each", root.instance_types());
+        overrides.block("content", |content| {
+            content.set("instance_type", "override.value")
+        });
+    });
+}
+
+/// Writes a `tag` block that an Auto Scaling group passes on to its instances.
+fn write_propagated_tag(resource: &mut HclWriter, key_expression: String, value: &str) {
+    resource.block(keys::TAG, |tag| {
+        tag.set("key", key_expression);
+        tag.set_text("value", value);
+        tag.set("propagate_at_launch", true);
+    });
+}
+
+/// Makes Terraform ignore later changes to the attribute that holds the desired size.
+fn leave_size_to_the_autoscaler(resource: &mut HclWriter, size_attribute: &str) {
     resource.comment("The autoscaler owns the size from here on.");
     resource.block("lifecycle", |lifecycle| {
-        lifecycle.set("ignore_changes", format!("[{size}]"))
+        lifecycle.set("ignore_changes", format!("[{size_attribute}]"))
     });
-    role.come_first(resource);
 }

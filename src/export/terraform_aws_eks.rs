@@ -1,27 +1,27 @@
 //! A call of one of the node group submodules of terraform-aws-modules/eks.
 
 use super::Exporter;
-use super::job::ExportJob;
+use super::job::{ExportJob, needs_plain_terraform};
 use super::outline::{EntryContext, Meaning};
 use super::output::Output;
 use super::terraform::{self, ExportedRoot, RoleExpressions};
 use crate::boot::Actor;
 use crate::eks::bottlerocket::is_about_the_cluster;
-use crate::eks::{AmiMode, Image, Os, Target, Variant};
-use crate::finding::{Finding, Remedy, Rule};
+use crate::eks::{AmiMode, Os, Target, Variant};
+use crate::finding::Finding;
 use crate::plan::{Caller, Delivery, Parts, Slots, Text, ValueOrigin};
 use crate::preset::{Key, Preset};
 use crate::syntax::hcl::{self, HclWriter};
 use crate::tools::Input;
 use crate::tools::modules::Interface;
 use crate::tools::terraform_aws_eks::{
-    self as keys, BOOTSTRAP_EXTRA_ARGS, CAPACITY, CLUSTER, LONGEST_NAME_PREFIX, MACHINE, POLICIES,
+    self as keys, BOOTSTRAP_EXTRA_ARGS, CAPACITY, CLUSTER, MACHINE, POLICIES,
     PRE_BOOTSTRAP_USER_DATA, PRE_NODEADM,
 };
 
 pub const EXPORTER: Exporter = Exporter { delivery, write };
-pub const WITH_ITS_OWN_BOOTSTRAP: Exporter = Exporter {
-    delivery: with_its_own_bootstrap,
+pub const WITH_MODULE_BOOTSTRAP: Exporter = Exporter {
+    delivery: delivery_with_module_bootstrap,
     write,
 };
 
@@ -30,61 +30,64 @@ const TOOL: &str = "the module";
 const MOST_PARTS: usize = 9;
 
 fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
-    let raw = Delivery::raw(Target::TerraformAwsEks, preset.mode)
-        .with_group_fields(keys::LABELS, keys::TAINTS);
     let is_managed = preset.mode == AmiMode::Managed;
     if is_managed && Interface::TemplateAmiTypes.lacks_ami_type(&preset.image()) {
-        let finding = Finding::error(
-            Rule::Unsupported,
-            "the module has no template for this AMI type",
-        );
-        return Err(finding
-            .help(Remedy::export_to([Target::Terraform]))
-            .at_key(Key::Variant));
+        let reason = "the module has no template for this AMI type";
+        return Err(needs_plain_terraform(Key::Variant, reason));
     }
+
+    // Our text goes into the first of these inputs that the module reads on this OS.
     let template = template_os(preset.os);
     let slot = [PRE_NODEADM, PRE_BOOTSTRAP_USER_DATA]
         .into_iter()
         .find(|name| Input::is_read(name, template, preset.mode))
         .unwrap_or(BOOTSTRAP_EXTRA_ARGS);
-    let call = match template {
-        Os::Al2023 | Os::Bottlerocket => Caller::Theirs(Actor::Tool(TOOL)),
-        Os::Al2 | Os::Ubuntu | Os::Windows => Caller::WithOurArguments(TOOL),
+    let parts = if slot == PRE_NODEADM {
+        Parts::Unencoded
+    } else {
+        Parts::None
     };
+    // In the EKS module's map of groups, a look-up of the cluster would be a cycle.
+    let source = if preset.export.fragment {
+        ValueOrigin::Nowhere
+    } else {
+        ValueOrigin::Lookup
+    };
+
+    let raw = Delivery::raw(Target::TerraformAwsEks, preset.mode);
     let delivery = Delivery {
-        call: if is_managed { raw.call } else { call },
-        // In the root module's own map, a look-up of the cluster would be a cycle.
-        source: if preset.export.fragment {
-            ValueOrigin::Nowhere
-        } else {
-            ValueOrigin::Lookup
-        },
+        source,
         slots: Slots {
             script: slot,
             call: BOOTSTRAP_EXTRA_ARGS,
             config: slot,
         },
-        parts: if slot == PRE_NODEADM {
-            Parts::Unencoded
-        } else {
-            Parts::None
-        },
-        ..raw
+        parts,
+        ..raw.with_group_fields(keys::LABELS, keys::TAINTS)
     };
-    Ok(if is_managed {
-        delivery
-    } else {
-        below_the_cluster_settings(delivery)
-    })
+    if is_managed {
+        return Ok(delivery);
+    }
+
+    let call = match template {
+        Os::Al2023 | Os::Bottlerocket => Caller::Theirs(Actor::Tool(TOOL)),
+        Os::Al2 | Os::Ubuntu | Os::Windows => Caller::WithOurArguments(TOOL),
+    };
+    Ok(leave_cluster_settings_to_the_module(Delivery {
+        call,
+        ..delivery
+    }))
 }
 
-/// For a group that has `enable_bootstrap_user_data` on, although EKS would bootstrap it too.
-fn with_its_own_bootstrap(preset: &Preset) -> Result<Delivery, Finding> {
-    delivery(preset).map(below_the_cluster_settings)
+/// Returns the delivery for a group that has `enable_bootstrap_user_data` on, although EKS would
+/// bootstrap it too.
+fn delivery_with_module_bootstrap(preset: &Preset) -> Result<Delivery, Finding> {
+    delivery(preset).map(leave_cluster_settings_to_the_module)
 }
 
-/// On Bottlerocket the module writes the cluster's settings, and a key or a table twice is not TOML.
-fn below_the_cluster_settings(delivery: Delivery) -> Delivery {
+/// Adjusts a delivery for Bottlerocket, where the module opens `[settings.kubernetes]` and writes
+/// the cluster's settings. Repeating a key or a table would not be valid TOML.
+fn leave_cluster_settings_to_the_module(delivery: Delivery) -> Delivery {
     Delivery {
         passes_setting: |key| !is_about_the_cluster(key),
         opens_kubernetes_table: true,
@@ -92,38 +95,51 @@ fn below_the_cluster_settings(delivery: Delivery) -> Delivery {
     }
 }
 
-/// The OS whose template the module renders. It has none for Ubuntu, which takes AL2's.
+/// Returns the OS whose template the module renders. It has none for Ubuntu, which takes AL2's.
 fn template_os(os: Os) -> Os {
     if os == Os::Ubuntu { Os::Al2 } else { os }
 }
 
 fn write(job: &mut ExportJob) -> Output {
+    if job.is_fragment() {
+        write_fragment(job)
+    } else {
+        write_module_call(job)
+    }
+}
+
+fn write_fragment(job: &mut ExportJob) -> Output {
+    let Preset { os, mode, .. } = job.preset;
     let mut root = ExportedRoot::new(job.preset);
     let mut out = HclWriter::default();
-    let is_managed_group = job.preset.mode.is_managed_group();
-    if job.is_fragment() {
-        // Without an AMI id the module would bootstrap twice, or pick the wrong Windows edition.
-        if job.preset.mode == AmiMode::Custom
-            || job.preset.mode == AmiMode::SelfManaged
-                && (job.is_given(Key::AmiId) || matches!(job.preset.os, Os::Windows | Os::Ubuntu))
-        {
-            out.set(keys::AMI_ID, root.ami_id(job, keys::AMI_ID));
-        }
-        node(job, &mut root, &mut out);
-        job.add_extras_to_module(&mut out);
-        let map = if is_managed_group {
-            "eks_managed_node_groups"
-        } else {
-            "self_managed_node_groups"
-        };
-        return root.fragment(
-            job,
-            &format!("Paste it into an entry of {map}. These keys are the same in version 20."),
-            out,
-        );
+
+    // Without an AMI id the module would bootstrap twice, or pick the wrong Windows edition.
+    let needs_ami_id = match mode {
+        AmiMode::Managed => false,
+        AmiMode::Custom => true,
+        AmiMode::SelfManaged => job.is_given(Key::AmiId) || matches!(os, Os::Windows | Os::Ubuntu),
+    };
+    if needs_ami_id {
+        out.set(keys::AMI_ID, root.ami_id(job, keys::AMI_ID));
     }
+    set_node_inputs(job, &mut root, &mut out);
+    job.add_extras_to_module(&mut out);
+
+    let map = if mode.is_managed_group() {
+        "eks_managed_node_groups"
+    } else {
+        "self_managed_node_groups"
+    };
+    let usage = format!("Paste it into an entry of {map}. These keys are the same in version 20.");
+    root.fragment(job, &usage, out)
+}
+
+fn write_module_call(job: &mut ExportJob) -> Output {
+    let mut root = ExportedRoot::new(job.preset);
+    let mut out = HclWriter::default();
     let role = RoleExpressions::write_unless_the_module_can(job, &mut root, &mut out);
-    let submodule = if is_managed_group {
+
+    let submodule = if job.preset.mode.is_managed_group() {
         "eks-managed-node-group"
     } else {
         "self-managed-node-group"
@@ -137,27 +153,29 @@ fn write(job: &mut ExportJob) -> Output {
         call.gap();
         job.set_rows(call, &CLUSTER, &mut root, None);
         call.gap();
-        capacity(job, &mut root, call);
+        set_capacity(job, &mut root, call);
         call.gap();
-        iam(job, &mut root, role.as_ref(), call);
+        set_role(job, &mut root, role.as_ref(), call);
         job.set_rows(call, &MACHINE, &mut root, None);
-        image(job, &mut root, call);
-        node(job, &mut root, call);
+        set_image(job, &mut root, call);
+        set_node_inputs(job, &mut root, call);
         job.add_extras_to_module(call);
     });
     root.file(job, out)
 }
 
-/// Outside Bottlerocket `bootstrap_extra_args` is one line, which holds the arguments of the call.
-pub fn odd_entry(job: &ExportJob, place: EntryContext) -> Option<Meaning> {
-    if place.names.last() == Some(&BOOTSTRAP_EXTRA_ARGS) && job.preset.os != Os::Bottlerocket {
+/// Tells the preview what an entry is, if the module's table of keys cannot. Outside Bottlerocket,
+/// `bootstrap_extra_args` is one line that holds the values of all the bootstrap call's fields.
+pub fn special_meaning(job: &ExportJob, entry: EntryContext) -> Option<Meaning> {
+    if entry.names.last() == Some(&BOOTSTRAP_EXTRA_ARGS) && job.preset.os != Os::Bottlerocket {
         let sources = job.plan.call.origins().flat_map(|origin| origin.keys());
         return Some(Meaning::Value(sources.cloned().collect()));
     }
-    terraform::odd_entry(job, place)
+    terraform::special_meaning(job, entry)
 }
 
-fn capacity(job: &mut ExportJob, root: &mut ExportedRoot, call: &mut HclWriter) {
+/// Sets the module's inputs for the group's size, instance types and capacity type.
+fn set_capacity(job: &mut ExportJob, root: &mut ExportedRoot, call: &mut HclWriter) {
     let group = &job.preset.group;
     job.set_rows(call, &CAPACITY, root, None);
     if job.preset.mode.is_managed_group() {
@@ -170,32 +188,31 @@ fn capacity(job: &mut ExportJob, root: &mut ExportedRoot, call: &mut HclWriter) 
             policy.object("instances_distribution", terraform::spot_distribution);
         }
         policy.object("launch_template", |template| {
-            template.set(
-                "override",
-                format!(
-                    "[for type in {} : {{ instance_type = type }}]",
-                    root.instance_types()
-                ),
-            );
+            let types = root.instance_types();
+            let overrides = format!("[for type in {types} : {{ instance_type = type }}]");
+            template.set("override", overrides);
         });
     });
     call.comment("By default the module replaces every node when the launch template changes; null means that too.");
     call.set(keys::INSTANCE_REFRESH, "{}");
-    job.carried(&[
-        (Key::InstanceTypes, keys::MIXED_INSTANCES),
-        (Key::CapacityType, keys::MIXED_INSTANCES),
-    ]);
+    job.all_carried(
+        &[Key::InstanceTypes, Key::CapacityType],
+        keys::MIXED_INSTANCES,
+    );
 }
 
-fn iam(
+/// Passes `role` to the module, or configures the role that the module creates if there is none.
+fn set_role(
     job: &mut ExportJob,
     root: &mut ExportedRoot,
     role: Option<&RoleExpressions>,
     call: &mut HclWriter,
 ) {
     let Some(role) = role else {
-        return role_of_the_module(job, root, call);
+        configure_module_role(job, root, call);
+        return;
     };
+
     if let Some(profile) = &role.profile_arn {
         call.set(keys::CREATE_PROFILE, false);
         call.set(keys::PROFILE_ARN, role.after_prerequisites(profile));
@@ -206,132 +223,128 @@ fn iam(
     }
 }
 
-fn role_of_the_module(job: &mut ExportJob, root: &mut ExportedRoot, call: &mut HclWriter) {
-    let name: String = job
-        .preset
-        .group
-        .name
-        .chars()
-        .take(LONGEST_NAME_PREFIX)
-        .collect();
-    call.set_text(keys::ROLE_NAME, &name);
+/// Sets the name and the policies of the role that the module creates.
+fn configure_module_role(job: &mut ExportJob, root: &mut ExportedRoot, call: &mut HclWriter) {
+    call.set_text(keys::ROLE_NAME, &terraform::role_name_stem(job.preset));
+
     let policies = terraform::added_policies(job, root, POLICIES);
     if !policies.is_empty() {
         call.object(POLICIES, |map| {
-            policies
-                .iter()
-                .for_each(|(name, arn)| map.set(&hcl::object_key(name), arn));
+            for policy in &policies {
+                map.set(&hcl::object_key(&policy.typed), &policy.arn);
+            }
         });
     }
     if !job.preset.cluster.is_ipv6() {
         return;
     }
-    // The policy that the module would attach exists only after `create_cni_ipv6_iam_policy`.
+
+    // The IPv6 policy that the module would attach exists only after `create_cni_ipv6_iam_policy`.
     // https://github.com/terraform-aws-modules/terraform-aws-eks/blob/v21.19.0/modules/eks-managed-node-group/main.tf
     call.set(keys::ATTACH_CNI_POLICY, false);
-    let rights = job.own_rights(&root.partition("partition"));
-    call.objects(
-        keys::POLICY_STATEMENTS,
-        &rights,
-        |(actions, arns), statement| {
-            statement.set(
-                "actions",
-                hcl::list(actions.iter().copied().map(hcl::string)),
-            );
-            statement.set(
-                "resources",
-                hcl::list(arns.iter().map(|arn| format!("\"{arn}\""))),
-            );
-        },
-    );
+    let grants = job.inline_grants(&root.partition("partition"));
+    call.objects(keys::POLICY_STATEMENTS, &grants, |grant, statement| {
+        statement.set("actions", terraform::action_list(grant));
+        statement.set("resources", terraform::arn_list(grant));
+    });
 }
 
-fn image(job: &mut ExportJob, root: &mut ExportedRoot, call: &mut HclWriter) {
+/// Sets the module's inputs that choose the AMI.
+fn set_image(job: &mut ExportJob, root: &mut ExportedRoot, call: &mut HclWriter) {
     if job.preset.mode == AmiMode::Managed {
         call.set_some(keys::RELEASE, root.release_version());
-        job.image_carried("ami_type and ami_release_version");
+        job.image_fields_carried("ami_type and ami_release_version");
     } else {
-        // Our own look-up, since the module's swaps Windows Core and Full.
+        // The export looks the AMI up itself, since the module's look-up swaps Windows Core and Full.
         call.set(keys::AMI_ID, root.ami_id(job, keys::AMI_ID));
     }
-    // Left on, every AMI release would show as a change, and roll the group.
-    call.set_some(
-        keys::NEWEST_RELEASE,
-        job.preset.mode.is_managed_group().then_some(false),
-    );
+
+    // If this stayed on, every AMI release would show as a change, and roll the group.
+    if job.preset.mode.is_managed_group() {
+        call.set(keys::NEWEST_RELEASE, false);
+    }
 }
 
-/// The inputs that reach the node. The module drops each of the others on some OS.
-fn node(job: &mut ExportJob, root: &mut ExportedRoot, call: &mut HclWriter) {
-    let (plan, Preset { os, mode, .. }) = (job.plan, job.preset);
-    let is_managed = *mode == AmiMode::Managed;
-    // With an AMI id the type only picks the template.
-    let image = job.preset.image();
-    let template = Image {
-        os: template_os(*os),
-        variant: Variant::Standard,
-        ..image.clone()
-    };
-    call.set_some(
-        keys::AMI_TYPE_KEY,
-        if is_managed { image } else { template }
-            .ami_type()
-            .as_deref()
-            .map(hcl::string),
-    );
-    call.set_some(
-        keys::BOOTSTRAP_SWITCH,
-        (*mode == AmiMode::Custom).then_some(true),
-    );
+/// Sets the module's inputs that reach the node: the AMI type, labels, taints and user data.
+fn set_node_inputs(job: &mut ExportJob, root: &mut ExportedRoot, call: &mut HclWriter) {
+    let Preset { os, mode, .. } = job.preset;
+    let fields = &job.plan.fields;
+
+    let mut image = job.preset.image();
+    if *mode != AmiMode::Managed {
+        // Beside an AMI id, the AMI type only picks the module's template.
+        image.os = template_os(*os);
+        image.variant = Variant::Standard;
+    }
+    if let Some(ami_type) = image.ami_type() {
+        call.set(keys::AMI_TYPE_KEY, hcl::string(&ami_type));
+    }
+    if *mode == AmiMode::Custom {
+        call.set(keys::BOOTSTRAP_SWITCH, true);
+    }
 
     job.check_for_the_eks_api();
-    call.set_map(keys::LABELS, &plan.fields.labels);
-    if !plan.fields.taints.is_empty() {
+    call.set_map(keys::LABELS, &fields.labels);
+    if !fields.taints.is_empty() {
         call.object(keys::TAINTS, |taints| {
-            for taint in &plan.fields.taints {
+            for taint in &fields.taints {
                 let name = hcl::string(&format!("{}:{}", taint.key, taint.effect));
-                taints.object(&name, |entry| terraform::taint(taint, entry));
+                taints.object(&name, |entry| terraform::write_taint(taint, entry));
             }
         });
     }
 
     call.gap();
-    let mut set = |name: &str, text: &Text| {
-        if !text.is_empty() {
-            call.set_expression(name, root.heredoc(text));
-        }
-    };
-    match os {
-        Os::Al2023 => {
-            let parts = plan.cloud_init_parts();
-            if parts.len() > MOST_PARTS {
-                let reason = format!(
-                    "the module would run more than {MOST_PARTS} parts out of order, and there are {}",
-                    parts.len()
-                );
-                job.ledger
-                    .refuse(Key::ExtraParts, reason, "join some of them");
-            }
-            call.objects(PRE_NODEADM, &parts, |part, object| {
-                object.set_text("content_type", part.content_type);
-                object.set_expression("content", root.heredoc(&part.body));
-            });
-        }
-        Os::Bottlerocket if job.delivery.opens_kubernetes_table => set(
-            BOOTSTRAP_EXTRA_ARGS,
-            &plan
+    set_user_data(job, root, call);
+}
+
+/// Puts the user data into the inputs that the module reads on this OS. It ignores the others.
+fn set_user_data(job: &mut ExportJob, root: &mut ExportedRoot, call: &mut HclWriter) {
+    let plan = job.plan;
+    match job.preset.os {
+        Os::Al2023 => set_cloud_init_parts(job, root, call),
+        Os::Bottlerocket if job.delivery.opens_kubernetes_table => {
+            let settings = plan
                 .config
                 .clone()
-                .without_prefix("[settings.kubernetes]\n"),
-        ),
-        Os::Bottlerocket => set(BOOTSTRAP_EXTRA_ARGS, &plan.config),
-        Os::Windows if is_managed => set(PRE_BOOTSTRAP_USER_DATA, &job.user_data()),
+                .without_prefix("[settings.kubernetes]\n");
+            set_heredoc(root, call, BOOTSTRAP_EXTRA_ARGS, &settings);
+        }
+        Os::Bottlerocket => set_heredoc(root, call, BOOTSTRAP_EXTRA_ARGS, &plan.config),
+        Os::Windows if job.preset.mode == AmiMode::Managed => {
+            set_heredoc(root, call, PRE_BOOTSTRAP_USER_DATA, &job.user_data());
+        }
         Os::Al2 | Os::Ubuntu | Os::Windows => {
-            set(PRE_BOOTSTRAP_USER_DATA, &plan.script);
-            // On one line: a heredoc's final newline would cut the module's command in two.
-            let arguments = (!plan.call.is_empty())
-                .then(|| hcl::quoted_template(&plan.call, |hole| root.value(hole)));
-            call.set_some(BOOTSTRAP_EXTRA_ARGS, arguments);
+            set_heredoc(root, call, PRE_BOOTSTRAP_USER_DATA, &plan.script);
+            if !plan.call.is_empty() {
+                // A heredoc's final newline would cut the module's command in two.
+                let arguments = hcl::quoted_template(&plan.call, |hole| root.value(hole));
+                call.set(BOOTSTRAP_EXTRA_ARGS, arguments);
+            }
         }
     }
+}
+
+/// Sets the input `name` to `text` as a heredoc, unless the text is empty.
+fn set_heredoc(root: &mut ExportedRoot, call: &mut HclWriter, name: &str, text: &Text) {
+    if !text.is_empty() {
+        call.set_expression(name, root.heredoc(text));
+    }
+}
+
+fn set_cloud_init_parts(job: &mut ExportJob, root: &mut ExportedRoot, call: &mut HclWriter) {
+    let parts = job.plan.cloud_init_parts();
+    if parts.len() > MOST_PARTS {
+        let reason = format!(
+            "the module would run more than {MOST_PARTS} parts out of order, and there are {}",
+            parts.len()
+        );
+        job.ledger
+            .refuse(Key::ExtraParts, reason, "join some of them");
+    }
+
+    call.objects(PRE_NODEADM, &parts, |part, object| {
+        object.set_text("content_type", part.content_type);
+        object.set_expression("content", root.heredoc(&part.body));
+    });
 }

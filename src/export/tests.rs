@@ -18,16 +18,25 @@ use crate::preset::{Document, Key, Origin, Source};
 
 pub type Cell = (Os, AmiMode);
 
+/// Returns every OS in every AMI mode that it has.
 pub fn cells() -> impl Iterator<Item = Cell> {
-    let modes = |os: &'static Os| {
-        AmiMode::ALL
-            .iter()
-            .filter(|mode| os.has_mode(**mode))
-            .map(|mode| (*os, *mode))
-    };
-    Os::ALL.iter().flat_map(modes)
+    let mut cells = Vec::new();
+    for &os in Os::ALL {
+        for &mode in AmiMode::ALL {
+            if os.has_mode(mode) {
+                cells.push((os, mode));
+            }
+        }
+    }
+    cells.into_iter()
 }
 
+/// Returns every pair of a cell and a target.
+fn every_export() -> impl Iterator<Item = (Cell, Target)> {
+    cells().flat_map(|cell| Target::ALL.iter().map(move |target| (cell, *target)))
+}
+
+/// Returns a copy of the document in which each field is set as if its text had been typed.
 pub fn with(document: &Document, fields: &[(Key, &str)]) -> Document {
     let mut document = document.clone();
     for (key, typed) in fields {
@@ -36,7 +45,7 @@ pub fn with(document: &Document, fields: &[(Key, &str)]) -> Document {
     document
 }
 
-/// A preset with no options, and every value that the target needs in this cell.
+/// Returns a preset with no options, and with every value that the target needs in this cell.
 pub fn complete((os, mode): Cell, target: Target) -> Document {
     let origin = Origin {
         name: "workers".to_owned(),
@@ -44,33 +53,41 @@ pub fn complete((os, mode): Cell, target: Target) -> Document {
     };
     let fixture =
         Document::parse(include_str!("../../tests/fixtures/complete.toml"), origin).unwrap();
+
     let is_manager = target == Target::InstanceManager;
     let needs_ami = mode == AmiMode::Custom || (is_manager && mode == AmiMode::SelfManaged);
     let needs_role = target == Target::Karpenter || (is_manager && mode == AmiMode::Managed);
-    let example = |key: Key, is_needed| (key, if is_needed { key.field().example } else { "" });
+    let ami_id = if needs_ami {
+        Key::AmiId.field().example
+    } else {
+        ""
+    };
+    let role = if needs_role {
+        Key::Role.field().example
+    } else {
+        ""
+    };
+
     with(
         &fixture,
         &[
             (Key::Os, os.id()),
             (Key::AmiMode, mode.id()),
             (Key::To, target.id()),
-            example(Key::AmiId, needs_ami),
-            example(Key::Role, needs_role),
+            (Key::AmiId, ami_id),
+            (Key::Role, role),
         ],
     )
 }
 
+/// Returns each error of the export as `key: message`.
 fn errors(export: &Export) -> Vec<String> {
-    let errors = export.findings.iter().filter(|finding| finding.is_error());
+    let mut errors = Vec::new();
+    for finding in export.errors() {
+        let key = finding.key().cloned().unwrap_or_default();
+        errors.push(format!("{key}: {}", finding.message));
+    }
     errors
-        .map(|finding| {
-            format!(
-                "{}: {}",
-                finding.key().cloned().unwrap_or_default(),
-                finding.message
-            )
-        })
-        .collect()
 }
 
 #[test]
@@ -83,10 +100,14 @@ fn every_built_in_preset_exports_without_a_warning() {
     for source in Source::built_in() {
         let document = with(&source.parse().unwrap(), &[(Key::To, "terraform")]);
         let findings = export(&document).findings;
-        let loud: Vec<_> = findings
+        let above_a_note: Vec<_> = findings
             .iter()
             .filter(|finding| finding.severity != Severity::Note)
             .collect();
-        assert!(loud.is_empty(), "{}: {loud:?}", source.origin.name);
+        assert!(
+            above_a_note.is_empty(),
+            "{}: {above_a_note:?}",
+            source.origin.name
+        );
     }
 }

@@ -10,19 +10,22 @@ use crate::syntax::encoding;
 
 pub const PLAIN: Exporter = Exporter {
     delivery,
-    write: |job| Output::raw(literal(&user_data(job))),
+    write: write_plain,
 };
 pub const BASE64: Exporter = Exporter {
     delivery,
-    write: base64,
+    write: write_base64,
 };
 
 pub fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
     Ok(Delivery::raw(preset.export.to, preset.mode))
 }
 
+/// Returns the user data for an export that holds nothing else. It reports the rights that the
+/// nodes' role needs, and adds a note if the user data is empty.
 pub fn user_data(job: &mut ExportJob) -> Text {
-    job.state_rights();
+    job.report_needed_rights();
+
     let user_data = job.user_data();
     if user_data.is_empty() && !job.ledger.findings.iter().any(Finding::is_error) {
         let message = "these nodes need no user data: EKS supplies all that they are to do";
@@ -33,7 +36,11 @@ pub fn user_data(job: &mut ExportJob) -> Text {
     user_data
 }
 
-fn base64(job: &mut ExportJob) -> Output {
+fn write_plain(job: &mut ExportJob) -> Output {
+    Output::raw(literal(&user_data(job)))
+}
+
+fn write_base64(job: &mut ExportJob) -> Output {
     let plain = literal(&user_data(job));
     if plain.is_empty() {
         return Output::raw(plain);

@@ -3,22 +3,26 @@
 use serde_json::{Value, json};
 
 use super::template::{ROLE, StackTemplate, attribute, reference, resource};
+use super::{runs_cfn_init, waits_for_signals};
 use crate::eks::ids;
 use crate::export::job::ExportJob;
 use crate::plan::Hole;
 use crate::preset::{Key, Preset};
-use crate::syntax::json::{Table, put, put_some};
+use crate::syntax::json::{Table, put};
 
 const PARTITION: &str = "${AWS::Partition}";
 
+/// The values with which the rest of the template refers to the nodes' role.
 pub struct RoleReferences {
     pub name: Value,
     pub arn: Value,
     /// The name of the instance profile, for a self-managed group.
     pub profile: Option<Value>,
+    /// These resources must exist before a node starts, though nothing refers to them.
     pub prerequisites: Vec<&'static str>,
 }
 
+/// Wraps `text` in `Fn::Sub` if it holds a `${…}` reference.
 fn substituted(text: &str) -> Value {
     if text.contains("${") {
         json!({"Fn::Sub": text})
@@ -27,12 +31,14 @@ fn substituted(text: &str) -> Value {
     }
 }
 
+/// Adds the nodes' role to the template unless the preset names one, and its access entry if needed.
 pub fn write(job: &mut ExportJob, template: &mut StackTemplate) -> RoleReferences {
     let Preset { os, group, .. } = job.preset;
     let mut role = match &group.role {
         Some(existing) => existing_role(job, template, existing),
         None => new_role(job, template),
     };
+
     if job.needs_access_entry("AccessEntry") {
         let mut entry = Table::new();
         put(
@@ -48,28 +54,25 @@ pub fn write(job: &mut ExportJob, template: &mut StackTemplate) -> RoleReference
     role
 }
 
-/// The calls that the node makes to its own stack.
+/// Returns the IAM actions that a node needs for its calls to its own stack.
 fn stack_actions(job: &ExportJob) -> Vec<&'static str> {
-    let stack = job.delivery.stack.iter();
-    let reads = stack
-        .clone()
-        .filter(|stack| stack.init.is_some())
-        .map(|_| "cloudformation:DescribeStackResource");
-    reads
-        .chain(
-            stack
-                .filter(|stack| stack.patience.is_some())
-                .map(|_| "cloudformation:SignalResource"),
-        )
-        .collect()
+    let mut actions = Vec::new();
+    if runs_cfn_init(job) {
+        actions.push("cloudformation:DescribeStackResource");
+    }
+    if waits_for_signals(job) {
+        actions.push("cloudformation:SignalResource");
+    }
+    actions
 }
 
+/// Refers to an `existing` role, given by its name or ARN, and reports the rights that it needs.
 fn existing_role(
     job: &mut ExportJob,
     template: &mut StackTemplate,
     existing: &str,
 ) -> RoleReferences {
-    job.state_rights();
+    job.report_needed_rights();
     job.ledger.carried(Key::Role, "the nodes' role");
     let actions = stack_actions(job);
     if !actions.is_empty() {
@@ -80,91 +83,100 @@ fn existing_role(
             format!("allow it {}", actions.join(" and ")),
         );
     }
-    let is_arn = existing.starts_with("arn:");
-    let profile = job.delivery.stack.as_ref().map(|_| {
-        template.parameter(
-            "InstanceProfile",
-            "String",
-            "The name of the instance profile that holds the role",
-        )
-    });
+
+    let arn = if existing.starts_with("arn:") {
+        existing.into()
+    } else {
+        substituted(&format!(
+            "arn:{PARTITION}:iam::${{AWS::AccountId}}:role/{existing}"
+        ))
+    };
+    let is_self_managed = job.delivery.stack.is_some();
+    let profile = if is_self_managed {
+        let description = "The name of the instance profile that holds the role";
+        Some(template.parameter("InstanceProfile", "String", description))
+    } else {
+        None
+    };
     RoleReferences {
         name: ids::role_name(existing).into(),
-        arn: if is_arn {
-            existing.into()
-        } else {
-            substituted(&format!(
-                "arn:{PARTITION}:iam::${{AWS::AccountId}}:role/{existing}"
-            ))
-        },
+        arn,
         profile,
         prerequisites: Vec::new(),
     }
 }
 
+/// Adds a new role to the template, and an instance profile for a self-managed group.
 fn new_role(job: &mut ExportJob, template: &mut StackTemplate) -> RoleReferences {
-    let document =
-        |statements: Vec<Value>| json!({"Version": "2012-10-17", "Statement": statements});
-    let allow = |actions: Vec<&str>, resources: Value| {
-        json!({
-            "Effect": "Allow",
-            "Action": actions,
-            "Resource": resources,
-        })
-    };
-    let rights = job
-        .own_rights(PARTITION)
-        .into_iter()
-        .map(|(actions, arns)| allow(actions, arns.iter().map(|arn| substituted(arn)).collect()));
-    let mut statements: Vec<_> = rights.collect();
-    statements.extend(
-        Some(stack_actions(job))
-            .filter(|actions| !actions.is_empty())
-            .map(|actions| allow(actions, reference("AWS::StackId"))),
-    );
-
+    let statements = inline_statements(job);
     let trust = json!({
         "Effect": "Allow",
         "Action": "sts:AssumeRole",
         "Principal": {"Service": substituted("ec2.${AWS::URLSuffix}")},
     });
-    let managed = job
+    let managed_arns: Value = job
         .managed_policies("ManagedPolicyArns")
-        .into_iter()
-        .map(|policy| substituted(&ids::policy_arn(&policy, PARTITION)));
+        .iter()
+        .map(|policy| substituted(&ids::policy_arn(policy, PARTITION)))
+        .collect();
+
     let mut properties = Table::new();
     put(
         &mut properties,
         "AssumeRolePolicyDocument",
-        document(vec![trust]),
+        policy_document(vec![trust]),
     );
-    put(
-        &mut properties,
-        "ManagedPolicyArns",
-        managed.collect::<Value>(),
-    );
-    put_some(
-        &mut properties,
-        "Policies",
-        (!statements.is_empty())
-            .then(|| json!([{"PolicyName": "node", "PolicyDocument": document(statements)}])),
-    );
+    put(&mut properties, "ManagedPolicyArns", managed_arns);
+    if !statements.is_empty() {
+        let policy = json!({"PolicyName": "node", "PolicyDocument": policy_document(statements)});
+        put(&mut properties, "Policies", vec![policy]);
+    }
     template.add(ROLE, resource("AWS::IAM::Role", properties));
 
-    let profile = job.delivery.stack.as_ref().map(|_| {
-        template.add(
-            "InstanceProfile",
-            resource(
-                "AWS::IAM::InstanceProfile",
-                Table::from_iter([("Roles".to_owned(), json!([reference(ROLE)]))]),
-            ),
-        );
-        reference("InstanceProfile")
-    });
+    let is_self_managed = job.delivery.stack.is_some();
+    let profile = if is_self_managed {
+        Some(add_instance_profile(template))
+    } else {
+        None
+    };
     RoleReferences {
         name: reference(ROLE),
         arn: attribute(ROLE, "Arn"),
         profile,
         prerequisites: Vec::new(),
     }
+}
+
+/// Adds an instance profile that holds the new role, and returns a reference to it.
+fn add_instance_profile(template: &mut StackTemplate) -> Value {
+    let mut properties = Table::new();
+    put(&mut properties, "Roles", vec![reference(ROLE)]);
+    template.add(
+        "InstanceProfile",
+        resource("AWS::IAM::InstanceProfile", properties),
+    );
+    reference("InstanceProfile")
+}
+
+/// Returns the statements of the new role's inline policy.
+fn inline_statements(job: &mut ExportJob) -> Vec<Value> {
+    let mut statements = Vec::new();
+    for grant in job.inline_grants(PARTITION) {
+        let resources = grant.arns.iter().map(|arn| substituted(arn)).collect();
+        statements.push(allow_statement(&grant.actions, resources));
+    }
+
+    let actions = stack_actions(job);
+    if !actions.is_empty() {
+        statements.push(allow_statement(&actions, reference("AWS::StackId")));
+    }
+    statements
+}
+
+fn allow_statement(actions: &[&str], resources: Value) -> Value {
+    json!({"Effect": "Allow", "Action": actions, "Resource": resources})
+}
+
+fn policy_document(statements: Vec<Value>) -> Value {
+    json!({"Version": "2012-10-17", "Statement": statements})
 }

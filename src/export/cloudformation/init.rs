@@ -1,4 +1,7 @@
-//! Set-up as `AWS::CloudFormation::Init`, with one config set for each stage.
+//! Writes the set-up as `AWS::CloudFormation::Init`, with one config set for each stage.
+//!
+//! cfn-init runs the contents of a config in an order of its own. So a set-up block is split into
+//! as many configs as it takes to keep the operator's order.
 
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
@@ -17,47 +20,44 @@ use crate::preset::{Preset, Stage};
 use crate::syntax::json::{self, Table, put, put_some};
 use crate::syntax::{encoding, shell, text};
 
+/// The name under which the template declares its credentials for S3.
 const AUTHENTICATION: &str = "S3";
+/// This command waits up to five minutes for another package manager to finish.
 const WAIT_FOR_RPM: &str =
     "for _ in {1..150}; do pgrep -x 'yum|dnf|rpm' >/dev/null || break; sleep 2; done";
 
-/// A change in metadata alone replaces no node, so the user data holds its hash.
+/// cfn-init goes through the sections of a config in this order.
+const SECTION_ORDER: [&str; 7] = [
+    "packages", "groups", "users", "sources", "files", "commands", "services",
+];
+
+/// Returns a comment with a hash of the cfn-init metadata. It goes into the user data, since a change
+/// in metadata alone replaces no node.
 pub fn fingerprint(preset: &Preset) -> String {
-    let digest = Sha256::digest(Value::from(Init::of(preset).finish()).to_string());
-    format!(
-        "{FINGERPRINT}{}\n",
-        text::join(digest[..8].iter().map(|byte| format!("{byte:02x}")), "")
-    )
+    let metadata = Value::from(Init::from_preset(preset).finish());
+    let digest = Sha256::digest(metadata.to_string());
+    let hex: String = digest[..8]
+        .iter()
+        .map(|byte| format!("{byte:02x}"))
+        .collect();
+    format!("{FINGERPRINT}{hex}\n")
 }
 
+/// Returns the `Metadata` of the group: the cfn-init configs, and credentials for any S3 downloads.
 pub fn metadata(job: &mut ExportJob, role_name: &Value) -> Table {
-    let init = Init::of(job.preset);
-    for (source, trigger) in &init.separated {
+    let init = Init::from_preset(job.preset);
+    for MissedRestart { service, trigger } in &init.missed_restarts {
         let reason = format!(
             "to keep your order cfn-init needs a new config before this service, and would then miss a change of `{trigger}`"
         );
         let instead = "give the service and what restarts it a block of their own";
-        job.ledger.refuse(source, reason, instead);
+        job.ledger.refuse(service, reason, instead);
     }
-    let downloads = job
-        .preset
-        .setup
-        .iter()
-        .flat_map(SetupBlock::works)
-        .filter_map(Work::download);
-    let mut buckets: Vec<_> = downloads
-        .filter_map(|from| {
-            if let Download::S3(object) = from {
-                object.split('/').next()
-            } else {
-                None
-            }
-        })
-        .collect();
-    buckets.sort_unstable();
-    buckets.dedup();
-    let mut metadata =
-        Table::from_iter([("AWS::CloudFormation::Init".to_owned(), init.finish().into())]);
+
+    let mut metadata = Table::new();
+    metadata.insert("AWS::CloudFormation::Init".to_owned(), init.finish().into());
+
+    let buckets = s3_buckets(job.preset);
     if !buckets.is_empty() {
         let by_role =
             json!({AUTHENTICATION: {"type": "S3", "roleName": role_name, "buckets": buckets}});
@@ -66,19 +66,43 @@ pub fn metadata(job: &mut ExportJob, role_name: &Value) -> Table {
     metadata
 }
 
-/// The name of each config, and its block with only those elements that the config does.
-pub fn configs(preset: &Preset) -> Vec<(String, SetupBlock)> {
-    Init::of(preset).contents
+/// Returns the buckets that the set-up downloads from, sorted and without repeats.
+fn s3_buckets(preset: &Preset) -> Vec<&str> {
+    let mut buckets = Vec::new();
+    for work in preset.setup.iter().flat_map(SetupBlock::works) {
+        if let Some(Download::S3(object)) = work.download() {
+            buckets.extend(object.split('/').next());
+        }
+    }
+
+    buckets.sort_unstable();
+    buckets.dedup();
+    buckets
 }
 
+/// Returns the name of each config, with the part of its set-up block that the config runs.
+pub fn configs(preset: &Preset) -> Vec<(String, SetupBlock)> {
+    Init::from_preset(preset).block_of_config
+}
+
+/// The value of `AWS::CloudFormation::Init`, while it is being built.
 struct Init {
     os: Os,
+    /// The PowerShell that makes a command on Windows use the preset's proxy.
     proxy_call: String,
-    sets: Table,
+    /// The names of each stage's configs.
+    config_sets: Table,
     configs: Table,
-    contents: Vec<(String, SetupBlock)>,
-    /// Services that ended up in another config than something that restarts them.
-    separated: Vec<(KeyPath, String)>,
+    /// The name of each config, with the part of its set-up block that it runs.
+    block_of_config: Vec<(String, SetupBlock)>,
+    missed_restarts: Vec<MissedRestart>,
+}
+
+/// A service that ended up in another config than something that should restart it.
+struct MissedRestart {
+    service: KeyPath,
+    /// The item of the service's `restart-on` that cfn-init would not notice.
+    trigger: String,
 }
 
 /// One config. cfn-init goes through it section by section, and through each by name.
@@ -86,309 +110,359 @@ struct Init {
 struct InitConfig<'a> {
     table: Table,
     elements: Vec<&'a Element>,
-    /// For each handle, its section and what a service calls it there.
-    triggers: Vec<(&'a str, String, String)>,
+    triggers: Vec<RestartTrigger<'a>>,
+}
+
+/// Something in a config whose change can restart a service.
+struct RestartTrigger<'a> {
+    /// What the preset's `restart-on` calls it.
+    handle: &'a str,
+    /// The section and the key by which cfn-init knows it.
+    section: &'static str,
+    key: String,
+}
+
+/// One key of a config, with its value.
+struct InitEntry {
+    /// The dotted path of the section, such as `packages.yum`.
+    section: &'static str,
+    key: String,
+    value: Value,
 }
 
 impl Init {
-    fn of(preset: &Preset) -> Self {
+    fn from_preset(preset: &Preset) -> Self {
         let mut init = Self {
             os: preset.os,
             proxy_call: setup::powershell::proxy_call(preset),
-            sets: Table::new(),
+            config_sets: Table::new(),
             configs: Table::new(),
-            contents: Vec::new(),
-            separated: Vec::new(),
+            block_of_config: Vec::new(),
+            missed_restarts: Vec::new(),
         };
+
         for &stage in Stage::ALL {
-            let names: Vec<_> = preset
-                .blocks(stage)
-                .flat_map(|block| init.block(block))
-                .collect();
-            put_some(&mut init.sets, stage.id(), names);
+            let mut names = Vec::new();
+            for block in preset.blocks(stage) {
+                names.extend(init.add_block(block));
+            }
+            put_some(&mut init.config_sets, stage.id(), names);
         }
         init
     }
 
+    /// Returns the finished value: the config sets, and then the configs.
     fn finish(self) -> Table {
-        [("configSets".to_owned(), self.sets.into())]
-            .into_iter()
-            .chain(self.configs)
-            .collect()
+        let mut init = Table::new();
+        init.insert("configSets".to_owned(), self.config_sets.into());
+        init.extend(self.configs);
+        init
     }
 
-    /// Returns the names of the block's configs.
-    fn block(&mut self, block: &SetupBlock) -> Vec<String> {
-        let mut configs = vec![InitConfig::default()];
-        if block
-            .works()
-            .filter_map(Work::installer)
-            .any(|installer| installer != Installer::Msi)
-        {
-            configs[0].command(json!({"command": ["/bin/bash", "-c", WAIT_FOR_RPM]}));
-            configs.push(InitConfig::default());
+    /// Adds the configs for one set-up block, and returns their names.
+    fn add_block(&mut self, block: &SetupBlock) -> Vec<String> {
+        let mut names = Vec::new();
+
+        let mut installers = block.works().filter_map(Work::installer);
+        if installers.any(|installer| installer != Installer::Msi) {
+            let mut waiting = InitConfig::default();
+            waiting.add_command(json!({"command": ["/bin/bash", "-c", WAIT_FOR_RPM]}));
+            names.push(self.add_config(waiting, block));
         }
+
+        let mut config = InitConfig::default();
         for element in &block.elements {
-            if configs
-                .last()
-                .and_then(|config| config.elements.last())
-                .is_some_and(|last| !runs_after(&last.work, &element.work))
+            if let Some(previous) = config.elements.last()
+                && !can_share_a_config(&previous.work, &element.work)
             {
-                configs.push(InitConfig::default());
+                names.push(self.add_config(config, block));
+                config = InitConfig::default();
             }
-            let position = self.configs.len() + configs.len();
-            if let Some(config) = configs.last_mut() {
-                self.add(config, element, position);
-            }
+            self.add_element(&mut config, element);
         }
+        names.push(self.add_config(config, block));
+        names
+    }
+
+    /// Returns the number of the config that is being filled. Configs are counted from 1.
+    fn config_number(&self) -> usize {
+        self.configs.len() + 1
+    }
+
+    /// Adds a finished config of `block`, and returns the name that it got.
+    fn add_config(&mut self, config: InitConfig, block: &SetupBlock) -> String {
         let stem = block
             .name
-            .replace(|c: char| !c.is_ascii_alphanumeric(), "-");
-        let name = |config: InitConfig| {
-            let name = format!("{:02}-{stem}", self.configs.len() + 1);
-            let part = SetupBlock {
-                name: block.name.clone(),
-                stage: block.stage,
-                source: block.source.clone(),
-                elements: config.elements.into_iter().cloned().collect(),
-                precedes_variables: block.precedes_variables,
-            };
-            self.contents.push((name.clone(), part));
-            self.configs.insert(
-                name.clone(),
-                with_files_mended(config.table, self.os).into(),
-            );
-            name
+            .replace(|character: char| !character.is_ascii_alphanumeric(), "-");
+        let name = format!("{:02}-{stem}", self.config_number());
+
+        let part = SetupBlock {
+            name: block.name.clone(),
+            stage: block.stage,
+            source: block.source.clone(),
+            elements: config.elements.into_iter().cloned().collect(),
+            precedes_variables: block.precedes_variables,
         };
-        configs.into_iter().map(name).collect()
+        self.block_of_config.push((name.clone(), part));
+
+        let mut table = config.table;
+        if self.os != Os::Windows {
+            add_file_repairs(&mut table);
+        }
+        self.configs
+            .insert(name.clone(), in_section_order(table).into());
+        name
     }
 
-    fn add<'a>(
-        &mut self,
-        config: &mut InitConfig<'a>,
-        element @ Element { source, work }: &'a Element,
-        position: usize,
-    ) {
-        let (section, key, value) = match work {
-            // cfn-init treats an rpm that it cannot read as already installed.
-            Work::Package(Package {
-                installer: Installer::Rpm,
-                name,
-                ..
-            }) => (
-                "commands".to_owned(),
-                config.next_command(),
-                json!({"command": ["/usr/bin/env", "yum", "-y", "install", name]}),
-            ),
-            Work::Package(Package {
-                installer: Installer::Msi,
-                name,
-                ..
-            }) => (
-                "packages.msi".to_owned(),
-                format!("{position:03}"),
-                json!(name),
-            ),
-            Work::Package(Package { name, version, .. }) => (
-                "packages.yum".to_owned(),
-                name.clone(),
-                json!(version.iter().collect::<Vec<_>>()),
-            ),
-            Work::Group { name, gid } => (
-                "groups".to_owned(),
-                name.clone(),
-                present([("gid", gid.map(|id| id.to_string()).into())]),
-            ),
-            Work::User(user) => {
-                let attributes = [
-                    ("uid", user.uid.map(|id| id.to_string()).into()),
-                    ("groups", json!(user.groups)),
-                    ("homeDir", json!(user.home)),
-                ];
-                ("users".to_owned(), user.name.clone(), present(attributes))
-            }
-            Work::Source { path, from } => ("sources".to_owned(), path.clone(), url(from)),
-            Work::File(file) => ("files".to_owned(), file.path.clone(), self.file(file)),
-            Work::Command(command) => (
-                "commands".to_owned(),
-                config.next_command(),
-                self.command(config, command, position),
-            ),
-            Work::Service(service) => {
-                let manager = if self.os == Os::Windows {
-                    "windows"
-                } else {
-                    "systemd"
-                };
-                (
-                    format!("services.{manager}"),
-                    service.name.clone(),
-                    self.service(config, service, source),
-                )
-            }
-        };
-        config.triggers.extend(
-            work.handle()
-                .map(|handle| (handle, section.clone(), key.clone())),
-        );
-        put(&mut config.table, &section, json!({key: value}));
+    /// Adds one package, user, file, command or the like to `config`.
+    fn add_element<'a>(&mut self, config: &mut InitConfig<'a>, element: &'a Element) {
+        let InitEntry {
+            section,
+            key,
+            value,
+        } = self.entry_for(config, element);
+        if let Some(handle) = element.work.handle() {
+            config.triggers.push(RestartTrigger {
+                handle,
+                section,
+                key: key.clone(),
+            });
+        }
+        put(&mut config.table, section, json!({key: value}));
         config.elements.push(element);
     }
 
-    fn file(
-        &self,
-        SetupFile {
-            content,
-            owner,
-            group,
-            mode,
-            ..
-        }: &SetupFile,
-    ) -> Value {
-        let mut file = match content {
-            FileContent::Bytes(bytes) => inline(bytes, self.os),
-            FileContent::Download(from @ Download::S3(_)) => {
-                json!({"source": url(from), "authentication": AUTHENTICATION})
-            }
-            FileContent::Download(from) => json!({"source": url(from)}),
-        };
-        if self.os != Os::Windows {
-            file["mode"] = format!("{mode:06o}").into();
-            file["owner"] = owner.as_deref().unwrap_or("root").into();
-            file["group"] = group.as_deref().unwrap_or("root").into();
+    /// Translates one element of the set-up into cfn-init's terms.
+    fn entry_for(&mut self, config: &mut InitConfig, element: &Element) -> InitEntry {
+        match &element.work {
+            Work::Package(package) => self.package_entry(config, package),
+            Work::Group { name, gid } => InitEntry {
+                section: "groups",
+                key: name.clone(),
+                value: table_without_blanks([("gid", gid.map(|id| id.to_string()).into())]),
+            },
+            Work::User(user) => InitEntry {
+                section: "users",
+                key: user.name.clone(),
+                value: table_without_blanks([
+                    ("uid", user.uid.map(|id| id.to_string()).into()),
+                    ("groups", json!(user.groups)),
+                    ("homeDir", json!(user.home)),
+                ]),
+            },
+            Work::Source { path, from } => InitEntry {
+                section: "sources",
+                key: path.clone(),
+                value: download_url(from),
+            },
+            Work::File(file) => InitEntry {
+                section: "files",
+                key: file.path.clone(),
+                value: self.file_value(file),
+            },
+            Work::Command(command) => InitEntry {
+                section: "commands",
+                key: config.next_command_key(),
+                value: self.command_value(config, command),
+            },
+            Work::Service(service) => InitEntry {
+                section: if self.os == Os::Windows {
+                    "services.windows"
+                } else {
+                    "services.systemd"
+                },
+                key: service.name.clone(),
+                value: self.service_value(config, service, &element.source),
+            },
         }
-        file
     }
 
-    fn command(&self, config: &mut InitConfig, command: &SetupCommand, position: usize) -> Value {
-        let is_windows = self.os == Os::Windows;
-        let key = config.next_command();
-        let mut argv = |phase: Phase| -> Value {
-            let is_test = phase == Phase::Test;
-            if !is_windows {
-                return safe(setup::bash::argv(
-                    command,
-                    if is_test {
-                        &command.test
-                    } else {
-                        &command.script
-                    }
-                    .as_deref(),
-                ))
-                .into();
+    fn package_entry(&self, config: &InitConfig, package: &Package) -> InitEntry {
+        let name = &package.name;
+        match package.installer {
+            // cfn-init treats an rpm that it cannot read as already installed, so yum installs it.
+            Installer::Rpm => InitEntry {
+                section: "commands",
+                key: config.next_command_key(),
+                value: json!({"command": ["/usr/bin/env", "yum", "-y", "install", name]}),
+            },
+            Installer::Msi => InitEntry {
+                section: "packages.msi",
+                key: format!("{:03}", self.config_number()),
+                value: json!(name),
+            },
+            _ => InitEntry {
+                section: "packages.yum",
+                key: name.clone(),
+                value: json!(package.version.as_slice()),
+            },
+        }
+    }
+
+    /// Returns what cfn-init is told about a file: its content or source, and on Linux its rights.
+    fn file_value(&self, file: &SetupFile) -> Value {
+        let mut value = match &file.content {
+            FileContent::Bytes(bytes) => inline_file(bytes, self.os),
+            FileContent::Download(from @ Download::S3(_)) => {
+                json!({"source": download_url(from), "authentication": AUTHENTICATION})
             }
-            // A string would go to cmd.exe, so PowerShell gets a file. Without a byte order mark,
-            // PowerShell reads the file as ANSI.
-            let path = format!(
-                r"C:\Program Files\nodesmith\init\{position:03}-{key}{}.ps1",
-                if is_test { "-test" } else { "" }
-            );
-            let step = setup::powershell::step(&self.proxy_call, command, phase);
-            let step = if step.is_ascii() {
-                step
-            } else {
-                format!("\u{feff}{step}")
-            };
-            put(
-                &mut config.table,
-                "files",
-                json!({&path: inline(step.as_bytes(), self.os)}),
-            );
-            json!([
+            FileContent::Download(from) => json!({"source": download_url(from)}),
+        };
+
+        if self.os != Os::Windows {
+            value["mode"] = format!("{:06o}", file.mode).into();
+            value["owner"] = file.owner.as_deref().unwrap_or("root").into();
+            value["group"] = file.group.as_deref().unwrap_or("root").into();
+        }
+        value
+    }
+
+    /// Returns what cfn-init is told about a command. On Windows this adds its scripts to `config`.
+    fn command_value(&self, config: &mut InitConfig, command: &SetupCommand) -> Value {
+        let mut value = Table::new();
+        put_some(
+            &mut value,
+            "command",
+            self.argv(config, command, Phase::Main),
+        );
+        if command.test.is_some() {
+            let argv = self.argv(config, command, Phase::Test);
+            put(&mut value, "test", command_line(&argv, self.os));
+        }
+
+        if self.os != Os::Windows {
+            put_some(&mut value, "cwd", json!(command.cwd));
+        }
+        if command.ignores_errors {
+            put(&mut value, "ignoreErrors", "true");
+        }
+        // By default cfn-init waits a minute after each command on Windows.
+        if self.os == Os::Windows {
+            let seconds = command.wait.unwrap_or(0);
+            put(&mut value, "waitAfterCompletion", seconds.to_string());
+        }
+        value.into()
+    }
+
+    /// Returns the program and arguments that run a command or its test.
+    fn argv(&self, config: &mut InitConfig, command: &SetupCommand, phase: Phase) -> Vec<String> {
+        if self.os == Os::Windows {
+            // A string would go to cmd.exe, so PowerShell gets a file.
+            let path = self.add_powershell_file(config, command, phase);
+            let argv = [
                 "powershell.exe",
                 "-NoProfile",
                 "-NonInteractive",
                 "-ExecutionPolicy",
                 "Bypass",
                 "-File",
-                path
-            ])
+                &path,
+            ];
+            return argv.map(str::to_owned).to_vec();
+        }
+
+        let script = if phase == Phase::Test {
+            &command.test
+        } else {
+            &command.script
         };
-        present([
-            ("command", argv(Phase::Main)),
-            (
-                "test",
-                command
-                    .test
-                    .as_ref()
-                    .map(|_| command_line(&argv(Phase::Test), self.os))
-                    .into(),
-            ),
-            ("cwd", json!(command.cwd.as_ref().filter(|_| !is_windows))),
-            (
-                "ignoreErrors",
-                command.ignores_errors.then_some("true").into(),
-            ),
-            // By default cfn-init waits a minute after each command on Windows.
-            (
-                "waitAfterCompletion",
-                is_windows
-                    .then(|| command.wait.unwrap_or(0).to_string())
-                    .into(),
-            ),
-        ])
+        escape_hazards(setup::bash::argv(command, script.as_deref()))
     }
 
-    fn service(&mut self, config: &InitConfig, service: &Service, source: &KeyPath) -> Value {
-        let switch = |switch: Option<bool>| switch.map(|is_on| is_on.to_string());
-        let mut entry = Table::new();
-        put_some(&mut entry, "enabled", switch(service.enabled));
-        put_some(&mut entry, "ensureRunning", switch(service.running));
-        for wanted in &service.restart_on {
+    /// Adds the script for a command or its test to the files of `config`, and returns its path.
+    fn add_powershell_file(
+        &self,
+        config: &mut InitConfig,
+        command: &SetupCommand,
+        phase: Phase,
+    ) -> String {
+        let number = self.config_number();
+        let key = config.next_command_key();
+        let suffix = if phase == Phase::Test { "-test" } else { "" };
+        let path = format!(r"C:\Program Files\nodesmith\init\{number:03}-{key}{suffix}.ps1");
+
+        // Without a byte order mark, PowerShell reads the file as ANSI.
+        let mut script = setup::powershell::step(&self.proxy_call, command, phase);
+        if !script.is_ascii() {
+            script.insert(0, '\u{feff}');
+        }
+
+        let file = inline_file(script.as_bytes(), self.os);
+        put(&mut config.table, "files", json!({&path: file}));
+        path
+    }
+
+    /// Returns what cfn-init is told about a service, and records any restart that it would miss.
+    /// `source` is the service's path in the preset.
+    fn service_value(&mut self, config: &InitConfig, service: &Service, source: &KeyPath) -> Value {
+        let mut value = Table::new();
+        if let Some(is_enabled) = service.enabled {
+            put(&mut value, "enabled", is_enabled.to_string());
+        }
+        if let Some(is_running) = service.running {
+            put(&mut value, "ensureRunning", is_running.to_string());
+        }
+
+        for handle in &service.restart_on {
             let triggers: Vec<_> = config
                 .triggers
                 .iter()
-                .filter(|(handle, ..)| handle == wanted)
+                .filter(|trigger| trigger.handle == handle)
                 .collect();
-            self.separated.extend(
-                triggers
-                    .is_empty()
-                    .then(|| (source.clone(), wanted.clone())),
-            );
-            for (_, section, key) in triggers {
-                let earlier = json::take(&mut entry, section)
-                    .and_then(|list| list.as_array().cloned())
-                    .unwrap_or_default();
-                put(
-                    &mut entry,
-                    section,
-                    [earlier, vec![key.as_str().into()]].concat(),
-                );
+            if triggers.is_empty() {
+                self.missed_restarts.push(MissedRestart {
+                    service: source.clone(),
+                    trigger: handle.clone(),
+                });
+            }
+            for trigger in triggers {
+                append_to_list(&mut value, trigger.section, &trigger.key);
             }
         }
-        entry.into()
+        value.into()
     }
 }
 
 impl InitConfig<'_> {
-    /// Keys are sorted as text, so they are numbers of one length.
-    fn next_command(&self) -> String {
-        format!(
-            "{:03}",
-            self.table
-                .get("commands")
-                .and_then(Value::as_object)
-                .map_or(0, Table::len)
-                + 1
-        )
+    /// Returns the key for the next command. cfn-init sorts keys as text, so all have three digits.
+    fn next_command_key(&self) -> String {
+        let commands = self.table.get("commands").and_then(Value::as_object);
+        let number = commands.map_or(0, Table::len) + 1;
+        format!("{number:03}")
     }
 
-    fn command(&mut self, command: Value) {
-        let key = self.next_command();
+    fn add_command(&mut self, command: Value) {
+        let key = self.next_command_key();
         put(&mut self.table, "commands", json!({key: command}));
     }
 }
 
-/// Whether the two can share a config: cfn-init must give the same result as running `last` and
-/// then `next`.
-fn runs_after(last: &Work, next: &Work) -> bool {
-    let is = |work: &Work, installer| work.installer() == Some(installer);
+/// Appends `item` to the list at a dotted path, and starts the list if there is none.
+fn append_to_list(table: &mut Table, path: &str, item: &str) {
+    let mut items = match json::take(table, path) {
+        Some(Value::Array(items)) => items,
+        _ => Vec::new(),
+    };
+    items.push(item.into());
+    put(table, path, items);
+}
+
+/// Says whether cfn-init, given both in one config, has the same result as running `last` and then
+/// `next`.
+fn can_share_a_config(last: &Work, next: &Work) -> bool {
+    // An rpm is a command to cfn-init, and so only commands and services come after it.
+    if last.installer() == Some(Installer::Rpm) {
+        return next.installer() == Some(Installer::Rpm)
+            || matches!(next, Work::Command(_) | Work::Service(_));
+    }
+    // MSIs have no order within a config.
+    if last.installer() == Some(Installer::Msi) {
+        return next.installer() != Some(Installer::Msi);
+    }
+
+    // Services have no order either. Groups, sources and users go by their names.
     match (last, next) {
-        // An rpm is a command to cfn-init, and so comes late in its config.
-        _ if is(last, Installer::Rpm) => is(next, Installer::Rpm) || next.rank() >= 5,
-        // Neither MSIs nor services have any order within a config.
         (Work::Service(_), Work::Service(_)) => false,
-        _ if is(last, Installer::Msi) => !is(next, Installer::Msi),
         (Work::Group { name: last, .. }, Work::Group { name: next, .. })
         | (Work::Source { path: last, .. }, Work::Source { path: next, .. }) => last < next,
         (Work::User(last), Work::User(next)) => last.name < next.name,
@@ -396,55 +470,54 @@ fn runs_after(last: &Work, next: &Work) -> bool {
     }
 }
 
+/// Puts commands at the start of a Linux config that repair two side effects of writing its files.
 /// cfn-init leaves the old file as PATH.bak, which a folder that is read whole would pick up. It
 /// also sets the owner after the mode, which clears a setuid bit.
-fn with_files_mended(mut config: Table, os: Os) -> Table {
-    let files: Vec<_> = config
-        .get("files")
-        .and_then(Value::as_object)
-        .into_iter()
-        .flat_map(Table::keys)
-        .cloned()
-        .collect();
-    let backups = files
-        .iter()
-        .map(|path| format!("{path}.bak"))
-        .filter(|backup| !files.contains(backup));
-    if os != Os::Windows && !files.is_empty() {
-        let remove = safe(
-            ["/bin/rm", "-f", "--"]
-                .map(str::to_owned)
-                .into_iter()
-                .chain(backups)
-                .collect(),
-        );
-        let special = files.iter().enumerate().filter_map(|(number, path)| {
-            let mode = config["files"][path]["mode"]
-                .as_str()?
-                .strip_prefix("00")
-                .filter(|mode| !mode.starts_with('0'))?;
-            let chmod = safe(["/bin/chmod", mode, path].map(str::to_owned).to_vec());
-            Some((format!("000-{number:03}"), json!({"command": chmod})))
-        });
-        let first: Vec<_> = [("000".to_owned(), json!({"command": remove}))]
-            .into_iter()
-            .chain(special)
-            .collect();
-        let commands = first
-            .into_iter()
-            .chain(json::take_table(&mut config, "commands"));
-        config.insert("commands".to_owned(), commands.collect());
+fn add_file_repairs(config: &mut Table) {
+    let Some(files) = config.get("files").and_then(Value::as_object) else {
+        return;
+    };
+    let mut commands = Table::new();
+
+    let mut remove = ["/bin/rm", "-f", "--"].map(str::to_owned).to_vec();
+    for path in files.keys() {
+        let backup = format!("{path}.bak");
+        if !files.contains_key(&backup) {
+            remove.push(backup);
+        }
     }
-    let order = [
-        "packages", "groups", "users", "sources", "files", "commands", "services",
-    ];
-    order
+    commands.insert("000".to_owned(), json!({"command": escape_hazards(remove)}));
+
+    for (number, (path, file)) in files.iter().enumerate() {
+        if let Some(mode) = mode_with_special_bits(file) {
+            let chmod = escape_hazards(["/bin/chmod", mode, path].map(str::to_owned).to_vec());
+            commands.insert(format!("000-{number:03}"), json!({"command": chmod}));
+        }
+    }
+
+    commands.extend(json::take_table(config, "commands"));
+    config.insert("commands".to_owned(), commands.into());
+}
+
+/// Returns the four octal digits of a file's mode, if it has a setuid, setgid or sticky bit.
+fn mode_with_special_bits(file: &Value) -> Option<&str> {
+    let mode = file["mode"].as_str()?.strip_prefix("00")?;
+    if mode.starts_with('0') {
+        return None;
+    }
+    Some(mode)
+}
+
+/// Sorts the sections of a config into the order in which cfn-init runs them.
+fn in_section_order(mut config: Table) -> Table {
+    SECTION_ORDER
         .into_iter()
         .filter_map(|section| config.remove_entry(section))
         .collect()
 }
 
-fn present<const N: usize>(entries: [(&str, Value); N]) -> Value {
+/// Makes a table of those entries whose value is neither null nor an empty list or table.
+fn table_without_blanks<const N: usize>(entries: [(&str, Value); N]) -> Value {
     let mut table = Table::new();
     for (key, value) in entries {
         put_some(&mut table, key, value);
@@ -452,9 +525,9 @@ fn present<const N: usize>(entries: [(&str, Value); N]) -> Value {
     table.into()
 }
 
-/// The content is always a string, since CloudFormation would turn the numbers of a JSON object
-/// into text.
-fn inline(bytes: &[u8], os: Os) -> Value {
+/// Returns the entry for a file with these bytes, in base64 unless they are harmless text. The
+/// content is always a string, since CloudFormation would turn a JSON object's numbers into text.
+fn inline_file(bytes: &[u8], os: Os) -> Value {
     match std::str::from_utf8(bytes) {
         Ok("") => json!({"content": "\n", "encoding": "base64"}),
         Ok(text) if plan::hazard(text, os).is_none() => json!({"content": text}),
@@ -462,8 +535,8 @@ fn inline(bytes: &[u8], os: Os) -> Value {
     }
 }
 
-/// The same command, in ASCII that CloudFormation will not take for a dynamic reference.
-fn safe(argv: Vec<String>) -> Vec<String> {
+/// Returns an equivalent command in ASCII that CloudFormation will not take for a dynamic reference.
+fn escape_hazards(argv: Vec<String>) -> Vec<String> {
     if argv
         .iter()
         .all(|word| plan::hazard(word, Os::Al2023).is_none())
@@ -478,7 +551,7 @@ fn safe(argv: Vec<String>) -> Vec<String> {
     ]
 }
 
-fn url(from: &Download) -> Value {
+fn download_url(from: &Download) -> Value {
     match from {
         Download::Url(url) => url.as_str().into(),
         Download::S3(object) => joined(vec![
@@ -491,20 +564,18 @@ fn url(from: &Download) -> Value {
     }
 }
 
-/// A test has to be a string, which goes to sh or to cmd.exe.
-fn command_line(argv: &Value, os: Os) -> Value {
-    let quote = |word: String| match os {
-        _ if shell::quote(&word) == word => word,
-        Os::Windows => format!("\"{word}\""),
-        _ => format!("'{}'", word.replace('\'', r"'\''")),
-    };
-    text::join(
-        argv.as_array()
-            .into_iter()
-            .flatten()
-            .map(json::bare)
-            .map(quote),
-        " ",
-    )
-    .into()
+/// Joins `argv` into one line for sh or cmd.exe, since cfn-init takes a test only as a string.
+fn command_line(argv: &[String], os: Os) -> String {
+    text::join(argv.iter().map(|word| quote_word(word, os)), " ")
+}
+
+/// Quotes a word for cmd.exe on Windows and for sh elsewhere, unless it needs no quotes.
+fn quote_word(word: &str, os: Os) -> String {
+    if shell::quote(word) == word {
+        word.to_owned()
+    } else if os == Os::Windows {
+        format!("\"{word}\"")
+    } else {
+        format!("'{}'", word.replace('\'', r"'\''"))
+    }
 }

@@ -1,7 +1,8 @@
 //! What the stack waits for, and how it replaces nodes.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
+use super::{can_use_init, runs_cfn_init, waits_for_signals};
 use crate::eks::{AmiMode, Os};
 use crate::export::job::ExportJob;
 use crate::finding::{Finding, Message, Rule, message};
@@ -9,8 +10,10 @@ use crate::preset::{Key, Preset, Signals, StackOptions, Update};
 use crate::syntax::json::{Table, put, put_some};
 use crate::syntax::text;
 
+/// CloudFormation allows a `PauseTime` of at most this many seconds.
 const LONGEST_PAUSE: u32 = 3600;
-const DISTURBING: [&str; 6] = [
+/// A rolling update suspends these Auto Scaling processes, unless the preset lists others.
+const DISTURBING_PROCESSES: [&str; 6] = [
     "HealthCheck",
     "ReplaceUnhealthy",
     "AZRebalance",
@@ -19,161 +22,175 @@ const DISTURBING: [&str; 6] = [
     "InstanceRefresh",
 ];
 
-fn pause(options: &StackOptions) -> u32 {
+/// Returns how long a rolling update waits after each batch of nodes.
+fn pause_seconds(options: &StackOptions) -> u32 {
     options
         .pause
         .unwrap_or(options.signal_timeout.min(LONGEST_PAUSE))
 }
 
-/// A node cannot tell whether the stack is being created or updated, so it uses the shorter of the
-/// two time limits.
-pub fn patience(options: &StackOptions) -> u32 {
+/// Returns how long a node has to send its signal. It cannot tell whether the stack is being created
+/// or updated, so it uses the shorter of the two time limits.
+pub fn seconds_to_signal(options: &StackOptions) -> u32 {
     let rolls = options.update == Update::Rolling && !options.is_single_instance;
     if rolls {
-        options.signal_timeout.min(pause(options))
+        options.signal_timeout.min(pause_seconds(options))
     } else {
         options.signal_timeout
     }
 }
 
+/// Writes a duration as CloudFormation takes it, such as `PT1H30M`.
 fn iso_8601(seconds: u32) -> String {
     let parts = [
         (seconds / 3600, 'H'),
         (seconds / 60 % 60, 'M'),
         (seconds % 60, 'S'),
     ];
-    format!(
-        "PT{}",
-        text::join(
-            parts
-                .iter()
-                .filter(|(amount, _)| *amount > 0)
-                .map(|(amount, unit)| format!("{amount}{unit}")),
-            ""
-        )
-    )
+
+    let mut duration = "PT".to_owned();
+    for (amount, unit) in parts {
+        if amount > 0 {
+            duration += &format!("{amount}{unit}");
+        }
+    }
+    duration
 }
 
+/// Adds the creation and update policies to the `resource` of a self-managed group or instance.
 pub fn write(job: &mut ExportJob, resource: &mut Table) {
-    report_unused(job);
-    let Some(stack) = &job.delivery.stack else {
+    report_unused_options(job);
+    if job.delivery.stack.is_none() {
         return;
-    };
+    }
+
+    if waits_for_signals(job) {
+        put_creation_policy(job, resource);
+    }
+    if !job.preset.export.stack.is_single_instance {
+        put_update_policy(job, resource);
+    }
+}
+
+/// Makes the creation of the stack wait for signals from the nodes.
+fn put_creation_policy(job: &mut ExportJob, resource: &mut Table) {
     let Preset {
         os, group, export, ..
     } = job.preset;
     let options = &export.stack;
-    let waits = stack.patience.is_some();
-    if waits {
-        let count = match (options.signal_count, options.signals) {
-            _ if options.is_single_instance => 1,
-            (Some(count), _) => count,
-            (None, Signals::MinCapacity) => group.sizes.min,
-            (None, _) => group.sizes.desired,
-        };
-        if count > group.sizes.desired && !options.is_single_instance {
-            let message = format!(
-                "the group starts with {}, so the stack would wait in vain",
-                text::count(group.sizes.desired as usize, "node")
-            );
-            conflict(job, Key::SignalCount, message);
-        }
-        put(
-            resource,
-            "CreationPolicy.ResourceSignal",
-            json!({"Count": count, "Timeout": iso_8601(options.signal_timeout)}),
+    let is_group = !options.is_single_instance;
+
+    let count = signal_count(job.preset);
+    if is_group && count > group.sizes.desired {
+        let message = format!(
+            "the group starts with {}, so the stack would wait in vain",
+            text::count(group.sizes.desired as usize, "node")
         );
-        let percent = options
-            .min_success_percent
-            .filter(|_| !options.is_single_instance);
-        put_some(
-            resource,
-            "CreationPolicy.AutoScalingCreationPolicy.MinSuccessfulInstancesPercent",
-            percent,
-        );
-        if *os == Os::Bottlerocket {
-            let reason = "Bottlerocket's own signal says that it booted with no failed unit, not that the node joined";
-            let task = "check with kubectl that the nodes are there";
-            job.ledger.up_to_you(Key::Signals, reason, task);
-        }
+        report_group_too_small(job, Key::SignalCount, message);
     }
-    if !options.is_single_instance {
-        update_policy(job, resource);
+
+    let signal = json!({"Count": count, "Timeout": iso_8601(options.signal_timeout)});
+    put(resource, "CreationPolicy.ResourceSignal", signal);
+    if is_group {
+        let path = "CreationPolicy.AutoScalingCreationPolicy.MinSuccessfulInstancesPercent";
+        put_some(resource, path, options.min_success_percent);
+    }
+
+    if *os == Os::Bottlerocket {
+        let reason = "Bottlerocket's own signal says that it booted with no failed unit, not that the node joined";
+        let task = "check with kubectl that the nodes are there";
+        job.ledger.up_to_you(Key::Signals, reason, task);
     }
 }
 
-fn update_policy(job: &mut ExportJob, resource: &mut Table) {
-    let waits = job
-        .delivery
-        .stack
-        .as_ref()
-        .is_some_and(|stack| stack.patience.is_some());
-    let Preset { group, export, .. } = job.preset;
-    let options = &export.stack;
-    match options.update {
+/// Returns how many signals the creation of the stack waits for.
+fn signal_count(preset: &Preset) -> u32 {
+    let options = &preset.export.stack;
+    if options.is_single_instance {
+        return 1;
+    }
+
+    match (options.signal_count, options.signals) {
+        (Some(count), _) => count,
+        (None, Signals::MinCapacity) => preset.group.sizes.min,
+        (None, _) => preset.group.sizes.desired,
+    }
+}
+
+/// Writes how an update of the stack replaces the group's nodes.
+fn put_update_policy(job: &mut ExportJob, resource: &mut Table) {
+    let update = job.preset.export.stack.update;
+    let mut policy = Table::new();
+    match update {
         Update::None => {}
-        Update::Replacing => put(
-            resource,
-            "UpdatePolicy.AutoScalingReplacingUpdate.WillReplace",
-            true,
-        ),
+        Update::Replacing => put(&mut policy, "AutoScalingReplacingUpdate.WillReplace", true),
         Update::InstanceRefresh => put(
-            resource,
-            "UpdatePolicy.AutoScalingInstanceRefresh.Strategy",
+            &mut policy,
+            "AutoScalingInstanceRefresh.Strategy",
             "Rolling",
         ),
-        Update::Rolling => {
-            if options.min_in_service >= Some(group.sizes.max) {
-                let message = format!(
-                    "with a maximum size of {} no node could be replaced",
-                    group.sizes.max
-                );
-                conflict(job, Key::MinInService, message);
-            }
-            let suspended: Value = if options.suspend_processes.is_empty() {
-                json!(DISTURBING)
-            } else {
-                json!(options.suspend_processes)
-            };
-            let mut rolling = Table::new();
-            put_some(&mut rolling, "MaxBatchSize", options.max_batch_size);
-            put_some(
-                &mut rolling,
-                "MinInstancesInService",
-                options.min_in_service,
-            );
-            put_some(
-                &mut rolling,
-                "MinSuccessfulInstancesPercent",
-                options.min_success_percent.filter(|_| waits),
-            );
-            put(&mut rolling, "WaitOnResourceSignals", waits);
-            put_some(
-                &mut rolling,
-                "PauseTime",
-                (waits || options.pause.is_some()).then(|| iso_8601(pause(options))),
-            );
-            put(&mut rolling, "SuspendProcesses", suspended);
-            put(resource, "UpdatePolicy.AutoScalingRollingUpdate", rolling);
-        }
+        Update::Rolling => put(&mut policy, "AutoScalingRollingUpdate", rolling_update(job)),
     }
-    // An update leaves the size where the autoscaler put it.
-    put(
-        resource,
-        "UpdatePolicy.AutoScalingScheduledAction.IgnoreUnmodifiedGroupSizeProperties",
-        true,
-    );
-    if options.update != Update::None {
+
+    // With this, an update leaves the size where the autoscaler put it.
+    let keep_size = "AutoScalingScheduledAction.IgnoreUnmodifiedGroupSizeProperties";
+    put(&mut policy, keep_size, true);
+    put(resource, "UpdatePolicy", policy);
+
+    if update != Update::None {
         let fact = "CloudFormation replaces nodes without draining their pods";
-        job.advise(
-            Key::Update,
-            fact,
-            "run a termination handler, or use a managed group",
-        );
+        let help = "run a termination handler, or use a managed group";
+        job.advise(Key::Update, fact, help);
     }
 }
 
-fn conflict(job: &mut ExportJob, key: Key, message: String) {
+/// Returns the settings of `AutoScalingRollingUpdate`, and refuses ones that could replace no node.
+fn rolling_update(job: &mut ExportJob) -> Table {
+    let Preset { group, export, .. } = job.preset;
+    let options = &export.stack;
+    let waits = waits_for_signals(job);
+
+    if options
+        .min_in_service
+        .is_some_and(|count| count >= group.sizes.max)
+    {
+        let message = format!(
+            "with a maximum size of {} no node could be replaced",
+            group.sizes.max
+        );
+        report_group_too_small(job, Key::MinInService, message);
+    }
+
+    let mut rolling = Table::new();
+    put_some(&mut rolling, "MaxBatchSize", options.max_batch_size);
+    put_some(
+        &mut rolling,
+        "MinInstancesInService",
+        options.min_in_service,
+    );
+    if waits {
+        put_some(
+            &mut rolling,
+            "MinSuccessfulInstancesPercent",
+            options.min_success_percent,
+        );
+    }
+    put(&mut rolling, "WaitOnResourceSignals", waits);
+    if waits || options.pause.is_some() {
+        put(&mut rolling, "PauseTime", iso_8601(pause_seconds(options)));
+    }
+
+    let suspended = if options.suspend_processes.is_empty() {
+        json!(DISTURBING_PROCESSES)
+    } else {
+        json!(options.suspend_processes)
+    };
+    put(&mut rolling, "SuspendProcesses", suspended);
+    rolling
+}
+
+/// Reports that the number in the field `key` is more than the group's size allows.
+fn report_group_too_small(job: &mut ExportJob, key: Key, message: String) {
     job.ledger.report(
         Finding::error(Rule::Conflict, message)
             .help("lower it, or make the group larger")
@@ -181,69 +198,83 @@ fn conflict(job: &mut ExportJob, key: Key, message: String) {
     );
 }
 
-/// Names the options that this template has no use for.
-fn report_unused(job: &mut ExportJob) {
-    let (Preset { os, export, .. }, stack) = (job.preset, job.delivery.stack.as_ref());
-    let options = &export.stack;
-    let (signals, has_init) = (
-        stack.is_some_and(|stack| stack.patience.is_some()),
-        stack.is_some_and(|stack| stack.init.is_some()),
-    );
-    let is_group = stack.is_some() && !options.is_single_instance;
+/// Adds a note for each CloudFormation option that the preset sets and this template cannot use.
+fn report_unused_options(job: &mut ExportJob) {
+    let os = job.preset.os;
+    let options = &job.preset.export.stack;
+    let is_self_managed = job.delivery.stack.is_some();
+    let signals = waits_for_signals(job);
+    let has_init = runs_cfn_init(job);
+    let is_group = is_self_managed && !options.is_single_instance;
     let rolls = is_group && options.update == Update::Rolling;
-    let calls_helpers = has_init || (signals && matches!(os, Os::Al2023 | Os::Al2 | Os::Windows));
-    let uses: [(&[Key], bool, Message); 10] = [
-        (
-            &[Key::SingleInstance, Key::Signals],
-            stack.is_some(),
-            message!["the AMI mode ", AmiMode::SelfManaged],
-        ),
-        (
-            &[Key::SignalTimeout],
-            signals,
-            "a self-managed node that signals".into(),
-        ),
-        (
-            &[Key::IgnoreFailures],
-            signals && *os != Os::Bottlerocket,
-            "a signal that nodesmith sends".into(),
-        ),
-        (
-            &[Key::SignalCount, Key::MinSuccessPercent],
-            signals && is_group,
-            "a self-managed group that signals".into(),
-        ),
-        (&[Key::Update], is_group, "a self-managed group".into()),
-        (
-            &[Key::MaxBatchSize],
-            rolls || stack.is_none(),
-            "a rolling update or a managed group".into(),
-        ),
-        (
-            &[Key::MinInService, Key::Pause, Key::SuspendProcesses],
-            rolls,
-            "a rolling update".into(),
-        ),
-        (
-            &[Key::Fingerprint, Key::PrintLog],
-            has_init,
-            "set-up that cfn-init does".into(),
-        ),
-        (
-            &[Key::CfnInit],
-            stack.is_some() && super::can_use_init(job.preset),
-            "set-up on self-managed Amazon Linux or Windows".into(),
-        ),
-        (
-            &[Key::IncludeUrl, Key::IncludeRole],
-            calls_helpers,
-            "cfn-init or cfn-signal".into(),
-        ),
-    ];
-    for (keys, _, need) in uses.into_iter().filter(|(_, is_used, _)| !is_used) {
-        for key in keys.iter().filter(|key| job.preset.given.contains(key)) {
-            job.ledger
-                .unused(*key, message!["this applies only to ", &need]);
-        }
+    let calls_cfn_signal = signals && matches!(os, Os::Al2023 | Os::Al2 | Os::Windows);
+
+    if !is_self_managed {
+        let keys = [Key::SingleInstance, Key::Signals];
+        applies_only_to(job, keys, message!["the AMI mode ", AmiMode::SelfManaged]);
+    }
+    if !signals {
+        applies_only_to(
+            job,
+            [Key::SignalTimeout],
+            "a self-managed node that signals",
+        );
+    }
+    if !signals || os == Os::Bottlerocket {
+        applies_only_to(job, [Key::IgnoreFailures], "a signal that nodesmith sends");
+    }
+    if !signals || !is_group {
+        let keys = [Key::SignalCount, Key::MinSuccessPercent];
+        applies_only_to(job, keys, "a self-managed group that signals");
+    }
+
+    if !is_group {
+        applies_only_to(job, [Key::Update], "a self-managed group");
+    }
+    if is_self_managed && !rolls {
+        applies_only_to(
+            job,
+            [Key::MaxBatchSize],
+            "a rolling update or a managed group",
+        );
+    }
+    if !rolls {
+        let keys = [Key::MinInService, Key::Pause, Key::SuspendProcesses];
+        applies_only_to(job, keys, "a rolling update");
+    }
+
+    if !has_init {
+        applies_only_to(
+            job,
+            [Key::Fingerprint, Key::PrintLog],
+            "set-up that cfn-init does",
+        );
+    }
+    if !is_self_managed || !can_use_init(job.preset) {
+        applies_only_to(
+            job,
+            [Key::CfnInit],
+            "set-up on self-managed Amazon Linux or Windows",
+        );
+    }
+    if !has_init && !calls_cfn_signal {
+        applies_only_to(
+            job,
+            [Key::IncludeUrl, Key::IncludeRole],
+            "cfn-init or cfn-signal",
+        );
+    }
+}
+
+/// Notes each of `keys` that the preset sets as unused, since it applies only to `situation`.
+fn applies_only_to<const N: usize>(
+    job: &mut ExportJob,
+    keys: [Key; N],
+    situation: impl Into<Message>,
+) {
+    let situation: Message = situation.into();
+    for key in job.given(keys) {
+        job.ledger
+            .unused(key, message!["this applies only to ", &situation]);
     }
 }

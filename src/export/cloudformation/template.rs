@@ -17,8 +17,10 @@ pub const ROLE: &str = "NodeRole";
 
 /// A template of more bytes than this has to go through S3.
 pub const INLINE_LIMIT: usize = 51_200;
-const LIMIT: usize = 1_000_000;
+/// CloudFormation takes no template of more bytes than this, even through S3.
+const S3_LIMIT: usize = 1_000_000;
 
+/// Returns a resource of the type `kind`, such as `AWS::IAM::Role`.
 pub fn resource(kind: &str, properties: Table) -> Table {
     Table::from_iter([
         ("Type".to_owned(), kind.into()),
@@ -26,20 +28,28 @@ pub fn resource(kind: &str, properties: Table) -> Table {
     ])
 }
 
+/// Returns a `Ref` to a parameter or a resource.
 pub fn reference(name: &str) -> Value {
     json!({"Ref": name})
 }
 
+/// Returns an `Fn::GetAtt` for one attribute of a resource.
 pub fn attribute(resource: &str, name: &str) -> Value {
     json!({"Fn::GetAtt": [resource, name]})
 }
 
-/// Uses `Fn::Join`, which has no special characters, whereas `Fn::Sub` would expand `${`.
+/// Concatenates the pieces with `Fn::Join`, unless there is only one. `Fn::Join` has no special
+/// characters, whereas `Fn::Sub` would expand `${`.
 pub fn joined(pieces: Vec<Value>) -> Value {
     match <[Value; 1]>::try_from(pieces) {
         Ok([only]) => only,
         Err(pieces) => json!({"Fn::Join": ["", pieces]}),
     }
+}
+
+/// Returns the expression for the part of `text` at `index`, when it is split at `separator`.
+fn split_and_select(text: &Value, separator: &str, index: usize) -> Value {
+    json!({"Fn::Select": [index, {"Fn::Split": [separator, text]}]})
 }
 
 pub struct StackTemplate<'a> {
@@ -57,10 +67,12 @@ impl<'a> StackTemplate<'a> {
         }
     }
 
+    /// Adds a resource under the logical id `name`.
     pub fn add(&mut self, name: &str, resource: Table) {
         self.resources.insert(name.to_owned(), resource.into());
     }
 
+    /// Declares a parameter of the type `kind`, and returns a reference to it.
     pub fn parameter(&mut self, name: &str, kind: &str, description: &str) -> Value {
         self.parameters.insert(
             name.to_owned(),
@@ -69,8 +81,9 @@ impl<'a> StackTemplate<'a> {
         reference(name)
     }
 
-    /// A parameter that lands in user data between quotes, and so may hold only these characters.
-    fn safe_parameter(&mut self, name: &str, characters: &str, source: &str) -> Value {
+    /// Declares a parameter for the field `source` of `aws eks describe-cluster`. Its value lands in
+    /// user data between quotes, so it may hold only the given `characters`.
+    fn cluster_parameter(&mut self, name: &str, characters: &str, source: &str) -> Value {
         let value = self.parameter(
             name,
             "String",
@@ -84,33 +97,29 @@ impl<'a> StackTemplate<'a> {
         value
     }
 
+    /// Returns what fills a hole: the preset's value, or else a parameter or an intrinsic function.
     pub fn value(&mut self, hole: &Hole) -> Value {
         if let Some(known) = hole.value_in(&self.preset.cluster) {
             return known.into();
         }
+
         match hole {
-            Hole::ClusterName => self.safe_parameter("ClusterName", r"A-Za-z0-9_\-", "name"),
-            Hole::Endpoint => self.safe_parameter("ClusterEndpoint", r"A-Za-z0-9:/.\-", "endpoint"),
-            Hole::CertificateAuthority => self.safe_parameter(
+            Hole::ClusterName => self.cluster_parameter("ClusterName", r"A-Za-z0-9_\-", "name"),
+            Hole::Endpoint => {
+                self.cluster_parameter("ClusterEndpoint", r"A-Za-z0-9:/.\-", "endpoint")
+            }
+            Hole::CertificateAuthority => self.cluster_parameter(
                 "ClusterCertificateAuthority",
                 "A-Za-z0-9+/=",
                 "certificateAuthority.data",
             ),
             Hole::ServiceCidr if self.preset.cluster.is_ipv6() => {
-                self.safe_parameter("ClusterServiceCidr", "a-f0-9:/", "serviceIpv6Cidr")
+                self.cluster_parameter("ClusterServiceCidr", "a-f0-9:/", "serviceIpv6Cidr")
             }
             Hole::ServiceCidr => {
-                self.safe_parameter("ClusterServiceCidr", "0-9./", "serviceIpv4Cidr")
+                self.cluster_parameter("ClusterServiceCidr", "0-9./", "serviceIpv4Cidr")
             }
-            Hole::DnsAddress => {
-                let range = self.value(&Hole::ServiceCidr);
-                let part = |separator, index: usize| json!({"Fn::Select": [index, {"Fn::Split": [separator, range]}]});
-                if self.preset.cluster.is_ipv6() {
-                    joined(vec![part("/", 0), "a".into()])
-                } else {
-                    json!({"Fn::Join": [".", [part(".", 0), part(".", 1), part(".", 2), "10"]]})
-                }
-            }
+            Hole::DnsAddress => self.dns_address(),
             Hole::Variable(name) => {
                 let value =
                     self.parameter(&parameter_name(name), "String", "For the nodes' commands");
@@ -123,6 +132,18 @@ impl<'a> StackTemplate<'a> {
         }
     }
 
+    /// Returns the expression for the cluster's DNS address, which is address 10 of the service CIDR.
+    fn dns_address(&mut self) -> Value {
+        let cidr = self.value(&Hole::ServiceCidr);
+        if self.preset.cluster.is_ipv6() {
+            return joined(vec![split_and_select(&cidr, "/", 0), "a".into()]);
+        }
+
+        let [first, second, third] = [0, 1, 2].map(|index| split_and_select(&cidr, ".", index));
+        json!({"Fn::Join": [".", [first, second, third, "10"]]})
+    }
+
+    /// Returns `text` with its holes filled. `role_name` fills the hole for the name of the role.
     pub fn text(&mut self, text: &Text, role_name: &Value) -> Value {
         let mut pieces: Vec<Value> = Vec::new();
         for piece in text.pieces() {
@@ -131,33 +152,34 @@ impl<'a> StackTemplate<'a> {
                 TemplatePiece::Hole(Hole::RoleName) => role_name.clone(),
                 TemplatePiece::Hole(hole) => self.value(hole),
             };
+
+            // Neighbouring strings become one piece.
             match (pieces.last_mut(), value) {
-                (Some(Value::String(last)), Value::String(more)) => last.push_str(&more),
+                (Some(Value::String(last)), Value::String(next)) => last.push_str(&next),
                 (_, value) => pieces.push(value),
             }
         }
         joined(pieces)
     }
 
+    /// Returns the list of the nodes' security groups: the cluster's, and then the preset's.
     pub fn security_groups(&mut self) -> Value {
         let Preset { cluster, group, .. } = self.preset;
-        let own = cluster
-            .security_group
-            .clone()
-            .map(Value::from)
-            .unwrap_or_else(|| {
-                self.parameter(
-                    "ClusterSecurityGroup",
-                    "AWS::EC2::SecurityGroup::Id",
-                    "From aws eks describe-cluster: clusterSecurityGroupId",
-                )
-            });
-        [own]
-            .into_iter()
-            .chain(group.security_groups.iter().map(|id| id.as_str().into()))
-            .collect()
+        let cluster_security_group = match &cluster.security_group {
+            Some(id) => json!(id),
+            None => self.parameter(
+                "ClusterSecurityGroup",
+                "AWS::EC2::SecurityGroup::Id",
+                "From aws eks describe-cluster: clusterSecurityGroupId",
+            ),
+        };
+
+        let mut groups = vec![cluster_security_group];
+        groups.extend(group.security_groups.iter().map(|id| json!(id)));
+        groups.into()
     }
 
+    /// Returns the preset's subnets, or a parameter if it sets none.
     pub fn subnets(&mut self) -> Value {
         match self.preset.group.subnets.as_slice() {
             [] => self.parameter(
@@ -169,13 +191,15 @@ impl<'a> StackTemplate<'a> {
         }
     }
 
+    /// Returns the subnet for a single instance: the preset's first, or else a parameter.
     pub fn first_subnet(&mut self) -> Value {
-        let given = self.preset.group.subnets.first().map(|id| json!(id));
-        given.unwrap_or_else(|| {
-            self.parameter("Subnet", "AWS::EC2::Subnet::Id", "Where the node runs")
-        })
+        match self.preset.group.subnets.first() {
+            Some(id) => json!(id),
+            None => self.parameter("Subnet", "AWS::EC2::Subnet::Id", "Where the node runs"),
+        }
     }
 
+    /// Returns the preset's instance types, or one parameter if it sets none.
     pub fn instance_types(&mut self) -> Vec<Value> {
         match self.preset.group.instance_types.as_slice() {
             [] => vec![self.parameter("InstanceType", "String", "Such as m6i.large")],
@@ -183,12 +207,14 @@ impl<'a> StackTemplate<'a> {
         }
     }
 
+    /// Returns the preset's AMI id, or else a parameter that reads the id from SSM.
     pub fn ami_id(&mut self, job: &mut ExportJob) -> Value {
-        if let Some(id) = job.own_ami(keys::IMAGE_ID) {
+        if let Some(id) = job.take_ami_id(keys::IMAGE_ID) {
             return id.into();
         }
-        job.image_carried("the parameter AmiId");
+        job.image_fields_carried("the parameter AmiId");
         job.ledger.carried(Key::Kubernetes, "the parameter AmiId");
+
         let version = self
             .preset
             .cluster
@@ -205,126 +231,148 @@ impl<'a> StackTemplate<'a> {
             "AWS::SSM::Parameter::Value<AWS::EC2::Image::Id>",
             &description,
         );
-        put_some(&mut self.parameters, "AmiId.Default", version.map(|_| name));
+        if version.is_some() {
+            put(&mut self.parameters, "AmiId.Default", name);
+        }
         value
     }
 
-    /// Every parameter as `NAME=VALUE`, also one that has a default. For a stack that exists, `deploy`
-    /// keeps the earlier value of any that it is not given, so a new default would never reach it.
+    /// Lists every parameter as `NAME=VALUE`, even one that has a default. For a stack that exists,
+    /// `deploy` keeps the earlier value of any that it is not given, so a new default would be lost.
     /// <https://github.com/aws/aws-cli/blob/develop/awscli/customizations/cloudformation/deploy.py>
-    fn overrides(&self) -> String {
+    fn parameter_overrides(&self) -> String {
         let assignments = self.parameters.iter().map(|(name, parameter)| {
             format!("{name}={}", parameter["Default"].as_str().unwrap_or("..."))
         });
         text::join(assignments, " ")
     }
 
-    pub fn finish(self, job: &mut ExportJob) -> Output {
-        let preset = self.preset;
+    /// Returns the header's line with the command that deploys the template.
+    fn usage(&self, job: &mut ExportJob) -> String {
+        let Preset { cluster, group, .. } = self.preset;
         let mut usage = format!(
             "Apply: aws cloudformation deploy --template-file FILE --stack-name {}",
-            preset.group.name.replace('_', "-")
+            group.name.replace('_', "-")
         );
-        usage.extend(
-            preset
-                .group
-                .role
-                .is_none()
-                .then_some(" --capabilities CAPABILITY_IAM"),
-        );
-        if let Some(region) = &preset.cluster.region {
+
+        if group.role.is_none() {
+            usage += " --capabilities CAPABILITY_IAM";
+        }
+        if let Some(region) = &cluster.region {
             usage += &format!(" --region {region}");
             job.ledger.carried(Key::Region, "the command in the header");
         }
-        let overrides = self.overrides();
+        let overrides = self.parameter_overrides();
         if !overrides.is_empty() {
             usage += &format!(" \\\n  --parameter-overrides {overrides}");
         }
+        usage
+    }
 
-        let names: Vec<_> = self
-            .parameters
-            .keys()
-            .chain(self.resources.keys())
-            .map(|name| format!("${{{name}"))
-            .chain(["${AWS::".to_owned()])
-            .collect();
+    /// Returns how each `Fn::Sub` reference to something in this template would start, as in `${Name`.
+    fn reference_prefixes(&self) -> Vec<String> {
+        let names = self.parameters.keys().chain(self.resources.keys());
+        let mut prefixes: Vec<_> = names.map(|name| format!("${{{name}")).collect();
+        prefixes.push("${AWS::".to_owned());
+        prefixes
+    }
+
+    /// Writes the template as YAML, and reports it if it is too large.
+    pub fn finish(self, job: &mut ExportJob) -> Output {
+        let usage = self.usage(job);
+        let prefixes = self.reference_prefixes();
+        let mut resources = self.resources.into();
+        break_up_false_references(&mut resources, &prefixes);
+
         let mut file = Table::new();
         put(&mut file, "AWSTemplateFormatVersion", "2010-09-09");
         put_some(&mut file, "Parameters", self.parameters);
-        let mut resources = self.resources.into();
-        keep_literal(&mut resources, &names);
         put(&mut file, "Resources", resources);
-        // Some CloudFormation calls return other characters as `?`.
-        let header = job.header(&usage).replace(|c: char| !c.is_ascii(), "?");
-        let output = Output::yaml(header, vec![file]);
 
-        if output.text.len() > LIMIT {
-            let message = "the template is over CloudFormation's limit of 1 MB";
-            let finding = Finding::error(Rule::TooLarge, message);
-            job.ledger.findings.push(
-                finding
-                    .help("fetch the largest files from S3")
-                    .at_key(Key::Setup),
-            );
-        } else if output.text.len() > INLINE_LIMIT {
-            let finding = Finding::note(
-                Rule::TooLarge,
-                format!("the template is over {INLINE_LIMIT} bytes"),
-            );
-            job.ledger.findings.push(
-                finding
-                    .help("deploy it with --s3-bucket")
-                    .at_key(Key::Setup),
-            );
+        // Some CloudFormation calls return characters outside ASCII as `?`.
+        let header = job
+            .header(&usage)
+            .replace(|character: char| !character.is_ascii(), "?");
+        let output = Output::yaml(header, vec![file]);
+        if let Some(finding) = size_finding(output.text.len()) {
+            job.ledger.findings.push(finding.at_key(Key::Setup));
         }
         output
     }
 }
 
-/// The name of the parameter that fills a hole, if a single one does.
+/// Returns the finding for a template of this many bytes, if it is over one of the limits.
+fn size_finding(bytes: usize) -> Option<Finding> {
+    if bytes > S3_LIMIT {
+        let message = "the template is over CloudFormation's limit of 1 MB";
+        let finding = Finding::error(Rule::TooLarge, message);
+        return Some(finding.help("fetch the largest files from S3"));
+    }
+    if bytes > INLINE_LIMIT {
+        let message = format!("the template is over {INLINE_LIMIT} bytes");
+        let finding = Finding::note(Rule::TooLarge, message);
+        return Some(finding.help("deploy it with --s3-bucket"));
+    }
+    None
+}
+
+/// Returns the name of the parameter that fills a hole, if a single one does.
 pub fn parameter_for(hole: &Hole, preset: &Preset) -> Option<String> {
     let value = StackTemplate::new(preset).value(hole);
     let reference = value.get("Fn::Base64").unwrap_or(&value);
     Some(reference.get("Ref")?.as_str()?.to_owned())
 }
 
-/// `cache_url` is the parameter `CacheUrl`.
+/// Turns the name of a variable into that of a parameter: `cache_url` becomes `CacheUrl`.
 fn parameter_name(variable: &str) -> String {
-    let capitalise = |word: &str| {
-        word.chars()
-            .take(1)
-            .flat_map(char::to_uppercase)
-            .chain(word.chars().skip(1))
-            .collect::<String>()
-    };
-    variable.split(['_', '-']).map(capitalise).collect()
+    let mut name = String::new();
+    for word in variable.split(['_', '-']) {
+        let mut characters = word.chars();
+        if let Some(first) = characters.next() {
+            name.extend(first.to_uppercase());
+            name.extend(characters);
+        }
+    }
+    name
 }
 
-/// Cuts text that looks like a reference in two, or it would be taken for a forgotten `Fn::Sub`.
-fn keep_literal(value: &mut Value, references: &[String]) {
-    let inside = |value| keep_literal(value, references);
+/// Cuts each string in `value` wherever it has one of the `prefixes`, such as `${AWS::`, and joins
+/// the pieces with `Fn::Join`. Left whole, such text would be taken for a forgotten `Fn::Sub`.
+fn break_up_false_references(value: &mut Value, prefixes: &[String]) {
     match value {
         Value::String(text) => {
-            let is_reference =
-                |at: &usize| references.iter().any(|name| text[*at..].starts_with(name));
-            let cuts = text
-                .match_indices("${")
-                .map(|(offset, _)| offset)
-                .filter(is_reference)
-                .map(|at| at + 1);
-            let cuts: Vec<_> = [0].into_iter().chain(cuts).chain([text.len()]).collect();
-            if cuts.len() > 2 {
-                *value = joined(
-                    cuts.windows(2)
-                        .map(|piece| text[piece[0]..piece[1]].into())
-                        .collect(),
-                )
+            let pieces = split_inside_references(text, prefixes);
+            if pieces.len() > 1 {
+                *value = joined(pieces.into_iter().map(Value::from).collect());
             }
         }
-        Value::Array(items) => items.iter_mut().for_each(inside),
+        Value::Array(items) => {
+            for item in items {
+                break_up_false_references(item, prefixes);
+            }
+        }
         Value::Object(table) if !table.contains_key("Fn::Sub") => {
-            table.values_mut().for_each(inside)
+            for inner in table.values_mut() {
+                break_up_false_references(inner, prefixes);
+            }
         }
         _ => {}
     }
+}
+
+/// Splits `text` between the `$` and the `{` of each occurrence of one of the `prefixes`.
+fn split_inside_references<'a>(text: &'a str, prefixes: &[String]) -> Vec<&'a str> {
+    let mut pieces = Vec::new();
+    let mut start = 0;
+    for (dollar, _) in text.match_indices("${") {
+        if prefixes
+            .iter()
+            .any(|prefix| text[dollar..].starts_with(prefix))
+        {
+            pieces.push(&text[start..=dollar]);
+            start = dollar + 1;
+        }
+    }
+    pieces.push(&text[start..]);
+    pieces
 }

@@ -8,14 +8,15 @@ use crate::syntax::template::{Purpose, TextOrigin};
 
 /// What an entry of an export is.
 pub enum Meaning {
-    /// The value of these fields. With none it is the tool's own, and is shown as it is.
+    /// The entry holds the value of these fields. With none it is the tool's, and is shown as it is.
     Value(Vec<KeyPath>),
-    /// It holds the next of the texts that the exporter placed.
-    PlacedText,
+    /// The entry holds the next of the texts that the exporter embedded.
+    EmbeddedText,
+    /// The entry has exactly this role in the outline.
     Role(EntryRole<Hole>),
 }
 
-/// The place of an entry in an export.
+/// Says where an entry stands in an export.
 #[derive(Clone, Copy)]
 pub struct EntryContext<'a> {
     /// The names of the entries around it, and then its name.
@@ -25,18 +26,18 @@ pub struct EntryContext<'a> {
 }
 
 impl Meaning {
-    /// The value of those of `fields` that the operator set.
+    /// Describes an entry that holds the value of those of `fields` that the operator set.
     pub fn of_fields(preset: &Preset, fields: &[Key]) -> Self {
         Self::Value(given_paths(preset, fields))
     }
 
-    /// Scaffolding that folds to `phrase`, even where `fields` shape it.
+    /// Describes scaffolding that folds to `phrase`, even where `fields` shape it.
     pub fn folded(preset: &Preset, phrase: &str, fields: &[Key]) -> Self {
         let purpose = Purpose::new(phrase, given_paths(preset, fields));
         Self::Role(EntryRole::Whole(TextOrigin::Scaffolding(purpose)))
     }
 
-    /// The value of `fields`, or `phrase` while the operator has set none of them.
+    /// Describes an entry that shows the value of `fields`, and folds to `phrase` if none is set.
     pub fn folded_unless_set(preset: &Preset, phrase: &str, fields: &[Key]) -> Self {
         let sources = given_paths(preset, fields);
         if sources.is_empty() {

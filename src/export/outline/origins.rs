@@ -20,7 +20,7 @@ use crate::syntax::template::{Packing, Purpose, TextOrigin};
 use crate::tools::Tool;
 use crate::tools::key::{PreviewStyle, ToolKey};
 
-/// The text of `output`, which the job's exporter made, with the origin of each piece.
+/// Returns the text of `output`, which the job's exporter made, with the origin of each piece.
 pub fn mark(output: Output, mut job: ExportJob) -> Text {
     let header_fields: &[Key] = match job.delivery.target {
         Target::UserData | Target::Templatefile => return job.user_data(),
@@ -36,19 +36,19 @@ pub fn mark(output: Output, mut job: ExportJob) -> Text {
     let purpose = Purpose::new(SIGNS, given_paths(job.preset, header_fields));
     let header = Text::from(output.header).scaffolding(purpose);
 
-    let mut placed = VecDeque::from(std::mem::take(&mut job.embedded_texts));
-    let mut seen: HashMap<String, usize> = HashMap::new();
+    let mut embedded_texts = VecDeque::from(std::mem::take(&mut job.embedded_texts));
+    let mut times_seen: HashMap<String, usize> = HashMap::new();
     let body = entry::with_origins(&output.body.into_parts(), &mut |names| {
-        let count = seen.entry(names.join("\n")).or_default();
-        let place = EntryContext {
+        let count = times_seen.entry(names.join("\n")).or_default();
+        let context = EntryContext {
             names,
             earlier: *count,
         };
         *count += 1;
 
-        match meaning_of(&job, place) {
+        match meaning_of(&job, context) {
             Some(Meaning::Role(role)) => Some(role),
-            Some(Meaning::PlacedText) => placed.pop_front().map(EntryRole::Holds),
+            Some(Meaning::EmbeddedText) => embedded_texts.pop_front().map(EntryRole::Holds),
             Some(Meaning::Value(sources)) if !sources.is_empty() => {
                 Some(EntryRole::Whole(TextOrigin::Value(sources)))
             }
@@ -58,14 +58,13 @@ pub fn mark(output: Output, mut job: ExportJob) -> Text {
     header.then(body)
 }
 
-/// What stands for a hole in the export, or for the expression that fills it.
-pub fn spell(hole: &Hole, preset: &Preset) -> String {
+/// Returns what the outline shows for a hole: the expression that fills it, or a placeholder.
+pub fn hole_as_shown(hole: &Hole, preset: &Preset) -> String {
     let expression = match preset.export.to {
         Target::Templatefile => Some(templatefile::expression(hole)),
         Target::Cloudformation => cloudformation::parameter_for(hole, preset),
-        target => target
-            .is_terraform()
-            .then(|| ExportedRoot::new(preset).value(hole)),
+        target if target.is_terraform() => Some(ExportedRoot::new(preset).value(hole)),
+        _ => None,
     };
     match expression {
         Some(expression) => format!("${{{expression}}}"),
@@ -73,27 +72,31 @@ pub fn spell(hole: &Hole, preset: &Preset) -> String {
     }
 }
 
-/// An exporter is asked first, about the few entries that no row can describe.
-fn meaning_of(job: &ExportJob, place: EntryContext) -> Option<Meaning> {
+/// Says what an entry is. The exporter is asked first, about the few entries that no row can
+/// describe, and then the tool's table of keys. Returns `None` if neither knows the entry.
+fn meaning_of(job: &ExportJob, context: EntryContext) -> Option<Meaning> {
     let target = job.delivery.target;
-    let odd_entry = match target {
-        Target::Eksctl => eksctl::odd_entry(job, place),
-        Target::Karpenter => karpenter::odd_entry(job, place),
-        Target::Cloudformation => cloudformation::odd_entry(job, place),
-        Target::Terraform | Target::Cloudposse => terraform::odd_entry(job, place),
-        Target::TerraformAwsEks => terraform_aws_eks::odd_entry(job, place),
+    let special = match target {
+        Target::Eksctl => eksctl::special_meaning(job, context),
+        Target::Karpenter => karpenter::special_meaning(job, context),
+        Target::Cloudformation => cloudformation::special_meaning(job, context),
+        Target::Terraform | Target::Cloudposse => terraform::special_meaning(job, context),
+        Target::TerraformAwsEks => terraform_aws_eks::special_meaning(job, context),
         _ => None,
     };
-    odd_entry.or_else(|| {
-        let key = Tool::of(target).key_at(place.names, job.preset)?;
-        Some(meaning_of_row(job, key))
-    })
+    if special.is_some() {
+        return special;
+    }
+
+    let key = Tool::of(target).key_at(context.names, job.preset)?;
+    Some(meaning_of_row(job, key))
 }
 
+/// Says what the entry for `key` is, by the preview style in its row of the tool's table.
 fn meaning_of_row(job: &ExportJob, key: &ToolKey) -> Meaning {
     let preset = job.preset;
     match key.preview {
-        PreviewStyle::UserData => Meaning::PlacedText,
+        PreviewStyle::UserData => Meaning::EmbeddedText,
         PreviewStyle::Folded(phrase) => Meaning::folded(preset, phrase, &key.fields()),
         PreviewStyle::FoldedUnlessSet(phrase) if key.field.is_some() => {
             Meaning::folded_unless_set(preset, phrase, &key.fields())
@@ -103,7 +106,8 @@ fn meaning_of_row(job: &ExportJob, key: &ToolKey) -> Meaning {
     }
 }
 
-/// Several fields can give one setting of the kubelet, and the plan knows which did.
+/// Returns the preset's fields that gave `key` its value. Several fields can give one setting of the
+/// kubelet, and the plan knows which did.
 fn sources_of(job: &ExportJob, key: &ToolKey) -> Vec<KeyPath> {
     let sources = &job.plan.sources;
     match key.field {
@@ -116,7 +120,7 @@ fn sources_of(job: &ExportJob, key: &ToolKey) -> Vec<KeyPath> {
     }
 }
 
-/// An entry that the preset passes through from its `extra` table.
+/// Returns the role of an entry that comes from the preset's `extra` table, or `None` for any other.
 fn passed_through(preset: &Preset, names: &[&str]) -> Option<EntryRole<Hole>> {
     let (path, extra) = preset.export.extra.as_ref()?;
     let name = *names.last()?;

@@ -11,7 +11,7 @@ use crate::syntax::template::{Packing, Purpose, TemplatePiece, TextOrigin, Wrapp
 
 struct OutlinePage<'a> {
     lines: Vec<OutlineLine>,
-    spell: &'a dyn Fn(&Hole) -> String,
+    show_hole: &'a dyn Fn(&Hole) -> String,
     /// The last fold, while nothing but the operator's lines has followed it. More scaffolding
     /// with its purpose joins it, so that the end of a here-document needs no line of its own.
     open_fold: Option<usize>,
@@ -36,10 +36,11 @@ struct PendingLine<'a> {
     purpose: Option<&'a Purpose>,
 }
 
-pub fn lines(text: &Text, spell: &dyn Fn(&Hole) -> String) -> Vec<OutlineLine> {
+/// Returns the outline of `text`. `show_hole` gives the text that stands for each hole.
+pub fn lines(text: &Text, show_hole: &dyn Fn(&Hole) -> String) -> Vec<OutlineLine> {
     let mut page = OutlinePage {
         lines: Vec::new(),
-        spell,
+        show_hole,
         open_fold: None,
         folds: HashMap::new(),
     };
@@ -54,11 +55,12 @@ pub fn lines(text: &Text, spell: &dyn Fn(&Hole) -> String) -> Vec<OutlineLine> {
 }
 
 impl OutlinePage<'_> {
+    /// Adds the lines of `text` to the page, each according to the origin of its pieces.
     fn add(&mut self, text: &Text, nesting: TextNesting) {
         let mut pending = PendingLine::default();
         for (piece, origin) in text.pieces_with_origins() {
             match (piece, origin) {
-                (TemplatePiece::Hole(hole), _) => pending.extend(&(self.spell)(hole), origin),
+                (TemplatePiece::Hole(hole), _) => pending.extend(&(self.show_hole)(hole), origin),
                 (TemplatePiece::Literal(script), Some(TextOrigin::Script(key))) => {
                     self.end_line(&mut pending, nesting);
                     self.add_script(script, key, nesting);
@@ -71,9 +73,9 @@ impl OutlinePage<'_> {
                     pending.extend("", origin)
                 }
                 (TemplatePiece::Literal(literal), _) => {
-                    for part in literal.split_inclusive('\n') {
-                        pending.extend(part.trim_end_matches('\n'), origin);
-                        if part.ends_with('\n') {
+                    for line in literal.split_inclusive('\n') {
+                        pending.extend(line.trim_end_matches('\n'), origin);
+                        if line.ends_with('\n') {
                             self.end_line(&mut pending, nesting);
                         }
                     }
@@ -83,43 +85,45 @@ impl OutlinePage<'_> {
         self.end_line(&mut pending, nesting);
     }
 
+    /// Adds each line of a script that the operator typed into the field `key`.
     fn add_script(&mut self, script: &str, key: &KeyPath, nesting: TextNesting) {
-        self.lines.extend(
-            script
-                .lines()
-                .enumerate()
-                .map(|(number, line)| OutlineLine::Typed {
-                    text: nesting.indented(line),
-                    key: key.clone(),
-                    also: Vec::new(),
-                    line: Some(number),
-                    is_decoded: nesting.packing == Packing::Encoded,
-                }),
-        );
-    }
-
-    fn add_wrapper(&mut self, outer: &str, wrapper: &Wrapper<Hole>, nesting: TextNesting) {
-        let (shown, packing) = match wrapper.packing {
-            Packing::Readable => (
-                count_filled(&wrapper.inside.fill(|_| "_".to_owned())),
-                nesting.packing,
-            ),
-            Packing::Encoded => (0, Packing::Encoded),
-        };
-        let count = count_filled(outer).saturating_sub(shown);
-        // An empty file has no line of its own, so its element needs the fold to be found by.
-        if count > 0 || wrapper.inside.is_empty() {
-            self.fold(nesting.indent + indent_of(outer), &wrapper.purpose, count);
+        for (number, line) in script.lines().enumerate() {
+            self.lines.push(OutlineLine::Typed {
+                text: nesting.indented(line),
+                key: key.clone(),
+                also: Vec::new(),
+                line: Some(number),
+                is_decoded: nesting.packing == Packing::Encoded,
+            });
         }
-        self.add(
-            &wrapper.inside,
-            TextNesting {
-                indent: nesting.indent + wrapper.indent,
-                packing,
-            },
-        );
     }
 
+    /// Adds a wrapper, such as a here-document: a fold for its own lines, and then the text inside.
+    /// `outer` is the whole wrapper as it stands in the export.
+    fn add_wrapper(&mut self, outer: &str, wrapper: &Wrapper<Hole>, nesting: TextNesting) {
+        let mut inner_nesting = TextNesting {
+            indent: nesting.indent + wrapper.indent,
+            packing: nesting.packing,
+        };
+        let mut folded_lines = count_non_blank_lines(outer);
+        match wrapper.packing {
+            Packing::Readable => {
+                let inside = wrapper.inside.fill(|_| "_".to_owned());
+                folded_lines = folded_lines.saturating_sub(count_non_blank_lines(&inside));
+            }
+            Packing::Encoded => inner_nesting.packing = Packing::Encoded,
+        }
+
+        // An empty file has no line of its own, so its element needs the fold to be found by.
+        if folded_lines > 0 || wrapper.inside.is_empty() {
+            let indent = nesting.indent + indent_of(outer);
+            self.fold(indent, &wrapper.purpose, folded_lines);
+        }
+        self.add(&wrapper.inside, inner_nesting);
+    }
+
+    /// Moves the pending line to the page, unless it is blank. It is shown as typed if it holds a
+    /// field's value, is folded if it is scaffolding, and is otherwise part of the frame.
     fn end_line(&mut self, pending: &mut PendingLine, nesting: TextNesting) {
         let PendingLine {
             text,
@@ -130,10 +134,10 @@ impl OutlinePage<'_> {
             return;
         }
         match (keys.split_first(), purpose) {
-            (Some((key, also)), _) => self.lines.push(OutlineLine::Typed {
+            (Some((key, other_keys)), _) => self.lines.push(OutlineLine::Typed {
                 text: nesting.indented(&text),
                 key: key.clone(),
-                also: also.to_vec(),
+                also: other_keys.to_vec(),
                 line: None,
                 is_decoded: nesting.packing == Packing::Encoded,
             }),
@@ -145,43 +149,44 @@ impl OutlinePage<'_> {
         }
     }
 
-    fn fold(&mut self, indent: usize, part: &Purpose, more: usize) {
-        let Purpose { phrase, keys } = part;
-        let maker = keys.first().filter(|key| SetupItem::holding(key).is_some());
-        let others = &keys[usize::from(maker.is_some())..];
-        let earlier = self
-            .folds
-            .get(&std::ptr::from_ref(part))
-            .copied()
-            .or(self.open_fold);
-        let position = match earlier.map(|position| (position, &mut self.lines[position])) {
-            Some((
-                position,
-                OutlineLine::Folded {
-                    purpose,
-                    count,
-                    key,
-                    also,
-                    ..
-                },
-            )) if purpose == phrase && key.as_ref() == maker => {
-                *count += more;
-                add_new(also, others);
-                position
-            }
-            _ => {
-                self.open_fold = Some(self.lines.len());
-                self.lines.push(OutlineLine::Folded {
-                    indent,
-                    purpose: phrase.clone(),
-                    count: more,
-                    key: maker.cloned(),
-                    also: others.to_vec(),
-                });
-                self.lines.len() - 1
-            }
+    /// Counts `line_count` lines of scaffolding into the fold for `purpose`. That is an earlier fold
+    /// if they belong to it, and otherwise a new one.
+    fn fold(&mut self, indent: usize, purpose: &Purpose, line_count: usize) {
+        // If a recipe, block or element made these lines, it is the first of the keys.
+        let (maker, other_keys) = match purpose.keys.split_first() {
+            Some((first, rest)) if SetupItem::holding(first).is_some() => (Some(first), rest),
+            _ => (None, &purpose.keys[..]),
         };
-        self.folds.insert(part, position);
+
+        let address = std::ptr::from_ref(purpose);
+        let earlier_fold = self.folds.get(&address).copied().or(self.open_fold);
+        if let Some(position) = earlier_fold
+            && let OutlineLine::Folded {
+                purpose: phrase,
+                count,
+                key,
+                also,
+                ..
+            } = &mut self.lines[position]
+            && *phrase == purpose.phrase
+            && key.as_ref() == maker
+        {
+            *count += line_count;
+            add_missing_keys(also, other_keys);
+            self.folds.insert(address, position);
+            return;
+        }
+
+        let position = self.lines.len();
+        self.lines.push(OutlineLine::Folded {
+            indent,
+            purpose: purpose.phrase.clone(),
+            count: line_count,
+            key: maker.cloned(),
+            also: other_keys.to_vec(),
+        });
+        self.open_fold = Some(position);
+        self.folds.insert(address, position);
     }
 }
 
@@ -196,25 +201,27 @@ impl TextNesting {
 }
 
 impl<'a> PendingLine<'a> {
+    /// Appends a piece to the line, and notes the fields or the purpose that it comes from.
     fn extend(&mut self, text: &str, origin: Option<&'a TextOrigin<Hole>>) {
         self.text += text;
         match origin {
-            Some(TextOrigin::Value(keys)) => add_new(&mut self.keys, keys),
+            Some(TextOrigin::Value(keys)) => add_missing_keys(&mut self.keys, keys),
             Some(TextOrigin::Scaffolding(purpose)) => self.purpose = self.purpose.or(Some(purpose)),
             _ => {}
         }
     }
 }
 
-/// The empty path stands for a setting that the tool asked for, and is left out.
-fn add_new(keys: &mut Vec<KeyPath>, more: &[KeyPath]) {
-    for key in more {
+/// Adds those of `new_keys` that `keys` does not have yet. The empty path stands for a setting that
+/// the tool asked for, and is left out.
+fn add_missing_keys(keys: &mut Vec<KeyPath>, new_keys: &[KeyPath]) {
+    for key in new_keys {
         if !key.segments().is_empty() && !keys.contains(key) {
             keys.push(key.clone());
         }
     }
 }
 
-fn count_filled(text: &str) -> usize {
+fn count_non_blank_lines(text: &str) -> usize {
     text.lines().filter(|line| !line.trim().is_empty()).count()
 }

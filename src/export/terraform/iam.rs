@@ -3,23 +3,27 @@
 use super::ExportedRoot;
 use crate::eks::{AmiMode, Os, ids};
 use crate::export::job::ExportJob;
+use crate::export::role::Grant;
 use crate::plan::Hole;
 use crate::preset::{Key, Preset};
 use crate::syntax::hcl::{self, HclWriter};
 use crate::tools::terraform_aws_eks::LONGEST_NAME_PREFIX;
 
-/// Expressions that refer to the role.
+const ATTACHMENT_TYPE: &str = "aws_iam_role_policy_attachment";
+
+/// The Terraform expressions that refer to the nodes' role.
 #[derive(Default)]
 pub struct RoleExpressions {
     pub arn: String,
     /// Only a self-managed group has an instance profile.
     pub profile_arn: Option<String>,
-    /// What must exist before a node starts, though nothing refers to it.
+    /// These resources must exist before a node starts, though nothing refers to them.
     pub prerequisites: Vec<String>,
 }
 
 impl RoleExpressions {
-    /// For the caller of a module: writes the role only if the module's own would not do.
+    /// Writes the role for a call of a module. Returns `None`, and writes nothing, if the role that
+    /// the module creates by itself will do.
     pub fn write_unless_the_module_can(
         job: &mut ExportJob,
         root: &mut ExportedRoot,
@@ -28,32 +32,38 @@ impl RoleExpressions {
         let Preset {
             os, mode, group, ..
         } = job.preset;
-        let is_special = group.role.is_some()
-            || group.access_entry.is_some()
-            || !job.preset.rights().is_empty()
-            || (*os, *mode) == (Os::Windows, AmiMode::Custom);
-        is_special.then(|| Self::write(job, root, out))
+        let is_custom_windows = *os == Os::Windows && *mode == AmiMode::Custom;
+        let module_role_will_do = group.role.is_none()
+            && group.access_entry.is_none()
+            && job.preset.rights().is_empty()
+            && !is_custom_windows;
+        if module_role_will_do {
+            return None;
+        }
+        Some(Self::write(job, root, out))
     }
 
+    /// Creates the nodes' role or looks up the preset's, and writes its access entry if one is needed.
     pub fn write(job: &mut ExportJob, root: &mut ExportedRoot, out: &mut HclWriter) -> Self {
         let mut role = match &job.preset.group.role {
             Some(existing) => Self::look_up(job, existing, &root.id, out),
             None => Self::create(job, root, out),
         };
         role.prerequisites
-            .extend(access_entry(job, root, out, &role.arn));
+            .extend(write_access_entry(job, root, out, &role.arn));
         role
     }
 
-    pub fn come_first(&self, dependent: &mut HclWriter) {
+    /// Makes the resource `dependent` wait for the role's prerequisites.
+    pub fn add_depends_on(&self, dependent: &mut HclWriter) {
         if !self.prerequisites.is_empty() {
             dependent.gap();
             dependent.set("depends_on", hcl::list(self.prerequisites.clone()));
         }
     }
 
-    /// `expression`, made to wait for the prerequisites. A module's `depends_on` would do that
-    /// too, but would put off its data sources, and it counts resources by them.
+    /// Wraps `expression` so that it waits for the role's prerequisites. A module's `depends_on`
+    /// would do that too, but would put off its data sources, and it counts resources by them.
     pub fn after_prerequisites(&self, expression: &str) -> String {
         if self.prerequisites.is_empty() {
             return expression.to_owned();
@@ -61,9 +71,11 @@ impl RoleExpressions {
         format!("[{expression}, {}][0]", self.prerequisites.join(", "))
     }
 
+    /// Writes the data sources for an `existing` role, which is given by its name or its ARN.
     fn look_up(job: &mut ExportJob, existing: &str, id: &str, out: &mut HclWriter) -> Self {
-        job.state_rights();
+        job.report_needed_rights();
         job.ledger.carried(Key::Role, "the nodes' role");
+
         let name = ids::role_name(existing);
         let mut role = Self {
             arn: hcl::string(existing),
@@ -73,6 +85,7 @@ impl RoleExpressions {
             out.data_source("aws_iam_role", id, |source| source.set_text("name", name));
             role.arn = format!("data.aws_iam_role.{id}.arn");
         }
+
         if !job.preset.mode.is_managed_group() {
             out.data_source("aws_iam_instance_profiles", id, |source| {
                 source.set_text("role_name", name);
@@ -91,30 +104,20 @@ impl RoleExpressions {
         role
     }
 
+    /// Writes a new role with its policies, and an instance profile for a self-managed group.
     fn create(job: &mut ExportJob, root: &mut ExportedRoot, out: &mut HclWriter) -> Self {
-        let Preset { mode, group, .. } = job.preset;
-        let (id, partition) = (root.id.clone(), root.partition("partition"));
-        let prefix = format!(
-            "{}-",
-            group
-                .name
-                .chars()
-                .take(LONGEST_NAME_PREFIX)
-                .collect::<String>()
-        );
+        let id = root.id.clone();
+        let partition = root.partition("partition");
+        let prefix = format!("{}-", role_name_stem(job.preset));
+
+        let principal = format!("{{ Service = \"ec2.{}\" }}", root.partition("dns_suffix"));
+        let trust = vec![
+            ("Action", hcl::string("sts:AssumeRole")),
+            ("Principal", principal),
+        ];
         out.resource("aws_iam_role", &id, |role| {
             role.set_text("name_prefix", &prefix);
-            policy(
-                role,
-                "assume_role_policy",
-                &[vec![
-                    ("Action", hcl::string("sts:AssumeRole")),
-                    (
-                        "Principal",
-                        format!("{{ Service = \"ec2.{}\" }}", root.partition("dns_suffix")),
-                    ),
-                ]],
-            );
+            set_policy_document(role, "assume_role_policy", &[trust]);
         });
         let mut role = Self {
             arn: format!("aws_iam_role.{id}.arn"),
@@ -122,15 +125,17 @@ impl RoleExpressions {
             prerequisites: attach_policies(job, &id, &partition, out),
         };
 
-        let rights = own_rights(job, &partition);
-        if !rights.is_empty() {
+        let grants = job.inline_grants(&partition);
+        if !grants.is_empty() {
+            let statements: Vec<_> = grants.iter().map(statement_attributes).collect();
             out.resource("aws_iam_role_policy", &id, |inline| {
                 inline.set("role", format!("aws_iam_role.{id}.name"));
-                policy(inline, "policy", &rights);
+                set_policy_document(inline, "policy", &statements);
             });
             role.prerequisites.push(format!("aws_iam_role_policy.{id}"));
         }
-        if !mode.is_managed_group() {
+
+        if !job.preset.mode.is_managed_group() {
             out.resource("aws_iam_instance_profile", &id, |profile| {
                 profile.set_text("name_prefix", &prefix);
                 profile.set("role", format!("aws_iam_role.{id}.name"));
@@ -141,80 +146,108 @@ impl RoleExpressions {
     }
 }
 
-/// Returns the addresses of the attachments.
+/// Returns the group's name, cut short enough to start the name of an IAM role.
+pub fn role_name_stem(preset: &Preset) -> String {
+    preset
+        .group
+        .name
+        .chars()
+        .take(LONGEST_NAME_PREFIX)
+        .collect()
+}
+
+/// Attaches the managed policies to the role `id`, and returns the addresses of the attachments.
 fn attach_policies(
     job: &mut ExportJob,
     id: &str,
     partition: &str,
     out: &mut HclWriter,
 ) -> Vec<String> {
-    const TYPE: &str = "aws_iam_role_policy_attachment";
     let (arns, names): (Vec<_>, Vec<_>) = job
-        .managed_policies(TYPE)
+        .managed_policies(ATTACHMENT_TYPE)
         .into_iter()
         .partition(|policy| policy.starts_with("arn:"));
-    let sets = [
-        (
-            id.to_owned(),
-            names,
-            format!("\"arn:{partition}:iam::aws:policy/${{each.value}}\""),
-        ),
-        (format!("{id}_by_arn"), arns, "each.value".to_owned()),
-    ];
-    let attach = |(label, policies, arn): (String, Vec<String>, String)| {
-        out.resource(TYPE, &label, |attachment| {
-            attachment.set("for_each", format!("toset({})", hcl::strings(&policies)));
-            attachment.set("role", format!("aws_iam_role.{id}.name"));
-            attachment.set("policy_arn", arn);
-        });
-        format!("{TYPE}.{label}")
-    };
-    sets.into_iter()
-        .filter(|(_, policies, _)| !policies.is_empty())
-        .map(attach)
-        .collect()
+
+    let mut addresses = Vec::new();
+    if !names.is_empty() {
+        let arn = format!("\"arn:{partition}:iam::aws:policy/${{each.value}}\"");
+        addresses.push(write_attachment(out, id, id, &names, &arn));
+    }
+    if !arns.is_empty() {
+        let label = format!("{id}_by_arn");
+        addresses.push(write_attachment(out, &label, id, &arns, "each.value"));
+    }
+    addresses
 }
 
-/// The preset's policies, for a module that makes the role: each as it was typed, and its ARN.
+/// Writes one resource that attaches each of `policies` to a role, and returns its address.
+fn write_attachment(
+    out: &mut HclWriter,
+    label: &str,
+    role_id: &str,
+    policies: &[String],
+    arn_expression: &str,
+) -> String {
+    out.resource(ATTACHMENT_TYPE, label, |attachment| {
+        attachment.set("for_each", format!("toset({})", hcl::strings(policies)));
+        attachment.set("role", format!("aws_iam_role.{role_id}.name"));
+        attachment.set("policy_arn", arn_expression);
+    });
+    format!("{ATTACHMENT_TYPE}.{label}")
+}
+
+/// A policy that the preset adds to the nodes' role.
+pub struct AddedPolicy {
+    /// The name or ARN, as the operator typed it.
+    pub typed: String,
+    /// The expression for the policy's ARN.
+    pub arn: String,
+}
+
+/// Returns the preset's policies for a module that creates the role, and records that they go to
+/// the module's `input`.
 pub fn added_policies(
     job: &mut ExportJob,
     root: &mut ExportedRoot,
     input: &str,
-) -> Vec<(String, String)> {
-    let with_arn = |policy: String| {
-        let partition = if policy.starts_with("arn:") {
+) -> Vec<AddedPolicy> {
+    let mut policies = Vec::new();
+    for typed in job.added_policies(input) {
+        // Asking for the partition declares a data source, which a whole ARN does not need.
+        let partition = if typed.starts_with("arn:") {
             String::new()
         } else {
             root.partition("partition")
         };
-        let arn = format!("\"{}\"", ids::policy_arn(&policy, &partition));
-        (policy, arn)
-    };
-    job.added_policies(input)
-        .into_iter()
-        .map(with_arn)
-        .collect()
+        let arn = format!("\"{}\"", ids::policy_arn(&typed, &partition));
+        policies.push(AddedPolicy { typed, arn });
+    }
+    policies
 }
 
+/// The name and the expression of each attribute of one policy statement.
 type StatementAttributes = Vec<(&'static str, String)>;
 
-fn own_rights(job: &mut ExportJob, partition: &str) -> Vec<StatementAttributes> {
-    let statement = |(actions, arns): (Vec<&str>, Vec<String>)| {
-        vec![
-            ("Action", hcl::list(actions.into_iter().map(hcl::string))),
-            (
-                "Resource",
-                hcl::list(arns.iter().map(|arn| format!("\"{arn}\""))),
-            ),
-        ]
-    };
-    job.own_rights(partition)
-        .into_iter()
-        .map(statement)
-        .collect()
+fn statement_attributes(grant: &Grant) -> StatementAttributes {
+    vec![
+        ("Action", action_list(grant)),
+        ("Resource", arn_list(grant)),
+    ]
 }
 
-fn policy(out: &mut HclWriter, name: &str, statements: &[StatementAttributes]) {
+/// Returns the grant's actions as an HCL list.
+pub fn action_list(grant: &Grant) -> String {
+    hcl::list(grant.actions.iter().copied().map(hcl::string))
+}
+
+/// Returns the grant's ARNs as an HCL list. They are not escaped, since they may interpolate the
+/// partition.
+pub fn arn_list(grant: &Grant) -> String {
+    hcl::list(grant.arns.iter().map(|arn| format!("\"{arn}\"")))
+}
+
+/// Sets the attribute `name` to a JSON policy document that allows each of the statements.
+fn set_policy_document(out: &mut HclWriter, name: &str, statements: &[StatementAttributes]) {
     out.object_in_call(name, "jsonencode", |document| {
         document.set_text("Version", "2012-10-17");
         document.objects("Statement", statements, |statement, object| {
@@ -226,7 +259,8 @@ fn policy(out: &mut HclWriter, name: &str, statements: &[StatementAttributes]) {
     });
 }
 
-fn access_entry(
+/// Writes an access entry for the role `arn` if one is needed, and returns its address.
+fn write_access_entry(
     job: &mut ExportJob,
     root: &mut ExportedRoot,
     out: &mut HclWriter,

@@ -15,19 +15,25 @@ use crate::syntax::yaml;
 pub struct ExportedRoot<'a> {
     preset: &'a Preset,
     pub id: String,
-    /// The type and the description of each variable, by its name.
-    variables: BTreeMap<String, (&'static str, &'static str)>,
+    /// The variables that have to be declared, by their names.
+    variables: BTreeMap<String, VariableDeclaration>,
     lookups: BTreeSet<Lookup>,
     /// The texts of the heredocs, in their order.
-    placed: Vec<Text>,
+    heredoc_texts: Vec<Text>,
 }
 
+struct VariableDeclaration {
+    type_name: &'static str,
+    description: &'static str,
+}
+
+/// A data source that has to be declared.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Lookup {
     Partition,
     Cluster,
     Subnets,
-    /// With the expression for its name.
+    /// An SSM parameter is read. The string is the expression for its name.
     Parameter(String),
 }
 
@@ -38,18 +44,31 @@ impl<'a> ExportedRoot<'a> {
             id: hcl::identifier(&preset.group.name),
             variables: BTreeMap::new(),
             lookups: BTreeSet::new(),
-            placed: Vec::new(),
+            heredoc_texts: Vec::new(),
         }
     }
 
-    fn variable(&mut self, name: String, kind: &'static str, description: &'static str) -> String {
+    /// Declares a variable, and returns the expression that refers to it.
+    fn variable(
+        &mut self,
+        name: String,
+        type_name: &'static str,
+        description: &'static str,
+    ) -> String {
         let reference = format!("var.{name}");
-        self.variables.insert(name, (kind, description));
+        self.variables.insert(
+            name,
+            VariableDeclaration {
+                type_name,
+                description,
+            },
+        );
         reference
     }
 
-    /// An output of the cluster's module, or an attribute of its data source.
-    fn of_cluster(&mut self, output: &str, attribute: &str) -> String {
+    /// Returns the expression for a value of the cluster: `output` if the cluster is a module, and
+    /// otherwise `attribute` of its resource or data source.
+    fn cluster_value(&mut self, output: &str, attribute: &str) -> String {
         match &self.preset.export.cluster_address {
             Some(module) if module.starts_with("module.") => format!("{module}.{output}"),
             Some(address) => format!("{address}.{attribute}"),
@@ -57,7 +76,9 @@ impl<'a> ExportedRoot<'a> {
         }
     }
 
+    /// Declares the cluster's data source, and returns its address.
     fn cluster_source(&mut self) -> String {
+        // This declares the variable for the cluster's name, if the data source will need one.
         self.value(&Hole::ClusterName);
         self.lookups.insert(Lookup::Cluster);
         format!("data.aws_eks_cluster.{}", self.id)
@@ -71,25 +92,27 @@ impl<'a> ExportedRoot<'a> {
         }
     }
 
+    /// Returns the expression that fills a hole: the preset's value, or else a look-up or a variable.
     pub fn value(&mut self, hole: &Hole) -> String {
         if let Some(known) = hole.value_in(&self.preset.cluster) {
             return hcl::string(&known);
         }
+
         match hole {
             Hole::ClusterName => match &self.preset.export.cluster_address {
-                Some(_) => self.of_cluster("cluster_name", "name"),
+                Some(_) => self.cluster_value("cluster_name", "name"),
                 None => self.variable(
                     format!("{}_cluster_name", self.id),
                     "string",
                     "The EKS cluster that the nodes join",
                 ),
             },
-            Hole::Endpoint => self.of_cluster("cluster_endpoint", "endpoint"),
-            Hole::CertificateAuthority => self.of_cluster(
+            Hole::Endpoint => self.cluster_value("cluster_endpoint", "endpoint"),
+            Hole::CertificateAuthority => self.cluster_value(
                 "cluster_certificate_authority_data",
                 "certificate_authority[0].data",
             ),
-            Hole::ServiceCidr => self.of_cluster(
+            Hole::ServiceCidr => self.cluster_value(
                 "cluster_service_cidr",
                 &format!(
                     "kubernetes_network_config[0].service_{}_cidr",
@@ -106,7 +129,8 @@ impl<'a> ExportedRoot<'a> {
         }
     }
 
-    /// The expression for a field, which looks its value up if the preset lacks it.
+    /// Returns the expression for a field, which looks the value up if the preset does not set it.
+    /// Returns `None` if there is nothing to write.
     pub fn expression_for(&mut self, field: Key) -> Option<String> {
         Some(match field {
             Key::ClusterName => self.value(&Hole::ClusterName),
@@ -123,54 +147,52 @@ impl<'a> ExportedRoot<'a> {
         })
     }
 
+    /// Returns the expression for the cluster's Kubernetes version.
     fn kubernetes(&mut self) -> String {
-        let known = self
-            .preset
-            .cluster
-            .kubernetes
-            .map(|version| hcl::string(&version.to_string()));
-        known.unwrap_or_else(|| self.of_cluster("cluster_version", "version"))
+        match self.preset.cluster.kubernetes {
+            Some(version) => hcl::string(&version.to_string()),
+            None => self.cluster_value("cluster_version", "version"),
+        }
     }
 
-    /// `attribute` is `partition` or `dns_suffix`, inside a string.
+    /// Returns an interpolation, for use inside a string, of an attribute of the AWS partition.
+    /// `attribute` is `partition` or `dns_suffix`.
     pub fn partition(&mut self, attribute: &str) -> String {
         self.lookups.insert(Lookup::Partition);
         format!("${{data.aws_partition.{}.{attribute}}}", self.id)
     }
 
-    /// The nodes of the cluster's module, CoreDNS among them, admit only this group. It is null
-    /// where the module made none.
+    /// Returns the expression for the node security group, if the cluster is a module. That module's
+    /// nodes, which run CoreDNS, admit only this group. It is null where the module made none.
     pub fn node_security_group(&self) -> Option<String> {
         let module = self.preset.export.cluster_module()?;
         Some(format!("try({module}.node_security_group_id, null)"))
     }
 
-    /// One group of the cluster's, then the preset's own. Both of the cluster's carry its tag, and
-    /// the AWS Load Balancer Controller fails on a node that has two such groups.
+    /// Returns the list of the nodes' security groups: one of the cluster's, then the preset's.
+    /// Both of the cluster's groups carry its tag, and the AWS Load Balancer Controller fails on a
+    /// node that has two such groups.
     /// <https://github.com/terraform-aws-modules/terraform-aws-eks/blob/v21.19.0/docs/faq.md>
     fn security_groups(&mut self) -> String {
         let Preset { cluster, group, .. } = self.preset;
-        let primary = cluster
-            .security_group
-            .as_deref()
-            .map(hcl::string)
-            .unwrap_or_else(|| {
-                self.of_cluster(
-                    "cluster_primary_security_group_id",
-                    "vpc_config[0].cluster_security_group_id",
-                )
-            });
+        let primary = match &cluster.security_group {
+            Some(id) => hcl::string(id),
+            None => self.cluster_value(
+                "cluster_primary_security_group_id",
+                "vpc_config[0].cluster_security_group_id",
+            ),
+        };
         let tagged = match self.node_security_group() {
-            Some(of_nodes) => format!("coalesce({of_nodes}, {primary})"),
+            Some(for_nodes) => format!("coalesce({for_nodes}, {primary})"),
             None => primary,
         };
-        hcl::list(
-            [tagged]
-                .into_iter()
-                .chain(group.security_groups.iter().map(|id| hcl::string(id))),
-        )
+
+        let mut groups = vec![tagged];
+        groups.extend(group.security_groups.iter().map(|id| hcl::string(id)));
+        hcl::list(groups)
     }
 
+    /// Returns the expression for the nodes' subnets: the preset's, a variable, or the cluster's.
     fn subnets(&mut self) -> String {
         let group = &self.preset.group;
         if !group.subnets.is_empty() {
@@ -191,6 +213,7 @@ impl<'a> ExportedRoot<'a> {
         }
     }
 
+    /// Returns the preset's list of instance types, or a variable if it sets none.
     pub fn instance_types(&mut self) -> String {
         match self.preset.group.instance_types.as_slice() {
             [] => self.variable(
@@ -202,44 +225,58 @@ impl<'a> ExportedRoot<'a> {
         }
     }
 
-    pub fn ami_id(&mut self, job: &mut ExportJob, place: &str) -> String {
-        if let Some(id) = job.own_ami(place) {
+    /// Returns the expression for the AMI's id: the preset's, which is recorded as going to
+    /// `destination`, or else a look-up in SSM.
+    pub fn ami_id(&mut self, job: &mut ExportJob, destination: &str) -> String {
+        if let Some(id) = job.take_ami_id(destination) {
             return hcl::string(id);
         }
-        job.image_carried("the AMI look-up");
+
+        job.image_fields_carried("the AMI look-up");
         job.ledger.carried(Key::Kubernetes, "the AMI look-up");
         let name = job.ami_parameter(&hcl::inside_string(&self.kubernetes()));
-        self.parameter(name)
+        self.ssm_parameter(name)
     }
 
-    /// The pinned release of a group on EKS's AMI.
+    /// Returns the expression for the pinned release of EKS's AMI, or `None` if none is pinned. A
+    /// release that is only partly named is looked up in SSM.
     pub fn release_version(&mut self) -> Option<String> {
         let image = self.preset.image();
-        let whole = image.pinned.as_ref()?.eks_name.as_deref().map(hcl::string);
-        whole.or_else(|| {
-            let name = image.release_parameter(&hcl::inside_string(&self.kubernetes()))?;
-            Some(self.parameter(name))
-        })
+        let pinned = image.pinned.as_ref()?;
+        if let Some(whole_name) = &pinned.eks_name {
+            return Some(hcl::string(whole_name));
+        }
+
+        let name = image.release_parameter(&hcl::inside_string(&self.kubernetes()))?;
+        Some(self.ssm_parameter(name))
     }
 
-    fn parameter(&mut self, name: String) -> String {
+    /// Declares a look-up of the SSM parameter `name`, and returns the expression for its value.
+    fn ssm_parameter(&mut self, name: String) -> String {
         self.lookups
             .insert(Lookup::Parameter(format!("\"{name}\"")));
         format!("data.aws_ssm_parameter.{}_ami.insecure_value", self.id)
     }
 
+    /// Returns `text` as a heredoc with its holes filled, and remembers the text for the preview.
     pub fn heredoc(&mut self, text: &Text) -> Expression {
-        self.placed.push(text.clone());
+        self.heredoc_texts.push(text.clone());
         Expression::heredoc(hcl::template(text, |hole| self.value(hole)))
     }
 
+    /// Returns the name of the local that holds the user data.
     pub fn user_data_name(&self) -> String {
         format!("{}_user_data", self.id)
     }
 
-    /// Writes the user data as a local, and returns the expression for its base64.
+    /// Writes the user data as a local, and returns the expression for its base64. Returns `None` if
+    /// the user data is empty.
     pub fn user_data(&mut self, job: &ExportJob, out: &mut HclWriter) -> Option<String> {
-        let user_data = Some(job.user_data()).filter(|text| !text.is_empty())?;
+        let user_data = job.user_data();
+        if user_data.is_empty() {
+            return None;
+        }
+
         let name = self.user_data_name();
         out.block("locals", |locals| {
             locals.set_expression(&name, self.heredoc(&user_data))
@@ -247,7 +284,7 @@ impl<'a> ExportedRoot<'a> {
         Some(format!("base64encode(local.{name})"))
     }
 
-    /// The addresses of what [`Self::declarations`] declares.
+    /// Returns the addresses of what [`Self::declarations`] declares.
     fn references(&self) -> Vec<String> {
         let variables = self.variables.keys().map(|name| format!("var.{name}"));
         let sources = self.lookups.iter().map(|lookup| match lookup {
@@ -259,28 +296,31 @@ impl<'a> ExportedRoot<'a> {
         variables.chain(sources).collect()
     }
 
-    /// The variables and data sources that the expressions so far refer to.
+    /// Writes the variables and data sources that the expressions so far refer to.
     pub fn declarations(mut self) -> HclWriter {
         let mut out = HclWriter::default();
-        let cluster_name = self
-            .lookups
-            .contains(&Lookup::Cluster)
-            .then(|| self.value(&Hole::ClusterName));
-        for (name, (kind, description)) in &self.variables {
+        let cluster_name = if self.lookups.contains(&Lookup::Cluster) {
+            Some(self.value(&Hole::ClusterName))
+        } else {
+            None
+        };
+
+        for (name, declaration) in &self.variables {
             out.labelled("variable", name, |variable| {
-                variable.set_text("description", description);
-                variable.set("type", kind);
+                variable.set_text("description", declaration.description);
+                variable.set("type", declaration.type_name);
             });
         }
+
         let id = &self.id;
         for lookup in &self.lookups {
             match lookup {
                 Lookup::Partition => out.data_source("aws_partition", id, |_| {}),
                 Lookup::Cluster => out.data_source("aws_eks_cluster", id, |source| {
                     source.set_some("name", cluster_name.as_ref());
-                    self.check_ip_family(source);
+                    self.add_ipv4_postcondition(source);
                 }),
-                Lookup::Subnets => self.subnet_lookup(&mut out),
+                Lookup::Subnets => self.write_subnet_lookup(&mut out),
                 Lookup::Parameter(name) => {
                     out.data_source("aws_ssm_parameter", &format!("{id}_ami"), |source| {
                         source.set("name", name)
@@ -291,8 +331,9 @@ impl<'a> ExportedRoot<'a> {
         out
     }
 
-    /// A preset without an IP family is planned for IPv4, so the plan must fail on an IPv6 cluster.
-    fn check_ip_family(&self, source: &mut HclWriter) {
+    /// Makes `terraform plan` fail on an IPv6 cluster if the preset does not state its IP family,
+    /// since the user data is then written for IPv4.
+    fn add_ipv4_postcondition(&self, source: &mut HclWriter) {
         if self.preset.cluster.ip_family.is_some() || self.preset.cluster.service_cidr.is_some() {
             return;
         }
@@ -310,13 +351,16 @@ impl<'a> ExportedRoot<'a> {
         });
     }
 
-    fn subnet_lookup(&self, out: &mut HclWriter) {
+    /// Writes the look-up of the cluster's private or public subnets, and a check that warns if the
+    /// cluster has none of that kind.
+    fn write_subnet_lookup(&self, out: &mut HclWriter) {
         let id = &self.id;
         let (negation, kind) = if self.preset.group.private_networking {
             ("!", "private")
         } else {
             ("", "public")
         };
+
         out.data_source("aws_subnet", id, |source| {
             source.set(
                 "for_each",
@@ -338,9 +382,9 @@ impl<'a> ExportedRoot<'a> {
         });
     }
 
-    /// A whole file: the header, the provider, the declarations, then `body`.
+    /// Returns a whole file: the header, the provider, the declarations, then `body`.
     pub fn file(mut self, job: &mut ExportJob, body: HclWriter) -> Output {
-        job.embedded_texts.append(&mut self.placed);
+        job.embedded_texts.append(&mut self.heredoc_texts);
         let mut file = HclWriter::default();
         let export = &self.preset.export;
         if let Some(region) = &self.preset.cluster.region
@@ -357,19 +401,19 @@ impl<'a> ExportedRoot<'a> {
         Output::hcl(job.header(APPLY) + "\n", file)
     }
 
-    /// Keys to paste. What they need outside their block is in the comment above them.
+    /// Returns `body` as keys to paste. The declarations that they need go into a comment above them.
     pub fn fragment(mut self, job: &mut ExportJob, usage: &str, body: HclWriter) -> Output {
-        job.embedded_texts.append(&mut self.placed);
-        job.state_rights();
-        job.outside = self.references();
-        let needed = self.declarations().finish();
-        let needed = if needed.is_empty() {
-            needed
-        } else {
-            yaml::comment(&format!(
-                "It refers to these, which go outside the block:\n\n{needed}"
-            ))
-        };
-        Output::hcl(job.header(usage) + &needed, body)
+        job.embedded_texts.append(&mut self.heredoc_texts);
+        job.report_needed_rights();
+        job.outside_references = self.references();
+
+        let mut header = job.header(usage);
+        let declarations = self.declarations().finish();
+        if !declarations.is_empty() {
+            header += &yaml::comment(&format!(
+                "It refers to these, which go outside the block:\n\n{declarations}"
+            ));
+        }
+        Output::hcl(header, body)
     }
 }

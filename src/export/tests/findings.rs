@@ -6,20 +6,18 @@ use crate::export::export;
 use crate::finding::Finding;
 use crate::preset::{Document, Key};
 
-/// Everything that the cell can do, at once.
+/// Returns a preset that uses everything that the cell can do, all at once.
 fn busy(cell @ (os, mode): Cell, target: Target) -> Document {
+    let pre = if os == Os::Windows {
+        "Write-Output \"pre ${env:STAGE}\""
+    } else {
+        "echo \"pre ${STAGE}\""
+    };
     let mut fields = vec![
         (Key::Labels, "team=data\nexample.com/on=on"),
         (Key::Taints, "dedicated=data:NoSchedule"),
         (Key::Env, "STAGE=it's $live"),
-        (
-            Key::Pre,
-            if os == Os::Windows {
-                "Write-Output \"pre ${env:STAGE}\""
-            } else {
-                "echo \"pre ${STAGE}\""
-            },
-        ),
+        (Key::Pre, pre),
         (Key::EveryBoot, "echo booted"),
     ];
     if os != Os::Bottlerocket {
@@ -37,13 +35,13 @@ fn busy(cell @ (os, mode): Cell, target: Target) -> Document {
 
 #[test]
 fn what_each_cell_is_told_in_each_target() {
-    let mut told = String::new();
+    let mut report = String::new();
     for &target in Target::ALL
         .iter()
         .filter(|target| **target != Target::UserDataBase64)
     {
         for cell @ (os, mode) in cells() {
-            told += &format!("{target}, {os}, {mode}\n");
+            report += &format!("{target}, {os}, {mode}\n");
             for finding in export(&busy(cell, target)).findings {
                 let Finding {
                     severity,
@@ -52,11 +50,11 @@ fn what_each_cell_is_told_in_each_target() {
                     ..
                 } = &finding;
                 let key = finding.key().cloned().unwrap_or_default();
-                told += &format!("  {}[{rule}] {key}: {message}\n", severity.id());
+                report += &format!("  {}[{rule}] {key}: {message}\n", severity.id());
             }
         }
     }
     insta::with_settings!({ snapshot_path => "../../../tests/snapshots", prepend_module_to_snapshot => false, omit_expression => true }, {
-        insta::assert_snapshot!("findings-of-each-cell", told);
+        insta::assert_snapshot!("findings-of-each-cell", report);
     });
 }

@@ -8,13 +8,14 @@ use super::{errors, with};
 use crate::export::export;
 use crate::preset::{Document, Key, Origin, Source};
 
-/// Stands between a preset and its export.
+/// In each frozen file, this line stands between a preset and its export.
 const SEPARATOR: &str = "======== renders\n";
 
 fn folder() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/format-1")
 }
 
+/// Asserts that the document exports without errors, to exactly the `frozen` text.
 fn assert_renders(document: &Document, frozen: &str, name: &str) {
     let export = export(document);
     assert_eq!(errors(&export), [""; 0], "{name}");

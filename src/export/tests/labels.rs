@@ -29,12 +29,12 @@ fn a_label_that_eks_refuses_goes_to_the_node_alone_or_is_refused() {
             }
             let exported = export(&with(&plain, &[(Key::Labels, &labels)]));
             let context = format!("{os} {mode} {target} {:?}", errors(&exported));
-            let has_no_way = mode == AmiMode::Managed
+            let cannot_reach_the_node = mode == AmiMode::Managed
                 && (os == Os::Windows
                     || target == Target::InstanceManager
                     || (target, os) == (Target::Eksctl, Os::Bottlerocket));
             if !errors(&exported).is_empty() {
-                assert!(has_no_way, "{context}");
+                assert!(cannot_reach_the_node, "{context}");
                 continue;
             }
 

@@ -11,13 +11,21 @@ use Outcome::*;
 enum Outcome {
     /// The user data holds this text, and nothing is reported above a note.
     Holds(&'static str),
+    /// The user data does not hold this text, and nothing is reported above a note.
     Lacks(&'static str),
-    /// The one error, or the one warning, holds this text.
+    /// There is one error, and it holds this text.
     Refused(&'static str),
+    /// There is one warning, and it holds this text.
     Warned(&'static str),
 }
 
 type Fields = &'static [(Key, &'static str)];
+
+struct NodeCase {
+    os: Os,
+    fields: Fields,
+    outcome: Outcome,
+}
 
 fn exported(os: Os, fields: Fields) -> Export {
     export(&with(
@@ -26,24 +34,33 @@ fn exported(os: Os, fields: Fields) -> Export {
     ))
 }
 
-fn assert_outcomes(cases: &[(Os, Fields, Outcome)]) {
-    for (os, fields, outcome) in cases {
+fn assert_outcomes(cases: &[NodeCase]) {
+    for NodeCase {
+        os,
+        fields,
+        outcome,
+    } in cases
+    {
         let export = exported(*os, fields);
-        let loud = export
+        let above_a_note: Vec<_> = export
             .findings
             .iter()
-            .filter(|finding| finding.severity != Severity::Note);
-        let loud: Vec<_> = loud
+            .filter(|finding| finding.severity != Severity::Note)
             .map(|finding| (finding.severity, &finding.message))
             .collect();
-        let is_met = match (outcome, loud.as_slice()) {
+
+        let is_as_expected = match (outcome, above_a_note.as_slice()) {
             (Holds(text), []) => export.text.contains(text),
             (Lacks(text), []) => !export.text.contains(text),
             (Refused(text), [(Severity::Error, _)]) => errors(&export)[0].contains(text),
             (Warned(text), [(Severity::Warning, message)]) => message.contains(text),
             _ => false,
         };
-        assert!(is_met, "{os} with {fields:?}: {loud:?}\n{}", export.text);
+        assert!(
+            is_as_expected,
+            "{os} with {fields:?}: {above_a_note:?}\n{}",
+            export.text
+        );
     }
 }
 
@@ -52,20 +69,20 @@ fn assert_outcomes(cases: &[(Os, Fields, Outcome)]) {
 fn bottlerocket_gets_only_what_its_own_types_take() {
     const OLD: (Key, &str) = (Key::AmiRelease, "1.40.0");
     assert_outcomes(&[
-        (Bottlerocket, &[(Key::KubeletArgs, "--eviction-hard=nodefs.available<100%")], Refused("below 100")),
-        (Bottlerocket, &[(Key::KubeletArgs, "--eviction-hard=nodefs.available<99.5%")], Holds("99.5%")),
-        (Al2023, &[(Key::KubeletArgs, "--eviction-hard=nodefs.available<100%")], Holds("100%")),
-        (Bottlerocket, &[(Key::KubeletArgs, "--eviction-hard=containerfs.available<9%")], Refused("containerfs")),
-        (Bottlerocket, &[(Key::KubeletConfig, "shutdownGracePeriod = '0'")], Holds("shutdown-grace-period = \"0s\"")),
-        (Bottlerocket, &[(Key::KubeletConfig, "shutdownGracePeriod = '9s500us'")], Refused("500us")),
-        (Bottlerocket, &[(Key::KubeletConfig, "shutdownGracePeriod = '30s1m'")], Refused("in that order")),
-        (Bottlerocket, &[(Key::KubeletArgs, "--cpu-manager-policy-options=align-by-socket=true")], Refused("align-by-socket")),
-        (Bottlerocket, &[(Key::Bottlerocket, "kubernetes.image-gc-high-threshold-percent = '90Mi'")], Refused("90Mi")),
-        (Bottlerocket, &[(Key::Bottlerocket, "kubernetes.memory-manager-policy = 'none'")], Holds("policy = \"none\"")),
-        (Bottlerocket, &[(Key::Bottlerocket, "kubernetes.memory-throttling-factor = 1.5")], Refused("up to 1")),
-        (Bottlerocket, &[OLD, (Key::Bottlerocket, "container-runtime.max-concurrent-unpacks = 2")], Refused("1.60.0")),
-        (Bottlerocket, &[OLD, (Key::KubeletConfig, "memoryThrottlingFactor = 0.8")], Refused("1.65.0")),
-        (Bottlerocket, &[OLD, (Key::Bottlerocket, "host-containers.admin.command = ['a']")], Refused("1.47.0")),
+        NodeCase { os: Bottlerocket, fields: &[(Key::KubeletArgs, "--eviction-hard=nodefs.available<100%")], outcome: Refused("below 100") },
+        NodeCase { os: Bottlerocket, fields: &[(Key::KubeletArgs, "--eviction-hard=nodefs.available<99.5%")], outcome: Holds("99.5%") },
+        NodeCase { os: Al2023, fields: &[(Key::KubeletArgs, "--eviction-hard=nodefs.available<100%")], outcome: Holds("100%") },
+        NodeCase { os: Bottlerocket, fields: &[(Key::KubeletArgs, "--eviction-hard=containerfs.available<9%")], outcome: Refused("containerfs") },
+        NodeCase { os: Bottlerocket, fields: &[(Key::KubeletConfig, "shutdownGracePeriod = '0'")], outcome: Holds("shutdown-grace-period = \"0s\"") },
+        NodeCase { os: Bottlerocket, fields: &[(Key::KubeletConfig, "shutdownGracePeriod = '9s500us'")], outcome: Refused("500us") },
+        NodeCase { os: Bottlerocket, fields: &[(Key::KubeletConfig, "shutdownGracePeriod = '30s1m'")], outcome: Refused("in that order") },
+        NodeCase { os: Bottlerocket, fields: &[(Key::KubeletArgs, "--cpu-manager-policy-options=align-by-socket=true")], outcome: Refused("align-by-socket") },
+        NodeCase { os: Bottlerocket, fields: &[(Key::Bottlerocket, "kubernetes.image-gc-high-threshold-percent = '90Mi'")], outcome: Refused("90Mi") },
+        NodeCase { os: Bottlerocket, fields: &[(Key::Bottlerocket, "kubernetes.memory-manager-policy = 'none'")], outcome: Holds("policy = \"none\"") },
+        NodeCase { os: Bottlerocket, fields: &[(Key::Bottlerocket, "kubernetes.memory-throttling-factor = 1.5")], outcome: Refused("up to 1") },
+        NodeCase { os: Bottlerocket, fields: &[OLD, (Key::Bottlerocket, "container-runtime.max-concurrent-unpacks = 2")], outcome: Refused("1.60.0") },
+        NodeCase { os: Bottlerocket, fields: &[OLD, (Key::KubeletConfig, "memoryThrottlingFactor = 0.8")], outcome: Refused("1.65.0") },
+        NodeCase { os: Bottlerocket, fields: &[OLD, (Key::Bottlerocket, "host-containers.admin.command = ['a']")], outcome: Refused("1.47.0") },
     ]);
 }
 
@@ -73,14 +90,14 @@ fn bottlerocket_gets_only_what_its_own_types_take() {
 #[rustfmt::skip]
 fn a_setting_does_not_lose_to_a_flag_of_the_ami_in_silence() {
     assert_outcomes(&[
-        (Al2, &[(Key::KubeletConfig, "logging.verbosity = 6")], Holds("--v=6")),
-        (Al2, &[(Key::KubeletConfig, "logging.verbosity = 2")], Lacks("--v=")),
-        (Al2, &[(Key::KubeletConfig, "containerRuntimeEndpoint = 'unix:///a'")], Holds("--container-runtime-endpoint=unix:///a")),
-        (Al2023, &[(Key::KubeletConfig, "logging.verbosity = 6")], Lacks("--v=")),
-        (Ubuntu, &[(Key::KubeletConfig, "resolvConf = '/etc/a'")], Warned("--resolv-conf")),
-        (Ubuntu, &[(Key::KubeletArgs, "--cluster-domain=a.example")], Warned("--cluster-domain")),
-        (Ubuntu, &[(Key::KubeletConfig, "authentication.anonymous.enabled = true")], Warned("--anonymous-auth")),
-        (Ubuntu, &[(Key::KubeletConfig, "authentication.anonymous.enabled = false")], Holds("anonymous")),
+        NodeCase { os: Al2, fields: &[(Key::KubeletConfig, "logging.verbosity = 6")], outcome: Holds("--v=6") },
+        NodeCase { os: Al2, fields: &[(Key::KubeletConfig, "logging.verbosity = 2")], outcome: Lacks("--v=") },
+        NodeCase { os: Al2, fields: &[(Key::KubeletConfig, "containerRuntimeEndpoint = 'unix:///a'")], outcome: Holds("--container-runtime-endpoint=unix:///a") },
+        NodeCase { os: Al2023, fields: &[(Key::KubeletConfig, "logging.verbosity = 6")], outcome: Lacks("--v=") },
+        NodeCase { os: Ubuntu, fields: &[(Key::KubeletConfig, "resolvConf = '/etc/a'")], outcome: Warned("--resolv-conf") },
+        NodeCase { os: Ubuntu, fields: &[(Key::KubeletArgs, "--cluster-domain=a.example")], outcome: Warned("--cluster-domain") },
+        NodeCase { os: Ubuntu, fields: &[(Key::KubeletConfig, "authentication.anonymous.enabled = true")], outcome: Warned("--anonymous-auth") },
+        NodeCase { os: Ubuntu, fields: &[(Key::KubeletConfig, "authentication.anonymous.enabled = false")], outcome: Holds("anonymous") },
     ]);
 }
 
@@ -88,12 +105,12 @@ fn a_setting_does_not_lose_to_a_flag_of_the_ami_in_silence() {
 #[rustfmt::skip]
 fn ecr_is_known_by_each_of_its_names() {
     assert_outcomes(&[
-        (Al2023, &[(Key::Images, "1.dkr-ecr.eu-west-1.on.aws/a:1")], Holds("get-login-password --region eu-west-1")),
-        (Al2023, &[(Key::Images, "1.dkr-ecr-fips.us-east-1.on.aws/a:1")], Holds("--region us-east-1")),
-        (Al2023, &[(Key::Images, "1.dkr.ecr-fips.us-east-1.amazonaws.com/a:1")], Holds("--region us-east-1")),
-        (Al2023, &[(Key::Images, "public.ecr.aws/a.dkr.b:1")], Lacks("get-login-password")),
-        (Al2023, &[(Key::Mirrors, "docker.io=https://1.dkr.ecr.eu-west-1.amazonaws.com/v2/hub")], Refused("ECR")),
-        (Bottlerocket, &[(Key::Mirrors, "docker.io=https://1.dkr-ecr.eu-west-1.on.aws")], Refused("ECR")),
+        NodeCase { os: Al2023, fields: &[(Key::Images, "1.dkr-ecr.eu-west-1.on.aws/a:1")], outcome: Holds("get-login-password --region eu-west-1") },
+        NodeCase { os: Al2023, fields: &[(Key::Images, "1.dkr-ecr-fips.us-east-1.on.aws/a:1")], outcome: Holds("--region us-east-1") },
+        NodeCase { os: Al2023, fields: &[(Key::Images, "1.dkr.ecr-fips.us-east-1.amazonaws.com/a:1")], outcome: Holds("--region us-east-1") },
+        NodeCase { os: Al2023, fields: &[(Key::Images, "public.ecr.aws/a.dkr.b:1")], outcome: Lacks("get-login-password") },
+        NodeCase { os: Al2023, fields: &[(Key::Mirrors, "docker.io=https://1.dkr.ecr.eu-west-1.amazonaws.com/v2/hub")], outcome: Refused("ECR") },
+        NodeCase { os: Bottlerocket, fields: &[(Key::Mirrors, "docker.io=https://1.dkr-ecr.eu-west-1.on.aws")], outcome: Refused("ECR") },
     ]);
 }
 
@@ -102,10 +119,10 @@ fn ecr_is_known_by_each_of_its_names() {
 fn a_login_does_not_take_the_name_of_a_system_account() {
     const KEYS: (Key, &str) = (Key::SshKeys, "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5 a");
     assert_outcomes(&[
-        (Al2023, &[KEYS, (Key::OperatorName, "operator")], Refused("system user or group")),
-        (Ubuntu, &[KEYS, (Key::OperatorName, "admin")], Refused("system user or group")),
-        (Al2023, &[KEYS, (Key::OperatorName, "admin")], Holds("useradd")),
-        (Bottlerocket, &[KEYS, (Key::OperatorName, "operator")], Holds("host-containers.admin")),
+        NodeCase { os: Al2023, fields: &[KEYS, (Key::OperatorName, "operator")], outcome: Refused("system user or group") },
+        NodeCase { os: Ubuntu, fields: &[KEYS, (Key::OperatorName, "admin")], outcome: Refused("system user or group") },
+        NodeCase { os: Al2023, fields: &[KEYS, (Key::OperatorName, "admin")], outcome: Holds("useradd") },
+        NodeCase { os: Bottlerocket, fields: &[KEYS, (Key::OperatorName, "operator")], outcome: Holds("host-containers.admin") },
     ]);
 }
 
@@ -138,11 +155,11 @@ const CA: (Key, &str) = (
 fn the_aws_cli_trusts_the_private_ca_where_a_stage_calls_it() {
     const BUNDLE: &str = "export AWS_CA_BUNDLE=/etc/pki/tls/certs/ca-bundle.crt\n";
     assert_outcomes(&[
-        (Al2023, &[CA, (Key::Post, "name=$(aws sts get-caller-identity)")], Holds(BUNDLE)),
-        (Al2, &[CA, (Key::Images, "1.dkr.ecr.eu-west-1.amazonaws.com/a:1")], Holds(BUNDLE)),
-        (Ubuntu, &[CA, (Key::Pre, "aws s3 ls")], Holds("=/etc/ssl/certs/ca-certificates.crt")),
-        (Al2023, &[CA, (Key::Pre, "echo aws")], Lacks("AWS_CA_BUNDLE")),
-        (Al2023, &[(Key::Pre, "aws s3 ls")], Lacks("AWS_CA_BUNDLE")),
+        NodeCase { os: Al2023, fields: &[CA, (Key::Post, "name=$(aws sts get-caller-identity)")], outcome: Holds(BUNDLE) },
+        NodeCase { os: Al2, fields: &[CA, (Key::Images, "1.dkr.ecr.eu-west-1.amazonaws.com/a:1")], outcome: Holds(BUNDLE) },
+        NodeCase { os: Ubuntu, fields: &[CA, (Key::Pre, "aws s3 ls")], outcome: Holds("=/etc/ssl/certs/ca-certificates.crt") },
+        NodeCase { os: Al2023, fields: &[CA, (Key::Pre, "echo aws")], outcome: Lacks("AWS_CA_BUNDLE") },
+        NodeCase { os: Al2023, fields: &[(Key::Pre, "aws s3 ls")], outcome: Lacks("AWS_CA_BUNDLE") },
     ]);
 }
 
@@ -151,9 +168,9 @@ fn the_aws_cli_trusts_the_private_ca_where_a_stage_calls_it() {
 fn windows_powershell_is_told_of_the_proxy_itself() {
     const PROXY: (Key, &str) = (Key::ProxyUrl, "http://proxy:3128");
     assert_outcomes(&[
-        (Windows, &[PROXY], Holds("::DefaultWebProxy = $proxy")),
-        (Windows, &[PROXY, (Key::NoProxy, "11.2.4.0/23")], Holds(r"|11\.2\.([4-5])\.\d+|")),
-        (Windows, &[PROXY], Holds(r"|172\.(1[6-9]|2[0-9]|3[0-1])\.\d+\.\d+|")),
-        (Windows, &[(Key::Pre, "dir")], Lacks("use-proxy")),
+        NodeCase { os: Windows, fields: &[PROXY], outcome: Holds("::DefaultWebProxy = $proxy") },
+        NodeCase { os: Windows, fields: &[PROXY, (Key::NoProxy, "11.2.4.0/23")], outcome: Holds(r"|11\.2\.([4-5])\.\d+|") },
+        NodeCase { os: Windows, fields: &[PROXY], outcome: Holds(r"|172\.(1[6-9]|2[0-9]|3[0-1])\.\d+\.\d+|") },
+        NodeCase { os: Windows, fields: &[(Key::Pre, "dir")], outcome: Lacks("use-proxy") },
     ]);
 }

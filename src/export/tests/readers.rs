@@ -6,7 +6,7 @@ use hcl::eval::{Context, Evaluate};
 use crate::eks::{Os, Target};
 use crate::export::Export;
 
-fn decode(encoded: &str) -> String {
+fn decode_base64(encoded: &str) -> String {
     let joined: String = encoded.split_whitespace().collect();
     String::from_utf8(
         base64::engine::general_purpose::STANDARD
@@ -16,6 +16,7 @@ fn decode(encoded: &str) -> String {
     .unwrap()
 }
 
+/// Returns every string in a YAML value, at any depth.
 fn yaml_strings(value: &serde_yaml::Value) -> Vec<String> {
     match value {
         serde_yaml::Value::String(text) => vec![text.clone()],
@@ -25,6 +26,7 @@ fn yaml_strings(value: &serde_yaml::Value) -> Vec<String> {
     }
 }
 
+/// Returns the text of every heredoc or template in an HCL expression that evaluates by itself.
 fn heredocs(expression: &hcl::Expression) -> Vec<String> {
     match expression {
         hcl::Expression::TemplateExpr(template) => {
@@ -40,12 +42,12 @@ fn heredocs(expression: &hcl::Expression) -> Vec<String> {
     }
 }
 
-/// The strings that the target's tool would take from the export.
+/// Returns the strings that the target's tool would take from the export.
 pub fn payloads(export: &Export) -> Vec<String> {
     let text = &export.text;
     match export.target() {
         Target::UserData => vec![text.clone()],
-        Target::UserDataBase64 => vec![decode(text)],
+        Target::UserDataBase64 => vec![decode_base64(text)],
         Target::Templatefile => {
             vec![
                 text.parse::<hcl::Template>()
@@ -77,39 +79,40 @@ pub fn payloads(export: &Export) -> Vec<String> {
     }
 }
 
-/// The script that writes the stages' files, out of its envelopes.
+/// Returns nodesmith's script, which writes the stages' files, out of its envelopes.
 pub fn script(export: &Export) -> String {
-    let open = |payload: String| match export.preset.os {
-        Os::Bottlerocket if payload.contains("bootstrap-containers") && payload.contains('=') => {
-            let settings: toml::Table = payload.parse().unwrap();
-            decode(
-                settings["settings"]["bootstrap-containers"]["nodesmith"]["user-data"]
-                    .as_str()
-                    .unwrap(),
-            )
-        }
-        Os::Bottlerocket if payload.starts_with("IyEv") => decode(&payload),
-        // The launch agent stops at the first closing tag, in any case.
-        Os::Windows => payload[..payload
-            .to_lowercase()
-            .find("</powershell>")
-            .unwrap_or(payload.len())]
-            .to_owned(),
-        _ if payload.starts_with("MIME-Version") => {
-            mailparse::parse_mail(payload.as_bytes()).unwrap().subparts[0]
-                .get_body()
-                .unwrap()
-        }
-        _ => payload,
-    };
     payloads(export)
         .into_iter()
-        .map(open)
+        .map(|payload| open_envelope(payload, export.preset.os))
         .find(|script| script.contains("# Written by nodesmith.\n"))
         .unwrap()
 }
 
-/// What `script` writes to the file of the `pre` stage.
+/// Takes the script out of Bottlerocket's settings, base64, PowerShell tags or a MIME message.
+fn open_envelope(payload: String, os: Os) -> String {
+    let is_toml = payload.contains("bootstrap-containers") && payload.contains('=');
+    if os == Os::Bottlerocket && is_toml {
+        let settings: toml::Table = payload.parse().unwrap();
+        let container = &settings["settings"]["bootstrap-containers"]["nodesmith"];
+        return decode_base64(container["user-data"].as_str().unwrap());
+    }
+    // `IyEv` is `#!/` in base64.
+    if os == Os::Bottlerocket && payload.starts_with("IyEv") {
+        return decode_base64(&payload);
+    }
+    if os == Os::Windows {
+        // The launch agent stops at the first closing tag, in upper or lower case.
+        let closing_tag = payload.to_lowercase().find("</powershell>");
+        return payload[..closing_tag.unwrap_or(payload.len())].to_owned();
+    }
+    if payload.starts_with("MIME-Version") {
+        let mail = mailparse::parse_mail(payload.as_bytes()).unwrap();
+        return mail.subparts[0].get_body().unwrap();
+    }
+    payload
+}
+
+/// Returns what `script` writes to the file of the `pre` stage.
 pub fn pre_file(script: &str) -> String {
     let mut lines = script.split_inclusive('\n');
     let opening = lines
@@ -121,11 +124,15 @@ pub fn pre_file(script: &str) -> String {
             .collect(),
         None => lines.take_while(|line| !line.starts_with("'@")).collect(),
     };
-    match opening {
-        _ if opening.starts_with("base64") => decode(&body),
-        _ if opening.contains("FromBase64String") => {
-            decode(&body).strip_prefix('\u{feff}').unwrap().to_owned()
-        }
-        _ => body,
+
+    if opening.starts_with("base64") {
+        decode_base64(&body)
+    } else if opening.contains("FromBase64String") {
+        decode_base64(&body)
+            .strip_prefix('\u{feff}')
+            .unwrap()
+            .to_owned()
+    } else {
+        body
     }
 }

@@ -1,4 +1,4 @@
-//! Text stays text.
+//! Whatever text the operator types arrives unchanged, through every layer of quoting.
 
 use proptest::prelude::*;
 use proptest::sample::select;
@@ -23,16 +23,22 @@ const HAZARDS: &[&str] = &[
     "\u{2028}", "\rx", "\0",
 ];
 
-/// Half of the texts have no hazard, so that the readable path is tried as hard as the encoded one.
-fn awkward() -> impl Strategy<Value = String> {
-    let pieces = |pieces: Vec<&'static str>| {
-        prop::collection::vec(select(pieces), 1..12).prop_map(|pieces| pieces.concat())
-    };
+/// Generates text that is hard to quote. Half of the texts have no hazard, so that the readable path
+/// is tried as hard as the encoded one.
+fn awkward_text() -> impl Strategy<Value = String> {
     // The HCL library misreads these two once they are escaped. Terraform itself is tried on them
     // in the conformance suite.
     let is_readable = |text: &String| !text.contains("$${") && !text.contains("%%{");
-    prop_oneof![pieces(PLAIN.to_vec()), pieces([PLAIN, HAZARDS].concat())]
-        .prop_filter("a doubled marker", is_readable)
+    prop_oneof![
+        text_from(PLAIN.to_vec()),
+        text_from([PLAIN, HAZARDS].concat())
+    ]
+    .prop_filter("a doubled marker", is_readable)
+}
+
+/// Generates text by joining a few of the `pieces` at random.
+fn text_from(pieces: Vec<&'static str>) -> impl Strategy<Value = String> {
+    prop::collection::vec(select(pieces), 1..12).prop_map(|chosen| chosen.concat())
 }
 
 /// Random text is rarely a sound script. These errors say so, and the text has to arrive all the
@@ -45,7 +51,7 @@ const ABOUT_THE_COMMANDS: [Rule; 5] = [
     Rule::Unexpanded,
 ];
 
-/// Whether the target has a place for commands in this cell.
+/// Says whether the target can run the operator's commands in this cell.
 fn takes_commands(target: Target, (os, mode): Cell) -> bool {
     match target {
         Target::Cloudposse => mode != AmiMode::SelfManaged,
@@ -55,6 +61,7 @@ fn takes_commands(target: Target, (os, mode): Cell) -> bool {
     }
 }
 
+/// Configures proptest to run this many cases, the same ones each time.
 fn config(cases: u32) -> Config {
     Config {
         cases,
@@ -73,15 +80,15 @@ proptest! {
 
     #[test]
     fn a_script_reaches_its_file(
-        text in awkward(),
+        text in awkward_text(),
         cell in select(Vec::from_iter(cells())),
         target in select(Target::ALL),
     ) {
         let script = format!("x {text}\n");
         let export =
             export(&saved_and_opened(&with(&complete(cell, target), &[(Key::Pre, &script)])));
-        let rules = export.findings.iter().filter(|finding| finding.is_error());
-        let mut rules: Vec<_> = rules.map(|finding| finding.rule).collect();
+
+        let mut rules: Vec<_> = export.errors().map(|finding| finding.rule).collect();
         rules.retain(|rule| !ABOUT_THE_COMMANDS.contains(rule));
         if !takes_commands(target, cell) {
             prop_assert!(rules.contains(&Rule::Unsupported), "{rules:?}");
@@ -99,7 +106,7 @@ proptest! {
     #[cfg(unix)]
     #[test]
     fn bash_reads_a_variable_as_it_was_typed(
-        text in awkward().prop_filter("no NUL", |text| !text.contains('\0')),
+        text in awkward_text().prop_filter("no NUL", |text| !text.contains('\0')),
     ) {
         let mut document =
             with(&complete((Os::Al2, AmiMode::Managed), Target::Terraform), &[(Key::Pre, "true")]);
@@ -115,7 +122,7 @@ proptest! {
 
     #[test]
     fn settings_stay_text_in_toml_and_yaml(
-        text in awkward(),
+        text in awkward_text(),
         target in select(vec![Target::UserData, Target::Eksctl, Target::Terraform]),
     ) {
         let data = |path: &str| format!("{path} = {}", toml::Value::from(text.as_str()));
@@ -131,10 +138,10 @@ proptest! {
             payloads.contains(&text) || payloads.iter().filter_map(motd).any(|motd| motd == text)
         );
 
-        let fields = [(Key::NodeConfig, data("instance.environment.default.V"))];
+        let node_config = data("instance.environment.default.V");
         let document = with(
             &complete((Os::Al2023, AmiMode::SelfManaged), Target::UserData),
-            &[(fields[0].0, &fields[0].1)],
+            &[(Key::NodeConfig, &node_config)],
         );
         let user_data = export(&document).text;
         prop_assert!(user_data.is_ascii());
@@ -149,7 +156,7 @@ proptest! {
 
     #[test]
     fn tags_and_descriptions_stay_text(
-        text in awkward(),
+        text in awkward_text(),
         target in select(vec![Target::Eksctl, Target::Terraform]),
     ) {
         let mut document =
@@ -181,7 +188,7 @@ proptest! {
 
     #[test]
     fn any_text_in_any_field_leaves_a_document_that_opens(
-        text in awkward(),
+        text in awkward_text(),
         key in select(Key::ALL),
         cell in select(Vec::from_iter(cells())),
         target in select(Target::ALL),
@@ -189,7 +196,9 @@ proptest! {
         let document = with(&complete(cell, target), &[(key, &text)]);
         let mut reopened = saved_and_opened(&document);
         reopened.origin = document.origin.clone();
-        let (before, after) = (export(&document), export(&reopened));
+
+        let before = export(&document);
+        let after = export(&reopened);
         prop_assert_eq!(errors(&after), errors(&before));
         prop_assert_eq!(&after.text, &before.text);
         // No text makes an exporter lose a field, or write nothing without an error.

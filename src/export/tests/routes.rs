@@ -1,13 +1,13 @@
 //! Nothing is dropped in silence.
 
-use super::{Cell, cells, complete, errors, with};
+use super::{Cell, cells, complete, errors, every_export, with};
 use crate::eks::{AmiMode, Os, Target};
 use crate::export::{Export, export};
-use crate::finding::{KeyPath, Rule, Severity};
+use crate::finding::{KeyPath, Rule};
 use crate::plan::{Fate, Ledger};
 use crate::preset::{self, Document, Key, Scope, SetupItem};
 
-/// A valid value for the field that differs from what [`complete`] has or implies.
+/// Returns a valid value for the field that differs from what [`complete`] has or implies.
 pub fn other_value(key: Key, os: Os) -> &'static str {
     match (key, os) {
         (Key::ClusterName | Key::GroupName, _) => "other",
@@ -33,65 +33,67 @@ pub fn other_value(key: Key, os: Os) -> &'static str {
     }
 }
 
-/// Whether the design lets this field change without a trace.
+/// Says whether the design lets this field change without a trace in the export or its findings.
 fn is_excused(key: Key, changed: &Export) -> bool {
     let has_no_group = changed.target().is_raw() || changed.preset.export.fragment;
-    let is_not_needed = changed
+    // The wizard sets the console before there are commands, so that alone earns no warning.
+    let may_go_unused = key == Key::Console
+        || key.scope() == Scope::Cluster
+        || (key.scope() == Scope::Group && has_no_group);
+    may_go_unused && has_route(changed, key, Fate::NotNeeded)
+}
+
+fn has_route(export: &Export, key: Key, fate: Fate) -> bool {
+    export
         .routes
         .iter()
-        .any(|route| route.key == key && route.fate == Fate::NotNeeded);
-    // The wizard sets the console before there are commands, so that alone earns no warning.
-    is_not_needed
-        && (key == Key::Console
-            || key.scope() == Scope::Cluster
-            || (key.scope() == Scope::Group && has_no_group))
+        .any(|route| route.key == key && route.fate == fate)
 }
 
+fn has_finding_about(export: &Export, key: Key) -> bool {
+    export
+        .findings
+        .iter()
+        .any(|finding| finding.is_about(&key.path()))
+}
+
+/// Returns the fields whose change neither alters the export of `base` nor earns a finding.
 fn silent_fields(base: &Document, (os, _): Cell) -> Vec<Key> {
-    let before = export(base);
-    let is_silent = |key: &&Key| {
+    let base_export = export(base);
+    let mut silent = Vec::new();
+
+    for &key in Key::ALL.iter().filter(|key| key.scope() != Scope::Meta) {
         // A recipe's other keys mean something only beside its first.
-        let first = SetupItem::holding(&key.path())
-            .map(SetupItem::first)
-            .filter(|first| *first != (**key).into());
         let mut base = base.clone();
-        if let Some(first) = first {
-            base.set_text(first, first.field().example);
-        }
-        let before = first.map_or_else(|| before.clone(), |_| export(&base));
-        let after = export(&with(&base, &[(**key, other_value(**key, os))]));
-        assert!(
-            !after
-                .findings
-                .iter()
-                .any(|finding| finding.rule == Rule::Unrouted),
-            "{:?}\n{base}",
-            errors(&after)
-        );
-        let is_named = after
+        let before = match SetupItem::holding(&key.path()).map(SetupItem::first) {
+            Some(first) if first != key.into() => {
+                base.set_text(first, first.field().example);
+                export(&base)
+            }
+            _ => base_export.clone(),
+        };
+
+        let after = export(&with(&base, &[(key, other_value(key, os))]));
+        let is_unrouted = after
             .findings
             .iter()
-            .any(|finding| finding.is_about(&key.path()));
-        after.text == before.text && !is_named && !is_excused(**key, &after) && !before.has_errors()
-    };
-    Key::ALL
-        .iter()
-        .filter(|key| key.scope() != Scope::Meta)
-        .filter(is_silent)
-        .copied()
-        .collect()
+            .any(|finding| finding.rule == Rule::Unrouted);
+        assert!(!is_unrouted, "{:?}\n{base}", errors(&after));
+
+        let leaves_a_trace = after.text != before.text || has_finding_about(&after, key);
+        if !leaves_a_trace && !is_excused(key, &after) && !before.has_errors() {
+            silent.push(key);
+        }
+    }
+    silent
 }
 
+/// Asserts that no field changes without a trace, in any cell and target. The arguments are typed
+/// into `export.fragment` and into the stages' commands.
 fn assert_no_silent_field(fragment: &str, commands: &str) {
     let mut silent = Vec::new();
-    for (cell, target) in
-        cells().flat_map(|cell| Target::ALL.iter().map(move |target| (cell, *target)))
-    {
-        let post = if cell.0 == Os::Bottlerocket {
-            ""
-        } else {
-            commands
-        };
+    for (cell @ (os, _), target) in every_export() {
+        let post = if os == Os::Bottlerocket { "" } else { commands };
         let base = with(
             &complete(cell, target),
             &[
@@ -100,11 +102,9 @@ fn assert_no_silent_field(fragment: &str, commands: &str) {
                 (Key::Post, post),
             ],
         );
-        silent.extend(
-            silent_fields(&base, cell)
-                .into_iter()
-                .map(|key| format!("{key} in {cell:?} for {target}")),
-        );
+        for key in silent_fields(&base, cell) {
+            silent.push(format!("{key} in {cell:?} for {target}"));
+        }
     }
     assert!(silent.is_empty(), "{}", silent.join("\n"));
 }
@@ -131,14 +131,8 @@ fn each_option_of_the_template_changes_it_or_a_finding_names_it() {
             &[(Key::Setup, Key::Setup.field().example)],
         );
         let after = export(&with(&base, &[(key, key.field().example)]));
-        assert!(
-            after.text != export(&base).text
-                || after
-                    .findings
-                    .iter()
-                    .any(|finding| finding.is_about(&key.path())),
-            "{key} {cell:?}"
-        );
+        let leaves_a_trace = after.text != export(&base).text || has_finding_about(&after, key);
+        assert!(leaves_a_trace, "{key} {cell:?}");
     }
 }
 
@@ -149,7 +143,10 @@ fn a_field_that_nothing_takes_is_an_error() {
     preset.given.insert(Key::MaxPods);
     let mut ledger = Ledger::default();
     crate::export::complete_routes(&preset, &mut ledger);
-    assert!(ledger.findings.iter().any(|finding| finding.rule == Rule::Unrouted && finding.is_about(&Key::MaxPods.path())));
+
+    let path = Key::MaxPods.path();
+    let mut findings = ledger.findings.iter();
+    assert!(findings.any(|finding| finding.rule == Rule::Unrouted && finding.is_about(&path)));
 }
 
 #[test]
@@ -171,12 +168,13 @@ fn kubelet_options_take_effect_everywhere_but_on_managed_windows() {
             "{cell:?} {target}: {:?}",
             errors(&export)
         );
-        for (key, _) in options.iter().filter(|_| !is_refused) {
+        if is_refused {
+            continue;
+        }
+
+        for (key, _) in options {
             assert!(
-                export
-                    .routes
-                    .iter()
-                    .any(|route| route.key == *key && route.fate == Fate::Carried),
+                has_route(&export, key, Fate::Carried),
                 "{key} {cell:?} {target}"
             );
         }
@@ -185,14 +183,8 @@ fn kubelet_options_take_effect_everywhere_but_on_managed_windows() {
 
 #[test]
 fn a_refused_cell_names_a_target_that_can_export_it() {
-    for (cell, target) in
-        cells().flat_map(|cell| Target::ALL.iter().map(move |target| (cell, *target)))
-    {
-        for finding in export(&complete(cell, target))
-            .findings
-            .iter()
-            .filter(|finding| finding.severity == Severity::Error)
-        {
+    for (cell, target) in every_export() {
+        for finding in export(&complete(cell, target)).errors() {
             assert!(
                 finding.help.contains("export to terraform"),
                 "{cell:?} {target}: {finding:?}"

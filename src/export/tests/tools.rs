@@ -16,7 +16,7 @@ struct ToolCase {
     target: Target,
     cell: Cell,
     fields: &'static [(Key, &'static str)],
-    /// Text of the export, or the path of the field that is refused.
+    /// Text that the export must hold, or else the path of the field that must be refused.
     expected: &'static str,
 }
 
