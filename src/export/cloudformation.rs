@@ -35,6 +35,7 @@ pub const EXPORTER: Exporter = Exporter { delivery, write };
 const INSTANCE: &str = "Node";
 const LAUNCH_TEMPLATE: &str = "LaunchTemplate";
 
+/// Says how a template gets things to a node. CloudFormation has no fragments, so those are refused.
 fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
     if preset.export.fragment {
         let message = "a template's user data, metadata and policies work only together";
@@ -106,6 +107,7 @@ fn waits_for_signals(job: &ExportJob) -> bool {
     stack.is_some_and(|stack| stack.patience.is_some())
 }
 
+/// Writes the whole template: the role, the launch template, and the group or single instance.
 fn write(job: &mut ExportJob) -> Output {
     let mut template = StackTemplate::new(job.preset);
     let role = iam::write(job, &mut template);

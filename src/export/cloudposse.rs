@@ -18,6 +18,7 @@ use crate::tools::modules::Interface;
 
 pub const EXPORTER: Exporter = Exporter { delivery, write };
 
+/// Sends all user data through the module's override input, and refuses groups that it cannot create.
 fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
     if preset.mode == AmiMode::SelfManaged {
         let reason = "the cloudposse module makes managed groups only";
@@ -54,6 +55,7 @@ fn write(job: &mut ExportJob) -> Output {
     }
 }
 
+/// Writes the inputs to paste into an existing call of the module.
 fn write_fragment(job: &mut ExportJob) -> Output {
     let mut root = ExportedRoot::new(job.preset);
     let mut out = HclWriter::default();
@@ -70,6 +72,7 @@ fn write_fragment(job: &mut ExportJob) -> Output {
     root.fragment(job, usage, out)
 }
 
+/// Writes a whole Terraform file that calls the module.
 fn write_module_call(job: &mut ExportJob) -> Output {
     let mut root = ExportedRoot::new(job.preset);
     let mut out = HclWriter::default();

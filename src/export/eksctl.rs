@@ -24,6 +24,7 @@ use crate::tools::eksctl::{
 
 pub const EXPORTER: Exporter = Exporter { delivery, write };
 
+/// Says which of eksctl's keys take the user data and the kubelet settings, and who bootstraps.
 fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
     check_that_eksctl_can_express(preset)?;
 
@@ -173,6 +174,7 @@ fn group_list_key(preset: &Preset) -> &'static str {
     }
 }
 
+/// Writes the keys to paste into a node group of an existing ClusterConfig.
 fn write_fragment(job: &mut ExportJob) -> Output {
     job.report_needed_rights();
     let mut group = Table::new();
@@ -187,6 +189,7 @@ fn write_fragment(job: &mut ExportJob) -> Output {
     Output::yaml(job.header(&usage), vec![group])
 }
 
+/// Writes a whole ClusterConfig with one node group.
 fn write_cluster_config(job: &mut ExportJob) -> Output {
     let cluster = &job.preset.cluster;
     let mut file = Table::new();

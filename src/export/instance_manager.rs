@@ -39,6 +39,7 @@ const KUBERNETES_SUB_TABLES: [&str; 9] = [
     "memory-manager-reserved-memory", "static-pods", "system-reserved", "topology-manager-policy-options",
 ];
 
+/// Says how instance-manager gets things to a node. It has no managed group with a custom AMI.
 fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
     match preset.mode {
         AmiMode::Custom => {
@@ -54,6 +55,7 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
     }
 }
 
+/// Says which keys and user data stages of an InstanceGroup reach a self-managed node.
 fn self_managed_delivery(preset: &Preset) -> Delivery {
     let os = preset.os;
     let mut fields = vec![(LABELS, Carrier::Field(keys::LABELS))];
@@ -87,6 +89,7 @@ fn self_managed_delivery(preset: &Preset) -> Delivery {
     }
 }
 
+/// Writes an InstanceGroup, or only its `configuration` if a fragment is asked for.
 fn write(job: &mut ExportJob) -> Output {
     let mut configuration = if job.preset.mode == AmiMode::Managed {
         managed_configuration(job)

@@ -45,6 +45,7 @@ const REQUIREMENT_FIELDS: [&[Key]; 4] = [
     &[Key::InstanceTypes],
 ];
 
+/// Says how Karpenter gets the user data and the kubelet settings to a node.
 fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
     // Karpenter has no AMI family for Ubuntu.
     let is_custom = preset.os == Os::Ubuntu;
@@ -120,6 +121,7 @@ fn delivery_in_family(preset: &Preset, is_custom: bool) -> Delivery {
     }
 }
 
+/// Writes an EC2NodeClass and a NodePool, or only keys of the class if a fragment is asked for.
 fn write(job: &mut ExportJob) -> Output {
     job.report_needed_rights();
     let mut class = Table::new();

@@ -22,8 +22,14 @@ impl Export {
                 Update::Replacing => Manager::ReplacingStack,
                 Update::None => Manager::AutoScaling,
             },
-            _ if is_managed => Manager::Eks,
-            _ => Manager::AutoScaling,
+            // With raw user data or Terraform, AWS itself updates the group.
+            _ => {
+                if is_managed {
+                    Manager::Eks
+                } else {
+                    Manager::AutoScaling
+                }
+            }
         }
     }
 

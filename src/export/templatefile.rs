@@ -48,6 +48,7 @@ pub fn expression(hole: &Hole) -> String {
     }
 }
 
+/// Writes the user data as a template, with a variable for each value that the preset leaves out.
 fn write(job: &mut ExportJob) -> Output {
     let mut root = ExportedRoot::new(job.preset);
     let mut variables = BTreeMap::new();

@@ -26,6 +26,7 @@ pub const EXPORTER: Exporter = Exporter { delivery, write };
 
 pub const APPLY: &str = "Apply: terraform init && terraform apply";
 
+/// Returns the delivery of raw user data, with labels and taints on the managed group's resource.
 fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
     let raw = userdata::delivery(preset)?;
     // A fragment holds only user data, so it has no group to put labels and taints on.
@@ -35,6 +36,7 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
     Ok(raw.with_group_fields(keys::LABELS, keys::TAINT))
 }
 
+/// Writes the role, the launch template and the group. A fragment holds only `user_data`.
 fn write(job: &mut ExportJob) -> Output {
     let mut root = ExportedRoot::new(job.preset);
     let mut out = HclWriter::default();
@@ -89,6 +91,7 @@ pub fn spot_distribution(distribution: &mut HclWriter) {
     distribution.set_text("spot_allocation_strategy", "price-capacity-optimized");
 }
 
+/// Writes the `aws_launch_template`. `user_data` is the expression for its base64, if there is any.
 fn write_launch_template(
     job: &mut ExportJob,
     root: &mut ExportedRoot,
@@ -125,6 +128,7 @@ fn write_launch_template(
     job.ledger.carried(Key::Tags, keys::TEMPLATE_TYPE);
 }
 
+/// Writes the `aws_eks_node_group` of a managed group.
 fn write_node_group(
     job: &mut ExportJob,
     root: &mut ExportedRoot,
@@ -158,6 +162,7 @@ fn write_node_group(
     });
 }
 
+/// Writes the `aws_autoscaling_group` of a self-managed group.
 fn write_auto_scaling_group(
     job: &mut ExportJob,
     root: &mut ExportedRoot,

@@ -29,6 +29,7 @@ const TOOL: &str = "the module";
 /// The module sorts its parts as text, so an eleventh would run third. One of the ten is its own.
 const MOST_PARTS: usize = 9;
 
+/// Says which of the module's inputs take the user data on this OS, and who calls the bootstrap.
 fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
     let is_managed = preset.mode == AmiMode::Managed;
     if is_managed && Interface::TemplateAmiTypes.lacks_ami_type(&preset.image()) {
@@ -108,6 +109,7 @@ fn write(job: &mut ExportJob) -> Output {
     }
 }
 
+/// Writes the keys to paste into one entry of the EKS module's map of node groups.
 fn write_fragment(job: &mut ExportJob) -> Output {
     let Preset { os, mode, .. } = job.preset;
     let mut root = ExportedRoot::new(job.preset);
@@ -134,6 +136,7 @@ fn write_fragment(job: &mut ExportJob) -> Output {
     root.fragment(job, &usage, out)
 }
 
+/// Writes a whole Terraform file that calls the submodule for one node group.
 fn write_module_call(job: &mut ExportJob) -> Output {
     let mut root = ExportedRoot::new(job.preset);
     let mut out = HclWriter::default();
@@ -332,6 +335,7 @@ fn set_heredoc(root: &mut ExportedRoot, call: &mut HclWriter, name: &str, text: 
     }
 }
 
+/// Passes AL2023's user data to the module as a list of cloud-init parts, and refuses too many.
 fn set_cloud_init_parts(job: &mut ExportJob, root: &mut ExportedRoot, call: &mut HclWriter) {
     let parts = job.plan.cloud_init_parts();
     if parts.len() > MOST_PARTS {

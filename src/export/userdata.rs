@@ -17,6 +17,7 @@ pub const BASE64: Exporter = Exporter {
     write: write_base64,
 };
 
+/// Returns the delivery for user data that goes into a launch template as it is.
 pub fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
     Ok(Delivery::raw(preset.export.to, preset.mode))
 }
@@ -40,6 +41,7 @@ fn write_plain(job: &mut ExportJob) -> Output {
     Output::raw(literal(&user_data(job)))
 }
 
+/// Writes the user data as one line of base64. Empty user data stays empty, with no newline.
 fn write_base64(job: &mut ExportJob) -> Output {
     let plain = literal(&user_data(job));
     if plain.is_empty() {

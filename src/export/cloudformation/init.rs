@@ -277,6 +277,7 @@ impl Init {
         }
     }
 
+    /// Returns the entry that installs a package, in the section that suits its installer.
     fn package_entry(&self, config: &InitConfig, package: &Package) -> InitEntry {
         let name = &package.name;
         match package.installer {
@@ -551,6 +552,7 @@ fn escape_hazards(argv: Vec<String>) -> Vec<String> {
     ]
 }
 
+/// Returns the URL that cfn-init downloads from. An S3 object is fetched in the stack's region.
 fn download_url(from: &Download) -> Value {
     match from {
         Download::Url(url) => url.as_str().into(),

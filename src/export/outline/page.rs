@@ -114,7 +114,7 @@ impl OutlinePage<'_> {
             Packing::Encoded => inner_nesting.packing = Packing::Encoded,
         }
 
-        // An empty file has no line of its own, so its element needs the fold to be found by.
+        // An empty file has no line of its own, so only the fold can show where it is.
         if folded_lines > 0 || wrapper.inside.is_empty() {
             let indent = nesting.indent + indent_of(outer);
             self.fold(indent, &wrapper.purpose, folded_lines);
