@@ -10,19 +10,23 @@ use crate::syntax::encoding;
 
 pub const PLAIN: Exporter = Exporter {
     delivery,
-    write: |job| Output::raw(literal(&user_data(job))),
+    write: write_plain,
 };
 pub const BASE64: Exporter = Exporter {
     delivery,
-    write: base64,
+    write: write_base64,
 };
 
+/// Returns the delivery for user data that goes into a launch template as it is.
 pub fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
     Ok(Delivery::raw(preset.export.to, preset.mode))
 }
 
+/// Returns the user data for an export that holds nothing else. It reports the rights that the
+/// nodes' role needs, and adds a note if the user data is empty.
 pub fn user_data(job: &mut ExportJob) -> Text {
-    job.state_rights();
+    job.report_needed_rights();
+
     let user_data = job.user_data();
     if user_data.is_empty() && !job.ledger.findings.iter().any(Finding::is_error) {
         let message = "these nodes need no user data: EKS supplies all that they are to do";
@@ -33,7 +37,12 @@ pub fn user_data(job: &mut ExportJob) -> Text {
     user_data
 }
 
-fn base64(job: &mut ExportJob) -> Output {
+fn write_plain(job: &mut ExportJob) -> Output {
+    Output::raw(literal(&user_data(job)))
+}
+
+/// Writes the user data as one line of base64. Empty user data stays empty, with no newline.
+fn write_base64(job: &mut ExportJob) -> Output {
     let plain = literal(&user_data(job));
     if plain.is_empty() {
         return Output::raw(plain);
