@@ -1,9 +1,10 @@
-//! The order in which a node does things, and where to look when it does not.
+//! Gives the order in which a node does things, and where to look when it does not.
 
 use crate::eks::{AmiMode, Os};
 use crate::finding::choices;
 
 choices! {
+    /// A time at which the operator's commands run.
     pub enum Stage {
         Pre = "pre", "Before the kubelet", "Once, at first boot, before the kubelet starts.";
         EveryBoot = "every-boot", "At every boot", "After pre, then at each boot.";
@@ -12,6 +13,7 @@ choices! {
 }
 
 choices! {
+    /// What happens when one of the operator's commands fails.
     #[derive(Default)]
     pub enum OnFailure {
         #[default]
@@ -20,8 +22,10 @@ choices! {
     }
 }
 
+/// Who is responsible for a step of the boot, or for a setting.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Actor {
+    /// The operator is responsible.
     You,
     Nodesmith,
     Ami,
@@ -44,14 +48,15 @@ impl Actor {
 /// The points of a boot at which something can be made to run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Moment {
-    /// cloud-init's boothooks and modules, and Bottlerocket's bootstrap commands.
+    /// cloud-init's boothooks and modules run here, and so do Bottlerocket's bootstrap commands.
     Early,
     BeforeBootstrap,
-    /// Once the bootstrap call has returned, which says nothing about the join.
+    /// The bootstrap call has returned, but the node may not have joined yet.
     AfterBootstrap,
     AfterJoin,
 }
 
+/// One row of the boot order that the operator is shown.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Step {
     pub what: String,
@@ -63,7 +68,7 @@ pub struct Step {
 /// A step that a node's logs can speak of.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Landmark {
-    /// One of the operator's, by the name of its file on the node.
+    /// A script of the operator's runs. It is known by the name of its file on the node.
     Script(String),
     Bootstrap,
     Join,
@@ -79,6 +84,7 @@ impl Step {
         }
     }
 
+    /// Marks the step, so that a diagnosis can find it from what the logs say.
     pub fn known_as(self, landmark: Landmark) -> Self {
         Self {
             landmark: Some(landmark),
@@ -87,100 +93,105 @@ impl Step {
     }
 }
 
-enum Beat {
-    Join,
-    /// Done on the word of whoever supplies the cluster's details.
+/// One phase of an OS's boot.
+enum BootPhase {
+    /// The planned steps of this moment run.
+    StepsAt(Moment),
+    /// The node is told which cluster to join. The text says how this OS does that.
     Bootstrap(&'static str),
-    Pieces(Moment),
+    Join,
 }
 
-fn beats(os: Os) -> &'static [Beat] {
-    use {Beat::*, Moment::*};
+/// Returns the phases of a boot on `os`, in their order.
+fn phases(os: Os) -> &'static [BootPhase] {
+    use BootPhase::{Bootstrap, Join, StepsAt};
+    use Moment::{AfterBootstrap, AfterJoin, BeforeBootstrap, Early};
+
     match os {
         Os::Al2023 => &[
             Bootstrap("nodeadm reads its config"),
-            Pieces(Early),
-            Pieces(BeforeBootstrap),
+            StepsAt(Early),
+            StepsAt(BeforeBootstrap),
             Join,
-            Pieces(AfterJoin),
+            StepsAt(AfterJoin),
         ],
         Os::Al2 | Os::Ubuntu => &[
-            Pieces(Early),
-            Pieces(BeforeBootstrap),
+            StepsAt(Early),
+            StepsAt(BeforeBootstrap),
             Bootstrap("bootstrap.sh runs"),
-            Pieces(AfterBootstrap),
+            StepsAt(AfterBootstrap),
             Join,
-            Pieces(AfterJoin),
+            StepsAt(AfterJoin),
         ],
         Os::Bottlerocket => &[
             Bootstrap("settings are applied"),
-            Pieces(Early),
-            Pieces(BeforeBootstrap),
+            StepsAt(Early),
+            StepsAt(BeforeBootstrap),
             Join,
         ],
         Os::Windows => &[
-            Pieces(BeforeBootstrap),
+            StepsAt(BeforeBootstrap),
             Bootstrap("Start-EKSBootstrap.ps1 runs"),
-            Pieces(AfterBootstrap),
+            StepsAt(AfterBootstrap),
             Join,
-            Pieces(AfterJoin),
+            StepsAt(AfterJoin),
         ],
     }
 }
 
-/// Pieces of one moment keep their order.
-pub fn order(os: Os, bootstrapper: Actor, pieces: &[(Moment, Step)]) -> Vec<Step> {
-    let steps = |beat: &Beat| match beat {
-        Beat::Join => vec![
-            Step::new(Actor::Ami, "kubelet starts, node registers", "").known_as(Landmark::Join),
-        ],
-        Beat::Bootstrap(what) => {
-            vec![
-                Step::new(
-                    bootstrapper,
-                    *what,
-                    format!("with the cluster's details from {}", bootstrapper.name()),
-                )
-                .known_as(Landmark::Bootstrap),
-            ]
+/// Returns the boot order on `os`: the `planned_steps`, with the bootstrap and the join among them.
+/// Steps of one moment keep their order. `bootstrapper` is who supplies the cluster's details.
+pub fn order(os: Os, bootstrapper: Actor, planned_steps: &[(Moment, Step)]) -> Vec<Step> {
+    let mut order = Vec::new();
+    for phase in phases(os) {
+        match phase {
+            BootPhase::StepsAt(now) => {
+                let due = planned_steps.iter().filter(|(moment, _)| moment == now);
+                order.extend(due.map(|(_, step)| step.clone()));
+            }
+            BootPhase::Bootstrap(what) => {
+                let detail = format!("with the cluster's details from {}", bootstrapper.name());
+                order.push(Step::new(bootstrapper, *what, detail).known_as(Landmark::Bootstrap));
+            }
+            BootPhase::Join => {
+                let step = Step::new(Actor::Ami, "kubelet starts, node registers", "");
+                order.push(step.known_as(Landmark::Join));
+            }
         }
-        Beat::Pieces(moment) => pieces
-            .iter()
-            .filter(|(at, _)| at == moment)
-            .map(|(_, step)| step.clone())
-            .collect(),
-    };
-    beats(os).iter().flat_map(steps).collect()
+    }
+    order
 }
 
-/// Something to look into, and how.
+/// A lead for someone whose node has failed: a subject, and the file or command that has its log.
 pub type Lead = (&'static str, &'static str);
 
-/// What the leads of [`where_to_look`] are about.
+// These are the subjects by which a diagnosis picks one of the leads of `where_to_look`.
 pub const FROM_OUTSIDE: &str = "from outside";
 pub const THE_BOOTSTRAP: &str = "the bootstrap";
 pub const THE_KUBELET: &str = "the kubelet";
 
-/// Where nodesmith's own scaffolding logs.
+/// Returns where the output of the operator's commands is logged, in user data that nodesmith wrote.
 pub fn log_of_commands(os: Os) -> Lead {
-    let how = match os {
+    let log = match os {
         Os::Al2023 | Os::Al2 | Os::Ubuntu => "/var/log/nodesmith.log",
         Os::Bottlerocket => {
             "journalctl -u bootstrap-containers@nodesmith, from the admin container"
         }
         Os::Windows => r"C:\Program Files\nodesmith\*.log",
     };
-    ("your commands", how)
+    ("your commands", log)
 }
 
-/// The logs of a node, from the outside in. `own` is that of the user data, if it keeps one.
-pub fn where_to_look(os: Os, own: Option<Lead>) -> Vec<Lead> {
+/// Returns the logs of a node, starting with the one that needs no login. `user_data_log` is the log
+/// that the user data itself keeps, if it keeps one.
+pub fn where_to_look(os: Os, user_data_log: Option<Lead>) -> Vec<Lead> {
     const CONSOLE: Lead = (
         FROM_OUTSIDE,
         "aws ec2 get-console-output --latest --instance-id ID",
     );
     const CLOUD_INIT: Lead = (THE_BOOTSTRAP, "/var/log/cloud-init-output.log");
-    let of_the_ami: &[_] = match os {
+
+    let ami_logs: &[_] = match os {
         Os::Al2023 => &[
             (THE_BOOTSTRAP, "journalctl -u nodeadm-config -u nodeadm-run"),
             (THE_KUBELET, "journalctl -u kubelet"),
@@ -206,40 +217,26 @@ pub fn where_to_look(os: Os, own: Option<Lead>) -> Vec<Lead> {
             (THE_KUBELET, "Get-WinEvent -ProviderName kubelet"),
         ],
     };
-    [&[CONSOLE], own.as_slice(), of_the_ami].concat()
+    [&[CONSOLE], user_data_log.as_slice(), ami_logs].concat()
 }
 
-/// What user data cannot arrange.
+/// Returns what must be true for a node to work, and what user data cannot arrange.
 pub fn prerequisites(os: Os, mode: AmiMode) -> Vec<&'static str> {
-    let is_windows = os == Os::Windows;
-    let all = [
-        (
-            true,
-            "The subnets reach the API server, ECR and the EC2 API.",
-        ),
-        (
-            !is_windows && mode == AmiMode::SelfManaged,
-            "The node role has an EC2_LINUX access entry, or a row in aws-auth.",
-        ),
-        (
-            os == Os::Bottlerocket,
-            "To run commands, the AMI is Bottlerocket 1.34 or later.",
-        ),
-        (
-            is_windows,
+    let mut prerequisites = vec!["The subnets reach the API server, ECR and the EC2 API."];
+
+    if os == Os::Windows {
+        prerequisites.extend([
             "The node role has an EC2_WINDOWS access entry, or eks:kube-proxy-windows in aws-auth.",
-        ),
-        (
-            is_windows,
             "Windows IPAM is on: enable-windows-ipam is \"true\" in the ConfigMap kube-system/amazon-vpc-cni.",
-        ),
-        (
-            is_windows,
             "The cluster's role has the policy AmazonEKSVPCResourceController.",
-        ),
-        (is_windows, "A Linux node or Fargate runs CoreDNS."),
-    ];
-    all.into_iter()
-        .filter_map(|(applies, what)| applies.then_some(what))
-        .collect()
+            "A Linux node or Fargate runs CoreDNS.",
+        ]);
+    } else if mode == AmiMode::SelfManaged {
+        prerequisites.push("The node role has an EC2_LINUX access entry, or a row in aws-auth.");
+    }
+
+    if os == Os::Bottlerocket {
+        prerequisites.push("To run commands, the AMI is Bottlerocket 1.34 or later.");
+    }
+    prerequisites
 }

@@ -2,7 +2,8 @@
 //!
 //! A [`Message`] is a list of parts, which become text only when a front end shows them with its
 //! [`Vocabulary`]. A finding that knows the right value carries it as a [`Fix`]. Two findings are
-//! the same fault if they have the same [`Identity`].
+//! the same fault if they have the same [`Identity`]. `waiver` reads the comments that silence a
+//! [`Rule`], and `enums` declares the enums whose values the operator types.
 
 mod choice;
 mod enums;
@@ -30,9 +31,11 @@ pub use waiver::has_waivers;
 use crate::syntax::source::{Place, SourceFile};
 use crate::syntax::{secrets, spelling, text, unknown};
 
-/// For one group or preset. Nobody reads more, and a huge file must not take minutes.
+/// One group or preset shows at most this many findings. Nobody reads more, and a huge file must
+/// not take minutes.
 const MOST_FINDINGS: usize = 500;
 
+/// How grave a finding is. The gravest sorts first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Severity {
     Error,
@@ -41,7 +44,7 @@ pub enum Severity {
 }
 
 impl Severity {
-    /// An error if the fault is certain, and else a warning.
+    /// Returns `Error` if the fault is certain, and otherwise `Warning`.
     pub fn error_if(is_certain: bool) -> Self {
         if is_certain {
             Self::Error
@@ -59,15 +62,17 @@ impl Severity {
     }
 }
 
+/// A problem to tell the operator about.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Finding {
     pub rule: Rule,
     pub severity: Severity,
-    /// The cause, and its consequence on the node.
+    /// The message gives the cause, and its consequence on the node.
     pub message: Message,
-    /// What to do about it.
+    /// The help says what to do about the problem.
     pub help: Message,
-    /// The edit that does so, if nodesmith knows it. It is boxed, since findings travel in `Result`s.
+    /// This edit mends the problem, if nodesmith knows one. It is boxed, since findings travel in
+    /// `Result`s.
     pub fix: Option<Box<Fix>>,
     pub location: Location,
 }
@@ -132,7 +137,8 @@ impl Finding {
         }
     }
 
-    /// Like [`Self::or_nearest`], where `wrong` is the finding's key.
+    /// Suggests the one of `known` that is nearest to the finding's key, which is `wrong`. If none
+    /// is near, the help stays.
     pub fn or_nearest_key<'a>(self, wrong: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
         match spelling::nearest(wrong, known) {
             Some(meant) => self.suggesting_key(wrong, meant),
@@ -140,13 +146,14 @@ impl Finding {
         }
     }
 
-    /// Narrows the span to this text, on whichever line the finding is or will be placed.
+    /// Narrows the span to the text `culprit`, on whichever line the finding is or will be placed.
     pub fn pointing_at(mut self, culprit: &str) -> Self {
         self.location.point_at(culprit);
         self
     }
 
-    /// Places the finding at a key of a preset. One that is at a line of that key's text stays there.
+    /// Places the finding at a key of a preset. A finding that is already at a line of that key's
+    /// text stays there.
     pub fn at_key(mut self, key: impl Into<KeyPath>) -> Self {
         let key = key.into();
         if self.key() != Some(&key) {
@@ -160,6 +167,7 @@ impl Finding {
         self.at_place(Some(SourceFile::of_value(key.into(), text).at(offset)))
     }
 
+    /// Places the finding at a spot in a file. With `None` it is about the input as a whole.
     pub fn at_place(mut self, place: Option<Place>) -> Self {
         self.location.move_to(place);
         self
@@ -169,6 +177,7 @@ impl Finding {
         rules.contains(&self.rule)
     }
 
+    /// Returns the key of the preset that the finding is about, if it is about one.
     pub fn key(&self) -> Option<&KeyPath> {
         self.location.key.as_ref()
     }
@@ -177,20 +186,21 @@ impl Finding {
         self.location.place.as_deref()
     }
 
-    /// From 0, in the file or in the text of the key.
+    /// Returns the finding's line in its file, or in the text of its key. Lines are counted from 0.
     pub fn line(&self) -> Option<usize> {
-        self.place().map(|at| at.line)
+        self.place().map(|place| place.line)
     }
 
-    /// The same, no graver than `severity`.
+    /// Lowers the finding's severity to `severity`, if it is graver than that.
     pub fn at_most(self, severity: Severity) -> Self {
+        // A milder severity sorts later.
         Self {
             severity: self.severity.max(severity),
             ..self
         }
     }
 
-    /// The same, for something that holds only under `premise`.
+    /// Says in the message that the finding holds only under `premise`, and makes it at most a warning.
     pub fn assuming(self, premise: &str) -> Self {
         let message = message![&self.message, format!(" ({premise})")];
         Self {
@@ -199,7 +209,7 @@ impl Finding {
         }
     }
 
-    /// Lets go of the file that it points into, but for its line.
+    /// Frees the file that the finding points into, and keeps only the finding's line of it.
     pub fn detach(&mut self) {
         if let Some(place) = &mut self.location.place {
             **place = place.detached();
@@ -207,15 +217,15 @@ impl Finding {
     }
 
     /// Puts more words at the end of the message.
-    pub fn append(&mut self, more: impl Into<Message>) {
-        self.message = message![&self.message, more];
+    pub fn append(&mut self, ending: impl Into<Message>) {
+        self.message = message![&self.message, ending];
     }
 
     pub fn is_error(&self) -> bool {
         self.severity == Severity::Error
     }
 
-    /// Whether the finding is about `path`, or about something inside it.
+    /// Says whether the finding is about `path`, or about something inside it.
     pub fn is_about(&self, path: &KeyPath) -> bool {
         self.key().is_some_and(|key| key.starts_with(path))
     }
@@ -223,24 +233,26 @@ impl Finding {
 
 /// Keeps the gravest findings of a list that is too long to read, and says that it did.
 pub fn keep_readable(findings: &mut Vec<Finding>) {
-    if findings.len() > MOST_FINDINGS {
-        let message = format!(
-            "only the gravest {MOST_FINDINGS} of {} findings are shown",
-            findings.len()
-        );
-        findings.sort_by_key(|finding| finding.severity);
-        findings.truncate(MOST_FINDINGS);
-        findings
-            .push(Finding::warning(Rule::NotChecked, message).help("mend these, and check again"));
+    if findings.len() <= MOST_FINDINGS {
+        return;
     }
+
+    let total = findings.len();
+    findings.sort_by_key(|finding| finding.severity);
+    findings.truncate(MOST_FINDINGS);
+
+    let message = format!("only the gravest {MOST_FINDINGS} of {total} findings are shown");
+    findings.push(Finding::warning(Rule::NotChecked, message).help("mend these, and check again"));
 }
 
-/// Cleans text that may quote the operator's, as a [`Message`] does by itself.
+/// Masks secrets, spells out unknown values and replaces control characters in text that may quote
+/// the operator's. A [`Message`] does this by itself.
 pub fn safe_to_show(message: &str) -> String {
     text::printable(&secrets::mask(&unknown::reveal(message)))
 }
 
-/// A value that breaks a rule of its own, such as a subnet id that is not one.
+/// Returns the error "`value` is not `expected`", for a value that is wrong in itself, such as a
+/// malformed subnet id.
 pub fn invalid(value: &str, expected: &str, help: impl Into<Message>) -> Finding {
     Finding::error(
         Rule::InvalidValue,

@@ -1,6 +1,21 @@
-//! A preset worked out for its cell and delivery: scripts, settings, and a route for each field.
+//! Works a preset out into the scripts and settings of one node.
+//!
+//! An exporter first describes its tool in a [`Delivery`]: who calls the bootstrap, and which
+//! settings have keys in the tool. [`plan`] then takes these steps:
+//!
+//! 1. `kubelet` merges the kubelet's settings, and sets aside those that go in the tool's keys.
+//! 2. `refusals` reports fields that contradict each other.
+//! 3. The planner of the OS (`al2023`, `bootstrap_sh`, `bottlerocket` or `windows`) fills in the
+//!    [`Plan`]. It works on a `Job`, to which several files add methods.
+//! 4. `stages` adds the operator's commands to the ledger and to the boot order.
+//!
+//! The planners share the code that runs those commands: `runner` and `systemd` on Linux, `tasks`
+//! on Windows, and `setup` for set-up blocks. `transport` gets the operator's text to the node
+//! unchanged. On the way, the [`Ledger`] records where each field went, and `node` builds the
+//! [`Node`] that the rules judge.
 
 mod al2023;
+mod arguments;
 mod bootstrap_sh;
 mod bottlerocket;
 mod cloud_init;
@@ -44,16 +59,21 @@ use job::Job;
 use kubelet::Kubelet;
 use sources::{scaffolding, signature};
 
-/// The node has no scripts yet: [`with_scripts`] adds them.
+/// Works out the plan for `preset`, and records in `ledger` where each field went.
+///
+/// The node that is returned has no scripts yet. [`with_scripts`] adds them.
 pub fn plan(preset: &Preset, delivery: &Delivery, ledger: &mut Ledger) -> (Plan, Node<'static>) {
     let mut kubelet = Kubelet::resolve(preset, ledger);
-    for flag in defaults::flags_of_the_script(preset.os).filter(|flag| flag.is_certain) {
-        kubelet.outrank(flag);
+    for ami_flag in defaults::flags_of_the_script(preset.os).filter(|flag| flag.is_certain) {
+        kubelet.outrank(ami_flag);
     }
     refusals::report(preset, delivery.mode, ledger);
-    let node = node::bare(preset, delivery, &kubelet);
-    let sources = KubeletSources::of(&kubelet);
-    let fields = kubelet.hand_over(delivery, ledger);
+
+    // The node and the sources need every setting, so they are made before the tool takes its share.
+    let node = node::without_scripts(preset, delivery, &kubelet);
+    let sources = KubeletSources::new(&kubelet);
+    let fields = kubelet.hand_over_to_tool(delivery, ledger);
+
     let plan = Plan {
         fields,
         sources,
@@ -66,52 +86,61 @@ pub fn plan(preset: &Preset, delivery: &Delivery, ledger: &mut Ledger) -> (Plan,
         plan,
         node,
     };
-    job.refuse_foreign_fields();
+
+    job.refuse_fields_of_other_systems();
     match preset.os {
         Os::Al2023 => al2023::plan(&mut job, kubelet),
         Os::Al2 | Os::Ubuntu => bootstrap_sh::plan(&mut job, kubelet),
         Os::Bottlerocket => bottlerocket::plan(&mut job, kubelet),
         Os::Windows => windows::plan(&mut job, kubelet),
     }
-    stages::route(&mut job);
-    job.plan.pieces.extend(job.plan.last_step.take());
+
+    stages::record_routes_and_steps(&mut job);
+    job.plan.boot_steps.extend(job.plan.last_boot_step.take());
     (job.plan, job.node)
 }
 
 impl Plan {
-    /// Every cloud-init part, in order.
+    /// Returns every cloud-init part: the operator's first, then our script, then the NodeConfig.
     pub fn cloud_init_parts(&self) -> Vec<OutgoingPart<Hole>> {
-        let ours = [
-            (cloud_init::SCRIPT, &self.script),
-            (nodeconfig::CONTENT_TYPE, &self.config),
-        ];
-        let ours = ours.into_iter().filter(|(_, body)| !body.is_empty());
-        self.parts
-            .iter()
-            .cloned()
-            .chain(ours.map(|(kind, body)| OutgoingPart::plain(kind, body.clone())))
-            .collect()
+        let mut parts = self.parts.clone();
+        if !self.script.is_empty() {
+            parts.push(OutgoingPart::plain(
+                cloud_init::SCRIPT_TYPE,
+                self.script.clone(),
+            ));
+        }
+        if !self.config.is_empty() {
+            parts.push(OutgoingPart::plain(
+                nodeconfig::CONTENT_TYPE,
+                self.config.clone(),
+            ));
+        }
+        parts
     }
 
-    /// The plan as one launch template's user data. It is empty if there is nothing to do.
+    /// Returns the plan as one launch template's user data, which is empty if there is nothing to do.
     pub fn user_data(&self, os: Os, delivery: &Delivery) -> Text {
         let parts = self.cloud_init_parts();
+        if parts.is_empty() {
+            return Text::default();
+        }
+
+        // Any other caller adds a part to the user data, and needs MIME to add it to.
+        let is_one_script = delivery.call == Caller::Ours && self.parts.is_empty();
         match os {
-            _ if parts.is_empty() => Text::default(),
             Os::Bottlerocket => signature().then(self.config.clone()),
             Os::Windows => self
                 .script
                 .clone()
                 .between("<powershell>\n", "</powershell>\n"),
-            // Whoever adds a part of their own needs MIME to add it to.
-            Os::Al2 | Os::Ubuntu if delivery.call == Caller::Ours && self.parts.is_empty() => {
-                self.script.clone()
-            }
+            Os::Al2 | Os::Ubuntu if is_one_script => self.script.clone(),
             _ => mime::multipart(parts),
         }
     }
 
+    /// Returns the steps that a node with this plan takes as it boots.
     pub fn boot_order(&self, os: Os, delivery: &Delivery) -> Vec<Step> {
-        boot::order(os, delivery.call.caller(), &self.pieces)
+        boot::order(os, delivery.call.caller(), &self.boot_steps)
     }
 }

@@ -1,18 +1,25 @@
-//! Enums that people spell: one declaration gives the parser, the menu and the reference page.
+//! Declares enums whose values the operator types. One declaration gives the parser, the menu and
+//! the reference page.
 
 use super::{Choice, Finding, invalid};
 
-/// The position of the choice that `typed` spells, in any letter case.
+/// Returns the position of the choice that `typed` spells, or an error that lists the choices.
+/// Letter case does not matter, and `_` counts as `-`.
 pub fn pick(choices: &[Choice], typed: &str) -> Result<usize, Finding> {
     let wanted = typed.trim().replace('_', "-");
-    let matches = |choice: &Choice| choice.id.replace('_', "-").eq_ignore_ascii_case(&wanted);
-    choices.iter().position(matches).ok_or_else(|| {
-        let ids: Vec<_> = choices.iter().map(|choice| choice.id).collect();
-        let expected = format!("one of {}", ids.join(", "));
-        invalid(typed, &expected, "choose one of those").or_nearest(typed, ids)
-    })
+    let position = choices
+        .iter()
+        .position(|choice| choice.id.replace('_', "-").eq_ignore_ascii_case(&wanted));
+    if let Some(position) = position {
+        return Ok(position);
+    }
+
+    let ids: Vec<_> = choices.iter().map(|choice| choice.id).collect();
+    let expected = format!("one of {}", ids.join(", "));
+    Err(invalid(typed, &expected, "choose one of those").or_nearest(typed, ids))
 }
 
+/// Declares an enum with a [`Choice`] for each variant: `Variant = "id", "label", "about";`.
 macro_rules! choices {
     ($(#[$meta:meta])* pub enum $name:ident {
         $($(#[$variant_meta:meta])* $variant:ident = $id:literal, $label:literal, $about:literal;)+

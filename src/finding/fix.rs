@@ -1,8 +1,8 @@
-//! The edit that mends a fault, where nodesmith knows it.
+//! Describes the edit that mends a fault, where nodesmith knows it.
 
 use super::KeyPath;
 
-/// An edit of the preset's document. `Document::with_fix` makes it.
+/// An edit of the preset's document. `Document::with_fix` applies it.
 ///
 /// Most edits are relative to the finding's key, because the code that finds a misspelt value
 /// seldom knows where that value stands.
@@ -16,7 +16,7 @@ pub enum Fix {
     Move(KeyPath),
     /// Removes the finding's key, or its item of a list.
     Remove,
-    /// Sets a field, from text as the form takes it.
+    /// Sets a field to a value, which is spelt as it would be typed in the wizard's form.
     Set { field: KeyPath, value: String },
 }
 

@@ -1,4 +1,4 @@
-//! When two findings are the same.
+//! Decides when two findings report the same fault.
 
 use std::collections::HashSet;
 
@@ -12,11 +12,12 @@ pub struct Identity {
     message: Message,
     key: Option<KeyPath>,
     line: Option<LineId>,
-    /// Set where findings of several files are compared.
+    /// The file is named only where findings of several files are compared.
     file: Option<String>,
 }
 
 impl Identity {
+    /// Adds the file, so that the same fault in two files counts as two.
     pub fn in_file(self, file: &str) -> Self {
         Self {
             file: Some(file.to_owned()),
@@ -24,7 +25,7 @@ impl Identity {
         }
     }
 
-    /// For a fault that is told once, however many places have it.
+    /// Leaves out the location, for a fault that is reported once however many places have it.
     pub fn at_any_place(self) -> Self {
         Self {
             key: None,
@@ -34,8 +35,8 @@ impl Identity {
         }
     }
 
-    /// For a line that is read several times under different assumptions, which change the values
-    /// that the message quotes.
+    /// Leaves out the message. This suits a line that is read several times under different
+    /// assumptions, which change the values that the message quotes.
     pub fn in_any_words(self) -> Self {
         Self {
             message: Message::default(),
@@ -45,6 +46,7 @@ impl Identity {
 }
 
 impl Finding {
+    /// Returns what the finding has in common with any other report of the same fault.
     pub fn identity(&self) -> Identity {
         Identity {
             rule: self.rule,
@@ -58,14 +60,14 @@ impl Finding {
 
 /// Keeps the first report of each fault.
 pub fn remove_repeats(findings: &mut Vec<Finding>) {
-    let mut told = HashSet::new();
-    findings.retain(|finding| told.insert(finding.identity()));
+    let mut reported = HashSet::new();
+    findings.retain(|finding| reported.insert(finding.identity()));
 }
 
 /// Keeps the first finding of each fault, wherever the later ones are.
 pub fn keep_first_place(findings: &mut Vec<Finding>) {
-    let mut told = HashSet::new();
-    findings.retain(|finding| told.insert(finding.identity().at_any_place()));
+    let mut reported = HashSet::new();
+    findings.retain(|finding| reported.insert(finding.identity().at_any_place()));
 }
 
 #[cfg(test)]
@@ -73,19 +75,19 @@ mod tests {
     use super::*;
     use crate::syntax::source::SourceFile;
 
-    fn on_line(line: usize, message: &str) -> Finding {
-        // Each reading of a file makes a `File` of its own.
+    fn finding_on_line(line: usize, message: &str) -> Finding {
+        // Each reading of a file makes a new `SourceFile`.
         let file = SourceFile::new("a.tf", "one\ntwo\n".to_owned());
         Finding::error(Rule::Syntax, message).at_place(Some(file.at(0).down(line)))
     }
 
     #[test]
     fn a_fault_is_known_by_its_rule_its_message_and_its_line() {
-        let first = on_line(0, "a").identity();
-        let reworded = on_line(0, "b").identity();
-        let moved = on_line(1, "a").identity();
+        let first = finding_on_line(0, "a").identity();
+        let reworded = finding_on_line(0, "b").identity();
+        let moved = finding_on_line(1, "a").identity();
 
-        assert_eq!(first, on_line(0, "a").help("other help").identity());
+        assert_eq!(first, finding_on_line(0, "a").help("other help").identity());
         assert_ne!(first, reworded);
         assert_ne!(first, moved);
         assert_eq!(first.clone().in_any_words(), reworded.in_any_words());

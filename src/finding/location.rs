@@ -1,4 +1,4 @@
-//! Where a finding is.
+//! Describes where a finding is.
 
 use std::fmt;
 
@@ -13,18 +13,20 @@ use crate::syntax::source::Place;
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct Location {
     pub key: Option<KeyPath>,
-    /// Boxed, since findings travel in `Result`s.
+    /// The place is boxed, since findings travel in `Result`s.
     pub place: Option<Box<Place>>,
-    /// The text that is at fault. The code that judges a value seldom knows where it stands, so
-    /// this narrows the place that its caller gives later.
+    /// This text is at fault. The code that judges a value seldom knows where the value stands, so
+    /// the text is kept to narrow the place that its caller gives later.
     culprit: Option<Box<str>>,
 }
 
 impl Location {
+    /// Narrows the span to the text `culprit`, both now and whenever the place is set again.
     pub fn point_at(&mut self, culprit: &str) {
         self.culprit = Some(culprit.into());
-        let place = self.place.take();
-        self.set_place(place.map(|place| *place));
+        if let Some(place) = self.place.take() {
+            self.set_place(Some(*place));
+        }
     }
 
     /// Changes the span, and leaves the key as it is.
@@ -36,17 +38,28 @@ impl Location {
         self.place = narrowed.map(Box::new);
     }
 
+    /// Points at the whole value of a preset's key, and forgets any span.
     pub fn move_to_key(&mut self, key: KeyPath) {
         self.key = Some(key);
         self.place = None;
     }
 
+    /// Points at `place`. If that is in the text of a preset's key, the location gets that key too.
     pub fn move_to(&mut self, place: Option<Place>) {
-        self.key = place.as_ref().and_then(|at| at.file.key()).cloned();
+        let Some(place) = place else {
+            self.key = None;
+            self.place = None;
+            return;
+        };
+        self.key = place.file.key().cloned();
 
         // A key with no text stands for its value as a whole.
-        let is_whole_value = |at: &Place| at.file.key().is_some() && at.file.text.is_empty();
-        self.set_place(place.filter(|at| !is_whole_value(at)));
+        let is_whole_value = self.key.is_some() && place.file.text.is_empty();
+        if is_whole_value {
+            self.place = None;
+        } else {
+            self.set_place(Some(place));
+        }
     }
 }
 

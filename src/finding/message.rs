@@ -1,4 +1,7 @@
-//! The sentences of a finding, as parts that each front end words for itself.
+//! Holds the sentences of a finding as parts, which each front end words for itself.
+//!
+//! A front end does so with a [`Vocabulary`]. The command line's is in `command_line`, and the
+//! wizard has another.
 
 mod command_line;
 
@@ -18,17 +21,18 @@ pub struct Message {
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum MessagePart {
     Words(String),
-    /// Something that the operator wrote.
+    /// The operator wrote this text, so it is shown in backticks.
     Typed(String),
-    /// A field of the preset, or a value inside one.
+    /// This part names a field of the preset, or a value inside one.
     Field(KeyPath),
-    /// The same, where the last key is enough to tell which field is meant.
+    /// This part names a field by its last key, where that is enough to tell which is meant.
     ShortField(KeyPath),
     Choice(&'static Choice),
     Term(Term),
     Remedy(Remedy),
-    /// Ways out of a fault, of which the operator needs one.
+    /// These are ways out of a fault, of which the operator needs one.
     OneOf(Vec<Message>),
+    /// The wizard leaves these words out.
     CommandLineOnly(Message),
 }
 
@@ -42,7 +46,7 @@ pub trait Vocabulary {
 
     fn term(&self, term: Term) -> String;
 
-    /// Each way in which the operator can do this here. There may be none.
+    /// Returns each way in which the operator can apply `remedy` in this front end. There may be none.
     fn ways(&self, remedy: &Remedy) -> Vec<String>;
 
     fn is_the_command_line(&self) -> bool;
@@ -76,18 +80,20 @@ macro_rules! one_of {
 
 pub(crate) use one_of;
 
-/// Words that help only someone who writes the preset's file or types the command.
+/// Marks words for the wizard to leave out. They help only someone who writes the preset's
+/// file or types the command.
 pub fn command_line_only(words: impl Into<Message>) -> Message {
     MessagePart::CommandLineOnly(words.into()).into()
 }
 
 impl Message {
-    pub fn then(mut self, more: impl Into<Self>) -> Self {
-        self.parts.extend(more.into().parts);
+    /// Returns this message with `ending` after it.
+    pub fn then(mut self, ending: impl Into<Self>) -> Self {
+        self.parts.extend(ending.into().parts);
         self
     }
 
-    /// Use [`one_of`], which takes ways of different types.
+    /// Lists ways out of a fault. Callers use [`one_of`], which takes ways of different types.
     pub fn alternatives(ways: Vec<Self>) -> Self {
         MessagePart::OneOf(ways).into()
     }
@@ -103,8 +109,9 @@ impl Message {
         joined
     }
 
-    /// Whether one of the parts spells out the whole of `path`.
+    /// Says whether one of the parts spells out the whole of `path`.
     pub fn names(&self, path: &KeyPath) -> bool {
+        // A short field or a quoted word is the whole path only if the path has a single key.
         self.parts.iter().any(|part| match (part, path.segments()) {
             (MessagePart::Field(field), _) => field == path,
             (MessagePart::ShortField(field), [_]) => field == path,
@@ -113,18 +120,21 @@ impl Message {
         })
     }
 
-    /// Whether the field at `path` is the subject of the sentence.
+    /// Says whether the field at `path` is the subject of the sentence.
     pub fn starts_with_field(&self, path: &KeyPath) -> bool {
-        matches!(self.parts.first(), Some(MessagePart::Field(field) | MessagePart::ShortField(field)) if field == path)
+        match self.parts.first() {
+            Some(MessagePart::Field(field) | MessagePart::ShortField(field)) => field == path,
+            _ => false,
+        }
     }
 
-    /// The message in one front end's words, safe to show.
+    /// Returns the message in one front end's words, with secrets masked and safe for a terminal.
     pub fn worded(&self, vocabulary: &dyn Vocabulary) -> String {
-        text::printable(&masked(&self.pieces(vocabulary)))
+        text::printable(&join_and_mask(&self.unmasked_pieces(vocabulary)))
     }
 
-    /// The text of each part, with its secrets still in it.
-    fn pieces(&self, vocabulary: &dyn Vocabulary) -> Vec<String> {
+    /// Returns the text of each part, with its secrets still in it.
+    fn unmasked_pieces(&self, vocabulary: &dyn Vocabulary) -> Vec<String> {
         let mut pieces = Vec::new();
         for part in &self.parts {
             match part {
@@ -134,12 +144,12 @@ impl Message {
                 MessagePart::ShortField(path) => pieces.push(vocabulary.short_field(path)),
                 MessagePart::Choice(choice) => pieces.push(vocabulary.choice(choice)),
                 MessagePart::Term(term) => pieces.push(vocabulary.term(*term)),
-                MessagePart::Remedy(remedy) => pieces.push(either(vocabulary.ways(remedy))),
+                MessagePart::Remedy(remedy) => pieces.push(join_with_or(vocabulary.ways(remedy))),
                 MessagePart::OneOf(alternatives) => {
-                    pieces.push(either(distinct_ways(alternatives, vocabulary)));
+                    pieces.push(join_with_or(distinct_ways(alternatives, vocabulary)));
                 }
                 MessagePart::CommandLineOnly(words) if vocabulary.is_the_command_line() => {
-                    pieces.extend(words.pieces(vocabulary));
+                    pieces.extend(words.unmasked_pieces(vocabulary));
                 }
                 MessagePart::CommandLineOnly(_) => {}
             }
@@ -147,13 +157,14 @@ impl Message {
         pieces
     }
 
-    /// What the message adds to a list of alternatives. A remedy may add several, or none.
+    /// Returns the entries that the message adds to a list of alternatives. A remedy may add several,
+    /// or none.
     fn ways(&self, vocabulary: &dyn Vocabulary) -> Vec<String> {
         if let [MessagePart::Remedy(remedy)] = self.parts.as_slice() {
             return vocabulary.ways(remedy);
         }
 
-        let way = masked(&self.pieces(vocabulary));
+        let way = join_and_mask(&self.unmasked_pieces(vocabulary));
         if way.is_empty() {
             return Vec::new();
         }
@@ -170,10 +181,14 @@ impl Message {
     }
 }
 
-/// Two remedies may come down to one key in the wizard.
+/// Words each of the `alternatives`, and drops repeats: two remedies may come down to the same key
+/// press in the wizard.
 fn distinct_ways(alternatives: &[Message], vocabulary: &dyn Vocabulary) -> Vec<String> {
     let mut ways = Vec::new();
-    for way in alternatives.iter().flat_map(|way| way.ways(vocabulary)) {
+    for way in alternatives
+        .iter()
+        .flat_map(|alternative| alternative.ways(vocabulary))
+    {
         if !ways.contains(&way) {
             ways.push(way);
         }
@@ -181,7 +196,8 @@ fn distinct_ways(alternatives: &[Message], vocabulary: &dyn Vocabulary) -> Vec<S
     ways
 }
 
-fn either(mut ways: Vec<String>) -> String {
+/// Joins the ways as "a, b, or c".
+fn join_with_or(mut ways: Vec<String>) -> String {
     let last = ways.pop().unwrap_or_default();
     if ways.is_empty() {
         return last;
@@ -191,7 +207,7 @@ fn either(mut ways: Vec<String>) -> String {
 
 /// Joins the pieces, and masks what is a secret either in one piece or in all of them together: a
 /// password may be known only by the name that the piece before it ends with.
-fn masked(pieces: &[String]) -> String {
+fn join_and_mask(pieces: &[String]) -> String {
     let together = secrets::mask(&pieces.concat());
     if pieces.len() == 1 {
         return together;
@@ -199,10 +215,14 @@ fn masked(pieces: &[String]) -> String {
 
     // Masking keeps the length of a text, so the two results can be compared byte by byte.
     let apart: String = pieces.iter().map(|piece| secrets::mask(piece)).collect();
-    let pairs = together.bytes().zip(apart.bytes());
-    let bytes: Vec<_> = pairs
-        .map(|(first, second)| if first == b'*' { first } else { second })
-        .collect();
+    let mut bytes = Vec::with_capacity(together.len());
+    for (byte_together, byte_apart) in together.bytes().zip(apart.bytes()) {
+        bytes.push(if byte_together == b'*' {
+            b'*'
+        } else {
+            byte_apart
+        });
+    }
     String::from_utf8_lossy(&bytes).into_owned()
 }
 
@@ -213,7 +233,7 @@ pub enum StaticMessage {
     Parts(fn() -> Message),
 }
 
-/// Like [`message`], for a constant table.
+/// Makes a [`StaticMessage`] from a string, or from a list of parts as [`message`] takes them.
 macro_rules! static_message {
     ($words:literal) => {
         $crate::finding::StaticMessage::Words($words)
@@ -303,14 +323,15 @@ impl From<Remedy> for Message {
     }
 }
 
-/// The command line's words, which JSON and the comments in a preset use too.
+/// A message is displayed in the command line's words, which JSON and the comments in a preset
+/// use too.
 impl fmt::Display for Message {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.worded(&command_line::CommandLine))
     }
 }
 
-/// A derived form would show the secrets in the parts.
+/// A derived `Debug` would show the secrets in the parts.
 impl fmt::Debug for Message {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Debug::fmt(&self.to_string(), f)

@@ -1,4 +1,4 @@
-//! What a message says in other words on the command line than in the wizard.
+//! Lists the parts of a message that the command line and the wizard word differently.
 //!
 //! Each front end has one `match` over these, so the compiler asks for the words of a new one.
 
@@ -9,19 +9,20 @@ use super::{Choice, KeyPath};
 pub enum Remedy {
     /// Give a value to the field that the finding is about.
     SetIt,
+    /// Give a value to this field.
     Set(KeyPath),
-    SetToExample {
-        field: KeyPath,
-        example: String,
-    },
+    /// Give this field a value like the example.
+    SetToExample { field: KeyPath, example: String },
     /// Give a value that need not be saved in the preset.
     SetForThisExport(KeyPath),
     /// Choose a value for a field that stands in no table.
     ChooseAtTheTop(&'static [Choice]),
+    /// Write the field's value as a list.
     WriteAList {
         field: KeyPath,
         example: &'static str,
     },
+    /// Write the field's value as the text of a script.
     WriteAScript,
     /// Type an entry of a map so that the form can tell its name from its value.
     TypeAPair,
@@ -29,11 +30,13 @@ pub enum Remedy {
     WriteAVariable(&'static str),
     /// Correct the path of a file that the preset names.
     MendThePath,
+    /// Remove a key that no field has.
     RemoveUnknownKey,
+    /// Look up which keys a preset may have.
     LookUpTheKeys,
     /// Remove a comment that an import or a migration left.
     CloseTodo,
-    /// Look at such a comment, which has just been made.
+    /// Look at a comment that an import or a migration has just left.
     ReadTodo,
 
     /// Take the cluster's values from EKS.
@@ -44,13 +47,16 @@ pub enum Remedy {
     StateOs,
     /// Correct the AMI mode that nodesmith has assumed.
     StateAmiMode,
+    /// Tell nodesmith that the group has a custom AMI.
     StateCustomAmi,
+    /// Have nodesmith work out how many pods fit on an instance type.
     WorkOutMaxPods,
 
     /// Export for one of these targets.
     ExportTo(Vec<&'static Choice>),
     /// Export more than a fragment.
     ExportWhole,
+    /// Migrate from AL2 to another OS.
     LeaveAl2,
     /// Replace a call of bootstrap.sh with what AL2023 reads.
     MoveArgumentsToNodeConfig,
@@ -73,17 +79,17 @@ impl Remedy {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Term {
     Check,
-    /// The comparison of an export with the file that holds it.
+    /// This term names the comparison of an export with the file that holds it.
     Comparison,
     Explain,
-    /// The export of only those keys that go into an existing group.
+    /// This term names the export of only those keys that go into an existing group.
     Fragment,
     Groups,
     Import,
     Migrate,
     Sync,
-    /// A comment that an import or a migration left, and that nobody has dealt with.
+    /// This term says that nobody has dealt with a comment that an import or a migration left.
     OpenTodo,
-    /// What stands for the cluster's name while the preset has none.
+    /// This term stands for the cluster's name while the preset has none.
     UnknownClusterName,
 }

@@ -1,11 +1,13 @@
-//! Rule ids. Scripts depend on them: add to the end of this list, and rename nothing. What each
-//! one means is in `rules/`.
+//! Lists the ids of the rules. What each one means is in `rules/`.
+//!
+//! Scripts depend on the ids, so add to the end of the list, and rename nothing.
 
 use std::fmt;
 use std::str::FromStr;
 
 use super::{Finding, invalid};
 
+/// Declares the enum `Rule` from pairs of a variant and its id.
 macro_rules! rules {
     ($($name:ident = $id:literal,)+) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -95,13 +97,15 @@ impl FromStr for Rule {
 
     fn from_str(typed: &str) -> Result<Self, Finding> {
         let wanted = typed.trim().replace('_', "-");
-        let found = Self::ALL
-            .iter()
-            .find(|rule| rule.id().eq_ignore_ascii_case(&wanted));
-        found.copied().ok_or_else(|| {
-            let ids = Self::ALL.iter().map(|rule| rule.id());
-            invalid(typed, "the id of a rule", "`nodesmith rule` lists them").or_nearest(typed, ids)
-        })
+        for &rule in Self::ALL {
+            if rule.id().eq_ignore_ascii_case(&wanted) {
+                return Ok(rule);
+            }
+        }
+
+        let ids = Self::ALL.iter().map(|rule| rule.id());
+        let error = invalid(typed, "the id of a rule", "`nodesmith rule` lists them");
+        Err(error.or_nearest(typed, ids))
     }
 }
 

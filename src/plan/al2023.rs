@@ -1,4 +1,4 @@
-//! AL2023: a script for the stages, and a NodeConfig for everything else.
+//! Plans an AL2023 node, which gets a script for the stages and a NodeConfig for everything else.
 
 use serde_json::Value;
 
@@ -14,34 +14,44 @@ use crate::syntax::json::{self, Table};
 use crate::syntax::template::TextOrigin;
 use crate::syntax::yaml;
 
-const CLUSTER: [(&str, Hole); 4] = [
+/// These keys of the NodeConfig's `cluster` table tell the node which cluster to join.
+const CLUSTER_KEYS: [(&str, Hole); 4] = [
     ("name", Hole::ClusterName),
     ("apiServerEndpoint", Hole::Endpoint),
     ("certificateAuthority", Hole::CertificateAuthority),
     ("cidr", Hole::ServiceCidr),
 ];
 
-pub fn plan(job: &mut Job, mut kubelet: Kubelet) {
-    cloud_init::add_parts(job);
+const STORAGE_STRATEGY: &str = "instance.localStorage.strategy";
+
+/// Fills in the plan's script and its NodeConfig.
+pub fn plan(job: &mut Job, kubelet: Kubelet) {
+    cloud_init::add_extra_parts(job);
     job.plan.script = systemd::script(job, Vec::new());
 
     let bootstrap = &job.preset.bootstrap;
-    let place = job.slots().config;
     let mut spec = bootstrap.nodeconfig.clone();
-    pass_through(job, &spec);
+    record_pass_through(job, &spec);
     if let Some(config) = &bootstrap.containerd_config {
-        put(
+        set_from_field(
             job,
             &mut spec,
             "containerd.config",
-            config.as_str(),
+            config,
             Key::ContainerdConfig,
         );
     }
-    local_storage(job, &mut spec);
-    job.add_settings(&mut spec, Key::NodeConfig);
+    add_local_storage(job, &mut spec);
+    job.add_recipe_settings(&mut spec, Key::NodeConfig);
+    let flags = add_kubelet_settings(job, &mut spec, kubelet);
 
-    // EKS's own NodeConfig has both config keys, and only a flag is sure to beat it.
+    job.plan.settings = json::sorted(spec);
+    job.plan.config = write_node_config(job, job.plan.settings.clone(), &flags);
+}
+
+/// Adds the kubelet's settings to the NodeConfig's `spec`, and returns those that became flags.
+fn add_kubelet_settings(job: &mut Job, spec: &mut Table, mut kubelet: Kubelet) -> Vec<Flag> {
+    // EKS's own NodeConfig sets maxPods and clusterDNS, and only a flag is sure to beat it.
     let via = if job.delivery.is_merged_by_eks() {
         Via::Flag
     } else {
@@ -53,125 +63,126 @@ pub fn plan(job: &mut Job, mut kubelet: Kubelet) {
         }
     }
 
-    let (flags, config) = kubelet.split(Os::Al2023, place, place, job.ledger);
-    json::put_some(&mut spec, "kubelet.config", config);
-    json::put_some(
-        &mut spec,
-        "kubelet.flags",
-        flags.iter().map(ToString::to_string).collect::<Value>(),
-    );
-    job.plan.settings = json::sorted(spec);
-    job.plan.config = document(job, job.plan.settings.clone(), &flags);
+    let slot = job.slots().config;
+    let (flags, config) = kubelet.into_flags_and_config(Os::Al2023, slot, slot, job.ledger);
+    let flag_list: Value = flags.iter().map(ToString::to_string).collect();
+    json::put_some(spec, "kubelet.config", config);
+    json::put_some(spec, "kubelet.flags", flag_list);
+    flags
 }
 
-fn pass_through(job: &mut Job, spec: &Table) {
+/// Tells the ledger and the node about the NodeConfig `spec` that the operator typed in the preset.
+fn record_pass_through(job: &mut Job, spec: &Table) {
     if job.preset.given.contains(&Key::NodeConfig) {
-        job.ledger.carried(
-            Key::NodeConfig,
-            format!("the NodeConfig in {}", job.slots().config),
-        );
+        let destination = format!("the NodeConfig in {}", job.slots().config);
+        job.ledger.carried(Key::NodeConfig, destination);
     }
-    // The preset's own fields replace these.
-    let mut given = spec.clone();
+
+    // A key that another field of the preset replaces never reaches the node.
+    let mut effective = spec.clone();
     if job.delivery.call.is_ours() {
-        for (name, hole) in CLUSTER {
+        for (name, hole) in CLUSTER_KEYS {
             if hole.value_in(&job.preset.cluster).is_some() {
-                json::take(&mut given, &format!("cluster.{name}"));
+                json::take(&mut effective, &format!("cluster.{name}"));
             }
         }
     }
     if job.preset.bootstrap.containerd_config.is_some() {
-        json::take(&mut given, "containerd.config");
+        json::take(&mut effective, "containerd.config");
     }
-    job.give_table(Key::NodeConfig, &given);
+    job.give_node_table(Key::NodeConfig, &effective);
 }
 
-fn local_storage(job: &mut Job, spec: &mut Table) {
-    let Some(storage) = job.local_storage() else {
+/// Tells nodeadm what to do with the instance's local disks, if the preset says so.
+fn add_local_storage(job: &mut Job, spec: &mut Table) {
+    let Some(storage) = job.local_storage_for_node() else {
         return;
     };
+
     let strategy = match storage {
         LocalStorage::Raid0 => "RAID0",
         LocalStorage::Raid10 => "RAID10",
         LocalStorage::Mount => "Mount",
     };
-    job.give_value(
-        Key::LocalStorage,
-        "instance.localStorage.strategy",
-        &strategy.into(),
-    );
-    put(
-        job,
-        spec,
-        "instance.localStorage.strategy",
-        strategy,
-        Key::LocalStorage,
-    );
+    job.give_node_value(Key::LocalStorage, STORAGE_STRATEGY, &strategy.into());
+    set_from_field(job, spec, STORAGE_STRATEGY, strategy, Key::LocalStorage);
 }
 
-/// Sets a key from a typed option, which beats the same key in the pass-through table.
-fn put(job: &mut Job, spec: &mut Table, key: &str, value: &str, option: Key) {
-    if json::get(spec, key).is_some_and(|passed| passed != value) {
+/// Sets the NodeConfig's `key` to the `value` of a preset's `field`. The field beats the same key in
+/// the NodeConfig that the operator typed.
+fn set_from_field(job: &mut Job, spec: &mut Table, key: &str, value: &str, field: Key) {
+    if json::get(spec, key).is_some_and(|typed| typed != value) {
         job.ledger
-            .overridden(&passed(key), key, &option.path(), "its own value");
+            .overridden(&pass_through_path(key), key, &field.path(), "its own value");
     }
-    job.ledger.carried(
-        option,
-        format!("{key} of the NodeConfig in {}", job.slots().config),
-    );
+
+    let destination = format!("{key} of the NodeConfig in {}", job.slots().config);
+    job.ledger.carried(field, destination);
     json::put(spec, key, value);
 }
 
-fn passed(key: &str) -> KeyPath {
+/// Returns the path in the preset at which the operator would type this dotted key of the NodeConfig.
+fn pass_through_path(key: &str) -> KeyPath {
     Key::NodeConfig.path().join(KeyPath::dotted(key).segments())
 }
 
-fn document(job: &mut Job, mut spec: Table, flags: &[Flag]) -> Text {
+/// Writes the NodeConfig as YAML. The text is empty if the NodeConfig would say nothing.
+fn write_node_config(job: &mut Job, mut spec: Table, flags: &[Flag]) -> Text {
     let mut body = Text::default();
     if job.delivery.call.is_ours() {
         let mut cluster = json::take_table(&mut spec, "cluster");
+        let cluster_path = pass_through_path("cluster");
         body.push("  cluster:\n");
-        for (name, hole) in CLUSTER {
-            let value = job.cluster_value(hole, &mut cluster, name, &passed("cluster"));
+        for (name, hole) in CLUSTER_KEYS {
+            let value = job.take_cluster_value(hole, &mut cluster, name, &cluster_path);
             body.push(value.between(&format!("    {name}: "), "\n"));
         }
-        body.push(entries(job, &["cluster"], &cluster, flags));
+        body.push(write_entries(job, &["cluster"], &cluster, flags));
     }
-    body.push(entries(job, &[], &spec, flags));
+    body.push(write_entries(job, &[], &spec, flags));
+
     if body.is_empty() {
-        body
-    } else {
-        scaffolding(nodeconfig::HEADER, "starts the NodeConfig")
-            .then("spec:\n")
-            .then(body)
+        return body;
     }
+    scaffolding(nodeconfig::HEADER, "starts the NodeConfig")
+        .then("spec:\n")
+        .then(body)
 }
 
-/// The YAML of `table`, which stands at `parent` below `spec`.
-fn entries(job: &Job, parent: &[&str], table: &Table, flags: &[Flag]) -> Text {
-    let (preset, kubelet) = (job.preset, &job.plan.sources);
-    let mut flags = flags.iter();
+/// Writes `table`, which stands at `parent` below `spec`, as YAML. Each entry is marked with the
+/// fields of the preset that it came from.
+fn write_entries(job: &Job, parent: &[&str], table: &Table, flags: &[Flag]) -> Text {
+    let preset = job.preset;
+    let kubelet_sources = &job.plan.sources;
+    // The items of `kubelet.flags` are visited in the order of `flags`.
+    let mut remaining_flags = flags.iter();
+
     let parts = yaml::indented_parts(table, 2 + 2 * parent.len());
     entry::with_origins(&parts, &mut |path| {
-        let whole = [parent, path].concat();
-        let keys = match whole.as_slice() {
+        let path_in_spec = [parent, path].concat();
+        let fields = match path_in_spec.as_slice() {
             ["kubelet", "flags"] => return None,
-            ["kubelet", "flags", LIST_ITEM] => kubelet.of_flag(&flags.next()?.name),
-            ["kubelet", "config", key] => kubelet.of_config(key),
+            ["kubelet", "flags", LIST_ITEM] => {
+                kubelet_sources.of_flag(&remaining_flags.next()?.name)
+            }
+            ["kubelet", "config", key] => kubelet_sources.of_config(key),
             ["containerd", "config"] if let Some(typed) = &preset.bootstrap.containerd_config => {
-                return Some(EntryRole::Holds(Text::script(
-                    typed,
-                    &Key::ContainerdConfig.path(),
-                )));
+                let config = Text::script(typed, &Key::ContainerdConfig.path());
+                return Some(EntryRole::Holds(config));
             }
             ["instance", "localStorage", "strategy"]
                 if preset.given.contains(&Key::LocalStorage) =>
             {
                 vec![Key::LocalStorage.path()]
             }
-            _ if sources::is_table_at(table, path) => return None,
-            _ => sources::of_setting(preset, Key::NodeConfig, &whole),
+            _ => {
+                // The entries of a table are marked one by one.
+                if sources::has_entries_at(table, path) {
+                    return None;
+                }
+                sources::fields_that_set(preset, Key::NodeConfig, &path_in_spec)
+            }
         };
-        Some(EntryRole::Whole(TextOrigin::Value(keys)))
+        Some(EntryRole::Whole(TextOrigin::Value(fields)))
     })
 }

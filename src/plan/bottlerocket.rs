@@ -1,9 +1,14 @@
-//! Bottlerocket: one tree of settings, with the commands in a bootstrap container.
+//! Plans a Bottlerocket node, whose user data is one tree of settings.
+//!
+//! The kubelet's settings are translated into keys of `settings.kubernetes`. The operator's
+//! commands run in a bootstrap container, and what a tool will not pass on is set by a bootstrap
+//! command. `origin` says which fields each written setting came from.
 
 mod origin;
 
 use serde_json::{Value, json};
 
+use super::hole::{join_sections, without_holes};
 use super::kubelet::Kubelet;
 use super::runner::Runner;
 use super::{Hole, Job, Text, purposes, scaffolding};
@@ -15,113 +20,130 @@ use crate::eks::shape::Newer;
 use crate::eks::{SIGNATURE, Target, bottlerocket};
 use crate::finding::{KeyPath, Remedy, message, short};
 use crate::node::kubelet::Setting;
-use crate::preset::{Key, LocalStorage, Stage};
+use crate::preset::{Key, LocalStorage, Preset, Stage};
 use crate::syntax::json::{self, Table};
 use crate::syntax::toml::{self, TableLayout};
 use crate::syntax::{encoding, text};
 
-/// The container's own folder, which outlives a reboot.
+/// This folder belongs to our bootstrap container, and outlives a reboot.
 const FOLDER: &str = "/.bottlerocket/bootstrap-containers/current";
 
-const CLUSTER: [(&str, Hole); 3] = [
+/// These keys of `settings.kubernetes` tell the node which cluster to join.
+const CLUSTER_KEYS: [(&str, Hole); 3] = [
     ("cluster-name", Hole::ClusterName),
     ("api-server", Hole::Endpoint),
     ("cluster-certificate", Hole::CertificateAuthority),
 ];
 
+/// Fills in the plan's settings, both as data and as TOML.
 pub fn plan(job: &mut Job, kubelet: Kubelet) {
     let mut settings = job.preset.bootstrap.bottlerocket.clone();
-    check_pass_through(job, &settings);
-    job.add_settings(&mut settings, Key::Bottlerocket);
+    record_pass_through(job, &settings);
+    job.add_recipe_settings(&mut settings, Key::Bottlerocket);
+
+    // The keys that are dropped here are in `kubelet` by now, with any clash settled.
     let mut kubernetes = json::take_table(&mut settings, "kubernetes");
-    // These are among the kubelet's settings by now, with any clash settled.
     kubernetes.retain(|key, _| {
         Names::of_bottlerocket(key).is_none() && !bottlerocket::is_for_scheduling(key)
     });
     for setting in kubelet.settings {
-        translate(job, &setting, &mut kubernetes);
+        add_kubelet_setting(job, &setting, &mut kubernetes);
     }
-    let cluster = if job.delivery.call.is_ours() {
-        cluster_lines(job, &mut kubernetes)
+
+    let cluster_lines = if job.delivery.call.is_ours() {
+        take_cluster_lines(job, &mut kubernetes)
     } else {
         Text::default()
     };
-    set_by_apiclient(job, &mut kubernetes, &mut settings);
-    local_storage(job, &mut settings);
-    container(job, &mut settings);
+    move_to_apiclient(job, &mut kubernetes, &mut settings);
+    add_local_storage(job, &mut settings);
+    refuse_post_stage(job);
+    add_container(job, &mut settings);
 
-    let (kubernetes, settings) = (json::sorted(kubernetes), json::sorted(settings));
+    let kubernetes = json::sorted(kubernetes);
+    let settings = json::sorted(settings);
     job.plan.settings = settings.clone();
     if !kubernetes.is_empty() {
         job.plan
             .settings
             .shift_insert(0, "kubernetes".to_owned(), kubernetes.clone().into());
     }
-    job.plan.config = document(job, cluster, &kubernetes, &settings).then(signal(job, &settings));
+
+    let document = write_settings(job, cluster_lines, &kubernetes, &settings);
+    job.plan.config = document.then(signal_settings(job, &settings));
 }
 
-fn check_pass_through(job: &mut Job, settings: &Table) {
+/// Tells the ledger, the node and the boot order about the `settings` that the operator typed.
+fn record_pass_through(job: &mut Job, settings: &Table) {
     if job.preset.given.contains(&Key::Bottlerocket) {
         job.ledger.carried(Key::Bottlerocket, job.slots().config);
     }
-    // The preset's own fields replace these.
-    let mut given = settings.clone();
-    for (name, hole) in CLUSTER {
+
+    // A key that another field of the preset replaces never reaches the node.
+    let mut effective = settings.clone();
+    for (name, hole) in CLUSTER_KEYS {
         if job.delivery.call.is_ours() && hole.value_in(&job.preset.cluster).is_some() {
-            json::take(&mut given, &format!("kubernetes.{name}"));
+            json::take(&mut effective, &format!("kubernetes.{name}"));
         }
     }
-    job.give_table(Key::Bottlerocket, &given);
-    for (table, moment, what) in [
-        ("bootstrap-commands", Moment::Early, "command"),
-        ("bootstrap-containers", Moment::BeforeBootstrap, "container"),
-    ] {
-        let entries = json::get(settings, table).and_then(Value::as_object);
-        for name in entries.into_iter().flat_map(Table::keys) {
-            let path = passed(table).key(name);
-            if name.contains("nodesmith") {
-                let reason = "nodesmith gives such names to its own entries";
-                job.ledger.refuse(&path, reason, "choose another name");
-            }
-            let order = if moment == Moment::Early {
-                "in the order of their names"
-            } else {
-                "at the same time as any other"
-            };
-            job.add_step(
-                moment,
-                Step::new(Actor::You, format!("your bootstrap {what} {name}"), order),
-            );
-        }
+    job.give_node_table(Key::Bottlerocket, &effective);
+
+    for name in entry_names(settings, "bootstrap-commands") {
+        refuse_reserved_name(job, "bootstrap-commands", name);
+        let what = format!("your bootstrap command {name}");
+        let step = Step::new(Actor::You, what, "in the order of their names");
+        job.add_step(Moment::Early, step);
+    }
+    for name in entry_names(settings, "bootstrap-containers") {
+        refuse_reserved_name(job, "bootstrap-containers", name);
+        let what = format!("your bootstrap container {name}");
+        let step = Step::new(Actor::You, what, "at the same time as any other");
+        job.add_step(Moment::BeforeBootstrap, step);
     }
 }
 
-fn passed(key: &str) -> KeyPath {
+/// Returns the keys of the table called `table` in `settings`.
+fn entry_names<'a>(settings: &'a Table, table: &str) -> Vec<&'a String> {
+    match json::get(settings, table) {
+        Some(Value::Object(entries)) => entries.keys().collect(),
+        _ => Vec::new(),
+    }
+}
+
+/// Refuses an entry of the operator's `table` whose name could clash with one that we add.
+fn refuse_reserved_name(job: &mut Job, table: &str, name: &str) {
+    if name.contains("nodesmith") {
+        let path = pass_through_path(table).key(name);
+        let reason = "nodesmith gives such names to its own entries";
+        job.ledger.refuse(path, reason, "choose another name");
+    }
+}
+
+/// Returns the path in the preset at which the operator would type this dotted key of `settings`.
+fn pass_through_path(key: &str) -> KeyPath {
     Key::Bottlerocket
         .path()
         .join(KeyPath::dotted(key).segments())
 }
 
-fn translate(job: &mut Job, setting: &Setting, kubernetes: &mut Table) {
+/// Translates a kubelet setting into its key of `settings.kubernetes`, or refuses it if it has none.
+fn add_kubelet_setting(job: &mut Job, setting: &Setting, kubernetes: &mut Table) {
     let Some(key) = setting.names.bottlerocket else {
         let reason = format!(
             "Bottlerocket has no setting for {}, and passes no flag or config to its kubelet",
             setting.typed_name()
         );
-        return job
-            .ledger
+        job.ledger
             .refuse(setting.source(), reason, "remove it, or choose AL2023");
+        return;
     };
-    let value = match setting.data().as_array().map(Vec::as_slice) {
-        Some([address]) if setting.is(CLUSTER_DNS) => address.clone(),
-        _ if setting.is(TAINTS) => Taint::to_bottlerocket(&setting.taints()),
-        _ => bottlerocket::from_kubelet(key, setting.data().clone()),
-    };
+
     // The kubelet takes some values that Bottlerocket does not.
-    let mut alone = Table::from_iter([("kubernetes".to_owned(), json!({ key: value }))]);
+    let value = bottlerocket_value(setting, key);
+    let unchecked = Table::from_iter([("kubernetes".to_owned(), json!({ key: value }))]);
     let mut findings = Vec::new();
-    alone = bottlerocket::sift(
-        &alone,
+    let mut accepted = bottlerocket::sift(
+        &unchecked,
         &KeyPath::default(),
         Newer::Listed(&job.preset.bootstrap.allow_unknown),
         &mut findings,
@@ -129,161 +151,202 @@ fn translate(job: &mut Job, setting: &Setting, kubernetes: &mut Table) {
     for finding in findings {
         job.ledger.report(finding.at_key(setting.source()));
     }
+
+    // The node already has what the operator typed as a Bottlerocket setting.
     if Key::holding(&setting.source()) != Some(Key::Bottlerocket) {
-        job.give_value(
-            setting.source(),
-            "kubernetes",
-            alone.get("kubernetes").unwrap_or(&Value::Null),
-        );
+        let accepted_keys = accepted.get("kubernetes").unwrap_or(&Value::Null);
+        job.give_node_value(setting.source(), "kubernetes", accepted_keys);
     }
-    let means = if (job.delivery.passes_setting)(key) {
-        ""
+
+    let slot = job.slots().config;
+    let destination = if (job.delivery.passes_setting)(key) {
+        format!("kubernetes.{key} in {slot}")
     } else {
-        ", set by apiclient,"
+        format!("kubernetes.{key}, set by apiclient, in {slot}")
     };
-    let place = format!("kubernetes.{key}{means} in {}", job.slots().config);
-    job.ledger.carried_setting(setting, &place);
-    kubernetes.extend(json::take_table(&mut alone, "kubernetes"));
+    job.ledger.carried_setting(setting, &destination);
+    kubernetes.extend(json::take_table(&mut accepted, "kubernetes"));
 }
 
-fn cluster_lines(job: &mut Job, kubernetes: &mut Table) -> Text {
+/// Returns the value of a kubelet setting in the form that Bottlerocket's `key` takes.
+fn bottlerocket_value(setting: &Setting, key: &str) -> Value {
+    if setting.is(CLUSTER_DNS)
+        && let Some([only_address]) = setting.data().as_array().map(Vec::as_slice)
+    {
+        return only_address.clone();
+    }
+    if setting.is(TAINTS) {
+        return Taint::to_bottlerocket(&setting.taints());
+    }
+    bottlerocket::from_kubelet(key, setting.data().clone())
+}
+
+/// Writes the TOML lines that tell the node about its cluster, and takes their keys out of
+/// `kubernetes`.
+fn take_cluster_lines(job: &mut Job, kubernetes: &mut Table) -> Text {
+    let table_path = pass_through_path("kubernetes");
     let mut lines = Text::default();
-    for (name, hole) in CLUSTER {
-        let value = job.cluster_value(hole, kubernetes, name, &passed("kubernetes"));
+    for (name, hole) in CLUSTER_KEYS {
+        let value = job.take_cluster_value(hole, kubernetes, name, &table_path);
         lines.push(value.between(&format!("{name} = "), "\n"));
     }
-    // Left to itself the node asks the EKS API, and failing that guesses an IPv4 address.
+
     if let Some(typed) = kubernetes.shift_remove("cluster-dns-ip") {
         let line = Text::from(toml::pair("cluster-dns-ip", &typed) + "\n");
-        lines.push(line.value_of(job.plan.sources.of_flag(CLUSTER_DNS)));
+        return lines.then(line.value_of(job.plan.sources.of_flag(CLUSTER_DNS)));
+    }
+
+    // Left to itself the node asks the EKS API, and failing that guesses an IPv4 address.
+    let dns_address = if job.preset.cluster.is_ipv6() {
+        Some(job.required_value(Hole::DnsAddress))
     } else {
-        let address = if job.preset.cluster.is_ipv6() {
-            Some(job.required(Hole::DnsAddress))
-        } else {
-            job.optional(Hole::DnsAddress)
-        };
-        lines.push(
-            address
-                .map(|address| address.between("cluster-dns-ip = \"", "\"\n"))
-                .unwrap_or_default(),
-        );
+        job.optional_value(Hole::DnsAddress)
+    };
+    if let Some(address) = dns_address {
+        lines.push(address.between("cluster-dns-ip = \"", "\"\n"));
     }
     lines
 }
 
-/// Moves the settings that the tool would refuse or drop into a command that sets them at boot.
-fn set_by_apiclient(job: &mut Job, kubernetes: &mut Table, settings: &mut Table) {
-    let (passed, late): (Table, Table) = std::mem::take(kubernetes)
+/// Moves the keys of `kubernetes` that the tool would refuse or drop into a bootstrap command, which
+/// sets them at boot.
+fn move_to_apiclient(job: &mut Job, kubernetes: &mut Table, settings: &mut Table) {
+    let (passed_on, dropped): (Table, Table) = std::mem::take(kubernetes)
         .into_iter()
         .partition(|(key, _)| (job.delivery.passes_setting)(key));
-    *kubernetes = passed;
-    if late.is_empty() {
+    *kubernetes = passed_on;
+    if dropped.is_empty() {
         return;
     }
-    let late = json::sorted(late);
-    let is_simple = |value: &Value| {
-        value
-            .as_str()
-            .is_some_and(|text| text.parse::<std::net::IpAddr>().is_ok())
-    };
-    let arguments: Vec<String> = if late.values().all(is_simple) {
-        late.iter()
-            .map(|(key, value)| format!("kubernetes.{key}={}", json::bare(value)))
-            .collect()
-    } else {
-        vec![
-            "--json".to_owned(),
-            json!({ "kubernetes": late }).to_string(),
-        ]
-    };
-    job.plan.own_entries.set_by_apiclient = late.keys().cloned().collect();
-    let names = text::join(late.keys(), ", ");
-    if job.delivery.is_merged_by_eks() && arguments[0] == "--json" {
-        let reason = format!(
-            "{} does not pass on {names}, and EKS cannot merge the command that would set it",
-            job.delivery.target
-        );
-        let source = if job.preset.given.contains(&Key::ClusterDnsIp) {
-            Key::ClusterDnsIp
-        } else {
-            Key::Bottlerocket
-        };
-        job.ledger
-            .refuse(source, reason, Remedy::export_to([Target::Terraform]));
-    }
-    let command = [vec!["apiclient".to_owned(), "set".to_owned()], arguments].concat();
-    add_command(
-        job,
-        settings,
-        SETTINGS_COMMAND,
-        json!({"commands": [command], "mode": "once", "essential": true}),
-        Key::AmiRelease,
-    );
-    job.add_step(
-        Moment::Early,
-        Step::new(
-            Actor::Nodesmith,
-            "apiclient sets what the tool cannot",
-            names,
-        ),
-    );
-}
 
-fn add_command(job: &mut Job, settings: &mut Table, name: &str, command: Value, source: Key) {
-    let added = Table::from_iter([("bootstrap-commands".to_owned(), json!({ name: command }))]);
-    job.give_value(source, "bootstrap-commands", &added["bootstrap-commands"]);
-    json::merge(settings, added);
-}
+    let dropped = json::sorted(dropped);
+    job.plan.generated_settings.set_by_apiclient = dropped.keys().cloned().collect();
+    let names = text::join(dropped.keys(), ", ");
 
-fn local_storage(job: &mut Job, settings: &mut Table) {
-    match job.local_storage() {
-        None => {}
-        Some(LocalStorage::Raid0) => {
-            let commands = json!([
-                ["apiclient", "ephemeral-storage", "init"],
-                [
-                    "apiclient",
-                    "ephemeral-storage",
-                    "bind",
-                    "--dirs",
-                    "/var/lib/containerd",
-                    "/var/lib/kubelet",
-                    "/var/log/pods"
-                ],
-            ]);
-            let command = json!({"commands": commands, "mode": "always", "essential": true});
-            add_command(job, settings, STORAGE_COMMAND, command, Key::LocalStorage);
-            job.ledger.carried(
-                Key::LocalStorage,
-                format!("a bootstrap command in {}", job.slots().config),
-            );
-            job.add_step(
-                Moment::Early,
-                Step::new(
-                    Actor::Nodesmith,
-                    "local disks are striped and mounted",
-                    "at each boot",
-                ),
-            );
+    let mut command = vec!["apiclient".to_owned(), "set".to_owned()];
+    if dropped.values().all(is_ip_address) {
+        for (key, value) in &dropped {
+            command.push(format!("kubernetes.{key}={}", json::bare(value)));
         }
-        Some(_) => job.ledger.refuse(
+    } else {
+        command.push("--json".to_owned());
+        command.push(json!({ "kubernetes": dropped }).to_string());
+        if job.delivery.is_merged_by_eks() {
+            refuse_json_command(job, &names);
+        }
+    }
+
+    let entry = json!({"commands": [command], "mode": "once", "essential": true});
+    add_bootstrap_command(job, settings, SETTINGS_COMMAND, entry, Key::AmiRelease);
+    let step = Step::new(
+        Actor::Nodesmith,
+        "apiclient sets what the tool cannot",
+        names,
+    );
+    job.add_step(Moment::Early, step);
+}
+
+fn is_ip_address(value: &Value) -> bool {
+    value
+        .as_str()
+        .is_some_and(|text| text.parse::<std::net::IpAddr>().is_ok())
+}
+
+/// Refuses the settings called `names`, which need an `apiclient set --json` that EKS cannot merge.
+fn refuse_json_command(job: &mut Job, names: &str) {
+    let reason = format!(
+        "{} does not pass on {names}, and EKS cannot merge the command that would set it",
+        job.delivery.target
+    );
+    let field = if job.preset.given.contains(&Key::ClusterDnsIp) {
+        Key::ClusterDnsIp
+    } else {
+        Key::Bottlerocket
+    };
+    job.ledger
+        .refuse(field, reason, Remedy::export_to([Target::Terraform]));
+}
+
+/// Adds `entry` to `settings.bootstrap-commands`. A finding about it will point at the field `source`.
+fn add_bootstrap_command(
+    job: &mut Job,
+    settings: &mut Table,
+    name: &str,
+    entry: Value,
+    source: Key,
+) {
+    let commands = json!({ name: entry });
+    job.give_node_value(source, "bootstrap-commands", &commands);
+    json::merge(
+        settings,
+        Table::from_iter([("bootstrap-commands".to_owned(), commands)]),
+    );
+}
+
+/// Adds the bootstrap command that stripes the local disks, if the preset asks for that.
+fn add_local_storage(job: &mut Job, settings: &mut Table) {
+    let Some(storage) = job.local_storage_for_node() else {
+        return;
+    };
+    if storage != LocalStorage::Raid0 {
+        job.ledger.refuse(
             Key::LocalStorage,
             "Bottlerocket can only stripe its local disks",
             message!["use raid0, or mount them in ", short(Key::EveryBoot)],
-        ),
+        );
+        return;
     }
+
+    let commands = json!([
+        ["apiclient", "ephemeral-storage", "init"],
+        [
+            "apiclient",
+            "ephemeral-storage",
+            "bind",
+            "--dirs",
+            "/var/lib/containerd",
+            "/var/lib/kubelet",
+            "/var/log/pods"
+        ],
+    ]);
+    let entry = json!({"commands": commands, "mode": "always", "essential": true});
+    add_bootstrap_command(job, settings, STORAGE_COMMAND, entry, Key::LocalStorage);
+
+    let destination = format!("a bootstrap command in {}", job.slots().config);
+    job.ledger.carried(Key::LocalStorage, destination);
+    let step = Step::new(
+        Actor::Nodesmith,
+        "local disks are striped and mounted",
+        "at each boot",
+    );
+    job.add_step(Moment::Early, step);
 }
 
-/// Containers run at the same time, so the two stages share one.
-fn container(job: &mut Job, settings: &mut Table) {
-    let (preset, commands) = (job.preset, &job.preset.commands);
-    let sources = |stage: Stage| {
-        preset
-            .blocks(stage)
-            .map(|block| block.source.clone())
-            .chain(commands.of(stage).map(|script| script.source.clone()))
+/// Writes the settings with which Bottlerocket signals CloudFormation by itself, once it has booted.
+/// The text is empty if no stack waits for a signal.
+fn signal_settings(job: &mut Job, settings: &Table) -> Text {
+    let Some(stack) = &job.delivery.stack else {
+        return Text::default();
     };
-    for source in sources(Stage::Post) {
+    if !job.sends_signal() {
+        return Text::default();
+    }
+
+    if settings.contains_key("cloudformation") {
+        let reason = "the template sets these itself";
+        job.ledger
+            .refuse(pass_through_path("cloudformation"), reason, "remove them");
+    }
+
+    Text::from("\n[settings.cloudformation]\nshould-signal = true\n")
+        .then(Text::hole(Hole::StackName).between("stack-name = \"", "\"\n"))
+        .then(format!("logical-resource-id = \"{}\"\n", stack.resource))
+        .scaffolding(purposes::SIGNALS)
+}
+
+/// Refuses everything that the preset would run after the join.
+fn refuse_post_stage(job: &mut Job) {
+    for source in stage_sources(job.preset, Stage::Post) {
         let reason = "Bottlerocket has no hook after the join, so this would never run";
         let instead = message![
             "run it from a DaemonSet, or move it to ",
@@ -292,106 +355,132 @@ fn container(job: &mut Job, settings: &mut Table) {
         ];
         job.ledger.refuse(source, reason, instead);
     }
-    let mut runner = Runner::new(FOLDER, None);
+}
+
+/// Returns the path in the preset of each set-up block and each script that `stage` runs.
+fn stage_sources(preset: &Preset, stage: Stage) -> impl Iterator<Item = &KeyPath> {
+    let blocks = preset.blocks(stage).map(|block| &block.source);
+    let scripts = preset.commands.of(stage).map(|script| &script.source);
+    blocks.chain(scripts)
+}
+
+/// Adds the bootstrap container that runs `pre` and `every-boot`, if the preset has either.
+/// The two stages share one container, because separate containers would run at the same time.
+fn add_container(job: &mut Job, settings: &mut Table) {
+    let preset = job.preset;
     let stages: Vec<_> = [Stage::Pre, Stage::EveryBoot]
         .into_iter()
         .filter(|stage| preset.runs(*stage))
         .collect();
-    let Some(first) = stages.iter().flat_map(|stage| sources(*stage)).next() else {
+    let mut sources = stages
+        .iter()
+        .flat_map(|stage| stage_sources(preset, *stage));
+    let Some(first_source) = sources.next() else {
         return;
     };
+
+    let mut runner = Runner::new(FOLDER, None);
     for stage in &stages {
         runner.add_stage(job, *stage);
     }
-    job.give_value(
-        first,
+    job.give_node_value(
+        first_source,
         "bootstrap-containers.nodesmith",
-        &json!({"essential": commands.stops()}),
+        &json!({"essential": preset.commands.stops()}),
     );
 
-    let header = format!("#!/usr/bin/env bash\n# {SIGNATURE}.\nset -e\n\n");
-    let mut script = scaffolding(header, purposes::STARTS)
-        .then(runner.install(job))
-        .then("\n");
-    let is_gate = preset.runs(Stage::Pre) && commands.stops();
-    if preset.runs(Stage::Pre) {
-        // Bottlerocket would try a failed container again after a reboot, and pre runs once.
-        let outcome = if is_gate {
-            format!("\n  touch {FOLDER}/pre.ok")
-        } else {
-            " || true".to_owned()
-        };
-        let mut run = format!(
-            "if [ ! -e {FOLDER}/pre.started ]; then\n  touch {FOLDER}/pre.started\n  {}{outcome}\nfi\n",
-            runner.command(Stage::Pre.id())
-        );
-        run.extend(is_gate.then(|| format!("test -e {FOLDER}/pre.ok\n")));
-        script.push(scaffolding(run, "runs pre at the first boot only"));
-    }
-    if preset.runs(Stage::EveryBoot) {
-        let run = format!("{} || true\n", runner.command(Stage::EveryBoot.id()));
-        script.push(scaffolding(run, purposes::RUNS_EVERY_BOOT));
-    }
+    let script = container_script(job, &runner);
     let mode = if preset.runs(Stage::EveryBoot) {
         "always"
     } else {
         "once"
     };
-    let encoded = encoding::base64(script.fill(|_| String::new()));
-    job.plan.own_entries.script = script;
-    let container = json!({"mode": mode, "essential": is_gate, "user-data": encoded});
+    let is_essential = preset.runs(Stage::Pre) && preset.commands.stops();
+    let user_data = encoding::base64(without_holes(&script));
+    let container = json!({"mode": mode, "essential": is_essential, "user-data": user_data});
+
+    job.plan.generated_settings.container_script = script;
     json::put(settings, BOOTSTRAP_CONTAINER, container);
 }
 
-/// Bottlerocket signals by itself, once it has booted.
-fn signal(job: &mut Job, settings: &Table) -> Text {
-    let Some(stack) = job.delivery.stack.as_ref().filter(|_| job.signals()) else {
-        return Text::default();
-    };
-    if settings.contains_key("cloudformation") {
-        let reason = "the template sets these itself";
-        job.ledger
-            .refuse(passed("cloudformation"), reason, "remove them");
+/// Writes the script of our bootstrap container, which saves the stages and then runs them.
+fn container_script(job: &mut Job, runner: &Runner) -> Text {
+    let preset = job.preset;
+    let header = format!("#!/usr/bin/env bash\n# {SIGNATURE}.\nset -e\n\n");
+    let mut script = scaffolding(header, purposes::STARTS)
+        .then(runner.write_files(job))
+        .then("\n");
+
+    if preset.runs(Stage::Pre) {
+        let lines = run_pre_once(runner, preset.commands.stops());
+        script.push(scaffolding(lines, "runs pre at the first boot only"));
     }
-    let resource = format!("\"\nlogical-resource-id = \"{}\"\n", stack.resource);
-    Text::hole(Hole::StackName)
-        .between(
-            "\n[settings.cloudformation]\nshould-signal = true\nstack-name = \"",
-            &resource,
-        )
-        .scaffolding(purposes::SIGNALS)
+    if preset.runs(Stage::EveryBoot) {
+        let line = format!("{} || true\n", runner.command(Stage::EveryBoot.id()));
+        script.push(scaffolding(line, purposes::RUNS_EVERY_BOOT));
+    }
+    script
 }
 
-/// Starts with `[settings.kubernetes]` or its sub-tables, so that it can also follow that header.
-fn document(job: &Job, cluster: Text, kubernetes: &Table, others: &Table) -> Text {
-    const KUBERNETES: [&str; 2] = ["settings", "kubernetes"];
+/// Writes the lines that run `pre` at the first boot only. They need a guard, because Bottlerocket
+/// tries a failed container again after a reboot.
+fn run_pre_once(runner: &Runner, stops_on_failure: bool) -> String {
+    let run_pre = runner.command(Stage::Pre.id());
+    let mut lines = format!("if [ ! -e {FOLDER}/pre.started ]; then\n");
+    lines += &format!("  touch {FOLDER}/pre.started\n");
+
+    if stops_on_failure {
+        lines += &format!("  {run_pre}\n  touch {FOLDER}/pre.ok\nfi\n");
+        lines += &format!("test -e {FOLDER}/pre.ok\n");
+    } else {
+        lines += &format!("  {run_pre} || true\nfi\n");
+    }
+    lines
+}
+
+/// Writes all settings as TOML. The text starts with `[settings.kubernetes]` or its sub-tables, so
+/// that it can also follow that header where a tool has written it.
+fn write_settings(
+    job: &Job,
+    cluster_lines: Text,
+    kubernetes: &Table,
+    other_settings: &Table,
+) -> Text {
+    let sections = [
+        write_kubernetes_table(job, cluster_lines, kubernetes),
+        with_origins(job, &toml_lines(&["settings"], other_settings)),
+    ];
+    join_sections(sections)
+}
+
+/// Writes `[settings.kubernetes]`, with `cluster_lines` first and then the keys of `kubernetes`.
+fn write_kubernetes_table(job: &Job, cluster_lines: Text, kubernetes: &Table) -> Text {
+    const PATH: [&str; 2] = ["settings", "kubernetes"];
     const HEADER: &str = "[settings.kubernetes]\n";
 
-    let lines = lines_of(&KUBERNETES, kubernetes);
-    let first = match lines.as_slice() {
-        _ if cluster.is_empty() => with_origins(job, &lines),
-        [] => cluster.between(HEADER, ""),
-        // The cluster's lines come first under the header that they share with the other keys.
-        [header, keys @ ..] if header.path == KUBERNETES => {
-            cluster.between(HEADER, "").then(with_origins(job, keys))
-        }
-        tables => cluster
-            .between(HEADER, "\n")
-            .then(with_origins(job, tables)),
-    };
+    let lines = toml_lines(&PATH, kubernetes);
+    if cluster_lines.is_empty() {
+        return with_origins(job, &lines);
+    }
 
-    let parts = [first, with_origins(job, &lines_of(&["settings"], others))];
-    Text::join(parts.into_iter().filter(|part| !part.is_empty()), "\n")
+    let start = Text::from(HEADER).then(cluster_lines);
+    match lines.as_slice() {
+        [] => start,
+        // The other keys share the header that has just been written.
+        [header, keys @ ..] if header.path == PATH => start.then(with_origins(job, keys)),
+        sub_tables => start.then("\n").then(with_origins(job, sub_tables)),
+    }
 }
 
-/// An empty table is left out, header and all.
-fn lines_of<'a>(path: &[&'a str], table: &'a Table) -> Vec<toml::Line<'a>> {
+/// Returns the TOML lines of `table`, which stands at `path`. An empty table gets not even a header.
+fn toml_lines<'a>(path: &[&'a str], table: &'a Table) -> Vec<toml::Line<'a>> {
     if table.is_empty() {
         return Vec::new();
     }
     toml::lines(path, table, TableLayout::BareHeaders)
 }
 
+/// Joins TOML lines into one text, in which each line is marked with where its setting came from.
 fn with_origins(job: &Job, lines: &[toml::Line]) -> Text {
     let mut text = Text::default();
     for line in lines {

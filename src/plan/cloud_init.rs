@@ -1,4 +1,4 @@
-//! The operator's own cloud-init parts.
+//! Plans the extra cloud-init parts that the operator wrote.
 
 use super::{Job, Parts, Text};
 use crate::boot::{Actor, Moment, Step};
@@ -10,109 +10,115 @@ use crate::syntax::mime::OutgoingPart;
 use crate::syntax::shell;
 use crate::syntax::template::{Packing, TextOrigin};
 
-pub const SCRIPT: &str = "text/x-shellscript";
+/// A cloud-init part that holds a script has this MIME type.
+pub const SCRIPT_TYPE: &str = "text/x-shellscript";
 
-pub fn add_parts(job: &mut Job) {
+/// Adds the preset's extra parts to the plan and to the boot order.
+pub fn add_extra_parts(job: &mut Job) {
     let parts = &job.preset.bootstrap.extra_parts;
     for part in parts {
         add_part(job, part);
     }
+
     // cloud-init goes by kind first, and by position only within a kind.
-    let kinds = [
-        (
-            PartKind::Boothook,
-            Moment::Early,
-            "boothook",
-            "at each boot",
-        ),
-        (
-            PartKind::CloudConfig,
-            Moment::Early,
-            "cloud-config",
-            "all but its runcmd, which follows every script",
-        ),
-        (
-            PartKind::Script,
-            Moment::BeforeBootstrap,
-            "script part",
-            "once; the boot goes on after a failure",
-        ),
-    ];
-    for (kind, moment, name, terms) in kinds {
+    for kind in [PartKind::Boothook, PartKind::CloudConfig, PartKind::Script] {
         for part in parts.iter().filter(|part| part.kind == kind) {
-            job.add_step(
-                moment,
-                Step::new(
-                    Actor::You,
-                    format!("your {name}"),
-                    format!("{}; {terms}", part.path),
-                ),
-            );
+            add_boot_step(job, part);
         }
     }
 }
 
-fn add_part(job: &mut Job, ExtraPart { path, kind, text }: &ExtraPart) {
-    let content_type = match kind {
-        PartKind::Script => SCRIPT,
+/// Adds the step at which cloud-init runs `part` to the boot order.
+fn add_boot_step(job: &mut Job, part: &ExtraPart) {
+    let moment = match part.kind {
+        PartKind::Boothook | PartKind::CloudConfig => Moment::Early,
+        PartKind::Script => Moment::BeforeBootstrap,
+    };
+    let (what, when) = match part.kind {
+        PartKind::Boothook => ("your boothook", "at each boot"),
+        PartKind::CloudConfig => (
+            "your cloud-config",
+            "all but its runcmd, which follows every script",
+        ),
+        PartKind::Script => ("your script part", "once; the boot goes on after a failure"),
+    };
+
+    let detail = format!("{}; {when}", part.path);
+    job.add_step(moment, Step::new(Actor::You, what, detail));
+}
+
+/// Adds one part to the plan, encoded if it has to be, or refuses it if the tool cannot take it.
+fn add_part(job: &mut Job, part: &ExtraPart) {
+    if job.delivery.parts == Parts::None {
+        record_part_without_mime(job, part);
+        return;
+    }
+
+    let content_type = content_type(part.kind);
+    let typed = Text::script(&part.text, &part.path);
+    let outgoing = if !job.must_encode(&part.text, &part.path) {
+        OutgoingPart::plain(content_type, typed)
+    } else if part.kind != PartKind::CloudConfig {
+        let origin = TextOrigin::wrapper("decodes your part and runs it", typed, Packing::Encoded);
+        let stub = Text::from(stub_for_part(part)).with_origin(origin);
+        OutgoingPart::plain(content_type, stub)
+    } else if job.delivery.parts == Parts::Any {
+        OutgoingPart::encoded(content_type, typed)
+    } else {
+        let reason = "this part has to travel encoded, and whoever merges the user data may lose its encoding";
+        let instead = r#"keep it ASCII: write "\u00e9" for é, or use `encoding: b64`"#;
+        job.ledger.refuse(&part.path, reason, instead);
+        return;
+    };
+
+    let destination = format!("a cloud-init part in {}", job.slots().script);
+    job.ledger.carried(&part.path, destination);
+    job.plan.parts.push(outgoing);
+}
+
+/// Records the route of a part for a tool that takes no MIME parts. Our script runs a script part,
+/// and any other part is refused.
+fn record_part_without_mime(job: &mut Job, part: &ExtraPart) {
+    if part.kind == PartKind::Script {
+        let destination = format!("a script in {}", job.slots().script);
+        job.ledger.carried(&part.path, destination);
+        return;
+    }
+
+    let reason = format!(
+        "{} takes only scripts here, not a {} part",
+        job.delivery.target,
+        content_type(part.kind)
+    );
+    let instead = message![
+        "do it in ",
+        short(Key::Pre),
+        ", or ",
+        Remedy::export_to([Target::Terraform])
+    ];
+    job.ledger.refuse(&part.path, reason, instead);
+}
+
+fn content_type(kind: PartKind) -> &'static str {
+    match kind {
+        PartKind::Script => SCRIPT_TYPE,
         PartKind::Boothook => "text/cloud-boothook",
         PartKind::CloudConfig => "text/cloud-config",
-    };
-    let typed = Text::script(text, path);
-    let part = match (job.delivery.parts, kind) {
-        (Parts::None, PartKind::Script) => {
-            return job
-                .ledger
-                .carried(path, format!("a script in {}", job.slots().script));
-        }
-        (Parts::None, _) => {
-            let reason = format!(
-                "{} takes only scripts here, not a {content_type} part",
-                job.delivery.target
-            );
-            return job.ledger.refuse(
-                path,
-                reason,
-                message![
-                    "do it in ",
-                    short(Key::Pre),
-                    ", or ",
-                    Remedy::export_to([Target::Terraform])
-                ],
-            );
-        }
-        _ if !job.must_encode(text, path) => OutgoingPart::plain(content_type, typed),
-        (_, PartKind::Script) => {
-            OutgoingPart::plain(content_type, stub_for(typed, decoding_stub(text)))
-        }
-        (_, PartKind::Boothook) => {
-            let script = text.split_once('\n').map_or("", |(_, script)| script);
-            OutgoingPart::plain(
-                content_type,
-                stub_for(typed, format!("#cloud-boothook\n{}", decoding_stub(script))),
-            )
-        }
-        (Parts::Any, PartKind::CloudConfig) => OutgoingPart::encoded(content_type, typed),
-        (Parts::Unencoded, PartKind::CloudConfig) => {
-            let reason = "this part has to travel encoded, and whoever merges the user data may lose its encoding";
-            return job.ledger.refuse(
-                path,
-                reason,
-                r#"keep it ASCII: write "\u00e9" for é, or use `encoding: b64`"#,
-            );
-        }
-    };
-    job.ledger
-        .carried(path, format!("a cloud-init part in {}", job.slots().script));
-    job.plan.parts.push(part);
+    }
 }
 
-fn stub_for(typed: Text, stub: String) -> Text {
-    let origin = TextOrigin::wrapper("decodes your part and runs it", typed, Packing::Encoded);
-    Text::from(stub).with_origin(origin)
+/// Returns an ASCII stand-in for a script part or a boothook, which decodes the part and runs it.
+fn stub_for_part(part: &ExtraPart) -> String {
+    if part.kind != PartKind::Boothook {
+        return decoding_stub(&part.text);
+    }
+
+    // The first line of a boothook is the header that cloud-init looks for, so it stays readable.
+    let (_header, script) = part.text.split_once('\n').unwrap_or_default();
+    format!("#cloud-boothook\n{}", decoding_stub(script))
 }
 
-/// An ASCII script that runs `script`.
+/// Returns an ASCII script that writes `script` to a file and runs it.
 fn decoding_stub(script: &str) -> String {
     let write = shell::write_encoded_file("\"$file\"", script);
     format!("#!/bin/bash\n{DECODING_STUB}\n{write}chmod 700 \"$file\"\nexec \"$file\"\n")

@@ -1,4 +1,5 @@
-//! The cluster's details: from the preset if it has them, and holes if not.
+//! Supplies the cluster's details, from the preset if it has them, and otherwise as holes for the
+//! tool to fill.
 
 use super::{Hole, Job, Text, ValueOrigin};
 use crate::eks::Target;
@@ -8,45 +9,54 @@ use crate::syntax::json::{self, Table};
 use crate::syntax::toml;
 
 impl Job<'_> {
-    pub(super) fn optional(&mut self, hole: Hole) -> Option<Text> {
-        match hole.value_in(&self.preset.cluster) {
-            Some(value) => {
-                self.ledger.carried(hole.key(), self.slots().call);
-                Some(Text::from(value).value_of(vec![hole.key().path()]))
-            }
-            None => (self.delivery.source == ValueOrigin::Lookup).then(|| Text::hole(hole)),
+    /// Returns a value of the cluster, either from the preset or as a hole that the tool fills.
+    /// Returns `None` if neither can supply it.
+    pub(super) fn optional_value(&mut self, hole: Hole) -> Option<Text> {
+        if let Some(value) = hole.value_in(&self.preset.cluster) {
+            self.ledger.carried(hole.key(), self.slots().call);
+            return Some(Text::from(value).value_of(vec![hole.key().path()]));
         }
+        if self.delivery.source == ValueOrigin::Lookup {
+            return Some(Text::hole(hole));
+        }
+        None
     }
 
-    pub(super) fn required(&mut self, hole: Hole) -> Text {
-        self.optional(hole.clone()).unwrap_or_else(|| {
-            let help = one_of![
-                Remedy::SetIt,
-                Remedy::LoadCluster,
-                message![
-                    Remedy::export_to([Target::Terraform]),
-                    ", which looks it up"
-                ]
-            ];
-            self.ledger
-                .missing(hole.key(), "the node cannot join without it", help);
-            Text::hole(hole)
-        })
+    /// Returns a value of the cluster without which the node cannot join. If neither the preset nor
+    /// the tool can supply it, an error is reported and a hole stands in for it.
+    pub(super) fn required_value(&mut self, hole: Hole) -> Text {
+        if let Some(value) = self.optional_value(hole.clone()) {
+            return value;
+        }
+
+        let help = one_of![
+            Remedy::SetIt,
+            Remedy::LoadCluster,
+            message![
+                Remedy::export_to([Target::Terraform]),
+                ", which looks it up"
+            ]
+        ];
+        self.ledger
+            .missing(hole.key(), "the node cannot join without it", help);
+        Text::hole(hole)
     }
 
-    /// Both or neither: without them a bootstrap script asks the EKS API.
+    /// Returns the API server's endpoint and its certificate authority. Either one makes the other
+    /// required. With neither this returns `None`, and a bootstrap script asks the EKS API.
     pub(super) fn endpoint_and_authority(&mut self) -> Option<(Text, Text)> {
-        let known = self
-            .optional(Hole::Endpoint)
-            .or(self.optional(Hole::CertificateAuthority));
-        known.map(|_| {
-            (
-                self.required(Hole::Endpoint),
-                self.required(Hole::CertificateAuthority),
-            )
-        })
+        let has_endpoint = self.optional_value(Hole::Endpoint).is_some();
+        let has_authority = self.optional_value(Hole::CertificateAuthority).is_some();
+        if !has_endpoint && !has_authority {
+            return None;
+        }
+
+        let endpoint = self.required_value(Hole::Endpoint);
+        let authority = self.required_value(Hole::CertificateAuthority);
+        Some((endpoint, authority))
     }
 
+    /// Warns that the node has to guess the DNS address, because the service CIDR is unknown.
     pub(super) fn warn_of_guessed_dns(&mut self) {
         let message = "without the service CIDR the node guesses it; if the cluster has a custom one, pods cannot resolve names";
         let finding =
@@ -54,26 +64,29 @@ impl Job<'_> {
         self.ledger.report(finding.at_key(Key::ServiceCidr));
     }
 
-    /// The quoted value of a config key that the operator may also have set in `table`, which
-    /// stands at `path`. The value is taken out of the table.
-    pub(super) fn cluster_value(
+    /// Returns a value of the cluster in double quotes, for the key `name` of the OS's config.
+    ///
+    /// The operator may also have typed that key in `table`, which stands at `table_path` in the
+    /// preset. The key is taken out of the table, and is used only if the cluster's field is not set.
+    pub(super) fn take_cluster_value(
         &mut self,
         hole: Hole,
         table: &mut Table,
         name: &str,
-        path: &KeyPath,
+        table_path: &KeyPath,
     ) -> Text {
-        let own = hole.value_in(&self.preset.cluster);
-        match (table.shift_remove(name).as_ref().map(json::bare), own) {
-            (Some(passed), None) => {
-                return Text::from(toml::basic_string(&passed)).value_of(vec![path.key(name)]);
-            }
-            (Some(passed), Some(own)) if passed != own => {
+        if let Some(typed) = table.shift_remove(name) {
+            let typed = json::bare(&typed);
+            let typed_path = table_path.key(name);
+            let Some(from_field) = hole.value_in(&self.preset.cluster) else {
+                return Text::from(toml::basic_string(&typed)).value_of(vec![typed_path]);
+            };
+            if typed != from_field {
                 self.ledger
-                    .overridden(&path.key(name), name, &hole.key().path(), "its own value");
+                    .overridden(&typed_path, name, &hole.key().path(), "its own value");
             }
-            _ => {}
         }
-        self.required(hole).between("\"", "\"")
+
+        self.required_value(hole).between("\"", "\"")
     }
 }

@@ -1,13 +1,14 @@
-//! How a target brings a preset to the node.
+//! Describes how a target brings a preset to the node.
 
 use crate::boot::Actor;
 use crate::eks::kubelet::{LABELS, TAINTS};
 use crate::eks::label::Taint;
 use crate::eks::{AmiMode, Target};
 
-/// The one slot of raw user data.
-pub const USER_DATA: &str = "the user data";
+/// Raw user data has one slot for everything, and messages call it this.
+const USER_DATA: &str = "the user data";
 
+/// What a planner has to know about the tool that an export is written for.
 #[derive(Clone, Debug)]
 pub struct Delivery {
     pub target: Target,
@@ -16,56 +17,58 @@ pub struct Delivery {
     pub source: ValueOrigin,
     pub slots: Slots,
     pub parts: Parts,
-    /// The settings that are the tool's business, by the name of their kubelet flag.
+    /// These kubelet settings are the tool's business. Each is named by its kubelet flag.
     pub fields: Vec<(&'static str, Carrier)>,
-    /// The tool's field for any other kubelet flag.
+    /// This key of the tool takes any other kubelet flag.
     pub flags_field: Option<&'static str>,
-    /// The tool's field that stripes local disks.
+    /// This key of the tool stripes the local disks.
     pub raid0_field: Option<&'static str>,
-    /// Whether the tool passes on this key of Bottlerocket's `settings.kubernetes`. Any other is
+    /// Says whether the tool passes on a key of Bottlerocket's `settings.kubernetes`. Any other is
     /// set by `apiclient` before the kubelet starts.
     pub passes_setting: fn(&str) -> bool,
     /// The tool opens `[settings.kubernetes]`, and our settings go on in that table.
     pub opens_kubernetes_table: bool,
-    /// What the tool expects the node to register with.
+    /// The tool expects the node to register with this taint.
     pub startup_taint: Option<Taint>,
     pub stack: Option<Stack>,
 }
 
-/// The stack that the node belongs to.
+/// The CloudFormation stack that the node belongs to.
 #[derive(Clone, Debug)]
 pub struct Stack {
-    /// The logical id of the group, which user data cannot refer to without a cycle.
+    /// This is the group's logical id. User data spells it out, because a `Ref` would be a cycle.
     pub resource: &'static str,
-    /// Set if cfn-init does the set-up, to the comment that changes with its metadata.
+    /// If cfn-init does the set-up, this is a comment that changes whenever its metadata does.
     pub init: Option<String>,
-    /// Set if the node signals, to the seconds for which the stack waits.
+    /// If the node signals the stack, the stack waits this many seconds for the signal.
     pub patience: Option<u32>,
 }
 
 /// Who bootstraps the node, and so who supplies the cluster's details.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Caller {
-    /// We do, at the end of our script.
+    /// We call the bootstrap at the end of our script.
     Ours,
-    /// We do, in a second script, which runs even if the first has failed.
+    /// We call the bootstrap in a second script, which runs even if the first has failed.
     OursLater,
-    /// The tool does, in the same shell as our script, with arguments from us.
+    /// The named tool calls the bootstrap in the same shell as our script, with arguments from us.
     WithOurArguments(&'static str),
+    /// EKS or a tool calls the bootstrap, and takes no arguments from us.
     Theirs(Actor),
 }
 
-/// Where a cluster value comes from when the preset lacks it.
+/// Where a cluster value comes from when the preset does not set it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ValueOrigin {
+    /// Nothing supplies the value.
     Nowhere,
-    /// The tool fills a hole.
+    /// The tool looks the value up, and fills a hole with it.
     Lookup,
-    /// Variables that eksctl sets on the node.
+    /// The value is in a variable that eksctl sets on the node.
     Eksctl,
 }
 
-/// The tool's names for the places that hold a plan's pieces.
+/// The names of the tool's keys that hold a plan's script, its bootstrap call and its config.
 #[derive(Clone, Copy, Debug)]
 pub struct Slots {
     pub script: &'static str,
@@ -73,9 +76,10 @@ pub struct Slots {
     pub config: &'static str,
 }
 
-/// Which of the operator's cloud-init parts can stay parts.
+/// Which of the operator's cloud-init parts can stay MIME parts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Parts {
+    /// Every part reaches the node as it was written.
     Any,
     /// Someone rewrites the MIME, and may lose a transfer encoding.
     Unencoded,
@@ -83,57 +87,60 @@ pub enum Parts {
     None,
 }
 
+/// How a kubelet setting that is the tool's business gets to the node.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Carrier {
+    /// The named key of the tool holds the setting.
     Field(&'static str),
-    /// The field alone would take effect late, so the node is told too.
+    /// The named key alone would take effect late, so the user data holds the setting too.
     FieldAndNode(&'static str),
-    /// The setting belongs on a group that the export does not hold.
+    /// The operator has to put the setting on a node group that is not part of the export.
     Operator,
 }
 
 impl Delivery {
-    /// Our own user data in a launch template, which every target starts from.
+    /// Returns the delivery of our user data in a plain launch template. Every target starts from
+    /// this one, and changes what its tool does otherwise.
     pub fn raw(target: Target, mode: AmiMode) -> Self {
-        let is_managed = mode == AmiMode::Managed;
-        Self {
+        let source = if target.is_terraform() {
+            ValueOrigin::Lookup
+        } else {
+            ValueOrigin::Nowhere
+        };
+        let bootstrapped_by_us = Self {
             target,
             mode,
-            call: if is_managed {
-                Caller::Theirs(Actor::Eks)
-            } else {
-                Caller::Ours
-            },
-            source: if target.is_terraform() {
-                ValueOrigin::Lookup
-            } else {
-                ValueOrigin::Nowhere
-            },
+            call: Caller::Ours,
+            source,
             slots: Slots {
                 script: USER_DATA,
                 call: USER_DATA,
                 config: USER_DATA,
             },
-            parts: if is_managed {
-                Parts::Unencoded
-            } else {
-                Parts::Any
-            },
-            fields: if is_managed {
-                vec![(LABELS, Carrier::Operator), (TAINTS, Carrier::Operator)]
-            } else {
-                Vec::new()
-            },
+            parts: Parts::Any,
+            fields: Vec::new(),
             flags_field: None,
             raid0_field: None,
             passes_setting: |_| true,
             opens_kubernetes_table: false,
             startup_taint: None,
             stack: None,
+        };
+        if mode != AmiMode::Managed {
+            return bootstrapped_by_us;
+        }
+
+        // EKS merges the user data with its own, and registers the node itself.
+        Self {
+            call: Caller::Theirs(Actor::Eks),
+            parts: Parts::Unencoded,
+            fields: vec![(LABELS, Carrier::Operator), (TAINTS, Carrier::Operator)],
+            ..bootstrapped_by_us
         }
     }
 
-    /// For a tool that makes a managed group, with these names for its labels and taints.
+    /// Names the tool's keys for the labels and taints of a managed group. A self-managed group has
+    /// no such keys, so its delivery stays as it is.
     pub fn with_group_fields(self, labels: &'static str, taints: &'static str) -> Self {
         let carrier = match self.mode {
             AmiMode::Managed => Carrier::Field,
@@ -146,18 +153,19 @@ impl Delivery {
         }
     }
 
-    /// Whether the tool gives its labels to the EKS API, as those of a managed group.
+    /// Says whether the tool gives its labels to the EKS API, as those of a managed group.
     pub fn sends_labels_to_eks(&self) -> bool {
         self.mode.is_managed_group() && self.target != Target::Karpenter
     }
 
-    /// Whether EKS adds its own part to the user data.
+    /// Says whether EKS adds its own part to the user data.
     pub fn is_merged_by_eks(&self) -> bool {
         self.call == Caller::Theirs(Actor::Eks)
     }
 }
 
 impl Caller {
+    /// Returns who calls the bootstrap.
     pub fn caller(self) -> Actor {
         match self {
             Self::Ours | Self::OursLater => Actor::Nodesmith,
@@ -166,6 +174,7 @@ impl Caller {
         }
     }
 
+    /// Says whether nodesmith writes the bootstrap call.
     pub fn is_ours(self) -> bool {
         self.caller() == Actor::Nodesmith
     }

@@ -1,10 +1,22 @@
-//! The places in rendered text that a tool fills in.
+//! Defines rendered text, and the gaps in it that a tool fills in.
 
 use crate::eks::ids;
 use crate::preset::{Cluster, Key};
 use crate::syntax::template::Template;
 
+/// Rendered text that may have holes.
 pub type Text = Template<Hole>;
+
+/// Returns `text` as a string, with any holes left out.
+pub fn without_holes(text: &Text) -> String {
+    text.fill(|_| String::new())
+}
+
+/// Joins the sections that are not empty, with a blank line between them.
+pub fn join_sections(sections: impl IntoIterator<Item = Text>) -> Text {
+    let written = sections.into_iter().filter(|section| !section.is_empty());
+    Text::join(written, "\n")
+}
 
 /// A value that a tool fills in. What it holds is safe between any quotes.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -14,7 +26,7 @@ pub enum Hole {
     CertificateAuthority,
     ServiceCidr,
     DnsAddress,
-    /// The base64 of the variable of this name.
+    /// The tool fills in the base64 of its variable of this name.
     Variable(String),
     StackName,
     Region,
@@ -23,7 +35,7 @@ pub enum Hole {
 }
 
 impl Hole {
-    /// The field that would fill it.
+    /// Returns the field of the preset that the hole's value belongs to.
     pub fn key(&self) -> Key {
         match self {
             Self::ClusterName => Key::ClusterName,
@@ -36,6 +48,7 @@ impl Hole {
         }
     }
 
+    /// Returns the hole's value, if the preset's `cluster` table gives it.
     pub fn value_in(&self, cluster: &Cluster) -> Option<String> {
         match self {
             Self::ClusterName => cluster.name.clone(),
@@ -49,7 +62,7 @@ impl Hole {
         }
     }
 
-    /// For estimating the size of user data.
+    /// Returns about how many bytes the filled hole takes, for estimating the size of user data.
     pub fn usual_length(&self) -> usize {
         match self {
             Self::CertificateAuthority => 1500,

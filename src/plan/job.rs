@@ -1,4 +1,4 @@
-//! A plan while it is being made, with what it is made from.
+//! Defines a plan, and the job in which a planner makes it.
 
 use super::sources::{KubeletSources, given_paths};
 use super::{Delivery, Hole, Ledger, SettingsInToolKeys, Slots, Text};
@@ -11,36 +11,37 @@ use crate::syntax::json::Table;
 use crate::syntax::mime::OutgoingPart;
 use crate::syntax::template::Purpose;
 
-/// An exporter places these pieces, and edits none of them.
+/// The scripts and settings for one node. An exporter places these pieces, and edits none of them.
 #[derive(Default)]
 pub struct Plan {
-    /// The operator's own cloud-init parts, which come first.
+    /// The operator's extra cloud-init parts come before our script.
     pub parts: Vec<OutgoingPart<Hole>>,
-    /// Runs before the bootstrap, and ends in the call under [`Caller::Ours`].
+    /// This script runs before the bootstrap. Under `Caller::Ours` it ends with the bootstrap call.
     pub script: Text,
-    /// The call as a script of its own, or the arguments for the tool's call.
+    /// This is the bootstrap call as a separate script, or the arguments for the tool's call.
     pub call: Text,
-    /// The NodeConfig, or Bottlerocket's TOML.
+    /// This is the text of the NodeConfig, or of Bottlerocket's TOML.
     pub config: Text,
-    /// The same as data: what is below `spec`, or below `settings`.
+    /// This is `config` as data: what is below `spec`, or below `settings`.
     pub settings: Table,
     pub fields: SettingsInToolKeys,
     pub sources: KubeletSources,
-    pub(super) own_entries: OwnEntries,
-    pub(super) pieces: Vec<(Moment, Step)>,
-    pub(super) last_step: Option<(Moment, Step)>,
+    pub(super) generated_settings: GeneratedSettings,
+    pub(super) boot_steps: Vec<(Moment, Step)>,
+    /// This step is planned early, but belongs after all of `boot_steps`.
+    pub(super) last_boot_step: Option<(Moment, Step)>,
 }
 
-/// What our own entries in Bottlerocket's settings were made from.
+/// What the entries that we add to Bottlerocket's settings were made from.
 #[derive(Default)]
-pub struct OwnEntries {
-    /// The script of our container, before it is encoded.
-    pub script: Text,
-    /// The keys of `settings.kubernetes` that our command sets.
+pub struct GeneratedSettings {
+    /// This is the script of our bootstrap container, before it is encoded.
+    pub container_script: Text,
+    /// Our bootstrap command sets these keys of `settings.kubernetes`.
     pub set_by_apiclient: Vec<String>,
 }
 
-/// What each OS's planner works on.
+/// A plan and its node while they are being made, with what they are made from.
 pub struct Job<'a> {
     pub preset: &'a Preset,
     pub delivery: &'a Delivery,
@@ -49,86 +50,95 @@ pub struct Job<'a> {
     pub node: Node<'static>,
 }
 
-/// Fields that only some OSes have, with what to do on the others.
-const ONLY_ON: [(Key, &[Os], StaticMessage); 7] = [
-    (
-        Key::ContainerdConfig,
-        &[Os::Al2023, Os::Al2, Os::Ubuntu],
-        static_message!([
+/// A field of the preset that only some OSes read.
+struct OsSpecificField {
+    key: Key,
+    systems: &'static [Os],
+    /// This help says what to do on any other OS.
+    help_elsewhere: StaticMessage,
+}
+
+const OS_SPECIFIC_FIELDS: [OsSpecificField; 7] = [
+    OsSpecificField {
+        key: Key::ContainerdConfig,
+        systems: &[Os::Al2023, Os::Al2, Os::Ubuntu],
+        help_elsewhere: static_message!([
             "on Bottlerocket use `container-runtime` under ",
             Key::Bottlerocket,
             "; on Windows edit config.toml in ",
             short(Key::Pre)
         ]),
-    ),
-    (
-        Key::DockerConfigJson,
-        &[Os::Al2],
-        static_message!(["the runtime is containerd: use ", Key::ContainerdConfig]),
-    ),
-    (
-        Key::BootstrapArgs,
-        &[Os::Al2, Os::Ubuntu, Os::Windows],
-        static_message!([
+    },
+    OsSpecificField {
+        key: Key::DockerConfigJson,
+        systems: &[Os::Al2],
+        help_elsewhere: static_message!(["the runtime is containerd: use ", Key::ContainerdConfig]),
+    },
+    OsSpecificField {
+        key: Key::BootstrapArgs,
+        systems: &[Os::Al2, Os::Ubuntu, Os::Windows],
+        help_elsewhere: static_message!([
             "it has no bootstrap script: use the options of ",
             KeyPath::dotted("bootstrap"),
             ", or its own pass-through table"
         ]),
-    ),
-    (
-        Key::LocalStorage,
-        &[Os::Al2023, Os::Al2, Os::Bottlerocket],
-        static_message!(["format and mount the disks in ", short(Key::Pre)]),
-    ),
-    (
-        Key::NodeConfig,
-        &[Os::Al2023],
-        static_message!([
+    },
+    OsSpecificField {
+        key: Key::LocalStorage,
+        systems: &[Os::Al2023, Os::Al2, Os::Bottlerocket],
+        help_elsewhere: static_message!(["format and mount the disks in ", short(Key::Pre)]),
+    },
+    OsSpecificField {
+        key: Key::NodeConfig,
+        systems: &[Os::Al2023],
+        help_elsewhere: static_message!([
             "use the other options of ",
             KeyPath::dotted("bootstrap"),
             ", or choose AL2023"
         ]),
-    ),
-    (
-        Key::Bottlerocket,
-        &[Os::Bottlerocket],
-        static_message!([
+    },
+    OsSpecificField {
+        key: Key::Bottlerocket,
+        systems: &[Os::Bottlerocket],
+        help_elsewhere: static_message!([
             "use the other options of ",
             KeyPath::dotted("bootstrap"),
             ", or choose Bottlerocket"
         ]),
-    ),
-    (
-        Key::ExtraParts,
-        &[Os::Al2023, Os::Al2, Os::Ubuntu],
-        static_message!([
+    },
+    OsSpecificField {
+        key: Key::ExtraParts,
+        systems: &[Os::Al2023, Os::Al2, Os::Ubuntu],
+        help_elsewhere: static_message!([
             "it has no cloud-init: move the commands to ",
             short(Key::Pre)
         ]),
-    ),
+    },
 ];
 
 impl Job<'_> {
-    pub fn refuse_foreign_fields(&mut self) {
+    /// Refuses each field that the preset sets although its OS would not read it.
+    pub fn refuse_fields_of_other_systems(&mut self) {
         let os = self.preset.os;
-        for (key, systems, help) in ONLY_ON {
-            if self.preset.given.contains(&key) && !systems.contains(&os) {
-                self.ledger
-                    .refuse(key, message![os.name(), " would not read ", key], help);
+        for field in OS_SPECIFIC_FIELDS {
+            if self.preset.given.contains(&field.key) && !field.systems.contains(&os) {
+                let reason = message![os.name(), " would not read ", field.key];
+                self.ledger.refuse(field.key, reason, field.help_elsewhere);
             }
         }
     }
 
-    /// Where in the export the before script, the call and the config end up.
+    /// Returns where in the export our script, the bootstrap call and the config end up.
     pub fn slots(&self) -> Slots {
         self.delivery.slots
     }
 
+    /// Adds a step to the boot order, after the other steps of the same moment.
     pub fn add_step(&mut self, moment: Moment, step: Step) {
-        self.plan.pieces.push((moment, step));
+        self.plan.boot_steps.push((moment, step));
     }
 
-    /// The purpose of scaffolding that `keys` shape, if they are set.
+    /// Returns a purpose for scaffolding, linked to those of `keys` that the preset sets.
     pub fn purpose(&self, phrase: &str, keys: &[Key]) -> Purpose {
         Purpose::new(phrase, given_paths(self.preset, keys))
     }

@@ -1,4 +1,7 @@
-//! One value for each kubelet setting, however many of a preset's keys give it.
+//! Settles on one value for each kubelet setting, however many of a preset's keys give it.
+//!
+//! `given` collects the settings from the preset, and this file merges them. `fields` then hands
+//! the tool those that go in its keys, and `split` divides the rest into flags and config keys.
 
 mod fields;
 mod given;
@@ -16,21 +19,23 @@ use crate::node::kubelet::{self, ChangedValue, Setting, Via};
 use crate::preset::Preset;
 use crate::syntax::{json, text};
 
-/// These come after the other settings, in this order.
+/// These settings come after the others, in this order.
 const WRITTEN_LAST: [&str; 4] = [MAX_PODS, CLUSTER_DNS, LABELS, TAINTS];
 
+/// The kubelet settings of a preset, each with one value.
 #[derive(Debug, Default)]
 pub struct Kubelet {
-    /// The `via` of each says whether it travels as a flag, where the OS offers the choice.
+    /// The `via` of each setting says whether it travels as a flag, where the OS offers the choice.
     pub settings: Vec<Setting>,
 }
 
 impl Kubelet {
-    /// A typed option beats a flag, which beats a config key, which beats a pass-through setting.
+    /// Merges the preset's kubelet settings. A field such as `max-pods` beats a flag, which beats a
+    /// config key, which beats a Bottlerocket setting.
     pub fn resolve(preset: &Preset, ledger: &mut Ledger) -> Self {
         let mut kubelet = Self::default();
         for setting in given::settings(preset, ledger) {
-            if says_nothing(&setting) {
+            if is_empty_and_needless(&setting) {
                 ledger.route(setting.source(), Fate::NotNeeded, "it is empty");
             } else {
                 kubelet.add(setting, ledger);
@@ -42,7 +47,8 @@ impl Kubelet {
         kubelet
     }
 
-    /// Once sorted, reordering flags or typing one as an option changes no byte.
+    /// Sorts the settings and their tables. The export then stays the same, byte for byte, if the
+    /// operator reorders flags or moves one to its own field.
     fn sort(&mut self) {
         self.settings.sort_by_key(|setting| {
             let rank = WRITTEN_LAST.iter().position(|flag| setting.is(flag));
@@ -56,7 +62,8 @@ impl Kubelet {
         }
     }
 
-    /// Amazon's AMIs reserve by cgroup, and the kubelet refuses that beside reserved CPUs.
+    /// Clears the reserved cgroups if the preset reserves CPUs. Amazon's AMIs set those cgroups, and
+    /// the kubelet refuses to have both.
     fn release_reserved_cgroups(&mut self, os: Os, ledger: &mut Ledger) {
         if !matches!(os, Os::Al2 | Os::Al2023) {
             return;
@@ -73,57 +80,61 @@ impl Kubelet {
         }
     }
 
-    /// Passes as a flag what the config file says otherwise than this flag of the AMI's.
-    pub fn outrank(&mut self, of_the_ami: &ScriptFlag) {
-        let (key, inner) = of_the_ami
-            .key
-            .split_once('.')
-            .unwrap_or((of_the_ami.key, ""));
-        let is_given = self.get(of_the_ami.flag).is_some();
-        let mut settings = self.settings.iter_mut();
-        let Some(setting) = settings.find(|setting| setting.names.config.as_deref() == Some(key))
-        else {
+    /// Makes the preset's value win over `ami_flag`, which the AMI's script passes to the kubelet.
+    /// A flag beats the config file, so a config key with another value has to become a flag too.
+    pub fn outrank(&mut self, ami_flag: &ScriptFlag) {
+        let (config_key, entry_name) = ami_flag.key.split_once('.').unwrap_or((ami_flag.key, ""));
+        let preset_has_the_flag = self.get(ami_flag.flag).is_some();
+        let contested = self
+            .settings
+            .iter_mut()
+            .find(|setting| setting.names.config.as_deref() == Some(config_key));
+        let Some(setting) = contested else {
             return;
         };
 
-        if inner.is_empty() {
-            if json::bare(setting.data()) != of_the_ami.value {
+        if entry_name.is_empty() {
+            if json::bare(setting.data()) != ami_flag.value {
                 setting.via = Via::Flag;
             }
             return;
         }
 
-        // The flag stands for one entry of a table, so it is a setting of its own.
-        if let Some(entry) = setting.data().get(inner)
-            && json::bare(entry) != of_the_ami.value
-            && !is_given
+        // The flag stands for one entry of a table, so it becomes a separate setting.
+        if let Some(entry) = setting.data().get(entry_name)
+            && json::bare(entry) != ami_flag.value
+            && !preset_has_the_flag
         {
-            let names = Names::of_flag(of_the_ami.flag);
+            let names = Names::of_flag(ami_flag.flag);
             let flag = Setting::of_data(names, entry.clone(), Via::Flag).held_by(&setting.source());
             self.settings.push(flag);
         }
     }
 
+    /// Adds a setting, which beats any value that the same setting already has.
     fn add(&mut self, setting: Setting, ledger: &mut Ledger) {
-        let mut earlier = self.settings.iter_mut();
-        match earlier.find(|weaker| weaker.names == setting.names) {
+        let existing = self
+            .settings
+            .iter_mut()
+            .find(|other| other.names == setting.names);
+        match existing {
             Some(weaker) => merge(weaker, setting, ledger),
             None => self.settings.push(setting),
         }
     }
 
     fn position(&self, flag: &str) -> Option<usize> {
-        let mut flags = self
-            .settings
+        self.settings
             .iter()
-            .map(|setting| setting.names.flag.as_deref());
-        flags.position(|name| name == Some(flag))
+            .position(|setting| setting.names.flag.as_deref() == Some(flag))
     }
 
+    /// Returns the setting that has this kubelet flag.
     pub fn get(&self, flag: &str) -> Option<&Setting> {
         self.settings.get(self.position(flag)?)
     }
 
+    /// Removes the setting that has this kubelet flag, and returns it.
     pub fn take(&mut self, flag: &str) -> Option<Setting> {
         Some(self.settings.remove(self.position(flag)?))
     }
@@ -138,8 +149,9 @@ fn merge(setting: &mut Setting, stronger: Setting, ledger: &mut Ledger) {
     }
 }
 
-/// Any other empty list or table clears a default of the AMI's, and so has to be written.
-fn says_nothing(setting: &Setting) -> bool {
+/// Says whether the setting is an empty list of labels, taints or DNS addresses. Any other empty
+/// list or table clears a default of the AMI's, and so has to be written.
+fn is_empty_and_needless(setting: &Setting) -> bool {
     let is_empty = match setting.data() {
         Value::Array(items) => items.is_empty(),
         Value::Object(entries) => entries.is_empty(),
@@ -149,10 +161,10 @@ fn says_nothing(setting: &Setting) -> bool {
 }
 
 impl Ledger {
-    /// Records that `place` carries each key that the setting comes from.
-    pub(super) fn carried_setting(&mut self, setting: &Setting, place: &str) {
+    /// Records that each field that the setting comes from ends up in `destination`.
+    pub(super) fn carried_setting(&mut self, setting: &Setting, destination: &str) {
         for source in &setting.sources {
-            self.carried(source, place);
+            self.carried(source, destination);
         }
     }
 }

@@ -1,9 +1,10 @@
-//! Where each field ended up, and what the operator has to be told.
+//! Records where each field ended up, and what the operator has to be told.
 
 use crate::finding::{Finding, KeyPath, Message, Rule, choices, message};
 use crate::preset::Key;
 
 choices! {
+    /// What an export did with a field of the preset.
     pub enum Fate {
         Carried = "carried", "Carried", "It is in the export.";
         NotNeeded = "not-needed", "Not needed", "The node gets it from elsewhere, or nothing reads it.";
@@ -13,14 +14,16 @@ choices! {
     }
 }
 
+/// What became of one field in one export.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Route {
     pub key: Key,
     pub fate: Fate,
-    /// The place that carries it, or the reason why none does.
+    /// This text says where in the export the field is, or why it is not there.
     pub detail: String,
 }
 
+/// The routes and the findings of one export, each without repeats.
 #[derive(Debug, Default)]
 pub struct Ledger {
     pub routes: Vec<Route>,
@@ -28,46 +31,50 @@ pub struct Ledger {
 }
 
 impl Ledger {
+    /// Records the fate of the field that holds `path`. A path outside any field is passed over.
     pub fn route(&mut self, path: impl Into<KeyPath>, fate: Fate, detail: impl Into<String>) {
-        let route = Key::holding(&path.into()).map(|key| Route {
+        let Some(key) = Key::holding(&path.into()) else {
+            return;
+        };
+
+        let route = Route {
             key,
             fate,
             detail: detail.into(),
-        });
-        self.routes
-            .extend(route.filter(|route| !self.routes.contains(route)));
+        };
+        if !self.routes.contains(&route) {
+            self.routes.push(route);
+        }
     }
 
     pub fn has_route(&self, key: Key) -> bool {
         self.routes.iter().any(|route| route.key == key)
     }
 
-    pub fn carried(&mut self, path: impl Into<KeyPath>, place: impl Into<String>) {
-        self.route(path, Fate::Carried, place);
+    /// Records that the field at `path` is in the export, at `destination`.
+    pub fn carried(&mut self, path: impl Into<KeyPath>, destination: impl Into<String>) {
+        self.route(path, Fate::Carried, destination);
     }
 
-    /// A finding that decides a field's fate is its route too.
+    /// Adds a finding, unless it is a repeat. One that decides a field's fate becomes its route too.
     pub fn report(&mut self, finding: Finding) {
-        let fate = match finding.rule {
-            _ if finding.is_error() => Some(Fate::Refused),
-            Rule::UpToYou => Some(Fate::UpToYou),
-            Rule::Overridden => Some(Fate::Overridden),
-            Rule::Unused => Some(Fate::NotNeeded),
-            _ => None,
-        };
-        if let Some((fate, path)) = fate.zip(finding.key()) {
+        if let Some(fate) = fate_decided_by(&finding)
+            && let Some(path) = finding.key()
+        {
             self.route(path, fate, finding.message.to_string());
         }
+
         let identity = finding.identity();
-        if !self
+        let is_repeat = self
             .findings
             .iter()
-            .any(|known| known.identity() == identity)
-        {
+            .any(|known| known.identity() == identity);
+        if !is_repeat {
             self.findings.push(finding);
         }
     }
 
+    /// Reports the error that the field at `path` cannot be exported, with what to do `instead`.
     pub fn refuse(
         &mut self,
         path: impl Into<KeyPath>,
@@ -81,6 +88,7 @@ impl Ledger {
         );
     }
 
+    /// Warns that the export cannot hold the field at `path`, so the operator has a `task` to do.
     pub fn up_to_you(
         &mut self,
         path: impl Into<KeyPath>,
@@ -94,6 +102,7 @@ impl Ledger {
         );
     }
 
+    /// Notes that the field at `path` has no effect in this export.
     pub fn unused(&mut self, path: impl Into<KeyPath>, reason: impl Into<Message>) {
         self.report(
             Finding::note(Rule::Unused, reason)
@@ -102,6 +111,7 @@ impl Ledger {
         );
     }
 
+    /// Reports the error that `key` is not set. `need` ends the sentence, and says why it has to be.
     pub fn missing(&mut self, key: Key, need: impl Into<Message>, help: impl Into<Message>) {
         let message = message![key, " is not set, and ", need];
         self.report(
@@ -111,18 +121,31 @@ impl Ledger {
         );
     }
 
-    /// Says that `winner` beats the value at `loser`.
-    pub fn overridden(&mut self, loser: &KeyPath, what: &str, winner: &KeyPath, value: &str) {
+    /// Warns that two fields set `subject`, and that the `value` at `winner` beats the one at `loser`.
+    pub fn overridden(&mut self, loser: &KeyPath, subject: &str, winner: &KeyPath, value: &str) {
         let value = if value.is_empty() {
             "an empty value"
         } else {
             value
         };
-        let message = message![what, " is set twice, and ", winner, " wins with ", value];
+        let message = message![subject, " is set twice, and ", winner, " wins with ", value];
         self.report(
             Finding::warning(Rule::Overridden, message)
                 .help("remove one of the two")
                 .at_key(loser),
         );
+    }
+}
+
+/// Returns the fate that a finding gives to its field, or `None` if it only comments on the field.
+fn fate_decided_by(finding: &Finding) -> Option<Fate> {
+    if finding.is_error() {
+        return Some(Fate::Refused);
+    }
+    match finding.rule {
+        Rule::UpToYou => Some(Fate::UpToYou),
+        Rule::Overridden => Some(Fate::Overridden),
+        Rule::Unused => Some(Fate::NotNeeded),
+        _ => None,
     }
 }

@@ -1,5 +1,5 @@
-//! What those parts of the scaffolding are for that several files write. Neighbouring lines with
-//! one purpose fold together in an outline.
+//! Holds the captions of scaffolding that several files write. In the preview, neighbouring lines
+//! with the same caption fold together. A caption has room for 38 characters.
 
 pub const SIGNS: &str = "says where this text came from";
 pub const STARTS: &str = "starts the script";

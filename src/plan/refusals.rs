@@ -1,107 +1,112 @@
-//! Presets whose fields contradict each other, so that there is no group to write.
+//! Refuses presets whose fields contradict each other, so that there is no group to write.
 
 use super::Ledger;
 use crate::eks::{AmiMode, Image, ids};
 use crate::finding::{Finding, Fix, Rule, message, short};
 use crate::preset::{Key, Preset};
 
+/// Reports the fields that contradict each other, and notes the settings that go unchecked.
 pub fn report(preset: &Preset, delivered_mode: AmiMode, ledger: &mut Ledger) {
-    let mut findings = Vec::from_iter(mode(preset, delivered_mode));
-    findings.extend(existence(preset, &preset.image()));
-    for (key, arn) in [
-        (Key::Role, &preset.group.role),
-        (Key::DiskKms, &preset.group.kms_key),
-    ] {
-        let fault = partition(preset.cluster.region.as_deref(), arn.as_deref());
-        findings.extend(fault.map(|finding| finding.at_key(key)));
-    }
-    if preset.given.contains(&Key::AllowUnknown) {
-        let message = format!(
-            "these are passed on unchecked: {}",
-            preset.bootstrap.allow_unknown.join(", ")
-        );
-        let help = "make sure that the AMI knows them";
-        findings.push(
-            Finding::note(Rule::Advice, message)
-                .help(help)
-                .at_key(Key::AllowUnknown),
-        );
-    }
-    for finding in findings {
+    let group = &preset.group;
+    let findings = [
+        check_ami_mode(preset, delivered_mode),
+        check_ami_exists(preset, &preset.image()),
+        check_partition(preset, Key::Role, group.role.as_deref()),
+        check_partition(preset, Key::DiskKms, group.kms_key.as_deref()),
+        note_unchecked_settings(preset),
+    ];
+    for finding in findings.into_iter().flatten() {
         ledger.report(finding);
     }
 }
 
-fn mode(preset: &Preset, mode: AmiMode) -> Option<Finding> {
+/// Returns an error if the AMI mode does not fit the preset's OS or its AMI id.
+fn check_ami_mode(preset: &Preset, mode: AmiMode) -> Option<Finding> {
     if !preset.os.has_mode(mode) {
         let message = format!("EKS has no {} AMI of its own", preset.os.name());
-        let finding = Finding::error(Rule::Unsupported, message);
         let help = message![
             "use the AMI mode ",
             AmiMode::Custom,
             ", which is still a managed group"
         ];
         let fix = Fix::set(Key::AmiMode, AmiMode::Custom);
+        let finding = Finding::error(Rule::Unsupported, message);
         return Some(finding.help(help).fix(fix).at_key(Key::AmiMode));
     }
-    (mode == AmiMode::Managed && preset.group.ami_id.is_some()).then(|| {
+
+    if mode == AmiMode::Managed && preset.group.ami_id.is_some() {
         let message = message![
             "with an AMI id EKS adds no bootstrap, and in the mode ",
             AmiMode::Managed,
             " neither do we, so the node would not join"
         ];
-        Finding::error(Rule::Conflict, message)
-            .help(message![
-                "use the AMI mode ",
-                AmiMode::Custom,
-                ", or pin EKS's AMI with ",
-                short(Key::AmiRelease)
-            ])
-            .at_key(Key::AmiId)
-    })
+        let help = message![
+            "use the AMI mode ",
+            AmiMode::Custom,
+            ", or pin EKS's AMI with ",
+            short(Key::AmiRelease)
+        ];
+        let finding = Finding::error(Rule::Conflict, message);
+        return Some(finding.help(help).at_key(Key::AmiId));
+    }
+    None
 }
 
-fn existence(preset: &Preset, image: &Image) -> Option<Finding> {
+/// Returns an error if no AMI is published for the preset's OS, variant and architecture.
+fn check_ami_exists(preset: &Preset, image: &Image) -> Option<Finding> {
     if image.exists() || preset.group.ami_id.is_some() {
         return None;
     }
-    let key = [Key::Variant, Key::Architecture]
-        .into_iter()
-        .find(|key| preset.given.contains(key));
+
     let message = format!(
         "there is no {} {} AMI for {}",
         image.variant,
         image.os.name(),
         image.architecture
     );
-    let rule = if key.is_some() {
-        Rule::Unsupported
-    } else {
-        Rule::InstanceMismatch
-    };
     let help = message![
         "change the variant, the instance types or the OS, or name your own AMI in ",
         short(Key::AmiId)
     ];
-    Some(
-        Finding::error(rule, message)
-            .help(help)
-            .at_key(key.unwrap_or(Key::InstanceTypes)),
-    )
+
+    // If the preset sets neither field, both were worked out from the instance types.
+    let chosen_field = [Key::Variant, Key::Architecture]
+        .into_iter()
+        .find(|key| preset.given.contains(key));
+    let finding = match chosen_field {
+        Some(key) => Finding::error(Rule::Unsupported, message).at_key(key),
+        None => Finding::error(Rule::InstanceMismatch, message).at_key(Key::InstanceTypes),
+    };
+    Some(finding.help(help))
 }
 
-fn partition(region: Option<&str>, arn: Option<&str>) -> Option<Finding> {
-    let (region, found) = (region?, arn?.strip_prefix("arn:")?.split(':').next()?);
+/// Returns an error if the `arn` in the field `key` is in another AWS partition than the cluster.
+fn check_partition(preset: &Preset, key: Key, arn: Option<&str>) -> Option<Finding> {
+    let region = preset.cluster.region.as_deref()?;
+    let actual = arn?.strip_prefix("arn:")?.split(':').next()?;
     let expected = ids::partition(region);
+    if actual == expected {
+        return None;
+    }
+
     let message = format!(
-        "this ARN is in the partition {found}, and {region} is in {expected}, so AWS would not find it"
+        "this ARN is in the partition {actual}, and {region} is in {expected}, so AWS would not find it"
     );
-    (found != expected).then(|| {
-        Finding::error(Rule::Conflict, message)
-            .help(format!("start it with arn:{expected}:"))
-            .fix(Fix::replace(
-                &format!("arn:{found}:"),
-                &format!("arn:{expected}:"),
-            ))
-    })
+    let fix = Fix::replace(&format!("arn:{actual}:"), &format!("arn:{expected}:"));
+    let finding = Finding::error(Rule::Conflict, message)
+        .help(format!("start it with arn:{expected}:"))
+        .fix(fix);
+    Some(finding.at_key(key))
+}
+
+/// Returns a note that lists the names in `allow-unknown`, if the preset sets that field.
+fn note_unchecked_settings(preset: &Preset) -> Option<Finding> {
+    if !preset.given.contains(&Key::AllowUnknown) {
+        return None;
+    }
+
+    let names = preset.bootstrap.allow_unknown.join(", ");
+    let message = format!("these are passed on unchecked: {names}");
+    let note = Finding::note(Rule::Advice, message).help("make sure that the AMI knows them");
+    Some(note.at_key(Key::AllowUnknown))
 }

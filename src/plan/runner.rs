@@ -1,26 +1,32 @@
-//! The files that hold the operator's bash, and the script that runs each in its own process.
+//! Writes the files that hold the operator's bash, and the runner: a script that takes the name of
+//! one of those files, and runs it in a separate process.
 
 use super::console::{self, ConsoleLines};
+use super::hole::without_holes;
 use super::stages::EncodedValue;
 use super::{Job, Text, setup};
 use crate::eks::Os;
 use crate::eks::scaffolding::{FROM_SSM, MARK_LINE, RUNNER, TIME_LIMIT};
 use crate::finding::KeyPath;
-use crate::preset::{Console, EnvValue, Key, OnFailure, Stage, StageScript};
+use crate::preset::{Console, EnvValue, Key, OnFailure, Stage};
 use crate::syntax::script::pipefail;
 use crate::syntax::template::Purpose;
 use crate::syntax::{shell, text};
 
-const RUN: &str = include_str!("templates/run.sh");
+const RUNNER_TEMPLATE: &str = include_str!("templates/run.sh");
 const FROM_SSM_FUNCTION: &str = include_str!("templates/from-ssm.sh");
 
+/// Collects the scripts that the runner can run on a Linux node.
 pub struct Runner {
+    /// The scripts and the runner are saved in this folder.
     folder: &'static str,
-    /// Without one, output goes to the journal.
+    /// Without a log file, output goes to the journal.
     log: Option<&'static str>,
-    /// The commands that write the files.
-    files: Text,
+    /// These commands write the scripts' files.
+    write_scripts: Text,
+    /// The runner's `case` statement has one of these arms for each script.
     cases: String,
+    /// This is set once any script notes the line at which it fails.
     marks_lines: bool,
 }
 
@@ -29,7 +35,7 @@ impl Runner {
         Self {
             folder,
             log,
-            files: Text::default(),
+            write_scripts: Text::default(),
             cases: String::new(),
             marks_lines: false,
         }
@@ -39,183 +45,221 @@ impl Runner {
         self.cases.is_empty()
     }
 
-    /// The stage's set-up, then its scripts. Each has the stage's time limit, and first runs the one
-    /// before it.
+    /// Adds the stage's set-up and then its scripts, each with the stage's time limit.
+    ///
+    /// Each of them first runs the one before it. The last is named after the stage, so running that
+    /// name runs the whole stage.
     pub fn add_stage(&mut self, job: &mut Job, stage: Stage) {
         let commands = &job.preset.commands;
         let limit = commands.limit(stage);
-        let environment = if commands.env.is_empty() {
+        let set_variables = if commands.env.is_empty() {
             ""
         } else {
             "environment; "
         };
-        let then = if commands.stops() { " || exit; " } else { "; " };
-        let mut first = String::new();
+        let separator = if commands.stops() { " || exit; " } else { "; " };
+
         let mut batches = setup::batches(job.preset, stage);
-        if let Some(last) = batches
-            .last_mut()
-            .filter(|_| commands.of(stage).next().is_none())
-        {
+        let has_scripts = commands.of(stage).next().is_some();
+        if !has_scripts && let Some(last) = batches.last_mut() {
             last.name = stage.to_string();
         }
+
+        let mut run_previous = String::new();
         for batch in batches {
-            let (setup, purpose) = batch.script(job);
-            self.write(&batch.name, setup, purpose);
-            first += if batch.has_variables { environment } else { "" };
-            self.add_case(&batch.name, &first, limit, "/bin/bash");
-            first = self.command(&batch.name) + then;
+            let (script, purpose) = batch.script(job);
+            self.save_generated(&batch.name, script, purpose);
+
+            let mut prefix = run_previous;
+            if batch.has_variables {
+                prefix += set_variables;
+            }
+            self.add_case(&batch.name, &prefix, limit, "/bin/bash");
+            run_previous = self.command(&batch.name) + separator;
         }
-        for StageScript {
-            name, source, text, ..
-        } in commands.of(stage)
-        {
-            let interpreter = interpreter(job, text, commands.on_failure, source);
-            self.files
-                .push(job.write_script(&format!("{}/{name}", self.folder), text, source));
-            let marking = console::marking_prefix(commands.console, self.folder, text);
-            self.marks_lines |= marking.is_some();
-            self.add_case(
-                name,
-                &(first + environment + &marking.unwrap_or_default()),
-                limit,
-                &interpreter,
-            );
-            first = self.command(name) + then;
+
+        for script in commands.of(stage) {
+            let interpreter = interpreter(job, &script.text, commands.on_failure, &script.source);
+            self.save_typed(job, &script.name, &script.text, &script.source);
+
+            let mut prefix = run_previous + set_variables;
+            if let Some(marking) =
+                console::line_marking_prefix(commands.console, self.folder, &script.text)
+            {
+                self.marks_lines = true;
+                prefix += &marking;
+            }
+            self.add_case(&script.name, &prefix, limit, &interpreter);
+            run_previous = self.command(&script.name) + separator;
         }
     }
 
-    /// A script that runs as cloud-init would run it: with no `-e` and no `env`.
+    /// Adds an extra script part, which runs as cloud-init would run it: with no `-e` and no `env`.
     pub fn add_part(&mut self, job: &mut Job, name: &str, script: &str, source: &KeyPath) {
         let interpreter = interpreter(job, script, OnFailure::Continue, source);
-        self.files
-            .push(job.write_script(&format!("{}/{name}", self.folder), script, source));
+        self.save_typed(job, name, script, source);
         self.add_case(name, "", None, &interpreter);
     }
 
-    pub fn add_own(&mut self, name: &str, script: Text, limit: Option<u32>, purpose: Purpose) {
-        self.write(name, script, purpose);
+    /// Adds a bash script that nodesmith wrote, with a time `limit` in seconds.
+    pub fn add_generated(
+        &mut self,
+        name: &str,
+        script: Text,
+        limit: Option<u32>,
+        purpose: Purpose,
+    ) {
+        self.save_generated(name, script, purpose);
         self.add_case(name, "", limit, "/bin/bash");
     }
 
-    fn write(&mut self, name: &str, script: Text, purpose: Purpose) {
-        self.files
-            .push(heredoc(&format!("{}/{name}", self.folder), script, purpose));
+    /// Adds the command that saves a script that nodesmith wrote.
+    fn save_generated(&mut self, name: &str, script: Text, purpose: Purpose) {
+        let write = write_by_heredoc(&self.path_of(name), script, purpose);
+        self.write_scripts.push(write);
     }
 
-    fn add_case(&mut self, name: &str, first: &str, limit: Option<u32>, interpreter: &str) {
-        let limit = limit
-            .map(|seconds| format!("{TIME_LIMIT}{seconds} "))
-            .unwrap_or_default();
-        self.cases += &format!(
-            "    {name}) {first}{limit}{interpreter} {}/{name} ;;\n",
-            self.folder
-        );
+    /// Adds the command that saves a script that the operator typed at `source`.
+    fn save_typed(&mut self, job: &mut Job, name: &str, script: &str, source: &KeyPath) {
+        let write = job.write_script(&self.path_of(name), script, source);
+        self.write_scripts.push(write);
     }
 
-    /// The command that runs what was added as `name`.
+    /// Adds the arm of the runner's `case` that runs the script `name`. `prefix` is bash that goes
+    /// before the command, and `limit` is in seconds.
+    fn add_case(&mut self, name: &str, prefix: &str, limit: Option<u32>, interpreter: &str) {
+        let timeout = match limit {
+            Some(seconds) => format!("{TIME_LIMIT}{seconds} "),
+            None => String::new(),
+        };
+        let path = self.path_of(name);
+        self.cases += &format!("    {name}) {prefix}{timeout}{interpreter} {path} ;;\n");
+    }
+
+    fn path_of(&self, name: &str) -> String {
+        format!("{}/{name}", self.folder)
+    }
+
+    /// Returns the command that has the runner run the script that was added as `name`.
     pub fn command(&self, name: &str) -> String {
-        format!("/bin/bash {}/{RUNNER} {name}", self.folder)
+        format!("/bin/bash {} {name}", self.path_of(RUNNER))
     }
 
-    /// The commands that write every file.
-    pub fn install(&self, job: &mut Job) -> Text {
-        let mut setup = Text::from(
-            self.log
-                .map(|log| format!("exec >>{log} 2>&1\n"))
-                .unwrap_or_default(),
-        );
-        if job.preset.os == Os::Ubuntu {
-            setup.push("PATH=$PATH:/snap/bin\n");
-        }
-        setup.push(job.shared_environment());
-        setup.push(environment(job));
-        let console = job.preset.commands.console;
-        let ConsoleLines {
-            before,
-            after,
-            place,
-        } = ConsoleLines::in_bash(console, self.folder, self.log);
-        let append = if console == Console::Tail { "-a " } else { "" };
-        let log = self.log.unwrap_or("the journal");
-        let run = Text::splice(
-            &text::fill(RUN, &[("LOG", log), ("PLACE", &place), ("APPEND", append)]),
-            &[
-                ("#@SETUP@\n", setup),
-                ("#@BEFORE@\n", before.into()),
-                ("#@CASES@\n", self.cases.as_str().into()),
-                ("#@AFTER@\n", after.into()),
-            ],
-        );
-        let mut files = self.files.clone();
+    /// Returns the commands that save every script on the node, and then the runner itself.
+    pub fn write_files(&self, job: &mut Job) -> Text {
+        let mut files = self.write_scripts.clone();
         if self.marks_lines {
             let purpose = job.purpose("notes the line at which a stage fails", &[Key::Console]);
-            let path = format!("{}/{MARK_LINE}", self.folder);
-            files.push(heredoc(&path, console::marking_script().into(), purpose));
+            let script = console::line_marking_script().into();
+            files.push(write_by_heredoc(&self.path_of(MARK_LINE), script, purpose));
         }
-        files.then(heredoc(
-            &format!("{}/{RUNNER}", self.folder),
-            run,
+
+        let runner = self.runner_script(job);
+        files.then(write_by_heredoc(
+            &self.path_of(RUNNER),
+            runner,
             job.runner_purpose(),
         ))
     }
+
+    /// Fills in the runner's template with the log, the variables and the scripts that were added.
+    fn runner_script(&self, job: &mut Job) -> Text {
+        let mut preamble = Text::default();
+        if let Some(log) = self.log {
+            preamble.push(format!("exec >>{log} 2>&1\n"));
+        }
+        if job.preset.os == Os::Ubuntu {
+            preamble.push("PATH=$PATH:/snap/bin\n");
+        }
+        preamble.push(job.shared_environment());
+        preamble.push(environment_function(job));
+
+        let console = job.preset.commands.console;
+        let console_lines = ConsoleLines::in_bash(console, self.folder, self.log);
+        let tee_option = if console == Console::Tail { "-a " } else { "" };
+        let slots = [
+            ("LOG", self.log.unwrap_or("the journal")),
+            ("PLACE", &console_lines.failed_line),
+            ("APPEND", tee_option),
+        ];
+
+        Text::splice(
+            &text::fill(RUNNER_TEMPLATE, &slots),
+            &[
+                ("#@SETUP@\n", preamble),
+                ("#@BEFORE@\n", console_lines.before.into()),
+                ("#@CASES@\n", self.cases.as_str().into()),
+                ("#@AFTER@\n", console_lines.after.into()),
+            ],
+        )
+    }
 }
 
-/// A command that writes one of our own scripts. No hole holds a line that could end it.
-fn heredoc(path: &str, script: Text, purpose: Purpose) -> Text {
-    let end = shell::marker("EOF", &script.fill(|_| String::new()));
+/// Returns a command that writes a script of nodesmith's to `path`, from a here-document.
+fn write_by_heredoc(path: &str, script: Text, purpose: Purpose) -> Text {
+    // No hole holds a line that could end the here-document.
+    let end = shell::marker("EOF", &without_holes(&script));
     script
         .between(&format!("cat >{path} <<'{end}'\n"), &format!("{end}\n"))
         .scaffolding(purpose)
 }
 
-/// The words of the shebang, so that a folder mounted noexec does no harm.
+/// Returns the quoted words that run `script`: those of its shebang, and the options that make it
+/// stop at a failure. The runner names the interpreter so that a folder mounted noexec does no harm.
 fn interpreter(job: &mut Job, script: &str, on_failure: OnFailure, source: &KeyPath) -> String {
     let mut words = shell::shebang(script.trim_start()).unwrap_or_else(|| vec!["/bin/bash"]);
+
     if on_failure == OnFailure::Stop && shell::is_shell(script) {
-        // These end the options, and -e would then be taken for the script.
+        // `-` and `--` end the options, and `-e` would then be taken for the script.
         words.retain(|word| !matches!(*word, "-" | "--"));
         if pipefail::is_added_to_stage(script) {
             words.extend(["-o", "pipefail"]);
         }
-        // An import looks for this just before the script's path.
+        // An import looks for `-e` just before the script's path.
         words.push("-e");
     }
+
     text::join(words.iter().map(|word| job.quote(word, source)), " ")
 }
 
-fn environment(job: &mut Job) -> Text {
-    let env = &job.preset.commands.env;
-    if env.is_empty() || !job.preset.runs_anything() {
+/// Writes the bash function `environment`, which exports the variables of `commands.env`.
+/// The text is empty if there are no variables, or nothing runs that could read them.
+fn environment_function(job: &mut Job) -> Text {
+    let preset = job.preset;
+    let env = &preset.commands.env;
+    if env.is_empty() || !preset.runs_anything() {
         return Text::default();
     }
+
     let mut lines = Text::default();
-    if env
+    let reads_from_ssm = env
         .values()
-        .any(|value| matches!(value, EnvValue::Parameter(_)))
-    {
-        let region = job
-            .preset
-            .cluster
-            .region
-            .as_ref()
-            .map(|region| format!("--region {region} "));
-        lines.push(text::fill(
-            shell::body_of(FROM_SSM_FUNCTION),
-            &[("REGION", &region.unwrap_or_default())],
-        ));
-    }
-    lines.push("environment() {\n");
-    for (name, variable) in job.variables() {
-        let line: Text = match variable {
-            EncodedValue::Quoted(value) => format!("  export {name}={value}\n").into(),
-            EncodedValue::Parameter(path) => format!("  {FROM_SSM} {name} {path}\n").into(),
-            // `read` keeps the final newlines that $(...) would drop.
-            EncodedValue::Base64(value) => value.between(
-                &format!("  IFS= read -rd '' {name} < <(base64 -d <<<'"),
-                &format!("'); export {name}\n"),
-            ),
+        .any(|value| matches!(value, EnvValue::Parameter(_)));
+    if reads_from_ssm {
+        let region_option = match &preset.cluster.region {
+            Some(region) => format!("--region {region} "),
+            None => String::new(),
         };
-        lines.push(job.variable_line(&name, line));
+        let function = shell::body_of(FROM_SSM_FUNCTION);
+        lines.push(text::fill(function, &[("REGION", &region_option)]));
+    }
+
+    lines.push("environment() {\n");
+    for (name, value) in job.encoded_variables() {
+        lines.push(job.with_origin_of_variable(&name, export_line(&name, value)));
     }
     lines.then("}\n")
+}
+
+/// Writes the line of bash that exports the variable `name`.
+fn export_line(name: &str, value: EncodedValue) -> Text {
+    match value {
+        EncodedValue::Quoted(word) => format!("  export {name}={word}\n").into(),
+        EncodedValue::Parameter(path) => format!("  {FROM_SSM} {name} {path}\n").into(),
+        // `read` keeps the final newlines that $(...) would drop.
+        EncodedValue::Base64(encoded) => encoded.between(
+            &format!("  IFS= read -rd '' {name} < <(base64 -d <<<'"),
+            &format!("'); export {name}\n"),
+        ),
+    }
 }

@@ -1,4 +1,7 @@
-//! Set-up as a script, for every target that has no cfn-init to do it.
+//! Writes a preset's set-up as scripts, for every target that has no cfn-init to do it.
+//!
+//! This file groups a stage's blocks into scripts. `bash` and `powershell` write the commands for
+//! each element of a block, and `origin` gives those commands their captions for the preview.
 
 pub mod bash;
 pub mod origin;
@@ -13,44 +16,53 @@ use crate::preset::{Preset, Stage};
 use crate::syntax::template::Purpose;
 use crate::syntax::text;
 
-/// The blocks that one script does.
+/// The set-up blocks that one script does.
 pub(super) struct SetupBatch<'a> {
+    /// The script is saved on the node under this name.
     pub name: String,
+    /// This is set if the script gets the variables of `commands.env`.
     pub has_variables: bool,
     stage: Stage,
     blocks: Vec<&'a SetupBlock>,
 }
 
-/// The scripts of the stage's set-up, in their order.
+/// Groups the stage's set-up into at most two scripts: first the blocks that have to run before
+/// `commands.env` is read, and then the others.
 pub(super) fn batches(preset: &Preset, stage: Stage) -> Vec<SetupBatch<'_>> {
-    let (early, rest) = preset
+    let (early_blocks, other_blocks): (Vec<_>, Vec<_>) = preset
         .blocks(stage)
         .partition(|block| block.precedes_variables);
-    let all = [
-        SetupBatch {
+
+    let mut batches = Vec::new();
+    if !early_blocks.is_empty() {
+        batches.push(SetupBatch {
             name: TRUST.to_owned(),
             has_variables: false,
             stage,
-            blocks: early,
-        },
-        SetupBatch {
+            blocks: early_blocks,
+        });
+    }
+    if !other_blocks.is_empty() {
+        batches.push(SetupBatch {
             name: format!("{stage}{SETUP_SUFFIX}"),
             has_variables: true,
             stage,
-            blocks: rest,
-        },
-    ];
-    all.into_iter()
-        .filter(|batch| !batch.blocks.is_empty())
-        .collect()
+            blocks: other_blocks,
+        });
+    }
+    batches
 }
 
 impl SetupBatch<'_> {
-    /// The script that does the blocks and stops at the first failure, or that has cfn-init do so.
+    /// Returns the batch's script and its caption. The script does the blocks and stops at the first
+    /// failure, or has cfn-init do so.
     pub fn script(&self, job: &mut Job) -> (Text, Purpose) {
-        if let Some(call) = job.cfn_init(self.stage).filter(|_| self.has_variables) {
-            return (call, "has cfn-init do the set-up".into());
+        if self.has_variables
+            && let Some(script) = job.cfn_init_script(self.stage)
+        {
+            return (script, "has cfn-init do the set-up".into());
         }
+
         let script = if job.preset.os == Os::Windows {
             powershell::script(job, &self.blocks)
         } else {
@@ -60,47 +72,60 @@ impl SetupBatch<'_> {
     }
 }
 
-pub(super) fn route(job: &mut Job, block: &SetupBlock, moment: Moment, place: &str) {
-    let has_init = job
-        .delivery
-        .stack
-        .as_ref()
-        .is_some_and(|stack| stack.init.is_some());
-    let place = if has_init && !block.precedes_variables {
+/// Records where each element of `block` ends up, and adds the block to the boot order.
+pub(super) fn record_routes_and_step(
+    job: &mut Job,
+    block: &SetupBlock,
+    moment: Moment,
+    slot: &str,
+) {
+    let stack = job.delivery.stack.as_ref();
+    let has_cfn_init = stack.is_some_and(|stack| stack.init.is_some());
+    let slot = if has_cfn_init && !block.precedes_variables {
         "the Init metadata"
     } else {
-        place
+        slot
     };
     for element in &block.elements {
         job.ledger
-            .carried(&element.source, format!("{}, in {place}", block.name));
+            .carried(&element.source, format!("{}, in {slot}", block.name));
     }
-    let kinds = block
-        .elements
-        .chunk_by(|a, b| a.work.rank() == b.work.rank());
-    let detail = text::join(
-        kinds.map(|alike| text::count(alike.len(), alike[0].work.noun())),
-        ", then ",
-    );
-    let from = job.preset.lineage.mention(&block.source);
-    let what = format!("{} set-up: {}{from}", block.stage, block.name);
-    job.add_step(moment, Step::new(Actor::You, what, detail));
+
+    let from_base = job.preset.lineage.mention(&block.source);
+    let what = format!("{} set-up: {}{from_base}", block.stage, block.name);
+    job.add_step(moment, Step::new(Actor::You, what, count_elements(block)));
 }
 
-/// The helper functions that `body` calls, out of `library`, where an empty line ends each.
-fn helpers_for(body: &str, library: &str) -> String {
-    let mut used = String::new();
-    // A helper may call one above it.
-    for helper in library.split("\n\n").collect::<Vec<_>>().into_iter().rev() {
-        let name = helper
-            .lines()
-            .find(|line| !line.starts_with('#'))
-            .and_then(|line| line.trim_start_matches("function ").split('(').next());
-        if name.is_some_and(|name| {
-            body.contains(&format!("{name} ")) || used.contains(&format!("{name} "))
-        }) {
-            used = format!("{}\n{used}", helper.trim_end());
+/// Counts a block's elements by kind, in the order in which they run: "2 packages, then 1 file".
+fn count_elements(block: &SetupBlock) -> String {
+    let runs_of_one_kind = block
+        .elements
+        .chunk_by(|element, next| element.work.rank() == next.work.rank());
+    let counts = runs_of_one_kind.map(|alike| text::count(alike.len(), alike[0].work.noun()));
+    text::join(counts, ", then ")
+}
+
+/// Returns those functions of `library` that `script` calls, directly or through each other.
+/// An empty line ends each function of the library.
+fn helpers_called_by(script: &str, library: &str) -> String {
+    let helpers: Vec<_> = library.split("\n\n").collect();
+    let mut needed = String::new();
+
+    // A helper may call one above it, so the library is read from the bottom.
+    for helper in helpers.into_iter().rev() {
+        let Some(name) = helper_name(helper) else {
+            continue;
+        };
+        let call = format!("{name} ");
+        if script.contains(&call) || needed.contains(&call) {
+            needed = format!("{}\n{needed}", helper.trim_end());
         }
     }
-    used
+    needed
+}
+
+/// Returns the name of the bash or PowerShell function that `helper` defines below its comments.
+fn helper_name(helper: &str) -> Option<&str> {
+    let first_line = helper.lines().find(|line| !line.starts_with('#'))?;
+    first_line.trim_start_matches("function ").split('(').next()
 }

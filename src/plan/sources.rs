@@ -1,4 +1,4 @@
-//! Which fields each setting came from, so that the text that holds it can say so.
+//! Says which fields each setting came from, so that the text that holds it can say so.
 
 use serde_json::Value;
 
@@ -11,24 +11,31 @@ use crate::preset::{Key, Preset};
 use crate::syntax::json::Table;
 use crate::syntax::template::Purpose;
 
-/// Where each kubelet setting was typed.
+/// Where in the preset each kubelet setting was typed.
 #[derive(Default)]
-pub struct KubeletSources(Vec<(Names, Vec<KeyPath>)>);
+pub struct KubeletSources(Vec<SourcesOfSetting>);
+
+struct SourcesOfSetting {
+    names: Names,
+    /// These fields give the setting. The weakest comes first.
+    fields: Vec<KeyPath>,
+}
 
 impl KubeletSources {
-    pub(super) fn of(kubelet: &Kubelet) -> Self {
-        let settings = kubelet.settings.iter();
-        Self(
-            settings
-                .map(|setting| (setting.names.clone(), setting.sources.clone()))
-                .collect(),
-        )
+    pub(super) fn new(kubelet: &Kubelet) -> Self {
+        let sources = kubelet.settings.iter().map(|setting| SourcesOfSetting {
+            names: setting.names.clone(),
+            fields: setting.sources.clone(),
+        });
+        Self(sources.collect())
     }
 
+    /// Returns the fields that give the setting with this kubelet flag.
     pub fn of_flag(&self, flag: &str) -> Vec<KeyPath> {
         self.matching(|names| names.flag.as_deref() == Some(flag))
     }
 
+    /// Returns the fields that give any of these kubelet flags.
     pub fn of_flags(&self, flags: &[Flag]) -> Vec<KeyPath> {
         flags
             .iter()
@@ -36,60 +43,73 @@ impl KubeletSources {
             .collect()
     }
 
+    /// Returns the fields that give this key of the kubelet's config file.
     pub fn of_config(&self, key: &str) -> Vec<KeyPath> {
         self.matching(|names| names.config.as_deref() == Some(key))
     }
 
+    /// Returns the fields that give this key of Bottlerocket's `settings.kubernetes`.
     pub(super) fn of_bottlerocket(&self, key: &str) -> Vec<KeyPath> {
         self.matching(|names| names.bottlerocket == Some(key))
     }
 
-    /// The strongest source comes first.
+    /// Returns the fields that give the wanted settings. The strongest field of each comes first.
     fn matching(&self, is_wanted: impl Fn(&Names) -> bool) -> Vec<KeyPath> {
-        let wanted = self.0.iter().filter(|(names, _)| is_wanted(names));
-        wanted
-            .flat_map(|(_, sources)| sources.iter().rev().cloned())
+        self.0
+            .iter()
+            .filter(|setting| is_wanted(&setting.names))
+            .flat_map(|setting| setting.fields.iter().rev().cloned())
             .collect()
     }
 }
 
-/// Whether `path` leads to a table with something in it, whose entries may differ in origin.
-pub(super) fn is_table_at(table: &Table, path: &[&str]) -> bool {
-    let inner = path.iter().try_fold(table, |table, key| {
-        table.get(*key).and_then(Value::as_object)
-    });
-    inner.is_some_and(|inner| !inner.is_empty())
-}
-
-/// The fields that may have set the key at `path` of the OS's config: recipes, and `field`, which
-/// passes through to it.
-pub(super) fn of_setting(preset: &Preset, field: Key, path: &[&str]) -> Vec<KeyPath> {
-    let by_recipes = preset.bootstrap.settings.iter().filter(|(_, key, value)| {
-        let own: Vec<_> = key.split('.').collect();
-        path.strip_prefix(own.as_slice())
-            .is_some_and(|rest| has_key(value, rest))
-    });
-    let sources: Vec<_> = by_recipes.map(|(source, ..)| source.clone()).collect();
-    if sources.is_empty() {
-        vec![
-            path.iter()
-                .fold(field.path(), |passed, key| passed.key(key)),
-        ]
-    } else {
-        sources
+/// Says whether `path` leads to a table that is not empty.
+pub(super) fn has_entries_at(table: &Table, path: &[&str]) -> bool {
+    let mut current = table;
+    for key in path {
+        let Some(Value::Object(inner)) = current.get(*key) else {
+            return false;
+        };
+        current = inner;
     }
+    !current.is_empty()
 }
 
-fn has_key(value: &Value, path: &[&str]) -> bool {
-    match (value, path) {
-        (Value::Object(table), [key, rest @ ..]) => {
-            table.get(*key).is_some_and(|inner| has_key(inner, rest))
+/// Returns the fields that set the key at `path` of a NodeConfig or of Bottlerocket's settings.
+/// Those are the recipes that set it, or failing them that key inside the field `pass_through`.
+pub(super) fn fields_that_set(preset: &Preset, pass_through: Key, path: &[&str]) -> Vec<KeyPath> {
+    let mut recipes = Vec::new();
+    for (recipe, dotted_key, value) in &preset.bootstrap.settings {
+        let recipe_path: Vec<_> = dotted_key.split('.').collect();
+        if let Some(inside_value) = path.strip_prefix(recipe_path.as_slice())
+            && covers_path(value, inside_value)
+        {
+            recipes.push(recipe.clone());
         }
+    }
+    if !recipes.is_empty() {
+        return recipes;
+    }
+
+    let mut typed_path = pass_through.path();
+    for key in path {
+        typed_path = typed_path.key(key);
+    }
+    vec![typed_path]
+}
+
+/// Says whether `value` decides what stands at `path` inside it. A table does so only for the keys
+/// that it has, and any other value for everything.
+fn covers_path(value: &Value, path: &[&str]) -> bool {
+    match (value, path) {
+        (Value::Object(table), [key, rest @ ..]) => table
+            .get(*key)
+            .is_some_and(|inner| covers_path(inner, rest)),
         _ => true,
     }
 }
 
-/// The paths of those of `keys` that the preset sets.
+/// Returns the paths of those of `keys` that the preset sets.
 pub fn given_paths(preset: &Preset, keys: &[Key]) -> Vec<KeyPath> {
     keys.iter()
         .filter(|key| preset.given.contains(key))
@@ -97,10 +117,12 @@ pub fn given_paths(preset: &Preset, keys: &[Key]) -> Vec<KeyPath> {
         .collect()
 }
 
+/// Marks `text` as lines that nodesmith adds, which the preview folds under the caption `purpose`.
 pub(super) fn scaffolding(text: impl Into<Text>, purpose: impl Into<Purpose>) -> Text {
     text.into().scaffolding(purpose)
 }
 
+/// Returns the comment which says that nodesmith wrote the user data.
 pub(super) fn signature() -> Text {
     scaffolding(format!("# {SIGNATURE}.\n"), purposes::SIGNS)
 }

@@ -1,4 +1,4 @@
-//! What a node does for CloudFormation: run cfn-init, and signal once it has joined.
+//! Writes what a node does for CloudFormation: it runs cfn-init, and signals once it has joined.
 
 use super::{Hole, Job, Stack, Text};
 use crate::boot::{Actor, Moment, Step};
@@ -8,40 +8,44 @@ use crate::syntax::{duration, text};
 
 const SIGNAL_SH: &str = include_str!("templates/signal.sh");
 const SIGNAL_PS1: &str = include_str!("templates/signal.ps1");
-/// For the launch of the instance, and for the signal to arrive.
-const MARGIN: u32 = 120;
+/// This many seconds of the stack's wait are kept for the instance to launch and the signal to arrive.
+const MARGIN_SECONDS: u32 = 120;
 
 impl Job<'_> {
-    pub(super) fn signals(&self) -> bool {
+    /// Says whether a CloudFormation stack waits for a signal from the node.
+    pub(super) fn sends_signal(&self) -> bool {
         self.delivery
             .stack
             .as_ref()
             .is_some_and(|stack| stack.patience.is_some())
     }
 
-    /// Whether anything has to wait for the join.
-    pub(super) fn waits_for_join(&self) -> bool {
-        self.preset.runs(Stage::Post) || self.signals()
+    /// Says whether a script of ours sends the signal. Bottlerocket sends it by itself.
+    pub(super) fn has_signal_script(&self) -> bool {
+        self.sends_signal() && self.preset.os != Os::Bottlerocket
     }
 
-    fn helper(&self, name: &str, stack: &Stack) -> Text {
-        let options = &self.preset.export.stack;
+    /// Says whether anything on the node has to wait for the join.
+    pub(super) fn waits_for_join(&self) -> bool {
+        self.preset.runs(Stage::Post) || self.sends_signal()
+    }
+
+    /// Writes a call of the CloudFormation helper `name`, such as cfn-init, with the options that
+    /// tell it the stack and the resource.
+    fn call_cfn_helper(&self, name: &str, stack: &Stack) -> Text {
         let program = match self.preset.os {
             Os::Windows => format!("& \"$env:ProgramFiles\\Amazon\\cfn-bootstrap\\{name}.exe\""),
             _ => format!("/opt/aws/bin/{name}"),
         };
-        let mut call = Text::hole(Hole::StackName).between(
-            &format!("{program} --stack '"),
-            &format!("' --resource {}", stack.resource),
-        );
+        let mut call = Text::from(program);
+        call.push(Text::hole(Hole::StackName).between(" --stack '", "'"));
+        call.push(format!(" --resource {}", stack.resource));
         call.push(Text::hole(Hole::Region).between(" --region '", "'"));
+
+        let options = &self.preset.export.stack;
         if options.includes_url {
-            call.push(
-                Text::hole(Hole::Region)
-                    .between(" --url 'https://cloudformation.", ".")
-                    .then(Text::hole(Hole::UrlSuffix))
-                    .then("'"),
-            );
+            call.push(Text::hole(Hole::Region).between(" --url 'https://cloudformation.", "."));
+            call.push(Text::hole(Hole::UrlSuffix).then("'"));
         }
         if options.includes_role {
             call.push(Text::hole(Hole::RoleName).between(" --role '", "'"));
@@ -49,52 +53,56 @@ impl Job<'_> {
         call
     }
 
-    /// The script that has cfn-init do the stage's set-up, if cfn-init is to do it.
-    pub(super) fn cfn_init(&self, stage: Stage) -> Option<Text> {
+    /// Writes the script that has cfn-init do the stage's set-up. Returns `None` if the export does
+    /// not use cfn-init.
+    pub(super) fn cfn_init_script(&self, stage: Stage) -> Option<Text> {
         let stack = self.delivery.stack.as_ref()?;
+        let comment = stack.init.as_ref()?;
         let call = self
-            .helper("cfn-init", stack)
-            .between(stack.init.as_ref()?, &format!(" -v -c {stage}\n"));
-        Some(
-            match (self.preset.os, self.preset.export.stack.prints_log) {
-                (Os::Windows, true) => {
-                    call.then("Get-Content C:\\cfn\\log\\cfn-init.log -ErrorAction Continue\n")
-                }
-                (Os::Windows, false) => call,
-                (_, true) => {
-                    call.between("#!/bin/bash\ntrap 'cat /var/log/cfn-init.log' EXIT\n", "")
-                }
-                (_, false) => call.between("#!/bin/bash\n", ""),
-            },
-        )
+            .call_cfn_helper("cfn-init", stack)
+            .between(comment, &format!(" -v -c {stage}\n"));
+        let prints_log = self.preset.export.stack.prints_log;
+
+        if self.preset.os == Os::Windows {
+            let mut script = call;
+            if prints_log {
+                script.push("Get-Content C:\\cfn\\log\\cfn-init.log -ErrorAction Continue\n");
+            }
+            return Some(script);
+        }
+
+        let mut script = Text::from("#!/bin/bash\n");
+        if prints_log {
+            script.push("trap 'cat /var/log/cfn-init.log' EXIT\n");
+        }
+        Some(script.then(call))
     }
 
-    /// The script that waits for the outcome and sends it. It starts before anything of the
-    /// operator's, so that it can report whatever happens.
+    /// Writes the script that waits for the boot's outcome and signals it to the stack, and adds that
+    /// step to the boot order. Returns `None` if no stack waits for a signal.
+    ///
+    /// The script starts before anything of the operator's, so that it can report whatever happens.
     pub(super) fn signal_script(&mut self, folder: &str) -> Option<Text> {
         let stack = self.delivery.stack.as_ref()?;
-        let deadline = stack.patience?.saturating_sub(MARGIN).max(MARGIN);
+        let stack_waits = stack.patience?;
+        let deadline = stack_waits
+            .saturating_sub(MARGIN_SECONDS)
+            .max(MARGIN_SECONDS);
+
+        let detail = format!(
+            "SUCCESS now; FAILURE as soon as a stage fails, or with no join in {}",
+            duration::spell(deadline)
+        );
+        let step = Step::new(Actor::Nodesmith, "CloudFormation gets its signal", detail);
+        self.plan.last_boot_step = Some((Moment::AfterJoin, step));
+
         // Under `continue` a failed post is no failure of the node.
-        let proof = if self.preset.commands.stops() {
+        let proof_of_success = if self.preset.commands.stops() {
             "post.ok"
         } else {
             "post.started"
         };
-        let send = match self.preset.os {
-            Os::Ubuntu => Text::hole(Hole::StackName)
-                .between(
-                    "aws cloudformation signal-resource --stack-name '",
-                    &format!("' --logical-resource-id {}", stack.resource),
-                )
-                .then(Text::hole(Hole::Region).between(
-                    " --region '",
-                    "' \\\n  --unique-id \"$(cat /var/lib/cloud/data/instance-id)\"",
-                ))
-                .then(" --status \"$([ \"$status\" = 0 ] && echo SUCCESS || echo FAILURE)\""),
-            Os::Windows => self.helper("cfn-signal", stack).then(" -e $status"),
-            _ => self.helper("cfn-signal", stack).then(" -e \"$status\""),
-        };
-        let failure = if self.preset.export.stack.ignores_failures {
+        let status_on_failure = if self.preset.export.stack.ignores_failures {
             "0"
         } else {
             "1"
@@ -107,20 +115,33 @@ impl Job<'_> {
         let slots = [
             ("FOLDER", folder),
             ("DEADLINE", &deadline.to_string()),
-            ("PROOF", proof),
-            ("FAILURE", failure),
+            ("PROOF", proof_of_success),
+            ("FAILURE", status_on_failure),
         ];
-        let terms = format!(
-            "SUCCESS now; FAILURE as soon as a stage fails, or with no join in {}",
-            duration::spell(deadline)
-        );
-        self.plan.last_step = Some((
-            Moment::AfterJoin,
-            Step::new(Actor::Nodesmith, "CloudFormation gets its signal", terms),
-        ));
+
+        let send = self.send_signal_command(stack);
         Some(Text::splice(
             &text::fill(template, &slots),
             &[("@SEND@", send)],
         ))
+    }
+
+    /// Writes the command that sends the script's `$status` to the stack.
+    fn send_signal_command(&self, stack: &Stack) -> Text {
+        match self.preset.os {
+            // Ubuntu's AMI has the AWS CLI, but no cfn-signal.
+            Os::Ubuntu => Text::from("aws cloudformation signal-resource")
+                .then(Text::hole(Hole::StackName).between(" --stack-name '", "'"))
+                .then(format!(" --logical-resource-id {}", stack.resource))
+                .then(Text::hole(Hole::Region).between(" --region '", "'"))
+                .then(" \\\n  --unique-id \"$(cat /var/lib/cloud/data/instance-id)\"")
+                .then(" --status \"$([ \"$status\" = 0 ] && echo SUCCESS || echo FAILURE)\""),
+            Os::Windows => self
+                .call_cfn_helper("cfn-signal", stack)
+                .then(" -e $status"),
+            _ => self
+                .call_cfn_helper("cfn-signal", stack)
+                .then(" -e \"$status\""),
+        }
     }
 }

@@ -1,6 +1,7 @@
-//! The before script of the cloud-init systems: the failure gate, `pre`, and the units that run
-//! the other stages.
+//! Writes our script for the systems that have cloud-init. The script holds the node back until
+//! `pre` has passed, runs `pre`, and installs the systemd units that run the other stages.
 
+use super::hole::join_sections;
 use super::runner::Runner;
 use super::{Caller, Job, Parts, Text, purposes, scaffolding};
 use crate::eks::scaffolding::{FOLDER, PART_PREFIX, RUNNER, WAIT_FOR_NODE};
@@ -17,17 +18,20 @@ const WAIT_SCRIPT: &str = include_str!("templates/wait-for-node.sh");
 const GET_NODE_BY_CURL: &str = include_str!("templates/get-node-curl.sh");
 const GET_NODE_BY_KUBECTL: &str = include_str!("templates/get-node-kubectl.sh");
 
-/// Our script: the stages, then the sections that prepare or make the bootstrap call.
-pub fn script(job: &mut Job, bootstrap: Vec<Text>) -> Text {
-    let mut sections = stages(job);
-    sections.extend(bootstrap);
-    sections.retain(|section| !section.is_empty());
-    if sections.is_empty() {
-        return Text::default();
+/// Writes our whole script: the stages, and then `bootstrap_sections`, which prepare or make the
+/// bootstrap call. The text is empty if there is nothing to do.
+pub fn script(job: &mut Job, bootstrap_sections: Vec<Text>) -> Text {
+    let mut sections = stage_sections(job);
+    sections.extend(bootstrap_sections);
+
+    let body = join_sections(sections);
+    if body.is_empty() {
+        return body;
     }
-    header().then(Text::join(sections, "\n"))
+    header().then(body)
 }
 
+/// Writes the first lines of a bash script of ours.
 pub fn header() -> Text {
     scaffolding(
         format!("#!/bin/bash\n# {SIGNATURE}.\nset -e\n\n"),
@@ -35,144 +39,185 @@ pub fn header() -> Text {
     )
 }
 
-/// Commands that add `lines` to a unit.
-pub fn drop_in(unit: &str, name: &str, lines: &str) -> String {
+/// Writes the commands that add `lines` to a systemd `unit`, in a drop-in file called `name`.
+pub fn write_drop_in(unit: &str, name: &str, lines: &str) -> String {
     let write = shell::write_file(&format!("{UNITS}/{unit}.d/{name}.conf"), lines);
     format!("mkdir -p {UNITS}/{unit}.d\n{write}systemctl daemon-reload\n")
 }
 
-fn stages(job: &mut Job) -> Vec<Text> {
+/// Writes the sections of our script that save the stages on the node, and run or schedule them.
+fn stage_sections(job: &mut Job) -> Vec<Text> {
     let preset = job.preset;
     let commands = &preset.commands;
+
     let mut runner = Runner::new(FOLDER, Some(LOG));
-    let mut first = Text::default();
-    if job.delivery.parts == Parts::None {
-        let scripts = preset
-            .bootstrap
-            .extra_parts
-            .iter()
-            .filter(|part| part.kind == PartKind::Script);
-        for (part, number) in scripts.zip(1..) {
-            let name = format!("{PART_PREFIX}{number}");
-            runner.add_part(job, &name, &part.text, &part.path);
-            let command = format!("{} || true\n", runner.command(&name));
-            first.push(scaffolding(command, "runs your extra parts"));
-        }
-    }
+    let run_parts = add_script_parts(job, &mut runner);
     for stage in Stage::ALL {
         runner.add_stage(job, *stage);
     }
     if job.waits_for_join() {
-        runner.add_own(
+        runner.add_generated(
             WAIT_FOR_NODE,
-            wait_for_node(preset.os, commands.post_waits_for).into(),
+            wait_for_node_script(preset.os, commands.post_waits_for).into(),
             Some(commands.join_limit()),
             job.waiting_purpose(),
         );
     }
-    if let Some(script) = job.signal_script(FOLDER) {
-        runner.add_own("signal", script, None, purposes::SIGNALS.into());
-        let watch = format!(
-            "trap '[ $? = 0 ] || touch {FOLDER}/post.ended' EXIT\nsystemd-run --unit nodesmith-signal {}\n",
-            runner.command("signal")
-        );
-        first = scaffolding(watch, purposes::SIGNALS).then(first);
-    }
+    let start_signal = add_signal_script(job, &mut runner);
     if runner.is_empty() {
         return Vec::new();
     }
 
-    let gate = gated_unit(job).filter(|_| preset.runs(Stage::Pre) && commands.stops());
-    if preset.runs(Stage::Pre) {
-        let mut run = runner.command(Stage::Pre.id());
-        run += if commands.stops() { "\n" } else { " || true\n" };
-        run.extend(gate.map(|_| format!("touch {FOLDER}/pre.ok\n")));
-        first.push(scaffolding(run, purposes::RUNS_PRE));
-    }
-    let gate = gate.map(|unit| {
-        let drop_in = drop_in(
-            unit,
-            "nodesmith-gate",
-            &format!("[Unit]\nAssertPathExists={FOLDER}/pre.ok\n"),
-        );
-        format!("# The node joins only once pre has passed.\n{drop_in}")
-    });
-    let holds = job.purpose("holds the node if pre fails", &[Key::OnFailure]);
-    let folders = format!("install -d -m 700 {FOLDER}\ninstall -m 600 /dev/null {LOG}\n");
+    let gate_purpose = job.purpose("holds the node if pre fails", &[Key::OnFailure]);
+    let make_folder_and_log =
+        format!("install -d -m 700 {FOLDER}\ninstall -m 600 /dev/null {LOG}\n");
     vec![
-        scaffolding(gate.unwrap_or_default(), holds),
-        scaffolding(folders, purposes::SAVES).then(runner.install(job)),
-        first,
-        scaffolding(every_boot_unit(job), purposes::RUNS_EVERY_BOOT),
-        scaffolding(post_unit(job), job.after_join_purpose()),
+        scaffolding(install_gate(job), gate_purpose),
+        scaffolding(make_folder_and_log, purposes::SAVES).then(runner.write_files(job)),
+        start_signal.then(run_parts).then(run_pre(job, &runner)),
+        scaffolding(install_every_boot_unit(job), purposes::RUNS_EVERY_BOOT),
+        scaffolding(install_post_unit(job), job.after_join_purpose()),
     ]
 }
 
-/// The unit to hold back, where ending our script would not end the bootstrap. On AL2023 that is
-/// not the kubelet, for which nodeadm would wait without end.
-fn gated_unit(job: &Job) -> Option<&'static str> {
-    match (job.preset.os, job.delivery.call) {
+/// Adds the operator's script parts to the runner, if the tool cannot take them as MIME parts.
+/// Returns the lines that run them.
+fn add_script_parts(job: &mut Job, runner: &mut Runner) -> Text {
+    let mut lines = Text::default();
+    if job.delivery.parts != Parts::None {
+        return lines;
+    }
+
+    let extra_parts = &job.preset.bootstrap.extra_parts;
+    let scripts = extra_parts
+        .iter()
+        .filter(|part| part.kind == PartKind::Script);
+    for (part, number) in scripts.zip(1..) {
+        let name = format!("{PART_PREFIX}{number}");
+        runner.add_part(job, &name, &part.text, &part.path);
+
+        let command = format!("{} || true\n", runner.command(&name));
+        lines.push(scaffolding(command, "runs your extra parts"));
+    }
+    lines
+}
+
+/// Adds the script that signals CloudFormation to the runner, if a stack waits for it. Returns the
+/// lines that start it in the background.
+fn add_signal_script(job: &mut Job, runner: &mut Runner) -> Text {
+    let Some(script) = job.signal_script(FOLDER) else {
+        return Text::default();
+    };
+    runner.add_generated("signal", script, None, purposes::SIGNALS.into());
+
+    // If our script fails, the trap tells the signal script not to wait any longer.
+    let lines = format!(
+        "trap '[ $? = 0 ] || touch {FOLDER}/post.ended' EXIT\n\
+         systemd-run --unit nodesmith-signal {}\n",
+        runner.command("signal")
+    );
+    scaffolding(lines, purposes::SIGNALS)
+}
+
+/// Writes the lines that run `pre`, or nothing if the preset has no such stage.
+fn run_pre(job: &Job, runner: &Runner) -> Text {
+    if !job.preset.runs(Stage::Pre) {
+        return Text::default();
+    }
+
+    let mut lines = runner.command(Stage::Pre.id());
+    if !job.preset.commands.stops() {
+        lines += " || true";
+    }
+    lines += "\n";
+    if unit_to_hold_back(job).is_some() {
+        lines += &format!("touch {FOLDER}/pre.ok\n");
+    }
+    scaffolding(lines, purposes::RUNS_PRE)
+}
+
+/// Writes the commands that keep the node from joining until `pre` has passed, or nothing if no
+/// unit has to be held back.
+fn install_gate(job: &Job) -> String {
+    let Some(unit) = unit_to_hold_back(job) else {
+        return String::new();
+    };
+    let assertion = format!("[Unit]\nAssertPathExists={FOLDER}/pre.ok\n");
+    let drop_in = write_drop_in(unit, "nodesmith-gate", &assertion);
+    format!("# The node joins only once pre has passed.\n{drop_in}")
+}
+
+/// Returns the systemd unit that must not start unless `pre` has passed. Returns `None` if `pre`
+/// may fail, or if the end of our script is enough to prevent the bootstrap.
+fn unit_to_hold_back(job: &Job) -> Option<&'static str> {
+    let preset = job.preset;
+    if !preset.runs(Stage::Pre) || !preset.commands.stops() {
+        return None;
+    }
+
+    match (preset.os, job.delivery.call) {
+        // The kubelet cannot be held back here, because nodeadm would wait for it without end.
         (Os::Al2023, _) => Some("nodeadm-run.service"),
         (_, Caller::Ours | Caller::WithOurArguments(_)) => None,
         (os, _) => Some(os.kubelet_unit()),
     }
 }
 
-fn unit(job: &Job, stage: Stage, template: &str, more: &[(&str, &str)]) -> String {
+/// Writes the commands that save and enable the systemd unit of a stage. `extra_slots` fills those
+/// slots of the `template` that only this unit has.
+fn install_unit(job: &Job, stage: Stage, template: &str, extra_slots: &[(&str, &str)]) -> String {
     let os = job.preset.os;
-    let name = format!("nodesmith-{stage}.service");
     let nodeadm = if os == Os::Al2023 {
         " nodeadm-run.service"
     } else {
         ""
     };
-    let slots = [
-        &[
-            ("KUBELET", os.kubelet_unit()),
-            ("NODEADM", nodeadm),
-            ("FOLDER", FOLDER),
-        ],
-        more,
-    ]
-    .concat();
+    let mut slots = vec![
+        ("KUBELET", os.kubelet_unit()),
+        ("NODEADM", nodeadm),
+        ("FOLDER", FOLDER),
+    ];
+    slots.extend_from_slice(extra_slots);
+
+    let name = format!("nodesmith-{stage}.service");
     let write = shell::write_file(&format!("{UNITS}/{name}"), &text::fill(template, &slots));
     format!("{write}systemctl enable {name}\n")
 }
 
-fn every_boot_unit(job: &Job) -> String {
+/// Writes the commands that install and start the unit of `every-boot`, if the preset has that stage.
+fn install_every_boot_unit(job: &Job) -> String {
     if !job.preset.runs(Stage::EveryBoot) {
         return String::new();
     }
-    unit(job, Stage::EveryBoot, EVERY_BOOT_UNIT, &[])
+    install_unit(job, Stage::EveryBoot, EVERY_BOOT_UNIT, &[])
         + "systemctl start nodesmith-every-boot.service || true\n"
 }
 
-/// It is only enabled: the kubelet pulls it in, so it cannot start on a node that was stopped.
-fn post_unit(job: &Job) -> String {
+/// Writes the commands that install the unit that waits for the join and then runs `post`.
+/// The unit is not started here. The kubelet pulls it in, so it cannot run on a node that was held back.
+fn install_post_unit(job: &Job) -> String {
     if !job.waits_for_join() {
         return String::new();
     }
+
     let mut steps = format!("bash {FOLDER}/{RUNNER} {WAIT_FOR_NODE}; touch {FOLDER}/post.started");
-    steps.extend(
-        job.preset
-            .runs(Stage::Post)
-            .then(|| format!("; bash {FOLDER}/{RUNNER} post")),
-    );
-    steps.extend(job.signals().then(|| format!("; touch {FOLDER}/post.ok")));
-    let finally = if job.signals() {
-        format!("ExecStopPost=/usr/bin/touch {FOLDER}/post.ended\n")
-    } else {
-        String::new()
-    };
-    unit(
-        job,
-        Stage::Post,
-        POST_UNIT,
-        &[("STEPS", &steps), ("FINALLY", &finally)],
-    )
+    if job.preset.runs(Stage::Post) {
+        steps += &format!("; bash {FOLDER}/{RUNNER} post");
+    }
+
+    // The script that signals CloudFormation watches for these two files.
+    let mut finally = String::new();
+    if job.sends_signal() {
+        steps += &format!("; touch {FOLDER}/post.ok");
+        finally = format!("ExecStopPost=/usr/bin/touch {FOLDER}/post.ended\n");
+    }
+
+    let slots = [("STEPS", steps.as_str()), ("FINALLY", finally.as_str())];
+    install_unit(job, Stage::Post, POST_UNIT, &slots)
 }
 
-fn wait_for_node(os: Os, test: JoinTest) -> String {
+/// Writes the bash script that waits until the node is registered or Ready, as `test` says.
+fn wait_for_node_script(os: Os, test: JoinTest) -> String {
     let get_node = if os == Os::Ubuntu {
         GET_NODE_BY_KUBECTL
     } else {
@@ -184,6 +229,7 @@ fn wait_for_node(os: Os, test: JoinTest) -> String {
             r#" | jq -e 'any(.status.conditions[]; .type == "Ready" and .status == "True")'"#
         }
     };
+
     let script = WAIT_SCRIPT.replace("#@GET_NODE@\n", shell::body_of(get_node));
     text::fill(
         &script,

@@ -1,4 +1,4 @@
-//! The stages on Windows: their files, their processes and their scheduled tasks.
+//! Writes the stages for Windows: their files, their processes and their scheduled tasks.
 
 use super::console::ConsoleLines;
 use super::stages::EncodedValue;
@@ -10,214 +10,249 @@ use crate::preset::{JoinTest, Preset, Stage};
 use crate::syntax::powershell::{DECODE_AFTER, DECODE_BEFORE};
 use crate::syntax::text;
 
-const RUN: &str = include_str!("templates/run.ps1");
+const RUNNER_TEMPLATE: &str = include_str!("templates/run.ps1");
 const WAIT_SCRIPT: &str = include_str!("templates/wait-for-node.ps1");
-const TASK: &str = include_str!("templates/task.ps1");
+const TASK_TEMPLATE: &str = include_str!("templates/task.ps1");
 
-/// Unlike ProgramData, only administrators can write there.
+/// Our folder is in Program Files because, unlike in ProgramData, only administrators can write there.
 const MAKE_FOLDER: &str = "$nodesmith = (New-Item -Force -ItemType Directory \"$env:ProgramFiles\\nodesmith\").FullName\n";
 
-/// The section that writes the files, and those that run or schedule each stage.
-pub fn stages(job: &mut Job) -> (Text, Vec<Text>) {
+const EXIT_ON_FAILURE: &str = "if ($LASTEXITCODE) { exit $LASTEXITCODE }\n";
+/// A script asks the launch agent for a reboot with the exit code 3010.
+const EXIT_FOR_REBOOT: &str = "if ($LASTEXITCODE -eq 3010) { exit 3010 }\n";
+
+/// Writes the commands that save every script on the node, and that start the one that signals
+/// CloudFormation. The text is empty if there is nothing to run.
+pub fn save_files(job: &mut Job) -> Text {
     let preset = job.preset;
-    if !preset.runs_anything() && !job.signals() {
-        return Default::default();
+    if !preset.runs_anything() && !job.sends_signal() {
+        return Text::default();
     }
+
     let mut files = scaffolding(MAKE_FOLDER, purposes::SAVES);
     if let Some(script) = &preset.commands.proxy_script {
-        files.push(
-            own_file(USE_PROXY, script.as_str().into()).scaffolding("has PowerShell use the proxy"),
-        );
+        let save = save_generated(USE_PROXY, script.as_str().into());
+        files.push(save.scaffolding("has PowerShell use the proxy"));
     }
+
     for &stage in Stage::ALL {
         for batch in setup::batches(preset, stage) {
             let (script, purpose) = batch.script(job);
-            files.push(own_file(&batch.name, script).scaffolding(purpose));
+            files.push(save_generated(&batch.name, script).scaffolding(purpose));
         }
         for script in preset.commands.of(stage) {
             let path = format!("$nodesmith\\{}.ps1", script.name);
             files.push(job.write_script(&path, &script.text, &script.source));
         }
     }
-    files.push(own_file(RUNNER, runner(job)).scaffolding(job.runner_purpose()));
-    if let Some(script) = job.signal_script("") {
-        files.push(
-            own_file("signal", script)
-                .then(task("signal", "run.ps1", " signal") + &start("signal"))
-                .scaffolding(purposes::SIGNALS),
-        );
-    }
+    files.push(save_generated(RUNNER, runner_script(job)).scaffolding(job.runner_purpose()));
 
-    (files, starts(job))
+    if let Some(script) = job.signal_script("") {
+        let signal = save_generated("signal", script)
+            .then(register_task("signal", "run.ps1", " signal"))
+            .then(start_task("signal"));
+        files.push(signal.scaffolding(purposes::SIGNALS));
+    }
+    files
 }
 
-/// The sections that run or schedule each stage.
-fn starts(job: &Job) -> Vec<Text> {
+/// Writes the sections of our script that run or schedule each stage.
+pub fn start_stages(job: &Job) -> Vec<Text> {
     let preset = job.preset;
-    let mut sections = Vec::new();
-    let in_new_process = |call: &str| {
-        format!("powershell.exe -NoProfile -ExecutionPolicy Bypass -File \"$nodesmith\\{call}\n")
-    };
-    // 3010 is how a script asks the launch agent for a reboot.
-    let check = if preset.commands.stops() {
-        "if ($LASTEXITCODE) { exit $LASTEXITCODE }\n"
-    } else {
-        "if ($LASTEXITCODE -eq 3010) { exit 3010 }\n"
-    };
-    let pre: String = runs(preset, Stage::Pre)
-        .iter()
-        .map(|run| in_new_process(&format!("run.ps1\" {run}")) + check)
-        .collect();
-    sections.push(scaffolding(pre, purposes::RUNS_PRE));
+    let mut sections = vec![scaffolding(run_pre(preset), purposes::RUNS_PRE)];
+
     if preset.runs(Stage::EveryBoot) {
-        let file = own_file(AT_BOOT, in_sequence(preset, Stage::EveryBoot).into());
-        sections.push(
-            file.then(task("every-boot", "at-boot.ps1", "") + &in_new_process("at-boot.ps1\""))
-                .scaffolding(purposes::RUNS_EVERY_BOOT),
-        );
+        let every_boot = save_generated(AT_BOOT, run_stage(preset, Stage::EveryBoot).into())
+            .then(register_task("every-boot", "at-boot.ps1", ""))
+            .then(run_in_new_process("at-boot.ps1", ""));
+        sections.push(every_boot.scaffolding(purposes::RUNS_EVERY_BOOT));
     }
+
     if job.waits_for_join() {
-        let wait = own_file(
-            WAIT_FOR_NODE,
-            wait_for_node(preset.commands.post_waits_for).into(),
-        );
-        sections.push(
-            wait.scaffolding(job.waiting_purpose())
-                .then(own_file(AFTER_JOIN, after_join(job).into()))
-                .then(task("post", "after-join.ps1", "") + &start("post"))
-                .scaffolding(job.after_join_purpose()),
-        );
+        let wait_script = wait_for_node_script(preset.commands.post_waits_for);
+        let after_join = save_generated(WAIT_FOR_NODE, wait_script.into())
+            .scaffolding(job.waiting_purpose())
+            .then(save_generated(AFTER_JOIN, after_join_script(job).into()))
+            .then(register_task("post", "after-join.ps1", ""))
+            .then(start_task("post"));
+        sections.push(after_join.scaffolding(job.after_join_purpose()));
     }
     sections
 }
 
-fn own_file(name: &str, script: Text) -> Text {
+/// Writes the lines that run each script of `pre` in a new process.
+fn run_pre(preset: &Preset) -> String {
+    let check_exit_code = if preset.commands.stops() {
+        EXIT_ON_FAILURE
+    } else {
+        EXIT_FOR_REBOOT
+    };
+
+    let mut lines = String::new();
+    for arguments in runner_arguments(preset, Stage::Pre) {
+        lines += &run_in_new_process("run.ps1", &format!(" {arguments}"));
+        lines += check_exit_code;
+    }
+    lines
+}
+
+/// Writes the command that runs a `file` of our folder in a new PowerShell. `arguments` is empty or
+/// starts with a space.
+fn run_in_new_process(file: &str, arguments: &str) -> String {
+    format!(
+        "powershell.exe -NoProfile -ExecutionPolicy Bypass -File \"$nodesmith\\{file}\"{arguments}\n"
+    )
+}
+
+/// Writes the command that saves a script of nodesmith's in our folder, as `name.ps1`.
+fn save_generated(name: &str, script: Text) -> Text {
     script.between(
         &format!("Set-Content \"$nodesmith\\{name}.ps1\" @'\n"),
         "'@\n",
     )
 }
 
-fn task(name: &str, file: &str, arguments: &str) -> String {
+/// Writes the commands that register a scheduled task, which runs a `file` of our folder at each
+/// boot. `arguments` is empty or starts with a space.
+fn register_task(name: &str, file: &str, arguments: &str) -> String {
     text::fill(
-        TASK,
+        TASK_TEMPLATE,
         &[("STAGE", name), ("FILE", file), ("ARGUMENTS", arguments)],
     )
 }
 
-fn start(task: &str) -> String {
-    format!("Start-ScheduledTask -TaskName nodesmith-{task}\n")
+fn start_task(name: &str) -> String {
+    format!("Start-ScheduledTask -TaskName nodesmith-{name}\n")
 }
 
-/// The arguments of `run.ps1` for the stage's set-up and for its commands.
-fn runs(preset: &Preset, stage: Stage) -> Vec<String> {
-    let limit = preset
-        .commands
-        .limit(stage)
-        .map(|seconds| format!(" {seconds}"))
-        .unwrap_or_default();
-    let setup = setup::batches(preset, stage)
-        .into_iter()
-        .map(|batch| batch.name);
-    let commands = preset.commands.of(stage).map(|script| script.name.clone());
-    setup.chain(commands).map(|name| name + &limit).collect()
-}
-
-fn in_sequence(preset: &Preset, stage: Stage) -> String {
-    let check = if preset.commands.stops() {
-        "if ($LASTEXITCODE) { exit $LASTEXITCODE }\n"
-    } else {
-        ""
+/// Returns the arguments of `run.ps1` for each script of the stage, with its set-up first. They are
+/// the script's name and any time limit.
+fn runner_arguments(preset: &Preset, stage: Stage) -> Vec<String> {
+    let limit = match preset.commands.limit(stage) {
+        Some(seconds) => format!(" {seconds}"),
+        None => String::new(),
     };
-    runs(preset, stage)
-        .iter()
-        .map(|run| format!("& \"$PSScriptRoot\\run.ps1\" {run}\n{check}"))
-        .collect()
+
+    let mut arguments = Vec::new();
+    for batch in setup::batches(preset, stage) {
+        arguments.push(format!("{}{limit}", batch.name));
+    }
+    for script in preset.commands.of(stage) {
+        arguments.push(format!("{}{limit}", script.name));
+    }
+    arguments
 }
 
-fn after_join(job: &Job) -> String {
-    let mark = |name| format!("Set-Content \"$PSScriptRoot\\post.{name}\" ''");
-    let wait = format!(
-        "& \"$PSScriptRoot\\run.ps1\" {WAIT_FOR_NODE} {}\nif ($LASTEXITCODE) {{ exit $LASTEXITCODE }}\n",
-        job.preset.commands.join_limit()
-    );
-    let steps = format!(
-        "{wait}{}\n{}",
-        mark("started"),
-        in_sequence(job.preset, Stage::Post)
-    );
-    let steps = if job.signals() {
-        format!(
-            "try {{\n{steps}{}\n}} finally {{ {} }}\n",
-            mark("ok"),
-            mark("ended")
-        )
-    } else {
-        steps
-    };
+/// Writes the lines with which a script in our folder runs each script of `stage` in turn.
+fn run_stage(preset: &Preset, stage: Stage) -> String {
+    let mut lines = String::new();
+    for arguments in runner_arguments(preset, stage) {
+        lines += &format!("& \"$PSScriptRoot\\run.ps1\" {arguments}\n");
+        if preset.commands.stops() {
+            lines += EXIT_ON_FAILURE;
+        }
+    }
+    lines
+}
+
+/// Writes the script that waits for the join and then runs `post`. Its task starts at each boot, so
+/// the script ends at once if `post` has been started before.
+fn after_join_script(job: &Job) -> String {
+    let join_limit = job.preset.commands.join_limit();
+    let mut steps = format!("& \"$PSScriptRoot\\run.ps1\" {WAIT_FOR_NODE} {join_limit}\n");
+    steps += EXIT_ON_FAILURE;
+    steps += &format!("{}\n", create_post_file("started"));
+    steps += &run_stage(job.preset, Stage::Post);
+
+    // The script that signals CloudFormation watches for these two files.
+    if job.sends_signal() {
+        let mark_ok = create_post_file("ok");
+        let mark_ended = create_post_file("ended");
+        steps = format!("try {{\n{steps}{mark_ok}\n}} finally {{ {mark_ended} }}\n");
+    }
     format!("if (Test-Path \"$PSScriptRoot\\post.started\") {{ exit }}\n{steps}")
 }
 
-fn runner(job: &mut Job) -> Text {
-    let use_proxy = job
-        .preset
-        .commands
-        .proxy_script
-        .as_ref()
-        .map(|_| format!("& '$PSScriptRoot\\{USE_PROXY}.ps1'; "));
-    let first = use_proxy.unwrap_or_default()
-        + if job.preset.commands.stops() {
-            STOPS_STAGE
-        } else {
-            ""
-        };
-    let invocation = if first.is_empty() {
-        "-File `\"$file.ps1`\"".to_owned()
-    } else {
-        format!("-Command `\"{first}& '$file.ps1'; exit `$LASTEXITCODE`\"")
-    };
-    let mut environment = Text::default();
-    for (name, variable) in job.variables() {
-        let value = match variable {
-            EncodedValue::Quoted(value) => value.into(),
-            EncodedValue::Base64(value) => value.between(DECODE_BEFORE, DECODE_AFTER),
-            EncodedValue::Parameter(path) => {
-                format!("{GET_PARAMETER}{path}' -WithDecryption $true).Value").into()
-            }
-        };
-        let line = value.between(&format!("    $env:{name} = "), "\n");
-        environment.push(job.variable_line(&name, line));
-    }
-    if !environment.is_empty() {
-        let early = job
-            .preset
-            .setup
-            .iter()
-            .find(|block| block.precedes_variables);
-        let early = early.map(|_| format!(", '{TRUST}'")).unwrap_or_default();
-        let condition = format!("  if ($Stage -notin 'wait-for-node', 'signal'{early}) {{\n");
-        environment = environment.between(&condition, "  }\n");
-    }
+/// Writes the command that creates the empty file `post.<state>`, which records how far `post` got.
+fn create_post_file(state: &str) -> String {
+    format!("Set-Content \"$PSScriptRoot\\post.{state}\" ''")
+}
+
+/// Writes `run.ps1`, which takes the name of a script, and runs and logs it in a separate process.
+fn runner_script(job: &mut Job) -> Text {
+    let preset = job.preset;
     let environment = job
         .shared_environment()
-        .then(setup::powershell::proxy_call(job.preset))
-        .then(environment);
-    let ConsoleLines {
-        before,
-        after,
-        place,
-    } = ConsoleLines::in_powershell(job.preset.commands.console);
+        .then(setup::powershell::proxy_call(preset))
+        .then(set_variables(job));
+
+    let console_lines = ConsoleLines::in_powershell(preset.commands.console);
+    let invocation = powershell_arguments(preset);
+    let slots = [
+        ("INVOCATION", invocation.as_str()),
+        ("PLACE", &console_lines.failed_line),
+    ];
+
     Text::splice(
-        &text::fill(RUN, &[("INVOCATION", &invocation), ("PLACE", &place)]),
+        &text::fill(RUNNER_TEMPLATE, &slots),
         &[
             ("#@ENVIRONMENT@\n", environment),
-            ("#@BEFORE@\n", before.into()),
-            ("#@AFTER@\n", after.into()),
+            ("#@BEFORE@\n", console_lines.before.into()),
+            ("#@AFTER@\n", console_lines.after.into()),
         ],
     )
 }
 
-fn wait_for_node(test: JoinTest) -> String {
+/// Writes the arguments with which `run.ps1` has powershell.exe run the script `$file`.
+fn powershell_arguments(preset: &Preset) -> String {
+    let mut preamble = String::new();
+    if preset.commands.proxy_script.is_some() {
+        preamble += &format!("& '$PSScriptRoot\\{USE_PROXY}.ps1'; ");
+    }
+    if preset.commands.stops() {
+        preamble += STOPS_STAGE;
+    }
+
+    if preamble.is_empty() {
+        "-File `\"$file.ps1`\"".to_owned()
+    } else {
+        format!("-Command `\"{preamble}& '$file.ps1'; exit `$LASTEXITCODE`\"")
+    }
+}
+
+/// Writes the lines of `run.ps1` that set the variables of `commands.env`, or nothing if there are none.
+fn set_variables(job: &mut Job) -> Text {
+    let mut lines = Text::default();
+    for (name, value) in job.encoded_variables() {
+        let expression = match value {
+            EncodedValue::Quoted(word) => word.into(),
+            EncodedValue::Base64(encoded) => encoded.between(DECODE_BEFORE, DECODE_AFTER),
+            EncodedValue::Parameter(path) => {
+                format!("{GET_PARAMETER}{path}' -WithDecryption $true).Value").into()
+            }
+        };
+        let line = expression.between(&format!("    $env:{name} = "), "\n");
+        lines.push(job.with_origin_of_variable(&name, line));
+    }
+    if lines.is_empty() {
+        return lines;
+    }
+
+    let mut scripts_without_variables = "'wait-for-node', 'signal'".to_owned();
+    if job
+        .preset
+        .setup
+        .iter()
+        .any(|block| block.precedes_variables)
+    {
+        scripts_without_variables += &format!(", '{TRUST}'");
+    }
+    let condition = format!("  if ($Stage -notin {scripts_without_variables}) {{\n");
+    lines.between(&condition, "  }\n")
+}
+
+/// Writes the PowerShell script that waits until the node is registered or Ready, as `test` says.
+fn wait_for_node_script(test: JoinTest) -> String {
     let filter = match test {
         JoinTest::Registered => "",
         JoinTest::Ready => {

@@ -1,12 +1,13 @@
 //! Gets the operator's text to the node unchanged: readable where it can be, encoded where not.
 
+use super::hole::without_holes;
 use super::{Job, Text, purposes};
 use crate::eks::Os;
 use crate::finding::{Finding, KeyPath, Rule};
 use crate::syntax::template::{Packing, TextOrigin};
 use crate::syntax::{powershell, shell, text};
 
-/// Our own MIME boundary, and those of the tools that wrap our script.
+/// These are our MIME boundary, and those of the tools that wrap our script.
 const BOUNDARIES: [&str; 5] = [
     "--NODESMITH",
     "--//",
@@ -15,58 +16,103 @@ const BOUNDARIES: [&str; 5] = [
     "--BOUNDARY",
 ];
 
-/// The first thing in `body` that some layer on the way would change or obey, and its offset.
-pub fn hazard(body: &str, os: Os) -> Option<(usize, String)> {
+/// Something in a text that a layer on the way to the node would change or obey.
+pub struct TransportHazard {
+    /// The hazard starts at this byte of the text.
+    offset: usize,
+    /// These words name the hazard in a message.
+    description: String,
+}
+
+impl TransportHazard {
+    fn new(offset: usize, description: impl Into<String>) -> Self {
+        Self {
+            offset,
+            description: description.into(),
+        }
+    }
+}
+
+/// Finds something in `body` that would not reach the node unchanged in plain user data. Returns
+/// `None` if the text is safe as it is.
+pub fn hazard(body: &str, os: Os) -> Option<TransportHazard> {
     if !text::is_all_plain(body) {
-        let (offset, character) = body.char_indices().find(|(_, c)| !text::is_plain(*c))?;
-        return Some((offset, text::describe(character)));
+        let (offset, character) = body
+            .char_indices()
+            .find(|(_, character)| !text::is_plain(*character))?;
+        return Some(TransportHazard::new(offset, text::describe(character)));
     }
-    let lower = body.to_ascii_lowercase();
-    let phrase = |phrase: &str| {
-        lower
-            .match_indices(phrase)
-            .map(|(offset, _)| offset)
-            .next()
-            .map(|offset| (offset, format!("`{}`", &body[offset..][..phrase.len()])))
-    };
-    let reference = phrase("{{resolve:");
+
+    let lower_case = body.to_ascii_lowercase();
     if os == Os::Windows {
-        let tag = powershell::agent_tag(body).map(|(offset, tag)| (offset, format!("`{tag}`")));
-        return tag
-            .or(powershell::here_string_end(body).map(|offset| (offset, "`'@`".to_owned())))
-            .or(reference);
+        if let Some((offset, tag)) = powershell::agent_tag(body) {
+            return Some(TransportHazard::new(offset, format!("`{tag}`")));
+        }
+        if let Some(offset) = powershell::here_string_end(body) {
+            return Some(TransportHazard::new(offset, "`'@`"));
+        }
+    } else {
+        if let Some(boundary) = first_mime_boundary(body) {
+            return Some(boundary);
+        }
+        if let Some(header) = find_in_any_case(body, &lower_case, "mime-version:") {
+            return Some(header);
+        }
     }
-    let boundary = |boundary: &&str| {
-        let is_first = |offset: &usize| *offset == 0 || body[..*offset].ends_with('\n');
-        let offset = body
-            .match_indices(boundary)
-            .map(|(offset, _)| offset)
-            .find(is_first)?;
-        Some((offset, format!("the MIME boundary `{boundary}`")))
-    };
-    BOUNDARIES
+
+    // CloudFormation would take this for a dynamic reference.
+    find_in_any_case(body, &lower_case, "{{resolve:")
+}
+
+/// Finds the lower-case `phrase` in `body`, whatever its case there. `lower_case` is `body` in
+/// lower case.
+fn find_in_any_case(body: &str, lower_case: &str, phrase: &str) -> Option<TransportHazard> {
+    let offset = lower_case.find(phrase)?;
+    let as_typed = &body[offset..offset + phrase.len()];
+    Some(TransportHazard::new(offset, format!("`{as_typed}`")))
+}
+
+/// Finds the first line of `body` that starts like a MIME boundary.
+fn first_mime_boundary(body: &str) -> Option<TransportHazard> {
+    let (offset, boundary) = BOUNDARIES
         .iter()
-        .filter_map(boundary)
-        .min()
-        .or(phrase("mime-version:"))
-        .or(reference)
+        .filter_map(|boundary| Some((find_at_line_start(body, boundary)?, boundary)))
+        .min()?;
+    Some(TransportHazard::new(
+        offset,
+        format!("the MIME boundary `{boundary}`"),
+    ))
+}
+
+/// Returns the offset of the first line of `body` that starts with `prefix`.
+fn find_at_line_start(body: &str, prefix: &str) -> Option<usize> {
+    body.match_indices(prefix)
+        .map(|(offset, _)| offset)
+        .find(|&offset| offset == 0 || body[..offset].ends_with('\n'))
 }
 
 impl Job<'_> {
-    /// Whether `body`, typed at `source`, has to be encoded. If so, a note says why.
+    /// Says whether `body`, which was typed at `source`, has to be encoded. If so, a note says why.
     pub(super) fn must_encode(&mut self, body: &str, source: &KeyPath) -> bool {
-        let Some((offset, what)) = hazard(body, self.preset.os) else {
+        let Some(TransportHazard {
+            offset,
+            description,
+        }) = hazard(body, self.preset.os)
+        else {
             return false;
         };
-        let message =
-            format!("{what} would not survive as plain user data, so this text travels encoded");
+
+        let message = format!(
+            "{description} would not survive as plain user data, so this text travels encoded"
+        );
         let note = Finding::note(Rule::Encoded, message)
             .help("it arrives byte for byte; without that it stays readable");
         self.ledger.report(note.in_value(source, body, offset));
         true
     }
 
-    /// A command that writes `body`, which ends in a newline and has no holes, to `path`.
+    /// Returns a command that writes `body` to `path` on the node. `body` ends in a newline and has
+    /// no holes, and `source` is the field that it came from.
     pub(super) fn write_file(
         &mut self,
         path: &str,
@@ -74,12 +120,13 @@ impl Job<'_> {
         source: &KeyPath,
         purpose: &str,
     ) -> Text {
-        let text = body.fill(|_| String::new());
+        let text = without_holes(&body);
         let packing = if self.must_encode(&text, source) {
             Packing::Encoded
         } else {
             Packing::Readable
         };
+
         let command = match (self.preset.os, packing) {
             (Os::Windows, Packing::Readable) => powershell::write_file(path, &text),
             (Os::Windows, Packing::Encoded) => powershell::write_encoded_file(path, &text),
@@ -89,18 +136,23 @@ impl Job<'_> {
         Text::from(command).with_origin(TextOrigin::wrapper(purpose, body, packing))
     }
 
-    /// A command that writes the script that was typed at `source` to `path`.
+    /// Returns a command that writes `script`, which was typed at `source`, to `path` on the node.
     pub(super) fn write_script(&mut self, path: &str, script: &str, source: &KeyPath) -> Text {
         self.write_file(path, Text::script(script, source), source, purposes::SAVES)
     }
 
-    /// One word of the node's shell, whose value is `value`.
+    /// Returns one word of the node's shell whose value is `value`, encoded if it has to be.
     pub(super) fn quote(&mut self, value: &str, source: &KeyPath) -> String {
-        match (self.preset.os, self.must_encode(value, source)) {
-            (Os::Windows, false) => powershell::quote(value),
-            (Os::Windows, true) => powershell::encode(value),
-            (_, false) => shell::quote(value),
-            (_, true) => shell::escape(value),
+        let must_encode = self.must_encode(value, source);
+        let is_powershell = self.preset.os == Os::Windows;
+        if is_powershell && must_encode {
+            powershell::encode(value)
+        } else if is_powershell {
+            powershell::quote(value)
+        } else if must_encode {
+            shell::escape(value)
+        } else {
+            shell::quote(value)
         }
     }
 }

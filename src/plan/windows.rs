@@ -1,7 +1,11 @@
-//! Windows: one PowerShell block, with the operator's text in files of its own.
+//! Plans a Windows node, whose user data is one PowerShell block. The block saves the operator's
+//! text in separate files.
 
+use super::arguments::{QuotedOption, join_options, single_quoted};
+use super::hole::join_sections;
 use super::kubelet::Kubelet;
 use super::{Caller, Hole, Job, Text, ValueOrigin, purposes, scaffolding, signature, tasks};
+use crate::eks::bootstrap::OptionValue;
 use crate::eks::kubelet::{CLUSTER_DNS, Flag};
 use crate::eks::scaffolding::{EXCLUDED_SNAT_VARIABLE, SERVICE_CIDR_VARIABLE};
 use crate::eks::{AmiMode, Os, Target};
@@ -10,224 +14,244 @@ use crate::node::kubelet::Via;
 use crate::preset::Key;
 use crate::syntax::text;
 
-/// Tells the waiting signal task if the script ends early, unless that is for a reboot.
+/// These lines tell the waiting signal task if the script ends early, unless that is for a reboot.
 const ON_FAILURE_SIGNAL: &str = r#"$bootstrapped = $true
 } finally {
   if (-not $bootstrapped -and $LASTEXITCODE -ne 3010) { Set-Content "$nodesmith\post.ended" '' }
 }
 "#;
 
-/// Parameters that the script also reads from a machine variable.
-const BY_VARIABLE: [(&str, &str); 2] = [
-    ("-ServiceCIDR", SERVICE_CIDR_VARIABLE),
-    ("-ExcludedSnatCIDRs", EXCLUDED_SNAT_VARIABLE),
-];
-
-/// Parameters with their quoted values.
-type Parameters = Vec<(String, Text)>;
-
+/// Fills in the plan's script, and gets the preset's settings to `Start-EKSBootstrap.ps1`.
 pub fn plan(job: &mut Job, mut kubelet: Kubelet) {
     // The bootstrap rewrites the config file, so a flag is the only way in.
     for setting in &mut kubelet.settings {
         setting.via = Via::Flag;
     }
-    let (files, mut sections) = tasks::stages(job);
+
+    let save_files = tasks::save_files(job);
+    let mut sections = tasks::start_stages(job);
     sections.push(job.shared_environment());
     match job.delivery.call {
-        Caller::Theirs(_) => sections.push(without_a_call(job, kubelet)),
-        Caller::WithOurArguments(_) => job.plan.call = words(parameters(job, kubelet), " "),
-        Caller::OursLater => job.plan.call = invocation(job, kubelet),
-        Caller::Ours => sections.push(invocation(job, kubelet)),
+        Caller::Theirs(_) => {
+            pass_flags_to_tool(job, kubelet);
+            sections.push(set_machine_variables(job));
+        }
+        Caller::WithOurArguments(_) => {
+            job.plan.call = join_options(bootstrap_parameters(job, kubelet), " ");
+        }
+        Caller::OursLater => job.plan.call = call_bootstrap(job, kubelet),
+        Caller::Ours => sections.push(call_bootstrap(job, kubelet)),
     }
-    let mut body = Text::join(
-        sections.into_iter().filter(|section| !section.is_empty()),
-        "\n",
-    );
-    if job.signals() {
+
+    let mut body = join_sections(sections);
+    if job.sends_signal() {
         let on_failure = scaffolding(ON_FAILURE_SIGNAL, "tells the signal of an early end");
         body = scaffolding("try {\n", purposes::SIGNALS)
             .then(body)
             .then(on_failure);
     }
-    let script = Text::join(
-        [files, body]
-            .into_iter()
-            .filter(|section| !section.is_empty()),
-        "\n",
-    );
+
+    let script = join_sections([save_files, body]);
     if !script.is_empty() {
         job.plan.script = signature().then(script);
     }
 }
 
-/// What can still be set when EKS or a tool writes the call.
-fn without_a_call(job: &mut Job, kubelet: Kubelet) -> Text {
-    let caller = job.delivery.call.caller().name();
-    let refuse = |job: &mut Job, path: &KeyPath, what: &str| {
-        let reason = format!(
-            "{caller} writes the bootstrap call of these Windows nodes, and has no place for {what}"
-        );
-        let instead = message![
-            "use the AMI mode ",
-            AmiMode::Custom,
-            " or ",
-            AmiMode::SelfManaged,
-            " with the target ",
-            Target::Terraform
-        ];
-        job.ledger.refuse(path, reason, instead);
-    };
-    if let Some(field) = job.delivery.flags_field {
-        (job.plan.fields.flags, _) = kubelet.split(Os::Windows, field, field, job.ledger);
+/// Puts the kubelet's settings in the tool's key for flags, when EKS or a tool writes the bootstrap
+/// call. If there is no such key, the settings are refused.
+fn pass_flags_to_tool(job: &mut Job, kubelet: Kubelet) {
+    if let Some(tool_key) = job.delivery.flags_field {
+        let (flags, _) = kubelet.into_flags_and_config(Os::Windows, tool_key, tool_key, job.ledger);
+        job.plan.fields.flags = flags;
     } else {
         for setting in &kubelet.settings {
             for source in &setting.sources {
-                refuse(job, source, &setting.typed_name());
+                refuse_without_our_call(job, source, &setting.typed_name());
             }
         }
     }
 
     if let Some(source) = &job.preset.bootstrap.computed_flags {
-        refuse(job, source, "flags that the node works out");
+        refuse_without_our_call(job, source, "flags that the node works out");
     }
-    // Without it the node guesses the range, and pods of a cluster with a custom one have no DNS.
-    let set = |variable: &str, value: Text| {
-        value.between(
-            &format!("[Environment]::SetEnvironmentVariable('{variable}', "),
-            ", 'Machine')\n",
-        )
-    };
-    let mut lines = job
-        .optional(Hole::ServiceCidr)
-        .map(|range| set(BY_VARIABLE[0].1, range.between("'", "'")))
-        .unwrap_or_default();
+}
+
+/// Writes the lines that pass parameters to a bootstrap call that EKS or a tool writes. The script
+/// reads a few parameters from machine variables, and any other is refused.
+fn set_machine_variables(job: &mut Job) -> Text {
+    let mut lines = Text::default();
+    // Without the CIDR the node guesses it, and pods of a cluster with a custom one have no DNS.
+    if let Some(cidr) = job.optional_value(Hole::ServiceCidr) {
+        lines.push(set_machine_variable(
+            SERVICE_CIDR_VARIABLE,
+            single_quoted(cidr),
+        ));
+    }
+
     for (path, argument) in &job.preset.bootstrap.arguments {
-        let Some((_, variable)) = BY_VARIABLE
-            .iter()
-            .find(|(option, _)| *option == argument.option)
-        else {
-            refuse(job, path, &argument.option);
-            continue;
+        let variable = match argument.option.as_str() {
+            "-ServiceCIDR" => SERVICE_CIDR_VARIABLE,
+            "-ExcludedSnatCIDRs" => EXCLUDED_SNAT_VARIABLE,
+            option => {
+                refuse_without_our_call(job, path, option);
+                continue;
+            }
         };
-        job.ledger.carried(
-            path,
-            format!(
-                "the machine variable {variable}, set by {}",
-                job.slots().script
-            ),
+
+        let destination = format!(
+            "the machine variable {variable}, set by {}",
+            job.slots().script
         );
-        let value = Text::from(job.quote(&argument.value, path));
-        lines.push(set(variable, value.value_of(vec![path.clone()])));
+        job.ledger.carried(path, destination);
+        let value = Text::from(job.quote(&argument.value, path)).value_of(vec![path.clone()]);
+        lines.push(set_machine_variable(variable, value));
     }
     lines.scaffolding("tells the bootstrap the service CIDR")
 }
 
-fn parameters(job: &mut Job, mut kubelet: Kubelet) -> Parameters {
-    let place = job.slots().call;
-    let from_eksctl = job.delivery.source == ValueOrigin::Eksctl;
-    let quoted = |value: Text| value.between("'", "'");
-    let mut parameters: Vec<(&str, Text)> = Vec::new();
-    if from_eksctl {
-        parameters.extend([
-            ("-EKSClusterName", "$EKSClusterName".into()),
-            ("-APIServerEndpoint", "$APIServerEndpoint".into()),
-            ("-Base64ClusterCA", "$Base64ClusterCA".into()),
-        ]);
-    } else if job.delivery.call.is_ours() {
-        parameters.push(("-EKSClusterName", quoted(job.required(Hole::ClusterName))));
-        if let Some((endpoint, authority)) = job.endpoint_and_authority() {
-            parameters.extend([
-                ("-APIServerEndpoint", quoted(endpoint)),
-                ("-Base64ClusterCA", quoted(authority)),
-            ]);
-        }
-    }
-    let derived = |job: &mut Job, hole, variable: &str| {
-        if from_eksctl {
-            Some(variable.into())
-        } else {
-            job.optional(hole).map(quoted)
-        }
-    };
-    match derived(job, Hole::ServiceCidr, "$ServiceCIDR") {
-        Some(range) => parameters.push(("-ServiceCIDR", range)),
+fn set_machine_variable(name: &str, quoted_value: Text) -> Text {
+    quoted_value.between(
+        &format!("[Environment]::SetEnvironmentVariable('{name}', "),
+        ", 'Machine')\n",
+    )
+}
+
+/// Refuses the field at `path`, because `setting` can be passed only in a bootstrap call that we write.
+fn refuse_without_our_call(job: &mut Job, path: &KeyPath, setting: &str) {
+    let caller = job.delivery.call.caller().name();
+    let reason = format!(
+        "{caller} writes the bootstrap call of these Windows nodes, and has no place for {setting}"
+    );
+    let instead = message![
+        "use the AMI mode ",
+        AmiMode::Custom,
+        " or ",
+        AmiMode::SelfManaged,
+        " with the target ",
+        Target::Terraform
+    ];
+    job.ledger.refuse(path, reason, instead);
+}
+
+/// Writes the command that calls `Start-EKSBootstrap.ps1`.
+fn call_bootstrap(job: &mut Job, kubelet: Kubelet) -> Text {
+    const NEXT_LINE: &str = " `\n  ";
+
+    let program =
+        format!("& \"$env:ProgramFiles\\Amazon\\EKS\\Start-EKSBootstrap.ps1\"{NEXT_LINE}");
+    // Without the redirections the script's messages would miss the launch agent's log.
+    let redirections = format!("{NEXT_LINE}3>&1 4>&1 5>&1 6>&1\n");
+    join_options(bootstrap_parameters(job, kubelet), NEXT_LINE)
+        .between(&program, &redirections)
+        .scaffolding(purposes::BOOTSTRAPS)
+}
+
+/// Returns the parameters for `Start-EKSBootstrap.ps1`.
+fn bootstrap_parameters(job: &mut Job, mut kubelet: Kubelet) -> Vec<QuotedOption> {
+    let slot = job.slots().call;
+    let mut parameters = cluster_parameters(job);
+
+    match quoted_cluster_value(job, Hole::ServiceCidr, "$ServiceCIDR") {
+        Some(cidr) => parameters.push(QuotedOption::new("-ServiceCIDR", cidr)),
         None => job.warn_of_guessed_dns(),
     }
-    // The parameter takes one address. Several stay a kubelet flag.
-    let is_single = kubelet
-        .get(CLUSTER_DNS)
-        .is_some_and(|dns| dns.items().count() == 1);
-    let dns = match is_single.then(|| kubelet.take(CLUSTER_DNS)).flatten() {
-        Some(dns) => {
-            job.ledger
-                .carried_setting(&dns, &format!("-DNSClusterIP in {place}"));
-            Some(quoted(dns.value.into()).value_of(dns.sources))
-        }
-        None => derived(job, Hole::DnsAddress, "$DNSClusterIP"),
-    };
-    parameters.extend(dns.map(|address| ("-DNSClusterIP", address)));
-    let (flags, _) = kubelet.split(Os::Windows, place, place, job.ledger);
-    let mut sources = job.plan.sources.of_flags(&flags);
-    sources.extend(job.preset.bootstrap.computed_flags.clone());
-    let extra_args = extra_args(job, &flags).map(|value| Text::from(value).value_of(sources));
-    parameters.extend(extra_args.map(|value| ("-KubeletExtraArgs", value)));
+    if let Some(address) = take_dns_address(job, &mut kubelet, slot) {
+        parameters.push(QuotedOption::new("-DNSClusterIP", address));
+    }
 
-    let mut parameters = parameters
-        .into_iter()
-        .map(|(name, value)| (name.to_owned(), value))
-        .collect();
-    job.add_raw_arguments(&mut parameters, place, |job, argument, path| {
-        let is_list = argument.option == "-ExcludedSnatCIDRs";
-        text::join(
-            argument
-                .value
-                .split(|c| is_list && c == ',')
-                .map(|item| job.quote(item, path)),
-            ",",
-        )
-    });
+    let (flags, _) = kubelet.into_flags_and_config(Os::Windows, slot, slot, job.ledger);
+    if let Some(expression) = kubelet_extra_args(job, &flags) {
+        let mut fields = job.plan.sources.of_flags(&flags);
+        fields.extend(job.preset.bootstrap.computed_flags.clone());
+        let value = Text::from(expression).value_of(fields);
+        parameters.push(QuotedOption::new("-KubeletExtraArgs", value));
+    }
+
+    job.add_bootstrap_args(&mut parameters, slot, quote_argument);
     parameters
 }
 
-fn extra_args(job: &mut Job, flags: &[Flag]) -> Option<String> {
-    let theirs =
-        (job.delivery.source == ValueOrigin::Eksctl).then(|| "$KubeletExtraArgs".to_owned());
-    let ours =
-        (!flags.is_empty()).then(|| job.quote(&text::join(flags, " "), &Key::KubeletArgs.path()));
-    let computed = job
-        .preset
-        .bootstrap
-        .computed_flags
-        .as_ref()
-        .map(|_| r#""$(Get-Content "$nodesmith\kubelet-flags")""#.to_owned());
-    match [theirs, ours, computed]
-        .into_iter()
-        .flatten()
-        .collect::<Vec<_>>()
-        .as_slice()
-    {
+/// Returns the parameters for the cluster's name, endpoint and certificate, unless the tool passes them.
+fn cluster_parameters(job: &mut Job) -> Vec<QuotedOption> {
+    if job.delivery.source == ValueOrigin::Eksctl {
+        return vec![
+            QuotedOption::new("-EKSClusterName", "$EKSClusterName"),
+            QuotedOption::new("-APIServerEndpoint", "$APIServerEndpoint"),
+            QuotedOption::new("-Base64ClusterCA", "$Base64ClusterCA"),
+        ];
+    }
+    if !job.delivery.call.is_ours() {
+        return Vec::new();
+    }
+
+    let name = job.required_value(Hole::ClusterName);
+    let mut parameters = vec![QuotedOption::new("-EKSClusterName", single_quoted(name))];
+    if let Some((endpoint, authority)) = job.endpoint_and_authority() {
+        parameters.push(QuotedOption::new(
+            "-APIServerEndpoint",
+            single_quoted(endpoint),
+        ));
+        parameters.push(QuotedOption::new(
+            "-Base64ClusterCA",
+            single_quoted(authority),
+        ));
+    }
+    parameters
+}
+
+/// Returns a value of the cluster as one word of PowerShell, or `None` if it is unknown. Under eksctl
+/// the word is `eksctl_variable`, which eksctl sets on the node.
+fn quoted_cluster_value(job: &mut Job, hole: Hole, eksctl_variable: &str) -> Option<Text> {
+    if job.delivery.source == ValueOrigin::Eksctl {
+        return Some(eksctl_variable.into());
+    }
+    job.optional_value(hole).map(single_quoted)
+}
+
+/// Returns the value for `-DNSClusterIP`, or `None` if it is unknown. The parameter takes one address,
+/// so a single address is taken out of the kubelet's settings, and several stay a kubelet flag.
+fn take_dns_address(job: &mut Job, kubelet: &mut Kubelet, slot: &str) -> Option<Text> {
+    let has_one_address = kubelet
+        .get(CLUSTER_DNS)
+        .is_some_and(|setting| setting.items().count() == 1);
+    if !has_one_address {
+        return quoted_cluster_value(job, Hole::DnsAddress, "$DNSClusterIP");
+    }
+
+    let setting = kubelet.take(CLUSTER_DNS)?;
+    job.ledger
+        .carried_setting(&setting, &format!("-DNSClusterIP in {slot}"));
+    Some(single_quoted(setting.value.into()).value_of(setting.sources))
+}
+
+/// Writes the expression for `-KubeletExtraArgs`: eksctl's flags, then `flags`, then those that `pre`
+/// leaves in a file. Returns `None` if there are none of the three.
+fn kubelet_extra_args(job: &mut Job, flags: &[Flag]) -> Option<String> {
+    let mut expressions = Vec::new();
+    if job.delivery.source == ValueOrigin::Eksctl {
+        expressions.push("$KubeletExtraArgs".to_owned());
+    }
+    if !flags.is_empty() {
+        expressions.push(job.quote(&text::join(flags, " "), &Key::KubeletArgs.path()));
+    }
+    if job.preset.bootstrap.computed_flags.is_some() {
+        expressions.push(r#""$(Get-Content "$nodesmith\kubelet-flags")""#.to_owned());
+    }
+
+    match expressions.as_slice() {
         [] => None,
         [only] => Some(only.clone()),
         several => Some(format!("({} -join ' ')", several.join(", "))),
     }
 }
 
-fn words(parameters: Parameters, separator: &str) -> Text {
-    Text::join(
-        parameters
-            .into_iter()
-            .map(|(name, value)| value.between(&format!("{name} "), "")),
-        separator,
-    )
-}
+/// Quotes the value of one of the preset's `bootstrap-args`, which stands at `path`.
+fn quote_argument(job: &mut Job, argument: &OptionValue, path: &KeyPath) -> String {
+    if argument.option != "-ExcludedSnatCIDRs" {
+        return job.quote(&argument.value, path);
+    }
 
-fn invocation(job: &mut Job, kubelet: Kubelet) -> Text {
-    const NEXT_LINE: &str = " `\n  ";
-    // Without the redirections its messages would miss the launch agent's log.
-    words(parameters(job, kubelet), NEXT_LINE)
-        .between(
-            &format!("& \"$env:ProgramFiles\\Amazon\\EKS\\Start-EKSBootstrap.ps1\"{NEXT_LINE}"),
-            &format!("{NEXT_LINE}3>&1 4>&1 5>&1 6>&1\n"),
-        )
-        .scaffolding(purposes::BOOTSTRAPS)
+    // This parameter takes an array, so each CIDR is quoted by itself.
+    let cidrs = argument.value.split(',').map(|cidr| job.quote(cidr, path));
+    text::join(cidrs, ",")
 }

@@ -1,4 +1,4 @@
-//! How the command line says a field, a choice, a term and a remedy.
+//! Words a field, a choice, a term and a remedy for the command line.
 
 use super::Vocabulary;
 use crate::finding::{Choice, KeyPath, Remedy, Term};
@@ -36,7 +36,7 @@ impl Vocabulary for CommandLine {
     }
 
     fn ways(&self, remedy: &Remedy) -> Vec<String> {
-        Vec::from_iter(way(remedy))
+        Vec::from_iter(word_remedy(remedy))
     }
 
     fn is_the_command_line(&self) -> bool {
@@ -44,7 +44,8 @@ impl Vocabulary for CommandLine {
     }
 }
 
-fn way(remedy: &Remedy) -> Option<String> {
+/// Returns the command line's words for `remedy`, or `None` if it makes sense only in the wizard.
+fn word_remedy(remedy: &Remedy) -> Option<String> {
     let way = match remedy {
         Remedy::SetIt => "set it".into(),
         Remedy::Set(path) => format!("set `{path}`"),

@@ -1,6 +1,4 @@
-//! Where each of Bottlerocket's settings came from, whether it is written as TOML or as YAML.
-
-use serde_json::Value;
+//! Says where each of Bottlerocket's settings came from, whether it is written as TOML or as YAML.
 
 use crate::eks::scaffolding::{BOOTSTRAP_CONTAINER, SETTINGS_COMMAND, STORAGE_COMMAND};
 use crate::finding::KeyPath;
@@ -9,62 +7,99 @@ use crate::preset::{Key, Preset};
 use crate::syntax::encoding;
 use crate::syntax::template::{Packing, Purpose, TextOrigin};
 
-/// The key under which a container takes its input, in base64.
+/// A container takes its input under this key, in base64.
 const USER_DATA: &str = "user-data";
 
 impl Plan {
-    /// The origin of the entry at `path` below `settings`. A table of mixed origin has none.
+    /// Returns the origin of the entry at `path` below Bottlerocket's `settings`. Returns `None`
+    /// for a table whose entries may differ in origin.
     pub fn origin_of_setting(&self, preset: &Preset, path: &[&str]) -> Option<TextOrigin<Hole>> {
-        const CONTAINER: &str = "runs your commands in a container";
-        let ours: Vec<_> = BOOTSTRAP_CONTAINER.split('.').collect();
-        Some(match path {
-            ["bootstrap-commands", STORAGE_COMMAND, ..] => TextOrigin::Scaffolding(Purpose::new(
-                "stripes the local disks",
-                vec![Key::LocalStorage.path()],
-            )),
-            _ if path.is_empty() || sources::is_table_at(&self.settings, path) => return None,
-            ["bootstrap-commands", SETTINGS_COMMAND, "commands"] => {
-                let keys = self.own_entries.set_by_apiclient.iter();
-                let sources = keys.flat_map(|key| self.sources_of(preset, &["kubernetes", key]));
-                TextOrigin::Value(sources.collect())
-            }
-            ["bootstrap-commands", SETTINGS_COMMAND, ..] => {
-                TextOrigin::Scaffolding("sets that once, at first boot".into())
-            }
-            [container @ .., USER_DATA] if container == ours => {
-                TextOrigin::wrapper(CONTAINER, self.own_entries.script.clone(), Packing::Encoded)
-            }
-            _ if path.starts_with(&ours) => TextOrigin::Scaffolding(CONTAINER.into()),
-            [_, _, USER_DATA] | ["pki", _, "data"] if let Some(text) = self.decoded(path) => {
-                let keys = self.sources_of(preset, path);
-                let phrase = match path[0] {
-                    "pki" => "gives the node its certificates",
-                    _ => "gives the container its user data",
-                };
-                let purpose = Purpose::new(phrase, keys.clone());
-                TextOrigin::wrapper(purpose, Text::from(text).value_of(keys), Packing::Encoded)
-            }
-            _ => TextOrigin::Value(self.sources_of(preset, path)),
-        })
-    }
-
-    fn sources_of(&self, preset: &Preset, path: &[&str]) -> Vec<KeyPath> {
-        let of_kubelet = match path {
-            ["kubernetes", key, ..] => self.sources.of_bottlerocket(key),
-            _ => Vec::new(),
-        };
-        if of_kubelet.is_empty() {
-            sources::of_setting(preset, Key::Bottlerocket, path)
-        } else {
-            of_kubelet
+        if let ["bootstrap-commands", STORAGE_COMMAND, ..] = path {
+            let purpose = Purpose::new("stripes the local disks", vec![Key::LocalStorage.path()]);
+            return Some(TextOrigin::Scaffolding(purpose));
         }
+        if path.is_empty() || sources::has_entries_at(&self.settings, path) {
+            return None;
+        }
+
+        if let Some(origin) = self.origin_of_generated_setting(preset, path) {
+            return Some(origin);
+        }
+        if let Some(origin) = self.origin_of_base64_setting(preset, path) {
+            return Some(origin);
+        }
+        Some(TextOrigin::Value(self.fields_that_set(preset, path)))
     }
 
-    fn decoded(&self, path: &[&str]) -> Option<String> {
-        let (first, rest) = path.split_first()?;
-        let value = rest
-            .iter()
-            .try_fold(self.settings.get(*first)?, |value, key| value.get(key));
-        String::from_utf8(encoding::from_base64(value.and_then(Value::as_str)?)?).ok()
+    /// Returns the origin of an entry of our `apiclient set` command or of our bootstrap container.
+    /// Returns `None` if `path` leads to neither.
+    fn origin_of_generated_setting(
+        &self,
+        preset: &Preset,
+        path: &[&str],
+    ) -> Option<TextOrigin<Hole>> {
+        const CONTAINER_PURPOSE: &str = "runs your commands in a container";
+
+        if let ["bootstrap-commands", SETTINGS_COMMAND, in_command @ ..] = path {
+            if in_command != ["commands"] {
+                return Some(TextOrigin::Scaffolding(
+                    "sets that once, at first boot".into(),
+                ));
+            }
+            let keys = self.generated_settings.set_by_apiclient.iter();
+            let fields = keys.flat_map(|key| self.fields_that_set(preset, &["kubernetes", key]));
+            return Some(TextOrigin::Value(fields.collect()));
+        }
+
+        let container_path: Vec<_> = BOOTSTRAP_CONTAINER.split('.').collect();
+        let in_container = path.strip_prefix(container_path.as_slice())?;
+        if in_container == [USER_DATA] {
+            let script = self.generated_settings.container_script.clone();
+            return Some(TextOrigin::wrapper(
+                CONTAINER_PURPOSE,
+                script,
+                Packing::Encoded,
+            ));
+        }
+        Some(TextOrigin::Scaffolding(CONTAINER_PURPOSE.into()))
+    }
+
+    /// Returns the origin of a certificate or of a container's user data, with the decoded text
+    /// inside it. Returns `None` for any other setting, and for a value that is not text in base64.
+    fn origin_of_base64_setting(&self, preset: &Preset, path: &[&str]) -> Option<TextOrigin<Hole>> {
+        let phrase = match path {
+            ["pki", _, "data" | USER_DATA] => "gives the node its certificates",
+            [_, _, USER_DATA] => "gives the container its user data",
+            _ => return None,
+        };
+        let decoded = self.decode_setting(path)?;
+
+        let fields = self.fields_that_set(preset, path);
+        let purpose = Purpose::new(phrase, fields.clone());
+        let inside = Text::from(decoded).value_of(fields);
+        Some(TextOrigin::wrapper(purpose, inside, Packing::Encoded))
+    }
+
+    /// Returns the fields of the preset that the Bottlerocket setting at `path` came from.
+    fn fields_that_set(&self, preset: &Preset, path: &[&str]) -> Vec<KeyPath> {
+        if let ["kubernetes", key, ..] = path {
+            let kubelet_fields = self.sources.of_bottlerocket(key);
+            if !kubelet_fields.is_empty() {
+                return kubelet_fields;
+            }
+        }
+        sources::fields_that_set(preset, Key::Bottlerocket, path)
+    }
+
+    /// Returns the text that the setting at `path` holds in base64, if it holds any.
+    fn decode_setting(&self, path: &[&str]) -> Option<String> {
+        let (first_key, inner_keys) = path.split_first()?;
+        let mut value = self.settings.get(*first_key)?;
+        for key in inner_keys {
+            value = value.get(key)?;
+        }
+
+        let bytes = encoding::from_base64(value.as_str()?)?;
+        String::from_utf8(bytes).ok()
     }
 }

@@ -1,4 +1,4 @@
-//! The settings that a tool's own fields carry, so that the user data need not.
+//! Hands a tool the kubelet settings that it has keys for, so that the user data need not hold them.
 
 use std::collections::BTreeMap;
 
@@ -13,17 +13,18 @@ use crate::node::kubelet::{Setting, Via};
 use crate::plan::{Carrier, Delivery, Ledger};
 use crate::syntax::json::{self, Table};
 
-/// What the tool's own fields must carry.
+/// The kubelet settings that an exporter has to write in the tool's keys.
 #[derive(Debug, Default)]
 pub struct SettingsInToolKeys {
     pub labels: BTreeMap<String, String>,
     pub taints: Vec<Taint>,
-    /// By KubeletConfiguration key.
+    /// These settings are named by their KubeletConfiguration keys.
     pub config: Table,
     pub flags: Vec<Flag>,
 }
 
 impl SettingsInToolKeys {
+    /// Files a setting under `config`, `labels` or `taints`. Only the last two have no config key.
     fn add(&mut self, setting: &Setting) {
         if let Some(key) = &setting.names.config {
             self.config.insert(key.clone(), setting.data().clone());
@@ -39,41 +40,45 @@ impl SettingsInToolKeys {
 
 impl Kubelet {
     /// Gives the tool the settings that it owns, and keeps those that the node must be told.
-    pub fn hand_over(&mut self, delivery: &Delivery, ledger: &mut Ledger) -> SettingsInToolKeys {
-        let mut fields = SettingsInToolKeys::default();
-        let for_the_node_alone = self.take_labels_that_eks_refuses(delivery);
+    pub fn hand_over_to_tool(
+        &mut self,
+        delivery: &Delivery,
+        ledger: &mut Ledger,
+    ) -> SettingsInToolKeys {
+        let mut tool_settings = SettingsInToolKeys::default();
+        let labels_for_node_only = self.take_labels_that_eks_refuses(delivery);
 
         for setting in std::mem::take(&mut self.settings) {
-            let owner = delivery.fields.iter().find(|(flag, _)| setting.is(flag));
-            match owner.map(|(_, carrier)| *carrier) {
+            match delivery.carrier_of(&setting) {
                 None => self.settings.push(setting),
-                Some(Carrier::Field(name)) => {
-                    ledger.carried_setting(&setting, name);
-                    fields.add(&setting);
+                Some(Carrier::Field(tool_key)) => {
+                    ledger.carried_setting(&setting, tool_key);
+                    tool_settings.add(&setting);
                 }
-                Some(Carrier::FieldAndNode(name)) => {
-                    ledger.carried_setting(&setting, name);
-                    fields.add(&setting);
+                Some(Carrier::FieldAndNode(tool_key)) => {
+                    ledger.carried_setting(&setting, tool_key);
+                    tool_settings.add(&setting);
                     self.settings.push(setting);
                 }
                 Some(Carrier::Operator) => leave_to_the_operator(&setting, ledger),
             }
         }
 
-        if let Some(labels) = for_the_node_alone {
+        if let Some(labels) = labels_for_node_only {
             self.put_labels_back(labels);
         }
         if let Some(taint) = &delivery.startup_taint {
             let taints = Setting::of_taints(std::slice::from_ref(taint), Via::Flag);
             self.add(taints.held_by(&KeyPath::default()), ledger);
         }
-        fields
+        tool_settings
     }
 
-    /// Takes out the labels that the group's own field cannot hold, if there are any.
+    /// Takes out the labels that the EKS API would refuse on a node group, so that only the kubelet
+    /// gets them. Returns `None` if there are none.
     fn take_labels_that_eks_refuses(&mut self, delivery: &Delivery) -> Option<Setting> {
-        let has_a_field = delivery.fields.iter().any(|(flag, _)| *flag == LABELS);
-        if !has_a_field || !delivery.sends_labels_to_eks() {
+        let tool_takes_labels = delivery.fields.iter().any(|(flag, _)| *flag == LABELS);
+        if !tool_takes_labels || !delivery.sends_labels_to_eks() {
             return None;
         }
 
@@ -86,24 +91,25 @@ impl Kubelet {
             return None;
         }
 
-        let mut taken = self.settings[position].clone();
-        taken.set_data(refused.into());
+        let mut refused_labels = self.settings[position].clone();
+        refused_labels.set_data(refused.into());
         if accepted.is_empty() {
             self.settings.remove(position);
         } else {
             self.settings[position].set_data(accepted.into());
         }
-        Some(taken)
+        Some(refused_labels)
     }
 
-    /// Adds labels to those that the node is told, which stand just before its taints.
+    /// Adds `labels` to the labels that the user data holds, and puts them all just before the taints.
     fn put_labels_back(&mut self, mut labels: Setting) {
-        if let Some(others) = self.take(LABELS)
-            && let (Value::Object(first), Value::Object(second)) = (labels.data(), others.data())
+        if let Some(kept) = self.take(LABELS)
+            && let Value::Object(kept_labels) = kept.data()
+            && let Value::Object(returned_labels) = labels.data()
         {
-            let mut all = first.clone();
-            all.extend(second.clone());
-            labels.set_data(json::sorted(all).into());
+            let mut all_labels = returned_labels.clone();
+            all_labels.extend(kept_labels.clone());
+            labels.set_data(json::sorted(all_labels).into());
         }
 
         let position = self.position(TAINTS).unwrap_or(self.settings.len());
@@ -111,15 +117,24 @@ impl Kubelet {
     }
 }
 
+impl Delivery {
+    /// Returns how the tool gets `setting` to the node, or `None` if that is left to the user data.
+    fn carrier_of(&self, setting: &Setting) -> Option<Carrier> {
+        let (_, carrier) = self.fields.iter().find(|(flag, _)| setting.is(flag))?;
+        Some(*carrier)
+    }
+}
+
+/// Tells the operator to put these labels or taints on the node group by hand.
 fn leave_to_the_operator(setting: &Setting, ledger: &mut Ledger) {
-    let what = if setting.is(LABELS) {
+    let noun = if setting.is(LABELS) {
         "labels"
     } else {
         "taints"
     };
-    let reason = format!("EKS registers a managed node, so user data cannot hold its {what}");
+    let reason = format!("EKS registers a managed node, so user data cannot hold its {noun}");
     let task = message![
-        format!("set the {what} on the node group, or "),
+        format!("set the {noun} on the node group, or "),
         Remedy::export_to([Target::Eksctl, Target::Terraform])
     ];
     for source in &setting.sources {

@@ -1,4 +1,4 @@
-//! The kubelet settings that a preset's keys hold, before they are merged.
+//! Collects the kubelet settings that a preset's keys hold, before they are merged.
 
 use serde_json::Value;
 
@@ -15,13 +15,14 @@ use crate::plan::Ledger;
 use crate::preset::{Key, Preset};
 use crate::syntax::json::{self, Table};
 
-/// From the weakest to the strongest: Bottlerocket's settings, config keys, flags, and options.
+/// Returns the preset's kubelet settings from the weakest to the strongest: Bottlerocket's settings,
+/// config keys, flags, and fields such as `max-pods`.
 pub fn settings(preset: &Preset, ledger: &mut Ledger) -> Vec<Setting> {
     let bootstrap = &preset.bootstrap;
     let mut given = Vec::new();
 
     if preset.os == Os::Bottlerocket {
-        given.extend(of_bottlerocket(&bootstrap.bottlerocket, ledger));
+        given.extend(from_bottlerocket(&bootstrap.bottlerocket, ledger));
     }
 
     for (path, value) in &bootstrap.kubelet_config {
@@ -41,37 +42,40 @@ pub fn settings(preset: &Preset, ledger: &mut Ledger) -> Vec<Setting> {
         });
     }
 
-    given.extend(of_options(preset));
+    given.extend(from_fields(preset));
     given
 }
 
-fn of_options(Preset { bootstrap, .. }: &Preset) -> Vec<Setting> {
-    let mut options = Vec::new();
+/// Returns the kubelet settings that have fields of their own in the preset.
+fn from_fields(preset: &Preset) -> Vec<Setting> {
+    let bootstrap = &preset.bootstrap;
+    let mut settings = Vec::new();
 
     if let Some(pods) = bootstrap.max_pods {
         let setting = Setting::of_data(Names::of_flag(MAX_PODS), pods.into(), Via::Flag);
-        options.push(setting.held_by(&Key::MaxPods.path()));
+        settings.push(setting.held_by(&Key::MaxPods.path()));
     }
     if !bootstrap.cluster_dns.is_empty() {
         let addresses = bootstrap.cluster_dns.iter().map(ToString::to_string);
         let setting = Setting::of_data(Names::of_flag(CLUSTER_DNS), addresses.collect(), Via::Flag);
-        options.push(setting.held_by(&Key::ClusterDnsIp.path()));
+        settings.push(setting.held_by(&Key::ClusterDnsIp.path()));
     }
     if !bootstrap.labels.is_empty() {
         let labels = bootstrap
             .labels
             .iter()
             .map(|(key, value)| Label { key, value });
-        options.push(Setting::of_labels(labels, Via::Flag).held_by(&Key::Labels.path()));
+        settings.push(Setting::of_labels(labels, Via::Flag).held_by(&Key::Labels.path()));
     }
     if !bootstrap.taints.is_empty() {
-        options.push(Setting::of_taints(&bootstrap.taints, Via::Flag).held_by(&Key::Taints.path()));
+        settings
+            .push(Setting::of_taints(&bootstrap.taints, Via::Flag).held_by(&Key::Taints.path()));
     }
-    options
+    settings
 }
 
-/// The Bottlerocket settings that are also kubelet settings, which a tool may own.
-fn of_bottlerocket(settings: &Table, ledger: &mut Ledger) -> Vec<Setting> {
+/// Returns the Bottlerocket settings that are also kubelet settings, which a tool may own.
+fn from_bottlerocket(settings: &Table, ledger: &mut Ledger) -> Vec<Setting> {
     let Some(Value::Object(kubernetes)) = settings.get("kubernetes") else {
         return Vec::new();
     };
@@ -87,15 +91,18 @@ fn of_bottlerocket(settings: &Table, ledger: &mut Ledger) -> Vec<Setting> {
                 let taints = TaintText::in_bottlerocket(value);
                 given.push(valid_taints(taints, &path, ledger));
             }
-            _ => given.extend(of_bottlerocket_key(key, value, &path)),
+            _ => given.extend(from_bottlerocket_key(key, value, &path)),
         }
     }
     given
 }
 
-/// Bottlerocket also takes a lone item for a list, and text for a number.
-fn of_bottlerocket_key(key: &str, value: &Value, path: &KeyPath) -> Option<Setting> {
+/// Reads a key of `settings.kubernetes` as a kubelet setting. Returns `None` if it is not one, or if
+/// its text should be a number and is not.
+fn from_bottlerocket_key(key: &str, value: &Value, path: &KeyPath) -> Option<Setting> {
     let names = Names::of_bottlerocket(key)?;
+
+    // Bottlerocket also takes a lone item for a list, and text for a number.
     let data = match (names.shape, value) {
         (Shape::List(_), _) => json::each(value).into(),
         (Shape::Integer(..), Value::String(number)) => names.shape.read(number)?,
@@ -104,7 +111,7 @@ fn of_bottlerocket_key(key: &str, value: &Value, path: &KeyPath) -> Option<Setti
     Some(Setting::of_data(names, data, Via::Config).held_by(path))
 }
 
-/// Reports each faulty taint, and leaves it out.
+/// Returns the valid taints as one setting, and reports the others.
 fn valid_taints(
     taints: impl IntoIterator<Item = TaintText>,
     path: &KeyPath,
@@ -123,7 +130,7 @@ fn valid_taints(
     setting
 }
 
-/// Reports each faulty label, and leaves it out.
+/// Returns the valid labels as one setting, and reports the others.
 fn valid_labels<'a>(
     labels: impl Iterator<Item = Label<'a>>,
     path: &KeyPath,

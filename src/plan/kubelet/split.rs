@@ -1,4 +1,4 @@
-//! Which settings travel as flags, and which in the kubelet's config file.
+//! Decides which settings travel as flags, and which in the kubelet's config file.
 
 use super::Kubelet;
 use crate::eks::Os;
@@ -12,11 +12,13 @@ use crate::syntax::json::{self, Table};
 impl Kubelet {
     /// Splits the settings into flags and config keys, for an OS that takes both. A flag that
     /// the OS would mangle goes through the config file, if it has a key there.
-    pub fn split(
+    ///
+    /// The two slots name the keys of the export in which the flags and the config end up.
+    pub fn into_flags_and_config(
         self,
         os: Os,
-        flags_place: &str,
-        config_place: &str,
+        flags_slot: &str,
+        config_slot: &str,
         ledger: &mut Ledger,
     ) -> (Vec<Flag>, Table) {
         let mut flags = Vec::new();
@@ -27,16 +29,16 @@ impl Kubelet {
             if setting.is_a_flag()
                 && let Some(flag) = setting.flag()
             {
-                hazard = hazard_of(&flag, &setting, os);
+                hazard = describe_hazard(&flag, &setting, os);
                 if hazard.is_none() {
-                    ledger.carried_setting(&setting, &format!("a kubelet flag in {flags_place}"));
+                    ledger.carried_setting(&setting, &format!("a kubelet flag in {flags_slot}"));
                     flags.push(flag);
                     continue;
                 }
             }
 
             let Some(key) = config_key(&setting, os) else {
-                refuse(&setting, hazard, ledger);
+                refuse_setting(&setting, hazard, ledger);
                 continue;
             };
             if let Some(hazard) = hazard {
@@ -45,14 +47,15 @@ impl Kubelet {
                 let help = message!["move it to ", Key::KubeletConfig, " to say so"];
                 ledger.report(note.help(help).at_key(setting.source()));
             }
-            ledger.carried_setting(&setting, &format!("the kubelet config in {config_place}"));
+            ledger.carried_setting(&setting, &format!("the kubelet config in {config_slot}"));
             config.insert(key.to_owned(), setting.data().clone());
         }
         (flags, json::sorted(config))
     }
 }
 
-fn hazard_of(flag: &Flag, setting: &Setting, os: Os) -> Option<String> {
+/// Says which character of the flag the OS would mangle. Returns `None` if the flag is safe.
+fn describe_hazard(flag: &Flag, setting: &Setting, os: Os) -> Option<String> {
     let character = flag.hazard(os)?;
     let name = setting.typed_name();
     Some(format!(
@@ -61,6 +64,7 @@ fn hazard_of(flag: &Flag, setting: &Setting, os: Os) -> Option<String> {
     ))
 }
 
+/// Returns the setting's key in the kubelet's config file, or `None` if it cannot be set there.
 fn config_key(setting: &Setting, os: Os) -> Option<&str> {
     // The Windows bootstrap rewrites the config file.
     if os == Os::Windows {
@@ -69,8 +73,9 @@ fn config_key(setting: &Setting, os: Os) -> Option<&str> {
     setting.names.config.as_deref()
 }
 
-/// Reports a setting that can travel neither way.
-fn refuse(setting: &Setting, hazard: Option<String>, ledger: &mut Ledger) {
+/// Reports a setting that can be neither a flag nor a config key. `hazard` says what is wrong with
+/// its flag, if it has one.
+fn refuse_setting(setting: &Setting, hazard: Option<String>, ledger: &mut Ledger) {
     if let Some(hazard) = hazard {
         let error = Finding::error(Rule::UnsafeValue, hazard);
         let help = "use a value without that character";

@@ -1,142 +1,146 @@
-//! Set-up in bash.
+//! Writes set-up as a bash script.
 
-use super::{helpers_for, origin};
+use super::{helpers_called_by, origin};
 use crate::eks::scaffolding::SETUP_HEADING;
 use crate::finding::KeyPath;
+use crate::plan::hole::without_holes;
 use crate::plan::{Job, Text};
 use crate::preset::setup::{
     Download, Element, FileContent, Installer, Package, Service, SetupBlock, SetupCommand,
-    SetupFile, Work,
+    SetupFile, User, Work,
 };
 use crate::syntax::{shell, text};
 
 const HELPERS: &str = include_str!("../templates/setup.sh");
 const APT: &str = "apt-get -o DPkg::Lock::Timeout=300";
 
+/// Writes the script that does `blocks` in order, and stops at the first failure.
 pub(super) fn script(job: &mut Job, blocks: &[&SetupBlock]) -> Text {
-    let blocks = Text::join(blocks.iter().map(|block| self::block(job, block)), "\n");
-    let body = blocks.fill(|_| String::new());
-    let scratch = if body.contains("\"$new\"") {
+    let body = Text::join(blocks.iter().map(|block| write_block(job, block)), "\n");
+    let body_text = without_holes(&body);
+
+    // A download or a file's content goes to the scratch file `$new` first.
+    let make_scratch_file = if body_text.contains("\"$new\"") {
         "new=$(mktemp -p /var/tmp)\ntrap 'rm -f \"$new\"' EXIT\n"
     } else {
         ""
     };
-    let helpers = helpers_for(&body, shell::body_of(HELPERS));
-    blocks.between(
-        &format!("#!/bin/bash\nset -eo pipefail\n{helpers}{scratch}\n"),
-        "",
-    )
+    let helpers = helpers_called_by(&body_text, shell::body_of(HELPERS));
+
+    Text::from(format!(
+        "#!/bin/bash\nset -eo pipefail\n{helpers}{make_scratch_file}\n"
+    ))
+    .then(body)
 }
 
-/// The program that runs a command's script or its test. The command's own variables are added
-/// by `env`, since cfn-init's would replace the others.
+/// Returns the words that run `script`, which is the command's script or its test. Without a script
+/// they run the command's `argv`.
 pub fn argv(command: &SetupCommand, script: Option<&str>) -> Vec<String> {
-    let variables = command
-        .env
-        .iter()
-        .map(|(name, value)| format!("{name}={value}"));
+    let mut words = Vec::new();
+
+    // `env` adds the command's variables, whereas cfn-init's would replace all others.
+    let has_variables = !command.env.is_empty();
     // Without `env`, a missing program would fail cfn-init even under ignore-errors.
-    let env = (!command.env.is_empty() || (command.ignores_errors && script.is_none()))
-        .then(|| "/usr/bin/env".to_owned());
-    let program = script.map_or_else(
-        || command.argv.clone(),
-        |script| {
-            ["/bin/bash", "-e", "-c", &with_options(command, script)]
-                .map(str::to_owned)
-                .to_vec()
-        },
-    );
-    env.into_iter().chain(variables).chain(program).collect()
+    let may_be_missing = command.ignores_errors && script.is_none();
+    if has_variables || may_be_missing {
+        words.push("/usr/bin/env".to_owned());
+    }
+    for (name, value) in &command.env {
+        words.push(format!("{name}={value}"));
+    }
+
+    match script {
+        Some(script) => {
+            words.extend(["/bin/bash", "-e", "-c"].map(str::to_owned));
+            words.push(with_pipefail_if_needed(command, script));
+        }
+        None => words.extend_from_slice(&command.argv),
+    }
+    words
 }
 
-/// The command's script or its test, as bash gets it. The option shares the script's first line, so
-/// that bash's messages have the operator's line numbers.
-fn with_options(command: &SetupCommand, script: &str) -> String {
+/// Returns the command's script or its test as bash gets it. `set -o pipefail` shares the script's
+/// first line, so that bash's messages have the operator's line numbers.
+fn with_pipefail_if_needed(command: &SetupCommand, script: &str) -> String {
     if command.needs_pipefail && command.script.as_deref() == Some(script) {
         return format!("set -o pipefail; {script}");
     }
     script.to_owned()
 }
 
-fn block(job: &mut Job, block: &SetupBlock) -> Text {
-    let mut lines = format!(
-        "echo {}\n",
-        shell::quote(&format!("{SETUP_HEADING}{}", block.name))
-    );
-    if block
-        .works()
-        .any(|work| matches!(work, Work::Service(service) if !service.restart_on.is_empty()))
-    {
-        lines += "restart=()\n";
-    }
-    if block
-        .works()
-        .any(|work| work.installer() == Some(Installer::Apt))
-    {
-        lines += &format!("with_retries {APT} update\n");
-    }
-    let mut lines = Text::from(lines).scaffolding(origin::block_purpose(block));
-    for (position, element @ Element { source, work }) in block.elements.iter().enumerate() {
-        let changed = text::join(
-            block
-                .restarted_by(work)
-                .iter()
-                .map(|service| format!("restart[{service}]=yes")),
-            " ",
-        );
+/// Writes the commands for one block of set-up.
+fn write_block(job: &mut Job, block: &SetupBlock) -> Text {
+    let mut lines = Text::from(block_preamble(block)).scaffolding(origin::block_purpose(block));
+
+    for (position, element) in block.elements.iter().enumerate() {
+        let Element { source, work } = element;
+        let restarted_services = block.restarted_by(work);
+        let restart_marks = restarted_services
+            .iter()
+            .map(|service| format!("restart[{service}]=yes"));
         let mut writer = BashWriter {
             job,
             source,
-            changed,
+            restart_marks: text::join(restart_marks, " "),
         };
+
         let commands = match work {
-            Work::Package(package) => writer.package(package),
-            Work::Group { name, gid } => format!("ensure_group {name} {}\n", id(*gid)),
-            Work::User(user) => {
-                let home = user
-                    .home
-                    .as_ref()
-                    .map(|home| format!(" -d {}", writer.quote(home)))
-                    .unwrap_or_default();
-                let groups = if user.groups.is_empty() {
-                    String::new()
-                } else {
-                    format!(" -G {}", user.groups.join(","))
-                };
-                format!("ensure_user {} {}{home}{groups}\n", user.name, id(user.uid))
-            }
-            Work::Source { path, from } => {
-                let strip = if from.is_github_tarball() {
-                    " --strip-components=1"
-                } else {
-                    ""
-                };
-                format!(
-                    "{}unpack_into {} \"$new\"{strip}\n{}",
-                    writer.download(from),
-                    writer.quote(path),
-                    writer.mark("")
-                )
-            }
-            Work::File(file) => writer.file(file),
-            Work::Command(command) => writer.command(command),
-            Work::Service(service) => self::service(service, position),
+            Work::Package(package) => writer.install_package(package),
+            Work::Group { name, gid } => format!("ensure_group {name} {}\n", id_argument(*gid)),
+            Work::User(user) => writer.add_user(user),
+            Work::Source { path, from } => writer.unpack_archive(from, path),
+            Work::File(file) => writer.write_file(file),
+            Work::Command(command) => writer.run_command(command),
+            Work::Service(service) => set_up_service(service, position),
         };
         lines.push(Text::from(commands).with_origin(origin::of_element(element, job.preset.os)));
     }
     lines
 }
 
-fn id(id: Option<u32>) -> String {
-    id.map_or_else(|| "''".to_owned(), |id| id.to_string())
+/// Writes the lines that log the block's name and prepare for its elements.
+fn block_preamble(block: &SetupBlock) -> String {
+    let heading = shell::quote(&format!("{SETUP_HEADING}{}", block.name));
+    let mut lines = format!("echo {heading}\n");
+
+    let may_restart_a_service = block
+        .works()
+        .any(|work| matches!(work, Work::Service(service) if !service.restart_on.is_empty()));
+    if may_restart_a_service {
+        lines += "restart=()\n";
+    }
+
+    let uses_apt = block
+        .works()
+        .any(|work| work.installer() == Some(Installer::Apt));
+    if uses_apt {
+        lines += &format!("with_retries {APT} update\n");
+    }
+    lines
 }
 
-/// Writes one element.
+/// Returns the id of a user or a group as one word of bash. An empty word lets the system choose.
+fn id_argument(id: Option<u32>) -> String {
+    match id {
+        Some(id) => id.to_string(),
+        None => "''".to_owned(),
+    }
+}
+
+/// Writes the bash for one element of a block.
 struct BashWriter<'a, 'b> {
     job: &'a mut Job<'b>,
+    /// The element stands at this path of the preset.
     source: &'a KeyPath,
-    /// The assignments that mark its services for a restart.
-    changed: String,
+    /// These assignments mark the services that have to restart if the element changes anything.
+    restart_marks: String,
+}
+
+/// A command line, with the here-document that it may read its script from.
+struct BashCall {
+    /// These lines read the script into `$script`. They are empty if `line` holds the script itself.
+    heredoc: String,
+    line: String,
 }
 
 impl BashWriter<'_, '_> {
@@ -144,70 +148,89 @@ impl BashWriter<'_, '_> {
         self.job.quote(word, self.source)
     }
 
-    fn mark(&self, indent: &str) -> String {
-        if self.changed.is_empty() {
+    /// Writes the line that marks services for a restart, or nothing if the element restarts none.
+    fn mark_restarts(&self, indent: &str) -> String {
+        if self.restart_marks.is_empty() {
             String::new()
         } else {
-            format!("{indent}{}\n", self.changed)
+            format!("{indent}{}\n", self.restart_marks)
         }
     }
 
-    fn package(
-        &mut self,
-        Package {
-            installer,
-            name,
-            version,
-        }: &Package,
-    ) -> String {
-        let separator = if *installer == Installer::Apt {
-            "="
-        } else {
-            "-"
-        };
-        let wanted = self.quote(&text::join([name].into_iter().chain(version), separator));
-        let (is_there, install) = match installer {
+    /// Writes the commands that install a package. One from a repository is skipped if it is there.
+    fn install_package(&mut self, package: &Package) -> String {
+        let wanted = self.quote(&name_with_version(package));
+        match package.installer {
             Installer::Rpm | Installer::Msi => {
-                return format!("with_retries yum -y install {wanted}\n{}", self.mark(""));
-            }
-            // Asked for an older version, yum on AL2 does nothing and says that it succeeded.
-            Installer::Yum if version.is_some() => (
-                format!("rpm -q {wanted} >/dev/null"),
                 format!(
-                    "with_retries yum -y install {wanted}\n  rpm -q {wanted} || with_retries yum -y downgrade {wanted}"
-                ),
-            ),
-            Installer::Yum => (
-                format!("rpm -q {wanted} >/dev/null"),
-                format!("with_retries yum -y install {wanted}"),
-            ),
-            Installer::Apt => {
-                let state = self.quote(&format!(
-                    "installed {}",
-                    version.as_deref().unwrap_or_default()
-                ));
-                let query = format!(
-                    r#"dpkg-query -Wf "\${{db:Status-Status}} \${{Version}}" {} 2>/dev/null"#,
-                    self.quote(name)
-                );
-                let is_there = format!(
-                    "[[ $({query}) == {state}{} ]]",
-                    if version.is_some() { "" } else { "*" }
-                );
-                (
-                    is_there,
-                    format!(
-                        "DEBIAN_FRONTEND=noninteractive with_retries {APT} -y --allow-downgrades install {wanted}"
-                    ),
+                    "with_retries yum -y install {wanted}\n{}",
+                    self.mark_restarts("")
                 )
             }
-        };
-        format!(
-            "if ! {is_there}; then\n  {install}\n{}fi\n",
-            self.mark("  ")
-        )
+            Installer::Yum => {
+                let mut install = format!("with_retries yum -y install {wanted}");
+                // Asked for an older version, yum on AL2 does nothing and says that it succeeded.
+                if package.version.is_some() {
+                    install +=
+                        &format!("\n  rpm -q {wanted} || with_retries yum -y downgrade {wanted}");
+                }
+                self.install_unless(&format!("rpm -q {wanted} >/dev/null"), &install)
+            }
+            Installer::Apt => {
+                let is_installed = self.dpkg_test(package);
+                let install = format!(
+                    "DEBIAN_FRONTEND=noninteractive with_retries {APT} -y --allow-downgrades install {wanted}"
+                );
+                self.install_unless(&is_installed, &install)
+            }
+        }
     }
 
+    /// Writes an `if` that runs `install`, and marks the restarts, only if `is_installed` fails.
+    fn install_unless(&self, is_installed: &str, install: &str) -> String {
+        let mark_restarts = self.mark_restarts("  ");
+        format!("if ! {is_installed}; then\n  {install}\n{mark_restarts}fi\n")
+    }
+
+    /// Writes a test that succeeds if dpkg has the package, in its version if it names one.
+    fn dpkg_test(&mut self, package: &Package) -> String {
+        let version = package.version.as_deref().unwrap_or_default();
+        let wanted_state = self.quote(&format!("installed {version}"));
+        let any_version = if package.version.is_some() { "" } else { "*" };
+
+        let name = self.quote(&package.name);
+        let query =
+            format!(r#"dpkg-query -Wf "\${{db:Status-Status}} \${{Version}}" {name} 2>/dev/null"#);
+        format!("[[ $({query}) == {wanted_state}{any_version} ]]")
+    }
+
+    /// Writes the command that adds a user, or updates one that exists.
+    fn add_user(&mut self, user: &User) -> String {
+        let mut line = format!("ensure_user {} {}", user.name, id_argument(user.uid));
+        if let Some(home) = &user.home {
+            line += &format!(" -d {}", self.quote(home));
+        }
+        if !user.groups.is_empty() {
+            line += &format!(" -G {}", user.groups.join(","));
+        }
+        line + "\n"
+    }
+
+    /// Writes the commands that download an archive and unpack it into `folder`.
+    fn unpack_archive(&mut self, archive: &Download, folder: &str) -> String {
+        let download = self.download(archive);
+        let folder = self.quote(folder);
+        // GitHub puts everything in one top folder.
+        let strip = if archive.is_github_tarball() {
+            " --strip-components=1"
+        } else {
+            ""
+        };
+        let mark_restarts = self.mark_restarts("");
+        format!("{download}unpack_into {folder} \"$new\"{strip}\n{mark_restarts}")
+    }
+
+    /// Writes the command that downloads a file to the scratch file `$new`.
     fn download(&mut self, from: &Download) -> String {
         match from {
             Download::Url(url) => format!("curl -fsSL --retry 4 -o \"$new\" {}\n", self.quote(url)),
@@ -217,121 +240,146 @@ impl BashWriter<'_, '_> {
         }
     }
 
-    fn file(
-        &mut self,
-        SetupFile {
-            path,
-            content,
-            owner,
-            group,
-            mode,
-        }: &SetupFile,
-    ) -> String {
-        let fill = match content {
+    /// Writes the commands that install a file with its mode and its owner.
+    fn write_file(&mut self, file: &SetupFile) -> String {
+        let mut lines = match &file.content {
             FileContent::Download(from) => self.download(from),
-            FileContent::Bytes(bytes) => match std::str::from_utf8(bytes)
-                .ok()
-                .filter(|text| !self.job.must_encode(text, self.source))
-            {
-                Some(text) if text.ends_with('\n') => shell::write_file("\"$new\"", text),
-                Some(text) => format!("printf %s {} >\"$new\"\n", shell::quote(text)),
-                None => shell::write_encoded_file("\"$new\"", bytes),
-            },
+            FileContent::Bytes(bytes) => self.fill_scratch_file(bytes),
         };
-        let path = self.quote(path);
-        let compare = if self.changed.is_empty() {
-            String::new()
-        } else {
-            format!("cmp -s \"$new\" {path} || {}\n", self.changed)
-        };
-        let accounts: String = [("o", owner), ("g", group)]
-            .iter()
-            .filter_map(|(flag, name)| Some(format!(" -{flag} {}", name.as_ref()?)))
-            .collect();
-        format!("{fill}{compare}install -DT -m {mode:04o}{accounts} \"$new\" {path}\n")
+
+        let path = self.quote(&file.path);
+        if !self.restart_marks.is_empty() {
+            lines += &format!("cmp -s \"$new\" {path} || {}\n", self.restart_marks);
+        }
+
+        lines += &format!("install -DT -m {:04o}", file.mode);
+        if let Some(owner) = &file.owner {
+            lines += &format!(" -o {owner}");
+        }
+        if let Some(group) = &file.group {
+            lines += &format!(" -g {group}");
+        }
+        lines + &format!(" \"$new\" {path}\n")
     }
 
-    fn command(&mut self, command: &SetupCommand) -> String {
-        let mut line = |script: Option<&str>| {
-            let mut words = argv(command, script);
-            // A script of several lines stays readable in a heredoc.
-            let readable = script.filter(|script| {
-                script.trim_end().contains('\n') && !self.job.must_encode(script, self.source)
-            });
-            let heredoc = readable.map(|script| {
-                words.pop();
-                let script = with_options(command, script);
-                let end = shell::marker("EOF", &script);
-                format!("IFS= read -rd '' script <<'{end}' || true\n{script}{end}\n")
-            });
-            let words = words.iter().enumerate().map(|(index, word)| {
-                let is_script = script.is_some()
-                    && readable.is_none()
-                    && index + 1 == words.len()
-                    && !word.ends_with("\\\n");
-                self.quote(if is_script {
-                    word.trim_end_matches('\n')
-                } else {
-                    word
-                })
-            });
-            let words = text::join(words, " ");
-            heredoc.map_or_else(
-                || (String::new(), words.clone()),
-                |heredoc| (heredoc, format!("{words} \"$script\"")),
-            )
+    /// Writes the command that puts `bytes` in the scratch file `$new`, as readably as they allow.
+    fn fill_scratch_file(&mut self, bytes: &[u8]) -> String {
+        let Ok(text) = std::str::from_utf8(bytes) else {
+            return shell::write_encoded_file("\"$new\"", bytes);
         };
-        let (before, run) = line(command.script.as_deref());
-        let test = command.test.as_deref().map(|test| line(Some(test)));
-        // Even a builtin such as `exit` has to be a program, as it is for cfn-init.
-        let run = if command.script.is_none() && !run.starts_with('/') {
-            format!("env {run}")
+
+        if self.job.must_encode(text, self.source) {
+            shell::write_encoded_file("\"$new\"", bytes)
+        } else if text.ends_with('\n') {
+            shell::write_file("\"$new\"", text)
         } else {
-            run
+            // A here-document would add a final newline.
+            format!("printf %s {} >\"$new\"\n", shell::quote(text))
+        }
+    }
+
+    /// Writes the lines that run a command in its folder, if its test succeeds.
+    fn run_command(&mut self, command: &SetupCommand) -> String {
+        let main = match &command.script {
+            Some(script) => self.call_script(command, script),
+            None => self.call_program(command),
         };
-        let mut lines = format!(
-            "{before}{run}{}\n{}",
-            if command.ignores_errors {
-                " || true"
-            } else {
-                ""
-            },
-            self.mark("")
-        );
-        if let Some((before, test)) = test {
-            lines = format!("{before}if {test}; then\n{lines}fi\n");
+        let mut lines = main.heredoc + &main.line;
+        if command.ignores_errors {
+            lines += " || true";
+        }
+        lines += "\n";
+        lines += &self.mark_restarts("");
+
+        if let Some(test) = &command.test {
+            let test = self.call_script(command, test);
+            lines = format!("{}if {}; then\n{lines}fi\n", test.heredoc, test.line);
         }
         match &command.cwd {
             Some(folder) => format!("cd {}\n{lines}cd /\n", self.quote(folder)),
             None => lines,
         }
     }
+
+    /// Writes the call of a command that has `argv` and no script.
+    fn call_program(&mut self, command: &SetupCommand) -> BashCall {
+        let mut line = self.quote_words(&argv(command, None));
+        // Even a builtin such as `exit` has to be a program, as it is for cfn-init.
+        if !line.starts_with('/') {
+            line = format!("env {line}");
+        }
+        BashCall {
+            heredoc: String::new(),
+            line,
+        }
+    }
+
+    /// Writes the call of `script`, which is the command's script or its test.
+    fn call_script(&mut self, command: &SetupCommand, script: &str) -> BashCall {
+        let mut words = argv(command, Some(script));
+        // The script is the last word, with any option before its first line.
+        let script_word = words.pop().unwrap_or_default();
+
+        // A script of several lines stays readable in a here-document.
+        let has_several_lines = script.trim_end().contains('\n');
+        if has_several_lines && !self.job.must_encode(script, self.source) {
+            let end = shell::marker("EOF", &script_word);
+            return BashCall {
+                heredoc: format!("IFS= read -rd '' script <<'{end}' || true\n{script_word}{end}\n"),
+                line: format!("{} \"$script\"", self.quote_words(&words)),
+            };
+        }
+
+        // A final newline is only noise, unless a backslash escapes it.
+        if script_word.ends_with("\\\n") {
+            words.push(script_word);
+        } else {
+            words.push(script_word.trim_end_matches('\n').to_owned());
+        }
+        BashCall {
+            heredoc: String::new(),
+            line: self.quote_words(&words),
+        }
+    }
+
+    fn quote_words(&mut self, words: &[String]) -> String {
+        text::join(words.iter().map(|word| self.quote(word)), " ")
+    }
 }
 
-/// As in cfn-init, a restart wins over `running = false`.
-fn service(
-    Service {
-        name,
-        enabled,
-        running,
-        restart_on,
-    }: &Service,
-    position: usize,
-) -> String {
-    let systemctl = |choice: &Option<bool>, on, off| {
-        choice.map(|is_on| format!("systemctl {} {name}\n", if is_on { on } else { off }))
-    };
-    let (boot, state) = (
-        systemctl(enabled, "enable", "disable").unwrap_or_default(),
-        systemctl(running, "start", "stop"),
-    );
-    if restart_on.is_empty() {
-        return boot + &state.unwrap_or_default();
+/// Returns the word by which the package's installer knows the wanted version of it.
+fn name_with_version(package: &Package) -> String {
+    let name = &package.name;
+    match &package.version {
+        None => name.clone(),
+        Some(version) if package.installer == Installer::Apt => format!("{name}={version}"),
+        Some(version) => format!("{name}-{version}"),
     }
-    let otherwise = state
-        .map(|state| format!("else\n  {state}"))
-        .unwrap_or_default();
-    format!(
-        "{boot}if [ -n \"${{restart[{position}]}}\" ]; then\n  systemctl daemon-reload\n  systemctl reload-or-restart {name}\n{otherwise}fi\n"
-    )
+}
+
+/// Writes the `systemctl` commands for a service. `position` is the service's position in its block,
+/// under which other elements mark it for a restart.
+fn set_up_service(service: &Service, position: usize) -> String {
+    let name = &service.name;
+    let mut lines = String::new();
+    if let Some(is_enabled) = service.enabled {
+        let verb = if is_enabled { "enable" } else { "disable" };
+        lines += &format!("systemctl {verb} {name}\n");
+    }
+
+    let start_or_stop = service.running.map(|is_running| {
+        let verb = if is_running { "start" } else { "stop" };
+        format!("systemctl {verb} {name}\n")
+    });
+    if service.restart_on.is_empty() {
+        return lines + &start_or_stop.unwrap_or_default();
+    }
+
+    // As in cfn-init, a restart wins over `running = false`.
+    lines += &format!("if [ -n \"${{restart[{position}]}}\" ]; then\n");
+    lines += &format!("  systemctl daemon-reload\n  systemctl reload-or-restart {name}\n");
+    if let Some(command) = start_or_stop {
+        lines += &format!("else\n  {command}");
+    }
+    lines + "fi\n"
 }

@@ -1,144 +1,184 @@
-//! What the lines that do a block or an element are for, whichever language they are in.
+//! Says what the lines of a set-up block or element are for, whichever language they are in.
+//! The preview folds the lines by these origins.
 
 use crate::eks::Os;
 use crate::finding::KeyPath;
 use crate::plan::{Hole, Text, hazard};
-use crate::preset::setup::{Element, FileContent, SetupBlock, SetupCommand, SetupFile, Work};
+use crate::preset::setup::{Element, FileContent, SetupBlock, Work};
 use crate::preset::{ElementKind, SetupItem};
 use crate::syntax::template::{Packing, Purpose, TextOrigin};
 use crate::syntax::{shell, text};
 
-/// The characters that a purpose may have.
+/// A caption in the preview has room for this many characters.
 const LONGEST_PHRASE: usize = 38;
 
-/// For the lines that belong to the block as a whole.
-pub fn block_purpose(block: &SetupBlock) -> Purpose {
-    recipe_purpose(&block.source)
-        .unwrap_or_else(|| Purpose::new(phrase("sets up", &block.name), vec![block.source.clone()]))
+/// A file's content, a script or a test that an element of set-up holds.
+struct ElementText<'a> {
+    /// The text stands at this path of the preset.
+    key: KeyPath,
+    text: &'a str,
 }
 
+/// Returns the purpose of the lines that belong to the block as a whole.
+pub fn block_purpose(block: &SetupBlock) -> Purpose {
+    if let Some(purpose) = recipe_purpose(&block.source) {
+        return purpose;
+    }
+    Purpose::new(
+        fit_phrase("sets up", &block.name),
+        vec![block.source.clone()],
+    )
+}
+
+/// Returns the purpose of the recipe that `source` is in, or `None` if it is not in a recipe.
 fn recipe_purpose(source: &KeyPath) -> Option<Purpose> {
-    let entry @ SetupItem::Recipe(recipe) = SetupItem::holding(source)? else {
+    let item = SetupItem::holding(source)?;
+    let SetupItem::Recipe(recipe) = item else {
         return None;
     };
-    Some(Purpose::new(
-        format!("applies the {recipe} recipe"),
-        vec![entry.path()],
-    ))
+    let phrase = format!("applies the {recipe} recipe");
+    Some(Purpose::new(phrase, vec![item.path()]))
 }
 
-/// For the lines of a script that do one element.
+/// Returns the origin of the lines of a script that do one element.
 pub(super) fn of_element(element: &Element, os: Os) -> TextOrigin<Hole> {
     if let Some(purpose) = recipe_purpose(&element.source) {
         return TextOrigin::Scaffolding(purpose);
     }
-    if typed_words(element).is_some() {
+    if typed_argv(element).is_some() {
         return TextOrigin::Value(vec![element.source.clone()]);
     }
-    let texts = texts(element);
+
+    let texts = texts_in(element);
     // Bash gets a file with no final newline as one quoted word, in which newlines are escaped.
-    let is_one_word = os != Os::Windows
+    let has_escaped_newlines = os != Os::Windows
         && texts
             .iter()
-            .any(|(_, text)| text.contains('\n') && !text.ends_with('\n'));
-    let packing = if is_one_word {
+            .any(|ElementText { text, .. }| text.contains('\n') && !text.ends_with('\n'));
+    let packing = if has_escaped_newlines {
         Packing::Encoded
     } else {
-        packing(&texts, os)
+        packing_for(&texts, os)
     };
-    TextOrigin::wrapper(element_purpose(element), marked(element, &texts), packing)
+    TextOrigin::wrapper(
+        element_purpose(element),
+        join_with_origins(element, &texts),
+        packing,
+    )
 }
 
-/// For lines that do all of a block's elements at once, as a config of cfn-init does.
+/// Returns the origin of lines that do all of a block's elements at once, as a config of cfn-init does.
 pub fn of_block(block: &SetupBlock, os: Os) -> TextOrigin<Hole> {
     if let Some(purpose) = recipe_purpose(&block.source) {
         return TextOrigin::Scaffolding(purpose);
     }
+
     let mut inside = Text::default();
     for element in &block.elements {
-        // Each element has a line that names it in the config, and this line stands for that.
-        let heading = Text::from(format!("{}\n", element.work.noun()));
-        let (purpose, texts) = (element_purpose(element), texts(element));
-        inside.push(match (typed_words(element), packing(&texts, os)) {
-            (Some(words), _) => {
-                let line = text::join(words.iter().map(|word| shell::quote(word)), " ") + "\n";
-                Text::from(line).value_of(vec![element.source.clone()])
-            }
-            (None, Packing::Readable) => heading.scaffolding(purpose).then(marked(element, &texts)),
-            (None, packing) => heading.with_origin(TextOrigin::wrapper(
-                purpose,
-                marked(element, &texts),
-                packing,
-            )),
-        });
+        inside.push(stand_in_for_element(element, os));
     }
     TextOrigin::wrapper(block_purpose(block), inside, Packing::Readable)
 }
 
-fn section(element: &Element) -> Option<ElementKind> {
+/// Returns the lines that the preview shows for one element of a cfn-init config.
+fn stand_in_for_element(element: &Element, os: Os) -> Text {
+    if let Some(argv) = typed_argv(element) {
+        let line = text::join(argv.iter().map(|word| shell::quote(word)), " ") + "\n";
+        return Text::from(line).value_of(vec![element.source.clone()]);
+    }
+
+    // Each element has a line that names it in the config, and the heading stands for that line.
+    let heading = Text::from(format!("{}\n", element.work.noun()));
+    let purpose = element_purpose(element);
+    let texts = texts_in(element);
+    let content = join_with_origins(element, &texts);
+
+    match packing_for(&texts, os) {
+        Packing::Readable => heading.scaffolding(purpose).then(content),
+        Packing::Encoded => {
+            heading.with_origin(TextOrigin::wrapper(purpose, content, Packing::Encoded))
+        }
+    }
+}
+
+/// Returns the kind of element that the operator typed, or `None` if a recipe made the element.
+fn typed_kind(element: &Element) -> Option<ElementKind> {
     match SetupItem::holding(&element.source)? {
-        SetupItem::Element(_, section, _) => Some(section),
+        SetupItem::Element(_, kind, _) => Some(kind),
         SetupItem::Block(_) | SetupItem::Recipe(_) => None,
     }
 }
 
+/// Returns the caption for an element's lines, such as "installs jq".
 fn element_purpose(element: &Element) -> Purpose {
     // Lowering has turned links, units and the packages of pip and gem into commands and files.
-    let phrase = match (&element.work, section(element)) {
-        (Work::Package(package), _) => phrase("installs", &package.name),
-        (Work::Group { name, .. }, _) => phrase("adds the group", name),
-        (Work::User(user), _) => phrase("adds the user", &user.name),
-        (Work::Source { path, .. }, _) => phrase("unpacks into", path),
-        (Work::File(file), _) => phrase("writes", &file.path),
-        (Work::Service(service), _) => phrase("sets up the service", &service.name),
+    let phrase = match (&element.work, typed_kind(element)) {
+        (Work::Package(package), _) => fit_phrase("installs", &package.name),
+        (Work::Group { name, .. }, _) => fit_phrase("adds the group", name),
+        (Work::User(user), _) => fit_phrase("adds the user", &user.name),
+        (Work::Source { path, .. }, _) => fit_phrase("unpacks into", path),
+        (Work::File(file), _) => fit_phrase("writes", &file.path),
+        (Work::Service(service), _) => fit_phrase("sets up the service", &service.name),
         (Work::Command(_), Some(ElementKind::Services)) => "has systemd read the unit".to_owned(),
         (Work::Command(_), Some(ElementKind::Files)) => "makes the link".to_owned(),
-        (Work::Command(command), section) => {
-            let verb = if section == Some(ElementKind::Packages) {
+        (Work::Command(command), kind) => {
+            let verb = if kind == Some(ElementKind::Packages) {
                 "installs"
             } else {
                 "runs"
             };
-            phrase(verb, command.name.as_deref().unwrap_or("your command"))
+            fit_phrase(verb, command.name.as_deref().unwrap_or("your command"))
         }
     };
     Purpose::new(phrase, vec![element.source.clone()])
 }
 
-/// The words of a command that the operator gave as `argv`, with no script beside them.
-fn typed_words(element: &Element) -> Option<&[String]> {
-    let Work::Command(SetupCommand {
-        script: None,
-        test: None,
-        argv,
-        ..
-    }) = &element.work
-    else {
+/// Returns the words of a command that the operator gave as `argv`, with no script or test beside
+/// them. Returns `None` for any other element.
+fn typed_argv(element: &Element) -> Option<&[String]> {
+    let Work::Command(command) = &element.work else {
         return None;
     };
-    (section(element) == Some(ElementKind::Commands)).then_some(argv)
-}
-
-/// The texts in an element, in the order in which the node meets them.
-fn texts(Element { source, work }: &Element) -> Vec<(KeyPath, &str)> {
-    match work {
-        Work::File(SetupFile {
-            content: FileContent::Bytes(bytes),
-            ..
-        }) => std::str::from_utf8(bytes)
-            .into_iter()
-            .map(|text| (source.clone(), text))
-            .collect(),
-        Work::Command(SetupCommand { test, script, .. }) => [("test", test), ("run", script)]
-            .into_iter()
-            .filter_map(|(name, text)| Some((source.key(name), text.as_deref()?)))
-            .collect(),
-        _ => Vec::new(),
+    let has_script = command.script.is_some() || command.test.is_some();
+    if has_script || typed_kind(element) != Some(ElementKind::Commands) {
+        return None;
     }
+    Some(&command.argv)
 }
 
-fn packing(texts: &[(KeyPath, &str)], os: Os) -> Packing {
-    let is_encoded = texts.iter().any(|(_, text)| hazard(text, os).is_some());
+/// Returns the texts that an element holds, in the order in which the node meets them.
+fn texts_in(element: &Element) -> Vec<ElementText<'_>> {
+    let source = &element.source;
+    let mut texts = Vec::new();
+    match &element.work {
+        Work::File(file) => {
+            if let FileContent::Bytes(bytes) = &file.content
+                && let Ok(text) = std::str::from_utf8(bytes)
+            {
+                let key = source.clone();
+                texts.push(ElementText { key, text });
+            }
+        }
+        Work::Command(command) => {
+            if let Some(text) = &command.test {
+                let key = source.key("test");
+                texts.push(ElementText { key, text });
+            }
+            if let Some(text) = &command.script {
+                let key = source.key("run");
+                texts.push(ElementText { key, text });
+            }
+        }
+        _ => {}
+    }
+    texts
+}
+
+/// Returns `Encoded` if any of the texts cannot go in the user data as it is.
+fn packing_for(texts: &[ElementText], os: Os) -> Packing {
+    let is_encoded = texts
+        .iter()
+        .any(|ElementText { text, .. }| hazard(text, os).is_some());
     if is_encoded {
         Packing::Encoded
     } else {
@@ -146,27 +186,36 @@ fn packing(texts: &[(KeyPath, &str)], os: Os) -> Packing {
     }
 }
 
-fn marked(element: &Element, texts: &[(KeyPath, &str)]) -> Text {
-    let mut marked = Text::default();
-    for (key, text) in texts.iter().filter(|(_, text)| !text.is_empty()) {
+/// Joins the `texts` of an element, and marks each with the key that it came from.
+fn join_with_origins(element: &Element, texts: &[ElementText]) -> Text {
+    let mut joined = Text::default();
+    for ElementText { key, text } in texts {
+        if text.is_empty() {
+            continue;
+        }
+
         let lines = text::with_final_newline(text);
-        // A service's unit holds the operator's values, but its lines are not theirs.
-        marked.push(match section(element) {
-            Some(ElementKind::Services) => Text::from(lines).value_of(vec![key.clone()]),
-            _ => Text::script(&lines, key),
-        });
+        if typed_kind(element) == Some(ElementKind::Services) {
+            // A service's unit holds the operator's values, but the operator did not type its lines.
+            joined.push(Text::from(lines).value_of(vec![key.clone()]));
+        } else {
+            joined.push(Text::script(&lines, key));
+        }
     }
-    marked
+    joined
 }
 
-/// A name that is too long loses its start, since the end of a path or a URL says more.
-fn phrase(verb: &str, name: &str) -> String {
+/// Joins `verb` and `name` into a caption that fits the preview. A name that is too long loses its
+/// start, since the end of a path or a URL says more.
+fn fit_phrase(verb: &str, name: &str) -> String {
+    const ELLIPSIS: &str = "...";
+
     let room = LONGEST_PHRASE - verb.len() - 1;
-    match name.chars().count().saturating_sub(room) {
-        0 => format!("{verb} {name}"),
-        surplus => format!(
-            "{verb} ...{}",
-            name.chars().skip(surplus + 3).collect::<String>()
-        ),
+    let surplus = name.chars().count().saturating_sub(room);
+    if surplus == 0 {
+        return format!("{verb} {name}");
     }
+
+    let end_of_name: String = name.chars().skip(surplus + ELLIPSIS.len()).collect();
+    format!("{verb} {ELLIPSIS}{end_of_name}")
 }

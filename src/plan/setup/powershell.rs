@@ -1,122 +1,95 @@
-//! Set-up in Windows PowerShell 5.1. It has no here-string, since it stands inside one.
+//! Writes set-up as a script for Windows PowerShell 5.1. The script uses no here-string, since it
+//! stands inside one.
 
-use super::{helpers_for, origin};
+use super::{helpers_called_by, origin};
 use crate::eks::scaffolding::{SETUP_HEADING, USE_PROXY};
 use crate::finding::KeyPath;
+use crate::plan::hole::without_holes;
 use crate::plan::{Job, Text};
 use crate::preset::Preset;
 use crate::preset::setup::{
-    Download, Element, FileContent, Phase, Service, SetupBlock, SetupCommand, Work,
+    Download, Element, FileContent, Package, Phase, Service, SetupBlock, SetupCommand, SetupFile,
+    Work,
 };
 use crate::syntax::{encoding, powershell, text};
 
 const HELPERS: &str = include_str!("../templates/setup.ps1");
 
+/// Writes the script that does `blocks` in order, and stops at the first failure.
 pub(super) fn script(job: &mut Job, blocks: &[&SetupBlock]) -> Text {
-    let blocks = Text::join(blocks.iter().map(|block| self::block(job, block)), "\n");
-    let body = blocks.fill(|_| String::new());
-    let scratch = if body.contains("$new") {
+    let body = Text::join(blocks.iter().map(|block| write_block(job, block)), "\n");
+    let body_text = without_holes(&body);
+
+    // A download goes to the scratch file `$new` first.
+    let name_scratch_file = if body_text.contains("$new") {
         "$new = Join-Path $PSScriptRoot download.msi\n"
     } else {
         ""
     };
-    let helpers = helpers_for(&body, HELPERS);
-    blocks.between(
-        &format!("$ErrorActionPreference = 'Stop'\n{helpers}{scratch}\n"),
-        "exit 0\n",
-    )
+    let helpers = helpers_called_by(&body_text, HELPERS);
+
+    let start = format!("$ErrorActionPreference = 'Stop'\n{helpers}{name_scratch_file}\n");
+    body.between(&start, "exit 0\n")
 }
 
-/// The line with which a PowerShell process starts to use the proxy, if there is one.
+/// Writes the line with which a PowerShell process starts to use the proxy, or nothing if the
+/// preset has no proxy.
 pub fn proxy_call(preset: &Preset) -> String {
-    let call = |_| format!("& \"$env:ProgramFiles\\nodesmith\\{USE_PROXY}.ps1\"\n");
-    preset
-        .commands
-        .proxy_script
-        .as_ref()
-        .map(call)
-        .unwrap_or_default()
+    if preset.commands.proxy_script.is_none() {
+        return String::new();
+    }
+    format!("& \"$env:ProgramFiles\\nodesmith\\{USE_PROXY}.ps1\"\n")
 }
 
-/// The text of the file that runs a command, or its test. cfn-init runs the same file.
+/// Writes the file that runs a command, or in the phase `Test` its test. cfn-init runs the same file.
 pub fn step(proxy_call: &str, command: &SetupCommand, phase: Phase) -> String {
-    let mut step = format!("$ErrorActionPreference = 'Stop'\n{proxy_call}");
-    step.extend(
-        command
-            .env
-            .iter()
-            .map(|(name, value)| format!("$env:{name} = {}\n", powershell::quote(value))),
-    );
-    step.extend(
-        command
-            .cwd
-            .iter()
-            .map(|folder| format!("Set-Location -LiteralPath {}\n", powershell::quote(folder))),
-    );
-    step += &match (
-        command.test.as_ref().filter(|_| phase == Phase::Test),
-        &command.script,
-    ) {
-        (Some(test), _) => format!(
-            "$result = & {{\n{test}\n}}\nif ($result -is [bool] -and -not $result) {{ exit 1 }}\n"
-        ),
+    let mut file = format!("$ErrorActionPreference = 'Stop'\n{proxy_call}");
+    for (name, value) in &command.env {
+        file += &format!("$env:{name} = {}\n", powershell::quote(value));
+    }
+    if let Some(folder) = &command.cwd {
+        file += &format!("Set-Location -LiteralPath {}\n", powershell::quote(folder));
+    }
+
+    if phase == Phase::Test
+        && let Some(test) = &command.test
+    {
+        file += &format!("$result = & {{\n{test}\n}}\n");
+        file += "if ($result -is [bool] -and -not $result) { exit 1 }\n";
+    } else if let Some(script) = &command.script {
         // The empty line ends a command that was left open by a backtick.
-        (None, Some(script)) => format!("{script}\n"),
-        (None, None) => format!(
-            "& {}\n",
-            text::join(command.argv.iter().map(|word| powershell::quote(word)), " ")
-        ),
-    };
-    step + "exit $LASTEXITCODE\n"
+        file += &format!("{script}\n");
+    } else {
+        let words = command.argv.iter().map(|word| powershell::quote(word));
+        file += &format!("& {}\n", text::join(words, " "));
+    }
+    file + "exit $LASTEXITCODE\n"
 }
 
-fn block(job: &mut Job, block: &SetupBlock) -> Text {
-    let heading = format!("'{SETUP_HEADING}{}'\n$restart = @{{}}\n", block.name);
-    let mut lines = Text::from(heading).scaffolding(origin::block_purpose(block));
-    for (position, element @ Element { source, work }) in block.elements.iter().enumerate() {
-        let marks = text::join(
-            block
-                .restarted_by(work)
-                .iter()
-                .map(|service| format!("$restart[{service}] = $true")),
-            "; ",
-        );
-        let mark = if marks.is_empty() {
-            String::new()
-        } else {
-            format!("{marks}\n")
+/// Writes the commands for one block of set-up.
+fn write_block(job: &mut Job, block: &SetupBlock) -> Text {
+    let preamble = format!("'{SETUP_HEADING}{}'\n$restart = @{{}}\n", block.name);
+    let mut lines = Text::from(preamble).scaffolding(origin::block_purpose(block));
+
+    for (position, element) in block.elements.iter().enumerate() {
+        let Element { source, work } = element;
+        let restarted_services = block.restarted_by(work);
+        let restart_marks = restarted_services
+            .iter()
+            .map(|service| format!("$restart[{service}] = $true"));
+        let mut writer = PowerShellSetupWriter {
+            job,
+            source,
+            restart_marks: text::join(restart_marks, "; "),
         };
+
         let commands = match work {
-            Work::Package(package) if package.name.starts_with("http") => {
-                format!(
-                    "{}Install-Msi $new\n{mark}",
-                    download(job, &Download::Url(package.name.clone()), source)
-                )
-            }
-            Work::Package(package) => {
-                format!("Install-Msi {}\n{mark}", job.quote(&package.name, source))
-            }
-            Work::Source { path, from } => {
-                let strip = u8::from(from.is_github_tarball());
-                format!(
-                    "{}Expand-Source $new {} {strip}\n{mark}",
-                    download(job, from, source),
-                    job.quote(path, source)
-                )
-            }
-            Work::File(file) => {
-                let (before, bytes) = bytes(job, &file.content, source);
-                let write = format!("Set-FileBytes {} ({bytes})", job.quote(&file.path, source));
-                before
-                    + &if marks.is_empty() {
-                        format!("$null = {write}\n")
-                    } else {
-                        format!("if ({write}) {{ {marks} }}\n")
-                    }
-            }
-            Work::Command(command) => self::command(job, command, &mark, source),
-            Work::Service(service) => self::service(service, position),
-            // Lowering refuses these on Windows.
+            Work::Package(package) => writer.install_msi(package),
+            Work::Source { path, from } => writer.unpack_archive(from, path),
+            Work::File(file) => writer.write_file(file),
+            Work::Command(command) => writer.run_command(command),
+            Work::Service(service) => set_up_service(service, position),
+            // Lowering refuses groups and users on Windows.
             Work::Group { .. } | Work::User(_) => String::new(),
         };
         lines.push(Text::from(commands).with_origin(origin::of_element(element, job.preset.os)));
@@ -124,103 +97,150 @@ fn block(job: &mut Job, block: &SetupBlock) -> Text {
     lines
 }
 
-fn download(job: &mut Job, from: &Download, source: &KeyPath) -> String {
-    match from {
-        Download::Url(url) => format!("Save-Url {} $new\n", job.quote(url, source)),
-        Download::S3(object) => {
-            let (bucket, key) = object.split_once('/').unwrap_or_default();
-            format!("$null = Read-S3Object -BucketName '{bucket}' -Key '{key}' -File $new\n")
+/// Writes the PowerShell for one element of a block.
+struct PowerShellSetupWriter<'a, 'b> {
+    job: &'a mut Job<'b>,
+    /// The element stands at this path of the preset.
+    source: &'a KeyPath,
+    /// These assignments mark the services that have to restart if the element changes anything.
+    restart_marks: String,
+}
+
+impl PowerShellSetupWriter<'_, '_> {
+    fn quote(&mut self, word: &str) -> String {
+        self.job.quote(word, self.source)
+    }
+
+    /// Quotes a text that may span lines.
+    fn quote_lines(&mut self, text: &str) -> String {
+        // A first `@` would follow our opening quote, and look like the end of a here-string.
+        if self.job.must_encode(text, self.source) || text.starts_with('@') {
+            powershell::encode(text)
+        } else {
+            format!("'{}'", text.replace('\'', "''"))
         }
     }
-}
 
-/// Commands to run first, and an expression for the bytes.
-fn bytes(job: &mut Job, content: &FileContent, source: &KeyPath) -> (String, String) {
-    match content {
-        FileContent::Download(from) => (
-            download(job, from, source),
-            "[IO.File]::ReadAllBytes($new)".to_owned(),
-        ),
-        FileContent::Bytes(bytes) => match std::str::from_utf8(bytes) {
-            Ok(text) => (
-                String::new(),
-                format!(
-                    "[Text.Encoding]::UTF8.GetBytes({})",
-                    lines(job, text, source)
-                ),
-            ),
-            Err(_) => (
-                String::new(),
-                format!("[Convert]::FromBase64String('{}')", encoding::base64(bytes)),
-            ),
-        },
+    /// Writes the line that marks services for a restart, or nothing if the element restarts none.
+    fn mark_restarts(&self) -> String {
+        if self.restart_marks.is_empty() {
+            String::new()
+        } else {
+            format!("{}\n", self.restart_marks)
+        }
+    }
+
+    /// Writes the commands that install an MSI file. The package's name is its URL or its path.
+    fn install_msi(&mut self, package: &Package) -> String {
+        let install = if package.name.starts_with("http") {
+            self.download(&Download::Url(package.name.clone())) + "Install-Msi $new\n"
+        } else {
+            format!("Install-Msi {}\n", self.quote(&package.name))
+        };
+        install + &self.mark_restarts()
+    }
+
+    /// Writes the commands that download an archive and unpack it into `folder`.
+    fn unpack_archive(&mut self, archive: &Download, folder: &str) -> String {
+        let download = self.download(archive);
+        let folder = self.quote(folder);
+        // GitHub puts everything in one top folder.
+        let levels_to_strip = u8::from(archive.is_github_tarball());
+        let mark_restarts = self.mark_restarts();
+        format!("{download}Expand-Source $new {folder} {levels_to_strip}\n{mark_restarts}")
+    }
+
+    /// Writes the command that downloads a file to the scratch file `$new`.
+    fn download(&mut self, from: &Download) -> String {
+        match from {
+            Download::Url(url) => format!("Save-Url {} $new\n", self.quote(url)),
+            Download::S3(object) => {
+                let (bucket, key) = object.split_once('/').unwrap_or_default();
+                format!("$null = Read-S3Object -BucketName '{bucket}' -Key '{key}' -File $new\n")
+            }
+        }
+    }
+
+    /// Writes the commands that save a file, and that mark the restarts if its content has changed.
+    fn write_file(&mut self, file: &SetupFile) -> String {
+        let mut lines = String::new();
+        let content = match &file.content {
+            FileContent::Download(from) => {
+                lines += &self.download(from);
+                "[IO.File]::ReadAllBytes($new)".to_owned()
+            }
+            FileContent::Bytes(bytes) => self.expression_for_bytes(bytes),
+        };
+
+        let write = format!("Set-FileBytes {} ({content})", self.quote(&file.path));
+        if self.restart_marks.is_empty() {
+            lines + &format!("$null = {write}\n")
+        } else {
+            lines + &format!("if ({write}) {{ {} }}\n", self.restart_marks)
+        }
+    }
+
+    /// Writes a PowerShell expression whose value is `bytes`, as readably as they allow.
+    fn expression_for_bytes(&mut self, bytes: &[u8]) -> String {
+        match std::str::from_utf8(bytes) {
+            Ok(text) => format!("[Text.Encoding]::UTF8.GetBytes({})", self.quote_lines(text)),
+            Err(_) => format!("[Convert]::FromBase64String('{}')", encoding::base64(bytes)),
+        }
+    }
+
+    /// Writes the lines that run a command, if its test succeeds.
+    fn run_command(&mut self, command: &SetupCommand) -> String {
+        let mut lines = format!("$status = {}\n", self.invoke_step(command, Phase::Main));
+        if !command.ignores_errors {
+            lines += "if ($status) { exit 1 }\n";
+        }
+        lines += &self.mark_restarts();
+        if let Some(seconds) = command.wait {
+            lines += &format!("Start-Sleep {seconds}\n");
+        }
+
+        if command.test.is_none() {
+            return lines;
+        }
+        let test = self.invoke_step(command, Phase::Test);
+        format!("if (({test}) -eq 0) {{\n{lines}}}\n")
+    }
+
+    /// Writes an expression that runs the command or its test, and whose value is the exit code.
+    fn invoke_step(&mut self, command: &SetupCommand, phase: Phase) -> String {
+        let file = step(&proxy_call(self.job.preset), command, phase);
+        format!("Invoke-Step {}", self.quote_lines(&file))
     }
 }
 
-/// A string that may span lines.
-fn lines(job: &mut Job, text: &str, source: &KeyPath) -> String {
-    // A first `@` would follow our opening quote, and look like the end of a here-string.
-    if job.must_encode(text, source) || text.starts_with('@') {
-        powershell::encode(text)
-    } else {
-        format!("'{}'", text.replace('\'', "''"))
+/// Writes the commands for a Windows service. `position` is the service's position in its block,
+/// under which other elements mark it for a restart.
+fn set_up_service(service: &Service, position: usize) -> String {
+    let name = powershell::quote(&service.name);
+    let mut lines = String::new();
+    if let Some(is_enabled) = service.enabled {
+        // As in cfn-init, a service that is not enabled can still be started by hand.
+        let startup = if is_enabled { "Automatic" } else { "Manual" };
+        lines += &format!("Set-Service {name} -StartupType {startup}\n");
     }
-}
 
-fn command(job: &mut Job, command: &SetupCommand, mark: &str, source: &KeyPath) -> String {
-    let invoke = |job: &mut Job, phase| {
-        format!(
-            "Invoke-Step {}",
-            lines(job, &step(&proxy_call(job.preset), command, phase), source)
-        )
-    };
-    let mut lines = format!("$status = {}\n", invoke(job, Phase::Main));
-    lines.extend((!command.ignores_errors).then_some("if ($status) { exit 1 }\n"));
-    lines += mark;
-    lines.extend(
-        command
-            .wait
-            .map(|seconds| format!("Start-Sleep {seconds}\n")),
-    );
-    if command.test.is_some() {
-        format!("if (({}) -eq 0) {{\n{lines}}}\n", invoke(job, Phase::Test))
-    } else {
-        lines
-    }
-}
-
-fn service(
-    Service {
-        name,
-        enabled,
-        running,
-        restart_on,
-    }: &Service,
-    position: usize,
-) -> String {
-    let name = powershell::quote(name);
-    // As in cfn-init, not enabled means that it can still be started by hand.
-    let boot = enabled.map(|is_on| {
-        format!(
-            "Set-Service {name} -StartupType {}\n",
-            if is_on { "Automatic" } else { "Manual" }
-        )
-    });
-    let state = running.map(|is_on| {
-        if is_on {
+    let start_or_stop = service.running.map(|is_running| {
+        if is_running {
             format!("Start-Service {name}")
         } else {
             format!("Stop-Service {name} -Force")
         }
     });
-    let now = match (restart_on.is_empty(), state) {
-        (true, state) => state,
-        (false, state) => Some(format!(
-            "if ($restart[{position}]) {{ Restart-Service {name} -Force }}{}",
-            state
-                .map(|state| format!(" else {{ {state} }}"))
-                .unwrap_or_default()
-        )),
-    };
-    boot.unwrap_or_default() + &now.map(|line| line + "\n").unwrap_or_default()
+    if service.restart_on.is_empty() {
+        if let Some(command) = start_or_stop {
+            lines += &format!("{command}\n");
+        }
+        return lines;
+    }
+
+    lines += &format!("if ($restart[{position}]) {{ Restart-Service {name} -Force }}");
+    if let Some(command) = start_or_stop {
+        lines += &format!(" else {{ {command} }}");
+    }
+    lines + "\n"
 }

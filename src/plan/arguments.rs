@@ -1,0 +1,83 @@
+//! Builds the list of arguments for a bootstrap script, in bash or in PowerShell.
+
+use super::{Job, Text};
+use crate::eks::bootstrap::OptionValue;
+use crate::finding::{Finding, KeyPath, Message, Rule, message};
+
+/// An option of a bootstrap script, with a value that is already quoted for the node's shell.
+pub struct QuotedOption {
+    /// The name includes its dashes.
+    name: String,
+    value: Text,
+}
+
+impl QuotedOption {
+    pub fn new(name: &str, value: impl Into<Text>) -> Self {
+        Self {
+            name: name.to_owned(),
+            value: value.into(),
+        }
+    }
+}
+
+/// Writes each option as `name value`, with `separator` between the options.
+pub fn join_options(options: Vec<QuotedOption>, separator: &str) -> Text {
+    let written = options
+        .into_iter()
+        .map(|QuotedOption { name, value }| value.between(&format!("{name} "), ""));
+    Text::join(written, separator)
+}
+
+/// Puts single quotes around a value that is known to hold none, such as a cluster's name.
+pub fn single_quoted(value: Text) -> Text {
+    value.between("'", "'")
+}
+
+impl Job<'_> {
+    /// Adds the preset's `bootstrap-args` to `options`, so that each option appears once.
+    ///
+    /// An option that is already in `options` wins. Among the preset's repeats, the last one wins.
+    pub(super) fn add_bootstrap_args(
+        &mut self,
+        options: &mut Vec<QuotedOption>,
+        slot: &str,
+        quote: fn(&mut Self, &OptionValue, &KeyPath) -> String,
+    ) {
+        let generated_count = options.len();
+
+        // The arguments are read from the last, so the winner of a repeat is always added first.
+        for (path, argument) in self.preset.bootstrap.arguments.iter().rev() {
+            let value = Text::from(quote(self, argument, path)).value_of(vec![path.clone()]);
+            let existing = options
+                .iter()
+                .position(|option| option.name == argument.option);
+
+            if let Some(position) = existing {
+                let winner = &mut options[position].value;
+                if !winner.has_text_of(&value) {
+                    let lost_to_a_field = position < generated_count;
+                    self.ledger
+                        .report(repeated_option(argument, lost_to_a_field).at_key(path));
+                    continue;
+                }
+                *winner = std::mem::take(winner).also_value_of(path);
+            } else {
+                options.insert(generated_count, QuotedOption::new(&argument.option, value));
+            }
+            self.ledger.carried(path, format!("an argument in {slot}"));
+        }
+    }
+}
+
+/// Returns the warning for an `argument` that loses to a field of the preset or to a later argument.
+fn repeated_option(argument: &OptionValue, lost_to_a_field: bool) -> Finding {
+    let winner = if lost_to_a_field {
+        // `--use-max-pods` has no field of its own, and is generated for `max-pods`.
+        let field = argument.preset_key().unwrap_or("bootstrap.max-pods");
+        Message::from(KeyPath::dotted(field))
+    } else {
+        "the last".into()
+    };
+    let message = message![&argument.option, " is set twice, and ", winner, " wins"];
+    Finding::warning(Rule::Overridden, message).help("remove this one")
+}
