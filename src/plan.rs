@@ -38,6 +38,7 @@ mod stages;
 mod systemd;
 mod tasks;
 mod transport;
+mod variables;
 mod windows;
 
 pub use delivery::{Caller, Carrier, Delivery, Parts, Slots, Stack, ValueOrigin};

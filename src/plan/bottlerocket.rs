@@ -1,32 +1,32 @@
 //! Plans a Bottlerocket node, whose user data is one tree of settings.
 //!
-//! The kubelet's settings are translated into keys of `settings.kubernetes`. The operator's
-//! commands run in a bootstrap container, and what a tool will not pass on is set by a bootstrap
-//! command. `origin` says which fields each written setting came from.
+//! This file translates the kubelet's settings into keys of `settings.kubernetes`, and has a
+//! bootstrap command set those that a tool will not pass on. `container` adds the bootstrap
+//! container that runs the operator's commands. `document` writes the settings as TOML, and `origin`
+//! says which fields each of them came from.
 
+mod container;
+mod document;
 mod origin;
 
 use serde_json::{Value, json};
 
-use super::hole::{join_sections, without_holes};
 use super::kubelet::Kubelet;
-use super::runner::Runner;
-use super::{Hole, Job, Text, purposes, scaffolding};
+use super::{Hole, Job, Text, purposes};
 use crate::boot::{Actor, Moment, Step};
 use crate::eks::kubelet::{CLUSTER_DNS, Names, TAINTS};
 use crate::eks::label::Taint;
-use crate::eks::scaffolding::{BOOTSTRAP_CONTAINER, SETTINGS_COMMAND, STORAGE_COMMAND};
+use crate::eks::scaffolding::{SETTINGS_COMMAND, STORAGE_COMMAND};
 use crate::eks::shape::Newer;
-use crate::eks::{SIGNATURE, Target, bottlerocket};
+use crate::eks::{Target, bottlerocket};
 use crate::finding::{KeyPath, Remedy, message, short};
 use crate::node::kubelet::Setting;
-use crate::preset::{Key, LocalStorage, Preset, Stage};
+use crate::preset::{Key, LocalStorage};
 use crate::syntax::json::{self, Table};
-use crate::syntax::toml::{self, TableLayout};
-use crate::syntax::{encoding, text};
-
-/// This folder belongs to our bootstrap container, and outlives a reboot.
-const FOLDER: &str = "/.bottlerocket/bootstrap-containers/current";
+use crate::syntax::text;
+use crate::syntax::toml;
+use container::{add_container, refuse_post_stage};
+use document::write_settings;
 
 /// These keys of `settings.kubernetes` tell the node which cluster to join.
 const CLUSTER_KEYS: [(&str, Hole); 3] = [
@@ -342,154 +342,4 @@ fn signal_settings(job: &mut Job, settings: &Table) -> Text {
         .then(Text::hole(Hole::StackName).between("stack-name = \"", "\"\n"))
         .then(format!("logical-resource-id = \"{}\"\n", stack.resource))
         .scaffolding(purposes::SIGNALS)
-}
-
-/// Refuses everything that the preset would run after the join.
-fn refuse_post_stage(job: &mut Job) {
-    for source in stage_sources(job.preset, Stage::Post) {
-        let reason = "Bottlerocket has no hook after the join, so this would never run";
-        let instead = message![
-            "run it from a DaemonSet, or move it to ",
-            short(Key::Pre),
-            " if it does not need the cluster"
-        ];
-        job.ledger.refuse(source, reason, instead);
-    }
-}
-
-/// Returns the path in the preset of each set-up block and each script that `stage` runs.
-fn stage_sources(preset: &Preset, stage: Stage) -> impl Iterator<Item = &KeyPath> {
-    let blocks = preset.blocks(stage).map(|block| &block.source);
-    let scripts = preset.commands.of(stage).map(|script| &script.source);
-    blocks.chain(scripts)
-}
-
-/// Adds the bootstrap container that runs `pre` and `every-boot`, if the preset has either.
-/// The two stages share one container, because separate containers would run at the same time.
-fn add_container(job: &mut Job, settings: &mut Table) {
-    let preset = job.preset;
-    let stages: Vec<_> = [Stage::Pre, Stage::EveryBoot]
-        .into_iter()
-        .filter(|stage| preset.runs(*stage))
-        .collect();
-    let mut sources = stages
-        .iter()
-        .flat_map(|stage| stage_sources(preset, *stage));
-    let Some(first_source) = sources.next() else {
-        return;
-    };
-
-    let mut runner = Runner::new(FOLDER, None);
-    for stage in &stages {
-        runner.add_stage(job, *stage);
-    }
-    job.give_node_value(
-        first_source,
-        "bootstrap-containers.nodesmith",
-        &json!({"essential": preset.commands.stops()}),
-    );
-
-    let script = container_script(job, &runner);
-    let mode = if preset.runs(Stage::EveryBoot) {
-        "always"
-    } else {
-        "once"
-    };
-    let is_essential = preset.runs(Stage::Pre) && preset.commands.stops();
-    let user_data = encoding::base64(without_holes(&script));
-    let container = json!({"mode": mode, "essential": is_essential, "user-data": user_data});
-
-    job.plan.generated_settings.container_script = script;
-    json::put(settings, BOOTSTRAP_CONTAINER, container);
-}
-
-/// Writes the script of our bootstrap container, which saves the stages and then runs them.
-fn container_script(job: &mut Job, runner: &Runner) -> Text {
-    let preset = job.preset;
-    let header = format!("#!/usr/bin/env bash\n# {SIGNATURE}.\nset -e\n\n");
-    let mut script = scaffolding(header, purposes::STARTS)
-        .then(runner.write_files(job))
-        .then("\n");
-
-    if preset.runs(Stage::Pre) {
-        let lines = run_pre_once(runner, preset.commands.stops());
-        script.push(scaffolding(lines, "runs pre at the first boot only"));
-    }
-    if preset.runs(Stage::EveryBoot) {
-        let line = format!("{} || true\n", runner.command(Stage::EveryBoot.id()));
-        script.push(scaffolding(line, purposes::RUNS_EVERY_BOOT));
-    }
-    script
-}
-
-/// Writes the lines that run `pre` at the first boot only. They need a guard, because Bottlerocket
-/// tries a failed container again after a reboot.
-fn run_pre_once(runner: &Runner, stops_on_failure: bool) -> String {
-    let run_pre = runner.command(Stage::Pre.id());
-    let mut lines = format!("if [ ! -e {FOLDER}/pre.started ]; then\n");
-    lines += &format!("  touch {FOLDER}/pre.started\n");
-
-    if stops_on_failure {
-        lines += &format!("  {run_pre}\n  touch {FOLDER}/pre.ok\nfi\n");
-        lines += &format!("test -e {FOLDER}/pre.ok\n");
-    } else {
-        lines += &format!("  {run_pre} || true\nfi\n");
-    }
-    lines
-}
-
-/// Writes all settings as TOML. The text starts with `[settings.kubernetes]` or its sub-tables, so
-/// that it can also follow that header where a tool has written it.
-fn write_settings(
-    job: &Job,
-    cluster_lines: Text,
-    kubernetes: &Table,
-    other_settings: &Table,
-) -> Text {
-    let sections = [
-        write_kubernetes_table(job, cluster_lines, kubernetes),
-        with_origins(job, &toml_lines(&["settings"], other_settings)),
-    ];
-    join_sections(sections)
-}
-
-/// Writes `[settings.kubernetes]`, with `cluster_lines` first and then the keys of `kubernetes`.
-fn write_kubernetes_table(job: &Job, cluster_lines: Text, kubernetes: &Table) -> Text {
-    const PATH: [&str; 2] = ["settings", "kubernetes"];
-    const HEADER: &str = "[settings.kubernetes]\n";
-
-    let lines = toml_lines(&PATH, kubernetes);
-    if cluster_lines.is_empty() {
-        return with_origins(job, &lines);
-    }
-
-    let start = Text::from(HEADER).then(cluster_lines);
-    match lines.as_slice() {
-        [] => start,
-        // The other keys share the header that has just been written.
-        [header, keys @ ..] if header.path == PATH => start.then(with_origins(job, keys)),
-        sub_tables => start.then("\n").then(with_origins(job, sub_tables)),
-    }
-}
-
-/// Returns the TOML lines of `table`, which stands at `path`. An empty table gets not even a header.
-fn toml_lines<'a>(path: &[&'a str], table: &'a Table) -> Vec<toml::Line<'a>> {
-    if table.is_empty() {
-        return Vec::new();
-    }
-    toml::lines(path, table, TableLayout::BareHeaders)
-}
-
-/// Joins TOML lines into one text, in which each line is marked with where its setting came from.
-fn with_origins(job: &Job, lines: &[toml::Line]) -> Text {
-    let mut text = Text::default();
-    for line in lines {
-        let below_settings = line.path.get(1..).unwrap_or_default();
-        let written = Text::from(line.text.as_str());
-        match job.plan.origin_of_setting(job.preset, below_settings) {
-            Some(origin) => text.push(written.with_origin(origin)),
-            None => text.push(written),
-        }
-    }
-    text
 }

@@ -3,7 +3,7 @@
 
 use super::console::{self, ConsoleLines};
 use super::hole::without_holes;
-use super::stages::EncodedValue;
+use super::variables::EncodedValue;
 use super::{Job, Text, setup};
 use crate::eks::Os;
 use crate::eks::scaffolding::{FROM_SSM, MARK_LINE, RUNNER, TIME_LIMIT};

@@ -1,109 +1,13 @@
 //! Does for the stages what is alike on every OS: their captions, their routes and their steps in
 //! the boot order.
 
-use super::{Fate, Hole, Job, Text, console, hazard, purposes, scaffolding, setup};
+use super::{Fate, Job, console, purposes, setup};
 use crate::boot::{Actor, Landmark, Moment, Step};
-use crate::eks::{Os, Target};
-use crate::finding::{Finding, KeyPath, Remedy, Rule, message, one_of};
-use crate::preset::{Commands, EnvValue, JoinTest, Key, Recipe, SetupItem, Stage, StageScript};
-use crate::syntax::template::{Packing, Purpose, TextOrigin};
-use crate::syntax::{duration, powershell, shell, text};
-
-/// An `env` value in the form that a script sets it from.
-pub enum EncodedValue {
-    /// The value is a quoted word of the node's shell.
-    Quoted(String),
-    /// The tool fills in the value, in base64.
-    Base64(Text),
-    /// The node reads the value from the SSM parameter of this name.
-    Parameter(String),
-}
-
-impl Job<'_> {
-    /// Returns the name and the value of each variable of `commands.env` that can be exported.
-    pub(super) fn encoded_variables(&mut self) -> Vec<(String, EncodedValue)> {
-        let mut variables = Vec::new();
-        for (name, value) in &self.preset.commands.env {
-            let path = Key::Env.path().key(name);
-            let encoded = match value {
-                EnvValue::Text(text) => EncodedValue::Quoted(self.quote(text, &path)),
-                EnvValue::Variable(variable) => match self.hole_for_variable(variable, &path) {
-                    Some(hole) => EncodedValue::Base64(hole),
-                    None => continue,
-                },
-                EnvValue::Parameter(parameter) => EncodedValue::Parameter(parameter.clone()),
-            };
-            variables.push((name.clone(), encoded));
-        }
-
-        // SSM parameters come last, so that a proxy among the others reaches the call that reads them.
-        variables.sort_by_key(|(_, value)| matches!(value, EncodedValue::Parameter(_)));
-        variables
-    }
-
-    /// Returns a hole for the tool's `variable`, which the field at `path` refers to. If the tool
-    /// cannot fill such a hole, the field is refused and this returns `None`.
-    fn hole_for_variable(&mut self, variable: &str, path: &KeyPath) -> Option<Text> {
-        let target = self.delivery.target;
-        let tool_has_variables = target.is_terraform() || target == Target::Cloudformation;
-        if tool_has_variables && self.preset.os != Os::Bottlerocket {
-            return Some(Text::hole(Hole::Variable(variable.to_owned())));
-        }
-
-        let reason = if tool_has_variables {
-            "Bottlerocket takes commands in base64, where no variable can be filled in".to_owned()
-        } else {
-            format!("{target} has no variables to take `{variable}` from")
-        };
-        let instead = one_of![
-            "read it at boot with { ssm = \"/path\" }",
-            Remedy::SetForThisExport(path.clone())
-        ];
-        self.ledger.refuse(path, reason, instead);
-        None
-    }
-
-    /// Writes the lines that set the variables of the proxy and private CA recipes. Unlike those of
-    /// `commands.env`, the bootstrap and the test for the join must see them too.
-    pub(super) fn shared_environment(&self) -> Text {
-        let variables = &self.preset.commands.shared_env;
-        let mut lines = String::new();
-        for (name, value) in variables {
-            // A lower-case twin refers to its upper-case one, which is sorted before it.
-            let upper_case = name.to_uppercase();
-            let is_twin = *name != upper_case && variables.get(&upper_case) == Some(value);
-            if is_twin {
-                lines += &format!("export {name}=\"${upper_case}\"\n");
-            } else if self.preset.os == Os::Windows {
-                lines += &format!("$env:{name} = {}\n", powershell::quote(value));
-            } else {
-                lines += &format!("export {name}={}\n", shell::quote(value));
-            }
-        }
-
-        let (phrase, recipe) = if variables.contains_key("HTTPS_PROXY") {
-            ("sets the proxy recipe's variables", Recipe::Proxy)
-        } else {
-            ("has the aws CLI trust the private CA", Recipe::PrivateCa)
-        };
-        let purpose = Purpose::new(phrase, vec![SetupItem::Recipe(recipe).path()]);
-        scaffolding(lines, purpose)
-    }
-
-    /// Marks the `line` that sets the variable `name` as coming from that variable's key. If the
-    /// value is encoded, the preview gets the decoded value to show.
-    pub(super) fn with_origin_of_variable(&self, name: &str, line: Text) -> Text {
-        let keys = vec![Key::Env.path().key(name)];
-        if let Some(EnvValue::Text(value)) = self.preset.commands.env.get(name)
-            && hazard(value, self.preset.os).is_some()
-        {
-            let decoded = Text::from(format!("  {name}={value}")).value_of(keys);
-            let origin = TextOrigin::wrapper("decodes a variable", decoded, Packing::Encoded);
-            return line.with_origin(origin);
-        }
-        line.value_of(keys)
-    }
-}
+use crate::eks::Os;
+use crate::finding::{Finding, Rule, message};
+use crate::preset::{Commands, JoinTest, Key, Stage, StageScript};
+use crate::syntax::template::Purpose;
+use crate::syntax::{duration, text};
 
 impl Job<'_> {
     /// Returns the purpose of the script that runs each stage.

@@ -1,7 +1,7 @@
 //! Writes the stages for Windows: their files, their processes and their scheduled tasks.
 
 use super::console::ConsoleLines;
-use super::stages::EncodedValue;
+use super::variables::EncodedValue;
 use super::{Job, Text, purposes, scaffolding, setup};
 use crate::eks::scaffolding::{
     AFTER_JOIN, AT_BOOT, GET_PARAMETER, RUNNER, STOPS_STAGE, TRUST, USE_PROXY, WAIT_FOR_NODE,

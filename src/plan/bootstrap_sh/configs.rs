@@ -1,0 +1,106 @@
+//! Merges the preset's kubelet config and containerd config into the files of the AMI.
+
+use crate::eks::Os;
+use crate::eks::scaffolding::{CONTAINERD_CONFIG, FOLDER, KUBELET_CONFIG};
+use crate::plan::{Job, Text, systemd};
+use crate::preset::Key;
+use crate::syntax::entry::{self, EntryRole};
+use crate::syntax::json::{self, Table};
+use crate::syntax::template::{Packing, TextOrigin};
+use crate::syntax::toml::{self, TableLayout};
+use crate::syntax::{shell, text};
+
+const MERGE_KUBELET_CONFIG: &str = include_str!("../templates/merge-kubelet-config.sh");
+const MERGE_CONTAINERD_CONFIG: &str = include_str!("../templates/merge-containerd-config.sh");
+
+/// Writes the commands that merge `config` into the kubelet's config file. The merge runs just
+/// before the kubelet starts, because `bootstrap.sh` overwrites several keys of that file.
+pub fn merge_kubelet_config(job: &mut Job, config: &Table) -> Text {
+    const PURPOSE: &str = "merges your kubelet config";
+    if config.is_empty() {
+        return Text::default();
+    }
+
+    let config_json = entry::with_origins(&json::parts(config), &mut |path| {
+        let fields = job.plan.sources.of_config(path.first()?);
+        Some(EntryRole::Whole(TextOrigin::Value(fields)))
+    });
+    let write_config = job.write_file(
+        &format!("{FOLDER}/{KUBELET_CONFIG}"),
+        config_json.scaffolding(PURPOSE),
+        &Key::KubeletConfig.path(),
+        PURPOSE,
+    );
+
+    let merge_path = format!("{FOLDER}/merge-kubelet-config");
+    let merge_script = text::fill(MERGE_KUBELET_CONFIG, &[("FOLDER", FOLDER)]);
+    let run_before_kubelet = systemd::write_drop_in(
+        job.preset.os.kubelet_unit(),
+        "nodesmith-config",
+        &format!("[Service]\nExecStartPre=/bin/bash {merge_path}\n"),
+    );
+
+    Text::from(format!("mkdir -p {FOLDER}\n"))
+        .then(write_config)
+        .then(shell::write_file(&merge_path, &merge_script))
+        .then(run_before_kubelet)
+        .scaffolding(PURPOSE)
+}
+
+/// Writes the commands that merge the preset's containerd config into the AMI's template for it.
+pub fn merge_containerd_config(job: &mut Job) -> Text {
+    const PURPOSE: &str = "merges your containerd config";
+    let Some(typed) = &job.preset.bootstrap.containerd_config else {
+        return Text::default();
+    };
+    refuse_ineffective_containerd_config(job, typed);
+
+    let source = Key::ContainerdConfig.path();
+    let template = match job.preset.os {
+        Os::Ubuntu => "/usr/local/share/eks/containerd-config.toml",
+        _ => "/etc/eks/containerd/containerd-config.toml",
+    };
+    let destination = format!("merged into {template} by {}", job.slots().script);
+    job.ledger.carried(&source, destination);
+
+    // The node gets the same keys in another layout, but the operator knows the text as typed.
+    let origin = TextOrigin::wrapper(PURPOSE, Text::script(typed, &source), Packing::Readable);
+    let config = Text::from(with_a_line_per_key(typed)).with_origin(origin);
+    let path = format!("{FOLDER}/{CONTAINERD_CONFIG}");
+    let write_config = job.write_file(&path, config, &source, PURPOSE);
+
+    let merge = text::fill(
+        shell::body_of(MERGE_CONTAINERD_CONFIG),
+        &[("FOLDER", FOLDER), ("TEMPLATE", template)],
+    );
+    write_config
+        .between(&format!("mkdir -p {FOLDER}\n"), &merge)
+        .scaffolding(PURPOSE)
+}
+
+/// Refuses the containerd config `typed` if it would have no effect on the node.
+fn refuse_ineffective_containerd_config(job: &mut Job, typed: &str) {
+    let arguments = &job.preset.bootstrap.arguments;
+    let is_replaced = arguments
+        .iter()
+        .any(|(_, argument)| argument.option == "--containerd-config-file");
+
+    if is_replaced {
+        let reason = "--containerd-config-file replaces the whole config, and this with it";
+        job.ledger
+            .refuse(Key::ContainerdConfig, reason, "keep one of the two");
+    } else if typed.contains("io.containerd.cri.v1.") {
+        let reason = "this AMI's config is in version 2, so containerd would ignore version 3 keys";
+        let instead = "use the keys under `io.containerd.grpc.v1.cri`";
+        job.ledger.refuse(Key::ContainerdConfig, reason, instead);
+    }
+}
+
+/// Rewrites TOML with one line for each key. Text that is not TOML counts as an empty table.
+fn with_a_line_per_key(typed: &str) -> String {
+    let table = match typed.parse::<toml_edit::DocumentMut>() {
+        Ok(document) => toml::to_table(document.as_table()),
+        Err(_) => Table::new(),
+    };
+    text::with_final_newline(&toml::write("", &table, TableLayout::LinePerKey))
+}

@@ -1,0 +1,193 @@
+//! Works out the options that `bootstrap.sh` is given.
+
+use crate::eks::kubelet::{CLUSTER_DNS, Flag};
+use crate::eks::{Kubernetes, Os};
+use crate::finding::{Finding, Remedy, Rule, message};
+use crate::plan::arguments::{QuotedOption, single_quoted};
+use crate::plan::{Caller, Hole, Job, Text, ValueOrigin, given_paths};
+use crate::preset::Key;
+use crate::syntax::{json, text};
+
+/// Returns the options that tell `bootstrap.sh` about the cluster. `typed_dns` is the DNS address
+/// that the preset sets, if any.
+pub fn cluster_options(job: &mut Job, typed_dns: Option<&str>) -> Vec<QuotedOption> {
+    let mut options = Vec::new();
+    // A script that is given the endpoint and the certificate does not ask the EKS API for anything.
+    let mut skips_lookup = matches!(job.delivery.call, Caller::WithOurArguments(_));
+
+    if job.delivery.call.is_ours() {
+        options.extend(endpoint_options(job));
+        skips_lookup = !options.is_empty();
+        if job.preset.cluster.is_ipv6() {
+            options.extend(ipv6_options(job, skips_lookup));
+        }
+    }
+
+    if let Some(address) = quoted_dns_address(job, typed_dns, skips_lookup) {
+        options.push(QuotedOption::new("--dns-cluster-ip", address));
+    }
+    options
+}
+
+/// Returns the options for the API server's endpoint and certificate, or none if both are unknown.
+fn endpoint_options(job: &mut Job) -> Vec<QuotedOption> {
+    if job.delivery.source == ValueOrigin::Eksctl {
+        return vec![
+            QuotedOption::new("--apiserver-endpoint", "\"$API_SERVER_URL\""),
+            QuotedOption::new("--b64-cluster-ca", "\"$B64_CLUSTER_CA\""),
+        ];
+    }
+
+    let Some((endpoint, authority)) = job.endpoint_and_authority() else {
+        return Vec::new();
+    };
+    vec![
+        QuotedOption::new("--apiserver-endpoint", single_quoted(endpoint)),
+        QuotedOption::new("--b64-cluster-ca", single_quoted(authority)),
+    ]
+}
+
+/// Returns the options for an IPv6 cluster. A script that skips the lookup in the EKS API has to be
+/// given the service CIDR.
+fn ipv6_options(job: &mut Job, skips_lookup: bool) -> Vec<QuotedOption> {
+    job.ledger.carried(Key::IpFamily, job.slots().call);
+    let family = Text::from("ipv6").value_of(given_paths(job.preset, &[Key::IpFamily]));
+    let mut options = vec![QuotedOption::new("--ip-family", family)];
+
+    let service_cidr = if skips_lookup && job.delivery.source != ValueOrigin::Eksctl {
+        Some(job.required_value(Hole::ServiceCidr))
+    } else {
+        job.optional_value(Hole::ServiceCidr)
+    };
+    if let Some(cidr) = service_cidr {
+        options.push(QuotedOption::new(
+            "--service-ipv6-cidr",
+            single_quoted(cidr),
+        ));
+    }
+    options
+}
+
+/// Returns the value for `--dns-cluster-ip`, or `None` if the script is left to work it out.
+fn quoted_dns_address(job: &mut Job, typed_dns: Option<&str>, skips_lookup: bool) -> Option<Text> {
+    if let Some(address) = typed_dns {
+        let fields = job.plan.sources.of_flag(CLUSTER_DNS);
+        return Some(single_quoted(address.into()).value_of(fields));
+    }
+
+    // terraform-aws-eks passes the service CIDR, which only AL2's script takes.
+    let tool_derives_dns =
+        !job.delivery.call.is_ours() && (job.preset.os == Os::Al2 || !skips_lookup);
+    if tool_derives_dns {
+        return None;
+    }
+    if job.delivery.source == ValueOrigin::Eksctl {
+        return Some("\"$CLUSTER_DNS\"".into());
+    }
+
+    let address = job.optional_value(Hole::DnsAddress);
+    if address.is_none() && skips_lookup && !job.preset.cluster.is_ipv6() {
+        job.warn_of_guessed_dns();
+    }
+    address.map(single_quoted)
+}
+
+/// Adds the options that come from the preset's `bootstrap` table.
+pub fn add_preset_options(job: &mut Job, options: &mut Vec<QuotedOption>, slot: &str) {
+    let preset = job.preset;
+    if preset.os == Os::Al2 {
+        if let Some(storage) = job.local_storage_for_node() {
+            let field = Key::LocalStorage;
+            options.push(option_for_field(
+                job,
+                field,
+                "--local-disks",
+                storage.id(),
+                slot,
+            ));
+        }
+        if let Some(config) = &preset.bootstrap.docker_config
+            && check_node_runs_docker(job)
+        {
+            let field = Key::DockerConfigJson;
+            let config = json::ascii(&serde_json::Value::from(config.clone()).to_string());
+            options.push(option_for_field(
+                job,
+                field,
+                "--docker-config-json",
+                &config,
+                slot,
+            ));
+        }
+    }
+
+    job.add_bootstrap_args(options, slot, |job, argument, path| {
+        job.quote(&argument.value, path)
+    });
+}
+
+/// Returns the option `name` with the `value` of a preset's `field`, and records the field's route.
+fn option_for_field(
+    job: &mut Job,
+    field: Key,
+    name: &str,
+    value: &str,
+    slot: &str,
+) -> QuotedOption {
+    job.ledger.carried(field, format!("{name} in {slot}"));
+    let quoted = Text::from(job.quote(value, &field.path()));
+    QuotedOption::new(name, quoted.value_of(vec![field.path()]))
+}
+
+/// Says whether the node may run Docker. If it does not, the preset's Docker config is refused.
+fn check_node_runs_docker(job: &mut Job) -> bool {
+    let arguments = &job.preset.bootstrap.arguments;
+    let chose_containerd = arguments.iter().any(|(_, argument)| {
+        argument.option == "--container-runtime" && argument.value == "containerd"
+    });
+    if chose_containerd {
+        let reason = "the runtime is containerd, so the script would ignore the Docker config";
+        refuse_docker_config(job, reason);
+        return false;
+    }
+
+    let Some(version) = job.preset.cluster.kubernetes else {
+        let message = format!(
+            "only nodes up to {} run Docker; later ones ignore this",
+            Kubernetes::LAST_WITH_DOCKER
+        );
+        let finding = Finding::warning(Rule::VersionUnknown, message)
+            .help(Remedy::Set(Key::Kubernetes.path()));
+        job.ledger.report(finding.at_key(Key::DockerConfigJson));
+        return true;
+    };
+
+    if version > Kubernetes::LAST_WITH_DOCKER {
+        let reason = format!(
+            "nodes of {version} run containerd, so the script would ignore the Docker config"
+        );
+        refuse_docker_config(job, &reason);
+        return false;
+    }
+    true
+}
+
+fn refuse_docker_config(job: &mut Job, reason: &str) {
+    let instead = message!["use ", Key::ContainerdConfig];
+    job.ledger.refuse(Key::DockerConfigJson, reason, instead);
+}
+
+/// Returns the option `--kubelet-extra-args` with eksctl's flags and then `flags`, or `None` if
+/// there are no flags to pass.
+pub fn kubelet_extra_args(job: &mut Job, flags: &[Flag]) -> Option<QuotedOption> {
+    let quoted_flags = job.quote(&text::join(flags, " "), &Key::KubeletArgs.path());
+    let value = match (job.delivery.source, flags) {
+        (ValueOrigin::Eksctl, []) => "\"$KUBELET_EXTRA_ARGS\"".to_owned(),
+        (ValueOrigin::Eksctl, _) => format!("\"$KUBELET_EXTRA_ARGS \"{quoted_flags}"),
+        (_, []) => return None,
+        _ => quoted_flags,
+    };
+
+    let value = Text::from(value).value_of(job.plan.sources.of_flags(flags));
+    Some(QuotedOption::new("--kubelet-extra-args", value))
+}

@@ -1,0 +1,110 @@
+//! Runs the operator's stages in a Bottlerocket bootstrap container.
+
+use serde_json::json;
+
+use crate::eks::SIGNATURE;
+use crate::eks::scaffolding::BOOTSTRAP_CONTAINER;
+use crate::finding::{KeyPath, message, short};
+use crate::plan::hole::without_holes;
+use crate::plan::runner::Runner;
+use crate::plan::{Job, Text, purposes, scaffolding};
+use crate::preset::{Key, Preset, Stage};
+use crate::syntax::encoding;
+use crate::syntax::json::{self, Table};
+
+/// This folder belongs to our bootstrap container, and outlives a reboot.
+const FOLDER: &str = "/.bottlerocket/bootstrap-containers/current";
+
+/// Refuses everything that the preset would run after the join.
+pub fn refuse_post_stage(job: &mut Job) {
+    for source in stage_sources(job.preset, Stage::Post) {
+        let reason = "Bottlerocket has no hook after the join, so this would never run";
+        let instead = message![
+            "run it from a DaemonSet, or move it to ",
+            short(Key::Pre),
+            " if it does not need the cluster"
+        ];
+        job.ledger.refuse(source, reason, instead);
+    }
+}
+
+/// Returns the path in the preset of each set-up block and each script that `stage` runs.
+fn stage_sources(preset: &Preset, stage: Stage) -> impl Iterator<Item = &KeyPath> {
+    let blocks = preset.blocks(stage).map(|block| &block.source);
+    let scripts = preset.commands.of(stage).map(|script| &script.source);
+    blocks.chain(scripts)
+}
+
+/// Adds the bootstrap container that runs `pre` and `every-boot`, if the preset has either.
+/// The two stages share one container, because separate containers would run at the same time.
+pub fn add_container(job: &mut Job, settings: &mut Table) {
+    let preset = job.preset;
+    let stages: Vec<_> = [Stage::Pre, Stage::EveryBoot]
+        .into_iter()
+        .filter(|stage| preset.runs(*stage))
+        .collect();
+    let mut sources = stages
+        .iter()
+        .flat_map(|stage| stage_sources(preset, *stage));
+    let Some(first_source) = sources.next() else {
+        return;
+    };
+
+    let mut runner = Runner::new(FOLDER, None);
+    for stage in &stages {
+        runner.add_stage(job, *stage);
+    }
+    job.give_node_value(
+        first_source,
+        "bootstrap-containers.nodesmith",
+        &json!({"essential": preset.commands.stops()}),
+    );
+
+    let script = container_script(job, &runner);
+    let mode = if preset.runs(Stage::EveryBoot) {
+        "always"
+    } else {
+        "once"
+    };
+    let is_essential = preset.runs(Stage::Pre) && preset.commands.stops();
+    let user_data = encoding::base64(without_holes(&script));
+    let container = json!({"mode": mode, "essential": is_essential, "user-data": user_data});
+
+    job.plan.generated_settings.container_script = script;
+    json::put(settings, BOOTSTRAP_CONTAINER, container);
+}
+
+/// Writes the script of our bootstrap container, which saves the stages and then runs them.
+fn container_script(job: &mut Job, runner: &Runner) -> Text {
+    let preset = job.preset;
+    let header = format!("#!/usr/bin/env bash\n# {SIGNATURE}.\nset -e\n\n");
+    let mut script = scaffolding(header, purposes::STARTS)
+        .then(runner.write_files(job))
+        .then("\n");
+
+    if preset.runs(Stage::Pre) {
+        let lines = run_pre_once(runner, preset.commands.stops());
+        script.push(scaffolding(lines, "runs pre at the first boot only"));
+    }
+    if preset.runs(Stage::EveryBoot) {
+        let line = format!("{} || true\n", runner.command(Stage::EveryBoot.id()));
+        script.push(scaffolding(line, purposes::RUNS_EVERY_BOOT));
+    }
+    script
+}
+
+/// Writes the lines that run `pre` at the first boot only. They need a guard, because Bottlerocket
+/// tries a failed container again after a reboot.
+fn run_pre_once(runner: &Runner, stops_on_failure: bool) -> String {
+    let run_pre = runner.command(Stage::Pre.id());
+    let mut lines = format!("if [ ! -e {FOLDER}/pre.started ]; then\n");
+    lines += &format!("  touch {FOLDER}/pre.started\n");
+
+    if stops_on_failure {
+        lines += &format!("  {run_pre}\n  touch {FOLDER}/pre.ok\nfi\n");
+        lines += &format!("test -e {FOLDER}/pre.ok\n");
+    } else {
+        lines += &format!("  {run_pre} || true\nfi\n");
+    }
+    lines
+}

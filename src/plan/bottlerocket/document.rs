@@ -1,0 +1,62 @@
+//! Writes Bottlerocket's settings as a TOML document.
+
+use crate::plan::hole::join_sections;
+use crate::plan::{Job, Text};
+use crate::syntax::json::Table;
+use crate::syntax::toml::{self, TableLayout};
+
+/// Writes all settings as TOML. The text starts with `[settings.kubernetes]` or its sub-tables, so
+/// that it can also follow that header where a tool has written it.
+pub fn write_settings(
+    job: &Job,
+    cluster_lines: Text,
+    kubernetes: &Table,
+    other_settings: &Table,
+) -> Text {
+    let sections = [
+        write_kubernetes_table(job, cluster_lines, kubernetes),
+        with_origins(job, &toml_lines(&["settings"], other_settings)),
+    ];
+    join_sections(sections)
+}
+
+/// Writes `[settings.kubernetes]`, with `cluster_lines` first and then the keys of `kubernetes`.
+fn write_kubernetes_table(job: &Job, cluster_lines: Text, kubernetes: &Table) -> Text {
+    const PATH: [&str; 2] = ["settings", "kubernetes"];
+    const HEADER: &str = "[settings.kubernetes]\n";
+
+    let lines = toml_lines(&PATH, kubernetes);
+    if cluster_lines.is_empty() {
+        return with_origins(job, &lines);
+    }
+
+    let start = Text::from(HEADER).then(cluster_lines);
+    match lines.as_slice() {
+        [] => start,
+        // The other keys share the header that has just been written.
+        [header, keys @ ..] if header.path == PATH => start.then(with_origins(job, keys)),
+        sub_tables => start.then("\n").then(with_origins(job, sub_tables)),
+    }
+}
+
+/// Returns the TOML lines of `table`, which stands at `path`. An empty table gets not even a header.
+fn toml_lines<'a>(path: &[&'a str], table: &'a Table) -> Vec<toml::Line<'a>> {
+    if table.is_empty() {
+        return Vec::new();
+    }
+    toml::lines(path, table, TableLayout::BareHeaders)
+}
+
+/// Joins TOML lines into one text, in which each line is marked with where its setting came from.
+fn with_origins(job: &Job, lines: &[toml::Line]) -> Text {
+    let mut text = Text::default();
+    for line in lines {
+        let below_settings = line.path.get(1..).unwrap_or_default();
+        let written = Text::from(line.text.as_str());
+        match job.plan.origin_of_setting(job.preset, below_settings) {
+            Some(origin) => text.push(written.with_origin(origin)),
+            None => text.push(written),
+        }
+    }
+    text
+}

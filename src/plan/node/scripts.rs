@@ -1,0 +1,241 @@
+//! Gives a node the scripts, the set-up and the extra parts that its preset runs.
+
+use std::borrow::Cow;
+
+use super::tree_at;
+use crate::boot::{OnFailure, Stage};
+use crate::eks::Os;
+use crate::finding::KeyPath;
+use crate::node::{Node, Piece, PieceKind, call};
+use crate::preset::setup::{Download, Element, FileContent, Installer, SetupCommand, Work};
+use crate::preset::{EnvValue, ExtraPart, Key, PartKind, Preset};
+use crate::syntax::source::{MappedText, Place, SourceFile};
+use crate::syntax::tree::Tree;
+use crate::syntax::{powershell, shell, text};
+
+/// Completes a node that has no scripts yet with everything that the preset runs.
+pub fn with_scripts(mut node: Node<'static>, preset: &Preset) -> Node<'static> {
+    let mut pieces = Vec::new();
+    if preset.os.has_cloud_init() {
+        pieces.extend(preset.bootstrap.extra_parts.iter().flat_map(pieces_of_part));
+    }
+
+    for &stage in Stage::ALL {
+        for element in preset.blocks(stage).flat_map(|block| &block.elements) {
+            let on_failure = failure_policy(&element.work, preset);
+            pieces.extend(pieces_of_element(element, stage, preset.os, on_failure));
+            node.has_unseen_installs |= may_install_unknown_programs(&element.work);
+        }
+        for script in preset.commands.of(stage) {
+            let text = SourceFile::of_value(script.source.clone(), &script.text).mapped();
+            pieces.push(Piece {
+                on_failure: Some(preset.commands.on_failure),
+                ..Piece::of_stage(stage, text, preset.os)
+            });
+        }
+    }
+
+    pieces.extend(inert_pieces(preset));
+    if !node.is_left_to_eks() {
+        pieces.extend(bootstrap_call(preset.os));
+    }
+
+    let order = running_order(&pieces);
+    node.add_pieces(pieces.into_iter().map(Cow::Owned).collect(), &order);
+    node
+}
+
+/// Returns a piece that stands for the call of the bootstrap script, on an OS that has one.
+fn bootstrap_call(os: Os) -> Option<Piece> {
+    match os {
+        Os::Al2 | Os::Ubuntu => Some(Piece::tool_call()),
+        Os::Windows => Some(Piece::new(
+            PieceKind::PowerShell,
+            call::POWERSHELL.into(),
+            "",
+        )),
+        Os::Al2023 | Os::Bottlerocket => None,
+    }
+}
+
+/// Returns the positions of the scripts among `pieces`, in the order in which the node runs them.
+fn running_order(pieces: &[Piece]) -> Vec<usize> {
+    let mut order: Vec<_> = (0..pieces.len())
+        .filter(|&index| pieces[index].is_script())
+        .collect();
+
+    // cloud-init runs boothooks first, and runcmd after every part.
+    order.sort_by_key(|&index| {
+        let piece = &pieces[index];
+        (piece.kind != PieceKind::Boothook, piece.is_runcmd())
+    });
+    order
+}
+
+/// Returns the piece for an extra cloud-init part, followed by the pieces inside it.
+fn pieces_of_part(part: &ExtraPart) -> Vec<Piece> {
+    let kind = match part.kind {
+        PartKind::Script => PieceKind::of_script(&part.text),
+        PartKind::Boothook => PieceKind::Boothook,
+        PartKind::CloudConfig => PieceKind::CloudConfig,
+    };
+    let text = SourceFile::of_value(part.path.clone(), &part.text).mapped();
+    let piece = Piece::new(kind, text, "");
+
+    let inner_pieces = piece.inner();
+    let mut pieces = vec![piece];
+    pieces.extend(inner_pieces);
+    pieces
+}
+
+/// Returns `Stop` if a failure of this set-up work stops the node, and otherwise `None`.
+/// Set-up's first failure fails its stage, so under `stop` it is as grave as one in a script.
+fn failure_policy(work: &Work, preset: &Preset) -> Option<OnFailure> {
+    let ignores_errors = matches!(work, Work::Command(command) if command.ignores_errors);
+    if ignores_errors || !preset.commands.stops() {
+        return None;
+    }
+    Some(OnFailure::Stop)
+}
+
+/// Says whether the work may put programs on the node that the rules cannot know of. They know
+/// only what yum installs.
+fn may_install_unknown_programs(work: &Work) -> bool {
+    match work {
+        Work::Package(package) => package.installer != Installer::Yum,
+        _ => work.download().is_some(),
+    }
+}
+
+/// Returns an element of set-up as the plainest commands that do the same, so that the rules for
+/// scripts judge it too.
+fn pieces_of_element(
+    element: &Element,
+    stage: Stage,
+    os: Os,
+    on_failure: Option<OnFailure>,
+) -> Vec<Piece> {
+    let Element { source, work } = element;
+    let place = Some(Place::of_key(source));
+
+    let piece = match work {
+        Work::Command(command) => return pieces_of_command(command, source, stage, os, on_failure),
+        Work::File(file) if let FileContent::Bytes(bytes) = &file.content => {
+            let content = String::from_utf8_lossy(bytes);
+            if os == Os::Windows {
+                inert_piece(source, &content)
+            } else {
+                Piece::writing(stage, &file.path, &content, place)
+            }
+        }
+        Work::Package(package) if package.installer == Installer::Yum => {
+            Piece::installing(stage, &package.name, place)
+        }
+        Work::Service(service) if service.running == Some(true) => {
+            let start = if os == Os::Windows {
+                "Start-Service"
+            } else {
+                "systemctl start"
+            };
+            let line = format!("{start} {}\n", quote(&service.name, os));
+            Piece::of_stage(stage, MappedText::on(line, place), os)
+        }
+        _ => match work.download() {
+            Some(Download::Url(url)) => inert_piece(source, url),
+            _ => return Vec::new(),
+        },
+    };
+    vec![Piece {
+        on_failure,
+        ..piece
+    }]
+}
+
+/// Returns the pieces for a command of set-up: its test, the command itself, and its variables.
+fn pieces_of_command(
+    command: &SetupCommand,
+    source: &KeyPath,
+    stage: Stage,
+    os: Os,
+    on_failure: Option<OnFailure>,
+) -> Vec<Piece> {
+    let text = match &command.script {
+        Some(script) => mapped_script(script, source, "run"),
+        None => MappedText::on(command_line(&command.argv, os), Some(Place::of_key(source))),
+    };
+    let piece = Piece {
+        on_failure,
+        ..Piece::of_stage(stage, text, os)
+    };
+
+    let mut pieces = Vec::new();
+    if let Some(test) = &command.test {
+        pieces.push(Piece::of_stage(
+            stage,
+            mapped_script(test, source, "test"),
+            os,
+        ));
+        pieces.push(piece.under_a_condition());
+    } else {
+        pieces.push(piece);
+    }
+
+    for (name, value) in &command.env {
+        pieces.push(inert_piece(source, &format!("{name}={value}")));
+    }
+    pieces
+}
+
+/// Maps a script of set-up to where it was typed, which is `key` of the command at `source`.
+fn mapped_script(script: &str, source: &KeyPath, key: &str) -> MappedText {
+    if source.starts_with(&Key::Setup.path()) {
+        SourceFile::of_value(source.key(key), script).mapped()
+    } else {
+        // A recipe's script has no line that the operator could edit.
+        MappedText::on(script, Some(Place::of_key(source)))
+    }
+}
+
+/// Returns the line of the OS's shell that runs `argv`.
+fn command_line(argv: &[String], os: Os) -> String {
+    let words = text::join(argv.iter().map(|word| quote(word, os)), " ");
+    let call_operator = if os == Os::Windows { "& " } else { "" };
+    format!("{call_operator}{words}\n")
+}
+
+fn quote(word: &str, os: Os) -> String {
+    if os == Os::Windows {
+        powershell::quote(word)
+    } else {
+        shell::quote(word)
+    }
+}
+
+/// Returns pieces for the variables and the Docker config. They are in the user data, but no rule
+/// for scripts reads them.
+fn inert_pieces(preset: &Preset) -> Vec<Piece> {
+    let mut values = Vec::new();
+    for (name, value) in &preset.commands.env {
+        if let EnvValue::Text(text) = value {
+            let place = Place::of_key(Key::Env.path().key(name));
+            values.push(Tree::string(text, Some(place)).keyed(name));
+        }
+    }
+    if let Some(config) = &preset.bootstrap.docker_config {
+        values.push(tree_at(
+            &config.clone().into(),
+            &Key::DockerConfigJson.path(),
+        ));
+    }
+
+    values
+        .into_iter()
+        .map(|value| Piece::of_data(PieceKind::Inert, value, ""))
+        .collect()
+}
+
+/// Returns a piece for `text`, which is in the user data but never runs.
+fn inert_piece(source: &KeyPath, text: &str) -> Piece {
+    let value = Tree::string(text, Some(Place::of_key(source)));
+    Piece::of_data(PieceKind::Inert, value, "")
+}
