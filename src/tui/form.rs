@@ -1,5 +1,14 @@
-//! The rows of the step that is on screen, and which of them has the focus.
+//! Works out the rows of the step that is on screen, and which of them has the focus.
+//!
+//! The rows are listed anew after each change of the preset. `candidates` lists every [`FormRow`]
+//! that the step can have. [`Form`] then puts each row in a section: in plain sight, among the
+//! optional fields, or among those that this preset cannot use. For that, `relevance` says which
+//! fields are usual, and `probe` finds what would be refused by trying an export.
+//!
+//! `choices` lists the values of a field that is picked and not typed. `content` does the same for
+//! the row that says where a file's content comes from.
 
+mod candidates;
 mod choices;
 mod content;
 mod probe;
@@ -16,43 +25,49 @@ use std::cell::Cell;
 use super::action::Action;
 use super::session::Session;
 use super::step::WizardStep;
-use crate::eks::Os;
 use crate::finding::{Choice, Finding, KeyPath, Message, Severity};
-use crate::preset::{Document, FieldAddress, Key, Recipe, Scope, SetupItem, Stage};
+use crate::preset::{Document, FieldAddress, Scope, SetupItem, Stage};
 
 pub struct Form {
     pub step: WizardStep,
-    /// The recipe or element whose form stands in place of the Set-up list.
+    /// While this is set, the fields of this recipe or element replace the Set-up step's list.
     pub opened: Option<SetupItem>,
-    /// The key that gives the open entry its content, though it may be empty yet.
+    /// This field gives the open file or archive its content. The field may still be empty.
     pub content_from: Option<FieldAddress>,
-    /// There is always one.
+    /// A form always has at least one row.
     pub rows: Vec<FormRow>,
+    /// This is the index of the focused row in `rows`.
     pub focus: usize,
-    /// The first line that the form shows, which the view keeps so that the focus is in sight.
+    /// This is the first line in sight. The view changes it to keep the focus in sight.
     pub top: Cell<usize>,
-    /// The fields that [`Row::More`] stands for. While it is open, one that gets a value stays.
+    /// These are the optional fields behind [`FormRow::More`]. While they are shown, a field that
+    /// gets a value stays among them.
     pub more: Vec<FormRow>,
     pub shows_more: bool,
-    /// The rows that [`Row::Unavailable`] stands for.
+    /// These are the rows behind [`FormRow::Unavailable`], which this preset cannot use.
     pub unavailable: Vec<FormRow>,
+    /// Says whether the form lists why each unavailable row cannot be used.
     pub shows_reasons: bool,
-    /// The focused entry's form has just been finished, so Enter goes on and does not open it again.
+    /// Says whether the form of the focused set-up item has just been finished. Enter then goes on,
+    /// and does not open that form again.
     pub is_just_done: bool,
     obstacles: probe::Obstacles,
 }
 
-/// Where a form puts a field.
-#[derive(PartialEq, Eq)]
-enum Shelf {
+/// Says where a form puts a row.
+enum FormSection {
     InSight,
-    More,
+    /// The row is behind [`FormRow::More`].
+    Optional,
+    /// The row is behind [`FormRow::Unavailable`].
     Unavailable,
-    Nowhere,
+    /// The form does not mention the row at all.
+    Omitted,
 }
 
 impl Form {
-    /// The form before its first [`Self::refresh`], which puts the focus on its first row.
+    /// Returns a form whose only row is a blank heading. [`Self::refresh`] lists the real rows, and
+    /// puts the focus on the first of them.
     pub fn unlisted(step: WizardStep) -> Self {
         Self {
             step,
@@ -70,239 +85,242 @@ impl Form {
         }
     }
 
-    /// The focus is on `wanted`, which is shown even if it is rare, or else on the first question.
+    /// Builds the form of a step, or of the `opened` set-up item. The focus goes to `wanted_row`,
+    /// which is shown even if it is optional, or else to the first row that needs an answer.
     pub fn new(
         step: WizardStep,
         opened: Option<SetupItem>,
-        wanted: Option<FormRow>,
+        wanted_row: Option<FormRow>,
         session: &Session,
     ) -> Self {
+        // A refresh keeps the focused row in sight, so the wanted row starts as the only one.
         let mut form = Self {
             opened,
-            content_from: wanted.and_then(FormRow::address),
-            rows: vec![wanted.unwrap_or(FormRow::Heading(""))],
+            content_from: wanted_row.and_then(FormRow::address),
+            rows: vec![wanted_row.unwrap_or(FormRow::Heading(""))],
             ..Self::unlisted(step)
         };
         form.refresh(session);
-        if Some(form.row()) != wanted {
-            let is_start = |row: &FormRow| match step {
-                WizardStep::Review => {
-                    row.is_in_the_frame() || row.finding(session).is_some_and(needs_the_operator)
-                }
-                _ => row.is_asked(),
-            };
-            form.focus = form.rows.iter().position(is_start).unwrap_or(0);
+
+        if Some(form.row()) != wanted_row {
+            form.focus = form.starting_row(session).unwrap_or(0);
         }
         form
     }
 
+    /// Returns the index of the row on which the focus starts. In the review that is the first
+    /// error, or else the first button. In any other step it is the first row that asks something.
+    fn starting_row(&self, session: &Session) -> Option<usize> {
+        if self.step != WizardStep::Review {
+            return self.rows.iter().position(|row| row.is_asked());
+        }
+        self.rows.iter().position(|row| {
+            row.is_border_button() || row.finding(session).is_some_and(Finding::is_error)
+        })
+    }
+
+    /// Returns the row that has the focus.
     pub fn row(&self) -> FormRow {
         self.rows[self.focus]
     }
 
-    /// Lists the rows again, since they change with the document. The focus stays on its row.
+    /// Lists the rows again, because they change with the document. The focus stays on its row.
     pub fn refresh(&mut self, session: &Session) {
-        let document = session.document();
-        self.opened = self
-            .opened
-            .filter(|entry| matches!(entry, SetupItem::Recipe(_)) || document.has(*entry));
-        self.content_from = self
-            .opened
-            .and_then(|entry| content::in_force(entry, self.content_from, document));
-        let candidates = self.candidates(session);
-        self.obstacles.refresh(&candidates, session);
-        let shelves: Vec<_> = candidates
-            .iter()
-            .map(|row| self.shelf(*row, session))
-            .collect();
-        let on_shelf = |wanted: Shelf| -> Vec<FormRow> {
-            let pairs = candidates.iter().zip(&shelves);
-            pairs
-                .filter(|(_, shelf)| **shelf == wanted)
-                .map(|(row, _)| *row)
-                .collect()
-        };
-        let (focused, mut rows) = (self.row(), on_shelf(Shelf::InSight));
-        (self.more, self.unavailable) = (on_shelf(Shelf::More), on_shelf(Shelf::Unavailable));
-        // Sizes and capacity are wanted more often than the cluster's details.
-        self.more.sort_by_key(|row| {
-            row.address()
-                .is_some_and(|place| place.scope() == Scope::Cluster)
-        });
-        rows.pop_if(|row| matches!(row, FormRow::Heading(_)));
-        rows.extend((!self.more.is_empty()).then_some(FormRow::More));
-        rows.extend(self.more.iter().filter(|_| self.shows_more));
-        rows.extend((!self.unavailable.is_empty()).then_some(FormRow::Unavailable));
-        match self.step {
-            WizardStep::Review => {
-                rows.extend([Action::Copy, Action::Write, Action::Save].map(FormRow::Deliver))
+        self.refresh_open_item(session.document());
+
+        let candidates = match self.opened {
+            Some(item) => {
+                candidates::rows_of_setup_item(item, self.content_from, session.document())
             }
-            _ => rows.push(FormRow::Continue),
+            None => candidates::rows_of_step(self.step, session),
+        };
+        self.obstacles.refresh(&candidates, session);
+
+        let mut rows = Vec::new();
+        let mut optional = Vec::new();
+        let mut unavailable = Vec::new();
+        for row in candidates {
+            match self.section_for(row, session) {
+                FormSection::InSight => rows.push(row),
+                FormSection::Optional => optional.push(row),
+                FormSection::Unavailable => unavailable.push(row),
+                FormSection::Omitted => {}
+            }
         }
-        let nearest = (self.focus..rows.len()).find(|index| rows[*index].takes_focus());
-        let same = rows.iter().position(|row| *row == focused);
-        self.focus = same.or(nearest).unwrap_or(rows.len() - 1);
+
+        // The cluster's details come last, because sizes and capacity are wanted more often.
+        optional.sort_by_key(|row| {
+            row.address()
+                .is_some_and(|address| address.scope() == Scope::Cluster)
+        });
+        self.more = optional;
+        self.unavailable = unavailable;
+
+        // A heading is dropped if no row is left below it.
+        rows.pop_if(|row| matches!(row, FormRow::Heading(_)));
+        rows.extend(self.closing_rows());
+        self.focus = self.focus_among(&rows);
         self.rows = rows;
     }
 
-    /// Every row that the step can have.
-    fn candidates(&self, session: &Session) -> Vec<FormRow> {
-        if let Some(entry) = self.opened {
-            return self.rows_of_entry(entry, session.document());
+    /// Closes the open block or element if it has been removed from the preset, and works out which
+    /// field gives the open item its content.
+    fn refresh_open_item(&mut self, document: &Document) {
+        // A recipe can be open before the preset has any of its keys.
+        if let Some(item) = self.opened
+            && !matches!(item, SetupItem::Recipe(_))
+            && !document.has(item)
+        {
+            self.opened = None;
         }
-        let mut rows = Vec::from_iter(self.step.question().map(FormRow::Question));
-        match self.step {
-            WizardStep::Cluster => {
-                rows.extend([Action::AskAws, Action::LoadCluster].map(FormRow::Button))
-            }
-            WizardStep::Setup => rows.extend(checklist(session.document())),
-            WizardStep::Review => rows.extend(review(session)),
-            _ => {}
+
+        self.content_from = match self.opened {
+            Some(item) => content::source_in_force(item, self.content_from, document),
+            None => None,
+        };
+    }
+
+    /// Returns the rows that end the form: the optional fields, the unavailable ones and the buttons.
+    fn closing_rows(&self) -> Vec<FormRow> {
+        let mut rows = Vec::new();
+        if !self.more.is_empty() {
+            rows.push(FormRow::More);
         }
-        let keys = self.step.keys();
-        let first_of_the_group = keys.iter().copied().find(|key| key.scope() == Scope::Group);
-        for key in keys {
-            if self.step == WizardStep::Cluster && Some(key) == first_of_the_group {
-                rows.push(FormRow::Heading("The group"));
-            }
-            rows.push(FormRow::Field(key.into()));
-            let has_a_list = key == Key::InstanceTypes && !session.export().target().is_raw();
-            rows.extend(has_a_list.then_some(FormRow::Button(Action::InstanceTypes)));
+        if self.shows_more {
+            rows.extend(&self.more);
+        }
+        if !self.unavailable.is_empty() {
+            rows.push(FormRow::Unavailable);
+        }
+
+        if self.step == WizardStep::Review {
+            rows.extend([Action::Copy, Action::Write, Action::Save].map(FormRow::Deliver));
+        } else {
+            rows.push(FormRow::Continue);
         }
         rows
     }
 
-    /// One choice stands for the sources of its content. A second that holds something stays.
-    fn rows_of_entry(&self, entry: SetupItem, document: &Document) -> Vec<FormRow> {
-        let (sources, mut rows) = (content::addresses(entry), Vec::new());
-        for place in entry.addresses() {
-            if Some(place) == self.content_from {
-                rows.extend([FormRow::ContentFrom(entry), FormRow::Field(place)]);
-            } else if !sources.contains(&place) || relevance::is_set(place, document) {
-                rows.push(FormRow::Field(place));
-            }
+    /// Returns the index of the focused row among `new_rows`. If that row has gone, the focus moves
+    /// to the next row that can take it, or else to the last row.
+    fn focus_among(&self, new_rows: &[FormRow]) -> usize {
+        let focused_row = self.row();
+        if let Some(index) = new_rows.iter().position(|row| *row == focused_row) {
+            return index;
         }
-        rows
+        (self.focus..new_rows.len())
+            .find(|index| new_rows[*index].takes_focus())
+            .unwrap_or(new_rows.len() - 1)
     }
 
-    /// A finding about missing content names the first source, and the form shows the chosen one.
+    /// Returns the path of the field under which the form shows a finding about `path`. That is
+    /// `path` itself, with one exception: a finding about a file's missing content names the first
+    /// possible source, but the form shows only the source that the operator chose.
     pub fn path_shown_for(&self, path: &KeyPath) -> KeyPath {
-        let mut sources = self.opened.into_iter().flat_map(content::addresses);
-        let chosen = self
-            .content_from
-            .filter(|_| sources.any(|source| source.path() == *path));
-        chosen.map_or_else(|| path.clone(), FieldAddress::path)
-    }
-
-    /// What the row can be turned through.
-    pub fn choices(&self, row: FormRow, document: &Document) -> Option<Choices> {
-        match row {
-            FormRow::ContentFrom(entry) => Some(content::choices(entry, self.content_from)),
-            _ if row.typed_address().is_some() => None,
-            _ => row.address().map(|place| Choices::of(place, document)),
+        if let Some(item) = self.opened
+            && let Some(chosen_source) = self.content_from
+        {
+            let sources = content::source_addresses(item);
+            if sources.iter().any(|source| source.path() == *path) {
+                return chosen_source.path();
+            }
         }
+        path.clone()
     }
 
-    fn shelf(&self, row: FormRow, session: &Session) -> Shelf {
-        let FormRow::Field(place) = row else {
-            return if self.obstacle(row).is_some() {
-                Shelf::Unavailable
-            } else {
-                Shelf::InSight
+    /// Returns the values that the row offers to pick from, or `None` if its value is not picked.
+    pub fn choices(&self, row: FormRow, document: &Document) -> Option<Choices> {
+        if let FormRow::ContentFrom(item) = row {
+            return Some(content::source_choices(item, self.content_from));
+        }
+        if row.typed_address().is_some() {
+            return None;
+        }
+        row.address().map(|address| Choices::of(address, document))
+    }
+
+    /// Decides where the form puts `row`.
+    fn section_for(&self, row: FormRow, session: &Session) -> FormSection {
+        let FormRow::Field(address) = row else {
+            return match self.obstacle(row) {
+                Some(_) => FormSection::Unavailable,
+                None => FormSection::InSight,
             };
         };
+
         let preset = &session.export().preset;
-        // An entry is switched off in the list, so its form has no row for that.
-        let is_off_switch = self
-            .opened
-            .is_some_and(|entry| entry.off_switch().0 == place);
-        // The pane of a stage says what its bases run before it.
-        let is_of_the_bases = matches!(place, FieldAddress::Key(key) if Stage::is_earlier_key(key))
-            && session.own_document().text(place).is_empty();
-        if is_of_the_bases && row != self.row() {
-            Shelf::Nowhere
-        } else if self.shows_more && self.more.contains(&row) {
-            Shelf::More
-        } else if row == self.row() || Some(place) == self.content_from || is_in_use(place, session)
+        let has_focus = row == self.row();
+        let is_chosen_source = Some(address) == self.content_from;
+        // An optional field does not jump to another section when the operator fills it in.
+        let is_shown_as_optional = self.shows_more && self.more.contains(&row);
+        // An optional script gets its pane when the optional fields are shown.
+        let is_revealed_script = self.shows_more && row.stage().is_some();
+
+        if holds_only_scripts_of_bases(address, session) && !has_focus {
+            FormSection::Omitted
+        } else if is_shown_as_optional {
+            FormSection::Optional
+        } else if has_focus || is_chosen_source || is_set_or_has_a_problem(address, session) {
+            FormSection::InSight
+        } else if relevance::is_for_another_target(address, preset.export.to)
+            || self.is_off_switch_of_open_item(address)
         {
-            Shelf::InSight
-        } else if relevance::is_for_another_target(place, preset.export.to) || is_off_switch {
-            Shelf::Nowhere
+            FormSection::Omitted
         } else if self.obstacle(row).is_some() {
-            Shelf::Unavailable
-        } else if relevance::is_usual(place, preset) || (self.shows_more && row.stage().is_some()) {
-            Shelf::InSight
+            FormSection::Unavailable
+        } else if relevance::is_usual(address, preset) || is_revealed_script {
+            FormSection::InSight
         } else {
-            Shelf::More
+            FormSection::Optional
         }
     }
 
+    /// Says whether `address` is the field that switches the open set-up item off. The operator does
+    /// that in the Set-up list, so the item's form needs no row for it.
+    fn is_off_switch_of_open_item(&self, address: FieldAddress) -> bool {
+        let Some(item) = self.opened else {
+            return false;
+        };
+        let (off_switch, _) = item.off_switch();
+        off_switch == address
+    }
+
+    /// Shows the optional fields if they are hidden, and hides them if they are shown.
     pub fn toggle_more(&mut self) {
-        self.shows_more ^= true;
-        // A script has a pane above the form, so it does not stay among the rows that open.
+        self.shows_more = !self.shows_more;
+        // A script has a pane above the form, so it does not stay among the optional rows.
         self.more.retain(|row| row.stage().is_none());
     }
 
-    /// Why the row cannot be used here, if it cannot.
+    /// Returns the reason why this preset cannot use `row`, or `None` if it can.
     pub fn obstacle(&self, row: FormRow) -> Option<&Message> {
-        self.obstacles.of(row, "")
+        self.obstacles.reason(row, None)
     }
 
-    /// Why this answer to the step's question would be refused, if it would.
-    pub fn obstacle_to(&self, choice: &Choice) -> Option<&Message> {
-        self.obstacles
-            .of(FormRow::Question(self.step.question()?), choice.id)
+    /// Returns the reason why `answer` to the step's question would be refused, if it would.
+    pub fn obstacle_to(&self, answer: &Choice) -> Option<&Message> {
+        let question = FormRow::Question(self.step.question()?);
+        self.obstacles.reason(question, Some(answer.id))
     }
 }
 
-fn review(session: &Session) -> Vec<FormRow> {
-    let steps = WizardStep::ALL
+/// Says whether the field lists the scripts that run before a stage's script, and only base presets
+/// fill it. Such a field needs no row, because the stage's pane names those bases.
+fn holds_only_scripts_of_bases(address: FieldAddress, session: &Session) -> bool {
+    let lists_earlier_scripts =
+        matches!(address, FieldAddress::Key(key) if Stage::is_earlier_key(key));
+    lists_earlier_scripts && session.own_document().text(address).is_empty()
+}
+
+/// Says whether the field holds a value other than its default, or has an error or a warning.
+fn is_set_or_has_a_problem(address: FieldAddress, session: &Session) -> bool {
+    if relevance::is_set(address, session.document()) {
+        return true;
+    }
+
+    let path = address.path();
+    let findings = &session.export().findings;
+    findings
         .iter()
-        .filter(|step| **step != WizardStep::Review);
-    let mut rows: Vec<_> = steps.map(|step| FormRow::Summary(*step)).collect();
-    let count = session.findings().len();
-    rows.extend((count > 0).then_some(FormRow::Heading("Findings")));
-    rows.extend((0..count).map(FormRow::Finding));
-    rows.extend(
-        (session.export().preset.os == Os::Al2).then_some(FormRow::Button(Action::Migrate)),
-    );
-    if !session.findings().iter().any(|finding| finding.is_error()) {
-        rows.extend([FormRow::Heading("Applying it"), FormRow::Applying]);
-    }
-    rows
-}
-
-fn needs_the_operator(finding: &Finding) -> bool {
-    finding.is_error()
-}
-
-/// The ticked recipes come first, in the order in which they run.
-fn checklist(document: &Document) -> Vec<FormRow> {
-    let ticked = document.recipes();
-    let unticked = Recipe::ALL.iter().filter(|recipe| !ticked.contains(recipe));
-    let mut rows = vec![FormRow::Heading("Recipes")];
-    rows.extend(
-        ticked
-            .iter()
-            .chain(unticked)
-            .map(|recipe| FormRow::Entry(SetupItem::Recipe(*recipe))),
-    );
-    rows.push(FormRow::Heading("Your own"));
-    rows.extend(
-        document
-            .entries()
-            .into_iter()
-            .skip(ticked.len())
-            .map(FormRow::Entry),
-    );
-    rows.extend([FormRow::AddFile, FormRow::Button(Action::Add)]);
-    rows
-}
-
-fn is_in_use(place: FieldAddress, session: &Session) -> bool {
-    let (path, findings) = (place.path(), &session.export().findings);
-    relevance::is_set(place, session.document())
-        || findings
-            .iter()
-            .any(|finding| finding.severity != Severity::Note && finding.is_about(&path))
+        .any(|finding| finding.severity != Severity::Note && finding.is_about(&path))
 }

@@ -1,8 +1,10 @@
-//! What the view drew where. A mouse event goes to the last thing that was drawn at its position.
+//! Records what the view drew where. A mouse event goes to the last thing that was drawn at its
+//! position.
 
 use std::cell::RefCell;
 
 use ratatui::layout::{Position, Rect};
+use ratatui::text::Line;
 
 use super::action::Action;
 use super::step::WizardStep;
@@ -12,64 +14,90 @@ use crate::preset::Key;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ClickTarget {
     Step(WizardStep),
+    /// The click reaches the form's row at this index.
     Row(usize),
-    /// An answer to the step's question.
+    /// The click reaches an answer to the step's question.
     Choice(Key, &'static Choice),
-    /// The index among the items that the open menu shows.
+    /// The click reaches the item at this index among those that the open menu shows.
     Item(usize),
     Action(Action),
-    /// The text that is being typed.
+    /// The click reaches the text that is being typed.
     Editor,
     Preview,
-    /// Something that takes a click and does nothing with it.
+    /// The click does nothing, and does not reach whatever lies beneath.
     Blank,
 }
 
+/// Holds some text to draw, together with what a click on that text reaches.
+pub struct ClickableLine {
+    pub line: Line<'static>,
+    pub target: ClickTarget,
+}
+
+impl ClickableLine {
+    pub fn new(line: Line<'static>, target: ClickTarget) -> Self {
+        Self { line, target }
+    }
+}
+
+struct ClickableArea {
+    area: Rect,
+    target: ClickTarget,
+}
+
+/// Holds the clickable areas of the last frame, in the order in which they were drawn.
 #[derive(Default)]
-pub struct Hits(RefCell<Vec<(Rect, ClickTarget)>>);
+pub struct Hits(RefCell<Vec<ClickableArea>>);
 
 impl Hits {
     pub fn clear(&self) {
         self.0.borrow_mut().clear();
     }
 
-    pub fn add(&self, area: Rect, hit: ClickTarget) {
-        self.0.borrow_mut().push((area, hit));
+    pub fn add(&self, area: Rect, target: ClickTarget) {
+        self.0.borrow_mut().push(ClickableArea { area, target });
     }
 
-    /// Things that stand side by side from the left of `line`, each with its width.
-    pub fn add_along(&self, line: Rect, hits: impl IntoIterator<Item = (usize, ClickTarget)>) {
-        let mut x = line.x;
-        for (width, hit) in hits {
-            let width = u16::try_from(width)
+    /// Makes `parts` clickable as they stand side by side from the left end of `row`. Returns them
+    /// joined into one line, for the caller to draw there.
+    pub fn add_side_by_side(&self, row: Rect, parts: Vec<ClickableLine>) -> Line<'static> {
+        let mut joined = Line::default();
+        let mut x = row.x;
+
+        for ClickableLine { line, target } in parts {
+            let columns_left = row.right().saturating_sub(x);
+            let width = u16::try_from(line.width())
                 .unwrap_or(u16::MAX)
-                .min(line.right().saturating_sub(x));
+                .min(columns_left);
             self.add(
                 Rect {
                     x,
                     width,
                     height: 1,
-                    ..line
+                    ..row
                 },
-                hit,
+                target,
             );
+
             x += width;
+            joined.extend(line);
         }
+        joined
     }
 
-    pub fn area_of(&self, hit: ClickTarget) -> Option<Rect> {
-        self.0
-            .borrow()
-            .iter()
-            .rfind(|(_, own)| *own == hit)
-            .map(|(area, _)| *area)
+    /// Returns the area in which `target` was last drawn.
+    pub fn area_of(&self, target: ClickTarget) -> Option<Rect> {
+        let areas = self.0.borrow();
+        let topmost = areas.iter().rfind(|clickable| clickable.target == target)?;
+        Some(topmost.area)
     }
 
-    pub fn at(&self, position: Position) -> Option<ClickTarget> {
-        self.0
-            .borrow()
+    /// Returns what a click at `position` reaches.
+    pub fn target_at(&self, position: Position) -> Option<ClickTarget> {
+        let areas = self.0.borrow();
+        let topmost = areas
             .iter()
-            .rfind(|(area, _)| area.contains(position))
-            .map(|(_, hit)| *hit)
+            .rfind(|clickable| clickable.area.contains(position))?;
+        Some(topmost.target)
     }
 }

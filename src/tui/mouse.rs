@@ -1,4 +1,4 @@
-//! What clicks and the wheel do.
+//! Turns clicks, drags and turns of the wheel into changes of the wizard's state.
 
 use crossterm::event::{KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
 use ratatui::layout::Position;
@@ -7,137 +7,163 @@ use super::action::Action;
 use super::app::App;
 use super::dialog::Dialog;
 use super::editor::Selection;
-use super::form::FormRow;
+use super::form::{Form, FormRow};
 use super::hits::ClickTarget;
 use super::typing::Arrival;
 use super::update::{highlight, update};
 
-const LINES_A_NOTCH: isize = 3;
+const LINES_PER_NOTCH: isize = 3;
 
 pub fn handle(app: &mut App, event: MouseEvent) {
     let position = Position::new(event.column, event.row);
-    let Some(hit) = app
-        .hits
-        .at(position)
-        .or(app.is_dragging.then_some(ClickTarget::Blank))
-    else {
-        return;
+    let target = match app.hits.target_at(position) {
+        Some(target) => target,
+        // A drag goes on when the pointer leaves everything that can be clicked.
+        None if app.is_dragging => ClickTarget::Blank,
+        None => return,
     };
+
     match event.kind {
         MouseEventKind::Down(MouseButton::Left) => {
-            (app.message, app.is_dragging) = (None, hit == ClickTarget::Editor);
+            app.message = None;
+            app.is_dragging = target == ClickTarget::Editor;
+
             let is_shifted = event.modifiers.contains(KeyModifiers::SHIFT);
-            match hit {
-                ClickTarget::Editor if is_shifted => point(app, position, Selection::Extend),
-                ClickTarget::Editor => point(app, position, Selection::Drop),
-                _ => click(app, hit),
+            match target {
+                ClickTarget::Editor if is_shifted => {
+                    move_cursor_to(app, position, Selection::Extend)
+                }
+                ClickTarget::Editor => move_cursor_to(app, position, Selection::Drop),
+                _ => click(app, target),
             }
         }
         MouseEventKind::Drag(MouseButton::Left) if app.is_dragging => {
-            point(app, position, Selection::Extend)
+            move_cursor_to(app, position, Selection::Extend)
         }
         MouseEventKind::Up(MouseButton::Left) => app.is_dragging = false,
-        MouseEventKind::ScrollDown => scroll(app, hit, 1),
-        MouseEventKind::ScrollUp => scroll(app, hit, -1),
+        MouseEventKind::ScrollDown => turn_wheel(app, target, 1),
+        MouseEventKind::ScrollUp => turn_wheel(app, target, -1),
         _ => {}
     }
 }
 
-/// Moves the cursor to the pointer, which a drag may take outside the editor.
-fn point(app: &mut App, position: Position, selection: Selection) {
-    let Some(area) = app.hits.area_of(ClickTarget::Editor) else {
+/// Moves the text cursor to the mouse pointer, which a drag may have taken outside the editor.
+fn move_cursor_to(app: &mut App, pointer: Position, selection: Selection) {
+    let Some(editor_area) = app.hits.area_of(ClickTarget::Editor) else {
         return;
     };
     let editor = match (&mut app.dialog, &mut app.typing) {
         (Some(Dialog::Prompt(prompt)), _) => &mut prompt.editor,
         (None, Some(typing)) => {
-            (typing.is_touched, app.is_browsing) = (true, false);
+            typing.is_touched = true;
+            app.is_browsing = false;
             &mut typing.editor
         }
         _ => return,
     };
-    let from_corner = |at: u16, corner: u16| at as isize - corner as isize;
-    editor.point(
-        (
-            from_corner(position.y, area.y),
-            from_corner(position.x, area.x),
-        ),
-        selection,
-    );
+
+    let row = pointer.y as isize - editor_area.y as isize;
+    let column = pointer.x as isize - editor_area.x as isize;
+    editor.point((row, column), selection);
 }
 
-fn click(app: &mut App, hit: ClickTarget) {
-    // What was clicked may no longer be there: several events can come before the next frame.
+fn click(app: &mut App, target: ClickTarget) {
+    // Several events can come before the next frame, so a dialog may have covered the form by now.
     let is_in_the_form = app.dialog.is_none() && app.start.is_none();
-    match hit {
+
+    match target {
         ClickTarget::Action(action) => update(app, action),
-        ClickTarget::Item(index) => {
-            let open = match &mut app.dialog {
-                Some(Dialog::Menu(menu)) => Some(menu),
-                Some(Dialog::Prompt(prompt)) => prompt.nearby.as_mut(),
-                None => app.start.as_mut(),
-            };
-            let Some(menu) = open.filter(|menu| index < menu.shown().len()) else {
-                return;
-            };
-            menu.selected = index;
-            update(app, Action::Choose);
-        }
-        _ if !is_in_the_form => {}
-        ClickTarget::Step(step) => app.go_to_step(step),
-        ClickTarget::Choice(key, choice) => {
+        ClickTarget::Item(index) => click_menu_item(app, index),
+        ClickTarget::Step(step) if is_in_the_form => app.go_to_step(step),
+        ClickTarget::Choice(key, choice) if is_in_the_form => {
             app.go_to(&key.path());
             highlight(app, key.into(), Some(choice));
         }
-        ClickTarget::Row(index)
-            if app
-                .form
-                .rows
-                .get(index)
-                .is_some_and(|row| row.takes_focus()) =>
-        {
-            app.focus_on(index, Arrival::ToEdit);
-            match app.form.row() {
-                row if row.typed_address().is_some() => {}
-                FormRow::Field(_) | FormRow::ContentFrom(_) => update(app, Action::Edit),
-                _ => update(app, Action::Choose),
-            }
-        }
-        ClickTarget::Row(_) | ClickTarget::Editor | ClickTarget::Preview | ClickTarget::Blank => {}
+        ClickTarget::Row(index) if is_in_the_form => click_form_row(app, index),
+        _ => {}
     }
 }
 
-fn scroll(app: &mut App, hit: ClickTarget, notches: isize) {
-    match (hit, &mut app.typing) {
-        (ClickTarget::Preview, _) => app.preview.scroll(notches * LINES_A_NOTCH),
-        (ClickTarget::Editor, Some(typing)) if app.dialog.is_none() => typing
-            .editor
-            .descend(notches * LINES_A_NOTCH, Selection::Drop),
-        (ClickTarget::Item(_) | ClickTarget::Blank, _)
-            if app.dialog.is_some() || app.start.is_some() =>
-        {
-            update(
-                app,
-                if notches > 0 {
-                    Action::Down
-                } else {
-                    Action::Up
-                },
-            )
+/// Chooses the item at `index` in the open menu, unless the item has gone since the last frame.
+fn click_menu_item(app: &mut App, index: usize) {
+    let open_menu = match &mut app.dialog {
+        Some(Dialog::Menu(menu)) => Some(menu),
+        Some(Dialog::Prompt(prompt)) => prompt.nearby.as_mut(),
+        None => app.start.as_mut(),
+    };
+    if let Some(menu) = open_menu
+        && index < menu.shown().len()
+    {
+        menu.selected = index;
+        update(app, Action::Choose);
+    }
+}
+
+/// Gives the focus to the form's row at `index`. A field with choices also goes to its next choice,
+/// and a button is pressed.
+fn click_form_row(app: &mut App, index: usize) {
+    let takes_focus = app
+        .form
+        .rows
+        .get(index)
+        .is_some_and(|row| row.takes_focus());
+    if !takes_focus {
+        return;
+    }
+    app.focus_on(index, Arrival::ToEdit);
+
+    // A text field takes text as soon as it has the focus.
+    let row = app.form.row();
+    if row.typed_address().is_some() {
+        return;
+    }
+    match row {
+        FormRow::Field(_) | FormRow::ContentFrom(_) => update(app, Action::Edit),
+        _ => update(app, Action::Choose),
+    }
+}
+
+/// Scrolls whatever is under the pointer by one notch. `direction` is 1 for down and -1 for up.
+fn turn_wheel(app: &mut App, target: ClickTarget, direction: isize) {
+    let is_form_covered = app.dialog.is_some() || app.start.is_some();
+
+    match target {
+        ClickTarget::Preview => app.preview.scroll(direction * LINES_PER_NOTCH),
+        ClickTarget::Editor => {
+            if app.dialog.is_none()
+                && let Some(typing) = &mut app.typing
+            {
+                typing
+                    .editor
+                    .descend(direction * LINES_PER_NOTCH, Selection::Drop);
+            }
         }
-        // The wheel moves the focus. It makes no choice, and stops at the ends.
-        (ClickTarget::Row(_) | ClickTarget::Choice(..) | ClickTarget::Blank, _) => {
-            let rows = &app.form.rows;
-            let mut beyond = (1..).map_while(|distance| {
-                app.form
-                    .focus
-                    .checked_add_signed(notches * distance)
-                    .filter(|index| *index < rows.len())
-            });
-            if let Some(index) = beyond.find(|index| rows[*index].takes_focus()) {
+        ClickTarget::Item(_) | ClickTarget::Blank if is_form_covered => {
+            let action = if direction > 0 {
+                Action::Down
+            } else {
+                Action::Up
+            };
+            update(app, action);
+        }
+        // In the form, the wheel moves the focus. It makes no choice, and it stops at the ends.
+        ClickTarget::Row(_) | ClickTarget::Choice(..) | ClickTarget::Blank => {
+            if let Some(index) = next_focusable_row(&app.form, direction) {
                 app.focus_on(index, Arrival::Passing);
             }
         }
-        _ => {}
+        ClickTarget::Item(_) | ClickTarget::Step(_) | ClickTarget::Action(_) => {}
+    }
+}
+
+/// Returns the index of the nearest row that can take the focus, below the focused row if
+/// `direction` is 1 and above it if `direction` is -1.
+fn next_focusable_row(form: &Form, direction: isize) -> Option<usize> {
+    let mut index = form.focus;
+    loop {
+        index = index.checked_add_signed(direction)?;
+        if form.rows.get(index)?.takes_focus() {
+            return Some(index);
+        }
     }
 }

@@ -1,4 +1,7 @@
-//! What the preview shows, which of its lines the focus is the cause of, and how far it is scrolled.
+//! Keeps the state of the preview: which form it shows, which of its lines come from the focused
+//! field, and how far it is scrolled. `changes` writes the text of the form that compares.
+
+mod changes;
 
 use std::cell::Cell;
 use std::ops::Range;
@@ -6,202 +9,233 @@ use std::ops::Range;
 use super::form::FormRow;
 use super::keys::KeysNow;
 use super::session::Session;
-use super::vocabulary::{Worded, say};
 use crate::export::OutlineLine;
 use crate::finding::KeyPath;
 use crate::preset::SetupItem;
-use crate::syntax::{diff, text};
-use crate::{read, sync};
 
-/// The columns that the preview has beside the form.
-const NARROWEST: usize = 46;
-
+/// Says which of its three forms the preview shows.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Shown {
-    /// The operator's text, with the scaffolding folded.
+    /// The preview shows the operator's text, and folds the lines that nodesmith adds.
     #[default]
     Outline,
-    /// The text that is copied and written.
+    /// The preview shows the text exactly as it is copied and written.
     Exact,
-    /// The difference from the file that the preset names, or else from the saved preset.
+    /// The preview shows how the export differs from the file that the preset names, or else from
+    /// the export of the saved preset.
     Changes,
 }
 
 #[derive(Default)]
 pub struct Preview {
     pub shown: Shown,
-    /// The numbers of the outline's marked lines, in order.
+    /// These are the sorted indices of the outline's lines that come from the focused field.
     pub marked: Vec<usize>,
-    /// The first row shown. Only the view knows how lines wrap, so it may change this.
+    /// This is the first row in sight. Only the view knows how lines wrap, so the view may change it.
     pub top: Cell<usize>,
-    /// A line that the view keeps in sight, until the operator scrolls.
-    pub wanted: Option<usize>,
-    /// The rows that the view last had room for.
+    /// The view keeps the line at this index in sight, until the operator scrolls.
+    pub line_to_reveal: Option<usize>,
+    /// The view had room for this many rows in the last frame.
     height: Cell<usize>,
-    /// Whether the view last drew it beside the form.
+    /// Says whether the last frame was wide enough for the preview to stand beside the form.
     pub is_beside: Cell<bool>,
-    /// The revision that was last compared, and its difference.
-    changes: Option<(u64, String)>,
-    /// What the marks were worked out for: the revision, the row and the cursor's line.
-    subject: Option<(u64, FormRow, usize)>,
+    changes: Option<CachedChanges>,
+    /// The marks stay as they are while the focus is the same as this.
+    marked_for: Option<FocusSnapshot>,
+}
+
+/// Holds the text of [`Shown::Changes`] for one revision of the session.
+struct CachedChanges {
+    revision: u64,
+    text: String,
+}
+
+/// Holds everything that decides which lines are marked and which line is kept in sight.
+#[derive(PartialEq, Eq)]
+struct FocusSnapshot {
+    revision: u64,
+    row: FormRow,
+    cursor_line: usize,
 }
 
 impl Preview {
+    /// Returns the text of [`Shown::Changes`], as [`Self::follow`] last worked it out.
     pub fn changes(&self) -> &str {
-        self.changes.as_ref().map_or("", |(_, text)| text)
+        self.changes.as_ref().map_or("", |changes| &changes.text)
     }
 
-    /// Shows this form from its top, or the outline if this one is shown already.
+    /// Switches to the form `shown`, or back to the outline if that form is on screen already.
     pub fn toggle(&mut self, shown: Shown) {
         self.shown = if self.shown == shown {
             Shown::Outline
         } else {
             shown
         };
-        self.subject = None;
+        self.marked_for = None;
         self.top.set(0);
-        self.wanted = None;
+        self.line_to_reveal = None;
     }
 
-    pub fn follow(&mut self, session: &Session, focus: FormRow, cursor_line: usize, keys: KeysNow) {
+    /// Brings the preview up to date with the preset and the focus. It marks the lines that come
+    /// from `focused_row`, and picks the one to keep in sight.
+    pub fn follow(
+        &mut self,
+        session: &Session,
+        focused_row: FormRow,
+        cursor_line: usize,
+        keys: KeysNow,
+    ) {
         if self.shown == Shown::Changes {
-            if self
-                .changes
-                .as_ref()
-                .is_none_or(|(revision, _)| *revision != session.revision)
-            {
-                self.changes = Some((session.revision, difference(session, keys)));
-            }
+            self.refresh_changes(session, keys);
             return;
         }
-        let subject = Some((session.revision, focus, cursor_line));
-        if std::mem::replace(&mut self.subject, subject) == subject {
+
+        let focus = Some(FocusSnapshot {
+            revision: session.revision,
+            row: focused_row,
+            cursor_line,
+        });
+        if self.marked_for == focus {
             return;
         }
-        let lines = &session.outline().lines;
-        // The target, the OS and the mode shape every line, so they mark none.
-        let path = match focus {
-            FormRow::Question(_) => None,
-            _ => focus
-                .path()
-                .or_else(|| focus.finding(session)?.key().cloned()),
+        self.marked_for = focus;
+
+        let outline = &session.outline().lines;
+        self.marked = match path_to_mark(focused_row, session) {
+            Some(path) => lines_made_by(&path, outline),
+            None => Vec::new(),
         };
-        self.marked = path
-            .map(|path| caused_by(&path, session))
-            .unwrap_or_default();
 
-        let is_by_the_cursor = |number: &&usize| matches!(lines[**number], OutlineLine::Typed { line: Some(line), .. } if line <= cursor_line);
-        let is_typed = |number: &&usize| matches!(lines[**number], OutlineLine::Typed { .. });
-        let marked = || self.marked.iter();
-        let wanted = marked()
-            .rfind(is_by_the_cursor)
-            .or(marked().find(is_typed))
-            .or(marked().next());
-        self.wanted = wanted.map(|number| match self.shown {
-            Shown::Exact => lines[..*number].iter().map(lines_in_the_export).sum(),
-            _ => *number,
-        });
+        self.line_to_reveal = most_relevant_line(&self.marked, outline, cursor_line);
+        if self.shown == Shown::Exact
+            && let Some(outline_index) = self.line_to_reveal
+        {
+            // The exact text has more lines above this one than the outline has.
+            let lines_above = outline[..outline_index].iter().map(length_in_export).sum();
+            self.line_to_reveal = Some(lines_above);
+        }
     }
 
-    /// Settles the first of `total` rows to show, with the `wanted` ones in sight.
-    pub fn scroll_to(&self, wanted: Option<Range<usize>>, total: usize, height: usize) -> usize {
-        let top = self.top.get();
-        let hidden = wanted.filter(|rows| rows.start < top || rows.end + height / 4 > top + height);
-        let top = hidden.map_or(top, |rows| {
-            rows.start
-                .saturating_sub(height.saturating_sub(rows.len()) / 2)
-        });
-        self.top.set(top.min(total.saturating_sub(height)));
+    fn refresh_changes(&mut self, session: &Session, keys: KeysNow) {
+        let cached_revision = self.changes.as_ref().map(|changes| changes.revision);
+        if cached_revision != Some(session.revision) {
+            self.changes = Some(CachedChanges {
+                revision: session.revision,
+                text: changes::describe(session, keys),
+            });
+        }
+    }
+
+    /// Returns the first row to show in a pane of `height` rows, and remembers it. If
+    /// `rows_to_reveal` are above the pane, or in or below its last quarter, they move to its middle.
+    pub fn settle_scroll(
+        &self,
+        rows_to_reveal: Option<Range<usize>>,
+        total_rows: usize,
+        height: usize,
+    ) -> usize {
+        let mut top = self.top.get();
+        if let Some(rows) = rows_to_reveal {
+            let is_too_high = rows.start < top;
+            let is_too_low = rows.end + height / 4 > top + height;
+            if is_too_high || is_too_low {
+                let margin = height.saturating_sub(rows.len()) / 2;
+                top = rows.start.saturating_sub(margin);
+            }
+        }
+        top = top.min(total_rows.saturating_sub(height));
+
+        self.top.set(top);
         self.height.set(height);
-        self.top.get()
+        top
     }
 
+    /// Scrolls down by `rows`, or up if that is negative. The preview stops following the focus.
     pub fn scroll(&mut self, rows: isize) {
         self.top.update(|top| top.saturating_add_signed(rows));
-        self.wanted = None;
+        self.line_to_reveal = None;
     }
 
+    /// Scrolls down by `pages`, or up if that is negative. Neighbouring pages share two rows.
     pub fn page(&mut self, pages: isize) {
-        self.scroll(pages * self.height.get().saturating_sub(2).max(1).cast_signed());
+        let rows_per_page = self.height.get().saturating_sub(2).max(1);
+        self.scroll(pages * rows_per_page.cast_signed());
     }
 }
 
-/// The lines of the outline that come from the value at `path`. The keys of a recipe work together,
-/// so one that has no line of its own gets the recipe's.
-fn caused_by(path: &KeyPath, session: &Session) -> Vec<usize> {
-    let lines = session.outline().lines.iter().enumerate();
-    let is_related = |key: &KeyPath| key.starts_with(path) || path.starts_with(key);
-    let own = lines.filter(|(_, line)| match line {
-        OutlineLine::Frame(_) => false,
-        OutlineLine::Typed { key, also, .. } => is_related(key) || also.iter().any(is_related),
-        OutlineLine::Folded { key, also, .. } => key.iter().chain(also).any(is_related),
-    });
-    let own: Vec<_> = own.map(|(number, _)| number).collect();
-    match SetupItem::holding(path) {
-        Some(recipe @ SetupItem::Recipe(_)) if own.is_empty() && recipe.path() != *path => {
-            caused_by(&recipe.path(), session)
+/// Returns the key path whose lines are marked while `focused_row` has the focus, if any are.
+fn path_to_mark(focused_row: FormRow, session: &Session) -> Option<KeyPath> {
+    match focused_row {
+        // The target, the OS and the AMI mode shape every line, so they mark none.
+        FormRow::Question(_) => None,
+        FormRow::Finding(_) => focused_row.finding(session)?.key().cloned(),
+        _ => focused_row.path(),
+    }
+}
+
+/// Returns the indices of the lines in `outline` that come from the value at `path`.
+fn lines_made_by(path: &KeyPath, outline: &[OutlineLine]) -> Vec<usize> {
+    let mut indices = Vec::new();
+    for (index, line) in outline.iter().enumerate() {
+        if comes_from(line, path) {
+            indices.push(index);
         }
-        _ => own,
     }
+
+    // The keys of a recipe work together, so a key without lines of its own gets the recipe's.
+    if indices.is_empty()
+        && let Some(recipe @ SetupItem::Recipe(_)) = SetupItem::holding(path)
+        && recipe.path() != *path
+    {
+        return lines_made_by(&recipe.path(), outline);
+    }
+    indices
 }
 
-/// Near enough to scroll by: the outline counts no blank lines, and encoded text has few lines.
-fn lines_in_the_export(line: &OutlineLine) -> usize {
+/// Says whether `line` comes from the value at `path`, from a part of that value, or from something
+/// that holds it.
+fn comes_from(line: &OutlineLine, path: &KeyPath) -> bool {
+    let (main_source, other_sources) = match line {
+        OutlineLine::Frame(_) => return false,
+        OutlineLine::Typed { key, also, .. } => (Some(key), also),
+        OutlineLine::Folded { key, also, .. } => (key.as_ref(), also),
+    };
+    let mut sources = main_source.into_iter().chain(other_sources);
+    sources.any(|source| source.starts_with(path) || path.starts_with(source))
+}
+
+/// Picks which of the `marked` lines of `outline` to keep in sight. That is the script's line at or
+/// just before the cursor, or else the first line that the operator typed, or else the first of all.
+fn most_relevant_line(
+    marked: &[usize],
+    outline: &[OutlineLine],
+    cursor_line: usize,
+) -> Option<usize> {
+    for &index in marked.iter().rev() {
+        if let OutlineLine::Typed {
+            line: Some(script_line),
+            ..
+        } = outline[index]
+            && script_line <= cursor_line
+        {
+            return Some(index);
+        }
+    }
+
+    let first_typed = marked
+        .iter()
+        .find(|index| matches!(outline[**index], OutlineLine::Typed { .. }));
+    first_typed.or(marked.first()).copied()
+}
+
+/// Estimates how many lines of the export one line of the outline stands for. The outline counts no
+/// blank lines, and encoded text has few lines, but the estimate is near enough to scroll by.
+fn length_in_export(line: &OutlineLine) -> usize {
     match line {
         OutlineLine::Folded { count, .. } => *count,
         OutlineLine::Typed {
             is_decoded: true, ..
         } => 0,
-        _ => 1,
+        OutlineLine::Typed { .. } | OutlineLine::Frame(_) => 1,
     }
-}
-
-/// What applying the export would do, then the lines that differ.
-fn difference(session: &Session, keys: KeysNow) -> String {
-    if let Some(change) = session.change_to_its_file() {
-        return in_its_file(&change, keys);
-    }
-    let (saved, export) = (session.saved_export(), session.export());
-    if saved == export.text {
-        return "The export is the same as that of the saved preset.\n".to_owned();
-    }
-    let reason = say(&sync::between_exports(&saved, export).reason, keys);
-    let consequence = text::wrap(&reason, NARROWEST).join("\n");
-    // base64 is one line, which would differ as a whole.
-    let readable = |text: &str| read::text_of(text.as_bytes()).unwrap_or_default();
-    format!(
-        "{consequence}\n\n{}",
-        diff::unified(&readable(&saved), &readable(&export.text))
-    )
-}
-
-fn in_its_file(change: &sync::FileChange, keys: KeysNow) -> String {
-    let group = &change.groups[0];
-    let can_be_written = !change.has_errors() || group.needs_force;
-
-    let mut paragraphs = Vec::new();
-    for error in group.export.errors() {
-        paragraphs.push(format!("Error: {}", Worded::new(error, keys).message));
-    }
-    if can_be_written {
-        paragraphs.push(say(&group.verdict.reason, keys));
-        for sharer in &group.sharers {
-            let name = &sharer.name;
-            let reason = say(&sharer.verdict.reason, keys);
-            paragraphs.push(format!("The group {name} shares these keys. {reason}"));
-        }
-    }
-    if !group.taken_over.is_empty() {
-        let keys = text::join(group.taken_over.iter().map(|taken| &taken.key), ", ");
-        paragraphs.push(format!("These keys are taken over: {keys}."));
-    }
-
-    let lines = paragraphs.iter().flat_map(|paragraph| paragraph.lines());
-    let lines = text::join(lines.flat_map(|line| text::wrap(line, NARROWEST)), "\n");
-    let difference = if can_be_written && change.is_stale() {
-        change.difference()
-    } else {
-        String::new()
-    };
-    format!("{lines}\n\n{difference}")
 }

@@ -1,10 +1,10 @@
-//! The wizard's steps, and the fields that each holds.
+//! Defines the wizard's steps, and says which fields each step holds.
 
 use crate::finding::{KeyPath, choices};
 use crate::preset::{FieldAddress, Key, SetupItem};
 
 choices! {
-    /// A step's digit is its position, so the seven after the first question count from 1.
+    /// A step's position is the digit that jumps to it. Target is 0, and the others are 1 to 7.
     pub enum WizardStep {
         Target = "target", "Target", "What will create the nodes?";
         Os = "os", "OS", "Which OS do the nodes run?";
@@ -18,7 +18,7 @@ choices! {
 }
 
 impl WizardStep {
-    /// The choice that the step opens with, if it does.
+    /// Returns the key whose choices the step lists as its opening question, if the step has one.
     pub fn question(self) -> Option<Key> {
         match self {
             Self::Target => Some(Key::To),
@@ -28,36 +28,49 @@ impl WizardStep {
         }
     }
 
-    /// The step's other keys, in the order of the form.
+    /// Returns the keys of the step's fields in the order of the form, without its opening question.
     pub fn keys(self) -> Vec<Key> {
-        let is_its = |key: &Key| Self::holding(&key.path()) == Some(self);
-        let mut keys: Vec<_> = Key::ALL.iter().copied().filter(is_its).collect();
-        keys.retain(|key| Some(*key) != self.question() && self != Self::Setup);
+        // The Set-up step lists recipes and blocks, and each of those has a form of its own.
+        if self == Self::Setup {
+            return Vec::new();
+        }
+
+        let mut keys = Vec::new();
+        for &key in Key::ALL {
+            if Self::holding(&key.path()) == Some(self) && Some(key) != self.question() {
+                keys.push(key);
+            }
+        }
+        // Labels and taints come first, and the other keys keep their order.
         keys.sort_by_key(|key| !matches!(key, Key::Labels | Key::Taints));
         keys
     }
 
-    pub fn neighbour(self, by: isize) -> Option<Self> {
-        Self::ALL
-            .get((self as usize).checked_add_signed(by)?)
-            .copied()
+    /// Returns the step that is `offset` steps later, or earlier if `offset` is negative.
+    pub fn neighbour(self, offset: isize) -> Option<Self> {
+        let position = (self as usize).checked_add_signed(offset)?;
+        Self::ALL.get(position).copied()
     }
 
-    /// The step that shows the value at `path`.
+    /// Returns the step that shows the value at `path`, or `None` if the wizard has no row for it.
     pub fn holding(path: &KeyPath) -> Option<Self> {
-        Some(match Key::holding(path) {
-            _ if SetupItem::holding(path).is_some() => Self::Setup,
-            None | Some(Key::Format) => return None,
-            Some(Key::To) => Self::Target,
-            Some(Key::Os) => Self::Os,
-            Some(key) if key == Key::AmiMode || key.picks_the_ami() => Self::AmiMode,
-            Some(Key::Setup) => Self::Setup,
-            Some(key) => Self::of_table(key.table()).unwrap_or(Self::Review),
-        })
+        if SetupItem::holding(path).is_some() {
+            return Some(Self::Setup);
+        }
+
+        let step = match Key::holding(path)? {
+            Key::Format => return None,
+            Key::To => Self::Target,
+            Key::Os => Self::Os,
+            key if key == Key::AmiMode || key.picks_the_ami() => Self::AmiMode,
+            Key::Setup => Self::Setup,
+            key => Self::showing_table(key.table()).unwrap_or(Self::Review),
+        };
+        Some(step)
     }
 
-    /// The step that shows the fields of one of the preset's tables.
-    pub fn of_table(table: &str) -> Option<Self> {
+    /// Returns the step that shows the fields of one of the preset's TOML tables.
+    pub fn showing_table(table: &str) -> Option<Self> {
         match table {
             "cluster" | "group" => Some(Self::Cluster),
             "bootstrap" => Some(Self::Options),
@@ -67,26 +80,30 @@ impl WizardStep {
     }
 }
 
-/// Whether `path` is that of a label or a variable, and `line` the one that sets it.
+/// Says whether `line`, written as `NAME=value`, sets the label or the variable at `path`.
 pub fn is_line_of(path: &KeyPath, line: &str) -> bool {
-    let is_inside = FieldAddress::holding(path).is_some_and(|place| place.path() != *path);
-    is_inside
-        && line
-            .split('=')
-            .next()
-            .is_some_and(|name| name.trim() == path.last_key())
+    let points_inside_a_field =
+        FieldAddress::holding(path).is_some_and(|address| address.path() != *path);
+    let name = line.split('=').next().unwrap_or(line);
+
+    points_inside_a_field && name.trim() == path.last_key()
 }
 
-/// What the wizard calls the value at `path`.
+/// Returns what the wizard calls the value at `path`, such as "Max pods" or "File: Mode".
 pub fn label_of(path: &KeyPath) -> String {
-    let field = FieldAddress::holding(path).map(|place| place.field().label);
-    match (SetupItem::holding(path), field) {
-        (Some(entry), Some(field))
-            if *path != entry.path() && *path != entry.off_switch().0.path() =>
-        {
-            format!("{}: {field}", entry.label())
-        }
-        (Some(entry), _) => entry.label().to_owned(),
-        (None, field) => field.map_or_else(|| path.to_string(), str::to_owned),
+    let field_label = FieldAddress::holding(path).map(|address| address.field().label);
+    let Some(item) = SetupItem::holding(path) else {
+        return match field_label {
+            Some(label) => label.to_owned(),
+            None => path.to_string(),
+        };
+    };
+
+    // The field that switches a set-up item off goes by the name of the item.
+    let (off_switch, _) = item.off_switch();
+    let means_whole_item = *path == item.path() || *path == off_switch.path();
+    match field_label {
+        Some(label) if !means_whole_item => format!("{}: {label}", item.label()),
+        _ => item.label().to_owned(),
     }
 }

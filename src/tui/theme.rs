@@ -1,4 +1,4 @@
-//! Styles by role, read from a TOML file.
+//! Reads a theme, which is a TOML file that gives a style to each role that text can have.
 
 use anyhow::{Context, Result, anyhow, bail};
 use ratatui::style::{Color, Modifier, Style};
@@ -11,8 +11,11 @@ use crate::system::home::Home;
 
 const DEFAULT: &str = "default";
 const NO_COLOUR: &str = "no-colour";
+const DEFAULT_TOML: &str = include_str!("../../themes/default.toml");
+
+/// Each pair is the name of a built-in theme and the text of its file.
 const BUILT_IN: [(&str, &str); 4] = [
-    (DEFAULT, include_str!("../../themes/default.toml")),
+    (DEFAULT, DEFAULT_TOML),
     ("dark", include_str!("../../themes/dark.toml")),
     ("light", include_str!("../../themes/light.toml")),
     (NO_COLOUR, include_str!("../../themes/no-colour.toml")),
@@ -38,81 +41,81 @@ choices! {
     }
 }
 
+/// Holds one style for each [`StyleRole`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Theme([Style; StyleRole::ALL.len()]);
 
 impl Theme {
-    /// `NO_COLOR` beats any choice: the terminal library obeys it whatever the theme says.
-    pub fn choose(name: Option<&str>, kept: Option<&str>, home: &Home) -> Result<Self> {
-        let set = |variable| {
-            std::env::var(variable)
-                .ok()
-                .filter(|value| !value.is_empty())
-        };
-        let chosen = Self::load(
-            name.or(set("NODESMITH_THEME").as_deref())
-                .or(kept)
-                .unwrap_or(DEFAULT),
-            home,
-        )?;
-        if set("NO_COLOR").is_some() {
-            Self::load(NO_COLOUR, home)
-        } else {
-            Ok(chosen)
+    /// Loads the first theme that is named: `requested`, then `NODESMITH_THEME`, then the one that is
+    /// `saved` in the settings, and then the default.
+    pub fn choose(requested: Option<&str>, saved: Option<&str>, home: &Home) -> Result<Self> {
+        let from_environment = non_empty_variable("NODESMITH_THEME");
+        let name = requested
+            .or(from_environment.as_deref())
+            .or(saved)
+            .unwrap_or(DEFAULT);
+        let theme = Self::load(name, home)?;
+
+        // `NO_COLOR` beats any choice, because the terminal library obeys it whatever the theme says.
+        if non_empty_variable("NO_COLOR").is_some() {
+            return Self::load(NO_COLOUR, home);
         }
+        Ok(theme)
     }
 
-    /// A user's theme changes the roles that it names, and takes the rest from the default.
+    /// Loads the user's theme of this name, or else the built-in one. A theme changes the roles that
+    /// it names, and takes the other roles from the default theme.
     pub fn load(name: &str, home: &Home) -> Result<Self> {
-        let default = Self([Style::new(); StyleRole::ALL.len()]).patched(BUILT_IN[0].1)?;
-        if let Some((_, path)) = home
-            .themes()
-            .list()
-            .into_iter()
-            .find(|(own, _)| own == name)
-        {
-            return default
-                .patched(&files::read_text(&path)?)
-                .with_context(|| format!("cannot use the theme {}", path.display()));
+        let unstyled = Self([Style::new(); StyleRole::ALL.len()]);
+        let default = unstyled.patched(DEFAULT_TOML)?;
+
+        for (user_theme, path) in home.themes().list() {
+            if user_theme == name {
+                return default
+                    .patched(&files::read_text(&path)?)
+                    .with_context(|| format!("cannot use the theme {}", path.display()));
+            }
         }
-        let Some((_, source)) = BUILT_IN
-            .iter()
-            .find(|(built_in, _)| built_in.eq_ignore_ascii_case(name))
-        else {
-            bail!(
-                "there is no theme `{name}`; choose one of {}, or add it to {}",
-                Self::names(home).join(", "),
-                home.themes().folder().display()
-            );
-        };
-        default.patched(source)
+        for (built_in_theme, toml_text) in BUILT_IN {
+            if built_in_theme.eq_ignore_ascii_case(name) {
+                return default.patched(toml_text);
+            }
+        }
+        bail!(
+            "there is no theme `{name}`; choose one of {}, or add it to {}",
+            Self::names(home).join(", "),
+            home.themes().folder().display()
+        )
     }
 
+    /// Returns the names of the built-in themes, and then those of the user's themes.
     pub fn names(home: &Home) -> Vec<String> {
         let mut names: Vec<_> = BUILT_IN
             .iter()
             .map(|(name, _)| (*name).to_owned())
             .collect();
-        let own: Vec<_> = home
-            .themes()
-            .list()
-            .into_iter()
-            .map(|(name, _)| name)
-            .filter(|name| !names.contains(name))
-            .collect();
-        names.extend(own);
+
+        for (user_theme, _) in home.themes().list() {
+            let replaces_built_in = BUILT_IN.iter().any(|(name, _)| *name == user_theme);
+            if !replaces_built_in {
+                names.push(user_theme);
+            }
+        }
         names
     }
 
-    fn patched(mut self, source: &str) -> Result<Self> {
-        for (role, style) in source.parse::<toml::Table>()? {
-            let role: StyleRole = role
+    /// Replaces the style of each role that the text of a theme file names.
+    fn patched(mut self, toml_text: &str) -> Result<Self> {
+        for (role_name, value) in toml_text.parse::<toml::Table>()? {
+            let role: StyleRole = role_name
                 .parse()
                 .map_err(|fault: Finding| anyhow!("{}; {}", fault.message, fault.help))?;
-            let words = style
+            let description = value
                 .as_str()
                 .with_context(|| format!("`{role}` is not text; write it as \"bold cyan\""))?;
-            self.0[role as usize] = parse_style(words).with_context(|| format!("in `{role}`"))?;
+
+            let style = parse_style(description).with_context(|| format!("in `{role}`"))?;
+            self.0[role as usize] = style;
         }
         Ok(self)
     }
@@ -121,23 +124,25 @@ impl Theme {
         self.0[role as usize]
     }
 
-    /// For text that stands on a border, and must not inherit the border's style.
+    /// Returns the style for text that stands on a border, and must not inherit the border's style.
     pub fn on_border(&self, role: StyleRole) -> Style {
         Style::reset()
             .patch(self.get(StyleRole::Base))
             .patch(self.get(role))
     }
 
-    pub fn of_severity(&self, severity: Severity) -> Style {
-        self.get(match severity {
+    pub fn severity_style(&self, severity: Severity) -> Style {
+        let role = match severity {
             Severity::Error => StyleRole::Error,
             Severity::Warning => StyleRole::Warning,
             Severity::Note => StyleRole::Muted,
-        })
+        };
+        self.get(role)
     }
 
-    pub fn of_token(&self, token: Token) -> Style {
-        self.get(match token {
+    /// Returns the style for one kind of token in highlighted text.
+    pub fn token_style(&self, token: Token) -> Style {
+        let role = match token {
             Token::Plain => return Style::new(),
             Token::Comment => StyleRole::Comment,
             Token::Keyword => StyleRole::Keyword,
@@ -145,39 +150,46 @@ impl Theme {
             Token::String => StyleRole::String,
             Token::Number => StyleRole::Number,
             Token::Variable => StyleRole::Variable,
-        })
+        };
+        self.get(role)
     }
 }
 
-fn parse_style(words: &str) -> Result<Style> {
-    const ATTRIBUTES: [(&str, Modifier); 5] = [
-        ("bold", Modifier::BOLD),
-        ("dim", Modifier::DIM),
-        ("italic", Modifier::ITALIC),
-        ("underline", Modifier::UNDERLINED),
-        ("reverse", Modifier::REVERSED),
-    ];
-    let colour = |word: &str| {
-        word.parse::<Color>().map_err(|_| {
-            anyhow!(
-                "`{}` is not a colour; write a name, a number or #rrggbb",
-                text::excerpt(word)
-            )
-        })
-    };
-    let words = words.to_lowercase();
-    let mut words = words.split_whitespace();
+/// Returns the value of an environment variable, unless the variable is unset or empty.
+fn non_empty_variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+/// Parses a style such as `bold red on 17`. The colour after `on` is the background.
+fn parse_style(description: &str) -> Result<Style> {
+    let description = description.to_lowercase();
+    let mut words = description.split_whitespace();
+
     let mut style = Style::new();
     while let Some(word) = words.next() {
-        style = match ATTRIBUTES.iter().find(|(name, _)| *name == word) {
-            Some((_, attribute)) => style.add_modifier(*attribute),
-            None if word == "on" => style.bg(colour(words.next().unwrap_or_default())?),
-            None => style.fg(colour(word)?),
+        style = match word {
+            "bold" => style.add_modifier(Modifier::BOLD),
+            "dim" => style.add_modifier(Modifier::DIM),
+            "italic" => style.add_modifier(Modifier::ITALIC),
+            "underline" => style.add_modifier(Modifier::UNDERLINED),
+            "reverse" => style.add_modifier(Modifier::REVERSED),
+            "on" => style.bg(parse_colour(words.next().unwrap_or_default())?),
+            _ => style.fg(parse_colour(word)?),
         };
     }
     Ok(style)
 }
 
+fn parse_colour(word: &str) -> Result<Color> {
+    word.parse().map_err(|_| {
+        anyhow!(
+            "`{}` is not a colour; write a name, a number or #rrggbb",
+            text::excerpt(word)
+        )
+    })
+}
+
+/// Returns the character that marks a finding of this severity, so that colour is not the only sign.
 pub fn symbol(severity: Severity) -> &'static str {
     match severity {
         Severity::Error => "✗",
@@ -190,52 +202,44 @@ pub fn symbol(severity: Severity) -> &'static str {
 mod tests {
     use super::*;
 
+    /// Saves `toml_text` as a theme of the user's, and loads it. An error comes back as its text.
+    fn load_user_theme(toml_text: &str) -> Result<Theme, String> {
+        let folder = tempfile::tempdir().unwrap();
+        let home = Home::at(folder.path());
+        let path = home.themes().path("mine").unwrap();
+        files::write_with_folder(&path, toml_text, files::Access::Usual).unwrap();
+
+        Theme::load("mine", &home).map_err(|error| format!("{error:#}"))
+    }
+
     #[test]
     fn built_in_themes_name_every_role_and_one_has_no_colour() {
         let home = Home::at("nowhere");
-        for (name, source) in BUILT_IN {
-            assert_eq!(
-                source.parse::<toml::Table>().unwrap().len(),
-                StyleRole::ALL.len(),
-                "{name}"
-            );
-            let has_colour = Theme::load(name, &home)
-                .unwrap()
-                .0
+        for (name, toml_text) in BUILT_IN {
+            let roles = toml_text.parse::<toml::Table>().unwrap();
+            assert_eq!(roles.len(), StyleRole::ALL.len(), "{name}");
+
+            let Theme(styles) = Theme::load(name, &home).unwrap();
+            let has_colour = styles
                 .iter()
-                .any(|style| style.fg.or(style.bg).is_some());
+                .any(|style| style.fg.is_some() || style.bg.is_some());
             assert_eq!(has_colour, name != NO_COLOUR);
         }
     }
 
     #[test]
     fn a_theme_of_the_user_patches_the_default_or_names_its_fault() {
-        let folder = tempfile::tempdir().unwrap();
-        let home = Home::at(folder.path());
-        let load = |source| {
-            files::write_with_folder(
-                &home.themes().path("mine").unwrap(),
-                source,
-                files::Access::Usual,
-            )
-            .unwrap();
-            Theme::load("mine", &home).map_err(|error| format!("{error:#}"))
-        };
-        let theme = load("accent = 'Bold red on 17'").unwrap();
+        let theme = load_user_theme("accent = 'Bold red on 17'").unwrap();
         assert_eq!(
             theme.get(StyleRole::Accent),
             Style::new().bold().fg(Color::Red).bg(Color::Indexed(17))
         );
         assert_eq!(theme.get(StyleRole::Success), Style::new().fg(Color::Green));
-        assert!(
-            load("accent = 'rde'")
-                .unwrap_err()
-                .contains("in `accent`: `rde` is not a colour")
-        );
-        assert!(
-            load("acent = 'red'")
-                .unwrap_err()
-                .contains("did you mean `accent`")
-        );
+
+        let bad_colour = load_user_theme("accent = 'rde'").unwrap_err();
+        assert!(bad_colour.contains("in `accent`: `rde` is not a colour"));
+
+        let bad_role = load_user_theme("acent = 'red'").unwrap_err();
+        assert!(bad_role.contains("did you mean `accent`"));
     }
 }

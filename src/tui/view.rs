@@ -1,4 +1,15 @@
-//! Draws the app.
+//! Draws the wizard's state on the terminal.
+//!
+//! From top to bottom, the screen holds the `header`, the body, the `status` lines and the
+//! `footer`. A `dialog` is drawn over them, and the `start` screen replaces the header and the body.
+//!
+//! The body holds the current step and the `preview`, with the `boot_order` if there is room. A
+//! step is a `form`, and the Commands step has a pane for each script above that (`commands`). The
+//! form gets its lines from `rows`, which hands fields, set-up items and the review to `field`,
+//! `setup_item` and `review`. The preview gets its lines from `outline`, and breaks them with
+//! `wrap`. Every panel uses the helpers in `draw`.
+//!
+//! While it draws, a panel records in `app.hits` what a click on each of its areas does.
 
 mod boot_order;
 mod columns;
@@ -6,7 +17,6 @@ mod commands;
 mod dialog;
 mod draw;
 mod editor;
-mod entry;
 mod field;
 mod footer;
 mod form;
@@ -17,141 +27,183 @@ mod outline;
 mod preview;
 mod review;
 mod rows;
+mod setup_item;
 mod start;
 mod status;
 mod wrap;
 
 use ratatui::Frame;
-use ratatui::layout::{Constraint, Layout, Margin, Rect};
+use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::style::Style;
 
 use super::action::Action;
 use super::app::App;
-use super::dialog::Dialog;
+use super::dialog::{Dialog, Prompt};
 use super::hits::ClickTarget;
 use super::preview::Shown;
 use super::theme::StyleRole;
-use commands::Stages;
-use draw::{cells, put_lines, wrapped};
+use commands::ScriptPanes;
+use draw::{draw_lines, to_u16, with_side_margins, wrapped};
 use form::FormPage;
 
 /// From this width on, the preview stands beside the form.
-const WIDE: u16 = 100;
-const WIDEST_FORM: u16 = 84;
-const SMALLEST: (u16, u16) = (40, 12);
-/// The fewest rows that are worth giving to a strip of the preview, with its frame.
-const STRIP: u16 = 4;
+const SIDE_BY_SIDE_WIDTH: u16 = 100;
+const MAX_FORM_WIDTH: u16 = 84;
+const MIN_SCREEN_WIDTH: u16 = 40;
+const MIN_SCREEN_HEIGHT: u16 = 12;
+/// A preview below the form is drawn only if it gets this many rows, counting its border.
+const MIN_PREVIEW_HEIGHT: u16 = 4;
+const MAX_STATUS_LINES: usize = 6;
 
+/// Draws the whole screen.
 pub fn view(frame: &mut Frame, app: &App) {
-    let area = frame.area();
+    let screen = frame.area();
     app.hits.clear();
-    app.preview.is_beside.set(area.width >= WIDE);
-    let base = app.theme.get(StyleRole::Base);
-    if base != Style::new() {
-        frame.buffer_mut().set_style(area, base);
+    app.preview
+        .is_beside
+        .set(screen.width >= SIDE_BY_SIDE_WIDTH);
+
+    let base_style = app.theme.get(StyleRole::Base);
+    if base_style != Style::new() {
+        frame.buffer_mut().set_style(screen, base_style);
     }
-    if area.width < SMALLEST.0 || area.height < SMALLEST.1 {
-        let notice = wrapped(
-            "The terminal is too small. Your work is safe.",
-            area.width,
-            Style::new(),
-        );
-        return put_lines(frame, area, notice);
+    if screen.width < MIN_SCREEN_WIDTH || screen.height < MIN_SCREEN_HEIGHT {
+        let notice = "The terminal is too small. Your work is safe.";
+        draw_lines(frame, screen, wrapped(notice, screen.width, Style::new()));
+        return;
     }
-    let warning = status::draft_warning(app, area.width - 2);
-    let said = status::lines(app, area.width - 2, usize::from(area.height / 5).min(6));
-    let is_asking =
-        matches!(&app.dialog, Some(Dialog::Prompt(prompt)) if prompt.topic.is_about_the_script());
+
+    let warning_lines = status::draft_warning(app, screen.width - 2);
+    let max_status_lines = usize::from(screen.height / 5).min(MAX_STATUS_LINES);
+    let status_lines = status::lines(app, screen.width - 2, max_status_lines);
+    let script_prompt = prompt_about_the_script(app);
+    let status_height = match script_prompt {
+        Some(_) => dialog::PROMPT_BAR_HEIGHT,
+        None => to_u16(status_lines.len().max(1)),
+    };
     let heights = [
         Constraint::Length(2),
         Constraint::Fill(1),
-        Constraint::Length(cells(warning.len())),
-        Constraint::Length(if is_asking {
-            2
-        } else {
-            cells(said.len().max(1))
-        }),
+        Constraint::Length(to_u16(warning_lines.len())),
+        Constraint::Length(status_height),
         Constraint::Length(1),
     ];
-    let [top, body, lasting, status, footer] = Layout::vertical(heights).areas(area);
-    match &app.start {
-        Some(menu) => start::view(frame, top.union(body), app, menu),
-        None => {
-            header::view(frame, top, app);
-            wizard(frame, body, app);
-            app.hits.add(status, ClickTarget::Action(Action::Findings));
-        }
-    }
-    put_lines(frame, lasting.inner(Margin::new(1, 0)), warning);
-    footer::view(frame, footer, app);
+    let [header_area, body, warning_area, status_area, footer_area] =
+        Layout::vertical(heights).areas(screen);
 
-    let above_footer = top.union(status);
+    if let Some(menu) = &app.start {
+        start::draw(frame, header_area.union(body), app, menu);
+    } else {
+        header::draw(frame, header_area, app);
+        draw_body(frame, body, app);
+        app.hits
+            .add(status_area, ClickTarget::Action(Action::Findings));
+    }
+    draw_lines(frame, with_side_margins(warning_area), warning_lines);
+    footer::draw(frame, footer_area, app);
+
+    // A click outside a dialog closes the dialog.
+    let above_footer = header_area.union(status_area);
     if app.dialog.is_some() {
         app.hits
             .add(above_footer, ClickTarget::Action(Action::Leave));
     }
+
+    if let Some(prompt) = script_prompt {
+        dialog::draw_prompt_bar(frame, status_area, app, prompt);
+        return;
+    }
+    draw_lines(frame, with_side_margins(status_area), status_lines);
+    if let Some(dialog) = &app.dialog {
+        dialog::draw(frame, above_footer, app, dialog);
+    }
+}
+
+/// Returns the open prompt if it asks about a script, as Find does. Such a prompt replaces the
+/// status lines, so that the script stays in sight.
+fn prompt_about_the_script(app: &App) -> Option<&Prompt> {
     match &app.dialog {
-        Some(Dialog::Prompt(prompt)) if is_asking => dialog::bar(frame, status, app, prompt),
-        open => {
-            put_lines(frame, status.inner(Margin::new(1, 0)), said);
-            open.iter()
-                .for_each(|open| dialog::view(frame, above_footer, app, open));
-        }
+        Some(Dialog::Prompt(prompt)) if prompt.topic.is_about_the_script() => Some(prompt),
+        _ => None,
     }
 }
 
-fn wizard(frame: &mut Frame, body: Rect, app: &App) {
+/// Draws the panes between the header and the status lines.
+fn draw_body(frame: &mut Frame, body: Rect, app: &App) {
     if app.shows_preview_alone {
-        let spare = if app.preview.shown == Shown::Outline {
-            body.height / 2
-        } else {
-            0
-        };
-        let height = Some(boot_order::height(app))
-            .filter(|height| *height <= spare)
-            .unwrap_or(0);
-        let [above, below] =
-            Layout::vertical([Constraint::Fill(1), Constraint::Length(height)]).areas(body);
-        preview::view(frame, above, app);
-        boot_order::view(frame, below, app);
-    } else if body.width >= WIDE {
-        let widths = [
-            Constraint::Length((body.width / 2).min(WIDEST_FORM)),
-            Constraint::Fill(1),
-        ];
-        let [left, right] = Layout::horizontal(widths).areas(body);
-        preview::view(frame, right, app);
-        let rest = step(frame, left, left, app, boot_order::height(app));
-        boot_order::view(frame, rest, app);
+        draw_preview_alone(frame, body, app);
+    } else if body.width >= SIDE_BY_SIDE_WIDTH {
+        draw_step_beside_preview(frame, body, app);
     } else {
-        let room = Rect {
-            height: body.height.saturating_sub(STRIP + 2),
-            ..body
-        };
-        let rest = step(frame, body, room, app, STRIP);
-        if !rest.is_empty() {
-            preview::view(frame, rest, app);
-        }
+        draw_step_above_preview(frame, body, app);
     }
 }
 
-/// Draws the step at the top of `area`, laid out to fit `room` if it can be. Returns the rest, which
-/// is empty if it would have fewer rows than `least_rest`.
-fn step(frame: &mut Frame, area: Rect, room: Rect, app: &App, least_rest: u16) -> Rect {
-    let (stages, page) = (Stages::new(app, area), FormPage::new(app, room));
-    let spare = area
-        .height
-        .saturating_sub(stages.height().saturating_add(page.height()));
-    let rest = if spare >= least_rest { spare } else { 0 };
-    let [own, rest] = Layout::vertical([Constraint::Fill(1), Constraint::Length(rest)]).areas(area);
-    let left = stages.view(frame, own, app, page.height());
-    page.view(
-        frame,
-        Rect {
-            height: own.bottom() - left.y,
-            ..left
-        },
-        app,
-    );
-    rest
+/// Fills the body with the preview. Below the folded preview comes the boot order, if that needs
+/// no more than half of the rows.
+fn draw_preview_alone(frame: &mut Frame, body: Rect, app: &App) {
+    let wanted_height = boot_order::height(app);
+    let shows_boot_order = app.preview.shown == Shown::Outline && wanted_height <= body.height / 2;
+    let boot_order_height = if shows_boot_order { wanted_height } else { 0 };
+
+    let heights = [Constraint::Fill(1), Constraint::Length(boot_order_height)];
+    let [above, below] = Layout::vertical(heights).areas(body);
+    preview::draw(frame, above, app);
+    boot_order::draw(frame, below, app);
+}
+
+/// Draws the layout of a wide terminal: the step and the boot order, and the preview on their right.
+fn draw_step_beside_preview(frame: &mut Frame, body: Rect, app: &App) {
+    let form_width = (body.width / 2).min(MAX_FORM_WIDTH);
+    let widths = [Constraint::Length(form_width), Constraint::Fill(1)];
+    let [left, right] = Layout::horizontal(widths).areas(body);
+
+    preview::draw(frame, right, app);
+    let leftover = draw_step(frame, left, left, app, boot_order::height(app));
+    boot_order::draw(frame, leftover, app);
+}
+
+/// Draws the layout of a narrow terminal: the step, and the preview in the rows that it leaves.
+fn draw_step_above_preview(frame: &mut Frame, body: Rect, app: &App) {
+    let preferred_area = Rect {
+        height: body.height.saturating_sub(MIN_PREVIEW_HEIGHT + 2),
+        ..body
+    };
+    let leftover = draw_step(frame, body, preferred_area, app, MIN_PREVIEW_HEIGHT);
+    if !leftover.is_empty() {
+        preview::draw(frame, leftover, app);
+    }
+}
+
+/// Draws the current step at the top of `area`, laid out to fit `preferred_area` if it can.
+///
+/// Returns the area that is left below the step. If that would have fewer than `min_leftover` rows,
+/// the step takes those rows too, and the returned area is empty.
+fn draw_step(
+    frame: &mut Frame,
+    area: Rect,
+    preferred_area: Rect,
+    app: &App,
+    min_leftover: u16,
+) -> Rect {
+    let script_panes = ScriptPanes::new(app, area);
+    let page = FormPage::new(app, preferred_area);
+
+    let step_height = script_panes.height().saturating_add(page.height());
+    let spare_height = area.height.saturating_sub(step_height);
+    let leftover_height = if spare_height >= min_leftover {
+        spare_height
+    } else {
+        0
+    };
+    let heights = [Constraint::Fill(1), Constraint::Length(leftover_height)];
+    let [step_area, leftover] = Layout::vertical(heights).areas(area);
+
+    let below_scripts = script_panes.draw(frame, step_area, app, page.height());
+    let form_area = Rect {
+        height: step_area.bottom() - below_scripts.y,
+        ..below_scripts
+    };
+    page.draw(frame, form_area, app);
+    leftover
 }

@@ -1,4 +1,5 @@
-//! How the wizard says the parts of a message: a field by its label, and a remedy by its key.
+//! Turns the parts of a message into the wizard's words. Where the command line names a key path or
+//! a flag, the wizard names the label of a field or a key to press.
 
 use super::action::Action;
 use super::keys::KeysNow;
@@ -7,7 +8,7 @@ use crate::finding::{Choice, Finding, KeyPath, Message, Remedy, Segment, Term, V
 use crate::preset::{FieldAddress, FieldKind, Key, Scope, SetupItem};
 use crate::syntax::text;
 
-/// A finding in the wizard's words.
+/// Holds the message and the help of a finding, in the wizard's words.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Worded {
     pub message: String,
@@ -26,14 +27,14 @@ impl Worded {
         }
     }
 
-    /// The help as a sentence of its own.
+    /// Returns the help as a sentence that can stand alone.
     pub fn advice(&self) -> String {
-        let stop = if self.help.ends_with('?') { "" } else { "." };
-        format!("Fix: {}{stop}", self.help)
+        let full_stop = if self.help.ends_with('?') { "" } else { "." };
+        format!("Fix: {}{full_stop}", self.help)
     }
 }
 
-/// Words a message that belongs to no finding, such as the help of a field.
+/// Puts a message that belongs to no finding, such as the help of a field, into the wizard's words.
 pub fn say(message: &Message, keys: KeysNow) -> String {
     let vocabulary = WizardVocabulary {
         keys,
@@ -44,7 +45,7 @@ pub fn say(message: &Message, keys: KeysNow) -> String {
 
 struct WizardVocabulary<'a> {
     keys: KeysNow<'a>,
-    /// The field that the finding is about.
+    /// This is the field that the finding is about, if the message belongs to a finding.
     subject: Option<&'a KeyPath>,
 }
 
@@ -53,9 +54,10 @@ impl Vocabulary for WizardVocabulary<'_> {
         name_in_the_form(path).unwrap_or_else(|| format!("`{path}`"))
     }
 
+    /// Names a field by its label alone, without the set-up item that holds it.
     fn short_field(&self, path: &KeyPath) -> String {
         match FieldAddress::holding(path) {
-            Some(place) if place.path() == *path => quoted(place.field().label),
+            Some(address) if address.path() == *path => quoted(address.field().label),
             _ => self.field(path),
         }
     }
@@ -81,6 +83,7 @@ impl Vocabulary for WizardVocabulary<'_> {
         }
     }
 
+    /// Returns each way in which the operator can carry out `remedy` in the wizard.
     fn ways(&self, remedy: &Remedy) -> Vec<String> {
         let way = match remedy {
             Remedy::SetIt => return self.ways_to_fill_in(),
@@ -108,8 +111,8 @@ impl Vocabulary for WizardVocabulary<'_> {
             }
             Remedy::LookUpTheKeys => self.press_to(Action::Palette, "see the key of each field"),
             Remedy::CloseTodo => {
-                let step = WizardStep::Review as usize;
-                format!("tick it off in the review (step {step})")
+                let digit = WizardStep::Review as usize;
+                format!("tick it off in the review (step {digit})")
             }
 
             Remedy::ReadTodo => "it stays in the review as a to-do".into(),
@@ -146,8 +149,11 @@ impl Vocabulary for WizardVocabulary<'_> {
 }
 
 impl WizardVocabulary<'_> {
+    /// Says how to set the field at `path`. If the finding is about that very field, the advice need
+    /// not name it, and says how to fill it in.
     fn ways_to_set(&self, path: &KeyPath) -> Vec<String> {
-        if self.subject != Some(path) {
+        let is_about_another_field = self.subject != Some(path);
+        if is_about_another_field {
             return vec![format!("set {}", self.field(path))];
         }
 
@@ -158,23 +164,24 @@ impl WizardVocabulary<'_> {
         ways
     }
 
+    /// Says how to give a value to the field that the finding is about.
     fn ways_to_fill_in(&self) -> Vec<String> {
-        let Some(place) = self.subject.and_then(FieldAddress::holding) else {
+        let Some(address) = self.subject.and_then(FieldAddress::holding) else {
             return vec!["set it".into()];
         };
 
-        if place == Key::InstanceTypes.into() {
+        if address == Key::InstanceTypes.into() {
             let pick = self.press_to(Action::InstanceTypes, "pick from a list");
             return vec!["type it".into(), pick];
         }
-        if matches!(place.kind(), FieldKind::Choice(_) | FieldKind::Bool) {
+        if matches!(address.kind(), FieldKind::Choice(_) | FieldKind::Bool) {
             return vec!["choose it".into()];
         }
         // The cluster's values are looked up and not made up, so an example would not help.
-        if place.scope() == Scope::Cluster {
+        if address.scope() == Scope::Cluster {
             return vec!["type it".into()];
         }
-        let example = place.field().example_on_one_line();
+        let example = address.field().example_on_one_line();
         vec![format!("type it, for example {example}")]
     }
 
@@ -185,11 +192,13 @@ impl WizardVocabulary<'_> {
         ]
     }
 
+    /// Returns advice such as "press i to pick from a list".
     fn press_to(&self, action: Action, purpose: &str) -> String {
         format!("{} to {purpose}", self.press(action))
     }
 
-    /// The operator may have given the action's key to another action.
+    /// Returns advice such as "press i". If the operator has given the action's key to another
+    /// action, the advice points to the palette.
     fn press(&self, action: Action) -> String {
         let key = self.keys.of(action);
         if key.is_empty() {
@@ -203,24 +212,27 @@ fn quoted(label: &str) -> String {
     format!("\"{label}\"")
 }
 
-/// What the form calls a table, an entry, a field, or a value inside a field.
+/// Returns what the form calls the table, the set-up item, the field or the part of a field at
+/// `path`. Returns `None` if the form shows nothing for that path.
 fn name_in_the_form(path: &KeyPath) -> Option<String> {
     if let [Segment::Key(table)] = path.segments()
-        && let Some(step) = WizardStep::of_table(table)
+        && let Some(step) = WizardStep::showing_table(table)
     {
         return Some(format!("the {} step", step.label()));
     }
-    if SetupItem::holding(path).is_some_and(|entry| entry.path() == *path) {
+    if SetupItem::holding(path).is_some_and(|item| item.path() == *path) {
         return Some(quoted(&label_of(path)));
     }
 
-    let field = FieldAddress::holding(path)?.path();
-    let label = quoted(&label_of(&field));
-    Some(match &path.segments()[field.segments().len()..] {
+    let field_path = FieldAddress::holding(path)?.path();
+    let label = quoted(&label_of(&field_path));
+    let inside_field = &path.segments()[field_path.segments().len()..];
+    let name = match inside_field {
         [] => label,
         [Segment::Index(index), ..] => format!("item {} of {label}", index.saturating_add(1)),
-        inside => format!("`{}` in {label}", KeyPath::default().join(inside)),
-    })
+        _ => format!("`{}` in {label}", KeyPath::default().join(inside_field)),
+    };
+    Some(name)
 }
 
 #[cfg(test)]

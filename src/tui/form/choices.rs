@@ -1,4 +1,4 @@
-//! The values that a field can be turned through without typing.
+//! Lists the values of a field that is picked from a list and not typed.
 
 use crate::eks::Target;
 use crate::finding::{self, Choice};
@@ -20,7 +20,8 @@ const NOT_SET: Choice = Choice {
     about: "",
 };
 
-/// The tools come before the raw forms, since most nodes are made by one.
+/// The wizard lists the targets in this order. The tools come before raw user data, because most
+/// nodes are created by a tool.
 pub const TARGETS: [Target; Target::ALL.len()] = [
     Target::Eksctl,
     Target::Terraform,
@@ -36,63 +37,85 @@ pub const TARGETS: [Target; Target::ALL.len()] = [
 
 pub struct Choices {
     pub all: Vec<&'static Choice>,
-    /// None if the field holds something that is no choice.
+    /// This is the position of the field's value in `all`, or `None` if the value is not among them.
     pub chosen: Option<usize>,
 }
 
 impl Choices {
-    /// A field that is typed has none.
-    pub fn of(place: FieldAddress, document: &Document) -> Self {
-        let mut all: Vec<_> = match place.kind() {
-            _ if place == Key::To.into() => TARGETS
-                .iter()
-                .map(|target| &Target::CHOICES[*target as usize])
-                .collect(),
-            FieldKind::Choice(choices) => choices.iter().collect(),
-            FieldKind::Bool => vec![&YES, &NO],
-            _ => {
-                return Self {
-                    all: Vec::new(),
-                    chosen: None,
-                };
-            }
+    /// Returns the choices of the field at `address`, and which of them the document holds. The list
+    /// is empty for a field that is typed.
+    pub fn of(address: FieldAddress, document: &Document) -> Self {
+        let Some(mut all) = declared_choices(address) else {
+            return Self {
+                all: Vec::new(),
+                chosen: None,
+            };
         };
-        let (typed, default) = (document.text(place), place.field().default);
-        let is_required = matches!(place, FieldAddress::Key(Key::Os | Key::AmiMode));
-        let has_default = all.iter().any(|choice| choice.id == default);
-        if !is_required && !has_default {
+
+        let default = address.field().default;
+        let default_is_a_choice = all.iter().any(|choice| choice.id == default);
+        let is_required = matches!(address, FieldAddress::Key(Key::Os | Key::AmiMode));
+        if !is_required && !default_is_a_choice {
             all.insert(0, &NOT_SET);
         }
-        let value = if typed.is_empty() && has_default {
+
+        let typed = document.text(address);
+        let value = if typed.is_empty() && default_is_a_choice {
             default
         } else {
             &typed
         };
-        let is_spelt =
-            |choice: &&Choice| finding::pick(std::slice::from_ref(*choice), value).is_ok();
-        Self {
-            chosen: all.iter().position(is_spelt),
-            all,
-        }
+        let chosen = all.iter().position(|choice| is_spelling_of(choice, value));
+        Self { all, chosen }
     }
 
     pub fn current(&self) -> Option<&'static Choice> {
         self.chosen.map(|position| self.all[position])
     }
 
-    /// The choice `by` places on, or the one at that end of the list.
-    pub fn towards(&self, by: isize) -> Option<&'static Choice> {
-        let position = self
-            .chosen
-            .map_or(0, |position| position.saturating_add_signed(by));
+    /// Returns the choice that is `offset` positions after the current one, stopping at either end
+    /// of the list. If nothing is chosen, it returns the first choice.
+    pub fn towards(&self, offset: isize) -> Option<&'static Choice> {
+        let position = match self.chosen {
+            Some(chosen) => chosen.saturating_add_signed(offset),
+            None => 0,
+        };
         self.all.get(position).or(self.all.last()).copied()
     }
 
-    /// The choice `by` places on, where the first follows the last.
-    pub fn around(&self, by: isize) -> Option<&'static Choice> {
-        let position = self.chosen.map_or(0, |position| {
-            (position + self.all.len()).saturating_add_signed(by)
-        });
-        self.all.get(position.checked_rem(self.all.len())?).copied()
+    /// Returns the choice that is `offset` positions after the current one, where the first choice
+    /// follows the last. If nothing is chosen, it returns the first choice.
+    pub fn around(&self, offset: isize) -> Option<&'static Choice> {
+        let count = self.all.len();
+        if count == 0 {
+            return None;
+        }
+
+        let position = match self.chosen {
+            // Adding the count first lets a step back from the first choice reach the last.
+            Some(chosen) => (chosen + count).saturating_add_signed(offset) % count,
+            None => 0,
+        };
+        Some(self.all[position])
     }
+}
+
+/// Returns the values that the field at `address` accepts, or `None` for a field that is typed.
+fn declared_choices(address: FieldAddress) -> Option<Vec<&'static Choice>> {
+    if address == Key::To.into() {
+        let targets = TARGETS
+            .iter()
+            .map(|target| &Target::CHOICES[*target as usize]);
+        return Some(targets.collect());
+    }
+    match address.kind() {
+        FieldKind::Choice(choices) => Some(choices.iter().collect()),
+        FieldKind::Bool => Some(vec![&YES, &NO]),
+        _ => None,
+    }
+}
+
+/// Says whether a preset that holds `value` would be read as having `choice`.
+fn is_spelling_of(choice: &Choice, value: &str) -> bool {
+    finding::pick(std::slice::from_ref(choice), value).is_ok()
 }

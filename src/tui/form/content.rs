@@ -1,4 +1,5 @@
-//! Where a file or an archive comes from. The preset has a key for each source, and takes one.
+//! Lists the sources that the content of a file or an archive can come from. The preset has a key
+//! for each source, and accepts one of them at a time.
 
 use super::Choices;
 use crate::finding::Choice;
@@ -15,9 +16,9 @@ const S3: Choice = Choice {
     about: "Fetched at boot, with the node's role.",
 };
 
-/// Each id is the name of a key.
+/// The id of each source is the name of its key in the preset.
 #[rustfmt::skip]
-const OF_FILE: &[Choice] = &[
+const FILE_SOURCES: &[Choice] = &[
     Choice { id: "content", label: "Text", about: "Typed or pasted here." },
     Choice { id: "file", label: "A local file", about: "A file beside the preset, copied into the export." },
     URL,
@@ -26,7 +27,7 @@ const OF_FILE: &[Choice] = &[
     Choice { id: "base64", label: "Base64", about: "Any bytes." },
     Choice { id: "symlink", label: "A link", about: "A symbolic link to another path." },
 ];
-const OF_ARCHIVE: &[Choice] = &[
+const ARCHIVE_SOURCES: &[Choice] = &[
     URL,
     Choice {
         id: "github",
@@ -36,43 +37,52 @@ const OF_ARCHIVE: &[Choice] = &[
     S3,
 ];
 
-fn sources(entry: SetupItem) -> &'static [Choice] {
-    match entry {
-        SetupItem::Element(_, ElementKind::Files, _) => OF_FILE,
-        SetupItem::Element(_, ElementKind::Sources, _) => OF_ARCHIVE,
+/// Returns the possible sources of the item's content. Only files and archives have any.
+fn sources(item: SetupItem) -> &'static [Choice] {
+    match item {
+        SetupItem::Element(_, ElementKind::Files, _) => FILE_SOURCES,
+        SetupItem::Element(_, ElementKind::Sources, _) => ARCHIVE_SOURCES,
         _ => &[],
     }
 }
 
-pub fn addresses(entry: SetupItem) -> Vec<FieldAddress> {
-    sources(entry)
+/// Returns the field for each possible source of the item's content.
+pub fn source_addresses(item: SetupItem) -> Vec<FieldAddress> {
+    sources(item)
         .iter()
-        .map(|source| entry.at(source.id))
+        .map(|source| item.at(source.id))
         .collect()
 }
 
-/// The source that holds something, or else the one that was chosen last, or else the first.
-pub fn in_force(
-    entry: SetupItem,
-    chosen: Option<FieldAddress>,
+/// Returns the field that gives the item its content. That is the first source that holds a value,
+/// or else the one that was chosen last, or else the first of all.
+pub fn source_in_force(
+    item: SetupItem,
+    last_chosen: Option<FieldAddress>,
     document: &Document,
 ) -> Option<FieldAddress> {
-    let places = addresses(entry);
-    let filled = places
-        .iter()
-        .find(|place| !document.text(**place).is_empty());
-    filled
-        .or(places.iter().find(|place| Some(**place) == chosen))
-        .or(places.first())
-        .copied()
+    let addresses = source_addresses(item);
+
+    for &address in &addresses {
+        if !document.text(address).is_empty() {
+            return Some(address);
+        }
+    }
+    if let Some(address) = last_chosen
+        && addresses.contains(&address)
+    {
+        return Some(address);
+    }
+    addresses.first().copied()
 }
 
-pub fn choices(entry: SetupItem, in_force: Option<FieldAddress>) -> Choices {
-    let chosen = addresses(entry)
+/// Returns the sources of the item's content as choices, with `chosen_source` as the current one.
+pub fn source_choices(item: SetupItem, chosen_source: Option<FieldAddress>) -> Choices {
+    let chosen = source_addresses(item)
         .into_iter()
-        .position(|place| Some(place) == in_force);
+        .position(|address| Some(address) == chosen_source);
     Choices {
-        all: sources(entry).iter().collect(),
+        all: sources(item).iter().collect(),
         chosen,
     }
 }

@@ -1,4 +1,5 @@
-//! What would be refused, found out by trying it. That way the form needs no rules of its own.
+//! Finds out which fields and answers would be refused, by trying an export with each of them. That
+//! way the form needs no rules of its own.
 
 use super::{Choices, FormRow, relevance};
 use crate::eks::AmiMode;
@@ -7,107 +8,166 @@ use crate::finding::{Finding, Message, Rule};
 use crate::preset::{Document, FieldAddress, FieldKind, Key, Scope, SetupItem};
 use crate::tui::session::Session;
 
-/// Why rows cannot be used, each with the answer that it is about if the row is a question.
+/// Remembers which rows of a form cannot be used, and why.
 #[derive(Default)]
 pub struct Obstacles {
-    /// The rows and the revision that were tried.
-    tried: (Vec<FormRow>, u64),
-    reasons: Vec<(FormRow, &'static str, Message)>,
+    tried_rows: Vec<FormRow>,
+    /// The rows were tried with this revision of the session.
+    tried_revision: u64,
+    refusals: Vec<RefusedRow>,
+}
+
+struct RefusedRow {
+    row: FormRow,
+    /// If the row is a question, this is the id of the answer that would be refused.
+    answer: Option<&'static str>,
+    reason: Message,
 }
 
 impl Obstacles {
-    /// Trying takes an export for each row, so it waits for a pause in the typing.
+    /// Tries the rows again if they or the preset have changed. That takes an export for each row,
+    /// so a change of the preset alone waits for a pause in the typing.
     pub fn refresh(&mut self, rows: &[FormRow], session: &Session) {
-        let is_current = self.tried.1 == session.revision || session.is_review_deferred();
-        if self.tried.0 == rows && is_current {
+        let is_recent_enough =
+            self.tried_revision == session.revision || session.is_review_deferred();
+        if self.tried_rows == rows && is_recent_enough {
             return;
         }
-        self.tried = (rows.to_vec(), session.revision);
-        self.reasons.clear();
-        let (document, known) = (session.document(), &session.export().findings);
-        for row in rows {
+        self.tried_rows = rows.to_vec();
+        self.tried_revision = session.revision;
+        self.refusals.clear();
+
+        for &row in rows {
             if let FormRow::Question(key) = row {
-                for choice in Choices::of((*key).into(), document).all {
-                    let reason = of_answer(document, known, *key, choice.id);
-                    self.reasons
-                        .extend(reason.map(|reason| (*row, choice.id, reason)));
-                }
-            } else {
-                self.reasons
-                    .extend(of_row(*row, session).map(|reason| (*row, "", reason)));
+                self.try_each_answer(key, session);
+            } else if let Some(reason) = obstacle_to_row(row, session) {
+                self.refusals.push(RefusedRow {
+                    row,
+                    answer: None,
+                    reason,
+                });
             }
         }
     }
 
-    pub fn of(&self, row: FormRow, answer: &str) -> Option<&Message> {
-        let found = self
-            .reasons
+    /// Records each answer to the question about `key` that would be refused.
+    fn try_each_answer(&mut self, key: Key, session: &Session) {
+        let document = session.document();
+        let known_findings = &session.export().findings;
+
+        for choice in Choices::of(key.into(), document).all {
+            if let Some(reason) = obstacle_to_answer(document, known_findings, key, choice.id) {
+                self.refusals.push(RefusedRow {
+                    row: FormRow::Question(key),
+                    answer: Some(choice.id),
+                    reason,
+                });
+            }
+        }
+    }
+
+    /// Returns why `row` would be refused, if it would. For a question, `answer` says which of its
+    /// answers is meant.
+    pub fn reason(&self, row: FormRow, answer: Option<&str>) -> Option<&Message> {
+        self.refusals
             .iter()
-            .find(|(tried, id, _)| *tried == row && *id == answer);
-        found.map(|(.., reason)| reason)
+            .find(|refusal| refusal.row == row && refusal.answer == answer)
+            .map(|refusal| &refusal.reason)
     }
 }
 
-/// Why `place` cannot be `typed` here, if it cannot. `known` are the findings that hold already.
+/// Returns why the export would be refused if the field at `address` held `value`, or `None` if it
+/// would not be. `known_findings` are those that the document has without that value.
 pub fn obstacle(
     document: &Document,
-    known: &[Finding],
-    place: FieldAddress,
-    typed: &str,
+    known_findings: &[Finding],
+    address: FieldAddress,
+    value: &str,
 ) -> Option<Message> {
-    let mut tried = document.clone();
-    tried.set_text(place, typed);
-    let is_obstacle = |finding: &Finding| {
-        let is_refusal = matches!(finding.rule, Rule::Unsupported | Rule::OsVersion)
-            || (place, finding.rule) == (Key::AmiId.into(), Rule::Conflict);
-        let is_caused = match place {
-            FieldAddress::Attribute(entry, _) if finding.location.key == Some(entry.path()) => true,
-            _ => {
-                finding.is_about(&place.path())
-                    || (place.scope() == Scope::Meta && !known.contains(finding))
-            }
-        };
-        finding.is_error() && is_refusal && is_caused
-    };
-    export::without_scripts(&tried)
+    let mut trial = document.clone();
+    trial.set_text(address, value);
+
+    export::without_scripts(&trial)
         .findings
         .into_iter()
-        .find(is_obstacle)
+        .find(|finding| {
+            is_refusal(finding, address) && is_caused_by(finding, address, known_findings)
+        })
         .map(|finding| finding.message)
 }
 
-/// The AMI mode is chosen last, so a target or an OS is ruled out only if no mode will do.
-fn of_answer(document: &Document, known: &[Finding], key: Key, answer: &str) -> Option<Message> {
-    let reason = obstacle(document, known, key.into(), answer)?;
-    let works_in = |mode: &AmiMode| {
-        let mut tried = document.clone();
-        tried.set_text(Key::AmiMode, mode.id());
-        obstacle(&tried, known, key.into(), answer).is_none()
-    };
-    (key == Key::AmiMode || !AmiMode::ALL.iter().any(works_in)).then_some(reason)
+/// Says whether the finding is the kind of error that rules a field out, as opposed to one that
+/// objects to the value that was tried at `address`.
+fn is_refusal(finding: &Finding, address: FieldAddress) -> bool {
+    let is_unsupported = matches!(finding.rule, Rule::Unsupported | Rule::OsVersion);
+    let is_conflicting_ami = address == Key::AmiId.into() && finding.rule == Rule::Conflict;
+    finding.is_error() && (is_unsupported || is_conflicting_ami)
 }
 
-/// A field that holds something has its real findings instead.
-fn of_row(row: FormRow, session: &Session) -> Option<Message> {
-    let (document, export) = (session.document(), session.export());
-    let place = match row {
-        FormRow::Field(place) => place,
+/// Says whether the finding comes from setting the field at `address`. `known_findings` are those
+/// that the preset had before.
+fn is_caused_by(finding: &Finding, address: FieldAddress, known_findings: &[Finding]) -> bool {
+    if let FieldAddress::Attribute(item, _) = address
+        && finding.location.key == Some(item.path())
+    {
+        return true;
+    }
+    if finding.is_about(&address.path()) {
+        return true;
+    }
+    // A field such as the OS or the target can cause a finding about any other field.
+    address.scope() == Scope::Meta && !known_findings.contains(finding)
+}
+
+/// Returns why `answer` to the question about `key` would be refused, if it would.
+fn obstacle_to_answer(
+    document: &Document,
+    known_findings: &[Finding],
+    key: Key,
+    answer: &str,
+) -> Option<Message> {
+    let reason = obstacle(document, known_findings, key.into(), answer)?;
+    if key == Key::AmiMode {
+        return Some(reason);
+    }
+
+    // The AMI mode is asked last, so a target or an OS is ruled out only if it fails in every mode.
+    for mode in AmiMode::ALL {
+        let mut trial = document.clone();
+        trial.set_text(Key::AmiMode, mode.id());
+        let works_in_mode = obstacle(&trial, known_findings, key.into(), answer).is_none();
+        if works_in_mode {
+            return None;
+        }
+    }
+    Some(reason)
+}
+
+/// Returns why the preset cannot use an empty field or an unticked recipe, if it cannot.
+fn obstacle_to_row(row: FormRow, session: &Session) -> Option<Message> {
+    let document = session.document();
+    let export = session.export();
+    let address = match row {
+        FormRow::Field(address) => address,
         FormRow::Entry(recipe @ SetupItem::Recipe(_)) if !document.has(recipe) => recipe.first(),
         _ => return None,
     };
-    if place.scope() == Scope::Meta || !document.text(place).is_empty() {
+
+    // A field that holds a value needs no trial, because it has its real findings.
+    if address.scope() == Scope::Meta || !document.text(address).is_empty() {
         return None;
     }
-    if let Some(reason) = relevance::why_unused(place, &export.preset) {
+    if let Some(reason) = relevance::why_unused(address, &export.preset) {
         return Some(reason.into());
     }
-    match place.kind() {
-        FieldKind::Choice(choices) => {
-            let obstacles = choices
-                .iter()
-                .map(|choice| obstacle(document, &export.findings, place, choice.id));
-            obstacles.collect::<Option<Vec<_>>>()?.into_iter().next()
-        }
-        _ => obstacle(document, &export.findings, place, place.field().example),
+    let FieldKind::Choice(choices) = address.kind() else {
+        return obstacle(document, &export.findings, address, address.field().example);
+    };
+
+    // A field with choices is ruled out only if every choice is refused.
+    let mut reasons = Vec::new();
+    for choice in choices {
+        reasons.push(obstacle(document, &export.findings, address, choice.id)?);
     }
+    reasons.into_iter().next()
 }

@@ -1,4 +1,4 @@
-//! What a row of a form can be.
+//! Defines the kinds of row that a form can have.
 
 use crate::finding::{Finding, KeyPath};
 use crate::preset::{FieldAddress, FieldKind, Key, SetupItem};
@@ -9,68 +9,77 @@ use crate::tui::step::WizardStep;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FormRow {
     Heading(&'static str),
-    /// A field whose choices are all listed. The highlighted one is its value.
+    /// Lists every choice of a field, one below the other. The highlighted choice is the value.
     Question(Key),
     Field(FieldAddress),
-    /// Which of the entry's keys gives its content.
+    /// Picks the source that the content of a file or an archive comes from.
     ContentFrom(SetupItem),
-    /// A recipe, ticked or not, or a block or an element. It opens as a form.
+    /// Shows a recipe (ticked or not), a block or an element. The row opens as a form of its own.
     Entry(SetupItem),
     AddFile,
     Button(Action),
-    /// Opens to the fields that few presets need.
+    /// Shows or hides the optional fields, which few presets need.
     More,
-    /// Opens to the reasons why some fields cannot be used here.
+    /// Shows or hides the reasons why this preset cannot use some fields.
     Unavailable,
-    /// In the review, what was chosen in a step.
+    /// Says in the review what was chosen in a step.
     Summary(WizardStep),
-    /// In the review, the finding at this position among the session's.
+    /// Shows in the review the finding at this index among the session's findings.
     Finding(usize),
-    /// In the review, what applying the export does and the command for it.
+    /// Says in the review what applying the export does, and which command applies it.
     Applying,
-    /// The buttons that end a step. They stand in its frame, and so are always in sight.
+    /// This button ends a step. It stands in the pane's border, and so is always in sight.
     Continue,
+    /// These buttons stand in the border of the review, to copy, write or save the result.
     Deliver(Action),
 }
 
 impl FormRow {
+    /// Returns the field that the row edits, if it edits one.
     pub fn address(self) -> Option<FieldAddress> {
         match self {
             Self::Question(key) => Some(key.into()),
-            Self::Field(place) => Some(place),
+            Self::Field(address) => Some(address),
             _ => None,
         }
     }
 
+    /// Returns the key path of the field or the set-up item that the row shows, if it shows one.
     pub fn path(self) -> Option<KeyPath> {
         match self {
-            Self::Entry(entry) => Some(entry.path()),
+            Self::Entry(item) => Some(item.path()),
             _ => self.address().map(FieldAddress::path),
         }
     }
 
+    /// Returns the finding that the row shows, if it is one of the review's findings.
     pub fn finding(self, session: &Session) -> Option<&Finding> {
-        let Self::Finding(position) = self else {
+        let Self::Finding(index) = self else {
             return None;
         };
-        session.findings().get(position).copied()
+        session.findings().get(index).copied()
     }
 
-    /// The field, if it is edited by typing.
+    /// Returns the row's field if its value is typed, and not picked from a list.
     pub fn typed_address(self) -> Option<FieldAddress> {
-        self.address()
-            .filter(|place| !matches!(place.kind(), FieldKind::Choice(_) | FieldKind::Bool))
+        let address = self.address()?;
+        match address.kind() {
+            FieldKind::Choice(_) | FieldKind::Bool => None,
+            _ => Some(address),
+        }
     }
 
-    /// Whether Enter stops here on its way through a step.
+    /// Says whether Enter stops at this row on its way through a step.
     pub fn is_asked(self) -> bool {
-        matches!(
+        let takes_a_value = matches!(
             self,
             Self::Question(_) | Self::Field(_) | Self::ContentFrom(_)
-        ) || self.is_in_the_frame()
+        );
+        takes_a_value || self.is_border_button()
     }
 
-    pub fn is_in_the_frame(self) -> bool {
+    /// Says whether the row is one of the buttons in the bottom border of the pane.
+    pub fn is_border_button(self) -> bool {
         matches!(self, Self::Continue | Self::Deliver(_))
     }
 
@@ -78,7 +87,7 @@ impl FormRow {
         !matches!(self, Self::Heading(_) | Self::Applying)
     }
 
-    /// The stage's key, if the row is a script with a pane of its own.
+    /// Returns the key of a stage's script if the row is one. Such a row has a pane of its own.
     pub fn stage(self) -> Option<Key> {
         match self {
             Self::Field(FieldAddress::Key(key @ (Key::Pre | Key::Post | Key::EveryBoot))) => {

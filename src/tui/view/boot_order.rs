@@ -1,76 +1,75 @@
-//! The boot order pane.
+//! Draws the pane that lists the steps of a node's boot, in the order in which they run.
 
 use ratatui::Frame;
-use ratatui::layout::{Margin, Rect};
+use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
-use super::draw::{Focus, cells, indented, padded, pane, put_lines, put_pane, wrapped};
+use super::draw::{
+    Focus, draw_lines, draw_pane, indented, padded, pane, to_u16, with_side_margins, wrapped,
+};
 use crate::boot::{Actor, Step};
 use crate::syntax::secrets;
 use crate::tui::app::App;
-use crate::tui::theme::StyleRole;
+use crate::tui::theme::{StyleRole, Theme};
 
-const WIDEST_STEP: u16 = 44;
+const MAX_STEP_WIDTH: u16 = 44;
+/// These columns after a step are kept for the name of whoever runs it.
+const ACTOR_WIDTH: u16 = 6;
 
+/// Returns the rows that the pane needs for its border and one line for each step.
 pub fn height(app: &App) -> u16 {
-    cells(app.session.export().boot_order.len() + 2)
+    to_u16(app.session.export().boot_order.len() + 2)
 }
 
-pub fn view(frame: &mut Frame, area: Rect, app: &App) {
+/// Draws the pane. The operator's steps get their details too, if all of those fit.
+pub fn draw(frame: &mut Frame, area: Rect, app: &App) {
+    let theme = &app.theme;
     let steps = &app.session.export().boot_order;
-    let inner = put_pane(
-        frame,
-        area,
-        pane(&app.theme, "Boot order", Focus::Elsewhere),
-    )
-    .inner(Margin::new(1, 0));
-    let explained: Vec<_> = steps
-        .iter()
-        .zip(1..)
-        .flat_map(|(step, number)| {
-            let detail = if step.actor == Actor::You {
-                secrets::mask(&step.detail)
-            } else {
-                String::new()
-            };
-            let detail = wrapped(
-                &detail,
-                inner.width.saturating_sub(2),
-                app.theme.get(StyleRole::Muted),
-            );
-            [line(app, step, number, inner.width)]
-                .into_iter()
-                .chain(indented(2, detail))
-        })
-        .collect();
-    if explained.len() <= inner.height.into() {
-        put_lines(frame, inner, explained);
-    } else {
-        put_lines(
-            frame,
-            inner,
-            steps
-                .iter()
-                .zip(1..)
-                .map(|(step, number)| line(app, step, number, inner.width)),
-        );
+    let border = pane(theme, "Boot order", Focus::Elsewhere);
+    let inner = with_side_margins(draw_pane(frame, area, border));
+
+    let detailed_lines = steps_with_details(theme, steps, inner.width);
+    if detailed_lines.len() <= inner.height.into() {
+        draw_lines(frame, inner, detailed_lines);
+        return;
     }
+
+    let brief_lines = steps
+        .iter()
+        .enumerate()
+        .map(|(index, step)| step_line(theme, step, index + 1, inner.width));
+    draw_lines(frame, inner, brief_lines);
 }
 
-/// The step, and who sees to it.
-fn line(app: &App, step: &Step, number: usize, width: u16) -> Line<'static> {
-    let what = padded(
-        &format!("{number} {}", step.what),
-        width.saturating_sub(6).min(WIDEST_STEP),
-    );
+/// Returns a line for each step, and below each of the operator's steps its details.
+fn steps_with_details(theme: &Theme, steps: &[Step], width: u16) -> Vec<Line<'static>> {
+    let mut lines = Vec::new();
+    for (index, step) in steps.iter().enumerate() {
+        lines.push(step_line(theme, step, index + 1, width));
+
+        if step.actor == Actor::You {
+            let detail = secrets::mask(&step.detail);
+            let detail_lines = wrapped(
+                &detail,
+                width.saturating_sub(2),
+                theme.get(StyleRole::Muted),
+            );
+            lines.extend(indented(2, detail_lines));
+        }
+    }
+    lines
+}
+
+/// Builds the line that gives a step's number, what the step does, and who runs it.
+fn step_line(theme: &Theme, step: &Step, number: usize, width: u16) -> Line<'static> {
+    let step_width = width.saturating_sub(ACTOR_WIDTH).min(MAX_STEP_WIDTH);
+    let description = padded(&format!("{number} {}", step.what), step_width);
     let role = if step.actor == Actor::You {
         StyleRole::Title
     } else {
         StyleRole::Base
     };
-    Span::styled(what, app.theme.get(role))
-        + Span::styled(
-            format!(" {}", step.actor.name()),
-            app.theme.get(StyleRole::Muted),
-        )
+    let actor = format!(" {}", step.actor.name());
+
+    Span::styled(description, theme.get(role)) + Span::styled(actor, theme.get(StyleRole::Muted))
 }

@@ -1,42 +1,39 @@
-//! The columns that all rows of a form share: the pointer, the label and the value.
+//! All rows of a form share four columns: the pointer, the label, a finding's symbol and the value.
 
 use ratatui::text::{Line, Span};
 use unicode_width::UnicodeWidthStr;
 
-use super::draw::cells;
-use super::entry;
+use super::draw::to_u16;
+use super::setup_item;
 use crate::tui::app::App;
 use crate::tui::form::FormRow;
 use crate::tui::theme::StyleRole;
 
-/// The columns of the pointer before a label, and of a finding's symbol after it.
-pub const POINTER: u16 = 3;
-const MARK: u16 = 3;
+pub const POINTER_WIDTH: u16 = 3;
+const SYMBOL_WIDTH: u16 = 3;
 
-/// How the rows of one form share its width.
+/// Says how the rows of one form share its width.
 #[derive(Clone, Copy)]
 pub struct Columns {
+    /// This is the width of a whole row.
     pub width: u16,
-    pub label: u16,
+    pub label_width: u16,
 }
 
 impl Columns {
+    /// Makes room for the form's longest label, but gives the labels at most two fifths of `width`.
     pub fn new(app: &App, width: u16) -> Self {
-        let widest = app
-            .form
-            .rows
-            .iter()
-            .map(|row| label(app, *row).width())
-            .max()
-            .unwrap_or(0);
+        let label_widths = app.form.rows.iter().map(|row| row_label(app, *row).width());
+        let widest_label = label_widths.max().unwrap_or(0);
+
         Self {
             width,
-            label: cells(widest).min(width * 2 / 5),
+            label_width: to_u16(widest_label).min(width * 2 / 5),
         }
     }
 
     pub fn value_start(self) -> u16 {
-        POINTER + self.label + MARK
+        POINTER_WIDTH + self.label_width + SYMBOL_WIDTH
     }
 
     pub fn value_width(self) -> u16 {
@@ -44,21 +41,22 @@ impl Columns {
     }
 }
 
-/// What stands in the column of labels. It is empty for a row that takes the whole width.
-pub fn label(app: &App, row: FormRow) -> String {
+/// Returns the text for the column of labels. It is empty for a row that takes the whole width.
+pub fn row_label(app: &App, row: FormRow) -> String {
     match row {
-        FormRow::Field(place) if row.stage().is_none() => place.field().label.to_owned(),
+        FormRow::Field(address) if row.stage().is_none() => address.field().label.to_owned(),
         FormRow::ContentFrom(_) => "Content from".to_owned(),
         FormRow::Summary(step) => step.label().to_owned(),
-        FormRow::Entry(entry) => entry::name(app, entry),
+        FormRow::Entry(item) => setup_item::name(app, item),
         _ => String::new(),
     }
 }
 
-/// The pointer, if the row has the focus, and a text.
-pub fn pointed(app: &App, index: usize, text: &str, role: StyleRole) -> Line<'static> {
-    let accent = app.theme.get(StyleRole::Accent);
-    if index == app.form.focus {
+/// Starts the line of a row with `text`. If the row has the focus, the text is highlighted and
+/// follows a pointer. Otherwise it has the style of `role` and follows blank space.
+pub fn with_pointer(app: &App, row_index: usize, text: &str, role: StyleRole) -> Line<'static> {
+    if row_index == app.form.focus {
+        let accent = app.theme.get(StyleRole::Accent);
         Span::styled(" ▸ ", accent) + Span::styled(text.to_owned(), accent.bold())
     } else {
         Span::raw("   ") + Span::styled(text.to_owned(), app.theme.get(role))

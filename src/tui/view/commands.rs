@@ -1,11 +1,15 @@
-//! The panes of the Commands step: an editor for each stage.
+//! Draws the panes of the Commands step, which has an editor for the script of each stage.
 
 use ratatui::Frame;
-use ratatui::layout::{Constraint, Layout, Margin, Rect};
+use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::text::{Line, Span};
+use ratatui::widgets::Block;
 
-use super::draw::{Focus, at_most, cells, fitted, highlighted, pane, put_lines, put_pane, wrapped};
-use super::{editor, field};
+use super::draw::{
+    Focus, draw_lines, draw_pane, highlighted, limit_lines, pane, to_u16, truncated,
+    with_side_margins, wrapped,
+};
+use super::{editor, field, help};
 use crate::eks::Os;
 use crate::finding::Finding;
 use crate::preset::{Key, Stage};
@@ -17,196 +21,294 @@ use crate::tui::hits::ClickTarget;
 use crate::tui::theme::{StyleRole, symbol};
 use crate::tui::typing::Typing;
 
-/// A pane with one line in it.
-const LEAST: u16 = 3;
-const LEAST_IN_FOCUS: u16 = 5;
+/// The smallest pane has its two borders and one line.
+const MIN_PANE_HEIGHT: u16 = 3;
+const MIN_FOCUSED_PANE_HEIGHT: u16 = 5;
 
-const IN_A_CONTAINER: &str = "Runs before the kubelet, in a bootstrap container. The host's files are under /.bottlerocket/rootfs.";
+const ABOUT_BOTTLEROCKET_SCRIPTS: &str = "Runs before the kubelet, in a bootstrap container. The host's files are under /.bottlerocket/rootfs.";
 
-/// The panes, each with its row and the height that it would like.
-pub struct Stages(Vec<(usize, Key, u16)>);
+/// These are the panes above the form, one for each script. Only the Commands step has any.
+pub struct ScriptPanes {
+    panes: Vec<ScriptPane>,
+}
 
-impl Stages {
-    pub fn new(app: &App, room: Rect) -> Self {
-        let most_lines = usize::from(room.height / 7).max(1);
-        let least_in_focus = (room.height / 4).max(LEAST_IN_FOCUS);
-        let stage = |(index, row): (usize, &FormRow)| {
-            let key = row.stage()?;
-            let count = app.session.document().text(key).lines().count();
-            let height = match &app.typing {
-                _ if index != app.form.focus && count == 0 => LEAST + 1,
-                _ if index != app.form.focus => cells(count.clamp(1, most_lines) + 2),
-                Some(typing) => field::pane_height(&typing.editor, room.width).max(least_in_focus),
-                None => cells(count + 3).max(least_in_focus),
-            };
-            Some((index, key, height))
-        };
-        Self(app.form.rows.iter().enumerate().filter_map(stage).collect())
-    }
+struct ScriptPane {
+    /// This is the position of the script among the rows of the form.
+    row_index: usize,
+    key: Key,
+    wanted_height: u16,
+}
 
-    pub fn height(&self) -> u16 {
-        self.0
-            .iter()
-            .fold(0, |sum, (.., height)| sum.saturating_add(*height))
-    }
-
-    /// Returns what is left of `area` for the form, which would like `form_height`. Where room is
-    /// short, the pane in focus gets what the others can spare, and at last all of it.
-    pub fn view(self, frame: &mut Frame, area: Rect, app: &App, form_height: u16) -> Rect {
-        let is_short = self.height().saturating_add(form_height) > area.height;
-        let is_cramped = area.height < LEAST * cells(self.0.len()) + LEAST_IN_FOCUS + 2;
-        let constraint = |has_focus: bool, wanted: u16, least: u16| match has_focus {
-            _ if !is_short => Constraint::Length(wanted),
-            true => Constraint::Fill(1),
-            false => Constraint::Length(if is_cramped { 0 } else { least }),
-        };
-        let panes = self
-            .0
-            .iter()
-            .map(|(index, _, height)| constraint(*index == app.form.focus, *height, LEAST));
-        let form = constraint(
-            app.form.row().stage().is_none(),
-            form_height,
-            form_height.min(LEAST + 1),
-        );
-        let areas = Layout::vertical(panes.chain([form])).split(area);
-        for ((index, key, _), area) in self.0.iter().zip(areas.iter()) {
-            script(frame, *area, app, *index, *key);
+impl ScriptPanes {
+    pub fn new(app: &App, area: Rect) -> Self {
+        let mut panes = Vec::new();
+        for (row_index, row) in app.form.rows.iter().enumerate() {
+            if let Some(key) = row.stage() {
+                let has_focus = row_index == app.form.focus;
+                panes.push(ScriptPane {
+                    row_index,
+                    key,
+                    wanted_height: wanted_height(app, key, has_focus, area),
+                });
+            }
         }
-        areas[self.0.len()]
+        Self { panes }
+    }
+
+    /// Returns the number of rows that the panes would like to have in all.
+    pub fn height(&self) -> u16 {
+        self.panes
+            .iter()
+            .map(|pane| pane.wanted_height)
+            .fold(0, u16::saturating_add)
+    }
+
+    /// Draws the panes, and returns what is left of `area` for the form, which would like
+    /// `form_height` rows.
+    pub fn draw(self, frame: &mut Frame, area: Rect, app: &App, form_height: u16) -> Rect {
+        let crowding = self.crowding(area, form_height);
+
+        let mut heights = Vec::new();
+        for pane in &self.panes {
+            let has_focus = pane.row_index == app.form.focus;
+            heights.push(crowding.height(has_focus, pane.wanted_height, MIN_PANE_HEIGHT));
+        }
+        let form_has_focus = app.form.row().stage().is_none();
+        let min_form_height = form_height.min(MIN_PANE_HEIGHT + 1);
+        heights.push(crowding.height(form_has_focus, form_height, min_form_height));
+
+        let areas = Layout::vertical(heights).split(area);
+        for (pane, pane_area) in self.panes.iter().zip(areas.iter()) {
+            draw_script_pane(frame, *pane_area, app, pane);
+        }
+        areas[self.panes.len()]
+    }
+
+    /// Says how well the script panes fit into `area`, together with a form of `form_height` rows.
+    fn crowding(&self, area: Rect, form_height: u16) -> Crowding {
+        let wanted_height = self.height().saturating_add(form_height);
+        let min_height = MIN_PANE_HEIGHT * to_u16(self.panes.len()) + MIN_FOCUSED_PANE_HEIGHT + 2;
+
+        if wanted_height <= area.height {
+            Crowding::AllFit
+        } else if min_height <= area.height {
+            Crowding::OthersShrink
+        } else {
+            Crowding::OnlyFocusedFits
+        }
     }
 }
 
-fn script(frame: &mut Frame, area: Rect, app: &App, index: usize, key: Key) {
-    let (theme, preset) = (&app.theme, &app.session.export().preset);
-    let has_focus = index == app.form.focus;
-    let policy = match (key, preset.commands.stops()) {
-        (Key::Pre, true) => "a failure stops the join",
-        (_, true) => "stops at a failure",
-        (_, false) => "goes on after a failure",
-    };
-    let pointer = if has_focus { "▸ " } else { "" };
-    let name = key.path();
-    let state = after_which_bases(app, key).unwrap_or(policy.to_owned());
-    let title = format!(
-        "{pointer}{} ({}) · {state}",
-        key.field().label,
-        name.last_key()
-    );
-    let findings = app.findings_at(&key.path());
-    let mut block = pane(
-        theme,
-        &title,
-        Focus::here_if(has_focus && app.dialog.is_none()),
-    );
-    if let Some(&&Finding { severity, .. }) = findings.first() {
-        let style = theme
-            .on_border(StyleRole::Base)
-            .patch(theme.of_severity(severity));
-        block = block.title_bottom(Span::styled(format!(" {} ", symbol(severity)), style));
-    }
-    let script = app.session.document().text(key);
-    let count = script.lines().count();
-    if count > block.inner(area).height.into() {
-        let total = Span::styled(
-            format!(" {count} lines "),
-            theme.on_border(StyleRole::Muted),
-        );
-        block = block.title_bottom(total.into_right_aligned_line());
-    }
-    let typing = app.typing.as_ref().filter(|_| has_focus);
-    if let Some(way_on) = typing
-        .filter(|_| app.dialog.is_none())
-        .and_then(|typing| way_on(app, typing))
-    {
-        block = block.title_bottom(
-            Span::styled(way_on, theme.on_border(StyleRole::Muted)).into_right_aligned_line(),
-        );
-    }
-    let inner = put_pane(frame, area, block);
+/// Says how the panes of a step share its rows.
+#[derive(Clone, Copy)]
+enum Crowding {
+    /// Every pane gets the height that it would like.
+    AllFit,
+    /// The focused pane gets all the rows that the other panes can spare.
+    OthersShrink,
+    /// The focused pane gets every row.
+    OnlyFocusedFits,
+}
 
-    if let Some(typing) = typing {
-        let language = if preset.os == Os::Windows {
-            "PowerShell"
-        } else {
-            "bash"
-        };
-        let hint = format!("Type or paste {language}, or press Enter to go on.");
-        editor::script(frame, inner, app, &typing.editor, &hint, &findings);
-        if typing.editor.widget().is_empty() && inner.height > 1 {
-            about(
-                frame,
-                Rect {
-                    y: inner.y + 1,
-                    height: inner.height - 1,
-                    ..inner
-                },
-                app,
-                key,
-            );
+impl Crowding {
+    /// Returns the height that one pane gets.
+    fn height(self, has_focus: bool, wanted_height: u16, min_height: u16) -> Constraint {
+        match self {
+            Self::AllFit => Constraint::Length(wanted_height),
+            Self::OthersShrink | Self::OnlyFocusedFits if has_focus => Constraint::Fill(1),
+            Self::OthersShrink => Constraint::Length(min_height),
+            Self::OnlyFocusedFits => Constraint::Length(0),
         }
+    }
+}
+
+/// Returns the height, with its border, that the pane for the script at `key` would like.
+fn wanted_height(app: &App, key: Key, has_focus: bool, step_area: Rect) -> u16 {
+    let line_count = app.session.document().text(key).lines().count();
+
+    if has_focus {
+        let min_height = (step_area.height / 4).max(MIN_FOCUSED_PANE_HEIGHT);
+        let text_rows = match &app.typing {
+            // The border and the line numbers take about six columns.
+            Some(typing) => field::editor_rows(&typing.editor, step_area.width.saturating_sub(6)),
+            None => line_count,
+        };
+        // The border takes two rows, and one row is left blank below the text.
+        return to_u16(text_rows + 3).max(min_height);
+    }
+
+    if line_count == 0 {
+        // An empty pane has two lines to say what its stage is for.
+        return MIN_PANE_HEIGHT + 1;
+    }
+    let max_lines = usize::from(step_area.height / 7).max(1);
+    to_u16(line_count.min(max_lines) + 2)
+}
+
+fn draw_script_pane(frame: &mut Frame, area: Rect, app: &App, pane: &ScriptPane) {
+    let has_focus = pane.row_index == app.form.focus;
+    let script = app.session.document().text(pane.key);
+    let findings = app.findings_at(&pane.key.path());
+
+    let border = script_border(app, pane, area, script.lines().count(), &findings);
+    let inner = draw_pane(frame, area, border);
+
+    if has_focus && let Some(typing) = &app.typing {
+        draw_script_editor(frame, inner, app, pane.key, typing, &findings);
         return;
     }
-    app.hits.add(area, ClickTarget::Row(index));
+
+    app.hits.add(area, ClickTarget::Row(pane.row_index));
     if script.trim().is_empty() {
-        return about(frame, inner, app, key);
+        draw_stage_help(frame, inner, app, pane.key);
+    } else {
+        draw_numbered_script(frame, inner, app, &script, &findings);
     }
-    let digits = count.to_string().len();
-    let numbered = script.lines().enumerate().map(|(number, line)| {
-        let pieces = highlighted(
-            theme,
-            &fitted(line, inner.width.saturating_sub(cells(digits + 2))),
-        );
-        Line::from_iter(
-            [editor::number(theme, number, digits, &findings)]
-                .into_iter()
-                .chain(pieces),
-        )
-    });
-    put_lines(frame, inner, numbered);
 }
 
-/// The pane holds only this preset's script, and those of its bases run first.
-fn after_which_bases(app: &App, key: Key) -> Option<String> {
+/// Builds the border of a script's pane. Its bottom edge shows the symbol of the worst finding, the
+/// length of a script that does not fit, and what Enter does.
+fn script_border(
+    app: &App,
+    script_pane: &ScriptPane,
+    area: Rect,
+    line_count: usize,
+    findings: &[&Finding],
+) -> Block<'static> {
+    let theme = &app.theme;
+    let muted = theme.on_border(StyleRole::Muted);
+    let has_focus = script_pane.row_index == app.form.focus;
+    let takes_keys = has_focus && app.dialog.is_none();
+
+    let title = script_title(app, script_pane.key, has_focus);
+    let mut border = pane(theme, &title, Focus::here_if(takes_keys));
+
+    if let Some(worst) = findings.first() {
+        let style = theme
+            .on_border(StyleRole::Base)
+            .patch(theme.severity_style(worst.severity));
+        border = border.title_bottom(Span::styled(format!(" {} ", symbol(worst.severity)), style));
+    }
+    if line_count > border.inner(area).height.into() {
+        let length = Span::styled(format!(" {line_count} lines "), muted);
+        border = border.title_bottom(length.into_right_aligned_line());
+    }
+    if takes_keys
+        && let Some(typing) = &app.typing
+        && let Some(hint) = enter_key_hint(app, typing)
+    {
+        border = border.title_bottom(Span::styled(hint, muted).into_right_aligned_line());
+    }
+    border
+}
+
+/// Returns the title of a script's pane: the stage, and then either the base presets whose scripts
+/// run first or what a failing command does.
+fn script_title(app: &App, key: Key, has_focus: bool) -> String {
+    let pointer = if has_focus { "▸ " } else { "" };
+    let label = key.field().label;
+    let path = key.path();
+    let remark = match bases_that_run_first(app, key) {
+        Some(files) => format!("after {files}"),
+        None => failure_policy(app, key).to_owned(),
+    };
+    format!("{pointer}{label} ({}) · {remark}", path.last_key())
+}
+
+/// Says in a few words what happens when a command of the script at `key` fails.
+fn failure_policy(app: &App, key: Key) -> &'static str {
+    let stops_on_failure = app.session.export().preset.commands.stops();
+    if !stops_on_failure {
+        "goes on after a failure"
+    } else if key == Key::Pre {
+        "a failure stops the join"
+    } else {
+        "stops at a failure"
+    }
+}
+
+/// Lists the files of the base presets that have a script for the same stage, if there are any.
+/// Their scripts run first, and the pane does not show them.
+fn bases_that_run_first(app: &App, key: Key) -> Option<String> {
     let stage = Stage::holding(&key.path())?;
     let scripts = app.session.export().preset.commands.of(stage);
-    let files = text::join(
-        scripts.filter_map(|script| field::base_of(app, &script.source)),
-        ", ",
-    );
-    (!files.is_empty()).then(|| format!("after {files}"))
+    let base_files = scripts.filter_map(|script| field::base_file_name(app, &script.source));
+
+    let list = text::join(base_files, ", ");
+    if list.is_empty() { None } else { Some(list) }
 }
 
-/// Enter has two meanings in a script that holds text, so the pane says which one holds.
-fn way_on(app: &App, typing: &Typing) -> Option<String> {
+/// Says how to go on to the next field. In a script that holds text, Enter either does that or adds
+/// a line. An empty script needs no hint.
+fn enter_key_hint(app: &App, typing: &Typing) -> Option<String> {
     if typing.takes_enter() {
-        Some(format!(" {}, then Enter, goes on ", app.key(Action::Leave)))
-    } else {
-        (!typing.editor.widget().is_empty())
-            .then(|| " Enter goes on; typing adds a line ".to_owned())
+        return Some(format!(" {}, then Enter, goes on ", app.key(Action::Leave)));
+    }
+    if typing.editor.widget().is_empty() {
+        return None;
+    }
+    Some(" Enter goes on; typing adds a line ".to_owned())
+}
+
+/// Draws the script that is being typed. While it is empty, the stage's help stands below the cursor.
+fn draw_script_editor(
+    frame: &mut Frame,
+    area: Rect,
+    app: &App,
+    key: Key,
+    typing: &Typing,
+    findings: &[&Finding],
+) {
+    let is_windows = app.session.export().preset.os == Os::Windows;
+    let language = if is_windows { "PowerShell" } else { "bash" };
+    let placeholder = format!("Type or paste {language}, or press Enter to go on.");
+    editor::draw_script(frame, area, app, &typing.editor, &placeholder, findings);
+
+    if typing.editor.widget().is_empty() && area.height > 1 {
+        let below_cursor = Rect {
+            y: area.y + 1,
+            height: area.height - 1,
+            ..area
+        };
+        draw_stage_help(frame, below_cursor, app, key);
     }
 }
 
-/// What the stage is for, or why it cannot be used here.
-fn about(frame: &mut Frame, area: Rect, app: &App, key: Key) {
-    let (text, role) = match app.form.obstacle(FormRow::Field(key.into())) {
-        Some(reason) => (
-            format!("Not here: {}.", app.say(reason)),
-            StyleRole::Warning,
-        ),
-        None if app.session.export().preset.os == Os::Bottlerocket => {
-            (IN_A_CONTAINER.to_owned(), StyleRole::Muted)
-        }
+/// Draws a script that is not being typed, with line numbers and colours.
+fn draw_numbered_script(
+    frame: &mut Frame,
+    area: Rect,
+    app: &App,
+    script: &str,
+    findings: &[&Finding],
+) {
+    let digits = script.lines().count().to_string().len();
+    let text_width = area.width.saturating_sub(editor::gutter_width(digits));
+
+    // The iterator is lazy, so only the lines in sight are coloured.
+    let lines = script.lines().enumerate().map(|(index, text)| {
+        let mut line = Line::from(editor::line_number(&app.theme, index, digits, findings));
+        line.extend(highlighted(&app.theme, &truncated(text, text_width)));
+        line
+    });
+    draw_lines(frame, area, lines);
+}
+
+/// Draws what the stage at `key` is for, or why it cannot be used with this preset.
+fn draw_stage_help(frame: &mut Frame, area: Rect, app: &App, key: Key) {
+    let obstacle = app.form.obstacle(FormRow::Field(key.into()));
+    let is_bottlerocket = app.session.export().preset.os == Os::Bottlerocket;
+    let (text, role) = match obstacle {
+        Some(reason) => (help::unavailable_notice(app, reason), StyleRole::Warning),
+        None if is_bottlerocket => (ABOUT_BOTTLEROCKET_SCRIPTS.to_owned(), StyleRole::Muted),
         None => (app.say(key.field().help), StyleRole::Muted),
     };
-    let (area, style) = (area.inner(Margin::new(1, 0)), app.theme.get(role));
-    put_lines(
+
+    let area = with_side_margins(area);
+    let lines = wrapped(&text, area.width, app.theme.get(role));
+    draw_lines(
         frame,
         area,
-        at_most(
-            area.height.into(),
-            wrapped(&text, area.width, style),
-            area.width,
-        ),
+        limit_lines(area.height.into(), lines, area.width),
     );
 }

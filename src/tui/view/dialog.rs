@@ -1,114 +1,137 @@
-//! Menus and prompts, over the rest.
+//! Draws a menu or a prompt over the rest of the screen.
 
 use ratatui::Frame;
-use ratatui::layout::{Constraint, Layout, Margin, Rect};
+use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::style::Modifier;
 use ratatui::text::{Line, Span};
 use ratatui::widgets::Clear;
 
-use super::draw::{Focus, at_most, cells, fitted, pane, put_lines, put_pane, wrapped};
+use super::draw::{
+    Focus, draw_lines, draw_pane, limit_lines, pane, to_u16, truncated, with_side_margins, wrapped,
+};
 use super::{editor, menu};
 use crate::tui::app::App;
-use crate::tui::dialog::{Dialog, Prompt};
+use crate::tui::dialog::{Dialog, Menu, Prompt};
 use crate::tui::hits::ClickTarget;
 use crate::tui::theme::StyleRole;
 
-const WIDTH: u16 = 96;
-/// The answer, and three lines about it.
+const MAX_WIDTH: u16 = 96;
+const MAX_HEIGHT: u16 = 30;
+/// A prompt has one line for the answer, and three lines for the caption below it.
 const PROMPT_HEIGHT: u16 = 4;
+pub const PROMPT_BAR_HEIGHT: u16 = 2;
 
-pub fn view(frame: &mut Frame, screen: Rect, app: &App, dialog: &Dialog) {
-    let width = WIDTH.min(screen.width - screen.width / 20 * 2);
-    let (title, height) = match dialog {
-        Dialog::Menu(menu) => (
-            menu.title.as_str(),
-            menu::height(menu, width.saturating_sub(4)),
-        ),
-        Dialog::Prompt(prompt) => {
-            let listed = prompt
-                .nearby
-                .as_ref()
-                .map_or(0, |menu| menu.items.len().max(1) + 1);
-            (
-                prompt.topic.title_and_hint().0,
-                cells(listed).saturating_add(PROMPT_HEIGHT),
-            )
-        }
+/// Dims the `screen`, and draws the dialog in a pane at its centre.
+pub fn draw(frame: &mut Frame, screen: Rect, app: &App, dialog: &Dialog) {
+    let side_margin = screen.width / 20;
+    let width = MAX_WIDTH.min(screen.width - 2 * side_margin);
+    // The border and the margins inside it take four columns and two rows.
+    let content_height = match dialog {
+        Dialog::Menu(menu) => menu::height(menu, width.saturating_sub(4)),
+        Dialog::Prompt(prompt) => prompt_height(prompt),
     };
-    let area = screen.centered(
-        Constraint::Length(width),
-        Constraint::Length(height.saturating_add(2).min(30)),
-    );
+    let height = content_height.saturating_add(2).min(MAX_HEIGHT);
+    let area = screen.centered(Constraint::Length(width), Constraint::Length(height));
+
     frame.buffer_mut().set_style(screen, Modifier::DIM);
     frame.render_widget(Clear, area);
-    app.hits.add(area, ClickTarget::Blank);
     frame
         .buffer_mut()
         .set_style(area, app.theme.get(StyleRole::Base));
-    let inner =
-        put_pane(frame, area, pane(&app.theme, title, Focus::Here)).inner(Margin::new(1, 0));
+    app.hits.add(area, ClickTarget::Blank);
+
+    let title = match dialog {
+        Dialog::Menu(menu) => menu.title.as_str(),
+        Dialog::Prompt(prompt) => prompt_title(prompt),
+    };
+    let inner = draw_pane(frame, area, pane(&app.theme, title, Focus::Here));
+    let content_area = with_side_margins(inner);
     match dialog {
-        Dialog::Menu(open) => menu::view(frame, inner, app, open),
-        Dialog::Prompt(open) => prompt(frame, inner, app, open),
+        Dialog::Menu(menu) => menu::draw(frame, content_area, app, menu),
+        Dialog::Prompt(prompt) => draw_prompt(frame, content_area, app, prompt),
     }
 }
 
-/// A prompt in two rows, with no frame around it.
-pub fn bar(frame: &mut Frame, area: Rect, app: &App, prompt: &Prompt) {
-    let (theme, (title, _), (text, role)) =
-        (&app.theme, prompt.topic.title_and_hint(), prompt.caption());
-    let area = area.inner(Margin::new(1, 0));
-    let title = Line::styled(format!("{title}: "), theme.get(StyleRole::Accent));
-    let [_, answer] = Layout::horizontal([
-        Constraint::Length(cells(title.width())),
-        Constraint::Fill(1),
-    ])
-    .areas(Rect { height: 1, ..area });
-    put_lines(
-        frame,
-        area,
-        [
-            title,
-            Line::styled(fitted(text, area.width), theme.get(role)),
-        ],
-    );
-    editor::plain(frame, answer, app, &prompt.editor, "");
+fn prompt_title(prompt: &Prompt) -> &'static str {
+    let (title, _hint) = prompt.topic.title_and_hint();
+    title
 }
 
-fn prompt(frame: &mut Frame, area: Rect, app: &App, prompt: &Prompt) {
+fn prompt_height(prompt: &Prompt) -> u16 {
+    let Some(nearby_files) = &prompt.nearby else {
+        return PROMPT_HEIGHT;
+    };
+    // The list of files has a title, and at least one row.
+    let list_height = 1 + nearby_files.items.len().max(1);
+    to_u16(list_height).saturating_add(PROMPT_HEIGHT)
+}
+
+/// Draws a prompt in two rows with no border: the title and the answer, and below them the caption.
+pub fn draw_prompt_bar(frame: &mut Frame, area: Rect, app: &App, prompt: &Prompt) {
+    let theme = &app.theme;
+    let area = with_side_margins(area);
+
+    let title = Line::styled(
+        format!("{}: ", prompt_title(prompt)),
+        theme.get(StyleRole::Accent),
+    );
+    let (caption, caption_role) = prompt.caption();
+    let caption = Line::styled(truncated(caption, area.width), theme.get(caption_role));
+
+    let first_row = Rect { height: 1, ..area };
+    let widths = [
+        Constraint::Length(to_u16(title.width())),
+        Constraint::Fill(1),
+    ];
+    let [_, answer_area] = Layout::horizontal(widths).areas(first_row);
+
+    draw_lines(frame, area, [title, caption]);
+    editor::draw_plain(frame, answer_area, app, &prompt.editor, "");
+}
+
+/// Draws the inside of a prompt's pane: the answer, the caption, and any files to pick from.
+fn draw_prompt(frame: &mut Frame, area: Rect, app: &App, prompt: &Prompt) {
     let theme = &app.theme;
     let heights = [
         Constraint::Length(1),
         Constraint::Length(PROMPT_HEIGHT - 1),
         Constraint::Fill(1),
     ];
-    let [answer, below, list] = Layout::vertical(heights).areas(area);
-    let [_, answer] =
-        Layout::horizontal([Constraint::Length(2), Constraint::Fill(1)]).areas(answer);
-    put_lines(
+    let [first_row, caption_area, files_area] = Layout::vertical(heights).areas(area);
+
+    let widths = [Constraint::Length(2), Constraint::Fill(1)];
+    let [_, answer_area] = Layout::horizontal(widths).areas(first_row);
+    draw_lines(
         frame,
         area,
         [Line::styled(">", theme.get(StyleRole::Accent))],
     );
-    editor::plain(frame, answer, app, &prompt.editor, &prompt.suggestion);
-    let (text, role) = prompt.caption();
-    let lines = at_most(
-        below.height.into(),
-        wrapped(text, below.width, theme.get(role)),
-        below.width,
-    );
-    put_lines(frame, below, lines);
-    if let Some(menu) = &prompt.nearby {
-        let [title, list] =
-            Layout::vertical([Constraint::Length(1), Constraint::Fill(1)]).areas(list);
-        let hidden = menu::items(frame, list, app, menu);
-        let state = match hidden {
-            0 if menu.current().is_none() => ": no preset or EKS file matches".to_owned(),
-            0 => String::new(),
-            _ => format!(", ↓ {hidden} more"),
-        };
-        let title_line = Span::styled(&menu.title, theme.get(StyleRole::Title))
-            + Span::styled(state, theme.get(StyleRole::Muted));
-        put_lines(frame, title, [title_line]);
+    editor::draw_plain(frame, answer_area, app, &prompt.editor, &prompt.suggestion);
+
+    let (caption, caption_role) = prompt.caption();
+    let lines = wrapped(caption, caption_area.width, theme.get(caption_role));
+    let lines = limit_lines(caption_area.height.into(), lines, caption_area.width);
+    draw_lines(frame, caption_area, lines);
+
+    if let Some(nearby_files) = &prompt.nearby {
+        draw_nearby_files(frame, files_area, app, nearby_files);
     }
+}
+
+/// Draws the list of files that a prompt offers, below a title that counts those out of sight.
+fn draw_nearby_files(frame: &mut Frame, area: Rect, app: &App, files: &Menu) {
+    let heights = [Constraint::Length(1), Constraint::Fill(1)];
+    let [title_area, list_area] = Layout::vertical(heights).areas(area);
+    let files_below = menu::draw_items(frame, list_area, app, files);
+
+    let remark = if files_below > 0 {
+        format!(", ↓ {files_below} more")
+    } else if files.current().is_none() {
+        ": no preset or EKS file matches".to_owned()
+    } else {
+        String::new()
+    };
+    let title = Span::styled(&files.title, app.theme.get(StyleRole::Title))
+        + Span::styled(remark, app.theme.get(StyleRole::Muted));
+    draw_lines(frame, title_area, [title]);
 }

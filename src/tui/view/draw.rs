@@ -1,9 +1,9 @@
-//! What every panel draws with: panes, and lines of text.
+//! Every panel draws its panes and its lines of text with these helpers.
 
 use std::borrow::Cow;
 
 use ratatui::Frame;
-use ratatui::layout::Rect;
+use ratatui::layout::{Margin, Rect};
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, BorderType};
@@ -12,6 +12,7 @@ use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 use crate::syntax::{highlight, text};
 use crate::tui::theme::{StyleRole, Theme};
 
+/// Says whether a pane has the focus.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Focus {
     Here,
@@ -19,47 +20,58 @@ pub enum Focus {
 }
 
 impl Focus {
-    pub fn here_if(is_here: bool) -> Self {
-        if is_here { Self::Here } else { Self::Elsewhere }
+    pub fn here_if(has_focus: bool) -> Self {
+        if has_focus {
+            Self::Here
+        } else {
+            Self::Elsewhere
+        }
     }
 }
 
+/// Builds the border and the title of a pane. Both are highlighted while the pane has the focus.
 pub fn pane(theme: &Theme, title: &str, focus: Focus) -> Block<'static> {
-    let (border, heading) = match focus {
+    let (border_role, title_role) = match focus {
         Focus::Here => (StyleRole::Accent, StyleRole::Accent),
         Focus::Elsewhere => (StyleRole::Border, StyleRole::Title),
     };
+    let title = format!(" {} ", printable(title));
+
     Block::bordered()
         .border_type(BorderType::Rounded)
-        .border_style(theme.get(border).not_bold())
-        .title(Span::styled(
-            format!(" {} ", clean(title)),
-            theme.on_border(heading),
-        ))
+        .border_style(theme.get(border_role).not_bold())
+        .title(Span::styled(title, theme.on_border(title_role)))
 }
 
-/// Draws the pane, and returns the room inside it.
-pub fn put_pane(frame: &mut Frame, area: Rect, pane: Block) -> Rect {
+/// Draws the border of a pane, and returns the area inside it.
+pub fn draw_pane(frame: &mut Frame, area: Rect, pane: Block) -> Rect {
     let inner = pane.inner(area);
     frame.render_widget(pane, area);
     inner
 }
 
-/// Draws one line in each row, and takes no more lines than there are rows.
-pub fn put_lines<'a>(frame: &mut Frame, area: Rect, lines: impl IntoIterator<Item = Line<'a>>) {
-    for (row, line) in area.intersection(frame.area()).rows().zip(lines) {
+/// Draws one line in each row of `area`, and takes no more lines than there are rows.
+pub fn draw_lines<'a>(frame: &mut Frame, area: Rect, lines: impl IntoIterator<Item = Line<'a>>) {
+    let visible_area = area.intersection(frame.area());
+    for (row, line) in visible_area.rows().zip(lines) {
         frame.buffer_mut().set_line(row.x, row.y, &line, row.width);
     }
 }
 
-/// A count of rows or columns, as the terminal library takes it.
-pub fn cells(count: usize) -> u16 {
+/// Returns `area` without its first and its last column.
+pub fn with_side_margins(area: Rect) -> Rect {
+    area.inner(Margin::new(1, 0))
+}
+
+/// Converts a count of rows or columns to the type that ratatui takes, stopping at its maximum.
+pub fn to_u16(count: usize) -> u16 {
     u16::try_from(count).unwrap_or(u16::MAX)
 }
 
-/// The line with its control characters replaced, so that the terminal does not obey them.
-pub fn clean(line: &str) -> Cow<'_, str> {
-    if line.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
+/// Replaces the control characters of a line, so that the terminal does not obey them.
+pub fn printable(line: &str) -> Cow<'_, str> {
+    let is_plain_ascii = line.bytes().all(|byte| matches!(byte, b' '..=b'~'));
+    if is_plain_ascii {
         return line.into();
     }
     text::printable(line)
@@ -68,69 +80,82 @@ pub fn clean(line: &str) -> Cow<'_, str> {
         .into()
 }
 
-/// A line of a script or of an export, in colours.
+/// Colours a line of a script or of an export by its syntax.
 pub fn highlighted(theme: &Theme, line: &str) -> Vec<Span<'static>> {
-    let pieces = highlight::line(line).into_iter();
-    pieces
-        .map(|(token, piece)| Span::styled(piece.to_owned(), theme.of_token(token)))
+    highlight::line(line)
+        .into_iter()
+        .map(|(token, piece)| Span::styled(piece.to_owned(), theme.token_style(token)))
         .collect()
 }
 
-/// `text` on one line, with an ellipsis if it does not fit.
-pub fn fitted(text: &str, width: u16) -> String {
-    let text = clean(text);
+/// Puts `text` on one line, and cuts it off with an ellipsis if it is wider than `width` columns.
+pub fn truncated(text: &str, width: u16) -> String {
+    let text = printable(text);
     if text.width() <= width.into() {
         return text.into_owned();
     }
-    let mut room = usize::from(width).saturating_sub(1);
-    let fits = |character: &char| {
-        room.checked_sub(character.width().unwrap_or(0))
-            .map(|left| room = left)
-            .is_some()
-    };
-    text.chars().take_while(fits).chain(['…']).collect()
+
+    // The ellipsis takes one column.
+    let mut columns_left = usize::from(width).saturating_sub(1);
+    let mut shortened = String::new();
+    for character in text.chars() {
+        let character_width = character.width().unwrap_or(0);
+        if character_width > columns_left {
+            break;
+        }
+        columns_left -= character_width;
+        shortened.push(character);
+    }
+    shortened.push('…');
+    shortened
 }
 
-/// `text` in exactly `width` columns.
+/// Cuts `text` off, or fills it up with spaces, so that it takes exactly `width` columns.
 pub fn padded(text: &str, width: u16) -> String {
-    let text = fitted(text, width);
+    let text = truncated(text, width);
     let gap = usize::from(width).saturating_sub(text.width());
     text + &" ".repeat(gap)
 }
 
-pub fn indented(by: usize, lines: Vec<Line<'static>>) -> impl Iterator<Item = Line<'static>> {
+pub fn indented(spaces: usize, lines: Vec<Line<'static>>) -> impl Iterator<Item = Line<'static>> {
     lines.into_iter().map(move |mut line| {
-        line.spans.insert(0, Span::raw(" ".repeat(by)));
+        line.spans.insert(0, Span::raw(" ".repeat(spaces)));
         line
     })
 }
 
+/// Breaks `text` into lines of at most `width` columns. Its existing line breaks are kept.
 pub fn wrapped(text: &str, width: u16, style: Style) -> Vec<Line<'static>> {
-    let lines = text
-        .lines()
-        .flat_map(|paragraph| text::wrap(&clean(paragraph), width.into()));
-    lines
-        .map(|line| Line::styled(fitted(&line, width), style))
-        .collect()
-}
-
-/// The last line shows that there would be more.
-pub fn at_most(most: usize, mut lines: Vec<Line<'static>>, width: u16) -> Vec<Line<'static>> {
-    if lines.len() > most.max(1) {
-        let rest = lines.split_off(most.max(1) - 1);
-        lines.push(Line::styled(
-            fitted(&text::join(&rest, " "), width),
-            rest[0].style,
-        ));
+    let mut lines = Vec::new();
+    for paragraph in text.lines() {
+        for line in text::wrap(&printable(paragraph), width.into()) {
+            lines.push(Line::styled(truncated(&line, width), style));
+        }
     }
     lines
 }
 
-/// The symbol stands before the first line, and the others are indented to match.
+/// Shortens `lines` to `max_lines`, but to no fewer than one. The last line takes as much of the
+/// remaining text as fits, so its ellipsis shows that something was left out.
+pub fn limit_lines(
+    max_lines: usize,
+    mut lines: Vec<Line<'static>>,
+    width: u16,
+) -> Vec<Line<'static>> {
+    let max_lines = max_lines.max(1);
+    if lines.len() > max_lines {
+        let overflow = lines.split_off(max_lines - 1);
+        let last_line = truncated(&text::join(&overflow, " "), width);
+        lines.push(Line::styled(last_line, overflow[0].style));
+    }
+    lines
+}
+
+/// Puts `symbol` before the first line, and indents the other lines to match.
 pub fn after_symbol(symbol: &'static str, lines: Vec<Line<'static>>) -> Vec<Line<'static>> {
     let mut lines: Vec<_> = indented(2, lines).collect();
-    if let Some(first) = lines.first_mut() {
-        first.spans[0] = Span::raw(format!("{symbol} "));
+    if let Some(first_line) = lines.first_mut() {
+        first_line.spans[0] = Span::raw(format!("{symbol} "));
     }
     lines
 }

@@ -1,4 +1,5 @@
-//! The field that is being typed in: the widget, with line numbers, colours and a cursor.
+//! Draws the text that is being typed. The text widget draws only the characters, so the cursor,
+//! the line numbers and the colours are added here.
 
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Offset, Rect};
@@ -7,7 +8,7 @@ use ratatui::text::{Line, Span};
 use ratatui_textarea::DataCursor;
 use unicode_width::UnicodeWidthChar;
 
-use super::draw::{cells, fitted, put_lines};
+use super::draw::{draw_lines, to_u16, truncated};
 use crate::finding::Finding;
 use crate::syntax::highlight::{self, Token};
 use crate::tui::app::App;
@@ -15,127 +16,161 @@ use crate::tui::editor::Editor;
 use crate::tui::hits::ClickTarget;
 use crate::tui::theme::{StyleRole, Theme, symbol};
 
-/// `hint` shows while there is no text.
-pub fn plain(frame: &mut Frame, area: Rect, app: &App, editor: &Editor, hint: &str) {
+/// Says where in the text one row of the screen begins. Both numbers count from 0.
+#[derive(PartialEq, Eq)]
+struct RowStart {
+    line: usize,
+    character: usize,
+}
+
+/// Draws an editor without line numbers or colours. `placeholder` shows while there is no text.
+pub fn draw_plain(frame: &mut Frame, area: Rect, app: &App, editor: &Editor, placeholder: &str) {
     let area = area.intersection(frame.area());
     if area.width < 2 || area.height == 0 {
         return;
     }
-    // The last column is for the cursor at the end of a full row.
-    let text = Rect {
+    app.hits.add(area, ClickTarget::Editor);
+    editor.height.set(area.height);
+
+    // The last column is kept for the cursor at the end of a full row.
+    let text_area = Rect {
         width: area.width - 1,
         ..area
     };
-    app.hits.add(area, ClickTarget::Editor);
-    editor.height.set(area.height);
-    frame.render_widget(editor.widget(), text);
+    frame.render_widget(editor.widget(), text_area);
+
     if editor.widget().is_empty() {
-        let hint = fitted(hint.lines().next().unwrap_or_default(), text.width);
-        let hint = Span::styled(hint, app.theme.get(StyleRole::Muted).italic());
-        put_lines(frame, text + Offset::new(1, 0), [hint.into()]);
+        let first_line = placeholder.lines().next().unwrap_or_default();
+        let style = app.theme.get(StyleRole::Muted).italic();
+        let placeholder = Span::styled(truncated(first_line, text_area.width), style);
+        let after_cursor = text_area + Offset::new(1, 0);
+        draw_lines(frame, after_cursor, [placeholder.into()]);
     }
-    let (cursor, (top, left)) = (
-        editor.widget().screen_cursor(),
-        editor.widget().scroll_offset(),
-    );
-    let offset = Offset::new(
-        cells(cursor.col).saturating_sub(left).into(),
-        cells(cursor.row).saturating_sub(top).into(),
-    );
     if !editor.has_selection() {
-        let cell = Rect {
-            width: 1,
-            height: 1,
-            ..area
-        } + offset;
-        frame
-            .buffer_mut()
-            .set_style(cell.intersection(area), Modifier::REVERSED);
+        draw_cursor(frame, area, editor);
     }
 }
 
-/// With line numbers and colours. `findings` are marked at their lines.
-pub fn script(
+fn draw_cursor(frame: &mut Frame, area: Rect, editor: &Editor) {
+    let cursor = editor.widget().screen_cursor();
+    let (scrolled_rows, scrolled_columns) = editor.widget().scroll_offset();
+    let column = to_u16(cursor.col).saturating_sub(scrolled_columns);
+    let row = to_u16(cursor.row).saturating_sub(scrolled_rows);
+
+    let top_left = Rect::new(area.x, area.y, 1, 1);
+    let cursor_area = top_left + Offset::new(column.into(), row.into());
+    frame
+        .buffer_mut()
+        .set_style(cursor_area.intersection(area), Modifier::REVERSED);
+}
+
+/// Draws an editor with line numbers and colours, and marks the lines that have `findings`.
+pub fn draw_script(
     frame: &mut Frame,
     area: Rect,
     app: &App,
     editor: &Editor,
-    hint: &str,
+    placeholder: &str,
     findings: &[&Finding],
 ) {
+    let theme = &app.theme;
     let digits = editor.lines().len().to_string().len();
-    let [gutter, text] =
-        Layout::horizontal([Constraint::Length(cells(digits + 2)), Constraint::Fill(1)])
-            .areas(area);
-    plain(frame, text, app, editor, hint);
+    let widths = [
+        Constraint::Length(gutter_width(digits)),
+        Constraint::Fill(1),
+    ];
+    let [gutter, text_area] = Layout::horizontal(widths).areas(area);
+    draw_plain(frame, text_area, app, editor, placeholder);
 
-    let top = usize::from(editor.widget().scroll_offset().0);
-    let mut starts: Vec<_> = (0..text.height)
-        .map(|row| editor.widget().screen_to_data(top + usize::from(row), 0))
-        .collect();
-    // Rows below the text all stand for its last one.
-    starts.dedup();
-    let numbers = starts.iter().map(|DataCursor(line, column)| match column {
-        0 => number(&app.theme, *line, digits, findings).into(),
-        _ => Line::styled(
-            format!(" {:>digits$}", "↪"),
-            app.theme.get(StyleRole::Muted),
-        ),
-    });
-    put_lines(frame, gutter, numbers);
+    let row_starts = visible_row_starts(editor, text_area.height);
+    let mut gutter_lines = Vec::new();
+    for start in &row_starts {
+        let is_continuation = start.character > 0;
+        gutter_lines.push(if is_continuation {
+            Line::styled(format!(" {:>digits$}", "↪"), theme.get(StyleRole::Muted))
+        } else {
+            line_number(theme, start.line, digits, findings).into()
+        });
+    }
+    draw_lines(frame, gutter, gutter_lines);
 
-    let mut rows = text.rows();
-    for of_one_line in starts.chunk_by(|a, b| a.0 == b.0) {
-        let pieces = highlight::line(&editor.lines()[of_one_line[0].0]);
-        for (DataCursor(_, column), row) in of_one_line.iter().zip(rows.by_ref()) {
-            colour(
-                frame,
-                row,
-                &app.theme,
-                &pieces,
-                *column,
-                editor.widget().tab_length(),
-            );
+    // A line that wraps is highlighted once, for all of its rows.
+    let tab_length = editor.widget().tab_length();
+    let mut rows = text_area.rows();
+    for starts_in_line in row_starts.chunk_by(|above, below| above.line == below.line) {
+        let pieces = highlight::line(&editor.lines()[starts_in_line[0].line]);
+        for (start, row) in starts_in_line.iter().zip(rows.by_ref()) {
+            colour_row(frame, row, theme, &pieces, start.character, tab_length);
         }
     }
 }
 
-/// The number of a line, after the symbol of its worst finding.
-pub fn number(theme: &Theme, line: usize, digits: usize, findings: &[&Finding]) -> Span<'static> {
-    let (mark, style) = match findings.iter().find(|finding| finding.line() == Some(line)) {
+/// Returns where each row in sight begins, for an editor that is `height` rows tall.
+fn visible_row_starts(editor: &Editor, height: u16) -> Vec<RowStart> {
+    let (scrolled_rows, _) = editor.widget().scroll_offset();
+    let first_row = usize::from(scrolled_rows);
+
+    let mut starts = Vec::new();
+    for row in first_row..first_row + usize::from(height) {
+        let DataCursor(line, character) = editor.widget().screen_to_data(row, 0);
+        starts.push(RowStart { line, character });
+    }
+    // For each row below the text, the widget answers with the text's last row again.
+    starts.dedup();
+    starts
+}
+
+/// Returns the columns that a line number takes, with a finding's symbol before it and a space after.
+pub fn gutter_width(digits: usize) -> u16 {
+    to_u16(digits + 2)
+}
+
+/// Returns the number of the line at `line_index`, after the symbol of the line's worst finding.
+pub fn line_number(
+    theme: &Theme,
+    line_index: usize,
+    digits: usize,
+    findings: &[&Finding],
+) -> Span<'static> {
+    let worst = findings
+        .iter()
+        .find(|finding| finding.line() == Some(line_index));
+    let (mark, style) = match worst {
         Some(finding) => (
             symbol(finding.severity),
-            theme.of_severity(finding.severity),
+            theme.severity_style(finding.severity),
         ),
         None => (" ", theme.get(StyleRole::Muted)),
     };
-    Span::styled(format!("{mark}{:digits$} ", line + 1), style)
+    Span::styled(format!("{mark}{:digits$} ", line_index + 1), style)
 }
 
-/// The widget has no hook for colours, so the cells of a row get them after it is drawn.
-fn colour(
+/// Colours one row after it has been drawn, because the widget has no hook for colours. `pieces`
+/// make up the whole line, which the row shows from `first_character` on.
+fn colour_row(
     frame: &mut Frame,
     row: Rect,
     theme: &Theme,
     pieces: &[(Token, &str)],
     first_character: usize,
-    tab: u8,
+    tab_length: u8,
 ) {
+    let tab_length = u16::from(tab_length.max(1));
     let characters = pieces
         .iter()
-        .flat_map(|(token, piece)| piece.chars().map(move |letter| (*token, letter)));
-    let (mut column, tab) = (0, u16::from(tab.max(1)));
+        .flat_map(|(token, piece)| piece.chars().map(move |character| (*token, character)));
+
+    let mut column = 0;
     for (token, character) in characters.skip(first_character) {
         if column >= row.width {
             break;
         }
-        let width = match character {
-            '\t' => tab - column % tab,
-            _ => cells(character.width().unwrap_or(0)),
-        };
-        if let Some(cell) = frame.buffer_mut().cell_mut((row.x + column, row.y)) {
-            cell.set_style(theme.of_token(token));
+        if let Some(screen_cell) = frame.buffer_mut().cell_mut((row.x + column, row.y)) {
+            screen_cell.set_style(theme.token_style(token));
         }
-        column += width;
+        column += match character {
+            '\t' => tab_length - column % tab_length,
+            _ => to_u16(character.width().unwrap_or(0)),
+        };
     }
 }

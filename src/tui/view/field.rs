@@ -1,12 +1,12 @@
-//! A field's row: its value, its choices, or the room for its editor.
+//! Builds the lines of a field in a form: its value, its choices, or blank room for its editor.
 
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 use unicode_width::UnicodeWidthStr;
 
-use super::columns::{Columns, POINTER};
-use super::draw::{cells, fitted};
-use crate::finding::KeyPath;
+use super::columns::{Columns, POINTER_WIDTH};
+use super::draw::{to_u16, truncated};
+use crate::finding::{Finding, KeyPath};
 use crate::preset::{FieldAddress, FieldKind, Key};
 use crate::syntax::text;
 use crate::tui::app::App;
@@ -15,198 +15,257 @@ use crate::tui::form::{Choices, FormRow};
 use crate::tui::step::is_line_of;
 use crate::tui::theme::StyleRole;
 
-const SHOWN_LINES: usize = 4;
-const MOST_EDITOR_ROWS: usize = 12;
+/// A value that is not being typed takes at most this many lines of the form.
+const MAX_VALUE_LINES: usize = 4;
+const MAX_EDITOR_ROWS: usize = 12;
 /// A text with more lines than this fills any pane, so the rest need not be measured.
 const TALLEST_SCREEN: usize = 120;
 
-/// `head` is all that stands before the value.
+/// Returns the lines of the field at `address`. `head` is all that stands before the value.
 pub fn lines(
     app: &App,
     head: Line<'static>,
-    place: FieldAddress,
+    address: FieldAddress,
     columns: Columns,
 ) -> Vec<Line<'static>> {
-    let (theme, width) = (&app.theme, columns.value_width());
-    if let Some(typing) = app.typing.as_ref().filter(|typing| typing.place == place) {
-        let below = match is_edited_below(place) {
-            true => rows_needed(&typing.editor, columns.width.saturating_sub(POINTER + 4)).max(2),
-            false => rows_needed(&typing.editor, width) - 1,
-        };
-        return [
-            vec![head],
-            vec![Line::default(); below.min(MOST_EDITOR_ROWS)],
-        ]
-        .concat();
+    if let Some(typing) = &app.typing
+        && typing.place == address
+    {
+        return room_for_editor(head, address, &typing.editor, columns);
     }
-    if FormRow::Field(place).typed_address().is_none() {
-        return vec![choice(app, head, FormRow::Field(place), columns)];
+
+    let row = FormRow::Field(address);
+    if row.typed_address().is_none() {
+        return vec![choice_line(app, head, row, columns)];
     }
-    let typed = app.session.document().text(place);
-    if typed.trim().is_empty() {
-        let default = fitted(&default(app, place), width);
-        return vec![head + Span::styled(default, theme.get(StyleRole::Muted).italic())];
+
+    let value = app.session.document().text(address);
+    if value.trim().is_empty() {
+        let default = default_span(app, &default_text(app, address), columns.value_width());
+        return vec![head + default];
     }
-    let count = typed.lines().count();
-    let shown = if count > SHOWN_LINES {
-        SHOWN_LINES - 1
-    } else {
-        count
-    };
-    let findings = app.findings_at(&place.path());
-    let value_of = |line: &str| {
-        let own = findings
-            .iter()
-            .find(|finding| finding.key().is_some_and(|path| is_line_of(path, line)));
-        let path = match place.kind() {
-            FieldKind::Map | FieldKind::Env => {
-                place.path().key(line.split('=').next().unwrap_or(line))
-            }
-            _ => place.path(),
-        };
-        let value = with_its_file(app, line, &path, width);
-        own.map_or(value.clone(), |finding| {
-            value.style(theme.of_severity(finding.severity))
-        })
-    };
-    let mut values: Vec<_> = typed.lines().take(shown).map(value_of).collect();
-    if count > shown {
-        let rest = format!("and {}", text::count(count - shown, "more line"));
-        values.push(Span::styled(rest, theme.get(StyleRole::Muted)));
+
+    let mut lines = Vec::new();
+    let mut line_start = head;
+    for span in value_spans(app, address, &value, columns.value_width()) {
+        lines.push(line_start + span);
+        line_start = Line::raw(" ".repeat(columns.value_start().into()));
     }
-    let blank = Line::raw(" ".repeat(columns.value_start().into()));
-    let heads = [head].into_iter().chain(std::iter::repeat(blank));
-    heads
-        .zip(values)
-        .map(|(head, value)| head + value)
-        .collect()
+    lines
 }
 
-/// A row that is turned through its choices.
-pub fn choice(app: &App, mut head: Line<'static>, row: FormRow, columns: Columns) -> Line<'static> {
-    let (document, width) = (app.session.document(), columns.value_width());
+/// Returns the field's `head`, followed by the blank lines over which its editor will be drawn.
+fn room_for_editor(
+    head: Line<'static>,
+    address: FieldAddress,
+    editor: &Editor,
+    columns: Columns,
+) -> Vec<Line<'static>> {
+    let rows_below_head = if is_edited_below_label(address) {
+        let text_width = columns.width.saturating_sub(POINTER_WIDTH + 4);
+        editor_rows(editor, text_width).max(2)
+    } else {
+        editor_rows(editor, columns.value_width()) - 1
+    };
+
+    let mut lines = vec![head];
+    lines.resize(1 + rows_below_head.min(MAX_EDITOR_ROWS), Line::default());
+    lines
+}
+
+/// Returns one span for each line of a field's `value`. For a long value, the last span says how
+/// many lines are left out.
+fn value_spans(app: &App, address: FieldAddress, value: &str, width: u16) -> Vec<Span<'static>> {
+    let line_count = value.lines().count();
+    let shown_count = if line_count > MAX_VALUE_LINES {
+        MAX_VALUE_LINES - 1
+    } else {
+        line_count
+    };
+    let findings = app.findings_at(&address.path());
+
+    let mut spans = Vec::new();
+    for line in value.lines().take(shown_count) {
+        let mut span = value_with_base(app, line, &path_of_line(address, line), width);
+        if let Some(finding) = finding_about_line(&findings, line) {
+            span = span.style(app.theme.severity_style(finding.severity));
+        }
+        spans.push(span);
+    }
+
+    if line_count > shown_count {
+        let remark = format!("and {}", text::count(line_count - shown_count, "more line"));
+        spans.push(Span::styled(remark, app.theme.get(StyleRole::Muted)));
+    }
+    spans
+}
+
+/// Returns the key path of one line of a field. Each `NAME=value` line of a map has its own path.
+fn path_of_line(address: FieldAddress, line: &str) -> KeyPath {
+    match address.kind() {
+        FieldKind::Map | FieldKind::Env => {
+            let name = line.split('=').next().unwrap_or(line);
+            address.path().key(name)
+        }
+        _ => address.path(),
+    }
+}
+
+/// Returns the first finding about the label or variable that the `NAME=value` line sets.
+fn finding_about_line<'a>(findings: &[&'a Finding], line: &str) -> Option<&'a Finding> {
+    findings
+        .iter()
+        .copied()
+        .find(|finding| finding.key().is_some_and(|path| is_line_of(path, line)))
+}
+
+/// Returns the line of a row whose value is picked from a few choices. `head` is all that stands
+/// before the value.
+pub fn choice_line(
+    app: &App,
+    mut head: Line<'static>,
+    row: FormRow,
+    columns: Columns,
+) -> Line<'static> {
+    let document = app.session.document();
+    let width = columns.value_width();
     let Some(choices) = app.form.choices(row, document) else {
         return head;
     };
-    let typed = row.address().map(|place| document.text(place));
+
+    let has_focus = row == app.form.row();
+    if has_focus && choices.current().is_some() {
+        head.extend(choice_picker(app, &choices, width));
+        return head;
+    }
+
+    let stored_value = row.address().map(|address| document.text(address));
     let text = match (choices.current(), row.address()) {
-        (None, _) => typed.as_deref().unwrap_or_default(),
-        _ if row == app.form.row() => {
-            head.extend(turnable(app, &choices, width));
-            return head;
-        }
-        (Some(choice), Some(place)) if choice.id.is_empty() => place.field().default,
+        // The preset holds something that is none of the choices.
+        (None, _) => stored_value.as_deref().unwrap_or_default(),
+        // The choice without an id is "Not set".
+        (Some(choice), Some(address)) if choice.id.is_empty() => address.field().default,
         (Some(choice), _) => choice.label,
     };
-    head + match typed.as_deref() {
-        Some("") => Span::styled(
-            fitted(text, width),
-            app.theme.get(StyleRole::Muted).italic(),
-        ),
-        _ => with_its_file(app, text, &row.path().unwrap_or_default(), width),
+
+    let is_unset = stored_value.as_deref() == Some("");
+    if is_unset {
+        head + default_span(app, text, width)
+    } else {
+        head + value_with_base(app, text, &row.path().unwrap_or_default(), width)
     }
 }
 
-/// A value that a base gives is dim, and followed by the name of that file.
-pub fn with_its_file(app: &App, value: &str, path: &KeyPath, width: u16) -> Span<'static> {
-    let Some(file) = base_of(app, path) else {
-        return Span::styled(fitted(value, width), app.theme.get(StyleRole::String));
-    };
-    let from = format!(" · {file}");
-    let room = width.saturating_sub(cells(from.width())).max(width / 2);
+/// Shows every choice if they all fit in `width`, and otherwise the chosen one between arrows.
+fn choice_picker(app: &App, choices: &Choices, width: u16) -> Line<'static> {
+    let bright = app.theme.get(StyleRole::Title);
+    let muted = app.theme.get(StyleRole::Muted);
+
+    let mut every_choice = Line::default();
+    for (position, choice) in choices.all.iter().enumerate() {
+        every_choice.push_span(if choices.chosen == Some(position) {
+            Span::styled(format!("● {}  ", choice.label), bright)
+        } else {
+            Span::styled(format!("○ {}  ", choice.label), muted)
+        });
+    }
+    // The two spaces after the last choice need not fit.
+    if every_choice.width() <= usize::from(width) + 2 {
+        return every_choice;
+    }
+
+    let label = choices.current().map_or("", |choice| choice.label);
+    let number = choices.chosen.unwrap_or(0) + 1;
+    let counter = format!(" ›  {number} of {}", choices.all.len());
+    Span::styled("‹ ", muted) + Span::styled(label, bright) + Span::styled(counter, muted)
+}
+
+/// Styles the text that stands in for the value of a field that is not set.
+fn default_span(app: &App, text: &str, width: u16) -> Span<'static> {
     Span::styled(
-        fitted(&(fitted(value, room) + &from), width),
-        app.theme.get(StyleRole::Muted),
+        truncated(text, width),
+        app.theme.get(StyleRole::Muted).italic(),
     )
 }
 
-/// The name of the base that gives the value, without its folder.
-pub fn base_of(app: &App, path: &KeyPath) -> Option<String> {
+/// Styles a value. One that comes from a base preset is dim, and is followed by that file's name.
+fn value_with_base(app: &App, value: &str, path: &KeyPath, width: u16) -> Span<'static> {
+    let Some(base_file) = base_file_name(app, path) else {
+        return Span::styled(truncated(value, width), app.theme.get(StyleRole::String));
+    };
+
+    // However long the file's name is, the value keeps half of the width.
+    let suffix = format!(" · {base_file}");
+    let value_width = width.saturating_sub(to_u16(suffix.width())).max(width / 2);
+    let text = truncated(value, value_width) + &suffix;
+    Span::styled(truncated(&text, width), app.theme.get(StyleRole::Muted))
+}
+
+/// Returns the file name, without its folder, of the base preset that gives the value at `path`.
+/// Returns `None` if the value does not come from a base.
+pub fn base_file_name(app: &App, path: &KeyPath) -> Option<String> {
     let file = app.session.document().lineage.base_of(path)?;
-    Some(file.rsplit(['/', '\\']).next().unwrap_or(&file).to_owned())
+    let name = file.rsplit(['/', '\\']).next().unwrap_or(&file);
+    Some(name.to_owned())
 }
 
-/// Every choice if they fit, and else the chosen one between arrows.
-fn turnable(app: &App, choices: &Choices, width: u16) -> Line<'static> {
-    let (chosen, other) = (
-        app.theme.get(StyleRole::Title),
-        app.theme.get(StyleRole::Muted),
-    );
-    let all: Line = (choices.all.iter().enumerate())
-        .map(
-            |(position, choice)| match choices.chosen == Some(position) {
-                true => Span::styled(format!("● {}  ", choice.label), chosen),
-                false => Span::styled(format!("○ {}  ", choice.label), other),
-            },
-        )
-        .collect();
-    if all.width() <= usize::from(width) + 2 {
-        return all;
+/// Returns the number of rows that the editor's text takes when it wraps at `width` columns.
+pub fn editor_rows(editor: &Editor, width: u16) -> usize {
+    if editor.extent == Extent::OneLine {
+        return 1;
     }
-    let label = choices.current().map_or("", |choice| choice.label);
-    let position = choices.chosen.unwrap_or(0) + 1;
-    let tail = format!(" ›  {position} of {}", choices.all.len());
-    Span::styled("‹ ", other) + Span::styled(label, chosen) + Span::styled(tail, other)
-}
 
-pub fn rows_needed(editor: &Editor, width: u16) -> usize {
     // The last column is kept for the cursor.
-    let rows = |line: &String| line.width().div_ceil(usize::from(width).max(2) - 1).max(1);
-    match editor.extent {
-        Extent::OneLine => 1,
-        Extent::Lines => editor.lines().iter().take(TALLEST_SCREEN).map(rows).sum(),
-    }
+    let text_width = usize::from(width).max(2) - 1;
+    editor
+        .lines()
+        .iter()
+        .take(TALLEST_SCREEN)
+        .map(|line| line.width().div_ceil(text_width).max(1))
+        .sum()
 }
 
-/// Whether the field's editor needs the whole width, and so stands below its label.
-pub fn is_edited_below(place: FieldAddress) -> bool {
+/// Says whether the field's editor needs the whole width, and so stands below the field's label.
+pub fn is_edited_below_label(address: FieldAddress) -> bool {
     matches!(
-        place.kind(),
+        address.kind(),
         FieldKind::Script | FieldKind::Parts | FieldKind::Table | FieldKind::Args
     )
 }
 
-/// The part of the row's area that the editor takes.
-pub fn editor_area(place: FieldAddress, row: Rect, columns: Columns) -> Rect {
-    let (down, right) = if is_edited_below(place) {
-        (1, POINTER - 1)
+/// Returns the part of a field's area that its editor takes.
+pub fn editor_area(address: FieldAddress, field_area: Rect, columns: Columns) -> Rect {
+    let mut shifted = field_area;
+    if is_edited_below_label(address) {
+        shifted.x += POINTER_WIDTH - 1;
+        shifted.y += 1;
     } else {
-        (0, columns.value_start())
-    };
-    Rect {
-        x: row.x + right,
-        y: row.y + down,
-        ..row
+        shifted.x += columns.value_start();
     }
-    .intersection(row)
+    shifted.intersection(field_area)
 }
 
-fn default(app: &App, place: FieldAddress) -> String {
-    match place {
-        FieldAddress::Key(Key::GroupName) => {
-            format!(
-                "{}, after the preset",
-                app.session.export().preset.group.name
-            )
-        }
-        _ => place.field().default.to_owned(),
+/// Says what holds while the field at `address` is left empty.
+fn default_text(app: &App, address: FieldAddress) -> String {
+    if address == Key::GroupName.into() {
+        let group_name = &app.session.export().preset.group.name;
+        return format!("{group_name}, after the preset");
     }
+    address.field().default.to_owned()
 }
 
-/// What an empty field shows while it has the focus.
-pub fn hint(app: &App, place: FieldAddress) -> String {
-    let field = place.field();
-    match place.kind() {
-        _ if place == Key::Certificates.into() => {
-            "Type the path of a PEM file, or paste it.".to_owned()
-        }
-        _ if place == Key::GroupName.into() => default(app, place),
-        FieldKind::Map => format!("e.g. {}; commas between several", field.example),
-        _ => format!("e.g. {}", field.example),
+/// Returns the text that an empty field shows while it has the focus.
+pub fn placeholder(app: &App, address: FieldAddress) -> String {
+    if address == Key::Certificates.into() {
+        return "Type the path of a PEM file, or paste it.".to_owned();
     }
-}
+    if address == Key::GroupName.into() {
+        return default_text(app, address);
+    }
 
-/// The height that a script's pane would like.
-pub fn pane_height(editor: &Editor, width: u16) -> u16 {
-    cells(rows_needed(editor, width.saturating_sub(6)) + 3)
+    let example = address.field().example;
+    match address.kind() {
+        FieldKind::Map => format!("e.g. {example}; commas between several"),
+        _ => format!("e.g. {example}"),
+    }
 }

@@ -1,202 +1,247 @@
-//! A step's pane: its rows, help for the one in focus, and the buttons that end it.
+//! Draws the pane of a step: its rows, the help for the focused row, and the buttons that end it.
 
 use std::ops::Range;
 
 use ratatui::Frame;
-use ratatui::layout::{Constraint, Layout, Margin, Rect};
+use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::text::{Line, Span};
 
 use super::columns::Columns;
-use super::draw::{Focus, cells, pane, put_lines, put_pane};
+use super::draw::{Focus, draw_lines, draw_pane, pane, to_u16, with_side_margins};
 use super::rows::{self, Density};
 use super::{editor, field, help};
 use crate::preset::SetupItem;
 use crate::tui::action::Action;
 use crate::tui::app::App;
 use crate::tui::form::{Choices, FormRow};
-use crate::tui::hits::ClickTarget;
+use crate::tui::hits::{ClickTarget, ClickableLine};
 use crate::tui::theme::StyleRole;
+use crate::tui::typing::Typing;
 
-/// The pane's content, laid out before the screen is shared out, so that its height is known.
+/// The buttons of a narrower pane have shorter labels.
+const MIN_WIDTH_FOR_LONG_BUTTONS: u16 = 56;
+
+/// Holds the content of a step's pane. It is laid out before the screen is divided, so that its
+/// height is known by then.
 pub struct FormPage {
     columns: Columns,
-    /// Each line, with what a click on it reaches.
-    lines: Vec<(Line<'static>, ClickTarget)>,
-    /// The lines that have to be in sight.
-    focused: Option<Range<usize>>,
+    lines: Vec<ClickableLine>,
+    /// These lines have to be in sight. There are none if the focus is on a script or on a button in
+    /// the border.
+    focused_lines: Option<Range<usize>>,
     help: Vec<Line<'static>>,
 }
 
 impl FormPage {
-    /// Choices are explained one by one if the pane then fits `room`.
-    pub fn new(app: &App, room: Rect) -> Self {
-        let roomy = Self::laid_out(app, room, Density::Roomy);
-        if roomy.height() <= room.height {
+    /// Lays the form out with an explanation below each answer, or without if that is taller than `area`.
+    pub fn new(app: &App, area: Rect) -> Self {
+        let roomy = Self::with_density(app, area, Density::Roomy);
+        if roomy.height() <= area.height {
             roomy
         } else {
-            Self::laid_out(app, room, Density::Tight)
+            Self::with_density(app, area, Density::Tight)
         }
     }
 
-    fn laid_out(app: &App, room: Rect, density: Density) -> Self {
-        let columns = Columns::new(app, room.width.saturating_sub(2));
-        let (mut lines, mut focused) = (Vec::new(), None);
-        for (index, row) in app.form.rows.iter().enumerate() {
+    fn with_density(app: &App, area: Rect, density: Density) -> Self {
+        let columns = Columns::new(app, area.width.saturating_sub(2));
+
+        let mut lines = Vec::new();
+        let mut focused_lines = None;
+        for row_index in 0..app.form.rows.len() {
             let start = lines.len();
-            lines.extend(rows::lines(app, index, columns, density));
-            if index != app.form.focus || lines.len() == start {
-                continue;
+            lines.extend(rows::lines(app, row_index, columns, density));
+
+            let lines_of_row = start..lines.len();
+            if row_index == app.form.focus && !lines_of_row.is_empty() {
+                focused_lines = Some(lines_to_keep_in_sight(app, lines_of_row, density));
             }
-            focused = Some(match row {
-                FormRow::Question(key) if density == Density::Tight => {
-                    let chosen = Choices::of((*key).into(), app.session.document()).chosen;
-                    start + chosen.unwrap_or(0)..start + chosen.unwrap_or(0) + 1
-                }
-                _ => start..lines.len(),
-            });
         }
-        let help = help::lines(app, columns.width.saturating_sub(2), density);
+
         Self {
             columns,
             lines,
-            focused,
-            help,
+            focused_lines,
+            help: help::lines(app, columns.width.saturating_sub(2), density),
         }
     }
 
-    /// The rule above the help counts too. Two lines are kept, so that the pane seldom moves.
+    /// Returns the rows that the help needs, with the rule above it. Help of one line gets two, so
+    /// that the pane seldom changes its height as the focus moves.
     fn help_height(&self) -> u16 {
         if self.help.is_empty() {
             0
         } else {
-            cells(self.help.len().max(2) + 1)
+            to_u16(self.help.len().max(2) + 1)
         }
     }
 
+    /// Returns the rows that the whole pane needs, with its border.
     pub fn height(&self) -> u16 {
-        cells(self.lines.len() + 2).saturating_add(self.help_height())
+        to_u16(self.lines.len() + 2).saturating_add(self.help_height())
     }
 
-    pub fn view(self, frame: &mut Frame, area: Rect, app: &App) {
-        let (theme, form) = (&app.theme, &app.form);
+    pub fn draw(self, frame: &mut Frame, area: Rect, app: &App) {
+        let theme = &app.theme;
+        let form = &app.form;
         let has_focus = form.row().stage().is_none() && app.dialog.is_none();
         let title = form.opened.map_or(form.step.about(), SetupItem::label);
-        let mut block = pane(theme, title, Focus::here_if(has_focus));
-        let inner = block.inner(area);
-        let spare = inner.height.saturating_sub(cells(self.lines.len()));
-        let help_height = self.help_height().min(spare.max(inner.height / 2));
-        let [list, below] =
-            Layout::vertical([Constraint::Fill(1), Constraint::Length(help_height)]).areas(inner);
-        let top = self.scroll(app, list.height.into());
-        let arrow = theme.on_border(StyleRole::Accent);
-        if top > 0 {
-            block = block.title(Line::styled(" ↑ ", arrow).right_aligned());
-        }
-        if top + usize::from(list.height) < self.lines.len() {
-            block = block.title_bottom(Span::styled(" ↓ ", arrow));
-        }
-        put_pane(
-            frame,
-            area,
-            block.title_bottom(buttons(app, area).right_aligned()),
-        );
+        let mut border = pane(theme, title, Focus::here_if(has_focus));
 
-        let rule = Line::styled("─".repeat(below.width.into()), theme.get(StyleRole::Border));
-        put_lines(
-            frame,
-            below.inner(Margin::new(1, 0)),
-            [rule].into_iter().chain(self.help),
-        );
-        for (row, (line, hit)) in list.rows().zip(self.lines.into_iter().skip(top)) {
-            app.hits.add(row, hit);
-            frame.render_widget(line, row);
+        let [list_area, help_area] = self.split_list_and_help(border.inner(area));
+        let list_height = usize::from(list_area.height);
+        let top = self.settle_scroll(app, list_height);
+
+        let arrow_style = theme.on_border(StyleRole::Accent);
+        if top > 0 {
+            border = border.title(Line::styled(" ↑ ", arrow_style).right_aligned());
         }
-        if let (Some(typing), Some(focused)) = (&app.typing, self.focused) {
-            let y = list.y + cells(focused.start.saturating_sub(top));
-            let own = Rect {
-                y,
-                height: cells(focused.len()),
-                ..list
-            }
-            .intersection(list);
-            let (area, hint) = (
-                field::editor_area(typing.place, own, self.columns),
-                field::hint(app, typing.place),
+        if top + list_height < self.lines.len() {
+            border = border.title_bottom(Span::styled(" ↓ ", arrow_style));
+        }
+        border = border.title_bottom(border_buttons(app, area).right_aligned());
+        draw_pane(frame, area, border);
+
+        let rule = "─".repeat(help_area.width.into());
+        let mut help_lines = vec![Line::styled(rule, theme.get(StyleRole::Border))];
+        help_lines.extend(self.help);
+        draw_lines(frame, with_side_margins(help_area), help_lines);
+
+        let visible_lines = self.lines.into_iter().skip(top);
+        for (row_area, ClickableLine { line, target }) in list_area.rows().zip(visible_lines) {
+            app.hits.add(row_area, target);
+            frame.render_widget(line, row_area);
+        }
+
+        if let Some(typing) = &app.typing
+            && let Some(focused_lines) = self.focused_lines
+        {
+            let field_area = Rect {
+                y: list_area.y + to_u16(focused_lines.start.saturating_sub(top)),
+                height: to_u16(focused_lines.len()),
+                ..list_area
+            };
+            draw_field_editor(
+                frame,
+                field_area.intersection(list_area),
+                app,
+                typing,
+                self.columns,
             );
-            if field::is_edited_below(typing.place) {
-                editor::script(
-                    frame,
-                    area,
-                    app,
-                    &typing.editor,
-                    &hint,
-                    &app.findings_at(&typing.place.path()),
-                );
-            } else {
-                editor::plain(frame, area, app, &typing.editor, &hint);
-            }
         }
     }
 
-    /// Settles the first line to show, with a line to spare on each side of the focus.
-    fn scroll(&self, app: &App, height: usize) -> usize {
+    /// Divides the inside of the pane between the list and the help. If they do not both fit, the
+    /// help gets the rows that the list can spare, or half of the pane if that is more.
+    fn split_list_and_help(&self, inner: Rect) -> [Rect; 2] {
+        let spare_height = inner.height.saturating_sub(to_u16(self.lines.len()));
+        let help_height = self.help_height().min(spare_height.max(inner.height / 2));
+        Layout::vertical([Constraint::Fill(1), Constraint::Length(help_height)]).areas(inner)
+    }
+
+    /// Scrolls a list of `height` rows so that the focus is in sight, with a line to spare on each
+    /// side if there is room. Returns the first line to show, and remembers it for the next frame.
+    fn settle_scroll(&self, app: &App, height: usize) -> usize {
+        let last_top = self.lines.len().saturating_sub(height);
+
         let mut top = app.form.top.get();
-        if let Some(focused) = &self.focused {
-            let margin = usize::from(height >= focused.len() + 2);
+        if let Some(focused) = &self.focused_lines {
+            let margin = if height >= focused.len() + 2 { 1 } else { 0 };
             top = top.max((focused.end + margin).saturating_sub(height));
             top = top.min(focused.start.saturating_sub(margin));
         } else if matches!(app.form.row(), FormRow::Deliver(_)) {
-            // What is needed for the next step stands last.
-            top = self.lines.len();
+            // The review ends with how to apply the export, which the operator needs next.
+            top = last_top;
         }
-        app.form
-            .top
-            .set(top.min(self.lines.len().saturating_sub(height)));
-        app.form.top.get()
+
+        top = top.min(last_top);
+        app.form.top.set(top);
+        top
     }
 }
 
-/// The buttons for the right end of the pane's bottom border.
-fn buttons(app: &App, area: Rect) -> Line<'static> {
-    let mut buttons = Vec::new();
-    for (index, row) in app.form.rows.iter().enumerate() {
-        let label = match row {
-            FormRow::Continue if app.form.opened.is_some() => "Done",
-            FormRow::Continue => "Continue",
-            FormRow::Deliver(Action::Copy) => "Copy",
-            FormRow::Deliver(Action::Write)
-                if app.session.export().preset.export.destination.is_some() =>
-            {
-                "Write back"
-            }
-            FormRow::Deliver(Action::Write) if area.width >= 56 => "Write a file",
-            FormRow::Deliver(Action::Write) => "Write",
-            FormRow::Deliver(_) if area.width >= 56 => "Save the preset",
-            FormRow::Deliver(_) => "Save",
-            _ => continue,
-        };
-        let (pointer, role) = if index == app.form.focus {
-            ("▸", StyleRole::Selected)
-        } else {
-            (" ", StyleRole::Base)
-        };
-        let button = Span::styled(pointer, app.theme.on_border(StyleRole::Accent))
-            + Span::styled(format!("[ {label} ]"), app.theme.on_border(role))
-            + Span::raw(" ");
-        buttons.push((button, ClickTarget::Row(index)));
+/// Returns those of the focused row's lines that must not scroll out of sight. For a question with
+/// one line for each answer, that is only the line of the chosen answer.
+fn lines_to_keep_in_sight(app: &App, lines_of_row: Range<usize>, density: Density) -> Range<usize> {
+    match app.form.row() {
+        FormRow::Question(key) if density == Density::Tight => {
+            let choices = Choices::of(key.into(), app.session.document());
+            let chosen_line = lines_of_row.start + choices.chosen.unwrap_or(0);
+            chosen_line..chosen_line + 1
+        }
+        _ => lines_of_row,
     }
-    let width = cells(buttons.iter().map(|(button, _)| button.width()).sum());
-    let x = area.right().saturating_sub(width + 1);
-    let border = Rect {
-        x,
-        y: area.bottom().saturating_sub(1),
+}
+
+/// Draws the editor of the field that is being typed, over the blank room in `field_area`.
+fn draw_field_editor(
+    frame: &mut Frame,
+    field_area: Rect,
+    app: &App,
+    typing: &Typing,
+    columns: Columns,
+) {
+    let address = typing.place;
+    let area = field::editor_area(address, field_area, columns);
+    let placeholder = field::placeholder(app, address);
+
+    if field::is_edited_below_label(address) {
+        let findings = app.findings_at(&address.path());
+        editor::draw_script(frame, area, app, &typing.editor, &placeholder, &findings);
+    } else {
+        editor::draw_plain(frame, area, app, &typing.editor, &placeholder);
+    }
+}
+
+/// Builds the buttons for the right end of the pane's bottom border, and makes them clickable.
+fn border_buttons(app: &App, pane_area: Rect) -> Line<'static> {
+    let mut buttons = Vec::new();
+    for (row_index, row) in app.form.rows.iter().enumerate() {
+        if let Some(label) = border_button_label(app, *row, pane_area.width) {
+            let line = border_button(app, label, row_index == app.form.focus);
+            buttons.push(ClickableLine::new(line, ClickTarget::Row(row_index)));
+        }
+    }
+
+    let width = to_u16(buttons.iter().map(|button| button.line.width()).sum());
+    let buttons_area = Rect {
+        x: pane_area.right().saturating_sub(width + 1),
+        y: pane_area.bottom().saturating_sub(1),
         width,
         height: 1,
-    }
-    .intersection(area);
-    app.hits.add_along(
-        border,
-        buttons.iter().map(|(button, hit)| (button.width(), *hit)),
-    );
-    buttons.into_iter().flat_map(|(button, _)| button).collect()
+    };
+    app.hits
+        .add_side_by_side(buttons_area.intersection(pane_area), buttons)
+}
+
+/// Returns the label of a row that is a button in the pane's border, or `None` for any other row.
+fn border_button_label(app: &App, row: FormRow, pane_width: u16) -> Option<&'static str> {
+    let is_wide = pane_width >= MIN_WIDTH_FOR_LONG_BUTTONS;
+    let has_destination = app.session.export().preset.export.destination.is_some();
+
+    let label = match row {
+        FormRow::Continue if app.form.opened.is_some() => "Done",
+        FormRow::Continue => "Continue",
+        FormRow::Deliver(Action::Copy) => "Copy",
+        FormRow::Deliver(Action::Write) if has_destination => "Write back",
+        FormRow::Deliver(Action::Write) if is_wide => "Write a file",
+        FormRow::Deliver(Action::Write) => "Write",
+        FormRow::Deliver(_) if is_wide => "Save the preset",
+        FormRow::Deliver(_) => "Save",
+        _ => return None,
+    };
+    Some(label)
+}
+
+fn border_button(app: &App, label: &str, has_focus: bool) -> Line<'static> {
+    let pointer = if has_focus { "▸" } else { " " };
+    let role = if has_focus {
+        StyleRole::Selected
+    } else {
+        StyleRole::Base
+    };
+
+    Span::styled(pointer, app.theme.on_border(StyleRole::Accent))
+        + Span::styled(format!("[ {label} ]"), app.theme.on_border(role))
+        + Span::raw(" ")
 }

@@ -1,110 +1,138 @@
-//! The two lines above the panes: what the preset is, and its steps.
+//! Draws the two lines above the panes. The first says what the preset is, and the second has a tab
+//! for each step.
 
 use ratatui::Frame;
-use ratatui::layout::{Constraint, Layout, Margin, Rect};
+use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::text::{Line, Span};
 
-use super::draw::{cells, fitted, put_lines};
+use super::draw::{draw_lines, to_u16, truncated, with_side_margins};
 use crate::finding::{Finding, Severity};
+use crate::preset::Preset;
 use crate::syntax::text;
 use crate::tui::app::App;
-use crate::tui::hits::ClickTarget;
+use crate::tui::hits::{ClickTarget, ClickableLine};
 use crate::tui::step::WizardStep;
 use crate::tui::theme::{StyleRole, symbol};
 
-pub fn view(frame: &mut Frame, area: Rect, app: &App) {
-    let [first, second] = Layout::vertical([Constraint::Length(1); 2]).areas(area);
-    heading(frame, first.inner(Margin::new(1, 0)), app);
-    steps(frame, second, app);
+/// A narrower header leaves out the program's name.
+const MIN_WIDTH_FOR_PROGRAM_NAME: u16 = 60;
+
+pub fn draw(frame: &mut Frame, area: Rect, app: &App) {
+    let [first_line, second_line] = Layout::vertical([Constraint::Length(1); 2]).areas(area);
+    draw_heading(frame, with_side_margins(first_line), app);
+    draw_tabs(frame, second_line, app);
 }
 
-/// The target comes first among the facts, and takes the room of the title if it has to.
-fn heading(frame: &mut Frame, area: Rect, app: &App) {
-    let (theme, preset) = (&app.theme, &app.session.export().preset);
-    let target = Span::styled(preset.export.to.label(), theme.get(StyleRole::Title));
-    let star = if app.session.is_unsaved() { "*" } else { "" };
-    let brand = if area.width >= 60 { "nodesmith  " } else { "" };
-    let name = format!("{}{star}", fitted(&preset.name, area.width / 3));
-    let title = Span::styled(brand, theme.get(StyleRole::Accent))
+/// Draws the preset's name on the left, and its target and other facts on the right. On a narrow
+/// screen the facts are cut first, and then the target is drawn over the name.
+fn draw_heading(frame: &mut Frame, area: Rect, app: &App) {
+    let theme = &app.theme;
+    let preset = &app.session.export().preset;
+
+    let program = if area.width >= MIN_WIDTH_FOR_PROGRAM_NAME {
+        "nodesmith  "
+    } else {
+        ""
+    };
+    let unsaved_mark = if app.session.is_unsaved() { "*" } else { "" };
+    let name = truncated(&preset.name, area.width / 3) + unsaved_mark;
+    let title = Span::styled(program, theme.get(StyleRole::Accent))
         + Span::styled(name, theme.get(StyleRole::Title));
 
+    let target = Span::styled(preset.export.to.label(), theme.get(StyleRole::Title));
+    let used_width = to_u16(title.width() + 2 + target.width());
+    let facts = truncated(
+        &facts_after_target(preset),
+        area.width.saturating_sub(used_width),
+    );
+    let summary = target + Span::styled(facts, theme.get(StyleRole::Muted));
+
+    let widths = [
+        Constraint::Fill(1),
+        Constraint::Length(to_u16(summary.width())),
+    ];
+    let [_, summary_area] = Layout::horizontal(widths).areas(area);
+    app.hits
+        .add(summary_area, ClickTarget::Step(WizardStep::Target));
+    draw_lines(frame, area, [title]);
+    draw_lines(frame, summary_area, [summary]);
+}
+
+/// Lists the preset's OS, AMI mode and cluster, as in ` · AL2023 · managed · prod 1.33`.
+fn facts_after_target(preset: &Preset) -> String {
     let version = preset.cluster.kubernetes.map(|version| version.to_string());
     let cluster = text::join(preset.cluster.name.iter().chain(&version), " ");
-    let facts = [preset.os.name(), preset.mode.id(), &cluster];
-    let facts: String = facts
+
+    [preset.os.name(), preset.mode.id(), &cluster]
         .iter()
         .filter(|fact| !fact.is_empty())
         .map(|fact| format!(" · {fact}"))
-        .collect();
-    let room = area
-        .width
-        .saturating_sub(cells(title.width() + 2 + target.width()));
-    let facts = target + Span::styled(fitted(&facts, room), theme.get(StyleRole::Muted));
-    let [_, right] = Layout::horizontal([
-        Constraint::Fill(1),
-        Constraint::Length(cells(facts.width())),
-    ])
-    .areas(area);
-    app.hits.add(right, ClickTarget::Step(WizardStep::Target));
-    put_lines(frame, area, [title]);
-    put_lines(frame, right, [facts]);
+        .collect()
 }
 
-/// How much the line says of the steps that are not on screen.
+/// Says how much the tabs show of the steps that are not on screen.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Detail {
+enum TabDetail {
     Everything,
-    /// The header names the target anyway.
+    /// The Target step has no tab, because the heading names the target anyway.
     NoTarget,
+    /// The Target step has no tab, and the other tabs have no labels.
     MarksOnly,
 }
 
-fn steps(frame: &mut Frame, area: Rect, app: &App) {
+/// Draws a tab for each step, in as much detail as fits.
+fn draw_tabs(frame: &mut Frame, area: Rect, app: &App) {
     let findings = app.due_findings();
+
     let mut tabs = Vec::new();
-    for detail in [Detail::Everything, Detail::NoTarget, Detail::MarksOnly] {
-        tabs = Vec::from_iter(
-            WizardStep::ALL
-                .iter()
-                .map(|step| tab(app, *step, detail, &findings)),
-        );
-        if tabs.iter().map(Line::width).sum::<usize>() <= area.width.into() {
+    for detail in [
+        TabDetail::Everything,
+        TabDetail::NoTarget,
+        TabDetail::MarksOnly,
+    ] {
+        tabs.clear();
+        for &step in WizardStep::ALL {
+            let line = tab(app, step, detail, &findings);
+            tabs.push(ClickableLine::new(line, ClickTarget::Step(step)));
+        }
+
+        let total_width: usize = tabs.iter().map(|tab| tab.line.width()).sum();
+        if total_width <= area.width.into() {
             break;
         }
     }
-    let hits = WizardStep::ALL.iter().map(|step| ClickTarget::Step(*step));
-    app.hits
-        .add_along(area, tabs.iter().map(Line::width).zip(hits));
-    put_lines(frame, area, [tabs.into_iter().flatten().collect()]);
+
+    let line = app.hits.add_side_by_side(area, tabs);
+    draw_lines(frame, area, [line]);
 }
 
-/// A finding's symbol or a tick stands in place of the digit.
-fn tab(app: &App, step: WizardStep, detail: Detail, findings: &[&Finding]) -> Line<'static> {
-    let (theme, digit, label) = (&app.theme, step as usize, step.label());
-    let worst = findings.iter().find(|finding| {
-        finding.severity != Severity::Note
-            && finding.key().and_then(WizardStep::holding) == Some(step)
-    });
-    let is_short_target = step == WizardStep::Target && detail != Detail::Everything;
+/// Builds the tab of one step. The current step stands in brackets. Any other step shows the symbol
+/// of its worst finding, or a tick once it is done, or else its digit.
+fn tab(app: &App, step: WizardStep, detail: TabDetail, findings: &[&Finding]) -> Line<'static> {
+    let theme = &app.theme;
+    let digit = step as usize;
+    let label = step.label();
+    let is_shortened_target = step == WizardStep::Target && detail != TabDetail::Everything;
+
     if step == app.form.step {
-        let text = if is_short_target {
+        let text = if is_shortened_target {
             format!("[{label}]")
         } else {
             format!("[{digit} {label}]")
         };
         return Span::styled(text, theme.get(StyleRole::Accent).bold()).into();
     }
+    if is_shortened_target {
+        return Line::default();
+    }
+
     let is_done = app.passed.contains(&step) && step != WizardStep::Review;
-    let mark = match worst {
-        _ if is_short_target => return Line::default(),
-        Some(finding) => Span::styled(
-            symbol(finding.severity),
-            theme.of_severity(finding.severity),
-        ),
+    let mark = match worst_severity_in(step, findings) {
+        Some(severity) => Span::styled(symbol(severity), theme.severity_style(severity)),
         None if is_done => Span::styled("✓", theme.get(StyleRole::Success)),
         None => Span::styled(digit.to_string(), theme.get(StyleRole::Muted)),
     };
-    let label = if detail == Detail::MarksOnly {
+    let text = if detail == TabDetail::MarksOnly {
         " ".to_owned()
     } else {
         format!(" {label} ")
@@ -114,5 +142,15 @@ fn tab(app: &App, step: WizardStep, detail: Detail, findings: &[&Finding]) -> Li
     } else {
         StyleRole::Muted
     };
-    Span::raw(" ") + mark + Span::styled(label, theme.get(role))
+    Span::raw(" ") + mark + Span::styled(text, theme.get(role))
+}
+
+/// Returns the severity of the worst error or warning about a field of `step`. `findings` must have
+/// the worst first.
+fn worst_severity_in(step: WizardStep, findings: &[&Finding]) -> Option<Severity> {
+    findings
+        .iter()
+        .filter(|finding| finding.severity != Severity::Note)
+        .find(|finding| finding.key().and_then(WizardStep::holding) == Some(step))
+        .map(|finding| finding.severity)
 }

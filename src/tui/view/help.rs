@@ -1,9 +1,10 @@
-//! What the form says below its rows about the one in focus.
+//! Builds the help that a form shows below its rows, about the row that has the focus.
 
 use ratatui::text::Line;
 
 use super::draw::wrapped;
 use super::rows::Density;
+use crate::finding::Message;
 use crate::preset::FieldAddress;
 use crate::syntax::secrets;
 use crate::tui::action::Action;
@@ -12,98 +13,124 @@ use crate::tui::form::FormRow;
 use crate::tui::step::WizardStep;
 use crate::tui::theme::StyleRole;
 
-const ABOUT_SETUP: &str = "All of this is optional: ↑↓ and Enter add something. Next: the review.";
-
+/// Returns the help for the focused row, or the reason why that row cannot be used.
 pub fn lines(app: &App, width: u16, density: Density) -> Vec<Line<'static>> {
     let row = app.form.row();
+    let document = app.session.document();
+    let is_question = matches!(row, FormRow::Question(_));
+
+    // A roomy question explains each answer where it stands, and a script's pane has its own help.
+    let explains_itself = (is_question && density == Density::Roomy) || row.stage().is_some();
+    if explains_itself {
+        return Vec::new();
+    }
+
     let chosen = app
         .form
-        .choices(row, app.session.document())
+        .choices(row, document)
         .and_then(|choices| choices.current());
-    let obstacle = match row {
-        FormRow::Question(_) if density == Density::Roomy => return Vec::new(),
-        _ if row.stage().is_some() => return Vec::new(),
-        FormRow::Question(_) => chosen.and_then(|choice| app.form.obstacle_to(choice)),
-        _ => app.form.obstacle(row),
+    let obstacle = if is_question {
+        chosen.and_then(|choice| app.form.obstacle_to(choice))
+    } else {
+        app.form.obstacle(row)
     };
     if let Some(reason) = obstacle {
-        return wrapped(
-            &format!("Not here: {}.", app.say(reason)),
-            width,
-            app.theme.get(StyleRole::Warning),
-        );
+        let style = app.theme.get(StyleRole::Warning);
+        return wrapped(&unavailable_notice(app, reason), width, style);
     }
-    let about = chosen.map_or("", |choice| choice.about);
-    let text = match row {
-        FormRow::Question(_) | FormRow::ContentFrom(_) => about.to_owned(),
+
+    let about_choice = chosen.map_or("", |choice| choice.about);
+    let mut help = about_row(app, row, about_choice);
+    if let Some(path) = row.path()
+        && let Some(base_file) = document.lineage.base_of(&path)
+    {
+        help = format!("From {base_file}. A change overrides it in this preset.\n{help}");
+    }
+    wrapped(&help, width, app.theme.get(StyleRole::Muted))
+}
+
+/// Returns the sentence that tells the operator why a field or an answer cannot be used.
+pub fn unavailable_notice(app: &App, reason: &Message) -> String {
+    format!("Not here: {}.", app.say(reason))
+}
+
+/// Explains a row of the form. `about_choice` explains the row's current choice, if it has one.
+fn about_row(app: &App, row: FormRow, about_choice: &str) -> String {
+    match row {
+        FormRow::Question(_) | FormRow::ContentFrom(_) => about_choice.to_owned(),
         FormRow::Field(FieldAddress::Attribute(_, field)) if field.path == "file" => {
-            let folder =
-                std::path::absolute(app.session.document().origin.folder()).unwrap_or_default();
-            format!(
-                "Copied into the export. The path starts from the preset's folder, {}",
-                folder.display()
-            )
+            about_local_file(app)
         }
-        FormRow::Field(place) => format!("{}\n{about}", app.say(place.field().help)),
-        FormRow::Finding(_) => {
-            let todo = row
-                .finding(&app.session)
-                .and_then(|finding| app.session.own_document().todo_text(finding));
-            // Its first line is the finding's message.
-            secrets::mask(
-                todo.unwrap_or_default()
-                    .split_once('\n')
-                    .unwrap_or_default()
-                    .1,
-            )
+        FormRow::Field(address) => format!("{}\n{about_choice}", app.say(address.field().help)),
+        FormRow::Finding(_) => todo_details(app, row).unwrap_or_default(),
+        FormRow::Entry(item) => item.about().to_owned(),
+        FormRow::Button(action) => about_button(action).to_owned(),
+        FormRow::AddFile => {
+            "Its content is typed here, copied from a local file, or fetched at boot.".to_owned()
         }
-        _ => about_row(app, row).to_owned(),
-    };
-    let base = row
-        .path()
-        .and_then(|path| app.session.document().lineage.base_of(&path));
-    let inherited =
-        base.map(|file| format!("From {file}. A change overrides it in this preset.\n"));
-    wrapped(
-        &(inherited.unwrap_or_default() + &text),
-        width,
-        app.theme.get(StyleRole::Muted),
+        FormRow::More if app.form.shows_more => "Enter hides those that are not set.".to_owned(),
+        FormRow::More => "These are optional. Enter shows them, with their defaults.".to_owned(),
+        FormRow::Unavailable => {
+            "What this OS, AMI mode or target cannot carry, and why.".to_owned()
+        }
+        FormRow::Continue => match app.form.opened {
+            Some(item) => item.about().to_owned(),
+            None => about_next_step(app.form.step).to_owned(),
+        },
+        FormRow::Heading(_) | FormRow::Summary(_) | FormRow::Applying | FormRow::Deliver(_) => {
+            String::new()
+        }
+    }
+}
+
+/// Explains the field that names a local file, with the folder that its path starts from.
+fn about_local_file(app: &App) -> String {
+    let preset_folder = app.session.document().origin.folder();
+    let absolute_folder = std::path::absolute(preset_folder).unwrap_or_default();
+    format!(
+        "Copied into the export. The path starts from the preset's folder, {}",
+        absolute_folder.display()
     )
 }
 
-fn about_row(app: &App, row: FormRow) -> &'static str {
-    match (row, app.form.opened) {
-        (FormRow::Entry(entry), _) | (FormRow::Continue, Some(entry)) => entry.about(),
-        (FormRow::Button(Action::AskAws), _) => {
+/// Returns the body of the to-do comment behind the row's finding, if the finding is a to-do.
+fn todo_details(app: &App, row: FormRow) -> Option<String> {
+    let finding = row.finding(&app.session)?;
+    let todo = app.session.own_document().todo_text(finding)?;
+
+    // The comment's first line is the finding's message, which the row shows already.
+    let (_, details) = todo.split_once('\n')?;
+    Some(secrets::mask(details))
+}
+
+fn about_button(action: Action) -> &'static str {
+    match action {
+        Action::AskAws => {
             "Lists your clusters with the aws CLI, and fills in the one that you pick. It only reads."
         }
-        (FormRow::Button(Action::LoadCluster), _) => {
+        Action::LoadCluster => {
             "Fills in the cluster from the output of: aws eks describe-cluster --name NAME"
         }
-        (FormRow::Button(Action::InstanceTypes), _) => {
-            "Every type, with its processors, memory and max pods."
-        }
-        (FormRow::Button(Action::Migrate), _) => {
+        Action::InstanceTypes => "Every type, with its processors, memory and max pods.",
+        Action::Migrate => {
             "Rewrites what it can, and lists the rest as to-dos. Undo takes it back."
         }
-        (FormRow::Button(Action::Add), _) => {
-            "Recipes run first, then blocks, then the stage's commands."
-        }
-        (FormRow::AddFile, _) => {
-            "Its content is typed here, copied from a local file, or fetched at boot."
-        }
-        (FormRow::More, _) if app.form.shows_more => "Enter hides those that are not set.",
-        (FormRow::More, _) => "These are optional. Enter shows them, with their defaults.",
-        (FormRow::Unavailable, _) => "What this OS, AMI mode or target cannot carry, and why.",
-        (FormRow::Continue, _) => match app.form.step {
-            WizardStep::Target => "Next: the OS.",
-            WizardStep::Os => "Next: who picks the AMI.",
-            WizardStep::AmiMode => "Next: the cluster and the group.",
-            WizardStep::Cluster => "Next: labels, taints and kubelet settings.",
-            WizardStep::Options => "Next: your own commands, before and after the join.",
-            WizardStep::Commands => "Next: a proxy, a CA, files and other set-up.",
-            WizardStep::Setup | WizardStep::Review => ABOUT_SETUP,
-        },
+        Action::Add => "Recipes run first, then blocks, then the stage's commands.",
         _ => "",
+    }
+}
+
+/// Returns the help for the Continue button of `step`.
+fn about_next_step(step: WizardStep) -> &'static str {
+    match step {
+        WizardStep::Target => "Next: the OS.",
+        WizardStep::Os => "Next: who picks the AMI.",
+        WizardStep::AmiMode => "Next: the cluster and the group.",
+        WizardStep::Cluster => "Next: labels, taints and kubelet settings.",
+        WizardStep::Options => "Next: your own commands, before and after the join.",
+        WizardStep::Commands => "Next: a proxy, a CA, files and other set-up.",
+        WizardStep::Setup | WizardStep::Review => {
+            "All of this is optional: ↑↓ and Enter add something. Next: the review."
+        }
     }
 }

@@ -1,151 +1,186 @@
-//! A menu: its list, its filter, and the text about the selected item.
+//! Draws a menu: its search line, its list, and the description of the selected item.
 
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Rect};
+use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use unicode_width::UnicodeWidthStr;
 
-use super::draw::{cells, fitted, padded, put_lines, wrapped};
+use super::draw::{draw_lines, padded, to_u16, truncated, wrapped};
 use crate::tui::app::App;
 use crate::tui::dialog::{Menu, MenuItem};
 use crate::tui::hits::ClickTarget;
-use crate::tui::theme::StyleRole;
+use crate::tui::theme::{StyleRole, Theme};
 
-/// The room for the longest text below the list, so that the dialog keeps its size.
-fn more_height(menu: &Menu, width: u16) -> u16 {
-    let texts = menu
-        .items
-        .chunk_by(|a, b| a.more == b.more)
-        .map(|alike| &alike[0].more);
-    let heights = texts.map(|more| wrapped(more, width, Default::default()).len());
-    cells(heights.max().unwrap_or(0).min(6) + 1)
-}
-
-pub fn height(menu: &Menu, width: u16) -> u16 {
-    cells(
-        list_rows(&menu.items.iter().collect::<Vec<_>>()).len()
-            + usize::from(menu.filter.is_some()),
-    )
-    .saturating_add(more_height(menu, width))
-}
-
-pub fn view(frame: &mut Frame, area: Rect, app: &App, menu: &Menu) {
-    let theme = &app.theme;
-    let heights = [
-        Constraint::Length(menu.filter.is_some().into()),
-        Constraint::Fill(1),
-        Constraint::Length(
-            more_height(menu, area.width)
-                .min(area.height.saturating_sub(cells(menu.items.len().min(4)))),
-        ),
-    ];
-    let [search, list, below] = Layout::vertical(heights).areas(area);
-    let typed = menu.filter.as_deref().unwrap_or_default();
-    let hint = Span::styled(
-        if typed.is_empty() {
-            "type to search"
-        } else {
-            ""
-        },
-        theme.get(StyleRole::Muted),
-    );
-    put_lines(
-        frame,
-        search,
-        [Line::from(vec![
-            Span::raw(format!("> {}", fitted(typed, area.width))),
-            Span::styled(" ", theme.get(StyleRole::Selected)),
-            hint,
-        ])],
-    );
-
-    let hidden = items(frame, list, app, menu);
-    let tail = if hidden > 0 {
-        format!(" ↓ {hidden} more")
-    } else {
-        String::new()
-    };
-    let rule = Line::styled(
-        "─".repeat(usize::from(below.width).saturating_sub(tail.width())) + &tail,
-        theme.get(StyleRole::Border),
-    );
-    let more = menu.current().map_or("Nothing matches.", |item| &item.more);
-    put_lines(
-        frame,
-        below,
-        [rule]
-            .into_iter()
-            .chain(wrapped(more, below.width, theme.get(StyleRole::Base))),
-    );
-}
+const MAX_DESCRIPTION_LINES: usize = 6;
+/// On a short screen, the description shrinks to leave this many rows to the rest of the menu.
+const MIN_LIST_ROWS: usize = 4;
+/// The pointer before a label takes two columns, and so does the gap after the label.
+const AROUND_LABEL_WIDTH: u16 = 4;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum ListRow {
     Heading(&'static str),
+    /// The row shows the item at this index among those that match the search.
     Item(usize),
 }
 
-/// The rows of a list: each item by its index, after the heading of its group if that is new.
-fn list_rows(shown: &[&MenuItem]) -> Vec<ListRow> {
-    let mut places = Vec::new();
-    for (index, item) in shown.iter().enumerate() {
-        let before = index
-            .checked_sub(1)
-            .map_or("", |before| shown[before].group);
-        places.extend((item.group != before).then_some(ListRow::Heading(item.group)));
-        places.push(ListRow::Item(index));
-    }
-    places
+/// Returns the rows that the menu needs to show all of its items.
+pub fn height(menu: &Menu, width: u16) -> u16 {
+    let all_items: Vec<_> = menu.items.iter().collect();
+    let search_height = usize::from(menu.filter.is_some());
+    let list_height = list_rows(&all_items).len();
+
+    to_u16(search_height + list_height).saturating_add(description_height(menu, width))
 }
 
-/// Draws the menu's items, and returns how many are below those in sight.
-pub fn items(frame: &mut Frame, area: Rect, app: &App, menu: &Menu) -> usize {
-    let (theme, shown) = (&app.theme, menu.shown());
-    let widest = |text: fn(&MenuItem) -> &str| {
-        cells(
-            menu.items
-                .iter()
-                .map(|item| text(item).width())
-                .max()
-                .unwrap_or(0),
-        )
-    };
-    let label_width = widest(|item| &item.label).min(
-        area.width
-            .saturating_sub(4 + widest(|item| &item.detail).min(area.width * 2 / 3)),
+/// Returns the rows that the longest description needs, with the rule above it. The dialog then
+/// keeps its size whichever item is selected.
+fn description_height(menu: &Menu, width: u16) -> u16 {
+    // Neighbours often share a description, which is then wrapped only once.
+    let mut longest = 0;
+    for alike in menu.items.chunk_by(|above, below| above.more == below.more) {
+        let line_count = wrapped(&alike[0].more, width, Style::new()).len();
+        longest = longest.max(line_count);
+    }
+    to_u16(longest.min(MAX_DESCRIPTION_LINES) + 1)
+}
+
+pub fn draw(frame: &mut Frame, area: Rect, app: &App, menu: &Menu) {
+    let min_list_height = to_u16(menu.items.len().min(MIN_LIST_ROWS));
+    let max_description_height = area.height.saturating_sub(min_list_height);
+    let heights = [
+        Constraint::Length(menu.filter.is_some().into()),
+        Constraint::Fill(1),
+        Constraint::Length(description_height(menu, area.width).min(max_description_height)),
+    ];
+    let [search_area, list_area, description_area] = Layout::vertical(heights).areas(area);
+
+    draw_lines(
+        frame,
+        search_area,
+        [search_line(&app.theme, menu, area.width)],
     );
-    let (places, height) = (list_rows(&shown), usize::from(area.height));
-    let selected = places
-        .iter()
-        .position(|row| *row == ListRow::Item(menu.selected))
-        .unwrap_or(0);
-    let top = (selected + 2)
-        .min(places.len())
-        .saturating_sub(height)
-        .min(selected);
-    for (row, place) in area.rows().zip(&places[top..]) {
-        let line = match *place {
+    let items_below = draw_items(frame, list_area, app, menu);
+    draw_description(frame, description_area, &app.theme, menu, items_below);
+}
+
+fn search_line(theme: &Theme, menu: &Menu, width: u16) -> Line<'static> {
+    let query = menu.filter.as_deref().unwrap_or_default();
+    let cursor = Span::styled(" ", theme.get(StyleRole::Selected));
+    let placeholder = if query.is_empty() {
+        "type to search"
+    } else {
+        ""
+    };
+
+    Span::raw(format!("> {}", truncated(query, width)))
+        + cursor
+        + Span::styled(placeholder, theme.get(StyleRole::Muted))
+}
+
+/// Draws the description of the selected item, below a rule that counts the items out of sight.
+fn draw_description(frame: &mut Frame, area: Rect, theme: &Theme, menu: &Menu, items_below: usize) {
+    let counter = if items_below > 0 {
+        format!(" ↓ {items_below} more")
+    } else {
+        String::new()
+    };
+    let rule = "─".repeat(usize::from(area.width).saturating_sub(counter.width()));
+    let description = menu.current().map_or("Nothing matches.", |item| &item.more);
+
+    let mut lines = vec![Line::styled(rule + &counter, theme.get(StyleRole::Border))];
+    lines.extend(wrapped(description, area.width, theme.get(StyleRole::Base)));
+    draw_lines(frame, area, lines);
+}
+
+/// Returns a row for each item, and a heading wherever a new group of items begins.
+fn list_rows(items: &[&MenuItem]) -> Vec<ListRow> {
+    let mut rows = Vec::new();
+    let mut heading = "";
+    for (index, item) in items.iter().enumerate() {
+        if item.group != heading {
+            heading = item.group;
+            rows.push(ListRow::Heading(heading));
+        }
+        rows.push(ListRow::Item(index));
+    }
+    rows
+}
+
+/// Draws the items that match the search, and returns how many of them lie below those in sight.
+pub fn draw_items(frame: &mut Frame, area: Rect, app: &App, menu: &Menu) -> usize {
+    let theme = &app.theme;
+    let items = menu.shown();
+    let rows = list_rows(&items);
+    let height = usize::from(area.height);
+    let top = first_visible_row(&rows, menu.selected, height);
+    let label_width = label_width(menu, area.width);
+
+    for (row_area, row) in area.rows().zip(&rows[top..]) {
+        let line = match *row {
             ListRow::Heading(text) => Line::styled(text, theme.get(StyleRole::Title)),
             ListRow::Item(index) => {
-                app.hits.add(row, ClickTarget::Item(index));
-                let label = padded(&shown[index].label, label_width) + "  ";
-                let detail = fitted(
-                    &shown[index].detail,
-                    area.width.saturating_sub(label_width + 4),
-                );
-                if index == menu.selected {
-                    Line::styled(format!("▸ {label}{detail}"), theme.get(StyleRole::Selected))
-                } else {
-                    Span::raw(format!("  {label}"))
-                        + Span::styled(detail, theme.get(StyleRole::Muted))
-                }
+                app.hits.add(row_area, ClickTarget::Item(index));
+                item_line(
+                    theme,
+                    items[index],
+                    index == menu.selected,
+                    label_width,
+                    area.width,
+                )
             }
         };
-        frame.render_widget(line, row);
+        frame.render_widget(line, row_area);
     }
-    places
-        .iter()
+
+    rows.iter()
         .skip(top + height)
         .filter(|row| matches!(row, ListRow::Item(_)))
         .count()
+}
+
+/// Scrolls a list of `height` rows just far enough to show the selected item and the row after it.
+fn first_visible_row(rows: &[ListRow], selected_item: usize, height: usize) -> usize {
+    let selected_row = rows
+        .iter()
+        .position(|row| *row == ListRow::Item(selected_item))
+        .unwrap_or(0);
+    let end = (selected_row + 2).min(rows.len());
+    end.saturating_sub(height).min(selected_row)
+}
+
+/// Returns the width of the column of labels. Long labels give way to the items' details, which may
+/// claim up to two thirds of the list.
+fn label_width(menu: &Menu, list_width: u16) -> u16 {
+    let mut widest_label = 0;
+    let mut widest_detail = 0;
+    for item in &menu.items {
+        widest_label = widest_label.max(item.label.width());
+        widest_detail = widest_detail.max(item.detail.width());
+    }
+
+    let detail_width = to_u16(widest_detail).min(list_width * 2 / 3);
+    to_u16(widest_label).min(list_width.saturating_sub(AROUND_LABEL_WIDTH + detail_width))
+}
+
+fn item_line(
+    theme: &Theme,
+    item: &MenuItem,
+    is_selected: bool,
+    label_width: u16,
+    list_width: u16,
+) -> Line<'static> {
+    let label = padded(&item.label, label_width);
+    let detail_width = list_width.saturating_sub(label_width + AROUND_LABEL_WIDTH);
+    let detail = truncated(&item.detail, detail_width);
+
+    if is_selected {
+        Line::styled(
+            format!("▸ {label}  {detail}"),
+            theme.get(StyleRole::Selected),
+        )
+    } else {
+        Span::raw(format!("  {label}  ")) + Span::styled(detail, theme.get(StyleRole::Muted))
+    }
 }

@@ -1,16 +1,14 @@
-//! The lines of the preview, in each of its three forms.
+//! Builds the lines of the preview, for each of its forms: folded, exact, and the changes.
 
 use std::borrow::Cow;
 
-use ratatui::style::Style;
 use ratatui::text::Span;
 
-use super::draw::{clean, highlighted};
+use super::draw::{highlighted, printable};
 use crate::eks::Target;
 use crate::export::OutlineLine;
 use crate::finding::KeyPath;
 use crate::preset::Stage;
-
 use crate::tui::app::App;
 use crate::tui::preview::Shown;
 use crate::tui::step::label_of;
@@ -19,128 +17,162 @@ use crate::tui::theme::{StyleRole, Theme};
 pub struct PreviewLine<'a> {
     pub text: Cow<'a, str>,
     paint: Paint,
-    pub label: Option<Caption>,
-    /// The focused field is its cause.
+    pub label: Option<FieldLabel>,
+    /// A line is marked if it comes from the field that has the focus.
     pub is_marked: bool,
 }
 
+/// Says how a line of the preview is coloured.
+#[derive(Clone, Copy)]
 enum Paint {
     Syntax,
-    /// The operator's own text stands out from the rest.
-    Bright,
-    Whole(StyleRole),
+    /// The line is coloured by its syntax and made brighter, because the operator typed it.
+    BrightSyntax,
+    /// The whole line has one style.
+    Uniform(StyleRole),
+    /// The line is the caption of some folded lines.
     Fold,
 }
 
-/// It stands at the right end of the line's first row.
-pub struct Caption {
+/// Names the field that a line comes from. The label stands at the right end of the line's first row.
+pub struct FieldLabel {
     pub text: String,
-    /// The line wraps earlier to make room for it. Any other label shows only if it fits.
-    pub is_needed: bool,
+    /// A line wraps earlier to make room for a required label. Any other label shows only if it fits.
+    pub is_required: bool,
 }
 
-impl PreviewLine<'_> {
+impl<'a> PreviewLine<'a> {
+    fn unlabelled(text: &'a str, paint: Paint) -> Self {
+        Self {
+            text: printable(text),
+            paint,
+            label: None,
+            is_marked: false,
+        }
+    }
+
+    /// Returns the line's text in its colours.
     pub fn spans(&self, theme: &Theme) -> Vec<Span<'static>> {
-        let style: Style = match self.paint {
-            Paint::Syntax => return highlighted(theme, &self.text),
-            Paint::Bright => {
-                let (spans, bright) = (highlighted(theme, &self.text), theme.get(StyleRole::Title));
-                let brighten = |span: Span<'static>| Span {
-                    style: bright.patch(span.style),
-                    ..span
-                };
-                return spans.into_iter().map(brighten).collect();
+        match self.paint {
+            Paint::Syntax => highlighted(theme, &self.text),
+            Paint::BrightSyntax => {
+                let bright = theme.get(StyleRole::Title);
+                let mut spans = highlighted(theme, &self.text);
+                for span in &mut spans {
+                    span.style = bright.patch(span.style);
+                }
+                spans
             }
-            Paint::Whole(role) => theme.get(role),
-            Paint::Fold => theme.get(StyleRole::Muted).italic(),
-        };
-        vec![Span::styled(self.text.to_string(), style)]
+            Paint::Uniform(role) => vec![Span::styled(self.text.to_string(), theme.get(role))],
+            Paint::Fold => {
+                let style = theme.get(StyleRole::Muted).italic();
+                vec![Span::styled(self.text.to_string(), style)]
+            }
+        }
     }
 }
 
+/// Returns every line of the preview, in the form that is being shown.
 pub fn lines(app: &App) -> Vec<PreviewLine<'_>> {
-    let (preview, export) = (&app.preview, app.session.export());
-    let plain = |text, paint| PreviewLine {
-        text: clean(text),
-        paint,
-        label: None,
-        is_marked: false,
-    };
+    let preview = &app.preview;
+    let export = app.session.export();
+
     match preview.shown {
-        Shown::Outline => of_outline(&app.session.outline().lines, &preview.marked),
+        Shown::Outline => outline_lines(&app.session.outline().lines, &preview.marked),
         Shown::Exact if export.target() == Target::UserDataBase64 => export
             .text
             .lines()
-            .map(|line| plain(line, Paint::Whole(StyleRole::Base)))
+            .map(|line| PreviewLine::unlabelled(line, Paint::Uniform(StyleRole::Base)))
             .collect(),
         Shown::Exact => export
             .text
             .split_terminator('\n')
-            .map(|line| plain(line, Paint::Syntax))
+            .map(|line| PreviewLine::unlabelled(line, Paint::Syntax))
             .collect(),
         Shown::Changes => preview
             .changes()
             .split_terminator('\n')
-            .map(|line| plain(line, Paint::Whole(role_of_change(line))))
+            .map(|line| PreviewLine::unlabelled(line, Paint::Uniform(diff_line_role(line))))
             .collect(),
     }
 }
 
-fn of_outline<'a>(outline: &'a [OutlineLine], marked: &[usize]) -> Vec<PreviewLine<'a>> {
-    let (mut lines, mut labelled) = (Vec::with_capacity(outline.len()), None);
-    for (number, line) in outline.iter().enumerate() {
-        let (text, paint, label) = match line {
-            OutlineLine::Frame(text) => (clean(text), Paint::Whole(StyleRole::Muted), None),
-            OutlineLine::Folded {
-                indent,
-                purpose,
-                count,
-                ..
-            } => {
-                let text = format!("{:indent$}▹ {} ({count})", "", clean(purpose));
-                (text.into(), Paint::Fold, None)
-            }
-            OutlineLine::Typed {
-                text,
-                key,
-                line,
-                is_decoded,
-                ..
-            } => {
-                // A run of lines from one field is labelled once.
-                let is_first = labelled != Some(key);
-                let label = is_first.then(|| Caption {
-                    text: label(key, *is_decoded),
-                    is_needed: line.is_some() || *is_decoded,
-                });
-                (clean(text), Paint::Bright, label)
-            }
+/// Returns the lines of the folded preview. `marked` holds the sorted indices of the lines to mark.
+fn outline_lines<'a>(outline: &'a [OutlineLine], marked: &[usize]) -> Vec<PreviewLine<'a>> {
+    let mut lines = Vec::with_capacity(outline.len());
+    let mut field_above = None;
+
+    for (index, outline_line) in outline.iter().enumerate() {
+        let mut line = preview_line(outline_line, field_above);
+        line.is_marked = marked.binary_search(&index).is_ok();
+        lines.push(line);
+
+        field_above = match outline_line {
+            OutlineLine::Typed { key, .. } => Some(key),
+            OutlineLine::Frame(_) | OutlineLine::Folded { .. } => None,
         };
-        labelled = if let OutlineLine::Typed { key, .. } = line {
-            Some(key)
-        } else {
-            None
-        };
-        lines.push(PreviewLine {
-            text,
-            paint,
-            label,
-            is_marked: marked.binary_search(&number).is_ok(),
-        });
     }
     lines
 }
 
-fn label(key: &KeyPath, is_decoded: bool) -> String {
-    let name = Stage::holding(key).map_or_else(|| label_of(key), |stage| format!("your {stage}"));
-    if is_decoded {
-        format!("{name}, decoded")
-    } else {
-        name
+/// Turns one line of the outline into a line of the preview. `field_above` is the field that the
+/// line above comes from, because consecutive lines of one field are labelled only once.
+fn preview_line<'a>(
+    outline_line: &'a OutlineLine,
+    field_above: Option<&KeyPath>,
+) -> PreviewLine<'a> {
+    match outline_line {
+        OutlineLine::Frame(text) => PreviewLine::unlabelled(text, Paint::Uniform(StyleRole::Muted)),
+        OutlineLine::Folded {
+            indent,
+            purpose,
+            count,
+            ..
+        } => PreviewLine {
+            text: fold_caption(*indent, purpose, *count).into(),
+            paint: Paint::Fold,
+            label: None,
+            is_marked: false,
+        },
+        OutlineLine::Typed {
+            text,
+            key,
+            line: script_line,
+            is_decoded,
+            ..
+        } => {
+            let mut line = PreviewLine::unlabelled(text, Paint::BrightSyntax);
+            if field_above != Some(key) {
+                line.label = Some(FieldLabel {
+                    text: label_text(key, *is_decoded),
+                    is_required: script_line.is_some() || *is_decoded,
+                });
+            }
+            line
+        }
     }
 }
 
-fn role_of_change(line: &str) -> StyleRole {
+/// Returns the one line that stands for `line_count` folded lines of the export.
+fn fold_caption(indent: usize, purpose: &str, line_count: usize) -> String {
+    format!("{:indent$}▹ {} ({line_count})", "", printable(purpose))
+}
+
+/// Returns the label for the lines that come from the field at `path`.
+fn label_text(path: &KeyPath, is_decoded: bool) -> String {
+    let field_name = match Stage::holding(path) {
+        Some(stage) => format!("your {stage}"),
+        None => label_of(path),
+    };
+    if is_decoded {
+        format!("{field_name}, decoded")
+    } else {
+        field_name
+    }
+}
+
+/// Picks the style for a line of a unified diff, or for one of the sentences above the diff.
+fn diff_line_role(line: &str) -> StyleRole {
     match line.chars().next() {
         Some('+') => StyleRole::Success,
         Some('-') => StyleRole::Error,

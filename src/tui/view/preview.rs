@@ -1,14 +1,14 @@
-//! The preview pane: the export, its target and its size.
+//! Draws the preview pane, which shows the export with its target and its size.
 
 use ratatui::Frame;
-use ratatui::layout::{Margin, Rect};
+use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Scrollbar, ScrollbarOrientation, ScrollbarState};
 use unicode_width::UnicodeWidthStr;
 
-use super::draw::{Focus, cells, pane, put_lines, put_pane, wrapped};
+use super::draw::{Focus, draw_lines, draw_pane, pane, to_u16, with_side_margins, wrapped};
 use super::outline::{self, PreviewLine};
-use super::wrap::Wrapped;
+use super::wrap::WrappedLine;
 use crate::eks::USER_DATA_LIMIT;
 use crate::export::Export;
 use crate::finding::Rule;
@@ -19,201 +19,246 @@ use crate::tui::preview::Shown;
 use crate::tui::theme::{StyleRole, Theme};
 use crate::tui::vocabulary::Worded;
 
-/// Stands beside the lines that the focused field made.
-const MARK: &str = "▌";
-/// The columns between a line and its label.
-const GAP: usize = 2;
-/// In a wider pane, a label at the edge would be too far from its line.
+/// This mark stands beside the lines that come from the focused field.
+const FOCUS_MARK: &str = "▌";
+/// At least this many columns lie between a line and its label.
+const LABEL_GAP: usize = 2;
+/// Labels end at this column. At the edge of a wider pane they would be too far from their lines.
 const LABELS_END: usize = 78;
 
-pub fn view(frame: &mut Frame, area: Rect, app: &App) {
-    let inner = frame_around(frame, area, app);
+pub fn draw(frame: &mut Frame, area: Rect, app: &App) {
+    let inner = draw_border(frame, area, app);
+
     let lines = outline::lines(app);
     if lines.is_empty() {
-        let inner = inner.inner(Margin::new(1, 0));
-        return put_lines(
+        let text_area = with_side_margins(inner);
+        let style = app.theme.get(StyleRole::Muted);
+        draw_lines(
             frame,
-            inner,
-            wrapped(
-                &why_empty(app),
-                inner.width,
-                app.theme.get(StyleRole::Muted),
-            ),
+            text_area,
+            wrapped(&why_empty(app), text_area.width, style),
         );
+        return;
     }
 
-    let (width, height) = (
-        usize::from(inner.width.saturating_sub(2)),
-        usize::from(inner.height),
-    );
-    let wrapped: Vec<_> = lines
+    let width = usize::from(inner.width.saturating_sub(2));
+    let height = usize::from(inner.height);
+    let wrapped_lines: Vec<_> = lines
         .iter()
-        .map(|line| Wrapped::new(&line.text, width, reserved(line, width)))
+        .map(|line| WrappedLine::new(&line.text, width, width_kept_for_label(line, width)))
         .collect();
-    let rows_before = |line: usize| wrapped.iter().take(line).map(|line| line.rows.len()).sum();
-    let total = rows_before(lines.len());
-    let wanted = app
+
+    let total_rows = rows_above(&wrapped_lines, lines.len());
+    let rows_to_reveal = app.preview.line_to_reveal.map(|line_index| {
+        rows_above(&wrapped_lines, line_index)..rows_above(&wrapped_lines, line_index + 1)
+    });
+    let top = app
         .preview
-        .wanted
-        .map(|line| rows_before(line)..rows_before(line + 1));
-    let top = app.preview.scroll_to(wanted, total, height);
+        .settle_scroll(rows_to_reveal, total_rows, height);
 
-    let (mut rows, mut skipped) = (Vec::with_capacity(height), 0);
-    for (line, wrapped) in lines.iter().zip(&wrapped) {
-        let first = (top - skipped).min(wrapped.rows.len());
-        skipped += first;
-        let shown = first..wrapped.rows.len().min(first + height - rows.len());
-        if !shown.is_empty() {
-            let spans = line.spans(&app.theme);
-            rows.extend(shown.map(|number| {
-                row(
-                    &app.theme,
-                    line,
-                    wrapped.row(number, &spans, app.theme.get(StyleRole::Muted)),
-                    number,
-                    width,
-                )
-            }));
+    let rows = visible_rows(&app.theme, &lines, &wrapped_lines, top, width, height);
+    draw_lines(frame, inner, rows);
+    if total_rows > height {
+        draw_scrollbar(frame, inner, top, total_rows);
+    }
+}
+
+/// Counts the rows that the lines before `line_index` take.
+fn rows_above(wrapped_lines: &[WrappedLine], line_index: usize) -> usize {
+    wrapped_lines
+        .iter()
+        .take(line_index)
+        .map(|line| line.rows.len())
+        .sum()
+}
+
+/// Builds at most `height` rows of the preview, starting at the row `top`.
+fn visible_rows(
+    theme: &Theme,
+    lines: &[PreviewLine],
+    wrapped_lines: &[WrappedLine],
+    top: usize,
+    width: usize,
+    height: usize,
+) -> Vec<Line<'static>> {
+    let mut rows = Vec::with_capacity(height);
+    let mut rows_to_skip = top;
+
+    for (line, wrapped_line) in lines.iter().zip(wrapped_lines) {
+        let row_count = wrapped_line.rows.len();
+        let first_row = rows_to_skip.min(row_count);
+        rows_to_skip -= first_row;
+
+        // Only the lines in sight are coloured.
+        let free_rows = height - rows.len();
+        let rows_in_sight = first_row..row_count.min(first_row + free_rows);
+        if rows_in_sight.is_empty() {
+            continue;
+        }
+
+        let spans = line.spans(theme);
+        for row_index in rows_in_sight {
+            let text = wrapped_line.row(row_index, &spans, theme.get(StyleRole::Muted));
+            rows.push(with_mark_and_label(theme, line, text, row_index, width));
         }
     }
-    put_lines(frame, inner, rows);
-    if total > height {
-        let bar = Scrollbar::new(ScrollbarOrientation::VerticalRight)
-            .begin_symbol(None)
-            .end_symbol(None)
-            .track_symbol(None)
-            .thumb_symbol("┃");
-        let mut state = ScrollbarState::new(total - height + 1)
-            .position(top)
-            .viewport_content_length(height);
-        frame.render_stateful_widget(
-            bar,
-            Rect {
-                x: inner.right(),
-                width: 1,
-                ..inner
-            },
-            &mut state,
-        );
-    }
+    rows
 }
 
-/// Returns the room inside it.
-fn frame_around(frame: &mut Frame, area: Rect, app: &App) -> Rect {
-    let (theme, export) = (&app.theme, app.session.export());
-    let (name, action, other) = match app.preview.shown {
-        Shown::Outline => ("Preview", Action::ExactText, "exact text"),
-        Shown::Exact => ("Exact text", Action::ExactText, "folded"),
-        Shown::Changes => ("Changes", Action::Diff, "preview"),
-    };
-    let title = format!("{name} · {}", export.target().label());
-    let mut block = pane(theme, &title, Focus::here_if(app.shows_preview_alone))
-        .title_bottom(meter(theme, export).into_right_aligned_line());
-    app.hits.add(area, ClickTarget::Preview);
-    let switch = Span::styled(
-        format!(" {}", app.key(action)),
-        theme.on_border(StyleRole::Accent),
-    ) + Span::styled(format!(" {other} "), theme.on_border(StyleRole::Muted));
-    if let Some(x) = area
-        .width
-        .checked_sub(cells(switch.width() + 1))
-        .filter(|x| *x > cells(title.width() + 3))
-    {
-        let button = Rect {
-            x: area.x + x,
-            width: cells(switch.width()),
-            height: 1,
-            ..area
-        };
-        app.hits.add(button, ClickTarget::Action(action));
-        block = block.title(switch.right_aligned());
-    }
-    put_pane(frame, area, block)
-}
-
-fn why_empty(app: &App) -> String {
-    match app
-        .session
-        .export()
-        .findings
-        .first()
-        .filter(|finding| finding.is_error())
-    {
-        Some(error) => {
-            let worded = Worded::new(error, app.keys_now());
-            format!("Nothing to show: {}.\n{}", worded.message, worded.advice())
-        }
-        None => {
-            "No user data is needed yet. What you add in the next steps appears here.".to_owned()
-        }
-    }
-}
-
-/// The columns that the line leaves to its label.
-fn reserved(line: &PreviewLine, width: usize) -> usize {
-    let needed = line.label.as_ref().filter(|label| label.is_needed);
-    needed
-        .map(|label| label.text.width() + GAP)
-        .filter(|taken| *taken <= width / 2)
-        .unwrap_or(0)
-}
-
-/// The row with the mark of the focus before it, and the label after it if it is the first.
-fn row(
+/// Completes one row of `line`. The mark of the focus goes before its `text`, and the label goes
+/// after the text of the first row.
+fn with_mark_and_label(
     theme: &Theme,
     line: &PreviewLine,
     text: Line<'static>,
-    number: usize,
+    row_index: usize,
     width: usize,
 ) -> Line<'static> {
-    let label = line
-        .label
-        .as_ref()
-        .filter(|_| number == 0)
-        .and_then(|label| {
-            let taken = text.width() + label.text.width();
-            let edge = if taken + GAP <= LABELS_END {
-                width.min(LABELS_END)
-            } else {
-                width
-            };
-            let gap = edge.checked_sub(taken).filter(|gap| *gap >= GAP)?;
-            let role = if line.is_marked || label.is_needed {
-                StyleRole::Accent
-            } else {
-                StyleRole::Muted
-            };
-            Some(Span::styled(
-                " ".repeat(gap) + &label.text,
-                theme.get(role).not_bold(),
-            ))
-        });
-    let mark = Span::styled(
-        if line.is_marked { MARK } else { " " },
-        theme.get(StyleRole::Accent),
-    );
-    [mark].into_iter().chain(text).chain(label).collect()
+    let text_width = text.width();
+    let mark = if line.is_marked { FOCUS_MARK } else { " " };
+
+    let mut row = Line::from(Span::styled(mark, theme.get(StyleRole::Accent)));
+    row.extend(text);
+    if row_index == 0
+        && let Some(label) = right_aligned_label(theme, line, text_width, width)
+    {
+        row.push_span(label);
+    }
+    row
 }
 
-fn meter(theme: &Theme, export: &Export) -> Span<'static> {
-    const CELLS: usize = 8;
+/// Returns the line's label, after enough spaces to push it to the right of a row whose text takes
+/// `text_width` columns. Returns `None` if the line has no label, or if the label does not fit.
+fn right_aligned_label(
+    theme: &Theme,
+    line: &PreviewLine,
+    text_width: usize,
+    width: usize,
+) -> Option<Span<'static>> {
+    let label = line.label.as_ref()?;
+    let used_width = text_width + label.text.width();
+    let right_edge = if used_width + LABEL_GAP <= LABELS_END {
+        width.min(LABELS_END)
+    } else {
+        width
+    };
+    if used_width + LABEL_GAP > right_edge {
+        return None;
+    }
+
+    let role = if line.is_marked || label.is_required {
+        StyleRole::Accent
+    } else {
+        StyleRole::Muted
+    };
+    let gap = " ".repeat(right_edge - used_width);
+    Some(Span::styled(gap + &label.text, theme.get(role).not_bold()))
+}
+
+/// Returns the columns that the first row of `line` leaves free for its label. Only a required label
+/// gets any, and only if it takes no more than half of the `width`.
+fn width_kept_for_label(line: &PreviewLine, width: usize) -> usize {
+    let Some(label) = &line.label else {
+        return 0;
+    };
+    let label_width = label.text.width() + LABEL_GAP;
+    if label.is_required && label_width <= width / 2 {
+        label_width
+    } else {
+        0
+    }
+}
+
+/// Draws the scrollbar on the border to the right of `inner`, whose first row is the row `top`.
+fn draw_scrollbar(frame: &mut Frame, inner: Rect, top: usize, total_rows: usize) {
+    let height = usize::from(inner.height);
+    let scrollbar = Scrollbar::new(ScrollbarOrientation::VerticalRight)
+        .begin_symbol(None)
+        .end_symbol(None)
+        .track_symbol(None)
+        .thumb_symbol("┃");
+    let mut state = ScrollbarState::new(total_rows - height + 1)
+        .position(top)
+        .viewport_content_length(height);
+
+    let right_border = Rect {
+        x: inner.right(),
+        width: 1,
+        ..inner
+    };
+    frame.render_stateful_widget(scrollbar, right_border, &mut state);
+}
+
+/// Draws the pane's border, with the title, the size meter and the button that switches to another
+/// form of the preview. Returns the area inside the border.
+fn draw_border(frame: &mut Frame, area: Rect, app: &App) -> Rect {
+    let theme = &app.theme;
+    let export = app.session.export();
+    app.hits.add(area, ClickTarget::Preview);
+
+    let name = match app.preview.shown {
+        Shown::Outline => "Preview",
+        Shown::Exact => "Exact text",
+        Shown::Changes => "Changes",
+    };
+    let title = format!("{name} · {}", export.target().label());
+    let mut border = pane(theme, &title, Focus::here_if(app.shows_preview_alone))
+        .title_bottom(size_meter(theme, export).into_right_aligned_line());
+
+    let (action, button_label) = match app.preview.shown {
+        Shown::Outline => (Action::ExactText, "exact text"),
+        Shown::Exact => (Action::ExactText, "folded"),
+        Shown::Changes => (Action::Diff, "preview"),
+    };
+    let button = Span::styled(
+        format!(" {}", app.key(action)),
+        theme.on_border(StyleRole::Accent),
+    ) + Span::styled(
+        format!(" {button_label} "),
+        theme.on_border(StyleRole::Muted),
+    );
+
+    // The button is left out if it would touch the title.
+    let button_start = area.width.saturating_sub(to_u16(button.width() + 1));
+    let title_end = to_u16(title.width() + 3);
+    if button_start > title_end {
+        let button_area = Rect::new(area.x + button_start, area.y, to_u16(button.width()), 1);
+        app.hits.add(button_area, ClickTarget::Action(action));
+        border = border.title(button.right_aligned());
+    }
+    draw_pane(frame, area, border)
+}
+
+/// Tells the operator why the preview has no lines.
+fn why_empty(app: &App) -> String {
+    if let Some(finding) = app.session.export().findings.first()
+        && finding.is_error()
+    {
+        let worded = Worded::new(finding, app.keys_now());
+        return format!("Nothing to show: {}.\n{}", worded.message, worded.advice());
+    }
+    "No user data is needed yet. What you add in the next steps appears here.".to_owned()
+}
+
+/// Builds the bar that shows how much of EC2's limit on user data the export uses.
+fn size_meter(theme: &Theme, export: &Export) -> Span<'static> {
+    const BAR_WIDTH: usize = 8;
     let bytes = export.size.bytes;
-    let filled = (bytes * CELLS).div_ceil(USER_DATA_LIMIT).min(CELLS);
-    let role = match export
+    let filled_width = (bytes * BAR_WIDTH).div_ceil(USER_DATA_LIMIT).min(BAR_WIDTH);
+    let bar = "■".repeat(filled_width) + &"·".repeat(BAR_WIDTH - filled_width);
+
+    let size_finding = export
         .findings
         .iter()
-        .find(|finding| finding.rule == Rule::TooLarge)
-    {
+        .find(|finding| finding.rule == Rule::TooLarge);
+    let role = match size_finding {
         Some(finding) if finding.is_error() => StyleRole::Error,
         Some(_) => StyleRole::Warning,
         None => StyleRole::Muted,
     };
-    let about = if export.size.is_estimate { "~" } else { "" };
-    let text = format!(
-        " {}{} {about}{:.1} of 16 KB ",
-        "■".repeat(filled),
-        "·".repeat(CELLS - filled),
-        bytes as f64 / 1024.0
-    );
+
+    let estimate_mark = if export.size.is_estimate { "~" } else { "" };
+    let kilobytes = bytes as f64 / 1024.0;
+    let text = format!(" {bar} {estimate_mark}{kilobytes:.1} of 16 KB ");
     Span::styled(text, theme.on_border(role))
 }

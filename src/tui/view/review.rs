@@ -1,11 +1,12 @@
-//! The rows of the review.
+//! Builds the rows of the Review step: a summary of each step, the findings, and how to apply the
+//! export.
 
 use ratatui::text::{Line, Span};
 
-use super::draw::{after_symbol, fitted, wrapped};
+use super::draw::{after_symbol, truncated, wrapped};
 use super::{columns, status};
 use crate::export::Applying;
-use crate::preset::{Key, Scope, SetupItem, Stage};
+use crate::preset::{Document, Key, Scope, SetupItem, Stage};
 use crate::syntax::{secrets, text};
 use crate::tui::app::App;
 use crate::tui::form::{Choices, is_set};
@@ -13,100 +14,117 @@ use crate::tui::step::WizardStep;
 use crate::tui::theme::{StyleRole, symbol};
 use crate::tui::vocabulary::Worded;
 
-/// Values that say what they are without their label.
-#[rustfmt::skip]
-const SELF_EVIDENT: [Key; 8] =
-    [Key::To, Key::Os, Key::AmiMode, Key::AmiId, Key::ClusterName, Key::Region, Key::Kubernetes, Key::InstanceTypes];
+/// The values of these keys are understood without their labels.
+const SELF_EVIDENT: [Key; 8] = [
+    Key::To,
+    Key::Os,
+    Key::AmiMode,
+    Key::AmiId,
+    Key::ClusterName,
+    Key::Region,
+    Key::Kubernetes,
+    Key::InstanceTypes,
+];
 
-/// What was chosen in a step.
-pub fn summary(app: &App, step: WizardStep, width: u16) -> Span<'static> {
+/// Says in one line what the operator chose in `step`.
+pub fn step_summary(app: &App, step: WizardStep, width: u16) -> Span<'static> {
     let document = app.session.document();
-    // The rest of the cluster is long, and follows from its name.
-    let is_worth_saying = |key: &Key| key.scope() != Scope::Cluster || SELF_EVIDENT.contains(key);
-    let keys = step
-        .keys()
-        .into_iter()
-        .filter(|key| is_set((*key).into(), document))
-        .filter(is_worth_saying);
-    let mut facts: Vec<_> = step
-        .question()
-        .into_iter()
-        .chain(keys)
-        .map(|key| fact(app, key))
-        .collect();
-    if step == WizardStep::Setup {
-        let entries = document.entries().into_iter();
-        let running = entries
-            .filter(|entry| !matches!(entry, SetupItem::Block(_)) && !document.is_off(*entry));
-        facts.extend(running.map(|entry| match entry {
-            SetupItem::Recipe(_) => entry.label().to_owned(),
-            _ => format!("{} {}", entry.label(), document.text(entry.first()).trim()),
-        }));
+
+    let mut facts = Vec::new();
+    if let Some(key) = step.question() {
+        facts.push(describe_field(document, key));
     }
+    for key in step.keys() {
+        // The cluster's other values are long, and they follow from its name.
+        let is_cluster_detail = key.scope() == Scope::Cluster && !SELF_EVIDENT.contains(&key);
+        if is_set(key.into(), document) && !is_cluster_detail {
+            facts.push(describe_field(document, key));
+        }
+    }
+    if step == WizardStep::Setup {
+        facts.extend(describe_setup(document));
+    }
+
     if facts.is_empty() {
         return Span::styled("nothing", app.theme.get(StyleRole::Muted).italic());
     }
-    Span::styled(
-        fitted(&secrets::mask(&facts.join(" · ")), width),
-        app.theme.get(StyleRole::String),
-    )
+    let summary = secrets::mask(&facts.join(" · "));
+    Span::styled(truncated(&summary, width), app.theme.get(StyleRole::String))
 }
 
-fn fact(app: &App, key: Key) -> String {
-    let typed = app.session.document().text(key);
-    let value = match Choices::of(key.into(), app.session.document()).current() {
+/// Describes the value at `key` in a few words. A script is described by its length.
+fn describe_field(document: &Document, key: Key) -> String {
+    let typed = document.text(key);
+    if let Some(stage) = Stage::holding(&key.path()) {
+        let length = text::count(typed.lines().count(), "line");
+        return format!("{length} of {stage}");
+    }
+
+    let value = match Choices::of(key.into(), document).current() {
         Some(choice) => choice.label.to_owned(),
         None => text::join(typed.lines(), ", "),
     };
-    match Stage::holding(&key.path()) {
-        Some(stage) => format!("{} of {stage}", text::count(typed.lines().count(), "line")),
-        None if SELF_EVIDENT.contains(&key) => value,
-        None => format!("{} {value}", key.field().label),
+    if SELF_EVIDENT.contains(&key) {
+        value
+    } else {
+        format!("{} {value}", key.field().label)
     }
 }
 
-/// The status lines say it whole while it has the focus.
-pub fn finding(app: &App, index: usize, width: u16) -> Line<'static> {
-    let Some(finding) = app.form.rows[index].finding(&app.session) else {
-        return Line::default();
-    };
-    let message = Worded::new(finding, app.keys_now()).message;
-    let text = fitted(
-        &format!(
-            "{} {}",
-            symbol(finding.severity),
-            status::headline(finding, &message)
-        ),
-        width,
-    );
-    columns::pointed(app, index, "", StyleRole::Base)
-        + Span::styled(text, app.theme.of_severity(finding.severity))
+/// Describes each recipe and each element that is not switched off.
+fn describe_setup(document: &Document) -> Vec<String> {
+    let mut descriptions = Vec::new();
+    for item in document.entries() {
+        if matches!(item, SetupItem::Block(_)) || document.is_off(item) {
+            continue;
+        }
+        descriptions.push(match item {
+            SetupItem::Recipe(_) => item.label().to_owned(),
+            _ => format!("{} {}", item.label(), document.text(item.first()).trim()),
+        });
+    }
+    descriptions
 }
 
-pub fn applying(app: &App, width: u16) -> Vec<Line<'static>> {
+/// Builds the one line for the finding at `row_index`. A long message is cut off, because the
+/// status lines show all of it while the row has the focus.
+pub fn finding_line(app: &App, row_index: usize, width: u16) -> Line<'static> {
+    let Some(finding) = app.form.rows[row_index].finding(&app.session) else {
+        return Line::default();
+    };
+
+    let message = Worded::new(finding, app.keys_now()).message;
+    let headline = status::headline(finding, &message);
+    let text = format!("{} {headline}", symbol(finding.severity));
+
+    columns::with_pointer(app, row_index, "", StyleRole::Base)
+        + Span::styled(
+            truncated(&text, width),
+            app.theme.severity_style(finding.severity),
+        )
+}
+
+/// Says what applying the export does, and lists the commands that apply it.
+pub fn how_to_apply(app: &App, width: u16) -> Vec<Line<'static>> {
+    let theme = &app.theme;
     let Applying {
         effect,
         file,
         commands,
     } = app.session.export().applying();
-    let muted = app.theme.get(StyleRole::Muted);
-    let mut lines = wrapped(&effect, width, app.theme.get(StyleRole::Base));
+
+    let mut lines = wrapped(&effect, width, theme.get(StyleRole::Base));
     if !commands.is_empty() {
-        lines.extend(wrapped(
-            &format!("With the export in {file}, run:"),
-            width,
-            muted,
-        ));
+        let introduction = format!("With the export in {file}, run:");
+        lines.extend(wrapped(&introduction, width, theme.get(StyleRole::Muted)));
     }
     for command in commands {
-        lines.extend(after_symbol(
-            "$",
-            wrapped(
-                &command,
-                width.saturating_sub(2),
-                app.theme.get(StyleRole::Title),
-            ),
-        ));
+        let command_lines = wrapped(
+            &command,
+            width.saturating_sub(2),
+            theme.get(StyleRole::Title),
+        );
+        lines.extend(after_symbol("$", command_lines));
     }
     lines
 }

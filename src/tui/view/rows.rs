@@ -1,105 +1,155 @@
-//! The lines of each kind of row.
+//! Builds the lines for each kind of row in a form.
 
 use ratatui::text::{Line, Span};
 use unicode_width::UnicodeWidthStr;
 
-use super::columns::{Columns, POINTER, label, pointed};
-use super::draw::{cells, fitted, indented, padded, wrapped};
-use super::{entry, field, review};
-use crate::finding::{KeyPath, Severity};
-use crate::preset::Key;
+use super::columns::{Columns, POINTER_WIDTH, row_label, with_pointer};
+use super::draw::{indented, padded, to_u16, truncated, wrapped};
+use super::{field, review, setup_item};
+use crate::finding::{Choice, Severity};
+use crate::preset::{Key, SetupItem};
 use crate::syntax::text;
 use crate::tui::action::Action;
 use crate::tui::app::App;
-use crate::tui::form::{Choices, FormRow};
-use crate::tui::hits::ClickTarget;
+use crate::tui::form::{Choices, Form, FormRow};
+use crate::tui::hits::{ClickTarget, ClickableLine};
 use crate::tui::theme::{StyleRole, symbol};
+
+/// An explanation below a row is indented by this many columns.
+const EXPLANATION_INDENT: usize = 5;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Density {
+    /// Each answer to a question is explained below it, and blank lines separate the sections.
     Roomy,
+    /// Each answer takes one line, and there are no blank lines.
     Tight,
 }
 
+/// Returns the lines of the form's row at `row_index`, each with what a click on it reaches.
 pub fn lines(
     app: &App,
-    index: usize,
+    row_index: usize,
     columns: Columns,
     density: Density,
-) -> Vec<(Line<'static>, ClickTarget)> {
-    let (form, row) = (&app.form, app.form.rows[index]);
-    let room = columns.width.saturating_sub(POINTER + 1);
-    let lines = match row {
-        _ if row.stage().is_some() => Vec::new(),
+) -> Vec<ClickableLine> {
+    if let FormRow::Question(key) = app.form.rows[row_index] {
+        return question_lines(app, row_index, key, columns, density);
+    }
+
+    let mut lines = Vec::new();
+    if density == Density::Roomy && starts_a_section(&app.form, row_index) {
+        lines.push(ClickableLine::new(Line::default(), ClickTarget::Blank));
+    }
+    for line in text_of_row(app, row_index, columns) {
+        lines.push(ClickableLine::new(line, ClickTarget::Row(row_index)));
+    }
+    lines
+}
+
+/// Says whether a blank line should separate the row at `row_index` from the row above.
+fn starts_a_section(form: &Form, row_index: usize) -> bool {
+    if row_index == 0 {
+        return false;
+    }
+    match form.rows[row_index] {
+        // A script is drawn in another pane, so it needs no blank line after it.
+        FormRow::Heading(_) | FormRow::More => form.rows[row_index - 1].stage().is_none(),
+        // The unavailable fields share a section with the optional ones, if there are any.
+        FormRow::Unavailable => form.more.is_empty(),
+        _ => false,
+    }
+}
+
+/// Returns the lines of any row but a question. There are none for a row that is drawn elsewhere.
+fn text_of_row(app: &App, row_index: usize, columns: Columns) -> Vec<Line<'static>> {
+    let row = app.form.rows[row_index];
+    let width = columns.width.saturating_sub(POINTER_WIDTH + 1);
+
+    match row {
+        // A script has a pane of its own, and these buttons stand in the border.
+        FormRow::Field(_) if row.stage().is_some() => Vec::new(),
         FormRow::Continue | FormRow::Deliver(_) => Vec::new(),
-        FormRow::Question(key) => return question(app, index, key, columns, density),
+        // The answers to a question are clicked one by one, so `question_lines` builds them.
+        FormRow::Question(_) => Vec::new(),
+
         FormRow::Heading(text) => {
             vec![Line::styled(
                 format!(" {text}"),
                 app.theme.get(StyleRole::Title),
             )]
         }
-        FormRow::Field(place) => field::lines(app, head(app, index, columns), place, columns),
+        FormRow::Field(address) => {
+            field::lines(app, row_head(app, row_index, columns), address, columns)
+        }
         FormRow::ContentFrom(_) => {
-            vec![field::choice(app, head(app, index, columns), row, columns)]
+            let head = row_head(app, row_index, columns);
+            vec![field::choice_line(app, head, row, columns)]
         }
         FormRow::Summary(step) => {
-            vec![head(app, index, columns) + review::summary(app, step, columns.value_width())]
+            let summary = review::step_summary(app, step, columns.value_width());
+            vec![row_head(app, row_index, columns) + summary]
         }
-        FormRow::Finding(_) => vec![review::finding(app, index, room)],
-        FormRow::Applying => indented(POINTER.into(), review::applying(app, room)).collect(),
-        FormRow::AddFile => vec![pointed(app, index, "Add a file…", StyleRole::Base)],
-        FormRow::Entry(entry) => {
-            let mut line = head(app, index, columns);
-            let from = field::base_of(app, &entry.path())
-                .map(|file| format!(" · {file}"))
-                .unwrap_or_default();
-            let summary = entry::summary(
-                app,
-                entry,
-                columns.value_width().saturating_sub(cells(from.width())),
-            );
-            line.extend(summary);
-            if !from.is_empty() {
-                line.push_span(from);
-                line.spans
-                    .iter_mut()
-                    .skip(3)
-                    .for_each(|span| span.style = app.theme.get(StyleRole::Muted));
-            }
-            vec![line]
+        FormRow::Finding(_) => vec![review::finding_line(app, row_index, width)],
+        FormRow::Applying => {
+            indented(POINTER_WIDTH.into(), review::how_to_apply(app, width)).collect()
         }
-        FormRow::Button(action) => {
-            let key = Span::styled(
-                format!("  {}", app.key(action)),
-                app.theme.get(StyleRole::Muted),
-            );
-            vec![pointed(app, index, button_label(action), StyleRole::Base) + key]
-        }
-        FormRow::More if form.shows_more => vec![pointed(app, index, "− fewer", StyleRole::Muted)],
-        FormRow::More => {
-            let text = format!("+ {} more: {}", form.more.len(), names(&form.more));
-            vec![pointed(app, index, &fitted(&text, room), StyleRole::Muted)]
-        }
-        FormRow::Unavailable => unavailable(app, index, room),
+        FormRow::AddFile => vec![with_pointer(app, row_index, "Add a file…", StyleRole::Base)],
+        FormRow::Entry(item) => vec![setup_item_line(app, row_index, item, columns)],
+        FormRow::Button(action) => vec![button_line(app, row_index, action)],
+        FormRow::More => vec![optional_fields_line(app, row_index, width)],
+        FormRow::Unavailable => unavailable_fields_lines(app, row_index, width),
+    }
+}
+
+/// Builds all that stands before a row's value: the pointer, the label and a finding's symbol.
+fn row_head(app: &App, row_index: usize, columns: Columns) -> Line<'static> {
+    let row = app.form.rows[row_index];
+    let label = padded(&row_label(app, row), columns.label_width);
+    with_pointer(app, row_index, &label, StyleRole::Base) + finding_symbol(app, row)
+}
+
+/// Returns the symbol of the worst finding about the row, or blank space of the same width.
+fn finding_symbol(app: &App, row: FormRow) -> Span<'static> {
+    if let Some(path) = row.path()
+        && let Some(worst) = app.findings_at(&path).first()
+    {
+        let text = format!(" {} ", symbol(worst.severity));
+        return Span::styled(text, app.theme.severity_style(worst.severity));
+    }
+    Span::raw("   ")
+}
+
+/// Builds the line of a recipe, a block or an element. If the item comes from a base preset, its
+/// summary is dim and is followed by that file's name.
+fn setup_item_line(
+    app: &App,
+    row_index: usize,
+    item: SetupItem,
+    columns: Columns,
+) -> Line<'static> {
+    let mut line = row_head(app, row_index, columns);
+    let Some(base_file) = field::base_file_name(app, &item.path()) else {
+        line.extend(setup_item::summary(app, item, columns.value_width()));
+        return line;
     };
-    let is_set_apart = index > 0
-        && match row {
-            FormRow::Unavailable => form.more.is_empty(),
-            _ => {
-                matches!(row, FormRow::Heading(_) | FormRow::More)
-                    && form.rows[index - 1].stage().is_none()
-            }
-        };
-    let gap =
-        (is_set_apart && density == Density::Roomy).then(|| (Line::default(), ClickTarget::Blank));
-    gap.into_iter()
-        .chain(
-            lines
-                .into_iter()
-                .map(|line| (line, ClickTarget::Row(index))),
-        )
-        .collect()
+
+    let muted = app.theme.get(StyleRole::Muted);
+    let suffix = format!(" · {base_file}");
+    let summary_width = columns.value_width().saturating_sub(to_u16(suffix.width()));
+    for span in setup_item::summary(app, item, summary_width) {
+        line.push_span(span.style(muted));
+    }
+    line + Span::styled(suffix, muted)
+}
+
+/// Builds the line of a button in the list, with the key that does the same.
+fn button_line(app: &App, row_index: usize, action: Action) -> Line<'static> {
+    let key = Span::styled(
+        format!("  {}", app.key(action)),
+        app.theme.get(StyleRole::Muted),
+    );
+    with_pointer(app, row_index, button_label(action), StyleRole::Base) + key
 }
 
 fn button_label(action: Action) -> &'static str {
@@ -113,107 +163,110 @@ fn button_label(action: Action) -> &'static str {
     }
 }
 
-/// Everything before the value.
-fn head(app: &App, index: usize, columns: Columns) -> Line<'static> {
-    let row = app.form.rows[index];
-    let label = pointed(
-        app,
-        index,
-        &padded(&label(app, row), columns.label),
-        StyleRole::Base,
-    );
-    label + row.path().map_or(Span::raw("   "), |path| mark(app, &path))
-}
-
-fn mark(app: &App, path: &KeyPath) -> Span<'static> {
-    app.findings_at(path)
-        .first()
-        .map_or(Span::raw("   "), |finding| {
-            Span::styled(
-                format!(" {} ", symbol(finding.severity)),
-                app.theme.of_severity(finding.severity),
-            )
-        })
-}
-
-fn question(
+/// Lists the answers to the question about `key`. A click on an answer chooses that answer.
+fn question_lines(
     app: &App,
-    index: usize,
+    row_index: usize,
     key: Key,
     columns: Columns,
     density: Density,
-) -> Vec<(Line<'static>, ClickTarget)> {
-    let (muted, warning) = (
-        app.theme.get(StyleRole::Muted),
-        app.theme.get(StyleRole::Warning),
-    );
-    let (choices, width) = (
-        Choices::of(key.into(), app.session.document()),
-        columns.width.saturating_sub(6),
-    );
+) -> Vec<ClickableLine> {
+    let choices = Choices::of(key.into(), app.session.document());
+
     let mut lines = Vec::new();
     for (position, choice) in choices.all.iter().enumerate() {
-        let mut head = if choices.chosen == Some(position) {
-            pointed(app, index, &format!("● {}", choice.label), StyleRole::Title)
+        let mut answer = if choices.chosen == Some(position) {
+            with_pointer(
+                app,
+                row_index,
+                &format!("● {}", choice.label),
+                StyleRole::Title,
+            )
         } else {
             Line::raw(format!("   ○ {}", choice.label))
         };
-        let obstacle = app.form.obstacle_to(choice);
-        let mut below = Vec::new();
-        if density == Density::Roomy {
-            let reason =
-                obstacle.map(|reason| format!("{} {}", symbol(Severity::Warning), app.say(reason)));
-            below.extend(wrapped(choice.about, width, muted));
-            below.extend(wrapped(&reason.unwrap_or_default(), width, warning));
-        } else if obstacle.is_some() {
-            head.push_span(Span::styled("  not with this preset", muted.italic()));
+        if density == Density::Tight && app.form.obstacle_to(choice).is_some() {
+            let style = app.theme.get(StyleRole::Muted).italic();
+            answer.push_span(Span::styled("  not with this preset", style));
         }
-        let own = [head].into_iter().chain(indented(5, below));
-        lines.extend(own.map(|line| (line, ClickTarget::Choice(key, choice))));
+
+        let target = ClickTarget::Choice(key, choice);
+        lines.push(ClickableLine::new(answer, target));
+        if density == Density::Roomy {
+            let explanation = explain_answer(app, choice, columns.width.saturating_sub(6));
+            for line in indented(EXPLANATION_INDENT, explanation) {
+                lines.push(ClickableLine::new(line, target));
+            }
+        }
     }
     lines
 }
 
-fn unavailable(app: &App, index: usize, room: u16) -> Vec<Line<'static>> {
-    let form = &app.form;
-    let count = form.unavailable.len();
-    if !form.shows_reasons {
-        let text = format!("+ {count} cannot apply here: {}", names(&form.unavailable));
-        return vec![pointed(app, index, &fitted(&text, room), StyleRole::Muted)];
+/// Says what an answer means, and why it would be refused if it would.
+fn explain_answer(app: &App, choice: &Choice, width: u16) -> Vec<Line<'static>> {
+    let mut lines = wrapped(choice.about, width, app.theme.get(StyleRole::Muted));
+    if let Some(reason) = app.form.obstacle_to(choice) {
+        let warning = format!("{} {}", symbol(Severity::Warning), app.say(reason));
+        lines.extend(wrapped(&warning, width, app.theme.get(StyleRole::Warning)));
     }
-    let mut lines = vec![pointed(
+    lines
+}
+
+/// Builds the line that shows or hides the optional fields. While they are hidden, it names them.
+fn optional_fields_line(app: &App, row_index: usize, width: u16) -> Line<'static> {
+    let form = &app.form;
+    if form.shows_more {
+        return with_pointer(app, row_index, "− fewer", StyleRole::Muted);
+    }
+
+    let text = format!("+ {} more: {}", form.more.len(), list_labels(&form.more));
+    with_pointer(app, row_index, &truncated(&text, width), StyleRole::Muted)
+}
+
+/// Names the fields that this preset cannot use. Once the row is opened, it gives the reasons too.
+fn unavailable_fields_lines(app: &App, row_index: usize, width: u16) -> Vec<Line<'static>> {
+    let form = &app.form;
+    let summary = format!("{} cannot apply here", form.unavailable.len());
+    if !form.shows_reasons {
+        let text = format!("+ {summary}: {}", list_labels(&form.unavailable));
+        return vec![with_pointer(
+            app,
+            row_index,
+            &truncated(&text, width),
+            StyleRole::Muted,
+        )];
+    }
+
+    let mut lines = vec![with_pointer(
         app,
-        index,
-        &format!("− {count} cannot apply here"),
+        row_index,
+        &format!("− {summary}"),
         StyleRole::Muted,
     )];
-    for alike in form
+    let rows_by_reason = form
         .unavailable
-        .chunk_by(|a, b| form.obstacle(*a) == form.obstacle(*b))
-    {
-        let text = format!(
-            "{}: {}.",
-            names(alike),
-            form.obstacle(alike[0])
-                .map(|reason| app.say(reason))
-                .unwrap_or_default()
+        .chunk_by(|above, below| form.obstacle(*above) == form.obstacle(*below));
+    for rows in rows_by_reason {
+        let reason = form
+            .obstacle(rows[0])
+            .map(|reason| app.say(reason))
+            .unwrap_or_default();
+        let text = format!("{}: {reason}.", list_labels(rows));
+        let explanation = wrapped(
+            &text,
+            width.saturating_sub(2),
+            app.theme.get(StyleRole::Muted),
         );
-        lines.extend(indented(
-            5,
-            wrapped(
-                &text,
-                room.saturating_sub(2),
-                app.theme.get(StyleRole::Muted),
-            ),
-        ));
+        lines.extend(indented(EXPLANATION_INDENT, explanation));
     }
     lines
 }
 
-fn names(rows: &[FormRow]) -> String {
-    let names = rows.iter().filter_map(|row| match row {
-        FormRow::Entry(entry) => Some(entry.label()),
-        _ => row.address().map(|place| place.field().label),
+/// Joins the labels of the fields and set-up items among `rows` with commas.
+fn list_labels(rows: &[FormRow]) -> String {
+    let labels = rows.iter().filter_map(|row| match row {
+        FormRow::Entry(item) => Some(item.label()),
+        _ => row.address().map(|address| address.field().label),
     });
-    text::join(names, ", ")
+    text::join(labels, ", ")
 }

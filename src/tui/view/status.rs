@@ -1,8 +1,9 @@
-//! The lines below the panes: the last action's result, or else the finding that matters most.
+//! Builds the lines below the panes. They show the result of the last action, or else the finding
+//! that matters most.
 
 use ratatui::text::{Line, Span};
 
-use super::draw::{after_symbol, at_most, indented, wrapped};
+use super::draw::{after_symbol, indented, limit_lines, wrapped};
 use crate::finding::{Finding, Rule, Severity};
 use crate::tui::action::Action;
 use crate::tui::app::{App, Awaited, Notice};
@@ -11,113 +12,143 @@ use crate::tui::step::{WizardStep, label_of};
 use crate::tui::theme::{StyleRole, symbol};
 use crate::tui::vocabulary::Worded;
 
-/// It has lines of its own, so that no other message takes its place.
+/// Returns the warning that no draft can be written, or no lines if all is well. The warning has
+/// lines of its own, so that no other message replaces it.
 pub fn draft_warning(app: &App, width: u16) -> Vec<Line<'static>> {
     let Some(fault) = &app.draft_fault else {
         return Vec::new();
     };
-    let save = app.settings.keys.of(Action::Save, KeyMode::Typing);
-    let text = format!("! No draft is being kept, so save with {save}: {fault}");
-    at_most(
-        2,
-        wrapped(&text, width, app.theme.get(StyleRole::Warning)),
-        width,
-    )
+
+    let save_key = app.settings.keys.of(Action::Save, KeyMode::Typing);
+    let text = format!("! No draft is being kept, so save with {save_key}: {fault}");
+    let lines = wrapped(&text, width, app.theme.get(StyleRole::Warning));
+    limit_lines(2, lines, width)
 }
 
-pub fn lines(app: &App, width: u16, most: usize) -> Vec<Line<'static>> {
-    let (text, role) = match &app.message {
-        Some(Notice::Done(text)) => (text.clone(), StyleRole::Success),
-        Some(Notice::Hint(text)) => (text.clone(), StyleRole::Muted),
-        Some(Notice::Caution(text)) => (format!("! {text}"), StyleRole::Warning),
-        Some(Notice::Fault(text)) => (format!("✗ {text}"), StyleRole::Error),
-        None if app.start.is_some() => return Vec::new(),
-        None if matches!(app.request, Some((_, Awaited::Cluster))) => {
-            let leave = app.key(Action::Leave);
-            let text = format!("Asking aws about the cluster. Go on meanwhile; {leave} gives up.");
-            (text, StyleRole::Accent)
+/// Returns the status lines, which show the most urgent thing that the wizard has to say.
+pub fn lines(app: &App, width: u16, max_lines: usize) -> Vec<Line<'static>> {
+    let is_waiting_for_aws = matches!(app.request, Some((_, Awaited::Cluster)));
+
+    let (text, role) = if let Some(notice) = &app.message {
+        notice_text(notice)
+    } else if app.start.is_some() {
+        return Vec::new();
+    } else if is_waiting_for_aws {
+        let leave_key = app.key(Action::Leave);
+        let text = format!("Asking aws about the cluster. Go on meanwhile; {leave_key} gives up.");
+        (text, StyleRole::Accent)
+    } else if let Some(finding) = app.foremost_finding() {
+        return finding_lines(app, finding, width, max_lines);
+    } else {
+        readiness(app)
+    };
+    limit_lines(max_lines, wrapped(&text, width, app.theme.get(role)), width)
+}
+
+fn notice_text(notice: &Notice) -> (String, StyleRole) {
+    match notice {
+        Notice::Done(text) => (text.clone(), StyleRole::Success),
+        Notice::Hint(text) => (text.clone(), StyleRole::Muted),
+        Notice::Caution(text) => (format!("! {text}"), StyleRole::Warning),
+        Notice::Fault(text) => (format!("✗ {text}"), StyleRole::Error),
+    }
+}
+
+/// Says how near the preset is to being exported. This is shown while no finding is due.
+fn readiness(app: &App) -> (String, StyleRole) {
+    let mut problems = app.session.findings();
+    problems.retain(|finding| finding.severity != Severity::Note);
+
+    let missing_fields = labels_of_missing_fields(app, &problems);
+    if !missing_fields.is_empty() {
+        let text = format!("Still to answer: {}.", missing_fields.join(", "));
+        return (text, StyleRole::Muted);
+    }
+
+    // A preset is called ready only after it has passed every check.
+    if app.session.awaits_syntax_check() || !problems.is_empty() {
+        return (String::new(), StyleRole::Muted);
+    }
+    if app.session.export().text.is_empty() {
+        let text = "Nothing to export yet: EKS supplies all that these nodes are to do.";
+        return (text.to_owned(), StyleRole::Muted);
+    }
+    ("✓ Ready to export.".to_owned(), StyleRole::Success)
+}
+
+fn labels_of_missing_fields(app: &App, findings: &[&Finding]) -> Vec<String> {
+    let mut labels = Vec::new();
+    for finding in findings {
+        if finding.rule == Rule::MissingValue
+            && let Some(path) = finding.key()
+        {
+            labels.push(label_of(&app.form.path_shown_for(path)));
         }
-        None => match app.foremost_finding() {
-            Some(finding) => return described(app, finding, width, most),
-            None => standing(app),
-        },
-    };
-    at_most(most, wrapped(&text, width, app.theme.get(role)), width)
+    }
+    labels.dedup();
+    labels
 }
 
-/// Where the preset stands when no finding is due. Only what has been checked is called ready.
-fn standing(app: &App) -> (String, StyleRole) {
-    let mut open = app.session.findings();
-    open.retain(|finding| finding.severity != Severity::Note);
-    let mut missing: Vec<_> = open
-        .iter()
-        .filter(|finding| finding.rule == Rule::MissingValue)
-        .filter_map(|finding| Some(label_of(&app.form.path_shown_for(finding.key()?))))
-        .collect();
-    missing.dedup();
-    let text = if !missing.is_empty() {
-        format!("Still to answer: {}.", missing.join(", "))
-    } else if app.session.awaits_syntax_check() || !open.is_empty() {
-        String::new()
-    } else if app.session.export().text.is_empty() {
-        "Nothing to export yet: EKS supplies all that these nodes are to do.".to_owned()
-    } else {
-        return ("✓ Ready to export.".to_owned(), StyleRole::Success);
-    };
-    (text, StyleRole::Muted)
-}
-
-fn described(app: &App, finding: &Finding, width: u16, most: usize) -> Vec<Line<'static>> {
-    let style = app.theme.of_severity(finding.severity);
+/// Shows a finding in at most `max_lines`: its message, and below that the advice.
+fn finding_lines(app: &App, finding: &Finding, width: u16, max_lines: usize) -> Vec<Line<'static>> {
     let worded = Worded::new(finding, app.keys_now());
-    let head = headline(finding, &worded.message);
-    let room = width.saturating_sub(2);
-    let mut lines = after_symbol(
-        symbol(finding.severity),
-        at_most(most - 1, wrapped(&head, room, style), room),
-    );
-    let fix = wrapped(
-        &advice(app, finding, &worded),
-        room,
-        app.theme.get(StyleRole::Base),
-    );
-    lines.extend(indented(2, at_most(most - lines.len(), fix, room)));
+    let text_width = width.saturating_sub(2);
 
-    let others = if app.form.step == WizardStep::Review {
-        0
-    } else {
-        app.due_findings().len() - 1
-    };
-    let counter = format!("  {}: {} more", app.key(Action::Findings), others);
-    if let Some(last) = lines.last_mut().filter(|_| others > 0)
-        && let Some(gap) = usize::from(width).checked_sub(last.width() + counter.len())
+    // The message leaves at least one line to the advice.
+    let style = app.theme.severity_style(finding.severity);
+    let message_lines = wrapped(&headline(finding, &worded.message), text_width, style);
+    let message_lines = limit_lines(max_lines - 1, message_lines, text_width);
+    let mut lines = after_symbol(symbol(finding.severity), message_lines);
+
+    let advice = advice_with_fix_key(app, finding, &worded);
+    let advice_lines = wrapped(&advice, text_width, app.theme.get(StyleRole::Base));
+    let advice_lines = limit_lines(max_lines - lines.len(), advice_lines, text_width);
+    lines.extend(indented(2, advice_lines));
+
+    // The review lists every finding, so it needs no counter.
+    if app.form.step != WizardStep::Review
+        && let Some(last_line) = lines.last_mut()
     {
-        let muted = app.theme.on_border(StyleRole::Muted);
-        last.push_span(Span::styled(" ".repeat(gap) + &counter, muted));
+        append_findings_counter(app, last_line, width);
     }
     lines
 }
 
-fn advice(app: &App, finding: &Finding, worded: &Worded) -> String {
-    let key = app.key(Action::Fix);
-    if key.is_empty() || app.session.with_fix(finding).is_none() {
-        return worded.advice();
+/// Adds the number of other findings at the right end of `line`, if there are any and it fits.
+fn append_findings_counter(app: &App, line: &mut Line<'static>, width: u16) {
+    let other_count = app.due_findings().len() - 1;
+    if other_count == 0 {
+        return;
     }
-    format!("{} Press {key} to apply it.", worded.advice())
+
+    let counter = format!("  {}: {other_count} more", app.key(Action::Findings));
+    if let Some(gap) = usize::from(width).checked_sub(line.width() + counter.len()) {
+        let muted = app.theme.on_border(StyleRole::Muted);
+        line.push_span(Span::styled(" ".repeat(gap) + &counter, muted));
+    }
 }
 
-/// The message after its field and line, unless it starts with the field itself.
+/// Returns the finding's advice. If the wizard can make the fix, the advice names the key for that.
+fn advice_with_fix_key(app: &App, finding: &Finding, worded: &Worded) -> String {
+    let fix_key = app.key(Action::Fix);
+    if fix_key.is_empty() || app.session.with_fix(finding).is_none() {
+        return worded.advice();
+    }
+    format!("{} Press {fix_key} to apply it.", worded.advice())
+}
+
+/// Puts the finding's field and line before its `message`, unless the message starts with that field.
 pub fn headline(finding: &Finding, message: &str) -> String {
-    let line = finding
-        .line()
-        .map(|line| format!(", line {}", line + 1))
-        .unwrap_or_default();
-    let field = finding
-        .key()
-        .filter(|key| !finding.message.starts_with_field(key))
-        .map(label_of);
-    let place = field
-        .map(|field| format!("{field}{line}: "))
-        .unwrap_or_default();
-    format!("{place}{message}")
+    let Some(path) = finding.key() else {
+        return message.to_owned();
+    };
+    if finding.message.starts_with_field(path) {
+        return message.to_owned();
+    }
+
+    let field = label_of(path);
+    match finding.line() {
+        Some(line_index) => format!("{field}, line {}: {message}", line_index + 1),
+        None => format!("{field}: {message}"),
+    }
 }

@@ -8,82 +8,120 @@ use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use crate::syntax::entry::indent_of;
 
-/// Starts a row that goes on from the one above.
+/// This mark starts a row that continues the row above.
 const CONTINUATION: &str = "↪ ";
 
-pub struct Wrapped {
-    /// The bytes of the line that each row shows. There is always one.
+pub struct WrappedLine {
+    /// Each range holds the bytes of the line that one row shows. There is at least one row.
     pub rows: Vec<Range<usize>>,
     indent: usize,
 }
 
-impl Wrapped {
-    /// The first row is `reserved` columns shorter, to leave room for a label.
-    pub fn new(line: &str, width: usize, reserved: usize) -> Self {
+impl WrappedLine {
+    /// Breaks `line` into rows of `width` columns. The first row leaves `label_width` columns free.
+    pub fn new(line: &str, width: usize, label_width: usize) -> Self {
         let indent = indent_of(line).min(width / 2);
-        let (mut rows, mut start, mut room) = (Vec::new(), 0, width.saturating_sub(reserved));
+        let mut rows = Vec::new();
+        let mut start = 0;
+        let mut row_width = width.saturating_sub(label_width);
+
         loop {
-            let end = start + length_of_row(&line[start..], room);
+            let end = start + bytes_in_first_row(&line[start..], row_width);
             rows.push(start..end);
             if end == line.len() {
                 return Self { rows, indent };
             }
-            (start, room) = (end, width.saturating_sub(indent + CONTINUATION.width()));
+            start = end;
+            row_width = width.saturating_sub(indent + CONTINUATION.width());
         }
     }
 
-    /// One of the rows, cut from `spans`, which join up to the line.
-    pub fn row(&self, number: usize, spans: &[Span], mark: Style) -> Line<'static> {
-        let (part, mut start, mut row) = (&self.rows[number], 0, Line::default());
-        if number > 0 {
-            row.push_span(Span::styled(" ".repeat(self.indent) + CONTINUATION, mark));
+    /// Cuts the row at `row_index` out of `spans`, which hold the whole line in its colours.
+    pub fn row(
+        &self,
+        row_index: usize,
+        spans: &[Span],
+        continuation_style: Style,
+    ) -> Line<'static> {
+        let mut row = Line::default();
+        if row_index > 0 {
+            let prefix = " ".repeat(self.indent) + CONTINUATION;
+            row.push_span(Span::styled(prefix, continuation_style));
         }
+
+        let row_bytes = &self.rows[row_index];
+        let mut span_start = 0;
         for span in spans {
-            let end = start + span.content.len();
-            let shown = part.start.max(start) - start..part.end.min(end).saturating_sub(start);
-            if let Some(text) = span.content.get(shown).filter(|text| !text.is_empty()) {
+            // These offsets count from the start of the span.
+            let from = row_bytes.start.saturating_sub(span_start);
+            let to = row_bytes
+                .end
+                .saturating_sub(span_start)
+                .min(span.content.len());
+            if let Some(text) = span.content.get(from..to)
+                && !text.is_empty()
+            {
                 row.push_span(Span::styled(text.to_owned(), span.style));
             }
-            start = end;
+            span_start += span.content.len();
         }
         row
     }
 }
 
-/// The bytes that fill `room`, up to a space if that wastes less than half. At least one character.
-fn length_of_row(text: &str, room: usize) -> usize {
-    if text.len() <= room {
+/// Returns how many bytes of `text` go into a row of `width` columns. The row ends after a space if
+/// that wastes less than half of the row.
+fn bytes_in_first_row(text: &str, width: usize) -> usize {
+    // No text has more columns than bytes, so most lines need not be measured.
+    if text.len() <= width {
         return text.len();
     }
-    let mut used = 0;
-    let overflow = text.char_indices().find(|(offset, character)| {
-        used += character.width().unwrap_or(0);
-        used > room && *offset > 0
-    });
-    let Some((end, _)) = overflow else {
+    let Some(overflow) = offset_of_overflow(text, width) else {
         return text.len();
     };
-    let after_space = text[..end].rfind(' ').map(|space| space + 1);
-    after_space
-        .filter(|after| *after > end / 2 && !text[..*after].trim().is_empty())
-        .unwrap_or(end)
+
+    if let Some(last_space) = text[..overflow].rfind(' ') {
+        let after_space = last_space + 1;
+        let is_only_indent = text[..after_space].trim().is_empty();
+        if after_space > overflow / 2 && !is_only_indent {
+            return after_space;
+        }
+    }
+    overflow
+}
+
+/// Returns the byte offset of the first character that does not fit in `width` columns. The very
+/// first character always counts as fitting, so that no row is empty.
+fn offset_of_overflow(text: &str, width: usize) -> Option<usize> {
+    let mut used_width = 0;
+    for (offset, character) in text.char_indices() {
+        used_width += character.width().unwrap_or(0);
+        if used_width > width && offset > 0 {
+            return Some(offset);
+        }
+    }
+    None
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    /// Wraps `line` at `width` columns, and returns the text of each row.
     fn rows(line: &str, width: usize) -> Vec<String> {
-        let wrapped = Wrapped::new(line, width, 0);
+        let wrapped = WrappedLine::new(line, width, 0);
+
+        // With two spans, a row has to be cut from more than one.
         let (first, second) = line.split_at(line.len().min(3));
-        let row = |number| wrapped.row(number, &[first.into(), second.into()], Style::new());
+        let spans = [first.into(), second.into()];
+
         (0..wrapped.rows.len())
-            .map(|number| row(number).to_string())
+            .map(|row_index| wrapped.row(row_index, &spans, Style::new()).to_string())
             .collect()
     }
 
     #[test]
-    fn rows_keep_the_indent_and_break_at_a_space_or_else_by_cells() {
+    fn rows_keep_the_indent_and_break_at_a_space_or_else_at_the_last_column() {
         assert_eq!(
             rows("  echo one three four", 12),
             ["  echo one ", "  ↪ three ", "  ↪ four"]

@@ -1,0 +1,109 @@
+//! Lists every row that a form can have. The form then decides which of them are in sight.
+
+use super::{FormRow, content, relevance};
+use crate::eks::Os;
+use crate::preset::{Document, FieldAddress, Key, Recipe, Scope, SetupItem};
+use crate::tui::action::Action;
+use crate::tui::session::Session;
+use crate::tui::step::WizardStep;
+
+/// Returns the step's question, then the rows that only this step has, and then its fields.
+pub fn rows_of_step(step: WizardStep, session: &Session) -> Vec<FormRow> {
+    let mut rows = Vec::new();
+    if let Some(key) = step.question() {
+        rows.push(FormRow::Question(key));
+    }
+    match step {
+        WizardStep::Cluster => {
+            rows.push(FormRow::Button(Action::AskAws));
+            rows.push(FormRow::Button(Action::LoadCluster));
+        }
+        WizardStep::Setup => rows.extend(setup_list_rows(session.document())),
+        WizardStep::Review => rows.extend(review_rows(session)),
+        _ => {}
+    }
+
+    let keys = step.keys();
+    let first_group_key = keys.iter().copied().find(|key| key.scope() == Scope::Group);
+    for key in keys {
+        if step == WizardStep::Cluster && Some(key) == first_group_key {
+            rows.push(FormRow::Heading("The group"));
+        }
+        rows.push(FormRow::Field(key.into()));
+        if key == Key::InstanceTypes && !session.export().target().is_raw() {
+            rows.push(FormRow::Button(Action::InstanceTypes));
+        }
+    }
+    rows
+}
+
+/// Returns the fields of a recipe, a block or an element.
+///
+/// A file or an archive has a field for each possible source of its content. Only `chosen_source` is
+/// listed, after the row that picks it. Another source is listed too if it holds a value.
+pub fn rows_of_setup_item(
+    item: SetupItem,
+    chosen_source: Option<FieldAddress>,
+    document: &Document,
+) -> Vec<FormRow> {
+    let sources = content::source_addresses(item);
+
+    let mut rows = Vec::new();
+    for address in item.addresses() {
+        if Some(address) == chosen_source {
+            rows.push(FormRow::ContentFrom(item));
+            rows.push(FormRow::Field(address));
+        } else if !sources.contains(&address) || relevance::is_set(address, document) {
+            rows.push(FormRow::Field(address));
+        }
+    }
+    rows
+}
+
+/// Returns the list of the Set-up step: every recipe, and then the operator's blocks and elements.
+fn setup_list_rows(document: &Document) -> Vec<FormRow> {
+    // The ticked recipes come first, in the order in which they run.
+    let ticked = document.recipes();
+    let unticked = Recipe::ALL.iter().filter(|recipe| !ticked.contains(recipe));
+    let mut rows = vec![FormRow::Heading("Recipes")];
+    for &recipe in ticked.iter().chain(unticked) {
+        rows.push(FormRow::Entry(SetupItem::Recipe(recipe)));
+    }
+
+    // The document's items start with the ticked recipes, which are listed already.
+    rows.push(FormRow::Heading("Your own"));
+    for item in document.entries().into_iter().skip(ticked.len()) {
+        rows.push(FormRow::Entry(item));
+    }
+
+    rows.push(FormRow::AddFile);
+    rows.push(FormRow::Button(Action::Add));
+    rows
+}
+
+/// Returns a summary of each other step, then the findings, and then how to apply the export if no
+/// error prevents that.
+fn review_rows(session: &Session) -> Vec<FormRow> {
+    let mut rows = Vec::new();
+    for &step in WizardStep::ALL {
+        if step != WizardStep::Review {
+            rows.push(FormRow::Summary(step));
+        }
+    }
+
+    let findings = session.findings();
+    if !findings.is_empty() {
+        rows.push(FormRow::Heading("Findings"));
+        rows.extend((0..findings.len()).map(FormRow::Finding));
+    }
+    if session.export().preset.os == Os::Al2 {
+        rows.push(FormRow::Button(Action::Migrate));
+    }
+
+    let has_errors = findings.iter().any(|finding| finding.is_error());
+    if !has_errors {
+        rows.push(FormRow::Heading("Applying it"));
+        rows.push(FormRow::Applying);
+    }
+    rows
+}

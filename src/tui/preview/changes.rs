@@ -1,0 +1,79 @@
+//! Writes the preview's comparison: what applying the export would do, and then a diff.
+
+use crate::syntax::{diff, text};
+use crate::tui::keys::KeysNow;
+use crate::tui::session::Session;
+use crate::tui::vocabulary::{Worded, say};
+use crate::{read, sync};
+
+/// Sentences wrap at this width, which is the least that the preview has beside the form.
+const SENTENCE_WIDTH: usize = 46;
+
+/// Compares the export with the file that the preset names, or else with the saved preset's export.
+pub fn describe(session: &Session, keys: KeysNow) -> String {
+    match session.change_to_its_file() {
+        Some(change) => describe_file_change(&change, keys),
+        None => describe_unsaved_changes(session, keys),
+    }
+}
+
+/// Compares the export with what the preset exported when it was last saved.
+fn describe_unsaved_changes(session: &Session, keys: KeysNow) -> String {
+    let saved_text = session.saved_export();
+    let export = session.export();
+    if saved_text == export.text {
+        return "The export is the same as that of the saved preset.\n".to_owned();
+    }
+
+    let effect = say(&sync::between_exports(&saved_text, export).reason, keys);
+    let effect = text::wrap(&effect, SENTENCE_WIDTH).join("\n");
+    let difference = diff::unified(&decoded(&saved_text), &decoded(&export.text));
+    format!("{effect}\n\n{difference}")
+}
+
+/// Decodes an export that is in base64, because its one long line would differ as a whole. Any other
+/// export comes back as it is.
+fn decoded(export_text: &str) -> String {
+    read::text_of(export_text.as_bytes()).unwrap_or_default()
+}
+
+/// Says what writing the export to the preset's file would do, and which lines would change.
+fn describe_file_change(change: &sync::FileChange, keys: KeysNow) -> String {
+    // The wizard edits one preset, so the change is about one node group.
+    let group = &change.groups[0];
+    let can_be_written = !change.has_errors() || group.needs_force;
+
+    let mut paragraphs = Vec::new();
+    for error in group.export.errors() {
+        paragraphs.push(format!("Error: {}", Worded::new(error, keys).message));
+    }
+    if can_be_written {
+        paragraphs.push(say(&group.verdict.reason, keys));
+        for other_group in &group.sharers {
+            let name = &other_group.name;
+            let effect = say(&other_group.verdict.reason, keys);
+            paragraphs.push(format!("The group {name} shares these keys. {effect}"));
+        }
+    }
+    if !group.taken_over.is_empty() {
+        let key_names = text::join(group.taken_over.iter().map(|taken| &taken.key), ", ");
+        paragraphs.push(format!("These keys are taken over: {key_names}."));
+    }
+
+    let difference = if can_be_written && change.is_stale() {
+        change.difference()
+    } else {
+        String::new()
+    };
+    format!("{}\n\n{difference}", wrap_paragraphs(&paragraphs))
+}
+
+fn wrap_paragraphs(paragraphs: &[String]) -> String {
+    let mut rows = Vec::new();
+    for paragraph in paragraphs {
+        for line in paragraph.lines() {
+            rows.extend(text::wrap(line, SENTENCE_WIDTH));
+        }
+    }
+    rows.join("\n")
+}

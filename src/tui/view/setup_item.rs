@@ -1,0 +1,89 @@
+//! Builds the text of one line in the list of the Set-up step: a recipe, a block or an element.
+
+use ratatui::text::{Line, Span};
+
+use super::draw::{to_u16, truncated};
+use crate::preset::{Document, Key, Recipe, SetupItem, Stage};
+use crate::syntax::{secrets, text};
+use crate::tui::app::App;
+use crate::tui::theme::StyleRole;
+
+/// Returns the item's name in the list. A recipe has a tick box, and an element is indented below
+/// its block.
+pub fn name(app: &App, item: SetupItem) -> String {
+    let document = app.session.document();
+    match item {
+        SetupItem::Recipe(_) => {
+            let is_ticked = document.has(item) && !document.is_off(item);
+            let tick_box = if is_ticked { "[x]" } else { "[ ]" };
+            format!("{tick_box} {}", item.label())
+        }
+        SetupItem::Element(..) => format!("  {}", item.label()),
+        SetupItem::Block(index) => {
+            let block_name = document.text(item.first());
+            if block_name.is_empty() {
+                format!("Block {}", index + 1)
+            } else {
+                format!("Block {block_name}")
+            }
+        }
+    }
+}
+
+/// Says in one line what the item holds, and whether it is switched off.
+pub fn summary(app: &App, item: SetupItem, width: u16) -> Line<'static> {
+    let document = app.session.document();
+    if !document.has(item) {
+        return Line::default();
+    }
+
+    let (prefix, role) = if is_switched_off(document, item) {
+        ("off: ", StyleRole::Muted)
+    } else {
+        ("", StyleRole::String)
+    };
+    let content = secrets::mask(&describe_content(document, item));
+    let content = truncated(&content, width.saturating_sub(to_u16(prefix.len())));
+
+    Span::styled(prefix, app.theme.get(StyleRole::Warning))
+        + Span::styled(content, app.theme.get(role))
+}
+
+/// Says whether the item is switched off, by itself or together with its block.
+fn is_switched_off(document: &Document, item: SetupItem) -> bool {
+    if document.is_off(item) {
+        return true;
+    }
+    match item {
+        SetupItem::Element(block_index, ..) => document.is_off(SetupItem::Block(block_index)),
+        SetupItem::Recipe(_) | SetupItem::Block(_) => false,
+    }
+}
+
+/// Describes a private CA by its number of certificates, a block by its stage, and any other item
+/// by its first field that is filled in.
+fn describe_content(document: &Document, item: SetupItem) -> String {
+    if item == SetupItem::Recipe(Recipe::PrivateCa) {
+        let pem = document.text(Key::Certificates);
+        let certificate_count = pem.matches("BEGIN CERTIFICATE").count();
+        if certificate_count > 0 {
+            return text::count(certificate_count, "certificate");
+        }
+    }
+
+    if let SetupItem::Block(_) = item {
+        let stage = document
+            .text(item.at("stage"))
+            .parse()
+            .unwrap_or(Stage::Pre);
+        return format!("runs {}", stage.label().to_lowercase());
+    }
+
+    for address in item.addresses() {
+        let value = document.text(address);
+        if !value.is_empty() {
+            return value.trim().replace('\n', ", ");
+        }
+    }
+    String::new()
+}
