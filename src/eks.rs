@@ -1,4 +1,15 @@
-//! Facts about EKS as tables, and the rules about one value.
+//! Facts about EKS as tables, and the checks of single values.
+//!
+//! Nothing here reads a file or knows a preset's layout, so presets and other people's files are
+//! held to the same facts.
+//!
+//! - `cell`, `target`, `version`, `image`, `releases` and `instance` describe what a node runs on:
+//!   its OS, its AMI, its Kubernetes version and its instance type.
+//! - `kubelet`, `bootstrap`, `nodeconfig` and `bottlerocket` list the settings that each program on
+//!   a node accepts. They describe a value with a [`shape::Shape`], and `shape` checks data against it.
+//! - `ids`, `host` and `label` each check one typed value, and return the value or a finding.
+//! - `defaults`, `al2`, `commands` and `feature_gates` hold further facts that the rules look up.
+//! - `scaffolding` names the files and lines that nodesmith adds to user data.
 
 pub mod al2;
 pub mod bootstrap;
@@ -26,36 +37,42 @@ pub use image::{AmiNaming, Architecture, Image, PublishedAmi, Release, Spelling,
 pub use target::Target;
 pub use version::{AmiRelease, Kubernetes};
 
-/// The most user data that EC2 takes, before base64.
+/// EC2 accepts at most this many bytes of user data, counted before base64.
 pub const USER_DATA_LIMIT: usize = 16_384;
 
-/// How everything that we write starts, and how we know it again.
+/// Everything that nodesmith writes starts with these words, and is recognised by them later.
 pub const SIGNATURE: &str = "Written by nodesmith";
 
-/// Whether a file or a script names us as its author, below any headers of its format.
+/// Says whether a file or a script names nodesmith as its author in one of its first lines.
 pub fn is_signed(text: &str) -> bool {
     top_lines(text).any(is_signature)
 }
 
-/// Whether the comment that opens a tool's file does. User data of ours in a file of the team's may
-/// stand as near the top.
+/// Says whether the comment that opens a tool's file names nodesmith as the author.
+///
+/// This is stricter than [`is_signed`], because a team's own file may hold signed user data just as
+/// near its top.
 pub fn has_our_header(file: &str) -> bool {
-    let is_no_code = |line: &&str| line.starts_with('#') || matches!(line.trim(), "" | "---");
-    top_lines(file).take_while(is_no_code).any(is_signature)
+    top_lines(file)
+        .take_while(|line| line.starts_with('#') || matches!(line.trim(), "" | "---"))
+        .any(is_signature)
 }
 
+/// Returns the first few lines of a text, which is where a signature can stand.
 fn top_lines(text: &str) -> impl Iterator<Item = &str> {
     const HEADER_LINES: usize = 8;
-    // A plan is one line of megabytes, and is asked about once for each of its groups.
+    // A Terraform plan is one line of megabytes, and is searched once for each of its groups.
     const HEADER_BYTES: usize = 16 << 10;
+
     text[..text.floor_char_boundary(HEADER_BYTES)]
         .lines()
         .take(HEADER_LINES)
 }
 
-/// Whether a line near the top of a text shows that we wrote it.
+/// Says whether a line near the top of a text shows that nodesmith wrote the text.
 pub fn is_signature(line: &str) -> bool {
-    line.strip_prefix("# ")
-        .is_some_and(|comment| comment.starts_with(SIGNATURE))
-        || line.ends_with("boundary=\"NODESMITH\"")
+    let is_signed_comment = line
+        .strip_prefix("# ")
+        .is_some_and(|comment| comment.starts_with(SIGNATURE));
+    is_signed_comment || line.ends_with("boundary=\"NODESMITH\"")
 }

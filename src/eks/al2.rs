@@ -6,7 +6,7 @@ pub const KUBELET_CONFIG: &str = "/etc/kubernetes/kubelet/kubelet-config.json";
 pub const CONTAINERD_CONFIG: &str = "/etc/containerd/config.toml";
 pub const CONTAINERD_TEMPLATE: &str = "/etc/eks/containerd/containerd-config.toml";
 
-/// What `bootstrap.sh` sets in the kubelet's config file, whatever was there.
+/// `bootstrap.sh` sets these keys in the kubelet's config file, whatever the file held before.
 pub const OVERWRITTEN_KEYS: [&str; 5] = [
     "clusterDNS",
     "evictionHard",
@@ -15,43 +15,93 @@ pub const OVERWRITTEN_KEYS: [&str; 5] = [
     "maxPods",
 ];
 
-/// A path, what AL2023 does about it, and what to use there.
-#[rustfmt::skip]
-const IDIOMS: [(&str, &str, &str); 6] = [
-    (KUBELET_CONFIG, "has no kubelet-config.json, since nodeadm writes config.json", "set the keys under kubelet.config in a NodeConfig"),
-    (CONTAINERD_TEMPLATE, "has no containerd template, since nodeadm writes the config", "use containerd.config in a NodeConfig"),
-    ("/etc/eks/bootstrap.sh", "does not use bootstrap.sh, since nodeadm joins the node", "set the options in a NodeConfig"),
-    ("/etc/eks/max-pods-calculator.sh", "has no max-pods-calculator.sh", "use kubelet.maxPodsExpression in a NodeConfig"),
-    ("/etc/docker/daemon.json", "runs no Docker for its pods", "use containerd.config in a NodeConfig"),
-    ("/etc/systemd/system/kubelet.service.d/10-kubelet-args.conf", "has no such drop-in", "use kubelet.flags in a NodeConfig"),
+/// A file that scripts for AL2 use, and that has no effect on AL2023.
+struct ObsoleteFile {
+    path: &'static str,
+    /// These words complete a sentence that starts with "AL2023".
+    on_al2023: &'static str,
+    advice: &'static str,
+}
+
+const OBSOLETE_FILES: [ObsoleteFile; 6] = [
+    ObsoleteFile {
+        path: KUBELET_CONFIG,
+        on_al2023: "has no kubelet-config.json, since nodeadm writes config.json",
+        advice: "set the keys under kubelet.config in a NodeConfig",
+    },
+    ObsoleteFile {
+        path: CONTAINERD_TEMPLATE,
+        on_al2023: "has no containerd template, since nodeadm writes the config",
+        advice: "use containerd.config in a NodeConfig",
+    },
+    ObsoleteFile {
+        path: "/etc/eks/bootstrap.sh",
+        on_al2023: "does not use bootstrap.sh, since nodeadm joins the node",
+        advice: "set the options in a NodeConfig",
+    },
+    ObsoleteFile {
+        path: "/etc/eks/max-pods-calculator.sh",
+        on_al2023: "has no max-pods-calculator.sh",
+        advice: "use kubelet.maxPodsExpression in a NodeConfig",
+    },
+    ObsoleteFile {
+        path: "/etc/docker/daemon.json",
+        on_al2023: "runs no Docker for its pods",
+        advice: "use containerd.config in a NodeConfig",
+    },
+    ObsoleteFile {
+        path: "/etc/systemd/system/kubelet.service.d/10-kubelet-args.conf",
+        on_al2023: "has no such drop-in",
+        advice: "use kubelet.flags in a NodeConfig",
+    },
 ];
 
-/// What AL2023 makes of a command that was written for AL2, and what to do instead.
+/// Recognises a command that works only on AL2.
+///
+/// Returns how AL2023 differs, as words that follow "AL2023", and what to do instead.
 pub fn idiom(command: &Command) -> Option<(&'static str, &'static str)> {
-    let only_looks = ["echo", "printf", "test", "ls", "grep"].contains(&command.program());
-    // After a `cd`, the config goes by its name alone.
-    let is_named = |word: &str, path: &str| {
-        word == path || (path == KUBELET_CONFIG && word == "kubelet-config.json")
-    };
-    let touches = |path: &str| {
-        command.written().contains(&path)
-            || (!only_looks && command.words.iter().any(|word| is_named(word, path)))
-    };
-    let is_drop_in = command
-        .written()
-        .iter()
-        .any(|path| path.contains("kubelet.service.d") || path.ends_with("/kubelet"));
-    let content = command.printed().map(|(_, text)| text).unwrap_or_default();
-    if is_drop_in && content.contains("KUBELET_EXTRA_ARGS=") && !content.contains("ExecStart") {
+    if writes_kubelet_extra_args(command) {
         return Some((
             "starts the kubelet with nodeadm's arguments and not KUBELET_EXTRA_ARGS",
             "use kubelet.flags in a NodeConfig, written to /etc/eks/nodeadm.d if it is computed",
         ));
     }
-    // Docker can be installed beside containerd, for builds.
-    let is_own_docker = |path: &str| path.contains("docker") && command.program() != "jq";
-    IDIOMS
+
+    for file in &OBSOLETE_FILES {
+        // An operator can install Docker beside containerd, for builds. Only `jq` shows that a
+        // script expects the AMI's own Docker config to be there.
+        let may_be_operators_docker = file.path.contains("docker") && command.program() != "jq";
+        if uses_file(command, file.path) && !may_be_operators_docker {
+            return Some((file.on_al2023, file.advice));
+        }
+    }
+    None
+}
+
+/// Says whether the command sets `KUBELET_EXTRA_ARGS` for the kubelet's unit, and gives the unit no
+/// `ExecStart` that could read it.
+fn writes_kubelet_extra_args(command: &Command) -> bool {
+    let writes_drop_in = command
+        .written()
         .iter()
-        .find(|(path, ..)| touches(path) && !is_own_docker(path))
-        .map(|(_, what, instead)| (*what, *instead))
+        .any(|path| path.contains("kubelet.service.d") || path.ends_with("/kubelet"));
+    let content = command.printed().map(|(_, text)| text).unwrap_or_default();
+    writes_drop_in && content.contains("KUBELET_EXTRA_ARGS=") && !content.contains("ExecStart")
+}
+
+/// Says whether the command writes, edits or runs the file at `path`.
+fn uses_file(command: &Command, path: &str) -> bool {
+    if command.written().contains(&path) {
+        return true;
+    }
+    let only_looks = ["echo", "printf", "test", "ls", "grep"].contains(&command.program());
+    if only_looks {
+        return false;
+    }
+
+    // After a `cd`, a script names the kubelet's config without its folder.
+    command
+        .words
+        .iter()
+        .any(|word| word == path || (path == KUBELET_CONFIG && word == "kubelet-config.json"))
 }

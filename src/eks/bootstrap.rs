@@ -3,46 +3,46 @@
 use std::sync::LazyLock;
 
 use super::{Kubernetes, Os};
-use crate::finding::{Finding, KeyPath, Message, Rule, message, short};
+use crate::finding::{Finding, KeyPath, Rule, message, short};
 use crate::syntax::text;
 
 struct ScriptOption {
-    /// With its dashes.
+    /// The option's name includes its leading dashes.
     name: &'static str,
-    /// The OSes whose script has it.
+    /// The bootstrap scripts of these OSes have the option.
     oses: &'static [Os],
-    /// The key of a preset that says the same.
+    /// This key of a preset sets the same thing as the option.
     preset_key: Option<&'static str>,
 }
 
-/// AL2: <https://github.com/awslabs/amazon-eks-ami/blob/v20251209/templates/al2/runtime/bootstrap.sh>.
+/// AL2's options come from <https://github.com/awslabs/amazon-eks-ami/blob/v20251209/templates/al2/runtime/bootstrap.sh>.
 /// Ubuntu's options were read from a third party's copy of its script.
-/// Windows: <https://docs.aws.amazon.com/eks/latest/userguide/eks-optimized-windows-ami.html>.
+/// Windows' options come from <https://docs.aws.amazon.com/eks/latest/userguide/eks-optimized-windows-ami.html>.
 #[rustfmt::skip]
 const OPTIONS: &[ScriptOption] = {
-    const BOTH: &[Os] = &[Os::Al2, Os::Ubuntu];
+    const AL2_AND_UBUNTU: &[Os] = &[Os::Al2, Os::Ubuntu];
     const AL2: &[Os] = &[Os::Al2];
     const WINDOWS: &[Os] = &[Os::Windows];
     &[
-        ScriptOption { name: "--apiserver-endpoint", oses: BOTH, preset_key: Some("cluster.endpoint") },
-        ScriptOption { name: "--aws-api-retry-attempts", oses: BOTH, preset_key: None },
-        ScriptOption { name: "--b64-cluster-ca", oses: BOTH, preset_key: Some("cluster.certificate-authority") },
+        ScriptOption { name: "--apiserver-endpoint", oses: AL2_AND_UBUNTU, preset_key: Some("cluster.endpoint") },
+        ScriptOption { name: "--aws-api-retry-attempts", oses: AL2_AND_UBUNTU, preset_key: None },
+        ScriptOption { name: "--b64-cluster-ca", oses: AL2_AND_UBUNTU, preset_key: Some("cluster.certificate-authority") },
         ScriptOption { name: "--cluster-id", oses: AL2, preset_key: None },
-        ScriptOption { name: "--container-runtime", oses: BOTH, preset_key: None },
+        ScriptOption { name: "--container-runtime", oses: AL2_AND_UBUNTU, preset_key: None },
         ScriptOption { name: "--containerd-config-file", oses: AL2, preset_key: None },
-        ScriptOption { name: "--dns-cluster-ip", oses: BOTH, preset_key: Some("bootstrap.cluster-dns-ip") },
-        ScriptOption { name: "--docker-config-json", oses: BOTH, preset_key: Some("bootstrap.docker-config-json") },
-        ScriptOption { name: "--enable-docker-bridge", oses: BOTH, preset_key: None },
+        ScriptOption { name: "--dns-cluster-ip", oses: AL2_AND_UBUNTU, preset_key: Some("bootstrap.cluster-dns-ip") },
+        ScriptOption { name: "--docker-config-json", oses: AL2_AND_UBUNTU, preset_key: Some("bootstrap.docker-config-json") },
+        ScriptOption { name: "--enable-docker-bridge", oses: AL2_AND_UBUNTU, preset_key: None },
         ScriptOption { name: "--enable-local-outpost", oses: AL2, preset_key: None },
-        ScriptOption { name: "--ip-family", oses: BOTH, preset_key: Some("cluster.ip-family") },
-        ScriptOption { name: "--kubelet-extra-args", oses: BOTH, preset_key: Some("bootstrap.kubelet-args") },
+        ScriptOption { name: "--ip-family", oses: AL2_AND_UBUNTU, preset_key: Some("cluster.ip-family") },
+        ScriptOption { name: "--kubelet-extra-args", oses: AL2_AND_UBUNTU, preset_key: Some("bootstrap.kubelet-args") },
         ScriptOption { name: "--local-disks", oses: AL2, preset_key: Some("bootstrap.local-storage") },
         ScriptOption { name: "--mount-bpf-fs", oses: AL2, preset_key: None },
-        ScriptOption { name: "--pause-container-account", oses: BOTH, preset_key: None },
-        ScriptOption { name: "--pause-container-version", oses: BOTH, preset_key: None },
+        ScriptOption { name: "--pause-container-account", oses: AL2_AND_UBUNTU, preset_key: None },
+        ScriptOption { name: "--pause-container-version", oses: AL2_AND_UBUNTU, preset_key: None },
         ScriptOption { name: "--service-ipv4-cidr", oses: AL2, preset_key: Some("cluster.service-cidr") },
-        ScriptOption { name: "--service-ipv6-cidr", oses: BOTH, preset_key: Some("cluster.service-cidr") },
-        ScriptOption { name: "--use-max-pods", oses: BOTH, preset_key: None },
+        ScriptOption { name: "--service-ipv6-cidr", oses: AL2_AND_UBUNTU, preset_key: Some("cluster.service-cidr") },
+        ScriptOption { name: "--use-max-pods", oses: AL2_AND_UBUNTU, preset_key: None },
         ScriptOption { name: "-APIServerEndpoint", oses: WINDOWS, preset_key: Some("cluster.endpoint") },
         ScriptOption { name: "-Base64ClusterCA", oses: WINDOWS, preset_key: Some("cluster.certificate-authority") },
         ScriptOption { name: "-ContainerRuntime", oses: WINDOWS, preset_key: None },
@@ -56,7 +56,8 @@ const OPTIONS: &[ScriptOption] = {
     ]
 };
 
-/// The script runs these values as commands, or compares them with `true`.
+/// These options take only `true` or `false`, because the script runs their value as a command or
+/// compares it with `true`.
 const SWITCHES: [&str; 4] = [
     "--enable-docker-bridge",
     "--enable-local-outpost",
@@ -64,68 +65,81 @@ const SWITCHES: [&str; 4] = [
     "--use-max-pods",
 ];
 
+/// One option of a bootstrap script, with the value that it is given.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct OptionValue {
-    /// With its dashes.
+    /// The option's name includes its leading dashes.
     pub option: String,
     pub value: String,
 }
 
 impl OptionValue {
-    /// The preset key that says the same.
+    /// Returns the preset key that sets the same thing as this option, if there is one.
     pub fn preset_key(&self) -> Option<&'static str> {
         preset_key(&self.option)
     }
 }
 
+/// Returns the preset key that sets the same thing as a bootstrap option, if there is one.
 pub fn preset_key(option: &str) -> Option<&'static str> {
     OPTIONS.iter().find(|row| row.name == option)?.preset_key
 }
 
-/// The option that `word` spells in the script of `os`, where AL2 and Ubuntu share their names.
-/// PowerShell takes any letter case, and a start that only one option has.
+/// Returns the full name of the option that `word` selects in the bootstrap script of `os`.
+///
+/// AL2 and Ubuntu are treated as having the same options. PowerShell also accepts any letter case,
+/// and any abbreviation that fits only one option.
 pub fn option_named(word: &str, os: Os) -> Option<&'static str> {
     let is_windows = os == Os::Windows;
-    let names = || {
-        OPTIONS
-            .iter()
-            .filter(|row| row.oses.contains(&Os::Windows) == is_windows)
-            .map(|row| row.name)
-    };
-    let starts = |name: &&str| {
-        is_windows
-            && word.len() > 1
-            && name
-                .get(..word.len())
-                .is_some_and(|start| start.eq_ignore_ascii_case(word))
-    };
-    names().find(|name| *name == word).or_else(|| {
-        names()
-            .find(starts)
-            .filter(|_| names().filter(starts).count() == 1)
-    })
+    let names = OPTIONS
+        .iter()
+        .filter(|row| row.oses.contains(&Os::Windows) == is_windows)
+        .map(|row| row.name);
+    if let Some(exact) = names.clone().find(|name| *name == word) {
+        return Some(exact);
+    }
+
+    let may_be_abbreviation = is_windows && word.len() > 1;
+    if !may_be_abbreviation {
+        return None;
+    }
+    let mut candidates = names.filter(|name| starts_with_ignoring_case(name, word));
+    let candidate = candidates.next()?;
+    let is_ambiguous = candidates.next().is_some();
+    if is_ambiguous { None } else { Some(candidate) }
 }
 
-/// The options of `bootstrap.sh`, each with the variable that it falls back to.
+fn starts_with_ignoring_case(text: &str, prefix: &str) -> bool {
+    text.get(..prefix.len())
+        .is_some_and(|start| start.eq_ignore_ascii_case(prefix))
+}
+
+/// Lists each option of `bootstrap.sh` with the environment variable that the script reads when the
+/// option is not given.
 pub fn variables() -> impl Iterator<Item = (&'static str, &'static str)> {
     static VARIABLES: LazyLock<Vec<(&str, String)>> = LazyLock::new(|| {
-        let variable = |name: &str| {
-            name[2..]
-                .trim_start_matches("aws-")
-                .to_uppercase()
-                .replace('-', "_")
-        };
-        let names = OPTIONS
+        OPTIONS
             .iter()
-            .map(|row| row.name)
-            .filter(|name| name.starts_with("--"));
-        names.map(|name| (name, variable(name))).collect()
+            .filter(|row| row.name.starts_with("--"))
+            .map(|row| (row.name, fallback_variable(row.name)))
+            .collect()
     });
+
     VARIABLES
         .iter()
         .map(|(option, variable)| (*option, variable.as_str()))
 }
 
+/// Turns an option into the name of its variable: `--dns-cluster-ip` becomes `DNS_CLUSTER_IP`.
+fn fallback_variable(option: &str) -> String {
+    option
+        .trim_start_matches("--")
+        .trim_start_matches("aws-")
+        .to_uppercase()
+        .replace('-', "_")
+}
+
+/// Returns the file name of the bootstrap script on `os`.
 pub fn script_name(os: Os) -> &'static str {
     if os == Os::Windows {
         "Start-EKSBootstrap.ps1"
@@ -134,6 +148,7 @@ pub fn script_name(os: Os) -> &'static str {
     }
 }
 
+/// Lists the options of the bootstrap script on `os`, each with its dashes.
 pub fn options(os: Os) -> impl Iterator<Item = &'static str> + Clone {
     OPTIONS
         .iter()
@@ -141,14 +156,17 @@ pub fn options(os: Os) -> impl Iterator<Item = &'static str> + Clone {
         .map(|row| row.name)
 }
 
-/// Whether `bootstrap.sh` has an option of this name, given without dashes.
+/// Says whether `bootstrap.sh` has an option of this name, which is given without its dashes.
 pub fn is_script_option(name: &str) -> bool {
     OPTIONS
         .iter()
         .any(|row| row.name.strip_prefix("--") == Some(name))
 }
 
-/// Pairs words up as options and values. `--option=value` is split, since neither script does.
+/// Reads words as the options of a bootstrap script. A faulty option gets a finding and is left out.
+///
+/// `--option=value` is split here, because neither script splits it. `allowed` names options that
+/// the script of the operator's own AMI has.
 pub fn arguments(
     words: &[(KeyPath, String)],
     os: Os,
@@ -159,13 +177,19 @@ pub fn arguments(
     let mut arguments = Vec::new();
     let mut words = words.iter().peekable();
     while let Some((path, word)) = words.next() {
-        let (typed, attached) = word
-            .split_once('=')
-            .map_or((word.as_str(), None), |(o, v)| (o, Some(v)));
-        let takes_flags = typed.to_lowercase().ends_with("args");
-        let is_value = |(_, word): &&(KeyPath, String)| takes_flags || !word.starts_with('-');
-        let value = attached.or_else(|| words.next_if(is_value).map(|(_, word)| word.as_str()));
-        match argument(typed, value, os, allowed).and_then(|read| judge(read, kubernetes)) {
+        let (option, value) = match word.split_once('=') {
+            Some((option, value)) => (option, Some(value)),
+            None => {
+                // The value of an option such as `--kubelet-extra-args` itself starts with a dash.
+                let takes_flags = word.to_lowercase().ends_with("args");
+                let next = words.next_if(|(_, next)| takes_flags || !next.starts_with('-'));
+                (word.as_str(), next.map(|(_, value)| value.as_str()))
+            }
+        };
+
+        let checked = read_option(option, value, os, allowed)
+            .and_then(|argument| judge(argument, kubernetes));
+        match checked {
             Ok(argument) => arguments.push((path.clone(), argument)),
             Err(finding) => findings.push(finding.at_key(path)),
         }
@@ -173,84 +197,92 @@ pub fn arguments(
     arguments
 }
 
-fn argument(
+/// Checks that the bootstrap script has the `typed` option, and that the option has a value.
+fn read_option(
     typed: &str,
     value: Option<&str>,
     os: Os,
     allowed: &[String],
 ) -> Result<OptionValue, Finding> {
-    let fault = |cause: String| Finding::error(Rule::InvalidArgument, cause);
-    let known = || options(os);
-    let is_option =
-        typed.starts_with('-') && typed.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
-    let is_typed = |name: &&str| name.trim_start_matches('-') == typed.trim_start_matches('-');
-    let vouched = allowed
-        .iter()
-        .map(String::as_str)
-        .find(is_typed)
-        .filter(|_| is_option)
-        .map(|_| typed);
-    let option = known()
-        .find(|name| name.eq_ignore_ascii_case(typed))
-        .or(vouched)
-        .ok_or_else(|| {
-            let outcome = if os == Os::Windows {
-                "the node would not join"
-            } else {
-                "it would be ignored without a word"
-            };
-            let script = script_name(os);
-            let help = message![
-                "put kubelet flags in ",
-                short(KeyPath::dotted("bootstrap.kubelet-args")),
-                "; list an option of your own AMI in ",
-                KeyPath::dotted("bootstrap.allow-unknown")
-            ];
-            fault(format!(
-                "{script} on {} has no option `{}`, so {outcome}",
-                os.name(),
-                text::excerpt(typed)
-            ))
-            .help(help)
-            .or_nearest(typed, known())
-        })?;
-    let value = value.ok_or_else(|| {
-        fault(format!(
-            "{option} has no value, so it would swallow the next option"
-        ))
-        .help(format!("write {option} VALUE"))
-    })?;
+    let option = match options(os).find(|name| name.eq_ignore_ascii_case(typed)) {
+        Some(known) => known,
+        None if is_allowed_option(typed, allowed) => typed,
+        None => return Err(unknown_option(typed, os)),
+    };
+
+    let Some(value) = value else {
+        let message = format!("{option} has no value, so it would swallow the next option");
+        let help = format!("write {option} VALUE");
+        return Err(Finding::error(Rule::InvalidArgument, message).help(help));
+    };
     Ok(OptionValue {
         option: option.to_owned(),
         value: value.to_owned(),
     })
 }
 
+/// Says whether `typed` has the form of an option and is among `allowed`, with or without dashes.
+fn is_allowed_option(typed: &str, allowed: &[String]) -> bool {
+    let is_option =
+        typed.starts_with('-') && typed.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
+    let bare_name = typed.trim_start_matches('-');
+    is_option
+        && allowed
+            .iter()
+            .any(|name| name.trim_start_matches('-') == bare_name)
+}
+
+/// Builds the finding for an option that the bootstrap script of `os` does not have.
+fn unknown_option(typed: &str, os: Os) -> Finding {
+    let outcome = if os == Os::Windows {
+        "the node would not join"
+    } else {
+        "it would be ignored without a word"
+    };
+    let message = format!(
+        "{} on {} has no option `{}`, so {outcome}",
+        script_name(os),
+        os.name(),
+        text::excerpt(typed)
+    );
+    let help = message![
+        "put kubelet flags in ",
+        short(KeyPath::dotted("bootstrap.kubelet-args")),
+        "; list an option of your own AMI in ",
+        KeyPath::dotted("bootstrap.allow-unknown")
+    ];
+
+    Finding::error(Rule::InvalidArgument, message)
+        .help(help)
+        .or_nearest(typed, options(os))
+}
+
+/// Checks the value of a bootstrap option, and returns the option unchanged if the script accepts it.
 pub fn judge(
     argument: OptionValue,
     kubernetes: Option<Kubernetes>,
 ) -> Result<OptionValue, Finding> {
     let OptionValue { option, value } = &argument;
-    let fault =
-        |cause: String, help: Message| Err(Finding::error(Rule::InvalidArgument, cause).help(help));
-    if SWITCHES.contains(&option.as_str()) && value != "true" && value != "false" {
-        let cause = format!(
+
+    let is_boolean = value == "true" || value == "false";
+    if SWITCHES.contains(&option.as_str()) && !is_boolean {
+        let message = format!(
             "{option} is a switch, so `{}` would not do what it says",
             text::excerpt(value)
         );
-        return fault(
-            cause,
-            message![
-                "write true or false; a number of pods goes in ",
-                KeyPath::dotted("bootstrap.max-pods")
-            ],
-        );
+        let help = message![
+            "write true or false; a number of pods goes in ",
+            KeyPath::dotted("bootstrap.max-pods")
+        ];
+        return Err(Finding::error(Rule::InvalidArgument, message).help(help));
     }
+
     let is_runtime = option == "--container-runtime" || option == "-ContainerRuntime";
-    if is_runtime && value.starts_with("docker") && kubernetes > Some(Kubernetes::LAST_WITH_DOCKER)
-    {
-        let cause = "Docker ended with Kubernetes 1.23, so the bootstrap would fail".to_owned();
-        return fault(cause, "remove the option: containerd is the default".into());
+    let asks_for_docker = is_runtime && value.starts_with("docker");
+    if asks_for_docker && kubernetes > Some(Kubernetes::LAST_WITH_DOCKER) {
+        let message = "Docker ended with Kubernetes 1.23, so the bootstrap would fail";
+        let help = "remove the option: containerd is the default";
+        return Err(Finding::error(Rule::InvalidArgument, message).help(help));
     }
     Ok(argument)
 }

@@ -1,4 +1,4 @@
-//! Bottlerocket's settings, below `settings`.
+//! The keys that Bottlerocket accepts below `settings`.
 
 use serde_json::Value;
 
@@ -6,11 +6,11 @@ use super::kubelet::{
     LABELS_IN_BOTTLEROCKET, RESOURCE, TAINTS_IN_BOTTLEROCKET, TOPOLOGY_POLICY, TOPOLOGY_SCOPE,
 };
 use super::shape::Shape::{self, *};
-use super::shape::{COUNT, INTEGER, Newer, PERCENT, Sieve, TEXT_MAP, TEXTS};
+use super::shape::{COUNT, INTEGER, Newer, PERCENT, ShapeChecker, TEXT_MAP, TEXTS};
 use crate::finding::{Finding, KeyPath};
 use crate::syntax::json::{self, Table};
 
-/// The keys below `kubernetes` without which a node cannot join.
+/// A node cannot join without these keys below `kubernetes`.
 pub const CLUSTER_KEYS: [&str; 3] = ["cluster-name", "api-server", "cluster-certificate"];
 
 // Bottlerocket has its own types for the kubelet's values, most of them narrower:
@@ -20,7 +20,7 @@ const DURATION: Shape = Matching(
     "a duration in h, m, s and ms, in that order, such as \"1m30s\"",
 );
 const QUANTITY: Shape = Either(&Quantity, &Matching("[0-9.]+K", "\"500K\""));
-const BELOW_ALL: Shape = Matching(r"0*[0-9]{0,2}(\.[0-9]*)?%", "a percentage below 100");
+const PERCENT_BELOW_100: Shape = Matching(r"0*[0-9]{0,2}(\.[0-9]*)?%", "a percentage below 100");
 const WHOLE_PERCENT: Shape = Either(
     &PERCENT,
     &Matching("0*([0-9]{1,2}|100)", "the same in quotes"),
@@ -29,7 +29,7 @@ const WHOLE_PERCENT: Shape = Either(
 const SIGNAL: Shape = OneOf(&[
     "memory.available", "nodefs.available", "nodefs.inodesFree", "imagefs.available", "imagefs.inodesFree", "pid.available",
 ]);
-const THRESHOLDS: Shape = Map(&SIGNAL, &Either(&Quantity, &BELOW_ALL));
+const THRESHOLDS: Shape = Map(&SIGNAL, &Either(&Quantity, &PERCENT_BELOW_100));
 const GRACE_PERIODS: Shape = Map(&SIGNAL, &DURATION);
 const RESERVED: Shape = Map(&RESOURCE, &QUANTITY);
 const POLICY: Shape = OneOf(&["none", "static", "None", "Static"]);
@@ -50,6 +50,7 @@ const CREDENTIALS: Shape = List(&Record(&[
     ("registry", Text), ("username", Text), ("password", Text), ("identitytoken", Text), ("auth", Base64),
 ]));
 
+/// The keys and their shapes come from
 /// <https://github.com/bottlerocket-os/bottlerocket-settings-sdk/blob/develop/bottlerocket-settings-models/settings-extensions/kubernetes/src/lib.rs>
 #[rustfmt::skip]
 const KUBERNETES: &[(&str, Shape)] = &[
@@ -96,6 +97,7 @@ const KUBERNETES: &[(&str, Shape)] = &[
     ])),
 ];
 
+/// The keys and their shapes come from
 /// <https://github.com/bottlerocket-os/bottlerocket-settings-sdk/tree/develop/bottlerocket-settings-models/settings-extensions>
 #[rustfmt::skip]
 const SETTINGS: &[(&str, Shape)] = &[
@@ -139,8 +141,8 @@ const SETTINGS: &[(&str, Shape)] = &[
     ("kubelet-dra-drivers", ANY_TABLE), ("measurement", ANY_TABLE),
 ];
 
-/// The minor version that first takes each key. An older one refuses the whole document.
-/// From <https://github.com/bottlerocket-os/bottlerocket-project-website/tree/main/data/settings>
+/// Each row gives the first minor version that accepts a key. An older one refuses all the user data.
+/// The versions come from <https://github.com/bottlerocket-os/bottlerocket-project-website/tree/main/data/settings>
 /// and <https://github.com/bottlerocket-os/bottlerocket/blob/develop/CHANGELOG.md>.
 pub const SINCE: &[(&str, u32)] = &[
     ("bootstrap-commands", 22),
@@ -174,54 +176,65 @@ pub const SINCE: &[(&str, u32)] = &[
     ("nvidia-container-runtime", 23),
 ];
 
-/// The first minor version in which a host or bootstrap container takes a `command`.
+/// From this minor version on, a host or bootstrap container takes a `command`.
 pub const COMMAND_SINCE: u32 = 47;
 
-/// The first minor version with a default image for bootstrap containers. See
+/// From this minor version on, there is a default image for bootstrap containers. See
+/// The keys and their shapes come from
 /// <https://github.com/bottlerocket-os/bottlerocket/pull/4349>.
 pub const DEFAULT_IMAGE_SINCE: u32 = 34;
 
-/// Whether whoever bootstraps the node writes this key of `kubernetes`.
+/// Says whether this key of `settings.kubernetes` describes the cluster. Whoever bootstraps the node
+/// writes such keys.
 pub fn is_about_the_cluster(key: &str) -> bool {
     CLUSTER_KEYS.contains(&key) || key == "cluster-dns-ip"
 }
 
-/// Whether the key of `kubernetes` holds the node's labels or its taints.
+/// Says whether this key of `settings.kubernetes` holds the node's labels or its taints.
 pub fn is_for_scheduling(key: &str) -> bool {
     key == LABELS_IN_BOTTLEROCKET || key == TAINTS_IN_BOTTLEROCKET
 }
 
+/// Returns the part of `settings` that Bottlerocket accepts, and adds a finding for the rest.
 pub fn sift(settings: &Table, path: &KeyPath, newer: Newer, findings: &mut Vec<Finding>) -> Table {
     let fatal = "Bottlerocket would refuse the whole document and stop the boot";
-    Sieve {
+    ShapeChecker {
         on_unknown: fatal,
         on_invalid: fatal,
         newer,
         findings,
     }
-    .sift_record(SETTINGS, settings, path)
+    .check_record(SETTINGS, settings, path)
 }
 
-/// A kubelet value in the form that the setting `key` takes.
+/// Converts a value of the kubelet's config to the form that Bottlerocket's setting `key` takes.
 pub fn from_kubelet(key: &str, value: Value) -> Value {
+    // The kubelet accepts a duration of "0", but Bottlerocket needs a unit.
     if value == "0" && KUBERNETES.contains(&(key, DURATION)) {
         return "0s".into();
     }
+
     let Value::Object(options) = &value else {
         return value;
     };
-    let typed = |value: &Value| serde_json::from_str(&json::bare(value)).unwrap_or(value.clone());
     match key {
-        "cpu-manager-policy-options" => {
-            let enabled = options.iter().filter(|(_, value)| typed(value) == true);
-            enabled.map(|(name, _)| name.as_str()).collect()
-        }
+        // Bottlerocket takes a list of the options that are on.
+        "cpu-manager-policy-options" => options
+            .iter()
+            .filter(|(_, value)| unquoted(value) == true)
+            .map(|(name, _)| name.as_str())
+            .collect(),
         "topology-manager-policy-options" => Value::Object(
             options
                 .iter()
-                .map(|(name, value)| (name.clone(), typed(value)))
+                .map(|(name, value)| (name.clone(), unquoted(value)))
                 .collect(),
         ),
         _ => value,
     }
+}
+
+/// Turns a string such as `"true"` or `"4"` into the boolean or the number that it spells.
+fn unquoted(value: &Value) -> Value {
+    serde_json::from_str(&json::bare(value)).unwrap_or_else(|_| value.clone())
 }

@@ -29,7 +29,7 @@ choices! {
 }
 
 impl Os {
-    /// The name in a sentence.
+    /// Returns the short name by which a message calls the OS.
     pub fn name(self) -> &'static str {
         match self {
             Self::Al2023 => "AL2023",
@@ -40,7 +40,7 @@ impl Os {
         }
     }
 
-    /// The OS that the lower-case name of an AMI, a family or a parameter speaks of.
+    /// Returns the OS that the lower-case name of an AMI, an AMI family or an SSM parameter mentions.
     pub fn named_in(name: &str) -> Option<Self> {
         #[rustfmt::skip]
         const WORDS: [(&str, Os); 9] = [
@@ -48,13 +48,15 @@ impl Os {
             ("al2023", Os::Al2023), ("amazonlinux2023", Os::Al2023), ("al2", Os::Al2), ("amazonlinux2", Os::Al2),
             ("amazoneksnode1.", Os::Al2), ("amazoneksgpunode", Os::Al2),
         ];
-        let squashed = name.replace('-', "");
+
+        let without_dashes = name.replace('-', "");
         WORDS
             .iter()
-            .find(|(word, _)| squashed.contains(word))
+            .find(|(word, _)| without_dashes.contains(word))
             .map(|(_, os)| *os)
     }
 
+    /// Says whether the OS can run in this AMI mode. EKS does not offer an Ubuntu AMI itself.
     pub fn has_mode(self, mode: AmiMode) -> bool {
         (self, mode) != (Self::Ubuntu, AmiMode::Managed)
     }
@@ -67,11 +69,12 @@ impl Os {
         matches!(self, Self::Al2 | Self::Ubuntu)
     }
 
-    /// Whether a script joins the node, and not a config that the AMI reads by itself.
+    /// Says whether a script joins the node. On the other OSes, the AMI reads a config by itself.
     pub fn has_bootstrap_script(self) -> bool {
         self.has_bootstrap_sh() || self == Self::Windows
     }
 
+    /// Returns the name of the kubelet's systemd unit.
     pub fn kubelet_unit(self) -> &'static str {
         match self {
             Self::Ubuntu => "snap.kubelet-eks.daemon.service",
@@ -79,7 +82,7 @@ impl Os {
         }
     }
 
-    /// The disk that holds images and pods. Bottlerocket keeps its OS on another one.
+    /// Returns the disk that holds images and pods. Bottlerocket keeps its OS on another disk.
     pub fn data_device(self) -> &'static str {
         match self {
             Self::Al2023 | Self::Al2 => "/dev/xvda",
@@ -88,13 +91,13 @@ impl Os {
         }
     }
 
-    /// In GiB.
+    /// Returns the size of the data disk in GiB, for a preset that does not set one.
     pub fn default_disk_size(self) -> u32 {
         if self == Self::Windows { 80 } else { 50 }
     }
 
-    /// The size of the AMI's snapshot, below which EC2 refuses to launch. AL2's is smaller than its
-    /// default disk: <https://github.com/awslabs/amazon-eks-ami/pull/163>.
+    /// Returns the size of the AMI's snapshot in GiB. EC2 refuses to launch with a smaller disk.
+    /// AL2's snapshot is smaller than its default disk: <https://github.com/awslabs/amazon-eks-ami/pull/163>.
     pub fn least_disk_size(self) -> u32 {
         match self {
             Self::Windows => 50,
@@ -104,6 +107,7 @@ impl Os {
         }
     }
 
+    /// Returns the type of the EKS access entry that lets a node of this OS join.
     pub fn access_entry_type(self) -> &'static str {
         if self == Self::Windows {
             "EC2_WINDOWS"

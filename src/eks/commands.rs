@@ -1,40 +1,45 @@
-//! The commands that start a node's own parts.
+//! Recognises the commands that bootstrap a node or start its services.
 
 use crate::syntax::script::Command;
 use crate::syntax::unknown;
 
-/// Whether the command runs the OS's bootstrap script.
+/// Says whether the command runs the bootstrap script of Linux or of Windows.
 pub fn is_bootstrap(command: &Command) -> bool {
     let program = command.program();
-    let is_the_variable = |name: &str| name.eq_ignore_ascii_case("$EKSBootstrapScriptFile");
-    command
+    let runs_bootstrap_sh = command
         .words
         .first()
-        .is_some_and(|path| path == "/etc/eks/bootstrap.sh")
+        .is_some_and(|path| path == "/etc/eks/bootstrap.sh");
+
+    runs_bootstrap_sh
         || program.eq_ignore_ascii_case("Start-EKSBootstrap.ps1")
-        || is_the_variable(program)
-        || (unknown::is_whole(program) && is_the_variable(&unknown::reveal(program)))
+        || is_bootstrap_variable(program)
+        || (unknown::is_whole(program) && is_bootstrap_variable(&unknown::reveal(program)))
+}
+
+/// Says whether `word` is the variable in which Windows user data keeps the bootstrap script's path.
+fn is_bootstrap_variable(word: &str) -> bool {
+    word.eq_ignore_ascii_case("$EKSBootstrapScriptFile")
 }
 
 pub fn is_nodeadm_init(command: &Command) -> bool {
     command.program() == "nodeadm" && command.has("init")
 }
 
-/// Whether the command starts a unit of systemd, or a service of Windows.
+/// Says whether the command starts a systemd unit or a Windows service.
 pub fn starts_a_unit(command: &Command) -> bool {
-    match command.program() {
-        "systemctl" => {
-            ["start", "restart", "--now"]
-                .iter()
-                .any(|verb| command.has(verb))
-                && !command.has("disable")
-        }
-        other => ["start-service", "restart-service"]
+    let program = command.program();
+    if program == "systemctl" {
+        let has_starting_word = ["start", "restart", "--now"]
             .iter()
-            .any(|cmdlet| other.eq_ignore_ascii_case(cmdlet)),
+            .any(|word| command.has(word));
+        // `systemctl disable --now` stops the unit.
+        return has_starting_word && !command.has("disable");
     }
+    program.eq_ignore_ascii_case("start-service") || program.eq_ignore_ascii_case("restart-service")
 }
 
+/// Says whether one of the command's arguments is the name of the kubelet's service, on any OS.
 pub fn names_the_kubelet(command: &Command) -> bool {
     let mut names = command
         .arguments()

@@ -1,25 +1,26 @@
 //! What the AMIs set before the operator's settings are merged in. Only values that another
 //! setting can clash with, or lose to, are listed.
 //!
-//! AL2023: <https://github.com/awslabs/amazon-eks-ami/blob/81fec2e8/nodeadm/internal/kubelet/config.go>
+//! AL2023's values come from <https://github.com/awslabs/amazon-eks-ami/blob/81fec2e8/nodeadm/internal/kubelet/config.go>
 //! and `../containerd/config2.template.toml` beside it.
-//! AL2: <https://github.com/awslabs/amazon-eks-ami/blob/0ab84280/templates/al2/runtime/bootstrap.sh>,
+//! AL2's values come from <https://github.com/awslabs/amazon-eks-ami/blob/0ab84280/templates/al2/runtime/bootstrap.sh>,
 //! with `kubelet-config.json` and `containerd-config.toml` beside it.
 
 use super::{Kubernetes, Os};
 
 pub const RESERVED_CGROUPS: [&str; 2] = ["systemReservedCgroup", "kubeReservedCgroup"];
 
-/// Where containerd keeps its images, among them the pause image that AL2023 brings along.
+/// containerd keeps its images here, among them the pause image that comes with AL2023.
 pub const CONTAINERD_ROOT: &str = "/var/lib/containerd";
 
-/// The first AL2023 release whose pause image is cached in the AMI, and cannot be pulled.
+/// From this AL2023 release on, the pause image is cached in the AMI and cannot be pulled.
 pub const CACHED_PAUSE_IMAGE_SINCE: u32 = 20_241_115;
 
+/// One value that an AMI puts into the kubelet's config file.
 pub struct KubeletDefault {
-    /// The KubeletConfiguration key.
+    /// This is the key in a KubeletConfiguration.
     pub key: &'static str,
-    /// As a flag would spell it.
+    /// The value is spelt as a flag would take it.
     pub value: &'static str,
     systems: &'static [Os],
     since: Option<Kubernetes>,
@@ -39,7 +40,8 @@ const KUBELET: &[KubeletDefault] = &[
     KubeletDefault { key: "shutdownGracePeriodCriticalPods", value: "30s", systems: &[Os::Al2023], since: Some(Kubernetes(34)) },
 ];
 
-/// With no version, those that hold for every version.
+/// Lists what the AMI of `os` puts into the kubelet's config. If the Kubernetes version is not
+/// known, only the defaults that every version has are listed.
 pub fn of_kubelet(
     os: Os,
     version: Option<Kubernetes>,
@@ -49,18 +51,18 @@ pub fn of_kubelet(
         .filter(move |default| default.systems.contains(&os) && default.since <= version)
 }
 
-/// A flag that the AMI itself gives the kubelet, and that therefore beats the config file.
+/// A flag that the AMI itself gives the kubelet, and that therefore overrides the config file.
 pub struct ScriptFlag {
     os: Os,
     pub flag: &'static str,
-    /// The dotted path of the KubeletConfiguration key that it beats.
+    /// This is the dotted path of the KubeletConfiguration key that the flag overrides.
     pub key: &'static str,
     pub value: &'static str,
-    /// Whether the operator's own flag is known to beat it in turn.
+    /// This is true if the operator's own flag is known to override the AMI's flag in turn.
     pub is_certain: bool,
 }
 
-const fn of_al2(flag: &'static str, key: &'static str, value: &'static str) -> ScriptFlag {
+const fn al2_flag(flag: &'static str, key: &'static str, value: &'static str) -> ScriptFlag {
     ScriptFlag {
         os: Os::Al2,
         flag,
@@ -70,8 +72,9 @@ const fn of_al2(flag: &'static str, key: &'static str, value: &'static str) -> S
     }
 }
 
-/// Canonical does not publish its script. These are from the `snap set kubelet-eks` of copies.
-const fn of_ubuntu(flag: &'static str, key: &'static str, value: &'static str) -> ScriptFlag {
+/// Describes a flag that Ubuntu's bootstrap script sets. Canonical does not publish the script, so
+/// these flags were read from the `snap set kubelet-eks` command in copies of it.
+const fn ubuntu_flag(flag: &'static str, key: &'static str, value: &'static str) -> ScriptFlag {
     ScriptFlag {
         os: Os::Ubuntu,
         flag,
@@ -84,43 +87,44 @@ const fn of_ubuntu(flag: &'static str, key: &'static str, value: &'static str) -
 const CONTAINERD_SOCKET: &str = "unix:///run/containerd/containerd.sock";
 
 const SCRIPT_FLAGS: &[ScriptFlag] = &[
-    of_al2("v", "logging.verbosity", "2"),
-    of_al2(
+    al2_flag("v", "logging.verbosity", "2"),
+    al2_flag(
         "container-runtime-endpoint",
         "containerRuntimeEndpoint",
         CONTAINERD_SOCKET,
     ),
-    of_ubuntu("address", "address", "0.0.0.0"),
-    of_ubuntu(
+    ubuntu_flag("address", "address", "0.0.0.0"),
+    ubuntu_flag(
         "anonymous-auth",
         "authentication.anonymous.enabled",
         "false",
     ),
-    of_ubuntu(
+    ubuntu_flag(
         "authentication-token-webhook",
         "authentication.webhook.enabled",
         "true",
     ),
-    of_ubuntu("authorization-mode", "authorization.mode", "Webhook"),
-    of_ubuntu(
+    ubuntu_flag("authorization-mode", "authorization.mode", "Webhook"),
+    ubuntu_flag(
         "client-ca-file",
         "authentication.x509.clientCAFile",
         "/etc/kubernetes/pki/ca.crt",
     ),
-    of_ubuntu("cluster-domain", "clusterDomain", "cluster.local"),
-    of_ubuntu(
+    ubuntu_flag("cluster-domain", "clusterDomain", "cluster.local"),
+    ubuntu_flag(
         "container-runtime-endpoint",
         "containerRuntimeEndpoint",
         CONTAINERD_SOCKET,
     ),
-    of_ubuntu("register-node", "registerNode", "true"),
-    of_ubuntu(
+    ubuntu_flag("register-node", "registerNode", "true"),
+    ubuntu_flag(
         "resolv-conf",
         "resolvConf",
         "/run/systemd/resolve/resolv.conf",
     ),
 ];
 
+/// Lists the flags that the bootstrap script of `os` gives the kubelet by itself.
 pub fn flags_of_the_script(os: Os) -> impl Iterator<Item = &'static ScriptFlag> {
     SCRIPT_FLAGS.iter().filter(move |flag| flag.os == os)
 }

@@ -5,48 +5,53 @@ use std::sync::LazyLock;
 use super::Kubernetes;
 use crate::syntax::tsv::Rows;
 
-/// Written by `scripts/feature_gates.py` from each release of
+/// `scripts/feature_gates.py` writes this table from each release of
 /// <https://github.com/kubernetes/kubernetes/blob/master/pkg/features/kube_features.go> and of the
 /// gates that it registers from apiserver, client-go and component-base. A gate that a patch release
 /// added counts for the whole minor version. 1.37 was read shortly before its release.
 const TABLE: &str = include_str!("feature_gates.tsv");
 
+/// One feature gate, and the versions of Kubernetes in which it exists.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Gate {
     pub name: &'static str,
-    /// The first version that knows it, or [`Kubernetes::OLDEST`] if it is older than that.
+    /// This version is the first to know the gate. An older gate has [`Kubernetes::OLDEST`].
     pub first: Kubernetes,
-    /// The last version that knows it. `None` if the newest one still does.
+    /// This version is the last to know the gate. It is `None` if the newest version still knows it.
     pub last: Option<Kubernetes>,
-    /// It is on by default from this version to its last. A gate that was once on by default and
+    /// The gate is on by default from this version to its last. A gate that was once on by default and
     /// was then turned off has `None`.
     pub on_since: Option<Kubernetes>,
-    /// From this version on, the kubelet refuses any other value than this one.
+    /// From this version on, the kubelet accepts only this value for the gate.
     pub locked: Option<(Kubernetes, bool)>,
 }
 
 static ROWS: LazyLock<Rows> = LazyLock::new(|| Rows::of(TABLE));
 
+/// Lists the names of all the known feature gates.
 pub fn names() -> impl Iterator<Item = &'static str> {
     ROWS.names()
 }
 
-fn version(minor: &str) -> Option<Kubernetes> {
+/// Reads a minor version from a column of the table. Returns `None` if the column holds no number.
+fn parse_minor(minor: &str) -> Option<Kubernetes> {
     minor.parse().ok().map(Kubernetes)
 }
 
 impl Gate {
+    /// Looks up a feature gate by its exact name.
     pub fn named(name: &str) -> Option<Self> {
         let columns = ROWS.named(name)?;
         let &[name, first, last, on_since, locked_since, locked_to] = columns.as_slice() else {
             return None;
         };
+
         Some(Self {
             name,
-            first: version(first)?,
-            last: version(last),
-            on_since: version(on_since),
-            locked: version(locked_since).zip(locked_to.parse().ok()),
+            first: parse_minor(first)?,
+            last: parse_minor(last),
+            on_since: parse_minor(on_since),
+            locked: parse_minor(locked_since).zip(locked_to.parse().ok()),
         })
     }
 }
@@ -60,11 +65,8 @@ mod tests {
         for name in names() {
             let gate = Gate::named(name).unwrap();
             let last = gate.last.unwrap_or(Kubernetes(u16::MAX));
-            for version in gate
-                .on_since
-                .into_iter()
-                .chain(gate.locked.map(|(since, _)| since))
-            {
+            let locked_since = gate.locked.map(|(since, _)| since);
+            for version in [gate.on_since, locked_since].into_iter().flatten() {
                 assert!((gate.first..=last).contains(&version), "{name}");
             }
         }

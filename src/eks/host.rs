@@ -1,14 +1,15 @@
-//! The forms of what set-up names on a node: paths, accounts, modes and downloads.
+//! Checks the names that set-up uses on a node: paths, accounts, file modes and downloads.
 
 use super::Os;
 use super::ids::{Checked, checked, made_of};
 use crate::finding::{Finding, KeyPath, Rule, invalid, message};
 
-/// Where a bootstrap container sees the host.
+/// A bootstrap container sees the host's file system under this folder.
 const BOTTLEROCKET_ROOT: &str = "/.bottlerocket/rootfs";
+/// A container can keep files only under these folders of a Bottlerocket host.
 const BOTTLEROCKET_WRITABLE: [&str; 3] = ["/mnt/", "/var/lib/kubelet/", "/var/lib/containerd/"];
 
-/// A name with nothing in it that a program could take for an option or a second word.
+/// Accepts a name in printable ASCII that a program could not mistake for an option.
 pub fn word(typed: &str) -> Checked {
     let is_valid =
         !typed.starts_with('-') && typed.chars().all(|c| c.is_ascii_graphic() || c == ' ');
@@ -20,6 +21,7 @@ pub fn word(typed: &str) -> Checked {
     )
 }
 
+/// Accepts the name of a Linux user or group.
 pub fn account(typed: &str) -> Checked {
     let is_valid = made_of(typed, "-_")
         && typed.len() <= 32
@@ -28,26 +30,29 @@ pub fn account(typed: &str) -> Checked {
     checked(typed, is_valid, "the name of a user or group", help)
 }
 
-/// The users and groups that the system itself has: those of Debian's `base-passwd` and Ubuntu's
-/// cloud image, and those of Amazon Linux's `setup`. `root` and the default login are left out.
+/// Says whether the OS already has a user or group of this name, other than `root` and the default login.
+///
+/// The names come from Debian's `base-passwd`, Ubuntu's cloud image and Amazon Linux's `setup`.
 pub fn is_system_account(name: &str, os: Os) -> bool {
     const EVERYWHERE: &str = "adm audio bin cdrom daemon dialout disk floppy games input kmem lp mail man nobody operator sshd sync sys tape tty users utmp video";
-    let own = match os {
+    let only_on_this_os = match os {
         Os::Ubuntu => {
             "admin backup dip fax irc list lxd netdev news nogroup plugdev proxy sasl shadow src staff sudo syslog uucp voice www-data"
         }
         Os::Al2 | Os::Al2023 => "ftp halt lock mem shutdown wheel",
         Os::Bottlerocket | Os::Windows => return false,
     };
+
     EVERYWHERE
         .split(' ')
-        .chain(own.split(' '))
+        .chain(only_on_this_os.split(' '))
         .any(|known| known == name)
 }
 
+/// Accepts the name of a systemd unit, or of a Windows service.
 pub fn service(typed: &str, os: Os) -> Checked {
-    let is_valid = made_of(typed, if os == Os::Windows { "-_. $" } else { "-_.@:" })
-        && !typed.starts_with('-');
+    let punctuation = if os == Os::Windows { "-_. $" } else { "-_.@:" };
+    let is_valid = made_of(typed, punctuation) && !typed.starts_with('-');
     checked(
         typed,
         is_valid,
@@ -56,31 +61,32 @@ pub fn service(typed: &str, os: Os) -> Checked {
     )
 }
 
+/// Accepts an absolute path on `os` that has no `..` and no control character.
 pub fn path(typed: &str, os: Os) -> Checked {
-    let (is_absolute, example) = match (os, typed.as_bytes()) {
-        (Os::Windows, bytes) => (
-            matches!(bytes, [drive, b':', b'\\' | b'/', ..] if drive.is_ascii_alphabetic()),
-            r"C:\agent",
-        ),
-        _ => (typed.starts_with('/'), "/opt/agent"),
+    let is_absolute = if os == Os::Windows {
+        matches!(typed.as_bytes(), [drive, b':', b'\\' | b'/', ..] if drive.is_ascii_alphabetic())
+    } else {
+        typed.starts_with('/')
     };
-    let is_valid = is_absolute
-        && !typed.contains(char::is_control)
-        && !typed.split(['/', '\\']).any(|part| part == "..");
-    checked(
-        typed,
-        is_valid,
-        "an absolute path",
-        &format!("write it as {example}, with no `..`"),
-    )
+    let goes_up = typed.split(['/', '\\']).any(|part| part == "..");
+    let is_valid = is_absolute && !goes_up && !typed.contains(char::is_control);
+
+    let example = if os == Os::Windows {
+        r"C:\agent"
+    } else {
+        "/opt/agent"
+    };
+    let help = format!("write it as {example}, with no `..`");
+    checked(typed, is_valid, "an absolute path", &help)
 }
 
-/// A path that set-up may write. On Bottlerocket it comes back as the container sees it.
+/// Accepts a path that set-up may write. On Bottlerocket, returns it as the bootstrap container sees it.
 pub fn writable_path(typed: &str, os: Os) -> Checked {
     let path = path(typed, os)?;
     if os != Os::Bottlerocket {
         return Ok(path);
     }
+
     let on_host = path.strip_prefix(BOTTLEROCKET_ROOT).unwrap_or(&path);
     if BOTTLEROCKET_WRITABLE
         .iter()
@@ -88,6 +94,7 @@ pub fn writable_path(typed: &str, os: Os) -> Checked {
     {
         return Ok(format!("{BOTTLEROCKET_ROOT}{on_host}"));
     }
+
     let help = message![
         "write under ",
         BOTTLEROCKET_WRITABLE.join(", "),
@@ -98,44 +105,49 @@ pub fn writable_path(typed: &str, os: Os) -> Checked {
     Err(Finding::error(Rule::Unsupported, message).help(help))
 }
 
-/// `0644`, or cfn-init's `000644`. A bare `644` is read as octal too.
+/// Reads a file mode such as `0644`, or cfn-init's `000644`. A bare `644` is read as octal too.
 pub fn mode(typed: &str) -> Result<u32, Finding> {
     let digits = typed.strip_prefix("0o").unwrap_or(typed);
-    let mode = u32::from_str_radix(digits, 8)
-        .ok()
-        .filter(|mode| *mode <= 0o7777 && digits.len() >= 3 && made_of(digits, ""));
-    mode.ok_or_else(|| {
-        invalid(
+    // `from_str_radix` alone would also accept a leading `+`.
+    let is_well_formed = digits.len() >= 3 && made_of(digits, "");
+
+    match u32::from_str_radix(digits, 8) {
+        Ok(mode) if is_well_formed && mode <= 0o7777 => Ok(mode),
+        _ => Err(invalid(
             typed,
             "a mode in octal",
             "write it as \"0644\"; for a link, use `symlink`",
-        )
-    })
+        )),
+    }
 }
 
+/// Accepts an http or https URL that holds no space and no quote.
 pub fn url(typed: &str) -> Checked {
-    let rest = typed
+    let after_scheme = typed
         .strip_prefix("https://")
         .or(typed.strip_prefix("http://"));
-    let is_valid =
-        rest.is_some_and(|rest| made_of(rest, "-._~:/?#[]@!$&()*+,;=%") && !rest.starts_with('/'));
-    let help = match rest {
+    let is_valid = after_scheme
+        .is_some_and(|rest| made_of(rest, "-._~:/?#[]@!$&()*+,;=%") && !rest.starts_with('/'));
+
+    let help = match after_scheme {
         None => "start it with http:// or https://",
         Some(_) => "write it whole, with %20 for a space",
     };
     checked(typed, is_valid, "an http or https URL", help)
 }
 
-/// The bucket and the key.
+/// Accepts `s3://bucket/key`, and returns `bucket/key`.
 pub fn s3_object(typed: &str) -> Checked {
     let object = typed.strip_prefix("s3://").unwrap_or_default();
     let is_valid = object
         .split_once('/')
         .is_some_and(|(bucket, key)| made_of(bucket, "-.") && made_of(key, "-_./="));
     let help = "write s3://bucket/key, with letters, digits and `-_./=` in the key";
-    checked(typed, is_valid, "an S3 object", help).map(|_| object.to_owned())
+    checked(typed, is_valid, "an S3 object", help)?;
+    Ok(object.to_owned())
 }
 
+/// Accepts `owner/repository` with an optional `@revision`, and returns the URL of its tarball.
 pub fn github_tarball(typed: &str) -> Checked {
     let (repository, revision) = typed.split_once('@').unwrap_or((typed, "HEAD"));
     let is_valid = made_of(repository, "-_./")
@@ -152,30 +164,27 @@ pub fn github_tarball(typed: &str) -> Checked {
     ))
 }
 
-/// One item of a command's `argv`, which holds the program at position 0.
+/// Accepts one item of a command's `argv`. The item at position 0 is the program.
 pub fn argument(word: String, position: usize, os: Os) -> Checked {
-    if position == 0 && (word.is_empty() || word.contains('=') || word.starts_with('-'))
-        || word.contains('\0')
-    {
+    let can_be_program = !word.is_empty() && !word.contains('=') && !word.starts_with('-');
+    if (position == 0 && !can_be_program) || word.contains('\0') {
         let help = "put the program first; variables go in `env`";
-        Err(invalid(&word, "a program or an argument", help))
-    } else if os == Os::Windows && (word.is_empty() || word.contains('"')) {
-        let message = "Windows PowerShell 5.1 drops an empty argument, and quotes inside one";
-        Err(Finding::error(Rule::UnsafeValue, message).help("use `run`"))
-    } else {
-        Ok(word)
+        return Err(invalid(&word, "a program or an argument", help));
     }
+
+    if os == Os::Windows && (word.is_empty() || word.contains('"')) {
+        let message = "Windows PowerShell 5.1 drops an empty argument, and quotes inside one";
+        return Err(Finding::error(Rule::UnsafeValue, message).help("use `run`"));
+    }
+    Ok(word)
 }
 
-/// An image's full name, which `ctr` insists on.
+/// Accepts a container image, and returns its full name with a registry and a tag, as `ctr` needs it.
 pub fn image(typed: &str) -> Checked {
+    let is_valid = made_of(typed, "-_./:@") && !typed.starts_with('-');
     let help = "write it as public.ecr.aws/docker/library/alpine:3";
-    checked(
-        typed,
-        made_of(typed, "-_./:@") && !typed.starts_with('-'),
-        "the name of an image",
-        help,
-    )?;
+    checked(typed, is_valid, "the name of an image", help)?;
+
     let name = match typed.split_once('/') {
         Some((registry, _)) if registry.contains(['.', ':']) || registry == "localhost" => {
             typed.to_owned()
@@ -183,21 +192,24 @@ pub fn image(typed: &str) -> Checked {
         Some(_) => format!("docker.io/{typed}"),
         None => format!("docker.io/library/{typed}"),
     };
+
+    // A colon before the last slash belongs to the registry's port.
     let has_tag = name
         .rsplit('/')
         .next()
         .is_some_and(|last| last.contains(':'));
-    Ok(if has_tag {
-        name
+    if has_tag {
+        Ok(name)
     } else {
-        format!("{name}:latest")
-    })
+        Ok(format!("{name}:latest"))
+    }
 }
 
-/// The region of a private ECR registry, or of an image in one. The forms of its name are those in
+/// Returns the region of a private ECR registry, or of an image in one. The host names are those in
 /// <https://github.com/awslabs/amazon-eks-ami/blob/81fec2e8/nodeadm/internal/kubelet/image-credential-provider.go>.
 pub fn ecr_region(name: &str) -> Option<&str> {
-    let labels: Vec<_> = name.split('/').next()?.split('.').collect();
+    let host = name.split('/').next()?;
+    let labels: Vec<_> = host.split('.').collect();
     match labels.as_slice() {
         [_, "dkr", "ecr" | "ecr-fips", region, ..]
         | [_, "dkr-ecr" | "dkr-ecr-fips", region, ..] => Some(region),

@@ -1,4 +1,4 @@
-//! The forms of AWS names and ids. What passes here is safe between quotes in every format.
+//! Checks AWS names and ids. A value that passes is safe between quotes in every format.
 
 use std::net::IpAddr;
 
@@ -7,15 +7,18 @@ use ipnet::IpNet;
 use crate::finding::{Finding, invalid};
 use crate::syntax::{encoding, text};
 
+/// The accepted value, or the finding that says what is wrong with it.
 pub type Checked = Result<String, Finding>;
 
-pub fn made_of(text: &str, others: &str) -> bool {
+/// Says whether `text` is not empty, and has only ASCII letters, digits and characters of `punctuation`.
+pub fn made_of(text: &str, punctuation: &str) -> bool {
     !text.is_empty()
         && text
             .chars()
-            .all(|c| c.is_ascii_alphanumeric() || others.contains(c))
+            .all(|c| c.is_ascii_alphanumeric() || punctuation.contains(c))
 }
 
+/// Returns `typed` if it is valid, and otherwise a finding that says it is not `expected`.
 pub fn checked(typed: &str, is_valid: bool, expected: &str, help: &str) -> Checked {
     if is_valid {
         Ok(typed.to_owned())
@@ -24,7 +27,8 @@ pub fn checked(typed: &str, is_valid: bool, expected: &str, help: &str) -> Check
     }
 }
 
-fn name(typed: &str, longest: usize, expected: &str) -> Checked {
+/// Accepts a name that EKS takes for a cluster or a node group, of at most `longest` characters.
+fn eks_name(typed: &str, longest: usize, expected: &str) -> Checked {
     let is_valid = made_of(typed, "-_") && !typed.starts_with(['-', '_']) && typed.len() <= longest;
     let help =
         format!("start with a letter or digit, and use at most {longest} of those, `-` and `_`");
@@ -32,32 +36,39 @@ fn name(typed: &str, longest: usize, expected: &str) -> Checked {
 }
 
 pub fn cluster_name(typed: &str) -> Checked {
-    name(typed, 100, "the name of an EKS cluster")
+    eks_name(typed, 100, "the name of an EKS cluster")
 }
 
 pub fn group_name(typed: &str) -> Checked {
-    name(typed, 63, "a name for a node group")
+    eks_name(typed, 63, "a name for a node group")
 }
 
+/// Accepts a name that has the form of an AWS region, such as `eu-west-1`.
 pub fn region(typed: &str) -> Checked {
-    let words: Vec<_> = typed.split('-').collect();
-    let is_word = |word: &&str| word.len() >= 2 && word.chars().all(|c| c.is_ascii_lowercase());
-    let is_valid = words.split_last().is_some_and(|(number, words)| {
-        words.len() >= 2
-            && words.iter().all(is_word)
-            && made_of(number, "")
-            && number.parse::<u8>().is_ok()
-    });
-    let is_zone = matches!(typed.as_bytes(), [.., b'0'..=b'9', b'a'..=b'z']);
-    let help = if is_zone {
+    let looks_like_zone = matches!(typed.as_bytes(), [.., b'0'..=b'9', b'a'..=b'z']);
+    let help = if looks_like_zone {
         "write it as eu-west-1, without a zone's letter"
     } else {
         "write it as eu-west-1"
     };
-    checked(typed, is_valid, "an AWS region", help)
+    checked(typed, is_region(typed), "an AWS region", help)
 }
 
-/// The partition in the ARNs of a region.
+/// Says whether `text` is two or more lower-case words and a number, joined by dashes.
+fn is_region(text: &str) -> bool {
+    let Some((area, number)) = text.rsplit_once('-') else {
+        return false;
+    };
+    let is_area = area.contains('-')
+        && area
+            .split('-')
+            .all(|word| word.len() >= 2 && word.chars().all(|c| c.is_ascii_lowercase()));
+    // `parse` alone would also accept a leading `+`.
+    let is_number = made_of(number, "") && number.parse::<u8>().is_ok();
+    is_area && is_number
+}
+
+/// Returns the partition that the ARNs of a region have, such as `aws-cn`.
 pub fn partition(region: &str) -> &'static str {
     const BY_PREFIX: [(&str, &str); 7] = [
         ("cn-", "aws-cn"),
@@ -74,49 +85,46 @@ pub fn partition(region: &str) -> &'static str {
         .map_or("aws", |(_, name)| name)
 }
 
+/// Accepts the https URL of a cluster's API server.
 pub fn endpoint(typed: &str) -> Checked {
-    let host = typed
+    let is_valid = typed
         .strip_prefix("https://")
-        .map(|host| host.trim_end_matches('/'));
+        .is_some_and(|host| made_of(host.trim_end_matches('/'), "-.:[]"));
     let help = "copy `endpoint` from `aws eks describe-cluster`, with its https://";
-    checked(
-        typed,
-        host.is_some_and(|host| made_of(host, "-.:[]")),
-        "the URL of an API server",
-        help,
-    )
+    checked(typed, is_valid, "the URL of an API server", help)
 }
 
-/// Base64 as EKS gives it. Wrapped base64, and the PEM text itself, come out the same.
+/// Accepts a cluster's CA as base64 or as PEM text, and returns base64 on one line, as EKS gives it.
 pub fn certificate_authority(typed: &str) -> Checked {
     if typed.starts_with("-----BEGIN CERTIFICATE-----") {
-        return Ok(encoding::base64(text::with_final_newline(
-            &text::unix_lines(typed),
-        )));
+        let pem = text::with_final_newline(&text::unix_lines(typed));
+        return Ok(encoding::base64(pem));
     }
+
     let joined: String = typed.split_whitespace().collect();
+    let is_base64 = encoding::from_base64(&joined).is_some();
     let help = "copy `certificateAuthority.data` from `aws eks describe-cluster`, whole";
-    checked(
-        &joined,
-        encoding::from_base64(&joined).is_some(),
-        "base64",
-        help,
-    )
+    checked(&joined, is_base64, "base64", help)
 }
 
+/// Reads the CIDR range of a cluster's services, and returns it in its canonical form.
 pub fn service_cidr(typed: &str) -> Result<IpNet, Finding> {
     let help = "copy `serviceIpv4Cidr` or `serviceIpv6Cidr` from `aws eks describe-cluster`";
     let network: IpNet = typed
         .parse()
         .map_err(|_| invalid(typed, "a CIDR range", help))?;
-    // Both AMIs derive the DNS address from the text, so it has to be the canonical one.
-    let has_room = network.max_prefix_len() - network.prefix_len() >= 4;
-    has_room
-        .then(|| network.trunc())
-        .ok_or_else(|| invalid(typed, "a range that holds services", help))
+
+    // The range must reach its tenth address, which belongs to the cluster's DNS.
+    let host_bits = network.max_prefix_len() - network.prefix_len();
+    if host_bits < 4 {
+        return Err(invalid(typed, "a range that holds services", help));
+    }
+
+    // AL2 and AL2023 derive the DNS address from the text, so it has to be the canonical one.
+    Ok(network.trunc())
 }
 
-/// The address that EKS gives to the cluster's DNS service.
+/// Returns the address that EKS gives to the cluster's DNS service, which is the range's tenth.
 pub fn dns_address(services: IpNet) -> IpAddr {
     match services.network() {
         IpAddr::V4(first) => IpAddr::V4((first.to_bits() | 10).into()),
@@ -124,34 +132,33 @@ pub fn dns_address(services: IpNet) -> IpAddr {
     }
 }
 
-/// One address, or several between commas.
+/// Reads one IP address, or several with commas between them.
 pub fn addresses(typed: &str) -> Result<Vec<IpAddr>, Finding> {
-    let parse = |address: &str| {
-        address
-            .trim()
-            .parse()
-            .map_err(|_| invalid(address, "an IP address", "write it as 172.20.0.10"))
-    };
-    typed.split(',').map(parse).collect()
+    typed.split(',').map(ip_address).collect()
 }
 
-/// An id such as `subnet-0123456789abcdef0`.
+fn ip_address(typed: &str) -> Result<IpAddr, Finding> {
+    typed
+        .trim()
+        .parse()
+        .map_err(|_| invalid(typed, "an IP address", "write it as 172.20.0.10"))
+}
+
+/// Returns a check that accepts an EC2 id with this prefix, such as `subnet-0123456789abcdef0`.
 pub fn resource(prefix: &'static str) -> impl Fn(&str) -> Checked {
     move |typed| {
         let digits = typed
             .strip_prefix(prefix)
             .and_then(|rest| rest.strip_prefix('-'));
-        let help = format!("write it as {prefix}-0123456789abcdef0");
+        let is_valid = digits.is_some_and(|digits| made_of(digits, ""));
+
         let expected = format!("an id that starts with {prefix}-");
-        checked(
-            typed,
-            digits.is_some_and(|digits| made_of(digits, "")),
-            &expected,
-            &help,
-        )
+        let help = format!("write it as {prefix}-0123456789abcdef0");
+        checked(typed, is_valid, &expected, &help)
     }
 }
 
+/// Accepts a name of the form `family.size`, and returns it in lower case.
 pub fn instance_type(typed: &str) -> Checked {
     let typed = typed.to_ascii_lowercase();
     let parts = typed.split_once('.');
@@ -164,6 +171,7 @@ pub fn instance_type(typed: &str) -> Checked {
     )
 }
 
+/// Accepts the name or the ARN of an IAM role.
 pub fn role(typed: &str) -> Checked {
     let is_arn = typed.starts_with("arn:") && typed.contains(":role/");
     let is_valid = made_of(typed, if is_arn { "+=,.@_-:/" } else { "+=,.@_-" });
@@ -175,15 +183,15 @@ pub fn role(typed: &str) -> Checked {
     )
 }
 
-/// The name of a role, given its name or its ARN.
+/// Returns the name of an IAM role, given its name or its ARN.
 pub fn role_name(role: &str) -> &str {
     role.rsplit('/').next().unwrap_or(role)
 }
 
-/// The policy that lets Session Manager reach a node.
+/// This IAM policy lets Session Manager reach a node.
 pub const SESSION_MANAGER: &str = "AmazonSSMManagedInstanceCore";
 
-/// The name of one of AWS's policies, or the ARN of any.
+/// Accepts the name of an AWS managed policy, or the ARN of any IAM policy.
 pub fn policy(typed: &str) -> Checked {
     let is_arn = typed.starts_with("arn:") && typed.contains(":policy/");
     let is_valid = made_of(typed, if is_arn { "+=,.@_-:/" } else { "+=,.@_-/" });
@@ -192,6 +200,7 @@ pub fn policy(typed: &str) -> Checked {
     checked(typed, is_valid, "the name or ARN of an IAM policy", &help)
 }
 
+/// Returns the ARN of a policy. A bare name is taken for an AWS managed policy.
 pub fn policy_arn(policy: &str, partition: &str) -> String {
     if policy.starts_with("arn:") {
         policy.to_owned()
@@ -200,14 +209,19 @@ pub fn policy_arn(policy: &str, partition: &str) -> String {
     }
 }
 
-/// Nothing for a policy of the operator's own.
+/// Returns the name of an AWS managed policy, given its name or its ARN. Returns `None` for the ARN
+/// of a policy in the operator's own account.
 pub fn name_of_aws_policy(policy: &str) -> Option<&str> {
-    match policy.split_once(":iam::aws:policy/") {
-        Some((_, name)) => Some(name),
-        None => Some(policy).filter(|_| !policy.starts_with("arn:")),
+    if let Some((_, name)) = policy.split_once(":iam::aws:policy/") {
+        return Some(name);
     }
+    if policy.starts_with("arn:") {
+        return None;
+    }
+    Some(policy)
 }
 
+/// Accepts the id, the alias or the ARN of a KMS key.
 pub fn kms_key(typed: &str) -> Checked {
     checked(
         typed,
@@ -217,6 +231,7 @@ pub fn kms_key(typed: &str) -> Checked {
     )
 }
 
+/// Accepts the name of an SSM parameter. A name with a `/` or a `-` in it must start with `/`.
 pub fn ssm_path(typed: &str) -> Checked {
     let is_valid = made_of(typed, "-_./") && (typed.starts_with('/') || made_of(typed, "_."));
     checked(
@@ -227,12 +242,17 @@ pub fn ssm_path(typed: &str) -> Checked {
     )
 }
 
+/// Returns a finding if EC2 would refuse a tag with this key and value.
 pub fn tag(key: &str, value: &str) -> Result<(), Finding> {
-    let help =
-        "a key has 1 to 128 characters and does not start with aws:, and a value at most 256";
     let is_reserved = key.to_lowercase().starts_with("aws:");
     let fits = (1..=128).contains(&key.chars().count()) && value.chars().count() <= 256;
-    checked(key, fits && !is_reserved, "a tag that EC2 takes", help).map(drop)
+    if fits && !is_reserved {
+        return Ok(());
+    }
+
+    let help =
+        "a key has 1 to 128 characters and does not start with aws:, and a value at most 256";
+    Err(invalid(key, "a tag that EC2 takes", help))
 }
 
 #[cfg(test)]

@@ -48,11 +48,12 @@ choices! {
 }
 
 impl Architecture {
-    /// As Kubernetes and Canonical spell it.
+    /// Returns Go's name for the architecture, which Kubernetes and Canonical use.
     pub fn go_name(self) -> &'static str {
         if self == Self::X86 { "amd64" } else { "arm64" }
     }
 
+    /// Returns the architecture that Go and Kubernetes call `name`, such as `amd64`.
     pub fn of_go(name: &str) -> Option<Self> {
         Self::ALL
             .iter()
@@ -62,7 +63,7 @@ impl Architecture {
 }
 
 impl Variant {
-    /// The accelerator that it has drivers for.
+    /// Returns the accelerator that this variant has drivers for, as `Nvidia` or `Neuron`.
     pub fn drivers(self) -> Option<Self> {
         match self {
             Self::Nvidia | Self::NvidiaFips => Some(Self::Nvidia),
@@ -73,31 +74,32 @@ impl Variant {
 }
 
 impl Release {
+    /// Returns the release that is used when none is chosen. Only Windows and Ubuntu have releases.
     pub fn default_for(os: Os, kubernetes: Option<Kubernetes>) -> Option<Self> {
-        let fits = |release: &Self| kubernetes.is_none_or(|version| release.runs(version));
         match os {
             Os::Windows => Some(Self::Core2022),
-            Os::Ubuntu => [Self::Noble, Self::Jammy]
-                .into_iter()
-                .find(fits)
-                .or(Some(Self::Focal)),
+            Os::Ubuntu => {
+                let newest_that_fits = [Self::Noble, Self::Jammy]
+                    .into_iter()
+                    .find(|release| kubernetes.is_none_or(|version| release.runs(version)));
+                Some(newest_that_fits.unwrap_or(Self::Focal))
+            }
             _ => None,
         }
     }
 
-    /// The release that the lower-case name of an AMI or a family speaks of.
+    /// Returns the release that the lower-case name of an AMI or of an AMI family mentions.
     pub fn named_in(name: &str) -> Option<Self> {
-        let is_other_edition = name.contains("full") || name.contains("pro");
-        let is_named = |release: &Self| {
-            name.replace('.', "")
-                .contains(&release.number().replace('.', ""))
-                && release.id().contains('-') == is_other_edition
-        };
-        Self::ALL
-            .iter()
-            .copied()
-            .filter(|release| Os::named_in(name) == Some(release.os()))
-            .find(is_named)
+        let os = Os::named_in(name)?;
+        let name_without_dots = name.replace('.', "");
+        let wants_full_or_pro = name.contains("full") || name.contains("pro");
+
+        Self::ALL.iter().copied().find(|release| {
+            let is_full_or_pro = release.id().contains('-');
+            release.os() == os
+                && is_full_or_pro == wants_full_or_pro
+                && name_without_dots.contains(&release.number().replace('.', ""))
+        })
     }
 
     pub fn os(self) -> Os {
@@ -108,12 +110,13 @@ impl Release {
         }
     }
 
-    /// `2022` or `24.04`.
+    /// Returns the release's number without its edition, such as `2022` or `24.04`.
     pub fn number(self) -> &'static str {
         self.id().split('-').next().unwrap_or_default()
     }
 
-    /// <https://github.com/eksctl-io/eksctl/blob/main/pkg/ami/ssm_resolver.go>
+    /// Says whether this release has an AMI for that version of Kubernetes. The ranges come from
+    /// <https://github.com/eksctl-io/eksctl/blob/main/pkg/ami/ssm_resolver.go>.
     pub fn runs(self, kubernetes: Kubernetes) -> bool {
         let versions: RangeInclusive<u16> = match self.number() {
             "20.04" => 21..=29,
@@ -126,6 +129,7 @@ impl Release {
         versions.contains(&kubernetes.0)
     }
 
+    /// Returns the edition of a Windows release, as AMI names spell it.
     fn edition(self) -> &'static str {
         if matches!(self, Self::Full2019 | Self::Full2022 | Self::Full2025) {
             "Full"
@@ -142,18 +146,20 @@ impl Release {
     }
 }
 
+/// Everything that selects one published AMI, apart from the Kubernetes version.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Image {
     pub os: Os,
     pub architecture: Architecture,
     pub variant: Variant,
-    /// On Windows and Ubuntu.
+    /// Only Windows and Ubuntu have a release.
     pub release: Option<Release>,
+    /// This is the one build that was asked for. `None` means the latest build.
     pub pinned: Option<AmiRelease>,
 }
 
 impl Image {
-    /// Whether the OS's maker publishes this combination.
+    /// Says whether the OS's maker publishes an AMI with this architecture and variant.
     pub fn exists(&self) -> bool {
         use {Architecture::*, Variant::*};
         matches!(
@@ -167,32 +173,32 @@ impl Image {
         )
     }
 
-    /// The EKS API's `amiType`. Ubuntu has none.
+    /// Returns the EKS API's `amiType` for this image. Ubuntu has none.
     pub fn ami_type(&self) -> Option<String> {
-        let processor = if self.architecture == Architecture::X86 {
-            "x86_64"
-        } else {
-            "ARM_64"
+        let processor = match self.architecture {
+            Architecture::X86 => "x86_64",
+            Architecture::Arm => "ARM_64",
         };
         let variant = self.variant.id().to_uppercase().replace('-', "_");
         let is_standard = self.variant == Variant::Standard;
-        Some(match self.os {
+
+        let ami_type = match self.os {
             Os::Al2023 => format!("AL2023_{processor}_{variant}"),
-            Os::Al2 => format!("AL2_{processor}{}", if is_standard { "" } else { "_GPU" }),
+            Os::Al2 if is_standard => format!("AL2_{processor}"),
+            Os::Al2 => format!("AL2_{processor}_GPU"),
             Os::Bottlerocket if is_standard => format!("BOTTLEROCKET_{processor}"),
             Os::Bottlerocket => format!("BOTTLEROCKET_{processor}_{variant}"),
             Os::Windows => {
                 let release = self.release?;
-                format!(
-                    "WINDOWS_{}_{}_x86_64",
-                    release.edition().to_uppercase(),
-                    release.number()
-                )
+                let edition = release.edition().to_uppercase();
+                format!("WINDOWS_{edition}_{}_x86_64", release.number())
             }
             Os::Ubuntu => return None,
-        })
+        };
+        Some(ami_type)
     }
 
+    /// Returns eksctl's `amiFamily` for this image.
     pub fn eksctl_family(&self) -> String {
         let is_fips = matches!(self.variant, Variant::Fips | Variant::NvidiaFips);
         match (self.os, self.release) {
@@ -207,12 +213,14 @@ impl Image {
                 let pro = if release.is_pro() { "Pro" } else { "" };
                 format!("Ubuntu{pro}{}", release.number().replace('.', ""))
             }
-            (Os::Bottlerocket, _) => format!("Bottlerocket{}", if is_fips { "Fips" } else { "" }),
+            (Os::Bottlerocket, _) if is_fips => "BottlerocketFips".to_owned(),
+            (Os::Bottlerocket, _) => "Bottlerocket".to_owned(),
             (Os::Al2, _) => "AmazonLinux2".to_owned(),
             _ => "AmazonLinux2023".to_owned(),
         }
     }
 
+    /// Returns Karpenter's `amiFamily` for this image.
     pub fn karpenter_family(&self) -> String {
         match (self.os, self.release) {
             (Os::Windows, Some(release)) => format!("Windows{}", release.number()),
@@ -220,7 +228,7 @@ impl Image {
         }
     }
 
-    /// The public SSM parameter that holds the AMI's id. Windows has none for a pinned release.
+    /// Returns the public SSM parameter that holds the AMI's id. A pinned Windows build has none.
     pub fn id_parameter(&self, kubernetes: &str) -> Option<String> {
         let leaf = if self.os == Os::Ubuntu {
             "ami-id"
@@ -230,7 +238,7 @@ impl Image {
         Some(format!("{}/{leaf}", self.parameter_folder(kubernetes)?))
     }
 
-    /// The parameter that holds what the EKS API calls this release.
+    /// Returns the public SSM parameter that holds the EKS API's name for the AMI's release.
     pub fn release_parameter(&self, kubernetes: &str) -> Option<String> {
         let leaf = if self.os == Os::Bottlerocket {
             "image_version"
@@ -240,60 +248,95 @@ impl Image {
         Some(format!("{}/{leaf}", self.parameter_folder(kubernetes)?))
     }
 
-    /// <https://github.com/eksctl-io/eksctl/blob/main/pkg/ami/ssm_resolver.go>
-    /// <https://github.com/aws/karpenter-provider-aws/tree/v1.14.1/pkg/providers/amifamily>
+    /// Returns the folder of public SSM parameters that describe this image. The paths come from
+    /// <https://github.com/eksctl-io/eksctl/blob/main/pkg/ami/ssm_resolver.go> and
+    /// <https://github.com/aws/karpenter-provider-aws/tree/v1.14.1/pkg/providers/amifamily>.
     fn parameter_folder(&self, kubernetes: &str) -> Option<String> {
+        let folder = match self.os {
+            Os::Al2023 => self.al2023_folder(kubernetes),
+            Os::Al2 => self.al2_folder(kubernetes),
+            Os::Bottlerocket => self.bottlerocket_folder(kubernetes),
+            Os::Windows => self.windows_folder(kubernetes)?,
+            Os::Ubuntu => self.ubuntu_folder(kubernetes)?,
+        };
+        Some(format!("/aws/service/{folder}"))
+    }
+
+    fn pinned_name(&self) -> Option<&str> {
+        self.pinned.as_ref().map(|release| release.name.as_str())
+    }
+
+    /// Returns the SSM folder of an AL2023 image, below `/aws/service/`.
+    fn al2023_folder(&self, kubernetes: &str) -> String {
         let Self {
             architecture,
             variant,
             ..
         } = self;
-        let pinned = self.pinned.as_ref().map(|release| release.name.as_str());
-        let amazon_linux = |folder: String, ami_name: String| {
-            let build = pinned.map(|date| format!("{ami_name}-{kubernetes}-{date}"));
-            let build = build.as_deref().unwrap_or("recommended");
-            format!("eks/optimized-ami/{kubernetes}/{folder}/{build}")
+        let product = format!("amazon-linux-2023/{architecture}/{variant}");
+        let ami_name = format!("amazon-eks-node-al2023-{architecture}-{variant}");
+        self.amazon_linux_folder(kubernetes, &product, &ami_name)
+    }
+
+    /// Returns the SSM folder of an AL2 image, below `/aws/service/`.
+    fn al2_folder(&self, kubernetes: &str) -> String {
+        let flavour = match (self.architecture, self.variant) {
+            (Architecture::Arm, _) => "-arm64",
+            (_, Variant::Standard) => "",
+            _ => "-gpu",
         };
-        let folder = match self.os {
-            Os::Al2023 => amazon_linux(
-                format!("amazon-linux-2023/{architecture}/{variant}"),
-                format!("amazon-eks-node-al2023-{architecture}-{variant}"),
-            ),
-            Os::Al2 => {
-                let flavour = match (architecture, variant) {
-                    (Architecture::Arm, _) => "-arm64",
-                    (_, Variant::Standard) => "",
-                    _ => "-gpu",
-                };
-                amazon_linux(
-                    format!("amazon-linux-2{flavour}"),
-                    format!("amazon-eks{flavour}-node"),
-                )
-            }
-            Os::Bottlerocket => {
-                let flavour = format!("-{variant}").replace("-standard", "");
-                let build = pinned.unwrap_or("latest");
-                format!("bottlerocket/aws-k8s-{kubernetes}{flavour}/{architecture}/{build}")
-            }
-            Os::Windows => {
-                let release = self.release.filter(|_| pinned.is_none())?;
-                let name = format!("{}-English-{}", release.number(), release.edition());
-                format!("ami-windows-latest/Windows_Server-{name}-EKS_Optimized-{kubernetes}")
-            }
-            Os::Ubuntu => {
-                let release = self.release?;
-                let product = if release.is_pro() { "eks-pro" } else { "eks" };
-                let (number, build) = (release.number(), pinned.unwrap_or("current"));
-                let volume = if number < "24.04" {
-                    "ebs-gp2"
-                } else {
-                    "ebs-gp3"
-                };
-                let machine = format!("{}/hvm/{volume}", architecture.go_name());
-                format!("canonical/ubuntu/{product}/{number}/{kubernetes}/stable/{build}/{machine}")
-            }
+        let product = format!("amazon-linux-2{flavour}");
+        let ami_name = format!("amazon-eks{flavour}-node");
+        self.amazon_linux_folder(kubernetes, &product, &ami_name)
+    }
+
+    /// Returns the SSM folder of the pinned build of an Amazon Linux product, or of its recommended build.
+    fn amazon_linux_folder(&self, kubernetes: &str, product: &str, ami_name: &str) -> String {
+        let build = match self.pinned_name() {
+            Some(date) => format!("{ami_name}-{kubernetes}-{date}"),
+            None => "recommended".to_owned(),
         };
-        Some(format!("/aws/service/{folder}"))
+        format!("eks/optimized-ami/{kubernetes}/{product}/{build}")
+    }
+
+    /// Returns the SSM folder of a Bottlerocket image, below `/aws/service/`.
+    fn bottlerocket_folder(&self, kubernetes: &str) -> String {
+        let flavour = match self.variant {
+            Variant::Standard => String::new(),
+            variant => format!("-{variant}"),
+        };
+        let architecture = self.architecture;
+        let build = self.pinned_name().unwrap_or("latest");
+        format!("bottlerocket/aws-k8s-{kubernetes}{flavour}/{architecture}/{build}")
+    }
+
+    /// Returns the SSM folder of a Windows image, below `/aws/service/`. Only the latest build has one.
+    fn windows_folder(&self, kubernetes: &str) -> Option<String> {
+        if self.pinned.is_some() {
+            return None;
+        }
+        let release = self.release?;
+        let name = format!("{}-English-{}", release.number(), release.edition());
+        Some(format!(
+            "ami-windows-latest/Windows_Server-{name}-EKS_Optimized-{kubernetes}"
+        ))
+    }
+
+    /// Returns the SSM folder of an Ubuntu image, below `/aws/service/`.
+    fn ubuntu_folder(&self, kubernetes: &str) -> Option<String> {
+        let release = self.release?;
+        let product = if release.is_pro() { "eks-pro" } else { "eks" };
+        let number = release.number();
+        let build = self.pinned_name().unwrap_or("current");
+        let volume = if number < "24.04" {
+            "ebs-gp2"
+        } else {
+            "ebs-gp3"
+        };
+        let machine = format!("{}/hvm/{volume}", self.architecture.go_name());
+        Some(format!(
+            "canonical/ubuntu/{product}/{number}/{kubernetes}/stable/{build}/{machine}"
+        ))
     }
 }
 

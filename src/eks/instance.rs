@@ -5,24 +5,27 @@ use std::sync::LazyLock;
 use super::{Architecture, Variant};
 use crate::syntax::tsv::Rows;
 
-/// Written by `scripts/instance_types.py`.
+/// `scripts/instance_types.py` writes this table.
 const TABLE: &str = include_str!("instance_types.tsv");
 
-/// The details are `None` for types that only the AMI's own table lists.
+/// One EC2 instance type. Its optional details are `None` if only the AMI's own table lists the type.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct InstanceType {
     pub name: &'static str,
-    /// On the default network card, the only one that the CNI uses.
+    /// This counts the interfaces of the default network card, which is the only card that the CNI uses.
     pub interfaces: u32,
     pub addresses_per_interface: u32,
     pub vcpus: Option<u32>,
     pub architecture: Option<Architecture>,
     pub accelerator: Option<Variant>,
+    /// The CNI's prefix delegation works on this type.
     pub takes_prefixes: bool,
     pub local_disks: Option<u32>,
+    /// This is the size of the instance's memory.
     pub mebibytes: Option<u32>,
 }
 
+/// The settings that change how many pod addresses an instance has.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Networking {
     pub prefix_delegation: bool,
@@ -32,11 +35,13 @@ pub struct Networking {
 
 static ROWS: LazyLock<Rows> = LazyLock::new(|| Rows::of(TABLE));
 
+/// Lists the names of all the known instance types.
 pub fn names() -> impl Iterator<Item = &'static str> {
     ROWS.names()
 }
 
 impl InstanceType {
+    /// Looks up an instance type by its name, such as `m6i.large`.
     pub fn named(name: &str) -> Option<Self> {
         let columns = ROWS.named(name)?;
         let &[
@@ -53,6 +58,7 @@ impl InstanceType {
         else {
             return None;
         };
+
         Some(Self {
             name,
             interfaces: interfaces.parse().ok()?,
@@ -72,30 +78,40 @@ impl InstanceType {
         })
     }
 
-    /// How many pods have an address. On Linux two more run on the host's network.
+    /// Returns how many pods the instance has IP addresses for.
     pub fn pod_capacity(&self, networking: Networking) -> u32 {
-        let per_slot = if networking.prefix_delegation && self.takes_prefixes {
-            16
+        const ADDRESSES_PER_PREFIX: u32 = 16;
+        const HOST_NETWORK_PODS: u32 = 2;
+
+        // The first address of each interface is not given to a pod.
+        let slots = self.addresses_per_interface.saturating_sub(1);
+        let pods_per_interface = if networking.prefix_delegation && self.takes_prefixes {
+            slots * ADDRESSES_PER_PREFIX
         } else {
-            1
+            slots
         };
-        let per_interface = self.addresses_per_interface.saturating_sub(1) * per_slot;
+        // Windows uses only one interface.
         if networking.windows {
-            return per_interface;
+            return pods_per_interface;
         }
-        self.interfaces
-            .saturating_sub(networking.custom_networking.into())
-            * per_interface
-            + 2
+
+        // Custom networking puts no pods on the primary interface.
+        let interfaces_for_pods = if networking.custom_networking {
+            self.interfaces.saturating_sub(1)
+        } else {
+            self.interfaces
+        };
+        interfaces_for_pods * pods_per_interface + HOST_NETWORK_PODS
     }
 
-    /// The limit that AWS advises, and applies in managed groups.
-    pub fn pod_cap(&self) -> u32 {
+    /// Returns the most pods that AWS advises for this size of instance. Managed groups apply this limit.
+    pub fn advised_pod_limit(&self) -> u32 {
         if self.vcpus > Some(30) { 250 } else { 110 }
     }
 
+    /// Returns how many pods the instance has addresses for, up to the limit that AWS advises.
     pub fn max_pods(&self, networking: Networking) -> u32 {
-        self.pod_capacity(networking).min(self.pod_cap())
+        self.pod_capacity(networking).min(self.advised_pod_limit())
     }
 }
 
@@ -120,8 +136,8 @@ mod tests {
         };
         let figures = |name| {
             let instance = InstanceType::named(name).unwrap();
-            let capacities =
-                [Networking::default(), custom, prefixes].map(|n| instance.pod_capacity(n));
+            let capacities = [Networking::default(), custom, prefixes]
+                .map(|networking| instance.pod_capacity(networking));
             (capacities, instance.max_pods(prefixes))
         };
         assert_eq!(figures("t3.medium"), ([17, 12, 242], 110));

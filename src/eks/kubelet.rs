@@ -2,31 +2,31 @@
 
 use std::fmt;
 
-use super::kubelet_table::{KubeletSetting, OWNED_BY_THE_AMI, REMOVED, SETTINGS};
+use super::kubelet_table::{KubeletSetting, OWNED_BY_THE_AMI, REMOVED, Removal, SETTINGS};
 pub use super::kubelet_table::{RESERVED, RESOURCE, THRESHOLDS, TOPOLOGY_POLICY, TOPOLOGY_SCOPE};
-use super::shape::{Newer, Shape, Sieve, TEXT_MAP, TEXTS};
+use super::shape::{Newer, Shape, ShapeChecker, TEXT_MAP, TEXTS};
 use super::{Kubernetes, Os};
 use crate::finding::{Finding, Fix, KeyPath, Rule, message, typed};
 use crate::syntax::json::Table;
 use crate::syntax::{spelling, text};
 
-/// The flags that a preset has an option for, or that merge in a way of their own.
+/// A preset has an option for each of these flags, or the flag merges in a way of its own.
 pub const LABELS: &str = "node-labels";
 pub const TAINTS: &str = "register-with-taints";
 pub const MAX_PODS: &str = "max-pods";
 pub const CLUSTER_DNS: &str = "cluster-dns";
 pub const FEATURE_GATES: &str = "feature-gates";
 
-/// The tables of `settings.kubernetes` that stand for [`LABELS`] and [`TAINTS`] on Bottlerocket.
+/// On Bottlerocket, these tables of `settings.kubernetes` stand for [`LABELS`] and [`TAINTS`].
 pub const LABELS_IN_BOTTLEROCKET: &str = "node-labels";
 pub const TAINTS_IN_BOTTLEROCKET: &str = "node-taints";
 
-/// The config key that [`TAINTS`] sets. It holds objects, where the flag takes text.
+/// The flag [`TAINTS`] sets this config key. The key holds objects, whereas the flag takes text.
 pub const TAINTS_IN_CONFIG: &str = "registerWithTaints";
 
 const FATAL: &str = "the kubelet would exit and the node would not join";
 
-/// The AMIs set protectKernelDefaults, with which the kubelet exits on any other value.
+/// The AMIs set `protectKernelDefaults`, so the kubelet exits unless these sysctls have these values.
 const PROTECTED_SYSCTLS: [(&str, &str); 6] = [
     ("vm.overcommit_memory", "1"),
     ("vm.panic_on_oom", "0"),
@@ -36,7 +36,7 @@ const PROTECTED_SYSCTLS: [(&str, &str); 6] = [
     ("kernel.keys.root_maxbytes", "25000000"),
 ];
 
-/// One setting, under whichever names it has.
+/// The names of one kubelet setting: as a flag, as a config key and as a Bottlerocket setting.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Names {
     pub flag: Option<String>,
@@ -46,30 +46,33 @@ pub struct Names {
 }
 
 impl Names {
-    /// A flag outside the table has no other name, and takes any value.
+    /// Looks up the setting of a flag. An unknown flag has no other name, and takes any value.
     pub fn of_flag(name: &str) -> Self {
-        let shape = removal(name).map_or(Shape::Any, |(_, shape)| shape);
-        let alone = || Self {
+        if let Some(names) = Self::find(name, |row| row.flag) {
+            return names;
+        }
+        Self {
             flag: Some(name.to_owned()),
             config: None,
             bottlerocket: None,
-            shape,
-        };
-        Self::find(name, |row| row.flag).unwrap_or_else(alone)
+            shape: removal_of(name).map_or(Shape::Any, |removal| removal.shape),
+        }
     }
 
+    /// Looks up the setting of a config key. An unknown key has no other name, and takes any value.
     pub fn of_config(key: &str) -> Self {
-        let config = Some(key.to_owned());
-        let alone = Self {
+        if let Some(names) = Self::find(key, |row| row.config) {
+            return names;
+        }
+        Self {
             flag: None,
-            config,
+            config: Some(key.to_owned()),
             bottlerocket: None,
             shape: Shape::Any,
-        };
-        Self::find(key, |row| row.config).unwrap_or(alone)
+        }
     }
 
-    /// Labels that have been read into a table.
+    /// Returns the names of the node's labels, for labels that have been read into a table.
     pub fn of_labels() -> Self {
         Self {
             bottlerocket: Some(LABELS_IN_BOTTLEROCKET),
@@ -78,7 +81,7 @@ impl Names {
         }
     }
 
-    /// Taints that have been read into a list.
+    /// Returns the names of the node's taints, for taints that have been read into a list.
     pub fn of_taints() -> Self {
         Self {
             bottlerocket: Some(TAINTS_IN_BOTTLEROCKET),
@@ -87,16 +90,17 @@ impl Names {
         }
     }
 
+    /// Looks up the kubelet setting behind a key of Bottlerocket's `settings.kubernetes`.
     pub fn of_bottlerocket(key: &str) -> Option<Self> {
         Self::find(key, |row| row.bottlerocket)
     }
 
+    /// Returns the names of the setting that has `name` in the given column of the table.
     fn find(name: &str, column: fn(&KubeletSetting) -> Option<&'static str>) -> Option<Self> {
         let row = SETTINGS.iter().find(|row| column(row) == Some(name))?;
-        let (flag, config) = (row.flag.map(str::to_owned), row.config.map(str::to_owned));
         Some(Self {
-            flag,
-            config,
+            flag: row.flag.map(str::to_owned),
+            config: row.config.map(str::to_owned),
             bottlerocket: row.bottlerocket,
             shape: row.shape,
         })
@@ -105,7 +109,7 @@ impl Names {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Flag {
-    /// Without its dashes.
+    /// The name is held without its leading dashes.
     pub name: String,
     pub value: String,
 }
@@ -118,31 +122,39 @@ impl Flag {
         }
     }
 
-    /// What on its way through `os` would change this flag, if anything.
+    /// Describes the first character of the value that `os` would not pass on to the kubelet intact.
+    /// Returns `None` if the whole value arrives.
     pub fn hazard(&self, os: Os) -> Option<String> {
-        let value = &self.value;
-        let is_lost = |c: char| match os {
-            Os::Bottlerocket => false,
-            _ if !c.is_ascii_graphic() || c == '"' || c == '\'' => true,
-            Os::Windows => false,
-            // The snap's launcher evaluates the arguments as bash.
-            Os::Ubuntu => "\\<>|&;()$`*?[]{}~!#".contains(c),
-            Os::Al2023 | Os::Al2 => c == '\\',
+        let character = match self.value.chars().find(|&c| is_lost_in_a_flag(c, os)) {
+            Some(character) => character,
+            None if os == Os::Al2 && has_systemd_specifier(&self.value) => '%',
+            None => return None,
         };
-        let is_specifier = |(_, after): (usize, &str)| {
-            after.starts_with(|c: char| c == '%' || c.is_alphanumeric())
-        };
-        let mut percents = value
-            .match_indices('%')
-            .map(|(at, _)| (at, &value[at + 1..]));
-        let specifier = (os == Os::Al2 && percents.any(is_specifier)).then_some('%');
-        let character = value.chars().find(|&c| is_lost(c)).or(specifier)?;
-        Some(if character == ' ' {
-            "a space".to_owned()
-        } else {
-            text::describe(character)
-        })
+
+        if character == ' ' {
+            return Some("a space".to_owned());
+        }
+        Some(text::describe(character))
     }
+}
+
+/// Says whether `os` drops or interprets this character of a flag before the kubelet gets it.
+fn is_lost_in_a_flag(character: char, os: Os) -> bool {
+    let is_plain = character.is_ascii_graphic() && character != '"' && character != '\'';
+    match os {
+        Os::Bottlerocket => false,
+        Os::Windows => !is_plain,
+        // The snap's launcher evaluates the arguments as bash.
+        Os::Ubuntu => !is_plain || "\\<>|&;()$`*?[]{}~!#".contains(character),
+        Os::Al2023 | Os::Al2 => !is_plain || character == '\\',
+    }
+}
+
+/// Says whether systemd would expand part of `value` in a unit file, as it does `%h` and `%%`.
+fn has_systemd_specifier(value: &str) -> bool {
+    value.match_indices('%').any(|(offset, _)| {
+        value[offset + 1..].starts_with(|next: char| next == '%' || next.is_alphanumeric())
+    })
 }
 
 impl fmt::Display for Flag {
@@ -151,14 +163,15 @@ impl fmt::Display for Flag {
     }
 }
 
-/// What is known about the kubelet that will read some flags.
+/// Checks flags and config for one version of the kubelet.
 pub struct FlagReader<'a> {
     pub kubernetes: Option<Kubernetes>,
     pub newer: Newer<'a>,
 }
 
 impl FlagReader<'_> {
-    /// Reads words, each with the place where it was typed. A faulty flag is left out.
+    /// Reads words as kubelet flags. Each word and each flag comes with the key at which it was typed.
+    /// A faulty flag gets a finding and is left out.
     pub fn flags(
         &self,
         words: &[(KeyPath, String)],
@@ -173,98 +186,106 @@ impl FlagReader<'_> {
                     continue;
                 }
             };
-            let verdict = self.judge(&name, value).map(|finding| finding.at_key(path));
-            if !verdict.as_ref().is_some_and(Finding::is_error) {
+
+            let finding = self.judge(&name, value).map(|finding| finding.at_key(path));
+            let is_refused = finding.as_ref().is_some_and(Finding::is_error);
+            if !is_refused {
                 flags.push((path.clone(), Flag::new(&name, value.unwrap_or_default())));
             }
-            findings.extend(verdict);
+            findings.extend(finding);
         }
         flags
     }
 
+    /// Returns a finding if the flag is unknown, has a bad value, was removed, or overrides the AMI's own.
     pub fn judge(&self, name: &str, value: Option<&str>) -> Option<Finding> {
         let shape = Names::of_flag(name).shape;
-        let invalid =
-            |cause: String| Finding::error(Rule::InvalidArgument, format!("{cause}, so {FATAL}"));
         if shape == Shape::Any {
             return self.judge_unknown(name);
         }
+
         let Some(value) = value else {
-            return Some(
-                invalid(format!("--{name} has no value")).help(format!("write --{name}=VALUE")),
-            );
+            let message = format!("--{name} has no value, so {FATAL}");
+            let help = format!("write --{name}=VALUE");
+            return Some(Finding::error(Rule::InvalidArgument, message).help(help));
         };
         if shape.read(value).is_none() {
-            let cause = format!("--{name} cannot be `{}`", text::excerpt(value));
-            let help = format!("it takes {}", flag_form(shape));
-            return Some(invalid(cause).help(help).pointing_at(value));
+            let message = format!("--{name} cannot be `{}`, so {FATAL}", text::excerpt(value));
+            let help = format!("it takes {}", describe_flag_value(shape));
+            let finding = Finding::error(Rule::InvalidArgument, message).help(help);
+            return Some(finding.pointing_at(value));
         }
-        if let Some((gone, _)) = removal(name) {
-            let message = format!("Kubernetes {gone} removed --{name}");
-            let finding = match self.kubernetes {
-                Some(version) if version < gone => return None,
-                Some(version) => Finding::error(
-                    Rule::RemovedFlag,
-                    format!("{message}, so on {version} {FATAL}"),
-                ),
-                None => Finding::note(
-                    Rule::RemovedFlag,
-                    format!("{message}: from then on {FATAL}"),
-                ),
-            };
-            return Some(
-                finding
-                    .help("remove the flag")
-                    .pointing_at(&format!("--{name}")),
-            );
+
+        if let Some(removal) = removal_of(name) {
+            return self.judge_removed(name, Kubernetes(removal.since));
         }
-        OWNED_BY_THE_AMI.contains(&name).then(|| {
+        if OWNED_BY_THE_AMI.contains(&name) {
             let message = format!("the AMI sets --{name} itself; yours replaces it on every node");
-            Finding::note(Rule::OwnedFlag, message).help("remove it, unless that is the aim")
-        })
+            let help = "remove it, unless that is the aim";
+            return Some(Finding::note(Rule::OwnedFlag, message).help(help));
+        }
+        None
     }
 
+    /// Returns the finding for a flag that Kubernetes removed, or `None` if this kubelet still has it.
+    fn judge_removed(&self, name: &str, removed_in: Kubernetes) -> Option<Finding> {
+        let removal = format!("Kubernetes {removed_in} removed --{name}");
+        let finding = match self.kubernetes {
+            Some(version) if version < removed_in => return None,
+            Some(version) => Finding::error(
+                Rule::RemovedFlag,
+                format!("{removal}, so on {version} {FATAL}"),
+            ),
+            None => Finding::note(
+                Rule::RemovedFlag,
+                format!("{removal}: from then on {FATAL}"),
+            ),
+        };
+        Some(
+            finding
+                .help("remove the flag")
+                .pointing_at(&format!("--{name}")),
+        )
+    }
+
+    /// Returns the finding for a flag that is not in our table, or `None` if the preset allows the flag.
     fn judge_unknown(&self, name: &str) -> Option<Finding> {
-        let is_name =
+        let is_well_formed =
             !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
-        if is_name && self.newer.is_vouched_for(name) {
+        if is_well_formed && self.newer.is_vouched_for(name) {
             return None;
         }
-        let shown = text::excerpt(name);
-        let near = Names::of_config(name).flag.or_else(|| {
-            spelling::nearest(name, SETTINGS.iter().filter_map(|row| row.flag)).map(str::to_owned)
-        });
-        let finding = if is_name && self.kubernetes > Some(Kubernetes::NEWEST_KNOWN) {
-            let message = format!(
-                "the kubelet had no --{shown} up to {}",
-                Kubernetes::NEWEST_KNOWN
-            );
-            Finding::warning(
-                Rule::InvalidArgument,
-                format!("{message}; if it still has none, {FATAL}"),
-            )
-        } else {
-            Finding::error(
-                Rule::InvalidArgument,
-                format!("there is no flag --{shown}, so {FATAL}"),
-            )
-        };
 
+        let shown = text::excerpt(name);
+        let newest = Kubernetes::NEWEST_KNOWN;
+        let may_be_newer_than_table = is_well_formed && self.kubernetes > Some(newest);
+        let finding = if may_be_newer_than_table {
+            let message = format!(
+                "the kubelet had no --{shown} up to {newest}; if it still has none, {FATAL}"
+            );
+            Finding::warning(Rule::InvalidArgument, message)
+        } else {
+            let message = format!("there is no flag --{shown}, so {FATAL}");
+            Finding::error(Rule::InvalidArgument, message)
+        };
         let flag = format!("--{name}");
         let finding = finding.pointing_at(&flag);
+
         if super::bootstrap::is_script_option(name) {
-            return Some(finding.help(format!("{flag} is an option of bootstrap.sh, unknown to the kubelet: move it out of the kubelet's arguments")));
+            let help = format!(
+                "{flag} is an option of bootstrap.sh, unknown to the kubelet: move it out of the kubelet's arguments"
+            );
+            return Some(finding.help(help));
         }
-        Some(match near {
-            Some(near) => finding
-                .help(format!("did you mean --{near}?"))
-                .fix(Fix::replace(&flag, &format!("--{near}"))),
-            None => finding.help(self.newer.help()),
-        })
+        let Some(meant) = intended_flag(name) else {
+            return Some(finding.help(self.newer.help()));
+        };
+        let fix = Fix::replace(&flag, &format!("--{meant}"));
+        Some(finding.help(format!("did you mean --{meant}?")).fix(fix))
     }
 
-    /// Keeps the KubeletConfiguration keys that are known and well formed. The kubelet validates
-    /// no value that one of `flags` replaces.
+    /// Returns the keys of a KubeletConfiguration that are known and well formed, and adds a finding for
+    /// each of the others. `flags` names the flags that the same kubelet is given.
     pub fn config(
         &self,
         table: &Table,
@@ -275,75 +296,98 @@ impl FlagReader<'_> {
         if table.is_empty() {
             return Table::new();
         }
-        let field = |row: &KubeletSetting| {
+
+        let mut fields = Vec::new();
+        for row in SETTINGS {
+            let Some(key) = row.config else { continue };
+            // The kubelet does not validate a value that a flag replaces.
             let is_replaced = flags.iter().any(|flag| row.flag == Some(flag));
-            Some((
-                row.config?,
-                if is_replaced {
-                    row.shape.when_unused()
-                } else {
-                    row.shape
-                },
-            ))
-        };
-        let fields: Vec<_> = SETTINGS.iter().filter_map(field).collect();
-        let on_unknown = "the kubelet would ignore it without a word";
-        let mut sieve = Sieve {
-            on_unknown,
+            let shape = if is_replaced {
+                row.shape.when_unused()
+            } else {
+                row.shape
+            };
+            fields.push((key, shape));
+        }
+
+        let mut checker = ShapeChecker {
+            on_unknown: "the kubelet would ignore it without a word",
             on_invalid: FATAL,
             newer: self.newer,
             findings,
         };
-        let mut config = sieve.sift_record(&fields, table, path);
+        let mut config = checker.check_record(&fields, table, path);
         config.retain(|key, _| key != "apiVersion" && key != "kind");
         config
     }
 }
 
-/// A flag's place, name and value, or a word that belongs to no flag.
+/// `Ok` holds a flag's origin, name and value. `Err` holds the origin and the text of a word that
+/// belongs to no flag.
 pub type Paired<'a, P> = Result<(&'a P, String, Option<&'a str>), (&'a P, &'a str)>;
 
-/// Pairs words up as the kubelet does. Each word comes with its place.
+/// Groups words into flags and their values, as the kubelet does. Each word comes with its origin `P`,
+/// and a flag keeps the origin of its first word.
 pub fn pair_up<P>(words: &[(P, String)]) -> Vec<Paired<'_, P>> {
     let mut flags = Vec::new();
     let mut words = words.iter().peekable();
-    while let Some((place, word)) = words.next() {
-        let Some(spelt) = word
-            .strip_prefix("--")
-            .or(word.strip_prefix('-').filter(|w| w.starts_with('v')))
-        else {
-            flags.push(Err((place, word.as_str())));
+    while let Some((origin, word)) = words.next() {
+        let Some(flag) = strip_flag_dashes(word) else {
+            flags.push(Err((origin, word.as_str())));
             continue;
         };
-        let (name, attached) = spelt
-            .split_once('=')
-            .map_or((spelt, None), |(n, v)| (n, Some(v)));
+        let (name, mut value) = match flag.split_once('=') {
+            Some((name, value)) => (name, Some(value)),
+            None => (flag, None),
+        };
         let name = name.replace('_', "-");
         let shape = Names::of_flag(&name).shape;
-        let is_value = |word: &str| match shape {
-            // Joining `--flag false` is the only way to give the operator what they meant.
-            Shape::Bool => word == "true" || word == "false",
-            _ => !word.starts_with('-') || word.parse::<f64>().is_ok(),
-        };
-        let next = || {
-            words
-                .next_if(|(_, word)| is_value(word))
-                .map(|(_, word)| word.as_str())
-        };
-        let value = attached
-            .or_else(next)
-            .or(matches!(shape, Shape::Bool | Shape::Any).then_some("true"));
-        flags.push(Ok((place, name, value)));
+
+        if value.is_none() {
+            let next = words.next_if(|(_, next)| can_be_flag_value(next, shape));
+            value = next.map(|(_, next)| next.as_str());
+        }
+        // A switch that stands alone is on, and an unknown flag may be a switch.
+        if value.is_none() && matches!(shape, Shape::Bool | Shape::Any) {
+            value = Some("true");
+        }
+        flags.push(Ok((origin, name, value)));
     }
     flags
 }
 
-fn removal(flag: &str) -> Option<(Kubernetes, Shape)> {
-    let row = REMOVED.iter().find(|row| row.flags.contains(&flag))?;
-    Some((Kubernetes(row.since), row.shape))
+/// Returns a flag without its leading dashes, or `None` if `word` is no flag. Only `-v` has one dash.
+fn strip_flag_dashes(word: &str) -> Option<&str> {
+    if word.starts_with("-v") {
+        return word.strip_prefix('-');
+    }
+    word.strip_prefix("--")
 }
 
-/// Whether `word` is one of the kubelet's flags, with or without a value.
+/// Says whether `word` is the value of the flag before it, whose value has this shape.
+fn can_be_flag_value(word: &str, shape: Shape) -> bool {
+    match shape {
+        // Joining `--flag false` is the only way to give the operator what they meant.
+        Shape::Bool => word == "true" || word == "false",
+        _ => !word.starts_with('-') || word.parse::<f64>().is_ok(),
+    }
+}
+
+/// Returns the row that says when Kubernetes removed this flag, if it did.
+fn removal_of(flag: &str) -> Option<&'static Removal> {
+    REMOVED.iter().find(|row| row.flags.contains(&flag))
+}
+
+/// Returns the flag that an unknown `name` was meant to be, if it is a config key or a typo.
+fn intended_flag(name: &str) -> Option<String> {
+    if let Some(flag) = Names::of_config(name).flag {
+        return Some(flag);
+    }
+    let known_flags = SETTINGS.iter().filter_map(|row| row.flag);
+    spelling::nearest(name, known_flags).map(str::to_owned)
+}
+
+/// Says whether `word` is one of the kubelet's flags, with or without a value.
 pub fn is_flag(word: &str) -> bool {
     let name = word
         .split('=')
@@ -352,13 +396,15 @@ pub fn is_flag(word: &str) -> bool {
     name.is_some_and(|name| Names::of_flag(name).shape != Shape::Any)
 }
 
+/// Builds the finding for a word among the kubelet's arguments that is neither a flag nor a flag's value.
 pub fn stray(word: &str) -> Finding {
     let message = message![typed(word), format!(" is not a flag, so {FATAL}")];
     Finding::error(Rule::InvalidArgument, message)
         .help("write --name=value, with two plain hyphens")
 }
 
-fn flag_form(shape: Shape) -> String {
+/// Describes for a message how a flag's value of this shape is written.
+fn describe_flag_value(shape: Shape) -> String {
     match shape {
         THRESHOLDS => {
             "signals and limits, such as memory.available<500Mi,nodefs.available<10%".to_owned()
@@ -374,25 +420,25 @@ fn flag_form(shape: Shape) -> String {
     }
 }
 
-/// Refuses a value of a sysctl on which the kubelet exits.
+/// Returns a finding if the kubelet would exit because the sysctl `name` has this value.
 pub fn check_sysctl(name: &str, value: &str) -> Result<(), Finding> {
-    match PROTECTED_SYSCTLS
-        .iter()
-        .find(|(protected, _)| *protected == name)
-    {
-        Some((_, wanted)) if *wanted != value => {
+    for (protected, required) in PROTECTED_SYSCTLS {
+        if name == protected && value != required {
             let message =
-                format!("the kubelet exits unless {name} is {wanted}, so the node never joins");
-            Err(Finding::error(Rule::HostDamage, message).help("leave it as the AMI sets it"))
+                format!("the kubelet exits unless {name} is {required}, so the node never joins");
+            return Err(
+                Finding::error(Rule::HostDamage, message).help("leave it as the AMI sets it")
+            );
         }
-        _ => Ok(()),
     }
+    Ok(())
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    /// Returns the flags that the kubelet of this minor version accepts from `line`, and the rules it breaks.
     fn read(line: &str, minor: u16) -> (Vec<String>, Vec<Rule>) {
         let words: Vec<_> = line
             .split(' ')
@@ -438,15 +484,15 @@ mod tests {
 
     #[test]
     fn each_os_loses_its_own_characters() {
-        let loses = |value: &str| -> Vec<Os> {
+        let oses_that_lose = |value: &str| -> Vec<Os> {
             Os::ALL
                 .iter()
                 .copied()
                 .filter(|&os| Flag::new("x", value).hazard(os).is_some())
                 .collect()
         };
-        assert_eq!(loses("a<10%,b"), [Os::Ubuntu]);
-        assert_eq!(loses("%h"), [Os::Al2]);
-        assert_eq!(loses(r"C:\x"), [Os::Al2023, Os::Al2, Os::Ubuntu]);
+        assert_eq!(oses_that_lose("a<10%,b"), [Os::Ubuntu]);
+        assert_eq!(oses_that_lose("%h"), [Os::Al2]);
+        assert_eq!(oses_that_lose(r"C:\x"), [Os::Al2023, Os::Al2, Os::Ubuntu]);
     }
 }

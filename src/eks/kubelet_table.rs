@@ -5,15 +5,16 @@ use super::shape::{COUNT, INTEGER, PERCENT, TEXT_MAP, TEXTS};
 
 /// One setting of the kubelet, with the names that it has.
 pub struct KubeletSetting {
-    /// Without its dashes.
+    /// The flag is given without its dashes.
     pub flag: Option<&'static str>,
-    /// The key in a KubeletConfiguration.
+    /// This is the setting's key in a KubeletConfiguration.
     pub config: Option<&'static str>,
-    /// Bottlerocket's key under `settings.kubernetes`.
+    /// This is Bottlerocket's key for the setting, below `settings.kubernetes`.
     pub bottlerocket: Option<&'static str>,
     pub shape: Shape,
 }
 
+/// Starts a row of the table. The row has no names until `flag`, `config` or `bottlerocket` adds one.
 const fn setting(shape: Shape) -> KubeletSetting {
     KubeletSetting {
         flag: None,
@@ -48,12 +49,13 @@ impl KubeletSetting {
 
 /// Flags of one shape that one version of the kubelet removed.
 pub struct Removal {
-    /// The first minor version that lacks them.
+    /// This is the first minor version without the flags.
     pub since: u16,
     pub shape: Shape,
     pub flags: &'static [&'static str],
 }
 
+/// The eviction signals come from
 /// <https://github.com/kubernetes/kubernetes/blob/master/pkg/kubelet/eviction/api/types.go>
 const SIGNAL: Shape = OneOf(&[
     "memory.available",
@@ -82,9 +84,9 @@ const TAINT: Shape = Record(&[
     ("effect", Required(&Text)),
 ]);
 
-/// Flags: <https://github.com/kubernetes/kubernetes/tree/master/cmd/kubelet/app/options>.
-/// Config keys: <https://github.com/kubernetes/kubelet/blob/master/config/v1beta1/types.go>.
-/// Bottlerocket's keys: the `kubelet-config` templates in
+/// The flags come from <https://github.com/kubernetes/kubernetes/tree/master/cmd/kubelet/app/options>.
+/// The config keys come from <https://github.com/kubernetes/kubelet/blob/master/config/v1beta1/types.go>.
+/// Bottlerocket's keys come from the `kubelet-config` templates in
 /// <https://github.com/bottlerocket-os/bottlerocket-core-kit/tree/develop/packages>.
 #[rustfmt::skip]
 pub const SETTINGS: &[KubeletSetting] = &[
@@ -179,7 +181,7 @@ pub const SETTINGS: &[KubeletSetting] = &[
     setting(Text).flag("volume-plugin-dir").config("volumePluginDir"),
     setting(Duration).flag("volume-stats-agg-period").config("volumeStatsAggPeriod"),
 
-    // Flags with no config key, or with one of another shape.
+    // These flags have no config key, or have one of another shape.
     setting(Bool).flag("anonymous-auth"),
     setting(Bool).flag("authentication-token-webhook"),
     setting(Duration).flag("authentication-token-webhook-cache-ttl"),
@@ -221,10 +223,10 @@ pub const SETTINGS: &[KubeletSetting] = &[
     setting(Text).flag("windows-priorityclass"),
     setting(Bool).flag("windows-service"),
 
-    // The one flag that is left of the cAdvisor inside the kubelet.
+    // This is the one flag that is left of the cAdvisor inside the kubelet.
     setting(Duration).flag("housekeeping-interval"),
 
-    // Config keys with no flag.
+    // These config keys have no flag.
     setting(OneOf(&["kubelet.config.k8s.io/v1beta1"])).config("apiVersion"),
     setting(Map(&OneOf(&["anonymous", "webhook", "x509"]), &Any)).config("authentication"),
     setting(Map(&OneOf(&["mode", "webhook"]), &Any)).config("authorization"),
@@ -265,7 +267,8 @@ pub const SETTINGS: &[KubeletSetting] = &[
     setting(Record(&[("idsPerPod", INTEGER)])).config("userNamespaces"),
 ];
 
-/// From each release of <https://github.com/kubernetes/kubernetes/tree/master/cmd/kubelet/app/options>.
+/// The removals were read from each release of
+/// <https://github.com/kubernetes/kubernetes/tree/master/cmd/kubelet/app/options>.
 #[rustfmt::skip]
 pub const REMOVED: &[Removal] = &[
     Removal { since: 21, shape: Bool, flags: &["enable-cadvisor-json-endpoints"] },
@@ -292,7 +295,7 @@ pub const REMOVED: &[Removal] = &[
     Removal { since: 34, shape: Text, flags: &["cloud-config"] },
     Removal { since: 34, shape: Bool, flags: &["register-schedulable"] },
     Removal { since: 35, shape: Text, flags: &["pod-infra-container-image"] },
-    // The flags of cAdvisor: <https://github.com/kubernetes/kubernetes/pull/139870>.
+    // Kubernetes 1.37 removed cAdvisor's flags in <https://github.com/kubernetes/kubernetes/pull/139870>.
     Removal { since: 37, shape: Text, flags: &[
         "boot-id-file", "container-hints", "containerd", "containerd-namespace", "event-storage-age-limit",
         "event-storage-event-limit", "machine-id-file", "storage-driver-db", "storage-driver-host",
@@ -303,7 +306,7 @@ pub const REMOVED: &[Removal] = &[
     Removal { since: 37, shape: COUNT, flags: &["application-metrics-count-limit"] },
 ];
 
-/// Flags that every AMI works out for itself, most of them node by node. See
+/// Every AMI works these flags out for itself, and most of them differ from node to node. See
 /// <https://github.com/awslabs/amazon-eks-ami/tree/main/nodeadm/internal/kubelet>.
 pub const OWNED_BY_THE_AMI: [&str; 9] = [
     "config",

@@ -9,9 +9,10 @@ use crate::finding::{self, Finding, Fix, Rule, choices, message};
 use crate::syntax::json::{self, Table};
 use crate::syntax::{spelling, text};
 
-/// The key of the taint that Karpenter expects on a new node, and takes off once it is ready.
+/// Karpenter expects a taint with this key on a new node, and removes it once the node is ready.
 pub const UNREGISTERED: &str = "karpenter.sh/unregistered";
 
+/// These words end each message about a label or a taint that the kubelet refuses.
 const FATAL: &str = "so the kubelet would exit and the node would not join";
 
 /// A node may give itself these labels, and those under these domains, though Kubernetes owns them.
@@ -30,12 +31,13 @@ const OPEN_LABELS: [&str; 10] = [
     "failure-domain.beta.kubernetes.io/zone",
 ];
 
-/// The EKS API refuses a label of a managed group that starts with one of these.
+/// The EKS API refuses a label of a managed group that starts with one of these prefixes.
 /// <https://github.com/aws/containers-roadmap/issues/1451>
-/// It takes their subdomains, such as `node.kubernetes.io/`.
+/// The API accepts their subdomains, such as `node.kubernetes.io/`.
 /// <https://github.com/terraform-aws-modules/terraform-aws-eks/issues/3346>
 const RESERVED_BY_THE_EKS_API: [&str; 3] = ["eks.amazonaws.com/", "kubernetes.io/", "k8s.io/"];
 
+/// Says whether the EKS API refuses a managed node group that has a label with this key.
 pub fn is_refused_by_the_eks_api(key: &str) -> bool {
     RESERVED_BY_THE_EKS_API
         .iter()
@@ -70,6 +72,7 @@ impl<'a> Label<'a> {
         })
     }
 
+    /// Returns a finding if the kubelet would refuse to give its node this label.
     pub fn check(self) -> Result<(), Finding> {
         check(self.key, self.value)
     }
@@ -81,84 +84,96 @@ impl fmt::Display for Label<'_> {
     }
 }
 
+/// Splits a list at its commas, and skips empty items.
 fn between_commas(typed: &str) -> impl Iterator<Item = &str> {
     typed.split(',').filter(|item| !item.is_empty())
 }
 
+/// Returns a finding if the kubelet would refuse to give its node the label `key=value`.
 pub fn check(key: &str, value: &str) -> Result<(), Finding> {
     check_syntax(Rule::InvalidLabel, key, value)?;
+
     let is_reserved = is_under(key, &["kubernetes.io", "k8s.io"])
         && !is_under(key, &OPEN_DOMAINS)
         && !OPEN_LABELS.contains(&key);
-    if is_reserved {
-        let name = key.rsplit('/').next().unwrap_or(key);
-        let message = format!("a node may not give itself the label `{key}`, {FATAL}");
-        let help = format!("use `node.kubernetes.io/{name}`, or a prefix of your own");
-        let fix = Fix::replace(key, &format!("node.kubernetes.io/{name}"));
-        return Err(Finding::error(Rule::ReservedLabel, message)
-            .help(help)
-            .fix(fix)
-            .pointing_at(key));
+    if !is_reserved {
+        return Ok(());
     }
-    Ok(())
+
+    let name = key.rsplit('/').next().unwrap_or(key);
+    let allowed_key = format!("node.kubernetes.io/{name}");
+    let message = format!("a node may not give itself the label `{key}`, {FATAL}");
+    Err(Finding::error(Rule::ReservedLabel, message)
+        .help(format!("use `{allowed_key}`, or a prefix of your own"))
+        .fix(Fix::replace(key, &allowed_key))
+        .pointing_at(key))
 }
 
-/// Whether the key's prefix is one of `domains`, or a subdomain of one.
+/// Says whether the prefix of a label's key is one of `domains`, or a subdomain of one.
 pub fn is_under(key: &str, domains: &[&str]) -> bool {
     let Some((prefix, _)) = key.split_once('/') else {
         return false;
     };
-    let holds = |domain: &&str| {
+    domains.iter().any(|domain| {
         prefix
             .strip_suffix(domain)
-            .is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
-    };
-    domains.iter().any(holds)
+            .is_some_and(|subdomain| subdomain.is_empty() || subdomain.ends_with('.'))
+    })
 }
 
-/// <https://kubernetes.io/docs/concepts/overview/working-with-objects/labels/#syntax-and-character-set>
+/// Checks the key and the value of a label or a taint, and reports a fault under `rule`. See
+/// <https://kubernetes.io/docs/concepts/overview/working-with-objects/labels/#syntax-and-character-set>.
 fn check_syntax(rule: Rule, key: &str, value: &str) -> Result<(), Finding> {
-    const NAME: &str =
+    const PREFIX_HELP: &str = "write the part before the `/` as a lower-case DNS name";
+    const NAME_HELP: &str =
         "use at most 63 letters, digits, `-`, `_` and `.`, with a letter or digit at each end";
-    let (prefix, name) = key
-        .split_once('/')
-        .map_or((None, key), |(p, name)| (Some(p), name));
-    let (part, typed, help) = if !prefix.is_none_or(is_subdomain) {
-        (
-            "prefix",
-            key,
-            "write the part before the `/` as a lower-case DNS name",
-        )
-    } else if !is_name(name) {
-        ("key", key, NAME)
-    } else if !value.is_empty() && !is_name(value) {
-        ("value", value, NAME)
-    } else {
-        return Ok(());
+
+    let (prefix, name) = match key.split_once('/') {
+        Some((prefix, name)) => (Some(prefix), name),
+        None => (None, key),
     };
+    if prefix.is_some_and(|prefix| !is_subdomain(prefix)) {
+        return Err(syntax_fault(rule, key, "prefix").help(PREFIX_HELP));
+    }
+    if !is_label_name(name) {
+        return Err(syntax_fault(rule, key, "key").help(NAME_HELP));
+    }
+    if !value.is_empty() && !is_label_name(value) {
+        return Err(syntax_fault(rule, value, "value").help(NAME_HELP));
+    }
+    Ok(())
+}
+
+/// Builds the finding for a malformed `part` of a label or a taint, such as its key.
+fn syntax_fault(rule: Rule, typed: &str, part: &str) -> Finding {
     let message = message![
         finding::typed(typed),
         format!(" is not a valid {part}, {FATAL}")
     ];
-    Err(Finding::error(rule, message).help(help).pointing_at(typed))
+    Finding::error(rule, message).pointing_at(typed)
 }
 
-fn is_name(name: &str) -> bool {
-    let is_end = |c: char| c.is_ascii_alphanumeric();
+/// Says whether `name` can be a label's value, or the part of its key after the prefix.
+fn is_label_name(name: &str) -> bool {
     name.len() <= 63
-        && name.starts_with(is_end)
-        && name.ends_with(is_end)
-        && name.chars().all(|c| is_end(c) || "-_.".contains(c))
+        && name.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && name.ends_with(|c: char| c.is_ascii_alphanumeric())
+        && name
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
 }
 
+/// Says whether `name` is a lower-case DNS name, which Kubernetes calls a DNS subdomain.
 pub fn is_subdomain(name: &str) -> bool {
-    let is_end = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
-    let is_part = |part: &str| {
-        part.starts_with(is_end)
-            && part.ends_with(is_end)
-            && part.chars().all(|c| is_end(c) || c == '-')
-    };
-    name.len() <= 253 && name.split('.').all(is_part)
+    name.len() <= 253 && name.split('.').all(is_dns_label)
+}
+
+/// Says whether `part` can stand between two dots of a lower-case DNS name.
+fn is_dns_label(part: &str) -> bool {
+    let has_only_dns_characters = part
+        .chars()
+        .all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-');
+    has_only_dns_characters && !part.is_empty() && !part.starts_with('-') && !part.ends_with('-')
 }
 
 choices! {
@@ -170,7 +185,7 @@ choices! {
 }
 
 impl TaintEffect {
-    /// As the EKS API spells it.
+    /// Returns the effect as the EKS API spells it, such as `NO_SCHEDULE`.
     pub fn api_name(self) -> &'static str {
         self.label()
     }
@@ -184,25 +199,24 @@ pub struct Taint {
 }
 
 impl Taint {
+    /// Says whether two of the taints have the same key.
     pub fn share_a_key(taints: &[Self]) -> bool {
         let keys: std::collections::BTreeSet<_> = taints.iter().map(|taint| &taint.key).collect();
         keys.len() < taints.len()
     }
 
-    /// As a Kubernetes object spells it.
+    /// Returns the taint as a Kubernetes object, with `key`, `effect` and any `value`.
     pub fn to_json(&self) -> Value {
         let mut taint = Table::new();
         json::put(&mut taint, "key", self.key.as_str());
-        json::put_some(
-            &mut taint,
-            "value",
-            Some(self.value.as_str()).filter(|value| !value.is_empty()),
-        );
+        if !self.value.is_empty() {
+            json::put(&mut taint, "value", self.value.as_str());
+        }
         json::put(&mut taint, "effect", self.effect.id());
         taint.into()
     }
 
-    /// As Bottlerocket's `node-taints` spells them: a list of `value:Effect` under each key.
+    /// Returns Bottlerocket's `node-taints` table, which has a list of `value:Effect` under each key.
     pub fn to_bottlerocket(taints: &[Self]) -> Value {
         let mut by_key = Table::new();
         for taint in taints {
@@ -214,7 +228,7 @@ impl Taint {
         by_key.into()
     }
 
-    /// The kubelet refuses two taints with one key and effect.
+    /// Says whether two taints have the same key and effect, which the kubelet refuses.
     pub fn collides_with(&self, other: &Self) -> bool {
         self.key == other.key && self.effect == other.effect
     }
@@ -234,19 +248,18 @@ impl TaintText {
         between_commas(typed).map(Self::new)
     }
 
-    /// Reads a Kubernetes object with `key`, `value` and `effect`, or else text.
+    /// Reads one item of a list of taints. It is text, or an object with `key`, `value` and `effect`.
     pub fn of_item(item: &Value) -> Self {
         let Value::Object(taint) = item else {
             return Self(json::bare(item));
         };
-        let [key, value, effect] = ["key", "value", "effect"].map(|name| match taint.get(name) {
-            None | Some(Value::Null) => String::new(),
-            Some(part) => json::bare(part),
-        });
+        let key = text_or_empty(taint, "key");
+        let value = text_or_empty(taint, "value");
+        let effect = text_or_empty(taint, "effect");
         Self(format!("{key}={value}:{effect}"))
     }
 
-    /// Reads a list of such items, or a lone one.
+    /// Reads a list of taints, or a lone one. Each is text or a Kubernetes object.
     pub fn in_data(data: &Value) -> impl Iterator<Item = Self> {
         json::each(data).iter().map(Self::of_item)
     }
@@ -276,7 +289,7 @@ impl TaintText {
         Label::read(pair).key
     }
 
-    /// `key=:Effect` and `key:Effect` are one taint. This gives the second spelling for both.
+    /// Returns the taint with `key=:Effect` shortened to `key:Effect`, since both mean the same.
     pub fn normalised(&self) -> String {
         self.0.replace("=:", ":")
     }
@@ -286,8 +299,43 @@ impl TaintText {
     }
 }
 
+/// Returns the value under `key` as text. A missing or null value is empty.
+fn text_or_empty(table: &Table, key: &str) -> String {
+    match table.get(key) {
+        None | Some(Value::Null) => String::new(),
+        Some(value) => json::bare(value),
+    }
+}
+
+/// Splits `key=value:Effect` into `key=value` and `Effect`. A missing effect is empty.
 fn pair_and_effect(taint: &str) -> (&str, &str) {
     taint.rsplit_once(':').unwrap_or((taint, ""))
+}
+
+/// Builds the finding for a taint whose effect is missing or misspelt.
+fn unknown_effect(taint: &str) -> Finding {
+    let (pair, effect) = pair_and_effect(taint);
+    let nearest = spelling::nearest(effect, TaintEffect::ALL.iter().map(|known| known.id()));
+
+    let message = message![
+        "the taint ",
+        finding::typed(taint),
+        format!(" has no known effect, {FATAL}")
+    ];
+    let help = format!(
+        "write `{}:{}`; the effects are NoSchedule, PreferNoSchedule and NoExecute",
+        text::excerpt(pair),
+        nearest.unwrap_or("NoSchedule")
+    );
+    let finding = Finding::error(Rule::InvalidTaint, message)
+        .help(help)
+        .pointing_at(taint);
+
+    match nearest {
+        Some(meant) => finding.fix(Fix::replace(taint, &format!("{pair}:{meant}"))),
+        // Without a near miss, nothing shows which effect was wanted.
+        None => finding,
+    }
 }
 
 impl FromStr for Taint {
@@ -295,29 +343,11 @@ impl FromStr for Taint {
 
     fn from_str(typed: &str) -> Result<Self, Finding> {
         let (pair, effect) = pair_and_effect(typed);
-        let Label { key, value } = Label::read(pair);
         let Some(&effect) = TaintEffect::ALL.iter().find(|known| known.id() == effect) else {
-            let nearest =
-                spelling::nearest(effect, TaintEffect::ALL.iter().map(|known| known.id()));
-            let message = message![
-                "the taint ",
-                finding::typed(typed),
-                format!(" has no known effect, {FATAL}")
-            ];
-            let help = format!(
-                "write `{}:{}`; the effects are NoSchedule, PreferNoSchedule and NoExecute",
-                text::excerpt(pair),
-                nearest.unwrap_or("NoSchedule")
-            );
-            let finding = Finding::error(Rule::InvalidTaint, message)
-                .help(help)
-                .pointing_at(typed);
-            // Without a near miss, nothing shows which effect was wanted.
-            return Err(match nearest {
-                Some(meant) => finding.fix(Fix::replace(typed, &format!("{pair}:{meant}"))),
-                None => finding,
-            });
+            return Err(unknown_effect(typed));
         };
+
+        let Label { key, value } = Label::read(pair);
         check_syntax(Rule::InvalidTaint, key, value)?;
         Ok(Self {
             key: key.to_owned(),

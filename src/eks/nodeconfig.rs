@@ -1,18 +1,19 @@
-//! nodeadm's NodeConfig, below `spec`.
+//! The keys that nodeadm accepts below `spec` in a NodeConfig.
 
 use super::shape::Shape::{self, *};
-use super::shape::{Newer, Sieve, TEXT_MAP, TEXTS};
+use super::shape::{Newer, ShapeChecker, TEXT_MAP, TEXTS};
 use crate::finding::{Finding, KeyPath};
 use crate::syntax::json::Table;
 
 pub const CONTENT_TYPE: &str = "application/node.eks.aws";
 pub const HEADER: &str = "apiVersion: node.eks.aws/v1alpha1\nkind: NodeConfig\n";
 
-/// The keys below `cluster` without which a node cannot join.
+/// A node cannot join without these keys below `cluster`.
 pub const CLUSTER_KEYS: [&str; 4] = ["name", "apiServerEndpoint", "certificateAuthority", "cidr"];
 
 const ANY_TABLE: Shape = Map(&Text, &Any);
 
+/// The keys and their shapes come from
 /// <https://github.com/awslabs/amazon-eks-ami/blob/v20260724/nodeadm/api/v1alpha1/nodeconfig_types.go>
 #[rustfmt::skip]
 const SPEC: &[(&str, Shape)] = &[
@@ -34,8 +35,8 @@ const SPEC: &[(&str, Shape)] = &[
     ("kubelet", Record(&[("config", ANY_TABLE), ("flags", TEXTS), ("maxPodsExpression", Text)])),
 ];
 
-/// The date of the first AMI that reads each key. An older one drops it without a word.
-/// From the history of the file that [`SPEC`] names.
+/// Each row gives the date of the first AMI that reads a key. An older AMI silently ignores the key.
+/// The dates come from the history of the file that [`SPEC`] cites.
 pub const SINCE: &[(&str, u32)] = &[
     ("kubelet.maxPodsExpression", 20_251_007),
     ("containerd.baseRuntimeSpec", 20_240_615),
@@ -51,14 +52,15 @@ pub const SINCE: &[(&str, u32)] = &[
 pub const LOCAL_STORAGE_SINCE: u32 = 20_240_227;
 pub const RAID10_SINCE: u32 = 20_250_228;
 
+/// Returns the part of a NodeConfig's `spec` that nodeadm accepts, and adds a finding for the rest.
 pub fn sift(spec: &Table, path: &KeyPath, newer: Newer, findings: &mut Vec<Finding>) -> Table {
     let on_unknown = "nodeadm would ignore it without a word";
     let on_invalid = "nodeadm would fail and the node would not join";
-    Sieve {
+    ShapeChecker {
         on_unknown,
         on_invalid,
         newer,
         findings,
     }
-    .sift_record(SPEC, spec, path)
+    .check_record(SPEC, spec, path)
 }

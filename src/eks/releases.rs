@@ -2,23 +2,25 @@
 
 use super::{Kubernetes, Os};
 
-/// The releases that have an image for one version of Kubernetes, as [`super::AmiRelease::number`].
+/// The range of AMI releases that have an image for one version of Kubernetes. Each end is an
+/// [`super::AmiRelease::number`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Published {
     pub first: u32,
-    /// `None` if no source says that the images have ended.
+    /// This is `None` if no source says that the images have ended.
     pub last: Option<u32>,
 }
 
+/// One row of a table: the first and the last AMI release for one version of Kubernetes.
 struct Series {
-    /// The minor version.
+    /// Kubernetes is given by its minor version.
     kubernetes: u16,
     first: u32,
     last: Option<u32>,
 }
 
-/// From <https://github.com/awslabs/amazon-eks-ami/blob/main/CHANGELOG.md>. It has no entry for some
-/// releases, and those next to either end of a series are counted in.
+/// The dates come from <https://github.com/awslabs/amazon-eks-ami/blob/main/CHANGELOG.md>. Some releases
+/// have no entry there. Such a release is counted in if it is next to either end of a series.
 const AL2023: &[Series] = &[
     Series {
         kubernetes: 23,
@@ -92,7 +94,7 @@ const AL2023: &[Series] = &[
     },
 ];
 
-/// From the same changelog as [`AL2023`], read the same way.
+/// The dates come from the same changelog as those of [`AL2023`], and were read in the same way.
 const AL2: &[Series] = &[
     Series {
         kubernetes: 19,
@@ -166,7 +168,7 @@ const AL2: &[Series] = &[
     },
 ];
 
-/// From <https://github.com/bottlerocket-os/bottlerocket/blob/develop/CHANGELOG.md> and
+/// The versions come from <https://github.com/bottlerocket-os/bottlerocket/blob/develop/CHANGELOG.md> and
 /// <https://github.com/bottlerocket-os/bottlerocket-project-website/tree/main/data/variants>.
 const BOTTLEROCKET: &[Series] = &[
     Series {
@@ -266,7 +268,7 @@ const BOTTLEROCKET: &[Series] = &[
     },
 ];
 
-/// Every date that <https://github.com/awslabs/amazon-eks-ami/tags> or the changelog names, in order.
+/// This lists every date that <https://github.com/awslabs/amazon-eks-ami/tags> or the changelog names, in order.
 /// AL2 and AL2023 are released together.
 #[rustfmt::skip]
 const AMAZON_LINUX_RELEASES: &[u32] = &[
@@ -300,7 +302,9 @@ const AMAZON_LINUX_RELEASES: &[u32] = &[
 /// Bottlerocket's changelog has every minor version up to this one.
 const NEWEST_BOTTLEROCKET: u32 = 66;
 
-/// `None` if the OS has no image for that version, or if the tables do not reach it.
+/// Returns the range of releases of `os` that have an image for this version of Kubernetes.
+///
+/// Returns `None` if there is no such image, or if our tables do not cover the OS or the version.
 pub fn published(os: Os, kubernetes: Kubernetes) -> Option<Published> {
     let table = match os {
         Os::Al2023 => AL2023,
@@ -317,21 +321,24 @@ pub fn published(os: Os, kubernetes: Kubernetes) -> Option<Published> {
     })
 }
 
-/// Whether a release exists at all. `None` outside the range that the sources cover.
+/// Says whether `os` ever had the release `number`. Returns `None` if our sources do not cover it.
 pub fn was_released(os: Os, number: u32) -> Option<bool> {
     match os {
         Os::Al2023 | Os::Al2 => {
-            let covered = AMAZON_LINUX_RELEASES.first()?..=AMAZON_LINUX_RELEASES.last()?;
-            covered
-                .contains(&&number)
-                .then(|| AMAZON_LINUX_RELEASES.contains(&number))
+            let oldest = *AMAZON_LINUX_RELEASES.first()?;
+            let newest = *AMAZON_LINUX_RELEASES.last()?;
+            if number < oldest || number > newest {
+                return None;
+            }
+            Some(AMAZON_LINUX_RELEASES.contains(&number))
         }
-        Os::Bottlerocket => (number <= NEWEST_BOTTLEROCKET).then_some(true),
-        Os::Windows | Os::Ubuntu => None,
+        Os::Bottlerocket if number <= NEWEST_BOTTLEROCKET => Some(true),
+        Os::Bottlerocket | Os::Windows | Os::Ubuntu => None,
     }
 }
 
-/// The first release of AL2023 with containerd 2, from the package lists in the changelog.
+/// Returns the first AL2023 release that has containerd 2 for this version of Kubernetes.
+/// The dates come from the package lists in the AMI's changelog.
 pub fn containerd_2_since(kubernetes: Kubernetes) -> Option<u32> {
     match kubernetes.0 {
         ..30 => None,

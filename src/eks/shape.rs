@@ -1,4 +1,4 @@
-//! The shapes of pass-through data, and one checker for all of it.
+//! Describes the values that a program on the node accepts, and checks the operator's data against that.
 
 use std::net::IpAddr;
 
@@ -9,32 +9,35 @@ use crate::finding::{self, Finding, Fix, KeyPath, Message, Rule, Severity, messa
 use crate::syntax::json::{self, Table};
 use crate::syntax::{duration, encoding, spelling, text};
 
+/// The type and the range of a value that a program accepts.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Shape {
     Any,
     Text,
     Bool,
-    /// Between the two bounds, both included.
+    /// The number lies between the two bounds, and may equal either.
     Integer(i64, i64),
-    /// Above 0, and at most 1.
+    /// The number is above 0, and at most 1.
     Fraction,
     Duration,
-    /// `500m`, `1Gi`.
+    /// The value is a Kubernetes quantity, such as `500m` or `1Gi`.
     Quantity,
-    /// A quantity or a percentage.
+    /// The value is a quantity or a percentage.
     Threshold,
     Base64,
+    /// The value is an IP address.
     Address,
-    /// A name of letters, digits and `-`.
+    /// The value is a name of letters, digits and `-`.
     Id,
     OneOf(&'static [&'static str]),
-    /// A string that the whole regular expression matches, and what to call one.
+    /// The first text is a regular expression for the whole string. The second describes it in a message.
     Matching(&'static str, &'static str),
     List(&'static Shape),
-    /// Keys of the first shape, values of the second.
+    /// The table's keys have the first shape, and its values have the second.
     Map(&'static Shape, &'static Shape),
+    /// The table has only these keys, each with a shape of its own.
     Record(&'static [(&'static str, Shape)]),
-    /// A key that its record cannot do without.
+    /// The record that has this key cannot do without it.
     Required(&'static Shape),
     Either(&'static Shape, &'static Shape),
 }
@@ -45,21 +48,27 @@ pub const PERCENT: Shape = Shape::Integer(0, 100);
 pub const TEXTS: Shape = Shape::List(&Shape::Text);
 pub const TEXT_MAP: Shape = Shape::Map(&Shape::Text, &Shape::Text);
 
-/// What becomes of a name that is like none in our tables, and so may just be newer than they are.
+/// How to treat a name that resembles none in our tables, and so may just be newer than they are.
 #[derive(Clone, Copy)]
 pub enum Newer<'a> {
-    /// A preset has to list it in `bootstrap.allow-unknown`. These are the names there.
+    /// A preset must list such a name in `bootstrap.allow-unknown`. These are the names that it lists.
     Listed(&'a [String]),
-    /// A file has no such list, and gets a finding of this severity.
+    /// Any other file has no such list, so the name gets a finding of this severity.
     Reported(Severity),
 }
 
 impl Newer<'_> {
-    /// A flag may be listed with its dashes.
+    /// Says whether the preset lists `name` in `bootstrap.allow-unknown`, with or without dashes.
     pub fn is_vouched_for(self, name: &str) -> bool {
-        matches!(self, Self::Listed(names) if names.iter().any(|own| own.trim_start_matches('-') == name.trim_start_matches('-')))
+        let Self::Listed(allowed_names) = self else {
+            return false;
+        };
+        allowed_names
+            .iter()
+            .any(|allowed| allowed.trim_start_matches('-') == name.trim_start_matches('-'))
     }
 
+    /// Returns the advice for an unknown name that is no near miss of a known one.
     pub fn help(self) -> Message {
         match self {
             Self::Listed(_) => {
@@ -76,49 +85,76 @@ impl Newer<'_> {
 }
 
 /// Checks data for one program, and keeps what that program would take.
-pub struct Sieve<'a> {
-    /// What the program does with a key that it does not know.
+pub struct ShapeChecker<'a> {
+    /// These words say what the program does with a key that it does not know.
     pub on_unknown: &'static str,
-    /// What it does with a value of the wrong shape.
+    /// These words say what the program does with a value of the wrong shape.
     pub on_invalid: &'static str,
     pub newer: Newer<'a>,
     pub findings: &'a mut Vec<Finding>,
 }
 
-impl Sieve<'_> {
-    pub fn sift(&mut self, shape: Shape, value: &Value, path: &KeyPath) -> Option<Value> {
+impl ShapeChecker<'_> {
+    /// Returns as much of `value` as has the right shape, and adds a finding for each part that is left out.
+    /// Returns `None` if the value as a whole has the wrong shape.
+    pub fn check(&mut self, shape: Shape, value: &Value, path: &KeyPath) -> Option<Value> {
         match (shape, value) {
-            (Shape::Required(inner), _) => self.sift(*inner, value, path),
-            (Shape::Either(first, second), _) if first.fits(value) || second.fits(value) => self
-                .sift(
-                    if first.fits(value) { *first } else { *second },
-                    value,
-                    path,
-                ),
-            (Shape::List(item), Value::Array(items)) => {
-                let sift = |(index, value)| self.sift(*item, value, &path.index(index));
-                Some(items.iter().enumerate().filter_map(sift).collect())
+            (Shape::Required(inner), _) => self.check(*inner, value, path),
+            (Shape::Either(first, _), _) if first.fits(value) => self.check(*first, value, path),
+            (Shape::Either(_, second), _) if second.fits(value) => self.check(*second, value, path),
+            (Shape::List(item_shape), Value::Array(items)) => {
+                Some(self.check_list(*item_shape, items, path).into())
             }
-            (Shape::Map(keys, values), Value::Object(table)) => {
-                let sift = |(key, value): (&String, &Value)| {
-                    self.sift(*keys, &key.as_str().into(), &path.key(key))?;
-                    Some((key.clone(), self.sift(*values, value, &path.key(key))?))
-                };
-                Some(Value::Object(table.iter().filter_map(sift).collect()))
+            (Shape::Map(key_shape, value_shape), Value::Object(table)) => {
+                Some(self.check_map(*key_shape, *value_shape, table, path).into())
             }
             (Shape::Record(fields), Value::Object(table)) => {
-                Some(self.sift_record(fields, table, path).into())
+                Some(self.check_record(fields, table, path).into())
             }
-            _ if shape.fits(value) => Some(value.clone()),
             _ => {
-                self.findings
-                    .push(self.mismatch(shape, value, path).at_key(path));
+                if shape.fits(value) {
+                    return Some(value.clone());
+                }
+                let finding = self.mismatch(shape, value, path);
+                self.findings.push(finding.at_key(path));
                 None
             }
         }
     }
 
-    pub fn sift_record(
+    /// Returns the items that have the right shape, and adds a finding for each of the others.
+    fn check_list(&mut self, item_shape: Shape, items: &[Value], path: &KeyPath) -> Vec<Value> {
+        items
+            .iter()
+            .enumerate()
+            .filter_map(|(index, item)| self.check(item_shape, item, &path.index(index)))
+            .collect()
+    }
+
+    /// Returns the entries whose key and value have the right shapes, and adds a finding for each of the others.
+    fn check_map(
+        &mut self,
+        key_shape: Shape,
+        value_shape: Shape,
+        table: &Table,
+        path: &KeyPath,
+    ) -> Table {
+        let mut accepted = Table::new();
+        for (key, value) in table {
+            let entry_path = path.key(key);
+            let is_valid_key = self
+                .check(key_shape, &key.as_str().into(), &entry_path)
+                .is_some();
+            if is_valid_key && let Some(value) = self.check(value_shape, value, &entry_path) {
+                accepted.insert(key.clone(), value);
+            }
+        }
+        accepted
+    }
+
+    /// Returns the entries of `table` that `fields` allows, and adds a finding for each key that is
+    /// missing, unknown or of the wrong shape.
+    pub fn check_record(
         &mut self,
         fields: &[(&str, Shape)],
         table: &Table,
@@ -126,33 +162,30 @@ impl Sieve<'_> {
     ) -> Table {
         for (name, shape) in fields {
             if matches!(shape, Shape::Required(_)) && !table.contains_key(*name) {
-                let message = format!(
-                    "`{name}` is missing, and without it this entry does nothing or stops the boot"
-                );
-                let help = format!("add `{name}`, as {}", shape.describe());
-                self.findings.push(
-                    Finding::error(Rule::MissingValue, message)
-                        .help(help)
-                        .at_key(path),
-                );
+                self.findings.push(missing_key(name, *shape).at_key(path));
             }
         }
-        let sift = |(key, value): (&String, &Value)| {
-            let known = fields
-                .iter()
-                .find(|(name, _)| name == key)
-                .map(|(_, shape)| *shape);
-            let Some(shape) = known.or(self.newer.is_vouched_for(key).then_some(Shape::Any)) else {
-                let names = fields.iter().map(|(name, _)| *name);
-                self.findings
-                    .push(unknown(key, names, self.on_unknown, self.newer).at_key(path.key(key)));
-                return None;
+
+        let mut accepted = Table::new();
+        for (key, value) in table {
+            let shape = match fields.iter().find(|(name, _)| name == key) {
+                Some((_, shape)) => *shape,
+                None if self.newer.is_vouched_for(key) => Shape::Any,
+                None => {
+                    let known_keys = fields.iter().map(|(name, _)| *name);
+                    let finding = unknown(key, known_keys, self.on_unknown, self.newer);
+                    self.findings.push(finding.at_key(path.key(key)));
+                    continue;
+                }
             };
-            Some((key.clone(), self.sift(shape, value, &path.key(key))?))
-        };
-        table.iter().filter_map(sift).collect()
+            if let Some(value) = self.check(shape, value, &path.key(key)) {
+                accepted.insert(key.clone(), value);
+            }
+        }
+        accepted
     }
 
+    /// Builds the finding for a value of the wrong shape. It has a fix if only the quotes are wrong.
     fn mismatch(&self, shape: Shape, value: &Value, path: &KeyPath) -> Finding {
         let shown = text::excerpt_of(path.last_key(), &value.to_string());
         let message = format!(
@@ -185,6 +218,16 @@ impl Sieve<'_> {
     }
 }
 
+/// Builds the finding for a required key that a table does not have.
+fn missing_key(name: &str, shape: Shape) -> Finding {
+    let message =
+        format!("`{name}` is missing, and without it this entry does nothing or stops the boot");
+    let help = format!("add `{name}`, as {}", shape.describe());
+    Finding::error(Rule::MissingValue, message).help(help)
+}
+
+/// Builds the finding for a key that is not among `known`, and suggests the nearest known key.
+/// `consequence` says what the program does with such a key.
 pub fn unknown<'a>(
     key: &str,
     known: impl Iterator<Item = &'a str>,
@@ -201,33 +244,27 @@ pub fn unknown<'a>(
 }
 
 impl Shape {
-    /// Whether the value is of this shape at its top level.
+    /// Says whether the value has this shape. The contents of a list or a table are not looked at.
     fn fits(self, value: &Value) -> bool {
-        let text = |is_valid: &dyn Fn(&str) -> bool| value.as_str().is_some_and(is_valid);
+        let text = value.as_str();
         match self {
             Self::Any => !value.is_null(),
             Self::Text => value.is_string(),
             Self::Bool => value.is_boolean(),
-            Self::Integer(least, most) => {
-                value.as_i64().is_some_and(|n| (least..=most).contains(&n))
-            }
+            Self::Integer(least, most) => value
+                .as_i64()
+                .is_some_and(|number| (least..=most).contains(&number)),
             Self::Fraction => value
                 .as_f64()
                 .is_some_and(|number| number > 0.0 && number <= 1.0),
-            Self::Duration => text(&|text| text == "0" || duration::seconds(text).is_some()),
-            Self::Quantity => text(&is_quantity),
-            Self::Threshold => text(&|text| is_quantity(text) || is_percentage(text)),
-            Self::Base64 => text(&|text| encoding::from_base64(text).is_some()),
-            Self::Address => text(&|text| text.parse::<IpAddr>().is_ok()),
-            Self::Id => text(&|text| {
-                (1..=76).contains(&text.len())
-                    && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')
-            }),
-            Self::OneOf(words) => text(&|text| words.contains(&text)),
-            Self::Matching(pattern, _) => text(&|text| {
-                !text.is_empty()
-                    && Regex::new(&format!("^({pattern})$")).is_ok_and(|own| own.is_match(text))
-            }),
+            Self::Duration => text.is_some_and(is_duration),
+            Self::Quantity => text.is_some_and(is_quantity),
+            Self::Threshold => text.is_some_and(|text| is_quantity(text) || is_percentage(text)),
+            Self::Base64 => text.is_some_and(|text| encoding::from_base64(text).is_some()),
+            Self::Address => text.is_some_and(|text| text.parse::<IpAddr>().is_ok()),
+            Self::Id => text.is_some_and(is_id),
+            Self::OneOf(words) => text.is_some_and(|text| words.contains(&text)),
+            Self::Matching(pattern, _) => text.is_some_and(|text| matches_whole(pattern, text)),
             Self::List(_) => value.is_array(),
             Self::Map(..) | Self::Record(_) => value.is_object(),
             Self::Required(inner) => inner.fits(value),
@@ -235,7 +272,7 @@ impl Shape {
         }
     }
 
-    /// The shape of a value that a program decodes and then does not use: only its type counts.
+    /// Returns the looser shape of a value that a program decodes but never uses. Only its type matters then.
     pub fn when_unused(self) -> Self {
         match self {
             Self::Integer(..) => INTEGER,
@@ -246,9 +283,9 @@ impl Shape {
         }
     }
 
-    /// Reads the value of a command-line flag: `a,b` is a list, and `a=b` or `a<b` a map.
+    /// Reads the value of a command-line flag, where `a,b` is a list and `a=b` or `a<b` is a map.
+    /// Returns `None` if the value does not have this shape.
     pub fn read(self, typed: &str) -> Option<Value> {
-        let items = items(typed);
         let value = match self {
             Self::Bool => match typed {
                 "true" | "True" | "TRUE" | "t" | "T" | "1" => true.into(),
@@ -257,37 +294,36 @@ impl Shape {
             },
             Self::Integer(..) => typed.parse::<i64>().ok()?.into(),
             Self::Fraction => typed.parse::<f64>().ok()?.into(),
-            Self::List(item) => items.map(|text| item.read(text)).collect::<Option<_>>()?,
-            Self::Map(keys, values) => {
-                let entry = |pair: &str| {
-                    let (key, value) = pair.split_once(values.separator())?;
-                    keys.read(key.trim())?;
-                    Some((key.trim().to_owned(), values.read(value.trim())?))
-                };
-                Value::Object(items.map(entry).collect::<Option<_>>()?)
-            }
+            Self::List(item_shape) => items(typed)
+                .map(|item| item_shape.read(item))
+                .collect::<Option<_>>()?,
+            Self::Map(key_shape, value_shape) => read_map(*key_shape, *value_shape, typed)?.into(),
             _ => typed.into(),
         };
         self.fits(&value).then_some(value)
     }
 
-    /// The reverse of [`Self::read`].
+    /// Writes a value as a command-line flag takes it. This is the reverse of [`Self::read`].
     pub fn spell(self, value: &Value) -> String {
         match (self, value) {
-            (Self::Map(_, values), Value::Object(table)) => {
-                let pair =
-                    |(key, value)| format!("{key}{}{}", values.separator(), json::bare(value));
-                text::join(table.iter().map(pair), ",")
+            (Self::Map(_, value_shape), Value::Object(table)) => {
+                let separator = value_shape.separator();
+                let pairs = table
+                    .iter()
+                    .map(|(key, value)| format!("{key}{separator}{}", json::bare(value)));
+                text::join(pairs, ",")
             }
             (_, Value::Array(items)) => text::join(items.iter().map(json::bare), ","),
             _ => json::bare(value),
         }
     }
 
+    /// Returns the character that a flag has between a key and a value of this shape.
     fn separator(self) -> char {
         if self == Self::Threshold { '<' } else { '=' }
     }
 
+    /// Describes the shape for a message, such as "a whole number from 0 to 100".
     pub fn describe(self) -> String {
         match self {
             Self::Any => "a value".to_owned(),
@@ -323,23 +359,55 @@ impl Shape {
     }
 }
 
-/// The items of a flag that takes a list or a table.
+/// Splits the value of a flag that takes a list or a table at its commas, and skips empty items.
 pub fn items(typed: &str) -> impl Iterator<Item = &str> {
     let parts = typed.split(',').map(str::trim);
     parts.filter(|item| !item.is_empty())
 }
 
+/// Reads a flag's value such as `cpu=1,memory=1Gi`. Returns `None` if any pair has the wrong shape.
+fn read_map(key_shape: Shape, value_shape: Shape, typed: &str) -> Option<Table> {
+    let mut table = Table::new();
+    for pair in items(typed) {
+        let (key, value) = pair.split_once(value_shape.separator())?;
+        let key = key.trim();
+        key_shape.read(key)?;
+        table.insert(key.to_owned(), value_shape.read(value.trim())?);
+    }
+    Some(table)
+}
+
+fn is_duration(text: &str) -> bool {
+    text == "0" || duration::seconds(text).is_some()
+}
+
+/// Says whether `text` is 1 to 76 letters, digits and dashes.
+fn is_id(text: &str) -> bool {
+    (1..=76).contains(&text.len()) && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')
+}
+
+/// Says whether `text` is not empty, and the regular expression matches all of it.
+fn matches_whole(pattern: &str, text: &str) -> bool {
+    !text.is_empty()
+        && Regex::new(&format!("^({pattern})$")).is_ok_and(|regex| regex.is_match(text))
+}
+
+/// Says whether `text` is a Kubernetes quantity, such as `500m`, `1Gi` or `1e3`.
 fn is_quantity(text: &str) -> bool {
-    const SUFFIXES: &str = "Ki Mi Gi Ti Pi Ei n u m k M G T P E";
-    let digits = text
+    const UNITS: &str = "Ki Mi Gi Ti Pi Ei n u m k M G T P E";
+
+    let number_end = text
         .find(|c: char| !c.is_ascii_digit() && c != '.')
         .unwrap_or(text.len());
-    let (number, suffix) = text.split_at(digits);
+    let (number, suffix) = text.split_at(number_end);
+    if number.parse::<f64>().is_err() {
+        return false;
+    }
+
     let is_exponent = suffix
         .strip_prefix(['e', 'E'])
         .is_some_and(|power| power.parse::<u8>().is_ok());
-    number.parse::<f64>().is_ok()
-        && (suffix.is_empty() || is_exponent || SUFFIXES.split(' ').any(|known| known == suffix))
+    suffix.is_empty() || is_exponent || UNITS.split(' ').any(|unit| unit == suffix)
 }
 
 fn is_percentage(text: &str) -> bool {
@@ -361,14 +429,15 @@ mod tests {
             Shape::Record(&[("count", COUNT), ("sizes", Shape::List(&Shape::Quantity))]);
         let mut findings = Vec::new();
         let allowed = ["new".to_owned()];
-        let mut sieve = Sieve {
+        let mut checker = ShapeChecker {
             on_unknown: "",
             on_invalid: "",
             newer: Newer::Listed(&allowed),
             findings: &mut findings,
         };
         let data = json!({"count": "5", "sizes": ["1Gi", "300mi", 2], "Count": 1, "new": true});
-        let kept = sieve.sift(SHAPE, &data, &KeyPath::dotted("a"));
+
+        let kept = checker.check(SHAPE, &data, &KeyPath::dotted("a"));
         assert_eq!(kept, Some(json!({"sizes": ["1Gi"], "new": true})));
         let helps: Vec<_> = findings
             .iter()

@@ -1,4 +1,4 @@
-//! What an export can be written for.
+//! The formats and tools that an export can be written for.
 
 use crate::finding::choices;
 
@@ -20,7 +20,7 @@ choices! {
 }
 
 impl Target {
-    /// Whether the export is user data alone, with no group around it.
+    /// Says whether the export is user data alone, with no group around it.
     pub fn is_raw(self) -> bool {
         matches!(
             self,
@@ -28,7 +28,7 @@ impl Target {
         )
     }
 
-    /// Whether one group of the tool's file can be kept current, beside what else is there.
+    /// Says whether nodesmith can update one node group in this tool's file, and leave the rest alone.
     pub fn can_share_a_file(self) -> bool {
         !self.is_raw() && self != Self::Cloudformation
     }
@@ -40,6 +40,7 @@ impl Target {
         )
     }
 
+    /// Returns the file extension of an export, without its dot.
     pub fn extension(self) -> &'static str {
         match self {
             Self::UserData => "txt",

@@ -6,29 +6,26 @@ use std::str::FromStr;
 use super::Os;
 use crate::finding::{Finding, invalid};
 
-/// The minor version: 33 is Kubernetes 1.33.
+/// A Kubernetes version, held as its minor number: `Kubernetes(33)` is 1.33.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Kubernetes(pub u16);
 
 impl Kubernetes {
     pub const OLDEST: Self = Self(19);
-    /// The newest version that our tables were checked against.
+    /// Our tables were checked against every version up to this one.
     pub const NEWEST_KNOWN: Self = Self(37);
     pub const LAST_WITH_AL2: Self = Self(32);
     pub const LAST_WITH_DOCKER: Self = Self(23);
 
-    /// For a word that may well be something else, and so needs no finding.
+    /// Reads a word such as `1.33` or `v1.33.2`. Returns `None` if it is no version that EKS runs.
     pub fn spelt(word: &str) -> Option<Self> {
-        let minor = word
-            .trim_start_matches('v')
-            .strip_prefix("1.")?
-            .split('.')
-            .next()?;
-        minor
-            .parse()
-            .ok()
-            .map(Self)
-            .filter(|version| *version >= Self::OLDEST)
+        let after_major = word.trim_start_matches('v').strip_prefix("1.")?;
+        let minor = after_major.split('.').next()?;
+        let version = Self(minor.parse().ok()?);
+        if version < Self::OLDEST {
+            return None;
+        }
+        Some(version)
     }
 }
 
@@ -55,61 +52,83 @@ impl fmt::Display for Kubernetes {
 /// One build of an AMI.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct AmiRelease {
-    /// As SSM and Karpenter name it: `v20250620`, or Bottlerocket's `1.44.0`.
+    /// SSM and Karpenter use this name, such as `v20250620` or Bottlerocket's `1.44.0`.
     pub name: String,
-    /// As the EKS API names it, such as `1.33.0-20250620`, if that is what was typed.
+    /// The EKS API uses this name, such as `1.33.0-20250620`. It is known only if it was typed.
     pub eks_name: Option<String>,
-    /// Compares with the `since` columns of our tables: the date, or Bottlerocket's minor version.
+    /// This is the date, or Bottlerocket's minor version. The `since` columns of our tables use it.
     pub number: u32,
 }
 
 impl AmiRelease {
+    /// Reads a release of the AMI of `os`, as SSM or the EKS API spells it.
     pub fn parse(typed: &str, os: Os) -> Result<Self, Finding> {
-        let bare = typed.trim_start_matches('v');
+        Self::read(typed.trim_start_matches('v'), os).ok_or_else(|| {
+            let expected = format!("a release of the {} AMI", os.name());
+            let help = format!("write it as {}", example_release(os));
+            invalid(typed, &expected, help)
+        })
+    }
+
+    /// Reads a release whose leading `v` has been removed.
+    fn read(bare: &str, os: Os) -> Option<Self> {
         let is_plain = bare
             .chars()
             .all(|c| c.is_ascii_alphanumeric() || c == '.' || c == '-');
-        let (first, second) = bare
-            .split_once('-')
-            .map_or((bare, None), |(a, b)| (a, Some(b)));
-        let date = |text: &str| text.parse::<u32>().ok().filter(|_| text.len() == 8);
-        let last = second.unwrap_or(first);
-        let (name, number, example) = match os {
-            Os::Al2023 | Os::Al2 => (
-                format!("v{last}"),
-                date(last),
-                "1.33.0-20250620 or v20250620",
-            ),
+        if !is_plain {
+            return None;
+        }
+
+        let (before_dash, after_dash) = match bare.split_once('-') {
+            Some((before, after)) => (before, Some(after)),
+            None => (bare, None),
+        };
+        let (name, number) = match os {
+            Os::Al2023 | Os::Al2 => {
+                let date = after_dash.unwrap_or(before_dash);
+                (format!("v{date}"), parse_date(date)?)
+            }
             Os::Bottlerocket => {
-                let minor = first
-                    .strip_prefix("1.")
-                    .and_then(|rest| rest.split_once('.'));
+                let (minor, _patch) = before_dash.strip_prefix("1.")?.split_once('.')?;
+                (before_dash.to_owned(), minor.parse().ok()?)
+            }
+            Os::Windows => {
+                let dotted_date = after_dash?;
                 (
-                    first.to_owned(),
-                    minor.and_then(|(minor, _)| minor.parse().ok()),
-                    "1.44.0",
+                    dotted_date.to_owned(),
+                    parse_date(&dotted_date.replace('.', ""))?,
                 )
             }
-            Os::Windows => (
-                last.to_owned(),
-                second.and_then(|day| date(&day.replace('.', ""))),
-                "1.33-2025.06.13",
-            ),
-            Os::Ubuntu => (
-                bare.to_owned(),
-                first.split('.').next().and_then(date),
-                "20250620",
-            ),
+            Os::Ubuntu => {
+                let date = before_dash.split('.').next()?;
+                (bare.to_owned(), parse_date(date)?)
+            }
         };
-        let expected = format!("a release of the {} AMI", os.name());
-        let number = number
-            .filter(|_| is_plain)
-            .ok_or_else(|| invalid(typed, &expected, format!("write it as {example}")))?;
-        Ok(Self {
+
+        // Only the EKS API's spelling has a dash.
+        let eks_name = after_dash.is_some().then(|| bare.to_owned());
+        Some(Self {
             name,
-            eks_name: second.map(|_| bare.to_owned()),
+            eks_name,
             number,
         })
+    }
+}
+
+/// Reads a date such as `20250620` as a number.
+fn parse_date(text: &str) -> Option<u32> {
+    if text.len() != "20250620".len() {
+        return None;
+    }
+    text.parse().ok()
+}
+
+fn example_release(os: Os) -> &'static str {
+    match os {
+        Os::Al2023 | Os::Al2 => "1.33.0-20250620 or v20250620",
+        Os::Bottlerocket => "1.44.0",
+        Os::Windows => "1.33-2025.06.13",
+        Os::Ubuntu => "20250620",
     }
 }
 
@@ -121,7 +140,7 @@ mod tests {
     fn a_release_is_read_in_each_spelling() {
         let read = |typed, os| {
             AmiRelease::parse(typed, os)
-                .map(|r| (r.name, r.number))
+                .map(|release| (release.name, release.number))
                 .ok()
         };
         assert_eq!(

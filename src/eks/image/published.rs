@@ -2,51 +2,54 @@
 
 use crate::eks::Os;
 
-/// How a publisher's names start, in lower case.
+/// One form of a publisher's AMI names or SSM parameters, in lower case.
 struct Pattern {
     os: Os,
     start: &'static str,
-    /// What must follow somewhere, where two systems share a start.
-    holds: &'static str,
+    /// The name must also contain this text. It tells apart two OSes whose names start alike.
+    contains: &'static str,
 }
 
-/// Names: <https://github.com/aws/karpenter-provider-aws/tree/v1.14.1/pkg/providers/amifamily> and
+/// The AMI names come from <https://github.com/aws/karpenter-provider-aws/tree/v1.14.1/pkg/providers/amifamily> and
 /// <https://github.com/eksctl-io/eksctl/blob/main/pkg/ami/auto_resolver.go>.
-/// Parameters: <https://github.com/eksctl-io/eksctl/blob/main/pkg/ami/ssm_resolver.go>.
+/// The parameters come from <https://github.com/eksctl-io/eksctl/blob/main/pkg/ami/ssm_resolver.go>.
 #[rustfmt::skip]
 const PATTERNS: [Pattern; 13] = [
-    Pattern { os: Os::Al2023, start: "amazon-eks-node-al2023-", holds: "" },
-    Pattern { os: Os::Al2023, start: "/aws/service/eks/optimized-ami/", holds: "/amazon-linux-2023/" },
-    Pattern { os: Os::Al2, start: "amazon-eks-node-1.", holds: "" },
-    Pattern { os: Os::Al2, start: "amazon-eks-gpu-node-1.", holds: "" },
-    Pattern { os: Os::Al2, start: "amazon-eks-arm64-node-1.", holds: "" },
-    Pattern { os: Os::Al2, start: "/aws/service/eks/optimized-ami/", holds: "/amazon-linux-2/" },
-    Pattern { os: Os::Al2, start: "/aws/service/eks/optimized-ami/", holds: "/amazon-linux-2-" },
-    Pattern { os: Os::Bottlerocket, start: "bottlerocket-aws-k8s-", holds: "" },
-    Pattern { os: Os::Bottlerocket, start: "/aws/service/bottlerocket/", holds: "" },
-    Pattern { os: Os::Windows, start: "windows_server-20", holds: "" },
-    Pattern { os: Os::Windows, start: "/aws/service/ami-windows-latest/", holds: "" },
-    Pattern { os: Os::Ubuntu, start: "ubuntu-eks", holds: "/" },
-    Pattern { os: Os::Ubuntu, start: "/aws/service/canonical/ubuntu/", holds: "" },
+    Pattern { os: Os::Al2023, start: "amazon-eks-node-al2023-", contains: "" },
+    Pattern { os: Os::Al2023, start: "/aws/service/eks/optimized-ami/", contains: "/amazon-linux-2023/" },
+    Pattern { os: Os::Al2, start: "amazon-eks-node-1.", contains: "" },
+    Pattern { os: Os::Al2, start: "amazon-eks-gpu-node-1.", contains: "" },
+    Pattern { os: Os::Al2, start: "amazon-eks-arm64-node-1.", contains: "" },
+    Pattern { os: Os::Al2, start: "/aws/service/eks/optimized-ami/", contains: "/amazon-linux-2/" },
+    Pattern { os: Os::Al2, start: "/aws/service/eks/optimized-ami/", contains: "/amazon-linux-2-" },
+    Pattern { os: Os::Bottlerocket, start: "bottlerocket-aws-k8s-", contains: "" },
+    Pattern { os: Os::Bottlerocket, start: "/aws/service/bottlerocket/", contains: "" },
+    Pattern { os: Os::Windows, start: "windows_server-20", contains: "" },
+    Pattern { os: Os::Windows, start: "/aws/service/ami-windows-latest/", contains: "" },
+    Pattern { os: Os::Ubuntu, start: "ubuntu-eks", contains: "/" },
+    Pattern { os: Os::Ubuntu, start: "/aws/service/canonical/ubuntu/", contains: "" },
 ];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct PublishedAmi {
     pub os: Os,
-    /// The one build that the name selects, as `group.ami-release` takes it.
+    /// This is the one build that the name selects, spelt as `group.ami-release` takes it.
     pub release: Option<String>,
 }
 
 impl PublishedAmi {
-    /// Nothing for a name of the operator's own, whose words and dates prove nothing.
+    /// Recognises the name or the SSM parameter of a published AMI.
+    ///
+    /// Returns `None` for an AMI that the operator named, because words and dates in such a name prove nothing.
     pub fn named(name: &str) -> Option<Self> {
-        let lower = name.to_lowercase();
-        let name = lower
-            .find("/aws/service/")
-            .map_or(lower.as_str(), |start| &lower[start..]);
+        let lower_case = name.to_lowercase();
+        // A parameter may follow a prefix such as `resolve:ssm:`.
+        let start = lower_case.find("/aws/service/").unwrap_or(0);
+        let name = &lower_case[start..];
+
         let pattern = PATTERNS
             .iter()
-            .find(|pattern| name.starts_with(pattern.start) && name.contains(pattern.holds))?;
+            .find(|pattern| name.starts_with(pattern.start) && name.contains(pattern.contains))?;
         Some(Self {
             os: pattern.os,
             release: release_in(name, pattern.os),
@@ -54,16 +57,17 @@ impl PublishedAmi {
     }
 }
 
+/// Returns the build that the name of a published AMI selects, if it selects exactly one.
 fn release_in(name: &str, os: Os) -> Option<String> {
     let words: Vec<_> = name.split(['-', '/']).collect();
-    let found = match os {
+    let release = match os {
         Os::Al2023 | Os::Al2 => words
             .into_iter()
             .find(|word| word.strip_prefix('v').is_some_and(is_date)),
         Os::Bottlerocket => words
             .into_iter()
             .map(|word| word.trim_start_matches('v'))
-            .find(|word| is_triple(word)),
+            .find(|word| is_three_dotted_numbers(word)),
         Os::Ubuntu => words
             .into_iter()
             .find(|word| word.split('.').next().is_some_and(is_date)),
@@ -71,10 +75,10 @@ fn release_in(name: &str, os: Os) -> Option<String> {
             let [.., version, day] = words.as_slice() else {
                 return None;
             };
-            return is_triple(day).then(|| format!("{version}-{day}"));
+            return is_three_dotted_numbers(day).then(|| format!("{version}-{day}"));
         }
     };
-    found.map(str::to_owned)
+    release.map(str::to_owned)
 }
 
 fn is_number(word: &str) -> bool {
@@ -85,8 +89,8 @@ fn is_date(word: &str) -> bool {
     word.len() == "20250620".len() && is_number(word)
 }
 
-/// Three numbers with dots between them.
-fn is_triple(word: &str) -> bool {
+/// Says whether `word` looks like `1.44.0` or `2025.06.13`.
+fn is_three_dotted_numbers(word: &str) -> bool {
     word.split('.').count() == 3 && word.split('.').all(is_number)
 }
 
@@ -96,15 +100,21 @@ mod tests {
 
     #[test]
     fn a_published_name_tells_its_os_and_its_build() {
+        struct Case {
+            name: &'static str,
+            os: Os,
+            release: Option<&'static str>,
+        }
         #[rustfmt::skip]
-        let names = [
-            ("amazon-eks-node-al2023-x86_64-standard-1.33-v20250620", Os::Al2023, Some("v20250620")),
-            ("amazon-eks-node-1.29-v2024*", Os::Al2, None),
-            ("resolve:ssm:/aws/service/bottlerocket/aws-k8s-1.33/arm64/1.44.0/image_id", Os::Bottlerocket, Some("1.44.0")),
-            ("Windows_Server-2022-English-Core-EKS_Optimized-1.33-2025.06.13", Os::Windows, Some("1.33-2025.06.13")),
-            ("/aws/service/canonical/ubuntu/eks/24.04/1.33/stable/20250620/amd64/hvm/ebs-gp3/ami-id", Os::Ubuntu, Some("20250620")),
+        let cases = [
+            Case { name: "amazon-eks-node-al2023-x86_64-standard-1.33-v20250620", os: Os::Al2023, release: Some("v20250620") },
+            Case { name: "amazon-eks-node-1.29-v2024*", os: Os::Al2, release: None },
+            Case { name: "resolve:ssm:/aws/service/bottlerocket/aws-k8s-1.33/arm64/1.44.0/image_id", os: Os::Bottlerocket, release: Some("1.44.0") },
+            Case { name: "Windows_Server-2022-English-Core-EKS_Optimized-1.33-2025.06.13", os: Os::Windows, release: Some("1.33-2025.06.13") },
+            Case { name: "/aws/service/canonical/ubuntu/eks/24.04/1.33/stable/20250620/amd64/hvm/ebs-gp3/ami-id", os: Os::Ubuntu, release: Some("20250620") },
         ];
-        for (name, os, release) in names {
+
+        for Case { name, os, release } in cases {
             let release = release.map(str::to_owned);
             assert_eq!(
                 PublishedAmi::named(name),

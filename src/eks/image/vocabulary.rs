@@ -1,4 +1,4 @@
-//! The words with which each tool picks an AMI, and what a word outside them was meant to be.
+//! Lists the words with which each tool picks an AMI, and works out what a misspelt one was meant to be.
 
 use std::sync::LazyLock;
 
@@ -6,49 +6,54 @@ use super::{Architecture, Image, Release, Variant};
 use crate::eks::Os;
 use crate::syntax::spelling;
 
+/// One tool's set of names for AMIs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum AmiNaming {
+    /// The EKS API calls this `amiType`. See
     /// <https://docs.aws.amazon.com/eks/latest/APIReference/API_Nodegroup.html>
     AmiType,
-    /// eksctl takes these in any letter case.
+    /// eksctl calls this `amiFamily`, and accepts it in any letter case. See
     /// <https://github.com/eksctl-io/eksctl/blob/main/pkg/apis/eksctl.io/v1alpha5/validation.go>
     EksctlFamily,
+    /// Karpenter calls this `amiFamily`. See
     /// <https://github.com/aws/karpenter-provider-aws/blob/v1.14.1/pkg/apis/v1/ec2nodeclass.go>
     KarpenterFamily,
-    /// The part of an alias before its `@`, from the same source.
+    /// This is the part of a Karpenter alias before its `@`. The same `ec2nodeclass.go` lists them.
     KarpenterAlias,
 }
 
+/// The verdict on a typed word that should name an AMI.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Spelling {
     Right,
-    /// No later release would add this word beside the one that was meant.
+    /// The word is certainly a mistake, because no later release would add it beside `meant`.
     Mistaken {
         meant: &'static str,
     },
-    /// It may be a mistake, or newer than our table.
+    /// The word may be a mistake, or it may be newer than our table.
     Unknown {
         nearest: Option<&'static str>,
     },
 }
 
-/// The most edits by which a word is still taken for a slip.
+/// A word that is more edits than this from a known word does not count as a typo of it.
 const MOST_EDITS: usize = 2;
 
-static WORDS: LazyLock<[Vec<String>; 4]> = LazyLock::new(|| AmiNaming::ALL.map(AmiNaming::list));
+static WORDS: LazyLock<[Vec<String>; 4]> =
+    LazyLock::new(|| AmiNaming::ALL.map(AmiNaming::collect_words));
 
-/// Every published image, the plainest of each OS first.
-fn images() -> Vec<Image> {
+/// Lists every published image. The default image of each OS comes before its others.
+fn published_images() -> Vec<Image> {
     let mut images = Vec::new();
     for &os in Os::ALL {
-        let own = Release::ALL
-            .iter()
-            .copied()
-            .filter(|release| release.os() == os);
-        for release in [Release::default_for(os, None)]
-            .into_iter()
-            .chain(own.map(Some))
-        {
+        let mut releases = vec![Release::default_for(os, None)];
+        for &release in Release::ALL {
+            if release.os() == os {
+                releases.push(Some(release));
+            }
+        }
+
+        for release in releases {
             for &architecture in Architecture::ALL {
                 for &variant in Variant::ALL {
                     images.push(Image {
@@ -74,6 +79,7 @@ impl AmiNaming {
         Self::KarpenterAlias,
     ];
 
+    /// Returns this tool's word for `image`, or `None` if the tool has no word for it.
     fn word_for(self, image: &Image) -> Option<String> {
         match self {
             Self::AmiType => image.ami_type(),
@@ -84,8 +90,9 @@ impl AmiNaming {
         }
     }
 
-    fn list(self) -> Vec<String> {
-        let mut words: Vec<_> = images()
+    /// Works out the sorted list of all the words that this tool accepts for an AMI.
+    fn collect_words(self) -> Vec<String> {
+        let mut words: Vec<_> = published_images()
             .iter()
             .filter_map(|image| self.word_for(image))
             .collect();
@@ -94,67 +101,84 @@ impl AmiNaming {
             Self::KarpenterFamily => words.push("Custom".to_owned()),
             Self::EksctlFamily | Self::KarpenterAlias => {}
         }
+
         words.sort();
         words.dedup();
         words
     }
 
+    /// Lists all the words that this tool accepts for an AMI.
     pub fn words(self) -> impl Iterator<Item = &'static str> {
         WORDS[self as usize].iter().map(String::as_str)
     }
 
+    /// Says whether this tool accepts `typed` as the name of an AMI, and otherwise what was meant.
     pub fn spelling_of(self, typed: &str) -> Spelling {
         let ignores_case = self == Self::EksctlFamily;
-        if self
+        let is_accepted = self
             .words()
-            .any(|word| word == typed || (ignores_case && word.eq_ignore_ascii_case(typed)))
-        {
+            .any(|word| word == typed || (ignores_case && word.eq_ignore_ascii_case(typed)));
+        if is_accepted {
             return Spelling::Right;
         }
-        let squashed = squash(typed);
-        let slips = self
-            .words()
-            .filter_map(|word| Some((slips(&squashed, &squash(word))?, word)));
-        match slips
-            .min()
-            .map(|(_, word)| word)
-            .or_else(|| self.translate(&squashed))
-        {
-            Some(meant) => Spelling::Mistaken { meant },
-            None => Spelling::Unknown {
-                nearest: spelling::nearest(typed, self.words()),
-            },
+
+        let normalised = normalise(typed);
+        if let Some(meant) = self.correct_typo(&normalised) {
+            return Spelling::Mistaken { meant };
+        }
+        if let Some(meant) = self.translate_from_another_tool(&normalised) {
+            return Spelling::Mistaken { meant };
+        }
+        Spelling::Unknown {
+            nearest: spelling::nearest(typed, self.words()),
         }
     }
 
-    /// Our word for the image that another tool calls so.
-    fn translate(self, squashed: &str) -> Option<&'static str> {
-        let other = Self::ALL
+    /// Returns the closest of this tool's words of which `normalised` can be a typo.
+    fn correct_typo(self, normalised: &str) -> Option<&'static str> {
+        let (_, closest) = self
+            .words()
+            .filter_map(|word| {
+                let edits = typo_distance(normalised, &normalise(word))?;
+                Some((edits, word))
+            })
+            .min()?;
+        Some(closest)
+    }
+
+    /// Returns this tool's word for the image that some other tool calls `normalised`.
+    fn translate_from_another_tool(self, normalised: &str) -> Option<&'static str> {
+        let other_tool = Self::ALL
             .iter()
-            .find(|other| other.words().any(|word| squash(word) == squashed))?;
-        let image = images().into_iter().find(|image| {
-            other
+            .find(|naming| naming.words().any(|word| normalise(word) == normalised))?;
+        let image = published_images().into_iter().find(|image| {
+            other_tool
                 .word_for(image)
-                .is_some_and(|word| squash(&word) == squashed)
+                .is_some_and(|word| normalise(&word) == normalised)
         })?;
-        let own = self.word_for(&image)?;
-        self.words().find(|word| *word == own)
+
+        let translation = self.word_for(&image)?;
+        self.words().find(|word| *word == translation)
     }
 }
 
-fn squash(word: &str) -> String {
+/// Removes the differences of letter case and punctuation between two spellings of an AMI's name.
+fn normalise(word: &str) -> String {
     word.to_lowercase().replace(['-', '_', '.'], "")
 }
 
-/// The edits between two words that are a slip apart. Other digits may name a newer release.
-fn slips(typed: &str, word: &str) -> Option<usize> {
-    let same_digits = typed
+/// Returns the number of edits from `typed` to `word`, or `None` if they differ by more than a typo.
+fn typo_distance(typed: &str, word: &str) -> Option<usize> {
+    // A word with other digits may name a newer release, so it is never taken for a typo.
+    let has_same_digits = typed
         .matches(char::is_numeric)
         .eq(word.matches(char::is_numeric));
-    if !same_digits || typed.len().abs_diff(word.len()) > MOST_EDITS {
+    if !has_same_digits || typed.len().abs_diff(word.len()) > MOST_EDITS {
         return None;
     }
-    Some(strsim::osa_distance(typed, word)).filter(|edits| *edits <= MOST_EDITS)
+
+    let edits = strsim::osa_distance(typed, word);
+    (edits <= MOST_EDITS).then_some(edits)
 }
 
 #[cfg(test)]
@@ -163,31 +187,45 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_slip_is_told_from_a_word_that_may_be_newer() {
-        for (vocabulary, typed, meant) in [
-            (AmiType, "AL2023_X86_64_NVIDIA", "AL2023_x86_64_NVIDIA"),
-            (AmiType, "AL2023_ARM64_STANDART", "AL2023_ARM_64_STANDARD"),
-            (AmiType, "AL2023", "AL2023_x86_64_STANDARD"),
-            (EksctlFamily, "AL2023", "AmazonLinux2023"),
-            (KarpenterFamily, "AmazonLinux2", "AL2"),
-            (KarpenterAlias, "AL2023", "al2023"),
-        ] {
+    fn a_typo_is_told_from_a_word_that_may_be_newer() {
+        struct Mistake {
+            naming: AmiNaming,
+            typed: &'static str,
+            meant: &'static str,
+        }
+        #[rustfmt::skip]
+        let mistakes = [
+            Mistake { naming: AmiType, typed: "AL2023_X86_64_NVIDIA", meant: "AL2023_x86_64_NVIDIA" },
+            Mistake { naming: AmiType, typed: "AL2023_ARM64_STANDART", meant: "AL2023_ARM_64_STANDARD" },
+            Mistake { naming: AmiType, typed: "AL2023", meant: "AL2023_x86_64_STANDARD" },
+            Mistake { naming: EksctlFamily, typed: "AL2023", meant: "AmazonLinux2023" },
+            Mistake { naming: KarpenterFamily, typed: "AmazonLinux2", meant: "AL2" },
+            Mistake { naming: KarpenterAlias, typed: "AL2023", meant: "al2023" },
+        ];
+        for Mistake {
+            naming,
+            typed,
+            meant,
+        } in mistakes
+        {
             assert_eq!(
-                vocabulary.spelling_of(typed),
+                naming.spelling_of(typed),
                 Spelling::Mistaken { meant },
                 "{typed}"
             );
         }
-        for (vocabulary, typed) in [
+
+        for (naming, typed) in [
             (AmiType, "AL2023_ARM_64_NEURON"),
             (AmiType, "WINDOWS_CORE_2028_x86_64"),
             (EksctlFamily, "Ubuntu2804"),
         ] {
             assert!(
-                matches!(vocabulary.spelling_of(typed), Spelling::Unknown { .. }),
+                matches!(naming.spelling_of(typed), Spelling::Unknown { .. }),
                 "{typed}"
             );
         }
+
         assert_eq!(EksctlFamily.spelling_of("amazonlinux2"), Spelling::Right);
         assert_eq!(AmiType.words().count(), 23);
     }
