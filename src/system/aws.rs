@@ -12,36 +12,42 @@ use super::files;
 pub struct AwsRequest {
     child: Child,
     /// The output goes to files, since a pipe that nobody reads would fill up.
-    answer: File,
-    complaint: File,
+    stdout: File,
+    stderr: File,
 }
 
 impl AwsRequest {
+    /// Starts `aws eks describe-cluster`.
     pub fn describe_cluster(name: &str, region: Option<&str>) -> Result<Self> {
         Self::start(&["describe-cluster", &format!("--name={name}")], region)
     }
 
-    /// [`cluster_names`] reads the answer. The CLI fetches every page by itself.
+    /// Starts `aws eks list-clusters`, whose answer [`cluster_names`] reads.
+    /// The CLI fetches every page by itself.
     pub fn list_clusters(region: Option<&str>) -> Result<Self> {
         Self::start(&["list-clusters"], region)
     }
 
+    /// Starts `aws eks` with these arguments, and returns without waiting for it.
     fn start(arguments: &[&str], region: Option<&str>) -> Result<Self> {
-        let (answer, complaint) = (tempfile::tempfile()?, tempfile::tempfile()?);
+        let stdout = tempfile::tempfile()?;
+        let stderr = tempfile::tempfile()?;
+
         let mut aws = Command::new("aws");
         aws.arg("eks").args(arguments).arg("--output=json");
-        aws.args(region.map(|region| format!("--region={region}")))
-            .env("AWS_PAGER", "");
-        match aws
+        if let Some(region) = region {
+            aws.arg(format!("--region={region}"));
+        }
+        aws.env("AWS_PAGER", "")
             .stdin(Stdio::null())
-            .stdout(answer.try_clone()?)
-            .stderr(complaint.try_clone()?)
-            .spawn()
-        {
+            .stdout(stdout.try_clone()?)
+            .stderr(stderr.try_clone()?);
+
+        match aws.spawn() {
             Ok(child) => Ok(Self {
                 child,
-                answer,
-                complaint,
+                stdout,
+                stderr,
             }),
             Err(error) if error.kind() == ErrorKind::NotFound => {
                 bail!("the aws CLI is not installed; load a file of its output instead")
@@ -50,34 +56,37 @@ impl AwsRequest {
         }
     }
 
-    /// Returns `None` until the process has ended.
+    /// Returns what `aws` printed, or its error. Returns `None` while the process is still running.
     pub fn poll(&mut self) -> Option<Result<String>> {
-        let status = self.child.try_wait().transpose()?;
-        let read = |mut file: &File| {
-            file.rewind()
-                .map_err(Into::into)
-                .and_then(|()| files::read_text_from(file))
-        };
-        Some(match status {
-            Ok(status) if status.success() => read(&self.answer),
-            _ => read(&self.complaint).and_then(|complaint| {
-                Err(anyhow!(
-                    "aws failed: {}",
-                    complaint.trim().replace('\n', " ")
-                ))
-            }),
-        })
+        match self.child.try_wait() {
+            Ok(None) => None,
+            Ok(Some(status)) if status.success() => Some(read_from_start(&self.stdout)),
+            Ok(Some(_)) | Err(_) => Some(Err(self.failure())),
+        }
     }
+
+    /// Builds an error from what `aws` wrote to its standard error.
+    fn failure(&self) -> anyhow::Error {
+        match read_from_start(&self.stderr) {
+            Ok(complaint) => anyhow!("aws failed: {}", complaint.trim().replace('\n', " ")),
+            Err(error) => error,
+        }
+    }
+}
+
+fn read_from_start(mut file: &File) -> Result<String> {
+    file.rewind()?;
+    files::read_text_from(file)
 }
 
 impl Drop for AwsRequest {
     fn drop(&mut self) {
-        // It may have ended already.
+        // The process may have ended already, so a failure is ignored.
         let _ = self.child.kill().and_then(|()| self.child.wait());
     }
 }
 
-/// The names in the output of `aws eks list-clusters`, sorted. Its shape is shown in
+/// Returns the names in the output of `aws eks list-clusters`, sorted. The output's shape is shown in
 /// <https://github.com/aws/aws-cli/blob/fe9ac2f0/awscli/examples/eks/list-clusters.rst>.
 pub fn cluster_names(answer: &str) -> Result<Vec<String>> {
     #[derive(serde::Deserialize)]

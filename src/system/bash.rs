@@ -1,4 +1,4 @@
-//! bash's own verdict on a script. It reads the script and runs none of it.
+//! Asks bash whether a script's syntax is sound. bash reads the script and runs none of it.
 
 use std::io::{self, Write};
 use std::process::{Command, Stdio};
@@ -7,22 +7,24 @@ use std::sync::OnceLock;
 /// Amazon Linux 2 has this version, the oldest of any node.
 const OLDEST_ON_A_NODE: (u32, u32) = (4, 2);
 
+/// An error or a warning that bash printed about a script.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Complaint {
-    /// Counted from 0.
+    /// Lines are counted from 0.
     pub line: usize,
     pub text: String,
-    /// bash gave up on the script. Otherwise it only warned, and would run it.
+    /// This is true if bash gave up on the script, and false if it only warned and would run it.
     pub is_fatal: bool,
 }
 
+/// Prepares a bash that reads no start-up file and prints its messages in English.
 fn bash() -> Command {
     let mut bash = Command::new("bash");
     bash.arg("--norc").env_remove("BASH_ENV").env("LC_ALL", "C");
     bash
 }
 
-/// bash's first complaint. An error means that there is no bash to ask.
+/// Returns bash's first complaint about the script, if it has one. An error means that there is no bash to ask.
 pub fn syntax_error(script: &str) -> io::Result<Option<Complaint>> {
     let mut child = bash()
         .args(["-n", "-O", "extglob"])
@@ -30,41 +32,42 @@ pub fn syntax_error(script: &str) -> io::Result<Option<Complaint>> {
         .stdout(Stdio::null())
         .stderr(Stdio::piped())
         .spawn()?;
-    // It stops reading at the first error.
-    let _ = child
-        .stdin
-        .take()
-        .map(|mut input| input.write_all(script.as_bytes()));
+    if let Some(mut input) = child.stdin.take() {
+        // bash stops reading at the first error, so this write may fail.
+        let _ = input.write_all(script.as_bytes());
+    }
     let output = child.wait_with_output()?;
 
     let complaints = String::from_utf8_lossy(&output.stderr);
     let Some((line, text)) = first_complaint(&complaints) else {
         return Ok(None);
     };
+
+    // bash counts from 1, and may name the line after the last for an unexpected end of file.
+    let last_line = script.lines().count().max(1);
     Ok(Some(Complaint {
-        line: line.clamp(1, script.lines().count().max(1)) - 1,
+        line: line.clamp(1, last_line) - 1,
         text: text.to_owned(),
         // For a fault inside `[[ ]]`, `bash -n` exits 0 although a run would end there.
         is_fatal: !output.status.success() || !text.starts_with("warning:"),
     }))
 }
 
+/// Returns the line number and the text of bash's first message, which reads `bash: line 3: text`.
 fn first_complaint(complaints: &str) -> Option<(usize, &str)> {
-    let (line, complaint) = complaints
-        .lines()
-        .next()?
-        .split_once("line ")?
-        .1
-        .split_once(": ")?;
-    Some((line.parse().ok()?, complaint))
+    let first = complaints.lines().next()?;
+    let (_, number_and_text) = first.split_once("line ")?;
+    let (number, text) = number_and_text.split_once(": ")?;
+    Some((number.parse().ok()?, text))
 }
 
-/// Whether the bash here may refuse syntax that every node takes, as the 3.2 of macOS does.
+/// Says whether this machine's bash may refuse syntax that every node accepts, as macOS's bash 3.2 does.
 pub fn is_older_than_on_nodes() -> bool {
     static IS_OLDER: OnceLock<bool> = OnceLock::new();
     *IS_OLDER.get_or_init(|| version().is_none_or(|version| version < OLDEST_ON_A_NODE))
 }
 
+/// Returns the major and the minor version of this machine's bash.
 fn version() -> Option<(u32, u32)> {
     let output = bash()
         .args(["-c", "echo $BASH_VERSION"])
@@ -72,8 +75,11 @@ fn version() -> Option<(u32, u32)> {
         .output()
         .ok()?;
     let printed = String::from_utf8_lossy(&output.stdout);
+
     let mut numbers = printed.split('.');
-    Some((numbers.next()?.parse().ok()?, numbers.next()?.parse().ok()?))
+    let major = numbers.next()?.parse().ok()?;
+    let minor = numbers.next()?.parse().ok()?;
+    Some((major, minor))
 }
 
 #[cfg(all(test, unix))]
@@ -100,6 +106,7 @@ for name in a b; do
 done
 "#;
 
+    /// Asserts that our own parser doubts a script if bash refuses it. Only a doubted script is sent to bash.
     fn assert_doubted_if_refused(text: &str) {
         let is_doubted = script::from_bash(text).has_doubts;
         assert!(
@@ -132,11 +139,12 @@ done
     #[test]
     fn whatever_bash_refuses_after_one_slip_is_doubted() {
         for (offset, character) in SOUND.char_indices() {
-            let (before, after) = (&SOUND[..offset], &SOUND[offset + 1..]);
+            let before = &SOUND[..offset];
+            let after = &SOUND[offset + 1..];
             assert_doubted_if_refused(&format!("{before}{after}"));
             if character == '\n' {
-                let next_line = after.split_once('\n').map_or("", |(_, rest)| rest);
-                assert_doubted_if_refused(&format!("{before}\n{next_line}"));
+                let after_next_line = after.split_once('\n').map_or("", |(_, rest)| rest);
+                assert_doubted_if_refused(&format!("{before}\n{after_next_line}"));
                 assert_doubted_if_refused(&format!("{before}\n"));
             }
         }

@@ -1,4 +1,4 @@
-//! Copying, and saying no more about it than is known.
+//! Copies text to the clipboard, and reports success only if the text could be read back.
 
 use std::io::{self, IsTerminal, Write};
 use std::process::{Command, Stdio};
@@ -7,18 +7,20 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use crossterm::clipboard::CopyToClipboard;
 
-/// The hidden subcommand that calls [`hold`].
+/// This hidden subcommand calls [`hold`].
 pub const HOLD_COMMAND: &str = "hold-clipboard";
 
+/// How sure it is that a text reached the clipboard.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Copied {
-    /// Read back from the desktop's clipboard.
+    /// The text was read back from the desktop's clipboard.
     Confirmed,
-    /// OSC 52 has no reply, and many terminals ignore it.
+    /// The text was sent to the terminal as OSC 52, which has no reply. Many terminals ignore it.
     SentToTerminal,
 }
 
 impl Copied {
+    /// Returns the sentence that tells the operator about the copy. `what` names the copied text.
     pub fn describe(self, what: &str) -> String {
         match self {
             Self::Confirmed => format!("Copied {what} to the clipboard."),
@@ -29,18 +31,12 @@ impl Copied {
     }
 }
 
+/// Copies `text` to the desktop's clipboard, or else asks the terminal to do so.
 pub fn copy(text: &str) -> Result<Copied> {
-    let has = |name| std::env::var_os(name).is_some_and(|value| !value.is_empty());
-    // Over SSH a desktop's clipboard is the far machine's, unless X is forwarded.
-    let is_remote = has("SSH_CONNECTION") || has("SSH_TTY");
-    let confirmed = if cfg!(any(windows, target_os = "macos")) {
-        !is_remote && copy_directly(text)
-    } else {
-        (has("WAYLAND_DISPLAY") && copy_on_wayland(text)) || (has("DISPLAY") && copy_on_x11(text))
-    };
-    if confirmed {
+    if copy_to_desktop(text) {
         return Ok(Copied::Confirmed);
     }
+
     let request = CopyToClipboard::to_clipboard_from(text);
     if io::stdout().is_terminal() {
         crossterm::execute!(io::stdout(), request)?;
@@ -52,32 +48,64 @@ pub fn copy(text: &str) -> Result<Copied> {
     Ok(Copied::SentToTerminal)
 }
 
+/// Tries the clipboard of the operator's desktop, and says whether the text arrived there.
+fn copy_to_desktop(text: &str) -> bool {
+    if cfg!(any(windows, target_os = "macos")) {
+        // Over SSH, this machine's clipboard is not the one in front of the operator.
+        let is_remote = is_variable_set("SSH_CONNECTION") || is_variable_set("SSH_TTY");
+        return !is_remote && copy_directly(text);
+    }
+
+    if is_variable_set("WAYLAND_DISPLAY") && copy_on_wayland(text) {
+        return true;
+    }
+    // X can be forwarded over SSH, so it is tried in a remote session too.
+    is_variable_set("DISPLAY") && copy_on_x11(text)
+}
+
+fn is_variable_set(name: &str) -> bool {
+    std::env::var_os(name).is_some_and(|value| !value.is_empty())
+}
+
+/// Copies with the clipboard API of Windows or macOS, and says whether the text could be read back.
 fn copy_directly(text: &str) -> bool {
     arboard::Clipboard::new().is_ok_and(|mut clipboard| {
-        clipboard.set_text(text).is_ok() && clipboard.get_text().is_ok_and(|read| read == text)
+        clipboard.set_text(text).is_ok() && clipboard.get_text().is_ok_and(|pasted| pasted == text)
     })
 }
 
+/// Copies with `wl-copy`, and says whether the text could be read back.
 fn copy_on_wayland(text: &str) -> bool {
-    let paste = || Command::new("wl-paste").arg("--no-newline").output();
-    hand_over(&mut Command::new("wl-copy"), text)
-        && soon(|| paste().is_ok_and(|pasted| pasted.stdout == text.as_bytes()))
+    if !spawn_with_input(&mut Command::new("wl-copy"), text) {
+        return false;
+    }
+    becomes_true_soon(|| {
+        let pasted = Command::new("wl-paste").arg("--no-newline").output();
+        pasted.is_ok_and(|pasted| pasted.stdout == text.as_bytes())
+    })
 }
 
-/// On X11 the text lives only as long as the process that offers it, so a second process does.
+/// Copies on X11, and says whether the text could be read back.
 fn copy_on_x11(text: &str) -> bool {
-    let (Ok(mut clipboard), Ok(program)) = (arboard::Clipboard::new(), std::env::current_exe())
-    else {
+    let Ok(mut clipboard) = arboard::Clipboard::new() else {
         return false;
     };
-    hand_over(
-        Command::new(program).arg(HOLD_COMMAND).current_dir("/"),
-        text,
-    ) && soon(|| clipboard.get_text().is_ok_and(|read| read == text))
+    let Ok(nodesmith) = std::env::current_exe() else {
+        return false;
+    };
+
+    // On X11 the text lives only as long as the process that offers it, so a second process offers it.
+    let mut holder = Command::new(nodesmith);
+    holder.arg(HOLD_COMMAND).current_dir("/");
+    if !spawn_with_input(&mut holder, text) {
+        return false;
+    }
+    becomes_true_soon(|| clipboard.get_text().is_ok_and(|pasted| pasted == text))
 }
 
-fn hand_over(holder: &mut Command, text: &str) -> bool {
-    // In a group of its own, it survives the hang-up when the terminal closes.
+/// Starts the process that will hold the clipboard, and says whether `text` could be written to its input.
+fn spawn_with_input(holder: &mut Command, text: &str) -> bool {
+    // In a process group of its own, the holder survives the hang-up when the terminal closes.
     #[cfg(unix)]
     std::os::unix::process::CommandExt::process_group(holder, 0);
     let holder = holder
@@ -87,19 +115,28 @@ fn hand_over(holder: &mut Command, text: &str) -> bool {
     let Ok(mut child) = holder.spawn() else {
         return false;
     };
+
     let sent = child
         .stdin
         .take()
         .is_some_and(|mut input| input.write_all(text.as_bytes()).is_ok());
+    // The holder may run for long, so another thread waits for it.
     std::thread::spawn(move || child.wait());
     sent
 }
 
-fn soon(mut holds: impl FnMut() -> bool) -> bool {
-    (0..80).any(|_| {
-        std::thread::sleep(Duration::from_millis(25));
-        holds()
-    })
+/// Tests `condition` again and again for about two seconds, and says whether it became true.
+fn becomes_true_soon(mut condition: impl FnMut() -> bool) -> bool {
+    const ATTEMPTS: usize = 80;
+    const PAUSE: Duration = Duration::from_millis(25);
+
+    for _ in 0..ATTEMPTS {
+        std::thread::sleep(PAUSE);
+        if condition() {
+            return true;
+        }
+    }
+    false
 }
 
 /// Offers standard input on the clipboard until something else is copied.

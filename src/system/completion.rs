@@ -1,13 +1,15 @@
 //! Completes a half-typed path, as a shell's Tab does.
 
-use std::fs::{self, DirEntry};
+use std::fs::DirEntry;
 use std::path::{self, Path};
+
+use super::files;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Completion {
-    /// What was typed, and after it as much as all the matches share.
+    /// This is the typed text, extended by as much as all the candidates share.
     pub text: String,
-    /// The names that match, sorted. A folder's ends in `/`.
+    /// These are the names that match, sorted. A folder's name ends in `/`.
     pub candidates: Vec<String>,
 }
 
@@ -21,6 +23,7 @@ pub fn complete_path_in(folder: &Path, typed: &str) -> Completion {
     complete(folder, std::env::home_dir().as_deref(), typed)
 }
 
+/// Completes `typed` against the files on disk. A relative path starts in `folder`, and `~` means `home`.
 fn complete(folder: &Path, home: Option<&Path>, typed: &str) -> Completion {
     if typed == "~" && home.is_some() {
         return Completion {
@@ -28,56 +31,66 @@ fn complete(folder: &Path, home: Option<&Path>, typed: &str) -> Completion {
             candidates: vec!["~/".to_owned()],
         };
     }
-    let (parent, start) = typed.split_at(typed.rfind(path::is_separator).map_or(0, |at| at + 1));
-    let searched = match (parent.strip_prefix("~/"), home) {
+
+    let name_start = typed
+        .rfind(path::is_separator)
+        .map_or(0, |separator| separator + 1);
+    let (parent, partial_name) = typed.split_at(name_start);
+    let searched_folder = match (parent.strip_prefix("~/"), home) {
         (Some(rest), Some(home)) => home.join(rest.trim_start_matches('/')),
-        // An empty path names no folder at all, so it starts from the current one.
+        // An empty path names no folder at all, so the search starts from the current one.
         _ => Path::new(".").join(folder).join(parent),
     };
-    let entries = fs::read_dir(searched).into_iter().flatten().flatten();
-    let mut candidates: Vec<_> = entries
-        .filter_map(|entry| candidate(&entry, start))
+
+    let mut candidates: Vec<_> = files::entries_of(&searched_folder)
+        .filter_map(|entry| candidate(&entry, partial_name))
         .collect();
     candidates.sort();
-    let shared = candidates
+
+    let shared_start = candidates
         .iter()
         .map(String::as_str)
         .reduce(common_prefix)
-        .unwrap_or(start);
+        .unwrap_or(partial_name);
     Completion {
-        text: format!("{parent}{shared}"),
+        text: format!("{parent}{shared_start}"),
         candidates,
     }
 }
 
-/// A name that is not UTF-8, or has a control character, could not be typed into a field.
-fn candidate(entry: &DirEntry, start: &str) -> Option<String> {
-    let name = entry.file_name().into_string().ok()?;
-    let is_hidden = name.starts_with('.') && !start.starts_with('.');
-    if is_hidden || !name.starts_with(start) || name.contains(char::is_control) {
+/// Returns the entry's name if it completes `partial_name`, with a `/` after the name of a folder.
+fn candidate(entry: &DirEntry, partial_name: &str) -> Option<String> {
+    // A name that is not UTF-8, or has a control character, could not be typed into a field.
+    let mut name = entry.file_name().into_string().ok()?;
+    let is_hidden = name.starts_with('.') && !partial_name.starts_with('.');
+    if is_hidden || !name.starts_with(partial_name) || name.contains(char::is_control) {
         return None;
     }
+
     // Asking the path, and not the entry, follows a link to a folder.
-    Some(if entry.path().is_dir() {
-        name + "/"
-    } else {
-        name
-    })
+    if entry.path().is_dir() {
+        name.push('/');
+    }
+    Some(name)
 }
 
 fn common_prefix<'a>(first: &'a str, second: &'a str) -> &'a str {
-    let alike = first
+    let shared_bytes: usize = first
         .chars()
         .zip(second.chars())
-        .take_while(|(a, b)| a == b);
-    &first[..alike.map(|(character, _)| character.len_utf8()).sum()]
+        .take_while(|(left, right)| left == right)
+        .map(|(character, _)| character.len_utf8())
+        .sum();
+    &first[..shared_bytes]
 }
 
 #[cfg(test)]
 mod tests {
+    use std::fs;
+
     use super::*;
 
-    fn folder() -> tempfile::TempDir {
+    fn sample_folder() -> tempfile::TempDir {
         let folder = tempfile::tempdir().unwrap();
         fs::create_dir(folder.path().join("my nodes")).unwrap();
         for name in [
@@ -95,35 +108,39 @@ mod tests {
 
     #[test]
     fn the_text_grows_by_what_the_matches_share() {
-        let folder = folder();
-        let cases: [(&str, &str, &[&str]); 12] = [
-            ("p", "prod-", &["prod-a.toml", "prod-b.toml"]),
-            ("prod-a", "prod-a.toml", &["prod-a.toml"]),
-            ("my", "my nodes/", &["my nodes/"]),
-            ("my nodes/", "my nodes/pre.sh", &["pre.sh"]),
-            ("g", "gr", &["größe", "grün"]),
-            (
-                "",
-                "",
-                &["größe", "grün", "my nodes/", "prod-a.toml", "prod-b.toml"],
-            ),
-            (".", ".env", &[".env"]),
-            ("x", "x", &[]),
-            ("missing/p", "missing/p", &[]),
-            ("prod-a.toml/", "prod-a.toml/", &[]),
-            ("~", "~/", &["~/"]),
-            ("~/p", "~/pre.sh", &["pre.sh"]),
+        struct Case {
+            typed: &'static str,
+            text: &'static str,
+            candidates: &'static [&'static str],
+        }
+        #[rustfmt::skip]
+        let cases = [
+            Case { typed: "p", text: "prod-", candidates: &["prod-a.toml", "prod-b.toml"] },
+            Case { typed: "prod-a", text: "prod-a.toml", candidates: &["prod-a.toml"] },
+            Case { typed: "my", text: "my nodes/", candidates: &["my nodes/"] },
+            Case { typed: "my nodes/", text: "my nodes/pre.sh", candidates: &["pre.sh"] },
+            Case { typed: "g", text: "gr", candidates: &["größe", "grün"] },
+            Case { typed: "", text: "", candidates: &["größe", "grün", "my nodes/", "prod-a.toml", "prod-b.toml"] },
+            Case { typed: ".", text: ".env", candidates: &[".env"] },
+            Case { typed: "x", text: "x", candidates: &[] },
+            Case { typed: "missing/p", text: "missing/p", candidates: &[] },
+            Case { typed: "prod-a.toml/", text: "prod-a.toml/", candidates: &[] },
+            Case { typed: "~", text: "~/", candidates: &["~/"] },
+            Case { typed: "~/p", text: "~/pre.sh", candidates: &["pre.sh"] },
         ];
-        for (typed, text, candidates) in cases {
-            let found = complete(folder.path(), Some(&folder.path().join("my nodes")), typed);
-            assert_eq!(found.text, text);
-            assert_eq!(found.candidates, candidates, "{typed}");
+        let folder = sample_folder();
+        let home = folder.path().join("my nodes");
+
+        for case in cases {
+            let completion = complete(folder.path(), Some(&home), case.typed);
+            assert_eq!(completion.text, case.text);
+            assert_eq!(completion.candidates, case.candidates, "{}", case.typed);
         }
     }
 
     #[test]
     fn an_absolute_path_ignores_the_folder_and_an_empty_folder_is_the_current_one() {
-        let folder = folder();
+        let folder = sample_folder();
         let typed = format!("{}/my", folder.path().display());
         assert_eq!(
             complete_path_in(Path::new("elsewhere"), &typed).text,
@@ -139,7 +156,7 @@ mod tests {
     #[cfg(unix)]
     #[test]
     fn a_link_to_a_folder_is_a_folder() {
-        let folder = folder();
+        let folder = sample_folder();
         std::os::unix::fs::symlink("my nodes", folder.path().join("link")).unwrap();
         assert_eq!(complete_path_in(folder.path(), "l").text, "link/");
     }

@@ -9,36 +9,52 @@ use super::files;
 use crate::syntax::shell::{self, Backslash};
 use crate::syntax::text;
 
-/// `extension` lets the editor choose its highlighting.
+/// Opens `original` in the operator's editor, and returns the text that they saved.
+/// The temporary file gets `extension`, so that the editor can choose its highlighting.
 pub fn edit_text(original: &str, extension: &str) -> Result<String> {
     let folder = tempfile::tempdir().context("cannot create a temporary folder")?;
     let path = folder.path().join(format!("nodesmith.{extension}"));
     files::write(&path, original, files::Access::Scratch)?;
+
     edit_file(&path)?;
     Ok(text::unix_lines(&files::read_text(&path)?))
 }
 
+/// Opens a file in the operator's editor, and waits until the editor ends.
 pub fn edit_file(path: &Path) -> Result<()> {
-    let (fallback, backslash) = if cfg!(windows) {
-        ("notepad", Backslash::IsText)
+    let command_line = editor_command_line();
+    let backslash = if cfg!(windows) {
+        Backslash::IsText
     } else {
-        ("vi", Backslash::Escapes)
+        Backslash::Escapes
     };
-    let mut chosen = ["VISUAL", "EDITOR"]
-        .into_iter()
-        .filter_map(|name| std::env::var(name).ok());
-    let line = chosen
-        .find(|line| !line.trim().is_empty())
-        .unwrap_or_else(|| fallback.to_owned());
-    let words = shell::split(&line, backslash).unwrap_or_default();
+    let words = shell::split(&command_line, backslash).unwrap_or_default();
     let (program, arguments) = words
         .split_first()
-        .with_context(|| format!("$EDITOR has an open quote: {line}"))?;
-    let status = Command::new(program).args(arguments).arg(path).status();
-    let status = status.with_context(|| format!("cannot start `{program}`; set $EDITOR"))?;
+        .with_context(|| format!("$EDITOR has an open quote: {command_line}"))?;
+
+    let status = Command::new(program)
+        .args(arguments)
+        .arg(path)
+        .status()
+        .with_context(|| format!("cannot start `{program}`; set $EDITOR"))?;
     ensure!(
         status.success(),
         "`{program}` ended with {status}, so your text is unchanged"
     );
     Ok(())
+}
+
+/// Returns `$VISUAL`, or else `$EDITOR`, or else the editor that the OS always has.
+fn editor_command_line() -> String {
+    for variable in ["VISUAL", "EDITOR"] {
+        if let Ok(command_line) = std::env::var(variable)
+            && !command_line.trim().is_empty()
+        {
+            return command_line;
+        }
+    }
+
+    let fallback = if cfg!(windows) { "notepad" } else { "vi" };
+    fallback.to_owned()
 }

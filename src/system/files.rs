@@ -1,10 +1,12 @@
-//! Reading files within a limit, and writing them whole or not at all.
+//! Reads files within a size limit, and writes them whole or not at all.
+//!
+//! `lock` keeps two runs from writing into one folder at once.
 
 mod lock;
 
 pub use lock::LockedFolder;
 
-use std::fs::{self, File};
+use std::fs::{self, DirEntry, File};
 use std::io::{self, Read, Write};
 use std::path::{Component, Path, PathBuf};
 
@@ -12,20 +14,24 @@ use anyhow::{Context, Result, anyhow, ensure};
 
 use crate::syntax::encoding;
 
+/// A file that is larger than this is refused.
 pub const MAX_BYTES: u64 = 4 << 20;
 
-/// Room for this many is made at once, so that most files take one call to read.
+/// A read starts with room for this many bytes, so that most files take one system call.
 const USUAL_BYTES: usize = 16 << 10;
 
-/// How many links may lead to one another.
+/// A chain of symbolic links is followed for at most this many links.
 const MOST_LINKS: usize = 8;
 
+/// Reads a whole file, unless it is larger than [`MAX_BYTES`].
 pub fn read(path: &Path) -> Result<Vec<u8>> {
-    let read = || read_within_limit(File::open(path)?);
-    read().with_context(|| format!("cannot read {}", path.display()))
+    File::open(path)
+        .map_err(anyhow::Error::from)
+        .and_then(read_within_limit)
+        .with_context(|| format!("cannot read {}", path.display()))
 }
 
-/// The name and the bytes of a file, or of standard input if the path is `-`.
+/// Returns the name and the bytes of a file, or of standard input if the path is `-`.
 pub fn read_file_or_input(path: &Path) -> Result<(String, Vec<u8>)> {
     let bytes = if path == Path::new("-") {
         read_within_limit(io::stdin().lock()).context("cannot read standard input")?
@@ -35,15 +41,18 @@ pub fn read_file_or_input(path: &Path) -> Result<(String, Vec<u8>)> {
     Ok((path.display().to_string(), bytes))
 }
 
+/// Reads a whole file and decodes it as text, unless it is larger than [`MAX_BYTES`].
 pub fn read_text(path: &Path) -> Result<String> {
     encoding::decode(&read(path)?)
         .map_err(|cause| anyhow!("cannot read {}: {cause}", path.display()))
 }
 
+/// Reads `source` to its end and decodes it as text, unless it is larger than [`MAX_BYTES`].
 pub fn read_text_from(source: impl Read) -> Result<String> {
     encoding::decode(&read_within_limit(source)?).map_err(|cause| anyhow!(cause))
 }
 
+/// Reads `source` to its end, unless it is larger than [`MAX_BYTES`].
 pub fn read_within_limit(source: impl Read) -> Result<Vec<u8>> {
     let mut bytes = Vec::with_capacity(USUAL_BYTES);
     source.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
@@ -54,34 +63,39 @@ pub fn read_within_limit(source: impl Read) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// Whether some stretch of a file of any size is wanted. Stretches overlap by more than a word.
+/// Reads a file of any size in chunks, and says whether `is_wanted` holds for one of them.
 pub fn any_stretch(path: &Path, is_wanted: impl Fn(&str) -> bool) -> io::Result<bool> {
+    // Chunks overlap by this many bytes, so that a word at a boundary is whole in one of them.
     const OVERLAP: usize = 128;
-    let (mut file, mut bytes) = (File::open(path)?, Vec::new());
-    while (&mut file).take(MAX_BYTES).read_to_end(&mut bytes)? > 0 {
-        if is_wanted(&String::from_utf8_lossy(&bytes)) {
+
+    let mut file = File::open(path)?;
+    let mut chunk = Vec::new();
+    while (&mut file).take(MAX_BYTES).read_to_end(&mut chunk)? > 0 {
+        if is_wanted(&String::from_utf8_lossy(&chunk)) {
             return Ok(true);
         }
-        bytes.drain(..bytes.len().saturating_sub(OVERLAP));
+        chunk.drain(..chunk.len().saturating_sub(OVERLAP));
     }
     Ok(false)
 }
 
+/// Who may read a file that nodesmith writes.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Access {
-    /// The mode that the file had. A new file gets the one that the umask gives, or is for the owner
-    /// only if it holds what looks like a secret.
+    /// The file keeps its mode. A new file gets the mode that the umask gives, but only its owner may
+    /// read it if it holds what looks like a secret.
     Usual,
-    /// For the owner only, and not flushed, since a draft is written at each key.
+    /// Only the owner may read the file. It is not flushed to disk, since a draft is written at each key press.
     Scratch,
 }
 
+/// Writes a file whole or not at all.
 pub fn write(path: &Path, contents: &str, access: Access) -> Result<()> {
     replace(path, contents, access, ".tmp")
         .with_context(|| format!("cannot write {}", path.display()))
 }
 
-/// Like [`write`], for our own folders, which may not exist yet.
+/// Writes a file as [`write`] does, after creating its folder. This is for nodesmith's own folders.
 pub fn write_with_folder(path: &Path, contents: &str, access: Access) -> Result<()> {
     let folder = folder_of(path);
     fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
@@ -97,6 +111,7 @@ fn replace(path: &Path, contents: &str, access: Access, prefix: &str) -> Result<
         Err(error) if error.kind() == io::ErrorKind::NotFound => None,
         Err(error) => return Err(error.into()),
     };
+
     let path = end_of_links(path);
     let folder = folder_of(&path);
     ensure!(
@@ -104,6 +119,7 @@ fn replace(path: &Path, contents: &str, access: Access, prefix: &str) -> Result<
         "there is no folder {}; create it first",
         folder.display()
     );
+
     let mut builder = tempfile::Builder::new();
     builder.prefix(prefix);
     // The temporary file starts out for the owner only.
@@ -115,60 +131,71 @@ fn replace(path: &Path, contents: &str, access: Access, prefix: &str) -> Result<
     let mut file = builder
         .tempfile_in(folder)
         .map_err(|error| anyhow!("{} in the folder {}", error.kind(), folder.display()))?;
-    if let (Some(metadata), Access::Usual) = (existing, access) {
+
+    if access == Access::Usual
+        && let Some(metadata) = existing
+    {
         #[cfg(unix)]
         keep_owner(file.as_file(), &metadata);
         file.as_file().set_permissions(metadata.permissions())?;
     }
+
     file.as_file_mut().write_all(contents.as_bytes())?;
     if access != Access::Scratch {
         file.as_file().sync_all()?;
     }
-    Ok(file
-        .persist(&path)
-        .map(drop)
-        .map_err(|failure| failure.error)?)
+    file.persist(&path).map_err(|failure| failure.error)?;
+    Ok(())
 }
 
-/// Whatever would be masked in a message counts, also inside base64.
+/// Says whether `contents` has anything that a message would mask, even inside base64.
 #[cfg(unix)]
 fn holds_a_secret(contents: &str) -> bool {
     crate::syntax::secrets::mask(contents) != contents
 }
 
-/// Unlike `canonicalize`, this follows a link to a file that does not exist yet. The links must
-/// not form a circle.
+/// Follows a chain of symbolic links to its end. The links must not form a circle.
+///
+/// Unlike `canonicalize`, this follows a link to a file that does not exist yet.
 fn end_of_links(path: &Path) -> PathBuf {
-    let follow = |link: &PathBuf| Some(folder_of(link).join(fs::read_link(link).ok()?));
-    std::iter::successors(Some(path.to_owned()), follow)
-        .last()
-        .unwrap_or_default()
+    let mut path = path.to_owned();
+    while let Ok(target) = fs::read_link(&path) {
+        path = folder_of(&path).join(target);
+    }
+    path
 }
 
-/// Only root may give a file away, and anyone may keep a group that they are in.
+/// Gives `file` the group and the owner of the file that it replaces, as far as that is allowed.
 #[cfg(unix)]
 fn keep_owner(file: &File, earlier: &fs::Metadata) {
     use std::os::unix::fs::{MetadataExt, fchown};
+
+    // These are two calls, because anyone may keep a group that they are in, but only root may give a file away.
     let _ = fchown(file, None, Some(earlier.gid()));
     let _ = fchown(file, Some(earlier.uid()), None);
 }
 
-/// [`write`] replaces such a file all the same, so its callers ask first.
+/// Says whether the file is read-only. [`write`] replaces such a file all the same, so its callers ask first.
 pub fn is_read_only(path: &Path) -> bool {
     fs::metadata(path).is_ok_and(|metadata| metadata.permissions().readonly())
 }
 
+/// Returns the folder that holds `path`, which is `.` for a bare file name.
 pub fn folder_of(path: &Path) -> &Path {
     path.parent()
         .filter(|folder| !folder.as_os_str().is_empty())
         .unwrap_or(Path::new("."))
 }
 
-/// The files directly in `folder` whose names are wanted, in the order of those names.
+/// Lists the entries of `folder`, and skips any that cannot be read. An unreadable folder is empty.
+pub(super) fn entries_of(folder: &Path) -> impl Iterator<Item = DirEntry> {
+    fs::read_dir(folder).into_iter().flatten().flatten()
+}
+
+/// Returns the files directly in `folder` whose names satisfy `is_wanted`, sorted by name.
 pub fn named_in(folder: &Path, is_wanted: impl Fn(&str) -> bool) -> Vec<PathBuf> {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    let named = entries.filter(|entry| is_wanted(&entry.file_name().to_string_lossy()));
-    let mut paths: Vec<_> = named
+    let mut paths: Vec<_> = entries_of(folder)
+        .filter(|entry| is_wanted(&entry.file_name().to_string_lossy()))
         .map(|entry| entry.path())
         .filter(|path| path.is_file())
         .collect();
@@ -176,23 +203,29 @@ pub fn named_in(folder: &Path, is_wanted: impl Fn(&str) -> bool) -> Vec<PathBuf>
     paths
 }
 
-/// The same file by a path with no detour, from the current folder if it is inside that.
+/// Returns a path to the same file with no `..` in it. The path starts from the current folder if
+/// the file is inside that. A file that does not exist keeps its path.
 pub fn tidy(path: &Path) -> PathBuf {
-    let has_detour = path.is_absolute() || path.iter().any(|part| part == "..");
-    let direct = has_detour.then(|| fs::canonicalize(path).ok()).flatten();
-    let Some(direct) = direct else {
+    if path.is_relative() && !has_parent_step(path) {
+        return path.components().collect();
+    }
+    let Ok(canonical) = fs::canonicalize(path) else {
         return path.components().collect();
     };
-    match fs::canonicalize(".")
-        .ok()
-        .and_then(|here| direct.strip_prefix(here).ok())
+
+    if let Ok(current_folder) = fs::canonicalize(".")
+        && let Ok(inside) = canonical.strip_prefix(current_folder)
     {
-        Some(inside) => Path::new(".").join(inside).components().collect(),
-        None => direct,
+        return Path::new(".").join(inside).components().collect();
     }
+    canonical
 }
 
-/// The top folder of the repository that holds `folder`, whose path has no links in it.
+fn has_parent_step(path: &Path) -> bool {
+    path.iter().any(|part| part == "..")
+}
+
+/// Returns the top folder of the Git repository that holds `folder`. The path must have no links in it.
 pub fn repository_of(folder: &Path) -> Option<&Path> {
     folder
         .ancestors()
@@ -209,7 +242,7 @@ pub enum FileReach {
 }
 
 impl FileReach {
-    /// The reach that `--allow-outside` asks for.
+    /// Returns the reach that `--allow-outside` asks for.
     pub fn from_flag(allows_outside: bool) -> Self {
         if allows_outside {
             Self::Anywhere
@@ -219,77 +252,92 @@ impl FileReach {
     }
 }
 
-/// Whether `path`, with its links followed, is in the repository that holds `folder`, or in
-/// `folder` itself where there is none.
+/// Says whether `path`, with its links followed, is in the repository that holds `folder`.
+/// If there is no repository, the path must be in `folder` itself.
 pub fn is_within_repository(path: &Path, folder: &Path) -> io::Result<bool> {
     let folder = fs::canonicalize(folder)?;
-    Ok(fs::canonicalize(path)?.starts_with(repository_of(&folder).unwrap_or(&folder)))
+    let boundary = repository_of(&folder).unwrap_or(&folder);
+    Ok(fs::canonicalize(path)?.starts_with(boundary))
 }
 
-/// Whether the path that a file in `folder` names stays in its repository. The file need not exist.
-/// Where there is no repository, any relative path does.
+/// Says whether a path that a file in `folder` names stays inside that file's repository. The path need
+/// not exist. If there is no repository, any relative path is within reach.
 pub fn is_within_reach(named: &Path, folder: &Path) -> bool {
     let folder = resolved(folder);
     match repository_of(&folder) {
-        Some(root) => resolved(&folder.join(named)).starts_with(root),
+        Some(repository) => resolved(&folder.join(named)).starts_with(repository),
         None => named.is_relative(),
     }
 }
 
-/// The absolute path with its links followed. Unlike `canonicalize`, it takes one that leads nowhere.
+/// Returns the absolute path with its links followed. Unlike for `canonicalize`, the file need not exist.
 pub fn resolved(path: &Path) -> PathBuf {
     fs::canonicalize(path).unwrap_or_else(|_| resolved_by_hand(path, MOST_LINKS))
 }
 
+/// Makes `path` absolute and follows its links one component at a time, so the file need not exist.
+/// `links_left` ends a circle of links.
 fn resolved_by_hand(path: &Path, links_left: usize) -> PathBuf {
-    let mut whole = PathBuf::new();
-    for part in std::path::absolute(path)
-        .unwrap_or_else(|_| path.to_owned())
-        .components()
-    {
-        match part {
-            Component::ParentDir => _ = whole.pop(),
-            _ => whole.push(part),
+    let absolute = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+
+    let mut resolved = PathBuf::new();
+    for component in absolute.components() {
+        if component == Component::ParentDir {
+            resolved.pop();
+        } else {
+            resolved.push(component);
         }
-        if let Some(target) = fs::read_link(&whole).ok().filter(|_| links_left > 0) {
-            whole = resolved_by_hand(&folder_of(&whole).join(target), links_left - 1);
+        if links_left > 0
+            && let Ok(target) = fs::read_link(&resolved)
+        {
+            resolved = resolved_by_hand(&folder_of(&resolved).join(target), links_left - 1);
         }
     }
-    whole
+    resolved
 }
 
-/// The way to `path` from `folder`.
+/// Returns the relative path that leads from `folder` to `path`.
 pub fn relative(path: &Path, folder: &Path) -> PathBuf {
-    let (path, folder) = (resolved(path), resolved(folder));
-    let shared = path
+    let path = resolved(path);
+    let folder = resolved(folder);
+    let shared_depth = path
         .components()
         .zip(folder.components())
-        .take_while(|(a, b)| a == b)
+        .take_while(|(in_path, in_folder)| in_path == in_folder)
         .count();
-    let up = folder
+
+    let steps_up = folder
         .components()
-        .skip(shared)
+        .skip(shared_depth)
         .map(|_| Component::ParentDir);
-    up.chain(path.components().skip(shared)).collect()
+    let steps_down = path.components().skip(shared_depth);
+    steps_up.chain(steps_down).collect()
 }
 
-/// The path as a message should show it: with no detour, and as relative as it was.
+/// Returns the path as a message should show it, with no needless `.` or `..`. A relative path stays relative.
 pub fn direct(path: &Path) -> PathBuf {
-    match path.iter().any(|part| part == "..") {
-        true if path.is_relative() => relative(path, Path::new(".")),
-        true => resolved(path),
-        false => path
+    if !has_parent_step(path) {
+        return path
             .components()
             .filter(|part| *part != Component::CurDir)
-            .collect(),
+            .collect();
+    }
+    if path.is_relative() {
+        relative(path, Path::new("."))
+    } else {
+        resolved(path)
     }
 }
 
-/// A path typed into the wizard, where no shell has expanded `~`.
+/// Reads a path that was typed into the wizard. No shell has seen it, so `~/` is expanded here.
 pub fn typed_path(typed: &str) -> PathBuf {
     let typed = typed.trim();
-    let in_home = typed.strip_prefix("~/").zip(std::env::home_dir());
-    in_home.map_or_else(|| typed.into(), |(rest, home)| home.join(rest))
+    if let Some(inside_home) = typed.strip_prefix("~/")
+        && let Some(home) = std::env::home_dir()
+    {
+        return home.join(inside_home);
+    }
+    typed.into()
 }
 
 #[cfg(all(test, unix))]
@@ -301,10 +349,13 @@ mod tests {
     #[test]
     fn a_rewrite_keeps_the_mode_and_the_link() {
         let folder = tempfile::tempdir().unwrap();
-        let (file, link) = (folder.path().join("file"), folder.path().join("link"));
+        let file = folder.path().join("file");
+        let link = folder.path().join("link");
         write(&file, "old", Access::Scratch).unwrap();
         symlink(&file, &link).unwrap();
+
         write(&link, "new", Access::Usual).unwrap();
+
         assert_eq!(fs::read_to_string(&file).unwrap(), "new");
         assert_eq!(
             fs::metadata(&file).unwrap().permissions().mode() & 0o777,
@@ -351,7 +402,7 @@ mod tests {
         let file = tempfile::NamedTempFile::new().unwrap();
         let owner = || {
             fs::metadata(&file)
-                .map(|own| (own.uid(), own.gid()))
+                .map(|metadata| (metadata.uid(), metadata.gid()))
                 .unwrap()
         };
         // This succeeds for root, who is also the only one whose rewrite could change the owner.

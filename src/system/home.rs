@@ -5,11 +5,14 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use etcetera::BaseStrategy;
 
+use super::files;
+
+/// The folder in which nodesmith keeps its own files.
 #[derive(Clone, Debug)]
 pub struct Home(PathBuf);
 
 impl Home {
-    /// `NODESMITH_HOME`, or `nodesmith` in the user's configuration folder.
+    /// Finds the home: it is `NODESMITH_HOME`, or else `nodesmith` in the user's configuration folder.
     pub fn locate() -> Result<Self> {
         if let Some(folder) = std::env::var_os("NODESMITH_HOME").filter(|name| !name.is_empty()) {
             return Ok(Self::at(folder));
@@ -52,34 +55,31 @@ impl TomlFolder {
         &self.0
     }
 
-    /// Refuses a name that would leave the folder.
+    /// Returns the path of the TOML file called `name`. Refuses a name that could lead out of the folder.
     pub fn path(&self, name: &str) -> Result<PathBuf> {
-        let is_allowed = |c: char| c.is_alphanumeric() || "-_. ".contains(c);
+        let is_valid = name.starts_with(char::is_alphanumeric)
+            && name
+                .chars()
+                .all(|c| c.is_alphanumeric() || "-_. ".contains(c));
         ensure!(
-            name.starts_with(char::is_alphanumeric) && name.chars().all(is_allowed),
+            is_valid,
             "`{name}` cannot be a name: start with a letter or digit, then use those, `-`, `_` and `.`"
         );
         Ok(self.0.join(format!("{name}.toml")))
     }
 
-    /// Names and paths, sorted. A folder that does not exist yet is empty.
+    /// Returns the name and the path of each TOML file, sorted. A folder that does not exist yet is empty.
     pub fn list(&self) -> Vec<(String, PathBuf)> {
-        let paths = std::fs::read_dir(&self.0)
-            .into_iter()
-            .flatten()
-            .flatten()
-            .map(|e| e.path());
-        let named = |path: PathBuf| {
-            let name = path
-                .file_name()?
-                .to_str()?
-                .strip_suffix(".toml")?
-                .to_owned();
-            Some((name, path))
-        };
-        let mut entries: Vec<_> = paths.filter_map(named).collect();
-        entries.sort();
-        entries
+        let mut toml_files = Vec::new();
+        for entry in files::entries_of(&self.0) {
+            if let Some(file_name) = entry.file_name().to_str()
+                && let Some(name) = file_name.strip_suffix(".toml")
+            {
+                toml_files.push((name.to_owned(), entry.path()));
+            }
+        }
+        toml_files.sort();
+        toml_files
     }
 }
 

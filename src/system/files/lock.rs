@@ -7,30 +7,32 @@ use anyhow::{Context, Result};
 
 use super::{Access, named_in, replace};
 
-/// A file whose name starts so exists only while its writer holds the folder's lock.
-const TEMPORARY: &str = ".tmp-nodesmith-";
+/// A temporary file with this prefix exists only while its writer holds the folder's lock.
+const LOCKED_WRITE_PREFIX: &str = ".tmp-nodesmith-";
 
-/// The lock ends when this is dropped, or when the process does. It is on the folder itself, so it
-/// leaves no file behind.
+/// A folder that no other run of nodesmith writes into while this value lives.
+///
+/// The lock also ends with the process. It is on the folder itself, so it leaves no file behind.
 pub struct LockedFolder {
     folder: PathBuf,
-    /// Windows and some network file systems cannot lock a folder. Writing then goes on without.
+    /// Windows and some network file systems cannot lock a folder. Writing then goes on without a lock.
     lock: Option<File>,
 }
 
 impl LockedFolder {
-    /// Waits until no other run is writing there.
+    /// Locks the folder, after waiting until no other run is writing there.
     pub fn open(folder: &Path) -> Self {
-        let lock = File::open(folder)
-            .ok()
-            .filter(|handle| handle.lock().is_ok());
+        let lock = match File::open(folder) {
+            Ok(handle) if handle.lock().is_ok() => Some(handle),
+            _ => None,
+        };
         Self {
             folder: folder.to_owned(),
             lock,
         }
     }
 
-    /// The same, for a folder that may not exist yet.
+    /// Creates the folder if it does not exist yet, and locks it.
     pub fn create(folder: &Path) -> Result<Self> {
         fs::create_dir_all(folder)
             .with_context(|| format!("cannot create {}", folder.display()))?;
@@ -39,8 +41,9 @@ impl LockedFolder {
 
     /// Writes a file of this folder, whole or not at all.
     pub fn write(&self, path: &Path, contents: &str) -> Result<()> {
+        // Without the lock, another run must not mistake the temporary file for an abandoned one.
         let prefix = if self.lock.is_some() {
-            TEMPORARY
+            LOCKED_WRITE_PREFIX
         } else {
             ".tmp"
         };
@@ -50,11 +53,13 @@ impl LockedFolder {
 
     /// Removes the temporary file of any run that was killed while it wrote.
     pub fn remove_abandoned_files(&self) {
-        if self.lock.is_some() {
-            for abandoned in named_in(&self.folder, |name| name.starts_with(TEMPORARY)) {
-                // One that cannot be removed does no harm to this run.
-                let _ = fs::remove_file(abandoned);
-            }
+        // Without the lock, such a file may belong to a run that is still writing.
+        if self.lock.is_none() {
+            return;
+        }
+        for abandoned in named_in(&self.folder, |name| name.starts_with(LOCKED_WRITE_PREFIX)) {
+            // A file that cannot be removed does no harm to this run.
+            let _ = fs::remove_file(abandoned);
         }
     }
 }
