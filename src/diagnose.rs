@@ -1,13 +1,18 @@
-//! Why a node did not join, read from its logs.
+//! Works out from a node's logs why it did not join its cluster.
 //!
-//! `archive` finds the logs and `lines` streams them. `log` holds what one log showed of the rows
-//! in `signatures`, and `verdict` weighs all the logs together.
+//! 1. `archive` finds the logs inside gzip, tar and zip, and `lines` streams each as clean lines.
+//! 2. `patterns` matches each line against the rows of `signatures`, which are the known errors, and
+//!    against the lines in `milestone` that prove how far a boot came.
+//! 3. `log` keeps the few lines of one log that matter, and notes when a later success resolves an error.
+//! 4. `verdict` weighs all the logs together, and names the first cause or else the next log to fetch.
+//! 5. `in_preset` points from that cause to the key of the preset, and to the step of the boot.
 
 mod archive;
 mod in_preset;
 mod lines;
 mod log;
 mod milestone;
+mod patterns;
 mod signature;
 mod signatures;
 mod verdict;
@@ -28,32 +33,36 @@ use log::Log;
 /// What has been learnt from the logs so far. It holds a few lines of each, whatever their size.
 #[derive(Default)]
 pub struct Logs {
-    read: Vec<Log>,
-    /// The names of those that go on past the limit.
+    logs: Vec<Log>,
+    /// These inputs were too large or too deeply nested to be read to their end.
     cut_short: Vec<String>,
 }
 
 impl Logs {
     /// Reads a log, or each log of an archive.
     pub fn add(&mut self, name: &str, input: &mut dyn Read) -> Result<()> {
-        let mut read_one = |name: &str, input: &mut dyn Read| {
+        let mut read_log = |name: &str, input: &mut dyn Read| {
             let mut log = Log::new(name);
             let outcome = lines::each(input, |number, line| log.read(number, line));
-            self.read.push(log);
+            self.logs.push(log);
             outcome
         };
-        let is_whole = archive::each_log(name, input, &mut read_one)
+        let is_whole = archive::each_log(name, input, &mut read_log)
             .with_context(|| format!("cannot read {name} to its end"))?;
-        self.cut_short.extend((!is_whole).then(|| name.to_owned()));
+
+        if !is_whole {
+            self.cut_short.push(name.to_owned());
+        }
         Ok(())
     }
 
+    /// Returns how many logs have been read. Each log of an archive counts.
     pub fn count(&self) -> usize {
-        self.read.len()
+        self.logs.len()
     }
 
-    /// `os` is used if the logs do not show one.
+    /// Weighs all the logs together. `os` is used only if the logs do not show the node's OS.
     pub fn diagnose(&self, os: Option<Os>) -> Diagnosis {
-        verdict::weigh(&self.read, &self.cut_short, os)
+        verdict::weigh(&self.logs, &self.cut_short, os)
     }
 }

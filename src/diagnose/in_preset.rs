@@ -7,103 +7,146 @@ use crate::boot::{Actor, Landmark, Step};
 use crate::finding::{Finding, Fix, Rule, message};
 use crate::preset::{Console, Document, Key, Preset, StageScript};
 
-/// The key or the line of a script to edit, if the preset has one that can lead to the cause.
+/// Returns a note that points at the key or the script line to edit, if the preset has one that
+/// can lead to the diagnosed cause.
 pub fn edit_for(diagnosis: &Diagnosis, preset: &Preset, document: &Document) -> Option<Finding> {
     let cause = diagnosis.cause.as_ref()?;
-    let note = |message| Finding::note(Rule::JoinFailure, message).help(cause.signature.fix);
-    if let Some(script) = failed_script(cause, preset) {
-        let line = cause
-            .script
-            .as_ref()
-            .and_then(|(_, line)| line.as_ref()?.checked_sub(1));
-        let lines = || script.text.split_inclusive('\n');
-        return Some(match line {
-            Some(line) if line < lines().count() => {
-                let offset = lines().take(line).map(str::len).sum();
-                note("this is the line that failed").in_value(
-                    script.source.clone(),
-                    &script.text,
-                    offset,
-                )
-            }
-            Some(_) => note("this script failed, at a line that it no longer has")
-                .at_key(script.source.clone()),
-            None => note("this is the script that failed")
-                .help(message![
-                    "to get the failing line in the console, set ",
-                    Key::Console,
-                    " to ",
-                    Console::Line
-                ])
-                .fix(Fix::set(Key::Console, Console::Line))
-                .at_key(script.source.clone()),
-        });
+
+    let scripts = &preset.commands.scripts;
+    if let Some(failure) = &cause.failed_script
+        && let Some(script) = scripts.iter().find(|script| script.name == failure.name)
+    {
+        return Some(point_at_script(cause, script, failure.line));
     }
-    let mut set = cause
+    point_at_key(cause, preset, document)
+}
+
+/// Builds a note that points at the failed line of a script, or at the whole script if that line is
+/// not known. `failed_line` counts from 1.
+fn point_at_script(
+    cause: &MatchedLine,
+    script: &StageScript,
+    failed_line: Option<usize>,
+) -> Finding {
+    let source = script.source.clone();
+    let Some(line_index) = failed_line.and_then(|line| line.checked_sub(1)) else {
+        let help = message![
+            "to get the failing line in the console, set ",
+            Key::Console,
+            " to ",
+            Console::Line
+        ];
+        return note_with_fix(cause, "this is the script that failed")
+            .help(help)
+            .fix(Fix::set(Key::Console, Console::Line))
+            .at_key(source);
+    };
+
+    let lines = script.text.split_inclusive('\n');
+    if line_index >= lines.clone().count() {
+        let message = "this script failed, at a line that it no longer has";
+        return note_with_fix(cause, message).at_key(source);
+    }
+
+    let offset = lines.take(line_index).map(str::len).sum();
+    note_with_fix(cause, "this is the line that failed").in_value(source, &script.text, offset)
+}
+
+/// Builds a note that points at the likeliest key of the preset behind the cause. If the log names a
+/// flag or a label, only a key that holds that name counts.
+fn point_at_key(cause: &MatchedLine, preset: &Preset, document: &Document) -> Option<Finding> {
+    let mut suspects = cause
         .signature
         .keys
         .iter()
         .filter(|key| preset.given.contains(key));
+
     let Some(subject) = &cause.subject else {
-        return set
-            .next()
-            .map(|key| note("this is the likeliest place of the cause").at_key(*key));
+        let key = suspects.next()?;
+        let message = "this is the likeliest place of the cause";
+        return Some(note_with_fix(cause, message).at_key(*key));
     };
-    let key = set.find(|key| {
-        document
-            .text(**key)
-            .contains(subject.trim_start_matches('-'))
-    })?;
-    Some(note("this is where the preset sets it").at_key(*key))
+
+    let name = subject.trim_start_matches('-');
+    let key = suspects.find(|key| document.text(**key).contains(name))?;
+    let message = "this is where the preset sets it";
+    Some(note_with_fix(cause, message).at_key(*key))
 }
 
-fn failed_script<'a>(cause: &MatchedLine, preset: &'a Preset) -> Option<&'a StageScript> {
-    let (name, _) = cause.script.as_ref()?;
-    preset
-        .commands
-        .scripts
-        .iter()
-        .find(|script| script.name == *name)
+/// Builds a note whose help is the advice for `cause`.
+fn note_with_fix(cause: &MatchedLine, message: &str) -> Finding {
+    Finding::note(Rule::JoinFailure, message).help(cause.signature.fix)
 }
 
-/// Each step, with what the logs say of it.
+/// A remark beside the step of a boot that the logs say something about.
+struct StepRemark {
+    step_index: usize,
+    text: &'static str,
+}
+
+/// Lists each step of the boot with a remark. The remark is empty, except at the step where the logs
+/// show that the boot stopped or ended.
 pub fn boot_order<'a>(
     diagnosis: &Diagnosis,
     steps: &'a [Step],
 ) -> impl Iterator<Item = (&'a Step, &'static str)> {
-    let find = |wanted: &Landmark| {
-        steps
-            .iter()
-            .position(|step| step.landmark.as_ref() == Some(wanted))
+    let remark = match &diagnosis.cause {
+        Some(cause) => remark_on_failure(cause, steps),
+        None => remark_on_progress(diagnosis, steps),
     };
-    let (bootstrap, join) = (find(&Landmark::Bootstrap), find(&Landmark::Join));
-    let (marked, verdict) = match (&diagnosis.cause, diagnosis.reached) {
-        (
-            Some(MatchedLine {
-                script: Some((name, _)),
-                ..
-            }),
-            _,
-        ) => {
-            let block = || steps.iter().position(|step| step.actor == Actor::You);
-            (
-                find(&Landmark::Script(name.clone())).or_else(block),
-                "<- stopped here",
-            )
-        }
-        (Some(cause), _) if cause.signature.blocks == Milestone::Launched => (None, ""),
-        (Some(cause), _) if cause.signature.blocks <= Milestone::Bootstrapped => {
-            (bootstrap, "<- stopped at or before this")
-        }
-        (Some(_), _) => (join, "<- stopped here"),
-        (None, _) if diagnosis.has_joined() => (join, "<- the logs show this done"),
-        (None, far) if far >= Some(Milestone::Configured) => {
-            (bootstrap, "<- the logs come this far")
-        }
-        (None, _) => (None, ""),
-    };
+
     steps
         .iter()
         .enumerate()
-        .map(move |(index, step)| (step, if marked == Some(index) { verdict } else { "" }))
+        .map(move |(index, step)| match &remark {
+            Some(remark) if remark.step_index == index => (step, remark.text),
+            _ => (step, ""),
+        })
+}
+
+/// Finds the step at which `cause` stopped the boot. An instance that never launched has no such step.
+fn remark_on_failure(cause: &MatchedLine, steps: &[Step]) -> Option<StepRemark> {
+    const STOPPED_HERE: &str = "<- stopped here";
+
+    if let Some(script) = &cause.failed_script {
+        // A script without a step of its own is blamed on the first step that the operator wrote.
+        let step_index = index_of(&Landmark::Script(script.name.clone()), steps)
+            .or_else(|| steps.iter().position(|step| step.actor == Actor::You))?;
+        return Some(StepRemark {
+            step_index,
+            text: STOPPED_HERE,
+        });
+    }
+
+    let blocked = cause.signature.blocks;
+    if blocked == Milestone::Launched {
+        None
+    } else if blocked <= Milestone::Bootstrapped {
+        remark_at(&Landmark::Bootstrap, steps, "<- stopped at or before this")
+    } else {
+        remark_at(&Landmark::Join, steps, STOPPED_HERE)
+    }
+}
+
+/// Finds the last step that the logs show, for a diagnosis that has no cause.
+fn remark_on_progress(diagnosis: &Diagnosis, steps: &[Step]) -> Option<StepRemark> {
+    if diagnosis.has_joined() {
+        remark_at(&Landmark::Join, steps, "<- the logs show this done")
+    } else if diagnosis.reached >= Some(Milestone::Configured) {
+        remark_at(&Landmark::Bootstrap, steps, "<- the logs come this far")
+    } else {
+        None
+    }
+}
+
+/// Puts `text` beside the step that has this landmark, if the boot has such a step.
+fn remark_at(landmark: &Landmark, steps: &[Step], text: &'static str) -> Option<StepRemark> {
+    let step_index = index_of(landmark, steps)?;
+    Some(StepRemark { step_index, text })
+}
+
+fn index_of(landmark: &Landmark, steps: &[Step]) -> Option<usize> {
+    steps
+        .iter()
+        .position(|step| step.landmark.as_ref() == Some(landmark))
 }

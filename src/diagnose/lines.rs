@@ -1,4 +1,4 @@
-//! A log as a stream of clean lines.
+//! Turns a log into a stream of lines, free of colour codes and of any JSON around them.
 
 use std::io::{self, BufRead, BufReader, Read};
 
@@ -10,50 +10,68 @@ use crate::syntax::encoding;
 /// A longer line is read in pieces. The whole console, as one string of JSON, is far shorter.
 const LONGEST_PIECE: u64 = 1 << 20;
 
-/// Calls `visit` with each line and its number from 0. What a carriage return or a string of JSON
-/// packs into one line of the file has the number of that line.
+/// Calls `visit` with the number and the text of each line that is not blank. Lines are counted from 0.
+///
+/// Carriage returns or a JSON string can pack several lines into one line of the file. They all get
+/// the number of that line.
 pub fn each(input: &mut dyn Read, mut visit: impl FnMut(usize, &str)) -> io::Result<()> {
-    let mut input = BufReader::new(DecodeReaderBytesBuilder::new().strip_bom(true).build(input));
-    let (mut piece, mut number, mut has_line_feeds) = (Vec::new(), 0, false);
+    let decoded = DecodeReaderBytesBuilder::new().strip_bom(true).build(input);
+    let mut input = BufReader::new(decoded);
+    let mut piece = Vec::new();
+    let mut line_number = 0;
+    let mut has_line_feeds = false;
+
     while (&mut input)
         .take(LONGEST_PIECE)
         .read_until(b'\n', &mut piece)?
         > 0
     {
         let text = String::from_utf8_lossy(&piece);
+        let ends_line = text.ends_with('\n');
+        has_line_feeds |= ends_line;
+
         let console = console_output(&text);
-        has_line_feeds |= text.ends_with('\n');
-        for line in console
-            .as_deref()
-            .unwrap_or(&text)
-            .split_inclusive(['\r', '\n'])
-        {
+        let unpacked = console.as_deref().unwrap_or(&text);
+        // A carriage return starts a new line of the file only in a file that has no line feeds.
+        let counts_carriage_returns = !has_line_feeds && console.is_none();
+        for line in unpacked.split_inclusive(['\r', '\n']) {
             if !line.trim().is_empty() {
-                visit(number, &strip_str(line.trim_end()).to_string());
+                visit(line_number, &strip_str(line.trim_end()).to_string());
             }
-            number += usize::from(!has_line_feeds && console.is_none() && line.ends_with('\r'));
+            if counts_carriage_returns && line.ends_with('\r') {
+                line_number += 1;
+            }
         }
-        number += usize::from(text.ends_with('\n'));
+
+        if ends_line {
+            line_number += 1;
+        }
         piece.clear();
     }
     Ok(())
 }
 
-/// The text of `Output` in the JSON of `aws ec2 get-console-output`, with or without `--query`.
-/// The API gives it in base64, which the CLI undoes and the SDKs do not.
+/// Returns the console's text if `line` holds it as `aws ec2 get-console-output` prints it in JSON.
 fn console_output(line: &str) -> Option<String> {
-    let after_key = line
-        .split_once("\"Output\":")
-        .map(|(_, value)| value.trim());
-    let literal = after_key.or(Some(line.trim()).filter(|all| all.starts_with('"')))?;
-    // Closes a string whose end was lost in pasting.
+    let literal = match line.split_once("\"Output\":") {
+        Some((_, value)) => value.trim(),
+        // With `--query Output`, the string stands alone.
+        None if line.trim().starts_with('"') => line.trim(),
+        None => return None,
+    };
+
+    // The added quote closes a string whose end was lost in pasting. Only the first value is read,
+    // so the quote does no harm to a whole string.
     let closed = format!("{}\"", literal.trim_end_matches('\\'));
-    let text: String = serde_json::Deserializer::from_str(&closed)
-        .into_iter()
-        .next()?
-        .ok()?;
-    match encoding::from_base64(&text).filter(|bytes| bytes.contains(&b'\n')) {
-        Some(bytes) => Some(String::from_utf8_lossy(&bytes).into_owned()),
-        None => Some(text).filter(|text| text.contains('\n')),
+    let mut values = serde_json::Deserializer::from_str(&closed).into_iter::<String>();
+    let text = values.next()?.ok()?;
+
+    // The API gives the text in base64, which the CLI decodes and the SDKs do not.
+    if let Some(bytes) = encoding::from_base64(&text)
+        && bytes.contains(&b'\n')
+    {
+        return Some(String::from_utf8_lossy(&bytes).into_owned());
     }
+    // A string of one line is no console output.
+    text.contains('\n').then_some(text)
 }

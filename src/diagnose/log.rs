@@ -2,124 +2,78 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::{LazyLock, OnceLock};
 
-use regex::{Captures, Regex, RegexSet};
+use regex::Captures;
 
-use super::milestone::{Milestone, NEW_BOOT, PROOFS, SYSTEMS};
+use super::milestone::Milestone;
+use super::patterns::{self, Clue, LogPattern};
 use super::signature::{Excuse, Signature, SignatureRole};
 use super::signatures::SIGNATURES;
 use crate::eks::Os;
 use crate::syntax::secrets;
 use crate::syntax::source::Place;
 
-/// A healthy node has a pod network well within this.
+/// A healthy node has a pod network well within this many seconds of registering.
 const BRIEF_SECONDS: u32 = 120;
-const DAY: u32 = 24 * 60 * 60;
+const SECONDS_PER_DAY: u32 = 24 * 60 * 60;
 
-/// How many lines above cloud-init's report the complaint of a failed command is looked for.
+/// A failed command's error is looked for in this many lines above cloud-init's report of the failure.
 const LOOK_BACK: usize = 12;
-const COMPLAINT: &str = r"command not found|No such file or directory|Permission denied|Could not (get lock|open file|resolve)|syntax error|unbound variable|(^|\]: )(E|[Ee]rror|ERROR|fatal|curl): |An error occurred";
 
-/// Bytes of a line that are kept for a message.
+/// A message keeps at most this many bytes of a line.
 const LONGEST_KEPT: usize = 700;
 
-#[derive(Clone, Copy)]
-enum Clue {
-    NewBoot,
-    System(Os),
-    Proof(Milestone),
-    FailedDependency,
-    Complaint,
-    /// The index of a signature.
-    Row(usize),
-}
-
-/// Every pattern, so that a line is read once.
-struct LogPatterns {
-    all: RegexSet,
-    clues: Vec<(Clue, OnceLock<Option<Regex>>)>,
-}
-
-static PATTERNS: LazyLock<LogPatterns> = LazyLock::new(|| {
-    let fixed = [
-        (Clue::NewBoot, NEW_BOOT),
-        (Clue::FailedDependency, "Dependency failed for"),
-        (Clue::Complaint, COMPLAINT),
-    ];
-    let (clues, patterns): (Vec<_>, Vec<_>) = (fixed.into_iter())
-        .chain(
-            SYSTEMS
-                .iter()
-                .map(|(os, pattern)| (Clue::System(*os), *pattern)),
-        )
-        .chain(
-            PROOFS
-                .iter()
-                .map(|(reached, pattern)| (Clue::Proof(*reached), *pattern)),
-        )
-        .chain(
-            SIGNATURES
-                .iter()
-                .enumerate()
-                .map(|(row, own)| (Clue::Row(row), own.pattern)),
-        )
-        .map(|(clue, pattern)| ((clue, OnceLock::new()), pattern))
-        .unzip();
-    // A Unicode word boundary would put every line with an ellipsis on the slow path.
-    let ascii = |pattern: &&str| {
-        pattern
-            .replace(r"\b", r"(?-u:\b)")
-            .replace(r"\w", "[0-9A-Za-z_]")
-            .replace(r"\d", "[0-9]")
-    };
-    // The patterns are constants, and no test passes unless they all compile.
-    LogPatterns {
-        all: RegexSet::new(patterns.iter().map(ascii)).unwrap_or_default(),
-        clues,
-    }
-});
-
-fn captures(index: usize, line: &str) -> Option<Captures<'_>> {
-    let compile = || Regex::new(&PATTERNS.all.patterns()[index]).ok();
-    PATTERNS.clues[index]
-        .1
-        .get_or_init(compile)
-        .as_ref()?
-        .captures(line)
-}
-
-/// The first line of a signature since it was last made good.
+/// The first line that matched a signature since the signature's error was last resolved.
 #[derive(Clone)]
 pub struct MatchedLine {
     pub signature: &'static Signature,
-    pub at: Place,
-    /// Lines that share a number, as in JSON, are still in order.
+    pub place: Place,
+    /// This counts the lines that were read, so it also orders lines that share a number, as in JSON.
     pub position: usize,
+    /// This is the signature's `message`, filled in from the line.
     pub message: String,
-    pub otherwise: String,
-    /// The flag, label or name that the line is about.
+    /// This is the signature's `otherwise`, filled in from the line.
+    pub harmless_message: String,
+    /// The line is about this flag, label or name.
     pub subject: Option<String>,
-    /// The script of ours that failed, and its line from 1.
-    pub script: Option<(String, Option<usize>)>,
-    /// How far the boot had come.
-    pub after: Option<Milestone>,
-    pub is_made_good: bool,
-    /// Whether it has gone on for minutes on a registered node.
+    pub failed_script: Option<ScriptFailure>,
+    /// The boot had come this far when the line was written.
+    pub reached_before: Option<Milestone>,
+    /// A later line shows that the boot got past this error.
+    pub is_resolved: bool,
+    /// The error has gone on for minutes on a registered node.
     pub is_lasting: bool,
-    since: Option<u32>,
+    /// The error was first seen on a registered node at this second of the day.
+    first_seen_at: Option<u32>,
 }
 
+/// A script of a preset that a log reports as failed.
+#[derive(Clone)]
+pub struct ScriptFailure {
+    pub name: String,
+    /// Lines are counted from 1. The log has the line only if the preset asked for that.
+    pub line: Option<usize>,
+}
+
+/// A milestone that a boot reached, and the line that proves it.
+pub struct ReachedMilestone {
+    pub milestone: Milestone,
+    pub place: Place,
+}
+
+/// A line that is kept in case a later line reports a failed script.
 #[derive(Default)]
-struct Remembered {
+struct RememberedLine {
     position: usize,
     number: usize,
     text: String,
 }
 
-impl Remembered {
+impl RememberedLine {
+    /// Replaces the remembered line. The buffer is reused, since this runs for every line of a log.
     fn set(&mut self, position: usize, number: usize, line: &str) {
-        (self.position, self.number) = (position, number);
+        self.position = position;
+        self.number = number;
         line.clone_into(&mut self.text);
     }
 }
@@ -128,14 +82,16 @@ impl Remembered {
 pub struct Log {
     pub name: String,
     pub os: Option<Os>,
-    /// The furthest that the last boot came.
-    pub progress: Option<(Milestone, Place)>,
-    pub hits: BTreeMap<usize, MatchedLine>,
+    /// This is the furthest that the log's last boot came.
+    pub progress: Option<ReachedMilestone>,
+    /// Each key is the index of a row of `SIGNATURES`.
+    pub matches: BTreeMap<usize, MatchedLine>,
+    /// This is the position of the last line in which systemd gave up on a unit for a failed dependency.
     pub last_failed_dependency: Option<usize>,
+    /// This counts the lines that have been read.
     position: usize,
-    /// The last line that reads like the error of a command.
-    complaint: Remembered,
-    previous: Remembered,
+    last_command_error: RememberedLine,
+    previous_line: RememberedLine,
 }
 
 impl Log {
@@ -146,189 +102,278 @@ impl Log {
         }
     }
 
+    /// Returns the furthest milestone that the log's last boot has reached so far.
     pub fn reached(&self) -> Option<Milestone> {
-        self.progress.as_ref().map(|(reached, _)| *reached)
+        self.progress.as_ref().map(|progress| progress.milestone)
     }
 
+    /// Takes in the next line of the log, which has this `number` in its file.
     pub fn read(&mut self, number: usize, line: &str) {
         self.position += 1;
-        if PATTERNS.all.is_match(line) {
-            self.take_clues(number, line);
+        if patterns::any_matches(line) {
+            self.record_clues(number, line);
         }
-        // The ERR trap of bootstrap.sh adds this below the reason.
+
+        // The ERR trap of bootstrap.sh adds this line below the one that gives the reason.
         if !line.contains("Exited with error on line") {
-            self.previous.set(self.position, number, line);
+            self.previous_line.set(self.position, number, line);
         }
     }
 
-    fn take_clues(&mut self, number: usize, line: &str) {
-        for index in &PATTERNS.all.matches(line) {
-            match PATTERNS.clues[index].0 {
+    /// Records what each pattern that matches the line tells about the boot.
+    fn record_clues(&mut self, number: usize, line: &str) {
+        for pattern in patterns::matching(line) {
+            match pattern.clue {
                 Clue::NewBoot => self.progress = None,
                 Clue::System(os) => self.os = self.os.or(Some(os)),
-                Clue::Proof(reached) => self.reach(reached, index, number, line),
+                Clue::Proof(milestone) => {
+                    self.resolve_errors_up_to(milestone);
+                    self.record_progress(milestone, pattern, number, line);
+                }
                 Clue::FailedDependency => self.last_failed_dependency = Some(self.position),
-                Clue::Complaint => self.complaint.set(self.position, number, line),
-                Clue::Row(row) => return self.hit(row, index, number, line),
+                Clue::CommandError => self.last_command_error.set(self.position, number, line),
+                Clue::Signature(row) => {
+                    self.record_signature(row, pattern, number, line);
+                    // A line belongs only to the first signature that it matches.
+                    return;
+                }
             }
         }
     }
 
-    fn reach(&mut self, reached: Milestone, index: usize, number: usize, line: &str) {
-        for hit in self.hits.values_mut() {
-            hit.is_made_good |= reached.vouches_for(hit.signature.blocks);
-        }
-        self.advance(reached, index, number, line);
-    }
-
-    fn advance(&mut self, reached: Milestone, index: usize, number: usize, line: &str) {
-        if self.reached() < Some(reached) {
-            let span = captures(index, line).map_or(0..0, |found| found.get_match().range());
-            self.progress = Some((reached, self.place(number, line, span)));
+    /// Marks as resolved each error that would have kept the boot from reaching `milestone`.
+    fn resolve_errors_up_to(&mut self, milestone: Milestone) {
+        for matched in self.matches.values_mut() {
+            if milestone.vouches_for(matched.signature.blocks) {
+                matched.is_resolved = true;
+            }
         }
     }
 
-    fn hit(&mut self, row: usize, index: usize, number: usize, line: &str) {
-        let signature = &SIGNATURES[row];
-        match signature.proves {
-            // Health issues are a list, so a later one mends no earlier one.
-            Some(far) if signature.role == SignatureRole::Symptom => {
-                self.advance(far, index, number, line)
-            }
-            Some(far) => self.reach(far, index, number, line),
-            None => {}
-        }
-        let is_registered = self.reached() >= Some(Milestone::Registered);
-        let is_a_start =
-            signature.blocks == Milestone::KubeletRunning && signature.role.is_a_cause();
-        // One lost connection does not outweigh an answer that the API server still gives.
-        let mut standing = self.hits.values().filter(|hit| !hit.is_made_good);
-        if standing.any(|hit| {
-            hit.signature.role.is_a_cause() && hit.signature.proves == Some(signature.blocks)
-        }) {
-            return;
-        }
-        if let Some(hit) = self.hits.get_mut(&row) {
-            if signature.unless.contains(&Excuse::Brief) && is_registered && !hit.is_made_good {
-                hit.goes_on(line);
-            }
-            if !(hit.is_made_good || is_a_start) || signature.role == SignatureRole::Harmless {
-                return;
-            }
-        }
-        let Some(mut hit) = self.describe(signature, index, number, line) else {
-            return;
-        };
-        if is_a_start {
-            if self
-                .hits
-                .get(&row)
-                .is_some_and(|old| !old.is_made_good && old.message == hit.message)
-            {
-                return;
-            }
-            // A start of the kubelet ends at its first error, so a new one means that the last is mended.
-            let earlier = self
-                .hits
-                .values_mut()
-                .filter(|old| old.signature.blocks == signature.blocks);
-            earlier.for_each(|old| old.is_made_good = true);
-        }
-        if signature.unless.contains(&Excuse::Brief) && is_registered {
-            hit.goes_on(line);
-        }
-        self.hits.insert(row, hit);
-    }
-
-    fn describe(
-        &self,
-        signature: &'static Signature,
-        index: usize,
+    /// Records that the line proves `milestone`, unless the boot has already come that far.
+    fn record_progress(
+        &mut self,
+        milestone: Milestone,
+        pattern: &LogPattern,
         number: usize,
         line: &str,
-    ) -> Option<MatchedLine> {
-        let masked = secrets::mask(line);
-        let found = captures(index, &masked).or_else(|| captures(index, line))?;
-        let fill = |template: &str| {
-            let mut text = String::new();
-            found.expand(template, &mut text);
-            shortened(text.replace("\\\"", "\"").trim())
-        };
-        let group = |name: &str| found.name(name).map(|own| own.as_str().to_owned());
-        let mut hit = MatchedLine {
-            signature,
-            at: self.place(number, line, found.get_match().range()),
-            position: self.position,
-            message: fill(signature.message),
-            otherwise: fill(signature.otherwise),
-            subject: group("it").filter(|subject| !subject.is_empty()),
-            script: group("script").map(|name| (name, group("line").and_then(|n| n.parse().ok()))),
-            after: self.reached(),
-            is_made_good: false,
-            is_lasting: false,
-            since: None,
-        };
-        if signature.role == SignatureRole::FailedScript
-            && let Some(Remembered {
-                number,
-                text: complaint,
-                ..
-            }) = self.last_words()
-        {
-            let start = complaint
-                .find("]: ")
-                .map_or(0, |prefix| prefix + "]: ".len());
-            hit.at = self.place(*number, complaint, start..complaint.len());
-            hit.message += &format!(": {}", shortened(&secrets::mask(&complaint[start..])));
+    ) {
+        if self.reached() >= Some(milestone) {
+            return;
         }
-        Some(hit)
+        let span = pattern
+            .captures(line)
+            .map_or(0..0, |captures| captures.get_match().range());
+        let place = self.place(number, line, span);
+        self.progress = Some(ReachedMilestone { milestone, place });
     }
 
-    /// What the script that has just failed wrote last.
-    fn last_words(&self) -> Option<&Remembered> {
-        [&self.complaint, &self.previous].into_iter().find(|line| {
-            self.position - line.position <= LOOK_BACK
-                && !line.text.is_empty()
-                && !line.text.contains("Cloud-init v.")
+    /// Records a line that matches this `row` of the signatures, unless it only repeats a known error.
+    fn record_signature(&mut self, row: usize, pattern: &LogPattern, number: usize, line: &str) {
+        let signature = &SIGNATURES[row];
+        if let Some(milestone) = signature.proves {
+            // EKS lists its health issues in no order, so a later symptom resolves no earlier error.
+            if signature.role != SignatureRole::Symptom {
+                self.resolve_errors_up_to(milestone);
+            }
+            self.record_progress(milestone, pattern, number, line);
+        }
+
+        // One lost connection does not outweigh a refusal that the API server still gives.
+        if self.has_open_cause_that_proves(signature.blocks) {
+            return;
+        }
+
+        let is_timed = signature.unless.contains(&Excuse::Brief)
+            && self.reached() >= Some(Milestone::Registered);
+        let stops_kubelet_start =
+            signature.blocks == Milestone::KubeletRunning && signature.role.is_a_cause();
+        if let Some(earlier) = self.matches.get_mut(&row) {
+            if is_timed && !earlier.is_resolved {
+                earlier.record_time(line);
+            }
+            // Each start of the kubelet may fail for a new reason that matches the same row.
+            let may_be_new_error = earlier.is_resolved || stops_kubelet_start;
+            if !may_be_new_error || signature.role == SignatureRole::Harmless {
+                return;
+            }
+        }
+
+        let Some(mut matched) = self.matched_line(signature, pattern, number, line) else {
+            return;
+        };
+        if stops_kubelet_start {
+            if self.has_open_error(row, &matched.message) {
+                return;
+            }
+            self.resolve_earlier_kubelet_starts();
+        }
+        if is_timed {
+            matched.record_time(line);
+        }
+        self.matches.insert(row, matched);
+    }
+
+    /// Says whether an unresolved cause itself shows that the boot reached `milestone`.
+    fn has_open_cause_that_proves(&self, milestone: Milestone) -> bool {
+        self.matches.values().any(|matched| {
+            !matched.is_resolved
+                && matched.signature.role.is_a_cause()
+                && matched.signature.proves == Some(milestone)
         })
     }
 
-    /// A journal's prefix can fill the screen, so a long line is shown from what matched.
+    /// Says whether this `row` of the signatures already has an unresolved error with this message.
+    fn has_open_error(&self, row: usize, message: &str) -> bool {
+        self.matches
+            .get(&row)
+            .is_some_and(|earlier| !earlier.is_resolved && earlier.message == message)
+    }
+
+    /// Marks the errors of earlier starts of the kubelet as resolved. A start ends at its first
+    /// error, so a different error means that the earlier one was fixed.
+    fn resolve_earlier_kubelet_starts(&mut self) {
+        for earlier in self.matches.values_mut() {
+            if earlier.signature.blocks == Milestone::KubeletRunning {
+                earlier.is_resolved = true;
+            }
+        }
+    }
+
+    /// Fills in a signature's messages from the line that matched it, with secrets masked.
+    fn matched_line(
+        &self,
+        signature: &'static Signature,
+        pattern: &LogPattern,
+        number: usize,
+        line: &str,
+    ) -> Option<MatchedLine> {
+        // Masking can change the line so much that the pattern no longer matches it.
+        let masked = secrets::mask(line);
+        let captures = pattern
+            .captures(&masked)
+            .or_else(|| pattern.captures(line))?;
+
+        let subject = captures.name("subject").filter(|group| !group.is_empty());
+        let mut matched = MatchedLine {
+            signature,
+            place: self.place(number, line, captures.get_match().range()),
+            position: self.position,
+            message: fill_template(signature.message, &captures),
+            harmless_message: fill_template(signature.otherwise, &captures),
+            subject: subject.map(|group| group.as_str().to_owned()),
+            failed_script: script_failure(&captures),
+            reached_before: self.reached(),
+            is_resolved: false,
+            is_lasting: false,
+            first_seen_at: None,
+        };
+
+        if signature.role == SignatureRole::FailedScript {
+            self.add_script_output(&mut matched);
+        }
+        Some(matched)
+    }
+
+    /// Points the report of a failed script at the script's last output, and quotes that in its message.
+    fn add_script_output(&self, matched: &mut MatchedLine) {
+        const END_OF_PREFIX: &str = "]: ";
+
+        let Some(RememberedLine { number, text, .. }) = self.last_script_output() else {
+            return;
+        };
+        // The journal and the console put a prefix such as `cloud-init[123]: ` before the output.
+        let start = text
+            .find(END_OF_PREFIX)
+            .map_or(0, |offset| offset + END_OF_PREFIX.len());
+        matched.place = self.place(*number, text, start..text.len());
+        matched.message += &format!(": {}", shortened(&secrets::mask(&text[start..])));
+    }
+
+    /// Returns the line that best explains a script that has just failed. That is a recent error of
+    /// a command, or else the line before this one.
+    fn last_script_output(&self) -> Option<&RememberedLine> {
+        [&self.last_command_error, &self.previous_line]
+            .into_iter()
+            .find(|line| {
+                let is_recent = self.position - line.position <= LOOK_BACK;
+                is_recent && !line.text.is_empty() && !line.text.contains("Cloud-init v.")
+            })
+    }
+
+    /// Returns the place of `span` in a line of this log, with the line's secrets masked.
     fn place(&self, number: usize, line: &str, span: Range<usize>) -> Place {
         let masked = secrets::mask(line);
-        let start = if span.end > Place::LONGEST_SHOWN {
-            span.start
+
+        // A journal's prefix can fill the screen, so a long line is shown from where it matched.
+        let skips_start = span.start > 0 && span.end > Place::LONGEST_SHOWN;
+        let shown = if skips_start {
+            let from_match = &masked[masked.floor_char_boundary(span.start)..];
+            format!("...{}", shortened(from_match))
         } else {
-            0
+            shortened(&masked)
         };
-        let rest = &masked[masked.floor_char_boundary(start)..];
-        let text = format!("{}{}", if start > 0 { "..." } else { "" }, shortened(rest));
+
         let matched = masked.get(span).unwrap_or_default();
-        let matched = &matched[..matched.floor_char_boundary(Place::LONGEST_SHOWN / 2)];
-        Place::of_line(&self.name, number, text).narrowed(matched, 0)
+        let underlined = &matched[..matched.floor_char_boundary(Place::LONGEST_SHOWN / 2)];
+        Place::of_line(&self.name, number, shown).narrowed(underlined, 0)
     }
 }
 
 impl MatchedLine {
-    fn goes_on(&mut self, line: &str) {
-        let Some(now) = time_of_day(line) else { return };
-        let since = *self.since.get_or_insert(now);
-        self.is_lasting |= (BRIEF_SECONDS..DAY / 2).contains(&((now + DAY - since) % DAY));
+    /// Notes the time at which `line` shows this error, and whether the error has now lasted for minutes.
+    fn record_time(&mut self, line: &str) {
+        let Some(now) = second_of_day(line) else {
+            return;
+        };
+        let first_seen_at = *self.first_seen_at.get_or_insert(now);
+
+        // The clock may pass midnight. A gap of over half a day is taken for a clock that stepped back.
+        let elapsed = (now + SECONDS_PER_DAY - first_seen_at) % SECONDS_PER_DAY;
+        if (BRIEF_SECONDS..SECONDS_PER_DAY / 2).contains(&elapsed) {
+            self.is_lasting = true;
+        }
     }
 }
 
-/// The seconds of the first word that reads as `HH:MM:SS`.
-fn time_of_day(line: &str) -> Option<u32> {
-    line.split([' ', 'T']).find_map(|word| {
-        let numbers: Option<Vec<u32>> = word.get(..8)?.split(':').map(|n| n.parse().ok()).collect();
-        let [hours, minutes, seconds] = numbers?[..] else {
-            return None;
-        };
-        Some(((hours * 60 + minutes) * 60 + seconds) % DAY)
-    })
+/// Replaces each `${name}` in `template` with that group of the match, and removes the log's escaping of quotes.
+fn fill_template(template: &str, captures: &Captures) -> String {
+    let mut text = String::new();
+    captures.expand(template, &mut text);
+    shortened(text.replace("\\\"", "\"").trim())
 }
 
+/// Returns the failed script that the groups `script` and `line` of a match name, if it has them.
+fn script_failure(captures: &Captures) -> Option<ScriptFailure> {
+    let name = captures.name("script")?.as_str().to_owned();
+    let line = captures
+        .name("line")
+        .and_then(|number| number.as_str().parse().ok());
+    Some(ScriptFailure { name, line })
+}
+
+/// Returns the time of the line's first word that starts with `HH:MM:SS`, in seconds since midnight.
+fn second_of_day(line: &str) -> Option<u32> {
+    line.split([' ', 'T']).find_map(parse_clock_time)
+}
+
+/// Reads the `HH:MM:SS` at the start of `word` as seconds since midnight.
+fn parse_clock_time(word: &str) -> Option<u32> {
+    let clock = word.get(.."HH:MM:SS".len())?;
+    let numbers: Vec<u32> = clock
+        .split(':')
+        .map(|number| number.parse().ok())
+        .collect::<Option<_>>()?;
+    let [hours, minutes, seconds] = numbers[..] else {
+        return None;
+    };
+    Some(((hours * 60 + minutes) * 60 + seconds) % SECONDS_PER_DAY)
+}
+
+/// Cuts a text that is longer than [`LONGEST_KEPT`] bytes, and ends it with `...`.
 fn shortened(text: &str) -> String {
-    let kept = &text[..text.floor_char_boundary(LONGEST_KEPT)];
-    format!("{kept}{}", if kept.len() < text.len() { "..." } else { "" })
+    if text.len() <= LONGEST_KEPT {
+        return text.to_owned();
+    }
+    format!("{}...", &text[..text.floor_char_boundary(LONGEST_KEPT)])
 }

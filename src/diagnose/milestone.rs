@@ -2,7 +2,7 @@
 
 use crate::eks::Os;
 
-/// In the order of a boot. No OS passes them all.
+/// A point that a boot can reach. They are in the order of a boot, but no OS passes them all.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Milestone {
     Launched,
@@ -19,7 +19,8 @@ pub enum Milestone {
     Ready,
 }
 
-/// The lines that prove each. The sources are those of the signatures of the same programs.
+/// A line that matches one of these patterns proves that the boot reached its milestone.
+/// The patterns have the same sources as the signatures of the same programs.
 #[rustfmt::skip]
 pub const PROOFS: &[(Milestone, &str)] = &[
     (Milestone::Ready, r#"just became ready|event="*NodeReady"#),
@@ -33,10 +34,10 @@ pub const PROOFS: &[(Milestone, &str)] = &[
     (Milestone::Booted, r"Cloud-init v\. |nodeadm\[\d+\]|Reached target |EC2Launch|nodesmith: |Z [\w-]+ starts$"),
 ];
 
-/// The first line of another boot, in the console and in the journal.
+/// This matches the first line of a new boot, in the console and in the journal.
 pub const NEW_BOOT: &str = r"\] Linux version \d|kernel: Linux version \d|^-- (Reboot|Boot \w+) --";
 
-/// What only one OS writes.
+/// Each pattern matches lines that only its OS writes.
 #[rustfmt::skip]
 pub const SYSTEMS: &[(Os, &str)] = &[
     (Os::Al2023, r"\.amzn2023\.|nodeadm(\[\d+\]|-config|-run)|EKS Nodeadm|Cloud-init v\. 22\.2\.2 |AL2023-based"),
@@ -47,12 +48,13 @@ pub const SYSTEMS: &[(Os, &str)] = &[
 ];
 
 impl Milestone {
-    /// Whether reaching this shows that nothing stands in the way of `earlier`. containerd can run
-    /// on a node whose bootstrap failed, so it proves only itself.
+    /// Says whether reaching this milestone shows that nothing stands in the way of `earlier`.
+    /// containerd can run on a node whose bootstrap failed, so `RuntimeUp` proves only itself.
     pub fn vouches_for(self, earlier: Self) -> bool {
         self == earlier || (self > earlier && self != Self::RuntimeUp)
     }
 
+    /// Returns a clause that tells the operator that the boot reached this milestone.
     pub fn describe(self) -> &'static str {
         match self {
             Self::Launched => "the instance was launched",

@@ -15,28 +15,28 @@ const CONTAINERD: &str = "https://github.com/containerd/containerd";
 const BOTTLEROCKET: &str = "https://github.com/bottlerocket-os/bottlerocket-core-kit";
 const USER_GUIDE: &str = "https://docs.aws.amazon.com/eks/latest/userguide/troubleshooting.html";
 const WINDOWS: &str = "https://github.com/aws-ia/terraform-aws-eks-blueprints/issues/193";
-const OURS: &str = "nodesmith's own scripts";
+const NODESMITH_SCRIPTS: &str = "nodesmith's own scripts";
 
-const OF_THE_KUBELET: &[Key] = &[
+const KUBELET_KEYS: &[Key] = &[
     Key::KubeletArgs,
     Key::KubeletConfig,
     Key::NodeConfig,
     Key::Bottlerocket,
     Key::BootstrapArgs,
 ];
-const OF_SCRIPTS: &[Key] = &[Key::Pre, Key::EveryBoot, Key::Setup, Key::ExtraParts];
+const SCRIPT_KEYS: &[Key] = &[Key::Pre, Key::EveryBoot, Key::Setup, Key::ExtraParts];
 const REACH_EC2: &str = "give the subnet a route or a VPC endpoint to EC2; a proxy must be set in the node's settings, since a script sets it too late";
-const CHECK_IT: StaticMessage = static_message!([
+const RUN_CHECK: StaticMessage = static_message!([
     "mend what the line names; ",
     Term::Check,
     " on the user data shows the place"
 ]);
-const FROM_THE_CLUSTER: &str = "take certificateAuthority.data from `aws eks describe-cluster` for this cluster, as it is: it is base64 already";
+const COPY_THE_CA: &str = "take certificateAuthority.data from `aws eks describe-cluster` for this cluster, as it is: it is base64 already";
 const READ_THE_JOURNAL: &str = "the reason is in the kubelet's journal";
 
 #[rustfmt::skip]
 pub static SIGNATURES: &[Signature] = &[
-    // The health issues of a managed group.
+    // EKS reports these health issues for a managed group.
     cause(Launched, r"User data was not (in the MIME multipart format|a TOML format)").role(SignatureRole::RootCause)
         .says("EKS cannot merge the launch template's user data with its own, so it launches nothing", "give a managed group MIME multipart user data, or TOML on Bottlerocket")
         .caught_by(Rule::WrongFormat).keys(&[Key::AmiMode, Key::Os]).source("https://github.com/terraform-aws-modules/terraform-aws-eks/issues/1770"),
@@ -56,17 +56,17 @@ pub static SIGNATURES: &[Signature] = &[
     symptom(Registered, r"Instances failed to join the kubernetes cluster|Node not registered with cluster").proves(Launched)
         .says("the instances started and did not join", "the reason is in an instance's own logs").source(USER_GUIDE),
 
-    // nodeadm, on AL2023.
+    // nodeadm writes these lines on AL2023.
     harmless(r"no config found in directory", "nodeadm has no drop-in files, and needs none", NODEADM),
     harmless(r"failed to load cached config", "nodeadm has no cache yet in its first phase", NODEADM),
     cause(DetailsFetched, r"could not find NodeConfig within UserData")
         .says("the user data has no NodeConfig part, and EKS adds none to a group with an AMI id", "add an application/node.eks.aws part with the cluster's details; in terraform-aws-eks, set enable_bootstrap_user_data")
         .caught_by(Rule::NoBootstrap).keys(&[Key::AmiMode]).source(NODEADM),
     cause(DetailsFetched, r#"(failed to decode node config, |Command failed.*yaml: )(?<detail>(\\.|[^"])*)"#)
-        .says_in_parts("nodeadm cannot read the user data as a NodeConfig, and one bad part loses them all: ${detail}", CHECK_IT)
+        .says_in_parts("nodeadm cannot read the user data as a NodeConfig, and one bad part loses them all: ${detail}", RUN_CHECK)
         .caught_by(Rule::Syntax).keys(&[Key::NodeConfig, Key::ExtraParts, Key::Os]).source(NODEADM),
     cause(DetailsFetched, r#"(config provider at index \d+ failed|failed to parse config file):? ?(?<detail>(\\.|[^"])*)"#)
-        .says_in_parts("nodeadm cannot unpack the user data, or a file in /etc/eks/nodeadm.d: ${detail}", CHECK_IT).caught_by(Rule::MimeStructure).source(NODEADM),
+        .says_in_parts("nodeadm cannot unpack the user data, or a file in /etc/eks/nodeadm.d: ${detail}", RUN_CHECK).caught_by(Rule::MimeStructure).source(NODEADM),
     cause(Configured, r"(?<field>Name|Apiserver endpoint|Certificate authority|CIDR) is missing in cluster configuration")
         .says("the NodeConfig lacks the cluster's ${field}, or has it misspelt or misplaced", "give spec.cluster all of name, apiServerEndpoint, certificateAuthority and cidr; nodeadm names only the first that is missing")
         .caught_by(Rule::MissingValue).keys(&[Key::AmiMode]).source(NODEADM),
@@ -81,9 +81,9 @@ pub static SIGNATURES: &[Signature] = &[
     cause(DetailsFetched, r"Failed to locate executable /usr/bin/nodeadm: Permission denied")
         .says("systemd is not allowed to run nodeadm, as happens on hardened images", "if SELinux is enforcing, relabel /usr/bin/nodeadm in the image or make it permissive").source("https://github.com/awslabs/amazon-eks-ami/issues/2426"),
     symptom(DetailsFetched, r"no config in chain").says("nodeadm found no NodeConfig that it could use", "the reason is in its warning just before this").source(NODEADM),
-    cause(Bootstrapped, r#"fatal.*Command failed.*"error": ?"(?<detail>(\\.|[^"])*)"#).role(SignatureRole::Unexplained).says_in_parts("nodeadm stopped: ${detail}", CHECK_IT).source(NODEADM),
+    cause(Bootstrapped, r#"fatal.*Command failed.*"error": ?"(?<detail>(\\.|[^"])*)"#).role(SignatureRole::Unexplained).says_in_parts("nodeadm stopped: ${detail}", RUN_CHECK).source(NODEADM),
 
-    // cloud-init, bootstrap.sh and our own stages.
+    // cloud-init, bootstrap.sh and our own stages write these lines.
     cause(Bootstrapped, r"bootstrap\.sh has been removed from AL2023").role(SignatureRole::RootCause)
         .says_in_parts("this is AL2 user data on AL2023, where nodeadm and a NodeConfig take the place of bootstrap.sh", static_message!(["convert it with ", Term::Migrate, ", or set the AMI type or family that it was written for"]))
         .unless(&[After(Configured)]).otherwise("the call of bootstrap.sh failed, but nodeadm has a NodeConfig to join with")
@@ -104,10 +104,10 @@ pub static SIGNATURES: &[Signature] = &[
         .says("a script part has no shebang on its first line, so it did not run", "start it with #!/bin/bash")
         .unless(&[OnAl2023, After(Bootstrapped)]).otherwise("a script with no shebang did not run, which does not stop this join").keys(&[Key::ExtraParts]).source(CLOUD_INIT),
     cause(Bootstrapped, r"Failed loading yaml blob|Failed at merging in cloud config part")
-        .says_in_parts("a #cloud-config part is not YAML, so all of it was skipped", CHECK_IT)
+        .says_in_parts("a #cloud-config part is not YAML, so all of it was skipped", RUN_CHECK)
         .unless(&[OnAl2023]).otherwise("a #cloud-config part is not YAML and was skipped, which does not stop this join").caught_by(Rule::Syntax).keys(&[Key::ExtraParts]).source(CLOUD_INIT),
-    cause(Bootstrapped, r"No cluster found for name: (?<it>[\w-]+)")
-        .says("this region has no cluster named ${it}", "correct the cluster name, or launch the node in the cluster's region").keys(&[Key::ClusterName]).source(BOOTSTRAP_SH),
+    cause(Bootstrapped, r"No cluster found for name: (?<subject>[\w-]+)")
+        .says("this region has no cluster named ${subject}", "correct the cluster name, or launch the node in the cluster's region").keys(&[Key::ClusterName]).source(BOOTSTRAP_SH),
     cause(Bootstrapped, r"not authorized to perform: eks:DescribeCluster")
         .says("the node's role lacks eks:DescribeCluster, which bootstrap.sh needs to look the cluster up", "attach AmazonEKSWorkerNodePolicy, or pass --apiserver-endpoint and --b64-cluster-ca").source(BOOTSTRAP_SH),
     cause(Bootstrapped, r#"(Connect timeout on|Could not connect to the) endpoint URL: .?https://eks\."#)
@@ -119,20 +119,20 @@ pub static SIGNATURES: &[Signature] = &[
     cause(Bootstrapped, r"\[eks-bootstrap\] ERROR: (?<detail>.*)")
         .says("bootstrap.sh refused its arguments: ${detail}", "correct the call of bootstrap.sh").caught_by(Rule::InvalidArgument).keys(&[Key::BootstrapArgs]).source(BOOTSTRAP_SH),
     harmless(r"PrivateDnsName is not available, waiting|was set but will be ignored", "bootstrap.sh goes on after this warning", BOOTSTRAP_SH),
-    symptom(Registered, r"nodesmith: wait-for-node failed").says("the node did not join in time, so `post` did not run", READ_THE_JOURNAL).source(OURS),
+    symptom(Registered, r"nodesmith: wait-for-node failed").says("the node did not join in time, so `post` did not run", READ_THE_JOURNAL).source(NODESMITH_SCRIPTS),
     cause(Bootstrapped, r"nodesmith: (?<script>pre[\w-]*) failed with status 124")
         .says_in_parts("`${script}` ran out of time, so the node is kept from joining", static_message!(["find what it waits for in the log that the line names, or raise ", Key::PreTimeout]))
-        .otherwise("`${script}` ran out of time, and the boot went on").keys(&[Key::PreTimeout]).source(OURS),
-    cause(Bootstrapped, r"nodesmith: (?<script>pre[\w-]*) failed with status (?<status>-?\d+)(?<place> at line (?<line>\d+))?")
-        .says("`${script}` failed with status ${status}${place}, so the node is kept from joining", "mend the command; its output is in the log that the line names")
-        .otherwise("`${script}` failed with status ${status}${place}, and the boot went on").keys(&[Key::Setup]).source(OURS),
-    cause(Ready, r"nodesmith: (?<script>[\w-]+) failed with status (?<status>-?\d+)(?<place> at line (?<line>\d+))?").role(SignatureRole::Trouble)
-        .says("`${script}` failed with status ${status}${place}, so the rest of it did not run", "mend the command; its output is in the log that the line names").keys(&[Key::Setup]).source(OURS),
+        .otherwise("`${script}` ran out of time, and the boot went on").keys(&[Key::PreTimeout]).source(NODESMITH_SCRIPTS),
+    cause(Bootstrapped, r"nodesmith: (?<script>pre[\w-]*) failed with status (?<status>-?\d+)(?<at_line> at line (?<line>\d+))?")
+        .says("`${script}` failed with status ${status}${at_line}, so the node is kept from joining", "mend the command; its output is in the log that the line names")
+        .otherwise("`${script}` failed with status ${status}${at_line}, and the boot went on").keys(&[Key::Setup]).source(NODESMITH_SCRIPTS),
+    cause(Ready, r"nodesmith: (?<script>[\w-]+) failed with status (?<status>-?\d+)(?<at_line> at line (?<line>\d+))?").role(SignatureRole::Trouble)
+        .says("`${script}` failed with status ${status}${at_line}, so the rest of it did not run", "mend the command; its output is in the log that the line names").keys(&[Key::Setup]).source(NODESMITH_SCRIPTS),
     cause(Bootstrapped, r"Failed to run module scripts.user|Failed running /var/lib/cloud/instance/scripts/").role(SignatureRole::FailedScript)
         .says("a script of the user data failed, and the bootstrap did not finish", "mend the command whose output ends here; if it waits for a lock or the network, retry it")
-        .unless(&[OnAl2023, After(Bootstrapped)]).otherwise("a script of the user data failed, which does not stop this join").keys(OF_SCRIPTS).source(CLOUD_INIT),
+        .unless(&[OnAl2023, After(Bootstrapped)]).otherwise("a script of the user data failed, which does not stop this join").keys(SCRIPT_KEYS).source(CLOUD_INIT),
 
-    // containerd and the kubelet.
+    // containerd and the kubelet write these lines.
     cause(RuntimeUp, r"`mirrors` cannot be set when `config_path` is provided")
         .says("containerd refuses `mirrors` beside the AMI's `config_path`, and starts without the plugin that the kubelet needs", "write the mirrors as hosts.toml files, as the recipe registry-mirror does")
         .keys(&[Key::ContainerdConfig, Key::NodeConfig, Key::Pre]).source("https://github.com/containerd/containerd/issues/7844"),
@@ -140,41 +140,41 @@ pub static SIGNATURES: &[Signature] = &[
         .says("containerd refuses its config: ${detail}", "mend the TOML, or the script that edits /etc/containerd/config.toml").keys(&[Key::ContainerdConfig, Key::NodeConfig, Key::Pre]).source(CONTAINERD),
     symptom(RuntimeUp, r"validate service connection|unknown service runtime\.v1")
         .says("the kubelet cannot talk to containerd", "the reason is in containerd's journal: journalctl -u containerd").source(KUBELET),
-    cause(KubeletRunning, r"failed to parse kubelet flag: unknown (shorthand )?flag: (?<it>[\w'-]+)")
-        .says("the kubelet has no flag ${it}: it is misspelt, or this version has removed it", "remove the flag").caught_by(Rule::RemovedFlag).keys(OF_THE_KUBELET).source(KUBELET),
-    cause(KubeletRunning, r#"command failed.*unknown command:? [\\"]*(?<it>[^\\" ]*)"#)
-        .says("the kubelet got the stray word `${it}`, which is what bad quoting leaves", "quote the kubelet's arguments as one word, with no space inside a value").caught_by(Rule::SplitArguments).keys(OF_THE_KUBELET).source(KUBELET),
-    cause(KubeletRunning, r"unknown 'kubernetes\.io' or 'k8s\.io' labels specified with --node-labels(: \[(?<it>[^\] ]*))?")
-        .says("the kubelet may not give itself the reserved label ${it}", "use a prefix of your own, or node.kubernetes.io/").caught_by(Rule::ReservedLabel).keys(&[Key::Labels, Key::KubeletArgs, Key::NodeConfig]).source(KUBELET),
+    cause(KubeletRunning, r"failed to parse kubelet flag: unknown (shorthand )?flag: (?<subject>[\w'-]+)")
+        .says("the kubelet has no flag ${subject}: it is misspelt, or this version has removed it", "remove the flag").caught_by(Rule::RemovedFlag).keys(KUBELET_KEYS).source(KUBELET),
+    cause(KubeletRunning, r#"command failed.*unknown command:? [\\"]*(?<subject>[^\\" ]*)"#)
+        .says("the kubelet got the stray word `${subject}`, which is what bad quoting leaves", "quote the kubelet's arguments as one word, with no space inside a value").caught_by(Rule::SplitArguments).keys(KUBELET_KEYS).source(KUBELET),
+    cause(KubeletRunning, r"unknown 'kubernetes\.io' or 'k8s\.io' labels specified with --node-labels(: \[(?<subject>[^\] ]*))?")
+        .says("the kubelet may not give itself the reserved label ${subject}", "use a prefix of your own, or node.kubernetes.io/").caught_by(Rule::ReservedLabel).keys(&[Key::Labels, Key::KubeletArgs, Key::NodeConfig]).source(KUBELET),
     cause(KubeletRunning, r#"invalid node labels: (?<detail>(\\.|[^"])*)"#)
         .says("the kubelet refuses a label: ${detail}", "correct the label").caught_by(Rule::InvalidLabel).keys(&[Key::Labels, Key::KubeletArgs, Key::NodeConfig]).source(KUBELET),
-    cause(KubeletRunning, r"invalid taint (effect|spec): (?<it>[\w=:./-]*)")
-        .says("the kubelet refuses the taint `${it}`", "write key=value:NoSchedule, PreferNoSchedule or NoExecute").caught_by(Rule::InvalidTaint).keys(&[Key::Taints, Key::KubeletArgs, Key::NodeConfig]).source(KUBELET),
-    cause(KubeletRunning, r"unrecognized feature gate: (?<it>\w+)")
-        .says("this kubelet has no feature gate ${it}", "remove the gate").caught_by(Rule::FeatureGate).keys(OF_THE_KUBELET).source(KUBELET),
-    cause(KubeletRunning, r#"(failed to validate kubelet configuration.*?|^\s*\[?|\]:\s+\[?)invalid configuration: (?<detail>(?<it>\w*)(\\.|[^"&])*)"#)
-        .says("the kubelet refuses its settings, which may clash with the AMI's own: ${detail}", "correct the value, or set both keys of the pair").caught_by(Rule::Conflict).keys(OF_THE_KUBELET).source(KUBELET),
+    cause(KubeletRunning, r"invalid taint (effect|spec): (?<subject>[\w=:./-]*)")
+        .says("the kubelet refuses the taint `${subject}`", "write key=value:NoSchedule, PreferNoSchedule or NoExecute").caught_by(Rule::InvalidTaint).keys(&[Key::Taints, Key::KubeletArgs, Key::NodeConfig]).source(KUBELET),
+    cause(KubeletRunning, r"unrecognized feature gate: (?<subject>\w+)")
+        .says("this kubelet has no feature gate ${subject}", "remove the gate").caught_by(Rule::FeatureGate).keys(KUBELET_KEYS).source(KUBELET),
+    cause(KubeletRunning, r#"(failed to validate kubelet configuration.*?|^\s*\[?|\]:\s+\[?)invalid configuration: (?<detail>(?<subject>\w*)(\\.|[^"&])*)"#)
+        .says("the kubelet refuses its settings, which may clash with the AMI's own: ${detail}", "correct the value, or set both keys of the pair").caught_by(Rule::Conflict).keys(KUBELET_KEYS).source(KUBELET),
     cause(KubeletRunning, r#"failed to load kubelet (config|dropin) file.*?(?<detail>cannot unmarshal(\\.|[^"])*|invalid character(\\.|[^"])*|$)"#)
         .says("the kubelet cannot load its config file, which has a wrong type or was damaged by a script. ${detail}", "give the key the right type: a number or a boolean takes no quotes").caught_by(Rule::InvalidValue).keys(&[Key::KubeletConfig, Key::NodeConfig, Key::Pre]).source(KUBELET),
     cause(Ready, r"invalid kernel flag: (?<detail>[\w/]+(, expected value: \d+)?)")
-        .says("protectKernelDefaults stops the kubelet, because a sysctl was changed: ${detail}", "set the sysctl to the value that the kubelet expects").keys(OF_SCRIPTS).source("https://github.com/terraform-aws-modules/terraform-aws-eks/issues/3595"),
+        .says("protectKernelDefaults stops the kubelet, because a sysctl was changed: ${detail}", "set the sysctl to the value that the kubelet expects").keys(SCRIPT_KEYS).source("https://github.com/terraform-aws-modules/terraform-aws-eks/issues/3595"),
     cause(KubeletRunning, r"running with swap on is not supported")
-        .says("swap is on, and the kubelet refuses to run with it", "set failSwapOn: false, or leave swap off").caught_by(Rule::HostDamage).keys(OF_SCRIPTS).source(KUBELET),
+        .says("swap is on, and the kubelet refuses to run with it", "set failSwapOn: false, or leave swap off").caught_by(Rule::HostDamage).keys(SCRIPT_KEYS).source(KUBELET),
     cause(KubeletRunning, r"configured to not run on a host using cgroup v1")
         .says("the host uses cgroup v1, which this kubelet refuses", "boot with cgroup v2, or set failCgroupV1: false").source(KUBELET),
     cause(KubeletRunning, r"unable to load (client CA file|root certificates)")
-        .says("the cluster's certificate authority is empty, or was encoded twice", FROM_THE_CLUSTER).caught_by(Rule::InvalidValue).keys(&[Key::CertificateAuthority]).source(KUBELET),
-    cause(KubeletRunning, r#"\] "+command failed"+ err="+(?<detail>(\\.|[^"])*)"#).says_in_parts("the kubelet stops as it starts: ${detail}", CHECK_IT).keys(OF_THE_KUBELET).source(KUBELET),
+        .says("the cluster's certificate authority is empty, or was encoded twice", COPY_THE_CA).caught_by(Rule::InvalidValue).keys(&[Key::CertificateAuthority]).source(KUBELET),
+    cause(KubeletRunning, r#"\] "+command failed"+ err="+(?<detail>(\\.|[^"])*)"#).says_in_parts("the kubelet stops as it starts: ${detail}", RUN_CHECK).keys(KUBELET_KEYS).source(KUBELET),
     cause(Authenticated, r"Unable to register node.*(Unauthorized|provide credentials)").proves(ServerAnswered)
         .says("the API server refuses the node's token: its role is not mapped, or the cluster name in the user data is wrong", "give the node's role, and not its instance profile, an access entry or a row in aws-auth with no path in the ARN; then check the name")
         .keys(&[Key::ClusterName]).source(USER_GUIDE),
     cause(Registered, r"Unable to register node.*(is not allowed to modify node|unknown node for user|only its own Node object)").proves(Authenticated)
         .says("the node's name is not the one that its role maps to", "make them agree: look for --hostname-override, a DHCP domain name, InstanceIdNodeName without an access entry of type EC2, or no private DNS name")
-        .keys(OF_THE_KUBELET).source("https://github.com/awslabs/amazon-eks-ami/issues/1711"),
+        .keys(KUBELET_KEYS).source("https://github.com/awslabs/amazon-eks-ami/issues/1711"),
     cause(Registered, r"Unable to register node.*forbidden: User ").proves(Authenticated)
         .says("the node's role is mapped, but not as a node", "give it an access entry of a node's type, or the groups system:bootstrappers and system:nodes in aws-auth").source(USER_GUIDE),
     cause(ServerAnswered, r"Unable to register node.*certificate signed by unknown authority")
-        .says("the node has the certificate authority of another cluster, so it does not trust the API server", FROM_THE_CLUSTER).keys(&[Key::CertificateAuthority]).source(KUBELET),
+        .says("the node has the certificate authority of another cluster, so it does not trust the API server", COPY_THE_CA).keys(&[Key::CertificateAuthority]).source(KUBELET),
     cause(ServerAnswered, r"Unable to register node.*no such host")
         .says("the name of the API server's endpoint does not resolve", "correct the endpoint, or the VPC's DNS").keys(&[Key::Endpoint]).source(USER_GUIDE),
     cause(ServerAnswered, r"Unable to register node.*(i/o timeout|handshake timeout|deadline exceeded|Client\.Timeout|connection refused|no route to host|network is unreachable)")
@@ -198,7 +198,7 @@ pub static SIGNATURES: &[Signature] = &[
         .says("nodeadm never wrote the kubelet's settings", "the reason is in nodeadm's journal: journalctl -u nodeadm-config").source("https://github.com/awslabs/amazon-eks-ami/issues/2123"),
     symptom(KubeletRunning, r"Failed to start .*Kubelet|kubelet\.service: [Mm]ain process exited").says("the kubelet exits", READ_THE_JOURNAL).source(KUBELET),
 
-    // Bottlerocket's console.
+    // Bottlerocket writes these lines to the console.
     cause(DetailsFetched, r"Error parsing TOML user data|TOML data did not contain 'settings' section")
         .says("the user data is not Bottlerocket's TOML: it is for another OS, has a table twice, or has no [settings]", "write it as TOML under [settings], or set the AMI type that it was written for")
         .caught_by(Rule::WrongFormat).keys(&[Key::Os]).source(BOTTLEROCKET),
@@ -216,7 +216,7 @@ pub static SIGNATURES: &[Signature] = &[
     symptom(Bootstrapped, r"Failed to start .*EKS Nodeadm")
         .says("nodeadm failed", "the reason is in its journal: journalctl -u nodeadm-config -u nodeadm-run").source(NODEADM),
 
-    // Windows' launch agent.
+    // Windows' launch agent writes these lines.
     cause(Bootstrapping, r"No XML or YAML user data detected|User data format: unrecognized")
         .says("the launch agent ran nothing: the user data has no <powershell> tags, is gzip, or is for Linux", "put the script in one plain <powershell> block; in eksctl, set amiFamily")
         .caught_by(Rule::MissingWrapper).keys(&[Key::Os]).source("https://github.com/eksctl-io/eksctl/issues/4373"),

@@ -11,29 +11,34 @@ use crate::syntax::encoding;
 const REFUSED: &str = r#"E0319 21:48:42.3 1 status.go:107] "Unable to register node with API server" err="Unauthorized""#;
 const REGISTERED: &str = r#"I0319 21:49:00.1 1 status.go:78] "Successfully registered node""#;
 
-fn of_logs(logs: &[&[u8]]) -> Vec<Finding> {
-    let mut read = Logs::default();
+fn findings_of_logs(logs: &[&[u8]]) -> Vec<Finding> {
+    let mut reader = Logs::default();
     for (index, mut bytes) in logs.iter().copied().enumerate() {
-        read.add(&format!("{index}.log"), &mut bytes).unwrap();
+        reader.add(&format!("{index}.log"), &mut bytes).unwrap();
     }
-    read.diagnose(None)
+    reader
+        .diagnose(None)
         .findings
         .into_iter()
-        .map(|found| found.finding)
+        .map(|located| located.finding)
         .collect()
 }
 
 pub fn findings(log: &str) -> Vec<Finding> {
-    of_logs(&[log.as_bytes()])
+    findings_of_logs(&[log.as_bytes()])
 }
 
-/// The line from 1 and the message of the cause.
+/// Returns the line number, counted from 1, and the message of the cause that the logs show.
 fn cause_in(logs: &[&[u8]]) -> Option<(usize, String)> {
-    let first = of_logs(logs).into_iter().next().filter(Finding::is_error)?;
+    let first = findings_of_logs(logs)
+        .into_iter()
+        .next()
+        .filter(Finding::is_error)?;
     Some((first.line()? + 1, first.message.to_string()))
 }
 
-/// A sample of each cause and trouble, in the order of the table, after a word of its message.
+/// This holds a sample log for each cause and trouble, in the order of the table. Each sample starts
+/// with `== ` and some words that its message must have.
 const SAMPLES: &str = include_str!("samples.txt");
 
 #[test]
@@ -45,14 +50,14 @@ fn each_row_has_a_source_and_a_sample_that_it_alone_explains() {
     assert_eq!(samples.len(), rows.clone().count());
     for (row, sample) in rows.zip(samples) {
         let (word, log) = sample.split_once('\n').unwrap();
-        let found = &findings(log)[0];
+        let finding = &findings(log)[0];
         assert!(
-            found.severity < Severity::Note && found.message.contains(word),
-            "{found:?} for {log}"
+            finding.severity < Severity::Note && finding.message.contains(word),
+            "{finding:?} for {log}"
         );
         assert!(
-            found.help.contains(&row.fix.message().to_string()),
-            "{found:?} is not of {}",
+            finding.help.contains(&row.fix.message().to_string()),
+            "{finding:?} is not of {}",
             row.pattern
         );
     }
@@ -78,18 +83,22 @@ fn a_log_gives_the_same_cause_however_it_was_saved() {
         .encode_utf16()
         .flat_map(u16::to_le_bytes)
         .collect();
+
     let mut gzip = GzEncoder::new(Vec::new(), Compression::fast());
     gzip.write_all(clean.as_bytes()).unwrap();
     let gzip = gzip.finish().unwrap();
+
     let mut tar = tar::Builder::new(Vec::new());
     let mut header = tar::Header::new_gnu();
     header.set_size(gzip.len() as u64);
     tar.append_data(&mut header, "kubelet/kubelet.log.gz", &gzip[..])
         .unwrap();
+
     let mut zip = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
     zip.start_file("kubelet.csv", zip::write::SimpleFileOptions::default())
         .unwrap();
     zip.write_all(clean.as_bytes()).unwrap();
+
     let json = |output: &str| {
         format!(
             "{{\n\"InstanceId\": \"i-1\",\n\n\"Output\": {}\n}}",
@@ -111,6 +120,7 @@ fn a_log_gives_the_same_cause_however_it_was_saved() {
         tar.into_inner().unwrap(),
         zip.finish().unwrap().into_inner(),
     ];
+
     let wanted = cause_in(&[clean.as_bytes()]);
     assert_eq!(wanted.as_ref().unwrap().0, 4);
     for (index, form) in forms.iter().enumerate() {
@@ -120,60 +130,67 @@ fn a_log_gives_the_same_cause_however_it_was_saved() {
 
 #[test]
 fn the_cause_is_the_error_that_still_stands() {
+    struct Case {
+        log: String,
+        line_of_cause: usize,
+    }
     let timeout = REFUSED.replace("Unauthorized", "dial tcp 10.0.0.1:443: i/o timeout");
-    let flag = |name| {
-        format!("] \"command failed\" err=\"failed to parse kubelet flag: unknown flag: --{name}\"")
-    };
+    let first_flag = unknown_flag_line("one");
+    let second_flag = unknown_flag_line("two");
     let cases = [
-        (format!("{timeout}\n{REFUSED}\n{timeout}"), 2),
-        (
-            format!(
-                "Job failed\nFailed to run module scripts-user\n{}",
-                flag("one")
-            ),
-            3,
-        ),
-        (
-            "InsufficientFreeAddresses\nInstances failed to join the kubernetes cluster".to_owned(),
-            1,
-        ),
-        (
-            "no jq\nExited with error on line 9\nFailed to run module scripts-user".to_owned(),
-            1,
-        ),
-        (
-            "+ ./install\nno licence\nFailed to run module scripts-user".to_owned(),
-            2,
-        ),
-        (
-            format!("{}\n{}\n{}", flag("one"), flag("two"), flag("two")),
-            2,
-        ),
-        (
-            format!("{REFUSED}\n{REGISTERED}\n-- Reboot --\n{}", flag("one")),
-            4,
-        ),
-        (
-            format!(
-                "{}\nStart subscribing containerd event",
-                "nodesmith: pre failed with status 1"
-            ),
-            1,
-        ),
+        Case {
+            log: format!("{timeout}\n{REFUSED}\n{timeout}"),
+            line_of_cause: 2,
+        },
+        Case {
+            log: format!("Job failed\nFailed to run module scripts-user\n{first_flag}"),
+            line_of_cause: 3,
+        },
+        Case {
+            log: "InsufficientFreeAddresses\nInstances failed to join the kubernetes cluster"
+                .into(),
+            line_of_cause: 1,
+        },
+        Case {
+            log: "no jq\nExited with error on line 9\nFailed to run module scripts-user".into(),
+            line_of_cause: 1,
+        },
+        Case {
+            log: "+ ./install\nno licence\nFailed to run module scripts-user".into(),
+            line_of_cause: 2,
+        },
+        Case {
+            log: format!("{first_flag}\n{second_flag}\n{second_flag}"),
+            line_of_cause: 2,
+        },
+        Case {
+            log: format!("{REFUSED}\n{REGISTERED}\n-- Reboot --\n{first_flag}"),
+            line_of_cause: 4,
+        },
+        Case {
+            log: "nodesmith: pre failed with status 1\nStart subscribing containerd event".into(),
+            line_of_cause: 1,
+        },
     ];
-    for (log, line) in cases {
+
+    for Case { log, line_of_cause } in cases {
         assert_eq!(
             cause_in(&[log.as_bytes()]).map(|(line, _)| line),
-            Some(line),
+            Some(line_of_cause),
             "{log}"
         );
     }
 }
 
+/// Returns the line with which the kubelet exits when it is given a flag that it does not have.
+fn unknown_flag_line(name: &str) -> String {
+    format!("] \"command failed\" err=\"failed to parse kubelet flag: unknown flag: --{name}\"")
+}
+
 #[test]
 fn one_log_speaks_for_another_in_any_order() {
     let script =
-        b"Cloud-init v. 19.3-46.amzn2.0.7\nx: command not found\nFailed to run module scripts-user";
+        b"Cloud-init v. 19.3-46.amzn2.0.7\nx: command not finding\nFailed to run module scripts-user";
     let containerd = b"containerd: failed to load TOML: /etc/containerd/config.toml: (3, 1): bad";
     let symptom = br#"] "command failed" err="failed to run Kubelet: validate service connection""#;
     for order in [[0, 1], [1, 0]] {
@@ -190,52 +207,67 @@ fn one_log_speaks_for_another_in_any_order() {
 
 #[test]
 fn without_a_cause_it_says_how_far_the_boot_came_and_what_to_fetch() {
+    struct Case {
+        log: &'static str,
+        in_message: &'static str,
+        in_help: &'static str,
+    }
     let cases = [
-        ("", "no line here", "get-console-output"),
-        (
-            "NodeCreationFailure: Instances failed to join the kubernetes cluster",
-            "was launched",
-            "get-console-output",
-        ),
-        (
-            "Cloud-init v. 22.2.2 running\nFailed to run module scripts-user",
-            "OS started",
-            "nodeadm-config",
-        ),
-        (
-            "Cloud-init v. 25.2-0ubuntu1\n[eks-bootstrap] INFO: complete!",
-            "bootstrap ended",
-            "snap.kubelet-eks",
-        ),
-        (
-            "Bottlerocket\n[FAILED] Failed to start Kubelet.\nReached target Multi-User",
-            "no registration",
-            "console",
-        ),
-        (REGISTERED, "the node registered", "kubectl"),
+        Case {
+            log: "",
+            in_message: "no line here",
+            in_help: "get-console-output",
+        },
+        Case {
+            log: "NodeCreationFailure: Instances failed to join the kubernetes cluster",
+            in_message: "was launched",
+            in_help: "get-console-output",
+        },
+        Case {
+            log: "Cloud-init v. 22.2.2 running\nFailed to run module scripts-user",
+            in_message: "OS started",
+            in_help: "nodeadm-config",
+        },
+        Case {
+            log: "Cloud-init v. 25.2-0ubuntu1\n[eks-bootstrap] INFO: complete!",
+            in_message: "bootstrap ended",
+            in_help: "snap.kubelet-eks",
+        },
+        Case {
+            log: "Bottlerocket\n[FAILED] Failed to start Kubelet.\nReached target Multi-User",
+            in_message: "no registration",
+            in_help: "console",
+        },
+        Case {
+            log: REGISTERED,
+            in_message: "the node registered",
+            in_help: "kubectl",
+        },
     ];
-    for (log, progress, next) in cases {
-        let found = findings(log);
-        assert!(
-            found
-                .iter()
-                .all(|finding| finding.severity == Severity::Note),
-            "{found:?}"
-        );
-        assert!(
-            found
-                .iter()
-                .any(|own| own.message.contains(progress) && own.help.contains(next)),
-            "{found:?}"
-        );
+
+    for case in cases {
+        let reported = findings(case.log);
+        let are_all_notes = reported
+            .iter()
+            .all(|finding| finding.severity == Severity::Note);
+        assert!(are_all_notes, "{reported:?}");
+
+        let has_expected_note = reported.iter().any(|finding| {
+            finding.message.contains(case.in_message) && finding.help.contains(case.in_help)
+        });
+        assert!(has_expected_note, "{reported:?}");
     }
 }
 
 #[test]
 fn secrets_and_control_characters_are_not_shown() {
     let log = "[eks-bootstrap] ERROR: \x1b]0;title\x07\x08bad key AKIAIOSFODNN7QWERTYU \u{9b}31m";
-    let found = &findings(log)[0];
-    let shown = format!("{} {}", found.message, found.place().unwrap().excerpt().0);
+    let finding = &findings(log)[0];
+    let shown = format!(
+        "{} {}",
+        finding.message,
+        finding.place().unwrap().excerpt().0
+    );
     assert!(
         shown.contains("bad key") && !shown.contains("IOSFODNN7QWERTYU"),
         "{shown}"
@@ -251,9 +283,9 @@ fn what_is_past_a_limit_is_said_to_be_unread() {
         gzip.write_all(&nested).unwrap();
         nested = gzip.finish().unwrap();
     }
-    let found = &of_logs(&[&nested])[0];
+    let finding = &findings_of_logs(&[&nested])[0];
     assert_eq!(
-        (found.rule, found.severity),
+        (finding.rule, finding.severity),
         (Rule::NotChecked, Severity::Warning)
     );
 }

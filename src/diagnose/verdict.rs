@@ -3,7 +3,7 @@
 use super::archive::LIMIT;
 use super::log::{Log, MatchedLine};
 use super::milestone::Milestone;
-use super::signature::{Excuse, Signature, SignatureRole};
+use super::signature::{Excuse, SignatureRole};
 use crate::boot;
 use crate::eks::Os;
 use crate::finding::{Finding, Rule, Severity, keep_first_place, message};
@@ -13,6 +13,7 @@ pub struct Diagnosis {
     /// The cause comes first.
     pub findings: Vec<Located>,
     pub os: Option<Os>,
+    /// This is the furthest that any of the logs shows the boot to have come.
     pub(super) reached: Option<Milestone>,
     pub(super) cause: Option<MatchedLine>,
 }
@@ -27,67 +28,58 @@ impl Diagnosis {
     }
 }
 
-pub fn weigh(logs: &[Log], cut_short: &[String], os: Option<Os>) -> Diagnosis {
-    let os = logs.iter().find_map(|log| log.os).or(os);
-    let stands_alone =
-        |log: &Log, hit: &MatchedLine| !hit.is_made_good && !is_excused(log, hit, os);
-    // Two logs share no clock, so one speaks for another only if it is sound and came far.
-    let vouched: Vec<_> = (logs.iter())
-        .filter(|log| {
-            !log.hits
-                .values()
-                .any(|hit| hit.signature.role.is_a_cause() && stands_alone(log, hit))
-        })
-        .filter_map(|log| Some((&log.name, log.reached()?)))
-        .filter(|(_, reached)| *reached >= Milestone::Bootstrapped)
-        .collect();
-    let stands = |(log, hit): &(&Log, &MatchedLine)| {
-        let blocks = hit.signature.blocks;
-        let is_a_relapse = hit.after.is_some_and(|after| after.vouches_for(blocks));
-        let is_mended_elsewhere = vouched
-            .iter()
-            .any(|(name, far)| **name != log.name && far.vouches_for(blocks));
-        match hit.signature.role {
-            SignatureRole::Harmless => false,
-            SignatureRole::Trouble => true,
-            // The kubelet's caches lag behind its own registration.
-            SignatureRole::Symptom if is_a_relapse && blocks == Milestone::Registered => false,
-            SignatureRole::Symptom => !hit.is_made_good && !is_mended_elsewhere,
-            _ => stands_alone(log, hit) && (is_a_relapse || !is_mended_elsewhere),
+/// A matched line, and the log that it is in.
+struct LineInLog<'a> {
+    log: &'a Log,
+    line: &'a MatchedLine,
+}
+
+/// Weighs all the logs of one node, and names the cause of its failure if they show one.
+///
+/// `cut_short` names the inputs that were not read to their end. `fallback_os` is used only if no
+/// log shows the node's OS.
+pub fn weigh(logs: &[Log], cut_short: &[String], fallback_os: Option<Os>) -> Diagnosis {
+    let os = logs.iter().find_map(|log| log.os).or(fallback_os);
+    let healthy_logs: Vec<_> = logs.iter().filter(|log| is_healthy(log, os)).collect();
+
+    let mut standing = Vec::new();
+    let mut dismissed = Vec::new();
+    for log in logs {
+        for line in log.matches.values() {
+            if still_stands(log, line, &healthy_logs, os) {
+                standing.push(line);
+            } else {
+                dismissed.push(LineInLog { log, line });
+            }
         }
-    };
-    let all = logs
-        .iter()
-        .flat_map(|log| log.hits.values().map(move |hit| (log, hit)));
-    let (standing, idle): (Vec<_>, Vec<_>) = all.partition(stands);
-    let first = |wanted: fn(SignatureRole) -> bool| {
-        let hits = standing
-            .iter()
-            .map(|(_, hit)| *hit)
-            .filter(|hit| wanted(hit.signature.role));
-        hits.min_by_key(|hit| order(hit))
-    };
-    let cause = first(SignatureRole::is_a_cause);
+    }
+
+    let cause = most_telling(&standing, SignatureRole::is_a_cause);
     let progress = logs
         .iter()
         .filter_map(|log| log.progress.as_ref())
-        .max_by_key(|(far, _)| *far);
-    let reached = progress.map(|(reached, _)| *reached);
+        .max_by_key(|progress| progress.milestone);
+    let reached = progress.map(|progress| progress.milestone);
 
-    let mut findings = Vec::from_iter(cause.map(blame));
-    let troubles = standing
-        .iter()
-        .filter(|(_, hit)| hit.signature.role == SignatureRole::Trouble);
-    findings.extend(troubles.map(|(_, hit)| blame(hit).at_most(Severity::Warning)));
-    if cause.is_none() {
-        let symptom = first(|role| role == SignatureRole::Symptom);
-        findings.extend(symptom.map(follow));
-        findings.push(no_cause(reached, os).at_place(progress.map(|(_, at)| at.clone())));
+    let mut findings = Vec::new();
+    findings.extend(cause.map(failure_finding));
+    for line in &standing {
+        if line.signature.role == SignatureRole::Trouble {
+            findings.push(failure_finding(line).at_most(Severity::Warning));
+        }
     }
-    findings.extend(reassurances(&idle, cause.is_some()));
-    let mut findings = located(findings, logs.first().map_or("", |log| &log.name));
-    findings.extend(cut_short.iter().map(|name| past_the_limit(name)));
-    findings.sort_by_key(|found| found.finding.severity);
+    if cause.is_none() {
+        let symptom = most_telling(&standing, |role| role == SignatureRole::Symptom);
+        findings.extend(symptom.map(symptom_finding));
+        let place = progress.map(|progress| progress.place.clone());
+        findings.push(progress_finding(reached, os).at_place(place));
+    }
+    findings.extend(harmless_findings(dismissed, cause.is_some()));
+
+    let first_log = logs.first().map_or("", |log| &log.name);
+    let mut findings = locate_without_repeats(findings, first_log);
+    findings.extend(cut_short.iter().map(|name| cut_short_finding(name)));
+    findings.sort_by_key(|located| located.finding.severity);
     Diagnosis {
         findings,
         os,
@@ -96,69 +88,125 @@ pub fn weigh(logs: &[Log], cut_short: &[String], os: Option<Os>) -> Diagnosis {
     }
 }
 
-/// Among equals, what blocks the boot earliest comes first.
-fn order(hit: &MatchedLine) -> impl Ord {
-    (hit.signature.role, hit.signature.blocks, hit.position)
+/// Says whether the log came at least to the end of the bootstrap, and shows no open cause.
+///
+/// Two logs share no clock, so only such a log can resolve an error in another one.
+fn is_healthy(log: &Log, os: Option<Os>) -> bool {
+    let has_open_cause = log
+        .matches
+        .values()
+        .any(|line| line.signature.role.is_a_cause() && is_open(log, line, os));
+    !has_open_cause && log.reached() >= Some(Milestone::Bootstrapped)
 }
 
-fn is_excused(log: &Log, hit: &MatchedLine, os: Option<Os>) -> bool {
-    hit.signature.unless.iter().any(|excuse| match excuse {
+/// Says whether the line's own log neither resolves its error nor excuses it.
+fn is_open(log: &Log, line: &MatchedLine, os: Option<Os>) -> bool {
+    !line.is_resolved && !is_excused(log, line, os)
+}
+
+/// Says whether one of the circumstances holds in which the line's signature is harmless.
+fn is_excused(log: &Log, line: &MatchedLine, os: Option<Os>) -> bool {
+    line.signature.unless.iter().any(|excuse| match excuse {
         Excuse::OnAl2023 => os == Some(Os::Al2023),
         Excuse::OnAnUnknownOs => os.is_none(),
-        Excuse::After(far) => hit.after.is_some_and(|after| after.vouches_for(*far)),
-        Excuse::NothingDependsOnIt => log.last_failed_dependency < Some(hit.position),
-        Excuse::Brief => !hit.is_lasting,
+        Excuse::After(milestone) => came_after(line, *milestone),
+        Excuse::NothingDependsOnIt => log.last_failed_dependency < Some(line.position),
+        Excuse::Brief => !line.is_lasting,
     })
 }
 
-fn blame(hit: &MatchedLine) -> Finding {
-    let Signature {
-        fix, rule, source, ..
-    } = hit.signature;
-    let earlier = rule.map(|rule| format!(". The rule `{rule}` looks for this before a launch"));
-    Finding::error(Rule::JoinFailure, &hit.message)
-        .help(message![
-            *fix,
-            earlier.unwrap_or_default(),
-            ". Source: ",
-            *source
-        ])
-        .at_place(Some(hit.at.clone()))
+/// Says whether the boot had already got past `milestone` when the line was written.
+fn came_after(line: &MatchedLine, milestone: Milestone) -> bool {
+    line.reached_before
+        .is_some_and(|reached| reached.vouches_for(milestone))
 }
 
-fn follow(symptom: &MatchedLine) -> Finding {
-    Finding::note(
-        Rule::BootProgress,
-        format!("{}; this is a symptom, not the cause", symptom.message),
-    )
-    .help(symptom.signature.fix)
-    .at_place(Some(symptom.at.clone()))
+/// Says whether a line of `log` still shows a problem once all the logs are taken into account.
+fn still_stands(log: &Log, line: &MatchedLine, healthy_logs: &[&Log], os: Option<Os>) -> bool {
+    let blocked = line.signature.blocks;
+    // The boot had passed the milestone before the error, so another log that passed it proves nothing.
+    let is_relapse = came_after(line, blocked);
+    let is_resolved_elsewhere = healthy_logs.iter().any(|other| {
+        other.name != log.name
+            && other
+                .reached()
+                .is_some_and(|reached| reached.vouches_for(blocked))
+    });
+
+    match line.signature.role {
+        SignatureRole::Harmless => false,
+        SignatureRole::Trouble => true,
+        // The kubelet's caches lag behind its own registration.
+        SignatureRole::Symptom if is_relapse && blocked == Milestone::Registered => false,
+        SignatureRole::Symptom => !line.is_resolved && !is_resolved_elsewhere,
+        _ => is_open(log, line, os) && (is_relapse || !is_resolved_elsewhere),
+    }
 }
 
-fn reassurances(idle: &[(&Log, &MatchedLine)], has_a_cause: bool) -> Vec<Finding> {
-    // A script's failure may follow from the cause, and is then neither one nor harmless.
-    let follows = |role| {
-        role == SignatureRole::Symptom || (role == SignatureRole::FailedScript && has_a_cause)
-    };
-    let mut hits: Vec<_> = idle
+/// Returns the line that explains most among those whose role is wanted. Between equal roles, it is
+/// the line that blocks the boot earliest, and then the one that was written first.
+fn most_telling<'a>(
+    lines: &[&'a MatchedLine],
+    is_wanted: fn(SignatureRole) -> bool,
+) -> Option<&'a MatchedLine> {
+    lines
         .iter()
-        .filter(|(_, hit)| !follows(hit.signature.role))
-        .collect();
-    hits.sort_by_key(|(log, hit)| (&log.name, hit.position));
-    let reassure = |(_, hit): &&(&Log, &MatchedLine)| {
-        Finding::note(Rule::Harmless, &hit.otherwise)
-            .help("look elsewhere for why the node did not join")
-            .at_place(Some(hit.at.clone()))
-    };
-    hits.iter().map(reassure).collect()
+        .copied()
+        .filter(|line| is_wanted(line.signature.role))
+        .min_by_key(|line| (line.signature.role, line.signature.blocks, line.position))
 }
 
-fn no_cause(reached: Option<Milestone>, os: Option<Os>) -> Finding {
-    let next = next_logs(reached, os);
+/// Builds the error for a line that shows a failure, with its fix and its source as the help.
+fn failure_finding(line: &MatchedLine) -> Finding {
+    let signature = line.signature;
+    let rule_hint = match signature.rule {
+        Some(rule) => format!(". The rule `{rule}` looks for this before a launch"),
+        None => String::new(),
+    };
+    Finding::error(Rule::JoinFailure, &line.message)
+        .help(message![
+            signature.fix,
+            rule_hint,
+            ". Source: ",
+            signature.source
+        ])
+        .at_place(Some(line.place.clone()))
+}
+
+/// Builds the note for a line that only follows from a cause which the logs do not show.
+fn symptom_finding(symptom: &MatchedLine) -> Finding {
+    let message = format!("{}; this is a symptom, not the cause", symptom.message);
+    Finding::note(Rule::BootProgress, message)
+        .help(symptom.signature.fix)
+        .at_place(Some(symptom.place.clone()))
+}
+
+/// Builds a note for each line that looks alarming but does not keep the node from joining.
+fn harmless_findings(mut dismissed: Vec<LineInLog>, has_a_cause: bool) -> Vec<Finding> {
+    dismissed.retain(|entry| match entry.line.signature.role {
+        SignatureRole::Symptom => false,
+        // A script's failure may follow from the cause, and then it cannot be called harmless.
+        SignatureRole::FailedScript => !has_a_cause,
+        _ => true,
+    });
+    dismissed.sort_by_key(|entry| (&entry.log.name, entry.line.position));
+
+    dismissed
+        .iter()
+        .map(|LineInLog { line, .. }| {
+            Finding::note(Rule::Harmless, &line.harmless_message)
+                .help("look elsewhere for why the node did not join")
+                .at_place(Some(line.place.clone()))
+        })
+        .collect()
+}
+
+/// Builds the note that says how far the boot came and where to look next, for logs that show no cause.
+fn progress_finding(reached: Option<Milestone>, os: Option<Os>) -> Finding {
     match reached {
         None => {
             let message = "no line here shows a cause, or how far a node's boot came";
-            Finding::note(Rule::NotChecked, message).help(next)
+            Finding::note(Rule::NotChecked, message).help(next_log_advice(reached, os))
         }
         Some(Milestone::Ready) => Finding::note(Rule::BootProgress, Milestone::Ready.describe())
             .help("if it misbehaves now, see `kubectl describe node`"),
@@ -166,32 +214,36 @@ fn no_cause(reached: Option<Milestone>, os: Option<Os>) -> Finding {
             let message = "the node registered; the logs do not show whether it became Ready";
             Finding::note(Rule::BootProgress, message).help("see `kubectl describe node`")
         }
-        Some(far) => {
-            let far = far.describe();
-            let message = format!("no known cause is here: {far}, and no registration is shown");
-            Finding::note(Rule::BootProgress, message).help(next)
+        Some(milestone) => {
+            let progress = milestone.describe();
+            let message =
+                format!("no known cause is here: {progress}, and no registration is shown");
+            Finding::note(Rule::BootProgress, message).help(next_log_advice(reached, os))
         }
     }
 }
 
-/// The log of what comes after `reached`, with the command that fetches it.
-fn next_logs(reached: Option<Milestone>, os: Option<Os>) -> String {
-    let wanted = match reached {
+/// Tells the operator how to fetch the log of the step that comes after `reached`.
+fn next_log_advice(reached: Option<Milestone>, os: Option<Os>) -> String {
+    let wanted_topic = match reached {
         None | Some(Milestone::Launched) => boot::FROM_OUTSIDE,
-        Some(far) if far < Milestone::Bootstrapped => boot::THE_BOOTSTRAP,
+        Some(milestone) if milestone < Milestone::Bootstrapped => boot::THE_BOOTSTRAP,
         Some(_) => boot::THE_KUBELET,
     };
-    let leads = boot::where_to_look(os.unwrap_or(Os::Al2023), None);
-    let lead = leads
+
+    let known_logs = boot::where_to_look(os.unwrap_or(Os::Al2023), None);
+    let next_log = known_logs
         .iter()
-        .find(|(what, _)| *what == wanted)
-        .or(leads.first());
-    let how = lead.map(|(_, how)| *how).unwrap_or_default();
-    format!("fetch this next, or a later copy of it: {how}")
+        .find(|(topic, _)| *topic == wanted_topic)
+        .or(known_logs.first());
+    let command = next_log.map(|(_, command)| *command).unwrap_or_default();
+    format!("fetch this next, or a later copy of it: {command}")
 }
 
-/// The same line of a collector's archive is often in two of its logs, and is told once.
-fn located(mut findings: Vec<Finding>, first_log: &str) -> Vec<Located> {
+/// Gives each finding its file, which is `first_log` for one that points at no line.
+///
+/// A collector's archive often has the same line in two of its logs, so repeats are dropped.
+fn locate_without_repeats(mut findings: Vec<Finding>, first_log: &str) -> Vec<Located> {
     keep_first_place(&mut findings);
     findings
         .into_iter()
@@ -199,7 +251,8 @@ fn located(mut findings: Vec<Finding>, first_log: &str) -> Vec<Located> {
         .collect()
 }
 
-fn past_the_limit(name: &str) -> Located {
+/// Builds the warning for an input that was too large or too deeply nested to be read to its end.
+fn cut_short_finding(name: &str) -> Located {
     let message = format!(
         "the rest of this was not read: the limit is {} MiB once unpacked, and four archives deep",
         LIMIT >> 20
