@@ -1,14 +1,19 @@
 //! Reads files within a size limit, and writes them whole or not at all.
 //!
-//! `lock` keeps two runs from writing into one folder at once.
+//! `lock` keeps two runs from writing into one folder at once. `paths` converts a path between
+//! its forms, and `reach` decides which other files a file may name.
 
 mod lock;
+mod paths;
+mod reach;
 
 pub use lock::LockedFolder;
+pub use paths::{direct, folder_of, relative, resolved, tidy, typed_path};
+pub use reach::{FileReach, is_within_reach, is_within_repository, repository_of};
 
 use std::fs::{self, DirEntry, File};
 use std::io::{self, Read, Write};
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
 
@@ -19,9 +24,6 @@ pub const MAX_BYTES: u64 = 4 << 20;
 
 /// A read starts with room for this many bytes, so that most files take one system call.
 const USUAL_BYTES: usize = 16 << 10;
-
-/// A chain of symbolic links is followed for at most this many links.
-const MOST_LINKS: usize = 8;
 
 /// Reads a whole file, unless it is larger than [`MAX_BYTES`].
 pub fn read(path: &Path) -> Result<Vec<u8>> {
@@ -180,13 +182,6 @@ pub fn is_read_only(path: &Path) -> bool {
     fs::metadata(path).is_ok_and(|metadata| metadata.permissions().readonly())
 }
 
-/// Returns the folder that holds `path`, which is `.` for a bare file name.
-pub fn folder_of(path: &Path) -> &Path {
-    path.parent()
-        .filter(|folder| !folder.as_os_str().is_empty())
-        .unwrap_or(Path::new("."))
-}
-
 /// Lists the entries of `folder`, and skips any that cannot be read. An unreadable folder is empty.
 pub(super) fn entries_of(folder: &Path) -> impl Iterator<Item = DirEntry> {
     fs::read_dir(folder).into_iter().flatten().flatten()
@@ -201,143 +196,6 @@ pub fn named_in(folder: &Path, is_wanted: impl Fn(&str) -> bool) -> Vec<PathBuf>
         .collect();
     paths.sort();
     paths
-}
-
-/// Returns a path to the same file with no `..` in it. The path starts from the current folder if
-/// the file is inside that. A file that does not exist keeps its path.
-pub fn tidy(path: &Path) -> PathBuf {
-    if path.is_relative() && !has_parent_step(path) {
-        return path.components().collect();
-    }
-    let Ok(canonical) = fs::canonicalize(path) else {
-        return path.components().collect();
-    };
-
-    if let Ok(current_folder) = fs::canonicalize(".")
-        && let Ok(inside) = canonical.strip_prefix(current_folder)
-    {
-        return Path::new(".").join(inside).components().collect();
-    }
-    canonical
-}
-
-fn has_parent_step(path: &Path) -> bool {
-    path.iter().any(|part| part == "..")
-}
-
-/// Returns the top folder of the Git repository that holds `folder`. The path must have no links in it.
-pub fn repository_of(folder: &Path) -> Option<&Path> {
-    folder
-        .ancestors()
-        .find(|ancestor| ancestor.join(".git").exists())
-}
-
-/// Which other files a preset, or a file that is checked, may name. The narrow default keeps a
-/// file from a stranger from pulling the operator's keys into an export or a finding.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum FileReach {
-    #[default]
-    Repository,
-    Anywhere,
-}
-
-impl FileReach {
-    /// Returns the reach that `--allow-outside` asks for.
-    pub fn from_flag(allows_outside: bool) -> Self {
-        if allows_outside {
-            Self::Anywhere
-        } else {
-            Self::Repository
-        }
-    }
-}
-
-/// Says whether `path`, with its links followed, is in the repository that holds `folder`.
-/// If there is no repository, the path must be in `folder` itself.
-pub fn is_within_repository(path: &Path, folder: &Path) -> io::Result<bool> {
-    let folder = fs::canonicalize(folder)?;
-    let boundary = repository_of(&folder).unwrap_or(&folder);
-    Ok(fs::canonicalize(path)?.starts_with(boundary))
-}
-
-/// Says whether a path that a file in `folder` names stays inside that file's repository. The path need
-/// not exist. If there is no repository, any relative path is within reach.
-pub fn is_within_reach(named: &Path, folder: &Path) -> bool {
-    let folder = resolved(folder);
-    match repository_of(&folder) {
-        Some(repository) => resolved(&folder.join(named)).starts_with(repository),
-        None => named.is_relative(),
-    }
-}
-
-/// Returns the absolute path with its links followed. Unlike for `canonicalize`, the file need not exist.
-pub fn resolved(path: &Path) -> PathBuf {
-    fs::canonicalize(path).unwrap_or_else(|_| resolved_by_hand(path, MOST_LINKS))
-}
-
-/// Makes `path` absolute and follows its links one component at a time, so the file need not exist.
-/// `links_left` ends a circle of links.
-fn resolved_by_hand(path: &Path, links_left: usize) -> PathBuf {
-    let absolute = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
-
-    let mut resolved = PathBuf::new();
-    for component in absolute.components() {
-        if component == Component::ParentDir {
-            resolved.pop();
-        } else {
-            resolved.push(component);
-        }
-        if links_left > 0
-            && let Ok(target) = fs::read_link(&resolved)
-        {
-            resolved = resolved_by_hand(&folder_of(&resolved).join(target), links_left - 1);
-        }
-    }
-    resolved
-}
-
-/// Returns the relative path that leads from `folder` to `path`.
-pub fn relative(path: &Path, folder: &Path) -> PathBuf {
-    let path = resolved(path);
-    let folder = resolved(folder);
-    let shared_depth = path
-        .components()
-        .zip(folder.components())
-        .take_while(|(in_path, in_folder)| in_path == in_folder)
-        .count();
-
-    let steps_up = folder
-        .components()
-        .skip(shared_depth)
-        .map(|_| Component::ParentDir);
-    let steps_down = path.components().skip(shared_depth);
-    steps_up.chain(steps_down).collect()
-}
-
-/// Returns the path as a message should show it, with no needless `.` or `..`. A relative path stays relative.
-pub fn direct(path: &Path) -> PathBuf {
-    if !has_parent_step(path) {
-        return path
-            .components()
-            .filter(|part| *part != Component::CurDir)
-            .collect();
-    }
-    if path.is_relative() {
-        relative(path, Path::new("."))
-    } else {
-        resolved(path)
-    }
-}
-
-/// Reads a path that was typed into the wizard. No shell has seen it, so `~/` is expanded here.
-pub fn typed_path(typed: &str) -> PathBuf {
-    let typed = typed.trim();
-    if let Some(inside_home) = typed.strip_prefix("~/")
-        && let Some(home) = std::env::home_dir()
-    {
-        return home.join(inside_home);
-    }
-    typed.into()
 }
 
 #[cfg(all(test, unix))]
