@@ -1,10 +1,10 @@
 //! What each menu holds.
 
+mod instances;
 mod opening;
 
+pub use instances::instances;
 pub use opening::{nearby, resume, start};
-
-use std::cmp::Reverse;
 
 use super::action::Action;
 use super::dialog::{Menu, MenuItem, Pick, PromptTopic};
@@ -15,10 +15,9 @@ use super::step::{WizardStep, label_of};
 use super::theme::{Theme, symbol};
 use super::vocabulary::{self, Worded};
 use crate::eks::Os;
-use crate::eks::instance::{self, InstanceType, Networking};
 use crate::finding::{Finding, KeyPath, Rule};
 use crate::import::Imported;
-use crate::preset::{ElementKind, Key, Preset, Recipe, SetupItem};
+use crate::preset::{ElementKind, Key, Recipe, SetupItem};
 use crate::syntax::text;
 use crate::system::home::Home;
 
@@ -205,78 +204,6 @@ pub fn account(what: &str, imported: &Imported, keys: KeysNow) -> Menu {
     Menu::new(
         format!("{what}: {left}"),
         findings.iter().map(item).collect(),
-    )
-}
-
-pub fn instances(preset: &Preset) -> Menu {
-    let networking = Networking {
-        windows: preset.os == Os::Windows,
-        ..Networking::default()
-    };
-    let item = |instance: InstanceType| {
-        let is_chosen = preset
-            .group
-            .instance_types
-            .iter()
-            .any(|own| own == instance.name);
-        let vcpus = instance
-            .vcpus
-            .map(|vcpus| format!("{vcpus} vCPU"))
-            .unwrap_or_default();
-        let gibibytes = instance
-            .mebibytes
-            .map(|size| (f64::from(size) / 102.4).round() / 10.0);
-        let memory = gibibytes
-            .map(|size| format!("{size} GiB"))
-            .unwrap_or_default();
-        let (processor, accelerator) = (
-            instance.architecture.map_or("", |own| own.id()),
-            instance.accelerator.map_or("", |own| own.id()),
-        );
-        let detail = format!(
-            "{:3} pods  {vcpus:>9}  {memory:>9}  {processor:6}  {accelerator}",
-            instance.max_pods(networking)
-        );
-        (
-            (!is_chosen, rank(&instance)),
-            MenuItem::new(
-                format!("{} {}", if is_chosen { "●" } else { " " }, instance.name),
-                detail,
-                Pick::Instance(instance.name),
-            ),
-        )
-    };
-    let mut items: Vec<_> = instance::names()
-        .filter_map(InstanceType::named)
-        .map(item)
-        .collect();
-    items.sort_by_key(|(order, _)| *order);
-    let more = "Enter adds the type, or takes it out. Pods are without prefix delegation.";
-    Menu::new(
-        "Instance types",
-        items
-            .into_iter()
-            .map(|(_, item)| item.with_more(more))
-            .collect(),
-    )
-    .searchable()
-}
-
-/// The usual classes come first, each with its newest generation first.
-fn rank(instance: &InstanceType) -> impl Ord + Copy + use<> {
-    let family = instance.name.split('.').next().unwrap_or_default();
-    let (class, rest) = family.split_at(family.find(|c: char| c.is_ascii_digit()).unwrap_or(0));
-    let usual = ["m", "c", "r", "t", "g"]
-        .iter()
-        .position(|usual| *usual == class);
-    let generation = Reverse(rest.chars().next());
-    (
-        instance.vcpus.is_none(),
-        usual.unwrap_or(usize::MAX),
-        class,
-        generation,
-        family,
-        instance.vcpus,
     )
 }
 
