@@ -1,4 +1,12 @@
-//! The wizard: an event becomes an action, the action updates the app, and the view draws it.
+//! The wizard, which edits one preset in the terminal.
+//!
+//! [`run`] is the event loop. `input` decides whether a key is text for the focused field or an
+//! `Action`, `update` applies the action to the [`App`], and `view` draws the app.
+//!
+//! The app holds a `Session`, which is the preset with its undo history and its export, and a
+//! `Form`, which is the rows of the step on screen. While a text field has the focus, a `Typing`
+//! holds its editor and copies the text into the session before each frame. Unsaved work is written
+//! to a draft after each frame.
 
 mod action;
 mod app;
@@ -42,52 +50,67 @@ use crate::system::clipboard;
 use app::TerminalTask;
 use terminal::Terminal;
 
+/// The scripts are checked once no key has been pressed for this long.
 const TYPING_PAUSE: Duration = Duration::from_millis(500);
-/// How often a running `aws` is looked at.
+/// A running `aws` command is asked for its answer at this interval.
 const AWS_POLL_INTERVAL: Duration = Duration::from_millis(100);
 
-/// Runs until the operator quits. The terminal is restored however that happens.
+/// Runs the wizard until the operator quits. The terminal is restored however the wizard ends.
 pub fn run(mut app: App) -> Result<Farewell> {
     let mut terminal = Terminal::enter(&app.settings)?;
     loop {
-        app.settle();
+        app.prepare_frame();
         terminal.draw(|frame| view::view(frame, &app))?;
-        // The draft is written after the frame, so that a slow disk does not delay it.
-        let shown_fault = app.draft_fault.clone();
+
+        // The draft is written after the frame, so that a slow disk does not delay the frame.
+        let showed_draft_fault = app.draft_fault.is_some();
         app.keep_draft();
-        if app.draft_fault.is_some() != shown_fault.is_some() {
+        if app.draft_fault.is_some() != showed_draft_fault {
+            // The frame on screen is wrong about the draft, so it is drawn again.
             continue;
         }
-        if app.request.is_some() && !event::poll(AWS_POLL_INTERVAL)? {
+
+        let is_waiting_for_aws = app.request.is_some();
+        if is_waiting_for_aws && !event::poll(AWS_POLL_INTERVAL)? {
             update::poll_aws(&mut app);
             continue;
         }
-        if app.session.awaits_syntax_check() && app.request.is_none() && !event::poll(TYPING_PAUSE)?
-        {
+        if app.session.awaits_syntax_check() && !is_waiting_for_aws && !event::poll(TYPING_PAUSE)? {
             app.session.check_syntax();
             continue;
         }
-        // A paste that is not bracketed arrives as keys, which are all taken before the next frame.
-        loop {
-            input::handle(&mut app, event::read().context("cannot read the terminal")?);
-            if app.terminal_task.is_some() || !event::poll(Duration::ZERO)? {
-                break;
-            }
-        }
+
+        handle_pending_events(&mut app)?;
         match app.terminal_task.take() {
             None => {}
-            Some(TerminalTask::Copy(text)) => {
-                let what = format!("the {} export", app.session.export().target());
-                let copied = clipboard::copy(&text).map(|copied| copied.describe(&what));
-                update::report_delivery(&mut app, copied);
-            }
+            Some(TerminalTask::CopyExport(text)) => copy_export(&mut app, &text),
             Some(TerminalTask::CopyText(text)) => {
                 app.report(clipboard::copy(&text).map(|copied| copied.describe("the text")));
             }
-            Some(TerminalTask::ExternalEditor(place)) => {
-                terminal.lend(|| update::edit_externally(&mut app, place))?
+            Some(TerminalTask::ExternalEditor(address)) => {
+                terminal.lend(|| update::edit_externally(&mut app, address))?
             }
             Some(TerminalTask::Quit(on_quit)) => return Ok(app.farewell(on_quit)),
         }
     }
+}
+
+/// Waits for one event, and then handles every event that is already queued.
+///
+/// A paste that is not bracketed arrives as many keys, and this spares it a frame for each.
+fn handle_pending_events(app: &mut App) -> Result<()> {
+    loop {
+        let event = event::read().context("cannot read the terminal")?;
+        input::handle(app, event);
+        if app.terminal_task.is_some() || !event::poll(Duration::ZERO)? {
+            return Ok(());
+        }
+    }
+}
+
+/// Puts the export on the clipboard, and tells the operator how that went.
+fn copy_export(app: &mut App, text: &str) {
+    let export_name = format!("the {} export", app.session.export().target());
+    let outcome = clipboard::copy(text).map(|copied| copied.describe(&export_name));
+    update::report_delivery(app, outcome);
 }

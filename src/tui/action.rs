@@ -1,13 +1,17 @@
-//! The key table. It drives dispatch, the footer, the help, the palette and the keys page.
+//! The table of actions and their default keys. It drives dispatch, the footer, the help, the
+//! palette and the manual's page of keys.
 
 pub struct KeyBinding {
+    /// `settings.toml` calls the action by this name.
     pub name: &'static str,
+    /// The help and the palette describe the action with this text.
     pub about: &'static str,
-    /// The keys, separated by spaces. A terminal may take a chord for itself, so an action has a
-    /// plain key too, unless it works only on text.
+    /// The default keys are separated by spaces. A terminal may take a chord for itself, so an
+    /// action has a plain key too, unless it works only on text.
     pub keys: &'static str,
 }
 
+/// Defines `Action` and `BINDINGS` from rows of the form `Variant = name, keys, about;`.
 macro_rules! actions {
     ($($action:ident = $name:literal, $keys:literal, $about:literal;)+) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -72,11 +76,12 @@ actions! {
 }
 
 impl Action {
+    /// Returns the action's row of the table.
     pub fn binding(self) -> &'static KeyBinding {
         &BINDINGS[self as usize]
     }
 
-    /// Whether it moves through the form.
+    /// Says whether the action moves the focus through the form.
     pub fn is_a_move(self) -> bool {
         matches!(
             self,

@@ -1,4 +1,8 @@
 //! The wizard's state.
+//!
+//! [`App`] holds everything that a frame shows. This file opens presets, dialogs and notices.
+//! `focus` moves the focus, and opens and closes the editor of a text field. `findings` decides
+//! which findings it is time to show.
 
 mod findings;
 mod focus;
@@ -32,36 +36,39 @@ pub struct App {
     pub theme: Theme,
     pub settings: Settings,
     pub reach: FileReach,
+    /// The last frame recorded here what a click at each position would hit.
     pub hits: Hits,
     /// The mouse button went down in the text that is being typed.
     pub is_dragging: bool,
-    /// The `aws` CLI, while it is being waited for.
+    /// This is the `aws` command that is running, with what it was asked for.
     pub request: Option<(AwsRequest, Awaited)>,
-    /// While this is set, it is the whole screen.
+    /// This is the start screen's menu. While it is set, it fills the screen.
     pub start: Option<Menu>,
     pub session: Session,
     pub form: Form,
-    /// The steps that have been left behind, and so count as answered.
+    /// The operator has left these steps behind, so they count as answered.
     pub passed: BTreeSet<WizardStep>,
-    /// The last key led to this step, so the next of its kind leads on, even from a text field.
+    /// A digit or a sideways arrow led to this step. Another such key changes the step again, even
+    /// if a text field has the focus.
     pub is_browsing: bool,
     pub typing: Option<Typing>,
-    /// The selection that was last cut or copied.
+    /// This is the text that was last cut or copied in the wizard.
     pub copied_text: String,
     pub dialog: Option<Dialog>,
     pub preview: Preview,
     pub shows_preview_alone: bool,
-    /// The result of the last action.
+    /// This notice gives the result of the last action, until the next key.
     pub message: Option<Notice>,
-    /// Why no draft is being kept, for as long as that is so.
+    /// This says why the draft cannot be written, for as long as it cannot.
     pub draft_fault: Option<String>,
     pub terminal_task: Option<TerminalTask>,
 }
 
+/// A line that tells the operator how an action went.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Notice {
     Done(String),
-    /// Neither good news nor bad.
+    /// A hint is neither good news nor bad.
     Hint(String),
     Caution(String),
     Fault(String),
@@ -69,15 +76,16 @@ pub enum Notice {
 
 /// What the `aws` CLI was asked for.
 pub enum Awaited {
-    /// The names of the clusters, in this region or the default one.
+    /// It was asked for the names of the clusters in this region, or in its default region.
     Names(Option<String>),
+    /// It was asked to describe one cluster.
     Cluster,
 }
 
-/// What needs the terminal, and so is left to the event loop.
+/// Work that needs the terminal, and so is left to the event loop.
 #[derive(Debug, PartialEq, Eq)]
 pub enum TerminalTask {
-    Copy(String),
+    CopyExport(String),
     CopyText(String),
     ExternalEditor(FieldAddress),
     Quit(OnQuit),
@@ -90,7 +98,7 @@ pub enum OnQuit {
 }
 
 impl App {
-    /// Without a document the wizard begins at the start screen.
+    /// Creates a wizard that edits `document`. Without one, it begins at the start screen.
     pub fn new(
         home: Home,
         theme: Theme,
@@ -98,7 +106,7 @@ impl App {
         document: Option<Document>,
         reach: FileReach,
     ) -> Self {
-        let session = Session::new(begun(Document::blank()), &home);
+        let session = Session::new(with_first_answers(Document::blank()), &home);
         let mut app = Self {
             start: None,
             home,
@@ -121,8 +129,9 @@ impl App {
             draft_fault: None,
             terminal_task: None,
         };
+
         match document {
-            Some(document) => app.open_file(document),
+            Some(document) => app.open_preset(document),
             None => app.show_start(),
         }
         if let Some(caution) = app.settings.caution.take() {
@@ -131,69 +140,91 @@ impl App {
         app
     }
 
-    /// Opens the document, and offers a draft of it that was left unsaved. One that has no file
-    /// yet, such as a built-in preset, is taken through the questions.
-    pub fn open_file(&mut self, document: Document) {
+    /// Opens a preset for editing.
+    ///
+    /// A saved preset opens at its review, and an unsaved draft of it is offered. A preset that has
+    /// no file yet, such as a built-in one, opens at the first question.
+    pub fn open_preset(&mut self, document: Document) {
         match document.origin.file.clone() {
             Some(file) => {
-                self.open(document, |session| session);
-                self.dialog = menus::resume(&self.home, &file).map(Dialog::Menu);
+                self.open_at_review(document, |session| session);
+                self.dialog = menus::offer_draft(&self.home, &file).map(Dialog::Menu);
             }
             None => {
-                self.open(begun(document), |session| session);
+                self.open_at_review(with_first_answers(document), |session| session);
                 self.passed.clear();
                 self.go_to_step(WizardStep::Target);
             }
         }
     }
 
-    /// Shows the document's review, with every step counted as answered.
-    pub fn open(&mut self, mut document: Document, adapt: impl FnOnce(Session) -> Session) {
+    /// Starts a session on the document and shows its review, with every step counted as answered.
+    ///
+    /// `adapt_session` can mark the new session as unsaved, or as resumed from a draft.
+    pub fn open_at_review(
+        &mut self,
+        mut document: Document,
+        adapt_session: impl FnOnce(Session) -> Session,
+    ) {
+        // The preset that is open now keeps its unsaved work as a draft.
         self.stop_typing();
         self.keep_draft();
+
         document.origin.reach = self.reach;
-        self.session = adapt(Session::new(document, &self.home));
-        (self.start, self.preview, self.request) = Default::default();
+        self.session = adapt_session(Session::new(document, &self.home));
+        self.start = None;
+        self.preview = Preview::default();
+        self.request = None;
         self.passed = WizardStep::ALL.iter().copied().collect();
         self.go_to_step(WizardStep::Review);
     }
 
-    pub fn show(&mut self, menu: Menu) {
+    pub fn show_menu(&mut self, menu: Menu) {
         self.dialog = Some(Dialog::Menu(menu));
     }
 
+    /// Opens a prompt for one line of text.
     pub fn ask(&mut self, topic: PromptTopic) {
+        let mut prompt = Prompt {
+            topic,
+            editor: Editor::new("", Extent::OneLine),
+            suggestion: self.suggested_answer(topic),
+            nearby: None,
+            remark: None,
+            fault: None,
+        };
+
+        if topic == PromptTopic::Open {
+            prompt.nearby = Some(menus::nearby_files());
+        }
+        if topic == PromptTopic::SaveAs && self.session.is_group_named_after_preset() {
+            let group_name = &self.session.export().preset.group.name;
+            prompt.remark = Some(format!(
+                "Another name also renames the group `{group_name}`."
+            ));
+        }
+        self.dialog = Some(Dialog::Prompt(Box::new(prompt)));
+    }
+
+    /// Returns the answer that a prompt takes if the operator types nothing.
+    fn suggested_answer(&self, topic: PromptTopic) -> String {
         let export = self.session.export();
-        let suggestion = match topic {
-            // Files that the preset names are found from its own folder.
-            PromptTopic::SaveAs if self.session.names_files() => {
+        match topic {
+            // The files that a preset names are found from its folder, so it should stay there.
+            PromptTopic::SaveAs if self.session.depends_on_its_folder() => {
                 let folder = self.session.document().origin.folder();
-                folder
-                    .join(format!("{}.toml", export.preset.name))
-                    .display()
-                    .to_string()
+                let file_name = format!("{}.toml", export.preset.name);
+                folder.join(file_name).display().to_string()
             }
             PromptTopic::SaveAs => export.preset.name.clone(),
             PromptTopic::ExportFile => export.applying().file,
             PromptTopic::ClusterFile => "cluster.json".to_owned(),
             PromptTopic::ClusterName => export.preset.cluster.name.clone().unwrap_or_default(),
             PromptTopic::Open | PromptTopic::Find | PromptTopic::Line => String::new(),
-        };
-        self.dialog = Some(Dialog::Prompt(Box::new(Prompt {
-            topic,
-            editor: Editor::new("", Extent::OneLine),
-            suggestion,
-            nearby: (topic == PromptTopic::Open).then(menus::nearby),
-            remark: (topic == PromptTopic::SaveAs && self.session.names_the_group()).then(|| {
-                format!(
-                    "Another name also renames the group `{}`.",
-                    export.preset.group.name
-                )
-            }),
-            fault: None,
-        })));
+        }
     }
 
+    /// Shows the start screen, which lists the drafts and the presets that can be opened.
     pub fn show_start(&mut self) {
         self.stop_typing();
         self.start = Some(menus::start(
@@ -203,6 +234,7 @@ impl App {
         ));
     }
 
+    /// Says whether a letter that is pressed now would be typed, or taken as a command.
     pub fn key_mode(&self) -> KeyMode {
         let takes_text = match &self.dialog {
             Some(Dialog::Menu(menu)) => menu.filter.is_some(),
@@ -217,16 +249,17 @@ impl App {
         }
     }
 
-    /// What to press for an action right now.
+    /// Returns the keys to press for an action right now, as a sentence would name them.
     pub fn key(&self, action: Action) -> String {
         self.keys_now().of(action)
     }
 
-    /// Help, or the reason for a refusal, in the wizard's words.
+    /// Words a message for the wizard, with labels and keys in place of key paths and flags.
     pub fn say(&self, message: impl Into<finding::Message>) -> String {
         vocabulary::say(&message.into(), self.keys_now())
     }
 
+    /// Returns the key map together with the current mode, for texts that name a key.
     pub fn keys_now(&self) -> KeysNow<'_> {
         KeysNow {
             keys: &self.settings.keys,
@@ -234,24 +267,22 @@ impl App {
         }
     }
 
-    /// Brings everything that is derived up to date, ready for a frame.
-    pub fn settle(&mut self) {
-        if self
-            .typing
-            .as_ref()
-            .is_some_and(|typing| typing.is_ahead_of_document)
+    /// Brings the document, the form and the preview up to date with the last events.
+    pub fn prepare_frame(&mut self) {
+        if let Some(typing) = &self.typing
+            && typing.is_ahead_of_document
         {
             self.session.defer_review();
         }
-        self.pass_on_typing();
+        self.store_typed_text();
         if self.start.is_some() {
             return;
         }
-        let cursor_line = self
-            .typing
-            .as_ref()
-            .map_or(0, |typing| typing.editor.cursor().0);
+
         self.form.refresh(&self.session);
+
+        let cursor_line = self.cursor_line().unwrap_or(0);
+        // `keys_now` would borrow the whole app, and the preview has to change.
         let keys = KeysNow {
             keys: &self.settings.keys,
             mode: self.key_mode(),
@@ -260,33 +291,49 @@ impl App {
             .follow(&self.session, self.form.row(), cursor_line, keys);
     }
 
+    /// Returns the cursor's line in the field that is being typed in, counted from 0.
+    pub fn cursor_line(&self) -> Option<usize> {
+        let typing = self.typing.as_ref()?;
+        Some(typing.editor.cursor().line)
+    }
+
+    /// Brings the draft on disk up to date, and records the reason if that fails.
     pub fn keep_draft(&mut self) {
-        let fault = self.session.keep_draft().err();
-        self.draft_fault = fault.map(|error| describe_error(&error));
+        let error = self.session.keep_draft().err();
+        self.draft_fault = error.map(|error| describe_error(&error));
     }
 
-    pub fn tell(&mut self, message: Notice) {
-        self.message = Some(message);
+    /// Shows a notice until the next key.
+    pub fn tell(&mut self, notice: Notice) {
+        self.message = Some(notice);
     }
 
-    pub fn report(&mut self, result: Result<String>) {
-        self.tell(match result {
-            Ok(text) => Notice::Done(text),
-            Err(error) => Notice::Fault(describe_error(&error)),
-        });
+    /// Shows the outcome of an action, which is either a sentence about its success or an error.
+    pub fn report(&mut self, outcome: Result<String>) {
+        match outcome {
+            Ok(text) => self.tell(Notice::Done(text)),
+            Err(error) => self.report_error(&error),
+        }
+    }
+
+    pub fn report_error(&mut self, error: &anyhow::Error) {
+        self.tell(Notice::Fault(describe_error(error)));
     }
 }
 
-/// With its causes. It may quote the operator's text, so secrets are masked.
+/// Returns the error with its causes. It may quote the operator's text, so secrets are masked.
 pub fn describe_error(error: &anyhow::Error) -> String {
     secrets::mask(&format!("{error:#}"))
 }
 
-/// The first question starts on its first answer, and a failed stage will say where it failed. What
-/// was imported keeps its bytes.
-fn begun(mut document: Document) -> Document {
+/// Fills in the values that the wizard starts a new or built-in preset with.
+///
+/// The question of the target starts on its first answer, and a failed stage will say on the
+/// console where it failed. An imported preset is left alone, so that its export keeps its bytes.
+fn with_first_answers(mut document: Document) -> Document {
     let has_no_target = document.text(Key::To).is_empty();
     let is_built_in = Source::is_built_in(&document.origin.name);
+
     if has_no_target {
         document.set_text(Key::To, TARGETS[0].id());
     }

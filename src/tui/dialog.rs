@@ -1,4 +1,4 @@
-//! Menus and prompts.
+//! The two kinds of dialog: a menu to pick from, and a prompt for one line of text.
 
 use std::path::PathBuf;
 use std::rc::Rc;
@@ -11,17 +11,22 @@ use crate::finding::KeyPath;
 use crate::preset::{Origin, SetupItem};
 use crate::syntax::secrets;
 
+/// A page key moves the selection of a menu by this many items.
+const ITEMS_PER_PAGE: isize = 10;
+
 pub enum Dialog {
     Menu(Menu),
     Prompt(Box<Prompt>),
 }
 
-/// A file or a paste, with the answers given so far.
+/// A file or a paste that is being imported, with the operator's answers so far.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Opening {
+pub struct PendingImport {
+    /// A paste has no path.
     pub path: Option<PathBuf>,
     pub bytes: Rc<[u8]>,
-    pub group: Option<usize>,
+    /// This is the position of the chosen group among the file's groups.
+    pub group_index: Option<usize>,
     pub os: Option<Os>,
 }
 
@@ -36,59 +41,61 @@ pub enum Pick {
     GoTo(KeyPath, Option<usize>),
     CopyText(String),
     Theme(String),
-    New,
-    Open(Origin),
+    NewPreset,
+    OpenPreset(Origin),
     /// Opens a preset, or imports any other file.
     OpenFile(PathBuf),
-    Resume(PathBuf),
+    ResumeDraft(PathBuf),
     /// Asks aws for a cluster, by its name and perhaps its region.
     Cluster(String),
-    Import(Opening),
+    Import(PendingImport),
     Migrate(Os),
-    /// Adds the instance type, or takes it out.
-    Instance(&'static str),
+    /// Adds the instance type to the preset, or removes it if the preset has it.
+    ToggleInstanceType(&'static str),
     DeleteDraft(PathBuf),
+    /// Saves the preset, though that replaces what the file holds.
     SaveOver(PathBuf),
+    /// Writes the export, though that replaces what the file holds.
     WriteOver(PathBuf),
-    /// Writes the file that the preset names, though something there is lost.
-    WriteToItsFile,
+    /// Writes the export to the file that the preset names, though something there is lost.
+    WriteToDestination,
 }
 
-/// Its texts may quote the operator's, so secrets in them are masked.
+/// One row of a menu. Its texts may quote the operator's text, so secrets in them are masked.
 #[derive(Clone, Debug)]
 pub struct MenuItem {
     pub label: String,
-    /// Shown beside the label.
+    /// The detail is shown beside the label.
     pub detail: String,
-    /// Shown below the list, while the item is selected.
+    /// This text is shown below the list while the item is selected.
     pub more: String,
-    /// The heading that it stands under, if the menu has headings.
+    /// The item stands under this heading. It is empty in a menu without headings.
     pub group: &'static str,
     pub pick: Pick,
 }
 
 impl MenuItem {
     pub fn new(label: impl AsRef<str>, detail: impl AsRef<str>, pick: Pick) -> Self {
-        let (label, detail) = (
-            secrets::mask(label.as_ref()),
-            secrets::mask(detail.as_ref()),
-        );
         Self {
-            label,
-            detail,
+            label: secrets::mask(label.as_ref()),
+            detail: secrets::mask(detail.as_ref()),
             more: String::new(),
             group: "",
             pick,
         }
     }
 
-    pub fn under(self, group: &'static str) -> Self {
-        Self { group, ..self }
+    pub fn under_heading(self, heading: &'static str) -> Self {
+        Self {
+            group: heading,
+            ..self
+        }
     }
 
-    pub fn with_more(self, more: impl AsRef<str>) -> Self {
+    /// Sets the text that is shown below the list while the item is selected.
+    pub fn with_help(self, help: impl AsRef<str>) -> Self {
         Self {
-            more: secrets::mask(more.as_ref()),
+            more: secrets::mask(help.as_ref()),
             ..self
         }
     }
@@ -98,9 +105,9 @@ impl MenuItem {
 pub struct Menu {
     pub title: String,
     pub items: Vec<MenuItem>,
-    /// What has been typed, in a menu that narrows as one types.
+    /// This is the search text so far. It is `None` in a menu that cannot be searched.
     pub filter: Option<String>,
-    /// The index among the items that are shown.
+    /// This index counts only the items that the filter lets through.
     pub selected: usize,
 }
 
@@ -114,6 +121,7 @@ impl Menu {
         }
     }
 
+    /// Makes the menu narrow its items as the operator types.
     pub fn searchable(self) -> Self {
         Self {
             filter: Some(String::new()),
@@ -121,45 +129,46 @@ impl Menu {
         }
     }
 
-    /// The items that hold every word typed, those that hold them in the label first.
+    /// Returns the items that contain every word of the filter. Matches in the label come first.
     pub fn shown(&self) -> Vec<&MenuItem> {
         let filter = self.filter.as_deref().unwrap_or_default().to_lowercase();
-        let holds = |text: &str| {
-            filter
-                .split_whitespace()
-                .all(|word| text.to_lowercase().contains(word))
-        };
+
         let mut shown: Vec<_> = self
             .items
             .iter()
-            .filter(|item| holds(&format!("{} {}", item.label, item.detail)))
+            .filter(|item| contains_every_word(&format!("{} {}", item.label, item.detail), &filter))
             .collect();
-        shown.sort_by_key(|item| !holds(&item.label));
+        shown.sort_by_key(|item| !contains_every_word(&item.label, &filter));
         shown
     }
 
+    /// Returns the selected item, or `None` if no item is shown.
     pub fn current(&self) -> Option<&MenuItem> {
         self.shown().get(self.selected).copied()
     }
 
-    /// Moves the selection, if the action is a move.
+    /// Returns what choosing the selected item does.
+    pub fn current_pick(&self) -> Pick {
+        match self.current() {
+            Some(item) => item.pick.clone(),
+            None => Pick::Nothing,
+        }
+    }
+
+    /// Moves the selection, if the action is a move. The selection stops at the ends of the list.
     pub fn navigate(&mut self, action: Action) {
-        self.advance(match action {
+        let offset = match action {
             Action::Down | Action::NextField => 1,
             Action::Up | Action::PreviousField => -1,
-            Action::ScrollDown => 10,
-            Action::ScrollUp => -10,
+            Action::ScrollDown => ITEMS_PER_PAGE,
+            Action::ScrollUp => -ITEMS_PER_PAGE,
             _ => 0,
-        });
+        };
+        let last_index = self.shown().len().saturating_sub(1);
+        self.selected = self.selected.saturating_add_signed(offset).min(last_index);
     }
 
-    pub fn advance(&mut self, by: isize) {
-        self.selected = self
-            .selected
-            .saturating_add_signed(by)
-            .min(self.shown().len().saturating_sub(1));
-    }
-
+    /// Changes the search text and selects the first match, if the menu can be searched.
     pub fn edit_filter(&mut self, edit: impl FnOnce(&mut String)) {
         if let Some(filter) = &mut self.filter {
             edit(filter);
@@ -168,6 +177,13 @@ impl Menu {
     }
 }
 
+fn contains_every_word(text: &str, lowercase_words: &str) -> bool {
+    lowercase_words
+        .split_whitespace()
+        .all(|word| text.to_lowercase().contains(word))
+}
+
+/// What a prompt asks for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PromptTopic {
     SaveAs,
@@ -180,6 +196,7 @@ pub enum PromptTopic {
 }
 
 impl PromptTopic {
+    /// Returns the prompt's title, and the hint that stands below the answer.
     pub fn title_and_hint(self) -> (&'static str, &'static str) {
         match self {
             Self::SaveAs => (
@@ -214,7 +231,7 @@ impl PromptTopic {
         )
     }
 
-    /// Whether it is asked below the script, which has to stay in sight.
+    /// Says whether the prompt is drawn below the script, which has to stay in sight.
     pub fn is_about_the_script(self) -> bool {
         matches!(self, Self::Find | Self::Line)
     }
@@ -223,23 +240,27 @@ impl PromptTopic {
 pub struct Prompt {
     pub topic: PromptTopic,
     pub editor: Editor,
-    /// What an empty answer stands for.
+    /// An empty answer stands for this one.
     pub suggestion: String,
-    /// Files to choose from, narrowed by what is typed.
+    /// These files can be picked as the answer. Typing narrows the list.
     pub nearby: Option<Menu>,
-    /// Shown in place of the topic's hint: the names that Tab found, or what the answer would do.
+    /// A remark replaces the topic's hint. It lists the names that Tab found, or says what the
+    /// answer would do.
     pub remark: Option<String>,
-    /// Why the last answer did not work.
+    /// This says why the last answer did not work.
     pub fault: Option<String>,
 }
 
 impl Prompt {
-    /// What stands below the answer.
+    /// Returns the line that stands below the answer, with its style.
     pub fn caption(&self) -> (&str, StyleRole) {
-        match (&self.fault, &self.remark) {
-            (Some(fault), _) => (fault, StyleRole::Error),
-            (_, Some(remark)) => (remark, StyleRole::Warning),
-            _ => (self.topic.title_and_hint().1, StyleRole::Muted),
+        if let Some(fault) = &self.fault {
+            return (fault, StyleRole::Error);
         }
+        if let Some(remark) = &self.remark {
+            return (remark, StyleRole::Warning);
+        }
+        let (_, hint) = self.topic.title_and_hint();
+        (hint, StyleRole::Muted)
     }
 }

@@ -1,4 +1,7 @@
-//! Unsaved work on disk, so that no way of ending the wizard loses it.
+//! Drafts keep unsaved work on disk, so that no way of ending the wizard loses it.
+//!
+//! A draft is the preset's text under one or two comment lines. The first line says where the preset
+//! came from, and the second holds the digest of the preset's file when the work began.
 
 use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
@@ -10,109 +13,131 @@ use crate::preset::{Document, Origin, Source};
 use crate::system::files::{self, Access};
 use crate::system::home::Home;
 
-const OF_FILE: &str = "# Draft of the file ";
-const OF_NAME: &str = "# Draft of ";
-const BASED_ON: &str = "# Based on the text with the SHA-256 ";
+const FILE_PREFIX: &str = "# Draft of the file ";
+const NAME_PREFIX: &str = "# Draft of ";
+const DIGEST_PREFIX: &str = "# Based on the text with the SHA-256 ";
 
 pub struct Draft {
     pub source: Source,
-    /// What its file held when the work began. A draft may lack that record.
-    pub base: Option<Digest>,
+    /// This is the digest of the preset's file when the work began, if the draft recorded one.
+    pub original_digest: Option<Digest>,
 }
 
-/// Stands for a text, to notice later that a file no longer holds it.
+/// The SHA-256 of a text, which is kept to notice later that a file no longer holds the text.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Digest(String);
 
 impl Digest {
-    pub fn of(text: &str) -> Self {
-        Self(
-            Sha256::digest(text)
-                .iter()
-                .map(|byte| format!("{byte:02x}"))
-                .collect(),
-        )
+    pub fn of_text(text: &str) -> Self {
+        let bytes = Sha256::digest(text);
+        Self(bytes.iter().map(|byte| format!("{byte:02x}")).collect())
     }
 
+    /// Returns `None` if the file cannot be read.
     pub fn of_file(path: &Path) -> Option<Self> {
-        files::read_text(path).ok().map(|text| Self::of(&text))
+        let text = files::read_text(path).ok()?;
+        Some(Self::of_text(&text))
     }
 }
 
 impl Draft {
-    /// Whether its file is known to hold something else than the draft began with.
-    pub fn is_overtaken(&self) -> bool {
-        let now = self.source.origin.file.as_deref().and_then(Digest::of_file);
-        self.base.is_some() && now.is_some() && self.base != now
+    /// Says whether the preset's file is known to have changed since the draft was begun.
+    pub fn has_file_changed(&self) -> bool {
+        let current_digest = self.source.origin.file.as_deref().and_then(Digest::of_file);
+        match (&self.original_digest, &current_digest) {
+            (Some(original), Some(current)) => original != current,
+            _ => false,
+        }
     }
 }
 
-/// A path that no other wizard uses. Names sort by age.
+/// Returns a path for a draft that no other wizard uses. The file names sort by age.
 pub fn new_path(home: &Home) -> PathBuf {
-    let now = SystemTime::now()
+    let microseconds = SystemTime::now()
         .duration_since(UNIX_EPOCH)
         .unwrap_or_default()
         .as_micros();
-    home.drafts()
-        .folder()
-        .join(format!("{now}-{}.toml", std::process::id()))
+    let file_name = format!("{microseconds}-{}.toml", std::process::id());
+    home.drafts().folder().join(file_name)
 }
 
-/// The draft that was edited last comes first.
+/// Returns the paths of all drafts. The draft that was edited last comes first.
 pub fn list(home: &Home) -> Vec<PathBuf> {
-    let mut paths: Vec<_> = home
-        .drafts()
-        .list()
-        .into_iter()
-        .map(|(_, path)| path)
-        .collect();
-    paths.sort_by_cached_key(|path| path.metadata().and_then(|own| own.modified()).ok());
+    let drafts = home.drafts().list();
+    let mut paths: Vec<_> = drafts.into_iter().map(|(_, path)| path).collect();
+    paths.sort_by_cached_key(|path| modified_at(path));
     paths.reverse();
     paths
 }
 
-/// Writes the preset under the lines from which [`read`] learns where it came from.
-pub fn write(path: &Path, origin: &Origin, base: Option<&Digest>, preset: &str) -> Result<()> {
-    let origin = match &origin.file {
-        Some(file) => format!("{OF_FILE}{}", std::path::absolute(file)?.display()),
-        None => format!("{OF_NAME}{}", origin.name),
+/// Returns the time at which the draft was last written, if the file system tells it.
+pub fn modified_at(path: &Path) -> Option<SystemTime> {
+    path.metadata().ok()?.modified().ok()
+}
+
+/// Writes the preset's text to `path`, under the comments from which [`read`] learns its origin.
+pub fn write(
+    path: &Path,
+    origin: &Origin,
+    original_digest: Option<&Digest>,
+    preset_text: &str,
+) -> Result<()> {
+    let origin_line = match &origin.file {
+        Some(file) => format!("{FILE_PREFIX}{}", std::path::absolute(file)?.display()),
+        None => format!("{NAME_PREFIX}{}", origin.name),
     };
-    let base = base
-        .map(|Digest(digest)| format!("{BASED_ON}{digest}\n"))
-        .unwrap_or_default();
-    let text = format!("{}\n{base}{preset}", origin.replace('\n', " "));
+    let origin_line = origin_line.replace('\n', " ");
+    let digest_line = match original_digest {
+        Some(Digest(digest)) => format!("{DIGEST_PREFIX}{digest}\n"),
+        None => String::new(),
+    };
+
+    let text = format!("{origin_line}\n{digest_line}{preset_text}");
     files::write_with_folder(path, &text, Access::Scratch)
 }
 
+/// Reads a draft. A file without a draft's comments is taken as the text of a new preset.
 pub fn read(path: &Path) -> Result<Draft> {
-    let whole = files::read_text(path)?;
-    let (first, rest) = whole.split_once('\n').unwrap_or_default();
-    let origin = match (first.strip_prefix(OF_FILE), first.strip_prefix(OF_NAME)) {
-        (Some(file), _) => Origin::of_file(Path::new(file)),
-        (_, Some(name)) => Origin {
-            name: name.to_owned(),
-            ..Origin::default()
-        },
-        _ => {
-            let source = Source {
+    let whole_text = files::read_text(path)?;
+    let (first_line, rest) = whole_text.split_once('\n').unwrap_or_default();
+    let Some(origin) = parse_origin(first_line) else {
+        return Ok(Draft {
+            source: Source {
                 origin: Document::blank().origin,
-                text: whole,
-            };
-            return Ok(Draft { source, base: None });
-        }
+                text: whole_text,
+            },
+            original_digest: None,
+        });
     };
-    let (base, text) = match rest
-        .strip_prefix(BASED_ON)
-        .and_then(|rest| rest.split_once('\n'))
-    {
-        Some((digest, text)) => (Some(Digest(digest.trim().to_owned())), text),
-        None => (None, rest),
-    };
+
+    let (original_digest, preset_text) = split_off_digest(rest);
     Ok(Draft {
         source: Source {
             origin,
-            text: text.to_owned(),
+            text: preset_text.to_owned(),
         },
-        base,
+        original_digest,
     })
+}
+
+/// Returns the origin that the first line of a draft names.
+fn parse_origin(line: &str) -> Option<Origin> {
+    if let Some(file) = line.strip_prefix(FILE_PREFIX) {
+        return Some(Origin::of_file(Path::new(file)));
+    }
+    let name = line.strip_prefix(NAME_PREFIX)?;
+    Some(Origin {
+        name: name.to_owned(),
+        ..Origin::default()
+    })
+}
+
+/// Returns the digest in the first line of `text`, if that line holds one, and the remaining text.
+fn split_off_digest(text: &str) -> (Option<Digest>, &str) {
+    if let Some(after_prefix) = text.strip_prefix(DIGEST_PREFIX)
+        && let Some((digest, rest)) = after_prefix.split_once('\n')
+    {
+        return (Some(Digest(digest.trim().to_owned())), rest);
+    }
+    (None, text)
 }

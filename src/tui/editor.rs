@@ -1,4 +1,6 @@
-//! A text field, on `ratatui-textarea`. The session keeps the undo history, so the widget keeps none.
+//! The editor of a text field, which is built on `ratatui-textarea`.
+//!
+//! The session keeps the undo history, so the widget keeps none.
 
 use std::cell::Cell;
 
@@ -13,6 +15,31 @@ const MOST_LINES: usize = 30_000;
 const MOST_BYTES: usize = 512 << 10;
 const LONGEST_SINGLE_LINE: usize = 15_000;
 
+const CONTROL: KeyModifiers = KeyModifiers::CONTROL;
+const ALT: KeyModifiers = KeyModifiers::ALT;
+
+/// A position in an editor's text. Lines and columns are counted from 0.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct TextPosition {
+    pub line: usize,
+    pub column: usize,
+}
+
+impl TextPosition {
+    pub fn start_of_line(line: usize) -> Self {
+        Self { line, column: 0 }
+    }
+
+    /// The editor stops a column that is too large at the end of its line.
+    pub fn end_of_line(line: usize) -> Self {
+        Self {
+            line,
+            column: usize::MAX,
+        }
+    }
+}
+
+/// How many lines an editor takes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Extent {
     OneLine,
@@ -20,6 +47,7 @@ pub enum Extent {
 }
 
 impl Extent {
+    /// Says whether the text is short enough for an editor of this extent.
     pub fn can_hold(self, text: &str) -> bool {
         match self {
             Self::OneLine => text.len() <= LONGEST_SINGLE_LINE,
@@ -47,17 +75,18 @@ pub enum SearchDirection {
 pub struct Editor {
     widget: TextArea<'static>,
     pub extent: Extent,
-    /// The rows that the view last gave it.
+    /// The view records here how many rows it last gave the editor.
     pub height: Cell<u16>,
-    /// A pasted CRLF arrives as Enter and Ctrl+J, and is one line break.
+    /// The last key was Enter. A pasted CRLF arrives as Enter and Ctrl+J, and is one line break.
     follows_enter: bool,
 }
 
 impl Editor {
-    /// The cursor starts at the end.
+    /// Creates an editor with the cursor at the end of the text.
     pub fn new(text: &str, extent: Extent) -> Self {
         let mut widget = TextArea::from(text.split('\n'));
         widget.set_max_histories(0);
+
         // The view draws the cursor, since the widget hides it at the end of a full row.
         widget.set_cursor_style(Style::new());
         widget.set_cursor_line_style(Style::new());
@@ -66,6 +95,7 @@ impl Editor {
         if extent == Extent::Lines {
             widget.set_wrap_mode(WrapMode::Glyph);
         }
+
         widget.move_cursor(CursorMove::Bottom);
         widget.move_cursor(CursorMove::End);
         Self {
@@ -88,14 +118,14 @@ impl Editor {
         self.lines().join("\n")
     }
 
-    /// The line and the column, from 0.
-    pub fn cursor(&self) -> (usize, usize) {
+    pub fn cursor(&self) -> TextPosition {
         let DataCursor(line, column) = self.widget.cursor();
-        (line, column)
+        TextPosition { line, column }
     }
 
-    pub fn jump(&mut self, cursor: (usize, usize)) {
-        self.go(jump_to(cursor), Selection::Drop);
+    /// Puts the cursor at a position, and drops the selection.
+    pub fn jump(&mut self, position: TextPosition) {
+        self.move_cursor(jump_to(position), Selection::Drop);
     }
 
     /// Puts the cursor at a row and a column of the screen, counted from the corner of the text.
@@ -106,10 +136,10 @@ impl Editor {
             usize::from(top).saturating_add_signed(row),
             usize::from(left).saturating_add_signed(column),
         );
-        self.go(jump_to((line, column)), selection);
+        self.move_cursor(jump_to(TextPosition { line, column }), selection);
     }
 
-    /// Moves the cursor down by rows of the screen.
+    /// Moves the cursor down by rows of the screen, or up if `rows` is negative.
     pub fn descend(&mut self, rows: isize, selection: Selection) {
         let movement = if rows < 0 {
             CursorMove::Up
@@ -117,16 +147,20 @@ impl Editor {
             CursorMove::Down
         };
         for _ in 0..rows.unsigned_abs() {
-            self.go(movement, selection);
+            self.move_cursor(movement, selection);
         }
     }
 
+    /// Moves the cursor down by pages, or up if `pages` is negative. Pages overlap by one row.
     pub fn page(&mut self, pages: isize, selection: Selection) {
-        let rows = self.height.get().saturating_sub(1).max(1);
-        self.descend(pages * isize::try_from(rows).unwrap_or(1), selection);
+        let rows_per_page = self.height.get().saturating_sub(1).max(1);
+        self.descend(
+            pages * isize::try_from(rows_per_page).unwrap_or(1),
+            selection,
+        );
     }
 
-    fn go(&mut self, movement: CursorMove, selection: Selection) {
+    fn move_cursor(&mut self, movement: CursorMove, selection: Selection) {
         match selection {
             Selection::Extend if self.widget.is_selecting() => {}
             Selection::Extend => self.widget.start_selection(),
@@ -145,16 +179,18 @@ impl Editor {
             .is_some_and(|(start, end)| start != end)
     }
 
-    /// The selected text, which stays selected.
-    pub fn selected(&self) -> Option<String> {
-        self.has_selection().then(|| {
-            let mut widget = self.widget.clone();
-            widget.copy();
-            widget.yank_text()
-        })
+    pub fn selected_text(&self) -> Option<String> {
+        if !self.has_selection() {
+            return None;
+        }
+
+        // Copying ends the widget's selection, so it is done on a clone.
+        let mut widget = self.widget.clone();
+        widget.copy();
+        Some(widget.yank_text())
     }
 
-    /// Replaces the selection.
+    /// Inserts text at the cursor, in place of any selection. A one-line editor joins its lines.
     pub fn paste(&mut self, pasted: &str) {
         let pasted = text::unix_lines(pasted);
         match self.extent {
@@ -165,29 +201,33 @@ impl Editor {
         };
     }
 
-    /// Marks every place that holds `words`, in either case, and goes to one. Returns whether there
-    /// is any. Empty words end the search.
-    pub fn search(&mut self, words: &str, search: SearchDirection) -> bool {
+    /// Marks every match of `words`, in upper or lower case, and moves the cursor to one. Returns
+    /// whether there is a match. Empty words end the search.
+    pub fn search(&mut self, words: &str, direction: SearchDirection) -> bool {
         let pattern = if words.is_empty() {
             String::new()
         } else {
             format!("(?i){}", regex::escape(words))
         };
         self.widget.cancel_selection();
-        self.widget.set_search_pattern(pattern).is_ok()
-            && match search {
-                SearchDirection::Here => self.widget.search_forward(true),
-                SearchDirection::Next => self.widget.search_forward(false),
-                SearchDirection::Previous => self.widget.search_back(false),
-            }
+        if self.widget.set_search_pattern(pattern).is_err() {
+            return false;
+        }
+
+        match direction {
+            SearchDirection::Here => self.widget.search_forward(true),
+            SearchDirection::Next => self.widget.search_forward(false),
+            SearchDirection::Previous => self.widget.search_back(false),
+        }
     }
 
-    /// Returns whether the text changed.
+    /// Applies a key to the text or the cursor. Returns whether the text changed.
     pub fn press(&mut self, key: KeyEvent) -> bool {
         use KeyCode::*;
-        const CONTROL: KeyModifiers = KeyModifiers::CONTROL;
-        const ALT: KeyModifiers = KeyModifiers::ALT;
-        let follows_enter = std::mem::replace(&mut self.follows_enter, key.code == Enter);
+
+        let follows_enter = self.follows_enter;
+        self.follows_enter = key.code == Enter;
+
         let has_lines = self.extent == Extent::Lines;
         match (key.code, key.modifiers - KeyModifiers::SHIFT) {
             (Char('j'), CONTROL) if follows_enter => false,
@@ -203,23 +243,23 @@ impl Editor {
             (Char('k'), CONTROL) => self.widget.delete_line_by_end(),
             (Char('u'), CONTROL) => self.widget.delete_line_by_head(),
             _ => {
-                self.steer(key);
+                self.move_cursor_by_key(key);
                 false
             }
         }
     }
 
     /// Moves the cursor, if the key is one that does.
-    fn steer(&mut self, key: KeyEvent) {
+    fn move_cursor_by_key(&mut self, key: KeyEvent) {
         use KeyCode::*;
-        const CONTROL: KeyModifiers = KeyModifiers::CONTROL;
-        const ALT: KeyModifiers = KeyModifiers::ALT;
+
         let is_shifted = key.modifiers.contains(KeyModifiers::SHIFT);
         let selection = if is_shifted {
             Selection::Extend
         } else {
             Selection::Drop
         };
+
         let movements: &[CursorMove] = match (key.code, key.modifiers - KeyModifiers::SHIFT) {
             (PageUp, _) => return self.page(-1, selection),
             (PageDown, _) => return self.page(1, selection),
@@ -236,21 +276,31 @@ impl Editor {
             _ => &[],
         };
         for movement in movements {
-            self.go(*movement, selection);
+            self.move_cursor(*movement, selection);
         }
     }
 
-    /// Whether the text has no row above the cursor, for -1, or below it, for 1.
-    pub fn is_at_edge(&self, by: isize) -> bool {
-        let row = self.widget.screen_cursor().row;
-        let start_of = |row| self.widget.screen_to_data(row, 0);
-        start_of(row.saturating_add_signed(by)) == start_of(row)
+    pub fn has_row_above_cursor(&self) -> bool {
+        self.has_row_at_offset(-1)
+    }
+
+    pub fn has_row_below_cursor(&self) -> bool {
+        self.has_row_at_offset(1)
+    }
+
+    /// Says whether the text has a screen row that is `offset` rows below the cursor's.
+    fn has_row_at_offset(&self, offset: isize) -> bool {
+        let cursor_row = self.widget.screen_cursor().row;
+        let other_row = cursor_row.saturating_add_signed(offset);
+        // The widget takes a row beyond the text as the nearest row that exists.
+        self.widget.screen_to_data(other_row, 0) != self.widget.screen_to_data(cursor_row, 0)
     }
 }
 
-fn jump_to((line, column): (usize, usize)) -> CursorMove {
+/// Returns the widget's move to a position. The widget counts in 16 bits, so larger numbers are capped.
+fn jump_to(position: TextPosition) -> CursorMove {
     CursorMove::Jump(
-        line.try_into().unwrap_or(u16::MAX),
-        column.try_into().unwrap_or(u16::MAX),
+        position.line.try_into().unwrap_or(u16::MAX),
+        position.column.try_into().unwrap_or(u16::MAX),
     )
 }

@@ -1,4 +1,4 @@
-//! What to tell the operator once the terminal is theirs again.
+//! What to tell the operator after the wizard has given the terminal back.
 
 use anyhow::Result;
 
@@ -6,45 +6,53 @@ use super::app::{App, OnQuit};
 use crate::syntax::shell;
 
 pub struct Farewell {
+    /// This is the export's text, if the operator asked for it to be printed.
     pub export: Option<String>,
-    /// Set if something is unsaved. An error comes with the text that could not be kept.
+    /// This is set if something is unsaved, and says whether the draft was written. An error comes
+    /// with the preset's text, which would otherwise be lost.
     pub draft: Option<Result<(), (anyhow::Error, String)>>,
-    /// The command line that repeats the export.
+    /// This command line repeats the export.
     pub command: Option<String>,
 }
 
 impl App {
+    /// Ends the wizard. Writes the last draft, and returns what is left to print.
     pub fn farewell(mut self, on_quit: OnQuit) -> Farewell {
         self.commit();
-        let kept = self
+        let draft_outcome = self
             .session
             .keep_draft()
             .map_err(|error| (error, self.session.text().to_owned()));
-        let (export, is_unsaved) = (self.session.export(), self.session.is_unsaved());
-        let file = self
-            .session
-            .document()
-            .origin
-            .file
-            .as_ref()
-            .filter(|_| !is_unsaved && !export.has_errors());
-        let command = file.map(|file| {
-            let is_among_saved_presets = file.parent() == Some(self.home.presets().folder());
-            let preset = if is_among_saved_presets {
-                export.preset.name.clone()
-            } else {
-                file.display().to_string()
-            };
-            format!(
-                "nodesmith export {} --to {}",
-                shell::quote(&preset),
-                export.target()
-            )
-        });
+
+        let export = match on_quit {
+            OnQuit::PrintExport => Some(self.session.export().text.clone()),
+            OnQuit::PrintNothing => None,
+        };
         Farewell {
-            export: (on_quit == OnQuit::PrintExport).then(|| export.text.clone()),
-            draft: is_unsaved.then_some(kept),
-            command,
+            export,
+            draft: self.session.is_unsaved().then_some(draft_outcome),
+            command: self.export_command(),
         }
+    }
+
+    /// Returns the command line that repeats the export, if the preset is saved and has no errors.
+    fn export_command(&self) -> Option<String> {
+        let file = self.session.document().origin.file.as_ref()?;
+        let export = self.session.export();
+        if self.session.is_unsaved() || export.has_errors() {
+            return None;
+        }
+
+        let is_among_saved_presets = file.parent() == Some(self.home.presets().folder());
+        let preset = if is_among_saved_presets {
+            export.preset.name.clone()
+        } else {
+            file.display().to_string()
+        };
+        Some(format!(
+            "nodesmith export {} --to {}",
+            shell::quote(&preset),
+            export.target()
+        ))
     }
 }

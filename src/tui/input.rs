@@ -1,4 +1,4 @@
-//! From terminal events to actions and typing.
+//! Turns the terminal's events into actions and typed text.
 
 use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
 
@@ -11,6 +11,7 @@ use super::step::WizardStep;
 use super::update::{self, update};
 use crate::read;
 
+/// Applies one key, paste or mouse event to the app.
 pub fn handle(app: &mut App, event: Event) {
     match event {
         Event::Key(key) if key.kind != KeyEventKind::Release => {
@@ -24,24 +25,40 @@ pub fn handle(app: &mut App, event: Event) {
 }
 
 fn press(app: &mut App, key: KeyEvent) {
-    // A terminal sends the same for Alt with a letter as for Esc and then that letter. Alt with b
-    // or f is left to the editor, since macOS sends those for a move by words.
-    if let (KeyCode::Char(letter), KeyModifiers::ALT) =
-        (key.code, key.modifiers - KeyModifiers::SHIFT)
-        && !(app.key_mode() == KeyMode::Typing && matches!(letter, 'b' | 'f'))
-    {
+    if let Some(letter) = letter_after_escape(key, app.key_mode()) {
         if app.typing.is_some() || app.dialog.is_some() {
             update(app, Action::Leave);
         }
-        return dispatch(app, KeyCode::Char(letter).into());
+        dispatch(app, KeyCode::Char(letter).into());
+        return;
     }
+
     let is_in_form = app.dialog.is_none() && app.start.is_none();
-    if is_in_form && typed_letter(key).is_some_and(|letter| letter != ' ') {
+    let types_text = typed_letter(key).is_some_and(|letter| letter != ' ');
+    if is_in_form && types_text {
         app.go_to_content();
     }
     dispatch(app, key);
 }
 
+/// Returns the letter of a key that stands for Esc and then that letter.
+///
+/// A terminal sends the same bytes for those two keys as for Alt with the letter.
+fn letter_after_escape(key: KeyEvent, mode: KeyMode) -> Option<char> {
+    if key.modifiers - KeyModifiers::SHIFT != KeyModifiers::ALT {
+        return None;
+    }
+    let letter = key.code.as_char()?;
+
+    // macOS sends Alt+b and Alt+f for a move by words, so those are left to the editor.
+    let moves_by_words = mode == KeyMode::Typing && matches!(letter, 'b' | 'f');
+    if moves_by_words {
+        return None;
+    }
+    Some(letter)
+}
+
+/// Gives the key to the dialog or the start screen if one is open, and otherwise to the form.
 fn dispatch(app: &mut App, key: KeyEvent) {
     if app.dialog.is_some() || app.start.is_some() {
         press_in_dialog(app, key);
@@ -51,11 +68,13 @@ fn dispatch(app: &mut App, key: KeyEvent) {
 }
 
 fn press_in_form(app: &mut App, key: KeyEvent) {
-    let digit = typed_letter(key).and_then(|letter| letter.to_digit(10));
-    let step = digit.and_then(|digit| WizardStep::ALL.get(digit as usize));
-    let is_arrow = matches!(key.code, KeyCode::Left | KeyCode::Right) && key.modifiers.is_empty();
-    let turns_steps = step.is_some() || is_arrow;
-    app.is_browsing &= turns_steps;
+    let numbered_step = step_numbered_by(key);
+    let is_sideways_arrow =
+        matches!(key.code, KeyCode::Left | KeyCode::Right) && key.modifiers.is_empty();
+    if numbered_step.is_none() && !is_sideways_arrow {
+        app.is_browsing = false;
+    }
+
     let is_for_the_text =
         !app.is_browsing && app.typing.as_ref().is_some_and(|typing| typing.takes(key));
     let mode = if is_for_the_text {
@@ -64,61 +83,78 @@ fn press_in_form(app: &mut App, key: KeyEvent) {
         KeyMode::Commands
     };
 
-    match (app.settings.keys.action(key, mode), &mut app.typing, step) {
-        (Some(action), ..) => {
-            update(app, action);
-            // After a move by a letter, the next letter is a command too.
-            if action.is_a_move() && typed_letter(key).is_some() && app.dialog.is_none() {
-                app.stop_typing();
-            }
+    if let Some(action) = app.settings.keys.action(key, mode) {
+        update(app, action);
+        // After a move by a letter, the next letter is a command too.
+        if action.is_a_move() && typed_letter(key).is_some() && app.dialog.is_none() {
+            app.stop_typing();
         }
-        (None, Some(typing), _) if is_for_the_text => typing.press(key),
-        (None, _, Some(step)) => update::browse_to(app, *step),
-        (None, _, None) if key.code == KeyCode::Home => update::go_to_an_end(app, -1),
-        (None, _, None) if key.code == KeyCode::End => update::go_to_an_end(app, 1),
-        (None, _, None) => {}
+    } else if is_for_the_text && let Some(typing) = &mut app.typing {
+        typing.press(key);
+    } else if let Some(step) = numbered_step {
+        update::browse_to(app, step);
+    } else if key.code == KeyCode::Home {
+        update::go_to_top(app);
+    } else if key.code == KeyCode::End {
+        update::go_to_bottom(app);
     }
+}
+
+/// Returns the step that a digit key jumps to.
+fn step_numbered_by(key: KeyEvent) -> Option<WizardStep> {
+    let digit = typed_letter(key)?.to_digit(10)?;
+    WizardStep::ALL.get(digit as usize).copied()
 }
 
 fn press_in_dialog(app: &mut App, key: KeyEvent) {
     use KeyCode::{BackTab, Backspace, Down, Enter, Tab, Up};
-    let moves = matches!(key.code, Enter | Tab | BackTab | Up | Down);
-    let mode = if moves {
+
+    // These keys work the dialog even while it takes text.
+    let is_navigation = matches!(key.code, Enter | Tab | BackTab | Up | Down);
+    let mode = if is_navigation {
         KeyMode::Commands
     } else {
         app.key_mode()
     };
     if let Some(action) = app.settings.keys.action(key, mode) {
-        return update(app, action);
+        update(app, action);
+        return;
     }
+
     match &mut app.dialog {
         Some(Dialog::Prompt(prompt)) => {
             prompt.editor.press(key);
             update::answer_changed(app);
         }
-        Some(Dialog::Menu(menu)) if key.code == Backspace => {
-            menu.edit_filter(|filter| _ = filter.pop())
-        }
+        Some(Dialog::Menu(menu)) if key.code == Backspace => menu.edit_filter(|filter| {
+            filter.pop();
+        }),
         Some(Dialog::Menu(menu)) => menu.edit_filter(|filter| filter.extend(typed_letter(key))),
         None => {}
     }
 }
 
+/// Returns the character that the key types. A key held with Ctrl or Alt types none.
 fn typed_letter(key: KeyEvent) -> Option<char> {
-    key.code
-        .as_char()
-        .filter(|_| (key.modifiers - KeyModifiers::SHIFT).is_empty())
+    let is_chord = !(key.modifiers - KeyModifiers::SHIFT).is_empty();
+    if is_chord {
+        return None;
+    }
+    key.code.as_char()
 }
 
-/// A paste is text, never keys.
+/// Gives pasted text to whatever has the focus. A paste is always text, and never acts as keys.
 fn paste(app: &mut App, pasted: &str) {
-    let is_path = !pasted.trim().contains(['\n', '\r']) && !read::is_base64(pasted);
+    let may_be_a_path = !pasted.trim().contains(['\n', '\r']) && !read::is_base64(pasted);
     match &mut app.dialog {
-        Some(Dialog::Prompt(prompt)) if prompt.topic != PromptTopic::Open || is_path => {
+        // The prompt for a file to open also takes the file's content.
+        Some(Dialog::Prompt(prompt)) if prompt.topic == PromptTopic::Open && !may_be_a_path => {
+            update::open_paste(app, pasted);
+        }
+        Some(Dialog::Prompt(prompt)) => {
             prompt.editor.paste(pasted);
             update::answer_changed(app);
         }
-        Some(Dialog::Prompt(_)) => update::open_paste(app, pasted),
         Some(Dialog::Menu(menu)) => menu.edit_filter(|filter| filter.push_str(pasted.trim())),
         None if app.start.is_some() => update::open_paste(app, pasted),
         None => update::paste(app, pasted),

@@ -1,4 +1,6 @@
-//! The keys in force: the table's, with the operator's own in place of some.
+//! The keys in force, which are the defaults of the action table with the operator's changes.
+//!
+//! A key is held as text, in the table's spelling: `s`, `^S`, `F5` or `PageDown`.
 
 use anyhow::{Result, bail};
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
@@ -6,102 +8,109 @@ use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use super::action::Action;
 use crate::syntax::{spelling, text};
 
-/// These type nothing, so like a chord they work inside a text field too.
-const NEVER_TYPED: [&str; 4] = ["Esc", "PageUp", "PageDown", "Insert"];
-const TYPED: [&str; 11] = [
+/// These keys type nothing, so like a chord they work inside a text field too.
+const NON_TEXT_KEYS: [&str; 4] = ["Esc", "PageUp", "PageDown", "Insert"];
+/// A text field needs these keys for itself.
+const TEXT_KEYS: [&str; 11] = [
     "Enter", "Space", "Tab", "BackTab", "Up", "Down", "Left", "Right", "Delete", "Home", "End",
 ];
 
-const ESSENTIAL: [Action; 3] = [Action::Choose, Action::Leave, Action::Quit];
+/// The wizard cannot be used unless each of these actions has a key.
+const ESSENTIAL_ACTIONS: [Action; 3] = [Action::Choose, Action::Leave, Action::Quit];
 
-/// For each action, its keys as the table spells them.
+/// The keys of every action.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct KeyMap(Vec<Vec<String>>);
+pub struct KeyMap {
+    /// The lists are in the order of [`Action::ALL`].
+    keys_by_action: Vec<Vec<String>>,
+}
 
 impl Default for KeyMap {
     fn default() -> Self {
-        Self(
-            Action::ALL
-                .iter()
-                .map(|action| {
-                    action
-                        .binding()
-                        .keys
-                        .split(' ')
-                        .map(str::to_owned)
-                        .collect()
-                })
-                .collect(),
-        )
+        let mut keys_by_action = Vec::new();
+        for action in Action::ALL {
+            let keys = action.binding().keys.split(' ');
+            keys_by_action.push(keys.map(str::to_owned).collect());
+        }
+        Self { keys_by_action }
     }
 }
 
+/// Says whether a key triggers its action even while a text field has the focus.
 pub fn works_anywhere(key: &str) -> bool {
-    NEVER_TYPED.contains(&key) || (key.len() > 1 && key.starts_with(['^', 'F']))
+    NON_TEXT_KEYS.contains(&key) || is_chord_or_function_key(key)
+}
+
+fn is_chord_or_function_key(key: &str) -> bool {
+    key.len() > 1 && key.starts_with(['^', 'F'])
 }
 
 impl KeyMap {
-    /// Each pair is an action's name and its keys, between spaces. A key leaves the action that had
-    /// it.
+    /// Returns the default map with some actions given other keys.
+    ///
+    /// Each pair is an action's name and its new keys, which are separated by spaces. A new key is
+    /// taken away from the action that had it by default.
     pub fn remapped<'a>(pairs: impl Iterator<Item = (&'a str, &'a str)>) -> Result<Self> {
-        let (mut keys, mut given) = (Self::default(), Vec::new());
-        for (name, typed) in pairs {
-            let names = Action::ALL.iter().map(|action| action.binding().name);
-            let Some(position) = names
-                .clone()
-                .position(|known| known.eq_ignore_ascii_case(&name.trim().replace('_', "-")))
-            else {
-                bail!(
-                    "there is no action `{name}`; {}",
-                    spelling::did_you_mean(name, names)
-                        .unwrap_or("the help screen lists them".to_owned())
-                );
-            };
-            let own = typed
+        let mut map = Self::default();
+        let mut remapped_keys = Vec::new();
+        for (name, typed_keys) in pairs {
+            let action = parse_action(name)?;
+            let new_keys = typed_keys
                 .split_whitespace()
-                .map(read)
+                .map(parse_key)
                 .collect::<Result<Vec<_>>>()?;
-            if let Some(key) = own.iter().find(|key| given.contains(*key)) {
+
+            if let Some(key) = new_keys.iter().find(|key| remapped_keys.contains(*key)) {
                 bail!("`{key}` is given to two actions");
             }
-            given.extend(own.clone());
-            for others in &mut keys.0 {
-                others.retain(|key| !own.contains(key));
+            remapped_keys.extend(new_keys.clone());
+
+            for keys in &mut map.keys_by_action {
+                keys.retain(|key| !new_keys.contains(key));
             }
-            keys.0[position] = own;
+            map.keys_by_action[action as usize] = new_keys;
         }
-        Ok(keys)
+        Ok(map)
     }
 
-    /// An action that has no key, although the wizard cannot be used without it.
+    fn keys_of(&self, action: Action) -> &[String] {
+        &self.keys_by_action[action as usize]
+    }
+
+    /// Returns an action that has no key, although the wizard cannot be used without it.
     pub fn missing_essential(&self) -> Option<Action> {
-        ESSENTIAL
+        ESSENTIAL_ACTIONS
             .into_iter()
-            .find(|action| self.0[*action as usize].is_empty())
+            .find(|action| self.keys_of(*action).is_empty())
     }
 
+    /// Returns the action that a key press triggers in this mode.
     pub fn action(&self, key: KeyEvent, mode: KeyMode) -> Option<Action> {
-        let pressed = Some(spell(key)).filter(|pressed| mode.allows(pressed))?;
-        self.0
+        let pressed = spell(key);
+        if !mode.allows(&pressed) {
+            return None;
+        }
+        Action::ALL
             .iter()
-            .position(|keys| keys.contains(&pressed))
-            .map(|position| Action::ALL[position])
+            .copied()
+            .find(|action| self.keys_of(*action).contains(&pressed))
     }
 
-    /// The key to show for an action. It is empty if none works in this mode.
+    /// Returns the key to show for an action. It is empty if none of its keys works in this mode.
     pub fn of(&self, action: Action, mode: KeyMode) -> &str {
-        self.0[action as usize]
+        self.keys_of(action)
             .iter()
             .find(|key| mode.allows(key))
-            .map_or("", |key| key)
+            .map_or("", String::as_str)
     }
 
+    /// Returns all the keys of an action, separated by spaces.
     pub fn all(&self, action: Action) -> String {
-        self.0[action as usize].join(" ")
+        self.keys_of(action).join(" ")
     }
 }
 
-/// The keys as a sentence has to name them at this moment.
+/// The key map and the current mode, which together say how a sentence has to name a key.
 #[derive(Clone, Copy)]
 pub struct KeysNow<'a> {
     pub keys: &'a KeyMap,
@@ -109,20 +118,24 @@ pub struct KeysNow<'a> {
 }
 
 impl KeysNow<'_> {
-    /// A letter comes after the key that stops the typing. It is empty if the action has no key.
+    /// Returns what to press for an action, such as `i`, or `Esc i` while a field takes text.
+    /// The result is empty if the action has no key.
     pub fn of(self, action: Action) -> String {
-        match (
-            self.keys.of(action, self.mode),
-            self.keys.of(action, KeyMode::Commands),
-        ) {
-            ("", "") => String::new(),
-            ("", plain) => format!("{} {plain}", self.keys.of(Action::Leave, self.mode)),
-            (key, _) => key.to_owned(),
+        let direct_key = self.keys.of(action, self.mode);
+        if !direct_key.is_empty() {
+            return direct_key.to_owned();
         }
+
+        let command_key = self.keys.of(action, KeyMode::Commands);
+        if command_key.is_empty() {
+            return String::new();
+        }
+        let leave_key = self.keys.of(Action::Leave, self.mode);
+        format!("{leave_key} {command_key}")
     }
 }
 
-/// Whether a letter would be typed or taken as a command.
+/// The mode decides whether a letter is typed or taken as a command.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum KeyMode {
     Typing,
@@ -130,42 +143,76 @@ pub enum KeyMode {
 }
 
 impl KeyMode {
+    /// Says whether the key can trigger an action in this mode.
     fn allows(self, key: &str) -> bool {
         self == Self::Commands || works_anywhere(key)
     }
 }
 
-/// A key as people write it, in the table's spelling.
-fn read(typed: &str) -> Result<String> {
-    let lower = typed.to_lowercase();
-    let held = ["^", "ctrl+", "ctrl-"]
-        .iter()
-        .find_map(|prefix| lower.strip_prefix(prefix));
-    let named = NEVER_TYPED
-        .iter()
-        .chain(&TYPED)
-        .find(|name| name.eq_ignore_ascii_case(typed));
-    Ok(match (held.map(str::as_bytes), named) {
-        (Some([b'i' | b'j' | b'm']), _) => bail!("a terminal sends `{typed}` for Tab or Enter"),
-        (Some([letter @ b'a'..=b'z']), _) => {
-            format!("^{}", char::from(letter.to_ascii_uppercase()))
+/// Finds the action that `settings.toml` names. Case does not matter, and `_` may stand for `-`.
+fn parse_action(name: &str) -> Result<Action> {
+    let normal_name = name.trim().replace('_', "-");
+    for action in Action::ALL {
+        if action.binding().name.eq_ignore_ascii_case(&normal_name) {
+            return Ok(*action);
         }
-        (_, Some(name)) => (*name).to_owned(),
-        _ if lower
-            .strip_prefix('f')
-            .and_then(|number| number.parse().ok())
-            .is_some_and(|number: u8| (1..=12).contains(&number)) =>
-        {
-            typed.to_uppercase()
-        }
-        _ if typed.parse::<char>().is_ok_and(|key| !key.is_ascii_digit()) => typed.to_owned(),
-        _ => bail!(
-            "`{}` is not a key; write a character other than a digit, ^S, F5 or a name such as PageDown",
-            text::excerpt(typed)
-        ),
-    })
+    }
+
+    let known_names = Action::ALL.iter().map(|action| action.binding().name);
+    let advice = spelling::did_you_mean(name, known_names)
+        .unwrap_or("the help screen lists them".to_owned());
+    bail!("there is no action `{name}`; {advice}")
 }
 
+/// Turns a key as people write it, such as `ctrl+s`, into the table's spelling, such as `^S`.
+fn parse_key(typed: &str) -> Result<String> {
+    let lowercase = typed.to_lowercase();
+
+    if let Some(letter) = letter_held_with_control(&lowercase) {
+        if matches!(letter, 'i' | 'j' | 'm') {
+            bail!("a terminal sends `{typed}` for Tab or Enter");
+        }
+        return Ok(format!("^{}", letter.to_ascii_uppercase()));
+    }
+
+    let mut key_names = NON_TEXT_KEYS.into_iter().chain(TEXT_KEYS);
+    if let Some(name) = key_names.find(|name| name.eq_ignore_ascii_case(typed)) {
+        return Ok(name.to_owned());
+    }
+    if is_function_key(&lowercase) {
+        return Ok(typed.to_uppercase());
+    }
+
+    // The digits are reserved for jumping to a step.
+    if typed.parse::<char>().is_ok_and(|key| !key.is_ascii_digit()) {
+        return Ok(typed.to_owned());
+    }
+    bail!(
+        "`{}` is not a key; write a character other than a digit, ^S, F5 or a name such as PageDown",
+        text::excerpt(typed)
+    )
+}
+
+/// Returns the letter of a chord such as `^s`, `ctrl+s` or `ctrl-s`.
+fn letter_held_with_control(lowercase: &str) -> Option<char> {
+    let after_prefix = ["^", "ctrl+", "ctrl-"]
+        .iter()
+        .find_map(|prefix| lowercase.strip_prefix(prefix))?;
+    match after_prefix.parse() {
+        Ok(letter @ 'a'..='z') => Some(letter),
+        _ => None,
+    }
+}
+
+/// Says whether the text is one of `f1` to `f12`.
+fn is_function_key(lowercase: &str) -> bool {
+    let Some(number) = lowercase.strip_prefix('f') else {
+        return false;
+    };
+    matches!(number.parse::<u8>(), Ok(1..=12))
+}
+
+/// Returns a key press in the table's spelling.
 fn spell(key: KeyEvent) -> String {
     match (key.code, key.modifiers - KeyModifiers::SHIFT) {
         (KeyCode::Char(' '), KeyModifiers::NONE) => "Space".to_owned(),
@@ -178,7 +225,7 @@ fn spell(key: KeyEvent) -> String {
     }
 }
 
-/// A key that no action can be bound to has no name.
+/// Returns the name of a special key. The name is empty if no action can be bound to the key.
 fn name_of(code: KeyCode) -> &'static str {
     match code {
         KeyCode::Enter => "Enter",
@@ -203,57 +250,48 @@ fn name_of(code: KeyCode) -> &'static str {
 mod tests {
     use super::*;
 
+    fn remap(action_name: &str, keys: &str) -> Result<KeyMap> {
+        KeyMap::remapped([(action_name, keys)].into_iter())
+    }
+
     #[test]
     fn no_key_is_bound_twice_and_every_action_has_a_plain_one() {
-        let all = KeyMap::default().0;
-        let unique: std::collections::HashSet<_> = all.iter().flatten().collect();
-        assert_eq!(unique.len(), all.iter().flatten().count());
-        let has_only_chords = |action: &&Action| {
-            all[**action as usize]
-                .iter()
-                .all(|key| key.len() > 1 && key.starts_with(['^', 'F']))
-        };
-        let only_on_text = [&Action::Cut, &Action::CopyText, &Action::Paste];
-        assert_eq!(
-            Vec::from_iter(Action::ALL.iter().filter(has_only_chords)),
-            only_on_text
-        );
+        let map = KeyMap::default();
+        let all_keys: Vec<_> = map.keys_by_action.iter().flatten().collect();
+        let unique_keys: std::collections::HashSet<_> = all_keys.iter().collect();
+        assert_eq!(unique_keys.len(), all_keys.len());
+
+        let mut without_plain_key = Action::ALL.to_vec();
+        without_plain_key.retain(|action| {
+            let keys = map.keys_of(*action);
+            keys.iter().all(|key| is_chord_or_function_key(key))
+        });
+        let only_on_text = [Action::Cut, Action::CopyText, Action::Paste];
+        assert_eq!(without_plain_key, only_on_text);
     }
 
     #[test]
     fn an_essential_action_that_loses_its_last_key_is_named() {
-        let missing = |name, key| {
-            KeyMap::remapped([(name, key)].into_iter())
-                .unwrap()
-                .missing_essential()
-        };
-        assert_eq!(missing("down", "Enter"), Some(Action::Choose));
-        assert_eq!(missing("save", "Esc"), Some(Action::Leave));
-        assert_eq!(missing("save", "q ^Q"), Some(Action::Quit));
-        assert_eq!(missing("save", "q"), None);
+        fn missing_after(action_name: &str, keys: &str) -> Option<Action> {
+            remap(action_name, keys).unwrap().missing_essential()
+        }
+
+        assert_eq!(missing_after("down", "Enter"), Some(Action::Choose));
+        assert_eq!(missing_after("save", "Esc"), Some(Action::Leave));
+        assert_eq!(missing_after("save", "q ^Q"), Some(Action::Quit));
+        assert_eq!(missing_after("save", "q"), None);
     }
 
     #[test]
     fn a_remapped_key_leaves_its_old_action_and_mistakes_are_named() {
-        let keys = KeyMap::remapped([("Save", "ctrl+w y")].into_iter()).unwrap();
-        assert_eq!(
-            (
-                keys.all(Action::Save).as_str(),
-                keys.all(Action::Copy).as_str()
-            ),
-            ("^W y", "^Y")
-        );
-        let faults = [
-            ("sav", "x", "did you mean `save`"),
-            ("save", "Hyper", "not a key"),
-        ];
-        for (name, key, fault) in faults {
-            assert!(
-                KeyMap::remapped([(name, key)].into_iter())
-                    .unwrap_err()
-                    .to_string()
-                    .contains(fault)
-            );
-        }
+        let keys = remap("Save", "ctrl+w y").unwrap();
+        assert_eq!(keys.all(Action::Save), "^W y");
+        assert_eq!(keys.all(Action::Copy), "^Y");
+
+        let unknown_action = remap("sav", "x").unwrap_err();
+        assert!(unknown_action.to_string().contains("did you mean `save`"));
+
+        let unknown_key = remap("save", "Hyper").unwrap_err();
+        assert!(unknown_key.to_string().contains("not a key"));
     }
 }

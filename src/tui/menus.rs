@@ -1,10 +1,14 @@
-//! What each menu holds.
+//! Builds the wizard's menus.
+//!
+//! Each public function returns one [`Menu`], whose items say what picking them does. `opening` has
+//! the menus that lead to a preset, `instances` has the list of instance types, and this file has the
+//! rest. `update/dialogs.rs` carries out the pick.
 
 mod instances;
 mod opening;
 
-pub use instances::instances;
-pub use opening::{nearby, resume, start};
+pub use instances::instance_types;
+pub use opening::{nearby_files, offer_draft, start};
 
 use super::action::Action;
 use super::dialog::{Menu, MenuItem, Pick, PromptTopic};
@@ -21,211 +25,225 @@ use crate::preset::{ElementKind, Key, Recipe, SetupItem};
 use crate::syntax::text;
 use crate::system::home::Home;
 
-/// Recipes, a new block, and elements for `block`, which is made if there is none.
-pub fn additions(session: &Session, block: usize, keys: KeysNow) -> Menu {
+/// Lists what can be added in the Set-up step: unused recipes, elements, and a new block.
+///
+/// An element goes into the block at `block_index`, which is made if it does not exist.
+pub fn additions(session: &Session, block_index: usize, keys: KeysNow) -> Menu {
     let document = session.document();
-    let recipes = Recipe::ALL
-        .iter()
-        .filter(|recipe| !document.recipes().contains(recipe))
-        .map(|recipe| (SetupItem::Recipe(*recipe), "recipe"));
-    let element = |section: &ElementKind| (document.next_element(block, *section), "element");
-    let new_block = (SetupItem::Block(document.count(&Key::Setup.path())), "");
-    let item = |(entry, kind): (SetupItem, &str)| {
-        let first = entry.first();
-        // An element is tried without its example, since an OS may refuse only that path.
-        let example = if matches!(entry, SetupItem::Recipe(_)) {
-            first.field().example
-        } else {
-            "x"
-        };
-        match form::obstacle(document, &session.export().findings, first, example) {
-            None => MenuItem::new(entry.label(), kind, Pick::Add(entry)).with_more(entry.about()),
-            Some(reason) => {
-                let reason = vocabulary::say(&reason, keys);
-                MenuItem::new(entry.label(), "not here", Pick::Add(entry)).with_more(reason)
-            }
+    let mut items = Vec::new();
+
+    let recipes_in_use = document.recipes();
+    for recipe in Recipe::ALL {
+        if !recipes_in_use.contains(recipe) {
+            items.push(addition(session, SetupItem::Recipe(*recipe), keys));
         }
-    };
-    Menu::new(
-        "Add",
-        recipes
-            .chain(ElementKind::ALL.iter().map(element))
-            .chain([new_block])
-            .map(item)
-            .collect(),
-    )
-    .searchable()
+    }
+    for kind in ElementKind::ALL {
+        let element = document.next_element(block_index, *kind);
+        items.push(addition(session, element, keys));
+    }
+    let new_block = SetupItem::Block(document.count(&Key::Setup.path()));
+    items.push(addition(session, new_block, keys));
+
+    Menu::new("Add", items).searchable()
 }
 
-fn actions(keys: &KeyMap) -> impl Iterator<Item = MenuItem> {
-    let item = |action: &Action| {
-        MenuItem::new(action.binding().about, keys.all(*action), Pick::Do(*action))
+/// Returns the menu item that adds `item`. It gives the reason if the OS or target would refuse it.
+fn addition(session: &Session, item: SetupItem, keys: KeysNow) -> MenuItem {
+    let first_field = item.first();
+    // An element is tried without its example, since an OS may refuse only the example's path.
+    let trial_value = match item {
+        SetupItem::Recipe(_) => first_field.field().example,
+        _ => "x",
     };
-    Action::ALL.iter().map(item)
+    let findings = &session.export().findings;
+    if let Some(reason) = form::obstacle(session.document(), findings, first_field, trial_value) {
+        let reason = vocabulary::say(&reason, keys);
+        return MenuItem::new(item.label(), "not here", Pick::Add(item)).with_help(reason);
+    }
+
+    let kind = match item {
+        SetupItem::Recipe(_) => "recipe",
+        SetupItem::Element(..) => "element",
+        SetupItem::Block(_) => "",
+    };
+    MenuItem::new(item.label(), kind, Pick::Add(item)).with_help(item.about())
 }
 
+/// Returns the menu item that describes an action, shows its keys, and runs it.
+fn action_item(action: Action, keys: &KeyMap) -> MenuItem {
+    MenuItem::new(action.binding().about, keys.all(action), Pick::Do(action))
+}
+
+/// Lists every action with its keys.
 pub fn help(keys: &KeyMap) -> Menu {
-    let editing = "In a text field: Shift and the arrows select; ^A and ^E go to the ends of the line; ^W, ^U and ^K delete a word, back and forward.";
-    let item = |(item, action): (MenuItem, &Action)| {
-        item.with_more(format!(
-            "In settings.toml this action is `{}`.\n{editing}",
-            action.binding().name
-        ))
-    };
-    Menu::new("Keys", actions(keys).zip(Action::ALL).map(item).collect()).searchable()
+    let editing_keys = "In a text field: Shift and the arrows select; ^A and ^E go to the ends of the line; ^W, ^U and ^K delete a word, back and forward.";
+
+    let mut items = Vec::new();
+    for action in Action::ALL {
+        let name = action.binding().name;
+        let help = format!("In settings.toml this action is `{name}`.\n{editing_keys}");
+        items.push(action_item(*action, keys).with_help(help));
+    }
+    Menu::new("Keys", items).searchable()
 }
 
-pub fn palette(now: KeysNow) -> Menu {
-    let fields = Key::ALL
-        .iter()
-        .filter(|key| WizardStep::holding(&key.path()).is_some());
-    let fields = fields.map(|key| {
-        MenuItem::new(
-            label_of(&key.path()),
-            key.to_string(),
-            Pick::GoTo(key.path(), None),
-        )
-        .with_more(vocabulary::say(&key.field().help.message(), now))
-    });
-    let is_movement = |item: &MenuItem| matches!(item.pick, Pick::Do(action) if action.is_a_move());
-    Menu::new(
-        "Go to a field, or do something",
-        fields
-            .chain(actions(now.keys).filter(|item| !is_movement(item)))
-            .collect(),
-    )
-    .searchable()
+/// Lists every field that has a row in some step, and every action that is not a move.
+pub fn palette(keys_now: KeysNow) -> Menu {
+    let mut items = Vec::new();
+    for key in Key::ALL {
+        let path = key.path();
+        if WizardStep::holding(&path).is_none() {
+            continue;
+        }
+        let label = label_of(&path);
+        let help = vocabulary::say(&key.field().help.message(), keys_now);
+        items.push(MenuItem::new(label, key.to_string(), Pick::GoTo(path, None)).with_help(help));
+    }
+
+    for action in Action::ALL {
+        if !action.is_a_move() {
+            items.push(action_item(*action, keys_now.keys));
+        }
+    }
+    Menu::new("Go to a field, or do something", items).searchable()
 }
 
+/// Lists the preset's findings. Picking one goes to its field.
 pub fn findings(session: &Session, keys: KeysNow) -> Menu {
-    let item = |finding: &Finding| {
-        let place = finding.key().map_or("Export".to_owned(), label_of);
-        let pick = finding
-            .key()
-            .cloned()
-            .map_or(Pick::Nothing, |path| Pick::GoTo(path, finding.line()));
-        let worded = Worded::new(finding, keys);
-        MenuItem::new(
-            format!("{} {place}", symbol(finding.severity)),
-            &worded.message,
-            pick,
-        )
-        .with_more(format!(
-            "{} [{}]\n{}",
-            worded.message,
-            finding.rule,
-            worded.advice()
-        ))
-    };
-    Menu::new(
-        "Findings",
-        session.findings().into_iter().map(item).collect(),
-    )
+    let findings = session.findings().into_iter();
+    let items = findings.map(|finding| finding_item(finding, keys));
+    Menu::new("Findings", items.collect())
 }
 
-/// What can be done with a to-do that no field holds: its lines are a comment below the preset.
+fn finding_item(finding: &Finding, keys: KeysNow) -> MenuItem {
+    let subject = finding.key().map_or("Export".to_owned(), label_of);
+    let label = format!("{} {subject}", symbol(finding.severity));
+    let pick = match finding.key() {
+        Some(path) => Pick::GoTo(path.clone(), finding.line()),
+        None => Pick::Nothing,
+    };
+
+    let worded = Worded::new(finding, keys);
+    let help = format!("{} [{}]\n{}", worded.message, finding.rule, worded.advice());
+    MenuItem::new(label, &worded.message, pick).with_help(help)
+}
+
+/// Lists what can be done with a to-do that no field holds. Such a to-do keeps its lines in a
+/// comment at the end of the preset.
 pub fn todo(session: &Session, finding: &Finding) -> Menu {
+    let kept_lines = lines_kept_by_todo(session, finding);
+
+    let mut items = Vec::new();
+    if let Some(key) = key_assigned_in(&kept_lines) {
+        let label = format!("Go to {}", label_of(&key.path()));
+        items.push(MenuItem::new(label, "", Pick::GoTo(key.path(), None)));
+    }
+    items.push(MenuItem::new(
+        "Copy its lines, to paste them into a field",
+        "",
+        Pick::CopyText(kept_lines.clone()),
+    ));
+    items.push(MenuItem::new("Tick it off", "", Pick::Do(Action::Clear)));
+
+    let items = items.into_iter().map(|item| item.with_help(&kept_lines));
+    Menu::new("This to-do", items.collect())
+}
+
+/// Returns the operator's lines from a to-do's comment, without its heading and its indentation.
+fn lines_kept_by_todo(session: &Session, finding: &Finding) -> String {
     let comment = session
         .own_document()
         .todo_text(finding)
         .unwrap_or_default();
-    let kept = comment
+    let lines = comment
         .lines()
         .skip(1)
         .map(|line| line.strip_prefix("  ").unwrap_or(line));
-    let kept = text::join(kept, "\n");
-    let named = kept.split_once(" =").map(|(name, _)| KeyPath::dotted(name));
-    let field = named.as_ref().and_then(Key::holding).map(|key| {
-        MenuItem::new(
-            format!("Go to {}", label_of(&key.path())),
-            "",
-            Pick::GoTo(key.path(), None),
-        )
-    });
-    let items = field.into_iter().chain([
-        MenuItem::new(
-            "Copy its lines, to paste them into a field",
-            "",
-            Pick::CopyText(kept.clone()),
-        ),
-        MenuItem::new("Tick it off", "", Pick::Do(Action::Clear)),
-    ]);
-    Menu::new(
-        "This to-do",
-        items.map(|item| item.with_more(&kept)).collect(),
-    )
+    text::join(lines, "\n")
+}
+
+/// Returns the preset's key, if the text starts with an assignment such as `group.name = …`.
+fn key_assigned_in(text: &str) -> Option<Key> {
+    let (name, _) = text.split_once(" =")?;
+    Key::holding(&KeyPath::dotted(name))
 }
 
 pub fn themes(home: &Home) -> Menu {
-    let more = "It is kept in settings.toml.";
+    let help = "It is kept in settings.toml.";
+    let items = Theme::names(home)
+        .into_iter()
+        .map(|name| MenuItem::new(&name, "", Pick::Theme(name.clone())).with_help(help));
+    Menu::new("Theme", items.collect())
+}
+
+/// Lists the operating systems that a preset can be migrated to.
+pub fn migrations(current_os: Os) -> Menu {
+    let help = "Options are carried over, and known idioms rewritten. What needs you is listed, and kept as a comment. Undo takes it all back.";
+    let items = Os::ALL
+        .iter()
+        .filter(|os| **os != current_os)
+        .map(|os| MenuItem::new(os.label(), "", Pick::Migrate(*os)).with_help(help));
     Menu::new(
-        "Theme",
-        Theme::names(home)
-            .into_iter()
-            .map(|name| MenuItem::new(&name, "", Pick::Theme(name.clone())).with_more(more))
-            .collect(),
+        format!("Move from {} to", current_os.name()),
+        items.collect(),
     )
 }
 
-pub fn systems(from: Os) -> Menu {
-    let more = "Options are carried over, and known idioms rewritten. What needs you is listed, and kept as a comment. Undo takes it all back.";
-    let item = |os: &Os| MenuItem::new(os.label(), "", Pick::Migrate(*os)).with_more(more);
-    Menu::new(
-        format!("Move from {} to", from.name()),
-        Os::ALL.iter().filter(|os| **os != from).map(item).collect(),
-    )
-}
-
-/// What an import or a migration did, the gravest first.
-pub fn account(what: &str, imported: &Imported, keys: KeysNow) -> Menu {
+/// Lists what an import or a migration did, with the gravest finding first.
+///
+/// The title starts with `headline`, such as "Imported cluster.yaml".
+pub fn import_report(headline: &str, imported: &Imported, keys: KeysNow) -> Menu {
     let mut findings = [imported.findings.clone(), imported.report.findings()].concat();
     findings.sort_by_key(|finding| finding.severity);
-    let item = |finding: &Finding| {
-        let source = finding
-            .place()
-            .map(|at| at.shown().trim().to_owned())
-            .unwrap_or_default();
-        let Worded { message, help } = Worded::new(finding, keys);
-        // What became of a line means little without the line.
-        let (row, more) = match finding.rule {
-            Rule::Rewritten => (
-                format!("{source} → {message}"),
-                format!("{source}\n→ {message}."),
-            ),
-            _ => (message.clone(), format!("{message}; {help}.\n{source}")),
-        };
-        MenuItem::new(symbol(finding.severity), row, Pick::Nothing).with_more(more)
-    };
-    let [_, _, (_, to_do)] = imported.report.sections();
-    let left = match to_do.len() {
+    let items = findings.iter().map(|finding| import_item(finding, keys));
+
+    let [_, _, (_, lines_to_do)] = imported.report.sections();
+    let work_left = match lines_to_do.len() {
         0 => "nothing is left for you to do".to_owned(),
         count => format!("{} left to you", text::count(count, "line")),
     };
-    Menu::new(
-        format!("{what}: {left}"),
-        findings.iter().map(item).collect(),
-    )
+    Menu::new(format!("{headline}: {work_left}"), items.collect())
 }
 
-/// `region` is where they were listed, if that was not the CLI's default.
-pub fn clusters(title: &str, names: &[String], region: Option<&str>) -> Menu {
-    let item = |name: &String| {
-        let typed = format!("{name} {}", region.unwrap_or_default());
-        MenuItem::new(name, "", Pick::Cluster(typed)).with_more("Enter fills in its values.")
+/// Returns the row of an import's report for one finding, with the source line that it is about.
+fn import_item(finding: &Finding, keys: KeysNow) -> MenuItem {
+    let source_line = match finding.place() {
+        Some(place) => place.shown().trim().to_owned(),
+        None => String::new(),
     };
-    let other = MenuItem::new(
+    let Worded { message, help } = Worded::new(finding, keys);
+    let label = symbol(finding.severity);
+
+    // What became of a line means little without the line, so the row shows both.
+    if finding.rule == Rule::Rewritten {
+        return MenuItem::new(label, format!("{source_line} → {message}"), Pick::Nothing)
+            .with_help(format!("{source_line}\n→ {message}."));
+    }
+    MenuItem::new(label, &message, Pick::Nothing)
+        .with_help(format!("{message}; {help}.\n{source_line}"))
+}
+
+/// Lists clusters by name. `region` is where they were listed, if that was not the CLI's default.
+pub fn clusters(title: &str, names: &[String], region: Option<&str>) -> Menu {
+    let mut items = Vec::new();
+    for name in names {
+        let pick = Pick::Cluster(format!("{name} {}", region.unwrap_or_default()));
+        items.push(MenuItem::new(name, "", pick).with_help("Enter fills in its values."));
+    }
+    items.push(MenuItem::new(
         "Type a name, or another region…",
         "",
         Pick::Ask(PromptTopic::ClusterName),
-    );
-    Menu::new(title, names.iter().map(item).chain([other]).collect()).searchable()
+    ));
+    Menu::new(title, items).searchable()
 }
 
-/// The safe answer is selected.
-pub fn confirm(question: &str, reason: String, verb: &str, pick: Pick) -> Menu {
-    let items = [
-        MenuItem::new("Cancel", "", Pick::Nothing),
-        MenuItem::new(verb, "", pick),
+/// Asks before something is lost. "Cancel" is selected, and the item `yes_label` does `pick`.
+pub fn confirm(question: &str, reason: String, yes_label: &str, pick: Pick) -> Menu {
+    let items = vec![
+        MenuItem::new("Cancel", "", Pick::Nothing).with_help(&reason),
+        MenuItem::new(yes_label, "", pick).with_help(&reason),
     ];
-    Menu::new(question, items.map(|item| item.with_more(&reason)).to_vec())
+    Menu::new(question, items)
 }

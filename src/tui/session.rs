@@ -17,129 +17,137 @@ use crate::sync;
 use crate::system::files;
 use crate::system::home::Home;
 
-const UNDO_STEPS: usize = 500;
+const MOST_UNDO_STEPS: usize = 500;
 
+/// A preset that is open in the wizard.
+///
+/// What is derived from the document is worked out when it is first needed, and forgotten at each
+/// change.
 pub struct Session {
-    /// What the preset's own file says.
+    /// This is what the preset's file says, without its bases.
     document: Document,
-    /// The same over its bases, if it has any.
+    /// This is the document merged with its bases. It holds `None` for a preset without bases.
     merged: OnceCell<Option<Document>>,
-    /// The document as its file would hold it.
+    /// This is the document as its file would hold it.
     text: OnceCell<String>,
     export: OnceCell<(Export, ExportOutline)>,
-    /// The rulebook's findings, as of the last time that it was asked.
-    verdict: RefCell<Vec<Finding>>,
-    /// While set, the rulebook is not asked again.
+    /// The rules gave these findings the last time that they were run.
+    rule_findings: RefCell<Vec<Finding>>,
+    /// While this is set, the rules are not run again.
     is_review_deferred: bool,
-    /// What bash says of the scripts as they are now, once it has been asked.
-    syntax: Option<Vec<Finding>>,
-    /// The document's text when it was opened or last saved.
-    clean: String,
-    /// The file's text at that time.
-    on_disk: Option<String>,
-    /// The text that the unsaved work began with, to notice a change by someone else.
-    base: Option<Digest>,
-    undo: Vec<UndoStep>,
-    redo: Vec<UndoStep>,
-    /// Counts changes, for what is cached elsewhere.
+    /// bash found these syntax errors. It is `None` until bash has seen the current scripts.
+    syntax_findings: Option<Vec<Finding>>,
+    /// This is the document's text when it was opened or last saved.
+    saved_text: String,
+    /// This is the file's text when the document was opened or last saved.
+    text_on_disk: Option<String>,
+    /// This is the digest of the file when the unsaved work began. It reveals a change by others.
+    original_digest: Option<Digest>,
+    undo_steps: Vec<UndoStep>,
+    redo_steps: Vec<UndoStep>,
+    /// The revision grows with each change, so that caches elsewhere can tell that they are stale.
     pub revision: u64,
     home: Home,
-    draft: PathBuf,
-    /// The revision that the draft holds.
+    draft_path: PathBuf,
+    /// The draft on disk holds this revision.
     drafted_revision: u64,
 }
 
 struct UndoStep {
-    /// The document that undoing or redoing this change restores.
+    /// Undoing or redoing the change restores this document.
     document: Document,
-    place: FieldAddress,
-    /// What was done, if it was more than setting the field: "removing HTTP proxy".
-    deed: Option<String>,
+    summary: EditSummary,
+}
+
+/// What one undo step changed, so that the wizard can show the field and say what it undid.
+#[derive(Clone)]
+pub struct EditSummary {
+    pub address: FieldAddress,
+    /// A change that did more than set the field has a description, such as "removing HTTP proxy".
+    pub description: Option<String>,
 }
 
 impl Session {
     pub fn new(document: Document, home: &Home) -> Self {
-        let on_disk = document
-            .origin
-            .file
-            .as_deref()
-            .and_then(|file| files::read_text(file).ok());
-        let clean = document.to_string();
+        let text_on_disk = match &document.origin.file {
+            Some(file) => files::read_text(file).ok(),
+            None => None,
+        };
+        let saved_text = document.to_string();
         Self {
             document,
             merged: OnceCell::new(),
             text: OnceCell::new(),
             export: OnceCell::new(),
-            verdict: RefCell::default(),
+            rule_findings: RefCell::default(),
             is_review_deferred: false,
-            syntax: None,
-            clean,
-            base: on_disk.as_deref().map(Digest::of),
-            on_disk,
-            undo: Vec::new(),
-            redo: Vec::new(),
+            syntax_findings: None,
+            saved_text,
+            original_digest: text_on_disk.as_deref().map(Digest::of_text),
+            text_on_disk,
+            undo_steps: Vec::new(),
+            redo_steps: Vec::new(),
             revision: 0,
             home: home.clone(),
-            draft: draft::new_path(home),
+            draft_path: draft::new_path(home),
             drafted_revision: 0,
         }
     }
 
-    /// For a document that came from a draft, whose file may have changed since.
-    pub fn resumed(self, base: Option<Digest>) -> Self {
+    /// Marks the session as resumed from a draft, which recorded this digest of the preset's file.
+    pub fn resumed(self, original_digest: Option<Digest>) -> Self {
         Self {
-            base,
+            original_digest,
             ..self.unsaved()
         }
     }
 
-    /// For a document that no file holds.
+    /// Marks the session as unsaved from the start, because no file holds its document.
     pub fn unsaved(self) -> Self {
         Self {
-            clean: String::new(),
+            saved_text: String::new(),
             revision: 1,
             ..self
         }
     }
 
-    /// With its bases merged in.
+    /// Returns the preset's document with its bases merged in.
     pub fn document(&self) -> &Document {
-        let merge = || match self.document.merged() {
+        let merged = self.merged.get_or_init(|| match self.document.merged() {
             Cow::Owned(merged) => Some(merged),
             Cow::Borrowed(_) => None,
-        };
-        self.merged
-            .get_or_init(merge)
-            .as_ref()
-            .unwrap_or(&self.document)
+        });
+        merged.as_ref().unwrap_or(&self.document)
     }
 
+    /// Returns the preset's document without its bases.
     pub fn own_document(&self) -> &Document {
         &self.document
     }
 
-    /// Of a group in a file of the team's, only the keys that go there.
-    fn to_export(&self) -> Cow<'_, Document> {
+    /// Returns the document that the export is made from.
+    ///
+    /// A group that is written into one of the team's files is exported as a fragment, which holds
+    /// only the keys that go into that file.
+    fn document_to_export(&self) -> Cow<'_, Document> {
         let mut document = Cow::Borrowed(self.document());
-        let can_share = document
-            .text(Key::To)
-            .parse()
-            .is_ok_and(Target::can_share_a_file);
-        if can_share && !document.text(Key::Into).is_empty() {
+        let target = document.text(Key::To).parse();
+        let can_share_a_file = target.is_ok_and(Target::can_share_a_file);
+        if can_share_a_file && !document.text(Key::Into).is_empty() {
             document.to_mut().set_text(Key::Fragment, "true");
         }
         document
     }
 
-    /// What writing the export would change in the file that the preset names, if it names one.
+    /// Plans a write of the export to the file that the preset names. Returns `None` if it names none.
     pub fn change_to_its_file(&self) -> Option<sync::FileChange> {
         let destination = self.export().preset.export.destination.clone()?;
         let request = sync::WriteRequest::new(self.document().clone(), destination);
         Some(sync::plan(request, &self.sync_options()))
     }
 
-    /// What making the export the whole of a file would change there.
-    pub fn change_to(&self, path: &Path) -> sync::FileChange {
+    /// Plans a write that makes the export the whole content of the file at `path`.
+    pub fn plan_replacing(&self, path: &Path) -> sync::FileChange {
         let options = self.sync_options();
         let origin = &self.document.origin;
         sync::Planner::new(&options).plan_replacing(path, self.export().clone(), origin)
@@ -152,35 +160,41 @@ impl Session {
         }
     }
 
+    /// Returns the preset's text, as saving would write it.
     pub fn text(&self) -> &str {
         self.text.get_or_init(|| self.document.to_string())
     }
 
     pub fn export(&self) -> &Export {
-        &self.written().0
+        let (export, _) = self.export_and_outline();
+        export
     }
 
     pub fn outline(&self) -> &ExportOutline {
-        &self.written().1
+        let (_, outline) = self.export_and_outline();
+        outline
     }
 
-    fn written(&self) -> &(Export, ExportOutline) {
-        self.export.get_or_init(|| {
-            let (sketch, outline) = export::sketch_with_outline(&self.to_export());
-            if !self.is_review_deferred {
-                self.verdict
-                    .replace(rules::review(&sketch.node(), AskBash::Never));
-            }
-            let waivers = Waivers::of(self.document(), &[]);
-            (
-                sketch.judged(self.verdict.borrow().clone(), &waivers),
-                outline,
-            )
-        })
+    fn export_and_outline(&self) -> &(Export, ExportOutline) {
+        self.export.get_or_init(|| self.make_export())
     }
 
-    /// Leaves the rulebook's findings as they are until a pause. Reading a long script at each key
-    /// would be felt, and a half-typed line is no fault.
+    /// Exports the document. While the review is deferred, the rules' last findings are used again.
+    fn make_export(&self) -> (Export, ExportOutline) {
+        let (sketch, outline) = export::sketch_with_outline(&self.document_to_export());
+        if !self.is_review_deferred {
+            let findings = rules::review(&sketch.node(), AskBash::Never);
+            self.rule_findings.replace(findings);
+        }
+
+        let waivers = Waivers::of(self.document(), &[]);
+        let export = sketch.judged(self.rule_findings.borrow().clone(), &waivers);
+        (export, outline)
+    }
+
+    /// Stops running the rules until [`Self::resume_review`] is called at a pause in the typing.
+    ///
+    /// Reading a long script at each key would be felt, and a half-typed line is no fault.
     pub fn defer_review(&mut self) {
         self.is_review_deferred = true;
     }
@@ -189,252 +203,293 @@ impl Session {
         self.is_review_deferred
     }
 
+    /// Lets the rules run again, and forgets an export that was made without them.
     pub fn resume_review(&mut self) {
-        if std::mem::take(&mut self.is_review_deferred) {
+        if self.is_review_deferred {
+            self.is_review_deferred = false;
             self.export.take();
         }
     }
 
-    /// Whether bash has yet to see the scripts as they are now.
+    /// Says whether bash has yet to see the scripts as they are now.
     pub fn awaits_syntax_check(&self) -> bool {
-        self.syntax.is_none()
+        self.syntax_findings.is_none()
     }
 
-    /// Starts a process for each script, so it waits for a pause in the typing.
+    /// Brings all findings up to date, including bash's syntax errors.
+    ///
+    /// This starts a process for each script, so callers wait for a pause in the typing.
     pub fn check_syntax(&mut self) {
         self.resume_review();
-        if self.awaits_syntax_check() {
-            let mut findings = rules::review_syntax(&self.export().node(), AskBash::Always);
-            let waivers = Waivers::of(self.document(), &[]);
-            findings.retain(|finding| finding.rule == Rule::ShellSyntax && !waivers.cover(finding));
-            self.syntax = Some(findings);
+        if !self.awaits_syntax_check() {
+            return;
         }
+
+        let mut findings = rules::review_syntax(&self.export().node(), AskBash::Always);
+        let waivers = Waivers::of(self.document(), &[]);
+        findings.retain(|finding| finding.rule == Rule::ShellSyntax && !waivers.cover(finding));
+        self.syntax_findings = Some(findings);
     }
 
-    /// The export's findings, and bash's if they are current. The worst come first.
+    /// Returns the export's findings, and bash's if they are current. The gravest come first.
     pub fn findings(&self) -> Vec<&Finding> {
-        let mut all: Vec<_> = self
-            .syntax
-            .iter()
-            .flatten()
-            .chain(&self.export().findings)
-            .collect();
-        all.sort_by_key(|finding| finding.severity);
-        all
+        let syntax_findings = self.syntax_findings.iter().flatten();
+        let mut findings: Vec<_> = syntax_findings.chain(&self.export().findings).collect();
+        findings.sort_by_key(|finding| finding.severity);
+        findings
     }
 
-    /// The preset's own document as the finding's fix would leave it, if the fix can be made.
+    /// Returns the unmerged document as the finding's fix would leave it, if the fix can be made.
     pub fn with_fix(&self, finding: &Finding) -> Option<Document> {
         self.document.with_fix(finding, &self.document().lineage)
     }
 
-    /// What the preset as it was saved, or else as it was opened, exports for today's target.
+    /// Returns the export of the preset as it was last saved or opened, for the target that is
+    /// chosen now. The result is empty if there is no such version.
     pub fn saved_export(&self) -> String {
-        let text = self.on_disk.as_deref().unwrap_or(&self.clean);
+        let text = self.text_on_disk.as_deref().unwrap_or(&self.saved_text);
+        if text.is_empty() {
+            return String::new();
+        }
         let Ok(mut saved) = Document::parse(text, self.document.origin.clone()) else {
             return String::new();
         };
+
         for key in [Key::To, Key::Fragment] {
             saved.set_text(key, &self.document().text(key));
         }
-        if text.is_empty() {
-            String::new()
-        } else {
-            export::sketch(&saved).text
-        }
+        export::sketch(&saved).text
     }
 
-    /// Whether the preset reads a file, which it would not find from another folder.
-    pub fn names_files(&self) -> bool {
-        self.unreadable_files(Some(&self.draft)) > 0
+    /// Says whether the preset reads a file that it would not find from another folder.
+    pub fn depends_on_its_folder(&self) -> bool {
+        // The folder of the drafts stands in for any other folder.
+        self.count_unreadable_files(Some(&self.draft_path)) > 0
     }
 
-    /// How many of the files that the preset names could not be read if it were saved as `file`.
-    pub fn unreadable_files(&self, file: Option<&Path>) -> usize {
+    /// Counts the files that the preset names and could not read if it were saved as `preset_file`.
+    pub fn count_unreadable_files(&self, preset_file: Option<&Path>) -> usize {
         let mut moved = self.document.clone();
-        moved.origin.file = file.map(Path::to_owned);
-        // A save rewrites the path of the export's file.
-        let is_of_the_export = |finding: &Finding| finding.is_about(&KeyPath::dotted("export"));
-        let findings = lower(&moved).1;
+        moved.origin.file = preset_file.map(Path::to_owned);
+        let (_, findings) = lower(&moved);
+
+        // Saving rewrites the path of the export's file, so that file does not count.
+        let export_path = KeyPath::dotted("export");
         findings
             .iter()
-            .filter(|own| own.rule == Rule::UnreadableFile && !is_of_the_export(own))
+            .filter(|finding| {
+                finding.rule == Rule::UnreadableFile && !finding.is_about(&export_path)
+            })
             .count()
     }
 
     pub fn is_unsaved(&self) -> bool {
-        self.revision > 0 && self.text() != self.clean
+        self.revision > 0 && self.text() != self.saved_text
     }
 
-    /// Makes one step of undo out of `edit`, which is about `place`.
+    /// Applies `edit` to the merged preset, as one undo step.
+    ///
+    /// Undoing the step goes to the field at `address`, and quotes the description.
     pub fn change<T>(
         &mut self,
-        place: FieldAddress,
-        deed: String,
+        address: FieldAddress,
+        description: String,
         edit: impl FnOnce(&mut Document) -> T,
     ) -> T {
-        self.record(place, Some(deed), |session| session.edit(edit))
+        self.record_undo_step(address, Some(description), |session| {
+            session.edit_merged(edit)
+        })
     }
 
-    /// Like [`Self::change`], on the preset's own file, whatever its bases say.
-    pub fn change_own<T>(
+    /// Works like [`Self::change`], but `edit` gets the preset's document without its bases.
+    pub fn change_unmerged<T>(
         &mut self,
-        place: FieldAddress,
-        deed: String,
+        address: FieldAddress,
+        description: String,
         edit: impl FnOnce(&mut Document) -> T,
     ) -> T {
-        self.record(place, Some(deed), |session| edit(&mut session.document))
+        self.record_undo_step(address, Some(description), |session| {
+            edit(&mut session.document)
+        })
     }
 
-    /// Takes back this preset's override of a field. Returns whether there was one.
+    /// Removes this preset's override of a field, so that the value of a base applies again.
+    /// Returns whether there was an override.
     pub fn inherit_again(&mut self, key: Key) -> bool {
         let merged = self.document().clone();
-        self.record(key.into(), None, |session| {
+        self.record_undo_step(key.into(), None, |session| {
             session.document.inherit_again(&merged, key)
         })
     }
 
-    /// The edit sees the merged preset, and what it changes is overridden in the preset's own file.
-    fn edit<T>(&mut self, edit: impl FnOnce(&mut Document) -> T) -> T {
+    /// Lets `edit` change the merged preset, and writes its changes as overrides in this preset.
+    fn edit_merged<T>(&mut self, edit: impl FnOnce(&mut Document) -> T) -> T {
+        // This call fills `self.merged`, if it was empty.
         self.document();
-        let Some(Some(before)) = self.merged.take() else {
+        let Some(before) = self.merged.take().flatten() else {
+            // A preset without bases is edited directly.
             return edit(&mut self.document);
         };
+
         let mut edited = before.clone();
         let result = edit(&mut edited);
         self.document.adopt(&before, &edited);
         result
     }
 
-    fn record<T>(
+    /// Runs `edit`, and records an undo step if it changed the preset's text.
+    fn record_undo_step<T>(
         &mut self,
-        place: FieldAddress,
-        deed: Option<String>,
+        address: FieldAddress,
+        description: Option<String>,
         edit: impl FnOnce(&mut Self) -> T,
     ) -> T {
-        let before = self.document.clone();
-        let text = self.text.take().unwrap_or_else(|| before.to_string());
+        let document_before = self.document.clone();
+        let text_before = self
+            .text
+            .take()
+            .unwrap_or_else(|| document_before.to_string());
         let result = edit(self);
-        if text != self.text() {
-            self.undo
-                .drain(..self.undo.len().saturating_sub(UNDO_STEPS));
-            self.undo.push(UndoStep {
-                document: before,
-                place,
-                deed,
-            });
-            self.redo.clear();
-            self.touch();
+        if text_before == self.text() {
+            return result;
         }
+
+        let surplus = self.undo_steps.len().saturating_sub(MOST_UNDO_STEPS);
+        self.undo_steps.drain(..surplus);
+        self.undo_steps.push(UndoStep {
+            document: document_before,
+            summary: EditSummary {
+                address,
+                description,
+            },
+        });
+        self.redo_steps.clear();
+        self.mark_changed();
         result
     }
 
-    pub fn set(&mut self, place: FieldAddress, typed: &str) {
-        self.record(place, None, |session| {
-            session.edit(|document| document.set_text(place, typed))
+    /// Sets a field to the typed text, as one undo step.
+    pub fn set(&mut self, address: FieldAddress, typed: &str) {
+        self.record_undo_step(address, None, |session| {
+            session.edit_merged(|document| document.set_text(address, typed))
         });
     }
 
-    /// Like [`Self::set`], as part of the last step if that was about the same field.
-    pub fn amend(&mut self, place: FieldAddress, typed: &str) {
-        let last = self
-            .undo
-            .last()
-            .filter(|last| last.place == place && last.deed.is_none());
-        if self.redo.is_empty() && last.is_some() {
-            self.edit(|document| document.set_text(place, typed));
-            self.touch();
+    /// Works like [`Self::set`], but joins the last undo step if that step set the same field.
+    pub fn amend(&mut self, address: FieldAddress, typed: &str) {
+        let last_step_set_this_field = self.undo_steps.last().is_some_and(|step| {
+            step.summary.address == address && step.summary.description.is_none()
+        });
+
+        if last_step_set_this_field && self.redo_steps.is_empty() {
+            self.edit_merged(|document| document.set_text(address, typed));
+            self.mark_changed();
         } else {
-            self.set(place, typed);
+            self.set(address, typed);
         }
     }
 
-    /// Returns the field that changed back, and the deed if it has a name.
-    pub fn undo(&mut self) -> Option<(FieldAddress, Option<String>)> {
-        let back = self.undo.pop().map(|change| self.swap(change))?;
-        self.redo.push(back);
-        self.redo
-            .last()
-            .map(|change| (change.place, change.deed.clone()))
+    /// Takes back the last change and returns what it was. Returns `None` if there is none.
+    pub fn undo(&mut self) -> Option<EditSummary> {
+        let step = self.undo_steps.pop()?;
+        let summary = step.summary.clone();
+        let reverse_step = self.restore(step);
+        self.redo_steps.push(reverse_step);
+        Some(summary)
     }
 
-    pub fn redo(&mut self) -> Option<(FieldAddress, Option<String>)> {
-        let back = self.redo.pop().map(|change| self.swap(change))?;
-        self.undo.push(back);
-        self.undo
-            .last()
-            .map(|change| (change.place, change.deed.clone()))
+    /// Makes the last undone change again and returns what it was. Returns `None` if there is none.
+    pub fn redo(&mut self) -> Option<EditSummary> {
+        let step = self.redo_steps.pop()?;
+        let summary = step.summary.clone();
+        let reverse_step = self.restore(step);
+        self.undo_steps.push(reverse_step);
+        Some(summary)
     }
 
-    fn swap(&mut self, mut change: UndoStep) -> UndoStep {
+    /// Makes the step's document the current one, and returns the step that reverses this.
+    fn restore(&mut self, mut step: UndoStep) -> UndoStep {
         // A save under another name is not undone.
-        change.document.move_to(self.document.origin.clone());
-        std::mem::swap(&mut self.document, &mut change.document);
-        self.touch();
-        change
+        step.document.move_to(self.document.origin.clone());
+        std::mem::swap(&mut self.document, &mut step.document);
+        self.mark_changed();
+        step
     }
 
-    /// Forgets the export, which may also be stale because a script file changed.
-    pub fn touch(&mut self) {
+    /// Forgets all that was derived from the document, after it or a file that it names has changed.
+    pub fn mark_changed(&mut self) {
         self.merged.take();
         self.text.take();
         self.export.take();
-        self.syntax = None;
+        self.syntax_findings = None;
         self.revision += 1;
     }
 
-    /// A group that has no name of its own is named after the preset.
-    pub fn names_the_group(&self) -> bool {
+    /// Says whether the exported group takes the preset's name, because no group name is set.
+    pub fn is_group_named_after_preset(&self) -> bool {
         let export = &self.export().preset.export;
         self.document().text(Key::GroupName).is_empty()
             && !export.to.is_raw()
             && !export.is_into_a_file()
     }
 
-    /// Why saving to `path` would replace text that the operator may not have seen, if it would.
+    /// Returns the reason to ask before saving to `path`, as words that follow the path in a
+    /// sentence. Returns `None` if saving replaces nothing that the operator has not seen.
     pub fn risk_of_saving(&self, path: &Path) -> Option<&'static str> {
-        let now = Digest::of_file(path);
-        let own = self.document.origin.file.as_deref();
-        match &self.base {
-            _ if !path.exists() => None,
-            _ if own != Some(path) => Some("exists already"),
-            _ if files::is_read_only(path) => Some("is read-only"),
-            _ if now == Some(Digest::of(self.text())) => None,
-            None => Some("may have changed since this draft was begun"),
-            Some(base) if now.as_ref() != Some(base) => {
-                Some("has changed since you began to edit it")
-            }
-            Some(_) => None,
+        if !path.exists() {
+            return None;
         }
+        if self.document.origin.file.as_deref() != Some(path) {
+            return Some("exists already");
+        }
+        if files::is_read_only(path) {
+            return Some("is read-only");
+        }
+
+        let current_digest = Digest::of_file(path);
+        let holds_this_text = current_digest == Some(Digest::of_text(self.text()));
+        if holds_this_text {
+            return None;
+        }
+        if self.original_digest.is_none() {
+            return Some("may have changed since this draft was begun");
+        }
+        if current_digest != self.original_digest {
+            return Some("has changed since you began to edit it");
+        }
+        None
     }
 
+    /// Writes the preset to `path`, which is its file from then on.
     pub fn save(&mut self, path: &Path) -> Result<()> {
-        self.clean = library::save(&mut self.document, path)?;
-        (self.on_disk, self.base) = (Some(self.clean.clone()), Some(Digest::of(&self.clean)));
-        self.touch();
+        self.saved_text = library::save(&mut self.document, path)?;
+        self.text_on_disk = Some(self.saved_text.clone());
+        self.original_digest = Some(Digest::of_text(&self.saved_text));
+        self.mark_changed();
         Ok(())
     }
 
-    /// Brings the draft up to date: there is one exactly while something is unsaved.
+    /// Brings the draft on disk up to date. A draft exists exactly while something is unsaved.
     pub fn keep_draft(&mut self) -> Result<()> {
         if self.drafted_revision == self.revision {
             return Ok(());
         }
+
         if self.is_unsaved() {
             draft::write(
-                &self.draft,
+                &self.draft_path,
                 &self.document.origin,
-                self.base.as_ref(),
+                self.original_digest.as_ref(),
                 self.text(),
             )?;
-        } else if self.draft.exists() {
-            std::fs::remove_file(&self.draft)?;
+        } else if self.draft_path.exists() {
+            std::fs::remove_file(&self.draft_path)?;
         }
         self.drafted_revision = self.revision;
         Ok(())
     }
 
     pub fn draft_path(&self) -> &Path {
-        &self.draft
+        &self.draft_path
     }
 }

@@ -1,7 +1,7 @@
-//! The operator's `settings.toml`: the theme, the mouse and the keys.
+//! Reads the operator's `settings.toml`, which sets the theme, the mouse and the keys.
 
 use anyhow::{Context, Result, bail, ensure};
-use toml_edit::DocumentMut;
+use toml_edit::{DocumentMut, Item};
 
 use super::keys::KeyMap;
 use crate::syntax::spelling;
@@ -13,7 +13,7 @@ pub struct Settings {
     pub theme: Option<String>,
     pub has_mouse: bool,
     pub keys: KeyMap,
-    /// What the operator should know about a part of the file that is not in force.
+    /// This tells the operator about a part of the file that was ignored.
     pub caution: Option<String>,
 }
 
@@ -28,55 +28,33 @@ impl Default for Settings {
     }
 }
 
-fn document(home: &Home) -> Result<DocumentMut> {
-    let path = home.settings();
-    Ok(if path.exists() {
-        files::read_text(&path)?.parse()?
-    } else {
-        DocumentMut::new()
-    })
-}
-
 impl Settings {
+    /// Reads `settings.toml`. Without that file, the defaults apply.
     pub fn load(home: &Home) -> Result<Self> {
-        document(home)
-            .and_then(|document| Self::read(&document))
+        read_document(home)
+            .and_then(|document| Self::from_document(&document))
             .with_context(|| format!("cannot use {}", home.settings().display()))
     }
 
-    fn read(document: &DocumentMut) -> Result<Self> {
+    fn from_document(document: &DocumentMut) -> Result<Self> {
         let mut settings = Self::default();
         for (name, value) in document.iter() {
             match name {
                 "theme" => {
-                    settings.theme = Some(
-                        value
-                            .as_str()
-                            .context("`theme` is not text; write it as \"dark\"")?
-                            .trim()
-                            .to_owned(),
-                    )
+                    let theme = value
+                        .as_str()
+                        .context("`theme` is not text; write it as \"dark\"")?;
+                    settings.theme = Some(theme.trim().to_owned());
                 }
                 "mouse" => {
-                    settings.has_mouse = value.as_bool().context("`mouse` is not true or false")?
+                    settings.has_mouse = value.as_bool().context("`mouse` is not true or false")?;
                 }
-                "keys" => {
-                    let table = value.as_table_like().context("`keys` is not a table")?;
-                    let pairs = table
-                        .iter()
-                        .map(|(action, keys)| Some((action, keys.as_str()?)))
-                        .collect::<Option<Vec<_>>>();
-                    settings.keys = KeyMap::remapped(
-                        pairs
-                            .context("a value under `keys` is not text; write it as \"s ^S\"")?
-                            .into_iter(),
-                    )?;
+                "keys" => settings.keys = parse_key_map(value)?,
+                _ => {
+                    let advice = spelling::did_you_mean(name, ["theme", "mouse", "keys"])
+                        .unwrap_or("there are theme, mouse and keys".to_owned());
+                    bail!("`{name}` is not a setting; {advice}");
                 }
-                _ => bail!(
-                    "`{name}` is not a setting; {}",
-                    spelling::did_you_mean(name, ["theme", "mouse", "keys"])
-                        .unwrap_or("there are theme, mouse and keys".to_owned())
-                ),
             }
         }
 
@@ -90,15 +68,40 @@ impl Settings {
         Ok(settings)
     }
 
-    /// The rest of the file stays as it is.
-    pub fn keep_theme(home: &Home, name: &str) -> Result<()> {
-        let (path, mut document) = (home.settings(), document(home)?);
+    /// Writes the theme's name to `settings.toml`, and leaves the rest of the file as it is.
+    pub fn save_theme(home: &Home, name: &str) -> Result<()> {
+        let path = home.settings();
+        let mut document = read_document(home)?;
         ensure!(
             !files::is_read_only(&path),
             "{} is read-only",
             path.display()
         );
+
         document["theme"] = toml_edit::value(name);
         files::write_with_folder(&path, &document.to_string(), Access::Usual)
     }
+}
+
+/// Parses `settings.toml`. A file that does not exist counts as empty.
+fn read_document(home: &Home) -> Result<DocumentMut> {
+    let path = home.settings();
+    if !path.exists() {
+        return Ok(DocumentMut::new());
+    }
+    Ok(files::read_text(&path)?.parse()?)
+}
+
+/// Builds the key map from the `[keys]` table of the settings.
+fn parse_key_map(value: &Item) -> Result<KeyMap> {
+    let table = value.as_table_like().context("`keys` is not a table")?;
+
+    let mut pairs = Vec::new();
+    for (action_name, keys) in table.iter() {
+        let Some(keys) = keys.as_str() else {
+            bail!("a value under `keys` is not text; write it as \"s ^S\"");
+        };
+        pairs.push((action_name, keys));
+    }
+    KeyMap::remapped(pairs.into_iter())
 }

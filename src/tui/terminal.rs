@@ -18,18 +18,24 @@ use ratatui::backend::CrosstermBackend;
 
 use super::settings::Settings;
 
+// These are statics because the panic hook and the signal thread restore the terminal too.
 static IS_TAKEN: AtomicBool = AtomicBool::new(false);
 static HAS_MOUSE: AtomicBool = AtomicBool::new(false);
 
-/// Reports motion only while a button is held. Any other would wake the event loop for nothing.
+/// This sequence makes the terminal report mouse motion only while a button is held. Other motion
+/// would wake the event loop for nothing.
 #[cfg(unix)]
 const ONLY_DRAGS: &str = "\x1b[?1003l\x1b[?1002h";
 
 type Screen = ratatui::Terminal<CrosstermBackend<BufWriter<Stdout>>>;
 
-pub struct Terminal(Screen);
+/// The terminal while the wizard has it. Dropping this value gives the terminal back.
+pub struct Terminal {
+    screen: Screen,
+}
 
 impl Terminal {
+    /// Takes over the terminal, and arranges for a panic or a signal to restore it.
     pub fn enter(settings: &Settings) -> Result<Self> {
         HAS_MOUSE.store(settings.has_mouse, Ordering::SeqCst);
         let is_dumb = std::env::var_os("TERM").is_some_and(|name| name == "dumb");
@@ -37,6 +43,7 @@ impl Terminal {
             io::stdin().is_terminal() && io::stdout().is_terminal() && !is_dumb,
             "the wizard needs a terminal; in a script, use `nodesmith export PRESET`"
         );
+
         let report_panic = std::panic::take_hook();
         std::panic::set_hook(Box::new(move |panic| {
             restore();
@@ -44,18 +51,22 @@ impl Terminal {
         }));
         #[cfg(unix)]
         restore_on_signals()?;
-        let terminal = Self(blank_screen()?);
-        take().context("cannot set up the terminal")?;
+
+        let terminal = Self {
+            screen: blank_screen()?,
+        };
+        take_over().context("cannot set up the terminal")?;
         Ok(terminal)
     }
 
     pub fn draw(&mut self, view: impl FnOnce(&mut Frame)) -> Result<()> {
         // A terminal that knows these marks shows no half-drawn frame.
-        let _ = queue!(self.0.backend_mut(), BeginSynchronizedUpdate);
-        let drawn = self.0.draw(view).map(drop);
-        let _ = queue!(self.0.backend_mut(), EndSynchronizedUpdate);
+        let _ = queue!(self.screen.backend_mut(), BeginSynchronizedUpdate);
+        let drawn = self.screen.draw(view).map(drop);
+        let _ = queue!(self.screen.backend_mut(), EndSynchronizedUpdate);
+
         drawn
-            .and_then(|()| self.0.backend_mut().flush())
+            .and_then(|()| self.screen.backend_mut().flush())
             .context("cannot draw on the terminal")
     }
 
@@ -63,12 +74,12 @@ impl Terminal {
     pub fn lend(&mut self, borrower: impl FnOnce()) -> Result<()> {
         restore();
         borrower();
-        self.0 = blank_screen()?;
-        Ok(take()?)
+        self.screen = blank_screen()?;
+        Ok(take_over()?)
     }
 }
 
-/// It draws its first frame in full.
+/// Returns a screen that remembers no earlier frame, and so draws its first frame in full.
 fn blank_screen() -> Result<Screen> {
     let output = BufWriter::with_capacity(1 << 16, io::stdout());
     Screen::new(CrosstermBackend::new(output)).context("cannot set up the terminal")
@@ -80,10 +91,12 @@ impl Drop for Terminal {
     }
 }
 
-fn take() -> io::Result<()> {
+/// Switches the terminal to raw mode and the alternate screen, with pastes and the mouse reported.
+fn take_over() -> io::Result<()> {
     IS_TAKEN.store(true, Ordering::SeqCst);
     terminal::enable_raw_mode()?;
     execute!(io::stdout(), EnterAlternateScreen, Hide)?;
+
     // An old Windows console has no bracketed paste, and pasting works without it.
     let _ = execute!(io::stdout(), EnableBracketedPaste);
     if HAS_MOUSE.load(Ordering::SeqCst) {
@@ -94,7 +107,7 @@ fn take() -> io::Result<()> {
     Ok(())
 }
 
-/// Each step is tried, since the terminal may be half gone.
+/// Gives the terminal back as it was. Errors are ignored, since the terminal may be half gone.
 fn restore() {
     if IS_TAKEN.swap(false, Ordering::SeqCst) {
         let _ = execute!(io::stdout(), EndSynchronizedUpdate, DisableMouseCapture);
@@ -104,17 +117,21 @@ fn restore() {
     }
 }
 
+/// Starts a thread that restores the terminal before a signal ends the process.
 #[cfg(unix)]
 fn restore_on_signals() -> io::Result<()> {
     use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+
     let mut signals = signal_hook::iterator::Signals::new([SIGHUP, SIGINT, SIGQUIT, SIGTERM])?;
     std::thread::spawn(move || {
         for signal in signals.forever() {
             // Ctrl+C in the operator's editor is meant for the editor.
-            if signal != SIGINT || IS_TAKEN.load(Ordering::SeqCst) {
-                restore();
-                let _ = signal_hook::low_level::emulate_default_handler(signal);
+            let is_for_the_editor = signal == SIGINT && !IS_TAKEN.load(Ordering::SeqCst);
+            if is_for_the_editor {
+                continue;
             }
+            restore();
+            let _ = signal_hook::low_level::emulate_default_handler(signal);
         }
     });
     Ok(())

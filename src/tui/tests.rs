@@ -1,4 +1,8 @@
-//! The wizard, driven by keys and seen on a test terminal.
+//! Tests of the wizard, which is driven by keys and seen on a test terminal.
+//!
+//! This file has the [`Wizard`] that all tests drive, and the tests of the session as a whole. Each
+//! file in `tests/` covers one area. Keys are written as in the table in `action.rs`. A digit jumps
+//! to a step: 0 Target, 1 OS, 2 AMI mode, 3 Cluster, 4 Options, 5 Commands, 6 Set-up and 7 Review.
 
 mod editing;
 mod fleets;
@@ -23,37 +27,47 @@ use crate::syntax::text;
 use crate::system::files::FileReach;
 use crate::system::home::Home;
 
+/// A wizard whose presets, drafts and settings are in a temporary folder.
 struct Wizard {
     app: App,
     folder: TempDir,
 }
 
-/// A key as the key table spells it.
+/// Returns the event for a key as the action table spells it, perhaps after `Shift+` or `Alt+`.
 fn key(name: &str) -> Event {
+    Event::Key(key_event(name))
+}
+
+fn key_event(name: &str) -> KeyEvent {
     use KeyCode::*;
-    for (prefix, held) in [("Shift+", KeyModifiers::SHIFT), ("Alt+", KeyModifiers::ALT)] {
-        if let Some(Event::Key(plain)) = name.strip_prefix(prefix).map(key) {
-            return Event::Key(KeyEvent::new(plain.code, plain.modifiers | held));
+
+    for (prefix, modifier) in [("Shift+", KeyModifiers::SHIFT), ("Alt+", KeyModifiers::ALT)] {
+        if let Some(rest) = name.strip_prefix(prefix) {
+            let plain = key_event(rest);
+            return KeyEvent::new(plain.code, plain.modifiers | modifier);
         }
     }
-    let named = [
+
+    let named_keys = [
         Enter, Esc, Tab, BackTab, Up, Down, Left, Right, Backspace, Delete, PageUp, PageDown, Home,
         End,
     ];
-    let (code, held) = match (
-        named.into_iter().find(|code| format!("{code:?}") == name),
-        name.as_bytes(),
-    ) {
-        (Some(code), _) => (code, KeyModifiers::NONE),
-        (_, [b'^', letter]) => (
+    if let Some(code) = named_keys
+        .into_iter()
+        .find(|code| format!("{code:?}") == name)
+    {
+        return code.into();
+    }
+
+    match name.as_bytes() {
+        [b'^', letter] => KeyEvent::new(
             Char(letter.to_ascii_lowercase().into()),
             KeyModifiers::CONTROL,
         ),
-        (_, b"Space") => (Char(' '), KeyModifiers::NONE),
-        (_, [b'F', digit]) => (F(digit - b'0'), KeyModifiers::NONE),
-        _ => (Char(name.parse().unwrap()), KeyModifiers::NONE),
-    };
-    Event::Key(KeyEvent::new(code, held))
+        b"Space" => Char(' ').into(),
+        [b'F', digit] => F(digit - b'0').into(),
+        _ => Char(name.parse().unwrap()).into(),
+    }
 }
 
 const CLICK: MouseEventKind = MouseEventKind::Down(MouseButton::Left);
@@ -68,12 +82,13 @@ fn mouse(kind: MouseEventKind, column: u16, row: u16) -> Event {
 }
 
 impl Wizard {
+    /// Returns a wizard at the start screen.
     fn new() -> Self {
         Self::in_folder(tempfile::tempdir().unwrap())
     }
 
-    /// A new preset for raw user data, which needs no answers, at the step of the OS.
-    fn begun() -> Self {
+    /// Starts a new preset for raw user data, which needs no answers, and stops at the OS step.
+    fn for_user_data() -> Self {
         let mut wizard = Self::new();
         wizard.press("Enter").pick("User data").press("Enter");
         wizard
@@ -95,21 +110,26 @@ impl Wizard {
 
     fn send(&mut self, event: Event) -> &mut Self {
         input::handle(&mut self.app, event);
-        self.app.settle();
+        self.app.prepare_frame();
         self
     }
 
+    /// Presses keys whose names are separated by spaces.
     fn press(&mut self, keys: &str) -> &mut Self {
-        keys.split(' ')
-            .fold(self, |wizard, name| wizard.send(key(name)))
+        for name in keys.split(' ') {
+            self.send(key(name));
+        }
+        self
     }
 
-    fn write(&mut self, text: &str) -> &mut Self {
-        text.chars()
-            .fold(self, |wizard, letter| wizard.send(key(&letter.to_string())))
+    fn type_text(&mut self, text: &str) -> &mut Self {
+        for letter in text.chars() {
+            self.send(key(&letter.to_string()));
+        }
+        self
     }
 
-    /// Moves the highlight down to a choice.
+    /// Moves the highlight down to the choice with this label.
     fn pick(&mut self, label: &str) -> &mut Self {
         for _ in 0..10 {
             if self.screen(80, 24).contains(&format!("▸ ● {label}  ")) {
@@ -123,18 +143,14 @@ impl Wizard {
     /// Stops typing for long enough that the findings catch up.
     fn pause(&mut self) -> &mut Self {
         self.app.session.check_syntax();
-        self.app.settle();
+        self.app.prepare_frame();
         self
     }
 
-    /// The screen's words, however its lines break.
+    /// Returns the screen's words on one line, so that a test need not know where lines break.
     fn words(&self, width: u16, height: u16) -> String {
-        text::join(
-            self.screen(width, height)
-                .replace('│', "")
-                .split_whitespace(),
-            " ",
-        )
+        let without_borders = self.screen(width, height).replace('│', "");
+        text::join(without_borders.split_whitespace(), " ")
     }
 
     fn paste(&mut self, text: &str) -> &mut Self {
@@ -144,12 +160,13 @@ impl Wizard {
     /// Sends a mouse event to where `text` stands furthest left on a wide screen.
     fn point(&mut self, kind: MouseEventKind, text: &str) -> &mut Self {
         let screen = self.screen(140, 40);
-        let found = screen
+        let leftmost = screen
             .lines()
             .zip(0..)
             .filter_map(|(line, row)| Some((row, line.split_once(text)?.0.chars().count())))
             .min_by_key(|(_, column)| *column);
-        let (row, column) = found.unwrap_or_else(|| panic!("no {text} in\n{screen}"));
+
+        let (row, column) = leftmost.unwrap_or_else(|| panic!("no {text} in\n{screen}"));
         self.send(mouse(kind, column as u16, row))
     }
 
@@ -157,13 +174,14 @@ impl Wizard {
         self.point(CLICK, text)
     }
 
-    /// A random answer could write outside the folder of the test.
+    /// Closes an open prompt, since a random answer could write outside the folder of the test.
     fn leave_any_prompt(&mut self) {
         if matches!(self.app.dialog, Some(super::dialog::Dialog::Prompt(_))) {
             self.press("Esc");
         }
     }
 
+    /// Returns the value of a field, as it would be typed.
     fn text(&self, key: Key) -> String {
         self.app.session.document().text(key)
     }
@@ -174,32 +192,32 @@ impl Wizard {
         terminal.backend().buffer().clone()
     }
 
+    /// Draws the wizard on a terminal of this size, and returns the text that it shows.
     fn screen(&self, width: u16, height: u16) -> String {
         let cells = self.cells(width, height);
-        let rows = cells.content().chunks(width.into());
-        rows.map(|row| {
-            row.iter()
-                .map(|cell| cell.symbol())
-                .collect::<String>()
-                .trim_end()
-                .to_owned()
-                + "\n"
-        })
-        .collect()
+        let mut screen = String::new();
+        for row in cells.content().chunks(width.into()) {
+            let line: String = row.iter().map(|cell| cell.symbol()).collect();
+            screen.push_str(line.trim_end());
+            screen.push('\n');
+        }
+        screen
     }
 }
 
 #[test]
 fn a_paste_gives_the_same_text_bracketed_or_not() {
     let script = "if x; then\n\techo é\nfi\n";
-    let mut bracketed = Wizard::begun();
+    let mut bracketed = Wizard::for_user_data();
     bracketed.press("5").paste(&script.replace('\n', "\r"));
-    let mut plain = Wizard::begun();
+
+    // Without brackets a paste arrives as keys, and a line break is Enter, Ctrl+J or both.
+    let mut plain = Wizard::for_user_data();
     plain
         .press("5")
-        .write("if x; then")
+        .type_text("if x; then")
         .press("Enter ^J Tab")
-        .write("echo é")
+        .type_text("echo é")
         .press("^J f i Enter");
     assert_eq!(
         [bracketed.text(Key::Pre), plain.text(Key::Pre)],
@@ -209,15 +227,19 @@ fn a_paste_gives_the_same_text_bracketed_or_not() {
 
 #[test]
 fn undo_goes_back_a_word_a_paste_or_a_choice_at_a_time() {
-    let mut wizard = Wizard::begun();
+    let mut wizard = Wizard::for_user_data();
+
+    // The keys choose another OS, and go to the pre commands.
     wizard
         .press("Down Enter 5")
-        .write("one two")
+        .type_text("one two")
         .paste(" three\nfour");
-    for left in ["one two\n", "one \n", ""] {
-        assert_eq!(wizard.press("^Z").text(Key::Pre), left);
+    for remaining in ["one two\n", "one \n", ""] {
+        assert_eq!(wizard.press("^Z").text(Key::Pre), remaining);
     }
     assert_eq!(wizard.press("^Z").text(Key::Os), "al2023");
+
+    // Four redos bring everything back.
     assert_eq!(
         wizard.press("^R ^R ^R ^R").text(Key::Pre),
         "one two three\nfour\n"
@@ -226,7 +248,9 @@ fn undo_goes_back_a_word_a_paste_or_a_choice_at_a_time() {
 
 #[test]
 fn text_outlives_escape_and_an_os_that_refuses_it() {
-    let mut wizard = Wizard::begun();
+    let mut wizard = Wizard::for_user_data();
+
+    // The keys fill in the post commands, and go back to the OS step.
     wizard
         .press("5 Down")
         .paste("echo joined")
@@ -237,6 +261,8 @@ fn text_outlives_escape_and_an_os_that_refuses_it() {
             .contains("Bottlerocket has no hook after the join"),
         "said before the choice"
     );
+
+    // Choosing Bottlerocket keeps the text.
     assert_eq!(
         wizard.press("Down Down Enter").text(Key::Post),
         "echo joined\n"
@@ -245,44 +271,60 @@ fn text_outlives_escape_and_an_os_that_refuses_it() {
 
 #[test]
 fn errors_block_the_export_and_lead_to_their_line() {
-    let mut wizard = Wizard::begun();
+    let mut wizard = Wizard::for_user_data();
+
+    // `y` copies the export, unless it has errors.
     wizard
         .press("5")
         .paste("true\nreboot\ntrue")
         .press("Esc 1 y");
     assert_eq!(wizard.app.terminal_task, None);
+
+    // Enter goes to the faulty line, ^K deletes its text, and ^Y copies again.
     wizard.press("Enter ^K ^Y");
     assert_eq!(wizard.text(Key::Pre), "true\n\ntrue\n");
     assert_eq!(
         wizard.app.terminal_task,
-        Some(TerminalTask::Copy(wizard.app.session.export().text.clone()))
+        Some(TerminalTask::CopyExport(
+            wizard.app.session.export().text.clone()
+        ))
     );
 }
 
 #[test]
 fn a_draft_is_offered_to_the_next_wizard_until_it_is_saved() {
-    let mut first = Wizard::begun();
+    let mut first = Wizard::for_user_data();
+
+    // The keys go to Max pods in the Options step.
     first
         .press("4 Down Down")
-        .write("half")
+        .type_text("half")
         .app
         .session
         .keep_draft()
         .unwrap();
+
+    // The draft is the third row of the start screen.
     let mut second = Wizard::in_folder(first.folder);
     assert_eq!(second.press("Down Down Enter").text(Key::MaxPods), "half");
+
+    // Saving removes the draft.
     second.press("s Enter").app.session.keep_draft().unwrap();
     assert!(second.app.home.drafts().list().is_empty());
 }
 
 #[test]
 fn saving_asks_before_it_replaces_what_someone_else_wrote() {
-    let mut wizard = Wizard::begun();
+    let mut wizard = Wizard::for_user_data();
+
+    // The preset is saved as `workers`, and then someone else changes its file.
     wizard.press("s Enter");
     let path = wizard.app.home.presets().path("workers").unwrap();
     std::fs::write(&path, "theirs").unwrap();
     wizard.press("s Enter");
     assert_eq!(std::fs::read_to_string(&path).unwrap(), "theirs");
+
+    // Enter alone chose "Cancel". The second answer replaces the file.
     wizard.press("s Down Enter");
     assert!(
         std::fs::read_to_string(&path)
@@ -293,19 +335,39 @@ fn saving_asks_before_it_replaces_what_someone_else_wrote() {
 
 #[test]
 fn a_resumed_draft_asks_before_it_replaces_a_file_that_changed_or_may_have() {
-    const THEIRS: &str = "os = 'al2'\nami-mode = 'managed'\n";
-    for (is_changed, has_record, question) in [
-        (false, true, None),
-        (true, true, Some("has changed since you began")),
-        (true, false, Some("may have changed")),
-    ] {
-        let mut first = Wizard::begun();
+    struct ResumeCase {
+        has_file_changed: bool,
+        draft_has_digest: bool,
+        expected_question: Option<&'static str>,
+    }
+    const FOREIGN_TEXT: &str = "os = 'al2'\nami-mode = 'managed'\n";
+    let cases = [
+        ResumeCase {
+            has_file_changed: false,
+            draft_has_digest: true,
+            expected_question: None,
+        },
+        ResumeCase {
+            has_file_changed: true,
+            draft_has_digest: true,
+            expected_question: Some("has changed since you began"),
+        },
+        ResumeCase {
+            has_file_changed: true,
+            draft_has_digest: false,
+            expected_question: Some("may have changed"),
+        },
+    ];
+
+    for case in cases {
+        // The first wizard saves the preset, and then leaves a change in its draft.
+        let mut first = Wizard::for_user_data();
         first.press("s Enter 5").paste("date").app.keep_draft();
         let file = first.app.home.presets().path("workers").unwrap();
-        if is_changed {
-            std::fs::write(&file, THEIRS).unwrap();
+        if case.has_file_changed {
+            std::fs::write(&file, FOREIGN_TEXT).unwrap();
         }
-        if !has_record {
+        if !case.draft_has_digest {
             let draft = first.app.session.draft_path();
             let text = std::fs::read_to_string(draft).unwrap();
             let kept = text
@@ -313,14 +375,18 @@ fn a_resumed_draft_asks_before_it_replaces_a_file_that_changed_or_may_have() {
                 .filter(|line| !line.starts_with("# Based on"));
             std::fs::write(draft, kept.collect::<String>()).unwrap();
         }
-        // The record has to outlive a second resumption too.
+
+        // The digest has to outlive a second resumption too.
         let mut second = Wizard::in_folder(first.folder);
         second.press("Down Down Enter");
         let mut third = Wizard::in_folder(second.folder);
         let screen = third.press("Down Down Enter ^S").screen(200, 40);
         let saved = std::fs::read_to_string(&file).unwrap();
-        match question {
-            Some(question) => assert!(screen.contains(question) && saved == THEIRS, "{screen}"),
+        match case.expected_question {
+            Some(question) => assert!(
+                screen.contains(question) && saved == FOREIGN_TEXT,
+                "{screen}"
+            ),
             None => assert!(
                 saved.contains("date") && !saved.contains("Based on"),
                 "{screen}"
@@ -332,7 +398,7 @@ fn a_resumed_draft_asks_before_it_replaces_a_file_that_changed_or_may_have() {
 #[cfg(unix)]
 #[test]
 fn a_syntax_error_shows_after_a_pause_and_goes_with_the_next_key() {
-    let mut wizard = Wizard::begun();
+    let mut wizard = Wizard::for_user_data();
     wizard
         .press("5")
         .paste("echo \"x")
@@ -344,7 +410,14 @@ fn a_syntax_error_shows_after_a_pause_and_goes_with_the_next_key() {
             .screen(80, 24)
             .contains("line 1: bash cannot read this")
     );
-    assert!(!wizard.write("\"").screen(80, 24).contains("bash cannot"));
+
+    // The closing quote removes the error at once.
+    assert!(
+        !wizard
+            .type_text("\"")
+            .screen(80, 24)
+            .contains("bash cannot")
+    );
     wizard
         .paste("\nif true; then\n  ls")
         .app
@@ -359,15 +432,19 @@ fn a_syntax_error_shows_after_a_pause_and_goes_with_the_next_key() {
 
 #[test]
 fn a_script_is_read_at_a_pause_and_before_any_action() {
-    let finishes: [fn(&mut Wizard); 2] = [
+    let ways_to_stop_typing: [fn(&mut Wizard); 2] = [
         |wizard| wizard.app.session.check_syntax(),
-        |wizard| _ = wizard.press("^Y"),
+        |wizard| {
+            wizard.press("^Y");
+        },
     ];
-    for finish in finishes {
-        let mut wizard = Wizard::begun();
-        wizard.press("5").write("reboot");
+
+    for stop_typing in ways_to_stop_typing {
+        let mut wizard = Wizard::for_user_data();
+        wizard.press("5").type_text("reboot");
         assert!(!wizard.app.session.export().has_errors());
-        finish(&mut wizard);
+
+        stop_typing(&mut wizard);
         assert!(wizard.app.session.export().has_errors() && wizard.app.terminal_task.is_none());
     }
 }
@@ -386,10 +463,12 @@ fn the_mouse_reaches_steps_fields_text_the_preview_and_menus() {
         .click("After the node joins")
         .paste(&format!("echo zebra\n{}", "date\n".repeat(9)))
         .click("zebra")
-        .write("at ");
+        .type_text("at ");
     assert!(wizard.text(Key::Post).starts_with("echo at zebra\n"));
     wizard.click("more:").click("Post waits until");
     assert_eq!(wizard.text(Key::PostWaitsFor), "ready");
+
+    // A notch of the wheel scrolls the preview by three lines.
     wizard.click("exact text").screen(140, 40);
     wizard.app.preview.top.set(0);
     wizard.app.preview.scroll(9);
@@ -422,6 +501,8 @@ fn a_paste_on_the_start_screen_is_imported_after_its_questions() {
         format!("apiVersion: eksctl.io/v1alpha5\nkind: ClusterConfig\n{groups}"),
     )
     .unwrap();
+
+    // Tab completes the path, and the second group is chosen.
     wizard
         .press("o o")
         .paste(path.to_str().unwrap().trim_end_matches("r.yaml"))
@@ -435,12 +516,16 @@ fn a_paste_on_the_start_screen_is_imported_after_its_questions() {
 
 #[test]
 fn a_migration_is_one_step_of_undo() {
-    let mut wizard = Wizard::begun();
+    let mut wizard = Wizard::for_user_data();
+
+    // The preset starts on Amazon Linux 2.
     wizard
         .press("Down Enter 5")
         .paste("export KUBELET_EXTRA_ARGS=--max-pods=9\ndate")
         .press("Esc");
     let before = wizard.app.session.document().to_string();
+
+    // The keys migrate to the first OS of the menu, and close the report.
     wizard.press("m Enter Esc");
     assert_eq!(
         [Key::Os, Key::MaxPods, Key::Pre].map(|key| wizard.text(key)),
@@ -459,6 +544,8 @@ fn settings_remap_keys_and_keep_the_theme() {
     .unwrap();
     let mut wizard = Wizard::in_folder(folder);
     assert!(wizard.screen(80, 24).contains("Z theme"));
+
+    // The keys choose the second theme.
     wizard.press("Z Down Enter");
     assert_eq!(
         Settings::load(&wizard.app.home).unwrap().theme.as_deref(),
@@ -496,6 +583,8 @@ fn a_draft_that_cannot_be_written_is_said_and_its_text_handed_back() {
         .press("Esc")
         .app
         .keep_draft();
+
+    // The warning outlasts further keys.
     for keys in ["t", "Down", "Left"] {
         assert!(
             wizard
@@ -521,15 +610,19 @@ fn two_wizards_keep_a_draft_each() {
         None,
         FileReach::Repository,
     );
+
+    // Each wizard starts a preset and types a value for Max pods.
     for (wizard, pods) in [(&mut first, "11"), (&mut second, "22")] {
         wizard
             .press("Enter 4 Down Down")
-            .write(pods)
+            .type_text(pods)
             .app
             .session
             .keep_draft()
             .unwrap();
     }
+
+    // Saving removes only the first wizard's draft.
     first.press("^S Enter").app.session.keep_draft().unwrap();
     let drafts = first.app.home.drafts().list();
     assert!(

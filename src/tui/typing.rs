@@ -1,4 +1,4 @@
-//! The focused field while it takes text, and which keys are its own.
+//! The focused field while it takes text, and the keys that go to its text.
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
@@ -7,53 +7,60 @@ use super::session::Session;
 use crate::preset::{FieldAddress, FieldKind, Key};
 use crate::syntax::text;
 
+/// An editor that is open on one field of the preset.
 pub struct Typing {
     pub place: FieldAddress,
     pub editor: Editor,
-    /// The operator has typed here or moved the cursor. Until then, Enter and Tab pass through.
+    /// The operator has typed here or moved the cursor. Until then, Enter and Tab leave the field.
     pub is_touched: bool,
     /// The editor holds text that is not in the document yet.
     pub is_ahead_of_document: bool,
-    /// Letters join the last step of undo, until a word ends.
+    /// The last key typed a letter. Undo takes back a word at a time.
     is_mid_word: bool,
-    joins_last_step: bool,
+    /// The next change continues a word, so it becomes part of the last undo step.
+    joins_last_undo_step: bool,
 }
 
 /// How the focus came to a field.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Arrival {
-    /// On the way through the step. A script gets a new line for what is typed next.
+    /// The operator is on the way through the step. A script gets a new line for the next text.
     Passing,
-    /// By an arrow, a click or a finding. The cursor is at the end of the text.
+    /// The operator came by an arrow, a click or a finding. The cursor is at the end of the text.
     ToEdit,
 }
 
 impl Typing {
-    /// None if the text is too long for the editor.
-    pub fn new(place: FieldAddress, text: &str, arrival: Arrival) -> Option<Self> {
-        let extent = if place.kind().is_multiline() {
+    /// Opens an editor on the field's text. Returns `None` if the text is too long for the editor.
+    pub fn new(address: FieldAddress, text: &str, arrival: Arrival) -> Option<Self> {
+        let extent = if address.kind().is_multiline() {
             Extent::Lines
         } else {
             Extent::OneLine
         };
         let mut text = text.strip_suffix('\n').unwrap_or(text).to_owned();
-        let names_a_file = place.kind() == FieldKind::Script && text.starts_with("{ file");
-        let is_touched = arrival == Arrival::ToEdit && !text.is_empty();
-        if is_script(place) && !is_touched && !text.is_empty() && !names_a_file {
+        let names_a_file = address.kind() == FieldKind::Script && text.starts_with("{ file");
+        let has_inline_text = !text.is_empty() && !names_a_file;
+
+        if is_script(address) && has_inline_text && arrival == Arrival::Passing {
             text.push('\n');
         }
-        let mut editor = extent.can_hold(&text).then(|| Editor::new(&text, extent))?;
-        // Typing a path then takes the place of the old one.
-        if names_a_file && place == Key::Certificates.into() {
+        if !extent.can_hold(&text) {
+            return None;
+        }
+
+        let mut editor = Editor::new(&text, extent);
+        // The old path is selected, so that a typed path replaces it.
+        if names_a_file && address == Key::Certificates.into() {
             editor.select_all();
         }
         Some(Self {
-            place,
+            place: address,
             editor,
-            is_touched: is_touched && !names_a_file,
+            is_touched: has_inline_text && arrival == Arrival::ToEdit,
             is_ahead_of_document: false,
             is_mid_word: false,
-            joins_last_step: false,
+            joins_last_undo_step: false,
         })
     }
 
@@ -61,92 +68,121 @@ impl Typing {
         is_script(self.place)
     }
 
-    /// Whether the text is the path of a file on this machine.
+    /// Says whether the text is the path of a file on this machine.
     pub fn is_path(&self) -> bool {
         matches!(self.place, FieldAddress::Attribute(_, field) if field.path == "file")
-            || self.names_certificates()
+            || self.is_certificate_path()
     }
 
-    /// The private CA takes a path in place of the PEM, which starts with a dash.
-    pub fn names_certificates(&self) -> bool {
+    /// Says whether the private CA's field holds a path.
+    ///
+    /// The field also takes PEM, which starts with a dash, and `{ file = … }`.
+    pub fn is_certificate_path(&self) -> bool {
         self.place == Key::Certificates.into()
             && matches!(self.editor.lines(), [line] if !line.starts_with(['-', '{']))
     }
 
+    /// Replaces the editor's whole text.
     pub fn replace(&mut self, text: &str) {
         self.editor = Editor::new("", self.editor.extent);
         self.paste(text);
     }
 
+    /// Says whether the operator is at work on a text that is neither empty nor a path.
     fn is_being_written(&self) -> bool {
         self.is_touched && !self.editor.widget().is_empty() && !self.is_path()
     }
 
-    /// Whether Enter starts a line, and does not go on.
+    /// Says whether Enter starts a new line. Otherwise Enter goes on to the next field.
     pub fn takes_enter(&self) -> bool {
-        let (lines, (line, _)) = (self.editor.lines(), self.editor.cursor());
-        let is_on_a_spare_line = line + 1 == lines.len() && lines[line].is_empty();
+        if !self.is_being_written() {
+            return false;
+        }
+
         match self.place.kind() {
-            _ if !self.is_being_written() => false,
             FieldKind::Script | FieldKind::Parts => true,
-            FieldKind::Args | FieldKind::Env | FieldKind::Table => !is_on_a_spare_line,
+            // A second Enter ends a list.
+            FieldKind::Args | FieldKind::Env | FieldKind::Table => !self.is_on_empty_last_line(),
             _ => false,
         }
     }
 
-    /// Whether a key that would otherwise move the focus has work to do in the text.
+    fn is_on_empty_last_line(&self) -> bool {
+        let lines = self.editor.lines();
+        let line = self.editor.cursor().line;
+        line + 1 == lines.len() && lines[line].is_empty()
+    }
+
+    /// Says whether the key goes to the text. A key that has no work to do there moves the focus.
     pub fn takes(&self, key: KeyEvent) -> bool {
+        if key.code == KeyCode::BackTab {
+            return false;
+        }
+        if key.code == KeyCode::Tab {
+            return self.is_script() && self.is_being_written();
+        }
+        if key.modifiers != KeyModifiers::NONE {
+            return true;
+        }
+
         match key.code {
-            KeyCode::BackTab => false,
-            KeyCode::Tab => self.is_script() && self.is_being_written(),
-            _ if key.modifiers != KeyModifiers::NONE => true,
             KeyCode::Enter => self.takes_enter(),
-            KeyCode::Up => !self.editor.is_at_edge(-1),
-            KeyCode::Down => !self.editor.is_at_edge(1),
+            KeyCode::Up => self.editor.has_row_above_cursor(),
+            KeyCode::Down => self.editor.has_row_below_cursor(),
             KeyCode::Left => self.is_touched || !self.editor.widget().is_empty(),
             KeyCode::Right => self.is_touched,
             _ => true,
         }
     }
 
+    /// Gives a key to the editor.
     pub fn press(&mut self, key: KeyEvent) {
-        let changed = self.editor.press(key);
+        let has_changed = self.editor.press(key);
         let is_letter = key.code.as_char().is_some_and(|letter| letter != ' ')
             && (key.modifiers - KeyModifiers::SHIFT).is_empty();
+
         self.is_touched = true;
-        self.is_ahead_of_document |= changed;
-        self.is_mid_word = changed && is_letter;
-        self.joins_last_step &= changed;
+        self.is_mid_word = has_changed && is_letter;
+        if has_changed {
+            self.is_ahead_of_document = true;
+        } else {
+            self.joins_last_undo_step = false;
+        }
     }
 
-    /// A paste is one step of undo.
+    /// Inserts the text at the cursor, as an undo step of its own.
     pub fn paste(&mut self, pasted: &str) {
         self.editor.paste(pasted);
-        (self.is_touched, self.is_ahead_of_document) = (true, true);
-        (self.is_mid_word, self.joins_last_step) = (false, false);
+        self.is_touched = true;
+        self.is_ahead_of_document = true;
+        self.is_mid_word = false;
+        self.joins_last_undo_step = false;
     }
 
-    /// Puts the text into the document. Returns whether the editor can go on with it.
-    pub fn pass_on(&mut self, session: &mut Session) -> bool {
-        if !std::mem::take(&mut self.is_ahead_of_document) {
+    /// Copies the editor's text into the session's document.
+    ///
+    /// Returns false if the text has grown too long for the editor, which must then be closed.
+    pub fn store_in(&mut self, session: &mut Session) -> bool {
+        if !self.is_ahead_of_document {
             return true;
         }
-        let typed = self.editor.text();
-        let typed = if self.is_script() {
-            text::with_final_newline(&typed)
-        } else {
-            typed
-        };
-        if self.joins_last_step {
+        self.is_ahead_of_document = false;
+
+        let mut typed = self.editor.text();
+        if self.is_script() {
+            typed = text::with_final_newline(&typed);
+        }
+
+        if self.joins_last_undo_step {
             session.amend(self.place, &typed);
         } else {
             session.set(self.place, &typed);
         }
-        self.joins_last_step = self.is_mid_word;
+        self.joins_last_undo_step = self.is_mid_word;
         self.editor.extent.can_hold(&typed)
     }
 }
 
-fn is_script(place: FieldAddress) -> bool {
-    matches!(place.kind(), FieldKind::Script | FieldKind::Parts)
+fn is_script(address: FieldAddress) -> bool {
+    matches!(address.kind(), FieldKind::Script | FieldKind::Parts)
 }

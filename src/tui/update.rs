@@ -1,4 +1,14 @@
-//! What each action does.
+//! Applies each action to the app.
+//!
+//! [`update`] gives an action to the open dialog, to the start screen or to the form. Each kind of
+//! action has a file:
+//!
+//! - `dialogs` and `prompts` work the menus and the prompts.
+//! - `moves` moves the focus, and `editing` works on the focused text.
+//! - `setup`, `cluster`, `fixes` and `history` change the preset.
+//! - `files` and `imports` open and save presets.
+//! - `review` sends the export out, `destination` writes it to the file that the preset names, and
+//!   `delivered` reports the result.
 
 mod cluster;
 mod delivered;
@@ -19,7 +29,7 @@ pub use delivered::report_delivery;
 pub use editing::paste;
 pub use files::edit_externally;
 pub use imports::open_file;
-pub use moves::{browse_to, go_to_an_end, highlight};
+pub use moves::{browse_to, go_to_bottom, go_to_top, highlight};
 pub use prompts::answer_changed;
 
 use super::action::Action;
@@ -32,80 +42,101 @@ use super::preview::Shown;
 use super::typing::{Arrival, Typing};
 use crate::preset::{FieldAddress, Key};
 
+/// Applies an action to whatever is on screen.
 pub fn update(app: &mut App, action: Action) {
     app.commit();
     app.form.refresh(&app.session);
-    match action {
-        Action::Quit => app.terminal_task = Some(TerminalTask::Quit(OnQuit::PrintNothing)),
-        Action::CopyText
-            if !app
-                .typing
-                .as_ref()
-                .is_some_and(|typing| typing.editor.has_selection()) =>
-        {
-            update(app, Action::Quit)
-        }
-        _ if app.dialog.is_some() => dialogs::update(app, action),
-        Action::Help => app.show(menus::help(&app.settings.keys)),
-        Action::Theme => app.show(menus::themes(&app.home)),
-        _ if app.start.is_some() => dialogs::update_start(app, action),
 
-        Action::Choose => moves::choose(app),
-        Action::Edit => moves::edit(app),
-        Action::Leave => moves::leave(app),
-        Action::Down => moves::descend(app, 1),
-        Action::Up => moves::descend(app, -1),
-        Action::NextField if app.typing.as_ref().is_some_and(Typing::is_path) => {
-            editing::complete(app)
-        }
-        Action::NextField => moves::next_row(app, 1, Arrival::Passing),
-        Action::PreviousField => moves::next_row(app, -1, Arrival::Passing),
-        Action::NextStep => moves::sideways(app, 1),
-        Action::PreviousStep => moves::sideways(app, -1),
-        Action::Clear if matches!(app.form.row(), FormRow::Finding(_)) => review::tick_off(app),
-        Action::Clear if !matches!(app.form.row(), FormRow::Entry(_)) => clear(app),
-        Action::Add => setup::offer(app),
-        Action::Clear | Action::SwitchOff | Action::MoveUp | Action::MoveDown => {
-            setup::update(app, action)
-        }
-        Action::Undo | Action::Redo => history::undo_or_redo(app, action),
-        Action::ExternalEditor => editing::hand_to_editor(app),
-        Action::Find => editing::ask(app, PromptTopic::Find),
-        Action::GoToLine => editing::ask(app, PromptTopic::Line),
-        Action::Cut | Action::CopyText => editing::copy_or_cut(app, action),
-        Action::Paste => editing::paste_copied(app),
-
-        Action::NextTarget => retarget(app, 1),
-        Action::PreviousTarget => retarget(app, -1),
-        Action::TogglePreview => toggle_preview(app),
-        Action::ScrollDown => page(app, 1),
-        Action::ScrollUp => page(app, -1),
-        Action::Findings if app.session.findings().is_empty() => {
-            app.tell(Notice::Done("There are no findings.".to_owned()))
-        }
-        Action::Findings => app.show(menus::findings(&app.session, app.keys_now())),
-        Action::Fix => fixes::apply(app),
-        Action::Palette => app.show(menus::palette(app.keys_now())),
-        Action::Open => app.show_start(),
-        Action::ExactText => show_in_preview(app, Shown::Exact),
-        Action::Diff => show_in_preview(app, Shown::Changes),
-        Action::Migrate => app.show(menus::systems(app.session.export().preset.os)),
-        Action::InstanceTypes => app.show(menus::instances(&app.session.export().preset)),
-        Action::AskAws => cluster::offer(app),
-
-        Action::LoadCluster => app.ask(PromptTopic::ClusterFile),
-        Action::Save => files::save(app),
-        Action::SaveAs => app.ask(PromptTopic::SaveAs),
-        Action::Copy | Action::Write | Action::Print => review::deliver(app, action),
+    // Ctrl+C copies a selection, and otherwise quits as it does in other programs.
+    let is_interrupt = action == Action::CopyText && !has_selection(app);
+    if action == Action::Quit || is_interrupt {
+        app.terminal_task = Some(TerminalTask::Quit(OnQuit::PrintNothing));
+    } else if app.dialog.is_some() {
+        dialogs::update(app, action);
+    } else if app.start.is_some() && !matches!(action, Action::Help | Action::Theme) {
+        dialogs::update_start(app, action);
+    } else {
+        run_action(app, action);
     }
 }
 
-fn toggle_preview(app: &mut App) {
-    app.stop_typing();
-    app.shows_preview_alone ^= true;
+fn has_selection(app: &App) -> bool {
+    app.typing
+        .as_ref()
+        .is_some_and(|typing| typing.editor.has_selection())
 }
 
-fn page(app: &mut App, pages: isize) {
+/// Runs an action that no dialog has taken.
+fn run_action(app: &mut App, action: Action) {
+    match action {
+        Action::Choose => moves::choose(app),
+        Action::Edit => moves::edit(app),
+        Action::Leave => moves::leave(app),
+        Action::Down => moves::move_vertically(app, 1),
+        Action::Up => moves::move_vertically(app, -1),
+        Action::NextField if app.typing.as_ref().is_some_and(Typing::is_path) => {
+            editing::complete_path(app)
+        }
+        Action::NextField => moves::next_row(app, 1, Arrival::Passing),
+        Action::PreviousField => moves::next_row(app, -1, Arrival::Passing),
+        Action::NextStep => moves::move_sideways(app, 1),
+        Action::PreviousStep => moves::move_sideways(app, -1),
+
+        Action::Clear => clear_focused_row(app),
+        Action::Add => setup::offer_additions(app),
+        Action::SwitchOff => setup::switch_off_or_on(app),
+        Action::MoveUp => setup::move_item(app, -1),
+        Action::MoveDown => setup::move_item(app, 1),
+        Action::Undo | Action::Redo => history::undo_or_redo(app, action),
+        Action::ExternalEditor => editing::hand_to_editor(app),
+        Action::Find => editing::ask_about_script(app, PromptTopic::Find),
+        Action::GoToLine => editing::ask_about_script(app, PromptTopic::Line),
+        Action::Cut | Action::CopyText => editing::copy_or_cut(app, action),
+        Action::Paste => editing::paste_copied(app),
+
+        Action::NextTarget => cycle_target(app, 1),
+        Action::PreviousTarget => cycle_target(app, -1),
+        Action::TogglePreview => toggle_preview(app),
+        Action::ExactText => show_in_preview(app, Shown::Exact),
+        Action::Diff => show_in_preview(app, Shown::Changes),
+        Action::ScrollDown => scroll_by_pages(app, 1),
+        Action::ScrollUp => scroll_by_pages(app, -1),
+
+        Action::Findings => list_findings(app),
+        Action::Fix => fixes::apply(app),
+        Action::Help => app.show_menu(menus::help(&app.settings.keys)),
+        Action::Theme => app.show_menu(menus::themes(&app.home)),
+        Action::Palette => app.show_menu(menus::palette(app.keys_now())),
+        Action::Migrate => app.show_menu(menus::migrations(app.session.export().preset.os)),
+        Action::InstanceTypes => app.show_menu(menus::instance_types(&app.session.export().preset)),
+        Action::AskAws => cluster::offer_clusters(app),
+        Action::LoadCluster => app.ask(PromptTopic::ClusterFile),
+
+        Action::Open => app.show_start(),
+        Action::Save => files::save(app),
+        Action::SaveAs => app.ask(PromptTopic::SaveAs),
+        Action::Copy | Action::Write | Action::Print => review::deliver(app, action),
+        // `update` has already handled this, because quitting works on every screen.
+        Action::Quit => {}
+    }
+}
+
+fn list_findings(app: &mut App) {
+    if app.session.findings().is_empty() {
+        app.tell(Notice::Done("There are no findings.".to_owned()));
+    } else {
+        app.show_menu(menus::findings(&app.session, app.keys_now()));
+    }
+}
+
+/// Switches between the form and the preview that fills the screen.
+fn toggle_preview(app: &mut App) {
+    app.stop_typing();
+    app.shows_preview_alone = !app.shows_preview_alone;
+}
+
+/// Pages through the script that is being typed, or else through the preview. Negative pages go up.
+fn scroll_by_pages(app: &mut App, pages: isize) {
     match &mut app.typing {
         Some(typing) if typing.editor.extent == Extent::Lines => {
             typing.editor.page(pages, Selection::Drop)
@@ -114,48 +145,58 @@ fn page(app: &mut App, pages: isize) {
     }
 }
 
-/// With no room beside the form, the exact text and the changes take its place.
+/// Switches the preview to the exact text or to the changes, or back if it shows them already.
 fn show_in_preview(app: &mut App, shown: Shown) {
     app.preview.toggle(shown);
+
+    // If the preview has no room beside the form, it replaces the form.
     if !app.preview.is_beside.get() {
         app.stop_typing();
         app.shows_preview_alone = app.preview.shown != Shown::Outline;
     }
 }
 
-fn clear(app: &mut App) {
-    if let FormRow::Field(place) = app.form.row() {
-        app.stop_typing();
-        if let FieldAddress::Key(key) = place
-            && app.session.inherit_again(key)
-        {
-            let again = app.key(Action::Clear);
-            return app.tell(Notice::Done(format!(
-                "It is inherited again. {again} once more unsets it."
-            )));
-        }
-        app.session.set(place, "");
-        app.tell(Notice::Done(format!(
-            "Cleared. {} brings it back.",
-            app.key(Action::Undo)
-        )));
+/// Ticks off the to-do, removes the set-up item, or clears the field that has the focus.
+fn clear_focused_row(app: &mut App) {
+    match app.form.row() {
+        FormRow::Finding(_) => review::tick_off(app),
+        FormRow::Entry(_) => setup::remove_item(app),
+        FormRow::Field(address) => clear_field(app, address),
+        _ => {}
     }
 }
 
-fn retarget(app: &mut App, by: isize) {
-    let place = Key::To.into();
-    highlight(
-        app,
-        place,
-        Choices::of(place, app.session.document()).around(by),
-    );
+/// Empties a field. A field that overrides a base first goes back to the base's value.
+fn clear_field(app: &mut App, address: FieldAddress) {
+    app.stop_typing();
+
+    if let FieldAddress::Key(key) = address
+        && app.session.inherit_again(key)
+    {
+        let clear_key = app.key(Action::Clear);
+        app.tell(Notice::Done(format!(
+            "It is inherited again. {clear_key} once more unsets it."
+        )));
+        return;
+    }
+
+    app.session.set(address, "");
+    let undo_key = app.key(Action::Undo);
+    app.tell(Notice::Done(format!("Cleared. {undo_key} brings it back.")));
+}
+
+/// Chooses the next target for an offset of 1, or the previous one for -1.
+fn cycle_target(app: &mut App, offset: isize) {
+    let address = Key::To.into();
+    let target = Choices::of(address, app.session.document()).around(offset);
+    highlight(app, address, target);
     app.preview.top.set(0);
 }
 
-/// Text that is pasted where a file would be opened.
+/// Opens or imports text that was pasted on the start screen, or into the prompt for a file.
 pub fn open_paste(app: &mut App, pasted: &str) {
     app.dialog = None;
     if let Err(error) = imports::open_paste(app, pasted) {
-        app.report(Err(error));
+        app.report_error(&error);
     }
 }

@@ -1,4 +1,4 @@
-//! Where the focus is. A text field that gets it takes text at once.
+//! Moves the focus. A text field that gets the focus takes text at once.
 
 use std::path::Path;
 
@@ -19,57 +19,74 @@ impl App {
         self.show_form(step, None, None);
     }
 
-    /// Shows the value at `path`, in the form of its recipe or element if it has one.
+    /// Focuses the field at `path`, in the form of its set-up item if it belongs to one.
     pub fn go_to(&mut self, path: &KeyPath) {
         let Some(step) = WizardStep::holding(path) else {
             return;
         };
-        self.show_form(
-            step,
-            SetupItem::holding(path),
-            FieldAddress::holding(path).map(FormRow::Field),
-        );
+        let row = FieldAddress::holding(path).map(FormRow::Field);
+        self.show_form(step, SetupItem::holding(path), row);
     }
 
-    pub fn show_in_list(&mut self, entry: SetupItem) {
-        self.show_form(WizardStep::Setup, None, Some(FormRow::Entry(entry)));
+    /// Shows the list of the Set-up step, with the focus on `item`.
+    pub fn show_in_list(&mut self, item: SetupItem) {
+        self.show_form(WizardStep::Setup, None, Some(FormRow::Entry(item)));
     }
 
-    fn show_form(&mut self, step: WizardStep, opened: Option<SetupItem>, wanted: Option<FormRow>) {
+    /// Shows a step, or the form of `opened_item` within it, with the focus on `wanted_row`.
+    fn show_form(
+        &mut self,
+        step: WizardStep,
+        opened_item: Option<SetupItem>,
+        wanted_row: Option<FormRow>,
+    ) {
         self.stop_typing();
         if step > self.form.step {
             self.passed.insert(self.form.step);
         }
-        self.form = Form::new(step, opened, wanted, &self.session);
-        (self.shows_preview_alone, self.is_browsing) = (false, false);
-        self.start_typing(if wanted.is_some() {
+
+        self.form = Form::new(step, opened_item, wanted_row, &self.session);
+        self.shows_preview_alone = false;
+        self.is_browsing = false;
+
+        let arrival = if wanted_row.is_some() {
             Arrival::ToEdit
         } else {
             Arrival::Passing
-        });
-    }
-
-    pub fn focus_on(&mut self, index: usize, arrival: Arrival) {
-        self.stop_typing();
-        self.form.focus = index.min(self.form.rows.len() - 1);
-        (self.is_browsing, self.form.is_just_done) = (false, false);
+        };
         self.start_typing(arrival);
     }
 
-    /// Text that is typed at the choice of a file's content is meant for that content.
+    /// Focuses the form's row at `index`, or its last row if it has fewer.
+    pub fn focus_on(&mut self, index: usize, arrival: Arrival) {
+        self.stop_typing();
+        self.form.focus = index.min(self.form.rows.len() - 1);
+        self.form.is_just_done = false;
+        self.is_browsing = false;
+        self.start_typing(arrival);
+    }
+
+    /// Moves from the "Content from" choice to the field below it, which typed text is meant for.
+    /// Does nothing on any other row.
     pub fn go_to_content(&mut self) {
         if matches!(self.form.row(), FormRow::ContentFrom(_)) {
             self.focus_on(self.form.focus + 1, Arrival::Passing);
         }
     }
 
-    /// Does nothing on a row that takes no text, or while typing.
+    /// Opens an editor on the focused row, unless one is open or the row takes no text.
     pub fn start_typing(&mut self, arrival: Arrival) {
-        let (None, Some(place)) = (&self.typing, self.form.row().typed_address()) else {
+        if self.typing.is_some() {
+            return;
+        }
+        let Some(address) = self.form.row().typed_address() else {
             return;
         };
-        self.typing = Typing::new(place, &self.session.document().text(place), arrival);
+
+        let text = self.session.document().text(address);
+        self.typing = Typing::new(address, &text, arrival);
         self.shows_preview_alone = false;
+
         if self.typing.is_none() {
             let key = self.key(Action::ExternalEditor);
             self.tell(Notice::Caution(format!(
@@ -78,50 +95,65 @@ impl App {
         }
     }
 
+    /// Stores the typed text in the document, and closes the editor.
     pub fn stop_typing(&mut self) {
-        self.take_named_certificates();
+        self.inline_certificates();
         self.commit();
         self.typing = None;
     }
 
-    /// Puts the certificates in place of their path, so that the preset works on any machine.
-    /// Returns false, and says why, if the path leads to none.
-    pub fn take_named_certificates(&mut self) -> bool {
-        let named = self
-            .typing
-            .as_mut()
-            .filter(|typing| typing.names_certificates());
-        let Some(typing) = named.filter(|typing| !typing.editor.text().trim().is_empty()) else {
+    /// Replaces a path that was typed for the private CA with the certificates in that file, so that
+    /// the preset works on any machine.
+    ///
+    /// Returns false, and tells the operator why, if the path leads to no certificates.
+    pub fn inline_certificates(&mut self) -> bool {
+        let Some(typing) = &mut self.typing else {
             return true;
         };
+        if !typing.is_certificate_path() || typing.editor.text().trim().is_empty() {
+            return true;
+        }
+
         let path = files::typed_path(&typing.editor.text());
-        let read = read_certificates(&path).map(|pem| typing.replace(&pem));
-        let is_read = read.is_ok();
-        self.report(read.map(|()| {
-            format!(
-                "Copied the certificates of {} into the preset.",
-                path.display()
-            )
-        }));
-        is_read
+        match read_certificates(&path) {
+            Ok(pem) => {
+                typing.replace(&pem);
+                self.tell(Notice::Done(format!(
+                    "Copied the certificates of {} into the preset.",
+                    path.display()
+                )));
+                true
+            }
+            Err(error) => {
+                self.report_error(&error);
+                false
+            }
+        }
     }
 
-    /// Makes the document and its findings current, as any action needs them.
+    /// Brings the document and its findings up to date with the typed text, as every action needs.
     pub fn commit(&mut self) {
         self.session.resume_review();
-        self.pass_on_typing();
+        self.store_typed_text();
     }
 
-    pub(super) fn pass_on_typing(&mut self) {
-        self.typing
-            .take_if(|typing| !typing.pass_on(&mut self.session));
+    /// Copies the editor's text into the document, and closes the editor if the text outgrew it.
+    pub(super) fn store_typed_text(&mut self) {
+        let Some(typing) = &mut self.typing else {
+            return;
+        };
+        let still_fits = typing.store_in(&mut self.session);
+        if !still_fits {
+            self.typing = None;
+        }
     }
 }
 
-/// A key is refused here, before it can reach a draft.
+/// Returns the PEM text of a file. A private key is refused here, before it can reach a draft.
 fn read_certificates(path: &Path) -> Result<String> {
     let pem = encoding::decode(&files::read(path)?).unwrap_or_default();
     let name = path.display();
+
     ensure!(
         !pem.contains("PRIVATE KEY"),
         "{name} holds a private key; give the certificate alone"

@@ -7,74 +7,90 @@ use crate::eks::instance::{self, InstanceType, Networking};
 use crate::preset::Preset;
 use crate::tui::dialog::{Menu, MenuItem, Pick};
 
-pub fn instances(preset: &Preset) -> Menu {
+/// These classes of instance are listed first, in this order.
+const USUAL_CLASSES: [&str; 5] = ["m", "c", "r", "t", "g"];
+
+/// Orders the menu. The least comes first, and earlier fields weigh more.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct InstanceRank {
+    is_unchosen: bool,
+    is_of_unknown_size: bool,
+    position_among_usual_classes: usize,
+    /// The class of `m6i.large` is `m`.
+    class: &'static str,
+    /// The newest generation comes first.
+    generation: Reverse<Option<char>>,
+    /// The family of `m6i.large` is `m6i`.
+    family: &'static str,
+    vcpus: Option<u32>,
+}
+
+/// Lists every known instance type. Those that the preset has come first, and are marked.
+pub fn instance_types(preset: &Preset) -> Menu {
     let networking = Networking {
         windows: preset.os == Os::Windows,
         ..Networking::default()
     };
-    let item = |instance: InstanceType| {
-        let is_chosen = preset
-            .group
-            .instance_types
-            .iter()
-            .any(|own| own == instance.name);
-        let vcpus = instance
-            .vcpus
-            .map(|vcpus| format!("{vcpus} vCPU"))
-            .unwrap_or_default();
-        let gibibytes = instance
-            .mebibytes
-            .map(|size| (f64::from(size) / 102.4).round() / 10.0);
-        let memory = gibibytes
-            .map(|size| format!("{size} GiB"))
-            .unwrap_or_default();
-        let (processor, accelerator) = (
-            instance.architecture.map_or("", |own| own.id()),
-            instance.accelerator.map_or("", |own| own.id()),
-        );
-        let detail = format!(
-            "{:3} pods  {vcpus:>9}  {memory:>9}  {processor:6}  {accelerator}",
-            instance.max_pods(networking)
-        );
-        (
-            (!is_chosen, rank(&instance)),
-            MenuItem::new(
-                format!("{} {}", if is_chosen { "●" } else { " " }, instance.name),
-                detail,
-                Pick::Instance(instance.name),
-            ),
-        )
-    };
-    let mut items: Vec<_> = instance::names()
-        .filter_map(InstanceType::named)
-        .map(item)
-        .collect();
-    items.sort_by_key(|(order, _)| *order);
-    let more = "Enter adds the type, or takes it out. Pods are without prefix delegation.";
-    Menu::new(
-        "Instance types",
-        items
-            .into_iter()
-            .map(|(_, item)| item.with_more(more))
-            .collect(),
-    )
-    .searchable()
+    let chosen_names = &preset.group.instance_types;
+
+    let mut ranked_items = Vec::new();
+    for instance in instance::names().filter_map(InstanceType::named) {
+        let is_chosen = chosen_names.iter().any(|name| name == instance.name);
+        let item = instance_item(&instance, is_chosen, networking);
+        ranked_items.push((rank(&instance, is_chosen), item));
+    }
+    ranked_items.sort_by_key(|(rank, _)| *rank);
+
+    let items = ranked_items.into_iter().map(|(_, item)| item).collect();
+    Menu::new("Instance types", items).searchable()
 }
 
-/// The usual classes come first, each with its newest generation first.
-fn rank(instance: &InstanceType) -> impl Ord + Copy + use<> {
+fn instance_item(instance: &InstanceType, is_chosen: bool, networking: Networking) -> MenuItem {
+    let mark = if is_chosen { "●" } else { " " };
+    let label = format!("{mark} {}", instance.name);
+    let detail = describe_hardware(instance, networking);
+    let help = "Enter adds the type, or takes it out. Pods are without prefix delegation.";
+    MenuItem::new(label, detail, Pick::ToggleInstanceType(instance.name)).with_help(help)
+}
+
+/// Returns the pod limit, vCPUs, memory, architecture and accelerator, in columns of fixed width.
+fn describe_hardware(instance: &InstanceType, networking: Networking) -> String {
+    let pods = instance.max_pods(networking);
+    let vcpus = match instance.vcpus {
+        Some(count) => format!("{count} vCPU"),
+        None => String::new(),
+    };
+    let memory = match instance.mebibytes {
+        Some(mebibytes) => {
+            let tenths_of_gibibytes = (f64::from(mebibytes) / 102.4).round();
+            format!("{} GiB", tenths_of_gibibytes / 10.0)
+        }
+        None => String::new(),
+    };
+    let architecture = instance
+        .architecture
+        .map_or("", |architecture| architecture.id());
+    let accelerator = instance
+        .accelerator
+        .map_or("", |accelerator| accelerator.id());
+
+    format!("{pods:3} pods  {vcpus:>9}  {memory:>9}  {architecture:6}  {accelerator}")
+}
+
+/// Returns where an instance type stands in the menu.
+fn rank(instance: &InstanceType, is_chosen: bool) -> InstanceRank {
     let family = instance.name.split('.').next().unwrap_or_default();
-    let (class, rest) = family.split_at(family.find(|c: char| c.is_ascii_digit()).unwrap_or(0));
-    let usual = ["m", "c", "r", "t", "g"]
-        .iter()
-        .position(|usual| *usual == class);
-    let generation = Reverse(rest.chars().next());
-    (
-        instance.vcpus.is_none(),
-        usual.unwrap_or(usize::MAX),
+    let first_digit = family.find(|letter: char| letter.is_ascii_digit());
+    let (class, from_generation) = family.split_at(first_digit.unwrap_or(0));
+    let usual_position = USUAL_CLASSES.iter().position(|usual| *usual == class);
+
+    InstanceRank {
+        is_unchosen: !is_chosen,
+        is_of_unknown_size: instance.vcpus.is_none(),
+        position_among_usual_classes: usual_position.unwrap_or(usize::MAX),
         class,
-        generation,
+        generation: Reverse(from_generation.chars().next()),
         family,
-        instance.vcpus,
-    )
+        vcpus: instance.vcpus,
+    }
 }

@@ -1,6 +1,6 @@
 //! The menus from which a preset is opened.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use crate::eks::{Os, Target};
 use crate::finding::safe_to_show;
@@ -16,97 +16,102 @@ use crate::tui::keys::{KeyMap, KeyMode};
 
 const ABOUT_OPENING: &str = "A preset, or what you have today: user data, eksctl, Terraform, CloudFormation, Karpenter. You can also just paste it here.";
 
-/// `own_draft` belongs to the preset that is open, and is left out.
-pub fn start(home: &Home, own_draft: &Path, keys: &KeyMap) -> Menu {
+/// Returns the start screen's menu, which offers a new preset, a file, the drafts and the presets.
+///
+/// `current_draft` belongs to the preset that is open, and is left out.
+pub fn start(home: &Home, current_draft: &Path, keys: &KeyMap) -> Menu {
     let mut items = vec![
-        MenuItem::new("New preset", "", Pick::New)
-            .with_more("Answer a few questions, each with Enter, and copy the result."),
+        MenuItem::new("New preset", "", Pick::NewPreset)
+            .with_help("Answer a few questions, each with Enter, and copy the result."),
         MenuItem::new("Open or import a file", "", Pick::Ask(PromptTopic::Open))
-            .with_more(ABOUT_OPENING),
+            .with_help(ABOUT_OPENING),
     ];
-    let delete = keys.of(Action::Clear, KeyMode::Commands);
-    for path in draft::list(home)
-        .into_iter()
-        .filter(|path| path != own_draft)
-    {
+
+    let delete_key = keys.of(Action::Clear, KeyMode::Commands);
+    for path in draft::list(home) {
+        if path == current_draft {
+            continue;
+        }
         let Ok(Draft { source, .. }) = draft::read(&path) else {
             continue;
         };
-        let more = format!("Unsaved work. Enter goes on with it, and {delete} deletes it.");
-        items.push(
-            item(&Listed::of_source(source), Pick::Resume(path))
-                .with_more(more)
-                .under("Drafts"),
-        );
+        let help = format!("Unsaved work. Enter goes on with it, and {delete_key} deletes it.");
+        let item = preset_item(&Listed::of_source(source), Pick::ResumeDraft(path));
+        items.push(item.with_help(help).under_heading("Drafts"));
     }
-    for listed in library::list(home) {
-        let group = if listed.origin.file.is_some() {
+
+    for preset in library::list(home) {
+        let heading = if preset.origin.file.is_some() {
             "Saved"
         } else {
             "Built in, to start from"
         };
-        let pick = Pick::Open(listed.origin.clone());
-        items.push(
-            item(&listed, pick)
-                .with_more(&listed.description)
-                .under(group),
-        );
+        let item = preset_item(&preset, Pick::OpenPreset(preset.origin.clone()));
+        items.push(item.with_help(&preset.description).under_heading(heading));
     }
     Menu::new("Start", items)
 }
 
-fn item(listed: &Listed, pick: Pick) -> MenuItem {
-    let os = listed
-        .os
-        .parse()
-        .map_or(listed.os.as_str(), |os: Os| os.name());
-    let age = if let Pick::Resume(draft) = &pick {
-        age(draft)
-    } else {
-        String::new()
+/// Returns the start screen's row for a preset or a draft. A draft's row also shows its age.
+fn preset_item(preset: &Listed, pick: Pick) -> MenuItem {
+    let os = match preset.os.parse::<Os>() {
+        Ok(os) => os.name(),
+        Err(_) => preset.os.as_str(),
     };
-    let detail = format!("{os:12}  {:12}  {:8}  {age}", listed.mode, listed.cluster);
-    MenuItem::new(&listed.origin.name, detail.trim_end(), pick)
+    let age = match &pick {
+        Pick::ResumeDraft(path) => describe_age(path),
+        _ => String::new(),
+    };
+
+    let detail = format!("{os:12}  {:12}  {:8}  {age}", preset.mode, preset.cluster);
+    MenuItem::new(&preset.origin.name, detail.trim_end(), pick)
 }
 
-/// The presets and EKS files in and below the current folder.
-pub fn nearby() -> Menu {
-    // With no threads to be had, the list stays empty, and a path can still be typed.
+/// Lists the presets and EKS files in and below the current folder. The presets come first.
+pub fn nearby_files() -> Menu {
+    // If the search cannot start its threads, the list stays empty, and a path can still be typed.
     let repository = RepositorySearch::new(Wanted::Glance)
         .run(&[".".into()])
         .unwrap_or_default();
 
     let mut files: Vec<_> = repository.files.iter().collect();
     files.sort_by_key(|file| !matches!(file.holds, Holding::Preset(_)));
-    let items = files.into_iter().filter_map(|file| {
-        let what = describe(&file.holds, &repository)?;
-        Some(MenuItem::new(
-            file.path.display().to_string(),
-            what,
-            Pick::OpenFile(file.path.clone()),
-        ))
-    });
+
+    let mut items = Vec::new();
+    for file in files {
+        if let Some(description) = describe_file(&file.holds, &repository) {
+            let label = file.path.display().to_string();
+            items.push(MenuItem::new(
+                label,
+                description,
+                Pick::OpenFile(file.path.clone()),
+            ));
+        }
+    }
 
     let title = if repository.is_cut {
         "Nearby, as far as a quick look went"
     } else {
         "Nearby"
     };
-    Menu::new(title, items.collect()).searchable()
+    Menu::new(title, items).searchable()
 }
 
-/// Such as "preset · AL2023 · prod" or "eksctl · 2 groups". Nothing for a file that would not open.
-fn describe(holding: &Holding, repository: &Repository) -> Option<String> {
+/// Says what a file holds, such as "preset · AL2023 · prod" or "eksctl · 2 groups".
+/// Returns `None` for a file that would not open.
+fn describe_file(holding: &Holding, repository: &Repository) -> Option<String> {
     match *holding {
-        Holding::Preset(position) => Some(describe_preset(
-            repository.presets[position].document.as_ref().ok()?,
-        )),
-        Holding::Groups { tool, count: 1 } => Some(name_of(tool).to_owned()),
-        Holding::Groups { tool, count } => Some(format!("{} · {count} groups", name_of(tool))),
+        Holding::Preset(position) => {
+            let document = repository.presets[position].document.as_ref().ok()?;
+            Some(describe_preset(document))
+        }
+        Holding::Groups { tool, count: 1 } => Some(file_kind(tool).to_owned()),
+        Holding::Groups { tool, count } => Some(format!("{} · {count} groups", file_kind(tool))),
         Holding::Nothing => None,
     }
 }
 
+/// Returns a summary such as "preset · AL2023 · prod", without the parts that are not set.
 fn describe_preset(document: &Document) -> String {
     let os = document.text(Key::Os).parse().map_or("", Os::name);
     let cluster = document.text(Key::ClusterName);
@@ -118,7 +123,8 @@ fn describe_preset(document: &Document) -> String {
     safe_to_show(&text::join(parts, " · "))
 }
 
-fn name_of(tool: Target) -> &'static str {
+/// Returns what the list calls a file that is written for this tool.
+fn file_kind(tool: Target) -> &'static str {
     match tool {
         Target::UserData | Target::UserDataBase64 => "user data",
         Target::Templatefile => "user data template",
@@ -126,38 +132,46 @@ fn name_of(tool: Target) -> &'static str {
     }
 }
 
-/// The newest draft of the preset at `file`, if it has one.
-pub fn resume(home: &Home, file: &Path) -> Option<Menu> {
-    let is_its = |path: &PathBuf| {
-        draft::read(path)
-            .is_ok_and(|draft| draft.source.origin.file == std::path::absolute(file).ok())
-    };
-    let path = draft::list(home).into_iter().find(is_its)?;
-    let draft = MenuItem::new(
-        "Go on with the draft",
-        format!("unsaved, {}", age(&path)),
-        Pick::Resume(path),
-    );
-    let items = [draft, MenuItem::new("Open the file", "", Pick::Nothing)].map(|item| {
-        item.with_more("The start screen offers the draft until you save or delete it.")
-    });
-    Some(Menu::new("This preset has unsaved changes", items.to_vec()))
+/// Offers to go on with the newest draft of the preset at `file`. Returns `None` if it has no draft.
+pub fn offer_draft(home: &Home, file: &Path) -> Option<Menu> {
+    let draft_path = draft::list(home)
+        .into_iter()
+        .find(|draft_path| is_draft_of(draft_path, file))?;
+
+    let detail = format!("unsaved, {}", describe_age(&draft_path));
+    let help = "The start screen offers the draft until you save or delete it.";
+    let items = vec![
+        MenuItem::new(
+            "Go on with the draft",
+            detail,
+            Pick::ResumeDraft(draft_path),
+        )
+        .with_help(help),
+        MenuItem::new("Open the file", "", Pick::Nothing).with_help(help),
+    ];
+    Some(Menu::new("This preset has unsaved changes", items))
 }
 
-fn age(path: &Path) -> String {
-    let written = path
-        .metadata()
-        .and_then(|metadata| metadata.modified())
-        .ok();
-    match written
-        .and_then(|time| time.elapsed().ok())
-        .unwrap_or_default()
-        .as_secs()
-        / 60
-    {
-        0 => "just now".to_owned(),
-        minutes @ 1..120 => format!("{minutes} min ago"),
-        minutes @ 120..2880 => format!("{} hours ago", minutes / 60),
-        minutes => format!("{} days ago", minutes / 1440),
+fn is_draft_of(draft_path: &Path, preset_file: &Path) -> bool {
+    let Ok(draft) = draft::read(draft_path) else {
+        return false;
+    };
+    draft.source.origin.file == std::path::absolute(preset_file).ok()
+}
+
+/// Says how long ago the draft was written, such as "5 min ago".
+fn describe_age(draft_path: &Path) -> String {
+    let age = draft::modified_at(draft_path).and_then(|time| time.elapsed().ok());
+    let minutes = age.unwrap_or_default().as_secs() / 60;
+    let hours = minutes / 60;
+
+    if minutes == 0 {
+        "just now".to_owned()
+    } else if hours < 2 {
+        format!("{minutes} min ago")
+    } else if hours < 48 {
+        format!("{hours} hours ago")
+    } else {
+        format!("{} days ago", hours / 24)
     }
 }

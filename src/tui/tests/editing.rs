@@ -1,4 +1,4 @@
-//! The editor of a script.
+//! Tests of the editor of a script.
 
 use crossterm::event::{MouseButton, MouseEventKind};
 
@@ -6,8 +6,9 @@ use super::Wizard;
 use crate::preset::Key;
 use crate::tui::app::TerminalTask;
 
+/// Returns a wizard that is editing this script as its pre commands, and has been drawn once.
 fn editing(script: &str) -> Wizard {
-    let mut wizard = Wizard::begun();
+    let mut wizard = Wizard::for_user_data();
     wizard.press("5").paste(script).screen(140, 40);
     wizard
 }
@@ -15,6 +16,8 @@ fn editing(script: &str) -> Wizard {
 #[test]
 fn a_selection_is_cut_copied_pasted_and_typed_over() {
     let mut wizard = editing("one\ntwo\nthree");
+
+    // ^X cuts, ^V pastes and ^C copies.
     wizard.press("Shift+Home ^X");
     assert_eq!(
         wizard.app.terminal_task.take(),
@@ -26,7 +29,9 @@ fn a_selection_is_cut_copied_pasted_and_typed_over() {
         wizard.app.terminal_task,
         Some(TerminalTask::CopyText("\nthree".to_owned()))
     );
-    assert_eq!(wizard.write("-").text(Key::Pre), "one-two\n");
+    assert_eq!(wizard.type_text("-").text(Key::Pre), "one-two\n");
+
+    // Without a selection, ^C quits.
     assert!(matches!(
         wizard.press("^C").app.terminal_task,
         Some(TerminalTask::Quit(_))
@@ -45,44 +50,40 @@ fn the_mouse_selects_by_dragging() {
 #[test]
 fn find_takes_its_words_as_text_and_goes_both_ways() {
     let mut wizard = editing("a.b\naxb\nA.B\na.b");
-    wizard.press("^F").write("a.b");
-    let lines = ["Enter", "Down", "Up"].map(|keys| {
-        wizard
-            .press(keys)
-            .app
-            .typing
-            .as_ref()
-            .unwrap()
-            .editor
-            .cursor()
-            .0
-    });
+
+    // ^F searches. The dot must not match the `x` of the second line.
+    wizard.press("^F").type_text("a.b");
+
+    let lines = ["Enter", "Down", "Up"].map(|keys| wizard.press(keys).app.cursor_line().unwrap());
     assert_eq!(lines, [2, 3, 2]);
     assert!(
         wizard
-            .write("(")
+            .type_text("(")
             .screen(80, 24)
             .contains("No line holds that.")
     );
+
+    // The cursor stays at the last match.
     assert_eq!(
-        wizard.press("Esc").write("#").text(Key::Pre),
+        wizard.press("Esc").type_text("#").text(Key::Pre),
         "a.b\naxb\n#A.B\na.b\n"
     );
 }
 
 #[test]
 fn a_line_is_reached_by_its_number_or_by_pages() {
-    let mut wizard = editing(
-        &(1..=200)
-            .map(|line| format!("echo {line}.\n"))
-            .collect::<String>(),
-    );
+    let script: String = (1..=200).map(|line| format!("echo {line}.\n")).collect();
+    let mut wizard = editing(&script);
+
+    // ^G asks for a line number.
     assert!(
         wizard
             .press("^G 9 9 9 Enter")
             .screen(80, 24)
             .contains("there are 200 lines")
     );
+
+    // ^U clears the wrong answer.
     assert!(
         wizard
             .press("^U 1 Enter")

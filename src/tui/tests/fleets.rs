@@ -1,4 +1,4 @@
-//! Presets with bases, and groups that stay in a file of the team's.
+//! Tests of presets with bases, and of groups that stay in one of the team's files.
 
 use std::fs;
 
@@ -6,26 +6,24 @@ use super::Wizard;
 use crate::system::files::FileReach;
 
 impl Wizard {
-    /// Opens the last of the files.
+    /// Writes files, each given by its name and its text, and opens the last one in a new wizard.
     fn with_files(files: &[(&str, &str)]) -> Self {
         let mut wizard = Self::new();
-        let paths: Vec<_> = files
-            .iter()
-            .map(|(name, _)| wizard.folder.path().join(name))
-            .collect();
-        paths
-            .iter()
-            .zip(files)
-            .for_each(|(path, (_, text))| fs::write(path, text).unwrap());
+        for (name, text) in files {
+            fs::write(wizard.folder.path().join(name), text).unwrap();
+        }
         wizard.app.reach = FileReach::Anywhere;
+
+        let (last_name, _) = files.last().unwrap();
+        let last_path = wizard.folder.path().join(last_name);
         wizard
             .press("o")
-            .paste(&paths.last().unwrap().display().to_string())
+            .paste(&last_path.display().to_string())
             .press("Enter");
         wizard
     }
 
-    fn file(&self, name: &str) -> String {
+    fn read_file(&self, name: &str) -> String {
         fs::read_to_string(self.folder.path().join(name)).unwrap()
     }
 }
@@ -37,6 +35,8 @@ fn an_inherited_value_shows_its_file_and_a_change_overrides_it_here() {
         ("base.toml", base),
         ("web.toml", "extends = ['base.toml']\n"),
     ]);
+
+    // The Commands and Options steps name the base.
     assert!(
         wizard
             .press("5")
@@ -49,23 +49,30 @@ fn an_inherited_value_shows_its_file_and_a_change_overrides_it_here() {
             .screen(140, 40)
             .contains("20 · base.toml")
     );
-    wizard.press("End").write(",tier=web").press("Esc Down");
+
+    // A label is added to the inherited one.
+    wizard.press("End").type_text(",tier=web").press("Esc Down");
     let screen = wizard.screen(140, 40);
     assert!(
         screen.contains("team=data · base.toml") && !screen.contains("tier=web · "),
         "{screen}"
     );
-    wizard.press("Down Backspace").write("5").press("^S");
-    let saved = wizard.file("web.toml");
+
+    // Max pods is changed from 20 to 25, and the preset is saved.
+    wizard.press("Down Backspace").type_text("5").press("^S");
+    let saved = wizard.read_file("web.toml");
     assert!(
         saved.contains("tier = \"web\"") && saved.contains("max-pods = 25"),
         "{saved}"
     );
     assert!(
-        !saved.contains("team") && !saved.contains("al2023") && wizard.file("base.toml") == base,
+        !saved.contains("team")
+            && !saved.contains("al2023")
+            && wizard.read_file("base.toml") == base,
         "{saved}"
     );
 
+    // The first `x` removes the override, and the second unsets the inherited value.
     assert!(
         wizard
             .press("Esc x")
@@ -75,7 +82,7 @@ fn an_inherited_value_shows_its_file_and_a_change_overrides_it_here() {
     assert!(
         wizard
             .press("x s")
-            .file("web.toml")
+            .read_file("web.toml")
             .contains("unset = [\"bootstrap.max-pods\"]")
     );
 }
@@ -84,6 +91,8 @@ fn an_inherited_value_shows_its_file_and_a_change_overrides_it_here() {
 fn a_group_is_opened_changed_and_written_back_after_a_look_at_the_difference() {
     let cluster = "apiVersion: eksctl.io/v1alpha5\nkind: ClusterConfig\nmanagedNodeGroups:\n  - name: web\n    efaEnabled: true # stays\n";
     let mut wizard = Wizard::with_files(&[("cluster.yaml", cluster)]);
+
+    // The first `w` only shows the difference.
     wizard
         .press("Esc 5")
         .paste("mkdir /srv/cache")
@@ -93,8 +102,10 @@ fn a_group_is_opened_changed_and_written_back_after_a_look_at_the_difference() {
         screen.contains("eksctl skips a group") && screen.contains("+    # BEGIN nodesmith"),
         "{screen}"
     );
-    assert_eq!(wizard.file("cluster.yaml"), cluster);
-    let written = wizard.press("w").file("cluster.yaml");
+    assert_eq!(wizard.read_file("cluster.yaml"), cluster);
+
+    // The second `w` writes it.
+    let written = wizard.press("w").read_file("cluster.yaml");
     assert!(
         written.starts_with(cluster) && written.contains("mkdir /srv/cache"),
         "{written}"

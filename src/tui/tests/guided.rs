@@ -1,4 +1,4 @@
-//! The guided path: what each key does where a newcomer meets it.
+//! Tests of the guided path, and of what each key does where a newcomer meets it.
 
 use crossterm::event::MouseEventKind;
 
@@ -12,13 +12,14 @@ fn enter_alone_leads_to_the_review_and_changes_nothing() {
     let built_in = Source::built_in().map(|source| source.parse().unwrap());
     for document in built_in.chain([Document::blank()]) {
         let mut wizard = Wizard::new();
-        wizard.app.open_file(document);
+        wizard.app.open_preset(document);
         let mut steps = vec![wizard.app.form.step];
         for _ in 0..40 {
             if wizard.app.form.step != WizardStep::Review {
                 steps.push(wizard.press("Enter").app.form.step);
             }
         }
+
         steps.dedup();
         assert_eq!(steps, WizardStep::ALL, "{}", wizard.screen(80, 24));
         assert!(!wizard.app.session.is_unsaved());
@@ -36,10 +37,12 @@ fn text_is_typed_into_the_highlighted_field_whichever_key_led_there() {
         "Esc Enter",
     ] {
         let mut wizard = Wizard::new();
+
+        // Each sequence of keys leads from Cluster name to Region.
         wizard.press("Enter 3").press(keys);
         assert!(wizard.screen(80, 24).contains("TYPING"));
         assert_eq!(
-            wizard.write("us-east-1").text(Key::Region),
+            wizard.type_text("us-east-1").text(Key::Region),
             "us-east-1",
             "after {keys}"
         );
@@ -48,34 +51,39 @@ fn text_is_typed_into_the_highlighted_field_whichever_key_led_there() {
 
 #[test]
 fn coming_back_to_a_text_mends_it_and_passing_through_a_script_adds_to_it() {
-    let mut wizard = Wizard::begun();
+    let mut wizard = Wizard::for_user_data();
+
+    // Up comes back to the end of the script, and a jump to the step starts a new line.
     wizard
         .press("5")
-        .write("echo a")
+        .type_text("echo a")
         .press("Esc Enter Up")
-        .write(" b");
+        .type_text(" b");
     assert_eq!(
-        wizard.press("Esc 5").write("date").text(Key::Pre),
+        wizard.press("Esc 5").type_text("date").text(Key::Pre),
         "echo a b\ndate\n"
     );
 
+    // The review's finding leads to the line of the faulty label.
     wizard
         .press("Esc 4")
-        .write("kubernetes.io/role=x, team=data")
+        .type_text("kubernetes.io/role=x, team=data")
         .press("Esc 7 Enter");
     assert_eq!(
-        wizard.press("^U").write("tier=x").text(Key::Labels),
+        wizard.press("^U").type_text("tier=x").text(Key::Labels),
         "tier=x\nteam=data"
     );
 }
 
 #[test]
 fn opening_more_commands_leads_into_the_script_that_it_opens() {
-    let mut wizard = Wizard::begun();
+    let mut wizard = Wizard::for_user_data();
+
+    // The keys pass the pre and post commands, and open the "more" row.
     assert_eq!(
         wizard
             .press("5 Down Down Enter")
-            .write("date")
+            .type_text("date")
             .text(Key::EveryBoot),
         "date\n"
     );
@@ -83,22 +91,22 @@ fn opening_more_commands_leads_into_the_script_that_it_opens() {
 
 #[test]
 fn typing_goes_on_where_an_undo_or_a_redo_changed_the_text() {
-    let mut wizard = Wizard::begun();
+    let mut wizard = Wizard::for_user_data();
     wizard
         .press("5")
         .paste("one\nlast")
         .press("Up End")
-        .write(" two")
+        .type_text(" two")
         .press("^Z ^R")
-        .write("s");
+        .type_text("s");
     assert_eq!(wizard.text(Key::Pre), "one twos\nlast\n");
 }
 
 #[test]
 fn a_label_with_a_colon_is_shown_its_equals_sign() {
-    let words = Wizard::begun()
+    let words = Wizard::for_user_data()
         .press("4")
-        .write("team:data")
+        .type_text("team:data")
         .press("Enter")
         .words(80, 24);
     assert!(words.contains("Fix: write it as KEY=VALUE"), "{words}");
@@ -107,6 +115,8 @@ fn a_label_with_a_colon_is_shown_its_equals_sign() {
 #[test]
 fn letters_are_commands_after_escape_and_after_a_move_by_a_letter() {
     let mut wizard = Wizard::new();
+
+    // `j` moves to Region, and `t` must change the target and not be typed there.
     wizard.press("Enter 3 Esc j t");
     assert!(wizard.screen(80, 24).contains(" KEYS "));
     assert_eq!(
@@ -122,7 +132,7 @@ fn digits_and_arrows_leaf_through_steps_that_open_on_a_text_field() {
         wizard.press("Enter 3 4 5 3 Right Right Left").app.form.step,
         WizardStep::Options
     );
-    assert_eq!(wizard.write("a=1").text(Key::Labels), "a=1");
+    assert_eq!(wizard.type_text("a=1").text(Key::Labels), "a=1");
     assert_eq!(wizard.press("Alt+3").app.form.step, WizardStep::Cluster);
 }
 
@@ -135,6 +145,8 @@ fn the_highlighted_choice_is_the_choice_and_tab_and_the_wheel_leave_it() {
             .screen(80, 24)
             .contains("eksctl · Bottlerocket")
     );
+
+    // In the AMI mode step, Tab and the wheel move the focus and keep the answer.
     assert_eq!(wizard.press("2 Tab").app.form.row(), FormRow::More);
     for _ in 0..3 {
         wizard.point(MouseEventKind::ScrollDown, "Self-managed");
@@ -153,8 +165,10 @@ fn the_ami_mode_starts_on_one_that_the_earlier_answers_allow() {
 }
 
 #[test]
-fn a_step_asks_for_what_its_target_and_cell_need() {
-    let mut wizard = Wizard::begun();
+fn a_step_asks_for_what_its_target_os_and_ami_mode_need() {
+    let mut wizard = Wizard::for_user_data();
+
+    // Raw user data for a managed group asks for neither the endpoint nor subnets.
     assert!(
         !wizard
             .press("3")
@@ -170,6 +184,8 @@ fn a_step_asks_for_what_its_target_and_cell_need() {
             .unavailable
             .contains(&FormRow::Field(Key::Subnets.into()))
     );
+
+    // A self-managed group needs the endpoint.
     wizard.press("2").pick("Self-managed").press("3");
     assert!(
         wizard
@@ -179,6 +195,7 @@ fn a_step_asks_for_what_its_target_and_cell_need() {
             .contains(&FormRow::Field(Key::Endpoint.into()))
     );
 
+    // Only CloudFormation offers signals.
     let signals = FormRow::Field(Key::Signals.into());
     let mut wizard = Wizard::new();
     wizard.press("Enter").pick("Terraform").press("7");
@@ -210,7 +227,7 @@ fn a_missing_value_is_a_fault_only_once_its_step_is_left_and_a_sound_step_gets_a
 
 #[test]
 fn nothing_is_called_ready_while_it_is_empty_or_unchecked() {
-    let mut wizard = Wizard::begun();
+    let mut wizard = Wizard::for_user_data();
     assert!(
         wizard
             .pause()
@@ -220,7 +237,7 @@ fn nothing_is_called_ready_while_it_is_empty_or_unchecked() {
     assert!(
         !wizard
             .press("5")
-            .write("date")
+            .type_text("date")
             .screen(80, 24)
             .contains("Ready")
     );
@@ -229,20 +246,23 @@ fn nothing_is_called_ready_while_it_is_empty_or_unchecked() {
 
 #[test]
 fn undo_says_what_it_undid() {
-    let mut wizard = Wizard::begun();
+    let mut wizard = Wizard::for_user_data();
+
+    // The keys change the OS, type a label, and add the proxy recipe.
     wizard
         .press("Down Down 4")
-        .write("a=b")
+        .type_text("a=b")
         .press("Esc 6 a")
-        .write("proxy")
+        .type_text("proxy")
         .press("Enter");
-    for said in [
+
+    for notice in [
         "Undid adding HTTP proxy.",
         "Undid a change to Labels, which is now empty.",
         "Undid a change to OS, which is now Amazon Linux 2023.",
     ] {
         assert!(
-            wizard.press("^Z").screen(80, 24).contains(said),
+            wizard.press("^Z").screen(80, 24).contains(notice),
             "{}",
             wizard.screen(80, 24)
         );
@@ -251,7 +271,9 @@ fn undo_says_what_it_undid() {
 
 #[test]
 fn a_saved_preset_opens_at_its_review() {
-    let mut first = Wizard::begun();
+    let mut first = Wizard::for_user_data();
+
+    // The preset is saved under its default name, `workers`.
     first.press("s Enter");
     let mut second = Wizard::in_folder(first.folder);
     assert_eq!(second.click("workers").app.form.step, WizardStep::Review);
@@ -259,7 +281,7 @@ fn a_saved_preset_opens_at_its_review() {
 
 #[test]
 fn home_and_end_reach_the_ends_of_a_step() {
-    let mut wizard = Wizard::begun();
+    let mut wizard = Wizard::for_user_data();
     assert!(
         wizard
             .press("6 Home")
@@ -271,6 +293,7 @@ fn home_and_end_reach_the_ends_of_a_step() {
 
 #[test]
 fn saving_says_before_a_name_is_typed_that_it_names_the_group() {
+    // `S` asks for a name to save under.
     let words = Wizard::new().press("Enter Enter S").words(80, 24);
     assert!(
         words.contains("Another name also renames the group"),
@@ -280,7 +303,7 @@ fn saving_says_before_a_name_is_typed_that_it_names_the_group() {
 
 #[test]
 fn the_review_offers_to_leave_al2() {
-    let mut wizard = Wizard::begun();
+    let mut wizard = Wizard::for_user_data();
     assert!(
         !wizard
             .press("7")

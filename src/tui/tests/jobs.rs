@@ -1,16 +1,24 @@
-//! Whole jobs, from the start screen to a copy, by the keys that the screen suggests.
+//! Tests of whole jobs, from the start screen to a copy, by the keys that the screen suggests.
 
 use super::Wizard;
 use crate::preset::Key;
 use crate::tui::app::TerminalTask;
 
-/// Text between braces is typed, and every other word is a key. No step may show an error, and the
-/// last key has to copy. Returns the copy, and the keys besides the text.
-fn run<'a>(wizard: &mut Wizard, job: &'a str) -> (String, Vec<&'a str>) {
+struct FinishedJob<'a> {
+    copied_export: String,
+    /// These keys were pressed, apart from the typed text.
+    keys: Vec<&'a str>,
+}
+
+/// Plays a job, in which text between braces is typed and every other word is a key.
+///
+/// Panics if a screen shows an error, or if the last key does not copy the export.
+fn run<'a>(wizard: &mut Wizard, job: &'a str) -> FinishedJob<'a> {
     let mut keys = Vec::new();
     for (position, part) in job.split(['{', '}']).enumerate() {
-        if position % 2 == 1 {
-            wizard.write(part);
+        let is_between_braces = position % 2 == 1;
+        if is_between_braces {
+            wizard.type_text(part);
             continue;
         }
         for key in part.split_whitespace() {
@@ -19,13 +27,17 @@ fn run<'a>(wizard: &mut Wizard, job: &'a str) -> (String, Vec<&'a str>) {
             keys.push(key);
         }
     }
+
     match wizard.app.terminal_task.take() {
-        Some(TerminalTask::Copy(text)) => (text, keys),
+        Some(TerminalTask::CopyExport(copied_export)) => FinishedJob {
+            copied_export,
+            keys,
+        },
         _ => panic!("nothing was copied:\n{}", wizard.screen(80, 24)),
     }
 }
 
-fn assert_holds(export: &str, pieces: &[&str]) {
+fn assert_contains_all(export: &str, pieces: &[&str]) {
     for piece in pieces {
         assert!(export.contains(piece), "no {piece} in\n{export}");
     }
@@ -33,14 +45,18 @@ fn assert_holds(export: &str, pieces: &[&str]) {
 
 #[test]
 fn a_managed_al2023_group_for_eksctl_takes_at_most_22_keys() {
+    // The lines answer the target, OS and AMI mode, then the cluster, the options and the commands.
     let job = "Enter Enter Enter Enter
                {prod} Enter {us-east-1} Enter {1.33} Enter Enter {m6i.large} Enter Enter
                {team=data} Enter {dedicated=data:NoSchedule} Enter Enter Enter
                Enter {echo joined} Esc Enter Enter
                Enter Enter";
-    let (export, keys) = run(&mut Wizard::new(), job);
-    assert_holds(
-        &export,
+    let FinishedJob {
+        copied_export,
+        keys,
+    } = run(&mut Wizard::new(), job);
+    assert_contains_all(
+        &copied_export,
         &[
             "managedNodeGroups:",
             "team: data",
@@ -48,34 +64,35 @@ fn a_managed_al2023_group_for_eksctl_takes_at_most_22_keys() {
             "echo joined",
         ],
     );
-    assert!(
-        keys.len() <= 22 && keys.iter().filter(|key| **key != "Enter").count() == 1,
-        "{keys:?}"
-    );
+
+    let keys_other_than_enter = keys.iter().filter(|key| **key != "Enter").count();
+    assert!(keys.len() <= 22 && keys_other_than_enter == 1, "{keys:?}");
 }
 
 #[test]
 fn self_managed_windows_as_raw_user_data() {
+    // The first line picks raw user data, Windows and self-managed.
     let job =
         "Enter Down Down Down Down Down Down Down Down Enter Down Down Down Enter Down Down Enter
                {prod} Enter Enter {172.20.0.0/16} Enter Enter
                Enter Enter Enter Enter  Enter Enter Enter  Enter Enter";
-    assert_holds(
-        &run(&mut Wizard::new(), job).0,
+    assert_contains_all(
+        &run(&mut Wizard::new(), job).copied_export,
         &["<powershell>", "-EKSClusterName 'prod'"],
     );
 }
 
 #[test]
 fn bottlerocket_with_a_pre_command_for_terraform() {
+    // The first line picks Terraform, Bottlerocket and managed.
     let job = "Enter Down Enter Down Down Enter Enter
                {prod} Enter {1.33} Enter Enter {m6i.large} Enter Enter
                Enter Enter Enter Enter
                {mkdir -p /.bottlerocket/rootfs/mnt/scratch} Esc Enter Enter
                Enter Enter";
     let mut wizard = Wizard::new();
-    assert_holds(
-        &run(&mut wizard, job).0,
+    assert_contains_all(
+        &run(&mut wizard, job).copied_export,
         &["aws_eks_node_group", "bootstrap-containers.nodesmith"],
     );
     assert!(wizard.text(Key::Pre).starts_with("mkdir"));
@@ -90,6 +107,8 @@ fn a_proxy_a_ca_from_a_file_and_a_file_of_ones_own() {
         Key::Certificates.field().example,
     )
     .unwrap();
+
+    // After the commands, the lines tick the proxy, tick the private CA, and add a file.
     let job = "Enter Enter Enter Enter
                {prod} Enter {us-east-1} Enter Enter Enter {m6i.large} Enter Enter
                Enter Enter Enter Enter  Enter Enter Enter
@@ -98,9 +117,9 @@ fn a_proxy_a_ca_from_a_file_and_a_file_of_ones_own() {
                Enter Up Up Enter {/etc/motd} Enter {Managed node} Esc Enter Enter Enter
                Enter
                Enter Enter";
-    let (export, _) = run(&mut wizard, &job.replace("FOLDER", &folder));
-    assert_holds(
-        &export,
+    let FinishedJob { copied_export, .. } = run(&mut wizard, &job.replace("FOLDER", &folder));
+    assert_contains_all(
+        &copied_export,
         &[
             "HTTPS_PROXY",
             "BEGIN CERTIFICATE",

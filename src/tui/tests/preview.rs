@@ -1,19 +1,23 @@
-//! The preview, and the comparison that can take its place.
+//! Tests of the preview, and of the comparison that can replace it.
 
 use super::Wizard;
 use crate::preset::Key;
 
 #[test]
-fn it_shows_and_marks_the_line_being_typed_beside_the_form_and_in_a_strip() {
-    let mut wizard = Wizard::begun();
+fn the_preview_shows_and_marks_the_line_being_typed_beside_the_form_and_in_a_strip() {
+    let mut wizard = Wizard::for_user_data();
+
+    // Each `t` chooses the next target. A wide screen has the preview beside the form.
     wizard
         .press("t t t 5")
         .paste(&"true\n".repeat(60))
-        .write("echo here");
+        .type_text("echo here");
     assert!(wizard.screen(140, 40).contains("▌echo here"));
-    let screen = Wizard::begun()
+
+    // A narrow screen has a strip of the preview. Enter leads on to the post commands.
+    let screen = Wizard::for_user_data()
         .press("5 Enter")
-        .write("echo here")
+        .type_text("echo here")
         .screen(80, 24);
     assert!(
         screen.contains("▌echo here") && screen.contains("your post"),
@@ -23,12 +27,14 @@ fn it_shows_and_marks_the_line_being_typed_beside_the_form_and_in_a_strip() {
 
 #[test]
 fn scaffolding_is_folded_until_one_key_shows_the_exact_text() {
-    let mut wizard = Wizard::begun();
+    let mut wizard = Wizard::for_user_data();
     let folded = wizard.press("5 Enter").paste("date").screen(200, 120);
     assert!(
         folded.contains("▹ waits for the join") && !folded.contains("<<'EOF'"),
         "{folded}"
     );
+
+    // F5 shows the exact text.
     let exact = wizard.press("F5").screen(400, 120);
     for line in wizard.app.session.export().text.lines() {
         assert!(exact.contains(line), "no {line} in\n{exact}");
@@ -37,7 +43,7 @@ fn scaffolding_is_folded_until_one_key_shows_the_exact_text() {
 
 #[test]
 fn a_script_that_travels_encoded_is_shown_decoded() {
-    let mut wizard = Wizard::begun();
+    let mut wizard = Wizard::for_user_data();
     let screen = wizard
         .pick("Bottlerocket")
         .press("5")
@@ -48,6 +54,8 @@ fn a_script_that_travels_encoded_is_shown_decoded() {
         screen.contains("▌echo readable") && screen.contains("your pre, decoded"),
         "{screen}"
     );
+
+    // A certificate is shown decoded too.
     wizard
         .press("Esc 6")
         .click("Private CA")
@@ -63,7 +71,9 @@ fn the_header_names_the_target_at_any_width() {
         .press("Enter")
         .pick("terraform-aws-eks")
         .press("3")
-        .write(&"c".repeat(90));
+        .type_text(&"c".repeat(90));
+
+    // The long cluster name must not push the target out of the first line.
     for width in [40, 60, 80, 200] {
         assert!(
             wizard
@@ -78,21 +88,29 @@ fn the_header_names_the_target_at_any_width() {
 
 #[test]
 fn the_comparison_says_whether_nodes_would_be_replaced() {
-    let mut wizard = Wizard::begun();
+    let mut wizard = Wizard::for_user_data();
+
+    // The keys change the target, save the preset, and show the comparison.
     wizard.press("t t t s Enter D");
     assert!(
         wizard
             .screen(140, 40)
             .contains("the same as that of the saved preset")
     );
-    wizard.press("i").write("m5.large").press("Enter");
+
+    // Another instance type leaves the user data as it is.
+    wizard.press("i").type_text("m5.large").press("Enter");
     assert!(wizard.screen(140, 40).contains("The user data is the same"));
+
+    // A command changes the user data.
     wizard.press("Esc 5").paste("date");
     assert!(
         wizard
             .screen(140, 40)
             .contains("The user data changed, and so did the")
     );
+
+    // Each `T` goes back one target, to raw user data.
     assert!(
         wizard
             .press("Esc T T T")
@@ -103,7 +121,9 @@ fn the_comparison_says_whether_nodes_would_be_replaced() {
 
 #[test]
 fn the_comparison_and_the_dialogs_mask_a_secret() {
-    let mut wizard = Wizard::begun();
+    let mut wizard = Wizard::for_user_data();
+
+    // The preset is saved and then changed, and `D` shows the comparison.
     wizard
         .press("s Enter 5")
         .paste("register --token Zq7hunterX9pw")
@@ -114,9 +134,11 @@ fn the_comparison_and_the_dialogs_mask_a_secret() {
         "{screen}"
     );
     assert!(!screen.contains("hunter"), "{screen}");
+
+    // The prompt for a file quotes a path that it cannot read.
     let screen = wizard
         .press("o o")
-        .write("TOKEN=Zq7hunterX9pw")
+        .type_text("TOKEN=Zq7hunterX9pw")
         .press("Enter")
         .screen(140, 60);
     assert!(

@@ -1,4 +1,4 @@
-//! The review, and what is said when the export is taken away.
+//! Tests of the review, and of what the wizard says when the export is copied or saved.
 
 use super::Wizard;
 use crate::preset::Key;
@@ -6,13 +6,14 @@ use crate::tui::form::FormRow;
 use crate::tui::step::WizardStep;
 use crate::tui::update;
 
+/// Returns a wizard with a new preset for eksctl, whose cluster name and region are filled in.
 fn for_eksctl() -> Wizard {
     let mut wizard = Wizard::new();
     wizard
         .press("Enter 3")
-        .write("prod")
+        .type_text("prod")
         .press("Enter")
-        .write("us-east-1")
+        .type_text("us-east-1")
         .press("Esc");
     wizard
 }
@@ -36,13 +37,18 @@ fn the_review_starts_on_an_error_and_enter_goes_to_its_line() {
         .press("5")
         .paste("true\nreboot\ntrue")
         .press("Esc 7 Enter");
-    assert_eq!(wizard.write("# ").text(Key::Pre), "true\n# reboot\ntrue\n");
+    assert_eq!(
+        wizard.type_text("# ").text(Key::Pre),
+        "true\n# reboot\ntrue\n"
+    );
 }
 
 #[test]
 fn a_fix_names_the_keys_that_work_at_that_moment() {
     let mut wizard = for_eksctl();
     assert!(wizard.press("7").words(80, 24).contains("press i to pick"));
+
+    // The Cluster step opens on a text field, where a letter would be typed.
     assert!(
         wizard
             .press("3")
@@ -65,10 +71,12 @@ fn a_copy_with_warnings_says_so() {
 #[test]
 fn saving_under_a_name_says_if_that_renames_the_group() {
     let mut wizard = for_eksctl();
+
+    // `S` asks for another name to save under.
     assert!(
         wizard
             .press("S")
-            .write("web")
+            .type_text("web")
             .words(80, 24)
             .contains("also renames the group `workers`")
     );
@@ -78,19 +86,23 @@ fn saving_under_a_name_says_if_that_renames_the_group() {
             .words(80, 24)
             .contains("`workers` is now `web`")
     );
+
+    // Once the group has a name, saving no longer renames it.
     wizard
         .press(":")
-        .write("group name")
+        .type_text("group name")
         .press("Enter")
-        .write("web")
+        .type_text("web")
         .press("Esc S")
-        .write("other");
+        .type_text("other");
     assert!(!wizard.press("Enter").words(80, 24).contains("is now"));
 }
 
 #[test]
 fn the_to_dos_of_a_migration_stay_lead_to_their_lines_and_can_be_ticked_off() {
-    let mut wizard = Wizard::begun();
+    let mut wizard = Wizard::for_user_data();
+
+    // The script is written for Amazon Linux 2, and `m` migrates it to AL2023.
     wizard
         .press("Down 5")
         .paste("date\nsed -i s/a/b/ /etc/eks/bootstrap.sh")
@@ -100,15 +112,7 @@ fn the_to_dos_of_a_migration_stay_lead_to_their_lines_and_can_be_ticked_off() {
         (WizardStep::Review, FormRow::Finding(0))
     );
 
-    let line = wizard
-        .press("Enter")
-        .app
-        .typing
-        .as_ref()
-        .unwrap()
-        .editor
-        .cursor()
-        .0;
+    let line = wizard.press("Enter").app.cursor_line().unwrap();
     assert!(
         wizard
             .text(Key::Pre)
@@ -117,14 +121,18 @@ fn the_to_dos_of_a_migration_stay_lead_to_their_lines_and_can_be_ticked_off() {
             .unwrap()
             .contains("NEEDS YOU")
     );
+
+    // `x` ticks off the to-do in the review.
     assert_eq!(wizard.press("Esc 7 x").text(Key::Pre), "date\n");
     assert_eq!(wizard.press("1 Enter").text(Key::Os), "al2023");
 }
 
 #[test]
 fn a_line_gets_one_to_do() {
-    let mut wizard = Wizard::begun();
+    let mut wizard = Wizard::for_user_data();
     let script = "curl http://169.254.169.254/latest/meta-data/ami-id";
+
+    // The script is written for Amazon Linux 2, and `m` migrates it to AL2023.
     wizard
         .press("Down 5")
         .paste(script)
@@ -134,23 +142,30 @@ fn a_line_gets_one_to_do() {
 
 #[test]
 fn a_to_do_that_no_field_holds_leads_to_its_field_and_gives_its_lines() {
-    let mut wizard = Wizard::begun();
+    let mut wizard = Wizard::for_user_data();
+
+    // The migration to Bottlerocket cannot keep this script.
     wizard
         .press("5")
         .paste("if true; then\n  date\nfi")
         .press("Esc 1 m Down Enter Enter");
+
+    // The keys copy the to-do's lines, and paste them into the pre commands.
     wizard.press("Enter Enter 5 ^V");
     assert_eq!(wizard.text(Key::Os), "bottlerocket");
     assert_eq!(wizard.text(Key::Pre), "if true; then\n  date\nfi\n");
+
+    // The keys tick off the to-do.
     wizard.press("Esc 7 Enter Down Enter");
     assert!(!wizard.app.session.text().contains("NEEDS YOU"));
 
+    // A to-do that holds the value of a field offers to go to that field.
     let mut wizard = for_eksctl();
     wizard
         .press(":")
-        .write("ami release")
+        .type_text("ami release")
         .press("Enter")
-        .write("v20250920")
+        .type_text("v20250920")
         .press("Esc 1 m Enter");
     assert_eq!(
         wizard.press("Enter Enter Enter").app.form.row(),
@@ -165,10 +180,12 @@ fn a_loaded_cluster_gives_its_subnets_to_an_export_that_cannot_look_them_up() {
         "/tests/fixtures/describe-cluster.json"
     );
     let mut wizard = for_eksctl();
+
+    // `c` loads the cluster from a file.
     assert!(
         wizard
             .press("c")
-            .write(file)
+            .type_text(file)
             .press("Enter")
             .words(80, 24)
             .contains("control plane's")
@@ -176,10 +193,12 @@ fn a_loaded_cluster_gives_its_subnets_to_an_export_that_cannot_look_them_up() {
     assert!(wizard.text(Key::Subnets).starts_with("subnet-"));
 
     let mut wizard = for_eksctl();
+
+    // `t` switches to Terraform, which looks the subnets up.
     assert_eq!(
         wizard
             .press("t c")
-            .write(file)
+            .type_text(file)
             .press("Enter")
             .text(Key::Subnets),
         ""
@@ -191,8 +210,8 @@ fn one_key_applies_a_fix_and_undo_takes_it_back() {
     let faulty = "os = \"al2023\"\nami-mode = \"managed\"\n\n[bootstrap]\nmaxPods = 20 # Few.\n";
     let document = crate::preset::Document::parse(faulty, Default::default()).unwrap();
     let mut wizard = Wizard::new();
-    wizard.app.open(document, |session| session);
-    wizard.app.settle();
+    wizard.app.open_at_review(document, |session| session);
+    wizard.app.prepare_frame();
     let screen = wizard.words(80, 24);
     assert!(
         screen.contains("Fix: did you mean `max-pods`? Press F to apply it."),

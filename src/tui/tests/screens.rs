@@ -1,4 +1,4 @@
-//! What the wizard draws, at any size.
+//! Tests of what the wizard draws, at any size.
 
 use crossterm::event::{Event, MouseEventKind};
 use proptest::prelude::*;
@@ -11,33 +11,40 @@ use crate::tui::form::FormRow;
 
 #[test]
 fn every_screen_at_both_sizes() {
+    /// The keys lead to this screen from the one before it.
+    struct ScreenCase {
+        name: &'static str,
+        keys: &'static str,
+    }
+    #[rustfmt::skip]
     let screens = [
-        ("start", "Down Down"),
-        ("0-target", "Enter"),
-        ("1-os", "Enter"),
-        ("2-ami-mode", "Enter"),
-        ("3-cluster", "Enter p r o d Enter u s - e a s t - 1"),
-        ("4-options", "Esc 4 a = b Enter"),
-        ("4-options-more", "Down Down Enter Down"),
-        ("5-commands", "Esc 5"),
-        ("5-commands-typing", "Enter l s"),
-        ("6-set-up-add", "Esc 6 a"),
-        ("6-set-up-form", "f i l e Enter / a Enter"),
-        ("6-set-up", "Esc Esc"),
-        ("7-review", "x 7"),
-        ("preview", "t p"),
-        ("exact-text", "z"),
-        ("findings", "Esc f"),
-        ("palette", "Esc : p o d s"),
-        ("help", "Esc ?"),
-        ("instance-types", "Esc i m 7 g . l"),
-        ("changes", "Enter Esc D"),
-        ("migrate", "Esc m"),
-        ("migrated", "Down Enter"),
+        ScreenCase { name: "start", keys: "Down Down" },
+        ScreenCase { name: "0-target", keys: "Enter" },
+        ScreenCase { name: "1-os", keys: "Enter" },
+        ScreenCase { name: "2-ami-mode", keys: "Enter" },
+        ScreenCase { name: "3-cluster", keys: "Enter p r o d Enter u s - e a s t - 1" },
+        ScreenCase { name: "4-options", keys: "Esc 4 a = b Enter" },
+        ScreenCase { name: "4-options-more", keys: "Down Down Enter Down" },
+        ScreenCase { name: "5-commands", keys: "Esc 5" },
+        ScreenCase { name: "5-commands-typing", keys: "Enter l s" },
+        ScreenCase { name: "6-set-up-add", keys: "Esc 6 a" },
+        ScreenCase { name: "6-set-up-form", keys: "f i l e Enter / a Enter" },
+        ScreenCase { name: "6-set-up", keys: "Esc Esc" },
+        ScreenCase { name: "7-review", keys: "x 7" },
+        ScreenCase { name: "preview", keys: "t p" },
+        ScreenCase { name: "exact-text", keys: "z" },
+        ScreenCase { name: "findings", keys: "Esc f" },
+        ScreenCase { name: "palette", keys: "Esc : p o d s" },
+        ScreenCase { name: "help", keys: "Esc ?" },
+        ScreenCase { name: "instance-types", keys: "Esc i m 7 g . l" },
+        ScreenCase { name: "changes", keys: "Enter Esc D" },
+        ScreenCase { name: "migrate", keys: "Esc m" },
+        ScreenCase { name: "migrated", keys: "Down Enter" },
     ];
+
     for (width, height) in [(80, 24), (140, 40)] {
         let mut wizard = Wizard::new();
-        for (name, keys) in screens {
+        for &ScreenCase { name, keys } in &screens {
             let screen = wizard.press(keys).pause().screen(width, height);
             insta::with_settings!({ snapshot_path => "../../../tests/snapshots/screens", prepend_module_to_snapshot => false, omit_expression => true }, {
                 insta::assert_snapshot!(format!("{width}x{height}-{name}"), screen);
@@ -46,41 +53,51 @@ fn every_screen_at_both_sizes() {
     }
 }
 
+/// Presses keys, and asserts that the focus and `text` are shown at 40 columns and every small height.
+fn assert_in_sight_after(wizard: &mut Wizard, keys: &str, text: &str) {
+    wizard.press(keys);
+    for height in 12..24 {
+        let screen = wizard.screen(40, height);
+        assert!(
+            screen.contains('▸') && screen.contains(text),
+            "after {keys}:\n{screen}"
+        );
+    }
+}
+
 #[test]
 fn the_step_and_the_focus_are_in_sight_on_the_smallest_screens() {
     let mut wizard = Wizard::new();
-    let mut look = |keys: &str, sign: &str| {
-        wizard.press(keys);
-        for height in 12..24 {
-            let screen = wizard.screen(40, height);
-            assert!(
-                screen.contains('▸') && screen.contains(sign),
-                "after {keys}:\n{screen}"
-            );
-        }
-    };
+
+    // The start screen, the form and each menu show the Enter key in their footer.
     for keys in ["Down Up", "Enter", ":", "Esc ?", "Esc i", "Esc 6 a", "Esc"] {
-        look(keys, "Enter");
+        assert_in_sight_after(&mut wizard, keys, "Enter");
     }
+
     for step in ["1", "2", "3", "4", "5", "6", "7"] {
         for keys in [&format!("Alt+{step}"), "Tab", "Tab", "Tab"] {
-            look(keys, &format!("[{step} "));
+            assert_in_sight_after(&mut wizard, keys, &format!("[{step} "));
         }
     }
-    look("Alt+5 ^K", "Commands");
-    look("l s", "ls");
+
+    assert_in_sight_after(&mut wizard, "Alt+5 ^K", "Commands");
+    assert_in_sight_after(&mut wizard, "l s", "ls");
 }
 
 #[test]
 fn the_help_of_every_field_is_whole_at_80x24() {
     let mut wizard = Wizard::new();
     wizard.press("Enter");
-    for key in Key::ALL
-        .iter()
-        .filter(|key| !matches!(key, Key::Format | Key::Setup))
-    {
+
+    for key in Key::ALL {
+        // These two keys have no row.
+        if matches!(key, Key::Format | Key::Setup) {
+            continue;
+        }
+
         wizard.app.go_to(&key.path());
-        let (row, help) = (wizard.app.form.row(), key.field().help);
+        let row = wizard.app.form.row();
+        let help = key.field().help;
         assert_eq!(row.path(), Some(key.path()));
         if matches!(row, FormRow::Field(_)) && wizard.app.form.obstacle(row).is_none() {
             assert!(
@@ -92,6 +109,8 @@ fn the_help_of_every_field_is_whole_at_80x24() {
     }
 }
 
+/// Generates keys, clicks, turns of the wheel and awkward pastes. A key that is listed twice is
+/// twice as likely.
 fn any_event() -> impl Strategy<Value = Event> {
     let keys = "Enter Enter Enter Esc Esc Tab BackTab Up Down Down Down Left Right Backspace Delete PageUp PageDown Home End \
                 Space Space Shift+Left Shift+Up Alt+5 Alt+6 0 1 2 3 4 5 6 6 7 z / a a d < > x u r t T p f o v i m D é 日 = , ^Z ^R ^T ^K ^U ^W ^J ^F ^X ^V F2 F3";
@@ -104,11 +123,18 @@ fn any_event() -> impl Strategy<Value = Event> {
         "#!/bin/bash\n/etc/eks/bootstrap.sh a",
         "e\u{301}\u{200d}",
     ];
-    prop_oneof![
-        9 => select(keys.split_whitespace().collect::<Vec<_>>()).prop_map(key),
-        3 => (select(vec![CLICK, CLICK, MouseEventKind::ScrollUp, MouseEventKind::ScrollDown]), 0..110u16, 0..30u16).prop_map(|(kind, column, row)| mouse(kind, column, row)),
-        1 => select(pastes).prop_map(|text| Event::Paste(text.to_owned())),
-    ]
+    let mouse_kinds = vec![
+        CLICK,
+        CLICK,
+        MouseEventKind::ScrollUp,
+        MouseEventKind::ScrollDown,
+    ];
+
+    let any_key = select(keys.split_whitespace().collect::<Vec<_>>()).prop_map(key);
+    let any_mouse_event = (select(mouse_kinds), 0..110u16, 0..30u16)
+        .prop_map(|(kind, column, row)| mouse(kind, column, row));
+    let any_paste = select(pastes).prop_map(|text| Event::Paste(text.to_owned()));
+    prop_oneof![9 => any_key, 3 => any_mouse_event, 1 => any_paste]
 }
 
 proptest! {
@@ -127,7 +153,7 @@ proptest! {
         let mut wizard = Wizard::new();
         for (event, width, height) in events {
             let screen = wizard.send(event).screen(width, height);
-            prop_assert!(!screen.contains(|c: char| c.is_control() && c != '\n'));
+            prop_assert!(!screen.contains(|letter: char| letter.is_control() && letter != '\n'));
             wizard.leave_any_prompt();
         }
     }

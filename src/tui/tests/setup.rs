@@ -1,41 +1,50 @@
-//! The Set-up step.
+//! Tests of the Set-up step.
 
 use super::Wizard;
 use crate::preset::{ElementKind, Key, SetupItem};
 
+/// Returns the set-up commands of the export, quoted and in the order in which they run.
+fn exported_commands(wizard: &Wizard) -> Vec<String> {
+    let lines = wizard.app.session.export().text.lines();
+    lines
+        .filter_map(|line| line.strip_prefix("/bin/bash -e -c "))
+        .map(str::to_owned)
+        .collect()
+}
+
 #[test]
 fn set_up_is_added_edited_moved_switched_off_and_removed() {
-    let mut wizard = Wizard::begun();
+    let mut wizard = Wizard::for_user_data();
     wizard.press("6");
     for script in ["echo one", "echo two"] {
         wizard
             .press("a")
-            .write("command")
+            .type_text("command")
             .press("Enter")
-            .write(script)
+            .type_text(script)
             .press("Esc Esc");
     }
-    let order = |wizard: &mut Wizard| -> Vec<String> {
-        let text = &wizard.app.session.export().text;
-        text.lines()
-            .filter_map(|line| Some(line.strip_prefix("/bin/bash -e -c ")?.to_owned()))
-            .collect()
-    };
-    assert_eq!(order(&mut wizard), ["'echo one'", "'echo two'"]);
-    assert_eq!(order(wizard.press("<")), ["'echo two'", "'echo one'"]);
-    assert_eq!(order(wizard.press("d")), ["'echo one'"]);
-    assert_eq!(order(wizard.press("d Down x")), ["'echo two'"]);
-    assert_eq!(order(wizard.press("u")).len(), 2);
+    assert_eq!(exported_commands(&wizard), ["'echo one'", "'echo two'"]);
 
+    // `<` moves up, `d` switches off or on, `x` removes, and `u` undoes.
+    assert_eq!(
+        exported_commands(wizard.press("<")),
+        ["'echo two'", "'echo one'"]
+    );
+    assert_eq!(exported_commands(wizard.press("d")), ["'echo one'"]);
+    assert_eq!(exported_commands(wizard.press("d Down x")), ["'echo two'"]);
+    assert_eq!(exported_commands(wizard.press("u")).len(), 2);
+
+    // Recipes can be reordered too, and run before the blocks.
     wizard
         .press("a")
-        .write("kernel")
+        .type_text("kernel")
         .press("Enter")
-        .write("vm.max_map_count=1")
+        .type_text("vm.max_map_count=1")
         .press("Esc Esc");
     wizard
         .press("a")
-        .write("account")
+        .type_text("account")
         .press("Enter")
         .paste(Key::SshKeys.field().example)
         .press("Esc Esc <");
@@ -54,8 +63,10 @@ fn set_up_is_added_edited_moved_switched_off_and_removed() {
 
 #[test]
 fn a_recipe_is_ticked_switched_off_and_dropped_if_it_is_left_blank() {
-    let mut wizard = Wizard::begun();
+    let mut wizard = Wizard::for_user_data();
     let blank = wizard.app.session.text().to_owned();
+
+    // A recipe and a file are opened, and left blank.
     wizard
         .press("6")
         .click("HTTP proxy")
@@ -66,7 +77,7 @@ fn a_recipe_is_ticked_switched_off_and_dropped_if_it_is_left_blank() {
 
     wizard
         .click("HTTP proxy")
-        .write("http://proxy:3128")
+        .type_text("http://proxy:3128")
         .press("Esc Esc");
     assert!(wizard.screen(80, 24).contains("▸ [x] HTTP proxy"));
     assert!(
@@ -79,7 +90,7 @@ fn a_recipe_is_ticked_switched_off_and_dropped_if_it_is_left_blank() {
 
 #[test]
 fn a_recipe_that_the_os_refuses_is_among_the_reasons() {
-    let mut wizard = Wizard::begun();
+    let mut wizard = Wizard::for_user_data();
     wizard
         .pick("Windows Server")
         .press("6")
@@ -94,13 +105,17 @@ fn a_recipe_that_the_os_refuses_is_among_the_reasons() {
 #[test]
 fn a_file_has_one_source_and_its_text_follows_the_choice() {
     let file = SetupItem::Element(0, ElementKind::Files, 0);
-    let mut wizard = Wizard::begun();
+    let mut wizard = Wizard::for_user_data();
+
+    // Right changes "Content from", first to a URL and later to S3.
     wizard
         .press("6")
         .click("Add a file")
-        .write("/etc/motd")
+        .type_text("/etc/motd")
         .press("Enter Right Right Enter");
-    wizard.write("https://example.com/motd").press("Up Right");
+    wizard
+        .type_text("https://example.com/motd")
+        .press("Up Right");
     let document = wizard.app.session.document();
     let texts = ["content", "url", "s3"].map(|source| document.text(file.at(source)));
     assert_eq!(texts, ["", "", "https://example.com/motd"]);
@@ -109,20 +124,29 @@ fn a_file_has_one_source_and_its_text_follows_the_choice() {
 
 #[test]
 fn the_private_ca_takes_the_path_of_a_certificate_and_of_nothing_else() {
-    for (bytes, fault) in [
-        (
-            &b"-----BEGIN PRIVATE KEY-----\nsecret\n"[..],
-            "holds a private key",
-        ),
-        (b"\x30\x82\xff\x00", "holds no certificate in PEM"),
-    ] {
-        let mut wizard = Wizard::begun();
+    struct WrongFile {
+        bytes: &'static [u8],
+        fault: &'static str,
+    }
+    let wrong_files = [
+        WrongFile {
+            bytes: b"-----BEGIN PRIVATE KEY-----\nsecret\n",
+            fault: "holds a private key",
+        },
+        WrongFile {
+            bytes: b"\x30\x82\xff\x00",
+            fault: "holds no certificate in PEM",
+        },
+    ];
+
+    for WrongFile { bytes, fault } in wrong_files {
+        let mut wizard = Wizard::for_user_data();
         let path = wizard.folder.path().join("ca.crt");
         std::fs::write(&path, bytes).unwrap();
         wizard
             .press("6")
             .click("Private CA")
-            .write(path.to_str().unwrap())
+            .type_text(path.to_str().unwrap())
             .press("Enter");
         assert!(
             wizard.words(80, 24).contains(fault),
@@ -136,6 +160,7 @@ fn the_private_ca_takes_the_path_of_a_certificate_and_of_nothing_else() {
                 .contains("secret")
         );
 
+        // The same path is accepted once it holds a certificate.
         std::fs::write(
             &path,
             Key::Certificates.field().example.replace('\n', "\r\n"),
@@ -153,16 +178,20 @@ fn a_file_with_no_content_is_a_fault_once_its_form_is_left_and_leads_the_finding
     let mut wizard = Wizard::new();
     wizard
         .press("Enter 3")
-        .write("prod")
+        .type_text("prod")
         .press("Enter")
-        .write("us-east-1")
+        .type_text("us-east-1")
         .press("Esc 6");
+
+    // The file gets a path, and no content.
     wizard
         .click("Add a file")
-        .write("/etc/motd")
+        .type_text("/etc/motd")
         .press("Enter Right");
     assert!(!wizard.screen(80, 24).contains('✗'));
     assert!(wizard.press("Esc").screen(80, 24).contains("✗ /etc/motd"));
+
+    // `y` cannot copy, and lists the findings.
     assert!(wizard.press("y").screen(80, 24).contains("▸ ✗ File"));
 }
 
@@ -175,7 +204,7 @@ fn opening_a_recipe_that_is_off_ticks_it_and_a_typed_path_replaces_the_named_fil
         .click("al2023-enterprise")
         .press("6")
         .click("Private CA")
-        .write(path.to_str().unwrap());
+        .type_text(path.to_str().unwrap());
     assert!(
         wizard
             .press("Enter Enter")

@@ -1,4 +1,4 @@
-//! Loading the cluster's values, from a file or from the `aws` CLI.
+//! Loads the cluster's values, from a file or from the `aws` CLI.
 
 use anyhow::{Result, anyhow, ensure};
 
@@ -16,9 +16,11 @@ use crate::tui::menus;
 use crate::tui::step::WizardStep;
 use crate::tui::typing::Arrival;
 
-pub fn load_file(app: &mut App, typed: &str) -> Result<()> {
-    let path = files::typed_path(typed);
+/// Fills in the cluster's fields from a file that holds the output of `aws eks describe-cluster`.
+pub fn load_file(app: &mut App, typed_path: &str) -> Result<()> {
+    let path = files::typed_path(typed_path);
     ensure!(path.is_file(), "there is no file {}", path.display());
+
     app.go_to_step(WizardStep::Cluster);
     let source = path.display().to_string();
     let message = load(app, &source, |document| cluster_file::load(&path, document))?;
@@ -26,124 +28,142 @@ pub fn load_file(app: &mut App, typed: &str) -> Result<()> {
     Ok(())
 }
 
-/// A focus that is still among the cluster's rows moves past them, since they are answered.
+/// Lets `fill_in` set the cluster's fields as one undo step. Returns the notice for the operator,
+/// which names `source` as where the values came from.
 fn load(
     app: &mut App,
     source: &str,
-    apply: impl FnOnce(&mut Document) -> Result<LoadedCluster>,
+    fill_in: impl FnOnce(&mut Document) -> Result<LoadedCluster>,
 ) -> Result<String> {
     app.commit();
-    let loaded = app.session.change(
-        Key::ClusterName.into(),
-        "loading the cluster".to_owned(),
-        apply,
-    )?;
+    let description = "loading the cluster".to_owned();
+    let loaded = app
+        .session
+        .change(Key::ClusterName.into(), description, fill_in)?;
+
     // An editor that is open on one of these fields would write its old text back.
     app.typing
         .take_if(|typing| typing.place.scope() == Scope::Cluster);
-    let about_subnets = offer_subnets(app, &loaded.subnets);
+    let has_filled_subnets = fill_in_subnets(app, &loaded.subnets);
+
+    // The cluster's rows are answered now, so a focus that is still among them moves on.
     app.form.refresh(&app.session);
-    let is_answered = |row: &FormRow| {
-        !row.is_asked()
-            || row
-                .address()
-                .is_some_and(|place| place.scope() == Scope::Cluster)
-    };
-    if app.form.step == WizardStep::Cluster && is_answered(&app.form.row()) {
-        let next = app.form.rows.iter().position(|row| !is_answered(row));
+    if app.form.step == WizardStep::Cluster && !is_left_to_answer(app.form.row()) {
+        let next = app.form.rows.iter().position(|row| is_left_to_answer(*row));
         app.focus_on(next.unwrap_or(0), Arrival::Passing);
     }
-    Ok(format!(
-        "Loaded {} from {source}.{about_subnets}",
-        text::count(loaded.keys.len(), "value")
-    ))
+
+    let values = text::count(loaded.keys.len(), "value");
+    let mut notice = format!("Loaded {values} from {source}.");
+    if has_filled_subnets {
+        notice.push_str(" The subnets are the control plane's: keep those that nodes may use.");
+    }
+    Ok(notice)
 }
 
-/// Most exports look the cluster's subnets up. One that has to be told them gets the same ones.
-fn offer_subnets(app: &mut App, subnets: &[String]) -> &'static str {
+/// Says whether the row asks for something that loading the cluster does not answer.
+fn is_left_to_answer(row: FormRow) -> bool {
+    let is_about_the_cluster = row
+        .address()
+        .is_some_and(|address| address.scope() == Scope::Cluster);
+    row.is_asked() && !is_about_the_cluster
+}
+
+/// Gives the group the cluster's subnets, if its export needs subnets and has none. Most exports
+/// look them up for themselves. Returns whether the field was set.
+fn fill_in_subnets(app: &mut App, subnets: &[String]) -> bool {
     let findings = &app.session.export().findings;
-    let are_lacking = findings.iter().any(|finding| {
+    let needs_subnets = findings.iter().any(|finding| {
         finding.rule == Rule::MissingValue && finding.is_about(&Key::Subnets.path())
     });
-    if !are_lacking || subnets.is_empty() || !app.session.document().text(Key::Subnets).is_empty() {
-        return "";
+    let has_subnets = !app.session.document().text(Key::Subnets).is_empty();
+    if !needs_subnets || has_subnets || subnets.is_empty() {
+        return false;
     }
+
     app.typing
         .take_if(|typing| typing.place == Key::Subnets.into());
     app.session.set(Key::Subnets.into(), &subnets.join(", "));
-    " The subnets are the control plane's: keep those that nodes may use."
+    true
 }
 
-/// Lists the clusters of the preset's region.
-pub fn offer(app: &mut App) {
+/// Opens the menu of the clusters in the preset's region.
+pub fn offer_clusters(app: &mut App) {
     let region = app.session.export().preset.cluster.region.clone();
-    if let Err(error) = list(app, region) {
-        app.report(Err(error));
+    if let Err(error) = request_names(app, region) {
+        app.report_error(&error);
     }
 }
 
-/// The menu is there at once, so that the answer never takes keys that were meant for the form.
-fn list(app: &mut App, region: Option<String>) -> Result<()> {
-    app.request = Some((
-        AwsRequest::list_clusters(region.as_deref())?,
-        Awaited::Names(region),
-    ));
-    app.show(menus::clusters("Asking aws for your clusters…", &[], None));
+/// Starts `aws eks list-clusters`, and opens the menu that its answer will fill.
+fn request_names(app: &mut App, region: Option<String>) -> Result<()> {
+    let request = AwsRequest::list_clusters(region.as_deref())?;
+    app.request = Some((request, Awaited::Names(region)));
+
+    // The menu opens at once, so that it never takes keys that were meant for the form.
+    app.show_menu(menus::clusters("Asking aws for your clusters…", &[], None));
     Ok(())
 }
 
-/// `typed` is the cluster's name and perhaps its region, or a region alone.
+/// Starts the `aws` command that the typed text calls for.
+///
+/// A cluster's name, perhaps followed by its region, describes that cluster. A region alone lists
+/// its clusters.
 pub fn ask_aws(app: &mut App, typed: &str) -> Result<()> {
     if let Ok(region) = ids::region(typed) {
-        return list(app, Some(region));
+        return request_names(app, Some(region));
     }
+
     let mut words = typed.split_whitespace();
-    let name = checked(ids::cluster_name(words.next().unwrap_or_default()))?;
-    let region = words.next().map(ids::region).map(checked).transpose()?;
-    let region = region.or(app.session.export().preset.cluster.region.clone());
-    app.request = Some((
-        AwsRequest::describe_cluster(&name, region.as_deref())?,
-        Awaited::Cluster,
-    ));
+    let name = valid_or_error(ids::cluster_name(words.next().unwrap_or_default()))?;
+    let region = match words.next() {
+        Some(word) => Some(valid_or_error(ids::region(word))?),
+        None => app.session.export().preset.cluster.region.clone(),
+    };
+
+    let request = AwsRequest::describe_cluster(&name, region.as_deref())?;
+    app.request = Some((request, Awaited::Cluster));
     Ok(())
 }
 
-fn checked(value: ids::Checked) -> Result<String> {
+/// Returns a value that passed its check, or an error with the check's message and help.
+fn valid_or_error(value: ids::Checked) -> Result<String> {
     value.map_err(|fault| anyhow!("{}; {}", fault.message, fault.help))
 }
 
-/// Takes the CLI's answer, once it is there.
+/// Acts on the answer of the running `aws` command, if the answer has come.
 pub fn poll_aws(app: &mut App) {
-    let Some(answer) = app.request.as_mut().and_then(|(request, _)| request.poll()) else {
+    let Some((request, _)) = &mut app.request else {
         return;
     };
-    match app.request.take() {
-        Some((_, Awaited::Names(region))) => show_names(app, answer, region.as_deref()),
-        _ => {
-            let outcome = answer.and_then(|answer| {
-                load(app, "aws", |document| {
-                    cluster_file::apply(&answer, document)
-                })
-            });
-            app.report(outcome);
-        }
+    let Some(answer) = request.poll() else {
+        return;
+    };
+
+    if let Some((_, Awaited::Names(region))) = app.request.take() {
+        show_names(app, answer, region.as_deref());
+    } else {
+        let outcome = answer
+            .and_then(|json| load(app, "aws", |document| cluster_file::apply(&json, document)));
+        app.report(outcome);
     }
 }
 
-/// A role may describe a cluster and not list them, so a failure leads on to the prompt.
+/// Shows the answer of `aws eks list-clusters` as a menu.
 fn show_names(app: &mut App, answer: Result<String>, region: Option<&str>) {
-    match answer.and_then(|answer| aws::cluster_names(&answer)) {
+    match answer.and_then(|json| aws::cluster_names(&json)) {
         Ok(names) => {
-            let (count, place) = (
-                text::count(names.len(), "cluster"),
-                region.unwrap_or("your default region"),
-            );
-            let mut menu = menus::clusters(&format!("{count} in {place}"), &names, region);
-            if let Some(Dialog::Menu(waiting)) = app.dialog.take() {
-                menu.filter = waiting.filter;
+            let clusters = text::count(names.len(), "cluster");
+            let region_name = region.unwrap_or("your default region");
+            let mut menu = menus::clusters(&format!("{clusters} in {region_name}"), &names, region);
+
+            // The search text that was typed during the wait is kept.
+            if let Some(Dialog::Menu(waiting_menu)) = app.dialog.take() {
+                menu.filter = waiting_menu.filter;
             }
-            app.show(menu);
+            app.show_menu(menu);
         }
+        // A role may be allowed to describe a cluster and not to list them, so the name is asked for.
         Err(error) => {
             app.ask(PromptTopic::ClusterName);
             if let Some(Dialog::Prompt(prompt)) = &mut app.dialog {

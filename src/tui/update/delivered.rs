@@ -1,4 +1,4 @@
-//! What the wizard says once the export has left it.
+//! Tells the operator how copying or writing the export went.
 
 use anyhow::Result;
 
@@ -7,16 +7,18 @@ use crate::syntax::text;
 use crate::tui::action::Action;
 use crate::tui::app::{App, Notice};
 
-/// Says that the export was copied or written, and that it has warnings if it has.
+/// Says that the export was copied or written, or why it was not. A success mentions any warnings.
 pub fn report_delivery(app: &mut App, outcome: Result<String>) {
     let findings = app.session.findings();
-    let count = findings
+    let warning_count = findings
         .iter()
         .filter(|finding| finding.severity == Severity::Warning)
         .count();
+
     match outcome {
-        Ok(done) if count > 0 => {
-            let (warnings, key) = (text::count(count, "warning"), app.key(Action::Findings));
+        Ok(done) if warning_count > 0 => {
+            let warnings = text::count(warning_count, "warning");
+            let key = app.key(Action::Findings);
             app.tell(Notice::Caution(format!(
                 "{done} It has {warnings}: press {key} to look."
             )));

@@ -1,6 +1,6 @@
-//! Writing the export to the file that the preset names, after a look at what changes there.
+//! Writes the export to the file that the preset names, after a look at what changes there.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use crate::finding::Finding;
 use crate::sync::FileWriter;
@@ -12,75 +12,76 @@ use crate::tui::menus;
 use crate::tui::preview::Shown;
 use crate::tui::vocabulary::Worded;
 
-/// The first press shows the changes, and the next writes them.
-pub fn write(app: &mut App) {
+/// Handles the Write key for a preset that names its file. The first press shows the changes, and
+/// the next press writes them.
+pub fn review_or_write(app: &mut App) {
     let Some(change) = app.session.change_to_its_file() else {
         return;
     };
-    let (file, group) = (change.path.display(), &change.groups[0]);
-    let errors = group.export.errors();
-    let errors = text::join(errors.map(|error| with_its_help(app, error)), " ");
+    let file = change.path.display();
+    let group = &change.groups[0];
+
     if change.has_errors() && !group.needs_force {
+        let errors = group.export.errors();
+        let errors = text::join(errors.map(|error| message_and_help(app, error)), " ");
         app.tell(Notice::Fault(format!("Nothing was written: {errors}")));
     } else if !change.is_stale() {
         app.tell(Notice::Done(format!("{file} is up to date.")));
     } else if app.preview.shown != Shown::Changes {
         app.stop_typing();
         super::show_in_preview(app, Shown::Changes);
+        let write_key = app.key(Action::Write);
         app.tell(Notice::Hint(format!(
-            "This is what changes in {file}. {} again writes it.",
-            app.key(Action::Write)
+            "This is what changes in {file}. {write_key} again writes it."
         )));
     } else if group.needs_force {
         let losses = group.export.errors();
         let reason = text::join(losses.map(|loss| app.say(&loss.message)), "\n");
-        app.show(menus::confirm(
+        app.show_menu(menus::confirm(
             &format!("Write {file} all the same?"),
             reason,
             "Write it",
-            Pick::WriteToItsFile,
+            Pick::WriteToDestination,
         ));
     } else if let Err(error) = write_now(app) {
-        app.report(Err(error));
+        app.report_error(&error);
     }
 }
 
-fn with_its_help(app: &App, finding: &Finding) -> String {
+fn message_and_help(app: &App, finding: &Finding) -> String {
     let Worded { message, help } = Worded::new(finding, app.keys_now());
     format!("{message}. {help}.")
 }
 
+/// Writes the export to the file that the preset names. The operator has accepted any loss.
 pub fn write_now(app: &mut App) -> Result<()> {
     let Some(change) = app.session.change_to_its_file() else {
         return Ok(());
     };
+    let file = change.path.display();
     let group = &change.groups[0];
-    anyhow::ensure!(
+
+    // The write was planned anew, so an error here means that the file changed after the review.
+    ensure!(
         !change.has_errors() || group.needs_force,
-        "{} has changed; look again",
-        change.path.display()
+        "{file} has changed; look again"
     );
     change.ensure_writable(group.needs_force)?;
     FileWriter::for_the_team(&app.session.sync_options()).write_only(&change)?;
-    app.session.touch();
-    let unsaved = if app.session.is_unsaved() {
-        format!(
-            " {} saves the preset, for the next change.",
-            app.key(Action::Save)
-        )
-    } else {
-        String::new()
-    };
-    let done = format!(
-        "Wrote {} in {}; applying it {}.{unsaved}",
-        group.name,
-        change.path.display(),
-        group
-            .worst_effect()
-            .about()
-            .trim_end_matches('.')
-            .to_lowercase()
-    );
-    super::report_delivery(app, Ok(done));
+    app.session.mark_changed();
+
+    let effect = group
+        .worst_effect()
+        .about()
+        .trim_end_matches('.')
+        .to_lowercase();
+    let mut notice = format!("Wrote {} in {file}; applying it {effect}.", group.name);
+    if app.session.is_unsaved() {
+        let save_key = app.key(Action::Save);
+        notice.push_str(&format!(
+            " {save_key} saves the preset, for the next change."
+        ));
+    }
+    super::report_delivery(app, Ok(notice));
     Ok(())
 }

@@ -1,6 +1,8 @@
-//! Actions in a menu or on the start screen.
+//! Applies actions to a menu or the start screen, and carries out what is picked there.
 
-use super::{cluster, destination, editing, files, imports, prompts, setup};
+use anyhow::Result;
+
+use super::{cluster, destination, editing, files, imports, moves, prompts, setup};
 use crate::preset::{Document, Key};
 use crate::syntax::text;
 use crate::tui::action::Action;
@@ -10,39 +12,41 @@ use crate::tui::menus;
 use crate::tui::settings::Settings;
 use crate::tui::theme::Theme;
 
+/// Applies an action to the open menu or prompt.
 pub fn update(app: &mut App, action: Action) {
-    if matches!(action, Action::Leave | Action::Choose) {
-        app.request
-            .take_if(|(_, awaited)| matches!(awaited, Awaited::Names(_)));
+    // Closing the menu of clusters cancels the request that was to fill it.
+    let may_close_dialog = matches!(action, Action::Leave | Action::Choose);
+    if may_close_dialog && matches!(app.request, Some((_, Awaited::Names(_)))) {
+        app.request = None;
     }
+
+    // The dialog is taken out of the app, so it closes unless it is put back.
     match (app.dialog.take(), action) {
         (None, _) | (_, Action::Leave) => editing::end_search(app),
         (Some(Dialog::Prompt(prompt)), _) => prompts::update(app, prompt, action),
-        (Some(Dialog::Menu(menu)), Action::Choose | Action::Edit) => pick(
-            app,
-            menu.current()
-                .map_or(Pick::Nothing, |item| item.pick.clone()),
-        ),
+        (Some(Dialog::Menu(menu)), Action::Choose | Action::Edit) => {
+            carry_out_and_report(app, menu.current_pick());
+        }
         (Some(Dialog::Menu(mut menu)), _) => {
             menu.navigate(action);
-            app.show(menu);
+            app.show_menu(menu);
         }
     }
 }
 
+/// Applies an action to the start screen.
 pub fn update_start(app: &mut App, action: Action) {
-    let Some(menu) = &mut app.start else { return };
-    match (
-        action,
-        menu.current()
-            .map_or(Pick::Nothing, |item| item.pick.clone()),
-    ) {
-        (Action::Choose | Action::Edit, chosen) => pick(app, chosen),
+    let Some(menu) = &mut app.start else {
+        return;
+    };
+
+    match (action, menu.current_pick()) {
+        (Action::Choose | Action::Edit, pick) => carry_out_and_report(app, pick),
         (Action::Leave, _) => app.start = None,
         (Action::Open, _) => app.ask(PromptTopic::Open),
-        (Action::Clear, Pick::Resume(path)) => {
+        (Action::Clear, Pick::ResumeDraft(path)) => {
             let reason = "What it holds was never saved.".to_owned();
-            app.show(menus::confirm(
+            app.show_menu(menus::confirm(
                 "Delete this draft?",
                 reason,
                 "Delete it",
@@ -53,48 +57,59 @@ pub fn update_start(app: &mut App, action: Action) {
     }
 }
 
-fn pick(app: &mut App, pick: Pick) {
-    let outcome = match pick {
-        Pick::Nothing => return,
-        Pick::Do(action) => return super::update(app, action),
-        Pick::Ask(topic) => return app.ask(topic),
-        Pick::Add(entry) => return setup::add(app, entry),
-        Pick::New => return app.open_file(Document::blank()),
-        Pick::GoTo(path, line) => return super::moves::go_to_line(app, &path, line),
-        Pick::CopyText(text) => return editing::copy(app, text),
-        Pick::Theme(name) => Theme::choose(Some(&name), None, &app.home).and_then(|theme| {
-            app.theme = theme;
-            Settings::keep_theme(&app.home, &name)
-        }),
-        Pick::Instance(name) => return toggle_instance(app, name),
-        Pick::Import(opening) => imports::open(app, opening),
-        Pick::Migrate(os) => imports::migrate(app, os),
-        Pick::Open(origin) => files::open(app, &origin),
-        Pick::OpenFile(path) => imports::open_file(app, &path),
-        Pick::Cluster(typed) => cluster::ask_aws(app, &typed),
-        Pick::Resume(path) => files::resume(app, &path),
-        Pick::DeleteDraft(path) => files::delete_draft(app, &path),
-        Pick::SaveOver(path) => files::save_over(app, &path),
-        Pick::WriteToItsFile => destination::write_now(app),
-        Pick::WriteOver(path) => files::write_over(app, &path),
-    };
-    if let Err(error) = outcome {
-        app.report(Err(error));
+fn carry_out_and_report(app: &mut App, pick: Pick) {
+    if let Err(error) = carry_out(app, pick) {
+        app.report_error(&error);
     }
 }
 
-fn toggle_instance(app: &mut App, name: &str) {
-    let typed = app.session.document().text(Key::InstanceTypes);
-    let mut types: Vec<_> = typed
-        .split([',', ' '])
-        .filter(|own| !own.is_empty())
-        .collect();
-    match types.iter().position(|own| *own == name) {
-        Some(position) => _ = types.remove(position),
-        None => types.push(name),
+/// Does what a menu item stands for.
+fn carry_out(app: &mut App, pick: Pick) -> Result<()> {
+    match pick {
+        Pick::Nothing => {}
+        Pick::Do(action) => super::update(app, action),
+        Pick::Ask(topic) => app.ask(topic),
+        Pick::Add(item) => setup::add(app, item),
+        Pick::NewPreset => app.open_preset(Document::blank()),
+        Pick::GoTo(path, line) => moves::go_to_line(app, &path, line),
+        Pick::CopyText(text) => editing::copy(app, text),
+        Pick::Theme(name) => switch_theme(app, &name)?,
+        Pick::ToggleInstanceType(name) => toggle_instance_type(app, name),
+        Pick::Import(pending) => imports::open_or_ask(app, pending)?,
+        Pick::Migrate(os) => imports::migrate(app, os)?,
+        Pick::OpenPreset(origin) => files::open_preset(app, &origin)?,
+        Pick::OpenFile(path) => imports::open_file(app, &path)?,
+        Pick::Cluster(typed) => cluster::ask_aws(app, &typed)?,
+        Pick::ResumeDraft(path) => files::resume_draft(app, &path)?,
+        Pick::DeleteDraft(path) => files::delete_draft(app, &path)?,
+        Pick::SaveOver(path) => files::save_over(app, &path)?,
+        Pick::WriteToDestination => destination::write_now(app)?,
+        Pick::WriteOver(path) => files::write_export_over(app, &path)?,
     }
+    Ok(())
+}
+
+/// Uses the theme from now on, and saves its name in the settings.
+fn switch_theme(app: &mut App, name: &str) -> Result<()> {
+    app.theme = Theme::choose(Some(name), None, &app.home)?;
+    Settings::save_theme(&app.home, name)
+}
+
+/// Adds an instance type to the preset, or removes it if the preset has it, and shows the field.
+fn toggle_instance_type(app: &mut App, name: &str) {
+    let typed = app.session.document().text(Key::InstanceTypes);
+    let mut names: Vec<_> = typed
+        .split([',', ' '])
+        .filter(|word| !word.is_empty())
+        .collect();
+    if let Some(position) = names.iter().position(|listed| *listed == name) {
+        names.remove(position);
+    } else {
+        names.push(name);
+    }
+
     app.stop_typing();
     app.session
-        .set(Key::InstanceTypes.into(), &text::join(types, ", "));
+        .set(Key::InstanceTypes.into(), &text::join(names, ", "));
     app.go_to(&Key::InstanceTypes.path());
 }

@@ -1,6 +1,6 @@
-//! Actions that read or write files.
+//! Opens and saves presets and drafts, writes an export to a file, and runs `$EDITOR`.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
@@ -13,6 +13,7 @@ use crate::tui::app::{App, Notice};
 use crate::tui::dialog::{Pick, PromptTopic};
 use crate::tui::{draft, menus};
 
+/// Parses a preset. A syntax error names its file and line.
 pub fn parse(source: &Source) -> Result<Document> {
     source.parse().map_err(|fault| {
         let line = fault.finding.line().unwrap_or(0) + 1;
@@ -20,31 +21,37 @@ pub fn parse(source: &Source) -> Result<Document> {
     })
 }
 
-pub fn open(app: &mut App, origin: &Origin) -> Result<()> {
+/// Opens a saved or a built-in preset.
+pub fn open_preset(app: &mut App, origin: &Origin) -> Result<()> {
     let source = match &origin.file {
         Some(file) => Source::read(file)?,
         None => Source::built_in()
             .find(|source| source.origin == *origin)
             .context("there is no such preset")?,
     };
-    app.open_file(parse(&source)?);
+    app.open_preset(parse(&source)?);
     Ok(())
 }
 
-/// The draft moves to a file of this wizard's, so that two wizards never write one.
-pub fn resume(app: &mut App, path: &Path) -> Result<()> {
+/// Goes on with the draft at `path`.
+pub fn resume_draft(app: &mut App, path: &Path) -> Result<()> {
     let draft = draft::read(path)?;
-    app.open(parse(&draft.source)?, |session| {
-        session.resumed(draft.base.clone())
+    let document = parse(&draft.source)?;
+    app.open_at_review(document, |session| {
+        session.resumed(draft.original_digest.clone())
     });
-    if draft.is_overtaken() {
+
+    if draft.has_file_changed() {
         let file = draft.source.origin.label();
-        app.report(Err(anyhow!(
+        app.report_error(&anyhow!(
             "{file} has changed since this draft was begun. Saving asks first."
-        )));
+        ));
     }
+
+    // The draft moves to this wizard's draft file, so that two wizards never write the same file.
     app.session.keep_draft()?;
-    Ok(std::fs::remove_file(path)?)
+    std::fs::remove_file(path)?;
+    Ok(())
 }
 
 pub fn delete_draft(app: &mut App, path: &Path) -> Result<()> {
@@ -53,100 +60,117 @@ pub fn delete_draft(app: &mut App, path: &Path) -> Result<()> {
     Ok(())
 }
 
+/// Saves the preset to its file, or asks for a name if it has no file yet.
 pub fn save(app: &mut App) {
     let Some(file) = app.session.document().origin.file.clone() else {
-        return app.ask(PromptTopic::SaveAs);
+        app.ask(PromptTopic::SaveAs);
+        return;
     };
-    if let Err(error) = save_to(app, &file) {
-        app.report(Err(error));
+    if let Err(error) = save_or_confirm(app, &file) {
+        app.report_error(&error);
     }
 }
 
+/// Saves the preset under the name or the path that the operator typed.
 pub fn save_as(app: &mut App, typed: &str) -> Result<()> {
     let path = library::path_for(typed, &app.home)?;
+
     // A script file's path is relative to the preset, and would lead nowhere from another folder.
-    let (session, own) = (&app.session, app.session.document().origin.file.as_deref());
+    let current_file = app.session.document().origin.file.as_deref();
+    let unreadable_there = app.session.count_unreadable_files(Some(&path));
+    let unreadable_now = app.session.count_unreadable_files(current_file);
     ensure!(
-        session.unreadable_files(Some(&path)) <= session.unreadable_files(own),
+        unreadable_there <= unreadable_now,
         "the preset names files that are not beside {}; save it in their folder",
         path.display()
     );
-    save_to(app, &path)
+
+    save_or_confirm(app, &path)
 }
 
-fn save_to(app: &mut App, path: &Path) -> Result<()> {
+/// Saves the preset, or asks first if that would replace text that the operator has not seen.
+fn save_or_confirm(app: &mut App, path: &Path) -> Result<()> {
     let Some(risk) = app.session.risk_of_saving(path) else {
         return save_over(app, path);
     };
-    confirm_replacing(app, path, risk, Pick::SaveOver(path.to_owned()));
+    let reason = format!("{} {risk}.", path.display());
+    confirm_replacing(app, reason, Pick::SaveOver(path.to_owned()));
     Ok(())
 }
 
+/// Saves the preset without asking, and warns if its new name has renamed the node group.
 pub fn save_over(app: &mut App, path: &Path) -> Result<()> {
-    let group = |app: &App| app.session.export().preset.group.name.clone();
-    let before = group(app);
+    let old_name = app.session.export().preset.group.name.clone();
     app.session.save(path)?;
-    let (saved, after) = (format!("Saved {}.", path.display()), group(app));
+
     let preset = &app.session.export().preset;
-    app.tell(if before == after || preset.export.to.is_raw() {
+    let new_name = &preset.group.name;
+    let saved = format!("Saved {}.", path.display());
+    // Raw user data names no group.
+    let notice = if old_name == *new_name || preset.export.to.is_raw() {
         Notice::Done(saved)
     } else {
         Notice::Caution(format!(
-            "{saved} The group is named after the preset, so `{before}` is now `{after}`, which makes \
+            "{saved} The group is named after the preset, so `{old_name}` is now `{new_name}`, which makes \
              it another group. To keep the old one, set Group name."
         ))
-    });
-    Ok(())
-}
-
-pub fn write(app: &mut App, typed: &str) -> Result<()> {
-    let path = files::typed_path(typed);
-    let change = app.session.change_to(&path);
-    let group = &change.groups[0];
-
-    let reason = if group.needs_force {
-        text::join(
-            group.export.errors().map(|loss| app.say(&loss.message)),
-            "\n",
-        )
-    } else if change.ensure_writable(false).is_err() {
-        format!("{} is read-only.", path.display())
-    } else {
-        return save_export(app, &change);
     };
-    app.show(menus::confirm(
-        "Replace the file?",
-        reason,
-        "Replace it",
-        Pick::WriteOver(path),
-    ));
+    app.tell(notice);
     Ok(())
 }
 
-/// The operator has seen what would be lost.
-pub fn write_over(app: &mut App, path: &Path) -> Result<()> {
-    save_export(app, &app.session.change_to(path))
+/// Writes the export to the typed path, or asks first if something would be lost or is read-only.
+pub fn write_export(app: &mut App, typed: &str) -> Result<()> {
+    let path = files::typed_path(typed);
+    let change = app.session.plan_replacing(&path);
+
+    let Some(reason) = risk_of_writing(app, &change, &path) else {
+        return apply_change(app, &change);
+    };
+    confirm_replacing(app, reason, Pick::WriteOver(path));
+    Ok(())
 }
 
-fn save_export(app: &mut App, change: &FileChange) -> Result<()> {
+/// Returns the reason to ask before the export replaces the file at `path`, if there is one.
+fn risk_of_writing(app: &App, change: &FileChange, path: &Path) -> Option<String> {
     let group = &change.groups[0];
-    if let Some(error) = group.export.errors().next().filter(|_| !group.needs_force) {
+    if group.needs_force {
+        let losses = group.export.errors().map(|loss| app.say(&loss.message));
+        return Some(text::join(losses, "\n"));
+    }
+    if change.ensure_writable(false).is_err() {
+        return Some(format!("{} is read-only.", path.display()));
+    }
+    None
+}
+
+/// Writes the export to `path` without asking, since the operator has seen what would be lost.
+pub fn write_export_over(app: &mut App, path: &Path) -> Result<()> {
+    apply_change(app, &app.session.plan_replacing(path))
+}
+
+/// Carries out a planned write of the export, unless it has an error that cannot be overridden.
+fn apply_change(app: &mut App, change: &FileChange) -> Result<()> {
+    let group = &change.groups[0];
+    if !group.needs_force
+        && let Some(error) = group.export.errors().next()
+    {
         bail!("{}", app.say(&error.message));
     }
 
     FileWriter::for_one_export(&app.session.sync_options()).write_only(change)?;
-    let done = format!(
+    let notice = format!(
         "Wrote the {} export to {}.",
         group.export.target(),
         change.path.display()
     );
-    super::report_delivery(app, Ok(done));
+    super::report_delivery(app, Ok(notice));
     Ok(())
 }
 
-fn confirm_replacing(app: &mut App, path: &Path, trouble: &str, pick: Pick) {
-    let reason = format!("{} {trouble}.", path.display());
-    app.show(menus::confirm(
+/// Asks whether to replace a file, and does `pick` if the operator agrees.
+fn confirm_replacing(app: &mut App, reason: String, pick: Pick) {
+    app.show_menu(menus::confirm(
         "Replace the file?",
         reason,
         "Replace it",
@@ -154,38 +178,48 @@ fn confirm_replacing(app: &mut App, path: &Path, trouble: &str, pick: Pick) {
     ));
 }
 
-/// A script that is kept in a file of its own is edited there.
-pub fn edit_externally(app: &mut App, place: FieldAddress) {
+/// Opens a field in `$EDITOR`. A script that is kept in a separate file is edited in that file.
+pub fn edit_externally(app: &mut App, address: FieldAddress) {
     app.stop_typing();
-    let document = app.session.document();
-    let extension = match (place, place.kind()) {
-        (FieldAddress::Key(Key::DockerConfigJson), _) => "json",
-        (FieldAddress::Key(Key::ContainerdConfig), _) | (_, FieldKind::Table) => "toml",
-        (_, FieldKind::Script) if app.session.export().preset.os == Os::Windows => "ps1",
-        (_, FieldKind::Script | FieldKind::Parts) => "sh",
-        _ => "txt",
-    };
-    // The merged document has each path as this preset's folder sees it.
-    let outcome = match document
-        .get(&place.path())
-        .and_then(|item| item.get("file")?.as_str())
-        .filter(|_| place.kind() == FieldKind::Script)
-    {
-        Some(file) => {
-            editor::edit_file(&document.origin.resolve(file)).map(|()| app.session.touch())
-        }
-        None => editor::edit_text(&document.text(place), extension).map(|edited| {
-            app.session.set(
-                place,
-                if place.kind().is_multiline() {
-                    &edited
-                } else {
-                    edited.trim()
-                },
-            );
-        }),
+    let outcome = match script_file(app.session.document(), address) {
+        Some(path) => editor::edit_file(&path).map(|()| app.session.mark_changed()),
+        None => edit_field_text(app, address),
     };
     if let Err(error) = outcome {
-        app.report(Err(error));
+        app.report_error(&error);
+    }
+}
+
+/// Returns the file that holds a script, if the field is written as `{ file = "…" }`.
+fn script_file(merged: &Document, address: FieldAddress) -> Option<PathBuf> {
+    if address.kind() != FieldKind::Script {
+        return None;
+    }
+    // The merged document has each path as this preset's folder sees it.
+    let file = merged.get(&address.path())?.get("file")?.as_str()?;
+    Some(merged.origin.resolve(file))
+}
+
+/// Lets `$EDITOR` change a field's text, and stores the result in the preset.
+fn edit_field_text(app: &mut App, address: FieldAddress) -> Result<()> {
+    let extension = file_extension(address, app.session.export().preset.os);
+    let edited = editor::edit_text(&app.session.document().text(address), extension)?;
+
+    if address.kind().is_multiline() {
+        app.session.set(address, &edited);
+    } else {
+        app.session.set(address, edited.trim());
+    }
+    Ok(())
+}
+
+/// Returns the file extension from which an editor learns the language of a field's text.
+fn file_extension(address: FieldAddress, os: Os) -> &'static str {
+    match (address, address.kind()) {
+        (FieldAddress::Key(Key::DockerConfigJson), _) => "json",
+        (FieldAddress::Key(Key::ContainerdConfig), _) | (_, FieldKind::Table) => "toml",
+        (_, FieldKind::Script) if os == Os::Windows => "ps1",
+        (_, FieldKind::Script | FieldKind::Parts) => "sh",
+        _ => "txt",
     }
 }

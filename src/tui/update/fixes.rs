@@ -1,28 +1,31 @@
-//! Applying the fix of the finding that is on show.
+//! Applies the fix that a finding carries.
 
 use crate::preset::{FieldAddress, Key};
 use crate::tui::action::Action;
 use crate::tui::app::{App, Notice};
 
+/// Applies the fix of the finding in the status line, as one undo step.
 pub fn apply(app: &mut App) {
     // While the operator types, the findings wait for a pause, and may be those of older text.
     app.stop_typing();
     app.session.resume_review();
 
     let Some(finding) = app.foremost_finding() else {
-        return app.tell(Notice::Hint("There is no finding to fix.".to_owned()));
+        app.tell(Notice::Hint("There is no finding to fix.".to_owned()));
+        return;
     };
     let Some(fixed) = app.session.with_fix(finding) else {
         let text = "nodesmith cannot make this change for you.";
-        return app.tell(Notice::Hint(text.to_owned()));
+        app.tell(Notice::Hint(text.to_owned()));
+        return;
     };
 
     // An unknown key has no row, so undoing its fix goes to no field.
     let field = finding.key().and_then(FieldAddress::holding);
-    let place = field.unwrap_or(Key::Format.into());
+    let address = field.unwrap_or(Key::Format.into());
     app.session
-        .change_own(place, "a fix".to_owned(), |document| *document = fixed);
+        .change_unmerged(address, "a fix".to_owned(), |document| *document = fixed);
 
-    let undo = app.key(Action::Undo);
-    app.tell(Notice::Done(format!("Fixed. {undo} takes it back.")));
+    let undo_key = app.key(Action::Undo);
+    app.tell(Notice::Done(format!("Fixed. {undo_key} takes it back.")));
 }

@@ -4,88 +4,107 @@ use crate::preset::{FieldAddress, Key};
 use crate::syntax::text;
 use crate::tui::action::Action;
 use crate::tui::app::{App, Notice};
+use crate::tui::editor::TextPosition;
 use crate::tui::form::Choices;
+use crate::tui::session::EditSummary;
 use crate::tui::step::label_of;
-use crate::tui::typing::Arrival;
+use crate::tui::typing::{Arrival, Typing};
 
+/// Undoes or redoes one change, goes to its field, and says what changed.
 pub fn undo_or_redo(app: &mut App, action: Action) {
-    let (changed, verb) = match action {
-        Action::Undo => (app.session.undo(), "Undid"),
-        _ => (app.session.redo(), "Redid"),
+    let is_undo = action == Action::Undo;
+    let summary = if is_undo {
+        app.session.undo()
+    } else {
+        app.session.redo()
     };
-    let Some((place, deed)) = changed else {
-        return app.tell(Notice::Done(format!(
-            "There is nothing to {}.",
-            action.binding().name
-        )));
+    let Some(summary) = summary else {
+        let verb = action.binding().name;
+        app.tell(Notice::Done(format!("There is nothing to {verb}.")));
+        return;
     };
-    let typing = app.typing.take();
-    // The target is in the header of every step.
-    if place != Key::To.into() {
-        app.go_to(&place.path());
+
+    // The open editor holds the text from before, which must not be written back.
+    let earlier_typing = app.typing.take();
+    // The target is in the header of every step, so there is no need to go to it.
+    if summary.address != Key::To.into() {
+        app.go_to(&summary.address.path());
     }
     // An undo by a letter leaves letters as commands, so that it can be repeated.
     app.stop_typing();
-    if let Some(before) = typing {
-        app.start_typing(Arrival::ToEdit);
-        if let Some(typing) = app
-            .typing
-            .as_mut()
-            .filter(|typing| typing.place == before.place)
-        {
-            typing
-                .editor
-                .jump(end_of_change(&before.editor.text(), &typing.editor.text()));
+    if let Some(earlier_typing) = earlier_typing {
+        resume_typing(app, &earlier_typing);
+    }
+
+    let change = describe_change(app, summary);
+    let notice = if is_undo {
+        format!("Undid {change}. {} redoes it.", app.key(Action::Redo))
+    } else {
+        format!("Redid {change}.")
+    };
+    app.tell(Notice::Done(notice));
+}
+
+/// Opens the editor again. If it is on the same field as before, the cursor goes to the change.
+fn resume_typing(app: &mut App, earlier: &Typing) {
+    app.start_typing(Arrival::ToEdit);
+    if let Some(typing) = &mut app.typing
+        && typing.place == earlier.place
+    {
+        let position = end_of_change(&earlier.editor.text(), &typing.editor.text());
+        typing.editor.jump(position);
+    }
+}
+
+/// Returns the position in `after` at which it stops differing from `before`.
+fn end_of_change(before: &str, after: &str) -> TextPosition {
+    let common_start = count_common_start(before.chars(), after.chars());
+    let common_end = count_common_start(before.chars().rev(), after.chars().rev());
+    let characters_to_end = (after.chars().count() - common_end).max(common_start);
+
+    let mut position = TextPosition::start_of_line(0);
+    for character in after.chars().take(characters_to_end) {
+        if character == '\n' {
+            position = TextPosition::start_of_line(position.line + 1);
+        } else {
+            position.column += 1;
         }
     }
-    let deed = deed.unwrap_or_else(|| {
-        format!(
-            "a change to {}, which is now {}",
-            label_of(&place.path()),
-            value_of(app, place)
-        )
-    });
-    let redo = if action == Action::Undo {
-        format!(" {} redoes it.", app.key(Action::Redo))
-    } else {
-        String::new()
-    };
-    app.tell(Notice::Done(format!("{verb} {deed}.{redo}")));
+    position
 }
 
-/// The line and the column in `after` at which it stops differing from `before`.
-fn end_of_change(before: &str, after: &str) -> (usize, usize) {
-    let same_start = before
-        .chars()
-        .zip(after.chars())
-        .take_while(|(a, b)| a == b)
-        .count();
-    let same_end = before
-        .chars()
-        .rev()
-        .zip(after.chars().rev())
-        .take_while(|(a, b)| a == b)
-        .count();
-    let end = (after.chars().count() - same_end).max(same_start);
-    after
-        .chars()
-        .take(end)
-        .fold((0, 0), |(line, column), character| match character {
-            '\n' => (line + 1, 0),
-            _ => (line, column + 1),
-        })
+/// Counts the characters at the start of two sequences that are the same in both.
+fn count_common_start(
+    first: impl Iterator<Item = char>,
+    second: impl Iterator<Item = char>,
+) -> usize {
+    first
+        .zip(second)
+        .take_while(|(left, right)| left == right)
+        .count()
 }
 
-fn value_of(app: &App, place: FieldAddress) -> String {
+/// Returns the words that follow "Undid" or "Redid" in the notice.
+fn describe_change(app: &App, summary: EditSummary) -> String {
+    if let Some(description) = summary.description {
+        return description;
+    }
+    let label = label_of(&summary.address.path());
+    let value = describe_value(app, summary.address);
+    format!("a change to {label}, which is now {value}")
+}
+
+/// Describes a field's value in a few words, such as "empty" or "3 lines".
+fn describe_value(app: &App, address: FieldAddress) -> String {
     let document = app.session.document();
-    let typed = document.text(place);
-    match (
-        Choices::of(place, document).current(),
-        typed.lines().count(),
-    ) {
-        (Some(choice), _) => choice.label.to_owned(),
-        (None, 0) => "empty".to_owned(),
-        (None, 1) => format!("`{}`", text::excerpt(typed.trim())),
-        (None, count) => text::count(count, "line"),
+    if let Some(choice) = Choices::of(address, document).current() {
+        return choice.label.to_owned();
+    }
+
+    let typed = document.text(address);
+    match typed.lines().count() {
+        0 => "empty".to_owned(),
+        1 => format!("`{}`", text::excerpt(typed.trim())),
+        count => text::count(count, "line"),
     }
 }

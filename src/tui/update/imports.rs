@@ -1,4 +1,4 @@
-//! Opening what is not a preset, and moving to another OS.
+//! Imports a file or a paste as a preset, and migrates a preset to another OS.
 
 use std::path::Path;
 
@@ -13,110 +13,118 @@ use crate::sync;
 use crate::system::files::FileReach;
 use crate::system::files::relative;
 use crate::tui::app::App;
-use crate::tui::dialog::{Menu, MenuItem, Opening, Pick};
+use crate::tui::dialog::{Menu, MenuItem, PendingImport, Pick};
 use crate::tui::menus;
 use crate::tui::session::Session;
 use crate::tui::step::WizardStep;
 
+/// Opens a preset's file, or imports any other file.
 pub fn open_file(app: &mut App, path: &Path) -> Result<()> {
-    let bytes = crate::system::files::read(path)?.into();
-    open(
-        app,
-        Opening {
-            path: Some(path.to_owned()),
-            bytes,
-            group: None,
-            os: None,
-        },
-    )
+    let pending = PendingImport {
+        path: Some(path.to_owned()),
+        bytes: crate::system::files::read(path)?.into(),
+        group_index: None,
+        os: None,
+    };
+    open_or_ask(app, pending)
 }
 
+/// Opens a pasted preset, or imports any other pasted text.
 pub fn open_paste(app: &mut App, pasted: &str) -> Result<()> {
-    open(
-        app,
-        Opening {
-            path: None,
-            bytes: pasted.as_bytes().into(),
-            group: None,
-            os: None,
-        },
-    )
+    let pending = PendingImport {
+        path: None,
+        bytes: pasted.as_bytes().into(),
+        group_index: None,
+        os: None,
+    };
+    open_or_ask(app, pending)
 }
 
-/// Opens it, or asks the next question.
-pub fn open(app: &mut App, opening: Opening) -> Result<()> {
-    let path = opening.path.as_deref();
+/// Opens or imports a file or a paste. If the group or the OS has to be chosen first, this shows
+/// that question, whose answer leads back here.
+pub fn open_or_ask(app: &mut App, pending: PendingImport) -> Result<()> {
+    let path = pending.path.as_deref();
     let name = path.map_or("the paste".to_owned(), |path| path.display().to_string());
-    let hints = Hints {
-        os: opening.os,
+    let mut reader = Reader::new(Hints {
+        os: pending.os,
         reach: app.reach,
         ..Hints::default()
-    };
-    let mut reader = Reader::new(hints);
-    let contents = match (reader.read(&name, path, &opening.bytes)?, path) {
-        (FileReading::Groups(contents), _) if !contents.may_be_a_preset(&name) => contents,
-        (FileReading::Preset(text), None) => {
-            app.open(
-                files::parse(&Source {
-                    origin: Document::blank().origin,
-                    text,
-                })?,
-                Session::unsaved,
-            );
-            return Ok(());
+    });
+
+    let contents = match reader.read(&name, path, &pending.bytes)? {
+        FileReading::Groups(contents) if !contents.may_be_a_preset(&name) => contents,
+        FileReading::Preset(text) if path.is_none() => return open_pasted_preset(app, text),
+        _ => {
+            let origin = Origin::of_file(path.unwrap_or(Path::new("")));
+            return files::open_preset(app, &origin);
         }
-        (_, path) => return files::open(app, &Origin::of_file(path.unwrap_or(Path::new("")))),
     };
-    let mut ask = |title: &str, items: Vec<MenuItem>| app.show(Menu::new(title, items));
-    let group = match opening.group.and_then(|index| contents.groups.get(index)) {
+
+    let chosen_group = pending
+        .group_index
+        .and_then(|index| contents.groups.get(index));
+    let group = match chosen_group {
         Some(group) => group,
         None if contents.groups.len() > 1 => {
-            let item = |(index, group): (usize, &NodeGroup)| {
-                MenuItem::new(
-                    &group.name,
-                    group.os.map_or("", Os::name),
-                    Pick::Import(Opening {
-                        group: Some(index),
-                        ..opening.clone()
-                    }),
-                )
-            };
-            ask(
-                "Which group?",
-                contents.groups.iter().enumerate().map(item).collect(),
-            );
+            app.show_menu(group_question(&contents.groups, &pending));
             return Ok(());
         }
         None => import::choose(&contents, None)?,
     };
-    let systems = import::open_systems(group);
-    if !systems.is_empty() {
-        let item = |os: Os| {
-            MenuItem::new(
-                os.label(),
-                "",
-                Pick::Import(Opening {
-                    os: Some(os),
-                    ..opening.clone()
-                }),
-            )
-            .with_more("The text does not show it.")
-        };
-        ask(
-            "Which OS is it for?",
-            systems.into_iter().map(item).collect(),
-        );
+
+    let possible_systems = import::open_systems(group);
+    if !possible_systems.is_empty() {
+        app.show_menu(os_question(&possible_systems, &pending));
         return Ok(());
     }
-    let group = &reader.as_typed(&name, path, &contents, group)?;
-    let imported = import_from(path, group, app.reach)?;
-    app.open(imported.document.clone(), Session::unsaved);
-    show(app, &format!("Imported {name}"), &imported);
+
+    let group = reader.as_typed(&name, path, &contents, group)?;
+    let imported = import_group(path, &group, app.reach)?;
+    app.open_at_review(imported.document.clone(), Session::unsaved);
+    show_report(app, &format!("Imported {name}"), &imported);
     Ok(())
 }
 
-/// The preset names the group's file, if `sync` can keep the group current there.
-fn import_from(path: Option<&Path>, group: &NodeGroup, reach: FileReach) -> Result<Imported> {
+fn open_pasted_preset(app: &mut App, text: String) -> Result<()> {
+    let source = Source {
+        origin: Document::blank().origin,
+        text,
+    };
+    app.open_at_review(files::parse(&source)?, Session::unsaved);
+    Ok(())
+}
+
+/// Returns the menu that asks which of a file's node groups to import.
+fn group_question(groups: &[NodeGroup], pending: &PendingImport) -> Menu {
+    let mut items = Vec::new();
+    for (index, group) in groups.iter().enumerate() {
+        let answered = PendingImport {
+            group_index: Some(index),
+            ..pending.clone()
+        };
+        let os_name = group.os.map_or("", Os::name);
+        items.push(MenuItem::new(&group.name, os_name, Pick::Import(answered)));
+    }
+    Menu::new("Which group?", items)
+}
+
+/// Returns the menu that asks which OS the imported user data is for.
+fn os_question(possible_systems: &[Os], pending: &PendingImport) -> Menu {
+    let mut items = Vec::new();
+    for &os in possible_systems {
+        let answered = PendingImport {
+            os: Some(os),
+            ..pending.clone()
+        };
+        let item = MenuItem::new(os.label(), "", Pick::Import(answered));
+        items.push(item.with_help("The text does not show it."));
+    }
+    Menu::new("Which OS is it for?", items)
+}
+
+/// Turns a node group into a preset. The preset names the group's file as its destination, if
+/// `sync` can keep the group current there.
+fn import_group(path: Option<&Path>, group: &NodeGroup, reach: FileReach) -> Result<Imported> {
     let Some(path) = path else {
         return import::import(group);
     };
@@ -126,27 +134,31 @@ fn import_from(path: Option<&Path>, group: &NodeGroup, reach: FileReach) -> Resu
         let file = relative(path, Path::new("."));
         return import::import_in_place(group, &file.to_string_lossy());
     }
+
     let mut imported = import::import(group)?;
     imported.findings.extend(way_back.note());
     Ok(imported)
 }
 
-pub fn migrate(app: &mut App, to: Os) -> Result<()> {
-    let document = app.session.own_document();
+/// Rewrites the preset for another OS as one undo step, and shows the report.
+pub fn migrate(app: &mut App, new_os: Os) -> Result<()> {
     if app.session.document().text(Key::Os).is_empty() {
         bail!("choose an OS to move from first");
     }
-    let migrated = import::migrate_preset(document, app.session.text(), to)?;
+    let migrated = import::migrate_preset(app.session.own_document(), app.session.text(), new_os)?;
+
     app.stop_typing();
-    let deed = format!("the move to {}", to.name());
-    app.session.change_own(Key::Os.into(), deed, |document| {
-        *document = migrated.document.clone()
-    });
+    let description = format!("the move to {}", new_os.name());
+    app.session
+        .change_unmerged(Key::Os.into(), description, |document| {
+            *document = migrated.document.clone()
+        });
+
     app.go_to_step(WizardStep::Review);
-    show(app, &format!("Moved to {}", to.name()), &migrated);
+    show_report(app, &format!("Moved to {}", new_os.name()), &migrated);
     Ok(())
 }
 
-fn show(app: &mut App, what: &str, imported: &Imported) {
-    app.show(menus::account(what, imported, app.keys_now()));
+fn show_report(app: &mut App, headline: &str, imported: &Imported) {
+    app.show_menu(menus::import_report(headline, imported, app.keys_now()));
 }

@@ -1,76 +1,100 @@
-//! Moving through the steps and their rows, and choosing on the way.
+//! Moves the focus through the steps and their rows, and makes choices on the way.
+//!
+//! An `offset` is 1 for a move down or to the right, and -1 for a move up or to the left.
 
 use super::{setup, update};
 use crate::finding::{Choice, KeyPath, Rule};
-use crate::preset::{FieldAddress, SetupItem};
+use crate::preset::{FieldAddress, Key, SetupItem};
 use crate::tui::action::Action;
 use crate::tui::app::{App, Notice};
+use crate::tui::editor::TextPosition;
 use crate::tui::form::{Choices, FormRow};
 use crate::tui::menus;
 use crate::tui::preview::Shown;
 use crate::tui::step::{WizardStep, is_line_of};
 use crate::tui::typing::Arrival;
 
-/// What Enter does: it keeps a field and goes on, and presses anything else.
+/// This many lines reach either end of any preview.
+const WHOLE_PREVIEW: isize = i16::MAX as isize;
+
+/// Handles Enter, which keeps a field's value and goes on, and presses any other row.
 pub fn choose(app: &mut App) {
+    if app.shows_preview_alone {
+        app.shows_preview_alone = false;
+        return;
+    }
+
     match app.form.row() {
-        _ if app.shows_preview_alone => app.shows_preview_alone = false,
         FormRow::Heading(_) | FormRow::Applying => {}
         FormRow::Summary(step) => app.go_to_step(step),
         FormRow::Finding(_) => go_to_finding(app),
-        FormRow::Question(key) => {
-            // A preset may hold no answer, or one that is no choice.
-            let choices = Choices::of(key.into(), app.session.document());
-            if choices.chosen.is_none() {
-                return highlight(app, key.into(), choices.towards(0));
-            }
-            go_on(app);
-            if app.form.row() == FormRow::Continue {
-                choose(app);
-            }
-        }
+        FormRow::Question(key) => accept_answer(app, key),
         FormRow::Field(_) | FormRow::ContentFrom(_) => {
-            if app.take_named_certificates() {
-                go_on(app);
+            let is_accepted = app.inline_certificates();
+            if is_accepted {
+                go_to_next_question(app);
             }
         }
-        FormRow::Entry(_) if app.form.is_just_done => go_on(app),
-        FormRow::Entry(entry) => setup::open(app, entry),
+        FormRow::Entry(_) if app.form.is_just_done => go_to_next_question(app),
+        FormRow::Entry(item) => setup::open(app, item),
         FormRow::AddFile => setup::add_file(app),
         FormRow::Button(action) | FormRow::Deliver(action) => update(app, action),
         FormRow::More => toggle_more(app),
-        FormRow::Unavailable => app.form.shows_reasons ^= true,
+        FormRow::Unavailable => app.form.shows_reasons = !app.form.shows_reasons,
         FormRow::Continue if app.form.opened.is_some() => {
             setup::close(app);
             app.form.is_just_done = true;
         }
         FormRow::Continue => {
             app.go_to_step(app.form.step.neighbour(1).unwrap_or(WizardStep::Review));
-            offer_what_works(app);
+            preselect_possible_answer(app);
         }
     }
 }
 
-/// A script that it opens has its pane above the form, where Down would not lead, so it gets the focus.
+/// Keeps the highlighted answer and goes on, to the next step if this one asks nothing else.
+fn accept_answer(app: &mut App, key: Key) {
+    // A preset may hold no answer, or an invalid one. Enter then highlights an answer and stays.
+    let choices = Choices::of(key.into(), app.session.document());
+    if choices.chosen.is_none() {
+        highlight(app, key.into(), choices.towards(0));
+        return;
+    }
+
+    go_to_next_question(app);
+    if app.form.row() == FormRow::Continue {
+        choose(app);
+    }
+}
+
+/// Shows or hides the fields that few presets need.
 fn toggle_more(app: &mut App) {
-    let script = app
-        .form
-        .more
+    let hidden_rows = &app.form.more;
+    let hidden_script = hidden_rows
         .iter()
         .copied()
         .find(|row| row.stage().is_some());
     app.form.toggle_more();
     app.form.refresh(&app.session);
-    if let Some(index) = app.form.rows.iter().position(|row| Some(*row) == script) {
+
+    // A script gets its pane above the form, where Down would not lead, so it gets the focus.
+    if let Some(script) = hidden_script
+        && let Some(index) = app.form.rows.iter().position(|row| *row == script)
+    {
         app.focus_on(index, Arrival::Passing);
     }
 }
 
-/// What Space does: it changes the row in place.
+/// Handles Space, which changes the focused row without leaving it.
 pub fn edit(app: &mut App) {
-    match app.form.row() {
-        row if row.typed_address().is_some() => app.start_typing(Arrival::ToEdit),
-        FormRow::Field(_) | FormRow::ContentFrom(_) => turn(app, 1),
+    let row = app.form.row();
+    if row.typed_address().is_some() {
+        app.start_typing(Arrival::ToEdit);
+        return;
+    }
+
+    match row {
+        FormRow::Field(_) | FormRow::ContentFrom(_) => cycle_choice(app, 1),
         FormRow::Entry(recipe @ SetupItem::Recipe(_)) if app.session.document().has(recipe) => {
             update(app, Action::SwitchOff)
         }
@@ -78,134 +102,166 @@ pub fn edit(app: &mut App) {
     }
 }
 
-/// Turns the focused row to another of its choices.
-fn turn(app: &mut App, by: isize) {
+/// Sets the focused row to its next or previous choice.
+fn cycle_choice(app: &mut App, offset: isize) {
     let row = app.form.row();
-    let choice = app
-        .form
-        .choices(row, app.session.document())
-        .and_then(|choices| choices.around(by));
-    match (row, choice) {
-        (FormRow::ContentFrom(entry), Some(source)) => setup::take_content_from(app, entry, source),
-        (FormRow::Field(place), _) => highlight(app, place, choice),
+    let Some(choices) = app.form.choices(row, app.session.document()) else {
+        return;
+    };
+    let Some(choice) = choices.around(offset) else {
+        return;
+    };
+
+    match row {
+        FormRow::ContentFrom(item) => setup::take_content_from(app, item, choice),
+        FormRow::Field(address) => highlight(app, address, Some(choice)),
         _ => {}
     }
 }
 
-/// Goes to the next row that asks for something.
-fn go_on(app: &mut App) {
+/// Focuses the next row that asks for something, or else the last row.
+fn go_to_next_question(app: &mut App) {
     let rows = &app.form.rows;
     let next = (app.form.focus + 1..rows.len()).find(|index| rows[*index].is_asked());
     app.focus_on(next.unwrap_or(rows.len() - 1), Arrival::Passing);
 }
 
-/// A question that is met for the first time starts on an answer that fits the earlier ones.
-fn offer_what_works(app: &mut App) {
+/// Starts a question that is asked for the first time on an answer that fits the earlier answers.
+fn preselect_possible_answer(app: &mut App) {
     let FormRow::Question(key) = app.form.row() else {
         return;
     };
+    if app.passed.contains(&app.form.step) {
+        return;
+    }
+
     let choices = Choices::of(key.into(), app.session.document());
-    let works = |choice: &&Choice| app.form.obstacle_to(choice).is_none();
-    if !app.passed.contains(&app.form.step) && choices.current().filter(works).is_none() {
-        let first = choices.all.into_iter().find(works);
-        highlight(app, key.into(), first);
+    if let Some(current) = choices.current()
+        && app.form.obstacle_to(current).is_none()
+    {
+        return;
     }
+
+    let first_possible = choices
+        .all
+        .into_iter()
+        .find(|choice| app.form.obstacle_to(choice).is_none());
+    highlight(app, key.into(), first_possible);
 }
 
-/// Looking through the choices is one step of undo.
-pub fn highlight(app: &mut App, place: FieldAddress, choice: Option<&Choice>) {
+/// Sets a field to a choice, if one is given. Looking through a field's choices is one undo step.
+pub fn highlight(app: &mut App, address: FieldAddress, choice: Option<&Choice>) {
     if let Some(choice) = choice {
-        app.session.amend(place, choice.id);
+        app.session.amend(address, choice.id);
     }
 }
 
-/// What Up and Down do. They stay within a question, since passing a choice would make it.
-pub fn descend(app: &mut App, by: isize) {
-    match app.form.row() {
-        _ if app.shows_preview_alone => app.preview.scroll(by),
-        FormRow::Question(key) => highlight(
-            app,
-            key.into(),
-            Choices::of(key.into(), app.session.document()).towards(by),
-        ),
-        _ => next_row(app, by, Arrival::ToEdit),
-    }
-}
-
-/// The first row follows the last.
-pub fn next_row(app: &mut App, by: isize, arrival: Arrival) {
-    let (rows, count) = (&app.form.rows, app.form.rows.len());
-    let mut indices = (1..=count).map(|distance| {
-        (app.form.focus + count).saturating_add_signed(by * distance.cast_signed()) % count
-    });
-    let next = indices.find(|index| rows[*index].takes_focus());
-    app.focus_on(next.unwrap_or(app.form.focus), arrival);
-}
-
-/// What Home and End do outside a text.
-pub fn go_to_an_end(app: &mut App, towards: isize) {
+/// Handles Up and Down, which scroll the full preview, change an answer, or move to another row.
+pub fn move_vertically(app: &mut App, offset: isize) {
     if app.shows_preview_alone {
-        return app.preview.scroll(towards * isize::from(i16::MAX));
-    }
-    let rows = &app.form.rows;
-    let mut stops = (0..rows.len()).filter(|index| rows[*index].takes_focus());
-    let end = if towards < 0 {
-        stops.next()
+        app.preview.scroll(offset);
+    } else if let FormRow::Question(key) = app.form.row() {
+        // The keys stay within a question, since passing over its choices would change the answer.
+        let choice = Choices::of(key.into(), app.session.document()).towards(offset);
+        highlight(app, key.into(), choice);
     } else {
-        stops.next_back()
-    };
-    app.focus_on(end.unwrap_or(app.form.focus), Arrival::Passing);
-}
-
-/// What Left and Right do: they turn a choice, move among the last buttons, or turn the step.
-pub fn sideways(app: &mut App, by: isize) {
-    let (row, form) = (app.form.row(), &app.form);
-    let beside = form
-        .focus
-        .checked_add_signed(by)
-        .and_then(|index| form.rows.get(index));
-    match (row, beside) {
-        (FormRow::Field(_) | FormRow::ContentFrom(_), _)
-            if row.typed_address().is_none() && !app.is_browsing =>
-        {
-            turn(app, by)
-        }
-        (FormRow::Deliver(_), Some(FormRow::Deliver(_))) => next_row(app, by, Arrival::ToEdit),
-        _ => browse_to(app, form.step.neighbour(by).unwrap_or(form.step)),
+        next_row(app, offset, Arrival::ToEdit);
     }
 }
 
-/// Goes to a step, from which the same kind of key leads on to another.
+/// Focuses the next or previous row that can take the focus. The first row follows the last.
+pub fn next_row(app: &mut App, offset: isize, arrival: Arrival) {
+    let rows = &app.form.rows;
+    let mut index = app.form.focus;
+    for _ in 0..rows.len() {
+        // Adding the number of rows keeps a move up from the first row above zero.
+        index = (index + rows.len()).saturating_add_signed(offset) % rows.len();
+        if rows[index].takes_focus() {
+            break;
+        }
+    }
+    app.focus_on(index, arrival);
+}
+
+/// Handles Home outside a text, which goes to the top of the full preview or of the form.
+pub fn go_to_top(app: &mut App) {
+    if app.shows_preview_alone {
+        app.preview.scroll(-WHOLE_PREVIEW);
+        return;
+    }
+    let first = app.form.rows.iter().position(|row| row.takes_focus());
+    app.focus_on(first.unwrap_or(app.form.focus), Arrival::Passing);
+}
+
+/// Handles End outside a text, which goes to the bottom of the full preview or of the form.
+pub fn go_to_bottom(app: &mut App) {
+    if app.shows_preview_alone {
+        app.preview.scroll(WHOLE_PREVIEW);
+        return;
+    }
+    let last = app.form.rows.iter().rposition(|row| row.takes_focus());
+    app.focus_on(last.unwrap_or(app.form.focus), Arrival::Passing);
+}
+
+/// Handles Left and Right, which change a choice, move among the review's buttons, or change the step.
+pub fn move_sideways(app: &mut App, offset: isize) {
+    let form = &app.form;
+    let row = form.row();
+    let neighbour = form
+        .focus
+        .checked_add_signed(offset)
+        .and_then(|index| form.rows.get(index));
+
+    let is_a_choice =
+        matches!(row, FormRow::Field(_) | FormRow::ContentFrom(_)) && row.typed_address().is_none();
+    let is_between_buttons =
+        matches!(row, FormRow::Deliver(_)) && matches!(neighbour, Some(FormRow::Deliver(_)));
+
+    if is_a_choice && !app.is_browsing {
+        cycle_choice(app, offset);
+    } else if is_between_buttons {
+        next_row(app, offset, Arrival::ToEdit);
+    } else {
+        browse_to(app, form.step.neighbour(offset).unwrap_or(form.step));
+    }
+}
+
+/// Goes to a step in such a way that the next digit or sideways arrow changes the step again.
 pub fn browse_to(app: &mut App, step: WizardStep) {
     app.go_to_step(step);
     app.is_browsing = true;
 }
 
-/// Goes to a value, and to a line of its text.
+/// Focuses the field at `path`, and puts the cursor at the start of `line`.
+///
+/// Without a line, a path into a list or a table puts the cursor at the end of that entry's line.
 pub fn go_to_line(app: &mut App, path: &KeyPath, line: Option<usize>) {
     app.go_to(path);
     let Some(typing) = &mut app.typing else {
         return;
     };
-    let entry = typing
-        .editor
+
+    let editor = &mut typing.editor;
+    if let Some(line) = line {
+        editor.jump(TextPosition::start_of_line(line));
+    } else if let Some(line) = editor
         .lines()
         .iter()
-        .position(|line| is_line_of(path, line));
-    match (line, entry) {
-        (Some(line), _) => typing.editor.jump((line, 0)),
-        (None, Some(line)) => typing.editor.jump((line, usize::MAX)),
-        (None, None) => {}
+        .position(|text| is_line_of(path, text))
+    {
+        editor.jump(TextPosition::end_of_line(line));
     }
 }
 
-/// Closes the innermost thing that is open, and nothing else.
+/// Handles Esc, which closes the innermost thing that is open, and nothing else.
 pub fn leave(app: &mut App) {
     if app.typing.is_some() {
         app.stop_typing();
     } else if app.form.opened.is_some() && !app.shows_preview_alone {
         setup::close(app);
-    } else if app.request.take().is_none() {
+    } else if app.request.is_some() {
+        app.request = None;
+    } else {
         app.shows_preview_alone = false;
         if app.preview.shown != Shown::Outline {
             app.preview.toggle(Shown::Outline);
@@ -213,15 +269,19 @@ pub fn leave(app: &mut App) {
     }
 }
 
+/// Goes to the field that the focused finding of the review is about.
 fn go_to_finding(app: &mut App) {
     let Some(finding) = app.form.row().finding(&app.session) else {
         return;
     };
-    match finding.key().cloned() {
-        Some(path) => go_to_line(app, &path, finding.line()),
-        None if finding.rule == Rule::NeedsYou => app.show(menus::todo(&app.session, finding)),
-        None => app.tell(Notice::Hint(
+
+    if let Some(path) = finding.key().cloned() {
+        go_to_line(app, &path, finding.line());
+    } else if finding.rule == Rule::NeedsYou {
+        app.show_menu(menus::todo(&app.session, finding));
+    } else {
+        app.tell(Notice::Hint(
             "This is about the export as a whole.".to_owned(),
-        )),
+        ));
     }
 }

@@ -1,4 +1,4 @@
-//! Actions in a prompt.
+//! Applies actions and typed text to an open prompt.
 
 use std::path::PathBuf;
 
@@ -11,6 +11,8 @@ use crate::tui::app::{App, describe_error};
 use crate::tui::dialog::{Dialog, Menu, Pick, Prompt, PromptTopic};
 use crate::tui::editor::{Editor, Extent, SearchDirection};
 
+/// Applies an action to a prompt that was taken out of the app. The prompt is put back unless it
+/// was answered.
 pub fn update(app: &mut App, mut prompt: Box<Prompt>, action: Action) {
     match (prompt.topic, action) {
         (PromptTopic::Find, Action::Up) => {
@@ -19,85 +21,103 @@ pub fn update(app: &mut App, mut prompt: Box<Prompt>, action: Action) {
         (PromptTopic::Find, Action::Down | Action::Choose | Action::Find) => {
             editing::find(app, &mut prompt, SearchDirection::Next)
         }
-        (_, Action::Choose) => return answer(app, prompt),
+        (_, Action::Choose) => {
+            submit_answer(app, prompt);
+            return;
+        }
         (topic, Action::NextField) if topic.takes_a_path() => {
             let completion = completion::complete_path(&prompt.editor.text());
             prompt.editor = Editor::new(&completion.text, Extent::OneLine);
-            follow(app, &mut prompt);
-            prompt.remark = editing::listed(&completion);
+            follow_typed_text(app, &mut prompt);
+            prompt.remark = editing::describe_candidates(&completion);
         }
-        _ => prompt
-            .nearby
-            .iter_mut()
-            .for_each(|menu| menu.navigate(action)),
+        _ => {
+            if let Some(menu) = &mut prompt.nearby {
+                menu.navigate(action);
+            }
+        }
     }
     app.dialog = Some(Dialog::Prompt(prompt));
 }
 
+/// Brings the open prompt up to date after its text was edited.
 pub fn answer_changed(app: &mut App) {
     let Some(Dialog::Prompt(mut prompt)) = app.dialog.take() else {
         return;
     };
-    follow(app, &mut prompt);
+    follow_typed_text(app, &mut prompt);
     app.dialog = Some(Dialog::Prompt(prompt));
 }
 
-/// Follows what is typed, before it is confirmed.
-fn follow(app: &mut App, prompt: &mut Prompt) {
+/// Updates the prompt's file list, search or remark for the text that has been typed so far.
+fn follow_typed_text(app: &mut App, prompt: &mut Prompt) {
     let typed = prompt.editor.text();
-    (prompt.fault, prompt.remark) = (None, None);
+    prompt.fault = None;
+    prompt.remark = None;
+
     if let Some(menu) = &mut prompt.nearby {
-        menu.edit_filter(|filter| typed.trim_start_matches("./").clone_into(filter));
+        menu.edit_filter(|filter| *filter = typed.trim_start_matches("./").to_owned());
     }
     match prompt.topic {
         PromptTopic::Find => editing::find(app, prompt, SearchDirection::Here),
-        PromptTopic::SaveAs => prompt.remark = renaming(app, typed.trim()),
+        PromptTopic::SaveAs => prompt.remark = warn_of_renaming(app, typed.trim()),
         _ => {}
     }
 }
 
-fn renaming(app: &App, typed: &str) -> Option<String> {
+/// Returns a warning if saving the preset under the typed name would rename its node group.
+fn warn_of_renaming(app: &App, typed: &str) -> Option<String> {
     let preset = &app.session.export().preset;
-    let name = Origin::of_file(&library::path_for(typed, &app.home).ok()?).name;
-    (app.session.names_the_group() && name != preset.name).then(|| {
-        format!(
-            "This also renames the group `{}`, unless you set Group name first.",
-            preset.group.name
-        )
-    })
+    let path = library::path_for(typed, &app.home).ok()?;
+    let new_name = Origin::of_file(&path).name;
+    if !app.session.is_group_named_after_preset() || new_name == preset.name {
+        return None;
+    }
+
+    Some(format!(
+        "This also renames the group `{}`, unless you set Group name first.",
+        preset.group.name
+    ))
 }
 
-/// An answer that fails stays in the prompt, with the reason.
-fn answer(app: &mut App, mut prompt: Box<Prompt>) {
+/// Acts on the prompt's answer. If that fails, the prompt opens again and shows the reason.
+fn submit_answer(app: &mut App, mut prompt: Box<Prompt>) {
     let typed = prompt.editor.text();
     let typed = if typed.trim().is_empty() {
         prompt.suggestion.as_str()
     } else {
         typed.trim()
     };
+
     let outcome = match prompt.topic {
         PromptTopic::SaveAs => files::save_as(app, typed),
-        PromptTopic::ExportFile => files::write(app, typed),
+        PromptTopic::ExportFile => files::write_export(app, typed),
         PromptTopic::ClusterFile => cluster::load_file(app, typed),
         PromptTopic::ClusterName => cluster::ask_aws(app, typed),
-        PromptTopic::Open => imports::open_file(app, &file_meant(typed, prompt.nearby.as_ref())),
+        PromptTopic::Open => imports::open_file(app, &file_to_open(typed, prompt.nearby.as_ref())),
         PromptTopic::Line => editing::go_to_line(app, typed),
         PromptTopic::Find => Ok(()),
     };
+
     if let Err(error) = outcome {
         prompt.fault = Some(describe_error(&error));
         app.dialog = Some(Dialog::Prompt(prompt));
     }
 }
 
-/// The whole path of a file beats the highlighted one that it is a part of.
-fn file_meant(typed: &str, nearby: Option<&Menu>) -> PathBuf {
+/// Decides between the typed path and the highlighted file of the list.
+fn file_to_open(typed: &str, nearby: Option<&Menu>) -> PathBuf {
     let path = typed_path(typed);
-    let highlighted = nearby
-        .filter(|menu| menu.selected > 0 || !path.is_file())
-        .and_then(Menu::current);
-    match highlighted.map(|item| &item.pick) {
-        Some(Pick::OpenFile(listed)) => listed.clone(),
+    let Some(menu) = nearby else {
+        return path;
+    };
+
+    // The whole path of a file wins, unless the operator has moved the highlight.
+    if menu.selected == 0 && path.is_file() {
+        return path;
+    }
+    match menu.current_pick() {
+        Pick::OpenFile(highlighted) => highlighted,
         _ => path,
     }
 }

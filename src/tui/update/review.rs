@@ -1,63 +1,68 @@
-//! The review's findings, and taking the export away.
+//! Ticks off the review's to-dos, and copies, prints or writes the export.
 
 use super::destination;
 use crate::finding::Rule;
 use crate::preset::{FieldAddress, Key};
-
 use crate::tui::action::Action;
 use crate::tui::app::{App, Notice, OnQuit, TerminalTask};
 use crate::tui::dialog::PromptTopic;
 use crate::tui::menus;
 
-/// Removes the comment that a migration or an import left.
+/// Ticks off the focused to-do, by removing the comment that a migration or an import left for it.
 pub fn tick_off(app: &mut App) {
     let Some(finding) = app.form.row().finding(&app.session).cloned() else {
         return;
     };
-    let place = finding
-        .key()
-        .and_then(FieldAddress::holding)
-        .unwrap_or(Key::Format.into());
-    let deed = "ticking off a to-do".to_owned();
-    let message = if app
+
+    // `format` has no row, so undoing goes nowhere for a to-do that belongs to no field.
+    let field = finding.key().and_then(FieldAddress::holding);
+    let address = field.unwrap_or(Key::Format.into());
+    let description = "ticking off a to-do".to_owned();
+    let is_ticked_off = app
         .session
-        .change_own(place, deed, |document| document.close_todo(&finding))
-    {
-        Notice::Done(format!(
-            "Ticked off. {} brings it back.",
-            app.key(Action::Undo)
-        ))
+        .change_unmerged(address, description, |document| {
+            document.close_todo(&finding)
+        });
+
+    let notice = if is_ticked_off {
+        let undo_key = app.key(Action::Undo);
+        Notice::Done(format!("Ticked off. {undo_key} brings it back."))
     } else if finding.rule == Rule::NeedsYou {
         Notice::Fault("This to-do is in a script's own file: delete its comment there.".to_owned())
     } else {
         Notice::Fault("Only a to-do can be ticked off. This goes when it is mended.".to_owned())
     };
-    app.tell(message);
+    app.tell(notice);
 }
 
-/// Errors block the export, and nothing else.
+/// Copies, prints or writes the export, as `action` says. If the preset has errors, this lists its
+/// findings instead.
 pub fn deliver(app: &mut App, action: Action) {
+    // bash's syntax errors are among the session's findings, and not among the export's.
     app.session.check_syntax();
-    let export = app.session.export();
-    // bash's own verdict is among the session's findings, and not among the export's.
-    if app
+    let has_errors = app
         .session
         .findings()
         .iter()
-        .any(|finding| finding.is_error())
-    {
+        .any(|finding| finding.is_error());
+    if has_errors {
         let mut menu = menus::findings(&app.session, app.keys_now());
         menu.title = "Fix the errors first".to_owned();
-        return app.show(menu);
+        app.show_menu(menu);
+        return;
     }
+
+    let export = app.session.export();
     match action {
         Action::Copy if export.text.is_empty() => {
             let text = "There is nothing to copy: these nodes need no user data.";
             app.tell(Notice::Hint(text.to_owned()));
         }
-        Action::Copy => app.terminal_task = Some(TerminalTask::Copy(export.text.clone())),
+        Action::Copy => app.terminal_task = Some(TerminalTask::CopyExport(export.text.clone())),
         Action::Print => app.terminal_task = Some(TerminalTask::Quit(OnQuit::PrintExport)),
-        _ if export.preset.export.destination.is_some() => destination::write(app),
-        _ => app.ask(PromptTopic::ExportFile),
+        _ => match export.preset.export.destination {
+            Some(_) => destination::review_or_write(app),
+            None => app.ask(PromptTopic::ExportFile),
+        },
     }
 }

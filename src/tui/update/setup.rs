@@ -1,4 +1,4 @@
-//! Actions on recipes, blocks and elements.
+//! Adds, opens, moves and removes the items of the Set-up step: recipes, blocks and elements.
 
 use crate::finding::Choice;
 use crate::preset::{Document, ElementKind, Key, SetupItem};
@@ -8,153 +8,179 @@ use crate::tui::form::FormRow;
 use crate::tui::menus;
 use crate::tui::step::WizardStep;
 
-/// The entry that is open, or else the one in focus, if the preset has it.
-fn current(app: &App) -> Option<SetupItem> {
-    let focused = if let FormRow::Entry(entry) = app.form.row() {
-        Some(entry)
-    } else {
-        None
+/// Returns the item whose form is open, or else the focused one. Returns `None` if the preset does
+/// not have that item, as with a recipe that is not ticked.
+fn current_item(app: &App) -> Option<SetupItem> {
+    let item = match (app.form.opened, app.form.row()) {
+        (Some(opened), _) => opened,
+        (None, FormRow::Entry(focused)) => focused,
+        _ => return None,
     };
-    app.form
-        .opened
-        .or(focused)
-        .filter(|entry| app.session.document().has(*entry))
+    app.session.document().has(item).then_some(item)
 }
 
-/// The block that a new element goes into. It is made if there is none.
+/// Returns the index of the block that a new element goes into: the current block, or else the last.
+/// Without any block the index is 0, and adding the element makes that block.
 fn receiving_block(app: &App) -> usize {
-    match current(app) {
-        Some(SetupItem::Block(block) | SetupItem::Element(block, ..)) => block,
-        _ => app
-            .session
-            .document()
-            .count(&Key::Setup.path())
-            .saturating_sub(1),
+    if let Some(SetupItem::Block(block) | SetupItem::Element(block, ..)) = current_item(app) {
+        return block;
     }
+    let block_count = app.session.document().count(&Key::Setup.path());
+    block_count.saturating_sub(1)
 }
 
-pub fn offer(app: &mut App) {
-    app.show(menus::additions(
-        &app.session,
-        receiving_block(app),
-        app.keys_now(),
-    ));
+/// Opens the menu of the items that can be added.
+pub fn offer_additions(app: &mut App) {
+    let menu = menus::additions(&app.session, receiving_block(app), app.keys_now());
+    app.show_menu(menu);
 }
 
+/// Adds a file to the set-up, and opens its form.
 pub fn add_file(app: &mut App) {
-    add(
-        app,
-        app.session
-            .document()
-            .next_element(receiving_block(app), ElementKind::Files),
-    );
+    let document = app.session.document();
+    let file = document.next_element(receiving_block(app), ElementKind::Files);
+    add(app, file);
 }
 
-/// Opens the entry's form. A recipe that was not ticked is ticked first.
-pub fn open(app: &mut App, entry: SetupItem) {
-    if !app.session.document().has(entry) {
-        return add(app, entry);
+/// Opens the item's form. A recipe that was not ticked is ticked first.
+pub fn open(app: &mut App, item: SetupItem) {
+    if !app.session.document().has(item) {
+        add(app, item);
+        return;
     }
-    if matches!(entry, SetupItem::Recipe(_)) && app.session.document().is_off(entry) {
-        app.session.set(entry.off_switch().0, "");
+
+    if matches!(item, SetupItem::Recipe(_)) && app.session.document().is_off(item) {
+        let (switch, _) = item.off_switch();
+        app.session.set(switch, "");
     }
-    app.go_to(&entry.path());
+    app.go_to(&item.path());
 }
 
-/// What was typed for the old source moves to the new one, so that nothing is lost.
-pub fn take_content_from(app: &mut App, entry: SetupItem, source: &Choice) {
-    let (Some(old), new) = (app.form.content_from, entry.at(source.id)) else {
+/// Changes where a file or an archive gets its content, such as from typed text to a URL.
+///
+/// The texts of the old and the new source are swapped, so that nothing typed is lost.
+pub fn take_content_from(app: &mut App, item: SetupItem, source: &Choice) {
+    let Some(old_address) = app.form.content_from else {
         return;
     };
-    let (document, deed) = (
-        app.session.document(),
-        "a change to Content from".to_owned(),
-    );
-    let (typed, displaced) = (document.text(old), document.text(new));
-    app.session.change(old, deed, |document| {
-        document.set_text(old, &displaced);
-        document.set_text(new, &typed);
+    let new_address = item.at(source.id);
+    let old_text = app.session.document().text(old_address);
+    let displaced_text = app.session.document().text(new_address);
+
+    let description = "a change to Content from".to_owned();
+    app.session.change(old_address, description, |document| {
+        document.set_text(old_address, &displaced_text);
+        document.set_text(new_address, &old_text);
     });
-    app.form.content_from = Some(new);
+    app.form.content_from = Some(new_address);
 }
 
-pub fn add(app: &mut App, entry: SetupItem) {
-    let deed = format!("adding {}", entry.label());
+/// Adds the item to the preset, and goes to its first field.
+pub fn add(app: &mut App, item: SetupItem) {
+    let description = format!("adding {}", item.label());
     app.session
-        .change(entry.first(), deed, |document| document.add(entry));
-    app.go_to(&entry.first().path());
+        .change(item.first(), description, |document| document.add(item));
+    app.go_to(&item.first().path());
 }
 
-/// Goes back to the list. A recipe or an element that was left blank is taken out again.
+/// Closes the open item's form and shows the list. A recipe or an element that was left blank is
+/// removed again.
 pub fn close(app: &mut App) {
-    let Some(entry) = app.form.opened else { return };
+    let Some(item) = app.form.opened else {
+        return;
+    };
     app.stop_typing();
-    let document = app.session.document();
-    if !matches!(entry, SetupItem::Block(_)) && is_blank(document, entry) {
-        app.session.change(
-            Key::Setup.into(),
-            format!("removing {}", entry.label()),
-            |document| {
-                document.delete(entry);
-                if let SetupItem::Element(block, ..) = entry
-                    && is_blank(document, SetupItem::Block(block))
-                {
-                    document.delete(SetupItem::Block(block));
-                }
-            },
-        );
+
+    let is_a_block = matches!(item, SetupItem::Block(_));
+    if !is_a_block && is_blank(app.session.document(), item) {
+        let description = format!("removing {}", item.label());
+        app.session
+            .change(Key::Setup.into(), description, |document| {
+                delete_with_emptied_block(document, item)
+            });
     }
-    app.show_in_list(entry);
+    app.show_in_list(item);
 }
 
-fn is_blank(document: &Document, entry: SetupItem) -> bool {
+/// Deletes an item. If it was an element and its block holds nothing else, the block goes too.
+fn delete_with_emptied_block(document: &mut Document, item: SetupItem) {
+    document.delete(item);
+    if let SetupItem::Element(block, ..) = item
+        && is_blank(document, SetupItem::Block(block))
+    {
+        document.delete(SetupItem::Block(block));
+    }
+}
+
+/// Says whether the preset has a table for the item, with no keys in it.
+fn is_blank(document: &Document, item: SetupItem) -> bool {
     let table = document
-        .get(&entry.path())
-        .and_then(|item| item.as_table_like());
+        .get(&item.path())
+        .and_then(|value| value.as_table_like());
     table.is_some_and(|table| table.is_empty())
 }
 
-pub fn update(app: &mut App, action: Action) {
-    let Some(entry) = current(app) else {
+/// Stops typing and returns the item that an action applies to. If there is no such item, this
+/// tells the operator so and returns `None`.
+fn item_to_act_on(app: &mut App) -> Option<SetupItem> {
+    let Some(item) = current_item(app) else {
+        let step_number = WizardStep::Setup as usize;
         app.tell(Notice::Fault(format!(
-            "Go to a ticked recipe or an element first, in step {}.",
-            WizardStep::Setup as usize
+            "Go to a ticked recipe or an element first, in step {step_number}."
         )));
-        return;
+        return None;
     };
     app.stop_typing();
-    let list = Key::Setup.into();
-    let now = match action {
-        Action::SwitchOff => {
-            let (switch, off) = entry.off_switch();
-            let typed = if app.session.document().is_off(entry) {
-                String::new()
-            } else {
-                off.to_string()
-            };
-            return app.session.set(switch, &typed);
-        }
-        Action::Clear => {
-            app.session
-                .change(list, format!("removing {}", entry.label()), |document| {
-                    document.delete(entry)
-                });
-            app.tell(Notice::Done(format!(
-                "Removed. {} brings it back.",
-                app.key(Action::Undo)
-            )));
-            return;
-        }
-        _ => app
-            .session
-            .change(list, format!("moving {}", entry.label()), |document| {
-                document.shift(entry, if action == Action::MoveUp { -1 } else { 1 })
-            }),
+    Some(item)
+}
+
+/// Switches the current item off, or on again if it is off.
+pub fn switch_off_or_on(app: &mut App) {
+    let Some(item) = item_to_act_on(app) else {
+        return;
     };
-    if now.is_none() {
+
+    let (switch, value_for_off) = item.off_switch();
+    if app.session.document().is_off(item) {
+        app.session.set(switch, "");
+    } else {
+        app.session.set(switch, &value_for_off.to_string());
+    }
+}
+
+/// Removes the current item from the preset.
+pub fn remove_item(app: &mut App) {
+    let Some(item) = item_to_act_on(app) else {
+        return;
+    };
+
+    let description = format!("removing {}", item.label());
+    app.session
+        .change(Key::Setup.into(), description, |document| {
+            document.delete(item)
+        });
+
+    let undo_key = app.key(Action::Undo);
+    app.tell(Notice::Done(format!("Removed. {undo_key} brings it back.")));
+}
+
+/// Moves the current item among those of its kind: down for an offset of 1, and up for -1.
+pub fn move_item(app: &mut App, offset: isize) {
+    let Some(item) = item_to_act_on(app) else {
+        return;
+    };
+
+    let description = format!("moving {}", item.label());
+    let moved_item = app
+        .session
+        .change(Key::Setup.into(), description, |document| {
+            document.shift(item, offset)
+        });
+
+    if moved_item.is_none() {
         app.tell(Notice::Fault(
             "It moves only among its own kind, since the kinds have a fixed order.".to_owned(),
         ));
     }
-    app.show_in_list(now.unwrap_or(entry));
+    app.show_in_list(moved_item.unwrap_or(item));
 }

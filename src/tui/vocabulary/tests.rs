@@ -1,4 +1,4 @@
-//! No text that a preset can raise reaches the wizard with a key path or one of our flags in it.
+//! These tests hold that no text that a preset can raise reaches the wizard with a key path or one of our flags in it.
 
 use std::collections::BTreeSet;
 
@@ -12,6 +12,7 @@ use crate::preset::{Document, ElementKind, Origin, Recipe, Source};
 use crate::rules::{self, Sample};
 use crate::tui::keys::{KeyMap, KeyMode};
 
+/// These pieces of text belong to the command line or to a preset's file, and not in the wizard.
 #[rustfmt::skip]
 const COMMAND_LINE: [&str; 19] = [
     "--cluster-file", "--set", "--to`", "--to ", "--ignore ", "--allow-outside", "--kubernetes", "--ami-mode", "`nodesmith ",
@@ -19,51 +20,52 @@ const COMMAND_LINE: [&str; 19] = [
     "export to ", "{ file =", "preset's file", "`bootstrap`", "`pre`", "`post`", "setup[", "recipes.",
 ];
 
-fn now(keys: &KeyMap) -> KeysNow<'_> {
+/// Returns the keys as they are named while no field takes text.
+fn command_keys(keys: &KeyMap) -> KeysNow<'_> {
     KeysNow {
         keys,
         mode: KeyMode::Commands,
     }
 }
 
-fn worded(fields: &[(Key, &str)], target: Target, rule: Rule, keys: &KeyMap) -> Worded {
+/// Exports a complete preset with these fields changed, and words its finding of `rule`.
+fn worded_finding(fields: &[(Key, &str)], target: Target, rule: Rule, keys: &KeyMap) -> Worded {
     let document = with(&complete((Os::Al2023, AmiMode::Custom), target), fields);
     let findings = export(&document).findings;
-    Worded::new(
-        findings
-            .iter()
-            .find(|finding| finding.rule == rule)
-            .unwrap(),
-        now(keys),
-    )
+    let finding = findings
+        .iter()
+        .find(|finding| finding.rule == rule)
+        .unwrap();
+    Worded::new(finding, command_keys(keys))
 }
 
-/// Every field's example and every value left out, in every cell and target.
+/// Returns the findings of example, empty and invalid values, for every OS, AMI mode and target.
 fn findings_of_fields() -> Vec<Finding> {
-    let mut findings = Vec::new();
-    let is_free = |key: &&Key| ![Key::Os, Key::AmiMode, Key::To, Key::Fragment].contains(key);
+    let fixed_keys = [Key::Os, Key::AmiMode, Key::To, Key::Fragment];
     let examples: Vec<_> = Key::ALL
         .iter()
-        .filter(is_free)
+        .filter(|key| !fixed_keys.contains(key))
         .map(|key| (*key, key.field().example))
         .collect();
     let cleared: Vec<_> = examples.iter().map(|(key, _)| (*key, "")).collect();
-    let odd = [
+    let fragment_with_variable = [
         (Key::Fragment, "true"),
         (Key::Pre, "true"),
         (Key::Env, "A={ var = \"a\" }"),
     ];
+    let mut sets_of_fields: Vec<_> = examples.chunks(8).collect();
+    sets_of_fields.extend([examples.as_slice(), &cleared, &fragment_with_variable]);
+
+    let mut findings = Vec::new();
     for cell in cells() {
         for &target in Target::ALL {
             let document = complete(cell, target);
-            for fields in examples
-                .chunks(8)
-                .chain([examples.as_slice(), &cleared, &odd])
-            {
+            for fields in &sets_of_fields {
                 findings.extend(sketch(&with(&document, fields)).findings);
             }
         }
     }
+
     let document = complete((Os::Al2023, AmiMode::Managed), Target::UserData);
     for &key in Key::ALL {
         for typed in ["", "? ?", "[1]", "{file=\"/\"}"] {
@@ -73,53 +75,59 @@ fn findings_of_fields() -> Vec<Finding> {
     findings
 }
 
-fn findings_of_entries() -> Vec<Finding> {
-    let mut findings = Vec::new();
+/// Returns the findings of every recipe and every kind of element, on every OS.
+fn findings_of_setup_items() -> Vec<Finding> {
+    let recipes = Recipe::ALL.iter().map(|recipe| SetupItem::Recipe(*recipe));
     let elements = ElementKind::ALL
         .iter()
-        .map(|section| SetupItem::Element(0, *section, 0));
-    for entry in Recipe::ALL
-        .iter()
-        .copied()
-        .map(SetupItem::Recipe)
-        .chain(elements)
-    {
+        .map(|kind| SetupItem::Element(0, *kind, 0));
+
+    let mut findings = Vec::new();
+    for item in recipes.chain(elements) {
         for &os in Os::ALL {
-            let empty = complete((os, AmiMode::Custom), Target::UserData);
-            let mut full = with(&empty, &[(Key::Setup, "[{ name = 'a' }]")]);
-            let bare = full.clone();
-            for place in entry
-                .addresses()
-                .into_iter()
-                .filter(|place| *place != entry.off_switch().0)
-            {
-                for document in [&mut bare.clone(), &mut full] {
-                    document.set_text(place, place.field().example);
-                    findings.extend(sketch(document).findings);
-                }
-            }
+            findings.extend(findings_of_setup_item(item, os));
         }
     }
     findings
 }
 
-fn findings_of_rules() -> Vec<Finding> {
+/// Returns the findings of each of the item's examples, alone and together with the earlier ones.
+fn findings_of_setup_item(item: SetupItem, os: Os) -> Vec<Finding> {
+    let preset = complete((os, AmiMode::Custom), Target::UserData);
+    let with_empty_block = with(&preset, &[(Key::Setup, "[{ name = 'a' }]")]);
+    let (off_switch, _) = item.off_switch();
+
     let mut findings = Vec::new();
-    for example in rules::definitions()
+    let mut together = with_empty_block.clone();
+    for address in item.addresses() {
+        if address == off_switch {
+            continue;
+        }
+        let mut alone = with_empty_block.clone();
+        for document in [&mut alone, &mut together] {
+            document.set_text(address, address.field().example);
+            findings.extend(sketch(document).findings);
+        }
+    }
+    findings
+}
+
+/// Returns the findings of every rule's faulty examples, typed into the field that would hold them.
+fn findings_of_rules() -> Vec<Finding> {
+    let examples = rules::definitions()
         .into_iter()
-        .flat_map(|rule| rule.examples)
-    {
+        .flat_map(|rule| rule.examples);
+
+    let mut findings = Vec::new();
+    for example in examples {
         let (os, key) = match example.input {
             Sample::Commands(os) => (os, Key::Pre),
             Sample::NodeConfig => (Os::Al2023, Key::NodeConfig),
             Sample::Settings => (Os::Bottlerocket, Key::Bottlerocket),
             Sample::Preset => {
-                let document = Document::parse(example.faulty(), Origin::default());
-                findings.extend(
-                    document
-                        .iter()
-                        .flat_map(|document| export(document).findings),
-                );
+                if let Ok(document) = Document::parse(example.faulty(), Origin::default()) {
+                    findings.extend(export(&document).findings);
+                }
                 continue;
             }
             Sample::Log => continue,
@@ -133,7 +141,7 @@ fn findings_of_rules() -> Vec<Finding> {
     findings
 }
 
-/// What the wizard lists after a move of each built-in preset to each other OS.
+/// Returns what the wizard lists after a migration of each built-in preset to each other OS.
 fn findings_of_migrations() -> Vec<Finding> {
     let mut findings = Vec::new();
     for source in Source::built_in() {
@@ -148,10 +156,9 @@ fn findings_of_migrations() -> Vec<Finding> {
     findings
 }
 
+/// Returns the help of every field, including those of set-up elements.
 fn help_texts() -> Vec<Message> {
-    let attributes = ElementKind::ALL
-        .iter()
-        .flat_map(|section| section.attributes());
+    let attributes = ElementKind::ALL.iter().flat_map(|kind| kind.attributes());
     let fields = Key::ALL.iter().map(|key| key.field()).chain(attributes);
     fields.map(|field| field.help.message()).collect()
 }
@@ -161,48 +168,55 @@ fn no_text_keeps_a_key_path_or_one_of_our_flags() {
     let keys = KeyMap::default();
     let mut texts: BTreeSet<_> = help_texts()
         .into_iter()
-        .map(|help| say(&help, now(&keys)))
+        .map(|help| say(&help, command_keys(&keys)))
         .collect();
-    for finding in [
+    let findings = [
         findings_of_fields(),
-        findings_of_entries(),
+        findings_of_setup_items(),
         findings_of_rules(),
         findings_of_migrations(),
-    ]
-    .concat()
-    {
-        let Worded { message, help } = Worded::new(&finding, now(&keys));
+    ];
+    for finding in findings.concat() {
+        let Worded { message, help } = Worded::new(&finding, command_keys(&keys));
         texts.extend([message, help]);
     }
     assert!(texts.len() > 400, "{}", texts.len());
+
     let paths = Key::ALL
         .iter()
         .map(|key| key.field().path)
         .filter(|path| path.contains('.'));
-    let marks: Vec<_> = paths.chain(COMMAND_LINE).collect();
+    let forbidden: Vec<_> = paths.chain(COMMAND_LINE).collect();
+
     // A suggested spelling, and Terraform that is to be pasted, have to stay as they are.
     texts.retain(|text| !text.starts_with("did you mean") && !text.starts_with("user_data = "));
-    texts.retain(|text| text == "set it" || marks.iter().any(|mark| text.contains(mark)));
+    texts.retain(|text| text == "set it" || forbidden.iter().any(|piece| text.contains(piece)));
     assert!(texts.is_empty(), "{texts:#?}");
 }
 
 #[test]
 fn a_missing_value_names_its_field_and_the_key_in_force() {
-    let missing = [(Key::InstanceTypes, "")];
-    let help_with = |keys: &KeyMap| worded(&missing, Target::Eksctl, Rule::MissingValue, keys).help;
+    fn help_with(keys: &KeyMap) -> String {
+        let missing = [(Key::InstanceTypes, "")];
+        worded_finding(&missing, Target::Eksctl, Rule::MissingValue, keys).help
+    }
+
     assert_eq!(
         help_with(&KeyMap::default()),
         "type it, or press i to pick from a list"
     );
+
     let remapped = KeyMap::remapped([("instance-types", "F7")].into_iter()).unwrap();
     assert_eq!(
         help_with(&remapped),
         "type it, or press F7 to pick from a list"
     );
+
+    // The key of the list is given to another action, so the list has none.
     let taken = KeyMap::remapped([("save", "i")].into_iter()).unwrap();
     assert!(help_with(&taken).contains("in the palette"));
 
-    let Worded { message, help } = worded(
+    let Worded { message, help } = worded_finding(
         &[(Key::Region, "")],
         Target::Eksctl,
         Rule::MissingValue,
@@ -217,19 +231,22 @@ fn a_missing_value_names_its_field_and_the_key_in_force() {
 
 #[test]
 fn a_path_into_a_field_keeps_what_is_inside() {
+    struct PathCase {
+        path: &'static str,
+        expected: &'static str,
+    }
+    #[rustfmt::skip]
     let cases = [
-        ("bootstrap.max-pods", "\"Max pods\""),
-        ("bootstrap.kubelet-args[1]", "item 2 of \"Kubelet args\""),
-        (
-            "bootstrap.kubelet-config.maxPods",
-            "`maxPods` in \"Kubelet config\"",
-        ),
-        ("recipes.proxy", "\"HTTP proxy\""),
-        ("setup[0].files[1].mode", "\"File: Mode\""),
+        PathCase { path: "bootstrap.max-pods", expected: "\"Max pods\"" },
+        PathCase { path: "bootstrap.kubelet-args[1]", expected: "item 2 of \"Kubelet args\"" },
+        PathCase { path: "bootstrap.kubelet-config.maxPods", expected: "`maxPods` in \"Kubelet config\"" },
+        PathCase { path: "recipes.proxy", expected: "\"HTTP proxy\"" },
+        PathCase { path: "setup[0].files[1].mode", expected: "\"File: Mode\"" },
     ];
-    for (path, expected) in cases {
+
+    for PathCase { path, expected } in cases {
         let field = Message::from(path.parse::<KeyPath>().unwrap());
-        assert_eq!(say(&field, now(&KeyMap::default())), expected);
+        assert_eq!(say(&field, command_keys(&KeyMap::default())), expected);
     }
 }
 
@@ -242,7 +259,7 @@ fn the_operators_text_and_the_flags_of_other_programs_stay() {
         "export to terraform",
         "a` `cluster.name",
     ] {
-        let message = worded(
+        let message = worded_finding(
             &[(Key::Region, typed)],
             Target::Eksctl,
             Rule::InvalidValue,
@@ -254,6 +271,7 @@ fn the_operators_text_and_the_flags_of_other_programs_stay() {
             "{message}"
         );
     }
+
     let foreign = [
         "pass --max-pods to bootstrap.sh",
         "reset it, then",
@@ -264,7 +282,7 @@ fn the_operators_text_and_the_flags_of_other_programs_stay() {
         "",
     ];
     for text in foreign {
-        assert_eq!(say(&text.into(), now(&keys)), text);
+        assert_eq!(say(&text.into(), command_keys(&keys)), text);
     }
 }
 
@@ -272,11 +290,11 @@ fn the_operators_text_and_the_flags_of_other_programs_stay() {
 fn a_remedy_that_the_wizard_lacks_is_left_out_of_a_list() {
     let keys = KeyMap::default();
     let ways = one_of!["move it", Remedy::AllowOutside];
-    assert_eq!(say(&ways, now(&keys)), "move it");
+    assert_eq!(say(&ways, command_keys(&keys)), "move it");
 
     let ways = one_of!["keep one", Remedy::export_to([Target::Terraform])];
     assert_eq!(
-        say(&ways, now(&keys)),
+        say(&ways, command_keys(&keys)),
         "keep one, or press t until the target is Terraform"
     );
 }
