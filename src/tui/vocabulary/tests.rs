@@ -1,4 +1,4 @@
-//! Checks that no message about a preset reaches the wizard with a key path or a flag of ours in it.
+//! These tests hold that no text that a preset can raise reaches the wizard with a key path or one of our flags in it.
 
 use std::collections::BTreeSet;
 
@@ -12,36 +12,34 @@ use crate::preset::{Document, ElementKind, Origin, Recipe, Source};
 use crate::rules::{self, Sample};
 use crate::tui::keys::{KeyMap, KeyMode};
 
-/// A text that holds one of these was worded for the command line or for the preset's file.
+/// These pieces of text belong to the command line or to a preset's file, and not in the wizard.
 #[rustfmt::skip]
-const COMMAND_LINE_WORDS: [&str; 19] = [
-    "--cluster-file", "--set", "--to`", "--to ", "--ignore ", "--allow-outside", "--kubernetes",
-    "--ami-mode", "`nodesmith ", "--force", "--os ", "export to ", "{ file =", "preset's file",
-    "`bootstrap`", "`pre`", "`post`", "setup[", "recipes.",
+const COMMAND_LINE: [&str; 19] = [
+    "--cluster-file", "--set", "--to`", "--to ", "--ignore ", "--allow-outside", "--kubernetes", "--ami-mode", "`nodesmith ",
+    "--force", "--os ",
+    "export to ", "{ file =", "preset's file", "`bootstrap`", "`pre`", "`post`", "setup[", "recipes.",
 ];
 
-/// Returns the keys that work while no field is being typed in.
-fn outside_a_field(keys: &KeyMap) -> KeysNow<'_> {
+/// Returns the keys as they are named while no field takes text.
+fn command_keys(keys: &KeyMap) -> KeysNow<'_> {
     KeysNow {
         keys,
         mode: KeyMode::Commands,
     }
 }
 
-/// Exports a complete preset to eksctl with `key` set to `value`, and words its finding of `rule`.
-fn worded_finding(key: Key, value: &str, rule: Rule, keys: &KeyMap) -> Worded {
-    let preset = complete((Os::Al2023, AmiMode::Custom), Target::Eksctl);
-    let findings = export(&with(&preset, &[(key, value)])).findings;
-
+/// Exports a complete preset with these fields changed, and words its finding of `rule`.
+fn worded_finding(fields: &[(Key, &str)], target: Target, rule: Rule, keys: &KeyMap) -> Worded {
+    let document = with(&complete((Os::Al2023, AmiMode::Custom), target), fields);
+    let findings = export(&document).findings;
     let finding = findings
         .iter()
         .find(|finding| finding.rule == rule)
         .unwrap();
-    Worded::new(finding, outside_a_field(keys))
+    Worded::new(finding, command_keys(keys))
 }
 
-/// Collects the findings from setting each field to its example and from leaving each field empty,
-/// for every OS, AMI mode and target.
+/// Returns the findings of example, empty and invalid values, for every OS, AMI mode and target.
 fn findings_of_fields() -> Vec<Finding> {
     let fixed_keys = [Key::Os, Key::AmiMode, Key::To, Key::Fragment];
     let examples: Vec<_> = Key::ALL
@@ -55,38 +53,31 @@ fn findings_of_fields() -> Vec<Finding> {
         (Key::Pre, "true"),
         (Key::Env, "A={ var = \"a\" }"),
     ];
-
-    let mut field_sets: Vec<_> = examples.chunks(8).collect();
-    field_sets.extend([examples.as_slice(), &cleared, &fragment_with_variable]);
+    let mut sets_of_fields: Vec<_> = examples.chunks(8).collect();
+    sets_of_fields.extend([examples.as_slice(), &cleared, &fragment_with_variable]);
 
     let mut findings = Vec::new();
     for cell in cells() {
         for &target in Target::ALL {
             let document = complete(cell, target);
-            for fields in &field_sets {
+            for fields in &sets_of_fields {
                 findings.extend(sketch(&with(&document, fields)).findings);
             }
         }
     }
-    findings
-}
 
-/// Collects the findings from putting an empty or malformed value in each field.
-fn findings_of_bad_values() -> Vec<Finding> {
     let document = complete((Os::Al2023, AmiMode::Managed), Target::UserData);
-
-    let mut findings = Vec::new();
     for &key in Key::ALL {
-        for value in ["", "? ?", "[1]", "{file=\"/\"}"] {
-            findings.extend(export(&with(&document, &[(key, value)])).findings);
+        for typed in ["", "? ?", "[1]", "{file=\"/\"}"] {
+            findings.extend(export(&with(&document, &[(key, typed)])).findings);
         }
     }
     findings
 }
 
-/// Collects the findings from filling in each recipe and each kind of element, on every OS.
+/// Returns the findings of every recipe and every kind of element, on every OS.
 fn findings_of_setup_items() -> Vec<Finding> {
-    let recipes = Recipe::ALL.iter().copied().map(SetupItem::Recipe);
+    let recipes = Recipe::ALL.iter().map(|recipe| SetupItem::Recipe(*recipe));
     let elements = ElementKind::ALL
         .iter()
         .map(|kind| SetupItem::Element(0, *kind, 0));
@@ -100,20 +91,20 @@ fn findings_of_setup_items() -> Vec<Finding> {
     findings
 }
 
-/// Sets each field of `item` to its example, both alone and together with the fields before it, and
-/// collects the findings.
+/// Returns the findings of each of the item's examples, alone and together with the earlier ones.
 fn findings_of_setup_item(item: SetupItem, os: Os) -> Vec<Finding> {
     let preset = complete((os, AmiMode::Custom), Target::UserData);
     let with_empty_block = with(&preset, &[(Key::Setup, "[{ name = 'a' }]")]);
     let (off_switch, _) = item.off_switch();
 
     let mut findings = Vec::new();
-    let mut with_earlier_fields = with_empty_block.clone();
+    let mut together = with_empty_block.clone();
     for address in item.addresses() {
         if address == off_switch {
             continue;
         }
-        for document in [&mut with_empty_block.clone(), &mut with_earlier_fields] {
+        let mut alone = with_empty_block.clone();
+        for document in [&mut alone, &mut together] {
             document.set_text(address, address.field().example);
             findings.extend(sketch(document).findings);
         }
@@ -121,7 +112,7 @@ fn findings_of_setup_item(item: SetupItem, os: Os) -> Vec<Finding> {
     findings
 }
 
-/// Collects the findings from putting each rule's faulty examples into a preset.
+/// Returns the findings of every rule's faulty examples, typed into the field that would hold them.
 fn findings_of_rules() -> Vec<Finding> {
     let examples = rules::definitions()
         .into_iter()
@@ -133,7 +124,6 @@ fn findings_of_rules() -> Vec<Finding> {
             Sample::Commands(os) => (os, Key::Pre),
             Sample::NodeConfig => (Os::Al2023, Key::NodeConfig),
             Sample::Settings => (Os::Bottlerocket, Key::Bottlerocket),
-            Sample::File(_) | Sample::Import(_) => (Os::Al2023, Key::ExtraParts),
             Sample::Preset => {
                 if let Ok(document) = Document::parse(example.faulty(), Origin::default()) {
                     findings.extend(export(&document).findings);
@@ -141,6 +131,7 @@ fn findings_of_rules() -> Vec<Finding> {
                 continue;
             }
             Sample::Log => continue,
+            Sample::File(_) | Sample::Import(_) => (Os::Al2023, Key::ExtraParts),
         };
         for mode in [AmiMode::Custom, AmiMode::SelfManaged, AmiMode::Managed] {
             let document = complete((os, mode), Target::UserData);
@@ -150,7 +141,7 @@ fn findings_of_rules() -> Vec<Finding> {
     findings
 }
 
-/// Collects what the wizard lists after it moves each built-in preset to each other OS.
+/// Returns what the wizard lists after a migration of each built-in preset to each other OS.
 fn findings_of_migrations() -> Vec<Finding> {
     let mut findings = Vec::new();
     for source in Source::built_in() {
@@ -165,75 +156,72 @@ fn findings_of_migrations() -> Vec<Finding> {
     findings
 }
 
-fn help_of_every_field() -> Vec<Message> {
+/// Returns the help of every field, including those of set-up elements.
+fn help_texts() -> Vec<Message> {
     let attributes = ElementKind::ALL.iter().flat_map(|kind| kind.attributes());
     let fields = Key::ALL.iter().map(|key| key.field()).chain(attributes);
     fields.map(|field| field.help.message()).collect()
 }
 
-/// Returns the help of every field, and the message and help of every finding that these tests can
-/// provoke, all in the wizard's words.
-fn every_wizard_text() -> BTreeSet<String> {
+#[test]
+fn no_text_keeps_a_key_path_or_one_of_our_flags() {
     let keys = KeyMap::default();
+    let mut texts: BTreeSet<_> = help_texts()
+        .into_iter()
+        .map(|help| say(&help, command_keys(&keys)))
+        .collect();
     let findings = [
         findings_of_fields(),
-        findings_of_bad_values(),
         findings_of_setup_items(),
         findings_of_rules(),
         findings_of_migrations(),
     ];
-
-    let mut texts = BTreeSet::new();
-    for help in help_of_every_field() {
-        texts.insert(say(&help, outside_a_field(&keys)));
-    }
-    for finding in findings.iter().flatten() {
-        let Worded { message, help } = Worded::new(finding, outside_a_field(&keys));
+    for finding in findings.concat() {
+        let Worded { message, help } = Worded::new(&finding, command_keys(&keys));
         texts.extend([message, help]);
     }
-    texts
-}
-
-#[test]
-fn no_text_keeps_a_key_path_or_one_of_our_flags() {
-    let mut texts = every_wizard_text();
     assert!(texts.len() > 400, "{}", texts.len());
 
-    let key_paths = Key::ALL
+    let paths = Key::ALL
         .iter()
         .map(|key| key.field().path)
         .filter(|path| path.contains('.'));
-    let forbidden: Vec<_> = key_paths.chain(COMMAND_LINE_WORDS).collect();
+    let forbidden: Vec<_> = paths.chain(COMMAND_LINE).collect();
 
     // A suggested spelling, and Terraform that is to be pasted, have to stay as they are.
     texts.retain(|text| !text.starts_with("did you mean") && !text.starts_with("user_data = "));
-    texts.retain(|text| text == "set it" || forbidden.iter().any(|words| text.contains(words)));
+    texts.retain(|text| text == "set it" || forbidden.iter().any(|piece| text.contains(piece)));
     assert!(texts.is_empty(), "{texts:#?}");
-}
-
-fn help_for_missing_instance_types(keys: &KeyMap) -> String {
-    worded_finding(Key::InstanceTypes, "", Rule::MissingValue, keys).help
 }
 
 #[test]
 fn a_missing_value_names_its_field_and_the_key_in_force() {
-    let default_keys = KeyMap::default();
+    fn help_with(keys: &KeyMap) -> String {
+        let missing = [(Key::InstanceTypes, "")];
+        worded_finding(&missing, Target::Eksctl, Rule::MissingValue, keys).help
+    }
+
     assert_eq!(
-        help_for_missing_instance_types(&default_keys),
+        help_with(&KeyMap::default()),
         "type it, or press i to pick from a list"
     );
 
     let remapped = KeyMap::remapped([("instance-types", "F7")].into_iter()).unwrap();
     assert_eq!(
-        help_for_missing_instance_types(&remapped),
+        help_with(&remapped),
         "type it, or press F7 to pick from a list"
     );
 
-    let key_given_away = KeyMap::remapped([("save", "i")].into_iter()).unwrap();
-    assert!(help_for_missing_instance_types(&key_given_away).contains("in the palette"));
+    // The key of the list is given to another action, so the list has none.
+    let taken = KeyMap::remapped([("save", "i")].into_iter()).unwrap();
+    assert!(help_with(&taken).contains("in the palette"));
 
-    let Worded { message, help } =
-        worded_finding(Key::Region, "", Rule::MissingValue, &default_keys);
+    let Worded { message, help } = worded_finding(
+        &[(Key::Region, "")],
+        Target::Eksctl,
+        Rule::MissingValue,
+        &KeyMap::default(),
+    );
     assert_eq!(message, "\"Region\" is not set, and eksctl needs it");
     assert!(
         help.contains("press C") && help.contains("press c"),
@@ -241,46 +229,50 @@ fn a_missing_value_names_its_field_and_the_key_in_force() {
     );
 }
 
-/// Returns what the wizard calls the dotted key path in a message.
-fn wizard_name_of(path: &str) -> String {
-    let message = Message::from(path.parse::<KeyPath>().unwrap());
-    say(&message, outside_a_field(&KeyMap::default()))
-}
-
 #[test]
 fn a_path_into_a_field_keeps_what_is_inside() {
-    assert_eq!(wizard_name_of("bootstrap.max-pods"), "\"Max pods\"");
-    assert_eq!(
-        wizard_name_of("bootstrap.kubelet-args[1]"),
-        "item 2 of \"Kubelet args\""
-    );
-    assert_eq!(
-        wizard_name_of("bootstrap.kubelet-config.maxPods"),
-        "`maxPods` in \"Kubelet config\""
-    );
-    assert_eq!(wizard_name_of("recipes.proxy"), "\"HTTP proxy\"");
-    assert_eq!(wizard_name_of("setup[0].files[1].mode"), "\"File: Mode\"");
+    struct PathCase {
+        path: &'static str,
+        expected: &'static str,
+    }
+    #[rustfmt::skip]
+    let cases = [
+        PathCase { path: "bootstrap.max-pods", expected: "\"Max pods\"" },
+        PathCase { path: "bootstrap.kubelet-args[1]", expected: "item 2 of \"Kubelet args\"" },
+        PathCase { path: "bootstrap.kubelet-config.maxPods", expected: "`maxPods` in \"Kubelet config\"" },
+        PathCase { path: "recipes.proxy", expected: "\"HTTP proxy\"" },
+        PathCase { path: "setup[0].files[1].mode", expected: "\"File: Mode\"" },
+    ];
+
+    for PathCase { path, expected } in cases {
+        let field = Message::from(path.parse::<KeyPath>().unwrap());
+        assert_eq!(say(&field, command_keys(&KeyMap::default())), expected);
+    }
 }
 
 #[test]
 fn the_operators_text_and_the_flags_of_other_programs_stay() {
     let keys = KeyMap::default();
-
-    let values_that_look_like_our_words = [
+    for typed in [
         "pre",
         "group.name",
         "export to terraform",
         "a` `cluster.name",
-    ];
-    for typed in values_that_look_like_our_words {
-        let message = worded_finding(Key::Region, typed, Rule::InvalidValue, &keys).message;
+    ] {
+        let message = worded_finding(
+            &[(Key::Region, typed)],
+            Target::Eksctl,
+            Rule::InvalidValue,
+            &keys,
+        )
+        .message;
         assert!(
             message.starts_with(&format!("`{typed}` is not")),
             "{message}"
         );
     }
 
-    let plain_texts = [
+    let foreign = [
         "pass --max-pods to bootstrap.sh",
         "reset it, then",
         "`--use-max-pods false`",
@@ -289,20 +281,20 @@ fn the_operators_text_and_the_flags_of_other_programs_stay() {
         "`[`",
         "",
     ];
-    for text in plain_texts {
-        assert_eq!(say(&text.into(), outside_a_field(&keys)), text);
+    for text in foreign {
+        assert_eq!(say(&text.into(), command_keys(&keys)), text);
     }
 }
 
 #[test]
-fn a_remedy_that_the_wizard_cannot_offer_is_left_out_of_a_list() {
+fn a_remedy_that_the_wizard_lacks_is_left_out_of_a_list() {
     let keys = KeyMap::default();
     let ways = one_of!["move it", Remedy::AllowOutside];
-    assert_eq!(say(&ways, outside_a_field(&keys)), "move it");
+    assert_eq!(say(&ways, command_keys(&keys)), "move it");
 
     let ways = one_of!["keep one", Remedy::export_to([Target::Terraform])];
     assert_eq!(
-        say(&ways, outside_a_field(&keys)),
+        say(&ways, command_keys(&keys)),
         "keep one, or press t until the target is Terraform"
     );
 }
