@@ -1,22 +1,28 @@
 //! What one machine is given, whoever wrote it: scripts in their order, and settings after every
 //! merge. A preset, a foreign file and an export of ours all become a [`Node`].
+//!
+//! A node holds [`Piece`]s, each of which is one script or document of the user data, and `kind`
+//! tells what sort of piece a text is. The other files answer the questions that rules ask:
+//!
+//! - `invocation` lists the operator's commands, and `failure` says what happens when one fails.
+//! - `call` reads a call of the bootstrap script.
+//! - `kubelet` and `containerd` merge the settings of those two programs.
+//! - `decoder` takes an export of ours apart, and `opened` makes pieces of what it finds.
 
 pub mod call;
 pub mod containerd;
 pub mod decoder;
 mod failure;
+mod invocation;
 mod kind;
 pub mod kubelet;
-
 pub mod opened;
 mod piece;
-mod run;
 
 pub use call::{Argument, BootstrapCall, Words};
+pub use invocation::Invocation;
 pub use kind::PieceKind;
-
 pub use piece::{CommandList, Piece, command_line};
-pub use run::Invocation;
 
 use std::borrow::Cow;
 
@@ -26,34 +32,36 @@ use crate::eks::{AmiMode, AmiRelease, Architecture, Kubernetes, Os, Release, Tar
 use crate::syntax::source::{MappedText, Place};
 use crate::syntax::tree::Tree;
 
-/// Each value that the operator gave is a [`Tree`], and so knows where it was typed.
+/// Everything that one machine is given. Each value that the operator gave is a [`Tree`], and so
+/// knows where it was typed.
 #[derive(Clone, Debug)]
 pub struct Node<'a> {
     pub os: Os,
     pub mode: AmiMode,
     pub kubernetes: Option<Kubernetes>,
     pub tool: Target,
-    /// Who adds a bootstrap of their own after the pieces, if anyone does.
+    /// This actor adds its own bootstrap after the pieces. It is `None` if nobody does.
     pub completed_by: Option<Actor>,
     pub cluster: ClusterFacts,
     pub machine: Machine,
-    /// The kubelet settings that are given, from the weakest to the strongest.
+    /// The given kubelet settings are listed from the weakest to the strongest.
     pub kubelet: Vec<kubelet::Setting>,
     /// Some of the kubelet's flags or config cannot be known from the file.
     pub has_unknown_settings: bool,
-    /// The names of settings that the operator vouches for, since they are newer than our tables.
+    /// The operator vouches for the settings of these names, which are newer than our tables.
     pub vouched_for: Vec<String>,
-    /// What is merged into containerd's config by other means than a NodeConfig.
+    /// This TOML is merged into containerd's config by other means than a NodeConfig.
     pub containerd_config: MappedText,
-    /// The tag with which Windows runs the user data at every boot.
+    /// The `<persist>` tag, which makes Windows run the user data at every boot, stands here.
     pub persist: Option<Place>,
     /// Set-up fetches files or packages whose programs cannot be told from here.
     pub has_unseen_installs: bool,
-    /// In the order in which they are written.
+    /// The pieces are kept in the order in which they are written.
     pieces: Vec<Cow<'a, Piece>>,
-    /// The positions of the scripts among the pieces, in the order in which they run.
+    /// These indexes into `pieces` list the scripts in the order in which they run.
     script_order: Vec<usize>,
-    runs: Vec<run::InvocationIndex>,
+    /// The operator's commands are listed in the order in which they run.
+    invocation_indexes: Vec<invocation::InvocationIndex>,
 }
 
 /// The cluster, as the preset or the tool's file states it outside the user data.
@@ -73,30 +81,33 @@ pub struct ClusterFacts {
 /// The instance and its AMI.
 #[derive(Clone, Debug, Default)]
 pub struct Machine {
-    /// Set if the OS is stated or plain to see, and not just one of several that would fit.
+    /// The OS is set only if it is stated or plain to see, and not just one of several that would
+    /// fit.
     pub os: Tree,
     /// The AMI is the operator's, and may hold programs and versions that the stock one lacks.
     pub has_own_image: bool,
     pub ami_id: Tree,
-    /// The one build of the AMI that is asked for.
+    /// The group is pinned to this one build of the AMI.
     pub pinned: Tree,
     pub release: Option<Release>,
     pub release_at: Option<Place>,
     pub architecture: Option<Architecture>,
     pub variant: Option<Variant>,
     pub instance_types: Tree,
-    /// In GiB.
+    /// The size of the root disk is given in GiB.
     pub disk_size: Tree,
-    /// How the local disks are set up, by an option and not by a script.
+    /// This option says how the local disks are set up. A script that sets them up does not count.
     pub local_storage: Tree,
-    /// Whether the instance metadata service demands a token, if the input settles that.
+    /// Says whether the instance metadata service demands a token. It is `None` if the input does
+    /// not settle that.
     pub requires_metadata_token: Option<bool>,
-    /// The policies and actions that the role has beyond a node's own, if all of them are known.
+    /// The role has these policies and actions beyond those that every node needs. It is `None`
+    /// unless all of them are known.
     pub grants: Option<Vec<String>>,
 }
 
 impl Machine {
-    /// The instance types that our table knows, each with the value that names it.
+    /// Returns the instance types that our table knows, each with the value that names it.
     pub fn instances(&self) -> impl Iterator<Item = (&Tree, InstanceType)> {
         let names = self.instance_types.each().iter();
         names.filter_map(|name| Some((name, InstanceType::named(name.known()?)?)))
@@ -104,7 +115,7 @@ impl Machine {
 }
 
 impl<'a> Node<'a> {
-    /// A node that is given nothing yet.
+    /// Makes a node that has no pieces and no settings yet.
     pub fn new(os: Os, mode: AmiMode, tool: Target) -> Self {
         Self {
             os,
@@ -122,49 +133,54 @@ impl<'a> Node<'a> {
             has_unseen_installs: false,
             pieces: Vec::new(),
             script_order: Vec::new(),
-            runs: Vec::new(),
+            invocation_indexes: Vec::new(),
         }
     }
 
-    /// Adds pieces as they are written. `script_order` holds the positions of the scripts among
-    /// them, in the order in which they run.
+    /// Adds pieces in the order in which they are written. `script_order` holds the indexes of the
+    /// scripts among them, in the order in which they run.
     pub fn add_pieces(&mut self, pieces: Vec<Cow<'a, Piece>>, script_order: &[usize]) {
-        let earlier = self.pieces.len();
-        self.script_order
-            .extend(script_order.iter().map(|position| earlier + position));
+        let first_new_index = self.pieces.len();
+        for index in script_order {
+            self.script_order.push(first_new_index + index);
+        }
         self.pieces.extend(pieces);
-        self.runs = run::positions(self);
+
+        self.invocation_indexes = invocation::index_commands(self);
     }
 
-    /// In the order in which they are written.
+    /// Returns the pieces in the order in which they are written.
     pub fn pieces(&self) -> impl DoubleEndedIterator<Item = &Piece> + Clone {
         self.pieces.iter().map(Cow::as_ref)
     }
 
-    /// In the order in which they run.
+    /// Returns the scripts in the order in which they run.
     pub fn scripts(&self) -> impl Iterator<Item = &Piece> {
         self.script_order
             .iter()
             .map(|position| self.pieces[*position].as_ref())
     }
 
-    /// The scripts that the operator wrote, in the order in which they run.
+    /// Returns the scripts that the operator wrote, in the order in which they run.
     pub fn typed_scripts(&self) -> impl Iterator<Item = &Piece> {
         self.scripts().filter(|piece| piece.is_typed())
     }
 
-    /// The operator's commands, in the order in which they run.
+    /// Returns the operator's commands, in the order in which they run.
     pub fn runs(&self) -> impl Iterator<Item = Invocation<'_>> + Clone {
-        self.runs.iter().map(|position| position.in_node(self))
+        self.invocation_indexes
+            .iter()
+            .map(|index| index.in_node(self))
     }
 
-    /// Every call of the bootstrap script, also those of a tool or of EKS.
+    /// Returns every call of the bootstrap script, including those that a tool or EKS wrote.
     pub fn calls(&self) -> Vec<BootstrapCall<'_>> {
         let inert = self.pieces().filter(|piece| piece.kind == PieceKind::Inert);
         self.scripts().chain(inert).flat_map(Piece::calls).collect()
     }
 
-    /// The NodeConfigs or Bottlerocket's settings, whichever the OS reads, the strongest last.
+    /// Returns the NodeConfigs or Bottlerocket's settings, whichever the OS reads. The strongest
+    /// comes last.
     pub fn configs(&self) -> impl DoubleEndedIterator<Item = &Piece> + Clone {
         let kind = match self.os {
             Os::Al2023 => Some(PieceKind::NodeConfig),
@@ -174,52 +190,58 @@ impl<'a> Node<'a> {
         self.pieces().filter(move |piece| Some(piece.kind) == kind)
     }
 
-    /// The values that the operator gave to a dotted key of those, the strongest last.
+    /// Returns the values that the operator gave to a dotted key in a NodeConfig or in
+    /// Bottlerocket's settings. The strongest comes last.
     pub fn typed_values(&self, path: &str) -> impl DoubleEndedIterator<Item = &Tree> {
-        let values = self.configs().filter(|piece| piece.is_typed());
-        values
+        self.configs()
+            .filter(|piece| piece.is_typed())
             .map(move |piece| piece.body().get(path))
             .filter(|value| value.is_set())
     }
 
-    /// Whether a script has `text` anywhere in it.
+    /// Says whether any script contains `text`.
     pub fn a_script_mentions(&self, text: &str) -> bool {
         self.scripts().any(|piece| piece.text.contains(text))
     }
 
-    /// Whether some piece cannot be seen into, so that what seems to be missing may not be.
+    /// Says whether some piece cannot be seen into. If so, what seems to be missing may be in
+    /// there.
     pub fn has_opaque_pieces(&self) -> bool {
         self.pieces()
             .any(|piece| matches!(piece.kind, PieceKind::Opaque | PieceKind::Program))
     }
 
+    /// Says whether EKS adds its own bootstrap after the operator's user data.
     pub fn is_left_to_eks(&self) -> bool {
         self.completed_by == Some(Actor::Eks)
     }
 
+    /// Returns the AMI release that the group is pinned to, if there is a known and valid one.
     pub fn pinned_release(&self) -> Option<AmiRelease> {
         AmiRelease::parse(self.machine.pinned.known()?, self.os).ok()
     }
 
-    /// Whether an AMI older than the release `number` is pinned.
+    /// Says whether the group is pinned to an AMI older than the release `number`.
     pub fn is_pinned_before(&self, number: u32) -> bool {
         self.pinned_release()
             .is_some_and(|release| release.number < number)
     }
 
+    /// Says whether the cluster uses IPv6. If its IP family is not stated, the service CIDR decides.
     pub fn is_ipv6(&self) -> bool {
-        match self.cluster.ip_family.known() {
-            Some(family) => family.eq_ignore_ascii_case("ipv6"),
-            None => self
-                .service_cidr()
-                .known()
-                .is_some_and(|range| range.contains(':')),
+        if let Some(family) = self.cluster.ip_family.known() {
+            return family.eq_ignore_ascii_case("ipv6");
         }
+        self.service_cidr()
+            .known()
+            .is_some_and(|range| range.contains(':'))
     }
 
-    /// The service CIDR as the cluster has it, or else as the user data tells the node.
+    /// Returns the cluster's service CIDR, or else the one that the user data gives the node.
     pub fn service_cidr(&self) -> &Tree {
-        let told = self.typed_values("cluster.cidr").next_back();
-        self.cluster.service_cidr.or(told.unwrap_or(Tree::NULL))
+        let in_user_data = self.typed_values("cluster.cidr").next_back();
+        self.cluster
+            .service_cidr
+            .or(in_user_data.unwrap_or(Tree::NULL))
     }
 }

@@ -9,46 +9,52 @@ use crate::syntax::script::{self, Assignment, Command};
 use crate::syntax::source::{MappedText, Place};
 use crate::syntax::unknown;
 
-/// Stand-ins for the call that a tool writes.
+/// This text stands in for the call that a tool writes on AL2 or Ubuntu.
 pub const SH: &str = "/etc/eks/bootstrap.sh cluster\n";
+/// This text stands in for the call that a tool writes on Windows.
 pub const POWERSHELL: &str = "& 'Start-EKSBootstrap.ps1' -EKSClusterName cluster";
 
+/// The words of a command line, each with the place where it was typed.
 pub type Words = Vec<(Option<Place>, String)>;
 
+/// One command that calls the bootstrap script, with its options and other words told apart.
 #[derive(Clone, Debug)]
 pub struct BootstrapCall<'a> {
     pub piece: &'a Piece,
     pub command: &'a Command,
     pub arguments: Vec<Argument>,
-    /// The words that are neither an option nor its value. The first is the cluster's name.
+    /// These words are neither an option nor its value. Each is paired with its offset in the
+    /// piece, and the first is the cluster's name.
     pub words: Vec<(String, usize)>,
-    /// Something unknown stands where options may be.
+    /// An unknown value stands where options may be, so the call may have more than we see.
     pub is_open: bool,
 }
 
+/// One option of the bootstrap script, with the value that a call gives it.
 #[derive(Clone, Debug)]
 pub struct Argument {
-    /// As the script spells it.
+    /// The option is spelt as the bootstrap script spells it.
     pub option: &'static str,
     pub value: Option<String>,
+    /// The argument starts at this byte of the piece's text.
     pub offset: usize,
-    /// Whether the operator wrote any of it. A tool may write the option, with their value.
+    /// The operator wrote some of the argument. A tool may write the option around their value.
     pub is_typed: bool,
-    /// It came from the environment.
+    /// The value comes from an environment variable, and not from the command line.
     pub is_variable: bool,
 }
 
 impl Piece {
-    /// The script with which a tool bootstraps AL2 or Ubuntu.
+    /// Makes the script with which a tool bootstraps AL2 or Ubuntu.
     pub fn tool_call() -> Self {
         Self::new(
             PieceKind::Shell,
-            format!("#!/bin/bash\n{}", SH).into(),
+            format!("#!/bin/bash\n{SH}").into(),
             "the bootstrap",
         )
     }
 
-    /// A call of the bootstrap that only has these variables and arguments.
+    /// Makes a script that sets `variables`, and then calls the bootstrap with `arguments`.
     pub fn call_with(variables: MappedText, arguments: MappedText, os: Os) -> Self {
         let (kind, call) = if os == Os::Windows {
             (PieceKind::PowerShell, POWERSHELL)
@@ -59,36 +65,41 @@ impl Piece {
         Self::new(kind, variables.with_final_newline().then(call), "")
     }
 
-    /// The operator's assignments to variables of `bootstrap.sh` that nothing else here can read.
+    /// Returns the operator's assignments to variables of `bootstrap.sh` that nothing else in this
+    /// script can read, so that they must be meant for the bootstrap.
     pub fn bootstrap_variables(&self) -> Vec<&Assignment> {
-        let mut sets: Vec<_> = self
-            .script
-            .assignments
-            .iter()
-            .filter(|set| {
-                !set.is_conditional
-                    && bootstrap::variables().any(|(_, name)| name == set.name)
-                    && self.text.at(set.span.start).is_some()
-            })
-            .collect();
-        if sets.is_empty() || self.kind == PieceKind::PowerShell || self.runs_another_script() {
+        let mut assignments = Vec::new();
+        for assignment in &self.script.assignments {
+            let is_for_the_bootstrap = !assignment.is_conditional
+                && bootstrap::variables().any(|(_, name)| name == assignment.name);
+            if is_for_the_bootstrap && self.text.at(assignment.span.start).is_some() {
+                assignments.push(assignment);
+            }
+        }
+        if assignments.is_empty()
+            || self.kind == PieceKind::PowerShell
+            || self.runs_another_script()
+        {
             return Vec::new();
         }
-        let read: HashSet<_> = script::names_in(&self.text).collect();
-        sets.retain(|set| !read.contains(set.name.as_str()));
-        sets
+
+        let names_read: HashSet<_> = script::names_in(&self.text).collect();
+        assignments.retain(|assignment| !names_read.contains(assignment.name.as_str()));
+        assignments
     }
 
+    /// Says whether this script runs a `.sh` file other than the bootstrap.
     fn runs_another_script(&self) -> bool {
         self.script.commands.iter().any(|command| {
-            command
+            let runs_a_script = command
                 .words
                 .first()
-                .is_some_and(|path| path.ends_with(".sh"))
-                && !commands::is_bootstrap(command)
+                .is_some_and(|path| path.ends_with(".sh"));
+            runs_a_script && !commands::is_bootstrap(command)
         })
     }
 
+    /// Returns this script's calls of the bootstrap script.
     pub fn calls(&self) -> impl Iterator<Item = BootstrapCall<'_>> {
         self.script
             .commands
@@ -99,6 +110,7 @@ impl Piece {
 }
 
 impl<'a> BootstrapCall<'a> {
+    /// Reads the options, variables and other words of `command`, which calls the bootstrap.
     fn read(piece: &'a Piece, command: &'a Command) -> Self {
         let mut call = Self {
             piece,
@@ -107,6 +119,7 @@ impl<'a> BootstrapCall<'a> {
             words: Vec::new(),
             is_open: false,
         };
+
         if piece.kind == PieceKind::PowerShell {
             call.read_words(Os::Windows);
         } else {
@@ -116,68 +129,74 @@ impl<'a> BootstrapCall<'a> {
         call
     }
 
-    fn has_typed(&self, span: Range<usize>) -> bool {
+    /// Says whether the operator wrote any of this span of the piece's text.
+    fn has_typed_text_in(&self, span: Range<usize>) -> bool {
         self.piece.text.slice(span).places().next().is_some()
     }
 
+    /// Adds an argument for each exported variable that `bootstrap.sh` reads in place of an option.
     fn read_variables(&mut self) {
         for (option, variable) in bootstrap::variables() {
-            let Some(set) = self.piece.script.exported(variable, self.command.span.end) else {
+            let Some(assignment) = self.piece.script.exported(variable, self.command.span.end)
+            else {
                 continue;
             };
-            let value = if set.is_conditional {
+
+            let value = if assignment.is_conditional {
                 unknown::word(unknown::Until::Boot, &format!("${variable}"))
             } else {
-                set.value.clone()
+                assignment.value.clone()
             };
             self.arguments.push(Argument {
                 option,
                 value: Some(value),
-                offset: set.span.start,
-                is_typed: self.has_typed(set.span.clone()),
+                offset: assignment.span.start,
+                is_typed: self.has_typed_text_in(assignment.span.clone()),
                 is_variable: true,
             });
         }
     }
 
+    /// Sorts the words of the command into options with their values, and loose words.
     fn read_words(&mut self, os: Os) {
         let is_windows = os == Os::Windows;
-        let is_redirection = |word: &str| {
-            is_windows
-                && word
-                    .trim_start_matches(|c: char| c == '*' || c.is_ascii_digit())
-                    .starts_with('>')
-        };
-        let is_value = |(word, _): &(&String, usize)| {
-            !is_windows || bootstrap::option_named(word, os).is_none()
-        };
-        let words = self
+        let offsets = self.command.offsets.iter().copied();
+        let mut words = self
             .command
             .words
             .iter()
-            .zip(self.command.offsets.iter().copied());
-        let mut words = words
+            .zip(offsets)
             .skip(1)
-            .take_while(|(word, _)| !is_redirection(word))
+            .take_while(|(word, _)| !(is_windows && is_powershell_redirection(word)))
             .peekable();
+
         while let Some((word, offset)) = words.next() {
-            let (name, attached) = word
-                .split_once(':')
-                .filter(|_| is_windows)
-                .unwrap_or((word, ""));
+            // PowerShell also takes `-Name:value`.
+            let (name, attached_value) = match word.split_once(':') {
+                Some(halves) if is_windows => halves,
+                _ => (word.as_str(), ""),
+            };
+
             let Some(option) = bootstrap::option_named(name, os) else {
-                self.is_open |= unknown::is_whole(word) && (is_windows || !self.words.is_empty());
+                // The first loose word of `bootstrap.sh` is the cluster's name, and not an option.
+                let may_be_an_option = is_windows || !self.words.is_empty();
+                self.is_open |= may_be_an_option && unknown::is_whole(word);
                 self.words.push((word.clone(), offset));
                 continue;
             };
-            let value = match attached {
-                "" => words.next_if(is_value).map(|(word, _)| word.clone()),
-                _ => Some(attached.to_owned()),
+
+            let value = if attached_value.is_empty() {
+                let next_word = words.next_if(|(next, _)| can_be_a_value(next, os));
+                next_word.map(|(next, _)| next.clone())
+            } else {
+                Some(attached_value.to_owned())
             };
+
             let end = words
                 .peek()
-                .map_or(self.command.span.end, |(_, next)| *next);
-            let is_typed = self.piece.text.at(offset).is_some() || self.has_typed(offset..end);
+                .map_or(self.command.span.end, |(_, next_offset)| *next_offset);
+            let is_typed =
+                self.piece.text.at(offset).is_some() || self.has_typed_text_in(offset..end);
             self.arguments.push(Argument {
                 option,
                 value,
@@ -188,13 +207,15 @@ impl<'a> BootstrapCall<'a> {
         }
     }
 
-    /// The last one wins.
+    /// Returns the argument that gives the value of a preset's key. If several do, the last one
+    /// wins.
     pub fn argument(&self, preset_key: &str) -> Option<&Argument> {
         self.arguments
             .iter()
             .rfind(|argument| bootstrap::preset_key(argument.option) == Some(preset_key))
     }
 
+    /// Returns the place where the call was typed.
     pub fn at(&self) -> Option<Place> {
         self.piece.text.place_of(self.command.span.clone())
     }
@@ -203,27 +224,36 @@ impl<'a> BootstrapCall<'a> {
         self.piece.text.near(argument.offset)
     }
 
-    /// Whether the operator wrote it, and not a tool or EKS.
+    /// Says whether the operator wrote the call, and not a tool or EKS.
     pub fn is_typed(&self) -> bool {
         !self.piece.is_from_eks && self.piece.text.at(self.command.span.start).is_some()
     }
 
-    /// The words that the kubelet gets, each with its place.
+    /// Returns the words that the call passes on to the kubelet, each with its place.
     pub fn kubelet_words(&self) -> Words {
         let Some(argument) = self.argument("bootstrap.kubelet-args") else {
             return Vec::new();
         };
-        let line = argument
-            .value
-            .as_deref()
-            .unwrap_or_default()
-            .replace("\\\n", " ");
-        let word = |word: &str| {
-            (
-                self.piece.place_of(word, argument.offset),
-                word.replace('"', ""),
-            )
-        };
-        line.split_whitespace().map(word).collect()
+        let value = argument.value.as_deref().unwrap_or_default();
+        let on_one_line = value.replace("\\\n", " ");
+
+        let mut words = Vec::new();
+        for word in on_one_line.split_whitespace() {
+            let place = self.piece.place_of(word, argument.offset);
+            words.push((place, word.replace('"', "")));
+        }
+        words
     }
+}
+
+/// Says whether the word starts a redirection, such as `>`, `2>&1` or `*>`.
+fn is_powershell_redirection(word: &str) -> bool {
+    word.trim_start_matches(|c: char| c == '*' || c.is_ascii_digit())
+        .starts_with('>')
+}
+
+/// Says whether an option takes `word`, which follows it, as its value. `bootstrap.sh` takes any
+/// word, but PowerShell does not take the name of another option.
+fn can_be_a_value(word: &str, os: Os) -> bool {
+    os != Os::Windows || bootstrap::option_named(word, os).is_none()
 }

@@ -10,25 +10,27 @@ pub const VERSION_2_TABLE: &str = "io.containerd.grpc.v1.cri";
 const VERSION_3_IMAGES: &str = "io.containerd.cri.v1.images";
 const VERSION_3_RUNTIME: &str = "io.containerd.cri.v1.runtime";
 
+/// The containerd settings that the operator gave, merged into one table.
 pub struct Config(Tree);
 
 impl Config {
-    /// Text that is not TOML has a finding of its own, and is left out.
+    /// Merges every containerd config that the operator gave the node. Text that is not TOML has a
+    /// finding of its own, and is left out.
     pub fn of(node: &Node) -> Self {
-        let texts = node.typed_values("containerd.config").map(Tree::text);
+        let in_node_configs = node.typed_values("containerd.config").map(Tree::text);
+
         let mut merged = Tree::default();
-        for text in texts
-            .chain([node.containerd_config.clone()])
-            .filter(|text| !text.is_empty())
-        {
-            if let Ok(config) = tree::from_toml(&text) {
+        for text in in_node_configs.chain([node.containerd_config.clone()]) {
+            if !text.is_empty()
+                && let Ok(config) = tree::from_toml(&text)
+            {
                 merged.merge(config);
             }
         }
         Self(merged)
     }
 
-    /// A key at the top of the file.
+    /// Returns the value of a top-level key of the config.
     pub fn top(&self, key: &str) -> &Tree {
         self.0.key(key)
     }
@@ -37,7 +39,7 @@ impl Config {
         self.0.key("plugins").key(name)
     }
 
-    /// The table that makes nodeadm start from its version 3 template, if there is one.
+    /// Returns the table that makes nodeadm start from its version 3 template, if there is one.
     pub fn version_3_table(&self) -> Option<&Tree> {
         let tables = [VERSION_3_IMAGES, VERSION_3_RUNTIME].map(|name| self.plugin(name));
         tables
@@ -45,7 +47,8 @@ impl Config {
             .find(|table| table.at.is_some() && !table.is_unknown())
     }
 
-    /// A setting about images, by its dotted paths in the two versions of the config.
+    /// Returns a setting about images. The arguments are its dotted paths in versions 2 and 3 of
+    /// the config.
     pub fn image_setting(&self, in_version_2: &str, in_version_3: &str) -> &Tree {
         match self.version_3_table() {
             Some(_) => self.plugin(VERSION_3_IMAGES).get(in_version_3),

@@ -3,6 +3,11 @@
 //!
 //! `plan/` writes the scaffolding, with the names in `eks/scaffolding.rs`. Whatever needs to know
 //! what an export holds asks this module.
+//!
+//! `files` collects the files that a script of ours writes. Among them, `stages` finds each stage's
+//! scripts, `runner` reads the options from the script that runs them, and `environment` reads its
+//! variables. `setup` and `recipes` look inside a script of set-up, and `bottlerocket` finds our
+//! entries in Bottlerocket's settings.
 
 mod bottlerocket;
 mod environment;
@@ -33,11 +38,11 @@ use crate::syntax::tree::{self, Tree};
 /// What one script of ours holds. Each text still knows where it stands in the export.
 #[derive(Clone, Debug)]
 pub struct Decoded {
-    /// The operator's extra parts, where our script has to run them itself.
+    /// These are the operator's extra MIME parts, where our script has to run them itself.
     pub parts: Vec<MappedText>,
-    /// The scripts of every stage, in the order in which they run.
+    /// The scripts of all stages are listed in the order in which they run.
     pub scripts: Vec<DecodedScript>,
-    /// How the stages are run. An export without stages has no runner.
+    /// The runner says how the stages are run. An export without stages has none.
     pub runner: Option<DecodedRunner>,
     pub proxy: Option<Proxy>,
     pub bootstrap: BootstrapOptions,
@@ -46,13 +51,14 @@ pub struct Decoded {
 /// What our script gives to the bootstrap by other means than a call of its own.
 #[derive(Clone, Debug, Default)]
 pub struct BootstrapOptions {
-    /// The arguments that are added to a call which someone else makes.
+    /// These arguments are added to a call of the bootstrap that someone else makes.
     pub added_arguments: Option<MappedText>,
     pub kubelet_flags: Option<MappedText>,
     pub kubelet_config: Option<Tree>,
     pub containerd_config: Option<MappedText>,
-    /// On Windows, this and the next are machine variables.
+    /// On Windows, a machine variable gives the service CIDR.
     pub service_cidr: Option<Tree>,
+    /// On Windows, a machine variable gives the ranges that are excluded from SNAT.
     pub excluded_snat_ranges: Option<Tree>,
 }
 
@@ -60,22 +66,25 @@ impl Decoded {
     /// Decodes a script for which [`Piece::is_ours`] holds.
     pub fn of(script: &Piece) -> Self {
         let files = WrittenFiles::of(script);
-        let parsed = |name| Some(Piece::new(script.kind, files.get(name)?.clone(), ""));
-        let run = parsed(RUNNER);
-        let preamble = parsed(PREAMBLE);
+        let runner_script = parse_file(&files, RUNNER, script.kind);
+        let preamble = parse_file(&files, PREAMBLE, script.kind);
 
         let scripts = stages::scripts(&files);
-        let may_set_the_proxy = [Some(script), run.as_ref(), preamble.as_ref()];
+        let runner = runner_script
+            .as_ref()
+            .map(|runner| DecodedRunner::of(runner, script, &files, &scripts));
+
+        let may_set_the_proxy = [Some(script), runner_script.as_ref(), preamble.as_ref()];
+        let proxy = may_set_the_proxy
+            .into_iter()
+            .flatten()
+            .find_map(Proxy::set_by);
+
         Self {
             parts: files.parts().cloned().collect(),
-            runner: run
-                .as_ref()
-                .map(|run| DecodedRunner::of(run, script, &files, &scripts)),
             scripts,
-            proxy: may_set_the_proxy
-                .into_iter()
-                .flatten()
-                .find_map(Proxy::set_by),
+            runner,
+            proxy,
             bootstrap: BootstrapOptions::of(script, &files),
         }
     }
@@ -96,12 +105,19 @@ impl BootstrapOptions {
     }
 }
 
+/// Parses the written file `name` as a script of this kind, if there is such a file.
+fn parse_file(files: &WrittenFiles, name: &str, kind: PieceKind) -> Option<Piece> {
+    let text = files.get(name)?;
+    Some(Piece::new(kind, text.clone(), ""))
+}
+
+/// Returns the arguments that our preamble adds to someone else's call of the bootstrap.
 fn added_arguments(preamble: &MappedText) -> Option<MappedText> {
     let start = preamble.find(ADD_ARGUMENTS)?;
     Some(preamble.after(start + ADD_ARGUMENTS.len()))
 }
 
-/// The value in the last `SetEnvironmentVariable(name, value, scope)` for this variable.
+/// Returns the value in the last `SetEnvironmentVariable(name, value, scope)` for this variable.
 fn machine_variable(script: &Piece, variable: &str) -> Option<Tree> {
     for command in script.script.commands.iter().rev() {
         if let [name, value, _scope] = command.arguments()
@@ -113,7 +129,7 @@ fn machine_variable(script: &Piece, variable: &str) -> Option<Tree> {
     None
 }
 
-/// An OS that would run the script, which is enough to tell the language of its stages.
+/// Returns an OS that would run the script, which is enough to tell the language of its stages.
 pub fn os_of(script: &Piece) -> Os {
     if script.kind == PieceKind::PowerShell {
         Os::Windows

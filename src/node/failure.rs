@@ -6,7 +6,7 @@ use crate::syntax::script::{Command, pipefail};
 use crate::syntax::shell;
 
 impl<'a> Invocation<'a> {
-    /// Whether the command is sure to run, and the script sure to fail if it does.
+    /// Says whether the command is sure to run, and its failure is sure to fail the script.
     pub fn decides_the_script(self) -> bool {
         let flow = self.command.flow;
         if flow.is_conditional || flow.is_background || flow.is_nested {
@@ -24,27 +24,28 @@ impl<'a> Invocation<'a> {
         self.has_errexit()
     }
 
-    /// Whether `-e` is in force at the command.
+    /// Says whether bash's `-e` is in force when the command runs.
     pub fn has_errexit(self) -> bool {
         if self.piece.kind == PieceKind::PowerShell {
             return false;
         }
+
         let mut is_on =
             self.piece.stops_on_failure() || shell::has_errexit_in_shebang(&self.piece.text);
-        for set in self
-            .earlier_commands()
-            .filter(|earlier| earlier.program() == "set")
-        {
-            is_on = errexit_after(set).unwrap_or(is_on);
+        for command in self.earlier_commands() {
+            if command.program() == "set" {
+                is_on = has_errexit_after(command, is_on);
+            }
         }
         is_on
     }
 
-    /// Whether `pipefail` is in force at the command.
+    /// Says whether bash's `pipefail` is in force when the command runs.
     pub fn has_pipefail(self) -> bool {
         if let Some(is_on) = self.earlier_commands().filter_map(pipefail::switch).last() {
             return is_on;
         }
+
         let text = &self.piece.text;
         match shell::shebang(text) {
             Some(words) => words.contains(&"pipefail"),
@@ -55,17 +56,19 @@ impl<'a> Invocation<'a> {
         }
     }
 
-    /// Whether its statement is `command && ...`, which has no other way to succeed.
+    /// Says whether the command's statement is `command && ...`, which fails if the command does.
     pub fn heads_an_and_list(self) -> bool {
         let Command {
             statement, span, ..
         } = self.command;
-        let rest = self
+        let after_command = self
             .piece
             .text
             .get(span.end..statement.end)
             .unwrap_or_default();
-        statement.start == span.start && rest.contains("&&") && !rest.contains("||")
+
+        let comes_first = statement.start == span.start;
+        comes_first && after_command.contains("&&") && !after_command.contains("||")
     }
 
     fn earlier_commands(self) -> impl Iterator<Item = &'a Command> {
@@ -75,17 +78,13 @@ impl<'a> Invocation<'a> {
             .iter()
     }
 
-    /// Whether the script may have ended well before it, as after `command -v docker || exit 0`.
+    /// Says whether the script may end successfully before the command, as it may after
+    /// `command -v docker || exit 0`.
     fn may_be_skipped(self) -> bool {
-        self.earlier_commands().any(|earlier| {
-            let status = earlier
-                .arguments()
-                .first()
-                .and_then(|word| word.parse::<u8>().ok());
-            earlier.program() == "exit" && status.is_none_or(|status| status == 0)
-        })
+        self.earlier_commands().any(may_exit_successfully)
     }
 
+    /// Says whether the command's status is lost because it feeds a pipe without `pipefail`.
     fn is_hidden_by_a_pipe(self) -> bool {
         let feeds_a_pipe = self.piece.script.pipelines.iter().any(|pipeline| {
             let mut writers = pipeline.members.iter().rev().skip(1);
@@ -94,6 +93,7 @@ impl<'a> Invocation<'a> {
         feeds_a_pipe && !self.has_pipefail()
     }
 
+    /// Says whether only blank lines and comments follow the command's statement.
     fn is_in_the_last_statement(self) -> bool {
         let rest = self
             .piece
@@ -106,20 +106,30 @@ impl<'a> Invocation<'a> {
     }
 }
 
-/// Whether a `set` command turns `-e` on or off, if it does either.
-fn errexit_after(set: &Command) -> Option<bool> {
+/// Says whether the command is an `exit` whose status is 0, or is not a plain number.
+fn may_exit_successfully(command: &Command) -> bool {
+    if command.program() != "exit" {
+        return false;
+    }
+    let status = command
+        .arguments()
+        .first()
+        .and_then(|word| word.parse::<u8>().ok());
+    status.is_none_or(|status| status == 0)
+}
+
+/// Says whether `-e` is on after a `set` command. `was_on` is the state before the command.
+fn has_errexit_after(set: &Command, was_on: bool) -> bool {
+    // The long forms are `set -o errexit` and `set +o errexit`.
     for [option, name] in set.words.array_windows() {
         if name == "errexit" {
-            return Some(option.starts_with('-'));
+            return option.starts_with('-');
         }
     }
-    let has = |sign| {
-        set.arguments()
-            .iter()
-            .any(|word| shell::is_errexit(word, sign))
-    };
-    if has('+') {
-        return Some(false);
+
+    let arguments = set.arguments();
+    if arguments.iter().any(|word| shell::is_errexit(word, '+')) {
+        return false;
     }
-    has('-').then_some(true)
+    was_on || arguments.iter().any(|word| shell::is_errexit(word, '-'))
 }

@@ -1,4 +1,4 @@
-//! What a node takes a text for.
+//! Tells what kind of script or document a text is, as the programs on a node would.
 
 use crate::eks::nodeconfig;
 use crate::syntax::multipart::MimePart;
@@ -7,56 +7,55 @@ use crate::syntax::{shell, unknown};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum PieceKind {
     Shell,
-    /// A script for another interpreter.
+    /// The script is for an interpreter other than a shell.
     Program,
-    /// Runs early, at each boot.
+    /// cloud-init runs a boothook early, at each boot.
     Boothook,
     CloudConfig,
     NodeConfig,
-    /// Bottlerocket's TOML.
+    /// The text is Bottlerocket's TOML.
     Settings,
     PowerShell,
-    /// A `<script>` block.
+    /// The text is a `<script>` block of Windows user data.
     Batch,
-    /// Something that we cannot see into, such as `#include`.
+    /// We cannot see what the text does, as with `#include`.
     Opaque,
-    /// Text that nothing on a node acts on.
+    /// Nothing on a node acts on the text.
     #[default]
     Inert,
 }
 
 impl PieceKind {
-    /// What cloud-init, nodeadm or Bottlerocket takes text for that has no content type.
+    /// Returns what cloud-init, nodeadm or Bottlerocket takes a text for that has no content type.
     pub fn of_text(text: &str) -> Self {
         let start = text.trim_start();
-        let mut lines = text.lines().map(str::trim_end);
-        let is_setting = |line: &str| {
-            ["[settings.", "[settings]", "[[settings.", "settings."]
-                .iter()
-                .any(|mark| line.trim_start().starts_with(mark))
-        };
-        match start {
-            _ if start.starts_with("#!") => Self::of_script(start),
-            _ if start.starts_with("#cloud-boothook") => Self::Boothook,
-            _ if ["#cloud-config-archive", "#include", "## template:"]
-                .iter()
-                .any(|mark| start.starts_with(mark)) =>
-            {
-                Self::Opaque
-            }
-            _ if start.starts_with("#cloud-config") => Self::CloudConfig,
-            _ if text.lines().next().is_some_and(unknown::is_whole)
-                || unknown::is_whole(text.trim()) =>
-            {
-                Self::Opaque
-            }
-            _ if is_node_config(text) => Self::NodeConfig,
-            _ if lines.any(is_setting) && !text.contains("<<") => Self::Settings,
-            _ if start.starts_with("version:") && text.contains("task:") => Self::Opaque,
-            _ => Self::Inert,
+
+        if start.starts_with("#!") {
+            Self::of_script(start)
+        } else if start.starts_with("#cloud-boothook") {
+            Self::Boothook
+        } else if starts_with_any(
+            start,
+            &["#cloud-config-archive", "#include", "## template:"],
+        ) {
+            Self::Opaque
+        } else if start.starts_with("#cloud-config") {
+            Self::CloudConfig
+        } else if starts_with_an_unknown_line(text) {
+            Self::Opaque
+        } else if is_node_config(text) {
+            Self::NodeConfig
+        } else if is_bottlerocket_toml(text) {
+            Self::Settings
+        } else if start.starts_with("version:") && text.contains("task:") {
+            // The text is a YAML document of tasks for Windows' launch agent.
+            Self::Opaque
+        } else {
+            Self::Inert
         }
     }
 
+    /// Tells a shell script from a script for another interpreter.
     pub fn of_script(text: &str) -> Self {
         if shell::is_shell(text.trim_start()) {
             Self::Shell
@@ -65,39 +64,27 @@ impl PieceKind {
         }
     }
 
+    /// Returns what a node takes a MIME part for, from its content type and its text.
     pub fn of_part(part: &MimePart) -> Self {
-        let sniffed = Self::of_text(&part.body);
+        let by_text = Self::of_text(&part.body);
+        // cloud-init does not know these two formats, so their text alone does not count.
+        let needs_a_type = matches!(by_text, Self::NodeConfig | Self::Settings);
+
         match part.content_type.as_str() {
             nodeconfig::CONTENT_TYPE => Self::NodeConfig,
-            "text/x-shellscript" if matches!(sniffed, Self::CloudConfig | Self::Boothook) => {
-                sniffed
+            "text/x-shellscript" if matches!(by_text, Self::CloudConfig | Self::Boothook) => {
+                by_text
             }
             "text/cloud-config" => Self::CloudConfig,
             "text/cloud-boothook" => Self::Boothook,
-            kind if kind.starts_with("text/x-shellscript") => Self::of_script(&part.body),
-            "" | "text/plain" | "text/x-not-multipart"
-                if !matches!(sniffed, Self::NodeConfig | Self::Settings) =>
-            {
-                sniffed
-            }
-            kind if [
-                "include",
-                "jinja",
-                "part-handler",
-                "archive",
-                "gzip",
-                "jsonp",
-            ]
-            .iter()
-            .any(|word| kind.contains(word)) =>
-            {
-                Self::Opaque
-            }
-            kind if !kind.contains('/') && !kind.is_empty() => Self::Opaque,
+            other if other.starts_with("text/x-shellscript") => Self::of_script(&part.body),
+            "" | "text/plain" | "text/x-not-multipart" if !needs_a_type => by_text,
+            other if is_opaque_content_type(other) => Self::Opaque,
             _ => Self::Inert,
         }
     }
 
+    /// Returns the words with which a message names a piece of this kind.
     pub fn name(self) -> &'static str {
         match self {
             Self::Shell | Self::Program => "a script",
@@ -112,40 +99,72 @@ impl PieceKind {
     }
 }
 
-/// A NodeConfig of its own, and not one that a script writes.
-fn is_node_config(text: &str) -> bool {
-    let mut lines = text
+fn starts_with_any(text: &str, prefixes: &[&str]) -> bool {
+    prefixes.iter().any(|prefix| text.starts_with(prefix))
+}
+
+/// Says whether the first line, or the whole text, is one value that is filled in later.
+fn starts_with_an_unknown_line(text: &str) -> bool {
+    text.lines().next().is_some_and(unknown::is_whole) || unknown::is_whole(text.trim())
+}
+
+/// Says whether the text is Bottlerocket's settings, and not a script that has some in a heredoc.
+fn is_bottlerocket_toml(text: &str) -> bool {
+    const SETTING_STARTS: [&str; 4] = ["[settings.", "[settings]", "[[settings.", "settings."];
+
+    let has_a_setting = text
         .lines()
-        .filter(|line| !line.trim().is_empty() && !line.trim_start().starts_with(['#', '-']))
-        .peekable();
-    let first = lines.peek().copied().unwrap_or_default();
-    let indent = &first[..first.len() - first.trim_start().len()];
-    let names_it = |line: &str| line.contains("node.eks.aws/") || line.contains("NodeConfig");
-    let is_header = |line: &str| {
-        ["apiVersion", "kind"].iter().any(|key| {
-            line.strip_prefix(indent)
-                .is_some_and(|line| line.starts_with(key))
-        })
-    };
-    let is_foreign = |line: &str| {
-        line.trim_start().starts_with("apiVersion") && line.contains('/') && !line.contains("eks")
-    };
-    match first.trim_start() {
-        json if json.starts_with('{') && !json.starts_with("{{") => {
-            text.contains("node.eks.aws/")
-                || text.replace(' ', "").contains(r#""kind":"NodeConfig""#)
-        }
-        _ if lines
-            .clone()
-            .any(|line| is_header(line) && is_foreign(line)) =>
-        {
-            false
-        }
-        yaml => {
-            ["apiVersion", "kind", "spec", "metadata"]
-                .iter()
-                .any(|key| yaml.starts_with(key))
-                && lines.any(|line| is_header(line) && names_it(line))
-        }
+        .any(|line| starts_with_any(line.trim(), &SETTING_STARTS));
+    has_a_setting && !text.contains("<<")
+}
+
+/// Says whether we cannot tell what cloud-init does with a MIME part of this type.
+fn is_opaque_content_type(content_type: &str) -> bool {
+    const OPAQUE_FORMATS: [&str; 6] = [
+        "include",
+        "jinja",
+        "part-handler",
+        "archive",
+        "gzip",
+        "jsonp",
+    ];
+
+    // A type without a slash may be a placeholder that is filled in later.
+    let has_no_slash = !content_type.is_empty() && !content_type.contains('/');
+    has_no_slash
+        || OPAQUE_FORMATS
+            .iter()
+            .any(|format| content_type.contains(format))
+}
+
+/// Says whether the text is itself a NodeConfig, in JSON or YAML, and not a script that writes one.
+fn is_node_config(text: &str) -> bool {
+    let lines = text
+        .lines()
+        .filter(|line| !line.trim().is_empty() && !line.trim_start().starts_with(['#', '-']));
+    let first_line = lines.clone().next().unwrap_or_default();
+    let start = first_line.trim_start();
+
+    let is_json = start.starts_with('{') && !start.starts_with("{{");
+    if is_json {
+        return text.contains("node.eks.aws/")
+            || text.replace(' ', "").contains(r#""kind":"NodeConfig""#);
     }
+    if !starts_with_any(start, &["apiVersion", "kind", "spec", "metadata"]) {
+        return false;
+    }
+
+    let indent = &first_line[..first_line.len() - start.len()];
+    let mut headers = lines
+        .filter_map(|line| line.strip_prefix(indent))
+        .filter(|line| starts_with_any(line, &["apiVersion", "kind"]));
+    if headers.clone().any(names_another_api) {
+        return false;
+    }
+    headers.any(|line| line.contains("node.eks.aws/") || line.contains("NodeConfig"))
+}
+
+/// Says whether the line is an `apiVersion` of an API group that has nothing to do with EKS.
+fn names_another_api(line: &str) -> bool {
+    line.starts_with("apiVersion") && line.contains('/') && !line.contains("eks")
 }

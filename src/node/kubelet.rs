@@ -1,5 +1,9 @@
 //! The kubelet's settings: one type for a setting wherever it was given, and the two ways of
 //! merging several.
+//!
+//! `setting` turns a flag, a config key or a preset's field into a [`Setting`]. `precedence` says
+//! whether a second value adds to the first or replaces it. `merged` applies that on top of the
+//! AMI's defaults, and so answers what the kubelet ends up with.
 
 mod merged;
 mod precedence;

@@ -9,11 +9,12 @@ use crate::eks::Os;
 use crate::syntax::source::MappedText;
 use crate::syntax::tree::{Data, Tree};
 
+/// The scripts and settings that were found inside the pieces of some user data.
 #[derive(Clone, Debug, Default)]
 pub struct OpenedExport {
-    /// Each with the position of the piece that holds it.
+    /// Each script is paired with the index of the piece that holds it.
     scripts: Vec<(usize, Piece)>,
-    /// What each script of ours holds, in the order in which they are written.
+    /// There is one entry for each script of ours, in the order in which they are written.
     pub decoded: Vec<Decoded>,
     pub kubelet_flags: Tree,
     pub kubelet_config: Tree,
@@ -21,19 +22,21 @@ pub struct OpenedExport {
 }
 
 impl OpenedExport {
-    pub fn of_pieces(pieces: &[Piece], init: &[InitCall]) -> Self {
+    /// Looks inside each piece for the scripts and settings that it holds. `init_calls` are the
+    /// template's calls of cfn-init, whose metadata holds the set-up of a CloudFormation export.
+    pub fn of_pieces(pieces: &[Piece], init_calls: &[InitCall]) -> Self {
         let mut opened = Self::default();
         for (position, piece) in pieces.iter().enumerate() {
             let mut scripts = Vec::from_iter(decoder::encoded_part(piece));
 
             if piece.is_ours() {
-                for call in init {
+                for call in init_calls {
                     scripts.extend(setup::of_cfn_init(call, decoder::os_of(piece)));
                 }
                 scripts.extend(opened.open(piece));
             }
 
-            for container in containers(piece) {
+            for container in bootstrap_container_scripts(piece) {
                 if container.is_ours() {
                     scripts.extend(opened.open(&container));
                 } else {
@@ -52,16 +55,15 @@ impl OpenedExport {
         self.scripts.iter().map(|(_, script)| script)
     }
 
-    /// The scripts inside the piece at this position.
+    /// Returns the scripts inside the piece that has the index `holder`.
     pub fn scripts_in(&self, holder: usize) -> impl Iterator<Item = &Piece> {
-        let held = self
-            .scripts
+        self.scripts
             .iter()
-            .filter(move |(position, _)| *position == holder);
-        held.map(|(_, script)| script)
+            .filter(move |(index, _)| *index == holder)
+            .map(|(_, script)| script)
     }
 
-    /// Takes the settings that a script of ours writes, and returns its stages.
+    /// Records the settings that a script of ours writes, and returns the scripts of its stages.
     fn open(&mut self, script: &Piece) -> Vec<Piece> {
         let decoded = Decoded::of(script);
 
@@ -75,13 +77,14 @@ impl OpenedExport {
             self.containerd_config = config.clone();
         }
 
-        let stages = stages(&decoded, decoder::os_of(script));
+        let stages = stage_pieces(&decoded, decoder::os_of(script));
         self.decoded.push(decoded);
         stages
     }
 }
 
-fn stages(decoded: &Decoded, os: Os) -> Vec<Piece> {
+/// Makes a piece of each script that a decoded export runs, in the order in which they run.
+fn stage_pieces(decoded: &Decoded, os: Os) -> Vec<Piece> {
     let mut pieces = Vec::new();
     for part in &decoded.parts {
         pieces.push(Piece::of_stage(Stage::Pre, part.clone(), os));
@@ -99,8 +102,8 @@ fn stages(decoded: &Decoded, os: Os) -> Vec<Piece> {
     pieces
 }
 
-/// The scripts that Bottlerocket's own bootstrap image runs.
-fn containers(piece: &Piece) -> Vec<Piece> {
+/// Returns the scripts in these settings that Bottlerocket's stock bootstrap image runs.
+fn bootstrap_container_scripts(piece: &Piece) -> Vec<Piece> {
     let mut scripts = Vec::new();
     for (_, container) in piece.body().key("bootstrap-containers").entries() {
         // Another image may do anything with its user data.

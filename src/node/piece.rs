@@ -1,5 +1,6 @@
 //! One thing in user data that a node runs or reads.
 
+use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use super::PieceKind;
@@ -12,36 +13,41 @@ use crate::syntax::source::{MappedText, Place};
 use crate::syntax::tree::{self, Tree, TreeFault};
 use crate::syntax::{shell, text, unknown};
 
-/// How far a word is looked for after the start of its command, in bytes. Past it, a finding points
-/// at the command itself.
+/// A word is looked for in this many bytes after the start of its command. If it lies further on, a
+/// finding points at the command itself.
 const LONGEST_COMMAND: usize = 8192;
 
+/// One script or document of the user data, with its parsed form.
 #[derive(Clone, Debug, Default)]
 pub struct Piece {
     pub kind: PieceKind,
     pub text: MappedText,
-    /// What `explain` calls it.
+    /// `explain` shows the piece under this name.
     pub label: String,
-    /// Its headers, if it is a MIME part.
+    /// A piece that is a MIME part has these headers.
     pub part: Option<MimePart>,
     pub script: Arc<Script>,
-    /// For NodeConfig and cloud-config, each YAML document. For settings, the TOML.
+    /// A NodeConfig or cloud-config has an entry for each YAML document. Bottlerocket's TOML has
+    /// one entry.
     pub documents: Vec<Tree>,
+    /// This fault kept the YAML or TOML from being parsed.
     pub fault: Option<TreeFault>,
-    /// EKS added it to a managed group's user data.
+    /// EKS added the piece to a managed group's user data.
     pub is_from_eks: bool,
-    /// It stands inside another piece, or in a template's metadata.
+    /// The piece stands inside another piece, or in a template's metadata.
     pub is_inner: bool,
-    /// Set if nodesmith runs it, in a process of its own.
+    /// nodesmith runs the piece in this stage, in a process of its own.
     pub stage: Option<Stage>,
-    /// For the commands of a stage: whether nodesmith ends them at the first that fails.
+    /// For the commands of a stage, this says whether nodesmith ends them at the first that fails.
     pub on_failure: Option<OnFailure>,
-    /// The list that its commands were taken from, if they were not written as a script.
+    /// The commands were taken from this list. It is `None` if they were written as a script.
     pub list: Option<CommandList>,
-    /// Filled by [`Piece::secrets`], since a file is judged once for each cell that it may be in.
+    /// [`Piece::secrets`] keeps its result here, since a file is judged once for each cell that it
+    /// may be in.
     pub found_secrets: OnceLock<Vec<Secret>>,
 }
 
+/// The lists of commands that cloud-config and cfn-init have.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum CommandList {
     Bootcmd,
@@ -50,12 +56,14 @@ pub enum CommandList {
 }
 
 impl Piece {
+    /// Parses `text` in the language of `kind`. A syntax error of YAML or TOML is kept in `fault`.
     pub fn new(kind: PieceKind, text: MappedText, label: impl Into<String>) -> Self {
         let mut piece = Self {
             kind,
             label: label.into(),
             ..Self::default()
         };
+
         let documents = match kind {
             PieceKind::NodeConfig | PieceKind::CloudConfig => tree::from_yaml(&text),
             PieceKind::Settings => tree::from_toml(&text).map(|settings| vec![settings]),
@@ -65,6 +73,7 @@ impl Piece {
             Ok(documents) => piece.documents = documents,
             Err(fault) => piece.fault = Some(fault),
         }
+
         piece.script = match kind {
             PieceKind::Shell | PieceKind::Boothook | PieceKind::Inert => script::from_bash(&text),
             PieceKind::PowerShell => script::from_powershell(&text).into(),
@@ -73,7 +82,7 @@ impl Piece {
         Self { text, ..piece }
     }
 
-    /// One that a limit keeps from being parsed.
+    /// Makes a piece without parsing its text, for when a limit forbids that.
     pub fn unread(kind: PieceKind, text: MappedText, label: String) -> Self {
         Self {
             kind,
@@ -84,7 +93,7 @@ impl Piece {
         }
     }
 
-    /// A script that nodesmith runs in a stage.
+    /// Makes a script that nodesmith runs in a stage.
     pub fn of_stage(stage: Stage, text: MappedText, os: Os) -> Self {
         let kind = if os == Os::Windows {
             PieceKind::PowerShell
@@ -98,32 +107,32 @@ impl Piece {
         }
     }
 
-    /// Set-up that installs an RPM by its name, as the plainest command that does the same.
+    /// Makes the plainest script that does what set-up does when it installs an RPM by its name.
     pub fn installing(stage: Stage, package: &str, at: Option<Place>) -> Self {
         let command = format!("yum -y install {}\n", shell::quote(package));
         Self::of_stage(stage, MappedText::on(command, at), Os::Al2023)
     }
 
-    /// Set-up that writes a file on Linux, likewise.
+    /// Makes the plainest script that does what set-up does when it writes a file on Linux.
     pub fn writing(stage: Stage, path: &str, content: &str, at: Option<Place>) -> Self {
         let command = shell::write_file(&shell::quote(path), &text::with_final_newline(content));
         Self::of_stage(stage, MappedText::on(command, at), Os::Al2023)
     }
 
-    /// The same piece, where it runs only if some test succeeds.
+    /// Marks every command of the piece as one that runs only if some test succeeds.
     pub fn under_a_condition(mut self) -> Self {
-        self.commands_mut()
-            .iter_mut()
-            .for_each(|command| command.flow.is_conditional = true);
+        for command in self.commands_mut() {
+            command.flow.is_conditional = true;
+        }
         self
     }
 
-    /// Other pieces with the same text keep theirs.
+    /// Returns the commands for editing. Other pieces that share the parsed script are not changed.
     pub fn commands_mut(&mut self) -> &mut Vec<Command> {
         &mut Arc::make_mut(&mut self.script).commands
     }
 
-    /// A NodeConfig or settings that a tool takes as data, not as text.
+    /// Makes a NodeConfig or Bottlerocket settings that a tool takes as data, and not as text.
     pub fn of_data(kind: PieceKind, document: Tree, label: &str) -> Self {
         let text = MappedText::on(" ", document.at.clone());
         Self {
@@ -135,7 +144,7 @@ impl Piece {
         }
     }
 
-    /// The NodeConfig in which a tool names the cluster.
+    /// Makes the NodeConfig in which a tool gives the cluster's details.
     pub fn tool_cluster() -> Self {
         Self::naming_the_cluster(
             PieceKind::NodeConfig,
@@ -144,7 +153,7 @@ impl Piece {
         )
     }
 
-    /// The settings in which a tool names the cluster.
+    /// Makes the Bottlerocket settings in which a tool gives the cluster's details.
     pub fn tool_settings() -> Self {
         Self::naming_the_cluster(
             PieceKind::Settings,
@@ -153,12 +162,14 @@ impl Piece {
         )
     }
 
+    /// Makes a document that sets each of `keys`, under the dotted path `table`, to an unknown
+    /// value.
     fn naming_the_cluster(kind: PieceKind, table: &str, keys: &[&str]) -> Self {
         let cluster = Tree::map(keys.iter().map(|key| (key, Tree::unknown(key, None))), None);
         Self::of_data(kind, cluster.under(table), "the cluster's details")
     }
 
-    /// The same, as the MIME part that a tool makes of it.
+    /// Wraps the piece in the MIME part that a tool makes of a script.
     pub fn in_part(self) -> Self {
         Self {
             part: Some(MimePart::of_type("text/x-shellscript")),
@@ -166,12 +177,13 @@ impl Piece {
         }
     }
 
+    /// Returns the place of the piece's first character that is not white space.
     pub fn at(&self) -> Option<Place> {
-        self.text
-            .near(self.text.len() - self.text.trim_start().len())
+        let leading_space = self.text.len() - self.text.trim_start().len();
+        self.text.near(leading_space)
     }
 
-    /// Whether the operator wrote any of it.
+    /// Says whether the operator wrote any of the piece.
     pub fn is_typed(&self) -> bool {
         !self.is_from_eks && self.text.places().next().is_some()
     }
@@ -184,17 +196,19 @@ impl Piece {
         }
     }
 
+    /// Returns the piece's first YAML or TOML document, or null if it has none.
     pub fn document(&self) -> &Tree {
         self.documents.first().unwrap_or(Tree::NULL)
     }
 
-    /// What a NodeConfig or Bottlerocket's TOML holds.
+    /// Returns the `spec` of a NodeConfig, or the `settings` table of Bottlerocket's TOML.
     pub fn body(&self) -> &Tree {
-        self.document().key(if self.kind == PieceKind::Settings {
+        let key = if self.kind == PieceKind::Settings {
             "settings"
         } else {
             "spec"
-        })
+        };
+        self.document().key(key)
     }
 
     pub fn is_script(&self) -> bool {
@@ -208,7 +222,8 @@ impl Piece {
         )
     }
 
-    /// Whether it is the scaffolding of an export of ours, which names its author near the top.
+    /// Says whether the piece is the scaffolding of an export of ours, which names nodesmith near
+    /// its top.
     pub fn is_ours(&self) -> bool {
         self.is_script() && is_signed(&self.text)
     }
@@ -225,15 +240,17 @@ impl Piece {
         self.list == Some(CommandList::Runcmd)
     }
 
+    /// Says whether the piece runs at every boot, and not only at the first.
     pub fn is_every_boot(&self) -> bool {
-        self.kind == PieceKind::Boothook
-            || self.stage == Some(Stage::EveryBoot)
-            || self
-                .part
-                .as_ref()
-                .is_some_and(|part| part.content_type.ends_with("per-boot"))
+        if self.kind == PieceKind::Boothook || self.stage == Some(Stage::EveryBoot) {
+            return true;
+        }
+        self.part
+            .as_ref()
+            .is_some_and(|part| part.content_type.ends_with("per-boot"))
     }
 
+    /// Returns the moment of the boot at which cloud-init acts on the piece.
     pub fn moment(&self) -> Moment {
         if self.is_every_boot() || self.kind == PieceKind::CloudConfig {
             Moment::Early
@@ -246,109 +263,145 @@ impl Piece {
         self.script.commands.iter().any(commands::is_bootstrap)
     }
 
-    /// Where `word` of a command stands: in the command, or else in the variable that held it.
+    /// Returns the place of `word`, which belongs to the command at `offset`. The word stands in
+    /// that command, or else in the earlier assignment of a variable that held it.
     pub fn place_of(&self, word: &str, offset: usize) -> Option<Place> {
-        let word = word
-            .get(
-                ..unknown::all(word)
-                    .next()
-                    .map_or(word.len(), |first| first.span.start),
-            )
-            .unwrap_or_default();
-        let (before, after) = self.text.split_at_checked(offset).unwrap_or_default();
-        let rest_of_command = &after[..after.floor_char_boundary(LONGEST_COMMAND)];
-        let find = |word: &str| {
-            let later = rest_of_command.find(word).map(|found| offset + found);
-            later
-                .or_else(|| before.rfind(word))
-                .map(|start| start..start + word.len())
-        };
-        let found = find(word).or_else(|| find(word.split_once('=')?.1));
-        self.text.place_of(found.unwrap_or(offset..offset))
+        // An unknown value is spelt differently in the text, so only what precedes it is sought.
+        let known_end = unknown::all(word)
+            .next()
+            .map_or(word.len(), |first| first.span.start);
+        let word = word.get(..known_end).unwrap_or_default();
+
+        let mut span = self.find_near(word, offset);
+        // Of `--flag=value`, the value alone may have come from a variable.
+        if span.is_none()
+            && let Some((_, value)) = word.split_once('=')
+        {
+            span = self.find_near(value, offset);
+        }
+        self.text.place_of(span.unwrap_or(offset..offset))
     }
 
-    /// The files that it writes from a heredoc or a here-string, by path.
+    /// Finds `word` in the command that starts at `offset`, or else its last use before that.
+    fn find_near(&self, word: &str, offset: usize) -> Option<Range<usize>> {
+        let (before, after) = self.text.split_at_checked(offset).unwrap_or_default();
+        let command = &after[..after.floor_char_boundary(LONGEST_COMMAND)];
+
+        let start = match command.find(word) {
+            Some(distance) => offset + distance,
+            None => before.rfind(word)?,
+        };
+        Some(start..start + word.len())
+    }
+
+    /// Returns the path and the text of each file that the script writes from a heredoc or a
+    /// here-string.
     pub fn written_files(&self) -> impl Iterator<Item = (&str, MappedText)> {
         self.script
             .commands
             .iter()
-            .filter_map(|command| match command.words.as_slice() {
-                [program, path, text] if program == "Set-Content" => {
-                    let offset = command.offsets[2] + "@'\n".len();
-                    Some((path.as_str(), self.placed(format!("{text}\n"), offset)))
-                }
-                _ => Some((*command.written().first()?, self.input_of(command)?)),
-            })
+            .filter_map(|command| self.file_written_by(command))
     }
 
-    /// The heredoc of one of its commands.
+    /// Returns the path and the text of the file that `command` writes from a heredoc or a
+    /// here-string, if it writes one.
+    fn file_written_by<'a>(&self, command: &'a Command) -> Option<(&'a str, MappedText)> {
+        if let [program, path, text] = command.words.as_slice()
+            && program == "Set-Content"
+        {
+            let text_offset = command.offsets[2] + "@'\n".len();
+            return Some((path, self.mapped_from(format!("{text}\n"), text_offset)));
+        }
+
+        let path = *command.written().first()?;
+        Some((path, self.input_of(command)?))
+    }
+
+    /// Returns the heredoc of one of the script's commands, if the command has one.
     pub fn input_of(&self, command: &Command) -> Option<MappedText> {
         let (offset, text) = command.input.clone()?;
-        Some(self.placed(text, offset))
+        Some(self.mapped_from(text, offset))
     }
 
-    /// `text`, whose lines stand one after another from `offset` on.
-    fn placed(&self, text: String, offset: usize) -> MappedText {
+    /// Gives each line of `text` its place, given that its lines stand one after another in this
+    /// piece from `offset` on.
+    fn mapped_from(&self, text: String, offset: usize) -> MappedText {
         let rest = self.text.get(offset..).unwrap_or_default();
-        let mut starts = rest.match_indices('\n').map(|(end, _)| offset + end + 1);
+        let mut later_line_starts = rest.match_indices('\n').map(|(end, _)| offset + end + 1);
+
         MappedText::from_lines(text, |line| {
-            self.text.near(if line == 0 {
+            let start = if line == 0 {
                 offset
             } else {
-                starts.next().unwrap_or(offset)
-            })
+                later_line_starts.next().unwrap_or(offset)
+            };
+            self.text.near(start)
         })
     }
 
-    /// The scripts that it writes and that mention `word`.
+    /// Returns the scripts that this script writes to files and that mention `word`.
     pub fn written_scripts(&self, word: &str) -> Vec<Self> {
-        let files = self
-            .written_files()
-            .filter(|(_, text)| text.contains(word) && !text.trim_start().starts_with('['));
-        files
-            .map(|(path, text)| Self::new(self.kind, text, path))
-            .collect()
+        let mut scripts = Vec::new();
+        for (path, text) in self.written_files() {
+            // A file that starts with `[` is a systemd unit or TOML.
+            if text.contains(word) && !text.trim_start().starts_with('[') {
+                scripts.push(Self::new(self.kind, text, path));
+            }
+        }
+        scripts
     }
 
-    /// The scripts and NodeConfigs inside it: `bootcmd`, `runcmd` and drop-ins.
+    /// Returns the pieces inside this one: cloud-config's `bootcmd` and `runcmd`, and the
+    /// NodeConfigs that a script writes to nodeadm's drop-in folder.
     pub fn inner(&self) -> Vec<Self> {
-        let commands = |(key, kind, list): (&str, PieceKind, CommandList)| {
-            let items = self.document().key(key).items();
-            let text: MappedText = items
-                .iter()
-                .map(|item| command_line(item).with_final_newline())
-                .collect();
-            (self.kind == PieceKind::CloudConfig && !items.is_empty()).then(|| Self {
-                list: Some(list),
-                ..Self::new(kind, text, key)
-            })
-        };
-        let drop_ins = self
-            .written_files()
-            .filter(|(path, _)| path.starts_with("/etc/eks/nodeadm.d/"));
-        let drop_ins =
-            drop_ins.map(|(_, text)| Self::new(PieceKind::NodeConfig, text, "nodeadm.d"));
-        let listed = [
-            ("bootcmd", PieceKind::Boothook, CommandList::Bootcmd),
-            ("runcmd", PieceKind::Shell, CommandList::Runcmd),
-        ]
-        .into_iter()
-        .filter_map(commands);
-        listed
-            .chain(drop_ins)
-            .map(|piece| Self {
-                is_inner: true,
-                ..piece
-            })
-            .collect()
+        let mut pieces = Vec::new();
+        if self.kind == PieceKind::CloudConfig {
+            pieces.extend(self.script_of_list(
+                "bootcmd",
+                PieceKind::Boothook,
+                CommandList::Bootcmd,
+            ));
+            pieces.extend(self.script_of_list("runcmd", PieceKind::Shell, CommandList::Runcmd));
+        }
+        for (path, text) in self.written_files() {
+            if path.starts_with("/etc/eks/nodeadm.d/") {
+                pieces.push(Self::new(PieceKind::NodeConfig, text, "nodeadm.d"));
+            }
+        }
+
+        for piece in &mut pieces {
+            piece.is_inner = true;
+        }
+        pieces
+    }
+
+    /// Joins the commands under a `key` of cloud-config into one script, if there are any.
+    fn script_of_list(&self, key: &str, kind: PieceKind, list: CommandList) -> Option<Self> {
+        let commands = self.document().key(key).items();
+        if commands.is_empty() {
+            return None;
+        }
+
+        let text: MappedText = commands
+            .iter()
+            .map(|command| command_line(command).with_final_newline())
+            .collect();
+        Some(Self {
+            list: Some(list),
+            ..Self::new(kind, text, key)
+        })
     }
 }
 
-/// A command that is given as text, or as a list of words.
+/// Returns the shell text of a command that is given either as text or as a list of words.
 pub fn command_line(command: &Tree) -> MappedText {
-    let quoted = |word: &Tree| MappedText::on(shell::quote(word.str()), word.at.clone());
-    match command.items() {
-        [] => command.text(),
-        words => MappedText::join(words.iter().map(quoted), " "),
+    let words = command.items();
+    if words.is_empty() {
+        return command.text();
     }
+
+    let quoted_words = words
+        .iter()
+        .map(|word| MappedText::on(shell::quote(word.str()), word.at.clone()));
+    MappedText::join(quoted_words, " ")
 }

@@ -4,18 +4,18 @@ use crate::eks::scaffolding::{BOOTSTRAP_CONTAINER, SETTINGS_COMMAND, STORAGE_COM
 use crate::syntax::encoding;
 use crate::syntax::tree::Tree;
 
-/// Each entry is null if the export has none.
+/// Our entries in Bottlerocket's settings. Each is null if the export does not have it.
 pub struct BottlerocketEntries {
-    /// The bootstrap container that runs the stages.
+    /// This bootstrap container runs the stages.
     pub container: Tree,
-    /// The bootstrap command that stripes the local disks.
+    /// This bootstrap command stripes the local disks.
     pub storage_command: Tree,
-    /// The bootstrap command that sets what the tool would not pass on.
+    /// This bootstrap command sets what the tool would not pass on.
     pub settings_command: Tree,
 }
 
 impl BottlerocketEntries {
-    /// Takes them out of what is below `settings`, which leaves the operator's own.
+    /// Removes our entries from the `settings` table, so that only the operator's are left in it.
     pub fn take_from(settings: &mut Tree) -> Self {
         Self {
             container: settings.take(BOOTSTRAP_CONTAINER),
@@ -24,13 +24,14 @@ impl BottlerocketEntries {
         }
     }
 
-    /// The script of ours that the container runs.
+    /// Returns the script of ours that the bootstrap container runs.
     pub fn script(&self) -> Option<String> {
         let bytes = encoding::from_base64(self.container.key("user-data").str())?;
         String::from_utf8(bytes).ok()
     }
 
-    /// What the command passes to `apiclient set`, as JSON or as `path=value`.
+    /// Returns the settings that our bootstrap command passes to `apiclient set`, as JSON or as
+    /// `path=value`.
     pub fn late_settings(&self) -> Vec<Tree> {
         let commands = self.settings_command.key("commands").items();
 

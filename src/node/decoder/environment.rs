@@ -16,20 +16,21 @@ pub struct DecodedVariable {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum VariableValue {
     Text(String),
-    /// The path of the SSM parameter that the node reads.
+    /// The node reads the value from the SSM parameter at this path.
     Parameter(String),
-    /// The name of the tool's variable that is filled in.
+    /// The tool fills in the value of its variable of this name.
     OfTheTool(String),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Proxy {
     pub url: String,
-    /// The hosts that are reached without it, the recipe's own among them.
+    /// These hosts are reached without the proxy. Those that the recipe adds are among them.
     pub direct: Vec<String>,
 }
 
 impl Proxy {
+    /// Returns the proxy that a script of ours sets for every stage, if it sets one.
     pub(super) fn set_by(script: &Piece) -> Option<Self> {
         let url = shared_variable(script, "HTTPS_PROXY")?;
         let direct = shared_variable(script, "NO_PROXY")?;
@@ -40,24 +41,26 @@ impl Proxy {
     }
 }
 
+/// Returns the value that a recipe gives the variable `name` for every stage, if that is known.
 fn shared_variable<'a>(script: &'a Piece, name: &str) -> Option<&'a str> {
     let mut assignments = script.script.assignments.iter();
-    let set = assignments.find(|set| name_of(set) == name && is_shared(script, set))?;
-    if unknown::is_in(&set.value) {
+    let assignment = assignments
+        .find(|assignment| name_of(assignment) == name && is_shared(script, assignment))?;
+    if unknown::is_in(&assignment.value) {
         return None;
     }
-    Some(&set.value)
+    Some(&assignment.value)
 }
 
-/// The variables of `commands.env`.
+/// Returns the variables of `commands.env`, read from the script that runs the stages.
 pub fn variables(runner: &Piece) -> Vec<DecodedVariable> {
     let mut variables = Vec::new();
-    for set in &runner.script.assignments {
-        if is_of_env(runner, set) {
+    for assignment in &runner.script.assignments {
+        if comes_from_commands_env(runner, assignment) {
             variables.push(DecodedVariable {
-                name: name_of(set).to_owned(),
-                value: value_of(runner, set),
-                at: runner.text.near(set.span.start),
+                name: name_of(assignment).to_owned(),
+                value: value_of(runner, assignment),
+                at: runner.text.near(assignment.span.start),
             });
         }
     }
@@ -76,7 +79,7 @@ pub fn variables(runner: &Piece) -> Vec<DecodedVariable> {
     variables
 }
 
-/// The region that the runner passes to the AWS CLI.
+/// Returns the region that the runner passes to the AWS CLI.
 pub fn region(runner: &Piece) -> Option<String> {
     let commands = runner.script.commands.iter();
     let [_, region] = commands
@@ -86,43 +89,50 @@ pub fn region(runner: &Piece) -> Option<String> {
     Some(region.clone())
 }
 
-/// The name without PowerShell's scope.
-fn name_of(set: &Assignment) -> &str {
-    set.name.trim_start_matches("env:")
+/// Returns the variable's name without PowerShell's `env:` scope.
+fn name_of(assignment: &Assignment) -> &str {
+    assignment.name.trim_start_matches("env:")
 }
 
-fn is_of_env(runner: &Piece, set: &Assignment) -> bool {
-    let marks_lines = set.name == "BASH_ENV" && set.value.ends_with(MARK_LINE);
+/// Says whether an assignment in the runner comes from `commands.env`, and not from our scaffolding
+/// or a recipe.
+fn comes_from_commands_env(runner: &Piece, assignment: &Assignment) -> bool {
+    let marks_lines = assignment.name == "BASH_ENV" && assignment.value.ends_with(MARK_LINE);
     // The line that decodes a Terraform variable starts with `IFS= read`.
-    let is_for_read = set.name == "IFS" && runner.text[set.span.end..].starts_with(" read ");
-    let is_exported = set.is_exported || set.name.starts_with("env:");
-    is_exported && set.is_conditional && !marks_lines && !is_for_read && !is_shared(runner, set)
+    let is_for_read =
+        assignment.name == "IFS" && runner.text[assignment.span.end..].starts_with(" read ");
+    let is_exported = assignment.is_exported || assignment.name.starts_with("env:");
+    let is_scaffolding = marks_lines || is_for_read;
+
+    is_exported && assignment.is_conditional && !is_scaffolding && !is_shared(runner, assignment)
 }
 
-/// Whether a recipe gives this variable to every stage. Those of `commands.env` are indented.
-fn is_shared(script: &Piece, set: &Assignment) -> bool {
-    let before = script.text[..set.span.start]
+/// Says whether a recipe gives this variable to every stage. Those of `commands.env` are indented.
+fn is_shared(script: &Piece, assignment: &Assignment) -> bool {
+    let line_start = script.text[..assignment.span.start]
         .rsplit('\n')
         .next()
         .unwrap_or_default();
-    before.is_empty() || before == "export "
+    line_start.is_empty() || line_start == "export "
 }
 
-fn value_of(runner: &Piece, set: &Assignment) -> VariableValue {
-    let source = runner.text.get(set.span.clone()).unwrap_or_default();
+/// Works out whether an assignment reads an SSM parameter, takes a tool's variable, or is plain
+/// text.
+fn value_of(runner: &Piece, assignment: &Assignment) -> VariableValue {
+    let source = runner.text.get(assignment.span.clone()).unwrap_or_default();
     if let Some((_, rest)) = source.split_once(GET_PARAMETER)
-        && unknown::is_in(&set.value)
+        && unknown::is_in(&assignment.value)
     {
         let path = rest.split('\'').next().unwrap_or_default();
         return VariableValue::Parameter(path.to_owned());
     }
 
-    let line = runner.text[..set.span.end]
+    let line = runner.text[..assignment.span.end]
         .lines()
         .next_back()
         .unwrap_or_default();
     let Some(filled_in) = unknown::all(line).next() else {
-        return VariableValue::Text(set.value.clone());
+        return VariableValue::Text(assignment.value.clone());
     };
 
     // The variable is the last name in an expression such as `base64encode(var.name)`.

@@ -6,10 +6,11 @@ use crate::syntax::encoding;
 use crate::syntax::script::Command;
 use crate::syntax::source::{MappedText, Place};
 
-/// The files by their names, without folder and `.ps1`.
+/// The files that a script of ours writes. Each is named without its folder and without `.ps1`.
 pub struct WrittenFiles(Vec<(String, MappedText)>);
 
 impl WrittenFiles {
+    /// Collects the files that the script writes, and decodes those that travel as base64.
     pub(super) fn of(script: &Piece) -> Self {
         let mut files = Vec::new();
         for (path, text) in script.written_files() {
@@ -19,7 +20,7 @@ impl WrittenFiles {
             }
         }
 
-        // The heredoc of an encoded file has just been taken for its text.
+        // The loop above took an encoded file's base64 for its text, so that entry is replaced.
         for command in &script.script.commands {
             if let Some((path, text)) = encoded_file(script, command) {
                 files.retain(|(name, _)| name != name_of(path));
@@ -34,21 +35,23 @@ impl WrittenFiles {
         Some(text)
     }
 
+    /// Returns the files that hold the operator's extra MIME parts.
     pub(super) fn parts(&self) -> impl Iterator<Item = &MappedText> {
-        let parts = self
-            .0
+        self.0
             .iter()
-            .filter(|(name, _)| name.starts_with(PART_PREFIX));
-        parts.map(|(_, text)| text)
+            .filter(|(name, _)| name.starts_with(PART_PREFIX))
+            .map(|(_, text)| text)
     }
 }
 
+/// Returns the file's name without its folder and without `.ps1`.
 fn name_of(path: &str) -> &str {
     let file = path.rsplit(['/', '\\']).next().unwrap_or(path);
     file.trim_end_matches(".ps1")
 }
 
-/// The part that one of our stubs decodes and runs, where the part could not travel as it is.
+/// Returns the MIME part that a stub of ours decodes and runs, if `stub` is one. We write such a
+/// stub where a part cannot travel as it is.
 pub fn encoded_part(stub: &Piece) -> Option<Piece> {
     if !stub.text.contains(DECODING_STUB) {
         return None;
@@ -67,7 +70,8 @@ pub fn encoded_part(stub: &Piece) -> Option<Piece> {
     })
 }
 
-/// Every line of the text is placed at the value that holds it, which is the line to edit.
+/// Decodes base64 to text, or returns `None` if that fails or gives nothing. Every line gets the
+/// place `at`, since the encoded value is what the operator has to edit.
 pub fn from_base64(base64: &str, at: Option<Place>) -> Option<MappedText> {
     let bytes = encoding::from_base64(&base64.replace('\n', ""))?;
     let text = encoding::decode(&bytes).ok()?;
@@ -77,24 +81,25 @@ pub fn from_base64(base64: &str, at: Option<Place>) -> Option<MappedText> {
     Some(MappedText::on(text, at))
 }
 
-/// The path and the text of the file that a command decodes from base64.
+/// Returns the path and the text of the file that a command decodes from base64, if it does so.
 fn encoded_file<'a>(piece: &'a Piece, command: &'a Command) -> Option<(&'a str, MappedText)> {
     let (path, base64) = match command.program() {
-        "base64" => (
-            command.outputs.first()?.as_str(),
-            command.input.as_ref()?.1.as_str(),
-        ),
+        "base64" => {
+            let path = command.outputs.first()?;
+            let (_, heredoc) = command.input.as_ref()?;
+            (path.as_str(), heredoc.as_str())
+        }
         "[IO.File]::WriteAllBytes" => {
+            // The path stands between double quotes, and the base64 in a here-string.
             let source = piece.text.get(command.span.clone())?;
-            (
-                source.split('"').nth(1)?,
-                source.split_once("@'")?.1.split_once("'@")?.0,
-            )
+            let path = source.split('"').nth(1)?;
+            let (_, after_opening) = source.split_once("@'")?;
+            let (here_string, _) = after_opening.split_once("'@")?;
+            (path, here_string)
         }
         _ => return None,
     };
-    Some((
-        path,
-        from_base64(base64, piece.text.near(command.span.start))?,
-    ))
+
+    let text = from_base64(base64, piece.text.near(command.span.start))?;
+    Some((path, text))
 }

@@ -10,13 +10,13 @@ const PEM_END: &str = "-----END CERTIFICATE-----";
 
 /// A script of set-up, cut in two.
 pub struct Cut {
-    /// The lines of the one block.
+    /// These are the lines of the block that was cut out.
     pub work: String,
-    /// The script without them, if it has other blocks.
+    /// This is the script without that block. It is `None` if no other block is left.
     pub rest: Option<MappedText>,
 }
 
-/// Cuts the block of this name out of a script of set-up.
+/// Cuts the block of this name out of a script of set-up. Returns `None` if there is no such block.
 pub fn cut_block(script: &MappedText, name: &str) -> Option<Cut> {
     let mut work = String::new();
     let mut rest = MappedText::default();
@@ -28,7 +28,7 @@ pub fn cut_block(script: &MappedText, name: &str) -> Option<Cut> {
             is_in_the_block = heading == name;
             has_other_blocks |= !is_in_the_block;
         }
-        // On Windows this line ends the whole script.
+        // On Windows `exit 0` ends the whole script, so it belongs to no block.
         if is_in_the_block && row.as_str() != "exit 0\n" {
             work += &row;
         } else {
@@ -45,7 +45,7 @@ pub fn cut_block(script: &MappedText, name: &str) -> Option<Cut> {
     })
 }
 
-/// The certificates in the work of `private-ca`, as PEM.
+/// Returns the PEM certificates in the script that the `private-ca` recipe rendered to.
 pub fn certificates(work: &str) -> String {
     let mut certificates = String::new();
     for rest in work.split(PEM_START).skip(1) {
@@ -58,16 +58,17 @@ pub fn certificates(work: &str) -> String {
 
 pub struct BootLabel {
     pub key: String,
-    /// The command that prints the label's value.
+    /// This command prints the label's value.
     pub command: String,
 }
 
-/// The labels in the work of `boot-labels`.
+/// Returns the labels in the script that the `boot-labels` recipe rendered to.
 pub fn boot_labels(work: &str, os: Os) -> Vec<BootLabel> {
     let calls = work
         .lines()
         .skip_while(|line| !line.starts_with("add_label ") && !line.starts_with("Add-Label "));
     let calls = calls.collect::<Vec<_>>().join("\n");
+
     let parsed = match os {
         // Set-up hands the script to PowerShell between single quotes, unless cfn-init writes it.
         Os::Windows if calls.starts_with("Add-Label ''") => {

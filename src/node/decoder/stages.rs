@@ -7,28 +7,29 @@ use crate::eks::scaffolding::{self, RUNNER, SETUP_SUFFIX, STOPS_STAGE, TRUST};
 use crate::syntax::shell;
 use crate::syntax::source::MappedText;
 
+/// One script of a stage, as it was found in an export of ours.
 #[derive(Clone, Debug)]
 pub struct DecodedScript {
     pub stage: Stage,
     pub role: ScriptRole,
     pub text: MappedText,
-    /// Whether the runner ends this script at its first failure.
+    /// This says whether the runner ends the script at its first failure.
     pub on_failure: OnFailure,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ScriptRole {
-    /// The script that blocks of set-up and recipes were rendered to.
+    /// Blocks of set-up and recipes were rendered to the script.
     Setup,
-    /// A call of cfn-init, which takes the set-up from the template's metadata.
+    /// The script calls cfn-init, which takes the set-up from the template's metadata.
     CfnInit,
-    /// Commands that run before the last script of the stage.
+    /// The script holds commands that run before the last script of the stage.
     Earlier,
-    /// The stage's own commands.
+    /// The script holds the stage's own commands.
     Commands,
 }
 
-/// In the order in which they run.
+/// Returns the scripts of every stage, in the order in which they run.
 pub fn scripts(files: &WrittenFiles) -> Vec<DecodedScript> {
     let mut scripts = Vec::new();
     for &stage in Stage::ALL {
@@ -46,7 +47,7 @@ pub fn scripts(files: &WrittenFiles) -> Vec<DecodedScript> {
     scripts
 }
 
-/// The names that the stage's files may have, in the order in which they run.
+/// Returns the names that the stage's files may have, in the order in which they run.
 fn file_names(stage: Stage, files: &WrittenFiles) -> Vec<String> {
     let mut names = Vec::new();
     if stage == Stage::Pre {
@@ -60,6 +61,7 @@ fn file_names(stage: Stage, files: &WrittenFiles) -> Vec<String> {
     names
 }
 
+/// Works out what the file `name` does in its stage, from its name and its text.
 fn role_of(name: &str, text: &str, stage: Stage, files: &WrittenFiles) -> ScriptRole {
     if name == TRUST || name.ends_with(SETUP_SUFFIX) {
         return if calls_cfn_init(text) {
@@ -85,7 +87,8 @@ fn role_of(name: &str, text: &str, stage: Stage, files: &WrittenFiles) -> Script
     }
 }
 
-/// Rendered set-up may mention cfn-init too, in a command of the operator's.
+/// Says whether the script is our call of cfn-init. Rendered set-up may mention cfn-init too, in a
+/// command of the operator's, but it also prints headings.
 fn calls_cfn_init(script: &str) -> bool {
     script.contains("cfn-init") && !prints_a_heading(script)
 }
@@ -94,16 +97,19 @@ fn prints_a_heading(script: &str) -> bool {
     script.lines().any(|line| lines::heading_in(line).is_some())
 }
 
+/// Works out whether the runner ends the file `name`, whose text is `script`, at its first failure.
 fn on_failure(name: &str, script: &str, files: &WrittenFiles) -> OnFailure {
-    let run = files.get(RUNNER).map_or("", MappedText::as_str);
-    let stops = match lines::case(run, name) {
-        // The runner repeats the words of the script's shebang, whose `-e` is not the runner's.
-        Some(case) => {
-            let in_shebang = shell::shebang(script).is_some_and(|words| words.contains(&"-e"));
-            case.split(' ').filter(|word| *word == "-e").count() > usize::from(in_shebang)
+    let runner = files.get(RUNNER).map_or("", MappedText::as_str);
+    let stops = match lines::case_arm(runner, name) {
+        Some(arm) => {
+            // The runner repeats the words of the script's shebang, whose `-e` is not the runner's.
+            let is_in_shebang = shell::shebang(script).is_some_and(|words| words.contains(&"-e"));
+            let errexit_count = arm.split(' ').filter(|word| *word == "-e").count();
+            errexit_count > usize::from(is_in_shebang)
         }
-        None => run.contains(STOPS_STAGE),
+        None => runner.contains(STOPS_STAGE),
     };
+
     if stops {
         OnFailure::Stop
     } else {

@@ -49,14 +49,14 @@ env.TOKEN = { ssm = "/prod/token" }
         assert_eq!(runner.on_failure, OnFailure::Continue, "{os}");
 
         let variables = runner.variables.iter();
-        let found: Vec<_> = variables
+        let names_and_values: Vec<_> = variables
             .map(|variable| (variable.name.as_str(), variable.value.clone()))
             .collect();
         let expected = [
             ("COLOUR", VariableValue::Text("dark red".to_owned())),
             ("TOKEN", VariableValue::Parameter("/prod/token".to_owned())),
         ];
-        assert_eq!(found, expected, "{os}");
+        assert_eq!(names_and_values, expected, "{os}");
     }
 }
 

@@ -19,6 +19,7 @@ pub struct Merged {
 }
 
 impl Merged {
+    /// Lays the node's kubelet settings over the defaults of its AMI for this Kubernetes version.
     pub fn of(node: &Node, version: Option<Kubernetes>) -> Self {
         // AL2's bootstrap.sh leaves its reserved cgroups out when it sees this flag.
         let reserves_cpus = node.os == Os::Al2
@@ -29,7 +30,8 @@ impl Merged {
 
         let mut settings = Vec::new();
         for default in defaults::of_kubelet(node.os, version) {
-            if !(reserves_cpus && defaults::RESERVED_CGROUPS.contains(&default.key)) {
+            let is_left_out = reserves_cpus && defaults::RESERVED_CGROUPS.contains(&default.key);
+            if !is_left_out {
                 let names = Names::of_config(default.key);
                 let setting = Setting::of_data(names, default.value.into(), Via::Config);
                 settings.push(setting.given_by(Actor::Ami));
@@ -44,57 +46,69 @@ impl Merged {
         }
     }
 
-    /// The settings of this key that count, the strongest last.
+    /// Returns the values of this config key that take effect. The strongest comes last.
     pub fn all(&self, key: &str) -> Vec<&Setting> {
         let names = Names::of_config(key);
         let name = names.flag.as_deref().unwrap_or(key);
-        let mut named: Vec<_> = self
+        let mut values: Vec<_> = self
             .settings
             .iter()
             .filter(|setting| setting.is(name) || setting.names.config.as_deref() == Some(key))
             .collect();
-        if let Some(strongest) = named.pop() {
-            named.retain(|weaker| Precedence::Kubelet.adds(weaker, strongest));
-            named.push(strongest);
+
+        // A weaker value survives only if the strongest adds to it.
+        if let Some(strongest) = values.pop() {
+            values.retain(|weaker| Precedence::Kubelet.adds(weaker, strongest));
+            values.push(strongest);
         }
-        named
+        values
     }
 
+    /// Returns the value of this config key that beats the others, if the key is set.
     pub fn strongest(&self, key: &str) -> Option<&Setting> {
         self.all(key).pop()
     }
 
+    /// Says whether the strongest value of this config key was given as a flag.
     pub fn is_a_flag(&self, key: &str) -> bool {
         self.strongest(key).is_some_and(Setting::is_a_flag)
     }
 
-    /// Whether the key is given, or the AMI is one whose defaults are known.
+    /// Says whether we know the key's value, because it is given or the AMI's defaults are known.
     pub fn knows_default_of(&self, key: &str) -> bool {
         matches!(self.os, Os::Al2023 | Os::Al2) || self.strongest(key).is_some()
     }
 
-    /// The value, or empty text if the key is not set.
+    /// Returns the key's value, or empty text if the key is not set.
     pub fn text(&self, key: &str) -> &str {
         self.strongest(key).map_or("", |setting| &setting.value)
     }
 
+    /// Returns the value of a boolean key, or `None` if it is not set to a boolean.
     pub fn switch(&self, key: &str) -> Option<bool> {
         Shape::Bool.read(self.text(key))?.as_bool()
     }
 
-    /// The value, or the kubelet's own `default`. Nothing if the value is not a number.
+    /// Returns the key's value, or the kubelet's `default` if the key is not set. Returns `None`
+    /// if the value is not a number.
     pub fn number(&self, key: &str, default: f64) -> Option<f64> {
-        self.strongest(key)
-            .map_or(Some(default), |setting| setting.value.parse().ok())
+        match self.strongest(key) {
+            Some(setting) => setting.value.parse().ok(),
+            None => Some(default),
+        }
     }
 
-    /// The value, or the kubelet's own `default`. Nothing if the value is not a duration.
+    /// Returns the key's value in seconds, or the kubelet's `default` if the key is not set.
+    /// Returns `None` if the value is not a duration.
     pub fn seconds(&self, key: &str, default: f64) -> Option<f64> {
-        self.strongest(key)
-            .map_or(Some(default), |setting| duration::seconds(&setting.value))
+        match self.strongest(key) {
+            Some(setting) => duration::seconds(&setting.value),
+            None => Some(default),
+        }
     }
 
-    /// The entries of a table, each with the setting that gives it. Later ones come later.
+    /// Returns the entries of a table, each with the setting that gives it. The strongest come
+    /// last.
     pub fn entries(&self, key: &str) -> Vec<Pair<'_>> {
         let mut entries = Vec::new();
         for setting in self.all(key) {
@@ -110,6 +124,7 @@ impl Merged {
     }
 }
 
+/// One entry of a setting that is a table, such as one feature gate.
 pub struct Pair<'a> {
     pub name: &'a str,
     pub value: &'a str,
@@ -117,7 +132,7 @@ pub struct Pair<'a> {
 }
 
 impl Pair<'_> {
-    /// The place of the entry itself, where that is known, or else that of its setting.
+    /// Returns the place of the entry itself, where that is known, or else that of its setting.
     pub fn at(&self) -> Option<Place> {
         self.setting.place_of(self.name)
     }

@@ -19,15 +19,16 @@ use crate::syntax::unknown;
 /// | `--cluster-dns` twice | Adds them up | Takes the last, with a warning |
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Precedence {
-    /// How a node merges what its user data gives it.
+    /// A node merges the values in its user data this way.
     Kubelet,
-    /// How a preset's keys are merged into the one value that an export writes.
+    /// A preset's keys are merged this way into the one value that an export writes.
     #[default]
     Preset,
 }
 
 impl Precedence {
-    /// Whether `stronger` adds to `weaker`, a value of the same setting. If not, it replaces it.
+    /// Says whether `stronger` adds to `weaker`, a value of the same setting. If not, it replaces
+    /// it.
     pub fn adds(self, weaker: &Setting, stronger: &Setting) -> bool {
         match self {
             Self::Kubelet => the_kubelet_adds(weaker, stronger),
@@ -36,6 +37,7 @@ impl Precedence {
     }
 }
 
+/// Says whether the kubelet adds `stronger` to `weaker`, where it could replace it.
 /// <https://kubernetes.io/docs/tasks/administer-cluster/kubelet-config-file/>
 fn the_kubelet_adds(weaker: &Setting, stronger: &Setting) -> bool {
     if weaker.is(LABELS) || weaker.is(FEATURE_GATES) {
@@ -59,11 +61,13 @@ fn the_kubelet_adds(weaker: &Setting, stronger: &Setting) -> bool {
     weaker.is_a_list() && weaker.is_a_flag() && stronger.is_a_flag()
 }
 
-/// A tool applies the taints of its group whatever the user data says.
+/// Says whether the taints come from a field of the node group. A tool applies those whatever the
+/// user data says.
 fn are_the_groups_taints(taints: &Setting) -> bool {
     taints.via == Via::Field && taints.names.config.is_none()
 }
 
+/// Says whether a preset adds `stronger` to `weaker`, where it could replace it.
 fn a_preset_adds(weaker: &Setting, stronger: &Setting) -> bool {
     if weaker.is(TAINTS) || weaker.is(LABELS) || weaker.is_a_table() {
         return true;
@@ -75,38 +79,40 @@ fn a_preset_adds(weaker: &Setting, stronger: &Setting) -> bool {
     weaker.is_a_list() && weaker.is_a_flag() && stronger.is_a_flag()
 }
 
-/// For each of `settings`, which go from the weakest to the strongest, the one with which the
-/// kubelet replaces it, if that loses anything.
+/// Returns one entry for each of `settings`, which go from the weakest to the strongest. The entry
+/// is the value with which the kubelet replaces that setting, or `None` if nothing of it is lost.
 pub fn winners(settings: &[Setting]) -> Vec<Option<&Setting>> {
-    let mut strongest = HashMap::new();
+    let mut strongest_by_name = HashMap::new();
     for setting in settings {
-        strongest.insert(&setting.name, setting);
+        strongest_by_name.insert(&setting.name, setting);
     }
 
     let mut winners = Vec::new();
     for setting in settings {
-        let rival = strongest.get(&setting.name).copied();
-        winners.push(rival.filter(|rival| loses_to(setting, rival)));
+        let strongest = strongest_by_name.get(&setting.name).copied();
+        winners.push(strongest.filter(|strongest| loses_to(setting, strongest)));
     }
     winners
 }
 
+/// Says whether the kubelet is sure to drop some of `setting` in favour of `strongest`.
 fn loses_to(setting: &Setting, strongest: &Setting) -> bool {
-    if std::ptr::eq(strongest, setting)
-        || unknown::is_in(&strongest.value)
-        || the_kubelet_adds(setting, strongest)
+    let is_the_strongest = std::ptr::eq(strongest, setting);
+    if is_the_strongest || unknown::is_in(&strongest.value) || the_kubelet_adds(setting, strongest)
     {
         return false;
     }
 
-    let is_repeated = |item| strongest.items().any(|kept| kept == item);
-    !setting.items().all(is_repeated)
+    // Nothing is lost if the strongest value repeats every item.
+    !setting
+        .items()
+        .all(|item| strongest.items().any(|kept| kept == item))
 }
 
 /// Something of a weaker value that a stronger one has changed.
 #[derive(Debug, PartialEq, Eq)]
 pub struct ChangedValue {
-    /// What was changed, such as "`cpu` of --kube-reserved".
+    /// These words name what was changed, such as "`cpu` of --kube-reserved".
     pub subject: String,
     pub new_value: String,
 }
@@ -116,15 +122,15 @@ pub fn merge_as_a_preset(setting: &mut Setting, stronger: Setting) -> Vec<Change
     let adds = a_preset_adds(setting, &stronger);
     let mut data = setting.data().clone();
 
-    let clashes = match (&mut data, stronger.data()) {
-        (Value::Object(entries), Value::Object(more)) if adds => {
-            add_entries(entries, more, &stronger.typed_name())
+    let changes = match (&mut data, stronger.data()) {
+        (Value::Object(entries), Value::Object(added)) if adds => {
+            add_entries(entries, added, &stronger.typed_name())
         }
-        (Value::Array(taints), Value::Array(more)) if setting.is(TAINTS) => {
-            add_taints(taints, more)
+        (Value::Array(taints), Value::Array(added)) if setting.is(TAINTS) => {
+            add_taints(taints, added)
         }
-        (Value::Array(items), Value::Array(more)) if adds => {
-            for item in more {
+        (Value::Array(items), Value::Array(added)) if adds => {
+            for item in added {
                 move_to_the_end(items, item);
             }
             Vec::new()
@@ -143,46 +149,50 @@ pub fn merge_as_a_preset(setting: &mut Setting, stronger: Setting) -> Vec<Change
     setting.set_data(data);
     setting.via = setting.via.max(stronger.via);
     setting.sources.extend(stronger.sources);
-    clashes
+    changes
 }
 
-fn add_entries(entries: &mut Table, more: &Table, name: &str) -> Vec<ChangedValue> {
-    let mut clashes = Vec::new();
-    for (key, value) in more {
+/// Adds entries to the table of the setting `name`, and returns those that got another value.
+fn add_entries(entries: &mut Table, added: &Table, name: &str) -> Vec<ChangedValue> {
+    let mut changes = Vec::new();
+    for (key, value) in added {
         let old = entries.insert(key.clone(), value.clone());
         if old.is_some_and(|old| old != *value) {
-            clashes.push(ChangedValue {
+            changes.push(ChangedValue {
                 subject: format!("`{key}` of {name}"),
                 new_value: json::bare(value),
             });
         }
     }
-    clashes
+    changes
 }
 
-/// A taint takes the place of one with its key and effect, since the kubelet refuses both.
-fn add_taints(taints: &mut Vec<Value>, more: &[Value]) -> Vec<ChangedValue> {
-    let mut clashes = Vec::new();
-    for taint in more {
-        let count = taints.len();
-        taints.retain(|old| old == taint || !collide(old, taint));
-        if taints.len() < count {
-            clashes.push(ChangedValue {
+/// Adds taints to a list, and returns those that replaced another. A taint replaces one with the
+/// same key and effect, since the kubelet refuses to have both.
+fn add_taints(taints: &mut Vec<Value>, added: &[Value]) -> Vec<ChangedValue> {
+    let mut changes = Vec::new();
+    for taint in added {
+        let count_before = taints.len();
+        taints.retain(|old| old == taint || !taints_collide(old, taint));
+        if taints.len() < count_before {
+            changes.push(ChangedValue {
                 subject: "a taint".to_owned(),
                 new_value: json::bare(taint),
             });
         }
         move_to_the_end(taints, taint);
     }
-    clashes
+    changes
 }
 
-fn collide(first: &Value, second: &Value) -> bool {
+/// Says whether both values are valid taints with the same key and effect.
+fn taints_collide(first: &Value, second: &Value) -> bool {
     let first = TaintText::of_item(first).parse();
     let second = TaintText::of_item(second).parse();
     matches!((first, second), (Ok(first), Ok(second)) if first.collides_with(&second))
 }
 
+/// Appends `item`, and removes any earlier copy of it.
 fn move_to_the_end(items: &mut Vec<Value>, item: &Value) {
     items.retain(|old| old != item);
     items.push(item.clone());

@@ -15,31 +15,32 @@ use crate::syntax::{json, text};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Via {
     Config,
-    /// A field of the tool, which it writes after the operator's config.
+    /// The value is in a field of the tool, which the tool writes after the operator's config.
     Field,
     Flag,
 }
 
+/// One value of one kubelet setting, with who gave it and where.
 #[derive(Clone, Debug)]
 pub struct Setting {
     pub names: Names,
-    /// The flag without its dashes, or the config key if there is no flag. Two values of one
-    /// setting have the same name, however each was given.
+    /// The name is the flag without its dashes, or the config key if there is no flag. Two values
+    /// of one setting have the same name, however each was given.
     pub name: String,
-    /// The value as a flag spells it. [`Setting::set_data`] changes it.
+    /// The value is spelt as a flag takes it. Change it with [`Setting::set_data`].
     pub value: String,
     data: Value,
     pub via: Via,
     pub actor: Actor,
     pub at: Option<Place>,
-    /// Where each key of a table stands.
+    /// If the value is a table, this lists each of its keys with the place where it was typed.
     entry_places: Vec<(String, Place)>,
-    /// The keys of a preset that the value comes from, the strongest last.
+    /// The value comes from these keys of a preset. The strongest comes last.
     pub sources: Vec<KeyPath>,
 }
 
 impl Setting {
-    /// A value in the form that the config file has.
+    /// Makes a setting from a value in the form that the kubelet's config file has.
     pub fn of_data(names: Names, data: Value, via: Via) -> Self {
         let name = match (&names.flag, names.config.as_deref()) {
             (Some(flag), _) => flag.clone(),
@@ -62,7 +63,7 @@ impl Setting {
         setting
     }
 
-    /// A value in a file, which knows where it and its entries were typed.
+    /// Makes a setting from a value in a file, and remembers where it and its entries were typed.
     pub fn of_tree(names: Names, tree: &Tree, via: Via) -> Self {
         let mut setting = Self::of_data(names, tree.to_json(), via).typed_at(tree.at.clone());
         for (key, entry) in tree.entries() {
@@ -73,7 +74,8 @@ impl Setting {
         setting
     }
 
-    /// A value as the flag `name` takes it. One that the kubelet could not read stays text.
+    /// Makes a setting from the text given to the flag `name`. A value that the kubelet could not
+    /// read stays text.
     pub fn of_text(name: &str, typed: &str, via: Via) -> Self {
         let names = Names::of_flag(name);
         let data = names.shape.read(typed).unwrap_or_else(|| typed.into());
@@ -93,7 +95,7 @@ impl Setting {
         Self::of_data(Names::of_taints(), spelt.collect(), via)
     }
 
-    /// Says who gave the value, if the operator did not.
+    /// Records who gave the value, if the operator did not.
     pub fn given_by(self, actor: Actor) -> Self {
         Self { actor, ..self }
     }
@@ -102,7 +104,7 @@ impl Setting {
         Self { at, ..self }
     }
 
-    /// Says which key of a preset holds the value.
+    /// Records which key of a preset holds the value.
     pub fn held_by(self, source: &KeyPath) -> Self {
         Self {
             sources: vec![source.clone()],
@@ -110,11 +112,12 @@ impl Setting {
         }
     }
 
-    /// The value as the config file holds it.
+    /// Returns the value as the config file holds it.
     pub fn data(&self) -> &Value {
         &self.data
     }
 
+    /// Replaces the value, in both its config form and its flag form.
     pub fn set_data(&mut self, data: Value) {
         self.value = if self.is(TAINTS) {
             text::join(
@@ -127,7 +130,7 @@ impl Setting {
         self.data = data;
     }
 
-    /// Whether this is a value of the setting that has this flag.
+    /// Says whether this is a value of the setting that has this flag.
     pub fn is(&self, flag: &str) -> bool {
         self.name == flag
     }
@@ -144,11 +147,12 @@ impl Setting {
         matches!(self.names.shape, Shape::List(_))
     }
 
+    /// Says whether the operator wrote the value, at a place that a finding can point to.
     pub fn is_typed(&self) -> bool {
         self.actor == Actor::You && self.at.is_some()
     }
 
-    /// The name as the operator spelt it: `--max-pods`, or `maxPods`.
+    /// Returns the name as the operator spelt it: `--max-pods`, or `maxPods`.
     pub fn typed_name(&self) -> String {
         match (&self.names.flag, &self.names.config) {
             (Some(flag), None) => format!("--{flag}"),
@@ -157,26 +161,27 @@ impl Setting {
         }
     }
 
-    /// The strongest key of a preset that the value comes from.
+    /// Returns the strongest key of a preset that the value comes from.
     pub fn source(&self) -> KeyPath {
         self.sources.last().cloned().unwrap_or_default()
     }
 
-    /// The flag that gives this value, if the setting has one.
+    /// Returns the flag that gives this value, if the setting has one.
     pub fn flag(&self) -> Option<Flag> {
         Some(Flag::new(self.names.flag.as_ref()?, &self.value))
     }
 
-    /// What this says about a dotted path such as `logging.verbosity`.
+    /// Returns the value at a dotted path such as `logging.verbosity`, if this setting holds it.
     pub fn entry(&self, path: &str) -> Option<String> {
-        let inner = path.strip_prefix(&self.name)?.strip_prefix('.')?;
-        inner
+        let inner_path = path.strip_prefix(&self.name)?.strip_prefix('.')?;
+        inner_path
             .split('.')
             .try_fold(&self.data, |table, key| table.get(key))
             .map(json::bare)
     }
 
-    /// The place of a table's entry, where that is known, or else that of the whole setting.
+    /// Returns the place of a table's entry, where that is known, or else that of the whole
+    /// setting.
     pub fn place_of(&self, key: &str) -> Option<Place> {
         match self.entry_places.iter().find(|(name, _)| name == key) {
             Some((_, at)) => Some(at.clone()),
@@ -184,12 +189,12 @@ impl Setting {
         }
     }
 
-    /// The items of a list or a table, as a flag spells them.
+    /// Returns the items of a list or a table, as a flag spells them.
     pub fn items(&self) -> impl Iterator<Item = &str> {
         shape::items(&self.value)
     }
 
-    /// The keys and values of a table. An item that has no value gets an empty one.
+    /// Returns the keys and values of a table. An item that has no value gets an empty one.
     pub fn pairs(&self) -> impl Iterator<Item = (&str, &str)> {
         self.items().map(|item| {
             let (key, value) = item.split_once(['=', '<']).unwrap_or((item, ""));
@@ -197,7 +202,7 @@ impl Setting {
         })
     }
 
-    /// The taints that the kubelet would accept, if this is a list of taints.
+    /// Returns the taints that the kubelet would accept, if this is a list of taints.
     pub fn taints(&self) -> Vec<Taint> {
         let typed = TaintText::list(&self.value);
         typed.filter_map(|taint| taint.parse().ok()).collect()

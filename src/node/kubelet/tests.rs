@@ -7,17 +7,22 @@ fn flag(name: &str, value: &str) -> Setting {
     Setting::of_text(name, value, Via::Flag)
 }
 
+fn taints(typed: [&str; 2]) -> Setting {
+    Setting::of_taints(&typed.map(|taint| taint.parse().unwrap()), Via::Flag)
+}
+
 fn config(key: &str, data: Value) -> Setting {
     Setting::of_data(Names::of_config(key), data, Via::Config)
 }
 
-/// The values that still count once the kubelet has read them all.
+/// Returns the values that still count once the kubelet has read them all.
 fn on_a_node(settings: &[Setting]) -> Vec<&str> {
     let verdicts = settings.iter().zip(winners(settings));
     let kept = verdicts.filter(|(_, winner)| winner.is_none());
     kept.map(|(setting, _)| setting.value.as_str()).collect()
 }
 
+/// Returns the one value that a preset makes of the two.
 fn in_a_preset([weaker, stronger]: &[Setting; 2]) -> String {
     let mut merged = weaker.clone();
     merge_as_a_preset(&mut merged, stronger.clone());
@@ -101,16 +106,13 @@ fn the_taints_flag_replaces_the_config_and_an_earlier_flag_but_not_the_groups_ta
 
 #[test]
 fn a_preset_adds_up_taints_and_tells_of_one_that_it_replaces() {
-    let taints = |typed: [&str; 2]| {
-        Setting::of_taints(&typed.map(|taint| taint.parse().unwrap()), Via::Flag)
-    };
     let mut merged = taints(["a=1:NoSchedule", "b:NoExecute"]);
-    let clashes = merge_as_a_preset(&mut merged, taints(["a=2:NoSchedule", "c:NoExecute"]));
+    let changes = merge_as_a_preset(&mut merged, taints(["a=2:NoSchedule", "c:NoExecute"]));
 
     assert_eq!(merged.value, "b:NoExecute,a=2:NoSchedule,c:NoExecute");
     let expected = ChangedValue {
         subject: "a taint".to_owned(),
         new_value: "a=2:NoSchedule".to_owned(),
     };
-    assert_eq!(clashes, [expected]);
+    assert_eq!(changes, [expected]);
 }
