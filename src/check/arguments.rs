@@ -1,4 +1,4 @@
-//! That the bootstrap script takes the arguments of a call, as they were meant.
+//! Checks that the bootstrap script takes the arguments of a call as they were meant.
 
 use super::Review;
 use crate::eks::{Kubernetes, Os, bootstrap, kubelet};
@@ -6,215 +6,281 @@ use crate::finding::{self, Finding, Rule, Severity, message};
 use crate::node::{Argument, BootstrapCall};
 use crate::syntax::{script, spelling, text, unknown};
 
+/// Reports the faults in one call of the bootstrap script.
 pub fn review(review: &mut Review, call: &BootstrapCall) {
-    for (position, argument) in call.arguments.iter().enumerate() {
-        if let Some(finding) = judge(review, call, position) {
+    for (index, argument) in call.arguments.iter().enumerate() {
+        let later_arguments = &call.arguments[index + 1..];
+        if let Some(finding) = argument_fault(review, call, argument, later_arguments) {
             review.add(finding, call.place_of(argument));
         }
     }
-    words(review, call);
+
+    check_loose_words(review, call);
     if call.is_typed() && !call.is_open {
-        completeness(review, call);
+        check_cluster_details(review, call);
     }
 }
 
-fn judge(review: &Review, call: &BootstrapCall, position: usize) -> Option<Finding> {
-    let (os, script) = (review.os, bootstrap::script_name(review.os));
-    let Argument { option, value, .. } = &call.arguments[position];
-    let Some(value) = value else {
+/// Returns the first thing that is wrong with one option of the call, or with its value.
+fn argument_fault(
+    review: &Review,
+    call: &BootstrapCall,
+    argument: &Argument,
+    later_arguments: &[Argument],
+) -> Option<Finding> {
+    let os = review.os;
+    let script = bootstrap::script_name(os);
+    let option = argument.option;
+
+    let Some(value) = &argument.value else {
         let message = format!("{option} has no value, so {script} fails");
-        return Some(
-            Finding::error(Rule::InvalidArgument, message)
-                .help("quote the value, which may be empty"),
-        );
+        let help = "quote the value, which may be empty";
+        return Some(Finding::error(Rule::InvalidArgument, message).help(help));
     };
-    let later = call.arguments[position + 1..]
-        .iter()
-        .find(|later| later.option == *option);
-    let later = later.and_then(|later| later.value.as_ref());
-    let has_docker = review.group.kubernetes <= Some(Kubernetes::LAST_WITH_DOCKER);
-    let is_an_option = bootstrap::option_named(value, os).is_some();
-    Some(if later.is_some_and(|later| !later.contains(value)) {
+
+    let repeat = later_arguments.iter().find(|later| later.option == option);
+    let later_value = repeat.and_then(|later| later.value.as_ref());
+    if later_value.is_some_and(|later_value| !later_value.contains(value)) {
         let message = format!("a later {option} replaces this value whole");
-        Finding::warning(Rule::Overridden, message).help("give it once, with everything in it")
-    } else if os == Os::Ubuntu
-        && call.is_typed()
-        && !bootstrap::options(os).any(|known| known == *option)
-    {
+        let help = "give it once, with everything in it";
+        return Some(Finding::warning(Rule::Overridden, message).help(help));
+    }
+
+    let is_typed_for_ubuntu = os == Os::Ubuntu && call.is_typed();
+    if is_typed_for_ubuntu && !bootstrap::options(os).any(|known| known == option) {
         let message =
             format!("Ubuntu's {script} may have no {option}, and then ignores it without a word");
-        Finding::warning(Rule::InvalidArgument, message).help("check the script in your image")
-    } else if *option == "--docker-config-json" && !has_docker {
+        let help = "check the script in your image";
+        return Some(Finding::warning(Rule::InvalidArgument, message).help(help));
+    }
+
+    let may_have_docker = review.group.kubernetes <= Some(Kubernetes::LAST_WITH_DOCKER);
+    if option == "--docker-config-json" && !may_have_docker {
         let message = "these nodes run containerd, so the Docker config is ignored";
-        Finding::warning(Rule::SettingLost, message)
-            .help("write a file under /etc/containerd/config.d")
-    } else if is_an_option && !option.ends_with("args") {
+        let help = "write a file under /etc/containerd/config.d";
+        return Some(Finding::warning(Rule::SettingLost, message).help(help));
+    }
+
+    // The value of an option such as `--kubelet-extra-args` is meant to look like an option.
+    let value_is_an_option = bootstrap::option_named(value, os).is_some();
+    if value_is_an_option && !option.ends_with("args") {
         let message = format!("{option} has no value of its own, and swallows {value}");
-        Finding::error(Rule::SplitArguments, message)
-            .help("give it a value, between quotes if it may be empty")
-    } else if let Some(finding) = unexpanded(call, value) {
-        finding
-    } else {
-        let typed = bootstrap::OptionValue {
-            option: (*option).to_owned(),
-            value: value.clone(),
-        };
-        bootstrap::judge(typed, review.group.kubernetes)
-            .err()
-            .filter(|_| !unknown::is_in(value))?
-    })
+        let help = "give it a value, between quotes if it may be empty";
+        return Some(Finding::error(Rule::SplitArguments, message).help(help));
+    }
+
+    if let Some(finding) = unexpanded_variable(call, value) {
+        return Some(finding);
+    }
+    if unknown::is_in(value) {
+        return None;
+    }
+    let typed = bootstrap::OptionValue {
+        option: option.to_owned(),
+        value: value.clone(),
+    };
+    bootstrap::judge(typed, review.group.kubernetes).err()
 }
 
-fn completeness(review: &mut Review, call: &BootstrapCall) {
-    let (script, has) = (bootstrap::script_name(review.os), |key| {
-        call.argument(key).is_some()
-    });
-    let has_dns = has("bootstrap.cluster-dns-ip")
-        || has("cluster.service-cidr")
+/// Checks that the call passes the endpoint, the CA and the DNS address together, if it passes any.
+fn check_cluster_details(review: &mut Review, call: &BootstrapCall) {
+    let script = bootstrap::script_name(review.os);
+    let has_endpoint = call.argument("cluster.endpoint").is_some();
+    let has_authority = call.argument("cluster.certificate-authority").is_some();
+    let has_dns = call.argument("bootstrap.cluster-dns-ip").is_some()
+        || call.argument("cluster.service-cidr").is_some()
         || call.command.mentions("--cluster-dns");
-    let is_sound = !review.findings.iter().any(Finding::is_error);
-    if has("cluster.endpoint") != has("cluster.certificate-authority") && is_sound {
+    let has_errors = review.findings.iter().any(Finding::is_error);
+
+    if has_endpoint != has_authority && !has_errors {
         let message = format!(
             "{script} takes the endpoint and the CA only as a pair, so it asks the EKS API for both"
         );
-        review.warning(
-            Rule::MissingValue,
-            call.at(),
-            message,
-            "pass both, or neither",
-        );
-    } else if has("cluster.endpoint") && !has_dns {
+        let help = "pass both, or neither";
+        review.warning(Rule::MissingValue, call.at(), message, help);
+    } else if has_endpoint && !has_dns {
         let message = format!(
             "given the endpoint and CA, {script} guesses the cluster DNS address; with a custom service CIDR the node joins and its pods cannot resolve names"
         );
-        let finding = Finding::note(Rule::DnsAddress, message);
-        review.add(finding.help("pass the DNS cluster IP too"), call.at());
-    }
-}
-
-/// The words that no option took.
-fn words(review: &mut Review, call: &BootstrapCall) {
-    let is_name = |word: &str| !word.starts_with('-') && call.argument("cluster.name").is_none();
-    let mut words = call.words.iter().peekable();
-    words.next_if(|(word, _)| is_name(word));
-    // After an unknown, which may be an option, a word may be its value.
-    let mut follows_unknown = false;
-    let is_stray = |(word, _): &&(String, usize)| {
-        let is_unknown = unknown::is_in(word.split('=').next().unwrap_or(word));
-        follows_unknown |= is_unknown;
-        !is_unknown && !word.is_empty() && (word.starts_with('-') || !follows_unknown)
-    };
-    if let Some((word, offset)) = words.find(is_stray) {
-        let finding = stray(review.os, call, word, *offset);
-        review
-            .findings
-            .extend(finding.map(|finding| finding.at_place(call.piece.place_of(word, *offset))));
-    } else if !has_name(call) && !call.is_open {
-        let message = format!(
-            "{} is given no cluster name, so it fails",
-            bootstrap::script_name(review.os)
-        );
-        review.error(
-            Rule::MissingValue,
+        let help = "pass the DNS cluster IP too";
+        review.add(
+            Finding::note(Rule::DnsAddress, message).help(help),
             call.at(),
-            message,
-            "pass the name first",
         );
     }
 }
 
-fn has_name(call: &BootstrapCall) -> bool {
-    call.argument("cluster.name").is_some()
-        || call
-            .words
-            .first()
-            .is_some_and(|(word, _)| !word.starts_with('-'))
+/// Checks the words that no option took. There should be only one, which is the cluster's name.
+fn check_loose_words(review: &mut Review, call: &BootstrapCall) {
+    if let Some((word, offset)) = first_stray_word(call) {
+        if let Some(finding) = stray_word_fault(review.os, call, word, offset) {
+            review.add(finding, call.piece.place_of(word, offset));
+        }
+    } else if !has_cluster_name(call) && !call.is_open {
+        let script = bootstrap::script_name(review.os);
+        let message = format!("{script} is given no cluster name, so it fails");
+        let help = "pass the name first";
+        review.error(Rule::MissingValue, call.at(), message, help);
+    }
 }
 
-fn stray(os: Os, call: &BootstrapCall, word: &str, offset: usize) -> Option<Finding> {
-    let has_name = has_name(call);
-    let (is_windows, script) = (os == Os::Windows, bootstrap::script_name(os));
-    let (shown, name) = (text::excerpt(word), word.split('=').next().unwrap_or(word));
-    let flags = call.argument("bootstrap.kubelet-args");
-    let follows_flags = flags.is_some_and(|flags| !flags.is_variable && flags.offset < offset);
+/// Returns the first word that the bootstrap script surely has no use for, and its offset.
+fn first_stray_word<'a>(call: &'a BootstrapCall) -> Option<(&'a str, usize)> {
+    let first_is_the_name = call.argument("cluster.name").is_none() && starts_with_a_name(call);
+    let words = call.words.iter().skip(usize::from(first_is_the_name));
+
+    let mut follows_an_unknown = false;
+    for (word, offset) in words {
+        if unknown::is_in(before_equals_sign(word)) {
+            follows_an_unknown = true;
+            continue;
+        }
+
+        // An unknown may be an option, and then a later word may be its value.
+        let may_be_a_value = follows_an_unknown && !word.starts_with('-');
+        if !word.is_empty() && !may_be_a_value {
+            return Some((word, *offset));
+        }
+    }
+    None
+}
+
+fn before_equals_sign(word: &str) -> &str {
+    word.split_once('=').map_or(word, |(name, _)| name)
+}
+
+fn has_cluster_name(call: &BootstrapCall) -> bool {
+    call.argument("cluster.name").is_some() || starts_with_a_name(call)
+}
+
+/// Says whether the first word that no option took can be a cluster's name.
+fn starts_with_a_name(call: &BootstrapCall) -> bool {
+    call.words
+        .first()
+        .is_some_and(|(word, _)| !word.starts_with('-'))
+}
+
+/// Explains what becomes of a `word` that no option took. Returns `None` for a plain word that
+/// PowerShell may bind to a parameter by its position.
+fn stray_word_fault(os: Os, call: &BootstrapCall, word: &str, offset: usize) -> Option<Finding> {
+    let script = bootstrap::script_name(os);
+    let shown = text::excerpt(word);
+    let name = before_equals_sign(word);
+    let outcome = outcome_of_a_stray_word(os, call);
+    let follows_kubelet_args = call
+        .argument("bootstrap.kubelet-args")
+        .is_some_and(|argument| !argument.is_variable && argument.offset < offset);
+
+    if follows_kubelet_args && kubelet::is_flag(word) {
+        let kubelet_option = kubelet_args_option(os);
+        let message = format!(
+            "the kubelet flags after {kubelet_option} are not quoted as one word, so {script} gets `{shown}` itself and {outcome}"
+        );
+        let help = "put all of them between one pair of quotes";
+        return Some(Finding::error(Rule::SplitArguments, message).help(help));
+    }
+
+    if bootstrap::option_named(name, os).is_some() {
+        // Since Kubernetes 1.24 the script chooses containerd anyway.
+        let is_a_loss = !has_cluster_name(call) || word != "--container-runtime=containerd";
+        let severity = Severity::error_if(is_a_loss);
+        let message = format!("{script} does not understand {name}=VALUE, so {outcome}");
+        let help = "write a space in place of the `=`";
+        return Some(Finding::new(Rule::InvalidArgument, severity, message).help(help));
+    }
+
+    if word.starts_with('-') {
+        return Some(unknown_option_fault(os, call, word));
+    }
+
+    let may_be_positional = os == Os::Windows
+        && call.argument("cluster.name").is_some()
+        && !word.contains(['/', '\\', '=']);
+    if may_be_positional {
+        return None;
+    }
+    let severity = Severity::error_if(word.contains(['/', '=']) || follows_kubelet_args);
+    let message = format!("`{shown}` is a stray argument of {script}, so {outcome}");
+    let help = "quote it with its option, or start a new line if it is a command";
+    Some(Finding::new(Rule::SplitArguments, severity, message).help(help))
+}
+
+/// Makes the finding for a `word` that looks like an option, which the bootstrap script lacks.
+fn unknown_option_fault(os: Os, call: &BootstrapCall, word: &str) -> Finding {
+    let name = before_equals_sign(word);
     let is_kubelet_flag = kubelet::is_flag(word);
-    let outcome = match (is_windows, has_name) {
-        (true, _) => "the call fails or binds it to another parameter, and the node never joins",
-        (false, true) => "it is dropped without a word",
-        (false, false) => "it is taken for the cluster's name, and the node never joins",
+    let meant = if is_kubelet_flag {
+        None
+    } else {
+        spelling::nearest(name, bootstrap::options(os))
     };
-    let flags = if is_windows {
+
+    // The script in the operator's own image may have more options than the stock one.
+    let is_certain =
+        meant.is_some() || is_kubelet_flag || !has_cluster_name(call) || os == Os::Windows;
+    let script = bootstrap::script_name(os);
+    let outcome = outcome_of_a_stray_word(os, call);
+    let message = format!("{script} has no option {name}, so {outcome}");
+    let finding = Finding::new(
+        Rule::InvalidArgument,
+        Severity::error_if(is_certain),
+        message,
+    );
+
+    match meant {
+        Some(meant) => finding.suggesting(name, meant),
+        None => finding.help(format!(
+            "a kubelet flag goes inside {}",
+            kubelet_args_option(os)
+        )),
+    }
+}
+
+/// Returns the end of a message, which says what the bootstrap script does with a stray word.
+fn outcome_of_a_stray_word(os: Os, call: &BootstrapCall) -> &'static str {
+    if os == Os::Windows {
+        "the call fails or binds it to another parameter, and the node never joins"
+    } else if has_cluster_name(call) {
+        "it is dropped without a word"
+    } else {
+        "it is taken for the cluster's name, and the node never joins"
+    }
+}
+
+/// Returns the option with which the OS's bootstrap script takes flags for the kubelet.
+fn kubelet_args_option(os: Os) -> &'static str {
+    if os == Os::Windows {
         "-KubeletExtraArgs"
     } else {
         "--kubelet-extra-args"
-    };
-    Some(if is_kubelet_flag && follows_flags {
-        let message = format!(
-            "the kubelet flags after {flags} are not quoted as one word, so {script} gets `{shown}` itself and {outcome}"
-        );
-        Finding::error(Rule::SplitArguments, message)
-            .help("put all of them between one pair of quotes")
-    } else if bootstrap::option_named(name, os).is_some() {
-        let message = format!("{script} does not understand {name}=VALUE, so {outcome}");
-        // Since Kubernetes 1.24 that is what the script does anyway.
-        let is_a_loss = !has_name || word != "--container-runtime=containerd";
-        Finding::new(
-            Rule::InvalidArgument,
-            Severity::error_if(is_a_loss),
-            message,
-        )
-        .help("write a space in place of the `=`")
-    } else if word.starts_with('-') {
-        let meant = if is_kubelet_flag {
-            None
-        } else {
-            spelling::nearest(name, bootstrap::options(os))
-        };
-        // The script of the operator's own image may have more.
-        let is_certain = meant.is_some() || is_kubelet_flag || !has_name || is_windows;
-        let message = format!("{script} has no option {name}, so {outcome}");
-        let finding = Finding::new(
-            Rule::InvalidArgument,
-            Severity::error_if(is_certain),
-            message,
-        );
-        match meant {
-            Some(meant) => finding.suggesting(name, meant),
-            None => finding.help(format!("a kubelet flag goes inside {flags}")),
-        }
-    } else if !is_windows
-        || call.argument("cluster.name").is_none()
-        || word.contains(['/', '\\', '='])
-    {
-        let severity = Severity::error_if(word.contains(['/', '=']) || follows_flags);
-        let message = format!("`{shown}` is a stray argument of {script}, so {outcome}");
-        let help = "quote it with its option, or start a new line if it is a command";
-        Finding::new(Rule::SplitArguments, severity, message).help(help)
-    } else {
-        return None;
-    })
+    }
 }
 
-/// Single quotes keep the shell from filling a value in, and nothing after it does.
-fn unexpanded(call: &BootstrapCall, value: &str) -> Option<Finding> {
-    let is_set = |name| {
-        call.piece
-            .script
-            .assignments
-            .iter()
-            .any(|set| set.name == name)
-    };
-    let is_certain = value.contains("$(") || script::names_in(value).any(is_set);
-    // Anything else in braces may be a placeholder, for a step before the node.
-    let is_likely = value
+/// Reports a `$NAME` or `$(command)` that is still in an option's value. Single quotes keep the
+/// shell from filling it in, and nothing after the shell does.
+fn unexpanded_variable(call: &BootstrapCall, value: &str) -> Option<Finding> {
+    if !value.contains('$') {
+        return None;
+    }
+
+    let assignments = &call.piece.script.assignments;
+    let is_certain = value.contains("$(")
+        || script::names_in(value)
+            .any(|name| assignments.iter().any(|assignment| assignment.name == name));
+    // A `${name}` that the script does not set may be a placeholder for a step before the boot.
+    let has_a_bare_variable = value
         .split('$')
         .skip(1)
         .any(|rest| rest.starts_with(char::is_alphabetic));
+    if !is_certain && !has_a_bare_variable {
+        return None;
+    }
+
     let message = message![
         "nothing expands a variable or command between single quotes, so the node gets ",
         finding::typed(value),
         " as it stands"
     ];
     let finding = Finding::new(Rule::Unexpanded, Severity::error_if(is_certain), message);
-    (value.contains('$') && (is_certain || is_likely)).then(|| finding.help("use double quotes"))
+    Some(finding.help("use double quotes"))
 }

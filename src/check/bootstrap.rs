@@ -1,4 +1,4 @@
-//! That something bootstraps the node, with all that it needs.
+//! Checks that something bootstraps the node, and has all that it needs to do so.
 
 use super::{Review, arguments};
 use crate::eks::{AmiMode, Os, Target, bootstrap, bottlerocket, nodeconfig};
@@ -8,24 +8,35 @@ use crate::read::UserDataForm;
 use crate::syntax::script::Command;
 use crate::syntax::unknown;
 
-/// Programs that run other things, out of our sight.
+/// These programs run other things, which we cannot see.
 #[rustfmt::skip]
 const RUNNERS: [&str; 14] = [
     "bash", "sh", "cfn-init", "cfn-init.exe", "ansible-playbook", "ansible-pull", "chef-client", "puppet", "salt-call",
     "kubeadm", "invoke-expression", "iex", "powershell", "powershell.exe",
 ];
 
+/// A program in one of these folders comes with the AMI, so it is not the operator's own script.
+const SYSTEM_FOLDERS: [&str; 5] = [
+    "/bin/",
+    "/sbin/",
+    "/usr/bin/",
+    "/usr/sbin/",
+    "/opt/aws/bin/",
+];
+
+/// These programs may be given the bootstrap's name without running it.
+const TEXT_PROGRAMS: [&str; 4] = ["echo", "sed", "grep", "Write-Host"];
+
+/// Reports what would keep the node from being bootstrapped in the way of its OS.
 pub fn review(review: &mut Review) {
     match review.os {
-        Os::Al2023 => {
-            cluster(
-                review,
-                PieceKind::NodeConfig,
-                "spec.cluster",
-                &nodeconfig::CLUSTER_KEYS,
-            );
-        }
-        Os::Bottlerocket => cluster(
+        Os::Al2023 => check_cluster_keys(
+            review,
+            PieceKind::NodeConfig,
+            "spec.cluster",
+            &nodeconfig::CLUSTER_KEYS,
+        ),
+        Os::Bottlerocket => check_cluster_keys(
             review,
             PieceKind::Settings,
             "settings.kubernetes",
@@ -33,81 +44,78 @@ pub fn review(review: &mut Review) {
         ),
         Os::Al2 | Os::Ubuntu | Os::Windows => {
             let calls = review.group.calls();
-            no_call(review, &calls);
-            early_exit(review);
-            calls
-                .iter()
-                .for_each(|call| arguments::review(review, call));
+            check_for_a_call(review, &calls);
+            check_for_an_early_exit(review);
+            for call in &calls {
+                arguments::review(review, call);
+            }
         }
     }
 }
 
-/// Whether something that we cannot see into may do the bootstrap.
-fn is_hidden(review: &Review) -> bool {
-    let is_opaque = |command: &Command| {
-        let path = command.words.first().map_or("", String::as_str);
-        let is_system = [
-            "/bin/",
-            "/sbin/",
-            "/usr/bin/",
-            "/usr/sbin/",
-            "/opt/aws/bin/",
-        ]
-        .iter()
-        .any(|folder| path.starts_with(folder));
-        let names_it =
-            |text: &str| text.to_lowercase().contains("bootstrap.") || text.contains("nodeadm");
-        unknown::is_in(path)
-            || (path.contains(['/', '\\']) && !is_system)
-            || path.ends_with(".sh")
-            || RUNNERS.contains(&command.program().to_lowercase().as_str())
-            || (!["echo", "sed", "grep", "Write-Host"].contains(&command.program())
-                && command
-                    .words
-                    .iter()
-                    .chain(command.input.iter().map(|(_, text)| text))
-                    .any(|text| names_it(text)))
-    };
-    let hides = |piece: &Piece| match piece.kind {
+/// Says whether the piece may bootstrap the node in a way that we cannot see.
+fn may_hide_a_bootstrap(piece: &Piece) -> bool {
+    match piece.kind {
         PieceKind::Opaque | PieceKind::Program | PieceKind::Batch => true,
         PieceKind::CloudConfig => piece.text.contains("bootstrap."),
         _ => {
-            piece.fault.is_some()
-                || piece.script.has_gaps
-                || piece.script.commands.iter().any(is_opaque)
+            let is_partly_unread = piece.fault.is_some() || piece.script.has_gaps;
+            is_partly_unread || piece.script.commands.iter().any(may_run_a_bootstrap)
         }
-    };
-    review.group.data.pieces.iter().any(hides)
+    }
 }
 
-fn nothing_joins(review: &mut Review, lack: &str, help: &str) {
-    let why = if review.mode == AmiMode::Custom {
+/// Says whether the command runs code that we cannot see, or is handed the bootstrap's name.
+fn may_run_a_bootstrap(command: &Command) -> bool {
+    let path = command.words.first().map_or("", String::as_str);
+    let is_a_system_program = SYSTEM_FOLDERS.iter().any(|folder| path.starts_with(folder));
+    let is_a_custom_program = path.contains(['/', '\\']) && !is_a_system_program;
+    if unknown::is_in(path) || is_a_custom_program || path.ends_with(".sh") {
+        return true;
+    }
+    if RUNNERS.contains(&command.program().to_lowercase().as_str()) {
+        return true;
+    }
+    if TEXT_PROGRAMS.contains(&command.program()) {
+        return false;
+    }
+
+    let heredoc = command.input.iter().map(|(_, text)| text);
+    let mut texts = command.words.iter().chain(heredoc);
+    texts.any(|text| text.to_lowercase().contains("bootstrap.") || text.contains("nodeadm"))
+}
+
+/// Reports that nothing bootstraps the node. `problem` is a clause that says what is missing. The
+/// finding is milder where the AMI or an unseen script may do the bootstrap.
+fn report_that_nothing_joins(review: &mut Review, problem: &str, help: &str) {
+    let data = &review.group.data;
+    let reason = if review.mode == AmiMode::Custom {
         "with an AMI id EKS adds no bootstrap"
     } else {
         "EKS adds no bootstrap to a self-managed group"
     };
-    let finding = match review.group.data.form {
-        _ if is_hidden(review) => Finding::note(
-            Rule::NoBootstrap,
-            format!("{why}, and {lack} in sight; something that this runs has to join the node"),
-        ),
-        UserDataForm::Empty => Finding::warning(
-            Rule::NoBootstrap,
-            format!(
-                "{why}, and there is no user data, so the node never joins unless its image bootstraps itself"
-            ),
-        ),
-        _ => Finding::error(
-            Rule::NoBootstrap,
-            format!("{why}, and {lack}, so the node never joins"),
-        ),
+
+    let finding = if data.pieces.iter().any(may_hide_a_bootstrap) {
+        let message = format!(
+            "{reason}, and {problem} in sight; something that this runs has to join the node"
+        );
+        Finding::note(Rule::NoBootstrap, message)
+    } else if data.form == UserDataForm::Empty {
+        let message = format!(
+            "{reason}, and there is no user data, so the node never joins unless its image bootstraps itself"
+        );
+        Finding::warning(Rule::NoBootstrap, message)
+    } else {
+        let message = format!("{reason}, and {problem}, so the node never joins");
+        Finding::error(Rule::NoBootstrap, message)
     };
     report_no_bootstrap(review, finding, help);
 }
 
+/// Adds a finding about a missing bootstrap. The terraform-aws-eks module can write the bootstrap
+/// itself, so there its input is advised in place of `help`.
 fn report_no_bootstrap(review: &mut Review, finding: Finding, help: &str) {
-    let has_a_switch = review.group.tool == Target::TerraformAwsEks;
-    let help = if has_a_switch {
+    let help = if review.group.tool == Target::TerraformAwsEks {
         "set enable_bootstrap_user_data = true"
     } else {
         help
@@ -115,96 +123,125 @@ fn report_no_bootstrap(review: &mut Review, finding: Finding, help: &str) {
     review.add(finding.help(help), None);
 }
 
-/// That the documents of this kind have `keys` in the table at `path`.
-fn cluster(review: &mut Review, kind: PieceKind, path: &str, keys: &[&str]) {
+/// Checks that the documents of this kind give the cluster's details, which are `keys` in the table
+/// at `path`.
+fn check_cluster_keys(review: &mut Review, kind: PieceKind, path: &str, keys: &[&str]) {
     let data = &review.group.data;
     let pieces: Vec<_> = data.of_kind(kind).filter(|piece| !piece.is_inner).collect();
-    let documents = || pieces.iter().flat_map(|piece| &piece.documents);
-    let is_missing = |key: &&str| !documents().any(|document| document.get(path).key(key).is_set());
-    let missing: Vec<_> = keys.iter().copied().filter(is_missing).collect();
-    // A broken document has a finding of its own.
-    let breaks = |finding: &Finding| {
-        finding.is_error() && matches!(finding.rule, Rule::MimeStructure | Rule::DroppedInput)
-    };
-    let is_broken =
-        data.pieces.iter().any(|piece| piece.fault.is_some()) || review.findings.iter().any(breaks);
+    let missing = missing_keys(&pieces, path, keys);
     let is_standalone = pieces
         .iter()
         .any(|piece| piece.body().get("kubernetes.standalone-mode").is_true());
-    if review.mode == AmiMode::Managed || missing.is_empty() || is_broken || is_standalone {
+    let needs_no_keys = review.mode == AmiMode::Managed || is_standalone;
+    if needs_no_keys || missing.is_empty() || has_a_broken_document(review) {
         return;
     }
-    let (names, is_opaque) = (
-        missing.join(", "),
-        data.of_kind(PieceKind::Opaque).next().is_some(),
-    );
+
+    let names = missing.join(", ");
     let help = format!("set {names} under {path}");
-    let runs_nodeadm = || {
-        review
-            .node
-            .runs()
-            .any(|run| run.command.mentions("nodeadm"))
-    };
-    match pieces.first().filter(|_| missing.len() < keys.len()) {
-        Some(_) if is_opaque => {}
-        Some(piece) => {
+    let has_opaque_piece = data.of_kind(PieceKind::Opaque).next().is_some();
+
+    let has_some_keys = missing.len() < keys.len();
+    if has_some_keys && let Some(piece) = pieces.first() {
+        // A piece that we cannot see into may give the other keys.
+        if !has_opaque_piece {
+            let at = piece.document().get(path).at.clone();
             let message = format!(
                 "{path} is missing {names}, so the kubelet never starts and the node never joins"
             );
-            review.error(
-                Rule::MissingValue,
-                piece.document().get(path).at.clone(),
-                message,
-                help,
-            );
+            review.error(Rule::MissingValue, at, message, help);
         }
-        // The script hands nodeadm a config of its own.
-        None if kind == PieceKind::NodeConfig && runs_nodeadm() => {}
-        None if kind == PieceKind::NodeConfig && !is_opaque && data.form != UserDataForm::Empty => {
+        return;
+    }
+
+    if kind == PieceKind::NodeConfig {
+        // A script that runs nodeadm hands it a config of its own.
+        let mut invocations = review.node.runs();
+        if invocations.any(|invocation| invocation.command.mentions("nodeadm")) {
+            return;
+        }
+        if !has_opaque_piece && data.form != UserDataForm::Empty {
             let message = format!(
                 "EKS supplies the cluster's details only to a managed group with no AMI id, and no NodeConfig here has them ({names} are missing), so the bootstrap fails and the node never joins"
             );
             report_no_bootstrap(review, Finding::error(Rule::NoBootstrap, message), &help);
+            return;
         }
-        None => nothing_joins(
-            review,
-            &format!("the cluster's details are missing ({names})"),
-            &help,
-        ),
     }
+
+    let problem = format!("the cluster's details are missing ({names})");
+    report_that_nothing_joins(review, &problem, &help);
 }
 
-fn no_call(review: &mut Review, calls: &[BootstrapCall]) {
-    let script = bootstrap::script_name(review.os);
-    // One that stands here has a finding of its own.
-    let has_node_config = review
+/// Returns those of `keys` that no document of the pieces sets in the table at `path`.
+fn missing_keys<'a>(pieces: &[&Piece], path: &str, keys: &[&'a str]) -> Vec<&'a str> {
+    let mut missing = Vec::new();
+    for &key in keys {
+        let mut documents = pieces.iter().flat_map(|piece| &piece.documents);
+        if !documents.any(|document| document.get(path).key(key).is_set()) {
+            missing.push(key);
+        }
+    }
+    missing
+}
+
+/// Says whether a document does not parse or does not reach the node. That has a finding of its
+/// own, and explains any keys that seem to be missing.
+fn has_a_broken_document(review: &Review) -> bool {
+    if review
         .group
         .data
-        .of_kind(PieceKind::NodeConfig)
-        .any(|piece| !piece.is_inner);
-    if calls.is_empty() && review.mode != AmiMode::Managed && !has_node_config {
-        let help = format!("call {script} with the cluster's name");
-        nothing_joins(review, &format!("nothing calls {script}"), &help);
+        .pieces
+        .iter()
+        .any(|piece| piece.fault.is_some())
+    {
+        return true;
     }
+    review.findings.iter().any(|finding| {
+        finding.is_error() && matches!(finding.rule, Rule::MimeStructure | Rule::DroppedInput)
+    })
 }
 
-fn early_exit(review: &mut Review) {
-    let is_appended = review.os == Os::Windows && review.is_left_to_eks();
+/// Reports user data that has to call the bootstrap script and does not.
+fn check_for_a_call(review: &mut Review, calls: &[BootstrapCall]) {
+    // A NodeConfig on an OS without nodeadm has a finding of its own.
+    let mut node_configs = review.group.data.of_kind(PieceKind::NodeConfig);
+    let has_node_config = node_configs.any(|piece| !piece.is_inner);
+    if !calls.is_empty() || review.mode == AmiMode::Managed || has_node_config {
+        return;
+    }
+
+    let script = bootstrap::script_name(review.os);
+    let problem = format!("nothing calls {script}");
+    let help = format!("call {script} with the cluster's name");
+    report_that_nothing_joins(review, &problem, &help);
+}
+
+/// Reports an unconditional `exit` that stands before the bootstrap in the same script.
+fn check_for_an_early_exit(review: &mut Review) {
+    let eks_appends_the_call = review.os == Os::Windows && review.is_left_to_eks();
     let node = review.node;
-    for run in node
-        .runs()
-        .filter(|run| run.is_before_bootstrap && run.piece.stage.is_none())
-    {
-        let command = run.command;
-        // With 3010 Windows reboots, and then runs the script again.
-        let exits = command.program() == "exit"
-            && command.span == command.statement
-            && !command.has("3010");
-        if exits && (is_appended || run.piece.calls_bootstrap()) {
+
+    for invocation in node.runs() {
+        // A stage runs in a process of its own, so its `exit` ends nothing else.
+        if !invocation.is_before_bootstrap || invocation.piece.stage.is_some() {
+            continue;
+        }
+
+        let command = invocation.command;
+        let is_a_plain_exit = command.program() == "exit" && command.span == command.statement;
+        // After `exit 3010` Windows reboots, and then runs the script again.
+        let ends_the_script = is_a_plain_exit && !command.has("3010");
+        if ends_the_script && (eks_appends_the_call || invocation.piece.calls_bootstrap()) {
             let script = bootstrap::script_name(review.os);
             let message =
                 format!("this ends the script before {script} runs, so the node never joins");
-            review.error(Rule::NoBootstrap, run.at(), message, "remove the exit");
+            review.error(
+                Rule::NoBootstrap,
+                invocation.at(),
+                message,
+                "remove the exit",
+            );
         }
     }
 }

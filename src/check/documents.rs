@@ -1,78 +1,108 @@
-//! NodeConfig, Bottlerocket's settings and cloud-config, as their readers take them.
+//! Checks NodeConfig, Bottlerocket's settings and cloud-config, as their readers take them.
+
+use std::collections::HashSet;
 
 use serde_json::Value;
 
 use super::Review;
 use crate::eks::shape::Newer;
-use crate::eks::{AmiMode, Os, bottlerocket, ids, nodeconfig, shape};
+use crate::eks::{Os, bottlerocket, ids, nodeconfig, shape};
 use crate::finding::{Finding, KeyPath, Rule, Severity, message};
 use crate::node::{Piece, PieceKind};
 use crate::syntax::json::Table;
-use crate::syntax::tree::{self, Tree};
+use crate::syntax::tree::{self, Tree, TreeFault};
 use crate::syntax::{text, unknown};
 
+/// nodeadm reads these keys at the top of a NodeConfig.
+const TOP_KEYS: [&str; 4] = ["apiVersion", "kind", "metadata", "spec"];
+
+/// These keys of a NodeConfig belong under `spec`.
+const SPEC_KEYS: [&str; 5] = [
+    "cluster",
+    "containerd",
+    "featureGates",
+    "instance",
+    "kubelet",
+];
+
+/// Every NodeConfig has to have these keys, with these values.
+const HEADERS: [(&str, &str); 2] = [
+    ("apiVersion", "node.eks.aws/v1alpha1"),
+    ("kind", "NodeConfig"),
+];
+
+/// Reports the faults in each YAML or TOML document that the operator wrote.
 pub fn review(review: &mut Review) {
-    let is_ours_to_judge = |piece: &&Piece| piece.is_typed() || piece.text.is_empty();
-    for piece in review.group.data.pieces.iter().filter(is_ours_to_judge) {
-        let (language, outcome, rules): (_, _, fn(&mut Review, &Piece)) =
-            match (piece.kind, review.os) {
-                (PieceKind::NodeConfig, Os::Al2023) => (
-                    "YAML",
-                    "nodeadm fails and the node never joins",
-                    node_config,
-                ),
-                (PieceKind::Settings, _) => (
-                    "TOML",
-                    "Bottlerocket stops the boot and the node never joins",
-                    settings,
-                ),
-                (PieceKind::CloudConfig, _) => ("YAML", "cloud-init skips all of it", |_, _| {}),
-                _ => continue,
-            };
-        if parses(review, piece, language, outcome) {
-            rules(review, piece);
+    for piece in &review.group.data.pieces {
+        // An empty piece has no typed text, but it is the operator's all the same.
+        if !piece.is_typed() && !piece.text.is_empty() {
+            continue;
+        }
+
+        match piece.kind {
+            PieceKind::NodeConfig if review.os == Os::Al2023 => match &piece.fault {
+                Some(fault) => {
+                    let outcome = "nodeadm fails and the node never joins";
+                    report_syntax_error(review, piece, fault, outcome);
+                }
+                None => check_node_config(review, piece),
+            },
+            PieceKind::Settings => match &piece.fault {
+                Some(fault) => {
+                    let outcome = "Bottlerocket stops the boot and the node never joins";
+                    report_syntax_error(review, piece, fault, outcome);
+                }
+                None => check_bottlerocket_settings(review, piece),
+            },
+            PieceKind::CloudConfig => {
+                if let Some(fault) = &piece.fault {
+                    report_syntax_error(review, piece, fault, "cloud-init skips all of it");
+                }
+            }
+            _ => {}
         }
     }
 }
 
-fn parses(review: &mut Review, piece: &Piece, language: &str, outcome: &str) -> bool {
-    let Some(fault) = &piece.fault else {
-        return true;
-    };
-    let line = fault.at.as_ref().map_or("", |at| at.text());
-    let is_template = piece
-        .text
-        .lines()
-        .any(|line| unknown::is_whole(line.trim()))
-        || (unknown::is_in(&piece.text) && line.contains('$'))
-        || line.contains("{{")
-        || line.contains("${");
-    let help = match piece.kind {
-        PieceKind::Settings if review.group.tool.is_raw() => {
-            "put a key with a `/` or a `.` in it, and any text, between quotes; give each table and key once"
-        }
-        PieceKind::Settings => {
-            "put a key with a `/` or a `.` in it, and any text, between quotes; if the tool has written this table already, put bare keys first, without the header"
-        }
-        _ => "fix the line shown, or the indentation above it",
-    };
-    let finding = if is_template {
+/// Reports a document that does not parse. `outcome` says what that does to the node. A template
+/// gets only a note, since it may parse once its values are filled in.
+fn report_syntax_error(review: &mut Review, piece: &Piece, fault: &TreeFault, outcome: &str) {
+    let is_toml = piece.kind == PieceKind::Settings;
+    let language = if is_toml { "TOML" } else { "YAML" };
+
+    let faulty_line = fault.at.as_ref().map_or("", |at| at.text());
+    if is_a_template(&piece.text, faulty_line) {
         let message = format!(
             "this does not read as {language} until its values are filled in, so it is not checked"
         );
-        Finding::note(Rule::Unresolved, message).help("check the rendered text")
+        let note = Finding::note(Rule::Unresolved, message).help("check the rendered text");
+        review.add(note, fault.at.clone());
+        return;
+    }
+
+    let help = if !is_toml {
+        "fix the line shown, or the indentation above it"
+    } else if review.group.tool.is_raw() {
+        "put a key with a `/` or a `.` in it, and any text, between quotes; give each table and key once"
     } else {
-        let message = format!(
-            "this is not valid {language} ({}), so {outcome}",
-            fault.cause
-        );
-        Finding::error(Rule::Syntax, message).help(help)
+        "put a key with a `/` or a `.` in it, and any text, between quotes; if the tool has written this table already, put bare keys first, without the header"
     };
-    review.add(finding, fault.at.clone());
-    false
+    let message = format!(
+        "this is not valid {language} ({}), so {outcome}",
+        fault.cause
+    );
+    review.error(Rule::Syntax, fault.at.clone(), message, help);
 }
 
-/// An empty value is how YAML leaves a key out.
+/// Says whether a value that is filled in later may explain the syntax error in `faulty_line`.
+fn is_a_template(document: &str, faulty_line: &str) -> bool {
+    let has_an_unknown_line = document.lines().any(|line| unknown::is_whole(line.trim()));
+    let may_fail_at_an_unknown = unknown::is_in(document) && faulty_line.contains('$');
+    let fails_at_a_placeholder = faulty_line.contains("{{") || faulty_line.contains("${");
+    has_an_unknown_line || may_fail_at_an_unknown || fails_at_a_placeholder
+}
+
+/// Removes the keys with no value at any depth, since an empty value is how YAML leaves a key out.
 fn without_nulls(mut table: Table) -> Table {
     table.retain(|_, value| !value.is_null());
     for value in table.values_mut() {
@@ -83,190 +113,184 @@ fn without_nulls(mut table: Table) -> Table {
     table
 }
 
-/// Runs one of the preset's checks on `node`, and places what it finds.
-pub fn sift(
+/// Runs `check`, which presets use too, on a table from a file. Each finding is moved to the place
+/// of its value, or is dropped if that value is not known yet.
+pub fn check_table(
     review: &mut Review,
-    node: &Tree,
+    tree: &Tree,
     check: impl FnOnce(&Table, &KeyPath, &mut Vec<Finding>),
 ) {
+    let table = without_nulls(tree.to_table());
     let mut findings = Vec::new();
-    check(
-        &without_nulls(node.to_table()),
-        &KeyPath::default(),
-        &mut findings,
-    );
-    for finding in findings {
+    check(&table, &KeyPath::default(), &mut findings);
+
+    for mut finding in findings {
         let path = finding.key().cloned().unwrap_or_default();
-        let value = node.toward(&path);
-        let is_open = value.entries().iter().any(|(key, _)| unknown::is_in(key));
-        if unknown::is_in(&path.to_string())
-            || unknown::is_in(value.str())
-            || text::is_placeholder(value.str())
-            || is_open
-        {
+        let value = tree.toward(&path);
+        if unknown::is_in(&path.to_string()) || is_filled_in_later(value) {
             continue;
         }
-        let message = if finding.rule == Rule::UnknownKey || path.segments().is_empty() {
-            finding.message.clone()
-        } else {
-            message![format!("{path}: "), &finding.message]
-        };
-        review.add(Finding { message, ..finding }, value.at.clone());
+
+        // The message about an unknown key names the key already.
+        if finding.rule != Rule::UnknownKey && !path.segments().is_empty() {
+            finding.message = message![format!("{path}: "), &finding.message];
+        }
+        review.add(finding, value.at.clone());
     }
 }
 
-const SPEC_KEYS: [&str; 5] = [
-    "cluster",
-    "containerd",
-    "featureGates",
-    "instance",
-    "kubelet",
-];
+/// Says whether the value, or one of its keys, is an unknown or a placeholder.
+fn is_filled_in_later(value: &Tree) -> bool {
+    let has_an_unknown_key = value.entries().iter().any(|(key, _)| unknown::is_in(key));
+    has_an_unknown_key || unknown::is_in(value.str()) || text::is_placeholder(value.str())
+}
 
-fn node_config(review: &mut Review, piece: &Piece) {
-    let (document, spec) = (piece.document(), piece.body());
+/// Reports what nodeadm would refuse or ignore in a NodeConfig that parses.
+fn check_node_config(review: &mut Review, piece: &Piece) {
+    let document = piece.document();
     if document.is_unknown() {
         return;
     }
-    let is_wrong = |(key, wanted): &(&str, &str)| {
-        document.key(key).str() != *wanted && !document.key(key).is_unknown()
-    };
-    if let Some((key, wanted)) = [
-        ("apiVersion", "node.eks.aws/v1alpha1"),
-        ("kind", "NodeConfig"),
-    ]
-    .iter()
-    .find(|header| is_wrong(header))
-    {
-        let at = document
-            .key(key)
-            .at
-            .clone()
-            .or(piece.at())
-            .or(piece.part.as_ref().and_then(|part| part.at.clone()));
-        let message = format!(
-            "this NodeConfig is empty or lacks `{key}: {wanted}`, so nodeadm fails and the node never joins"
-        );
-        return review.error(
-            Rule::InvalidValue,
-            at,
-            message,
-            format!("write {key}: {wanted}"),
-        );
+
+    for (key, wanted) in HEADERS {
+        let header = document.key(key);
+        if header.str() != wanted && !header.is_unknown() {
+            let part_place = piece.part.as_ref().and_then(|part| part.at.clone());
+            let at = header.at.clone().or(piece.at()).or(part_place);
+            let message = format!(
+                "this NodeConfig is empty or lacks `{key}: {wanted}`, so nodeadm fails and the node never joins"
+            );
+            let help = format!("write {key}: {wanted}");
+            review.error(Rule::InvalidValue, at, message, help);
+            return;
+        }
     }
+
     if let Some(second) = piece.documents.get(1) {
         let message =
             "nodeadm reads only the first YAML document of a part, so this one is dropped";
         let help = "give it a MIME part of its own";
         review.error(Rule::DroppedInput, second.at.clone(), message, help);
     }
-    let known = ["apiVersion", "kind", "metadata", "spec"];
-    for (key, value) in other_keys(document, &known) {
-        let is_of_the_spec = SPEC_KEYS.contains(&key.as_str());
-        let newer = Newer::Reported(Severity::error_if(is_of_the_spec));
-        let finding = shape::unknown(
-            key,
-            known.into_iter(),
-            "nodeadm ignores it without a word",
-            newer,
-        );
-        let help = if is_of_the_spec {
+    check_top_keys(review, document);
+    check_repeated_keys(review, document);
+
+    let spec = piece.body();
+    check_table(review, spec, |table, path, findings| {
+        nodeconfig::sift(table, path, Newer::Reported(Severity::Error), findings);
+    });
+    check_service_cidr(review, spec.get("cluster.cidr"));
+    check_containerd_config(review, spec.get("containerd.config"));
+}
+
+/// Reports each key at the top of a NodeConfig that nodeadm ignores there.
+fn check_top_keys(review: &mut Review, document: &Tree) {
+    for (key, value) in entries_other_than(document, &TOP_KEYS) {
+        let belongs_under_spec = SPEC_KEYS.contains(&key.as_str());
+        let newer = Newer::Reported(Severity::error_if(belongs_under_spec));
+        let outcome = "nodeadm ignores it without a word";
+        let finding = shape::unknown(key, TOP_KEYS.into_iter(), outcome, newer);
+
+        let help = if belongs_under_spec {
             "indent it under `spec`"
         } else {
             "remove it, or mend its name"
         };
         review.add(finding.help(help), value.at.clone());
     }
-    repeated_keys(review, document);
-    sift(review, spec, |table, path, findings| {
-        drop(nodeconfig::sift(
-            table,
-            path,
-            Newer::Reported(Severity::Error),
-            findings,
-        ))
-    });
-    service_range(review, spec.get("cluster.cidr"));
-    containerd(review, spec.get("containerd.config"));
 }
 
-fn other_keys<'a>(map: &'a Tree, known: &[&str]) -> impl Iterator<Item = &'a (String, Tree)> {
-    map.entries()
+/// Returns the entries of a table whose keys are not `expected`. A key that is filled in later is
+/// left out.
+fn entries_other_than<'a>(
+    table: &'a Tree,
+    expected: &[&str],
+) -> impl Iterator<Item = &'a (String, Tree)> {
+    table
+        .entries()
         .iter()
-        .filter(|(key, _)| !known.contains(&key.as_str()) && !unknown::is_in(key))
+        .filter(|(key, _)| !expected.contains(&key.as_str()) && !unknown::is_in(key))
 }
 
-fn containerd(review: &mut Review, config: &Tree) {
-    if let Some(Err(fault)) = config.known().map(|_| tree::from_toml(&config.text())) {
+/// Reports a NodeConfig's `containerd.config` that is not valid TOML.
+fn check_containerd_config(review: &mut Review, config: &Tree) {
+    if config.known().is_some()
+        && let Err(fault) = tree::from_toml(&config.text())
+    {
         let message = format!(
             "containerd.config is not valid TOML ({}), so the node never joins",
             fault.cause
         );
-        let finding = Finding::error(Rule::Syntax, message);
-        review.add(finding.help("write it as in config.toml"), fault.at);
+        let help = "write it as in config.toml";
+        review.error(Rule::Syntax, fault.at, message, help);
     }
 }
 
-fn repeated_keys(review: &mut Review, document: &Tree) {
-    for map in document.walk() {
-        let mut later = std::collections::HashSet::new();
-        for (key, value) in map
-            .entries()
-            .iter()
-            .rev()
-            .filter(|(key, _)| !later.insert(key))
-        {
-            let message = format!(
-                "`{key}` stands twice here, and nodeadm keeps only the last, so this one is dropped"
-            );
-            review.error(
-                Rule::DroppedInput,
-                value.at.clone(),
-                message,
-                "merge the two",
-            );
+/// Reports each key of a NodeConfig that a later key of the same table replaces.
+fn check_repeated_keys(review: &mut Review, document: &Tree) {
+    for table in document.walk() {
+        let mut later_keys = HashSet::new();
+        for (key, value) in table.entries().iter().rev() {
+            let is_repeated_later = !later_keys.insert(key);
+            if is_repeated_later {
+                let message = format!(
+                    "`{key}` stands twice here, and nodeadm keeps only the last, so this one is dropped"
+                );
+                let help = "merge the two";
+                review.error(Rule::DroppedInput, value.at.clone(), message, help);
+            }
         }
     }
 }
 
-fn service_range(review: &mut Review, cidr: &Tree) {
-    let Some(typed) = cidr.known().filter(|typed| !text::is_placeholder(typed)) else {
+/// Reports a NodeConfig's `cluster.cidr` that cannot be the service CIDR of an EKS cluster.
+fn check_service_cidr(review: &mut Review, cidr: &Tree) {
+    let Some(typed) = cidr.known() else {
         return;
     };
-    let help = "use the serviceIpv4Cidr of `aws eks describe-cluster`, not the range of the VPC";
+    if text::is_placeholder(typed) {
+        return;
+    }
+
     if let Err(finding) = ids::service_cidr(typed) {
         let severity = Severity::error_if(!typed.contains('/'));
+        let help =
+            "use the serviceIpv4Cidr of `aws eks describe-cluster`, not the range of the VPC";
         review.add(finding.help(help).at_most(severity), cidr.at.clone());
     }
 }
 
-fn settings(review: &mut Review, piece: &Piece) {
-    let body = piece.body();
-    for (key, value) in other_keys(piece.document(), &["settings"]) {
+/// Reports what Bottlerocket or EKS would refuse or ignore in TOML that parses.
+fn check_bottlerocket_settings(review: &mut Review, piece: &Piece) {
+    for (key, value) in entries_other_than(piece.document(), &["settings"]) {
         let message =
             format!("Bottlerocket reads only the table `settings`, so `{key}` is dropped");
         let help = "start its header with `settings.`";
         review.error(Rule::DroppedInput, value.at.clone(), message, help);
     }
-    sift(review, body, |table, path, findings| {
-        drop(bottlerocket::sift(
-            table,
-            path,
-            Newer::Reported(Severity::Warning),
-            findings,
-        ))
+
+    check_table(review, piece.body(), |table, path, findings| {
+        bottlerocket::sift(table, path, Newer::Reported(Severity::Warning), findings);
     });
-    if review.mode != AmiMode::Managed || review.group.is_merged {
-        return;
-    }
-    let code = |row: &str| row.split(" #").next().unwrap_or(row).trim().to_owned();
-    let is_quoted_header = |row: &str| row.starts_with("[settings") && row.contains(['"', '\'']);
-    if let Some(row) = piece.text.rows().find(|row| {
-        !row.trim_start().starts_with('#')
-            && (is_quoted_header(&code(row)) || code(row).contains("\\\""))
-    }) {
+
+    if review.is_left_to_eks()
+        && let Some(row) = piece.text.rows().find(|row| breaks_the_eks_merge(row))
+    {
         let message = "EKS cannot merge TOML with a quoted key in a header, or with an escaped quote, and refuses the launch template";
         let help = "use an inline table, or a '...' string";
         review.error(Rule::Unsupported, row.near(0), message, help);
     }
+}
+
+/// Says whether a line of TOML has a quoted key in a header or an escaped quote, which EKS cannot
+/// merge with its own settings.
+fn breaks_the_eks_merge(line: &str) -> bool {
+    if line.trim_start().starts_with('#') {
+        return false;
+    }
+
+    let without_comment = line.split(" #").next().unwrap_or(line).trim();
+    let is_a_quoted_header =
+        without_comment.starts_with("[settings") && without_comment.contains(['"', '\'']);
+    is_a_quoted_header || without_comment.contains("\\\"")
 }

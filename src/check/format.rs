@@ -1,4 +1,4 @@
-//! Whether the OS can read the user data at all.
+//! Checks whether the OS can read the user data at all.
 
 use super::Review;
 use crate::eks::{AmiMode, Os, USER_DATA_LIMIT};
@@ -8,10 +8,10 @@ use crate::read::{self, UserDataForm};
 use crate::syntax::multipart::Flaw;
 use crate::syntax::{tree, unknown};
 
-/// The bytes in which cloud-init looks for a MIME header: `convert_string` in its `user_data.py`.
+/// cloud-init looks for a MIME header in this many bytes: see `convert_string` in `user_data.py`.
 const SNIFFED_BY_CLOUD_INIT: usize = 4096;
 
-/// Returns whether it can.
+/// Reports faults in the size and the format of the user data. Returns whether the OS can read it.
 pub fn review(review: &mut Review) -> bool {
     if !review.os.has_mode(review.mode) {
         let message = message![
@@ -20,93 +20,106 @@ pub fn review(review: &mut Review) -> bool {
         ];
         review.error(Rule::Unsupported, None, message, Remedy::StateCustomAmi);
     }
+
     let size = review.group.data.size();
-    if size > USER_DATA_LIMIT {
+    // User data that EKS has merged has been accepted by EC2 already.
+    if size > USER_DATA_LIMIT && !review.group.is_merged {
         let message =
             format!("the user data is {size} bytes, and EC2 refuses more than {USER_DATA_LIMIT}");
-        // What EKS merged in has been through EC2 already.
-        review.findings.extend((!review.group.is_merged).then(|| {
-            Finding::error(Rule::TooLarge, message)
-                .help("fetch the largest pieces at boot, or bake them into the AMI")
-        }));
+        let help = "fetch the largest pieces at boot, or bake them into the AMI";
+        review
+            .findings
+            .push(Finding::error(Rule::TooLarge, message).help(help));
     }
+
     match review.os {
-        Os::Bottlerocket => bottlerocket(review),
-        Os::Windows => windows(review),
-        _ => linux(review),
+        Os::Bottlerocket => review_for_bottlerocket(review),
+        Os::Windows => review_for_windows(review),
+        Os::Al2023 | Os::Al2 | Os::Ubuntu => review_for_cloud_init(review),
     }
 }
 
-/// The first piece that is written for another OS.
-fn foreign<'a>(review: &Review<'a>, native: &[PieceKind]) -> Option<&'a Piece> {
-    let is_foreign = |piece: &&Piece| {
-        !native.contains(&piece.kind)
-            && !matches!(piece.kind, PieceKind::Opaque | PieceKind::Inert)
-            && !piece.is_inner
-    };
-    review.group.data.pieces.iter().find(is_foreign)
+/// Returns the first piece that is written for another OS. `native` lists the kinds that the
+/// reviewed OS reads.
+fn first_foreign_piece<'a>(review: &Review<'a>, native: &[PieceKind]) -> Option<&'a Piece> {
+    review.group.data.pieces.iter().find(|piece| {
+        let has_a_known_format = !matches!(piece.kind, PieceKind::Opaque | PieceKind::Inert);
+        has_a_known_format && !piece.is_inner && !native.contains(&piece.kind)
+    })
 }
 
-fn wrong_format(review: &mut Review, piece: &Piece, reads: &str, outcome: &str) {
-    let is_mime = review.group.data.form == UserDataForm::Mime;
-    let (wrapper, at) = if is_mime && !review.os.has_cloud_init() {
-        ("MIME with ", review.group.data.text.near(0))
+/// Returns the first piece that an OS without MIME support cannot read: a piece for another OS, or
+/// else any MIME part.
+fn first_foreign_piece_or_part<'a>(review: &Review<'a>, native: &[PieceKind]) -> Option<&'a Piece> {
+    if let Some(piece) = first_foreign_piece(review, native) {
+        return Some(piece);
+    }
+
+    let data = &review.group.data;
+    if data.form == UserDataForm::Mime {
+        data.pieces.first()
     } else {
-        ("", piece.at())
+        None
+    }
+}
+
+/// Reports a piece that the OS cannot read. `expected` names the formats that the OS does read,
+/// and `outcome` says what happens to the node.
+fn report_wrong_format(review: &mut Review, piece: &Piece, expected: &str, outcome: &str) {
+    let data = &review.group.data;
+    let is_unreadable_mime = data.form == UserDataForm::Mime && !review.os.has_cloud_init();
+    let wrapper = if is_unreadable_mime { "MIME with " } else { "" };
+    let at = if is_unreadable_mime {
+        data.text.near(0)
+    } else {
+        piece.at()
     };
-    let message = format!(
-        "{} reads {reads}, and this is {wrapper}{}, so {outcome}",
-        review.os.name(),
-        piece.kind.name()
-    );
+
+    let os = review.os.name();
+    let kind = piece.kind.name();
+    let message = format!("{os} reads {expected}, and this is {wrapper}{kind}, so {outcome}");
     let help = message!["write it for this OS, or convert it with ", Term::Migrate];
     review.error(Rule::WrongFormat, at, message, help);
 }
 
-fn bottlerocket(review: &mut Review) -> bool {
-    let data = &review.group.data;
-    let other = foreign(review, &[PieceKind::Settings]).or(data
-        .pieces
-        .first()
-        .filter(|_| data.form == UserDataForm::Mime));
-    if let Some(piece) = other {
-        wrong_format(review, piece, "only TOML", "the boot stops");
+/// Reports user data that is not Bottlerocket's TOML. Returns whether Bottlerocket can read it.
+fn review_for_bottlerocket(review: &mut Review) -> bool {
+    if let Some(piece) = first_foreign_piece_or_part(review, &[PieceKind::Settings]) {
+        report_wrong_format(review, piece, "only TOML", "the boot stops");
         return false;
     }
-    let Some(piece) = data
-        .of_kind(PieceKind::Inert)
-        .find(|piece| !unknown::is_in(&piece.text))
-    else {
+
+    // Text with an unknown value in it may become settings once that is filled in.
+    let mut unrecognised = review.group.data.of_kind(PieceKind::Inert);
+    let Some(piece) = unrecognised.find(|piece| !unknown::is_in(&piece.text)) else {
         return true;
     };
+
     match tree::from_toml(&piece.text) {
-        Ok(_) => review.error(
-            Rule::MissingWrapper,
-            piece.at(),
-            "this TOML has no `settings` table, so Bottlerocket stops the boot",
-            "start each header with `settings.`",
-        ),
-        Err(fault) => review.error(
-            Rule::WrongFormat,
-            fault.at,
-            format!(
+        Ok(_) => {
+            let message = "this TOML has no `settings` table, so Bottlerocket stops the boot";
+            let help = "start each header with `settings.`";
+            review.error(Rule::MissingWrapper, piece.at(), message, help);
+        }
+        Err(fault) => {
+            let message = format!(
                 "Bottlerocket reads only TOML, and this is none ({}), so the boot stops",
                 fault.cause
-            ),
-            "write settings under [settings.kubernetes]",
-        ),
+            );
+            let help = "write settings under [settings.kubernetes]";
+            review.error(Rule::WrongFormat, fault.at, message, help);
+        }
     }
     false
 }
 
-fn windows(review: &mut Review) -> bool {
+/// Reports user data that Windows' launch agent would not run. Returns whether it is written for
+/// Windows at all.
+fn review_for_windows(review: &mut Review) -> bool {
     let data = &review.group.data;
-    if let Some(piece) = foreign(review, &[PieceKind::PowerShell, PieceKind::Batch]).or(data
-        .pieces
-        .first()
-        .filter(|_| data.form == UserDataForm::Mime))
-    {
-        wrong_format(review, piece, "a <powershell> block", "nothing runs");
+    let native = [PieceKind::PowerShell, PieceKind::Batch];
+    if let Some(piece) = first_foreign_piece_or_part(review, &native) {
+        report_wrong_format(review, piece, "a <powershell> block", "nothing runs");
         return false;
     }
     if let Some(piece) = data.of_kind(PieceKind::Inert).next() {
@@ -115,54 +128,49 @@ fn windows(review: &mut Review) -> bool {
         review.error(Rule::MissingWrapper, piece.at(), message, help);
         return false;
     }
+
     if data.is_gzipped {
         let message = "the launch agent does not unpack gzip, so nothing runs";
         review.error(Rule::WrongFormat, None, message, "pass plain base64");
     }
-    for (_, at) in data
-        .flaws
-        .iter()
-        .filter(|(flaw, _)| *flaw == Flaw::NotClosed)
-    {
-        let message = "this <powershell> tag is never closed, so nothing runs";
-        review.error(
-            Rule::MissingWrapper,
-            at.clone(),
-            message,
-            "end the script with </powershell>",
-        );
-    }
-    let blocks: Vec<_> = data.of_kind(PieceKind::PowerShell).collect();
-    if let Some(second) = blocks.get(1) {
-        let message = "with two <powershell> blocks the launch agent of Server 2019 runs neither";
-        review.warning(
-            Rule::WrongFormat,
-            second.at(),
-            message,
-            "merge them into one",
-        );
-    }
-    let lower = data.text.to_ascii_lowercase();
-    if data.form == UserDataForm::Tags
-        && blocks.len() == 1
-        && lower.matches("</powershell>").count() > 1
-    {
-        let at = lower
-            .find("</powershell>")
-            .and_then(|offset| data.text.near(offset));
-        let message = "the launch agent ends the script at this first </powershell>, so what follows never runs";
-        review.error(
-            Rule::WrongFormat,
-            at,
-            message,
-            "remove the tags inside the block",
-        );
-    }
+    check_powershell_tags(review);
     true
 }
 
-fn linux(review: &mut Review) -> bool {
-    let (data, is_al2023) = (&review.group.data, review.os == Os::Al2023);
+/// Checks that there is only one `<powershell>` block, and that it is closed exactly once.
+fn check_powershell_tags(review: &mut Review) {
+    let data = &review.group.data;
+    for (flaw, at) in &data.flaws {
+        if *flaw == Flaw::NotClosed {
+            let message = "this <powershell> tag is never closed, so nothing runs";
+            let help = "end the script with </powershell>";
+            review.error(Rule::MissingWrapper, at.clone(), message, help);
+        }
+    }
+
+    let blocks: Vec<_> = data.of_kind(PieceKind::PowerShell).collect();
+    if let Some(second) = blocks.get(1) {
+        let message = "with two <powershell> blocks the launch agent of Server 2019 runs neither";
+        let help = "merge them into one";
+        review.warning(Rule::WrongFormat, second.at(), message, help);
+    }
+
+    let is_one_block = data.form == UserDataForm::Tags && blocks.len() == 1;
+    let lower_case = data.text.to_ascii_lowercase();
+    if is_one_block && lower_case.matches("</powershell>").count() > 1 {
+        let at = lower_case
+            .find("</powershell>")
+            .and_then(|offset| data.text.near(offset));
+        let message = "the launch agent ends the script at this first </powershell>, so what follows never runs";
+        let help = "remove the tags inside the block";
+        review.error(Rule::WrongFormat, at, message, help);
+    }
+}
+
+/// Reports user data that a Linux with cloud-init would not run. Returns whether its contents are
+/// still worth checking.
+fn review_for_cloud_init(review: &mut Review) -> bool {
+    let data = &review.group.data;
     let native = [
         PieceKind::Shell,
         PieceKind::Program,
@@ -170,8 +178,8 @@ fn linux(review: &mut Review) -> bool {
         PieceKind::CloudConfig,
         PieceKind::NodeConfig,
     ];
-    if let Some(piece) = foreign(review, &native) {
-        wrong_format(
+    if let Some(piece) = first_foreign_piece(review, &native) {
+        report_wrong_format(
             review,
             piece,
             "MIME, a script or cloud-config",
@@ -179,24 +187,31 @@ fn linux(review: &mut Review) -> bool {
         );
         return false;
     }
-    if let Some(piece) = data
-        .of_kind(PieceKind::NodeConfig)
-        .find(|piece| !is_al2023 && !piece.is_inner)
+
+    let mut node_configs = data.of_kind(PieceKind::NodeConfig);
+    if review.os != Os::Al2023
+        && let Some(piece) = node_configs.find(|piece| !piece.is_inner)
     {
-        wrong_format(
+        report_wrong_format(
             review,
             piece,
             "scripts, and has no nodeadm",
             "none of its settings apply",
         );
     }
-    let Some(piece) = data
-        .pieces
-        .first()
-        .filter(|piece| data.form == UserDataForm::Bare && piece.kind != PieceKind::Opaque)
-    else {
-        return true;
-    };
+
+    if data.form == UserDataForm::Bare
+        && let Some(piece) = data.pieces.first()
+        && piece.kind != PieceKind::Opaque
+    {
+        return review_without_mime(review, piece);
+    }
+    true
+}
+
+/// Reviews Linux user data that is one `piece` with no MIME around it. Returns whether its contents
+/// are still worth checking.
+fn review_without_mime(review: &mut Review, piece: &Piece) -> bool {
     if review.is_left_to_eks() {
         let message = format!(
             "EKS takes only MIME multipart for a managed group on its own AMI, and refuses {} alone",
@@ -210,19 +225,18 @@ fn linux(review: &mut Review) -> bool {
         return false;
     } else if piece.kind == PieceKind::Inert {
         let message = "with no shebang on its first line cloud-init does not take this for a script, so none of it runs";
-        review.error(
-            Rule::MissingWrapper,
-            piece.at(),
-            message,
-            "start it with #!/bin/bash",
-        );
-    } else if let Some(offset) = piece.text[..piece.text.floor_char_boundary(SNIFFED_BY_CLOUD_INIT)]
-        .to_ascii_lowercase()
-        .find("mime-version:")
-    {
+        let help = "start it with #!/bin/bash";
+        review.error(Rule::MissingWrapper, piece.at(), message, help);
+    } else if let Some(offset) = find_mime_header(&piece.text) {
         let message = "cloud-init takes any user data with these words near its start for MIME, so the script may not run";
         let help = "put the script in a MIME part";
         review.warning(Rule::MimeStructure, piece.text.near(offset), message, help);
     }
     true
+}
+
+/// Returns the offset of a `MIME-Version:` that is near enough to the start for cloud-init to see.
+fn find_mime_header(text: &str) -> Option<usize> {
+    let sniffed = &text[..text.floor_char_boundary(SNIFFED_BY_CLOUD_INIT)];
+    sniffed.to_ascii_lowercase().find("mime-version:")
 }

@@ -1,4 +1,4 @@
-//! The structure of MIME, and what cloud-init makes of each part.
+//! Checks the structure of MIME, and what cloud-init makes of each part.
 
 use super::Review;
 use crate::eks::{AmiMode, Os, Target, nodeconfig};
@@ -6,162 +6,162 @@ use crate::finding::{Finding, Rule};
 use crate::node::{Piece, PieceKind};
 use crate::read::UserDataForm;
 use crate::syntax::multipart::Flaw;
+use crate::syntax::source::Place;
 use crate::syntax::{text, unknown};
 
+/// Reports the faults of the MIME document and of its parts, on an OS that has cloud-init.
 pub fn review(review: &mut Review) {
-    let data = &review.group.data;
     if !review.os.has_cloud_init() {
         return;
     }
+    let data = &review.group.data;
+
     for (flaw, at) in &data.flaws {
-        // An unknown of whole lines may hold the very thing that is missing.
-        let is_hidden = *flaw != Flaw::TextAfterClose
-            && data.text.lines().any(|line| unknown::is_whole(line.trim()))
-            && at.as_ref().is_some_and(|at| at.text().contains('{'));
-        if let Some(finding) = structure(review, *flaw).filter(|_| !is_hidden) {
+        if !may_be_mended_by_a_template(&data.text, *flaw, at.as_ref())
+            && let Some(finding) = structure_fault(review, *flaw)
+        {
             review.add(finding, at.clone());
         }
     }
-    for piece in data
-        .pieces
-        .iter()
-        .filter(|piece| piece.is_typed() && !piece.is_inner)
-    {
-        shebang(review, piece);
+
+    for piece in &data.pieces {
+        if !piece.is_typed() || piece.is_inner {
+            continue;
+        }
+        check_shebang(review, piece);
         if piece.part.is_some() {
-            content_type(review, piece);
-            outside_ascii(review, piece);
+            check_content_type(review, piece);
+            check_ascii(review, piece);
         }
     }
-    order(review);
+
+    check_order(review);
     if data.is_gzipped && review.is_left_to_eks() {
         let message = "EKS has to read the MIME of a managed group, and may refuse it in gzip";
         review.warning(Rule::MissingWrapper, None, message, "pass plain base64");
     }
 }
 
-fn structure(review: &Review, flaw: Flaw) -> Option<Finding> {
-    let strict = match review.os {
-        _ if review.group.tool == Target::Karpenter
-            && review.group.data.form == UserDataForm::Assembled =>
-        {
-            Some("Karpenter refuses the whole document and launches no node")
-        }
-        Os::Al2023 => Some("nodeadm refuses the whole document and the node never joins"),
-        _ => None,
-    };
-    let has_scripts =
-        review.group.data.form == UserDataForm::Mime && !review.group.data.scripts().is_empty();
-    let (cause, outcome, help) = match flaw {
-        Flaw::LeadingSpace => (
-            "the MIME headers do not start at the first byte",
-            strict.unwrap_or("cloud-init sees no parts"),
-            "remove the empty lines or spaces before them",
-        ),
-        Flaw::NoVersion if has_scripts && review.mode != AmiMode::Managed => (
-            "the header MIME-Version is missing",
-            "cloud-init runs no script",
-            "start with MIME-Version: 1.0",
-        ),
-        Flaw::NoVersion => return None,
-        Flaw::NoBoundary => (
-            "no line opens a part with the boundary that the Content-Type header names",
-            "there are no parts",
-            "start each part with two hyphens and that boundary",
-        ),
-        Flaw::NoBlankLine => (
-            "no empty line ends the headers before the first boundary",
-            strict?,
-            "add a blank line above this one",
-        ),
-        Flaw::NoBlankLineInPart => (
-            "no empty line ends the headers of this part",
-            strict?,
-            "add a blank line above this one",
-        ),
-        Flaw::BadParameter => (
-            "a parameter of this Content-Type header is malformed",
-            strict?,
-            "write name=\"value\"",
-        ),
-        Flaw::NotClosed => (
-            "the closing boundary is missing",
-            strict?,
-            "end with the boundary between two pairs of hyphens",
-        ),
-        Flaw::TextAfterClose => (
-            "this stands after the closing boundary",
-            "it is skipped",
-            "take the two final hyphens off every boundary but the last",
-        ),
-        Flaw::WrongBoundary => (
-            "this is not the boundary that the Content-Type header names",
-            "no part starts here",
-            "copy the boundary exactly, with two hyphens before it and no indent",
-        ),
-    };
-    Some(Finding::error(Rule::MimeStructure, format!("{cause}, so {outcome}")).help(help))
+/// Says whether a template fills in whole lines at the flaw, which may hold what seems to be missing.
+fn may_be_mended_by_a_template(user_data: &str, flaw: Flaw, at: Option<&Place>) -> bool {
+    flaw != Flaw::TextAfterClose
+        && user_data.lines().any(|line| unknown::is_whole(line.trim()))
+        && at.is_some_and(|at| at.text().contains('{'))
 }
 
-/// AL2's cloud-init hands a script to a shell, and the others execute it.
-fn shebang(review: &mut Review, piece: &Piece) {
-    if review.os == Os::Al2
-        || !matches!(piece.kind, PieceKind::Shell | PieceKind::Program)
-        || piece.text.starts_with("#!")
-        || piece.text.trim().is_empty()
-    {
-        return;
+/// Says what malformed MIME leads to if Karpenter or nodeadm reads it. Returns `None` if only
+/// cloud-init does, which forgives most flaws.
+fn outcome_with_a_strict_parser(review: &Review) -> Option<&'static str> {
+    let group = review.group;
+    if group.tool == Target::Karpenter && group.data.form == UserDataForm::Assembled {
+        Some("Karpenter refuses the whole document and launches no node")
+    } else if review.os == Os::Al2023 {
+        Some("nodeadm refuses the whole document and the node never joins")
+    } else {
+        None
     }
-    if unknown::all(&piece.text)
-        .next()
-        .is_some_and(|first| first.span.start == 0)
-    {
-        return;
-    }
-    let (cause, help) = match piece.text.trim_start().starts_with("#!") {
-        true => (
-            "the shebang is not the very first thing in this script",
-            "remove the empty lines or spaces before #!",
-        ),
-        false => ("this script has no shebang", "start it with #!/bin/bash"),
+}
+
+/// Makes the finding for a flaw in the MIME structure, or returns `None` if it does no harm here.
+fn structure_fault(review: &Review, flaw: Flaw) -> Option<Finding> {
+    let data = &review.group.data;
+    let strict_outcome = outcome_with_a_strict_parser(review);
+
+    let finding = match flaw {
+        Flaw::LeadingSpace => structure_error(
+            "the MIME headers do not start at the first byte",
+            strict_outcome.unwrap_or("cloud-init sees no parts"),
+        )
+        .help("remove the empty lines or spaces before them"),
+        Flaw::NoVersion => {
+            let has_scripts = data.form == UserDataForm::Mime && !data.scripts().is_empty();
+            if !has_scripts || review.mode == AmiMode::Managed {
+                return None;
+            }
+            structure_error(
+                "the header MIME-Version is missing",
+                "cloud-init runs no script",
+            )
+            .help("start with MIME-Version: 1.0")
+        }
+        Flaw::NoBoundary => structure_error(
+            "no line opens a part with the boundary that the Content-Type header names",
+            "there are no parts",
+        )
+        .help("start each part with two hyphens and that boundary"),
+        Flaw::NoBlankLine => structure_error(
+            "no empty line ends the headers before the first boundary",
+            strict_outcome?,
+        )
+        .help("add a blank line above this one"),
+        Flaw::NoBlankLineInPart => structure_error(
+            "no empty line ends the headers of this part",
+            strict_outcome?,
+        )
+        .help("add a blank line above this one"),
+        Flaw::BadParameter => structure_error(
+            "a parameter of this Content-Type header is malformed",
+            strict_outcome?,
+        )
+        .help("write name=\"value\""),
+        Flaw::NotClosed => structure_error("the closing boundary is missing", strict_outcome?)
+            .help("end with the boundary between two pairs of hyphens"),
+        Flaw::TextAfterClose => {
+            structure_error("this stands after the closing boundary", "it is skipped")
+                .help("take the two final hyphens off every boundary but the last")
+        }
+        Flaw::WrongBoundary => structure_error(
+            "this is not the boundary that the Content-Type header names",
+            "no part starts here",
+        )
+        .help("copy the boundary exactly, with two hyphens before it and no indent"),
     };
+    Some(finding)
+}
+
+fn structure_error(cause: &str, outcome: &str) -> Finding {
+    Finding::error(Rule::MimeStructure, format!("{cause}, so {outcome}"))
+}
+
+/// Reports a script that does not start with `#!`. AL2 needs none, because its cloud-init hands a
+/// script to a shell, where the others execute it.
+fn check_shebang(review: &mut Review, piece: &Piece) {
+    let is_executed =
+        review.os != Os::Al2 && matches!(piece.kind, PieceKind::Shell | PieceKind::Program);
+    if !is_executed || piece.text.starts_with("#!") || piece.text.trim().is_empty() {
+        return;
+    }
+    // A value that is filled in at the very start may bring the shebang.
+    let first_unknown = unknown::all(&piece.text).next();
+    if first_unknown.is_some_and(|unknown| unknown.span.start == 0) {
+        return;
+    }
+
+    let cause;
+    let help;
+    if piece.text.trim_start().starts_with("#!") {
+        cause = "the shebang is not the very first thing in this script";
+        help = "remove the empty lines or spaces before #!";
+    } else {
+        cause = "this script has no shebang";
+        help = "start it with #!/bin/bash";
+    }
     let message = format!("{cause}, so it fails with an exec format error");
     review.error(Rule::MissingWrapper, piece.at(), message, help);
 }
 
-fn content_type(review: &mut Review, piece: &Piece) {
+/// Reports a MIME part whose content type keeps the node from acting on it.
+fn check_content_type(review: &mut Review, piece: &Piece) {
     let Some(part) = &piece.part else { return };
-    if piece.kind == PieceKind::Inert
+
+    let is_ignored = piece.kind == PieceKind::Inert
         && !piece.text.trim().is_empty()
-        && !part.content_type.contains("multipart")
-    {
-        let given = if part.content_type.is_empty() {
-            "text/plain"
-        } else {
-            &part.content_type
-        };
-        let (cause, help) = match PieceKind::of_text(&piece.text) {
-            _ if given == nodeconfig::CONTENT_TYPE => (
-                "nodeadm does not look inside a nested multipart".to_owned(),
-                "move the part to the outer document",
-            ),
-            PieceKind::NodeConfig => (
-                format!("nodeadm reads no part of type {given}"),
-                "set its content type to application/node.eks.aws",
-            ),
-            _ => (
-                format!("cloud-init does nothing with this part of type {given}"),
-                "set its content type to text/x-shellscript, and start it with #!/bin/bash",
-            ),
-        };
-        let message = format!("{cause}, so it is dropped");
-        review.error(
-            Rule::DroppedInput,
-            part.at.clone().or(piece.at()),
-            message,
-            help,
-        );
+        && !part.content_type.contains("multipart");
+    if is_ignored {
+        let finding = ignored_part_fault(&part.content_type, &piece.text);
+        review.add(finding, part.at.clone().or(piece.at()));
     }
+
     if piece.kind == PieceKind::Shell && PieceKind::of_text(&piece.text) == PieceKind::NodeConfig {
         let message = "this NodeConfig is labelled a script, so nodeadm never reads it";
         let help = "set its content type to application/node.eks.aws";
@@ -169,26 +169,53 @@ fn content_type(review: &mut Review, piece: &Piece) {
     }
 }
 
-fn outside_ascii(review: &mut Review, piece: &Piece) {
+/// Explains why nothing on the node acts on a MIME part that has this content type and body.
+fn ignored_part_fault(content_type: &str, body: &str) -> Finding {
+    let content_type = if content_type.is_empty() {
+        "text/plain"
+    } else {
+        content_type
+    };
+
+    let cause;
+    let help;
+    if content_type == nodeconfig::CONTENT_TYPE {
+        // A part of the right type is ignored only where it is nested.
+        cause = "nodeadm does not look inside a nested multipart".to_owned();
+        help = "move the part to the outer document";
+    } else if PieceKind::of_text(body) == PieceKind::NodeConfig {
+        cause = format!("nodeadm reads no part of type {content_type}");
+        help = "set its content type to application/node.eks.aws";
+    } else {
+        cause = format!("cloud-init does nothing with this part of type {content_type}");
+        help = "set its content type to text/x-shellscript, and start it with #!/bin/bash";
+    }
+    Finding::error(Rule::DroppedInput, format!("{cause}, so it is dropped")).help(help)
+}
+
+/// Reports a non-ASCII character in a MIME part that is not base64. One up to U+00FF makes
+/// cloud-init drop the script, and a higher one is garbled, which is harmless in a comment.
+fn check_ascii(review: &mut Review, piece: &Piece) {
     let is_encoded = piece.part.as_ref().is_some_and(|part| part.is_base64);
     if is_encoded || matches!(piece.kind, PieceKind::NodeConfig | PieceKind::Inert) {
         return;
     }
-    let is_comment = |offset: usize| {
-        piece.text[..offset]
-            .rsplit('\n')
-            .next()
-            .is_some_and(|line| line.trim_start().starts_with('#'))
-    };
-    let mut others = piece.text.char_indices().filter(|(_, c)| !c.is_ascii());
+
+    let mut non_ascii = piece.text.char_indices().filter(|(_, c)| !c.is_ascii());
     let help = "use ASCII, or give the part `Content-Transfer-Encoding: base64`";
-    if let Some((offset, character)) = others.clone().find(|(_, c)| *c <= '\u{ff}') {
+
+    if let Some((offset, character)) = non_ascii.clone().find(|(_, c)| *c <= '\u{ff}') {
         let message = format!(
             "the non-ASCII character {} in a MIME part makes cloud-init drop the whole script",
             text::describe(character)
         );
         review.error(Rule::NonAscii, piece.text.near(offset), message, help);
-    } else if let Some((offset, character)) = others.find(|(offset, _)| !is_comment(*offset)) {
+        return;
+    }
+
+    let outside_comments =
+        non_ascii.find(|(offset, _)| !is_in_a_comment_line(&piece.text, *offset));
+    if let Some((offset, character)) = outside_comments {
         let message = format!(
             "cloud-init turns the non-ASCII character {} in a MIME part into the text \\u{:04x}",
             text::describe(character),
@@ -198,51 +225,62 @@ fn outside_ascii(review: &mut Review, piece: &Piece) {
     }
 }
 
-/// cloud-init runs scripts in the order of their file names.
-fn order(review: &mut Review) {
-    let data = &review.group.data;
-    let is_sorted = |piece: &&Piece| {
-        piece.is_script()
-            && !piece.is_every_boot()
-            && (piece.part.as_ref().is_some_and(|part| part.at.is_some()) || piece.is_runcmd())
-    };
-    let written: Vec<_> = data.pieces.iter().filter(is_sorted).collect();
-    for (position, piece) in written.iter().enumerate() {
-        let at = piece
-            .part
-            .as_ref()
-            .and_then(|part| part.at.clone())
-            .or(piece.at());
-        let mut later = written[position + 1..].iter();
-        if later
-            .clone()
-            .any(|later| later.label == piece.label && !piece.is_inner)
-        {
-            let message = format!(
-                "a later part has the file name {} too, and replaces this one",
-                piece.label
-            );
-            let help = "give each part a name of its own, or none";
-            review.error(Rule::DroppedInput, at, message, help);
-        } else if let Some(first) =
-            later.find(|later| later.label < piece.label && !piece.is_runcmd())
-        {
-            let message = format!(
-                "cloud-init runs scripts in the order of their file names, so {} runs after {}, which is written below it",
-                piece.label, first.label
-            );
-            let help = "name the parts so that they sort as written, or name none";
-            review.warning(Rule::WrongOrder, at, message, help);
-        } else if review.os == Os::Al2
-            && review.is_left_to_eks()
-            && piece.label.as_str() > "part-999"
-        {
-            let message = format!(
-                "{} sorts after EKS's own part, so it may run after the bootstrap",
-                piece.label
-            );
-            let help = "to run before it, use a script part with no file name";
-            review.add(Finding::note(Rule::WrongOrder, message).help(help), at);
+fn is_in_a_comment_line(script: &str, offset: usize) -> bool {
+    let line_start = script[..offset].rsplit('\n').next().unwrap_or_default();
+    line_start.trim_start().starts_with('#')
+}
+
+/// Reports scripts that do not run in the order in which they are written, since cloud-init runs
+/// them in the order of their file names.
+fn check_order(review: &mut Review) {
+    let pieces = &review.group.data.pieces;
+    let scripts: Vec<_> = pieces
+        .iter()
+        .filter(|piece| is_run_by_file_name(piece))
+        .collect();
+
+    for (index, script) in scripts.iter().enumerate() {
+        if let Some(finding) = order_fault(review, script, &scripts[index + 1..]) {
+            let part_place = script.part.as_ref().and_then(|part| part.at.clone());
+            review.add(finding, part_place.or(script.at()));
         }
     }
+}
+
+/// Says whether the piece is one of the operator's scripts that cloud-init sorts by file name.
+fn is_run_by_file_name(piece: &Piece) -> bool {
+    let is_a_typed_part = piece.part.as_ref().is_some_and(|part| part.at.is_some());
+    piece.is_script() && !piece.is_every_boot() && (is_a_typed_part || piece.is_runcmd())
+}
+
+/// Returns the fault in the file name of `script`, given the scripts that are written below it.
+fn order_fault(review: &Review, script: &Piece, later_scripts: &[&Piece]) -> Option<Finding> {
+    let name = &script.label;
+
+    if !script.is_inner && later_scripts.iter().any(|later| later.label == *name) {
+        let message = format!("a later part has the file name {name} too, and replaces this one");
+        let help = "give each part a name of its own, or none";
+        return Some(Finding::error(Rule::DroppedInput, message).help(help));
+    }
+
+    if !script.is_runcmd()
+        && let Some(overtaker) = later_scripts.iter().find(|later| later.label < *name)
+    {
+        let message = format!(
+            "cloud-init runs scripts in the order of their file names, so {name} runs after {}, which is written below it",
+            overtaker.label
+        );
+        let help = "name the parts so that they sort as written, or name none";
+        return Some(Finding::warning(Rule::WrongOrder, message).help(help));
+    }
+
+    // EKS's part has no file name, so cloud-init calls it `part-` and a number.
+    let eks_adds_a_script = review.os == Os::Al2 && review.is_left_to_eks();
+    if eks_adds_a_script && name.as_str() > "part-999" {
+        let message =
+            format!("{name} sorts after EKS's own part, so it may run after the bootstrap");
+        let help = "to run before it, use a script part with no file name";
+        return Some(Finding::note(Rule::WrongOrder, message).help(help));
+    }
+    None
 }

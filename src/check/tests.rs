@@ -2,6 +2,7 @@
 //! and marks the line of each error or warning that it should get with `<<< RULE` at its end.
 //! A finding with no line is marked on the first.
 
+use std::io::Write;
 use std::path::Path;
 
 use super::check;
@@ -9,11 +10,13 @@ use crate::eks::Target;
 use crate::export::export;
 use crate::export::tests::{cells, complete, with};
 use crate::finding::{Finding, Severity};
-use crate::preset::Key;
+use crate::preset::{Document, Key};
 use crate::read::{Contents, FileReading, Hints, Reader};
 use crate::rules::AskBash;
+use crate::syntax::encoding::{base64, base64_lines};
 use crate::system::files::FileReach;
 
+/// Reads the groups in a file's bytes, and panics if the file is a preset or cannot be read.
 pub fn contents(name: &str, bytes: &[u8], hints: Hints) -> Contents {
     match Reader::new(hints).read(name, None, bytes).unwrap() {
         FileReading::Groups(contents) => contents,
@@ -21,174 +24,183 @@ pub fn contents(name: &str, bytes: &[u8], hints: Hints) -> Contents {
     }
 }
 
-fn loud(bytes: &[u8], hints: Hints) -> Vec<Finding> {
+fn errors_and_warnings(bytes: &[u8], hints: Hints) -> Vec<Finding> {
     let mut findings = check(&contents("case", bytes, hints), AskBash::InDoubt);
     findings.retain(|finding| finding.severity != Severity::Note);
     findings
 }
 
-/// The line, from 1, and the rule.
-fn verdict(findings: &[Finding]) -> Vec<(usize, String)> {
-    let entry = |finding: &Finding| {
-        (
-            finding.place().map_or(0, |at| at.line + 1),
-            finding.rule.id().to_owned(),
-        )
-    };
-    let mut verdict: Vec<_> = findings.iter().map(entry).collect();
-    verdict.sort();
-    verdict
+/// One finding, as a fixture marks it.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct MarkedFinding {
+    /// Lines are counted from 1, and 0 means that the finding has no line.
+    line: usize,
+    rule: String,
 }
 
+/// Returns the line and the rule of each finding, sorted.
+fn marks_of(findings: &[Finding]) -> Vec<MarkedFinding> {
+    let mut marks = Vec::new();
+    for finding in findings {
+        marks.push(MarkedFinding {
+            line: finding.place().map_or(0, |at| at.line + 1),
+            rule: finding.rule.id().to_owned(),
+        });
+    }
+    marks.sort();
+    marks
+}
+
+/// One case of a fixture: a file's text, and the findings that it should get.
 pub struct Case {
     pub title: String,
     pub text: String,
     pub hints: Hints,
-    expected: Vec<(usize, String)>,
+    expected: Vec<MarkedFinding>,
 }
 
+/// Returns the cases of every file under `tests/fixtures/check`.
 pub fn cases() -> Vec<Case> {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/check");
-    let files = folder
-        .read_dir()
-        .unwrap()
-        .map(|entry| std::fs::read_to_string(entry.unwrap().path()).unwrap());
-    let case = |written: &str| {
-        let (mut lines, mut expected) = (Vec::new(), Vec::new());
-        for (number, line) in written.lines().enumerate() {
-            let (line, rules) = line.split_once(" <<< ").unwrap_or((line, ""));
-            expected.extend(
-                rules
-                    .split_whitespace()
-                    .map(|rule| (number, rule.to_owned())),
-            );
-            lines.push(line);
+
+    let mut cases = Vec::new();
+    for entry in folder.read_dir().unwrap() {
+        let file = std::fs::read_to_string(entry.unwrap().path()).unwrap();
+        for written in format!("\n{file}").split("\n=== ").skip(1) {
+            cases.push(parse_case(written));
         }
-        expected.sort();
-        let flags = || {
-            lines[0]
-                .split_once(" @ ")
-                .map_or("", |(_, flags)| flags)
-                .split(' ')
-        };
-        let hints = Hints {
-            os: flags().find_map(|flag| flag.parse().ok()),
-            mode: flags().find_map(|flag| flag.parse().ok()),
-            kubernetes: flags().find_map(|flag| flag.parse().ok()),
-            reach: FileReach::Repository,
-        };
-        Case {
-            title: lines[0].to_owned(),
-            text: lines[1..].join("\n") + "\n",
-            hints,
-            expected,
+    }
+    cases
+}
+
+/// Parses a case from its title line on, and takes the `<<< RULE` marks out of its text.
+fn parse_case(written: &str) -> Case {
+    let mut lines = Vec::new();
+    let mut expected = Vec::new();
+    for (number, line) in written.lines().enumerate() {
+        let (line, rules) = line.split_once(" <<< ").unwrap_or((line, ""));
+        lines.push(line);
+        for rule in rules.split_whitespace() {
+            expected.push(MarkedFinding {
+                line: number,
+                rule: rule.to_owned(),
+            });
         }
+    }
+    expected.sort();
+
+    let title = lines[0];
+    let flags = title.split_once(" @ ").map_or("", |(_, flags)| flags);
+    let hints = Hints {
+        os: flags.split(' ').find_map(|flag| flag.parse().ok()),
+        mode: flags.split(' ').find_map(|flag| flag.parse().ok()),
+        kubernetes: flags.split(' ').find_map(|flag| flag.parse().ok()),
+        reach: FileReach::Repository,
     };
-    files
-        .flat_map(|file| {
-            format!("\n{file}")
-                .split("\n=== ")
-                .skip(1)
-                .map(case)
-                .collect::<Vec<_>>()
-        })
-        .collect()
+
+    Case {
+        title: title.to_owned(),
+        text: lines[1..].join("\n") + "\n",
+        hints,
+        expected,
+    }
+}
+
+fn gzip(bytes: &[u8]) -> Vec<u8> {
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    encoder.write_all(bytes).unwrap();
+    encoder.finish().unwrap()
 }
 
 #[test]
 fn each_case_gets_exactly_its_findings() {
-    let wrong = |case: Case| {
-        let found = loud(case.text.as_bytes(), case.hints);
-        let messages: Vec<_> = found.iter().map(|finding| &finding.message).collect();
-        (verdict(&found) != case.expected).then(|| {
-            format!(
-                "{}\n  wanted {:?}\n  got {:?} {messages:?}",
-                case.title,
-                case.expected,
-                verdict(&found)
-            )
-        })
-    };
-    let wrong: Vec<_> = cases().into_iter().filter_map(wrong).collect();
-    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+    let mut failures = Vec::new();
+    for case in cases() {
+        let findings = errors_and_warnings(case.text.as_bytes(), case.hints);
+        let marks = marks_of(&findings);
+        if marks != case.expected {
+            let messages: Vec<_> = findings.iter().map(|finding| &finding.message).collect();
+            failures.push(format!(
+                "{}\n  wanted {:?}\n  got {marks:?} {messages:?}",
+                case.title, case.expected
+            ));
+        }
+    }
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
 }
 
 #[test]
 fn files_as_people_save_them_read_the_same() {
-    use std::io::Write;
-
-    use crate::syntax::encoding::{base64, base64_lines};
     for case in cases() {
-        let (text, windows) = (case.text.as_bytes(), case.text.replace('\n', "\r\n"));
-        let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
-        gzip.write_all(text).unwrap();
+        let bytes = case.text.as_bytes();
+        let saved_on_windows = format!("\u{feff}{}", case.text.replace('\n', "\r\n"));
         let mut forms = vec![
-            format!("\u{feff}{windows}").into_bytes(),
-            format!("\u{feff}{windows}")
+            saved_on_windows.clone().into_bytes(),
+            saved_on_windows
                 .encode_utf16()
                 .flat_map(u16::to_le_bytes)
                 .collect(),
-            base64_lines(text).replace('\n', "\r\n").into_bytes(),
-            format!("\"{}\"\n", base64(text)).into_bytes(),
+            base64_lines(bytes).replace('\n', "\r\n").into_bytes(),
+            format!("\"{}\"\n", base64(bytes)).into_bytes(),
         ];
-        // Elsewhere gzip is a fault of its own.
+        // In the other cases gzip is a fault of its own.
         let takes_gzip = case.title.contains("self-managed") && !case.title.contains("windows");
-        forms.extend(takes_gzip.then(|| base64(gzip.finish().unwrap()).into_bytes()));
+        if takes_gzip {
+            forms.push(base64(gzip(bytes)).into_bytes());
+        }
+
         for form in forms {
-            assert_eq!(
-                verdict(&loud(&form, case.hints)),
-                case.expected,
-                "{}",
-                case.title
-            );
+            let findings = errors_and_warnings(&form, case.hints);
+            assert_eq!(marks_of(&findings), case.expected, "{}", case.title);
         }
     }
 }
 
 #[test]
 fn input_past_a_limit_is_refused_by_name() {
-    use std::io::Write;
-    let mut bomb = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
-    bomb.write_all(&vec![b'a'; 5 << 20]).unwrap();
-    let parts = "MIME-Version: 1.0\nContent-Type: multipart/mixed; boundary=b\n\n".to_owned()
-        + &"--b\n\nx\n".repeat(300);
+    struct OversizedInput {
+        bytes: Vec<u8>,
+        /// The refusal names the limit in these words.
+        limit: &'static str,
+    }
+
+    let mime_header = "MIME-Version: 1.0\nContent-Type: multipart/mixed; boundary=b\n\n";
+    let opening = "[".repeat(70);
+    let closing = "]".repeat(70);
     let inputs = [
-        (bomb.finish().unwrap(), "4 MiB"),
-        (parts.into_bytes(), "256 parts"),
-        (
-            format!(
-                "apiVersion: eksctl.io/v1alpha5\na: {}{}",
-                "[".repeat(70),
-                "]".repeat(70)
-            )
-            .into_bytes(),
-            "limit of 64",
-        ),
-        (
-            format!("module \"a\" {{\na = {}\n}}", "[".repeat(70)).into_bytes(),
-            "at most 64",
-        ),
-        (
-            format!("module \"a\" {{\na = {}1\n}}", "1+".repeat(100_000)).into_bytes(),
-            "operators",
-        ),
+        OversizedInput {
+            bytes: gzip(&vec![b'a'; 5 << 20]),
+            limit: "4 MiB",
+        },
+        OversizedInput {
+            bytes: format!("{mime_header}{}", "--b\n\nx\n".repeat(300)).into_bytes(),
+            limit: "256 parts",
+        },
+        OversizedInput {
+            bytes: format!("apiVersion: eksctl.io/v1alpha5\na: {opening}{closing}").into_bytes(),
+            limit: "limit of 64",
+        },
+        OversizedInput {
+            bytes: format!("module \"a\" {{\na = {opening}\n}}").into_bytes(),
+            limit: "at most 64",
+        },
+        OversizedInput {
+            bytes: format!("module \"a\" {{\na = {}1\n}}", "1+".repeat(100_000)).into_bytes(),
+            limit: "operators",
+        },
     ];
-    for (bytes, limit) in inputs {
-        let refusal = Reader::default()
-            .read("big", None, &bytes)
-            .err()
-            .map(|error| format!("{error:#}"));
-        assert!(
-            refusal
-                .as_ref()
-                .is_some_and(|refusal| refusal.contains(limit)),
-            "{limit}: {refusal:?}"
-        );
+
+    for OversizedInput { bytes, limit } in inputs {
+        let Err(error) = Reader::default().read("big", None, &bytes) else {
+            panic!("{limit}: the input was read");
+        };
+        let refusal = format!("{error:#}");
+        assert!(refusal.contains(limit), "{limit}: {refusal}");
     }
 }
 
-#[test]
-fn every_export_of_ours_passes() {
+/// Adds to the preset each of many fields that it can still be exported with.
+fn with_every_field_that_fits(mut document: Document) -> Document {
     let fields = [
         (Key::Pre, "reboot-helper $HOME ${x} %{y} \"é\""),
         (Key::EveryBoot, "echo ${a}"),
@@ -207,46 +219,46 @@ fn every_export_of_ours_passes() {
         (Key::BootLabels, "z=echo 1"),
         (Key::Endpoint, ""),
     ];
-    let mut wrong = Vec::new();
-    for (cell, &target) in
-        cells().flat_map(|cell| Target::ALL.iter().map(move |target| (cell, target)))
-    {
-        let bare = complete(cell, target);
-        let adding = |document, field: &(Key, &str)| {
-            Some(with(&document, &[*field]))
-                .filter(|more| !export(more).has_errors())
-                .unwrap_or(document)
-        };
-        for document in [fields.iter().fold(bare.clone(), adding), bare] {
-            let (export, hints) = (
-                export(&document),
-                Hints {
-                    os: Some(cell.0),
-                    mode: Some(cell.1),
-                    ..Hints::default()
-                },
-            );
-            let read = contents("export", export.text.as_bytes(), hints);
-            assert!(
-                export.has_errors() || read.groups.len() == 1,
-                "{target} {cell:?}"
-            );
-            let found = [hints, Hints::default()]
-                .map(|hints| loud(export.text.as_bytes(), hints))
-                .concat();
-            wrong.extend(
-                found
-                    .first()
-                    .filter(|_| !export.has_errors())
-                    .map(|finding| {
-                        format!(
-                            "{target} {cell:?}: {} {:?}",
-                            finding.message,
-                            finding.place().map(|at| at.text())
-                        )
-                    }),
-            );
+
+    for field in fields {
+        let extended = with(&document, &[field]);
+        if !export(&extended).has_errors() {
+            document = extended;
         }
     }
-    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+    document
+}
+
+#[test]
+fn every_export_of_ours_passes() {
+    let mut failures = Vec::new();
+    for cell in cells() {
+        let (os, mode) = cell;
+        let hints = Hints {
+            os: Some(os),
+            mode: Some(mode),
+            ..Hints::default()
+        };
+
+        for &target in Target::ALL {
+            let bare = complete(cell, target);
+            for document in [with_every_field_that_fits(bare.clone()), bare] {
+                let export = export(&document);
+                let bytes = export.text.as_bytes();
+                let groups = contents("export", bytes, hints).groups;
+                let mut findings = errors_and_warnings(bytes, hints);
+                findings.extend(errors_and_warnings(bytes, Hints::default()));
+                if export.has_errors() {
+                    continue;
+                }
+
+                assert_eq!(groups.len(), 1, "{target} {cell:?}");
+                if let Some(finding) = findings.first() {
+                    let line = finding.place().map(|at| at.text());
+                    failures.push(format!("{target} {cell:?}: {} {line:?}", finding.message));
+                }
+            }
+        }
+    }
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
 }

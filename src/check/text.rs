@@ -1,4 +1,4 @@
-//! What holds for a group's text in any cell.
+//! Finds what holds for a group's text whatever its OS and AMI mode are.
 
 use std::collections::HashSet;
 
@@ -7,77 +7,106 @@ use crate::node::{Piece, PieceKind};
 use crate::preset::{Key, Scope};
 use crate::read::NodeGroup;
 use crate::rules::AskBash;
+use crate::syntax::source::MappedText;
 use crate::syntax::text;
 use crate::syntax::unknown::{self, Until};
 
-/// How many unknown values a note names. It counts the others.
+/// A note names this many unknown values, and counts the others.
 const UNKNOWNS_NAMED: usize = 3;
 
+/// Returns a finding for what could not be checked in the group, and one for each PowerShell
+/// script that is not ASCII.
 pub fn review(group: &NodeGroup) -> Vec<Finding> {
-    let typed = group.data.pieces.iter().filter(|piece| piece.is_typed());
-    let gap = group.not_checked().or_else(|| unresolved(group));
-    gap.into_iter()
-        .chain(typed.filter_map(outside_ascii))
-        .collect()
+    let mut findings = Vec::new();
+    findings.extend(group.not_checked().or_else(|| unresolved_values(group)));
+
+    for piece in &group.data.pieces {
+        if piece.is_typed() {
+            findings.extend(non_ascii_powershell(piece));
+        }
+    }
+    findings
 }
 
-/// Most files are spared the making of one more node.
+/// Says whether bash may have to be asked about one of the group's scripts. Asking needs one more
+/// node to be built, which most files are spared.
 pub fn may_need_bash(group: &NodeGroup, ask_bash: AskBash) -> bool {
     let mut pieces = group.data.pieces.iter().chain(group.opened.scripts());
     ask_bash == AskBash::Always || pieces.any(|piece| piece.script.has_doubts)
 }
 
-fn unresolved(group: &NodeGroup) -> Option<Finding> {
-    let fields = group
-        .fields
-        .iter()
-        .filter(|(key, _)| key.scope() == Scope::Node && *key != Key::LocalStorage);
-    let fields = fields
-        .flat_map(|(_, node)| node.walk())
-        .map(|node| node.text());
-    let texts: Vec<_> = group
-        .data
-        .pieces
-        .iter()
-        .map(|piece| piece.text.clone())
-        .chain(fields)
-        .collect();
-    let mut unknowns = texts.iter().flat_map(|text| {
-        unknown::all(text).filter_map(|unknown| Some((text.at(unknown.span.start)?, unknown)))
-    });
-    let (at, first) = unknowns.find(|(_, unknown)| unknown.until == Until::Deploy)?;
-    let mut seen = HashSet::from([first.expression.clone()]);
-    let mut names = vec![first.expression];
-    for (_, unknown) in unknowns.filter(|(_, unknown)| unknown.until == Until::Deploy) {
-        names.extend(
-            seen.insert(unknown.expression.clone())
-                .then_some(unknown.expression),
-        );
+/// Makes one note that names the group's values that are known only at deploy time, if it has any.
+fn unresolved_values(group: &NodeGroup) -> Option<Finding> {
+    let mut first_place = None;
+    let mut seen = HashSet::new();
+    let mut expressions = Vec::new();
+    for text in &texts_for_the_node(group) {
+        for unknown in unknown::all(text) {
+            if unknown.until != Until::Deploy {
+                continue;
+            }
+            let Some(place) = text.at(unknown.span.start) else {
+                continue;
+            };
+            first_place.get_or_insert(place);
+            if seen.insert(unknown.expression.clone()) {
+                expressions.push(unknown.expression);
+            }
+        }
     }
-    let named = names
-        .iter()
-        .take(UNKNOWNS_NAMED)
-        .map(|name| format!("`{}`", text::excerpt(name)));
-    let shown = text::join(named, ", ");
-    let more = match names.len().saturating_sub(UNKNOWNS_NAMED) {
-        0 => String::new(),
-        count => format!(" and {count} more"),
-    };
-    let message = format!(
-        "{shown}{more} cannot be resolved from the files, so what goes there is not checked"
-    );
+    let first_place = first_place?;
+
+    let names = name_the_first_few(&expressions);
+    let message =
+        format!("{names} cannot be resolved from the files, so what goes there is not checked");
     let help = format!("to check it all, {}", group.way_to_see_more());
     Some(
         Finding::note(Rule::Unresolved, message)
             .help(help)
-            .at_place(Some(at)),
+            .at_place(Some(first_place)),
     )
 }
 
-fn outside_ascii(piece: &Piece) -> Option<Finding> {
-    let row = piece.text.rows().find(|row| {
-        piece.kind == PieceKind::PowerShell && !row.is_ascii() && !row.trim_start().starts_with('#')
-    })?;
+/// Returns the text of each piece of the user data, and of each field that configures the node.
+fn texts_for_the_node(group: &NodeGroup) -> Vec<MappedText> {
+    let mut texts = Vec::new();
+    for piece in &group.data.pieces {
+        texts.push(piece.text.clone());
+    }
+    for (key, field) in &group.fields {
+        if key.scope() == Scope::Node && *key != Key::LocalStorage {
+            for value in field.walk() {
+                texts.push(value.text());
+            }
+        }
+    }
+    texts
+}
+
+/// Lists expressions for a message, as in "`a`, `b`, `c` and 2 more".
+fn name_the_first_few(expressions: &[String]) -> String {
+    let quoted = expressions
+        .iter()
+        .take(UNKNOWNS_NAMED)
+        .map(|expression| format!("`{}`", text::excerpt(expression)));
+    let names = text::join(quoted, ", ");
+
+    match expressions.len().saturating_sub(UNKNOWNS_NAMED) {
+        0 => names,
+        unnamed => format!("{names} and {unnamed} more"),
+    }
+}
+
+/// Warns of the first non-ASCII character of a PowerShell script that is not in a comment line.
+fn non_ascii_powershell(piece: &Piece) -> Option<Finding> {
+    if piece.kind != PieceKind::PowerShell {
+        return None;
+    }
+
+    let row = piece
+        .text
+        .rows()
+        .find(|row| !row.is_ascii() && !row.trim_start().starts_with('#'))?;
     let character = text::describe(row.chars().find(|c| !c.is_ascii())?);
     let message = format!(
         "PowerShell 5.1 may misread the non-ASCII character {character}, and fail to parse the whole script"

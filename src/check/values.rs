@@ -1,4 +1,4 @@
-//! Kubelet flags and config, labels and taints, wherever they were given.
+//! Checks kubelet flags and config, labels and taints, wherever they were given.
 
 use std::collections::HashSet;
 
@@ -10,61 +10,75 @@ use crate::eks::label::{Label, TaintText};
 use crate::eks::shape::{Newer, Shape};
 use crate::eks::{Os, Target};
 use crate::finding::{Finding, Rule, Severity};
-use crate::node::PieceKind;
+use crate::node::{Piece, PieceKind};
 use crate::preset::Key;
+use crate::read::NodeGroup;
 use crate::syntax::source::Place;
 use crate::syntax::tree::Tree;
 use crate::syntax::{text, unknown};
 
+/// Reports the kubelet settings, labels and taints of the group that a node would refuse.
 pub fn review(review: &mut Review) {
+    check_kubelet_settings(review);
+
     let group = review.group;
-    let reader = kubelet::FlagReader {
-        kubernetes: group.kubernetes,
-        newer: Newer::Reported(Severity::Warning),
-    };
-    let mut names = Vec::new();
-    for (_, words) in group
-        .flag_lists()
-        .iter()
-        .filter(|(actor, _)| *actor == Actor::You)
-    {
-        flags(review, &reader, words);
-        names.extend(
-            kubelet::pair_up(words)
-                .into_iter()
-                .flatten()
-                .map(|(_, name, _)| name),
-        );
-    }
-    let typed = |kind| group.data.of_kind(kind).filter(|piece| piece.is_typed());
-    let configs = typed(PieceKind::NodeConfig).map(|piece| piece.body().get("kubelet.config"));
-    for node in configs.chain(group.kubelet_configs()) {
-        documents::sift(review, node, |table, path, findings| {
-            drop(reader.config(table, &names, path, findings))
-        });
-    }
     // Karpenter gives a node its labels through the API, where the kubelet's limits do not hold.
     if group.tool != Target::Karpenter {
         check_labels(review, group.field(Key::Labels));
     }
-    for piece in typed(PieceKind::Settings) {
+    for piece in typed_pieces(group, PieceKind::Settings) {
         check_labels(review, piece.body().get("kubernetes.node-labels"));
     }
-    let taints = group.field(Key::Taints).items().iter();
+
+    let group_taints = group.field(Key::Taints).items().iter();
     check_taints(
         review,
-        taints.map(|taint| (taint.at.clone(), TaintText::new(taint.str()))),
+        group_taints.map(|taint| (taint.at.clone(), TaintText::new(taint.str()))),
     );
-    for piece in typed(PieceKind::Settings) {
+    for piece in typed_pieces(group, PieceKind::Settings) {
         let taints = piece.body().get("kubernetes.node-taints");
         check_taints(review, taints_of_bottlerocket(taints));
     }
 }
 
+/// Returns the group's pieces of this kind that the operator wrote.
+fn typed_pieces(group: &NodeGroup, kind: PieceKind) -> impl Iterator<Item = &Piece> {
+    group.data.of_kind(kind).filter(|piece| piece.is_typed())
+}
+
+/// Checks the kubelet flags that the operator gave, and then each of their kubelet configs.
+fn check_kubelet_settings(review: &mut Review) {
+    let group = review.group;
+    let reader = kubelet::FlagReader {
+        kubernetes: group.kubernetes,
+        newer: Newer::Reported(Severity::Warning),
+    };
+
+    let mut flag_names = Vec::new();
+    for (actor, words) in &group.flag_lists() {
+        if *actor != Actor::You {
+            continue;
+        }
+        check_flags(review, &reader, words);
+        for (_, name, _) in kubelet::pair_up(words).into_iter().flatten() {
+            flag_names.push(name);
+        }
+    }
+
+    let in_node_configs =
+        typed_pieces(group, PieceKind::NodeConfig).map(|piece| piece.body().get("kubelet.config"));
+    for config in in_node_configs.chain(group.kubelet_configs()) {
+        documents::check_table(review, config, |table, path, findings| {
+            reader.config(table, &flag_names, path, findings);
+        });
+    }
+}
+
+/// Lists the taints in Bottlerocket's `node-taints` table, each with its place.
 fn taints_of_bottlerocket(by_key: &Tree) -> Vec<(Option<Place>, TaintText)> {
     let mut taints = Vec::new();
     for (key, values) in by_key.entries() {
-        // A table in this place has its finding already.
+        // A nested table has been reported already, as a setting of the wrong type.
         if !values.entries().is_empty() {
             continue;
         }
@@ -78,29 +92,30 @@ fn taints_of_bottlerocket(by_key: &Tree) -> Vec<(Option<Place>, TaintText)> {
     taints
 }
 
-fn is_certain(text: &str) -> bool {
+/// Says whether the text reaches the node as it is, with nothing still to be filled in.
+fn is_literal(text: &str) -> bool {
     !unknown::is_in(text) && !text::is_placeholder(text)
 }
 
+/// Checks each label in a table of labels. An entry that is itself a table is passed over.
 fn check_labels(review: &mut Review, labels: &Tree) {
-    for (key, value) in labels
-        .entries()
-        .iter()
-        .filter(|(_, value)| value.entries().is_empty())
-    {
-        let label = Label {
-            key,
-            value: value.str(),
-        };
-        check_label(review, label, value.at.clone());
+    for (key, value) in labels.entries() {
+        if value.entries().is_empty() {
+            let label = Label {
+                key,
+                value: value.str(),
+            };
+            check_label(review, label, value.at.clone());
+        }
     }
 }
 
+/// Reports a label that the kubelet would refuse, as far as its key and value are known.
 fn check_label(review: &mut Review, label: Label, at: Option<Place>) {
     let Some(key) = key_to_judge(label.key) else {
         return;
     };
-    let value = if is_certain(label.value) {
+    let value = if is_literal(label.value) {
         label.value
     } else {
         ""
@@ -112,41 +127,43 @@ fn check_label(review: &mut Review, label: Label, at: Option<Place>) {
     }
 }
 
-/// The prefix decides whether a label is reserved, whatever name is filled in after it. So a key
-/// can be judged if its prefix is known, with a stand-in for the rest.
+/// Returns a label's key with a stand-in for each unknown value, or `None` if too little of it is
+/// known. The prefix decides whether a label is reserved, whatever name is filled in after it.
 fn key_to_judge(key: &str) -> Option<String> {
     let first_unknown = unknown::all(key).next();
-    if first_unknown.is_some_and(|unknown| !key[..unknown.span.start].contains('/')) {
+    let is_prefix_unknown =
+        first_unknown.is_some_and(|unknown| !key[..unknown.span.start].contains('/'));
+    if is_prefix_unknown {
         return None;
     }
 
     let key = unknown::replace(key, |_| "x".to_owned());
-    is_certain(&key).then_some(key)
+    is_literal(&key).then_some(key)
 }
 
-/// A template may have a flag, and get the flag's value from another line or file.
-fn where_typed(review: &Review, value: &str, flag: Option<Place>) -> Option<Place> {
-    if flag
-        .as_ref()
-        .is_none_or(|at| at.text().contains(value) || !at.text().contains("${"))
-    {
-        return flag;
+/// Returns the place where a flag's `value` was typed. That is usually `flag_place`, but a template
+/// may get the value from another line or file.
+fn where_typed(review: &Review, value: &str, flag_place: Option<Place>) -> Option<Place> {
+    let flag_line = flag_place.as_ref()?.text();
+    let is_filled_in = !flag_line.contains(value) && flag_line.contains("${");
+    if !is_filled_in {
+        return flag_place;
     }
-    let mut places = review
-        .group
-        .data
-        .pieces
-        .iter()
-        .flat_map(|piece| piece.text.places());
-    let typed = places.find(|at| at.text().contains(value));
-    typed.map(|at| at.clone().narrowed(value, 0)).or(flag)
+
+    let pieces = &review.group.data.pieces;
+    let mut places = pieces.iter().flat_map(|piece| piece.text.places());
+    match places.find(|place| place.text().contains(value)) {
+        Some(place) => Some(place.clone().narrowed(value, 0)),
+        None => flag_place,
+    }
 }
 
+/// Reports each taint of one list that is malformed, or repeats an earlier one's key and effect.
 fn check_taints(review: &mut Review, taints: impl IntoIterator<Item = (Option<Place>, TaintText)>) {
     let mut earlier = HashSet::new();
     for (at, text) in taints {
         let typed = text.as_typed();
-        if typed.is_empty() || !is_certain(typed) {
+        if typed.is_empty() || !is_literal(typed) {
             continue;
         }
 
@@ -163,71 +180,103 @@ fn check_taints(review: &mut Review, taints: impl IntoIterator<Item = (Option<Pl
     }
 }
 
-fn flags(review: &mut Review, reader: &kubelet::FlagReader, words: &[(Option<Place>, String)]) {
-    let is_switch = |word: &str| {
-        word.strip_prefix("--")
-            .is_some_and(|name| Names::of_flag(name).shape == Shape::Bool)
-    };
-    let is_split = |[(_, flag), (_, value)]: &&[(_, String); 2]| {
-        is_switch(flag) && (value == "true" || value == "false")
-    };
-    for [(at, flag), (_, value)] in words.array_windows().filter(is_split) {
-        let message = format!("the kubelet takes `{value}` for a stray word, and exits");
-        review.error(
-            Rule::InvalidArgument,
-            at.clone(),
-            message,
-            format!("write {flag}={value}"),
-        );
-    }
-    let is_open = words.iter().any(|(_, word)| !is_certain(word));
+/// Checks the words of one kubelet command line.
+fn check_flags(
+    review: &mut Review,
+    reader: &kubelet::FlagReader,
+    words: &[(Option<Place>, String)],
+) {
+    check_boolean_flags(review, words);
+
+    // A value that is filled in later may be a flag, which would take the word after it.
+    let are_all_literal = words.iter().all(|(_, word)| is_literal(word));
     for paired in kubelet::pair_up(words) {
-        let (at, name, value) = match paired {
-            Ok((_, name, _)) if !is_certain(&name) => continue,
-            Ok(flag) => flag,
-            Err((at, word)) => {
-                review.findings.extend(
-                    (!is_open && !word.is_empty())
-                        .then(|| kubelet::stray(word).at_place(at.clone())),
-                );
-                continue;
-            }
-        };
-        let list = value.unwrap_or_default();
-        match name.as_str() {
-            LABELS => {
-                for label in Label::list(list) {
-                    check_label(review, label, at.clone());
+        match paired {
+            Ok((at, name, value)) => {
+                if is_literal(&name) {
+                    check_flag(review, reader, &name, value, at);
                 }
             }
-            TAINTS => check_taints(
-                review,
-                TaintText::list(list).map(|taint| (at.clone(), taint)),
-            ),
-            _ => {
-                let is_filled_in = value.is_some_and(|value| !is_certain(value));
-                let verdict = reader
-                    .judge(&name, value)
-                    .filter(|_| !is_filled_in || Names::of_flag(&name).shape == Shape::Any);
-                let unsafe_value = || {
-                    hazard(
-                        &Flag::new(&name, value.filter(|_| !is_filled_in)?),
-                        review.os,
-                    )
-                };
-                if let Some(finding) = verdict.or_else(unsafe_value) {
-                    review.add(finding, at.clone());
+            Err((at, stray_word)) => {
+                if are_all_literal && !stray_word.is_empty() {
+                    review.add(kubelet::stray(stray_word), at.clone());
                 }
             }
         }
     }
 }
 
-fn hazard(flag: &Flag, os: Os) -> Option<Finding> {
-    // A quote or a backslash may be the operator's own way around this.
-    let hazard = flag
-        .hazard(os)
-        .filter(|_| !flag.value.contains(['\'', '\\']))?;
+/// Reports `--flag true`. A boolean flag takes its value only after an `=`.
+fn check_boolean_flags(review: &mut Review, words: &[(Option<Place>, String)]) {
+    for [(at, flag), (_, value)] in words.array_windows() {
+        let is_boolean_flag = flag
+            .strip_prefix("--")
+            .is_some_and(|name| Names::of_flag(name).shape == Shape::Bool);
+        if is_boolean_flag && (value == "true" || value == "false") {
+            let message = format!("the kubelet takes `{value}` for a stray word, and exits");
+            let help = format!("write {flag}={value}");
+            review.error(Rule::InvalidArgument, at.clone(), message, help);
+        }
+    }
+}
+
+/// Checks one kubelet flag. `name` has no dashes.
+fn check_flag(
+    review: &mut Review,
+    reader: &kubelet::FlagReader,
+    name: &str,
+    value: Option<&str>,
+    at: &Option<Place>,
+) {
+    let list = value.unwrap_or_default();
+    match name {
+        LABELS => {
+            for label in Label::list(list) {
+                check_label(review, label, at.clone());
+            }
+        }
+        TAINTS => {
+            let taints = TaintText::list(list).map(|taint| (at.clone(), taint));
+            check_taints(review, taints);
+        }
+        _ => {
+            if let Some(finding) = flag_fault(reader, name, value, review.os) {
+                review.add(finding, at.clone());
+            }
+        }
+    }
+}
+
+/// Returns what is wrong with a kubelet flag other than those for labels and taints.
+fn flag_fault(
+    reader: &kubelet::FlagReader,
+    name: &str,
+    value: Option<&str>,
+    os: Os,
+) -> Option<Finding> {
+    let is_filled_in_later = value.is_some_and(|value| !is_literal(value));
+    if is_filled_in_later {
+        // Only for a flag that takes any value is the verdict sure to be about the flag itself.
+        if Names::of_flag(name).shape == Shape::Any {
+            return reader.judge(name, value);
+        }
+        return None;
+    }
+
+    if let Some(finding) = reader.judge(name, value) {
+        return Some(finding);
+    }
+    unsafe_value(&Flag::new(name, value?), os)
+}
+
+/// Warns of a character in the flag's value that is lost on its way to the kubelet on this OS.
+fn unsafe_value(flag: &Flag, os: Os) -> Option<Finding> {
+    // A quote or a backslash may be the operator's own way to protect the character.
+    if flag.value.contains(['\'', '\\']) {
+        return None;
+    }
+
+    let hazard = flag.hazard(os)?;
     let message = format!(
         "{hazard} in --{} does not reach the kubelet on {}",
         flag.name,
