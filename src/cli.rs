@@ -1,4 +1,9 @@
 //! The command line: arguments, files and exit codes.
+//!
+//! Each command has a file with its `Arguments` and a function that runs it and returns an
+//! [`Outcome`]. The commands share the other files: `input` opens a preset or a file and applies
+//! the flags, `survey` searches folders, `report` and `listing` format findings and groups, and
+//! `output` does all the printing.
 
 mod check;
 mod diagnose;
@@ -80,14 +85,21 @@ enum ChosenCommand {
     HoldClipboard,
 }
 
-/// How a command ended, when it could do its work.
+/// How a command ended, if it did not fail outright. Each outcome has its own exit code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Outcome {
     Done,
-    /// An error finding, or a difference.
+    /// The command found an error, or a difference.
     Faulty,
-    /// One input of several could not be read, or a file must not be replaced, which has been said.
+    /// One of several inputs could not be read, or a file must not be replaced. The command has
+    /// already said so.
     Unreadable,
+}
+
+impl Outcome {
+    fn faulty_if(is_faulty: bool) -> Self {
+        if is_faulty { Self::Faulty } else { Self::Done }
+    }
 }
 
 /// Runs nodesmith as its binary does. The first argument is the program's name.
@@ -101,10 +113,12 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> 
             return ExitCode::from(if usage.use_stderr() { 2 } else { 0 });
         }
     };
-    match dispatch(
-        cli.command
-            .unwrap_or(ChosenCommand::Edit(cli.wizard.into())),
-    ) {
+
+    // With no command, nodesmith opens the wizard.
+    let command = cli
+        .command
+        .unwrap_or(ChosenCommand::Edit(cli.wizard.into()));
+    match dispatch(command) {
         Ok(Outcome::Done) => ExitCode::SUCCESS,
         Ok(Outcome::Faulty) => ExitCode::from(1),
         Ok(Outcome::Unreadable) => ExitCode::from(2),
@@ -130,11 +144,15 @@ fn dispatch(command: ChosenCommand) -> Result<Outcome> {
         ChosenCommand::Presets(arguments) => presets::run(&arguments),
         ChosenCommand::MaxPods(arguments) => max_pods::run(&arguments),
         ChosenCommand::Schema => {
-            output::print(&format!("{:#}\n", schema::schema())).map(|()| Outcome::Done)
+            output::print(&format!("{:#}\n", schema::schema()))?;
+            Ok(Outcome::Done)
         }
         ChosenCommand::Completions { shell } => reference::completions(Cli::command(), shell),
         ChosenCommand::Man => reference::man(Cli::command()),
-        ChosenCommand::HoldClipboard => clipboard::hold().map(|()| Outcome::Done),
+        ChosenCommand::HoldClipboard => {
+            clipboard::hold()?;
+            Ok(Outcome::Done)
+        }
     }
 }
 
@@ -142,12 +160,16 @@ fn dispatch(command: ChosenCommand) -> Result<Outcome> {
 mod tests {
     use super::*;
 
+    /// Returns the one-line summary of each subcommand.
+    fn summaries(command: &clap::Command) -> Vec<Option<String>> {
+        command
+            .get_subcommands()
+            .map(|subcommand| subcommand.get_about().map(ToString::to_string))
+            .collect()
+    }
+
     #[test]
     fn a_command_keeps_its_summary_once_its_arguments_are_added() {
-        let summaries = |command: &clap::Command| -> Vec<_> {
-            let summary = |command: &clap::Command| command.get_about().map(ToString::to_string);
-            command.get_subcommands().map(summary).collect()
-        };
         let mut command = Cli::command().disable_help_subcommand(true);
         let listed = summaries(&command);
         command.build();

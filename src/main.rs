@@ -1,4 +1,4 @@
-/// A search of a repository spends a sixth of its time in glibc's allocator.
+/// We use mimalloc because a search of a repository spends a sixth of its time in glibc's allocator.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 

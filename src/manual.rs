@@ -2,41 +2,41 @@
 
 use std::path::Path;
 
-use crate::eks::{Os, Target};
+use crate::eks::Target;
 use crate::export::export;
 use crate::export::tests::{cells, complete, with};
 use crate::preset::{ElementKind, Field, FieldAddress, FieldKind, Key, Recipe, SetupItem, schema};
+use crate::read::Cell;
 use crate::rules::{self, Definition};
 use crate::syntax::{diff, text};
 use crate::tools::versions::ToolVersion;
 use crate::tui::{Action, works_anywhere};
 
-fn table(header: &[&str], rows: impl Iterator<Item = Vec<String>>) -> String {
-    let line = |cells: Vec<String>| {
-        format!(
-            "| {} |\n",
-            text::join(cells.iter().map(|cell| cell.replace('|', "\\|")), " | ")
-        )
-    };
-    let head = format!(
-        "| {} |\n|{}\n",
-        header.join(" | "),
-        "---|".repeat(header.len())
-    );
-    head + &rows.map(line).collect::<String>()
+/// Formats a Markdown table.
+fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
+    let mut table = format!("| {} |\n", header.join(" | "));
+    table += &format!("|{}\n", "---|".repeat(header.len()));
+
+    for row in rows {
+        let escaped = row.iter().map(|cell| cell.replace('|', "\\|"));
+        table += &format!("| {} |\n", text::join(escaped, " | "));
+    }
+    table
 }
 
-fn code(words: &str) -> String {
-    text::join(
-        words.split_whitespace().map(|word| format!("`{word}`")),
-        " ",
-    )
+/// Puts each of the words between backticks.
+fn as_code(words: &str) -> String {
+    let quoted = words.split_whitespace().map(|word| format!("`{word}`"));
+    text::join(quoted, " ")
 }
 
-fn assert_current(file: &str, wanted: impl FnOnce(&str) -> String) {
+/// Asserts that `regenerate` leaves the text of a file of the repository as it is. With
+/// `UPDATE_DOCS` set, the file is rewritten instead.
+fn assert_current(file: &str, regenerate: impl FnOnce(&str) -> String) {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(file);
     let written = text::unix_lines(&std::fs::read_to_string(&path).unwrap_or_default());
-    let wanted = wanted(&written);
+    let wanted = regenerate(&written);
+
     if std::env::var_os("UPDATE_DOCS").is_some() {
         std::fs::write(path, wanted).unwrap();
     } else {
@@ -47,237 +47,243 @@ fn assert_current(file: &str, wanted: impl FnOnce(&str) -> String) {
     }
 }
 
+/// Asserts that the generated section `name` of a page holds `body`, as [`assert_current`] does.
 fn assert_section(file: &str, name: &str, body: &str) {
-    let (start, end) = (format!("<!-- generated: {name} -->\n"), "<!-- end -->");
+    let start = format!("<!-- generated: {name} -->\n");
+    let end = "<!-- end -->";
+
     assert_current(file, |page| {
         let (before, rest) = page.split_once(&start).unwrap();
-        format!(
-            "{before}{start}{body}{end}{}",
-            rest.split_once(end).unwrap().1
-        )
+        let (_, after) = rest.split_once(end).unwrap();
+        format!("{before}{start}{body}{end}{after}")
     });
 }
 
+/// Says in the manual's words what kind of value a field takes.
+fn accepted_values(field: &Field) -> String {
+    match field.kind {
+        FieldKind::Choice(choices) => {
+            as_code(&text::join(choices.iter().map(|choice| choice.id), " "))
+        }
+        FieldKind::Text => "text".to_owned(),
+        FieldKind::Integer(..) => "number".to_owned(),
+        FieldKind::Bool => as_code("true false"),
+        FieldKind::List | FieldKind::Args => "list".to_owned(),
+        FieldKind::Map | FieldKind::Env | FieldKind::Table => "table".to_owned(),
+        FieldKind::Script => "text or file".to_owned(),
+        FieldKind::Parts => "list of texts or files".to_owned(),
+        FieldKind::Blocks => "list of tables".to_owned(),
+    }
+}
+
+/// Formats the reference table of these fields of a preset.
 fn field_table<'a>(fields: impl Iterator<Item = &'a Field>) -> String {
-    let row = |field: &Field| {
-        let kind = match field.kind {
-            FieldKind::Choice(choices) => {
-                code(&text::join(choices.iter().map(|choice| choice.id), " "))
-            }
-            FieldKind::Text => "text".to_owned(),
-            FieldKind::Integer(..) => "number".to_owned(),
-            FieldKind::Bool => code("true false"),
-            FieldKind::List | FieldKind::Args => "list".to_owned(),
-            FieldKind::Map | FieldKind::Env | FieldKind::Table => "table".to_owned(),
-            FieldKind::Script => "text or file".to_owned(),
-            FieldKind::Parts => "list of texts or files".to_owned(),
-            FieldKind::Blocks => "list of tables".to_owned(),
-        };
-        vec![
-            code(field.path),
-            kind,
+    let mut rows = Vec::new();
+    for field in fields {
+        rows.push(vec![
+            as_code(field.path),
+            accepted_values(field),
             field.default.to_owned(),
             field.help.message().to_string(),
-        ]
-    };
-    table(&["Key", "Takes", "Default", "Meaning"], fields.map(row))
+        ]);
+    }
+    table(&["Key", "Takes", "Default", "Meaning"], rows)
+}
+
+/// Returns the page of the manual that describes a field.
+fn page_of(field: &Field) -> &'static str {
+    if field.path.starts_with("recipes.") {
+        "docs/setup.md"
+    } else if field.path.starts_with("export.cloudformation.") {
+        "docs/cloudformation.md"
+    } else {
+        "docs/presets.md"
+    }
+}
+
+/// Formats the section about a block, an element or a recipe. The switches that turn it on or off
+/// are left out of its table.
+fn setup_section(item: SetupItem) -> String {
+    let fields = item
+        .addresses()
+        .into_iter()
+        .map(FieldAddress::field)
+        .filter(|field| field.path != "skip" && !field.path.ends_with(".enabled"));
+    let table = field_table(fields);
+    format!("\n### {}\n\n{}\n\n{table}", item.label(), item.about())
 }
 
 #[test]
 fn fields() {
-    let page = |field: &Field| match field.path {
-        path if path.starts_with("recipes.") => "docs/setup.md",
-        path if path.starts_with("export.cloudformation.") => "docs/cloudformation.md",
-        _ => "docs/presets.md",
-    };
     for file in ["docs/presets.md", "docs/cloudformation.md"] {
-        assert_section(
-            file,
-            "fields",
-            &field_table(
-                Key::ALL
-                    .iter()
-                    .map(|key| key.field())
-                    .filter(|field| page(field) == file),
-            ),
-        );
+        let fields = Key::ALL
+            .iter()
+            .map(|key| key.field())
+            .filter(|field| page_of(field) == file);
+        assert_section(file, "fields", &field_table(fields));
     }
-    let entries = [SetupItem::Block(0)].into_iter().chain(
-        ElementKind::ALL
-            .iter()
-            .map(|section| SetupItem::Element(0, *section, 0)),
-    );
-    let section = |entry: SetupItem| {
-        let fields = field_table(
-            entry
-                .addresses()
-                .into_iter()
-                .map(FieldAddress::field)
-                .filter(|field| field.path != "skip" && !field.path.ends_with(".enabled")),
-        );
-        format!("\n### {}\n\n{}\n\n{fields}", entry.label(), entry.about())
-    };
-    assert_section(
-        "docs/setup.md",
-        "elements",
-        &entries.map(section).collect::<String>(),
-    );
-    assert_section(
-        "docs/setup.md",
-        "recipes",
-        &Recipe::ALL
-            .iter()
-            .map(|recipe| section(SetupItem::Recipe(*recipe)))
-            .collect::<String>(),
-    );
+
+    let mut elements = setup_section(SetupItem::Block(0));
+    for kind in ElementKind::ALL.iter() {
+        elements += &setup_section(SetupItem::Element(0, *kind, 0));
+    }
+    assert_section("docs/setup.md", "elements", &elements);
+
+    let mut recipes = String::new();
+    for recipe in Recipe::ALL.iter() {
+        recipes += &setup_section(SetupItem::Recipe(*recipe));
+    }
+    assert_section("docs/setup.md", "recipes", &recipes);
 }
 
 #[test]
 fn rules() {
-    let row = |entry: &Definition| {
-        vec![
-            format!("[`{0}`](#{0})", entry.rule),
-            entry.summary.to_owned(),
-        ]
-    };
-    let index = table(
-        &["Rule", "Cause"],
-        rules::definitions().into_iter().map(row),
-    );
-    let entries: String = rules::definitions().into_iter().map(rule_entry).collect();
-    assert_section("docs/rules.md", "rules", &(index + &entries));
+    let mut index_rows = Vec::new();
+    let mut sections = String::new();
+    for definition in rules::definitions() {
+        let link = format!("[`{0}`](#{0})", definition.rule);
+        index_rows.push(vec![link, definition.summary.to_owned()]);
+        sections += &rule_section(definition);
+    }
+
+    let index = table(&["Rule", "Cause"], index_rows);
+    assert_section("docs/rules.md", "rules", &(index + &sections));
 }
 
-fn rule_entry(
-    Definition {
+/// Formats the section about a rule. Its first example is shown as a diff from faulty to sound.
+fn rule_section(definition: &Definition) -> String {
+    let Definition {
         rule,
         summary,
         explanation,
-        sources,
-        examples,
         ..
-    }: &Definition,
-) -> String {
-    let mut entry = format!("\n### {rule}\n\n{summary}. {explanation}\n");
-    if let Some(example) = examples.first() {
-        let change = diff::unified(
-            &format!("{}\n", example.faulty()),
-            &format!("{}\n", example.sound()),
-        );
-        let lines = text::join(change.lines().filter(|line| !line.starts_with("@@")), "\n");
-        entry += &format!("\n{}:\n\n```diff\n{lines}\n```\n", example.input.describe());
+    } = definition;
+    let mut section = format!("\n### {rule}\n\n{summary}. {explanation}\n");
+
+    if let Some(example) = definition.examples.first() {
+        let faulty = format!("{}\n", example.faulty());
+        let sound = format!("{}\n", example.sound());
+        let hunks = diff::unified(&faulty, &sound);
+        let lines = text::join(hunks.lines().filter(|line| !line.starts_with("@@")), "\n");
+        section += &format!("\n{}:\n\n```diff\n{lines}\n```\n", example.input.describe());
     }
-    if !sources.is_empty() {
-        entry += &format!(
-            "\nSources: {}\n",
-            text::join(sources.iter().map(|url| format!("<{url}>")), ", ")
-        );
+
+    if !definition.sources.is_empty() {
+        let links = definition.sources.iter().map(|url| format!("<{url}>"));
+        section += &format!("\nSources: {}\n", text::join(links, ", "));
     }
-    entry
+    section
 }
 
 #[test]
 fn keys() {
-    let row = |action: &Action| {
+    let mut rows = Vec::new();
+    for action in Action::ALL.iter() {
         let binding = action.binding();
-        let keys = |anywhere| {
-            code(&text::join(
-                binding
-                    .keys
-                    .split(' ')
-                    .filter(|key| works_anywhere(key) == anywhere),
-                " ",
-            ))
-        };
-        vec![
+        let (anywhere, outside_text): (Vec<_>, Vec<_>) =
+            binding.keys.split(' ').partition(|key| works_anywhere(key));
+        rows.push(vec![
             binding.about.to_owned(),
-            code(binding.name),
-            keys(false),
-            keys(true),
-        ]
-    };
-    assert_section(
-        "docs/wizard.md",
-        "keys",
-        &table(
-            &["Action", "Name", "Outside a text field", "Anywhere"],
-            Action::ALL.iter().map(row),
-        ),
-    );
+            as_code(binding.name),
+            as_code(&outside_text.join(" ")),
+            as_code(&anywhere.join(" ")),
+        ]);
+    }
+
+    let header = ["Action", "Name", "Outside a text field", "Anywhere"];
+    assert_section("docs/wizard.md", "keys", &table(&header, rows));
 }
 
-fn targets() {
-    let row = |target: &Target| {
-        vec![
-            code(target.id()),
+/// Formats the table that says what each target writes, and which version of its tool it needs.
+fn target_table() -> String {
+    let mut rows = Vec::new();
+    for &target in Target::ALL {
+        let oldest = ToolVersion::oldest(target).map(|version| version.to_string());
+        rows.push(vec![
+            as_code(target.id()),
             target.about().to_owned(),
-            ToolVersion::oldest(*target)
-                .map(|version| version.to_string())
-                .unwrap_or_default(),
-        ]
-    };
-    assert_section(
-        "docs/targets.md",
-        "targets",
-        &table(
-            &["Target", "Writes", "Oldest version"],
-            Target::ALL.iter().map(row),
-        ),
-    );
+            oldest.unwrap_or_default(),
+        ]);
+    }
+    table(&["Target", "Writes", "Oldest version"], rows)
 }
 
-/// Found by exporting each cell with each kind of field. One test, since two would race on the
-/// page.
-#[test]
-fn targets_and_support() {
-    targets();
+/// Formats the table that says what each target can write for each OS and AMI mode.
+fn support_table() -> String {
+    // The raw targets differ only in their encoding, so `userdata` stands for all of them.
     let targets: Vec<_> = Target::ALL
         .iter()
-        .filter(|target| !target.is_raw() || **target == Target::UserData)
+        .copied()
+        .filter(|target| !target.is_raw() || *target == Target::UserData)
         .collect();
-    let kinds: [(&str, &[_]); 3] = [
-        ("pre", &[(Key::Pre, "true")]),
-        ("post", &[(Key::Post, "true")]),
-        (
-            "kubelet",
-            &[
-                (Key::MaxPods, "8"),
-                (Key::ClusterDnsIp, "169.254.20.10"),
-                (Key::KubeletArgs, "--registry-qps=20"),
-            ],
-        ),
-    ];
-    let verdict = |cell, target| {
-        let base = complete(cell, target);
-        let lacking = kinds
-            .iter()
-            .filter(|(_, fields)| export(&with(&base, fields)).has_errors());
-        match lacking
-            .map(|(name, _)| *name)
-            .collect::<Vec<_>>()
-            .as_slice()
-        {
-            _ if export(&base).has_errors() => "refused".to_owned(),
-            [] => "yes".to_owned(),
-            [_, _, _] => "labels only".to_owned(),
-            names => format!("no {}", names.join(", ")),
+
+    let mut header = vec!["Cell"];
+    header.extend(targets.iter().map(|target| target.id()));
+
+    let mut rows = Vec::new();
+    for (os, mode) in cells() {
+        let mut row = vec![format!("{} {mode}", os.name())];
+        for &target in &targets {
+            row.push(support_of(target, (os, mode)));
         }
-    };
-    let row = |cell: (Os, _)| {
-        [format!("{} {}", cell.0.name(), cell.1)]
-            .into_iter()
-            .chain(targets.iter().map(|target| verdict(cell, **target)))
-            .collect()
-    };
-    let header: Vec<_> = ["Cell"]
-        .into_iter()
-        .chain(targets.iter().map(|target| target.id()))
-        .collect();
-    assert_section(
-        "docs/targets.md",
-        "support",
-        &table(&header, cells().map(row)),
-    );
+        rows.push(row);
+    }
+    table(&header, rows)
+}
+
+/// Something that a target may be unable to write, with the fields of a preset that ask for it.
+struct ProbedFeature {
+    name: &'static str,
+    fields: &'static [(Key, &'static str)],
+}
+
+const PROBED_FEATURES: [ProbedFeature; 3] = [
+    ProbedFeature {
+        name: "pre",
+        fields: &[(Key::Pre, "true")],
+    },
+    ProbedFeature {
+        name: "post",
+        fields: &[(Key::Post, "true")],
+    },
+    ProbedFeature {
+        name: "kubelet",
+        fields: &[
+            (Key::MaxPods, "8"),
+            (Key::ClusterDnsIp, "169.254.20.10"),
+            (Key::KubeletArgs, "--registry-qps=20"),
+        ],
+    },
+];
+
+/// Says what a target can write in a cell. That is found by exporting a preset with each feature.
+fn support_of(target: Target, cell: Cell) -> String {
+    let bare = complete(cell, target);
+    if export(&bare).has_errors() {
+        return "refused".to_owned();
+    }
+
+    let mut unsupported = Vec::new();
+    for feature in &PROBED_FEATURES {
+        if export(&with(&bare, feature.fields)).has_errors() {
+            unsupported.push(feature.name);
+        }
+    }
+
+    if unsupported.is_empty() {
+        "yes".to_owned()
+    } else if unsupported.len() == PROBED_FEATURES.len() {
+        "labels only".to_owned()
+    } else {
+        format!("no {}", unsupported.join(", "))
+    }
+}
+
+/// Both tables are checked in one test, since two tests would race to rewrite the page.
+#[test]
+fn targets_and_support() {
+    assert_section("docs/targets.md", "targets", &target_table());
+    assert_section("docs/targets.md", "support", &support_table());
 }
 
 #[test]

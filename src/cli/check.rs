@@ -30,33 +30,33 @@ pub struct Arguments {
     strict: bool,
 }
 
+/// Prints the findings of the given files and folders.
 pub fn run(arguments: &Arguments) -> Result<Outcome> {
-    let mut survey = arguments
-        .files
-        .survey(Wanted::Findings(arguments.checking()))?;
+    let wanted = Wanted::Findings(arguments.checking());
+    let mut survey = arguments.files.survey(wanted)?;
     survey
         .findings
-        .retain(|found| !found.finding.is_one_of(&arguments.ignore.rules));
+        .retain(|located| !located.finding.is_one_of(&arguments.ignore.rules));
     report::print(&survey, arguments.format)?;
-    Ok(if survey.has_unreadable {
-        Outcome::Unreadable
-    } else if survey
+
+    if survey.has_unreadable {
+        return Ok(Outcome::Unreadable);
+    }
+    let fails = survey
         .findings
         .iter()
-        .any(|found| arguments.fails_on(&found.finding))
-    {
-        Outcome::Faulty
-    } else {
-        Outcome::Done
-    })
+        .any(|located| arguments.fails_on(&located.finding));
+    Ok(Outcome::faulty_if(fails))
 }
 
 impl Arguments {
+    /// Says whether this finding makes the command exit with 1.
     fn fails_on(&self, finding: &Finding) -> bool {
         let is_a_doubt = finding.severity == Severity::Warning || finding.rule == Rule::NotChecked;
         finding.is_error() || (self.strict && is_a_doubt)
     }
 
+    /// Returns how the flags ask for the files to be checked.
     fn checking(&self) -> Checking {
         Checking {
             target: self.to.as_deref().and_then(|target| target.parse().ok()),

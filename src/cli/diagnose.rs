@@ -34,48 +34,54 @@ enum DiagnosisFormat {
     Json,
 }
 
-pub fn run(arguments: &Arguments) -> Result<Outcome> {
-    let preset = arguments.preset.as_deref().map(open).transpose()?;
-    let mut logs = Logs::default();
-    let failures: Vec<_> = arguments
-        .logs
-        .iter()
-        .flat_map(|path| read(path, &mut logs))
-        .collect();
-    failures.iter().for_each(output::error);
-    if logs.count() == 0 {
-        return if failures.is_empty() {
-            bail!("there is no file in that folder")
-        } else {
-            Ok(Outcome::Unreadable)
-        };
-    }
-    let mut diagnosis = logs.diagnose(preset.as_ref().map(|(.., export)| export.preset.os));
-    if let Some((source, document, export)) = &preset {
-        let edit = of_another_os(&diagnosis, export)
-            .or_else(|| diagnose::edit_for(&diagnosis, &export.preset, document));
-        let edit = locate(edit.as_slice(), source, &document.lineage, &[]);
-        let after_the_cause = usize::from(diagnosis.has_a_cause());
-        diagnosis
-            .findings
-            .splice(after_the_cause..after_the_cause, edit);
-    }
-    match arguments.format {
-        DiagnosisFormat::Json => report::print_json(&diagnosis.findings)?,
-        DiagnosisFormat::Text => output::print(&page(
-            &diagnosis,
-            preset.as_ref().map(|(.., own)| own),
-            logs.count(),
-        ))?,
-    }
-    Ok(match diagnosis.has_a_cause() {
-        true => Outcome::Faulty,
-        false if failures.is_empty() => Outcome::Done,
-        false => Outcome::Unreadable,
-    })
+/// The preset that the node was launched from, as `--preset` names it.
+struct LaunchPreset {
+    source: Source,
+    document: Document,
+    export: Export,
 }
 
-fn open(wanted: &str) -> Result<(Source, Document, Export)> {
+/// Reads the logs of one node, and prints the first cause of its failure to join.
+pub fn run(arguments: &Arguments) -> Result<Outcome> {
+    let preset = arguments.preset.as_deref().map(open_preset).transpose()?;
+    let export = preset.as_ref().map(|preset| &preset.export);
+
+    let mut logs = Logs::default();
+    let mut read_errors = Vec::new();
+    for path in &arguments.logs {
+        read_errors.extend(read_logs(path, &mut logs));
+    }
+    for error in &read_errors {
+        output::error(error);
+    }
+    if logs.count() == 0 {
+        if read_errors.is_empty() {
+            bail!("there is no file in that folder");
+        }
+        return Ok(Outcome::Unreadable);
+    }
+
+    let mut diagnosis = logs.diagnose(export.map(|export| export.preset.os));
+    if let Some(preset) = &preset {
+        add_the_edit_to_make(&mut diagnosis, preset);
+    }
+
+    match arguments.format {
+        DiagnosisFormat::Json => report::print_json(&diagnosis.findings)?,
+        DiagnosisFormat::Text => output::print(&page(&diagnosis, export, logs.count()))?,
+    }
+
+    if diagnosis.has_a_cause() {
+        Ok(Outcome::Faulty)
+    } else if read_errors.is_empty() {
+        Ok(Outcome::Done)
+    } else {
+        Ok(Outcome::Unreadable)
+    }
+}
+
+/// Opens the preset at this path or of this name, and exports it without judging it.
+fn open_preset(wanted: &str) -> Result<LaunchPreset> {
     let source = Source::find(wanted, &Home::locate()?)?;
     let document = match source.merged() {
         Ok(document) => document,
@@ -84,102 +90,156 @@ fn open(wanted: &str) -> Result<(Source, Document, Export)> {
             bail!("cannot read the preset {wanted}");
         }
     };
-    let export = export::sketch(&document);
-    Ok((source, document, export))
-}
 
-fn of_another_os(diagnosis: &Diagnosis, export: &Export) -> Option<Finding> {
-    let (logged, wanted) = (diagnosis.os?, export.preset.os);
-    let message = format!(
-        "the logs are of {}, and this preset is for {}",
-        logged.name(),
-        wanted.name()
-    );
-    let finding = Finding::warning(Rule::WrongFormat, message).at_key(Key::Os);
-    (logged != wanted).then(|| {
-        finding.help("launch an AMI of the preset's OS, or name the preset that this node had")
+    let export = export::sketch(&document);
+    Ok(LaunchPreset {
+        source,
+        document,
+        export,
     })
 }
 
-/// Returns what could not be read. The rest is still worth a diagnosis.
-fn read(path: &Path, logs: &mut Logs) -> Vec<anyhow::Error> {
-    if path == Path::new("-") {
-        return Vec::from_iter(logs.add("-", &mut std::io::stdin().lock()).err());
-    }
-    let mut read_file = |path: &Path| {
-        let name = path.display().to_string();
-        let mut file = std::fs::File::open(path).with_context(|| format!("cannot read {name}"))?;
-        logs.add(&name, &mut file)
-    };
-    if !path.is_dir() {
-        return Vec::from_iter(read_file(path).err());
-    }
-    let mut walk = ignore::WalkBuilder::new(path);
-    let entries = walk
-        .standard_filters(false)
-        .sort_by_file_name(Ord::cmp)
-        .build();
-    let read_entry = |entry: Result<ignore::DirEntry, ignore::Error>| {
-        let entry = entry?;
-        if entry.path().is_file() {
-            read_file(entry.path())
-        } else {
-            Ok(())
-        }
-    };
-    entries.map(read_entry).filter_map(Result::err).collect()
+/// Adds a finding that says what to change in the preset, right after the cause if there is one.
+fn add_the_edit_to_make(diagnosis: &mut Diagnosis, preset: &LaunchPreset) {
+    let LaunchPreset {
+        source,
+        document,
+        export,
+    } = preset;
+    let edit = os_mismatch(diagnosis, export)
+        .or_else(|| diagnose::edit_for(diagnosis, &export.preset, document));
+    let located = locate(edit.as_slice(), source, &document.lineage, &[]);
+
+    let index = if diagnosis.has_a_cause() { 1 } else { 0 };
+    diagnosis.findings.splice(index..index, located);
 }
 
-fn page(diagnosis: &Diagnosis, preset: Option<&Export>, logs: usize) -> String {
-    let (harmless, others): (Vec<_>, Vec<_>) = diagnosis
-        .findings
-        .iter()
-        .cloned()
-        .partition(|found| found.finding.rule == Rule::Harmless);
-    let row = |Located { finding, file }: &Located| {
-        let line = finding.line().unwrap_or_default() + 1;
-        let quoted = finding
-            .place()
-            .and_then(|at| at.text().get(at.columns()))
-            .unwrap_or_default();
-        let place = if logs == 1 {
-            format!("line {line}")
-        } else {
-            format!("{file}:{line}")
-        };
-        [place, format!("\"{quoted}\": {}", finding.message)]
-    };
-    let steps = preset
-        .iter()
-        .flat_map(|export| diagnose::boot_order(diagnosis, &export.boot_order));
-    let steps: Vec<_> = (steps.zip(1..))
-        .map(|((step, verdict), number)| {
-            [format!("{number}"), step.what.clone(), verdict.to_owned()]
-        })
-        .collect();
-    let sections = [
-        ("Boot order", output::table(&steps, 2)),
-        (
-            "Alarming, but not the cause",
-            output::table(&Vec::from_iter(harmless.iter().map(row)), 2),
-        ),
-    ];
-    let sections = sections.iter().filter(|(_, body)| !body.is_empty());
-    let sections: String = sections
-        .map(|(heading, body)| format!("{heading}\n{body}\n"))
-        .collect();
-    let has_warnings = others
-        .iter()
-        .any(|found| found.finding.severity == Severity::Warning);
-    let verdict = match (diagnosis.has_a_cause(), diagnosis.has_joined()) {
-        (true, _) => "the first cause is above",
-        (false, true) if has_warnings => "the node joined, but see the warnings",
-        (false, true) => "the node joined",
-        (false, false) => "no known cause, and no proof of a join",
-    };
-    format!(
-        "{}{sections}Read {}: {verdict}.\n",
-        output::rendered(&others),
-        text::count(logs, "log")
+/// Returns a warning if the logs come from another OS than the preset is for.
+fn os_mismatch(diagnosis: &Diagnosis, export: &Export) -> Option<Finding> {
+    let logged_os = diagnosis.os?;
+    let preset_os = export.preset.os;
+    if logged_os == preset_os {
+        return None;
+    }
+
+    let message = format!(
+        "the logs are of {}, and this preset is for {}",
+        logged_os.name(),
+        preset_os.name()
+    );
+    let help = "launch an AMI of the preset's OS, or name the preset that this node had";
+    Some(
+        Finding::warning(Rule::WrongFormat, message)
+            .at_key(Key::Os)
+            .help(help),
     )
+}
+
+/// Adds a file, every file in a folder, or standard input to `logs`. Returns an error for each file
+/// that could not be read, since the others are still worth a diagnosis.
+fn read_logs(path: &Path, logs: &mut Logs) -> Vec<anyhow::Error> {
+    let mut errors = Vec::new();
+
+    if path == Path::new("-") {
+        errors.extend(logs.add("-", &mut std::io::stdin().lock()).err());
+    } else if path.is_dir() {
+        let entries = ignore::WalkBuilder::new(path)
+            .standard_filters(false)
+            .sort_by_file_name(Ord::cmp)
+            .build();
+        for entry in entries {
+            match entry {
+                Ok(entry) if entry.path().is_file() => {
+                    errors.extend(read_log_file(entry.path(), logs).err())
+                }
+                Ok(_) => {}
+                Err(error) => errors.push(error.into()),
+            }
+        }
+    } else {
+        errors.extend(read_log_file(path, logs).err());
+    }
+    errors
+}
+
+fn read_log_file(path: &Path, logs: &mut Logs) -> Result<()> {
+    let name = path.display().to_string();
+    let mut file = std::fs::File::open(path).with_context(|| format!("cannot read {name}"))?;
+    logs.add(&name, &mut file)
+}
+
+/// Formats the diagnosis as text: the findings, how far the boot came if the preset's `export` is
+/// given, the log lines that do not matter, and a closing verdict.
+fn page(diagnosis: &Diagnosis, export: Option<&Export>, log_count: usize) -> String {
+    let mut findings = Vec::new();
+    let mut harmless_rows = Vec::new();
+    for located in &diagnosis.findings {
+        if located.finding.rule == Rule::Harmless {
+            harmless_rows.push(harmless_row(located, log_count));
+        } else {
+            findings.push(located.clone());
+        }
+    }
+
+    let mut step_rows = Vec::new();
+    if let Some(export) = export {
+        let steps = diagnose::boot_order(diagnosis, &export.boot_order);
+        for (index, (step, verdict)) in steps.enumerate() {
+            let number = index + 1;
+            step_rows.push([number.to_string(), step.what.clone(), verdict.to_owned()]);
+        }
+    }
+
+    let mut page = output::render_findings(&findings);
+    page += &section("Boot order", &step_rows);
+    page += &section("Alarming, but not the cause", &harmless_rows);
+    page += &format!(
+        "Read {}: {}.\n",
+        text::count(log_count, "log"),
+        verdict(diagnosis, &findings)
+    );
+    page
+}
+
+/// Returns the table row for a log line that looks alarming but is harmless. The row names the file
+/// only if several logs were read.
+fn harmless_row(located: &Located, log_count: usize) -> [String; 2] {
+    let Located { finding, file } = located;
+    let line = finding.line().unwrap_or_default() + 1;
+    let place = if log_count == 1 {
+        format!("line {line}")
+    } else {
+        format!("{file}:{line}")
+    };
+
+    let quoted = finding
+        .place()
+        .and_then(|at| at.text().get(at.columns()))
+        .unwrap_or_default();
+    [place, format!("\"{quoted}\": {}", finding.message)]
+}
+
+/// Formats a heading with a table below it, or nothing if there are no rows.
+fn section<const N: usize>(heading: &str, rows: &[[String; N]]) -> String {
+    if rows.is_empty() {
+        return String::new();
+    }
+    format!("{heading}\n{}\n", output::table(rows, 2))
+}
+
+/// Sums the diagnosis up for its last line. `findings` are those that are printed above that line.
+fn verdict(diagnosis: &Diagnosis, findings: &[Located]) -> &'static str {
+    let has_warnings = findings
+        .iter()
+        .any(|located| located.finding.severity == Severity::Warning);
+
+    if diagnosis.has_a_cause() {
+        "the first cause is above"
+    } else if !diagnosis.has_joined() {
+        "no known cause, and no proof of a join"
+    } else if has_warnings {
+        "the node joined, but see the warnings"
+    } else {
+        "the node joined"
+    }
 }

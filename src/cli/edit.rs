@@ -31,6 +31,13 @@ pub struct WizardOptions {
     allow_outside: bool,
 }
 
+impl WizardOptions {
+    /// Returns which other files a preset may name.
+    fn reach(&self) -> FileReach {
+        FileReach::from_flag(self.allow_outside)
+    }
+}
+
 impl From<WizardOptions> for Arguments {
     fn from(options: WizardOptions) -> Self {
         Self {
@@ -51,66 +58,96 @@ struct OptionsFirst {
 }
 
 /// Turns `--theme X edit P` into `edit --theme X P`. clap can only allow an option before every
-/// command or before none, and the other commands have to go on refusing these.
+/// command or before none, and the other commands have to go on refusing the wizard's options.
 pub fn with_command_first(mut arguments: Vec<OsString>) -> Vec<OsString> {
-    if let Ok(OptionsFirst { options, rest }) = OptionsFirst::try_parse_from(&arguments)
-        && (options.theme.is_some() || options.allow_outside)
-        && rest.first().is_some_and(|command| command == "edit")
-        && let Some(up_to_command) = arguments.len().checked_sub(rest.len())
-        && let Some(leading) = arguments.get_mut(1..=up_to_command)
+    let Ok(OptionsFirst { options, rest }) = OptionsFirst::try_parse_from(&arguments) else {
+        return arguments;
+    };
+    let has_options = options.theme.is_some() || options.allow_outside;
+    let is_edit = rest.first().is_some_and(|command| command == "edit");
+
+    // The program's name stays at index 0, and `edit` moves in front of the options.
+    if has_options
+        && is_edit
+        && let Some(command_index) = arguments.len().checked_sub(rest.len())
+        && let Some(options_and_command) = arguments.get_mut(1..=command_index)
     {
-        leading.rotate_right(1);
+        options_and_command.rotate_right(1);
     }
     arguments
 }
 
-pub fn run(Arguments { preset, options }: &Arguments) -> Result<Outcome> {
+/// Runs the wizard, on a preset or a file to import if one is named.
+pub fn run(arguments: &Arguments) -> Result<Outcome> {
+    let options = &arguments.options;
     let home = Home::locate()?;
-    let (source, to_import) = match preset.as_deref().map(|own| (own, Source::find(own, &home))) {
-        Some((wanted, found)) if is_a_file_to_import(wanted, &found) => (None, Some(wanted)),
-        Some((_, found)) => (Some(found?), None),
-        None => (None, None),
-    };
-    let document = match source.as_ref().map(Source::parse).transpose() {
-        Ok(document) => document,
-        Err(fault) => {
-            output::findings(&[*fault]);
-            return Ok(Outcome::Faulty);
+
+    let mut document = None;
+    let mut file_to_import = None;
+    if let Some(wanted) = &arguments.preset {
+        let preset = Source::find(wanted, &home);
+        if is_a_file_to_import(wanted, &preset) {
+            file_to_import = Some(Path::new(wanted));
+        } else {
+            match preset?.parse() {
+                Ok(parsed) => document = Some(parsed),
+                Err(fault) => {
+                    output::findings(&[*fault]);
+                    return Ok(Outcome::Faulty);
+                }
+            }
         }
-    };
+    }
+
     let settings = Settings::load(&home)?;
     let theme = Theme::choose(options.theme.as_deref(), settings.theme.as_deref(), &home)?;
-    let reach = FileReach::from_flag(options.allow_outside);
-    let mut app = App::new(home, theme, settings, document, reach);
-    if let Some(file) = to_import {
-        tui::open_file(&mut app, Path::new(file))?;
+    let mut app = App::new(home, theme, settings, document, options.reach());
+    if let Some(file) = file_to_import {
+        tui::open_file(&mut app, file)?;
     }
-    let Farewell {
-        export,
-        draft,
-        command,
-    } = tui::run(app)?;
-    output::print(&export.unwrap_or_default())?;
-    match draft {
-        Some(Ok(())) => {
-            output::tell("Your unsaved changes are kept as a draft, which the start screen offers.")
-        }
-        // The text is all that is left of the work.
-        Some(Err((error, text))) => output::tell(&format!(
-            "No draft could be kept ({error:#}). This is the preset:\n\n{text}"
-        )),
-        None if let Some(command) = command => {
-            output::tell(&format!("To export it again: {command}"))
-        }
-        None => {}
-    }
+
+    print_farewell(tui::run(app)?)?;
     Ok(Outcome::Done)
 }
 
-/// A preset of the same name comes first, and so does a file that may be one, however faulty.
-fn is_a_file_to_import(wanted: &str, found: &Result<Source>) -> bool {
-    let may_be_a_preset = |source: &Source| {
-        wanted.ends_with(".toml") || source.parse().is_ok() || read::is_preset(wanted, &source.text)
+/// Prints what the wizard leaves behind: an export, and then what became of unsaved changes or the
+/// command that repeats the export.
+fn print_farewell(farewell: Farewell) -> Result<()> {
+    output::print(&farewell.export.unwrap_or_default())?;
+
+    match farewell.draft {
+        Some(Ok(())) => {
+            output::tell(
+                "Your unsaved changes are kept as a draft, which the start screen offers.",
+            );
+        }
+        Some(Err((error, preset))) => {
+            // Without a draft, the printed preset is all that is left of the operator's work.
+            output::tell(&format!(
+                "No draft could be kept ({error:#}). This is the preset:\n\n{preset}"
+            ));
+        }
+        None => {
+            if let Some(command) = farewell.command {
+                output::tell(&format!("To export it again: {command}"));
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Says whether `wanted` is a file that is not a preset, not even a faulty one. `preset` is the
+/// result of looking `wanted` up as a preset.
+fn is_a_file_to_import(wanted: &str, preset: &Result<Source>) -> bool {
+    if !Path::new(wanted).is_file() {
+        return false;
+    }
+    let Ok(source) = preset else {
+        return true;
     };
-    Path::new(wanted).is_file() && !found.as_ref().is_ok_and(may_be_a_preset)
+
+    let may_be_a_preset = wanted.ends_with(".toml")
+        || source.parse().is_ok()
+        || read::is_preset(wanted, &source.text);
+    !may_be_a_preset
 }

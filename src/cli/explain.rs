@@ -11,15 +11,13 @@ use crate::check;
 use crate::eks::USER_DATA_LIMIT;
 use crate::export::Export;
 use crate::finding::{Finding, safe_to_show};
-use crate::node::kubelet::{self, Via};
-use crate::plan::Route;
+use crate::node::kubelet::{self, Setting, Via};
 use crate::preset::locate::Located;
-use crate::preset::{self, Destination};
-use crate::read::{Cell, Completeness, Coverage, NodeGroup};
+use crate::preset::{self, Destination, Source};
+use crate::read::{Cell, Completeness, Contents, Coverage, NodeGroup};
 use crate::rules::AskBash;
 use crate::sync::{self, WriteOptions, WriteRequest};
 use crate::syntax::{text, unknown};
-use crate::system::files::FileReach;
 
 #[derive(clap::Args)]
 #[command(mut_arg("preset", |preset| preset.value_name("PRESET-OR-FILE").help("A preset, user data or a tool's file; - is standard input")))]
@@ -30,68 +28,73 @@ pub struct Arguments {
     facts: Facts,
 }
 
-pub fn run(Arguments { input, facts }: &Arguments) -> Result<Outcome> {
-    let is_faulty = match input::open(
-        &input.preset,
-        facts,
-        FileReach::from_flag(input.allow_outside),
-    )? {
-        Subject::Preset(source) => {
-            let Some(preset) = input.prepare(source, facts)? else {
-                return Ok(Outcome::Faulty);
-            };
-            let export = export_of(&preset, input, facts)?;
-            output::findings(&preset.locate(&export));
-            output::print(&explanation(&export))?;
-            export.has_errors()
-        }
-        Subject::Groups(contents) => {
-            let mut findings = check::check(&contents, AskBash::InDoubt);
-            findings.retain(|finding| !finding.is_one_of(&input.ignore.rules));
-            ensure!(
-                !contents.groups.is_empty() || !findings.is_empty(),
-                "{} holds no EKS node group",
-                input.preset
-            );
-            let is_faulty = findings.iter().any(Finding::is_error);
-            output::findings(&Located::all(findings, &input.preset));
-            output::print(&text::join(
-                contents
-                    .groups
-                    .iter()
-                    .map(|group| of_group(group, &input.preset)),
-                "\n",
-            ))?;
-            is_faulty
-        }
-    };
-    Ok(if is_faulty {
-        Outcome::Faulty
-    } else {
-        Outcome::Done
-    })
+/// Prints the boot order of a preset, or of each node group in a file.
+pub fn run(arguments: &Arguments) -> Result<Outcome> {
+    let Arguments { input, facts } = arguments;
+    match input::open(&input.preset, facts, input.reach())? {
+        Subject::Preset(source) => explain_preset(source, input, facts),
+        Subject::Groups(contents) => explain_groups(&contents, input),
+    }
 }
 
-/// A preset that writes into a file of the team's is explained as it is written there.
-fn export_of(preset: &Prepared, input: &input::Arguments, facts: &Facts) -> Result<Export> {
+/// Prints a preset's findings, and then the page that explains its export.
+fn explain_preset(source: Source, input: &input::Arguments, facts: &Facts) -> Result<Outcome> {
+    let Some(preset) = input.prepare(source, facts)? else {
+        return Ok(Outcome::Faulty);
+    };
+    let export = export_to_explain(&preset, input, facts)?;
+
+    output::findings(&preset.locate(&export));
+    output::print(&page_of_export(&export))?;
+    Ok(Outcome::faulty_if(export.has_errors()))
+}
+
+/// Prints a file's findings, and then a page for each node group in it.
+fn explain_groups(contents: &Contents, input: &input::Arguments) -> Result<Outcome> {
+    let file = &input.preset;
+    let mut findings = check::check(contents, AskBash::InDoubt);
+    findings.retain(|finding| !finding.is_one_of(&input.ignore.rules));
+    ensure!(
+        !contents.groups.is_empty() || !findings.is_empty(),
+        "{file} holds no EKS node group"
+    );
+
+    let has_errors = findings.iter().any(Finding::is_error);
+    output::findings(&Located::all(findings, file));
+
+    let pages = contents
+        .groups
+        .iter()
+        .map(|group| page_of_group(group, file));
+    output::print(&text::join(pages, "\n"))?;
+    Ok(Outcome::faulty_if(has_errors))
+}
+
+/// Exports the preset. One that writes into a file of the team's is exported as it would be written
+/// there, unless `--to` asks for something else.
+fn export_to_explain(preset: &Prepared, input: &input::Arguments, facts: &Facts) -> Result<Export> {
     let ignored = input.ignore.rules.clone();
-    match preset::destination(&preset.document).0 {
+    let (destination, _) = preset::destination(&preset.document);
+
+    match destination {
         Some(destination @ Destination::Into { .. }) if input.to.is_none() => {
-            let inputs = facts.terraform.inputs()?;
             let options = WriteOptions {
+                // The change is only planned, so nothing can be lost.
                 force: true,
                 ignored,
-                inputs,
+                inputs: facts.terraform.inputs()?,
                 home: None,
             };
             let request = WriteRequest::new(preset.document.clone(), destination);
-            Ok(sync::plan(request, &options).groups.swap_remove(0).export)
+            let mut change = sync::plan(request, &options);
+            Ok(change.groups.swap_remove(0).export)
         }
         _ => Ok(preset.export(&ignored)),
     }
 }
 
-fn of_group(group: &NodeGroup, file: &str) -> String {
+/// Returns the page that explains one node group of `file`.
+fn page_of_group(group: &NodeGroup, file: &str) -> String {
     let name = text::printable(if group.name.is_empty() {
         file
     } else {
@@ -99,104 +102,109 @@ fn of_group(group: &NodeGroup, file: &str) -> String {
     });
     let Coverage { seen, reason } = group.coverage();
     let reason = safe_to_show(&reason.unwrap_or_default());
-    let Some(&(os, mode)) = group
-        .cells()
-        .first()
-        .filter(|_| seen != Completeness::NotChecked)
-    else {
-        return format!(
-            "{name}: its boot order is not known, since {reason}.\nTo see it, {}.\n",
-            group.way_to_see_more()
-        );
+
+    let cell = match group.cells().first() {
+        Some(&cell) if seen != Completeness::NotChecked => cell,
+        _ => {
+            let advice = group.way_to_see_more();
+            return format!(
+                "{name}: its boot order is not known, since {reason}.\nTo see it, {advice}.\n"
+            );
+        }
     };
-    let flags = text::join(
-        group
-            .open_questions((os, mode))
-            .iter()
-            .map(|open| open.flag),
-        " and ",
-    );
-    let caveats = [
-        (!flags.is_empty()).then(|| format!("The file does not show all of that: pass {flags}.\n")),
-        group
-            .premise
-            .as_ref()
-            .map(|premise| format!("This holds {}.\n", safe_to_show(premise))),
-        (seen == Completeness::Partly)
-            .then(|| format!("More may run than is shown, since {reason}.\n")),
-    ];
-    let caveats: String = caveats.into_iter().flatten().collect();
-    let title = format!(
-        "{name}: {}, {mode}, in {}\n{caveats}",
-        os.name(),
-        group.tool.label()
-    );
-    let dropped: Vec<_> = group
-        .dropped
-        .iter()
-        .filter_map(|piece| piece.at())
-        .map(|at| [at.input.to_owned(), format!("line {}", at.line + 1)])
-        .collect();
-    let sections = [
-        ("Never reaches the node", output::table(&dropped, 2)),
-        ("Kubelet settings", winners(group, (os, mode))),
-    ];
-    title
-        + &page(
-            &group.boot_order((os, mode)),
-            sections.to_vec(),
-            (os, mode),
-            None,
-        )
+    let (os, mode) = cell;
+    let mut page = format!("{name}: {}, {mode}, in {}\n", os.name(), group.tool.label());
+
+    let questions = group.open_questions(cell);
+    let flags = text::join(questions.iter().map(|question| question.flag), " and ");
+    if !flags.is_empty() {
+        page += &format!("The file does not show all of that: pass {flags}.\n");
+    }
+    if let Some(premise) = &group.premise {
+        page += &format!("This holds {}.\n", safe_to_show(premise));
+    }
+    if seen == Completeness::Partly {
+        page += &format!("More may run than is shown, since {reason}.\n");
+    }
+
+    page += &boot_order_section(&group.boot_order(cell));
+    page += &dropped_section(group);
+    page += &kubelet_section(group, cell);
+    page += &troubleshooting_sections(cell, None);
+    page
 }
 
-fn winners(group: &NodeGroup, cell: Cell) -> String {
-    let mut all = group.settings(cell);
-    all.sort_by_key(|setting| setting.name.clone());
-    let winners = kubelet::winners(&all);
-    let winning: HashSet<_> = winners
+/// Lists the inputs of the group that its tool leaves out of the user data.
+fn dropped_section(group: &NodeGroup) -> String {
+    let mut rows = Vec::new();
+    for piece in &group.dropped {
+        if let Some(at) = piece.at() {
+            rows.push([at.input.to_owned(), format!("line {}", at.line + 1)]);
+        }
+    }
+    section("Never reaches the node", &rows)
+}
+
+/// Lists the group's kubelet settings. Where two values clash, it says which of them wins.
+fn kubelet_section(group: &NodeGroup, cell: Cell) -> String {
+    let mut settings = group.settings(cell);
+    // The sort is stable, so the values of one setting stay in the order of their strength.
+    settings.sort_by_key(|setting| setting.name.clone());
+    let replaced_by = kubelet::winners(&settings);
+    let winners: HashSet<_> = replaced_by
         .iter()
         .flatten()
         .map(|winner| std::ptr::from_ref(*winner))
         .collect();
-    let rows = all.iter().zip(&winners).map(|(setting, winner)| {
-        let via = match setting.via {
-            Via::Config => "config",
-            Via::Field => "field",
-            Via::Flag => "flag",
+
+    let mut rows = Vec::new();
+    for (setting, replacement) in settings.iter().zip(&replaced_by) {
+        let value = if unknown::is_whole(&setting.value) {
+            "(not known)".to_owned()
+        } else {
+            text::excerpt_of(&setting.name, &setting.value)
         };
-        let place = setting
-            .at
-            .as_ref()
-            .map(|at| format!(", line {}", at.line + 1))
-            .unwrap_or_default();
-        let verdict = match winner {
-            Some(_) => "loses",
-            None if winning.contains(&std::ptr::from_ref(setting)) => "wins",
-            None => "",
+        let verdict = if replacement.is_some() {
+            "loses"
+        } else if winners.contains(&std::ptr::from_ref(setting)) {
+            "wins"
+        } else {
+            ""
         };
-        [
+        rows.push([
             safe_to_show(&setting.name),
-            if unknown::is_whole(&setting.value) {
-                "(not known)".to_owned()
-            } else {
-                text::excerpt_of(&setting.name, &setting.value)
-            },
-            format!("{via} from {}{place}", setting.actor.name()),
+            value,
+            describe_origin(setting),
             verdict.to_owned(),
-        ]
-    });
-    output::table(&rows.collect::<Vec<_>>(), 2)
+        ]);
+    }
+    section("Kubelet settings", &rows)
 }
 
-fn explanation(export: &Export) -> String {
+/// Says how a kubelet setting was given, by whom, and on which line.
+fn describe_origin(setting: &Setting) -> String {
+    let via = match setting.via {
+        Via::Config => "config",
+        Via::Field => "field",
+        Via::Flag => "flag",
+    };
+    let actor = setting.actor.name();
+
+    match &setting.at {
+        Some(at) => format!("{via} from {actor}, line {}", at.line + 1),
+        None => format!("{via} from {actor}"),
+    }
+}
+
+/// Returns the page that explains the export of a preset.
+fn page_of_export(export: &Export) -> String {
     let preset = &export.preset;
     let about = if export.size.is_estimate {
         "about "
     } else {
         ""
     };
-    let title = format!(
+    let mut page = format!(
         "{}: {}, {}, for {}\nUser data: {about}{} of {USER_DATA_LIMIT} bytes\n",
         text::printable(&preset.name),
         preset.os.name(),
@@ -204,68 +212,70 @@ fn explanation(export: &Export) -> String {
         export.target(),
         export.size.bytes,
     );
-    let route = |route: &Route| {
-        let files = preset.lineage.files_of(&route.key.path()).join(", ");
-        let from = if files.is_empty() {
-            files
+
+    let stage_log = boot::log_of_commands(preset.os);
+    page += &boot_order_section(&export.boot_order);
+    page += &routes_section(export);
+    page += &troubleshooting_sections((preset.os, preset.mode), Some(stage_log));
+    page
+}
+
+/// Lists where each field of the preset ends up, and which files it came from.
+fn routes_section(export: &Export) -> String {
+    let mut rows = Vec::new();
+    for route in &export.routes {
+        let files = export.preset.lineage.files_of(&route.key.path()).join(", ");
+        let origin = if files.is_empty() {
+            String::new()
         } else {
             format!("from {files}")
         };
-        [
+        rows.push([
             route.key.to_string(),
             route.fate.label().to_lowercase(),
             route.detail.clone(),
-            from,
-        ]
-    };
-    let routes: Vec<_> = export.routes.iter().map(route).collect();
-    title
-        + &page(
-            &export.boot_order,
-            vec![("Routes", output::table(&routes, 2))],
-            (preset.os, preset.mode),
-            Some(boot::log_of_commands(preset.os)),
-        )
+            origin,
+        ]);
+    }
+    section("Routes", &rows)
 }
 
-/// The boot order, then `sections`, then what to do if it fails.
-fn page(
-    boot_order: &[Step],
-    sections: Vec<(&str, String)>,
-    (os, mode): Cell,
-    own_log: Option<boot::Lead>,
-) -> String {
-    let steps = boot_order.iter().zip(1..);
-    let steps: Vec<_> = steps
-        .map(|(step, number)| {
-            [
-                format!("{number}"),
-                step.what.clone(),
-                step.actor.name().to_owned(),
-                step.detail.clone(),
-            ]
-        })
-        .collect();
-    let places: Vec<_> = boot::where_to_look(os, own_log)
+/// Lists the steps of the boot, numbered from 1.
+fn boot_order_section(steps: &[Step]) -> String {
+    let mut rows = Vec::new();
+    for (index, step) in steps.iter().enumerate() {
+        let number = index + 1;
+        rows.push([
+            number.to_string(),
+            step.what.clone(),
+            step.actor.name().to_owned(),
+            step.detail.clone(),
+        ]);
+    }
+    section("Boot order", &rows)
+}
+
+/// Lists the logs to read if the node fails, and what it needs besides its user data. `stage_log`
+/// is the log of nodesmith's stages, if the user data is ours.
+fn troubleshooting_sections(cell: Cell, stage_log: Option<boot::Lead>) -> String {
+    let (os, mode) = cell;
+    let logs: Vec<_> = boot::where_to_look(os, stage_log)
         .into_iter()
-        .map(|(what, how)| [what.to_owned(), how.to_owned()])
+        .map(|(subject, log)| [subject.to_owned(), log.to_owned()])
         .collect();
     let prerequisites: Vec<_> = boot::prerequisites(os, mode)
         .into_iter()
-        .map(|what| ["-".to_owned(), what.to_owned()])
+        .map(|prerequisite| ["-".to_owned(), prerequisite.to_owned()])
         .collect();
-    let last = [
-        ("Where to look if it fails", output::table(&places, 2)),
-        (
-            "What must be true outside user data",
-            output::table(&prerequisites, 2),
-        ),
-    ];
-    let all = [("Boot order", output::table(&steps, 2))]
-        .into_iter()
-        .chain(sections)
-        .chain(last);
-    all.filter(|(_, body)| !body.is_empty())
-        .map(|(heading, body)| format!("\n{heading}\n{body}"))
-        .collect()
+
+    section("Where to look if it fails", &logs)
+        + &section("What must be true outside user data", &prerequisites)
+}
+
+/// Formats a heading with a table below it, or nothing if there are no rows.
+fn section<const N: usize>(heading: &str, rows: &[[String; N]]) -> String {
+    if rows.is_empty() {
+        return String::new();
+    }
+    format!("\n{heading}\n{}", output::table(rows, 2))
 }

@@ -41,6 +41,7 @@ pub struct Arguments {
     check: Option<PathBuf>,
 }
 
+/// Exports a preset to standard output, the clipboard or a file, or compares it with a file.
 pub fn run(arguments: &Arguments) -> Result<Outcome> {
     let home = Home::locate()?;
     let source = Source::find(&arguments.input.preset, &home)?;
@@ -55,12 +56,13 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
         ..WriteOptions::default()
     };
 
-    let shared = arguments
-        .check
-        .as_ref()
-        .filter(|file| arguments.is_the_teams(file, &preset));
-    if let Some(file) = arguments.into.as_ref().or(shared) {
-        return into(arguments, &preset, file, &options);
+    if let Some(file) = &arguments.into {
+        return export_one_group(arguments, &preset, file, &options);
+    }
+    if let Some(file) = &arguments.check
+        && arguments.compares_one_group(file, &preset)
+    {
+        return export_one_group(arguments, &preset, file, &options);
     }
     if arguments.group.is_some() {
         bail!("--group picks a group of the file that --into or --check names");
@@ -68,21 +70,24 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
 
     let export = preset.export(&options.ignored);
     let text = export.text.clone();
-    let file = arguments
-        .output
-        .as_deref()
-        .filter(|file| *file != Path::new("-"));
-    if let Some(file) = file {
-        let outcome = replace(file, export, &preset, &options)?;
+    if let Some(file) = &arguments.output
+        && file != Path::new("-")
+    {
+        let outcome = write_whole_file(file, export, &preset, &options)?;
         if outcome != Outcome::Done {
             return Ok(outcome);
         }
-    } else if !is_sound(&preset, &export) {
-        return Ok(Outcome::Faulty);
-    } else if let Some(file) = &arguments.check {
-        return check(&export, file);
-    } else if !arguments.copy {
-        output::print(&text)?;
+    } else {
+        print_findings(&preset, &export);
+        if export.has_errors() {
+            return Ok(Outcome::Faulty);
+        }
+        if let Some(file) = &arguments.check {
+            return compare_whole_file(&export, file);
+        }
+        if !arguments.copy {
+            output::print(&text)?;
+        }
     }
 
     if arguments.copy {
@@ -92,8 +97,9 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
 }
 
 impl Arguments {
-    /// Whether only one group of the file is to be compared.
-    fn is_the_teams(&self, file: &Path, preset: &Prepared) -> bool {
+    /// Says whether `--check` should compare one group of this file, as `--into` would write it,
+    /// and not the whole file.
+    fn compares_one_group(&self, file: &Path, preset: &Prepared) -> bool {
         // A pipe can be read only once.
         if !file.is_file() || sync::is_an_export(file) {
             return false;
@@ -108,43 +114,46 @@ impl Arguments {
     }
 }
 
-/// Prints the findings, and returns whether none is an error.
-fn is_sound(preset: &Prepared, export: &Export) -> bool {
+/// Prints the export's findings. If any is an error, it adds that nothing was exported.
+fn print_findings(preset: &Prepared, export: &Export) {
     output::findings(&preset.locate(export));
-    let errors = export.errors().count();
-    if errors > 0 {
-        output::tell(&format!(
-            "Nothing was exported, because of {}.",
-            text::count(errors, "error")
-        ));
+
+    let error_count = export.errors().count();
+    if error_count > 0 {
+        let errors = text::count(error_count, "error");
+        output::tell(&format!("Nothing was exported, because of {errors}."));
     }
-    errors == 0
 }
 
-/// Makes the export the whole of a file.
-fn replace(
+/// Writes the export as the whole of a file, unless it has errors or the file must not be replaced.
+fn write_whole_file(
     file: &Path,
     export: Export,
     preset: &Prepared,
     options: &WriteOptions,
 ) -> Result<Outcome> {
-    let is_faulty = export.has_errors();
+    let preset_has_errors = export.has_errors();
     let mut change = Planner::new(options).plan_replacing(file, export, &preset.document.origin);
     sync::warn_of_clashes(&mut change, &options.ignored);
 
-    if !is_sound(preset, &change.groups[0].export) {
-        return Ok(if is_faulty {
+    let planned = &change.groups[0].export;
+    print_findings(preset, planned);
+    if planned.has_errors() {
+        // An error that only the planning found is about the file, and has another exit code.
+        return Ok(if preset_has_errors {
             Outcome::Faulty
         } else {
             Outcome::Unreadable
         });
     }
+
     change.ensure_writable(options.force)?;
     FileWriter::for_one_export(options).write_only(&change)?;
     Ok(Outcome::Done)
 }
 
-fn into(
+/// Writes the preset into one group of the team's file. With `--check` it only compares the two.
+fn export_one_group(
     arguments: &Arguments,
     preset: &Prepared,
     file: &Path,
@@ -153,37 +162,42 @@ fn into(
     let mut document = preset.document.clone();
     // The file shows its tool, and only `--to` can contradict it.
     document.set_text(Key::To, arguments.input.to.as_deref().unwrap_or_default());
-    let of_the_preset = Some(document.text(Key::IntoGroup)).filter(|name| !name.is_empty());
-    let group = arguments.group.clone().or(of_the_preset);
+
+    let mut group_name = arguments.group.clone();
+    let name_in_preset = document.text(Key::IntoGroup);
+    if group_name.is_none() && !name_in_preset.is_empty() {
+        group_name = Some(name_in_preset);
+    }
     let destination = Destination::Into {
         file: file.to_owned(),
-        group,
+        group: group_name,
     };
 
     let change = sync::plan(WriteRequest::new(document, destination), options);
     let group = &change.groups[0];
-    if !is_sound(preset, &group.export) {
+    print_findings(preset, &group.export);
+    if group.export.has_errors() {
         return Ok(Outcome::Faulty);
     }
     if arguments.check.is_some() {
-        return check_group(&change, group);
+        return compare_one_group(&change, group);
     }
 
     super::sync::tell_of_takeover(&change, group);
     change.ensure_writable(options.force)?;
     FileWriter::for_one_export(options).write_only(&change)?;
+
     if change.is_stale() {
-        tell_effects(
-            &format!("Wrote the group {} in {}.", group.name, file.display()),
-            group,
-        );
+        let headline = format!("Wrote the group {} in {}.", group.name, file.display());
+        tell_effects(&headline, group);
     } else {
         output::tell(&format!("{} is up to date.", file.display()));
     }
     Ok(Outcome::Done)
 }
 
-fn check_group(change: &FileChange, group: &GroupChange) -> Result<Outcome> {
+/// Prints what writing the group would change in its file, and what that would do to its nodes.
+fn compare_one_group(change: &FileChange, group: &GroupChange) -> Result<Outcome> {
     let file = change.path.display();
     if !change.is_stale() {
         output::tell(&format!("{file} is up to date."));
@@ -195,40 +209,42 @@ fn check_group(change: &FileChange, group: &GroupChange) -> Result<Outcome> {
     Ok(Outcome::Faulty)
 }
 
-fn check(export: &Export, file: &Path) -> Result<Outcome> {
+/// Prints how the export differs from the file, and what applying it would do to the nodes.
+fn compare_whole_file(export: &Export, file: &Path) -> Result<Outcome> {
     let name = file.display();
     let Some((hunks, verdict)) = sync::difference_from(&files::read_text(file)?, export) else {
         output::tell(&format!("{name} is up to date."));
         return Ok(Outcome::Done);
     };
 
-    output::print(&text::printable(&format!(
-        "--- {name}\n+++ the export\n{hunks}"
-    )))?;
+    let diff = format!("--- {name}\n+++ the export\n{hunks}");
+    output::print(&text::printable(&diff))?;
     tell_effect(&format!("{name} differs."), &verdict);
     Ok(Outcome::Faulty)
 }
 
-/// Where several groups change, each gets a line, and the last line has the worst of their effects.
-fn tell_effects(news: &str, group: &GroupChange) {
+/// Prints `headline` with what the change does to the group's nodes. Where several groups share the
+/// changed keys, each gets a line, and the last line has the worst of their effects.
+fn tell_effects(headline: &str, group: &GroupChange) {
     if group.sharers.is_empty() {
-        return tell_effect(news, &group.verdict);
+        tell_effect(headline, &group.verdict);
+        return;
     }
 
     for (name, Verdict { effect, reason }) in group.verdicts() {
-        output::tell(&text::printable(&format!(
-            "The group {name}: {effect}. {reason}"
-        )));
+        let line = format!("The group {name}: {effect}. {reason}");
+        output::tell(&text::printable(&line));
     }
-    let groups = group.sharers.len() + 1;
+
+    let group_count = group.sharers.len() + 1;
     let worst = group.worst_effect();
-    output::tell(&text::printable(&format!(
-        "{news} {groups} groups share these keys. Effect: {worst}."
-    )));
+    let line = format!("{headline} {group_count} groups share these keys. Effect: {worst}.");
+    output::tell(&text::printable(&line));
 }
 
-fn tell_effect(news: &str, Verdict { effect, reason }: &Verdict) {
-    output::tell(&text::printable(&format!(
-        "{news} {reason} Effect: {effect}."
-    )));
+/// Prints `headline`, followed by what the change does to running nodes and why.
+fn tell_effect(headline: &str, verdict: &Verdict) {
+    let Verdict { effect, reason } = verdict;
+    let line = format!("{headline} {reason} Effect: {effect}.");
+    output::tell(&text::printable(&line));
 }

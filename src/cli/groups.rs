@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::{Outcome, listing, output, survey};
-use crate::repository::Wanted;
+use crate::repository::{GroupRow, Wanted};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -22,25 +22,32 @@ enum GroupsFormat {
     Json,
 }
 
+/// Lists the node groups in the given files and folders.
 pub fn run(arguments: &Arguments) -> Result<Outcome> {
     let survey = arguments.files.survey(Wanted::Groups)?;
     output::findings(&survey.findings);
+
     match arguments.format {
         GroupsFormat::Json => {
-            output::print_json(&survey.groups.iter().map(listing::to_json).collect())
+            output::print_json(&survey.groups.iter().map(listing::to_json).collect())?
         }
-        GroupsFormat::Text if survey.groups.is_empty() => output::print(&listing::count(&[])),
-        GroupsFormat::Text => {
-            let rows = [listing::HEADINGS.map(str::to_owned)]
-                .into_iter()
-                .chain(survey.groups.iter().map(listing::cells));
-            let table = output::table(&rows.collect::<Vec<_>>(), 0);
-            output::print(&format!("{table}\n{}", listing::count(&survey.groups)))
-        }
-    }?;
-    Ok(if survey.has_unreadable {
-        Outcome::Unreadable
-    } else {
-        Outcome::Done
-    })
+        GroupsFormat::Text => output::print(&page(&survey.groups))?,
+    }
+
+    if survey.has_unreadable {
+        return Ok(Outcome::Unreadable);
+    }
+    Ok(Outcome::Done)
+}
+
+/// Formats the groups as a table, followed by a line that counts them.
+fn page(groups: &[GroupRow]) -> String {
+    let summary = listing::summary(groups);
+    if groups.is_empty() {
+        return summary;
+    }
+
+    let mut rows = vec![listing::HEADINGS.map(str::to_owned)];
+    rows.extend(groups.iter().map(listing::cells));
+    format!("{}\n{summary}", output::table(&rows, 0))
 }

@@ -9,11 +9,10 @@ use super::{Outcome, output};
 use crate::eks::Os;
 use crate::import::{self, ImportReport, Imported};
 use crate::preset::locate::Located;
-use crate::read::{Contents, FileReading, NodeGroup, Reader};
+use crate::read::{Contents, FileReading, NodeGroup};
 use crate::sync::{self, WayBack, WriteOptions};
 use crate::syntax::text;
-use crate::system::files::FileReach;
-use crate::system::files::{self, Access};
+use crate::system::files::{self, Access, FileReach};
 
 #[derive(clap::Args)]
 #[group(id = "source")]
@@ -46,107 +45,120 @@ pub struct Migration {
     to_os: Os,
 }
 
+/// Turns one node group of a file into a preset, and saves or prints that.
 pub fn import(arguments: &Arguments) -> Result<Outcome> {
     let name = &arguments.file;
-    let FileReading::Groups(contents) = input::read(
-        Path::new(name),
-        &arguments.facts,
-        FileReach::from_flag(arguments.allow_outside),
-    )?
-    else {
+    let reading = input::read(Path::new(name), &arguments.facts, arguments.reach())?;
+    let FileReading::Groups(contents) = reading else {
         bail!("{name} is a preset already; open it with `nodesmith edit`");
     };
     ensure!(
         !contents.text.trim().is_empty(),
         "{name} is empty; did the command that wrote it fail?"
     );
+
     let imported = arguments
-        .group_in(&contents)
-        .and_then(|group| arguments.import(&group))
+        .chosen_group(&contents)
+        .and_then(|group| arguments.import_group(&group))
         .with_context(|| format!("cannot import {name}"))?;
-    output::findings(&Located::all(
-        [imported.report.findings(), imported.findings.clone()].concat(),
-        name,
-    ));
-    arguments.deliver(&imported)
+
+    let findings = [imported.report.findings(), imported.findings.clone()].concat();
+    output::findings(&Located::all(findings, name));
+    arguments.save_or_print(&imported)
 }
 
-pub fn migrate(
-    Migration {
-        source: arguments,
-        to_os,
-    }: &Migration,
-) -> Result<Outcome> {
+/// Turns a preset, or one node group of a file, into a preset for another OS. It reports what
+/// became of every line.
+pub fn migrate(migration: &Migration) -> Result<Outcome> {
+    let arguments = &migration.source;
     let name = &arguments.file;
-    let migrated = match input::open(
-        name,
-        &arguments.facts,
-        FileReach::from_flag(arguments.allow_outside),
-    )? {
-        input::Subject::Preset(source) => match source.parse() {
-            Ok(document) => import::migrate_preset(&document, &source.text, *to_os)
-                .map(|migrated| arguments.moved_to_its_folder(migrated)),
-            Err(fault) => {
-                output::findings(&[*fault]);
-                return Ok(Outcome::Faulty);
-            }
-        },
+
+    let migrated = match input::open(name, &arguments.facts, arguments.reach())? {
+        input::Subject::Preset(source) => {
+            let document = match source.parse() {
+                Ok(document) => document,
+                Err(fault) => {
+                    output::findings(&[*fault]);
+                    return Ok(Outcome::Faulty);
+                }
+            };
+            import::migrate_preset(&document, &source.text, migration.to_os)
+                .map(|migrated| arguments.with_paths_from_output_folder(migrated))
+        }
         input::Subject::Groups(contents) => arguments
-            .group_in(&contents)
-            .and_then(|group| import::migrate(&group, *to_os)),
+            .chosen_group(&contents)
+            .and_then(|group| import::migrate(&group, migration.to_os)),
     };
     let migrated = migrated.with_context(|| format!("cannot migrate {name}"))?;
+
     output::findings(&Located::all(migrated.findings.clone(), name));
-    output::tell(account(&migrated.report, name).trim_end());
-    arguments.deliver(&migrated)
+    output::tell(format_report(&migrated.report, name).trim_end());
+    arguments.save_or_print(&migrated)
 }
 
-/// Every line under its heading, and after each run of lines the reason.
-fn account(report: &ImportReport, name: &str) -> String {
-    let mut account = String::new();
+/// Lists every line of the report under its heading. Neighbouring lines with the same reason are
+/// followed by it once. A line's file is named only if it is not `main_file`.
+fn format_report(report: &ImportReport, main_file: &str) -> String {
+    let mut page = String::new();
     for (heading, lines) in report.sections() {
-        account += &format!("{heading}: {}\n", text::count(lines.len(), "line"));
-        for run in lines.chunk_by(|a, b| a.why == b.why) {
-            for line in run {
-                let file = if line.at.file.name == name {
+        page += &format!("{heading}: {}\n", text::count(lines.len(), "line"));
+
+        for same_reason in lines.chunk_by(|line, next| line.why == next.why) {
+            for line in same_reason {
+                let file = if line.at.file.name == main_file {
                     String::new()
                 } else {
                     format!("{}:", text::printable(&line.at.file.name))
                 };
-                account += &format!("  {file}{:>3} | {}\n", line.at.line + 1, line.at.shown());
+                page += &format!("  {file}{:>3} | {}\n", line.at.line + 1, line.at.shown());
             }
-            account.extend((!run[0].why.is_empty()).then(|| format!("      = {}\n", run[0].why)));
+
+            let reason = &same_reason[0].why;
+            if !reason.is_empty() {
+                page += &format!("      = {reason}\n");
+            }
         }
-        account.push('\n');
+        page.push('\n');
     }
-    account
+    page
 }
 
 impl Arguments {
-    /// The group that the operator asked for, with its references left as they were typed.
-    fn group_in(&self, contents: &Contents) -> Result<NodeGroup> {
-        let today = import::choose(contents, self.group.as_deref())?;
-        let path = (self.file != "-").then(|| Path::new(&self.file));
-        Reader::new(self.facts.hints(FileReach::from_flag(self.allow_outside)))
-            .with_inputs(self.facts.terraform.inputs()?)
-            .as_typed(&self.file, path, contents, today)
+    /// Returns which other files the imported file may name.
+    fn reach(&self) -> FileReach {
+        FileReach::from_flag(self.allow_outside)
     }
 
-    /// The file that the preset is written to, unless it is printed.
+    /// Returns the group that the operator asked for. The file is read a second time for it, with
+    /// its references left as they were typed.
+    fn chosen_group(&self, contents: &Contents) -> Result<NodeGroup> {
+        let evaluated = import::choose(contents, self.group.as_deref())?;
+        let path = if self.file == "-" {
+            None
+        } else {
+            Some(Path::new(&self.file))
+        };
+        self.facts
+            .reader(self.reach())?
+            .as_typed(&self.file, path, contents, evaluated)
+    }
+
+    /// Returns the file that the preset is written to, or `None` if it is printed.
     fn preset_file(&self) -> Option<&Path> {
         self.output
             .as_deref()
             .filter(|file| *file != Path::new("-"))
     }
 
-    /// A preset that is saved names its source, if `sync` can keep the group current there.
-    fn import(&self, group: &NodeGroup) -> Result<Imported> {
+    /// Turns the group into a preset. A preset that is saved also names the imported file, if `sync`
+    /// can keep the group up to date there.
+    fn import_group(&self, group: &NodeGroup) -> Result<Imported> {
         let Some(folder) = self.preset_file().map(files::folder_of) else {
             return import::import(group);
         };
         let source = Path::new(&self.file);
-        let path = files::relative(source, folder);
-        if !files::is_within_reach(&path, folder) {
+        let path_from_preset = files::relative(source, folder);
+        if !files::is_within_reach(&path_from_preset, folder) {
             return import::import(group);
         }
 
@@ -154,23 +166,20 @@ impl Arguments {
             inputs: self.facts.terraform.inputs()?,
             ..WriteOptions::default()
         };
-        let way_back = sync::way_back(
-            source,
-            group,
-            FileReach::from_flag(self.allow_outside),
-            &options,
-        );
+        let way_back = sync::way_back(source, group, self.reach(), &options);
         if matches!(way_back, WayBack::Open) {
-            let path = path.to_string_lossy().replace('\\', "/");
+            let path = path_from_preset.to_string_lossy().replace('\\', "/");
             return import::import_in_place(group, &path);
         }
+
         let mut imported = import::import(group)?;
         imported.findings.extend(way_back.note());
         Ok(imported)
     }
 
-    /// Keeps each relative path of the preset pointing at the same file from where it is written.
-    fn moved_to_its_folder(&self, mut migrated: Imported) -> Imported {
+    /// Rewrites each relative path of the preset, so that it names the same file from the folder
+    /// that the preset is written to.
+    fn with_paths_from_output_folder(&self, mut migrated: Imported) -> Imported {
         let Some(folder) = self.preset_file().map(files::folder_of) else {
             return migrated;
         };
@@ -180,20 +189,29 @@ impl Arguments {
         migrated
     }
 
-    fn deliver(&self, imported: &Imported) -> Result<Outcome> {
+    /// Writes the preset to the `--output` file, or prints it if there is none.
+    fn save_or_print(&self, imported: &Imported) -> Result<Outcome> {
         let preset = imported.document.to_string();
-        match self.preset_file() {
-            Some(file) => {
-                let is_empty = file.metadata().is_ok_and(|metadata| metadata.len() == 0);
-                ensure!(
-                    self.force || !file.is_file() || (is_empty && !files::is_read_only(file)),
-                    "{} exists; choose another file, or pass --force",
-                    file.display()
-                );
-                files::write(file, &preset, Access::Usual)?;
-            }
-            None => output::print(&preset)?,
-        }
+        let Some(file) = self.preset_file() else {
+            output::print(&preset)?;
+            return Ok(Outcome::Done);
+        };
+
+        ensure!(
+            self.force || is_free_to_write(file),
+            "{} exists; choose another file, or pass --force",
+            file.display()
+        );
+        files::write(file, &preset, Access::Usual)?;
         Ok(Outcome::Done)
     }
+}
+
+/// Says whether writing to this path loses nothing: no file is there, or an empty and writable one.
+fn is_free_to_write(path: &Path) -> bool {
+    if !path.is_file() {
+        return true;
+    }
+    let is_empty = path.metadata().is_ok_and(|metadata| metadata.len() == 0);
+    is_empty && !files::is_read_only(path)
 }

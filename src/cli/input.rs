@@ -14,8 +14,7 @@ use crate::preset::locate::{Located, locate};
 use crate::preset::{Document, Key, Origin, Source, cluster_file};
 use crate::read::{Contents, FileReading, Hints, Inputs, Reader};
 use crate::rules::AskBash;
-use crate::system::files;
-use crate::system::files::FileReach;
+use crate::system::files::{self, FileReach};
 use crate::system::home::Home;
 
 #[derive(clap::Args)]
@@ -33,13 +32,13 @@ pub struct Arguments {
     #[arg(long, value_name = "FILE")]
     cluster_file: Option<PathBuf>,
     /// Change a field, such as bootstrap.max-pods=58; a list is replaced whole
-    #[arg(long, value_name = "KEY=VALUE", value_parser = assignment)]
-    set: Vec<(KeyPath, String)>,
+    #[arg(long, value_name = "KEY=VALUE", value_parser = parse_field_override)]
+    set: Vec<FieldOverride>,
     #[command(flatten)]
     pub ignore: Ignored,
     /// Let { file = "..." } name a file outside the preset's repository
     #[arg(long)]
-    pub allow_outside: bool,
+    allow_outside: bool,
 }
 
 #[derive(clap::Args)]
@@ -49,7 +48,8 @@ pub struct Ignored {
     pub rules: Vec<Rule>,
 }
 
-// What a file may not show. clap would take a doc comment for that of the command.
+// These flags give what a file may not show. This is no doc comment, because clap would print one
+// as the summary of the command.
 #[derive(clap::Args, Default)]
 pub struct Facts {
     /// The nodes' OS
@@ -79,11 +79,12 @@ pub struct TerraformInputs {
 }
 
 impl TerraformInputs {
+    /// Reads the `--var-file` files, and then lays the `--var` values over them.
     pub fn inputs(&self) -> Result<Inputs> {
         let mut inputs = Inputs::in_workspace(self.workspace.clone());
-        self.var_file
-            .iter()
-            .try_for_each(|path| inputs.add_file(path))?;
+        for path in &self.var_file {
+            inputs.add_file(path)?;
+        }
         for typed in &self.var {
             let (name, value) = typed.split_once('=').context("write --var NAME=VALUE")?;
             inputs.add_value(name.trim(), value)?;
@@ -93,6 +94,7 @@ impl TerraformInputs {
 }
 
 impl Facts {
+    /// Returns what the flags say about the nodes, in the form that a reader takes.
     pub fn hints(&self, reach: FileReach) -> Hints {
         Hints {
             os: self.os,
@@ -101,8 +103,14 @@ impl Facts {
             reach,
         }
     }
+
+    /// Makes a reader of files that knows what the flags say, Terraform's variables included.
+    pub fn reader(&self, reach: FileReach) -> Result<Reader> {
+        Ok(Reader::new(self.hints(reach)).with_inputs(self.terraform.inputs()?))
+    }
 }
 
+/// Makes a parser for clap that takes the id of one of `choices`, and lists them in `--help`.
 pub fn one_of(choices: &'static [Choice]) -> PossibleValuesParser {
     choices
         .iter()
@@ -110,73 +118,122 @@ pub fn one_of(choices: &'static [Choice]) -> PossibleValuesParser {
         .into()
 }
 
+/// Parses a flag's value for clap. The error is the finding's message, followed by its help.
 pub fn parsed<T: FromStr<Err = Finding>>(typed: &str) -> Result<T, String> {
     typed
         .parse()
         .map_err(|finding: Finding| format!("{}; {}", finding.message, finding.help))
 }
 
+/// Reads the file at `path`, or standard input if that is `-`.
 pub fn read(path: &Path, facts: &Facts, reach: FileReach) -> Result<FileReading> {
     let (name, bytes) = files::read_file_or_input(path)?;
-    let mut reader = Reader::new(facts.hints(reach)).with_inputs(facts.terraform.inputs()?);
-    reader.read(&name, Some(path).filter(|_| name != "-"), &bytes)
+    let path_on_disk = if name == "-" { None } else { Some(path) };
+    facts.reader(reach)?.read(&name, path_on_disk, &bytes)
 }
 
+/// What an argument that may be a preset or any other file turned out to be.
 pub enum Subject {
     Preset(Source),
     Groups(Contents),
 }
 
-/// A file of any kind, or else a saved or built-in preset of that name.
+/// Opens `wanted` as a file of any kind, or else as the name of a saved or built-in preset.
 pub fn open(wanted: &str, facts: &Facts, reach: FileReach) -> Result<Subject> {
-    let (path, home) = (Path::new(wanted), Home::locate()?);
-    let is_file = wanted == "-"
-        || (path.exists()
-            && (wanted.contains(['.', '/', '\\']) || Source::find(wanted, &home).is_err()));
-    let mut source = match is_file.then(|| read(path, facts, reach)).transpose()? {
-        Some(FileReading::Groups(contents))
-            if facts.os.is_some() || !contents.may_be_a_preset(wanted) =>
-        {
-            return Ok(Subject::Groups(contents));
+    let path = Path::new(wanted);
+    let home = Home::locate()?;
+
+    let mut source = if names_a_file(wanted, &home) {
+        match read(path, facts, reach)? {
+            FileReading::Preset(text) => Source {
+                origin: Origin::of_file(path),
+                text,
+            },
+            FileReading::Groups(contents) => {
+                // A faulty preset can look like user data. `--os` says that it is user data.
+                if facts.os.is_some() || !contents.may_be_a_preset(wanted) {
+                    return Ok(Subject::Groups(contents));
+                }
+                Source::find(wanted, &home)?
+            }
         }
-        Some(FileReading::Preset(text)) => Source {
-            origin: Origin::of_file(path),
-            text,
-        },
-        _ => Source::find(wanted, &home)?,
+    } else {
+        Source::find(wanted, &home)?
     };
+
     source.origin.reach = reach;
     Ok(Subject::Preset(source))
 }
 
-fn assignment(typed: &str) -> Result<(KeyPath, String), String> {
-    // A quoted key may hold an `=` of its own.
-    let mut splits = typed
-        .match_indices('=')
-        .map(|(at, _)| (typed[..at].parse::<KeyPath>(), &typed[at + 1..]));
-    let first = splits.clone().next().ok_or("write KEY=VALUE")?;
-    let (path, value) = splits.find(|(path, _)| path.is_ok()).unwrap_or(first);
-    Ok((path?, value.to_owned()))
+/// Says whether `wanted` means standard input or an existing file. A bare word means a file only if
+/// no preset has that name.
+fn names_a_file(wanted: &str, home: &Home) -> bool {
+    if wanted == "-" {
+        return true;
+    }
+    if !Path::new(wanted).exists() {
+        return false;
+    }
+    wanted.contains(['.', '/', '\\']) || Source::find(wanted, home).is_err()
 }
 
-fn assign(
+/// One `--set KEY=VALUE`.
+#[derive(Clone)]
+struct FieldOverride {
+    path: KeyPath,
+    value: String,
+}
+
+impl FieldOverride {
+    /// Says whether the field decides what the preset takes from its bases.
+    fn affects_the_bases(&self) -> bool {
+        matches!(Key::holding(&self.path), Some(Key::Extends | Key::Unset))
+    }
+}
+
+/// Parses `KEY=VALUE`. A quoted key may hold an `=` of its own, so the text is split at the first
+/// `=` that has a valid key before it.
+fn parse_field_override(typed: &str) -> Result<FieldOverride, String> {
+    let mut first_error = None;
+    for (offset, _) in typed.match_indices('=') {
+        match typed[..offset].parse::<KeyPath>() {
+            Ok(path) => {
+                let value = typed[offset + 1..].to_owned();
+                return Ok(FieldOverride { path, value });
+            }
+            Err(error) => {
+                first_error.get_or_insert(error);
+            }
+        }
+    }
+    Err(first_error.unwrap_or("write KEY=VALUE").to_owned())
+}
+
+/// Applies `--set` values to the document, and notes in `flag_origins` that a flag gave them.
+fn apply_overrides(
     document: &mut Document,
-    values: &[&(KeyPath, String)],
-    elsewhere: &mut Vec<(KeyPath, String)>,
+    overrides: &[&FieldOverride],
+    flag_origins: &mut Vec<(KeyPath, String)>,
 ) -> Result<()> {
-    for (path, value) in values {
+    for FieldOverride { path, value } in overrides {
         document
             .assign(path, value)
             .map_err(|cause| anyhow!("cannot use --set: {cause}"))?;
-        elsewhere.push((path.clone(), format!("--set {path}")));
+        flag_origins.push((path.clone(), format!("--set {path}")));
     }
     Ok(())
 }
 
 impl Arguments {
-    /// `None` means that a syntax error was printed.
+    /// Returns which other files the preset may name.
+    pub fn reach(&self) -> FileReach {
+        FileReach::from_flag(self.allow_outside)
+    }
+
+    /// Parses the preset, merges its bases into it, and applies the flags. If the preset has a
+    /// syntax error, this prints it and returns `None`.
     pub fn prepare(&self, mut source: Source, facts: &Facts) -> Result<Option<Prepared>> {
-        source.origin.reach = FileReach::from_flag(self.allow_outside);
+        source.origin.reach = self.reach();
         let mut document = match source.parse() {
             Ok(document) => document,
             Err(fault) => {
@@ -184,57 +241,58 @@ impl Arguments {
                 return Ok(None);
             }
         };
-        let mut elsewhere = Vec::new();
-        let (layering, others): (Vec<_>, Vec<_>) = (self.set.iter())
-            .partition(|(path, _)| matches!(Key::holding(path), Some(Key::Extends | Key::Unset)));
-        assign(&mut document, &layering, &mut elsewhere)?;
+
+        let mut flag_origins = Vec::new();
+        let (before_merging, after_merging): (Vec<_>, Vec<_>) =
+            self.set.iter().partition(|field| field.affects_the_bases());
+        apply_overrides(&mut document, &before_merging, &mut flag_origins)?;
         let mut document = document.merged().into_owned();
-        facts
-            .hints(FileReach::from_flag(self.allow_outside))
-            .apply_to(&mut document);
+
+        // Each of these steps overrides those before it.
+        facts.hints(self.reach()).apply_to(&mut document);
         if let Some(file) = &self.cluster_file {
-            let loaded = cluster_file::load(file, &mut document)?;
-            elsewhere.extend(
-                loaded
-                    .keys
-                    .into_iter()
-                    .map(|key| (key.path(), file.display().to_string())),
-            );
+            let cluster = cluster_file::load(file, &mut document)?;
+            for key in cluster.keys {
+                flag_origins.push((key.path(), file.display().to_string()));
+            }
         }
-        assign(&mut document, &others, &mut elsewhere)?;
+        apply_overrides(&mut document, &after_merging, &mut flag_origins)?;
         if let Some(target) = &self.to {
             document.set_text(Key::To, target);
         }
         if self.fragment {
             document.set_text(Key::Fragment, "true");
         }
+
         Ok(Some(Prepared {
             source,
             document,
-            elsewhere,
+            flag_origins,
         }))
     }
 }
 
-/// A preset with its bases and the flags in it.
+/// A preset with its bases merged in and the flags applied.
 pub struct Prepared {
     source: Source,
     pub document: Document,
-    /// The values that flags gave, each with its flag.
-    elsewhere: Vec<(KeyPath, String)>,
+    /// Each key that a flag has set is paired with the flag or the file that gave its value.
+    flag_origins: Vec<(KeyPath, String)>,
 }
 
 impl Prepared {
+    /// Exports the preset, and leaves out the findings of the `ignored` rules.
     pub fn export(&self, ignored: &[Rule]) -> Export {
         export::export_ignoring(&self.document, ignored, AskBash::InDoubt)
     }
 
+    /// Points each finding of the export at the file or the flag that its value came from.
     pub fn locate(&self, export: &Export) -> Vec<Located> {
         locate(
             &export.findings,
             &self.source,
             &self.document.lineage,
-            &self.elsewhere,
+            &self.flag_origins,
         )
     }
 }

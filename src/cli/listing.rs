@@ -31,6 +31,7 @@ pub fn to_json(row: &GroupRow) -> Value {
     })
 }
 
+/// Returns the group's columns for the table, in the order of [`HEADINGS`].
 pub fn cells(row: &GroupRow) -> [String; 7] {
     let place = match row.line {
         Some(line) => format!("{}:{line}", row.file),
@@ -40,11 +41,15 @@ pub fn cells(row: &GroupRow) -> [String; 7] {
         Some(reason) => format!("{}: {reason}", row.seen.id()),
         None => row.seen.id().to_owned(),
     };
-    let name = (!row.name.is_empty()).then(|| text::excerpt(&row.name));
+    let name = if row.name.is_empty() {
+        "-".to_owned()
+    } else {
+        text::excerpt(&row.name)
+    };
 
     [
         place,
-        or_a_dash(name),
+        name,
         row.tool.to_owned(),
         or_a_dash(row.os),
         or_a_dash(row.mode),
@@ -53,17 +58,19 @@ pub fn cells(row: &GroupRow) -> [String; 7] {
     ]
 }
 
+/// Formats a value for the table, or returns a dash if it is not known.
 fn or_a_dash(value: Option<impl ToString>) -> String {
     value.map_or("-".to_owned(), |value| value.to_string())
 }
 
-pub fn count(rows: &[GroupRow]) -> String {
+/// Returns the line that counts the groups by how much of each was checked.
+pub fn summary(rows: &[GroupRow]) -> String {
     if rows.is_empty() {
         return "No node group was found.\n".to_owned();
     }
 
-    let [judged, partly, unread] =
-        Completeness::ALL.map(|seen| rows.iter().filter(|row| row.seen == seen).count());
-    let all = text::count(rows.len(), "node group");
-    format!("{all}: {judged} judged, {partly} partly judged, {unread} not checked.\n")
+    let [judged, partly, unread] = Completeness::ALL
+        .map(|completeness| rows.iter().filter(|row| row.seen == completeness).count());
+    let groups = text::count(rows.len(), "node group");
+    format!("{groups}: {judged} judged, {partly} partly judged, {unread} not checked.\n")
 }

@@ -25,31 +25,25 @@ pub struct Arguments {
     uncapped: bool,
 }
 
-/// Prints the number alone, so that a script can use it. The working goes to standard error.
+/// Prints the number of pods alone, so that a script can use it. How it was worked out goes to
+/// standard error.
 pub fn run(arguments: &Arguments) -> Result<Outcome> {
     let name = arguments.instance_type.trim().to_lowercase();
     let Some(instance) = InstanceType::named(&name) else {
         let help = spelling::did_you_mean(&name, instance::names())
             .unwrap_or_else(|| "it may be newer than nodesmith".to_owned());
-        output::tell(&text::printable(&format!(
-            "note: {name} is not in the table; {help}"
-        )));
+        let note = format!("note: {name} is not in the table; {help}");
+        output::tell(&text::printable(&note));
         return Ok(Outcome::Done);
     };
-    let &Arguments {
-        prefix_delegation,
-        custom_networking,
-        windows,
-        uncapped,
-        ..
-    } = arguments;
+
     let networking = Networking {
-        prefix_delegation,
-        custom_networking,
-        windows,
+        prefix_delegation: arguments.prefix_delegation,
+        custom_networking: arguments.custom_networking,
+        windows: arguments.windows,
     };
     let capacity = instance.pod_capacity(networking);
-    let pods = if uncapped {
+    let pods = if arguments.uncapped {
         capacity
     } else {
         instance.max_pods(networking)
@@ -57,16 +51,16 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
     output::print(&format!("{pods}\n"))?;
 
     let interfaces = text::count(instance.interfaces as usize, "network interface");
-    let mut working = format!(
+    let mut explanation = format!(
         "{name} has {interfaces} of {} addresses: room for {capacity} pods",
         instance.addresses_per_interface
     );
     if pods < capacity {
-        working += &format!(", capped at {pods} as AWS advises");
+        explanation += &format!(", capped at {pods} as AWS advises");
     }
-    if prefix_delegation && !instance.takes_prefixes {
-        working += "; it is not a Nitro instance, so it takes no prefixes";
+    if arguments.prefix_delegation && !instance.takes_prefixes {
+        explanation += "; it is not a Nitro instance, so it takes no prefixes";
     }
-    output::tell(&format!("{working}."));
+    output::tell(&format!("{explanation}."));
     Ok(Outcome::Done)
 }

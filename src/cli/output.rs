@@ -10,7 +10,8 @@ use crate::finding::{Finding, Severity, safe_to_show};
 use crate::preset::locate::Located;
 use crate::syntax::{json, secrets, text};
 
-/// A reader that has seen enough, such as `head`, is no failure.
+/// Writes a result to standard output. A reader that has seen enough, such as `head`, is no
+/// failure.
 pub fn print(result: &str) -> Result<()> {
     let mut out = io::stdout().lock();
     match out.write_all(result.as_bytes()).and_then(|()| out.flush()) {
@@ -19,39 +20,43 @@ pub fn print(result: &str) -> Result<()> {
     }
 }
 
+/// Writes indented JSON to standard output, with every non-ASCII character escaped.
 pub fn print_json(data: &Value) -> Result<()> {
     print(&(json::ascii(&format!("{data:#}")) + "\n"))
 }
 
+/// Writes one line to standard error.
 pub fn tell(message: &str) {
     // There is nowhere left to report a failure to.
     let _ = writeln!(io::stderr(), "{message}");
 }
 
+/// Writes an error and its causes to standard error, with secrets masked.
 pub fn error(error: &anyhow::Error) {
     let message = safe_to_show(&format!("{error:#}"));
-    tell(
-        &renderer(&io::stderr()).render(&[Group::with_title(Level::ERROR.primary_title(message))]),
-    );
+    let report = Group::with_title(Level::ERROR.primary_title(message));
+    tell(&renderer_for(&io::stderr()).render(&[report]));
 }
 
+/// Writes findings to standard error, each with its line of source.
 pub fn findings(findings: &[Located]) {
-    let renderer = renderer(&io::stderr());
-    for found in findings {
-        tell(&(renderer.render(&[report(found)]) + "\n"));
+    let renderer = renderer_for(&io::stderr());
+    for located in findings {
+        tell(&(renderer.render(&[report_of(located)]) + "\n"));
     }
 }
 
-/// For standard output.
-pub fn rendered(findings: &[Located]) -> String {
-    let renderer = renderer(&io::stdout());
+/// Renders findings as text that is meant for standard output.
+pub fn render_findings(findings: &[Located]) -> String {
+    let renderer = renderer_for(&io::stdout());
     findings
         .iter()
-        .map(|found| renderer.render(&[report(found)]) + "\n\n")
+        .map(|located| renderer.render(&[report_of(located)]) + "\n\n")
         .collect()
 }
 
-fn renderer(stream: &impl IsTerminal) -> Renderer {
+/// Returns a renderer that uses colour only if the stream is a terminal and `NO_COLOR` is not set.
+fn renderer_for(stream: &impl IsTerminal) -> Renderer {
     let wants_colour = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
     if wants_colour && stream.is_terminal() {
         Renderer::styled()
@@ -60,30 +65,33 @@ fn renderer(stream: &impl IsTerminal) -> Renderer {
     }
 }
 
-fn report(Located { finding, file }: &Located) -> Group<'_> {
+/// Lays a finding out as a compiler does: its message, the underlined source, and the help.
+fn report_of(located: &Located) -> Group<'_> {
+    let finding = &located.finding;
     let level = match finding.severity {
         Severity::Error => Level::ERROR,
         Severity::Warning => Level::WARNING,
         Severity::Note => Level::NOTE,
     };
-    let title = title(finding);
-    let group = Group::with_title(level.primary_title(title).id(finding.rule.id()));
-    let file = text::printable(file);
-    let group = match finding.place() {
+    let heading = Group::with_title(level.primary_title(title(finding)).id(finding.rule.id()));
+
+    let file = text::printable(&located.file);
+    let with_source = match finding.place() {
         Some(at) => {
             let (line, marked) = at.excerpt();
             let source = Snippet::source(line)
                 .path(file)
                 .line_start(at.line + 1)
                 .fold(false);
-            group.element(source.annotation(AnnotationKind::Primary.span(marked)))
+            heading.element(source.annotation(AnnotationKind::Primary.span(marked)))
         }
-        None => group.element(Origin::path(file)),
+        None => heading.element(Origin::path(file)),
     };
-    group.element(Level::HELP.message(finding.help.to_string()))
+
+    with_source.element(Level::HELP.message(finding.help.to_string()))
 }
 
-/// The message after the key that it is about, unless the message names that key itself.
+/// Returns the finding's message after the key that it is about, unless the message names that key.
 fn title(finding: &Finding) -> String {
     let message = finding.message.to_string();
     match finding.key() {
@@ -94,25 +102,24 @@ fn title(finding: &Finding) -> String {
     }
 }
 
-/// Rows with their columns lined up, each `indent` spaces in.
+/// Formats rows with their columns lined up and secrets masked. Each row starts with `indent` spaces.
 pub fn table<const N: usize>(rows: &[[String; N]], indent: usize) -> String {
-    let width = |column: usize| {
-        rows.iter()
-            .map(|row| row[column].chars().count())
-            .max()
-            .unwrap_or(0)
-    };
-    let widths: Vec<_> = (0..N).map(width).collect();
-    let line = |row: &[String; N]| {
-        let cells = row
+    let mut widths = [0; N];
+    for row in rows {
+        for (width, cell) in widths.iter_mut().zip(row) {
+            *width = cell.chars().count().max(*width);
+        }
+    }
+
+    let margin = " ".repeat(indent);
+    let mut table = String::new();
+    for row in rows {
+        let padded_cells = row
             .iter()
             .zip(&widths)
             .map(|(cell, width)| format!("{:width$}", text::printable(&secrets::mask(cell))));
-        format!(
-            "{}{}\n",
-            " ".repeat(indent),
-            text::join(cells, "  ").trim_end()
-        )
-    };
-    rows.iter().map(line).collect()
+        let line = text::join(padded_cells, "  ");
+        table += &format!("{margin}{}\n", line.trim_end());
+    }
+    table
 }

@@ -19,40 +19,56 @@ pub struct Arguments {
     allow_outside: bool,
 }
 
+impl Arguments {
+    /// Returns which other files the preset may name.
+    fn reach(&self) -> FileReach {
+        FileReach::from_flag(self.allow_outside)
+    }
+}
+
+/// Prints the named preset, or lists all presets if none is named.
 pub fn run(arguments: &Arguments) -> Result<Outcome> {
     let home = Home::locate()?;
-    let text = match &arguments.name {
-        Some(name) if arguments.flat => {
-            let mut source = Source::find(name, &home)?;
-            source.origin.reach = FileReach::from_flag(arguments.allow_outside);
-            match source.flat() {
-                Ok(flat) => flat.text,
-                Err(findings) => {
-                    output::findings(&findings);
-                    return Ok(Outcome::Faulty);
-                }
-            }
-        }
-        Some(name) => Source::find(name, &home)?.text,
-        None => {
-            let mut rows =
-                vec![["NAME", "FROM", "OS", "AMI MODE", "DESCRIPTION"].map(str::to_owned)];
-            rows.extend(library::list(&home).into_iter().map(|entry| {
-                let from = if entry.origin.file.is_some() {
-                    "saved"
-                } else {
-                    "built-in"
-                };
-                [
-                    entry.origin.name,
-                    from.to_owned(),
-                    entry.os,
-                    entry.mode,
-                    entry.description,
-                ]
-            }));
-            output::table(&rows, 0)
-        }
+    let Some(name) = &arguments.name else {
+        output::print(&table_of_presets(&home))?;
+        return Ok(Outcome::Done);
     };
-    output::print(&text).map(|()| Outcome::Done)
+
+    let mut source = Source::find(name, &home)?;
+    if !arguments.flat {
+        output::print(&source.text)?;
+        return Ok(Outcome::Done);
+    }
+
+    source.origin.reach = arguments.reach();
+    match source.flat() {
+        Ok(flat) => {
+            output::print(&flat.text)?;
+            Ok(Outcome::Done)
+        }
+        Err(findings) => {
+            output::findings(&findings);
+            Ok(Outcome::Faulty)
+        }
+    }
+}
+
+/// Formats a table of the saved and the built-in presets.
+fn table_of_presets(home: &Home) -> String {
+    let mut rows = vec![["NAME", "FROM", "OS", "AMI MODE", "DESCRIPTION"].map(str::to_owned)];
+    for preset in library::list(home) {
+        let from = if preset.origin.file.is_some() {
+            "saved"
+        } else {
+            "built-in"
+        };
+        rows.push([
+            preset.origin.name,
+            from.to_owned(),
+            preset.os,
+            preset.mode,
+            preset.description,
+        ]);
+    }
+    output::table(&rows, 0)
 }

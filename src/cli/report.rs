@@ -24,116 +24,130 @@ pub enum ReportFormat {
     Sarif,
 }
 
-/// A finding, and the later notes that say the same.
-struct Told<'a> {
+/// A finding as it is reported, with the later notes that say the same elsewhere.
+struct ReportedFinding<'a> {
     first: Located,
     repeats: Vec<&'a Located>,
 }
 
-impl Told<'_> {
-    fn alone(found: &Located) -> Self {
+impl ReportedFinding<'_> {
+    fn without_repeats(located: &Located) -> Self {
         Self {
-            first: found.clone(),
+            first: located.clone(),
             repeats: Vec::new(),
         }
     }
 }
 
+/// Prints the findings of a survey to standard output, in this format.
 pub fn print(survey: &Survey, format: ReportFormat) -> Result<()> {
-    let told = without_repeats(&survey.findings, format);
-    let findings: Vec<_> = told.iter().map(|told| told.first.clone()).collect();
-    let data = match format {
-        ReportFormat::Json => told.iter().map(entry).collect(),
-        ReportFormat::Sarif => sarif(&findings),
+    let reported = merge_repeats(&survey.findings, format);
+    let findings: Vec<_> = reported
+        .iter()
+        .map(|finding| finding.first.clone())
+        .collect();
+
+    match format {
+        ReportFormat::Json => output::print_json(&reported.iter().map(finding_to_json).collect()),
+        ReportFormat::Sarif => output::print_json(&sarif_log(&findings)),
         ReportFormat::Text => {
-            let counts = summary(&findings, survey.files) + &listing::count(&survey.groups);
-            return output::print(&(output::rendered(&findings) + &counts));
+            let mut page = output::render_findings(&findings);
+            page += &summary(&findings, survey.file_count);
+            page += &listing::summary(&survey.groups);
+            output::print(&page)
         }
-    };
-    output::print_json(&data)
+    }
 }
 
+/// Prints findings in the JSON format of `check`, without merging any.
 pub fn print_json(findings: &[Located]) -> Result<()> {
-    output::print_json(
-        &findings
-            .iter()
-            .map(|found| entry(&Told::alone(found)))
-            .collect(),
-    )
+    let entries = findings
+        .iter()
+        .map(|located| finding_to_json(&ReportedFinding::without_repeats(located)));
+    output::print_json(&entries.collect())
 }
 
-/// A fault that several callers of a module share is told once, and so is a note, with a count.
-fn without_repeats(findings: &[Located], format: ReportFormat) -> Vec<Told<'_>> {
-    let mut told: Vec<Told> = Vec::new();
+/// Keeps one finding for a fault that several callers of a module share. A note that stands in
+/// several places is kept once too, and its message counts the others.
+fn merge_repeats(findings: &[Located], format: ReportFormat) -> Vec<ReportedFinding<'_>> {
+    let mut reported: Vec<ReportedFinding> = Vec::new();
     let mut seen = HashSet::new();
-    let mut position_of_note: HashMap<Identity, usize> = HashMap::new();
+    let mut index_of_note: HashMap<Identity, usize> = HashMap::new();
 
-    for found in findings {
-        if !seen.insert(found.identity()) {
+    for located in findings {
+        if !seen.insert(located.identity()) {
             continue;
         }
 
-        if is_told_once(&found.finding, format) {
-            let note = found.identity().at_any_place();
-            if let Some(&position) = position_of_note.get(&note) {
-                told[position].repeats.push(found);
+        if is_merged_across_places(&located.finding, format) {
+            let note = located.identity().at_any_place();
+            if let Some(&index) = index_of_note.get(&note) {
+                reported[index].repeats.push(located);
                 continue;
             }
-            position_of_note.insert(note, told.len());
+            index_of_note.insert(note, reported.len());
         }
-        told.push(Told::alone(found));
+        reported.push(ReportedFinding::without_repeats(located));
     }
 
-    for Told { first, repeats } in &mut told {
+    for ReportedFinding { first, repeats } in &mut reported {
         if !repeats.is_empty() {
             let places = text::count(repeats.len(), "more place");
             first.finding.append(format!(" (here and in {places})"));
         }
     }
-    told
+    reported
 }
 
-fn is_told_once(finding: &Finding, format: ReportFormat) -> bool {
+/// Says whether this finding is reported only once, however many places have it.
+fn is_merged_across_places(finding: &Finding, format: ReportFormat) -> bool {
     // A program should get the place of each thing that was not checked.
     let needs_every_place =
         finding.rule == Rule::NotChecked && !matches!(format, ReportFormat::Text);
     finding.severity == Severity::Note && !needs_every_place
 }
 
-fn summary(findings: &[Located], files: usize) -> String {
-    let count = |severity: Severity| {
-        let number = findings
+/// Returns the line that counts the checked files, and the findings of each severity.
+fn summary(findings: &[Located], file_count: usize) -> String {
+    let mut counts = Vec::new();
+    for severity in [Severity::Error, Severity::Warning, Severity::Note] {
+        let count = findings
             .iter()
-            .filter(|found| found.finding.severity == severity)
+            .filter(|located| located.finding.severity == severity)
             .count();
-        (number > 0).then(|| text::count(number, severity.id()))
+        if count > 0 {
+            counts.push(text::count(count, severity.id()));
+        }
+    }
+
+    let verdict = if file_count == 0 {
+        "nothing here is about EKS nodes"
+    } else if counts.is_empty() {
+        "no findings"
+    } else {
+        &counts.join(", ")
     };
-    let counts = text::join(
-        [Severity::Error, Severity::Warning, Severity::Note]
-            .into_iter()
-            .filter_map(count),
-        ", ",
-    );
-    let verdict = match files {
-        0 => "nothing here is about EKS nodes",
-        _ if counts.is_empty() => "no findings",
-        _ => &counts,
-    };
-    format!("Checked {}: {verdict}.\n", text::count(files, "file"))
+    format!("Checked {}: {verdict}.\n", text::count(file_count, "file"))
 }
 
+/// Returns the bytes that the finding covers in the file as it is saved, if they are known.
 fn saved_span(finding: &Finding) -> Option<Range<usize>> {
     finding.place()?.saved_span()
 }
 
-fn place_entry(found: &Located) -> Value {
-    json!({"file": found.file, "line": found.finding.line().map(|line| line + 1)})
+fn place_to_json(located: &Located) -> Value {
+    json!({"file": located.file, "line": located.finding.line().map(|line| line + 1)})
 }
 
-/// A fix is an edit of a preset, so a finding in any other file has none.
-fn fix_entry(finding: &Finding) -> Option<Value> {
-    finding.key()?;
-    Some(match finding.fix.as_deref()? {
+/// Describes the finding's fix as JSON. A fix is an edit of a preset, so a finding in any other
+/// file has none.
+fn fix_to_json(finding: &Finding) -> Option<Value> {
+    let is_in_a_preset = finding.key().is_some();
+    if !is_in_a_preset {
+        return None;
+    }
+
+    let edit = match finding.fix.as_deref()? {
         Fix::Replace { old, new } => {
             json!({"edit": "replace", "old": safe_to_show(old), "new": safe_to_show(new)})
         }
@@ -144,11 +158,13 @@ fn fix_entry(finding: &Finding) -> Option<Value> {
             let value = secrets::mask_value(field.last_key(), value);
             json!({"edit": "set", "field": field.to_string(), "new": value})
         }
-    })
+    };
+    Some(edit)
 }
 
-fn entry(told: &Told) -> Value {
-    let Located { finding, file } = &told.first;
+/// Makes one item of the array that `--format json` prints.
+fn finding_to_json(reported: &ReportedFinding) -> Value {
+    let Located { finding, file } = &reported.first;
     json!({
         "rule": finding.rule.id(),
         "severity": finding.severity.id(),
@@ -158,50 +174,67 @@ fn entry(told: &Told) -> Value {
         "line": finding.line().map(|line| line + 1),
         "field": finding.key().map(ToString::to_string),
         "span": saved_span(finding).map(|span| json!({"start": span.start, "end": span.end})),
-        "repeats": Value::from_iter(told.repeats.iter().copied().map(place_entry)),
-        "fix": fix_entry(finding),
+        "repeats": Value::from_iter(reported.repeats.iter().copied().map(place_to_json)),
+        "fix": fix_to_json(finding),
     })
 }
 
-fn sarif(findings: &[Located]) -> Value {
-    let rule = |rule: &Rule| {
-        let definition = rules::definition(*rule);
-        json!({
-            "id": rule.id(),
-            "shortDescription": {"text": definition.map(|definition| definition.summary)},
-            "help": {"text": definition.map(|definition| definition.explanation)},
-        })
-    };
-    let result = |Located { finding, file }: &Located| {
-        let escape = |byte: u8| {
-            if byte.is_ascii_alphanumeric() || b"/._-".contains(&byte) {
-                char::from(byte).to_string()
-            } else {
-                format!("%{byte:02X}")
-            }
-        };
-        let uri: String = file.replace('\\', "/").bytes().map(escape).collect();
-        // GitHub shows no result without a line.
-        let mut region = json!({"startLine": finding.line().unwrap_or(0) + 1});
-        if let Some(span) = saved_span(finding) {
-            (region["byteOffset"], region["byteLength"]) = (span.start.into(), span.len().into());
-        }
-        json!({
-            "ruleId": finding.rule.id(),
-            "ruleIndex": finding.rule as usize,
-            "level": finding.severity.id(),
-            "message": {"text": format!("{}\nFix: {}", finding.message, finding.help)},
-            "locations": [{"physicalLocation": {"artifactLocation": {"uri": uri}, "region": region}}],
-        })
-    };
+/// Makes a SARIF 2.1 log with one run, which lists every rule and these findings.
+fn sarif_log(findings: &[Located]) -> Value {
+    let rules: Value = Rule::ALL.iter().copied().map(sarif_rule).collect();
+    let results: Value = findings.iter().map(sarif_result).collect();
+
     let driver = json!({
         "name": "nodesmith",
         "version": env!("CARGO_PKG_VERSION"),
-        "rules": Value::from_iter(Rule::ALL.iter().map(rule)),
+        "rules": rules,
     });
     json!({
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
         "version": "2.1.0",
-        "runs": [{"tool": {"driver": driver}, "results": Value::from_iter(findings.iter().map(result))}],
+        "runs": [{"tool": {"driver": driver}, "results": results}],
     })
+}
+
+fn sarif_rule(rule: Rule) -> Value {
+    let definition = rules::definition(rule);
+    json!({
+        "id": rule.id(),
+        "shortDescription": {"text": definition.map(|definition| definition.summary)},
+        "help": {"text": definition.map(|definition| definition.explanation)},
+    })
+}
+
+/// Makes the SARIF result for one finding.
+fn sarif_result(located: &Located) -> Value {
+    let Located { finding, file } = located;
+    let uri = path_to_uri(file);
+
+    // GitHub shows no result without a line, so a finding that has none gets the first.
+    let mut region = json!({"startLine": finding.line().unwrap_or(0) + 1});
+    if let Some(span) = saved_span(finding) {
+        region["byteOffset"] = span.start.into();
+        region["byteLength"] = span.len().into();
+    }
+
+    json!({
+        "ruleId": finding.rule.id(),
+        "ruleIndex": finding.rule as usize,
+        "level": finding.severity.id(),
+        "message": {"text": format!("{}\nFix: {}", finding.message, finding.help)},
+        "locations": [{"physicalLocation": {"artifactLocation": {"uri": uri}, "region": region}}],
+    })
+}
+
+/// Spells a path as a URI reference, with forward slashes and percent-encoding.
+fn path_to_uri(path: &str) -> String {
+    let mut uri = String::new();
+    for byte in path.replace('\\', "/").bytes() {
+        if byte.is_ascii_alphanumeric() || b"/._-".contains(&byte) {
+            uri.push(char::from(byte));
+        } else {
+            uri += &format!("%{byte:02X}");
+        }
+    }
+    uri
 }

@@ -7,6 +7,7 @@ use crate::finding::Rule;
 use crate::rules::{self, Definition};
 use crate::syntax::text;
 
+/// An explanation is wrapped at this many columns.
 const WIDTH: usize = 96;
 
 #[derive(clap::Args)]
@@ -16,55 +17,56 @@ pub struct Arguments {
     rule: Option<Rule>,
 }
 
+/// Prints the page of the named rule, or lists all rules if none is named.
 pub fn run(arguments: &Arguments) -> Result<Outcome> {
-    let page = match arguments.rule {
+    let text = match arguments.rule {
         Some(rule) => {
-            page(rules::definition(rule).with_context(|| format!("{rule} has no entry"))?)
+            let definition =
+                rules::definition(rule).with_context(|| format!("{rule} has no entry"))?;
+            page_of(definition)
         }
-        None => list(),
+        None => table_of_rules(),
     };
-    output::print(&page).map(|()| Outcome::Done)
+    output::print(&text)?;
+    Ok(Outcome::Done)
 }
 
-fn list() -> String {
-    let rows = rules::definitions()
-        .into_iter()
-        .map(|entry| [entry.rule.to_string(), entry.summary.to_owned()]);
-    output::table(&rows.collect::<Vec<_>>(), 0)
+fn table_of_rules() -> String {
+    let mut rows = Vec::new();
+    for definition in rules::definitions() {
+        rows.push([definition.rule.to_string(), definition.summary.to_owned()]);
+    }
+    output::table(&rows, 0)
 }
 
-fn page(
-    Definition {
-        rule,
-        summary,
-        explanation,
-        sources,
-        examples,
-        ..
-    }: &Definition,
-) -> String {
-    let mut page = format!(
-        "{rule}: {summary}\n\n{}\n",
-        text::wrap(explanation, WIDTH).join("\n")
-    );
-    for example in *examples {
-        let (faulty, sound) = (indented(example.faulty()), indented(example.sound()));
-        page += &format!(
-            "\n{}\n  Faulty:\n{faulty}  Sound:\n{sound}",
-            example.input.describe()
-        );
+/// Formats a rule's explanation, its examples and its sources, and says how to waive it.
+fn page_of(definition: &Definition) -> String {
+    let rule = definition.rule;
+    let explanation = text::wrap(definition.explanation, WIDTH).join("\n");
+    let mut page = format!("{rule}: {}\n\n{explanation}\n", definition.summary);
+
+    for example in definition.examples {
+        let heading = example.input.describe();
+        let faulty = indented(example.faulty());
+        let sound = indented(example.sound());
+        page += &format!("\n{heading}\n  Faulty:\n{faulty}  Sound:\n{sound}");
     }
-    if !sources.is_empty() {
-        page += &format!("\nSources\n  {}\n", sources.join("\n  "));
+    if !definition.sources.is_empty() {
+        page += &format!("\nSources\n  {}\n", definition.sources.join("\n  "));
     }
-    page + &format!(
+
+    page += &format!(
         "\nWaive it with --ignore {rule}, or with the comment `# nodesmith: ignore {rule}`.\n"
-    )
+    );
+    page
 }
 
+/// Indents each line of an example by four spaces, and leaves no space at the end of a line.
 fn indented(example: &str) -> String {
-    example
-        .lines()
-        .map(|line| format!("    {line}").trim_end().to_owned() + "\n")
-        .collect()
+    let mut indented = String::new();
+    for line in example.lines() {
+        indented += format!("    {line}").trim_end();
+        indented.push('\n');
+    }
+    indented
 }

@@ -23,28 +23,36 @@ pub struct Arguments {
     allow_outside: bool,
 }
 
-/// What the two commands report.
+/// What a search of files and folders found, which `check` and `groups` report.
 pub struct Survey {
-    pub files: usize,
+    pub file_count: usize,
     pub groups: Vec<GroupRow>,
     pub findings: Vec<Located>,
-    /// A file that was named could not be read, which has been said.
+    /// A file that was named could not be read. Its error has been printed already.
     pub has_unreadable: bool,
 }
 
 impl Arguments {
+    /// Returns which other files a searched file may name.
+    fn reach(&self) -> FileReach {
+        FileReach::from_flag(self.allow_outside)
+    }
+
+    /// Searches the paths for what is `wanted`, and prints an error for each unreadable file.
     pub fn survey(&self, wanted: Wanted) -> Result<Survey> {
         let search = RepositorySearch {
             wanted,
-            hints: self.facts.hints(FileReach::from_flag(self.allow_outside)),
+            hints: self.facts.hints(self.reach()),
             inputs: self.facts.terraform.inputs()?,
         };
         let repository = search.run(&self.paths)?;
 
-        // The other files are still worth their findings.
-        repository.errors.iter().for_each(output::error);
+        // An unreadable file does not stop the run, since the others are still worth a report.
+        for error in &repository.errors {
+            output::error(error);
+        }
         Ok(Survey {
-            files: repository.files.len(),
+            file_count: repository.files.len(),
             groups: repository.groups,
             findings: repository.findings,
             has_unreadable: !repository.errors.is_empty(),

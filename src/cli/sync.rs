@@ -53,6 +53,14 @@ enum SyncFormat {
     Json,
 }
 
+impl Arguments {
+    /// Returns which other files a preset may name.
+    fn reach(&self) -> FileReach {
+        FileReach::from_flag(self.allow_outside)
+    }
+}
+
+/// Brings the files that the presets name up to date. With `--check` it only compares them.
 pub fn run(arguments: &Arguments) -> Result<Outcome> {
     let options = WriteOptions {
         force: arguments.force,
@@ -61,7 +69,7 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
         home: Home::locate().ok(),
     };
     let mut search = RepositorySearch::new(Wanted::Presets);
-    search.hints.reach = FileReach::from_flag(arguments.allow_outside);
+    search.hints.reach = arguments.reach();
     let fleet = Fleet::of(search.run(&arguments.paths)?)?;
 
     let FleetComparison {
@@ -69,33 +77,29 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
         findings,
     } = fleet.compare(&options)?;
     output::findings(&findings);
-    let errors = findings
+    let error_count = findings
         .iter()
-        .filter(|found| found.finding.is_error())
+        .filter(|located| located.finding.is_error())
         .count();
-    if errors > 0 {
-        output::print(if arguments.format == SyncFormat::Json {
-            "[]\n"
-        } else {
-            ""
-        })?;
-        output::tell(&format!(
-            "Nothing was written, because of {}.",
-            text::count(errors, "error")
-        ));
+    if error_count > 0 {
+        if arguments.format == SyncFormat::Json {
+            output::print("[]\n")?;
+        }
+        let errors = text::count(error_count, "error");
+        output::tell(&format!("Nothing was written, because of {errors}."));
         return Ok(Outcome::Faulty);
     }
+
     for change in &changes {
-        change
-            .groups
-            .iter()
-            .for_each(|group| tell_of_takeover(change, group));
+        for group in &change.groups {
+            tell_of_takeover(change, group);
+        }
     }
 
     if !arguments.check {
-        changes
-            .iter()
-            .try_for_each(|change| change.ensure_writable(arguments.force))?;
+        for change in &changes {
+            change.ensure_writable(arguments.force)?;
+        }
         if let Err(stop) = saving::save(&fleet.files, &mut changes, &options) {
             rows::print(&fleet.files, &changes[..stop.position], arguments)?;
             return Err(stop.into_error(&changes));
@@ -104,47 +108,52 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
 
     rows::print(&fleet.files, &changes, arguments)?;
     output::tell(&summary(&fleet, &changes, &findings, arguments.check));
-    let is_stale = arguments.check && changes.iter().any(FileChange::is_stale);
-    Ok(if is_stale {
-        Outcome::Faulty
-    } else {
-        Outcome::Done
-    })
+    let is_left_stale = arguments.check && changes.iter().any(FileChange::is_stale);
+    Ok(Outcome::faulty_if(is_left_stale))
 }
 
+/// Tells the operator which hand-written keys of the group nodesmith writes from now on, if any.
 pub fn tell_of_takeover(change: &FileChange, group: &GroupChange) {
     if group.taken_over.is_empty() {
         return;
     }
+
     let keys = group
         .taken_over
         .iter()
         .map(|taken| format!("{} (line {})", taken.key, taken.line));
-    output::tell(&text::printable(&format!(
+    let notice = format!(
         "In {}, the group {} hands these keys to nodesmith: {}.",
         change.path.display(),
         group.name,
         text::join(keys, ", ")
-    )));
+    );
+    output::tell(&text::printable(&notice));
 }
 
+/// Returns the last line of a run, which counts what was compared, written and passed over.
 fn summary(
     fleet: &Fleet,
     changes: &[FileChange],
     findings: &[Located],
     is_a_check: bool,
 ) -> String {
-    let is_compared =
-        |change: &&FileChange| change.groups.iter().any(|group| !group.is_only_a_base);
-    let compared = changes.iter().filter(is_compared).count();
+    let compared = changes
+        .iter()
+        .filter(|change| change.groups.iter().any(|group| !group.is_only_a_base))
+        .count();
     let stale = changes.iter().filter(|change| change.is_stale()).count();
 
-    let all = text::count(compared, "file");
-    let mut summary = match (compared, stale) {
-        (0, _) => "No preset here names a file in `export.output` or `export.into`, so nothing was compared.".to_owned(),
-        (_, 0) => format!("Compared {all}: all current."),
-        _ if is_a_check => format!("Compared {all}: {stale} stale. `nodesmith sync` writes them."),
-        _ => format!("Wrote {stale} of {all}."),
+    let files = text::count(compared, "file");
+    let mut summary = if compared == 0 {
+        "No preset here names a file in `export.output` or `export.into`, so nothing was compared."
+            .to_owned()
+    } else if stale == 0 {
+        format!("Compared {files}: all current.")
+    } else if is_a_check {
+        format!("Compared {files}: {stale} stale. `nodesmith sync` writes them.")
+    } else {
+        format!("Wrote {stale} of {files}.")
     };
 
     let stamped = changes
@@ -152,29 +161,29 @@ fn summary(
         .filter(|change| change.only_gets_a_stamp())
         .count();
     if stamped > 0 && !is_a_check {
-        summary += &format!(
-            " Noted the preset's path and a digest in {}.",
-            text::count(stamped, "file")
-        );
+        let files = text::count(stamped, "file");
+        summary += &format!(" Noted the preset's path and a digest in {files}.");
     }
+
     let groups = changes.iter().flat_map(|change| &change.groups);
     let bases = fleet.bases + groups.filter(|group| group.is_only_a_base).count();
     if bases > 0 {
-        summary += &format!(" Read {} only as a base.", text::count(bases, "preset"));
+        let presets = text::count(bases, "preset");
+        summary += &format!(" Read {presets} only as a base.");
     }
+
     if compared > 0 && !fleet.without_a_file.is_empty() {
         let presets = text::count(fleet.without_a_file.len(), "preset");
         summary += &format!(" Passed over {presets} with no `export.output` or `export.into`.");
     }
+
     let unread = findings
         .iter()
-        .filter(|found| found.finding.rule == Rule::NotChecked)
+        .filter(|located| located.finding.rule == Rule::NotChecked)
         .count();
     if unread > 0 {
-        summary += &format!(
-            " See the {} above for what was not compared.",
-            text::count(unread, "warning")
-        );
+        let warnings = text::count(unread, "warning");
+        summary += &format!(" See the {warnings} above for what was not compared.");
     }
     summary
 }

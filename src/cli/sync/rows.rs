@@ -10,6 +10,7 @@ use crate::sync::{FileChange, Verdict};
 use crate::syntax::text;
 use crate::tools::updates::Effect;
 
+/// One row of the result: a node group, and what applying its change does to its nodes.
 struct SyncRow<'a> {
     preset: String,
     file: String,
@@ -17,18 +18,20 @@ struct SyncRow<'a> {
     verdict: &'a Verdict,
 }
 
-/// Each change belongs to the file at its position.
+/// Prints a row for each group, and with `--diff` what changes in each file. Each change belongs to
+/// the file at the same index.
 pub fn print(files: &[KeptFile], changes: &[FileChange], arguments: &Arguments) -> Result<()> {
     let rows = rows_of(files, changes);
-    let shown = changes
-        .iter()
-        .filter(|change| arguments.diff && change.is_stale());
-    let differences = text::printable(&shown.map(FileChange::difference).collect::<String>());
+    let diff = if arguments.diff {
+        diff_of(changes)
+    } else {
+        String::new()
+    };
 
     if arguments.format == SyncFormat::Json {
-        // Standard output has to stay JSON.
+        // Standard output has to stay JSON, so the diff goes to standard error.
         if arguments.diff {
-            output::tell(&differences);
+            output::tell(&diff);
         }
         return output::print_json(&rows.iter().map(SyncRow::to_json).collect());
     }
@@ -38,18 +41,28 @@ pub fn print(files: &[KeptFile], changes: &[FileChange], arguments: &Arguments) 
         table.push(["PRESET", "FILE", "GROUP", "EFFECT", "REASON"].map(str::to_owned));
     }
     table.extend(rows.iter().map(SyncRow::cells));
-    output::print(&(differences + &output::table(&table, 0)))
+    output::print(&(diff + &output::table(&table, 0)))
 }
 
+/// Returns the diffs of the files that are out of date, one after another.
+fn diff_of(changes: &[FileChange]) -> String {
+    let diff: String = changes
+        .iter()
+        .filter(|change| change.is_stale())
+        .map(FileChange::difference)
+        .collect();
+    text::printable(&diff)
+}
+
+/// Makes a row for each node group that a preset writes. A preset that is only a base gets none.
 fn rows_of<'a>(files: &[KeptFile], changes: &'a [FileChange]) -> Vec<SyncRow<'a>> {
     let mut rows = Vec::new();
     for (file, change) in files.iter().zip(changes) {
         let groups = file.sources.iter().zip(&change.groups);
         for (source, group) in groups.filter(|(_, group)| !group.is_only_a_base) {
             for (name, verdict) in group.verdicts() {
-                let preset = source.origin.label();
                 rows.push(SyncRow {
-                    preset,
+                    preset: source.origin.label(),
                     file: change.path.display().to_string(),
                     group: name,
                     verdict,
@@ -71,6 +84,7 @@ impl SyncRow<'_> {
         })
     }
 
+    /// Returns the row's columns for the table. A group with no effect needs no reason.
     fn cells(&self) -> [String; 5] {
         let Verdict { effect, reason } = self.verdict;
         let reason = if *effect == Effect::None {

@@ -9,17 +9,18 @@ use crate::repository::KeptFile;
 use crate::sync::{FileChange, FileWriter, Overtaken, Planner, WriteOptions};
 use crate::syntax::text;
 
-/// How often a file is planned anew while other runs keep changing it.
+/// A file is planned anew at most this often while other runs keep changing it.
 const MOST_RETRIES: usize = 16;
 
-/// Why the run ended early.
+/// Why the writing ended early, and how far it had come.
 pub struct Stop {
     /// The changes before this position were written, and no others.
     pub position: usize,
     cause: Error,
 }
 
-/// Each change belongs to the file at its position. One that had to be planned anew is replaced.
+/// Writes the changes in turn, until one fails or the run is interrupted. Each change belongs to
+/// the file at the same index. A change that had to be planned anew is replaced in `changes`.
 pub fn save(
     files: &[KeptFile],
     changes: &mut [FileChange],
@@ -41,6 +42,7 @@ pub fn save(
         }
     }
 
+    // The writer has to finish even after a stop, but the first error is the one to report.
     let finished = writer.finish().map_err(|cause| Stop {
         position: changes.len(),
         cause,
@@ -48,7 +50,8 @@ pub fn save(
     outcome.and(finished)
 }
 
-/// If another run has written the file in the meantime, the change is planned again on top of that.
+/// Writes one file. If another run has written it in the meantime, the change is planned again on
+/// top of that.
 fn write(
     writer: &mut FileWriter,
     file: &KeptFile,
@@ -58,9 +61,9 @@ fn write(
     for _ in 0..MOST_RETRIES {
         match writer.write(change) {
             Err(error) if error.is::<Overtaken>() => {
-                let anew = file.plan(&mut Planner::new(options));
-                ensure!(!anew.has_errors(), error);
-                *change = anew;
+                let replanned = file.plan(&mut Planner::new(options));
+                ensure!(!replanned.has_errors(), error);
+                *change = replanned;
             }
             outcome => return outcome,
         }
@@ -68,13 +71,14 @@ fn write(
     writer.write(change)
 }
 
-/// The first Ctrl+C or `kill` lets the current file be finished. A second ends the run at once.
+/// Returns a flag that the first Ctrl+C or `kill` sets, so that the current file can be finished. A
+/// second signal ends the run at once.
 fn watch_for_interrupts() -> Arc<AtomicBool> {
     let is_interrupted = Arc::new(AtomicBool::new(false));
 
     #[cfg(unix)]
     for signal in [signal_hook::consts::SIGINT, signal_hook::consts::SIGTERM] {
-        // Without these the signal ends the run as usual, which leaves every file whole too.
+        // If registering fails, the signal ends the run as usual, which leaves every file whole too.
         let _ = signal_hook::flag::register_conditional_default(signal, is_interrupted.clone());
         let _ = signal_hook::flag::register(signal, is_interrupted.clone());
     }
@@ -82,18 +86,19 @@ fn watch_for_interrupts() -> Arc<AtomicBool> {
 }
 
 impl Stop {
-    /// The error, which names the files on both sides of the stop.
+    /// Makes the error to print, which lists the files that were written and those that were not.
     pub fn into_error(self, changes: &[FileChange]) -> Error {
-        let (done, left) = changes.split_at(self.position);
+        let (written, unwritten) = changes.split_at(self.position);
         anyhow!(
             "{:#}\nWritten: {}\nNot written: {}",
             self.cause,
-            names_of_stale(done),
-            names_of_stale(left)
+            names_of_stale(written),
+            names_of_stale(unwritten)
         )
     }
 }
 
+/// Lists the paths of the files that these changes alter, or returns "no file".
 fn names_of_stale(changes: &[FileChange]) -> String {
     let stale = changes.iter().filter(|change| change.is_stale());
     let names = text::join(stale.map(|change| change.path.display()), ", ");
