@@ -1,43 +1,32 @@
-//! What the targets under `fuzz/` run. It exists only in their builds.
+//! What the targets under `fuzz/` run. This module exists only in their builds.
 
+use crate::diagnose::Logs;
 use crate::eks::Os;
 use crate::preset::locate::Located;
 use crate::preset::{Destination, Document, Origin};
-use crate::read::{Hints, Reader, Reading};
+use crate::read::{Contents, FileReading, Hints, Reader};
 use crate::rules::AskBash;
-use crate::sync::{self, Options, Request};
-use crate::{check, export, import};
+use crate::sync::{self, FileChange, WriteOptions, WriteRequest};
+use crate::{check, import};
 
-/// Takes `bytes` through everything that reads a file. `start` steers them to one reader.
+/// Takes `bytes` through everything that reads a file. `start` is put before them, to steer them to
+/// one reader.
 pub fn file(start: &str, bytes: &[u8]) {
     named("input", start, bytes);
 }
 
-/// The same for the readers that a file's name chooses.
+/// Does what [`file`] does, for the readers that are chosen by a file's `name`.
 pub fn named(name: &str, start: &str, bytes: &[u8]) {
     let bytes = [start.as_bytes(), bytes].concat();
-    let to = Os::ALL[bytes.len() % Os::ALL.len()];
+    // The input's length picks the OS to migrate to, so that the fuzzer reaches each of them.
+    let to_os = Os::ALL[bytes.len() % Os::ALL.len()];
+
     match Reader::new(Hints::default()).read(name, None, &bytes) {
-        Ok(Reading::Groups(contents)) => {
-            Located::all(check::check(&contents, AskBash::InDoubt), name);
-            for group in contents.groups.iter().take(2) {
-                group
-                    .cells()
-                    .into_iter()
-                    .take(1)
-                    .for_each(|cell| drop(group.boot_order(cell)));
-                let results = [import::import(group), import::migrate(group, to)];
-                for imported in results.into_iter().flatten() {
-                    assert_parses(&imported.document);
-                }
-            }
-        }
-        Ok(Reading::Preset(text)) => {
-            let document = Document::parse(&text, Origin::default());
-            let migrated = document
-                .ok()
-                .and_then(|document| import::migrate_preset(&document, &text, to).ok());
-            if let Some(migrated) = migrated {
+        Ok(FileReading::Groups(contents)) => exercise_groups(&contents, name, to_os),
+        Ok(FileReading::Preset(text)) => {
+            if let Ok(document) = Document::parse(&text, Origin::default())
+                && let Ok(migrated) = import::migrate_preset(&document, &text, to_os)
+            {
                 assert_parses(&migrated.document);
             }
         }
@@ -45,19 +34,38 @@ pub fn named(name: &str, start: &str, bytes: &[u8]) {
     }
 }
 
-fn assert_parses(document: &Document) {
-    assert!(
-        Document::parse(&document.to_string(), Origin::default()).is_ok(),
-        "{document}"
-    );
+/// Checks a file, and then explains, imports and migrates its first two groups.
+fn exercise_groups(contents: &Contents, name: &str, to_os: Os) {
+    Located::all(check::check(contents, AskBash::InDoubt), name);
+
+    for group in contents.groups.iter().take(2) {
+        if let Some(&cell) = group.cells().first() {
+            group.boot_order(cell);
+        }
+
+        let results = [import::import(group), import::migrate(group, to_os)];
+        for imported in results.into_iter().flatten() {
+            assert_parses(&imported.document);
+        }
+    }
 }
 
-/// Takes `bytes` through `diagnose`, as a log or an archive of them.
+/// Asserts that a preset can be read back from the text that it is saved as.
+fn assert_parses(document: &Document) {
+    let reread = Document::parse(&document.to_string(), Origin::default());
+    assert!(reread.is_ok(), "{document}");
+}
+
+/// Takes `bytes` through `diagnose`, as a log or an archive of logs.
 pub fn log(bytes: &[u8]) {
-    let mut logs = crate::diagnose::Logs::default();
-    drop(logs.add("input", &mut &*bytes));
-    for found in logs.diagnose(None).findings {
-        found.finding.place().map(|at| at.excerpt());
+    let mut logs = Logs::default();
+    // An input may be refused. Only a panic is a failure.
+    let _ = logs.add("input", &mut &*bytes);
+
+    for located in logs.diagnose(None).findings {
+        if let Some(at) = located.finding.place() {
+            at.excerpt();
+        }
     }
 }
 
@@ -65,43 +73,53 @@ pub fn log(bytes: &[u8]) {
 pub fn into(text: &str) {
     const PRESET: &str =
         "os = 'al2023'\nami-mode = 'managed'\nbootstrap.labels.a = 'b'\ncommands.pre = 'date'";
-    let folder = tempfile::tempdir().unwrap();
-    let file = folder.path().join(if text.contains("kind:") {
-        "eks.yaml"
-    } else {
-        "eks.tf"
-    });
     let origin = Origin {
         name: "web".to_owned(),
         ..Origin::default()
     };
     let document = Document::parse(PRESET, origin).unwrap();
+
+    let folder = tempfile::tempdir().unwrap();
+    let file_name = if text.contains("kind:") {
+        "eks.yaml"
+    } else {
+        "eks.tf"
+    };
     let destination = Destination::Into {
-        file: file.clone(),
+        file: folder.path().join(file_name),
         group: None,
     };
-    let plan = |text: &str, force: bool| {
-        std::fs::write(&file, text).unwrap();
-        let request = Request::new(document.clone(), destination.clone());
-        sync::plan(
-            request,
-            &Options {
-                force,
-                ..Options::default()
-            },
-        )
+
+    let unforced = WriteOptions::default();
+    let forced = WriteOptions {
+        force: true,
+        ..WriteOptions::default()
     };
 
     // Without force, the search for losses runs too.
-    plan(text, false);
-    let first = plan(text, true);
-    if !first.has_errors() {
-        let second = plan(&first.after, false);
-        assert!(
-            !second.has_errors() && !second.is_stale(),
-            "{}\n{}",
-            first.after,
-            second.after
-        );
+    plan_over(text, &document, &destination, &unforced);
+    let first = plan_over(text, &document, &destination, &forced);
+    if first.has_errors() {
+        return;
     }
+
+    let second = plan_over(&first.after, &document, &destination, &unforced);
+    assert!(
+        !second.has_errors() && !second.is_stale(),
+        "{}\n{}",
+        first.after,
+        second.after
+    );
+}
+
+/// Saves `text` as the destination's file, and plans writing the preset into it.
+fn plan_over(
+    text: &str,
+    preset: &Document,
+    destination: &Destination,
+    options: &WriteOptions,
+) -> FileChange {
+    std::fs::write(destination.file(), text).unwrap();
+    let request = WriteRequest::new(preset.clone(), destination.clone());
+    sync::plan(request, options)
 }
