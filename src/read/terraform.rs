@@ -83,7 +83,10 @@ pub fn read(
     folders.enter_root(folder);
     let parsed = match folders.parsed(file, path) {
         Ok(parsed) => parsed,
-        Err(fault) if fault.is_past_limit => bail!("it is past a limit: {}", fault.cause),
+        Err(fault) if fault.is_past_limit => bail!(
+            "the file is past a limit of nodesmith's Terraform parser: {}",
+            fault.cause
+        ),
         Err(fault) => return Ok(read_invalid_file(file, fault)),
     };
 
@@ -172,9 +175,9 @@ fn read_invalid_file(file: &Arc<SourceFile>, fault: TreeFault) -> Contents {
         return contents;
     }
 
-    let message = format!("this is not valid HCL: {}", fault.cause);
+    let message = format!("this file is not valid HCL: {}", fault.cause);
     let finding = Finding::error(Rule::Syntax, message)
-        .help("`terraform validate` says more")
+        .help("run `terraform validate` to see the error in full")
         .at_place(fault.at);
     contents.findings.push(finding);
     contents

@@ -89,7 +89,7 @@ impl<'a> EvaluationContext<'a> {
 
         if let Some(at) = self.first_too_deep.take() {
             let limit = format!(
-                "this value is nested, or refers onward, more than {MAX_DEPTH} levels deep"
+                "this value has more than {MAX_DEPTH} levels of nesting or of references to other values"
             );
             warnings.push(budget::cut(&limit, "it is", Some(at)));
         }

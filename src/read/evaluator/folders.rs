@@ -210,10 +210,10 @@ fn load_file(path: &Path) -> LoadedFile {
 
 fn unread_file(name: &str, cause: &str) -> LoadedFile {
     let message = format!(
-        "{name} cannot be read, so whatever a node group takes from it is not checked: {cause}"
+        "{name} cannot be read, so any value that a node group takes from that file is not checked: {cause}"
     );
-    let warning =
-        Finding::warning(Rule::NotChecked, message).help("mend that file, and check again");
+    let warning = Finding::warning(Rule::NotChecked, message)
+        .help(format!("fix {name}, then run the check again"));
     LoadedFile::Unread(Box::new(warning))
 }
 

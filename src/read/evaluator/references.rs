@@ -130,8 +130,12 @@ impl Evaluator<'_> {
 }
 
 fn missing_template_variable(name: &str) -> Finding {
-    let message = format!("the template is not given `{name}`, so every plan fails");
-    let help = format!("pass it to the template; for a variable of the shell, write $${{{name}}}");
+    let message = format!(
+        "the template uses the variable `{name}`, which is not passed to it, so `terraform plan` fails"
+    );
+    let help = format!(
+        "add `{name}` to the template's variables; if it is a shell variable, write $${{{name}}}"
+    );
     Finding::error(Rule::Unexpanded, message).help(help)
 }
 

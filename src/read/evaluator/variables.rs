@@ -113,8 +113,10 @@ pub fn values_for_root(context: &EvaluationContext, folder: Option<&Path>) -> Tr
 
 fn unreadable_value_file(path: &Path) -> Finding {
     let name = folders::display_name(path);
-    let message = format!("{name} cannot be read as HCL, so its values are not checked");
-    Finding::note(Rule::NotChecked, message).help("`terraform validate` says more")
+    let message =
+        format!("{name} cannot be read as HCL, so the variables that it sets are not checked");
+    Finding::note(Rule::NotChecked, message)
+        .help("fix the file; `terraform plan` shows the error in full")
 }
 
 impl Configuration<'_> {

@@ -127,7 +127,7 @@ fn read_local_module(caller: &Configuration, call: &ModuleCall) -> Option<Conten
         return None;
     }
     if caller.is_too_deep_to_call() {
-        let reason = format!("modules call each other more than {MAX_CALL_DEPTH} deep");
+        let reason = format!("module calls are nested more than {MAX_CALL_DEPTH} levels deep");
         return Some(Contents {
             groups: vec![unread_group(&call.name, &call.arguments, &reason)],
             ..Contents::default()
@@ -166,9 +166,9 @@ fn read_unknown_module(caller: &Configuration, call: &ModuleCall) -> Contents {
     let source = arguments.key("source").str();
     let reason = if source.starts_with('.') {
         let source = text::excerpt(source);
-        format!("the module `{source}` is not in this repository")
+        format!("the local module `{source}` cannot be read from this repository")
     } else {
-        format!("nodesmith does not know the module `{source}`")
+        format!("nodesmith does not know what the module `{source}` does with its inputs")
     };
 
     let mut groups = unread_groups(arguments, &reason);

@@ -89,7 +89,7 @@ pub fn read(caller: &Configuration, name: &str, call: &Tree) -> Option<Contents>
     }
 
     let mut group = read_group(caller, name, call, Pin::of_fork(call, interface));
-    group.premise = Some("if this module behaves as cloudposse's does".to_owned());
+    group.premise = Some("if this module behaves like cloudposse/eks-node-group".to_owned());
     Some(Contents {
         groups: vec![group],
         ..Contents::default()
@@ -167,8 +167,9 @@ fn report_overridden_inputs(group: &mut NodeGroup, call: &Tree) {
         if value.is_set()
             && let Some(winner) = overriding_input(call, name)
         {
-            let condition = format!("with {winner}");
-            let finding = inputs::dropped_input(name, value, &condition, "keep one of the two");
+            let condition = format!("when {winner} is set");
+            let help = format!("remove either {name} or {winner}");
+            let finding = inputs::dropped_input(name, value, &condition, &help);
             group.findings.push(finding);
         }
     }
@@ -257,8 +258,9 @@ fn report_replaced_inputs(group: &mut NodeGroup, call: &Tree, replacement: &str)
             continue;
         }
 
-        let message = format!("with {replacement} the module drops {name} without a word");
-        group.report(Rule::DroppedInput, value, message, "keep one of the two");
+        let message = format!("the module silently drops {name} when {replacement} is set");
+        let help = format!("remove either {name} or {replacement}");
+        group.report(Rule::DroppedInput, value, message, help);
         group.keep_dropped(name, joined_text(call, name), group.os.unwrap_or(Os::Al2));
     }
 }
@@ -285,7 +287,7 @@ fn report_refused_kubelet_flags(group: &mut NodeGroup, call: &Tree, kubelet_opti
 
     if let Some(flag) = refused_flag {
         let message = format!("the module refuses {flag} in {KUBELET_OPTIONS}");
-        let help = "use kubernetes_labels and kubernetes_taints";
+        let help = "set labels in kubernetes_labels, and taints in kubernetes_taints";
         group.report(Rule::Unsupported, call.key(KUBELET_OPTIONS), message, help);
     }
 }
@@ -329,9 +331,9 @@ fn report_replaced_kubelet_options(group: &mut NodeGroup, call: &Tree, texts: &C
     }
 
     let message = format!(
-        "--kubelet-extra-args in {BOOTSTRAP_OPTIONS} replaces {KUBELET_OPTIONS}, which is dropped"
+        "--kubelet-extra-args in {BOOTSTRAP_OPTIONS} overrides {KUBELET_OPTIONS}, so the flags in {KUBELET_OPTIONS} are dropped"
     );
-    let help = "keep one of the two";
+    let help = format!("move the flags of --kubelet-extra-args into {KUBELET_OPTIONS}");
     group.report(Rule::DroppedInput, call.key(KUBELET_OPTIONS), message, help);
 }
 

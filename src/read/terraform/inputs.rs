@@ -125,8 +125,8 @@ pub fn review_arguments(
         .collect()
 }
 
-/// Returns the finding about an input that the module takes and then ignores. `condition` is the
-/// start of the message, and says when the module does so.
+/// Returns the finding about an input that the module takes and then ignores. `condition` ends the
+/// message, and says when the module does so.
 pub fn dropped_input(name: &str, value: &Tree, condition: &str, help: &str) -> Finding {
     // The node still joins, so this is no error. A value that cannot be known may well be null.
     let severity = if value.is_unknown() {
@@ -135,7 +135,7 @@ pub fn dropped_input(name: &str, value: &Tree, condition: &str, help: &str) -> F
         Severity::Warning
     };
 
-    let message = format!("{condition} the module drops {name} without a word");
+    let message = format!("the module silently drops {name} {condition}");
     Finding::new(Rule::DroppedInput, severity, message)
         .help(help)
         .pointing_at(name)
@@ -169,19 +169,22 @@ impl UnsupportedInput<'_> {
     fn help(&self) -> String {
         if let Some(intended) = self.intended_input() {
             if self.exists_in_another_version() {
-                return format!("use `{intended}` in this version");
+                return format!("in this version of the module, use `{intended}` instead");
             }
             return format!("did you mean `{intended}`?");
         }
 
+        let name = self.name;
         match self.availability {
             Availability::AddedIn(version) => {
-                format!("it needs version {version} or later of the module")
+                format!("to use {name}, upgrade the module to version {version} or later")
             }
-            Availability::RemovedIn(version) if self.name.ends_with("_defaults") => format!(
-                "version {version} removed it: put the keys in a local, and merge() that into each group"
+            Availability::RemovedIn(version) if name.ends_with("_defaults") => format!(
+                "version {version} of the module removed {name}: put its keys in a local, and merge() that local into each group"
             ),
-            Availability::RemovedIn(version) => format!("version {version} removed it"),
+            Availability::RemovedIn(version) => {
+                format!("delete {name}, which version {version} of the module removed")
+            }
             _ => self.help_for_a_name_that_no_version_has(),
         }
     }
@@ -191,14 +194,17 @@ impl UnsupportedInput<'_> {
         let is_self_managed = self.interface == Interface::SelfManagedEntry;
 
         if is_self_managed && matches!(name, "labels" | "taints") {
-            "pass them to the kubelet as flags".to_owned()
+            format!("pass the {name} to the kubelet as flags")
         } else if name.contains("label") || name.contains("taint") {
-            "move it to the module's own input for labels or taints".to_owned()
+            "move the value to the module's input for labels or for taints".to_owned()
         } else if self.is_for_the_node() && self.interface != Interface::CloudposseCall {
-            format!("use {PRE_BOOTSTRAP_USER_DATA}, {BOOTSTRAP_EXTRA_ARGS} or {PRE_NODEADM}")
+            format!(
+                "move the value to {PRE_BOOTSTRAP_USER_DATA}, {BOOTSTRAP_EXTRA_ARGS} or {PRE_NODEADM}"
+            )
         } else {
             let known_names = self.interface.names(self.pin.version);
-            spelling::did_you_mean(name, known_names).unwrap_or_else(|| "remove it".to_owned())
+            spelling::did_you_mean(name, known_names)
+                .unwrap_or_else(|| format!("remove {}", text::excerpt(name)))
         }
     }
 
@@ -218,11 +224,11 @@ impl UnsupportedInput<'_> {
         };
         let message = if is_certain {
             format!(
-                "version {version} of the module has no input {name}, so Terraform refuses the call"
+                "version {version} of the module has no input {name}, so Terraform refuses this module block"
             )
         } else {
             format!(
-                "nodesmith knows no input {name} in version {version} of the module; if the one that is installed lacks it too, Terraform refuses the call"
+                "version {version} of the module has no input {name} that nodesmith knows of; unless your installed version has that input, Terraform refuses this module block"
             )
         };
 
@@ -236,17 +242,17 @@ impl UnsupportedInput<'_> {
     pub fn finding_for_a_key_of_a_group(&self) -> Finding {
         let name = text::excerpt(self.name);
         let kind_of_group = match self.interface {
-            Interface::ManagedEntry => "a managed group",
-            _ => "a self-managed group",
+            Interface::ManagedEntry => "a managed node group",
+            _ => "a self-managed node group",
         };
         let in_version = if self.exists_in_another_version() {
-            format!("in version {} of the module ", self.pin.version)
+            format!("in version {} of the module, ", self.pin.version)
         } else {
             String::new()
         };
 
         let message = format!(
-            "{in_version}{kind_of_group} has no input {name}, and Terraform drops it without a word"
+            "{in_version}{kind_of_group} has no input {name}, so Terraform silently drops that key"
         );
         Finding::new(Rule::DroppedInput, self.severity_in_a_group(), message)
             .help(self.help())
@@ -300,12 +306,14 @@ pub fn unsupported_ami_type(ami_type: &Tree, interface: Interface, pin: Pin) -> 
     let (is_certain, help) = match interface.availability(name, version) {
         Availability::Present => return None,
         Availability::AddedIn(first) => {
-            let help = format!("it needs version {first} or later of the module");
+            let help = format!("upgrade the module to version {first} or later");
             (pin.is_stated, help)
         }
         _ => {
             let newest = interface.newest();
-            let help = format!("no version up to {newest} has it: look for a later one");
+            let help = format!(
+                "no version of the module up to {newest} supports {name}: look for a later version, or choose another ami_type"
+            );
             (pin.is_covered_by(interface), help)
         }
     };

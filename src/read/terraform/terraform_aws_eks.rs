@@ -108,7 +108,7 @@ pub fn read(caller: &Configuration, name: &str, call: &Tree) -> Option<Contents>
     contents.groups = groups_of_call(caller, name, call, pin, kind);
     if is_a_fork {
         for group in &mut contents.groups {
-            group.premise = Some("if this module behaves as terraform-aws-eks does".to_owned());
+            group.premise = Some("if this module behaves like terraform-aws-eks".to_owned());
         }
     }
     Some(contents)
@@ -138,7 +138,7 @@ fn groups_of_call(
 ) -> Vec<NodeGroup> {
     if pin.version.major < OLDEST_SUPPORTED_MAJOR {
         let reason = format!(
-            "nodesmith reads this module from version {OLDEST_SUPPORTED_MAJOR} on, and this is {}",
+            "nodesmith reads terraform-aws-eks from version {OLDEST_SUPPORTED_MAJOR} on, but this module block uses version {}",
             pin.version
         );
         return unread_groups(call, &reason);

@@ -43,7 +43,7 @@ fn named_groups_in(collection: &Tree) -> Vec<(&str, &Tree)> {
 pub fn unread_group(name: &str, written: &Tree, reason: &str) -> NodeGroup {
     let unread = Unread {
         reason: reason.to_owned(),
-        help: "pipe in `terraform show -json` of a plan",
+        help: "save a Terraform plan, and pipe the output of `terraform show -json PLAN` into nodesmith",
     };
     NodeGroup::unread(name, written.at.clone(), "terraform", unread)
 }

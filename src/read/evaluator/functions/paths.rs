@@ -64,13 +64,18 @@ pub fn read_file(module: &Configuration, path: &Tree) -> Option<MappedText> {
     let name = folders::display_name(&full_path);
 
     if !full_path.is_file() {
-        let help = "check the path, which is relative to the root's folder";
-        report_unread_file(module, path, &format!("{name} is not there"), help.into());
+        let help = "check the path, which is relative to the folder where you run Terraform";
+        report_unread_file(
+            module,
+            path,
+            &format!("the file {name} does not exist"),
+            help.into(),
+        );
         return None;
     }
     if !module.may_read(&full_path) {
-        let problem = format!("{name} is outside the repository");
-        let help = one_of!["move it into the repository", Remedy::AllowOutside];
+        let problem = format!("the file {name} is outside the repository");
+        let help = one_of!["move the file into the repository", Remedy::AllowOutside];
         report_unread_file(module, path, &problem, help);
         return None;
     }
@@ -83,14 +88,14 @@ pub fn read_file(module: &Configuration, path: &Tree) -> Option<MappedText> {
         return Some(file.mapped());
     }
 
-    let problem = format!("{name} cannot be read as text");
-    report_unread_file(module, path, &problem, "check it on its own".into());
+    let problem = format!("the file {name} cannot be read as text");
+    report_unread_file(module, path, &problem, "check that file separately".into());
     None
 }
 
 /// Notes, at the expression that gives the file's `path`, that the file was not read.
 fn report_unread_file(module: &Configuration, path: &Tree, problem: &str, help: Message) {
-    let message = format!("{problem}, so what it holds is not checked");
+    let message = format!("{problem}, so its content is not checked");
     let note = Finding::note(Rule::Unresolved, message)
         .help(help)
         .at_place(path.at.clone());

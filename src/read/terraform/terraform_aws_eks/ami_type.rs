@@ -193,8 +193,9 @@ impl EksModule<'_> {
             return;
         }
 
-        let message = "from version 20.14 a self-managed group ignores platform, so the node gets the user data of AL2";
-        let finding = Finding::warning(Rule::DroppedInput, message).help("set ami_type");
+        let message = "from version 20.14 the module ignores `platform` in a self-managed node group, so the nodes get user data for AL2";
+        let finding = Finding::warning(Rule::DroppedInput, message)
+            .help("set ami_type to a type of the nodes' OS");
         group.findings.push(finding.at_place(platform.at.clone()));
     }
 }
@@ -213,13 +214,14 @@ fn ami_type_has_no_effect(inputs: &Tree) -> bool {
 /// Says how to make the module write user data for `wanted_os`, where `version` goes by `platform`.
 /// `availability` says which versions have a template for the group's AMI type.
 fn help_for_wrong_os(version: ModuleVersion, availability: Availability, wanted_os: Os) -> String {
-    let cause = format!("version {version} of the module goes by `platform` for this ami_type");
+    let cause =
+        format!("for this ami_type, version {version} of the module takes the OS from `platform`");
 
     if let Availability::AddedIn(later) = availability {
-        format!("{cause}: move to {later} or later")
+        format!("{cause}: upgrade the module to {later} or later")
     } else if wanted_os == Os::Al2 {
-        format!("{cause}: set it to \"linux\"")
+        format!("{cause}: set platform = \"linux\"")
     } else {
-        format!("{cause}: set it to \"{wanted_os}\"")
+        format!("{cause}: set platform = \"{wanted_os}\"")
     }
 }

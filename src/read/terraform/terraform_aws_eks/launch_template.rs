@@ -61,14 +61,16 @@ impl EksModule<'_> {
         }
     }
 
-    /// Returns the start of a message, which names the setting that gives a group this launch template.
+    /// Returns the end of a message, which names the setting that gives a group this launch template.
     fn condition_for(&self, template: LaunchTemplate) -> String {
         match template {
-            LaunchTemplate::OfTheModule => "with its own launch template, the default,".to_owned(),
-            LaunchTemplate::OfEks if self.pin.version.major >= 19 => {
-                format!("with {USE_CUSTOM_TEMPLATE} = false")
+            LaunchTemplate::OfTheModule => {
+                "when it creates the launch template, as it does by default".to_owned()
             }
-            _ => format!("with {CREATE_TEMPLATE} = false"),
+            LaunchTemplate::OfEks if self.pin.version.major >= 19 => {
+                format!("when {USE_CUSTOM_TEMPLATE} = false")
+            }
+            _ => format!("when {CREATE_TEMPLATE} = false"),
         }
     }
 
@@ -142,8 +144,8 @@ impl EksModule<'_> {
 
         if inputs.key(keys::AMI_ID).known().is_some() {
             group.fields.retain(|(key, _)| *key != Key::AmiRelease);
-            let help = "keep one of the two";
-            let finding = dropped_input(keys::RELEASE, release, "with ami_id", help);
+            let help = "remove either ami_release_version or ami_id";
+            let finding = dropped_input(keys::RELEASE, release, "when ami_id is set", help);
             group.findings.push(finding);
             return;
         }
@@ -173,7 +175,7 @@ impl EksModule<'_> {
                 && let Some(input) = Input::named(name)
             {
                 let condition = self.condition_for(template);
-                let message = format!("{condition} the module drops {name} without a word");
+                let message = format!("the module silently drops {name} {condition}");
                 let help = "let the module create the launch template";
                 group.report(Rule::DroppedInput, value, message, help);
                 keep_dropped_input(group, input, value);
@@ -197,9 +199,11 @@ impl EksModule<'_> {
 /// Says what to do about the input `name`, which has no effect with this launch template.
 fn help_for_ignored_input(name: &str, template: LaunchTemplate) -> &'static str {
     match (name, template) {
-        (_, LaunchTemplate::Existing) => "set it in the launch template that you name",
-        (DISK_SIZE, _) => "set ebs.volume_size in block_device_mappings",
-        (_, LaunchTemplate::OfTheModule) => "set create_launch_template = false",
+        (_, LaunchTemplate::Existing) => "make this setting in your own launch template instead",
+        (DISK_SIZE, _) => "set ebs.volume_size in block_device_mappings instead",
+        (_, LaunchTemplate::OfTheModule) => {
+            "to use your own launch template, set create_launch_template = false"
+        }
         (_, LaunchTemplate::OfEks) => "let the module create the launch template",
     }
 }
@@ -212,7 +216,7 @@ pub fn report_remote_access(group: &mut NodeGroup, inputs: &Tree, template: Laun
         return;
     }
 
-    let message = "EKS refuses remote_access in a group that has a launch template";
+    let message = "EKS refuses remote_access in a node group that has a launch template";
     let help = "set key_name and vpc_security_group_ids instead";
     group.report(Rule::Conflict, remote_access, message, help);
 }

@@ -170,9 +170,9 @@ fn report_missing_final_newline(group: &mut NodeGroup, inputs: &Tree, pre_script
     }
 
     let message = format!(
-        "{PRE_BOOTSTRAP_USER_DATA} has no final newline, so the module's next line becomes part of your last one"
+        "{PRE_BOOTSTRAP_USER_DATA} has no final newline, so the module's next command is joined to the last line of your script"
     );
-    let help = "end it with \\n, or use a heredoc";
+    let help = "end the script with \\n, or use a heredoc";
     let value = inputs.key(PRE_BOOTSTRAP_USER_DATA);
     group.report(Rule::SplitArguments, value, message, help);
 }
@@ -186,9 +186,9 @@ fn has_unescaped_newline(arguments: &str) -> bool {
 
 fn report_newline_in_arguments(group: &mut NodeGroup, inputs: &Tree) {
     let message = format!(
-        "a newline in {BOOTSTRAP_EXTRA_ARGS} ends the bootstrap command, so the endpoint and CA that follow become a command of their own"
+        "a newline in {BOOTSTRAP_EXTRA_ARGS} ends the bootstrap command, so the cluster endpoint and CA that the module adds after it never reach the bootstrap"
     );
-    let help = "write it on one line, or wrap it in trimspace()";
+    let help = "write the arguments on one line, or wrap them in trimspace()";
     let value = inputs.key(BOOTSTRAP_EXTRA_ARGS);
     group.report(Rule::SplitArguments, value, message, help);
 }
@@ -208,9 +208,11 @@ fn assemble_al2023(
     parts.extend(post_parts);
     let count_with_nodeconfig = parts.len() + usize::from(module_bootstraps);
     if count_with_nodeconfig > 10 {
-        let message = "the module sorts more than ten parts by their numbers as text, so the eleventh comes third";
+        let message = "the user data has more than ten cloud-init parts, and the module sorts their numbers as text, so the eleventh part comes third";
         let finding = Finding::warning(Rule::WrongOrder, message)
-            .help("merge some parts")
+            .help(format!(
+                "merge parts of {PRE_NODEADM} or {POST_NODEADM} until the user data has at most ten"
+            ))
             .at_place(inputs.key(PRE_NODEADM).or(inputs).at.clone());
         group.findings.push(finding);
     }
@@ -235,9 +237,9 @@ fn report_script_in_post_nodeadm(group: &mut NodeGroup, inputs: &Tree, post_part
     );
     let help = message![
         Term::Import,
-        " makes it a ",
+        " turns the script into a ",
         short(Key::Post),
-        " stage, which runs after the join"
+        " stage, which runs after the node has joined the cluster"
     ];
     let culprit = script.key("content").or(inputs.key(POST_NODEADM));
     let finding = Finding::warning(Rule::WrongOrder, message)
