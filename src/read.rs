@@ -158,7 +158,7 @@ impl Reader {
 
         ensure!(
             contents.groups.len() <= MOST_ITEMS,
-            "it has more than the limit of {MOST_ITEMS} groups"
+            "the file has more than the limit of {MOST_ITEMS} node groups; split it into smaller files"
         );
         contents.versions().try_for_each(ensure_within_limits)?;
 
@@ -183,7 +183,7 @@ fn ensure_within_limits(group: &NodeGroup) -> Result<()> {
     for value in documents.chain(fields).flat_map(Tree::walk) {
         ensure!(
             value.items().len() <= MOST_ITEMS,
-            "it has a list of more than the limit of {MOST_ITEMS} items"
+            "a list in one node group has more than the limit of {MOST_ITEMS} items"
         );
     }
 

@@ -42,8 +42,8 @@ impl Reader {
         };
         let Some(mut typed) = counterpart else {
             bail!(
-                "the group `{}` or its user data comes out of a variable, a local or another file, and a preset cannot refer to those; \
-                 import the file that holds the user data, such as its template, or write that text out in this one",
+                "the node group `{}` or its user data comes from a variable, a local or another file, and a preset cannot refer to those; \
+                 import the file that holds the user data, such as its template, or put that text directly into this file",
                 safe_to_show(&today.name)
             );
         };

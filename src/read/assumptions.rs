@@ -195,7 +195,7 @@ impl Assumptions {
         } else if !conditions.is_empty() {
             format!("when {conditions}")
         } else if self.round.is_some() {
-            "in one branch of a condition that the files leave open".to_owned()
+            "in one branch of a condition whose value the files do not give".to_owned()
         } else if !defaults.is_empty() {
             format!("with the default of {defaults}")
         } else {

@@ -38,14 +38,14 @@ impl Budget {
         if !self.is_used_up() {
             return None;
         }
-        let limit = format!("the values of this file add up to more than {LIMIT_IN_MIB} MiB");
-        Some(cut(&limit, "the rest is", at))
+        let limit = format!("the values in this file expand to more than {LIMIT_IN_MIB} MiB");
+        Some(cut(&limit, "the rest of the file is", at))
     }
 
     /// Returns one group that stands for all those left unread, if the budget is used up.
     pub fn unread_groups(&self, tool: Target, at: Option<Place>) -> Option<NodeGroup> {
         let findings = vec![self.finding(at.clone())?];
-        let data = UserData::read(&Tree::unknown("the other groups", at.clone()).text());
+        let data = UserData::read(&Tree::unknown("the remaining node groups", at.clone()).text());
         Some(NodeGroup {
             findings,
             data,
@@ -60,7 +60,9 @@ pub fn cut(limit: &str, unread: &str, at: Option<Place>) -> Finding {
         Rule::NotChecked,
         format!("{limit}, so {unread} not checked"),
     )
-    .help("split the file, or check the launch template that it makes")
+    .help(
+        "split the file into smaller ones, or check the user data of the deployed launch template",
+    )
     .at_place(at)
 }
 

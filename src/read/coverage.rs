@@ -1,5 +1,6 @@
 //! How much of a group could be read.
 
+use super::file_names::is_configuration;
 use super::group::Unread;
 use super::{NodeGroup, UserData};
 use crate::eks::Target;
@@ -9,10 +10,12 @@ use crate::syntax::source::Place;
 use crate::syntax::tree::Tree;
 use crate::syntax::{text, unknown};
 
-pub const RENDER_IT: &str =
-    "render it, as with `helm template`, and pipe the result to `nodesmith check -`";
-const PIPE_A_PLAN: &str = "pass --var-file, or pipe in `terraform show -json` of a plan";
-pub const PIPE_THE_TEMPLATE: &str = "pipe in `aws ec2 describe-launch-template-versions`";
+pub const RENDER_IT: &str = "render the template, for example with `helm template`, and pipe the result to `nodesmith check -`";
+const PIPE_A_PLAN: &str = "give the variables with --var-file, or pipe `terraform show -json` of a plan to `nodesmith check -`";
+pub const PIPE_THE_TEMPLATE: &str =
+    "pipe the output of `aws ec2 describe-launch-template-versions` to `nodesmith check -`";
+const CHECK_THE_CALLER: &str =
+    "run `nodesmith check` on the Terraform folder that fills this template in";
 
 /// How much of a group's user data was read. The best case comes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -70,7 +73,7 @@ impl NodeGroup {
             return Coverage::because(Completeness::NotChecked, &unread.reason);
         }
         if self.data.is_too_large_to_judge() {
-            let reason = "the user data is past the limit of size";
+            let reason = "the user data is larger than the limit that nodesmith reads";
             return Coverage::because(Completeness::Partly, reason);
         }
 
@@ -121,12 +124,30 @@ impl NodeGroup {
 
     /// Returns the advice on how to let nodesmith read the rest of this group's user data.
     pub fn way_to_see_more(&self) -> &'static str {
-        match &self.unread {
-            Some(unread) => unread.help,
-            None if self.address.starts_with("module.") || self.tool.is_terraform() => PIPE_A_PLAN,
-            None if self.is_in_a_template => RENDER_IT,
-            None => PIPE_THE_TEMPLATE,
+        if let Some(unread) = &self.unread {
+            return unread.help;
         }
+
+        // A template that is read alone has no Terraform variables for --var-file to set.
+        let is_a_lone_template = self.tool == Target::Templatefile && self.at.is_none();
+        if is_a_lone_template {
+            CHECK_THE_CALLER
+        } else if self.is_declared_in_terraform() {
+            PIPE_A_PLAN
+        } else if self.is_in_a_template {
+            RENDER_IT
+        } else {
+            PIPE_THE_TEMPLATE
+        }
+    }
+
+    /// Says whether Terraform declares the group, directly or in a manifest that it applies.
+    pub(super) fn is_declared_in_terraform(&self) -> bool {
+        let is_in_a_terraform_file = self
+            .at
+            .as_ref()
+            .is_some_and(|at| is_configuration(&at.file.name));
+        self.tool.is_terraform() || self.address.starts_with("module.") || is_in_a_terraform_file
     }
 
     /// Returns the note that none of the group's user data could be read, if that is so.
@@ -137,7 +158,7 @@ impl NodeGroup {
         }
 
         let reason = coverage.reason?;
-        let message = format!("{reason}, so this group's user data is not checked");
+        let message = format!("{reason}, so this node group's user data is not checked");
         let start_of_user_data = self.data.pieces.iter().find_map(Piece::at);
         let finding = Finding::note(Rule::NotChecked, message)
             .help(self.way_to_see_more())
@@ -154,11 +175,11 @@ fn is_a_gap(line: &str) -> bool {
 /// Returns why the piece could not be read in full, or `None` if it could.
 fn why_unreadable(piece: &Piece) -> Option<&'static str> {
     if piece.fault.is_some() && unknown::is_in(&piece.text) {
-        Some("a part does not parse until its values are filled in")
+        Some("a part of the user data does not parse until its values are filled in")
     } else if piece.script.is_cut_short {
-        Some("a script is past a limit")
+        Some("a script is past the limit of length or nesting that nodesmith reads")
     } else if piece.kind == PieceKind::Opaque && !piece.text.trim().is_empty() {
-        Some("a part is of a kind that nodesmith does not read")
+        Some("a part of the user data has a format that nodesmith does not read")
     } else {
         None
     }

@@ -35,7 +35,7 @@ pub fn open(bytes: &[u8]) -> Result<Unwrapped, String> {
         let text = encoding::decode(&bytes)?;
         if text.trim_start().starts_with("```") {
             return Err(
-                "it starts with Markdown's ```; remove the two lines of the fence".to_owned(),
+                "the text starts with a Markdown code fence; remove the two ``` lines".to_owned(),
             );
         }
 
@@ -47,7 +47,7 @@ pub fn open(bytes: &[u8]) -> Result<Unwrapped, String> {
     }
 
     Err(format!(
-        "it has more than the limit of {MOST_LAYERS} layers of base64 and gzip"
+        "the text is wrapped in more than the limit of {MOST_LAYERS} layers of base64 and gzip"
     ))
 }
 
@@ -57,11 +57,11 @@ fn gunzip(bytes: &[u8]) -> Result<Vec<u8>, String> {
         .take(MAX_BYTES + 1)
         .read_to_end(&mut plain);
     if plain.len() as u64 > MAX_BYTES {
-        return Err("unpacked, it is over the limit of 4 MiB".to_owned());
+        return Err("the gzip data unpacks to more than the limit of 4 MiB".to_owned());
     }
     if let Err(error) = read {
         return Err(format!(
-            "its gzip is damaged ({error}); was it cut short, or saved as text?"
+            "the gzip data is damaged ({error}); it may have been cut short, or saved as text"
         ));
     }
     Ok(plain)

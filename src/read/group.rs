@@ -363,8 +363,15 @@ impl NodeGroup {
 
         let is_certainly_plain = value.known().is_some() || value.str().contains('\n');
         if is_certainly_plain {
-            let message = "a launch template's user data has to be base64, so EC2 refuses this";
-            let help = "wrap it in base64encode() or Fn::Base64";
+            let message =
+                "this user data is plain text, but EC2 accepts only base64 in a launch template";
+            let help = if self.tool == Target::Cloudformation {
+                "wrap the user data in Fn::Base64"
+            } else if self.tool.is_terraform() {
+                "wrap the user data in base64encode()"
+            } else {
+                "encode the user data as base64"
+            };
             self.report(Rule::MissingWrapper, value, message, help);
         }
         self.data = UserData::read(&value.text());

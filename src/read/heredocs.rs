@@ -4,8 +4,8 @@ use std::sync::{Arc, LazyLock};
 
 use regex::{Captures, Regex};
 
-use super::templates;
-use super::{Contents, Hints, versions, yaml};
+use super::group::Unread;
+use super::{Contents, Hints, NodeGroup, versions, yaml};
 use crate::syntax::source::{MappedText, SourceFile};
 use crate::syntax::tree::{self, Tree};
 
@@ -31,7 +31,12 @@ pub fn read(file: &Arc<SourceFile>, hints: Hints) -> Option<Contents> {
     let mut contents =
         versions::gather(|assumptions| yaml::read_documents(&documents, hints, assumptions));
     if contents.groups.is_empty() {
-        let group = templates::unrendered(file, offset, maker, "YAML");
+        let unread = Unread {
+            reason: "the YAML that this script writes cannot be read without running the script"
+                .to_owned(),
+            help: "pipe the YAML that the script produces to `nodesmith check -`",
+        };
+        let group = NodeGroup::unread("", Some(file.at(offset)), maker, unread);
         contents.groups.push(group);
     }
     contents.is_for_eks = true;

@@ -61,7 +61,7 @@ pub fn misspelling(vocabulary: AmiNaming, name: &str, value: &Tree) -> Option<Fi
         Spelling::Right => return None,
         Spelling::Mistaken { meant } => {
             let case = if meant.eq_ignore_ascii_case(typed) {
-                " in this letter case"
+                " (upper and lower case matter)"
             } else {
                 ""
             };
@@ -71,7 +71,7 @@ pub fn misspelling(vocabulary: AmiNaming, name: &str, value: &Tree) -> Option<Fi
         }
         Spelling::Unknown { nearest } => {
             let message = format!(
-                "nodesmith knows no {name} `{shown}`; unless it is a new one, {tool} refuses it"
+                "nodesmith does not know the {name} `{shown}`; {tool} refuses that value unless it was added recently"
             );
             match nearest {
                 Some(nearest) => {
@@ -79,7 +79,7 @@ pub fn misspelling(vocabulary: AmiNaming, name: &str, value: &Tree) -> Option<Fi
                 }
                 // A word that resembles no known one is more likely a placeholder than a typo.
                 None => Finding::note(Rule::InvalidValue, message).help(format!(
-                    "the known ones are {}",
+                    "the known values are {}",
                     text::join(vocabulary.words(), ", ")
                 )),
             }
@@ -115,7 +115,8 @@ pub fn contradiction(name: &str, written_for: Os, ami_os: Os) -> Option<Finding>
     } else {
         actual
     };
-    let help = format!("set {name} for {fitting}, or select an AMI of {chosen}");
+    let help =
+        format!("change {name} to the value for {fitting}, or select an AMI that runs {chosen}");
 
     // Canonical may come to ship nodeadm.
     let may_work = written_for == Os::Al2023 && ami_os == Os::Ubuntu;

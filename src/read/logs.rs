@@ -48,7 +48,7 @@ fn is_a_log_line(line: &str) -> bool {
 pub fn refuse(file: &SourceFile) -> Contents {
     let finding = Finding::error(
         Rule::WrongFormat,
-        "this is the log of a node, not its user data",
+        "this file is the log of a node, not its user data",
     )
     .help(format!(
         "to learn why the node did not join, run `nodesmith diagnose {}`",

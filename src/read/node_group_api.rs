@@ -26,8 +26,9 @@ pub fn review(group: &mut NodeGroup, fields: &Tree, names: &ApiNames, launch: La
         for name in [names.disk_size, names.remote_access] {
             let value = fields.key(name);
             if value.is_set() && !value.is_unknown() {
-                let message = format!("EKS refuses {name} in a group that has a launch template");
-                let help = "set it in the launch template";
+                let message =
+                    format!("EKS refuses {name} in a node group that has a launch template");
+                let help = format!("remove {name}, and make that setting in the launch template");
                 group.report(Rule::Conflict, value, message, help);
             }
         }
@@ -39,9 +40,10 @@ pub fn review(group: &mut NodeGroup, fields: &Tree, names: &ApiNames, launch: La
             if let Some(typed) = value.known()
                 && !typed.eq_ignore_ascii_case("CUSTOM")
             {
-                let message =
-                    format!("EKS refuses {name} in a group whose launch template names an AMI");
-                let help = "remove one of the two";
+                let message = format!(
+                    "EKS refuses {name} in a node group whose launch template names an AMI"
+                );
+                let help = format!("remove {name}, or remove the AMI from the launch template");
                 group.report(Rule::Conflict, value, message, help);
             }
         }

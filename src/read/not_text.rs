@@ -20,7 +20,7 @@ impl NodeGroup {
         self.report_misread(
             value,
             cause,
-            "put it between quotes, or write it as a `|` block",
+            "put the value between quotes, or write it as a `|` block",
         );
     }
 
@@ -51,7 +51,7 @@ impl NodeGroup {
 
     /// Reports a command that YAML misreads, and keeps its lines for an import to account for.
     fn report_misread(&mut self, value: &Tree, cause: String, help: &str) {
-        let message = format!("{cause}, so it does not run as it was typed");
+        let message = format!("{cause}, so the command does not run as you typed it");
         self.report(Rule::InvalidValue, value, message, help);
 
         let mut places = value.places();

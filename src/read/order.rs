@@ -34,7 +34,9 @@ impl NodeGroup {
     pub fn boot_order(&self, cell @ (os, mode): Cell) -> Vec<Step> {
         let mut steps = Vec::new();
         for config in self.data.of_kind(PieceKind::CloudConfig) {
-            if let Some(step) = operator_step(config, &config.text, "; all but its runcmd") {
+            if let Some(step) =
+                operator_step(config, &config.text, "; except runcmd, which runs later")
+            {
                 steps.push((Moment::Early, step));
             }
         }

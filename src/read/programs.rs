@@ -47,7 +47,7 @@ const TOOLS: [ProgramTool; 6] = [
     ProgramTool { sign: "aws_cdk", id: "cdk", help: PIPE_CDK },
     ProgramTool { sign: "awscdk", id: "cdk", help: PIPE_CDK },
     ProgramTool { sign: "pulumi", id: "pulumi", help: PIPE_THE_TEMPLATE },
-    ProgramTool { sign: "sonnet", id: "jsonnet", help: "pipe in the output of `jsonnet`" },
+    ProgramTool { sign: "sonnet", id: "jsonnet", help: "pipe the output of `jsonnet` to `nodesmith check -`" },
 ];
 
 const UNKNOWN_TOOL: ProgramTool = ProgramTool {
@@ -56,7 +56,7 @@ const UNKNOWN_TOOL: ProgramTool = ProgramTool {
     help: PIPE_THE_TEMPLATE,
 };
 
-const PIPE_CDK: &str = "pipe in `cdk synth`";
+const PIPE_CDK: &str = "pipe the output of `cdk synth` to `nodesmith check -`";
 
 /// Says whether the file name has the extension of a programming language.
 pub fn is_a_program(name: &str) -> bool {
@@ -87,7 +87,7 @@ pub fn read(file: &Arc<SourceFile>) -> Contents {
         .iter()
         .find(|tool| file.text.contains(tool.sign) || file.name.ends_with(tool.sign))
         .unwrap_or(&UNKNOWN_TOOL);
-    let reason = "this program seems to make EKS nodes, and nodesmith runs no program";
+    let reason = "this program seems to create EKS nodes, but nodesmith does not run programs";
     let unread = Unread {
         reason: reason.to_owned(),
         help: tool.help,

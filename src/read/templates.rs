@@ -214,7 +214,7 @@ pub fn unrendered(
     maker: &'static str,
     language: &str,
 ) -> NodeGroup {
-    let reason = format!("this template does not read as {language} until it is rendered");
+    let reason = format!("this template is not valid {language} until it is rendered");
     let unread = Unread {
         reason,
         help: RENDER_IT,

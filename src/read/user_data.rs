@@ -293,7 +293,9 @@ impl UserData {
     /// Returns why this user data cannot be read at all: it is past a limit, or cannot be decoded.
     pub fn reason_to_refuse(&self) -> Option<String> {
         if self.has_too_many_parts() {
-            return Some(format!("it has more than the limit of {MAX_PARTS} parts"));
+            return Some(format!(
+                "the user data has more than the limit of {MAX_PARTS} parts"
+            ));
         }
 
         let mut faults = self.pieces.iter().filter_map(|piece| piece.fault.as_ref());

@@ -3,8 +3,9 @@
 use std::collections::{HashMap, HashSet};
 
 use super::assumptions::Assumptions;
+use super::coverage::RENDER_IT;
 use super::{Completeness, Contents, NodeGroup};
-use crate::eks::{AmiMode, Os};
+use crate::eks::{AmiMode, Os, Target};
 use crate::finding::{Finding, Identity, Rule, Severity, message, typed};
 use crate::syntax::{text, unknown};
 
@@ -43,11 +44,17 @@ pub fn gather(read: impl Fn(&Assumptions) -> Contents) -> Contents {
 /// Returns the note that some branch of the conditions on `subject` was never read.
 fn untaken_branch_note(subject: &str, group: &NodeGroup) -> Finding {
     let message = message![
-        "not every branch on ",
+        "some branches that depend on ",
         typed(subject),
-        format!(" was read: a file is read with at most {MOST_ROUNDS} sets of answers")
+        format!(
+            " are not checked, because nodesmith tries at most {MOST_ROUNDS} combinations of a file's conditions"
+        )
     ];
-    let help = "give Terraform's variables with --var-file, or pipe in the rendered file or a plan";
+    let help = if group.is_declared_in_terraform() || group.tool == Target::Cloudformation {
+        group.way_to_see_more()
+    } else {
+        RENDER_IT
+    };
     Finding::note(Rule::NotChecked, message)
         .help(help)
         .at_place(group.at.clone())
@@ -255,9 +262,9 @@ impl Gathered {
 fn empty_by_default_note(group: &NodeGroup) -> Finding {
     let message = message![
         typed(&group.name),
-        " holds no group unless a value is given, and any that it is given is not checked"
+        " is empty by default, so any node groups that are passed into it are not checked"
     ];
-    let help = "pass --var-file, or check the root that calls this";
+    let help = "give the variables with --var-file, or check the Terraform root module that calls this module";
     Finding::note(Rule::NotChecked, message)
         .help(help)
         .at_place(group.at.clone())

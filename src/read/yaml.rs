@@ -204,7 +204,7 @@ fn is_content(line: &str) -> bool {
 
 /// Returns no groups, and the error that the file does not parse.
 fn report_syntax_error(text: &str, fault: &TreeFault) -> Contents {
-    let message = format!("this is not valid YAML or JSON: {}", fault.cause);
+    let message = format!("this file is not valid YAML or JSON: {}", fault.cause);
     let finding = Finding::error(Rule::Syntax, message)
         .help("fix the line shown, or the indentation above it")
         .at_place(fault.at.clone());

@@ -110,8 +110,14 @@ fn report_keys_beside_launch_template(group: &mut NodeGroup, spec: &Tree) {
     for key in GROUP.keys {
         let value = spec.key(key.path);
         if key.template == TemplateRelation::RefusedBesideOne && value.is_set() {
-            let message = format!("eksctl refuses {} beside launchTemplate", key.path);
-            let help = "put it in that launch template";
+            let message = format!(
+                "eksctl refuses {} in a node group that has a launchTemplate",
+                key.path
+            );
+            let help = format!(
+                "remove {}, and make that setting in the launch template",
+                key.path
+            );
             group.report(Rule::Unsupported, value, message, help);
         }
     }
@@ -163,8 +169,8 @@ fn read_image(group: &mut NodeGroup, spec: &Tree, hints: Hints) -> Option<Os> {
 
     let release = spec.key(keys::RELEASE);
     if has_ami && release.is_set() {
-        let message = "eksctl refuses releaseVersion beside an `ami`";
-        let help = "keep one of the two";
+        let message = "eksctl refuses a node group that sets both releaseVersion and `ami`";
+        let help = "remove either releaseVersion or `ami`";
         group.report(Rule::Unsupported, release, message, help);
     }
     if family.is_set() {
@@ -176,8 +182,12 @@ fn read_image(group: &mut NodeGroup, spec: &Tree, hints: Hints) -> Option<Os> {
         .str()
         .contains("/etc/eks/bootstrap.sh");
     if has_ami || calls_bootstrap_sh {
-        let message = "with no amiFamily eksctl refuses an `ami`, or writes user data for AL2023";
-        let help = "set amiFamily to the family of this AMI";
+        let message = if has_ami {
+            "amiFamily is not set, so eksctl either refuses this `ami` or writes user data for AL2023"
+        } else {
+            "amiFamily is not set, so eksctl writes user data for AL2023, which has no working bootstrap.sh"
+        };
+        let help = "set amiFamily to the family of the AMI that the nodes run";
         group.report(Rule::MissingValue, ami, message, help);
     }
     if calls_bootstrap_sh {
@@ -317,10 +327,10 @@ fn script_piece(command: MappedText, name: &str, (os, mode): Cell) -> Piece {
 fn add_generated_call(group: &mut NodeGroup, spec: &Tree, os: Os) {
     if group.field(Key::AmiId).is_set() {
         let message = format!(
-            "eksctl refuses an `ami` of {} without an {OVERRIDE_COMMAND} that bootstraps it",
+            "on {}, eksctl refuses a custom `ami` unless {OVERRIDE_COMMAND} bootstraps the node",
             os.name()
         );
-        let help = "call /etc/eks/bootstrap.sh there";
+        let help = format!("add an {OVERRIDE_COMMAND} that calls /etc/eks/bootstrap.sh");
         group.report(Rule::NoBootstrap, spec.key(keys::AMI), message, help);
     }
     group.data.add(Piece::tool_call());
@@ -332,7 +342,7 @@ fn add_override_as_node_config(group: &mut NodeGroup, value: &Tree, text: Mapped
         return;
     }
 
-    let help = "give it the NodeConfig alone, and move scripts to preBootstrapCommands";
+    let help = "put only the NodeConfig in overrideBootstrapCommand, and move scripts to preBootstrapCommands";
     if multipart::is_multipart(&text) {
         let message = "eksctl wraps this MIME document in another, and nodeadm does not look inside, so the NodeConfig is lost";
         group.report(Rule::MimeStructure, value, message, help);
@@ -357,8 +367,8 @@ fn review_override(group: &mut NodeGroup, spec: &Tree, text: &str, (os, mode): C
     let programs: Vec<_> = commands.iter().map(|command| command.program()).collect();
 
     if os == Os::Al2 && mode == AmiMode::Custom && programs.contains(&"bootstrap.helper.sh") {
-        let message = "eksctl installs no bootstrap.helper.sh in a managed AL2 group, so its variables are empty";
-        let help = "pass the values themselves";
+        let message = "eksctl installs no bootstrap.helper.sh in a managed AL2 group, so the variables that it would set are empty";
+        let help = "remove the line that sources bootstrap.helper.sh, and write the values out in place of its variables";
         group.report(
             Rule::DroppedInput,
             spec.key(OVERRIDE_COMMAND),
@@ -377,7 +387,7 @@ fn review_override(group: &mut NodeGroup, spec: &Tree, text: &str, (os, mode): C
     for field in &PASSED_ON {
         if group.field(field.key).is_set() && !field.is_passed_by(text) {
             let message = format!(
-                "{OVERRIDE_COMMAND} does not pass on {}, so the node never gets it",
+                "{OVERRIDE_COMMAND} does not pass {} on to bootstrap.sh, so the node never gets that setting",
                 field.name
             );
             let help = format!(
@@ -392,9 +402,10 @@ fn review_override(group: &mut NodeGroup, spec: &Tree, text: &str, (os, mode): C
     let merges_extra_config =
         text.contains("kubelet-extra.json") || text.contains("KUBELET_EXTRA_CONFIG");
     if extra_config.is_set() && !merges_extra_config {
-        let message =
-            format!("with {OVERRIDE_COMMAND} nothing merges kubeletExtraConfig, so it is dropped");
-        let help = "merge /etc/eksctl/kubelet-extra.json yourself, or pass flags";
+        let message = format!(
+            "kubeletExtraConfig is dropped, because {OVERRIDE_COMMAND} replaces the eksctl script that merges it"
+        );
+        let help = "merge /etc/eksctl/kubelet-extra.json into the kubelet's config in your command, or pass the settings as kubelet flags";
         group.report(Rule::DroppedInput, extra_config, message, help);
     }
 }
@@ -405,7 +416,7 @@ fn add_bottlerocket_settings(group: &mut NodeGroup, settings: &Tree, mode: AmiMo
         if is_written_by_eksctl(key, mode) {
             let message =
                 format!("eksctl refuses settings.kubernetes.{key}, which it writes itself");
-            let help = "use the group's own field";
+            let help = "remove the setting; for labels, taints and max pods, use the node group's labels, taints and maxPodsPerNode";
             group.report(Rule::Unsupported, value, message, help);
         }
     }

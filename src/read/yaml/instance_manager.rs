@@ -79,9 +79,13 @@ fn read_os_family(group: &mut NodeGroup, document: &Tree, configuration: &Tree) 
     if let Some(typed) = family.known()
         && !FAMILIES.contains(&typed.to_lowercase().as_str())
     {
-        let message = "instance-manager does not know this family, and writes user data for AL2";
+        let message =
+            "instance-manager does not know this os-family, so it writes user data for AL2";
         let finding = Finding::error(Rule::DroppedInput, message)
-            .help(format!("write one of {}", FAMILIES.join(", ")))
+            .help(format!(
+                "set the os-family annotation to one of {}",
+                FAMILIES.join(", ")
+            ))
             .or_nearest(typed, FAMILIES);
         group.report_at(family, finding);
     } else if family.is_set() {
@@ -100,8 +104,8 @@ fn review_bootstrap_inputs(group: &mut NodeGroup, configuration: &Tree, cell: Ce
 
     let arguments = configuration.key(BOOTSTRAP_ARGUMENTS);
     if group.passes(BOOTSTRAP_ARGUMENTS, arguments, cell) && arguments.str().contains('\'') {
-        let message = "the controller puts bootstrapArguments between single quotes, so this quote splits them";
-        let help = "remove the quotes";
+        let message = "instance-manager puts bootstrapArguments between single quotes, so a single quote inside splits the arguments";
+        let help = "remove the single quotes from bootstrapArguments";
         group.report(Rule::SplitArguments, arguments, message, help);
     }
 }
@@ -154,8 +158,8 @@ fn join_stages(group: &mut NodeGroup, entries: &[Tree], cell @ (os, _): Cell) ->
 
         let mut earlier = std::mem::take(&mut texts[position]);
         if stage == NODE_CONFIG_STAGE && !earlier.is_empty() {
-            let message = "only the last NodeConfigYaml stage counts, so this one is dropped";
-            let help = "merge the two";
+            let message = "instance-manager uses only the last NodeConfigYaml stage, so this earlier one is dropped";
+            let help = "merge the NodeConfigYaml stages into one";
             group.report(
                 Rule::DroppedInput,
                 &Tree::from(earlier.clone()),
@@ -164,8 +168,8 @@ fn join_stages(group: &mut NodeGroup, entries: &[Tree], cell @ (os, _): Cell) ->
             );
             group.keep_dropped(NODE_CONFIG_STAGE, std::mem::take(&mut earlier), os);
         } else if !earlier.is_empty() && !earlier.ends_with('\n') {
-            let message = "stages are glued together, and this one has no final newline, so the next starts on its last line";
-            let help = "write the stage as a `|` block";
+            let message = "this stage has no final newline, so instance-manager joins the next stage onto its last line";
+            let help = "write the stage's data as a `|` block, which ends in a newline";
             let end_of_earlier = Tree::from(earlier.after(earlier.len() - 1));
             group.report(Rule::SplitArguments, &end_of_earlier, message, help);
         }
@@ -175,7 +179,8 @@ fn join_stages(group: &mut NodeGroup, entries: &[Tree], cell @ (os, _): Cell) ->
 }
 
 fn unknown_stage_error(name: &str) -> Finding {
-    let message = format!("instance-manager knows no stage `{name}`, so this never runs");
+    let message =
+        format!("instance-manager has no stage `{name}`, so this userData entry never runs");
     Finding::error(Rule::DroppedInput, message)
         .help(format!("the stages are {}", STAGES.join(", ")))
         .or_nearest(name, STAGES)
@@ -238,8 +243,8 @@ fn decode_stage(group: &mut NodeGroup, data: &Tree) -> MappedText {
         return user_data::decoded(text, data.at.as_ref());
     }
 
-    let message = "this looks like base64, so instance-manager decodes it to garbage";
-    let help = "write it as a `|` block, which ends in a newline";
+    let message = "this stage's data looks like base64, so instance-manager decodes it to garbage";
+    let help = "write the data as a `|` block, which ends in a newline";
     group.report(Rule::DroppedInput, data, message, help);
     data.text()
 }

@@ -74,7 +74,7 @@ pub fn group_in_helm_values(name: &str, spec: &Tree) -> Option<NodeGroup> {
     ];
 
     let mut group = read_group(&Tree::map(entries, None), Tree::NULL);
-    group.premise = Some("if the chart passes these values on as they are".to_owned());
+    group.premise = Some("if the Helm chart passes these values on unchanged".to_owned());
     Some(group)
 }
 
@@ -131,7 +131,7 @@ fn assemble_user_data(group: &mut NodeGroup, class: &Tree) {
         // The file does not show the family, so the user data is checked for the one that it fits.
         let (likely_family, os) = guess_family(&text);
         group.os = os;
-        group.premise = Some(format!("if the family is {likely_family}"));
+        group.premise = Some(format!("if amiFamily is {likely_family}"));
         is_custom = likely_family == "Custom";
     }
 
@@ -246,7 +246,12 @@ fn read_node_pool(group: &mut NodeGroup, spec: &Tree) {
 fn assemble_for_windows(group: &mut NodeGroup, user_data: &Tree, text: MappedText) {
     if text.to_ascii_lowercase().contains("</powershell>") {
         let message = "Karpenter adds the <powershell> tags itself, so your closing tag cuts off its bootstrap and the node never joins";
-        group.report(Rule::WrongFormat, user_data, message, "remove the tags");
+        group.report(
+            Rule::WrongFormat,
+            user_data,
+            message,
+            "remove <powershell> and </powershell> from userData",
+        );
     }
 
     let script = text.with_final_newline().then(call::POWERSHELL);
@@ -273,8 +278,8 @@ fn assemble_for_linux(group: &mut NodeGroup, user_data: &Tree, text: MappedText,
             .data
             .add(Piece::new(PieceKind::NodeConfig, text, CLASS_USER_DATA));
     } else if is_al2023 && is_a_script_that_parses_as_a_map(&text) {
-        let message = "this script also reads as a YAML map, so Karpenter labels it a NodeConfig and it never runs";
-        let help = "wrap it in MIME, as a text/x-shellscript part";
+        let message = "this script also reads as a YAML map, so Karpenter takes it for a NodeConfig and the script never runs";
+        let help = "wrap the script in MIME, as a text/x-shellscript part";
         group.report(Rule::DroppedInput, user_data, message, help);
         group.keep_dropped(CLASS_USER_DATA, text, os);
     } else if !text.is_empty() {
@@ -319,8 +324,7 @@ fn report_base64_part(group: &mut NodeGroup) {
     };
 
     let at_the_part = Tree::new(Data::Null, part.at.clone());
-    let message =
-        "on AL2023 Karpenter keeps only a part's Content-Type, so this base64 is never decoded";
+    let message = "on AL2023 Karpenter keeps only the Content-Type header of a MIME part, so this base64 part is never decoded";
     let help = "write the part as plain text";
     group.report(Rule::DroppedInput, &at_the_part, message, help);
 }
@@ -347,21 +351,23 @@ fn review_bottlerocket_setting(group: &mut NodeGroup, key: &str, value: &Tree) {
     let has_to_be_a_string = key == "cluster-dns-ip" || key.ends_with("-threshold-percent");
 
     if key == TAINTS_IN_BOTTLEROCKET {
-        let message = "Karpenter replaces node-taints with the NodePool's, so these are dropped";
-        let help = "move them to the NodePool";
+        let message = "Karpenter replaces settings.kubernetes.node-taints with the NodePool's taints, so these taints are dropped";
+        let help = "move the taints to spec.template.spec.taints of the NodePool";
         group.report(Rule::DroppedInput, value, message, help);
     } else if DROPPED_BY_KARPENTER.contains(&key) {
         let message = format!(
             "Karpenter does not know settings.kubernetes.{key}, and drops it with only a line in its log"
         );
         let help = message![
-            "set it with apiclient in a bootstrap command",
+            "make the setting with apiclient in a Bottlerocket bootstrap command",
             command_line_only(", as `nodesmith export --to karpenter` does")
         ];
         group.report(Rule::DroppedInput, value, message, help);
     } else if has_to_be_a_string && !matches!(value.data, Data::Text(_)) {
-        let message = format!("Karpenter takes {key} only as a string, and launches no node");
-        let help = "write one value between quotes";
+        let message = format!(
+            "Karpenter accepts {key} only as a string, so with this value it launches no node"
+        );
+        let help = "write a single value, between quotes";
         group.report(Rule::InvalidValue, value, message, help);
     }
 }

@@ -179,13 +179,13 @@ impl<'a> ObjectSearch<'a> {
             return;
         };
         let reason = if unknown::is_in(text) || text.contains("{{") {
-            "this does not read as YAML until its values are filled in"
+            "this embedded manifest is not valid YAML until its values are filled in"
         } else {
-            "this does not read as YAML"
+            "this embedded manifest is not valid YAML"
         };
         let unread = Unread {
             reason: reason.to_owned(),
-            help: "pipe in `kubectl get ec2nodeclasses -o yaml`, or `terraform show -json` of a plan",
+            help: "pipe the rendered manifest, such as `kubectl get ec2nodeclasses -o yaml`, to `nodesmith check -`",
         };
         let group = NodeGroup::unread("", text.near(offset), maker, unread);
         self.groups.push(group);

@@ -41,7 +41,10 @@ pub fn group(object: &Tree) -> Option<NodeGroup> {
     }
 
     let unread = Unread {
-        reason: format!("nodesmith does not read the objects of {}", known.tool_name),
+        reason: format!(
+            "nodesmith does not read the manifests of {}",
+            known.tool_name
+        ),
         help: PIPE_THE_TEMPLATE,
     };
     let name = object.get("metadata.name").str();
@@ -74,8 +77,8 @@ pub fn stray_user_data(document: &Tree) -> Vec<NodeGroup> {
 
         if EKS_MARKS.iter().any(|mark| value.str().contains(mark)) {
             let unread = Unread {
-                reason: "this file does not show which tool takes this text".to_owned(),
-                help: "pipe in what is made of it, as by `kustomize build` or `helm template`",
+                reason: "nodesmith cannot tell which tool this value is for".to_owned(),
+                help: "render the manifests, with `kustomize build` or `helm template`, and pipe them to `nodesmith check -`",
             };
             groups.push(NodeGroup::unread(key, value.at.clone(), "unknown", unread));
         }

@@ -39,10 +39,10 @@ impl Resolver<'_> {
                 .push(self.read_call(&call, at.clone(), &mut expansion));
             if expansion.is_past_limit {
                 let limit = format!(
-                    "cfn-init runs more than {MOST_CONFIGS} configs, or sets nested more than {MAX_DEPTH} deep"
+                    "cfn-init runs more than {MOST_CONFIGS} configs, or config sets nested more than {MAX_DEPTH} deep"
                 );
                 self.findings
-                    .push(budget::cut(&limit, "the later ones are", at));
+                    .push(budget::cut(&limit, "the later configs are", at));
                 break;
             }
             if self.budget.is_used_up() {
@@ -87,10 +87,10 @@ impl Resolver<'_> {
             && !unknown::is_in(resource_name)
         {
             let message = format!(
-                "the resource that cfn-init is given has no Init config or config set `{name}`, so none of it runs"
+                "cfn-init asks for the config or config set `{name}`, but its --resource has none of that name, so nothing runs"
             );
             let finding = Finding::error(Rule::DroppedInput, message)
-                .help("check --resource and --configsets against the Metadata")
+                .help("make --resource and --configsets match the resource's AWS::CloudFormation::Init metadata")
                 .at_place(at.clone());
             self.findings.push(finding);
         }
@@ -133,10 +133,10 @@ impl Resolver<'_> {
             }
 
             let message = format!(
-                "no call of cfn-init in the user data asks for the config `{name}`, so it never runs"
+                "no call of cfn-init in the user data asks for the config `{name}`, so that config never runs"
             );
             let finding = Finding::warning(Rule::DroppedInput, message)
-                .help("put it in the config set that cfn-init is given")
+                .help("add the config to the config set that cfn-init gets in --configsets")
                 .at_place(config.at.clone());
             self.findings.push(finding);
         }
@@ -153,7 +153,7 @@ impl Resolver<'_> {
             let message =
                 format!("cfn-init sorts commands by name, so `{second}` runs before `{first}`");
             let finding = Finding::warning(Rule::WrongOrder, message)
-                .help("number them, with leading zeros")
+                .help("start each command's name with a number, such as 01 and 02")
                 .at_place(command.at.clone());
             self.findings.push(finding);
         }

@@ -130,8 +130,9 @@ fn describe(function: &str, argument: &Tree) -> String {
 }
 
 fn undeclared_name_error(name: &str) -> Finding {
-    let message =
-        format!("`{name}` is no parameter or resource, so CloudFormation refuses this Fn::Sub");
+    let message = format!(
+        "`{name}` is not a parameter or resource of the template, so CloudFormation refuses this Fn::Sub"
+    );
     Finding::error(Rule::Unexpanded, message)
         .help(format!("for a shell variable, write ${{!{name}}}"))
 }

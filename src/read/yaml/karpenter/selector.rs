@@ -30,8 +30,8 @@ pub fn read(group: &mut NodeGroup, class: &Tree) {
     group.set_release_named_in(selector.str(), &selector.at);
 
     if family_name == "Custom" && group.os == Some(Os::Windows) {
-        let message = "Karpenter takes the family Custom for Linux, so it launches no Windows node";
-        let help = "use the family Windows2022, and remove the bootstrap call from userData";
+        let message = "Karpenter treats amiFamily Custom as Linux, so it launches no Windows node";
+        let help = "set amiFamily to Windows2022, and remove the bootstrap call from userData";
         group.report(Rule::Unsupported, family, message, help);
     }
 
@@ -44,8 +44,9 @@ pub fn read(group: &mut NodeGroup, class: &Tree) {
 
     if let Some(alias) = alias {
         if terms.items().len() > 1 {
-            let message = "Karpenter refuses an alias beside any other of the amiSelectorTerms";
-            let help = "keep the alias, or the other terms";
+            let message =
+                "Karpenter refuses amiSelectorTerms that have an alias together with other terms";
+            let help = "remove either the alias or the other terms";
             group.report(Rule::Conflict, alias, message, help);
         }
         read_alias(group, alias, family_name);
@@ -78,8 +79,9 @@ fn read_alias(group: &mut NodeGroup, alias: &Tree, class_family: &str) {
     }
 
     if version.is_empty() {
-        let message = "an alias has the form family@version, so Karpenter refuses this class";
-        let help = "write it as al2023@latest";
+        let message =
+            "this alias is not of the form family@version, so Karpenter refuses the EC2NodeClass";
+        let help = "add a version to the alias, as in al2023@latest";
         group.report(Rule::InvalidValue, alias, message, help);
         return;
     }
@@ -94,9 +96,10 @@ fn read_alias(group: &mut NodeGroup, alias: &Tree, class_family: &str) {
         .words()
         .any(|other| other != family && other.eq_ignore_ascii_case(class_family));
     if class_has_another_family {
-        let message =
-            format!("Karpenter refuses amiFamily {class_family} beside an alias of {family}");
-        let help = "remove amiFamily, which the alias implies";
+        let message = format!(
+            "Karpenter refuses amiFamily {class_family} together with an alias for {family}"
+        );
+        let help = "remove amiFamily, since the alias already sets the family";
         group.report(Rule::Conflict, alias, message, help);
     }
 
