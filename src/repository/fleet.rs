@@ -121,13 +121,13 @@ impl Fleet {
         }
 
         if faults.is_empty() && is_named {
-            let message = "this preset does not say where its export goes";
+            let message = "this preset does not name a file to write";
             let help = message![
                 "set ",
                 Key::Output,
-                ", or ",
+                " to write a whole file, or ",
                 Key::Into,
-                " for a file of yours"
+                " to edit a group in an existing file"
             ];
             faults.push(
                 Finding::error(Rule::MissingValue, message)

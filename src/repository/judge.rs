@@ -202,13 +202,13 @@ fn judge_alone(document: &Document, checking: &Checking) -> Vec<Finding> {
     findings.extend(document.lineage.findings().iter().cloned());
 
     let message = message![
-        "this sets no ",
+        "this preset sets neither ",
         Key::Os,
-        " and no ",
+        " nor ",
         Key::AmiMode,
-        ", so it is taken for a base, and only its keys are checked"
+        ", so nodesmith treats it as a base for other presets and checks only the names of its keys"
     ];
-    let help = "check the presets that extend it, or set both";
+    let help = "check the presets that extend this one, or set both fields";
     findings.push(Finding::note(Rule::NotChecked, message).help(help));
     findings
 }

@@ -17,7 +17,7 @@ use crate::read::candidate::{hidden_by, is_named_like_user_data, is_worth_readin
 use crate::read::{self, Contents, FileReading, NodeGroup, Reader};
 use crate::system::files;
 
-const MEND_OR_IGNORE: &str = "mend that, or name it in .ignore";
+const FIX_OR_IGNORE: &str = "make the path readable, or list it in a .ignore file to skip it";
 
 pub enum OpenedFile {
     Preset(Box<FoundPreset>),
@@ -66,10 +66,10 @@ impl RepositorySearch {
         match entry {
             ListedFile::Named(path) => Ok(self.opened_preset(Source::read(path)?, true)),
             ListedFile::Unreadable(path, cause) if is_toml(path) || path.is_dir() => {
-                let message = format!("any preset here was not read: {cause}");
+                let message = format!("this path may hold a preset, but was not read: {cause}");
                 Ok(file_with_one_finding(
                     path,
-                    Finding::warning(Rule::NotChecked, message).help(MEND_OR_IGNORE),
+                    Finding::warning(Rule::NotChecked, message).help(FIX_OR_IGNORE),
                 ))
             }
             ListedFile::Found(path) if is_toml(path) => self.open_found_toml(path),
@@ -86,9 +86,8 @@ impl RepositorySearch {
         Ok(match resemblance::to_a_preset(&source.text) {
             Resemblance::Strong => self.opened_preset(source, false),
             Resemblance::Slight => {
-                let message =
-                    "this file has an `export` table as a preset does, but was not read as one";
-                let help = "name it on the command line to see its faults; if it is no preset, name it in .ignore";
+                let message = "this file was skipped: it has an `export` table like a preset, but nothing else that marks it as one";
+                let help = "if the file is a preset, name it on the command line to see its errors; if not, list it in a .ignore file";
                 file_with_one_finding(path, Finding::warning(Rule::NotChecked, message).help(help))
             }
             Resemblance::None => OpenedFile::Other,
@@ -293,8 +292,8 @@ impl GroupFile {
 /// Returns a row and a warning for a file that may declare nodes, and cannot be read because of
 /// `cause`.
 fn unreadable_file(path: &Path, cause: &str) -> OpenedFile {
-    let reason = format!("this may declare EKS nodes, and cannot be read: {cause}");
-    let finding = Finding::warning(Rule::NotChecked, &reason).help(MEND_OR_IGNORE);
+    let reason = format!("this path may declare EKS nodes, but cannot be read: {cause}");
+    let finding = Finding::warning(Rule::NotChecked, &reason).help(FIX_OR_IGNORE);
     let rows = vec![GroupRow::unread(&path.display().to_string(), reason)];
     OpenedFile::Groups(Box::new(GroupFile {
         rows,
@@ -309,9 +308,10 @@ fn passed_over_for(twin: &Path, path: &Path) -> OpenedFile {
         return OpenedFile::Other;
     }
     let message = format!(
-        "this file is not read, since OpenTofu loads {} in its place",
+        "this file was skipped, because OpenTofu loads {} instead",
         twin.display()
     );
-    let help = "if Terraform uses it too, check it by its name";
+    let help =
+        "if you also run Terraform on this file, name the file on the command line to check it";
     file_with_one_finding(path, Finding::note(Rule::Advice, message).help(help))
 }

@@ -67,7 +67,7 @@ impl GroupRow {
         Self {
             line: Some(1),
             tool: "preset",
-            ..Self::unread(file, "it is not valid TOML".to_owned())
+            ..Self::unread(file, "the preset is not valid TOML".to_owned())
         }
     }
 

@@ -104,7 +104,7 @@ fn listing_of_link(link: PathBuf, folder: &Path, reach: FileReach) -> Option<Lis
         if link.extension().is_none() || !is_worth_opening(&link) {
             return None;
         }
-        let cause = "it is a link that leads nowhere";
+        let cause = "it is a broken symbolic link";
         return Some(ListedFile::Unreadable(link, cause.to_owned()));
     };
 
@@ -115,7 +115,7 @@ fn listing_of_link(link: PathBuf, folder: &Path, reach: FileReach) -> Option<Lis
         if is_searched_anyway || !has_a_file_about_nodes(&target) {
             return None;
         }
-        let cause = "it is a link to a folder elsewhere, which is searched only if you name it";
+        let cause = "it is a symbolic link to a folder elsewhere, which nodesmith searches only if you name it on the command line";
         return Some(ListedFile::Unreadable(link, cause.to_owned()));
     }
 
@@ -133,7 +133,7 @@ fn listing_of_link(link: PathBuf, folder: &Path, reach: FileReach) -> Option<Lis
     if !may_be_about_nodes(&link) {
         return None;
     }
-    let cause = "it is a link out of the repository, which is followed only under --allow-outside";
+    let cause = "it is a symbolic link out of the repository, which nodesmith follows only with --allow-outside";
     Some(ListedFile::Unreadable(link, cause.to_owned()))
 }
 

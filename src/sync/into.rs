@@ -154,11 +154,11 @@ pub fn way_back(
     };
 
     let message = message![
-        "the preset has no ",
+        "the imported preset does not set ",
         Key::Into,
-        ", since ",
+        ", because ",
         Term::Sync,
-        " could not write it back: ",
+        " could not write the preset back into this file: ",
         fault.message
     ];
     WayBack::Closed(
@@ -237,8 +237,8 @@ fn group_for_request<'a>(
 /// Returns the error for a preset whose group is already written by the preset `owner`.
 fn claimed_twice(owner: &str, group: &NodeGroup) -> Finding {
     let message =
-        format!("the preset {owner} is for this group too, or for one that shares its keys");
-    let help = message!["name each preset's group in ", Key::IntoGroup];
+        format!("the preset {owner} already writes this group, or a group that shares its keys");
+    let help = message!["give each preset a different group in ", Key::IntoGroup];
     Finding::error(Rule::Conflict, message)
         .help(help)
         .at_place(group.at.clone())

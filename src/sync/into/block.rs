@@ -126,9 +126,12 @@ impl GroupBlock {
                 self.keep_remark(end, &end.text[END.len()..]);
             }
             _ => {
-                let message = "this group's markers do not come as one pair, so it is not clear which keys are nodesmith's";
-                let help =
-                    format!("keep one `{BEGIN}` with one `{END}` below it, or remove them all");
+                let message = format!(
+                    "this group does not have exactly one pair of `{BEGIN}` and `{END}` comments around whole keys, so nodesmith cannot tell which keys it manages"
+                );
+                let help = format!(
+                    "keep one `{BEGIN}` comment with one `{END}` comment below it, or remove all of these comments"
+                );
                 return Err(Finding::error(Rule::Conflict, message).help(help));
             }
         }
@@ -213,7 +216,7 @@ impl GroupBlock {
 pub fn not_written_out(why: &str, help: impl Into<Message>) -> Finding {
     Finding::error(
         Rule::Unsupported,
-        format!("this group is not written out in this file: {why}"),
+        format!("nodesmith cannot edit this group: {why}"),
     )
     .help(help)
 }

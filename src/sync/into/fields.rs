@@ -143,7 +143,7 @@ fn outcome_of_labels(key: Key, fragment: &Fragment, group: &NodeGroup) -> FieldO
 /// have it.
 fn in_the_teams_keys_if(team_has_it: bool) -> FieldOutcome {
     if team_has_it {
-        FieldOutcome::InTheFile("your own keys, which say the same".to_owned())
+        FieldOutcome::InTheFile("your file, which already has the same value".to_owned())
     } else {
         FieldOutcome::Missing
     }
@@ -174,12 +174,12 @@ fn missing_field_error(
     let value = fragment.value_in_the_file(key);
     let name = file.name();
     let what_the_file_has = if value.is_empty() {
-        format!("{name} does not show it")
+        format!("{name} does not set the preset's value")
     } else if fragment.export.target().is_terraform() {
         // In Terraform the value may come from a file of secrets, so it is not shown.
-        format!("{name} has another value")
+        format!("{name} has a different value")
     } else {
-        format!("{name} has {}", text::excerpt(&value))
+        format!("{name} has a different value: {}", text::excerpt(&value))
     };
 
     let where_to_set_it = match (key, fragment.export.target()) {
@@ -195,13 +195,15 @@ fn missing_field_error(
     ];
 
     let reason = match keys.obstacle_to(key) {
-        Some(obstacle) => format!("{obstacle}: "),
+        Some(obstacle) => format!("{obstacle}; "),
         None => String::new(),
     };
     let help = message![
-        format!("{reason}set it in {where_to_set_it} yourself, and take it out of the preset; "),
+        format!(
+            "{reason}set the value in {where_to_set_it} yourself, and remove the field from the preset (or list it in "
+        ),
         Key::Unset,
-        " removes a base's value"
+        ", if a base preset sets it)"
     ];
     Finding::error(Rule::UpToYou, message).help(help)
 }

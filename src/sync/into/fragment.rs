@@ -177,10 +177,14 @@ fn expect_the_same_tool(
     match document.text(Key::To).parse::<Target>() {
         Ok(wanted) if wanted != tool => {
             let message = format!(
-                "the preset is for {wanted}, and the group in {} is for {tool}",
+                "the preset exports to {wanted}, but the group in {} is written for {tool}",
                 file.name()
             );
-            let help = message!["set ", Key::To, format!(" to {tool}, or leave it out")];
+            let help = message![
+                "set ",
+                Key::To,
+                format!(" to {tool}, or remove that field from the preset")
+            ];
             Err(Finding::error(Rule::Conflict, message)
                 .help(help)
                 .fix(Fix::set(Key::To, tool)))

@@ -17,7 +17,7 @@ use crate::syntax::text;
 use crate::tools::terraform::TEMPLATE_TYPE;
 
 const WRITE_IT_OUT: StaticMessage = static_message!([
-    "write the group as an entry or a block of its own, or give it a file with ",
+    "write the group out as a separate entry or block, or export it to a separate file with ",
     Key::Output
 ]);
 
@@ -88,8 +88,8 @@ impl<'a> HclLayout<'a> {
         let is_a_template = top_level.is_some_and(is_a_launch_template);
         if group.tool == Target::Terraform && !is_a_template {
             return Err(not_written_out(
-                "it has no aws_launch_template here, and only that takes user data",
-                "give it one, and try again",
+                "the group has no aws_launch_template in this file, and only a launch template can hold user data",
+                "add an aws_launch_template for the group to this file, and try again",
             ));
         }
 
@@ -104,7 +104,7 @@ impl<'a> HclLayout<'a> {
             return self.group_in_object(object);
         }
         Err(not_written_out(
-            "an expression makes its keys",
+            "a Terraform expression computes the group's keys",
             WRITE_IT_OUT,
         ))
     }
@@ -144,7 +144,7 @@ impl<'a> HclLayout<'a> {
             || group.stands_for_many;
         if makes_several_groups {
             return Err(not_written_out(
-                "one block makes several groups, with for_each or count",
+                "one block creates several groups, with `for_each` or `count`",
                 WRITE_IT_OUT,
             ));
         }
@@ -227,8 +227,8 @@ impl<'a> HclLayout<'a> {
         let lines = lines_with_braces.start + 1..lines_with_braces.end.saturating_sub(1);
         if !each_has_lines_to_itself(&entries, &lines) {
             return Err(not_written_out(
-                "its keys share a line",
-                "give each key, and each brace, a line of its own",
+                "some of the group's keys or braces share a line",
+                "put each key and each brace on a separate line",
             ));
         }
 

@@ -299,13 +299,13 @@ impl KeyChooser<'_> {
             .iter()
             .any(|rival| rival.is_nested() && self.group.written_value(rival.path).is_set());
         if is_in_another_table {
-            return Err("the file has it inside a table that holds other keys too");
+            return Err("the file sets this field inside a block that also holds other settings");
         }
         if !self.set(key, value) {
             return Err(if key.is_nested() {
-                "its table holds a reference, stands beside a `dynamic` block, or lacks the node's data disk"
+                "the block for this field contains a reference, is next to a `dynamic` block, or does not list the node's data disk"
             } else {
-                "the preset's `extra` table gives its key another value"
+                "the preset's `extra` table gives the key for this field a different value"
             });
         }
 
@@ -319,14 +319,14 @@ impl KeyChooser<'_> {
     /// none.
     fn key_and_value_for(&self, field: Key) -> Result<(&'static ToolKey, Value), Obstacle> {
         if self.group.is_only_user_data() {
-            return Err("this module makes only the user data");
+            return Err("this Terraform module creates only user data");
         }
         let names_a_template = self.tool.group_keys().any(|key| {
             key.template == TemplateRelation::NamesOne
                 && self.group.written_value(key.path).is_set()
         });
         if names_a_template && LAUNCH_TEMPLATE_FIELDS.contains(&field) {
-            return Err("the launch template that the group names decides it");
+            return Err("the group names an existing launch template, which decides this field");
         }
 
         let team_group = self.fragment.team_group();
@@ -336,7 +336,7 @@ impl KeyChooser<'_> {
                 return Ok((key, value));
             }
         }
-        Err("the group's own block has no key that holds this value")
+        Err("the part of the file that nodesmith edits has no key for this value")
     }
 
     /// Returns the tool's keys that can hold the field. Only one of them is written.

@@ -75,7 +75,10 @@ fn overwritten_between_markers(file: &TeamFile, edit: &Edit) -> Option<Finding> 
         }
     }
 
-    let subject = format!("the text between the markers of {}", edit.group.name);
+    let subject = format!(
+        "the section between `# BEGIN nodesmith` and `# END nodesmith` in the group {}",
+        edit.group.name
+    );
     let finding = loss::of_overwriting(&subject, edit.author.as_ref()?, &removed)?;
     if removed.is_empty() {
         let first_marker = file.place_of_line(first_line - 1);
@@ -117,14 +120,14 @@ fn lost_references(file: &TeamFile, edit: &Edit, new_block: &GroupBlock) -> Vec<
         }
 
         let headline = format!(
-            "`{}` takes a value from {}, which the preset does not, so writing would remove these lines",
+            "`{}` refers to {}, but the preset does not, so writing would remove these lines",
             entry.key,
             text::join(lost, ", ")
         );
         let help = message![
-            "a preset cannot hold such a reference yet; keep this group out of nodesmith, or ",
+            "a preset cannot hold this kind of reference yet; keep editing this group by hand, or ",
             Remedy::Force,
-            " to let the reference go"
+            " to remove the reference"
         ];
         losses.push(loss::of_lines(&headline, &lines, help));
     }
@@ -153,14 +156,14 @@ fn hidden_values(file: &TeamFile, edit: &Edit, new: &NodeGroup) -> Option<Findin
     // The line is not shown, since it may be in a file of secrets.
     let file_name = files::direct(Path::new(&hidden.file.name));
     let message = format!(
-        "the group takes user data, labels or taints from {}, line {}, and nodesmith's keys would hide them",
+        "the group inherits user data, labels or taints from {}, line {}, and the keys that nodesmith writes would override them",
         file_name.display(),
         hidden.line + 1
     );
     let help = message![
-        "copy them into the group's own keys first, or ",
+        "copy the inherited values into the group first, or ",
         Remedy::Force,
-        " to stop the group from following them"
+        " to override them"
     ];
     Some(
         Finding::error(Rule::Conflict, message)
@@ -192,7 +195,7 @@ fn changed_values(file: &TeamFile, edit: &Edit, new: &NodeGroup) -> Vec<Finding>
         group, keys, block, ..
     } = edit;
     let help = message![
-        "take the field out of the preset, or delete the key from the file; or ",
+        "remove the field from the preset to keep the file's value; to use the preset's value, delete the key from the file or ",
         Remedy::Force
     ];
 
@@ -206,7 +209,7 @@ fn changed_values(file: &TeamFile, edit: &Edit, new: &NodeGroup) -> Vec<Finding>
             continue;
         }
         let headline = format!(
-            "the preset has another value for `{name}`, so writing would remove these lines"
+            "the preset has a different value for `{name}`, so writing would remove these lines"
         );
         losses.push(loss::of_lines(&headline, &lines_of(file, entry), &help));
     }
@@ -222,8 +225,9 @@ fn changed_values(file: &TeamFile, edit: &Edit, new: &NodeGroup) -> Vec<Finding>
             .iter()
             .any(|item| !item.entries().is_empty());
         if (has_tables || inherited.is_unknown()) && !keeps_its_value(name, group, new) {
-            let message =
-                format!("the group inherits `{name}`, and the preset's value would hide it");
+            let message = format!(
+                "the group inherits `{name}`, and the preset's value would override the inherited one"
+            );
             losses.push(
                 Finding::error(Rule::Conflict, message)
                     .help(&help)

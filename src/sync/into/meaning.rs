@@ -63,15 +63,19 @@ impl Cause {
             Self::Missing => format!(
                 "writing would remove these lines of `{key}`, which the preset does not have"
             ),
-            Self::OtherOrder => format!("the preset runs these lines of `{key}` in another order"),
+            Self::OtherOrder => {
+                format!("the preset would run these lines of `{key}` in a different order")
+            }
             Self::OtherStage => {
-                format!("the preset runs these lines of `{key}` at another stage of the boot")
+                format!(
+                    "the preset would run these lines of `{key}` at a different stage of the boot"
+                )
             }
             Self::WouldGoOn => format!(
-                "today a failure ends these commands of `{key}`, and under the preset they would go on"
+                "today the script in `{key}` stops if one of these commands fails, but with the preset it would continue"
             ),
             Self::WouldStop => format!(
-                "today these commands of `{key}` go on after a failure, and under the preset they would stop"
+                "today the script in `{key}` continues if one of these commands fails, but with the preset it would stop"
             ),
         }
     }
@@ -80,20 +84,20 @@ impl Cause {
         match self {
             Self::Missing => {
                 message![
-                    "put them in the preset, as ",
+                    "add these lines to the preset, as ",
                     Term::Import,
                     " would, or ",
                     Remedy::Force,
-                    " to let them go"
+                    " to remove them"
                 ]
             }
             Self::OtherOrder | Self::OtherStage => {
                 message![
-                    "put them where ",
+                    "in the preset, put these lines where ",
                     Term::Import,
                     " would, or ",
                     Remedy::Force,
-                    " if the move is meant"
+                    " if you intend to move them"
                 ]
             }
             Self::WouldGoOn => {
@@ -102,7 +106,7 @@ impl Cause {
                     Key::OnFailure,
                     " to \"stop\", or ",
                     Remedy::Force,
-                    " if the change is meant"
+                    " if you intend the change"
                 ]
             }
             Self::WouldStop => {
@@ -111,7 +115,7 @@ impl Cause {
                     Key::OnFailure,
                     " to \"continue\", or ",
                     Remedy::Force,
-                    " if the change is meant"
+                    " if you intend the change"
                 ]
             }
         }

@@ -126,12 +126,12 @@ impl TeamRoot {
             }
 
             let message = format!(
-                "the keys refer to {address}, which this root does not declare, and nothing is written outside the markers"
+                "the keys that nodesmith would write refer to {address}, which this Terraform root module does not declare"
             );
             let help = message![
-                "declare it as the top of ",
+                format!("declare {address} yourself, as shown at the top of "),
                 Term::Fragment,
-                " shows, or give the value in the preset, or name your cluster in ",
+                "; or give the value in the preset, or name your cluster in ",
                 Key::ClusterModule
             ];
             errors.push(

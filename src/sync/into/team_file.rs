@@ -39,7 +39,7 @@ impl TeamFile {
     /// safely.
     pub fn open(path: &Path, root: Rc<TeamRoot>) -> Result<Self, Finding> {
         let help = message![
-            "name the file that declares the group; for a new file use ",
+            "name the file that declares the group; to write a new file, use ",
             Key::Output
         ];
         if path.exists() && !path.is_file() {
@@ -51,7 +51,10 @@ impl TeamFile {
         let bytes = files::read(path).map_err(|error| unreadable(format!("{error:#}"), help))?;
         let saved = editable_text(bytes).map_err(|cause| {
             let message = format!("{} cannot be edited: {cause}", path.display());
-            unreadable(message, "save it as UTF-8, with LF or CRLF")
+            unreadable(
+                message,
+                "save the file as UTF-8, with LF or CRLF line endings",
+            )
         })?;
         Self::read(path, saved, root)
     }
@@ -60,22 +63,35 @@ impl TeamFile {
     pub fn with_text(&self, text: &str) -> Result<Self, Finding> {
         Self::read(&self.path, text.to_owned(), self.root.clone()).map_err(|fault| {
             let message = message![
-                "the file would not read after the change, so it is left alone: ",
+                "nodesmith left the file unchanged, because the change would make it invalid: ",
                 fault.message
             ];
-            Finding::error(Rule::Unsupported, message)
-                .help("does another key refer to one that is taken over?")
+            Finding::error(Rule::Unsupported, message).help(
+                "check whether something in the file refers to a key that nodesmith would replace",
+            )
         })
     }
 
     /// Reads the groups out of `saved`, which is the text of the file at `path`.
     fn read(path: &Path, saved: String, root: Rc<TeamRoot>) -> Result<Self, Finding> {
         let name = path.display().to_string();
-        let fault =
-            |message: String| unreadable(message, message![Term::Groups, " shows what it holds"]);
+        let fault = |message: String| {
+            unreadable(
+                message,
+                message![
+                    "name a file that declares a node group; ",
+                    Term::Groups,
+                    " lists those files"
+                ],
+            )
+        };
         let contents = match root.read(&name, path, &saved) {
             Ok(FileReading::Groups(contents)) => contents,
-            Ok(FileReading::Preset(_)) => return Err(fault(format!("{name} is a preset"))),
+            Ok(FileReading::Preset(_)) => {
+                return Err(fault(format!(
+                    "{name} is a preset, not a file that declares node groups"
+                )));
+            }
             Err(error) => return Err(fault(format!("{error:#}"))),
         };
         for finding in &contents.findings {
@@ -207,7 +223,7 @@ impl TeamFile {
                 let file = self.name();
                 let message = format!("{file} has several groups named `{}`", text::excerpt(name));
                 Err(Finding::error(Rule::MissingValue, message)
-                    .help("rename one, or move it to another file"))
+                    .help("rename one of the groups, or move it to another file"))
             }
         }
     }
@@ -218,16 +234,17 @@ impl TeamFile {
         let groups = &self.contents.groups;
         if groups.iter().all(|group| group.tool.is_raw()) {
             let message = format!("{file} declares no EKS node group");
-            return Finding::error(Rule::MissingValue, message).help("name the file that does");
+            return Finding::error(Rule::MissingValue, message)
+                .help("name the file that declares the group");
         }
 
         let names = groups.iter().map(|group| &group.name);
         let names = text::join(names.filter(|name| !name.is_empty()), ", ");
         let help = if names.is_empty() {
-            "give the group that name in the file".into()
+            "give that name to the group in the file".into()
         } else {
             message![
-                "name one of these in ",
+                "name one of the file's groups in ",
                 Key::IntoGroup,
                 command_line_only(", or with --group"),
                 ": ",
@@ -249,30 +266,44 @@ impl TeamFile {
         expect_a_supported_group(group)?;
 
         let Some(line) = self.line_of_group(group) else {
-            let help = message!["name the file that ", Term::Groups, " shows for it"];
-            return Err(not_written_out("another file declares it", help));
+            let help = message![
+                "write into the file that ",
+                Term::Groups,
+                " shows for the group"
+            ];
+            return Err(not_written_out(
+                "the group is declared in another file",
+                help,
+            ));
         };
         if group.tool.is_terraform() != (self.language == FileLanguage::Hcl) {
-            let why = "it is inside JSON or text of another language, or the file is not named *.tf or *.tofu";
-            return Err(not_written_out(why, "give it a file of its own"));
+            let why = "the group is inside JSON or embedded in another language, or its Terraform file is not named *.tf or *.tofu";
+            return Err(not_written_out(
+                why,
+                "move the group into a separate YAML or *.tf file",
+            ));
         }
         if group.tool == Target::TerraformAwsEks && self.shares_its_keys(group) {
-            let why = "the same keys make several groups";
-            return Err(not_written_out(why, "give each an entry of its own"));
+            let why = "one entry creates several groups";
+            return Err(not_written_out(why, "give each group a separate entry"));
         }
 
         let blocks = self.blocks.get_or_init(|| self.find_blocks());
         let Some(block) = blocks.get(&line) else {
-            let why = "its keys cannot be found";
-            return Err(not_written_out(why, "write it with a key on each line"));
+            let why = "the group's keys could not be located in the file";
+            return Err(not_written_out(
+                why,
+                "write the group with one key on each line",
+            ));
         };
         let block = block.clone()?;
 
         if group.is_in_a_template && block.marked.is_none() {
-            let why = "something fills the file in first, and would change the commands too";
+            let why =
+                "the file is a template, and rendering it would also alter the preset's commands";
             return Err(not_written_out(
                 why,
-                "write into a file that is no template",
+                "write into a file that is not a template",
             ));
         }
         Ok(block)
@@ -318,13 +349,17 @@ fn unreadable(message: String, help: impl Into<Message>) -> Finding {
 fn expect_a_supported_group(group: &NodeGroup) -> Result<(), Finding> {
     if let Some(unread) = &group.unread {
         let message = format!("nodesmith cannot read this group: {}", unread.reason);
-        let help = message!["paste the keys of ", Term::Fragment, " by hand"];
+        let help = message![
+            "copy the keys from ",
+            Term::Fragment,
+            " into the group by hand"
+        ];
         return Err(Finding::error(Rule::Unsupported, message).help(help));
     }
     if !group.tool.can_share_a_file() || group.maker.is_some() {
-        let message = "nodesmith cannot write into a file of this kind";
+        let message = "nodesmith cannot edit a group in this kind of file";
         let help = message![
-            "it can for eksctl, Terraform and its two modules, Karpenter and instance-manager; else use ",
+            "nodesmith edits files for eksctl, Terraform (plain, terraform-aws-eks or Cloud Posse), Karpenter and instance-manager; for other tools, export a whole file with ",
             Key::Output
         ];
         return Err(Finding::error(Rule::Unsupported, message).help(help));
@@ -344,11 +379,11 @@ fn editable_text(bytes: Vec<u8>) -> Result<String, String> {
     let text = String::from_utf8(bytes)
         .ok()
         .filter(|text| text.ends_with(&decoded));
-    let text = text.ok_or("it is UTF-16")?;
+    let text = text.ok_or("the file is encoded as UTF-16")?;
 
     let has_bare_cr = text.replace("\r\n", "").contains('\r');
     if has_bare_cr {
-        Err("a line ends in CR alone".to_owned())
+        Err("a line ends in CR without LF".to_owned())
     } else {
         Ok(text)
     }
@@ -362,8 +397,8 @@ mod tests {
     fn a_text_that_cannot_be_written_back_is_refused_for_its_own_cause() {
         let cause = |bytes: &[u8]| editable_text(bytes.to_vec()).unwrap_err();
         assert!(cause(b"a\0=\0").contains("UTF-16 with no byte order mark"));
-        assert_eq!(cause(b"\xff\xfea\0"), "it is UTF-16");
-        assert_eq!(cause(b"a\rb\r\n"), "a line ends in CR alone");
+        assert_eq!(cause(b"\xff\xfea\0"), "the file is encoded as UTF-16");
+        assert_eq!(cause(b"a\rb\r\n"), "a line ends in CR without LF");
         assert!(cause(b"a\n\xe9").starts_with("line 2 is not UTF-8"));
         assert_eq!(
             editable_text("\u{feff}é\r\n".into()).unwrap(),

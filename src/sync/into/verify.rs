@@ -22,7 +22,11 @@ use crate::syntax::text;
 use crate::system::files;
 use crate::tools::karpenter::{self, CLASS_KUBELET, CLASS_USER_DATA, INSTANCE_STORE_POLICY};
 
-const BY_HAND: StaticMessage = static_message!(["paste the keys of ", Term::Fragment, " by hand"]);
+const BY_HAND: StaticMessage = static_message!([
+    "copy the keys from ",
+    Term::Fragment,
+    " into the group by hand"
+]);
 
 /// Returns an error if the tool would never read our keys. That shows before the new text is made.
 pub fn check_before_writing(
@@ -48,7 +52,10 @@ pub fn check_before_writing(
 fn hidden_by_opentofu(file: &TeamFile) -> Option<Finding> {
     let twin = hidden_by(&file.path)?;
     let why = format!("OpenTofu reads {} in place of this file", twin.display());
-    Some(refusal(why, "keep one of the two files"))
+    Some(refusal(
+        why,
+        "write into the file that OpenTofu reads, or delete one of the two files",
+    ))
 }
 
 /// Returns a refusal if a Terraform override file would keep our keys from the nodes.
@@ -60,12 +67,12 @@ fn overridden(
 ) -> Option<Finding> {
     let Override { file, key } = overrides::find(file, group, block, keys)?;
     let why = format!(
-        "{} overrides `{key}`, so this change may reach no node",
+        "the override file {} sets `{key}`, so the change may never reach a node",
         files::direct(&file).display()
     );
     Some(refusal(
         why,
-        "take it out of the override file, or name that file",
+        format!("remove `{key}` from the override file, or write into that file instead"),
     ))
 }
 
@@ -88,8 +95,10 @@ fn unknown_to_the_class(file: &TeamFile, group: &NodeGroup, keys: &KeysToWrite) 
     };
 
     if let Some(name) = unknown_keys.iter().find(|name| keys.has(name)) {
-        let why = format!("a class of {version} has no key `{name}`, so no node would get it");
-        let help = "move the class to karpenter.k8s.aws/v1, or set this in the NodePool and not in the preset";
+        let why = format!(
+            "a Karpenter {version} node class has no `{name}` key, so no node would get those settings"
+        );
+        let help = "upgrade the node class to karpenter.k8s.aws/v1, or move the settings from the preset to the NodePool";
         return Some(refusal(why, help));
     }
 
@@ -97,19 +106,22 @@ fn unknown_to_the_class(file: &TeamFile, group: &NodeGroup, keys: &KeysToWrite) 
     // pkg/apis/v1alpha1/awsnodetemplate_validation.go.
     let names_a_launch_template = class.key("spec").key(karpenter::LAUNCH_TEMPLATE).is_set();
     if names_a_launch_template && keys.has(CLASS_USER_DATA) {
-        let why = "Karpenter refuses `userData` beside `launchTemplate`";
+        let why = "Karpenter rejects a node class that has both `userData` and `launchTemplate`";
         return Some(refusal(
             why,
-            "write into that launch template, or remove the key",
+            "write the preset into that launch template instead, or remove `launchTemplate`",
         ));
     }
 
     let is_custom = group.written_value(karpenter::AMI_FAMILY).str() == "Custom";
     if is_custom {
         let why = format!(
-            "nodesmith writes the bootstrap of a custom family for Karpenter 1, and this class is of {version}"
+            "nodesmith supports `amiFamily: Custom` only for Karpenter v1, and this node class is {version}"
         );
-        return Some(refusal(why, "move the class to karpenter.k8s.aws/v1 first"));
+        return Some(refusal(
+            why,
+            "upgrade the node class to karpenter.k8s.aws/v1 first",
+        ));
     }
     None
 }
@@ -123,19 +135,26 @@ pub fn check_edited_group<'a>(
     export: &Export,
 ) -> Result<&'a NodeGroup, Finding> {
     let old = edit.group;
-    let new = group_after_the_write(file, new_file, old)
-        .ok_or_else(|| refusal("it would no longer read as a group", BY_HAND))?;
+    let new = group_after_the_write(file, new_file, old).ok_or_else(|| {
+        refusal(
+            "after the change, nodesmith would no longer find the group in the file",
+            BY_HAND,
+        )
+    })?;
 
     // These two causes of changed user data can be named, so they come before the general check.
     let becomes_a_template = new.is_in_a_template && !old.is_in_a_template;
     if becomes_a_template && expect_the_presets_user_data(new, edit).is_err() {
-        let why = "its commands have `{{` or `{%` in them, which would make the file read as a template of Helm or Jinja";
-        let help = message!["give the group a file of its own, with ", Key::Output];
+        let why = "the preset's commands contain `{{` or `{%`, which would make the file look like a Helm or Jinja template";
+        let help = message!["export the group to a separate file, with ", Key::Output];
         return Err(refusal(why, help));
     }
     if file.is_a_script() && expect_the_presets_user_data(new, edit).is_err() {
-        let why = "it stands in a here-document, where the shell would change the commands";
-        return Err(refusal(why, "give the group a file of its own"));
+        let why = "the group is inside a here-document, where the shell would alter the preset's commands";
+        return Err(refusal(
+            why,
+            "move the group out of the script, into a separate file",
+        ));
     }
 
     expect_no_fault_in_our_keys(file, new_file, old, new, &edit.keys)?;
@@ -161,7 +180,7 @@ pub fn check_sharer<'a>(
 ) -> Result<&'a NodeGroup, Finding> {
     verify_sharer(file, new_file, old, export).map_err(|mut fault| {
         fault.append(format!(
-            " (in the group {}, which shares these keys)",
+            " (this concerns the group {}, which uses the same launch template or node class)",
             old.name
         ));
         fault
@@ -175,8 +194,12 @@ fn verify_sharer<'a>(
     old: &NodeGroup,
     export: &Export,
 ) -> Result<&'a NodeGroup, Finding> {
-    let new = group_after_the_write(file, new_file, old)
-        .ok_or_else(|| refusal("it would no longer read as a group", BY_HAND))?;
+    let new = group_after_the_write(file, new_file, old).ok_or_else(|| {
+        refusal(
+            "after the change, nodesmith would no longer find the group in the file",
+            BY_HAND,
+        )
+    })?;
 
     // An Auto Scaling group and a managed group on a custom AMI take the same user data, so the
     // only thing that matters of the AMI mode is whether it is `managed`.
@@ -187,7 +210,7 @@ fn verify_sharer<'a>(
             takes_the_same_user_data(*os, export.preset.os) && group_is_managed == preset_is_managed
         });
     if !user_data_fits {
-        let why = "its nodes need user data for another OS or AMI mode";
+        let why = "another group's nodes need user data for a different OS or AMI mode";
         return Err(refusal(why, "give each group a launch template of its own"));
     }
 
@@ -215,11 +238,11 @@ pub fn expect_other_groups_unchanged(
         };
         if !is_unchanged {
             let message = format!(
-                "the group {} takes keys from this one, and would change too",
+                "writing this group would also change the group {}, which reuses its keys",
                 old.name
             );
             let finding = Finding::error(Rule::Conflict, message);
-            return Err(finding.help("give each group its own keys first"));
+            return Err(finding.help("first give each group its own copy of the keys, without a shared YAML anchor or other reference"));
         }
     }
     Ok(())
@@ -305,17 +328,18 @@ fn expect_the_same_os_and_mode(new: &NodeGroup, preset: &Preset) -> Result<(), F
     }
 
     let what_the_group_has = match cells.first() {
-        Some((os, mode)) => format!("{} in the AMI mode {mode}", os.name()),
-        None => "something else".to_owned(),
+        Some((os, mode)) => format!("{} in AMI mode `{mode}`", os.name()),
+        None => "another OS or AMI mode".to_owned(),
     };
     let os = preset.os.name();
     let mode = preset.mode;
-    let why =
-        format!("it is for {os} in the AMI mode {mode}, and the group has {what_the_group_has}");
+    let why = format!(
+        "the preset is for {os} in AMI mode `{mode}`, but the group uses {what_the_group_has}"
+    );
     Err(refusal(
         why,
         message![
-            "change the group's AMI in the file, or ",
+            "change the group's AMI in the file, or change ",
             Key::Os,
             " and ",
             Key::AmiMode,
@@ -335,10 +359,11 @@ fn expect_no_user_data_from_elsewhere(new: &NodeGroup, keys: &KeysToWrite) -> Re
         let key = place.input;
         if keys::is_user_data_key(key, new.tool) && !keys.has(key) {
             let why = format!(
-                "it also gets {key} from outside its own keys, in {}",
+                "the group also inherits `{key}` from {}, which would add to the preset's user data",
                 place.file.name
             );
-            let help = "move that from the shared defaults into the groups that need it";
+            let help =
+                format!("move `{key}` from the shared defaults into the groups that need it");
             return Err(refusal(why, help));
         }
     }
@@ -355,8 +380,8 @@ fn expect_the_presets_user_data(new: &NodeGroup, edit: &Edit) -> Result<(), Find
         return Ok(());
     }
     Err(refusal(
-        "its user data would not be the preset's, since something on the way drops or changes a key",
-        "let a module around it pass every key on, or write into the call inside that module",
+        "the nodes would not get the preset's user data, because a key is dropped or changed before it reaches them",
+        "if a wrapper module creates the group, make it pass on every key, or write into the module call inside the wrapper",
     ))
 }
 
@@ -396,7 +421,7 @@ fn expect_the_markers(new_file: &TeamFile, new: &NodeGroup, edit: &Edit) -> Resu
         return Ok(());
     }
     Err(refusal(
-        "the lines around its keys would run into nodesmith's",
+        "the lines that nodesmith writes would merge with the lines around them",
         BY_HAND,
     ))
 }

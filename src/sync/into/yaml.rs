@@ -66,8 +66,8 @@ fn start_of_object_keys(
 ) -> Result<usize, Finding> {
     let Some(document) = document_at(documents, kind_line) else {
         return Err(not_written_out(
-            "it is inside another object, or among a chart's values",
-            "give it a document of its own",
+            "the group is nested inside another object, or in a Helm chart's values",
+            "move the group into a separate YAML document",
         ));
     };
 
@@ -94,8 +94,8 @@ fn start_of_object_keys(
 /// Returns the error for a group that is written between braces, and not with a key on each line.
 fn flow_style_error() -> Finding {
     not_written_out(
-        "it is JSON, or YAML between braces",
-        "write it with a key on each line",
+        "the group is written as JSON, or as YAML between braces",
+        "write the group as YAML with one key on each line",
     )
 }
 

@@ -97,7 +97,9 @@ fn every_field_with_a_row_is_written_or_refused_with_a_reason() {
                     continue;
                 }
                 if let Some(outcome) = outcome(&bare, target, field) {
-                    let (outcome, _) = outcome.split_once(": set it in").unwrap_or((&outcome, ""));
+                    let (outcome, _) = outcome
+                        .split_once("; set the value in")
+                        .unwrap_or((&outcome, ""));
                     table += &format!("{target} {mode} {field} {outcome}\n");
                 }
             }
