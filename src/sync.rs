@@ -300,7 +300,7 @@ impl FileChange {
         let is_refused = self.is_stale() && !force && files::is_read_only(&self.path);
         ensure!(
             !is_refused,
-            "{} is read-only, so nothing was written; pass --force",
+            "{} is read-only, so nothing was written; make it writable, or pass --force",
             self.path.display()
         );
         Ok(())

@@ -175,7 +175,7 @@ fn duplicate_finding(declaration: &Declaration, other_file: &Path) -> Finding {
     match declaration.kind.as_str() {
         "provider" => {
             let message = format!(
-                "{file} configures the aws provider already, so `terraform init` fails on this second block"
+                "{file} already configures the aws provider, so `terraform init` will fail on the second provider block in this export"
             );
             let help = message!["set ", Key::Provider, " to false"];
             Finding::warning(Rule::Conflict, message)
@@ -185,9 +185,9 @@ fn duplicate_finding(declaration: &Declaration, other_file: &Path) -> Finding {
         }
         "variable" => {
             let message = format!(
-                "{file} declares {address} already, so `terraform init` fails on this second block"
+                "{file} already declares {address}, so `terraform init` will fail on the second declaration in this export"
             );
-            let help = "give each group's variable a name of its own";
+            let help = "rename the variable in one of the two files";
             Finding::warning(Rule::Conflict, message)
                 .help(help)
                 .at_key(Key::Env)
@@ -198,12 +198,13 @@ fn duplicate_finding(declaration: &Declaration, other_file: &Path) -> Finding {
             } else {
                 ""
             };
-            let message =
-                format!("{file}{author} declares {address} too, and Terraform takes a name once");
+            let message = format!(
+                "{file}{author} also declares {address}, and Terraform allows each name only once in a folder"
+            );
             let help = message![
                 "give this group another ",
                 Key::GroupName,
-                ", or delete the other if it is left over"
+                ", or delete the other declaration if it is no longer used"
             ];
             Finding::error(Rule::Conflict, message)
                 .help(help)
@@ -232,7 +233,7 @@ fn group_name_clashes(changes: &[&mut FileChange]) -> Vec<Clash> {
 
         let name = &export.preset.group.name;
         let message = format!(
-            "{} makes a group named `{name}` in the same cluster, and only one of the two can exist",
+            "{} also defines a node group named `{name}` in the same cluster, so the two files would conflict",
             first_file.display()
         );
         let finding = Finding::error(Rule::Conflict, message)

@@ -49,27 +49,28 @@ impl Verdict {
     pub fn created() -> Self {
         Self {
             effect: Effect::Creates,
-            reason: "The file is new.".into(),
+            reason: "The file is new, so applying it changes no existing node.".into(),
         }
     }
 
     /// Returns the verdict for a Terraform module that is given the changed launch template.
     /// nodesmith cannot see which groups the module makes from it.
     pub fn of_a_module_with_the_template() -> Self {
-        let reason = "This module is given the same launch template, so its nodes may be replaced too: read Terraform's plan before you apply it.";
+        let reason = "This module uses the same launch template, so its nodes may be replaced too. Check `terraform plan` before you apply.";
         Self {
             effect: Effect::Unknown,
             reason: reason.into(),
         }
     }
 
-    /// Returns the verdict on a file whose text changes. `manager` carries the change out.
-    fn from_differences(manager: Manager, differences: &Differences) -> Self {
+    /// Returns the verdict on a file whose text changes. The file is written for `target`, and
+    /// `manager` carries the change out.
+    fn from_differences(target: Target, manager: Manager, differences: &Differences) -> Self {
         let effects = differences
             .aspects()
             .map(|aspect| manager.effect_of(aspect));
         let Some(effect) = effects.max() else {
-            let reason = "The user data is the same, and so is the group: no node is touched.";
+            let reason = "The user data is the same, and so are the node group's settings: no node is touched.";
             return Self {
                 effect: Effect::InPlace,
                 reason: reason.into(),
@@ -87,9 +88,10 @@ impl Verdict {
             format!("The user data changed, and so did {causes}")
         };
 
+        let consequence = manager.fate_when_applied(effect, target);
         Self {
             effect,
-            reason: format!("{what_changed}: {}.", manager.fate(effect)).into(),
+            reason: format!("{what_changed}: {consequence}.").into(),
         }
     }
 }
@@ -116,7 +118,10 @@ fn judge_change(
             Rollout::AtOnce | Rollout::AtLaunch => {}
             Rollout::Never(obstacle) => {
                 differences.remove(Aspect::is_in_the_launch_template);
-                let sentence = format!("The change does not reach this group: {}.", obstacle.cause);
+                let sentence = format!(
+                    "The new launch template will not reach this group's nodes: {}.",
+                    obstacle.cause
+                );
                 cautions.push(Caution::remark(sentence));
             }
             Rollout::NotKnown(sentence) => {
@@ -142,7 +147,7 @@ fn judge_change(
         }
     }
 
-    let mut verdict = Verdict::from_differences(manager, &differences);
+    let mut verdict = Verdict::from_differences(export.target(), manager, &differences);
     if verdict.effect < Effect::RollsNodes {
         cautions.extend(cautions::about_unpinned_ami(new, export, manager));
     }

@@ -109,7 +109,7 @@ impl Leftovers {
         let preset = text::excerpt(&stamp.preset);
         if presets.iter().any(|origin| stamp.names(origin, file)) {
             return Some(format!(
-                "its preset, {preset}, now writes another group of the file"
+                "the preset {preset} now writes another node group in this file"
             ));
         }
 
@@ -118,11 +118,11 @@ impl Leftovers {
                 return None;
             }
             return Some(format!(
-                "no preset named `{preset}` under these paths writes this file"
+                "no preset named `{preset}` in the checked paths writes to this file"
             ));
         };
         let Ok(source) = Source::read(&preset_file) else {
-            return Some(format!("its preset, {preset}, has moved or is gone"));
+            return Some(format!("the preset {preset} was moved or deleted"));
         };
 
         // A preset that does not parse gets a finding in its own file, so none is needed here.
@@ -133,18 +133,18 @@ impl Leftovers {
         if names_the_file {
             return None;
         }
-        Some(format!("its preset, {preset}, does not name this file"))
+        Some(format!("the preset {preset} does not write to this file"))
     }
 }
 
 fn leftover_warning(cause: &str) -> Finding {
-    let message = format!("nothing keeps this text current: {cause}");
+    let message = format!("nodesmith wrote this text, but no preset updates it any more: {cause}");
     let help = message![
-        "name this file in a preset's ",
+        "to keep the text updated, name this file in a preset's ",
         Key::Output,
         " or ",
         Key::Into,
-        "; or delete the text, or only nodesmith's comments on it"
+        "; otherwise delete the text, or delete nodesmith's comments and maintain it by hand"
     ];
     Finding::warning(Rule::NotChecked, message).help(help)
 }

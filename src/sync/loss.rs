@@ -48,10 +48,10 @@ pub fn of_overwriting(subject: &str, author: &Author, removed: &[Place]) -> Opti
         Author::NotKnown if removed.is_empty() => return None,
         Author::NotKnown => (
             format!(
-                "{subject} has no digest, so nodesmith cannot tell a hand edit from a change of the preset"
+                "{subject} has no `Digest:` checksum from nodesmith, so it may have been edited by hand"
             ),
             message![
-                "put what you want to keep in the preset, and ",
+                "copy anything that you want to keep into the preset, then ",
                 Remedy::Force,
                 " once"
             ],
@@ -61,7 +61,7 @@ pub fn of_overwriting(subject: &str, author: &Author, removed: &[Place]) -> Opti
             message![
                 "make the same change in the preset, or ",
                 Remedy::Force,
-                " to undo the edit"
+                " to discard the edit"
             ],
         ),
         Author::OtherPreset(preset) => (
@@ -70,7 +70,7 @@ pub fn of_overwriting(subject: &str, author: &Author, removed: &[Place]) -> Opti
                 text::excerpt(preset)
             ),
             message![
-                "name another file or group; if that preset has moved or was renamed, ",
+                "choose another file or node group; if that preset was only moved or renamed, ",
                 Remedy::Force,
                 " once"
             ],

@@ -117,7 +117,7 @@ fn read_entries(record: &Path) -> Result<Entries> {
     }
     toml::from_str(&files::read_text(record)?).with_context(|| {
         format!(
-            "{} is damaged; delete it, and `nodesmith sync` writes it anew",
+            "{} is damaged; delete it, then run `nodesmith sync` to create it again",
             record.display()
         )
     })

@@ -154,8 +154,12 @@ pub fn plan(
         .as_ref()
         .is_none_or(|earlier| earlier.content != group.export.text);
     if path.is_dir() {
-        let finding = Finding::error(Rule::Conflict, format!("{} is a folder", path.display()));
-        group.refuse(finding.help("name a file").at_key(Key::Output));
+        let message = format!(
+            "cannot write the export to {}, which is a folder",
+            path.display()
+        );
+        let finding = Finding::error(Rule::Conflict, message);
+        group.refuse(finding.help("give the path of a file").at_key(Key::Output));
     } else if group.is_stale && !group.export.has_errors() {
         group.verdict = match &earlier {
             Some(earlier) => effect::between_exports(&earlier.content, &group.export),
@@ -242,9 +246,9 @@ fn foreign_file_error(file: &str, lost_lines: &[Place]) -> Finding {
     }
 
     let help = message![
-        "name another file; for one group of a file of yours use ",
+        "choose another file, or use ",
         Key::Into,
-        "; or ",
+        " to update only one node group in this file; to overwrite the whole file, ",
         Remedy::Force
     ];
     loss::of_lines(&headline, lost_lines, help)
@@ -275,10 +279,14 @@ pub fn refuse_shared_file(path: &Path, requests: &[WriteRequest]) -> FileChange 
     let presets = text::join(labels, ", ");
 
     let message = format!(
-        "another preset writes to {} too; they are {presets}",
+        "one preset replaces all of {}, but another preset also writes to that file (presets: {presets})",
         path.display()
     );
-    let help = message!["give each ", Key::Output, " a file of its own"];
+    let help = message![
+        "set ",
+        Key::Output,
+        " to a file that no other preset writes to"
+    ];
     let error = Finding::error(Rule::Conflict, message).help(help);
     FileChange::refused(path, requests, &error)
 }

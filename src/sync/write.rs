@@ -128,7 +128,7 @@ impl fmt::Display for Overtaken {
         let file = self.0.display();
         write!(
             f,
-            "{file} changed while nodesmith was working on it, so it was left alone; try again"
+            "{file} changed while nodesmith was working on it, so nothing was written to it; try again"
         )
     }
 }

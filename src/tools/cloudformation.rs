@@ -50,8 +50,8 @@ pub const API_NAMES: ApiNames = ApiNames {
 };
 
 const PROPERTIES: &str = "Resources.*.Properties";
-const PARAMETERS_CAPTION: &str = "asks for what the preset lacks";
-const ROLE_CAPTION: &str = "gives the nodes their role";
+const PARAMETERS_CAPTION: &str = "Stack parameters";
+const ROLE_CAPTION: &str = "IAM role reference";
 
 #[rustfmt::skip]
 const TEMPLATE: KeySection = KeySection::at("", &[
@@ -59,20 +59,20 @@ const TEMPLATE: KeySection = KeySection::at("", &[
     scaffolding("Parameters", Unlisted, PARAMETERS_CAPTION),
     scaffolding("Resources.NodeRole", Unlisted, IAM_ROLE).shaped_by(&[Key::IpFamily, Key::Policies]),
     scaffolding("Resources.InstanceProfile", Unlisted, IAM_ROLE),
-    scaffolding("Resources.AccessEntry", Unlisted, "lets the role join the cluster").shaped_by(&[Key::AccessEntry]),
-    known("Resources.LaunchTemplate", Unlisted).folds_to("the launch template"),
+    scaffolding("Resources.AccessEntry", Unlisted, "EKS access entry for the nodes").shaped_by(&[Key::AccessEntry]),
+    known("Resources.LaunchTemplate", Unlisted).folds_to("Launch template"),
 ]);
 
 /// These attributes stand beside the `Properties` of a resource.
 #[rustfmt::skip]
 const RESOURCE: KeySection = KeySection::at("Resources.*", &[
-    known("DependsOn", Paperwork).folds_to("waits for the role's rights"),
-    scaffolding("CreationPolicy", Paperwork, "waits for the nodes' signals")
+    known("DependsOn", Paperwork).folds_to("Waits for the IAM permissions"),
+    scaffolding("CreationPolicy", Paperwork, "Waits for cfn-signal from nodes")
         .shaped_by(&[Key::Signals, Key::SignalCount, Key::SignalTimeout, Key::MinSuccessPercent]),
-    scaffolding("UpdatePolicy", Paperwork, "says how a change replaces nodes")
+    scaffolding("UpdatePolicy", Paperwork, "Update policy for the nodes")
         .shaped_by(&[Key::Update, Key::MaxBatchSize, Key::MinInService, Key::Pause, Key::SuspendProcesses]),
-    known("Metadata.AWS::CloudFormation::Init.configSets", Unlisted).folds_to("orders the set-up by stage"),
-    known("Metadata.AWS::CloudFormation::Authentication", Unlisted).folds_to("lets cfn-init read from S3"),
+    known("Metadata.AWS::CloudFormation::Init.configSets", Unlisted).folds_to("Order of the cfn-init steps"),
+    known("Metadata.AWS::CloudFormation::Authentication", Unlisted).folds_to("S3 access for cfn-init"),
 ]);
 
 /// These are the keys of a launch template. A launch configuration and an instance share most.
@@ -82,7 +82,7 @@ pub const LAUNCH_TEMPLATE_DATA: KeySection = KeySection::at("Resources.*.Propert
     known(INSTANCE_TYPE, InstanceTypes).read(ReadBy::Code),
     scaffolding("IamInstanceProfile", Role, ROLE_CAPTION).shaped_by(&[Key::Role]),
 
-    known(NETWORK_INTERFACES, Machine).starts_as(|_| json!([{"DeviceIndex": 0}])).folds_to("the network interface"),
+    known(NETWORK_INTERFACES, Machine).starts_as(|_| json!([{"DeviceIndex": 0}])).folds_to("Network interface"),
     field("NetworkInterfaces.AssociatePublicIpAddress", Key::PrivateNetworking, Machine).value(private_networking)
         .typed(ValueType::Opposite).read(ReadBy::AtImport),
     field("NetworkInterfaces.Groups", Key::SecurityGroups, Machine).shaped_by(&[Key::ClusterSecurityGroup])
@@ -103,7 +103,7 @@ pub const LAUNCH_TEMPLATE_DATA: KeySection = KeySection::at("Resources.*.Propert
     standard(HTTP_TOKENS, Machine, REQUIRED),
     field("MetadataOptions.HttpPutResponseHopLimit", Key::ImdsHopLimit, Machine).value(hop_limit).read(ReadBy::AtImport),
 
-    scaffolding(TAG_SPECIFICATIONS, Machine, "tags the instances and their disks").shaped_by(&[Key::Tags]),
+    scaffolding(TAG_SPECIFICATIONS, Machine, "Tags for instances and disks").shaped_by(&[Key::Tags]),
     user_data(TEMPLATE_USER_DATA),
 
     field("AssociatePublicIpAddress", Key::PrivateNetworking, Unlisted).typed(ValueType::Opposite).read(ReadBy::AtImport),
@@ -128,7 +128,7 @@ pub const NODE_GROUP: KeySection = KeySection::at(PROPERTIES, &[
     field(KUBERNETES, Key::Kubernetes, Release).value(kubernetes).when(eks_picks_the_ami).compared_by_meaning(),
     field(RELEASE, Key::AmiRelease, Release).value(eks_release).when(eks_picks_the_ami),
 
-    known("ScalingConfig", Size).folds_to("the group's size"),
+    known("ScalingConfig", Size).folds_to("Node group size"),
     field("ScalingConfig.MinSize", Key::MinSize, Size).value(min_size),
     field("ScalingConfig.DesiredSize", Key::DesiredSize, Size).value(desired_size),
     field("ScalingConfig.MaxSize", Key::MaxSize, Size).value(max_size),

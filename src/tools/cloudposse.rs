@@ -141,7 +141,9 @@ const INPUTS: &[Input] = &[
             Bottlerocket | Ubuntu => Refused,
             _ => Read,
         },
-        instead: static_message!("use userdata_override_base64"),
+        instead: static_message!(
+            "write the complete user data in userdata_override_base64 instead"
+        ),
     },
     Input {
         tool: Cloudposse,
@@ -162,7 +164,9 @@ const INPUTS: &[Input] = &[
             Bottlerocket | Ubuntu => Refused,
             _ => Read,
         },
-        instead: static_message!("use userdata_override_base64"),
+        instead: static_message!(
+            "write the complete user data in userdata_override_base64 instead"
+        ),
     },
     Input {
         tool: Cloudposse,
@@ -172,7 +176,9 @@ const INPUTS: &[Input] = &[
             Al2 | Windows => Read,
             _ => Refused,
         },
-        instead: static_message!("use userdata_override_base64"),
+        instead: static_message!(
+            "write the complete user data in userdata_override_base64 instead"
+        ),
     },
     Input::always_read(Cloudposse, USERDATA_OVERRIDE, Setting),
 ];

@@ -117,7 +117,7 @@ pub const GROUP: KeySection = KeySection::at("*", &[
         .in_team_files(|group| group.role_arn()),
     known(PROFILE_ARN, Unlisted),
     field(POLICIES, Key::Policies, Unlisted).in_team_files(policies_in_a_team_file).read(ReadBy::Leftover),
-    known(INLINE_POLICY, Unlisted).folds_to("lets the nodes read from SSM or S3"),
+    known(INLINE_POLICY, Unlisted).folds_to("IAM policy to read SSM or S3"),
 
     field(LABELS, Key::Labels, Labels),
     field(TAINTS, Key::Taints, Taints).read(ReadBy::Code),
@@ -178,7 +178,7 @@ const INPUTS: &[Input] = &[
             _ => Read,
         },
         instead: static_message!(
-            "a managed group takes it only on Linux with an `ami`; use preBootstrapCommands"
+            "use preBootstrapCommands; except on AL2023, a managed group accepts overrideBootstrapCommand only on Linux with an `ami`"
         ),
     },
     Input {
@@ -191,7 +191,7 @@ const INPUTS: &[Input] = &[
             _ => Read,
         },
         instead: static_message!(
-            "pass --max-pods in overrideBootstrapCommand, which on Windows needs a self-managed group"
+            "pass --max-pods in overrideBootstrapCommand; on Windows that works only in a self-managed group"
         ),
     },
     Input {
@@ -203,7 +203,7 @@ const INPUTS: &[Input] = &[
             _ => Refused,
         },
         instead: static_message!(
-            "on AL2023 use a NodeConfig in overrideBootstrapCommand, and on Bottlerocket its settings"
+            "on AL2023 use a NodeConfig in overrideBootstrapCommand, and on Bottlerocket use bottlerocket.settings"
         ),
     },
     Input {
@@ -211,7 +211,9 @@ const INPUTS: &[Input] = &[
         name: DNS_ADDRESS,
         promise: Setting,
         handling: |_, mode| if mode == SelfManaged { Read } else { Refused },
-        instead: static_message!("move the group to nodeGroups"),
+        instead: static_message!(
+            "remove clusterDNS, or move the group from managedNodeGroups to nodeGroups"
+        ),
     },
     Input {
         tool: Eksctl,
@@ -222,7 +224,7 @@ const INPUTS: &[Input] = &[
             (_, SelfManaged) => Refused,
             _ => Dropped,
         },
-        instead: static_message!("set amiFamily to Bottlerocket, or remove it"),
+        instead: static_message!("set amiFamily to Bottlerocket, or remove the `bottlerocket` key"),
     },
 ];
 
@@ -249,7 +251,7 @@ fn on_demand_percentage_in_a_team_file(group: &TeamGroup) -> TeamValue {
     }
     if group.preset.group.instance_types.is_empty() && !group.has(DISTRIBUTED_TYPES) {
         return Err(
-            "eksctl needs a list of instance types for it, and neither the preset nor the file has one",
+            "eksctl needs a list of instance types in `instancesDistribution`, and neither the preset nor the file has one",
         );
     }
     Ok(on_demand_percentage(group.preset))

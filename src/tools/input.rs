@@ -47,9 +47,9 @@ pub struct Input {
 
 pub(super) const AFTER_JOIN: StaticMessage = static_message!([
     Term::Import,
-    " makes it a ",
+    " can convert these commands to a ",
     short(Key::Post),
-    " stage, which runs after the join"
+    " stage, which runs after the node joins"
 ]);
 
 impl Input {
@@ -92,7 +92,7 @@ impl Input {
         } else if mode == Managed {
             " when EKS bootstraps the node"
         } else {
-            " in this kind of group"
+            " in a managed group with a custom AMI"
         };
 
         let finding = match handling {
@@ -106,7 +106,7 @@ impl Input {
             Dropped => Finding::error(
                 Rule::DroppedInput,
                 format!(
-                    "{tool} drops {name} on {system}{condition} without a word, so it never reaches the node"
+                    "{tool} silently drops {name} on {system}{condition}, so its value never reaches the node"
                 ),
             ),
             Refused => Finding::error(

@@ -47,7 +47,7 @@ pub const MAX_PODS_OPTION: &str = "bootstrapOptions.maxPods";
 const SPOT_RATIO: &str = "mixedInstancesPolicy.spotRatio";
 const SPOT_PRICE: &str = "spotPrice";
 
-const NEEDS_A_TEMPLATE: Obstacle = "it needs `mixedInstancesPolicy`, which depends on `spec.eks.type`, outside the group's configuration";
+const NEEDS_A_TEMPLATE: Obstacle = "this setting needs `mixedInstancesPolicy`, which depends on `spec.eks.type`, and nodesmith edits only `configuration`";
 
 #[rustfmt::skip]
 const OBJECT: KeySection = KeySection::at("", &[
@@ -121,7 +121,9 @@ const INPUTS: &[Input] = &[
         name: PRE_STAGE,
         promise: Before,
         handling: |_, mode| if mode == Managed { Dropped } else { Read },
-        instead: static_message!("use the provisioner `eks`"),
+        instead: static_message!(
+            "set spec.provisioner to `eks`, because `eks-managed` takes no user data"
+        ),
     },
     Input {
         tool: InstanceManager,
@@ -139,7 +141,9 @@ const INPUTS: &[Input] = &[
         name: NODE_CONFIG_STAGE,
         promise: Setting,
         handling: |_, mode| if mode == Managed { Dropped } else { Read },
-        instead: static_message!("use the provisioner `eks`"),
+        instead: static_message!(
+            "set spec.provisioner to `eks`, because `eks-managed` takes no user data"
+        ),
     },
     Input {
         tool: InstanceManager,
@@ -150,7 +154,7 @@ const INPUTS: &[Input] = &[
             _ => Dropped,
         },
         instead: static_message!(
-            "on AL2023 use kubelet.flags in a NodeConfigYaml stage, and on Bottlerocket its settings"
+            "on AL2023 use kubelet.flags in a NodeConfigYaml stage, and on Bottlerocket use settings.kubernetes"
         ),
     },
     Input {

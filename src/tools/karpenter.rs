@@ -42,7 +42,7 @@ pub const CLASS_KUBELET: &str = "kubelet";
 pub const INSTANCE_STORE_POLICY: &str = "instanceStorePolicy";
 
 const SELECTS_AMIS: Obstacle =
-    "the terms of a class may select several AMIs, and they decide its family too";
+    "`amiSelectorTerms` may select several AMIs, and also decides the AMI family";
 
 const OBJECT: KeySection = KeySection::at("", &[field("metadata.name", Key::GroupName, Identity)]);
 
@@ -100,7 +100,7 @@ pub const POOL: KeySection = KeySection::at("spec", &[
 
 #[rustfmt::skip]
 pub const POOL_TEMPLATE: KeySection = KeySection::at("spec.template.spec", &[
-    known("nodeClassRef", Unlisted).folds_to("refers to the class above").read(ReadBy::Code),
+    known("nodeClassRef", Unlisted).folds_to("EC2NodeClass reference").read(ReadBy::Code),
     known(REQUIREMENTS, InstanceTypes).read(ReadBy::Code),
     field("taints", Key::Taints, Taints).read(ReadBy::Code),
     known("startupTaints", Unlisted),

@@ -52,16 +52,18 @@ impl TeamGroup<'_> {
         has_existing_role: bool,
     ) -> Result<Vec<String>, Obstacle> {
         if has_existing_role || self.preset.group.role.is_some() {
-            return Err("the tool attaches policies only to a role that it makes itself");
+            return Err(
+                "the group uses an existing IAM role, and policies can be attached only to a role that is created with the group",
+            );
         }
         if policies.is_empty() {
-            return Err("the tool gives every node's role these policies anyway");
+            return Err("the nodes' IAM role already gets these policies by default");
         }
 
         let are_all_arns = policies.iter().all(|policy| policy.starts_with("arn:"));
         if self.region.is_none() && !are_all_arns {
             return Err(
-                "a policy's ARN depends on the region, which neither the preset nor the file shows",
+                "a policy's ARN depends on the AWS region, and neither the preset nor the file names the region",
             );
         }
 
@@ -80,7 +82,9 @@ impl TeamGroup<'_> {
     /// Returns every security group of a node: the cluster's first, and then the preset's.
     pub fn all_security_groups(&self) -> Result<Vec<&str>, Obstacle> {
         let Some(cluster_group) = self.preset.cluster.security_group.as_deref() else {
-            return Err("the key lists the cluster's security group too, which the preset lacks");
+            return Err(
+                "the list of security groups must include the cluster's security group, which the preset does not name",
+            );
         };
 
         let mut groups = vec![cluster_group];
@@ -93,10 +97,14 @@ impl TeamGroup<'_> {
     /// to move from the launch template to it.
     pub fn on_the_interface(&self, interfaces: &str, value: Value) -> TeamValue {
         if !self.has(interfaces) {
-            return Err("a new network interface would take over the template's security groups");
+            return Err(
+                "this setting needs a network interface, and adding one would mean moving the launch template's security groups to it",
+            );
         }
         if self.written.key(interfaces).each().len() > 1 {
-            return Err("the group has several network interfaces");
+            return Err(
+                "the group has several network interfaces, and nodesmith cannot tell which one to change",
+            );
         }
         Ok(value)
     }
@@ -104,7 +112,9 @@ impl TeamGroup<'_> {
     /// Returns the value for a key that takes the ARN of the nodes' role.
     pub fn role_arn(&self) -> TeamValue {
         match self.preset.group.role.as_deref() {
-            Some(role) if !role.starts_with("arn:") => Err("the tool takes a role by its ARN"),
+            Some(role) if !role.starts_with("arn:") => {
+                Err("this file needs the IAM role's ARN, and the preset gives only its name")
+            }
             role => Ok(json!(role)),
         }
     }

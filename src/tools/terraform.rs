@@ -49,8 +49,7 @@ pub(super) const ON_DEMAND_PERCENTAGE: &str =
     "mixed_instances_policy.instances_distribution.on_demand_percentage_above_base_capacity";
 const MARKET_OPTIONS: &str = "instance_market_options";
 
-pub(super) const NEEDS_A_PROFILE: Obstacle =
-    "a self-managed group takes its role through an instance profile, which is another resource";
+pub(super) const NEEDS_A_PROFILE: Obstacle = "a self-managed group takes its role through an instance profile, which is a separate resource that nodesmith does not edit";
 
 pub const API_NAMES: ApiNames = ApiNames {
     ami_type: AMI_TYPE_KEY,
@@ -63,21 +62,21 @@ pub const API_NAMES: ApiNames = ApiNames {
 /// An export declares these blocks beside the group. The exports for the two modules do too.
 #[rustfmt::skip]
 pub const ROOT: KeySection = KeySection::at("", &[
-    scaffolding("provider", Unlisted, "the AWS provider and its region").shaped_by(&[Key::Region]),
-    scaffolding("variable", Unlisted, "asks for what the preset lacks"),
-    scaffolding("aws_partition", Unlisted, "looks up the partition"),
-    scaffolding("aws_eks_cluster", Unlisted, "looks up the cluster").shaped_by(&[Key::ClusterName]),
-    scaffolding("aws_ssm_parameter", Unlisted, "looks up the AMI").shaped_by(IMAGE_PARAMETER_FIELDS),
-    known("aws_subnet", Unlisted).folds_to("looks up the subnets"),
-    known("locals", Unlisted).folds_to("looks up the subnets"),
-    known("check", Unlisted).folds_to("looks up the subnets"),
+    scaffolding("provider", Unlisted, "AWS provider and region").shaped_by(&[Key::Region]),
+    scaffolding("variable", Unlisted, "Input variables"),
+    scaffolding("aws_partition", Unlisted, "AWS partition lookup"),
+    scaffolding("aws_eks_cluster", Unlisted, "EKS cluster lookup").shaped_by(&[Key::ClusterName]),
+    scaffolding("aws_ssm_parameter", Unlisted, "AMI lookup").shaped_by(IMAGE_PARAMETER_FIELDS),
+    known("aws_subnet", Unlisted).folds_to("Subnet lookup"),
+    known("locals", Unlisted).folds_to("Subnet lookup"),
+    known("check", Unlisted).folds_to("Subnet lookup"),
     scaffolding("aws_iam_role", Unlisted, IAM_ROLE).shaped_by(&[Key::Role]),
     scaffolding("aws_iam_role_policy_attachment", Unlisted, IAM_ROLE).shaped_by(&[Key::Policies]),
     scaffolding("aws_iam_role_policy", Unlisted, IAM_ROLE).shaped_by(&[Key::IpFamily]),
     scaffolding("aws_iam_instance_profile", Unlisted, IAM_ROLE),
     scaffolding("aws_iam_instance_profiles", Unlisted, IAM_ROLE).shaped_by(&[Key::Role]),
-    scaffolding("aws_eks_access_entry", Unlisted, "lets the role join the cluster").shaped_by(&[Key::AccessEntry]),
-    known(TEMPLATE_TYPE, Unlisted).folds_to("the launch template"),
+    scaffolding("aws_eks_access_entry", Unlisted, "EKS access entry for the nodes").shaped_by(&[Key::AccessEntry]),
+    known(TEMPLATE_TYPE, Unlisted).folds_to("Launch template"),
 ]);
 
 /// No row writes these keys of a launch template or a launch configuration in a whole export.
@@ -90,7 +89,7 @@ const TEMPLATE: KeySection = KeySection::at(TEMPLATE_TYPE, &[
     known(ENCODED_USER_DATA, Unlisted).read(ReadBy::Code),
     known(INSTANCE_TYPE, InstanceTypes).read(ReadBy::Code),
     known(INSTANCE_PROFILE, Role).shaped_by(&[Key::Role]),
-    scaffolding(TAG_SPECIFICATIONS, Machine, "tags the instances and their disks").shaped_by(&[Key::Tags]),
+    scaffolding(TAG_SPECIFICATIONS, Machine, "Tags for instances and disks").shaped_by(&[Key::Tags]),
     field("associate_public_ip_address", Key::PrivateNetworking, Unlisted).typed(ValueType::Opposite)
         .read(ReadBy::AtImport),
     known("root_block_device", Unlisted).overrides_defaults(&[Key::DiskSize]),
@@ -113,7 +112,7 @@ const TEMPLATE: KeySection = KeySection::at(TEMPLATE_TYPE, &[
 #[rustfmt::skip]
 pub const MACHINE: KeySection = KeySection::at(TEMPLATE_TYPE, &[
     // The security groups would have to move from the template to a new interface, so `--into` adds none.
-    known(NETWORK_INTERFACES, Machine).folds_to("the network interface"),
+    known(NETWORK_INTERFACES, Machine).folds_to("Network interface"),
     field("network_interfaces.associate_public_ip_address", Key::PrivateNetworking, Machine).value(private_networking)
         .typed(ValueType::Opposite).in_team_files(public_ip_in_a_team_file).read(ReadBy::AtImport),
     field("network_interfaces.security_groups", Key::SecurityGroups, Machine).shaped_by(&[Key::ClusterSecurityGroup])
@@ -150,7 +149,7 @@ pub const NODE_GROUP: KeySection = KeySection::at(NODE_GROUP_TYPE, &[
     field(KUBERNETES, Key::Kubernetes, Release).value(kubernetes).when(eks_picks_the_ami).compared_by_meaning(),
     field(RELEASE, Key::AmiRelease, Release).written(WrittenBy::Expression).when(eks_picks_the_ami),
 
-    known("scaling_config", Size).folds_to("the group's size"),
+    known("scaling_config", Size).folds_to("Node group size"),
     field("scaling_config.min_size", Key::MinSize, Size).value(min_size),
     field("scaling_config.desired_size", Key::DesiredSize, Size).value(desired_size),
     field("scaling_config.max_size", Key::MaxSize, Size).value(max_size),
@@ -160,8 +159,8 @@ pub const NODE_GROUP: KeySection = KeySection::at(NODE_GROUP_TYPE, &[
     field(LABELS, Key::Labels, Labels),
     field(TAINT, Key::Taints, Taints).read(ReadBy::Code),
     field("tags", Key::Tags, Tags).read(ReadBy::Leftover),
-    known("lifecycle", Paperwork).folds_to("leaves the size to the autoscaler").read(ReadBy::Code),
-    known("depends_on", Paperwork).folds_to("waits for the role's rights").read(ReadBy::Code),
+    known("lifecycle", Paperwork).folds_to("Leaves scaling to the autoscaler").read(ReadBy::Code),
+    known("depends_on", Paperwork).folds_to("Waits for the IAM permissions").read(ReadBy::Code),
 
     field(DISK_SIZE, Key::DiskSize, Unlisted),
     known("node_group_name_prefix", Identity),
@@ -187,13 +186,13 @@ pub const AUTO_SCALING_GROUP: KeySection = KeySection::at(AUTO_SCALING_TYPE, &[
     // On-demand is the default and has no line, so the instance types stand for it in the preview.
     known("mixed_instances_policy.launch_template.dynamic.for_each", InstanceTypes)
         .shaped_by(&[Key::InstanceTypes, Key::CapacityType]),
-    known("mixed_instances_policy.launch_template.dynamic.content", InstanceTypes).folds_to("one override for each type"),
+    known("mixed_instances_policy.launch_template.dynamic.content", InstanceTypes).folds_to("One override per instance type"),
 
     known(LAUNCH_TEMPLATE, Paperwork).read(ReadBy::Code),
     field(TAG, Key::Tags, Tags).read(ReadBy::Leftover),
     known("instance_refresh", Paperwork),
-    known("lifecycle", Paperwork).folds_to("leaves the size to the autoscaler").read(ReadBy::Code),
-    known("depends_on", Paperwork).folds_to("waits for the role's rights").read(ReadBy::Code),
+    known("lifecycle", Paperwork).folds_to("Leaves scaling to the autoscaler").read(ReadBy::Code),
+    known("depends_on", Paperwork).folds_to("Waits for the IAM permissions").read(ReadBy::Code),
 ]).explained_as(AUTO_SCALING_TYPE);
 
 /// Returns the `vpc_security_group_ids` that `--into` writes. The value is null if the template has

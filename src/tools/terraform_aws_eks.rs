@@ -124,7 +124,7 @@ pub const CAPACITY: KeySection = KeySection::at(MODULE, &[
 #[rustfmt::skip]
 pub const MACHINE: KeySection = KeySection::at(MODULE, &[
     // The security groups would have to move from the template to a new interface, so `--into` adds none.
-    known(NETWORK_INTERFACES, Machine).starts_as(|_| json!([{}])).folds_to("the network interface")
+    known(NETWORK_INTERFACES, Machine).starts_as(|_| json!([{}])).folds_to("Network interface")
         .only_with(OfTheModule),
     field("network_interfaces.associate_public_ip_address", Key::PrivateNetworking, Machine).value(private_networking)
         .typed(ValueType::Opposite).in_team_files(public_ip_in_a_team_file).read(ReadBy::AtImport),
@@ -170,7 +170,7 @@ const WRITTEN_BY_CODE: KeySection = KeySection::at(MODULE, &[
         .when(is_self_managed).written(WrittenBy::Code).needed_by(Key::CapacityType),
     known("mixed_instances_policy.instances_distribution", InstanceTypes).shaped_by(&[Key::CapacityType]),
     known("mixed_instances_policy.launch_template.override", InstanceTypes).shaped_by(&[Key::InstanceTypes, Key::CapacityType]),
-    known(INSTANCE_REFRESH, Paperwork).folds_to("keeps the nodes when this changes"),
+    known(INSTANCE_REFRESH, Paperwork).folds_to("Turns instance refresh off"),
 
     // The module ignores a role while it makes its own, so the key alone does not show the role.
     field(ROLE_ARN, Key::Role, Role).value(role_arn).when(is_managed_group).written(WrittenBy::Code)
@@ -245,7 +245,7 @@ const INPUTS: &[Input] = &[
             _ => Dropped,
         },
         instead: static_message!(
-            "on AL2023 use a text/x-shellscript part in cloudinit_pre_nodeadm, and on Bottlerocket a bootstrap container"
+            "on AL2023 use a text/x-shellscript part in cloudinit_pre_nodeadm, and on Bottlerocket use a bootstrap container"
         ),
     },
     Input {
@@ -268,7 +268,7 @@ const INPUTS: &[Input] = &[
             _ => Read,
         },
         instead: static_message!(
-            "on AL2023 use a NodeConfig in cloudinit_pre_nodeadm; elsewhere it needs ami_id and enable_bootstrap_user_data"
+            "on AL2023 use a NodeConfig in cloudinit_pre_nodeadm; on any other OS, set ami_id and enable_bootstrap_user_data"
         ),
     },
     Input {
@@ -289,7 +289,7 @@ const INPUTS: &[Input] = &[
         instead: static_message!([
             "move a NodeConfig to cloudinit_pre_nodeadm; ",
             Term::Import,
-            " makes a script a ",
+            " can convert a script to a ",
             short(Key::Post),
             " stage"
         ]),
@@ -322,7 +322,7 @@ fn instance_type_in_a_team_file(group: &TeamGroup) -> TeamValue {
     // Version 21 moved the overrides into `launch_template`, and each may have a weight.
     if !has_one_instance_type(group.preset) {
         return Err(
-            "several types need overrides in `mixed_instances_policy`, whose form depends on the module's version",
+            "several instance types need overrides in `mixed_instances_policy`, whose form depends on the module's version",
         );
     }
     Ok(first_instance_type(group.preset))
@@ -334,7 +334,7 @@ fn on_demand_percentage_in_a_team_file(group: &TeamGroup) -> TeamValue {
         return Ok(Value::Null);
     }
     if group.has(MARKET_OPTIONS) {
-        return Err("`instance_market_options` decides it for this group");
+        return Err("`instance_market_options` sets this group's capacity type");
     }
     Ok(on_demand_percentage(group.preset))
 }

@@ -1,18 +1,19 @@
 //! Says what a change to a group does to its nodes, by the rules of the tool that manages them.
 
+use crate::eks::Target;
 use crate::finding::choices;
 
 choices! {
     /// The mildest effect comes first. Nothing is worse than a destroyed group, so a change that is
     /// known to do that is never called unknown.
     pub enum Effect {
-        None = "none", "None", "The file is current.";
-        Creates = "creates", "Creates", "Makes a new group.";
-        InPlace = "in-place", "In place", "Touches no node.";
-        NewNodesOnly = "new-nodes-only", "New nodes only", "Reaches only nodes that start later.";
-        RollsNodes = "rolls-nodes", "Rolls the nodes", "Replaces the nodes, a few at a time.";
-        Unknown = "unknown", "Unknown", "May disturb nodes, so read the tool's own plan first.";
-        ReplacesGroup = "replaces-group", "Replaces the group", "Destroys the group and makes another, or needs you to.";
+        None = "none", "None", "The file is up to date.";
+        Creates = "creates", "Creates", "Applying the change creates a new node group.";
+        InPlace = "in-place", "In place", "Applying the change replaces no node.";
+        NewNodesOnly = "new-nodes-only", "New nodes only", "Only nodes that start later get the change.";
+        RollsNodes = "rolls-nodes", "Rolls the nodes", "Applying the change replaces the nodes, a few at a time.";
+        Unknown = "unknown", "Unknown", "The change may disrupt running nodes, so review it before you apply it.";
+        ReplacesGroup = "replaces-group", "Replaces the group", "The node group has to be destroyed and created again, by the tool or by you.";
     }
 }
 
@@ -100,48 +101,88 @@ impl Manager {
         }
     }
 
-    /// Describes for the operator how this manager brings `effect` about. The text is a clause,
-    /// with no capital letter and no full stop.
+    /// Describes `effect` as [`Manager::fate`] does, but also names the command that applies a file
+    /// for `target`. The manager alone does not show that command, since Terraform, CloudFormation
+    /// and raw user data share some managers.
+    pub fn fate_when_applied(self, effect: Effect, target: Target) -> String {
+        let (apply, preview) = match target {
+            Target::Terraform | Target::TerraformAwsEks | Target::Cloudposse => {
+                ("`terraform apply`", "check `terraform plan`")
+            }
+            Target::Cloudformation => ("`aws cloudformation deploy`", "review a change set"),
+            _ => return self.fate(effect).to_owned(),
+        };
+
+        match effect {
+            Effect::None | Effect::Creates | Effect::InPlace => {
+                format!("{apply} will not replace any node")
+            }
+            Effect::NewNodesOnly => format!("after {apply}, {}", self.fate(effect)),
+            Effect::RollsNodes => format!("when you run {apply}, {}", self.fate(effect)),
+            Effect::Unknown => format!(
+                "nodesmith cannot tell what {apply} will do to the running nodes, so {preview} first"
+            ),
+            Effect::ReplacesGroup => {
+                format!("{apply} will destroy this node group and create a new one")
+            }
+        }
+    }
+
+    /// Describes for the operator how this manager brings `effect` about. The text is a clause that
+    /// can follow a colon or a comma, and has no full stop.
     pub fn fate(self, effect: Effect) -> &'static str {
         match (self, effect) {
             (_, Effect::Unknown) => {
-                "nodesmith cannot tell what that does to the running nodes, so read the tool's own plan before you apply it"
+                "nodesmith cannot tell what will happen to the running nodes, so try the change on a test group first"
             }
             (Self::Eksctl { .. }, Effect::InPlace) => {
-                "that touches no node; apply it with `eksctl scale nodegroup` or `eksctl set labels`"
+                "no node is replaced; apply the change with `eksctl scale nodegroup` or `eksctl set labels`"
             }
-            (_, Effect::None | Effect::Creates | Effect::InPlace) => "that touches no node",
+            (Self::Karpenter | Self::InstanceGroup { .. }, Effect::InPlace) => {
+                "`kubectl apply` will not replace any node"
+            }
+            (_, Effect::None | Effect::Creates | Effect::InPlace) => "no node is replaced",
             (Self::Eksctl { .. }, Effect::RollsNodes) => {
                 "EKS drains and replaces every node when you run `eksctl upgrade nodegroup`"
             }
             (Self::Eksctl { .. }, _) => {
-                "eksctl skips a group that exists, so no node changes until you create the group under a new name"
+                "eksctl skips a node group that already exists, so no node changes until you rename the group and run `eksctl create nodegroup`"
             }
             (Self::Karpenter, Effect::NewNodesOnly) => {
-                "the running nodes still fit, so Karpenter only has more to choose from for new ones"
+                "after `kubectl apply`, Karpenter keeps the running nodes and has more choices for new ones"
             }
             (_, Effect::NewNodesOnly) => {
-                "only new nodes get it; the others keep running until you start an instance refresh"
+                "only new nodes get the change; the others keep running until you start an instance refresh of the Auto Scaling group"
             }
-            (Self::Cloudposse, Effect::ReplacesGroup) => "the module replaces the whole node group",
             (Self::InstanceGroup { is_managed: true }, _) => {
-                "instance-manager cannot change that in a managed group, so you have to make the group anew"
+                "instance-manager cannot apply this change to a managed node group, so you have to delete the InstanceGroup and create it again"
             }
-            (Self::Karpenter | Self::InstanceGroup { .. }, Effect::ReplacesGroup) => {
-                "`kubectl apply` makes a second group, and the earlier one keeps its nodes until you delete it"
+            (Self::Karpenter, Effect::ReplacesGroup) => {
+                "`kubectl apply` will create a second NodePool, and the old one keeps its nodes until you delete it"
             }
-            (_, Effect::ReplacesGroup) => "the group is destroyed, and another is made",
+            (Self::InstanceGroup { .. }, Effect::ReplacesGroup) => {
+                "`kubectl apply` will create a second InstanceGroup, and the old one keeps its nodes until you delete it"
+            }
+            (Self::Cloudposse, Effect::ReplacesGroup) => {
+                "`terraform apply` will destroy this node group and create a new one"
+            }
+            (Self::EksStack | Self::RollingStack | Self::ReplacingStack, Effect::ReplacesGroup) => {
+                "CloudFormation will destroy this node group and create a new one"
+            }
+            (_, Effect::ReplacesGroup) => "the node group is destroyed, and a new one is created",
             (Self::Karpenter, _) => {
-                "Karpenter marks every node as drifted and replaces it, within the NodePool's disruption budget"
+                "after `kubectl apply`, Karpenter marks every node as drifted and replaces it, within the NodePool's disruption budget"
             }
             (Self::InstanceGroup { .. }, _) => {
-                "instance-manager replaces every node in a rolling update"
+                "after `kubectl apply`, instance-manager replaces every node in a rolling update"
             }
             (Self::RollingStack, _) => {
-                "CloudFormation replaces every node as the update policy says, without draining it"
+                "CloudFormation replaces every node according to the `UpdatePolicy`, without draining it first"
             }
-            (Self::Refreshing, _) => "an instance refresh replaces every node, without draining it",
-            _ => "EKS drains and replaces every node when it updates the group",
+            (Self::Refreshing, _) => {
+                "an instance refresh replaces every node, without draining it first"
+            }
+            _ => "EKS drains and replaces every node as it updates the node group",
         }
     }
 }

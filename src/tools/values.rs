@@ -28,13 +28,12 @@ pub const IMAGE_PARAMETER_FIELDS: &[Key] = &[
 pub const AMI_TYPE_FIELDS: &[Key] = &[Key::Release, Key::Variant, Key::Architecture];
 
 // The previews of several tools share these captions.
-pub const IAM_ROLE: &str = "the nodes' IAM role";
-pub const ENCRYPTED_DISK: &str = "an encrypted disk";
-pub const REQUIRES_TOKEN: &str = "requires IMDSv2";
-pub const USES_THE_TEMPLATE: &str = "uses the launch template";
+pub const IAM_ROLE: &str = "IAM role of the nodes";
+pub const ENCRYPTED_DISK: &str = "Encrypted disk";
+pub const REQUIRES_TOKEN: &str = "Requires IMDSv2";
+pub const USES_THE_TEMPLATE: &str = "Launch template reference";
 
-pub const NAME_IS_IDENTITY: Obstacle =
-    "the name identifies the group, so another name would make another group";
+pub const NAME_IS_IDENTITY: Obstacle = "changing the name would create a different node group";
 
 pub const ON: Standard = Standard::On;
 pub const GP3: Standard = Standard::Text("gp3");

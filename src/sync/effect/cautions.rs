@@ -96,7 +96,7 @@ fn about_desired_size(old: &NodeGroup, new: &NodeGroup) -> Option<Caution> {
 
     if matches!(new.tool, Target::TerraformAwsEks | Target::Cloudposse) {
         return Some(Caution::remark(
-            "The module ignores a new desired size once the group exists, so scale the group with the aws CLI.",
+            "The Terraform module ignores a new desired size once the group exists, so scale the group with the AWS CLI.",
         ));
     }
     if !may_shrink(old, new, Key::DesiredSize, None) {
@@ -104,7 +104,7 @@ fn about_desired_size(old: &NodeGroup, new: &NodeGroup) -> Option<Caution> {
     }
 
     // https://docs.aws.amazon.com/eks/latest/APIReference/API_NodegroupScalingConfig.html
-    let sentence = "The nodes above the new desired size are terminated, with their pods.";
+    let sentence = "Nodes beyond the new desired size will be terminated, along with their pods.";
     Some(Caution::disruption("the desired size", sentence))
 }
 
@@ -118,7 +118,8 @@ fn about_maximum_size(old: &NodeGroup, new: &NodeGroup) -> Option<Caution> {
         return None;
     }
 
-    let sentence = "Any running nodes above the new maximum are terminated, with their pods.";
+    let sentence =
+        "Any nodes beyond the new maximum size will be terminated, along with their pods.";
     Some(Caution::disruption("the maximum size", sentence))
 }
 
@@ -157,7 +158,7 @@ fn about_lost_access(old: &NodeGroup, new: &NodeGroup) -> Option<Caution> {
         .into_iter()
         .find(|switch| is_switched_off(new, switch) && !is_switched_off(old, switch))?;
 
-    let sentence = "The module deletes what lets the running nodes into the cluster, so they lose their access.";
+    let sentence = "`terraform apply` will delete the IAM role or the access entry that the module made, so the running nodes lose their access to the cluster.";
     Some(Caution::disruption(&format!("`{switch}`"), sentence))
 }
 
@@ -174,7 +175,7 @@ fn about_first_ami_type(old: &NodeGroup, new: &NodeGroup) -> Option<Caution> {
         return None;
     }
 
-    let sentence = "The group named no AMI type so far. If EKS chose another for it, Terraform replaces the group.";
+    let sentence = "The group had no `ami_type` until now, so EKS chose one. If the new value differs from that, `terraform apply` will destroy this node group and create a new one.";
     Some(Caution {
         sentence: sentence.into(),
         risk: Risk::ToTheGroup("`ami_type`".to_owned()),
@@ -190,7 +191,7 @@ fn about_failing_stack_update(manager: Manager, differences: &Differences) -> Op
     // https://github.com/aws/aws-cdk/issues/26931
     if differences.aspects().any(Aspect::is_fixed_by_eks) {
         return Some(Caution::remark(message![
-            "CloudFormation makes the new group first, which fails under the same name, so change ",
+            "CloudFormation creates the new node group before it deletes the old one, and fails if both have the same name, so change ",
             Key::GroupName,
             " too."
         ]));
@@ -203,7 +204,7 @@ fn about_failing_stack_update(manager: Manager, differences: &Differences) -> Op
         .collect();
     if effects.contains(&Effect::RollsNodes) && effects.contains(&Effect::InPlace) {
         return Some(Caution::remark(
-            "EKS refuses a new version together with new sizes, labels, taints or tags, so deploy the two separately.",
+            "EKS rejects an update that changes the launch template or AMI together with sizes, labels, taints or tags, so deploy the two changes separately.",
         ));
     }
     None
@@ -217,7 +218,7 @@ pub fn about_unpinned_ami(group: &NodeGroup, export: &Export, manager: Manager) 
     }
 
     Some(Caution::remark(
-        "The AMI is not pinned, though: if AWS has published a newer one, the same apply replaces every node.",
+        "However, the AMI is not pinned: if AWS has published a newer AMI, applying this change will also replace every node.",
     ))
 }
 

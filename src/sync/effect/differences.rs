@@ -28,14 +28,14 @@ struct ComparedField {
 /// A file may set these fields outside the group's own keys.
 #[rustfmt::skip]
 const COMPARED_FIELDS: [ComparedField; 10] = [
-    ComparedField { key: Key::GroupName, aspect: Aspect::Identity, name: "the name" },
+    ComparedField { key: Key::GroupName, aspect: Aspect::Identity, name: "the group's name" },
     ComparedField { key: Key::ClusterName, aspect: Aspect::Identity, name: "the cluster" },
     ComparedField { key: Key::Region, aspect: Aspect::Identity, name: "the region" },
-    ComparedField { key: Key::AmiRelease, aspect: Aspect::Release, name: "the AMI's release" },
+    ComparedField { key: Key::AmiRelease, aspect: Aspect::Release, name: "the AMI release" },
     ComparedField { key: Key::Labels, aspect: Aspect::Labels, name: "the labels" },
     ComparedField { key: Key::Taints, aspect: Aspect::Taints, name: "the taints" },
-    ComparedField { key: Key::MinSize, aspect: Aspect::Size, name: "the size" },
-    ComparedField { key: Key::MaxSize, aspect: Aspect::Size, name: "the size" },
+    ComparedField { key: Key::MinSize, aspect: Aspect::Size, name: "the group's size" },
+    ComparedField { key: Key::MaxSize, aspect: Aspect::Size, name: "the group's size" },
     ComparedField { key: Key::InstanceTypes, aspect: Aspect::InstanceTypes, name: "the instance types" },
     ComparedField { key: Key::Subnets, aspect: Aspect::Subnets, name: "the subnets" },
 ];
@@ -106,9 +106,11 @@ pub fn differences(old: &NodeGroup, new: &NodeGroup) -> Differences {
     for ComparedField { key, aspect, name } in COMPARED_FIELDS {
         comparison.compare(aspect, name, |group| normalized(group.field(key), aspect));
     }
-    comparison.compare(Aspect::Identity, "the kind of group", |group| {
-        group.mode.map(AmiMode::is_managed_group)
-    });
+    comparison.compare(
+        Aspect::Identity,
+        "the group type (managed or self-managed)",
+        |group| group.mode.map(AmiMode::is_managed_group),
+    );
     comparison.compare_images();
     comparison.compare_keys();
 

@@ -5,14 +5,15 @@ use super::{Verdict, judge_change, resources};
 use crate::eks::Target;
 use crate::export::Export;
 use crate::read::{self, FileReading, NodeGroup, Reader};
-use crate::tools::updates::{Aspect, Effect};
+use crate::tools::updates::Effect;
 
 /// Returns what applying `export` does to the nodes that were made from the text `earlier`. The
 /// caller has already found that the two texts differ.
 pub fn between_exports(earlier: &str, export: &Export) -> Verdict {
     let manager = export.manager(export.preset.mode);
     if export.target().is_raw() {
-        return Verdict::from_differences(manager, &raw_user_data_differences(earlier, export));
+        let differences = raw_user_data_differences(earlier, export);
+        return Verdict::from_differences(export.target(), manager, &differences);
     }
     if earlier.trim().is_empty() {
         return Verdict::created();
@@ -22,8 +23,8 @@ pub fn between_exports(earlier: &str, export: &Export) -> Verdict {
     let new = first_group(&export.text, export);
     let (Some(old), Some(new)) = (old, new) else {
         let reason = format!(
-            "The file holds no group to compare with: {}.",
-            manager.fate(Effect::Unknown)
+            "The file has no node group to compare with: {}.",
+            manager.fate_when_applied(Effect::Unknown, export.target())
         );
         return Verdict {
             effect: Effect::Unknown,
@@ -31,9 +32,14 @@ pub fn between_exports(earlier: &str, export: &Export) -> Verdict {
         };
     };
     if old.tool != new.tool {
-        let mut differences = Differences::default();
-        differences.add(Aspect::Identity, "the tool");
-        return Verdict::from_differences(manager, &differences);
+        let reason = format!(
+            "The file was written for {} and is now for {}, so the node group has to be destroyed and created again.",
+            old.tool, new.tool
+        );
+        return Verdict {
+            effect: Effect::ReplacesGroup,
+            reason: reason.into(),
+        };
     }
 
     let mut differences = differences(&old, &new);

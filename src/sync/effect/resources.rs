@@ -76,7 +76,7 @@ pub fn compare(
             ResourcePurpose::Access
             | ResourcePurpose::InstanceProfile
             | ResourcePurpose::Permission => {
-                differences.add(Aspect::Paperwork, "the role's rights")
+                differences.add(Aspect::Paperwork, "the IAM role's permissions")
             }
             ResourcePurpose::AmiLookup if is_edited && !differences.has(Aspect::Release) => {
                 differences.add(Aspect::Machine, "the AMI");
@@ -90,10 +90,13 @@ pub fn compare(
         return Vec::new();
     }
     let sentence = format!(
-        "Applying it deletes {}, so the running nodes lose their access to the cluster.",
+        "Applying this change deletes {}, so the running nodes lose their access to the cluster.",
         text::join(deleted, ", ")
     );
-    vec![Caution::disruption("the nodes' access", sentence)]
+    vec![Caution::disruption(
+        "the nodes' access to the cluster",
+        sentence,
+    )]
 }
 
 fn resources_of(export: &str, target: Target) -> Resources {

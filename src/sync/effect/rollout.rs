@@ -119,7 +119,7 @@ impl Rollout {
         }
 
         Self::NotKnown(format!(
-            "The group takes the version of its launch template from {shown_version}, and gets this change only if that moves."
+            "The group's launch template version comes from {shown_version}, so its nodes get this change only if you update that value."
         ))
     }
 }
@@ -143,8 +143,7 @@ fn rollout_in_plain_terraform(group: &NodeGroup) -> Rollout {
     let is_default = is_default_alias || refers_to(version, ".default_version");
 
     if is_default && !group.written_value("update_default_version").is_true() {
-        let cause =
-            "the group takes the default version of its launch template, and nothing moves that";
+        let cause = "the group uses the default version of its launch template, and Terraform does not make the new version the default";
         let help = "set `update_default_version = true` in the launch template";
         return Rollout::never(cause.to_owned(), help, version.or(block));
     }
@@ -188,7 +187,7 @@ fn rollout_in_terraform_aws_eks(group: &NodeGroup) -> Rollout {
 
     let updates_the_default = group.written_value("update_launch_template_default_version");
     if updates_the_default.str() == "false" {
-        let cause = "the module gives the group the default version of its launch template, and nothing moves that";
+        let cause = "the group uses the default version of its launch template, and the module is set not to make the new version the default";
         let help = "remove `update_launch_template_default_version`, and any `launch_template_default_version`";
         return Rollout::never(cause.to_owned(), help, updates_the_default);
     }
@@ -225,8 +224,10 @@ fn ignore_changes_obstacle(group: &NodeGroup, paths: &[&str]) -> Option<RolloutO
 
         if paths.contains(&path.as_str()) {
             return Some(RolloutObstacle {
-                cause: format!("`ignore_changes` has `{typed}`, so Terraform leaves it out"),
-                help: "take it out of `ignore_changes`",
+                cause: format!(
+                    "`ignore_changes` lists `{typed}`, so `terraform apply` skips the change"
+                ),
+                help: "remove that entry from `ignore_changes`",
                 place: item.at.clone(),
             });
         }

@@ -242,3 +242,15 @@ fn the_command_of_a_stack_names_its_ami_so_that_a_new_one_reaches_it() {
         "{command}"
     );
 }
+
+#[test]
+fn a_reason_names_the_command_that_applies_the_file() {
+    let rename: Fields = &[(Key::GroupName, "other")];
+    let reason = |target, change| verdict(target, Managed, change).reason;
+
+    assert!(reason(Target::Terraform, rename).contains("`terraform apply` will destroy"));
+    assert!(reason(Target::Cloudformation, SCRIPT).contains("`aws cloudformation deploy`"));
+    assert!(reason(Target::Karpenter, SCRIPT).contains("`kubectl apply`"));
+    // Any tool may apply raw user data.
+    assert!(!reason(Target::UserData, SCRIPT).contains("terraform"));
+}
