@@ -63,7 +63,7 @@ pub fn choose<'a>(contents: &'a Contents, wanted: Option<&str>) -> Result<&'a No
     if groups.is_empty() {
         // A fault in the file is the likely reason why no group was read.
         let Some(fault) = contents.findings.first() else {
-            bail!("it holds no EKS node group; name the file that declares one");
+            bail!("the file declares no EKS node group; name a file that does");
         };
         match fault.place() {
             Some(at) => bail!("{at}: {}", fault.message),
@@ -77,7 +77,7 @@ pub fn choose<'a>(contents: &'a Contents, wanted: Option<&str>) -> Result<&'a No
         if let [only] = groups.as_slice() {
             return Ok(only);
         }
-        bail!("it holds several groups: {listed}; choose one with --group NAME");
+        bail!("the file has several node groups: {listed}; choose one with --group NAME");
     };
 
     for group in groups {
@@ -85,7 +85,7 @@ pub fn choose<'a>(contents: &'a Contents, wanted: Option<&str>) -> Result<&'a No
             return Ok(group);
         }
     }
-    bail!("it holds no group named `{wanted}`; its groups are: {listed}")
+    bail!("the file has no node group named `{wanted}`; its groups are: {listed}")
 }
 
 /// Turns a group into a preset that stands alone.

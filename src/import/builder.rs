@@ -14,7 +14,7 @@ use crate::syntax::source::{MappedText, Place};
 use crate::syntax::tree::{Data, Tree};
 use crate::syntax::{json, text, unknown, yaml};
 
-pub const WRONG_SHAPE: &str = "the preset's key for this takes a value of another shape";
+pub const WRONG_SHAPE: &str = "this value was left out, because the preset's field cannot hold such a list or table; set the field by hand";
 
 /// A builder collects the values of a preset, and the account of the lines that they came from.
 pub struct PresetBuilder {
@@ -122,7 +122,7 @@ impl PresetBuilder {
     /// Leaves to the operator each of the `values`, which a later value has replaced.
     fn keep_replaced(&mut self, values: Vec<(KeyPath, Tree)>) {
         for (path, value) in values {
-            let why = "this is given twice, and the preset has the other value";
+            let why = "this setting is given twice, and the preset keeps the other value; check that it is the one you want";
             self.leave_value_to_operator(&path, &value, why);
         }
     }
@@ -212,24 +212,24 @@ impl PresetBuilder {
         let export_supplies_value =
             key.scope() != Scope::Node && (is_looked_up || self.source_is_our_export);
         if !export_supplies_value {
-            let why =
-                "this is only known at deploy or boot time, so it cannot be a literal in a preset";
+            let why = "this value was left out, because it is only known at deploy or boot time; put a fixed value in the preset if you need one";
             self.leave_value_to_operator(path, value, why);
             return;
         }
 
         if key.scope() == Scope::Cluster && self.get(key).is_set() {
-            let why = "the preset has the literal that the file gives for this elsewhere";
+            let why =
+                "the preset uses the fixed value that the file gives for this setting elsewhere";
             self.report.mark_rewritten(&value.at, why);
             return;
         }
 
-        let why = "what is not a literal is left unset, for the export to look up or ask for";
+        let why = "this value is only known at deploy time, so the preset leaves it unset; the export will look it up or ask for it";
         self.report.mark_rewritten(&value.at, why);
         if !self.source_is_our_export {
             self.keep_as_comment(
                 &as_assignment(path, value),
-                "Left unset, for the export to look up or ask for:",
+                "These values are left unset, and the export will look them up or ask for them:",
             );
         }
     }
@@ -279,7 +279,7 @@ impl PresetBuilder {
 
     /// Keeps the operator's comments that cannot stand beside a value.
     pub fn keep_comments(&mut self, comments: &str) {
-        self.keep_as_comment(comments, "Comments of the source:");
+        self.keep_as_comment(comments, "These comments were in the original file:");
     }
 
     /// Reports that a value stays in the group's file, and lists it in a comment below the preset.
@@ -287,14 +287,14 @@ impl PresetBuilder {
         self.report.mark_rewritten(
             &value.places(),
             message![
-                "this stays in the file, where ",
+                "this value stays in your file, and ",
                 Term::Sync,
-                " leaves it alone"
+                " will not change it"
             ],
         );
         self.keep_as_comment(
             &as_assignment(name, value),
-            "Left to the file, which keeps these:",
+            "These values stay in the original file:",
         );
     }
 
@@ -302,10 +302,10 @@ impl PresetBuilder {
     pub fn leave_to_eks(&mut self, name: &impl ToString, value: &Tree) {
         if value.is_set() {
             self.report
-                .mark_rewritten(&value.places(), "EKS adds this itself");
+                .mark_rewritten(&value.places(), "this value is not in the preset, because EKS adds it to a managed node group itself");
             self.keep_as_comment(
                 &as_assignment(name, value),
-                "Left to EKS, which adds these itself:",
+                "These values are left out, because EKS adds them itself:",
             );
         }
     }

@@ -61,7 +61,7 @@ fn report_ignored_keys(builder: &mut PresetBuilder, document: &Tree) {
             builder.leave_value_to_operator(
                 key,
                 value,
-                "the node ignored this key at the top level",
+                "this top-level key was left out, because the node ignored it; if it was meant to apply, set it in the preset",
             );
         }
     }
@@ -88,7 +88,7 @@ fn import_cloud_config(builder: &mut PresetBuilder, piece: &Piece) {
         account_for_layout(builder, &piece.text, &piece.documents);
         builder.report.mark_rewritten(
             &other_keys.places(),
-            "these keys are now JSON, apart from `runcmd`",
+            "the cloud-config's keys other than `runcmd` are now written as JSON, with the same meaning",
         );
         rest = MappedText::on(other_keys.to_json().to_string(), other_keys.at.clone());
     }
@@ -96,7 +96,7 @@ fn import_cloud_config(builder: &mut PresetBuilder, piece: &Piece) {
     let bootstrap_calls = rest
         .rows()
         .filter(|row| row.contains("/etc/eks/bootstrap.sh") && !row.trim_start().starts_with('#'));
-    let why = "the export bootstraps the node itself; take this out of the cloud-config part, and set its arguments as options";
+    let why = "the exported user data bootstraps the node itself; remove this call of bootstrap.sh from the cloud-config part, and set its arguments in the preset";
     builder.leave_to_operator(&bootstrap_calls.collect(), why);
 
     let header = if rest.starts_with("#cloud-config") {

@@ -73,7 +73,7 @@ pub fn import(
     lost_spans.dedup();
     for span in lost_spans {
         let why = message![
-            "the bootstrap saw this variable, and the export's call will not; for a proxy, set ",
+            "the bootstrap script will no longer see this environment variable; check whether it needs it, and for a proxy set ",
             Recipe::Proxy.path()
         ];
         builder.leave_to_operator(&piece.text.slice(span).typed(), why);
@@ -88,7 +88,7 @@ fn report_shell_state(builder: &mut PresetBuilder, piece: &Piece, command: &Comm
 
     if is_sourced && !STOCK_FILES.contains(&command.program()) && !commands::is_bootstrap(command) {
         let why = message![
-            "what this file sets reached the bootstrap and the commands after it, and now reaches only ",
+            "the bootstrap and the commands after it no longer see what this sourced file sets; check that it is only needed in ",
             short(Key::Pre)
         ];
         builder.leave_to_operator(&text, why);
@@ -96,16 +96,16 @@ fn report_shell_state(builder: &mut PresetBuilder, piece: &Piece, command: &Comm
         builder.mark_rewritten(
             &text,
             message![
-                "this redirection now covers ",
+                "this `exec` redirection now applies to ",
                 short(Key::Pre),
-                ", but not the bootstrap or ",
+                ", but not to the bootstrap or to ",
                 short(Key::Post)
             ],
         );
     } else if matches!(command.program(), "umask" | "ulimit" | "trap") {
         builder.mark_rewritten(
             &text,
-            "this no longer applies to the bootstrap, which has its own process",
+            "this shell setting no longer applies to the bootstrap, which now runs in its own process",
         );
     }
 }
@@ -157,14 +157,17 @@ fn take_proxy(builder: &mut PresetBuilder, piece: &Piece, proxies: &[&Assignment
         .collect();
     builder.mark_rewritten(
         &lines,
-        message!["the bootstrap's proxy is now ", Recipe::Proxy.path()],
+        message![
+            "the bootstrap's proxy variables are now in ",
+            Recipe::Proxy.path()
+        ],
     );
 
     let message = message![
         Recipe::Proxy.path(),
-        " reaches further than this variable did: containerd, the kubelet and every stage use it, for HTTP too, and private ranges go direct"
+        " applies more widely than HTTPS_PROXY did: containerd, the kubelet and all your commands now use the proxy, for HTTP too, except for private address ranges"
     ];
-    let help = message!["add the hosts that have to stay direct to ", Key::NoProxy];
+    let help = message!["add any host that must bypass the proxy to ", Key::NoProxy];
     builder.findings.push(
         Finding::warning(Rule::Rewritten, message)
             .help(help)

@@ -27,7 +27,7 @@ pub fn import(builder: &mut PresetBuilder, piece: &Piece, call_offset: usize) ->
                 stops_on_failure = true;
             } else {
                 let why = message![
-                    "this `exit` skipped the bootstrap and the commands after it, and now ends only ",
+                    "this `exit` used to skip the bootstrap and the commands after it, but now ends only ",
                     short(Key::Pre),
                     "; to keep the node from joining, exit with a status other than 0 under `on-failure = \"stop\"`"
                 ];
@@ -35,9 +35,9 @@ pub fn import(builder: &mut PresetBuilder, piece: &Piece, call_offset: usize) ->
             }
         } else if is_a_trap_on_exit(command) {
             let why = message![
-                "this trap ran when the whole script ended, and now runs at the end of ",
+                "this EXIT trap used to run when the whole script ended, but now runs at the end of ",
                 short(Key::Pre),
-                ", before the bootstrap"
+                ", before the bootstrap; check that this is not too early"
             ];
             builder.leave_to_operator(&text, why);
         }

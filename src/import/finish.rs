@@ -28,7 +28,7 @@ pub fn finish(mut builder: PresetBuilder, mut document: Document, name: &str) ->
 
     for at in builder.report.unclaimed() {
         let line = MappedText::on(at.text(), Some(at.clone()));
-        builder.leave_to_operator(&line, "nothing in the preset stands for this");
+        builder.leave_to_operator(&line, "nodesmith could not import this line; add it to the preset by hand if the nodes need it");
     }
     review_invalid_values(&mut builder, &document);
 

@@ -57,7 +57,7 @@ pub fn import(builder: &mut PresetBuilder, data: &UserData) {
         is_closed |= text_after_close.is_some() && row.at(0) == text_after_close;
         let line = row.trim().to_ascii_lowercase();
         if is_closed {
-            builder.leave_to_operator(&row, "this stood after the closing boundary, and never ran");
+            builder.leave_to_operator(&row, "this text was left out, because it came after the closing MIME boundary and never ran; add it to the preset if it should run");
         } else if data.form == UserDataForm::Tags {
             account_for_tags(builder, &row, &piece_lines);
         } else if !is_on_any_of(&row, &piece_lines) {
@@ -102,7 +102,7 @@ fn account_for_tags(
     } else {
         builder.leave_to_operator(
             &row.typed(),
-            "the export writes nothing outside its <powershell> block",
+            "this text was left out, because it is outside the <powershell> block; add it to the preset's commands if it should run",
         );
     }
 }
@@ -111,7 +111,7 @@ fn mark_as_framing(builder: &mut PresetBuilder, row: &MappedText) {
     builder.report.mark(
         row.places(),
         Disposition::Framing,
-        "the export writes its own MIME and tags",
+        "the export writes its own MIME headers, boundaries and tags",
     );
 }
 

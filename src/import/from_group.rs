@@ -8,7 +8,7 @@ use super::precedence;
 use super::{configs, framing, group_keys, init, options, our_export, scripts, tool_defaults};
 use crate::eks::{AmiMode, Os, Target};
 use crate::finding::{
-    Finding, Remedy, Rule, Severity, command_line_only, message, one_of, safe_to_show,
+    Finding, Remedy, Rule, Severity, Term, command_line_only, message, one_of, safe_to_show,
 };
 use crate::node::{Piece, PieceKind};
 use crate::preset::{Document, Key};
@@ -45,7 +45,7 @@ pub fn builder_for(group: &NodeGroup, stays_in_its_file: bool) -> Result<PresetB
     let cells = group.cells();
     if cells.is_empty() || !possible_systems.is_empty() {
         bail!(
-            "it does not show its OS, which may be {}; pass --os",
+            "the file does not show the nodes' OS, which may be {}; name it with --os",
             text::join(possible_systems, " or ")
         );
     }
@@ -87,17 +87,16 @@ pub fn builder_for(group: &NodeGroup, stays_in_its_file: bool) -> Result<PresetB
 /// Notes that the first apply of the new preset may replace the nodes.
 fn note_node_replacement(builder: &mut PresetBuilder) {
     let message = if builder.source_is_our_export {
-        "if the user data differs by a byte, the first apply will replace the nodes"
+        "if the preset's user data differs from this file's by even one byte, the first apply will replace the nodes"
     } else {
-        "the preset renders other user data than this file, so the first apply will replace the nodes"
+        "the preset's user data is not byte for byte the same as this file's, so the first apply will replace the nodes"
     };
-    let command = if builder.stays_in_its_file {
-        "sync --check --diff"
+    let help = if builder.stays_in_its_file {
+        message!["see the difference first, with `nodesmith sync --check --diff`"]
     } else {
-        "export --check"
+        message!["see the difference first, with ", Term::Comparison]
     };
 
-    let help = format!("compare first, with `nodesmith {command}`");
     builder
         .findings
         .push(Finding::note(Rule::Advice, message).help(help));
@@ -125,8 +124,8 @@ pub fn import_group_fields(builder: &mut PresetBuilder, group: &NodeGroup) {
     builder.is_reading_group_keys = false;
 
     if builder.stays_in_its_file {
-        let message = "the preset holds what makes the user data; the group's sizes, disks, AMI and other keys stay in this file";
-        let help = "change them there, as you did before";
+        let message = "the preset holds only the settings of the user data; the node group's sizes, disks, AMI and other keys stay in this file";
+        let help = "keep editing those keys in this file";
         builder.findings.push(
             Finding::note(Rule::Advice, message)
                 .help(help)
@@ -142,16 +141,19 @@ pub fn import_group_fields(builder: &mut PresetBuilder, group: &NodeGroup) {
 /// Returns the reason why the piece cannot be imported, if there is one.
 fn why_unreadable(piece: &Piece) -> Option<String> {
     if let Some(fault) = &piece.fault {
-        return Some(format!("this cannot be read: {}", fault.cause));
+        return Some(format!(
+            "this part of the user data was left out, because it cannot be parsed: {}",
+            fault.cause
+        ));
     }
     if piece.kind != PieceKind::Opaque {
         return None;
     }
 
     let why = if unknown::is_in(&piece.text) {
-        "this user data comes from a reference, which a preset cannot hold; if every use of the group gives it the same text, put that text in the preset"
+        "this user data comes from a variable or another reference, which a preset cannot hold; if its text is always the same, put that text in the preset"
     } else {
-        "nodesmith cannot see what this holds"
+        "nodesmith cannot read this part of the user data; add what it does to the preset by hand"
     };
     Some(why.into())
 }
@@ -159,7 +161,7 @@ fn why_unreadable(piece: &Piece) -> Option<String> {
 /// Warns of each input that the tool dropped or ran at the wrong time, since it works differently
 /// in the preset.
 fn warn_of_changed_inputs(builder: &mut PresetBuilder, group: &NodeGroup) {
-    let help = "what the preset has of it takes effect from the first apply; add the rest yourself";
+    let help = "whatever was imported from this input takes effect at the first apply; check the preset, and add what is missing";
     for finding in &group.findings {
         if matches!(
             finding.rule,
@@ -179,11 +181,16 @@ fn tell_assumptions(builder: &mut PresetBuilder, group: &NodeGroup, cells: &[Cel
     let mode = builder.mode;
 
     if let Some(premise) = &group.premise {
-        let message = format!("the preset is this group only {premise}");
-        let help = one_of![
-            command_line_only("give the real values with --var-file or --var"),
-            "compare the preset with the real values"
-        ];
+        let message = format!("the preset matches this node group only {premise}");
+        let comparison = "compare the preset with the values that you deploy";
+        let help = if is_read_from_terraform(group) {
+            one_of![
+                command_line_only("give the real values with --var-file or --var"),
+                comparison
+            ]
+        } else {
+            comparison.into()
+        };
         builder
             .findings
             .push(Finding::warning(Rule::Undecided, message).help(help));
@@ -195,23 +202,29 @@ fn tell_assumptions(builder: &mut PresetBuilder, group: &NodeGroup, cells: &[Cel
     if may_be_another_os {
         note_assumption(
             builder,
-            &format!("the file does not show its OS; it is taken for {os}"),
+            &format!("the file does not show the nodes' OS, so nodesmith assumes {os}"),
             Remedy::StateOs,
         );
     }
 
     let why = if group.is_merged && group.tool.is_raw() {
-        "it holds what EKS adds to a managed group"
+        "the user data has the part that EKS adds to a managed node group"
     } else if cells.iter().all(|&(_, other_mode)| other_mode == mode) {
         return;
     } else if mode == AmiMode::Managed {
-        "it leaves the bootstrap to EKS"
+        "the user data leaves the bootstrap to EKS"
     } else {
-        "it bootstraps the node itself"
+        "the user data bootstraps the node itself"
     };
     let message =
-        format!("the file does not show its AMI mode; it is taken for {mode}, since {why}");
+        format!("the file does not show the AMI mode, so nodesmith assumes {mode}, because {why}");
     note_assumption(builder, &message, Remedy::StateAmiMode);
+}
+
+/// Says whether the group was read from Terraform, so that values of Terraform's variables apply.
+fn is_read_from_terraform(group: &NodeGroup) -> bool {
+    let file_name = group.at.as_ref().map_or("", |at| at.file.name.as_str());
+    group.tool.is_terraform() || file_name.ends_with(".tf") || file_name.ends_with(".tofu")
 }
 
 fn note_assumption(builder: &mut PresetBuilder, message: &str, remedy: Remedy) {

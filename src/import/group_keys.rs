@@ -2,7 +2,7 @@
 
 use super::builder::{PresetBuilder, is_scalar};
 use crate::eks::Target;
-use crate::finding::{Finding, Rule, Term, message};
+use crate::finding::{Finding, Rule, Term, message, safe_to_show};
 use crate::preset::Key;
 use crate::read::NodeGroup;
 use crate::syntax::source::MappedText;
@@ -48,7 +48,6 @@ pub fn import(builder: &mut PresetBuilder, group: &NodeGroup) {
 /// Leaves to the operator each key of the group that an export of the preset would lose.
 fn report_unsupported_keys(builder: &mut PresetBuilder, group: &NodeGroup) {
     let keys = Tool::of(group.tool).keys();
-    let why = "a preset has no place for all of this; to keep it, write the preset into the group that you have, with `export --into`";
     let mut paths: Vec<_> = group.other_keys.iter().map(String::as_str).collect();
     for key in keys.filter(|key| key.reading == ReadBy::Partly) {
         if values_at(group, key.path).any(Tree::is_set) {
@@ -59,17 +58,56 @@ fn report_unsupported_keys(builder: &mut PresetBuilder, group: &NodeGroup) {
     paths.dedup();
     paths.retain(|path| !META_ARGUMENTS.contains(path));
 
+    paths.retain(|path| !is_kept_whole(builder, group, path));
+
+    let why = why_keys_are_lost(group.tool, &paths);
     for path in paths {
         if values_at(group, path).next().is_none() {
-            builder.leave_to_operator(&MappedText::on(path, group.at.clone()), why);
+            builder.leave_to_operator(&MappedText::on(path, group.at.clone()), &why);
         }
-        let name = path.rsplit('.').next().unwrap_or(path);
         for value in values_at(group, path) {
-            if !is_in_the_export(builder, name, value) {
-                builder.leave_value_to_operator(&path, value, why);
+            if !is_in_the_export(builder, last_key_of(path), value) {
+                builder.leave_value_to_operator(&path, value, &why);
             }
         }
     }
+}
+
+/// Says whether the group has a value at `path`, and an export of the preset keeps all of it.
+fn is_kept_whole(builder: &PresetBuilder, group: &NodeGroup, path: &str) -> bool {
+    let has_value = values_at(group, path).next().is_some();
+    has_value
+        && values_at(group, path).all(|value| is_in_the_export(builder, last_key_of(path), value))
+}
+
+fn last_key_of(dotted_path: &str) -> &str {
+    dotted_path.rsplit('.').next().unwrap_or(dotted_path)
+}
+
+/// Returns the message that names the keys at `paths`, and says how to keep them with this tool.
+fn why_keys_are_lost(tool: Target, paths: &[&str]) -> String {
+    const MOST_NAMED: usize = 3;
+
+    let quoted = paths
+        .iter()
+        .take(MOST_NAMED)
+        .map(|path| format!("`{path}`"));
+    let mut keys = safe_to_show(&text::join(quoted, ", "));
+    if paths.len() > MOST_NAMED {
+        keys += &format!(
+            " and {}",
+            text::count(paths.len() - MOST_NAMED, "other key")
+        );
+    }
+
+    let advice = if tool.can_share_a_file() {
+        "to keep everything, write the preset into your existing file with `export --into`"
+    } else {
+        "add what you need to the exported file by hand"
+    };
+    format!(
+        "a new export would lose some or all of {keys}, which nodesmith does not fully manage; {advice}"
+    )
 }
 
 /// Puts the `value` of a tool's key into the preset field that matches the key, if one does.
@@ -112,8 +150,11 @@ fn name_other_keys(builder: &mut PresetBuilder, group: &NodeGroup) {
     }
 
     let keys = text::join(&group.other_keys, ", ");
-    let message = format!("these keys of the group are not in the preset: {keys}");
-    let help = message![Term::Comparison, " shows which of them were edited by hand"];
+    let message = format!("these keys of the node group are not in the preset: {keys}");
+    let help = message![
+        Term::Comparison,
+        " shows which of these keys were edited by hand"
+    ];
     builder.findings.push(
         Finding::note(Rule::Advice, message)
             .help(help)

@@ -58,11 +58,11 @@ pub fn rewrite_stage(builder: &mut PresetBuilder, stage: Stage, containerd_file:
     let mut statements = statements(&piece);
     if let Some(first_left) = statements.get(MOST_STATEMENTS) {
         let message = format!(
-            "only the first {MOST_STATEMENTS} statements of `{stage}` were looked at, and the rest may not work on {}",
+            "only the first {MOST_STATEMENTS} statements of `{stage}` were migrated, and the rest may not work on {}",
             builder.os.name()
         );
-        let finding =
-            Finding::warning(Rule::NotChecked, message).help("migrate the script in parts");
+        let finding = Finding::warning(Rule::NotChecked, message)
+            .help("split the script, and migrate each part separately");
         builder
             .findings
             .push(finding.at_place(first_left.text.near(0)));
@@ -125,7 +125,7 @@ fn take_idioms(
     for span in assignments::unused_after(piece, &taken, &HashSet::new()) {
         builder.mark_rewritten(
             &piece.text.slice(span.clone()),
-            "only the lines that became options read this",
+            "this variable was removed, because only lines that are now preset settings used it",
         );
         taken.push(span);
     }
@@ -167,7 +167,7 @@ fn comment_out(
 
     let (why, line_prefix) = match obstacle {
         MigrationObstacle::Certain(why) => (why, "# "),
-        MigrationObstacle::NoToken => ("the exports require IMDSv2; send a token".into(), ""),
+        MigrationObstacle::NoToken => ("this request to the instance metadata service sends no token, but the exported nodes require IMDSv2; add a token".into(), ""),
     };
     builder
         .report
@@ -248,7 +248,7 @@ fn take_kubelet_edit(builder: &mut PresetBuilder, statement: &Statement) -> Opti
     Some(message![
         "this edit of the kubelet's config is now in ",
         Key::KubeletConfig,
-        ", or its own option"
+        ", or in the preset's own field for that setting"
     ])
 }
 
@@ -273,7 +273,10 @@ fn take_containerd_config(
         .filter(|row| !is_written_by_nodeadm(row))
         .collect();
     options::import_containerd_config(builder, config);
-    Some(message!["this is now in ", Key::ContainerdConfig])
+    Some(message![
+        "this containerd config is now in ",
+        Key::ContainerdConfig
+    ])
 }
 
 /// Says whether a row of containerd's config is one that bootstrap.sh filled in, and that nodeadm
@@ -307,7 +310,7 @@ fn take_bootstrap_variables(builder: &mut PresetBuilder, statement: &Statement) 
     let text = piece.text.map_rows(without_earlier_flags);
     let piece = Piece::call_with(text.typed(), MappedText::default(), Os::Al2);
     options::import_calls(builder, &piece);
-    Some("these variables of bootstrap.sh are now options".into())
+    Some("these variables of bootstrap.sh are now settings in the preset".into())
 }
 
 /// Says whether `path` is a file from which a shell or the kubelet's unit reads variables.
@@ -357,7 +360,10 @@ fn take_local_disks(builder: &mut PresetBuilder, statement: &Statement) -> Optio
     }
 
     builder.set(Key::LocalStorage, strategy, statement.text.near(0));
-    Some(message!["this is now ", Key::LocalStorage])
+    Some(message![
+        "the `setup-local-disks` call is now ",
+        Key::LocalStorage
+    ])
 }
 
 /// Returns a message if the statement only served the statements that were `taken`, for example by
@@ -393,7 +399,10 @@ fn take_leftover(
             return None;
         }
     }
-    Some("this only served an edit that is now an option".into())
+    Some(
+        "this command was removed, because it only supported an edit that is now a preset setting"
+            .into(),
+    )
 }
 
 /// Returns the reason why a command that worked on AL2 may fail on AL2023, if there is one.
@@ -414,7 +423,7 @@ fn obstacle_on_al2023(command: &Command) -> Option<MigrationObstacle> {
         return Some(MigrationObstacle::NoToken);
     } else if edits_containerd {
         message![
-            "nodeadm writes containerd's config; use ",
+            "on AL2023 nodeadm writes containerd's config file; move this edit to ",
             Key::ContainerdConfig
         ]
     } else {

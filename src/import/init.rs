@@ -35,7 +35,7 @@ const SECTIONS: [InitSection; 6] = [
     InitSection { name: "services", named_by: "name", attributes: &[("enabled", "enabled"), ("running", "ensureRunning")] },
 ];
 
-const NO_SUCH_KEY: &str = "set-up has nothing like this key of cfn-init";
+const NO_SUCH_KEY: &str = "this cfn-init key was left out, because the preset's set-up has no equivalent; use a command instead if the nodes need it";
 
 /// These keys of a service list the changes on which cfn-init restarts it.
 const TRIGGERS: [&str; 4] = ["files", "sources", "packages", "commands"];
@@ -118,7 +118,7 @@ fn packages(builder: &mut PresetBuilder, by_manager: &Tree) -> Tree {
             };
 
             if value.items().len() > 1 {
-                let why = "set-up installs one version of a package, and has the last of these";
+                let why = "cfn-init lists several versions of this package, but the preset installs only the last; check that it is the one you want";
                 builder.leave_value_to_operator(&name.str(), value, why);
             }
             builder.report.mark_carried(&value.places());
@@ -174,7 +174,7 @@ fn calls_bootstrap(os: Os, entry: &Tree) -> bool {
 fn report_bootstrap_command(builder: &mut PresetBuilder, name: &str, entry: &Tree) {
     for (key, value) in entry.entries() {
         if key != "command" || builder.os == Os::Windows {
-            let why = "the export calls the bootstrap itself, without this key of cfn-init";
+            let why = "this key of cfn-init's bootstrap command was left out, because the export calls the bootstrap itself; check whether the nodes need it";
             builder.leave_value_to_operator(&format!("commands.{name}.{key}"), value, why);
         } else {
             builder.report.mark_carried(&value.at);

@@ -77,9 +77,9 @@ pub fn migrate_preset(document: &Document, source: &str, to: Os) -> Result<Impor
     move_to_os(&mut builder, document, to)?;
     machine::report_for_preset(&mut builder, document, preset.os);
 
-    let message =
-        "the nodes get another OS and other user data, so the first apply will replace them";
-    let help = "a new group beside the old one lets you drain at your own pace";
+    let message = "the OS and the user data change, so the first apply will replace the nodes";
+    let help =
+        "create a new node group beside the old one, to drain the old nodes at your own pace";
     builder
         .findings
         .push(Finding::note(Rule::Advice, message).help(help));
@@ -103,12 +103,14 @@ fn migrate_with_bases(document: &Document, to: Os) -> Result<Imported> {
     migrated.document.origin = document.origin.clone();
 
     let message = message![
-        "the new preset extends nothing: what its bases gave is written out in it",
-        command_line_only(", and the lines are those of `nodesmith presets --flat`")
+        "the migrated preset no longer extends other presets: their settings are copied into it",
+        command_line_only(
+            ", and the report's line numbers are those of `nodesmith presets --flat`"
+        )
     ];
     migrated.findings.push(
         Finding::note(Rule::Advice, message)
-            .help("move what other presets share into a base again"),
+            .help("move the shared settings back into a base preset for the new OS"),
     );
     Ok(migrated)
 }
@@ -138,7 +140,11 @@ fn expand_field(key: Key, value: &Tree, document: &Document, preset: &Preset) ->
 /// `base` is the document that the builder will be written into.
 fn move_to_os(builder: &mut PresetBuilder, base: &Document, to: Os) -> Result<()> {
     let from = std::mem::replace(&mut builder.os, to);
-    ensure!(from != to, "it is for {} already", to.name());
+    ensure!(
+        from != to,
+        "the OS is already {}; choose another OS to migrate to",
+        to.name()
+    );
 
     change_field(builder, Key::Os, to.id());
     if !to.has_mode(builder.mode) {
@@ -146,7 +152,7 @@ fn move_to_os(builder: &mut PresetBuilder, base: &Document, to: Os) -> Result<()
     }
     for key in [Key::AmiId, Key::AmiRelease, Key::Release] {
         let why = format!(
-            "this names an image of {}; without it the export looks up the current one of {}",
+            "this setting was removed, because it selects an AMI of {}; unless you set a new one, the export looks up the current AMI of {}",
             from.name(),
             to.name()
         );
@@ -192,7 +198,9 @@ fn move_to_os(builder: &mut PresetBuilder, base: &Document, to: Os) -> Result<()
 fn change_field(builder: &mut PresetBuilder, key: Key, value: &str) {
     let at = builder.take(key).at;
     builder.set(key, value, at.clone());
-    builder.report.mark_rewritten(&at, format!("now {value}"));
+    builder
+        .report
+        .mark_rewritten(&at, format!("the value is now {value}"));
 }
 
 /// Moves each argument in `bootstrap-args` that has a field of its own into that field.
@@ -222,10 +230,14 @@ fn remove_bootstrap_arguments(builder: &mut PresetBuilder, containerd_file: &str
             .any(|start| argument.str().starts_with(start))
         {
             let os = builder.os.name();
-            builder.keep_as_comment(argument.str(), &format!("Not needed on {os}:"));
-            builder
-                .report
-                .mark_rewritten(&argument.at, message![os, " needs no ", option]);
+            builder.keep_as_comment(
+                argument.str(),
+                &format!("These arguments of bootstrap.sh are not needed on {os}:"),
+            );
+            builder.report.mark_rewritten(
+                &argument.at,
+                message![os, " does not need the bootstrap.sh option ", option],
+            );
             continue;
         }
 
@@ -233,15 +245,18 @@ fn remove_bootstrap_arguments(builder: &mut PresetBuilder, containerd_file: &str
             "--containerd-config-file"
                 if value == containerd_file && builder.get(Key::ContainerdConfig).is_set() =>
             {
-                message!["that file is now ", Key::ContainerdConfig]
+                message![
+                    "the file that --containerd-config-file named is now in ",
+                    Key::ContainerdConfig
+                ]
             }
             "--use-max-pods" if builder.get(Key::MaxPods).is_set() => {
-                message![Key::MaxPods, " makes this needless"]
+                message![Key::MaxPods, " is set, so --use-max-pods is not needed"]
             }
             "--use-max-pods" if !builder.is_unresolved(Key::MaxPods) => {
                 builder.set(Key::MaxPods, "110", argument.at.clone());
                 message![
-                    "this left the kubelet's limit of 110 pods, which is now ",
+                    "this --use-max-pods option kept the kubelet's default limit of 110 pods, which is now set in ",
                     Key::MaxPods
                 ]
             }
@@ -252,11 +267,11 @@ fn remove_bootstrap_arguments(builder: &mut PresetBuilder, containerd_file: &str
                     json!({"cluster": {"enableOutpost": true}})
                 };
                 builder.put(Key::NodeConfig, Tree::from_json(&cluster, &argument.at));
-                message!["this is now in ", Key::NodeConfig]
+                message!["this option of bootstrap.sh is now in ", Key::NodeConfig]
             }
             _ => {
                 let why = format!(
-                    "{} has nothing like this option of bootstrap.sh",
+                    "{} has no equivalent of this option of bootstrap.sh, so it was left out; check whether the nodes need it",
                     builder.os.name()
                 );
                 builder.leave_to_operator(&argument.text(), &why);
@@ -287,7 +302,7 @@ fn convert_bottlerocket_settings(builder: &mut PresetBuilder) {
         };
         let setting = settings.take(&format!("kubernetes.{key}"));
         builder.put(Key::KubeletConfig, setting.keyed(&config_key));
-        let why = message!["this is now in ", Key::KubeletConfig];
+        let why = message!["this Bottlerocket setting is now in ", Key::KubeletConfig];
         builder.report.mark_rewritten(&value.places(), why);
     }
 
@@ -331,11 +346,11 @@ fn containerd_to_bottlerocket(builder: &mut PresetBuilder) {
         }
     }
 
-    let why = "these keys of containerd are now settings of Bottlerocket";
+    let why = "containerd's config is now written as Bottlerocket settings";
     builder.report.mark_rewritten(&typed.places(), why);
     let has_unconverted_keys = rest.walk().iter().any(|node| !node.str().is_empty());
     if has_unconverted_keys {
-        let why = "Bottlerocket has no setting for some of these keys of containerd";
+        let why = "Bottlerocket has no setting for some keys of this containerd config, so those were left out; check whether the nodes need them";
         builder.leave_to_operator(&typed.text(), why);
     }
 }
@@ -344,12 +359,18 @@ fn containerd_to_bottlerocket(builder: &mut PresetBuilder) {
 /// do not cross between bash, PowerShell and a host with no shell.
 fn set_aside_foreign_commands(builder: &mut PresetBuilder, from: Os) {
     let why = match (from, builder.os) {
-        (Os::Windows, _) => "this is PowerShell, and Linux runs bash",
-        (_, Os::Windows) => "this is bash, and Windows runs PowerShell",
-        (_, Os::Bottlerocket) => {
-            "on Bottlerocket commands run in a container, before the join, and do not reach the host"
+        (Os::Windows, _) => {
+            "these commands and their settings are for PowerShell, but Linux runs bash; rewrite them in bash and add them back"
         }
-        (Os::Bottlerocket, _) => "this ran in a bootstrap container, and would now run on the host",
+        (_, Os::Windows) => {
+            "these commands and their settings are for bash, but Windows runs PowerShell; rewrite them in PowerShell and add them back"
+        }
+        (_, Os::Bottlerocket) => {
+            "on Bottlerocket, commands run in a container before the node joins, not on the host; add back only those that work there"
+        }
+        (Os::Bottlerocket, _) => {
+            "these commands ran in a Bottlerocket bootstrap container, but would now run on the host; check them and add them back"
+        }
         _ => return,
     };
 

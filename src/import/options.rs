@@ -116,7 +116,7 @@ pub fn import_flag_list(builder: &mut PresetBuilder, list: &Tree) {
 /// with another figure cannot be told from the real one.
 pub fn leave_max_pods_to_eks(builder: &mut PresetBuilder, value: &Tree) {
     if value.is_set() {
-        let why = "this is taken for the figure that EKS works out, and is left to EKS; set it if it was your choice";
+        let why = "this pod limit looks like the one that EKS calculates, so it was left out; set it in the preset if you chose it yourself";
         builder.leave_value_to_operator(&Key::MaxPods, value, why);
     }
 }
@@ -214,7 +214,7 @@ pub fn import_flags(builder: &mut PresetBuilder, words: &Words, script: Option<&
             Err((_, word)) if builder.source_is_our_export && reads_our_flags(word) => continue,
             Ok((at, name, value)) => (at, name, value.unwrap_or_default()),
             Err((at, word)) => {
-                let why = "this kubelet argument is not a flag that can be read from the file";
+                let why = "this kubelet argument was left out, because nodesmith cannot tell which flag it is; add the flag to the preset by hand";
                 builder.leave_to_operator(&MappedText::on(word, at.clone()), why);
                 continue;
             }
@@ -284,7 +284,7 @@ fn put_label(
             Tree::string(command, at.clone()).keyed(key),
         );
         let why = message![
-            "a label that the node works out is now in ",
+            "this label's value is computed at boot, so the label is now in ",
             Recipe::BootLabels.path()
         ];
         builder.report.mark_rewritten(at, why);
@@ -374,7 +374,7 @@ fn report_replaced_argument(
     }
 
     let text = format!("{} {}", argument.option, shell::quote(value));
-    let why = "a later argument replaced this one, so it never applied";
+    let why = "this bootstrap argument never applied, because the same option is given again later; check that the later value is the one you want";
     builder.leave_to_operator(&MappedText::on(text, call.place_of(argument)), why);
 }
 
@@ -391,9 +391,10 @@ fn import_argument(builder: &mut PresetBuilder, call: &BootstrapCall, argument: 
             builder.leave_to_eks(&option, &Tree::string(value, at));
         }
         Some(Key::ClusterDnsIp) if unknown::is_in(value) && builder.source_is_our_export => {
-            builder
-                .report
-                .mark_rewritten(&at, "the DNS address follows from the service CIDR");
+            builder.report.mark_rewritten(
+                &at,
+                "the export derives the cluster DNS address from the service CIDR",
+            );
         }
         // bootstrap.sh writes this address into the kubelet's config, over what that had.
         Some(Key::ClusterDnsIp) => {
@@ -429,7 +430,7 @@ fn import_stray_words(builder: &mut PresetBuilder, script: &Piece, words: Words)
 
     // Unquoted kubelet flags never reached the kubelet, but that is where they were meant to go.
     import_flags(builder, &kubelet_flags, Some(script));
-    let why = "this kubelet flag was lost for want of quotes, and now applies";
+    let why = "this kubelet flag never reached the kubelet, because quotes were missing; in the preset it takes effect";
     builder
         .report
         .mark_rewritten(kubelet_flags.iter().flat_map(|(at, _)| at), why);
@@ -438,7 +439,7 @@ fn import_stray_words(builder: &mut PresetBuilder, script: &Piece, words: Words)
         .into_iter()
         .filter(|(_, word)| !word.is_empty())
         .map(|(at, word)| MappedText::on(word, at));
-    let why = "these words of the bootstrap call are not options that can be read from the file";
+    let why = "these words of the bootstrap call were left out, because nodesmith cannot tell which options they are; set them in the preset by hand";
     builder.leave_to_operator(&MappedText::join(strays, " "), why);
 }
 

@@ -61,7 +61,7 @@ fn put_script(builder: &mut PresetBuilder, script: DecodedScript) {
             builder.push(Key::Setup, Tree::map(block, text.near(0)));
             builder.mark_rewritten(
                 &text,
-                "set-up and recipes come back as the script that they rendered to",
+                "the original preset's set-up and recipes are imported as the script that was generated from them",
             );
         }
         // What cfn-init ran comes from the template's metadata.
@@ -178,7 +178,7 @@ pub fn take_generated_settings(builder: &mut PresetBuilder, settings: &mut Tree)
         let why = message![
             "the ",
             Target::Cloudformation,
-            " target signals by itself, once the node has joined"
+            " export signals the stack by itself, once the node has joined"
         ];
         builder
             .report

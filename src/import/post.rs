@@ -52,7 +52,7 @@ pub fn make_standalone(
         &preamble,
         message![
             short(Key::Post),
-            " has a process of its own, so this runs again there"
+            " runs in a separate process, so this line is repeated there"
         ],
     );
     preamble = preamble.typed();
@@ -73,14 +73,14 @@ pub fn make_standalone(
     warn_of_uncertain_options(builder, piece, cut);
 
     let message = message![
-        "these commands ran as soon as the bootstrap call returned; as ",
+        "these commands used to run as soon as the bootstrap call returned; in ",
         short(Key::Post),
         " they wait until the node has registered"
     ];
     let finding = Finding::note(Rule::Rewritten, message);
     builder.findings.push(
         finding
-            .help(message![Key::PostTimeout, " limits the wait"])
+            .help(message![Key::PostTimeout, " sets how long they wait"])
             .at_place(post.near(0)),
     );
     PostScript {
@@ -192,7 +192,7 @@ fn warn_of_functions(builder: &mut PresetBuilder, piece: &Piece, cut: usize, pos
         if function_name(&row).is_some_and(|name| named.contains(name) && !copied.contains(name)) {
             let why = message![
                 short(Key::Post),
-                " runs in a process of its own, and needs its own copy of this function"
+                " runs in a separate process and cannot call this function; copy the function there"
             ];
             builder.leave_to_operator(&row, why);
         }
@@ -237,7 +237,7 @@ fn warn_of_variables(builder: &mut PresetBuilder, piece: &Piece, cut: usize, pos
     for span in lost {
         let why = message![
             short(Key::Post),
-            " reads this variable in a process of its own, where it does not get the same value; hand it over in a file"
+            " runs in a separate process, where this variable will not have the same value; pass the value through a file"
         ];
         builder.leave_to_operator(&piece.text.slice(span).typed(), why);
     }
@@ -265,7 +265,7 @@ fn warn_of_uncertain_options(builder: &mut PresetBuilder, piece: &Piece, cut: us
             && !is_in_a_function(piece, command.span.start)
         {
             let why = message![
-                "whether this applied after the bootstrap call depends on a condition, so it is not repeated in ",
+                "this shell option is set under a condition, so it was not repeated for the commands after the bootstrap; if they need it, set it in ",
                 short(Key::Post)
             ];
             builder.leave_to_operator(&piece.text.slice(command.span.clone()).typed(), why);

@@ -96,7 +96,7 @@ fn weigh_against_earlier(
         builder.leave_value_to_operator(
             path,
             value,
-            "this is given twice, and the preset has the other value",
+            "this setting is given twice, and the preset keeps the other value; check that it is the one you want",
         );
     }
     false
@@ -133,7 +133,7 @@ fn drop_replaced_taints(builder: &mut PresetBuilder, earlier: &[Tree], later: &[
         }
 
         builder.remove_items(Key::Taints, |item| item == taint.str());
-        let why = "a later --register-with-taints replaced this taint, so the nodes never had it";
+        let why = "the nodes never had this taint, because a later --register-with-taints replaced it; add it to the preset if you want it";
         builder.leave_value_to_operator(&Key::Taints, taint, why);
     }
 }
@@ -167,7 +167,7 @@ pub fn drop_replaced_config(builder: &mut PresetBuilder) {
 
         if is_lost_only_in_the_source(builder, &config, &flag) {
             let why = format!(
-                "the flag --{} replaced this key of the kubelet's config whole, so it never applied; add what you want of it to the flag",
+                "this key of the kubelet's config never applied, because the flag --{} replaces all of it; add the entries that you want to the flag",
                 flag.name
             );
             builder.set_aside(&Key::KubeletConfig.path().key(key), &why);

@@ -175,8 +175,8 @@ fn take_statements(
         }
 
         let why = match facts.iter().find_map(Fact::recipe) {
-            Some(recipe) => message!["this is now in ", recipe.path()],
-            None => "this only served what is now a recipe".into(),
+            Some(recipe) => message!["the work of this command is now done by ", recipe.path()],
+            None => "this command was removed, because it only supported lines that are now a recipe in the preset".into(),
         };
         builder.mark_rewritten(&statement.text, why);
         taken.push(statement.span.clone());
@@ -202,7 +202,7 @@ fn remainder(
     for span in assignments::unused_after(piece, &taken, &HashSet::new()) {
         builder.mark_rewritten(
             &piece.text.slice(span.clone()),
-            "only the lines that became a recipe read this",
+            "this variable was removed, because only lines that are now a recipe in the preset used it",
         );
         taken.push(span);
     }
@@ -307,9 +307,9 @@ fn put_proxy_url(builder: &mut PresetBuilder, url: &str, at: Option<Place>) {
 
     let message = message![
         Recipe::Proxy.path(),
-        " is for HTTP and HTTPS, and for the bootstrap, containerd, the kubelet and every stage; private ranges go direct"
+        " sends the HTTP and HTTPS traffic of the bootstrap, containerd, the kubelet and all your commands through the proxy, except for private address ranges"
     ];
-    let help = message!["add the hosts that have to stay direct to ", Key::NoProxy];
+    let help = message!["add any host that must bypass the proxy to ", Key::NoProxy];
     let finding = Finding::note(Rule::Rewritten, message).help(help);
     builder.findings.push(finding.at_place(at));
 }
@@ -327,7 +327,7 @@ fn put_direct_hosts(builder: &mut PresetBuilder, hosts: &str, at: Option<Place>)
         } else {
             let why = message![
                 Key::NoProxy,
-                " takes only plain hosts, domains and ranges; private ranges go direct anyway"
+                " takes only plain hosts, domains and address ranges, so this entry was left out; add it in that form, unless it is a private range, which bypasses the proxy anyway"
             ];
             builder.leave_to_operator(&MappedText::on(unknown::reveal(host), at.clone()), why);
         }
@@ -404,7 +404,10 @@ fn lift_mirror_settings(builder: &mut PresetBuilder, settings: &mut Tree) {
         put_fact(builder, &fact, at);
     }
     let places = settings.take(PATH).places();
-    let why = message!["this is now in ", Recipe::RegistryMirror.path()];
+    let why = message![
+        "these registry mirrors are now in ",
+        Recipe::RegistryMirror.path()
+    ];
     builder.report.mark_rewritten(&places, why);
 }
 
@@ -460,7 +463,7 @@ fn lift_entries(
                     .map_or(KeyPath::dotted("recipes"), Recipe::path);
                 builder
                     .report
-                    .mark_rewritten(&value.places(), message!["this is now in ", recipe]);
+                    .mark_rewritten(&value.places(), message!["this setting is now in ", recipe]);
             }
             None => tree.merge(value.clone().keyed(name).under(path)),
         }

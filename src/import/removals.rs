@@ -88,7 +88,7 @@ pub fn replacements(
     for span in unused_after(piece, &settled, &read_from_environment) {
         builder.mark_rewritten(
             &piece.text.slice(span.clone()),
-            "only the bootstrap call read this",
+            "this variable was removed, because only the bootstrap call used it",
         );
         edits.push((span, ""));
     }
@@ -128,20 +128,24 @@ fn take_calls(builder: &mut PresetBuilder, calls: &[BootstrapCall]) -> CallRemov
         && !has_assignment_beside(piece, command);
 
     let why_operator_is_needed = if calls.len() > 1 {
-        Some("a preset bootstraps in one way, and has the options of the first of these calls")
+        Some(
+            "this statement has several bootstrap calls, but the preset keeps only the options of the first; check that they are the ones you want",
+        )
     } else if !stands_alone {
         Some(
-            "the bootstrap call stood among other commands, and is now the export's; the rest runs before it",
+            "the export now calls the bootstrap itself, so the other commands of this statement all run before the bootstrap; check that they still work",
         )
     } else if gives_up {
-        Some("the export does not stop the instance when its bootstrap fails")
+        Some(
+            "the export does not shut down or reboot the instance when the bootstrap fails, as this line did; check that you can do without that",
+        )
     } else if logs || is_redirected(&piece.text[command.statement.clone()]) {
         Some(
-            "the export's bootstrap writes to the boot log, and has no redirection or message of yours",
+            "the export sends the bootstrap's output to the boot log, without this line's redirection or message; check that nothing relies on them",
         )
     } else if is_wrapped(piece, command) {
         Some(
-            "the export calls the bootstrap without the program that ran it here, or what that added",
+            "the export calls the bootstrap directly, without this line's wrapper (such as `timeout` or `env`); check that you can do without it",
         )
     } else {
         None
@@ -150,7 +154,7 @@ fn take_calls(builder: &mut PresetBuilder, calls: &[BootstrapCall]) -> CallRemov
     let mut edits = Vec::new();
     if stands_alone {
         let span = whole_statement(piece, command);
-        let why = "the export calls the bootstrap, with these arguments as options";
+        let why = "the export now makes this bootstrap call, and its arguments are settings in the preset";
         builder.mark_rewritten(&piece.text.slice(span.clone()), why);
         edits.push((span, ""));
     } else {
@@ -178,12 +182,14 @@ fn take_helper(
         "cfn-signal" => message![
             "the ",
             Target::Cloudformation,
-            " target signals by itself, once the node has joined"
+            " export signals the stack by itself, once the node has joined"
         ],
         "cfn-init" if !group.init.is_empty() => {
             message!["what cfn-init ran is now in ", Key::Setup]
         }
-        "nodeadm" if is_plain_nodeadm_init(command) => "the AMI runs nodeadm by itself".into(),
+        "nodeadm" if is_plain_nodeadm_init(command) => {
+            "the AMI runs `nodeadm init` by itself".into()
+        }
         _ => return None,
     };
     if command.span.start != command.statement.start || command.flow.is_conditional {
@@ -201,13 +207,13 @@ fn take_helper(
             message![
                 "only an export to ",
                 Target::Cloudformation,
-                " signals the stack"
+                " runs `cfn-signal`, so this command was left out; use that target if a stack waits for the signal"
             ],
         );
     } else if has_variables || is_redirected(&text) || is_wrapped(piece, command) {
         builder.leave_to_operator(
             &text,
-            message![&why, ", without what stood around this command"],
+            message![&why, "; the variables, redirection or wrapper around this command were left out, so check whether you need them"],
         );
     }
 

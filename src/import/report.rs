@@ -170,7 +170,8 @@ fn finding_for(lines: &[&ReportLine]) -> Finding {
     let finding = if lines[0].disposition == Disposition::NeedsYou {
         Finding::warning(Rule::NeedsYou, message).help(Remedy::ReadTodo)
     } else {
-        Finding::note(Rule::Rewritten, message).help("compare it with the preset")
+        Finding::note(Rule::Rewritten, message)
+            .help("check that the preset still does what you want")
     };
     finding.at_place(Some(lines[0].at.clone()))
 }

@@ -26,7 +26,10 @@ pub fn is_idle(row: &str) -> bool {
 
 /// Leaves out a script that has only idle lines, and keeps its comments.
 pub fn drop_idle(builder: &mut PresetBuilder, script: &MappedText) {
-    builder.mark_rewritten(script, "no commands are left for these lines to apply to");
+    builder.mark_rewritten(
+        script,
+        "these lines were left out, because their script has no commands left",
+    );
     keep_comments_of(builder, script);
 }
 
@@ -178,14 +181,14 @@ fn through_env(builder: &mut PresetBuilder, name: &str, at: Option<Place>) -> St
 fn as_plain_text(builder: &mut PresetBuilder, unknown: &Unknown, script: &MappedText) -> String {
     let at = script.near(unknown.span.start);
     if unknown.is_directive() {
-        let why = "this part of the template depends on values that are only known at deploy time, and is left out";
+        let why = "this part of the template was left out, because it depends on values that are only known at deploy time; add the lines that you need to the preset";
         builder.leave_to_operator(&MappedText::on(unknown.expression.clone(), at), why);
         return String::new();
     }
 
     let typed = unknown::reveal(&script[unknown.span.clone()]);
     let why = format!(
-        "`{}` was filled in at deploy time, and now stands in the script as plain text",
+        "`{}` used to be filled in at deploy time, but is now plain text in the script; replace it with its value",
         unknown.expression
     );
     builder.leave_to_operator(&MappedText::on(&typed, at), &why);

@@ -58,7 +58,10 @@ fn import_piece(
     }
     if piece.is_from_eks {
         options::import_calls(builder, piece);
-        builder.mark_rewritten(&piece.text, "EKS adds this part itself");
+        builder.mark_rewritten(
+            &piece.text,
+            "this part of the user data is not in the preset, because EKS adds it itself",
+        );
         keep_comments_of(builder, &piece.text);
         return Vec::new();
     }
@@ -104,7 +107,7 @@ fn import_ignored_node_config(builder: &mut PresetBuilder, piece: &Piece) {
         configs::import(builder, &config);
         builder.mark_rewritten(
             &piece.text,
-            "nodeadm never read this NodeConfig, which now applies",
+            "nodeadm never read the NodeConfig in this MIME part; in the preset its settings take effect",
         );
     }
 }

@@ -111,8 +111,9 @@ fn first_removed_call(calls: &[BootstrapCall], edits: &[Replacement]) -> Option<
 
 /// Warns of a piece that the node did not take for a script, and that will run from now on.
 fn warn_that_it_never_ran(builder: &mut PresetBuilder, piece: &Piece) {
-    let message = "nothing on the node took this for a script, so it never ran";
-    let help = "it is in a stage now, and will";
+    let message = "the node did not recognise this text as a script, so it never ran";
+    let help =
+        "the text is now among the preset's commands and will run; remove it if it should not";
     let finding = Finding::warning(Rule::MissingWrapper, message).help(help);
     builder.findings.push(finding.at_place(piece.at()));
 }
@@ -188,11 +189,12 @@ fn without_inert_shebang(
         return part;
     }
 
-    let why = "this was not the first line of its script, so it did nothing";
+    let why = "this `#!` line had no effect, because it was not the first line of its script";
     builder.mark_rewritten(&row, why);
     if !shell::is_shell(&row) || !shell_options::in_shebang(&row).is_empty() {
-        let finding = Finding::warning(Rule::Rewritten, format!("{why}, and is left out"));
-        let help = "if it was meant, put it at the top of the stage";
+        let finding = Finding::warning(Rule::Rewritten, format!("{why}; the preset leaves it out"));
+        let help =
+            "if you want it to apply, make it the first line of these commands in the preset";
         builder
             .findings
             .push(finding.help(help).at_place(row.at(0)));

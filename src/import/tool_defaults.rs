@@ -40,10 +40,10 @@ pub fn import(builder: &mut PresetBuilder, group: &NodeGroup) {
         builder.put(*field, Tree::from_json(value, &None));
     }
     let message = message![
-        "the file relied on its tool's defaults, which the preset now states in ",
+        "the file relied on its tool's defaults; to keep the nodes the same, the preset now sets ",
         Message::join(defaults.keys().copied(), ", ")
     ];
-    let help = "remove a key to get nodesmith's default";
+    let help = "remove any of these keys to get nodesmith's default instead";
     builder
         .findings
         .push(Finding::note(Rule::Advice, message).help(help));
@@ -98,7 +98,7 @@ fn note_unknown_defaults(builder: &mut PresetBuilder, defaults: &Defaults) {
             Message::join(unknown_fields, " or "),
             ", so nodesmith's default applies"
         ];
-        let help = "look at a running node, and set that in the preset";
+        let help = "look up the value on a running node, and set it in the preset";
         builder
             .findings
             .push(Finding::note(Rule::Undecided, message).help(help));

@@ -24,9 +24,9 @@ pub fn report_for_group(builder: &mut PresetBuilder, group: &NodeGroup, from: Os
 
     let why = message![
         data_device_clause(builder.os),
-        "; a whole export puts ",
+        "; a full export puts ",
         Key::DiskSize,
-        " there, but if you write this preset into your file, change the device in that file"
+        " on that device, but if you write this preset into your existing file, change the device name there"
     ];
     builder.leave_to_operator(&MappedText::on(device.str(), device.at.clone()), &why);
 }
@@ -44,7 +44,7 @@ pub fn report_for_preset(builder: &mut PresetBuilder, document: &Document, from:
     let file = files::read_text(&document.origin.resolve(&into)).unwrap_or_default();
     if from.data_device() != builder.os.data_device() && file.contains(from.data_device()) {
         let why = format!(
-            "{}; the group's disks stay in {into}, so change this device there if the group maps it",
+            "{}; the node group's disks are defined in {into}, so change this device name there if the group uses it",
             data_device_clause(builder.os)
         );
         builder.leave_to_operator(&from.data_device().into(), &why);
@@ -52,7 +52,7 @@ pub fn report_for_preset(builder: &mut PresetBuilder, document: &Document, from:
 
     if builder.mode != AmiMode::Managed {
         let why = format!(
-            "if the group names an AMI, that is still one of {}; give it one of {} in this file",
+            "if the node group names an AMI in this file, that AMI is still for {}; replace it with one for {}",
             from.name(),
             builder.os.name()
         );
@@ -63,7 +63,7 @@ pub fn report_for_preset(builder: &mut PresetBuilder, document: &Document, from:
 /// Returns the clause of a message that names the data disk of `os`.
 fn data_device_clause(os: Os) -> String {
     format!(
-        "{} keeps images and pods on {}",
+        "{} stores container images and pod data on {}",
         os.name(),
         os.data_device()
     )

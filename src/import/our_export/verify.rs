@@ -35,7 +35,7 @@ pub fn verify(builder: &mut PresetBuilder, group: &NodeGroup, base: &Document) {
             let is_typed = row.at(0).is_some_and(|at| !call_places.contains(&at));
             let is_lost = is_typed && !exported.contains(&comparable(&row));
             if is_lost && !may_change(builder, &row) {
-                let why = "the preset does not export this line, which was edited in or came from a recipe";
+                let why = "the preset does not reproduce this line, which was added by hand or by a recipe; add it to the preset if the nodes need it";
                 builder.leave_to_operator(&row, why);
             }
         }
