@@ -26,9 +26,9 @@ pub fn decode(bytes: &[u8]) -> Result<String, String> {
 /// Names the encodings that would decode with no error, into text that is full of U+0000.
 fn unsupported_encoding(bytes: &[u8]) -> Option<&'static str> {
     match bytes {
-        [0xff, 0xfe, 0, 0, ..] | [0, 0, 0xfe, 0xff, ..] => Some("it is UTF-32"),
+        [0xff, 0xfe, 0, 0, ..] | [0, 0, 0xfe, 0xff, ..] => Some("the text is UTF-32"),
         [0, ..] | [_, 0, ..] => Some(
-            "it has a zero byte at its start, so it is binary, or UTF-16 with no byte order mark",
+            "the file has a zero byte at its start, so it is binary, or UTF-16 with no byte order mark",
         ),
         _ => None,
     }
@@ -42,9 +42,9 @@ fn why_unreadable(bytes: &[u8], encoding: &'static Encoding) -> String {
         let byte = after.first().copied().unwrap_or_default();
         format!("line {line} is not UTF-8, because of the byte 0x{byte:02X}")
     } else if bytes.len().is_multiple_of(2) {
-        "it is UTF-16 with half of a surrogate pair in it".to_owned()
+        "the text is UTF-16 with a broken character (half of a surrogate pair)".to_owned()
     } else {
-        "it is UTF-16 with an odd number of bytes, as if it was cut short or added to".to_owned()
+        "the text is UTF-16 with an odd number of bytes, so it may have been cut short or appended to".to_owned()
     }
 }
 
@@ -91,15 +91,18 @@ mod tests {
 
     #[test]
     fn what_cannot_be_read_says_why() {
-        assert_refused(b"o\0s\0", "it has a zero byte at its start");
-        assert_refused(b"\0o\0s", "it has a zero byte at its start");
+        assert_refused(b"o\0s\0", "the file has a zero byte at its start");
+        assert_refused(b"\0o\0s", "the file has a zero byte at its start");
         assert_refused(b"\xef\xbb\xbf\n\xe9", "line 2 is not UTF-8");
         assert_refused(b"a\nb\xe9", "line 2 is not UTF-8, because of the byte 0xE9");
-        assert_refused(b"\xff\xfea\0\n", "it is UTF-16 with an odd number of bytes");
+        assert_refused(
+            b"\xff\xfea\0\n",
+            "the text is UTF-16 with an odd number of bytes",
+        );
         assert_refused(
             b"\xff\xfe\0\xd8a\0",
-            "it is UTF-16 with half of a surrogate pair",
+            "the text is UTF-16 with a broken character (half of a surrogate pair)",
         );
-        assert_refused(b"\xff\xfe\0\0a\0\0\0", "it is UTF-32");
+        assert_refused(b"\xff\xfe\0\0a\0\0\0", "the text is UTF-32");
     }
 }

@@ -96,8 +96,10 @@ impl FromStr for KeyPath {
             while let Some(in_brackets) = rest.strip_prefix('[') {
                 let (index, after_index) = in_brackets
                     .split_once(']')
-                    .ok_or("a bracket is not closed")?;
-                let index = index.parse().map_err(|_| "an index is not a number")?;
+                    .ok_or("a `[` in the key has no closing `]`")?;
+                let index = index.parse().map_err(
+                    |_| "the index between `[` and `]` must be a number, as in `subnets[0]`",
+                )?;
                 path = path.index(index);
                 rest = after_index;
             }
@@ -107,7 +109,7 @@ impl FromStr for KeyPath {
             }
             rest = rest
                 .strip_prefix('.')
-                .ok_or("a dot is missing between two keys")?;
+                .ok_or("the key needs a dot after a closing quote or `]`")?;
         }
     }
 }
@@ -115,11 +117,13 @@ impl FromStr for KeyPath {
 /// Splits a typed path into its first key, without any quotes, and the text after that key.
 fn split_first_key(path: &str) -> Result<(&str, &str), &'static str> {
     let (key, rest) = match path.chars().next() {
-        Some(quote @ ('"' | '\'')) => path[1..].split_once(quote).ok_or("a quote is not closed")?,
+        Some(quote @ ('"' | '\'')) => path[1..]
+            .split_once(quote)
+            .ok_or("a quote in the key is never closed")?,
         _ => path.split_at(path.find(['.', '[']).unwrap_or(path.len())),
     };
     if key.is_empty() {
-        return Err("a key is empty");
+        return Err("the key, or a part of it between dots, is empty");
     }
     Ok((key, rest))
 }

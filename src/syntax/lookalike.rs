@@ -30,7 +30,7 @@ impl Lookalike {
             Self::Space => "no-break or wide space",
             Self::Invisible => "invisible character",
             Self::Quote => "smart quote",
-            Self::Dash => "dash",
+            Self::Dash => "typographic dash",
         }
     }
 }

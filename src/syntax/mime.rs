@@ -28,7 +28,7 @@ impl<H> OutgoingPart<H> {
     /// Makes a part whose body is written in base64. No hole may stand in `body`.
     pub fn encoded(content_type: &'static str, body: Template<H>) -> Self {
         let encoded = encoding::base64_lines(body.fill(|_| String::new()).as_bytes());
-        let origin = TextOrigin::wrapper("holds your part in base64", body, Packing::Encoded);
+        let origin = TextOrigin::wrapper("holds your MIME part in base64", body, Packing::Encoded);
         Self {
             content_type,
             body: Template::from(encoded).with_origin(origin),

@@ -424,6 +424,9 @@ impl TreeFault {
     }
 
     fn too_deep(limit: usize, at: Option<Place>) -> Self {
-        Self::past_limit(format!("it nests deeper than the limit of {limit}"), at)
+        Self::past_limit(
+            format!("lists and maps are nested deeper than nodesmith's limit of {limit} levels"),
+            at,
+        )
     }
 }

@@ -24,8 +24,8 @@ impl TomlFault {
 
         if line.trim_start().starts_with("```") {
             return Self {
-                cause: "``` is the fence of a code block in Markdown".to_owned(),
-                fix: Some("remove the two lines of the fence"),
+                cause: "the ``` line belongs to a Markdown code block".to_owned(),
+                fix: Some("remove the ``` lines above and below the TOML"),
                 span: line_start..line_start + line.len(),
             };
         }
@@ -48,8 +48,8 @@ impl TomlFault {
         let kind = pasted.kind.name();
         let character = text::describe(pasted.character);
         Self {
-            cause: format!("it has the {kind} {character}"),
-            fix: Some("type it again as plain ASCII"),
+            cause: format!("the text contains the {kind} {character}"),
+            fix: Some("delete the character, and type a plain ASCII one if one belongs there"),
             span: base + pasted.span.start..base + pasted.span.end,
         }
     }

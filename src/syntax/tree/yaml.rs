@@ -184,7 +184,7 @@ impl YamlReader<'_> {
         }
         if self.copied_bytes > ALIAS_BUDGET {
             return Err(TreeFault::past_limit(
-                "its aliases copy more than the limit of 32 MiB",
+                "the YAML aliases (`*name`) expand to more than nodesmith's limit of 32 MiB",
                 node.at,
             ));
         }
@@ -283,7 +283,10 @@ fn build_map(nodes: Vec<Tree>) -> Result<Data, TreeFault> {
     let mut nodes = nodes.into_iter();
     while let (Some(key), Some(value)) = (nodes.next(), nodes.next()) {
         if key.is_a_collection() {
-            return Err(TreeFault::malformed("a key is not text", key.at));
+            return Err(TreeFault::malformed(
+                "a list or a map stands where a key should be",
+                key.at,
+            ));
         }
         if key.str() == "<<" {
             inherited.extend(value.each().iter().flat_map(Tree::entries).cloned());
