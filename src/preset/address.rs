@@ -7,14 +7,14 @@ use crate::finding::{KeyPath, Segment, choices};
 
 choices! {
     pub enum Recipe {
-        Proxy = "proxy", "HTTP proxy", "For the bootstrap, the kubelet, containerd and your commands.";
+        Proxy = "proxy", "HTTP proxy", "A proxy for the bootstrap, the kubelet, containerd and your commands.";
         PrivateCa = "private-ca", "Private CA", "Certificates that the node trusts.";
-        RegistryMirror = "registry-mirror", "Registry mirror", "Where containerd looks for images first.";
-        Kernel = "kernel", "Kernel settings", "Sysctls and modules, now and at every boot.";
-        Reserved = "reserved", "Reserved resources", "What pods must leave to the node, and when they are evicted.";
+        RegistryMirror = "registry-mirror", "Registry mirror", "Mirrors that containerd tries before the registry itself.";
+        Kernel = "kernel", "Kernel settings", "Sysctls and kernel modules, applied at every boot.";
+        Reserved = "reserved", "Reserved resources", "CPU and memory kept for the node, and eviction thresholds.";
         Operator = "operator", "Operator account", "A user who can log in with SSH keys.";
         PrePull = "pre-pull", "Image pre-pull", "Images that are fetched as soon as the node has joined.";
-        BootLabels = "boot-labels", "Labels at boot", "Labels whose values only the node can work out.";
+        BootLabels = "boot-labels", "Labels at boot", "Labels whose values come from commands run on the node.";
     }
 }
 
@@ -101,7 +101,7 @@ impl SetupItem {
     pub fn about(self) -> &'static str {
         match self {
             Self::Recipe(recipe) => recipe.about(),
-            Self::Block(_) => "Elements that run together, before a stage's commands.",
+            Self::Block(_) => "Packages, files, commands and services that are set up together.",
             Self::Element(_, kind, _) => kind.about(),
         }
     }

@@ -6,25 +6,25 @@ use crate::finding::{Message, choices, command_line_only, short, static_message}
 
 choices! {
     pub enum ElementKind {
-        Packages = "packages", "Package", "Installed unless it is there already.";
+        Packages = "packages", "Package", "A package to install, unless the node has it already.";
         Groups = "groups", "Group", "A system group.";
-        Users = "users", "User", "A system user, who cannot log in. For people there is the operator recipe.";
-        Sources = "sources", "Source", "An archive, unpacked into a folder.";
+        Users = "users", "User", "A system user, who cannot log in. For a person, use the operator recipe.";
+        Sources = "sources", "Source", "An archive to download and unpack into a folder.";
         Files = "files", "File", "A file or a symbolic link.";
         Commands = "commands", "Command", "A script, or a program with its arguments.";
-        Services = "services", "Service", "Enabled, started or restarted; with a command, its systemd unit is written too.";
+        Services = "services", "Service", "A service to enable, start or restart. Give a command to create its unit.";
     }
 }
 
 choices! {
     pub enum PackageManager {
-        Yum = "yum", "yum", "Amazon Linux. On AL2023 this is dnf.";
-        Dnf = "dnf", "dnf", "The same as yum.";
-        Apt = "apt", "apt", "Ubuntu. The package lists are updated first.";
-        Rpm = "rpm", "rpm", "A file or URL, installed with its dependencies.";
-        Msi = "msi", "msi", "Windows: a file or URL.";
-        Pip = "pip", "pip", "Runs pip, as the first of the block's commands.";
-        Gem = "gem", "gem", "Runs gem, as the first of the block's commands.";
+        Yum = "yum", "yum", "For Amazon Linux. On AL2023, yum runs dnf.";
+        Dnf = "dnf", "dnf", "For Amazon Linux. It does the same as yum.";
+        Apt = "apt", "apt", "For Ubuntu. The package lists are updated first.";
+        Rpm = "rpm", "rpm", "Installs an .rpm file from a path or URL, with its dependencies.";
+        Msi = "msi", "msi", "Installs an .msi file from a path or URL, on Windows.";
+        Pip = "pip", "pip", "Runs pip install, before the block's commands.";
+        Gem = "gem", "gem", "Runs gem install, before the block's commands.";
     }
 }
 
@@ -39,7 +39,7 @@ macro_rules! attributes {
 /// Builds the table of one kind of element, and adds the `skip` switch that every element has.
 macro_rules! element {
     ($($rows:tt)+) => {
-        attributes! { $($rows)+ "skip", "Skip", FieldKind::Bool, "false", "true", "Keeps the element in the preset without running it."; }
+        attributes! { $($rows)+ "skip", "Skip", FieldKind::Bool, "false", "true", "Keeps this item in the preset, but does not run it."; }
     };
 }
 
@@ -47,75 +47,75 @@ macro_rules! element {
 const ID: FieldKind = FieldKind::Integer(0, 4_294_967_294);
 
 pub const BLOCK: &[Field] = attributes! {
-    "name", "Name", FieldKind::Text, "by its position", "agent", "Shown in the boot order and the log.";
-    "stage", "Stage", FieldKind::Choice(Stage::CHOICES), "pre", "post", "The block runs before this stage's commands.";
+    "name", "Name", FieldKind::Text, "by its position", "agent", "The block's name, shown in the boot order and in the node's log.";
+    "stage", "Stage", FieldKind::Choice(Stage::CHOICES), "pre", "post", "When the block runs. It runs just before your script for that stage.";
     "enabled", "Enabled", FieldKind::Bool, "true", "false", "Switches the block off without removing it.";
 };
 
 const PACKAGE: &[Field] = element! {
-    "name", "Name", FieldKind::Text, "", "jq", "The package, or for rpm and msi its path or URL.";
-    "version", "Version", FieldKind::Text, "any", "1.7.1", "Without one, a package that is there is not upgraded.";
-    "manager", "Manager", FieldKind::Choice(PackageManager::CHOICES), "the OS's", "pip", "What installs it.";
+    "name", "Name", FieldKind::Text, "", "jq", "The package's name. For rpm and msi, give the path or URL of the file.";
+    "version", "Version", FieldKind::Text, "any", "1.7.1", "The version to install. Without one, an installed package is not upgraded.";
+    "manager", "Manager", FieldKind::Choice(PackageManager::CHOICES), "the OS's", "pip", "The package manager that installs the package.";
 };
 
 const GROUP: &[Field] = element! {
     "name", "Name", FieldKind::Text, "", "agent", "The group's name.";
-    "gid", "Group id", ID, "any free one", "900", "A group that exists with another id is a failure.";
+    "gid", "Group id", ID, "any free one", "900", "The numeric id. Set-up fails if the group already exists with another id.";
 };
 
 const USER: &[Field] = element! {
     "name", "Name", FieldKind::Text, "", "agent", "The user's name.";
-    "uid", "User id", ID, "any free one", "900", "A user that exists with another id is a failure.";
-    "groups", "Groups", FieldKind::List, "", "adm", "For a user that exists, these replace the groups that it has.";
-    "home", "Home", FieldKind::Text, "", "/var/lib/agent", "Recorded, but not created.";
+    "uid", "User id", ID, "any free one", "900", "The numeric id. Set-up fails if the user already exists with another id.";
+    "groups", "Groups", FieldKind::List, "", "adm", "The user's groups. If the user exists, they replace its current groups.";
+    "home", "Home", FieldKind::Text, "", "/var/lib/agent", "The user's home folder. Set-up does not create the folder.";
 };
 
 const SOURCE: &[Field] = element! {
-    "path", "Folder", FieldKind::Text, "", "/opt/agent", "Where the archive is unpacked.";
-    "url", "URL", FieldKind::Text, "", "https://example.com/agent.tar.gz", "A tar or zip archive.";
-    "github", "GitHub", FieldKind::Text, "", "owner/repository@v1.0", "A public repository at a branch, tag or commit.";
-    "s3", "S3 object", FieldKind::Text, "", "s3://bucket/agent.zip", "Read with the node's role.";
+    "path", "Folder", FieldKind::Text, "", "/opt/agent", "The folder on the node into which the archive is unpacked.";
+    "url", "URL", FieldKind::Text, "", "https://example.com/agent.tar.gz", "The URL of a tar or zip archive.";
+    "github", "GitHub", FieldKind::Text, "", "owner/repository@v1.0", "A public GitHub repository at a branch, tag or commit.";
+    "s3", "S3 object", FieldKind::Text, "", "s3://bucket/agent.zip", "An archive in S3, which the node downloads with its IAM role.";
 };
 
 const FILE: &[Field] = element! {
-    "path", "Path", FieldKind::Text, "", "/etc/motd", "Absolute. Its folders are created.";
-    "content", "Text", FieldKind::Script, "", "Managed node", ["Written byte for byte.", command_line_only(" Give this, or one of the next six.")];
-    "json", "JSON", FieldKind::Table, "", "level = \"info\"", "A table, written as JSON.";
-    "file", "Local file", FieldKind::Text, "", "files/agent.conf", "A file beside the preset, copied into the export.";
-    "base64", "Base64", FieldKind::Text, "", "aGk=", "Any bytes.";
-    "url", "URL", FieldKind::Text, "", "https://example.com/agent", "Fetched at boot.";
-    "s3", "S3 object", FieldKind::Text, "", "s3://bucket/agent", "Fetched at boot, with the node's role.";
-    "symlink", "Link to", FieldKind::Text, "", "/opt/agent/bin/agent", "Makes a symbolic link, after the block's files are written.";
-    "owner", "Owner", FieldKind::Text, "root", "agent", "A user's name.";
-    "group", "Group", FieldKind::Text, "root", "agent", "A group's name.";
-    "mode", "Mode", FieldKind::Text, "0644", "0755", "In octal.";
+    "path", "Path", FieldKind::Text, "", "/etc/motd", "The file's absolute path on the node. Missing folders are created.";
+    "content", "Text", FieldKind::Script, "", "Managed node", ["The file's text, which is written exactly as it is.", command_line_only(" Set only one of content, json, file, base64, url, s3 and symlink.")];
+    "json", "JSON", FieldKind::Table, "", "level = \"info\"", "A table of data, which is written to the file as JSON.";
+    "file", "Local file", FieldKind::Text, "", "files/agent.conf", "A local file whose content is copied into the export. The path is relative to the preset.";
+    "base64", "Base64", FieldKind::Text, "", "aGk=", "The file's content in base64, for binary data.";
+    "url", "URL", FieldKind::Text, "", "https://example.com/agent", "The URL from which the node downloads the file at boot.";
+    "s3", "S3 object", FieldKind::Text, "", "s3://bucket/agent", "An S3 object, which the node downloads at boot with its IAM role.";
+    "symlink", "Link to", FieldKind::Text, "", "/opt/agent/bin/agent", "Makes the path a symbolic link to this target, after the block's files are written.";
+    "owner", "Owner", FieldKind::Text, "root", "agent", "The name of the user who owns the file.";
+    "group", "Group", FieldKind::Text, "root", "agent", "The name of the group that owns the file.";
+    "mode", "Mode", FieldKind::Text, "0644", "0755", "The file's permissions, in octal.";
 };
 
 const COMMAND: &[Field] = element! {
-    "run", "Script", FieldKind::Script, "", "echo done", "bash with -e, or PowerShell that stops at an error.";
-    "argv", "Or a program", FieldKind::Args, "", "touch\n/srv/a b", "The program and its arguments, one on each line. No shell reads them.";
-    "name", "Name", FieldKind::Text, "", "configure", ["For a service's ", service_attribute("restart-on"), "."];
-    "env", "Environment", FieldKind::Env, "", "LEVEL=info", "Added to the stage's variables.";
-    "cwd", "Folder", FieldKind::Text, "", "/opt/agent", "Where it runs. A folder that is missing is a failure.";
-    "test", "Only if", FieldKind::Script, "", "test ! -e /srv/done", "A script. The command runs if it succeeds, and in PowerShell does not yield $false.";
+    "run", "Script", FieldKind::Script, "", "echo done", "A bash script, or PowerShell on Windows. It stops at the first error.";
+    "argv", "Or a program", FieldKind::Args, "", "touch\n/srv/a b", "The program and its arguments, one on each line. They run without a shell.";
+    "name", "Name", FieldKind::Text, "", "configure", ["A name for the command, so that a service can list it in ", service_attribute("restart-on"), "."];
+    "env", "Environment", FieldKind::Env, "", "LEVEL=info", "More environment variables for this command, as NAME=VALUE.";
+    "cwd", "Folder", FieldKind::Text, "", "/opt/agent", "The command's working folder. The command fails if the folder is missing.";
+    "test", "Only if", FieldKind::Script, "", "test ! -e /srv/done", "A test script. The command runs only if the test succeeds and, in PowerShell, does not return $false.";
     "ignore-errors", "Ignore errors", FieldKind::Bool, "false", "true", "The block goes on if the command fails.";
-    "wait", "Then wait", FieldKind::Text, "", "30s", "Windows only: a pause after the command.";
+    "wait", "Then wait", FieldKind::Text, "", "30s", "How long to pause after the command. This works on Windows only.";
 };
 
 const SERVICE: &[Field] = element! {
-    "name", "Name", FieldKind::Text, "", "agent", "The systemd unit or Windows service.";
-    "enabled", "Start at boot", FieldKind::Bool, "", "false", ["Whether it is enabled. A service with neither this, ", service_attribute("running"), " nor ", service_attribute("restart-on"), " is enabled and started."];
-    "running", "Running", FieldKind::Bool, "", "false", "Whether it is started now, or stopped.";
-    "restart-on", "Restart on", FieldKind::List, "", "/etc/agent.conf", "Paths of this block's files and sources, and names of its packages and commands. A change in one restarts the service.";
-    "command", "Unit: command", FieldKind::Text, "", "/opt/agent/bin/agent --serve", "Writes a systemd unit that runs this. The next keys belong to that unit.";
-    "description", "Unit: description", FieldKind::Text, "", "The agent", "Shown by systemctl.";
-    "user", "Unit: user", FieldKind::Text, "root", "agent", "Who runs the command.";
-    "group", "Unit: group", FieldKind::Text, "the user's", "agent", "Its group.";
-    "cwd", "Unit: folder", FieldKind::Text, "/", "/opt/agent", "Where it runs.";
-    "env", "Unit: environment", FieldKind::Env, "", "LEVEL=info", "Its variables. The stage's do not reach it.";
-    "env-files", "Unit: env files", FieldKind::List, "", "/etc/agent.env", "Files of more variables.";
-    "keep-running", "Unit: keep running", FieldKind::Bool, "true", "false", "Starts it again whenever it ends.";
-    "after-network", "Unit: after network", FieldKind::Bool, "true", "false", "Waits until the network is up.";
+    "name", "Name", FieldKind::Text, "", "agent", "The name of the systemd unit or Windows service.";
+    "enabled", "Start at boot", FieldKind::Bool, "", "false", ["Whether the service starts at boot. If you set none of this, ", service_attribute("running"), " and ", service_attribute("restart-on"), ", it is enabled and started."];
+    "running", "Running", FieldKind::Bool, "", "false", "Whether set-up starts the service or stops it.";
+    "restart-on", "Restart on", FieldKind::List, "", "/etc/agent.conf", "The service restarts if one of these changes: a file or source of this block, by path, or a package or command, by name.";
+    "command", "Unit: command", FieldKind::Text, "", "/opt/agent/bin/agent --serve", "Creates a systemd unit that runs this command. The other unit fields need it.";
+    "description", "Unit: description", FieldKind::Text, "", "The agent", "The unit's description, which systemctl shows.";
+    "user", "Unit: user", FieldKind::Text, "root", "agent", "The user that the unit's command runs as.";
+    "group", "Unit: group", FieldKind::Text, "the user's", "agent", "The group that the unit's command runs as.";
+    "cwd", "Unit: folder", FieldKind::Text, "/", "/opt/agent", "The working folder of the unit's command.";
+    "env", "Unit: environment", FieldKind::Env, "", "LEVEL=info", "The unit's environment variables. It does not get those of your scripts.";
+    "env-files", "Unit: env files", FieldKind::List, "", "/etc/agent.env", "Files on the node from which the unit reads more environment variables.";
+    "keep-running", "Unit: keep running", FieldKind::Bool, "true", "false", "Makes systemd restart the command whenever it exits.";
+    "after-network", "Unit: after network", FieldKind::Bool, "true", "false", "Makes the unit wait until the network is up.";
 };
 
 /// Names an attribute that every service has, by way of the first service.

@@ -6,8 +6,8 @@ choices! {
     #[derive(Default)]
     pub enum Signals {
         #[default]
-        All = "all", "All nodes", "The desired size.";
-        MinCapacity = "min-capacity", "The minimum", "The minimum size.";
+        All = "all", "All nodes", "The stack waits for the desired number of nodes.";
+        MinCapacity = "min-capacity", "The minimum", "The stack waits for the minimum number of nodes.";
         None = "none", "No node", "Nodes send no signal, and the stack does not wait.";
     }
 }
@@ -17,8 +17,8 @@ choices! {
     pub enum Update {
         #[default]
         Rolling = "rolling", "Rolling", "Nodes are replaced batch by batch.";
-        Replacing = "replacing", "Replacing", "A second group is made, and the first goes once that has joined.";
-        InstanceRefresh = "instance-refresh", "Instance refresh", "Auto Scaling replaces them, without waiting for signals.";
+        Replacing = "replacing", "Replacing", "A new group is created. The old one is deleted once the new nodes join.";
+        InstanceRefresh = "instance-refresh", "Instance refresh", "Auto Scaling replaces the nodes, without waiting for signals.";
         None = "none", "Nothing", "Only new nodes get the change.";
     }
 }
@@ -27,9 +27,9 @@ choices! {
     #[derive(Default)]
     pub enum Console {
         #[default]
-        Status = "status", "Status", "The stage that failed, and its exit status.";
-        Line = "line", "Line", "Also the number of the line that failed.";
-        Tail = "tail", "Tail", "Also the last 20 lines of output, with any secret that is in them.";
+        Status = "status", "Status", "The console shows which script failed, and its exit status.";
+        Line = "line", "Line", "The console also shows the number of the line that failed.";
+        Tail = "tail", "Tail", "The console also shows the last 20 lines of output, even secrets.";
     }
 }
 
@@ -37,15 +37,15 @@ choices! {
     #[derive(Default)]
     pub enum JoinTest {
         #[default]
-        Registered = "registered", "Registered", "The API server knows the node.";
-        Ready = "ready", "Ready", "The node is Ready too, which needs the CNI to be up.";
+        Registered = "registered", "Registered", "The node has registered with the API server.";
+        Ready = "ready", "Ready", "The node is Ready, which needs the CNI plugin to be running.";
     }
 }
 
 choices! {
     pub enum IpFamily {
         Ipv4 = "ipv4", "IPv4", "Pods and services have IPv4 addresses.";
-        Ipv6 = "ipv6", "IPv6", "Pods and services have IPv6 addresses. Not on Windows.";
+        Ipv6 = "ipv6", "IPv6", "Pods and services have IPv6 addresses. Windows does not support this.";
     }
 }
 
@@ -53,15 +53,15 @@ choices! {
     #[derive(Default)]
     pub enum CapacityType {
         #[default]
-        OnDemand = "on-demand", "On-demand", "Instances stay until you end them.";
-        Spot = "spot", "Spot", "Cheaper, and reclaimed at two minutes' notice. List several instance types.";
+        OnDemand = "on-demand", "On-demand", "Instances run until you terminate them.";
+        Spot = "spot", "Spot", "Cheaper, but AWS can reclaim them at two minutes' notice. List several types.";
     }
 }
 
 choices! {
     pub enum LocalStorage {
-        Raid0 = "raid0", "RAID 0", "One striped array for the kubelet and containerd.";
-        Raid10 = "raid10", "RAID 10", "Striped and mirrored. It needs four disks.";
-        Mount = "mount", "Mount", "Each disk mounted by itself, for local volumes.";
+        Raid0 = "raid0", "RAID 0", "The disks form one striped array for the kubelet and containerd.";
+        Raid10 = "raid10", "RAID 10", "The disks form a striped and mirrored array, which needs four disks.";
+        Mount = "mount", "Mount", "Each disk is mounted separately, for local volumes.";
     }
 }

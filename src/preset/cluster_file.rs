@@ -65,8 +65,8 @@ pub fn apply(answer: &str, document: &mut Document) -> Result<LoadedCluster> {
         .get("cluster")
         .unwrap_or(&answer)
         .as_object()
-        .context("it holds no cluster")?;
-    let name = text_at(cluster, "name").context("it holds no cluster name")?;
+        .context("the text has no `cluster` object")?;
+    let name = text_at(cluster, "name").context("the text has no cluster name")?;
 
     let mut values = Vec::new();
     for (key, paths) in FIELDS {

@@ -55,9 +55,9 @@ impl Document {
             }),
             Err(error) => {
                 let TomlFault { cause, fix, span } = TomlFault::of(source, &error);
-                let message = format!("this is not valid TOML: {cause}");
+                let message = format!("the preset is not valid TOML: {cause}");
                 let help =
-                    fix.unwrap_or("text goes between quotes, and a script between ''' and '''");
+                    fix.unwrap_or("put text between quotes, and a script between ''' and '''");
                 Err((Finding::error(Rule::Syntax, message).help(help), span))
             }
         }
@@ -206,7 +206,7 @@ impl Document {
         };
         if !self.make_room_for(address) {
             return Err(format!(
-                "`{path}` is past the end of its list; a new item takes the next index"
+                "`{path}` is past the end of its list; to add an item, use the next free index"
             ));
         }
 
@@ -221,12 +221,14 @@ impl Document {
         let is_written_as_text = field_text.is_some_and(|text| !text.is_empty());
         if is_written_as_text && address.kind() != FieldKind::Script {
             return Err(format!(
-                "`{field}` is written as text, so it can only be set whole"
+                "`{field}` is written as text, so a part of it cannot be set; set the whole of `{field}`"
             ));
         }
 
         if !self.put(path, Item::Value(value)) {
-            return Err(format!("there is no item at `{path}`; set the list whole"));
+            return Err(format!(
+                "there is no item at `{path}`; set the whole list instead"
+            ));
         }
         Ok(())
     }
@@ -374,9 +376,11 @@ fn value_inside_field(address: FieldAddress, path: &KeyPath, typed: &str) -> Res
             Ok(typed.parse().unwrap_or_else(|_| typed.into()))
         }
         (FieldKind::Map | FieldKind::Env, [Segment::Key(_), ..]) => Err(format!(
-            "a name with a dot goes between quotes, as in {field}.\"a.b/c\""
+            "put a name that has a dot between quotes, as in {field}.\"a.b/c\""
         )),
-        _ => Err(format!("`{field}` has nothing at `{path}`; set it whole")),
+        _ => Err(format!(
+            "`{path}` does not exist; set the whole of `{field}` instead"
+        )),
     }
 }
 

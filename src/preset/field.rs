@@ -102,232 +102,232 @@ macro_rules! fields {
 
 fields! {
     Format = "format", "Format", FieldKind::Integer(1, u32::MAX), "1", "1",
-        "The version of these keys. One preset in one format always gives the same user data.";
+        "The version of the preset file format. As long as it stays the same, an unchanged preset gives the same user data.";
     Description = "description", "Description", FieldKind::Text, "", "General pool",
-        "One line, shown in the list of presets.";
+        "One line about this preset, shown in the list of presets.";
     Extends = "extends", "Extends", FieldKind::Args, "", "../base.toml",
-        "The files that this one builds on, in order. Each path is relative to this file.";
+        "Base presets that this preset inherits from, in order. Each path is relative to this file.";
     Unset = "unset", "Unset", FieldKind::Args, "", "bootstrap.labels.tier",
-        "Keys of the bases that do not apply here. A set-up block is setup.NAME.";
+        "Inherited keys to remove from this preset. To remove a set-up block, write setup.NAME.";
     Os = "os", "OS", FieldKind::Choice(Os::CHOICES), "", "al2023",
         "The node's OS family.";
     AmiMode = "ami-mode", "AMI mode", FieldKind::Choice(AmiMode::CHOICES), "", "managed",
-        "Who picks the AMI, and so who bootstraps the node.";
+        "Whether EKS or you choose the AMI. That decides who joins the node to the cluster: EKS, or your user data.";
 
     ClusterName = "cluster.name", "Cluster name", FieldKind::Text, "", "prod",
         "The EKS cluster that the nodes join.";
     Region = "cluster.region", "Region", FieldKind::Text, "", "eu-west-1",
-        "The cluster's region. GovCloud and China follow from it.";
+        "The cluster's AWS region. nodesmith recognises GovCloud and China from it.";
     Kubernetes = "cluster.kubernetes", "Kubernetes", FieldKind::Text, "", "1.32",
-        "The nodes' version. It picks the AMI, and decides which kubelet flags exist.";
+        "The Kubernetes version of the nodes. It selects the AMI, and decides which kubelet flags exist.";
     Endpoint = "cluster.endpoint", "Endpoint", FieldKind::Text, "", "https://0123456789ABCDEF.gr7.eu-west-1.eks.amazonaws.com",
-        "The API server's URL. Needed where the user data bootstraps the node and the target cannot look it up.";
+        "The API server's URL. It is needed if your user data joins the node and the export target cannot look the URL up.";
     CertificateAuthority = "cluster.certificate-authority", "Certificate authority", FieldKind::Text, "", "LS0tLS1CRUdJTiBDRVJUSUZJQ0FURS0tLS0tCg==",
-        "The cluster's CA in base64, as describe-cluster prints it. It goes with the endpoint.";
+        "The cluster's CA certificate in base64, as describe-cluster prints it. It is needed whenever the endpoint is.";
     ServiceCidr = "cluster.service-cidr", "Service CIDR", FieldKind::Text, "", "172.20.0.0/16",
-        "The range of the cluster's services, not of the VPC. The DNS address follows from it.";
+        "The IP range of the cluster's Services, not that of the VPC. The cluster DNS address is worked out from it.";
     IpFamily = "cluster.ip-family", "IP family", FieldKind::Choice(IpFamily::CHOICES), "from the service CIDR", "ipv4",
-        "The cluster's IP family.";
+        "Whether the cluster uses IPv4 or IPv6.";
     VpcId = "cluster.vpc-id", "VPC", FieldKind::Text, "", "vpc-0123456789abcdef0",
-        "For eksctl, on a cluster that eksctl did not create.";
+        "The id of the cluster's VPC. eksctl needs it for a cluster that eksctl did not create.";
     ClusterSecurityGroup = "cluster.security-group", "Cluster security group", FieldKind::Text, "", "sg-0123456789abcdef0",
         "The security group that EKS made for the cluster. Every node is put in it.";
 
     AmiId = "group.ami-id", "AMI id", FieldKind::Text, "looked up", "ami-0123456789abcdef0",
-        "Your own AMI. Without one the target looks up the current EKS image.";
+        "The id of your own AMI. If you leave it empty, the export looks up the current EKS-optimized AMI.";
     AmiRelease = "group.ami-release", "AMI release", FieldKind::Text, "the latest", "1.32.9-20251103",
-        "Pins one build: 1.33.0-20250620, Bottlerocket 1.44.0, Windows 1.33-2025.06.13, Ubuntu 20250620. Features that it lacks are refused.";
+        "Pins an AMI build: 1.33.0-20250620, Bottlerocket 1.44.0, Windows 1.33-2025.06.13, Ubuntu 20250620. Newer features are then refused.";
     Release = "group.release", "OS release", FieldKind::Choice(Release::CHOICES), "2022, or 24.04", "2022",
         "The Windows or Ubuntu release.";
     Variant = "group.variant", "Variant", FieldKind::Choice(Variant::CHOICES), "from the instance types", "standard",
-        "The AMI's drivers and hardening.";
+        "Which variant of the AMI to use, such as one with GPU drivers or FIPS.";
     Architecture = "group.architecture", "Architecture", FieldKind::Choice(Architecture::CHOICES), "from the instance types", "x86_64",
         "The AMI's processor type.";
 
     GroupName = "group.name", "Group name", FieldKind::Text, "the preset's name", "workers",
-        "The name of the node group, and the stem of every resource's name.";
+        "The name of the node group. The names of its other resources are made from it.";
     InstanceTypes = "group.instance-types", "Instance types", FieldKind::List, "", "m6i.large, m6a.large",
-        "In order of preference, all of one architecture.";
+        "The EC2 instance types, in order of preference. All must have the same architecture.";
     CapacityType = "group.capacity-type", "Capacity", FieldKind::Choice(CapacityType::CHOICES), "on-demand", "spot",
-        "How the instances are bought.";
+        "Whether the nodes are On-Demand or Spot instances.";
     MinSize = "group.min-size", "Minimum size", FieldKind::Integer(0, 100_000), "1", "0",
-        "The fewest nodes.";
+        "The smallest number of nodes that the group may scale down to.";
     DesiredSize = "group.desired-size", "Desired size", FieldKind::Integer(0, 100_000), "2", "3",
-        "The nodes at creation. Later applies leave the count to the autoscaler.";
+        "The number of nodes when the group is created. Later applies leave the number to the autoscaler.";
     MaxSize = "group.max-size", "Maximum size", FieldKind::Integer(1, 100_000), "the desired size", "10",
-        "The most nodes.";
+        "The largest number of nodes that the group may scale up to.";
     Subnets = "group.subnets", "Subnets", FieldKind::List, "the cluster's", "subnet-0123456789abcdef0, subnet-0fedcba9876543210",
-        "Where the nodes run.";
+        "The ids of the subnets in which the nodes run.";
     SecurityGroups = "group.security-groups", "Security groups", FieldKind::List, "", "sg-0fedcba9876543210",
-        "Added to the cluster's security group.";
+        "The ids of security groups that the nodes get in addition to the cluster's.";
     PrivateNetworking = "group.private-networking", "Private networking", FieldKind::Bool, "true", "false",
         "Nodes get no public address, so their subnets need a NAT gateway or VPC endpoints.";
     Role = "group.role", "Existing role", FieldKind::Text, "a new one", "arn:aws:iam::111122223333:role/nodes",
-        "The name or ARN of a node role. With it, no IAM is created.";
+        "The name or ARN of an existing IAM role for the nodes. If you set it, the export creates no IAM resources.";
     Policies = "group.policies", "IAM policies", FieldKind::List, "", "AmazonSSMManagedInstanceCore",
-        "Attached to the role that the export makes. One of AWS's by its name, and your own by its ARN.";
+        "More policies for the node role that the export creates. Give an AWS managed policy by name, and your own by ARN.";
     AccessEntry = "group.access-entry", "Access entry", FieldKind::Bool, "true for a new role", "false",
-        "Whether to map the role to the cluster, where EKS does not do it itself.";
+        "Whether to create the access entry that lets the node role join the cluster, where EKS does not create one itself.";
     DiskSize = "group.disk-size", "Disk size, GiB", FieldKind::Integer(1, 65_536), "50; 80 on Windows", "100",
-        "The encrypted gp3 volume that holds images and pods.";
+        "The size of the encrypted gp3 volume that holds images and pods.";
     DiskKms = "group.kms-key", "KMS key", FieldKind::Text, "the account's EBS key", "arn:aws:kms:eu-west-1:111122223333:key/0123abcd",
-        "Encrypts the disk. Its policy must let the Auto Scaling service role use it.";
+        "The KMS key that encrypts the disk. Its key policy must let the Auto Scaling service role use it.";
     ImdsHopLimit = "group.imds-hop-limit", "IMDS hop limit", FieldKind::Integer(1, 64), "1", "2",
-        "IMDSv2 is always required. With 2, any pod can take the node's role; with 1, only pods on the host's network.";
+        "With 2, any pod can get the node role's credentials from IMDS; with 1, only hostNetwork pods can. IMDSv2 is always required.";
     Tags = "group.tags", "Tags", FieldKind::Map, "", "team=data",
-        "For the group and its instances, as KEY=VALUE.";
+        "AWS tags for the node group and its instances, as KEY=VALUE.";
 
     MaxPods = "bootstrap.max-pods", "Max pods", FieldKind::Integer(0, 100_000), "by instance type", "17",
-        ["The most pods on a node; 0 leaves it alone. ", Remedy::WorkOutMaxPods, "."];
+        ["The most pods that one node may run; 0 keeps the default. ", Remedy::WorkOutMaxPods, "."];
     ClusterDnsIp = "bootstrap.cluster-dns-ip", "Cluster DNS IP", FieldKind::Text, "from the service CIDR", "169.254.20.10",
-        "The name server that pods use, such as a node-local cache.";
+        "The IP address of the DNS server that pods use, such as a node-local cache.";
     Labels = "bootstrap.labels", "Labels", FieldKind::Map, "", "team=data",
         "Node labels, as KEY=VALUE. They are applied when the node registers.";
     Taints = "bootstrap.taints", "Taints", FieldKind::List, "", "dedicated=data:NoSchedule",
-        "As key=value:Effect, with NoSchedule, PreferNoSchedule or NoExecute.";
+        "Node taints, as key=value:Effect. The effect is NoSchedule, PreferNoSchedule or NoExecute.";
     KubeletArgs = "bootstrap.kubelet-args", "Kubelet args", FieldKind::Args, "", "--registry-qps=20",
-        "Kubelet flags. An option above beats the same flag here. On Bottlerocket they become settings.";
+        "Extra kubelet flags. A field of its own, such as max pods, overrides the same flag here. On Bottlerocket the flags become settings.";
     KubeletConfig = "bootstrap.kubelet-config", "Kubelet config", FieldKind::Table, "", "containerLogMaxFiles = 10",
-        "KubeletConfiguration keys, merged over the AMI's. A flag beats the same key here.";
+        "KubeletConfiguration keys, merged over the AMI's config. A kubelet flag overrides the same setting here.";
     ContainerdConfig = "bootstrap.containerd-config", "containerd config", FieldKind::Script, "", "[debug]\nlevel = \"warn\"",
-        "TOML, merged over the AMI's containerd config key by key.";
+        "containerd settings in TOML, which are merged over the AMI's config key by key.";
     DockerConfigJson = "bootstrap.docker-config-json", "Docker config", FieldKind::Script, "", "{\"log-driver\": \"json-file\"}",
-        "Replaces Docker's daemon.json, on AL2 up to Kubernetes 1.23.";
+        "JSON that replaces Docker's daemon.json. It applies only to AL2, up to Kubernetes 1.23.";
     BootstrapArgs = "bootstrap.bootstrap-args", "Bootstrap args", FieldKind::Args, "", "--aws-api-retry-attempts 5",
         "More options for bootstrap.sh, or for Start-EKSBootstrap.ps1.";
     LocalStorage = "bootstrap.local-storage", "Local storage", FieldKind::Choice(LocalStorage::CHOICES), "unused", "raid0",
-        "What to do with the instance's NVMe disks.";
+        "How the node sets up the instance's local NVMe disks.";
     NodeConfig = "bootstrap.nodeconfig", "NodeConfig", FieldKind::Table, "", "featureGates.FastImagePull = true",
-        "AL2023: any key of the NodeConfig below `spec`.";
+        "More settings for nodeadm on AL2023. Any key below `spec` in a NodeConfig can go here.";
     Bottlerocket = "bootstrap.bottlerocket", "Bottlerocket settings", FieldKind::Table, "", "kernel.lockdown = \"integrity\"",
-        "Bottlerocket: any key below `settings`.";
+        "More settings for Bottlerocket. Any key below `settings` can go here.";
     ExtraParts = "bootstrap.extra-parts", "Extra cloud-init parts", FieldKind::Parts, "", "#!/bin/bash\necho first",
-        ["Parts that run before ", short(Key::Pre), ". Each starts with #cloud-config, #cloud-boothook or a shebang."];
+        ["Your own cloud-init parts, which run before ", short(Key::Pre), ". Each starts with #cloud-config, #cloud-boothook or a shebang."];
     AllowUnknown = "bootstrap.allow-unknown", "Allow unknown", FieldKind::List, "", "someNewKey",
-        "Names of flags and keys that are newer than nodesmith, to pass on unchecked.";
+        "Names of flags and keys that nodesmith does not know yet, and should pass on without checking them.";
 
     Pre = "commands.pre", "Before the kubelet", FieldKind::Script, "", "mkdir /srv",
-        ["Runs once, at first boot, before the kubelet starts.", command_line_only(" bash, or PowerShell on Windows.")];
+        ["Runs once, at first boot, before the kubelet starts.", command_line_only(" Write bash, or PowerShell on Windows.")];
     Post = "commands.post", "After the node joins", FieldKind::Script, "", "echo joined",
         "Runs once, after the node has registered with the cluster. It never holds up the boot.";
     EveryBoot = "commands.every-boot", "At every boot", FieldKind::Script, "", "echo booted",
-        ["Runs after ", short(Key::Pre), ", then at each boot: before the kubelet, except after a Windows reboot."];
+        ["Runs after ", short(Key::Pre), ", and again at each reboot. It runs before the kubelet, except after a Windows reboot."];
     EarlierPre = "commands.earlier.pre", "Before pre", FieldKind::Parts, "", "mkdir /data",
-        ["Scripts that run before ", short(Key::Pre), ", each in a process of its own. Those of the bases come here."];
+        ["Scripts that run before ", short(Key::Pre), ", each in its own process. Scripts inherited from base presets go here."];
     EarlierPost = "commands.earlier.post", "Before post", FieldKind::Parts, "", "echo registered",
-        ["The same, for ", short(Key::Post), "."];
+        ["Scripts that run before ", short(Key::Post), ", each in its own process. Scripts inherited from base presets go here."];
     EarlierEveryBoot = "commands.earlier.every-boot", "Before every-boot", FieldKind::Parts, "", "echo starting",
-        ["The same, for ", short(Key::EveryBoot), "."];
+        ["Scripts that run before ", short(Key::EveryBoot), ", each in its own process. Scripts inherited from base presets go here."];
     OnFailure = "commands.on-failure", "On failure", FieldKind::Choice(OnFailure::CHOICES), "stop", "continue",
-        ["What a failed command does. A failed ", short(Key::Post), " or ", short(Key::EveryBoot), " never blocks the join."];
+        ["What happens when a command fails. A failure in ", short(Key::Post), " or ", short(Key::EveryBoot), " never blocks the join."];
     Console = "commands.console", "Console shows", FieldKind::Choice(Console::CHOICES), "status", "line",
-        "What a failed stage writes to the EC2 console, which you can read when the node is out of reach.";
+        "What a failed script writes to the EC2 console, which you can read even if you cannot log in to the node.";
     PreTimeout = "commands.pre-timeout", "Pre time limit", FieldKind::Text, "none; 10m for every-boot", "5m",
-        ["Ends ", short(Key::Pre), " and ", short(Key::EveryBoot), ", as a failure, after this long."];
+        ["How long ", short(Key::Pre), " and ", short(Key::EveryBoot), " may run before they are stopped and count as failed."];
     PostTimeout = "commands.post-timeout", "Post time limit", FieldKind::Text, "30m to join, then none", "15m",
-        ["How long ", short(Key::Post), " waits for the join, and then how long it may run."];
+        ["How long ", short(Key::Post), " waits for the node to join, and then how long it may run."];
     PostWaitsFor = "commands.post-waits-for", "Post waits until", FieldKind::Choice(JoinTest::CHOICES), "registered", "ready",
-        "What counts as joined.";
+        ["The state that the node must reach before ", short(Key::Post), " runs."];
     Env = "commands.env", "Environment", FieldKind::Env, "", "STAGE=prod",
-        "Variables for every stage. A value is text, { ssm = \"/path\" } to read a secret at boot, or { var = \"name\" } for a Terraform variable.";
+        "Variables for all scripts. A value is text, { ssm = \"/path\" } to read a secret at boot, or { var = \"name\" } for a Terraform variable.";
 
     ProxyUrl = "recipes.proxy.url", "Proxy URL", FieldKind::Text, "", "http://proxy.example.com:3128",
-        "For HTTP and HTTPS. The node itself, instance metadata, private ranges and the API server go direct.";
-    NoProxy = "recipes.proxy.no-proxy", "Also direct", FieldKind::List, "", ".example.com",
+        "The proxy for HTTP and HTTPS. Requests to the node itself, instance metadata, private ranges and the API server bypass it.";
+    NoProxy = "recipes.proxy.no-proxy", "Bypass proxy for", FieldKind::List, "", ".example.com",
         "More hosts, domains and ranges that bypass the proxy, such as those of your VPC endpoints.";
     ProxyEnabled = "recipes.proxy.enabled", "Enabled", FieldKind::Bool, "true", "false", "Switches the recipe off without removing it.";
     Certificates = "recipes.private-ca.certificates", "Certificates", FieldKind::Script, "", "-----BEGIN CERTIFICATE-----\nMAA=\n-----END CERTIFICATE-----",
-        "One or more, in PEM. containerd trusts them too.";
+        "One or more CA certificates in PEM format. The OS and containerd will trust them.";
     PrivateCaEnabled = "recipes.private-ca.enabled", "Enabled", FieldKind::Bool, "true", "false", "Switches the recipe off without removing it.";
     Mirrors = "recipes.registry-mirror.mirrors", "Mirrors", FieldKind::Map, "", "docker.io=https://mirror.example.com",
-        "REGISTRY=URL. The registry itself is tried if its mirror fails.";
+        "One mirror for each registry, as REGISTRY=URL. If the mirror fails, containerd tries the registry itself.";
     MirrorEnabled = "recipes.registry-mirror.enabled", "Enabled", FieldKind::Bool, "true", "false", "Switches the recipe off without removing it.";
     Sysctls = "recipes.kernel.sysctls", "Sysctls", FieldKind::Env, "", "net.core.somaxconn=4096",
-        "NAME=VALUE.";
+        "Kernel parameters, as NAME=VALUE. They are set again at every boot.";
     Modules = "recipes.kernel.modules", "Modules", FieldKind::List, "", "ip_vs",
-        "Loaded before the sysctls are set.";
+        "Kernel modules to load at every boot, before the sysctls are set.";
     KernelEnabled = "recipes.kernel.enabled", "Enabled", FieldKind::Bool, "true", "false", "Switches the recipe off without removing it.";
     KubeReserved = "recipes.reserved.kube", "For the kubelet", FieldKind::Map, "the AMI's", "memory=1Gi",
-        "cpu, memory, ephemeral-storage and pid. On Linux, those that you leave out keep the AMI's values.";
+        "Sets kubeReserved: cpu, memory, ephemeral-storage and pid. On Linux, those that you leave out keep the AMI's values.";
     SystemReserved = "recipes.reserved.system", "For the OS", FieldKind::Map, "", "cpu=100m",
-        "The same four.";
+        "Sets systemReserved: cpu, memory, ephemeral-storage and pid.";
     EvictionHard = "recipes.reserved.eviction", "Evict below", FieldKind::Map, "the AMI's", "memory.available=300Mi",
-        "SIGNAL=AMOUNT. Pods are evicted at once when less is left.";
+        "Hard eviction thresholds, as SIGNAL=AMOUNT. The kubelet evicts pods at once when less than that is left.";
     ReservedEnabled = "recipes.reserved.enabled", "Enabled", FieldKind::Bool, "true", "false", "Switches the recipe off without removing it.";
     SshKeys = "recipes.operator.ssh-keys", "SSH keys", FieldKind::Args, "", "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5 ops@example.com",
-        "Public keys, one on each line. A security group has to admit port 22.";
+        "Public SSH keys, one on each line. One of the node's security groups must allow port 22.";
     OperatorName = "recipes.operator.name", "User name", FieldKind::Text, "ops", "oncall",
-        "On Bottlerocket, the user of the admin container.";
+        "The name to log in with. On Bottlerocket, this is the user of the admin container.";
     Sudo = "recipes.operator.sudo", "sudo", FieldKind::Bool, "true", "false",
         "Whether the user may become root, without a password.";
     OperatorEnabled = "recipes.operator.enabled", "Enabled", FieldKind::Bool, "true", "false", "Switches the recipe off without removing it.";
     Images = "recipes.pre-pull.images", "Images", FieldKind::List, "", "public.ecr.aws/docker/library/alpine:3",
-        "Pulled after the join, one by one. Private ECR is read with the node's role.";
+        "Images to pull, one by one, after the node has joined. Private ECR images are pulled with the node's role.";
     PrePullEnabled = "recipes.pre-pull.enabled", "Enabled", FieldKind::Bool, "true", "false", "Switches the recipe off without removing it.";
     BootLabels = "recipes.boot-labels.labels", "Labels", FieldKind::Env, "", "example.com/zone-id=imds placement/availability-zone-id",
-        "KEY=COMMAND, where the command prints the value. `imds PATH` reads instance metadata.";
+        "Labels as KEY=COMMAND. The command runs on the node and prints the value; `imds PATH` prints instance metadata.";
     BootLabelsEnabled = "recipes.boot-labels.enabled", "Enabled", FieldKind::Bool, "true", "false", "Switches the recipe off without removing it.";
 
     Setup = "setup", "Set-up", FieldKind::Blocks, "", "[{ commands = [\"true\"] }]",
         "Blocks of packages, groups, users, sources, files, commands and services.";
 
     To = "export.to", "Target", FieldKind::Choice(Target::CHOICES), "userdata", "terraform",
-        ["What to export", command_line_only(" when `--to` is not given"), "."];
+        ["The tool or format to export to", command_line_only(" when `--to` is not given"), "."];
     Output = "export.output", "Output file", FieldKind::Text, "", "web.tf",
         ["The file that ", Term::Sync, " writes the whole export to, relative to the preset."];
     Into = "export.into", "Into the file", FieldKind::Text, "", "../infra/eks.tf",
-        ["A file of yours, in which ", Term::Sync, " keeps one group current. Relative to the preset."];
+        ["An existing file of yours, in which ", Term::Sync, " updates one node group. The path is relative to the preset."];
     IntoGroup = "export.group", "Group in that file", FieldKind::Text, "the group's name, or the only one", "web",
-        "Which of that file's groups this preset is for.";
+        "The name of the node group that this preset updates in your existing file.";
     Fragment = "export.fragment", "Fragment only", FieldKind::Bool, "false", "true",
-        "Only the keys to paste into a group that you already have.";
+        "Exports only the keys to paste into a node group that you already have.";
     ClusterModule = "export.terraform.cluster", "Cluster module", FieldKind::Text, "a data source", "module.eks",
-        "Terraform targets: take the cluster's values from this terraform-aws-eks call, or this aws_eks_cluster, in the same root.";
+        "Terraform: the terraform-aws-eks module or aws_eks_cluster resource, in the same root module, that gives the cluster's values.";
     Provider = "export.terraform.provider", "Provider block", FieldKind::Bool, "true", "false",
-        "Terraform targets: whether the file configures the aws provider. A root can do so only once.";
+        "Terraform: whether the export has a provider block for aws. Turn it off if your root module already has one.";
     EksctlExtra = "export.eksctl.extra", "Other keys", FieldKind::Table, "", "efaEnabled = true",
         "eksctl: more keys for the node group, passed on as they are.";
     ModuleExtra = "export.terraform-aws-eks.extra", "Other inputs", FieldKind::Table, "", "enable_monitoring = true",
-        "terraform-aws-eks: more inputs for the module, passed on as literals.";
+        "terraform-aws-eks: more inputs for the module. They are written as literal values, not as expressions.";
     CloudposseExtra = "export.cloudposse.extra", "Other inputs", FieldKind::Table, "", "detailed_monitoring_enabled = true",
-        "cloudposse: more inputs for the module, passed on as literals.";
+        "cloudposse: more inputs for the module. They are written as literal values, not as expressions.";
     KarpenterExtra = "export.karpenter.extra", "Other keys", FieldKind::Table, "", "limits.cpu = 100",
-        "Karpenter: more keys for the spec of the class. Those of a NodePool, such as `limits`, go there.";
+        "Karpenter: more keys for the EC2NodeClass spec. NodePool keys, such as `limits`, go to the NodePool.";
     Namespace = "export.instance-manager.namespace", "Namespace", FieldKind::Text, "instance-manager", "nodes",
         "instance-manager: the namespace of the InstanceGroup.";
 
     SingleInstance = "export.cloudformation.single-instance", "One instance", FieldKind::Bool, "false", "true",
-        "One instance in place of a self-managed group, to try a preset.";
+        "Creates one EC2 instance in place of a self-managed group, so that you can try the preset.";
     Signals = "export.cloudformation.signals", "Wait for", FieldKind::Choice(Signals::CHOICES), "all", "min-capacity",
         "How many nodes must have joined before the stack is complete.";
-    SignalCount = "export.cloudformation.signal-count", "Or this many", FieldKind::Integer(0, 100_000), "", "1",
-        ["A number of nodes, in place of ", short(Key::Signals), "."];
+    SignalCount = "export.cloudformation.signal-count", "Nodes to wait for", FieldKind::Integer(0, 100_000), "", "1",
+        ["The exact number of nodes that the stack waits for. It overrides ", short(Key::Signals), "."];
     SignalTimeout = "export.cloudformation.signal-timeout", "Signal time limit", FieldKind::Text, "20m", "30m",
-        "From 5m to 12h. A node that has not joined sends FAILURE two minutes before it.";
+        "How long the stack waits for nodes, from 5m to 12h. A node that has not joined signals FAILURE two minutes before that.";
     MinSuccessPercent = "export.cloudformation.min-success-percent", "Must succeed, %", FieldKind::Integer(0, 100), "100", "80",
-        "The share of signals that has to be SUCCESS.";
+        "The percentage of nodes that must signal SUCCESS for the stack to succeed.";
     IgnoreFailures = "export.cloudformation.ignore-failures", "Ignore failures", FieldKind::Bool, "false", "true",
-        "Always sends SUCCESS, so that a failed node stays to be looked at.";
+        "Nodes always signal SUCCESS, so that a failed node keeps running and you can inspect it.";
     Update = "export.cloudformation.update", "On a change", FieldKind::Choice(Update::CHOICES), "rolling", "replacing",
-        "How a self-managed group gets new nodes. CloudFormation drains no pods.";
+        "How CloudFormation replaces the nodes of a self-managed group after a change. It does not drain pods.";
     MaxBatchSize = "export.cloudformation.max-batch-size", "Batch size", FieldKind::Integer(1, 100), "1", "2",
-        "The nodes that a rolling update, or EKS, replaces at once.";
+        "How many nodes a rolling update, or EKS, replaces at once.";
     MinInService = "export.cloudformation.min-in-service", "Keep in service", FieldKind::Integer(0, 100_000), "0", "1",
-        "The nodes that a rolling update keeps running. Below the maximum size.";
+        "How many nodes a rolling update keeps running. The number must be below the maximum size.";
     Pause = "export.cloudformation.pause", "Pause", FieldKind::Text, "the signal time limit", "10m",
-        "How long a rolling update waits for each batch, at most 1h.";
-    SuspendProcesses = "export.cloudformation.suspend-processes", "Suspend", FieldKind::List, "those that disturb it", "AZRebalance",
-        "The Auto Scaling processes that rest during a rolling update.";
+        "How long a rolling update waits for each batch of nodes, at most 1h.";
+    SuspendProcesses = "export.cloudformation.suspend-processes", "Suspend", FieldKind::List, "those that disturb an update", "AZRebalance",
+        "The Auto Scaling processes that are suspended during a rolling update.";
     CfnInit = "export.cloudformation.cfn-init", "Use cfn-init", FieldKind::Bool, "true", "false",
-        "Set-up goes in Init metadata, which does not count towards the 16 KB. Not on Ubuntu, on Bottlerocket or in managed groups.";
+        "Puts set-up in cfn-init metadata, outside the 16 KB user data limit. Ubuntu, Bottlerocket and managed groups cannot use it.";
     Fingerprint = "export.cloudformation.fingerprint", "Fingerprint", FieldKind::Bool, "true", "false",
-        "Puts a hash of the Init metadata in the user data, so that a change in it replaces the nodes.";
+        "Puts a hash of the cfn-init metadata in the user data, so that a change of the metadata replaces the nodes.";
     PrintLog = "export.cloudformation.print-log", "Copy cfn-init's log", FieldKind::Bool, "true", "false",
-        "Copies it into nodesmith's log.";
+        "Copies cfn-init's log into nodesmith's log on the node.";
     IncludeUrl = "export.cloudformation.include-url", "Pass --url", FieldKind::Bool, "false", "true",
-        "Gives cfn-init and cfn-signal the service's URL, for a region that they do not know.";
+        "Passes CloudFormation's URL to cfn-init and cfn-signal. They need it in a region that they do not know.";
     IncludeRole = "export.cloudformation.include-role", "Pass --role", FieldKind::Bool, "false", "true",
-        "Makes them sign with the node's role, not as members of the stack.";
+        "Makes cfn-init and cfn-signal authenticate with the node's IAM role, and not as members of the stack.";
 }
 
 /// The paths of the fields are parsed once, and are in the order of [`Key::ALL`].

@@ -323,13 +323,15 @@ pub(super) fn read_data(typed: &str) -> Result<json::Table, String> {
     match yaml::read(typed) {
         Ok(Json::Object(table)) => Ok(table),
         Err(fault) if looks_like_yaml_or_json(typed) => {
-            Err(format!("this is not YAML or JSON: {fault}"))
+            Err(format!("the value is not valid YAML or JSON: {fault}"))
         }
         _ => {
             let toml::TomlFault { cause, span, .. } = toml::TomlFault::of(typed, &toml_error);
             let before_fault = &typed[..typed.floor_char_boundary(span.start)];
             let line = before_fault.matches('\n').count() + 1;
-            Err(format!("line {line} is not TOML: {cause}"))
+            Err(format!(
+                "line {line} of the value is not valid TOML: {cause}"
+            ))
         }
     }
 }

@@ -129,7 +129,7 @@ impl Document {
                 continue;
             }
 
-            let message = message![key, " is a list of texts"];
+            let message = message![key, " must be a list of strings"];
             let help = Remedy::WriteAList {
                 field: key.path(),
                 example: key.field().example,
@@ -224,17 +224,19 @@ impl BaseSearch {
         let circle = &self.trail[start..];
         let labels = circle.iter().chain(circle.first()).map(|file| &file.label);
         let message = format!(
-            "the files extend each other in a circle: {}",
+            "these presets extend each other in a circle: {}",
             text::join(labels, " -> ")
         );
-        Err(Finding::error(Rule::Conflict, message).help("take one of them out"))
+        Err(Finding::error(Rule::Conflict, message)
+            .help(message!["remove one of these files from ", Key::Extends]))
     }
 
     /// Reads and parses the base at `path`, which `extending` names as `typed`.
     fn read_base(&self, extending: &Document, typed: &str, path: &Path) -> Result<Layer, Finding> {
         if self.visited.len() > MOST_BASES {
-            let message = format!("the preset builds on more than the limit of {MOST_BASES} files");
-            return Err(Finding::error(Rule::UnreadableFile, message).help("join some of them"));
+            let message = format!("the preset extends more than the limit of {MOST_BASES} files");
+            return Err(Finding::error(Rule::UnreadableFile, message)
+                .help("merge some of the base presets into one file"));
         }
 
         let reach = extending.origin.reach;
@@ -242,20 +244,21 @@ impl BaseSearch {
             && !is_within_reach(Path::new(typed), extending.origin.folder())
         {
             let message = format!(
-                "the base {} is outside the preset's repository",
+                "the base preset {} is outside the preset's repository",
                 path.display()
             );
-            let help = one_of!["move it there", Remedy::AllowOutside];
+            let help = one_of!["move the base into the repository", Remedy::AllowOutside];
             return Err(Finding::error(Rule::UnreadableFile, message).help(help));
         }
         if !path.is_file() {
-            let message = format!("{} is not a file", path.display());
-            return Err(Finding::error(Rule::UnreadableFile, message).help("name a preset's file"));
+            let message = format!("the base preset {} is not a file", path.display());
+            return Err(Finding::error(Rule::UnreadableFile, message)
+                .help("give the path of a preset's .toml file"));
         }
 
         let mut source = Source::read(path).map_err(|error| {
             Finding::error(Rule::UnreadableFile, format!("{error:#}"))
-                .help("mend that, or name another file")
+                .help("make the file readable, or extend another file")
         })?;
         source.origin.reach = reach;
         let document = source.parse().map_err(|located| located.finding)?;
@@ -264,10 +267,10 @@ impl BaseSearch {
         let base_format = document.format();
         if format != base_format {
             let message = format!(
-                "this file is in format {format} and {} in format {base_format}, and their keys may not mean the same",
+                "this preset is in format {format} but its base {} is in format {base_format}, so their keys may not mean the same",
                 path.display()
             );
-            let help = message!["give every layer the same ", Key::Format];
+            let help = message!["give the preset and all its bases the same ", Key::Format];
             return Err(Finding::error(Rule::Conflict, message).help(help));
         }
         Ok(Layer { source, document })
@@ -278,14 +281,14 @@ fn missing_base(path: &Path, typed: &str, error: &std::io::Error) -> Finding {
     let help = if Source::is_built_in(typed) {
         let command = format!(" with `nodesmith presets {typed} > base.toml`");
         message![
-            "a base is a file: save this one",
+            "a base must be a file, so save this built-in preset first",
             command_line_only(command)
         ]
     } else {
-        "the path is relative to the file that holds it".into()
+        "correct the path, which is relative to the preset that names it".into()
     };
     let message = format!(
-        "the base {} cannot be read: {}",
+        "the base preset {} cannot be read: {}",
         path.display(),
         error.kind()
     );

@@ -165,7 +165,7 @@ impl Listed {
                 os: String::new(),
                 mode: String::new(),
                 cluster: String::new(),
-                description: "(this file does not parse)".to_owned(),
+                description: "(this file cannot be read as a preset)".to_owned(),
             };
         };
 
@@ -198,14 +198,14 @@ fn is_path(wanted: &str) -> bool {
 fn help_for_unknown_name(wanted: &str, saved: &[(String, PathBuf)]) -> String {
     for file in [wanted.to_owned(), format!("{wanted}.toml")] {
         if Path::new(&file).is_file() {
-            return format!("for the file, write ./{file}");
+            return format!("to use the file of that name, write ./{file}");
         }
     }
 
     let saved_names = saved.iter().map(|(name, _)| name.as_str());
     let built_in_names = BUILT_IN.iter().map(|(name, _)| *name);
     spelling::did_you_mean(wanted, saved_names.chain(built_in_names))
-        .unwrap_or_else(|| "`nodesmith presets` lists them".to_owned())
+        .unwrap_or_else(|| "`nodesmith presets` lists the presets".to_owned())
 }
 
 /// Returns the file in which a preset of this name, or at this path, is saved.

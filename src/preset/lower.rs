@@ -83,8 +83,9 @@ fn check_format(reader: &mut FieldReader) {
     if let Some(format) = reader.integer(Key::Format)
         && format > FORMAT
     {
-        let message =
-            format!("this preset is in format {format}, and this nodesmith reads up to {FORMAT}");
+        let message = format!(
+            "this preset is in format {format}, but this version of nodesmith reads only up to format {FORMAT}"
+        );
         let finding = Finding::error(Rule::Unsupported, message).help("upgrade nodesmith");
         reader.findings.push(finding.at_key(Key::Format));
     }
@@ -167,12 +168,12 @@ fn release(reader: &mut FieldReader, os: Os) -> Option<Release> {
     }
 
     let message = format!(
-        "{release} is a release of {}, and the OS is {}",
+        "{release} is a release of {}, but the preset's OS is {}",
         release.os().name(),
         os.name()
     );
     let help = message![
-        "remove it; to pin one build of an AMI, use ",
+        "remove the release; to pin one build of an AMI, use ",
         Key::AmiRelease
     ];
     reader.findings.push(
@@ -226,7 +227,7 @@ fn sizes(reader: &mut FieldReader) -> Sizes {
             Key::MaxSize
         };
         let finding = Finding::error(Rule::Conflict, message)
-            .help("keep the desired size between the other two");
+            .help("keep the desired size between the minimum and the maximum");
         reader.findings.push(finding.at_key(key));
     }
     Sizes { min, desired, max }
@@ -271,7 +272,10 @@ fn read_destination(reader: &mut FieldReader) -> Option<Destination> {
                 Key::Into,
                 " both say where the export goes"
             ];
-            let help = message!["keep one; ", Key::Unset, " removes that of a base"];
+            let help = message![
+                "keep only one of them; if a base preset sets the other, list that key in ",
+                Key::Unset
+            ];
             let finding = Finding::error(Rule::Conflict, message).help(help);
             reader.findings.push(finding.at_key(Key::Output));
             None
@@ -289,8 +293,11 @@ fn destination_path(typed: &str, origin: &Origin) -> Result<PathBuf, Finding> {
         return Ok(path);
     }
 
-    let message = format!("{} is outside the preset's repository", path.display());
-    let help = one_of!["name a file inside it", Remedy::AllowOutside];
+    let message = format!(
+        "the export's file {} is outside the preset's repository",
+        path.display()
+    );
+    let help = one_of!["choose a file inside the repository", Remedy::AllowOutside];
     Err(Finding::error(Rule::UnreadableFile, message).help(help))
 }
 
@@ -318,7 +325,7 @@ fn cluster_address(typed: &str) -> Result<String, Finding> {
         .any(|prefix| typed.strip_prefix(prefix).is_some_and(hcl::is_name));
     if !is_valid {
         let help = "write it as module.eks, aws_eks_cluster.this or data.aws_eks_cluster.this";
-        return Err(invalid(typed, "a cluster's address", help));
+        return Err(invalid(typed, "the Terraform address of a cluster", help));
     }
     Ok(typed.to_owned())
 }
@@ -327,7 +334,7 @@ fn cluster_address(typed: &str) -> Result<String, Finding> {
 fn namespace(typed: &str) -> Result<String, Finding> {
     if !label::is_subdomain(typed) || typed.contains('.') {
         let help = "use lower-case letters, digits and `-`";
-        return Err(invalid(typed, "a namespace", help));
+        return Err(invalid(typed, "a valid Kubernetes namespace", help));
     }
     Ok(typed.to_owned())
 }

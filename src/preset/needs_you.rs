@@ -65,5 +65,8 @@ fn still_open(reason: &str) -> Finding {
     let reason = reason.trim_start_matches(':').trim().trim_end_matches('.');
     let separator = if reason.is_empty() { "" } else { ": " };
     let message = message![Term::OpenTodo, separator, reason];
-    Finding::error(Rule::NeedsYou, message).help(message!["deal with it, then ", Remedy::CloseTodo])
+    Finding::error(Rule::NeedsYou, message).help(message![
+        "do what the comment asks, then ",
+        Remedy::CloseTodo
+    ])
 }

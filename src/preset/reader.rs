@@ -56,9 +56,11 @@ impl<'a> FieldReader<'a> {
             } else if let Some(inner) = item.as_table_like() {
                 self.check_keys(inner, &path);
             } else {
-                let finding =
-                    Finding::error(Rule::InvalidValue, message![&path, " is a table of keys"])
-                        .help(format!("write [{path}], with its keys below it"));
+                let finding = Finding::error(
+                    Rule::InvalidValue,
+                    message![&path, " must be a table, not a single value"],
+                )
+                .help(format!("write [{path}], with its keys below it"));
                 self.findings.push(finding.at_key(path));
             }
         }
@@ -213,8 +215,8 @@ impl<'a> FieldReader<'a> {
         let Some(table) = item.as_table_like() else {
             // `NAME=VALUE` text fails to become a table only if it repeats a name.
             let finding = if item.is_str() {
-                Finding::error(Rule::Conflict, "a name stands here twice")
-                    .help("keep one of the two")
+                Finding::error(Rule::Conflict, "the same name is set twice in this field")
+                    .help("remove one of the two entries")
             } else {
                 wrong_type(&item, address, "a table")
             };
@@ -265,7 +267,8 @@ impl<'a> FieldReader<'a> {
         {
             let bytes = self.read_file(file)?;
             return encoding::decode(&bytes).map_err(|cause| {
-                Finding::error(Rule::UnreadableFile, format!("{file}: {cause}")).help("convert it")
+                Finding::error(Rule::UnreadableFile, format!("{file}: {cause}"))
+                    .help("save the file as UTF-8")
             });
         }
 
@@ -275,7 +278,10 @@ impl<'a> FieldReader<'a> {
             return Ok(lines.join("\n"));
         }
 
-        let message = format!("this is {}, not text", type_with_article(item));
+        let message = format!(
+            "the script must be text, but it is {}",
+            type_with_article(item)
+        );
         Err(Finding::error(Rule::InvalidValue, message).help(Remedy::WriteAScript))
     }
 
@@ -284,10 +290,10 @@ impl<'a> FieldReader<'a> {
         let path = files::direct(&self.document.origin.resolve(file));
         if !self.document.may_read(&path) {
             let message = format!(
-                "{} is outside the preset's repository, and would be copied into user data",
+                "{} is outside the preset's repository, so nodesmith will not copy it into user data",
                 path.display()
             );
-            let help = one_of!["move it beside the preset", Remedy::AllowOutside];
+            let help = one_of!["move the file beside the preset", Remedy::AllowOutside];
             return Err(Finding::error(Rule::UnreadableFile, message).help(help));
         }
         if path.exists() && !path.is_file() {
@@ -335,7 +341,7 @@ fn unknown_key(path: KeyPath) -> Finding {
     let name = path.last_key();
     let message = message![
         typed(name),
-        " is not a key of a preset, so nothing would read it"
+        " is not a key of a preset, so it would have no effect"
     ];
     let finding = Finding::error(Rule::UnknownKey, message)
         .pointing_at(name)
@@ -386,7 +392,7 @@ pub(super) fn scalar(item: &Item, address: impl Into<FieldAddress>) -> Result<St
 
     // TOML reads an unquoted name with a dot in it as a table.
     if item.is_table_like() && matches!(address.kind(), FieldKind::Map | FieldKind::Env) {
-        let help = "a name with a dot goes between quotes: \"a.b/c\" = \"d\"";
+        let help = "put a name that has a dot between quotes: \"a.b/c\" = \"d\"";
         return Err(wrong_type(item, address, "text").help(help));
     }
     Err(wrong_type(item, address, "a single value"))
@@ -399,16 +405,20 @@ pub(super) fn split_into_words(line: &str, backslash: Backslash) -> Result<Vec<S
         let message = message![
             "no shell expands ",
             typed(line),
-            " on the node, so it would arrive as it stands"
+            " on the node, so it would be passed on literally"
         ];
-        return Err(Finding::error(Rule::Unexpanded, message).help("write the value itself"));
+        return Err(Finding::error(Rule::Unexpanded, message)
+            .help("write the actual value in place of the variable or command"));
     }
 
     shell::split(line, backslash).ok_or_else(|| unclosed_quote(line))
 }
 
 pub(super) fn unclosed_quote(line: &str) -> Finding {
-    invalid(line, "complete: a quote is left open", "close the quote")
+    let message = message![typed(line), " has a quote that is never closed"];
+    Finding::error(Rule::InvalidValue, message)
+        .help("add the closing quote")
+        .pointing_at(line)
 }
 
 /// Says whether the line has a backtick, `$NAME`, `${...}` or `$(...)`.
@@ -431,7 +441,10 @@ fn type_with_article(item: &Item) -> String {
 }
 
 fn wrong_type(item: &Item, address: FieldAddress, expected: &str) -> Finding {
-    let message = format!("this is {}, not {expected}", type_with_article(item));
+    let message = format!(
+        "the value must be {expected}, but it is {}",
+        type_with_article(item)
+    );
     Finding::error(Rule::InvalidValue, message).help(for_example(address))
 }
 

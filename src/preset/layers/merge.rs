@@ -261,7 +261,7 @@ impl Merger {
             self.remove_block(block)
         } else if has_index {
             let message = "one item of an inherited list cannot be unset";
-            let help = "set the whole list here, which replaces the base's";
+            let help = "set the whole list in this preset, which replaces the inherited list";
             return Err(Finding::error(Rule::InvalidValue, message).help(help));
         } else if let Some(stage) = Stage::holding(&path) {
             // The scripts of the bases have moved to `commands.earlier`.
@@ -272,11 +272,12 @@ impl Merger {
 
         if !was_there {
             let message = message![
-                "no base sets ",
+                "no base preset sets ",
                 finding::typed(typed),
-                ", so this unsets nothing"
+                ", so there is nothing to unset"
             ];
-            return Err(Finding::warning(Rule::Unused, message).help("correct it, or remove it"));
+            return Err(Finding::warning(Rule::Unused, message)
+                .help(message!["correct the key, or remove it from ", Key::Unset]));
         }
         Ok(())
     }

@@ -96,11 +96,15 @@ impl ElementReader<'_, '_> {
             [one] => Some(one),
             [] if is_empty_file => Some("content"),
             [] if names.len() == 1 => {
-                let message = message!["this needs ", self.listed(names)];
+                let message = message![self.listed(names), " is required, but is not set"];
                 self.fail(Some(names[0]), Rule::MissingValue, message, Remedy::SetIt)
             }
             [] => {
-                let message = message!["this needs one of ", self.listed(names)];
+                let message = message![
+                    "one of ",
+                    self.listed(names),
+                    " is required, but none is set"
+                ];
                 self.fail(
                     Some(names[0]),
                     Rule::MissingValue,
@@ -109,8 +113,13 @@ impl ElementReader<'_, '_> {
                 )
             }
             [_, second, ..] => {
-                let message = message!["only one of ", self.listed(names), " can count"];
-                self.fail(Some(second), Rule::Conflict, message, "keep one")
+                let message = message!["only one of ", self.listed(names), " may be set"];
+                self.fail(
+                    Some(second),
+                    Rule::Conflict,
+                    message,
+                    "keep one of them, and remove the others",
+                )
             }
         }
     }
@@ -138,13 +147,18 @@ impl ElementReader<'_, '_> {
         let os = self.os;
         self.reader.map(address, |name, item| {
             variable_name(name, os)?;
-            let value = scalar(item, address)
-                .map_err(|fault| fault.help(message!["only ", Key::Env, " takes references"]))?;
+            let value = scalar(item, address).map_err(|fault| {
+                fault.help(message![
+                    "only ",
+                    Key::Env,
+                    " can hold { ssm = ... } or { var = ... }; write plain text here"
+                ])
+            })?;
             if value.contains('\0') {
                 return Err(invalid(
                     &value,
                     "text that a variable can hold",
-                    "remove U+0000",
+                    "remove the NUL character (U+0000)",
                 ));
             }
             Ok(value)

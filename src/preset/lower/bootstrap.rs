@@ -180,9 +180,11 @@ fn next_taint(item: &toml_edit::Item, earlier: &[Taint]) -> Result<Taint, Findin
     let taint: Taint = scalar(item, Key::Taints)?.trim().parse()?;
     if let Some(other) = earlier.iter().find(|other| other.collides_with(&taint)) {
         let message = format!(
-            "`{other}` has the same key and effect, so the kubelet would exit and the node would not join"
+            "this taint has the same key and effect as `{other}`, so the kubelet would exit and the node would not join"
         );
-        return Err(Finding::error(Rule::InvalidTaint, message).help("keep one of the two"));
+        return Err(
+            Finding::error(Rule::InvalidTaint, message).help("remove one of the two taints")
+        );
     }
     Ok(taint)
 }
@@ -193,7 +195,9 @@ fn containerd_config(reader: &mut FieldReader) -> Option<String> {
     let read = match config.parse::<toml_edit::DocumentMut>() {
         Err(error) => {
             let toml::TomlFault { cause, span, .. } = toml::TomlFault::of(&config, &error);
-            let message = format!("this is not TOML ({cause}), so the node would not join");
+            let message = format!(
+                "the containerd config is not valid TOML ({cause}), so the node would not join"
+            );
             Err(Finding::error(Rule::Syntax, message)
                 .help("write it as in /etc/containerd/config.toml")
                 .in_value(Key::ContainerdConfig, &config, span.start))
@@ -207,7 +211,8 @@ fn containerd_config(reader: &mut FieldReader) -> Option<String> {
 fn docker_config(reader: &mut FieldReader) -> Option<Table> {
     let config = reader.script(Key::DockerConfigJson)?;
     let read = serde_json::from_str::<Table>(&config).map_err(|error| {
-        let message = format!("this is not a JSON object ({error}), so Docker would not start");
+        let message =
+            format!("the Docker config is not a JSON object ({error}), so Docker would not start");
         let finding = Finding::error(Rule::InvalidValue, message)
             .help("write it as in /etc/docker/daemon.json");
         let start = SourceFile::of_value(Key::DockerConfigJson.path(), &config).at(0);
@@ -241,18 +246,20 @@ fn part_kind(part: &str) -> Result<PartKind, Finding> {
     }
     if first_line == "#cloud-config" {
         if let Err(cause) = yaml::read(part) {
-            let message = format!("this is not YAML ({cause}), so cloud-init would skip it");
+            let message = format!(
+                "this #cloud-config part is not valid YAML ({cause}), so cloud-init would skip it"
+            );
             return Err(Finding::error(Rule::Syntax, message).help("fix the YAML"));
         }
         return Ok(PartKind::CloudConfig);
     }
 
     if part.contains("kind: NodeConfig") {
-        let message = "a second NodeConfig would merge with ours unchecked";
-        let help = message!["move it to ", Key::NodeConfig];
+        let message = "this part is a NodeConfig, which nodeadm would merge with nodesmith's own without any check";
+        let help = message!["move its settings to ", Key::NodeConfig];
         return Err(Finding::error(Rule::InvalidValue, message).help(help));
     }
     let message = "cloud-init cannot tell what this part is, so it would not run";
-    let help = "start it with #cloud-config, #cloud-boothook or a shebang";
+    let help = "start the part with #cloud-config, #cloud-boothook or a shebang";
     Err(Finding::error(Rule::InvalidValue, message).help(help))
 }

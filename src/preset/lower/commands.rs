@@ -81,8 +81,9 @@ fn without_powershell_tags(reader: &mut FieldReader, source: &KeyPath, script: S
         return script;
     }
 
-    let message = "the <powershell> tags around this script are left out: the export has its own";
-    let finding = Finding::note(Rule::Advice, message).help("remove them");
+    let message =
+        "nodesmith drops the <powershell> tags around this script, because the export adds its own";
+    let finding = Finding::note(Rule::Advice, message).help("remove the tags from the script");
     reader.findings.push(finding.at_key(source));
     format!("{before}{}\n", body.trim_end())
 }
@@ -105,8 +106,12 @@ pub fn timeout(typed: &str) -> Result<u32, Finding> {
 /// Checks that a script on `os` can set an environment variable of this name.
 pub fn variable_name(name: &str, os: Os) -> Result<(), Finding> {
     if !hcl::is_name(name) || name.contains('-') {
-        let help = "use letters, digits and `_`, and no digit first";
-        return Err(invalid(name, "a name for a variable", help));
+        let help = "use letters, digits and `_`, and do not start with a digit";
+        return Err(invalid(
+            name,
+            "a valid name for an environment variable",
+            help,
+        ));
     }
     if os != Os::Windows && KEPT_BY_BASH.contains(&name) {
         return Err(invalid(
@@ -139,7 +144,7 @@ fn variable(name: &str, item: &Item, os: Os) -> Result<EnvValue, Finding> {
             Ok(EnvValue::Variable(variable.to_owned()))
         }
         _ => {
-            let message = "this is neither text nor a reference";
+            let message = "the variable's value is neither text nor a reference to an SSM parameter or a Terraform variable";
             let help = "write text, { ssm = \"/path\" } or { var = \"name\" }";
             Err(Finding::error(Rule::InvalidValue, message).help(help))
         }
@@ -149,11 +154,11 @@ fn variable(name: &str, item: &Item, os: Os) -> Result<EnvValue, Finding> {
 /// Checks the value of the environment variable `name`, where that value is plain text.
 fn text_value(name: &str, value: String, os: Os) -> Result<EnvValue, Finding> {
     if value.contains('\0') {
-        let message = "a variable cannot hold U+0000";
-        return Err(Finding::error(Rule::InvalidValue, message).help("remove it"));
+        let message = "an environment variable cannot hold a NUL character (U+0000)";
+        return Err(Finding::error(Rule::InvalidValue, message).help("remove that character"));
     }
     if hides_system_programs(name, &value, os) {
-        let message = "values are not expanded, so this PATH would hide the system's programs";
+        let message = "this PATH leaves out the system's folders, and $PATH is not expanded here, so the system's programs would not be found";
         let help = "list every folder, or extend PATH in your commands";
         return Err(Finding::error(Rule::InvalidValue, message).help(help));
     }

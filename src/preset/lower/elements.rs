@@ -28,7 +28,7 @@ pub fn lower(
         os,
     };
     if let Some(help) = help_if_unsupported(kind, os) {
-        let message = format!("{} has no {kind} to set up", os.name());
+        let message = format!("nodesmith cannot set up {kind} on {}", os.name());
         return reader.fail(None, Rule::Unsupported, message, help);
     }
 
@@ -51,9 +51,9 @@ fn help_if_unsupported(kind: ElementKind, os: Os) -> Option<&'static str> {
         (Os::Windows, Groups | Users) => {
             Some("make local accounts in a command, with New-LocalUser")
         }
-        (Os::Bottlerocket, Packages | Groups | Users | Services) => {
-            Some("its root is read-only: use a host container or a DaemonSet")
-        }
+        (Os::Bottlerocket, Packages | Groups | Users | Services) => Some(
+            "use a host container or a DaemonSet, because Bottlerocket's root filesystem is read-only",
+        ),
         _ => None,
     }
 }
@@ -112,7 +112,7 @@ fn package_file(typed: &str, os: Os) -> Result<(), Finding> {
     Err(invalid(
         typed,
         "a URL or an absolute path",
-        "name the package's file",
+        "give the URL or the absolute path of the package file",
     ))
 }
 
@@ -124,7 +124,11 @@ fn refuse_github_zipball(url: &str, source: SetupItem) -> Result<(), Finding> {
             short(source.at("github")),
             ", or /tarball/ in the URL"
         ];
-        let finding = invalid(url, "an archive that every target unpacks alike", help);
+        let finding = invalid(
+            url,
+            "supported, because tools unpack GitHub zipballs in different ways",
+            help,
+        );
         return Err(finding.fix(Fix::replace("/zipball/", "/tarball/")));
     }
     Ok(())
@@ -154,7 +158,10 @@ impl ElementReader<'_, '_> {
                 return Some(gem_install(&name, version.as_deref()));
             }
             _ => {
-                let message = format!("{} has no {manager}", os.name());
+                let message = format!(
+                    "nodesmith cannot install packages with {manager} on {}",
+                    os.name()
+                );
                 let finding = Finding::error(Rule::Unsupported, message)
                     .help(format!("use {default_manager}"))
                     .fix(Fix::set(self.element.at("manager"), default_manager));
@@ -164,7 +171,10 @@ impl ElementReader<'_, '_> {
         };
 
         if matches!(installer, Installer::Rpm | Installer::Msi) {
-            self.forbid(&["version"], "a package file has one version");
+            self.forbid(
+                &["version"],
+                "an rpm or msi file already has a fixed version",
+            );
             self.optional("name", |typed| package_file(typed, os))?;
         }
         Some(Work::Package(Package {
@@ -234,7 +244,7 @@ impl ElementReader<'_, '_> {
 
         let is_link = content_attribute == "symlink";
         if is_link && os == Os::Windows {
-            let message = "set-up makes no links on Windows";
+            let message = "nodesmith cannot create symbolic links on Windows";
             let help = "use New-Item in a command";
             return self.fail(Some("symlink"), Rule::Unsupported, message, help);
         }
@@ -258,7 +268,7 @@ impl ElementReader<'_, '_> {
         let changes_ownership = owner.is_some() || group.is_some();
         if mode & SETUID_AND_SETGID != 0 && changes_ownership {
             let message = "cfn-init loses a setuid or setgid bit when it sets the owner";
-            let help = "set the mode in a command";
+            let help = "set the mode with chmod in a command";
             return self.fail(Some("mode"), Rule::Conflict, message, help);
         }
         Some(Work::File(SetupFile {
@@ -275,17 +285,17 @@ impl ElementReader<'_, '_> {
         if self.os == Os::Windows {
             self.forbid(
                 &["owner", "group", "mode"],
-                "Windows has access lists instead",
+                "Windows files have ACLs in place of an owner, a group and a mode",
             );
         } else if self.os == Os::Bottlerocket {
             self.forbid(
                 &["owner", "group"],
-                "the container does not know the host's accounts",
+                "Bottlerocket writes files from a container that does not know the host's users and groups",
             );
         } else if is_link {
             self.forbid(
                 &["owner", "group", "mode"],
-                "a link has the rights of its target",
+                "a symbolic link has the permissions of its target",
             );
         }
     }
@@ -324,7 +334,7 @@ impl ElementReader<'_, '_> {
         self.only_one(&["run", "argv"])?;
         let argv = self.argv()?;
         if os != Os::Windows {
-            self.forbid(&["wait"], "cfn-init waits on Windows only");
+            self.forbid(&["wait"], "a pause after a command works only on Windows");
         }
 
         let command = SetupCommand {
@@ -363,13 +373,14 @@ impl ElementReader<'_, '_> {
     fn script(&mut self, name: &str) -> Option<String> {
         let script = self.reader.script(self.element.at(name))?;
 
-        let help = "write the script as a file, and run that";
+        let help = "add the script as a file of this block, and run that file from the command";
         if script.contains('\0') {
-            let message = "a command cannot hold U+0000";
+            let message = "a command cannot hold a NUL character (U+0000)";
             return self.fail(Some(name), Rule::InvalidValue, message, help);
         }
         if !shell::is_shell(&script) {
-            let message = "the shell runs this text, whatever its first line says";
+            let message =
+                "this command's shebang would be ignored, because the shell always runs the script";
             return self.fail(Some(name), Rule::InvalidValue, message, help);
         }
         Some(script)

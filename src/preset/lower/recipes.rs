@@ -73,7 +73,10 @@ impl RecipeLowering<'_, '_> {
         }
 
         let main_key = keys[0];
-        let message = format!("the recipe {} has nothing to work with", self.recipe);
+        let message = format!(
+            "the {} recipe is switched on, but a value that it needs is not set",
+            self.recipe
+        );
         let help = Remedy::SetToExample {
             field: main_key.path(),
             example: main_key.field().example_on_one_line(),

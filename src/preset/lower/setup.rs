@@ -18,10 +18,10 @@ pub fn lower(reader: &mut FieldReader, os: Os) -> Vec<SetupBlock> {
 
         if blocks.iter().any(|earlier| earlier.name == block.name) {
             let message = format!(
-                "two blocks are named {}, and the log could not tell them apart",
+                "two set-up blocks are named {}, so the node's log could not tell them apart",
                 block.name
             );
-            let finding = Finding::error(Rule::Conflict, message).help("rename one");
+            let finding = Finding::error(Rule::Conflict, message).help("rename one of the blocks");
             reader
                 .findings
                 .push(finding.at_key(block.source.key("name")));
@@ -56,8 +56,11 @@ fn count_tables(reader: &mut FieldReader, path: &KeyPath) -> usize {
         } else {
             format!("setup.{}", path.last_key())
         };
-        let finding = Finding::error(Rule::InvalidValue, message![path, " is a list of tables"])
-            .help(format!("write [[{header}]], with two brackets"));
+        let finding = Finding::error(
+            Rule::InvalidValue,
+            message![path, " must be a list of tables"],
+        )
+        .help(format!("write [[{header}]], with two brackets"));
         reader.findings.push(finding.at_key(path));
     }
     reader.document.count(path)
@@ -71,8 +74,12 @@ pub fn is_active(reader: &mut FieldReader, item: SetupItem) -> bool {
     let (switch, value_when_off) = item.off_switch();
     let is_off = reader.boolean(switch) == Some(value_when_off);
     if is_off {
-        let finding =
-            Finding::note(Rule::Unused, "this is switched off").help("switch it on, or remove it");
+        let noun = match item {
+            SetupItem::Recipe(_) => "recipe".to_owned(),
+            _ => item.label().to_lowercase(),
+        };
+        let message = format!("this {noun} is switched off, so the export leaves it out");
+        let finding = Finding::note(Rule::Unused, message).help("switch it on, or remove it");
         reader.findings.push(finding.at_key(switch));
     }
     !is_off
@@ -102,9 +109,12 @@ fn report_unknown_keys(reader: &mut FieldReader, item: SetupItem) {
     }
 
     for (name, _) in table.iter().filter(|(name, _)| !known.contains(name)) {
-        let message = message!["nothing would read ", typed(name)];
+        let message = message![
+            typed(name),
+            " is not a known key here, so it would have no effect"
+        ];
         let finding = Finding::error(Rule::UnknownKey, message)
-            .help(format!("the keys here are {}", known.join(", ")))
+            .help(format!("use one of these keys: {}", known.join(", ")))
             .or_nearest_key(name, known.iter().copied());
         reader.findings.push(finding.at_key(path.key(name)));
     }
@@ -136,8 +146,8 @@ fn lower_block(reader: &mut FieldReader, index: usize, os: Os) -> Option<SetupBl
         .iter()
         .any(|finding| finding.is_error() && finding.is_about(&block.source));
     if !has_errors {
-        let finding =
-            Finding::note(Rule::Unused, "this block has nothing to do").help("add an element");
+        let finding = Finding::note(Rule::Unused, "this set-up block has nothing to do")
+            .help("add a package, file, command or service, or remove the block");
         reader.findings.push(finding.at_key(&block.source));
     }
     None
@@ -148,8 +158,8 @@ fn block_name(typed: &str) -> Result<String, Finding> {
         .chars()
         .all(|c| c.is_ascii_alphanumeric() || "-_. ".contains(c));
     if typed.len() > 60 || !has_safe_characters {
-        let help = "use letters, digits, spaces, `-`, `_` and `.`";
-        return Err(invalid(typed, "a name for a block", help));
+        let help = "use at most 60 letters, digits, spaces, `-`, `_` and `.`";
+        return Err(invalid(typed, "a valid name for a set-up block", help));
     }
     Ok(typed.to_owned())
 }
@@ -190,7 +200,7 @@ fn conflicts(block: &SetupBlock) -> Vec<Finding> {
                 .any(|earlier| earlier.rank() == work.rank() && unique_name(earlier) == Some(name))
         {
             let message = format!(
-                "the {} {name} stands twice in this block, and only one would count",
+                "the {} {name} is listed twice in this set-up block, and only one would take effect",
                 work.noun()
             );
             let help = "keep one, or move the other to a later block";
@@ -229,12 +239,12 @@ fn check_restart_trigger(trigger: &str, block: &SetupBlock) -> Result<(), Findin
     }
 
     let message = message![
-        "nothing in this block is called ",
+        "this block has no file, source, package or command called ",
         typed(trigger),
-        ", so the restart would never happen"
+        ", so the service would never be restarted"
     ];
     let handles = block.works().filter_map(Work::handle);
     Err(Finding::error(Rule::Conflict, message)
-        .help("put the service in the block that holds it")
+        .help("correct the name, or move the service to the block that has that item")
         .or_nearest(trigger, handles))
 }

@@ -31,7 +31,11 @@ pub fn lower(service: &mut ElementReader, name: &str) -> Vec<Work> {
         return Vec::new();
     }
     if !service.has("command") {
-        let reason = message!["without ", service.named("command"), " no unit is written"];
+        let reason = message![
+            "without ",
+            service.named("command"),
+            " nodesmith writes no systemd unit"
+        ];
         service.forbid(&UNIT_ATTRIBUTES, reason);
         return Vec::new();
     }
@@ -51,11 +55,11 @@ pub fn lower(service: &mut ElementReader, name: &str) -> Vec<Work> {
 /// not end in `\`, because systemd would join the next line to it.
 fn unquoted_path(typed: &str, os: Os) -> Checked {
     let path = host::path(typed, os)?;
-    let help = "leave out the last backslash, with which systemd would swallow the next line";
+    let help = "remove the final backslash, which systemd would read as a line continuation";
     checked(
         &path,
         !path.ends_with('\\'),
-        "a path that a unit can hold",
+        "a valid path for a systemd unit",
         help,
     )
 }
@@ -72,8 +76,9 @@ fn command_words(service: &mut ElementReader) -> Option<Vec<String>> {
         .first()
         .is_some_and(|program| program.starts_with('/'));
     if !is_absolute {
-        let message = "systemd on AL2 takes only a program's absolute path";
-        let help = "start it with /";
+        let message =
+            "the service's command must start with an absolute path, which systemd on AL2 requires";
+        let help = "write the program's full path, starting with /";
         return service.fail(Some("command"), Rule::InvalidValue, message, help);
     }
     if let Some(operator) = words
@@ -81,11 +86,11 @@ fn command_words(service: &mut ElementReader) -> Option<Vec<String>> {
         .find(|word| SHELL_OPERATORS.contains(&word.as_str()))
     {
         let message = message![
-            "no shell runs a unit's command, so ",
+            "systemd runs the service's command without a shell, so ",
             typed(operator),
-            " would be an argument"
+            " would be passed as an argument"
         ];
-        let help = "write /bin/bash -c '...'";
+        let help = "wrap the command in /bin/bash -c '...'";
         return service.fail(Some("command"), Rule::InvalidValue, message, help);
     }
     Some(words)

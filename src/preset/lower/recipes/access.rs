@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::RecipeLowering;
 use crate::eks::{Os, host};
-use crate::finding::{Finding, invalid};
+use crate::finding::{Finding, invalid, message};
 use crate::preset::setup::Work;
 use crate::preset::{Key, Stage};
 use crate::syntax::{encoding, shell, text};
@@ -58,9 +58,12 @@ pub fn operator(lowering: &mut RecipeLowering) {
             lowering.refuse(Key::SshKeys, reason, "use Session Manager");
         }
         Os::Bottlerocket if !has_sudo => {
-            let reason =
-                "SSH on Bottlerocket leads to the admin container, whose user can become root";
-            lowering.refuse(Key::Sudo, reason, "remove it");
+            let reason = "sudo cannot be turned off on Bottlerocket, where SSH leads to the admin container, whose user can become root";
+            lowering.refuse(
+                Key::Sudo,
+                reason,
+                message!["remove ", Key::Sudo, ", or turn it on"],
+            );
         }
         Os::Bottlerocket => {
             let account = json!({"user": name, "ssh": {"authorized-keys": ssh_keys}});
@@ -70,7 +73,7 @@ pub fn operator(lowering: &mut RecipeLowering) {
         }
         os if host::is_system_account(&name, os) => {
             let reason = format!(
-                "{} has a system user or group `{name}`, so no login of that name can be made",
+                "{} already has a system user or group `{name}`, so nodesmith cannot create an account of that name",
                 os.name()
             );
             let instead = "choose another name, such as ops";

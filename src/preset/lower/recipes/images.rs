@@ -26,9 +26,9 @@ fn error_for_ecr_mirror(registry: &str, mirror_url: &str) -> Option<Finding> {
     host::ecr_region(mirror_host)?;
 
     let message = format!(
-        "a pull from {registry} has no login for this mirror in ECR, which refuses it, so the image comes from {registry} itself"
+        "the kubelet sends no ECR login when it pulls from {registry}, so this ECR mirror would refuse the pull and the image would come from {registry} itself"
     );
-    let help = "name the ECR registry in the images of your pods";
+    let help = "put the ECR registry in the image names of your pods instead";
     let finding = Finding::error(Rule::SettingLost, message).help(help);
     Some(finding.at_key(Key::Mirrors.path().key(registry)))
 }
@@ -65,13 +65,17 @@ pub fn registry_mirror(lowering: &mut RecipeLowering) {
         .any(|registry| host::ecr_region(registry).is_some());
     match lowering.os {
         Os::Windows => {
-            let reason = "where the Windows AMI's containerd reads mirrors is not documented";
-            let instead = "name the mirror in the images of your pods";
+            let reason = "nodesmith cannot set registry mirrors on Windows, because AWS does not document where containerd reads them";
+            let instead = "put the mirror's host in the image names of your pods instead";
             lowering.refuse(Key::Mirrors, reason, instead);
         }
         Os::Bottlerocket if mirrors_ecr => {
             let reason = "Bottlerocket ignores a mirror of a private ECR registry";
-            lowering.refuse(Key::Mirrors, reason, "remove that one");
+            lowering.refuse(
+                Key::Mirrors,
+                reason,
+                "remove the mirror of the ECR registry",
+            );
         }
         Os::Bottlerocket => {
             let list: Value = mirrors
@@ -110,8 +114,9 @@ pub fn pre_pull(lowering: &mut RecipeLowering) {
 
     let pull_script = match lowering.os {
         Os::Bottlerocket => {
-            let reason = "Bottlerocket has no hook after the join";
-            let instead = "pull them from a DaemonSet, or snapshot a data volume that has them";
+            let reason = "Bottlerocket has no hook after the join, so it cannot pre-pull images";
+            let instead =
+                "pull the images from a DaemonSet, or snapshot a data volume that has them";
             lowering.refuse(Key::Images, reason, instead);
             return;
         }

@@ -31,7 +31,7 @@ fn certificates(pem: &str) -> Result<Vec<String>, Finding> {
     let help = "give the CA's certificate, from BEGIN CERTIFICATE to END, and never its key";
     Err(invalid(
         pem.trim(),
-        "certificates in PEM, and nothing else",
+        "a list of PEM certificates with no private key",
         help,
     ))
 }

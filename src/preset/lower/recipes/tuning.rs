@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::RecipeLowering;
 use crate::eks::shape::Shape;
 use crate::eks::{Os, ids, kubelet, label};
-use crate::finding::{Finding, Rule, invalid, message, short};
+use crate::finding::{Finding, Rule, invalid, message, short, typed};
 use crate::preset::reader::scalar;
 use crate::preset::setup::Work;
 use crate::preset::{Key, Stage};
@@ -27,10 +27,16 @@ fn sysctl_value(name: &str, item: &toml_edit::Item) -> Result<String, Finding> {
     let value = scalar(item, Key::Sysctls)?;
     kubelet::check_sysctl(name, &value)?;
     if value.is_empty() {
-        return Err(invalid(name, "given a value", "write it as NAME=VALUE"));
+        let message = message!["the sysctl ", typed(name), " has no value"];
+        let finding = Finding::error(Rule::InvalidValue, message).help("write it as NAME=VALUE");
+        return Err(finding.pointing_at(name));
     }
     if value.contains('\n') {
-        return Err(invalid(&value, "a value on one line", "write it as 4096"));
+        return Err(invalid(
+            &value,
+            "a value on one line",
+            "write the sysctl's value on one line, such as 4096",
+        ));
     }
     Ok(value)
 }
@@ -39,7 +45,7 @@ fn sysctl_value(name: &str, item: &toml_edit::Item) -> Result<String, Finding> {
 fn module_name(name: &str) -> Result<String, Finding> {
     let is_valid = ids::made_of(name, "_-") && !name.starts_with('-');
     let help = "write it as br_netfilter";
-    ids::checked(name, is_valid, "the name of a module", help)
+    ids::checked(name, is_valid, "the name of a kernel module", help)
 }
 
 /// Lowers the `kernel` recipe, which loads modules and sets sysctls, now and at every boot.
@@ -193,7 +199,7 @@ fn label_command(key: &str, item: &toml_edit::Item) -> Result<String, Finding> {
     label::check(key, "")?;
     let command = scalar(item, Key::BootLabels)?;
     let is_valid = !command.trim().is_empty() && !command.contains('\0');
-    let help = "write one that prints the value";
+    let help = "write a command that prints the label's value";
     ids::checked(&command, is_valid, "a command", help)
 }
 
@@ -205,10 +211,13 @@ fn check_ami_reads_boot_labels(lowering: &mut RecipeLowering) {
 
     if lowering.os == Os::Al2023 && is_too_old {
         let message = format!(
-            "nodeadm reads labels from a script since v{NODEADM_D_SINCE}, so the pinned AMI would ignore them"
+            "labels that are worked out at boot need AMI release v{NODEADM_D_SINCE} or later, so nodeadm in the pinned AMI would ignore them"
         );
-        let finding =
-            Finding::error(Rule::AmiTooOld, message).help(message!["raise ", Key::AmiRelease]);
+        let finding = Finding::error(Rule::AmiTooOld, message).help(message![
+            "set ",
+            Key::AmiRelease,
+            " to a newer release"
+        ]);
         lowering
             .reader
             .findings
