@@ -9,8 +9,8 @@ use crate::node::{Invocation, Node};
 
 pub const RULE: Definition = Definition {
     rule: Rule::Al2Idiom,
-    summary: "A file or script of AL2, used on AL2023",
-    explanation: "It is not there, or nothing reads it. Use a NodeConfig, or `migrate`.",
+    summary: "An AL2023 node uses a file or script that only AL2 has",
+    explanation: "On AL2023 that file does not exist, or nothing reads it, so the change has no effect. Put the setting in a NodeConfig, or run `nodesmith migrate` to convert the user data.",
     sources: &[
         "https://github.com/awslabs/amazon-eks-ami/issues/1885",
         "https://github.com/aws/karpenter-provider-aws/issues/6251",
@@ -46,11 +46,11 @@ fn al2_file_on_al2023(node: &Node, invocation: Invocation) -> Option<Finding> {
     }
 
     let finding = if commands::is_bootstrap(invocation.command) {
-        let message = "on AL2023 /etc/eks/bootstrap.sh only exits 1, since nodeadm joins the node, so these arguments never apply";
+        let message = "on AL2023 /etc/eks/bootstrap.sh only exits 1, because nodeadm joins the node, so the arguments of this call are ignored";
         Finding::error(Rule::Al2Idiom, message).help(Remedy::MoveArgumentsToNodeConfig)
     } else {
         let (difference, help) = al2::idiom(invocation.command)?;
-        let message = format!("AL2023 {difference}, so this changes nothing or fails");
+        let message = format!("AL2023 {difference}, so this command has no effect or fails");
         Finding::error(Rule::Al2Idiom, message).help(help)
     };
     Some(unless_guarded(invocation, finding))
@@ -66,7 +66,7 @@ fn al2_variables_on_al2023(node: &Node) -> Vec<Finding> {
     for piece in node.typed_scripts() {
         for assignment in piece.bootstrap_variables() {
             let message = format!(
-                "nodeadm reads no {}, which belongs to AL2's bootstrap.sh, so it changes nothing",
+                "{} has no effect on AL2023: it is a variable of AL2's bootstrap.sh, and nodeadm does not read it",
                 assignment.name
             );
             let finding =

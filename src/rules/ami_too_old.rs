@@ -11,8 +11,8 @@ use crate::syntax::tree::Tree;
 
 pub const RULE: Definition = Definition {
     rule: Rule::AmiTooOld,
-    summary: "A pinned AMI that lacks a feature, or does not exist for the Kubernetes version",
-    explanation: "Pin another release, or drop the feature. The message names the first release that has it.",
+    summary: "The pinned AMI lacks a feature, or does not exist for the Kubernetes version",
+    explanation: "Pin another AMI release, or stop using the feature. The message names the first release that has the feature.",
     sources: &[
         "https://github.com/awslabs/amazon-eks-ami/blob/main/CHANGELOG.md",
         "https://github.com/bottlerocket-os/bottlerocket/blob/develop/CHANGELOG.md",
@@ -95,10 +95,11 @@ fn features_newer_than_the_ami(node: &Node) -> Vec<Finding> {
         }
         let first_release = release_name(node.os, feature.first_release);
         let message = format!(
-            "{} came with the AMI {first_release}, so the pinned one would {}",
+            "{} needs the AMI release {first_release} or later, and the older release that is pinned would {}",
             feature.name, feature.otherwise
         );
-        let finding = Finding::error(Rule::AmiTooOld, message).help("pin a newer release");
+        let finding = Finding::error(Rule::AmiTooOld, message)
+            .help(format!("pin {first_release} or a newer release"));
         findings.push(finding.at_place(feature.value.at.clone()));
     }
     findings
@@ -109,9 +110,9 @@ fn used_features<'a>(node: &'a Node, containerd: &'a Config) -> Vec<UsedFeature<
     let (first_releases, on_unknown_key) = match node.os {
         Os::Bottlerocket => (
             bottlerocket::SINCE,
-            "refuse the whole document and stop the boot",
+            "refuse all of the user data and stop the boot",
         ),
-        _ => (nodeconfig::SINCE, "ignore it without a word"),
+        _ => (nodeconfig::SINCE, "silently ignore the setting"),
     };
 
     let mut features = Vec::new();
@@ -144,9 +145,9 @@ fn used_features<'a>(node: &'a Node, containerd: &'a Config) -> Vec<UsedFeature<
         if !container.key("source").is_set() && container.key("mode").str() != "off" {
             features.push(UsedFeature {
                 value: container,
-                name: "the image for a bootstrap container with no source",
+                name: "a bootstrap container with no `source`",
                 first_release: bottlerocket::DEFAULT_IMAGE_SINCE,
-                otherwise: "have no image to run it in",
+                otherwise: "have no default image for the container",
             });
         }
     }
@@ -157,7 +158,7 @@ fn used_features<'a>(node: &'a Node, containerd: &'a Config) -> Vec<UsedFeature<
             if command.is_set() {
                 features.push(UsedFeature {
                     value: command,
-                    name: "a container's command",
+                    name: "a container's `command`",
                     first_release: bottlerocket::COMMAND_SINCE,
                     otherwise: on_unknown_key,
                 });
@@ -171,9 +172,9 @@ fn used_features<'a>(node: &'a Node, containerd: &'a Config) -> Vec<UsedFeature<
     {
         features.push(UsedFeature {
             value: table,
-            name: "containerd 2, which reads this table,",
+            name: "this table, which only containerd 2 reads,",
             first_release,
-            otherwise: "fail in nodeadm",
+            otherwise: "fail when nodeadm runs",
         });
     }
     features
@@ -211,9 +212,12 @@ fn missing_image(node: &Node, pinned: &AmiRelease) -> Option<Finding> {
     }
 
     if releases::was_released(node.os, pinned.number) == Some(false) {
-        let message = format!("{system}'s list of releases has no {name}, so no node may launch");
+        let message = format!(
+            "{name} is not among the published {system} releases that nodesmith knows, so nodes may fail to launch"
+        );
         return Some(
-            Finding::warning(Rule::AmiTooOld, message).help("copy the release from that list"),
+            Finding::warning(Rule::AmiTooOld, message)
+                .help("copy the release's name from the AMI's changelog"),
         );
     }
     None
@@ -222,12 +226,18 @@ fn missing_image(node: &Node, pinned: &AmiRelease) -> Option<Finding> {
 /// Says which release to pin instead, or returns `None` if `pinned` is from `first` to `last`.
 fn advice_if_out_of_range(os: Os, pinned: u32, first: u32, last: Option<u32>) -> Option<String> {
     if pinned < first {
-        return Some(format!("pin {} or a later one", release_name(os, first)));
+        return Some(format!(
+            "pin {} or a later release",
+            release_name(os, first)
+        ));
     }
     if let Some(last) = last
         && pinned > last
     {
-        return Some(format!("pin {} or an earlier one", release_name(os, last)));
+        return Some(format!(
+            "pin {} or an earlier release",
+            release_name(os, last)
+        ));
     }
     None
 }

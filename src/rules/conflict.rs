@@ -18,8 +18,8 @@ use crate::syntax::tree::Tree;
 
 pub const RULE: Definition = Definition {
     rule: Rule::Conflict,
-    summary: "Two values that cannot both hold",
-    explanation: "Change one of the two. The kubelet's settings are judged after the AMI's own are merged in, and the message says which value is the AMI's. In the examples the cluster is in eu-west-1.",
+    summary: "Two values contradict each other",
+    explanation: "Change one of the two values. The kubelet's settings are checked after the AMI's defaults are merged in, and the message says which value comes from the AMI. In the examples, the cluster is in eu-west-1.",
     sources: &[
         "https://github.com/kubernetes/kubernetes/blob/master/pkg/kubelet/apis/config/validation/validation.go",
         "https://github.com/awslabs/amazon-eks-ami/issues/2794",
@@ -122,12 +122,12 @@ fn disk_smaller_than_the_ami(node: &Node) -> Vec<Finding> {
     }
 
     let message = format!(
-        "the {} AMI takes {least} GiB, so no instance would launch",
+        "the disk is smaller than the {least} GiB that the {} AMI needs, so no instance would launch",
         node.os.name()
     );
     vec![
         Finding::error(Rule::Conflict, message)
-            .help(format!("give it at least {least}"))
+            .help(format!("set the disk size to at least {least} GiB"))
             .fix(Fix::set(Key::DiskSize, least))
             .at_place(machine.disk_size.at.clone()),
     ]
@@ -146,9 +146,9 @@ fn local_disks_striped_twice(node: &Node) -> Vec<Finding> {
     let option = if node.tool == Target::Karpenter {
         "instanceStorePolicy RAID0"
     } else {
-        "the option for local storage"
+        "the RAID 0 option for local storage"
     };
-    let help = "set the disks up in one place only";
+    let help = "remove either this command or the RAID 0 option";
 
     let mut findings = Vec::new();
     for (name, entry) in node
@@ -163,7 +163,7 @@ fn local_disks_striped_twice(node: &Node) -> Vec<Finding> {
             continue;
         }
         let message = format!(
-            "{option} runs `apiclient ephemeral-storage` already, so this second run fails, which stops the boot if it is essential"
+            "{option} runs `apiclient ephemeral-storage` already, so this bootstrap command fails, and stops the boot if it is marked `essential`"
         );
         let severity = Severity::error_if(entry.key("essential").is_true());
         let finding = Finding::new(Rule::Conflict, severity, message).help(help);
@@ -176,7 +176,7 @@ fn local_disks_striped_twice(node: &Node) -> Vec<Finding> {
             command.program() == "mdadm" && (command.has("--create") || command.has("-C"));
         if creates_an_array {
             let message = format!(
-                "{option} stripes every local disk too, and fails on one that this array holds"
+                "{option} stripes every local disk too, and fails on a disk that this mdadm array already uses"
             );
             let finding = blame(
                 invocation,
@@ -206,8 +206,7 @@ fn errexit_under_continue(node: &Node) -> Vec<Finding> {
             continue;
         }
 
-        let message =
-            "with -e in its shebang this script stops at a failure, although the node then joins";
+        let message = "this script is set to continue after a failure, but the -e in its shebang stops it at the first one; the node still joins";
         let help = message!["remove the -e, or set ", short(Key::OnFailure), " to stop"];
         let finding = Finding::warning(Rule::Conflict, message).help(help);
         findings.push(finding.at_place(piece.text.near(0)));

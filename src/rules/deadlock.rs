@@ -13,8 +13,8 @@ use crate::syntax::unknown;
 
 pub const RULE: Definition = Definition {
     rule: Rule::Deadlock,
-    summary: "A script that waits for something that waits for the script",
-    explanation: "The node never joins. Run the commands from a unit or task, as the `post` stage does.",
+    summary: "A script waits for something that is waiting for the script",
+    explanation: "The node never joins. Run the commands from a systemd unit or a scheduled task, as a preset's `post` stage does.",
     sources: &[
         "https://github.com/awslabs/amazon-eks-ami/issues/2224",
         "https://github.com/canonical/cloud-init/blob/main/cloudinit/cmd/status.py",
@@ -66,10 +66,10 @@ fn waits_for_the_kubelet(node: &Node) -> Vec<Finding> {
         }
 
         let (severity, outcome) = match wait {
-            Wait::Endless => (Severity::Error, "is a deadlock and the node never joins"),
+            Wait::Endless => (Severity::Error, "is a deadlock, and the node never joins"),
             Wait::Bounded => (Severity::Warning, "can never succeed and holds up the join"),
         };
-        let message = format!("{reason}, so this wait, which runs before it, {outcome}");
+        let message = format!("{reason}, so this wait for the kubelet {outcome}");
         let finding = Finding::new(Rule::Deadlock, severity, message).help(FROM_POST);
         findings.push(blame(invocation, finding));
     }
@@ -129,7 +129,7 @@ fn waits_for_a_later_unit(node: &Node) -> Vec<Finding> {
             .operands()
             .any(|unit| late_units.contains(unit.trim_end_matches(".service")));
         if starts_a_late_unit {
-            let message = "this unit is ordered after the script that waits for it to start: a deadlock, so the kubelet never starts";
+            let message = "systemctl waits here for a unit that is ordered after this script, so the two deadlock and the kubelet never starts";
             let finding = Finding::error(Rule::Deadlock, message)
                 .at_most(Severity::error_if(!command.flow.is_timed))
                 .help("use `systemctl start --no-block`");

@@ -13,8 +13,8 @@ use crate::syntax::text;
 
 pub const RULE: Definition = Definition {
     rule: Rule::DnsAddress,
-    summary: "A DNS address that is guessed or out of range",
-    explanation: "The node joins and its pods cannot resolve names. Set `cluster.service-cidr`, or check the address. In the example the service CIDR is 172.20.0.0/16.",
+    summary: "The DNS address for pods is guessed, or is outside the service CIDR",
+    explanation: "The node joins, but its pods cannot resolve names. Set `cluster.service-cidr`, or correct the address. In the example, the service CIDR is 172.20.0.0/16.",
     sources: &[
         "https://github.com/awslabs/amazon-eks-ami/issues/636",
         "https://github.com/awslabs/amazon-eks-ami/issues/2139",
@@ -57,21 +57,26 @@ fn wrong_dns_address(node: &Node) -> Vec<Finding> {
         .and_then(|range| range.parse::<IpNet>().ok());
     let knows_family = node.cluster.ip_family.known().is_some() || range.is_some();
     let message = if knows_family && address.is_ipv6() != node.is_ipv6() {
-        format!("{address} is not of the cluster's IP family, so pods could not resolve names")
+        format!(
+            "the DNS address {address} is not in the cluster's IP family, so pods cannot resolve names"
+        )
     } else if let Some(range) = range
         && !range.contains(&address)
         && !is_node_local(address)
     {
         format!(
-            "{address} is outside the service CIDR {range}; unless a name server answers there, pods cannot resolve names"
+            "the DNS address {address} is outside the service CIDR {range}; unless a name server answers there, pods cannot resolve names"
         )
     } else {
         return Vec::new();
     };
 
     let help = match range {
-        Some(range) => format!("the cluster's own is {}", ids::dns_address(range)),
-        None => "check the address".to_owned(),
+        Some(range) => format!(
+            "use the cluster's own DNS address, {}",
+            ids::dns_address(range)
+        ),
+        None => "use the address of the kube-dns Service".to_owned(),
     };
     vec![
         Finding::warning(Rule::DnsAddress, message)
@@ -104,7 +109,7 @@ fn wrong_service_cidr(node: &Node) -> Vec<Finding> {
             && !text::is_placeholder(given)
         {
             let message = format!(
-                "the cluster's service CIDR is {expected}, so with this one pods get a wrong DNS address"
+                "the cluster's service CIDR is {expected}, but the NodeConfig gives another, so pods get a wrong DNS address"
             );
             let help =
                 "use the serviceIpv4Cidr of `aws eks describe-cluster`, not the range of the VPC";

@@ -12,8 +12,8 @@ use crate::syntax::{text, unknown};
 
 pub const RULE: Definition = Definition {
     rule: Rule::FeatureGate,
-    summary: "A feature gate that this version of the kubelet does not have, or has locked",
-    explanation: "The kubelet exits at start. Remove the gate, or fix its spelling. With no Kubernetes version, a removed or locked gate is a note.",
+    summary: "A feature gate does not exist in this kubelet version, or is locked",
+    explanation: "The kubelet exits at start. Remove the gate, or fix its spelling. If no Kubernetes version is given, a removed or locked gate is only a note.",
     sources: &[
         "https://github.com/kubernetes/kubernetes/blob/master/pkg/features/kube_features.go",
         "https://github.com/aws/eks-anywhere/issues/8984",
@@ -101,7 +101,7 @@ fn check_gate(entry: &Pair, version: Option<Kubernetes>) -> Option<Finding> {
         format!("Kubernetes {locked_in} locked the feature gate {name} to {locked_value}")
     } else if version.is_some_and(|version| version < gate.first) {
         format!(
-            "the feature gate {name} came with Kubernetes {}",
+            "the feature gate {name} does not exist before Kubernetes {}",
             gate.first
         )
     } else {
@@ -115,7 +115,7 @@ fn check_gate(entry: &Pair, version: Option<Kubernetes>) -> Option<Finding> {
         ),
         None => Finding::note(
             Rule::FeatureGate,
-            format!("{cause}: from then on {KUBELET_EXITS}"),
+            format!("{cause}, so on that version and later {KUBELET_EXITS}"),
         ),
     };
     Some(finding.help("remove the gate"))
@@ -129,7 +129,7 @@ fn unknown_gate(name: &str, version: Option<Kubernetes>) -> Finding {
 
     let finding = if version > Some(newest) {
         let message = format!(
-            "the kubelet had no feature gate {shown} up to {newest}; if it still has none, {KUBELET_EXITS}"
+            "the kubelet had no feature gate {shown} up to Kubernetes {newest}; unless your version has added it, {KUBELET_EXITS}"
         );
         Finding::warning(Rule::FeatureGate, message)
     } else {
@@ -137,6 +137,6 @@ fn unknown_gate(name: &str, version: Option<Kubernetes>) -> Finding {
         Finding::error(Rule::FeatureGate, message)
     };
     finding
-        .help("remove it, or waive the rule if it is newer than nodesmith")
+        .help("remove the gate, or waive this rule if the gate is newer than nodesmith")
         .or_nearest(name, feature_gates::names())
 }

@@ -14,8 +14,8 @@ use crate::node::{Invocation, Node};
 
 pub const RULE: Definition = Definition {
     rule: Rule::HiddenFailure,
-    summary: "A line that looks harmless, and fails under `stop`",
-    explanation: "The stage fails, and after `pre` the node does not join. Remove a stray marker; write a last test as `if`. A stage that pipes a download runs with `pipefail`, under which a reader that ends early, such as `head`, can fail its pipeline. A script with a shebang has to set that option itself, or a failed download passes for a success. So has the text of `bash -c`. No option helps `bash -c \"$(curl URL)\"`, `bash <(curl URL)` or `eval`: download to a file, and run that. `curl` fails on an HTTP error only with `-f`.",
+    summary: "A harmless-looking line fails a script, or hides a failure from it",
+    explanation: "This rule applies to scripts that stop at their first failure, such as a stage under `stop`. If the `pre` stage fails, the node does not join. Remove an `EOF` that closes no heredoc, and write a test on the last line as an `if`. nodesmith runs a stage that pipes a download with `pipefail`, under which a program that stops reading early, such as `head`, can fail its pipeline. A script with a shebang, and the text of `bash -c`, must set `pipefail` themselves, or a failed download counts as a success. No option catches a failed download in `bash -c \"$(curl URL)\"`, `bash <(curl URL)` or `eval`, so download to a file and run that file. `curl` fails on an HTTP error only with `-f`.",
     sources: &[
         "https://www.gnu.org/software/bash/manual/html_node/The-Set-Builtin.html",
         "https://curl.se/docs/manpage.html#-f",
@@ -108,9 +108,9 @@ fn test_as_last_statement(node: &Node) -> Vec<Finding> {
             && fails_on_a_false_test(statement.trim())
             && has_only_comments(text_after)
         {
-            let message = "when this test is false the script ends with its status, which counts as a failure";
+            let message = "this test is the script's last statement, so whenever it is false the whole script counts as failed";
             let finding = Finding::warning(Rule::HiddenFailure, message)
-                .help("write it as `if ...; then ...; fi`");
+                .help("write the statement as `if ...; then ...; fi`");
             findings.push(finding.at_place(piece.text.place_of(last.statement.clone())));
         }
     }

@@ -14,8 +14,8 @@ use crate::syntax::unknown;
 
 pub const RULE: Definition = Definition {
     rule: Rule::HostDamage,
-    summary: "A change that breaks what the AMI prepared",
-    explanation: "The node is unusable, now or after an AMI release. The help names the safe way.",
+    summary: "A change breaks something that the AMI prepared",
+    explanation: "The node becomes unusable, either at once or with a later AMI release. The finding's help names a safe way to make the change.",
     sources: &[
         "https://github.com/awslabs/amazon-eks-ami/issues/2122",
         "https://github.com/awslabs/amazon-eks-ami/issues/2161",
@@ -71,7 +71,7 @@ containerd:
     ],
 };
 
-const MIRRORS_REFUSED: &str = "containerd refuses registry.mirrors beside the config_path that the AMI sets, and then runs no pod";
+const MIRRORS_REFUSED: &str = "containerd refuses registry.mirrors together with the config_path that the AMI sets, so no pod starts";
 const USE_HOSTS_FILES: StaticMessage = static_message!([
     "write /etc/containerd/certs.d/HOST/hosts.toml from a script, as ",
     Recipe::RegistryMirror.path(),
@@ -94,8 +94,9 @@ fn emptied_file(_: &Node, Invocation { piece, command, .. }: Invocation) -> Opti
         return None;
     }
 
-    let message =
-        format!("the shell empties {path} before {program} reads it, so all that it held is lost");
+    let message = format!(
+        "the shell empties {path} before {program} reads it, so the file's contents are lost"
+    );
     let help = "write to another file, then move that into place";
     Some(Finding::error(Rule::HostDamage, message).help(help))
 }
@@ -140,7 +141,7 @@ fn hidden_images(node: &Node, invocation: Invocation) -> Option<Finding> {
     } else if command.program() == "rm" && command.operands().any(is_image_store) {
         (
             "emptying /var/lib/containerd removes",
-            "move what it holds to the new place",
+            "move the folder's contents to the new location instead of deleting them",
         )
     } else {
         return None;
@@ -149,7 +150,8 @@ fn hidden_images(node: &Node, invocation: Invocation) -> Option<Finding> {
         return None;
     }
 
-    let message = format!("{cause} the pause image that the AMI has there, so no pod starts");
+    let message =
+        format!("{cause} the pause image that the AMI has cached there, so no pod starts");
     Some(Finding::error(Rule::HostDamage, message).help(help))
 }
 
@@ -232,8 +234,7 @@ fn edited_containerd_config(_: &Node, invocation: Invocation) -> Option<Finding>
     }
 
     if invocation.command.program() == "sed" && invocation.writes(CONTAINERD_TEMPLATE) {
-        let message =
-            "this patch relies on the layout of the AMI's file, which a release may change";
+        let message = "this sed relies on the layout of the AMI's containerd template, which a new AMI release may change";
         let help = "write a file under /etc/containerd/config.d";
         return Some(Finding::note(Rule::HostDamage, message).help(help));
     }

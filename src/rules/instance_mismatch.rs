@@ -9,8 +9,8 @@ use crate::node::Node;
 
 pub const RULE: Definition = Definition {
     rule: Rule::InstanceMismatch,
-    summary: "An instance type that does not fit the AMI",
-    explanation: "Use one architecture and one kind of accelerator in a group.",
+    summary: "An instance type does not fit the AMI",
+    explanation: "The instance does not launch, or cannot use its accelerator or its local disks. Use one architecture and one kind of accelerator in a node group.",
     sources: &["https://docs.aws.amazon.com/eks/latest/APIReference/API_Nodegroup.html"],
     checks: &[
         Check::Node(types_that_do_not_fit_the_ami),
@@ -53,11 +53,11 @@ fn types_that_do_not_fit_the_ami(node: &Node) -> Vec<Finding> {
 
         if architecture != ami_architecture {
             let message = format!(
-                "{} is {architecture} and the AMI is {ami_architecture}, so it would not launch",
+                "{} is {architecture} but the AMI is {ami_architecture}, so this instance type would not launch",
                 instance.name
             );
             let finding = Finding::error(Rule::InstanceMismatch, message)
-                .help("keep one architecture in a group");
+                .help("use instance types of one architecture in a node group");
             findings.push(finding.at_place(value.at.clone()));
         } else if let Some(finding) = accelerator_mismatch(node, &instance) {
             findings.push(finding.at_place(value.at.clone()));
@@ -83,7 +83,7 @@ fn accelerator_mismatch(node: &Node, instance: &InstanceType) -> Option<Finding>
 
     let message = match instance.accelerator {
         Some(accelerator) => format!(
-            "{name} has {} devices and the AMI no drivers for them, so pods could not use them",
+            "{name} has {} devices, but the AMI has no drivers for them, so pods cannot use them",
             accelerator.label()
         ),
         None => {
@@ -114,18 +114,20 @@ fn too_few_local_disks(node: &Node) -> Vec<Finding> {
         let (severity, message) = match instance.local_disks {
             Some(0) => (
                 Severity::Warning,
-                format!("{name} has no local disks, so this does nothing there"),
+                format!(
+                    "{name} has no local disks, so the local storage option has no effect on that instance type"
+                ),
             ),
             Some(disks @ 1..4) if is_raid_10 => (
                 Severity::Error,
                 format!(
-                    "RAID 10 takes four disks and {name} has {disks}, so the node would not join"
+                    "RAID 10 needs four local disks but {name} has {disks}, so the node would not join"
                 ),
             ),
             _ => continue,
         };
         let finding = Finding::new(Rule::InstanceMismatch, severity, message)
-            .help("choose instance types with more NVMe disks, or change the option");
+            .help("choose instance types with more NVMe disks, or change the local storage option");
         return vec![finding.at_place(option.at.clone())];
     }
     Vec::new()

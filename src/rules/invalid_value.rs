@@ -17,8 +17,8 @@ use crate::syntax::tree::Tree;
 
 pub const RULE: Definition = Definition {
     rule: Rule::InvalidValue,
-    summary: "A value of the wrong form",
-    explanation: "The message says what the key takes.",
+    summary: "A value is not one that its key accepts",
+    explanation: "Change the value. The finding says which values the key accepts.",
     sources: &[
         "https://github.com/aws/karpenter-provider-aws/issues/2423",
         "https://github.com/awslabs/amazon-eks-ami/pull/2252",
@@ -103,7 +103,7 @@ fn mixed_containerd_versions(node: &Node) -> Vec<Finding> {
             return Vec::new();
         };
         let message = format!(
-            "this mixes version 2 and version 3 tables, so containerd ignores `{key}` under {VERSION_2_TABLE}"
+            "this containerd config mixes version 2 and version 3 tables, so containerd ignores `{key}` under {VERSION_2_TABLE}"
         );
         let help = "use `io.containerd.grpc.v1.cri` throughout: it works on every AMI";
         return vec![
@@ -117,7 +117,7 @@ fn mixed_containerd_versions(node: &Node) -> Vec<Finding> {
     if version.str() != "3" || node.os != Os::Al2023 {
         return Vec::new();
     }
-    let message = "with no version 3 table here nodeadm writes its version 2 tables under this line, so containerd ignores them, and with them the pause image";
+    let message = "this containerd config declares version 3 but has no version 3 table, so nodeadm adds version 2 tables, which containerd ignores, including the one that names the pause image";
     let finding = Finding::error(Rule::InvalidValue, message).help("remove the `version` line");
     vec![finding.at_place(version.at.clone())]
 }
@@ -139,7 +139,7 @@ fn unusable_certificate(node: &Node) -> Vec<Finding> {
         // `LS0t` is the base64 of the dashes with which a PEM file starts.
         let is_encoded_twice = decoded.starts_with(b"LS0t");
         let cause = if is_encoded_twice {
-            "is encoded twice"
+            "is encoded twice in base64"
         } else if !decoded.starts_with(b"-----BEGIN") && std::ptr::eq(value, of_the_cluster) {
             "does not decode to a certificate"
         } else {
@@ -148,8 +148,10 @@ fn unusable_certificate(node: &Node) -> Vec<Finding> {
 
         // Any other text may be a placeholder, which a later step replaces.
         let severity = Severity::error_if(is_encoded_twice);
-        let message = format!("this {cause}, so the node could not trust the API server");
-        let help = "copy `certificateAuthority.data` from `aws eks describe-cluster` as it stands";
+        let message = format!(
+            "the cluster's certificate authority {cause}, so the node cannot trust the API server"
+        );
+        let help = "copy `certificateAuthority.data` from `aws eks describe-cluster` unchanged";
         let finding = Finding::new(Rule::InvalidValue, severity, message).help(help);
         findings.push(finding.at_place(value.at.clone()));
     }
@@ -173,8 +175,7 @@ fn bootstrap_commands_without_apiclient(node: &Node) -> Vec<Finding> {
                 continue;
             }
 
-            let message =
-                "a bootstrap command can only be apiclient, so Bottlerocket stops the boot";
+            let message = "a bootstrap command can only run apiclient, so Bottlerocket refuses this one and stops the boot";
             let help = message![
                 "run other programs from a bootstrap container, as ",
                 short(Key::Pre),

@@ -9,8 +9,8 @@ use crate::syntax::unknown;
 
 pub const RULE: Definition = Definition {
     rule: Rule::MetadataToken,
-    summary: "A request for instance metadata without a token, where IMDSv2 is required",
-    explanation: "The request gets status 401, and the script goes on with an empty value or stops. Every group that nodesmith writes requires a token. It is an error where the group says so, and a warning where only the default of AL2023 does.",
+    summary: "A script requests instance metadata without the token that IMDSv2 requires",
+    explanation: "The request gets status 401, so the script stops or carries on with an empty value. Every node group that nodesmith writes requires a token. The finding is an error if the group itself requires a token, and a warning if only AL2023's default does.",
     sources: &["https://docs.aws.amazon.com/linux/al2023/ug/imdsv2.html"],
     checks: &[Check::EachCommand(request_without_a_token)],
     examples: &[Example {

@@ -9,8 +9,8 @@ use crate::syntax::{text, unknown};
 
 pub const RULE: Definition = Definition {
     rule: Rule::MissingRight,
-    summary: "A call of the aws CLI that none of the policies of the node's role allows",
-    explanation: "The call fails with AccessDenied. The role that an export makes has only what a node needs to join and to pull images. It is a note, since a bucket's or a key's own policy may allow the call. Nothing is said where the role is yours, or has a policy that nodesmith cannot read.",
+    summary: "No policy of the node's IAM role allows a call of the aws CLI",
+    explanation: "The call fails with AccessDenied, because the role that an export creates has only what a node needs to join and to pull images. The finding is only a note, since a bucket's or a key's own policy may allow the call. Nothing is reported if you supply the role, or if it has a policy that nodesmith cannot read.",
     sources: &["https://docs.aws.amazon.com/eks/latest/userguide/create-node-role.html"],
     checks: &[Check::EachCommandReportedOnce(call_without_a_policy)],
     examples: &[Example {
@@ -75,10 +75,10 @@ fn call_without_a_policy(node: &Node, invocation: Invocation) -> Option<Finding>
     }
 
     let message = format!(
-        "no policy of the nodes' role allows `aws {}`, so it is likely to fail with AccessDenied",
+        "no policy of the nodes' IAM role allows `aws {}`, so the call is likely to fail with AccessDenied",
         text::excerpt(call.trim_end())
     );
-    let help = message!["add a policy that does to ", Key::Policies];
+    let help = message!["add a policy that allows the call to ", Key::Policies];
     Some(Finding::note(Rule::MissingRight, message).help(help))
 }
 

@@ -9,8 +9,8 @@ use crate::node::{Node, PieceKind};
 
 pub const RULE: Definition = Definition {
     rule: Rule::MissingValue,
-    summary: "A value that the export or the node needs",
-    explanation: "Set it. A preset can also load the cluster with `--cluster-file`, or choose a target that looks it up.",
+    summary: "A value that the export or the node needs is missing",
+    explanation: "Set the value that the message names. For the cluster's details in a preset, you can also load them with `--cluster-file`, or export to a target that looks them up.",
     sources: &[
         "https://github.com/aws/karpenter-provider-aws/issues/6821",
         "https://github.com/awslabs/amazon-eks-ami/issues/1678",
@@ -79,9 +79,9 @@ fn missing_unregistered_taint(node: &Node) -> Vec<Finding> {
         "with amiFamily Custom the user data has to register the taint {UNREGISTERED}:NoExecute, or pods may start before Karpenter is ready"
     );
     let help = if node.os == Os::Bottlerocket {
-        "add it to settings.kubernetes.node-taints"
+        "add the taint to settings.kubernetes.node-taints"
     } else {
-        "add it to --register-with-taints"
+        "add the taint to --register-with-taints"
     };
     vec![
         Finding::warning(Rule::MissingValue, message)

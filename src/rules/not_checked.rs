@@ -7,8 +7,8 @@ use crate::node::Node;
 
 pub const RULE: Definition = Definition {
     rule: Rule::NotChecked,
-    summary: "Something that was met and not judged",
-    explanation: "That it has no other finding means nothing. It is a warning where a limit cut the work short, and else a note. The message names the cause.",
+    summary: "nodesmith could not check a part of the input",
+    explanation: "That part may have faults that are not reported, and the message says why it was skipped. The finding is a warning if a limit cut the check short, and a note otherwise.",
     sources: &[],
     checks: &[Check::Node(partly_read_scripts)],
     examples: &[Example {
@@ -35,7 +35,7 @@ A",
 /// Reports each script that the parser gave up on before its end.
 fn partly_read_scripts(node: &Node) -> Vec<Finding> {
     let message = "this script is too long or too deeply nested to be read whole, so some of its commands are not checked";
-    let help = "split it, or check its parts one by one";
+    let help = "split the script, or check its parts one by one";
     node.typed_scripts()
         .filter(|piece| piece.script.is_cut_short)
         .map(|piece| {

@@ -9,8 +9,8 @@ use crate::node::{Invocation, Node};
 
 pub const RULE: Definition = Definition {
     rule: Rule::NotOnHost,
-    summary: "A command that cannot reach a Bottlerocket host",
-    explanation: "Commands run in a container. Use `apiclient`, or paths under `/.bottlerocket/rootfs`.",
+    summary: "A command cannot reach the Bottlerocket host",
+    explanation: "Bottlerocket runs your commands in a container. To change the host, use `apiclient`, or paths under `/.bottlerocket/rootfs`.",
     sources: &["https://github.com/bottlerocket-os/bottlerocket-bootstrap-container"],
     checks: &[
         Check::EachCommand(host_program),
@@ -46,17 +46,21 @@ fn host_program(node: &Node, invocation: Invocation) -> Option<Finding> {
     // The container's image is Amazon Linux 2023.
     let finding = if is_for_another_os || program.starts_with("apt") {
         let message = format!(
-            "neither the bootstrap container nor the host has `{program}`, so this line fails"
+            "neither Bottlerocket nor the bootstrap container that runs this script has `{program}`, so this line fails"
         );
         failing(Rule::NotOnHost, invocation, &message)
     } else if ["systemctl", "service"].contains(&program) {
-        let message = format!("the bootstrap container has no systemd, so `{program}` fails");
+        let message = format!(
+            "Bottlerocket runs this script in a bootstrap container that has no systemd, so `{program}` fails"
+        );
         failing(Rule::NotOnHost, invocation, &message)
     } else {
-        let message = format!("`{program}` acts on the bootstrap container, not on the host");
+        let message = format!(
+            "`{program}` acts on the bootstrap container that runs this script, not on the Bottlerocket host"
+        );
         Finding::warning(Rule::NotOnHost, message)
     };
-    Some(finding.help("change the host with `apiclient`, or with a setting"))
+    Some(finding.help("change the host with `apiclient`, or with a Bottlerocket setting"))
 }
 
 /// Reports a write to a system folder on Bottlerocket, which stays inside the bootstrap container.
@@ -68,7 +72,9 @@ fn write_inside_the_container(node: &Node, invocation: Invocation) -> Option<Fin
     let mut paths = invocation.command.written().into_iter();
     let path = paths.find(|path| HOST_FOLDERS.iter().any(|folder| path.starts_with(folder)))?;
 
-    let message = format!("{path} is in the bootstrap container, and the host never sees it");
-    let help = "the host's files are under /.bottlerocket/rootfs, and its /etc comes from settings";
+    let message = format!(
+        "{path} is written inside the bootstrap container, so the Bottlerocket host never sees it"
+    );
+    let help = "write under /.bottlerocket/rootfs to reach the host, or use Bottlerocket settings for anything in /etc";
     Some(Finding::warning(Rule::NotOnHost, message).help(help))
 }

@@ -7,8 +7,8 @@ use crate::node::Node;
 
 pub const RULE: Definition = Definition {
     rule: Rule::OsVersion,
-    summary: "An OS that does not fit the Kubernetes version, or is out of support",
-    explanation: "Choose another release or OS.",
+    summary: "The OS has no AMI for the Kubernetes version, or is out of support",
+    explanation: "Choose another release of the OS, or another OS.",
     sources: &["https://docs.aws.amazon.com/eks/latest/userguide/eks-ami-deprecation-faqs.html"],
     checks: &[Check::Node(end_of_al2), Check::Node(release_without_an_ami)],
     examples: &[Example {
@@ -39,7 +39,7 @@ fn end_of_al2(node: &Node) -> Vec<Finding> {
         // The nodes of an AMI that is named by its id may be older than the cluster.
         if node.machine.ami_id.is_set() {
             let message = format!(
-                "AWS built no AL2 AMI after {last}, so yours must hold a kubelet for {version}"
+                "AWS built no AL2 AMI after Kubernetes {last}, so your own AMI must provide a kubelet that works with {version}"
             );
             Finding::warning(Rule::OsVersion, message)
         } else {
@@ -74,6 +74,6 @@ fn release_without_an_ami(node: &Node) -> Vec<Finding> {
         "there is no {} AMI for Kubernetes {version}",
         release.label()
     );
-    let finding = Finding::error(Rule::OsVersion, message).help("choose another release");
+    let finding = Finding::error(Rule::OsVersion, message).help("choose another release of the OS");
     vec![finding.at_place(machine.release_at.clone())]
 }

@@ -11,8 +11,8 @@ use crate::syntax::text;
 
 pub const RULE: Definition = Definition {
     rule: Rule::Overridden,
-    summary: "One setting given twice",
-    explanation: "The message names the winner. Remove the other.",
+    summary: "One setting is given twice, and one of the values is ignored",
+    explanation: "The message names the value that wins. Remove the other value.",
     sources: &[
         "https://github.com/awslabs/amazon-eks-ami/issues/2540",
         "https://github.com/terraform-aws-modules/terraform-aws-eks/issues/2183",
@@ -88,12 +88,12 @@ fn replaced_kubelet_settings(node: &Node) -> Vec<Finding> {
             text::excerpt(&winner.value)
         );
         let help = if winner.actor == Actor::You {
-            "give it once, with everything in it".into()
+            "give the setting only once, with all of its values".into()
         } else {
             message![
-                "set it where that one is set; ",
+                "change the value that wins instead; ",
                 Term::Explain,
-                " shows the winner"
+                " shows where it is set"
             ]
         };
         findings.push(
@@ -117,7 +117,10 @@ fn replaced_max_pods_expression(node: &Node) -> Vec<Finding> {
         .any(|setting| setting.name == "max-pods" && setting.is_typed());
 
     let (who_sets, help) = if operator_sets_max_pods {
-        ("you also set", "keep one of the two".into())
+        (
+            "you also set",
+            "keep either maxPods or maxPodsExpression".into(),
+        )
     } else if node.completed_by == Some(Actor::Eks) {
         let help = message![
             "pass the kubelet flag --max-pods, as ",
@@ -133,7 +136,7 @@ fn replaced_max_pods_expression(node: &Node) -> Vec<Finding> {
     };
 
     let message = format!(
-        "{who_sets} maxPods as a number, and that wins; maxPodsExpression only sizes the reserved memory"
+        "{who_sets} maxPods as a number, and that wins over maxPodsExpression, which then only sizes the reserved memory"
     );
     vec![
         Finding::warning(Rule::Overridden, message)

@@ -10,8 +10,8 @@ use crate::syntax::unknown;
 
 pub const RULE: Definition = Definition {
     rule: Rule::PackageInstall,
-    summary: "A package install that waits for a yes, or conflicts with what AL2023 has",
-    explanation: "Nothing is installed, and the command fails, which is an error where the script fails with it. `apt-get install` asks only when a package brings others with it. That depends on the AMI's release, so it is an error too. An update or a removal asks only when it has something to do, and gets a warning. Add `-y`; on AL2023 leave out `curl` and `gnupg2`, or add `--allowerasing`.",
+    summary: "A package install waits for a yes, or conflicts with a package of AL2023",
+    explanation: "The command installs nothing and fails. The finding is an error if that failure fails the script. `apt-get install` asks only when a package needs dependencies, which depends on the AMI's release, so it counts as an error too. An update or a removal asks only when it has something to do, so it gets a warning. Add `-y`. On AL2023, leave out `curl` and `gnupg2`, or add `--allowerasing`.",
     sources: &[
         "https://github.com/amazonlinux/amazon-linux-2023/issues/416",
         "https://github.com/ioBroker/ioBroker/issues/299",
@@ -105,12 +105,13 @@ fn unanswered_prompt(node: &Node, invocation: Invocation) -> Option<Finding> {
 
     let is_apt_install = is_apt && verb == "install";
     let when = if is_apt_install {
-        "whenever a package brings others with it"
+        "whenever a package needs dependencies"
     } else {
         "before it changes packages"
     };
-    let message =
-        format!("`{program} {verb}` asks {when}; nobody is there to say yes, so it then gives up");
+    let message = format!(
+        "`{program} {verb}` asks for confirmation {when}; nobody can answer at boot, so the command aborts"
+    );
 
     // `apt-get install -f` names no package, and only mends what is broken.
     let only_mends = is_apt_install && command.operands().next_back() == Some(verb);
@@ -199,9 +200,11 @@ fn conflict_with_a_minimal_package(node: &Node, invocation: Invocation) -> Optio
     }
 
     let message = format!(
-        "AL2023 comes with a minimal {package}, which conflicts with this package, so nothing of this command is installed"
+        "AL2023 comes with a minimal {package}, which conflicts with the full package, so this command installs nothing"
     );
-    let help = format!("leave {package} out, since the program is there, or add --allowerasing");
+    let help = format!(
+        "leave {package} out, since the minimal build is installed already, or add --allowerasing"
+    );
     // The operator's own AMI may have the full package already.
     let limit = Severity::error_if(!node.machine.has_own_image);
     Some(

@@ -12,8 +12,8 @@ use crate::syntax::text;
 
 pub const RULE: Definition = Definition {
     rule: Rule::PastedCharacter,
-    summary: "A no-break space, a smart quote or a dash in a command",
-    explanation: "It looks like a space, a quote or a hyphen, and bash takes it for a letter. Type it again as plain ASCII.",
+    summary: "A command has a no-break space, a smart quote or a typographic dash",
+    explanation: "The character looks like a space, a quote or a hyphen, but bash reads it as a letter. Retype the character as plain ASCII.",
     sources: &[
         "https://www.shellcheck.net/wiki/SC1018",
         "https://www.shellcheck.net/wiki/SC1110",
@@ -38,16 +38,19 @@ fn effect_in_bash(kind: Lookalike) -> (Severity, &'static str) {
     match kind {
         Lookalike::Space => (
             Severity::Error,
-            "is no space to bash, so it joins the words around it",
+            "is not a space to bash, so the words around it become one word",
         ),
-        Lookalike::Invisible => (Severity::Error, "becomes a part of the word beside it"),
+        Lookalike::Invisible => (
+            Severity::Error,
+            "is not ignored by bash, so it becomes part of the word beside it",
+        ),
         Lookalike::Quote => (
             Severity::Warning,
-            "is no quote to bash, so it becomes a part of the value",
+            "is not a quote to bash, so it becomes part of the value",
         ),
         Lookalike::Dash => (
             Severity::Warning,
-            "is no hyphen, so no program takes it for one",
+            "is not a hyphen, so programs do not read it as the start of an option",
         ),
     }
 }
@@ -82,7 +85,7 @@ fn pasted_characters_in(piece: &Piece) -> Vec<Finding> {
             .text
             .place_of(start + pasted.span.start..start + pasted.span.end);
         let finding = Finding::new(Rule::PastedCharacter, severity, message)
-            .help("type it again as plain ASCII");
+            .help("retype the character as plain ASCII, or delete it");
         findings.push(finding.at_place(place));
     }
 

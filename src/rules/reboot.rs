@@ -10,8 +10,8 @@ use crate::syntax::script::Command;
 
 pub const RULE: Definition = Definition {
     rule: Rule::Reboot,
-    summary: "A reboot before the join",
-    explanation: "User data does not resume after a reboot. Bake the change into the AMI, or reboot from `post`.",
+    summary: "A script reboots the node before it has joined",
+    explanation: "User data does not resume after a reboot. Bake the change into the AMI, or reboot from a preset's `post` stage.",
     sources: &["https://docs.aws.amazon.com/AWSEC2/latest/UserGuide/user-data.html"],
     checks: &[Check::EachCommand(before_the_join)],
     examples: &[
@@ -62,12 +62,12 @@ fn before_the_join(node: &Node, invocation: Invocation) -> Option<Finding> {
     let (severity, message) = if piece.is_every_boot() {
         (
             Severity::Warning,
-            "unless it is guarded, this reboots the node at every boot, for ever",
+            "this script runs at every boot, so unless a condition guards this reboot, the node reboots for ever",
         )
     } else if is_delayed {
         (
             Severity::Warning,
-            "if this fires before the bootstrap ends, the node never joins",
+            "if this delayed reboot fires before the bootstrap ends, the node never joins",
         )
     } else if agent_resumes {
         (
@@ -77,7 +77,7 @@ fn before_the_join(node: &Node, invocation: Invocation) -> Option<Finding> {
     } else if node.os == Os::Al2023 && !is_gate {
         (
             Severity::Warning,
-            "scripts do not resume after a reboot, so whatever follows this never runs",
+            "scripts do not resume after a reboot, so whatever follows this command never runs",
         )
     } else {
         (
@@ -87,12 +87,12 @@ fn before_the_join(node: &Node, invocation: Invocation) -> Option<Finding> {
     };
 
     let help = if agent_resumes {
-        "guard it, and make every earlier command safe to repeat".into()
+        "put the reboot under a condition, and make every earlier command safe to repeat".into()
     } else if node.os == Os::Bottlerocket {
-        "remove it, and make the change with one of Bottlerocket's settings".into()
+        "remove the reboot, and make the change with one of Bottlerocket's settings".into()
     } else {
         message![
-            "bake the change into the AMI, or reboot once the node has joined, as from ",
+            "bake the change into the AMI, or reboot once the node has joined, for example from ",
             short(Key::Post)
         ]
     };

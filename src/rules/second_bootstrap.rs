@@ -8,8 +8,8 @@ use crate::node::{BootstrapCall, Node, Piece};
 
 pub const RULE: Definition = Definition {
     rule: Rule::SecondBootstrap,
-    summary: "A second call of the bootstrap",
-    explanation: "The bootstrap already runs once, and the kubelet keeps the labels and taints of the first run. Keep one call; in a preset, move its arguments to the `bootstrap` table.",
+    summary: "The bootstrap script is called twice",
+    explanation: "The kubelet keeps the labels and taints of the first run. Keep only one call. In a preset, remove your call and move its arguments to the `bootstrap` table.",
     sources: &["https://github.com/cloudposse/terraform-aws-eks-node-group/pull/28"],
     checks: &[Check::Node(second_call), Check::Node(call_at_every_boot)],
     examples: &[Example {
@@ -40,11 +40,13 @@ fn second_call(node: &Node) -> Vec<Finding> {
 
     let script = bootstrap::script_name(node.os);
     let message = format!(
-        "{script} runs twice, because {cause}, and the kubelet starts with the labels and taints of the first"
+        "{script} runs twice, because {cause}, and the kubelet starts with the labels and taints of the first run"
     );
     let help = match node.mode {
-        AmiMode::Managed => "remove this bootstrap, or set an AMI id so that EKS adds none",
-        _ => "keep one call",
+        AmiMode::Managed => {
+            "remove this bootstrap call, or set an AMI id so that EKS does not add its own"
+        }
+        _ => "keep only one call",
     };
     vec![finding_at_call(operators_call, &message, help)]
 }
@@ -53,8 +55,7 @@ fn second_call(node: &Node) -> Vec<Finding> {
 fn calls_in_stages(calls: &[BootstrapCall]) -> Vec<Finding> {
     let mut findings = Vec::new();
     for call in calls.iter().filter(|call| call.piece.stage.is_some()) {
-        let message =
-            "the export already bootstraps the node, and a second run fails or undoes the first";
+        let message = "the user data that nodesmith writes already bootstraps the node, so this second call fails or undoes the first";
         let help = message![
             "remove this call, and move its arguments to the options of ",
             KeyPath::dotted("bootstrap")
@@ -102,8 +103,8 @@ fn cause_of_second_run(
         .collect();
     match certain_calls.iter().find(|call| !call.is_typed()) {
         Some(call) if call.piece.is_from_eks => Some(BY_EKS),
-        Some(_) => Some("the tool writes a call of its own"),
-        None if certain_calls.len() > 1 => Some("it is called earlier too"),
+        Some(_) => Some("the tool that builds the user data adds a call of its own"),
+        None if certain_calls.len() > 1 => Some("the user data also calls it earlier"),
         None => None,
     }
 }
@@ -145,7 +146,7 @@ fn call_at_every_boot(node: &Node) -> Vec<Finding> {
             Severity::Warning
         };
         let message = "with <persist> the bootstrap runs again at every boot, rewrites its config and then fails";
-        let help = "remove the tag, or call it only while there is no kubelet service";
+        let help = "remove the <persist> tag, or call the bootstrap only if the kubelet service does not exist yet";
         let place_of_call = calls.first().and_then(BootstrapCall::at);
         let place = place_of_call.unwrap_or_else(|| persist_tag.clone());
         let finding = Finding::new(Rule::SecondBootstrap, severity, message).help(help);
@@ -153,9 +154,10 @@ fn call_at_every_boot(node: &Node) -> Vec<Finding> {
     }
 
     for call in calls.iter().filter(|call| call.piece.is_every_boot()) {
-        let message = "this piece runs at every boot, and the bootstrap with it";
+        let message =
+            "this script runs at every boot, so the bootstrap runs again after each reboot";
         let finding = Finding::warning(Rule::SecondBootstrap, message)
-            .help("move the call to an ordinary script");
+            .help("move the call to a script that runs only at the first boot");
         findings.push(finding.at_place(call.at()));
     }
     findings

@@ -12,7 +12,7 @@ use crate::syntax::tree::Tree;
 
 pub const RULE: Definition = Definition {
     rule: Rule::Secret,
-    summary: "Text that looks like a secret",
+    summary: "The user data has text that looks like a secret",
     explanation: "Anyone who can describe the instance or its launch template can read user data. Fetch the secret at boot.",
     sources: &["https://docs.aws.amazon.com/AWSEC2/latest/UserGuide/ec2-instance-metadata.html"],
     checks: &[Check::Node(secrets_in_user_data)],
@@ -107,10 +107,10 @@ fn collect_secrets(key: &str, data: &Tree, exposed: &mut Vec<ExposedSecret>) {
 
 fn secret_finding(kind: &str) -> Finding {
     let message = format!(
-        "this looks like {kind}, and anyone who can describe the instance or its launch template can read user data"
+        "this text looks like {kind}, and anyone who can describe the instance or its launch template can read user data"
     );
     Finding::warning(Rule::Secret, message).help(message![
-        "fetch it at boot, from SSM or Secrets Manager; ",
+        "fetch the secret at boot, from SSM or Secrets Manager; ",
         command_line_only("in a preset: "),
         Remedy::WriteAVariable("{ ssm = \"/path\" }")
     ])

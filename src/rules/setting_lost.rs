@@ -14,8 +14,8 @@ use crate::node::{Invocation, Node};
 
 pub const RULE: Definition = Definition {
     rule: Rule::SettingLost,
-    summary: "A change that the bootstrap undoes or never sees",
-    explanation: "The node runs without it. The help names a way that holds.",
+    summary: "The bootstrap undoes a change, or never sees it",
+    explanation: "The node runs without your change. The finding's help names a way to make the change last.",
     sources: &[
         "https://github.com/aws/karpenter-provider-aws/issues/5324",
         "https://github.com/terraform-aws-modules/terraform-aws-eks/issues/1771",
@@ -72,7 +72,7 @@ const GENERATED: [&str; 3] = [
 ];
 
 const USE_AN_OPTION: StaticMessage = static_message!([
-    "pass it to a call of bootstrap.sh of your own, or set it in the options of ",
+    "pass the setting to your own call of bootstrap.sh, or set it in the options of ",
     KeyPath::dotted("bootstrap"),
     command_line_only(" in a preset")
 ]);
@@ -97,8 +97,11 @@ fn lost_edit_on_windows(invocation: Invocation) -> Option<Finding> {
         return None;
     }
 
-    let message = "the bootstrap rewrites the kubelet's config file, so an earlier edit is lost";
-    Some(Finding::warning(Rule::SettingLost, message).help("pass flags in -KubeletExtraArgs"))
+    let message = "the bootstrap rewrites the kubelet's config file, so this edit of kubelet-config.json is lost";
+    Some(
+        Finding::warning(Rule::SettingLost, message)
+            .help("pass the settings as flags in -KubeletExtraArgs"),
+    )
 }
 
 /// Returns the first reason for which this command's edit is lost on AL2 or Ubuntu.
@@ -128,7 +131,10 @@ fn edit_that_nodeadm_overwrites(invocation: Invocation) -> Option<Finding> {
     let message = format!(
         "nodeadm overwrites {path} at every boot, so this edit is lost after a reboot at the latest"
     );
-    Some(Finding::warning(Rule::SettingLost, message).help("set it in the NodeConfig"))
+    Some(
+        Finding::warning(Rule::SettingLost, message)
+            .help("make the change in the NodeConfig instead"),
+    )
 }
 
 fn edit_that_only_al2023_reads(invocation: Invocation) -> Option<Finding> {
@@ -206,10 +212,11 @@ fn overwritten_kubelet_key(node: &Node, Invocation { command, .. }: Invocation) 
         let is_kept = key == "maxPods" && keeps_max_pods;
         if is_assigned && !is_kept {
             let message = format!(
-                "bootstrap.sh overwrites or outranks {key} in kubelet-config.json, so this earlier edit is lost"
+                "bootstrap.sh overwrites or overrides {key} in kubelet-config.json, so this earlier edit is lost"
             );
             return Some(
-                Finding::warning(Rule::SettingLost, message).help("pass it as a kubelet flag"),
+                Finding::warning(Rule::SettingLost, message)
+                    .help("pass the setting as a kubelet flag"),
             );
         }
     }
@@ -319,16 +326,16 @@ fn outranked_by_the_script(node: &Node) -> Vec<Finding> {
 
         let finding = if script_flag.is_certain {
             let message = format!(
-                "the AMI passes --{flag}={value}, which beats {key}, so the setting is lost"
+                "the AMI passes --{flag}={value}, which overrides {key}, so the setting is lost"
             );
             Finding::warning(Rule::SettingLost, message)
                 .help(format!("pass --{flag} as a kubelet flag"))
         } else {
             let message = format!(
-                "Ubuntu's bootstrap.sh seems to give the kubelet its own --{flag}, so this may be lost"
+                "Ubuntu's bootstrap.sh seems to give the kubelet its own --{flag}, so this setting may be lost"
             );
             let help = format!(
-                "check `snap get kubelet-eks` on a node, and if so run `snap set kubelet-eks {flag}=...` after the join"
+                "check `snap get kubelet-eks` on a node; if your value is missing, run `snap set kubelet-eks {flag}=...` after the join"
             );
             Finding::warning(Rule::SettingLost, message).help(help)
         };
@@ -367,8 +374,8 @@ fn skipped_mirrors(node: &Node) -> Vec<Finding> {
         return Vec::new();
     }
 
-    let message = "with this off, containerd 2.1 pulls through its transfer service, which takes the two folders of config_path for one name, so every hosts.toml is ignored";
-    let help = "set registry.config_path = \"/etc/containerd/certs.d\" beside it, or use_local_image_pull = true";
+    let message = "with discard_unpacked_layers off, containerd 2.1 ignores every hosts.toml: it then pulls through its transfer service, which reads the two folders in config_path as one path";
+    let help = "also set registry.config_path = \"/etc/containerd/certs.d\", or use_local_image_pull = true";
     vec![
         Finding::warning(Rule::SettingLost, message)
             .help(help)

@@ -7,7 +7,7 @@ use crate::preset::Key;
 
 /// This is the advice for a command that needs a running kubelet or a joined node.
 pub const FROM_POST: StaticMessage = static_message!([
-    "run it in a preset's ",
+    "run the command in a preset's ",
     short(Key::Post),
     " stage, or from a unit or task that starts with the kubelet"
 ]);
@@ -40,7 +40,10 @@ pub fn blame(invocation: Invocation, finding: Finding) -> Finding {
 /// with the command, and else a warning.
 pub fn failing(rule: Rule, invocation: Invocation, message: &str) -> Finding {
     if invocation.decides_the_script() {
-        return Finding::error(rule, format!("{message}, and the script fails with it"));
+        return Finding::error(
+            rule,
+            format!("{message}, which makes the whole script fail"),
+        );
     }
     Finding::warning(rule, message)
 }

@@ -10,8 +10,8 @@ use crate::system::bash::{self, Complaint};
 
 pub const RULE: Definition = Definition {
     rule: Rule::ShellSyntax,
-    summary: "A script that bash cannot read",
-    explanation: "It stops at that line. Close what is open. nodesmith asks `bash -n` wherever its own parser has doubts, and about every script under `check --syntax`. It is only a warning for text that another program may still change, and where the bash here is older than any node's and no block is plainly left open.",
+    summary: "A script has a bash syntax error",
+    explanation: "The script stops at that line. Close the quote, block or heredoc that is open. nodesmith runs `bash -n` on a script when its own parser is unsure, and on every script under `check --syntax`. The finding is only a warning if another program may still change the text, or if your local bash is older than any node's and no block is plainly left open.",
     sources: &["https://www.gnu.org/software/bash/manual/html_node/Redirections.html"],
     checks: &[Check::Node(endless_heredoc)],
     examples: &[
@@ -64,7 +64,7 @@ fn endless_heredoc(node: &Node) -> Vec<Finding> {
 
         let swallows_later_lines = piece.text[offset..].trim().lines().count() > 1;
         let severity = Severity::error_if(swallows_later_lines);
-        let message = "the spaces around this marker keep it from ending its heredoc, so the rest of the script is taken for text and never runs";
+        let message = "this end marker has spaces around it, so it does not close its heredoc, and the rest of the script is read as text and never runs";
         let finding = Finding::new(Rule::ShellSyntax, severity, message)
             .help("put the marker alone at the start of its line");
         findings.push(finding.at_place(Some(place)));
@@ -99,7 +99,7 @@ pub fn review(node: &Node, ask_bash: AskBash) -> Vec<Finding> {
 /// Turns a complaint from `bash -n` into a finding at the line that it names.
 fn report_complaint(piece: &Piece, complaint: &Complaint) -> Finding {
     let message = format!(
-        "bash cannot read this ({}), so the script stops here",
+        "bash cannot read this line ({}), so the script stops here",
         complaint.text
     );
     let severity = Severity::error_if(fails_on_the_node(piece, complaint));
@@ -153,7 +153,7 @@ fn advice_on_what_is_open(piece: &Piece, complaint: &str) -> String {
         let line = text_before.matches('\n').count() + 1;
         return format!("the `{opener}` on line {line} of the script has no `{closer}`");
     }
-    "close what is open".to_owned()
+    "look for a quote, bracket or block that is not closed, or is closed twice".to_owned()
 }
 
 /// Says whether `bash -n` should be run on the piece, and could tell us something new.

@@ -9,8 +9,8 @@ use crate::node::{Invocation, Node, Piece, PieceKind};
 
 pub const RULE: Definition = Definition {
     rule: Rule::SplitArguments,
-    summary: "A command that quoting or a newline cuts in two",
-    explanation: "The second half is lost. Quote the flags as one word, and end each line but the last with a backslash.",
+    summary: "Wrong quoting or a line break cuts a command in two",
+    explanation: "The second half of the command is lost. Quote the flags as one word, and end each line but the last with a backslash.",
     sources: &[
         "https://github.com/terraform-aws-modules/terraform-aws-eks/issues/1153",
         "https://github.com/awslabs/amazon-eks-ami/issues/29",
@@ -54,7 +54,7 @@ fn cut_in_two(_: &Node, Invocation { piece, command, .. }: Invocation) -> Option
     let message = format!(
         "the line above does not end in a {mark}, so `{option}` runs as a command of its own and the option is lost"
     );
-    let help = format!("continue that line with a {mark}, and nothing after it");
+    let help = format!("end the line above with a {mark}, and put nothing after it");
     Some(Finding::error(Rule::SplitArguments, message).help(help))
 }
 

@@ -10,8 +10,8 @@ use crate::node::kubelet::Merged;
 
 pub const RULE: Definition = Definition {
     rule: Rule::TooManyPods,
-    summary: "More pods than the instance has addresses",
-    explanation: "The extra pods stay in ContainerCreating. Lower `max-pods`. It is a note where prefix delegation would give enough addresses, and else a warning.",
+    summary: "The pod limit is higher than the instance has IP addresses for",
+    explanation: "The extra pods stay in ContainerCreating. Lower `max-pods`. The finding is a note if prefix delegation would give enough addresses, and a warning otherwise.",
     sources: &["https://docs.aws.amazon.com/eks/latest/userguide/cni-increase-ip-addresses.html"],
     checks: &[Check::Node(more_pods_than_addresses)],
     examples: &[Example {
@@ -65,16 +65,18 @@ fn more_pods_than_addresses(node: &Node) -> Vec<Finding> {
     let (severity, help) = if wanted <= with_prefixes {
         (
             Severity::Note,
-            format!("lower it to {capacity}, unless the CNI has prefix delegation on"),
+            format!("lower max pods to {capacity}, unless the CNI has prefix delegation on"),
         )
     } else {
         (
             Severity::Warning,
-            format!("lower it to {capacity}; even prefix delegation gives only {with_prefixes}"),
+            format!(
+                "lower max pods to {capacity}; even prefix delegation gives only {with_prefixes}"
+            ),
         )
     };
     let message = format!(
-        "{} has addresses for {capacity} pods, not {wanted}; the rest would stay in ContainerCreating",
+        "{} has IP addresses for {capacity} pods, not {wanted}, so the extra pods would stay in ContainerCreating",
         smallest.name
     );
     vec![

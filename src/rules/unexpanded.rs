@@ -15,8 +15,8 @@ use crate::syntax::{script, text};
 
 pub const RULE: Definition = Definition {
     rule: Rule::Unexpanded,
-    summary: "A variable where nothing expands it, or where the wrong program does",
-    explanation: "The node gets the text itself. Write the value from a script, or escape it. Write Terraform's `%{ if }` and `%{ for }` in the script's own language.",
+    summary: "Nothing expands a variable, or the wrong program does",
+    explanation: "The node gets the variable's text instead of its value. Write the value from a script, or escape the variable. Rewrite Terraform's `%{ if }` and `%{ for }` in the script's own language.",
     sources: &["https://github.com/aws/karpenter-provider-aws/issues/8178"],
     checks: &[
         Check::Node(terraform_references),
@@ -85,7 +85,7 @@ fn terraform_escapes(node: &Node) -> Vec<Finding> {
 
         // A file may still go through templatefile(), and a preset's text never does.
         let severity = Severity::error_if(piece.on_failure.is_some());
-        let message = "`$${` is Terraform's escape, and nothing undoes it here, so bash reads `$$` as its process id";
+        let message = "`$${` is Terraform's escape, but Terraform does not render this script, so bash reads `$$` as its process id";
         let finding = Finding::new(Rule::Unexpanded, severity, message)
             .help("write `${`, or load the file with templatefile()");
         findings.push(finding.at_place(piece.text.place_of(offset..offset + "$${".len())));
@@ -138,13 +138,13 @@ fn unexpanded_value(value: &Tree, reader: &str) -> Option<Finding> {
     }
 
     let message = message![
-        format!("{reader} expands no variable or command, so the node gets "),
+        format!("{reader} does not expand variables or commands, so the node gets "),
         finding::typed(typed),
-        " as it stands"
+        " literally"
     ];
     let has_a_command = typed.contains("$(") || typed.contains('`');
     let finding = if has_a_command {
-        let help = "work it out in a script, which writes a NodeConfig to /etc/eks/nodeadm.d or calls apiclient";
+        let help = "compute the value in a script that writes a NodeConfig to /etc/eks/nodeadm.d or calls apiclient";
         Finding::error(Rule::Unexpanded, message).help(help)
     } else {
         // A name in capitals is likely a shell's variable, and any other is likely a template's.

@@ -8,8 +8,8 @@ use crate::syntax::text;
 
 pub const RULE: Definition = Definition {
     rule: Rule::UnknownInstanceType,
-    summary: "An instance type that is not in the table",
-    explanation: "Check the spelling. A type newer than nodesmith still works, unchecked.",
+    summary: "nodesmith does not know an instance type",
+    explanation: "Check the spelling. An instance type that is newer than nodesmith still works, but is not checked.",
     sources: &[],
     checks: &[Check::Node(unknown_types)],
     examples: &[Example {
@@ -38,7 +38,7 @@ fn unknown_types(node: &Node) -> Vec<Finding> {
         }
 
         let message = format!(
-            "{} is not in the table, so nothing was checked against it",
+            "{} is not in nodesmith's table of instance types, so its architecture, disks and pod limit are not checked",
             text::excerpt(name)
         );
         let note = Finding::note(Rule::UnknownInstanceType, message)

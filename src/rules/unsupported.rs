@@ -8,8 +8,8 @@ use crate::node::Node;
 
 pub const RULE: Definition = Definition {
     rule: Rule::Unsupported,
-    summary: "Something that this OS, mode or target cannot do",
-    explanation: "The help names the nearest thing that works.",
+    summary: "The OS, the AMI mode or the target cannot do what is asked",
+    explanation: "The finding's help names the nearest thing that works.",
     sources: &["https://docs.aws.amazon.com/eks/latest/userguide/cni-ipv6.html"],
     checks: &[Check::Node(ipv6_on_windows)],
     examples: &[Example {
@@ -32,7 +32,7 @@ fn ipv6_on_windows(node: &Node) -> Vec<Finding> {
         return Vec::new();
     }
 
-    let message = "EKS has no IPv6 on Windows, so pods would get no network";
+    let message = "EKS does not support IPv6 on Windows, so pods would get no network";
     let place = node.cluster.ip_family.or(node.service_cidr()).at.clone();
     vec![
         Finding::error(Rule::Unsupported, message)

@@ -10,8 +10,8 @@ use crate::preset::Key;
 
 pub const RULE: Definition = Definition {
     rule: Rule::VersionUnknown,
-    summary: "Version rules were not applied",
-    explanation: "Set `cluster.kubernetes`, or pass `--kubernetes`, to have flags, feature gates and AMIs checked against it.",
+    summary: "Checks that depend on the Kubernetes version were skipped",
+    explanation: "Set `cluster.kubernetes`, or pass `--kubernetes`, to have flags, feature gates and AMIs checked against your version.",
     sources: &[],
     checks: &[Check::Node(missing_or_newer_version)],
     examples: &[Example {
@@ -38,13 +38,13 @@ fn missing_or_newer_version(node: &Node) -> Vec<Finding> {
     let newest = Kubernetes::NEWEST_KNOWN;
     let (message, help) = match node.kubernetes {
         None if depends_on_version(node) => (
-            "without a Kubernetes version, flags and releases are not checked against one"
+            "no Kubernetes version is given, so kubelet flags and AMI releases are not checked against your version"
                 .to_owned(),
             one_of![Remedy::Set(Key::Kubernetes.path()), Remedy::StateVersion],
         ),
         Some(version) if version > newest => (
             format!(
-                "nodesmith knows Kubernetes up to {newest}, so what changed since is not checked"
+                "nodesmith knows Kubernetes up to {newest}, so changes in later versions are not checked"
             ),
             "read the kubelet's release notes".into(),
         ),

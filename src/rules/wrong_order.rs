@@ -11,8 +11,8 @@ use crate::preset::{Key, Recipe};
 
 pub const RULE: Definition = Definition {
     rule: Rule::WrongOrder,
-    summary: "Commands that run at another time than their place suggests",
-    explanation: "They run too early or too late. `explain` shows the real order, and `import` puts them in a stage.",
+    summary: "Commands run at another time than their position suggests",
+    explanation: "The commands run too early or too late. `nodesmith explain` shows the real order, and `nodesmith import` sorts the commands into a preset's stages.",
     sources: &[
         "https://github.com/awslabs/amazon-eks-ami/issues/2224",
         "https://github.com/awslabs/amazon-eks-ami/issues/2128",
@@ -53,23 +53,22 @@ fn too_early(node: &Node, invocation: Invocation) -> Option<Finding> {
 
     let finding = match (node.os, invocation.command.program()) {
         (Os::Al2, "update-ca-trust") if !node.a_script_mentions("restart containerd") => {
-            let message =
-                "containerd is running by now, and does not see a new CA until it restarts";
+            let message = "containerd is already running when this command runs, and does not see a new CA until it restarts";
             Finding::note(Rule::WrongOrder, message).help("add `systemctl restart containerd`")
         }
         (Os::Al2023, "cfn-signal") => {
-            let message = "on AL2023 every script runs before the kubelet starts, so this signal says nothing about the join";
+            let message = "on AL2023 every script runs before the kubelet starts, so this cfn-signal does not show that the node joined";
             Finding::warning(Rule::WrongOrder, message).help(FROM_POST)
         }
         (Os::Al2023, "ctr" | "nerdctl" | "crictl") if invocation.command.has("pull") => {
-            let message = "every script runs before the kubelet starts, wherever the NodeConfig stands, so the join waits for this pull";
+            let message = "every script runs before the kubelet starts, even a script below the NodeConfig, so the node waits for this image pull before it joins";
             Finding::note(Rule::WrongOrder, message).help(FROM_POST)
         }
         (_, "kubectl") if kubectl_changes_a_node(invocation) && !runs_nodeadm_init(node) => {
             let message =
                 "this kubectl runs before the node has joined, so its Node does not exist yet";
             let help = message![
-                "give labels and taints to the kubelet, or run this after the join, as in ",
+                "give labels and taints to the kubelet, or run kubectl after the join, as in ",
                 short(Key::Post)
             ];
             Finding::warning(Rule::WrongOrder, message).help(help)
@@ -118,9 +117,8 @@ fn early_kubelet(node: &Node, invocation: Invocation) -> Option<Finding> {
         let help = "put the NodeConfig in a MIME part, or write it to /etc/eks/nodeadm.d";
         Finding::warning(Rule::WrongOrder, message).help(help)
     } else if starts_kubelet && node.os != Os::Bottlerocket {
-        let message = "this starts the kubelet before the bootstrap has set it up";
-        let help =
-            "remove it: the kubelet starts after these commands, and reads your changes then";
+        let message = "this command starts the kubelet before the bootstrap has set it up";
+        let help = "remove the command: the kubelet starts after these commands, and reads your changes then";
         Finding::warning(Rule::WrongOrder, message).help(help)
     } else {
         return None;
@@ -154,7 +152,7 @@ fn late_proxy(node: &Node) -> Vec<Finding> {
         return Vec::new();
     };
 
-    let message = "nodeadm-config calls EC2 before any script runs, so this proxy comes too late for it, and with no VPC endpoint it times out";
+    let message = "nodeadm-config calls EC2 before any script runs, so this proxy is set too late, and without a VPC endpoint that call times out";
     let help = message![
         "set the proxy in instance.environment.default of the NodeConfig, as ",
         Recipe::Proxy.path(),
@@ -212,7 +210,7 @@ fn late_runcmd(node: &Node) -> Vec<Finding> {
     } else {
         Severity::Note
     };
-    let message = "runcmd runs after every script, also after those written below it: after a failed one, and after any call of bootstrap.sh";
+    let message = "runcmd runs after every script, including those written below it, so it runs after any call of bootstrap.sh, and even if a script has failed";
     let help = message![
         "move these commands to a script, or to ",
         short(Key::Pre),

@@ -17,8 +17,8 @@ use crate::syntax::shell;
 
 pub const RULE: Definition = Definition {
     rule: Rule::WrongShell,
-    summary: "Commands written for another shell, or a program that the AMI lacks",
-    explanation: "The line fails, which is an error where the script fails with it. Linux nodes run bash, Windows nodes run Windows PowerShell 5.1, and Amazon's AMIs have neither `docker` nor `kubectl`.",
+    summary: "A command is written for another shell, or calls a program that the AMI lacks",
+    explanation: "The command fails. The finding is an error if that failure fails the script. Linux nodes run bash, Windows nodes run Windows PowerShell 5.1, and Amazon's AMIs have neither `docker` nor `kubectl`.",
     sources: &[
         "https://github.com/awslabs/amazon-eks-ami/blob/81fec2e8/templates/al2023/provisioners/install-worker.sh",
     ],
@@ -84,24 +84,26 @@ fn wrong_language(script: &str, os: Os) -> Option<Finding> {
         if !has_shebang || !shell::is_shell(start) {
             return None;
         }
-        let message = "this is a bash script, and Windows runs PowerShell";
-        return Some(Finding::error(Rule::WrongShell, message).help("rewrite it in PowerShell"));
+        let message = "this is a bash script, but a Windows node runs PowerShell";
+        return Some(
+            Finding::error(Rule::WrongShell, message).help("rewrite the script in PowerShell"),
+        );
     }
 
     let has_misplaced_shebang = has_shebang && !script.starts_with("#!");
     let (message, help) = if has_misplaced_shebang && !shell::is_shell(start) {
         (
-            "a shebang counts only as the very first bytes, so bash would run this",
-            "remove the empty lines or spaces before it".into(),
+            "the shebang is not at the very start of the script, so it is ignored and bash runs the script",
+            "remove the empty lines or spaces before the shebang".into(),
         )
     } else if start.starts_with("<powershell>") {
         (
-            "this is PowerShell, and Linux runs bash",
-            "rewrite it in bash, or choose Windows".into(),
+            "this script is PowerShell, but a Linux node runs bash",
+            "rewrite the script in bash, or choose Windows".into(),
         )
     } else if start.starts_with("#cloud-config") || start.starts_with("MIME-Version:") {
         (
-            "this is cloud-init data, which would run as bash and fail",
+            "this text is cloud-init data and not a script, so it would run as bash and fail",
             message!["move each part to ", Key::ExtraParts],
         )
     } else {
@@ -123,7 +125,7 @@ fn powershell_7_operators(node: &Node) -> Vec<Finding> {
         let operator = invocation.command.program();
         if matches!(operator, "&&" | "||" | "??") {
             let message = format!(
-                "`{operator}` is PowerShell 7; on a node's 5.1 the whole script fails to parse"
+                "`{operator}` needs PowerShell 7, but Windows nodes run 5.1, where the whole script fails to parse"
             );
             let finding = Finding::error(Rule::WrongShell, message).help("use `;` or `if`");
             findings.push(finding.at_place(invocation.at()));

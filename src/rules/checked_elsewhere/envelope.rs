@@ -8,8 +8,8 @@ use crate::rules::{Definition, Example, Sample};
 pub const RULES: &[Definition] = &[
     Definition {
         rule: Rule::DroppedInput,
-        summary: "An input that the tool in between drops",
-        explanation: "It never reaches the node. The help names the input that does.",
+        summary: "The tool that builds the user data ignores an input",
+        explanation: "The input never reaches the node. The finding's help names the input to use instead.",
         sources: &[
             "https://github.com/terraform-aws-modules/terraform-aws-eks/issues/3186",
             "https://github.com/terraform-aws-modules/terraform-aws-eks/issues/2780",
@@ -50,8 +50,8 @@ module "eks" {
     },
     Definition {
         rule: Rule::WrongFormat,
-        summary: "User data written for another OS",
-        explanation: "The node cannot read it. Use the OS's own format, or `migrate`.",
+        summary: "The user data is written for another OS",
+        explanation: "The node cannot read the user data. Use the format of the node's OS, or convert the user data with `nodesmith migrate`.",
         sources: &[
             "https://github.com/terraform-aws-modules/terraform-aws-eks/issues/3476",
             "https://github.com/aws/karpenter-provider-aws/issues/8220",
@@ -76,8 +76,8 @@ sysctl -w vm.max_map_count=262144",
     },
     Definition {
         rule: Rule::MissingWrapper,
-        summary: "User data without its MIME, shebang, tags or base64",
-        explanation: "It is refused, or nothing runs. Add what the message names.",
+        summary: "The user data is missing its MIME wrapper, shebang, tags or base64",
+        explanation: "The user data is refused, or none of it runs. Add what the message names.",
         sources: &[
             "https://github.com/terraform-aws-modules/terraform-aws-eks/issues/1875",
             "https://github.com/eksctl-io/eksctl/issues/3208",
@@ -102,8 +102,8 @@ mkdir /srv/scratch
     },
     Definition {
         rule: Rule::MimeStructure,
-        summary: "A broken MIME document",
-        explanation: "cloud-init skips parts, and nodeadm refuses the whole. Keep an empty line after all headers, and one boundary.",
+        summary: "A MIME document is malformed",
+        explanation: "cloud-init skips the broken parts, and nodeadm refuses the whole document. Put an empty line after each block of headers, and use the same boundary throughout.",
         sources: &[
             "https://github.com/awslabs/amazon-eks-ami/issues/2318",
             "https://github.com/aws/karpenter-provider-aws/issues/2098",
@@ -134,8 +134,8 @@ mkdir /srv/scratch
     },
     Definition {
         rule: Rule::NonAscii,
-        summary: "A character that does not survive MIME or the launch agent",
-        explanation: "cloud-init drops or changes the script. Use ASCII, or encode the text.",
+        summary: "A character does not survive MIME or the Windows launch agent",
+        explanation: "cloud-init drops or changes the script. Use only ASCII, or encode the text.",
         sources: &["https://github.com/canonical/cloud-init/blob/main/cloudinit/user_data.py"],
         checks: &[],
         examples: &[Example {
@@ -156,7 +156,7 @@ echo "Cafe"
     Definition {
         rule: Rule::NoBootstrap,
         summary: "Nothing joins the node to the cluster",
-        explanation: "EKS adds a bootstrap only in a managed group with no AMI id. Add the call, or the cluster's details.",
+        explanation: "EKS adds a bootstrap only in a managed group with no AMI id. In any other group, add the call of the bootstrap script, or the cluster's details.",
         sources: &[
             "https://github.com/terraform-aws-modules/terraform-aws-eks/issues/1740",
             "https://github.com/terraform-aws-modules/terraform-aws-eks/issues/2738",
@@ -175,8 +175,8 @@ mkdir /srv/scratch
     },
     Definition {
         rule: Rule::UnstableBytes,
-        summary: "User data that differs at every plan",
-        explanation: "Every apply replaces the nodes. Remove the time or the random value.",
+        summary: "The user data changes at every plan",
+        explanation: "Every apply replaces the nodes. Remove the timestamp or the random value.",
         sources: &["https://github.com/aws-ia/terraform-aws-eks-blueprints/issues/1597"],
         checks: &[],
         examples: &[Example {
@@ -205,8 +205,8 @@ resource "aws_launch_template" "web" {
     },
     Definition {
         rule: Rule::Unresolved,
-        summary: "Something that cannot be known from the file",
-        explanation: "It was not checked. To see it all, check the launch template that the tool made.",
+        summary: "A value cannot be worked out from the file",
+        explanation: "nodesmith did not check that value. To check the complete user data, check the launch template that your tool created.",
         sources: &[],
         checks: &[],
         examples: &[Example {
@@ -235,8 +235,8 @@ resource "aws_launch_template" "web" {
     },
     Definition {
         rule: Rule::Undecided,
-        summary: "A verdict that depends on the OS or the AMI mode",
-        explanation: "The file does not show them. Pass `--os` and `--ami-mode`.",
+        summary: "The result depends on an OS or AMI mode that the file does not show",
+        explanation: "Pass `--os` and `--ami-mode` to say which ones the node has.",
         sources: &[],
         checks: &[],
         examples: &[Example {

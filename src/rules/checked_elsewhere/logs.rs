@@ -7,8 +7,8 @@ use crate::rules::{Definition, Example, Sample};
 pub const RULES: &[Definition] = &[
     Definition {
         rule: Rule::JoinFailure,
-        summary: "The line of a log that shows why a node did not join",
-        explanation: "Only the first cause is named, since what follows it is mostly its symptoms. It is a warning for a failure that does not keep the node from joining, and a note where it points into a preset.",
+        summary: "A line of a log shows why a node did not join",
+        explanation: "Only the first cause is reported, since later errors are mostly its symptoms. The finding is a warning if the failure does not keep the node from joining, and a note where it points into a preset.",
         sources: &["https://docs.aws.amazon.com/eks/latest/userguide/troubleshooting.html"],
         checks: &[],
         examples: &[Example {
@@ -21,8 +21,8 @@ pub const RULES: &[Definition] = &[
     },
     Definition {
         rule: Rule::Harmless,
-        summary: "A line of a log that alarms, and is not the cause",
-        explanation: "Healthy nodes write it too, or a later success made it good.",
+        summary: "A line of a log looks alarming, but is not the cause",
+        explanation: "Healthy nodes write this line too, or the log shows that the step succeeded later.",
         sources: &[],
         checks: &[],
         examples: &[Example {
@@ -33,8 +33,8 @@ pub const RULES: &[Definition] = &[
     },
     Definition {
         rule: Rule::BootProgress,
-        summary: "How far a boot came, in logs that show no cause",
-        explanation: "Only a registration counts as a join. Short of one, the help names the log to fetch next.",
+        summary: "The logs show how far the boot got, but no cause of a failure",
+        explanation: "A node counts as joined only once a log shows that it registered. Until then, the finding's help names the log to fetch next.",
         sources: &[],
         checks: &[],
         examples: &[Example {

@@ -8,7 +8,7 @@ pub const RULES: &[Definition] = &[
     Definition {
         rule: Rule::Syntax,
         summary: "The file does not parse",
-        explanation: "Nothing can read it. Fix the line shown.",
+        explanation: "No tool can read the file. Fix the line that the finding shows.",
         sources: &["https://github.com/bottlerocket-os/bottlerocket/issues/861"],
         checks: &[],
         examples: &[Example {
@@ -23,8 +23,8 @@ example.com/tier = "gold""#,
     },
     Definition {
         rule: Rule::UnknownKey,
-        summary: "A key that nothing reads",
-        explanation: "The node would ignore the key or refuse to boot. Fix the spelling, or list a key that is newer than nodesmith in `bootstrap.allow-unknown`.",
+        summary: "A key is not one that nodesmith or the node knows",
+        explanation: "The node would ignore the key or refuse to boot. Fix the spelling. If the key is newer than nodesmith, list it in `bootstrap.allow-unknown`.",
         sources: &[
             "https://github.com/awslabs/amazon-eks-ami/blob/81fec2e8/nodeadm/api/v1alpha1/nodeconfig_types.go",
         ],
@@ -41,8 +41,8 @@ kubelet:
     },
     Definition {
         rule: Rule::InvalidLabel,
-        summary: "A label that breaks the syntax",
-        explanation: "The kubelet exits at start. Use letters, digits, `-`, `_` and `.`, at most 63 of them.",
+        summary: "A node label is not valid in Kubernetes",
+        explanation: "The kubelet exits at start. Use only letters, digits, `-`, `_` and `.`, and at most 63 characters.",
         sources: &["https://kubernetes.io/docs/concepts/overview/working-with-objects/labels/"],
         checks: &[],
         examples: &[Example {
@@ -57,7 +57,7 @@ kubelet:
     },
     Definition {
         rule: Rule::ReservedLabel,
-        summary: "A label that a node may not give itself",
+        summary: "A node may not give itself this label",
         explanation: "The kubelet exits at start. Use a prefix of your own, or `node.kubernetes.io/`.",
         sources: &["https://github.com/aws/containers-roadmap/issues/2465"],
         checks: &[],
@@ -73,8 +73,8 @@ kubelet:
     },
     Definition {
         rule: Rule::InvalidTaint,
-        summary: "A taint that breaks the syntax",
-        explanation: "The kubelet exits at start. Write `key=value:Effect`, each key and effect once.",
+        summary: "A taint is not valid in Kubernetes",
+        explanation: "The kubelet exits at start. Write each taint as `key=value:Effect`, and use each pair of key and effect only once.",
         sources: &["https://github.com/pulumi/pulumi-eks/pull/1441"],
         checks: &[],
         examples: &[Example {
@@ -89,8 +89,8 @@ kubelet:
     },
     Definition {
         rule: Rule::InvalidArgument,
-        summary: "An argument that the kubelet or the bootstrap does not take",
-        explanation: "The program exits or ignores it. Write `--name=value` with a name that it knows.",
+        summary: "The kubelet or the bootstrap script does not accept an argument",
+        explanation: "The program exits, or ignores the argument. Write `--name=value`, with a name that the program knows.",
         sources: &[
             "https://github.com/terraform-aws-modules/terraform-aws-eks/issues/2645",
             "https://github.com/awslabs/amazon-eks-ami/issues/348",
@@ -108,7 +108,7 @@ kubelet:
     },
     Definition {
         rule: Rule::RemovedFlag,
-        summary: "A kubelet flag that this version no longer has",
+        summary: "A kubelet flag no longer exists in this Kubernetes version",
         explanation: "The kubelet exits at start. Remove the flag.",
         sources: &["https://github.com/awslabs/amazon-eks-ami/issues/1398"],
         checks: &[],
@@ -124,8 +124,8 @@ kubelet:
     },
     Definition {
         rule: Rule::OwnedFlag,
-        summary: "A kubelet flag that the AMI sets",
-        explanation: "Yours replaces the AMI's, on every node of the group. Remove it unless that is the aim.",
+        summary: "You set a kubelet flag that the AMI sets itself",
+        explanation: "Your value replaces the AMI's on every node of the group. Remove the flag, unless that is what you want.",
         sources: &[
             "https://github.com/awslabs/amazon-eks-ami/blob/81fec2e8/nodeadm/internal/kubelet/config.go",
         ],
@@ -142,8 +142,8 @@ kubelet:
     },
     Definition {
         rule: Rule::UnsafeValue,
-        summary: "A value that would not survive the node's quoting",
-        explanation: "It would reach the kubelet changed. Move the setting to `bootstrap.kubelet-config`.",
+        summary: "A value would not survive the shell quoting on the node",
+        explanation: "The kubelet would receive a changed value. Move the setting to `bootstrap.kubelet-config`.",
         sources: &[
             "https://github.com/awslabs/amazon-eks-ami/blob/0ab84280/templates/al2/runtime/bootstrap.sh",
         ],
@@ -160,8 +160,8 @@ kubelet:
     },
     Definition {
         rule: Rule::UnreadableFile,
-        summary: "A script file cannot be used",
-        explanation: "The path is relative to the preset, and must stay in its repository unless `--allow-outside` is given.",
+        summary: "A script file that the preset names cannot be used",
+        explanation: "The file's path is relative to the preset. It must stay inside the preset's repository, unless you pass `--allow-outside`.",
         sources: &[],
         checks: &[],
         examples: &[Example {

@@ -8,7 +8,7 @@ use crate::node::Node;
 use crate::syntax::text;
 use crate::syntax::tree::Tree;
 
-const FROM_DESCRIBE_CLUSTER: &str = "copy both from `aws eks describe-cluster`";
+const FROM_DESCRIBE_CLUSTER: &str = "copy the cluster's details from `aws eks describe-cluster`";
 
 /// Returns the value's text, unless the value is unknown or is a placeholder.
 fn literal_text(value: &Tree) -> Option<&str> {
@@ -95,24 +95,26 @@ fn name_mismatch(node: &Node, expected: &str, given: &str) -> Finding {
     // The tag may be the one that is wrong, so no fix is offered.
     if node.cluster.is_named_by_a_tag {
         let message = format!(
-            "the group is tagged for the cluster {expected}, and this names {given}; if the tag is right, the node never joins"
+            "the group is tagged for the cluster {expected}, but its user data names {given}; if the tag is right, the node never joins"
         );
         return Finding::warning(Rule::Conflict, message)
             .help("name the same cluster here and in the tag");
     }
 
     let (severity, outcome) = match node.completed_by {
-        Some(actor) if !node.os.has_bootstrap_script() => {
-            (Severity::Warning, format!("{} replaces it", actor.name()))
-        }
+        Some(actor) if !node.os.has_bootstrap_script() => (
+            Severity::Warning,
+            format!("{} replaces this name", actor.name()),
+        ),
         _ => (
             Severity::Error,
             "the node signs its token for the wrong cluster, and never joins".to_owned(),
         ),
     };
-    let message = format!("the cluster's name is {expected}, and this names {given}, so {outcome}");
+    let message =
+        format!("the cluster's name is {expected}, but the user data names {given}, so {outcome}");
     Finding::new(Rule::Conflict, severity, message)
-        .help(format!("write {expected}"))
+        .help(format!("change the name to {expected}"))
         .fix(fix)
 }
 
@@ -144,7 +146,7 @@ pub fn other_region(node: &Node) -> Vec<Finding> {
         && stated_region != endpoint_region
     {
         let message = format!(
-            "the endpoint is in the region {endpoint_region}, and nodes in {stated_region} cannot join it"
+            "the endpoint is in the region {endpoint_region}, so nodes in {stated_region} cannot join that cluster"
         );
         let place = if endpoints.is_empty() {
             &node.cluster.region.at
@@ -160,10 +162,10 @@ pub fn other_region(node: &Node) -> Vec<Finding> {
         && given != expected
     {
         let message = format!(
-            "the cluster is in the region {expected}, so in {given} Bottlerocket does not find its instance, and the boot stops"
+            "aws.region is {given}, but the cluster is in the region {expected}, so Bottlerocket cannot find its own instance and the boot stops"
         );
-        let finding =
-            Finding::error(Rule::Conflict, message).help("remove it: the node knows its region");
+        let finding = Finding::error(Rule::Conflict, message)
+            .help("remove aws.region: the node detects its own region");
         findings.push(finding.at_place(region_setting.at.clone()));
     }
     findings
@@ -185,7 +187,7 @@ pub fn other_ip_family(node: &Node) -> Vec<Finding> {
     }
 
     let message = format!(
-        "the service CIDR {} is of the other IP family",
+        "the IP family is set to {family}, which does not match the service CIDR {}",
         service_cidr.str()
     );
     let finding = Finding::error(Rule::Conflict, message).help(FROM_DESCRIBE_CLUSTER);
@@ -205,7 +207,7 @@ pub fn release_for_another_version(node: &Node) -> Vec<Finding> {
     }
 
     let message = format!(
-        "this is a release for Kubernetes {release_version}, and the nodes are to run {version}"
+        "the pinned AMI release is for Kubernetes {release_version}, but the nodes are to run {version}"
     );
     let finding =
         Finding::error(Rule::Conflict, message).help(format!("pin a release for {version}"));

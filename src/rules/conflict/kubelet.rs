@@ -98,7 +98,7 @@ pub fn conflicting_settings(node: &Node) -> Vec<Finding> {
     }
 
     for finding in possible {
-        let message = message!["on some versions of Kubernetes ", &finding.message];
+        let message = message!["on some versions of Kubernetes, ", &finding.message];
         reported.push(Finding {
             message,
             ..finding.at_most(Severity::Note)
@@ -214,8 +214,10 @@ fn inverted_clean_up_thresholds(kubelet: &Merged) -> Option<SettingConflict> {
         return None;
     }
 
-    let cause = format!("image clean-up would start at {high}% and stop at {low}%");
-    let help = "set both thresholds, the high one above the low one";
+    let cause = format!(
+        "the high threshold for image clean-up ({high}%) is not above the low threshold ({low}%)"
+    );
+    let help = format!("set both thresholds, with {high_key} above {low_key}");
     Some(SettingConflict::new(&[high_key, low_key], cause, help))
 }
 
@@ -240,7 +242,7 @@ fn inverted_image_ages(kubelet: &Merged) -> Option<SettingConflict> {
         key_with_value(kubelet, maximum_key, "0s"),
         key_with_value(kubelet, minimum_key, "2m")
     );
-    let help = "raise the maximum, or lower the minimum";
+    let help = format!("raise {maximum_key}, or lower {minimum_key}");
     Some(SettingConflict::new(
         &[maximum_key, minimum_key],
         cause,
@@ -281,7 +283,7 @@ fn inverted_shutdown_periods(kubelet: &Merged) -> Option<SettingConflict> {
         key_with_value(kubelet, critical_key, "0s"),
         key_with_value(kubelet, total_key, "0s")
     );
-    let help = "set both periods, the critical one no longer than the whole";
+    let help = format!("set both periods, with {critical_key} no longer than {total_key}");
     Some(SettingConflict::new(
         &[critical_key, total_key],
         cause,
@@ -300,7 +302,7 @@ fn two_kinds_of_shutdown_period(kubelet: &Merged) -> Option<SettingConflict> {
         .find(|key| is_above_zero(kubelet, key))?;
 
     let cause = format!(
-        "periods by pod priority cannot stand beside {}",
+        "{priority_key} cannot be used together with {}",
         key_with_value(kubelet, plain_key, "")
     );
     let help = "set shutdownGracePeriod and shutdownGracePeriodCriticalPods to 0s";
@@ -326,8 +328,11 @@ fn soft_eviction_without_grace_period(kubelet: &Merged) -> Option<SettingConflic
             .iter()
             .any(|period| period.name == limit.name || !is_eviction_signal(period.name));
         if !may_have_a_period {
-            let cause = format!("the soft limit on {} has no grace period", limit.name);
-            let help = "add it to evictionSoftGracePeriod";
+            let cause = format!(
+                "the evictionSoft limit on {} has no grace period",
+                limit.name
+            );
+            let help = format!("add {} to evictionSoftGracePeriod", limit.name);
             return Some(SettingConflict::new(
                 &[limits_key, periods_key],
                 cause,
@@ -351,7 +356,7 @@ fn reserved_cpus_with_cgroup(kubelet: &Merged) -> Option<SettingConflict> {
         .find(|key| is_given(kubelet, key))?;
 
     let cause = format!(
-        "reservedSystemCPUs cannot stand beside {}",
+        "reservedSystemCPUs cannot be used together with {}",
         key_with_value(kubelet, cgroup_key, "")
     );
     let help = "set systemReservedCgroup and kubeReservedCgroup to \"\"";
@@ -382,11 +387,11 @@ fn enforced_without_cgroup(kubelet: &Merged) -> Option<SettingConflict> {
             continue;
         }
 
-        let cause = format!("{name} is enforced, and {cgroup_key} is empty");
+        let cause = format!("enforceNodeAllocatable lists {name}, but {cgroup_key} is empty");
         let help = if is_given(kubelet, "reservedSystemCPUs") {
-            "enforce only `pods`, since reserved CPUs cannot stand beside a reserved cgroup"
+            "enforce only `pods`, since reservedSystemCPUs cannot be used together with a reserved cgroup"
         } else {
-            "name the cgroup, or enforce only `pods`"
+            "name the cgroup, or list only `pods` in enforceNodeAllocatable"
         };
         return Some(SettingConflict::new(
             &["enforceNodeAllocatable", cgroup_key],
@@ -407,8 +412,8 @@ fn enforced_without_qos(kubelet: &Merged) -> Option<SettingConflict> {
         .into_iter()
         .find(|name| *name != "none" && !unknown::is_in(name))?;
 
-    let cause = format!("enforceNodeAllocatable has `{name}`, which needs cgroupsPerQOS");
-    let help = "leave cgroupsPerQOS on, or enforce `none`";
+    let cause = format!("cgroupsPerQOS is off, but `{name}` in enforceNodeAllocatable needs it");
+    let help = "leave cgroupsPerQOS on, or set enforceNodeAllocatable to `none`";
     Some(SettingConflict::new(
         &["cgroupsPerQOS", "enforceNodeAllocatable"],
         cause,
@@ -426,7 +431,7 @@ fn system_cgroups_without_root(kubelet: &Merged) -> Option<SettingConflict> {
         return None;
     }
 
-    let cause = "systemCgroups is set, and cgroupRoot is empty";
+    let cause = "systemCgroups is set, but cgroupRoot is empty";
     let help = "set cgroupRoot to /";
     Some(SettingConflict::new(&[system_key, root_key], cause, help))
 }
@@ -440,7 +445,7 @@ fn log_query_without_handler(kubelet: &Merged) -> Option<SettingConflict> {
     }
 
     let cause = format!("{query_key} needs {handler_key}, which is off");
-    let help = "switch both on, or both off";
+    let help = "set enableSystemLogHandler to true, or enableSystemLogQuery to false";
     Some(SettingConflict::new(&[query_key, handler_key], cause, help))
 }
 
@@ -463,7 +468,7 @@ fn allowlist_without_policy(kubelet: &Merged) -> Option<SettingConflict> {
     }
 
     let cause = format!("{list_key} needs the policy {NEEDED_POLICY}");
-    let help = format!("set {policy_key} to that");
+    let help = format!("set {policy_key} to {NEEDED_POLICY}");
     Some(SettingConflict::new(&[list_key, policy_key], cause, help))
 }
 
@@ -501,6 +506,6 @@ fn key_without_its_gate(kubelet: &Merged, gated: &GatedKey) -> Option<SettingCon
     }
 
     let cause = format!("{key} needs the feature gate {gate}, which is off");
-    let help = format!("switch {gate} on under featureGates, or do without the setting");
+    let help = format!("switch {gate} on under featureGates, or remove {key}");
     Some(SettingConflict::new(&[key, "featureGates"], cause, help))
 }

@@ -59,12 +59,12 @@ pub fn unnoticed_failures(node: &Node) -> Vec<Finding> {
 fn finding_for(fault: HiddenDownload) -> Finding {
     let (message, help) = match fault {
         HiddenDownload::RunFromSubstitution => (
-            "if this download fails, an empty script runs in its place and succeeds, so the stage goes on",
-            "download it on a line of its own, with `curl -fsSL -o FILE URL`, and then run or source FILE",
+            "if this download fails, an empty script runs in its place and succeeds, so the failure goes unnoticed",
+            "download the script on a line of its own, with `curl -fsSL -o FILE URL`, and then run or source FILE",
         ),
         HiddenDownload::PipedInAnotherShell => (
-            "this shell does not inherit pipefail, so if its download fails, the stage goes on",
-            "start it as `bash -e -o pipefail`, and give curl `-f`",
+            "this shell does not inherit pipefail, so if the download inside it fails, the script carries on",
+            "start the shell as `bash -e -o pipefail`, and give curl `-f`",
         ),
         HiddenDownload::IgnoresHttpErrors => (
             "without -f, curl succeeds on an HTTP error such as 404, and pipes the error page to the next program",

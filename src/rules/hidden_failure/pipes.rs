@@ -28,7 +28,7 @@ pub fn early_ends(node: &Node) -> Vec<Finding> {
                 continue;
             };
             let message = format!(
-                "this script pipes a download, so it runs with pipefail; `{}` may end before the program in front of it has written everything, and the pipeline then fails",
+                "`{}` may exit before it has read all of its input, which fails the pipeline under pipefail; nodesmith sets pipefail because this script pipes a download",
                 reader.program()
             );
             let help = "use a reader that takes all of its input, such as `sed -n 1p` or `grep WORD >/dev/null`, or write to a file first";
@@ -119,7 +119,7 @@ pub fn unguarded_downloads(node: &Node) -> Vec<Finding> {
             continue;
         }
 
-        let message = "if this download fails, the pipeline still has the status of its last program, so the script goes on";
+        let message = "if this download fails, the script carries on, because without pipefail only the last program of a pipeline can fail it";
         let help = "run the script with bash, and put `set -o pipefail` above this line";
         findings.push(
             Finding::warning(Rule::HiddenFailure, message)

@@ -27,7 +27,7 @@ const SECOND_OR_NONE: &str = "0s, or at least 1s";
 
 #[rustfmt::skip]
 const LIMITS: &[Limit] = &[
-    Limit { key: "allowedUnsafeSysctls", since: 0, takes: "sysctls that each pod has for itself, such as net.* and kernel.shm*", holds: |setting| setting.items().all(is_namespaced) },
+    Limit { key: "allowedUnsafeSysctls", since: 0, takes: "only sysctls that are namespaced for each pod, such as net.* and kernel.shm*", holds: |setting| setting.items().all(is_namespaced) },
     Limit { key: "containerLogMaxWorkers", since: 30, takes: "at least 1", holds: |setting| number_passes(setting, |count| count >= 1) },
     Limit { key: "containerLogMonitorInterval", since: 30, takes: "at least 3s", holds: |setting| duration_passes(&setting.value, |time| time >= 3.0) },
     Limit { key: "cpuCFSQuotaPeriod", since: 26, takes: "1ms to 1s", holds: |setting| duration_passes(&setting.value, |time| (0.001..=1.0).contains(&time)) },
@@ -37,15 +37,15 @@ const LIMITS: &[Limit] = &[
     Limit { key: "evictionSoft", since: 0, takes: "quantities above 0; 0% switches a signal off", holds: |setting| amounts(setting).all(|amount| !is_zero(amount)) },
     Limit { key: "evictionMinimumReclaim", since: 0, takes: "quantities, or percentages above 0", holds: |setting| amounts(setting).all(is_reclaimable) },
     Limit { key: "imagePullCredentialsVerificationPolicy", since: 33, takes: "NeverVerify, NeverVerifyPreloadedImages, NeverVerifyAllowlistedImages or AlwaysVerify", holds: is_a_verification_policy },
-    Limit { key: "maxOpenFiles", since: 0, takes: "no negative number", holds: |setting| number_passes(setting, |count| count >= 0) },
+    Limit { key: "maxOpenFiles", since: 0, takes: "0 or more", holds: |setting| number_passes(setting, |count| count >= 0) },
     Limit { key: "maxParallelImagePulls", since: 27, takes: "at least 1", holds: |setting| number_passes(setting, |count| count >= 1) },
     Limit { key: "nodeStatusMaxImages", since: 0, takes: "-1 for no limit, or a count", holds: |setting| number_passes(setting, |count| count >= -1) },
     Limit { key: "podLogsDir", since: 30, takes: "an absolute path", holds: |setting| setting.value.is_empty() || setting.value.starts_with('/') || setting.value.contains(':') },
-    Limit { key: "registerWithTaints", since: 23, takes: "keys and values as labels have them, and the effect NoSchedule, PreferNoSchedule or NoExecute", holds: are_taints },
+    Limit { key: "registerWithTaints", since: 23, takes: "keys and values in the syntax of labels, and the effect NoSchedule, PreferNoSchedule or NoExecute", holds: are_taints },
     Limit { key: "reservedSystemCPUs", since: 0, takes: "CPU numbers and ranges, such as 0-1,4", holds: |setting| setting.items().all(is_cpu_range) },
     Limit { key: "shutdownGracePeriod", since: 0, takes: SECOND_OR_NONE, holds: is_a_second_or_none },
     Limit { key: "shutdownGracePeriodCriticalPods", since: 0, takes: SECOND_OR_NONE, holds: is_a_second_or_none },
-    Limit { key: "tlsCipherSuites", since: 0, takes: "IANA's names, which start with TLS_, and not OpenSSL's", holds: |setting| setting.items().all(|name| name.starts_with("TLS_")) },
+    Limit { key: "tlsCipherSuites", since: 0, takes: "IANA cipher names, which start with TLS_, and not OpenSSL names", holds: |setting| setting.items().all(|name| name.starts_with("TLS_")) },
     Limit { key: "tlsMinVersion", since: 0, takes: "a name such as VersionTLS12", holds: |setting| setting.items().all(|name| name.starts_with("VersionTLS1")) },
     Limit { key: "userNamespaces", since: 33, takes: "an idsPerPod that is a multiple of 65536", holds: |setting| setting.data()["idsPerPod"].as_i64().is_none_or(|ids| ids % 65536 == 0) },
 ];
@@ -81,7 +81,8 @@ pub fn values_out_of_range(node: &Node) -> Vec<Finding> {
             typed(&setting.value),
             format!(", so {KUBELET_EXITS}")
         ];
-        let finding = Finding::error(Rule::InvalidValue, message).help(format!("it takes {takes}"));
+        let finding =
+            Finding::error(Rule::InvalidValue, message).help(format!("{key} takes {takes}"));
         findings.push(finding.at_place(setting.at.clone()));
     }
     findings

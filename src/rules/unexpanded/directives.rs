@@ -33,7 +33,7 @@ pub fn first_directive(piece: &Piece) -> Option<Finding> {
 
     let message = message![
         typed(directive),
-        " is a directive of Terraform, and nothing carries it out here, so the node gets it as it stands"
+        " is a Terraform directive, but Terraform does not render this script, so the node gets the text literally"
     ];
     let help = "use the script's own `if` or `for`, or load the file with templatefile()";
     let finding = Finding::new(Rule::Unexpanded, severity, message).help(help);

@@ -92,18 +92,18 @@ fn report_expression(
     let typed = text::excerpt(text[offset..end].trim_end());
 
     let description = if kind == ReferenceKind::Reference {
-        "is Terraform's"
+        "is a Terraform reference"
     } else {
-        "is a template's expression"
+        "is a template expression"
     };
     let outcome = if is_expanded {
         "bash fails on it as a bad substitution"
     } else {
         "the node never gets its value"
     };
-    let message = format!("`{typed}` {description}, and nothing fills it in here, so {outcome}");
+    let message = format!("`{typed}` {description}, but nothing fills it in here, so {outcome}");
     let help = message![
-        command_line_only("pass it to templatefile(); in a preset, "),
+        command_line_only("load the script with templatefile(); in a preset, "),
         "write ",
         Remedy::WriteAVariable("{ var = \"name\" }"),
         " and use $NAME"

@@ -36,11 +36,11 @@ pub fn call_of_a_missing_program(node: &Node, invocation: Invocation) -> Option<
     }
 
     if program == "nodeadm" && node.os.has_bootstrap_sh() {
-        let message = format!("{} has no nodeadm, so this fails", node.os.name());
+        let message = format!("{} has no nodeadm, so this command fails", node.os.name());
         let finding = Finding::error(Rule::WrongFormat, message);
         return Some(unless_guarded(
             invocation,
-            finding.help("call /etc/eks/bootstrap.sh"),
+            finding.help("call /etc/eks/bootstrap.sh instead"),
         ));
     }
 
@@ -124,10 +124,10 @@ fn missing_tool(node: &Node, invocation: Invocation, program: &str) -> Option<Fi
     let instead = match (node.os, program) {
         (Os::Al2, "docker") if node.kubernetes <= Some(LAST_AMI_WITH_DOCKER) => return None,
         (Os::Al2 | Os::Al2023, "docker") => {
-            "`ctr -n k8s.io`, since pods run on containerd, or install it first"
+            "`ctr -n k8s.io`, since pods run on containerd, or install Docker first"
         }
         (Os::Al2 | Os::Al2023 | Os::Bottlerocket, "kubectl") => {
-            "a DaemonSet or Job, or install it first"
+            "a DaemonSet or Job, or install kubectl first"
         }
         // These two can be added to any Linux, so they are judged as tools.
         (_, "brew") | (Os::Al2 | Os::Al2023, "snap") => native_package_manager(node.os)?,

@@ -62,7 +62,7 @@ pub fn bash_on_windows(node: &Node) -> Vec<Finding> {
             finding::typed(command.program()),
             " belongs to bash or to Linux, and a Windows node runs this script in PowerShell, where it fails"
         ];
-        let help = "rewrite it in PowerShell; if it comes from a base, move it to one that only Linux presets extend";
+        let help = "rewrite the script in PowerShell; if it comes from a base preset, move it to a base that only Linux presets extend";
         let invocation = Invocation {
             piece,
             command,
@@ -150,8 +150,9 @@ pub fn powershell_on_linux(node: &Node, invocation: Invocation) -> Option<Findin
         return None;
     }
 
-    let message = "this is a cmdlet of PowerShell, and a Linux node runs bash, so this line fails";
-    let help = "rewrite it in bash; if it comes from a base, move it to one that only Windows presets extend";
+    let message =
+        "this command is a PowerShell cmdlet, but a Linux node runs bash, so this line fails";
+    let help = "rewrite the script in bash; if it comes from a base preset, move it to a base that only Windows presets extend";
     let finding = failing(Rule::WrongShell, invocation, message).help(help);
     Some(unless_guarded(invocation, finding))
 }

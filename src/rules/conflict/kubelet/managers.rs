@@ -64,7 +64,7 @@ fn options_without_policy(kubelet: &Merged) -> Option<SettingConflict> {
         return None;
     }
 
-    let cause = format!("{CPU_OPTIONS} is set, and only the static CPU policy takes options");
+    let cause = format!("{CPU_OPTIONS} is set, but only the static CPU policy takes options");
     let help = "set cpuManagerPolicy to static";
     Some(SettingConflict::new(
         &[CPU_OPTIONS, CPU_POLICY],
@@ -118,13 +118,13 @@ fn first_faulty_option(
         };
 
         if option.shape.read(value).is_none() {
-            let cause = format!("the option {name} cannot be `{value}`");
-            let help = format!("it takes {}", option.shape.describe());
+            let cause = format!("the option {name} in {key} cannot be `{value}`");
+            let help = format!("{name} takes {}", option.shape.describe());
             return Some(SettingConflict::new(&[key], cause, help));
         }
         if is_version_at_most(kubelet, option.alpha_until) && !is_gate_on(kubelet, alpha_gate) {
-            let cause = format!("the option {name} needs the feature gate {alpha_gate}");
-            let help = "switch it on under featureGates";
+            let cause = format!("the option {name} in {key} needs the feature gate {alpha_gate}");
+            let help = format!("switch {alpha_gate} on under featureGates");
             return Some(SettingConflict::new(&[key, "featureGates"], cause, help));
         }
     }
@@ -151,7 +151,7 @@ fn unknown_option(
     if !is_version_at_most(kubelet, 34) {
         return None;
     }
-    Some(SettingConflict::new(&[key], cause, "remove it"))
+    Some(SettingConflict::new(&[key], cause, "remove the option"))
 }
 
 /// Says whether the kubelet's version is known, and is 1.`minor` or older.
@@ -181,7 +181,7 @@ fn static_cpus_without_reservation(kubelet: &Merged) -> Option<SettingConflict> 
         "reservedSystemCPUs",
         CPU_POLICY,
     ];
-    let cause = "the static CPU policy needs reserved CPU, and none is reserved";
+    let cause = "the static CPU policy needs some CPU to be reserved, but none is";
     let help = "give kubeReserved a `cpu` above 0";
     Some(SettingConflict::new(&keys, cause, help))
 }
