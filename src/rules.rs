@@ -50,7 +50,7 @@ pub use shell_syntax::{AskBash, review as review_syntax};
 use crate::finding::{Finding, Rule, keep_first_place};
 use crate::node::{Invocation, Node};
 use definition::Check;
-use shared::blame;
+use shared::point_at_command;
 
 /// These are the rules whose checks look at a [`Node`].
 const NODE_RULES: &[Definition] = &[
@@ -131,7 +131,7 @@ fn check_each_command(
     let mut findings = Vec::new();
     for invocation in node.runs() {
         if let Some(finding) = check(node, invocation) {
-            findings.push(blame(invocation, finding));
+            findings.push(point_at_command(invocation, finding));
         }
     }
     findings

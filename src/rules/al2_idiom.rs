@@ -1,6 +1,6 @@
 //! This rule finds habits of AL2 that AL2023 ignores or fails on.
 
-use super::shared::unless_guarded;
+use super::shared::only_a_note_if_conditional;
 use super::{Check, Definition, Example, Sample};
 use crate::eks::Os;
 use crate::eks::{al2, commands};
@@ -53,7 +53,7 @@ fn al2_file_on_al2023(node: &Node, invocation: Invocation) -> Option<Finding> {
         let message = format!("AL2023 {difference}, so this command has no effect or fails");
         Finding::error(Rule::Al2Idiom, message).help(help)
     };
-    Some(unless_guarded(invocation, finding))
+    Some(only_a_note_if_conditional(invocation, finding))
 }
 
 /// Reports each variable that a script on AL2023 sets for AL2's bootstrap.sh.

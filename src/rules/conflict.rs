@@ -6,7 +6,7 @@
 mod cluster;
 mod kubelet;
 
-use super::shared::{blame, unless_guarded};
+use super::shared::{only_a_note_if_conditional, point_at_command};
 use super::{Check, Definition, Example, Sample};
 use crate::boot::OnFailure;
 use crate::eks::{Target, scaffolding};
@@ -178,11 +178,11 @@ fn local_disks_striped_twice(node: &Node) -> Vec<Finding> {
             let message = format!(
                 "{option} stripes every local disk too, and fails on a disk that this mdadm array already uses"
             );
-            let finding = blame(
+            let finding = point_at_command(
                 invocation,
                 Finding::warning(Rule::Conflict, message).help(help),
             );
-            findings.push(unless_guarded(invocation, finding));
+            findings.push(only_a_note_if_conditional(invocation, finding));
         }
     }
     findings

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::shared::{FROM_POST, blame};
+use super::shared::{FROM_POST, point_at_command};
 use super::{Check, Definition, Example, Sample};
 use crate::eks::Os;
 use crate::eks::commands;
@@ -71,7 +71,7 @@ fn waits_for_the_kubelet(node: &Node) -> Vec<Finding> {
         };
         let message = format!("{reason}, so this wait for the kubelet {outcome}");
         let finding = Finding::new(Rule::Deadlock, severity, message).help(FROM_POST);
-        findings.push(blame(invocation, finding));
+        findings.push(point_at_command(invocation, finding));
     }
     findings
 }
@@ -107,7 +107,7 @@ fn waits_for_cloud_init(node: &Node, invocation: Invocation) -> Option<Finding> 
 
     let message = "cloud-init is running this script, so waiting for it to finish is a deadlock and the node never joins";
     let finding = Finding::error(Rule::Deadlock, message).help("remove the wait");
-    Some(blame(invocation, finding))
+    Some(point_at_command(invocation, finding))
 }
 
 /// Reports a `systemctl start` of a unit that is ordered after the user data. The command waits for
@@ -133,7 +133,7 @@ fn waits_for_a_later_unit(node: &Node) -> Vec<Finding> {
             let finding = Finding::error(Rule::Deadlock, message)
                 .at_most(Severity::error_if(!command.flow.is_timed))
                 .help("use `systemctl start --no-block`");
-            findings.push(blame(invocation, finding));
+            findings.push(point_at_command(invocation, finding));
         }
     }
     findings

@@ -1,7 +1,7 @@
 //! This rule finds commands that act on Bottlerocket's bootstrap container, where the host was
 //! meant.
 
-use super::shared::{OTHER_PACKAGE_MANAGERS, failing};
+use super::shared::{OTHER_PACKAGE_MANAGERS, failing_command_finding};
 use super::{Check, Definition, Example, Sample};
 use crate::eks::Os;
 use crate::finding::{Finding, Rule};
@@ -48,12 +48,12 @@ fn host_program(node: &Node, invocation: Invocation) -> Option<Finding> {
         let message = format!(
             "neither Bottlerocket nor the bootstrap container that runs this script has `{program}`, so this line fails"
         );
-        failing(Rule::NotOnHost, invocation, &message)
+        failing_command_finding(Rule::NotOnHost, invocation, &message)
     } else if ["systemctl", "service"].contains(&program) {
         let message = format!(
             "Bottlerocket runs this script in a bootstrap container that has no systemd, so `{program}` fails"
         );
-        failing(Rule::NotOnHost, invocation, &message)
+        failing_command_finding(Rule::NotOnHost, invocation, &message)
     } else {
         let message = format!(
             "`{program}` acts on the bootstrap container that runs this script, not on the Bottlerocket host"

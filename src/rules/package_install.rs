@@ -1,6 +1,6 @@
 //! This rule finds a package install that cannot succeed without a person, or on this AMI.
 
-use super::shared::failing;
+use super::shared::failing_command_finding;
 use super::{Check, Definition, Example, Sample};
 use crate::eks::Os;
 use crate::finding::{Finding, Fix, Rule, Severity};
@@ -119,7 +119,7 @@ fn unanswered_prompt(node: &Node, invocation: Invocation) -> Option<Finding> {
     let finding = if may_have_nothing_to_do {
         Finding::warning(Rule::PackageInstall, message)
     } else {
-        failing(Rule::PackageInstall, invocation, &message)
+        failing_command_finding(Rule::PackageInstall, invocation, &message)
     };
     let fix = Fix::replace(verb, &format!("{verb} -y"));
     Some(finding.help("add -y").fix(fix))
@@ -208,7 +208,7 @@ fn conflict_with_a_minimal_package(node: &Node, invocation: Invocation) -> Optio
     // The operator's own AMI may have the full package already.
     let limit = Severity::error_if(!node.machine.has_own_image);
     Some(
-        failing(Rule::PackageInstall, invocation, &message)
+        failing_command_finding(Rule::PackageInstall, invocation, &message)
             .at_most(limit)
             .help(help),
     )

@@ -1,6 +1,6 @@
 //! This rule finds changes that the bootstrap undoes or never sees.
 
-use super::shared::unless_guarded;
+use super::shared::only_a_note_if_conditional;
 use super::{Check, Definition, Example, Sample};
 use crate::eks::al2::{CONTAINERD_CONFIG, KUBELET_CONFIG, OVERWRITTEN_KEYS};
 use crate::eks::{AmiMode, Kubernetes, Os};
@@ -113,7 +113,7 @@ fn lost_edit_before_bootstrap_sh(node: &Node, invocation: Invocation) -> Option<
         return Some(finding);
     }
     if let Some(finding) = edit_that_only_al2023_reads(invocation) {
-        return Some(unless_guarded(invocation, finding));
+        return Some(only_a_note_if_conditional(invocation, finding));
     }
     unread_variable_in_a_file(node, invocation)
 }

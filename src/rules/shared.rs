@@ -27,7 +27,7 @@ pub fn typed_setting<'a>(kubelet: &'a Merged, key: &str) -> Option<&'a Setting> 
 }
 
 /// Points a finding at a command. If the command may never run, the finding is at most a warning.
-pub fn blame(invocation: Invocation, finding: Finding) -> Finding {
+pub fn point_at_command(invocation: Invocation, finding: Finding) -> Finding {
     let limit = if invocation.command.flow.is_conditional {
         Severity::Warning
     } else {
@@ -38,7 +38,7 @@ pub fn blame(invocation: Invocation, finding: Finding) -> Finding {
 
 /// Builds the finding for a command that cannot succeed. It is an error if the whole script fails
 /// with the command, and else a warning.
-pub fn failing(rule: Rule, invocation: Invocation, message: &str) -> Finding {
+pub fn failing_command_finding(rule: Rule, invocation: Invocation, message: &str) -> Finding {
     if invocation.decides_the_script() {
         return Finding::error(
             rule,
@@ -50,7 +50,7 @@ pub fn failing(rule: Rule, invocation: Invocation, message: &str) -> Finding {
 
 /// Lowers the finding to a note if the command runs only under a condition, since a script for
 /// several systems asks which one it is on.
-pub fn unless_guarded(invocation: Invocation, finding: Finding) -> Finding {
+pub fn only_a_note_if_conditional(invocation: Invocation, finding: Finding) -> Finding {
     if invocation.command.flow.is_conditional {
         finding.at_most(Severity::Note)
     } else {

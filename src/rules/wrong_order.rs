@@ -1,6 +1,6 @@
 //! This rule finds commands that run before what they need, or after what needs them.
 
-use super::shared::{FROM_POST, unless_guarded};
+use super::shared::{FROM_POST, only_a_note_if_conditional};
 use super::{Check, Definition, Example, Sample};
 use crate::boot::Stage;
 use crate::eks::Os;
@@ -75,7 +75,7 @@ fn too_early(node: &Node, invocation: Invocation) -> Option<Finding> {
         }
         _ => return None,
     };
-    Some(unless_guarded(invocation, finding))
+    Some(only_a_note_if_conditional(invocation, finding))
 }
 
 /// Says whether one of the node's scripts joins the node by itself, with `nodeadm init`.
@@ -123,7 +123,7 @@ fn early_kubelet(node: &Node, invocation: Invocation) -> Option<Finding> {
     } else {
         return None;
     };
-    Some(unless_guarded(invocation, finding))
+    Some(only_a_note_if_conditional(invocation, finding))
 }
 
 /// Says whether the command turns off the unit `nodeadm-run`. An operator who does that runs

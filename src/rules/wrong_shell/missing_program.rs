@@ -3,7 +3,9 @@
 use crate::eks::{Kubernetes, Os, commands};
 use crate::finding::{Finding, Rule};
 use crate::node::{Invocation, Node, PieceKind};
-use crate::rules::shared::{OTHER_PACKAGE_MANAGERS, failing, unless_guarded};
+use crate::rules::shared::{
+    OTHER_PACKAGE_MANAGERS, failing_command_finding, only_a_note_if_conditional,
+};
 use crate::syntax::script::Command;
 use crate::syntax::unknown;
 
@@ -38,7 +40,7 @@ pub fn call_of_a_missing_program(node: &Node, invocation: Invocation) -> Option<
     if program == "nodeadm" && node.os.has_bootstrap_sh() {
         let message = format!("{} has no nodeadm, so this command fails", node.os.name());
         let finding = Finding::error(Rule::WrongFormat, message);
-        return Some(unless_guarded(
+        return Some(only_a_note_if_conditional(
             invocation,
             finding.help("call /etc/eks/bootstrap.sh instead"),
         ));
@@ -48,7 +50,7 @@ pub fn call_of_a_missing_program(node: &Node, invocation: Invocation) -> Option<
         "docker" | "kubectl" | "brew" | "snap" => missing_tool(node, invocation, program)?,
         _ => foreign_package_manager(node, invocation, program)?,
     };
-    Some(unless_guarded(invocation, finding))
+    Some(only_a_note_if_conditional(invocation, finding))
 }
 
 /// Returns the program that the command needs. Starting Docker's unit needs Docker as much as
@@ -71,7 +73,7 @@ fn missing_program_finding(
     instead: &str,
 ) -> Finding {
     let message = format!("{} has no `{program}`, so this line fails", node.os.name());
-    failing(Rule::WrongShell, invocation, &message).help(format!("use {instead}"))
+    failing_command_finding(Rule::WrongShell, invocation, &message).help(format!("use {instead}"))
 }
 
 fn native_package_manager(os: Os) -> Option<&'static str> {

@@ -4,7 +4,7 @@
 use crate::eks::Os;
 use crate::finding::{self, Finding, Rule, message};
 use crate::node::{Invocation, Node, Piece, PieceKind};
-use crate::rules::shared::{blame, failing, unless_guarded};
+use crate::rules::shared::{failing_command_finding, only_a_note_if_conditional, point_at_command};
 use crate::syntax::script::Command;
 
 /// These keywords and builtins of bash mean nothing to PowerShell.
@@ -68,7 +68,7 @@ pub fn bash_on_windows(node: &Node) -> Vec<Finding> {
             command,
             is_before_bootstrap: false,
         };
-        findings.push(blame(
+        findings.push(point_at_command(
             invocation,
             Finding::error(Rule::WrongShell, message).help(help),
         ));
@@ -153,6 +153,6 @@ pub fn powershell_on_linux(node: &Node, invocation: Invocation) -> Option<Findin
     let message =
         "this command is a PowerShell cmdlet, but a Linux node runs bash, so this line fails";
     let help = "rewrite the script in bash; if it comes from a base preset, move it to a base that only Windows presets extend";
-    let finding = failing(Rule::WrongShell, invocation, message).help(help);
-    Some(unless_guarded(invocation, finding))
+    let finding = failing_command_finding(Rule::WrongShell, invocation, message).help(help);
+    Some(only_a_note_if_conditional(invocation, finding))
 }
