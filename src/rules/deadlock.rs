@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::shared::{FROM_POST, blame};
+use super::shared::{FROM_POST, point_at_command};
 use super::{Check, Definition, Example, Sample};
 use crate::eks::Os;
 use crate::eks::commands;
@@ -13,8 +13,8 @@ use crate::syntax::unknown;
 
 pub const RULE: Definition = Definition {
     rule: Rule::Deadlock,
-    summary: "A script that waits for something that waits for the script",
-    explanation: "The node never joins. Run the commands from a unit or task, as the `post` stage does.",
+    summary: "A script waits for something that is waiting for the script",
+    explanation: "The node never joins. Run the commands from a systemd unit or a scheduled task, as a preset's `post` stage does.",
     sources: &[
         "https://github.com/awslabs/amazon-eks-ami/issues/2224",
         "https://github.com/canonical/cloud-init/blob/main/cloudinit/cmd/status.py",
@@ -66,12 +66,12 @@ fn waits_for_the_kubelet(node: &Node) -> Vec<Finding> {
         }
 
         let (severity, outcome) = match wait {
-            Wait::Endless => (Severity::Error, "is a deadlock and the node never joins"),
+            Wait::Endless => (Severity::Error, "is a deadlock, and the node never joins"),
             Wait::Bounded => (Severity::Warning, "can never succeed and holds up the join"),
         };
-        let message = format!("{reason}, so this wait, which runs before it, {outcome}");
+        let message = format!("{reason}, so this wait for the kubelet {outcome}");
         let finding = Finding::new(Rule::Deadlock, severity, message).help(FROM_POST);
-        findings.push(blame(invocation, finding));
+        findings.push(point_at_command(invocation, finding));
     }
     findings
 }
@@ -107,7 +107,7 @@ fn waits_for_cloud_init(node: &Node, invocation: Invocation) -> Option<Finding> 
 
     let message = "cloud-init is running this script, so waiting for it to finish is a deadlock and the node never joins";
     let finding = Finding::error(Rule::Deadlock, message).help("remove the wait");
-    Some(blame(invocation, finding))
+    Some(point_at_command(invocation, finding))
 }
 
 /// Reports a `systemctl start` of a unit that is ordered after the user data. The command waits for
@@ -129,11 +129,11 @@ fn waits_for_a_later_unit(node: &Node) -> Vec<Finding> {
             .operands()
             .any(|unit| late_units.contains(unit.trim_end_matches(".service")));
         if starts_a_late_unit {
-            let message = "this unit is ordered after the script that waits for it to start: a deadlock, so the kubelet never starts";
+            let message = "systemctl waits here for a unit that is ordered after this script, so the two deadlock and the kubelet never starts";
             let finding = Finding::error(Rule::Deadlock, message)
                 .at_most(Severity::error_if(!command.flow.is_timed))
                 .help("use `systemctl start --no-block`");
-            findings.push(blame(invocation, finding));
+            findings.push(point_at_command(invocation, finding));
         }
     }
     findings
