@@ -259,16 +259,24 @@ fn complete_routes(preset: &Preset, ledger: &mut Ledger) {
             Scope::Node if let Some(shared) = route_of_recipe(key, ledger) => {
                 ledger.route(key, shared.fate, shared.detail)
             }
-            Scope::Cluster => ledger.route(key, Fate::NotNeeded, "only checked, in this export"),
+            Scope::Cluster => ledger.route(
+                key,
+                Fate::NotNeeded,
+                "used only for checks; this export does not write it",
+            ),
             Scope::Group if !preset.export.has_group() => ledger.route(
                 key,
                 Fate::NotNeeded,
-                "it describes the group, which you keep",
+                "a setting of the node group, which this export does not create",
             ),
             Scope::Group | Scope::Node => {
-                let message = message!["nodesmith found no place for ", key, " in this export"];
+                let message = message![
+                    "nodesmith does not know how to write ",
+                    key,
+                    " for this target"
+                ];
                 let finding = Finding::error(Rule::Unrouted, message);
-                let help = "this is a fault in nodesmith: please report it, and try another target";
+                let help = "this is a bug in nodesmith: please report it, and export to another target for now";
                 ledger.report(finding.help(help).at_key(key));
             }
         }
@@ -299,8 +307,7 @@ impl Export {
         // Any finding that a waiver still covers is a refusal.
         for finding in &mut self.findings {
             if waivers.cover(finding) {
-                let remark =
-                    "; no waiver lifts this, since the export would lack what you asked for";
+                let remark = "; this error cannot be waived, because the export would leave out something that the preset sets";
                 finding.help = message![&finding.help, remark];
             }
         }

@@ -44,7 +44,7 @@ impl Export {
         {
             let file = destination.file().display();
             return Some(format!(
-                "Changes this group's keys in {file}, and nothing else there. Writing shows the changes first, and what they do to nodes."
+                "Changes only this node group's keys in {file}. Before writing, nodesmith shows the changes and what they do to running nodes."
             ));
         }
         if self.is_blank() {
@@ -72,11 +72,11 @@ impl Export {
 
     fn why_blank(&self) -> &'static str {
         if self.has_errors() {
-            "There is nothing to apply until the errors are mended."
+            "There is nothing to apply until the errors are fixed."
         } else if self.target().is_raw() {
-            "There is nothing to apply: these nodes need no user data, so leave the launch template's empty."
+            "There is nothing to apply: these nodes need no user data, so leave the launch template's user data empty."
         } else {
-            "There is nothing to paste: the preset sets nothing that a fragment holds."
+            "There is nothing to paste: none of the preset's settings belongs in a fragment."
         }
     }
 
@@ -101,16 +101,16 @@ impl Export {
 
         let creation = match self.target() {
             Target::UserData | Target::UserDataBase64 => {
-                "The command makes a launch template that holds only this user data; no node starts until you give it to a group".to_owned()
+                "The command creates a launch template that holds only this user data; no node starts until a node group uses that template".to_owned()
             }
             Target::Templatefile => {
-                "This creates nothing by itself: your launch template fills it in with templatefile()".to_owned()
+                "This file creates nothing by itself: your launch template reads it with templatefile()".to_owned()
             }
             Target::Karpenter => format!(
                 "Creates the EC2NodeClass and the NodePool {name}; Karpenter starts nodes only when pods need them"
             ),
             Target::InstanceManager => {
-                format!("Creates an InstanceGroup, from which instance-manager makes {nodes}{role}")
+                format!("Creates an InstanceGroup, from which instance-manager creates {nodes}{role}")
             }
             Target::Cloudformation if self.is_single_instance() => {
                 return format!("Creates one instance{template_and_role}.");
@@ -194,7 +194,7 @@ impl Export {
     }
 }
 
-/// Describes the group, as in "the managed group workers of 3 nodes (from 1 to 5)".
+/// Describes the group, as in "the managed node group workers with 3 nodes (from 1 to 5)".
 fn group_in_words(preset: &Preset) -> String {
     let Sizes { min, desired, max } = preset.group.sizes;
     let kind = if preset.mode.is_managed_group() {
@@ -219,7 +219,10 @@ fn group_in_words(preset: &Preset) -> String {
         format!(" (from {min} to {max})")
     };
     let nodes = text::count(initial_size as usize, noun);
-    format!("the {kind} group {} of {nodes}{range}", preset.group.name)
+    format!(
+        "the {kind} node group {} with {nodes}{range}",
+        preset.group.name
+    )
 }
 
 #[cfg(test)]
@@ -288,9 +291,9 @@ mod tests {
         let single = [(Key::SingleInstance, "true")];
         #[rustfmt::skip]
         let cases = [
-            ApplyingCase { mode: AmiMode::Managed, target: Target::Eksctl, fields: &sizes, words: "managed group workers of 3 nodes (from 1 to 5), a launch template and an IAM role. If" },
+            ApplyingCase { mode: AmiMode::Managed, target: Target::Eksctl, fields: &sizes, words: "managed node group workers with 3 nodes (from 1 to 5), a launch template and an IAM role. If" },
             ApplyingCase { mode: AmiMode::SelfManaged, target: Target::Terraform, fields: &role, words: " and a launch template. If the user data changes later, only new nodes" },
-            ApplyingCase { mode: AmiMode::SelfManaged, target: Target::InstanceManager, fields: &sizes, words: "of 1 node (from 1 to 5) and an IAM role" },
+            ApplyingCase { mode: AmiMode::SelfManaged, target: Target::InstanceManager, fields: &sizes, words: "with 1 node (from 1 to 5) and an IAM role" },
             ApplyingCase { mode: AmiMode::SelfManaged, target: Target::Cloudformation, fields: &single, words: "one instance, a launch template and an IAM role." },
             ApplyingCase { mode: AmiMode::Managed, target: Target::Karpenter, fields: &[], words: "only when pods need them" },
             ApplyingCase { mode: AmiMode::Custom, target: Target::Templatefile, fields: &[], words: "creates nothing by itself" },

@@ -38,7 +38,7 @@ const LAUNCH_TEMPLATE: &str = "LaunchTemplate";
 /// Says how a template gets things to a node. CloudFormation has no fragments, so those are refused.
 fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
     if preset.export.fragment {
-        let message = "a template's user data, metadata and policies work only together";
+        let message = "CloudFormation cannot be exported as a fragment, because the template's user data, metadata and policies depend on each other";
         let finding = Finding::error(Rule::Unsupported, message);
         return Err(finding
             .help(message![
@@ -146,7 +146,7 @@ pub fn special_meaning(job: &ExportJob, entry: EntryContext) -> Option<Meaning> 
             Some(Meaning::Role(EntryRole::Whole(origin)))
         }
         [_, _, "Properties", keys::TAGS] if preset.group.tags.is_empty() => {
-            let phrase = "marks the nodes as the cluster's";
+            let phrase = "tags the nodes with the cluster name";
             Some(Meaning::folded(preset, phrase, &[Key::ClusterName]))
         }
         _ => None,
@@ -340,8 +340,7 @@ fn instance(job: &mut ExportJob, template: &mut StackTemplate) -> Table {
         unused.push(Key::CapacityType);
     }
     for key in unused {
-        let reason =
-            "the template has one on-demand instance, of the first type, in the first subnet";
+        let reason = "the template creates a single on-demand instance, with the first instance type and in the first subnet";
         job.ledger.unused(key, reason);
     }
 

@@ -21,7 +21,7 @@ pub const EXPORTER: Exporter = Exporter { delivery, write };
 /// Sends all user data through the module's override input, and refuses groups that it cannot create.
 fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
     if preset.mode == AmiMode::SelfManaged {
-        let reason = "the cloudposse module makes managed groups only";
+        let reason = "the cloudposse module creates only managed node groups";
         return Err(needs_plain_terraform(Key::AmiMode, reason));
     }
 
@@ -32,7 +32,7 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
         } else {
             Key::Variant
         };
-        let reason = "the cloudposse module lacks this AMI type";
+        let reason = "the cloudposse module does not support this AMI type";
         return Err(needs_plain_terraform(key, reason));
     }
 
@@ -131,9 +131,9 @@ fn security_groups(job: &mut ExportJob, root: &ExportedRoot) -> Option<String> {
         return Some(hcl::strings(preset_groups));
     };
 
-    let reason = "the nodes get the cluster's primary security group and its node security group; both carry the cluster's tag, and the AWS Load Balancer Controller fails on two";
+    let reason = "the nodes get both the cluster's primary security group and its node security group; the AWS Load Balancer Controller fails when two groups have the cluster's tag";
     let task = message![
-        "if you run that controller, take the tag off one group, or ",
+        "if you run that controller, remove the kubernetes.io/cluster tag from one security group, or ",
         Remedy::export_to([Target::TerraformAwsEks])
     ];
     job.ledger.up_to_you(Key::ClusterModule, reason, task);
@@ -170,7 +170,7 @@ fn set_image(job: &mut ExportJob, root: &mut ExportedRoot, call: &mut HclWriter)
 fn set_node_inputs(job: &mut ExportJob, user_data: Option<Expression>, call: &mut HclWriter) {
     job.check_for_the_eks_api();
     if Taint::share_a_key(&job.plan.fields.taints) {
-        let reason = "the cloudposse module makes a tag of each taint's key, and fails on a key that stands twice";
+        let reason = "two taints have the same key, and the cloudposse module fails on that because it turns each key into a tag";
         let instead = message![
             "keep one taint for each key, or ",
             Remedy::export_to([Target::Terraform])

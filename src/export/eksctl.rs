@@ -58,11 +58,11 @@ fn check_that_eksctl_can_express(preset: &Preset) -> Result<(), Finding> {
         ..
     } = preset;
     if *os == Os::Windows && *mode == AmiMode::Custom {
-        let reason = "eksctl takes no AMI for a managed Windows group";
+        let reason = "eksctl does not support a custom AMI in a managed Windows node group";
         return Err(needs_plain_terraform(Key::AmiMode, reason));
     }
     if preset.cluster.is_ipv6() && *mode == AmiMode::SelfManaged {
-        let reason = "eksctl makes no self-managed group on an IPv6 cluster";
+        let reason = "eksctl cannot create a self-managed node group on an IPv6 cluster";
         return Err(needs_plain_terraform(Key::AmiMode, reason));
     }
 
@@ -215,8 +215,8 @@ fn write_cluster_config(job: &mut ExportJob) -> Output {
     review_hop_limit(job);
     put_iam(job, &mut group);
     job.leave_role_mapping_to_the_tool(
-        "eksctl maps the role itself",
-        "eksctl and EKS map the role to the cluster themselves",
+        "eksctl itself gives the node role access to the cluster",
+        "with eksctl the node role always gets access to the cluster, so the access entry cannot be turned off",
     );
     put_node_keys(job, &mut group);
     GROUP.put_in_order(&mut group);
@@ -258,8 +258,11 @@ fn put_ip_family(job: &mut ExportJob, file: &mut Table) {
     } else {
         Key::ServiceCidr
     };
-    let reason = "eksctl adds groups to an IPv6 cluster only if it created that cluster";
-    let task = message!["if it did not, ", Remedy::export_to([Target::Terraform])];
+    let reason = "eksctl can add node groups to an IPv6 cluster only if it created that cluster";
+    let task = message![
+        "if eksctl did not create the cluster, ",
+        Remedy::export_to([Target::Terraform])
+    ];
     job.ledger.up_to_you(key, reason, task);
 }
 
@@ -286,15 +289,19 @@ fn put_vpc(job: &mut ExportJob, file: &mut Table) {
     put_some(file, &format!("{}.{kind}", keys::VPC_SUBNETS), subnets);
 
     if cluster.security_group.is_none() {
-        warn_of_missing_vpc_detail(job, Key::ClusterSecurityGroup, "its security group");
+        warn_of_missing_vpc_detail(
+            job,
+            Key::ClusterSecurityGroup,
+            "the cluster's security group",
+        );
     }
     if group.subnets.len() < 2 {
-        warn_of_missing_vpc_detail(job, Key::Subnets, "two subnets");
+        warn_of_missing_vpc_detail(job, Key::Subnets, "at least two subnets");
     }
 }
 
 fn warn_of_missing_vpc_detail(job: &mut ExportJob, key: Key, detail: &str) {
-    let message = format!("unless eksctl created the cluster, it also needs {detail}");
+    let message = format!("eksctl also needs {detail}, unless it created the cluster");
     let finding = Finding::warning(Rule::MissingValue, message);
     job.ledger
         .report(finding.help(Remedy::Set(key.path())).at_key(key));
@@ -303,8 +310,9 @@ fn warn_of_missing_vpc_detail(job: &mut ExportJob, key: Key, detail: &str) {
 fn review_group_name(job: &mut ExportJob) {
     let Preset { mode, group, .. } = job.preset;
     if !mode.is_managed_group() && group.name.contains('_') {
-        let reason = "eksctl takes no `_` in the name of a self-managed group";
-        job.ledger.refuse(Key::GroupName, reason, "use `-`");
+        let reason = "eksctl does not allow `_` in the name of a self-managed node group";
+        job.ledger
+            .refuse(Key::GroupName, reason, "replace `_` with `-`");
     }
 }
 
@@ -327,7 +335,7 @@ fn put_image(job: &mut ExportJob, item: &mut Table) {
         ];
         job.ledger.missing(
             Key::AmiId,
-            "eksctl cannot look it up for a managed group",
+            "eksctl cannot look up a custom AMI for a managed node group",
             help,
         );
     }
@@ -341,13 +349,13 @@ fn put_image(job: &mut ExportJob, item: &mut Table) {
         job.put_field(item, &GROUP, Key::AmiRelease, release);
     } else if group.ami_release.is_some() {
         let reason = message![
-            "eksctl pins a release only in the AMI mode ",
+            "eksctl can pin an AMI release only in the AMI mode ",
             AmiMode::Managed
         ];
         job.ledger.refuse(
             Key::AmiRelease,
             reason,
-            message!["set ", Key::AmiId, " to that release's AMI"],
+            message!["set ", Key::AmiId, " to the id of that release's AMI"],
         );
     }
     review_inferred_image(job);
@@ -383,8 +391,10 @@ fn review_inferred_image(job: &mut ExportJob) {
         } else if key == Key::Variant && is_fips {
             job.ledger.carried(key, keys::AMI_FAMILY);
         } else {
-            job.ledger
-                .unused(key, "eksctl picks the same from the instance types");
+            job.ledger.unused(
+                key,
+                "eksctl already picks this kind of AMI from the instance types",
+            );
         }
     }
 }
@@ -396,7 +406,7 @@ fn review_instance_types(job: &mut ExportJob) {
     if first_type.is_none() {
         let finding = Finding::warning(
             Rule::MissingValue,
-            "without an instance type eksctl picks m5.large",
+            "no instance type is set, so eksctl will use m5.large",
         );
         job.ledger.report(
             finding
@@ -416,7 +426,7 @@ fn review_instance_types(job: &mut ExportJob) {
 fn review_hop_limit(job: &mut ExportJob) {
     let group = &job.preset.group;
     if group.imds_hop_limit > 2 {
-        let reason = "eksctl sets the hop limit to 1 or 2 only";
+        let reason = "eksctl can set the IMDS hop limit only to 1 or 2";
         job.ledger.refuse(
             Key::ImdsHopLimit,
             reason,
@@ -425,11 +435,11 @@ fn review_hop_limit(job: &mut ExportJob) {
     }
 
     if group.imds_hop_limit == 1 && has_addon_policies(job.preset) {
-        let reason = "eksctl refuses `iam.withAddonPolicies` with a hop limit of 1, since pods could not reach the role that gets those policies";
+        let reason = "eksctl refuses `iam.withAddonPolicies` with an IMDS hop limit of 1, since pods could not reach the role that gets those policies";
         let instead = message![
             "give the add-ons roles of their own, or set ",
             Key::ImdsHopLimit,
-            " to 2, with which any pod can take the node's role"
+            " to 2, which lets every pod use the node role"
         ];
         job.ledger.refuse(Key::ImdsHopLimit, reason, instead);
     }

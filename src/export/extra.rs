@@ -38,19 +38,22 @@ impl ExportJob<'_> {
             // Of the keys under eksctl's `bottlerocket`, only `settings` is user data.
             let is_harmless = name == eksctl::BOTTLEROCKET && value.get("settings").is_none();
             if is_user_data_input && !is_harmless {
-                let reason = format!("`{name}` goes into the user data, which nodesmith writes");
+                let reason = format!(
+                    "`{name}` cannot be an extra key, because it changes the user data that nodesmith writes"
+                );
                 self.ledger.refuse(
                     path.key(name),
                     reason,
                     message![
-                        "use ",
+                        "move its content to ",
                         KeyPath::dotted("commands"),
                         " or ",
                         KeyPath::dotted("bootstrap")
                     ],
                 );
             } else {
-                self.ledger.carried(path.key(name), "the group, as it is");
+                self.ledger
+                    .carried(path.key(name), "copied unchanged into the node group");
                 extras.push(ExtraKey {
                     path: path.key(name),
                     name: name.clone(),
@@ -66,7 +69,7 @@ impl ExportJob<'_> {
         for ExtraKey { path, name, value } in self.accepted_extras() {
             if !eksctl::GROUP.has(&name) {
                 let known = eksctl::GROUP.keys.iter().map(ToolKey::name);
-                self.warn_of_unknown_key(&path, "a node group of eksctl", known);
+                self.warn_of_unknown_key(&path, "an eksctl node group", known);
             }
             self.merge_extra(group, &path, name, value);
         }
@@ -89,7 +92,9 @@ impl ExportJob<'_> {
                 }
                 Some(pool) => self.merge_extra(pool, &path, name, value),
                 None => {
-                    let reason = "this is a key of the NodePool, and only the class is written";
+                    let reason = format!(
+                        "`{name}` is a NodePool key, and a fragment holds only keys of the EC2NodeClass"
+                    );
                     self.ledger
                         .up_to_you(path, reason, "set it in your NodePool");
                 }
@@ -112,14 +117,20 @@ impl ExportJob<'_> {
             if call.has(&name) {
                 self.refuse_duplicate(&path);
             } else if !hcl::is_name(&name) || META_ARGUMENTS.contains(&name.as_str()) {
-                let reason = format!("`{}` is no input of a module", text::excerpt(&name));
-                self.ledger
-                    .refuse(path, reason, "remove it, or export into a call of your own");
+                let reason = format!(
+                    "`{}` cannot be passed as an input of a Terraform module",
+                    text::excerpt(&name)
+                );
+                self.ledger.refuse(
+                    path,
+                    reason,
+                    "remove the key, or write it in your own `module` block and export into that",
+                );
             } else {
                 if !self.is_fragment() && !interface.has(&name, interface.newest()) {
                     self.warn_of_unknown_key(
                         &path,
-                        "the module",
+                        "the Terraform module",
                         interface.names(interface.newest()),
                     );
                 }
@@ -148,11 +159,12 @@ impl ExportJob<'_> {
     /// Refuses the extra key at `path`, because the export writes the same key.
     fn refuse_duplicate(&mut self, path: &KeyPath) {
         let name = text::excerpt(path.last_key());
-        let message = format!("the export writes `{name}` itself, and a key cannot stand twice");
+        let message =
+            format!("the export already writes `{name}`, so it cannot also be an extra key");
         let help = message![
-            "set the preset's own key for it; ",
+            "use the preset's field for this setting instead; ",
             Term::Explain,
-            " shows where each goes"
+            " shows where each field is written"
         ];
         self.ledger.report(
             Finding::error(Rule::Conflict, message)
@@ -170,14 +182,14 @@ impl ExportJob<'_> {
     ) {
         let name = path.last_key();
         let message = message![
-            "nodesmith knows no key ",
+            "nodesmith does not know the key ",
             finding::typed(name),
-            format!(" of {owner}; if there is none, the tool refuses the file")
+            format!(" of {owner}; if the key does not exist, applying the export fails")
         ];
 
         self.ledger.report(
             Finding::warning(Rule::UnknownKey, message)
-                .help("check its spelling")
+                .help("check the key's spelling")
                 .or_nearest_key(name, known)
                 .at_key(path),
         );

@@ -36,9 +36,11 @@ impl ExportJob<'_> {
                 .as_ref()
                 .is_none_or(|name| name == tagged_cluster);
             if may_be_this_cluster {
-                let reason = "the export sets the cluster's tag itself, to `owned`, and AWS takes a key once";
+                let reason = format!(
+                    "the export already sets the tag `{key}` to `owned`, and AWS rejects a duplicate tag"
+                );
                 self.ledger
-                    .refuse(Key::Tags.path().key(key), reason, "remove it");
+                    .refuse(Key::Tags.path().key(key), reason, "remove this tag");
             }
         }
     }
@@ -53,7 +55,8 @@ impl ExportJob<'_> {
     pub fn object_name(&mut self) -> String {
         let name = &self.preset.group.name;
         if !label::is_subdomain(name) {
-            let reason = format!("`{name}` cannot name a Kubernetes object");
+            let reason =
+                format!("the group name `{name}` is not a valid name for a Kubernetes object");
             self.ledger.refuse(
                 Key::GroupName,
                 reason,
@@ -69,11 +72,14 @@ impl ExportJob<'_> {
         let role = self.preset.group.role.as_deref();
         if role.is_some_and(|role| !role.starts_with("arn:")) {
             let reason = format!(
-                "{} takes a role by its ARN, not by its name",
+                "{} needs the ARN of the node role, not its name",
                 self.delivery.target
             );
-            self.ledger
-                .refuse(Key::Role, reason, "write the role's ARN");
+            self.ledger.refuse(
+                Key::Role,
+                reason,
+                "write the ARN, as in arn:aws:iam::ACCOUNT:role/NAME",
+            );
         }
     }
 
@@ -81,11 +87,17 @@ impl ExportJob<'_> {
     pub fn single_dns_address(&mut self) -> Option<Value> {
         let addresses = self.plan.fields.config.get("clusterDNS")?.as_array()?;
         if addresses.len() > 1 {
-            let reason = format!("{} passes on one DNS address only", self.delivery.target);
+            let reason = format!(
+                "{} accepts only one cluster DNS address",
+                self.delivery.target
+            );
             self.ledger.refuse(
                 Key::ClusterDnsIp,
                 reason,
-                message!["keep one, or ", Remedy::export_to([Target::Terraform])],
+                message![
+                    "keep one address, or ",
+                    Remedy::export_to([Target::Terraform])
+                ],
             );
         }
         addresses.first().cloned()
@@ -100,7 +112,7 @@ impl ExportJob<'_> {
                 "public"
             };
             let reason = format!(
-                "with {} the subnet decides whether a node gets a public address",
+                "{} has no setting for public IP addresses, so the subnet decides whether a node gets one",
                 self.delivery.target
             );
             self.ledger.up_to_you(
@@ -118,19 +130,27 @@ impl ExportJob<'_> {
         }
 
         let fields = &self.plan.fields;
-        let help = message!["shorten it, or use the AMI mode ", AmiMode::SelfManaged];
+        let help = message![
+            "stay within the limit, or use the AMI mode ",
+            AmiMode::SelfManaged
+        ];
         for (key, value) in &fields.labels {
             let path = Key::Labels.path().key(key);
             if key.len() > LONGEST_KEY {
                 let reason = format!(
-                    "EKS takes label keys of {LONGEST_KEY} characters at the most, prefix included"
+                    "the label key `{key}` is too long: a managed node group allows {LONGEST_KEY} characters, prefix included"
                 );
                 self.ledger.refuse(path, reason, &help);
             } else if value.is_empty() {
-                let message = "the EKS API is documented to refuse a label with no value";
+                let message = format!(
+                    "the label `{key}` has no value, and AWS documents that the EKS API rejects such a label"
+                );
                 let finding = Finding::warning(Rule::InvalidLabel, message);
-                self.ledger
-                    .report(finding.help("give it one, such as \"true\"").at_key(path));
+                self.ledger.report(
+                    finding
+                        .help("give the label a value, such as \"true\"")
+                        .at_key(path),
+                );
             }
         }
 
@@ -141,7 +161,7 @@ impl ExportJob<'_> {
             .any(|taint| taint.key.len() > LONGEST_KEY);
         if has_too_many_taints || has_long_taint_key {
             let reason = format!(
-                "EKS takes {MOST_TAINTS} taints at the most, with keys of {LONGEST_KEY} characters at the most"
+                "a managed node group allows at most {MOST_TAINTS} taints, with keys of at most {LONGEST_KEY} characters"
             );
             self.ledger.refuse(Key::Taints, reason, help);
         }

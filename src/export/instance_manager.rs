@@ -43,7 +43,7 @@ const KUBERNETES_SUB_TABLES: [&str; 9] = [
 fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
     match preset.mode {
         AmiMode::Custom => {
-            let message = "instance-manager takes no AMI for a managed group";
+            let message = "instance-manager does not support a custom AMI in a managed node group";
             let finding = Finding::error(Rule::Unsupported, message);
             Err(finding.help(USE_SELF_MANAGED).at_key(Key::AmiMode))
         }
@@ -109,8 +109,8 @@ fn write(job: &mut ExportJob) -> Output {
 
     let file = instance_group(job, configuration);
     if job.is_given(Key::DesiredSize) {
-        let reason = "an InstanceGroup starts at its minimum size";
-        let task = message!["raise ", Key::MinSize, ", or let the autoscaler grow it"];
+        let reason = "an InstanceGroup has no desired size, and starts at its minimum size";
+        let task = message!["raise ", Key::MinSize, ", or let the autoscaler add nodes"];
         job.ledger.up_to_you(Key::DesiredSize, reason, task);
     }
     Output::yaml(job.header("Apply: kubectl apply -f FILE"), vec![file])
@@ -244,8 +244,8 @@ fn put_required_keys(job: &mut ExportJob, configuration: &mut Table) {
 
     job.warn_that_subnets_decide_public_ips();
     job.leave_role_mapping_to_the_tool(
-        "instance-manager maps the role itself",
-        "instance-manager maps the role in aws-auth itself",
+        "instance-manager itself adds the node role to aws-auth",
+        "instance-manager always adds the node role to aws-auth, so its access to the cluster cannot be turned off",
     );
 }
 
@@ -269,14 +269,14 @@ fn put_machine(job: &mut ExportJob, configuration: &mut Table) {
     job.ledger.carried(Key::CapacityType, keys::MIXED_INSTANCES);
 
     if let Some(role) = group.role.as_deref().map(ids::role_name) {
-        let reason = "instance-manager takes an existing role only with its instance profile";
-        let task = format!("make sure that the profile is named {role} too");
+        let reason = "instance-manager needs an instance profile with an existing role, and the export assumes that it has the role's name";
+        let task = format!("make sure that the role's instance profile is named {role}");
         job.ledger.up_to_you(Key::Role, reason, task);
     }
     if group.kms_key.is_some() {
-        let reason = "instance-manager has no field for a volume's key";
+        let reason = "instance-manager has no setting for the KMS key of a volume";
         let instead = message![
-            "make it the account's default EBS key, or ",
+            "make the key the account's default for EBS encryption, or ",
             Remedy::export_to([Target::Terraform])
         ];
         job.ledger.refuse(Key::DiskKms, reason, instead);
@@ -292,14 +292,14 @@ fn image_value(job: &mut ExportJob) -> String {
 
     job.image_fields_carried(keys::IMAGE_KEY);
     for key in job.given([Key::Variant, Key::Architecture]) {
-        let reason = "instance-manager picks a standard AMI for the instance type";
+        let reason = "instance-manager itself picks the standard AMI that fits the instance type";
         job.ledger.unused(key, reason);
     }
     if let Some(lookup) = image_lookup(job.preset) {
         return lookup;
     }
 
-    let need = "instance-manager cannot look this AMI up";
+    let need = "instance-manager cannot look up the AMI for this OS, variant and release";
     let help = one_of![Remedy::SetIt, Remedy::export_to([Target::Terraform])];
     job.ledger.missing(Key::AmiId, need, help);
     format!("<{}>", Key::AmiId)
@@ -362,7 +362,7 @@ fn put_user_data_stages(job: &mut ExportJob, configuration: &mut Table) {
     } else {
         ""
     };
-    let ending = Text::from(ending).scaffolding("lets the controller's lines fail");
+    let ending = Text::from(ending).scaffolding("ends set -e for instance-manager");
     let config_stage = if os == Os::Al2023 {
         NODE_CONFIG_STAGE
     } else {
@@ -403,16 +403,18 @@ fn review_managed_machine(job: &mut ExportJob) {
         (Key::ImdsHopLimit, true),
     ];
     job.ledger
-        .carried(Key::CapacityType, "the controller's default");
+        .carried(Key::CapacityType, "instance-manager's default");
     for (key, is_unsupported) in limits {
         if is_unsupported && job.is_given(key) {
-            let reason = "instance-manager's managed groups have no field for this";
+            let reason = message![
+                "instance-manager's managed node groups do not support this value of ",
+                key
+            ];
             job.ledger.refuse(key, reason, USE_SELF_MANAGED);
         }
     }
 
-    let reason =
-        "instance-manager's managed groups get EKS's defaults for disk encryption and IMDS";
+    let reason = "instance-manager cannot set disk encryption or IMDS options for a managed node group, so EKS's defaults apply";
     let task = "turn on EBS encryption and IMDSv2 by default in the account";
     job.ledger.up_to_you(Key::AmiMode, reason, task);
 }
@@ -443,10 +445,16 @@ fn take_back_user_data_routes(job: &mut ExportJob) -> Vec<Key> {
 fn refuse_lost_fields(job: &mut ExportJob, lost_fields: Vec<Key>) {
     for key in lost_fields {
         if key.scope() == Scope::Node && key != Key::OnFailure {
-            let reason = "instance-manager's managed groups take no user data and no taints";
+            let reason = message![
+                key,
+                " cannot reach the nodes: instance-manager's managed node groups take no user data and no taints"
+            ];
             job.ledger.refuse(key, reason, USE_SELF_MANAGED);
         }
     }
-    job.ledger
-        .route(Key::OnFailure, Fate::NotNeeded, "no commands can run");
+    job.ledger.route(
+        Key::OnFailure,
+        Fate::NotNeeded,
+        "instance-manager's managed node groups run no commands",
+    );
 }

@@ -124,8 +124,11 @@ impl<'a> ExportJob<'a> {
         } else {
             Remedy::SetIt.into()
         };
-        self.ledger
-            .missing(key, format!("{} needs it", self.delivery.target), help);
+        self.ledger.missing(
+            key,
+            format!("the {} export needs it", self.delivery.target),
+            help,
+        );
         format!("<{key}>")
     }
 
@@ -141,7 +144,7 @@ impl<'a> ExportJob<'a> {
                     Key::AmiId,
                     " picks the AMI, so ",
                     key,
-                    " only serves the checks"
+                    " is used only for checks"
                 ];
                 self.ledger.unused(key, reason);
             }
@@ -163,10 +166,10 @@ impl<'a> ExportJob<'a> {
         }) = &self.preset.group.ami_release
         {
             let reason = format!(
-                "{} needs the release as EKS names it, and `{name}` is only a part of that",
+                "{} needs the AMI's full release version, and `{name}` is only part of one",
                 self.delivery.target
             );
-            let instead = "write it whole, as 1.33.0-20250620 or 1.44.0-244cd3a5";
+            let instead = "write the full version, such as 1.33.0-20250620 or 1.44.0-244cd3a5";
             self.ledger.refuse(Key::AmiRelease, reason, instead);
         }
     }
@@ -176,11 +179,11 @@ impl<'a> ExportJob<'a> {
     pub fn ami_parameter(&mut self, kubernetes: &str) -> String {
         let name = self.preset.image().id_parameter(kubernetes);
         if name.is_none() {
-            let reason = "AWS publishes no parameter for one release of a Windows AMI";
+            let reason = "a pinned Windows release cannot be looked up, because AWS publishes no SSM parameter for it";
             self.ledger.refuse(
                 Key::AmiRelease,
                 reason,
-                message!["set ", Key::AmiId, " to that release's AMI"],
+                message!["set ", Key::AmiId, " to the id of that release's AMI"],
             );
         }
         name.unwrap_or_default()
@@ -197,9 +200,8 @@ impl<'a> ExportJob<'a> {
         }
 
         for (setting, version) in ToolVersion::for_settings(target, &self.os_settings()) {
-            let message =
-                format!("a version older than {version} drops `{setting}` without a word");
-            let help = "check the version that applies this export";
+            let message = format!("versions before {version} silently ignore `{setting}`");
+            let help = format!("apply this export with {version} or later");
             self.ledger.report(
                 Finding::note(Rule::Advice, message)
                     .help(help)

@@ -60,10 +60,10 @@ fn delivery_in_a_custom_family(preset: &Preset) -> Result<Delivery, Finding> {
     // https://github.com/aws/karpenter-provider-aws/blob/v1.14.1/pkg/providers/instancetype/types.go
     if preset.os == Os::Windows {
         let message =
-            "the class has amiFamily Custom, from which Karpenter launches only Linux nodes";
+            "the EC2NodeClass has amiFamily Custom, with which Karpenter launches only Linux nodes";
         let finding = Finding::error(Rule::Unsupported, message);
         return Err(finding
-            .help("give the class a Windows family")
+            .help("set amiFamily to a Windows family, such as Windows2022")
             .at_key(Key::Os));
     }
     Ok(Delivery {
@@ -126,7 +126,7 @@ fn write(job: &mut ExportJob) -> Output {
     job.report_needed_rights();
     let mut class = Table::new();
     if job.delivery.call.is_ours() {
-        let reason = "Karpenter cannot write this node's bootstrap call, so the class has amiFamily Custom and makes the call itself";
+        let reason = "the EC2NodeClass has amiFamily Custom, so the user data bootstraps the node instead of Karpenter";
         let help = "export again whenever the NodePool's labels, taints or kubelet settings change";
         job.advise(Key::Os, reason, help);
         put(&mut class, keys::AMI_FAMILY, "Custom");
@@ -150,9 +150,13 @@ fn write_fragment(job: &mut ExportJob, mut class: Table) -> Output {
         (Key::Taints, !fields.taints.is_empty()),
     ] {
         if is_set {
-            let reason = "Karpenter takes these from the NodePool, which a fragment lacks";
+            let reason = message![
+                "Karpenter takes ",
+                key,
+                " from the NodePool, and a fragment holds only keys of the EC2NodeClass"
+            ];
             job.ledger
-                .up_to_you(key, reason, "set them under its spec.template");
+                .up_to_you(key, reason, "set them under spec.template in your NodePool");
         }
     }
 
@@ -211,7 +215,7 @@ pub fn special_meaning(job: &ExportJob, entry: EntryContext) -> Option<Meaning> 
             let fields = REQUIREMENT_FIELDS.get(entry.earlier)?;
             return Some(Meaning::folded_unless_set(
                 preset,
-                "picks the kind of machine",
+                "limits which instances are launched",
                 fields,
             ));
         }
@@ -247,8 +251,8 @@ fn put_image(job: &mut ExportJob, class: &mut Table) {
 fn alias_term(job: &mut ExportJob) -> Value {
     let image = job.preset.image();
     if image.pinned.is_none() && image.os != Os::Windows {
-        let fact = "with @latest Karpenter replaces every node at each AMI release";
-        let help = message!["pin one with ", Key::AmiRelease];
+        let fact = "the AMI alias ends in @latest, so Karpenter replaces every node whenever AWS releases a new AMI";
+        let help = message!["pin a release with ", Key::AmiRelease];
         job.advise(Key::AmiRelease, fact, help);
     }
 
@@ -295,13 +299,16 @@ fn put_role_and_network(job: &mut ExportJob, class: &mut Table) {
     job.ledger
         .carried(Key::ClusterSecurityGroup, keys::SECURITY_GROUP_TERMS);
     if needs_cluster_name {
-        job.ledger.carried(Key::ClusterName, "the selectors");
+        job.ledger.carried(
+            Key::ClusterName,
+            "the EC2NodeClass's role name and selector tags",
+        );
     }
 
     if job.is_given(Key::AccessEntry) {
-        let reason = "Karpenter does not map roles";
+        let reason = "Karpenter does not create an access entry for the node role";
         let task = format!(
-            "give the role an access entry of type {}",
+            "give the node role an access entry of type {}",
             os.access_entry_type()
         );
         job.ledger.up_to_you(Key::AccessEntry, reason, task);
@@ -315,11 +322,11 @@ fn role_name(job: &mut ExportJob, cluster_name: &str) -> String {
     }
 
     let reason = message![
-        "no role is set, so the class names KarpenterNodeRole-",
+        "no node role is set, so the EC2NodeClass uses KarpenterNodeRole-",
         cluster_name_for_messages(job.preset),
-        ", as Karpenter's own set-up does"
+        ", the name from Karpenter's installation guide"
     ];
-    let task = message!["if yours has another name, set ", Key::Role];
+    let task = message!["if your role has another name, set ", Key::Role];
     job.ledger.up_to_you(Key::Role, reason, task);
     format!("KarpenterNodeRole-{cluster_name}")
 }
@@ -332,10 +339,10 @@ fn subnet_terms(job: &mut ExportJob, cluster_name: &str) -> Vec<Value> {
     }
 
     let reason = message![
-        "no subnets are set, so the class takes those tagged karpenter.sh/discovery=",
+        "no subnets are set, so the EC2NodeClass selects those tagged karpenter.sh/discovery=",
         cluster_name_for_messages(job.preset)
     ];
-    let task = message!["tag them, or set ", Key::Subnets];
+    let task = message!["add that tag to your subnets, or set ", Key::Subnets];
     job.ledger.up_to_you(Key::Subnets, reason, task);
     vec![json!({"tags": {"karpenter.sh/discovery": cluster_name}})]
 }
@@ -379,9 +386,11 @@ fn refuse_reserved_tags(job: &mut ExportJob) {
             .iter()
             .any(|prefix| key.starts_with(prefix))
         {
-            let reason = "Karpenter sets this tag itself, and refuses a class that has it";
+            let reason = format!(
+                "Karpenter reserves the tag `{key}`, and rejects an EC2NodeClass that sets it"
+            );
             job.ledger
-                .refuse(Key::Tags.path().key(key), reason, "remove it");
+                .refuse(Key::Tags.path().key(key), reason, "remove this tag");
         }
     }
 }
@@ -394,9 +403,10 @@ fn refuse_reserved_labels(job: &mut ExportJob) {
             continue;
         }
 
-        let reason = format!("Karpenter sets `{key}` itself, and refuses a NodePool that has it");
+        let reason =
+            format!("Karpenter reserves the label `{key}`, and rejects a NodePool that sets it");
         let refusal = Finding::error(Rule::Unsupported, reason)
-            .help("remove it")
+            .help("remove this label")
             .fix(Fix::Remove);
         job.ledger
             .report(refusal.at_key(Key::Labels.path().key(key)));
@@ -438,7 +448,8 @@ fn review_eviction_signals(job: &mut ExportJob) {
     };
     let given = job.given([Key::KubeletArgs, Key::KubeletConfig]);
     let key = given.first().copied().unwrap_or(Key::Bottlerocket);
-    job.ledger.refuse(key, reason, "remove it");
+    job.ledger
+        .refuse(key, reason, "remove that signal from the eviction settings");
 }
 
 /// Says why Karpenter would reject the eviction settings in the kubelet's `config`, if it would.
@@ -446,7 +457,7 @@ fn eviction_fault(config: &Table) -> Option<String> {
     for signal in signals_in(config, "evictionSoftGracePeriod") {
         if !signals_in(config, "evictionSoft").any(|soft| soft == signal) {
             return Some(format!(
-                "Karpenter refuses a grace period for {signal} without a soft limit on it"
+                "Karpenter rejects an eviction grace period for {signal}, because evictionSoft has no threshold for that signal"
             ));
         }
     }
@@ -454,7 +465,9 @@ fn eviction_fault(config: &Table) -> Option<String> {
     let signal = signals_in(config, "evictionHard")
         .chain(signals_in(config, "evictionSoft"))
         .find(|signal| signal.starts_with("containerfs"))?;
-    Some(format!("Karpenter refuses the signal {signal}"))
+    Some(format!(
+        "Karpenter does not accept the eviction signal {signal}"
+    ))
 }
 
 /// Returns the eviction signals, such as `memory.available`, that one kubelet setting names.
@@ -497,7 +510,7 @@ fn pool_spec(job: &mut ExportJob, class_name: &str) -> Table {
     );
 
     for key in job.given([Key::MinSize, Key::DesiredSize, Key::MaxSize]) {
-        let reason = "Karpenter counts no nodes: it launches what pending pods need";
+        let reason = "Karpenter has no minimum, desired or maximum number of nodes: it launches what pending pods need";
         let task = "to cap the pool, set spec.limits on the NodePool";
         job.ledger.up_to_you(key, reason, task);
     }

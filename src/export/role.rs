@@ -65,7 +65,8 @@ impl ExportJob<'_> {
     pub fn inline_grants(&mut self, partition: &str) -> Vec<Grant> {
         let mut grants = Vec::new();
         if self.preset.cluster.is_ipv6() {
-            self.ledger.carried(Key::IpFamily, "the CNI's policy");
+            self.ledger
+                .carried(Key::IpFamily, "the node role's IAM policy for the VPC CNI");
             grants.push(Grant {
                 actions: IPV6_CNI_ACTIONS.to_vec(),
                 arns: vec!["*".to_owned()],
@@ -83,21 +84,24 @@ impl ExportJob<'_> {
     /// Tells the operator which rights the nodes' role needs, for an export that does not create it.
     pub fn report_needed_rights(&mut self) {
         if self.is_given(Key::Policies) && !self.ledger.has_route(Key::Policies) {
-            let task = format!("attach {} to it", self.preset.group.policies.join(", "));
+            let task = format!(
+                "attach {} to the node role yourself",
+                self.preset.group.policies.join(", ")
+            );
             self.ledger.up_to_you(
                 Key::Policies,
-                "the export does not own the nodes' role",
+                "this export does not create the node role, so it cannot attach IAM policies",
                 task,
             );
         }
 
         for (path, right) in self.preset.rights() {
             let task = format!(
-                "allow the role {} on {}, and kms:Decrypt if that uses a key of your own",
+                "grant the node role {} on {}, and kms:Decrypt if that is encrypted with your own KMS key",
                 right.action(),
                 right.arn(self.partition())
             );
-            let reason = "the node reads this at boot, and the export does not own its role";
+            let reason = "the node needs IAM permission to read this value at boot, and this export does not create the node role";
             self.ledger.up_to_you(path, reason, task);
         }
     }
@@ -107,7 +111,7 @@ impl ExportJob<'_> {
     pub fn leave_role_mapping_to_the_tool(&mut self, detail: &str, warning: &str) {
         if self.preset.group.access_entry == Some(false) {
             let task = message![
-                "to map it yourself, ",
+                "to manage the role's access entry yourself, ",
                 Remedy::export_to([Target::Terraform])
             ];
             self.ledger.up_to_you(Key::AccessEntry, warning, task);
@@ -128,7 +132,7 @@ impl ExportJob<'_> {
             if self.is_given(Key::AccessEntry) {
                 self.ledger.unused(
                     Key::AccessEntry,
-                    "EKS maps the role of a managed group itself",
+                    "EKS itself creates the access entry for a managed node group's role",
                 );
             }
             return false;
@@ -143,13 +147,13 @@ impl ExportJob<'_> {
                 Key::Role
             };
             let task = message![
-                "give it an access entry of type ",
+                "give the node role an access entry of type ",
                 os.access_entry_type(),
                 ", or set ",
                 Key::AccessEntry,
                 " to true"
             ];
-            let reason = "the nodes join only if their role is mapped to the cluster";
+            let reason = "the nodes can join only if their IAM role has access to the cluster, and this export creates no access entry";
             self.ledger.up_to_you(key, reason, task);
             return false;
         }

@@ -39,12 +39,12 @@ pub fn measure(job: &mut ExportJob) -> Size {
 
     if certain > USER_DATA_LIMIT {
         let message = format!(
-            "the user data is {certain} bytes, and EC2 refuses more than {USER_DATA_LIMIT}"
+            "the user data is {certain} bytes, which is over EC2's limit of {USER_DATA_LIMIT}"
         );
         report_with_largest_pieces(job, Finding::error(Rule::TooLarge, message));
     } else if is_estimate && bytes > NEAR_THE_LIMIT {
         let message = format!(
-            "with what is added later the user data is about {bytes} bytes, and EC2 refuses more than {USER_DATA_LIMIT}"
+            "the user data will be about {bytes} bytes once the cluster's details are added, and EC2's limit is {USER_DATA_LIMIT}"
         );
         report_with_largest_pieces(job, Finding::warning(Rule::TooLarge, message));
     }
@@ -58,16 +58,16 @@ fn report_with_largest_pieces(job: &mut ExportJob, finding: Finding) {
         .iter()
         .map(|(key, bytes)| message![*key, format!(" ({bytes} bytes)")]);
     let what_grows = if job.preset.os == Os::Bottlerocket {
-        "commands grow"
+        "base64 makes commands grow"
     } else {
-        "text that travels encoded grows"
+        "base64-encoded text grows"
     };
     let help = message![
-        "the largest pieces are ",
+        "the largest parts are ",
         Message::join(names, ", "),
-        format!(", and {what_grows} by a third; fetch them from S3 in "),
+        format!(", and {what_grows} by a third; download large content from S3 in "),
         short(Key::Pre),
-        ", or bake them into the AMI"
+        ", or bake it into the AMI"
     ];
 
     let largest_field = pieces.first().map_or(Key::Pre, |(key, _)| *key);

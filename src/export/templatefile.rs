@@ -72,7 +72,8 @@ fn write(job: &mut ExportJob) -> Output {
         .needed_version()
         .map(|version| version.to_string())
         .unwrap_or_default();
-    let message = format!("save this as {file}, and call it like this, with {needs} or later");
+    let message =
+        format!("save this template as {file}, and call it as shown below, with {needs} or later");
     job.ledger
         .report(Finding::note(Rule::Advice, message).help(call));
 

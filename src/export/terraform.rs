@@ -69,7 +69,7 @@ pub fn special_meaning(job: &ExportJob, entry: EntryContext) -> Option<Meaning> 
             Some(Meaning::EmbeddedText)
         }
         [keys::AUTO_SCALING_TYPE, keys::TAG] if entry.earlier == 0 => {
-            let phrase = "marks the nodes as the cluster's";
+            let phrase = "tags the nodes with the cluster name";
             Some(Meaning::folded(job.preset, phrase, &[Key::ClusterName]))
         }
         _ => None,

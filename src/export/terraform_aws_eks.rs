@@ -33,7 +33,7 @@ const MOST_PARTS: usize = 9;
 fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
     let is_managed = preset.mode == AmiMode::Managed;
     if is_managed && Interface::TemplateAmiTypes.lacks_ami_type(&preset.image()) {
-        let reason = "the module has no template for this AMI type";
+        let reason = "the terraform-aws-eks module has no user data template for this AMI type";
         return Err(needs_plain_terraform(Key::Variant, reason));
     }
 
@@ -340,11 +340,11 @@ fn set_cloud_init_parts(job: &mut ExportJob, root: &mut ExportedRoot, call: &mut
     let parts = job.plan.cloud_init_parts();
     if parts.len() > MOST_PARTS {
         let reason = format!(
-            "the module would run more than {MOST_PARTS} parts out of order, and there are {}",
+            "the user data has {} cloud-init parts, and the terraform-aws-eks module keeps their order only up to {MOST_PARTS}",
             parts.len()
         );
         job.ledger
-            .refuse(Key::ExtraParts, reason, "join some of them");
+            .refuse(Key::ExtraParts, reason, "merge some of the parts");
     }
 
     call.objects(PRE_NODEADM, &parts, |part, object| {

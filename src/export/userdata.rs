@@ -29,7 +29,7 @@ pub fn user_data(job: &mut ExportJob) -> Text {
 
     let user_data = job.user_data();
     if user_data.is_empty() && !job.ledger.findings.iter().any(Finding::is_error) {
-        let message = "these nodes need no user data: EKS supplies all that they are to do";
+        let message = "these nodes need no user data: EKS bootstraps them, and the preset adds nothing to run";
         let note = Finding::note(Rule::Advice, message);
         job.ledger
             .report(note.help("leave the launch template's user data empty"));

@@ -76,11 +76,11 @@ fn existing_role(
     job.ledger.carried(Key::Role, "the nodes' role");
     let actions = stack_actions(job);
     if !actions.is_empty() {
-        let reason = "the nodes call their stack, and this template does not own their role";
+        let reason = "the nodes need IAM permission to call CloudFormation, and this template does not create the node role";
         job.ledger.up_to_you(
             Key::Role,
             reason,
-            format!("allow it {}", actions.join(" and ")),
+            format!("grant the node role {}", actions.join(" and ")),
         );
     }
 

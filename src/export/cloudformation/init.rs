@@ -48,9 +48,9 @@ pub fn metadata(job: &mut ExportJob, role_name: &Value) -> Table {
     let init = Init::from_preset(job.preset);
     for MissedRestart { service, trigger } in &init.missed_restarts {
         let reason = format!(
-            "to keep your order cfn-init needs a new config before this service, and would then miss a change of `{trigger}`"
+            "cfn-init would not restart this service when `{trigger}` changes, because keeping your order puts the two in separate configs"
         );
-        let instead = "give the service and what restarts it a block of their own";
+        let instead = "move the service and what restarts it into a set-up block of their own";
         job.ledger.refuse(service, reason, instead);
     }
 

@@ -83,7 +83,7 @@ fn put_creation_policy(job: &mut ExportJob, resource: &mut Table) {
     let count = signal_count(job.preset);
     if is_group && count > group.sizes.desired {
         let message = format!(
-            "the group starts with {}, so the stack would wait in vain",
+            "the stack waits for {count} signals, but the group starts with only {}, so creating it would time out",
             text::count(group.sizes.desired as usize, "node")
         );
         report_group_too_small(job, Key::SignalCount, message);
@@ -97,8 +97,8 @@ fn put_creation_policy(job: &mut ExportJob, resource: &mut Table) {
     }
 
     if *os == Os::Bottlerocket {
-        let reason = "Bottlerocket's own signal says that it booted with no failed unit, not that the node joined";
-        let task = "check with kubectl that the nodes are there";
+        let reason = "Bottlerocket's signal to CloudFormation means only that no systemd unit failed at boot, not that the node joined";
+        let task = "after deploying, check with `kubectl get nodes` that the nodes joined";
         job.ledger.up_to_you(Key::Signals, reason, task);
     }
 }
@@ -139,7 +139,7 @@ fn put_update_policy(job: &mut ExportJob, resource: &mut Table) {
 
     if update != Update::None {
         let fact = "CloudFormation replaces nodes without draining their pods";
-        let help = "run a termination handler, or use a managed group";
+        let help = "run aws-node-termination-handler, or use a managed node group";
         job.advise(Key::Update, fact, help);
     }
 }
@@ -154,10 +154,13 @@ fn rolling_update(job: &mut ExportJob) -> Table {
         .min_in_service
         .is_some_and(|count| count >= group.sizes.max)
     {
-        let message = format!(
-            "with a maximum size of {} no node could be replaced",
-            group.sizes.max
-        );
+        let message = message![
+            Key::MinInService,
+            format!(
+                " must be below the group's maximum size of {}, or a rolling update can replace no node",
+                group.sizes.max
+            )
+        ];
         report_group_too_small(job, Key::MinInService, message);
     }
 
@@ -190,10 +193,10 @@ fn rolling_update(job: &mut ExportJob) -> Table {
 }
 
 /// Reports that the number in the field `key` is more than the group's size allows.
-fn report_group_too_small(job: &mut ExportJob, key: Key, message: String) {
+fn report_group_too_small(job: &mut ExportJob, key: Key, message: impl Into<Message>) {
     job.ledger.report(
         Finding::error(Rule::Conflict, message)
-            .help("lower it, or make the group larger")
+            .help(message!["lower ", key, ", or make the group larger"])
             .at_key(key),
     );
 }
@@ -217,15 +220,19 @@ fn report_unused_options(job: &mut ExportJob) {
         applies_only_to(
             job,
             [Key::SignalTimeout],
-            "a self-managed node that signals",
+            "self-managed nodes that signal the stack",
         );
     }
     if !signals || os == Os::Bottlerocket {
-        applies_only_to(job, [Key::IgnoreFailures], "a signal that nodesmith sends");
+        applies_only_to(
+            job,
+            [Key::IgnoreFailures],
+            "self-managed nodes, other than Bottlerocket, that signal the stack",
+        );
     }
     if !signals || !is_group {
         let keys = [Key::SignalCount, Key::MinSuccessPercent];
-        applies_only_to(job, keys, "a self-managed group that signals");
+        applies_only_to(job, keys, "a self-managed group that signals the stack");
     }
 
     if !is_group {
@@ -247,21 +254,21 @@ fn report_unused_options(job: &mut ExportJob) {
         applies_only_to(
             job,
             [Key::Fingerprint, Key::PrintLog],
-            "set-up that cfn-init does",
+            "set-up blocks that cfn-init runs",
         );
     }
     if !is_self_managed || !can_use_init(job.preset) {
         applies_only_to(
             job,
             [Key::CfnInit],
-            "set-up on self-managed Amazon Linux or Windows",
+            "set-up blocks on self-managed Amazon Linux or Windows nodes",
         );
     }
     if !has_init && !calls_cfn_signal {
         applies_only_to(
             job,
             [Key::IncludeUrl, Key::IncludeRole],
-            "cfn-init or cfn-signal",
+            "nodes that run cfn-init or cfn-signal",
         );
     }
 }
@@ -275,6 +282,6 @@ fn applies_only_to<const N: usize>(
     let situation: Message = situation.into();
     for key in job.given(keys) {
         job.ledger
-            .unused(key, message!["this applies only to ", &situation]);
+            .unused(key, message![key, " applies only to ", &situation]);
     }
 }

@@ -260,7 +260,8 @@ impl<'a> StackTemplate<'a> {
         }
         if let Some(region) = &cluster.region {
             usage += &format!(" --region {region}");
-            job.ledger.carried(Key::Region, "the command in the header");
+            job.ledger
+                .carried(Key::Region, "the deploy command in the template's header");
         }
         let overrides = self.parameter_overrides();
         if !overrides.is_empty() {
@@ -306,12 +307,14 @@ fn size_finding(bytes: usize) -> Option<Finding> {
     if bytes > S3_LIMIT {
         let message = "the template is over CloudFormation's limit of 1 MB";
         let finding = Finding::error(Rule::TooLarge, message);
-        return Some(finding.help("fetch the largest files from S3"));
+        return Some(finding.help("download the largest files from S3 instead of embedding them"));
     }
     if bytes > INLINE_LIMIT {
-        let message = format!("the template is over {INLINE_LIMIT} bytes");
+        let message = format!(
+            "the template is over {INLINE_LIMIT} bytes, so CloudFormation accepts it only through S3"
+        );
         let finding = Finding::note(Rule::TooLarge, message);
-        return Some(finding.help("deploy it with --s3-bucket"));
+        return Some(finding.help("pass --s3-bucket to `aws cloudformation deploy`"));
     }
     None
 }

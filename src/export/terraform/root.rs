@@ -232,8 +232,9 @@ impl<'a> ExportedRoot<'a> {
             return hcl::string(id);
         }
 
-        job.image_fields_carried("the AMI look-up");
-        job.ledger.carried(Key::Kubernetes, "the AMI look-up");
+        job.image_fields_carried("the look-up of the AMI in SSM");
+        job.ledger
+            .carried(Key::Kubernetes, "the look-up of the AMI in SSM");
         let name = job.ami_parameter(&hcl::inside_string(&self.kubernetes()));
         self.ssm_parameter(name)
     }
@@ -393,7 +394,7 @@ impl<'a> ExportedRoot<'a> {
         {
             file.comment("Leave this out of a root that has the provider already.");
             file.labelled("provider", "aws", |block| block.set_text("region", region));
-            job.ledger.carried(Key::Region, "the provider");
+            job.ledger.carried(Key::Region, "the aws provider block");
         }
 
         file.append(self.declarations());
