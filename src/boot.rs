@@ -6,9 +6,9 @@ use crate::finding::choices;
 choices! {
     /// A time at which the operator's commands run.
     pub enum Stage {
-        Pre = "pre", "Before the kubelet", "Once, at first boot, before the kubelet starts.";
-        EveryBoot = "every-boot", "At every boot", "After pre, then at each boot.";
-        Post = "post", "After the node joins", "Once, after the node has registered.";
+        Pre = "pre", "Before the kubelet", "These commands run once, at first boot, before the kubelet starts.";
+        EveryBoot = "every-boot", "At every boot", "These commands run after the pre commands, and again at each later boot.";
+        Post = "post", "After the node joins", "These commands run once, after the node has registered with the cluster.";
     }
 }
 
@@ -17,8 +17,8 @@ choices! {
     #[derive(Default)]
     pub enum OnFailure {
         #[default]
-        Stop = "stop", "Stop", "A stage ends at its first failed command. If pre fails, the node does not join.";
-        Continue = "continue", "Continue", "Each stage runs to its end, and the node joins whatever happens.";
+        Stop = "stop", "Stop", "A script stops at its first failed command. If a pre command fails, the node does not join.";
+        Continue = "continue", "Continue", "Each script runs to its end, and the node joins even if a command fails.";
     }
 }
 
@@ -124,7 +124,7 @@ fn phases(os: Os) -> &'static [BootPhase] {
             StepsAt(AfterJoin),
         ],
         Os::Bottlerocket => &[
-            Bootstrap("settings are applied"),
+            Bootstrap("Bottlerocket applies its settings"),
             StepsAt(Early),
             StepsAt(BeforeBootstrap),
             Join,
@@ -150,7 +150,10 @@ pub fn order(os: Os, bootstrapper: Actor, planned_steps: &[(Moment, Step)]) -> V
                 order.extend(due.map(|(_, step)| step.clone()));
             }
             BootPhase::Bootstrap(what) => {
-                let detail = format!("with the cluster's details from {}", bootstrapper.name());
+                let detail = format!(
+                    "the cluster's name and endpoint come from {}",
+                    bootstrapper.name()
+                );
                 order.push(Step::new(bootstrapper, *what, detail).known_as(Landmark::Bootstrap));
             }
             BootPhase::Join => {
@@ -166,7 +169,7 @@ pub fn order(os: Os, bootstrapper: Actor, planned_steps: &[(Moment, Step)]) -> V
 pub type Lead = (&'static str, &'static str);
 
 // These are the subjects by which a diagnosis picks one of the leads of `where_to_look`.
-pub const FROM_OUTSIDE: &str = "from outside";
+pub const FROM_OUTSIDE: &str = "the EC2 console output";
 pub const THE_BOOTSTRAP: &str = "the bootstrap";
 pub const THE_KUBELET: &str = "the kubelet";
 
@@ -211,7 +214,7 @@ pub fn where_to_look(os: Os, user_data_log: Option<Lead>) -> Vec<Lead> {
                 r"C:\ProgramData\Amazon\EC2Launch\log\agent.log",
             ),
             (
-                "the same on 2019",
+                "the bootstrap on 2019",
                 r"C:\ProgramData\Amazon\EC2-Windows\Launch\Log\UserdataExecution.log",
             ),
             (THE_KUBELET, "Get-WinEvent -ProviderName kubelet"),
@@ -222,7 +225,8 @@ pub fn where_to_look(os: Os, user_data_log: Option<Lead>) -> Vec<Lead> {
 
 /// Returns what must be true for a node to work, and what user data cannot arrange.
 pub fn prerequisites(os: Os, mode: AmiMode) -> Vec<&'static str> {
-    let mut prerequisites = vec!["The subnets reach the API server, ECR and the EC2 API."];
+    let mut prerequisites =
+        vec!["The node's subnets can reach the API server, ECR and the EC2 API."];
 
     if os == Os::Windows {
         prerequisites.extend([
@@ -232,11 +236,14 @@ pub fn prerequisites(os: Os, mode: AmiMode) -> Vec<&'static str> {
             "A Linux node or Fargate runs CoreDNS.",
         ]);
     } else if mode == AmiMode::SelfManaged {
-        prerequisites.push("The node role has an EC2_LINUX access entry, or a row in aws-auth.");
+        prerequisites.push(
+            "The node role has an EC2_LINUX access entry, or is listed in the aws-auth ConfigMap.",
+        );
     }
 
     if os == Os::Bottlerocket {
-        prerequisites.push("To run commands, the AMI is Bottlerocket 1.34 or later.");
+        prerequisites
+            .push("The AMI is Bottlerocket 1.34 or later, if the node is to run your commands.");
     }
     prerequisites
 }

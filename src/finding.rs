@@ -241,8 +241,11 @@ pub fn keep_readable(findings: &mut Vec<Finding>) {
     findings.sort_by_key(|finding| finding.severity);
     findings.truncate(MOST_FINDINGS);
 
-    let message = format!("only the gravest {MOST_FINDINGS} of {total} findings are shown");
-    findings.push(Finding::warning(Rule::NotChecked, message).help("mend these, and check again"));
+    let message = format!("only the {MOST_FINDINGS} most severe of {total} findings are shown");
+    findings.push(
+        Finding::warning(Rule::NotChecked, message)
+            .help("fix these findings, then run the check again to see the rest"),
+    );
 }
 
 /// Masks secrets, spells out unknown values and replaces control characters in text that may quote

@@ -104,7 +104,11 @@ impl FromStr for Rule {
         }
 
         let ids = Self::ALL.iter().map(|rule| rule.id());
-        let error = invalid(typed, "the id of a rule", "`nodesmith rule` lists them");
+        let error = invalid(
+            typed,
+            "the id of a rule",
+            "`nodesmith rule` lists the rule ids",
+        );
         Err(error.or_nearest(typed, ids))
     }
 }

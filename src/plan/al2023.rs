@@ -144,7 +144,7 @@ fn write_node_config(job: &mut Job, mut spec: Table, flags: &[Flag]) -> Text {
     if body.is_empty() {
         return body;
     }
-    scaffolding(nodeconfig::HEADER, "starts the NodeConfig")
+    scaffolding(nodeconfig::HEADER, "NodeConfig header")
         .then("spec:\n")
         .then(body)
 }

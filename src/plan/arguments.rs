@@ -64,7 +64,10 @@ impl Job<'_> {
             } else {
                 options.insert(generated_count, QuotedOption::new(&argument.option, value));
             }
-            self.ledger.carried(path, format!("an argument in {slot}"));
+            self.ledger.carried(
+                path,
+                format!("an argument of the bootstrap script in {slot}"),
+            );
         }
     }
 }
@@ -76,8 +79,8 @@ fn repeated_option(argument: &OptionValue, lost_to_a_field: bool) -> Finding {
         let field = argument.preset_key().unwrap_or("bootstrap.max-pods");
         Message::from(KeyPath::dotted(field))
     } else {
-        "the last".into()
+        "the later argument".into()
     };
     let message = message![&argument.option, " is set twice, and ", winner, " wins"];
-    Finding::warning(Rule::Overridden, message).help("remove this one")
+    Finding::warning(Rule::Overridden, message).help("remove this argument")
 }

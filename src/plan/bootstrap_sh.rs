@@ -90,7 +90,7 @@ fn deliver_options(
             Text::default()
         }
         Caller::WithOurArguments(_) | Caller::Theirs(_) if dns_to_restore.is_some() => {
-            let reason = "on an IPv6 cluster Ubuntu's script overrides the DNS address, and here the tool calls it";
+            let reason = "on an IPv6 cluster Ubuntu's bootstrap.sh overrides this DNS address, and nodesmith cannot set it again because the target tool calls bootstrap.sh";
             let instead = Remedy::export_to([Target::Terraform]);
             job.ledger.refuse(Key::ClusterDnsIp, reason, instead);
             Text::default()
@@ -166,7 +166,7 @@ fn call_bootstrap(
 /// Writes the commands that edit `bootstrap.sh` on the node, for a call that EKS or a tool writes.
 /// After the edit, our options and flags follow those of that call, and so win.
 fn patch_bootstrap(job: &mut Job, options: Vec<QuotedOption>, flags: &[Flag]) -> Text {
-    const PURPOSE: &str = "adds your options to bootstrap.sh";
+    const PURPOSE: &str = "Adding your options to bootstrap.sh";
     let mut patch = Text::default();
 
     if !flags.is_empty() {

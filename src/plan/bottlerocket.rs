@@ -91,13 +91,21 @@ fn record_pass_through(job: &mut Job, settings: &Table) {
     for name in entry_names(settings, "bootstrap-commands") {
         refuse_reserved_name(job, "bootstrap-commands", name);
         let what = format!("your bootstrap command {name}");
-        let step = Step::new(Actor::You, what, "in the order of their names");
+        let step = Step::new(
+            Actor::You,
+            what,
+            "bootstrap commands run in the order of their names",
+        );
         job.add_step(Moment::Early, step);
     }
     for name in entry_names(settings, "bootstrap-containers") {
         refuse_reserved_name(job, "bootstrap-containers", name);
         let what = format!("your bootstrap container {name}");
-        let step = Step::new(Actor::You, what, "at the same time as any other");
+        let step = Step::new(
+            Actor::You,
+            what,
+            "runs in parallel with other bootstrap containers",
+        );
         job.add_step(Moment::BeforeBootstrap, step);
     }
 }
@@ -114,8 +122,11 @@ fn entry_names<'a>(settings: &'a Table, table: &str) -> Vec<&'a String> {
 fn refuse_reserved_name(job: &mut Job, table: &str, name: &str) {
     if name.contains("nodesmith") {
         let path = pass_through_path(table).key(name);
-        let reason = "nodesmith gives such names to its own entries";
-        job.ledger.refuse(path, reason, "choose another name");
+        let reason = format!(
+            "the name `{name}` contains `nodesmith`, which is reserved for the entries that nodesmith adds to `{table}`"
+        );
+        job.ledger
+            .refuse(path, reason, "choose a name without `nodesmith`");
     }
 }
 
@@ -130,11 +141,14 @@ fn pass_through_path(key: &str) -> KeyPath {
 fn add_kubelet_setting(job: &mut Job, setting: &Setting, kubernetes: &mut Table) {
     let Some(key) = setting.names.bottlerocket else {
         let reason = format!(
-            "Bottlerocket has no setting for {}, and passes no flag or config to its kubelet",
+            "Bottlerocket has no setting for {}, and does not take raw kubelet flags or config",
             setting.typed_name()
         );
-        job.ledger
-            .refuse(setting.source(), reason, "remove it, or choose AL2023");
+        job.ledger.refuse(
+            setting.source(),
+            reason,
+            "remove the setting, or change the OS to AL2023",
+        );
         return;
     };
 
@@ -240,7 +254,7 @@ fn move_to_apiclient(job: &mut Job, kubernetes: &mut Table, settings: &mut Table
     add_bootstrap_command(job, settings, SETTINGS_COMMAND, entry, Key::AmiRelease);
     let step = Step::new(
         Actor::Nodesmith,
-        "apiclient sets what the tool cannot",
+        "apiclient applies the remaining settings",
         names,
     );
     job.add_step(Moment::Early, step);
@@ -255,7 +269,7 @@ fn is_ip_address(value: &Value) -> bool {
 /// Refuses the settings called `names`, which need an `apiclient set --json` that EKS cannot merge.
 fn refuse_json_command(job: &mut Job, names: &str) {
     let reason = format!(
-        "{} does not pass on {names}, and EKS cannot merge the command that would set it",
+        "{} does not pass {names} on to Bottlerocket, and EKS cannot merge the `apiclient set --json` command that would set it instead",
         job.delivery.target
     );
     let field = if job.preset.given.contains(&Key::ClusterDnsIp) {
@@ -291,8 +305,11 @@ fn add_local_storage(job: &mut Job, settings: &mut Table) {
     if storage != LocalStorage::Raid0 {
         job.ledger.refuse(
             Key::LocalStorage,
-            "Bottlerocket can only stripe its local disks",
-            message!["use raid0, or mount them in ", short(Key::EveryBoot)],
+            "Bottlerocket can set up its local disks only as RAID 0",
+            message![
+                "use raid0, or mount the disks yourself in ",
+                short(Key::EveryBoot)
+            ],
         );
         return;
     }
@@ -316,8 +333,8 @@ fn add_local_storage(job: &mut Job, settings: &mut Table) {
     job.ledger.carried(Key::LocalStorage, destination);
     let step = Step::new(
         Actor::Nodesmith,
-        "local disks are striped and mounted",
-        "at each boot",
+        "local disks are mounted as RAID 0",
+        "runs at each boot",
     );
     job.add_step(Moment::Early, step);
 }
@@ -333,9 +350,12 @@ fn signal_settings(job: &mut Job, settings: &Table) -> Text {
     }
 
     if settings.contains_key("cloudformation") {
-        let reason = "the template sets these itself";
-        job.ledger
-            .refuse(pass_through_path("cloudformation"), reason, "remove them");
+        let reason = "the exported CloudFormation template writes Bottlerocket's `cloudformation` settings itself, so yours would clash";
+        job.ledger.refuse(
+            pass_through_path("cloudformation"),
+            reason,
+            "remove your `cloudformation` settings",
+        );
     }
 
     Text::from("\n[settings.cloudformation]\nshould-signal = true\n")

@@ -35,12 +35,15 @@ fn add_boot_step(job: &mut Job, part: &ExtraPart) {
         PartKind::Script => Moment::BeforeBootstrap,
     };
     let (what, when) = match part.kind {
-        PartKind::Boothook => ("your boothook", "at each boot"),
+        PartKind::Boothook => ("your boothook", "runs at each boot"),
         PartKind::CloudConfig => (
             "your cloud-config",
-            "all but its runcmd, which follows every script",
+            "its runcmd runs later, after all scripts",
         ),
-        PartKind::Script => ("your script part", "once; the boot goes on after a failure"),
+        PartKind::Script => (
+            "your script part",
+            "runs once; the boot goes on if it fails",
+        ),
     };
 
     let detail = format!("{}; {when}", part.path);
@@ -59,14 +62,18 @@ fn add_part(job: &mut Job, part: &ExtraPart) {
     let outgoing = if !job.must_encode(&part.text, &part.path) {
         OutgoingPart::plain(content_type, typed)
     } else if part.kind != PartKind::CloudConfig {
-        let origin = TextOrigin::wrapper("decodes your part and runs it", typed, Packing::Encoded);
+        let origin = TextOrigin::wrapper(
+            "Decoding and running your extra part",
+            typed,
+            Packing::Encoded,
+        );
         let stub = Text::from(stub_for_part(part)).with_origin(origin);
         OutgoingPart::plain(content_type, stub)
     } else if job.delivery.parts == Parts::Any {
         OutgoingPart::encoded(content_type, typed)
     } else {
-        let reason = "this part has to travel encoded, and whoever merges the user data may lose its encoding";
-        let instead = r#"keep it ASCII: write "\u00e9" for é, or use `encoding: b64`"#;
+        let reason = "this cloud-config part needs base64 transfer encoding, which may be lost when EKS or the target tool merges the user data";
+        let instead = r#"keep the part in ASCII: write "\u00e9" for é, or use `encoding: b64`"#;
         job.ledger.refuse(&part.path, reason, instead);
         return;
     };
@@ -86,12 +93,12 @@ fn record_part_without_mime(job: &mut Job, part: &ExtraPart) {
     }
 
     let reason = format!(
-        "{} takes only scripts here, not a {} part",
+        "{} takes only shell scripts for this node group, so it cannot deliver a {} part",
         job.delivery.target,
         content_type(part.kind)
     );
     let instead = message![
-        "do it in ",
+        "rewrite the part as commands in ",
         short(Key::Pre),
         ", or ",
         Remedy::export_to([Target::Terraform])

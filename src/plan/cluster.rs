@@ -34,11 +34,14 @@ impl Job<'_> {
             Remedy::LoadCluster,
             message![
                 Remedy::export_to([Target::Terraform]),
-                ", which looks it up"
+                ", which looks the value up"
             ]
         ];
-        self.ledger
-            .missing(hole.key(), "the node cannot join without it", help);
+        self.ledger.missing(
+            hole.key(),
+            "the node cannot join the cluster without it",
+            help,
+        );
         Text::hole(hole)
     }
 
@@ -58,7 +61,7 @@ impl Job<'_> {
 
     /// Warns that the node has to guess the DNS address, because the service CIDR is unknown.
     pub(super) fn warn_of_guessed_dns(&mut self) {
-        let message = "without the service CIDR the node guesses it; if the cluster has a custom one, pods cannot resolve names";
+        let message = "the service CIDR is not set, so the node guesses the cluster's DNS address; if the cluster has a custom CIDR, pods cannot resolve names";
         let finding =
             Finding::warning(Rule::DnsAddress, message).help(Remedy::Set(Key::ServiceCidr.path()));
         self.ledger.report(finding.at_key(Key::ServiceCidr));

@@ -93,8 +93,11 @@ pub fn record_route(job: &mut Job, slot: &'static str) {
         return;
     }
     if !preset.runs_anything() && !job.has_signal_script() {
-        job.ledger
-            .route(Key::Console, Fate::NotNeeded, "there are no commands");
+        job.ledger.route(
+            Key::Console,
+            Fate::NotNeeded,
+            "the preset has no commands to run",
+        );
         return;
     }
 
@@ -109,8 +112,7 @@ pub fn record_route(job: &mut Job, slot: &'static str) {
 }
 
 fn tail_is_unsupported() -> Finding {
-    let reason =
-        "Bottlerocket keeps a stage's output in the journal, where the stage cannot read it";
+    let reason = "Bottlerocket cannot copy the output of failed commands to the EC2 console, because the output goes to the journal";
     Finding::error(Rule::Unsupported, reason)
         .help(message!["choose ", Console::Line])
         .fix(Fix::set(Key::Console, Console::Line))
@@ -118,7 +120,7 @@ fn tail_is_unsupported() -> Finding {
 }
 
 fn tail_may_show_secrets() -> Finding {
-    let message = "a failed stage writes the end of its output to the console, which is no place for secrets: anyone with ec2:GetConsoleOutput can read it";
+    let message = "when your commands fail, the end of their output goes to the EC2 console, where anyone with ec2:GetConsoleOutput can read any secret in it";
     Finding::warning(Rule::Secret, message)
         .help(message![
             "choose ",

@@ -72,15 +72,18 @@ const OS_SPECIFIC_FIELDS: [OsSpecificField; 7] = [
     OsSpecificField {
         key: Key::DockerConfigJson,
         systems: &[Os::Al2],
-        help_elsewhere: static_message!(["the runtime is containerd: use ", Key::ContainerdConfig]),
+        help_elsewhere: static_message!([
+            "this OS runs containerd, not Docker: use ",
+            Key::ContainerdConfig
+        ]),
     },
     OsSpecificField {
         key: Key::BootstrapArgs,
         systems: &[Os::Al2, Os::Ubuntu, Os::Windows],
         help_elsewhere: static_message!([
-            "it has no bootstrap script: use the options of ",
+            "this OS has no bootstrap script to take arguments: use the other options of ",
             KeyPath::dotted("bootstrap"),
-            ", or its own pass-through table"
+            ", such as its NodeConfig or Bottlerocket settings"
         ]),
     },
     OsSpecificField {
@@ -94,7 +97,7 @@ const OS_SPECIFIC_FIELDS: [OsSpecificField; 7] = [
         help_elsewhere: static_message!([
             "use the other options of ",
             KeyPath::dotted("bootstrap"),
-            ", or choose AL2023"
+            ", or change the OS to AL2023"
         ]),
     },
     OsSpecificField {
@@ -103,14 +106,14 @@ const OS_SPECIFIC_FIELDS: [OsSpecificField; 7] = [
         help_elsewhere: static_message!([
             "use the other options of ",
             KeyPath::dotted("bootstrap"),
-            ", or choose Bottlerocket"
+            ", or change the OS to Bottlerocket"
         ]),
     },
     OsSpecificField {
         key: Key::ExtraParts,
         systems: &[Os::Al2023, Os::Al2, Os::Ubuntu],
         help_elsewhere: static_message!([
-            "it has no cloud-init: move the commands to ",
+            "this OS has no cloud-init: move the commands to ",
             short(Key::Pre)
         ]),
     },
@@ -122,7 +125,7 @@ impl Job<'_> {
         let os = self.preset.os;
         for field in OS_SPECIFIC_FIELDS {
             if self.preset.given.contains(&field.key) && !field.systems.contains(&os) {
-                let reason = message![os.name(), " would not read ", field.key];
+                let reason = message![os.name(), " does not support ", field.key];
                 self.ledger.refuse(field.key, reason, field.help_elsewhere);
             }
         }

@@ -36,7 +36,7 @@ impl Kubelet {
         let mut kubelet = Self::default();
         for setting in given::settings(preset, ledger) {
             if is_empty_and_needless(&setting) {
-                ledger.route(setting.source(), Fate::NotNeeded, "it is empty");
+                ledger.route(setting.source(), Fate::NotNeeded, "the value is empty");
             } else {
                 kubelet.add(setting, ledger);
             }

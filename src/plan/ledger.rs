@@ -6,11 +6,11 @@ use crate::preset::Key;
 choices! {
     /// What an export did with a field of the preset.
     pub enum Fate {
-        Carried = "carried", "Carried", "It is in the export.";
-        NotNeeded = "not-needed", "Not needed", "The node gets it from elsewhere, or nothing reads it.";
-        Overridden = "overridden", "Overridden", "Another field sets the same, and wins.";
-        UpToYou = "up-to-you", "Up to you", "The export cannot hold it, so you set it elsewhere.";
-        Refused = "refused", "Refused", "It cannot work, so nothing is exported.";
+        Carried = "carried", "Included", "The field's value is in the export.";
+        NotNeeded = "not-needed", "Not needed", "The node gets the value from elsewhere, or nothing reads it.";
+        Overridden = "overridden", "Overridden", "Another field sets the same thing, and its value is used.";
+        UpToYou = "up-to-you", "Up to you", "The export cannot hold the value, so you have to set it elsewhere.";
+        Refused = "refused", "Refused", "The value cannot work here, so nothing is exported.";
     }
 }
 
@@ -106,7 +106,7 @@ impl Ledger {
     pub fn unused(&mut self, path: impl Into<KeyPath>, reason: impl Into<Message>) {
         self.report(
             Finding::note(Rule::Unused, reason)
-                .help("remove it, or leave it for later")
+                .help("remove the setting, or keep it for later: it does no harm")
                 .at_key(path),
         );
     }
@@ -131,7 +131,7 @@ impl Ledger {
         let message = message![subject, " is set twice, and ", winner, " wins with ", value];
         self.report(
             Finding::warning(Rule::Overridden, message)
-                .help("remove one of the two")
+                .help("remove one of the two values")
                 .at_key(loser),
         );
     }

@@ -23,11 +23,14 @@ pub fn report(preset: &Preset, delivered_mode: AmiMode, ledger: &mut Ledger) {
 /// Returns an error if the AMI mode does not fit the preset's OS or its AMI id.
 fn check_ami_mode(preset: &Preset, mode: AmiMode) -> Option<Finding> {
     if !preset.os.has_mode(mode) {
-        let message = format!("EKS has no {} AMI of its own", preset.os.name());
+        let message = format!(
+            "EKS does not provide an AMI for {} in a managed node group",
+            preset.os.name()
+        );
         let help = message![
             "use the AMI mode ",
             AmiMode::Custom,
-            ", which is still a managed group"
+            ", which still makes a managed node group"
         ];
         let fix = Fix::set(Key::AmiMode, AmiMode::Custom);
         let finding = Finding::error(Rule::Unsupported, message);
@@ -36,9 +39,9 @@ fn check_ami_mode(preset: &Preset, mode: AmiMode) -> Option<Finding> {
 
     if mode == AmiMode::Managed && preset.group.ami_id.is_some() {
         let message = message![
-            "with an AMI id EKS adds no bootstrap, and in the mode ",
+            "the node would not join: EKS does not bootstrap a group that has its own AMI id, and in the AMI mode ",
             AmiMode::Managed,
-            " neither do we, so the node would not join"
+            " nodesmith does not either"
         ];
         let help = message![
             "use the AMI mode ",
@@ -90,11 +93,11 @@ fn check_partition(preset: &Preset, key: Key, arn: Option<&str>) -> Option<Findi
     }
 
     let message = format!(
-        "this ARN is in the partition {actual}, and {region} is in {expected}, so AWS would not find it"
+        "this ARN is in the AWS partition {actual}, but the region {region} is in {expected}, so AWS would not find the resource"
     );
     let fix = Fix::replace(&format!("arn:{actual}:"), &format!("arn:{expected}:"));
     let finding = Finding::error(Rule::Conflict, message)
-        .help(format!("start it with arn:{expected}:"))
+        .help(format!("start the ARN with `arn:{expected}:`"))
         .fix(fix);
     Some(finding.at_key(key))
 }
@@ -106,7 +109,9 @@ fn note_unchecked_settings(preset: &Preset) -> Option<Finding> {
     }
 
     let names = preset.bootstrap.allow_unknown.join(", ");
-    let message = format!("these are passed on unchecked: {names}");
-    let note = Finding::note(Rule::Advice, message).help("make sure that the AMI knows them");
+    let message =
+        format!("nodesmith passes these settings to the node without checking them: {names}");
+    let note = Finding::note(Rule::Advice, message)
+        .help("make sure that your AMI supports these settings");
     Some(note.at_key(Key::AllowUnknown))
 }

@@ -149,7 +149,7 @@ impl Runner {
     pub fn write_files(&self, job: &mut Job) -> Text {
         let mut files = self.write_scripts.clone();
         if self.marks_lines {
-            let purpose = job.purpose("notes the line at which a stage fails", &[Key::Console]);
+            let purpose = job.purpose("Helper that reports the failed line", &[Key::Console]);
             let script = console::line_marking_script().into();
             files.push(write_by_heredoc(&self.path_of(MARK_LINE), script, purpose));
         }

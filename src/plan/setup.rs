@@ -60,7 +60,7 @@ impl SetupBatch<'_> {
         if self.has_variables
             && let Some(script) = job.cfn_init_script(self.stage)
         {
-            return (script, "has cfn-init do the set-up".into());
+            return (script, "cfn-init call for your set-up blocks".into());
         }
 
         let script = if job.preset.os == Os::Windows {
@@ -82,7 +82,7 @@ pub(super) fn record_routes_and_step(
     let stack = job.delivery.stack.as_ref();
     let has_cfn_init = stack.is_some_and(|stack| stack.init.is_some());
     let slot = if has_cfn_init && !block.precedes_variables {
-        "the Init metadata"
+        "the AWS::CloudFormation::Init metadata"
     } else {
         slot
     };

@@ -90,10 +90,10 @@ impl Job<'_> {
             .max(MARGIN_SECONDS);
 
         let detail = format!(
-            "SUCCESS now; FAILURE as soon as a stage fails, or with no join in {}",
+            "sends SUCCESS; sends FAILURE earlier if your commands fail, or if the node has not joined in {}",
             duration::spell(deadline)
         );
-        let step = Step::new(Actor::Nodesmith, "CloudFormation gets its signal", detail);
+        let step = Step::new(Actor::Nodesmith, "the node signals CloudFormation", detail);
         self.plan.last_boot_step = Some((Moment::AfterJoin, step));
 
         // Under `continue` a failed post is no failure of the node.

@@ -110,36 +110,43 @@ fn record_option(job: &mut Job, key: Key, stages: &[Stage], slot: &str) {
         job.ledger.carried(key, slot);
     } else if key == Key::OnFailure && preset.commands.stops() {
         job.ledger
-            .route(key, Fate::NotNeeded, "there are no commands");
+            .route(key, Fate::NotNeeded, "the preset has no commands to run");
     } else if key == Key::Env {
-        let message = "there are no commands to read these; the kubelet and pods never do";
+        let message = "these environment variables have no effect: only your commands can read them, not the kubelet or pods, and the preset has no commands";
         let finding =
             Finding::warning(Rule::Unused, message).help("add commands, or remove the variables");
         job.ledger.report(finding.at_key(key));
     } else {
-        job.ledger
-            .unused(key, message![key, " has no commands to apply to"]);
+        job.ledger.unused(
+            key,
+            message![
+                key,
+                " has no effect, because the preset has no commands that it applies to"
+            ],
+        );
     }
 }
 
 /// Says, for the boot order, when a stage runs and how long it may take.
 fn describe_when(commands: &Commands, stage: Stage) -> String {
     let when = match stage {
-        Stage::Pre if commands.stops() => "once; a failure keeps the node from joining".to_owned(),
-        Stage::Pre => "once; the node joins even after a failure".to_owned(),
-        Stage::EveryBoot => "now and at each later boot".to_owned(),
+        Stage::Pre if commands.stops() => {
+            "runs once; a failure keeps the node from joining".to_owned()
+        }
+        Stage::Pre => "runs once; the node joins even after a failure".to_owned(),
+        Stage::EveryBoot => "runs at this and every later boot".to_owned(),
         Stage::Post => {
             let state = match commands.post_waits_for {
                 JoinTest::Ready => "Ready",
                 JoinTest::Registered => "registered",
             };
             let join_limit = duration::spell(commands.join_limit());
-            format!("once, if the node is {state} within {join_limit}")
+            format!("runs once, if the node is {state} within {join_limit}")
         }
     };
 
     match commands.limit(stage) {
-        Some(limit) => format!("{when}; ended after {}", duration::spell(limit)),
+        Some(limit) => format!("{when}; times out after {}", duration::spell(limit)),
         None => when,
     }
 }

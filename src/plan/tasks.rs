@@ -32,7 +32,7 @@ pub fn save_files(job: &mut Job) -> Text {
     let mut files = scaffolding(MAKE_FOLDER, purposes::SAVES);
     if let Some(script) = &preset.commands.proxy_script {
         let save = save_generated(USE_PROXY, script.as_str().into());
-        files.push(save.scaffolding("has PowerShell use the proxy"));
+        files.push(save.scaffolding("Proxy settings for PowerShell"));
     }
 
     for &stage in Stage::ALL {

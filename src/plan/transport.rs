@@ -103,10 +103,12 @@ impl Job<'_> {
         };
 
         let message = format!(
-            "{description} would not survive as plain user data, so this text travels encoded"
+            "{description} would be changed or misread in plain user data, so nodesmith encodes this text"
         );
-        let note = Finding::note(Rule::Encoded, message)
-            .help("it arrives byte for byte; without that it stays readable");
+        let help = format!(
+            "the node still gets the exact text; to keep it readable, remove {description}"
+        );
+        let note = Finding::note(Rule::Encoded, message).help(help);
         self.ledger.report(note.in_value(source, body, offset));
         true
     }

@@ -49,12 +49,16 @@ impl Job<'_> {
         }
 
         let reason = if tool_has_variables {
-            "Bottlerocket takes commands in base64, where no variable can be filled in".to_owned()
+            format!(
+                "Bottlerocket takes its commands in base64, so {target} cannot fill in the variable `{variable}`"
+            )
         } else {
-            format!("{target} has no variables to take `{variable}` from")
+            format!(
+                "{target} exports have no input variables, so nothing can fill in the variable `{variable}`"
+            )
         };
         let instead = one_of![
-            "read it at boot with { ssm = \"/path\" }",
+            "read the value from SSM at boot with { ssm = \"/path\" }",
             Remedy::SetForThisExport(path.clone())
         ];
         self.ledger.refuse(path, reason, instead);
@@ -80,9 +84,9 @@ impl Job<'_> {
         }
 
         let (phrase, recipe) = if variables.contains_key("HTTPS_PROXY") {
-            ("sets the proxy recipe's variables", Recipe::Proxy)
+            ("Proxy variables", Recipe::Proxy)
         } else {
-            ("has the aws CLI trust the private CA", Recipe::PrivateCa)
+            ("Private CA for the AWS CLI", Recipe::PrivateCa)
         };
         let purpose = Purpose::new(phrase, vec![SetupItem::Recipe(recipe).path()]);
         scaffolding(lines, purpose)
@@ -96,7 +100,8 @@ impl Job<'_> {
             && hazard(value, self.preset.os).is_some()
         {
             let decoded = Text::from(format!("  {name}={value}")).value_of(keys);
-            let origin = TextOrigin::wrapper("decodes a variable", decoded, Packing::Encoded);
+            let origin =
+                TextOrigin::wrapper("Encoded environment variable", decoded, Packing::Encoded);
             return line.with_origin(origin);
         }
         line.value_of(keys)

@@ -45,7 +45,7 @@ pub fn plan(job: &mut Job, mut kubelet: Kubelet) {
 
     let mut body = join_sections(sections);
     if job.sends_signal() {
-        let on_failure = scaffolding(ON_FAILURE_SIGNAL, "tells the signal of an early end");
+        let on_failure = scaffolding(ON_FAILURE_SIGNAL, "Failure signal if the script stops");
         body = scaffolding("try {\n", purposes::SIGNALS)
             .then(body)
             .then(on_failure);
@@ -72,7 +72,7 @@ fn pass_flags_to_tool(job: &mut Job, kubelet: Kubelet) {
     }
 
     if let Some(source) = &job.preset.bootstrap.computed_flags {
-        refuse_without_our_call(job, source, "flags that the node works out");
+        refuse_without_our_call(job, source, "kubelet flags that are computed on the node");
     }
 }
 
@@ -106,7 +106,7 @@ fn set_machine_variables(job: &mut Job) -> Text {
         let value = Text::from(job.quote(&argument.value, path)).value_of(vec![path.clone()]);
         lines.push(set_machine_variable(variable, value));
     }
-    lines.scaffolding("tells the bootstrap the service CIDR")
+    lines.scaffolding("Service CIDR for the bootstrap script")
 }
 
 fn set_machine_variable(name: &str, quoted_value: Text) -> Text {
@@ -120,7 +120,7 @@ fn set_machine_variable(name: &str, quoted_value: Text) -> Text {
 fn refuse_without_our_call(job: &mut Job, path: &KeyPath, setting: &str) {
     let caller = job.delivery.call.caller().name();
     let reason = format!(
-        "{caller} writes the bootstrap call of these Windows nodes, and has no place for {setting}"
+        "{caller} calls the bootstrap script of these Windows nodes itself, and offers no way to pass {setting}"
     );
     let instead = message![
         "use the AMI mode ",

@@ -55,7 +55,7 @@ fn word_remedy(remedy: &Remedy) -> Option<String> {
         Remedy::SetForThisExport(path) => format!("pass --set {path}=VALUE"),
         Remedy::ChooseAtTheTop(choices) => {
             let ids = text::join(choices.iter().map(|choice| choice.id), ", ");
-            format!("set it, above the first table, to one of {ids}")
+            format!("set it to one of {ids}, above the preset's first [table]")
         }
         Remedy::WriteAList { field, example } => format!("for example: {field} = [\"{example}\"]"),
         // In a file, TOML itself keeps a name and its value apart.
@@ -64,33 +64,33 @@ fn word_remedy(remedy: &Remedy) -> Option<String> {
             "write the text between ''' and ''', or { file = \"pre.sh\" }".into()
         }
         Remedy::WriteAVariable(reference) => format!("env = {{ NAME = {reference} }}"),
-        Remedy::MendThePath => "the path is relative to the preset's folder".into(),
-        Remedy::RemoveUnknownKey => "remove it; `nodesmith schema` lists the keys".into(),
-        Remedy::LookUpTheKeys => "`nodesmith schema` lists the keys".into(),
+        Remedy::MendThePath => "check the path, which is relative to the preset's folder".into(),
+        Remedy::RemoveUnknownKey => "remove the key; `nodesmith schema` lists the valid keys".into(),
+        Remedy::LookUpTheKeys => "`nodesmith schema` lists the valid keys".into(),
         Remedy::CloseTodo => "delete the comment from the preset's file".into(),
 
         Remedy::ReadTodo => {
-            "it is a comment in the preset: deal with it, then delete the comment".into()
+            "the preset has a NEEDS YOU comment about this: do what it says, then delete the comment".into()
         }
 
         Remedy::LoadCluster => "load it from `aws eks describe-cluster` (--cluster-file)".into(),
-        Remedy::StateVersion => "pass --kubernetes".into(),
-        Remedy::StateOs => "pass --os or change it in the preset".into(),
-        Remedy::StateAmiMode => "pass --ami-mode or change it in the preset".into(),
+        Remedy::StateVersion => "pass --kubernetes VERSION".into(),
+        Remedy::StateOs => "pass --os, or change `os` in the preset".into(),
+        Remedy::StateAmiMode => "pass --ami-mode, or change `ami-mode` in the preset".into(),
         Remedy::StateCustomAmi => "pass --ami-mode custom".into(),
-        Remedy::WorkOutMaxPods => "`nodesmith max-pods TYPE` works it out".into(),
+        Remedy::WorkOutMaxPods => "`nodesmith max-pods TYPE` works out the limit for an instance type".into(),
 
         Remedy::ExportTo(targets) => {
             let ids = text::join(targets.iter().map(|target| target.id), " or ");
             format!("export to {ids}")
         }
-        Remedy::ExportWhole => "export the whole template".into(),
+        Remedy::ExportWhole => "export the whole template, without --fragment".into(),
         Remedy::LeaveAl2 => "move to AL2023 or Bottlerocket with `nodesmith migrate`".into(),
         Remedy::MoveArgumentsToNodeConfig => {
-            "put them in a NodeConfig; `nodesmith migrate` does that".into()
+            "move the arguments to a NodeConfig; `nodesmith migrate` does that".into()
         }
         Remedy::MoveSettingToNodeConfig => {
-            "set it in a NodeConfig; `nodesmith migrate` does that".into()
+            "move the setting to a NodeConfig; `nodesmith migrate` does that".into()
         }
 
         Remedy::Force => "pass --force".into(),

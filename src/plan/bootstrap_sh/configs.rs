@@ -16,7 +16,7 @@ const MERGE_CONTAINERD_CONFIG: &str = include_str!("../templates/merge-container
 /// Writes the commands that merge `config` into the kubelet's config file. The merge runs just
 /// before the kubelet starts, because `bootstrap.sh` overwrites several keys of that file.
 pub fn merge_kubelet_config(job: &mut Job, config: &Table) -> Text {
-    const PURPOSE: &str = "merges your kubelet config";
+    const PURPOSE: &str = "Merging in your kubelet config";
     if config.is_empty() {
         return Text::default();
     }
@@ -49,7 +49,7 @@ pub fn merge_kubelet_config(job: &mut Job, config: &Table) -> Text {
 
 /// Writes the commands that merge the preset's containerd config into the AMI's template for it.
 pub fn merge_containerd_config(job: &mut Job) -> Text {
-    const PURPOSE: &str = "merges your containerd config";
+    const PURPOSE: &str = "Merging in your containerd config";
     let Some(typed) = &job.preset.bootstrap.containerd_config else {
         return Text::default();
     };
@@ -86,11 +86,14 @@ fn refuse_ineffective_containerd_config(job: &mut Job, typed: &str) {
         .any(|(_, argument)| argument.option == "--containerd-config-file");
 
     if is_replaced {
-        let reason = "--containerd-config-file replaces the whole config, and this with it";
-        job.ledger
-            .refuse(Key::ContainerdConfig, reason, "keep one of the two");
+        let reason = "the bootstrap argument --containerd-config-file replaces containerd's whole config, so these containerd settings would be lost";
+        job.ledger.refuse(
+            Key::ContainerdConfig,
+            reason,
+            "remove --containerd-config-file, or move these settings into the file that it names",
+        );
     } else if typed.contains("io.containerd.cri.v1.") {
-        let reason = "this AMI's config is in version 2, so containerd would ignore version 3 keys";
+        let reason = "this AMI's containerd config is version 2, so containerd would ignore the version 3 keys under `io.containerd.cri.v1`";
         let instead = "use the keys under `io.containerd.grpc.v1.cri`";
         job.ledger.refuse(Key::ContainerdConfig, reason, instead);
     }

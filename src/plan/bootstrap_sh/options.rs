@@ -146,14 +146,15 @@ fn check_node_runs_docker(job: &mut Job) -> bool {
         argument.option == "--container-runtime" && argument.value == "containerd"
     });
     if chose_containerd {
-        let reason = "the runtime is containerd, so the script would ignore the Docker config";
+        let reason =
+            "--container-runtime is containerd, so bootstrap.sh would ignore the Docker config";
         refuse_docker_config(job, reason);
         return false;
     }
 
     let Some(version) = job.preset.cluster.kubernetes else {
         let message = format!(
-            "only nodes up to {} run Docker; later ones ignore this",
+            "the Kubernetes version is not set, and nodes after {} ignore the Docker config because they run containerd",
             Kubernetes::LAST_WITH_DOCKER
         );
         let finding = Finding::warning(Rule::VersionUnknown, message)
@@ -164,7 +165,7 @@ fn check_node_runs_docker(job: &mut Job) -> bool {
 
     if version > Kubernetes::LAST_WITH_DOCKER {
         let reason = format!(
-            "nodes of {version} run containerd, so the script would ignore the Docker config"
+            "Kubernetes {version} nodes run containerd, so bootstrap.sh would ignore the Docker config"
         );
         refuse_docker_config(job, &reason);
         return false;

@@ -18,11 +18,11 @@ const FOLDER: &str = "/.bottlerocket/bootstrap-containers/current";
 /// Refuses everything that the preset would run after the join.
 pub fn refuse_post_stage(job: &mut Job) {
     for source in stage_sources(job.preset, Stage::Post) {
-        let reason = "Bottlerocket has no hook after the join, so this would never run";
+        let reason = "Bottlerocket cannot run commands after the node joins, so these commands would never run";
         let instead = message![
-            "run it from a DaemonSet, or move it to ",
+            "run them from a DaemonSet, or move them to ",
             short(Key::Pre),
-            " if it does not need the cluster"
+            " if they do not need the cluster"
         ];
         job.ledger.refuse(source, reason, instead);
     }
@@ -84,7 +84,7 @@ fn container_script(job: &mut Job, runner: &Runner) -> Text {
 
     if preset.runs(Stage::Pre) {
         let lines = run_pre_once(runner, preset.commands.stops());
-        script.push(scaffolding(lines, "runs pre at the first boot only"));
+        script.push(scaffolding(lines, "Running your pre commands, once only"));
     }
     if preset.runs(Stage::EveryBoot) {
         let line = format!("{} || true\n", runner.command(Stage::EveryBoot.id()));

@@ -15,7 +15,10 @@ impl Plan {
     /// for a table whose entries may differ in origin.
     pub fn origin_of_setting(&self, preset: &Preset, path: &[&str]) -> Option<TextOrigin<Hole>> {
         if let ["bootstrap-commands", STORAGE_COMMAND, ..] = path {
-            let purpose = Purpose::new("stripes the local disks", vec![Key::LocalStorage.path()]);
+            let purpose = Purpose::new(
+                "RAID 0 over the local disks",
+                vec![Key::LocalStorage.path()],
+            );
             return Some(TextOrigin::Scaffolding(purpose));
         }
         if path.is_empty() || sources::has_entries_at(&self.settings, path) {
@@ -38,12 +41,12 @@ impl Plan {
         preset: &Preset,
         path: &[&str],
     ) -> Option<TextOrigin<Hole>> {
-        const CONTAINER_PURPOSE: &str = "runs your commands in a container";
+        const CONTAINER_PURPOSE: &str = "Container that runs your commands";
 
         if let ["bootstrap-commands", SETTINGS_COMMAND, in_command @ ..] = path {
             if in_command != ["commands"] {
                 return Some(TextOrigin::Scaffolding(
-                    "sets that once, at first boot".into(),
+                    "Options of the apiclient command".into(),
                 ));
             }
             let keys = self.generated_settings.set_by_apiclient.iter();
@@ -68,8 +71,8 @@ impl Plan {
     /// inside it. Returns `None` for any other setting, and for a value that is not text in base64.
     fn origin_of_base64_setting(&self, preset: &Preset, path: &[&str]) -> Option<TextOrigin<Hole>> {
         let phrase = match path {
-            ["pki", _, "data" | USER_DATA] => "gives the node its certificates",
-            [_, _, USER_DATA] => "gives the container its user data",
+            ["pki", _, "data" | USER_DATA] => "Certificates for the node",
+            [_, _, USER_DATA] => "User data of the container",
             _ => return None,
         };
         let decoded = self.decode_setting(path)?;

@@ -132,7 +132,9 @@ fn leave_to_the_operator(setting: &Setting, ledger: &mut Ledger) {
     } else {
         "taints"
     };
-    let reason = format!("EKS registers a managed node, so user data cannot hold its {noun}");
+    let reason = format!(
+        "EKS registers the nodes of a managed group itself, so user data cannot set their {noun}"
+    );
     let task = message![
         format!("set the {noun} on the node group, or "),
         Remedy::export_to([Target::Eksctl, Target::Terraform])

@@ -42,9 +42,15 @@ impl Kubelet {
                 continue;
             };
             if let Some(hazard) = hazard {
-                let message = format!("{hazard}, so it travels as `{key}` in the config file");
+                let message = format!(
+                    "{hazard}, so nodesmith sets `{key}` in the kubelet's config file instead"
+                );
                 let note = Finding::note(Rule::UnsafeValue, message);
-                let help = message!["move it to ", Key::KubeletConfig, " to say so"];
+                let help = message![
+                    "move the setting to ",
+                    Key::KubeletConfig,
+                    " to silence this note"
+                ];
                 ledger.report(note.help(help).at_key(setting.source()));
             }
             ledger.carried_setting(&setting, &format!("the kubelet config in {config_slot}"));
@@ -84,7 +90,9 @@ fn refuse_setting(setting: &Setting, hazard: Option<String>, ledger: &mut Ledger
     }
 
     let name = setting.typed_name();
-    let reason = format!("{name} has no flag, and the bootstrap rewrites the config file");
-    let instead = "bake it into the AMI's config template";
+    let reason = format!(
+        "{name} cannot be set: it has no kubelet flag, and the bootstrap script overwrites the kubelet's config file"
+    );
+    let instead = "build an AMI that has the setting in its kubelet config template";
     ledger.refuse(setting.source(), reason, instead);
 }

@@ -25,7 +25,7 @@ pub fn block_purpose(block: &SetupBlock) -> Purpose {
         return purpose;
     }
     Purpose::new(
-        fit_phrase("sets up", &block.name),
+        fit_phrase("Set-up block:", &block.name),
         vec![block.source.clone()],
     )
 }
@@ -36,7 +36,7 @@ fn recipe_purpose(source: &KeyPath) -> Option<Purpose> {
     let SetupItem::Recipe(recipe) = item else {
         return None;
     };
-    let phrase = format!("applies the {recipe} recipe");
+    let phrase = format!("Recipe: {recipe}");
     Some(Purpose::new(phrase, vec![item.path()]))
 }
 
@@ -109,25 +109,27 @@ fn typed_kind(element: &Element) -> Option<ElementKind> {
     }
 }
 
-/// Returns the caption for an element's lines, such as "installs jq".
+/// Returns the caption for an element's lines, such as "Package: jq".
 fn element_purpose(element: &Element) -> Purpose {
     // Lowering has turned links, units and the packages of pip and gem into commands and files.
     let phrase = match (&element.work, typed_kind(element)) {
-        (Work::Package(package), _) => fit_phrase("installs", &package.name),
-        (Work::Group { name, .. }, _) => fit_phrase("adds the group", name),
-        (Work::User(user), _) => fit_phrase("adds the user", &user.name),
-        (Work::Source { path, .. }, _) => fit_phrase("unpacks into", path),
-        (Work::File(file), _) => fit_phrase("writes", &file.path),
-        (Work::Service(service), _) => fit_phrase("sets up the service", &service.name),
-        (Work::Command(_), Some(ElementKind::Services)) => "has systemd read the unit".to_owned(),
-        (Work::Command(_), Some(ElementKind::Files)) => "makes the link".to_owned(),
+        (Work::Package(package), _) => fit_phrase("Package:", &package.name),
+        (Work::Group { name, .. }, _) => fit_phrase("Group:", name),
+        (Work::User(user), _) => fit_phrase("User:", &user.name),
+        (Work::Source { path, .. }, _) => fit_phrase("Archive for", path),
+        (Work::File(file), _) => fit_phrase("File:", &file.path),
+        (Work::Service(service), _) => fit_phrase("Service:", &service.name),
+        (Work::Command(_), Some(ElementKind::Services)) => {
+            "Reloading systemd for the new unit".to_owned()
+        }
+        (Work::Command(_), Some(ElementKind::Files)) => "Symbolic link".to_owned(),
         (Work::Command(command), kind) => {
-            let verb = if kind == Some(ElementKind::Packages) {
-                "installs"
+            let label = if kind == Some(ElementKind::Packages) {
+                "Package:"
             } else {
-                "runs"
+                "Command:"
             };
-            fit_phrase(verb, command.name.as_deref().unwrap_or("your command"))
+            fit_phrase(label, command.name.as_deref().unwrap_or("(no name)"))
         }
     };
     Purpose::new(phrase, vec![element.source.clone()])
@@ -205,17 +207,17 @@ fn join_with_origins(element: &Element, texts: &[ElementText]) -> Text {
     joined
 }
 
-/// Joins `verb` and `name` into a caption that fits the preview. A name that is too long loses its
+/// Joins `label` and `name` into a caption that fits the preview. A name that is too long loses its
 /// start, since the end of a path or a URL says more.
-fn fit_phrase(verb: &str, name: &str) -> String {
+fn fit_phrase(label: &str, name: &str) -> String {
     const ELLIPSIS: &str = "...";
 
-    let room = LONGEST_PHRASE - verb.len() - 1;
+    let room = LONGEST_PHRASE - label.len() - 1;
     let surplus = name.chars().count().saturating_sub(room);
     if surplus == 0 {
-        return format!("{verb} {name}");
+        return format!("{label} {name}");
     }
 
     let end_of_name: String = name.chars().skip(surplus + ELLIPSIS.len()).collect();
-    format!("{verb} {ELLIPSIS}{end_of_name}")
+    format!("{label} {ELLIPSIS}{end_of_name}")
 }
