@@ -10,7 +10,7 @@ choices! {
         Os = "os", "OS", "Which OS do the nodes run?";
         AmiMode = "ami-mode", "AMI mode", "Who picks the AMI?";
         Cluster = "cluster", "Cluster", "Where do the nodes go?";
-        Options = "options", "Options", "How do the nodes register?";
+        Options = "options", "Options", "Which labels, taints and kubelet settings?";
         Commands = "commands", "Commands", "How do the commands run?";
         Setup = "set-up", "Set-up", "What else do the nodes need?";
         Review = "review", "Review", "Review";

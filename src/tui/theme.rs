@@ -25,12 +25,12 @@ choices! {
     pub enum StyleRole {
         Base = "base", "Base", "All text, and the background.";
         Title = "title", "Title", "Names of panes and of choices.";
-        Accent = "accent", "Accent", "What has the focus, and keys.";
+        Accent = "accent", "Accent", "The focused row or pane, and the keys to press.";
         Muted = "muted", "Muted", "Help and defaults.";
         Border = "border", "Border", "The frames of panes.";
         Selected = "selected", "Selected", "The current step, target or menu item.";
         Error = "error", "Error", "Errors.";
-        Warning = "warning", "Warning", "Warnings, and what cannot be done here.";
+        Warning = "warning", "Warning", "Warnings, and fields that are not available.";
         Success = "success", "Success", "Confirmations.";
         Comment = "comment", "Comment", "Comments in the preview.";
         Keyword = "keyword", "Keyword", "Keywords and headers in the preview.";
@@ -82,7 +82,7 @@ impl Theme {
             }
         }
         bail!(
-            "there is no theme `{name}`; choose one of {}, or add it to {}",
+            "there is no theme `{name}`; choose one of {}, or add a theme file to {}",
             Self::names(home).join(", "),
             home.themes().folder().display()
         )
@@ -110,9 +110,9 @@ impl Theme {
             let role: StyleRole = role_name
                 .parse()
                 .map_err(|fault: Finding| anyhow!("{}; {}", fault.message, fault.help))?;
-            let description = value
-                .as_str()
-                .with_context(|| format!("`{role}` is not text; write it as \"bold cyan\""))?;
+            let description = value.as_str().with_context(|| {
+                format!("the style for `{role}` must be a string, such as \"bold cyan\"")
+            })?;
 
             let style = parse_style(description).with_context(|| format!("in `{role}`"))?;
             self.0[role as usize] = style;
@@ -183,7 +183,7 @@ fn parse_style(description: &str) -> Result<Style> {
 fn parse_colour(word: &str) -> Result<Color> {
     word.parse().map_err(|_| {
         anyhow!(
-            "`{}` is not a colour; write a name, a number or #rrggbb",
+            "`{}` is not a colour; write a name such as cyan, a number from 0 to 255, or #rrggbb",
             text::excerpt(word)
         )
     })

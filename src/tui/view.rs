@@ -68,8 +68,10 @@ pub fn view(frame: &mut Frame, app: &App) {
         frame.buffer_mut().set_style(screen, base_style);
     }
     if screen.width < MIN_SCREEN_WIDTH || screen.height < MIN_SCREEN_HEIGHT {
-        let notice = "The terminal is too small. Your work is safe.";
-        draw_lines(frame, screen, wrapped(notice, screen.width, Style::new()));
+        let notice = format!(
+            "The terminal is too small. Make it at least {MIN_SCREEN_WIDTH}x{MIN_SCREEN_HEIGHT} to go on. Your work is safe."
+        );
+        draw_lines(frame, screen, wrapped(&notice, screen.width, Style::new()));
         return;
     }
 

@@ -68,16 +68,16 @@ impl Vocabulary for WizardVocabulary<'_> {
 
     fn term(&self, term: Term) -> String {
         match term {
-            Term::Check => "a check".into(),
+            Term::Check => "nodesmith's check command".into(),
             Term::Comparison => {
                 format!("a comparison with the file ({})", self.press(Action::Diff))
             }
             Term::Explain => "the preview".into(),
             Term::Fragment => format!("the export with {} on", self.field(&Key::Fragment.path())),
-            Term::Groups => "a search of the folder".into(),
+            Term::Groups => "nodesmith's groups command".into(),
             Term::Import => "an import".into(),
             Term::Migrate => format!("a move to another OS ({})", self.press(Action::Migrate)),
-            Term::Sync => "a sync".into(),
+            Term::Sync => "nodesmith's sync command".into(),
             Term::UnknownClusterName => "<the cluster's name>".into(),
             Term::OpenTodo => "to do".into(),
         }
@@ -91,38 +91,40 @@ impl Vocabulary for WizardVocabulary<'_> {
             Remedy::SetToExample { field, example } => {
                 format!("set {}, for example to {example}", self.field(field))
             }
-            Remedy::SetForThisExport(_) => "type its value".into(),
+            Remedy::SetForThisExport(_) => "type the value here".into(),
             Remedy::ChooseAtTheTop(choices) => {
                 let labels = choices.iter().map(|choice| choice.label);
                 format!("choose one of {}", text::join(labels, "; "))
             }
-            Remedy::WriteAList { .. } => "write one on each line".into(),
+            Remedy::WriteAList { .. } => "write one item on each line".into(),
             Remedy::TypeAPair => "write it as KEY=VALUE with no spaces, such as team=data".into(),
-            Remedy::WriteAScript => "type the text in its place".into(),
+            Remedy::WriteAScript => "replace the value with the text of the script".into(),
             Remedy::WriteAVariable(reference) => {
                 format!("NAME={reference} in {}", self.field(&Key::Env.path()))
             }
             Remedy::MendThePath => {
                 let save = self.press_to(Action::SaveAs, "save the preset beside the file");
-                return vec!["type a path from the preset's folder".into(), save];
+                return vec!["type a path relative to the preset's folder".into(), save];
             }
             Remedy::RemoveUnknownKey => {
-                "the form has no row for it, so remove it in a text editor".into()
+                "remove the key in a text editor, because the wizard has no field for it".into()
             }
             Remedy::LookUpTheKeys => self.press_to(Action::Palette, "see the key of each field"),
             Remedy::CloseTodo => {
                 let digit = WizardStep::Review as usize;
-                format!("tick it off in the review (step {digit})")
+                format!("mark it as done in the Review step (step {digit})")
             }
 
-            Remedy::ReadTodo => "it stays in the review as a to-do".into(),
+            Remedy::ReadTodo => {
+                "the Review step lists this as a to-do until you mark it as done".into()
+            }
 
             Remedy::LoadCluster => return self.ways_to_load_the_cluster(),
             Remedy::StateVersion => self.press_to(Action::AskAws, "pick the cluster in AWS"),
-            Remedy::StateOs => "change it in the OS step".into(),
-            Remedy::StateAmiMode => "change it in the AMI mode step".into(),
+            Remedy::StateOs => "choose the right OS in the OS step".into(),
+            Remedy::StateAmiMode => "choose the right mode in the AMI mode step".into(),
             Remedy::StateCustomAmi => "choose a custom AMI".into(),
-            Remedy::WorkOutMaxPods => "Left empty, it follows the instance type".into(),
+            Remedy::WorkOutMaxPods => "If you leave it empty, the instance type decides".into(),
 
             Remedy::ExportTo(targets) => {
                 let labels = text::join(targets.iter().map(|target| target.label), " or ");
@@ -134,7 +136,9 @@ impl Vocabulary for WizardVocabulary<'_> {
             Remedy::MoveArgumentsToNodeConfig => {
                 "remove the call, and put its arguments in the Options step".into()
             }
-            Remedy::MoveSettingToNodeConfig => "remove it, and set it in the Options step".into(),
+            Remedy::MoveSettingToNodeConfig => {
+                "remove the line, and make the setting in the Options step".into()
+            }
 
             Remedy::Force => "confirm the write".into(),
             // Only the command that starts the wizard can allow this.
@@ -172,23 +176,23 @@ impl WizardVocabulary<'_> {
 
         if address == Key::InstanceTypes.into() {
             let pick = self.press_to(Action::InstanceTypes, "pick from a list");
-            return vec!["type it".into(), pick];
+            return vec!["type a value".into(), pick];
         }
         if matches!(address.kind(), FieldKind::Choice(_) | FieldKind::Bool) {
-            return vec!["choose it".into()];
+            return vec!["choose a value".into()];
         }
         // The cluster's values are looked up and not made up, so an example would not help.
         if address.scope() == Scope::Cluster {
-            return vec!["type it".into()];
+            return vec!["type a value".into()];
         }
         let example = address.field().example_on_one_line();
-        vec![format!("type it, for example {example}")]
+        vec![format!("type a value, for example {example}")]
     }
 
     fn ways_to_load_the_cluster(&self) -> Vec<String> {
         vec![
             self.press_to(Action::AskAws, "pick the cluster in AWS"),
-            self.press_to(Action::LoadCluster, "load it from a file"),
+            self.press_to(Action::LoadCluster, "load the cluster from a file"),
         ]
     }
 
@@ -202,7 +206,10 @@ impl WizardVocabulary<'_> {
     fn press(&self, action: Action) -> String {
         let key = self.keys.of(action);
         if key.is_empty() {
-            return format!("choose {} in the palette", quoted(action.binding().about));
+            return format!(
+                "choose {} in the command palette",
+                quoted(action.binding().about)
+            );
         }
         format!("press {key}")
     }

@@ -27,7 +27,7 @@ pub fn rows_of_step(step: WizardStep, session: &Session) -> Vec<FormRow> {
     let first_group_key = keys.iter().copied().find(|key| key.scope() == Scope::Group);
     for key in keys {
         if step == WizardStep::Cluster && Some(key) == first_group_key {
-            rows.push(FormRow::Heading("The group"));
+            rows.push(FormRow::Heading("Node group"));
         }
         rows.push(FormRow::Field(key.into()));
         if key == Key::InstanceTypes && !session.export().target().is_raw() {
@@ -71,7 +71,7 @@ fn setup_list_rows(document: &Document) -> Vec<FormRow> {
     }
 
     // The document's items start with the ticked recipes, which are listed already.
-    rows.push(FormRow::Heading("Your own"));
+    rows.push(FormRow::Heading("Your own set-up"));
     for item in document.entries().into_iter().skip(ticked.len()) {
         rows.push(FormRow::Entry(item));
     }
@@ -102,7 +102,7 @@ fn review_rows(session: &Session) -> Vec<FormRow> {
 
     let has_errors = findings.iter().any(|finding| finding.is_error());
     if !has_errors {
-        rows.push(FormRow::Heading("Applying it"));
+        rows.push(FormRow::Heading("How to apply the export"));
         rows.push(FormRow::Applying);
     }
     rows

@@ -8,31 +8,31 @@ use crate::preset::{Document, ElementKind, FieldAddress, SetupItem};
 const URL: Choice = Choice {
     id: "url",
     label: "A URL",
-    about: "Fetched at boot.",
+    about: "The node downloads the content at boot.",
 };
 const S3: Choice = Choice {
     id: "s3",
     label: "S3",
-    about: "Fetched at boot, with the node's role.",
+    about: "The node downloads the content from S3 at boot, with its IAM role.",
 };
 
 /// The id of each source is the name of its key in the preset.
 #[rustfmt::skip]
 const FILE_SOURCES: &[Choice] = &[
-    Choice { id: "content", label: "Text", about: "Typed or pasted here." },
-    Choice { id: "file", label: "A local file", about: "A file beside the preset, copied into the export." },
+    Choice { id: "content", label: "Text", about: "You type or paste the content here." },
+    Choice { id: "file", label: "A local file", about: "A file beside the preset is copied into the export." },
     URL,
     S3,
-    Choice { id: "json", label: "JSON", about: "A table that is written as JSON." },
-    Choice { id: "base64", label: "Base64", about: "Any bytes." },
-    Choice { id: "symlink", label: "A link", about: "A symbolic link to another path." },
+    Choice { id: "json", label: "JSON", about: "You give a TOML table, and the node gets it as a JSON file." },
+    Choice { id: "base64", label: "Base64", about: "You paste the content as base64, which suits a binary file." },
+    Choice { id: "symlink", label: "A link", about: "The file is a symbolic link to another path on the node." },
 ];
 const ARCHIVE_SOURCES: &[Choice] = &[
     URL,
     Choice {
         id: "github",
         label: "GitHub",
-        about: "A public repository.",
+        about: "The node downloads a public GitHub repository at boot.",
     },
     S3,
 ];

@@ -59,7 +59,7 @@ pub fn why_unused(address: FieldAddress, preset: &Preset) -> Option<&'static str
         key.scope() == Scope::Group && !key.picks_the_ami() && key != Key::InstanceTypes;
     let writes_a_group = preset.export.has_group() || preset.export.is_into_a_file();
     if only_describes_group && !writes_a_group {
-        return Some("this export makes no node group");
+        return Some("this export does not create a node group");
     }
     None
 }

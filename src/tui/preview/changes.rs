@@ -52,12 +52,16 @@ fn describe_file_change(change: &sync::FileChange, keys: KeysNow) -> String {
         for other_group in &group.sharers {
             let name = &other_group.name;
             let effect = say(&other_group.verdict.reason, keys);
-            paragraphs.push(format!("The group {name} shares these keys. {effect}"));
+            paragraphs.push(format!(
+                "The node group {name} uses the same keys. {effect}"
+            ));
         }
     }
     if !group.taken_over.is_empty() {
         let key_names = text::join(group.taken_over.iter().map(|taken| &taken.key), ", ");
-        paragraphs.push(format!("These keys are taken over: {key_names}."));
+        paragraphs.push(format!(
+            "nodesmith will manage these keys of your file from now on: {key_names}."
+        ));
     }
 
     let difference = if can_be_written && change.is_stale() {

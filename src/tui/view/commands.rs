@@ -25,7 +25,7 @@ use crate::tui::typing::Typing;
 const MIN_PANE_HEIGHT: u16 = 3;
 const MIN_FOCUSED_PANE_HEIGHT: u16 = 5;
 
-const ABOUT_BOTTLEROCKET_SCRIPTS: &str = "Runs before the kubelet, in a bootstrap container. The host's files are under /.bottlerocket/rootfs.";
+const ABOUT_BOTTLEROCKET_SCRIPTS: &str = "This script runs before the kubelet, in a bootstrap container. The host's files are under /.bottlerocket/rootfs.";
 
 /// These are the panes above the form, one for each script. Only the Commands step has any.
 pub struct ScriptPanes {
@@ -209,7 +209,7 @@ fn script_title(app: &App, key: Key, has_focus: bool) -> String {
     let label = key.field().label;
     let path = key.path();
     let remark = match bases_that_run_first(app, key) {
-        Some(files) => format!("after {files}"),
+        Some(files) => format!("runs after {files}"),
         None => failure_policy(app, key).to_owned(),
     };
     format!("{pointer}{label} ({}) · {remark}", path.last_key())
@@ -219,11 +219,11 @@ fn script_title(app: &App, key: Key, has_focus: bool) -> String {
 fn failure_policy(app: &App, key: Key) -> &'static str {
     let stops_on_failure = app.session.export().preset.commands.stops();
     if !stops_on_failure {
-        "goes on after a failure"
+        "continues on failure"
     } else if key == Key::Pre {
         "a failure stops the join"
     } else {
-        "stops at a failure"
+        "stops on failure"
     }
 }
 
@@ -242,12 +242,15 @@ fn bases_that_run_first(app: &App, key: Key) -> Option<String> {
 /// a line. An empty script needs no hint.
 fn enter_key_hint(app: &App, typing: &Typing) -> Option<String> {
     if typing.takes_enter() {
-        return Some(format!(" {}, then Enter, goes on ", app.key(Action::Leave)));
+        return Some(format!(
+            " {}, then Enter, for the next field ",
+            app.key(Action::Leave)
+        ));
     }
     if typing.editor.widget().is_empty() {
         return None;
     }
-    Some(" Enter goes on; typing adds a line ".to_owned())
+    Some(" Type to add a line; Enter moves on ".to_owned())
 }
 
 /// Draws the script that is being typed. While it is empty, the stage's help stands below the cursor.
@@ -261,7 +264,7 @@ fn draw_script_editor(
 ) {
     let is_windows = app.session.export().preset.os == Os::Windows;
     let language = if is_windows { "PowerShell" } else { "bash" };
-    let placeholder = format!("Type or paste {language}, or press Enter to go on.");
+    let placeholder = format!("Type or paste {language}, or press Enter to skip this script.");
     editor::draw_script(frame, area, app, &typing.editor, &placeholder, findings);
 
     if typing.editor.widget().is_empty() && area.height > 1 {

@@ -249,7 +249,7 @@ pub fn editor_area(address: FieldAddress, field_area: Rect, columns: Columns) ->
 fn default_text(app: &App, address: FieldAddress) -> String {
     if address == Key::GroupName.into() {
         let group_name = &app.session.export().preset.group.name;
-        return format!("{group_name}, after the preset");
+        return format!("{group_name} (the preset's name)");
     }
     address.field().default.to_owned()
 }
@@ -257,7 +257,7 @@ fn default_text(app: &App, address: FieldAddress) -> String {
 /// Returns the text that an empty field shows while it has the focus.
 pub fn placeholder(app: &App, address: FieldAddress) -> String {
     if address == Key::Certificates.into() {
-        return "Type the path of a PEM file, or paste it.".to_owned();
+        return "Type the path of a PEM file, or paste its text.".to_owned();
     }
     if address == Key::GroupName.into() {
         return default_text(app, address);
@@ -265,7 +265,7 @@ pub fn placeholder(app: &App, address: FieldAddress) -> String {
 
     let example = address.field().example;
     match address.kind() {
-        FieldKind::Map => format!("e.g. {example}; commas between several"),
+        FieldKind::Map => format!("e.g. {example}; separate several with commas"),
         _ => format!("e.g. {example}"),
     }
 }

@@ -154,7 +154,7 @@ fn hints_on_focused_row(app: &App) -> KeyHints {
         FormRow::Entry(item) if !app.session.document().has(item) => &[(Choose, "tick"), (Down, "move"), (NextStep, "steps")],
         FormRow::Entry(_) => &[(Choose, "open"), (Down, "move"), (Clear, "remove"), (SwitchOff, "on/off"), (MoveUp, "reorder"), (Add, "add")],
 
-        FormRow::Finding(_) if is_todo => &[(Choose, "go to it"), (Clear, "tick off"), (Down, "move")],
+        FormRow::Finding(_) if is_todo => &[(Choose, "go to it"), (Clear, "mark done"), (Down, "move")],
         FormRow::Finding(_) | FormRow::Summary(_) => &[(Choose, "go to it"), (Down, "move"), (Write, "write")],
 
         FormRow::Deliver(_) => &[(Choose, "press"), (Down, "move"), (Write, "write"), (Diff, "diff")],

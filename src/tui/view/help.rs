@@ -44,14 +44,14 @@ pub fn lines(app: &App, width: u16, density: Density) -> Vec<Line<'static>> {
     if let Some(path) = row.path()
         && let Some(base_file) = document.lineage.base_of(&path)
     {
-        help = format!("From {base_file}. A change overrides it in this preset.\n{help}");
+        help = format!("This value comes from {base_file}. A change here overrides it.\n{help}");
     }
     wrapped(&help, width, app.theme.get(StyleRole::Muted))
 }
 
 /// Returns the sentence that tells the operator why a field or an answer cannot be used.
 pub fn unavailable_notice(app: &App, reason: &Message) -> String {
-    format!("Not here: {}.", app.say(reason))
+    format!("Not available: {}.", app.say(reason))
 }
 
 /// Explains a row of the form. `about_choice` explains the row's current choice, if it has one.
@@ -66,12 +66,12 @@ fn about_row(app: &App, row: FormRow, about_choice: &str) -> String {
         FormRow::Entry(item) => item.about().to_owned(),
         FormRow::Button(action) => about_button(action).to_owned(),
         FormRow::AddFile => {
-            "Its content is typed here, copied from a local file, or fetched at boot.".to_owned()
+            "Puts a file on each node. Type its content, copy a local file, or fetch it at boot.".to_owned()
         }
-        FormRow::More if app.form.shows_more => "Enter hides those that are not set.".to_owned(),
-        FormRow::More => "These are optional. Enter shows them, with their defaults.".to_owned(),
+        FormRow::More if app.form.shows_more => "Enter hides the optional fields that are not set.".to_owned(),
+        FormRow::More => "These fields are optional. Enter shows them with their defaults.".to_owned(),
         FormRow::Unavailable => {
-            "What this OS, AMI mode or target cannot carry, and why.".to_owned()
+            "These fields do not work with this OS, AMI mode or target. Enter shows or hides the reasons.".to_owned()
         }
         FormRow::Continue => match app.form.opened {
             Some(item) => item.about().to_owned(),
@@ -88,7 +88,7 @@ fn about_local_file(app: &App) -> String {
     let preset_folder = app.session.document().origin.folder();
     let absolute_folder = std::path::absolute(preset_folder).unwrap_or_default();
     format!(
-        "Copied into the export. The path starts from the preset's folder, {}",
+        "The file is copied into the export. Its path is relative to the preset's folder, {}",
         absolute_folder.display()
     )
 }
@@ -106,16 +106,18 @@ fn todo_details(app: &App, row: FormRow) -> Option<String> {
 fn about_button(action: Action) -> &'static str {
     match action {
         Action::AskAws => {
-            "Lists your clusters with the aws CLI, and fills in the one that you pick. It only reads."
+            "Lists your clusters with the aws CLI, and fills in the one that you pick. Nothing in AWS is changed."
         }
         Action::LoadCluster => {
-            "Fills in the cluster from the output of: aws eks describe-cluster --name NAME"
+            "Fills in the cluster's details from the saved output of: aws eks describe-cluster --name NAME"
         }
-        Action::InstanceTypes => "Every type, with its processors, memory and max pods.",
+        Action::InstanceTypes => "Lists every instance type with its vCPUs, memory and max pods.",
         Action::Migrate => {
-            "Rewrites what it can, and lists the rest as to-dos. Undo takes it back."
+            "Rewrites the preset for another OS, and lists what you must change by hand. You can undo the move."
         }
-        Action::Add => "Recipes run first, then blocks, then the stage's commands.",
+        Action::Add => {
+            "At boot, the recipes run first, then what you add here, and then your commands."
+        }
         _ => "",
     }
 }
@@ -125,12 +127,12 @@ fn about_next_step(step: WizardStep) -> &'static str {
     match step {
         WizardStep::Target => "Next: the OS.",
         WizardStep::Os => "Next: who picks the AMI.",
-        WizardStep::AmiMode => "Next: the cluster and the group.",
+        WizardStep::AmiMode => "Next: the cluster and the node group.",
         WizardStep::Cluster => "Next: labels, taints and kubelet settings.",
-        WizardStep::Options => "Next: your own commands, before and after the join.",
+        WizardStep::Options => "Next: your own commands, before and after the node joins.",
         WizardStep::Commands => "Next: a proxy, a CA, files and other set-up.",
         WizardStep::Setup | WizardStep::Review => {
-            "All of this is optional: ↑↓ and Enter add something. Next: the review."
+            "This step is optional. To add a row, use ↑↓ and Enter. Next: the review."
         }
     }
 }

@@ -87,7 +87,9 @@ fn draw_description(frame: &mut Frame, area: Rect, theme: &Theme, menu: &Menu, i
         String::new()
     };
     let rule = "─".repeat(usize::from(area.width).saturating_sub(counter.width()));
-    let description = menu.current().map_or("Nothing matches.", |item| &item.more);
+    let description = menu
+        .current()
+        .map_or("Nothing matches your search.", |item| &item.more);
 
     let mut lines = vec![Line::styled(rule + &counter, theme.get(StyleRole::Border))];
     lines.extend(wrapped(description, area.width, theme.get(StyleRole::Base)));

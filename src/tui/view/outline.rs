@@ -9,6 +9,7 @@ use crate::eks::Target;
 use crate::export::OutlineLine;
 use crate::finding::KeyPath;
 use crate::preset::Stage;
+use crate::syntax::text;
 use crate::tui::app::App;
 use crate::tui::preview::Shown;
 use crate::tui::step::label_of;
@@ -155,13 +156,14 @@ fn preview_line<'a>(
 
 /// Returns the one line that stands for `line_count` folded lines of the export.
 fn fold_caption(indent: usize, purpose: &str, line_count: usize) -> String {
-    format!("{:indent$}▹ {} ({line_count})", "", printable(purpose))
+    let length = text::count(line_count, "line");
+    format!("{:indent$}▹ {} · {length}", "", printable(purpose))
 }
 
 /// Returns the label for the lines that come from the field at `path`.
 fn label_text(path: &KeyPath, is_decoded: bool) -> String {
     let field_name = match Stage::holding(path) {
-        Some(stage) => format!("your {stage}"),
+        Some(stage) => format!("{stage} commands"),
         None => label_of(path),
     };
     if is_decoded {

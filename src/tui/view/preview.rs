@@ -235,7 +235,11 @@ fn why_empty(app: &App) -> String {
         && finding.is_error()
     {
         let worded = Worded::new(finding, app.keys_now());
-        return format!("Nothing to show: {}.\n{}", worded.message, worded.advice());
+        return format!(
+            "There is no export to show: {}.\n{}",
+            worded.message,
+            worded.advice()
+        );
     }
     "No user data is needed yet. What you add in the next steps appears here.".to_owned()
 }

@@ -46,7 +46,7 @@ pub fn step_summary(app: &App, step: WizardStep, width: u16) -> Span<'static> {
     }
 
     if facts.is_empty() {
-        return Span::styled("nothing", app.theme.get(StyleRole::Muted).italic());
+        return Span::styled("nothing set", app.theme.get(StyleRole::Muted).italic());
     }
     let summary = secrets::mask(&facts.join(" · "));
     Span::styled(truncated(&summary, width), app.theme.get(StyleRole::String))
@@ -57,7 +57,7 @@ fn describe_field(document: &Document, key: Key) -> String {
     let typed = document.text(key);
     if let Some(stage) = Stage::holding(&key.path()) {
         let length = text::count(typed.lines().count(), "line");
-        return format!("{length} of {stage}");
+        return format!("{length} of {stage} commands");
     }
 
     let value = match Choices::of(key.into(), document).current() {
@@ -115,7 +115,7 @@ pub fn how_to_apply(app: &App, width: u16) -> Vec<Line<'static>> {
 
     let mut lines = wrapped(&effect, width, theme.get(StyleRole::Base));
     if !commands.is_empty() {
-        let introduction = format!("With the export in {file}, run:");
+        let introduction = format!("Write the export to {file}, then run:");
         lines.extend(wrapped(&introduction, width, theme.get(StyleRole::Muted)));
     }
     for command in commands {

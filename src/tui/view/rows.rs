@@ -154,8 +154,8 @@ fn button_line(app: &App, row_index: usize, action: Action) -> Line<'static> {
 
 fn button_label(action: Action) -> &'static str {
     match action {
-        Action::AskAws => "Pick the cluster from aws…",
-        Action::LoadCluster => "Load it from a file…",
+        Action::AskAws => "Pick the cluster with the aws CLI…",
+        Action::LoadCluster => "Load the cluster from a file…",
         Action::InstanceTypes => "  or pick from a list…",
         Action::Migrate => "AL2 is past its end of support. Move to another OS…",
         Action::Add => "Add a package, a service, a user or more…",
@@ -187,7 +187,7 @@ fn question_lines(
         };
         if density == Density::Tight && app.form.obstacle_to(choice).is_some() {
             let style = app.theme.get(StyleRole::Muted).italic();
-            answer.push_span(Span::styled("  not with this preset", style));
+            answer.push_span(Span::styled("  not available", style));
         }
 
         let target = ClickTarget::Choice(key, choice);
@@ -226,7 +226,7 @@ fn optional_fields_line(app: &App, row_index: usize, width: u16) -> Line<'static
 /// Names the fields that this preset cannot use. Once the row is opened, it gives the reasons too.
 fn unavailable_fields_lines(app: &App, row_index: usize, width: u16) -> Vec<Line<'static>> {
     let form = &app.form;
-    let summary = format!("{} cannot apply here", form.unavailable.len());
+    let summary = format!("{} not available", form.unavailable.len());
     if !form.shows_reasons {
         let text = format!("+ {summary}: {}", list_labels(&form.unavailable));
         return vec![with_pointer(

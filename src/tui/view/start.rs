@@ -12,7 +12,7 @@ use crate::tui::theme::{StyleRole, Theme};
 
 const WIDTH: u16 = 78;
 const BANNER_HEIGHT: u16 = 4;
-const PROMISE: &str = "What you type runs, in the order shown, or nodesmith says why it cannot.";
+const PROMISE: &str = "Your commands run in the order shown, or nodesmith tells you why not.";
 
 pub fn draw(frame: &mut Frame, screen: Rect, app: &App, menu: &Menu) {
     // The menu's border and margins take four columns and two rows.

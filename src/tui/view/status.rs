@@ -20,7 +20,7 @@ pub fn draft_warning(app: &App, width: u16) -> Vec<Line<'static>> {
     };
 
     let save_key = app.settings.keys.of(Action::Save, KeyMode::Typing);
-    let text = format!("! No draft is being kept, so save with {save_key}: {fault}");
+    let text = format!("! No draft is being kept, so press {save_key} to save your work: {fault}");
     let lines = wrapped(&text, width, app.theme.get(StyleRole::Warning));
     limit_lines(2, lines, width)
 }
@@ -35,7 +35,9 @@ pub fn lines(app: &App, width: u16, max_lines: usize) -> Vec<Line<'static>> {
         return Vec::new();
     } else if is_waiting_for_aws {
         let leave_key = app.key(Action::Leave);
-        let text = format!("Asking aws about the cluster. Go on meanwhile; {leave_key} gives up.");
+        let text = format!(
+            "Waiting for the aws CLI. You can keep working, or press {leave_key} to cancel."
+        );
         (text, StyleRole::Accent)
     } else if let Some(finding) = app.foremost_finding() {
         return finding_lines(app, finding, width, max_lines);
@@ -70,7 +72,7 @@ fn readiness(app: &App) -> (String, StyleRole) {
         return (String::new(), StyleRole::Muted);
     }
     if app.session.export().text.is_empty() {
-        let text = "Nothing to export yet: EKS supplies all that these nodes are to do.";
+        let text = "Nothing to export yet: these nodes need only the user data that EKS adds.";
         return (text.to_owned(), StyleRole::Muted);
     }
     ("✓ Ready to export.".to_owned(), StyleRole::Success)

@@ -220,17 +220,17 @@ fn a_missing_value_names_its_field_and_the_key_in_force() {
     let default_keys = KeyMap::default();
     assert_eq!(
         help_for_missing_instance_types(&default_keys),
-        "type it, or press i to pick from a list"
+        "type a value, or press i to pick from a list"
     );
 
     let remapped = KeyMap::remapped([("instance-types", "F7")].into_iter()).unwrap();
     assert_eq!(
         help_for_missing_instance_types(&remapped),
-        "type it, or press F7 to pick from a list"
+        "type a value, or press F7 to pick from a list"
     );
 
     let key_given_away = KeyMap::remapped([("save", "i")].into_iter()).unwrap();
-    assert!(help_for_missing_instance_types(&key_given_away).contains("in the palette"));
+    assert!(help_for_missing_instance_types(&key_given_away).contains("in the command palette"));
 
     let Worded { message, help } =
         worded_finding(Key::Region, "", Rule::MissingValue, &default_keys);
