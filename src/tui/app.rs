@@ -200,7 +200,7 @@ impl App {
         if topic == PromptTopic::SaveAs && self.session.is_group_named_after_preset() {
             let group_name = &self.session.export().preset.group.name;
             prompt.remark = Some(format!(
-                "Another name also renames the group `{group_name}`."
+                "Saving under another name also renames the node group `{group_name}`."
             ));
         }
         self.dialog = Some(Dialog::Prompt(Box::new(prompt)));

@@ -201,26 +201,29 @@ impl PromptTopic {
         match self {
             Self::SaveAs => (
                 "Save the preset as",
-                "A name saves it among your presets; a path saves it there.",
+                "Type a name to keep it with your other presets, or a file path.",
             ),
-            Self::ExportFile => ("Write the export to", "A path, from the current folder."),
+            Self::ExportFile => (
+                "Write the export to",
+                "Type a file path. A relative path starts at the current folder.",
+            ),
             Self::ClusterFile => (
                 "Load the cluster from",
-                "A file made by: aws eks describe-cluster --name NAME > cluster.json",
+                "Type the path of a file made by: aws eks describe-cluster --name NAME > cluster.json",
             ),
             Self::ClusterName => (
                 "Ask aws about the cluster",
-                "Its name, then its region if that is not your default. A region alone lists its clusters.",
+                "Type the cluster's name, then its region if that is not your default. Type only a region to list its clusters.",
             ),
             Self::Open => (
                 "Open or import",
-                "Pick a file with ↑↓, type its path, or paste the text itself.",
+                "Pick a file with ↑↓, type its path, or paste its content.",
             ),
             Self::Find => (
                 "Find",
                 "Enter or ↓ goes to the next match, and ↑ to the one before.",
             ),
-            Self::Line => ("Go to line", "Its number."),
+            Self::Line => ("Go to line", "Type the line number."),
         }
     }
 

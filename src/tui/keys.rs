@@ -61,7 +61,7 @@ impl KeyMap {
                 .collect::<Result<Vec<_>>>()?;
 
             if let Some(key) = new_keys.iter().find(|key| remapped_keys.contains(*key)) {
-                bail!("`{key}` is given to two actions");
+                bail!("`{key}` is assigned twice under [keys]; give it to one action only");
             }
             remapped_keys.extend(new_keys.clone());
 
@@ -160,8 +160,8 @@ fn parse_action(name: &str) -> Result<Action> {
 
     let known_names = Action::ALL.iter().map(|action| action.binding().name);
     let advice = spelling::did_you_mean(name, known_names)
-        .unwrap_or("the help screen lists them".to_owned());
-    bail!("there is no action `{name}`; {advice}")
+        .unwrap_or("remove that line, then press F1 in the wizard to see the names".to_owned());
+    bail!("`{name}` under [keys] is not an action; {advice}")
 }
 
 /// Turns a key as people write it, such as `ctrl+s`, into the table's spelling, such as `^S`.
@@ -170,7 +170,9 @@ fn parse_key(typed: &str) -> Result<String> {
 
     if let Some(letter) = letter_held_with_control(&lowercase) {
         if matches!(letter, 'i' | 'j' | 'm') {
-            bail!("a terminal sends `{typed}` for Tab or Enter");
+            bail!(
+                "`{typed}` cannot be used, because a terminal sends it as Tab or Enter; choose another key"
+            );
         }
         return Ok(format!("^{}", letter.to_ascii_uppercase()));
     }
@@ -188,7 +190,7 @@ fn parse_key(typed: &str) -> Result<String> {
         return Ok(typed.to_owned());
     }
     bail!(
-        "`{}` is not a key; write a character other than a digit, ^S, F5 or a name such as PageDown",
+        "`{}` is not a key; write one character (not a digit), or a key such as ^S, F5 or PageDown",
         text::excerpt(typed)
     )
 }

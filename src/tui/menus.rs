@@ -59,12 +59,12 @@ fn addition(session: &Session, item: SetupItem, keys: KeysNow) -> MenuItem {
     let findings = &session.export().findings;
     if let Some(reason) = form::obstacle(session.document(), findings, first_field, trial_value) {
         let reason = vocabulary::say(&reason, keys);
-        return MenuItem::new(item.label(), "not here", Pick::Add(item)).with_help(reason);
+        return MenuItem::new(item.label(), "unavailable", Pick::Add(item)).with_help(reason);
     }
 
     let kind = match item {
         SetupItem::Recipe(_) => "recipe",
-        SetupItem::Element(..) => "element",
+        SetupItem::Element(..) => "single item",
         SetupItem::Block(_) => "",
     };
     MenuItem::new(item.label(), kind, Pick::Add(item)).with_help(item.about())
@@ -77,12 +77,14 @@ fn action_item(action: Action, keys: &KeyMap) -> MenuItem {
 
 /// Lists every action with its keys.
 pub fn help(keys: &KeyMap) -> Menu {
-    let editing_keys = "In a text field: Shift and the arrows select; ^A and ^E go to the ends of the line; ^W, ^U and ^K delete a word, back and forward.";
+    let editing_keys = "In a text field, Shift+arrows select, ^A/^E go to the line's start/end, ^U/^K delete to its start/end, and ^W deletes a word.";
 
     let mut items = Vec::new();
     for action in Action::ALL {
         let name = action.binding().name;
-        let help = format!("In settings.toml this action is `{name}`.\n{editing_keys}");
+        let help = format!(
+            "To change its keys, set `{name}` under [keys] in settings.toml.\n{editing_keys}"
+        );
         items.push(action_item(*action, keys).with_help(help));
     }
     Menu::new("Keys", items).searchable()
@@ -106,7 +108,7 @@ pub fn palette(keys_now: KeysNow) -> Menu {
             items.push(action_item(*action, keys_now.keys));
         }
     }
-    Menu::new("Go to a field, or do something", items).searchable()
+    Menu::new("Go to a field, or run an action", items).searchable()
 }
 
 /// Lists the preset's findings. Picking one goes to its field.
@@ -140,14 +142,18 @@ pub fn todo(session: &Session, finding: &Finding) -> Menu {
         items.push(MenuItem::new(label, "", Pick::GoTo(key.path(), None)));
     }
     items.push(MenuItem::new(
-        "Copy its lines, to paste them into a field",
+        "Copy the lines below, to paste them into a field",
         "",
         Pick::CopyText(kept_lines.clone()),
     ));
-    items.push(MenuItem::new("Tick it off", "", Pick::Do(Action::Clear)));
+    items.push(MenuItem::new(
+        "Tick it off as done",
+        "",
+        Pick::Do(Action::Clear),
+    ));
 
     let items = items.into_iter().map(|item| item.with_help(&kept_lines));
-    Menu::new("This to-do", items.collect())
+    Menu::new("What to do with this to-do", items.collect())
 }
 
 /// Returns the operator's lines from a to-do's comment, without its heading and its indentation.
@@ -170,7 +176,7 @@ fn key_assigned_in(text: &str) -> Option<Key> {
 }
 
 pub fn themes(home: &Home) -> Menu {
-    let help = "It is kept in settings.toml.";
+    let help = "Your choice is saved in settings.toml.";
     let items = Theme::names(home)
         .into_iter()
         .map(|name| MenuItem::new(&name, "", Pick::Theme(name.clone())).with_help(help));
@@ -179,13 +185,13 @@ pub fn themes(home: &Home) -> Menu {
 
 /// Lists the operating systems that a preset can be migrated to.
 pub fn migrations(current_os: Os) -> Menu {
-    let help = "Options are carried over, and known idioms rewritten. What needs you is listed, and kept as a comment. Undo takes it all back.";
+    let help = "nodesmith converts the settings and commands that it knows, and lists the rest as to-dos. Undo reverts the whole migration.";
     let items = Os::ALL
         .iter()
         .filter(|os| **os != current_os)
         .map(|os| MenuItem::new(os.label(), "", Pick::Migrate(*os)).with_help(help));
     Menu::new(
-        format!("Move from {} to", current_os.name()),
+        format!("Migrate from {} to", current_os.name()),
         items.collect(),
     )
 }
@@ -201,7 +207,7 @@ pub fn import_report(headline: &str, imported: &Imported, keys: KeysNow) -> Menu
     let [_, _, (_, lines_to_do)] = imported.report.sections();
     let work_left = match lines_to_do.len() {
         0 => "nothing is left for you to do".to_owned(),
-        count => format!("{} left to you", text::count(count, "line")),
+        count => format!("{} to convert by hand", text::count(count, "line")),
     };
     Menu::new(format!("{headline}: {work_left}"), items.collect())
 }
@@ -229,7 +235,10 @@ pub fn clusters(title: &str, names: &[String], region: Option<&str>) -> Menu {
     let mut items = Vec::new();
     for name in names {
         let pick = Pick::Cluster(format!("{name} {}", region.unwrap_or_default()));
-        items.push(MenuItem::new(name, "", pick).with_help("Enter fills in its values."));
+        items.push(
+            MenuItem::new(name, "", pick)
+                .with_help("Enter copies this cluster's details into the preset."),
+        );
     }
     items.push(MenuItem::new(
         "Type a name, or another region…",

@@ -440,7 +440,7 @@ impl Session {
             return None;
         }
         if self.document.origin.file.as_deref() != Some(path) {
-            return Some("exists already");
+            return Some("already exists");
         }
         if files::is_read_only(path) {
             return Some("is read-only");
@@ -452,10 +452,10 @@ impl Session {
             return None;
         }
         if self.original_digest.is_none() {
-            return Some("may have changed since this draft was begun");
+            return Some("may have changed on disk since this draft was started");
         }
         if current_digest != self.original_digest {
-            return Some("has changed since you began to edit it");
+            return Some("has changed on disk since you started editing it");
         }
         None
     }

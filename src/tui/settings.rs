@@ -43,16 +43,18 @@ impl Settings {
                 "theme" => {
                     let theme = value
                         .as_str()
-                        .context("`theme` is not text; write it as \"dark\"")?;
+                        .context("`theme` must be a name in quotes, such as \"dark\"")?;
                     settings.theme = Some(theme.trim().to_owned());
                 }
                 "mouse" => {
-                    settings.has_mouse = value.as_bool().context("`mouse` is not true or false")?;
+                    settings.has_mouse = value
+                        .as_bool()
+                        .context("`mouse` must be true or false, without quotes")?;
                 }
                 "keys" => settings.keys = parse_key_map(value)?,
                 _ => {
                     let advice = spelling::did_you_mean(name, ["theme", "mouse", "keys"])
-                        .unwrap_or("there are theme, mouse and keys".to_owned());
+                        .unwrap_or("the settings are `theme`, `mouse` and `keys`".to_owned());
                     bail!("`{name}` is not a setting; {advice}");
                 }
             }
@@ -74,7 +76,7 @@ impl Settings {
         let mut document = read_document(home)?;
         ensure!(
             !files::is_read_only(&path),
-            "{} is read-only",
+            "the theme applies only until you quit, because {} is read-only",
             path.display()
         );
 
@@ -94,12 +96,14 @@ fn read_document(home: &Home) -> Result<DocumentMut> {
 
 /// Builds the key map from the `[keys]` table of the settings.
 fn parse_key_map(value: &Item) -> Result<KeyMap> {
-    let table = value.as_table_like().context("`keys` is not a table")?;
+    let table = value
+        .as_table_like()
+        .context("`keys` must be a table, such as [keys] with save = \"s ^S\" below it")?;
 
     let mut pairs = Vec::new();
     for (action_name, keys) in table.iter() {
         let Some(keys) = keys.as_str() else {
-            bail!("a value under `keys` is not text; write it as \"s ^S\"");
+            bail!("`{action_name}` under [keys] must be keys in quotes, such as \"s ^S\"");
         };
         pairs.push((action_name, keys));
     }

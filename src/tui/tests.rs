@@ -350,7 +350,7 @@ fn a_resumed_draft_asks_before_it_replaces_a_file_that_changed_or_may_have() {
         ResumeCase {
             has_file_changed: true,
             draft_has_digest: true,
-            expected_question: Some("has changed since you began"),
+            expected_question: Some("has changed on disk since you started"),
         },
         ResumeCase {
             has_file_changed: true,
@@ -487,7 +487,11 @@ fn the_mouse_reaches_steps_fields_text_the_preview_and_menus() {
 fn a_paste_on_the_start_screen_is_imported_after_its_questions() {
     let mut wizard = Wizard::new();
     wizard.paste("MIME-Version: 1.0\rContent-Type: multipart/mixed; boundary=b\r\r--b\r\r#!/bin/sh\rdate\r--b--\r");
-    assert!(wizard.screen(80, 24).contains("Which OS is it for?"));
+    assert!(
+        wizard
+            .screen(80, 24)
+            .contains("Which OS is this user data for?")
+    );
     wizard.press("Down Enter Esc");
     assert_eq!(
         [wizard.text(Key::Os), wizard.text(Key::Pre)],

@@ -39,6 +39,7 @@ use super::editor::{Extent, Selection};
 use super::form::{Choices, FormRow};
 use super::menus;
 use super::preview::Shown;
+use super::step::label_of;
 use super::typing::{Arrival, Typing};
 use crate::preset::{FieldAddress, Key};
 
@@ -123,7 +124,9 @@ fn run_action(app: &mut App, action: Action) {
 
 fn list_findings(app: &mut App) {
     if app.session.findings().is_empty() {
-        app.tell(Notice::Done("There are no findings.".to_owned()));
+        app.tell(Notice::Done(
+            "The preset has no errors, warnings or notes.".to_owned(),
+        ));
     } else {
         app.show_menu(menus::findings(&app.session, app.keys_now()));
     }
@@ -169,20 +172,23 @@ fn clear_focused_row(app: &mut App) {
 /// Empties a field. A field that overrides a base first goes back to the base's value.
 fn clear_field(app: &mut App, address: FieldAddress) {
     app.stop_typing();
+    let label = label_of(&address.path());
 
     if let FieldAddress::Key(key) = address
         && app.session.inherit_again(key)
     {
         let clear_key = app.key(Action::Clear);
         app.tell(Notice::Done(format!(
-            "It is inherited again. {clear_key} once more unsets it."
+            "{label} is inherited from the base preset again. Press {clear_key} again to unset it."
         )));
         return;
     }
 
     app.session.set(address, "");
     let undo_key = app.key(Action::Undo);
-    app.tell(Notice::Done(format!("Cleared. {undo_key} brings it back.")));
+    app.tell(Notice::Done(format!(
+        "Cleared {label}. Press {undo_key} to undo."
+    )));
 }
 
 /// Chooses the next target for an offset of 1, or the previous one for -1.

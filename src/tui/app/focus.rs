@@ -90,7 +90,7 @@ impl App {
         if self.typing.is_none() {
             let key = self.key(Action::ExternalEditor);
             self.tell(Notice::Caution(format!(
-                "This is too long to edit here: {key} opens $EDITOR."
+                "This text is too long to edit here. Press {key} to open it in $EDITOR."
             )));
         }
     }
@@ -119,7 +119,7 @@ impl App {
             Ok(pem) => {
                 typing.replace(&pem);
                 self.tell(Notice::Done(format!(
-                    "Copied the certificates of {} into the preset.",
+                    "Copied the certificates from {} into the preset.",
                     path.display()
                 )));
                 true
@@ -156,11 +156,11 @@ fn read_certificates(path: &Path) -> Result<String> {
 
     ensure!(
         !pem.contains("PRIVATE KEY"),
-        "{name} holds a private key; give the certificate alone"
+        "{name} holds a private key; choose a file that holds only the certificate"
     );
     ensure!(
         pem.contains("BEGIN CERTIFICATE"),
-        "{name} holds no certificate in PEM; `openssl x509 -inform der` converts one in DER"
+        "{name} holds no PEM certificate; if it is DER, convert it with `openssl x509 -inform der`"
     );
     Ok(pem)
 }

@@ -49,7 +49,7 @@ fn instance_item(instance: &InstanceType, is_chosen: bool, networking: Networkin
     let mark = if is_chosen { "●" } else { " " };
     let label = format!("{mark} {}", instance.name);
     let detail = describe_hardware(instance, networking);
-    let help = "Enter adds the type, or takes it out. Pods are without prefix delegation.";
+    let help = "Enter adds or removes the instance type. The pod limits assume that prefix delegation is off.";
     MenuItem::new(label, detail, Pick::ToggleInstanceType(instance.name)).with_help(help)
 }
 

@@ -14,7 +14,7 @@ use crate::tui::dialog::{Menu, MenuItem, Pick, PromptTopic};
 use crate::tui::draft::{self, Draft};
 use crate::tui::keys::{KeyMap, KeyMode};
 
-const ABOUT_OPENING: &str = "A preset, or what you have today: user data, eksctl, Terraform, CloudFormation, Karpenter. You can also just paste it here.";
+const ABOUT_OPENING: &str = "Open a preset, or import user data or an eksctl, Terraform, CloudFormation or Karpenter file. You can also paste its content here.";
 
 /// Returns the start screen's menu, which offers a new preset, a file, the drafts and the presets.
 ///
@@ -35,7 +35,9 @@ pub fn start(home: &Home, current_draft: &Path, keys: &KeyMap) -> Menu {
         let Ok(Draft { source, .. }) = draft::read(&path) else {
             continue;
         };
-        let help = format!("Unsaved work. Enter goes on with it, and {delete_key} deletes it.");
+        let help = format!(
+            "This draft holds unsaved work. Enter resumes it, and {delete_key} deletes it."
+        );
         let item = preset_item(&Listed::of_source(source), Pick::ResumeDraft(path));
         items.push(item.with_help(help).under_heading("Drafts"));
     }
@@ -90,9 +92,9 @@ pub fn nearby_files() -> Menu {
     }
 
     let title = if repository.is_cut {
-        "Nearby, as far as a quick look went"
+        "Nearby files (partial list)"
     } else {
-        "Nearby"
+        "Nearby files"
     };
     Menu::new(title, items).searchable()
 }
@@ -142,12 +144,12 @@ pub fn offer_draft(home: &Home, file: &Path) -> Option<Menu> {
     let help = "The start screen offers the draft until you save or delete it.";
     let items = vec![
         MenuItem::new(
-            "Go on with the draft",
+            "Resume the unsaved draft",
             detail,
             Pick::ResumeDraft(draft_path),
         )
         .with_help(help),
-        MenuItem::new("Open the file", "", Pick::Nothing).with_help(help),
+        MenuItem::new("Open the saved file", "", Pick::Nothing).with_help(help),
     ];
     Some(Menu::new("This preset has unsaved changes", items))
 }

@@ -60,7 +60,7 @@ fn find_takes_its_words_as_text_and_goes_both_ways() {
         wizard
             .type_text("(")
             .screen(80, 24)
-            .contains("No line holds that.")
+            .contains("No line contains that text.")
     );
 
     // The cursor stays at the last match.
@@ -80,7 +80,7 @@ fn a_line_is_reached_by_its_number_or_by_pages() {
         wizard
             .press("^G 9 9 9 Enter")
             .screen(80, 24)
-            .contains("there are 200 lines")
+            .contains("from 1 to 200")
     );
 
     // ^U clears the wrong answer.

@@ -77,7 +77,7 @@ fn an_inherited_value_shows_its_file_and_a_change_overrides_it_here() {
         wizard
             .press("Esc x")
             .screen(140, 40)
-            .contains("inherited again")
+            .contains("inherited from the base preset again")
     );
     assert!(
         wizard

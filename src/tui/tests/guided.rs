@@ -296,7 +296,7 @@ fn saving_says_before_a_name_is_typed_that_it_names_the_group() {
     // `S` asks for a name to save under.
     let words = Wizard::new().press("Enter Enter S").words(80, 24);
     assert!(
-        words.contains("Another name also renames the group"),
+        words.contains("another name also renames the node group"),
         "{words}"
     );
 }

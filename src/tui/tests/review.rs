@@ -64,7 +64,7 @@ fn a_copy_with_warnings_says_so() {
     assert!(
         wizard
             .screen(80, 24)
-            .contains("! Copied. It has 1 warning: press f to look.")
+            .contains("! Copied. The export has 1 warning: press f for details.")
     );
 }
 
@@ -78,7 +78,7 @@ fn saving_under_a_name_says_if_that_renames_the_group() {
             .press("S")
             .type_text("web")
             .words(80, 24)
-            .contains("also renames the group `workers`")
+            .contains("also renames the node group `workers`")
     );
     assert!(
         wizard
@@ -223,7 +223,11 @@ fn one_key_applies_a_fix_and_undo_takes_it_back() {
         wizard.app.session.text(),
         faulty.replace("maxPods", "max-pods")
     );
-    assert!(wizard.words(80, 24).contains("Fixed. u takes it back."));
+    assert!(
+        wizard
+            .words(80, 24)
+            .contains("Applied the fix. Press u to undo.")
+    );
 
     wizard.press("u");
     assert_eq!(wizard.app.session.text(), faulty);

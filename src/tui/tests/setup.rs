@@ -135,7 +135,7 @@ fn the_private_ca_takes_the_path_of_a_certificate_and_of_nothing_else() {
         },
         WrongFile {
             bytes: b"\x30\x82\xff\x00",
-            fault: "holds no certificate in PEM",
+            fault: "holds no PEM certificate",
         },
     ];
 

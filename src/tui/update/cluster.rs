@@ -56,7 +56,9 @@ fn load(
     let values = text::count(loaded.keys.len(), "value");
     let mut notice = format!("Loaded {values} from {source}.");
     if has_filled_subnets {
-        notice.push_str(" The subnets are the control plane's: keep those that nodes may use.");
+        notice.push_str(
+            " \"Subnets\" now lists the control plane's subnets: remove any that nodes must not use.",
+        );
     }
     Ok(notice)
 }

@@ -20,7 +20,7 @@ pub fn report_delivery(app: &mut App, outcome: Result<String>) {
             let warnings = text::count(warning_count, "warning");
             let key = app.key(Action::Findings);
             app.tell(Notice::Caution(format!(
-                "{done} It has {warnings}: press {key} to look."
+                "{done} The export has {warnings}: press {key} for details."
             )));
         }
         outcome => app.report(outcome),

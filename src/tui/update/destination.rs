@@ -32,13 +32,13 @@ pub fn review_or_write(app: &mut App) {
         super::show_in_preview(app, Shown::Changes);
         let write_key = app.key(Action::Write);
         app.tell(Notice::Hint(format!(
-            "This is what changes in {file}. {write_key} again writes it."
+            "The preview shows what changes in {file}. Press {write_key} again to write it."
         )));
     } else if group.needs_force {
         let losses = group.export.errors();
         let reason = text::join(losses.map(|loss| app.say(&loss.message)), "\n");
         app.show_menu(menus::confirm(
-            &format!("Write {file} all the same?"),
+            &format!("Write {file} anyway?"),
             reason,
             "Write it",
             Pick::WriteToDestination,
@@ -64,22 +64,21 @@ pub fn write_now(app: &mut App) -> Result<()> {
     // The write was planned anew, so an error here means that the file changed after the review.
     ensure!(
         !change.has_errors() || group.needs_force,
-        "{file} has changed; look again"
+        "nothing was written, because {file} has just changed; review the changes again"
     );
     change.ensure_writable(group.needs_force)?;
     FileWriter::for_the_team(&app.session.sync_options()).write_only(&change)?;
     app.session.mark_changed();
 
-    let effect = group
-        .worst_effect()
-        .about()
-        .trim_end_matches('.')
-        .to_lowercase();
-    let mut notice = format!("Wrote {} in {file}; applying it {effect}.", group.name);
+    let effect = group.worst_effect().about();
+    let mut notice = format!(
+        "Wrote {} in {file}. Effect of applying it: {effect}",
+        group.name
+    );
     if app.session.is_unsaved() {
         let save_key = app.key(Action::Save);
         notice.push_str(&format!(
-            " {save_key} saves the preset, for the next change."
+            " The preset is not saved yet: press {save_key} to save it."
         ));
     }
     super::report_delivery(app, Ok(notice));

@@ -45,7 +45,7 @@ pub fn update_start(app: &mut App, action: Action) {
         (Action::Leave, _) => app.start = None,
         (Action::Open, _) => app.ask(PromptTopic::Open),
         (Action::Clear, Pick::ResumeDraft(path)) => {
-            let reason = "What it holds was never saved.".to_owned();
+            let reason = "The changes in this draft were never saved, and will be lost.".to_owned();
             app.show_menu(menus::confirm(
                 "Delete this draft?",
                 reason,

@@ -2,7 +2,6 @@
 
 use anyhow::{Result, bail};
 
-use crate::syntax::text;
 use crate::system::completion::{self, Completion};
 use crate::tui::action::Action;
 use crate::tui::app::{App, Notice, TerminalTask};
@@ -58,7 +57,7 @@ pub fn copy(app: &mut App, text: String) {
 /// Pastes the text that was last cut or copied in the wizard.
 pub fn paste_copied(app: &mut App) {
     if app.copied_text.is_empty() {
-        let text = "Nothing was cut or copied here. For the clipboard, use the terminal's paste.";
+        let text = "Nothing was cut or copied in nodesmith. To paste from the clipboard, use your terminal's paste key.";
         app.tell(Notice::Fault(text.to_owned()));
     } else {
         paste(app, &app.copied_text.clone());
@@ -86,9 +85,13 @@ pub fn complete_path(app: &mut App) {
 /// Says which files match a path that was completed. Returns `None` if exactly one does.
 pub fn describe_candidates(completion: &Completion) -> Option<String> {
     match completion.candidates.as_slice() {
-        [] => Some("No file starts with that.".to_owned()),
+        [] => Some("No file or folder starts with that path.".to_owned()),
         [_] => None,
-        several => Some(format!("{} match: {}", several.len(), several.join(", "))),
+        several => Some(format!(
+            "{} names match: {}",
+            several.len(),
+            several.join(", ")
+        )),
     }
 }
 
@@ -96,7 +99,9 @@ pub fn describe_candidates(completion: &Completion) -> Option<String> {
 pub fn hand_to_editor(app: &mut App) {
     match app.form.row().typed_address() {
         Some(address) => app.terminal_task = Some(TerminalTask::ExternalEditor(address)),
-        None => app.tell(Notice::Fault("Go to a text field first.".to_owned())),
+        None => app.tell(Notice::Fault(
+            "Go to a text field first, to open it in $EDITOR.".to_owned(),
+        )),
     }
 }
 
@@ -114,7 +119,8 @@ pub fn ask_about_script(app: &mut App, topic: PromptTopic) {
         app.ask(topic);
     } else {
         let palette_key = app.key(Action::Palette);
-        let reason = format!("Go to a script first. To find a field, press {palette_key}.");
+        let reason =
+            format!("This key works only in a script. To find a field, press {palette_key}.");
         refuse_unless_explained(app, reason);
     }
 }
@@ -130,7 +136,7 @@ pub fn find(app: &mut App, prompt: &mut Prompt, direction: SearchDirection) {
     prompt.fault = if has_match || words.is_empty() {
         None
     } else {
-        Some("No line holds that.".to_owned())
+        Some("No line contains that text.".to_owned())
     };
 }
 
@@ -155,9 +161,5 @@ pub fn go_to_line(app: &mut App, typed: &str) -> Result<()> {
         return Ok(());
     }
 
-    let verb = if line_count == 1 { "is" } else { "are" };
-    bail!(
-        "Type a number: there {verb} {}.",
-        text::count(line_count, "line")
-    )
+    bail!("Type a line number from 1 to {line_count}.")
 }

@@ -27,7 +27,7 @@ pub fn open_preset(app: &mut App, origin: &Origin) -> Result<()> {
         Some(file) => Source::read(file)?,
         None => Source::built_in()
             .find(|source| source.origin == *origin)
-            .context("there is no such preset")?,
+            .with_context(|| format!("there is no built-in preset `{}`", origin.name))?,
     };
     app.open_preset(parse(&source)?);
     Ok(())
@@ -44,7 +44,7 @@ pub fn resume_draft(app: &mut App, path: &Path) -> Result<()> {
     if draft.has_file_changed() {
         let file = draft.source.origin.label();
         app.report_error(&anyhow!(
-            "{file} has changed since this draft was begun. Saving asks first."
+            "{file} has changed since this draft was started. Saving will ask before it replaces the file."
         ));
     }
 
@@ -81,7 +81,7 @@ pub fn save_as(app: &mut App, typed: &str) -> Result<()> {
     let unreadable_now = app.session.count_unreadable_files(current_file);
     ensure!(
         unreadable_there <= unreadable_now,
-        "the preset names files that are not beside {}; save it in their folder",
+        "the preset uses files by relative paths, which would break from {}; save it in the folder that those paths start from",
         path.display()
     );
 
@@ -111,8 +111,8 @@ pub fn save_over(app: &mut App, path: &Path) -> Result<()> {
         Notice::Done(saved)
     } else {
         Notice::Caution(format!(
-            "{saved} The group is named after the preset, so `{old_name}` is now `{new_name}`, which makes \
-             it another group. To keep the old one, set Group name."
+            "{saved} The node group is named after the preset, so `{old_name}` is now `{new_name}`, which is \
+             a different group. To keep the old one, set \"Group name\" to `{old_name}`."
         ))
     };
     app.tell(notice);

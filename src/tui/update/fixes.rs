@@ -11,11 +11,13 @@ pub fn apply(app: &mut App) {
     app.session.resume_review();
 
     let Some(finding) = app.foremost_finding() else {
-        app.tell(Notice::Hint("There is no finding to fix.".to_owned()));
+        app.tell(Notice::Hint(
+            "There is no error or warning to fix.".to_owned(),
+        ));
         return;
     };
     let Some(fixed) = app.session.with_fix(finding) else {
-        let text = "nodesmith cannot make this change for you.";
+        let text = "This finding has no automatic fix, so make the change by hand.";
         app.tell(Notice::Hint(text.to_owned()));
         return;
     };
@@ -27,5 +29,7 @@ pub fn apply(app: &mut App) {
         .change_unmerged(address, "a fix".to_owned(), |document| *document = fixed);
 
     let undo_key = app.key(Action::Undo);
-    app.tell(Notice::Done(format!("Fixed. {undo_key} takes it back.")));
+    app.tell(Notice::Done(format!(
+        "Applied the fix. Press {undo_key} to undo."
+    )));
 }

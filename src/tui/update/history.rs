@@ -38,7 +38,7 @@ pub fn undo_or_redo(app: &mut App, action: Action) {
 
     let change = describe_change(app, summary);
     let notice = if is_undo {
-        format!("Undid {change}. {} redoes it.", app.key(Action::Redo))
+        format!("Undid {change}. Press {} to redo.", app.key(Action::Redo))
     } else {
         format!("Redid {change}.")
     };

@@ -105,7 +105,7 @@ fn group_question(groups: &[NodeGroup], pending: &PendingImport) -> Menu {
         let os_name = group.os.map_or("", Os::name);
         items.push(MenuItem::new(&group.name, os_name, Pick::Import(answered)));
     }
-    Menu::new("Which group?", items)
+    Menu::new("Which node group do you want to import?", items)
 }
 
 /// Returns the menu that asks which OS the imported user data is for.
@@ -117,9 +117,9 @@ fn os_question(possible_systems: &[Os], pending: &PendingImport) -> Menu {
             ..pending.clone()
         };
         let item = MenuItem::new(os.label(), "", Pick::Import(answered));
-        items.push(item.with_help("The text does not show it."));
+        items.push(item.with_help("nodesmith cannot tell the OS from the user data."));
     }
-    Menu::new("Which OS is it for?", items)
+    Menu::new("Which OS is this user data for?", items)
 }
 
 /// Turns a node group into a preset. The preset names the group's file as its destination, if
@@ -143,19 +143,19 @@ fn import_group(path: Option<&Path>, group: &NodeGroup, reach: FileReach) -> Res
 /// Rewrites the preset for another OS as one undo step, and shows the report.
 pub fn migrate(app: &mut App, new_os: Os) -> Result<()> {
     if app.session.document().text(Key::Os).is_empty() {
-        bail!("choose an OS to move from first");
+        bail!("the preset has no OS to migrate from; choose one in step 1 first");
     }
     let migrated = import::migrate_preset(app.session.own_document(), app.session.text(), new_os)?;
 
     app.stop_typing();
-    let description = format!("the move to {}", new_os.name());
+    let description = format!("the migration to {}", new_os.name());
     app.session
         .change_unmerged(Key::Os.into(), description, |document| {
             *document = migrated.document.clone()
         });
 
     app.go_to_step(WizardStep::Review);
-    show_report(app, &format!("Moved to {}", new_os.name()), &migrated);
+    show_report(app, &format!("Migrated to {}", new_os.name()), &migrated);
     Ok(())
 }
 

@@ -281,7 +281,7 @@ fn go_to_finding(app: &mut App) {
         app.show_menu(menus::todo(&app.session, finding));
     } else {
         app.tell(Notice::Hint(
-            "This is about the export as a whole.".to_owned(),
+            "This finding is about the whole export, so there is no field to go to.".to_owned(),
         ));
     }
 }

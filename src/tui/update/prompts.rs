@@ -75,7 +75,7 @@ fn warn_of_renaming(app: &App, typed: &str) -> Option<String> {
     }
 
     Some(format!(
-        "This also renames the group `{}`, unless you set Group name first.",
+        "Saving under this name also renames the node group `{}`. To keep its name, set \"Group name\" first.",
         preset.group.name
     ))
 }

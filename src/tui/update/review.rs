@@ -26,11 +26,17 @@ pub fn tick_off(app: &mut App) {
 
     let notice = if is_ticked_off {
         let undo_key = app.key(Action::Undo);
-        Notice::Done(format!("Ticked off. {undo_key} brings it back."))
+        Notice::Done(format!("Ticked off the to-do. Press {undo_key} to undo."))
     } else if finding.rule == Rule::NeedsYou {
-        Notice::Fault("This to-do is in a script's own file: delete its comment there.".to_owned())
+        Notice::Fault(
+            "This to-do is in a separate script file. Delete its `NEEDS YOU` comment there."
+                .to_owned(),
+        )
     } else {
-        Notice::Fault("Only a to-do can be ticked off. This goes when it is mended.".to_owned())
+        Notice::Fault(
+            "Only a to-do can be ticked off. This finding goes away when you fix its cause."
+                .to_owned(),
+        )
     };
     app.tell(notice);
 }
@@ -47,7 +53,7 @@ pub fn deliver(app: &mut App, action: Action) {
         .any(|finding| finding.is_error());
     if has_errors {
         let mut menu = menus::findings(&app.session, app.keys_now());
-        menu.title = "Fix the errors first".to_owned();
+        menu.title = "Fix the errors before you export".to_owned();
         app.show_menu(menu);
         return;
     }

@@ -67,7 +67,7 @@ pub fn take_content_from(app: &mut App, item: SetupItem, source: &Choice) {
     let old_text = app.session.document().text(old_address);
     let displaced_text = app.session.document().text(new_address);
 
-    let description = "a change to Content from".to_owned();
+    let description = "a change to \"Content from\"".to_owned();
     app.session.change(old_address, description, |document| {
         document.set_text(old_address, &displaced_text);
         document.set_text(new_address, &old_text);
@@ -126,7 +126,7 @@ fn item_to_act_on(app: &mut App) -> Option<SetupItem> {
     let Some(item) = current_item(app) else {
         let step_number = WizardStep::Setup as usize;
         app.tell(Notice::Fault(format!(
-            "Go to a ticked recipe or an element first, in step {step_number}."
+            "First go to a ticked recipe or an item that you added, in step {step_number} (Set-up)."
         )));
         return None;
     };
@@ -160,8 +160,11 @@ pub fn remove_item(app: &mut App) {
             document.delete(item)
         });
 
+    let label = item.label();
     let undo_key = app.key(Action::Undo);
-    app.tell(Notice::Done(format!("Removed. {undo_key} brings it back.")));
+    app.tell(Notice::Done(format!(
+        "Removed {label}. Press {undo_key} to undo."
+    )));
 }
 
 /// Moves the current item among those of its kind: down for an offset of 1, and up for -1.
@@ -179,7 +182,8 @@ pub fn move_item(app: &mut App, offset: isize) {
 
     if moved_item.is_none() {
         app.tell(Notice::Fault(
-            "It moves only among its own kind, since the kinds have a fixed order.".to_owned(),
+            "This item cannot move further: items only swap with others of the same kind."
+                .to_owned(),
         ));
     }
     app.show_in_list(moved_item.unwrap_or(item));
