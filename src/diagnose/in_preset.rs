@@ -4,7 +4,7 @@ use super::Diagnosis;
 use super::log::MatchedLine;
 use super::milestone::Milestone;
 use crate::boot::{Actor, Landmark, Step};
-use crate::finding::{Finding, Fix, Rule, message};
+use crate::finding::{Finding, Fix, Message, Rule, message, typed};
 use crate::preset::{Console, Document, Key, Preset, StageScript};
 
 /// Returns a note that points at the key or the script line to edit, if the preset has one that
@@ -31,12 +31,12 @@ fn point_at_script(
     let source = script.source.clone();
     let Some(line_index) = failed_line.and_then(|line| line.checked_sub(1)) else {
         let help = message![
-            "to get the failing line in the console, set ",
+            "to see the failing line in the instance's console output, set ",
             Key::Console,
             " to ",
             Console::Line
         ];
-        return note_with_fix(cause, "this is the script that failed")
+        return note_with_fix(cause, "this script of the preset failed on the node")
             .help(help)
             .fix(Fix::set(Key::Console, Console::Line))
             .at_key(source);
@@ -44,12 +44,19 @@ fn point_at_script(
 
     let lines = script.text.split_inclusive('\n');
     if line_index >= lines.clone().count() {
-        let message = "this script failed, at a line that it no longer has";
+        let message = format!(
+            "this script failed at line {}, but is now shorter, so it has changed since the node was launched",
+            line_index + 1
+        );
         return note_with_fix(cause, message).at_key(source);
     }
 
     let offset = lines.take(line_index).map(str::len).sum();
-    note_with_fix(cause, "this is the line that failed").in_value(source, &script.text, offset)
+    note_with_fix(cause, "this line of the preset's script failed on the node").in_value(
+        source,
+        &script.text,
+        offset,
+    )
 }
 
 /// Builds a note that points at the likeliest key of the preset behind the cause. If the log names a
@@ -63,18 +70,18 @@ fn point_at_key(cause: &MatchedLine, preset: &Preset, document: &Document) -> Op
 
     let Some(subject) = &cause.subject else {
         let key = suspects.next()?;
-        let message = "this is the likeliest place of the cause";
+        let message = "this setting of the preset is the likeliest cause of the failure";
         return Some(note_with_fix(cause, message).at_key(*key));
     };
 
     let name = subject.trim_start_matches('-');
     let key = suspects.find(|key| document.text(**key).contains(name))?;
-    let message = "this is where the preset sets it";
+    let message = message!["the preset sets ", typed(subject), " here"];
     Some(note_with_fix(cause, message).at_key(*key))
 }
 
 /// Builds a note whose help is the advice for `cause`.
-fn note_with_fix(cause: &MatchedLine, message: &str) -> Finding {
+fn note_with_fix(cause: &MatchedLine, message: impl Into<Message>) -> Finding {
     Finding::note(Rule::JoinFailure, message).help(cause.signature.fix)
 }
 
@@ -122,7 +129,11 @@ fn remark_on_failure(cause: &MatchedLine, steps: &[Step]) -> Option<StepRemark> 
     if blocked == Milestone::Launched {
         None
     } else if blocked <= Milestone::Bootstrapped {
-        remark_at(&Landmark::Bootstrap, steps, "<- stopped at or before this")
+        remark_at(
+            &Landmark::Bootstrap,
+            steps,
+            "<- stopped at or before this step",
+        )
     } else {
         remark_at(&Landmark::Join, steps, STOPPED_HERE)
     }
@@ -131,9 +142,13 @@ fn remark_on_failure(cause: &MatchedLine, steps: &[Step]) -> Option<StepRemark> 
 /// Finds the last step that the logs show, for a diagnosis that has no cause.
 fn remark_on_progress(diagnosis: &Diagnosis, steps: &[Step]) -> Option<StepRemark> {
     if diagnosis.has_joined() {
-        remark_at(&Landmark::Join, steps, "<- the logs show this done")
+        remark_at(
+            &Landmark::Join,
+            steps,
+            "<- the logs show that this step succeeded",
+        )
     } else if diagnosis.reached >= Some(Milestone::Configured) {
-        remark_at(&Landmark::Bootstrap, steps, "<- the logs come this far")
+        remark_at(&Landmark::Bootstrap, steps, "<- the logs reach this step")
     } else {
         None
     }

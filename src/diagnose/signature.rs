@@ -78,7 +78,7 @@ pub const fn cause(blocks: Milestone, pattern: &'static str) -> Signature {
         rule: None,
         keys: &[],
         unless: &[],
-        otherwise: "a later success made this error good",
+        otherwise: "a later line shows that the node got past this error",
     }
 }
 

@@ -160,7 +160,9 @@ fn most_telling<'a>(
 fn failure_finding(line: &MatchedLine) -> Finding {
     let signature = line.signature;
     let rule_hint = match signature.rule {
-        Some(rule) => format!(". The rule `{rule}` looks for this before a launch"),
+        Some(rule) => {
+            format!(". The rule `{rule}` looks for this mistake before a node is launched")
+        }
         None => String::new(),
     };
     Finding::error(Rule::JoinFailure, &line.message)
@@ -205,19 +207,21 @@ fn harmless_findings(mut dismissed: Vec<LineInLog>, has_a_cause: bool) -> Vec<Fi
 fn progress_finding(reached: Option<Milestone>, os: Option<Os>) -> Finding {
     match reached {
         None => {
-            let message = "no line here shows a cause, or how far a node's boot came";
+            let message = "nodesmith recognises nothing in the logs: no line here shows a cause of failure, or how far the boot got";
             Finding::note(Rule::NotChecked, message).help(next_log_advice(reached, os))
         }
         Some(Milestone::Ready) => Finding::note(Rule::BootProgress, Milestone::Ready.describe())
-            .help("if it misbehaves now, see `kubectl describe node`"),
+            .help("if the node misbehaves now, run `kubectl describe node`"),
         Some(Milestone::Registered) => {
             let message = "the node registered; the logs do not show whether it became Ready";
-            Finding::note(Rule::BootProgress, message).help("see `kubectl describe node`")
+            Finding::note(Rule::BootProgress, message)
+                .help("run `kubectl describe node` to see the node's conditions")
         }
         Some(milestone) => {
             let progress = milestone.describe();
-            let message =
-                format!("no known cause is here: {progress}, and no registration is shown");
+            let message = format!(
+                "the logs show no known cause: {progress}, but they show no registration with the cluster"
+            );
             Finding::note(Rule::BootProgress, message).help(next_log_advice(reached, os))
         }
     }
@@ -237,7 +241,7 @@ fn next_log_advice(reached: Option<Milestone>, os: Option<Os>) -> String {
         .find(|(topic, _)| *topic == wanted_topic)
         .or(known_logs.first());
     let command = next_log.map(|(_, command)| *command).unwrap_or_default();
-    format!("fetch this next, or a later copy of it: {command}")
+    format!("fetch this log next, or a newer copy if you already have it: {command}")
 }
 
 /// Gives each finding its file, which is `first_log` for one that points at no line.
@@ -254,7 +258,7 @@ fn locate_without_repeats(mut findings: Vec<Finding>, first_log: &str) -> Vec<Lo
 /// Builds the warning for an input that was too large or too deeply nested to be read to its end.
 fn cut_short_finding(name: &str) -> Located {
     let message = format!(
-        "the rest of this was not read: the limit is {} MiB once unpacked, and four archives deep",
+        "only part of {name} was read: nodesmith reads at most {} MiB once unpacked, and archives nested four deep",
         LIMIT >> 20
     );
     let help = "pass the logs one by one, or only the last boot: journalctl -b";

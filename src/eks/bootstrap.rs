@@ -211,7 +211,9 @@ fn read_option(
     };
 
     let Some(value) = value else {
-        let message = format!("{option} has no value, so it would swallow the next option");
+        let message = format!(
+            "{option} has no value, so the bootstrap script would take the next option as its value"
+        );
         let help = format!("write {option} VALUE");
         return Err(Finding::error(Rule::InvalidArgument, message).help(help));
     };
@@ -237,7 +239,7 @@ fn unknown_option(typed: &str, os: Os) -> Finding {
     let outcome = if os == Os::Windows {
         "the node would not join"
     } else {
-        "it would be ignored without a word"
+        "the script would silently ignore it"
     };
     let message = format!(
         "{} on {} has no option `{}`, so {outcome}",
@@ -248,7 +250,7 @@ fn unknown_option(typed: &str, os: Os) -> Finding {
     let help = message![
         "put kubelet flags in ",
         short(KeyPath::dotted("bootstrap.kubelet-args")),
-        "; list an option of your own AMI in ",
+        "; if the script of your own AMI has this option, list it in ",
         KeyPath::dotted("bootstrap.allow-unknown")
     ];
 
@@ -267,11 +269,11 @@ pub fn judge(
     let is_boolean = value == "true" || value == "false";
     if SWITCHES.contains(&option.as_str()) && !is_boolean {
         let message = format!(
-            "{option} is a switch, so `{}` would not do what it says",
+            "{option} takes only true or false, not `{}`",
             text::excerpt(value)
         );
         let help = message![
-            "write true or false; a number of pods goes in ",
+            "write true or false; to limit the number of pods, set ",
             KeyPath::dotted("bootstrap.max-pods")
         ];
         return Err(Finding::error(Rule::InvalidArgument, message).help(help));
@@ -280,7 +282,9 @@ pub fn judge(
     let is_runtime = option == "--container-runtime" || option == "-ContainerRuntime";
     let asks_for_docker = is_runtime && value.starts_with("docker");
     if asks_for_docker && kubernetes > Some(Kubernetes::LAST_WITH_DOCKER) {
-        let message = "Docker ended with Kubernetes 1.23, so the bootstrap would fail";
+        let message = format!(
+            "{option} asks for Docker, which EKS dropped after Kubernetes 1.23, so the bootstrap would fail"
+        );
         let help = "remove the option: containerd is the default";
         return Err(Finding::error(Rule::InvalidArgument, message).help(help));
     }

@@ -23,7 +23,7 @@ const QUANTITY: Shape = Either(&Quantity, &Matching("[0-9.]+K", "\"500K\""));
 const PERCENT_BELOW_100: Shape = Matching(r"0*[0-9]{0,2}(\.[0-9]*)?%", "a percentage below 100");
 const WHOLE_PERCENT: Shape = Either(
     &PERCENT,
-    &Matching("0*([0-9]{1,2}|100)", "the same in quotes"),
+    &Matching("0*([0-9]{1,2}|100)", "such a number in quotes"),
 );
 #[rustfmt::skip]
 const SIGNAL: Shape = OneOf(&[
@@ -197,7 +197,7 @@ pub fn is_for_scheduling(key: &str) -> bool {
 
 /// Returns the part of `settings` that Bottlerocket accepts, and adds a finding for the rest.
 pub fn sift(settings: &Table, path: &KeyPath, newer: Newer, findings: &mut Vec<Finding>) -> Table {
-    let fatal = "Bottlerocket would refuse the whole document and stop the boot";
+    let fatal = "Bottlerocket would refuse all of the user data and stop the boot";
     ShapeChecker {
         on_unknown: fatal,
         on_invalid: fatal,

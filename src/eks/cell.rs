@@ -5,15 +5,15 @@ use crate::finding::choices;
 choices! {
     pub enum Os {
         Al2023 = "al2023", "Amazon Linux 2023",
-            "EKS's default. nodeadm joins the node from a NodeConfig; commands are bash.";
+            "EKS's default OS. nodeadm joins the node from a NodeConfig; commands are bash.";
         Al2 = "al2", "Amazon Linux 2",
-            "Ended with Kubernetes 1.32. bootstrap.sh joins the node; commands are bash.";
+            "Only for Kubernetes 1.32 and earlier. bootstrap.sh joins the node; commands are bash.";
         Bottlerocket = "bottlerocket", "Bottlerocket",
-            "Settings in TOML, and no shell on the host. Commands run in a container, before the join only.";
+            "Settings are TOML, and the host has no shell. Commands run in a container, only before the node joins.";
         Windows = "windows", "Windows Server",
             "Start-EKSBootstrap.ps1 joins the node; commands are PowerShell 5.1. IPv4 clusters only.";
         Ubuntu = "ubuntu", "Ubuntu",
-            "Canonical's EKS image, with the kubelet as a snap; commands are bash. EKS does not offer it itself.";
+            "Canonical's EKS image, with the kubelet as a snap; commands are bash. EKS has no AMI type for it.";
     }
 }
 
@@ -24,7 +24,7 @@ choices! {
         Custom = "custom", "Managed, your AMI",
             "A managed group on an AMI that you name. EKS adds nothing, so the user data bootstraps the node.";
         SelfManaged = "self-managed", "Self-managed",
-            "An Auto Scaling group on any AMI. The user data bootstraps the node, and you roll the group.";
+            "An Auto Scaling group on any AMI. The user data bootstraps the node, and you replace old nodes.";
     }
 }
 

@@ -16,8 +16,8 @@ pub fn word(typed: &str) -> Checked {
     checked(
         typed,
         is_valid,
-        "a name",
-        "use plain ASCII, with no `-` first",
+        "a valid name",
+        "use only printable ASCII characters, and do not start with `-`",
     )
 }
 
@@ -26,8 +26,8 @@ pub fn account(typed: &str) -> Checked {
     let is_valid = made_of(typed, "-_")
         && typed.len() <= 32
         && typed.starts_with(|c: char| c.is_ascii_lowercase() || c == '_');
-    let help = "start with a lower-case letter, then use letters, digits, `-` and `_`";
-    checked(typed, is_valid, "the name of a user or group", help)
+    let help = "start with a lower-case letter, and use at most 32 letters, digits, `-` and `_`";
+    checked(typed, is_valid, "a valid name for a user or group", help)
 }
 
 /// Says whether the OS already has a user or group of this name, other than `root` and the default login.
@@ -56,8 +56,8 @@ pub fn service(typed: &str, os: Os) -> Checked {
     checked(
         typed,
         is_valid,
-        "the name of a service",
-        "write it as chronyd",
+        "a valid name for a service",
+        "write a service's name, such as chronyd",
     )
 }
 
@@ -76,7 +76,7 @@ pub fn path(typed: &str, os: Os) -> Checked {
     } else {
         "/opt/agent"
     };
-    let help = format!("write it as {example}, with no `..`");
+    let help = format!("write a full path such as {example}, with no `..` in it");
     checked(typed, is_valid, "an absolute path", &help)
 }
 
@@ -96,7 +96,7 @@ pub fn writable_path(typed: &str, os: Os) -> Checked {
     }
 
     let help = message![
-        "write under ",
+        "choose a path under ",
         BOTTLEROCKET_WRITABLE.join(", "),
         ", or use ",
         KeyPath::dotted("bootstrap.bottlerocket")
@@ -115,8 +115,8 @@ pub fn mode(typed: &str) -> Result<u32, Finding> {
         Ok(mode) if is_well_formed && mode <= 0o7777 => Ok(mode),
         _ => Err(invalid(
             typed,
-            "a mode in octal",
-            "write it as \"0644\"; for a link, use `symlink`",
+            "a file mode in octal",
+            "write a mode such as \"0644\"; to make a link, use `symlink`",
         )),
     }
 }
@@ -130,8 +130,10 @@ pub fn url(typed: &str) -> Checked {
         .is_some_and(|rest| made_of(rest, "-._~:/?#[]@!$&()*+,;=%") && !rest.starts_with('/'));
 
     let help = match after_scheme {
-        None => "start it with http:// or https://",
-        Some(_) => "write it whole, with %20 for a space",
+        None => "start the URL with http:// or https://",
+        Some(_) => {
+            "give the URL a host, and percent-encode spaces and quotes, such as %20 for a space"
+        }
     };
     checked(typed, is_valid, "an http or https URL", help)
 }
@@ -143,7 +145,7 @@ pub fn s3_object(typed: &str) -> Checked {
         .split_once('/')
         .is_some_and(|(bucket, key)| made_of(bucket, "-.") && made_of(key, "-_./="));
     let help = "write s3://bucket/key, with letters, digits and `-_./=` in the key";
-    checked(typed, is_valid, "an S3 object", help)?;
+    checked(typed, is_valid, "the URL of an S3 object", help)?;
     Ok(object.to_owned())
 }
 
@@ -157,7 +159,7 @@ pub fn github_tarball(typed: &str) -> Checked {
         typed,
         is_valid,
         "a GitHub repository",
-        "write it as owner/repository@v1.0",
+        "write the repository as owner/repository or owner/repository@v1.0",
     )?;
     Ok(format!(
         "https://github.com/{repository}/tarball/{revision}"
@@ -168,13 +170,14 @@ pub fn github_tarball(typed: &str) -> Checked {
 pub fn argument(word: String, position: usize, os: Os) -> Checked {
     let can_be_program = !word.is_empty() && !word.contains('=') && !word.starts_with('-');
     if (position == 0 && !can_be_program) || word.contains('\0') {
-        let help = "put the program first; variables go in `env`";
-        return Err(invalid(&word, "a program or an argument", help));
+        let help = "start `argv` with the program's name, and put environment variables in `env`";
+        return Err(invalid(&word, "a valid program or argument", help));
     }
 
     if os == Os::Windows && (word.is_empty() || word.contains('"')) {
-        let message = "Windows PowerShell 5.1 drops an empty argument, and quotes inside one";
-        return Err(Finding::error(Rule::UnsafeValue, message).help("use `run`"));
+        let message = "Windows PowerShell 5.1 drops an empty argument, and any double quotes inside an argument";
+        return Err(Finding::error(Rule::UnsafeValue, message)
+            .help("write the command as a script in `run`, and not in `argv`"));
     }
     Ok(word)
 }
@@ -182,8 +185,8 @@ pub fn argument(word: String, position: usize, os: Os) -> Checked {
 /// Accepts a container image, and returns its full name with a registry and a tag, as `ctr` needs it.
 pub fn image(typed: &str) -> Checked {
     let is_valid = made_of(typed, "-_./:@") && !typed.starts_with('-');
-    let help = "write it as public.ecr.aws/docker/library/alpine:3";
-    checked(typed, is_valid, "the name of an image", help)?;
+    let help = "write an image such as public.ecr.aws/docker/library/alpine:3";
+    checked(typed, is_valid, "the name of a container image", help)?;
 
     let name = match typed.split_once('/') {
         Some((registry, _)) if registry.contains(['.', ':']) || registry == "localhost" => {

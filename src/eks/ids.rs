@@ -30,26 +30,27 @@ pub fn checked(typed: &str, is_valid: bool, expected: &str, help: &str) -> Check
 /// Accepts a name that EKS takes for a cluster or a node group, of at most `longest` characters.
 fn eks_name(typed: &str, longest: usize, expected: &str) -> Checked {
     let is_valid = made_of(typed, "-_") && !typed.starts_with(['-', '_']) && typed.len() <= longest;
-    let help =
-        format!("start with a letter or digit, and use at most {longest} of those, `-` and `_`");
+    let help = format!(
+        "start with a letter or digit, and use at most {longest} letters, digits, `-` and `_`"
+    );
     checked(typed, is_valid, expected, &help)
 }
 
 pub fn cluster_name(typed: &str) -> Checked {
-    eks_name(typed, 100, "the name of an EKS cluster")
+    eks_name(typed, 100, "a valid name for an EKS cluster")
 }
 
 pub fn group_name(typed: &str) -> Checked {
-    eks_name(typed, 63, "a name for a node group")
+    eks_name(typed, 63, "a valid name for a node group")
 }
 
 /// Accepts a name that has the form of an AWS region, such as `eu-west-1`.
 pub fn region(typed: &str) -> Checked {
     let looks_like_zone = matches!(typed.as_bytes(), [.., b'0'..=b'9', b'a'..=b'z']);
     let help = if looks_like_zone {
-        "write it as eu-west-1, without a zone's letter"
+        "write a region such as eu-west-1, without the availability zone's letter"
     } else {
-        "write it as eu-west-1"
+        "write a region such as eu-west-1"
     };
     checked(typed, is_region(typed), "an AWS region", help)
 }
@@ -103,8 +104,8 @@ pub fn certificate_authority(typed: &str) -> Checked {
 
     let joined: String = typed.split_whitespace().collect();
     let is_base64 = encoding::from_base64(&joined).is_some();
-    let help = "copy `certificateAuthority.data` from `aws eks describe-cluster`, whole";
-    checked(&joined, is_base64, "base64", help)
+    let help = "copy all of `certificateAuthority.data` from `aws eks describe-cluster`";
+    checked(&joined, is_base64, "a certificate in base64", help)
 }
 
 /// Reads the CIDR range of a cluster's services, and returns it in its canonical form.
@@ -117,7 +118,11 @@ pub fn service_cidr(typed: &str) -> Result<IpNet, Finding> {
     // The range must reach its tenth address, which belongs to the cluster's DNS.
     let host_bits = network.max_prefix_len() - network.prefix_len();
     if host_bits < 4 {
-        return Err(invalid(typed, "a range that holds services", help));
+        return Err(invalid(
+            typed,
+            "a CIDR range that is large enough for a cluster's services",
+            help,
+        ));
     }
 
     // AL2 and AL2023 derive the DNS address from the text, so it has to be the canonical one.
@@ -138,10 +143,13 @@ pub fn addresses(typed: &str) -> Result<Vec<IpAddr>, Finding> {
 }
 
 fn ip_address(typed: &str) -> Result<IpAddr, Finding> {
-    typed
-        .trim()
-        .parse()
-        .map_err(|_| invalid(typed, "an IP address", "write it as 172.20.0.10"))
+    typed.trim().parse().map_err(|_| {
+        invalid(
+            typed,
+            "an IP address",
+            "write an address such as 172.20.0.10",
+        )
+    })
 }
 
 /// Returns a check that accepts an EC2 id with this prefix, such as `subnet-0123456789abcdef0`.
@@ -153,7 +161,7 @@ pub fn resource(prefix: &'static str) -> impl Fn(&str) -> Checked {
         let is_valid = digits.is_some_and(|digits| made_of(digits, ""));
 
         let expected = format!("an id that starts with {prefix}-");
-        let help = format!("write it as {prefix}-0123456789abcdef0");
+        let help = format!("write an id such as {prefix}-0123456789abcdef0");
         checked(typed, is_valid, &expected, &help)
     }
 }
@@ -167,7 +175,7 @@ pub fn instance_type(typed: &str) -> Checked {
         &typed,
         is_valid,
         "an instance type",
-        "write it as m6i.large",
+        "write an instance type such as m6i.large",
     )
 }
 
@@ -179,7 +187,7 @@ pub fn role(typed: &str) -> Checked {
         typed,
         is_valid,
         "the name or ARN of an IAM role",
-        "copy it from `aws iam get-role`",
+        "copy the role's name or ARN from `aws iam get-role`",
     )
 }
 
@@ -195,8 +203,9 @@ pub const SESSION_MANAGER: &str = "AmazonSSMManagedInstanceCore";
 pub fn policy(typed: &str) -> Checked {
     let is_arn = typed.starts_with("arn:") && typed.contains(":policy/");
     let is_valid = made_of(typed, if is_arn { "+=,.@_-:/" } else { "+=,.@_-/" });
-    let help =
-        format!("write one of AWS's by its name, as {SESSION_MANAGER}, and your own by its ARN");
+    let help = format!(
+        "give an AWS managed policy by its name, such as {SESSION_MANAGER}, and your own policy by its ARN"
+    );
     checked(typed, is_valid, "the name or ARN of an IAM policy", &help)
 }
 
@@ -238,7 +247,7 @@ pub fn ssm_path(typed: &str) -> Checked {
         typed,
         is_valid,
         "the name of an SSM parameter",
-        "write it as /nodes/token",
+        "write a parameter name such as /nodes/token",
     )
 }
 
@@ -250,9 +259,8 @@ pub fn tag(key: &str, value: &str) -> Result<(), Finding> {
         return Ok(());
     }
 
-    let help =
-        "a key has 1 to 128 characters and does not start with aws:, and a value at most 256";
-    Err(invalid(key, "a tag that EC2 takes", help))
+    let help = "use a key of 1 to 128 characters that does not start with aws:, and a value of at most 256 characters";
+    Err(invalid(key, "a tag that EC2 accepts", help))
 }
 
 #[cfg(test)]

@@ -13,37 +13,37 @@ use crate::finding::choices;
 
 choices! {
     pub enum Architecture {
-        X86 = "x86_64", "x86_64", "Intel and AMD instances.";
-        Arm = "arm64", "arm64", "Graviton instances.";
+        X86 = "x86_64", "x86_64", "For Intel and AMD instances.";
+        Arm = "arm64", "arm64", "For Graviton instances.";
     }
 }
 
 choices! {
     pub enum Variant {
-        Standard = "standard", "Standard", "No accelerator drivers.";
-        Nvidia = "nvidia", "NVIDIA", "GPU drivers and the NVIDIA container runtime.";
-        Neuron = "neuron", "Neuron", "Drivers for Inferentia and Trainium.";
-        Fips = "fips", "FIPS", "Bottlerocket with validated cryptography.";
-        NvidiaFips = "nvidia-fips", "NVIDIA and FIPS", "Bottlerocket with both.";
+        Standard = "standard", "Standard", "The AMI has no accelerator drivers.";
+        Nvidia = "nvidia", "NVIDIA", "The AMI has GPU drivers and the NVIDIA container runtime.";
+        Neuron = "neuron", "Neuron", "The AMI has drivers for Inferentia and Trainium.";
+        Fips = "fips", "FIPS", "Bottlerocket with FIPS-validated cryptography.";
+        NvidiaFips = "nvidia-fips", "NVIDIA and FIPS", "Bottlerocket with GPU drivers and FIPS-validated cryptography.";
     }
 }
 
 choices! {
     pub enum Release {
-        Core2019 = "2019", "Windows 2019 Core", "Its launch agent cannot resume after a reboot.";
-        Full2019 = "2019-full", "Windows 2019 Full", "With the desktop.";
-        Core2022 = "2022", "Windows 2022 Core", "The default on Windows.";
-        Full2022 = "2022-full", "Windows 2022 Full", "With the desktop.";
-        Core2025 = "2025", "Windows 2025 Core", "Kubernetes 1.35 and later.";
-        Full2025 = "2025-full", "Windows 2025 Full", "With the desktop.";
-        Focal = "20.04", "Ubuntu 20.04", "Up to Kubernetes 1.29.";
-        Jammy = "22.04", "Ubuntu 22.04", "Kubernetes 1.29 and later.";
-        Noble = "24.04", "Ubuntu 24.04", "Kubernetes 1.31 and later, where it is the default.";
-        Resolute = "26.04", "Ubuntu 26.04", "Kubernetes 1.35 and later.";
-        FocalPro = "20.04-pro", "Ubuntu Pro 20.04", "Billed by Canonical.";
-        JammyPro = "22.04-pro", "Ubuntu Pro 22.04", "Billed by Canonical.";
-        NoblePro = "24.04-pro", "Ubuntu Pro 24.04", "Billed by Canonical.";
-        ResolutePro = "26.04-pro", "Ubuntu Pro 26.04", "Billed by Canonical.";
+        Core2019 = "2019", "Windows 2019 Core", "On this release, user data does not resume after a reboot.";
+        Full2019 = "2019-full", "Windows 2019 Full", "This edition includes the Windows desktop.";
+        Core2022 = "2022", "Windows 2022 Core", "This is the default Windows release.";
+        Full2022 = "2022-full", "Windows 2022 Full", "This edition includes the Windows desktop.";
+        Core2025 = "2025", "Windows 2025 Core", "For Kubernetes 1.35 and later.";
+        Full2025 = "2025-full", "Windows 2025 Full", "This edition includes the Windows desktop.";
+        Focal = "20.04", "Ubuntu 20.04", "For Kubernetes 1.29 and earlier.";
+        Jammy = "22.04", "Ubuntu 22.04", "For Kubernetes 1.29 and later.";
+        Noble = "24.04", "Ubuntu 24.04", "The default Ubuntu release for Kubernetes 1.31 and later.";
+        Resolute = "26.04", "Ubuntu 26.04", "For Kubernetes 1.35 and later.";
+        FocalPro = "20.04-pro", "Ubuntu Pro 20.04", "Canonical charges for Ubuntu Pro.";
+        JammyPro = "22.04-pro", "Ubuntu Pro 22.04", "Canonical charges for Ubuntu Pro.";
+        NoblePro = "24.04-pro", "Ubuntu Pro 24.04", "Canonical charges for Ubuntu Pro.";
+        ResolutePro = "26.04-pro", "Ubuntu Pro 26.04", "Canonical charges for Ubuntu Pro.";
     }
 }
 

@@ -211,7 +211,7 @@ impl FlagReader<'_> {
         };
         if shape.read(value).is_none() {
             let message = format!("--{name} cannot be `{}`, so {FATAL}", text::excerpt(value));
-            let help = format!("it takes {}", describe_flag_value(shape));
+            let help = format!("--{name} takes {}", describe_flag_value(shape));
             let finding = Finding::error(Rule::InvalidArgument, message).help(help);
             return Some(finding.pointing_at(value));
         }
@@ -220,8 +220,10 @@ impl FlagReader<'_> {
             return self.judge_removed(name, Kubernetes(removal.since));
         }
         if OWNED_BY_THE_AMI.contains(&name) {
-            let message = format!("the AMI sets --{name} itself; yours replaces it on every node");
-            let help = "remove it, unless that is the aim";
+            let message = format!(
+                "the AMI sets --{name} itself, and your value replaces the AMI's on every node"
+            );
+            let help = format!("remove --{name}, unless you mean to override the AMI");
             return Some(Finding::note(Rule::OwnedFlag, message).help(help));
         }
         None
@@ -238,7 +240,7 @@ impl FlagReader<'_> {
             ),
             None => Finding::note(
                 Rule::RemovedFlag,
-                format!("{removal}: from then on {FATAL}"),
+                format!("{removal}, so on that version or a later one {FATAL}"),
             ),
         };
         Some(
@@ -261,11 +263,11 @@ impl FlagReader<'_> {
         let may_be_newer_than_table = is_well_formed && self.kubernetes > Some(newest);
         let finding = if may_be_newer_than_table {
             let message = format!(
-                "the kubelet had no --{shown} up to {newest}; if it still has none, {FATAL}"
+                "the kubelet has no flag --{shown} up to Kubernetes {newest}, the newest that nodesmith knows; if your version has none either, {FATAL}"
             );
             Finding::warning(Rule::InvalidArgument, message)
         } else {
-            let message = format!("there is no flag --{shown}, so {FATAL}");
+            let message = format!("there is no kubelet flag --{shown}, so {FATAL}");
             Finding::error(Rule::InvalidArgument, message)
         };
         let flag = format!("--{name}");
@@ -273,7 +275,7 @@ impl FlagReader<'_> {
 
         if super::bootstrap::is_script_option(name) {
             let help = format!(
-                "{flag} is an option of bootstrap.sh, unknown to the kubelet: move it out of the kubelet's arguments"
+                "{flag} is an option of bootstrap.sh, not of the kubelet: move it out of the kubelet's arguments"
             );
             return Some(finding.help(help));
         }
@@ -311,7 +313,7 @@ impl FlagReader<'_> {
         }
 
         let mut checker = ShapeChecker {
-            on_unknown: "the kubelet would ignore it without a word",
+            on_unknown: "the kubelet would silently ignore it",
             on_invalid: FATAL,
             newer: self.newer,
             findings,
@@ -398,9 +400,9 @@ pub fn is_flag(word: &str) -> bool {
 
 /// Builds the finding for a word among the kubelet's arguments that is neither a flag nor a flag's value.
 pub fn stray(word: &str) -> Finding {
-    let message = message![typed(word), format!(" is not a flag, so {FATAL}")];
+    let message = message![typed(word), format!(" is not a kubelet flag, so {FATAL}")];
     Finding::error(Rule::InvalidArgument, message)
-        .help("write --name=value, with two plain hyphens")
+        .help("write each flag as --name=value, with two plain hyphens")
 }
 
 /// Describes for a message how a flag's value of this shape is written.
@@ -411,7 +413,7 @@ fn describe_flag_value(shape: Shape) -> String {
         }
         Shape::Map(keys, values) => {
             format!(
-                "KEY=VALUE pairs between commas: {}, then {}",
+                "KEY=VALUE pairs separated by commas, where KEY is {}, and VALUE is {}",
                 keys.describe(),
                 values.describe()
             )
@@ -426,9 +428,9 @@ pub fn check_sysctl(name: &str, value: &str) -> Result<(), Finding> {
         if name == protected && value != required {
             let message =
                 format!("the kubelet exits unless {name} is {required}, so the node never joins");
-            return Err(
-                Finding::error(Rule::HostDamage, message).help("leave it as the AMI sets it")
-            );
+            return Err(Finding::error(Rule::HostDamage, message).help(format!(
+                "do not change {name}, which the AMI sets to {required}"
+            )));
         }
     }
     Ok(())

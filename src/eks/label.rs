@@ -104,7 +104,9 @@ pub fn check(key: &str, value: &str) -> Result<(), Finding> {
     let allowed_key = format!("node.kubernetes.io/{name}");
     let message = format!("a node may not give itself the label `{key}`, {FATAL}");
     Err(Finding::error(Rule::ReservedLabel, message)
-        .help(format!("use `{allowed_key}`, or a prefix of your own"))
+        .help(format!(
+            "rename the label to `{allowed_key}`, or use a prefix of your own"
+        ))
         .fix(Fix::replace(key, &allowed_key))
         .pointing_at(key))
 }
@@ -146,9 +148,14 @@ fn check_syntax(rule: Rule, key: &str, value: &str) -> Result<(), Finding> {
 
 /// Builds the finding for a malformed `part` of a label or a taint, such as its key.
 fn syntax_fault(rule: Rule, typed: &str, part: &str) -> Finding {
+    let owner = if rule == Rule::InvalidTaint {
+        "taint"
+    } else {
+        "label"
+    };
     let message = message![
         finding::typed(typed),
-        format!(" is not a valid {part}, {FATAL}")
+        format!(" is not a valid {owner} {part}, {FATAL}")
     ];
     Finding::error(rule, message).pointing_at(typed)
 }
@@ -178,9 +185,9 @@ fn is_dns_label(part: &str) -> bool {
 
 choices! {
     pub enum TaintEffect {
-        NoSchedule = "NoSchedule", "NO_SCHEDULE", "New pods stay away.";
-        PreferNoSchedule = "PreferNoSchedule", "PREFER_NO_SCHEDULE", "New pods stay away if they can.";
-        NoExecute = "NoExecute", "NO_EXECUTE", "Running pods leave too.";
+        NoSchedule = "NoSchedule", "NO_SCHEDULE", "New pods need a toleration to run on the node.";
+        PreferNoSchedule = "PreferNoSchedule", "PREFER_NO_SCHEDULE", "New pods avoid the node if they can run elsewhere.";
+        NoExecute = "NoExecute", "NO_EXECUTE", "Running pods without a toleration are evicted too.";
     }
 }
 
@@ -320,7 +327,7 @@ fn unknown_effect(taint: &str) -> Finding {
     let message = message![
         "the taint ",
         finding::typed(taint),
-        format!(" has no known effect, {FATAL}")
+        format!(" has a missing or unknown effect, {FATAL}")
     ];
     let help = format!(
         "write `{}:{}`; the effects are NoSchedule, PreferNoSchedule and NoExecute",

@@ -54,7 +54,7 @@ pub const RAID10_SINCE: u32 = 20_250_228;
 
 /// Returns the part of a NodeConfig's `spec` that nodeadm accepts, and adds a finding for the rest.
 pub fn sift(spec: &Table, path: &KeyPath, newer: Newer, findings: &mut Vec<Finding>) -> Table {
-    let on_unknown = "nodeadm would ignore it without a word";
+    let on_unknown = "nodeadm would silently ignore it";
     let on_invalid = "nodeadm would fail and the node would not join";
     ShapeChecker {
         on_unknown,

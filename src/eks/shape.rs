@@ -73,12 +73,12 @@ impl Newer<'_> {
         match self {
             Self::Listed(_) => {
                 message![
-                    "if it is newer than nodesmith, list it in ",
+                    "if the name is right but newer than nodesmith, list it in ",
                     KeyPath::dotted("bootstrap.allow-unknown")
                 ]
             }
             Self::Reported(_) => {
-                "check where it stands and how it is spelt, or waive the rule if it is newer than nodesmith".into()
+                "check the name's spelling and position; if it is right but newer than nodesmith, waive this rule".into()
             }
         }
     }
@@ -201,17 +201,17 @@ impl ShapeChecker<'_> {
             && !unquoted.is_string()
         {
             return finding
-                .help(format!("write it as {unquoted}"))
+                .help(format!("write the value as {unquoted}"))
                 .fix(Fix::set(path, unquoted));
         }
         if value.is_object() {
-            return finding.help("if a key holds a dot, put the key between quotes");
+            return finding.help("if a key has a dot in its name, put the key between quotes, or it is read as a table");
         }
 
         let quoted = Value::from(bare);
         if !value.is_string() && shape.fits(&quoted) {
             return finding
-                .help("put it between quotes")
+                .help("put the value between quotes")
                 .fix(Fix::set(path, quoted));
         }
         finding.help(format!("write {}", shape.describe()))
@@ -220,9 +220,10 @@ impl ShapeChecker<'_> {
 
 /// Builds the finding for a required key that a table does not have.
 fn missing_key(name: &str, shape: Shape) -> Finding {
-    let message =
-        format!("`{name}` is missing, and without it this entry does nothing or stops the boot");
-    let help = format!("add `{name}`, as {}", shape.describe());
+    let message = format!(
+        "the required key `{name}` is missing, so this entry would do nothing or stop the boot"
+    );
+    let help = format!("add `{name}`, and set it to {}", shape.describe());
     Finding::error(Rule::MissingValue, message).help(help)
 }
 
@@ -331,7 +332,7 @@ impl Shape {
             Self::Bool => "true or false".to_owned(),
             Self::Integer(i64::MIN, _) => "a whole number".to_owned(),
             Self::Integer(least, most) if most >= i64::from(i32::MAX) => {
-                format!("a whole number from {least}")
+                format!("a whole number of at least {least}")
             }
             Self::Integer(least, most) => format!("a whole number from {least} to {most}"),
             Self::Fraction => "a number above 0 and up to 1".to_owned(),
@@ -343,11 +344,13 @@ impl Shape {
             Self::Id => "a name of letters, digits and `-`".to_owned(),
             Self::OneOf(words) => format!("one of {}", words.join(", ")),
             Self::Matching(_, name) => name.to_owned(),
-            Self::List(item) => format!("a list, each item {}", item.describe()),
-            Self::Map(Self::Text, values) => format!("a table, each value {}", values.describe()),
+            Self::List(item) => format!("a list in which each item is {}", item.describe()),
+            Self::Map(Self::Text, values) => {
+                format!("a table in which each value is {}", values.describe())
+            }
             Self::Map(keys, values) => {
                 format!(
-                    "a table, each key {}, and each value {}",
+                    "a table in which each key is {}, and each value is {}",
                     keys.describe(),
                     values.describe()
                 )
@@ -447,9 +450,9 @@ mod tests {
         assert_eq!(
             helps,
             [
-                "write it as 5",
+                "write the value as 5",
                 quantity,
-                "put it between quotes",
+                "put the value between quotes",
                 "did you mean `count`?"
             ]
         );

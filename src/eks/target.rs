@@ -7,11 +7,11 @@ choices! {
     pub enum Target {
         #[default]
         UserData = "userdata", "User data", "The raw text for a launch template.";
-        UserDataBase64 = "userdata-base64", "User data, base64", "The same on one line, as the EC2 API takes it.";
+        UserDataBase64 = "userdata-base64", "User data, base64", "User data as one line of base64, for the EC2 API.";
         Eksctl = "eksctl", "eksctl", "A ClusterConfig with one node group.";
         Terraform = "terraform", "Terraform", "Plain resources: launch template, group, role and AMI look-up.";
         Templatefile = "templatefile", "templatefile", "User data for templatefile(), with unknown values as its variables.";
-        TerraformAwsEks = "terraform-aws-eks", "terraform-aws-eks", "A call of that module's node group submodule.";
+        TerraformAwsEks = "terraform-aws-eks", "terraform-aws-eks", "A call of terraform-aws-eks's node group submodule.";
         Cloudposse = "cloudposse", "cloudposse", "A call of cloudposse/eks-node-group. Managed groups only.";
         Cloudformation = "cloudformation", "CloudFormation", "A template with cfn-init, which waits until the nodes have joined.";
         InstanceManager = "instance-manager", "instance-manager", "A keikoproj InstanceGroup.";

@@ -37,7 +37,7 @@ impl FromStr for Kubernetes {
             invalid(
                 typed,
                 "a Kubernetes version that EKS runs",
-                "write it as \"1.33\"",
+                "write a version such as \"1.33\"",
             )
         })
     }
@@ -65,7 +65,7 @@ impl AmiRelease {
     pub fn parse(typed: &str, os: Os) -> Result<Self, Finding> {
         Self::read(typed.trim_start_matches('v'), os).ok_or_else(|| {
             let expected = format!("a release of the {} AMI", os.name());
-            let help = format!("write it as {}", example_release(os));
+            let help = format!("write a release such as {}", example_release(os));
             invalid(typed, &expected, help)
         })
     }

@@ -50,7 +50,9 @@ impl AwsRequest {
                 stderr,
             }),
             Err(error) if error.kind() == ErrorKind::NotFound => {
-                bail!("the aws CLI is not installed; load a file of its output instead")
+                bail!(
+                    "the aws CLI is not installed; load a file with the output of `aws eks describe-cluster` instead"
+                )
             }
             Err(error) => bail!("cannot run the aws CLI: {error}"),
         }
@@ -68,7 +70,10 @@ impl AwsRequest {
     /// Builds an error from what `aws` wrote to its standard error.
     fn failure(&self) -> anyhow::Error {
         match read_from_start(&self.stderr) {
-            Ok(complaint) => anyhow!("aws failed: {}", complaint.trim().replace('\n', " ")),
+            Ok(complaint) => anyhow!(
+                "the aws CLI failed: {}",
+                complaint.trim().replace('\n', " ")
+            ),
             Err(error) => error,
         }
     }

@@ -25,7 +25,7 @@ impl Copied {
         match self {
             Self::Confirmed => format!("Copied {what} to the clipboard."),
             Self::SentToTerminal => format!(
-                "Sent {what} to the terminal (OSC 52), which cannot confirm it: paste to check."
+                "Sent {what} to the terminal (OSC 52), which cannot confirm the copy. Paste to check."
             ),
         }
     }

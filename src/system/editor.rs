@@ -29,18 +29,20 @@ pub fn edit_file(path: &Path) -> Result<()> {
         Backslash::Escapes
     };
     let words = shell::split(&command_line, backslash).unwrap_or_default();
-    let (program, arguments) = words
-        .split_first()
-        .with_context(|| format!("$EDITOR has an open quote: {command_line}"))?;
+    let (program, arguments) = words.split_first().with_context(|| {
+        format!("$VISUAL or $EDITOR has a quote that is not closed: {command_line}")
+    })?;
 
     let status = Command::new(program)
         .args(arguments)
         .arg(path)
         .status()
-        .with_context(|| format!("cannot start `{program}`; set $EDITOR"))?;
+        .with_context(|| {
+            format!("cannot start the editor `{program}`; set $EDITOR to one that is installed")
+        })?;
     ensure!(
         status.success(),
-        "`{program}` ended with {status}, so your text is unchanged"
+        "the editor `{program}` ended with {status}, so your text is unchanged"
     );
     Ok(())
 }

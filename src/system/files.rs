@@ -60,7 +60,7 @@ pub fn read_within_limit(source: impl Read) -> Result<Vec<u8>> {
     source.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
     ensure!(
         bytes.len() as u64 <= MAX_BYTES,
-        "it is over the limit of 4 MiB; is it the right file? A node's log is for `nodesmith diagnose`"
+        "the input is over the limit of 4 MiB; if it is a node's log, pass it to `nodesmith diagnose`"
     );
     Ok(bytes)
 }

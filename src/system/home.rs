@@ -63,7 +63,7 @@ impl TomlFolder {
                 .all(|c| c.is_alphanumeric() || "-_. ".contains(c));
         ensure!(
             is_valid,
-            "`{name}` cannot be a name: start with a letter or digit, then use those, `-`, `_` and `.`"
+            "`{name}` cannot be a name: start with a letter or digit, and use only letters, digits, spaces, `-`, `_` and `.`"
         );
         Ok(self.0.join(format!("{name}.toml")))
     }
