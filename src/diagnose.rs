@@ -1,10 +1,12 @@
 //! Works out from a node's logs why it did not join its cluster.
 //!
 //! 1. `archive` finds the logs inside gzip, tar and zip, and `lines` streams each as clean lines.
-//! 2. `patterns` matches each line against the rows of `signatures`, which are the known errors, and
-//!    against the lines in `milestone` that prove how far a boot came.
-//! 3. `log` keeps the few lines of one log that matter, and notes when a later success resolves an error.
-//! 4. `verdict` weighs all the logs together, and names the first cause or else the next log to fetch.
+//! 2. `patterns` matches each line against the rows of `signatures`, which are the known errors,
+//!    and against the lines in `milestone` that prove how far a boot came.
+//! 3. `log` keeps the few lines of one log that matter, and notes when a later success resolves an
+//!    error.
+//! 4. `verdict` weighs all the logs together, and names the first cause or else the next log to
+//!    fetch.
 //! 5. `in_preset` points from that cause to the key of the preset, and to the step of the boot.
 
 mod archive;

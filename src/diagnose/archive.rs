@@ -7,8 +7,8 @@ use flate2::read::MultiGzDecoder;
 /// At most this many bytes of a log or an archive are read, counted after unpacking.
 pub const LIMIT: u64 = 256 << 20;
 
-/// Archives are opened this many levels deep. That reaches a rotated log in a `.tar.gz`, and puts an
-/// end to an archive that holds itself.
+/// Archives are opened this many levels deep. That reaches a rotated log in a `.tar.gz`, and puts
+/// an end to an archive that holds itself.
 const DEEPEST: usize = 4;
 
 /// A tar header has this many bytes, which is also enough to recognise the other formats.
@@ -62,7 +62,8 @@ impl ArchiveWalk<'_, '_> {
         }
     }
 
-    /// Visits as much of one log as the size limit still allows, and notes whether any was left over.
+    /// Visits as much of one log as the size limit still allows, and notes whether any was left
+    /// over.
     fn visit_log(&mut self, name: &str, input: &mut dyn Read) -> io::Result<()> {
         let mut limited = input.take(self.bytes_left);
         (self.visit)(name, &mut limited)?;

@@ -59,8 +59,8 @@ fn point_at_script(
     )
 }
 
-/// Builds a note that points at the likeliest key of the preset behind the cause. If the log names a
-/// flag or a label, only a key that holds that name counts.
+/// Builds a note that points at the likeliest key of the preset behind the cause. If the log names
+/// a flag or a label, only a key that holds that name counts.
 fn point_at_key(cause: &MatchedLine, preset: &Preset, document: &Document) -> Option<Finding> {
     let mut suspects = cause
         .signature
@@ -91,8 +91,8 @@ struct StepRemark {
     text: &'static str,
 }
 
-/// Lists each step of the boot with a remark. The remark is empty, except at the step where the logs
-/// show that the boot stopped or ended.
+/// Lists each step of the boot with a remark. The remark is empty, except at the step where the
+/// logs show that the boot stopped or ended.
 pub fn boot_order<'a>(
     diagnosis: &Diagnosis,
     steps: &'a [Step],
@@ -111,7 +111,8 @@ pub fn boot_order<'a>(
         })
 }
 
-/// Finds the step at which `cause` stopped the boot. An instance that never launched has no such step.
+/// Finds the step at which `cause` stopped the boot. An instance that never launched has no such
+/// step.
 fn remark_on_failure(cause: &MatchedLine, steps: &[Step]) -> Option<StepRemark> {
     const STOPPED_HERE: &str = "<- stopped here";
 

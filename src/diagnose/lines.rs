@@ -10,7 +10,8 @@ use crate::syntax::encoding;
 /// A longer line is read in pieces. The whole console, as one string of JSON, is far shorter.
 const LONGEST_PIECE: u64 = 1 << 20;
 
-/// Calls `visit` with the number and the text of each line that is not blank. Lines are counted from 0.
+/// Calls `visit` with the number and the text of each line that is not blank. Lines are counted
+/// from 0.
 ///
 /// Carriage returns or a JSON string can pack several lines into one line of the file. They all get
 /// the number of that line.

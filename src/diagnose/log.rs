@@ -17,7 +17,8 @@ use crate::syntax::source::Place;
 const BRIEF_SECONDS: u32 = 120;
 const SECONDS_PER_DAY: u32 = 24 * 60 * 60;
 
-/// A failed command's error is looked for in this many lines above cloud-init's report of the failure.
+/// A failed command's error is looked for in this many lines above cloud-init's report of the
+/// failure.
 const LOOK_BACK: usize = 12;
 
 /// A message keeps at most this many bytes of a line.
@@ -28,7 +29,8 @@ const LONGEST_KEPT: usize = 700;
 pub struct MatchedLine {
     pub signature: &'static Signature,
     pub place: Place,
-    /// This counts the lines that were read, so it also orders lines that share a number, as in JSON.
+    /// This counts the lines that were read, so it also orders lines that share a number, as in
+    /// JSON.
     pub position: usize,
     /// This is the signature's `message`, filled in from the line.
     pub message: String,
@@ -86,7 +88,8 @@ pub struct Log {
     pub progress: Option<ReachedMilestone>,
     /// Each key is the index of a row of `SIGNATURES`.
     pub matches: BTreeMap<usize, MatchedLine>,
-    /// This is the position of the last line in which systemd gave up on a unit for a failed dependency.
+    /// This is the position of the last line in which systemd gave up on a unit for a failed
+    /// dependency.
     pub last_failed_dependency: Option<usize>,
     /// This counts the lines that have been read.
     position: usize,
@@ -168,11 +171,13 @@ impl Log {
         self.progress = Some(ReachedMilestone { milestone, place });
     }
 
-    /// Records a line that matches this `row` of the signatures, unless it only repeats a known error.
+    /// Records a line that matches this `row` of the signatures, unless it only repeats a known
+    /// error.
     fn record_signature(&mut self, row: usize, pattern: &LogPattern, number: usize, line: &str) {
         let signature = &SIGNATURES[row];
         if let Some(milestone) = signature.proves {
-            // EKS lists its health issues in no order, so a later symptom resolves no earlier error.
+            // EKS lists its health issues in no order, so a later symptom resolves no earlier
+            // error.
             if signature.role != SignatureRole::Symptom {
                 self.resolve_errors_up_to(milestone);
             }
@@ -275,7 +280,8 @@ impl Log {
         Some(matched)
     }
 
-    /// Points the report of a failed script at the script's last output, and quotes that in its message.
+    /// Points the report of a failed script at the script's last output, and quotes that in its
+    /// message.
     fn add_script_output(&self, matched: &mut MatchedLine) {
         const END_OF_PREFIX: &str = "]: ";
 
@@ -321,14 +327,16 @@ impl Log {
 }
 
 impl MatchedLine {
-    /// Notes the time at which `line` shows this error, and whether the error has now lasted for minutes.
+    /// Notes the time at which `line` shows this error, and whether the error has now lasted for
+    /// minutes.
     fn record_time(&mut self, line: &str) {
         let Some(now) = second_of_day(line) else {
             return;
         };
         let first_seen_at = *self.first_seen_at.get_or_insert(now);
 
-        // The clock may pass midnight. A gap of over half a day is taken for a clock that stepped back.
+        // The clock may pass midnight. A gap of over half a day is taken for a clock that stepped
+        // back.
         let elapsed = (now + SECONDS_PER_DAY - first_seen_at) % SECONDS_PER_DAY;
         if (BRIEF_SECONDS..SECONDS_PER_DAY / 2).contains(&elapsed) {
             self.is_lasting = true;
@@ -336,7 +344,8 @@ impl MatchedLine {
     }
 }
 
-/// Replaces each `${name}` in `template` with that group of the match, and removes the log's escaping of quotes.
+/// Replaces each `${name}` in `template` with that group of the match, and removes the log's
+/// escaping of quotes.
 fn fill_template(template: &str, captures: &Captures) -> String {
     let mut text = String::new();
     captures.expand(template, &mut text);
@@ -352,7 +361,8 @@ fn script_failure(captures: &Captures) -> Option<ScriptFailure> {
     Some(ScriptFailure { name, line })
 }
 
-/// Returns the time of the line's first word that starts with `HH:MM:SS`, in seconds since midnight.
+/// Returns the time of the line's first word that starts with `HH:MM:SS`, in seconds since
+/// midnight.
 fn second_of_day(line: &str) -> Option<u32> {
     line.split([' ', 'T']).find_map(parse_clock_time)
 }

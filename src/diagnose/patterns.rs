@@ -31,7 +31,8 @@ pub enum Clue {
 pub struct LogPattern {
     pub clue: Clue,
     expression: String,
-    /// A set cannot say where it matched, so the expression is also compiled alone when that is needed.
+    /// A set cannot say where it matched, so the expression is also compiled alone when that is
+    /// needed.
     compiled: OnceLock<Option<Regex>>,
 }
 
@@ -88,7 +89,8 @@ fn compile_all() -> LogPatterns {
     LogPatterns { patterns, set }
 }
 
-/// Says whether any pattern matches `line`. This is faster than [`matching`], and most lines match none.
+/// Says whether any pattern matches `line`. This is faster than [`matching`], and most lines match
+/// none.
 pub fn any_matches(line: &str) -> bool {
     ALL.set.is_match(line)
 }

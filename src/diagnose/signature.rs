@@ -7,14 +7,15 @@ use crate::preset::Key;
 /// One known line of a log, with what it means and what to do about it.
 pub struct Signature {
     pub role: SignatureRole,
-    /// The line matches this regular expression. `message` and `otherwise` refer to its groups as `${name}`.
-    /// The group `subject` holds the flag, label or name that the line is about. The groups `script`
-    /// and `line` say where one of our scripts failed.
+    /// The line matches this regular expression. `message` and `otherwise` refer to its groups as
+    /// `${name}`. The group `subject` holds the flag, label or name that the line is about. The
+    /// groups `script` and `line` say where one of our scripts failed.
     pub pattern: &'static str,
     pub message: &'static str,
     pub fix: StaticMessage,
     pub source: &'static str,
-    /// The boot cannot reach this milestone while the error lasts. Reaching it later resolves the error.
+    /// The boot cannot reach this milestone while the error lasts. Reaching it later resolves the
+    /// error.
     pub blocks: Milestone,
     /// The line shows that the boot did reach this milestone.
     pub proves: Option<Milestone>,
@@ -38,7 +39,8 @@ pub enum SignatureRole {
     Unexplained,
     /// A script failed. This is blamed last, and its reason is in the output just above the line.
     FailedScript,
-    /// The line shows a failure that does not keep the node from joining, or that may not be a failure.
+    /// The line shows a failure that does not keep the node from joining, or that may not be a
+    /// failure.
     Trouble,
     /// The line follows from a cause, so it only shows where to look.
     Symptom,

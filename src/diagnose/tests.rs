@@ -37,8 +37,8 @@ fn cause_in(logs: &[&[u8]]) -> Option<(usize, String)> {
     Some((first.line()? + 1, first.message.to_string()))
 }
 
-/// This holds a sample log for each cause and trouble, in the order of the table. Each sample starts
-/// with `== ` and some words that its message must have.
+/// This holds a sample log for each cause and trouble, in the order of the table. Each sample
+/// starts with `== ` and some words that its message must have.
 const SAMPLES: &str = include_str!("samples.txt");
 
 #[test]

@@ -124,7 +124,8 @@ fn came_after(line: &MatchedLine, milestone: Milestone) -> bool {
 /// Says whether a line of `log` still shows a problem once all the logs are taken into account.
 fn still_stands(log: &Log, line: &MatchedLine, healthy_logs: &[&Log], os: Option<Os>) -> bool {
     let blocked = line.signature.blocks;
-    // The boot had passed the milestone before the error, so another log that passed it proves nothing.
+    // The boot had passed the milestone before the error, so another log that passed it proves
+    // nothing.
     let is_relapse = came_after(line, blocked);
     let is_resolved_elsewhere = healthy_logs.iter().any(|other| {
         other.name != log.name
@@ -203,7 +204,8 @@ fn harmless_findings(mut dismissed: Vec<LineInLog>, has_a_cause: bool) -> Vec<Fi
         .collect()
 }
 
-/// Builds the note that says how far the boot came and where to look next, for logs that show no cause.
+/// Builds the note that says how far the boot came and where to look next, for logs that show no
+/// cause.
 fn progress_finding(reached: Option<Milestone>, os: Option<Os>) -> Finding {
     match reached {
         None => {

@@ -163,7 +163,8 @@ pub fn is_script_option(name: &str) -> bool {
         .any(|row| row.name.strip_prefix("--") == Some(name))
 }
 
-/// Reads words as the options of a bootstrap script. A faulty option gets a finding and is left out.
+/// Reads words as the options of a bootstrap script. A faulty option gets a finding and is left
+/// out.
 ///
 /// `--option=value` is split here, because neither script splits it. `allowed` names options that
 /// the script of the operator's own AMI has.
@@ -259,7 +260,8 @@ fn unknown_option(typed: &str, os: Os) -> Finding {
         .or_nearest(typed, options(os))
 }
 
-/// Checks the value of a bootstrap option, and returns the option unchanged if the script accepts it.
+/// Checks the value of a bootstrap option, and returns the option unchanged if the script accepts
+/// it.
 pub fn judge(
     argument: OptionValue,
     kubernetes: Option<Kubernetes>,

@@ -141,7 +141,8 @@ const SETTINGS: &[(&str, Shape)] = &[
     ("kubelet-dra-drivers", ANY_TABLE), ("measurement", ANY_TABLE),
 ];
 
-/// Each row gives the first minor version that accepts a key. An older one refuses all the user data.
+/// Each row gives the first minor version that accepts a key. An older one refuses all the user
+/// data.
 /// The versions come from <https://github.com/bottlerocket-os/bottlerocket-project-website/tree/main/data/settings>
 /// and <https://github.com/bottlerocket-os/bottlerocket/blob/develop/CHANGELOG.md>.
 pub const SINCE: &[(&str, u32)] = &[
@@ -184,8 +185,8 @@ pub const COMMAND_SINCE: u32 = 47;
 /// <https://github.com/bottlerocket-os/bottlerocket/pull/4349>.
 pub const DEFAULT_IMAGE_SINCE: u32 = 34;
 
-/// Says whether this key of `settings.kubernetes` describes the cluster. Whoever bootstraps the node
-/// writes such keys.
+/// Says whether this key of `settings.kubernetes` describes the cluster. Whoever bootstraps the
+/// node writes such keys.
 pub fn is_about_the_cluster(key: &str) -> bool {
     CLUSTER_KEYS.contains(&key) || key == "cluster-dns-ip"
 }

@@ -40,7 +40,8 @@ impl Os {
         }
     }
 
-    /// Returns the OS that the lower-case name of an AMI, an AMI family or an SSM parameter mentions.
+    /// Returns the OS that the lower-case name of an AMI, an AMI family or an SSM parameter
+    /// mentions.
     pub fn named_in(name: &str) -> Option<Self> {
         #[rustfmt::skip]
         const WORDS: [(&str, Os); 9] = [

@@ -17,7 +17,8 @@ pub fn is_bootstrap(command: &Command) -> bool {
         || (unknown::is_whole(program) && is_bootstrap_variable(&unknown::reveal(program)))
 }
 
-/// Says whether `word` is the variable in which Windows user data keeps the bootstrap script's path.
+/// Says whether `word` is the variable in which Windows user data keeps the bootstrap script's
+/// path.
 fn is_bootstrap_variable(word: &str) -> bool {
     word.eq_ignore_ascii_case("$EKSBootstrapScriptFile")
 }

@@ -7,8 +7,8 @@ use crate::syntax::tsv::Rows;
 
 /// `scripts/feature_gates.py` writes this table from each release of
 /// <https://github.com/kubernetes/kubernetes/blob/master/pkg/features/kube_features.go> and of the
-/// gates that it registers from apiserver, client-go and component-base. A gate that a patch release
-/// added counts for the whole minor version. 1.37 was read shortly before its release.
+/// gates that it registers from apiserver, client-go and component-base. A gate that a patch
+/// release added counts for the whole minor version. 1.37 was read shortly before its release.
 const TABLE: &str = include_str!("feature_gates.tsv");
 
 /// One feature gate, and the versions of Kubernetes in which it exists.
@@ -17,10 +17,11 @@ pub struct Gate {
     pub name: &'static str,
     /// This version is the first to know the gate. An older gate has [`Kubernetes::OLDEST`].
     pub first: Kubernetes,
-    /// This version is the last to know the gate. It is `None` if the newest version still knows it.
+    /// This version is the last to know the gate. It is `None` if the newest version still knows
+    /// it.
     pub last: Option<Kubernetes>,
-    /// The gate is on by default from this version to its last. A gate that was once on by default and
-    /// was then turned off has `None`.
+    /// The gate is on by default from this version to its last. A gate that was once on by default
+    /// and was then turned off has `None`.
     pub on_since: Option<Kubernetes>,
     /// From this version on, the kubelet accepts only this value for the gate.
     pub locked: Option<(Kubernetes, bool)>,

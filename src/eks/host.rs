@@ -30,7 +30,8 @@ pub fn account(typed: &str) -> Checked {
     checked(typed, is_valid, "a valid name for a user or group", help)
 }
 
-/// Says whether the OS already has a user or group of this name, other than `root` and the default login.
+/// Says whether the OS already has a user or group of this name, other than `root` and the default
+/// login.
 ///
 /// The names come from Debian's `base-passwd`, Ubuntu's cloud image and Amazon Linux's `setup`.
 pub fn is_system_account(name: &str, os: Os) -> bool {
@@ -80,7 +81,8 @@ pub fn path(typed: &str, os: Os) -> Checked {
     checked(typed, is_valid, "an absolute path", &help)
 }
 
-/// Accepts a path that set-up may write. On Bottlerocket, returns it as the bootstrap container sees it.
+/// Accepts a path that set-up may write. On Bottlerocket, returns it as the bootstrap container
+/// sees it.
 pub fn writable_path(typed: &str, os: Os) -> Checked {
     let path = path(typed, os)?;
     if os != Os::Bottlerocket {
@@ -182,7 +184,8 @@ pub fn argument(word: String, position: usize, os: Os) -> Checked {
     Ok(word)
 }
 
-/// Accepts a container image, and returns its full name with a registry and a tag, as `ctr` needs it.
+/// Accepts a container image, and returns its full name with a registry and a tag, as `ctr` needs
+/// it.
 pub fn image(typed: &str) -> Checked {
     let is_valid = made_of(typed, "-_./:@") && !typed.starts_with('-');
     let help = "write an image such as public.ecr.aws/docker/library/alpine:3";

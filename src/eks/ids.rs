@@ -10,7 +10,8 @@ use crate::syntax::{encoding, text};
 /// The accepted value, or the finding that says what is wrong with it.
 pub type Checked = Result<String, Finding>;
 
-/// Says whether `text` is not empty, and has only ASCII letters, digits and characters of `punctuation`.
+/// Says whether `text` is not empty, and has only ASCII letters, digits and characters of
+/// `punctuation`.
 pub fn made_of(text: &str, punctuation: &str) -> bool {
     !text.is_empty()
         && text
@@ -95,7 +96,8 @@ pub fn endpoint(typed: &str) -> Checked {
     checked(typed, is_valid, "the URL of an API server", help)
 }
 
-/// Accepts a cluster's CA as base64 or as PEM text, and returns base64 on one line, as EKS gives it.
+/// Accepts a cluster's CA as base64 or as PEM text, and returns base64 on one line, as EKS gives
+/// it.
 pub fn certificate_authority(typed: &str) -> Checked {
     if typed.starts_with("-----BEGIN CERTIFICATE-----") {
         let pem = text::with_final_newline(&text::unix_lines(typed));

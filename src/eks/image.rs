@@ -290,7 +290,8 @@ impl Image {
         self.amazon_linux_folder(kubernetes, &product, &ami_name)
     }
 
-    /// Returns the SSM folder of the pinned build of an Amazon Linux product, or of its recommended build.
+    /// Returns the SSM folder of the pinned build of an Amazon Linux product, or of its recommended
+    /// build.
     fn amazon_linux_folder(&self, kubernetes: &str, product: &str, ami_name: &str) -> String {
         let build = match self.pinned_name() {
             Some(date) => format!("{ami_name}-{kubernetes}-{date}"),
@@ -310,7 +311,8 @@ impl Image {
         format!("bottlerocket/aws-k8s-{kubernetes}{flavour}/{architecture}/{build}")
     }
 
-    /// Returns the SSM folder of a Windows image, below `/aws/service/`. Only the latest build has one.
+    /// Returns the SSM folder of a Windows image, below `/aws/service/`. Only the latest build has
+    /// one.
     fn windows_folder(&self, kubernetes: &str) -> Option<String> {
         if self.pinned.is_some() {
             return None;

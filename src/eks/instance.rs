@@ -8,11 +8,13 @@ use crate::syntax::tsv::Rows;
 /// `scripts/instance_types.py` writes this table.
 const TABLE: &str = include_str!("instance_types.tsv");
 
-/// One EC2 instance type. Its optional details are `None` if only the AMI's own table lists the type.
+/// One EC2 instance type. Its optional details are `None` if only the AMI's own table lists the
+/// type.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct InstanceType {
     pub name: &'static str,
-    /// This counts the interfaces of the default network card, which is the only card that the CNI uses.
+    /// This counts the interfaces of the default network card, which is the only card that the CNI
+    /// uses.
     pub interfaces: u32,
     pub addresses_per_interface: u32,
     pub vcpus: Option<u32>,
@@ -104,7 +106,8 @@ impl InstanceType {
         interfaces_for_pods * pods_per_interface + HOST_NETWORK_PODS
     }
 
-    /// Returns the most pods that AWS advises for this size of instance. Managed groups apply this limit.
+    /// Returns the most pods that AWS advises for this size of instance. Managed groups apply this
+    /// limit.
     pub fn advised_pod_limit(&self) -> u32 {
         if self.vcpus > Some(30) { 250 } else { 110 }
     }

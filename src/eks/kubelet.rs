@@ -26,7 +26,8 @@ pub const TAINTS_IN_CONFIG: &str = "registerWithTaints";
 
 const FATAL: &str = "the kubelet would exit and the node would not join";
 
-/// The AMIs set `protectKernelDefaults`, so the kubelet exits unless these sysctls have these values.
+/// The AMIs set `protectKernelDefaults`, so the kubelet exits unless these sysctls have these
+/// values.
 const PROTECTED_SYSCTLS: [(&str, &str); 6] = [
     ("vm.overcommit_memory", "1"),
     ("vm.panic_on_oom", "0"),
@@ -122,8 +123,8 @@ impl Flag {
         }
     }
 
-    /// Describes the first character of the value that `os` would not pass on to the kubelet intact.
-    /// Returns `None` if the whole value arrives.
+    /// Describes the first character of the value that `os` would not pass on to the kubelet
+    /// intact. Returns `None` if the whole value arrives.
     pub fn hazard(&self, os: Os) -> Option<String> {
         let character = match self.value.chars().find(|&c| is_lost_in_a_flag(c, os)) {
             Some(character) => character,
@@ -170,8 +171,8 @@ pub struct FlagReader<'a> {
 }
 
 impl FlagReader<'_> {
-    /// Reads words as kubelet flags. Each word and each flag comes with the key at which it was typed.
-    /// A faulty flag gets a finding and is left out.
+    /// Reads words as kubelet flags. Each word and each flag comes with the key at which it was
+    /// typed. A faulty flag gets a finding and is left out.
     pub fn flags(
         &self,
         words: &[(KeyPath, String)],
@@ -197,7 +198,8 @@ impl FlagReader<'_> {
         flags
     }
 
-    /// Returns a finding if the flag is unknown, has a bad value, was removed, or overrides the AMI's own.
+    /// Returns a finding if the flag is unknown, has a bad value, was removed, or overrides the
+    /// AMI's own.
     pub fn judge(&self, name: &str, value: Option<&str>) -> Option<Finding> {
         let shape = Names::of_flag(name).shape;
         if shape == Shape::Any {
@@ -229,7 +231,8 @@ impl FlagReader<'_> {
         None
     }
 
-    /// Returns the finding for a flag that Kubernetes removed, or `None` if this kubelet still has it.
+    /// Returns the finding for a flag that Kubernetes removed, or `None` if this kubelet still has
+    /// it.
     fn judge_removed(&self, name: &str, removed_in: Kubernetes) -> Option<Finding> {
         let removal = format!("Kubernetes {removed_in} removed --{name}");
         let finding = match self.kubernetes {
@@ -250,7 +253,8 @@ impl FlagReader<'_> {
         )
     }
 
-    /// Returns the finding for a flag that is not in our table, or `None` if the preset allows the flag.
+    /// Returns the finding for a flag that is not in our table, or `None` if the preset allows the
+    /// flag.
     fn judge_unknown(&self, name: &str) -> Option<Finding> {
         let is_well_formed =
             !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
@@ -286,8 +290,8 @@ impl FlagReader<'_> {
         Some(finding.help(format!("did you mean --{meant}?")).fix(fix))
     }
 
-    /// Returns the keys of a KubeletConfiguration that are known and well formed, and adds a finding for
-    /// each of the others. `flags` names the flags that the same kubelet is given.
+    /// Returns the keys of a KubeletConfiguration that are known and well formed, and adds a
+    /// finding for each of the others. `flags` names the flags that the same kubelet is given.
     pub fn config(
         &self,
         table: &Table,
@@ -328,8 +332,8 @@ impl FlagReader<'_> {
 /// belongs to no flag.
 pub type Paired<'a, P> = Result<(&'a P, String, Option<&'a str>), (&'a P, &'a str)>;
 
-/// Groups words into flags and their values, as the kubelet does. Each word comes with its origin `P`,
-/// and a flag keeps the origin of its first word.
+/// Groups words into flags and their values, as the kubelet does. Each word comes with its origin
+/// `P`, and a flag keeps the origin of its first word.
 pub fn pair_up<P>(words: &[(P, String)]) -> Vec<Paired<'_, P>> {
     let mut flags = Vec::new();
     let mut words = words.iter().peekable();
@@ -358,7 +362,8 @@ pub fn pair_up<P>(words: &[(P, String)]) -> Vec<Paired<'_, P>> {
     flags
 }
 
-/// Returns a flag without its leading dashes, or `None` if `word` is no flag. Only `-v` has one dash.
+/// Returns a flag without its leading dashes, or `None` if `word` is no flag. Only `-v` has one
+/// dash.
 fn strip_flag_dashes(word: &str) -> Option<&str> {
     if word.starts_with("-v") {
         return word.strip_prefix('-');
@@ -398,7 +403,8 @@ pub fn is_flag(word: &str) -> bool {
     name.is_some_and(|name| Names::of_flag(name).shape != Shape::Any)
 }
 
-/// Builds the finding for a word among the kubelet's arguments that is neither a flag nor a flag's value.
+/// Builds the finding for a word among the kubelet's arguments that is neither a flag nor a flag's
+/// value.
 pub fn stray(word: &str) -> Finding {
     let message = message![typed(word), format!(" is not a kubelet flag, so {FATAL}")];
     Finding::error(Rule::InvalidArgument, message)
@@ -440,7 +446,8 @@ pub fn check_sysctl(name: &str, value: &str) -> Result<(), Finding> {
 mod tests {
     use super::*;
 
-    /// Returns the flags that the kubelet of this minor version accepts from `line`, and the rules it breaks.
+    /// Returns the flags that the kubelet of this minor version accepts from `line`, and the rules
+    /// it breaks.
     fn read(line: &str, minor: u16) -> (Vec<String>, Vec<Rule>) {
         let words: Vec<_> = line
             .split(' ')

@@ -14,7 +14,8 @@ pub struct KubeletSetting {
     pub shape: Shape,
 }
 
-/// Starts a row of the table. The row has no names until `flag`, `config` or `bottlerocket` adds one.
+/// Starts a row of the table. The row has no names until `flag`, `config` or `bottlerocket` adds
+/// one.
 const fn setting(shape: Shape) -> KubeletSetting {
     KubeletSetting {
         flag: None,

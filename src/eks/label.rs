@@ -223,7 +223,8 @@ impl Taint {
         taint.into()
     }
 
-    /// Returns Bottlerocket's `node-taints` table, which has a list of `value:Effect` under each key.
+    /// Returns Bottlerocket's `node-taints` table, which has a list of `value:Effect` under each
+    /// key.
     pub fn to_bottlerocket(taints: &[Self]) -> Value {
         let mut by_key = Table::new();
         for taint in taints {
@@ -255,7 +256,8 @@ impl TaintText {
         between_commas(typed).map(Self::new)
     }
 
-    /// Reads one item of a list of taints. It is text, or an object with `key`, `value` and `effect`.
+    /// Reads one item of a list of taints. It is text, or an object with `key`, `value` and
+    /// `effect`.
     pub fn of_item(item: &Value) -> Self {
         let Value::Object(taint) = item else {
             return Self(json::bare(item));

@@ -35,8 +35,8 @@ const SPEC: &[(&str, Shape)] = &[
     ("kubelet", Record(&[("config", ANY_TABLE), ("flags", TEXTS), ("maxPodsExpression", Text)])),
 ];
 
-/// Each row gives the date of the first AMI that reads a key. An older AMI silently ignores the key.
-/// The dates come from the history of the file that [`SPEC`] cites.
+/// Each row gives the date of the first AMI that reads a key. An older AMI silently ignores the
+/// key. The dates come from the history of the file that [`SPEC`] cites.
 pub const SINCE: &[(&str, u32)] = &[
     ("kubelet.maxPodsExpression", 20_251_007),
     ("containerd.baseRuntimeSpec", 20_240_615),

@@ -21,7 +21,8 @@ pub const STOPS_STAGE: &str = "`$ErrorActionPreference = 'Stop'; ";
 pub const PART_PREFIX: &str = "part-";
 /// The file name of a stage's set-up is the stage's name and this suffix.
 pub const SETUP_SUFFIX: &str = "-setup";
-/// This set-up installs the private CA. It runs before any variable is read, since that may need the CA.
+/// This set-up installs the private CA. It runs before any variable is read, since that may need
+/// the CA.
 pub const TRUST: &str = "pre-trust";
 /// Each block of set-up prints this heading, followed by its name.
 pub const SETUP_HEADING: &str = "Set-up: ";

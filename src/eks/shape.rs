@@ -1,4 +1,5 @@
-//! Describes the values that a program on the node accepts, and checks the operator's data against that.
+//! Describes the values that a program on the node accepts, and checks the operator's data against
+//! that.
 
 use std::net::IpAddr;
 
@@ -30,7 +31,8 @@ pub enum Shape {
     /// The value is a name of letters, digits and `-`.
     Id,
     OneOf(&'static [&'static str]),
-    /// The first text is a regular expression for the whole string. The second describes it in a message.
+    /// The first text is a regular expression for the whole string. The second describes it in a
+    /// message.
     Matching(&'static str, &'static str),
     List(&'static Shape),
     /// The table's keys have the first shape, and its values have the second.
@@ -51,7 +53,8 @@ pub const TEXT_MAP: Shape = Shape::Map(&Shape::Text, &Shape::Text);
 /// How to treat a name that resembles none in our tables, and so may just be newer than they are.
 #[derive(Clone, Copy)]
 pub enum Newer<'a> {
-    /// A preset must list such a name in `bootstrap.allow-unknown`. These are the names that it lists.
+    /// A preset must list such a name in `bootstrap.allow-unknown`. These are the names that it
+    /// lists.
     Listed(&'a [String]),
     /// Any other file has no such list, so the name gets a finding of this severity.
     Reported(Severity),
@@ -95,8 +98,8 @@ pub struct ShapeChecker<'a> {
 }
 
 impl ShapeChecker<'_> {
-    /// Returns as much of `value` as has the right shape, and adds a finding for each part that is left out.
-    /// Returns `None` if the value as a whole has the wrong shape.
+    /// Returns as much of `value` as has the right shape, and adds a finding for each part that is
+    /// left out. Returns `None` if the value as a whole has the wrong shape.
     pub fn check(&mut self, shape: Shape, value: &Value, path: &KeyPath) -> Option<Value> {
         match (shape, value) {
             (Shape::Required(inner), _) => self.check(*inner, value, path),
@@ -131,7 +134,8 @@ impl ShapeChecker<'_> {
             .collect()
     }
 
-    /// Returns the entries whose key and value have the right shapes, and adds a finding for each of the others.
+    /// Returns the entries whose key and value have the right shapes, and adds a finding for each
+    /// of the others.
     fn check_map(
         &mut self,
         key_shape: Shape,
@@ -185,7 +189,8 @@ impl ShapeChecker<'_> {
         accepted
     }
 
-    /// Builds the finding for a value of the wrong shape. It has a fix if only the quotes are wrong.
+    /// Builds the finding for a value of the wrong shape. It has a fix if only the quotes are
+    /// wrong.
     fn mismatch(&self, shape: Shape, value: &Value, path: &KeyPath) -> Finding {
         let shown = text::excerpt_of(path.last_key(), &value.to_string());
         let message = format!(
@@ -273,7 +278,8 @@ impl Shape {
         }
     }
 
-    /// Returns the looser shape of a value that a program decodes but never uses. Only its type matters then.
+    /// Returns the looser shape of a value that a program decodes but never uses. Only its type
+    /// matters then.
     pub fn when_unused(self) -> Self {
         match self {
             Self::Integer(..) => INTEGER,

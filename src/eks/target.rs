@@ -28,7 +28,8 @@ impl Target {
         )
     }
 
-    /// Says whether nodesmith can update one node group in this tool's file, and leave the rest alone.
+    /// Says whether nodesmith can update one node group in this tool's file, and leave the rest
+    /// alone.
     pub fn can_share_a_file(self) -> bool {
         !self.is_raw() && self != Self::Cloudformation
     }

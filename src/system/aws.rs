@@ -91,7 +91,8 @@ impl Drop for AwsRequest {
     }
 }
 
-/// Returns the names in the output of `aws eks list-clusters`, sorted. The output's shape is shown in
+/// Returns the names in the output of `aws eks list-clusters`, sorted. The output's shape is shown
+/// in
 /// <https://github.com/aws/aws-cli/blob/fe9ac2f0/awscli/examples/eks/list-clusters.rst>.
 pub fn cluster_names(answer: &str) -> Result<Vec<String>> {
     #[derive(serde::Deserialize)]

@@ -24,7 +24,8 @@ fn bash() -> Command {
     bash
 }
 
-/// Returns bash's first complaint about the script, if it has one. An error means that there is no bash to ask.
+/// Returns bash's first complaint about the script, if it has one. An error means that there is no
+/// bash to ask.
 pub fn syntax_error(script: &str) -> io::Result<Option<Complaint>> {
     let mut child = bash()
         .args(["-n", "-O", "extglob"])
@@ -61,7 +62,8 @@ fn first_complaint(complaints: &str) -> Option<(usize, &str)> {
     Some((number.parse().ok()?, text))
 }
 
-/// Says whether this machine's bash may refuse syntax that every node accepts, as macOS's bash 3.2 does.
+/// Says whether this machine's bash may refuse syntax that every node accepts, as macOS's bash 3.2
+/// does.
 pub fn is_older_than_on_nodes() -> bool {
     static IS_OLDER: OnceLock<bool> = OnceLock::new();
     *IS_OLDER.get_or_init(|| version().is_none_or(|version| version < OLDEST_ON_A_NODE))
@@ -106,7 +108,8 @@ for name in a b; do
 done
 "#;
 
-    /// Asserts that our own parser doubts a script if bash refuses it. Only a doubted script is sent to bash.
+    /// Asserts that our own parser doubts a script if bash refuses it. Only a doubted script is
+    /// sent to bash.
     fn assert_doubted_if_refused(text: &str) {
         let is_doubted = script::from_bash(text).has_doubts;
         assert!(

@@ -94,7 +94,8 @@ fn copy_on_x11(text: &str) -> bool {
         return false;
     };
 
-    // On X11 the text lives only as long as the process that offers it, so a second process offers it.
+    // On X11 the text lives only as long as the process that offers it, so a second process offers
+    // it.
     let mut holder = Command::new(nodesmith);
     holder.arg(HOLD_COMMAND).current_dir("/");
     if !spawn_with_input(&mut holder, text) {
@@ -103,7 +104,8 @@ fn copy_on_x11(text: &str) -> bool {
     becomes_true_soon(|| clipboard.get_text().is_ok_and(|pasted| pasted == text))
 }
 
-/// Starts the process that will hold the clipboard, and says whether `text` could be written to its input.
+/// Starts the process that will hold the clipboard, and says whether `text` could be written to its
+/// input.
 fn spawn_with_input(holder: &mut Command, text: &str) -> bool {
     // In a process group of its own, the holder survives the hang-up when the terminal closes.
     #[cfg(unix)]

@@ -23,7 +23,8 @@ pub fn complete_path_in(folder: &Path, typed: &str) -> Completion {
     complete(folder, std::env::home_dir().as_deref(), typed)
 }
 
-/// Completes `typed` against the files on disk. A relative path starts in `folder`, and `~` means `home`.
+/// Completes `typed` against the files on disk. A relative path starts in `folder`, and `~` means
+/// `home`.
 fn complete(folder: &Path, home: Option<&Path>, typed: &str) -> Completion {
     if typed == "~" && home.is_some() {
         return Completion {

@@ -84,10 +84,11 @@ pub fn any_stretch(path: &Path, is_wanted: impl Fn(&str) -> bool) -> io::Result<
 /// Who may read a file that nodesmith writes.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Access {
-    /// The file keeps its mode. A new file gets the mode that the umask gives, but only its owner may
-    /// read it if it holds what looks like a secret.
+    /// The file keeps its mode. A new file gets the mode that the umask gives, but only its owner
+    /// may read it if it holds what looks like a secret.
     Usual,
-    /// Only the owner may read the file. It is not flushed to disk, since a draft is written at each key press.
+    /// Only the owner may read the file. It is not flushed to disk, since a draft is written at
+    /// each key press.
     Scratch,
 }
 
@@ -172,12 +173,14 @@ fn end_of_links(path: &Path) -> PathBuf {
 fn keep_owner(file: &File, earlier: &fs::Metadata) {
     use std::os::unix::fs::{MetadataExt, fchown};
 
-    // These are two calls, because anyone may keep a group that they are in, but only root may give a file away.
+    // These are two calls, because anyone may keep a group that they are in, but only root may give
+    // a file away.
     let _ = fchown(file, None, Some(earlier.gid()));
     let _ = fchown(file, Some(earlier.uid()), None);
 }
 
-/// Says whether the file is read-only. [`write`] replaces such a file all the same, so its callers ask first.
+/// Says whether the file is read-only. [`write`] replaces such a file all the same, so its callers
+/// ask first.
 pub fn is_read_only(path: &Path) -> bool {
     fs::metadata(path).is_ok_and(|metadata| metadata.permissions().readonly())
 }

@@ -12,7 +12,8 @@ use super::files;
 pub struct Home(PathBuf);
 
 impl Home {
-    /// Finds the home: it is `NODESMITH_HOME`, or else `nodesmith` in the user's configuration folder.
+    /// Finds the home: it is `NODESMITH_HOME`, or else `nodesmith` in the user's configuration
+    /// folder.
     pub fn locate() -> Result<Self> {
         if let Some(folder) = std::env::var_os("NODESMITH_HOME").filter(|name| !name.is_empty()) {
             return Ok(Self::at(folder));
@@ -55,7 +56,8 @@ impl TomlFolder {
         &self.0
     }
 
-    /// Returns the path of the TOML file called `name`. Refuses a name that could lead out of the folder.
+    /// Returns the path of the TOML file called `name`. Refuses a name that could lead out of the
+    /// folder.
     pub fn path(&self, name: &str) -> Result<PathBuf> {
         let is_valid = name.starts_with(char::is_alphanumeric)
             && name
@@ -68,7 +70,8 @@ impl TomlFolder {
         Ok(self.0.join(format!("{name}.toml")))
     }
 
-    /// Returns the name and the path of each TOML file, sorted. A folder that does not exist yet is empty.
+    /// Returns the name and the path of each TOML file, sorted. A folder that does not exist yet is
+    /// empty.
     pub fn list(&self) -> Vec<(String, PathBuf)> {
         let mut toml_files = Vec::new();
         for entry in files::entries_of(&self.0) {

@@ -40,7 +40,8 @@ pub struct PublishedAmi {
 impl PublishedAmi {
     /// Recognises the name or the SSM parameter of a published AMI.
     ///
-    /// Returns `None` for an AMI that the operator named, because words and dates in such a name prove nothing.
+    /// Returns `None` for an AMI that the operator named, because words and dates in such a name
+    /// prove nothing.
     pub fn named(name: &str) -> Option<Self> {
         let lower_case = name.to_lowercase();
         // A parameter may follow a prefix such as `resolve:ssm:`.

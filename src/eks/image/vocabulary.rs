@@ -1,4 +1,5 @@
-//! Lists the words with which each tool picks an AMI, and works out what a misspelt one was meant to be.
+//! Lists the words with which each tool picks an AMI, and works out what a misspelt one was meant
+//! to be.
 
 use std::sync::LazyLock;
 
@@ -167,7 +168,8 @@ fn normalise(word: &str) -> String {
     word.to_lowercase().replace(['-', '_', '.'], "")
 }
 
-/// Returns the number of edits from `typed` to `word`, or `None` if they differ by more than a typo.
+/// Returns the number of edits from `typed` to `word`, or `None` if they differ by more than a
+/// typo.
 fn typo_distance(typed: &str, word: &str) -> Option<usize> {
     // A word with other digits may name a newer release, so it is never taken for a typo.
     let has_same_digits = typed

@@ -15,7 +15,8 @@ const LOCKED_WRITE_PREFIX: &str = ".tmp-nodesmith-";
 /// The lock also ends with the process. It is on the folder itself, so it leaves no file behind.
 pub struct LockedFolder {
     folder: PathBuf,
-    /// Windows and some network file systems cannot lock a folder. Writing then goes on without a lock.
+    /// Windows and some network file systems cannot lock a folder. Writing then goes on without a
+    /// lock.
     lock: Option<File>,
 }
 

@@ -35,7 +35,8 @@ fn has_parent_step(path: &Path) -> bool {
     path.iter().any(|part| part == "..")
 }
 
-/// Returns the absolute path with its links followed. Unlike for `canonicalize`, the file need not exist.
+/// Returns the absolute path with its links followed. Unlike for `canonicalize`, the file need not
+/// exist.
 pub fn resolved(path: &Path) -> PathBuf {
     fs::canonicalize(path).unwrap_or_else(|_| resolved_by_hand(path, MOST_LINKS))
 }
@@ -79,7 +80,8 @@ pub fn relative(path: &Path, folder: &Path) -> PathBuf {
     steps_up.chain(steps_down).collect()
 }
 
-/// Returns the path as a message should show it, with no needless `.` or `..`. A relative path stays relative.
+/// Returns the path as a message should show it, with no needless `.` or `..`. A relative path
+/// stays relative.
 pub fn direct(path: &Path) -> PathBuf {
     if !has_parent_step(path) {
         return path

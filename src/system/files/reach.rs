@@ -5,7 +5,8 @@ use std::{fs, io};
 
 use super::resolved;
 
-/// Returns the top folder of the Git repository that holds `folder`. The path must have no links in it.
+/// Returns the top folder of the Git repository that holds `folder`. The path must have no links in
+/// it.
 pub fn repository_of(folder: &Path) -> Option<&Path> {
     folder
         .ancestors()
@@ -40,8 +41,8 @@ pub fn is_within_repository(path: &Path, folder: &Path) -> io::Result<bool> {
     Ok(fs::canonicalize(path)?.starts_with(boundary))
 }
 
-/// Says whether a path that a file in `folder` names stays inside that file's repository. The path need
-/// not exist. If there is no repository, any relative path is within reach.
+/// Says whether a path that a file in `folder` names stays inside that file's repository. The path
+/// need not exist. If there is no repository, any relative path is within reach.
 pub fn is_within_reach(named: &Path, folder: &Path) -> bool {
     let folder = resolved(folder);
     match repository_of(&folder) {
