@@ -1,12 +1,12 @@
 //! Facts about EKS as tables, and the checks of single values.
 //!
-//! Nothing here reads a file or knows a preset's layout, so presets and other people's files are
-//! held to the same facts.
+//! Presets and other people's files are checked against the same tables.
 //!
 //! - `cell`, `target`, `version`, `image`, `releases` and `instance` describe what a node runs on:
 //!   its OS, its AMI, its Kubernetes version and its instance type.
 //! - `kubelet`, `bootstrap`, `nodeconfig` and `bottlerocket` list the settings that each program on
-//!   a node accepts. They describe a value with a [`shape::Shape`], and `shape` checks data against it.
+//!   a node accepts. They describe a value with a [`shape::Shape`], and `shape` checks data
+//!   against it.
 //! - `ids`, `host` and `label` each check one typed value, and return the value or a finding.
 //! - `defaults`, `al2`, `commands` and `feature_gates` hold further facts that the rules look up.
 //! - `scaffolding` names the files and lines that nodesmith adds to user data.
