@@ -23,7 +23,7 @@ const QUANTITY: Shape = Either(&Quantity, &Matching("[0-9.]+K", "\"500K\""));
 const PERCENT_BELOW_100: Shape = Matching(r"0*[0-9]{0,2}(\.[0-9]*)?%", "a percentage below 100");
 const WHOLE_PERCENT: Shape = Either(
     &PERCENT,
-    &Matching("0*([0-9]{1,2}|100)", "the same in quotes"),
+    &Matching("0*([0-9]{1,2}|100)", "such a number in quotes"),
 );
 #[rustfmt::skip]
 const SIGNAL: Shape = OneOf(&[
@@ -141,7 +141,8 @@ const SETTINGS: &[(&str, Shape)] = &[
     ("kubelet-dra-drivers", ANY_TABLE), ("measurement", ANY_TABLE),
 ];
 
-/// Each row gives the first minor version that accepts a key. An older one refuses all the user data.
+/// Each row gives the first minor version that accepts a key. An older one refuses all the user
+/// data.
 /// The versions come from <https://github.com/bottlerocket-os/bottlerocket-project-website/tree/main/data/settings>
 /// and <https://github.com/bottlerocket-os/bottlerocket/blob/develop/CHANGELOG.md>.
 pub const SINCE: &[(&str, u32)] = &[
@@ -184,8 +185,8 @@ pub const COMMAND_SINCE: u32 = 47;
 /// <https://github.com/bottlerocket-os/bottlerocket/pull/4349>.
 pub const DEFAULT_IMAGE_SINCE: u32 = 34;
 
-/// Says whether this key of `settings.kubernetes` describes the cluster. Whoever bootstraps the node
-/// writes such keys.
+/// Says whether this key of `settings.kubernetes` describes the cluster. Whoever bootstraps the
+/// node writes such keys.
 pub fn is_about_the_cluster(key: &str) -> bool {
     CLUSTER_KEYS.contains(&key) || key == "cluster-dns-ip"
 }
@@ -197,7 +198,7 @@ pub fn is_for_scheduling(key: &str) -> bool {
 
 /// Returns the part of `settings` that Bottlerocket accepts, and adds a finding for the rest.
 pub fn sift(settings: &Table, path: &KeyPath, newer: Newer, findings: &mut Vec<Finding>) -> Table {
-    let fatal = "Bottlerocket would refuse the whole document and stop the boot";
+    let fatal = "Bottlerocket would refuse all of the user data and stop the boot";
     ShapeChecker {
         on_unknown: fatal,
         on_invalid: fatal,

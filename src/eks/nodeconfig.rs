@@ -35,8 +35,8 @@ const SPEC: &[(&str, Shape)] = &[
     ("kubelet", Record(&[("config", ANY_TABLE), ("flags", TEXTS), ("maxPodsExpression", Text)])),
 ];
 
-/// Each row gives the date of the first AMI that reads a key. An older AMI silently ignores the key.
-/// The dates come from the history of the file that [`SPEC`] cites.
+/// Each row gives the date of the first AMI that reads a key. An older AMI silently ignores the
+/// key. The dates come from the history of the file that [`SPEC`] cites.
 pub const SINCE: &[(&str, u32)] = &[
     ("kubelet.maxPodsExpression", 20_251_007),
     ("containerd.baseRuntimeSpec", 20_240_615),
@@ -54,7 +54,7 @@ pub const RAID10_SINCE: u32 = 20_250_228;
 
 /// Returns the part of a NodeConfig's `spec` that nodeadm accepts, and adds a finding for the rest.
 pub fn sift(spec: &Table, path: &KeyPath, newer: Newer, findings: &mut Vec<Finding>) -> Table {
-    let on_unknown = "nodeadm would ignore it without a word";
+    let on_unknown = "nodeadm would silently ignore it";
     let on_invalid = "nodeadm would fail and the node would not join";
     ShapeChecker {
         on_unknown,

@@ -1,4 +1,5 @@
-//! Describes the values that a program on the node accepts, and checks the operator's data against that.
+//! Describes the values that a program on the node accepts, and checks the operator's data against
+//! that.
 
 use std::net::IpAddr;
 
@@ -30,7 +31,8 @@ pub enum Shape {
     /// The value is a name of letters, digits and `-`.
     Id,
     OneOf(&'static [&'static str]),
-    /// The first text is a regular expression for the whole string. The second describes it in a message.
+    /// The first text is a regular expression for the whole string. The second describes it in a
+    /// message.
     Matching(&'static str, &'static str),
     List(&'static Shape),
     /// The table's keys have the first shape, and its values have the second.
@@ -51,7 +53,8 @@ pub const TEXT_MAP: Shape = Shape::Map(&Shape::Text, &Shape::Text);
 /// How to treat a name that resembles none in our tables, and so may just be newer than they are.
 #[derive(Clone, Copy)]
 pub enum Newer<'a> {
-    /// A preset must list such a name in `bootstrap.allow-unknown`. These are the names that it lists.
+    /// A preset must list such a name in `bootstrap.allow-unknown`. These are the names that it
+    /// lists.
     Listed(&'a [String]),
     /// Any other file has no such list, so the name gets a finding of this severity.
     Reported(Severity),
@@ -73,12 +76,12 @@ impl Newer<'_> {
         match self {
             Self::Listed(_) => {
                 message![
-                    "if it is newer than nodesmith, list it in ",
+                    "if the name is right but newer than nodesmith, list it in ",
                     KeyPath::dotted("bootstrap.allow-unknown")
                 ]
             }
             Self::Reported(_) => {
-                "check where it stands and how it is spelt, or waive the rule if it is newer than nodesmith".into()
+                "check the name's spelling and position; if it is right but newer than nodesmith, waive this rule".into()
             }
         }
     }
@@ -95,8 +98,8 @@ pub struct ShapeChecker<'a> {
 }
 
 impl ShapeChecker<'_> {
-    /// Returns as much of `value` as has the right shape, and adds a finding for each part that is left out.
-    /// Returns `None` if the value as a whole has the wrong shape.
+    /// Returns as much of `value` as has the right shape, and adds a finding for each part that is
+    /// left out. Returns `None` if the value as a whole has the wrong shape.
     pub fn check(&mut self, shape: Shape, value: &Value, path: &KeyPath) -> Option<Value> {
         match (shape, value) {
             (Shape::Required(inner), _) => self.check(*inner, value, path),
@@ -131,7 +134,8 @@ impl ShapeChecker<'_> {
             .collect()
     }
 
-    /// Returns the entries whose key and value have the right shapes, and adds a finding for each of the others.
+    /// Returns the entries whose key and value have the right shapes, and adds a finding for each
+    /// of the others.
     fn check_map(
         &mut self,
         key_shape: Shape,
@@ -185,7 +189,8 @@ impl ShapeChecker<'_> {
         accepted
     }
 
-    /// Builds the finding for a value of the wrong shape. It has a fix if only the quotes are wrong.
+    /// Builds the finding for a value of the wrong shape. It has a fix if only the quotes are
+    /// wrong.
     fn mismatch(&self, shape: Shape, value: &Value, path: &KeyPath) -> Finding {
         let shown = text::excerpt_of(path.last_key(), &value.to_string());
         let message = format!(
@@ -201,17 +206,17 @@ impl ShapeChecker<'_> {
             && !unquoted.is_string()
         {
             return finding
-                .help(format!("write it as {unquoted}"))
+                .help(format!("write the value as {unquoted}"))
                 .fix(Fix::set(path, unquoted));
         }
         if value.is_object() {
-            return finding.help("if a key holds a dot, put the key between quotes");
+            return finding.help("if a key has a dot in its name, put the key between quotes, or it is read as a table");
         }
 
         let quoted = Value::from(bare);
         if !value.is_string() && shape.fits(&quoted) {
             return finding
-                .help("put it between quotes")
+                .help("put the value between quotes")
                 .fix(Fix::set(path, quoted));
         }
         finding.help(format!("write {}", shape.describe()))
@@ -220,9 +225,10 @@ impl ShapeChecker<'_> {
 
 /// Builds the finding for a required key that a table does not have.
 fn missing_key(name: &str, shape: Shape) -> Finding {
-    let message =
-        format!("`{name}` is missing, and without it this entry does nothing or stops the boot");
-    let help = format!("add `{name}`, as {}", shape.describe());
+    let message = format!(
+        "the required key `{name}` is missing, so this entry would do nothing or stop the boot"
+    );
+    let help = format!("add `{name}`, and set it to {}", shape.describe());
     Finding::error(Rule::MissingValue, message).help(help)
 }
 
@@ -272,7 +278,8 @@ impl Shape {
         }
     }
 
-    /// Returns the looser shape of a value that a program decodes but never uses. Only its type matters then.
+    /// Returns the looser shape of a value that a program decodes but never uses. Only its type
+    /// matters then.
     pub fn when_unused(self) -> Self {
         match self {
             Self::Integer(..) => INTEGER,
@@ -331,7 +338,7 @@ impl Shape {
             Self::Bool => "true or false".to_owned(),
             Self::Integer(i64::MIN, _) => "a whole number".to_owned(),
             Self::Integer(least, most) if most >= i64::from(i32::MAX) => {
-                format!("a whole number from {least}")
+                format!("a whole number of at least {least}")
             }
             Self::Integer(least, most) => format!("a whole number from {least} to {most}"),
             Self::Fraction => "a number above 0 and up to 1".to_owned(),
@@ -343,11 +350,13 @@ impl Shape {
             Self::Id => "a name of letters, digits and `-`".to_owned(),
             Self::OneOf(words) => format!("one of {}", words.join(", ")),
             Self::Matching(_, name) => name.to_owned(),
-            Self::List(item) => format!("a list, each item {}", item.describe()),
-            Self::Map(Self::Text, values) => format!("a table, each value {}", values.describe()),
+            Self::List(item) => format!("a list in which each item is {}", item.describe()),
+            Self::Map(Self::Text, values) => {
+                format!("a table in which each value is {}", values.describe())
+            }
             Self::Map(keys, values) => {
                 format!(
-                    "a table, each key {}, and each value {}",
+                    "a table in which each key is {}, and each value is {}",
                     keys.describe(),
                     values.describe()
                 )
@@ -447,9 +456,9 @@ mod tests {
         assert_eq!(
             helps,
             [
-                "write it as 5",
+                "write the value as 5",
                 quantity,
-                "put it between quotes",
+                "put the value between quotes",
                 "did you mean `count`?"
             ]
         );
