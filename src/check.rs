@@ -181,14 +181,14 @@ fn check_in_cell(group: &NodeGroup, cell: Cell) -> Vec<Finding> {
     }
     if is_too_large {
         let message = format!(
-            "the user data is over the limit of {} KiB, so what it holds is not checked",
+            "the user data is larger than {} KiB, which is the most that nodesmith reads, so its contents are not checked",
             UserData::MOST_JUDGED >> 10
         );
         review.warning(
             Rule::NotChecked,
             None,
             message,
-            "check its scripts one by one",
+            "save each script as a file, and check those one by one",
         );
         return review.findings;
     }
@@ -254,13 +254,11 @@ fn undecided_note(group: &NodeGroup, cell: Cell, finding: &Finding) -> Finding {
     let example = join(assumed_flags, " ");
 
     let message = message![
-        format!(
-            "the verdict depends on the {subjects}, which this file does not show; with {example}, "
-        ),
+        format!("this file does not show the nodes' {subjects}; if {example} is right, then "),
         &finding.message
     ];
     Finding::note(Rule::Undecided, message)
-        .help(format!("pass {flags}"))
+        .help(format!("pass {flags} to get a definite result"))
         .at_place(finding.place().cloned())
 }
 

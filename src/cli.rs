@@ -34,8 +34,8 @@ use crate::system::clipboard;
 
 /// Builds the user data for Amazon EKS worker nodes.
 ///
-/// What you typed runs, in the order shown, or nodesmith says why it cannot.
-/// With no command it opens the wizard.
+/// Your commands run on the node in the order shown, or nodesmith says why they cannot.
+/// Run nodesmith with no command to open the wizard.
 #[derive(Parser)]
 #[command(name = "nodesmith", version, max_term_width = 100, after_help = EXIT_CODES)]
 #[command(args_conflicts_with_subcommands = true)]
@@ -46,30 +46,30 @@ struct Cli {
     wizard: edit::WizardOptions,
 }
 
-const EXIT_CODES: &str = "Exit codes: 0 done, perhaps with warnings; 1 an error finding; 2 wrong usage or unreadable input.";
+const EXIT_CODES: &str = "Exit codes: 0 success, perhaps with warnings; 1 an error or a difference was found; 2 wrong usage or unreadable input.";
 
 #[derive(Subcommand)]
 #[command(defer = true)]
 enum ChosenCommand {
-    /// Open a preset, or a group of an existing file, in the wizard
+    /// Open a preset, or a node group from an existing file, in the wizard
     Edit(edit::Arguments),
-    /// Write a preset as user data, or for a tool
+    /// Write a preset as user data, or for a tool such as Terraform or eksctl
     Export(export::Arguments),
-    /// Bring the files that presets name up to date, and say what applying each would do
+    /// Update the files that presets export to, and say what each change does to running nodes
     Sync(sync::Arguments),
     /// Show the boot order of a preset or a file, and where each setting ends up
     Explain(explain::Arguments),
-    /// Find faults in presets, user data and tool files
+    /// Find faults in presets, user data, and the files of tools such as Terraform or eksctl
     Check(check::Arguments),
-    /// List the node groups in files and folders, and say how much of each was seen
+    /// List the node groups in files and folders, and say how much of each could be checked
     Groups(groups::Arguments),
     /// Read the logs of a node that did not join, and name the first cause
     Diagnose(diagnose::Arguments),
     /// Turn existing user data, or a tool's file, into a preset
     Import(import::Arguments),
-    /// Move a preset or a file to another OS, with a report on every line
+    /// Convert a preset or a file to another OS, and report what became of each line
     Migrate(import::Migration),
-    /// Print a rule with its examples, or list the rules
+    /// Explain one of the rules that `check` applies, or list the rules
     Rule(rule::Arguments),
     /// List the presets, or print one
     Presets(presets::Arguments),
@@ -77,7 +77,7 @@ enum ChosenCommand {
     MaxPods(max_pods::Arguments),
     /// Print the JSON Schema of a preset
     Schema,
-    /// Print the completions for a shell
+    /// Print the completion script for a shell
     Completions { shell: clap_complete::Shell },
     /// Print the manual page
     Man,

@@ -87,7 +87,7 @@ fn field_table<'a>(fields: impl Iterator<Item = &'a Field>) -> String {
             field.help.message().to_string(),
         ]);
     }
-    table(&["Key", "Takes", "Default", "Meaning"], rows)
+    table(&["Key", "Type", "Default", "Meaning"], rows)
 }
 
 /// Returns the page of the manual that describes a field.
@@ -146,7 +146,7 @@ fn rules() {
         sections += &rule_section(definition);
     }
 
-    let index = table(&["Rule", "Cause"], index_rows);
+    let index = table(&["Rule", "What it finds"], index_rows);
     assert_section("docs/rules.md", "rules", &(index + &sections));
 }
 
@@ -190,7 +190,12 @@ fn keys() {
         ]);
     }
 
-    let header = ["Action", "Name", "Outside a text field", "Anywhere"];
+    let header = [
+        "Action",
+        "Name",
+        "Keys outside a text field",
+        "Keys that work anywhere",
+    ];
     assert_section("docs/wizard.md", "keys", &table(&header, rows));
 }
 
@@ -205,7 +210,10 @@ fn target_table() -> String {
             oldest.unwrap_or_default(),
         ]);
     }
-    table(&["Target", "Writes", "Oldest version"], rows)
+    table(
+        &["Target", "What it writes", "Oldest supported version"],
+        rows,
+    )
 }
 
 /// Formats the table that says what each target can write for each OS and AMI mode.
@@ -217,7 +225,7 @@ fn support_table() -> String {
         .filter(|target| !target.is_raw() || *target == Target::UserData)
         .collect();
 
-    let mut header = vec!["Cell"];
+    let mut header = vec!["OS and AMI mode"];
     header.extend(targets.iter().map(|target| target.id()));
 
     let mut rows = Vec::new();

@@ -34,38 +34,43 @@ fn argument_fault(
 
     let Some(value) = &argument.value else {
         let message = format!("{option} has no value, so {script} fails");
-        let help = "quote the value, which may be empty";
+        let help = "give the option a value, and put it between quotes in case it is empty";
         return Some(Finding::error(Rule::InvalidArgument, message).help(help));
     };
 
     let repeat = later_arguments.iter().find(|later| later.option == option);
     let later_value = repeat.and_then(|later| later.value.as_ref());
     if later_value.is_some_and(|later_value| !later_value.contains(value)) {
-        let message = format!("a later {option} replaces this value whole");
-        let help = "give it once, with everything in it";
+        let message =
+            format!("{option} is given twice, and the later value replaces this one entirely");
+        let help = format!("pass {option} once, with everything in one value");
         return Some(Finding::warning(Rule::Overridden, message).help(help));
     }
 
     let is_typed_for_ubuntu = os == Os::Ubuntu && call.is_typed();
     if is_typed_for_ubuntu && !bootstrap::options(os).any(|known| known == option) {
-        let message =
-            format!("Ubuntu's {script} may have no {option}, and then ignores it without a word");
-        let help = "check the script in your image";
+        let message = format!(
+            "Ubuntu's {script} may not have the option {option}, and silently ignores options that it does not know"
+        );
+        let help = format!("check that the {script} in your AMI has {option}");
         return Some(Finding::warning(Rule::InvalidArgument, message).help(help));
     }
 
     let may_have_docker = review.group.kubernetes <= Some(Kubernetes::LAST_WITH_DOCKER);
     if option == "--docker-config-json" && !may_have_docker {
-        let message = "these nodes run containerd, so the Docker config is ignored";
-        let help = "write a file under /etc/containerd/config.d";
+        let message =
+            "these nodes run containerd, so the Docker config in --docker-config-json is ignored";
+        let help = "put the settings in a file under /etc/containerd/config.d";
         return Some(Finding::warning(Rule::SettingLost, message).help(help));
     }
 
     // The value of an option such as `--kubelet-extra-args` is meant to look like an option.
     let value_is_an_option = bootstrap::option_named(value, os).is_some();
     if value_is_an_option && !option.ends_with("args") {
-        let message = format!("{option} has no value of its own, and swallows {value}");
-        let help = "give it a value, between quotes if it may be empty";
+        let message = format!(
+            "{option} has no value, so {script} takes the next option, {value}, for its value"
+        );
+        let help = "give the option a value, and put it between quotes in case it is empty";
         return Some(Finding::error(Rule::SplitArguments, message).help(help));
     }
 
@@ -94,15 +99,15 @@ fn check_cluster_details(review: &mut Review, call: &BootstrapCall) {
 
     if has_endpoint != has_authority && !has_errors {
         let message = format!(
-            "{script} takes the endpoint and the CA only as a pair, so it asks the EKS API for both"
+            "{script} is given only one of the cluster's endpoint and CA certificate, so it ignores that one and asks the EKS API for both"
         );
-        let help = "pass both, or neither";
+        let help = "pass both the endpoint and the CA certificate, or neither";
         review.warning(Rule::MissingValue, call.at(), message, help);
     } else if has_endpoint && !has_dns {
         let message = format!(
-            "given the endpoint and CA, {script} guesses the cluster DNS address; with a custom service CIDR the node joins and its pods cannot resolve names"
+            "{script} guesses the cluster DNS address when it is given the endpoint and CA certificate; with a custom service CIDR the node joins, but its pods cannot resolve names"
         );
-        let help = "pass the DNS cluster IP too";
+        let help = "pass the cluster's DNS IP address too";
         review.add(
             Finding::note(Rule::DnsAddress, message).help(help),
             call.at(),
@@ -119,7 +124,7 @@ fn check_loose_words(review: &mut Review, call: &BootstrapCall) {
     } else if !has_cluster_name(call) && !call.is_open {
         let script = bootstrap::script_name(review.os);
         let message = format!("{script} is given no cluster name, so it fails");
-        let help = "pass the name first";
+        let help = "pass the cluster's name as the first argument";
         review.error(Rule::MissingValue, call.at(), message, help);
     }
 }
@@ -174,9 +179,9 @@ fn stray_word_fault(os: Os, call: &BootstrapCall, word: &str, offset: usize) -> 
     if follows_kubelet_args && kubelet::is_flag(word) {
         let kubelet_option = kubelet_args_option(os);
         let message = format!(
-            "the kubelet flags after {kubelet_option} are not quoted as one word, so {script} gets `{shown}` itself and {outcome}"
+            "the kubelet flags after {kubelet_option} are not quoted as one word, so `{shown}` goes to {script} and not to the kubelet; {outcome}"
         );
-        let help = "put all of them between one pair of quotes";
+        let help = "put all the kubelet flags between one pair of quotes";
         return Some(Finding::error(Rule::SplitArguments, message).help(help));
     }
 
@@ -200,8 +205,8 @@ fn stray_word_fault(os: Os, call: &BootstrapCall, word: &str, offset: usize) -> 
         return None;
     }
     let severity = Severity::error_if(word.contains(['/', '=']) || follows_kubelet_args);
-    let message = format!("`{shown}` is a stray argument of {script}, so {outcome}");
-    let help = "quote it with its option, or start a new line if it is a command";
+    let message = format!("`{shown}` belongs to no option of {script}, so {outcome}");
+    let help = "if the argument is part of an option's value, quote the whole value; if it is a command, start a new line";
     Some(Finding::new(Rule::SplitArguments, severity, message).help(help))
 }
 
@@ -230,7 +235,7 @@ fn unknown_option_fault(os: Os, call: &BootstrapCall, word: &str) -> Finding {
     match meant {
         Some(meant) => finding.suggesting(name, meant),
         None => finding.help(format!(
-            "a kubelet flag goes inside {}",
+            "remove the option, or move it inside {} if it is a kubelet flag",
             kubelet_args_option(os)
         )),
     }
@@ -239,11 +244,11 @@ fn unknown_option_fault(os: Os, call: &BootstrapCall, word: &str) -> Finding {
 /// Returns the end of a message, which says what the bootstrap script does with a stray word.
 fn outcome_of_a_stray_word(os: Os, call: &BootstrapCall) -> &'static str {
     if os == Os::Windows {
-        "the call fails or binds it to another parameter, and the node never joins"
+        "PowerShell refuses the argument or gives it to another parameter, and the node never joins"
     } else if has_cluster_name(call) {
-        "it is dropped without a word"
+        "the argument is silently dropped"
     } else {
-        "it is taken for the cluster's name, and the node never joins"
+        "the argument is taken for the cluster's name, and the node never joins"
     }
 }
 
@@ -277,10 +282,9 @@ fn unexpanded_variable(call: &BootstrapCall, value: &str) -> Option<Finding> {
     }
 
     let message = message![
-        "nothing expands a variable or command between single quotes, so the node gets ",
-        finding::typed(value),
-        " as it stands"
+        "the shell does not expand a variable or command between single quotes, so the node gets the literal text ",
+        finding::typed(value)
     ];
     let finding = Finding::new(Rule::Unexpanded, Severity::error_if(is_certain), message);
-    Some(finding.help("use double quotes"))
+    Some(finding.help("put the value between double quotes"))
 }

@@ -90,19 +90,19 @@ fn may_run_a_bootstrap(command: &Command) -> bool {
 fn report_that_nothing_joins(review: &mut Review, problem: &str, help: &str) {
     let data = &review.group.data;
     let reason = if review.mode == AmiMode::Custom {
-        "with an AMI id EKS adds no bootstrap"
+        "EKS adds no bootstrap to a group that has its own AMI id"
     } else {
         "EKS adds no bootstrap to a self-managed group"
     };
 
     let finding = if data.pieces.iter().any(may_hide_a_bootstrap) {
         let message = format!(
-            "{reason}, and {problem} in sight; something that this runs has to join the node"
+            "{reason}, and as far as nodesmith can see {problem}; the node joins only if a program that the user data runs does the bootstrap"
         );
         Finding::note(Rule::NoBootstrap, message)
     } else if data.form == UserDataForm::Empty {
         let message = format!(
-            "{reason}, and there is no user data, so the node never joins unless its image bootstraps itself"
+            "{reason}, and there is no user data, so the node never joins unless its AMI bootstraps itself"
         );
         Finding::warning(Rule::NoBootstrap, message)
     } else {
@@ -162,7 +162,7 @@ fn check_cluster_keys(review: &mut Review, kind: PieceKind, path: &str, keys: &[
         }
         if !has_opaque_piece && data.form != UserDataForm::Empty {
             let message = format!(
-                "EKS supplies the cluster's details only to a managed group with no AMI id, and no NodeConfig here has them ({names} are missing), so the bootstrap fails and the node never joins"
+                "no NodeConfig gives the cluster's details ({names} are missing), and EKS supplies them only to a managed group with no AMI id, so the bootstrap fails and the node never joins"
             );
             report_no_bootstrap(review, Finding::error(Rule::NoBootstrap, message), &help);
             return;
@@ -234,13 +234,14 @@ fn check_for_an_early_exit(review: &mut Review) {
         let ends_the_script = is_a_plain_exit && !command.has("3010");
         if ends_the_script && (eks_appends_the_call || invocation.piece.calls_bootstrap()) {
             let script = bootstrap::script_name(review.os);
-            let message =
-                format!("this ends the script before {script} runs, so the node never joins");
+            let message = format!(
+                "this `exit` ends the script before {script} runs, so the node never joins"
+            );
             review.error(
                 Rule::NoBootstrap,
                 invocation.at(),
                 message,
-                "remove the exit",
+                "remove the `exit`",
             );
         }
     }

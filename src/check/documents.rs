@@ -56,7 +56,12 @@ pub fn review(review: &mut Review) {
             },
             PieceKind::CloudConfig => {
                 if let Some(fault) = &piece.fault {
-                    report_syntax_error(review, piece, fault, "cloud-init skips all of it");
+                    report_syntax_error(
+                        review,
+                        piece,
+                        fault,
+                        "cloud-init skips the whole cloud-config",
+                    );
                 }
             }
             _ => {}
@@ -73,9 +78,10 @@ fn report_syntax_error(review: &mut Review, piece: &Piece, fault: &TreeFault, ou
     let faulty_line = fault.at.as_ref().map_or("", |at| at.text());
     if is_a_template(&piece.text, faulty_line) {
         let message = format!(
-            "this does not read as {language} until its values are filled in, so it is not checked"
+            "this template is not valid {language} until its values are filled in, so it is not checked"
         );
-        let note = Finding::note(Rule::Unresolved, message).help("check the rendered text");
+        let note = Finding::note(Rule::Unresolved, message)
+            .help("render the template, and check the result");
         review.add(note, fault.at.clone());
         return;
     }
@@ -83,12 +89,12 @@ fn report_syntax_error(review: &mut Review, piece: &Piece, fault: &TreeFault, ou
     let help = if !is_toml {
         "fix the line shown, or the indentation above it"
     } else if review.group.tool.is_raw() {
-        "put a key with a `/` or a `.` in it, and any text, between quotes; give each table and key once"
+        "quote every string, and every key that contains `/` or `.`; give each table and key only once"
     } else {
-        "put a key with a `/` or a `.` in it, and any text, between quotes; if the tool has written this table already, put bare keys first, without the header"
+        "quote every string, and every key that contains `/` or `.`; if your tool writes this table's header itself, leave the header out and put the table's keys first"
     };
     let message = format!(
-        "this is not valid {language} ({}), so {outcome}",
+        "this document is not valid {language} ({}), so {outcome}",
         fault.cause
     );
     review.error(Rule::Syntax, fault.at.clone(), message, help);
@@ -158,18 +164,17 @@ fn check_node_config(review: &mut Review, piece: &Piece) {
             let part_place = piece.part.as_ref().and_then(|part| part.at.clone());
             let at = header.at.clone().or(piece.at()).or(part_place);
             let message = format!(
-                "this NodeConfig is empty or lacks `{key}: {wanted}`, so nodeadm fails and the node never joins"
+                "this NodeConfig is empty or is missing `{key}: {wanted}`, so nodeadm fails and the node never joins"
             );
-            let help = format!("write {key}: {wanted}");
+            let help = format!("write `{key}: {wanted}` at the top of the NodeConfig");
             review.error(Rule::InvalidValue, at, message, help);
             return;
         }
     }
 
     if let Some(second) = piece.documents.get(1) {
-        let message =
-            "nodeadm reads only the first YAML document of a part, so this one is dropped";
-        let help = "give it a MIME part of its own";
+        let message = "nodeadm reads only the first YAML document of a MIME part, so this second document is dropped";
+        let help = "put each NodeConfig in a MIME part of its own";
         review.error(Rule::DroppedInput, second.at.clone(), message, help);
     }
     check_top_keys(review, document);
@@ -188,13 +193,13 @@ fn check_top_keys(review: &mut Review, document: &Tree) {
     for (key, value) in entries_other_than(document, &TOP_KEYS) {
         let belongs_under_spec = SPEC_KEYS.contains(&key.as_str());
         let newer = Newer::Reported(Severity::error_if(belongs_under_spec));
-        let outcome = "nodeadm ignores it without a word";
+        let outcome = "nodeadm silently ignores it";
         let finding = shape::unknown(key, TOP_KEYS.into_iter(), outcome, newer);
 
         let help = if belongs_under_spec {
-            "indent it under `spec`"
+            "indent the key under `spec`"
         } else {
-            "remove it, or mend its name"
+            "remove the key, or correct its name"
         };
         review.add(finding.help(help), value.at.clone());
     }
@@ -221,7 +226,7 @@ fn check_containerd_config(review: &mut Review, config: &Tree) {
             "containerd.config is not valid TOML ({}), so the node never joins",
             fault.cause
         );
-        let help = "write it as in config.toml";
+        let help = "write the value in the syntax of containerd's config.toml";
         review.error(Rule::Syntax, fault.at, message, help);
     }
 }
@@ -234,9 +239,9 @@ fn check_repeated_keys(review: &mut Review, document: &Tree) {
             let is_repeated_later = !later_keys.insert(key);
             if is_repeated_later {
                 let message = format!(
-                    "`{key}` stands twice here, and nodeadm keeps only the last, so this one is dropped"
+                    "the key `{key}` is given twice, and nodeadm keeps only the last value, so this one is dropped"
                 );
-                let help = "merge the two";
+                let help = "merge the two values under one key";
                 review.error(Rule::DroppedInput, value.at.clone(), message, help);
             }
         }
@@ -265,7 +270,7 @@ fn check_bottlerocket_settings(review: &mut Review, piece: &Piece) {
     for (key, value) in entries_other_than(piece.document(), &["settings"]) {
         let message =
             format!("Bottlerocket reads only the table `settings`, so `{key}` is dropped");
-        let help = "start its header with `settings.`";
+        let help = "start the table's header with `settings.`";
         review.error(Rule::DroppedInput, value.at.clone(), message, help);
     }
 
@@ -277,7 +282,7 @@ fn check_bottlerocket_settings(review: &mut Review, piece: &Piece) {
         && let Some(row) = piece.text.rows().find(|row| breaks_the_eks_merge(row))
     {
         let message = "EKS cannot merge TOML with a quoted key in a header, or with an escaped quote, and refuses the launch template";
-        let help = "use an inline table, or a '...' string";
+        let help = "use an inline table in place of a quoted header, and a '...' string in place of an escaped quote";
         review.error(Rule::Unsupported, row.near(0), message, help);
     }
 }

@@ -15,7 +15,7 @@ const SNIFFED_BY_CLOUD_INIT: usize = 4096;
 pub fn review(review: &mut Review) -> bool {
     if !review.os.has_mode(review.mode) {
         let message = message![
-            "EKS has no Ubuntu AMI of its own, so such a group is never ",
+            "EKS has no Ubuntu AMI of its own, so the AMI mode of an Ubuntu group cannot be ",
             AmiMode::Managed
         ];
         review.error(Rule::Unsupported, None, message, Remedy::StateCustomAmi);
@@ -24,9 +24,10 @@ pub fn review(review: &mut Review) -> bool {
     let size = review.group.data.size();
     // User data that EKS has merged has been accepted by EC2 already.
     if size > USER_DATA_LIMIT && !review.group.is_merged {
-        let message =
-            format!("the user data is {size} bytes, and EC2 refuses more than {USER_DATA_LIMIT}");
-        let help = "fetch the largest pieces at boot, or bake them into the AMI";
+        let message = format!(
+            "the user data is {size} bytes, and EC2 refuses more than {USER_DATA_LIMIT} bytes"
+        );
+        let help = "download the largest scripts and files at boot, or bake them into the AMI";
         review
             .findings
             .push(Finding::error(Rule::TooLarge, message).help(help));
@@ -68,7 +69,11 @@ fn first_foreign_piece_or_part<'a>(review: &Review<'a>, native: &[PieceKind]) ->
 fn report_wrong_format(review: &mut Review, piece: &Piece, expected: &str, outcome: &str) {
     let data = &review.group.data;
     let is_unreadable_mime = data.form == UserDataForm::Mime && !review.os.has_cloud_init();
-    let wrapper = if is_unreadable_mime { "MIME with " } else { "" };
+    let wrapper = if is_unreadable_mime {
+        "MIME that holds "
+    } else {
+        ""
+    };
     let at = if is_unreadable_mime {
         data.text.near(0)
     } else {
@@ -77,8 +82,12 @@ fn report_wrong_format(review: &mut Review, piece: &Piece, expected: &str, outco
 
     let os = review.os.name();
     let kind = piece.kind.name();
-    let message = format!("{os} reads {expected}, and this is {wrapper}{kind}, so {outcome}");
-    let help = message!["write it for this OS, or convert it with ", Term::Migrate];
+    let message =
+        format!("{os} reads {expected}, but this user data is {wrapper}{kind}, so {outcome}");
+    let help = message![
+        "rewrite the user data for this OS, or convert it with ",
+        Term::Migrate
+    ];
     review.error(Rule::WrongFormat, at, message, help);
 }
 
@@ -98,15 +107,15 @@ fn review_for_bottlerocket(review: &mut Review) -> bool {
     match tree::from_toml(&piece.text) {
         Ok(_) => {
             let message = "this TOML has no `settings` table, so Bottlerocket stops the boot";
-            let help = "start each header with `settings.`";
+            let help = "start each table header with `settings.`, as in [settings.kubernetes]";
             review.error(Rule::MissingWrapper, piece.at(), message, help);
         }
         Err(fault) => {
             let message = format!(
-                "Bottlerocket reads only TOML, and this is none ({}), so the boot stops",
+                "Bottlerocket reads only TOML, but this user data is not valid TOML ({}), so the boot stops",
                 fault.cause
             );
-            let help = "write settings under [settings.kubernetes]";
+            let help = "write the user data as TOML, with settings under headers such as [settings.kubernetes]";
             review.error(Rule::WrongFormat, fault.at, message, help);
         }
     }
@@ -123,15 +132,21 @@ fn review_for_windows(review: &mut Review) -> bool {
         return false;
     }
     if let Some(piece) = data.of_kind(PieceKind::Inert).next() {
-        let message = "without <powershell> tags the launch agent runs none of this";
-        let help = "put it between <powershell> and </powershell>";
+        let message =
+            "the user data has no <powershell> tags, so Windows' launch agent runs none of it";
+        let help = "put the script between <powershell> and </powershell>";
         review.error(Rule::MissingWrapper, piece.at(), message, help);
         return false;
     }
 
     if data.is_gzipped {
-        let message = "the launch agent does not unpack gzip, so nothing runs";
-        review.error(Rule::WrongFormat, None, message, "pass plain base64");
+        let message = "the user data is compressed with gzip, which Windows' launch agent does not unpack, so nothing runs";
+        review.error(
+            Rule::WrongFormat,
+            None,
+            message,
+            "encode the user data as base64 without gzip",
+        );
     }
     check_powershell_tags(review);
     true
@@ -150,8 +165,8 @@ fn check_powershell_tags(review: &mut Review) {
 
     let blocks: Vec<_> = data.of_kind(PieceKind::PowerShell).collect();
     if let Some(second) = blocks.get(1) {
-        let message = "with two <powershell> blocks the launch agent of Server 2019 runs neither";
-        let help = "merge them into one";
+        let message = "the user data has two <powershell> blocks, and the launch agent of Windows Server 2019 then runs neither";
+        let help = "merge the blocks into one";
         review.warning(Rule::WrongFormat, second.at(), message, help);
     }
 
@@ -161,8 +176,8 @@ fn check_powershell_tags(review: &mut Review) {
         let at = lower_case
             .find("</powershell>")
             .and_then(|offset| data.text.near(offset));
-        let message = "the launch agent ends the script at this first </powershell>, so what follows never runs";
-        let help = "remove the tags inside the block";
+        let message = "Windows' launch agent ends the script at this first </powershell>, so what follows never runs";
+        let help = "remove the inner <powershell> and </powershell> tags";
         review.error(Rule::WrongFormat, at, message, help);
     }
 }
@@ -195,8 +210,8 @@ fn review_for_cloud_init(review: &mut Review) -> bool {
         report_wrong_format(
             review,
             piece,
-            "scripts, and has no nodeadm",
-            "none of its settings apply",
+            "scripts and has no nodeadm",
+            "none of the NodeConfig's settings apply",
         );
     }
 
@@ -214,21 +229,26 @@ fn review_for_cloud_init(review: &mut Review) -> bool {
 fn review_without_mime(review: &mut Review, piece: &Piece) -> bool {
     if review.is_left_to_eks() {
         let message = format!(
-            "EKS takes only MIME multipart for a managed group on its own AMI, and refuses {} alone",
+            "a managed group with no AMI id needs MIME multipart user data, so EKS refuses {} that is not wrapped in MIME",
             piece.kind.name()
         );
-        let help = "wrap it in a MIME part, or set an AMI id if it bootstraps the node itself";
+        let help = "wrap the user data in a MIME part, or set an AMI id if the user data bootstraps the node itself";
         review.error(Rule::MissingWrapper, piece.at(), message, help);
     } else if piece.kind == PieceKind::Inert && read::is_base64(&piece.text) {
-        let message = "the user data is base64 twice over, which not every cloud-init decodes";
-        review.warning(Rule::MissingWrapper, piece.at(), message, "encode it once");
+        let message = "the user data is base64-encoded twice, which some versions of cloud-init cannot decode";
+        review.warning(
+            Rule::MissingWrapper,
+            piece.at(),
+            message,
+            "encode the user data only once",
+        );
         return false;
     } else if piece.kind == PieceKind::Inert {
-        let message = "with no shebang on its first line cloud-init does not take this for a script, so none of it runs";
-        let help = "start it with #!/bin/bash";
+        let message = "the user data has no shebang on its first line, so cloud-init does not run it as a script";
+        let help = "start the script with #!/bin/bash";
         review.error(Rule::MissingWrapper, piece.at(), message, help);
     } else if let Some(offset) = find_mime_header(&piece.text) {
-        let message = "cloud-init takes any user data with these words near its start for MIME, so the script may not run";
+        let message = "`MIME-Version:` near the start of the user data makes cloud-init read all of it as MIME, so the script may not run";
         let help = "put the script in a MIME part";
         review.warning(Rule::MimeStructure, piece.text.near(offset), message, help);
     }

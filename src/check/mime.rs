@@ -37,8 +37,13 @@ pub fn review(review: &mut Review) {
 
     check_order(review);
     if data.is_gzipped && review.is_left_to_eks() {
-        let message = "EKS has to read the MIME of a managed group, and may refuse it in gzip";
-        review.warning(Rule::MissingWrapper, None, message, "pass plain base64");
+        let message = "the user data is compressed with gzip, and EKS may refuse that because it has to read a managed group's MIME";
+        review.warning(
+            Rule::MissingWrapper,
+            None,
+            message,
+            "encode the user data as base64 without gzip",
+        );
     }
 }
 
@@ -72,7 +77,7 @@ fn structure_fault(review: &Review, flaw: Flaw) -> Option<Finding> {
             "the MIME headers do not start at the first byte",
             strict_outcome.unwrap_or("cloud-init sees no parts"),
         )
-        .help("remove the empty lines or spaces before them"),
+        .help("remove the empty lines or spaces before the first header"),
         Flaw::NoVersion => {
             let has_scripts = data.form == UserDataForm::Mime && !data.scripts().is_empty();
             if !has_scripts || review.mode == AmiMode::Managed {
@@ -82,20 +87,20 @@ fn structure_fault(review: &Review, flaw: Flaw) -> Option<Finding> {
                 "the header MIME-Version is missing",
                 "cloud-init runs no script",
             )
-            .help("start with MIME-Version: 1.0")
+            .help("start the user data with `MIME-Version: 1.0`")
         }
         Flaw::NoBoundary => structure_error(
-            "no line opens a part with the boundary that the Content-Type header names",
-            "there are no parts",
+            "the MIME boundary that the Content-Type header names is never used",
+            "the user data has no parts",
         )
         .help("start each part with two hyphens and that boundary"),
         Flaw::NoBlankLine => structure_error(
-            "no empty line ends the headers before the first boundary",
+            "the MIME headers have no empty line before the first boundary",
             strict_outcome?,
         )
         .help("add a blank line above this one"),
         Flaw::NoBlankLineInPart => structure_error(
-            "no empty line ends the headers of this part",
+            "the empty line after the headers of this MIME part is missing",
             strict_outcome?,
         )
         .help("add a blank line above this one"),
@@ -103,15 +108,15 @@ fn structure_fault(review: &Review, flaw: Flaw) -> Option<Finding> {
             "a parameter of this Content-Type header is malformed",
             strict_outcome?,
         )
-        .help("write name=\"value\""),
-        Flaw::NotClosed => structure_error("the closing boundary is missing", strict_outcome?)
-            .help("end with the boundary between two pairs of hyphens"),
+        .help("write each parameter as name=\"value\""),
+        Flaw::NotClosed => structure_error("the closing MIME boundary is missing", strict_outcome?)
+            .help("end the user data with the boundary between two pairs of hyphens, as in --BOUNDARY--"),
         Flaw::TextAfterClose => {
-            structure_error("this stands after the closing boundary", "it is skipped")
+            structure_error("this text comes after the closing MIME boundary", "it is skipped")
                 .help("take the two final hyphens off every boundary but the last")
         }
         Flaw::WrongBoundary => structure_error(
-            "this is not the boundary that the Content-Type header names",
+            "this line does not match the MIME boundary that the Content-Type header names",
             "no part starts here",
         )
         .help("copy the boundary exactly, with two hyphens before it and no indent"),
@@ -144,9 +149,9 @@ fn check_shebang(review: &mut Review, piece: &Piece) {
         help = "remove the empty lines or spaces before #!";
     } else {
         cause = "this script has no shebang";
-        help = "start it with #!/bin/bash";
+        help = "start the script with #!/bin/bash";
     }
-    let message = format!("{cause}, so it fails with an exec format error");
+    let message = format!("{cause}, so the script fails with an exec format error");
     review.error(Rule::MissingWrapper, piece.at(), message, help);
 }
 
@@ -163,8 +168,8 @@ fn check_content_type(review: &mut Review, piece: &Piece) {
     }
 
     if piece.kind == PieceKind::Shell && PieceKind::of_text(&piece.text) == PieceKind::NodeConfig {
-        let message = "this NodeConfig is labelled a script, so nodeadm never reads it";
-        let help = "set its content type to application/node.eks.aws";
+        let message = "this NodeConfig is labelled as a script by its MIME content type, so nodeadm never reads it";
+        let help = "set the part's content type to application/node.eks.aws";
         review.error(Rule::DroppedInput, piece.at(), message, help);
     }
 }
@@ -182,15 +187,20 @@ fn ignored_part_fault(content_type: &str, body: &str) -> Finding {
     if content_type == nodeconfig::CONTENT_TYPE {
         // A part of the right type is ignored only where it is nested.
         cause = "nodeadm does not look inside a nested multipart".to_owned();
-        help = "move the part to the outer document";
+        help = "move the NodeConfig part to the outer MIME document";
     } else if PieceKind::of_text(body) == PieceKind::NodeConfig {
-        cause = format!("nodeadm reads no part of type {content_type}");
-        help = "set its content type to application/node.eks.aws";
+        cause =
+            format!("nodeadm does not read a NodeConfig from a MIME part of type {content_type}");
+        help = "set the part's content type to application/node.eks.aws";
     } else {
-        cause = format!("cloud-init does nothing with this part of type {content_type}");
-        help = "set its content type to text/x-shellscript, and start it with #!/bin/bash";
+        cause = format!("cloud-init does not run this MIME part of type {content_type}");
+        help = "set the part's content type to text/x-shellscript, and start the script with #!/bin/bash";
     }
-    Finding::error(Rule::DroppedInput, format!("{cause}, so it is dropped")).help(help)
+    Finding::error(
+        Rule::DroppedInput,
+        format!("{cause}, so the part is dropped"),
+    )
+    .help(help)
 }
 
 /// Reports a non-ASCII character in a MIME part that is not base64. One up to U+00FF makes
@@ -258,8 +268,9 @@ fn order_fault(review: &Review, script: &Piece, later_scripts: &[&Piece]) -> Opt
     let name = &script.label;
 
     if !script.is_inner && later_scripts.iter().any(|later| later.label == *name) {
-        let message = format!("a later part has the file name {name} too, and replaces this one");
-        let help = "give each part a name of its own, or none";
+        let message =
+            format!("a later MIME part also has the file name {name}, so it replaces this part");
+        let help = "give each part a different file name, or remove the file names";
         return Some(Finding::error(Rule::DroppedInput, message).help(help));
     }
 
@@ -270,16 +281,19 @@ fn order_fault(review: &Review, script: &Piece, later_scripts: &[&Piece]) -> Opt
             "cloud-init runs scripts in the order of their file names, so {name} runs after {}, which is written below it",
             overtaker.label
         );
-        let help = "name the parts so that they sort as written, or name none";
+        let help =
+            "rename the parts so that they sort in the order written, or remove the file names";
         return Some(Finding::warning(Rule::WrongOrder, message).help(help));
     }
 
     // EKS's part has no file name, so cloud-init calls it `part-` and a number.
     let eks_adds_a_script = review.os == Os::Al2 && review.is_left_to_eks();
     if eks_adds_a_script && name.as_str() > "part-999" {
-        let message =
-            format!("{name} sorts after EKS's own part, so it may run after the bootstrap");
-        let help = "to run before it, use a script part with no file name";
+        let message = format!(
+            "cloud-init runs scripts in the order of their file names, so {name} may run after the bootstrap script that EKS adds"
+        );
+        let help =
+            "to run before the bootstrap, put the commands in a script part that has no file name";
         return Some(Finding::note(Rule::WrongOrder, message).help(help));
     }
     None

@@ -57,9 +57,10 @@ fn unresolved_values(group: &NodeGroup) -> Option<Finding> {
     let first_place = first_place?;
 
     let names = name_the_first_few(&expressions);
-    let message =
-        format!("{names} cannot be resolved from the files, so what goes there is not checked");
-    let help = format!("to check it all, {}", group.way_to_see_more());
+    let message = format!(
+        "{names} cannot be resolved from the files, so that part of the node's configuration is not checked"
+    );
+    let help = format!("to check everything, {}", group.way_to_see_more());
     Some(
         Finding::note(Rule::Unresolved, message)
             .help(help)
@@ -113,7 +114,7 @@ fn non_ascii_powershell(piece: &Piece) -> Option<Finding> {
     );
     Some(
         Finding::warning(Rule::NonAscii, message)
-            .help("use ASCII")
+            .help("replace the character with ASCII text")
             .at_place(row.near(0)),
     )
 }

@@ -170,9 +170,14 @@ fn check_taints(review: &mut Review, taints: impl IntoIterator<Item = (Option<Pl
         match text.parse() {
             Ok(taint) if !earlier.insert((taint.key.clone(), taint.effect)) => {
                 let message = format!(
-                    "a second taint has the key and effect of `{taint}`, so the kubelet exits and the node never joins"
+                    "the taint `{taint}` has the same key and effect as an earlier one, so the kubelet exits and the node never joins"
                 );
-                review.error(Rule::InvalidTaint, at, message, "keep one of the two");
+                review.error(
+                    Rule::InvalidTaint,
+                    at,
+                    message,
+                    "remove one of the two taints",
+                );
             }
             Ok(_) => {}
             Err(finding) => review.add(finding, where_typed(review, typed, at)),
@@ -213,7 +218,9 @@ fn check_boolean_flags(review: &mut Review, words: &[(Option<Place>, String)]) {
             .strip_prefix("--")
             .is_some_and(|name| Names::of_flag(name).shape == Shape::Bool);
         if is_boolean_flag && (value == "true" || value == "false") {
-            let message = format!("the kubelet takes `{value}` for a stray word, and exits");
+            let message = format!(
+                "{flag} takes a value only after `=`, so the kubelet sees `{value}` as an unknown argument and exits"
+            );
             let help = format!("write {flag}={value}");
             review.error(Rule::InvalidArgument, at.clone(), message, help);
         }
@@ -282,5 +289,8 @@ fn unsafe_value(flag: &Flag, os: Os) -> Option<Finding> {
         flag.name,
         os.name()
     );
-    Some(Finding::warning(Rule::UnsafeValue, message).help("set it in the kubelet's config file"))
+    Some(
+        Finding::warning(Rule::UnsafeValue, message)
+            .help("set this value in the kubelet's config file, and not with a flag"),
+    )
 }

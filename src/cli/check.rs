@@ -15,17 +15,18 @@ use crate::rules::AskBash;
 pub struct Arguments {
     #[command(flatten)]
     files: survey::Arguments,
-    /// What presets are checked for [default: each preset's export.to]
+    /// The tool or format to check presets for [default: each preset's export.to]
     #[arg(long, value_name = "TARGET", value_parser = input::one_of(Target::CHOICES), ignore_case = true)]
     to: Option<String>,
+    /// How to print the findings
     #[arg(long, value_enum, default_value_t)]
     format: ReportFormat,
     #[command(flatten)]
     ignore: Ignored,
-    /// Ask `bash -n` about every script, and not only where nodesmith has doubts
+    /// Run `bash -n` on every script, and not only on those whose syntax looks wrong
     #[arg(long)]
     syntax: bool,
-    /// Exit 1 on any warning too, and on anything that was not checked
+    /// Exit 1 on any warning too, and on anything that could not be checked
     #[arg(long)]
     strict: bool,
 }

@@ -18,19 +18,20 @@ pub struct Arguments {
     /// The logs of one node: files, or a log collector's folder or archive; - is standard input
     #[arg(value_name = "LOG", required = true)]
     logs: Vec<PathBuf>,
-    /// The preset that the node was launched from, to be shown what to edit
+    /// The preset that the node was launched from, so that nodesmith can say what to change in it
     #[arg(long)]
     preset: Option<String>,
+    /// How to print the result
     #[arg(long, value_enum, default_value_t)]
     format: DiagnosisFormat,
 }
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
 enum DiagnosisFormat {
-    /// Like a compiler's, with the log's line
+    /// Messages for people, each with its line of the log
     #[default]
     Text,
-    /// One array of findings, as `check` gives
+    /// One array of findings, in the same form as `check` prints
     Json,
 }
 
@@ -56,7 +57,7 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
     }
     if logs.count() == 0 {
         if read_errors.is_empty() {
-            bail!("there is no file in that folder");
+            bail!("the folder has no files in it; name a log file, or a folder or archive of logs");
         }
         return Ok(Outcome::Unreadable);
     }
@@ -123,11 +124,12 @@ fn os_mismatch(diagnosis: &Diagnosis, export: &Export) -> Option<Finding> {
     }
 
     let message = format!(
-        "the logs are of {}, and this preset is for {}",
+        "the logs come from a node that runs {}, but this preset is for {}",
         logged_os.name(),
         preset_os.name()
     );
-    let help = "launch an AMI of the preset's OS, or name the preset that this node had";
+    let help =
+        "launch an AMI of the preset's OS, or name the preset that the node was launched from";
     Some(
         Finding::warning(Rule::WrongFormat, message)
             .at_key(Key::Os)
@@ -236,7 +238,7 @@ fn verdict(diagnosis: &Diagnosis, findings: &[Located]) -> &'static str {
     if diagnosis.has_a_cause() {
         "the first cause is above"
     } else if !diagnosis.has_joined() {
-        "no known cause, and no proof of a join"
+        "no known cause was found, and nothing shows that the node joined"
     } else if has_warnings {
         "the node joined, but see the warnings"
     } else {

@@ -15,7 +15,7 @@ use crate::tui::{self, App, Farewell, Settings, Theme};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// A path (with a / or .toml), the name of a saved or built-in preset, or a file to import
+    /// The path of a preset, the name of a saved or built-in one, or a file to import
     preset: Option<String>,
     #[command(flatten)]
     options: WizardOptions,
@@ -23,10 +23,10 @@ pub struct Arguments {
 
 #[derive(clap::Args)]
 pub struct WizardOptions {
-    /// default, dark, light, no-colour, or one of your own [env: NODESMITH_THEME]
+    /// The colour theme: default, dark, light, no-colour, or one of your own [env: NODESMITH_THEME]
     #[arg(long, value_name = "NAME")]
     theme: Option<String>,
-    /// Let { file = "..." } name a file outside the preset's repository
+    /// Allow the preset to read files outside its repository, as with { file = "..." }
     #[arg(long)]
     allow_outside: bool,
 }
@@ -118,18 +118,18 @@ fn print_farewell(farewell: Farewell) -> Result<()> {
     match farewell.draft {
         Some(Ok(())) => {
             output::tell(
-                "Your unsaved changes are kept as a draft, which the start screen offers.",
+                "Your unsaved changes are kept as a draft. Run `nodesmith` to pick it up from the start screen.",
             );
         }
         Some(Err((error, preset))) => {
             // Without a draft, the printed preset is all that is left of the operator's work.
             output::tell(&format!(
-                "No draft could be kept ({error:#}). This is the preset:\n\n{preset}"
+                "Your unsaved changes could not be kept as a draft ({error:#}). Copy the preset from here:\n\n{preset}"
             ));
         }
         None => {
             if let Some(command) = farewell.command {
-                output::tell(&format!("To export it again: {command}"));
+                output::tell(&format!("To repeat this export, run: {command}"));
             }
         }
     }

@@ -56,7 +56,7 @@ fn explain_groups(contents: &Contents, input: &input::Arguments) -> Result<Outco
     findings.retain(|finding| !finding.is_one_of(&input.ignore.rules));
     ensure!(
         !contents.groups.is_empty() || !findings.is_empty(),
-        "{file} holds no EKS node group"
+        "no EKS node group was found in {file}"
     );
 
     let has_errors = findings.iter().any(Finding::is_error);
@@ -108,7 +108,7 @@ fn page_of_group(group: &NodeGroup, file: &str) -> String {
         _ => {
             let advice = group.way_to_see_more();
             return format!(
-                "{name}: its boot order is not known, since {reason}.\nTo see it, {advice}.\n"
+                "{name}: the boot order is not known, since {reason}.\nTo see the boot order, {advice}.\n"
             );
         }
     };
@@ -118,13 +118,15 @@ fn page_of_group(group: &NodeGroup, file: &str) -> String {
     let questions = group.open_questions(cell);
     let flags = text::join(questions.iter().map(|question| question.flag), " and ");
     if !flags.is_empty() {
-        page += &format!("The file does not show all of that: pass {flags}.\n");
+        page += &format!(
+            "The line above is partly a guess, since the file does not say. Pass {flags} to be sure.\n"
+        );
     }
     if let Some(premise) = &group.premise {
-        page += &format!("This holds {}.\n", safe_to_show(premise));
+        page += &format!("What follows is true {}.\n", safe_to_show(premise));
     }
     if seen == Completeness::Partly {
-        page += &format!("More may run than is shown, since {reason}.\n");
+        page += &format!("The node may run more than is shown here, since {reason}.\n");
     }
 
     page += &boot_order_section(&group.boot_order(cell));
@@ -142,7 +144,7 @@ fn dropped_section(group: &NodeGroup) -> String {
             rows.push([at.input.to_owned(), format!("line {}", at.line + 1)]);
         }
     }
-    section("Never reaches the node", &rows)
+    section("Input that never reaches the node", &rows)
 }
 
 /// Lists the group's kubelet settings. Where two values clash, it says which of them wins.
@@ -237,7 +239,7 @@ fn routes_section(export: &Export) -> String {
             origin,
         ]);
     }
-    section("Routes", &rows)
+    section("Where each setting ends up", &rows)
 }
 
 /// Lists the steps of the boot, numbered from 1.

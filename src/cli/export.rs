@@ -24,13 +24,13 @@ pub struct Arguments {
     /// Write to this file instead of standard output
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
-    /// Change one group in this file of yours, and nothing else in it
+    /// Update one node group in this existing file, and leave the rest of the file alone
     #[arg(long, value_name = "FILE", conflicts_with = "copy")]
     into: Option<PathBuf>,
-    /// Which group, in a file that has several
+    /// The node group to update or compare, if the file has several
     #[arg(long, value_name = "NAME", conflicts_with_all = ["output", "copy"])]
     group: Option<String>,
-    /// Write even to a file that is read-only or not nodesmith's, or over a hand edit or a key that the preset lacks
+    /// Write even if the file is read-only or nodesmith did not write it, or if that removes a hand edit or a key that is not in the preset
     #[arg(long, requires = "file")]
     force: bool,
     /// Copy to the clipboard instead of printing
@@ -65,7 +65,9 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
         return export_one_group(arguments, &preset, file, &options);
     }
     if arguments.group.is_some() {
-        bail!("--group picks a group of the file that --into or --check names");
+        bail!(
+            "--group picks a node group from a file such as your Terraform or eksctl config; name that file with --into or --check, or leave --group out"
+        );
     }
 
     let export = preset.export(&options.ignored);
@@ -188,7 +190,7 @@ fn export_one_group(
     FileWriter::for_one_export(options).write_only(&change)?;
 
     if change.is_stale() {
-        let headline = format!("Wrote the group {} in {}.", group.name, file.display());
+        let headline = format!("Wrote the node group {} in {}.", group.name, file.display());
         tell_effects(&headline, group);
     } else {
         output::tell(&format!("{} is up to date.", file.display()));
@@ -232,13 +234,14 @@ fn tell_effects(headline: &str, group: &GroupChange) {
     }
 
     for (name, Verdict { effect, reason }) in group.verdicts() {
-        let line = format!("The group {name}: {effect}. {reason}");
+        let line = format!("Effect on the node group {name}: {effect}. {reason}");
         output::tell(&text::printable(&line));
     }
 
     let group_count = group.sharers.len() + 1;
     let worst = group.worst_effect();
-    let line = format!("{headline} {group_count} groups share these keys. Effect: {worst}.");
+    let line =
+        format!("{headline} {group_count} node groups share the changed keys. Effect: {worst}.");
     output::tell(&text::printable(&line));
 }
 

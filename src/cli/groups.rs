@@ -9,16 +9,17 @@ use crate::repository::{GroupRow, Wanted};
 pub struct Arguments {
     #[command(flatten)]
     files: survey::Arguments,
+    /// How to print the result
     #[arg(long, value_enum, default_value_t)]
     format: GroupsFormat,
 }
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
 enum GroupsFormat {
-    /// A table
+    /// A table, with a row for each node group
     #[default]
     Text,
-    /// One array of groups
+    /// One array of node groups
     Json,
 }
 

@@ -17,20 +17,20 @@ use crate::system::files::{self, Access, FileReach};
 #[derive(clap::Args)]
 #[group(id = "source")]
 pub struct Arguments {
-    /// User data or a tool's file; - is standard input
+    /// The user data or tool's file to import; - is standard input
     file: String,
     #[command(flatten)]
     facts: Facts,
-    /// Which group, in a file that has several
+    /// The node group to use, if the file has several
     #[arg(long, value_name = "NAME")]
     group: Option<String>,
     /// Write the preset to this file instead of standard output
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
-    /// Replace that file if it exists
+    /// Replace the --output file if it exists
     #[arg(long, requires = "output")]
     force: bool,
-    /// Let the file name others outside its repository
+    /// Allow the file to refer to files outside its repository
     #[arg(long)]
     allow_outside: bool,
 }
@@ -40,7 +40,7 @@ pub struct Arguments {
 pub struct Migration {
     #[command(flatten)]
     source: Arguments,
-    /// The OS to move to
+    /// The OS to convert to: al2023, al2, bottlerocket, windows or ubuntu
     #[arg(long, value_name = "OS", value_parser = input::parsed::<Os>)]
     to_os: Os,
 }
@@ -199,7 +199,7 @@ impl Arguments {
 
         ensure!(
             self.force || is_free_to_write(file),
-            "{} exists; choose another file, or pass --force",
+            "{} already exists; choose another file, or pass --force",
             file.display()
         );
         files::write(file, &preset, Access::Usual)?;

@@ -20,30 +20,31 @@ use crate::system::home::Home;
 #[derive(clap::Args)]
 #[group(id = "input")]
 pub struct Arguments {
-    /// A path (with a / or .toml), or the name of a saved or built-in preset
+    /// The path of a preset (containing / or ending in .toml), or the name of a saved or built-in
+    /// one
     pub preset: String,
-    /// What to write it for [default: the preset's export.to, or userdata]
+    /// The tool or format to export for [default: the preset's export.to, or userdata]
     #[arg(long, value_name = "TARGET", value_parser = one_of(Target::CHOICES), ignore_case = true)]
     pub to: Option<String>,
-    /// Only the keys to paste into a group that already exists
+    /// Export only the keys to paste into a node group that already exists
     #[arg(long)]
     fragment: bool,
     /// Take the cluster's values from the output of `aws eks describe-cluster`; - is standard input
     #[arg(long, value_name = "FILE")]
     cluster_file: Option<PathBuf>,
-    /// Change a field, such as bootstrap.max-pods=58; a list is replaced whole
+    /// Override a field of the preset, such as bootstrap.max-pods=58; a list is replaced whole
     #[arg(long, value_name = "KEY=VALUE", value_parser = parse_field_override)]
     set: Vec<FieldOverride>,
     #[command(flatten)]
     pub ignore: Ignored,
-    /// Let { file = "..." } name a file outside the preset's repository
+    /// Allow the preset to read files outside its repository, as with { file = "..." }
     #[arg(long)]
     allow_outside: bool,
 }
 
 #[derive(clap::Args)]
 pub struct Ignored {
-    /// Waive a rule; may be repeated, or a list with commas
+    /// Ignore the findings of this rule; repeat the flag or use commas for several
     #[arg(long = "ignore", value_name = "RULE", value_delimiter = ',', value_parser = parsed::<Rule>)]
     pub rules: Vec<Rule>,
 }
@@ -52,13 +53,14 @@ pub struct Ignored {
 // as the summary of the command.
 #[derive(clap::Args, Default)]
 pub struct Facts {
-    /// The nodes' OS
-    #[arg(long, value_parser = parsed::<Os>, long_help = "The nodes' OS: al2023, al2, bottlerocket, windows or ubuntu")]
+    /// The nodes' OS, if the file does not show it
+    #[arg(long, value_parser = parsed::<Os>, long_help = "The nodes' OS, if the file does not show it: al2023, al2, bottlerocket, windows or ubuntu")]
     pub os: Option<Os>,
-    /// managed, custom or self-managed
+    /// The kind of node group: managed (on EKS's AMI), custom (managed, on your AMI) or
+    /// self-managed
     #[arg(long, value_name = "MODE", value_parser = parsed::<AmiMode>)]
     pub ami_mode: Option<AmiMode>,
-    /// The nodes' version, such as 1.33, in place of any in the file
+    /// The nodes' Kubernetes version, such as 1.33; overrides the version in the file
     #[arg(long, value_name = "VERSION", value_parser = parsed::<Kubernetes>)]
     kubernetes: Option<Kubernetes>,
     #[command(flatten)]
@@ -67,10 +69,10 @@ pub struct Facts {
 
 #[derive(clap::Args, Default)]
 pub struct TerraformInputs {
-    /// Values of Terraform's variables, as for `terraform plan`; may be repeated
+    /// Read Terraform variables from this file, as `terraform plan` does; may be repeated
     #[arg(long, value_name = "FILE")]
     var_file: Vec<PathBuf>,
-    /// The value of one variable, which beats any in a file; may be repeated
+    /// Set one Terraform variable, overriding any --var-file; may be repeated
     #[arg(long, value_name = "NAME=VALUE")]
     var: Vec<String>,
     /// The value of terraform.workspace
@@ -86,7 +88,9 @@ impl TerraformInputs {
             inputs.add_file(path)?;
         }
         for typed in &self.var {
-            let (name, value) = typed.split_once('=').context("write --var NAME=VALUE")?;
+            let (name, value) = typed
+                .split_once('=')
+                .context("a value of --var has no `=`; write --var NAME=VALUE")?;
             inputs.add_value(name.trim(), value)?;
         }
         Ok(inputs)
@@ -206,7 +210,9 @@ fn parse_field_override(typed: &str) -> Result<FieldOverride, String> {
             }
         }
     }
-    Err(first_error.unwrap_or("write KEY=VALUE").to_owned())
+    Err(first_error
+        .unwrap_or("write KEY=VALUE, such as bootstrap.max-pods=58")
+        .to_owned())
 }
 
 /// Applies `--set` values to the document, and notes in `flag_origins` that a flag gave them.

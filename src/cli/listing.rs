@@ -8,13 +8,13 @@ use crate::repository::GroupRow;
 use crate::syntax::text;
 
 pub const HEADINGS: [&str; 7] = [
-    "PLACE",
+    "LOCATION",
     "NAME",
     "TOOL",
     "OS",
     "AMI MODE",
     "KUBERNETES",
-    "SEEN",
+    "CHECKED",
 ];
 
 pub fn to_json(row: &GroupRow) -> Value {
@@ -37,9 +37,14 @@ pub fn cells(row: &GroupRow) -> [String; 7] {
         Some(line) => format!("{}:{line}", row.file),
         None => row.file.clone(),
     };
-    let seen = match &row.reason {
-        Some(reason) => format!("{}: {reason}", row.seen.id()),
-        None => row.seen.id().to_owned(),
+    let extent = match row.seen {
+        Completeness::Judged => "yes",
+        Completeness::Partly => "partly",
+        Completeness::NotChecked => "no",
+    };
+    let checked = match &row.reason {
+        Some(reason) => format!("{extent}: {reason}"),
+        None => extent.to_owned(),
     };
     let name = if row.name.is_empty() {
         "-".to_owned()
@@ -54,7 +59,7 @@ pub fn cells(row: &GroupRow) -> [String; 7] {
         or_a_dash(row.os),
         or_a_dash(row.mode),
         or_a_dash(row.kubernetes),
-        seen,
+        checked,
     ]
 }
 
@@ -72,5 +77,5 @@ pub fn summary(rows: &[GroupRow]) -> String {
     let [judged, partly, unread] = Completeness::ALL
         .map(|completeness| rows.iter().filter(|row| row.seen == completeness).count());
     let groups = text::count(rows.len(), "node group");
-    format!("{groups}: {judged} judged, {partly} partly judged, {unread} not checked.\n")
+    format!("{groups}: {judged} checked, {partly} partly checked, {unread} not checked.\n")
 }

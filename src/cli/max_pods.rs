@@ -8,19 +8,19 @@ use crate::syntax::{spelling, text};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// Such as m6i.large
+    /// The EC2 instance type, such as m6i.large
     #[arg(value_name = "TYPE")]
     instance_type: String,
-    /// The CNI assigns /28 prefixes instead of single addresses
+    /// Assume that the VPC CNI assigns /28 prefixes instead of single addresses
     #[arg(long)]
     prefix_delegation: bool,
-    /// The CNI keeps pods off the first network interface
+    /// Assume that the VPC CNI keeps pods off the first network interface
     #[arg(long, conflicts_with = "windows")]
     custom_networking: bool,
-    /// A Windows node, which uses one network interface
+    /// Assume a Windows node, which uses only one network interface
     #[arg(long)]
     windows: bool,
-    /// Leave out the cap that AWS advises: 110, or 250 above 30 vCPUs
+    /// Leave out the cap that AWS advises: 110 pods, or 250 above 30 vCPUs
     #[arg(long)]
     uncapped: bool,
 }
@@ -32,7 +32,7 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
     let Some(instance) = InstanceType::named(&name) else {
         let help = spelling::did_you_mean(&name, instance::names())
             .unwrap_or_else(|| "it may be newer than nodesmith".to_owned());
-        let note = format!("note: {name} is not in the table; {help}");
+        let note = format!("note: {name} is not in nodesmith's table of instance types; {help}");
         output::tell(&text::printable(&note));
         return Ok(Outcome::Done);
     };
@@ -52,14 +52,14 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
 
     let interfaces = text::count(instance.interfaces as usize, "network interface");
     let mut explanation = format!(
-        "{name} has {interfaces} of {} addresses: room for {capacity} pods",
+        "{name} has {interfaces} with {} addresses each, which gives room for {capacity} pods",
         instance.addresses_per_interface
     );
     if pods < capacity {
         explanation += &format!(", capped at {pods} as AWS advises");
     }
     if arguments.prefix_delegation && !instance.takes_prefixes {
-        explanation += "; it is not a Nitro instance, so it takes no prefixes";
+        explanation += "; it is not a Nitro instance, so prefix delegation does not apply";
     }
     output::tell(&format!("{explanation}."));
     Ok(Outcome::Done)

@@ -9,12 +9,12 @@ use crate::system::home::Home;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// Print this preset's file
+    /// The preset to print [default: list the presets]
     name: Option<String>,
-    /// Print it with its bases and the files that it names merged in
+    /// Merge in the presets that it extends and the files that it names
     #[arg(long, requires = "name")]
     flat: bool,
-    /// Let it name files outside its repository
+    /// Allow the preset to read files outside its repository
     #[arg(long, requires = "flat")]
     allow_outside: bool,
 }

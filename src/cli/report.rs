@@ -15,7 +15,7 @@ use crate::syntax::{secrets, text};
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
 pub enum ReportFormat {
-    /// Like a compiler's, with the source line
+    /// Messages for people, each with its line of source
     #[default]
     Text,
     /// One array of findings
@@ -121,7 +121,7 @@ fn summary(findings: &[Located], file_count: usize) -> String {
     }
 
     let verdict = if file_count == 0 {
-        "nothing here is about EKS nodes"
+        "no preset, user data or EKS node group was found"
     } else if counts.is_empty() {
         "no findings"
     } else {

@@ -12,7 +12,7 @@ const WIDTH: usize = 96;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The id that a finding shows, such as deadlock [default: list the rules]
+    /// The rule's id, as a finding shows it, such as deadlock [default: list the rules]
     #[arg(value_name = "ID", value_parser = input::parsed::<Rule>)]
     rule: Option<Rule>,
 }
@@ -21,8 +21,8 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments) -> Result<Outcome> {
     let text = match arguments.rule {
         Some(rule) => {
-            let definition =
-                rules::definition(rule).with_context(|| format!("{rule} has no entry"))?;
+            let definition = rules::definition(rule)
+                .with_context(|| format!("the rule {rule} has no description"))?;
             page_of(definition)
         }
         None => table_of_rules(),
@@ -49,14 +49,14 @@ fn page_of(definition: &Definition) -> String {
         let heading = example.input.describe();
         let faulty = indented(example.faulty());
         let sound = indented(example.sound());
-        page += &format!("\n{heading}\n  Faulty:\n{faulty}  Sound:\n{sound}");
+        page += &format!("\n{heading}\n  Faulty:\n{faulty}  Correct:\n{sound}");
     }
     if !definition.sources.is_empty() {
         page += &format!("\nSources\n  {}\n", definition.sources.join("\n  "));
     }
 
     page += &format!(
-        "\nWaive it with --ignore {rule}, or with the comment `# nodesmith: ignore {rule}`.\n"
+        "\nTo ignore this rule, pass --ignore {rule} or add the comment `# nodesmith: ignore {rule}`.\n"
     );
     page
 }

@@ -13,12 +13,12 @@ use crate::system::files::FileReach;
 #[derive(clap::Args)]
 #[group(id = "survey")]
 pub struct Arguments {
-    /// Files, or folders to search; - is standard input
+    /// The files to read, or folders to search; - is standard input
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
     #[command(flatten)]
     facts: Facts,
-    /// Let a file name others outside its repository
+    /// Allow a file to refer to files outside its repository
     #[arg(long)]
     allow_outside: bool,
 }

@@ -22,34 +22,36 @@ use crate::system::home::Home;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// Presets, or folders to search for them
+    /// The presets to sync, or folders to search for presets
     #[arg(value_name = "PATH", default_value = ".")]
     paths: Vec<PathBuf>,
-    /// Write nothing, and exit 1 if a file is stale
+    /// Write nothing, and exit 1 if a file is out of date
     #[arg(long)]
     check: bool,
     /// Also print what changes in each file
     #[arg(long)]
     diff: bool,
+    /// How to print the result
     #[arg(long, value_enum, default_value_t)]
     format: SyncFormat,
-    /// Write even where that loses a hand edit, or anything else that the preset lacks
+    /// Write even if that removes a hand edit, or anything else that is not in the preset
     #[arg(long)]
     force: bool,
     #[command(flatten)]
     ignore: Ignored,
     #[command(flatten)]
     terraform: TerraformInputs,
-    /// Let a preset name files outside its repository
+    /// Allow a preset to name files outside its repository
     #[arg(long)]
     allow_outside: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
 enum SyncFormat {
+    /// A table, with a row for each node group
     #[default]
     Text,
-    /// One array, with an item for each group
+    /// One array, with an item for each node group
     Json,
 }
 
@@ -123,7 +125,7 @@ pub fn tell_of_takeover(change: &FileChange, group: &GroupChange) {
         .iter()
         .map(|taken| format!("{} (line {})", taken.key, taken.line));
     let notice = format!(
-        "In {}, the group {} hands these keys to nodesmith: {}.",
+        "In {}, nodesmith will manage these existing keys of the node group {}: {}.",
         change.path.display(),
         group.name,
         text::join(keys, ", ")
@@ -149,9 +151,9 @@ fn summary(
         "No preset here names a file in `export.output` or `export.into`, so nothing was compared."
             .to_owned()
     } else if stale == 0 {
-        format!("Compared {files}: all current.")
+        format!("Compared {files}: all are up to date.")
     } else if is_a_check {
-        format!("Compared {files}: {stale} stale. `nodesmith sync` writes them.")
+        format!("Compared {files}: {stale} out of date. Run `nodesmith sync` to update them.")
     } else {
         format!("Wrote {stale} of {files}.")
     };
@@ -162,19 +164,21 @@ fn summary(
         .count();
     if stamped > 0 && !is_a_check {
         let files = text::count(stamped, "file");
-        summary += &format!(" Noted the preset's path and a digest in {files}.");
+        summary += &format!(
+            " Recorded the preset's path and a checksum in {files}, to detect later hand edits."
+        );
     }
 
     let groups = changes.iter().flat_map(|change| &change.groups);
     let bases = fleet.bases + groups.filter(|group| group.is_only_a_base).count();
     if bases > 0 {
         let presets = text::count(bases, "preset");
-        summary += &format!(" Read {presets} only as a base.");
+        summary += &format!(" Read {presets} only as a base that other presets extend.");
     }
 
     if compared > 0 && !fleet.without_a_file.is_empty() {
         let presets = text::count(fleet.without_a_file.len(), "preset");
-        summary += &format!(" Passed over {presets} with no `export.output` or `export.into`.");
+        summary += &format!(" Skipped {presets} with no `export.output` or `export.into`.");
     }
 
     let unread = findings
