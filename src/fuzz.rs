@@ -1,4 +1,4 @@
-//! What the targets under `fuzz/` run. This module exists only in their builds.
+//! The targets under `fuzz/` run these functions. The program itself does not include them.
 
 use crate::diagnose::Logs;
 use crate::eks::Os;

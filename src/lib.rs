@@ -9,7 +9,8 @@ mod diagnose;
 mod eks;
 mod export;
 mod finding;
-#[cfg(fuzzing)]
+// The tests compile this module too, so that it keeps up with the code that it calls.
+#[cfg(any(fuzzing, test))]
 pub mod fuzz;
 mod import;
 #[cfg(test)]

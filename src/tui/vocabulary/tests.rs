@@ -203,18 +203,18 @@ fn a_missing_value_names_its_field_and_the_key_in_force() {
 
     assert_eq!(
         help_with(&KeyMap::default()),
-        "type it, or press i to pick from a list"
+        "type a value, or press i to pick from a list"
     );
 
     let remapped = KeyMap::remapped([("instance-types", "F7")].into_iter()).unwrap();
     assert_eq!(
         help_with(&remapped),
-        "type it, or press F7 to pick from a list"
+        "type a value, or press F7 to pick from a list"
     );
 
     // The key of the list is given to another action, so the list has none.
     let taken = KeyMap::remapped([("save", "i")].into_iter()).unwrap();
-    assert!(help_with(&taken).contains("in the palette"));
+    assert!(help_with(&taken).contains("in the command palette"));
 
     let Worded { message, help } = worded_finding(
         &[(Key::Region, "")],
