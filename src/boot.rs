@@ -141,7 +141,7 @@ fn phases(os: Os) -> &'static [BootPhase] {
 
 /// Returns the boot order on `os`: the `planned_steps`, with the bootstrap and the join among them.
 /// Steps of one moment keep their order. `bootstrapper` is who supplies the cluster's details.
-pub fn order(os: Os, bootstrapper: Actor, planned_steps: &[(Moment, Step)]) -> Vec<Step> {
+pub fn order_of_steps(os: Os, bootstrapper: Actor, planned_steps: &[(Moment, Step)]) -> Vec<Step> {
     let mut order = Vec::new();
     for phase in phases(os) {
         match phase {

@@ -137,7 +137,7 @@ pub fn check_group(group: &NodeGroup, ask_bash: AskBash) -> Vec<Finding> {
     }
 
     findings.retain(|finding| !misleads(group, finding));
-    finding::keep_readable(&mut findings);
+    finding::keep_gravest(&mut findings);
     for finding in &mut findings {
         if finding.place().is_none() {
             finding.location.move_to(group.at.clone());
@@ -150,7 +150,7 @@ pub fn check_group(group: &NodeGroup, ask_bash: AskBash) -> Vec<Finding> {
 fn misleads(group: &NodeGroup, finding: &Finding) -> bool {
     match finding.rule {
         Rule::NoBootstrap | Rule::Undecided if is_note(finding) => {
-            group.coverage().seen != Completeness::Judged
+            group.coverage().completeness != Completeness::Judged
         }
         Rule::Unexpanded => group.is_in_a_template && !finding.is_error(),
         _ => false,
@@ -160,7 +160,7 @@ fn misleads(group: &NodeGroup, finding: &Finding) -> bool {
 /// Returns what is wrong with the group if it has the OS and the AMI mode of `cell`.
 fn check_in_cell(group: &NodeGroup, cell: Cell) -> Vec<Finding> {
     let (os, mode) = cell;
-    let is_too_large = group.data.is_too_large_to_judge();
+    let is_too_large = group.user_data.is_too_large_to_judge();
     let node = if is_too_large {
         Node::new(os, mode, group.tool)
     } else {

@@ -22,7 +22,7 @@ mod verdict;
 #[cfg(test)]
 pub mod tests;
 
-pub use in_preset::{boot_order, edit_for};
+pub use in_preset::{boot_order, suggest_edit};
 pub use verdict::Diagnosis;
 
 use std::io::Read;

@@ -99,11 +99,11 @@ pub fn export_ignoring(document: &Document, ignored: &[Rule], ask_bash: AskBash)
     let document = &*document.merged();
     let sketch = sketch(document);
     let verdict = rules::review(&sketch.node(), ask_bash);
-    sketch.judged(verdict, &Waivers::of(document, ignored))
+    sketch.with_verdict(verdict, &Waivers::of_preset(document, ignored))
 }
 
 /// Exports with a review of the node's settings only, which is quick enough to try many values.
-pub fn without_scripts(document: &Document) -> Export {
+pub fn export_without_scripts(document: &Document) -> Export {
     let sketch = sketch(document);
     let verdict = rules::review(&sketch.bare_node, AskBash::Never);
     sketch.with_findings(verdict)
@@ -124,7 +124,7 @@ pub struct FragmentParts {
     /// The texts that have to reach the node. Each is split at its holes.
     pub texts: Vec<Vec<String>>,
     /// The addresses of the Terraform variables and data sources that the fragment refers to.
-    pub outside: Vec<String>,
+    pub outside_references: Vec<String>,
 }
 
 /// Who bootstraps the nodes of the group that a fragment goes into.
@@ -133,9 +133,9 @@ pub enum Bootstrapper {
     /// The nodes are bootstrapped as they are in a whole export of the same preset.
     AsInAWholeExport,
     /// The user data bootstraps them, since the group is a Karpenter class with `amiFamily: Custom`.
-    OfACustomFamily,
+    UserDataInCustomFamily,
     /// terraform-aws-eks bootstraps them, since the group has `enable_bootstrap_user_data` on.
-    OfTheModule,
+    TerraformModule,
     /// The nodes are bootstrapped as in a whole export, but Terraform looks nothing up, since the
     /// root module has no cluster to ask.
     WithoutLookUps,
@@ -150,8 +150,8 @@ pub fn export_with_parts(
     let document = &*document.merged();
     let choose_exporter = match bootstrapper {
         Bootstrapper::AsInAWholeExport => exporter_for,
-        Bootstrapper::OfACustomFamily => |_| karpenter::FOR_A_CUSTOM_FAMILY,
-        Bootstrapper::OfTheModule => |_| terraform_aws_eks::WITH_MODULE_BOOTSTRAP,
+        Bootstrapper::UserDataInCustomFamily => |_| karpenter::FOR_A_CUSTOM_FAMILY,
+        Bootstrapper::TerraformModule => |_| terraform_aws_eks::WITH_MODULE_BOOTSTRAP,
         Bootstrapper::WithoutLookUps => |target| Exporter {
             delivery: delivery_without_look_ups,
             ..exporter_for(target)
@@ -160,7 +160,7 @@ pub fn export_with_parts(
     let (sketch, parts) = sketch_and_extract(document, choose_exporter, fragment_parts);
 
     let verdict = rules::review(&sketch.node(), AskBash::InDoubt);
-    let export = sketch.judged(verdict, &Waivers::of(document, ignored));
+    let export = sketch.with_verdict(verdict, &Waivers::of_preset(document, ignored));
     (export, parts)
 }
 
@@ -168,7 +168,7 @@ fn fragment_parts(output: Output, job: ExportJob) -> FragmentParts {
     FragmentParts {
         body: output.body,
         texts: job.embedded_texts.iter().map(split_at_holes).collect(),
-        outside: job.outside_references,
+        outside_references: job.outside_references,
     }
 }
 
@@ -183,7 +183,7 @@ fn delivery_without_look_ups(preset: &Preset) -> Result<Delivery, Finding> {
     let exporter = exporter_for(preset.export.to);
     let delivery = (exporter.delivery)(preset)?;
     Ok(Delivery {
-        source: ValueOrigin::Nowhere,
+        cluster_values: ValueOrigin::Nowhere,
         ..delivery
     })
 }
@@ -248,7 +248,7 @@ pub fn render(document: &Document) -> (String, Vec<Finding>) {
 /// Gives a route to each field that is set and has none yet. A field that should have reached the
 /// export becomes an error, which is how nodesmith keeps its promise to drop nothing in silence.
 fn complete_routes(preset: &Preset, ledger: &mut Ledger) {
-    for &key in &preset.given {
+    for &key in &preset.given_fields {
         if ledger.has_route(key) {
             continue;
         }
@@ -301,7 +301,7 @@ impl Export {
 
     /// Completes a sketch with `verdict`, the findings of the rules about its node. Waived findings
     /// are dropped, except for the sketch's refusals.
-    pub fn judged(mut self, mut verdict: Vec<Finding>, waivers: &Waivers) -> Self {
+    pub fn with_verdict(mut self, mut verdict: Vec<Finding>, waivers: &Waivers) -> Self {
         self.findings
             .retain(|finding| finding.is_error() || !waivers.cover(finding));
         // Any finding that a waiver still covers is a refusal.
@@ -314,7 +314,7 @@ impl Export {
 
         verdict.extend(self.preset.waivable_errors.iter().cloned());
         verdict.retain(|finding| !waivers.cover(finding));
-        finding::keep_readable(&mut verdict);
+        finding::keep_gravest(&mut verdict);
         self.with_findings(verdict)
     }
 
@@ -339,8 +339,9 @@ impl Export {
     /// Drops the routes and findings that would only be noise, and sorts the rest.
     fn tidied(mut self) -> Self {
         let preset = &self.preset;
-        self.routes
-            .retain(|route| preset.given.contains(&route.key) || route.fate == Fate::Refused);
+        self.routes.retain(|route| {
+            preset.given_fields.contains(&route.key) || route.fate == Fate::Refused
+        });
         self.routes.sort();
 
         // When a base cannot be loaded, whatever it would have given is reported as missing too.

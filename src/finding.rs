@@ -20,7 +20,7 @@ pub use choice::Choice;
 pub(crate) use enums::choices;
 pub use enums::pick;
 pub use fix::Fix;
-pub use identity::{Identity, keep_first_place, remove_repeats};
+pub use identity::{Identity, remove_repeats, remove_repeats_at_any_place};
 pub use location::Location;
 pub use message::{Message, StaticMessage, Vocabulary, command_line_only, short, typed};
 pub(crate) use message::{message, one_of, static_message};
@@ -130,7 +130,11 @@ impl Finding {
     }
 
     /// Suggests the one of `known` that is nearest to `wrong`. If none is near, the help stays.
-    pub fn or_nearest<'a>(self, wrong: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
+    pub fn suggesting_nearest<'a>(
+        self,
+        wrong: &str,
+        known: impl IntoIterator<Item = &'a str>,
+    ) -> Self {
         match spelling::nearest(wrong, known) {
             Some(meant) => self.suggesting(wrong, meant),
             None => self.pointing_at(wrong),
@@ -139,7 +143,11 @@ impl Finding {
 
     /// Suggests the one of `known` that is nearest to the finding's key, which is `wrong`. If none
     /// is near, the help stays.
-    pub fn or_nearest_key<'a>(self, wrong: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
+    pub fn suggesting_nearest_key<'a>(
+        self,
+        wrong: &str,
+        known: impl IntoIterator<Item = &'a str>,
+    ) -> Self {
         match spelling::nearest(wrong, known) {
             Some(meant) => self.suggesting_key(wrong, meant),
             None => self.pointing_at(wrong),
@@ -232,7 +240,7 @@ impl Finding {
 }
 
 /// Keeps the gravest findings of a list that is too long to read, and says that it did.
-pub fn keep_readable(findings: &mut Vec<Finding>) {
+pub fn keep_gravest(findings: &mut Vec<Finding>) {
     if findings.len() <= MOST_FINDINGS {
         return;
     }

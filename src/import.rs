@@ -43,7 +43,7 @@ mod tests;
 mod tool_defaults;
 
 pub use finish::Imported;
-pub use from_group::open_systems;
+pub use from_group::systems_to_choose_from;
 pub use migrate::{migrate, migrate_preset};
 pub use report::ImportReport;
 
@@ -58,7 +58,7 @@ use crate::syntax::text;
 use finish::finish;
 
 /// Returns the group that is named `wanted`, or the only group if no name is given.
-pub fn choose<'a>(contents: &'a Contents, wanted: Option<&str>) -> Result<&'a NodeGroup> {
+pub fn choose_group<'a>(contents: &'a Contents, wanted: Option<&str>) -> Result<&'a NodeGroup> {
     let groups = &contents.groups;
     if groups.is_empty() {
         // A fault in the file is the likely reason why no group was read.
@@ -110,7 +110,7 @@ pub fn import_in_place(group: &NodeGroup, file: &str) -> Result<Imported> {
 
 /// Returns, as a preset, what the file says of the group apart from its user data. The defaults of
 /// the group's tool are filled in.
-pub fn stated(group: &NodeGroup) -> Document {
+pub fn group_settings_as_preset(group: &NodeGroup) -> Document {
     let cell = group
         .cells()
         .first()

@@ -19,7 +19,7 @@ pub mod kubelet;
 pub mod opened;
 mod piece;
 
-pub use call::{Argument, BootstrapCall, Words};
+pub use call::{Argument, BootstrapCall, PlacedWords};
 pub use invocation::Invocation;
 pub use kind::PieceKind;
 pub use piece::{CommandList, Piece, command_line};
@@ -53,7 +53,7 @@ pub struct Node<'a> {
     /// This TOML is merged into containerd's config by other means than a NodeConfig.
     pub containerd_config: MappedText,
     /// The `<persist>` tag, which makes Windows run the user data at every boot, stands here.
-    pub persist: Option<Place>,
+    pub persist_tag: Option<Place>,
     /// Set-up fetches files or packages whose programs cannot be told from here.
     pub has_unseen_installs: bool,
     /// The pieces are kept in the order in which they are written.
@@ -85,10 +85,10 @@ pub struct Machine {
     /// fit.
     pub os: Tree,
     /// The AMI is the operator's, and may hold programs and versions that the stock one lacks.
-    pub has_own_image: bool,
+    pub has_custom_image: bool,
     pub ami_id: Tree,
     /// The group is pinned to this one build of the AMI.
-    pub pinned: Tree,
+    pub pinned_release: Tree,
     pub release: Option<Release>,
     pub release_at: Option<Place>,
     pub architecture: Option<Architecture>,
@@ -109,8 +109,8 @@ pub struct Machine {
 impl Machine {
     /// Returns the instance types that our table knows, each with the value that names it.
     pub fn instances(&self) -> impl Iterator<Item = (&Tree, InstanceType)> {
-        let names = self.instance_types.each().iter();
-        names.filter_map(|name| Some((name, InstanceType::named(name.known()?)?)))
+        let names = self.instance_types.as_items().iter();
+        names.filter_map(|name| Some((name, InstanceType::named(name.known_str()?)?)))
     }
 }
 
@@ -129,7 +129,7 @@ impl<'a> Node<'a> {
             has_unknown_settings: false,
             vouched_for: Vec::new(),
             containerd_config: MappedText::default(),
-            persist: None,
+            persist_tag: None,
             has_unseen_installs: false,
             pieces: Vec::new(),
             script_order: Vec::new(),
@@ -167,16 +167,19 @@ impl<'a> Node<'a> {
     }
 
     /// Returns the operator's commands, in the order in which they run.
-    pub fn runs(&self) -> impl Iterator<Item = Invocation<'_>> + Clone {
+    pub fn invocations(&self) -> impl Iterator<Item = Invocation<'_>> + Clone {
         self.invocation_indexes
             .iter()
             .map(|index| index.in_node(self))
     }
 
     /// Returns every call of the bootstrap script, including those that a tool or EKS wrote.
-    pub fn calls(&self) -> Vec<BootstrapCall<'_>> {
+    pub fn bootstrap_calls(&self) -> Vec<BootstrapCall<'_>> {
         let inert = self.pieces().filter(|piece| piece.kind == PieceKind::Inert);
-        self.scripts().chain(inert).flat_map(Piece::calls).collect()
+        self.scripts()
+            .chain(inert)
+            .flat_map(Piece::bootstrap_calls)
+            .collect()
     }
 
     /// Returns the NodeConfigs or Bottlerocket's settings, whichever the OS reads. The strongest
@@ -218,7 +221,7 @@ impl<'a> Node<'a> {
 
     /// Returns the AMI release that the group is pinned to, if there is a known and valid one.
     pub fn pinned_release(&self) -> Option<AmiRelease> {
-        AmiRelease::parse(self.machine.pinned.known()?, self.os).ok()
+        AmiRelease::parse(self.machine.pinned_release.known_str()?, self.os).ok()
     }
 
     /// Says whether the group is pinned to an AMI older than the release `number`.
@@ -229,11 +232,11 @@ impl<'a> Node<'a> {
 
     /// Says whether the cluster uses IPv6. If its IP family is not stated, the service CIDR decides.
     pub fn is_ipv6(&self) -> bool {
-        if let Some(family) = self.cluster.ip_family.known() {
+        if let Some(family) = self.cluster.ip_family.known_str() {
             return family.eq_ignore_ascii_case("ipv6");
         }
         self.service_cidr()
-            .known()
+            .known_str()
             .is_some_and(|range| range.contains(':'))
     }
 

@@ -41,15 +41,15 @@ mod transport;
 mod variables;
 mod windows;
 
-pub use delivery::{Caller, Carrier, Delivery, Parts, Slots, Stack, ValueOrigin};
+pub use delivery::{Caller, Carrier, Delivery, PartSupport, Slots, Stack, ValueOrigin};
 pub use hole::{Hole, Text};
 pub use job::Plan;
 pub use kubelet::SettingsInToolKeys;
 pub use ledger::{Fate, Ledger, Route};
 pub use node::with_scripts;
-pub use purposes::SIGNS;
+pub use purposes::SIGNATURE_CAPTION;
 pub use sources::{KubeletSources, given_paths};
-pub use transport::hazard;
+pub use transport::transport_hazard;
 
 use crate::boot::{self, Step};
 use crate::eks::{Os, defaults, nodeconfig};
@@ -76,8 +76,8 @@ pub fn plan(preset: &Preset, delivery: &Delivery, ledger: &mut Ledger) -> (Plan,
     let fields = kubelet.hand_over_to_tool(delivery, ledger);
 
     let plan = Plan {
-        fields,
-        sources,
+        tool_settings: fields,
+        kubelet_sources: sources,
         ..Plan::default()
     };
     let mut job = Job {
@@ -128,7 +128,7 @@ impl Plan {
         }
 
         // Any other caller adds a part to the user data, and needs MIME to add it to.
-        let is_one_script = delivery.call == Caller::Ours && self.parts.is_empty();
+        let is_one_script = delivery.caller == Caller::OurScript && self.parts.is_empty();
         match os {
             Os::Bottlerocket => signature().then(self.config.clone()),
             Os::Windows => self
@@ -142,6 +142,6 @@ impl Plan {
 
     /// Returns the steps that a node with this plan takes as it boots.
     pub fn boot_order(&self, os: Os, delivery: &Delivery) -> Vec<Step> {
-        boot::order(os, delivery.call.caller(), &self.boot_steps)
+        boot::order_of_steps(os, delivery.caller.actor(), &self.boot_steps)
     }
 }

@@ -46,11 +46,11 @@ pub use contents::Contents;
 pub use coverage::{Completeness, Coverage};
 pub use evaluator::launch_templates::templates_named_in;
 pub use evaluator::parsed_file::ParsedFile;
-pub use evaluator::variables::Inputs;
+pub use evaluator::variables::TerraformValues;
 pub use group::{Cell, NodeGroup};
 pub use hints::Hints;
 pub use presets::is_preset;
-pub use user_data::{UserData, UserDataForm, decoded};
+pub use user_data::{UserData, UserDataForm, place_decoded_text};
 
 use std::path::Path;
 use std::rc::Rc;
@@ -78,7 +78,7 @@ pub enum FileReading {
 #[derive(Clone, Default)]
 pub struct Reader {
     pub hints: Hints,
-    inputs: Inputs,
+    inputs: TerraformValues,
     roots: Folders,
     signs: terraform::Signs,
 }
@@ -94,7 +94,7 @@ impl Reader {
         }
     }
 
-    pub fn with_inputs(self, inputs: Inputs) -> Self {
+    pub fn with_inputs(self, inputs: TerraformValues) -> Self {
         Self { inputs, ..self }
     }
 
@@ -115,7 +115,7 @@ impl Reader {
 
     /// Returns the blocks of a Terraform file. The files of the last root are not parsed again.
     pub fn terraform(&self, file: &Arc<SourceFile>, path: &Path) -> Option<Rc<ParsedFile>> {
-        self.roots.parsed(file, Some(path)).ok()
+        self.roots.parse(file, Some(path)).ok()
     }
 
     fn read_any(&mut self, name: &str, path: Option<&Path>, bytes: &[u8]) -> Result<FileReading> {
@@ -178,7 +178,11 @@ fn starts_like_user_data(text: &str) -> bool {
 
 /// Fails if the group has a list that is too long, or user data that is past a limit.
 fn ensure_within_limits(group: &NodeGroup) -> Result<()> {
-    let documents = group.data.pieces.iter().flat_map(|piece| &piece.documents);
+    let documents = group
+        .user_data
+        .pieces
+        .iter()
+        .flat_map(|piece| &piece.documents);
     let fields = group.fields.iter().map(|(_, value)| value);
     for value in documents.chain(fields).flat_map(Tree::walk) {
         ensure!(
@@ -187,7 +191,7 @@ fn ensure_within_limits(group: &NodeGroup) -> Result<()> {
         );
     }
 
-    if let Some(reason) = group.data.reason_to_refuse() {
+    if let Some(reason) = group.user_data.reason_to_refuse() {
         bail!("{reason}");
     }
     Ok(())
@@ -224,7 +228,7 @@ fn read_as_user_data(file: &Arc<SourceFile>, unwrapped: &envelope::Unwrapped) ->
         // Only Terraform undoes this escape, so such a file is most likely one of its templates.
         let has_terraform_escape = text.contains("$${") && !data.pieces.iter().any(Piece::is_ours);
         let group = NodeGroup {
-            data,
+            user_data: data,
             is_in_a_template: language.is_some() || has_terraform_escape,
             ..NodeGroup::new(tool, "", None)
         };

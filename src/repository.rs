@@ -21,8 +21,8 @@ mod tests;
 mod walk;
 
 pub use comparison::FleetComparison;
-pub use fleet::{Fleet, KeptFile};
-pub use judge::Checking;
+pub use fleet::{Fleet, FleetFile};
+pub use judge::CheckOptions;
 pub use row::GroupRow;
 
 use std::collections::HashSet;
@@ -33,19 +33,19 @@ use anyhow::{Error, Result};
 use crate::eks::Target;
 use crate::preset::locate::Located;
 use crate::preset::{Document, Source};
-use crate::read::{Hints, Inputs, Reader};
+use crate::read::{Hints, Reader, TerraformValues};
 use open::{GroupFile, OpenedFile};
 use walk::ListedFile;
 
 /// Describes a search of files and folders for presets and node groups.
 pub struct RepositorySearch {
-    pub wanted: Wanted,
+    pub scope: SearchScope,
     pub hints: Hints,
-    pub inputs: Inputs,
+    pub inputs: TerraformValues,
 }
 
 /// Says how much the search has to find out.
-pub enum Wanted {
+pub enum SearchScope {
     /// Only the presets are wanted. A file that the operator names has to be a preset.
     Presets,
     /// The presets and the groups are wanted, as far as they can be found while someone waits.
@@ -53,7 +53,7 @@ pub enum Wanted {
     /// The presets and the groups are wanted, with the findings that may explain a missing group.
     Groups,
     /// The presets, the groups and every finding are wanted.
-    Findings(Checking),
+    Findings(CheckOptions),
 }
 
 /// Holds all that a search has found.
@@ -68,17 +68,17 @@ pub struct Repository {
     pub other_files: Vec<PathBuf>,
     /// There is an error for each file that had to be read and could not be.
     pub errors: Vec<Error>,
-    /// A limit of [`Wanted::Glance`] made the search skip a file or a folder.
-    pub is_cut: bool,
+    /// A limit of [`SearchScope::Glance`] made the search skip a file or a folder.
+    pub is_incomplete: bool,
 }
 
 pub struct FoundFile {
     pub path: PathBuf,
-    pub holds: Holding,
+    pub holds: FileHolding,
 }
 
 /// Says what a file holds.
-pub enum Holding {
+pub enum FileHolding {
     /// The file is the preset at this position of [`Repository::presets`].
     Preset(usize),
     /// The file has groups of this tool, of which at least one could be imported.
@@ -96,18 +96,18 @@ pub struct FoundPreset {
 }
 
 impl RepositorySearch {
-    pub fn new(wanted: Wanted) -> Self {
+    pub fn new(wanted: SearchScope) -> Self {
         Self {
-            wanted,
+            scope: wanted,
             hints: Hints::default(),
-            inputs: Inputs::default(),
+            inputs: TerraformValues::default(),
         }
     }
 
     /// Runs the search. Each path is a file, a folder to search, or `-` for standard input.
     pub fn run(&self, paths: &[PathBuf]) -> Result<Repository> {
         let mut repository = Repository::default();
-        let entries = self.list(paths, &mut repository.is_cut);
+        let entries = self.list(paths, &mut repository.is_incomplete);
 
         // Each core takes neighbouring files, since the files of a Terraform root share their work.
         let opened = cores::map_in_chunks(&entries, |entries| {
@@ -141,7 +141,7 @@ impl RepositorySearch {
         for path in paths {
             if !path.is_dir() {
                 entries.push(ListedFile::Named(path.clone()));
-            } else if matches!(self.wanted, Wanted::Glance) {
+            } else if matches!(self.scope, SearchScope::Glance) {
                 let glance = glance::list(path);
                 *is_cut |= glance.is_cut;
                 entries.extend(glance.entries);
@@ -188,7 +188,7 @@ impl Repository {
     }
 
     /// Adds a preset, and a row for it unless it is only a base for others.
-    fn add_preset(&mut self, preset: FoundPreset, stands_alone: bool) -> Holding {
+    fn add_preset(&mut self, preset: FoundPreset, stands_alone: bool) -> FileHolding {
         let name = preset.source.origin.label();
         match &preset.document {
             Err(fault) => {
@@ -202,6 +202,6 @@ impl Repository {
         }
 
         self.presets.push(preset);
-        Holding::Preset(self.presets.len() - 1)
+        FileHolding::Preset(self.presets.len() - 1)
     }
 }

@@ -47,7 +47,7 @@ mod tests;
 pub use definition::{Definition, Example, Sample};
 pub use shell_syntax::{AskBash, review as review_syntax};
 
-use crate::finding::{Finding, Rule, keep_first_place};
+use crate::finding::{Finding, Rule, remove_repeats_at_any_place};
 use crate::node::{Invocation, Node};
 use definition::Check;
 use shared::point_at_command;
@@ -113,7 +113,7 @@ pub fn review(node: &Node, ask_bash: AskBash) -> Vec<Finding> {
             Check::EachCommand(check) => findings.extend(check_each_command(node, *check)),
             Check::EachCommandReportedOnce(check) => {
                 let mut with_repeats = check_each_command(node, *check);
-                keep_first_place(&mut with_repeats);
+                remove_repeats_at_any_place(&mut with_repeats);
                 findings.extend(with_repeats);
             }
         }
@@ -129,7 +129,7 @@ fn check_each_command(
     check: fn(&Node, Invocation) -> Option<Finding>,
 ) -> Vec<Finding> {
     let mut findings = Vec::new();
-    for invocation in node.runs() {
+    for invocation in node.invocations() {
         if let Some(finding) = check(node, invocation) {
             findings.push(point_at_command(invocation, finding));
         }

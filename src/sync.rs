@@ -22,11 +22,11 @@ mod whole;
 mod write;
 
 pub use clashes::{report_clashes, warn_of_clashes};
-pub use effect::{Verdict, between_exports};
-pub use into::{WayBack, has_markers, way_back};
+pub use effect::{Verdict, verdict_between_exports};
+pub use into::{WriteBack, check_write_back, has_markers};
 pub use leftovers::Leftovers;
 pub use whole::{difference_from, is_an_export};
-pub use write::{FileWriter, Overtaken};
+pub use write::{FileChangedMeanwhile, FileWriter};
 
 use std::path::{Path, PathBuf};
 
@@ -35,7 +35,7 @@ use anyhow::{Result, ensure};
 use crate::export::{self, Export};
 use crate::finding::{Finding, Rule};
 use crate::preset::{Destination, Document, Key, Origin};
-use crate::read::Inputs;
+use crate::read::TerraformValues;
 use crate::rules::AskBash;
 use crate::syntax::diff;
 use crate::system::files;
@@ -50,7 +50,7 @@ pub struct WriteOptions {
     pub force: bool,
     /// Findings of these rules are not reported.
     pub ignored: Vec<Rule>,
-    pub inputs: Inputs,
+    pub inputs: TerraformValues,
     /// This folder holds the operator's saved presets, and the record of the files that were
     /// written outside any repository.
     pub home: Option<Home>,
@@ -74,7 +74,7 @@ pub struct FileChange {
     /// The file holds one export and nothing else.
     pub is_whole: bool,
     /// The change was worked out from these bytes. They are `None` if the file did not exist.
-    saved: Option<Vec<u8>>,
+    saved_bytes: Option<Vec<u8>>,
     /// This stamp goes into the record, because the file cannot hold a stamp itself.
     recorded_stamp: Option<Stamp>,
 }
@@ -115,7 +115,7 @@ pub struct TakenKey {
 /// give it the files of one folder one after another.
 pub struct Planner<'a> {
     options: &'a WriteOptions,
-    roots: into::Roots,
+    roots: into::RootCache,
     records: Records,
 }
 
@@ -123,7 +123,7 @@ impl<'a> Planner<'a> {
     pub fn new(options: &'a WriteOptions) -> Self {
         Self {
             options,
-            roots: into::Roots::new(&options.inputs),
+            roots: into::RootCache::new(&options.inputs),
             records: Records::new(options.home.as_ref()),
         }
     }
@@ -192,7 +192,7 @@ impl GroupChange {
         Self {
             export,
             name,
-            verdict: Verdict::current(),
+            verdict: Verdict::up_to_date(),
             sharers: Vec::new(),
             taken_over: Vec::new(),
             is_stale: false,
@@ -230,7 +230,7 @@ impl GroupChange {
     }
 
     /// Adds the errors about what the write would remove, unless the write is forced.
-    fn object_to(&mut self, losses: Vec<Finding>, options: &WriteOptions) {
+    fn add_loss_errors(&mut self, losses: Vec<Finding>, options: &WriteOptions) {
         if !losses.is_empty() && !options.force {
             self.needs_force = !self.export.has_errors();
             self.export.findings.splice(0..0, losses);
@@ -266,7 +266,7 @@ impl FileChange {
             after: String::new(),
             groups: groups.collect(),
             is_whole: false,
-            saved: None,
+            saved_bytes: None,
             recorded_stamp: None,
         }
     }
@@ -288,7 +288,7 @@ impl FileChange {
     }
 
     /// Returns the change as a unified diff, with its `---` and `+++` header.
-    pub fn difference(&self) -> String {
+    pub fn unified_diff(&self) -> String {
         let before = self.before.replace("\r\n", "\n");
         let after = self.after.replace("\r\n", "\n");
         let path = self.path.display();

@@ -38,7 +38,7 @@ use crate::eks::Target;
 /// Raw user data has no keys.
 const RAW: Tool = Tool {
     group: &[],
-    around: &[],
+    surrounding: &[],
     inputs: &[],
     nests_in_blocks: false,
 };

@@ -70,7 +70,7 @@ pub fn run(mut app: App) -> Result<Farewell> {
             continue;
         }
 
-        let is_waiting_for_aws = app.request.is_some();
+        let is_waiting_for_aws = app.aws_request.is_some();
         if is_waiting_for_aws && !event::poll(AWS_POLL_INTERVAL)? {
             update::poll_aws(&mut app);
             continue;

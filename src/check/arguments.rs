@@ -16,7 +16,7 @@ pub fn review(review: &mut Review, call: &BootstrapCall) {
     }
 
     check_loose_words(review, call);
-    if call.is_typed() && !call.is_open {
+    if call.is_typed() && !call.may_have_unseen_options {
         check_cluster_details(review, call);
     }
 }
@@ -84,7 +84,7 @@ fn argument_fault(
         option: option.to_owned(),
         value: value.clone(),
     };
-    bootstrap::judge(typed, review.group.kubernetes).err()
+    bootstrap::check_option_value(typed, review.group.kubernetes).err()
 }
 
 /// Checks that the call passes the endpoint, the CA and the DNS address together, if it passes any.
@@ -121,7 +121,7 @@ fn check_loose_words(review: &mut Review, call: &BootstrapCall) {
         if let Some(finding) = stray_word_fault(review.os, call, word, offset) {
             review.add(finding, call.piece.place_of(word, offset));
         }
-    } else if !has_cluster_name(call) && !call.is_open {
+    } else if !has_cluster_name(call) && !call.may_have_unseen_options {
         let script = bootstrap::script_name(review.os);
         let message = format!("{script} is given no cluster name, so it fails");
         let help = "pass the cluster's name as the first argument";
@@ -132,7 +132,7 @@ fn check_loose_words(review: &mut Review, call: &BootstrapCall) {
 /// Returns the first word that the bootstrap script surely has no use for, and its offset.
 fn first_stray_word<'a>(call: &'a BootstrapCall) -> Option<(&'a str, usize)> {
     let first_is_the_name = call.argument("cluster.name").is_none() && starts_with_a_name(call);
-    let words = call.words.iter().skip(usize::from(first_is_the_name));
+    let words = call.loose_words.iter().skip(usize::from(first_is_the_name));
 
     let mut follows_an_unknown = false;
     for (word, offset) in words {
@@ -160,7 +160,7 @@ fn has_cluster_name(call: &BootstrapCall) -> bool {
 
 /// Says whether the first word that no option took can be a cluster's name.
 fn starts_with_a_name(call: &BootstrapCall) -> bool {
-    call.words
+    call.loose_words
         .first()
         .is_some_and(|(word, _)| !word.starts_with('-'))
 }
@@ -270,7 +270,7 @@ fn unexpanded_variable(call: &BootstrapCall, value: &str) -> Option<Finding> {
 
     let assignments = &call.piece.script.assignments;
     let is_certain = value.contains("$(")
-        || script::names_in(value)
+        || script::variable_names_in(value)
             .any(|name| assignments.iter().any(|assignment| assignment.name == name));
     // A `${name}` that the script does not set may be a placeholder for a step before the boot.
     let has_a_bare_variable = value

@@ -43,7 +43,7 @@ pub fn review(review: &mut Review) {
             &bottlerocket::CLUSTER_KEYS,
         ),
         Os::Al2 | Os::Ubuntu | Os::Windows => {
-            let calls = review.group.calls();
+            let calls = review.group.bootstrap_calls();
             check_for_a_call(review, &calls);
             check_for_an_early_exit(review);
             for call in &calls {
@@ -88,7 +88,7 @@ fn may_run_a_bootstrap(command: &Command) -> bool {
 /// Reports that nothing bootstraps the node. `problem` is a clause that says what is missing. The
 /// finding is milder where the AMI or an unseen script may do the bootstrap.
 fn report_that_nothing_joins(review: &mut Review, problem: &str, help: &str) {
-    let data = &review.group.data;
+    let data = &review.group.user_data;
     let reason = if review.mode == AmiMode::Custom {
         "EKS adds no bootstrap to a group that has its own AMI id"
     } else {
@@ -126,7 +126,7 @@ fn report_no_bootstrap(review: &mut Review, finding: Finding, help: &str) {
 /// Checks that the documents of this kind give the cluster's details, which are `keys` in the table
 /// at `path`.
 fn check_cluster_keys(review: &mut Review, kind: PieceKind, path: &str, keys: &[&str]) {
-    let data = &review.group.data;
+    let data = &review.group.user_data;
     let pieces: Vec<_> = data.of_kind(kind).filter(|piece| !piece.is_inner).collect();
     let missing = missing_keys(&pieces, path, keys);
     let is_standalone = pieces
@@ -156,7 +156,7 @@ fn check_cluster_keys(review: &mut Review, kind: PieceKind, path: &str, keys: &[
 
     if kind == PieceKind::NodeConfig {
         // A script that runs nodeadm hands it a config of its own.
-        let mut invocations = review.node.runs();
+        let mut invocations = review.node.invocations();
         if invocations.any(|invocation| invocation.command.mentions("nodeadm")) {
             return;
         }
@@ -190,7 +190,7 @@ fn missing_keys<'a>(pieces: &[&Piece], path: &str, keys: &[&'a str]) -> Vec<&'a 
 fn has_a_broken_document(review: &Review) -> bool {
     if review
         .group
-        .data
+        .user_data
         .pieces
         .iter()
         .any(|piece| piece.fault.is_some())
@@ -205,7 +205,7 @@ fn has_a_broken_document(review: &Review) -> bool {
 /// Reports user data that has to call the bootstrap script and does not.
 fn check_for_a_call(review: &mut Review, calls: &[BootstrapCall]) {
     // A NodeConfig on an OS without nodeadm has a finding of its own.
-    let mut node_configs = review.group.data.of_kind(PieceKind::NodeConfig);
+    let mut node_configs = review.group.user_data.of_kind(PieceKind::NodeConfig);
     let has_node_config = node_configs.any(|piece| !piece.is_inner);
     if !calls.is_empty() || review.mode == AmiMode::Managed || has_node_config {
         return;
@@ -222,7 +222,7 @@ fn check_for_an_early_exit(review: &mut Review) {
     let eks_appends_the_call = review.os == Os::Windows && review.is_left_to_eks();
     let node = review.node;
 
-    for invocation in node.runs() {
+    for invocation in node.invocations() {
         // A stage runs in a process of its own, so its `exit` ends nothing else.
         if !invocation.is_before_bootstrap || invocation.piece.stage.is_some() {
             continue;
@@ -231,7 +231,7 @@ fn check_for_an_early_exit(review: &mut Review) {
         let command = invocation.command;
         let is_a_plain_exit = command.program() == "exit" && command.span == command.statement;
         // After `exit 3010` Windows reboots, and then runs the script again.
-        let ends_the_script = is_a_plain_exit && !command.has("3010");
+        let ends_the_script = is_a_plain_exit && !command.has_argument("3010");
         if ends_the_script && (eks_appends_the_call || invocation.piece.calls_bootstrap()) {
             let script = bootstrap::script_name(review.os);
             let message = format!(

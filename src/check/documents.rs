@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use super::Review;
-use crate::eks::shape::Newer;
+use crate::eks::shape::UnknownNames;
 use crate::eks::{Os, bottlerocket, ids, nodeconfig, shape};
 use crate::finding::{Finding, KeyPath, Rule, Severity, message};
 use crate::node::{Piece, PieceKind};
@@ -33,7 +33,7 @@ const HEADERS: [(&str, &str); 2] = [
 
 /// Reports the faults in each YAML or TOML document that the operator wrote.
 pub fn review(review: &mut Review) {
-    for piece in &review.group.data.pieces {
+    for piece in &review.group.user_data.pieces {
         // An empty piece has no typed text, but it is the operator's all the same.
         if !piece.is_typed() && !piece.text.is_empty() {
             continue;
@@ -132,7 +132,7 @@ pub fn check_table(
 
     for mut finding in findings {
         let path = finding.key().cloned().unwrap_or_default();
-        let value = tree.toward(&path);
+        let value = tree.deepest_toward(&path);
         if unknown::is_in(&path.to_string()) || is_filled_in_later(value) {
             continue;
         }
@@ -182,7 +182,12 @@ fn check_node_config(review: &mut Review, piece: &Piece) {
 
     let spec = piece.body();
     check_table(review, spec, |table, path, findings| {
-        nodeconfig::sift(table, path, Newer::Reported(Severity::Error), findings);
+        nodeconfig::keep_valid_spec(
+            table,
+            path,
+            UnknownNames::Reported(Severity::Error),
+            findings,
+        );
     });
     check_service_cidr(review, spec.get("cluster.cidr"));
     check_containerd_config(review, spec.get("containerd.config"));
@@ -192,9 +197,9 @@ fn check_node_config(review: &mut Review, piece: &Piece) {
 fn check_top_keys(review: &mut Review, document: &Tree) {
     for (key, value) in entries_other_than(document, &TOP_KEYS) {
         let belongs_under_spec = SPEC_KEYS.contains(&key.as_str());
-        let newer = Newer::Reported(Severity::error_if(belongs_under_spec));
+        let newer = UnknownNames::Reported(Severity::error_if(belongs_under_spec));
         let outcome = "nodeadm silently ignores it";
-        let finding = shape::unknown(key, TOP_KEYS.into_iter(), outcome, newer);
+        let finding = shape::unknown_key_finding(key, TOP_KEYS.into_iter(), outcome, newer);
 
         let help = if belongs_under_spec {
             "indent the key under `spec`"
@@ -219,7 +224,7 @@ fn entries_other_than<'a>(
 
 /// Reports a NodeConfig's `containerd.config` that is not valid TOML.
 fn check_containerd_config(review: &mut Review, config: &Tree) {
-    if config.known().is_some()
+    if config.known_str().is_some()
         && let Err(fault) = tree::from_toml(&config.text())
     {
         let message = format!(
@@ -250,7 +255,7 @@ fn check_repeated_keys(review: &mut Review, document: &Tree) {
 
 /// Reports a NodeConfig's `cluster.cidr` that cannot be the service CIDR of an EKS cluster.
 fn check_service_cidr(review: &mut Review, cidr: &Tree) {
-    let Some(typed) = cidr.known() else {
+    let Some(typed) = cidr.known_str() else {
         return;
     };
     if text::is_placeholder(typed) {
@@ -275,7 +280,12 @@ fn check_bottlerocket_settings(review: &mut Review, piece: &Piece) {
     }
 
     check_table(review, piece.body(), |table, path, findings| {
-        bottlerocket::sift(table, path, Newer::Reported(Severity::Warning), findings);
+        bottlerocket::keep_valid_settings(
+            table,
+            path,
+            UnknownNames::Reported(Severity::Warning),
+            findings,
+        );
     });
 
     if review.is_left_to_eks()
@@ -283,7 +293,7 @@ fn check_bottlerocket_settings(review: &mut Review, piece: &Piece) {
     {
         let message = "EKS cannot merge TOML with a quoted key in a header, or with an escaped quote, and refuses the launch template";
         let help = "use an inline table in place of a quoted header, and a '...' string in place of an escaped quote";
-        review.error(Rule::Unsupported, row.near(0), message, help);
+        review.error(Rule::Unsupported, row.place_near(0), message, help);
     }
 }
 

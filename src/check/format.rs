@@ -21,7 +21,7 @@ pub fn review(review: &mut Review) -> bool {
         review.error(Rule::Unsupported, None, message, Remedy::StateCustomAmi);
     }
 
-    let size = review.group.data.size();
+    let size = review.group.user_data.size();
     // User data that EKS has merged has been accepted by EC2 already.
     if size > USER_DATA_LIMIT && !review.group.is_merged {
         let message = format!(
@@ -43,7 +43,7 @@ pub fn review(review: &mut Review) -> bool {
 /// Returns the first piece that is written for another OS. `native` lists the kinds that the
 /// reviewed OS reads.
 fn first_foreign_piece<'a>(review: &Review<'a>, native: &[PieceKind]) -> Option<&'a Piece> {
-    review.group.data.pieces.iter().find(|piece| {
+    review.group.user_data.pieces.iter().find(|piece| {
         let has_a_known_format = !matches!(piece.kind, PieceKind::Opaque | PieceKind::Inert);
         has_a_known_format && !piece.is_inner && !native.contains(&piece.kind)
     })
@@ -56,7 +56,7 @@ fn first_foreign_piece_or_part<'a>(review: &Review<'a>, native: &[PieceKind]) ->
         return Some(piece);
     }
 
-    let data = &review.group.data;
+    let data = &review.group.user_data;
     if data.form == UserDataForm::Mime {
         data.pieces.first()
     } else {
@@ -67,7 +67,7 @@ fn first_foreign_piece_or_part<'a>(review: &Review<'a>, native: &[PieceKind]) ->
 /// Reports a piece that the OS cannot read. `expected` names the formats that the OS does read,
 /// and `outcome` says what happens to the node.
 fn report_wrong_format(review: &mut Review, piece: &Piece, expected: &str, outcome: &str) {
-    let data = &review.group.data;
+    let data = &review.group.user_data;
     let is_unreadable_mime = data.form == UserDataForm::Mime && !review.os.has_cloud_init();
     let wrapper = if is_unreadable_mime {
         "MIME that holds "
@@ -75,7 +75,7 @@ fn report_wrong_format(review: &mut Review, piece: &Piece, expected: &str, outco
         ""
     };
     let at = if is_unreadable_mime {
-        data.text.near(0)
+        data.text.place_near(0)
     } else {
         piece.at()
     };
@@ -99,7 +99,7 @@ fn review_for_bottlerocket(review: &mut Review) -> bool {
     }
 
     // Text with an unknown value in it may become settings once that is filled in.
-    let mut unrecognised = review.group.data.of_kind(PieceKind::Inert);
+    let mut unrecognised = review.group.user_data.of_kind(PieceKind::Inert);
     let Some(piece) = unrecognised.find(|piece| !unknown::is_in(&piece.text)) else {
         return true;
     };
@@ -125,7 +125,7 @@ fn review_for_bottlerocket(review: &mut Review) -> bool {
 /// Reports user data that Windows' launch agent would not run. Returns whether it is written for
 /// Windows at all.
 fn review_for_windows(review: &mut Review) -> bool {
-    let data = &review.group.data;
+    let data = &review.group.user_data;
     let native = [PieceKind::PowerShell, PieceKind::Batch];
     if let Some(piece) = first_foreign_piece_or_part(review, &native) {
         report_wrong_format(review, piece, "a <powershell> block", "nothing runs");
@@ -154,7 +154,7 @@ fn review_for_windows(review: &mut Review) -> bool {
 
 /// Checks that there is only one `<powershell>` block, and that it is closed exactly once.
 fn check_powershell_tags(review: &mut Review) {
-    let data = &review.group.data;
+    let data = &review.group.user_data;
     for (flaw, at) in &data.flaws {
         if *flaw == Flaw::NotClosed {
             let message = "this <powershell> tag is never closed, so nothing runs";
@@ -175,7 +175,7 @@ fn check_powershell_tags(review: &mut Review) {
     if is_one_block && lower_case.matches("</powershell>").count() > 1 {
         let at = lower_case
             .find("</powershell>")
-            .and_then(|offset| data.text.near(offset));
+            .and_then(|offset| data.text.place_near(offset));
         let message = "Windows' launch agent ends the script at this first </powershell>, so what follows never runs";
         let help = "remove the inner <powershell> and </powershell> tags";
         review.error(Rule::WrongFormat, at, message, help);
@@ -185,7 +185,7 @@ fn check_powershell_tags(review: &mut Review) {
 /// Reports user data that a Linux with cloud-init would not run. Returns whether its contents are
 /// still worth checking.
 fn review_for_cloud_init(review: &mut Review) -> bool {
-    let data = &review.group.data;
+    let data = &review.group.user_data;
     let native = [
         PieceKind::Shell,
         PieceKind::Program,
@@ -250,7 +250,12 @@ fn review_without_mime(review: &mut Review, piece: &Piece) -> bool {
     } else if let Some(offset) = find_mime_header(&piece.text) {
         let message = "`MIME-Version:` near the start of the user data makes cloud-init read all of it as MIME, so the script may not run";
         let help = "put the script in a MIME part";
-        review.warning(Rule::MimeStructure, piece.text.near(offset), message, help);
+        review.warning(
+            Rule::MimeStructure,
+            piece.text.place_near(offset),
+            message,
+            help,
+        );
     }
     true
 }

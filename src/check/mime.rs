@@ -14,7 +14,7 @@ pub fn review(review: &mut Review) {
     if !review.os.has_cloud_init() {
         return;
     }
-    let data = &review.group.data;
+    let data = &review.group.user_data;
 
     for (flaw, at) in &data.flaws {
         if !may_be_mended_by_a_template(&data.text, *flaw, at.as_ref())
@@ -58,7 +58,7 @@ fn may_be_mended_by_a_template(user_data: &str, flaw: Flaw, at: Option<&Place>) 
 /// cloud-init does, which forgives most flaws.
 fn outcome_with_a_strict_parser(review: &Review) -> Option<&'static str> {
     let group = review.group;
-    if group.tool == Target::Karpenter && group.data.form == UserDataForm::Assembled {
+    if group.tool == Target::Karpenter && group.user_data.form == UserDataForm::Assembled {
         Some("Karpenter refuses the whole document and launches no node")
     } else if review.os == Os::Al2023 {
         Some("nodeadm refuses the whole document and the node never joins")
@@ -69,7 +69,7 @@ fn outcome_with_a_strict_parser(review: &Review) -> Option<&'static str> {
 
 /// Makes the finding for a flaw in the MIME structure, or returns `None` if it does no harm here.
 fn structure_fault(review: &Review, flaw: Flaw) -> Option<Finding> {
-    let data = &review.group.data;
+    let data = &review.group.user_data;
     let strict_outcome = outcome_with_a_strict_parser(review);
 
     let finding = match flaw {
@@ -217,9 +217,9 @@ fn check_ascii(review: &mut Review, piece: &Piece) {
     if let Some((offset, character)) = non_ascii.clone().find(|(_, c)| *c <= '\u{ff}') {
         let message = format!(
             "the non-ASCII character {} in a MIME part makes cloud-init drop the whole script",
-            text::describe(character)
+            text::describe_character(character)
         );
-        review.error(Rule::NonAscii, piece.text.near(offset), message, help);
+        review.error(Rule::NonAscii, piece.text.place_near(offset), message, help);
         return;
     }
 
@@ -228,10 +228,10 @@ fn check_ascii(review: &mut Review, piece: &Piece) {
     if let Some((offset, character)) = outside_comments {
         let message = format!(
             "cloud-init turns the non-ASCII character {} in a MIME part into the text \\u{:04x}",
-            text::describe(character),
+            text::describe_character(character),
             u32::from(character)
         );
-        review.warning(Rule::NonAscii, piece.text.near(offset), message, help);
+        review.warning(Rule::NonAscii, piece.text.place_near(offset), message, help);
     }
 }
 
@@ -243,7 +243,7 @@ fn is_in_a_comment_line(script: &str, offset: usize) -> bool {
 /// Reports scripts that do not run in the order in which they are written, since cloud-init runs
 /// them in the order of their file names.
 fn check_order(review: &mut Review) {
-    let pieces = &review.group.data.pieces;
+    let pieces = &review.group.user_data.pieces;
     let scripts: Vec<_> = pieces
         .iter()
         .filter(|piece| is_run_by_file_name(piece))

@@ -18,9 +18,13 @@ const UNKNOWNS_NAMED: usize = 3;
 /// script that is not ASCII.
 pub fn review(group: &NodeGroup) -> Vec<Finding> {
     let mut findings = Vec::new();
-    findings.extend(group.not_checked().or_else(|| unresolved_values(group)));
+    findings.extend(
+        group
+            .not_checked_note()
+            .or_else(|| unresolved_values(group)),
+    );
 
-    for piece in &group.data.pieces {
+    for piece in &group.user_data.pieces {
         if piece.is_typed() {
             findings.extend(non_ascii_powershell(piece));
         }
@@ -31,7 +35,7 @@ pub fn review(group: &NodeGroup) -> Vec<Finding> {
 /// Says whether bash may have to be asked about one of the group's scripts. Asking needs one more
 /// node to be built, which most files are spared.
 pub fn may_need_bash(group: &NodeGroup, ask_bash: AskBash) -> bool {
-    let mut pieces = group.data.pieces.iter().chain(group.opened.scripts());
+    let mut pieces = group.user_data.pieces.iter().chain(group.opened.scripts());
     ask_bash == AskBash::Always || pieces.any(|piece| piece.script.has_doubts)
 }
 
@@ -45,7 +49,7 @@ fn unresolved_values(group: &NodeGroup) -> Option<Finding> {
             if unknown.until != Until::Deploy {
                 continue;
             }
-            let Some(place) = text.at(unknown.span.start) else {
+            let Some(place) = text.place_at(unknown.span.start) else {
                 continue;
             };
             first_place.get_or_insert(place);
@@ -71,7 +75,7 @@ fn unresolved_values(group: &NodeGroup) -> Option<Finding> {
 /// Returns the text of each piece of the user data, and of each field that configures the node.
 fn texts_for_the_node(group: &NodeGroup) -> Vec<MappedText> {
     let mut texts = Vec::new();
-    for piece in &group.data.pieces {
+    for piece in &group.user_data.pieces {
         texts.push(piece.text.clone());
     }
     for (key, field) in &group.fields {
@@ -108,13 +112,13 @@ fn non_ascii_powershell(piece: &Piece) -> Option<Finding> {
         .text
         .rows()
         .find(|row| !row.is_ascii() && !row.trim_start().starts_with('#'))?;
-    let character = text::describe(row.chars().find(|c| !c.is_ascii())?);
+    let character = text::describe_character(row.chars().find(|c| !c.is_ascii())?);
     let message = format!(
         "PowerShell 5.1 may misread the non-ASCII character {character}, and fail to parse the whole script"
     );
     Some(
         Finding::warning(Rule::NonAscii, message)
             .help("replace the character with ASCII text")
-            .at_place(row.near(0)),
+            .at_place(row.place_near(0)),
     )
 }

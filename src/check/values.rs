@@ -5,9 +5,9 @@ use std::collections::HashSet;
 use super::Review;
 use super::documents;
 use crate::boot::Actor;
-use crate::eks::kubelet::{self, Flag, LABELS, Names, TAINTS};
+use crate::eks::kubelet::{self, Flag, KubeletNames, LABELS, TAINTS};
 use crate::eks::label::{Label, TaintText};
-use crate::eks::shape::{Newer, Shape};
+use crate::eks::shape::{Shape, UnknownNames};
 use crate::eks::{Os, Target};
 use crate::finding::{Finding, Rule, Severity};
 use crate::node::{Piece, PieceKind};
@@ -43,7 +43,10 @@ pub fn review(review: &mut Review) {
 
 /// Returns the group's pieces of this kind that the operator wrote.
 fn typed_pieces(group: &NodeGroup, kind: PieceKind) -> impl Iterator<Item = &Piece> {
-    group.data.of_kind(kind).filter(|piece| piece.is_typed())
+    group
+        .user_data
+        .of_kind(kind)
+        .filter(|piece| piece.is_typed())
 }
 
 /// Checks the kubelet flags that the operator gave, and then each of their kubelet configs.
@@ -51,7 +54,7 @@ fn check_kubelet_settings(review: &mut Review) {
     let group = review.group;
     let reader = kubelet::FlagReader {
         kubernetes: group.kubernetes,
-        newer: Newer::Reported(Severity::Warning),
+        newer: UnknownNames::Reported(Severity::Warning),
     };
 
     let mut flag_names = Vec::new();
@@ -82,10 +85,10 @@ fn taints_of_bottlerocket(by_key: &Tree) -> Vec<(Option<Place>, TaintText)> {
         if !values.entries().is_empty() {
             continue;
         }
-        for value in values.each() {
+        for value in values.as_items() {
             taints.push((
                 value.at.clone(),
-                TaintText::of_bottlerocket(key, value.str()),
+                TaintText::from_bottlerocket(key, value.str()),
             ));
         }
     }
@@ -150,7 +153,7 @@ fn where_typed(review: &Review, value: &str, flag_place: Option<Place>) -> Optio
         return flag_place;
     }
 
-    let pieces = &review.group.data.pieces;
+    let pieces = &review.group.user_data.pieces;
     let mut places = pieces.iter().flat_map(|piece| piece.text.places());
     match places.find(|place| place.text().contains(value)) {
         Some(place) => Some(place.clone().narrowed(value, 0)),
@@ -204,7 +207,7 @@ fn check_flags(
             }
             Err((at, stray_word)) => {
                 if are_all_literal && !stray_word.is_empty() {
-                    review.add(kubelet::stray(stray_word), at.clone());
+                    review.add(kubelet::stray_word_finding(stray_word), at.clone());
                 }
             }
         }
@@ -216,7 +219,7 @@ fn check_boolean_flags(review: &mut Review, words: &[(Option<Place>, String)]) {
     for [(at, flag), (_, value)] in words.array_windows() {
         let is_boolean_flag = flag
             .strip_prefix("--")
-            .is_some_and(|name| Names::of_flag(name).shape == Shape::Bool);
+            .is_some_and(|name| KubeletNames::of_flag(name).shape == Shape::Bool);
         if is_boolean_flag && (value == "true" || value == "false") {
             let message = format!(
                 "{flag} takes a value only after `=`, so the kubelet sees `{value}` as an unknown argument and exits"
@@ -264,7 +267,7 @@ fn flag_fault(
     let is_filled_in_later = value.is_some_and(|value| !is_literal(value));
     if is_filled_in_later {
         // Only for a flag that takes any value is the verdict sure to be about the flag itself.
-        if Names::of_flag(name).shape == Shape::Any {
+        if KubeletNames::of_flag(name).shape == Shape::Any {
             return reader.judge(name, value);
         }
         return None;
@@ -283,7 +286,7 @@ fn unsafe_value(flag: &Flag, os: Os) -> Option<Finding> {
         return None;
     }
 
-    let hazard = flag.hazard(os)?;
+    let hazard = flag.describe_lost_character(os)?;
     let message = format!(
         "{hazard} in --{} does not reach the kubelet on {}",
         flag.name,

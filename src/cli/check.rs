@@ -8,7 +8,7 @@ use super::report::{self, ReportFormat};
 use super::survey;
 use crate::eks::Target;
 use crate::finding::{Finding, Rule, Severity};
-use crate::repository::{Checking, Wanted};
+use crate::repository::{CheckOptions, SearchScope};
 use crate::rules::AskBash;
 
 #[derive(clap::Args)]
@@ -33,7 +33,7 @@ pub struct Arguments {
 
 /// Prints the findings of the given files and folders.
 pub fn run(arguments: &Arguments) -> Result<Outcome> {
-    let wanted = Wanted::Findings(arguments.checking());
+    let wanted = SearchScope::Findings(arguments.checking());
     let mut survey = arguments.files.survey(wanted)?;
     survey
         .findings
@@ -58,8 +58,8 @@ impl Arguments {
     }
 
     /// Returns how the flags ask for the files to be checked.
-    fn checking(&self) -> Checking {
-        Checking {
+    fn checking(&self) -> CheckOptions {
+        CheckOptions {
             target: self.to.as_deref().and_then(|target| target.parse().ok()),
             ignored: self.ignore.rules.clone(),
             ask_bash: if self.syntax {

@@ -108,7 +108,7 @@ fn add_the_edit_to_make(diagnosis: &mut Diagnosis, preset: &LaunchPreset) {
         export,
     } = preset;
     let edit = os_mismatch(diagnosis, export)
-        .or_else(|| diagnose::edit_for(diagnosis, &export.preset, document));
+        .or_else(|| diagnose::suggest_edit(diagnosis, &export.preset, document));
     let located = locate(edit.as_slice(), source, &document.lineage, &[]);
 
     let index = if diagnosis.has_a_cause() { 1 } else { 0 };

@@ -100,7 +100,10 @@ fn page_of_group(group: &NodeGroup, file: &str) -> String {
     } else {
         &group.name
     });
-    let Coverage { seen, reason } = group.coverage();
+    let Coverage {
+        completeness: seen,
+        reason,
+    } = group.coverage();
     let reason = safe_to_show(&reason.unwrap_or_default());
 
     let cell = match group.cells().first() {
@@ -164,7 +167,7 @@ fn kubelet_section(group: &NodeGroup, cell: Cell) -> String {
         let value = if unknown::is_whole(&setting.value) {
             "(not known)".to_owned()
         } else {
-            text::excerpt_of(&setting.name, &setting.value)
+            text::excerpt_of_named_value(&setting.name, &setting.value)
         };
         let verdict = if replacement.is_some() {
             "loses"

@@ -150,7 +150,7 @@ fn write_whole_file(
     }
 
     change.ensure_writable(options.force)?;
-    FileWriter::for_one_export(options).write_only(&change)?;
+    FileWriter::for_one_export(options).write_and_finish(&change)?;
     Ok(Outcome::Done)
 }
 
@@ -187,7 +187,7 @@ fn export_one_group(
 
     super::sync::tell_of_takeover(&change, group);
     change.ensure_writable(options.force)?;
-    FileWriter::for_one_export(options).write_only(&change)?;
+    FileWriter::for_one_export(options).write_and_finish(&change)?;
 
     if change.is_stale() {
         let headline = format!("Wrote the node group {} in {}.", group.name, file.display());
@@ -206,7 +206,7 @@ fn compare_one_group(change: &FileChange, group: &GroupChange) -> Result<Outcome
         return Ok(Outcome::Done);
     }
 
-    output::print(&text::printable(&change.difference()))?;
+    output::print(&text::printable(&change.unified_diff()))?;
     tell_effects(&format!("{file} differs."), group);
     Ok(Outcome::Faulty)
 }

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::{Outcome, listing, output, survey};
-use crate::repository::{GroupRow, Wanted};
+use crate::repository::{GroupRow, SearchScope};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -25,7 +25,7 @@ enum GroupsFormat {
 
 /// Lists the node groups in the given files and folders.
 pub fn run(arguments: &Arguments) -> Result<Outcome> {
-    let survey = arguments.files.survey(Wanted::Groups)?;
+    let survey = arguments.files.survey(SearchScope::Groups)?;
     output::findings(&survey.findings);
 
     match arguments.format {

@@ -10,7 +10,7 @@ use crate::eks::Os;
 use crate::import::{self, ImportReport, Imported};
 use crate::preset::locate::Located;
 use crate::read::{Contents, FileReading, NodeGroup};
-use crate::sync::{self, WayBack, WriteOptions};
+use crate::sync::{self, WriteBack, WriteOptions};
 use crate::syntax::text;
 use crate::system::files::{self, Access, FileReach};
 
@@ -132,7 +132,7 @@ impl Arguments {
     /// Returns the group that the operator asked for. The file is read a second time for it, with
     /// its references left as they were typed.
     fn chosen_group(&self, contents: &Contents) -> Result<NodeGroup> {
-        let evaluated = import::choose(contents, self.group.as_deref())?;
+        let evaluated = import::choose_group(contents, self.group.as_deref())?;
         let path = if self.file == "-" {
             None
         } else {
@@ -166,8 +166,8 @@ impl Arguments {
             inputs: self.facts.terraform.inputs()?,
             ..WriteOptions::default()
         };
-        let way_back = sync::way_back(source, group, self.reach(), &options);
-        if matches!(way_back, WayBack::Open) {
+        let way_back = sync::check_write_back(source, group, self.reach(), &options);
+        if matches!(way_back, WriteBack::Possible) {
             let path = path_from_preset.to_string_lossy().replace('\\', "/");
             return import::import_in_place(group, &path);
         }

@@ -12,7 +12,7 @@ use crate::export::{self, Export};
 use crate::finding::{Choice, Finding, KeyPath, Rule};
 use crate::preset::locate::{Located, locate};
 use crate::preset::{Document, Key, Origin, Source, cluster_file};
-use crate::read::{Contents, FileReading, Hints, Inputs, Reader};
+use crate::read::{Contents, FileReading, Hints, Reader, TerraformValues};
 use crate::rules::AskBash;
 use crate::system::files::{self, FileReach};
 use crate::system::home::Home;
@@ -82,8 +82,8 @@ pub struct TerraformInputs {
 
 impl TerraformInputs {
     /// Reads the `--var-file` files, and then lays the `--var` values over them.
-    pub fn inputs(&self) -> Result<Inputs> {
-        let mut inputs = Inputs::in_workspace(self.workspace.clone());
+    pub fn inputs(&self) -> Result<TerraformValues> {
+        let mut inputs = TerraformValues::in_workspace(self.workspace.clone());
         for path in &self.var_file {
             inputs.add_file(path)?;
         }

@@ -26,7 +26,7 @@ pub fn to_json(row: &GroupRow) -> Value {
         "os": row.os.map(Os::id),
         "ami_mode": row.mode.map(AmiMode::id),
         "kubernetes": row.kubernetes.map(|version| version.to_string()),
-        "seen": row.seen.id(),
+        "seen": row.completeness.id(),
         "reason": row.reason,
     })
 }
@@ -37,7 +37,7 @@ pub fn cells(row: &GroupRow) -> [String; 7] {
         Some(line) => format!("{}:{line}", row.file),
         None => row.file.clone(),
     };
-    let extent = match row.seen {
+    let extent = match row.completeness {
         Completeness::Judged => "yes",
         Completeness::Partly => "partly",
         Completeness::NotChecked => "no",
@@ -74,8 +74,11 @@ pub fn summary(rows: &[GroupRow]) -> String {
         return "No node group was found.\n".to_owned();
     }
 
-    let [judged, partly, unread] = Completeness::ALL
-        .map(|completeness| rows.iter().filter(|row| row.seen == completeness).count());
+    let [judged, partly, unread] = Completeness::ALL.map(|completeness| {
+        rows.iter()
+            .filter(|row| row.completeness == completeness)
+            .count()
+    });
     let groups = text::count(rows.len(), "node group");
     format!("{groups}: {judged} checked, {partly} partly checked, {unread} not checked.\n")
 }

@@ -95,7 +95,7 @@ fn report_of(located: &Located) -> Group<'_> {
 fn title(finding: &Finding) -> String {
     let message = finding.message.to_string();
     match finding.key() {
-        Some(key) if !finding.message.names(key) => {
+        Some(key) if !finding.message.names_field(key) => {
             format!("{}: {message}", text::printable(&key.to_string()))
         }
         _ => message,

@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::input::Facts;
 use super::output;
 use crate::preset::locate::Located;
-use crate::repository::{GroupRow, RepositorySearch, Wanted};
+use crate::repository::{GroupRow, RepositorySearch, SearchScope};
 use crate::system::files::FileReach;
 
 #[derive(clap::Args)]
@@ -39,9 +39,9 @@ impl Arguments {
     }
 
     /// Searches the paths for what is `wanted`, and prints an error for each unreadable file.
-    pub fn survey(&self, wanted: Wanted) -> Result<Survey> {
+    pub fn survey(&self, wanted: SearchScope) -> Result<Survey> {
         let search = RepositorySearch {
-            wanted,
+            scope: wanted,
             hints: self.facts.hints(self.reach()),
             inputs: self.facts.terraform.inputs()?,
         };

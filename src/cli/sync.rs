@@ -14,7 +14,7 @@ use super::input::{Ignored, TerraformInputs};
 use super::{Outcome, output};
 use crate::finding::Rule;
 use crate::preset::locate::Located;
-use crate::repository::{Fleet, FleetComparison, RepositorySearch, Wanted};
+use crate::repository::{Fleet, FleetComparison, RepositorySearch, SearchScope};
 use crate::sync::{FileChange, GroupChange, WriteOptions};
 use crate::syntax::text;
 use crate::system::files::FileReach;
@@ -70,9 +70,9 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
         inputs: arguments.terraform.inputs()?,
         home: Home::locate().ok(),
     };
-    let mut search = RepositorySearch::new(Wanted::Presets);
+    let mut search = RepositorySearch::new(SearchScope::Presets);
     search.hints.reach = arguments.reach();
-    let fleet = Fleet::of(search.run(&arguments.paths)?)?;
+    let fleet = Fleet::from_repository(search.run(&arguments.paths)?)?;
 
     let FleetComparison {
         mut changes,
@@ -170,14 +170,14 @@ fn summary(
     }
 
     let groups = changes.iter().flat_map(|change| &change.groups);
-    let bases = fleet.bases + groups.filter(|group| group.is_only_a_base).count();
+    let bases = fleet.base_count + groups.filter(|group| group.is_only_a_base).count();
     if bases > 0 {
         let presets = text::count(bases, "preset");
         summary += &format!(" Read {presets} only as a base that other presets extend.");
     }
 
-    if compared > 0 && !fleet.without_a_file.is_empty() {
-        let presets = text::count(fleet.without_a_file.len(), "preset");
+    if compared > 0 && !fleet.presets_without_a_file.is_empty() {
+        let presets = text::count(fleet.presets_without_a_file.len(), "preset");
         summary += &format!(" Skipped {presets} with no `export.output` or `export.into`.");
     }
 

@@ -9,7 +9,11 @@ use crate::preset::{Console, Document, Key, Preset, StageScript};
 
 /// Returns a note that points at the key or the script line to edit, if the preset has one that
 /// can lead to the diagnosed cause.
-pub fn edit_for(diagnosis: &Diagnosis, preset: &Preset, document: &Document) -> Option<Finding> {
+pub fn suggest_edit(
+    diagnosis: &Diagnosis,
+    preset: &Preset,
+    document: &Document,
+) -> Option<Finding> {
     let cause = diagnosis.cause.as_ref()?;
 
     let scripts = &preset.commands.scripts;
@@ -66,7 +70,7 @@ fn point_at_key(cause: &MatchedLine, preset: &Preset, document: &Document) -> Op
         .signature
         .keys
         .iter()
-        .filter(|key| preset.given.contains(key));
+        .filter(|key| preset.given_fields.contains(key));
 
     let Some(subject) = &cause.subject else {
         let key = suspects.next()?;

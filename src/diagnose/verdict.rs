@@ -6,7 +6,7 @@ use super::milestone::Milestone;
 use super::signature::{Excuse, SignatureRole};
 use crate::boot;
 use crate::eks::Os;
-use crate::finding::{Finding, Rule, Severity, keep_first_place, message};
+use crate::finding::{Finding, Rule, Severity, message, remove_repeats_at_any_place};
 use crate::preset::locate::Located;
 
 pub struct Diagnosis {
@@ -250,7 +250,7 @@ fn next_log_advice(reached: Option<Milestone>, os: Option<Os>) -> String {
 ///
 /// A collector's archive often has the same line in two of its logs, so repeats are dropped.
 fn locate_without_repeats(mut findings: Vec<Finding>, first_log: &str) -> Vec<Located> {
-    keep_first_place(&mut findings);
+    remove_repeats_at_any_place(&mut findings);
     findings
         .into_iter()
         .map(|finding| Located::new(finding, first_log))

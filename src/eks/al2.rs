@@ -59,7 +59,7 @@ const OBSOLETE_FILES: [ObsoleteFile; 6] = [
 /// Recognises a command that works only on AL2.
 ///
 /// Returns how AL2023 differs, as words that follow "AL2023", and what to do instead.
-pub fn idiom(command: &Command) -> Option<(&'static str, &'static str)> {
+pub fn difference_on_al2023(command: &Command) -> Option<(&'static str, &'static str)> {
     if writes_kubelet_extra_args(command) {
         return Some((
             "starts the kubelet with nodeadm's arguments and not KUBELET_EXTRA_ARGS",
@@ -82,16 +82,19 @@ pub fn idiom(command: &Command) -> Option<(&'static str, &'static str)> {
 /// `ExecStart` that could read it.
 fn writes_kubelet_extra_args(command: &Command) -> bool {
     let writes_drop_in = command
-        .written()
+        .written_paths()
         .iter()
         .any(|path| path.contains("kubelet.service.d") || path.ends_with("/kubelet"));
-    let content = command.printed().map(|(_, text)| text).unwrap_or_default();
+    let content = command
+        .printed_text()
+        .map(|(_, text)| text)
+        .unwrap_or_default();
     writes_drop_in && content.contains("KUBELET_EXTRA_ARGS=") && !content.contains("ExecStart")
 }
 
 /// Says whether the command writes, edits or runs the file at `path`.
 fn uses_file(command: &Command, path: &str) -> bool {
-    if command.written().contains(&path) {
+    if command.written_paths().contains(&path) {
         return true;
     }
     let only_looks = ["echo", "printf", "test", "ls", "grep"].contains(&command.program());

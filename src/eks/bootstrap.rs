@@ -168,7 +168,7 @@ pub fn is_script_option(name: &str) -> bool {
 ///
 /// `--option=value` is split here, because neither script splits it. `allowed` names options that
 /// the script of the operator's own AMI has.
-pub fn arguments(
+pub fn read_arguments(
     words: &[(KeyPath, String)],
     os: Os,
     kubernetes: Option<Kubernetes>,
@@ -189,7 +189,7 @@ pub fn arguments(
         };
 
         let checked = read_option(option, value, os, allowed)
-            .and_then(|argument| judge(argument, kubernetes));
+            .and_then(|argument| check_option_value(argument, kubernetes));
         match checked {
             Ok(argument) => arguments.push((path.clone(), argument)),
             Err(finding) => findings.push(finding.at_key(path)),
@@ -257,12 +257,12 @@ fn unknown_option(typed: &str, os: Os) -> Finding {
 
     Finding::error(Rule::InvalidArgument, message)
         .help(help)
-        .or_nearest(typed, options(os))
+        .suggesting_nearest(typed, options(os))
 }
 
 /// Checks the value of a bootstrap option, and returns the option unchanged if the script accepts
 /// it.
-pub fn judge(
+pub fn check_option_value(
     argument: OptionValue,
     kubernetes: Option<Kubernetes>,
 ) -> Result<OptionValue, Finding> {

@@ -6,7 +6,7 @@ use super::kubelet::{
     LABELS_IN_BOTTLEROCKET, RESOURCE, TAINTS_IN_BOTTLEROCKET, TOPOLOGY_POLICY, TOPOLOGY_SCOPE,
 };
 use super::shape::Shape::{self, *};
-use super::shape::{COUNT, INTEGER, Newer, PERCENT, ShapeChecker, TEXT_MAP, TEXTS};
+use super::shape::{COUNT, INTEGER, PERCENT, ShapeChecker, TEXT_MAP, TEXTS, UnknownNames};
 use crate::finding::{Finding, KeyPath};
 use crate::syntax::json::{self, Table};
 
@@ -197,7 +197,12 @@ pub fn is_for_scheduling(key: &str) -> bool {
 }
 
 /// Returns the part of `settings` that Bottlerocket accepts, and adds a finding for the rest.
-pub fn sift(settings: &Table, path: &KeyPath, newer: Newer, findings: &mut Vec<Finding>) -> Table {
+pub fn keep_valid_settings(
+    settings: &Table,
+    path: &KeyPath,
+    newer: UnknownNames,
+    findings: &mut Vec<Finding>,
+) -> Table {
     let fatal = "Bottlerocket would refuse all of the user data and stop the boot";
     ShapeChecker {
         on_unknown: fatal,
@@ -237,5 +242,5 @@ pub fn from_kubelet(key: &str, value: Value) -> Value {
 
 /// Turns a string such as `"true"` or `"4"` into the boolean or the number that it spells.
 fn unquoted(value: &Value) -> Value {
-    serde_json::from_str(&json::bare(value)).unwrap_or_else(|_| value.clone())
+    serde_json::from_str(&json::to_unquoted_string(value)).unwrap_or_else(|_| value.clone())
 }

@@ -24,7 +24,7 @@ fn is_bootstrap_variable(word: &str) -> bool {
 }
 
 pub fn is_nodeadm_init(command: &Command) -> bool {
-    command.program() == "nodeadm" && command.has("init")
+    command.program() == "nodeadm" && command.has_argument("init")
 }
 
 /// Says whether the command starts a systemd unit or a Windows service.
@@ -33,9 +33,9 @@ pub fn starts_a_unit(command: &Command) -> bool {
     if program == "systemctl" {
         let has_starting_word = ["start", "restart", "--now"]
             .iter()
-            .any(|word| command.has(word));
+            .any(|word| command.has_argument(word));
         // `systemctl disable --now` stops the unit.
-        return has_starting_word && !command.has("disable");
+        return has_starting_word && !command.has_argument("disable");
     }
     program.eq_ignore_ascii_case("start-service") || program.eq_ignore_ascii_case("restart-service")
 }

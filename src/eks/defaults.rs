@@ -42,7 +42,7 @@ const KUBELET: &[KubeletDefault] = &[
 
 /// Lists what the AMI of `os` puts into the kubelet's config. If the Kubernetes version is not
 /// known, only the defaults that every version has are listed.
-pub fn of_kubelet(
+pub fn kubelet_defaults(
     os: Os,
     version: Option<Kubernetes>,
 ) -> impl Iterator<Item = &'static KubeletDefault> {

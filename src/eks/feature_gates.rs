@@ -27,7 +27,7 @@ pub struct Gate {
     pub locked: Option<(Kubernetes, bool)>,
 }
 
-static ROWS: LazyLock<Rows> = LazyLock::new(|| Rows::of(TABLE));
+static ROWS: LazyLock<Rows> = LazyLock::new(|| Rows::parse(TABLE));
 
 /// Lists the names of all the known feature gates.
 pub fn names() -> impl Iterator<Item = &'static str> {

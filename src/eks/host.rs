@@ -1,7 +1,7 @@
 //! Checks the names that set-up uses on a node: paths, accounts, file modes and downloads.
 
 use super::Os;
-use super::ids::{Checked, checked, made_of};
+use super::ids::{Checked, checked, is_alphanumeric_or};
 use crate::finding::{Finding, KeyPath, Rule, invalid, message};
 
 /// A bootstrap container sees the host's file system under this folder.
@@ -23,7 +23,7 @@ pub fn word(typed: &str) -> Checked {
 
 /// Accepts the name of a Linux user or group.
 pub fn account(typed: &str) -> Checked {
-    let is_valid = made_of(typed, "-_")
+    let is_valid = is_alphanumeric_or(typed, "-_")
         && typed.len() <= 32
         && typed.starts_with(|c: char| c.is_ascii_lowercase() || c == '_');
     let help = "start with a lower-case letter, and use at most 32 letters, digits, `-` and `_`";
@@ -53,7 +53,7 @@ pub fn is_system_account(name: &str, os: Os) -> bool {
 /// Accepts the name of a systemd unit, or of a Windows service.
 pub fn service(typed: &str, os: Os) -> Checked {
     let punctuation = if os == Os::Windows { "-_. $" } else { "-_.@:" };
-    let is_valid = made_of(typed, punctuation) && !typed.starts_with('-');
+    let is_valid = is_alphanumeric_or(typed, punctuation) && !typed.starts_with('-');
     checked(
         typed,
         is_valid,
@@ -111,7 +111,7 @@ pub fn writable_path(typed: &str, os: Os) -> Checked {
 pub fn mode(typed: &str) -> Result<u32, Finding> {
     let digits = typed.strip_prefix("0o").unwrap_or(typed);
     // `from_str_radix` alone would also accept a leading `+`.
-    let is_well_formed = digits.len() >= 3 && made_of(digits, "");
+    let is_well_formed = digits.len() >= 3 && is_alphanumeric_or(digits, "");
 
     match u32::from_str_radix(digits, 8) {
         Ok(mode) if is_well_formed && mode <= 0o7777 => Ok(mode),
@@ -128,8 +128,9 @@ pub fn url(typed: &str) -> Checked {
     let after_scheme = typed
         .strip_prefix("https://")
         .or(typed.strip_prefix("http://"));
-    let is_valid = after_scheme
-        .is_some_and(|rest| made_of(rest, "-._~:/?#[]@!$&()*+,;=%") && !rest.starts_with('/'));
+    let is_valid = after_scheme.is_some_and(|rest| {
+        is_alphanumeric_or(rest, "-._~:/?#[]@!$&()*+,;=%") && !rest.starts_with('/')
+    });
 
     let help = match after_scheme {
         None => "start the URL with http:// or https://",
@@ -143,9 +144,9 @@ pub fn url(typed: &str) -> Checked {
 /// Accepts `s3://bucket/key`, and returns `bucket/key`.
 pub fn s3_object(typed: &str) -> Checked {
     let object = typed.strip_prefix("s3://").unwrap_or_default();
-    let is_valid = object
-        .split_once('/')
-        .is_some_and(|(bucket, key)| made_of(bucket, "-.") && made_of(key, "-_./="));
+    let is_valid = object.split_once('/').is_some_and(|(bucket, key)| {
+        is_alphanumeric_or(bucket, "-.") && is_alphanumeric_or(key, "-_./=")
+    });
     let help = "write s3://bucket/key, with letters, digits and `-_./=` in the key";
     checked(typed, is_valid, "the URL of an S3 object", help)?;
     Ok(object.to_owned())
@@ -154,9 +155,9 @@ pub fn s3_object(typed: &str) -> Checked {
 /// Accepts `owner/repository` with an optional `@revision`, and returns the URL of its tarball.
 pub fn github_tarball(typed: &str) -> Checked {
     let (repository, revision) = typed.split_once('@').unwrap_or((typed, "HEAD"));
-    let is_valid = made_of(repository, "-_./")
+    let is_valid = is_alphanumeric_or(repository, "-_./")
         && repository.matches('/').count() == 1
-        && made_of(revision, "-_./");
+        && is_alphanumeric_or(revision, "-_./");
     checked(
         typed,
         is_valid,
@@ -187,7 +188,7 @@ pub fn argument(word: String, position: usize, os: Os) -> Checked {
 /// Accepts a container image, and returns its full name with a registry and a tag, as `ctr` needs
 /// it.
 pub fn image(typed: &str) -> Checked {
-    let is_valid = made_of(typed, "-_./:@") && !typed.starts_with('-');
+    let is_valid = is_alphanumeric_or(typed, "-_./:@") && !typed.starts_with('-');
     let help = "write an image such as public.ecr.aws/docker/library/alpine:3";
     checked(typed, is_valid, "the name of a container image", help)?;
 

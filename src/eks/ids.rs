@@ -12,7 +12,7 @@ pub type Checked = Result<String, Finding>;
 
 /// Says whether `text` is not empty, and has only ASCII letters, digits and characters of
 /// `punctuation`.
-pub fn made_of(text: &str, punctuation: &str) -> bool {
+pub fn is_alphanumeric_or(text: &str, punctuation: &str) -> bool {
     !text.is_empty()
         && text
             .chars()
@@ -30,7 +30,8 @@ pub fn checked(typed: &str, is_valid: bool, expected: &str, help: &str) -> Check
 
 /// Accepts a name that EKS takes for a cluster or a node group, of at most `longest` characters.
 fn eks_name(typed: &str, longest: usize, expected: &str) -> Checked {
-    let is_valid = made_of(typed, "-_") && !typed.starts_with(['-', '_']) && typed.len() <= longest;
+    let is_valid =
+        is_alphanumeric_or(typed, "-_") && !typed.starts_with(['-', '_']) && typed.len() <= longest;
     let help = format!(
         "start with a letter or digit, and use at most {longest} letters, digits, `-` and `_`"
     );
@@ -66,7 +67,7 @@ fn is_region(text: &str) -> bool {
             .split('-')
             .all(|word| word.len() >= 2 && word.chars().all(|c| c.is_ascii_lowercase()));
     // `parse` alone would also accept a leading `+`.
-    let is_number = made_of(number, "") && number.parse::<u8>().is_ok();
+    let is_number = is_alphanumeric_or(number, "") && number.parse::<u8>().is_ok();
     is_area && is_number
 }
 
@@ -91,7 +92,7 @@ pub fn partition(region: &str) -> &'static str {
 pub fn endpoint(typed: &str) -> Checked {
     let is_valid = typed
         .strip_prefix("https://")
-        .is_some_and(|host| made_of(host.trim_end_matches('/'), "-.:[]"));
+        .is_some_and(|host| is_alphanumeric_or(host.trim_end_matches('/'), "-.:[]"));
     let help = "copy `endpoint` from `aws eks describe-cluster`, with its https://";
     checked(typed, is_valid, "the URL of an API server", help)
 }
@@ -160,7 +161,7 @@ pub fn resource(prefix: &'static str) -> impl Fn(&str) -> Checked {
         let digits = typed
             .strip_prefix(prefix)
             .and_then(|rest| rest.strip_prefix('-'));
-        let is_valid = digits.is_some_and(|digits| made_of(digits, ""));
+        let is_valid = digits.is_some_and(|digits| is_alphanumeric_or(digits, ""));
 
         let expected = format!("an id that starts with {prefix}-");
         let help = format!("write an id such as {prefix}-0123456789abcdef0");
@@ -172,7 +173,9 @@ pub fn resource(prefix: &'static str) -> impl Fn(&str) -> Checked {
 pub fn instance_type(typed: &str) -> Checked {
     let typed = typed.to_ascii_lowercase();
     let parts = typed.split_once('.');
-    let is_valid = parts.is_some_and(|(family, size)| made_of(family, "-") && made_of(size, "-"));
+    let is_valid = parts.is_some_and(|(family, size)| {
+        is_alphanumeric_or(family, "-") && is_alphanumeric_or(size, "-")
+    });
     checked(
         &typed,
         is_valid,
@@ -184,7 +187,7 @@ pub fn instance_type(typed: &str) -> Checked {
 /// Accepts the name or the ARN of an IAM role.
 pub fn role(typed: &str) -> Checked {
     let is_arn = typed.starts_with("arn:") && typed.contains(":role/");
-    let is_valid = made_of(typed, if is_arn { "+=,.@_-:/" } else { "+=,.@_-" });
+    let is_valid = is_alphanumeric_or(typed, if is_arn { "+=,.@_-:/" } else { "+=,.@_-" });
     checked(
         typed,
         is_valid,
@@ -204,7 +207,7 @@ pub const SESSION_MANAGER: &str = "AmazonSSMManagedInstanceCore";
 /// Accepts the name of an AWS managed policy, or the ARN of any IAM policy.
 pub fn policy(typed: &str) -> Checked {
     let is_arn = typed.starts_with("arn:") && typed.contains(":policy/");
-    let is_valid = made_of(typed, if is_arn { "+=,.@_-:/" } else { "+=,.@_-/" });
+    let is_valid = is_alphanumeric_or(typed, if is_arn { "+=,.@_-:/" } else { "+=,.@_-/" });
     let help = format!(
         "give an AWS managed policy by its name, such as {SESSION_MANAGER}, and your own policy by its ARN"
     );
@@ -236,7 +239,7 @@ pub fn name_of_aws_policy(policy: &str) -> Option<&str> {
 pub fn kms_key(typed: &str) -> Checked {
     checked(
         typed,
-        made_of(typed, "-_:/"),
+        is_alphanumeric_or(typed, "-_:/"),
         "the id, alias or ARN of a KMS key",
         "copy the key's ARN",
     )
@@ -244,7 +247,8 @@ pub fn kms_key(typed: &str) -> Checked {
 
 /// Accepts the name of an SSM parameter. A name with a `/` or a `-` in it must start with `/`.
 pub fn ssm_path(typed: &str) -> Checked {
-    let is_valid = made_of(typed, "-_./") && (typed.starts_with('/') || made_of(typed, "_."));
+    let is_valid = is_alphanumeric_or(typed, "-_./")
+        && (typed.starts_with('/') || is_alphanumeric_or(typed, "_."));
     checked(
         typed,
         is_valid,

@@ -54,7 +54,7 @@ impl Architecture {
     }
 
     /// Returns the architecture that Go and Kubernetes call `name`, such as `amd64`.
-    pub fn of_go(name: &str) -> Option<Self> {
+    pub fn from_go_name(name: &str) -> Option<Self> {
         Self::ALL
             .iter()
             .copied()

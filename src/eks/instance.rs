@@ -35,7 +35,7 @@ pub struct Networking {
     pub windows: bool,
 }
 
-static ROWS: LazyLock<Rows> = LazyLock::new(|| Rows::of(TABLE));
+static ROWS: LazyLock<Rows> = LazyLock::new(|| Rows::parse(TABLE));
 
 /// Lists the names of all the known instance types.
 pub fn names() -> impl Iterator<Item = &'static str> {

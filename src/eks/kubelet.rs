@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::kubelet_table::{KubeletSetting, OWNED_BY_THE_AMI, REMOVED, Removal, SETTINGS};
 pub use super::kubelet_table::{RESERVED, RESOURCE, THRESHOLDS, TOPOLOGY_POLICY, TOPOLOGY_SCOPE};
-use super::shape::{Newer, Shape, ShapeChecker, TEXT_MAP, TEXTS};
+use super::shape::{Shape, ShapeChecker, TEXT_MAP, TEXTS, UnknownNames};
 use super::{Kubernetes, Os};
 use crate::finding::{Finding, Fix, KeyPath, Rule, message, typed};
 use crate::syntax::json::Table;
@@ -39,14 +39,14 @@ const PROTECTED_SYSCTLS: [(&str, &str); 6] = [
 
 /// The names of one kubelet setting: as a flag, as a config key and as a Bottlerocket setting.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Names {
+pub struct KubeletNames {
     pub flag: Option<String>,
     pub config: Option<String>,
     pub bottlerocket: Option<&'static str>,
     pub shape: Shape,
 }
 
-impl Names {
+impl KubeletNames {
     /// Looks up the setting of a flag. An unknown flag has no other name, and takes any value.
     pub fn of_flag(name: &str) -> Self {
         if let Some(names) = Self::find(name, |row| row.flag) {
@@ -125,7 +125,7 @@ impl Flag {
 
     /// Describes the first character of the value that `os` would not pass on to the kubelet
     /// intact. Returns `None` if the whole value arrives.
-    pub fn hazard(&self, os: Os) -> Option<String> {
+    pub fn describe_lost_character(&self, os: Os) -> Option<String> {
         let character = match self.value.chars().find(|&c| is_lost_in_a_flag(c, os)) {
             Some(character) => character,
             None if os == Os::Al2 && has_systemd_specifier(&self.value) => '%',
@@ -135,7 +135,7 @@ impl Flag {
         if character == ' ' {
             return Some("a space".to_owned());
         }
-        Some(text::describe(character))
+        Some(text::describe_character(character))
     }
 }
 
@@ -167,7 +167,7 @@ impl fmt::Display for Flag {
 /// Checks flags and config for one version of the kubelet.
 pub struct FlagReader<'a> {
     pub kubernetes: Option<Kubernetes>,
-    pub newer: Newer<'a>,
+    pub newer: UnknownNames<'a>,
 }
 
 impl FlagReader<'_> {
@@ -183,7 +183,7 @@ impl FlagReader<'_> {
             let (path, name, value) = match paired {
                 Ok(flag) => flag,
                 Err((path, word)) => {
-                    findings.push(stray(word).at_key(path));
+                    findings.push(stray_word_finding(word).at_key(path));
                     continue;
                 }
             };
@@ -201,7 +201,7 @@ impl FlagReader<'_> {
     /// Returns a finding if the flag is unknown, has a bad value, was removed, or overrides the
     /// AMI's own.
     pub fn judge(&self, name: &str, value: Option<&str>) -> Option<Finding> {
-        let shape = Names::of_flag(name).shape;
+        let shape = KubeletNames::of_flag(name).shape;
         if shape == Shape::Any {
             return self.judge_unknown(name);
         }
@@ -258,7 +258,7 @@ impl FlagReader<'_> {
     fn judge_unknown(&self, name: &str) -> Option<Finding> {
         let is_well_formed =
             !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
-        if is_well_formed && self.newer.is_vouched_for(name) {
+        if is_well_formed && self.newer.is_allowed(name) {
             return None;
         }
 
@@ -347,7 +347,7 @@ pub fn pair_up<P>(words: &[(P, String)]) -> Vec<Paired<'_, P>> {
             None => (flag, None),
         };
         let name = name.replace('_', "-");
-        let shape = Names::of_flag(&name).shape;
+        let shape = KubeletNames::of_flag(&name).shape;
 
         if value.is_none() {
             let next = words.next_if(|(_, next)| can_be_flag_value(next, shape));
@@ -387,7 +387,7 @@ fn removal_of(flag: &str) -> Option<&'static Removal> {
 
 /// Returns the flag that an unknown `name` was meant to be, if it is a config key or a typo.
 fn intended_flag(name: &str) -> Option<String> {
-    if let Some(flag) = Names::of_config(name).flag {
+    if let Some(flag) = KubeletNames::of_config(name).flag {
         return Some(flag);
     }
     let known_flags = SETTINGS.iter().filter_map(|row| row.flag);
@@ -400,12 +400,12 @@ pub fn is_flag(word: &str) -> bool {
         .split('=')
         .next()
         .and_then(|flag| flag.strip_prefix("--"));
-    name.is_some_and(|name| Names::of_flag(name).shape != Shape::Any)
+    name.is_some_and(|name| KubeletNames::of_flag(name).shape != Shape::Any)
 }
 
 /// Builds the finding for a word among the kubelet's arguments that is neither a flag nor a flag's
 /// value.
-pub fn stray(word: &str) -> Finding {
+pub fn stray_word_finding(word: &str) -> Finding {
     let message = message![typed(word), format!(" is not a kubelet flag, so {FATAL}")];
     Finding::error(Rule::InvalidArgument, message)
         .help("write each flag as --name=value, with two plain hyphens")
@@ -456,7 +456,7 @@ mod tests {
         let mut findings = Vec::new();
         let flags = FlagReader {
             kubernetes: Some(Kubernetes(minor)),
-            newer: Newer::Listed(&[]),
+            newer: UnknownNames::Listed(&[]),
         }
         .flags(&words, &mut findings);
         let flags = flags.iter().map(|(_, flag)| flag.to_string()).collect();
@@ -497,7 +497,7 @@ mod tests {
             Os::ALL
                 .iter()
                 .copied()
-                .filter(|&os| Flag::new("x", value).hazard(os).is_some())
+                .filter(|&os| Flag::new("x", value).describe_lost_character(os).is_some())
                 .collect()
         };
         assert_eq!(oses_that_lose("a<10%,b"), [Os::Ubuntu]);

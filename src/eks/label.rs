@@ -258,9 +258,9 @@ impl TaintText {
 
     /// Reads one item of a list of taints. It is text, or an object with `key`, `value` and
     /// `effect`.
-    pub fn of_item(item: &Value) -> Self {
+    pub fn from_item(item: &Value) -> Self {
         let Value::Object(taint) = item else {
-            return Self(json::bare(item));
+            return Self(json::to_unquoted_string(item));
         };
         let key = text_or_empty(taint, "key");
         let value = text_or_empty(taint, "value");
@@ -270,11 +270,11 @@ impl TaintText {
 
     /// Reads a list of taints, or a lone one. Each is text or a Kubernetes object.
     pub fn in_data(data: &Value) -> impl Iterator<Item = Self> {
-        json::each(data).iter().map(Self::of_item)
+        json::as_items(data).iter().map(Self::from_item)
     }
 
     /// Reads an entry of Bottlerocket's `node-taints`, which has `value:Effect` under the key.
-    pub fn of_bottlerocket(key: &str, value_and_effect: &str) -> Self {
+    pub fn from_bottlerocket(key: &str, value_and_effect: &str) -> Self {
         Self(format!("{key}={value_and_effect}"))
     }
 
@@ -282,8 +282,11 @@ impl TaintText {
     pub fn in_bottlerocket(table: &Value) -> Vec<Self> {
         let mut taints = Vec::new();
         for (key, values) in table.as_object().into_iter().flatten() {
-            for value in json::each(values) {
-                taints.push(Self::of_bottlerocket(key, &json::bare(value)));
+            for value in json::as_items(values) {
+                taints.push(Self::from_bottlerocket(
+                    key,
+                    &json::to_unquoted_string(value),
+                ));
             }
         }
         taints
@@ -312,7 +315,7 @@ impl TaintText {
 fn text_or_empty(table: &Table, key: &str) -> String {
     match table.get(key) {
         None | Some(Value::Null) => String::new(),
-        Some(value) => json::bare(value),
+        Some(value) => json::to_unquoted_string(value),
     }
 }
 
@@ -411,8 +414,8 @@ mod tests {
         let object = serde_json::json!({ "key": "gpu", "effect": "NoSchedule" });
         for taint in [
             TaintText::new("gpu=:NoSchedule"),
-            TaintText::of_item(&object),
-            TaintText::of_bottlerocket("gpu", ":NoSchedule"),
+            TaintText::from_item(&object),
+            TaintText::from_bottlerocket("gpu", ":NoSchedule"),
         ] {
             assert_eq!(taint.key(), "gpu");
             assert_eq!(taint.normalised(), "gpu:NoSchedule");

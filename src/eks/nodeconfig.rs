@@ -1,7 +1,7 @@
 //! The keys that nodeadm accepts below `spec` in a NodeConfig.
 
 use super::shape::Shape::{self, *};
-use super::shape::{Newer, ShapeChecker, TEXT_MAP, TEXTS};
+use super::shape::{ShapeChecker, TEXT_MAP, TEXTS, UnknownNames};
 use crate::finding::{Finding, KeyPath};
 use crate::syntax::json::Table;
 
@@ -53,7 +53,12 @@ pub const LOCAL_STORAGE_SINCE: u32 = 20_240_227;
 pub const RAID10_SINCE: u32 = 20_250_228;
 
 /// Returns the part of a NodeConfig's `spec` that nodeadm accepts, and adds a finding for the rest.
-pub fn sift(spec: &Table, path: &KeyPath, newer: Newer, findings: &mut Vec<Finding>) -> Table {
+pub fn keep_valid_spec(
+    spec: &Table,
+    path: &KeyPath,
+    newer: UnknownNames,
+    findings: &mut Vec<Finding>,
+) -> Table {
     let on_unknown = "nodeadm would silently ignore it";
     let on_invalid = "nodeadm would fail and the node would not join";
     ShapeChecker {

@@ -52,7 +52,7 @@ pub const TEXT_MAP: Shape = Shape::Map(&Shape::Text, &Shape::Text);
 
 /// How to treat a name that resembles none in our tables, and so may just be newer than they are.
 #[derive(Clone, Copy)]
-pub enum Newer<'a> {
+pub enum UnknownNames<'a> {
     /// A preset must list such a name in `bootstrap.allow-unknown`. These are the names that it
     /// lists.
     Listed(&'a [String]),
@@ -60,9 +60,9 @@ pub enum Newer<'a> {
     Reported(Severity),
 }
 
-impl Newer<'_> {
+impl UnknownNames<'_> {
     /// Says whether the preset lists `name` in `bootstrap.allow-unknown`, with or without dashes.
-    pub fn is_vouched_for(self, name: &str) -> bool {
+    pub fn is_allowed(self, name: &str) -> bool {
         let Self::Listed(allowed_names) = self else {
             return false;
         };
@@ -93,7 +93,7 @@ pub struct ShapeChecker<'a> {
     pub on_unknown: &'static str,
     /// These words say what the program does with a value of the wrong shape.
     pub on_invalid: &'static str,
-    pub newer: Newer<'a>,
+    pub newer: UnknownNames<'a>,
     pub findings: &'a mut Vec<Finding>,
 }
 
@@ -174,10 +174,10 @@ impl ShapeChecker<'_> {
         for (key, value) in table {
             let shape = match fields.iter().find(|(name, _)| name == key) {
                 Some((_, shape)) => *shape,
-                None if self.newer.is_vouched_for(key) => Shape::Any,
+                None if self.newer.is_allowed(key) => Shape::Any,
                 None => {
                     let known_keys = fields.iter().map(|(name, _)| *name);
-                    let finding = unknown(key, known_keys, self.on_unknown, self.newer);
+                    let finding = unknown_key_finding(key, known_keys, self.on_unknown, self.newer);
                     self.findings.push(finding.at_key(path.key(key)));
                     continue;
                 }
@@ -192,7 +192,7 @@ impl ShapeChecker<'_> {
     /// Builds the finding for a value of the wrong shape. It has a fix if only the quotes are
     /// wrong.
     fn mismatch(&self, shape: Shape, value: &Value, path: &KeyPath) -> Finding {
-        let shown = text::excerpt_of(path.last_key(), &value.to_string());
+        let shown = text::excerpt_of_named_value(path.last_key(), &value.to_string());
         let message = format!(
             "{shown} is not {}, so {}",
             shape.describe(),
@@ -200,7 +200,7 @@ impl ShapeChecker<'_> {
         );
         let finding = Finding::error(Rule::InvalidValue, message);
 
-        let bare = json::bare(value);
+        let bare = json::to_unquoted_string(value);
         if value.is_string()
             && let Some(unquoted) = shape.read(&bare)
             && !unquoted.is_string()
@@ -234,18 +234,18 @@ fn missing_key(name: &str, shape: Shape) -> Finding {
 
 /// Builds the finding for a key that is not among `known`, and suggests the nearest known key.
 /// `consequence` says what the program does with such a key.
-pub fn unknown<'a>(
+pub fn unknown_key_finding<'a>(
     key: &str,
     known: impl Iterator<Item = &'a str>,
     consequence: &str,
-    newer: Newer,
+    newer: UnknownNames,
 ) -> Finding {
     let message = message![finding::typed(key), " is not a known key, so ", consequence];
     let finding = Finding::error(Rule::UnknownKey, message).pointing_at(key);
     match (spelling::nearest(key, known), newer) {
         (Some(meant), _) => finding.suggesting_key(key, meant),
-        (None, Newer::Reported(severity)) => finding.at_most(severity).help(newer.help()),
-        (None, Newer::Listed(_)) => finding.help(newer.help()),
+        (None, UnknownNames::Reported(severity)) => finding.at_most(severity).help(newer.help()),
+        (None, UnknownNames::Listed(_)) => finding.help(newer.help()),
     }
 }
 
@@ -315,13 +315,13 @@ impl Shape {
         match (self, value) {
             (Self::Map(_, value_shape), Value::Object(table)) => {
                 let separator = value_shape.separator();
-                let pairs = table
-                    .iter()
-                    .map(|(key, value)| format!("{key}{separator}{}", json::bare(value)));
+                let pairs = table.iter().map(|(key, value)| {
+                    format!("{key}{separator}{}", json::to_unquoted_string(value))
+                });
                 text::join(pairs, ",")
             }
-            (_, Value::Array(items)) => text::join(items.iter().map(json::bare), ","),
-            _ => json::bare(value),
+            (_, Value::Array(items)) => text::join(items.iter().map(json::to_unquoted_string), ","),
+            _ => json::to_unquoted_string(value),
         }
     }
 
@@ -441,7 +441,7 @@ mod tests {
         let mut checker = ShapeChecker {
             on_unknown: "",
             on_invalid: "",
-            newer: Newer::Listed(&allowed),
+            newer: UnknownNames::Listed(&allowed),
             findings: &mut findings,
         };
         let data = json!({"count": "5", "sizes": ["1Gi", "300mi", 2], "Count": 1, "new": true});

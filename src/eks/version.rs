@@ -18,7 +18,7 @@ impl Kubernetes {
     pub const LAST_WITH_DOCKER: Self = Self(23);
 
     /// Reads a word such as `1.33` or `v1.33.2`. Returns `None` if it is no version that EKS runs.
-    pub fn spelt(word: &str) -> Option<Self> {
+    pub fn from_word(word: &str) -> Option<Self> {
         let after_major = word.trim_start_matches('v').strip_prefix("1.")?;
         let minor = after_major.split('.').next()?;
         let version = Self(minor.parse().ok()?);
@@ -33,7 +33,7 @@ impl FromStr for Kubernetes {
     type Err = Finding;
 
     fn from_str(typed: &str) -> Result<Self, Finding> {
-        Self::spelt(typed).ok_or_else(|| {
+        Self::from_word(typed).ok_or_else(|| {
             invalid(
                 typed,
                 "a Kubernetes version that EKS runs",

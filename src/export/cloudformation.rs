@@ -23,7 +23,7 @@ use crate::finding::{Finding, Remedy, Rule, message};
 use crate::plan::{Delivery, Hole, Stack, Text, ValueOrigin, setup};
 use crate::preset::{Key, Preset, Signals};
 use crate::syntax::entry::EntryRole;
-use crate::syntax::json::{Table, put, put_some};
+use crate::syntax::json::{Table, put, put_unless_empty};
 use crate::tools::cloudformation::{
     self as keys, AUTO_SCALING_GROUP, GROUP_ID as GROUP, LAUNCH_TEMPLATE_DATA, NODE_GROUP,
     TEMPLATE_USER_DATA,
@@ -56,7 +56,7 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
         None
     };
     Ok(Delivery {
-        source: ValueOrigin::Lookup,
+        cluster_values: ValueOrigin::Lookup,
         stack,
         ..Delivery::raw(Target::Cloudformation, preset.mode)
             .with_group_fields(keys::LABELS, keys::TAINTS)
@@ -72,8 +72,8 @@ fn stack_of_the_nodes(preset: &Preset) -> Stack {
         } else {
             GROUP
         },
-        init: None,
-        patience: None,
+        cfn_init_comment: None,
+        signal_timeout: None,
     };
 
     if options.uses_cfn_init && can_use_init(preset) {
@@ -82,10 +82,10 @@ fn stack_of_the_nodes(preset: &Preset) -> Stack {
         } else {
             String::new()
         };
-        stack.init = Some(fingerprint);
+        stack.cfn_init_comment = Some(fingerprint);
     }
     if options.signals != Signals::None {
-        stack.patience = Some(policies::seconds_to_signal(options));
+        stack.signal_timeout = Some(policies::seconds_to_signal(options));
     }
     stack
 }
@@ -98,13 +98,13 @@ fn can_use_init(preset: &Preset) -> bool {
 /// Says whether the nodes run cfn-init.
 fn runs_cfn_init(job: &ExportJob) -> bool {
     let stack = job.delivery.stack.as_ref();
-    stack.is_some_and(|stack| stack.init.is_some())
+    stack.is_some_and(|stack| stack.cfn_init_comment.is_some())
 }
 
 /// Says whether the stack waits for a signal from the nodes.
 fn waits_for_signals(job: &ExportJob) -> bool {
     let stack = job.delivery.stack.as_ref();
-    stack.is_some_and(|stack| stack.patience.is_some())
+    stack.is_some_and(|stack| stack.signal_timeout.is_some())
 }
 
 /// Writes the whole template: the role, the launch template, and the group or single instance.
@@ -119,7 +119,7 @@ fn write(job: &mut ExportJob) -> Output {
         Some(_) => (GROUP, auto_scaling_group(job, &mut template)),
     };
     // Nothing refers to the role's prerequisites, so nothing else makes the nodes wait for them.
-    put_some(&mut resource, "DependsOn", role.prerequisites.clone());
+    put_unless_empty(&mut resource, "DependsOn", role.prerequisites.clone());
     policies::write(job, &mut resource);
     if runs_cfn_init(job) {
         put(&mut resource, "Metadata", init::metadata(job, &role.name));
@@ -169,7 +169,7 @@ fn add_launch_template(
     if job.preset.mode != AmiMode::Managed {
         put(&mut data, keys::IMAGE_ID, template.ami_id(job));
     }
-    put_some(&mut data, "IamInstanceProfile.Name", role.profile.clone());
+    put_unless_empty(&mut data, "IamInstanceProfile.Name", role.profile.clone());
     put_machine(job, template, &mut data);
 
     let user_data = job.user_data();
@@ -211,7 +211,7 @@ fn put_machine(job: &mut ExportJob, template: &mut StackTemplate, data: &mut Tab
                 .push(json!({"ResourceType": kind, "Tags": Value::from_iter(preset_tags(job))}));
         }
     }
-    put_some(data, keys::TAG_SPECIFICATIONS, specifications);
+    put_unless_empty(data, keys::TAG_SPECIFICATIONS, specifications);
     job.ledger.carried(Key::Tags, keys::TAG_SPECIFICATIONS);
 }
 
@@ -230,7 +230,7 @@ fn node_group(
     role: &iam::RoleReferences,
 ) -> Table {
     let preset = job.preset;
-    let fields = &job.plan.fields;
+    let fields = &job.plan.tool_settings;
     job.check_for_the_eks_api();
 
     let mut properties = Table::new();
@@ -253,11 +253,11 @@ fn node_group(
         "LaunchTemplate",
         launch_template_version("Id"),
     );
-    put_some(&mut properties, keys::LABELS, json!(fields.labels));
+    put_unless_empty(&mut properties, keys::LABELS, json!(fields.labels));
     let taints = fields.taints.iter().map(
         |taint| json!({"Key": taint.key, "Value": taint.value, "Effect": taint.effect.api_name()}),
     );
-    put_some(&mut properties, keys::TAINTS, taints.collect::<Value>());
+    put_unless_empty(&mut properties, keys::TAINTS, taints.collect::<Value>());
 
     NODE_GROUP.put_in_order(&mut properties);
     resource("AWS::EKS::Nodegroup", properties)
@@ -350,7 +350,7 @@ fn instance(job: &mut ExportJob, template: &mut StackTemplate) -> Table {
         "LaunchTemplate",
         launch_template_version("LaunchTemplateId"),
     );
-    put_some(
+    put_unless_empty(
         &mut properties,
         "InstanceType",
         template.instance_types().into_iter().next(),

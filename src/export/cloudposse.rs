@@ -26,7 +26,7 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
     }
 
     let image = preset.image();
-    if preset.mode == AmiMode::Managed && Interface::CloudposseAmiTypes.lacks_ami_type(&image) {
+    if preset.mode == AmiMode::Managed && Interface::CloudposseAmiTypes.rejects_ami_type(&image) {
         let key = if image.release.is_some() {
             Key::Release
         } else {
@@ -82,15 +82,15 @@ fn write_module_call(job: &mut ExportJob) -> Output {
     out.labelled("module", &root.id.clone(), |call| {
         call.set_text("source", "cloudposse/eks-node-group/aws");
         call.set_text("version", "~> 3.4");
-        call.gap();
+        call.blank_line();
         job.set_rows(call, &CLUSTER, &mut root, None);
         call.set_some(keys::SECURITY_GROUPS, security_groups(job, &root));
         set_role(job, &mut root, role, call);
-        call.gap();
+        call.blank_line();
         job.set_rows(call, &CAPACITY, &mut root, None);
-        call.gap();
+        call.blank_line();
         set_image(job, &mut root, call);
-        call.gap();
+        call.blank_line();
         job.set_rows(call, &MACHINE, &mut root, None);
         set_node_inputs(job, user_data.map(Expression::OneLine), call);
     });
@@ -169,7 +169,7 @@ fn set_image(job: &mut ExportJob, root: &mut ExportedRoot, call: &mut HclWriter)
 /// Sets the labels, the taints, the extra keys, and `user_data`, which is already in base64.
 fn set_node_inputs(job: &mut ExportJob, user_data: Option<Expression>, call: &mut HclWriter) {
     job.check_for_the_eks_api();
-    if Taint::share_a_key(&job.plan.fields.taints) {
+    if Taint::share_a_key(&job.plan.tool_settings.taints) {
         let reason = "two taints have the same key, and the cloudposse module fails on that because it turns each key into a tag";
         let instead = message![
             "keep one taint for each key, or ",
@@ -178,13 +178,13 @@ fn set_node_inputs(job: &mut ExportJob, user_data: Option<Expression>, call: &mu
         job.ledger.refuse(Key::Taints, reason, instead);
     }
 
-    call.set_map(keys::LABELS, &job.plan.fields.labels);
+    call.set_map(keys::LABELS, &job.plan.tool_settings.labels);
     call.objects(
         keys::TAINTS,
-        &job.plan.fields.taints,
+        &job.plan.tool_settings.taints,
         terraform::write_taint,
     );
-    call.gap();
+    call.blank_line();
     if let Some(encoded) = user_data {
         call.set_expression(USERDATA_OVERRIDE, encoded.between("[", "]"));
     }

@@ -12,10 +12,10 @@ use crate::eks::kubelet::{CLUSTER_DNS, LABELS, MAX_PODS, TAINTS};
 use crate::eks::label::{self, Taint};
 use crate::eks::{AmiMode, Architecture, Os, Target, Variant, ids};
 use crate::finding::{Finding, Remedy, Rule, message, one_of};
-use crate::plan::{Caller, Carrier, Delivery, Parts, Slots, ValueOrigin};
+use crate::plan::{Caller, Carrier, Delivery, PartSupport, Slots, ValueOrigin};
 use crate::preset::{Key, Preset};
 use crate::syntax::entry::EntryRole;
-use crate::syntax::json::{Table, put, put_some};
+use crate::syntax::json::{Table, put, put_unless_empty};
 use crate::tools::Input;
 use crate::tools::eksctl::{
     self as keys, BOTTLEROCKET, DNS_ADDRESS, FILE, GROUP, MAX_PODS_PER_NODE, OVERRIDE_COMMAND,
@@ -35,15 +35,15 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
         OVERRIDE_COMMAND
     };
     Ok(Delivery {
-        call,
-        source,
+        caller: call,
+        cluster_values: source,
         slots: Slots {
             script: PRE_COMMANDS,
             call: OVERRIDE_COMMAND,
             config: config_slot,
         },
-        parts: Parts::None,
-        fields: kubelet_carriers(preset, call, source),
+        part_support: PartSupport::None,
+        carriers: kubelet_carriers(preset, call, source),
         passes_setting: |key| !is_about_the_cluster(key) && !is_for_scheduling(key),
         ..Delivery::raw(Target::Eksctl, preset.mode)
     })
@@ -143,17 +143,20 @@ fn bootstrap_call(preset: &Preset) -> (Caller, ValueOrigin) {
     let has_ami = preset.group.ami_id.is_some();
 
     match (os, mode) {
-        (_, AmiMode::Managed) => (Caller::Theirs(Actor::Eks), ValueOrigin::Nowhere),
+        (_, AmiMode::Managed) => (Caller::EksOrTool(Actor::Eks), ValueOrigin::Nowhere),
         // eksctl installs its helper for every AL2 group but a managed one.
-        (Os::Al2, AmiMode::Custom) => (Caller::OursLater, ValueOrigin::Nowhere),
-        (Os::Al2 | Os::Ubuntu, _) if has_ami => (Caller::OursLater, ValueOrigin::Eksctl),
+        (Os::Al2, AmiMode::Custom) => (Caller::OurSecondScript, ValueOrigin::Nowhere),
+        (Os::Al2 | Os::Ubuntu, _) if has_ami => (Caller::OurSecondScript, ValueOrigin::Eksctl),
         (Os::Al2 | Os::Ubuntu, AmiMode::SelfManaged) if has_arguments => {
-            (Caller::OursLater, ValueOrigin::Eksctl)
+            (Caller::OurSecondScript, ValueOrigin::Eksctl)
         }
         (Os::Windows, _) if has_arguments || has_kubelet_settings => {
-            (Caller::OursLater, ValueOrigin::Eksctl)
+            (Caller::OurSecondScript, ValueOrigin::Eksctl)
         }
-        _ => (Caller::Theirs(Actor::Tool("eksctl")), ValueOrigin::Nowhere),
+        _ => (
+            Caller::EksOrTool(Actor::Tool("eksctl")),
+            ValueOrigin::Nowhere,
+        ),
     }
 }
 
@@ -286,7 +289,7 @@ fn put_vpc(job: &mut ExportJob, file: &mut Table) {
     } else {
         "public"
     };
-    put_some(file, &format!("{}.{kind}", keys::VPC_SUBNETS), subnets);
+    put_unless_empty(file, &format!("{}.{kind}", keys::VPC_SUBNETS), subnets);
 
     if cluster.security_group.is_none() {
         warn_of_missing_vpc_detail(
@@ -492,16 +495,16 @@ fn put_iam(job: &mut ExportJob, item: &mut Table) {
 /// Writes the keys of the group's `item` that reach the node: its kubelet settings and user data.
 fn put_node_keys(job: &mut ExportJob, item: &mut Table) {
     let plan = job.plan;
-    let fields = &plan.fields;
+    let fields = &plan.tool_settings;
     let taints: Value = fields.taints.iter().map(Taint::to_json).collect();
     let max_pods = fields.config.get("maxPods").cloned();
-    put_some(item, keys::LABELS, json!(fields.labels));
-    put_some(item, keys::TAINTS, taints);
-    put_some(item, MAX_PODS_PER_NODE, max_pods);
-    put_some(item, DNS_ADDRESS, job.single_dns_address());
+    put_unless_empty(item, keys::LABELS, json!(fields.labels));
+    put_unless_empty(item, keys::TAINTS, taints);
+    put_unless_empty(item, MAX_PODS_PER_NODE, max_pods);
+    put_unless_empty(item, DNS_ADDRESS, job.single_dns_address());
 
     if job.preset.os == Os::Bottlerocket {
-        put_some(item, SETTINGS, plan.settings.clone());
+        put_unless_empty(item, SETTINGS, plan.settings.clone());
         return;
     }
 
@@ -509,5 +512,5 @@ fn put_node_keys(job: &mut ExportJob, item: &mut Table) {
         put(item, PRE_COMMANDS, vec![script]);
     }
     let bootstrap = plan.call.clone().then(plan.config.clone());
-    put_some(item, OVERRIDE_COMMAND, job.embed(bootstrap));
+    put_unless_empty(item, OVERRIDE_COMMAND, job.embed(bootstrap));
 }

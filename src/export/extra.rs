@@ -68,7 +68,7 @@ impl ExportJob<'_> {
     pub fn add_extras_to_eksctl(&mut self, group: &mut Table) {
         for ExtraKey { path, name, value } in self.accepted_extras() {
             if !eksctl::GROUP.has(&name) {
-                let known = eksctl::GROUP.keys.iter().map(ToolKey::name);
+                let known = eksctl::GROUP.keys.iter().map(ToolKey::outermost_name);
                 self.warn_of_unknown_key(&path, "an eksctl node group", known);
             }
             self.merge_extra(group, &path, name, value);
@@ -134,7 +134,7 @@ impl ExportJob<'_> {
                         interface.names(interface.newest()),
                     );
                 }
-                call.gap();
+                call.blank_line();
                 call.set_data(&name, &value);
             }
         }
@@ -190,7 +190,7 @@ impl ExportJob<'_> {
         self.ledger.report(
             Finding::warning(Rule::UnknownKey, message)
                 .help("check the key's spelling")
-                .or_nearest_key(name, known)
+                .suggesting_nearest_key(name, known)
                 .at_key(path),
         );
     }

@@ -85,7 +85,12 @@ impl ExportJob<'_> {
 
     /// Returns the cluster's DNS address for a tool that takes only one, and refuses a longer list.
     pub fn single_dns_address(&mut self) -> Option<Value> {
-        let addresses = self.plan.fields.config.get("clusterDNS")?.as_array()?;
+        let addresses = self
+            .plan
+            .tool_settings
+            .config
+            .get("clusterDNS")?
+            .as_array()?;
         if addresses.len() > 1 {
             let reason = format!(
                 "{} accepts only one cluster DNS address",
@@ -129,7 +134,7 @@ impl ExportJob<'_> {
             return;
         }
 
-        let fields = &self.plan.fields;
+        let fields = &self.plan.tool_settings;
         let help = message![
             "stay within the limit, or use the AMI mode ",
             AmiMode::SelfManaged

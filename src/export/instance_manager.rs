@@ -12,9 +12,9 @@ use crate::eks::kubelet::{LABELS, MAX_PODS, TAINTS};
 use crate::eks::label::Taint;
 use crate::eks::{AmiMode, Architecture, Os, Release, Target, Variant, ids};
 use crate::finding::{Finding, Remedy, Rule, StaticMessage, message, one_of, static_message};
-use crate::plan::{Caller, Carrier, Delivery, Fate, Parts, Slots, Text};
+use crate::plan::{Caller, Carrier, Delivery, Fate, PartSupport, Slots, Text};
 use crate::preset::{Key, Preset, Scope};
-use crate::syntax::json::{Table, put, put_some};
+use crate::syntax::json::{Table, put, put_unless_empty};
 use crate::syntax::text;
 use crate::tools::Input;
 use crate::tools::instance_manager::{
@@ -48,7 +48,7 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
             Err(finding.help(USE_SELF_MANAGED).at_key(Key::AmiMode))
         }
         AmiMode::Managed => Ok(Delivery {
-            fields: vec![(LABELS, Carrier::Field(NODE_LABELS))],
+            carriers: vec![(LABELS, Carrier::Field(NODE_LABELS))],
             ..Delivery::raw(Target::InstanceManager, preset.mode)
         }),
         AmiMode::SelfManaged => Ok(self_managed_delivery(preset)),
@@ -70,19 +70,19 @@ fn self_managed_delivery(preset: &Preset) -> Delivery {
 
     // On AL2023 the controller writes no cluster details, so our NodeConfig has to hold them.
     let (call, config_slot) = if os == Os::Al2023 {
-        (Caller::Ours, "the NodeConfigYaml stage")
+        (Caller::OurScript, "the NodeConfigYaml stage")
     } else {
-        (Caller::Theirs(Actor::Tool("instance-manager")), STAGE)
+        (Caller::EksOrTool(Actor::Tool("instance-manager")), STAGE)
     };
     Delivery {
-        call,
+        caller: call,
         slots: Slots {
             script: STAGE,
             call: config_slot,
             config: config_slot,
         },
-        parts: Parts::None,
-        fields,
+        part_support: PartSupport::None,
+        carriers: fields,
         flags_field: Some(BOOTSTRAP_ARGUMENTS),
         passes_setting: |key| KUBERNETES_SUB_TABLES.contains(&key),
         ..Delivery::raw(Target::InstanceManager, preset.mode)
@@ -145,10 +145,10 @@ fn managed_configuration(job: &mut ExportJob) -> Table {
         put_required_keys(job, &mut configuration);
         review_managed_machine(job);
     }
-    put_some(
+    put_unless_empty(
         &mut configuration,
         NODE_LABELS,
-        json!(job.plan.fields.labels),
+        json!(job.plan.tool_settings.labels),
     );
     refuse_lost_fields(job, lost_fields);
     configuration
@@ -172,7 +172,7 @@ fn self_managed_configuration(job: &mut ExportJob) -> Table {
             .iter()
             .map(|policy| ids::policy_arn(policy, job.partition()))
             .collect();
-        put_some(&mut configuration, POLICIES, arns);
+        put_unless_empty(&mut configuration, POLICIES, arns);
         put_machine(job, &mut configuration);
     }
     put_kubelet_keys(job, &mut configuration);
@@ -334,13 +334,13 @@ fn image_lookup(preset: &Preset) -> Option<String> {
 
 /// Writes a self-managed group's labels, taints, max pods and other kubelet flags.
 fn put_kubelet_keys(job: &ExportJob, configuration: &mut Table) {
-    let fields = &job.plan.fields;
+    let fields = &job.plan.tool_settings;
     let taints: Value = fields.taints.iter().map(Taint::to_json).collect();
     let max_pods = fields.config.get("maxPods").cloned();
 
-    put_some(configuration, keys::LABELS, json!(fields.labels));
-    put_some(configuration, keys::TAINTS, taints);
-    put_some(configuration, MAX_PODS_OPTION, max_pods);
+    put_unless_empty(configuration, keys::LABELS, json!(fields.labels));
+    put_unless_empty(configuration, keys::TAINTS, taints);
+    put_unless_empty(configuration, MAX_PODS_OPTION, max_pods);
     if !fields.flags.is_empty() {
         put(
             configuration,
@@ -378,7 +378,7 @@ fn put_user_data_stages(job: &mut ExportJob, configuration: &mut Table) {
         config_stage,
         plan.config.clone(),
     ));
-    put_some(configuration, STAGE_LIST, stages);
+    put_unless_empty(configuration, STAGE_LIST, stages);
 }
 
 /// Returns one item for the list of user data stages, or `None` if `text` is empty.
@@ -425,12 +425,12 @@ fn take_back_user_data_routes(job: &mut ExportJob) -> Vec<Key> {
     let routes = &mut job.ledger.routes;
     let carried = routes.extract_if(.., |route| route.fate == Fate::Carried);
     let mut lost: Vec<Key> = carried.map(|route| route.key).collect();
-    if job.plan.fields.labels.is_empty() {
+    if job.plan.tool_settings.labels.is_empty() {
         return lost;
     }
 
     // A field has one route for each destination, so one that gives more than labels stays in the list.
-    let sources = job.plan.sources.of_flag(LABELS);
+    let sources = job.plan.kubelet_sources.of_flag(LABELS);
     let with_labels: BTreeSet<Key> = sources.iter().filter_map(Key::holding).collect();
     for key in with_labels {
         if let Some(position) = lost.iter().position(|other| *other == key) {

@@ -1,6 +1,6 @@
 //! The state of one export while it is being written, and the steps that every exporter shares.
 
-use crate::eks::kubelet::Names;
+use crate::eks::kubelet::KubeletNames;
 use crate::eks::{AmiRelease, Os, SIGNATURE, Target};
 use crate::finding::{Finding, Message, Remedy, Rule, message, one_of};
 use crate::plan::{Delivery, Hole, Ledger, Plan, Text};
@@ -104,7 +104,7 @@ impl<'a> ExportJob<'a> {
 
     /// Says whether the preset sets this field.
     pub fn is_given(&self, key: Key) -> bool {
-        self.preset.given.contains(&key)
+        self.preset.given_fields.contains(&key)
     }
 
     /// Returns those of `keys` that the preset sets.
@@ -196,7 +196,7 @@ impl<'a> ExportJob<'a> {
         let for_image = ToolVersion::for_image(target, &self.preset.image());
         let mut needed = for_image.or(ToolVersion::oldest(target))?;
         if let Some(since) = self.version_for_keys {
-            needed = needed.later(needed.numbered(since));
+            needed = needed.later(needed.with_numbers(since));
         }
 
         for (setting, version) in ToolVersion::for_settings(target, &self.os_settings()) {
@@ -219,8 +219,8 @@ impl<'a> ExportJob<'a> {
             return settings;
         }
 
-        for (key, value) in &self.plan.fields.config {
-            if let Some(name) = Names::of_config(key).bottlerocket {
+        for (key, value) in &self.plan.tool_settings.config {
+            if let Some(name) = KubeletNames::of_config(key).bottlerocket {
                 json::put(&mut settings, &format!("kubernetes.{name}"), value.clone());
             }
         }

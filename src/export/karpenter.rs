@@ -13,9 +13,9 @@ use crate::eks::kubelet::{CLUSTER_DNS, LABELS, MAX_PODS, TAINTS};
 use crate::eks::label::{self, Taint, TaintEffect};
 use crate::eks::{AmiMode, Architecture, Os, Target, ids};
 use crate::finding::{Finding, Fix, Message, Rule, Term, message};
-use crate::plan::{Caller, Carrier, Delivery, Parts, Slots};
+use crate::plan::{Caller, Carrier, Delivery, PartSupport, Slots};
 use crate::preset::{Key, LocalStorage, Preset};
-use crate::syntax::json::{self, Table, put, put_some};
+use crate::syntax::json::{self, Table, put, put_unless_empty};
 use crate::tools::karpenter::{
     self as keys, CLASS, CLASS_KUBELET, CLASS_USER_DATA, DROPPED_BY_KARPENTER,
     INSTANCE_STORE_POLICY,
@@ -98,22 +98,22 @@ fn delivery_in_family(preset: &Preset, is_custom: bool) -> Delivery {
         effect: TaintEffect::NoExecute,
     };
     Delivery {
-        call: if is_custom {
-            Caller::Ours
+        caller: if is_custom {
+            Caller::OurScript
         } else {
-            Caller::Theirs(Actor::Tool("Karpenter"))
+            Caller::EksOrTool(Actor::Tool("Karpenter"))
         },
         slots: Slots {
             script: USER_DATA,
             call: USER_DATA,
             config: USER_DATA,
         },
-        parts: if is_custom {
-            Parts::Any
+        part_support: if is_custom {
+            PartSupport::Any
         } else {
-            Parts::Unencoded
+            PartSupport::Unencoded
         },
-        fields,
+        carriers: fields,
         raid0_field: Some("spec.instanceStorePolicy"),
         passes_setting: |key| !DROPPED_BY_KARPENTER.contains(&key),
         startup_taint: is_custom.then_some(unregistered),
@@ -125,7 +125,7 @@ fn delivery_in_family(preset: &Preset, is_custom: bool) -> Delivery {
 fn write(job: &mut ExportJob) -> Output {
     job.report_needed_rights();
     let mut class = Table::new();
-    if job.delivery.call.is_ours() {
+    if job.delivery.caller.is_ours() {
         let reason = "the EC2NodeClass has amiFamily Custom, so the user data bootstraps the node instead of Karpenter";
         let help = "export again whenever the NodePool's labels, taints or kubelet settings change";
         job.advise(Key::Os, reason, help);
@@ -144,7 +144,7 @@ fn write_fragment(job: &mut ExportJob, mut class: Table) -> Output {
     put_node_keys(job, &mut class);
     job.add_extras_to_karpenter(&mut class, None);
 
-    let fields = &job.plan.fields;
+    let fields = &job.plan.tool_settings;
     for (key, is_set) in [
         (Key::Labels, !fields.labels.is_empty()),
         (Key::Taints, !fields.taints.is_empty()),
@@ -209,7 +209,7 @@ pub fn special_meaning(job: &ExportJob, entry: EntryContext) -> Option<Meaning> 
         }
         [CLASS_KUBELET] => &[],
         [CLASS_KUBELET, setting] => {
-            return Some(Meaning::Value(job.plan.sources.of_config(setting)));
+            return Some(Meaning::Value(job.plan.kubelet_sources.of_config(setting)));
         }
         [.., keys::REQUIREMENTS, _] => {
             let fields = REQUIREMENT_FIELDS.get(entry.earlier)?;
@@ -396,7 +396,7 @@ fn refuse_reserved_tags(job: &mut ExportJob) {
 }
 
 fn refuse_reserved_labels(job: &mut ExportJob) {
-    for key in job.plan.fields.labels.keys() {
+    for key in job.plan.tool_settings.labels.keys() {
         let is_reserved = label::is_under(key, &["karpenter.sh", "karpenter.k8s.aws"])
             || key == "kubernetes.io/hostname";
         if !is_reserved {
@@ -421,29 +421,29 @@ fn put_node_keys(job: &mut ExportJob, class: &mut Table) {
         put(class, INSTANCE_STORE_POLICY, "RAID0");
     }
 
-    if os != Os::Al2023 && !job.delivery.call.is_ours() {
+    if os != Os::Al2023 && !job.delivery.caller.is_ours() {
         // Here Karpenter passes on only one DNS address, and this call refuses a longer list.
         job.single_dns_address();
     }
     review_eviction_signals(job);
-    put_some(
+    put_unless_empty(
         class,
         CLASS_KUBELET,
-        json::sorted(plan.fields.config.clone()),
+        json::sorted(plan.tool_settings.config.clone()),
     );
 
     // Karpenter adds the `<powershell>` tags around a Windows script, with its own call inside them.
-    let user_data = if os == Os::Windows && !job.delivery.call.is_ours() {
+    let user_data = if os == Os::Windows && !job.delivery.caller.is_ours() {
         plan.script.clone()
     } else {
         job.user_data()
     };
-    put_some(class, CLASS_USER_DATA, job.embed(user_data));
+    put_unless_empty(class, CLASS_USER_DATA, job.embed(user_data));
 }
 
 /// Refuses eviction settings that the kubelet takes and an EC2NodeClass does not.
 fn review_eviction_signals(job: &mut ExportJob) {
-    let Some(reason) = eviction_fault(&job.plan.fields.config) else {
+    let Some(reason) = eviction_fault(&job.plan.tool_settings.config) else {
         return;
     };
     let given = job.given([Key::KubeletArgs, Key::KubeletConfig]);
@@ -491,19 +491,19 @@ fn architectures(preset: &Preset) -> BTreeSet<&'static str> {
 
 /// Returns the spec of a NodePool that launches nodes from the EC2NodeClass `class_name`.
 fn pool_spec(job: &mut ExportJob, class_name: &str) -> Table {
-    let fields = &job.plan.fields;
+    let fields = &job.plan.tool_settings;
     let class = json!({"group": "karpenter.k8s.aws", "kind": "EC2NodeClass", "name": class_name});
     let taints: Value = fields.taints.iter().map(Taint::to_json).collect();
 
     let mut pool = Table::new();
-    put_some(&mut pool, keys::POOL_LABELS, json!(fields.labels));
+    put_unless_empty(&mut pool, keys::POOL_LABELS, json!(fields.labels));
     put(&mut pool, "template.spec.nodeClassRef", class);
     put(
         &mut pool,
         "template.spec.requirements",
         requirements(job.preset),
     );
-    put_some(&mut pool, "template.spec.taints", taints);
+    put_unless_empty(&mut pool, "template.spec.taints", taints);
     job.all_carried(
         &[Key::CapacityType, Key::InstanceTypes],
         "the NodePool's requirements",

@@ -36,6 +36,6 @@ impl Export {
     /// Says in words what applying changed user data does to the nodes that are running.
     pub fn fate_of_nodes(&self) -> &'static str {
         let manager = self.manager(self.preset.mode);
-        manager.fate(manager.effect_of(Aspect::UserData))
+        manager.describe_effect(manager.effect_of(Aspect::UserData))
     }
 }

@@ -33,7 +33,7 @@ pub enum OutlineLine {
         /// `commands.env.STAGE` does.
         key: KeyPath,
         /// The other fields whose values the line holds.
-        also: Vec<KeyPath>,
+        other_keys: Vec<KeyPath>,
         /// If the field is a script, this is the line's number in it. Lines are counted from 0.
         line: Option<usize>,
         /// The export holds this line encoded, and it is shown decoded.
@@ -49,7 +49,7 @@ pub enum OutlineLine {
         /// The recipe, block or element that made the folded lines, if one did.
         key: Option<KeyPath>,
         /// The other fields that shape the folded lines, as a time limit shapes the runner.
-        also: Vec<KeyPath>,
+        other_keys: Vec<KeyPath>,
     },
 }
 

@@ -33,10 +33,10 @@ impl ExportJob<'_> {
         let Some(key) = section.key_for(field, self.preset) else {
             return;
         };
-        if let Some(value) = key.spelt(value.into()) {
+        if let Some(value) = key.in_tool_spelling(value.into()) {
             self.put_key(table, key, value);
         }
-        self.ledger.carried(field, section.route_of(key));
+        self.ledger.carried(field, section.destination_name(key));
     }
 
     /// Writes the keys of a section as HCL. `role_arn` is the expression for the ARN of the nodes' role,
@@ -58,7 +58,7 @@ impl ExportJob<'_> {
             {
                 // The null keeps the key's position, and the expression is written in its stead.
                 self.put_key(&mut table, key, Value::Null);
-                expressions.insert(key.inner_name(), expression);
+                expressions.insert(key.innermost_name(), expression);
             }
         }
 
@@ -91,7 +91,7 @@ impl ExportJob<'_> {
         }
 
         for field in key.fields() {
-            self.ledger.carried(field, section.route_of(key));
+            self.ledger.carried(field, section.destination_name(key));
         }
         root.expression_for(key.field?)
     }
@@ -115,7 +115,7 @@ impl ExportJob<'_> {
         if let Some(field) = key.field
             && field.scope() != Scope::Meta
         {
-            self.ledger.carried(field, section.route_of(key));
+            self.ledger.carried(field, section.destination_name(key));
         }
     }
 

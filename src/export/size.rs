@@ -32,7 +32,7 @@ pub fn measure(job: &mut ExportJob) -> Size {
         Target::Eksctl | Target::InstanceManager
     );
     let mut bytes = certain + holes_length(&whole);
-    if tool_adds_text || !job.delivery.call.is_ours() {
+    if tool_adds_text || !job.delivery.caller.is_ours() {
         bytes += ADDED_BY_OTHERS;
     }
     let is_estimate = bytes != certain;

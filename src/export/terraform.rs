@@ -136,7 +136,7 @@ fn write_node_group(
     role: &RoleExpressions,
 ) {
     let preset = job.preset;
-    let fields = &job.plan.fields;
+    let fields = &job.plan.tool_settings;
     let group = &preset.group;
     job.check_for_the_eks_api();
 

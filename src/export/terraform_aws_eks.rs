@@ -9,7 +9,7 @@ use crate::boot::Actor;
 use crate::eks::bottlerocket::is_about_the_cluster;
 use crate::eks::{AmiMode, Os, Target, Variant};
 use crate::finding::Finding;
-use crate::plan::{Caller, Delivery, Parts, Slots, Text, ValueOrigin};
+use crate::plan::{Caller, Delivery, PartSupport, Slots, Text, ValueOrigin};
 use crate::preset::{Key, Preset};
 use crate::syntax::hcl::{self, HclWriter};
 use crate::tools::Input;
@@ -32,7 +32,7 @@ const MOST_PARTS: usize = 9;
 /// Says which of the module's inputs take the user data on this OS, and who calls the bootstrap.
 fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
     let is_managed = preset.mode == AmiMode::Managed;
-    if is_managed && Interface::TemplateAmiTypes.lacks_ami_type(&preset.image()) {
+    if is_managed && Interface::TemplateAmiTypes.rejects_ami_type(&preset.image()) {
         let reason = "the terraform-aws-eks module has no user data template for this AMI type";
         return Err(needs_plain_terraform(Key::Variant, reason));
     }
@@ -44,9 +44,9 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
         .find(|name| Input::is_read(name, template, preset.mode))
         .unwrap_or(BOOTSTRAP_EXTRA_ARGS);
     let parts = if slot == PRE_NODEADM {
-        Parts::Unencoded
+        PartSupport::Unencoded
     } else {
-        Parts::None
+        PartSupport::None
     };
     // In the EKS module's map of groups, a look-up of the cluster would be a cycle.
     let source = if preset.export.fragment {
@@ -57,13 +57,13 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
 
     let raw = Delivery::raw(Target::TerraformAwsEks, preset.mode);
     let delivery = Delivery {
-        source,
+        cluster_values: source,
         slots: Slots {
             script: slot,
             call: BOOTSTRAP_EXTRA_ARGS,
             config: slot,
         },
-        parts,
+        part_support: parts,
         ..raw.with_group_fields(keys::LABELS, keys::TAINTS)
     };
     if is_managed {
@@ -71,11 +71,11 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
     }
 
     let call = match template {
-        Os::Al2023 | Os::Bottlerocket => Caller::Theirs(Actor::Tool(TOOL)),
-        Os::Al2 | Os::Ubuntu | Os::Windows => Caller::WithOurArguments(TOOL),
+        Os::Al2023 | Os::Bottlerocket => Caller::EksOrTool(Actor::Tool(TOOL)),
+        Os::Al2 | Os::Ubuntu | Os::Windows => Caller::ToolWithOurArguments(TOOL),
     };
     Ok(leave_cluster_settings_to_the_module(Delivery {
-        call,
+        caller: call,
         ..delivery
     }))
 }
@@ -153,11 +153,11 @@ fn write_module_call(job: &mut ExportJob) -> Output {
             &format!("terraform-aws-modules/eks/aws//modules/{submodule}"),
         );
         call.set_text("version", "~> 21.1");
-        call.gap();
+        call.blank_line();
         job.set_rows(call, &CLUSTER, &mut root, None);
-        call.gap();
+        call.blank_line();
         set_capacity(job, &mut root, call);
-        call.gap();
+        call.blank_line();
         set_role(job, &mut root, role.as_ref(), call);
         job.set_rows(call, &MACHINE, &mut root, None);
         set_image(job, &mut root, call);
@@ -271,7 +271,7 @@ fn set_image(job: &mut ExportJob, root: &mut ExportedRoot, call: &mut HclWriter)
 /// Sets the module's inputs that reach the node: the AMI type, labels, taints and user data.
 fn set_node_inputs(job: &mut ExportJob, root: &mut ExportedRoot, call: &mut HclWriter) {
     let Preset { os, mode, .. } = job.preset;
-    let fields = &job.plan.fields;
+    let fields = &job.plan.tool_settings;
 
     let mut image = job.preset.image();
     if *mode != AmiMode::Managed {
@@ -297,7 +297,7 @@ fn set_node_inputs(job: &mut ExportJob, root: &mut ExportedRoot, call: &mut HclW
         });
     }
 
-    call.gap();
+    call.blank_line();
     set_user_data(job, root, call);
 }
 

@@ -16,7 +16,7 @@ pub fn pick(choices: &[Choice], typed: &str) -> Result<usize, Finding> {
 
     let ids: Vec<_> = choices.iter().map(|choice| choice.id).collect();
     let expected = format!("one of {}", ids.join(", "));
-    Err(invalid(typed, &expected, "use one of the listed values").or_nearest(typed, ids))
+    Err(invalid(typed, &expected, "use one of the listed values").suggesting_nearest(typed, ids))
 }
 
 /// Declares an enum with a [`Choice`] for each variant: `Variant = "id", "label", "about";`.

@@ -65,7 +65,7 @@ pub fn remove_repeats(findings: &mut Vec<Finding>) {
 }
 
 /// Keeps the first finding of each fault, wherever the later ones are.
-pub fn keep_first_place(findings: &mut Vec<Finding>) {
+pub fn remove_repeats_at_any_place(findings: &mut Vec<Finding>) {
     let mut reported = HashSet::new();
     findings.retain(|finding| reported.insert(finding.identity().at_any_place()));
 }
@@ -78,7 +78,7 @@ mod tests {
     fn finding_on_line(line: usize, message: &str) -> Finding {
         // Each reading of a file makes a new `SourceFile`.
         let file = SourceFile::new("a.tf", "one\ntwo\n".to_owned());
-        Finding::error(Rule::Syntax, message).at_place(Some(file.at(0).down(line)))
+        Finding::error(Rule::Syntax, message).at_place(Some(file.at(0).lines_below(line)))
     }
 
     #[test]

@@ -110,7 +110,7 @@ impl Message {
     }
 
     /// Says whether one of the parts spells out the whole of `path`.
-    pub fn names(&self, path: &KeyPath) -> bool {
+    pub fn names_field(&self, path: &KeyPath) -> bool {
         // A short field or a quoted word is the whole path only if the path has a single key.
         self.parts.iter().any(|part| match (part, path.segments()) {
             (MessagePart::Field(field), _) => field == path,
@@ -382,8 +382,8 @@ mod tests {
     #[test]
     fn a_message_names_a_field_only_by_a_part_that_is_that_field() {
         let path = KeyPath::dotted("group.name");
-        assert!(message![&path, " is not set"].names(&path));
-        assert!(!message![typed("group.name"), " is not a region"].names(&path));
-        assert!(!message![short(&path), " is not set"].names(&path));
+        assert!(message![&path, " is not set"].names_field(&path));
+        assert!(!message![typed("group.name"), " is not a region"].names_field(&path));
+        assert!(!message![short(&path), " is not set"].names_field(&path));
     }
 }

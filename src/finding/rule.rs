@@ -109,7 +109,7 @@ impl FromStr for Rule {
             "the id of a rule",
             "`nodesmith rule` lists the rule ids",
         );
-        Err(error.or_nearest(typed, ids))
+        Err(error.suggesting_nearest(typed, ids))
     }
 }
 

@@ -10,14 +10,16 @@ use crate::syntax::unknown::{self, Until};
 /// Returns the assignments that `text` depends on, directly or through one another, in the order of
 /// the script. Only statements that end by the offset `before` count.
 pub fn needed_by<'a>(piece: &'a Piece, text: &str, before: usize) -> Vec<&'a Assignment> {
-    let mut names: BTreeSet<_> = script::names_in(text).map(str::to_lowercase).collect();
+    let mut names: BTreeSet<_> = script::variable_names_in(text)
+        .map(str::to_lowercase)
+        .collect();
     let mut needed = Vec::new();
 
     // The walk goes backwards, since an assignment may read variables that were set before it.
     for assignment in piece.script.assignments.iter().rev() {
         if assignment.statement.end <= before && names.contains(&assignment.name.to_lowercase()) {
             let statement = &piece.text[assignment.statement.clone()];
-            names.extend(script::names_in(statement).map(str::to_lowercase));
+            names.extend(script::variable_names_in(statement).map(str::to_lowercase));
             needed.push(assignment);
         }
     }
@@ -32,7 +34,7 @@ pub fn needed_by<'a>(piece: &'a Piece, text: &str, before: usize) -> Vec<&'a Ass
 pub fn command_for(piece: &Piece, value: &str) -> Option<String> {
     let expression = unknown::reveal(value);
     let needed = needed_by(piece, &expression, piece.text.len());
-    if !script::names_in(&expression).all(|name| is_defined(name, &needed)) {
+    if !script::variable_names_in(&expression).all(|name| is_defined(name, &needed)) {
         return None;
     }
 
@@ -118,8 +120,8 @@ pub fn exports_before<'a>(piece: &'a Piece, span: &Range<usize>) -> Vec<&'a Assi
 pub fn exports_all(command: &Command) -> bool {
     let is_switch = |word: &String| word.starts_with('-') && word.contains('a');
     command.program() == "set"
-        && !command.has("--")
-        && (command.arguments().iter().any(is_switch) || command.has("allexport"))
+        && !command.has_argument("--")
+        && (command.arguments().iter().any(is_switch) || command.has_argument("allexport"))
 }
 
 /// Says whether the assignment is the whole of its statement, apart from an `export` in front.
@@ -201,7 +203,7 @@ impl VariableReads {
     }
 
     fn add(&mut self, text: &str) {
-        for name in script::names_in(text) {
+        for name in script::variable_names_in(text) {
             *self.0.entry(name.to_lowercase()).or_default() += 1;
         }
     }

@@ -109,7 +109,7 @@ impl PresetBuilder {
 
         self.keep_replaced(replaced_values(&key.path(), self.get(key), &value));
         self.changed.insert(key);
-        self.tree.merge(value.under(key.field().path));
+        self.tree.merge(value.wrapped_in_path(key.field().path));
     }
 
     /// Merges two tables that one field holds as text. What is replaced is kept as a comment.
@@ -131,7 +131,7 @@ impl PresetBuilder {
     pub fn push(&mut self, key: Key, item: Tree) {
         self.report.mark_carried(&item.places());
 
-        let earlier_items = self.get(key).each();
+        let earlier_items = self.get(key).as_items();
         let may_repeat = matches!(key.kind(), FieldKind::Blocks | FieldKind::Parts);
         if !may_repeat
             && earlier_items
@@ -146,7 +146,7 @@ impl PresetBuilder {
         items.extend(self.without_unknowns(key, &key.path(), item));
         self.changed.insert(key);
         self.tree
-            .merge(Tree::list(items, at).under(key.field().path));
+            .merge(Tree::list(items, at).wrapped_in_path(key.field().path));
     }
 
     /// Removes from a list field each item whose text `is_removed`.
@@ -321,7 +321,7 @@ impl PresetBuilder {
         if let Some(key) = Key::holding(path) {
             let rest = self.tree.take(key.field().path);
             if rest.is_set() {
-                self.tree.merge(rest.under(key.field().path));
+                self.tree.merge(rest.wrapped_in_path(key.field().path));
             }
             self.changed.insert(key);
         }
@@ -358,7 +358,7 @@ impl PresetBuilder {
         // A recipe's header with no keys below it would be an error.
         for recipe in document.recipes() {
             if !self.tree.key("recipes").key(recipe.id()).is_set() {
-                document.delete(SetupItem::Recipe(recipe));
+                document.delete_setup_item(SetupItem::Recipe(recipe));
             }
         }
         document
@@ -376,7 +376,7 @@ fn can_hold(kind: FieldKind, value: &Tree) -> bool {
         return true;
     }
     match kind {
-        FieldKind::Text | FieldKind::Choice(_) => value.each().iter().all(is_scalar),
+        FieldKind::Text | FieldKind::Choice(_) => value.as_items().iter().all(is_scalar),
         FieldKind::Map | FieldKind::Env => {
             let entries = value.entries();
             !entries.is_empty() && entries.iter().all(|(_, entry)| entry.items().is_empty())
@@ -389,7 +389,7 @@ fn can_hold(kind: FieldKind, value: &Tree) -> bool {
 fn in_shape_of(kind: FieldKind, value: Tree) -> Tree {
     match kind {
         FieldKind::List | FieldKind::Args | FieldKind::Parts | FieldKind::Blocks => {
-            Tree::list(value.each().to_vec(), value.at)
+            Tree::list(value.as_items().to_vec(), value.at)
         }
         FieldKind::Text | FieldKind::Choice(_) if value.items().is_empty() => as_text(&value),
         FieldKind::Text => Tree::string(
@@ -442,7 +442,7 @@ fn replaced_values(path: &KeyPath, earlier: &Tree, later: &Tree) -> Vec<(KeyPath
 
 /// Returns `value` as JSON, without quotes around a lone string.
 fn spelling(value: &Tree) -> String {
-    json::bare(&value.to_json())
+    json::to_unquoted_string(&value.to_json())
 }
 
 /// Writes `name = value` for a comment. A value of several lines starts on a new line.

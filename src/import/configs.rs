@@ -90,7 +90,7 @@ fn import_cloud_config(builder: &mut PresetBuilder, piece: &Piece) {
             &other_keys.places(),
             "the cloud-config's keys other than `runcmd` are now written as JSON, with the same meaning",
         );
-        rest = MappedText::on(other_keys.to_json().to_string(), other_keys.at.clone());
+        rest = MappedText::with_place(other_keys.to_json().to_string(), other_keys.at.clone());
     }
 
     let bootstrap_calls = rest
@@ -158,7 +158,7 @@ fn account_for_layout(builder: &mut PresetBuilder, text: &MappedText, documents:
         let places_without_value = row.places().filter(|at| !values.contains_key(&line_id(at)));
         builder.report.mark_carried(places_without_value);
 
-        let values_on_row = row.near(0).and_then(|at| values.get(&line_id(&at)));
+        let values_on_row = row.place_near(0).and_then(|at| values.get(&line_id(&at)));
         if let Some(comment) = comment_in(&row, values_on_row.map_or(&[], Vec::as_slice)) {
             builder.keep_comments(comment);
         }

@@ -44,7 +44,7 @@ pub fn import(
 
     // A variable that the call names only holds an argument, unless the AWS CLI reads it too.
     let call_text = &piece.text[call_span.clone()];
-    let names_in_call: HashSet<_> = script::names_in(call_text).collect();
+    let names_in_call: HashSet<_> = script::variable_names_in(call_text).collect();
     lost.retain(|assignment| {
         !names_in_call.contains(assignment.name.as_str())
             || assignment.name.starts_with("AWS_")
@@ -76,14 +76,14 @@ pub fn import(
             "the bootstrap script will no longer see this environment variable; check whether it needs it, and for a proxy set ",
             Recipe::Proxy.path()
         ];
-        builder.leave_to_operator(&piece.text.slice(span).typed(), why);
+        builder.leave_to_operator(&piece.text.slice(span).typed_text(), why);
     }
     proxy_statements
 }
 
 /// Accounts for a command before the call that changes the shell in which the call ran.
 fn report_shell_state(builder: &mut PresetBuilder, piece: &Piece, command: &Command) {
-    let text = piece.text.slice(command.span.clone()).typed();
+    let text = piece.text.slice(command.span.clone()).typed_text();
     let is_sourced = text.starts_with("source ") || text.starts_with(". ");
 
     if is_sourced && !STOCK_FILES.contains(&command.program()) && !commands::is_bootstrap(command) {
@@ -140,12 +140,14 @@ fn take_proxy(builder: &mut PresetBuilder, piece: &Piece, proxies: &[&Assignment
         .iter()
         .all(|assignment| assignment.value == https.value)
         && host::url(&https.value).is_ok();
-    let are_hosts_plain = direct_hosts.iter().all(|host| ids::made_of(host, "-.:/"));
+    let are_hosts_plain = direct_hosts
+        .iter()
+        .all(|host| ids::is_alphanumeric_or(host, "-.:/"));
     if !(are_certain && has_one_valid_url && are_hosts_plain) {
         return false;
     }
 
-    let at = piece.text.near(https.span.start);
+    let at = piece.text.place_near(https.span.start);
     builder.set(Key::ProxyUrl, &https.value, at.clone());
     for name in direct_hosts {
         builder.push(Key::NoProxy, Tree::string(name, at.clone()));

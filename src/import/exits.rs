@@ -21,7 +21,7 @@ pub fn import(builder: &mut PresetBuilder, piece: &Piece, call_offset: usize) ->
         if !is_in_the_main_shell(piece, command) {
             continue;
         }
-        let text = piece.text.slice(command.span.clone()).typed();
+        let text = piece.text.slice(command.span.clone()).typed_text();
         if command.program().eq_ignore_ascii_case("exit") {
             if is_a_failure(piece, command) && (stops_on_failure || can_stop_for_exits_alone) {
                 stops_on_failure = true;

@@ -27,7 +27,7 @@ pub fn finish(mut builder: PresetBuilder, mut document: Document, name: &str) ->
     }
 
     for at in builder.report.unclaimed() {
-        let line = MappedText::on(at.text(), Some(at.clone()));
+        let line = MappedText::with_place(at.text(), Some(at.clone()));
         builder.leave_to_operator(&line, "nodesmith could not import this line; add it to the preset by hand if the nodes need it");
     }
     review_invalid_values(&mut builder, &document);
@@ -54,7 +54,7 @@ fn review_invalid_values(builder: &mut PresetBuilder, base: &Document) {
         };
 
         if key.scope() == Scope::Node {
-            let at = builder.tree.toward(&path).at.clone();
+            let at = builder.tree.deepest_toward(&path).at.clone();
             builder
                 .findings
                 .push(finding.at_most(Severity::Warning).at_place(at));

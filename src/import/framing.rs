@@ -54,7 +54,7 @@ pub fn import(builder: &mut PresetBuilder, data: &UserData) {
 
     let mut is_closed = false;
     for row in data.text.rows() {
-        is_closed |= text_after_close.is_some() && row.at(0) == text_after_close;
+        is_closed |= text_after_close.is_some() && row.place_at(0) == text_after_close;
         let line = row.trim().to_ascii_lowercase();
         if is_closed {
             builder.leave_to_operator(&row, "this text was left out, because it came after the closing MIME boundary and never ran; add it to the preset if it should run");
@@ -101,7 +101,7 @@ fn account_for_tags(
         mark_as_framing(builder, row);
     } else {
         builder.leave_to_operator(
-            &row.typed(),
+            &row.typed_text(),
             "this text was left out, because it is outside the <powershell> block; add it to the preset's commands if it should run",
         );
     }

@@ -18,7 +18,7 @@ use crate::syntax::{text, unknown};
 
 /// Returns the systems that the operator has to choose from, because the group does not show its
 /// OS. The list is empty if there is no choice to make.
-pub fn open_systems(group: &NodeGroup) -> Vec<Os> {
+pub fn systems_to_choose_from(group: &NodeGroup) -> Vec<Os> {
     let cells = group.cells();
     let Some(&(_, mode)) = cells.first() else {
         return Vec::new();
@@ -41,7 +41,7 @@ pub fn builder_for(group: &NodeGroup, stays_in_its_file: bool) -> Result<PresetB
         bail!("{}; {}", safe_to_show(&unread.reason), unread.help);
     }
 
-    let possible_systems = open_systems(group);
+    let possible_systems = systems_to_choose_from(group);
     let cells = group.cells();
     if cells.is_empty() || !possible_systems.is_empty() {
         bail!(
@@ -54,11 +54,11 @@ pub fn builder_for(group: &NodeGroup, stays_in_its_file: bool) -> Result<PresetB
     builder.stays_in_its_file = stays_in_its_file;
     tell_assumptions(&mut builder, group, &cells);
 
-    framing::import(&mut builder, &group.data);
-    for piece in group.data.pieces.iter().chain(&group.dropped) {
+    framing::import(&mut builder, &group.user_data);
+    for piece in group.user_data.pieces.iter().chain(&group.dropped) {
         builder.report.track(piece.text.places());
         if let Some(why) = why_unreadable(piece) {
-            builder.leave_to_operator(&piece.text.typed(), &why);
+            builder.leave_to_operator(&piece.text.typed_text(), &why);
         } else if !piece.is_inner && (piece.is_typed() || piece.is_from_eks) {
             configs::import(&mut builder, piece);
         }
@@ -73,7 +73,7 @@ pub fn builder_for(group: &NodeGroup, stays_in_its_file: bool) -> Result<PresetB
 
     // The file is the lowest layer of a preset that writes into it.
     let base = if stays_in_its_file {
-        super::stated(group)
+        super::group_settings_as_preset(group)
     } else {
         Document::blank()
     };

@@ -23,7 +23,7 @@ const META_ARGUMENTS: [&str; 6] = [
 
 /// Imports the group's keys that only an import reads, and reports those that no field can hold.
 pub fn import(builder: &mut PresetBuilder, group: &NodeGroup) {
-    let written = Tree::map(group.written.iter().cloned(), None);
+    let written = Tree::map(group.written_keys.iter().cloned(), None);
     let keys = Tool::of(group.tool).keys();
     for key in keys.filter(|key| key.reading == ReadBy::AtImport) {
         import_field(builder, key, key.find(&written, builder.os));
@@ -63,7 +63,7 @@ fn report_unsupported_keys(builder: &mut PresetBuilder, group: &NodeGroup) {
     let why = why_keys_are_lost(group.tool, &paths);
     for path in paths {
         if values_at(group, path).next().is_none() {
-            builder.leave_to_operator(&MappedText::on(path, group.at.clone()), &why);
+            builder.leave_to_operator(&MappedText::with_place(path, group.at.clone()), &why);
         }
         for value in values_at(group, path) {
             if !is_in_the_export(builder, last_key_of(path), value) {
@@ -122,7 +122,7 @@ fn import_field(builder: &mut PresetBuilder, key: &ToolKey, value: &Tree) {
 
     // An unknown value stays among the other keys, unless the tool's default would then replace it.
     let hides_a_default = field == Key::ImdsHopLimit && value.is_set();
-    if value.known().is_some() || hides_a_default {
+    if value.known_str().is_some() || hides_a_default {
         builder.put(field, value.clone());
     }
 }
@@ -166,7 +166,10 @@ fn name_other_keys(builder: &mut PresetBuilder, group: &NodeGroup) {
 /// template may each have one.
 fn values_at<'a>(group: &'a NodeGroup, path: &'a str) -> impl Iterator<Item = &'a Tree> {
     let (first, rest) = path.split_once('.').unwrap_or((path, ""));
-    let values = group.written.iter().filter(move |(key, _)| key == first);
+    let values = group
+        .written_keys
+        .iter()
+        .filter(move |(key, _)| key == first);
     values.map(move |(_, value)| {
         if rest.is_empty() {
             value
@@ -199,7 +202,7 @@ fn is_in_the_export(builder: &PresetBuilder, name: &str, value: &Tree) -> bool {
     }
 
     let mut tool_keys = Tool::of(builder.tool).keys();
-    tool_keys.any(|key| key.inner_name() == name && is_kept_by(builder, key, value))
+    tool_keys.any(|key| key.innermost_name() == name && is_kept_by(builder, key, value))
 }
 
 /// Says whether an export of the preset would give the tool's `key` the same meaning as `value`.

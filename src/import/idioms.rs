@@ -65,7 +65,7 @@ pub fn rewrite_stage(builder: &mut PresetBuilder, stage: Stage, containerd_file:
             .help("split the script, and migrate each part separately");
         builder
             .findings
-            .push(finding.at_place(first_left.text.near(0)));
+            .push(finding.at_place(first_left.text.place_near(0)));
         statements.truncate(MOST_STATEMENTS);
     }
 
@@ -211,13 +211,13 @@ impl Statement<'_> {
         let writer = self
             .commands
             .iter()
-            .find(|command| command.written().into_iter().any(&is_wanted))?;
+            .find(|command| command.written_paths().into_iter().any(&is_wanted))?;
         if !self.is_only_plumbing() {
             return None;
         }
 
-        let (_, text) = writer.printed()?;
-        Some(MappedText::on(text, self.text.near(0)))
+        let (_, text) = writer.printed_text()?;
+        Some(MappedText::with_place(text, self.text.place_near(0)))
     }
 }
 
@@ -235,7 +235,7 @@ fn take_kubelet_edit(builder: &mut PresetBuilder, statement: &Statement) -> Opti
     for command in commands {
         if command.program() == "jq" {
             let filter = command.operands().next()?;
-            edits.push(jq::assigned_data(filter, &statement.text.near(0))?);
+            edits.push(jq::assigned_data(filter, &statement.text.place_near(0))?);
         }
     }
     if edits.is_empty() {
@@ -308,7 +308,7 @@ fn take_bootstrap_variables(builder: &mut PresetBuilder, statement: &Statement) 
     }
 
     let text = piece.text.map_rows(without_earlier_flags);
-    let piece = Piece::call_with(text.typed(), MappedText::default(), Os::Al2);
+    let piece = Piece::call_with(text.typed_text(), MappedText::default(), Os::Al2);
     options::import_calls(builder, &piece);
     Some("these variables of bootstrap.sh are now settings in the preset".into())
 }
@@ -359,7 +359,7 @@ fn take_local_disks(builder: &mut PresetBuilder, statement: &Statement) -> Optio
         return None;
     }
 
-    builder.set(Key::LocalStorage, strategy, statement.text.near(0));
+    builder.set(Key::LocalStorage, strategy, statement.text.place_near(0));
     Some(message![
         "the `setup-local-disks` call is now ",
         Key::LocalStorage
@@ -391,7 +391,7 @@ fn take_leftover(
                     && command.mentions("source /etc/profile.d")
             }
             "systemctl" => {
-                !taken.is_empty() && names_the_kubelet(command) && command.has("restart")
+                !taken.is_empty() && names_the_kubelet(command) && command.has_argument("restart")
             }
             _ => false,
         };
@@ -413,9 +413,9 @@ fn obstacle_on_al2023(command: &Command) -> Option<MigrationObstacle> {
             .words
             .iter()
             .any(|word| word.to_lowercase().contains("token"));
-    let edits_containerd = command.written().contains(&CONTAINERD_CONFIG);
+    let edits_containerd = command.written_paths().contains(&CONTAINERD_CONFIG);
 
-    let why = if let Some((what, instead)) = al2::idiom(command) {
+    let why = if let Some((what, instead)) = al2::difference_on_al2023(command) {
         format!("AL2023 {what}; {instead}").into()
     } else if command.program() == "amazon-linux-extras" {
         "AL2023 has no amazon-linux-extras; use dnf".into()

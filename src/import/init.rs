@@ -60,10 +60,10 @@ pub fn import(builder: &mut PresetBuilder, group: &NodeGroup) {
     let bootstrap_call = if builder.os == Os::Al2023 {
         None
     } else {
-        group.calls().first().and_then(|call| call.at())
+        group.bootstrap_calls().first().and_then(|call| call.at())
     };
 
-    for init in &group.init {
+    for init in &group.cfn_init_runs {
         let stage_by_position = match (&init.at, &bootstrap_call) {
             (Some(init_at), Some(call_at)) if init_at.line > call_at.line => Stage::Post,
             _ => Stage::Pre,
@@ -114,7 +114,7 @@ fn packages(builder: &mut PresetBuilder, by_manager: &Tree) -> Tree {
             let (name, version) = if ["rpm", "msi"].contains(&manager) {
                 (value, Tree::NULL)
             } else {
-                (&key, value.each().last().unwrap_or(Tree::NULL))
+                (&key, value.as_items().last().unwrap_or(Tree::NULL))
             };
 
             if value.items().len() > 1 {

@@ -24,7 +24,7 @@ const AMBIENT_VARIABLES: [&str; 12] = [
 /// `later` is the text of the scripts that follow it.
 pub fn isolated(text: MappedText, later: &str) -> MappedText {
     if let Some(interpreter) = shell::shebang(&text).map(|words| words.join(" ")) {
-        let end = shell::marker("EOF", &text);
+        let end = shell::heredoc_marker("EOF", &text);
         return text.between(&format!("{interpreter} <<'{end}'\n"), &format!("{end}\n"));
     }
 
@@ -64,7 +64,7 @@ fn sets_a_name_for(later: &str, text: &str, script: &Script) -> bool {
         .split(|c: char| !c.is_alphanumeric() && !"_${".contains(c))
         .collect();
     let sets_an_ambient_variable = bare_names.iter().any(|name| is_ambient(name));
-    let sets_what_is_read = script::names_in(later).any(|name| bare_names.contains(name));
+    let sets_what_is_read = script::variable_names_in(later).any(|name| bare_names.contains(name));
 
     // Arithmetic reads a variable with no `$`, and a function is called by its bare name.
     let later_words = words(later);

@@ -22,7 +22,7 @@ pub fn assigned_data(filter: &str, at: &Option<Place>) -> Option<Tree> {
         }
 
         for key in keys(path)?.iter().rev() {
-            value = value.keyed(key);
+            value = value.wrapped_in_key(key);
         }
         data.merge(value);
     }
@@ -100,7 +100,7 @@ fn constant(value: &str, at: &Option<Place>) -> Option<Tree> {
             yaml += &part.replace(':', ": ");
         }
     }
-    let parsed = tree::from_yaml(&MappedText::on(yaml, at.clone()))
+    let parsed = tree::from_yaml(&MappedText::with_place(yaml, at.clone()))
         .ok()?
         .pop()?;
 

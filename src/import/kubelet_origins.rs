@@ -24,7 +24,7 @@ pub struct KubeletOrigins {
 impl KubeletOrigins {
     /// Starts the record for an import of `group`, whose user data merges as the kubelet does.
     pub fn of(group: &NodeGroup) -> Self {
-        let taints = group.field(Key::Taints).each().iter();
+        let taints = group.field(Key::Taints).as_items().iter();
         Self {
             precedence: Precedence::Kubelet,
             taints_of_the_group: taints.map(|taint| taint.str().to_owned()).collect(),

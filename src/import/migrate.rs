@@ -14,7 +14,7 @@ use serde_json::json;
 use super::builder::PresetBuilder;
 use super::finish::{Imported, finish};
 use super::{from_group, idioms, options, precedence, recipes, script_text};
-use crate::eks::kubelet::Names;
+use crate::eks::kubelet::KubeletNames;
 use crate::eks::{AmiMode, Os};
 use crate::export;
 use crate::finding::{Finding, KeyPath, Rule, Severity, command_line_only, message};
@@ -66,7 +66,7 @@ pub fn migrate_preset(document: &Document, source: &str, to: Os) -> Result<Impor
         if let Some(loaded) = expand_field(*key, tree.get(key.field().path), document, &preset) {
             lines.push(Tree::text(&loaded));
             tree.take(key.field().path);
-            tree.merge(loaded.under(key.field().path));
+            tree.merge(loaded.wrapped_in_path(key.field().path));
         }
     }
 
@@ -120,7 +120,7 @@ fn migrate_with_bases(document: &Document, to: Os) -> Result<Imported> {
 fn expand_field(key: Key, value: &Tree, document: &Document, preset: &Preset) -> Option<Tree> {
     match key.kind() {
         FieldKind::Script => {
-            let path = document.origin.resolve(value.key("file").known()?);
+            let path = document.origin.resolve(value.key("file").known_str()?);
             let scripts = &preset.commands.scripts;
             let script = scripts.iter().find(|script| script.source == key.path())?;
             let file = SourceFile::new(&path.display().to_string(), script.text.clone());
@@ -206,7 +206,7 @@ fn change_field(builder: &mut PresetBuilder, key: Key, value: &str) {
 /// Moves each argument in `bootstrap-args` that has a field of its own into that field.
 fn convert_bootstrap_arguments(builder: &mut PresetBuilder, from: Os) {
     let typed = builder.take(Key::BootstrapArgs);
-    let arguments = MappedText::join(typed.each().iter().map(Tree::text), " ");
+    let arguments = MappedText::join(typed.as_items().iter().map(Tree::text), " ");
     let stand_in = Piece::call_with(MappedText::default(), arguments, from);
     options::import_calls(builder, &stand_in);
 }
@@ -297,11 +297,12 @@ fn convert_bottlerocket_settings(builder: &mut PresetBuilder) {
     // The settings that have no field of their own have been put back.
     let mut settings = builder.take(Key::Bottlerocket);
     for (key, value) in settings.key("kubernetes").entries().to_vec() {
-        let Some(config_key) = Names::of_bottlerocket(&key).and_then(|names| names.config) else {
+        let Some(config_key) = KubeletNames::of_bottlerocket(&key).and_then(|names| names.config)
+        else {
             continue;
         };
         let setting = settings.take(&format!("kubernetes.{key}"));
-        builder.put(Key::KubeletConfig, setting.keyed(&config_key));
+        builder.put(Key::KubeletConfig, setting.wrapped_in_key(&config_key));
         let why = message!["this Bottlerocket setting is now in ", Key::KubeletConfig];
         builder.report.mark_rewritten(&value.places(), why);
     }
@@ -314,7 +315,7 @@ fn convert_bottlerocket_settings(builder: &mut PresetBuilder) {
 /// it.
 fn separate_kubelet_flags(builder: &mut PresetBuilder) {
     let flags = builder.get(Key::KubeletArgs).clone();
-    if flags.each().iter().any(|item| item.str().contains(' ')) {
+    if flags.as_items().iter().any(|item| item.str().contains(' ')) {
         builder.take(Key::KubeletArgs);
         options::import_flag_list(builder, &flags);
     }
@@ -333,14 +334,14 @@ fn containerd_to_bottlerocket(builder: &mut PresetBuilder) {
         for key in RUNTIME_KEYS {
             if let Some(value) = rest.remove(path.key(key).segments()).filter(Tree::is_set) {
                 let setting = value
-                    .keyed(&key.replace('_', "-"))
-                    .keyed("container-runtime");
+                    .wrapped_in_key(&key.replace('_', "-"))
+                    .wrapped_in_key("container-runtime");
                 builder.put(Key::Bottlerocket, setting);
             }
         }
         for (registry, mirror) in table.get("registry.mirrors").entries() {
             if let [endpoint] = mirror.key("endpoint").items() {
-                builder.put(Key::Mirrors, endpoint.clone().keyed(registry));
+                builder.put(Key::Mirrors, endpoint.clone().wrapped_in_key(registry));
                 rest.remove(path.key("registry").key("mirrors").key(registry).segments());
             }
         }

@@ -9,7 +9,7 @@ use crate::eks::scaffolding::KUBELET_FLAGS;
 use crate::eks::{AmiMode, Os, Target, bootstrap, ids, kubelet};
 use crate::finding::{KeyPath, message};
 use crate::node::kubelet::Via;
-use crate::node::{Argument, BootstrapCall, Piece, Words};
+use crate::node::{Argument, BootstrapCall, Piece, PlacedWords};
 use crate::preset::{Key, Recipe, Scope};
 use crate::read::NodeGroup;
 use crate::syntax::source::{MappedText, Place};
@@ -53,7 +53,7 @@ pub fn import_fields(builder: &mut PresetBuilder, group: &NodeGroup) {
                 precedence::put_option(builder, *key, value.clone(), Via::Field)
             }
             Key::Taints => {
-                for taint in value.each() {
+                for taint in value.as_items() {
                     builder.push(*key, taint.clone());
                 }
             }
@@ -93,8 +93,8 @@ fn makes_the_user_data(key: Key, group: &NodeGroup) -> bool {
 
 /// Takes a list of kubelet flags, whose items may each hold several words.
 pub fn import_flag_list(builder: &mut PresetBuilder, list: &Tree) {
-    let mut words = Words::new();
-    for item in list.each() {
+    let mut words = PlacedWords::new();
+    for item in list.as_items() {
         if !is_scalar(item) {
             builder.leave_value_to_operator(&Key::KubeletArgs, item, WRONG_SHAPE);
             continue;
@@ -105,7 +105,7 @@ pub fn import_flag_list(builder: &mut PresetBuilder, list: &Tree) {
         let split = shell::split(&text, shell::Backslash::IsText);
         for word in split.unwrap_or_else(|| vec![text.to_string()]) {
             let offset = text.find(&word).unwrap_or(0);
-            let at = text.near(offset).or(item.at.clone());
+            let at = text.place_near(offset).or(item.at.clone());
             words.push((at, word));
         }
     }
@@ -162,7 +162,7 @@ pub fn import_containerd_config(builder: &mut PresetBuilder, config: MappedText)
 
     let merged = builder.merged(&Key::ContainerdConfig.path(), earlier, later);
     let merged = toml::write("", &merged.to_table(), TableLayout::LinePerKey);
-    builder.set(Key::ContainerdConfig, &merged, config.near(0));
+    builder.set(Key::ContainerdConfig, &merged, config.place_near(0));
 }
 
 /// Imports a kubelet config. `maxPods` and `clusterDNS` go to the fields that a preset has for
@@ -188,8 +188,8 @@ pub fn import_settings(builder: &mut PresetBuilder, mut settings: Tree) {
     }
 
     for (key, values) in settings.take("kubernetes.node-taints").entries() {
-        for value in values.each().iter().filter(|value| is_scalar(value)) {
-            let taint = TaintText::of_bottlerocket(key, value.str()).normalised();
+        for value in values.as_items().iter().filter(|value| is_scalar(value)) {
+            let taint = TaintText::from_bottlerocket(key, value.str()).normalised();
             builder.push(Key::Taints, Tree::string(taint, value.at.clone()));
         }
     }
@@ -206,7 +206,7 @@ fn is_from_eksctl(builder: &PresetBuilder, value: &str) -> bool {
 
 /// Imports kubelet flags. `script` is the script that put them together, if there is one. It shows
 /// how the value of a label is computed.
-pub fn import_flags(builder: &mut PresetBuilder, words: &Words, script: Option<&Piece>) {
+pub fn import_flags(builder: &mut PresetBuilder, words: &PlacedWords, script: Option<&Piece>) {
     for paired in kubelet::pair_up(words) {
         let (at, name, value) = match paired {
             Ok((_, _, Some(value))) | Err((_, value)) if is_from_eksctl(builder, value) => continue,
@@ -215,7 +215,7 @@ pub fn import_flags(builder: &mut PresetBuilder, words: &Words, script: Option<&
             Ok((at, name, value)) => (at, name, value.unwrap_or_default()),
             Err((at, word)) => {
                 let why = "this kubelet argument was left out, because nodesmith cannot tell which flag it is; add the flag to the preset by hand";
-                builder.leave_to_operator(&MappedText::on(word, at.clone()), why);
+                builder.leave_to_operator(&MappedText::with_place(word, at.clone()), why);
                 continue;
             }
         };
@@ -281,7 +281,7 @@ fn put_label(
     {
         builder.put(
             Key::BootLabels,
-            Tree::string(command, at.clone()).keyed(key),
+            Tree::string(command, at.clone()).wrapped_in_key(key),
         );
         let why = message![
             "this label's value is computed at boot, so the label is now in ",
@@ -291,13 +291,13 @@ fn put_label(
         return;
     }
 
-    let label = Tree::string(value, at.clone()).keyed(key);
+    let label = Tree::string(value, at.clone()).wrapped_in_key(key);
     precedence::put_labels(builder, label, Via::Flag);
 }
 
 /// Imports the arguments of every bootstrap call in `piece`.
 pub fn import_calls(builder: &mut PresetBuilder, piece: &Piece) {
-    for bootstrap_call in piece.calls() {
+    for bootstrap_call in piece.bootstrap_calls() {
         import_call(builder, &bootstrap_call);
     }
 }
@@ -305,13 +305,13 @@ pub fn import_calls(builder: &mut PresetBuilder, piece: &Piece) {
 /// Imports the cluster's name and the arguments of one bootstrap call.
 pub fn import_call(builder: &mut PresetBuilder, call: &BootstrapCall) {
     // The first word that is no option is the cluster's name.
-    let mut other_words = call.words.as_slice();
+    let mut other_words = call.loose_words.as_slice();
     if let [(name, offset), rest @ ..] = other_words
         && !name.starts_with('-')
         && call.argument("cluster.name").is_none()
     {
         other_words = rest;
-        if let Some(at) = call.piece.text.at(*offset) {
+        if let Some(at) = call.piece.text.place_at(*offset) {
             builder.set(Key::ClusterName, name, Some(at));
         }
     }
@@ -327,7 +327,7 @@ pub fn import_call(builder: &mut PresetBuilder, call: &BootstrapCall) {
         import_arguments(builder, call);
     }
 
-    let mut strays = Words::new();
+    let mut strays = PlacedWords::new();
     for (word, offset) in other_words {
         strays.push((call.piece.place_of(word, *offset), word.clone()));
     }
@@ -375,7 +375,7 @@ fn report_replaced_argument(
 
     let text = format!("{} {}", argument.option, shell::quote(value));
     let why = "this bootstrap argument never applied, because the same option is given again later; check that the later value is the one you want";
-    builder.leave_to_operator(&MappedText::on(text, call.place_of(argument)), why);
+    builder.leave_to_operator(&MappedText::with_place(text, call.place_of(argument)), why);
 }
 
 /// Puts one argument of a bootstrap call into its field, or into `bootstrap-args` if it has none.
@@ -423,8 +423,8 @@ fn quote_argument(os: Os, value: &str) -> String {
 }
 
 /// Accounts for the words of a bootstrap call that belong to none of its options.
-fn import_stray_words(builder: &mut PresetBuilder, script: &Piece, words: Words) {
-    let (kubelet_flags, strays): (Words, Words) = words
+fn import_stray_words(builder: &mut PresetBuilder, script: &Piece, words: PlacedWords) {
+    let (kubelet_flags, strays): (PlacedWords, PlacedWords) = words
         .into_iter()
         .partition(|(_, word)| kubelet::is_flag(word) && word.contains('='));
 
@@ -438,7 +438,7 @@ fn import_stray_words(builder: &mut PresetBuilder, script: &Piece, words: Words)
     let strays = strays
         .into_iter()
         .filter(|(_, word)| !word.is_empty())
-        .map(|(at, word)| MappedText::on(word, at));
+        .map(|(at, word)| MappedText::with_place(word, at));
     let why = "these words of the bootstrap call were left out, because nodesmith cannot tell which options they are; set them in the preset by hand";
     builder.leave_to_operator(&MappedText::join(strays, " "), why);
 }
@@ -461,7 +461,7 @@ pub fn remove_automatic_values(builder: &mut PresetBuilder, group: &NodeGroup) {
             if name.starts_with("eks.amazonaws.com/") {
                 builder.leave_to_eks(name, value);
             } else {
-                builder.put(Key::Labels, value.clone().keyed(name));
+                builder.put(Key::Labels, value.clone().wrapped_in_key(name));
             }
         }
     }
@@ -480,10 +480,10 @@ pub fn remove_automatic_values(builder: &mut PresetBuilder, group: &NodeGroup) {
 fn has_default_dns_address(builder: &PresetBuilder) -> bool {
     let range = builder
         .get(Key::ServiceCidr)
-        .known()
+        .known_str()
         .and_then(|range| ids::service_cidr(range).ok());
     let derived = range.map(|range| ids::dns_address(range).to_string());
-    derived.as_deref() == builder.get(Key::ClusterDnsIp).known()
+    derived.as_deref() == builder.get(Key::ClusterDnsIp).known_str()
         && builder.mode != AmiMode::Managed
         && builder.os != Os::Al2023
 }

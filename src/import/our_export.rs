@@ -58,7 +58,7 @@ fn put_script(builder: &mut PresetBuilder, script: DecodedScript) {
                 ("stage", Tree::string(stage.id(), None)),
                 ("commands", Tree::list([text.clone().into()], None)),
             ];
-            builder.push(Key::Setup, Tree::map(block, text.near(0)));
+            builder.push(Key::Setup, Tree::map(block, text.place_near(0)));
             builder.mark_rewritten(
                 &text,
                 "the original preset's set-up and recipes are imported as the script that was generated from them",
@@ -95,10 +95,12 @@ fn put_commands_options(builder: &mut PresetBuilder, runner: &DecodedRunner) {
 fn env_entry(DecodedVariable { name, value, at }: &DecodedVariable) -> Tree {
     let value = match value {
         VariableValue::Text(text) => Tree::string(text, at.clone()),
-        VariableValue::Parameter(path) => Tree::string(path, at.clone()).keyed("ssm"),
-        VariableValue::OfTheTool(variable) => Tree::string(variable, at.clone()).keyed("var"),
+        VariableValue::Parameter(path) => Tree::string(path, at.clone()).wrapped_in_key("ssm"),
+        VariableValue::ToolVariable(variable) => {
+            Tree::string(variable, at.clone()).wrapped_in_key("var")
+        }
     };
-    value.keyed(name)
+    value.wrapped_in_key(name)
 }
 
 /// Restores `pre-timeout` and `post-timeout`. `every-boot` and the wait for the join have a limit
@@ -152,7 +154,7 @@ pub fn take_generated_settings(builder: &mut PresetBuilder, settings: &mut Tree)
 
     if let Some(script) = entries.script() {
         builder.report.mark_carried(&entries.container.places());
-        let text = read::decoded(script, entries.container.at.as_ref());
+        let text = read::place_decoded_text(script, entries.container.at.as_ref());
         import(builder, &Piece::new(PieceKind::Shell, text, ""));
     }
 

@@ -55,7 +55,7 @@ pub fn make_standalone(
             " runs in a separate process, so this line is repeated there"
         ],
     );
-    preamble = preamble.typed();
+    preamble = preamble.typed_text();
 
     let mut starts_with_errexit = has_errexit(piece, cut);
     if piece.kind != PieceKind::PowerShell {
@@ -63,7 +63,7 @@ pub fn make_standalone(
         preamble.push(shell_options::commands_to_repeat(piece, cut));
         if starts_with_errexit && statements.iter().any(|span| was_free_to_fail(piece, span)) {
             starts_with_errexit = false;
-            preamble.push(MappedText::on("set -e\n", rest.near(0)));
+            preamble.push(MappedText::with_place("set -e\n", rest.place_near(0)));
         }
     }
 
@@ -81,7 +81,7 @@ pub fn make_standalone(
     builder.findings.push(
         finding
             .help(message![Key::PostTimeout, " sets how long they wait"])
-            .at_place(post.near(0)),
+            .at_place(post.place_near(0)),
     );
     PostScript {
         text: post,
@@ -188,7 +188,7 @@ fn definitions_for(piece: &Piece, text: &str, cut: usize) -> Vec<Range<usize>> {
 fn warn_of_functions(builder: &mut PresetBuilder, piece: &Piece, cut: usize, post: &str) {
     let named = words(post);
     let copied: HashSet<_> = post.lines().filter_map(function_name).collect();
-    for row in piece.text.slice(0..cut).typed().rows() {
+    for row in piece.text.slice(0..cut).typed_text().rows() {
         if function_name(&row).is_some_and(|name| named.contains(name) && !copied.contains(name)) {
             let why = message![
                 short(Key::Post),
@@ -202,7 +202,7 @@ fn warn_of_functions(builder: &mut PresetBuilder, piece: &Piece, cut: usize, pos
 /// Leaves to the operator each variable of `post` whose value a repeated statement does not
 /// restore.
 fn warn_of_variables(builder: &mut PresetBuilder, piece: &Piece, cut: usize, post: &str) {
-    let read_in_post: HashSet<_> = script::names_in(post).collect();
+    let read_in_post: HashSet<_> = script::variable_names_in(post).collect();
     let copied_functions = defined_functions(post);
     let mut lost = Vec::new();
 
@@ -239,7 +239,7 @@ fn warn_of_variables(builder: &mut PresetBuilder, piece: &Piece, cut: usize, pos
             short(Key::Post),
             " runs in a separate process, where this variable will not have the same value; pass the value through a file"
         ];
-        builder.leave_to_operator(&piece.text.slice(span).typed(), why);
+        builder.leave_to_operator(&piece.text.slice(span).typed_text(), why);
     }
 }
 
@@ -268,7 +268,7 @@ fn warn_of_uncertain_options(builder: &mut PresetBuilder, piece: &Piece, cut: us
                 "this shell option is set under a condition, so it was not repeated for the commands after the bootstrap; if they need it, set it in ",
                 short(Key::Post)
             ];
-            builder.leave_to_operator(&piece.text.slice(command.span.clone()).typed(), why);
+            builder.leave_to_operator(&piece.text.slice(command.span.clone()).typed_text(), why);
         }
     }
 }

@@ -4,7 +4,9 @@
 //! that lost in the source is taken out, or it would apply for the first time.
 
 use super::builder::PresetBuilder;
-use crate::eks::kubelet::{self, CLUSTER_DNS, LABELS, MAX_PODS, Names, TAINTS, TAINTS_IN_CONFIG};
+use crate::eks::kubelet::{
+    self, CLUSTER_DNS, KubeletNames, LABELS, MAX_PODS, TAINTS, TAINTS_IN_CONFIG,
+};
 use crate::eks::label::Label;
 use crate::eks::{AmiMode, Target};
 use crate::finding::KeyPath;
@@ -65,7 +67,7 @@ pub fn put_labels(builder: &mut PresetBuilder, labels: Tree, via: Via) {
     for (name, value) in labels.entries() {
         let earlier = builder.get(Key::Labels).key(name).clone();
         if weigh_against_earlier(builder, &Key::Labels.path().key(name), &earlier, value, via) {
-            builder.put(Key::Labels, value.clone().keyed(name));
+            builder.put(Key::Labels, value.clone().wrapped_in_key(name));
         }
     }
 }
@@ -89,7 +91,7 @@ fn weigh_against_earlier(
         return true;
     }
 
-    let items = text::join(value.each().iter().map(Tree::str), ",");
+    let items = text::join(value.as_items().iter().map(Tree::str), ",");
     if items == earlier.str() {
         builder.report.mark_carried(&value.places());
     } else {
@@ -163,7 +165,7 @@ pub fn drop_replaced_config(builder: &mut PresetBuilder) {
             None => continue,
         };
         let value = builder.get(Key::KubeletConfig).key(key);
-        let config = Setting::of_tree(Names::of_config(key), value, Via::Config);
+        let config = Setting::of_tree(KubeletNames::of_config(key), value, Via::Config);
 
         if is_lost_only_in_the_source(builder, &config, &flag) {
             let why = format!(
@@ -225,7 +227,7 @@ pub fn keep_flags_that_repeat_the_group(builder: &mut PresetBuilder, group: &Nod
     let mut taints = Vec::new();
     if group.field(Key::Taints).is_set() {
         let flag_taints = builder.kubelet.taints_of_the_flag.iter().flatten();
-        taints.extend(flag_taints.filter_map(Tree::known).map(str::to_owned));
+        taints.extend(flag_taints.filter_map(Tree::known_str).map(str::to_owned));
     }
 
     for (flag, items) in [(LABELS, labels), (TAINTS, taints)] {

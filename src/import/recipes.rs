@@ -65,7 +65,7 @@ pub fn lift_scripts(builder: &mut PresetBuilder, from: Os) {
 fn lift_field(builder: &mut PresetBuilder, key: Key, from: Os, keeps_commands: bool) {
     let scripts = builder.get(key).clone();
     let mut remainders = Vec::new();
-    for script in scripts.each() {
+    for script in scripts.as_items() {
         remainders.push(lift_script(builder, script.text(), from, keeps_commands));
     }
     if remainders.iter().all(Option::is_none) {
@@ -74,7 +74,7 @@ fn lift_field(builder: &mut PresetBuilder, key: Key, from: Os, keeps_commands: b
 
     builder.take(key);
     let is_a_list = !scripts.items().is_empty();
-    for (script, remainder) in scripts.each().iter().zip(remainders) {
+    for (script, remainder) in scripts.as_items().iter().zip(remainders) {
         let script = match remainder {
             Some(rest) if rest.lines().all(script_text::is_idle) => {
                 script_text::drop_idle(builder, &rest);
@@ -143,7 +143,7 @@ fn take_statements(
         .flat_map(facts::topics)
         .collect();
     let still_edits_a_service = remaining_commands(analysed)
-        .flat_map(Command::written)
+        .flat_map(Command::written_paths)
         .any(|path| path.contains("systemd") || path.contains("containerd"));
 
     let mut taken = Vec::new();
@@ -152,7 +152,7 @@ fn take_statements(
             continue;
         };
         for fact in facts {
-            put_fact(builder, fact, statement.text.near(0));
+            put_fact(builder, fact, statement.text.place_near(0));
         }
 
         let is_still_needed = facts.iter().any(|fact| match fact {
@@ -245,7 +245,7 @@ fn has_one_lasting_proxy(
     analysed: &[AnalysedStatement],
 ) -> bool {
     let mut urls = HashSet::new();
-    urls.extend(builder.get(Key::ProxyUrl).known());
+    urls.extend(builder.get(Key::ProxyUrl).known_str());
     for fact in analysed
         .iter()
         .flat_map(|entry| entry.facts.iter().flatten())
@@ -280,15 +280,15 @@ fn kernel_needs_earlier_commands(analysed: &[AnalysedStatement]) -> bool {
 fn put_fact(builder: &mut PresetBuilder, fact: &Fact, at: Option<Place>) {
     match fact {
         Fact::Sysctl { name, value } => {
-            builder.put(Key::Sysctls, Tree::string(value, at).keyed(name))
+            builder.put(Key::Sysctls, Tree::string(value, at).wrapped_in_key(name))
         }
         Fact::Module(name) => builder.push(Key::Modules, Tree::string(name, at)),
         Fact::Mirror { registry, url } => {
-            builder.put(Key::Mirrors, Tree::string(url, at).keyed(registry))
+            builder.put(Key::Mirrors, Tree::string(url, at).wrapped_in_key(registry))
         }
         Fact::Certificates(pem) => {
             let earlier = builder.take(Key::Certificates).text().with_final_newline();
-            let all_certificates = earlier.then(MappedText::on(pem, at));
+            let all_certificates = earlier.then(MappedText::with_place(pem, at));
             builder.put(Key::Certificates, all_certificates.into());
         }
         Fact::ProxyUrl(url) => put_proxy_url(builder, url, at),
@@ -322,14 +322,17 @@ fn put_direct_hosts(builder: &mut PresetBuilder, hosts: &str, at: Option<Place>)
             continue;
         }
 
-        if ids::made_of(host, "-.:/") {
+        if ids::is_alphanumeric_or(host, "-.:/") {
             builder.push(Key::NoProxy, Tree::string(host, at.clone()));
         } else {
             let why = message![
                 Key::NoProxy,
                 " takes only plain hosts, domains and address ranges, so this entry was left out; add it in that form, unless it is a private range, which bypasses the proxy anyway"
             ];
-            builder.leave_to_operator(&MappedText::on(unknown::reveal(host), at.clone()), why);
+            builder.leave_to_operator(
+                &MappedText::with_place(unknown::reveal(host), at.clone()),
+                why,
+            );
         }
     }
 }
@@ -365,7 +368,7 @@ fn trusted_certificates(bundle: &Tree) -> Option<Fact> {
 
 /// Moves Bottlerocket's `network.https-proxy` and `network.no-proxy` into the proxy recipe.
 fn lift_proxy_settings(builder: &mut PresetBuilder, settings: &mut Tree) {
-    let Some(url) = settings.get("network.https-proxy").known() else {
+    let Some(url) = settings.get("network.https-proxy").known_str() else {
         return;
     };
     // Bottlerocket takes a proxy with no scheme for one of HTTP.
@@ -378,7 +381,7 @@ fn lift_proxy_settings(builder: &mut PresetBuilder, settings: &mut Tree) {
     lift_entries(builder, settings, "network", |name, value| match name {
         "https-proxy" => facts::proxy("https_proxy", &url),
         "no-proxy" => {
-            let hosts = text::join(value.each().iter().map(Tree::str), ",");
+            let hosts = text::join(value.as_items().iter().map(Tree::str), ",");
             Some(Fact::NoProxy(hosts))
         }
         _ => None,
@@ -417,13 +420,13 @@ fn single_mirror(mirror: &Tree) -> Option<Fact> {
     let [endpoint] = mirror.key("endpoint").items() else {
         return None;
     };
-    let registry = mirror.key("registry").known()?;
-    if !ids::made_of(registry, "-.:") {
+    let registry = mirror.key("registry").known_str()?;
+    if !ids::is_alphanumeric_or(registry, "-.:") {
         return None;
     }
     Some(Fact::Mirror {
         registry: registry.to_owned(),
-        url: endpoint.known()?.to_owned(),
+        url: endpoint.known_str()?.to_owned(),
     })
 }
 
@@ -465,7 +468,7 @@ fn lift_entries(
                     .report
                     .mark_rewritten(&value.places(), message!["this setting is now in ", recipe]);
             }
-            None => tree.merge(value.clone().keyed(name).under(path)),
+            None => tree.merge(value.clone().wrapped_in_key(name).wrapped_in_path(path)),
         }
     }
 }

@@ -184,7 +184,7 @@ fn take_helper(
             Target::Cloudformation,
             " export signals the stack by itself, once the node has joined"
         ],
-        "cfn-init" if !group.init.is_empty() => {
+        "cfn-init" if !group.cfn_init_runs.is_empty() => {
             message!["what cfn-init ran is now in ", Key::Setup]
         }
         "nodeadm" if is_plain_nodeadm_init(command) => {

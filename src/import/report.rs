@@ -121,7 +121,7 @@ impl ImportReport {
     }
 
     /// Returns the lines that need the operator.
-    pub fn open_places(&self) -> impl Iterator<Item = &Place> {
+    pub fn lines_needing_operator(&self) -> impl Iterator<Item = &Place> {
         self.lines_of(&[Disposition::NeedsYou])
             .into_iter()
             .map(|line| &line.at)

@@ -66,7 +66,10 @@ pub fn with_replacements(
         }
         result = result
             .then(text.slice(copied_until..span.start))
-            .then(MappedText::on(*new_text, text.near(span.start)));
+            .then(MappedText::with_place(
+                *new_text,
+                text.place_near(span.start),
+            ));
         copied_until = if new_text.is_empty() {
             end_of_removal(text, span)
         } else {
@@ -112,7 +115,7 @@ pub fn spell_out(
     let mut result = MappedText::default();
     let mut copied_until = 0;
     for (unknown, is_expanded) in unknowns.iter().zip(script::is_expanded(&text, &offsets)) {
-        let at = text.near(unknown.span.start);
+        let at = text.place_near(unknown.span.start);
         let variable = if can_use_env && is_expanded {
             free_variable(&text, unknown)
         } else {
@@ -124,7 +127,7 @@ pub fn spell_out(
         };
 
         result.push(text.slice(copied_until..unknown.span.start));
-        result.push(MappedText::on(written, at));
+        result.push(MappedText::with_place(written, at));
         copied_until = unknown.span.end;
     }
     result.then(text.after(copied_until))
@@ -145,7 +148,7 @@ fn free_variable<'a>(script: &str, unknown: &'a Unknown) -> Option<&'a str> {
 
     // Every program that a stage starts gets the variable, and these are names that programs read.
     let is_read_by_programs = name.ends_with("_proxy") || name == name.to_uppercase();
-    let is_used_by_the_script = script::names_in(script).any(|used| used == name)
+    let is_used_by_the_script = script::variable_names_in(script).any(|used| used == name)
         || script::from_bash(script)
             .assignments
             .iter()
@@ -164,7 +167,9 @@ fn free_variable<'a>(script: &str, unknown: &'a Unknown) -> Option<&'a str> {
 fn through_env(builder: &mut PresetBuilder, name: &str, at: Option<Place>) -> String {
     builder.put(
         Key::Env,
-        Tree::string(name, at.clone()).keyed("var").keyed(name),
+        Tree::string(name, at.clone())
+            .wrapped_in_key("var")
+            .wrapped_in_key(name),
     );
 
     let why = message![
@@ -172,17 +177,17 @@ fn through_env(builder: &mut PresetBuilder, name: &str, at: Option<Place>) -> St
         Key::Env,
         ", so the shell no longer acts on quotes, `$` or `;` in its value; that changes nothing if the value is always plain text"
     ];
-    builder.leave_to_operator(&MappedText::on(format!("var.{name}"), at), why);
+    builder.leave_to_operator(&MappedText::with_place(format!("var.{name}"), at), why);
     format!("${{{name}}}")
 }
 
 /// Leaves `unknown` to the operator, and returns the text that stands for it in the script. That is
 /// its expression as it was typed, or nothing for a template directive such as `%{ if }`.
 fn as_plain_text(builder: &mut PresetBuilder, unknown: &Unknown, script: &MappedText) -> String {
-    let at = script.near(unknown.span.start);
+    let at = script.place_near(unknown.span.start);
     if unknown.is_directive() {
         let why = "this part of the template was left out, because it depends on values that are only known at deploy time; add the lines that you need to the preset";
-        builder.leave_to_operator(&MappedText::on(unknown.expression.clone(), at), why);
+        builder.leave_to_operator(&MappedText::with_place(unknown.expression.clone(), at), why);
         return String::new();
     }
 
@@ -191,6 +196,6 @@ fn as_plain_text(builder: &mut PresetBuilder, unknown: &Unknown, script: &Mapped
         "`{}` used to be filled in at deploy time, but is now plain text in the script; replace it with its value",
         unknown.expression
     );
-    builder.leave_to_operator(&MappedText::on(&typed, at), &why);
+    builder.leave_to_operator(&MappedText::with_place(&typed, at), &why);
     typed
 }

@@ -21,8 +21,8 @@ pub fn import(builder: &mut PresetBuilder, group: &NodeGroup) {
     let mut has_bootstrapped = false;
     let is_managed_al2 = builder.os == Os::Al2 && builder.mode == AmiMode::Managed;
 
-    let inert_pieces = group.data.of_kind(PieceKind::Inert);
-    for piece in group.data.scripts().into_iter().chain(inert_pieces) {
+    let inert_pieces = group.user_data.of_kind(PieceKind::Inert);
+    for piece in group.user_data.scripts().into_iter().chain(inert_pieces) {
         // In a managed AL2 group, `runcmd` runs after the bootstrap call that EKS adds.
         let follows_eks = is_managed_al2 && piece.list == Some(CommandList::Runcmd);
         let start = if has_bootstrapped || follows_eks {
@@ -219,5 +219,5 @@ fn without_shell_shebang(builder: &mut PresetBuilder, text: &MappedText) -> Mapp
     if options.is_empty() {
         return rest;
     }
-    MappedText::on(format!("set {}\n", options.join(" ")), shebang.at(0)).then(rest)
+    MappedText::with_place(format!("set {}\n", options.join(" ")), shebang.place_at(0)).then(rest)
 }

@@ -130,9 +130,9 @@ pub fn has_errexit(piece: &Piece, offset: usize) -> bool {
 pub fn commands_to_repeat(piece: &Piece, offset: usize) -> MappedText {
     let mut commands = MappedText::default();
     for switch in options_in_force(piece, offset) {
-        let at = piece.text.at(switch.offset);
+        let at = piece.text.place_at(switch.offset);
         if at.is_some() && switch.option != "e" && switch.option != "a" {
-            commands.push(MappedText::on(switch.command(), at));
+            commands.push(MappedText::with_place(switch.command(), at));
         }
     }
     commands

@@ -41,7 +41,7 @@ pub fn split(
     piece: &Piece,
     start: ScriptStart,
 ) -> [Chunk; 2] {
-    let calls: Vec<_> = piece.calls().collect();
+    let calls: Vec<_> = piece.bootstrap_calls().collect();
     let edits = replacements(builder, group, piece, &calls);
     let end = piece.text.len();
 
@@ -59,7 +59,7 @@ pub fn split(
     let is_gate = leads_to_a_call && position_matters && exits::import(builder, piece, call_offset);
 
     let [mut before, mut after] = [0..cut, cut..end].map(|half| {
-        let part = with_replacements(&piece.text, &edits, half).typed();
+        let part = with_replacements(&piece.text, &edits, half).typed_text();
         without_inert_shebang(builder, piece, part)
     });
 
@@ -131,7 +131,7 @@ fn first_chunk_stage(
 
     if start == ScriptStart::AfterBootstrap || is_meant_for_after {
         Stage::Post
-    } else if piece.is_every_boot() || group.data.persist.is_some() {
+    } else if piece.is_every_boot() || group.user_data.persist.is_some() {
         Stage::EveryBoot
     } else {
         Stage::Pre
@@ -163,7 +163,7 @@ fn starts_with_errexit(piece: &Piece, cut: usize) -> bool {
 
     let first_typed = command_starts
         .chain(assignment_starts)
-        .filter(|start| piece.text.at(*start).is_some())
+        .filter(|start| piece.text.place_at(*start).is_some())
         .min();
     has_errexit(piece, first_typed.unwrap_or(cut).min(cut))
 }
@@ -183,7 +183,7 @@ fn without_inert_shebang(
     };
 
     let opening = piece.text.len() - piece.text.trim_start().len();
-    let opens_the_script = row.at(0) == piece.text.at(opening);
+    let opens_the_script = row.place_at(0) == piece.text.place_at(opening);
     let changes_nothing = ["#!/bin/bash", "#!/usr/bin/env bash"].contains(&row.trim());
     if !row.starts_with("#!") || opens_the_script || changes_nothing {
         return part;
@@ -197,7 +197,7 @@ fn without_inert_shebang(
             "if you want it to apply, make it the first line of these commands in the preset";
         builder
             .findings
-            .push(finding.help(help).at_place(row.at(0)));
+            .push(finding.help(help).at_place(row.place_at(0)));
     }
     part.after(start + row.len())
 }

@@ -26,7 +26,7 @@ use crate::syntax::unknown;
 /// Imports the only group of a file that holds `text`.
 fn imported(text: &str, hints: Hints) -> Imported {
     let file = contents("file", text.as_bytes(), hints);
-    import(choose(&file, None).unwrap()).unwrap()
+    import(choose_group(&file, None).unwrap()).unwrap()
 }
 
 /// Migrates the only group of a file that holds `text`, from AL2 to the OS `to`.
@@ -36,7 +36,7 @@ fn migrated(text: &str, to: Os) -> Imported {
         ..Hints::default()
     };
     let file = contents("file", text.as_bytes(), hints);
-    migrate(choose(&file, None).unwrap(), to).unwrap()
+    migrate(choose_group(&file, None).unwrap(), to).unwrap()
 }
 
 /// Prints the preset, then the lines that were not simply carried over, and then the findings.
@@ -142,7 +142,7 @@ fn no_command_vanishes_unmentioned() {
     for case in cases() {
         let file = contents("file", case.text.as_bytes(), case.hints);
         for group in &file.groups {
-            if open_systems(group).is_empty() {
+            if systems_to_choose_from(group).is_empty() {
                 assert_commands_are_kept_or_reported(group, &case.title.to_string());
             }
         }
@@ -162,16 +162,16 @@ fn assert_commands_are_kept_or_reported(group: &NodeGroup, title: &str) {
         .flat_map(|(_, lines)| lines)
         .collect();
 
-    let pieces = group.data.pieces.iter().chain(&group.dropped);
+    let pieces = group.user_data.pieces.iter().chain(&group.dropped);
     for script in pieces.filter(|piece| piece.is_script()) {
-        for row in script.text.typed().rows() {
+        for row in script.text.typed_text().rows() {
             let is_kept =
                 unknown::is_in(&row) || row.starts_with("#!") || preset.contains(row.trim());
             if is_kept {
                 continue;
             }
 
-            let at = row.near(0).unwrap();
+            let at = row.place_near(0).unwrap();
             let report_line = report_lines.iter().find(|line| line.at == at);
             let is_reported =
                 report_line.is_some_and(|line| line.disposition > Disposition::Carried);
@@ -270,7 +270,7 @@ fn comparable_user_data(export: &str, target: Target, hints: Hints) -> String {
         hints,
     );
     let mut user_data = String::new();
-    for piece in file.groups.iter().flat_map(|group| &group.data.pieces) {
+    for piece in file.groups.iter().flat_map(|group| &group.user_data.pieces) {
         user_data += &unknown::replace(&piece.text, |_| String::new());
         user_data += &piece.body().to_json().to_string();
     }

@@ -10,12 +10,12 @@ use crate::syntax::source::{MappedText, Place};
 use crate::syntax::unknown;
 
 /// This text stands in for the call that a tool writes on AL2 or Ubuntu.
-pub const SH: &str = "/etc/eks/bootstrap.sh cluster\n";
+pub const BASH_CALL: &str = "/etc/eks/bootstrap.sh cluster\n";
 /// This text stands in for the call that a tool writes on Windows.
-pub const POWERSHELL: &str = "& 'Start-EKSBootstrap.ps1' -EKSClusterName cluster";
+pub const POWERSHELL_CALL: &str = "& 'Start-EKSBootstrap.ps1' -EKSClusterName cluster";
 
 /// The words of a command line, each with the place where it was typed.
-pub type Words = Vec<(Option<Place>, String)>;
+pub type PlacedWords = Vec<(Option<Place>, String)>;
 
 /// One command that calls the bootstrap script, with its options and other words told apart.
 #[derive(Clone, Debug)]
@@ -25,9 +25,9 @@ pub struct BootstrapCall<'a> {
     pub arguments: Vec<Argument>,
     /// These words are neither an option nor its value. Each is paired with its offset in the
     /// piece, and the first is the cluster's name.
-    pub words: Vec<(String, usize)>,
+    pub loose_words: Vec<(String, usize)>,
     /// An unknown value stands where options may be, so the call may have more than we see.
-    pub is_open: bool,
+    pub may_have_unseen_options: bool,
 }
 
 /// One option of the bootstrap script, with the value that a call gives it.
@@ -49,7 +49,7 @@ impl Piece {
     pub fn tool_call() -> Self {
         Self::new(
             PieceKind::Shell,
-            format!("#!/bin/bash\n{SH}").into(),
+            format!("#!/bin/bash\n{BASH_CALL}").into(),
             "the bootstrap",
         )
     }
@@ -57,9 +57,9 @@ impl Piece {
     /// Makes a script that sets `variables`, and then calls the bootstrap with `arguments`.
     pub fn call_with(variables: MappedText, arguments: MappedText, os: Os) -> Self {
         let (kind, call) = if os == Os::Windows {
-            (PieceKind::PowerShell, POWERSHELL)
+            (PieceKind::PowerShell, POWERSHELL_CALL)
         } else {
-            (PieceKind::Shell, SH.trim_end())
+            (PieceKind::Shell, BASH_CALL.trim_end())
         };
         let call = arguments.trimmed().between(&format!("{call} "), "\n");
         Self::new(kind, variables.with_final_newline().then(call), "")
@@ -72,7 +72,7 @@ impl Piece {
         for assignment in &self.script.assignments {
             let is_for_the_bootstrap = !assignment.is_conditional
                 && bootstrap::variables().any(|(_, name)| name == assignment.name);
-            if is_for_the_bootstrap && self.text.at(assignment.span.start).is_some() {
+            if is_for_the_bootstrap && self.text.place_at(assignment.span.start).is_some() {
                 assignments.push(assignment);
             }
         }
@@ -83,7 +83,7 @@ impl Piece {
             return Vec::new();
         }
 
-        let names_read: HashSet<_> = script::names_in(&self.text).collect();
+        let names_read: HashSet<_> = script::variable_names_in(&self.text).collect();
         assignments.retain(|assignment| !names_read.contains(assignment.name.as_str()));
         assignments
     }
@@ -100,7 +100,7 @@ impl Piece {
     }
 
     /// Returns this script's calls of the bootstrap script.
-    pub fn calls(&self) -> impl Iterator<Item = BootstrapCall<'_>> {
+    pub fn bootstrap_calls(&self) -> impl Iterator<Item = BootstrapCall<'_>> {
         self.script
             .commands
             .iter()
@@ -116,8 +116,8 @@ impl<'a> BootstrapCall<'a> {
             piece,
             command,
             arguments: Vec::new(),
-            words: Vec::new(),
-            is_open: false,
+            loose_words: Vec::new(),
+            may_have_unseen_options: false,
         };
 
         if piece.kind == PieceKind::PowerShell {
@@ -179,9 +179,9 @@ impl<'a> BootstrapCall<'a> {
 
             let Some(option) = bootstrap::option_named(name, os) else {
                 // The first loose word of `bootstrap.sh` is the cluster's name, and not an option.
-                let may_be_an_option = is_windows || !self.words.is_empty();
-                self.is_open |= may_be_an_option && unknown::is_whole(word);
-                self.words.push((word.clone(), offset));
+                let may_be_an_option = is_windows || !self.loose_words.is_empty();
+                self.may_have_unseen_options |= may_be_an_option && unknown::is_whole(word);
+                self.loose_words.push((word.clone(), offset));
                 continue;
             };
 
@@ -196,7 +196,7 @@ impl<'a> BootstrapCall<'a> {
                 .peek()
                 .map_or(self.command.span.end, |(_, next_offset)| *next_offset);
             let is_typed =
-                self.piece.text.at(offset).is_some() || self.has_typed_text_in(offset..end);
+                self.piece.text.place_at(offset).is_some() || self.has_typed_text_in(offset..end);
             self.arguments.push(Argument {
                 option,
                 value,
@@ -221,16 +221,16 @@ impl<'a> BootstrapCall<'a> {
     }
 
     pub fn place_of(&self, argument: &Argument) -> Option<Place> {
-        self.piece.text.near(argument.offset)
+        self.piece.text.place_near(argument.offset)
     }
 
     /// Says whether the operator wrote the call, and not a tool or EKS.
     pub fn is_typed(&self) -> bool {
-        !self.piece.is_from_eks && self.piece.text.at(self.command.span.start).is_some()
+        !self.piece.is_from_eks && self.piece.text.place_at(self.command.span.start).is_some()
     }
 
     /// Returns the words that the call passes on to the kubelet, each with its place.
-    pub fn kubelet_words(&self) -> Words {
+    pub fn kubelet_words(&self) -> PlacedWords {
         let Some(argument) = self.argument("bootstrap.kubelet-args") else {
             return Vec::new();
         };

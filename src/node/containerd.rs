@@ -31,7 +31,7 @@ impl Config {
     }
 
     /// Returns the value of a top-level key of the config.
-    pub fn top(&self, key: &str) -> &Tree {
+    pub fn top_level_value(&self, key: &str) -> &Tree {
         self.0.key(key)
     }
 

@@ -123,7 +123,10 @@ fn machine_variable(script: &Piece, variable: &str) -> Option<Tree> {
         if let [name, value, _scope] = command.arguments()
             && name == variable
         {
-            return Some(Tree::string(value, script.text.near(command.span.start)));
+            return Some(Tree::string(
+                value,
+                script.text.place_near(command.span.start),
+            ));
         }
     }
     None

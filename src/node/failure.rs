@@ -7,7 +7,7 @@ use crate::syntax::shell;
 
 impl<'a> Invocation<'a> {
     /// Says whether the command is sure to run, and its failure is sure to fail the script.
-    pub fn decides_the_script(self) -> bool {
+    pub fn failure_fails_the_script(self) -> bool {
         let flow = self.command.flow;
         if flow.is_conditional || flow.is_background || flow.is_nested {
             return false;
@@ -42,7 +42,11 @@ impl<'a> Invocation<'a> {
 
     /// Says whether bash's `pipefail` is in force when the command runs.
     pub fn has_pipefail(self) -> bool {
-        if let Some(is_on) = self.earlier_commands().filter_map(pipefail::switch).last() {
+        if let Some(is_on) = self
+            .earlier_commands()
+            .filter_map(pipefail::turns_on_or_off)
+            .last()
+        {
             return is_on;
         }
 

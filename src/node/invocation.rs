@@ -44,7 +44,7 @@ pub(super) fn index_commands(node: &Node) -> Vec<InvocationIndex> {
                 is_bootstrap_ahead = false;
             }
 
-            let is_typed = !piece.is_from_eks && piece.text.at(command.span.start).is_some();
+            let is_typed = !piece.is_from_eks && piece.text.place_at(command.span.start).is_some();
             if !is_typed {
                 continue;
             }
@@ -90,19 +90,19 @@ impl Invocation<'_> {
     /// Says whether the command writes a file that has `text` in its path.
     pub fn writes(self, text: &str) -> bool {
         self.command
-            .written()
+            .written_paths()
             .iter()
             .any(|path| path.contains(text))
     }
 
     /// Returns the text that the command writes to a file. It is empty unless that text is plain to
     /// see.
-    pub fn content(self) -> String {
-        if self.command.written().is_empty() {
+    pub fn written_content(self) -> String {
+        if self.command.written_paths().is_empty() {
             return String::new();
         }
         self.command
-            .printed()
+            .printed_text()
             .map(|(_, text)| text)
             .unwrap_or_default()
     }

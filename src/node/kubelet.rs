@@ -11,6 +11,6 @@ mod setting;
 #[cfg(test)]
 mod tests;
 
-pub use merged::{Merged, Pair};
+pub use merged::{KubeletTableEntry, MergedKubeletSettings};
 pub use precedence::{ChangedValue, Precedence, merge_as_a_preset, winners};
 pub use setting::{Setting, Via};

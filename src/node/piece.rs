@@ -110,13 +110,13 @@ impl Piece {
     /// Makes the plainest script that does what set-up does when it installs an RPM by its name.
     pub fn installing(stage: Stage, package: &str, at: Option<Place>) -> Self {
         let command = format!("yum -y install {}\n", shell::quote(package));
-        Self::of_stage(stage, MappedText::on(command, at), Os::Al2023)
+        Self::of_stage(stage, MappedText::with_place(command, at), Os::Al2023)
     }
 
     /// Makes the plainest script that does what set-up does when it writes a file on Linux.
     pub fn writing(stage: Stage, path: &str, content: &str, at: Option<Place>) -> Self {
         let command = shell::write_file(&shell::quote(path), &text::with_final_newline(content));
-        Self::of_stage(stage, MappedText::on(command, at), Os::Al2023)
+        Self::of_stage(stage, MappedText::with_place(command, at), Os::Al2023)
     }
 
     /// Marks every command of the piece as one that runs only if some test succeeds.
@@ -134,7 +134,7 @@ impl Piece {
 
     /// Makes a NodeConfig or Bottlerocket settings that a tool takes as data, and not as text.
     pub fn of_data(kind: PieceKind, document: Tree, label: &str) -> Self {
-        let text = MappedText::on(" ", document.at.clone());
+        let text = MappedText::with_place(" ", document.at.clone());
         Self {
             kind,
             text,
@@ -145,7 +145,7 @@ impl Piece {
     }
 
     /// Makes the NodeConfig in which a tool gives the cluster's details.
-    pub fn tool_cluster() -> Self {
+    pub fn tool_node_config() -> Self {
         Self::naming_the_cluster(
             PieceKind::NodeConfig,
             "spec.cluster",
@@ -166,11 +166,15 @@ impl Piece {
     /// value.
     fn naming_the_cluster(kind: PieceKind, table: &str, keys: &[&str]) -> Self {
         let cluster = Tree::map(keys.iter().map(|key| (key, Tree::unknown(key, None))), None);
-        Self::of_data(kind, cluster.under(table), "the cluster's details")
+        Self::of_data(
+            kind,
+            cluster.wrapped_in_path(table),
+            "the cluster's details",
+        )
     }
 
     /// Wraps the piece in the MIME part that a tool makes of a script.
-    pub fn in_part(self) -> Self {
+    pub fn in_mime_part(self) -> Self {
         Self {
             part: Some(MimePart::of_type("text/x-shellscript")),
             ..self
@@ -180,7 +184,7 @@ impl Piece {
     /// Returns the place of the piece's first character that is not white space.
     pub fn at(&self) -> Option<Place> {
         let leading_space = self.text.len() - self.text.trim_start().len();
-        self.text.near(leading_space)
+        self.text.place_near(leading_space)
     }
 
     /// Says whether the operator wrote any of the piece.
@@ -313,7 +317,7 @@ impl Piece {
             return Some((path, self.mapped_from(format!("{text}\n"), text_offset)));
         }
 
-        let path = *command.written().first()?;
+        let path = *command.written_paths().first()?;
         Some((path, self.input_of(command)?))
     }
 
@@ -335,7 +339,7 @@ impl Piece {
             } else {
                 later_line_starts.next().unwrap_or(offset)
             };
-            self.text.near(start)
+            self.text.place_near(start)
         })
     }
 
@@ -353,7 +357,7 @@ impl Piece {
 
     /// Returns the pieces inside this one: cloud-config's `bootcmd` and `runcmd`, and the
     /// NodeConfigs that a script writes to nodeadm's drop-in folder.
-    pub fn inner(&self) -> Vec<Self> {
+    pub fn inner_pieces(&self) -> Vec<Self> {
         let mut pieces = Vec::new();
         if self.kind == PieceKind::CloudConfig {
             pieces.extend(self.script_of_list(
@@ -402,6 +406,6 @@ pub fn command_line(command: &Tree) -> MappedText {
 
     let quoted_words = words
         .iter()
-        .map(|word| MappedText::on(shell::quote(word.str()), word.at.clone()));
+        .map(|word| MappedText::with_place(shell::quote(word.str()), word.at.clone()));
     MappedText::join(quoted_words, " ")
 }

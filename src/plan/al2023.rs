@@ -66,21 +66,21 @@ fn add_kubelet_settings(job: &mut Job, spec: &mut Table, mut kubelet: Kubelet) -
     let slot = job.slots().config;
     let (flags, config) = kubelet.into_flags_and_config(Os::Al2023, slot, slot, job.ledger);
     let flag_list: Value = flags.iter().map(ToString::to_string).collect();
-    json::put_some(spec, "kubelet.config", config);
-    json::put_some(spec, "kubelet.flags", flag_list);
+    json::put_unless_empty(spec, "kubelet.config", config);
+    json::put_unless_empty(spec, "kubelet.flags", flag_list);
     flags
 }
 
 /// Tells the ledger and the node about the NodeConfig `spec` that the operator typed in the preset.
 fn record_pass_through(job: &mut Job, spec: &Table) {
-    if job.preset.given.contains(&Key::NodeConfig) {
+    if job.preset.given_fields.contains(&Key::NodeConfig) {
         let destination = format!("the NodeConfig in {}", job.slots().config);
         job.ledger.carried(Key::NodeConfig, destination);
     }
 
     // A key that another field of the preset replaces never reaches the node.
     let mut effective = spec.clone();
-    if job.delivery.call.is_ours() {
+    if job.delivery.caller.is_ours() {
         for (name, hole) in CLUSTER_KEYS {
             if hole.value_in(&job.preset.cluster).is_some() {
                 json::take(&mut effective, &format!("cluster.{name}"));
@@ -129,7 +129,7 @@ fn pass_through_path(key: &str) -> KeyPath {
 /// Writes the NodeConfig as YAML. The text is empty if the NodeConfig would say nothing.
 fn write_node_config(job: &mut Job, mut spec: Table, flags: &[Flag]) -> Text {
     let mut body = Text::default();
-    if job.delivery.call.is_ours() {
+    if job.delivery.caller.is_ours() {
         let mut cluster = json::take_table(&mut spec, "cluster");
         let cluster_path = pass_through_path("cluster");
         body.push("  cluster:\n");
@@ -153,7 +153,7 @@ fn write_node_config(job: &mut Job, mut spec: Table, flags: &[Flag]) -> Text {
 /// fields of the preset that it came from.
 fn write_entries(job: &Job, parent: &[&str], table: &Table, flags: &[Flag]) -> Text {
     let preset = job.preset;
-    let kubelet_sources = &job.plan.sources;
+    let kubelet_sources = &job.plan.kubelet_sources;
     // The items of `kubelet.flags` are visited in the order of `flags`.
     let mut remaining_flags = flags.iter();
 
@@ -171,7 +171,7 @@ fn write_entries(job: &Job, parent: &[&str], table: &Table, flags: &[Flag]) -> T
                 return Some(EntryRole::Holds(config));
             }
             ["instance", "localStorage", "strategy"]
-                if preset.given.contains(&Key::LocalStorage) =>
+                if preset.given_fields.contains(&Key::LocalStorage) =>
             {
                 vec![Key::LocalStorage.path()]
             }

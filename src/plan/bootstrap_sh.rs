@@ -32,7 +32,7 @@ pub fn plan(job: &mut Job, mut kubelet: Kubelet) {
     cloud_init::add_extra_parts(job);
 
     let os = job.preset.os;
-    let is_patched = matches!(job.delivery.call, Caller::Theirs(_));
+    let is_patched = matches!(job.delivery.caller, Caller::EksOrTool(_));
     let slot = if is_patched {
         job.slots().script
     } else {
@@ -56,7 +56,7 @@ pub fn plan(job: &mut Job, mut kubelet: Kubelet) {
     let (mut flags, config) =
         kubelet.into_flags_and_config(os, flags_slot, job.slots().script, job.ledger);
     if job.delivery.flags_field.is_some() {
-        job.plan.fields.flags = std::mem::take(&mut flags);
+        job.plan.tool_settings.flags = std::mem::take(&mut flags);
     }
 
     let mut sections = vec![
@@ -82,25 +82,25 @@ fn deliver_options(
         None
     };
 
-    match job.delivery.call {
-        Caller::Ours => call_bootstrap(job, options, flags, dns_to_restore),
-        Caller::OursLater => {
+    match job.delivery.caller {
+        Caller::OurScript => call_bootstrap(job, options, flags, dns_to_restore),
+        Caller::OurSecondScript => {
             let call = call_bootstrap(job, options, flags, dns_to_restore);
             job.plan.call = systemd::header().then(call);
             Text::default()
         }
-        Caller::WithOurArguments(_) | Caller::Theirs(_) if dns_to_restore.is_some() => {
+        Caller::ToolWithOurArguments(_) | Caller::EksOrTool(_) if dns_to_restore.is_some() => {
             let reason = "on an IPv6 cluster Ubuntu's bootstrap.sh overrides this DNS address, and nodesmith cannot set it again because the target tool calls bootstrap.sh";
             let instead = Remedy::export_to([Target::Terraform]);
             job.ledger.refuse(Key::ClusterDnsIp, reason, instead);
             Text::default()
         }
-        Caller::WithOurArguments(_) => {
+        Caller::ToolWithOurArguments(_) => {
             options.extend(kubelet_extra_args(job, flags));
             job.plan.call = join_options(options, " ");
             job.shared_environment()
         }
-        Caller::Theirs(_) => patch_bootstrap(job, options, flags),
+        Caller::EksOrTool(_) => patch_bootstrap(job, options, flags),
     }
 }
 
@@ -138,7 +138,7 @@ fn call_bootstrap(
     const NEXT_LINE: &str = " \\\n  ";
 
     // The name goes first: the script takes any word that it does not know for the name.
-    let mut command = if job.delivery.source == ValueOrigin::Eksctl {
+    let mut command = if job.delivery.cluster_values == ValueOrigin::Eksctl {
         Text::from(format!(
             "{EKSCTL_HELPER}/etc/eks/bootstrap.sh \"$CLUSTER_NAME\""
         ))
@@ -171,10 +171,13 @@ fn patch_bootstrap(job: &mut Job, options: Vec<QuotedOption>, flags: &[Flag]) ->
 
     if !flags.is_empty() {
         let line = Text::from(text::join(flags, " ") + "\n");
-        let line = line.value_of(job.plan.sources.of_flags(flags));
+        let line = line.value_of(job.plan.kubelet_sources.of_flags(flags));
         let path = format!("{FOLDER}/{KUBELET_FLAGS}");
         patch.push(job.write_file(&path, line, &Key::KubeletArgs.path(), PURPOSE));
-        patch.push(text::fill(shell::body_of(ADD_FLAGS), &[("FOLDER", FOLDER)]));
+        patch.push(text::fill(
+            shell::without_first_line(ADD_FLAGS),
+            &[("FOLDER", FOLDER)],
+        ));
     }
 
     // The preamble is inserted after the script's first line.
@@ -194,7 +197,7 @@ fn patch_bootstrap(job: &mut Job, options: Vec<QuotedOption>, flags: &[Flag]) ->
     if patch.is_empty() {
         return patch;
     }
-    let caller = job.delivery.call.caller().name();
+    let caller = job.delivery.caller.actor().name();
     let start = format!(
         "# {caller} calls bootstrap.sh after this script. Ours follow its arguments, and so win.\n\
          mkdir -p {FOLDER}\n"

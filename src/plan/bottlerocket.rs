@@ -14,10 +14,10 @@ use serde_json::{Value, json};
 use super::kubelet::Kubelet;
 use super::{Hole, Job, Text, purposes};
 use crate::boot::{Actor, Moment, Step};
-use crate::eks::kubelet::{CLUSTER_DNS, Names, TAINTS};
+use crate::eks::kubelet::{CLUSTER_DNS, KubeletNames, TAINTS};
 use crate::eks::label::Taint;
 use crate::eks::scaffolding::{SETTINGS_COMMAND, STORAGE_COMMAND};
-use crate::eks::shape::Newer;
+use crate::eks::shape::UnknownNames;
 use crate::eks::{Target, bottlerocket};
 use crate::finding::{KeyPath, Remedy, message, short};
 use crate::node::kubelet::Setting;
@@ -44,13 +44,13 @@ pub fn plan(job: &mut Job, kubelet: Kubelet) {
     // The keys that are dropped here are in `kubelet` by now, with any clash settled.
     let mut kubernetes = json::take_table(&mut settings, "kubernetes");
     kubernetes.retain(|key, _| {
-        Names::of_bottlerocket(key).is_none() && !bottlerocket::is_for_scheduling(key)
+        KubeletNames::of_bottlerocket(key).is_none() && !bottlerocket::is_for_scheduling(key)
     });
     for setting in kubelet.settings {
         add_kubelet_setting(job, &setting, &mut kubernetes);
     }
 
-    let cluster_lines = if job.delivery.call.is_ours() {
+    let cluster_lines = if job.delivery.caller.is_ours() {
         take_cluster_lines(job, &mut kubernetes)
     } else {
         Text::default()
@@ -75,14 +75,14 @@ pub fn plan(job: &mut Job, kubelet: Kubelet) {
 
 /// Tells the ledger, the node and the boot order about the `settings` that the operator typed.
 fn record_pass_through(job: &mut Job, settings: &Table) {
-    if job.preset.given.contains(&Key::Bottlerocket) {
+    if job.preset.given_fields.contains(&Key::Bottlerocket) {
         job.ledger.carried(Key::Bottlerocket, job.slots().config);
     }
 
     // A key that another field of the preset replaces never reaches the node.
     let mut effective = settings.clone();
     for (name, hole) in CLUSTER_KEYS {
-        if job.delivery.call.is_ours() && hole.value_in(&job.preset.cluster).is_some() {
+        if job.delivery.caller.is_ours() && hole.value_in(&job.preset.cluster).is_some() {
             json::take(&mut effective, &format!("kubernetes.{name}"));
         }
     }
@@ -156,10 +156,10 @@ fn add_kubelet_setting(job: &mut Job, setting: &Setting, kubernetes: &mut Table)
     let value = bottlerocket_value(setting, key);
     let unchecked = Table::from_iter([("kubernetes".to_owned(), json!({ key: value }))]);
     let mut findings = Vec::new();
-    let mut accepted = bottlerocket::sift(
+    let mut accepted = bottlerocket::keep_valid_settings(
         &unchecked,
         &KeyPath::default(),
-        Newer::Listed(&job.preset.bootstrap.allow_unknown),
+        UnknownNames::Listed(&job.preset.bootstrap.allow_unknown),
         &mut findings,
     );
     for finding in findings {
@@ -207,7 +207,7 @@ fn take_cluster_lines(job: &mut Job, kubernetes: &mut Table) -> Text {
 
     if let Some(typed) = kubernetes.shift_remove("cluster-dns-ip") {
         let line = Text::from(toml::pair("cluster-dns-ip", &typed) + "\n");
-        return lines.then(line.value_of(job.plan.sources.of_flag(CLUSTER_DNS)));
+        return lines.then(line.value_of(job.plan.kubelet_sources.of_flag(CLUSTER_DNS)));
     }
 
     // Left to itself the node asks the EKS API, and failing that guesses an IPv4 address.
@@ -240,7 +240,10 @@ fn move_to_apiclient(job: &mut Job, kubernetes: &mut Table, settings: &mut Table
     let mut command = vec!["apiclient".to_owned(), "set".to_owned()];
     if dropped.values().all(is_ip_address) {
         for (key, value) in &dropped {
-            command.push(format!("kubernetes.{key}={}", json::bare(value)));
+            command.push(format!(
+                "kubernetes.{key}={}",
+                json::to_unquoted_string(value)
+            ));
         }
     } else {
         command.push("--json".to_owned());
@@ -272,7 +275,7 @@ fn refuse_json_command(job: &mut Job, names: &str) {
         "{} does not pass {names} on to Bottlerocket, and EKS cannot merge the `apiclient set --json` command that would set it instead",
         job.delivery.target
     );
-    let field = if job.preset.given.contains(&Key::ClusterDnsIp) {
+    let field = if job.preset.given_fields.contains(&Key::ClusterDnsIp) {
         Key::ClusterDnsIp
     } else {
         Key::Bottlerocket

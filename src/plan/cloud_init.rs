@@ -1,6 +1,6 @@
 //! Plans the extra cloud-init parts that the operator wrote.
 
-use super::{Job, Parts, Text};
+use super::{Job, PartSupport, Text};
 use crate::boot::{Actor, Moment, Step};
 use crate::eks::Target;
 use crate::eks::scaffolding::DECODING_STUB;
@@ -52,7 +52,7 @@ fn add_boot_step(job: &mut Job, part: &ExtraPart) {
 
 /// Adds one part to the plan, encoded if it has to be, or refuses it if the tool cannot take it.
 fn add_part(job: &mut Job, part: &ExtraPart) {
-    if job.delivery.parts == Parts::None {
+    if job.delivery.part_support == PartSupport::None {
         record_part_without_mime(job, part);
         return;
     }
@@ -69,7 +69,7 @@ fn add_part(job: &mut Job, part: &ExtraPart) {
         );
         let stub = Text::from(stub_for_part(part)).with_origin(origin);
         OutgoingPart::plain(content_type, stub)
-    } else if job.delivery.parts == Parts::Any {
+    } else if job.delivery.part_support == PartSupport::Any {
         OutgoingPart::encoded(content_type, typed)
     } else {
         let reason = "this cloud-config part needs base64 transfer encoding, which may be lost when EKS or the target tool merges the user data";

@@ -16,7 +16,7 @@ impl Job<'_> {
             self.ledger.carried(hole.key(), self.slots().call);
             return Some(Text::from(value).value_of(vec![hole.key().path()]));
         }
-        if self.delivery.source == ValueOrigin::Lookup {
+        if self.delivery.cluster_values == ValueOrigin::Lookup {
             return Some(Text::hole(hole));
         }
         None
@@ -79,7 +79,7 @@ impl Job<'_> {
         table_path: &KeyPath,
     ) -> Text {
         if let Some(typed) = table.shift_remove(name) {
-            let typed = json::bare(&typed);
+            let typed = json::to_unquoted_string(&typed);
             let typed_path = table_path.key(name);
             let Some(from_field) = hole.value_in(&self.preset.cluster) else {
                 return Text::from(toml::basic_string(&typed)).value_of(vec![typed_path]);

@@ -66,7 +66,7 @@ impl ConsoleLines {
 /// Returns the bash that notes the line at which a script fails. Bash reads it from a separate file
 /// before the script, so that the script's lines keep their numbers.
 pub fn line_marking_script() -> &'static str {
-    shell::body_of(MARK_LINE_SCRIPT)
+    shell::without_first_line(MARK_LINE_SCRIPT)
 }
 
 /// Returns the `BASH_ENV=…` prefix that makes bash note the line at which `script` fails. Returns
@@ -89,7 +89,7 @@ fn has_err_trap(script: &str) -> bool {
 /// Records what became of `commands.console`, and reports the risks of showing a stage's output.
 pub fn record_route(job: &mut Job, slot: &'static str) {
     let preset = job.preset;
-    if !preset.given.contains(&Key::Console) {
+    if !preset.given_fields.contains(&Key::Console) {
         return;
     }
     if !preset.runs_anything() && !job.has_signal_script() {

@@ -13,12 +13,12 @@ const USER_DATA: &str = "the user data";
 pub struct Delivery {
     pub target: Target,
     pub mode: AmiMode,
-    pub call: Caller,
-    pub source: ValueOrigin,
+    pub caller: Caller,
+    pub cluster_values: ValueOrigin,
     pub slots: Slots,
-    pub parts: Parts,
+    pub part_support: PartSupport,
     /// These kubelet settings are the tool's business. Each is named by its kubelet flag.
-    pub fields: Vec<(&'static str, Carrier)>,
+    pub carriers: Vec<(&'static str, Carrier)>,
     /// This key of the tool takes any other kubelet flag.
     pub flags_field: Option<&'static str>,
     /// This key of the tool stripes the local disks.
@@ -39,22 +39,22 @@ pub struct Stack {
     /// This is the group's logical id. User data spells it out, because a `Ref` would be a cycle.
     pub resource: &'static str,
     /// If cfn-init does the set-up, this is a comment that changes whenever its metadata does.
-    pub init: Option<String>,
+    pub cfn_init_comment: Option<String>,
     /// If the node signals the stack, the stack waits this many seconds for the signal.
-    pub patience: Option<u32>,
+    pub signal_timeout: Option<u32>,
 }
 
 /// Who bootstraps the node, and so who supplies the cluster's details.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Caller {
     /// We call the bootstrap at the end of our script.
-    Ours,
+    OurScript,
     /// We call the bootstrap in a second script, which runs even if the first has failed.
-    OursLater,
+    OurSecondScript,
     /// The named tool calls the bootstrap in the same shell as our script, with arguments from us.
-    WithOurArguments(&'static str),
+    ToolWithOurArguments(&'static str),
     /// EKS or a tool calls the bootstrap, and takes no arguments from us.
-    Theirs(Actor),
+    EksOrTool(Actor),
 }
 
 /// Where a cluster value comes from when the preset does not set it.
@@ -78,7 +78,7 @@ pub struct Slots {
 
 /// Which of the operator's cloud-init parts can stay MIME parts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Parts {
+pub enum PartSupport {
     /// Every part reaches the node as it was written.
     Any,
     /// Someone rewrites the MIME, and may lose a transfer encoding.
@@ -110,15 +110,15 @@ impl Delivery {
         let bootstrapped_by_us = Self {
             target,
             mode,
-            call: Caller::Ours,
-            source,
+            caller: Caller::OurScript,
+            cluster_values: source,
             slots: Slots {
                 script: USER_DATA,
                 call: USER_DATA,
                 config: USER_DATA,
             },
-            parts: Parts::Any,
-            fields: Vec::new(),
+            part_support: PartSupport::Any,
+            carriers: Vec::new(),
             flags_field: None,
             raid0_field: None,
             passes_setting: |_| true,
@@ -132,9 +132,9 @@ impl Delivery {
 
         // EKS merges the user data with its own, and registers the node itself.
         Self {
-            call: Caller::Theirs(Actor::Eks),
-            parts: Parts::Unencoded,
-            fields: vec![(LABELS, Carrier::Operator), (TAINTS, Carrier::Operator)],
+            caller: Caller::EksOrTool(Actor::Eks),
+            part_support: PartSupport::Unencoded,
+            carriers: vec![(LABELS, Carrier::Operator), (TAINTS, Carrier::Operator)],
             ..bootstrapped_by_us
         }
     }
@@ -148,7 +148,7 @@ impl Delivery {
             AmiMode::SelfManaged => return self,
         };
         Self {
-            fields: vec![(LABELS, carrier(labels)), (TAINTS, carrier(taints))],
+            carriers: vec![(LABELS, carrier(labels)), (TAINTS, carrier(taints))],
             ..self
         }
     }
@@ -160,22 +160,22 @@ impl Delivery {
 
     /// Says whether EKS adds its own part to the user data.
     pub fn is_merged_by_eks(&self) -> bool {
-        self.call == Caller::Theirs(Actor::Eks)
+        self.caller == Caller::EksOrTool(Actor::Eks)
     }
 }
 
 impl Caller {
     /// Returns who calls the bootstrap.
-    pub fn caller(self) -> Actor {
+    pub fn actor(self) -> Actor {
         match self {
-            Self::Ours | Self::OursLater => Actor::Nodesmith,
-            Self::WithOurArguments(tool) => Actor::Tool(tool),
-            Self::Theirs(actor) => actor,
+            Self::OurScript | Self::OurSecondScript => Actor::Nodesmith,
+            Self::ToolWithOurArguments(tool) => Actor::Tool(tool),
+            Self::EksOrTool(actor) => actor,
         }
     }
 
     /// Says whether nodesmith writes the bootstrap call.
     pub fn is_ours(self) -> bool {
-        self.caller() == Actor::Nodesmith
+        self.actor() == Actor::Nodesmith
     }
 }

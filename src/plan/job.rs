@@ -24,8 +24,8 @@ pub struct Plan {
     pub config: Text,
     /// This is `config` as data: what is below `spec`, or below `settings`.
     pub settings: Table,
-    pub fields: SettingsInToolKeys,
-    pub sources: KubeletSources,
+    pub tool_settings: SettingsInToolKeys,
+    pub kubelet_sources: KubeletSources,
     pub(super) generated_settings: GeneratedSettings,
     pub(super) boot_steps: Vec<(Moment, Step)>,
     /// This step is planned early, but belongs after all of `boot_steps`.
@@ -124,7 +124,7 @@ impl Job<'_> {
     pub fn refuse_fields_of_other_systems(&mut self) {
         let os = self.preset.os;
         for field in OS_SPECIFIC_FIELDS {
-            if self.preset.given.contains(&field.key) && !field.systems.contains(&os) {
+            if self.preset.given_fields.contains(&field.key) && !field.systems.contains(&os) {
                 let reason = message![os.name(), " does not support ", field.key];
                 self.ledger.refuse(field.key, reason, field.help_elsewhere);
             }

@@ -14,7 +14,7 @@ use serde_json::Value;
 use super::{Fate, Ledger};
 use crate::eks::Os;
 use crate::eks::defaults::ScriptFlag;
-use crate::eks::kubelet::{CLUSTER_DNS, LABELS, MAX_PODS, Names, TAINTS};
+use crate::eks::kubelet::{CLUSTER_DNS, KubeletNames, LABELS, MAX_PODS, TAINTS};
 use crate::node::kubelet::{self, ChangedValue, Setting, Via};
 use crate::preset::Preset;
 use crate::syntax::{json, text};
@@ -94,7 +94,7 @@ impl Kubelet {
         };
 
         if entry_name.is_empty() {
-            if json::bare(setting.data()) != ami_flag.value {
+            if json::to_unquoted_string(setting.data()) != ami_flag.value {
                 setting.via = Via::Flag;
             }
             return;
@@ -102,10 +102,10 @@ impl Kubelet {
 
         // The flag stands for one entry of a table, so it becomes a separate setting.
         if let Some(entry) = setting.data().get(entry_name)
-            && json::bare(entry) != ami_flag.value
+            && json::to_unquoted_string(entry) != ami_flag.value
             && !preset_has_the_flag
         {
-            let names = Names::of_flag(ami_flag.flag);
+            let names = KubeletNames::of_flag(ami_flag.flag);
             let flag = Setting::of_data(names, entry.clone(), Via::Flag).held_by(&setting.source());
             self.settings.push(flag);
         }

@@ -34,7 +34,7 @@ pub(super) fn without_scripts(
 ) -> Node<'static> {
     let mut node = Node::new(preset.os, delivery.mode, delivery.target);
     node.kubernetes = preset.cluster.kubernetes;
-    if let Caller::Theirs(actor) = delivery.call {
+    if let Caller::EksOrTool(actor) = delivery.caller {
         node.completed_by = Some(actor);
     }
     node.cluster = cluster_facts(preset);
@@ -109,9 +109,9 @@ fn machine(preset: &Preset, delivery: &Delivery) -> Machine {
 
     Machine {
         os: field_value(Key::Os, Some(preset.os)),
-        has_own_image,
+        has_custom_image: has_own_image,
         ami_id: field_value(Key::AmiId, group.ami_id.as_ref()),
-        pinned: field_value(Key::AmiRelease, pinned_release),
+        pinned_release: field_value(Key::AmiRelease, pinned_release),
         release: image.release,
         release_at: Some(Place::of_key(Key::Release)),
         architecture,
@@ -192,14 +192,16 @@ impl Job<'_> {
         value: &Value,
     ) {
         let tree = Tree::from_json(value, &Some(Place::of_key(source)));
-        self.give_node_config(tree.under(path));
+        self.give_node_config(tree.wrapped_in_path(path));
     }
 
     /// Gives the node `body`, as what is below `settings` on Bottlerocket and below `spec` elsewhere.
     fn give_node_config(&mut self, body: Tree) {
         let piece = match self.preset.os {
-            Os::Bottlerocket => Piece::of_data(PieceKind::Settings, body.under("settings"), ""),
-            _ => Piece::of_data(PieceKind::NodeConfig, body.under("spec"), ""),
+            Os::Bottlerocket => {
+                Piece::of_data(PieceKind::Settings, body.wrapped_in_path("settings"), "")
+            }
+            _ => Piece::of_data(PieceKind::NodeConfig, body.wrapped_in_path("spec"), ""),
         };
         self.node.add_pieces(vec![Cow::Owned(piece)], &[]);
     }

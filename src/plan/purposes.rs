@@ -1,7 +1,7 @@
 //! Holds the captions of scaffolding that several files write. In the preview, neighbouring lines
 //! with the same caption fold together. A caption has room for 38 characters.
 
-pub const SIGNS: &str = "Comment: written by nodesmith";
+pub const SIGNATURE_CAPTION: &str = "Comment: written by nodesmith";
 pub const STARTS: &str = "Script header";
 pub const SAVES: &str = "Saving your scripts on the node";
 pub const RUNS_STAGES: &str = "Helper that runs and logs your scripts";

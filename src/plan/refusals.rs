@@ -75,7 +75,7 @@ fn check_ami_exists(preset: &Preset, image: &Image) -> Option<Finding> {
     // If the preset sets neither field, both were worked out from the instance types.
     let chosen_field = [Key::Variant, Key::Architecture]
         .into_iter()
-        .find(|key| preset.given.contains(key));
+        .find(|key| preset.given_fields.contains(key));
     let finding = match chosen_field {
         Some(key) => Finding::error(Rule::Unsupported, message).at_key(key),
         None => Finding::error(Rule::InstanceMismatch, message).at_key(Key::InstanceTypes),
@@ -104,7 +104,7 @@ fn check_partition(preset: &Preset, key: Key, arn: Option<&str>) -> Option<Findi
 
 /// Returns a note that lists the names in `allow-unknown`, if the preset sets that field.
 fn note_unchecked_settings(preset: &Preset) -> Option<Finding> {
-    if !preset.given.contains(&Key::AllowUnknown) {
+    if !preset.given_fields.contains(&Key::AllowUnknown) {
         return None;
     }
 

@@ -51,16 +51,20 @@ impl Runner {
     /// name runs the whole stage.
     pub fn add_stage(&mut self, job: &mut Job, stage: Stage) {
         let commands = &job.preset.commands;
-        let limit = commands.limit(stage);
+        let limit = commands.time_limit(stage);
         let set_variables = if commands.env.is_empty() {
             ""
         } else {
             "environment; "
         };
-        let separator = if commands.stops() { " || exit; " } else { "; " };
+        let separator = if commands.stops_on_failure() {
+            " || exit; "
+        } else {
+            "; "
+        };
 
         let mut batches = setup::batches(job.preset, stage);
-        let has_scripts = commands.of(stage).next().is_some();
+        let has_scripts = commands.scripts_of(stage).next().is_some();
         if !has_scripts && let Some(last) = batches.last_mut() {
             last.name = stage.to_string();
         }
@@ -78,7 +82,7 @@ impl Runner {
             run_previous = self.command(&batch.name) + separator;
         }
 
-        for script in commands.of(stage) {
+        for script in commands.scripts_of(stage) {
             let interpreter = interpreter(job, &script.text, commands.on_failure, &script.source);
             self.save_typed(job, &script.name, &script.text, &script.source);
 
@@ -198,7 +202,7 @@ impl Runner {
 /// Returns a command that writes a script of nodesmith's to `path`, from a here-document.
 fn write_by_heredoc(path: &str, script: Text, purpose: Purpose) -> Text {
     // No hole holds a line that could end the here-document.
-    let end = shell::marker("EOF", &without_holes(&script));
+    let end = shell::heredoc_marker("EOF", &without_holes(&script));
     script
         .between(&format!("cat >{path} <<'{end}'\n"), &format!("{end}\n"))
         .scaffolding(purpose)
@@ -240,7 +244,7 @@ fn environment_function(job: &mut Job) -> Text {
             Some(region) => format!("--region {region} "),
             None => String::new(),
         };
-        let function = shell::body_of(FROM_SSM_FUNCTION);
+        let function = shell::without_first_line(FROM_SSM_FUNCTION);
         lines.push(text::fill(function, &[("REGION", &region_option)]));
     }
 

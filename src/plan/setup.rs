@@ -80,7 +80,7 @@ pub(super) fn record_routes_and_step(
     slot: &str,
 ) {
     let stack = job.delivery.stack.as_ref();
-    let has_cfn_init = stack.is_some_and(|stack| stack.init.is_some());
+    let has_cfn_init = stack.is_some_and(|stack| stack.cfn_init_comment.is_some());
     let slot = if has_cfn_init && !block.precedes_variables {
         "the AWS::CloudFormation::Init metadata"
     } else {
@@ -91,7 +91,7 @@ pub(super) fn record_routes_and_step(
             .carried(&element.source, format!("{}, in {slot}", block.name));
     }
 
-    let from_base = job.preset.lineage.mention(&block.source);
+    let from_base = job.preset.lineage.origin_suffix(&block.source);
     let what = format!("{} set-up: {}{from_base}", block.stage, block.name);
     job.add_step(moment, Step::new(Actor::You, what, count_elements(block)));
 }

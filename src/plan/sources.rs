@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::kubelet::Kubelet;
 use super::{Text, purposes};
 use crate::eks::SIGNATURE;
-use crate::eks::kubelet::{Flag, Names};
+use crate::eks::kubelet::{Flag, KubeletNames};
 use crate::finding::KeyPath;
 use crate::preset::{Key, Preset};
 use crate::syntax::json::Table;
@@ -16,7 +16,7 @@ use crate::syntax::template::Purpose;
 pub struct KubeletSources(Vec<SourcesOfSetting>);
 
 struct SourcesOfSetting {
-    names: Names,
+    names: KubeletNames,
     /// These fields give the setting. The weakest comes first.
     fields: Vec<KeyPath>,
 }
@@ -54,7 +54,7 @@ impl KubeletSources {
     }
 
     /// Returns the fields that give the wanted settings. The strongest field of each comes first.
-    fn matching(&self, is_wanted: impl Fn(&Names) -> bool) -> Vec<KeyPath> {
+    fn matching(&self, is_wanted: impl Fn(&KubeletNames) -> bool) -> Vec<KeyPath> {
         self.0
             .iter()
             .filter(|setting| is_wanted(&setting.names))
@@ -79,7 +79,7 @@ pub(super) fn has_entries_at(table: &Table, path: &[&str]) -> bool {
 /// Those are the recipes that set it, or failing them that key inside the field `pass_through`.
 pub(super) fn fields_that_set(preset: &Preset, pass_through: Key, path: &[&str]) -> Vec<KeyPath> {
     let mut recipes = Vec::new();
-    for (recipe, dotted_key, value) in &preset.bootstrap.settings {
+    for (recipe, dotted_key, value) in &preset.bootstrap.recipe_settings {
         let recipe_path: Vec<_> = dotted_key.split('.').collect();
         if let Some(inside_value) = path.strip_prefix(recipe_path.as_slice())
             && covers_path(value, inside_value)
@@ -112,7 +112,7 @@ fn covers_path(value: &Value, path: &[&str]) -> bool {
 /// Returns the paths of those of `keys` that the preset sets.
 pub fn given_paths(preset: &Preset, keys: &[Key]) -> Vec<KeyPath> {
     keys.iter()
-        .filter(|key| preset.given.contains(key))
+        .filter(|key| preset.given_fields.contains(key))
         .map(|key| key.path())
         .collect()
 }
@@ -124,5 +124,5 @@ pub(super) fn scaffolding(text: impl Into<Text>, purpose: impl Into<Purpose>) ->
 
 /// Returns the comment which says that nodesmith wrote the user data.
 pub(super) fn signature() -> Text {
-    scaffolding(format!("# {SIGNATURE}.\n"), purposes::SIGNS)
+    scaffolding(format!("# {SIGNATURE}.\n"), purposes::SIGNATURE_CAPTION)
 }

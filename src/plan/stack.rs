@@ -17,7 +17,7 @@ impl Job<'_> {
         self.delivery
             .stack
             .as_ref()
-            .is_some_and(|stack| stack.patience.is_some())
+            .is_some_and(|stack| stack.signal_timeout.is_some())
     }
 
     /// Says whether a script of ours sends the signal. Bottlerocket sends it by itself.
@@ -57,7 +57,7 @@ impl Job<'_> {
     /// not use cfn-init.
     pub(super) fn cfn_init_script(&self, stage: Stage) -> Option<Text> {
         let stack = self.delivery.stack.as_ref()?;
-        let comment = stack.init.as_ref()?;
+        let comment = stack.cfn_init_comment.as_ref()?;
         let call = self
             .call_cfn_helper("cfn-init", stack)
             .between(comment, &format!(" -v -c {stage}\n"));
@@ -84,7 +84,7 @@ impl Job<'_> {
     /// The script starts before anything of the operator's, so that it can report whatever happens.
     pub(super) fn signal_script(&mut self, folder: &str) -> Option<Text> {
         let stack = self.delivery.stack.as_ref()?;
-        let stack_waits = stack.patience?;
+        let stack_waits = stack.signal_timeout?;
         let deadline = stack_waits
             .saturating_sub(MARGIN_SECONDS)
             .max(MARGIN_SECONDS);
@@ -97,7 +97,7 @@ impl Job<'_> {
         self.plan.last_boot_step = Some((Moment::AfterJoin, step));
 
         // Under `continue` a failed post is no failure of the node.
-        let proof_of_success = if self.preset.commands.stops() {
+        let proof_of_success = if self.preset.commands.stops_on_failure() {
             "post.ok"
         } else {
             "post.started"

@@ -64,14 +64,14 @@ pub fn record_routes_and_steps(job: &mut Job) {
         for block in preset.blocks(stage) {
             setup::record_routes_and_step(job, block, moment, slot);
         }
-        for script in preset.commands.of(stage) {
+        for script in preset.commands.scripts_of(stage) {
             record_script(job, script, moment, slot);
         }
     }
 
     console::record_route(job, slot);
     for (key, stages) in OPTIONS_OF_STAGES {
-        if preset.given.contains(&key) {
+        if preset.given_fields.contains(&key) {
             record_option(job, key, stages, slot);
         }
     }
@@ -90,7 +90,7 @@ fn record_script(job: &mut Job, script: &StageScript, moment: Moment, slot: &str
     job.ledger
         .carried(&script.source, format!("{mechanism} in {slot}"));
 
-    let from_base = preset.lineage.mention(&script.source);
+    let from_base = preset.lineage.origin_suffix(&script.source);
     let what = format!("your {stage} commands{from_base}");
     let length = text::count(script.text.trim_end().lines().count(), "line");
     let detail = format!("{length}; {}", describe_when(&preset.commands, stage));
@@ -108,7 +108,7 @@ fn record_option(job: &mut Job, key: Key, stages: &[Stage], slot: &str) {
 
     if is_used_by_signal || is_used_by_a_stage {
         job.ledger.carried(key, slot);
-    } else if key == Key::OnFailure && preset.commands.stops() {
+    } else if key == Key::OnFailure && preset.commands.stops_on_failure() {
         job.ledger
             .route(key, Fate::NotNeeded, "the preset has no commands to run");
     } else if key == Key::Env {
@@ -130,7 +130,7 @@ fn record_option(job: &mut Job, key: Key, stages: &[Stage], slot: &str) {
 /// Says, for the boot order, when a stage runs and how long it may take.
 fn describe_when(commands: &Commands, stage: Stage) -> String {
     let when = match stage {
-        Stage::Pre if commands.stops() => {
+        Stage::Pre if commands.stops_on_failure() => {
             "runs once; a failure keeps the node from joining".to_owned()
         }
         Stage::Pre => "runs once; the node joins even after a failure".to_owned(),
@@ -145,7 +145,7 @@ fn describe_when(commands: &Commands, stage: Stage) -> String {
         }
     };
 
-    match commands.limit(stage) {
+    match commands.time_limit(stage) {
         Some(limit) => format!("{when}; times out after {}", duration::spell(limit)),
         None => when,
     }

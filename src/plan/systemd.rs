@@ -3,7 +3,7 @@
 
 use super::hole::join_sections;
 use super::runner::Runner;
-use super::{Caller, Job, Parts, Text, purposes, scaffolding};
+use super::{Caller, Job, PartSupport, Text, purposes, scaffolding};
 use crate::eks::scaffolding::{FOLDER, PART_PREFIX, RUNNER, WAIT_FOR_NODE};
 use crate::eks::{Os, SIGNATURE};
 use crate::preset::{JoinTest, Key, PartKind, Stage};
@@ -84,7 +84,7 @@ fn stage_sections(job: &mut Job) -> Vec<Text> {
 /// Returns the lines that run them.
 fn add_script_parts(job: &mut Job, runner: &mut Runner) -> Text {
     let mut lines = Text::default();
-    if job.delivery.parts != Parts::None {
+    if job.delivery.part_support != PartSupport::None {
         return lines;
     }
 
@@ -126,7 +126,7 @@ fn run_pre(job: &Job, runner: &Runner) -> Text {
     }
 
     let mut lines = runner.command(Stage::Pre.id());
-    if !job.preset.commands.stops() {
+    if !job.preset.commands.stops_on_failure() {
         lines += " || true";
     }
     lines += "\n";
@@ -151,14 +151,14 @@ fn install_gate(job: &Job) -> String {
 /// may fail, or if the end of our script is enough to prevent the bootstrap.
 fn unit_to_hold_back(job: &Job) -> Option<&'static str> {
     let preset = job.preset;
-    if !preset.runs(Stage::Pre) || !preset.commands.stops() {
+    if !preset.runs(Stage::Pre) || !preset.commands.stops_on_failure() {
         return None;
     }
 
-    match (preset.os, job.delivery.call) {
+    match (preset.os, job.delivery.caller) {
         // The kubelet cannot be held back here, because nodeadm would wait for it without end.
         (Os::Al2023, _) => Some("nodeadm-run.service"),
-        (_, Caller::Ours | Caller::WithOurArguments(_)) => None,
+        (_, Caller::OurScript | Caller::ToolWithOurArguments(_)) => None,
         (os, _) => Some(os.kubelet_unit()),
     }
 }
@@ -230,7 +230,7 @@ fn wait_for_node_script(os: Os, test: JoinTest) -> String {
         }
     };
 
-    let script = WAIT_SCRIPT.replace("#@GET_NODE@\n", shell::body_of(get_node));
+    let script = WAIT_SCRIPT.replace("#@GET_NODE@\n", shell::without_first_line(get_node));
     text::fill(
         &script,
         &[("KUBELET", os.kubelet_unit()), ("FILTER", filter)],

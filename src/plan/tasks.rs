@@ -40,7 +40,7 @@ pub fn save_files(job: &mut Job) -> Text {
             let (script, purpose) = batch.script(job);
             files.push(save_generated(&batch.name, script).scaffolding(purpose));
         }
-        for script in preset.commands.of(stage) {
+        for script in preset.commands.scripts_of(stage) {
             let path = format!("$nodesmith\\{}.ps1", script.name);
             files.push(job.write_script(&path, &script.text, &script.source));
         }
@@ -82,7 +82,7 @@ pub fn start_stages(job: &Job) -> Vec<Text> {
 
 /// Writes the lines that run each script of `pre` in a new process.
 fn run_pre(preset: &Preset) -> String {
-    let check_exit_code = if preset.commands.stops() {
+    let check_exit_code = if preset.commands.stops_on_failure() {
         EXIT_ON_FAILURE
     } else {
         EXIT_FOR_REBOOT
@@ -128,7 +128,7 @@ fn start_task(name: &str) -> String {
 /// Returns the arguments of `run.ps1` for each script of the stage, with its set-up first. They are
 /// the script's name and any time limit.
 fn runner_arguments(preset: &Preset, stage: Stage) -> Vec<String> {
-    let limit = match preset.commands.limit(stage) {
+    let limit = match preset.commands.time_limit(stage) {
         Some(seconds) => format!(" {seconds}"),
         None => String::new(),
     };
@@ -137,7 +137,7 @@ fn runner_arguments(preset: &Preset, stage: Stage) -> Vec<String> {
     for batch in setup::batches(preset, stage) {
         arguments.push(format!("{}{limit}", batch.name));
     }
-    for script in preset.commands.of(stage) {
+    for script in preset.commands.scripts_of(stage) {
         arguments.push(format!("{}{limit}", script.name));
     }
     arguments
@@ -148,7 +148,7 @@ fn run_stage(preset: &Preset, stage: Stage) -> String {
     let mut lines = String::new();
     for arguments in runner_arguments(preset, stage) {
         lines += &format!("& \"$PSScriptRoot\\run.ps1\" {arguments}\n");
-        if preset.commands.stops() {
+        if preset.commands.stops_on_failure() {
             lines += EXIT_ON_FAILURE;
         }
     }
@@ -209,7 +209,7 @@ fn powershell_arguments(preset: &Preset) -> String {
     if preset.commands.proxy_script.is_some() {
         preamble += &format!("& '$PSScriptRoot\\{USE_PROXY}.ps1'; ");
     }
-    if preset.commands.stops() {
+    if preset.commands.stops_on_failure() {
         preamble += STOPS_STAGE;
     }
 

@@ -35,12 +35,15 @@ impl TransportHazard {
 
 /// Finds something in `body` that would not reach the node unchanged in plain user data. Returns
 /// `None` if the text is safe as it is.
-pub fn hazard(body: &str, os: Os) -> Option<TransportHazard> {
+pub fn transport_hazard(body: &str, os: Os) -> Option<TransportHazard> {
     if !text::is_all_plain(body) {
         let (offset, character) = body
             .char_indices()
             .find(|(_, character)| !text::is_plain(*character))?;
-        return Some(TransportHazard::new(offset, text::describe(character)));
+        return Some(TransportHazard::new(
+            offset,
+            text::describe_character(character),
+        ));
     }
 
     let lower_case = body.to_ascii_lowercase();
@@ -97,7 +100,7 @@ impl Job<'_> {
         let Some(TransportHazard {
             offset,
             description,
-        }) = hazard(body, self.preset.os)
+        }) = transport_hazard(body, self.preset.os)
         else {
             return false;
         };

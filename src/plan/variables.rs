@@ -1,6 +1,6 @@
 //! Prepares the environment variables of the operator's commands, for bash and PowerShell alike.
 
-use super::{Hole, Job, Text, hazard, scaffolding};
+use super::{Hole, Job, Text, scaffolding, transport_hazard};
 use crate::eks::{Os, Target};
 use crate::finding::{KeyPath, Remedy, one_of};
 use crate::preset::{EnvValue, Key, Recipe, SetupItem};
@@ -97,7 +97,7 @@ impl Job<'_> {
     pub(super) fn with_origin_of_variable(&self, name: &str, line: Text) -> Text {
         let keys = vec![Key::Env.path().key(name)];
         if let Some(EnvValue::Text(value)) = self.preset.commands.env.get(name)
-            && hazard(value, self.preset.os).is_some()
+            && transport_hazard(value, self.preset.os).is_some()
         {
             let decoded = Text::from(format!("  {name}={value}")).value_of(keys);
             let origin =

@@ -31,16 +31,16 @@ pub fn plan(job: &mut Job, mut kubelet: Kubelet) {
     let save_files = tasks::save_files(job);
     let mut sections = tasks::start_stages(job);
     sections.push(job.shared_environment());
-    match job.delivery.call {
-        Caller::Theirs(_) => {
+    match job.delivery.caller {
+        Caller::EksOrTool(_) => {
             pass_flags_to_tool(job, kubelet);
             sections.push(set_machine_variables(job));
         }
-        Caller::WithOurArguments(_) => {
+        Caller::ToolWithOurArguments(_) => {
             job.plan.call = join_options(bootstrap_parameters(job, kubelet), " ");
         }
-        Caller::OursLater => job.plan.call = call_bootstrap(job, kubelet),
-        Caller::Ours => sections.push(call_bootstrap(job, kubelet)),
+        Caller::OurSecondScript => job.plan.call = call_bootstrap(job, kubelet),
+        Caller::OurScript => sections.push(call_bootstrap(job, kubelet)),
     }
 
     let mut body = join_sections(sections);
@@ -62,7 +62,7 @@ pub fn plan(job: &mut Job, mut kubelet: Kubelet) {
 fn pass_flags_to_tool(job: &mut Job, kubelet: Kubelet) {
     if let Some(tool_key) = job.delivery.flags_field {
         let (flags, _) = kubelet.into_flags_and_config(Os::Windows, tool_key, tool_key, job.ledger);
-        job.plan.fields.flags = flags;
+        job.plan.tool_settings.flags = flags;
     } else {
         for setting in &kubelet.settings {
             for source in &setting.sources {
@@ -118,7 +118,7 @@ fn set_machine_variable(name: &str, quoted_value: Text) -> Text {
 
 /// Refuses the field at `path`, because `setting` can be passed only in a bootstrap call that we write.
 fn refuse_without_our_call(job: &mut Job, path: &KeyPath, setting: &str) {
-    let caller = job.delivery.call.caller().name();
+    let caller = job.delivery.caller.actor().name();
     let reason = format!(
         "{caller} calls the bootstrap script of these Windows nodes itself, and offers no way to pass {setting}"
     );
@@ -161,7 +161,7 @@ fn bootstrap_parameters(job: &mut Job, mut kubelet: Kubelet) -> Vec<QuotedOption
 
     let (flags, _) = kubelet.into_flags_and_config(Os::Windows, slot, slot, job.ledger);
     if let Some(expression) = kubelet_extra_args(job, &flags) {
-        let mut fields = job.plan.sources.of_flags(&flags);
+        let mut fields = job.plan.kubelet_sources.of_flags(&flags);
         fields.extend(job.preset.bootstrap.computed_flags.clone());
         let value = Text::from(expression).value_of(fields);
         parameters.push(QuotedOption::new("-KubeletExtraArgs", value));
@@ -173,14 +173,14 @@ fn bootstrap_parameters(job: &mut Job, mut kubelet: Kubelet) -> Vec<QuotedOption
 
 /// Returns the parameters for the cluster's name, endpoint and certificate, unless the tool passes them.
 fn cluster_parameters(job: &mut Job) -> Vec<QuotedOption> {
-    if job.delivery.source == ValueOrigin::Eksctl {
+    if job.delivery.cluster_values == ValueOrigin::Eksctl {
         return vec![
             QuotedOption::new("-EKSClusterName", "$EKSClusterName"),
             QuotedOption::new("-APIServerEndpoint", "$APIServerEndpoint"),
             QuotedOption::new("-Base64ClusterCA", "$Base64ClusterCA"),
         ];
     }
-    if !job.delivery.call.is_ours() {
+    if !job.delivery.caller.is_ours() {
         return Vec::new();
     }
 
@@ -202,7 +202,7 @@ fn cluster_parameters(job: &mut Job) -> Vec<QuotedOption> {
 /// Returns a value of the cluster as one word of PowerShell, or `None` if it is unknown. Under eksctl
 /// the word is `eksctl_variable`, which eksctl sets on the node.
 fn quoted_cluster_value(job: &mut Job, hole: Hole, eksctl_variable: &str) -> Option<Text> {
-    if job.delivery.source == ValueOrigin::Eksctl {
+    if job.delivery.cluster_values == ValueOrigin::Eksctl {
         return Some(eksctl_variable.into());
     }
     job.optional_value(hole).map(single_quoted)
@@ -228,7 +228,7 @@ fn take_dns_address(job: &mut Job, kubelet: &mut Kubelet, slot: &str) -> Option<
 /// leaves in a file. Returns `None` if there are none of the three.
 fn kubelet_extra_args(job: &mut Job, flags: &[Flag]) -> Option<String> {
     let mut expressions = Vec::new();
-    if job.delivery.source == ValueOrigin::Eksctl {
+    if job.delivery.cluster_values == ValueOrigin::Eksctl {
         expressions.push("$KubeletExtraArgs".to_owned());
     }
     if !flags.is_empty() {

@@ -107,16 +107,16 @@ impl SetupItem {
     }
 
     /// Returns the address of the value that says most about the item. A form asks for it first.
-    pub fn first(self) -> FieldAddress {
+    pub fn main_address(self) -> FieldAddress {
         match self {
             Self::Recipe(recipe) => recipe.main_key().into(),
-            Self::Block(_) => self.at("name"),
-            Self::Element(_, kind, _) => self.at(kind.main_attribute()),
+            Self::Block(_) => self.address_of("name"),
+            Self::Element(_, kind, _) => self.address_of(kind.main_attribute()),
         }
     }
 
     /// Returns the address of the item's value called `name`, which must be one that it has.
-    pub fn at(self, name: &str) -> FieldAddress {
+    pub fn address_of(self, name: &str) -> FieldAddress {
         let address = self
             .addresses()
             .into_iter()
@@ -128,9 +128,9 @@ impl SetupItem {
     /// Returns the address of the boolean that switches the item off, and the value that does so.
     pub fn off_switch(self) -> (FieldAddress, bool) {
         if matches!(self, Self::Element(..)) {
-            (self.at("skip"), true)
+            (self.address_of("skip"), true)
         } else {
-            (self.at("enabled"), false)
+            (self.address_of("enabled"), false)
         }
     }
 

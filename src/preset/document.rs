@@ -54,7 +54,7 @@ impl Document {
                 ..Self::empty(origin)
             }),
             Err(error) => {
-                let TomlFault { cause, fix, span } = TomlFault::of(source, &error);
+                let TomlFault { cause, fix, span } = TomlFault::from_error(source, &error);
                 let message = format!("the preset is not valid TOML: {cause}");
                 let help =
                     fix.unwrap_or("put text between quotes, and a script between ''' and '''");
@@ -88,14 +88,14 @@ impl Document {
         }
 
         document.set_text(Key::Format, &FORMAT.to_string());
-        document.complete();
+        document.write_defaults();
         document.set_text(Key::Os, Key::Os.field().example);
         document.set_text(Key::AmiMode, Key::AmiMode.field().example);
         document
     }
 
     /// Writes down the two defaults that a reader of the file should not have to know.
-    pub fn complete(&mut self) {
+    pub fn write_defaults(&mut self) {
         if self.text(Key::Format).is_empty() {
             self.set_text(Key::Format, &UNSTATED_FORMAT.to_string());
         }
@@ -132,7 +132,7 @@ impl Document {
     pub(super) fn item_at(&self, address: FieldAddress) -> Option<&Item> {
         // An element that is written as a bare string stands for its main attribute.
         if let FieldAddress::Attribute(element @ SetupItem::Element(..), _) = address
-            && element.first() == address
+            && element.main_address() == address
             && let Some(item) = self.get(&element.path())
             && item.is_str()
         {
@@ -180,7 +180,7 @@ impl Document {
     fn make_room_for(&mut self, address: FieldAddress) -> bool {
         match address {
             FieldAddress::Key(_) => true,
-            FieldAddress::Attribute(setup_item, _) => self.add(setup_item),
+            FieldAddress::Attribute(setup_item, _) => self.add_setup_item(setup_item),
         }
     }
 

@@ -326,7 +326,8 @@ pub(super) fn read_data(typed: &str) -> Result<json::Table, String> {
             Err(format!("the value is not valid YAML or JSON: {fault}"))
         }
         _ => {
-            let toml::TomlFault { cause, span, .. } = toml::TomlFault::of(typed, &toml_error);
+            let toml::TomlFault { cause, span, .. } =
+                toml::TomlFault::from_error(typed, &toml_error);
             let before_fault = &typed[..typed.floor_char_boundary(span.start)];
             let line = before_fault.matches('\n').count() + 1;
             Err(format!(

@@ -24,7 +24,7 @@ use crate::finding::{Finding, KeyPath, Remedy, Rule, command_line_only, message,
 use crate::syntax::source::SourceFile;
 use crate::syntax::text;
 use crate::system::files::FileReach;
-use crate::system::files::{direct, is_within_reach};
+use crate::system::files::{for_display, is_within_reach};
 use merge::Merger;
 
 /// One preset may build on at most this many files.
@@ -88,7 +88,7 @@ impl Document {
     /// Says whether the preset's own file tells where one group's export is kept, which makes it
     /// more than a base for others.
     pub fn has_own_destination(&self) -> bool {
-        let own_file = self.lineage.own().unwrap_or(self);
+        let own_file = self.lineage.own_document().unwrap_or(self);
         own_file.is_set(Key::Output) || (own_file.is_set(Key::IntoGroup) && self.is_set(Key::Into))
     }
 
@@ -195,7 +195,7 @@ impl BaseSearch {
 
     /// Adds the base that `extending` names as `typed`, after the bases of that base.
     fn add_base(&mut self, extending: &Document, typed: &str) -> Result<(), Finding> {
-        let path = direct(&extending.origin.resolve(typed));
+        let path = for_display(&extending.origin.resolve(typed));
         let canonical_path = path
             .canonicalize()
             .map_err(|error| missing_base(&path, typed, &error))?;

@@ -139,7 +139,7 @@ impl Origin {
 
 /// This is one row of the list of presets.
 #[derive(Clone, Debug)]
-pub struct Listed {
+pub struct ListedPreset {
     pub origin: Origin,
     pub os: String,
     pub mode: String,
@@ -148,7 +148,7 @@ pub struct Listed {
     pub description: String,
 }
 
-impl Listed {
+impl ListedPreset {
     pub fn of_file(path: &Path) -> Self {
         Self::new(Origin::of_file(path), Source::read(path).ok())
     }
@@ -181,12 +181,12 @@ impl Listed {
 }
 
 /// Lists the saved presets, and then the built-in ones.
-pub fn list(home: &Home) -> Vec<Listed> {
+pub fn list(home: &Home) -> Vec<ListedPreset> {
     let mut presets = Vec::new();
     for (_, path) in home.presets().list() {
-        presets.push(Listed::of_file(&path));
+        presets.push(ListedPreset::of_file(&path));
     }
-    presets.extend(Source::built_in().map(Listed::of_source));
+    presets.extend(Source::built_in().map(ListedPreset::of_source));
     presets
 }
 
@@ -220,7 +220,7 @@ pub fn path_for(wanted: &str, home: &Home) -> Result<PathBuf> {
 /// Writes the document to `path`, which becomes its origin, and returns the text written.
 pub fn save(document: &mut Document, path: &Path) -> Result<String> {
     let mut saved = document.clone();
-    saved.complete();
+    saved.write_defaults();
     saved.move_to(Origin {
         reach: document.origin.reach,
         ..Origin::of_file(path)

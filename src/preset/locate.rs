@@ -147,7 +147,7 @@ pub(super) fn place_of_key(file: &Arc<SourceFile>, path: &KeyPath) -> Option<Pla
 fn same_line(file: &Arc<SourceFile>, place: &Place) -> Option<Place> {
     let line_text = place.text();
     if place.file.text == file.text {
-        let line = file.at(0).down(place.line);
+        let line = file.at(0).lines_below(place.line);
         return Some(line.narrowed(&line_text[place.columns()], 0));
     }
 
@@ -160,7 +160,7 @@ fn same_line(file: &Arc<SourceFile>, place: &Place) -> Option<Place> {
         .enumerate()
         .filter(|(_, line)| *line == line_text)
         .nth(alike_above)?;
-    Some(file.at(0).down(line_number))
+    Some(file.at(0).lines_below(line_number))
 }
 
 /// Returns the preset's file with the line ends and the encoding that it was saved with. If the
@@ -264,10 +264,12 @@ fn place_in_value(
     source: &Source,
 ) -> Option<Place> {
     let line = if let Some(name) = item.get("file").and_then(Item::as_str) {
-        let path = files::direct(&source.origin.resolve(name));
+        let path = files::for_display(&source.origin.resolve(name));
         let bytes = files::read(&path).ok()?;
         let script = SourceFile::from_bytes(&path.display().to_string(), &bytes).ok()?;
-        script.at(0).down(line_as_written(place, &script.text))
+        script
+            .at(0)
+            .lines_below(line_as_written(place, &script.text))
     } else if let Some(lines) = item.as_array() {
         preset.at_span(lines.get(place.line)?.span()?)
     } else {
@@ -299,7 +301,7 @@ fn line_in_string(place: &Place, string: &Item, preset: &Arc<SourceFile>) -> Opt
     Some(
         preset
             .at(span.start)
-            .down(skipped + line_as_written(place, value)),
+            .lines_below(skipped + line_as_written(place, value)),
     )
 }
 

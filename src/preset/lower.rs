@@ -54,7 +54,7 @@ pub fn lower(document: &Document) -> (Preset, Vec<Finding>) {
         export: export(&mut reader),
         cluster,
         setup: Vec::new(),
-        given: Default::default(),
+        given_fields: Default::default(),
         waivable_errors: Vec::new(),
         lineage: document.lineage.clone(),
     };
@@ -62,7 +62,7 @@ pub fn lower(document: &Document) -> (Preset, Vec<Finding>) {
     // The blocks of recipes run before the operator's own.
     recipes::lower(&mut reader, &mut preset);
     let mut blocks = setup::lower(&mut reader, os);
-    if os != Os::Windows && preset.commands.stops() {
+    if os != Os::Windows && preset.commands.stops_on_failure() {
         setup::guard_piped_downloads(&mut blocks);
     }
     preset.setup.extend(blocks);
@@ -74,7 +74,7 @@ pub fn lower(document: &Document) -> (Preset, Vec<Finding>) {
         .extract_if(.., |finding| finding.rule == Rule::SettingLost);
     preset.waivable_errors.extend(lost_settings);
 
-    preset.given = reader.given;
+    preset.given_fields = reader.given;
     (preset, reader.findings)
 }
 
@@ -285,7 +285,7 @@ fn read_destination(reader: &mut FieldReader) -> Option<Destination> {
 
 /// Resolves the file that an export is written to, which has to be within the preset's reach.
 fn destination_path(typed: &str, origin: &Origin) -> Result<PathBuf, Finding> {
-    let path = files::direct(&origin.resolve(typed));
+    let path = files::for_display(&origin.resolve(typed));
 
     // A preset that is not saved yet has no repository.
     let may_write_anywhere = origin.reach == FileReach::Anywhere || origin.file.is_none();

@@ -37,7 +37,7 @@ pub struct Preset {
     pub setup: Vec<SetupBlock>,
     pub export: ExportOptions,
     /// These are the fields that hold a value. An export has to record where each of them went.
-    pub given: BTreeSet<Key>,
+    pub given_fields: BTreeSet<Key>,
     /// These errors, such as a `NEEDS YOU` comment, leave nothing out of the export. So a waiver
     /// lifts them, which it does not for the other errors of lowering.
     pub waivable_errors: Vec<Finding>,
@@ -108,7 +108,7 @@ pub struct BootstrapSettings {
     pub bottlerocket: Table,
     /// Recipes set these keys in the NodeConfig or in Bottlerocket's settings. Each entry is the
     /// path of the recipe's field, the key that it sets, and the value.
-    pub settings: Vec<(KeyPath, &'static str, Value)>,
+    pub recipe_settings: Vec<(KeyPath, &'static str, Value)>,
     /// If a `pre` command leaves kubelet flags in a file for the bootstrap call, this is the path
     /// of the field that asked for them.
     pub computed_flags: Option<KeyPath>,
@@ -308,19 +308,19 @@ impl Commands {
     pub const JOIN_LIMIT: u32 = 1800;
 
     /// Returns the scripts of one stage, in the order in which they run.
-    pub fn of(&self, stage: Stage) -> impl Iterator<Item = &StageScript> {
+    pub fn scripts_of(&self, stage: Stage) -> impl Iterator<Item = &StageScript> {
         self.scripts
             .iter()
             .filter(move |script| script.stage == stage)
     }
 
     /// Says whether a failed command stops its stage.
-    pub fn stops(&self) -> bool {
+    pub fn stops_on_failure(&self) -> bool {
         self.on_failure == OnFailure::Stop
     }
 
     /// Returns how many seconds the stage may run, or `None` if it has no limit.
-    pub fn limit(&self, stage: Stage) -> Option<u32> {
+    pub fn time_limit(&self, stage: Stage) -> Option<u32> {
         match stage {
             Stage::Pre => self.pre_timeout,
             Stage::EveryBoot => self.pre_timeout.or(Some(Self::EVERY_BOOT_LIMIT)),
@@ -364,7 +364,7 @@ impl Preset {
 
     /// Says whether the stage has commands or set-up.
     pub fn runs(&self, stage: Stage) -> bool {
-        self.commands.of(stage).next().is_some() || self.blocks(stage).next().is_some()
+        self.commands.scripts_of(stage).next().is_some() || self.blocks(stage).next().is_some()
     }
 
     pub fn runs_anything(&self) -> bool {

@@ -23,7 +23,7 @@ pub fn open_comments(document: &Document, preset: &Preset) -> Vec<Finding> {
     }
 
     let bases = document.lineage.bases().iter().map(|base| &base.document);
-    let own_file = document.lineage.own().unwrap_or(document);
+    let own_file = document.lineage.own_document().unwrap_or(document);
     for layer in bases.chain([own_file]) {
         let text = layer.to_string();
         // Most layers have no such comment, so the file is made only when one is found.

@@ -8,12 +8,12 @@ use crate::finding::KeyPath;
 impl Document {
     /// Returns the recipes, blocks and elements in the order in which they run. Each block comes
     /// before its elements.
-    pub fn entries(&self) -> Vec<SetupItem> {
+    pub fn setup_items(&self) -> Vec<SetupItem> {
         let mut items: Vec<_> = self.recipes().into_iter().map(SetupItem::Recipe).collect();
-        for block in 0..self.count(&Key::Setup.path()) {
+        for block in 0..self.list_length(&Key::Setup.path()) {
             items.push(SetupItem::Block(block));
             for &kind in ElementKind::ALL {
-                for index in 0..self.count(&element_list(block, kind)) {
+                for index in 0..self.list_length(&element_list(block, kind)) {
                     items.push(SetupItem::Element(block, kind, index));
                 }
             }
@@ -40,7 +40,7 @@ impl Document {
     }
 
     /// Returns the length of the list at `path`, which is 0 if there is no list.
-    pub fn count(&self, path: &KeyPath) -> usize {
+    pub fn list_length(&self, path: &KeyPath) -> usize {
         match self.get(path) {
             Some(Item::ArrayOfTables(tables)) => tables.len(),
             Some(Item::Value(Value::Array(items))) => items.len(),
@@ -50,11 +50,11 @@ impl Document {
 
     /// Returns the element that adding one more of this kind to the block would create.
     pub fn next_element(&self, block: usize, kind: ElementKind) -> SetupItem {
-        let index = self.count(&element_list(block, kind));
+        let index = self.list_length(&element_list(block, kind));
         SetupItem::Element(block, kind, index)
     }
 
-    pub fn has(&self, setup_item: SetupItem) -> bool {
+    pub fn has_setup_item(&self, setup_item: SetupItem) -> bool {
         self.get(&setup_item.path()).is_some()
     }
 
@@ -65,16 +65,16 @@ impl Document {
 
     /// Makes sure that the document has the item as a table, and says whether that worked. A new
     /// block or element can be added only as the next of its list.
-    pub fn add(&mut self, setup_item: SetupItem) -> bool {
+    pub fn add_setup_item(&mut self, setup_item: SetupItem) -> bool {
         if let SetupItem::Element(block, ..) = setup_item {
-            self.add(SetupItem::Block(block));
+            self.add_setup_item(SetupItem::Block(block));
         }
 
         let path = setup_item.path();
         match self.get(&path) {
             // `"jq"` is short for `{ name = "jq" }`.
             Some(Item::Value(bare @ Value::String(_))) => {
-                let main_attribute = setup_item.first().field().path;
+                let main_attribute = setup_item.main_address().field().path;
                 let table =
                     InlineTable::from_iter([(main_attribute, bare.clone().decorated(" ", " "))]);
                 self.put(&path, toml_edit::value(table))
@@ -90,7 +90,7 @@ impl Document {
     /// Adds an empty table to the end of `list`. Returns false if it would not get the index
     /// `index`.
     fn push_table(&mut self, list: &KeyPath, index: usize) -> bool {
-        if index != self.count(list) {
+        if index != self.list_length(list) {
             return false;
         }
         if index == 0 && !self.put(list, Item::ArrayOfTables(ArrayOfTables::new())) {
@@ -106,7 +106,7 @@ impl Document {
     }
 
     /// Deletes a recipe, a block or an element. A list that is then empty goes too.
-    pub fn delete(&mut self, setup_item: SetupItem) {
+    pub fn delete_setup_item(&mut self, setup_item: SetupItem) {
         let Some((list, index)) = list_and_index(setup_item) else {
             self.delete_at(&setup_item.path());
             return;
@@ -122,7 +122,7 @@ impl Document {
             _ => {}
         }
 
-        if self.count(&list) == 0 {
+        if self.list_length(&list) == 0 {
             self.remove(&list);
         }
     }
@@ -133,7 +133,7 @@ impl Document {
         let Some((list, index)) = list_and_index(setup_item) else {
             return self.shift_recipe(setup_item, by);
         };
-        let new_index = shifted_index(index, by, self.count(&list))?;
+        let new_index = shifted_index(index, by, self.list_length(&list))?;
 
         match self.get_mut(&list)? {
             Item::ArrayOfTables(tables) => {
@@ -251,13 +251,13 @@ mod tests {
         let git = document
             .shift(SetupItem::Element(0, ElementKind::Packages, 1), -1)
             .unwrap();
-        document.set_text(git.at("version"), "2");
+        document.set_text(git.address_of("version"), "2");
         assert!(
             document.to_string().contains("packages = [{ name = 'git'"),
             "{document}"
         );
         assert_eq!(
-            document.text(SetupItem::Element(0, ElementKind::Packages, 1).first()),
+            document.text(SetupItem::Element(0, ElementKind::Packages, 1).main_address()),
             "jq"
         );
     }

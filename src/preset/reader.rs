@@ -287,7 +287,7 @@ impl<'a> FieldReader<'a> {
 
     /// Reads a file that the preset names, if the preset is allowed to read it.
     pub fn read_file(&self, file: &str) -> Result<Vec<u8>, Finding> {
-        let path = files::direct(&self.document.origin.resolve(file));
+        let path = files::for_display(&self.document.origin.resolve(file));
         if !self.document.may_read(&path) {
             let message = format!(
                 "{} is outside the preset's repository, so nodesmith will not copy it into user data",

@@ -22,9 +22,9 @@ struct FileWithWaivers {
 
 impl<'a> Waivers<'a> {
     /// Collects the waivers of a preset. The rules in `ignored` are waived everywhere.
-    pub fn of(document: &Document, ignored: &'a [Rule]) -> Self {
+    pub fn of_preset(document: &Document, ignored: &'a [Rule]) -> Self {
         let lineage = document.merged().lineage.clone();
-        let own_text = lineage.own().unwrap_or(document).to_string();
+        let own_text = lineage.own_document().unwrap_or(document).to_string();
         Self {
             ignored,
             lineage,

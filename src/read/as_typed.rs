@@ -122,9 +122,9 @@ fn without_assumptions(mut group: NodeGroup) -> Result<NodeGroup> {
 /// Returns the lines that the user data, the kubelet's config, the labels and the taints come from.
 fn lines_for_the_node(group: &NodeGroup) -> Vec<Place> {
     let mut lines = Vec::new();
-    for piece in &group.data.pieces {
+    for piece in &group.user_data.pieces {
         let rows = piece.text.rows().filter(|row| !row.trim().is_empty());
-        lines.extend(rows.filter_map(|row| row.at(0)));
+        lines.extend(rows.filter_map(|row| row.place_at(0)));
     }
 
     for key in [Key::KubeletConfig, Key::Labels, Key::Taints] {
@@ -133,7 +133,7 @@ fn lines_for_the_node(group: &NodeGroup) -> Vec<Place> {
             .field(key)
             .walk()
             .into_iter()
-            .filter(|value| value.known().is_some());
+            .filter(|value| value.known_str().is_some());
         lines.extend(values.filter_map(|value| value.at.clone()));
     }
     lines
@@ -143,7 +143,7 @@ fn lines_for_the_node(group: &NodeGroup) -> Vec<Place> {
 ///
 /// Those values were worked out even in this reading, and a preset must not quote them.
 fn hide_deciding_values(group: &mut NodeGroup) {
-    for (key, value) in &mut group.written {
+    for (key, value) in &mut group.written_keys {
         let Some(at) = &value.at else { continue };
         if DECIDING_KEYS.contains(&key.as_str()) && !at.text().contains(value.str()) {
             let expression = at
@@ -158,7 +158,7 @@ fn hide_deciding_values(group: &mut NodeGroup) {
 /// Gives the group as it was typed the name, OS and AMI mode that it has with today's values.
 fn take_identity(typed: &mut NodeGroup, today: &NodeGroup) {
     typed.name.clone_from(&today.name);
-    if let Some(name) = today.field(Key::GroupName).known() {
+    if let Some(name) = today.field(Key::GroupName).known_str() {
         // The place may be in a file of values, whose lines are not to be shown.
         let at = typed.field(Key::GroupName).at.clone();
         typed.set_text(Key::GroupName, name, &at);

@@ -14,7 +14,7 @@ use crate::syntax::tree::Tree;
 const LIMIT_IN_MIB: usize = 96;
 
 /// A step that copies no text still costs this many bytes, so that a loop of such steps ends too.
-pub const STEP: usize = 256;
+pub const STEP_COST: usize = 256;
 
 /// Counts the bytes of the values that a reader has worked out.
 #[derive(Default)]
@@ -39,7 +39,7 @@ impl Budget {
             return None;
         }
         let limit = format!("the values in this file expand to more than {LIMIT_IN_MIB} MiB");
-        Some(cut(&limit, "the rest of the file is", at))
+        Some(limit_warning(&limit, "the rest of the file is", at))
     }
 
     /// Returns one group that stands for all those left unread, if the budget is used up.
@@ -48,14 +48,14 @@ impl Budget {
         let data = UserData::read(&Tree::unknown("the remaining node groups", at.clone()).text());
         Some(NodeGroup {
             findings,
-            data,
+            user_data: data,
             ..NodeGroup::new(tool, "", at)
         })
     }
 }
 
 /// Returns the warning that a limit left something unread. `unread` ends in its verb: "the rest is".
-pub fn cut(limit: &str, unread: &str, at: Option<Place>) -> Finding {
+pub fn limit_warning(limit: &str, unread: &str, at: Option<Place>) -> Finding {
     Finding::warning(
         Rule::NotChecked,
         format!("{limit}, so {unread} not checked"),
@@ -155,8 +155,8 @@ mod tests {
             &format!("config: {{commands: {{{commands}}}}}"),
             &calls,
         ));
-        assert_eq!(contents.groups[0].init.len(), 20);
-        assert!(contents.groups[0].data.pieces.len() > 20 * 300);
+        assert_eq!(contents.groups[0].cfn_init_runs.len(), 20);
+        assert!(contents.groups[0].user_data.pieces.len() > 20 * 300);
         assert!(!reports(&contents, Rule::NotChecked));
     }
 
@@ -169,7 +169,7 @@ mod tests {
             );
             let contents = read(&script);
             assert!(
-                contents.is_for_eks && contents.groups[0].seen() == Completeness::Partly,
+                contents.is_for_eks && contents.groups[0].completeness() == Completeness::Partly,
                 "{comment_length}"
             );
         }

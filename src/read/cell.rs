@@ -44,21 +44,21 @@ impl NodeGroup {
         self.mark_the_part_from_eks();
         self.review_cloud_config_lists();
 
-        let init_calls: Vec<_> = self.init.iter().map(CfnInitRun::as_call).collect();
-        self.opened = OpenedExport::of_pieces(&self.data.pieces, &init_calls);
+        let init_calls: Vec<_> = self.cfn_init_runs.iter().map(CfnInitRun::as_call).collect();
+        self.opened = OpenedExport::of_pieces(&self.user_data.pieces, &init_calls);
     }
 
     /// Marks the piece that EKS added, if this is user data as a node of a managed group got it.
     fn mark_the_part_from_eks(&mut self) {
         let is_managed = self.mode == Some(AmiMode::Managed);
         let could_be_merged = self.tool.is_raw() && (is_managed || self.mode.is_none());
-        let is_bare_script =
-            self.data.form == UserDataForm::Bare && !self.data.has_kind(PieceKind::Settings);
+        let is_bare_script = self.user_data.form == UserDataForm::Bare
+            && !self.user_data.has_kind(PieceKind::Settings);
         if !could_be_merged || is_bare_script {
             return;
         }
 
-        let mut pieces = self.data.pieces.iter_mut();
+        let mut pieces = self.user_data.pieces.iter_mut();
         let Some(piece) = pieces.rfind(|piece| has_labels_of_eks(piece)) else {
             return;
         };
@@ -81,7 +81,7 @@ impl NodeGroup {
             return vec![os];
         }
 
-        let data = &self.data;
+        let data = &self.user_data;
         let is_our_export = self.is_our_export();
         let is_our_al2023_export = is_our_export && data.text.contains("nodeadm-run.service");
         if data.has_kind(PieceKind::NodeConfig) || is_our_al2023_export {
@@ -119,8 +119,8 @@ impl NodeGroup {
     /// them if it uses both Ubuntu's and Amazon Linux's, or neither.
     fn narrow_by_package_manager(&self, systems: &[Os]) -> Vec<Os> {
         let is_for_ubuntu = self.always_runs_any(&["apt", "apt-get", "snap"])
-            || self.data.text.contains("snap.kubelet-eks")
-            || self.data.text.contains("/snap/bin");
+            || self.user_data.text.contains("snap.kubelet-eks")
+            || self.user_data.text.contains("/snap/bin");
         let is_for_amazon_linux = self.always_runs_any(&["yum", "dnf", "amazon-linux-extras"]);
 
         let mut systems = systems.to_vec();
@@ -134,7 +134,7 @@ impl NodeGroup {
 
     /// Says whether the user data runs one of these programs outside any condition.
     fn always_runs_any(&self, programs: &[&str]) -> bool {
-        self.data
+        self.user_data
             .pieces
             .iter()
             .flat_map(|piece| &piece.script.commands)
@@ -145,18 +145,18 @@ impl NodeGroup {
     /// calls bootstrap.sh under a condition, and names nodeadm too.
     fn relies_on_bootstrap_sh(&self) -> bool {
         let names_nodeadm = self
-            .data
+            .user_data
             .pieces
             .iter()
             .any(|piece| piece.text.contains("nodeadm"));
-        self.calls()
+        self.bootstrap_calls()
             .iter()
             .any(|call| !call.command.flow.is_conditional || !names_nodeadm)
     }
 
     /// Says whether the user data joins the cluster itself, by a call or by naming the cluster.
     pub(super) fn bootstraps(&self) -> bool {
-        !self.calls().is_empty() || self.data.pieces.iter().any(names_the_cluster)
+        !self.bootstrap_calls().is_empty() || self.user_data.pieces.iter().any(names_the_cluster)
     }
 
     /// Returns what the file leaves open, if the group is taken to have this OS and AMI mode.
@@ -239,7 +239,7 @@ fn is_script_of_eks(piece: &Piece) -> bool {
     let [first, _] = piece.script.commands.as_slice() else {
         return false;
     };
-    let Some(call) = piece.calls().next() else {
+    let Some(call) = piece.bootstrap_calls().next() else {
         return false;
     };
     if first.words != ["set", "-ex"] || !call.command.outputs.is_empty() {

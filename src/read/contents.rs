@@ -42,7 +42,7 @@ impl Contents {
     pub(super) fn keep_used_includes(&mut self, file_name: &str) {
         let mut sources = HashSet::new();
         for group in self.versions() {
-            for piece in group.data.pieces.iter().chain(&group.dropped) {
+            for piece in group.user_data.pieces.iter().chain(&group.dropped) {
                 sources.extend(piece.text.places().map(|place| place.file.name.as_str()));
             }
             if let Some(declaration) = &group.at {
@@ -64,6 +64,6 @@ impl Contents {
         let mut groups = self.groups.iter();
         name.ends_with(".toml")
             && !self.is_for_eks
-            && !groups.any(|group| group.data.has_kind(PieceKind::Settings))
+            && !groups.any(|group| group.user_data.has_kind(PieceKind::Settings))
     }
 }

@@ -40,7 +40,7 @@ impl Completeness {
 
 /// How much of one version of a group was read, and why.
 pub struct Coverage {
-    pub seen: Completeness,
+    pub completeness: Completeness,
     /// Why not all of it was read, or else what had to be assumed to read it.
     pub reason: Option<String>,
 }
@@ -48,7 +48,7 @@ pub struct Coverage {
 impl Coverage {
     fn because(seen: Completeness, reason: impl Into<String>) -> Self {
         Self {
-            seen,
+            completeness: seen,
             reason: Some(reason.into()),
         }
     }
@@ -60,7 +60,7 @@ impl NodeGroup {
         let data = UserData::read(&Tree::unknown("the user data", at.clone()).text());
         let group = Self::new(Target::UserData, name, at);
         Self {
-            data,
+            user_data: data,
             maker: Some(maker),
             unread: Some(unread),
             ..group
@@ -72,15 +72,15 @@ impl NodeGroup {
         if let Some(unread) = &self.unread {
             return Coverage::because(Completeness::NotChecked, &unread.reason);
         }
-        if self.data.is_too_large_to_judge() {
+        if self.user_data.is_too_large_to_judge() {
             let reason = "the user data is larger than the limit that nodesmith reads";
             return Coverage::because(Completeness::Partly, reason);
         }
 
         let typed_texts: Vec<_> = self
-            .data
+            .user_data
             .outer_pieces()
-            .map(|piece| piece.text.typed())
+            .map(|piece| piece.text.typed_text())
             .collect();
         let (gaps, readable_lines): (Vec<_>, Vec<_>) = typed_texts
             .iter()
@@ -100,10 +100,10 @@ impl NodeGroup {
             return Coverage::because(seen, reason);
         }
 
-        match self.data.outer_pieces().find_map(why_unreadable) {
+        match self.user_data.outer_pieces().find_map(why_unreadable) {
             Some(reason) => Coverage::because(Completeness::Partly, reason),
             None => Coverage {
-                seen: Completeness::Judged,
+                completeness: Completeness::Judged,
                 reason: self.premise.clone(),
             },
         }
@@ -113,13 +113,13 @@ impl NodeGroup {
     pub fn best_version(&self) -> &Self {
         let versions = [self].into_iter().chain(&self.other_versions);
         versions
-            .min_by_key(|version| version.coverage().seen)
+            .min_by_key(|version| version.coverage().completeness)
             .unwrap_or(self)
     }
 
     /// Says how much of the group was read in its best version.
-    pub fn seen(&self) -> Completeness {
-        self.best_version().coverage().seen
+    pub fn completeness(&self) -> Completeness {
+        self.best_version().coverage().completeness
     }
 
     /// Returns the advice on how to let nodesmith read the rest of this group's user data.
@@ -151,15 +151,15 @@ impl NodeGroup {
     }
 
     /// Returns the note that none of the group's user data could be read, if that is so.
-    pub fn not_checked(&self) -> Option<Finding> {
+    pub fn not_checked_note(&self) -> Option<Finding> {
         let coverage = self.coverage();
-        if coverage.seen != Completeness::NotChecked {
+        if coverage.completeness != Completeness::NotChecked {
             return None;
         }
 
         let reason = coverage.reason?;
         let message = format!("{reason}, so this node group's user data is not checked");
-        let start_of_user_data = self.data.pieces.iter().find_map(Piece::at);
+        let start_of_user_data = self.user_data.pieces.iter().find_map(Piece::at);
         let finding = Finding::note(Rule::NotChecked, message)
             .help(self.way_to_see_more())
             .at_place(start_of_user_data.or(self.at.clone()));

@@ -59,7 +59,7 @@ fn is_exported_template(text: &str) -> bool {
 
 /// Renders a Terraform template that stands on its own, with each of its variables unknown.
 /// Returns `None` if the text does not parse as a template.
-pub fn fill_template(text: &MappedText, assumptions: &Assumptions) -> Option<MappedText> {
+pub fn render_lone_template(text: &MappedText, assumptions: &Assumptions) -> Option<MappedText> {
     EvaluationContext::with_empty_module(assumptions, |module| {
         module.render_template(text.clone(), Tree::NULL)
     })

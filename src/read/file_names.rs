@@ -36,8 +36,8 @@ pub fn hidden_by(path: &Path) -> Option<PathBuf> {
 
 /// Returns the files of values that Terraform loads by itself from `folder`, in Terraform's order.
 pub fn value_files_in(folder: &Path) -> Vec<PathBuf> {
-    let mut paths = files::named_in(folder, |name| without_json(name) == "terraform.tfvars");
-    let automatic = files::named_in(folder, |name| without_json(name).ends_with(".auto.tfvars"));
+    let mut paths = files::files_named(folder, |name| without_json(name) == "terraform.tfvars");
+    let automatic = files::files_named(folder, |name| without_json(name).ends_with(".auto.tfvars"));
     paths.extend(automatic);
     paths
 }

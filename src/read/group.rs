@@ -62,19 +62,19 @@ pub struct NodeGroup {
     /// The tool's own fields, by the preset key that says the same.
     pub fields: Vec<(Key, Tree)>,
     pub is_cluster_from_a_tag: bool,
-    pub data: UserData,
+    pub user_data: UserData,
     /// The scripts and settings that the user data only writes to files or hands to a container.
     pub opened: OpenedExport,
     /// Inputs that never reach the node.
     pub dropped: Vec<Piece>,
     /// The calls of cfn-init in the user data.
-    pub init: Vec<CfnInitRun>,
+    pub cfn_init_runs: Vec<CfnInitRun>,
     /// What the tool does wrong with this group.
     pub findings: Vec<Finding>,
     /// The tool's keys that no preset key stands for.
     pub other_keys: Vec<String>,
     /// The keys of the group and of its launch template as they were written, less the user data.
-    pub written: Vec<(String, Tree)>,
+    pub written_keys: Vec<(String, Tree)>,
     /// The user data is what a node got, with what EKS adds already in it.
     pub is_merged: bool,
     /// Says whether the instance metadata service demands a token (IMDSv2), if the file shows that.
@@ -133,8 +133,8 @@ impl NodeGroup {
             if Input::named(name).is_some() {
                 continue;
             }
-            self.written.push((name.clone(), value.clone()));
-            if !keys.iter().any(|key| key.name() == name) {
+            self.written_keys.push((name.clone(), value.clone()));
+            if !keys.iter().any(|key| key.outermost_name() == name) {
                 self.other_keys.push(unknown::reveal(name));
             }
         }
@@ -146,8 +146,8 @@ impl NodeGroup {
         let is_read = |path: &str| read_keys.iter().any(|key| key.path == path);
         let tables: BTreeSet<_> = read_keys
             .iter()
-            .filter(|key| key.reading == ReadBy::Row && !is_read(key.name()))
-            .map(|key| key.name())
+            .filter(|key| key.reading == ReadBy::Row && !is_read(key.outermost_name()))
+            .map(|key| key.outermost_name())
             .collect();
 
         for table in tables {
@@ -184,7 +184,7 @@ impl NodeGroup {
     pub(super) fn set_taints(&mut self, taints: &Tree) {
         let mut spelt_taints = Vec::new();
         if taints.entries().is_empty() {
-            for taint in taints.each().iter().filter(|taint| taint.is_set()) {
+            for taint in taints.as_items().iter().filter(|taint| taint.is_set()) {
                 spelt_taints.push(spell_taint("", taint));
             }
         } else {
@@ -203,7 +203,9 @@ impl NodeGroup {
 
         // The version in an alias such as `bottlerocket@v1.30.0` is the OS's, and not Kubernetes'.
         if !name.contains('@') {
-            let version = name.split(['/', '-', '_', ' ']).find_map(Kubernetes::spelt);
+            let version = name
+                .split(['/', '-', '_', ' '])
+                .find_map(Kubernetes::from_word);
             self.kubernetes = self.kubernetes.or(version);
         }
 
@@ -237,13 +239,13 @@ impl NodeGroup {
 
     /// Parses the value of a field. Returns `None` if it is missing, unknown or invalid.
     pub(super) fn parsed_field<T: std::str::FromStr>(&self, key: Key) -> Option<T> {
-        self.field(key).known()?.parse().ok()
+        self.field(key).known_str()?.parse().ok()
     }
 
     /// Returns the value at a dotted path among the keys as they were written, or else null.
     pub fn written_value(&self, path: &str) -> &Tree {
         let (key, inside) = path.split_once('.').unwrap_or((path, ""));
-        let Some((_, value)) = self.written.iter().rfind(|(name, _)| name == key) else {
+        let Some((_, value)) = self.written_keys.iter().rfind(|(name, _)| name == key) else {
             return Tree::NULL;
         };
         if inside.is_empty() {
@@ -277,7 +279,7 @@ impl NodeGroup {
 
     /// Says whether the tool passes the input `name` on to a node with this OS and AMI mode, and
     /// records any finding about how the tool treats it. An input that is not set is not passed on.
-    pub(super) fn passes(&mut self, name: &str, value: &Tree, (os, mode): Cell) -> bool {
+    pub(super) fn passes_input(&mut self, name: &str, value: &Tree, (os, mode): Cell) -> bool {
         if !value.is_set() {
             return false;
         }
@@ -297,7 +299,7 @@ impl NodeGroup {
 
     /// Returns `text` if the tool passes the input `name` on to the node. Otherwise it keeps `text`
     /// among the dropped inputs, and returns empty text.
-    pub(super) fn passed(
+    pub(super) fn text_if_passed(
         &mut self,
         name: &'static str,
         value: &Tree,
@@ -305,7 +307,7 @@ impl NodeGroup {
         cell: Cell,
     ) -> MappedText {
         let text = text.given_to(name);
-        if self.passes(name, value, cell) {
+        if self.passes_input(name, value, cell) {
             return text;
         }
 
@@ -355,13 +357,13 @@ impl NodeGroup {
     }
 
     /// Reads the group's user data from a field that has to hold base64, and reports plain text.
-    pub(super) fn set_base64(&mut self, value: &Tree) {
+    pub(super) fn read_base64_user_data(&mut self, value: &Tree) {
         if let Some(data) = UserData::from_base64(value) {
-            self.data = data;
+            self.user_data = data;
             return;
         }
 
-        let is_certainly_plain = value.known().is_some() || value.str().contains('\n');
+        let is_certainly_plain = value.known_str().is_some() || value.str().contains('\n');
         if is_certainly_plain {
             let message =
                 "this user data is plain text, but EC2 accepts only base64 in a launch template";
@@ -374,17 +376,17 @@ impl NodeGroup {
             };
             self.report(Rule::MissingWrapper, value, message, help);
         }
-        self.data = UserData::read(&value.text());
+        self.user_data = UserData::read(&value.text());
     }
 
     /// Returns every call of the bootstrap script, even those in a part that never runs.
-    pub fn calls(&self) -> Vec<BootstrapCall<'_>> {
-        let inert = self.data.of_kind(PieceKind::Inert);
-        self.data
+    pub fn bootstrap_calls(&self) -> Vec<BootstrapCall<'_>> {
+        let inert = self.user_data.of_kind(PieceKind::Inert);
+        self.user_data
             .scripts()
             .into_iter()
             .chain(inert)
-            .flat_map(Piece::calls)
+            .flat_map(Piece::bootstrap_calls)
             .collect()
     }
 
@@ -400,12 +402,17 @@ impl NodeGroup {
     }
 
     fn has_our_user_data(&self) -> bool {
-        is_signed(&self.data.text) || self.data.pieces.iter().any(|piece| is_signed(&piece.text))
+        is_signed(&self.user_data.text)
+            || self
+                .user_data
+                .pieces
+                .iter()
+                .any(|piece| is_signed(&piece.text))
     }
 
     /// Says whether the user data itself shows that it is for an EKS node.
     pub fn shows_eks(&self) -> bool {
-        self.data.pieces.iter().any(is_for_eks) || self.has_our_user_data()
+        self.user_data.pieces.iter().any(is_for_eks) || self.has_our_user_data()
     }
 }
 

@@ -10,7 +10,7 @@ use crate::syntax::{text, unknown};
 
 /// Returns the published AMI that these names or SSM parameters select, if they agree on one.
 /// Words that name no published AMI are ignored.
-pub fn published(names: &str) -> Option<PublishedAmi> {
+pub fn published_ami(names: &str) -> Option<PublishedAmi> {
     let names = unknown::replace(names, |unknown| {
         // An expression such as `var.cluster_version` is taken for a Kubernetes version.
         let is_a_version = unknown.expression.to_lowercase().contains("version");
@@ -29,7 +29,7 @@ pub fn published(names: &str) -> Option<PublishedAmi> {
 impl NodeGroup {
     /// Records the release that the name or the SSM parameter of a published AMI pins.
     pub(super) fn set_release_named_in(&mut self, names: &str, at: &Option<Place>) {
-        let release = published(names).and_then(|ami| ami.release);
+        let release = published_ami(names).and_then(|ami| ami.release);
         self.set_text(Key::AmiRelease, &release.unwrap_or_default(), at);
     }
 }
@@ -45,7 +45,7 @@ pub fn is_plain(value: &str) -> bool {
 /// Returns a finding if `value` is not an AMI type, family or alias that the tool has.
 /// `name` is the input that holds the value.
 pub fn misspelling(vocabulary: AmiNaming, name: &str, value: &Tree) -> Option<Finding> {
-    let typed = value.known()?;
+    let typed = value.known_str()?;
     if !is_plain(typed) {
         return None;
     }
@@ -89,8 +89,8 @@ pub fn misspelling(vocabulary: AmiNaming, name: &str, value: &Tree) -> Option<Fi
 }
 
 /// Returns the AMI type or family that `value` was meant to be, so that one typo gets one finding.
-pub fn meant(vocabulary: AmiNaming, value: &Tree) -> &str {
-    match value.known().map(|typed| vocabulary.spelling_of(typed)) {
+pub fn intended_name(vocabulary: AmiNaming, value: &Tree) -> &str {
+    match value.known_str().map(|typed| vocabulary.spelling_of(typed)) {
         Some(Spelling::Mistaken { meant }) => meant,
         _ => value.str(),
     }

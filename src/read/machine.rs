@@ -19,7 +19,7 @@ pub fn requires_token(http_tokens: &Tree) -> Option<bool> {
 }
 
 /// Returns the value of a boolean input: `default` if it is left out, and `None` if it is unknown.
-pub fn flag(input: &Tree, default: bool) -> Option<bool> {
+pub fn boolean_input(input: &Tree, default: bool) -> Option<bool> {
     if input.is_set() {
         input.str().to_lowercase().parse().ok()
     } else {
@@ -31,7 +31,7 @@ pub fn flag(input: &Tree, default: bool) -> Option<bool> {
 /// If the tool's table has two rows for that size, the later one counts.
 pub fn data_disk_size(tool: Target, os: Option<Os>, keys: &Tree) -> &Tree {
     let rows = Tool::of(tool).group_keys();
-    rows.filter(|row| row.field == Some(Key::DiskSize) && row.is_of_a_disk())
+    rows.filter(|row| row.field == Some(Key::DiskSize) && row.is_a_disk_setting())
         .map(|row| row.find(keys, os.unwrap_or(Os::Al2023)))
         .filter(|size| size.is_set())
         .last()

@@ -21,15 +21,15 @@ impl NodeGroup {
         node.kubelet = self.settings(cell);
         node.has_unknown_settings = self.has_unknown_settings();
         node.containerd_config = self.opened.containerd_config.clone();
-        node.persist = self.data.persist.clone();
-        node.has_unseen_installs = self.init.iter().any(CfnInitRun::downloads);
+        node.persist_tag = self.user_data.persist.clone();
+        node.has_unseen_installs = self.cfn_init_runs.iter().any(CfnInitRun::downloads);
         self.add_pieces_to(&mut node);
         node
     }
 
     /// Returns who adds the bootstrap to this user data before a node gets it, if anyone does.
     fn completed_by(&self, mode: AmiMode) -> Option<Actor> {
-        if self.tool == Target::Karpenter && self.data.form == UserDataForm::Assembled {
+        if self.tool == Target::Karpenter && self.user_data.form == UserDataForm::Assembled {
             Some(Actor::Tool(self.tool.label()))
         } else if mode == AmiMode::Managed && !self.is_merged {
             Some(Actor::Eks)
@@ -42,12 +42,12 @@ impl NodeGroup {
     ///
     /// A script that another piece holds stands, and runs, just before that piece's own commands.
     fn add_pieces_to<'a>(&'a self, node: &mut Node<'a>) {
-        let is_our_export = self.data.pieces.iter().any(Piece::is_ours);
+        let is_our_export = self.user_data.pieces.iter().any(Piece::is_ours);
 
         let mut pieces = Vec::new();
         // For each piece of the user data, this holds the range of `pieces` that runs in its turn.
         let mut script_ranges = Vec::new();
-        for (position, piece) in self.data.pieces.iter().enumerate() {
+        for (position, piece) in self.user_data.pieces.iter().enumerate() {
             let start = pieces.len();
             pieces.extend(self.opened.scripts_in(position).map(Cow::Borrowed));
 
@@ -62,10 +62,10 @@ impl NodeGroup {
 
         // The scripts take their turns first, and then the pieces that may only hold scripts.
         let mut order = Vec::new();
-        for position in self.data.script_order() {
+        for position in self.user_data.script_order() {
             order.extend(script_ranges[position].clone());
         }
-        for (piece, range) in self.data.pieces.iter().zip(script_ranges) {
+        for (piece, range) in self.user_data.pieces.iter().zip(script_ranges) {
             if !piece.is_script() {
                 order.extend(range);
             }
@@ -90,7 +90,7 @@ impl NodeGroup {
         let ami_id = self.field(Key::AmiId);
         // Our exports look the stock AMI up, and write any other as its id.
         let has_own_image = if self.is_in_our_file() && !self.tool.is_raw() {
-            ami_id.known().is_some_and(|id| id.starts_with("ami-"))
+            ami_id.known_str().is_some_and(|id| id.starts_with("ami-"))
         } else {
             mode == AmiMode::Custom || ami_id.is_set()
         };
@@ -98,9 +98,9 @@ impl NodeGroup {
         let at = self.field(Key::Kubernetes).at.clone().or(self.at.clone());
         Machine {
             os: Tree::string(self.os.map_or("", Os::id), at),
-            has_own_image,
+            has_custom_image: has_own_image,
             ami_id: ami_id.clone(),
-            pinned: self.field(Key::AmiRelease).clone(),
+            pinned_release: self.field(Key::AmiRelease).clone(),
             release: self.parsed_field(Key::Release),
             release_at: self.field(Key::Release).at.clone(),
             architecture: self.architecture,

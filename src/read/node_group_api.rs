@@ -9,7 +9,7 @@ use crate::tools::ApiNames;
 
 /// What is certain about the group's launch template.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Launch {
+pub enum LaunchTemplateUse {
     MayHaveNoTemplate,
     HasTemplate,
     HasTemplateWithAmi,
@@ -17,12 +17,12 @@ pub enum Launch {
 
 /// Reports each of a managed group's `fields` that EKS would refuse. `names` has the tool's
 /// spelling of those fields.
-pub fn review(group: &mut NodeGroup, fields: &Tree, names: &ApiNames, launch: Launch) {
+pub fn review(group: &mut NodeGroup, fields: &Tree, names: &ApiNames, launch: LaunchTemplateUse) {
     let ami_type = fields.key(names.ami_type);
     let misspelling = image::misspelling(AmiNaming::AmiType, names.ami_type, ami_type);
     group.findings.extend(misspelling);
 
-    if launch >= Launch::HasTemplate {
+    if launch >= LaunchTemplateUse::HasTemplate {
         for name in [names.disk_size, names.remote_access] {
             let value = fields.key(name);
             if value.is_set() && !value.is_unknown() {
@@ -34,10 +34,10 @@ pub fn review(group: &mut NodeGroup, fields: &Tree, names: &ApiNames, launch: La
         }
     }
 
-    if launch == Launch::HasTemplateWithAmi {
+    if launch == LaunchTemplateUse::HasTemplateWithAmi {
         for name in [names.ami_type, names.release, names.version] {
             let value = fields.key(name);
-            if let Some(typed) = value.known()
+            if let Some(typed) = value.known_str()
                 && !typed.eq_ignore_ascii_case("CUSTOM")
             {
                 let message = format!(

@@ -30,7 +30,7 @@ impl NodeGroup {
     /// `shellify` in https://github.com/canonical/cloud-init/blob/main/cloudinit/util.py
     pub(super) fn review_cloud_config_lists(&mut self) {
         let mut lists = Vec::new();
-        for piece in self.data.of_kind(PieceKind::CloudConfig) {
+        for piece in self.user_data.of_kind(PieceKind::CloudConfig) {
             for name in ["bootcmd", "runcmd"] {
                 lists.push((name, piece.document().key(name).clone()));
             }
@@ -42,7 +42,7 @@ impl NodeGroup {
                 self.report_misread(&list, cause, "start each command with `- `");
             }
             for item in list.items() {
-                for word in item.each() {
+                for word in item.as_items() {
                     self.expect_text(name, word, "cloud-init");
                 }
             }
@@ -58,7 +58,7 @@ impl NodeGroup {
         places.dedup();
         let lines = places
             .into_iter()
-            .map(|at| MappedText::on(format!("{}\n", at.text()), Some(at)));
+            .map(|at| MappedText::with_place(format!("{}\n", at.text()), Some(at)));
         let fault = TreeFault {
             cause,
             at: value.at.clone(),

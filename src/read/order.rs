@@ -17,9 +17,9 @@ impl NodeGroup {
             return Actor::Eks;
         }
 
-        let has_generated_call = self.calls().iter().any(|call| !call.is_typed());
+        let has_generated_call = self.bootstrap_calls().iter().any(|call| !call.is_typed());
         let has_generated_config = self
-            .data
+            .user_data
             .pieces
             .iter()
             .any(|piece| piece.text.is_empty() && piece.body().is_set());
@@ -33,7 +33,7 @@ impl NodeGroup {
     /// Returns the steps of a node's boot in order, with the group's own scripts among them.
     pub fn boot_order(&self, cell @ (os, mode): Cell) -> Vec<Step> {
         let mut steps = Vec::new();
-        for config in self.data.of_kind(PieceKind::CloudConfig) {
+        for config in self.user_data.of_kind(PieceKind::CloudConfig) {
             if let Some(step) =
                 operator_step(config, &config.text, "; except runcmd, which runs later")
             {
@@ -42,27 +42,27 @@ impl NodeGroup {
         }
 
         let mut has_bootstrapped = false;
-        for piece in self.data.scripts() {
+        for piece in self.user_data.scripts() {
             if piece.is_from_eks {
                 continue;
             }
 
             let sorts_after_eks = cell == (Os::Al2, AmiMode::Managed)
-                && self.data.form != UserDataForm::Bare
+                && self.user_data.form != UserDataForm::Bare
                 && piece.label.as_str() > LAST_UNNAMED_PART;
             let moment = if has_bootstrapped || sorts_after_eks {
                 Moment::AfterBootstrap
             } else {
                 piece.moment()
             };
-            let is_repeated = piece.is_every_boot() || self.data.persist.is_some();
+            let is_repeated = piece.is_every_boot() || self.user_data.persist.is_some();
             let remark = if is_repeated { "; at every boot" } else { "" };
 
             // A call of the bootstrap splits its script in two. On AL2023 no call bootstraps.
             let call = if os == Os::Al2023 {
                 None
             } else {
-                piece.calls().next()
+                piece.bootstrap_calls().next()
             };
             let end = match &call {
                 Some(call) => call.command.statement.start,
@@ -86,7 +86,7 @@ impl NodeGroup {
 
         steps.extend(self.bottlerocket_steps("command", Moment::Early));
         steps.extend(self.bottlerocket_steps("container", Moment::BeforeBootstrap));
-        boot::order(os, self.bootstrapper(mode), &steps)
+        boot::order_of_steps(os, self.bootstrapper(mode), &steps)
     }
 
     /// Adds the steps of a script from its call of the bootstrap onwards.
@@ -100,7 +100,8 @@ impl NodeGroup {
     ) -> bool {
         let rest = call.piece.text.after(call.command.statement.end);
 
-        let is_the_call_of_eks = self.is_merged && self.tool.is_raw() && self.calls().len() == 1;
+        let is_the_call_of_eks =
+            self.is_merged && self.tool.is_raw() && self.bootstrap_calls().len() == 1;
         if mode != AmiMode::Managed || is_the_call_of_eks {
             let remark = "; the kubelet is starting, and the node may not have joined";
             if let Some(step) = operator_step(call.piece, &rest, remark) {
@@ -128,7 +129,7 @@ impl NodeGroup {
     fn bottlerocket_steps(&self, kind: &str, moment: Moment) -> Vec<(Moment, Step)> {
         let table = format!("bootstrap-{kind}s");
         let mut entries: Vec<_> = self
-            .data
+            .user_data
             .of_kind(PieceKind::Settings)
             .flat_map(|piece| piece.body().key(&table).entries())
             .collect();
@@ -150,8 +151,8 @@ impl NodeGroup {
 /// Returns the boot step for the lines that the operator typed in `text`, or `None` if there are
 /// none. `text` is all or part of `piece`, and `remark` is shown after the line numbers.
 fn operator_step(piece: &Piece, text: &MappedText, remark: &str) -> Option<Step> {
-    let text = text.typed().trimmed();
-    let first = text.near(0)?;
+    let text = text.typed_text().trimmed();
+    let first = text.place_near(0)?;
     let last = text.places().last()?;
 
     let name = if first.input.is_empty() || piece.is_inner {

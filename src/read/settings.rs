@@ -2,10 +2,10 @@
 
 use super::{Cell, NodeGroup, UserDataForm};
 use crate::boot::Actor;
-use crate::eks::kubelet::{self, CLUSTER_DNS, LABELS, MAX_PODS, Names, TAINTS};
+use crate::eks::kubelet::{self, CLUSTER_DNS, KubeletNames, LABELS, MAX_PODS, TAINTS};
 use crate::eks::label::Label;
 use crate::eks::{AmiMode, Os, Target};
-use crate::node::Words;
+use crate::node::PlacedWords;
 use crate::node::kubelet::{Setting, Via};
 use crate::node::{Piece, PieceKind};
 use crate::preset::Key;
@@ -14,14 +14,14 @@ use crate::syntax::{json, text, unknown};
 
 impl NodeGroup {
     /// Returns each list of kubelet flags that the group has, with who wrote it.
-    pub fn flag_lists(&self) -> Vec<(Actor, Words)> {
+    pub fn flag_lists(&self) -> Vec<(Actor, PlacedWords)> {
         let mut lists = Vec::new();
-        for node_config in self.data.of_kind(PieceKind::NodeConfig) {
+        for node_config in self.user_data.of_kind(PieceKind::NodeConfig) {
             let flags = node_config.body().get("kubelet.flags").items();
             let words = flags.iter().flat_map(split_into_words).collect();
             lists.push((node_config.author(), words));
         }
-        for call in self.calls() {
+        for call in self.bootstrap_calls() {
             lists.push((call.piece.author(), call.kubelet_words()));
         }
         lists.push((Actor::You, split_into_words(self.field(Key::KubeletArgs))));
@@ -59,18 +59,23 @@ impl NodeGroup {
             .flat_map(|(_, words)| words)
             .any(|(_, word)| unknown::is_whole(word));
         let has_unknown_config = self
-            .data
+            .user_data
             .of_kind(PieceKind::NodeConfig)
             .map(|piece| piece.body().get("kubelet.config"))
             .chain(self.kubelet_configs())
             .any(has_unknown_keys);
-        has_unknown_flag || has_unknown_config || self.calls().iter().any(|call| call.is_open)
+        has_unknown_flag
+            || has_unknown_config
+            || self
+                .bootstrap_calls()
+                .iter()
+                .any(|call| call.may_have_unseen_options)
     }
 
     /// Returns the kubelet settings in the user data's NodeConfigs and Bottlerocket settings.
     fn settings_in_user_data(&self) -> Vec<Setting> {
         let mut settings = Vec::new();
-        for piece in &self.data.pieces {
+        for piece in &self.user_data.pieces {
             if !piece.is_typed() && !piece.is_from_eks {
                 continue;
             }
@@ -78,11 +83,11 @@ impl NodeGroup {
             for (key, value) in piece.body().get("kubelet.config").entries() {
                 // An empty value is how YAML leaves a key out.
                 if !matches!(value.data, Data::Null) {
-                    settings.push(self.config_setting(piece, Names::of_config(key), value));
+                    settings.push(self.config_setting(piece, KubeletNames::of_config(key), value));
                 }
             }
             for (key, value) in piece.body().key("kubernetes").entries() {
-                if let Some(names) = Names::of_bottlerocket(key) {
+                if let Some(names) = KubeletNames::of_bottlerocket(key) {
                     settings.push(self.config_setting(piece, names, value));
                 }
             }
@@ -91,7 +96,7 @@ impl NodeGroup {
     }
 
     /// Makes a setting of one value in `piece`. A value that was not typed anywhere is the tool's.
-    fn config_setting(&self, piece: &Piece, names: Names, value: &Tree) -> Setting {
+    fn config_setting(&self, piece: &Piece, names: KubeletNames, value: &Tree) -> Setting {
         let actor = if value.at.is_some() {
             piece.author()
         } else {
@@ -104,16 +109,24 @@ impl NodeGroup {
     fn settings_in_fields(&self) -> Vec<Setting> {
         let mut settings = Vec::new();
         for (key, value) in self.kubelet_configs().flat_map(Tree::entries) {
-            settings.push(Setting::of_tree(Names::of_config(key), value, Via::Field));
+            settings.push(Setting::of_tree(
+                KubeletNames::of_config(key),
+                value,
+                Via::Field,
+            ));
         }
 
         for (key, flag) in [(Key::MaxPods, MAX_PODS), (Key::ClusterDnsIp, CLUSTER_DNS)] {
-            for value in self.field(key).each() {
-                settings.push(Setting::of_tree(Names::of_flag(flag), value, Via::Field));
+            for value in self.field(key).as_items() {
+                settings.push(Setting::of_tree(
+                    KubeletNames::of_flag(flag),
+                    value,
+                    Via::Field,
+                ));
             }
         }
 
-        for call in self.calls() {
+        for call in self.bootstrap_calls() {
             if let Some(dns) = call.argument("bootstrap.cluster-dns-ip") {
                 let address = dns.value.as_deref().unwrap_or_default();
                 let setting = Setting::of_text(CLUSTER_DNS, address, Via::Field)
@@ -132,7 +145,7 @@ impl NodeGroup {
         let labels = self.field(Key::Labels);
         let mut spelt_labels = Vec::new();
         for (key, value) in labels.entries() {
-            let value = &json::bare(&value.to_json());
+            let value = &json::to_unquoted_string(&value.to_json());
             spelt_labels.push(Label { key, value }.to_string());
         }
 
@@ -158,7 +171,7 @@ impl NodeGroup {
 
         let is_patched = self.opened.kubelet_flags.is_set();
         let (actor, via) =
-            if self.tool == Target::Karpenter && self.data.form == UserDataForm::Assembled {
+            if self.tool == Target::Karpenter && self.user_data.form == UserDataForm::Assembled {
                 (Actor::Tool("Karpenter"), Via::Field)
             } else if cell == (Os::Al2, AmiMode::Managed) && !self.is_merged && !is_patched {
                 (Actor::Eks, Via::Flag)
@@ -174,9 +187,9 @@ fn has_unknown_keys(config: &Tree) -> bool {
 }
 
 /// Splits a string of flags at white space. Each word loses its quotes and keeps its place.
-fn split_into_words(flags: &Tree) -> Words {
+fn split_into_words(flags: &Tree) -> PlacedWords {
     let text = flags.text();
-    let mut words = Words::new();
+    let mut words = PlacedWords::new();
     let mut end = 0;
     for word in text.split_whitespace() {
         let start = end + text[end..].find(word).unwrap_or(0);

@@ -124,7 +124,7 @@ impl TemplateLanguage {
         match self {
             Self::Braces(values) => braces::fill(text, values, assumptions),
             Self::Terraform => {
-                let filled = evaluator::fill_template(text, assumptions);
+                let filled = evaluator::render_lone_template(text, assumptions);
                 Some(filled.unwrap_or_else(|| fill_placeholders(text)))
             }
             Self::Words => Some(fill_placeholders(text)),
@@ -198,7 +198,7 @@ fn fill_placeholders(text: &MappedText) -> MappedText {
 }
 
 /// Says whether `text` fails to parse at `line` because it is a template that is not yet rendered.
-pub fn explains(text: &str, line: &str) -> bool {
+pub fn explains_syntax_error(text: &str, line: &str) -> bool {
     let marks = ["{{", "{%", "<%"];
     let has_template_line = text
         .lines()
@@ -208,7 +208,7 @@ pub fn explains(text: &str, line: &str) -> bool {
 
 /// Returns an unread group for a template that does not parse as `language` until it is rendered.
 /// The group is declared at `offset`, and `maker` is the id of its tool.
-pub fn unrendered(
+pub fn unrendered_group(
     file: &Arc<SourceFile>,
     offset: usize,
     maker: &'static str,

@@ -36,7 +36,7 @@ use anyhow::{Result, bail};
 use super::evaluator::configuration::{Configuration, EvaluationContext};
 use super::evaluator::folders::Folders;
 use super::evaluator::parsed_file::ParsedFile;
-use super::evaluator::variables::{self, Inputs};
+use super::evaluator::variables::{self, TerraformValues};
 use super::file_names::{is_configuration, is_terragrunt};
 use super::{Contents, Hints, templates, versions};
 use crate::finding::{Finding, Rule};
@@ -77,11 +77,11 @@ pub fn read(
     file: &Arc<SourceFile>,
     path: Option<&Path>,
     hints: Hints,
-    inputs: &Inputs,
+    inputs: &TerraformValues,
 ) -> Result<Contents> {
     let folder = path.map(files::folder_of);
     folders.enter_root(folder);
-    let parsed = match folders.parsed(file, path) {
+    let parsed = match folders.parse(file, path) {
         Ok(parsed) => parsed,
         Err(fault) if fault.is_past_limit => bail!(
             "the file is past a limit of nodesmith's Terraform parser: {}",
@@ -167,9 +167,9 @@ fn read_invalid_file(file: &Arc<SourceFile>, fault: TreeFault) -> Contents {
     };
 
     let faulty_line = fault.at.as_ref().map_or("", |at| at.text());
-    if templates::explains(&file.text, faulty_line) {
+    if templates::explains_syntax_error(&file.text, faulty_line) {
         if let Some(offset) = mention {
-            let group = templates::unrendered(file, offset, "terraform", "HCL");
+            let group = templates::unrendered_group(file, offset, "terraform", "HCL");
             contents.groups.push(group);
         }
         return contents;

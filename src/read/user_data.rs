@@ -87,7 +87,7 @@ impl UserData {
             Ok(unwrapped) => Self {
                 is_gzipped: unwrapped.is_gzipped,
                 packed_size: unwrapped.packed_size,
-                ..Self::read(&decoded(unwrapped.text, value.at.as_ref()))
+                ..Self::read(&place_decoded_text(unwrapped.text, value.at.as_ref()))
             },
             Err(cause) => Self {
                 refusal: Some(cause),
@@ -99,7 +99,7 @@ impl UserData {
 
     /// Adds a piece, followed by the pieces that it holds, such as the commands of a cloud-config.
     pub fn add(&mut self, piece: Piece) {
-        let inner = piece.inner();
+        let inner = piece.inner_pieces();
         self.pieces.push(piece);
         self.pieces.extend(inner);
     }
@@ -141,7 +141,7 @@ impl UserData {
         if may_be_encoded && let Some(bytes) = envelope::unwrap_base64(&part.body) {
             match envelope::open(&bytes) {
                 Ok(unwrapped) => {
-                    part.body = decoded(unwrapped.text, part.at.as_ref());
+                    part.body = place_decoded_text(unwrapped.text, part.at.as_ref());
                     part.is_base64 = true;
                 }
                 Err(cause) => self.refusal = Some(cause),
@@ -197,7 +197,8 @@ impl UserData {
                 // A PowerShell block that is never closed is still read, to the end of the text.
                 if is_closed || kind == PieceKind::PowerShell {
                     if !is_closed {
-                        self.flaws.push((Flaw::NotClosed, text.near(start - 1)));
+                        self.flaws
+                            .push((Flaw::NotClosed, text.place_near(start - 1)));
                     }
                     self.add(Piece::new(
                         kind,
@@ -215,7 +216,7 @@ impl UserData {
         if let Some((before, after)) = lower_case.split_once("<persist>")
             && after.trim_start().starts_with("true")
         {
-            self.persist = text.near(before.len());
+            self.persist = text.place_near(before.len());
         }
     }
 
@@ -322,7 +323,7 @@ fn known_length(text: &str) -> usize {
 
 /// Gives places to text that was decoded from the base64 at `outer`. Their lines are counted in the
 /// decoded text.
-pub fn decoded(text: String, outer: Option<&Place>) -> MappedText {
+pub fn place_decoded_text(text: String, outer: Option<&Place>) -> MappedText {
     let Some(outer) = outer else {
         return text.into();
     };

@@ -244,7 +244,8 @@ impl Gathered {
                 self.contents.groups.push(group.with_best_version_first());
             } else if addresses_with_members.contains(&group.address) {
                 self.contents.superseded.push(group);
-            } else if group.seen() == Completeness::NotChecked && group.address.ends_with("groups")
+            } else if group.completeness() == Completeness::NotChecked
+                && group.address.ends_with("groups")
             {
                 // This is an input such as `eks_managed_node_groups`, which is empty by default.
                 if group.premise.is_none() {
@@ -281,9 +282,9 @@ struct GroupFingerprint {
 }
 
 fn fingerprint_of(group: &NodeGroup) -> GroupFingerprint {
-    let pieces = group.data.pieces.iter().chain(&group.dropped);
+    let pieces = group.user_data.pieces.iter().chain(&group.dropped);
     let fields = group.fields.iter().map(|(_, value)| value);
-    let values = fields.chain(group.written.iter().map(|(_, value)| value));
+    let values = fields.chain(group.written_keys.iter().map(|(_, value)| value));
 
     let mut texts: Vec<_> = pieces.map(|piece| piece.text.to_string()).collect();
     texts.extend(values.map(|value| value.to_json().to_string()));
@@ -325,6 +326,6 @@ impl NodeGroup {
     }
 
     fn is_at_least_partly_read(&self) -> bool {
-        self.coverage().seen != Completeness::NotChecked
+        self.coverage().completeness != Completeness::NotChecked
     }
 }

@@ -80,7 +80,7 @@ pub fn read(file: &Arc<SourceFile>, path: Option<&Path>, hints: Hints) -> Result
         if contents.groups.is_empty()
             && let Some((offset, maker)) = mention_of_a_group(&text)
         {
-            let group = templates::unrendered(file, offset, maker, "YAML");
+            let group = templates::unrendered_group(file, offset, maker, "YAML");
             contents.groups.push(group);
         }
         contents.change_each_version(|group| group.is_in_a_template = true);
@@ -133,7 +133,10 @@ pub fn read_documents(documents: &[Tree], hints: Hints, assumptions: &Assumption
 
 /// Says whether parsed YAML is a tool's file, and not user data or prose that happens to parse.
 fn are_tool_documents(documents: &[Tree]) -> bool {
-    let has_a_map_of_names = documents.iter().flat_map(Tree::each).any(is_a_map_of_names);
+    let has_a_map_of_names = documents
+        .iter()
+        .flat_map(Tree::as_items)
+        .any(is_a_map_of_names);
 
     let objects: Vec<_> = documents
         .iter()

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
 
-use super::{Fleet, KeptFile, cores};
+use super::{Fleet, FleetFile, cores};
 use crate::finding::Severity;
 use crate::preset::locate::{Located, locate};
 use crate::sync::{self, FileChange, GroupChange, Leftovers, Planner, WriteOptions};
@@ -62,12 +62,12 @@ fn leftover_warnings(
     options: &WriteOptions,
 ) -> Vec<Located> {
     let mut leftovers = Leftovers::new(options);
-    for origin in &fleet.without_a_file {
+    for origin in &fleet.presets_without_a_file {
         leftovers.add_preset(origin, None);
     }
 
     let mut changes_by_path = HashMap::new();
-    for (KeptFile { sources, .. }, change) in fleet.files.iter().zip(changes) {
+    for (FleetFile { sources, .. }, change) in fleet.files.iter().zip(changes) {
         for (source, group) in sources.iter().zip(&change.groups) {
             if !group.is_only_a_base {
                 leftovers.add_preset(&source.origin, Some(&change.path));

@@ -16,11 +16,11 @@ use crate::system::files;
 #[derive(Default)]
 pub struct Fleet {
     /// The files of one folder stand together.
-    pub files: Vec<KeptFile>,
+    pub files: Vec<FleetFile>,
     /// These presets name no file to write, and no other preset extends them.
-    pub without_a_file: Vec<Origin>,
+    pub presets_without_a_file: Vec<Origin>,
     /// This many presets are only bases for others.
-    pub bases: usize,
+    pub base_count: usize,
     /// These other files are in the folders that were searched, and may hold text of ours.
     pub other_files: Vec<PathBuf>,
     pub findings: Vec<Located>,
@@ -28,12 +28,12 @@ pub struct Fleet {
 
 /// Holds the presets that write one file. Each source has its request at the same position.
 #[derive(Default)]
-pub struct KeptFile {
+pub struct FleetFile {
     pub sources: Vec<Source>,
     requests: Vec<WriteRequest>,
 }
 
-impl KeptFile {
+impl FleetFile {
     /// Plans the change that the presets make to their file. Nothing is written.
     pub fn plan(&self, planner: &mut Planner) -> FileChange {
         planner.plan(self.requests[0].destination.file(), &self.requests)
@@ -43,7 +43,7 @@ impl KeptFile {
 impl Fleet {
     /// Sorts the repository's presets by the file that they write. The error is that of the first
     /// preset that could not be read.
-    pub fn of(repository: Repository) -> Result<Self> {
+    pub fn from_repository(repository: Repository) -> Result<Self> {
         let Repository {
             mut presets,
             findings,
@@ -68,7 +68,7 @@ impl Fleet {
         });
 
         let extended = extended_files(&presets);
-        let mut by_folder_and_file: BTreeMap<_, KeptFile> = BTreeMap::new();
+        let mut by_folder_and_file: BTreeMap<_, FleetFile> = BTreeMap::new();
         for preset in presets {
             if let Some((source, request)) = fleet.request_of(preset, &extended) {
                 let path = files::resolved(request.destination.file());
@@ -137,13 +137,13 @@ impl Fleet {
         }
         self.findings
             .extend(locate(&faults, &source, &document.lineage, &[]));
-        self.without_a_file.push(source.origin);
+        self.presets_without_a_file.push(source.origin);
         None
     }
 
     /// Counts a preset that is only a base.
     fn add_base(&mut self, source: &Source, document: &Document, is_extended: bool) {
-        self.bases += 1;
+        self.base_count += 1;
 
         // A file that nothing extends may look like a base only because `extends` or `os` is
         // misspelt.

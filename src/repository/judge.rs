@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::open::OpenedFile;
-use super::{RepositorySearch, Wanted, cores};
+use super::{RepositorySearch, SearchScope, cores};
 use crate::check;
 use crate::eks::Target;
 use crate::export;
@@ -19,7 +19,7 @@ use crate::sync::{Planner, WriteOptions, WriteRequest};
 use crate::system::files;
 
 /// Says how the operator wants things to be checked.
-pub struct Checking {
+pub struct CheckOptions {
     /// Every preset is checked for this target, in place of its own.
     pub target: Option<Target>,
     pub ignored: Vec<Rule>,
@@ -44,7 +44,7 @@ impl RepositorySearch {
     /// Returns the findings about a file's groups. Unless all findings are wanted, these are only
     /// the ones that say why a group may not have been read.
     pub(super) fn judge_groups(&self, contents: &Contents) -> Vec<Finding> {
-        let Wanted::Findings(checking) = &self.wanted else {
+        let SearchScope::Findings(checking) = &self.scope else {
             let mut findings = contents.findings.clone();
             findings.retain(|finding| matches!(finding.rule, Rule::NotChecked | Rule::Syntax));
             return findings;
@@ -65,7 +65,7 @@ impl RepositorySearch {
         opened: &[OpenedFile],
         stands_alone: &[bool],
     ) -> Result<HashMap<usize, Vec<Located>>> {
-        let Wanted::Findings(checking) = &self.wanted else {
+        let SearchScope::Findings(checking) = &self.scope else {
             return Ok(HashMap::new());
         };
 
@@ -92,7 +92,7 @@ impl RepositorySearch {
     fn judge_batch(
         &self,
         batch: &PresetBatch,
-        checking: &Checking,
+        checking: &CheckOptions,
         planner: &mut Planner,
     ) -> Vec<(usize, Vec<Located>)> {
         let documents: Vec<_> = batch
@@ -123,7 +123,7 @@ impl RepositorySearch {
     }
 
     /// Returns the preset with the values that the operator has given on the command line.
-    fn with_command_line_options(&self, document: &Document, checking: &Checking) -> Document {
+    fn with_command_line_options(&self, document: &Document, checking: &CheckOptions) -> Document {
         let mut document = document.clone();
         self.hints.apply_to(&mut document);
         if let Some(target) = checking.target {
@@ -139,7 +139,7 @@ impl RepositorySearch {
 fn sort_into_batches<'a>(
     opened: &'a [OpenedFile],
     stands_alone: &[bool],
-    checking: &Checking,
+    checking: &CheckOptions,
 ) -> Vec<PresetBatch<'a>> {
     let mut alone = Vec::new();
     let mut by_folder_and_file = BTreeMap::new();
@@ -191,7 +191,7 @@ fn request_of(document: &Document) -> Option<WriteRequest> {
 }
 
 /// Returns the findings of a preset that is checked without a file of the team's.
-fn judge_alone(document: &Document, checking: &Checking) -> Vec<Finding> {
+fn judge_alone(document: &Document, checking: &CheckOptions) -> Vec<Finding> {
     if !document.is_only_a_base() {
         return export::export_ignoring(document, &checking.ignored, checking.ask_bash).findings;
     }
@@ -219,9 +219,9 @@ fn locate_unwaived(
     mut findings: Vec<Finding>,
     source: &Source,
     document: &Document,
-    checking: &Checking,
+    checking: &CheckOptions,
 ) -> Vec<Located> {
-    let waivers = Waivers::of(document, &checking.ignored);
+    let waivers = Waivers::of_preset(document, &checking.ignored);
     findings.retain(|finding| !waivers.cover(finding));
 
     let mut located = locate(&findings, source, &document.lineage, &[]);

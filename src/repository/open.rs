@@ -7,7 +7,7 @@ use anyhow::{Error, Result};
 
 use super::resemblance::{self, Resemblance};
 use super::walk::{self, ListedFile, is_toml};
-use super::{FoundPreset, GroupRow, Holding, RepositorySearch, Wanted};
+use super::{FileHolding, FoundPreset, GroupRow, RepositorySearch, SearchScope};
 use crate::eks::Target;
 use crate::finding::{Finding, Rule};
 use crate::node::PieceKind;
@@ -32,7 +32,7 @@ pub enum OpenedFile {
 pub struct GroupFile {
     pub rows: Vec<GroupRow>,
     pub findings: Vec<Located>,
-    pub holds: Holding,
+    pub holds: FileHolding,
     canonical_path: Option<PathBuf>,
     /// These are the canonical paths of the files that this one pulls in.
     included: Vec<PathBuf>,
@@ -41,7 +41,7 @@ pub struct GroupFile {
 impl RepositorySearch {
     /// Reads one listed file, and finds out whether it is a preset, a file with groups or neither.
     pub(super) fn open(&self, reader: &mut Reader, entry: &ListedFile) -> OpenedFile {
-        if matches!(self.wanted, Wanted::Presets) {
+        if matches!(self.scope, SearchScope::Presets) {
             return self
                 .open_as_a_preset(entry)
                 .unwrap_or_else(OpenedFile::Failed);
@@ -134,7 +134,7 @@ impl RepositorySearch {
 
         // A file named like user data may be for any machine, so it counts only if the operator has
         // given its OS, or can be asked for it.
-        let will_know_the_os = self.hints.os.is_some() || matches!(self.wanted, Wanted::Glance);
+        let will_know_the_os = self.hints.os.is_some() || matches!(self.scope, SearchScope::Glance);
         let is_user_data = will_know_the_os && is_named_like_user_data(path);
         if !is_user_data && !is_worth_reading(&name, &text) {
             return Ok(OpenedFile::Other);
@@ -243,19 +243,19 @@ fn canonical(path: &Path) -> Option<PathBuf> {
 }
 
 /// Says what the wizard could import from a file that has been read.
-fn holding_of(contents: &Contents, name: &str) -> Holding {
+fn holding_of(contents: &Contents, name: &str) -> FileHolding {
     let importable = contents
         .groups
         .iter()
         .find(|group| !group.cells().is_empty());
     let Some(group) = importable else {
-        return Holding::Nothing;
+        return FileHolding::Nothing;
     };
 
     if only_mentions_a_node_config(group) || contents.may_be_a_preset(name) {
-        return Holding::Nothing;
+        return FileHolding::Nothing;
     }
-    Holding::Groups {
+    FileHolding::Groups {
         tool: group.tool,
         count: contents.groups.len(),
     }
@@ -264,7 +264,7 @@ fn holding_of(contents: &Contents, name: &str) -> Holding {
 /// Says whether the group is only data that mentions a NodeConfig, such as a schema. The reader
 /// takes such data for a faulty NodeConfig.
 fn only_mentions_a_node_config(group: &NodeGroup) -> bool {
-    let [piece] = group.data.pieces.as_slice() else {
+    let [piece] = group.user_data.pieces.as_slice() else {
         return false;
     };
     group.tool == Target::UserData
@@ -282,7 +282,7 @@ impl GroupFile {
         Self {
             rows: Vec::new(),
             findings: vec![Located::new(finding, &path.display().to_string())],
-            holds: Holding::Nothing,
+            holds: FileHolding::Nothing,
             canonical_path: None,
             included: Vec::new(),
         }

@@ -70,5 +70,5 @@ fn is_only_in_presets(name: &str) -> bool {
 /// be opened may say anything, so the answer for it is true.
 pub fn may_be_a_preset(path: &Path) -> bool {
     let has_a_word = |text: &str| WORDS_OF_A_PRESET.iter().any(|word| text.contains(word));
-    files::any_stretch(path, has_a_word).unwrap_or(true)
+    files::any_chunk_matches(path, has_a_word).unwrap_or(true)
 }

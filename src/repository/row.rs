@@ -15,7 +15,7 @@ pub struct GroupRow {
     pub os: Option<Os>,
     pub mode: Option<AmiMode>,
     pub kubernetes: Option<Kubernetes>,
-    pub seen: Completeness,
+    pub completeness: Completeness,
     /// This says why not all of the group could be read.
     pub reason: Option<String>,
 }
@@ -31,7 +31,7 @@ impl GroupRow {
             os: None,
             mode: None,
             kubernetes: None,
-            seen: Completeness::NotChecked,
+            completeness: Completeness::NotChecked,
             reason: Some(reason),
         }
     }
@@ -40,7 +40,10 @@ impl GroupRow {
     /// that was read best.
     pub(super) fn of_group(group: &NodeGroup, file: &str) -> Self {
         let best = group.best_version();
-        let Coverage { seen, reason } = best.coverage();
+        let Coverage {
+            completeness: seen,
+            reason,
+        } = best.coverage();
         let cells = if best.unread.is_some() {
             Vec::new()
         } else {
@@ -57,7 +60,7 @@ impl GroupRow {
             os: common_value(cells.iter().map(|(os, _)| *os)),
             mode: common_value(cells.iter().map(|(_, mode)| *mode)),
             kubernetes: best.kubernetes,
-            seen,
+            completeness: seen,
             reason: reason.as_deref().map(safe_to_show),
         }
     }
@@ -88,7 +91,7 @@ impl GroupRow {
             os: document.text(Key::Os).parse().ok(),
             mode: document.text(Key::AmiMode).parse().ok(),
             kubernetes: document.text(Key::Kubernetes).parse().ok(),
-            seen: Completeness::Judged,
+            completeness: Completeness::Judged,
             reason: None,
         }
     }

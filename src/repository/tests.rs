@@ -23,7 +23,7 @@ fn folder_with(files: &[(impl AsRef<Path>, impl AsRef<[u8]>)]) -> tempfile::Temp
 }
 
 fn glance_at(folder: &Path) -> Repository {
-    RepositorySearch::new(Wanted::Glance)
+    RepositorySearch::new(SearchScope::Glance)
         .run(&[folder.to_owned()])
         .unwrap()
 }
@@ -34,10 +34,10 @@ fn describe_files(repository: &Repository) -> Vec<String> {
     for FoundFile { path, holds } in &repository.files {
         let name = path.file_name().unwrap().display();
         match holds {
-            Holding::Preset(position) if repository.presets[*position].document.is_ok() => {
+            FileHolding::Preset(position) if repository.presets[*position].document.is_ok() => {
                 lines.push(format!("{name}: preset"))
             }
-            Holding::Groups { tool, count } => lines.push(format!("{name}: {count} of {tool}")),
+            FileHolding::Groups { tool, count } => lines.push(format!("{name}: {count} of {tool}")),
             _ => {}
         }
     }
@@ -68,7 +68,7 @@ fn the_nearest_come_first_and_nothing_that_would_not_open() {
         "workers.toml: preset",
     ];
     assert_eq!(describe_files(&repository), expected);
-    assert!(!repository.is_cut);
+    assert!(!repository.is_incomplete);
 }
 
 #[test]
@@ -114,7 +114,7 @@ fn each_bound_says_that_it_cut_and_spares_what_is_near() {
     for (case, mut files) in files_beyond_each_limit.into_iter().enumerate() {
         files.push(("near.toml".to_owned(), PRESET.to_owned()));
         let repository = glance_at(folder_with(&files).path());
-        assert!(repository.is_cut, "case {case}");
+        assert!(repository.is_incomplete, "case {case}");
         assert_eq!(describe_files(&repository)[0], "near.toml: preset");
     }
 }

@@ -154,5 +154,5 @@ pub fn may_be_about_nodes(path: &Path) -> bool {
     // A preset that extends others may have no word about nodes of its own.
     let is_about_nodes =
         |text: &str| mentions_nodes(&name, text) || (is_toml(path) && is_preset("", text));
-    files::any_stretch(path, is_about_nodes).unwrap_or(true)
+    files::any_chunk_matches(path, is_about_nodes).unwrap_or(true)
 }

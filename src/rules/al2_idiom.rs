@@ -49,7 +49,7 @@ fn al2_file_on_al2023(node: &Node, invocation: Invocation) -> Option<Finding> {
         let message = "on AL2023 /etc/eks/bootstrap.sh only exits 1, because nodeadm joins the node, so the arguments of this call are ignored";
         Finding::error(Rule::Al2Idiom, message).help(Remedy::MoveArgumentsToNodeConfig)
     } else {
-        let (difference, help) = al2::idiom(invocation.command)?;
+        let (difference, help) = al2::difference_on_al2023(invocation.command)?;
         let message = format!("AL2023 {difference}, so this command has no effect or fails");
         Finding::error(Rule::Al2Idiom, message).help(help)
     };

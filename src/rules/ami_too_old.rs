@@ -191,7 +191,7 @@ fn release_without_an_image(node: &Node) -> Vec<Finding> {
     };
 
     match missing_image(node, &pinned) {
-        Some(finding) => vec![finding.at_place(node.machine.pinned.at.clone())],
+        Some(finding) => vec![finding.at_place(node.machine.pinned_release.at.clone())],
         None => Vec::new(),
     }
 }

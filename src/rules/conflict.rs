@@ -170,10 +170,10 @@ fn local_disks_striped_twice(node: &Node) -> Vec<Finding> {
         findings.push(finding.at_place(entry.at.clone()));
     }
 
-    for invocation in node.runs() {
+    for invocation in node.invocations() {
         let command = invocation.command;
-        let creates_an_array =
-            command.program() == "mdadm" && (command.has("--create") || command.has("-C"));
+        let creates_an_array = command.program() == "mdadm"
+            && (command.has_argument("--create") || command.has_argument("-C"));
         if creates_an_array {
             let message = format!(
                 "{option} stripes every local disk too, and fails on a disk that this mdadm array already uses"
@@ -209,7 +209,7 @@ fn errexit_under_continue(node: &Node) -> Vec<Finding> {
         let message = "this script is set to continue after a failure, but the -e in its shebang stops it at the first one; the node still joins";
         let help = message!["remove the -e, or set ", short(Key::OnFailure), " to stop"];
         let finding = Finding::warning(Rule::Conflict, message).help(help);
-        findings.push(finding.at_place(piece.text.near(0)));
+        findings.push(finding.at_place(piece.text.place_near(0)));
     }
     findings
 }

@@ -53,7 +53,7 @@ fn waits_for_the_kubelet(node: &Node) -> Vec<Finding> {
     };
 
     let mut findings = Vec::new();
-    for invocation in node.runs() {
+    for invocation in node.invocations() {
         // After `nodeadm init` the kubelet does run.
         if commands::is_nodeadm_init(invocation.command) {
             break;
@@ -86,7 +86,7 @@ fn needs_kubelet(command: &Command) -> bool {
         }
         "curl" | "wget" | "nc" => PORTS.iter().any(|port| command.mentions(port)),
         "kubectl" => {
-            let names_a_node = command.has("node") || command.has("nodes");
+            let names_a_node = command.has_argument("node") || command.has_argument("nodes");
             (names_a_node && command.words.iter().any(|word| unknown::is_in(word)))
                 || command.mentions("node/")
         }
@@ -99,8 +99,8 @@ fn waits_for_cloud_init(node: &Node, invocation: Invocation) -> Option<Finding> 
     let command = invocation.command;
     let waits = node.os != Os::Bottlerocket
         && command.program() == "cloud-init"
-        && command.has("status")
-        && (command.has("--wait") || command.has("-w"));
+        && command.has_argument("status")
+        && (command.has_argument("--wait") || command.has_argument("-w"));
     if !waits || !invocation.holds_up_the_join() || command.flow.is_timed {
         return None;
     }
@@ -116,11 +116,11 @@ fn waits_for_a_later_unit(node: &Node) -> Vec<Finding> {
     let late_units = units_after_user_data(node);
 
     let mut findings = Vec::new();
-    for invocation in node.runs() {
+    for invocation in node.invocations() {
         let command = invocation.command;
         let blocks_on_a_unit = invocation.holds_up_the_join()
             && commands::starts_a_unit(command)
-            && !command.has("--no-block");
+            && !command.has_argument("--no-block");
         if !blocks_on_a_unit {
             continue;
         }
@@ -146,13 +146,13 @@ fn units_after_user_data<'a>(node: &'a Node) -> HashSet<&'a str> {
         units.insert("nodeadm-run");
     }
 
-    for invocation in node.runs() {
+    for invocation in node.invocations() {
         if !invocation.writes(".service")
-            || !is_ordered_after_user_data(node.os, &invocation.content())
+            || !is_ordered_after_user_data(node.os, &invocation.written_content())
         {
             continue;
         }
-        for path in invocation.command.written() {
+        for path in invocation.command.written_paths() {
             let file_name = path.rsplit('/').next().unwrap_or(path);
             units.extend(file_name.strip_suffix(".service"));
         }

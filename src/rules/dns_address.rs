@@ -8,7 +8,7 @@ use super::{Check, Definition, Example, Sample};
 use crate::eks::ids;
 use crate::finding::{Finding, Rule};
 use crate::node::Node;
-use crate::node::kubelet::Merged;
+use crate::node::kubelet::MergedKubeletSettings;
 use crate::syntax::text;
 
 pub const RULE: Definition = Definition {
@@ -43,7 +43,7 @@ fn wrong_dns_address(node: &Node) -> Vec<Finding> {
     if !is_set_by_the_operator {
         return Vec::new();
     }
-    let kubelet = Merged::of(node, node.kubernetes);
+    let kubelet = MergedKubeletSettings::of(node, node.kubernetes);
     let Some(setting) = kubelet.strongest("clusterDNS") else {
         return Vec::new();
     };
@@ -53,9 +53,9 @@ fn wrong_dns_address(node: &Node) -> Vec<Finding> {
 
     let range = node
         .service_cidr()
-        .known()
+        .known_str()
         .and_then(|range| range.parse::<IpNet>().ok());
-    let knows_family = node.cluster.ip_family.known().is_some() || range.is_some();
+    let knows_family = node.cluster.ip_family.known_str().is_some() || range.is_some();
     let message = if knows_family && address.is_ipv6() != node.is_ipv6() {
         format!(
             "the DNS address {address} is not in the cluster's IP family, so pods cannot resolve names"
@@ -98,13 +98,13 @@ fn is_node_local(address: IpAddr) -> bool {
 /// Reports a NodeConfig's `cluster.cidr` that is not the cluster's service CIDR. nodeadm works out
 /// the DNS address from that range.
 fn wrong_service_cidr(node: &Node) -> Vec<Finding> {
-    let Some(expected) = node.cluster.service_cidr.known() else {
+    let Some(expected) = node.cluster.service_cidr.known_str() else {
         return Vec::new();
     };
 
     let mut findings = Vec::new();
     for value in node.typed_values("cluster.cidr") {
-        if let Some(given) = value.known()
+        if let Some(given) = value.known_str()
             && given != expected
             && !text::is_placeholder(given)
         {

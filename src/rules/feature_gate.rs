@@ -7,7 +7,7 @@ use crate::eks::shape::Shape;
 use crate::eks::{Kubernetes, Os};
 use crate::finding::{Finding, Rule};
 use crate::node::Node;
-use crate::node::kubelet::{Merged, Pair};
+use crate::node::kubelet::{KubeletTableEntry, MergedKubeletSettings};
 use crate::syntax::{text, unknown};
 
 pub const RULE: Definition = Definition {
@@ -64,7 +64,7 @@ fn refused_gates(node: &Node) -> Vec<Finding> {
         return Vec::new();
     }
 
-    let kubelet = Merged::of(node, node.kubernetes);
+    let kubelet = MergedKubeletSettings::of(node, node.kubernetes);
     let mut findings = Vec::new();
     for entry in kubelet.entries("featureGates") {
         let has_literal_name = !unknown::is_in(entry.name) && !text::is_placeholder(entry.name);
@@ -80,7 +80,7 @@ fn refused_gates(node: &Node) -> Vec<Finding> {
 }
 
 /// Returns a finding if the gate is unknown, removed, locked to the other value, or too new.
-fn check_gate(entry: &Pair, version: Option<Kubernetes>) -> Option<Finding> {
+fn check_gate(entry: &KubeletTableEntry, version: Option<Kubernetes>) -> Option<Finding> {
     let name = entry.name;
     let Some(gate) = Gate::named(name) else {
         return Some(unknown_gate(name, version));
@@ -138,5 +138,5 @@ fn unknown_gate(name: &str, version: Option<Kubernetes>) -> Finding {
     };
     finding
         .help("remove the gate, or waive this rule if the gate is newer than nodesmith")
-        .or_nearest(name, feature_gates::names())
+        .suggesting_nearest(name, feature_gates::names())
 }

@@ -89,7 +89,7 @@ fn stray_heredoc_end(_: &Node, invocation: Invocation) -> Option<Finding> {
     let message = format!(
         "no heredoc is open here, so {word} runs as a command, and its failure ends the script"
     );
-    let severity = Severity::error_if(invocation.decides_the_script());
+    let severity = Severity::error_if(invocation.failure_fails_the_script());
     Some(Finding::new(Rule::HiddenFailure, severity, message).help("remove the line"))
 }
 

@@ -7,7 +7,7 @@ use crate::eks::defaults::{CACHED_PAUSE_IMAGE_SINCE, CONTAINERD_ROOT};
 use crate::eks::kubelet;
 use crate::finding::{Finding, Rule, Severity, StaticMessage, static_message};
 use crate::node::containerd::Config;
-use crate::node::kubelet::Merged;
+use crate::node::kubelet::MergedKubeletSettings;
 use crate::node::{Invocation, Node};
 use crate::preset::Recipe;
 use crate::syntax::unknown;
@@ -112,7 +112,7 @@ fn needs_cached_pause_image(node: &Node) -> bool {
     if node.os != Os::Al2023 || node.is_pinned_before(CACHED_PAUSE_IMAGE_SINCE) {
         return false;
     }
-    if node.runs().any(saves_the_pause_image) {
+    if node.invocations().any(saves_the_pause_image) {
         return false;
     }
 
@@ -164,7 +164,7 @@ fn mounts_over_the_image_store(invocation: Invocation) -> bool {
         return false;
     }
 
-    let fstab_line = invocation.content();
+    let fstab_line = invocation.written_content();
     let mount_point = fstab_line.split_whitespace().nth(1);
     mount_point.is_some_and(is_image_store)
 }
@@ -172,8 +172,8 @@ fn mounts_over_the_image_store(invocation: Invocation) -> bool {
 /// Reports a containerd `root` in another folder, to which nothing copies the AMI's pause image.
 fn moved_containerd_root(node: &Node) -> Vec<Finding> {
     let config = Config::of(node);
-    let root = config.top("root");
-    let Some(folder) = root.known() else {
+    let root = config.top_level_value("root");
+    let Some(folder) = root.known_str() else {
         return Vec::new();
     };
     if is_image_store(folder) {
@@ -185,7 +185,7 @@ fn moved_containerd_root(node: &Node) -> Vec<Finding> {
         || node
             .typed_values("instance.localStorage.mountPath")
             .any(|path| folder.starts_with(path.str()));
-    let is_linked = node.runs().any(|Invocation { command, .. }| {
+    let is_linked = node.invocations().any(|Invocation { command, .. }| {
         matches!(command.program(), "ln" | "mount") && command.mentions(CONTAINERD_ROOT)
     });
     if is_on_local_disks || is_linked || !needs_cached_pause_image(node) {
@@ -193,7 +193,7 @@ fn moved_containerd_root(node: &Node) -> Vec<Finding> {
     }
 
     // The operator's own AMI, or a script that we cannot read, may have filled the new folder.
-    let severity = Severity::error_if(!node.machine.has_own_image && !node.has_opaque_pieces());
+    let severity = Severity::error_if(!node.machine.has_custom_image && !node.has_opaque_pieces());
     let message = format!(
         "containerd's root moves to {folder}, and the pause image that the AMI has cached under {CONTAINERD_ROOT} stays behind, so no pod starts"
     );
@@ -210,7 +210,7 @@ fn inline_mirrors(node: &Node) -> Vec<Finding> {
     let config = Config::of(node);
     let mirrors = config.registry().key("mirrors");
     let config_path = config.registry().key("config_path");
-    let is_config_path_cleared = config_path.at.is_some() && config_path.known().is_none();
+    let is_config_path_cleared = config_path.at.is_some() && config_path.known_str().is_none();
     if mirrors.entries().is_empty() || is_config_path_cleared {
         return Vec::new();
     }
@@ -228,7 +228,7 @@ fn edited_containerd_config(_: &Node, invocation: Invocation) -> Option<Finding>
     }
 
     // A file with a version is a whole config, which need not have the AMI's config_path.
-    let content = invocation.content();
+    let content = invocation.written_content();
     if content.contains(".registry.mirrors") && !content.contains("version") {
         return Some(Finding::warning(Rule::HostDamage, MIRRORS_REFUSED).help(USE_HOSTS_FILES));
     }
@@ -249,14 +249,14 @@ fn protected_sysctl(node: &Node, invocation: Invocation) -> Option<Finding> {
     let assignments = if invocation.command.program() == "sysctl" {
         invocation.command.arguments().join("\n")
     } else if invocation.writes("sysctl") {
-        invocation.content()
+        invocation.written_content()
     } else {
         return None;
     };
 
     let finding = assignments.lines().find_map(refused_sysctl)?;
 
-    let kubelet = Merged::of(node, node.kubernetes);
+    let kubelet = MergedKubeletSettings::of(node, node.kubernetes);
     let is_protected = kubelet.switch("protectKernelDefaults") == Some(true);
     // A script that names the setting may switch it off.
     if !is_protected || node.a_script_mentions("protectKernelDefaults") {

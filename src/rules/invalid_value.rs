@@ -113,7 +113,7 @@ fn mixed_containerd_versions(node: &Node) -> Vec<Finding> {
         ];
     }
 
-    let version = config.top("version");
+    let version = config.top_level_value("version");
     if version.str() != "3" || node.os != Os::Al2023 {
         return Vec::new();
     }
@@ -133,7 +133,7 @@ fn unusable_certificate(node: &Node) -> Vec<Finding> {
 
     let mut findings = Vec::new();
     for value in in_user_data.chain([of_the_cluster]) {
-        let Some(decoded) = value.known().and_then(encoding::from_base64) else {
+        let Some(decoded) = value.known_str().and_then(encoding::from_base64) else {
             continue;
         };
         // `LS0t` is the base64 of the dashes with which a PEM file starts.
@@ -168,7 +168,7 @@ fn bootstrap_commands_without_apiclient(node: &Node) -> Vec<Finding> {
     {
         for command in entry.key("commands").items() {
             let is_refused = match command.items().first() {
-                Some(program) => program.known().is_some_and(|name| name != "apiclient"),
+                Some(program) => program.known_str().is_some_and(|name| name != "apiclient"),
                 None => !command.is_set(),
             };
             if !is_refused {

@@ -85,7 +85,7 @@ fn call_without_a_policy(node: &Node, invocation: Invocation) -> Option<Finding>
 /// Says whether a call of the aws CLI may be made without the node's role.
 fn may_use_other_credentials(Invocation { piece, command, .. }: Invocation) -> bool {
     const SIGNS_OF_CREDENTIALS: [&str; 3] = ["AWS_ACCESS_KEY_ID", "AWS_PROFILE", "aws configure"];
-    command.has("--no-sign-request")
+    command.has_argument("--no-sign-request")
         || command.mentions("--profile")
         || SIGNS_OF_CREDENTIALS
             .iter()

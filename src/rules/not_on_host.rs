@@ -69,7 +69,7 @@ fn write_inside_the_container(node: &Node, invocation: Invocation) -> Option<Fin
         return None;
     }
 
-    let mut paths = invocation.command.written().into_iter();
+    let mut paths = invocation.command.written_paths().into_iter();
     let path = paths.find(|path| HOST_FOLDERS.iter().any(|folder| path.starts_with(folder)))?;
 
     let message = format!(

@@ -152,7 +152,9 @@ fn may_be_answered(node: &Node, Invocation { piece, command, .. }: Invocation) -
 /// apt asks nothing in a dry run, or from the second level of quiet on.
 fn keeps_apt_from_asking(command: &Command) -> bool {
     let arguments = command.arguments();
-    let is_dry_run = APT_DRY_RUNS.iter().any(|option| command.has(option));
+    let is_dry_run = APT_DRY_RUNS
+        .iter()
+        .any(|option| command.has_argument(option));
     let quiet_flags = arguments
         .iter()
         .filter(|word| matches!(word.as_str(), "-q" | "--quiet"))
@@ -184,16 +186,16 @@ fn conflict_with_a_minimal_package(node: &Node, invocation: Invocation) -> Optio
     }
     let is_an_install =
         matches!(command.program(), "yum" | "dnf") && asking_verb(command) == Some("install");
-    if !is_an_install || command.has("--skip-broken") {
+    if !is_an_install || command.has_argument("--skip-broken") {
         return None;
     }
     let package = command
         .operands()
         .find(|word| MINIMAL_ON_AL2023.contains(word))?;
 
-    let is_swapped = node.runs().any(|other| {
-        other.command.has("--allowerasing")
-            || (other.command.has("swap") && other.command.mentions("-minimal"))
+    let is_swapped = node.invocations().any(|other| {
+        other.command.has_argument("--allowerasing")
+            || (other.command.has_argument("swap") && other.command.mentions("-minimal"))
     });
     if is_swapped {
         return None;
@@ -206,7 +208,7 @@ fn conflict_with_a_minimal_package(node: &Node, invocation: Invocation) -> Optio
         "leave {package} out, since the minimal build is installed already, or add --allowerasing"
     );
     // The operator's own AMI may have the full package already.
-    let limit = Severity::error_if(!node.machine.has_own_image);
+    let limit = Severity::error_if(!node.machine.has_custom_image);
     Some(
         failing_command_finding(Rule::PackageInstall, invocation, &message)
             .at_most(limit)

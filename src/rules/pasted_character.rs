@@ -79,7 +79,7 @@ fn pasted_characters_in(piece: &Piece) -> Vec<Finding> {
         let message = format!(
             "the {} {} {effect}",
             pasted.kind.name(),
-            text::describe(pasted.character)
+            text::describe_character(pasted.character)
         );
         let place = piece
             .text

@@ -38,7 +38,7 @@ fn before_the_join(node: &Node, invocation: Invocation) -> Option<Finding> {
     let Invocation { piece, command, .. } = invocation;
     let asks_agent = node.os == Os::Windows
         && command.program().eq_ignore_ascii_case("exit")
-        && command.has(REBOOT_REQUEST);
+        && command.has_argument(REBOOT_REQUEST);
     // Only Bottlerocket has apiclient, so elsewhere this is a branch for another OS.
     let is_foreign = command.program() == "apiclient" && node.os != Os::Bottlerocket;
     if !invocation.is_before_bootstrap || is_foreign || !(asks_agent || reboots(command)) {
@@ -97,7 +97,7 @@ fn before_the_join(node: &Node, invocation: Invocation) -> Option<Finding> {
         ]
     };
 
-    let is_planned = node.persist.is_some() || command.flow.is_background;
+    let is_planned = node.persist_tag.is_some() || command.flow.is_background;
     let severity = if is_planned { Severity::Note } else { severity };
     Some(Finding::new(Rule::Reboot, severity, message).help(help))
 }
@@ -106,12 +106,18 @@ fn before_the_join(node: &Node, invocation: Invocation) -> Option<Finding> {
 fn reboots(command: &Command) -> bool {
     match command.program().to_lowercase().trim_end_matches(".exe") {
         "reboot" | "poweroff" | "halt" | "restart-computer" | "stop-computer" => true,
-        "shutdown" => !(command.has("-c") || command.has("/a") || command.has("-k")),
+        "shutdown" => {
+            !(command.has_argument("-c")
+                || command.has_argument("/a")
+                || command.has_argument("-k"))
+        }
         "systemctl" | "apiclient" => ["reboot", "poweroff", "kexec"]
             .iter()
-            .any(|verb| command.has(verb)),
-        "init" | "telinit" => command.has("6") || command.has("0"),
-        "add-computer" | "rename-computer" | "install-windowsfeature" => command.has("-Restart"),
+            .any(|verb| command.has_argument(verb)),
+        "init" | "telinit" => command.has_argument("6") || command.has_argument("0"),
+        "add-computer" | "rename-computer" | "install-windowsfeature" => {
+            command.has_argument("-Restart")
+        }
         _ => false,
     }
 }

@@ -26,7 +26,7 @@ fn second_call(node: &Node) -> Vec<Finding> {
     if !node.os.has_bootstrap_script() {
         return Vec::new();
     }
-    let calls = node.calls();
+    let calls = node.bootstrap_calls();
 
     let in_stages = calls_in_stages(&calls);
     if !in_stages.is_empty() {
@@ -128,16 +128,16 @@ fn finding_at_call(
 /// Reports a bootstrap that runs at every boot, under Windows' `<persist>` or in a script that
 /// does.
 fn call_at_every_boot(node: &Node) -> Vec<Finding> {
-    let repeats = node.persist.is_some() || node.scripts().any(Piece::is_every_boot);
+    let repeats = node.persist_tag.is_some() || node.scripts().any(Piece::is_every_boot);
     let mut calls = if repeats && node.os.has_bootstrap_script() {
-        node.calls()
+        node.bootstrap_calls()
     } else {
         Vec::new()
     };
     calls.retain(|call| !call.command.flow.is_conditional && call.piece.stage.is_none());
 
     let mut findings = Vec::new();
-    if let Some(persist_tag) = &node.persist
+    if let Some(persist_tag) = &node.persist_tag
         && (node.is_left_to_eks() || calls.first().is_some_and(has_no_exit_before_it))
     {
         let severity = if calls.is_empty() {

@@ -80,7 +80,7 @@ fn secrets_in_user_data(node: &Node) -> Vec<Finding> {
 /// Adds the secrets in `data`, at any depth, to `exposed`. `key` is the key that `data` stands
 /// under, whose name can show that a value is a secret.
 fn collect_secrets(key: &str, data: &Tree, exposed: &mut Vec<ExposedSecret>) {
-    if let Some(value) = data.known() {
+    if let Some(value) = data.known_str() {
         let in_value = secrets::find(value);
         if in_value.is_empty() && secrets::is_secret_name(key) && secrets::is_literal(value) {
             exposed.push(ExposedSecret {
@@ -89,7 +89,7 @@ fn collect_secrets(key: &str, data: &Tree, exposed: &mut Vec<ExposedSecret>) {
             });
         }
         for secret in in_value {
-            let place = data.text().near(secret.span.start);
+            let place = data.text().place_near(secret.span.start);
             exposed.push(ExposedSecret {
                 kind: secret.kind,
                 place,

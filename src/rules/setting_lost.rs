@@ -123,7 +123,7 @@ fn edit_that_nodeadm_overwrites(invocation: Invocation) -> Option<Finding> {
     if invocation.piece.is_every_boot() {
         return None;
     }
-    let written_paths = invocation.command.written();
+    let written_paths = invocation.command.written_paths();
     let path = written_paths
         .into_iter()
         .find(|path| GENERATED.contains(path))?;
@@ -139,7 +139,7 @@ fn edit_that_nodeadm_overwrites(invocation: Invocation) -> Option<Finding> {
 
 fn edit_that_only_al2023_reads(invocation: Invocation) -> Option<Finding> {
     // Of nodeadm's files, only containerd's config is read on the other systems too.
-    let written_paths = invocation.command.written();
+    let written_paths = invocation.command.written_paths();
     let path = written_paths
         .into_iter()
         .find(|path| GENERATED.contains(path) && *path != CONTAINERD_CONFIG)?;
@@ -150,15 +150,15 @@ fn edit_that_only_al2023_reads(invocation: Invocation) -> Option<Finding> {
 
 /// Says whether the operator edits bootstrap.sh itself, after which that script may do anything.
 fn is_bootstrap_sh_patched(node: &Node) -> bool {
-    node.runs()
+    node.invocations()
         .any(|invocation| invocation.writes("/etc/eks/bootstrap.sh") && !invocation.piece.is_ours())
 }
 
 /// Says whether some call of the bootstrap may give `option` a value that contains `wanted`.
 fn bootstrap_may_get(node: &Node, option: &str, wanted: &str) -> bool {
-    for call in node.calls() {
+    for call in node.bootstrap_calls() {
         // An open call has arguments that we cannot see.
-        if call.is_open {
+        if call.may_have_unseen_options {
             return true;
         }
         for argument in &call.arguments {
@@ -175,7 +175,10 @@ fn bootstrap_may_get(node: &Node, option: &str, wanted: &str) -> bool {
 
 /// Reports an edit of containerd's config file, which bootstrap.sh then replaces with its template.
 fn overwritten_containerd_config(node: &Node, invocation: Invocation) -> Option<Finding> {
-    let edits_the_config = invocation.command.written().contains(&CONTAINERD_CONFIG);
+    let edits_the_config = invocation
+        .command
+        .written_paths()
+        .contains(&CONTAINERD_CONFIG);
     if !edits_the_config || bootstrap_may_get(node, "--containerd-config-file", CONTAINERD_CONFIG) {
         return None;
     }
@@ -229,7 +232,7 @@ fn unread_variable_in_a_file(node: &Node, invocation: Invocation) -> Option<Find
     if node.mode != AmiMode::Managed || invocation.piece.is_ours() {
         return None;
     }
-    let content = invocation.content();
+    let content = invocation.written_content();
     let names = bootstrap_variables_in(&content);
     let first_name = names.first()?;
 
@@ -392,7 +395,7 @@ fn pulls_locally(node: &Node, config: &Config) -> bool {
         .any(|key| config.image_setting(key, key).is_true());
 
     let downloads = config.image_setting("max_concurrent_downloads", "max_concurrent_downloads");
-    let changes_downloads = downloads.known().is_some_and(|number| number != "3");
+    let changes_downloads = downloads.known_str().is_some_and(|number| number != "3");
 
     let no_annotations = config.image_setting(
         "containerd.disable_snapshot_annotations",

@@ -2,7 +2,7 @@
 
 use crate::finding::{Finding, Rule, Severity, StaticMessage, short, static_message};
 use crate::node::Invocation;
-use crate::node::kubelet::{Merged, Setting};
+use crate::node::kubelet::{MergedKubeletSettings, Setting};
 use crate::preset::Key;
 
 /// This is the advice for a command that needs a running kubelet or a joined node.
@@ -22,7 +22,7 @@ pub const OTHER_PACKAGE_MANAGERS: [&str; 9] = [
 pub const KUBELET_EXITS: &str = "the kubelet exits and the node never joins";
 
 /// Returns the kubelet setting that wins for `key`, if it is the operator who gave it.
-pub fn typed_setting<'a>(kubelet: &'a Merged, key: &str) -> Option<&'a Setting> {
+pub fn typed_setting<'a>(kubelet: &'a MergedKubeletSettings, key: &str) -> Option<&'a Setting> {
     kubelet.strongest(key).filter(|setting| setting.is_typed())
 }
 
@@ -39,7 +39,7 @@ pub fn point_at_command(invocation: Invocation, finding: Finding) -> Finding {
 /// Builds the finding for a command that cannot succeed. It is an error if the whole script fails
 /// with the command, and else a warning.
 pub fn failing_command_finding(rule: Rule, invocation: Invocation, message: &str) -> Finding {
-    if invocation.decides_the_script() {
+    if invocation.failure_fails_the_script() {
         return Finding::error(
             rule,
             format!("{message}, which makes the whole script fail"),

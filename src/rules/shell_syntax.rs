@@ -58,7 +58,7 @@ fn endless_heredoc(node: &Node) -> Vec<Finding> {
         let Some(offset) = piece.script.false_end else {
             continue;
         };
-        let Some(place) = piece.text.at(offset) else {
+        let Some(place) = piece.text.place_at(offset) else {
             continue;
         };
 
@@ -107,7 +107,7 @@ fn report_complaint(piece: &Piece, complaint: &Complaint) -> Finding {
 
     Finding::new(Rule::ShellSyntax, severity, message)
         .help(advice_on_what_is_open(piece, &complaint.text))
-        .at_place(line.and_then(|line| line.near(0)))
+        .at_place(line.and_then(|line| line.place_near(0)))
 }
 
 /// Says whether the node's bash is sure to meet this text, and to refuse it too.

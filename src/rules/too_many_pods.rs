@@ -6,7 +6,7 @@ use crate::eks::Os;
 use crate::eks::instance::Networking;
 use crate::finding::{Finding, Fix, Rule, Severity};
 use crate::node::Node;
-use crate::node::kubelet::Merged;
+use crate::node::kubelet::MergedKubeletSettings;
 
 pub const RULE: Definition = Definition {
     rule: Rule::TooManyPods,
@@ -45,7 +45,7 @@ fn more_pods_than_addresses(node: &Node) -> Vec<Finding> {
         return Vec::new();
     }
 
-    let kubelet = Merged::of(node, node.kubernetes);
+    let kubelet = MergedKubeletSettings::of(node, node.kubernetes);
     let Some(setting) = typed_setting(&kubelet, "maxPods") else {
         return Vec::new();
     };

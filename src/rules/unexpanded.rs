@@ -148,7 +148,7 @@ fn unexpanded_value(value: &Tree, reader: &str) -> Option<Finding> {
         Finding::error(Rule::Unexpanded, message).help(help)
     } else {
         // A name in capitals is likely a shell's variable, and any other is likely a template's.
-        let is_shell_variable = script::names_in(typed)
+        let is_shell_variable = script::variable_names_in(typed)
             .next()
             .is_some_and(|name| name == name.to_uppercase());
         let severity = if is_shell_variable {

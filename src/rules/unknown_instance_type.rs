@@ -29,8 +29,8 @@ group.instance-types = ["m6i.large"]"#,
 
 fn unknown_types(node: &Node) -> Vec<Finding> {
     let mut findings = Vec::new();
-    for value in node.machine.instance_types.each() {
-        let Some(name) = value.known() else {
+    for value in node.machine.instance_types.as_items() {
+        let Some(name) = value.known_str() else {
             continue;
         };
         if InstanceType::named(name).is_some() {
@@ -43,7 +43,7 @@ fn unknown_types(node: &Node) -> Vec<Finding> {
         );
         let note = Finding::note(Rule::UnknownInstanceType, message)
             .help("check the spelling")
-            .or_nearest(name, instance::names());
+            .suggesting_nearest(name, instance::names());
         findings.push(note.at_place(value.at.clone()));
     }
     findings

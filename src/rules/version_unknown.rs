@@ -63,7 +63,7 @@ fn depends_on_version(node: &Node) -> bool {
         let is_flag_or_gate = setting.via == Via::Flag || setting.name == "feature-gates";
         setting.is_typed() && is_flag_or_gate && !LASTING_FLAGS.contains(&setting.name.as_str())
     });
-    let has_pinned_ami = node.machine.pinned.known().is_some();
+    let has_pinned_ami = node.machine.pinned_release.known_str().is_some();
     let has_versioned_os_release = node
         .machine
         .release

@@ -60,7 +60,7 @@ fn too_early(node: &Node, invocation: Invocation) -> Option<Finding> {
             let message = "on AL2023 every script runs before the kubelet starts, so this cfn-signal does not show that the node joined";
             Finding::warning(Rule::WrongOrder, message).help(FROM_POST)
         }
-        (Os::Al2023, "ctr" | "nerdctl" | "crictl") if invocation.command.has("pull") => {
+        (Os::Al2023, "ctr" | "nerdctl" | "crictl") if invocation.command.has_argument("pull") => {
             let message = "every script runs before the kubelet starts, even a script below the NodeConfig, so the node waits for this image pull before it joins";
             Finding::note(Rule::WrongOrder, message).help(FROM_POST)
         }
@@ -80,7 +80,7 @@ fn too_early(node: &Node, invocation: Invocation) -> Option<Finding> {
 
 /// Says whether one of the node's scripts joins the node by itself, with `nodeadm init`.
 fn runs_nodeadm_init(node: &Node) -> bool {
-    node.runs()
+    node.invocations()
         .any(|invocation| commands::is_nodeadm_init(invocation.command))
 }
 
@@ -105,9 +105,9 @@ fn kubectl_changes_a_node(Invocation { command, .. }: Invocation) -> bool {
 fn early_kubelet(node: &Node, invocation: Invocation) -> Option<Finding> {
     let command = invocation.command;
     let runs_nodeadm = commands::is_nodeadm_init(command)
-        && !command.has("run")
-        && !command.has("--skip=run")
-        && !node.runs().any(switches_nodeadm_off);
+        && !command.has_argument("run")
+        && !command.has_argument("--skip=run")
+        && !node.invocations().any(switches_nodeadm_off);
     let starts_kubelet = invocation.is_before_bootstrap
         && commands::starts_a_unit(command)
         && commands::names_the_kubelet(command);
@@ -132,7 +132,7 @@ fn switches_nodeadm_off(Invocation { command, .. }: Invocation) -> bool {
     let stops_a_unit = command.program() == "systemctl"
         && ["disable", "mask", "stop"]
             .iter()
-            .any(|verb| command.has(verb));
+            .any(|verb| command.has_argument(verb));
     stops_a_unit
         && command
             .operands()
@@ -146,7 +146,7 @@ fn late_proxy(node: &Node) -> Vec<Finding> {
         return Vec::new();
     }
     let Some(invocation) = node
-        .runs()
+        .invocations()
         .find(|invocation| invocation.is_before_bootstrap && sets_a_proxy(*invocation))
     else {
         return Vec::new();
@@ -172,7 +172,7 @@ fn sets_a_proxy(invocation: Invocation) -> bool {
         return false;
     }
 
-    let content = invocation.content().to_lowercase();
+    let content = invocation.written_content().to_lowercase();
     content.contains("https_proxy") || content.contains("http_proxy")
 }
 

@@ -69,7 +69,7 @@ fn stages_in_another_language(node: &Node) -> Vec<Finding> {
     let mut findings = Vec::new();
     for piece in node.typed_scripts().filter(|piece| piece.stage.is_some()) {
         if let Some(finding) = wrong_language(&piece.text, node.os) {
-            findings.push(finding.at_place(piece.text.near(0)));
+            findings.push(finding.at_place(piece.text.place_near(0)));
         }
     }
     findings
@@ -116,7 +116,7 @@ fn wrong_language(script: &str, os: Os) -> Option<Finding> {
 /// nothing of a script runs if any of it fails to parse.
 fn powershell_7_operators(node: &Node) -> Vec<Finding> {
     let mut findings = Vec::new();
-    for invocation in node.runs() {
+    for invocation in node.invocations() {
         if invocation.piece.kind != PieceKind::PowerShell {
             continue;
         }

@@ -116,7 +116,7 @@ fn declarations_in_other_files(
         .collect();
 
     let mut files_by_address = HashMap::new();
-    for file in files::named_in(folder, is_ordinary_terraform_file) {
+    for file in files::files_named(folder, is_ordinary_terraform_file) {
         if replaced_files.contains(&file.file_name()) {
             continue;
         }

@@ -15,8 +15,8 @@ mod rollout;
 mod tests;
 
 pub use differences::differences;
-pub use exports::between_exports;
-pub use rollout::obstacle;
+pub use exports::verdict_between_exports;
+pub use rollout::blocked_rollout_error;
 
 use crate::eks::Target;
 use crate::export::Export;
@@ -38,7 +38,7 @@ pub struct Verdict {
 
 impl Verdict {
     /// Returns the verdict for a file that is already up to date.
-    pub fn current() -> Self {
+    pub fn up_to_date() -> Self {
         Self {
             effect: Effect::None,
             reason: Effect::None.about().into(),
@@ -55,7 +55,7 @@ impl Verdict {
 
     /// Returns the verdict for a Terraform module that is given the changed launch template.
     /// nodesmith cannot see which groups the module makes from it.
-    pub fn of_a_module_with_the_template() -> Self {
+    pub fn for_module_sharing_the_template() -> Self {
         let reason = "This module uses the same launch template, so its nodes may be replaced too. Check `terraform plan` before you apply.";
         Self {
             effect: Effect::Unknown,
@@ -88,7 +88,7 @@ impl Verdict {
             format!("The user data changed, and so did {causes}")
         };
 
-        let consequence = manager.fate_when_applied(effect, target);
+        let consequence = manager.describe_effect_with_command(effect, target);
         Self {
             effect,
             reason: format!("{what_changed}: {consequence}.").into(),
@@ -97,7 +97,7 @@ impl Verdict {
 }
 
 /// Returns the verdict for one group, which its file has as `old` and will have as `new`.
-pub fn on_group(old: &NodeGroup, new: &NodeGroup, export: &Export) -> Verdict {
+pub fn verdict_on_group(old: &NodeGroup, new: &NodeGroup, export: &Export) -> Verdict {
     judge_change(old, new, export, differences(old, new), Vec::new())
 }
 

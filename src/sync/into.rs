@@ -31,7 +31,7 @@ mod verify;
 mod yaml;
 
 pub use block::{has_markers, stamps_in};
-pub use root::Roots;
+pub use root::RootCache;
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -71,7 +71,7 @@ pub fn plan(
     path: &Path,
     requests: &[WriteRequest],
     options: &WriteOptions,
-    roots: &mut Roots,
+    roots: &mut RootCache,
 ) -> FileChange {
     let reach = requests
         .iter()
@@ -108,49 +108,49 @@ pub fn plan(
         after,
         groups,
         is_whole: false,
-        saved,
+        saved_bytes: saved,
         recorded_stamp: None,
     }
 }
 
 /// Says whether a preset that is imported from a group can be written back into that group.
-pub enum WayBack {
+pub enum WriteBack {
     /// The preset can be written back.
-    Open,
+    Possible,
     /// The source is raw user data, a whole export of ours, or no file, so a write is not expected.
-    NotCalledFor,
+    NotExpected,
     /// The preset cannot be written back, and the note says why.
-    Closed(Finding),
+    Impossible(Finding),
 }
 
-impl WayBack {
+impl WriteBack {
     /// Returns the note that says why the preset cannot be written back, if there is one.
     pub fn note(self) -> Option<Finding> {
         match self {
-            Self::Closed(note) => Some(note),
-            Self::Open | Self::NotCalledFor => None,
+            Self::Impossible(note) => Some(note),
+            Self::Possible | Self::NotExpected => None,
         }
     }
 }
 
 /// Finds out whether a preset can be written back into `group`, which was read from `path`.
-pub fn way_back(
+pub fn check_write_back(
     path: &Path,
     group: &NodeGroup,
     reach: FileReach,
     options: &WriteOptions,
-) -> WayBack {
+) -> WriteBack {
     if !path.is_file() || !group.tool.can_share_a_file() || is_an_export(path) {
-        return WayBack::NotCalledFor;
+        return WriteBack::NotExpected;
     }
 
-    let root = Roots::new(&options.inputs).root_of(path, reach);
+    let root = RootCache::new(&options.inputs).root_of(path, reach);
     let block = TeamFile::open(path, root).and_then(|file| {
         let group = file.find_group(Some(&group.name), "")?;
         file.block(group)
     });
     let Err(fault) = block else {
-        return WayBack::Open;
+        return WriteBack::Possible;
     };
 
     let message = message![
@@ -161,7 +161,7 @@ pub fn way_back(
         " could not write the preset back into this file: ",
         fault.message
     ];
-    WayBack::Closed(
+    WriteBack::Impossible(
         Finding::note(Rule::Advice, message)
             .help(fault.help)
             .at_place(group.at.clone()),
@@ -277,7 +277,7 @@ fn prepare_edit<'a>(
     } = fragment;
     export.findings.extend(
         file.root
-            .undeclared_address_errors(&parts.outside, &keys.text),
+            .undeclared_address_errors(&parts.outside_references, &keys.text),
     );
     export
         .findings
@@ -334,7 +334,7 @@ impl Sharer {
     fn unchanged(name: String) -> Self {
         Self {
             name,
-            verdict: effect::Verdict::current(),
+            verdict: effect::Verdict::up_to_date(),
         }
     }
 }
@@ -364,7 +364,7 @@ impl<'a> Edit<'a> {
         // A block that does not change keeps its stamp, unless the stamp itself is out of date.
         if let Some(old_stamp) = &block.stamp
             && is_current
-            && old_stamp.stays(origin, &file.path)
+            && old_stamp.belongs_to_another_live_preset(origin, &file.path)
         {
             stamp = old_stamp.clone();
         }
@@ -440,21 +440,21 @@ fn verify_and_record_effects(
     options: &WriteOptions,
 ) -> Result<(), Finding> {
     let new_group = verify::check_edited_group(file, new_file, edit, &change.export)?;
-    change.verdict = effect::on_group(edit.group, new_group, &change.export);
+    change.verdict = effect::verdict_on_group(edit.group, new_group, &change.export);
 
     // The sharers that are groups come first in the list, and the module calls follow them.
     let mut sharers = change.sharers.iter_mut();
     for (old, sharer) in sharers_of(file, edit.group).zip(&mut sharers) {
         let new = verify::check_sharer(file, new_file, old, &change.export)?;
-        sharer.verdict = effect::on_group(old, new, &change.export);
+        sharer.verdict = effect::verdict_on_group(old, new, &change.export);
     }
     for module in sharers {
-        module.verdict = effect::Verdict::of_a_module_with_the_template();
+        module.verdict = effect::Verdict::for_module_sharing_the_template();
     }
 
     if !options.force {
         let losses = losses::find(file, edit, new_group, &new_file.block(new_group)?);
-        change.object_to(losses, options);
+        change.add_loss_errors(losses, options);
     }
     Ok(())
 }

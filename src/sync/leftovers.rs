@@ -78,7 +78,8 @@ impl Leftovers {
                 None => unmatched_names.remove(&stamp.preset),
             };
             if !has_a_preset && let Some(cause) = self.why_left_over(&stamp, path, presets) {
-                findings.push(leftover_warning(&cause).at_place(Some(file.at(0).down(line))));
+                findings
+                    .push(leftover_warning(&cause).at_place(Some(file.at(0).lines_below(line))));
             }
         }
         findings

@@ -11,7 +11,7 @@ use crate::syntax::text;
 const MOST_LINES: usize = 20;
 
 /// Returns an error that lists `lines` below its headline, and points at the first of them.
-pub fn of_lines(headline: &str, lines: &[Place], help: impl Into<Message>) -> Finding {
+pub fn error_listing_lines(headline: &str, lines: &[Place], help: impl Into<Message>) -> Finding {
     let mut lines = lines.to_vec();
     lines.dedup();
 
@@ -42,7 +42,7 @@ pub fn removed_lines(before: &str, after: &str) -> Vec<usize> {
 
 /// Returns the error for replacing a text that nodesmith once wrote, or `None` if replacing it is
 /// safe. `subject` names the text in the message, and `removed` are the lines that would be lost.
-pub fn of_overwriting(subject: &str, author: &Author, removed: &[Place]) -> Option<Finding> {
+pub fn overwrite_error(subject: &str, author: &Author, removed: &[Place]) -> Option<Finding> {
     let (headline, help) = match author {
         Author::ThisPreset => return None,
         Author::NotKnown if removed.is_empty() => return None,
@@ -82,5 +82,9 @@ pub fn of_overwriting(subject: &str, author: &Author, removed: &[Place]) -> Opti
     } else {
         ", and writing would remove these lines"
     };
-    Some(of_lines(&format!("{headline}{ending}"), removed, help))
+    Some(error_listing_lines(
+        &format!("{headline}{ending}"),
+        removed,
+        help,
+    ))
 }

@@ -54,7 +54,7 @@ impl Records {
             stamps.extend(self.stamp_in(&record, file));
         }
 
-        let fitting_stamp = stamps.iter().find(|stamp| stamp.fits(content));
+        let fitting_stamp = stamps.iter().find(|stamp| stamp.matches_content(content));
         fitting_stamp.or(stamps.first()).cloned()
     }
 

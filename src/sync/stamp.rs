@@ -98,7 +98,7 @@ impl Stamp {
     }
 
     /// Says whether `content` is still the text that was stamped.
-    pub fn fits(&self, content: &str) -> bool {
+    pub fn matches_content(&self, content: &str) -> bool {
         self.digest.as_deref() == Some(&digest(content))
     }
 
@@ -109,7 +109,7 @@ impl Stamp {
             Author::OtherPreset(self.preset.clone())
         } else if self.digest.is_none() {
             Author::NotKnown
-        } else if self.fits(content) {
+        } else if self.matches_content(content) {
             Author::ThisPreset
         } else {
             Author::HandEdit
@@ -118,7 +118,7 @@ impl Stamp {
 
     /// Says whether to keep this stamp when the preset at `origin` renders the same text. The stamp
     /// is kept if it names another preset that still exists.
-    pub fn stays(&self, origin: &Origin, file: &Path) -> bool {
+    pub fn belongs_to_another_live_preset(&self, origin: &Origin, file: &Path) -> bool {
         !self.names(origin, file) && self.preset_file(file).is_some_and(|preset| preset.exists())
     }
 }

@@ -97,7 +97,7 @@ impl SavedExport {
 
         let mut lost_lines = Vec::new();
         for line in loss::removed_lines(&text::with_final_newline(&file.text), &new_text) {
-            let place = file.at(0).down(line);
+            let place = file.at(0).lines_below(line);
             let is_blank = place.text().trim().is_empty();
             let is_our_header = place.line < header_length && is_generated_comment(place.text());
             if !is_blank && !is_our_header {
@@ -162,19 +162,20 @@ pub fn plan(
         group.refuse(finding.help("give the path of a file").at_key(Key::Output));
     } else if group.is_stale && !group.export.has_errors() {
         group.verdict = match &earlier {
-            Some(earlier) => effect::between_exports(&earlier.content, &group.export),
+            Some(earlier) => effect::verdict_between_exports(&earlier.content, &group.export),
             None => Verdict::created(),
         };
         if let Some(error) = overwrite_error(path, earlier.as_ref(), &group.export, origin) {
-            group.object_to(vec![error], options);
+            group.add_loss_errors(vec![error], options);
         }
     }
 
     // The stamp of raw user data always goes to the writer, which decides what record gets it.
     let old_stamp = earlier.and_then(|earlier| earlier.stamp);
     let keeps_old_stamp = !group.is_stale
-        && old_stamp
-            .is_some_and(|stamp| stamp.stays(origin, path) || (stamp == new_stamp && !is_raw));
+        && old_stamp.is_some_and(|stamp| {
+            stamp.belongs_to_another_live_preset(origin, path) || (stamp == new_stamp && !is_raw)
+        });
 
     let before = before.unwrap_or_default();
     let new_text = if group.is_stale {
@@ -196,7 +197,7 @@ pub fn plan(
         after,
         groups: vec![group],
         is_whole: true,
-        saved,
+        saved_bytes: saved,
         recorded_stamp,
     }
 }
@@ -223,9 +224,9 @@ fn overwrite_error(
     let lost_lines = earlier.lines_lost_in(&export.text, path);
     let error = if let Some(stamp) = &earlier.stamp {
         let author = stamp.author(&earlier.content, origin, path);
-        loss::of_overwriting(&file, &author, &lost_lines)?
+        loss::overwrite_error(&file, &author, &lost_lines)?
     } else if is_signed(&earlier.text) {
-        loss::of_overwriting(&file, &Author::NotKnown, &lost_lines)?
+        loss::overwrite_error(&file, &Author::NotKnown, &lost_lines)?
     } else {
         foreign_file_error(&file, &lost_lines)
     };
@@ -251,7 +252,7 @@ fn foreign_file_error(file: &str, lost_lines: &[Place]) -> Finding {
         " to update only one node group in this file; to overwrite the whole file, ",
         Remedy::Force
     ];
-    loss::of_lines(&headline, lost_lines, help)
+    loss::error_listing_lines(&headline, lost_lines, help)
 }
 
 /// Returns the export with `stamp` as its second line, in place of any stamp that it had.
@@ -300,7 +301,7 @@ pub fn difference_from(saved: &str, export: &Export) -> Option<(String, Verdict)
     }
 
     let hunks = diff::unified(&earlier, &export.text);
-    let verdict = effect::between_exports(&earlier, export);
+    let verdict = effect::verdict_between_exports(&earlier, export);
     Some((hunks, verdict))
 }
 

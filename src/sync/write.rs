@@ -13,7 +13,7 @@ use crate::system::files::{self, LockedFolder};
 
 /// This error means that someone else wrote the file after the change to it was planned.
 #[derive(Debug)]
-pub struct Overtaken(PathBuf);
+pub struct FileChangedMeanwhile(PathBuf);
 
 /// Writes files one after another, each whole or not at all. [`FileWriter::finish`] then records
 /// the stamps of the files that cannot hold one.
@@ -48,12 +48,12 @@ impl FileWriter {
     }
 
     /// Writes one change, and records its stamp.
-    pub fn write_only(mut self, change: &FileChange) -> Result<()> {
+    pub fn write_and_finish(mut self, change: &FileChange) -> Result<()> {
         self.write(change)?;
         self.finish()
     }
 
-    /// Writes one change. Fails with [`Overtaken`] if the file has changed since it was planned.
+    /// Writes one change. Fails with [`FileChangedMeanwhile`] if the file has changed since it was planned.
     pub fn write(&mut self, change: &FileChange) -> Result<()> {
         let path = &change.path;
         let folder = files::folder_of(&files::resolved(path)).to_owned();
@@ -68,8 +68,8 @@ impl FileWriter {
         }
 
         if change.is_stale() || change.only_gets_a_stamp() {
-            if read_regular_file(path) != change.saved {
-                return Err(Overtaken(path.clone()).into());
+            if read_regular_file(path) != change.saved_bytes {
+                return Err(FileChangedMeanwhile(path.clone()).into());
             }
             locked.write(path, &change.after)?;
         }
@@ -123,7 +123,7 @@ impl FileWriter {
     }
 }
 
-impl fmt::Display for Overtaken {
+impl fmt::Display for FileChangedMeanwhile {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let file = self.0.display();
         write!(
@@ -133,4 +133,4 @@ impl fmt::Display for Overtaken {
     }
 }
 
-impl std::error::Error for Overtaken {}
+impl std::error::Error for FileChangedMeanwhile {}

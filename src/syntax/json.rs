@@ -37,7 +37,7 @@ pub fn put(table: &mut Table, path: &str, value: impl Into<Value>) {
 }
 
 /// Sets the value at a dotted path, unless it is null or empty.
-pub fn put_some(table: &mut Table, path: &str, value: impl Into<Value>) {
+pub fn put_unless_empty(table: &mut Table, path: &str, value: impl Into<Value>) {
     match value.into() {
         Value::Null => {}
         Value::Array(items) if items.is_empty() => {}
@@ -84,7 +84,7 @@ pub fn sorted(mut table: Table) -> Table {
 }
 
 /// Returns the items of a list, or any other value as the only item.
-pub fn each(value: &Value) -> &[Value] {
+pub fn as_items(value: &Value) -> &[Value] {
     match value {
         Value::Array(items) => items,
         _ => std::slice::from_ref(value),
@@ -92,7 +92,7 @@ pub fn each(value: &Value) -> &[Value] {
 }
 
 /// Returns a string without its quotes, and anything else as JSON.
-pub fn bare(value: &Value) -> String {
+pub fn to_unquoted_string(value: &Value) -> String {
     value
         .as_str()
         .map_or_else(|| value.to_string(), str::to_owned)

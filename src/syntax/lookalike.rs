@@ -13,7 +13,7 @@ pub enum Lookalike {
 
 impl Lookalike {
     /// Returns the kind of lookalike that `character` is, if it is one.
-    pub fn of(character: char) -> Option<Self> {
+    pub fn from_char(character: char) -> Option<Self> {
         match character {
             '\u{a0}' | '\u{2002}' | '\u{2003}' | '\u{2007}' | '\u{2009}' | '\u{202f}'
             | '\u{3000}' => Some(Self::Space),
@@ -49,7 +49,7 @@ impl Pasted {
         Some(Self {
             span,
             character,
-            kind: Lookalike::of(character)?,
+            kind: Lookalike::from_char(character)?,
         })
     }
 }

@@ -105,11 +105,13 @@ pub fn read(text: &MappedText) -> MimeMessage {
 
     let start = text.len() - text.trim_start().len();
     if start > 0 {
-        message.flaws.push((Flaw::LeadingSpace, text.near(0)));
+        message.flaws.push((Flaw::LeadingSpace, text.place_near(0)));
     }
     let headers = &text[..text.floor_char_boundary(LONGEST_HEADERS)];
     if !headers.to_lowercase().contains("mime-version:") {
-        message.flaws.push((Flaw::NoVersion, text.near(start)));
+        message
+            .flaws
+            .push((Flaw::NoVersion, text.place_near(start)));
     }
 
     let whole = message.read_part(&text.after(start), Flaw::NoBlankLine);
@@ -141,7 +143,8 @@ impl MimeMessage {
             let may_follow_the_close =
                 line.trim().is_empty() || line.starts_with("# ") || is_closing;
             if is_closed && !may_follow_the_close {
-                self.flaws.push((Flaw::TextAfterClose, body.near(offset)));
+                self.flaws
+                    .push((Flaw::TextAfterClose, body.place_near(offset)));
                 return;
             }
 
@@ -149,7 +152,8 @@ impl MimeMessage {
                 if looks_like_a_boundary(line, &body[line_end..])
                     && !self.excuses_other_boundaries(body, part_start)
                 {
-                    self.flaws.push((Flaw::WrongBoundary, body.near(offset)));
+                    self.flaws
+                        .push((Flaw::WrongBoundary, body.place_near(offset)));
                 }
             } else if !is_closed && self.parts.len() <= MAX_PARTS {
                 if let Some(start) = part_start {
@@ -188,7 +192,8 @@ impl MimeMessage {
         }
         self.add_part(&body.after(start));
         let last_byte = body.trim_end().len().saturating_sub(1);
-        self.flaws.push((Flaw::NotClosed, body.near(last_byte)));
+        self.flaws
+            .push((Flaw::NotClosed, body.place_near(last_byte)));
     }
 
     /// Says whether a foreign boundary in the part at `part_start` goes unreported. It does if that
@@ -211,7 +216,7 @@ impl MimeMessage {
     fn read_part(&mut self, text: &MappedText, no_blank_line: Flaw) -> MimePart {
         let (headers, body_start) = self.read_headers(text, no_blank_line);
         let mut part = MimePart {
-            at: text.near(0),
+            at: text.place_near(0),
             body: text.after(body_start),
             ..MimePart::default()
         };
@@ -224,7 +229,7 @@ impl MimeMessage {
                     part.boundary = parameter_value(parameters, "boundary");
                     if !split_parameters(parameters).all(is_valid_parameter) {
                         self.flaws
-                            .push((Flaw::BadParameter, text.near(header.offset)));
+                            .push((Flaw::BadParameter, text.place_near(header.offset)));
                     }
                 }
                 "content-disposition" => part.file_name = parameter_value(parameters, "filename"),
@@ -261,7 +266,7 @@ impl MimeMessage {
             {
                 continued.value += line.trim_end();
             } else {
-                self.flaws.push((no_blank_line, text.near(offset)));
+                self.flaws.push((no_blank_line, text.place_near(offset)));
                 break;
             }
             offset += line.len();

@@ -14,7 +14,7 @@ mod powershell;
 mod unclosed;
 
 pub use bash::read as from_bash;
-pub use expand::names_in;
+pub use expand::variable_names_in;
 pub use grammar::is_expanded;
 pub use powershell::read as from_powershell;
 pub use unclosed::{Unclosed, unclosed};
@@ -185,7 +185,7 @@ impl Command {
     }
 
     /// Says whether one of the arguments is exactly `argument`, in any letter case.
-    pub fn has(&self, argument: &str) -> bool {
+    pub fn has_argument(&self, argument: &str) -> bool {
         self.arguments()
             .iter()
             .any(|word| word.eq_ignore_ascii_case(argument))
@@ -206,7 +206,7 @@ impl Command {
 
     /// Returns the files and folders that the command plainly writes, by a redirection or as the
     /// operands of a well-known program.
-    pub fn written(&self) -> Vec<&str> {
+    pub fn written_paths(&self) -> Vec<&str> {
         let mut paths: Vec<_> = self.outputs.iter().map(String::as_str).collect();
         match self.program() {
             "tee" | "sponge" | "touch" | "mkdir" => paths.extend(self.operands()),
@@ -223,7 +223,7 @@ impl Command {
     }
 
     /// Returns the offset and the text of what the command prints, where that is plain to see.
-    pub fn printed(&self) -> Option<(usize, String)> {
+    pub fn printed_text(&self) -> Option<(usize, String)> {
         const ECHO_OPTIONS: [&str; 4] = ["-e", "-n", "-en", "-ne"];
 
         match self.program() {

@@ -53,7 +53,7 @@ pub fn escape(word: &str) -> String {
 
 /// Returns a heredoc marker that no line of `body` could be taken for: `stem`, or else `stem` with a
 /// number.
-pub fn marker(stem: &str, body: &str) -> String {
+pub fn heredoc_marker(stem: &str, body: &str) -> String {
     let taken: HashSet<_> = body
         .lines()
         .map(str::trim)
@@ -71,7 +71,7 @@ pub fn marker(stem: &str, body: &str) -> String {
 
 /// Returns a command that writes `body`, which ends in a newline, to `path`.
 pub fn write_file(path: &str, body: &str) -> String {
-    let end = marker("EOF", body);
+    let end = heredoc_marker("EOF", body);
     format!("cat >{path} <<'{end}'\n{body}{end}\n")
 }
 
@@ -130,7 +130,7 @@ pub fn split(line: &str, backslash: Backslash) -> Option<Vec<String>> {
 }
 
 /// Returns one of our script templates without its first line, which is only there for ShellCheck.
-pub fn body_of(template: &str) -> &str {
+pub fn without_first_line(template: &str) -> &str {
     template.split_once('\n').map_or(template, |(_, body)| body)
 }
 
@@ -184,7 +184,7 @@ mod tests {
 
     #[test]
     fn the_marker_avoids_every_line_of_the_body() {
-        assert_eq!(marker("EOF", "EOF\n  EOF2\nEOF3x\n"), "EOF3");
+        assert_eq!(heredoc_marker("EOF", "EOF\n  EOF2\nEOF3x\n"), "EOF3");
     }
 
     #[test]

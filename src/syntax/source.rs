@@ -48,7 +48,7 @@ impl MappedText {
     }
 
     /// Gives every line of `text` the same place, as for a string that was typed on one line.
-    pub fn on(text: impl Into<String>, at: Option<Place>) -> Self {
+    pub fn with_place(text: impl Into<String>, at: Option<Place>) -> Self {
         Self::from_lines(text.into(), |_| at.clone())
     }
 
@@ -64,13 +64,13 @@ impl MappedText {
     }
 
     /// Returns the place where the byte at `offset` was typed, or `None` if a tool added it.
-    pub fn at(&self, offset: usize) -> Option<Place> {
+    pub fn place_at(&self, offset: usize) -> Option<Place> {
         self.marks.get(self.mark_index(offset))?.place.clone()
     }
 
     /// Returns the place of the byte at `offset`. If a tool added that byte, returns the place of the
     /// last typed text before it, or else of the first after it.
-    pub fn near(&self, offset: usize) -> Option<Place> {
+    pub fn place_near(&self, offset: usize) -> Option<Place> {
         let first_after = self.marks.len().min(self.mark_index(offset) + 1);
         let (before, after) = self.marks.split_at(first_after);
         let mut by_preference = before.iter().rev().chain(after);
@@ -80,7 +80,7 @@ impl MappedText {
     /// Returns the place of the first line of `range`. If the file spells that text as it stands here,
     /// the place is narrowed to it.
     pub fn place_of(&self, range: Range<usize>) -> Option<Place> {
-        let line = self.near(range.start)?;
+        let line = self.place_near(range.start)?;
         let wanted = self.first_line_of(range.clone()).trim_ascii_end();
         if wanted.is_empty() {
             return Some(line);
@@ -179,7 +179,7 @@ impl MappedText {
     }
 
     /// Returns the text that the operator typed, without what a tool added.
-    pub fn typed(&self) -> Self {
+    pub fn typed_text(&self) -> Self {
         let mut typed = Self::default();
         for (index, mark) in self.marks.iter().enumerate() {
             if mark.place.is_some() {
@@ -214,7 +214,7 @@ impl MappedText {
 
     /// Returns this text between `before` and `after`, which count as added by a tool.
     pub fn between(self, before: &str, after: &str) -> Self {
-        Self::on(before, None).then(self).then(after)
+        Self::with_place(before, None).then(self).then(after)
     }
 
     /// Joins the `items`. Each separator counts as typed with the item before it.
@@ -236,14 +236,14 @@ impl MappedText {
 
     /// Appends `suffix` as if it was typed where the text ends.
     fn then_at_last_place(self, suffix: &str) -> Self {
-        let at = self.at(self.len());
-        self.then(Self::on(suffix, at))
+        let at = self.place_at(self.len());
+        self.then(Self::with_place(suffix, at))
     }
 
     /// Replaces each line, newline included, with what `change` makes of it. The result keeps its place.
     pub fn map_rows(&self, change: impl Fn(&str) -> String) -> Self {
         self.rows()
-            .map(|row| Self::on(change(&row), row.near(0)))
+            .map(|row| Self::with_place(change(&row), row.place_near(0)))
             .collect()
     }
 
@@ -268,13 +268,13 @@ impl std::ops::Deref for MappedText {
 
 impl From<&str> for MappedText {
     fn from(text: &str) -> Self {
-        Self::on(text, None)
+        Self::with_place(text, None)
     }
 }
 
 impl From<String> for MappedText {
     fn from(text: String) -> Self {
-        Self::on(text, None)
+        Self::with_place(text, None)
     }
 }
 
@@ -294,10 +294,10 @@ mod tests {
         let wrapped = typed.after(3).between("tool\n", "tool");
         let lines: Vec<_> = wrapped
             .rows()
-            .map(|row| row.at(0).map(|at| at.line))
+            .map(|row| row.place_at(0).map(|at| at.line))
             .collect();
         assert_eq!(lines, [None, Some(1), Some(2)]);
-        assert_eq!(wrapped.typed().as_str(), "é\nc");
-        assert_eq!(wrapped.near(wrapped.len()).unwrap().text(), "c");
+        assert_eq!(wrapped.typed_text().as_str(), "é\nc");
+        assert_eq!(wrapped.place_near(wrapped.len()).unwrap().text(), "c");
     }
 }

@@ -34,7 +34,7 @@ pub fn is_all_plain(text: &str) -> bool {
 }
 
 /// Names a character so that an invisible one can be found: `é (U+00E9)`.
-pub fn describe(character: char) -> String {
+pub fn describe_character(character: char) -> String {
     let code = format!("U+{:04X}", u32::from(character));
     if character.is_control() || character.is_whitespace() {
         code
@@ -97,7 +97,7 @@ pub fn has_word(text: &str, name: &str) -> bool {
 }
 
 /// Does the same as [`excerpt`], and also masks the whole value if its `name` suggests a secret.
-pub fn excerpt_of(name: &str, value: &str) -> String {
+pub fn excerpt_of_named_value(name: &str, value: &str) -> String {
     let masked = secrets::mask_value(name, &unknown::reveal(value));
     excerpt(&masked)
 }

@@ -65,7 +65,7 @@ impl Tree {
 
     /// Makes a text value, all of whose lines were typed at `at`.
     pub fn string(text: impl Into<String>, at: Option<Place>) -> Self {
-        Self::new(Data::Text(MappedText::on(text, at.clone())), at)
+        Self::new(Data::Text(MappedText::with_place(text, at.clone())), at)
     }
 
     pub fn list(items: impl IntoIterator<Item = Self>, at: Option<Place>) -> Self {
@@ -137,7 +137,7 @@ impl Tree {
     }
 
     /// Returns the value at `path`, or else the deepest value that exists on the way there.
-    pub fn toward(&self, path: &KeyPath) -> &Self {
+    pub fn deepest_toward(&self, path: &KeyPath) -> &Self {
         let mut tree = self;
         for segment in path.segments() {
             let next = match segment {
@@ -178,7 +178,7 @@ impl Tree {
     }
 
     /// Returns a list's items, or any other value as the only item. Null has no items.
-    pub fn each(&self) -> &[Self] {
+    pub fn as_items(&self) -> &[Self] {
         match &self.data {
             Data::Null => &[],
             Data::List(items) => items,
@@ -226,7 +226,7 @@ impl Tree {
     }
 
     /// Returns a scalar's text, unless it is empty or has an unknown in it.
-    pub fn known(&self) -> Option<&str> {
+    pub fn known_str(&self) -> Option<&str> {
         let text = self.str();
         if text.is_empty() || unknown::is_in(text) {
             return None;
@@ -245,12 +245,12 @@ impl Tree {
                     _ => "...".to_owned(),
                 };
                 let word = unknown::word(Until::Deploy, &format!("base64encode({argument})"));
-                MappedText::on(word, self.at.clone())
+                MappedText::with_place(word, self.at.clone())
             }
             Data::Encoded { text, .. } => {
-                MappedText::on(super::encoding::base64(text.as_str()), self.at.clone())
+                MappedText::with_place(super::encoding::base64(text.as_str()), self.at.clone())
             }
-            _ => MappedText::on(self.str(), self.at.clone()),
+            _ => MappedText::with_place(self.str(), self.at.clone()),
         }
     }
 
@@ -330,12 +330,12 @@ impl Tree {
     }
 
     /// Wraps this tree in one map for each key of a dotted path, so that it stands at that path.
-    pub fn under(self, path: &str) -> Self {
-        path.rsplit('.').fold(self, Self::keyed)
+    pub fn wrapped_in_path(self, path: &str) -> Self {
+        path.rsplit('.').fold(self, Self::wrapped_in_key)
     }
 
     /// Wraps this tree in a map whose only key is `key`.
-    pub fn keyed(self, key: &str) -> Self {
+    pub fn wrapped_in_key(self, key: &str) -> Self {
         let at = self.at.clone();
         Self::new(Data::Map(vec![(key.to_owned(), self)]), at)
     }
@@ -401,7 +401,7 @@ impl Tree {
 
 impl From<MappedText> for Tree {
     fn from(text: MappedText) -> Self {
-        let at = text.near(0);
+        let at = text.place_near(0);
         Self::new(Data::Text(text), at)
     }
 }

@@ -5,7 +5,7 @@ pub struct Rows<'a>(Vec<&'a str>);
 
 impl<'a> Rows<'a> {
     /// Splits a table into its rows. Lines that start with `#` are comments.
-    pub fn of(text: &'a str) -> Self {
+    pub fn parse(text: &'a str) -> Self {
         Self(text.lines().filter(|line| !line.starts_with('#')).collect())
     }
 

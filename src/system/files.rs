@@ -8,7 +8,7 @@ mod paths;
 mod reach;
 
 pub use lock::LockedFolder;
-pub use paths::{direct, folder_of, relative, resolved, tidy, typed_path};
+pub use paths::{folder_of, for_display, relative, resolved, shortest_path, typed_path};
 pub use reach::{FileReach, is_within_reach, is_within_repository, repository_of};
 
 use std::fs::{self, DirEntry, File};
@@ -66,7 +66,7 @@ pub fn read_within_limit(source: impl Read) -> Result<Vec<u8>> {
 }
 
 /// Reads a file of any size in chunks, and says whether `is_wanted` holds for one of them.
-pub fn any_stretch(path: &Path, is_wanted: impl Fn(&str) -> bool) -> io::Result<bool> {
+pub fn any_chunk_matches(path: &Path, is_wanted: impl Fn(&str) -> bool) -> io::Result<bool> {
     // Chunks overlap by this many bytes, so that a word at a boundary is whole in one of them.
     const OVERLAP: usize = 128;
 
@@ -191,7 +191,7 @@ pub(super) fn entries_of(folder: &Path) -> impl Iterator<Item = DirEntry> {
 }
 
 /// Returns the files directly in `folder` whose names satisfy `is_wanted`, sorted by name.
-pub fn named_in(folder: &Path, is_wanted: impl Fn(&str) -> bool) -> Vec<PathBuf> {
+pub fn files_named(folder: &Path, is_wanted: impl Fn(&str) -> bool) -> Vec<PathBuf> {
     let mut paths: Vec<_> = entries_of(folder)
         .filter(|entry| is_wanted(&entry.file_name().to_string_lossy()))
         .map(|entry| entry.path())

@@ -14,7 +14,7 @@ use crate::preset::{Key, Preset};
 
 pub const TOOL: Tool = Tool {
     group: &[LAUNCH_TEMPLATE_DATA],
-    around: &[NODE_GROUP, AUTO_SCALING_GROUP, INSTANCE, RESOURCE, TEMPLATE],
+    surrounding: &[NODE_GROUP, AUTO_SCALING_GROUP, INSTANCE, RESOURCE, TEMPLATE],
     inputs: INPUTS,
     nests_in_blocks: false,
 };

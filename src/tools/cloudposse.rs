@@ -11,7 +11,7 @@ use super::Handling::{Early, Read, Refused};
 use super::Promise::{After, Before, Setting};
 use super::input::{AFTER_JOIN, Input};
 use super::key::{ReadBy, ValueType, WrittenBy, field, known, standard, user_data};
-use super::launch_template::LaunchTemplate::OfTheModule;
+use super::launch_template::LaunchTemplate::MadeByModule;
 use super::team_group::{TeamGroup, TeamValue};
 use super::updates::Aspect::*;
 use super::values::*;
@@ -24,7 +24,7 @@ use crate::preset::Key;
 
 pub const TOOL: Tool = Tool {
     group: &[CLUSTER, CAPACITY, MACHINE, WRITTEN_BY_CODE],
-    around: &[terraform::ROOT],
+    surrounding: &[terraform::ROOT],
     inputs: INPUTS,
     nests_in_blocks: false,
 };
@@ -72,10 +72,10 @@ pub const CAPACITY: KeySection = KeySection::at(MODULE, &[
 #[rustfmt::skip]
 pub const MACHINE: KeySection = KeySection::at(MODULE, &[
     field("metadata_http_put_response_hop_limit", Key::ImdsHopLimit, Machine).value(hop_limit).default(|_| json!(2))
-        .read(ReadBy::AtImport).only_with(OfTheModule),
+        .read(ReadBy::AtImport).only_with(MadeByModule),
 
     known(DISK_MAP, Machine).starts_as(|preset| json!({preset.os.data_device(): {}})).folds_to(ENCRYPTED_DISK)
-        .only_with(OfTheModule),
+        .only_with(MadeByModule),
     field("block_device_map.*.ebs.volume_size", Key::DiskSize, Machine).value(disk_size).default(disk_size_of_the_ami)
         .read(ReadBy::Leftover),
     standard("block_device_map.*.ebs.volume_type", Machine, GP3),
@@ -93,7 +93,7 @@ const WRITTEN_BY_CODE: KeySection = KeySection::at(MODULE, &[
     known("source", Paperwork).read(ReadBy::Code),
     known("version", Paperwork).compared_by_meaning().read(ReadBy::Code),
     field(SECURITY_GROUPS, Key::SecurityGroups, Machine).value(security_groups).written(WrittenBy::Code).read(ReadBy::Leftover)
-        .only_with(OfTheModule),
+        .only_with(MadeByModule),
     field(ROLE_ARN, Key::Role, Role).value(role_arn).typed(ValueType::ListOfOne).written(WrittenBy::Code)
         .in_team_files(|group| group.role_arn()).read(ReadBy::AtImport),
     field(POLICIES, Key::Policies, Paperwork).in_team_files(policies_in_a_team_file).read(ReadBy::Leftover),
@@ -112,19 +112,19 @@ const WRITTEN_BY_CODE: KeySection = KeySection::at(MODULE, &[
     user_data(USERDATA_OVERRIDE).when(|preset| preset.export.fragment),
 
     known(TEMPLATE_ID, Unlisted).names_a_template(),
-    known(DISK_LIST, Machine).overrides_defaults(&[Key::DiskSize]).only_with(OfTheModule),
+    known(DISK_LIST, Machine).overrides_defaults(&[Key::DiskSize]).only_with(MadeByModule),
     field("block_device_mappings.*.volume_size", Key::DiskSize, Machine).read(ReadBy::Leftover),
     known("create_before_destroy", Identity),
-    known("detailed_monitoring_enabled", Machine).only_with(OfTheModule),
-    known("ebs_optimized", Machine).only_with(OfTheModule),
-    known("placement", Machine).only_with(OfTheModule),
-    known("cpu_options", Machine).only_with(OfTheModule),
-    known("ec2_ssh_key_name", Unlisted).only_with(OfTheModule),
-    known("enclave_enabled", Unlisted).only_with(OfTheModule),
-    known("metadata_http_endpoint_enabled", Unlisted).only_with(OfTheModule),
-    known(REQUIRES_TOKEN_KEY, Unlisted).implied(ON).only_with(OfTheModule),
-    known("resources_to_tag", Unlisted).only_with(OfTheModule),
-    known("ssh_access_security_group_ids", Unlisted).only_with(OfTheModule),
+    known("detailed_monitoring_enabled", Machine).only_with(MadeByModule),
+    known("ebs_optimized", Machine).only_with(MadeByModule),
+    known("placement", Machine).only_with(MadeByModule),
+    known("cpu_options", Machine).only_with(MadeByModule),
+    known("ec2_ssh_key_name", Unlisted).only_with(MadeByModule),
+    known("enclave_enabled", Unlisted).only_with(MadeByModule),
+    known("metadata_http_endpoint_enabled", Unlisted).only_with(MadeByModule),
+    known(REQUIRES_TOKEN_KEY, Unlisted).implied(ON).only_with(MadeByModule),
+    known("resources_to_tag", Unlisted).only_with(MadeByModule),
+    known("ssh_access_security_group_ids", Unlisted).only_with(MadeByModule),
     known("depends_on", Paperwork),
     known("update_config", Paperwork),
     known("force_update_version", Paperwork),

@@ -25,7 +25,7 @@ use crate::preset::{Key, Preset};
 
 pub const TOOL: Tool = Tool {
     group: &[GROUP],
-    around: &[FILE],
+    surrounding: &[FILE],
     inputs: INPUTS,
     nests_in_blocks: false,
 };

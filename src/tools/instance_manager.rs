@@ -19,7 +19,7 @@ use crate::preset::{Key, Preset};
 
 pub const TOOL: Tool = Tool {
     group: &[CONFIGURATION],
-    around: &[OBJECT, SPEC],
+    surrounding: &[OBJECT, SPEC],
     inputs: INPUTS,
     nests_in_blocks: false,
 };

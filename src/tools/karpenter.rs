@@ -18,7 +18,7 @@ use crate::preset::{Key, Preset};
 
 pub const TOOL: Tool = Tool {
     group: &[CLASS],
-    around: &[OBJECT, POOL, POOL_TEMPLATE],
+    surrounding: &[OBJECT, POOL, POOL_TEMPLATE],
     inputs: INPUTS,
     nests_in_blocks: false,
 };

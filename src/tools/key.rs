@@ -344,12 +344,12 @@ impl ToolKey {
 /// These methods answer questions about a row.
 impl ToolKey {
     /// Returns the first part of the path, which is the key that stands directly in the section.
-    pub fn name(&self) -> &'static str {
+    pub fn outermost_name(&self) -> &'static str {
         self.path.split('.').next().unwrap_or(self.path)
     }
 
     /// Returns the last part of the path.
-    pub fn inner_name(&self) -> &'static str {
+    pub fn innermost_name(&self) -> &'static str {
         self.path.rsplit('.').next().unwrap_or(self.path)
     }
 
@@ -397,7 +397,7 @@ impl ToolKey {
             ValueSource::Standard(Standard::On) => true.into(),
             ValueSource::Standard(Standard::Text(text)) => text.into(),
         };
-        self.spelt(value)
+        self.in_tool_spelling(value)
     }
 
     /// Returns the value that `--into` writes, or `None` if the row is not for this kind of group.
@@ -405,7 +405,7 @@ impl ToolKey {
     pub fn value_for_a_team_file(&self, group: &TeamGroup) -> Result<Option<Value>, Obstacle> {
         match self.in_team_files {
             InTeamFiles::AsInAnExport => Ok(self.value_for(group.preset)),
-            InTeamFiles::Depends(value_of) => Ok(self.spelt(value_of(group)?)),
+            InTeamFiles::Depends(value_of) => Ok(self.in_tool_spelling(value_of(group)?)),
             InTeamFiles::Never(reason) if self.applies_to(group.preset) => Err(reason),
             InTeamFiles::Never(_) => Ok(None),
         }
@@ -436,7 +436,7 @@ impl ToolKey {
 
     /// Converts a value of the preset's field to the tool's spelling. Returns `None` for null, an
     /// empty list and an empty table.
-    pub fn spelt(&self, value: Value) -> Option<Value> {
+    pub fn in_tool_spelling(&self, value: Value) -> Option<Value> {
         let is_empty = match &value {
             Value::Null => true,
             Value::Array(items) => items.is_empty(),

@@ -7,11 +7,11 @@ use crate::eks::Target;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum LaunchTemplate {
     /// The module creates the template from the group's inputs.
-    OfTheModule,
+    MadeByModule,
     /// The operator names a template that exists.
     Existing,
     /// The group is given no template, so EKS makes one.
-    OfEks,
+    MadeByEks,
 }
 
 impl LaunchTemplate {

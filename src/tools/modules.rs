@@ -292,7 +292,7 @@ impl Interface {
     }
 
     /// Says whether EKS has an AMI type for `image` that even the module's newest release rejects.
-    pub fn lacks_ami_type(self, image: &Image) -> bool {
+    pub fn rejects_ami_type(self, image: &Image) -> bool {
         image.exists()
             && image
                 .ami_type()
@@ -310,7 +310,7 @@ impl Interface {
     }
 
     /// Returns what `version` calls the input that an older or a newer version calls `name`.
-    pub fn counterpart(self, name: &str, version: ModuleVersion) -> Option<&'static str> {
+    pub fn name_in_version(self, name: &str, version: ModuleVersion) -> Option<&'static str> {
         let newer_names = RENAMINGS
             .iter()
             .filter(|renaming| renaming.old == name)
@@ -357,7 +357,7 @@ mod tests {
         assert_eq!(availability_in(added), Availability::Present);
 
         let renamed =
-            |name, major| Interface::Cluster.counterpart(name, ModuleVersion::last_of(major));
+            |name, major| Interface::Cluster.name_in_version(name, ModuleVersion::last_of(major));
         assert_eq!(renamed("cluster_name", 21), Some("name"));
         assert_eq!(renamed("kubernetes_version", 20), Some("cluster_version"));
     }

@@ -24,7 +24,7 @@ struct ListedDisk<'a> {
 
 impl ToolKey {
     /// Says whether the key is a setting of the disk that holds images and pods.
-    pub fn is_of_a_disk(&self) -> bool {
+    pub fn is_a_disk_setting(&self) -> bool {
         self.path.split('.').any(|part| part == ANY)
     }
 
@@ -61,7 +61,7 @@ impl ToolKey {
         }
 
         if self.value_type == ValueType::ListOfOne {
-            return value.each().first().unwrap_or(Tree::NULL);
+            return value.as_items().first().unwrap_or(Tree::NULL);
         }
         value
     }

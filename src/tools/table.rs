@@ -12,7 +12,7 @@ pub struct Tool {
     /// These keys stand in the one mapping or block that a fragment goes into and `--into` edits.
     pub group: &'static [KeySection],
     /// These keys stand in the rest of the tool's file.
-    pub around: &'static [KeySection],
+    pub surrounding: &'static [KeySection],
     /// The inputs say what the tool does with the keys that end up in user data.
     pub inputs: &'static [Input],
     /// A table inside the group is a block of HCL, and not an object.
@@ -44,13 +44,13 @@ impl Tool {
 
     /// Returns every key of the tool. The keys of the group come first.
     pub fn keys(&self) -> impl Iterator<Item = &'static ToolKey> + Clone + use<> {
-        keys_in(self.group).chain(keys_in(self.around))
+        keys_in(self.group).chain(keys_in(self.surrounding))
     }
 
     /// Returns what a change of the key `name` is about. Returns `None` if the key is compared by
     /// its meaning, and `Unlisted` if the table does not have the key.
     pub fn aspect_of(&self, name: &str) -> Option<Aspect> {
-        match self.keys().find(|key| key.name() == name) {
+        match self.keys().find(|key| key.outermost_name() == name) {
             Some(key) => key.aspect,
             None => Some(Aspect::Unlisted),
         }
@@ -63,7 +63,10 @@ impl Tool {
 
     /// Says whether the key `name` is written as an HCL block, and not as an attribute.
     pub fn is_a_block(&self, name: &str) -> bool {
-        self.nests_in_blocks && self.keys().any(|key| key.name() == name && key.is_nested())
+        self.nests_in_blocks
+            && self
+                .keys()
+                .any(|key| key.outermost_name() == name && key.is_nested())
     }
 
     /// Finds the row for an entry of the preset's export. `names` is the entry's path from the top
@@ -77,7 +80,7 @@ impl Tool {
                 .find_map(|section| section.key_at("", names, preset));
         }
 
-        self.around
+        self.surrounding
             .iter()
             .chain(self.group)
             .find_map(|section| section.key_at(section.at, names, preset))
@@ -105,7 +108,7 @@ impl KeySection {
     }
 
     pub fn has(&self, name: &str) -> bool {
-        self.keys.iter().any(|key| key.name() == name)
+        self.keys.iter().any(|key| key.outermost_name() == name)
     }
 
     /// Returns the key that holds `field` in this preset's export.
@@ -116,14 +119,14 @@ impl KeySection {
     }
 
     /// Returns the name that `nodesmith explain` shows as the destination of the key's field.
-    pub fn route_of(&self, key: &ToolKey) -> &'static str {
+    pub fn destination_name(&self, key: &ToolKey) -> &'static str {
         if let Some(route) = self.route {
             return route;
         }
 
-        let outermost_key_has_a_row = self.keys.iter().any(|row| row.path == key.name());
+        let outermost_key_has_a_row = self.keys.iter().any(|row| row.path == key.outermost_name());
         if outermost_key_has_a_row {
-            key.name()
+            key.outermost_name()
         } else {
             key.path
         }
@@ -133,7 +136,10 @@ impl KeySection {
     pub fn put_in_order(&self, table: &mut Table) {
         let mut entries: Vec<_> = std::mem::take(table).into_iter().collect();
         entries.sort_by_key(|(name, _)| {
-            let row = self.keys.iter().position(|key| key.name() == name);
+            let row = self
+                .keys
+                .iter()
+                .position(|key| key.outermost_name() == name);
             row.unwrap_or(usize::MAX)
         });
         table.extend(entries);
@@ -149,7 +155,7 @@ impl KeySection {
         let last_name = *names.last()?;
 
         for key in self.keys {
-            if key.inner_name() != last_name || !key.applies_to(preset) {
+            if key.innermost_name() != last_name || !key.applies_to(preset) {
                 continue;
             }
             let pattern: Vec<_> = section_path

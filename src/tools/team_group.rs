@@ -101,7 +101,7 @@ impl TeamGroup<'_> {
                 "this setting needs a network interface, and adding one would mean moving the launch template's security groups to it",
             );
         }
-        if self.written.key(interfaces).each().len() > 1 {
+        if self.written.key(interfaces).as_items().len() > 1 {
             return Err(
                 "the group has several network interfaces, and nodesmith cannot tell which one to change",
             );

@@ -15,7 +15,7 @@ use crate::syntax::tree::Tree;
 
 pub const TOOL: Tool = Tool {
     group: &[TEMPLATE, MACHINE],
-    around: &[NODE_GROUP, AUTO_SCALING_GROUP, ROOT],
+    surrounding: &[NODE_GROUP, AUTO_SCALING_GROUP, ROOT],
     inputs: &[],
     nests_in_blocks: true,
 };

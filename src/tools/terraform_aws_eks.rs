@@ -15,7 +15,7 @@ use super::key::{
     Circumstances, ReadBy, ValueType, WrittenBy, field, fixed, known, scaffolding, standard,
     user_data,
 };
-use super::launch_template::LaunchTemplate::{Existing, OfEks, OfTheModule};
+use super::launch_template::LaunchTemplate::{Existing, MadeByEks, MadeByModule};
 use super::team_group::{SpotUse, TeamGroup, TeamValue};
 use super::updates::Aspect::*;
 use super::values::*;
@@ -28,7 +28,7 @@ use crate::preset::{Key, Preset};
 
 pub const TOOL: Tool = Tool {
     group: &[WRITTEN_BY_CODE, CLUSTER, CAPACITY, MACHINE],
-    around: &[terraform::ROOT],
+    surrounding: &[terraform::ROOT],
     inputs: INPUTS,
     nests_in_blocks: false,
 };
@@ -108,7 +108,7 @@ pub const CLUSTER: KeySection = KeySection::at(MODULE, &[
     field("kubernetes_version", Key::Kubernetes, Release).written(WrittenBy::Expression).since(21, 0).compared_by_meaning(),
     field("subnet_ids", Key::Subnets, Subnets).value(subnets).written(WrittenBy::Expression),
     field("vpc_security_group_ids", Key::SecurityGroups, Machine).shaped_by(&[Key::ClusterSecurityGroup])
-        .written(WrittenBy::Expression).in_team_files(security_groups_in_a_team_file).read(ReadBy::Leftover).only_with(OfTheModule),
+        .written(WrittenBy::Expression).in_team_files(security_groups_in_a_team_file).read(ReadBy::Leftover).only_with(MadeByModule),
 ]);
 
 #[rustfmt::skip]
@@ -125,13 +125,13 @@ pub const CAPACITY: KeySection = KeySection::at(MODULE, &[
 pub const MACHINE: KeySection = KeySection::at(MODULE, &[
     // The security groups would have to move from the template to a new interface, so `--into` adds none.
     known(NETWORK_INTERFACES, Machine).starts_as(|_| json!([{}])).folds_to("Network interface")
-        .only_with(OfTheModule),
+        .only_with(MadeByModule),
     field("network_interfaces.associate_public_ip_address", Key::PrivateNetworking, Machine).value(private_networking)
         .typed(ValueType::Opposite).in_team_files(public_ip_in_a_team_file).read(ReadBy::AtImport),
     standard("network_interfaces.delete_on_termination", Machine, ON),
 
     known(DISKS, Machine).starts_as(|preset| json!({"data": {"device_name": preset.os.data_device()}}))
-        .folds_to(ENCRYPTED_DISK).overrides_defaults(&[Key::DiskSize]).only_with(OfTheModule),
+        .folds_to(ENCRYPTED_DISK).overrides_defaults(&[Key::DiskSize]).only_with(MadeByModule),
     field("block_device_mappings.*.ebs.volume_size", Key::DiskSize, Machine).value(disk_size)
         .default(disk_size_of_the_ami).read(ReadBy::Leftover),
     standard("block_device_mappings.*.ebs.volume_type", Machine, GP3),
@@ -140,7 +140,7 @@ pub const MACHINE: KeySection = KeySection::at(MODULE, &[
     standard("block_device_mappings.*.ebs.delete_on_termination", Machine, ON),
 
     // Before version 21 this input replaces the module's whole default, so it has to require the token again.
-    known(METADATA_OPTIONS, Machine).starts_as(|_| json!({})).folds_to(REQUIRES_TOKEN).only_with(OfTheModule),
+    known(METADATA_OPTIONS, Machine).starts_as(|_| json!({})).folds_to(REQUIRES_TOKEN).only_with(MadeByModule),
     standard("metadata_options.http_endpoint", Machine, ENABLED),
     standard("metadata_options.http_tokens", Machine, REQUIRED),
     field("metadata_options.http_put_response_hop_limit", Key::ImdsHopLimit, Machine).value(hop_limit)
@@ -159,7 +159,7 @@ const WRITTEN_BY_CODE: KeySection = KeySection::at(MODULE, &[
     known("version", Paperwork).compared_by_meaning().read(ReadBy::Code),
     field("cluster_version", Key::Kubernetes, Unlisted),
     field("instance_type", Key::InstanceTypes, InstanceTypes).value(first_instance_type).when(is_self_managed)
-        .written(WrittenBy::Code).in_team_files(instance_type_in_a_team_file).only_with(OfTheModule),
+        .written(WrittenBy::Code).in_team_files(instance_type_in_a_team_file).only_with(MadeByModule),
     // From version 21 on a policy has to have `launch_template`, even an empty one.
     known(MIXED_INSTANCES, InstanceTypes).starts_as(|_| json!({"launch_template": {}})),
     fixed(MIXED_INSTANCES_SWITCH, Unlisted, |_| json!(true)).when(is_self_managed).written(WrittenBy::Code)
@@ -194,7 +194,7 @@ const WRITTEN_BY_CODE: KeySection = KeySection::at(MODULE, &[
     // This input only picks the template for the user data, and the user data is compared separately.
     known(PLATFORM, Paperwork).read(ReadBy::Code),
     known(BOOTSTRAP_SWITCH, UserData).compared_by_meaning().read(ReadBy::Code),
-    known(TEMPLATE_PATH, Unlisted).read(ReadBy::Code).only_with(OfTheModule),
+    known(TEMPLATE_PATH, Unlisted).read(ReadBy::Code).only_with(MadeByModule),
 
     field(LABELS, Key::Labels, Labels),
     field(TAINTS, Key::Taints, Taints).read(ReadBy::Code),
@@ -202,29 +202,29 @@ const WRITTEN_BY_CODE: KeySection = KeySection::at(MODULE, &[
     user_data(PRE_BOOTSTRAP_USER_DATA),
     user_data(BOOTSTRAP_EXTRA_ARGS),
 
-    known(DISK_SIZE, Unlisted).read(ReadBy::Code).only_with(OfEks),
+    known(DISK_SIZE, Unlisted).read(ReadBy::Code).only_with(MadeByEks),
     known(TEMPLATE_ID, Unlisted).names_a_template().only_with(Existing),
     known(TEMPLATE_NAME, Identity),
     known(REMOTE_ACCESS, Identity),
-    known("tag_specifications", Machine).only_with(OfTheModule),
-    known("key_name", Machine).only_with(OfTheModule),
-    known("enable_monitoring", Machine).only_with(OfTheModule),
-    known("ebs_optimized", Machine).only_with(OfTheModule),
-    known("placement", Machine).only_with(OfTheModule),
-    known("cpu_options", Machine).only_with(OfTheModule),
-    known("capacity_reservation_specification", Unlisted).only_with(OfTheModule),
-    known("credit_specification", Unlisted).only_with(OfTheModule),
-    known("disable_api_termination", Unlisted).only_with(OfTheModule),
-    known("enclave_options", Unlisted).only_with(OfTheModule),
-    known("hibernation_options", Unlisted).only_with(OfTheModule),
-    known("instance_initiated_shutdown_behavior", Unlisted).only_with(OfTheModule),
-    known(MARKET_OPTIONS, Unlisted).only_with(OfTheModule),
-    known("kernel_id", Unlisted).only_with(OfTheModule),
-    known("launch_template_tags", Unlisted).only_with(OfTheModule),
-    known("license_specifications", Unlisted).only_with(OfTheModule),
-    known("maintenance_options", Unlisted).only_with(OfTheModule),
-    known("private_dns_name_options", Unlisted).only_with(OfTheModule),
-    known("ram_disk_id", Unlisted).only_with(OfTheModule),
+    known("tag_specifications", Machine).only_with(MadeByModule),
+    known("key_name", Machine).only_with(MadeByModule),
+    known("enable_monitoring", Machine).only_with(MadeByModule),
+    known("ebs_optimized", Machine).only_with(MadeByModule),
+    known("placement", Machine).only_with(MadeByModule),
+    known("cpu_options", Machine).only_with(MadeByModule),
+    known("capacity_reservation_specification", Unlisted).only_with(MadeByModule),
+    known("credit_specification", Unlisted).only_with(MadeByModule),
+    known("disable_api_termination", Unlisted).only_with(MadeByModule),
+    known("enclave_options", Unlisted).only_with(MadeByModule),
+    known("hibernation_options", Unlisted).only_with(MadeByModule),
+    known("instance_initiated_shutdown_behavior", Unlisted).only_with(MadeByModule),
+    known(MARKET_OPTIONS, Unlisted).only_with(MadeByModule),
+    known("kernel_id", Unlisted).only_with(MadeByModule),
+    known("launch_template_tags", Unlisted).only_with(MadeByModule),
+    known("license_specifications", Unlisted).only_with(MadeByModule),
+    known("maintenance_options", Unlisted).only_with(MadeByModule),
+    known("private_dns_name_options", Unlisted).only_with(MadeByModule),
+    known("ram_disk_id", Unlisted).only_with(MadeByModule),
     known("autoscaling_group_tags", Tags),
     known("depends_on", Paperwork),
     known("timeouts", Paperwork),

@@ -12,7 +12,7 @@ fn the_rows_of_one_table_agree_on_its_aspect() {
         for key in tool.group_keys().filter(|key| key.is_nested()) {
             assert_eq!(
                 key.aspect,
-                tool.aspect_of(key.name()),
+                tool.aspect_of(key.outermost_name()),
                 "{target}: {}",
                 key.path
             );

@@ -104,21 +104,21 @@ impl Manager {
     /// Describes `effect` as [`Manager::fate`] does, but also names the command that applies a file
     /// for `target`. The manager alone does not show that command, since Terraform, CloudFormation
     /// and raw user data share some managers.
-    pub fn fate_when_applied(self, effect: Effect, target: Target) -> String {
+    pub fn describe_effect_with_command(self, effect: Effect, target: Target) -> String {
         let (apply, preview) = match target {
             Target::Terraform | Target::TerraformAwsEks | Target::Cloudposse => {
                 ("`terraform apply`", "check `terraform plan`")
             }
             Target::Cloudformation => ("`aws cloudformation deploy`", "review a change set"),
-            _ => return self.fate(effect).to_owned(),
+            _ => return self.describe_effect(effect).to_owned(),
         };
 
         match effect {
             Effect::None | Effect::Creates | Effect::InPlace => {
                 format!("{apply} will not replace any node")
             }
-            Effect::NewNodesOnly => format!("after {apply}, {}", self.fate(effect)),
-            Effect::RollsNodes => format!("when you run {apply}, {}", self.fate(effect)),
+            Effect::NewNodesOnly => format!("after {apply}, {}", self.describe_effect(effect)),
+            Effect::RollsNodes => format!("when you run {apply}, {}", self.describe_effect(effect)),
             Effect::Unknown => format!(
                 "nodesmith cannot tell what {apply} will do to the running nodes, so {preview} first"
             ),
@@ -130,7 +130,7 @@ impl Manager {
 
     /// Describes for the operator how this manager brings `effect` about. The text is a clause that
     /// can follow a colon or a comma, and has no full stop.
-    pub fn fate(self, effect: Effect) -> &'static str {
+    pub fn describe_effect(self, effect: Effect) -> &'static str {
         match (self, effect) {
             (_, Effect::Unknown) => {
                 "nodesmith cannot tell what will happen to the running nodes, so try the change on a test group first"

@@ -133,7 +133,7 @@ impl ToolVersion {
     }
 
     /// Returns the version of the same tool that has these numbers.
-    pub fn numbered(self, (major, minor): (u32, u32)) -> Self {
+    pub fn with_numbers(self, (major, minor): (u32, u32)) -> Self {
         Self {
             major,
             minor,

@@ -15,7 +15,7 @@ use super::action::Action;
 use super::dialog::{Dialog, Menu, Prompt, PromptTopic};
 use super::editor::{Editor, Extent};
 use super::form::{Form, FormRow, TARGETS};
-use super::hits::Hits;
+use super::hits::ClickMap;
 use super::keys::{KeyMode, KeysNow};
 use super::preview::Preview;
 use super::session::Session;
@@ -37,17 +37,17 @@ pub struct App {
     pub settings: Settings,
     pub reach: FileReach,
     /// The last frame recorded here what a click at each position would hit.
-    pub hits: Hits,
+    pub hits: ClickMap,
     /// The mouse button went down in the text that is being typed.
     pub is_dragging: bool,
     /// This is the `aws` command that is running, with what it was asked for.
-    pub request: Option<(AwsRequest, Awaited)>,
+    pub aws_request: Option<(AwsRequest, AwsQuestion)>,
     /// This is the start screen's menu. While it is set, it fills the screen.
-    pub start: Option<Menu>,
+    pub start_menu: Option<Menu>,
     pub session: Session,
     pub form: Form,
     /// The operator has left these steps behind, so they count as answered.
-    pub passed: BTreeSet<WizardStep>,
+    pub passed_steps: BTreeSet<WizardStep>,
     /// A digit or a sideways arrow led to this step. Another such key changes the step again, even
     /// if a text field has the focus.
     pub is_browsing: bool,
@@ -58,7 +58,7 @@ pub struct App {
     pub preview: Preview,
     pub shows_preview_alone: bool,
     /// This notice gives the result of the last action, until the next key.
-    pub message: Option<Notice>,
+    pub notice: Option<Notice>,
     /// This says why the draft cannot be written, for as long as it cannot.
     pub draft_fault: Option<String>,
     pub terminal_task: Option<TerminalTask>,
@@ -75,7 +75,7 @@ pub enum Notice {
 }
 
 /// What the `aws` CLI was asked for.
-pub enum Awaited {
+pub enum AwsQuestion {
     /// It was asked for the names of the clusters in this region, or in its default region.
     Names(Option<String>),
     /// It was asked to describe one cluster.
@@ -108,24 +108,24 @@ impl App {
     ) -> Self {
         let session = Session::new(with_first_answers(Document::blank()), &home);
         let mut app = Self {
-            start: None,
+            start_menu: None,
             home,
             theme,
             settings,
             reach,
-            hits: Hits::default(),
+            hits: ClickMap::default(),
             is_dragging: false,
-            request: None,
-            form: Form::unlisted(WizardStep::Target),
+            aws_request: None,
+            form: Form::without_rows(WizardStep::Target),
             session,
-            passed: BTreeSet::new(),
+            passed_steps: BTreeSet::new(),
             is_browsing: false,
             typing: None,
             copied_text: String::new(),
             dialog: None,
             preview: Preview::default(),
             shows_preview_alone: false,
-            message: None,
+            notice: None,
             draft_fault: None,
             terminal_task: None,
         };
@@ -152,7 +152,7 @@ impl App {
             }
             None => {
                 self.open_at_review(with_first_answers(document), |session| session);
-                self.passed.clear();
+                self.passed_steps.clear();
                 self.go_to_step(WizardStep::Target);
             }
         }
@@ -172,10 +172,10 @@ impl App {
 
         document.origin.reach = self.reach;
         self.session = adapt_session(Session::new(document, &self.home));
-        self.start = None;
+        self.start_menu = None;
         self.preview = Preview::default();
-        self.request = None;
-        self.passed = WizardStep::ALL.iter().copied().collect();
+        self.aws_request = None;
+        self.passed_steps = WizardStep::ALL.iter().copied().collect();
         self.go_to_step(WizardStep::Review);
     }
 
@@ -227,7 +227,7 @@ impl App {
     /// Shows the start screen, which lists the drafts and the presets that can be opened.
     pub fn show_start(&mut self) {
         self.stop_typing();
-        self.start = Some(menus::start(
+        self.start_menu = Some(menus::start(
             &self.home,
             self.session.draft_path(),
             &self.settings.keys,
@@ -239,8 +239,10 @@ impl App {
         let takes_text = match &self.dialog {
             Some(Dialog::Menu(menu)) => menu.filter.is_some(),
             Some(Dialog::Prompt(_)) => true,
-            None if self.start.is_some() => false,
-            None => self.typing.is_some() || matches!(self.form.row(), FormRow::ContentFrom(_)),
+            None if self.start_menu.is_some() => false,
+            None => {
+                self.typing.is_some() || matches!(self.form.focused_row(), FormRow::ContentFrom(_))
+            }
         };
         if takes_text {
             KeyMode::Typing
@@ -250,8 +252,8 @@ impl App {
     }
 
     /// Returns the keys to press for an action right now, as a sentence would name them.
-    pub fn key(&self, action: Action) -> String {
-        self.keys_now().of(action)
+    pub fn key_for(&self, action: Action) -> String {
+        self.keys_now().key_for(action)
     }
 
     /// Words a message for the wizard, with labels and keys in place of key paths and flags.
@@ -275,7 +277,7 @@ impl App {
             self.session.defer_review();
         }
         self.store_typed_text();
-        if self.start.is_some() {
+        if self.start_menu.is_some() {
             return;
         }
 
@@ -288,7 +290,7 @@ impl App {
             mode: self.key_mode(),
         };
         self.preview
-            .follow(&self.session, self.form.row(), cursor_line, keys);
+            .follow_focus(&self.session, self.form.focused_row(), cursor_line, keys);
     }
 
     /// Returns the cursor's line in the field that is being typed in, counted from 0.
@@ -305,7 +307,7 @@ impl App {
 
     /// Shows a notice until the next key.
     pub fn tell(&mut self, notice: Notice) {
-        self.message = Some(notice);
+        self.notice = Some(notice);
     }
 
     /// Shows the outcome of an action, which is either a sentence about its success or an error.

@@ -68,9 +68,9 @@ pub struct MenuItem {
     /// The detail is shown beside the label.
     pub detail: String,
     /// This text is shown below the list while the item is selected.
-    pub more: String,
+    pub help: String,
     /// The item stands under this heading. It is empty in a menu without headings.
-    pub group: &'static str,
+    pub heading: &'static str,
     pub pick: Pick,
 }
 
@@ -79,15 +79,15 @@ impl MenuItem {
         Self {
             label: secrets::mask(label.as_ref()),
             detail: secrets::mask(detail.as_ref()),
-            more: String::new(),
-            group: "",
+            help: String::new(),
+            heading: "",
             pick,
         }
     }
 
     pub fn under_heading(self, heading: &'static str) -> Self {
         Self {
-            group: heading,
+            heading,
             ..self
         }
     }
@@ -95,7 +95,7 @@ impl MenuItem {
     /// Sets the text that is shown below the list while the item is selected.
     pub fn with_help(self, help: impl AsRef<str>) -> Self {
         Self {
-            more: secrets::mask(help.as_ref()),
+            help: secrets::mask(help.as_ref()),
             ..self
         }
     }

@@ -130,7 +130,7 @@ impl Editor {
 
     /// Puts the cursor at a row and a column of the screen, counted from the corner of the text.
     /// A row above or below the text in sight scrolls it.
-    pub fn point(&mut self, (row, column): (isize, isize), selection: Selection) {
+    pub fn move_to_screen_position(&mut self, (row, column): (isize, isize), selection: Selection) {
         let (top, left) = self.widget.scroll_offset();
         let DataCursor(line, column) = self.widget.screen_to_data(
             usize::from(top).saturating_add_signed(row),
@@ -140,7 +140,7 @@ impl Editor {
     }
 
     /// Moves the cursor down by rows of the screen, or up if `rows` is negative.
-    pub fn descend(&mut self, rows: isize, selection: Selection) {
+    pub fn move_by_rows(&mut self, rows: isize, selection: Selection) {
         let movement = if rows < 0 {
             CursorMove::Up
         } else {
@@ -154,7 +154,7 @@ impl Editor {
     /// Moves the cursor down by pages, or up if `pages` is negative. Pages overlap by one row.
     pub fn page(&mut self, pages: isize, selection: Selection) {
         let rows_per_page = self.height.get().saturating_sub(1).max(1);
-        self.descend(
+        self.move_by_rows(
             pages * isize::try_from(rows_per_page).unwrap_or(1),
             selection,
         );

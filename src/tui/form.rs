@@ -31,9 +31,9 @@ use crate::preset::{Document, FieldAddress, Scope, SetupItem, Stage};
 pub struct Form {
     pub step: WizardStep,
     /// While this is set, the fields of this recipe or element replace the Set-up step's list.
-    pub opened: Option<SetupItem>,
+    pub open_item: Option<SetupItem>,
     /// This field gives the open file or archive its content. The field may still be empty.
-    pub content_from: Option<FieldAddress>,
+    pub content_source: Option<FieldAddress>,
     /// A form always has at least one row.
     pub rows: Vec<FormRow>,
     /// This is the index of the focused row in `rows`.
@@ -42,10 +42,10 @@ pub struct Form {
     pub top: Cell<usize>,
     /// These are the optional fields behind [`FormRow::More`]. While they are shown, a field that
     /// gets a value stays among them.
-    pub more: Vec<FormRow>,
-    pub shows_more: bool,
+    pub optional_rows: Vec<FormRow>,
+    pub shows_optional_rows: bool,
     /// These are the rows behind [`FormRow::Unavailable`], which this preset cannot use.
-    pub unavailable: Vec<FormRow>,
+    pub unavailable_rows: Vec<FormRow>,
     /// Says whether the form lists why each unavailable row cannot be used.
     pub shows_reasons: bool,
     /// Says whether the form of the focused set-up item has just been finished. Enter then goes on,
@@ -68,17 +68,17 @@ enum FormSection {
 impl Form {
     /// Returns a form whose only row is a blank heading. [`Self::refresh`] lists the real rows, and
     /// puts the focus on the first of them.
-    pub fn unlisted(step: WizardStep) -> Self {
+    pub fn without_rows(step: WizardStep) -> Self {
         Self {
             step,
-            opened: None,
-            content_from: None,
+            open_item: None,
+            content_source: None,
             rows: vec![FormRow::Heading("")],
             focus: 0,
             top: Cell::new(0),
-            more: Vec::new(),
-            shows_more: false,
-            unavailable: Vec::new(),
+            optional_rows: Vec::new(),
+            shows_optional_rows: false,
+            unavailable_rows: Vec::new(),
             shows_reasons: false,
             is_just_done: false,
             obstacles: probe::Obstacles::default(),
@@ -95,14 +95,14 @@ impl Form {
     ) -> Self {
         // A refresh keeps the focused row in sight, so the wanted row starts as the only one.
         let mut form = Self {
-            opened,
-            content_from: wanted_row.and_then(FormRow::address),
+            open_item: opened,
+            content_source: wanted_row.and_then(FormRow::address),
             rows: vec![wanted_row.unwrap_or(FormRow::Heading(""))],
-            ..Self::unlisted(step)
+            ..Self::without_rows(step)
         };
         form.refresh(session);
 
-        if Some(form.row()) != wanted_row {
+        if Some(form.focused_row()) != wanted_row {
             form.focus = form.starting_row(session).unwrap_or(0);
         }
         form
@@ -112,7 +112,7 @@ impl Form {
     /// error, or else the first button. In any other step it is the first row that asks something.
     fn starting_row(&self, session: &Session) -> Option<usize> {
         if self.step != WizardStep::Review {
-            return self.rows.iter().position(|row| row.is_asked());
+            return self.rows.iter().position(|row| row.is_stop_for_enter());
         }
         self.rows.iter().position(|row| {
             row.is_border_button() || row.finding(session).is_some_and(Finding::is_error)
@@ -120,7 +120,7 @@ impl Form {
     }
 
     /// Returns the row that has the focus.
-    pub fn row(&self) -> FormRow {
+    pub fn focused_row(&self) -> FormRow {
         self.rows[self.focus]
     }
 
@@ -128,9 +128,9 @@ impl Form {
     pub fn refresh(&mut self, session: &Session) {
         self.refresh_open_item(session.document());
 
-        let candidates = match self.opened {
+        let candidates = match self.open_item {
             Some(item) => {
-                candidates::rows_of_setup_item(item, self.content_from, session.document())
+                candidates::rows_of_setup_item(item, self.content_source, session.document())
             }
             None => candidates::rows_of_step(self.step, session),
         };
@@ -153,8 +153,8 @@ impl Form {
             row.address()
                 .is_some_and(|address| address.scope() == Scope::Cluster)
         });
-        self.more = optional;
-        self.unavailable = unavailable;
+        self.optional_rows = optional;
+        self.unavailable_rows = unavailable;
 
         // A heading is dropped if no row is left below it.
         rows.pop_if(|row| matches!(row, FormRow::Heading(_)));
@@ -167,15 +167,15 @@ impl Form {
     /// field gives the open item its content.
     fn refresh_open_item(&mut self, document: &Document) {
         // A recipe can be open before the preset has any of its keys.
-        if let Some(item) = self.opened
+        if let Some(item) = self.open_item
             && !matches!(item, SetupItem::Recipe(_))
-            && !document.has(item)
+            && !document.has_setup_item(item)
         {
-            self.opened = None;
+            self.open_item = None;
         }
 
-        self.content_from = match self.opened {
-            Some(item) => content::source_in_force(item, self.content_from, document),
+        self.content_source = match self.open_item {
+            Some(item) => content::source_in_force(item, self.content_source, document),
             None => None,
         };
     }
@@ -183,13 +183,13 @@ impl Form {
     /// Returns the rows that end the form: the optional fields, the unavailable ones and the buttons.
     fn closing_rows(&self) -> Vec<FormRow> {
         let mut rows = Vec::new();
-        if !self.more.is_empty() {
-            rows.push(FormRow::More);
+        if !self.optional_rows.is_empty() {
+            rows.push(FormRow::OptionalFields);
         }
-        if self.shows_more {
-            rows.extend(&self.more);
+        if self.shows_optional_rows {
+            rows.extend(&self.optional_rows);
         }
-        if !self.unavailable.is_empty() {
+        if !self.unavailable_rows.is_empty() {
             rows.push(FormRow::Unavailable);
         }
 
@@ -204,7 +204,7 @@ impl Form {
     /// Returns the index of the focused row among `new_rows`. If that row has gone, the focus moves
     /// to the next row that can take it, or else to the last row.
     fn focus_among(&self, new_rows: &[FormRow]) -> usize {
-        let focused_row = self.row();
+        let focused_row = self.focused_row();
         if let Some(index) = new_rows.iter().position(|row| *row == focused_row) {
             return index;
         }
@@ -217,8 +217,8 @@ impl Form {
     /// `path` itself, with one exception: a finding about a file's missing content names the first
     /// possible source, but the form shows only the source that the operator chose.
     pub fn path_shown_for(&self, path: &KeyPath) -> KeyPath {
-        if let Some(item) = self.opened
-            && let Some(chosen_source) = self.content_from
+        if let Some(item) = self.open_item
+            && let Some(chosen_source) = self.content_source
         {
             let sources = content::source_addresses(item);
             if sources.iter().any(|source| source.path() == *path) {
@@ -231,12 +231,13 @@ impl Form {
     /// Returns the values that the row offers to pick from, or `None` if its value is not picked.
     pub fn choices(&self, row: FormRow, document: &Document) -> Option<Choices> {
         if let FormRow::ContentFrom(item) = row {
-            return Some(content::source_choices(item, self.content_from));
+            return Some(content::source_choices(item, self.content_source));
         }
         if row.typed_address().is_some() {
             return None;
         }
-        row.address().map(|address| Choices::of(address, document))
+        row.address()
+            .map(|address| Choices::for_field(address, document))
     }
 
     /// Decides where the form puts `row`.
@@ -249,12 +250,12 @@ impl Form {
         };
 
         let preset = &session.export().preset;
-        let has_focus = row == self.row();
-        let is_chosen_source = Some(address) == self.content_from;
+        let has_focus = row == self.focused_row();
+        let is_chosen_source = Some(address) == self.content_source;
         // An optional field does not jump to another section when the operator fills it in.
-        let is_shown_as_optional = self.shows_more && self.more.contains(&row);
+        let is_shown_as_optional = self.shows_optional_rows && self.optional_rows.contains(&row);
         // An optional script gets its pane when the optional fields are shown.
-        let is_revealed_script = self.shows_more && row.stage().is_some();
+        let is_revealed_script = self.shows_optional_rows && row.script_key().is_some();
 
         if holds_only_scripts_of_bases(address, session) && !has_focus {
             FormSection::Omitted
@@ -278,7 +279,7 @@ impl Form {
     /// Says whether `address` is the field that switches the open set-up item off. The operator does
     /// that in the Set-up list, so the item's form needs no row for it.
     fn is_off_switch_of_open_item(&self, address: FieldAddress) -> bool {
-        let Some(item) = self.opened else {
+        let Some(item) = self.open_item else {
             return false;
         };
         let (off_switch, _) = item.off_switch();
@@ -286,10 +287,10 @@ impl Form {
     }
 
     /// Shows the optional fields if they are hidden, and hides them if they are shown.
-    pub fn toggle_more(&mut self) {
-        self.shows_more = !self.shows_more;
+    pub fn toggle_optional_rows(&mut self) {
+        self.shows_optional_rows = !self.shows_optional_rows;
         // A script has a pane above the form, so it does not stay among the optional rows.
-        self.more.retain(|row| row.stage().is_none());
+        self.optional_rows.retain(|row| row.script_key().is_none());
     }
 
     /// Returns the reason why this preset cannot use `row`, or `None` if it can.
@@ -309,7 +310,7 @@ impl Form {
 fn holds_only_scripts_of_bases(address: FieldAddress, session: &Session) -> bool {
     let lists_earlier_scripts =
         matches!(address, FieldAddress::Key(key) if Stage::is_earlier_key(key));
-    lists_earlier_scripts && session.own_document().text(address).is_empty()
+    lists_earlier_scripts && session.unmerged_document().text(address).is_empty()
 }
 
 /// Says whether the field holds a value other than its default, or has an error or a warning.

@@ -47,9 +47,9 @@ struct ClickableArea {
 
 /// Holds the clickable areas of the last frame, in the order in which they were drawn.
 #[derive(Default)]
-pub struct Hits(RefCell<Vec<ClickableArea>>);
+pub struct ClickMap(RefCell<Vec<ClickableArea>>);
 
-impl Hits {
+impl ClickMap {
     pub fn clear(&self) {
         self.0.borrow_mut().clear();
     }

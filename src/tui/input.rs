@@ -15,7 +15,7 @@ use crate::read;
 pub fn handle(app: &mut App, event: Event) {
     match event {
         Event::Key(key) if key.kind != KeyEventKind::Release => {
-            app.message = None;
+            app.notice = None;
             press(app, key);
         }
         Event::Paste(pasted) => paste(app, &pasted),
@@ -33,7 +33,7 @@ fn press(app: &mut App, key: KeyEvent) {
         return;
     }
 
-    let is_in_form = app.dialog.is_none() && app.start.is_none();
+    let is_in_form = app.dialog.is_none() && app.start_menu.is_none();
     let types_text = typed_letter(key).is_some_and(|letter| letter != ' ');
     if is_in_form && types_text {
         app.go_to_content();
@@ -60,7 +60,7 @@ fn letter_after_escape(key: KeyEvent, mode: KeyMode) -> Option<char> {
 
 /// Gives the key to the dialog or the start screen if one is open, and otherwise to the form.
 fn dispatch(app: &mut App, key: KeyEvent) {
-    if app.dialog.is_some() || app.start.is_some() {
+    if app.dialog.is_some() || app.start_menu.is_some() {
         press_in_dialog(app, key);
     } else {
         press_in_form(app, key);
@@ -156,7 +156,7 @@ fn paste(app: &mut App, pasted: &str) {
             update::answer_changed(app);
         }
         Some(Dialog::Menu(menu)) => menu.edit_filter(|filter| filter.push_str(pasted.trim())),
-        None if app.start.is_some() => update::open_paste(app, pasted),
+        None if app.start_menu.is_some() => update::open_paste(app, pasted),
         None => update::paste(app, pasted),
     }
 }

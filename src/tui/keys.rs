@@ -97,7 +97,7 @@ impl KeyMap {
     }
 
     /// Returns the key to show for an action. It is empty if none of its keys works in this mode.
-    pub fn of(&self, action: Action, mode: KeyMode) -> &str {
+    pub fn key_for(&self, action: Action, mode: KeyMode) -> &str {
         self.keys_of(action)
             .iter()
             .find(|key| mode.allows(key))
@@ -120,17 +120,17 @@ pub struct KeysNow<'a> {
 impl KeysNow<'_> {
     /// Returns what to press for an action, such as `i`, or `Esc i` while a field takes text.
     /// The result is empty if the action has no key.
-    pub fn of(self, action: Action) -> String {
-        let direct_key = self.keys.of(action, self.mode);
+    pub fn key_for(self, action: Action) -> String {
+        let direct_key = self.keys.key_for(action, self.mode);
         if !direct_key.is_empty() {
             return direct_key.to_owned();
         }
 
-        let command_key = self.keys.of(action, KeyMode::Commands);
+        let command_key = self.keys.key_for(action, KeyMode::Commands);
         if command_key.is_empty() {
             return String::new();
         }
-        let leave_key = self.keys.of(Action::Leave, self.mode);
+        let leave_key = self.keys.key_for(Action::Leave, self.mode);
         format!("{leave_key} {command_key}")
     }
 }

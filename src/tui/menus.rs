@@ -17,7 +17,7 @@ use super::keys::{KeyMap, KeysNow};
 use super::session::Session;
 use super::step::{WizardStep, label_of};
 use super::theme::{Theme, symbol};
-use super::vocabulary::{self, Worded};
+use super::vocabulary::{self, WordedFinding};
 use crate::eks::Os;
 use crate::finding::{Finding, KeyPath, Rule};
 use crate::import::Imported;
@@ -42,7 +42,7 @@ pub fn additions(session: &Session, block_index: usize, keys: KeysNow) -> Menu {
         let element = document.next_element(block_index, *kind);
         items.push(addition(session, element, keys));
     }
-    let new_block = SetupItem::Block(document.count(&Key::Setup.path()));
+    let new_block = SetupItem::Block(document.list_length(&Key::Setup.path()));
     items.push(addition(session, new_block, keys));
 
     Menu::new("Add", items).searchable()
@@ -50,7 +50,7 @@ pub fn additions(session: &Session, block_index: usize, keys: KeysNow) -> Menu {
 
 /// Returns the menu item that adds `item`. It gives the reason if the OS or target would refuse it.
 fn addition(session: &Session, item: SetupItem, keys: KeysNow) -> MenuItem {
-    let first_field = item.first();
+    let first_field = item.main_address();
     // An element is tried without its example, since an OS may refuse only the example's path.
     let trial_value = match item {
         SetupItem::Recipe(_) => first_field.field().example,
@@ -126,7 +126,7 @@ fn finding_item(finding: &Finding, keys: KeysNow) -> MenuItem {
         None => Pick::Nothing,
     };
 
-    let worded = Worded::new(finding, keys);
+    let worded = WordedFinding::new(finding, keys);
     let help = format!("{} [{}]\n{}", worded.message, finding.rule, worded.advice());
     MenuItem::new(label, &worded.message, pick).with_help(help)
 }
@@ -159,7 +159,7 @@ pub fn todo(session: &Session, finding: &Finding) -> Menu {
 /// Returns the operator's lines from a to-do's comment, without its heading and its indentation.
 fn lines_kept_by_todo(session: &Session, finding: &Finding) -> String {
     let comment = session
-        .own_document()
+        .unmerged_document()
         .todo_text(finding)
         .unwrap_or_default();
     let lines = comment
@@ -218,7 +218,7 @@ fn import_item(finding: &Finding, keys: KeysNow) -> MenuItem {
         Some(place) => place.shown().trim().to_owned(),
         None => String::new(),
     };
-    let Worded { message, help } = Worded::new(finding, keys);
+    let WordedFinding { message, help } = WordedFinding::new(finding, keys);
     let label = symbol(finding.severity);
 
     // What became of a line means little without the line, so the row shows both.

@@ -10,7 +10,7 @@ use super::editor::Selection;
 use super::form::{Form, FormRow};
 use super::hits::ClickTarget;
 use super::typing::Arrival;
-use super::update::{highlight, update};
+use super::update::{set_choice, update};
 
 const LINES_PER_NOTCH: isize = 3;
 
@@ -25,7 +25,7 @@ pub fn handle(app: &mut App, event: MouseEvent) {
 
     match event.kind {
         MouseEventKind::Down(MouseButton::Left) => {
-            app.message = None;
+            app.notice = None;
             app.is_dragging = target == ClickTarget::Editor;
 
             let is_shifted = event.modifiers.contains(KeyModifiers::SHIFT);
@@ -64,12 +64,12 @@ fn move_cursor_to(app: &mut App, pointer: Position, selection: Selection) {
 
     let row = pointer.y as isize - editor_area.y as isize;
     let column = pointer.x as isize - editor_area.x as isize;
-    editor.point((row, column), selection);
+    editor.move_to_screen_position((row, column), selection);
 }
 
 fn click(app: &mut App, target: ClickTarget) {
     // Several events can come before the next frame, so a dialog may have covered the form by now.
-    let is_in_the_form = app.dialog.is_none() && app.start.is_none();
+    let is_in_the_form = app.dialog.is_none() && app.start_menu.is_none();
 
     match target {
         ClickTarget::Action(action) => update(app, action),
@@ -77,7 +77,7 @@ fn click(app: &mut App, target: ClickTarget) {
         ClickTarget::Step(step) if is_in_the_form => app.go_to_step(step),
         ClickTarget::Choice(key, choice) if is_in_the_form => {
             app.go_to(&key.path());
-            highlight(app, key.into(), Some(choice));
+            set_choice(app, key.into(), Some(choice));
         }
         ClickTarget::Row(index) if is_in_the_form => click_form_row(app, index),
         _ => {}
@@ -89,7 +89,7 @@ fn click_menu_item(app: &mut App, index: usize) {
     let open_menu = match &mut app.dialog {
         Some(Dialog::Menu(menu)) => Some(menu),
         Some(Dialog::Prompt(prompt)) => prompt.nearby.as_mut(),
-        None => app.start.as_mut(),
+        None => app.start_menu.as_mut(),
     };
     if let Some(menu) = open_menu
         && index < menu.shown().len()
@@ -113,7 +113,7 @@ fn click_form_row(app: &mut App, index: usize) {
     app.focus_on(index, Arrival::ToEdit);
 
     // A text field takes text as soon as it has the focus.
-    let row = app.form.row();
+    let row = app.form.focused_row();
     if row.typed_address().is_some() {
         return;
     }
@@ -125,7 +125,7 @@ fn click_form_row(app: &mut App, index: usize) {
 
 /// Scrolls whatever is under the pointer by one notch. `direction` is 1 for down and -1 for up.
 fn turn_wheel(app: &mut App, target: ClickTarget, direction: isize) {
-    let is_form_covered = app.dialog.is_some() || app.start.is_some();
+    let is_form_covered = app.dialog.is_some() || app.start_menu.is_some();
 
     match target {
         ClickTarget::Preview => app.preview.scroll(direction * LINES_PER_NOTCH),
@@ -135,7 +135,7 @@ fn turn_wheel(app: &mut App, target: ClickTarget, direction: isize) {
             {
                 typing
                     .editor
-                    .descend(direction * LINES_PER_NOTCH, Selection::Drop);
+                    .move_by_rows(direction * LINES_PER_NOTCH, Selection::Drop);
             }
         }
         ClickTarget::Item(_) | ClickTarget::Blank if is_form_covered => {

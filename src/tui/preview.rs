@@ -15,7 +15,7 @@ use crate::preset::SetupItem;
 
 /// Says which of its three forms the preview shows.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Shown {
+pub enum PreviewMode {
     /// The preview shows the operator's text, and folds the lines that nodesmith adds.
     #[default]
     Outline,
@@ -28,7 +28,7 @@ pub enum Shown {
 
 #[derive(Default)]
 pub struct Preview {
-    pub shown: Shown,
+    pub mode: PreviewMode,
     /// These are the sorted indices of the outline's lines that come from the focused field.
     pub marked: Vec<usize>,
     /// This is the first row in sight. Only the view knows how lines wrap, so the view may change it.
@@ -38,13 +38,13 @@ pub struct Preview {
     /// The view had room for this many rows in the last frame.
     height: Cell<usize>,
     /// Says whether the last frame was wide enough for the preview to stand beside the form.
-    pub is_beside: Cell<bool>,
+    pub is_beside_form: Cell<bool>,
     changes: Option<CachedChanges>,
     /// The marks stay as they are while the focus is the same as this.
     marked_for: Option<FocusSnapshot>,
 }
 
-/// Holds the text of [`Shown::Changes`] for one revision of the session.
+/// Holds the text of [`PreviewMode::Changes`] for one revision of the session.
 struct CachedChanges {
     revision: u64,
     text: String,
@@ -59,15 +59,15 @@ struct FocusSnapshot {
 }
 
 impl Preview {
-    /// Returns the text of [`Shown::Changes`], as [`Self::follow`] last worked it out.
+    /// Returns the text of [`PreviewMode::Changes`], as [`Self::follow`] last worked it out.
     pub fn changes(&self) -> &str {
         self.changes.as_ref().map_or("", |changes| &changes.text)
     }
 
     /// Switches to the form `shown`, or back to the outline if that form is on screen already.
-    pub fn toggle(&mut self, shown: Shown) {
-        self.shown = if self.shown == shown {
-            Shown::Outline
+    pub fn toggle(&mut self, shown: PreviewMode) {
+        self.mode = if self.mode == shown {
+            PreviewMode::Outline
         } else {
             shown
         };
@@ -78,14 +78,14 @@ impl Preview {
 
     /// Brings the preview up to date with the preset and the focus. It marks the lines that come
     /// from `focused_row`, and picks the one to keep in sight.
-    pub fn follow(
+    pub fn follow_focus(
         &mut self,
         session: &Session,
         focused_row: FormRow,
         cursor_line: usize,
         keys: KeysNow,
     ) {
-        if self.shown == Shown::Changes {
+        if self.mode == PreviewMode::Changes {
             self.refresh_changes(session, keys);
             return;
         }
@@ -107,7 +107,7 @@ impl Preview {
         };
 
         self.line_to_reveal = most_relevant_line(&self.marked, outline, cursor_line);
-        if self.shown == Shown::Exact
+        if self.mode == PreviewMode::Exact
             && let Some(outline_index) = self.line_to_reveal
         {
             // The exact text has more lines above this one than the outline has.
@@ -197,8 +197,12 @@ fn lines_made_by(path: &KeyPath, outline: &[OutlineLine]) -> Vec<usize> {
 fn comes_from(line: &OutlineLine, path: &KeyPath) -> bool {
     let (main_source, other_sources) = match line {
         OutlineLine::Frame(_) => return false,
-        OutlineLine::Typed { key, also, .. } => (Some(key), also),
-        OutlineLine::Folded { key, also, .. } => (key.as_ref(), also),
+        OutlineLine::Typed {
+            key, other_keys, ..
+        } => (Some(key), other_keys),
+        OutlineLine::Folded {
+            key, other_keys, ..
+        } => (key.as_ref(), other_keys),
     };
     let mut sources = main_source.into_iter().chain(other_sources);
     sources.any(|source| source.starts_with(path) || path.starts_with(source))

@@ -121,7 +121,7 @@ impl Session {
     }
 
     /// Returns the preset's document without its bases.
-    pub fn own_document(&self) -> &Document {
+    pub fn unmerged_document(&self) -> &Document {
         &self.document
     }
 
@@ -140,7 +140,7 @@ impl Session {
     }
 
     /// Plans a write of the export to the file that the preset names. Returns `None` if it names none.
-    pub fn change_to_its_file(&self) -> Option<sync::FileChange> {
+    pub fn plan_write_to_destination(&self) -> Option<sync::FileChange> {
         let destination = self.export().preset.export.destination.clone()?;
         let request = sync::WriteRequest::new(self.document().clone(), destination);
         Some(sync::plan(request, &self.sync_options()))
@@ -187,8 +187,8 @@ impl Session {
             self.rule_findings.replace(findings);
         }
 
-        let waivers = Waivers::of(self.document(), &[]);
-        let export = sketch.judged(self.rule_findings.borrow().clone(), &waivers);
+        let waivers = Waivers::of_preset(self.document(), &[]);
+        let export = sketch.with_verdict(self.rule_findings.borrow().clone(), &waivers);
         (export, outline)
     }
 
@@ -226,7 +226,7 @@ impl Session {
         }
 
         let mut findings = rules::review_syntax(&self.export().node(), AskBash::Always);
-        let waivers = Waivers::of(self.document(), &[]);
+        let waivers = Waivers::of_preset(self.document(), &[]);
         findings.retain(|finding| finding.rule == Rule::ShellSyntax && !waivers.cover(finding));
         self.syntax_findings = Some(findings);
     }
@@ -333,7 +333,7 @@ impl Session {
 
         let mut edited = before.clone();
         let result = edit(&mut edited);
-        self.document.adopt(&before, &edited);
+        self.document.adopt_merged_edit(&before, &edited);
         result
     }
 

@@ -81,7 +81,7 @@ impl WizardStep {
 }
 
 /// Says whether `line`, written as `NAME=value`, sets the label or the variable at `path`.
-pub fn is_line_of(path: &KeyPath, line: &str) -> bool {
+pub fn line_sets_path(path: &KeyPath, line: &str) -> bool {
     let points_inside_a_field =
         FieldAddress::holding(path).is_some_and(|address| address.path() != *path);
     let name = line.split('=').next().unwrap_or(line);

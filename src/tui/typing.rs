@@ -9,7 +9,7 @@ use crate::syntax::text;
 
 /// An editor that is open on one field of the preset.
 pub struct Typing {
-    pub place: FieldAddress,
+    pub address: FieldAddress,
     pub editor: Editor,
     /// The operator has typed here or moved the cursor. Until then, Enter and Tab leave the field.
     pub is_touched: bool,
@@ -55,7 +55,7 @@ impl Typing {
             editor.select_all();
         }
         Some(Self {
-            place: address,
+            address,
             editor,
             is_touched: has_inline_text && arrival == Arrival::ToEdit,
             is_ahead_of_document: false,
@@ -65,12 +65,12 @@ impl Typing {
     }
 
     pub fn is_script(&self) -> bool {
-        is_script(self.place)
+        is_script(self.address)
     }
 
     /// Says whether the text is the path of a file on this machine.
     pub fn is_path(&self) -> bool {
-        matches!(self.place, FieldAddress::Attribute(_, field) if field.path == "file")
+        matches!(self.address, FieldAddress::Attribute(_, field) if field.path == "file")
             || self.is_certificate_path()
     }
 
@@ -78,7 +78,7 @@ impl Typing {
     ///
     /// The field also takes PEM, which starts with a dash, and `{ file = … }`.
     pub fn is_certificate_path(&self) -> bool {
-        self.place == Key::Certificates.into()
+        self.address == Key::Certificates.into()
             && matches!(self.editor.lines(), [line] if !line.starts_with(['-', '{']))
     }
 
@@ -99,7 +99,7 @@ impl Typing {
             return false;
         }
 
-        match self.place.kind() {
+        match self.address.kind() {
             FieldKind::Script | FieldKind::Parts => true,
             // A second Enter ends a list.
             FieldKind::Args | FieldKind::Env | FieldKind::Table => !self.is_on_empty_last_line(),
@@ -174,9 +174,9 @@ impl Typing {
         }
 
         if self.joins_last_undo_step {
-            session.amend(self.place, &typed);
+            session.amend(self.address, &typed);
         } else {
-            session.set(self.place, &typed);
+            session.set(self.address, &typed);
         }
         self.joins_last_undo_step = self.is_mid_word;
         self.editor.extent.can_hold(&typed)

@@ -29,7 +29,7 @@ pub use delivered::report_delivery;
 pub use editing::paste;
 pub use files::edit_externally;
 pub use imports::open_file;
-pub use moves::{browse_to, go_to_bottom, go_to_top, highlight};
+pub use moves::{browse_to, go_to_bottom, go_to_top, set_choice};
 pub use prompts::answer_changed;
 
 use super::action::Action;
@@ -38,7 +38,7 @@ use super::dialog::PromptTopic;
 use super::editor::{Extent, Selection};
 use super::form::{Choices, FormRow};
 use super::menus;
-use super::preview::Shown;
+use super::preview::PreviewMode;
 use super::step::label_of;
 use super::typing::{Arrival, Typing};
 use crate::preset::{FieldAddress, Key};
@@ -54,7 +54,7 @@ pub fn update(app: &mut App, action: Action) {
         app.terminal_task = Some(TerminalTask::Quit(OnQuit::PrintNothing));
     } else if app.dialog.is_some() {
         dialogs::update(app, action);
-    } else if app.start.is_some() && !matches!(action, Action::Help | Action::Theme) {
+    } else if app.start_menu.is_some() && !matches!(action, Action::Help | Action::Theme) {
         dialogs::update_start(app, action);
     } else {
         run_action(app, action);
@@ -98,8 +98,8 @@ fn run_action(app: &mut App, action: Action) {
         Action::NextTarget => cycle_target(app, 1),
         Action::PreviousTarget => cycle_target(app, -1),
         Action::TogglePreview => toggle_preview(app),
-        Action::ExactText => show_in_preview(app, Shown::Exact),
-        Action::Diff => show_in_preview(app, Shown::Changes),
+        Action::ExactText => show_in_preview(app, PreviewMode::Exact),
+        Action::Diff => show_in_preview(app, PreviewMode::Changes),
         Action::ScrollDown => scroll_by_pages(app, 1),
         Action::ScrollUp => scroll_by_pages(app, -1),
 
@@ -149,21 +149,21 @@ fn scroll_by_pages(app: &mut App, pages: isize) {
 }
 
 /// Switches the preview to the exact text or to the changes, or back if it shows them already.
-fn show_in_preview(app: &mut App, shown: Shown) {
+fn show_in_preview(app: &mut App, shown: PreviewMode) {
     app.preview.toggle(shown);
 
     // If the preview has no room beside the form, it replaces the form.
-    if !app.preview.is_beside.get() {
+    if !app.preview.is_beside_form.get() {
         app.stop_typing();
-        app.shows_preview_alone = app.preview.shown != Shown::Outline;
+        app.shows_preview_alone = app.preview.mode != PreviewMode::Outline;
     }
 }
 
 /// Ticks off the to-do, removes the set-up item, or clears the field that has the focus.
 fn clear_focused_row(app: &mut App) {
-    match app.form.row() {
+    match app.form.focused_row() {
         FormRow::Finding(_) => review::tick_off(app),
-        FormRow::Entry(_) => setup::remove_item(app),
+        FormRow::SetupItem(_) => setup::remove_item(app),
         FormRow::Field(address) => clear_field(app, address),
         _ => {}
     }
@@ -177,7 +177,7 @@ fn clear_field(app: &mut App, address: FieldAddress) {
     if let FieldAddress::Key(key) = address
         && app.session.inherit_again(key)
     {
-        let clear_key = app.key(Action::Clear);
+        let clear_key = app.key_for(Action::Clear);
         app.tell(Notice::Done(format!(
             "{label} is inherited from the base preset again. Press {clear_key} again to unset it."
         )));
@@ -185,7 +185,7 @@ fn clear_field(app: &mut App, address: FieldAddress) {
     }
 
     app.session.set(address, "");
-    let undo_key = app.key(Action::Undo);
+    let undo_key = app.key_for(Action::Undo);
     app.tell(Notice::Done(format!(
         "Cleared {label}. Press {undo_key} to undo."
     )));
@@ -194,8 +194,8 @@ fn clear_field(app: &mut App, address: FieldAddress) {
 /// Chooses the next target for an offset of 1, or the previous one for -1.
 fn cycle_target(app: &mut App, offset: isize) {
     let address = Key::To.into();
-    let target = Choices::of(address, app.session.document()).around(offset);
-    highlight(app, address, target);
+    let target = Choices::for_field(address, app.session.document()).step_wrapping(offset);
+    set_choice(app, address, target);
     app.preview.top.set(0);
 }
 

@@ -40,7 +40,7 @@ use super::action::Action;
 use super::app::App;
 use super::dialog::{Dialog, Prompt};
 use super::hits::ClickTarget;
-use super::preview::Shown;
+use super::preview::PreviewMode;
 use super::theme::StyleRole;
 use commands::ScriptPanes;
 use draw::{draw_lines, to_u16, with_side_margins, wrapped};
@@ -60,7 +60,7 @@ pub fn view(frame: &mut Frame, app: &App) {
     let screen = frame.area();
     app.hits.clear();
     app.preview
-        .is_beside
+        .is_beside_form
         .set(screen.width >= SIDE_BY_SIDE_WIDTH);
 
     let base_style = app.theme.get(StyleRole::Base);
@@ -93,7 +93,7 @@ pub fn view(frame: &mut Frame, app: &App) {
     let [header_area, body, warning_area, status_area, footer_area] =
         Layout::vertical(heights).areas(screen);
 
-    if let Some(menu) = &app.start {
+    if let Some(menu) = &app.start_menu {
         start::draw(frame, header_area.union(body), app, menu);
     } else {
         header::draw(frame, header_area, app);
@@ -145,7 +145,8 @@ fn draw_body(frame: &mut Frame, body: Rect, app: &App) {
 /// no more than half of the rows.
 fn draw_preview_alone(frame: &mut Frame, body: Rect, app: &App) {
     let wanted_height = boot_order::height(app);
-    let shows_boot_order = app.preview.shown == Shown::Outline && wanted_height <= body.height / 2;
+    let shows_boot_order =
+        app.preview.mode == PreviewMode::Outline && wanted_height <= body.height / 2;
     let boot_order_height = if shows_boot_order { wanted_height } else { 0 };
 
     let heights = [Constraint::Fill(1), Constraint::Length(boot_order_height)];

@@ -10,12 +10,12 @@ use crate::syntax::text;
 
 /// Holds the message and the help of a finding, in the wizard's words.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Worded {
+pub struct WordedFinding {
     pub message: String,
     pub help: String,
 }
 
-impl Worded {
+impl WordedFinding {
     pub fn new(finding: &Finding, keys: KeysNow) -> Self {
         let vocabulary = WizardVocabulary {
             keys,
@@ -204,7 +204,7 @@ impl WizardVocabulary<'_> {
     /// Returns advice such as "press i". If the operator has given the action's key to another
     /// action, the advice points to the palette.
     fn press(&self, action: Action) -> String {
-        let key = self.keys.of(action);
+        let key = self.keys.key_for(action);
         if key.is_empty() {
             return format!(
                 "choose {} in the command palette",

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::{Arguments, SyncFormat};
 use crate::cli::output;
-use crate::repository::KeptFile;
+use crate::repository::FleetFile;
 use crate::sync::{FileChange, Verdict};
 use crate::syntax::text;
 use crate::tools::updates::Effect;
@@ -20,7 +20,7 @@ struct SyncRow<'a> {
 
 /// Prints a row for each group, and with `--diff` what changes in each file. Each change belongs to
 /// the file at the same index.
-pub fn print(files: &[KeptFile], changes: &[FileChange], arguments: &Arguments) -> Result<()> {
+pub fn print(files: &[FleetFile], changes: &[FileChange], arguments: &Arguments) -> Result<()> {
     let rows = rows_of(files, changes);
     let diff = if arguments.diff {
         diff_of(changes)
@@ -49,13 +49,13 @@ fn diff_of(changes: &[FileChange]) -> String {
     let diff: String = changes
         .iter()
         .filter(|change| change.is_stale())
-        .map(FileChange::difference)
+        .map(FileChange::unified_diff)
         .collect();
     text::printable(&diff)
 }
 
 /// Makes a row for each node group that a preset writes. A preset that is only a base gets none.
-fn rows_of<'a>(files: &[KeptFile], changes: &'a [FileChange]) -> Vec<SyncRow<'a>> {
+fn rows_of<'a>(files: &[FleetFile], changes: &'a [FileChange]) -> Vec<SyncRow<'a>> {
     let mut rows = Vec::new();
     for (file, change) in files.iter().zip(changes) {
         let groups = file.sources.iter().zip(&change.groups);

@@ -5,8 +5,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Error, Result, anyhow, ensure};
 
-use crate::repository::KeptFile;
-use crate::sync::{FileChange, FileWriter, Overtaken, Planner, WriteOptions};
+use crate::repository::FleetFile;
+use crate::sync::{FileChange, FileChangedMeanwhile, FileWriter, Planner, WriteOptions};
 use crate::syntax::text;
 
 /// A file is planned anew at most this often while other runs keep changing it.
@@ -22,7 +22,7 @@ pub struct Stop {
 /// Writes the changes in turn, until one fails or the run is interrupted. Each change belongs to
 /// the file at the same index. A change that had to be planned anew is replaced in `changes`.
 pub fn save(
-    files: &[KeptFile],
+    files: &[FleetFile],
     changes: &mut [FileChange],
     options: &WriteOptions,
 ) -> Result<(), Stop> {
@@ -54,13 +54,13 @@ pub fn save(
 /// top of that.
 fn write(
     writer: &mut FileWriter,
-    file: &KeptFile,
+    file: &FleetFile,
     change: &mut FileChange,
     options: &WriteOptions,
 ) -> Result<()> {
     for _ in 0..MOST_RETRIES {
         match writer.write(change) {
-            Err(error) if error.is::<Overtaken>() => {
+            Err(error) if error.is::<FileChangedMeanwhile>() => {
                 let replanned = file.plan(&mut Planner::new(options));
                 ensure!(!replanned.has_errors(), error);
                 *change = replanned;

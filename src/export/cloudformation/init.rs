@@ -17,7 +17,7 @@ use crate::preset::setup::{
     SetupFile, Work,
 };
 use crate::preset::{Preset, Stage};
-use crate::syntax::json::{self, Table, put, put_some};
+use crate::syntax::json::{self, Table, put, put_unless_empty};
 use crate::syntax::{encoding, shell, text};
 
 /// The name under which the template declares its credentials for S3.
@@ -146,7 +146,7 @@ impl Init {
             for block in preset.blocks(stage) {
                 names.extend(init.add_block(block));
             }
-            put_some(&mut init.config_sets, stage.id(), names);
+            put_unless_empty(&mut init.config_sets, stage.id(), names);
         }
         init
     }
@@ -321,7 +321,7 @@ impl Init {
     /// Returns what cfn-init is told about a command. On Windows this adds its scripts to `config`.
     fn command_value(&self, config: &mut InitConfig, command: &SetupCommand) -> Value {
         let mut value = Table::new();
-        put_some(
+        put_unless_empty(
             &mut value,
             "command",
             self.argv(config, command, Phase::Main),
@@ -332,7 +332,7 @@ impl Init {
         }
 
         if self.os != Os::Windows {
-            put_some(&mut value, "cwd", json!(command.cwd));
+            put_unless_empty(&mut value, "cwd", json!(command.cwd));
         }
         if command.ignores_errors {
             put(&mut value, "ignoreErrors", "true");
@@ -383,7 +383,7 @@ impl Init {
         let path = format!(r"C:\Program Files\nodesmith\init\{number:03}-{key}{suffix}.ps1");
 
         // Without a byte order mark, PowerShell reads the file as ANSI.
-        let mut script = setup::powershell::step(&self.proxy_call, command, phase);
+        let mut script = setup::powershell::step_file(&self.proxy_call, command, phase);
         if !script.is_ascii() {
             script.insert(0, '\u{feff}');
         }
@@ -521,7 +521,7 @@ fn in_section_order(mut config: Table) -> Table {
 fn table_without_blanks<const N: usize>(entries: [(&str, Value); N]) -> Value {
     let mut table = Table::new();
     for (key, value) in entries {
-        put_some(&mut table, key, value);
+        put_unless_empty(&mut table, key, value);
     }
     table.into()
 }
@@ -531,7 +531,7 @@ fn table_without_blanks<const N: usize>(entries: [(&str, Value); N]) -> Value {
 fn inline_file(bytes: &[u8], os: Os) -> Value {
     match std::str::from_utf8(bytes) {
         Ok("") => json!({"content": "\n", "encoding": "base64"}),
-        Ok(text) if plan::hazard(text, os).is_none() => json!({"content": text}),
+        Ok(text) if plan::transport_hazard(text, os).is_none() => json!({"content": text}),
         _ => json!({"content": encoding::base64(bytes), "encoding": "base64"}),
     }
 }
@@ -540,7 +540,7 @@ fn inline_file(bytes: &[u8], os: Os) -> Value {
 fn escape_hazards(argv: Vec<String>) -> Vec<String> {
     if argv
         .iter()
-        .all(|word| plan::hazard(word, Os::Al2023).is_none())
+        .all(|word| plan::transport_hazard(word, Os::Al2023).is_none())
     {
         return argv;
     }

@@ -7,7 +7,7 @@ use crate::eks::{AmiMode, Os};
 use crate::export::job::ExportJob;
 use crate::finding::{Finding, Message, Rule, message};
 use crate::preset::{Key, Preset, Signals, StackOptions, Update};
-use crate::syntax::json::{Table, put, put_some};
+use crate::syntax::json::{Table, put, put_unless_empty};
 use crate::syntax::text;
 
 /// CloudFormation allows a `PauseTime` of at most this many seconds.
@@ -93,7 +93,7 @@ fn put_creation_policy(job: &mut ExportJob, resource: &mut Table) {
     put(resource, "CreationPolicy.ResourceSignal", signal);
     if is_group {
         let path = "CreationPolicy.AutoScalingCreationPolicy.MinSuccessfulInstancesPercent";
-        put_some(resource, path, options.min_success_percent);
+        put_unless_empty(resource, path, options.min_success_percent);
     }
 
     if *os == Os::Bottlerocket {
@@ -165,14 +165,14 @@ fn rolling_update(job: &mut ExportJob) -> Table {
     }
 
     let mut rolling = Table::new();
-    put_some(&mut rolling, "MaxBatchSize", options.max_batch_size);
-    put_some(
+    put_unless_empty(&mut rolling, "MaxBatchSize", options.max_batch_size);
+    put_unless_empty(
         &mut rolling,
         "MinInstancesInService",
         options.min_in_service,
     );
     if waits {
-        put_some(
+        put_unless_empty(
             &mut rolling,
             "MinSuccessfulInstancesPercent",
             options.min_success_percent,

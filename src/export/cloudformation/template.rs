@@ -7,7 +7,7 @@ use crate::export::output::Output;
 use crate::finding::{Finding, Rule};
 use crate::plan::{Hole, Text};
 use crate::preset::{Key, Preset};
-use crate::syntax::json::{Table, put, put_some};
+use crate::syntax::json::{Table, put, put_unless_empty};
 use crate::syntax::template::TemplatePiece;
 use crate::syntax::text;
 use crate::tools::cloudformation as keys;
@@ -287,7 +287,7 @@ impl<'a> StackTemplate<'a> {
 
         let mut file = Table::new();
         put(&mut file, "AWSTemplateFormatVersion", "2010-09-09");
-        put_some(&mut file, "Parameters", self.parameters);
+        put_unless_empty(&mut file, "Parameters", self.parameters);
         put(&mut file, "Resources", resources);
 
         // Some CloudFormation calls return characters outside ASCII as `?`.

@@ -13,7 +13,7 @@ use crate::export::{
     cloudformation, eksctl, karpenter, templatefile, terraform, terraform_aws_eks,
 };
 use crate::finding::KeyPath;
-use crate::plan::{Hole, SIGNS, Text, given_paths};
+use crate::plan::{Hole, SIGNATURE_CAPTION, Text, given_paths};
 use crate::preset::{Key, Preset};
 use crate::syntax::entry::{self, EntryRole};
 use crate::syntax::template::{Packing, Purpose, TextOrigin};
@@ -33,7 +33,7 @@ pub fn mark(output: Output, mut job: ExportJob) -> Text {
         Target::Cloudformation => &[Key::Description, Key::Region, Key::GroupName],
         _ => &[Key::Description],
     };
-    let purpose = Purpose::new(SIGNS, given_paths(job.preset, header_fields));
+    let purpose = Purpose::new(SIGNATURE_CAPTION, given_paths(job.preset, header_fields));
     let header = Text::from(output.header).scaffolding(purpose);
 
     let mut embedded_texts = VecDeque::from(std::mem::take(&mut job.embedded_texts));
@@ -109,13 +109,13 @@ fn meaning_of_row(job: &ExportJob, key: &ToolKey) -> Meaning {
 /// Returns the preset's fields that gave `key` its value. Several fields can give one setting of the
 /// kubelet, and the plan knows which did.
 fn sources_of(job: &ExportJob, key: &ToolKey) -> Vec<KeyPath> {
-    let sources = &job.plan.sources;
+    let sources = &job.plan.kubelet_sources;
     match key.field {
         Some(Key::Labels) => sources.of_flag(LABELS),
         Some(Key::Taints) => sources.of_flag(TAINTS),
         Some(Key::MaxPods) => sources.of_flag(MAX_PODS),
         Some(Key::ClusterDnsIp) => sources.of_flag(CLUSTER_DNS),
-        Some(Key::KubeletArgs) => sources.of_flags(&job.plan.fields.flags),
+        Some(Key::KubeletArgs) => sources.of_flags(&job.plan.tool_settings.flags),
         _ => given_paths(job.preset, &key.fields()),
     }
 }

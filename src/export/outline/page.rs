@@ -91,7 +91,7 @@ impl OutlinePage<'_> {
             self.lines.push(OutlineLine::Typed {
                 text: nesting.indented(line),
                 key: key.clone(),
-                also: Vec::new(),
+                other_keys: Vec::new(),
                 line: Some(number),
                 is_decoded: nesting.packing == Packing::Encoded,
             });
@@ -137,7 +137,7 @@ impl OutlinePage<'_> {
             (Some((key, other_keys)), _) => self.lines.push(OutlineLine::Typed {
                 text: nesting.indented(&text),
                 key: key.clone(),
-                also: other_keys.to_vec(),
+                other_keys: other_keys.to_vec(),
                 line: None,
                 is_decoded: nesting.packing == Packing::Encoded,
             }),
@@ -165,14 +165,14 @@ impl OutlinePage<'_> {
                 purpose: phrase,
                 count,
                 key,
-                also,
+                other_keys: keys_of_the_fold,
                 ..
             } = &mut self.lines[position]
             && *phrase == purpose.phrase
             && key.as_ref() == maker
         {
             *count += line_count;
-            add_missing_keys(also, other_keys);
+            add_missing_keys(keys_of_the_fold, other_keys);
             self.folds.insert(address, position);
             return;
         }
@@ -183,7 +183,7 @@ impl OutlinePage<'_> {
             purpose: purpose.phrase.clone(),
             count: line_count,
             key: maker.cloned(),
-            also: other_keys.to_vec(),
+            other_keys: other_keys.to_vec(),
         });
         self.open_fold = Some(position);
         self.folds.insert(address, position);

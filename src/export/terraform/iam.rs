@@ -57,7 +57,7 @@ impl RoleExpressions {
     /// Makes the resource `dependent` wait for the role's prerequisites.
     pub fn add_depends_on(&self, dependent: &mut HclWriter) {
         if !self.prerequisites.is_empty() {
-            dependent.gap();
+            dependent.blank_line();
             dependent.set("depends_on", hcl::list(self.prerequisites.clone()));
         }
     }

@@ -71,8 +71,12 @@ fn takes_user_data((_, mode): Cell, target: Target) -> bool {
 fn keys_of(line: &OutlineLine) -> Vec<&KeyPath> {
     match line {
         OutlineLine::Frame(_) => Vec::new(),
-        OutlineLine::Typed { key, also, .. } => [key].into_iter().chain(also).collect(),
-        OutlineLine::Folded { key, also, .. } => key.iter().chain(also).collect(),
+        OutlineLine::Typed {
+            key, other_keys, ..
+        } => [key].into_iter().chain(other_keys).collect(),
+        OutlineLine::Folded {
+            key, other_keys, ..
+        } => key.iter().chain(other_keys).collect(),
     }
 }
 
@@ -188,7 +192,7 @@ fn each_carried_field_has_a_line() {
         let base = with(&complete(cell, target), &[(Key::Pre, "true")]);
         for &changed in Key::ALL.iter().filter(|key| key.scope() != Scope::Meta) {
             let mut document = base.clone();
-            if let Some(first) = SetupItem::holding(&changed.path()).map(SetupItem::first) {
+            if let Some(first) = SetupItem::holding(&changed.path()).map(SetupItem::main_address) {
                 document.set_text(first, first.field().example);
             }
             document.set_text(changed, other_value(changed, cell.0));

@@ -65,7 +65,7 @@ fn silent_fields(base: &Document, (os, _): Cell) -> Vec<Key> {
     for &key in Key::ALL.iter().filter(|key| key.scope() != Scope::Meta) {
         // A recipe's other keys mean something only beside its first.
         let mut base = base.clone();
-        let before = match SetupItem::holding(&key.path()).map(SetupItem::first) {
+        let before = match SetupItem::holding(&key.path()).map(SetupItem::main_address) {
             Some(first) if first != key.into() => {
                 base.set_text(first, first.field().example);
                 export(&base)
@@ -140,7 +140,7 @@ fn each_option_of_the_template_changes_it_or_a_finding_names_it() {
 fn a_field_that_nothing_takes_is_an_error() {
     let (mut preset, _) =
         preset::lower(&complete((Os::Al2023, AmiMode::Managed), Target::UserData));
-    preset.given.insert(Key::MaxPods);
+    preset.given_fields.insert(Key::MaxPods);
     let mut ledger = Ledger::default();
     crate::export::complete_routes(&preset, &mut ledger);
 

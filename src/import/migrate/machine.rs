@@ -14,7 +14,10 @@ use crate::system::files;
 /// A whole export puts `group.disk-size` on the right device, but a preset that is written into the
 /// group leaves the mapping as it is.
 pub fn report_for_group(builder: &mut PresetBuilder, group: &NodeGroup, from: Os) {
-    let mut values = group.written.iter().flat_map(|(_, value)| value.walk());
+    let mut values = group
+        .written_keys
+        .iter()
+        .flat_map(|(_, value)| value.walk());
     let Some(device) = values.find(|value| value.str() == from.data_device()) else {
         return;
     };
@@ -28,7 +31,10 @@ pub fn report_for_group(builder: &mut PresetBuilder, group: &NodeGroup, from: Os
         Key::DiskSize,
         " on that device, but if you write this preset into your existing file, change the device name there"
     ];
-    builder.leave_to_operator(&MappedText::on(device.str(), device.at.clone()), &why);
+    builder.leave_to_operator(
+        &MappedText::with_place(device.str(), device.at.clone()),
+        &why,
+    );
 }
 
 /// Moves the disks that the preset maps to the new OS's device. If the preset is written into a
@@ -95,7 +101,10 @@ fn move_extra_disks(builder: &mut PresetBuilder, from: Os) {
                 "{}, and `{key}` maps both devices; check the size of each",
                 data_device_clause(builder.os)
             );
-            builder.leave_to_operator(&MappedText::on(old_device, places.first().cloned()), &why);
+            builder.leave_to_operator(
+                &MappedText::with_place(old_device, places.first().cloned()),
+                &why,
+            );
         } else if let Ok(moved) = serde_json::from_str(&json.replace(old_device, new_device)) {
             let at = builder.take(key).at;
             builder.put(key, Tree::from_json(&moved, &at));

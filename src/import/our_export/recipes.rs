@@ -6,7 +6,7 @@
 
 use crate::finding::KeyPath;
 use crate::import::builder::PresetBuilder;
-use crate::node::decoder::recipes::{self, BootLabel, Cut};
+use crate::node::decoder::recipes::{self, BootLabel, CutScript};
 use crate::preset::{self, Document, Key, Recipe};
 use crate::read::NodeGroup;
 use crate::syntax::tree::Tree;
@@ -74,14 +74,17 @@ fn restore_boot_labels(builder: &mut PresetBuilder) {
         return;
     };
     for BootLabel { key, command } in recipes::boot_labels(&work, builder.os) {
-        builder.put(Key::BootLabels, Tree::string(command, None).keyed(&key));
+        builder.put(
+            Key::BootLabels,
+            Tree::string(command, None).wrapped_in_key(&key),
+        );
     }
 }
 
 /// Takes the recipe's work out of the set-up, and returns its text.
 fn take_setup_of(builder: &mut PresetBuilder, recipe: Recipe) -> Option<String> {
     let mut blocks = builder.get(Key::Setup).items().to_vec();
-    let (position, Cut { work, rest }) = blocks
+    let (position, CutScript { block: work, rest }) = blocks
         .iter()
         .enumerate()
         .find_map(|(position, block)| Some((position, cut_recipe(block, recipe)?)))?;
@@ -89,7 +92,7 @@ fn take_setup_of(builder: &mut PresetBuilder, recipe: Recipe) -> Option<String> 
     match rest {
         Some(script) => {
             blocks[position].remove(KeyPath::dotted("commands").segments());
-            blocks[position].merge(Tree::list([script.into()], None).keyed("commands"));
+            blocks[position].merge(Tree::list([script.into()], None).wrapped_in_key("commands"));
         }
         None => {
             blocks.remove(position);
@@ -104,15 +107,15 @@ fn take_setup_of(builder: &mut PresetBuilder, recipe: Recipe) -> Option<String> 
 }
 
 /// Cuts the recipe's work out of a set-up block. Returns `None` if the block has none of it.
-fn cut_recipe(block: &Tree, recipe: Recipe) -> Option<Cut> {
+fn cut_recipe(block: &Tree, recipe: Recipe) -> Option<CutScript> {
     let name = format!("recipe {recipe}");
 
     // cfn-init has a config for each recipe, with hyphens for the spaces in its name.
     let block_name = block.key("name").str().replace('-', " ");
     if block_name.ends_with(&name.replace('-', " ")) {
         let texts: Vec<_> = block.walk().into_iter().map(Tree::str).collect();
-        return Some(Cut {
-            work: texts.join("\n"),
+        return Some(CutScript {
+            block: texts.join("\n"),
             rest: None,
         });
     }

@@ -15,7 +15,7 @@ use crate::syntax::unknown;
 /// or belongs to a recipe.
 pub fn verify(builder: &mut PresetBuilder, group: &NodeGroup, base: &Document) {
     let our_pieces: Vec<_> = group
-        .data
+        .user_data
         .pieces
         .iter()
         .chain(&group.dropped)
@@ -28,11 +28,11 @@ pub fn verify(builder: &mut PresetBuilder, group: &NodeGroup, base: &Document) {
     let exported = exported_lines(builder, base);
     for piece in our_pieces {
         let call_places: Vec<_> = piece
-            .calls()
+            .bootstrap_calls()
             .flat_map(|call| Tree::from(piece.text.slice(call.command.span.clone())).places())
             .collect();
         for row in piece.text.rows() {
-            let is_typed = row.at(0).is_some_and(|at| !call_places.contains(&at));
+            let is_typed = row.place_at(0).is_some_and(|at| !call_places.contains(&at));
             let is_lost = is_typed && !exported.contains(&comparable(&row));
             if is_lost && !may_change(builder, &row) {
                 let why = "the preset does not reproduce this line, which was added by hand or by a recipe; add it to the preset if the nodes need it";
@@ -59,7 +59,7 @@ fn exported_lines(builder: &PresetBuilder, base: &Document) -> HashSet<String> {
 
     let pieces = groups
         .iter()
-        .flat_map(|group| &group.data.pieces)
+        .flat_map(|group| &group.user_data.pieces)
         .map(|piece| piece.text.as_str());
     let setup = builder.get(Key::Setup).walk().into_iter().map(Tree::str);
     pieces

@@ -164,7 +164,7 @@ fn of_sysctl_command(command: &Command, operands: &[&str]) -> Option<Vec<Fact>> 
 
     let loads_files = ["--system", "-p", "--load"]
         .iter()
-        .any(|option| command.has(option));
+        .any(|option| command.has_argument(option));
     let are_files_known = operands.iter().all(|path| recipes_of_path(path).is_some());
     if !loads_files || !are_files_known {
         return None;
@@ -182,7 +182,7 @@ fn only_loads_modules(modprobe: &Command) -> bool {
 
 /// Reads a command that writes a known text to one file, or to the next command of a pipe.
 fn of_writing_command(command: &Command, statement: &Statement) -> Option<Vec<Fact>> {
-    let mut files = command.written();
+    let mut files = command.written_paths();
     files.retain(|path| !path.starts_with("/dev/") && !path.starts_with('&'));
 
     // The command that receives the text has the facts, so this one has none.
@@ -190,16 +190,16 @@ fn of_writing_command(command: &Command, statement: &Statement) -> Option<Vec<Fa
         && files.is_empty()
         && statement.commands.len() > 1;
     if feeds_a_pipe {
-        return command.printed().map(|_| Vec::new());
+        return command.printed_text().map(|_| Vec::new());
     }
 
     let [path] = files[..] else {
         return None;
     };
     let (_, mut text) = command
-        .printed()
+        .printed_text()
         .or_else(|| piped_to_tee(command, statement))?;
-    let has_escapes = command.program() == "printf" || command.has("-e");
+    let has_escapes = command.program() == "printf" || command.has_argument("-e");
     if has_escapes {
         text = text.replace("\\n", "\n");
     }
@@ -214,7 +214,7 @@ fn piped_to_tee(command: &Command, statement: &Statement) -> Option<(usize, Stri
     if command != second || command.program() != "tee" {
         return None;
     }
-    first.printed()
+    first.printed_text()
 }
 
 /// Returns the facts of writing `text` to the file at `path`, if a recipe can stand for that.
@@ -292,7 +292,7 @@ fn sysctl(pair: &str) -> Option<Fact> {
     let name = name.trim();
     let value = value.trim();
 
-    let is_plain_name = ids::made_of(name, "._-/") && !name.starts_with('-');
+    let is_plain_name = ids::is_alphanumeric_or(name, "._-/") && !name.starts_with('-');
     let is_plain_value = !value.is_empty() && !value.contains('\n') && !unknown::is_in(value);
     if !is_plain_name || !is_plain_value {
         return None;
@@ -305,7 +305,7 @@ fn sysctl(pair: &str) -> Option<Fact> {
 
 /// Reads the name of a kernel module, if it is a plain name with no parameters.
 fn module(name: &str) -> Option<Fact> {
-    if !ids::made_of(name, "_-") {
+    if !ids::is_alphanumeric_or(name, "_-") {
         return None;
     }
     Some(Fact::Module(name.to_owned()))
@@ -347,7 +347,7 @@ fn mirror(path: &str, text: &str) -> Option<Fact> {
         .entries()
         .iter()
         .all(|(key, _)| key == "capabilities" || (key == "override_path" && url.contains("/v2/")));
-    let is_well_formed = ids::made_of(registry, "-.:") && host::url(url).is_ok();
+    let is_well_formed = ids::is_alphanumeric_or(registry, "-.:") && host::url(url).is_ok();
     if !(has_only_known_keys && has_only_known_options && is_well_formed) {
         return None;
     }

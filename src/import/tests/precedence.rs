@@ -77,10 +77,10 @@ fn winners(group: &NodeGroup, cell: (Os, AmiMode)) -> Winners {
         }
     }
 
-    for piece in group.data.of_kind(PieceKind::Settings) {
+    for piece in group.user_data.of_kind(PieceKind::Settings) {
         for table in ["node-labels", "node-taints"] {
             for (key, values) in piece.body().key("kubernetes").key(table).entries() {
-                let values: Vec<_> = values.each().iter().map(|value| value.str()).collect();
+                let values: Vec<_> = values.as_items().iter().map(|value| value.str()).collect();
                 winners
                     .entry(table.to_owned())
                     .or_default()

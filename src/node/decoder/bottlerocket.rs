@@ -40,7 +40,7 @@ impl BottlerocketEntries {
             if let Ok(json) = serde_json::from_str(word.str()) {
                 settings.push(Tree::from_json(&json, &word.at));
             } else if let Some((path, value)) = word.str().split_once('=') {
-                settings.push(Tree::string(value, word.at.clone()).under(path));
+                settings.push(Tree::string(value, word.at.clone()).wrapped_in_path(path));
             }
         }
         settings

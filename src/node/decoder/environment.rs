@@ -19,7 +19,7 @@ pub enum VariableValue {
     /// The node reads the value from the SSM parameter at this path.
     Parameter(String),
     /// The tool fills in the value of its variable of this name.
-    OfTheTool(String),
+    ToolVariable(String),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -60,7 +60,7 @@ pub fn variables(runner: &Piece) -> Vec<DecodedVariable> {
             variables.push(DecodedVariable {
                 name: name_of(assignment).to_owned(),
                 value: value_of(runner, assignment),
-                at: runner.text.near(assignment.span.start),
+                at: runner.text.place_near(assignment.span.start),
             });
         }
     }
@@ -72,7 +72,7 @@ pub fn variables(runner: &Piece) -> Vec<DecodedVariable> {
             variables.push(DecodedVariable {
                 name: name.clone(),
                 value: VariableValue::Parameter(path.clone()),
-                at: runner.text.near(command.span.start),
+                at: runner.text.place_near(command.span.start),
             });
         }
     }
@@ -138,5 +138,5 @@ fn value_of(runner: &Piece, assignment: &Assignment) -> VariableValue {
     // The variable is the last name in an expression such as `base64encode(var.name)`.
     let expression = filled_in.expression.trim_end_matches(')');
     let name = expression.rsplit(['(', '.']).next().unwrap_or_default();
-    VariableValue::OfTheTool(name.to_owned())
+    VariableValue::ToolVariable(name.to_owned())
 }

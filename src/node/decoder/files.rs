@@ -78,7 +78,7 @@ pub fn from_base64(base64: &str, at: Option<Place>) -> Option<MappedText> {
     if text.is_empty() {
         return None;
     }
-    Some(MappedText::on(text, at))
+    Some(MappedText::with_place(text, at))
 }
 
 /// Returns the path and the text of the file that a command decodes from base64, if it does so.
@@ -100,6 +100,6 @@ fn encoded_file<'a>(piece: &'a Piece, command: &'a Command) -> Option<(&'a str, 
         _ => return None,
     };
 
-    let text = from_base64(base64, piece.text.near(command.span.start))?;
+    let text = from_base64(base64, piece.text.place_near(command.span.start))?;
     Some((path, text))
 }

@@ -9,15 +9,15 @@ const PEM_START: &str = "-----BEGIN CERTIFICATE-----";
 const PEM_END: &str = "-----END CERTIFICATE-----";
 
 /// A script of set-up, cut in two.
-pub struct Cut {
+pub struct CutScript {
     /// These are the lines of the block that was cut out.
-    pub work: String,
+    pub block: String,
     /// This is the script without that block. It is `None` if no other block is left.
     pub rest: Option<MappedText>,
 }
 
 /// Cuts the block of this name out of a script of set-up. Returns `None` if there is no such block.
-pub fn cut_block(script: &MappedText, name: &str) -> Option<Cut> {
+pub fn cut_block(script: &MappedText, name: &str) -> Option<CutScript> {
     let mut work = String::new();
     let mut rest = MappedText::default();
     let mut is_in_the_block = false;
@@ -39,8 +39,8 @@ pub fn cut_block(script: &MappedText, name: &str) -> Option<Cut> {
     if work.is_empty() {
         return None;
     }
-    Some(Cut {
-        work,
+    Some(CutScript {
+        block: work,
         rest: has_other_blocks.then_some(rest),
     })
 }

@@ -119,7 +119,7 @@ fn continues_after_failure(runner: &str, outer: &Piece, scripts: &[DecodedScript
     }
 
     let mut commands = outer.script.commands.iter();
-    match commands.find(|command| command.program() == RUNNER && command.has("pre")) {
+    match commands.find(|command| command.program() == RUNNER && command.has_argument("pre")) {
         // A call whose status is tested, as by `|| true`, does not end the outer script.
         Some(call_of_pre) => call_of_pre.flow.is_tested,
         None => Stage::ALL

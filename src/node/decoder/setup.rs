@@ -28,7 +28,7 @@ pub fn take_apart(mut setup: Piece, stage: Stage, os: Os) -> Vec<Piece> {
             // The script is either read from a heredoc just before, or quoted in the argument.
             let text = match last_heredoc.take() {
                 Some(heredoc) => heredoc,
-                None => MappedText::on(argument, setup.text.near(command.span.start)),
+                None => MappedText::with_place(argument, setup.text.place_near(command.span.start)),
             };
             let mut piece = Piece::of_stage(stage, text, os);
             if command.flow.is_conditional {
@@ -134,7 +134,7 @@ fn script_of_init_command(command: &Tree, stage: Stage, os: Os) -> Piece {
 
     // A script that is not plain ASCII is quoted once more.
     if let Some(script) = piece.script.commands.first().and_then(script_argument) {
-        piece = Piece::of_stage(stage, MappedText::on(script, words.at.clone()), os);
+        piece = Piece::of_stage(stage, MappedText::with_place(script, words.at.clone()), os);
     }
 
     if command.key("test").is_set() {

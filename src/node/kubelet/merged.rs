@@ -3,7 +3,7 @@
 use super::precedence::Precedence;
 use super::setting::{Setting, Via};
 use crate::boot::Actor;
-use crate::eks::kubelet::Names;
+use crate::eks::kubelet::KubeletNames;
 use crate::eks::shape::Shape;
 use crate::eks::{Kubernetes, Os, defaults};
 use crate::node::Node;
@@ -12,13 +12,13 @@ use crate::syntax::source::Place;
 
 /// What the kubelet of one version ends up with: the AMI's defaults, and the given settings on top.
 /// Settings go by their KubeletConfiguration keys, or by their flags where they have none.
-pub struct Merged {
+pub struct MergedKubeletSettings {
     pub version: Option<Kubernetes>,
     os: Os,
     settings: Vec<Setting>,
 }
 
-impl Merged {
+impl MergedKubeletSettings {
     /// Lays the node's kubelet settings over the defaults of its AMI for this Kubernetes version.
     pub fn of(node: &Node, version: Option<Kubernetes>) -> Self {
         // AL2's bootstrap.sh leaves its reserved cgroups out when it sees this flag.
@@ -29,10 +29,10 @@ impl Merged {
                 .any(|setting| setting.is("reserved-cpus") && setting.is_a_flag());
 
         let mut settings = Vec::new();
-        for default in defaults::of_kubelet(node.os, version) {
+        for default in defaults::kubelet_defaults(node.os, version) {
             let is_left_out = reserves_cpus && defaults::RESERVED_CGROUPS.contains(&default.key);
             if !is_left_out {
-                let names = Names::of_config(default.key);
+                let names = KubeletNames::of_config(default.key);
                 let setting = Setting::of_data(names, default.value.into(), Via::Config);
                 settings.push(setting.given_by(Actor::Ami));
             }
@@ -47,8 +47,8 @@ impl Merged {
     }
 
     /// Returns the values of this config key that take effect. The strongest comes last.
-    pub fn all(&self, key: &str) -> Vec<&Setting> {
-        let names = Names::of_config(key);
+    pub fn effective_values(&self, key: &str) -> Vec<&Setting> {
+        let names = KubeletNames::of_config(key);
         let name = names.flag.as_deref().unwrap_or(key);
         let mut values: Vec<_> = self
             .settings
@@ -66,7 +66,7 @@ impl Merged {
 
     /// Returns the value of this config key that beats the others, if the key is set.
     pub fn strongest(&self, key: &str) -> Option<&Setting> {
-        self.all(key).pop()
+        self.effective_values(key).pop()
     }
 
     /// Says whether the strongest value of this config key was given as a flag.
@@ -109,11 +109,11 @@ impl Merged {
 
     /// Returns the entries of a table, each with the setting that gives it. The strongest come
     /// last.
-    pub fn entries(&self, key: &str) -> Vec<Pair<'_>> {
+    pub fn entries(&self, key: &str) -> Vec<KubeletTableEntry<'_>> {
         let mut entries = Vec::new();
-        for setting in self.all(key) {
+        for setting in self.effective_values(key) {
             for (name, value) in setting.pairs() {
-                entries.push(Pair {
+                entries.push(KubeletTableEntry {
                     name,
                     value,
                     setting,
@@ -125,13 +125,13 @@ impl Merged {
 }
 
 /// One entry of a setting that is a table, such as one feature gate.
-pub struct Pair<'a> {
+pub struct KubeletTableEntry<'a> {
     pub name: &'a str,
     pub value: &'a str,
     pub setting: &'a Setting,
 }
 
-impl Pair<'_> {
+impl KubeletTableEntry<'_> {
     /// Returns the place of the entry itself, where that is known, or else that of its setting.
     pub fn at(&self) -> Option<Place> {
         self.setting.place_of(self.name)

@@ -160,7 +160,7 @@ fn add_entries(entries: &mut Table, added: &Table, name: &str) -> Vec<ChangedVal
         if old.is_some_and(|old| old != *value) {
             changes.push(ChangedValue {
                 subject: format!("`{key}` of {name}"),
-                new_value: json::bare(value),
+                new_value: json::to_unquoted_string(value),
             });
         }
     }
@@ -177,7 +177,7 @@ fn add_taints(taints: &mut Vec<Value>, added: &[Value]) -> Vec<ChangedValue> {
         if taints.len() < count_before {
             changes.push(ChangedValue {
                 subject: "a taint".to_owned(),
-                new_value: json::bare(taint),
+                new_value: json::to_unquoted_string(taint),
             });
         }
         move_to_the_end(taints, taint);
@@ -187,8 +187,8 @@ fn add_taints(taints: &mut Vec<Value>, added: &[Value]) -> Vec<ChangedValue> {
 
 /// Says whether both values are valid taints with the same key and effect.
 fn taints_collide(first: &Value, second: &Value) -> bool {
-    let first = TaintText::of_item(first).parse();
-    let second = TaintText::of_item(second).parse();
+    let first = TaintText::from_item(first).parse();
+    let second = TaintText::from_item(second).parse();
     matches!((first, second), (Ok(first), Ok(second)) if first.collides_with(&second))
 }
 

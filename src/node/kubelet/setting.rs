@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::boot::Actor;
-use crate::eks::kubelet::{Flag, Names, TAINTS, TAINTS_IN_CONFIG};
+use crate::eks::kubelet::{Flag, KubeletNames, TAINTS, TAINTS_IN_CONFIG};
 use crate::eks::label::{Label, Taint, TaintText};
 use crate::eks::shape::{self, Shape};
 use crate::finding::KeyPath;
@@ -23,7 +23,7 @@ pub enum Via {
 /// One value of one kubelet setting, with who gave it and where.
 #[derive(Clone, Debug)]
 pub struct Setting {
-    pub names: Names,
+    pub names: KubeletNames,
     /// The name is the flag without its dashes, or the config key if there is no flag. Two values
     /// of one setting have the same name, however each was given.
     pub name: String,
@@ -41,7 +41,7 @@ pub struct Setting {
 
 impl Setting {
     /// Makes a setting from a value in the form that the kubelet's config file has.
-    pub fn of_data(names: Names, data: Value, via: Via) -> Self {
+    pub fn of_data(names: KubeletNames, data: Value, via: Via) -> Self {
         let name = match (&names.flag, names.config.as_deref()) {
             (Some(flag), _) => flag.clone(),
             (None, Some(TAINTS_IN_CONFIG)) => TAINTS.to_owned(),
@@ -64,7 +64,7 @@ impl Setting {
     }
 
     /// Makes a setting from a value in a file, and remembers where it and its entries were typed.
-    pub fn of_tree(names: Names, tree: &Tree, via: Via) -> Self {
+    pub fn of_tree(names: KubeletNames, tree: &Tree, via: Via) -> Self {
         let mut setting = Self::of_data(names, tree.to_json(), via).typed_at(tree.at.clone());
         for (key, entry) in tree.entries() {
             if let Some(at) = &entry.at {
@@ -77,7 +77,7 @@ impl Setting {
     /// Makes a setting from the text given to the flag `name`. A value that the kubelet could not
     /// read stays text.
     pub fn of_text(name: &str, typed: &str, via: Via) -> Self {
-        let names = Names::of_flag(name);
+        let names = KubeletNames::of_flag(name);
         let data = names.shape.read(typed).unwrap_or_else(|| typed.into());
         Self {
             value: typed.to_owned(),
@@ -87,12 +87,12 @@ impl Setting {
 
     pub fn of_labels<'a>(labels: impl IntoIterator<Item = Label<'a>>, via: Via) -> Self {
         let pairs = labels.into_iter().map(|label| (label.key, label.value));
-        Self::of_data(Names::of_labels(), pairs.collect(), via)
+        Self::of_data(KubeletNames::of_labels(), pairs.collect(), via)
     }
 
     pub fn of_taints(taints: &[Taint], via: Via) -> Self {
         let spelt = taints.iter().map(Taint::to_string);
-        Self::of_data(Names::of_taints(), spelt.collect(), via)
+        Self::of_data(KubeletNames::of_taints(), spelt.collect(), via)
     }
 
     /// Records who gave the value, if the operator did not.
@@ -177,7 +177,7 @@ impl Setting {
         inner_path
             .split('.')
             .try_fold(&self.data, |table, key| table.get(key))
-            .map(json::bare)
+            .map(json::to_unquoted_string)
     }
 
     /// Returns the place of a table's entry, where that is known, or else that of the whole

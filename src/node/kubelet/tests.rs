@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
 use super::*;
-use crate::eks::kubelet::{Names, TAINTS};
+use crate::eks::kubelet::{KubeletNames, TAINTS};
 
 fn flag(name: &str, value: &str) -> Setting {
     Setting::of_text(name, value, Via::Flag)
@@ -12,7 +12,7 @@ fn taints(typed: [&str; 2]) -> Setting {
 }
 
 fn config(key: &str, data: Value) -> Setting {
-    Setting::of_data(Names::of_config(key), data, Via::Config)
+    Setting::of_data(KubeletNames::of_config(key), data, Via::Config)
 }
 
 /// Returns the values that still count once the kubelet has read them all.

@@ -22,7 +22,7 @@ pub fn merge_kubelet_config(job: &mut Job, config: &Table) -> Text {
     }
 
     let config_json = entry::with_origins(&json::parts(config), &mut |path| {
-        let fields = job.plan.sources.of_config(path.first()?);
+        let fields = job.plan.kubelet_sources.of_config(path.first()?);
         Some(EntryRole::Whole(TextOrigin::Value(fields)))
     });
     let write_config = job.write_file(
@@ -70,7 +70,7 @@ pub fn merge_containerd_config(job: &mut Job) -> Text {
     let write_config = job.write_file(&path, config, &source, PURPOSE);
 
     let merge = text::fill(
-        shell::body_of(MERGE_CONTAINERD_CONFIG),
+        shell::without_first_line(MERGE_CONTAINERD_CONFIG),
         &[("FOLDER", FOLDER), ("TEMPLATE", template)],
     );
     write_config

@@ -13,9 +13,9 @@ use crate::syntax::{json, text};
 pub fn cluster_options(job: &mut Job, typed_dns: Option<&str>) -> Vec<QuotedOption> {
     let mut options = Vec::new();
     // A script that is given the endpoint and the certificate does not ask the EKS API for anything.
-    let mut skips_lookup = matches!(job.delivery.call, Caller::WithOurArguments(_));
+    let mut skips_lookup = matches!(job.delivery.caller, Caller::ToolWithOurArguments(_));
 
-    if job.delivery.call.is_ours() {
+    if job.delivery.caller.is_ours() {
         options.extend(endpoint_options(job));
         skips_lookup = !options.is_empty();
         if job.preset.cluster.is_ipv6() {
@@ -31,7 +31,7 @@ pub fn cluster_options(job: &mut Job, typed_dns: Option<&str>) -> Vec<QuotedOpti
 
 /// Returns the options for the API server's endpoint and certificate, or none if both are unknown.
 fn endpoint_options(job: &mut Job) -> Vec<QuotedOption> {
-    if job.delivery.source == ValueOrigin::Eksctl {
+    if job.delivery.cluster_values == ValueOrigin::Eksctl {
         return vec![
             QuotedOption::new("--apiserver-endpoint", "\"$API_SERVER_URL\""),
             QuotedOption::new("--b64-cluster-ca", "\"$B64_CLUSTER_CA\""),
@@ -54,7 +54,7 @@ fn ipv6_options(job: &mut Job, skips_lookup: bool) -> Vec<QuotedOption> {
     let family = Text::from("ipv6").value_of(given_paths(job.preset, &[Key::IpFamily]));
     let mut options = vec![QuotedOption::new("--ip-family", family)];
 
-    let service_cidr = if skips_lookup && job.delivery.source != ValueOrigin::Eksctl {
+    let service_cidr = if skips_lookup && job.delivery.cluster_values != ValueOrigin::Eksctl {
         Some(job.required_value(Hole::ServiceCidr))
     } else {
         job.optional_value(Hole::ServiceCidr)
@@ -71,17 +71,17 @@ fn ipv6_options(job: &mut Job, skips_lookup: bool) -> Vec<QuotedOption> {
 /// Returns the value for `--dns-cluster-ip`, or `None` if the script is left to work it out.
 fn quoted_dns_address(job: &mut Job, typed_dns: Option<&str>, skips_lookup: bool) -> Option<Text> {
     if let Some(address) = typed_dns {
-        let fields = job.plan.sources.of_flag(CLUSTER_DNS);
+        let fields = job.plan.kubelet_sources.of_flag(CLUSTER_DNS);
         return Some(single_quoted(address.into()).value_of(fields));
     }
 
     // terraform-aws-eks passes the service CIDR, which only AL2's script takes.
     let tool_derives_dns =
-        !job.delivery.call.is_ours() && (job.preset.os == Os::Al2 || !skips_lookup);
+        !job.delivery.caller.is_ours() && (job.preset.os == Os::Al2 || !skips_lookup);
     if tool_derives_dns {
         return None;
     }
-    if job.delivery.source == ValueOrigin::Eksctl {
+    if job.delivery.cluster_values == ValueOrigin::Eksctl {
         return Some("\"$CLUSTER_DNS\"".into());
     }
 
@@ -182,13 +182,13 @@ fn refuse_docker_config(job: &mut Job, reason: &str) {
 /// there are no flags to pass.
 pub fn kubelet_extra_args(job: &mut Job, flags: &[Flag]) -> Option<QuotedOption> {
     let quoted_flags = job.quote(&text::join(flags, " "), &Key::KubeletArgs.path());
-    let value = match (job.delivery.source, flags) {
+    let value = match (job.delivery.cluster_values, flags) {
         (ValueOrigin::Eksctl, []) => "\"$KUBELET_EXTRA_ARGS\"".to_owned(),
         (ValueOrigin::Eksctl, _) => format!("\"$KUBELET_EXTRA_ARGS \"{quoted_flags}"),
         (_, []) => return None,
         _ => quoted_flags,
     };
 
-    let value = Text::from(value).value_of(job.plan.sources.of_flags(flags));
+    let value = Text::from(value).value_of(job.plan.kubelet_sources.of_flags(flags));
     Some(QuotedOption::new("--kubelet-extra-args", value))
 }

@@ -31,7 +31,10 @@ pub fn refuse_post_stage(job: &mut Job) {
 /// Returns the path in the preset of each set-up block and each script that `stage` runs.
 fn stage_sources(preset: &Preset, stage: Stage) -> impl Iterator<Item = &KeyPath> {
     let blocks = preset.blocks(stage).map(|block| &block.source);
-    let scripts = preset.commands.of(stage).map(|script| &script.source);
+    let scripts = preset
+        .commands
+        .scripts_of(stage)
+        .map(|script| &script.source);
     blocks.chain(scripts)
 }
 
@@ -57,7 +60,7 @@ pub fn add_container(job: &mut Job, settings: &mut Table) {
     job.give_node_value(
         first_source,
         "bootstrap-containers.nodesmith",
-        &json!({"essential": preset.commands.stops()}),
+        &json!({"essential": preset.commands.stops_on_failure()}),
     );
 
     let script = container_script(job, &runner);
@@ -66,7 +69,7 @@ pub fn add_container(job: &mut Job, settings: &mut Table) {
     } else {
         "once"
     };
-    let is_essential = preset.runs(Stage::Pre) && preset.commands.stops();
+    let is_essential = preset.runs(Stage::Pre) && preset.commands.stops_on_failure();
     let user_data = encoding::base64(without_holes(&script));
     let container = json!({"mode": mode, "essential": is_essential, "user-data": user_data});
 
@@ -83,7 +86,7 @@ fn container_script(job: &mut Job, runner: &Runner) -> Text {
         .then("\n");
 
     if preset.runs(Stage::Pre) {
-        let lines = run_pre_once(runner, preset.commands.stops());
+        let lines = run_pre_once(runner, preset.commands.stops_on_failure());
         script.push(scaffolding(lines, "Running your pre commands, once only"));
     }
     if preset.runs(Stage::EveryBoot) {

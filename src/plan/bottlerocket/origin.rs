@@ -86,7 +86,7 @@ impl Plan {
     /// Returns the fields of the preset that the Bottlerocket setting at `path` came from.
     fn fields_that_set(&self, preset: &Preset, path: &[&str]) -> Vec<KeyPath> {
         if let ["kubernetes", key, ..] = path {
-            let kubelet_fields = self.sources.of_bottlerocket(key);
+            let kubelet_fields = self.kubelet_sources.of_bottlerocket(key);
             if !kubelet_fields.is_empty() {
                 return kubelet_fields;
             }

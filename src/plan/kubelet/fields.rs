@@ -30,7 +30,8 @@ impl SettingsInToolKeys {
             self.config.insert(key.clone(), setting.data().clone());
         } else if let Value::Object(labels) = setting.data() {
             for (key, value) in labels {
-                self.labels.insert(key.clone(), json::bare(value));
+                self.labels
+                    .insert(key.clone(), json::to_unquoted_string(value));
             }
         } else {
             self.taints = setting.taints();
@@ -77,7 +78,7 @@ impl Kubelet {
     /// Takes out the labels that the EKS API would refuse on a node group, so that only the kubelet
     /// gets them. Returns `None` if there are none.
     fn take_labels_that_eks_refuses(&mut self, delivery: &Delivery) -> Option<Setting> {
-        let tool_takes_labels = delivery.fields.iter().any(|(flag, _)| *flag == LABELS);
+        let tool_takes_labels = delivery.carriers.iter().any(|(flag, _)| *flag == LABELS);
         if !tool_takes_labels || !delivery.sends_labels_to_eks() {
             return None;
         }
@@ -120,7 +121,7 @@ impl Kubelet {
 impl Delivery {
     /// Returns how the tool gets `setting` to the node, or `None` if that is left to the user data.
     fn carrier_of(&self, setting: &Setting) -> Option<Carrier> {
-        let (_, carrier) = self.fields.iter().find(|(flag, _)| setting.is(flag))?;
+        let (_, carrier) = self.carriers.iter().find(|(flag, _)| setting.is(flag))?;
         Some(*carrier)
     }
 }

@@ -4,8 +4,8 @@ use serde_json::Value;
 
 use crate::eks::Os;
 use crate::eks::kubelet::{
-    CLUSTER_DNS, LABELS, LABELS_IN_BOTTLEROCKET, MAX_PODS, Names, TAINTS, TAINTS_IN_BOTTLEROCKET,
-    TAINTS_IN_CONFIG,
+    CLUSTER_DNS, KubeletNames, LABELS, LABELS_IN_BOTTLEROCKET, MAX_PODS, TAINTS,
+    TAINTS_IN_BOTTLEROCKET, TAINTS_IN_CONFIG,
 };
 use crate::eks::label::{Label, TaintText};
 use crate::eks::shape::Shape;
@@ -28,9 +28,8 @@ pub fn settings(preset: &Preset, ledger: &mut Ledger) -> Vec<Setting> {
     for (path, value) in &bootstrap.kubelet_config {
         given.push(match path.last_key() {
             TAINTS_IN_CONFIG => valid_taints(TaintText::in_data(value), path, ledger),
-            key => {
-                Setting::of_data(Names::of_config(key), value.clone(), Via::Config).held_by(path)
-            }
+            key => Setting::of_data(KubeletNames::of_config(key), value.clone(), Via::Config)
+                .held_by(path),
         });
     }
 
@@ -52,12 +51,16 @@ fn from_fields(preset: &Preset) -> Vec<Setting> {
     let mut settings = Vec::new();
 
     if let Some(pods) = bootstrap.max_pods {
-        let setting = Setting::of_data(Names::of_flag(MAX_PODS), pods.into(), Via::Flag);
+        let setting = Setting::of_data(KubeletNames::of_flag(MAX_PODS), pods.into(), Via::Flag);
         settings.push(setting.held_by(&Key::MaxPods.path()));
     }
     if !bootstrap.cluster_dns.is_empty() {
         let addresses = bootstrap.cluster_dns.iter().map(ToString::to_string);
-        let setting = Setting::of_data(Names::of_flag(CLUSTER_DNS), addresses.collect(), Via::Flag);
+        let setting = Setting::of_data(
+            KubeletNames::of_flag(CLUSTER_DNS),
+            addresses.collect(),
+            Via::Flag,
+        );
         settings.push(setting.held_by(&Key::ClusterDnsIp.path()));
     }
     if !bootstrap.labels.is_empty() {
@@ -100,11 +103,11 @@ fn from_bottlerocket(settings: &Table, ledger: &mut Ledger) -> Vec<Setting> {
 /// Reads a key of `settings.kubernetes` as a kubelet setting. Returns `None` if it is not one, or if
 /// its text should be a number and is not.
 fn from_bottlerocket_key(key: &str, value: &Value, path: &KeyPath) -> Option<Setting> {
-    let names = Names::of_bottlerocket(key)?;
+    let names = KubeletNames::of_bottlerocket(key)?;
 
     // Bottlerocket also takes a lone item for a list, and text for a number.
     let data = match (names.shape, value) {
-        (Shape::List(_), _) => json::each(value).into(),
+        (Shape::List(_), _) => json::as_items(value).into(),
         (Shape::Integer(..), Value::String(number)) => names.shape.read(number)?,
         _ => value.clone(),
     };

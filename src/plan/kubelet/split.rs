@@ -62,7 +62,7 @@ impl Kubelet {
 
 /// Says which character of the flag the OS would mangle. Returns `None` if the flag is safe.
 fn describe_hazard(flag: &Flag, setting: &Setting, os: Os) -> Option<String> {
-    let character = flag.hazard(os)?;
+    let character = flag.describe_lost_character(os)?;
     let name = setting.typed_name();
     Some(format!(
         "{character} in {name} would not reach the kubelet on {}",

@@ -26,7 +26,7 @@ pub fn with_scripts(mut node: Node<'static>, preset: &Preset) -> Node<'static> {
             pieces.extend(pieces_of_element(element, stage, preset.os, on_failure));
             node.has_unseen_installs |= may_install_unknown_programs(&element.work);
         }
-        for script in preset.commands.of(stage) {
+        for script in preset.commands.scripts_of(stage) {
             let text = SourceFile::of_value(script.source.clone(), &script.text).mapped();
             pieces.push(Piece {
                 on_failure: Some(preset.commands.on_failure),
@@ -51,7 +51,7 @@ fn bootstrap_call(os: Os) -> Option<Piece> {
         Os::Al2 | Os::Ubuntu => Some(Piece::tool_call()),
         Os::Windows => Some(Piece::new(
             PieceKind::PowerShell,
-            call::POWERSHELL.into(),
+            call::POWERSHELL_CALL.into(),
             "",
         )),
         Os::Al2023 | Os::Bottlerocket => None,
@@ -82,7 +82,7 @@ fn pieces_of_part(part: &ExtraPart) -> Vec<Piece> {
     let text = SourceFile::of_value(part.path.clone(), &part.text).mapped();
     let piece = Piece::new(kind, text, "");
 
-    let inner_pieces = piece.inner();
+    let inner_pieces = piece.inner_pieces();
     let mut pieces = vec![piece];
     pieces.extend(inner_pieces);
     pieces
@@ -92,7 +92,7 @@ fn pieces_of_part(part: &ExtraPart) -> Vec<Piece> {
 /// Set-up's first failure fails its stage, so under `stop` it is as grave as one in a script.
 fn failure_policy(work: &Work, preset: &Preset) -> Option<OnFailure> {
     let ignores_errors = matches!(work, Work::Command(command) if command.ignores_errors);
-    if ignores_errors || !preset.commands.stops() {
+    if ignores_errors || !preset.commands.stops_on_failure() {
         return None;
     }
     Some(OnFailure::Stop)
@@ -138,7 +138,7 @@ fn pieces_of_element(
                 "systemctl start"
             };
             let line = format!("{start} {}\n", quote(&service.name, os));
-            Piece::of_stage(stage, MappedText::on(line, place), os)
+            Piece::of_stage(stage, MappedText::with_place(line, place), os)
         }
         _ => match work.download() {
             Some(Download::Url(url)) => inert_piece(source, url),
@@ -161,7 +161,9 @@ fn pieces_of_command(
 ) -> Vec<Piece> {
     let text = match &command.script {
         Some(script) => mapped_script(script, source, "run"),
-        None => MappedText::on(command_line(&command.argv, os), Some(Place::of_key(source))),
+        None => {
+            MappedText::with_place(command_line(&command.argv, os), Some(Place::of_key(source)))
+        }
     };
     let piece = Piece {
         on_failure,
@@ -192,7 +194,7 @@ fn mapped_script(script: &str, source: &KeyPath, key: &str) -> MappedText {
         SourceFile::of_value(source.key(key), script).mapped()
     } else {
         // A recipe's script has no line that the operator could edit.
-        MappedText::on(script, Some(Place::of_key(source)))
+        MappedText::with_place(script, Some(Place::of_key(source)))
     }
 }
 
@@ -218,7 +220,7 @@ fn inert_pieces(preset: &Preset) -> Vec<Piece> {
     for (name, value) in &preset.commands.env {
         if let EnvValue::Text(text) = value {
             let place = Place::of_key(Key::Env.path().key(name));
-            values.push(Tree::string(text, Some(place)).keyed(name));
+            values.push(Tree::string(text, Some(place)).wrapped_in_key(name));
         }
     }
     if let Some(config) = &preset.bootstrap.docker_config {

@@ -25,7 +25,7 @@ pub(super) fn script(job: &mut Job, blocks: &[&SetupBlock]) -> Text {
     } else {
         ""
     };
-    let helpers = helpers_called_by(&body_text, shell::body_of(HELPERS));
+    let helpers = helpers_called_by(&body_text, shell::without_first_line(HELPERS));
 
     Text::from(format!(
         "#!/bin/bash\nset -eo pipefail\n{helpers}{make_scratch_file}\n"
@@ -323,7 +323,7 @@ impl BashWriter<'_, '_> {
         // A script of several lines stays readable in a here-document.
         let has_several_lines = script.trim_end().contains('\n');
         if has_several_lines && !self.job.must_encode(script, self.source) {
-            let end = shell::marker("EOF", &script_word);
+            let end = shell::heredoc_marker("EOF", &script_word);
             return BashCall {
                 heredoc: format!("IFS= read -rd '' script <<'{end}' || true\n{script_word}{end}\n"),
                 line: format!("{} \"$script\"", self.quote_words(&words)),

@@ -3,7 +3,7 @@
 
 use crate::eks::Os;
 use crate::finding::KeyPath;
-use crate::plan::{Hole, Text, hazard};
+use crate::plan::{Hole, Text, transport_hazard};
 use crate::preset::setup::{Element, FileContent, SetupBlock, Work};
 use crate::preset::{ElementKind, SetupItem};
 use crate::syntax::template::{Packing, Purpose, TextOrigin};
@@ -180,7 +180,7 @@ fn texts_in(element: &Element) -> Vec<ElementText<'_>> {
 fn packing_for(texts: &[ElementText], os: Os) -> Packing {
     let is_encoded = texts
         .iter()
-        .any(|ElementText { text, .. }| hazard(text, os).is_some());
+        .any(|ElementText { text, .. }| transport_hazard(text, os).is_some());
     if is_encoded {
         Packing::Encoded
     } else {

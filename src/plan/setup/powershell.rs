@@ -42,7 +42,7 @@ pub fn proxy_call(preset: &Preset) -> String {
 }
 
 /// Writes the file that runs a command, or in the phase `Test` its test. cfn-init runs the same file.
-pub fn step(proxy_call: &str, command: &SetupCommand, phase: Phase) -> String {
+pub fn step_file(proxy_call: &str, command: &SetupCommand, phase: Phase) -> String {
     let mut file = format!("$ErrorActionPreference = 'Stop'\n{proxy_call}");
     for (name, value) in &command.env {
         file += &format!("$env:{name} = {}\n", powershell::quote(value));
@@ -208,7 +208,7 @@ impl PowerShellSetupWriter<'_, '_> {
 
     /// Writes an expression that runs the command or its test, and whose value is the exit code.
     fn invoke_step(&mut self, command: &SetupCommand, phase: Phase) -> String {
-        let file = step(&proxy_call(self.job.preset), command, phase);
+        let file = step_file(&proxy_call(self.job.preset), command, phase);
         format!("Invoke-Step {}", self.quote_lines(&file))
     }
 }

@@ -56,7 +56,7 @@ impl Lineage {
 
     /// Returns the preset's own document as it was before the merge, or `None` if there was no
     /// merge.
-    pub fn own(&self) -> Option<&Document> {
+    pub fn own_document(&self) -> Option<&Document> {
         self.layers.last().map(|layer| &layer.document)
     }
 
@@ -112,7 +112,7 @@ impl Lineage {
 
     /// Returns " from FILE", to put after the name of a value that a base gave. The text is empty
     /// for a value of the preset itself.
-    pub fn mention(&self, path: &KeyPath) -> String {
+    pub fn origin_suffix(&self, path: &KeyPath) -> String {
         match self.base_of(path) {
             Some(file) => format!(" from {}", text::printable(&file)),
             None => String::new(),

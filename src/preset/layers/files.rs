@@ -16,7 +16,7 @@ impl Document {
                 FieldKind::Script => paths.push(address.path()),
                 FieldKind::Parts => {
                     let list = address.path();
-                    paths.extend((0..self.count(&list)).map(|index| list.index(index)));
+                    paths.extend((0..self.list_length(&list)).map(|index| list.index(index)));
                 }
                 _ => {}
             }
@@ -34,7 +34,7 @@ impl Document {
     fn addresses(&self) -> impl Iterator<Item = FieldAddress> + use<> {
         let fields = Key::ALL.iter().map(|key| FieldAddress::Key(*key));
         let attributes = self
-            .entries()
+            .setup_items()
             .into_iter()
             .flat_map(SetupItem::addresses)
             .filter(|address| matches!(address, FieldAddress::Attribute(..)));

@@ -55,8 +55,8 @@ impl Document {
 
     /// If a set-up file takes its content from a local file, writes that content into the element.
     fn inline_file(&mut self, element: SetupItem, reader: &mut FieldReader) {
-        let file_key = element.at("file").path();
-        let content_key = element.at("content").path();
+        let file_key = element.address_of("file").path();
+        let content_key = element.address_of("content").path();
 
         // The local file is named either as `file = "..."` or as `content = { file = "..." }`.
         let document = reader.document;
@@ -85,7 +85,7 @@ impl Document {
             self.put(&content_key, script_item(text.to_owned()));
         } else {
             let base64 = toml_edit::value(encoding::base64(bytes));
-            self.put(&element.at("base64").path(), base64);
+            self.put(&element.address_of("base64").path(), base64);
         }
     }
 

@@ -10,7 +10,7 @@ use crate::syntax::toml::{to_json, to_table, value_to_json};
 
 impl Document {
     /// Edits this preset's own document, which merged to `before`, so that it merges to `edited`.
-    pub fn adopt(&mut self, before: &Self, edited: &Self) {
+    pub fn adopt_merged_edit(&mut self, before: &Self, edited: &Self) {
         let Some(inherited) = &before.lineage.inherited else {
             return;
         };
@@ -32,20 +32,20 @@ impl Document {
         // A recipe's header counts even with no fields below it.
         for &recipe in Recipe::ALL {
             let recipe = SetupItem::Recipe(recipe);
-            let is_removed = before.has(recipe) && !edited.has(recipe);
-            let is_added = !before.has(recipe) && edited.has(recipe);
+            let is_removed = before.has_setup_item(recipe) && !edited.has_setup_item(recipe);
+            let is_added = !before.has_setup_item(recipe) && edited.has_setup_item(recipe);
 
             if is_removed {
-                let unset = if inherited.has(recipe) {
+                let unset = if inherited.has_setup_item(recipe) {
                     vec![recipe.path()]
                 } else {
                     Vec::new()
                 };
                 self.replace_unset_items(&recipe.path(), unset);
-                self.delete(recipe);
+                self.delete_setup_item(recipe);
             } else if is_added {
                 self.replace_unset_items(&recipe.path(), Vec::new());
-                self.add(recipe);
+                self.add_setup_item(recipe);
             }
         }
     }

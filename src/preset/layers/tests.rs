@@ -117,7 +117,7 @@ fn every_script_runs_once_in_its_own_process_and_blocks_add_up() {
     let preset = lower(&document).0;
     let scripts: Vec<_> = preset
         .commands
-        .of(Stage::Pre)
+        .scripts_of(Stage::Pre)
         .map(|script| [script.name.as_str(), &script.text])
         .collect();
     assert_eq!(
@@ -239,9 +239,9 @@ fn an_edit_of_the_merged_preset_writes_only_the_difference() {
         (Key::Pre, "echo web\n"),
     ];
     let mut edited = with(&before, &changes);
-    edited.delete(SetupItem::Recipe(Recipe::Kernel));
-    edited.set_text(SetupItem::Block(0).at("stage"), "post");
-    preset.adopt(&before, &edited);
+    edited.delete_setup_item(SetupItem::Recipe(Recipe::Kernel));
+    edited.set_text(SetupItem::Block(0).address_of("stage"), "post");
+    preset.adopt_merged_edit(&before, &edited);
     assert_eq!(export(&preset).text, export(&edited).text, "{preset}");
     let text = preset.to_string();
     assert!(

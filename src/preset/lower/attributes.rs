@@ -23,7 +23,8 @@ impl ElementReader<'_, '_> {
         name: &str,
         parse: impl Fn(&str) -> Result<T, Finding>,
     ) -> Option<T> {
-        self.reader.parse_value(self.element.at(name), parse)
+        self.reader
+            .parse_value(self.element.address_of(name), parse)
     }
 
     /// Reads the attribute `name` with `parse`, and reports it if it is missing or invalid.
@@ -37,7 +38,7 @@ impl ElementReader<'_, '_> {
     }
 
     pub fn boolean(&mut self, name: &str) -> Option<bool> {
-        self.reader.boolean(self.element.at(name))
+        self.reader.boolean(self.element.address_of(name))
     }
 
     /// Reads each item of the list attribute `name` with `parse`.
@@ -46,11 +47,11 @@ impl ElementReader<'_, '_> {
         name: &str,
         parse: impl Fn(&str) -> Result<T, Finding>,
     ) -> Vec<T> {
-        self.reader.list(self.element.at(name), parse)
+        self.reader.list(self.element.address_of(name), parse)
     }
 
     pub fn has(&self, name: &str) -> bool {
-        self.reader.is_present(self.element.at(name))
+        self.reader.is_present(self.element.address_of(name))
     }
 
     /// Reports an error at the attribute `name`, or else at the whole element, and returns `None`.
@@ -76,7 +77,7 @@ impl ElementReader<'_, '_> {
 
     /// Names one of the element's attributes in a message.
     pub fn named(&self, name: &str) -> Message {
-        short(self.element.at(name))
+        short(self.element.address_of(name))
     }
 
     /// Returns the one attribute among `names` that is set. If none or several are set, it reports
@@ -143,7 +144,7 @@ impl ElementReader<'_, '_> {
 
     /// Reads the element's `env` attribute, whose values can only be plain text.
     pub fn variables(&mut self) -> BTreeMap<String, String> {
-        let address = self.element.at("env");
+        let address = self.element.address_of("env");
         let os = self.os;
         self.reader.map(address, |name, item| {
             variable_name(name, os)?;

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::eks::bootstrap::{self, OptionValue};
 use crate::eks::label::{self, Taint};
-use crate::eks::shape::Newer;
+use crate::eks::shape::UnknownNames;
 use crate::eks::{Kubernetes, Os, bottlerocket, ids, kubelet, nodeconfig};
 use crate::finding::{Finding, KeyPath, Remedy, Rule, command_line_only, message, one_of};
 use crate::preset::reader::{FieldReader, scalar, split_into_words};
@@ -23,7 +23,7 @@ pub fn lower(
     kubernetes: Option<Kubernetes>,
 ) -> BootstrapSettings {
     let allow_unknown = reader.list(Key::AllowUnknown, |name| Ok(name.to_owned()));
-    let newer = Newer::Listed(&allow_unknown);
+    let newer = UnknownNames::Listed(&allow_unknown);
     let kubelet = kubelet::FlagReader { kubernetes, newer };
     let backslash = if os == Os::Windows {
         Backslash::IsText
@@ -33,7 +33,7 @@ pub fn lower(
 
     let bootstrap_words = reader.words(Key::BootstrapArgs, backslash);
     let mut arguments = if os.has_bootstrap_sh() || os == Os::Windows {
-        bootstrap::arguments(
+        bootstrap::read_arguments(
             &bootstrap_words,
             os,
             kubernetes,
@@ -44,7 +44,7 @@ pub fn lower(
         Vec::new()
     };
     let (spec_path, spec) = reader.table(Key::NodeConfig, "spec");
-    let mut spec = nodeconfig::sift(&spec, &spec_path, newer, &mut reader.findings);
+    let mut spec = nodeconfig::keep_valid_spec(&spec, &spec_path, newer, &mut reader.findings);
     let (settings_path, settings) = reader.table(Key::Bottlerocket, "settings");
 
     // Kubelet settings hide in three other fields. Gathering them lets one rule settle clashes.
@@ -84,8 +84,13 @@ pub fn lower(
         arguments,
         local_storage: reader.choice(Key::LocalStorage),
         nodeconfig: spec,
-        bottlerocket: bottlerocket::sift(&settings, &settings_path, newer, &mut reader.findings),
-        settings: Vec::new(),
+        bottlerocket: bottlerocket::keep_valid_settings(
+            &settings,
+            &settings_path,
+            newer,
+            &mut reader.findings,
+        ),
+        recipe_settings: Vec::new(),
         computed_flags: None,
         extra_parts: extra_parts(reader),
         allow_unknown,
@@ -143,7 +148,7 @@ fn take_kubelet_words(
 fn nodeconfig_flag_words(reader: &mut FieldReader, flags: &[Value], path: &KeyPath) -> KeyedWords {
     let mut words = KeyedWords::new();
     for (index, flag) in flags.iter().enumerate() {
-        let line = json::bare(flag);
+        let line = json::to_unquoted_string(flag);
         words.extend(keyed_words(
             reader,
             &path.index(index),
@@ -194,7 +199,7 @@ fn containerd_config(reader: &mut FieldReader) -> Option<String> {
     let config = reader.script(Key::ContainerdConfig)?;
     let read = match config.parse::<toml_edit::DocumentMut>() {
         Err(error) => {
-            let toml::TomlFault { cause, span, .. } = toml::TomlFault::of(&config, &error);
+            let toml::TomlFault { cause, span, .. } = toml::TomlFault::from_error(&config, &error);
             let message = format!(
                 "the containerd config is not valid TOML ({cause}), so the node would not join"
             );
@@ -216,7 +221,7 @@ fn docker_config(reader: &mut FieldReader) -> Option<Table> {
         let finding = Finding::error(Rule::InvalidValue, message)
             .help("write it as in /etc/docker/daemon.json");
         let start = SourceFile::of_value(Key::DockerConfigJson.path(), &config).at(0);
-        finding.at_place(Some(start.down(error.line().saturating_sub(1))))
+        finding.at_place(Some(start.lines_below(error.line().saturating_sub(1))))
     });
     reader.keep_or_report(&Key::DockerConfigJson.path(), read)
 }

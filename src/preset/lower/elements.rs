@@ -121,7 +121,7 @@ fn refuse_github_zipball(url: &str, source: SetupItem) -> Result<(), Finding> {
     if url.starts_with("https://github.com/") && url.contains("/zipball/") {
         let help = message![
             "use ",
-            short(source.at("github")),
+            short(source.address_of("github")),
             ", or /tarball/ in the URL"
         ];
         let finding = invalid(
@@ -143,7 +143,7 @@ impl ElementReader<'_, '_> {
         let default_manager = default_manager(&name, os);
         let manager = self
             .reader
-            .choice(self.element.at("manager"))
+            .choice(self.element.address_of("manager"))
             .unwrap_or(default_manager);
 
         let installer = match (manager, os) {
@@ -164,7 +164,10 @@ impl ElementReader<'_, '_> {
                 );
                 let finding = Finding::error(Rule::Unsupported, message)
                     .help(format!("use {default_manager}"))
-                    .fix(Fix::set(self.element.at("manager"), default_manager));
+                    .fix(Fix::set(
+                        self.element.address_of("manager"),
+                        default_manager,
+                    ));
                 self.report(Some("manager"), finding);
                 return None;
             }
@@ -185,7 +188,7 @@ impl ElementReader<'_, '_> {
     }
 
     fn group(&mut self) -> Option<Work> {
-        let gid = self.reader.integer(self.element.at("gid"));
+        let gid = self.reader.integer(self.element.address_of("gid"));
         let name = self.required("name", host::account)?;
         Some(Work::Group { name, gid })
     }
@@ -206,7 +209,7 @@ impl ElementReader<'_, '_> {
     fn user(&mut self) -> Option<User> {
         let os = self.os;
         Some(User {
-            uid: self.reader.integer(self.element.at("uid")),
+            uid: self.reader.integer(self.element.address_of("uid")),
             groups: self.list("groups", host::account),
             home: self.optional("home", |typed| host::path(typed, os)),
             name: self.required("name", host::account)?,
@@ -302,7 +305,7 @@ impl ElementReader<'_, '_> {
 
     /// Reads the bytes of a file from `attribute`, which is `content`, `json`, `file` or `base64`.
     fn file_bytes(&mut self, attribute: &str) -> Option<Vec<u8>> {
-        let address = self.element.at(attribute);
+        let address = self.element.address_of(attribute);
         let item = self.reader.document.get(&address.path())?;
         let local_file = match attribute {
             "file" => item.as_str(),
@@ -359,7 +362,7 @@ impl ElementReader<'_, '_> {
 
     /// Reads a command's program and arguments. Returns `None` once one of them has been reported.
     fn argv(&mut self) -> Option<Vec<String>> {
-        let address = self.element.at("argv");
+        let address = self.element.address_of("argv");
         let mut argv = Vec::new();
         for (path, item) in self.reader.items(address) {
             let read =
@@ -371,7 +374,7 @@ impl ElementReader<'_, '_> {
 
     /// Reads the script in a command's attribute `name`, and reports it if a shell cannot run it.
     fn script(&mut self, name: &str) -> Option<String> {
-        let script = self.reader.script(self.element.at(name))?;
+        let script = self.reader.script(self.element.address_of(name))?;
 
         let help = "add the script as a file of this block, and run that file from the command";
         if script.contains('\0') {

@@ -115,7 +115,7 @@ impl RecipeLowering<'_, '_> {
     fn add_setting(&mut self, source: Key, key: &'static str, value: Value) {
         self.preset
             .bootstrap
-            .settings
+            .recipe_settings
             .push((source.path(), key, value));
     }
 }

@@ -63,7 +63,7 @@ fn count_tables(reader: &mut FieldReader, path: &KeyPath) -> usize {
         .help(format!("write [[{header}]], with two brackets"));
         reader.findings.push(finding.at_key(path));
     }
-    reader.document.count(path)
+    reader.document.list_length(path)
 }
 
 /// Says whether a recipe, block or element is switched on. It also reports the item's unknown keys,
@@ -115,7 +115,7 @@ fn report_unknown_keys(reader: &mut FieldReader, item: SetupItem) {
         ];
         let finding = Finding::error(Rule::UnknownKey, message)
             .help(format!("use one of these keys: {}", known.join(", ")))
-            .or_nearest_key(name, known.iter().copied());
+            .suggesting_nearest_key(name, known.iter().copied());
         reader.findings.push(finding.at_key(path.key(name)));
     }
 }
@@ -127,10 +127,12 @@ fn lower_block(reader: &mut FieldReader, index: usize, os: Os) -> Option<SetupBl
         return None;
     }
 
-    let name = reader.parse_value(item.at("name"), block_name);
+    let name = reader.parse_value(item.address_of("name"), block_name);
     let block = SetupBlock {
         name: name.unwrap_or_else(|| format!("block-{}", index + 1)),
-        stage: reader.choice(item.at("stage")).unwrap_or(Stage::Pre),
+        stage: reader
+            .choice(item.address_of("stage"))
+            .unwrap_or(Stage::Pre),
         source: item.path(),
         elements: lower_elements(reader, index, os),
         precedes_variables: false,
@@ -246,5 +248,5 @@ fn check_restart_trigger(trigger: &str, block: &SetupBlock) -> Result<(), Findin
     let handles = block.works().filter_map(Work::handle);
     Err(Finding::error(Rule::Conflict, message)
         .help("correct the name, or move the service to the block that has that item")
-        .or_nearest(trigger, handles))
+        .suggesting_nearest(trigger, handles))
 }

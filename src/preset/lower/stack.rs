@@ -67,5 +67,5 @@ fn scaling_process(typed: &str) -> Result<String, Finding> {
     }
 
     let help = format!("choose from {}", PROCESSES.join(", "));
-    Err(invalid(typed, "an Auto Scaling process", help).or_nearest(typed, PROCESSES))
+    Err(invalid(typed, "an Auto Scaling process", help).suggesting_nearest(typed, PROCESSES))
 }

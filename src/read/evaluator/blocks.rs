@@ -6,7 +6,7 @@ use super::evaluate::Evaluator;
 use super::functions::collections;
 use super::loops::LoopItem;
 use crate::read::assumptions::Treatment;
-use crate::read::budget::STEP;
+use crate::read::budget::STEP_COST;
 use crate::syntax::source::Place;
 use crate::syntax::tree::{Data, Tree};
 use crate::syntax::unknown;
@@ -115,7 +115,7 @@ impl<'a> Evaluator<'a> {
 
         let mut iterations = Vec::new();
         for index in 0..distinct_count {
-            if !self.module.spend(STEP) {
+            if !self.module.spend(STEP_COST) {
                 break;
             }
 
@@ -124,7 +124,7 @@ impl<'a> Evaluator<'a> {
             } else {
                 String::new()
             };
-            let count_object = Tree::from_json(&index.into(), &None).keyed("index");
+            let count_object = Tree::from_json(&index.into(), &None).wrapped_in_key("index");
             iterations.push(BlockIteration {
                 key,
                 evaluator: self.with_binding("count", count_object),
@@ -167,7 +167,7 @@ impl<'a> Evaluator<'a> {
         let mut instances = Vec::new();
         if let Some(iterations) = self.iterations(block, "each") {
             for BlockIteration { key, evaluator } in iterations {
-                if !self.module.spend(STEP) {
+                if !self.module.spend(STEP_COST) {
                     break;
                 }
                 instances.push(BlockInstance {
@@ -246,7 +246,7 @@ impl<'a> Evaluator<'a> {
 
         let mut bodies = Vec::new();
         for BlockIteration { evaluator, .. } in self.iterations_or_one(block, iterator_name) {
-            if !self.module.spend(STEP) {
+            if !self.module.spend(STEP_COST) {
                 break;
             }
             bodies.push(evaluator.evaluate_body(content, self.place_of(block)));

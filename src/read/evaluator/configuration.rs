@@ -12,7 +12,7 @@ use super::evaluate::Evaluator;
 use super::folder::{self, Folder};
 use super::folders::{self, Folders};
 use super::parsed_file::ParsedFile;
-use super::variables::Inputs;
+use super::variables::TerraformValues;
 use crate::eks::PublishedAmi;
 use crate::finding::Finding;
 use crate::read::assumptions::{Assumptions, Treatment};
@@ -31,7 +31,7 @@ pub const MAX_CALL_DEPTH: usize = 12;
 /// The state that all modules share during one reading of a Terraform root.
 pub struct EvaluationContext<'a> {
     pub folders: &'a Folders,
-    pub inputs: &'a Inputs,
+    pub inputs: &'a TerraformValues,
     pub hints: Hints,
     pub assumptions: &'a Assumptions,
     /// These files were read as a part of this root, such as templates and called modules.
@@ -49,7 +49,7 @@ pub struct EvaluationContext<'a> {
 impl<'a> EvaluationContext<'a> {
     pub fn new(
         folders: &'a Folders,
-        inputs: &'a Inputs,
+        inputs: &'a TerraformValues,
         hints: Hints,
         assumptions: &'a Assumptions,
     ) -> Self {
@@ -73,7 +73,7 @@ impl<'a> EvaluationContext<'a> {
         read: impl FnOnce(&Configuration) -> T,
     ) -> T {
         let folders = Folders::default();
-        let inputs = Inputs::default();
+        let inputs = TerraformValues::default();
         let context = EvaluationContext::new(&folders, &inputs, Hints::default(), assumptions);
         read(&Configuration::root(&context, Rc::default(), None))
     }
@@ -91,7 +91,7 @@ impl<'a> EvaluationContext<'a> {
             let limit = format!(
                 "this value has more than {MAX_DEPTH} levels of nesting or of references to other values"
             );
-            warnings.push(budget::cut(&limit, "it is", Some(at)));
+            warnings.push(budget::limit_warning(&limit, "it is", Some(at)));
         }
         warnings
     }
@@ -175,7 +175,7 @@ impl<'a> Configuration<'a> {
     /// Sets up the module in the local folder `source`, as a call with these arguments would.
     /// Returns `None` if the call is not to be followed, or if the folder has no file that parses.
     pub fn call_local_module(&'a self, source: &str, arguments: Tree) -> Option<Self> {
-        let folder = files::tidy(&self.folder.as_ref()?.join(source));
+        let folder = files::shortest_path(&self.folder.as_ref()?.join(source));
         let is_a_cycle = self.call_chain().any(|caller| caller.is_module_in(&folder));
         if is_a_cycle || self.is_too_deep_to_call() || !self.may_read(&folder) {
             return None;
@@ -210,7 +210,7 @@ impl<'a> Configuration<'a> {
             .files
             .files()
             .any(|parsed| is_configuration(&parsed.file.name));
-        is_terraform && self.folder.as_deref().map(files::tidy).as_deref() == Some(folder)
+        is_terraform && self.folder.as_deref().map(files::shortest_path).as_deref() == Some(folder)
     }
 
     /// Returns this module, then the one that calls it, and so on up to the root.
@@ -394,7 +394,7 @@ impl<'a> Configuration<'a> {
     /// Returns the published AMI that a data source looks up for this id. Returns `None` if the
     /// expression chooses between several ids.
     pub fn published_ami(&self, ami_id: &Tree) -> Option<PublishedAmi> {
-        let published = image::published(&self.ami_lookup_text(ami_id))?;
+        let published = image::published_ami(&self.ami_lookup_text(ami_id))?;
 
         let expression = unknown::reveal(ami_id.str());
         let is_one_lookup =

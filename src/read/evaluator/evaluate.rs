@@ -15,7 +15,7 @@ use super::configuration::Configuration;
 use super::functions::{self, collections};
 use super::template::{self, TextLayout};
 use crate::read::assumptions::Treatment;
-use crate::read::budget::STEP;
+use crate::read::budget::STEP_COST;
 use crate::syntax::source::{MappedText, Place};
 use crate::syntax::tree::{Data, MAX_DEPTH, Tree};
 use crate::syntax::unknown;
@@ -88,7 +88,7 @@ impl<'a> Evaluator<'a> {
 
     /// Turns a range of bytes in `self.code` into a place in the file that the code came from.
     fn place_of_span(&self, span: Range<usize>) -> Option<Place> {
-        let line = self.code.near(span.start);
+        let line = self.code.place_near(span.start);
         self.code.narrow(line, span)
     }
 
@@ -120,7 +120,7 @@ impl<'a> Evaluator<'a> {
 
     fn is_in_another_file(&self, at: &Place) -> bool {
         self.code
-            .near(0)
+            .place_near(0)
             .is_none_or(|start| start.file.name != at.file.name)
     }
 
@@ -142,7 +142,7 @@ impl<'a> Evaluator<'a> {
     /// A key or an index that is not there gives a null with no place: see [`is_absent`].
     pub fn evaluate(&self, expression: &Expression) -> Tree {
         let depth = &self.module.context.expression_depth;
-        if !self.module.spend(STEP) {
+        if !self.module.spend(STEP_COST) {
             return self.unknown_for(expression);
         }
         if depth.get() >= MAX_DEPTH {
@@ -186,9 +186,10 @@ impl<'a> Evaluator<'a> {
                 let spelling = self.code_of(expression)?.to_owned();
                 Data::Literal(value, spelling)
             }
-            Expression::String(text) => {
-                Data::Text(MappedText::on(template::show_escapes(text), at.clone()))
-            }
+            Expression::String(text) => Data::Text(MappedText::with_place(
+                template::show_escapes(text),
+                at.clone(),
+            )),
             Expression::StringTemplate(elements) => {
                 // A string that is nothing but `"${x}"` has the value of `x`, whatever its type.
                 if let Some(element) = elements.as_single_element()

@@ -101,7 +101,7 @@ impl Folders {
     fn load_folder(&self, folder_path: &Path) -> Folder {
         let mut parsed_files = Vec::new();
         let mut warnings = Vec::new();
-        for path in files::named_in(folder_path, is_configuration) {
+        for path in files::files_named(folder_path, is_configuration) {
             // OpenTofu ignores `x.tf` where there is an `x.tofu`.
             if file_names::hidden_by(&path).is_some() {
                 continue;
@@ -119,7 +119,7 @@ impl Folders {
     }
 
     /// Parses a file. If its text is what is saved at `path`, the cached result is used.
-    pub fn parsed(
+    pub fn parse(
         &self,
         file: &Arc<SourceFile>,
         path: Option<&Path>,
@@ -173,7 +173,7 @@ impl Folders {
             let Some(source) = local_source(call) else {
                 continue;
             };
-            let called_path = files::tidy(&path.join(source));
+            let called_path = files::shortest_path(&path.join(source));
             if calls_left == 0 || self.may_hold_groups(&called_path, calls_left - 1) {
                 return true;
             }

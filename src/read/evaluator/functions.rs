@@ -35,7 +35,7 @@ pub fn call(
             return Some(Tree::from_json(&is_present.into(), at));
         }
         ("lookup", [map, key, default @ ..]) if !is_absent(map) => {
-            let value = map.key(key.known()?);
+            let value = map.key(key.known_str()?);
             if is_absent(value) {
                 default.first()
             } else {
@@ -104,9 +104,10 @@ fn call_conversion(name: &str, arguments: &[Tree], at: &Option<Place>) -> Option
             is_gzipped: name == "base64gzip",
         },
         ("base64decode", [encoded]) => Data::Text(decode_base64(encoded, at)?),
-        ("jsonencode", [value]) if !value.is_unknown() => {
-            Data::Text(MappedText::on(value.to_json().to_string(), at.clone()))
-        }
+        ("jsonencode", [value]) if !value.is_unknown() => Data::Text(MappedText::with_place(
+            value.to_json().to_string(),
+            at.clone(),
+        )),
         ("yamlencode", [value]) if value.is_a_collection() => Data::Text(tree::to_yaml(value)),
         ("yamldecode" | "jsondecode", [text]) if !text.is_unknown() => {
             let documents = tree::from_yaml(&text.text()).ok()?;
@@ -132,9 +133,9 @@ fn decode_base64(encoded: &Tree, at: &Option<Place>) -> Option<MappedText> {
         return Some(text.clone());
     }
 
-    let bytes = encoding::from_base64(encoded.known()?)?;
+    let bytes = encoding::from_base64(encoded.known_str()?)?;
     let text = String::from_utf8(bytes).ok()?;
-    Some(user_data::decoded(text, at.as_ref()))
+    Some(user_data::place_decoded_text(text, at.as_ref()))
 }
 
 /// Returns the values as numbers, or `None` if any of them is not a known number.

@@ -46,9 +46,9 @@ pub fn values_to_hcl(document: &Tree) -> MappedText {
 /// label is one level of objects, and at each level a list of objects stands for several blocks.
 fn write_blocks(header: &str, labels_left: usize, value: &Tree) -> MappedText {
     let mut blocks = Vec::new();
-    for object in value.each() {
+    for object in value.as_items() {
         if labels_left == 0 {
-            let opening = MappedText::on(format!("{header} {{\n"), object.at.clone());
+            let opening = MappedText::with_place(format!("{header} {{\n"), object.at.clone());
             let attributes = write_attributes(object, JsonStrings::Templates);
             blocks.push(opening.then(attributes).then("}\n"));
             continue;
@@ -76,7 +76,7 @@ fn write_attributes(body: &Tree, strings: JsonStrings) -> MappedText {
 
 /// Writes the line `name = value`.
 fn write_entry(name: &str, value: &Tree, strings: JsonStrings) -> MappedText {
-    let start = MappedText::on(format!("{name} = "), value.at.clone());
+    let start = MappedText::with_place(format!("{name} = "), value.at.clone());
     start.then(write_expression(value, strings)).then("\n")
 }
 
@@ -84,10 +84,10 @@ fn write_entry(name: &str, value: &Tree, strings: JsonStrings) -> MappedText {
 fn write_expression(value: &Tree, strings: JsonStrings) -> MappedText {
     let at = value.at.clone();
     match &value.data {
-        Data::Text(text) => MappedText::on(quote(text, strings), at),
+        Data::Text(text) => MappedText::with_place(quote(text, strings), at),
         Data::List(items) => {
             let items = items.iter().map(|item| write_expression(item, strings));
-            MappedText::on("[", at)
+            MappedText::with_place("[", at)
                 .then(MappedText::join(items, ", "))
                 .then("]")
         }
@@ -96,10 +96,10 @@ fn write_expression(value: &Tree, strings: JsonStrings) -> MappedText {
                 .iter()
                 .map(|(key, value)| write_entry(&quote(key, strings), value, strings))
                 .collect();
-            MappedText::on("{\n", at).then(lines).then("}")
+            MappedText::with_place("{\n", at).then(lines).then("}")
         }
-        Data::Literal(_, spelling) => MappedText::on(spelling, at),
-        Data::Null | Data::Encoded { .. } => MappedText::on("null", at),
+        Data::Literal(_, spelling) => MappedText::with_place(spelling, at),
+        Data::Null | Data::Encoded { .. } => MappedText::with_place("null", at),
     }
 }
 

@@ -4,7 +4,7 @@ use hcl_edit::expr::{Expression, ForExpr};
 
 use super::evaluate::Evaluator;
 use super::functions::collections;
-use crate::read::budget::STEP;
+use crate::read::budget::STEP_COST;
 use crate::syntax::tree::{Data, Tree};
 
 /// One item of the collection that a loop goes through.
@@ -77,7 +77,7 @@ impl Evaluator<'_> {
         let mut list_items = Vec::new();
         let mut map_entries = Vec::new();
         for item in collection {
-            if !self.module.spend(STEP) {
+            if !self.module.spend(STEP_COST) {
                 return None;
             }
 

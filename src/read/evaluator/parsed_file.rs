@@ -27,7 +27,7 @@ impl ParsedFile {
             return Err(TreeFault {
                 is_past_limit: true,
                 cause: format!("an object has more than {} keys", limits::MOST_KEYS),
-                at: code.near(offset),
+                at: code.place_near(offset),
             });
         }
 
@@ -84,7 +84,7 @@ fn parse_allowing_repeated_keys(mut code: MappedText) -> Result<(MappedText, Bod
         return Err(TreeFault {
             is_past_limit: is_repeated_key || cause.contains("at most"),
             cause,
-            at: code.near(offset),
+            at: code.place_near(offset),
         });
     }
 }

@@ -150,7 +150,7 @@ fn follow_steps(value: &Tree, steps: &[&str]) -> Option<Tree> {
 
     if step == EVERY_ITEM {
         let mut results = Vec::new();
-        for item in value.each() {
+        for item in value.as_items() {
             results.push(follow_steps(item, remaining_steps)?);
         }
         return Some(Tree::list(results, value.at.clone()));

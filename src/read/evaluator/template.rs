@@ -8,7 +8,7 @@ use hcl_edit::{Span, Spanned};
 use super::configuration::Configuration;
 use super::evaluate::Evaluator;
 use super::functions::collections;
-use crate::read::budget::STEP;
+use crate::read::budget::STEP_COST;
 use crate::syntax::source::MappedText;
 use crate::syntax::tree::Tree;
 use crate::syntax::unknown;
@@ -240,7 +240,7 @@ impl Evaluator<'_> {
             } else {
                 line_index
             };
-            start.as_ref().map(|start| start.down(lines_down))
+            start.as_ref().map(|start| start.lines_below(lines_down))
         })
     }
 
@@ -254,7 +254,7 @@ impl Evaluator<'_> {
         let span = directive.span().or(element.span());
         let code = span.and_then(|span| self.code.get(span));
         let word = unknown::directive(code.unwrap_or("%{ if }"));
-        let text = MappedText::on(word, self.place_of(element));
+        let text = MappedText::with_place(word, self.place_of(element));
 
         // A final `~}` removes the newline after the directive, which would join the next line to it.
         if layout != TextLayout::Quoted && trims_text_after(element) {
@@ -292,7 +292,7 @@ impl Evaluator<'_> {
 
         let mut rounds = Vec::new();
         for item in self.items_of(&header.collection_expr)? {
-            if !self.module.spend(STEP) {
+            if !self.module.spend(STEP_COST) {
                 return None;
             }
             let evaluator = self.with_loop_item(key_name, header.value_var.as_str(), item);

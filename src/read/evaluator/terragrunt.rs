@@ -48,7 +48,7 @@ impl Configuration<'_> {
         let entries = [
             ("locals", self.all_locals(at.clone())),
             ("inputs", inputs),
-            ("terraform", source.keyed("source")),
+            ("terraform", source.wrapped_in_key("source")),
         ];
         Tree::map(entries, at)
     }
@@ -151,11 +151,11 @@ pub fn call(evaluator: &Evaluator, name: &str, arguments: &[Tree]) -> Option<Dat
         ("get_repo_root" | "get_path_to_repo_root", []) => repository_root(unit_folder?)?,
         ("find_in_parent_folders", []) => find_in_parent_folders(unit_folder?, TERRAGRUNT)?,
         ("find_in_parent_folders", [wanted, ..]) => {
-            find_in_parent_folders(unit_folder?, wanted.known()?)?
+            find_in_parent_folders(unit_folder?, wanted.known_str()?)?
         }
         _ => return None,
     };
-    Some(Tree::string(path.to_string_lossy(), evaluator.code.near(0)).data)
+    Some(Tree::string(path.to_string_lossy(), evaluator.code.place_near(0)).data)
 }
 
 /// Returns the top folder of the Git repository that `folder` is in.

@@ -20,7 +20,7 @@ use crate::system::files;
 
 /// The variables and the workspace that the operator would pass to `terraform plan`.
 #[derive(Clone, Default)]
-pub struct Inputs {
+pub struct TerraformValues {
     values: Vec<(String, Tree)>,
     pub workspace: Option<String>,
     /// If this is true, the values only decide which groups there are. In the keys of a group, a
@@ -28,7 +28,7 @@ pub struct Inputs {
     pub keeps_references: bool,
 }
 
-impl Inputs {
+impl TerraformValues {
     pub fn in_workspace(workspace: Option<String>) -> Self {
         Self {
             workspace,

@@ -217,7 +217,7 @@ impl Filler<'_> {
             .collect();
         let mut printed = self.chart_default(&pipeline).unwrap_or_else(|| {
             let subject = code.split('|').next().unwrap_or_default().trim();
-            Tree::unknown(subject, text.near(offset)).text()
+            Tree::unknown(subject, text.place_near(offset)).text()
         });
 
         for stage in &pipeline {
@@ -228,7 +228,7 @@ impl Filler<'_> {
                 }
                 ["quote" | "squote" | "toJson", ..] => {
                     let quoted = Value::from(printed.as_str()).to_string();
-                    printed = MappedText::on(quoted, printed.near(0));
+                    printed = MappedText::with_place(quoted, printed.place_near(0));
                 }
                 _ => {}
             }
@@ -277,6 +277,6 @@ fn is_a_known_filter(stage: &[&str]) -> bool {
 fn indent(text: &MappedText, width: &str) -> MappedText {
     let spaces = " ".repeat(width.parse().unwrap_or(0).min(WIDEST_INDENT));
     text.rows()
-        .map(|row| MappedText::on(&spaces, row.near(0)).then(row))
+        .map(|row| MappedText::with_place(&spaces, row.place_near(0)).then(row))
         .collect()
 }

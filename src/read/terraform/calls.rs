@@ -72,7 +72,7 @@ fn may_make_groups(caller: &Configuration, call: &Block) -> bool {
     if let Some(source) = folders::local_source(call)
         && let Some(caller_folder) = &caller.folder
     {
-        let folder = files::tidy(&caller_folder.join(source));
+        let folder = files::shortest_path(&caller_folder.join(source));
         let folders = caller.context.folders;
         if folders.may_hold_groups(&folder, MAX_CALL_DEPTH) {
             return true;
@@ -121,7 +121,7 @@ fn read_known_module(caller: &Configuration, call: &ModuleCall) -> Option<Conten
 /// Follows a call into a local folder, and reads the groups there. Returns `None` if the module is
 /// not local, or cannot be read.
 fn read_local_module(caller: &Configuration, call: &ModuleCall) -> Option<Contents> {
-    let source = call.arguments.key("source").known()?;
+    let source = call.arguments.key("source").known_str()?;
     let is_local = source.starts_with('.') || Path::new(source).is_absolute();
     if !is_local {
         return None;

@@ -124,14 +124,14 @@ fn read_group(caller: &Configuration, name: &str, call: &Tree, pin: Pin) -> Node
 
 /// Returns the value of an optional input, which the module takes as a list of at most one item.
 fn only_item<'a>(call: &'a Tree, input: &str) -> &'a Tree {
-    call.key(input).each().first().unwrap_or(Tree::NULL)
+    call.key(input).as_items().first().unwrap_or(Tree::NULL)
 }
 
 /// Sets the group's image from `ami_type`, and reports a type that is misspelt or too new.
 fn read_ami_type(group: &mut NodeGroup, call: &Tree, pin: Pin) {
     let ami_type = call.key(keys::AMI_TYPE_KEY);
     let type_name = if ami_type.is_set() {
-        image::meant(AmiNaming::AmiType, ami_type)
+        image::intended_name(AmiNaming::AmiType, ami_type)
     } else {
         "AL2_x86_64"
     };
@@ -156,7 +156,8 @@ fn read_instance_settings(group: &mut NodeGroup, call: &Tree, pin: Pin) {
 
     // Releases before 2.0 have another input for the token, and another default.
     if pin.version.major >= 2 {
-        group.requires_metadata_token = machine::flag(call.key(keys::REQUIRES_TOKEN_KEY), true);
+        group.requires_metadata_token =
+            machine::boolean_input(call.key(keys::REQUIRES_TOKEN_KEY), true);
     }
     group.set_disk_size(Target::Cloudposse, call);
 }
@@ -215,12 +216,12 @@ fn module_pins_an_ami(call: &Tree, pin: Pin, os: Option<Os>) -> bool {
 fn read_user_data(caller: &Configuration, group: &mut NodeGroup, call: &Tree, mode: AmiMode) {
     if call.key(keys::TEMPLATE_ID).is_set() {
         report_replaced_inputs(group, call, keys::TEMPLATE_ID);
-        group.set_base64(&Tree::unknown(keys::TEMPLATE_ID, call.at.clone()));
+        group.read_base64_user_data(&Tree::unknown(keys::TEMPLATE_ID, call.at.clone()));
         return;
     }
     if call.key(USERDATA_OVERRIDE).is_set() {
         report_replaced_inputs(group, call, USERDATA_OVERRIDE);
-        group.set_base64(only_item(call, USERDATA_OVERRIDE));
+        group.read_base64_user_data(only_item(call, USERDATA_OVERRIDE));
         return;
     }
 
@@ -231,7 +232,7 @@ fn read_user_data(caller: &Configuration, group: &mut NodeGroup, call: &Tree, mo
         hinted_os
     } else {
         // Without the OS, the user data is as unknown as the AMI type.
-        group.data = UserData::read(&ami_type.text());
+        group.user_data = UserData::read(&ami_type.text());
         return;
     };
 
@@ -270,13 +271,13 @@ fn joined_text(call: &Tree, input: &'static str) -> MappedText {
     let is_a_script = matches!(input, BEFORE_JOINING | AFTER_JOINING);
     let separator = if is_a_script { "\n" } else { " " };
 
-    let items = call.key(input).each().iter().map(Tree::text);
+    let items = call.key(input).as_items().iter().map(Tree::text);
     MappedText::join(items, separator).given_to(input)
 }
 
 /// Returns the text of an input, or an empty text if the module drops it for this OS and AMI mode.
 fn passed_text(group: &mut NodeGroup, call: &Tree, input: &'static str, cell: Cell) -> MappedText {
-    group.passed(input, call.key(input), joined_text(call, input), cell)
+    group.text_if_passed(input, call.key(input), joined_text(call, input), cell)
 }
 
 /// Reports labels or taints among the kubelet's options, since the module has inputs for those.
@@ -303,7 +304,7 @@ fn assemble_user_data(group: &mut NodeGroup, call: &Tree, texts: CloudposseTexts
     if os == Os::Windows {
         let script = windows_script(texts);
         let piece = Piece::new(PieceKind::PowerShell, script, BEFORE_JOINING);
-        group.data.add(piece);
+        group.user_data.add(piece);
         return;
     }
 
@@ -319,7 +320,7 @@ fn assemble_user_data(group: &mut NodeGroup, call: &Tree, texts: CloudposseTexts
     if !script.is_empty() {
         let script = script.between("#!/bin/bash\n", "");
         let piece = Piece::new(PieceKind::Shell, script, BEFORE_JOINING);
-        group.data.add(piece.in_part());
+        group.user_data.add(piece.in_mime_part());
     }
 }
 
@@ -342,7 +343,7 @@ fn windows_script(texts: CloudposseTexts) -> MappedText {
     let kubelet_argument = texts
         .kubelet_options
         .between(" -KubeletExtraArgs \"", "\"\n");
-    let bootstrap_call = MappedText::from(format!("{} ", call::POWERSHELL))
+    let bootstrap_call = MappedText::from(format!("{} ", call::POWERSHELL_CALL))
         .then(texts.bootstrap_options)
         .then(kubelet_argument);
 
@@ -359,7 +360,7 @@ fn al2_script(texts: CloudposseTexts) -> MappedText {
     if !kubelet_export.is_empty() {
         kubelet_export = kubelet_export.between("export KUBELET_EXTRA_ARGS=\"", "\"\n");
     }
-    let command = format!("{} ", call::SH.trim_end());
+    let command = format!("{} ", call::BASH_CALL.trim_end());
     let bootstrap_call = texts.bootstrap_options.between(&command, "\n");
 
     texts

@@ -23,7 +23,7 @@ pub fn complete_group(module: &Configuration, group: &mut NodeGroup) {
     group.set_release_named_in(&format!("{lookup_text} {}", ami_id.str()), &ami_id.at);
 
     if let Some(name) = resolve_cluster_name(module, group.field(Key::ClusterName))
-        && name.known().is_some()
+        && name.known_str().is_some()
     {
         group.fields.retain(|(key, _)| *key != Key::ClusterName);
         group.set(Key::ClusterName, &name);
@@ -76,7 +76,7 @@ pub fn region(module: &Configuration, arguments: &Tree) -> Tree {
     }
 
     match module.cached(CachedValue::Region, || default_provider_region(module)) {
-        Some(region) if region.known().is_some() => Rc::unwrap_or_clone(region),
+        Some(region) if region.known_str().is_some() => Rc::unwrap_or_clone(region),
         _ => Tree::default(),
     }
 }
@@ -92,7 +92,7 @@ fn default_provider_region(module: &Configuration) -> Option<Tree> {
 /// Returns a warning about the first call in the user data, such as `timestamp()`, that gives a new
 /// value at each plan.
 fn unstable_user_data(group: &NodeGroup) -> Option<Finding> {
-    for piece in &group.data.pieces {
+    for piece in &group.user_data.pieces {
         for value in unknown::all(&piece.text) {
             let expression = &value.expression;
             if !UNSTABLE_CALLS.iter().any(|call| expression.contains(call)) {
@@ -104,7 +104,7 @@ fn unstable_user_data(group: &NodeGroup) -> Option<Finding> {
             );
             let finding = Finding::warning(Rule::UnstableBytes, message)
                 .help("remove the call, or let the script compute the value on the node")
-                .at_place(piece.text.near(value.span.start));
+                .at_place(piece.text.place_near(value.span.start));
             return Some(finding);
         }
     }

@@ -86,7 +86,7 @@ fn lines_that_read_each_key(files: &[Arc<SourceFile>]) -> HashMap<&str, Vec<Plac
     let mut lines_by_key: HashMap<&str, Vec<Place>> = HashMap::new();
     for file in files {
         for (line_index, line) in file.text.lines().enumerate() {
-            let at = file.at(0).down(line_index);
+            let at = file.at(0).lines_below(line_index);
             for key in keys_read_in(line) {
                 lines_by_key.entry(key).or_default().push(at.clone());
             }
@@ -156,7 +156,7 @@ impl UnsupportedInput<'_> {
     /// Returns the input of this version that was surely meant: a renamed one, or one a typo away.
     fn intended_input(&self) -> Option<&'static str> {
         let version = self.pin.version;
-        if let Some(renamed) = self.interface.counterpart(self.name, version) {
+        if let Some(renamed) = self.interface.name_in_version(self.name, version) {
             return Some(renamed);
         }
 
@@ -297,7 +297,7 @@ impl UnsupportedInput<'_> {
 
 /// Returns the finding about an AMI type that EKS has, but that this version of the module refuses.
 pub fn unsupported_ami_type(ami_type: &Tree, interface: Interface, pin: Pin) -> Option<Finding> {
-    let name = ami_type.known()?;
+    let name = ami_type.known_str()?;
     let version = pin.version;
     if version.major < interface.oldest_major() {
         return None;

@@ -17,7 +17,7 @@ use crate::read::evaluator::parsed_file::ParsedFile;
 use crate::read::group::NodeGroup;
 use crate::read::image;
 use crate::read::machine;
-use crate::read::node_group_api::{self, Launch};
+use crate::read::node_group_api::{self, LaunchTemplateUse};
 use crate::read::user_data::UserData;
 use crate::syntax::tree::Tree;
 use crate::syntax::unknown;
@@ -287,7 +287,7 @@ fn read_group_without_template(module: &Configuration, owner: &Resource) -> Node
     if template_block.is_set() {
         let unknown_data = Tree::unknown(keys::LAUNCH_TEMPLATE, template_block.at.clone());
         group.mode = None;
-        group.data = UserData::read(&unknown_data.text());
+        group.user_data = UserData::read(&unknown_data.text());
     }
     group
 }
@@ -310,9 +310,9 @@ fn read_template(
     let is_plain_text = template.resource_type == LAUNCH_CONFIGURATION_TYPE
         && UserData::from_base64(user_data).is_none();
     if is_plain_text {
-        group.data = UserData::read(&user_data.text());
+        group.user_data = UserData::read(&user_data.text());
     } else {
-        group.set_base64(user_data);
+        group.read_base64_user_data(user_data);
     }
 
     // An owner with another key only stands for the real one, so a conflict with it proves nothing.
@@ -377,7 +377,10 @@ fn read_settings(
     group.set_taints(owner_body.key(keys::TAINT));
 
     let ami_type = owner_body.key(keys::AMI_TYPE_KEY);
-    group.set_image(image::meant(AmiNaming::AmiType, ami_type), &ami_type.at);
+    group.set_image(
+        image::intended_name(AmiNaming::AmiType, ami_type),
+        &ami_type.at,
+    );
     group.set_image(&module.ami_lookup_text(ami_id), &ami_id.at);
     group.set_disk_size(Target::Terraform, template);
 
@@ -418,9 +421,9 @@ fn mixed_instance_types(group_body: &Tree) -> Tree {
 
 /// Says how sure it is, given its `launch_template` block, that a managed group has a launch template
 /// and that the template has an AMI.
-fn launch_of(group: &NodeGroup, template_block: &Tree) -> Launch {
+fn launch_of(group: &NodeGroup, template_block: &Tree) -> LaunchTemplateUse {
     if !template_block.is_set() || is_dynamic(template_block) {
-        return Launch::MayHaveNoTemplate;
+        return LaunchTemplateUse::MayHaveNoTemplate;
     }
 
     // A condition or a function may choose another template, or leave the AMI out.
@@ -434,9 +437,9 @@ fn launch_of(group: &NodeGroup, template_block: &Tree) -> Launch {
         .any(|value| unknown::reveal(value.str()).contains(['?', '(']));
 
     if group.mode == Some(AmiMode::Custom) && !is_computed {
-        Launch::HasTemplateWithAmi
+        LaunchTemplateUse::HasTemplateWithAmi
     } else {
-        Launch::HasTemplate
+        LaunchTemplateUse::HasTemplate
     }
 }
 

@@ -159,7 +159,7 @@ impl<'a> PlannedTemplates<'a> {
             }
 
             for key in ["id", "name"] {
-                if let Some(id_or_name) = template.body.key(key).known() {
+                if let Some(id_or_name) = template.body.key(key).known_str() {
                     index.by_id_or_name.entry(id_or_name).or_insert(template);
                 }
             }
@@ -184,7 +184,7 @@ impl<'a> PlannedTemplates<'a> {
             template_block.get("name"),
             template_block.get("launch_template_id"),
         ];
-        let known_references: Vec<_> = references.into_iter().filter_map(Tree::known).collect();
+        let known_references: Vec<_> = references.into_iter().filter_map(Tree::known_str).collect();
         if !known_references.is_empty() {
             return known_references
                 .into_iter()

@@ -206,7 +206,7 @@ fn is_a_text_with_a_sign(path: &Path, patterns: &SignPatterns) -> bool {
 impl FolderSigns {
     /// Searches the Terraform and `.tfvars` files in a folder, and stops at the first sign of a group.
     fn read(folder: &Path, patterns: &SignPatterns) -> Self {
-        let paths = files::named_in(folder, |name| {
+        let paths = files::files_named(folder, |name| {
             is_configuration(name) || name.contains(".tfvars")
         });
 

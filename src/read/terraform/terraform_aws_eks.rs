@@ -242,7 +242,10 @@ impl EksModule<'_> {
         group.module_version = Some(self.pin.version);
         group.set_taints(written.key(keys::TAINTS));
         let ami_type = written.key(keys::AMI_TYPE_KEY);
-        group.set_image(image::meant(AmiNaming::AmiType, ami_type), &ami_type.at);
+        group.set_image(
+            image::intended_name(AmiNaming::AmiType, ami_type),
+            &ami_type.at,
+        );
 
         let inputs = &self.keep_supported_inputs(&mut group, written);
         let choice = self.choose_user_data_template(inputs);
@@ -259,7 +262,7 @@ impl EksModule<'_> {
         }
 
         match launch_template {
-            Some(LaunchTemplate::OfTheModule) => {
+            Some(LaunchTemplate::MadeByModule) => {
                 group.requires_metadata_token = if is_user_data_submodule(inputs) {
                     None
                 } else {

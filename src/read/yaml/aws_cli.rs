@@ -9,7 +9,7 @@ use crate::syntax::tree::Tree;
 pub fn groups(document: &Tree) -> Vec<NodeGroup> {
     let versions = document.key("LaunchTemplateVersions").items();
     let described = if versions.is_empty() {
-        document.each()
+        document.as_items()
     } else {
         versions
     };
@@ -29,7 +29,7 @@ fn group(described: &Tree) -> Option<NodeGroup> {
         .key("LaunchTemplateName")
         .or(described.key("InstanceId"))
         .str();
-    let name = match described.key("VersionNumber").known() {
+    let name = match described.key("VersionNumber").known_str() {
         Some(version) => format!("{name}:{version}"),
         None => name.to_owned(),
     };
@@ -42,7 +42,7 @@ fn group(described: &Tree) -> Option<NodeGroup> {
     } else {
         user_data.key("Value").or(user_data)
     };
-    group.set_base64(encoded);
+    group.read_base64_user_data(encoded);
 
     // Only a managed group can do without an image, and only it may not have a profile.
     let image = data.key("ImageId");

@@ -15,7 +15,7 @@ use crate::finding::Finding;
 use crate::preset::Key;
 use crate::read::assumptions::Assumptions;
 use crate::read::budget::Budget;
-use crate::read::node_group_api::{self, Launch};
+use crate::read::node_group_api::{self, LaunchTemplateUse};
 use crate::read::{NodeGroup, UserData, machine};
 use crate::syntax::tree::Tree;
 use crate::syntax::unknown;
@@ -111,7 +111,7 @@ fn references(resource: &Tree) -> BTreeSet<&str> {
     let values = resource.key("Properties").walk();
     values
         .into_iter()
-        .filter_map(|value| value.key("Ref").known())
+        .filter_map(|value| value.key("Ref").known_str())
         .collect()
 }
 
@@ -167,13 +167,13 @@ impl Resolver<'_> {
             group.set_cluster_from_tags(tags.iter().map(|tag| tag.key("Key")));
         }
 
-        group.set_base64(launch_data.key(TEMPLATE_USER_DATA));
+        group.read_base64_user_data(launch_data.key(TEMPLATE_USER_DATA));
         let launch_template = properties.key(keys::LAUNCH_TEMPLATE);
         if !holder.is_set() && launch_template.is_set() {
             // The launch template is declared elsewhere, so its AMI and its user data are unknown.
             let unknown = Tree::unknown(keys::LAUNCH_TEMPLATE, launch_template.at.clone());
             group.mode = None;
-            group.data = UserData::read(&unknown.text());
+            group.user_data = UserData::read(&unknown.text());
         }
         self.follow_cfn_init(&mut group, [holder, owner]);
         group.findings.append(&mut self.findings);
@@ -200,7 +200,7 @@ impl Resolver<'_> {
             .key("Resources")
             .key(owner.get("Properties.ClusterName.Ref").str());
         let name = cluster.get("Properties.Name");
-        if cluster.key("Type").str() == "AWS::EKS::Cluster" && name.known().is_some() {
+        if cluster.key("Type").str() == "AWS::EKS::Cluster" && name.known_str().is_some() {
             group.fields.retain(|(key, _)| *key != Key::ClusterName);
             group.set(Key::ClusterName, name);
         }
@@ -237,16 +237,16 @@ fn set_taints(group: &mut NodeGroup, taints: &Tree) {
 
 /// Says what is certain about a managed group's launch template. Under `Fn::If` there may be no
 /// template, or another one.
-fn launch_template_use(properties: &Tree, image: &Tree) -> Launch {
+fn launch_template_use(properties: &Tree, image: &Tree) -> LaunchTemplateUse {
     let launch_template = properties.key(keys::LAUNCH_TEMPLATE);
     if launch_template.entries().is_empty() {
-        return Launch::MayHaveNoTemplate;
+        return LaunchTemplateUse::MayHaveNoTemplate;
     }
 
     let is_conditional = unknown::all(launch_template.key("Id").str()).any(|id| id.is_branch());
     if image.is_set() && !image.is_unknown() && !is_conditional {
-        Launch::HasTemplateWithAmi
+        LaunchTemplateUse::HasTemplateWithAmi
     } else {
-        Launch::HasTemplate
+        LaunchTemplateUse::HasTemplate
     }
 }

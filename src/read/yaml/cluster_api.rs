@@ -59,7 +59,7 @@ pub fn group(object: &Tree) -> Option<NodeGroup> {
 
 fn one_per_line(commands: &Tree) -> MappedText {
     commands
-        .each()
+        .as_items()
         .iter()
         .map(|command| command.text().with_final_newline())
         .collect()
@@ -72,7 +72,7 @@ fn read_eks_config(group: &mut NodeGroup, spec: &Tree) {
         .entries()
         .iter()
         .map(|(name, value)| {
-            MappedText::on(format!("--{name}="), value.at.clone()).then(value.text())
+            MappedText::with_place(format!("--{name}="), value.at.clone()).then(value.text())
         });
     group.set(Key::KubeletArgs, &MappedText::join(flags, " ").into());
 
@@ -88,8 +88,8 @@ fn read_eks_config(group: &mut NodeGroup, spec: &Tree) {
         .then(call.then(" cluster\n"))
         .then(one_per_line(spec.key("postBootstrapCommands")));
     group
-        .data
-        .add(Piece::new(PieceKind::Shell, script, "runcmd").in_part());
+        .user_data
+        .add(Piece::new(PieceKind::Shell, script, "runcmd").in_mime_part());
 }
 
 /// Reads a NodeadmConfig, which is for AL2023.
@@ -102,14 +102,17 @@ fn read_nodeadm_config(group: &mut NodeGroup, spec: &Tree) {
     if commands.is_set() {
         let script = one_per_line(commands).between("#!/bin/bash\nset -euo pipefail\n", "");
         group
-            .data
-            .add(Piece::new(PieceKind::Shell, script, "preNodeadmCommands").in_part());
+            .user_data
+            .add(Piece::new(PieceKind::Shell, script, "preNodeadmCommands").in_mime_part());
     }
 
     group.set(Key::KubeletConfig, spec.get("kubelet.config"));
-    let flags = MappedText::join(spec.get("kubelet.flags").each().iter().map(Tree::text), " ");
+    let flags = MappedText::join(
+        spec.get("kubelet.flags").as_items().iter().map(Tree::text),
+        " ",
+    );
     group.set(Key::KubeletArgs, &flags.into());
-    group.data.add(Piece::tool_cluster());
+    group.user_data.add(Piece::tool_node_config());
 }
 
 /// Reads an AWSManagedMachinePool. If the pool has a launch template, its user data comes from a

@@ -44,7 +44,7 @@ impl PassedOn {
             .filter(|line| !line.trim_start().starts_with('#'))
             .any(|line| {
                 line.contains(self.flag)
-                    || script::names_in(line)
+                    || script::variable_names_in(line)
                         .any(|name| name == self.variable || name == self.other_variable)
             })
     }
@@ -130,7 +130,7 @@ fn read_kubelet_fields(group: &mut NodeGroup, spec: &Tree, cell: Cell) {
             && Input::named(key.path).is_some()
         {
             let value = spec.key(key.path);
-            group.passes(key.path, value, cell);
+            group.passes_input(key.path, value, cell);
             group.set(field, value);
         }
     }
@@ -146,11 +146,11 @@ fn requires_token(spec: &Tree) -> Option<bool> {
         return None;
     }
 
-    let disables_imds_v1 = machine::flag(spec.key(keys::DISABLE_IMDS_V1), true)?;
+    let disables_imds_v1 = machine::boolean_input(spec.key(keys::DISABLE_IMDS_V1), true)?;
     if disables_imds_v1 {
         return Some(true);
     }
-    machine::flag(spec.key(keys::DISABLE_POD_IMDS), false)
+    machine::boolean_input(spec.key(keys::DISABLE_POD_IMDS), false)
 }
 
 /// Reads `ami` and `amiFamily`. Returns the OS that eksctl writes user data for, if that can be told.
@@ -163,7 +163,10 @@ fn read_image(group: &mut NodeGroup, spec: &Tree, hints: Hints) -> Option<Os> {
     }
 
     let family = spec.key(keys::AMI_FAMILY);
-    group.set_image(image::meant(AmiNaming::EksctlFamily, family), &family.at);
+    group.set_image(
+        image::intended_name(AmiNaming::EksctlFamily, family),
+        &family.at,
+    );
     let misspelling = image::misspelling(AmiNaming::EksctlFamily, keys::AMI_FAMILY, family);
     group.findings.extend(misspelling);
 
@@ -203,7 +206,7 @@ fn report_misspelt_keys(group: &mut NodeGroup, spec: &Tree) {
             continue;
         }
 
-        let mut names = GROUP.keys.iter().map(ToolKey::name);
+        let mut names = GROUP.keys.iter().map(ToolKey::outermost_name);
         if let Some(meant) = names.find(|name| spelling::is_typo_of(key, name)) {
             let message = format!("a node group has no key `{key}`, so eksctl refuses the file");
             let finding = Finding::error(Rule::UnknownKey, message).suggesting_key(key, meant);
@@ -216,19 +219,19 @@ fn report_misspelt_keys(group: &mut NodeGroup, spec: &Tree) {
 fn assemble_user_data(group: &mut NodeGroup, spec: &Tree, cell @ (os, mode): Cell) {
     let pre_commands = spec.key(PRE_COMMANDS);
     let override_command = spec.key(OVERRIDE_COMMAND);
-    for command in pre_commands.each() {
+    for command in pre_commands.as_items() {
         group.expect_text(PRE_COMMANDS, command, "eksctl");
     }
     group.expect_text(OVERRIDE_COMMAND, override_command, "eksctl");
 
     let commands = passed_commands(group, pre_commands, cell);
-    let override_text = group.passed(
+    let override_text = group.text_if_passed(
         OVERRIDE_COMMAND,
         override_command,
         override_command.text(),
         cell,
     );
-    let has_settings = group.passes(BOTTLEROCKET, spec.key(BOTTLEROCKET), cell);
+    let has_settings = group.passes_input(BOTTLEROCKET, spec.key(BOTTLEROCKET), cell);
     let eks_bootstraps = mode == AmiMode::Managed && os != Os::Ubuntu;
 
     match os {
@@ -242,32 +245,36 @@ fn assemble_user_data(group: &mut NodeGroup, spec: &Tree, cell @ (os, mode): Cel
         }
         Os::Windows => {
             let call = if override_text.is_empty() && !eks_bootstraps {
-                call::POWERSHELL.into()
+                call::POWERSHELL_CALL.into()
             } else {
                 override_text
             };
             let script = MappedText::join(commands.into_iter().chain([call]), "\n");
             group
-                .data
+                .user_data
                 .add(Piece::new(PieceKind::PowerShell, script, PRE_COMMANDS));
         }
         Os::Al2023 => {
             for command in commands {
-                group.data.add(script_piece(command, PRE_COMMANDS, cell));
+                group
+                    .user_data
+                    .add(script_piece(command, PRE_COMMANDS, cell));
             }
             if !eks_bootstraps {
-                group.data.add(Piece::tool_cluster());
+                group.user_data.add(Piece::tool_node_config());
             }
             add_override_as_node_config(group, override_command, override_text);
         }
         Os::Al2 | Os::Ubuntu => {
             for command in commands {
-                group.data.add(script_piece(command, PRE_COMMANDS, cell));
+                group
+                    .user_data
+                    .add(script_piece(command, PRE_COMMANDS, cell));
             }
             if !override_text.is_empty() {
                 review_override(group, spec, &override_text, cell);
                 group
-                    .data
+                    .user_data
                     .add(script_piece(override_text, OVERRIDE_COMMAND, cell));
             } else if !eks_bootstraps {
                 add_generated_call(group, spec, os);
@@ -275,7 +282,7 @@ fn assemble_user_data(group: &mut NodeGroup, spec: &Tree, cell @ (os, mode): Cel
 
             // eksctl gzips the cloud-config that it makes for these groups, so the size is unknown.
             if os == Os::Ubuntu || mode == AmiMode::SelfManaged {
-                group.data.packed_size = Some(0);
+                group.user_data.packed_size = Some(0);
             }
         }
     }
@@ -289,10 +296,10 @@ fn passed_commands(
     cell @ (os, _): Cell,
 ) -> Vec<MappedText> {
     let texts = commands
-        .each()
+        .as_items()
         .iter()
         .map(|command| command.text().given_to(PRE_COMMANDS));
-    if group.passes(PRE_COMMANDS, commands, cell) {
+    if group.passes_input(PRE_COMMANDS, commands, cell) {
         return texts.collect();
     }
 
@@ -311,12 +318,12 @@ fn passed_commands(
 /// <https://github.com/eksctl-io/eksctl/blob/main/pkg/cloudconfig/cloudconfig.go>
 fn script_piece(command: MappedText, name: &str, (os, mode): Cell) -> Piece {
     if os == Os::Al2 && mode != AmiMode::SelfManaged {
-        return Piece::new(PieceKind::of_script(&command), command, name).in_part();
+        return Piece::new(PieceKind::of_script(&command), command, name).in_mime_part();
     }
 
     let piece = Piece::new(PieceKind::Shell, command.between("#!/bin/bash\n", ""), name);
     if os == Os::Al2023 {
-        piece.in_part()
+        piece.in_mime_part()
     } else {
         piece
     }
@@ -333,7 +340,7 @@ fn add_generated_call(group: &mut NodeGroup, spec: &Tree, os: Os) {
         let help = format!("add an {OVERRIDE_COMMAND} that calls /etc/eks/bootstrap.sh");
         group.report(Rule::NoBootstrap, spec.key(keys::AMI), message, help);
     }
-    group.data.add(Piece::tool_call());
+    group.user_data.add(Piece::tool_call());
 }
 
 /// Adds the text of `overrideBootstrapCommand` on AL2023, where it has to be a bare NodeConfig.
@@ -349,7 +356,7 @@ fn add_override_as_node_config(group: &mut NodeGroup, value: &Tree, text: Mapped
         group.dropped.extend(UserData::read(&text).pieces);
     } else if PieceKind::of_text(&text) == PieceKind::NodeConfig {
         group
-            .data
+            .user_data
             .add(Piece::new(PieceKind::NodeConfig, text, OVERRIDE_COMMAND));
     } else {
         let message = format!(
@@ -422,15 +429,15 @@ fn add_bottlerocket_settings(group: &mut NodeGroup, settings: &Tree, mode: AmiMo
     }
 
     if settings.is_set() {
-        let document = settings.clone().under("settings");
-        group.data.add(Piece::of_data(
+        let document = settings.clone().wrapped_in_path("settings");
+        group.user_data.add(Piece::of_data(
             PieceKind::Settings,
             document,
             keys::SETTINGS,
         ));
     }
     if mode != AmiMode::Managed {
-        group.data.add(Piece::tool_settings());
+        group.user_data.add(Piece::tool_settings());
     }
 }
 

@@ -76,7 +76,7 @@ fn read_os_family(group: &mut NodeGroup, document: &Tree, configuration: &Tree) 
         .get("metadata.annotations")
         .key("instancemgr.keikoproj.io/os-family");
 
-    if let Some(typed) = family.known()
+    if let Some(typed) = family.known_str()
         && !FAMILIES.contains(&typed.to_lowercase().as_str())
     {
         let message =
@@ -86,12 +86,15 @@ fn read_os_family(group: &mut NodeGroup, document: &Tree, configuration: &Tree) 
                 "set the os-family annotation to one of {}",
                 FAMILIES.join(", ")
             ))
-            .or_nearest(typed, FAMILIES);
+            .suggesting_nearest(typed, FAMILIES);
         group.report_at(family, finding);
     } else if family.is_set() {
         group.set_image(family.str(), &family.at);
     } else {
-        group.set_image(image::meant(AmiNaming::AmiType, ami_type), &family.at);
+        group.set_image(
+            image::intended_name(AmiNaming::AmiType, ami_type),
+            &family.at,
+        );
     }
 
     let misspelling = image::misspelling(AmiNaming::AmiType, keys::AMI_TYPE_KEY, ami_type);
@@ -100,10 +103,10 @@ fn read_os_family(group: &mut NodeGroup, document: &Tree, configuration: &Tree) 
 
 /// Reports a max-pods option or `bootstrapArguments` that the controller would drop or break.
 fn review_bootstrap_inputs(group: &mut NodeGroup, configuration: &Tree, cell: Cell) {
-    group.passes(MAX_PODS_OPTION, configuration.get(MAX_PODS_OPTION), cell);
+    group.passes_input(MAX_PODS_OPTION, configuration.get(MAX_PODS_OPTION), cell);
 
     let arguments = configuration.key(BOOTSTRAP_ARGUMENTS);
-    if group.passes(BOOTSTRAP_ARGUMENTS, arguments, cell) && arguments.str().contains('\'') {
+    if group.passes_input(BOOTSTRAP_ARGUMENTS, arguments, cell) && arguments.str().contains('\'') {
         let message = "instance-manager puts bootstrapArguments between single quotes, so a single quote inside splits the arguments";
         let help = "remove the single quotes from bootstrapArguments";
         group.report(Rule::SplitArguments, arguments, message, help);
@@ -129,7 +132,7 @@ fn read_instances(group: &mut NodeGroup, configuration: &Tree) {
 
     group.set_release_named_in(name, &image.at);
     if let Some(os) = group.os
-        && let Some(ami) = image::published(name)
+        && let Some(ami) = image::published_ami(name)
         && let Some(finding) = image::contradiction("os-family", os, ami.os)
     {
         group.findings.push(finding.at_place(image.at.clone()));
@@ -154,7 +157,7 @@ fn join_stages(group: &mut NodeGroup, entries: &[Tree], cell @ (os, _): Cell) ->
             continue;
         };
         let stage = STAGES[position];
-        let text = group.passed(stage, name, text, cell);
+        let text = group.text_if_passed(stage, name, text, cell);
 
         let mut earlier = std::mem::take(&mut texts[position]);
         if stage == NODE_CONFIG_STAGE && !earlier.is_empty() {
@@ -183,7 +186,7 @@ fn unknown_stage_error(name: &str) -> Finding {
         format!("instance-manager has no stage `{name}`, so this userData entry never runs");
     Finding::error(Rule::DroppedInput, message)
         .help(format!("the stages are {}", STAGES.join(", ")))
-        .or_nearest(name, STAGES)
+        .suggesting_nearest(name, STAGES)
 }
 
 /// Puts the group's user data together from its stages, as the controller would.
@@ -199,32 +202,32 @@ fn assemble_user_data(group: &mut NodeGroup, stages: &[Tree], cell @ (os, mode):
                 if !text.is_empty() {
                     let script = text.between("#!/bin/bash\n", "");
                     group
-                        .data
-                        .add(Piece::new(PieceKind::Shell, script, name).in_part());
+                        .user_data
+                        .add(Piece::new(PieceKind::Shell, script, name).in_mime_part());
                 }
             }
             if !node_config.is_empty() {
                 let piece = Piece::new(PieceKind::NodeConfig, node_config, NODE_CONFIG_STAGE);
-                group.data.add(piece);
+                group.user_data.add(piece);
             }
         }
         Os::Bottlerocket => {
             let settings = pre.then(CONTROLLER_TABLES).then(post);
             group
-                .data
+                .user_data
                 .add(Piece::new(PieceKind::Settings, settings, STAGE_LIST));
-            group.data.add(Piece::tool_settings());
+            group.user_data.add(Piece::tool_settings());
         }
         Os::Windows => {
-            let script = pre.then(call::POWERSHELL).then("\n").then(post);
+            let script = pre.then(call::POWERSHELL_CALL).then("\n").then(post);
             group
-                .data
+                .user_data
                 .add(Piece::new(PieceKind::PowerShell, script, STAGE_LIST));
         }
         Os::Al2 | Os::Ubuntu => {
-            let script = pre.between("#!/bin/bash\n", call::SH).then(post);
+            let script = pre.between("#!/bin/bash\n", call::BASH_CALL).then(post);
             group
-                .data
+                .user_data
                 .add(Piece::new(PieceKind::Shell, script, STAGE_LIST));
         }
     }
@@ -240,7 +243,7 @@ fn decode_stage(group: &mut NodeGroup, data: &Tree) -> MappedText {
     if let Ok(text) = String::from_utf8(bytes)
         && text.contains([' ', '\n'])
     {
-        return user_data::decoded(text, data.at.as_ref());
+        return user_data::place_decoded_text(text, data.at.as_ref());
     }
 
     let message = "this stage's data looks like base64, so instance-manager decodes it to garbage";

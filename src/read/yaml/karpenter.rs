@@ -65,11 +65,14 @@ pub fn group_in_helm_values(name: &str, spec: &Tree) -> Option<NodeGroup> {
         return None;
     }
 
-    let name = Tree::string(spec.key("name").known().unwrap_or(name), spec.at.clone());
+    let name = Tree::string(
+        spec.key("name").known_str().unwrap_or(name),
+        spec.at.clone(),
+    );
     let kind = Tree::string("EC2NodeClass", spec.at.clone());
     let entries = [
         ("kind", kind),
-        ("metadata", name.keyed("name")),
+        ("metadata", name.wrapped_in_key("name")),
         ("spec", spec.clone()),
     ];
 
@@ -124,10 +127,13 @@ fn assemble_user_data(group: &mut NodeGroup, class: &Tree) {
     let text = user_data.text().given_to(CLASS_USER_DATA);
 
     let family = spec.key(keys::AMI_FAMILY);
-    let mut is_custom = image::meant(AmiNaming::KarpenterFamily, family) == "Custom";
+    let mut is_custom = image::intended_name(AmiNaming::KarpenterFamily, family) == "Custom";
     if class.key("kind").str() == OLD_CLASS_KIND && !family.is_set() {
         group.os = Some(Os::Al2);
-    } else if group.os.is_none() && !is_custom && family.known().is_none_or(text::is_placeholder) {
+    } else if group.os.is_none()
+        && !is_custom
+        && family.known_str().is_none_or(text::is_placeholder)
+    {
         // The file does not show the family, so the user data is checked for the one that it fits.
         let (likely_family, os) = guess_family(&text);
         group.os = os;
@@ -137,13 +143,13 @@ fn assemble_user_data(group: &mut NodeGroup, class: &Tree) {
 
     // Karpenter adds nothing to the user data of the family Custom.
     if is_custom {
-        group.data = UserData::read(&text);
+        group.user_data = UserData::read(&text);
         return;
     }
     match group.os {
         None => {
             let unknown = Tree::unknown(keys::AMI_FAMILY, family.or(spec).at.clone());
-            group.data = UserData::read(&unknown.text());
+            group.user_data = UserData::read(&unknown.text());
         }
         Some(Os::Bottlerocket) => assemble_for_bottlerocket(group, &text),
         Some(Os::Windows) => assemble_for_windows(group, user_data, text),
@@ -231,7 +237,7 @@ fn read_node_pool(group: &mut NodeGroup, spec: &Tree) {
                 group.set(Key::CapacityType, only);
             }
             ("kubernetes.io/arch", "In", [only])
-                if let Some(architecture) = Architecture::of_go(only.str()) =>
+                if let Some(architecture) = Architecture::from_go_name(only.str()) =>
             {
                 group.set_text(Key::Architecture, architecture.id(), &only.at);
             }
@@ -254,9 +260,9 @@ fn assemble_for_windows(group: &mut NodeGroup, user_data: &Tree, text: MappedTex
         );
     }
 
-    let script = text.with_final_newline().then(call::POWERSHELL);
+    let script = text.with_final_newline().then(call::POWERSHELL_CALL);
     group
-        .data
+        .user_data
         .add(Piece::new(PieceKind::PowerShell, script, CLASS_USER_DATA));
 }
 
@@ -268,14 +274,14 @@ fn assemble_for_linux(group: &mut NodeGroup, user_data: &Tree, text: MappedText,
         .any(|header| text.trim_start().starts_with(header));
 
     if is_mime {
-        group.data = UserData::read(&text.trimmed().with_final_newline());
-        group.data.form = UserDataForm::Assembled;
+        group.user_data = UserData::read(&text.trimmed().with_final_newline());
+        group.user_data.form = UserDataForm::Assembled;
         if is_al2023 {
             report_base64_part(group);
         }
     } else if is_al2023 && PieceKind::of_text(&text) == PieceKind::NodeConfig {
         group
-            .data
+            .user_data
             .add(Piece::new(PieceKind::NodeConfig, text, CLASS_USER_DATA));
     } else if is_al2023 && is_a_script_that_parses_as_a_map(&text) {
         let message = "this script also reads as a YAML map, so Karpenter takes it for a NodeConfig and the script never runs";
@@ -288,16 +294,16 @@ fn assemble_for_linux(group: &mut NodeGroup, user_data: &Tree, text: MappedText,
             kind => kind,
         };
         group
-            .data
-            .add(Piece::new(kind, text, CLASS_USER_DATA).in_part());
+            .user_data
+            .add(Piece::new(kind, text, CLASS_USER_DATA).in_mime_part());
     }
 
     let bootstrap = if is_al2023 {
-        Piece::tool_cluster()
+        Piece::tool_node_config()
     } else {
         Piece::tool_call()
     };
-    group.data.add(bootstrap);
+    group.user_data.add(bootstrap);
 }
 
 fn is_a_script_that_parses_as_a_map(text: &MappedText) -> bool {
@@ -315,7 +321,7 @@ fn is_a_script_that_parses_as_a_map(text: &MappedText) -> bool {
 /// Reports the first MIME part that is in base64, which Karpenter breaks on AL2023.
 fn report_base64_part(group: &mut NodeGroup) {
     let mut parts = group
-        .data
+        .user_data
         .pieces
         .iter()
         .filter_map(|piece| piece.part.as_ref());
@@ -341,9 +347,9 @@ fn assemble_for_bottlerocket(group: &mut NodeGroup, text: &MappedText) {
     }
 
     if !text.is_empty() {
-        group.data.add(piece);
+        group.user_data.add(piece);
     }
-    group.data.add(Piece::tool_settings());
+    group.user_data.add(Piece::tool_settings());
 }
 
 /// Reports a key of Bottlerocket's `settings.kubernetes` that Karpenter drops or cannot parse.

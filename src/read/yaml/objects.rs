@@ -187,7 +187,7 @@ impl<'a> ObjectSearch<'a> {
             reason: reason.to_owned(),
             help: "pipe the rendered manifest, such as `kubectl get ec2nodeclasses -o yaml`, to `nodesmith check -`",
         };
-        let group = NodeGroup::unread("", text.near(offset), maker, unread);
+        let group = NodeGroup::unread("", text.place_near(offset), maker, unread);
         self.groups.push(group);
     }
 

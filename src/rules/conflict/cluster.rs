@@ -12,7 +12,7 @@ const FROM_DESCRIBE_CLUSTER: &str = "copy the cluster's details from `aws eks de
 
 /// Returns the value's text, unless the value is unknown or is a placeholder.
 fn literal_text(value: &Tree) -> Option<&str> {
-    let literal = value.known()?;
+    let literal = value.known_str()?;
     if text::is_placeholder(literal) {
         return None;
     }
@@ -51,7 +51,7 @@ fn values_in_user_data(node: &Node, keys: &ClusterDetailKeys) -> Vec<Tree> {
         return values;
     }
 
-    for call in node.calls().iter().filter(|call| call.is_typed()) {
+    for call in node.bootstrap_calls().iter().filter(|call| call.is_typed()) {
         if let Some(argument) = call.argument(keys.in_preset) {
             let value = argument.value.as_deref().unwrap_or_default();
             values.push(Tree::string(
@@ -59,7 +59,7 @@ fn values_in_user_data(node: &Node, keys: &ClusterDetailKeys) -> Vec<Tree> {
                 call.piece.place_of(value, argument.offset),
             ));
         } else if keys.in_preset == NAME.in_preset
-            && let Some((word, offset)) = call.words.first()
+            && let Some((word, offset)) = call.loose_words.first()
             && !word.starts_with('-')
         {
             // bootstrap.sh takes the cluster's name as its first word, with no option before it.
@@ -174,10 +174,10 @@ pub fn other_region(node: &Node) -> Vec<Finding> {
 /// Reports an IP family that differs from that of the service CIDR.
 pub fn other_ip_family(node: &Node) -> Vec<Finding> {
     let service_cidr = node.service_cidr();
-    let Some(Ok(range)) = service_cidr.known().map(str::parse::<IpNet>) else {
+    let Some(Ok(range)) = service_cidr.known_str().map(str::parse::<IpNet>) else {
         return Vec::new();
     };
-    let Some(family) = node.cluster.ip_family.known() else {
+    let Some(family) = node.cluster.ip_family.known_str() else {
         return Vec::new();
     };
 
@@ -211,7 +211,7 @@ pub fn release_for_another_version(node: &Node) -> Vec<Finding> {
     );
     let finding =
         Finding::error(Rule::Conflict, message).help(format!("pin a release for {version}"));
-    vec![finding.at_place(node.machine.pinned.at.clone())]
+    vec![finding.at_place(node.machine.pinned_release.at.clone())]
 }
 
 /// Returns the Kubernetes version with which EKS's name for the pinned release starts.

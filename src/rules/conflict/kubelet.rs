@@ -13,7 +13,7 @@ use crate::eks::shape::Shape;
 use crate::eks::{Kubernetes, Os, defaults};
 use crate::finding::{Finding, Fix, Message, Rule, Severity, message};
 use crate::node::Node;
-use crate::node::kubelet::Merged;
+use crate::node::kubelet::MergedKubeletSettings;
 use crate::rules::shared::{KUBELET_EXITS, typed_setting};
 use crate::syntax::unknown;
 
@@ -36,7 +36,7 @@ impl SettingConflict {
     }
 }
 
-const CHECKS: [fn(&Merged) -> Option<SettingConflict>; 12] = [
+const CHECKS: [fn(&MergedKubeletSettings) -> Option<SettingConflict>; 12] = [
     inverted_clean_up_thresholds,
     inverted_image_ages,
     parallel_and_serial_pulls,
@@ -55,7 +55,7 @@ const CHECKS: [fn(&Merged) -> Option<SettingConflict>; 12] = [
 struct GatedKey {
     key: &'static str,
     gate: &'static str,
-    is_used: fn(&Merged, &str) -> bool,
+    is_used: fn(&MergedKubeletSettings, &str) -> bool,
 }
 
 #[rustfmt::skip]
@@ -117,7 +117,7 @@ fn has_same_conflict(findings: &[Finding], wanted: &Finding) -> bool {
 
 /// Runs every check on the node's kubelet settings, merged with the AMI's defaults for `version`.
 fn conflicts_at_version(node: &Node, version: Option<Kubernetes>) -> Vec<Finding> {
-    let kubelet = Merged::of(node, version);
+    let kubelet = MergedKubeletSettings::of(node, version);
     let mut conflicts: Vec<_> = CHECKS.iter().filter_map(|check| check(&kubelet)).collect();
 
     // Bottlerocket has its own forms for the managers' settings, and Windows has no such managers.
@@ -141,7 +141,11 @@ fn conflicts_at_version(node: &Node, version: Option<Kubernetes>) -> Vec<Finding
 
 /// Turns a conflict into a finding. Returns `None` if the operator gave none of its settings, or if
 /// a script may resolve the conflict.
-fn report_conflict(node: &Node, kubelet: &Merged, conflict: SettingConflict) -> Option<Finding> {
+fn report_conflict(
+    node: &Node,
+    kubelet: &MergedKubeletSettings,
+    conflict: SettingConflict,
+) -> Option<Finding> {
     let SettingConflict {
         keys,
         cause,
@@ -180,7 +184,7 @@ fn is_named_in_an_operator_script(node: &Node, key: &str) -> bool {
 }
 
 /// Spells a key with its value for a message, and says if the value is the AMI's or the default.
-fn key_with_value(kubelet: &Merged, key: &str, default: &str) -> String {
+fn key_with_value(kubelet: &MergedKubeletSettings, key: &str, default: &str) -> String {
     match kubelet.strongest(key) {
         Some(setting) if setting.actor == Actor::Ami => {
             format!("{key} ({}, from the AMI)", setting.value)
@@ -190,20 +194,20 @@ fn key_with_value(kubelet: &Merged, key: &str, default: &str) -> String {
     }
 }
 
-fn is_given(kubelet: &Merged, key: &str) -> bool {
+fn is_given(kubelet: &MergedKubeletSettings, key: &str) -> bool {
     !kubelet.text(key).is_empty()
 }
 
-fn is_on(kubelet: &Merged, key: &str) -> bool {
+fn is_on(kubelet: &MergedKubeletSettings, key: &str) -> bool {
     kubelet.switch(key) == Some(true)
 }
 
 /// Says whether the key is set to a duration that is longer than zero.
-fn is_above_zero(kubelet: &Merged, key: &str) -> bool {
+fn is_above_zero(kubelet: &MergedKubeletSettings, key: &str) -> bool {
     kubelet.seconds(key, 0.0) > Some(0.0)
 }
 
-fn inverted_clean_up_thresholds(kubelet: &Merged) -> Option<SettingConflict> {
+fn inverted_clean_up_thresholds(kubelet: &MergedKubeletSettings) -> Option<SettingConflict> {
     let high_key = "imageGCHighThresholdPercent";
     let low_key = "imageGCLowThresholdPercent";
     let high = kubelet.number(high_key, 85.0)?;
@@ -221,7 +225,7 @@ fn inverted_clean_up_thresholds(kubelet: &Merged) -> Option<SettingConflict> {
     Some(SettingConflict::new(&[high_key, low_key], cause, help))
 }
 
-fn inverted_image_ages(kubelet: &Merged) -> Option<SettingConflict> {
+fn inverted_image_ages(kubelet: &MergedKubeletSettings) -> Option<SettingConflict> {
     const DEFAULT_MINIMUM: f64 = 120.0;
     let maximum_key = "imageMaximumGCAge";
     let minimum_key = "imageMinimumGCAge";
@@ -250,7 +254,7 @@ fn inverted_image_ages(kubelet: &Merged) -> Option<SettingConflict> {
     ))
 }
 
-fn parallel_and_serial_pulls(kubelet: &Merged) -> Option<SettingConflict> {
+fn parallel_and_serial_pulls(kubelet: &MergedKubeletSettings) -> Option<SettingConflict> {
     let parallel_key = "maxParallelImagePulls";
     let serial_key = "serializeImagePulls";
     let asks_for_both = is_on(kubelet, serial_key) && kubelet.number(parallel_key, 1.0) > Some(1.0);
@@ -270,7 +274,7 @@ fn parallel_and_serial_pulls(kubelet: &Merged) -> Option<SettingConflict> {
     ))
 }
 
-fn inverted_shutdown_periods(kubelet: &Merged) -> Option<SettingConflict> {
+fn inverted_shutdown_periods(kubelet: &MergedKubeletSettings) -> Option<SettingConflict> {
     let critical_key = "shutdownGracePeriodCriticalPods";
     let total_key = "shutdownGracePeriod";
     let is_inverted = kubelet.seconds(critical_key, 0.0)? > kubelet.seconds(total_key, 0.0)?;
@@ -292,7 +296,7 @@ fn inverted_shutdown_periods(kubelet: &Merged) -> Option<SettingConflict> {
 }
 
 /// The kubelet takes shutdown periods by pod priority or the two plain periods, and not both.
-fn two_kinds_of_shutdown_period(kubelet: &Merged) -> Option<SettingConflict> {
+fn two_kinds_of_shutdown_period(kubelet: &MergedKubeletSettings) -> Option<SettingConflict> {
     let priority_key = "shutdownGracePeriodByPodPriority";
     if !is_given(kubelet, priority_key) {
         return None;
@@ -313,7 +317,7 @@ fn two_kinds_of_shutdown_period(kubelet: &Merged) -> Option<SettingConflict> {
     ))
 }
 
-fn soft_eviction_without_grace_period(kubelet: &Merged) -> Option<SettingConflict> {
+fn soft_eviction_without_grace_period(kubelet: &MergedKubeletSettings) -> Option<SettingConflict> {
     const SWITCHED_OFF: [&str; 2] = ["0%", "100%"];
     let limits_key = "evictionSoft";
     let periods_key = "evictionSoftGracePeriod";
@@ -347,7 +351,7 @@ fn is_eviction_signal(name: &str) -> bool {
     name.ends_with(".available") || name.ends_with(".inodesFree")
 }
 
-fn reserved_cpus_with_cgroup(kubelet: &Merged) -> Option<SettingConflict> {
+fn reserved_cpus_with_cgroup(kubelet: &MergedKubeletSettings) -> Option<SettingConflict> {
     if !is_given(kubelet, "reservedSystemCPUs") {
         return None;
     }
@@ -368,7 +372,7 @@ fn reserved_cpus_with_cgroup(kubelet: &Merged) -> Option<SettingConflict> {
 }
 
 /// Returns the items of `enforceNodeAllocatable`, whose default is `pods`.
-fn enforced_allocations(kubelet: &Merged) -> Vec<&str> {
+fn enforced_allocations(kubelet: &MergedKubeletSettings) -> Vec<&str> {
     match kubelet.strongest("enforceNodeAllocatable") {
         Some(setting) => setting.items().collect(),
         None => vec!["pods"],
@@ -376,7 +380,7 @@ fn enforced_allocations(kubelet: &Merged) -> Vec<&str> {
 }
 
 /// Finds a reservation in `enforceNodeAllocatable` that has no cgroup to be enforced on.
-fn enforced_without_cgroup(kubelet: &Merged) -> Option<SettingConflict> {
+fn enforced_without_cgroup(kubelet: &MergedKubeletSettings) -> Option<SettingConflict> {
     for name in enforced_allocations(kubelet) {
         let cgroup_key = match name.trim_end_matches("-compressible") {
             "system-reserved" => "systemReservedCgroup",
@@ -403,7 +407,7 @@ fn enforced_without_cgroup(kubelet: &Merged) -> Option<SettingConflict> {
 }
 
 /// Finds an item in `enforceNodeAllocatable` while `cgroupsPerQOS`, which it needs, is off.
-fn enforced_without_qos(kubelet: &Merged) -> Option<SettingConflict> {
+fn enforced_without_qos(kubelet: &MergedKubeletSettings) -> Option<SettingConflict> {
     let is_qos_off = kubelet.switch("cgroupsPerQOS") == Some(false);
     if !is_qos_off || !kubelet.knows_default_of("enforceNodeAllocatable") {
         return None;
@@ -421,7 +425,7 @@ fn enforced_without_qos(kubelet: &Merged) -> Option<SettingConflict> {
     ))
 }
 
-fn system_cgroups_without_root(kubelet: &Merged) -> Option<SettingConflict> {
+fn system_cgroups_without_root(kubelet: &MergedKubeletSettings) -> Option<SettingConflict> {
     let system_key = "systemCgroups";
     let root_key = "cgroupRoot";
     let lacks_root = is_given(kubelet, system_key)
@@ -436,7 +440,7 @@ fn system_cgroups_without_root(kubelet: &Merged) -> Option<SettingConflict> {
     Some(SettingConflict::new(&[system_key, root_key], cause, help))
 }
 
-fn log_query_without_handler(kubelet: &Merged) -> Option<SettingConflict> {
+fn log_query_without_handler(kubelet: &MergedKubeletSettings) -> Option<SettingConflict> {
     let query_key = "enableSystemLogQuery";
     let handler_key = "enableSystemLogHandler";
     let lacks_handler = is_on(kubelet, query_key) && kubelet.switch(handler_key) == Some(false);
@@ -450,7 +454,7 @@ fn log_query_without_handler(kubelet: &Merged) -> Option<SettingConflict> {
 }
 
 /// Finds an allowlist of preloaded images beside a verification policy that takes no allowlist.
-fn allowlist_without_policy(kubelet: &Merged) -> Option<SettingConflict> {
+fn allowlist_without_policy(kubelet: &MergedKubeletSettings) -> Option<SettingConflict> {
     const NEEDED_POLICY: &str = "NeverVerifyAllowlistedImages";
     let list_key = "preloadedImagesVerificationAllowlist";
     let policy_key = "imagePullCredentialsVerificationPolicy";
@@ -473,7 +477,7 @@ fn allowlist_without_policy(kubelet: &Merged) -> Option<SettingConflict> {
 }
 
 /// Says whether a feature gate is on. In doubt, the gate is taken to be on.
-fn is_gate_on(kubelet: &Merged, name: &str) -> bool {
+fn is_gate_on(kubelet: &MergedKubeletSettings, name: &str) -> bool {
     let Some(gate) = Gate::named(name) else {
         return true;
     };
@@ -499,7 +503,10 @@ fn may_be_true(value: &str) -> bool {
     Shape::Bool.read(value) != Some(false.into())
 }
 
-fn key_without_its_gate(kubelet: &Merged, gated: &GatedKey) -> Option<SettingConflict> {
+fn key_without_its_gate(
+    kubelet: &MergedKubeletSettings,
+    gated: &GatedKey,
+) -> Option<SettingConflict> {
     let GatedKey { key, gate, is_used } = gated;
     if !is_used(kubelet, key) || is_gate_on(kubelet, gate) {
         return None;

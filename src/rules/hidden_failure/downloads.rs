@@ -110,7 +110,7 @@ fn fault_of_inner_shell(piece: &Piece, shell: &Command) -> Option<HiddenDownload
     }
 
     // bash takes its options from `SHELLOPTS`, if that is exported.
-    let has_pipefail = shell.has("pipefail") || piece.text.contains("SHELLOPTS");
+    let has_pipefail = shell.has_argument("pipefail") || piece.text.contains("SHELLOPTS");
     if !has_pipefail && pipefail::is_needed(text) {
         return Some(HiddenDownload::PipedInAnotherShell);
     }

@@ -112,7 +112,7 @@ pub fn unguarded_downloads(node: &Node) -> Vec<Finding> {
             .script
             .commands
             .iter()
-            .any(|other| pipefail::switch(other) == Some(false));
+            .any(|other| pipefail::turns_on_or_off(other) == Some(false));
         // A function runs with the options of its caller.
         let may_inherit_pipefail = command.flow.is_conditional && piece.text.contains("pipefail");
         if invocation.has_pipefail() || is_switched_off_on_purpose || may_inherit_pipefail {

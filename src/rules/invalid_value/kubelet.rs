@@ -9,7 +9,7 @@ use crate::eks::label::TaintText;
 use crate::eks::shape::Shape;
 use crate::finding::{Finding, Rule, message, typed};
 use crate::node::Node;
-use crate::node::kubelet::{Merged, Setting};
+use crate::node::kubelet::{MergedKubeletSettings, Setting};
 use crate::rules::shared::{KUBELET_EXITS, typed_setting};
 use crate::syntax::{duration, text, unknown};
 
@@ -52,7 +52,7 @@ const LIMITS: &[Limit] = &[
 
 /// Reports each of the operator's kubelet settings whose value breaks one of the [`LIMITS`].
 pub fn values_out_of_range(node: &Node) -> Vec<Finding> {
-    let kubelet = Merged::of(node, node.kubernetes);
+    let kubelet = MergedKubeletSettings::of(node, node.kubernetes);
 
     let mut findings = Vec::new();
     for Limit {
@@ -171,7 +171,7 @@ fn are_taints(setting: &Setting) -> bool {
     let taints = setting.data().as_array().into_iter().flatten();
     taints
         .filter(|taint| taint["key"].is_string() && taint["effect"].is_string())
-        .all(|taint| TaintText::of_item(taint).parse().is_ok())
+        .all(|taint| TaintText::from_item(taint).parse().is_ok())
 }
 
 /// Says whether the text is one CPU number, or a rising range such as `0-3`.

@@ -116,7 +116,7 @@ fn report_expression(
 pub fn is_in_a_preset(piece: &Piece, offset: usize) -> bool {
     piece
         .text
-        .at(offset)
+        .place_at(offset)
         .is_some_and(|at| at.file.key().is_some())
 }
 

@@ -57,7 +57,7 @@ pub fn call_of_a_missing_program(node: &Node, invocation: Invocation) -> Option<
 /// calling it does.
 fn needed_program(command: &Command) -> &str {
     let starts_docker = commands::starts_a_unit(command)
-        && (command.has("docker") || command.has("docker.service"));
+        && (command.has_argument("docker") || command.has_argument("docker.service"));
     if starts_docker {
         "docker"
     } else {
@@ -116,8 +116,9 @@ fn foreign_package_manager(node: &Node, invocation: Invocation, program: &str) -
 }
 
 fn is_installed_by_a_command(node: &Node, package: &str) -> bool {
-    node.runs()
-        .any(|invocation| invocation.command.has("install") && invocation.command.has(package))
+    node.invocations().any(|invocation| {
+        invocation.command.has_argument("install") && invocation.command.has_argument(package)
+    })
 }
 
 /// Reports a call of docker, kubectl, brew or snap, unless the AMI has it or a script may install
@@ -137,7 +138,7 @@ fn missing_tool(node: &Node, invocation: Invocation, program: &str) -> Option<Fi
     };
 
     // A command such as `docker info || true` only asks whether the tool is there.
-    let is_a_probe = invocation.command.flow.is_tested && !invocation.decides_the_script();
+    let is_a_probe = invocation.command.flow.is_tested && !invocation.failure_fails_the_script();
     if is_a_probe || may_be_installed(node, invocation, program) {
         return None;
     }
@@ -158,7 +159,7 @@ fn may_be_installed(node: &Node, invocation: Invocation, program: &str) -> bool 
     let lists_packages = node.pieces().any(|piece| {
         piece.kind == PieceKind::CloudConfig && piece.document().key("packages").is_set()
     });
-    node.machine.has_own_image
+    node.machine.has_custom_image
         || lists_packages
         || node.has_opaque_pieces()
         || is_fetched(node, invocation, program)
@@ -167,7 +168,8 @@ fn may_be_installed(node: &Node, invocation: Invocation, program: &str) -> bool 
 /// Says whether the program is called from a folder of the operator's own, or a command may fetch
 /// it.
 fn is_fetched(node: &Node, invocation: Invocation, program: &str) -> bool {
-    is_outside_the_system(invocation.command) || node.runs().any(|other| may_fetch(other, program))
+    is_outside_the_system(invocation.command)
+        || node.invocations().any(|other| may_fetch(other, program))
 }
 
 /// Says whether this command may put `program` on the node.
@@ -194,7 +196,7 @@ fn may_install_anything(node: &Node, invocation: Invocation) -> bool {
 
     // What cfn-init does for an export of ours is among the node's pieces.
     let is_our_export = node.pieces().any(|piece| piece.is_ours());
-    for earlier in node.runs() {
+    for earlier in node.invocations() {
         if std::ptr::eq(earlier.command, invocation.command) {
             break;
         }

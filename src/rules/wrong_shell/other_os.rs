@@ -115,7 +115,7 @@ fn sets_bash_options(command: &Command) -> bool {
 
 /// Says whether a Windows node may have ports of Linux programs, such as those of Git for Windows.
 fn may_have_ported_programs(node: &Node) -> bool {
-    if node.machine.has_own_image || node.has_unseen_installs {
+    if node.machine.has_custom_image || node.has_unseen_installs {
         return true;
     }
     node.typed_scripts().any(|piece| {

@@ -133,8 +133,8 @@ fn about_eviction(old: &NodeGroup, new: &NodeGroup) -> Option<Caution> {
         return None;
     }
 
-    let old_taints = old.field(Key::Taints).each();
-    let new_taints = new.field(Key::Taints).each();
+    let old_taints = old.field(Key::Taints).as_items();
+    let new_taints = new.field(Key::Taints).as_items();
     let added = new_taints
         .iter()
         .map(|taint| taint.str())

@@ -181,14 +181,14 @@ impl GroupComparison<'_> {
 
         // The Kubernetes version chooses nothing in a group that names its AMI by an id.
         self.compare(Aspect::Release, "the Kubernetes version", |group| {
-            let has_ami_id = group.field(Key::AmiId).known().is_some();
+            let has_ami_id = group.field(Key::AmiId).known_str().is_some();
             if has_ami_id { None } else { group.kubernetes }
         });
     }
 
     /// Compares each of the tool's keys that either version of the group sets.
     fn compare_keys(&mut self) {
-        let written = self.old.written.iter().chain(&self.new.written);
+        let written = self.old.written_keys.iter().chain(&self.new.written_keys);
         let keys: BTreeSet<_> = written.map(|(key, _)| key.as_str()).collect();
         let noted_aspects: BTreeSet<_> = self.differences.aspects().collect();
 
@@ -254,9 +254,9 @@ fn allows_all_of(new: &Tree, old: &Tree) -> bool {
 }
 
 fn has_every_item_of(list: &Tree, other: &Tree) -> bool {
-    let items: Vec<_> = list.each().iter().map(Tree::to_json).collect();
+    let items: Vec<_> = list.as_items().iter().map(Tree::to_json).collect();
     other
-        .each()
+        .as_items()
         .iter()
         .all(|item| items.contains(&item.to_json()))
 }
@@ -268,7 +268,7 @@ fn normalized_values(group: &NodeGroup, key: &str, aspect: Aspect) -> Vec<String
     let is_node_pool_template = key == "template" && group.tool == Target::Karpenter;
 
     let mut values = Vec::new();
-    for (_, value) in group.written.iter().filter(|(name, _)| name == key) {
+    for (_, value) in group.written_keys.iter().filter(|(name, _)| name == key) {
         if is_node_pool_template {
             values.extend(normalized(value.get("metadata.annotations"), aspect));
         } else {
@@ -280,8 +280,8 @@ fn normalized_values(group: &NodeGroup, key: &str, aspect: Aspect) -> Vec<String
 
 /// Returns everything that ends up in the group's user data, as texts that can be compared.
 fn user_data_texts(group: &NodeGroup) -> Vec<String> {
-    let mut texts = vec![group.data.text.to_string()];
-    for piece in &group.data.pieces {
+    let mut texts = vec![group.user_data.text.to_string()];
+    for piece in &group.user_data.pieces {
         texts.push(piece.text.to_string());
         for document in &piece.documents {
             texts.push(document.to_json().to_string());
@@ -306,7 +306,7 @@ fn normalized(value: &Tree, aspect: Aspect) -> Vec<String> {
         let labels: BTreeMap<_, _> = value.to_table().into_iter().collect();
         let mut pairs: Vec<_> = labels
             .iter()
-            .map(|(key, value)| format!("{key}={}", json::bare(value)))
+            .map(|(key, value)| format!("{key}={}", json::to_unquoted_string(value)))
             .collect();
         // Labels that are one text or an unknown expression have no pairs, so the text counts too.
         pairs.push(value.str().to_owned());
@@ -314,7 +314,7 @@ fn normalized(value: &Tree, aspect: Aspect) -> Vec<String> {
     }
 
     let mut items = Vec::new();
-    for item in value.each() {
+    for item in value.as_items() {
         let mut data = item.to_json();
         Value::sort_all_objects(&mut data);
         items.push(data.to_string());

@@ -9,7 +9,7 @@ use crate::tools::updates::Effect;
 
 /// Returns what applying `export` does to the nodes that were made from the text `earlier`. The
 /// caller has already found that the two texts differ.
-pub fn between_exports(earlier: &str, export: &Export) -> Verdict {
+pub fn verdict_between_exports(earlier: &str, export: &Export) -> Verdict {
     let manager = export.manager(export.preset.mode);
     if export.target().is_raw() {
         let differences = raw_user_data_differences(earlier, export);
@@ -24,7 +24,7 @@ pub fn between_exports(earlier: &str, export: &Export) -> Verdict {
     let (Some(old), Some(new)) = (old, new) else {
         let reason = format!(
             "The file has no node group to compare with: {}.",
-            manager.fate_when_applied(Effect::Unknown, export.target())
+            manager.describe_effect_with_command(Effect::Unknown, export.target())
         );
         return Verdict {
             effect: Effect::Unknown,

@@ -54,7 +54,7 @@ const PATHS_TO_THE_VERSION: [&str; 7] = [
 
 /// Returns an error if the launch template changes from `old` to `new` but no node would ever get
 /// the change.
-pub fn obstacle(old: &NodeGroup, new: &NodeGroup) -> Option<Finding> {
+pub fn blocked_rollout_error(old: &NodeGroup, new: &NodeGroup) -> Option<Finding> {
     let differences = differences(old, new);
     if !differences.aspects().any(Aspect::is_in_the_launch_template) {
         return None;
@@ -112,7 +112,7 @@ impl Rollout {
     /// template.
     fn by_number(version: &Tree, help: &'static str) -> Self {
         let shown_version = text::excerpt(&unknown::reveal(version.str()));
-        if version.known().is_some() {
+        if version.known_str().is_some() {
             let cause =
                 format!("the group is pinned to version {shown_version} of its launch template");
             return Self::never(cause, help, version);
@@ -150,7 +150,7 @@ fn rollout_in_plain_terraform(group: &NodeGroup) -> Rollout {
     if is_default_alias || version.str() == "$Latest" {
         return Rollout::by_alias(group);
     }
-    let is_latest = version.known().is_none() && refers_to(version, ".latest_version");
+    let is_latest = version.known_str().is_none() && refers_to(version, ".latest_version");
     if is_default || is_latest {
         return Rollout::AtOnce;
     }
@@ -202,7 +202,7 @@ fn rollout_in_terraform_aws_eks(group: &NodeGroup) -> Rollout {
 /// module replaces the group, because the new group starts from that version too.
 /// <https://github.com/cloudposse/terraform-aws-eks-node-group/blob/v3.4.0/launch-template.tf>
 fn rollout_in_cloudposse(group: &NodeGroup) -> Rollout {
-    match group.written_value("launch_template_version").each() {
+    match group.written_value("launch_template_version").as_items() {
         [version] if version.str() != "$Latest" => {
             Rollout::by_number(version, "remove `launch_template_version`")
         }
@@ -213,8 +213,11 @@ fn rollout_in_cloudposse(group: &NodeGroup) -> Rollout {
 /// Returns an obstacle if the group or its launch template lists one of `paths` in
 /// `ignore_changes`.
 fn ignore_changes_obstacle(group: &NodeGroup, paths: &[&str]) -> Option<RolloutObstacle> {
-    let lifecycles = group.written.iter().filter(|(key, _)| key == "lifecycle");
-    for item in lifecycles.flat_map(|(_, block)| block.get("ignore_changes").each()) {
+    let lifecycles = group
+        .written_keys
+        .iter()
+        .filter(|(key, _)| key == "lifecycle");
+    for item in lifecycles.flat_map(|(_, block)| block.get("ignore_changes").as_items()) {
         // An item without quotes is read as an unknown reference, and one in quotes as a text.
         let typed = match unknown::all(item.str()).next() {
             Some(reference) => reference.expression,

@@ -1,4 +1,4 @@
-use super::{Verdict, between_exports};
+use super::{Verdict, verdict_between_exports};
 use crate::eks::AmiMode::{self, Custom, Managed, SelfManaged};
 use crate::eks::{Os, Target};
 use crate::export::export;
@@ -23,7 +23,7 @@ fn verdict(target: Target, mode: AmiMode, change: Fields) -> Verdict {
     let new = export(&with(&before, change));
     assert!(!new.has_errors(), "{target} {change:?}: {:?}", new.findings);
 
-    between_exports(&old.text, &new)
+    verdict_between_exports(&old.text, &new)
 }
 
 struct ToolEffects {

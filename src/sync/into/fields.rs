@@ -39,7 +39,7 @@ pub fn account_for(
     group: &NodeGroup,
     keys: &KeysToWrite,
 ) {
-    for key in fragment.export.preset.given.clone() {
+    for key in fragment.export.preset.given_fields.clone() {
         match outcome_of(key, fragment, file, group, keys) {
             FieldOutcome::AsExported => {}
             FieldOutcome::InTheFile(detail) => {
@@ -127,7 +127,7 @@ fn outcome_of_labels(key: Key, fragment: &Fragment, group: &NodeGroup) -> FieldO
     }
 
     let is_in_the_file = fragment.file_includes(key);
-    if fragment.bootstrap != Bootstrapper::OfACustomFamily {
+    if fragment.bootstrap != Bootstrapper::UserDataInCustomFamily {
         return in_the_teams_keys_if(is_in_the_file);
     }
 

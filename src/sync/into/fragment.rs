@@ -67,7 +67,7 @@ pub fn render<'a>(
     ignored: &[Rule],
 ) -> Result<Fragment<'a>, Finding> {
     expect_the_same_tool(file, group, document)?;
-    let stated = import::stated(group);
+    let stated = import::group_settings_as_preset(group);
     let (stated_preset, faults_of_the_file) = preset::lower(&stated);
 
     let mut layered = LayeredPreset {
@@ -105,7 +105,7 @@ pub fn render<'a>(
 
     // The keys may refer to a cluster that the Terraform root does not declare.
     let lacks_a_cluster = parts
-        .outside
+        .outside_references
         .iter()
         .any(|address| is_of_the_cluster(address) && !file.root.declares(address));
     if lacks_a_cluster
@@ -131,10 +131,10 @@ pub fn render<'a>(
 /// Returns the group's keys that outlast a write: those outside our markers, and all tables.
 fn lasting_keys(group: &NodeGroup, block: &GroupBlock) -> Tree {
     let tool = Tool::of(group.tool);
-    let lasting = group.written.iter().filter(|(name, _)| {
+    let lasting = group.written_keys.iter().filter(|(name, _)| {
         let is_a_table = tool
             .group_keys()
-            .any(|key| key.is_nested() && key.name() == name);
+            .any(|key| key.is_nested() && key.outermost_name() == name);
         is_a_table || !block.has_our_key(name)
     });
     Tree::map(lasting.cloned(), None)
@@ -154,7 +154,7 @@ fn is_of_the_cluster(address: &str) -> bool {
 /// Works out who bootstraps the group's nodes, from the keys that the team has written.
 fn bootstrap_of(group: &NodeGroup, block: &GroupBlock) -> Bootstrapper {
     if group.tool == Target::Karpenter && group.has_custom_family() {
-        return Bootstrapper::OfACustomFamily;
+        return Bootstrapper::UserDataInCustomFamily;
     }
 
     // A switch between our markers is the preset's, and goes when the preset's AMI mode changes.
@@ -162,7 +162,7 @@ fn bootstrap_of(group: &NodeGroup, block: &GroupBlock) -> Bootstrapper {
         && group.written_value(BOOTSTRAP_SWITCH).is_true()
         && !block.has_our_key(BOOTSTRAP_SWITCH);
     if team_lets_the_module_bootstrap {
-        return Bootstrapper::OfTheModule;
+        return Bootstrapper::TerraformModule;
     }
     Bootstrapper::AsInAWholeExport
 }
@@ -256,7 +256,7 @@ impl LayeredPreset<'_> {
     ) -> bool {
         if export.target().is_terraform() {
             let wants_a_look_up = parts
-                .outside
+                .outside_references
                 .iter()
                 .any(|address| is_of_the_cluster(address));
             if !wants_a_look_up {
@@ -318,7 +318,7 @@ impl LayeredPreset<'_> {
             .retain(|route| !self.fields_from_the_file.contains(&route.key));
         export
             .preset
-            .given
+            .given_fields
             .retain(|key| !self.fields_from_the_file.contains(key));
     }
 }
@@ -362,7 +362,10 @@ impl Fragment<'_> {
             if key.field != Some(field) {
                 continue;
             }
-            let is_ours = self.marked_keys.iter().any(|name| name == key.name());
+            let is_ours = self
+                .marked_keys
+                .iter()
+                .any(|name| name == key.outermost_name());
             if !is_ours {
                 let values = self.lasting_keys.get(key.path).walk();
                 listed.extend(

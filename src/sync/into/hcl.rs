@@ -276,7 +276,7 @@ impl<'a> HclLayout<'a> {
 
     /// Returns the line that a byte offset is on.
     fn line(&self, offset: usize) -> usize {
-        self.file.code.near(offset).map_or(0, |at| at.line)
+        self.file.code.place_near(offset).map_or(0, |at| at.line)
     }
 
     /// Returns the lines that a span of bytes touches. They are empty if there is no span.

@@ -100,7 +100,7 @@ impl KeysToWrite {
         chooser.leave_out_what_the_file_has();
         chooser.leave_the_ami_type_to_the_file();
         chooser.replace_the_teams_user_data();
-        for &field in &export.preset.given {
+        for &field in &export.preset.given_fields {
             if field.scope() != Scope::Group && field != Key::Os {
                 continue;
             }
@@ -214,7 +214,7 @@ impl KeyChooser<'_> {
         let preset = &self.fragment.export.preset;
         let asks_for_an_image = [Key::Variant, Key::Architecture]
             .iter()
-            .any(|key| preset.given.contains(key));
+            .any(|key| preset.given_fields.contains(key));
         let is_left_open = self.group.tool == Target::TerraformAwsEks
             && self.group.mode == Some(AmiMode::Managed)
             && !self.group.written_value(AMI_TYPE_KEY).is_set();
@@ -285,7 +285,7 @@ impl KeyChooser<'_> {
         }
 
         self.replace_rivals(field, key, value)?;
-        self.fields.push((field, key.name()));
+        self.fields.push((field, key.outermost_name()));
         self.add_what_is_needed_by(field);
         Ok(())
     }
@@ -294,7 +294,7 @@ impl KeyChooser<'_> {
     /// if one of those stands inside a table, since the table holds other things too.
     fn replace_rivals(&mut self, field: Key, key: &ToolKey, value: Value) -> Result<(), Obstacle> {
         let mut rivals = self.keys_that_can_hold(field);
-        rivals.retain(|rival| rival.name() != key.name());
+        rivals.retain(|rival| rival.outermost_name() != key.outermost_name());
         let is_in_another_table = rivals
             .iter()
             .any(|rival| rival.is_nested() && self.group.written_value(rival.path).is_set());
@@ -310,7 +310,7 @@ impl KeyChooser<'_> {
         }
 
         for rival in rivals.iter().filter(|rival| !rival.is_nested()) {
-            self.replace_team_key(rival.name());
+            self.replace_team_key(rival.outermost_name());
         }
         Ok(())
     }
@@ -365,7 +365,7 @@ impl KeyChooser<'_> {
                 continue;
             }
 
-            let team_has_it = !self.block.has_our_key(key.name())
+            let team_has_it = !self.block.has_our_key(key.outermost_name())
                 && self.group.written_value(key.path).to_json() == value;
             if !team_has_it || key.is_nested() {
                 self.set(key, value);
@@ -376,7 +376,12 @@ impl KeyChooser<'_> {
     /// Stops the module from picking the newest AMI release, if the preset names a release.
     fn switch_off_the_newest_release(&mut self) {
         let names_a_release = self.group.tool == Target::TerraformAwsEks
-            && self.fragment.export.preset.given.contains(&Key::AmiRelease)
+            && self
+                .fragment
+                .export
+                .preset
+                .given_fields
+                .contains(&Key::AmiRelease)
             && self.key_and_value_for(Key::AmiRelease).is_ok();
         let is_needed =
             self.group.takes_the_newest_release() || self.block.has_our_key(NEWEST_RELEASE);
@@ -428,11 +433,11 @@ impl KeyChooser<'_> {
         let is_set = if key.is_nested() {
             self.set_inside_its_table(key, value)
         } else {
-            self.set_plain_key(key.name(), value)
+            self.set_plain_key(key.outermost_name(), value)
         };
 
         if is_set {
-            self.replace_team_key(key.name());
+            self.replace_team_key(key.outermost_name());
         }
         is_set
     }
@@ -452,7 +457,7 @@ impl KeyChooser<'_> {
     /// Sets a key inside its table, and makes that table one of our keys. Returns false if the
     /// table cannot be copied or changed.
     fn set_inside_its_table(&mut self, key: &ToolKey, value: Value) -> bool {
-        let name = key.name();
+        let name = key.outermost_name();
         let table_so_far = match self.our_value(name) {
             Some(KeyValue::Hcl(_)) => return false,
             Some(KeyValue::Data(table)) => Some(table.clone()),

@@ -79,7 +79,7 @@ fn overwritten_between_markers(file: &TeamFile, edit: &Edit) -> Option<Finding> 
         "the section between `# BEGIN nodesmith` and `# END nodesmith` in the group {}",
         edit.group.name
     );
-    let finding = loss::of_overwriting(&subject, edit.author.as_ref()?, &removed)?;
+    let finding = loss::overwrite_error(&subject, edit.author.as_ref()?, &removed)?;
     if removed.is_empty() {
         let first_marker = file.place_of_line(first_line - 1);
         return Some(finding.at_place(Some(first_marker)));
@@ -129,7 +129,7 @@ fn lost_references(file: &TeamFile, edit: &Edit, new_block: &GroupBlock) -> Vec<
             Remedy::Force,
             " to remove the reference"
         ];
-        losses.push(loss::of_lines(&headline, &lines, help));
+        losses.push(loss::error_listing_lines(&headline, &lines, help));
     }
     losses
 }
@@ -154,7 +154,7 @@ fn hidden_values(file: &TeamFile, edit: &Edit, new: &NodeGroup) -> Option<Findin
     })?;
 
     // The line is not shown, since it may be in a file of secrets.
-    let file_name = files::direct(Path::new(&hidden.file.name));
+    let file_name = files::for_display(Path::new(&hidden.file.name));
     let message = format!(
         "the group inherits user data, labels or taints from {}, line {}, and the keys that nodesmith writes would override them",
         file_name.display(),
@@ -175,7 +175,7 @@ fn hidden_values(file: &TeamFile, edit: &Edit, new: &NodeGroup) -> Option<Findin
 /// Returns every line that gives the group's nodes user data, labels, taints or kubelet settings.
 fn sources_of(group: &NodeGroup) -> Vec<Place> {
     let mut places = Vec::new();
-    for piece in &group.data.pieces {
+    for piece in &group.user_data.pieces {
         places.extend(piece.text.places().cloned());
     }
     for key in INHERITABLE_FIELDS {
@@ -211,7 +211,11 @@ fn changed_values(file: &TeamFile, edit: &Edit, new: &NodeGroup) -> Vec<Finding>
         let headline = format!(
             "the preset has a different value for `{name}`, so writing would remove these lines"
         );
-        losses.push(loss::of_lines(&headline, &lines_of(file, entry), &help));
+        losses.push(loss::error_listing_lines(
+            &headline,
+            &lines_of(file, entry),
+            &help,
+        ));
     }
 
     // A key of the group replaces the whole of an inherited map.
@@ -221,7 +225,7 @@ fn changed_values(file: &TeamFile, edit: &Edit, new: &NodeGroup) -> Vec<Finding>
         }
         let inherited = group.written_value(name);
         let has_tables = inherited
-            .each()
+            .as_items()
             .iter()
             .any(|item| !item.entries().is_empty());
         if (has_tables || inherited.is_unknown()) && !keeps_its_value(name, group, new) {
@@ -256,8 +260,8 @@ fn has_moved(name: &str, old: &NodeGroup, new: &NodeGroup) -> bool {
     let Some(field) = Tool::of(old.tool).field_of(name) else {
         return false;
     };
-    let before = old.written_value(name).each().iter().map(Tree::to_json);
-    let after = new.field(field).each().iter().map(Tree::to_json);
+    let before = old.written_value(name).as_items().iter().map(Tree::to_json);
+    let after = new.field(field).as_items().iter().map(Tree::to_json);
     !new.written_value(name).is_set() && before.eq(after)
 }
 
@@ -276,7 +280,7 @@ fn includes(new: &Value, old: &Value) -> bool {
                     .zip(items)
                     .all(|(new, old)| includes(new, old))
         }
-        _ => json::bare(new) == json::bare(old),
+        _ => json::to_unquoted_string(new) == json::to_unquoted_string(old),
     }
 }
 
@@ -303,7 +307,11 @@ fn lost_meaning(file: &TeamFile, edit: &Edit, new: &NodeGroup) -> Vec<Finding> {
     let mut losses = Vec::new();
     for ((key, cause), mut lines) in by_key_and_cause {
         lines.sort_by_key(|place| place.line);
-        losses.push(loss::of_lines(&cause.headline(key), &lines, cause.help()));
+        losses.push(loss::error_listing_lines(
+            &cause.headline(key),
+            &lines,
+            cause.help(),
+        ));
     }
     losses
 }

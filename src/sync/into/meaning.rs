@@ -304,7 +304,7 @@ impl<'a> MeaningComparison<'a> {
             lines_about_the_node.extend(old.field(key).places());
         }
 
-        for place in imported.report.open_places() {
+        for place in imported.report.lines_needing_operator() {
             if lines_about_the_node.contains(place) && !new_lines.contains(place.text().trim()) {
                 self.record_missing([place.clone()]);
             }
@@ -347,16 +347,16 @@ impl<'a> MeaningComparison<'a> {
     fn compare_comments(&mut self, old: &NodeGroup, document: &Document, flat_document: &Document) {
         let mut preset_text = format!("{document}\n{flat_document}");
         let bases = document.lineage.bases().iter().map(|base| &base.document);
-        for layer in bases.chain(document.lineage.own()) {
+        for layer in bases.chain(document.lineage.own_document()) {
             preset_text += &layer.to_string();
         }
         preset_text.extend(self.preset_lines(None));
 
-        for piece in old.data.pieces.iter().chain(&old.dropped) {
+        for piece in old.user_data.pieces.iter().chain(&old.dropped) {
             for row in piece.text.rows().filter(|row| is_a_comment(row.trim())) {
                 let comment = row.trim().trim_start_matches('#').trim();
                 if !preset_text.contains(comment) {
-                    self.record_missing(row.at(0));
+                    self.record_missing(row.place_at(0));
                 }
             }
         }
@@ -366,7 +366,7 @@ impl<'a> MeaningComparison<'a> {
 /// Returns the place of each line of the group's user data that is not blank, including text that
 /// the tool drops.
 fn typed_lines(group: &NodeGroup) -> Vec<Place> {
-    let pieces = group.data.pieces.iter().chain(&group.dropped);
+    let pieces = group.user_data.pieces.iter().chain(&group.dropped);
     let places = pieces.flat_map(|piece| piece.text.places());
     places
         .filter(|at| !at.text().trim().is_empty())
@@ -399,7 +399,7 @@ fn script_lines(scripts: &Tree) -> Vec<ScriptLine> {
             if !code.is_empty() && !is_a_comment(code) && !is_the_usual_shell {
                 lines.push(ScriptLine {
                     code: code.to_owned(),
-                    at: row.near(0),
+                    at: row.place_near(0),
                 });
             }
         }
@@ -459,7 +459,7 @@ fn missing_values(old: &Tree, new: &Value) -> Vec<Place> {
     };
 
     let mut missing = Vec::new();
-    for old_item in old.each() {
+    for old_item in old.as_items() {
         let wanted = normalised_value(&old_item.to_json());
         if !new_items
             .iter()
@@ -480,7 +480,7 @@ fn item_includes(item: &str, wanted: &str) -> bool {
 /// Spells a value in one way, so that two values with the same meaning compare equal. For example,
 /// Karpenter spells `RAID0` in capitals, and a taint with no value may or may not have its `=`.
 fn normalised_value(value: &Value) -> String {
-    let spelt = TaintText::new(&json::bare(value)).normalised();
+    let spelt = TaintText::new(&json::to_unquoted_string(value)).normalised();
     // Karpenter takes its own taint off by the key and the effect, whatever the value.
     if spelt.starts_with(UNREGISTERED) {
         return UNREGISTERED.to_owned();

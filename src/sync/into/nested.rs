@@ -25,12 +25,12 @@ pub struct GroupTables<'a> {
 impl GroupTables<'_> {
     /// Says whether the key stands between our markers now.
     pub fn is_between_our_markers(&self, key: &ToolKey) -> bool {
-        if !self.block.has_our_key(key.name()) {
+        if !self.block.has_our_key(key.outermost_name()) {
             return false;
         }
         !key.is_nested()
             || key
-                .find(&self.section_with(key.name()), self.preset.os)
+                .find(&self.section_with(key.outermost_name()), self.preset.os)
                 .is_set()
     }
 
@@ -43,7 +43,7 @@ impl GroupTables<'_> {
         key: &ToolKey,
         value: Value,
     ) -> Option<Value> {
-        let name = key.name();
+        let name = key.outermost_name();
         let table = if let Some(table) = table_so_far {
             table
         } else if self.has_dynamic_blocks() {
@@ -67,7 +67,7 @@ impl GroupTables<'_> {
         // Without its list of security groups, the group would lose the cluster's security group
         // too.
         let holds_the_cluster_security_group = Tool::of(self.group.tool).group_keys().any(|key| {
-            key.name() == name
+            key.outermost_name() == name
                 && key.holds_the_cluster_security_group()
                 && self.is_between_our_markers(key)
         });
@@ -85,7 +85,7 @@ impl GroupTables<'_> {
         // A disk may be the team's in every key, and it must not silently shrink or lose its KMS
         // key.
         let table = self.written_out(name)?;
-        if self.keys_inside(name).any(ToolKey::is_of_a_disk) {
+        if self.keys_inside(name).any(ToolKey::is_a_disk_setting) {
             return Some(table);
         }
 
@@ -146,11 +146,11 @@ impl GroupTables<'_> {
         for key in self.keys_inside(name) {
             let is_left_out = key
                 .field
-                .is_some_and(|field| !self.preset.given.contains(&field));
+                .is_some_and(|field| !self.preset.given_fields.contains(&field));
             let value = if !is_left_out {
                 key.value_for(self.preset)
             } else if key.has_a_default() {
-                key.spelt(key.default_in(&circumstances)?)
+                key.in_tool_spelling(key.default_in(&circumstances)?)
             } else {
                 None
             };
@@ -171,11 +171,11 @@ impl GroupTables<'_> {
     /// Returns the tool's keys that stand inside the table `name`.
     fn keys_inside(&self, name: &str) -> impl Iterator<Item = &'static ToolKey> {
         let keys = Tool::of(self.group.tool).group_keys();
-        keys.filter(move |key| key.is_nested() && key.name() == name)
+        keys.filter(move |key| key.is_nested() && key.outermost_name() == name)
     }
 
     /// Returns a table whose only key is `name`, with the value that the file gives to that key.
     fn section_with(&self, name: &str) -> Tree {
-        self.group.written_value(name).clone().keyed(name)
+        self.group.written_value(name).clone().wrapped_in_key(name)
     }
 }

@@ -12,15 +12,15 @@ use hcl_edit::structure::Block;
 
 use crate::finding::{Finding, Rule, Term, message};
 use crate::preset::Key;
-use crate::read::{FileReading, Hints, Inputs, ParsedFile, Reader, templates_named_in};
+use crate::read::{FileReading, Hints, ParsedFile, Reader, TerraformValues, templates_named_in};
 use crate::syntax::source::SourceFile;
 use crate::syntax::text;
 use crate::system::files;
 use crate::system::files::FileReach;
 
 /// Caches the Terraform root that was asked for last.
-pub struct Roots {
-    inputs: Inputs,
+pub struct RootCache {
+    inputs: TerraformValues,
     last: Option<Rc<TeamRoot>>,
 }
 
@@ -45,8 +45,8 @@ struct RootDeclarations {
     users: HashMap<String, Vec<String>>,
 }
 
-impl Roots {
-    pub fn new(inputs: &Inputs) -> Self {
+impl RootCache {
+    pub fn new(inputs: &TerraformValues) -> Self {
         Self {
             inputs: inputs.clone(),
             last: None,
@@ -147,7 +147,7 @@ impl TeamRoot {
     fn declarations(&self) -> &RootDeclarations {
         self.declarations.get_or_init(|| {
             let mut declarations = RootDeclarations::default();
-            for path in files::named_in(&self.folder, |name| stem_of(name).is_some()) {
+            for path in files::files_named(&self.folder, |name| stem_of(name).is_some()) {
                 let Some(file) = self.open(&path) else {
                     continue;
                 };
@@ -163,7 +163,7 @@ impl TeamRoot {
 
     /// Reads and parses a Terraform file. Returns `None` if either step fails.
     fn open(&self, path: &Path) -> Option<Rc<ParsedFile>> {
-        let name = files::direct(path).display().to_string();
+        let name = files::for_display(path).display().to_string();
         let bytes = files::read(path).ok()?;
         let source = SourceFile::from_bytes(&name, &bytes).ok()?;
         self.parsed(&source, path)

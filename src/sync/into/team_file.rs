@@ -157,14 +157,14 @@ impl TeamFile {
 
     /// Returns the place at which a line starts. Lines are counted from 0.
     pub fn place_of_line(&self, line: usize) -> Place {
-        self.text.at(0).down(line)
+        self.text.at(0).lines_below(line)
     }
 
     /// Returns the line of this file that a place is on, or `None` if the place is in another file
     /// or in decoded text.
     pub fn line_of(&self, at: &Place) -> Option<usize> {
         let is_here = !at.file.is_decoded()
-            && files::direct(Path::new(&at.file.name)) == files::direct(&self.path);
+            && files::for_display(Path::new(&at.file.name)) == files::for_display(&self.path);
         is_here.then_some(at.line)
     }
 

@@ -68,7 +68,7 @@ fn overridden(
     let Override { file, key } = overrides::find(file, group, block, keys)?;
     let why = format!(
         "the override file {} sets `{key}`, so the change may never reach a node",
-        files::direct(&file).display()
+        files::for_display(&file).display()
     );
     Some(refusal(
         why,
@@ -164,7 +164,7 @@ pub fn check_edited_group<'a>(
     expect_no_new_error(old, new, export)?;
     expect_the_markers(new_file, new, edit)?;
 
-    match effect::obstacle(old, new) {
+    match effect::blocked_rollout_error(old, new) {
         Some(obstacle) => Err(obstacle),
         None => Ok(new),
     }
@@ -355,7 +355,12 @@ fn expect_no_user_data_from_elsewhere(new: &NodeGroup, keys: &KeysToWrite) -> Re
         return Ok(());
     }
 
-    for place in new.data.pieces.iter().flat_map(|piece| piece.text.places()) {
+    for place in new
+        .user_data
+        .pieces
+        .iter()
+        .flat_map(|piece| piece.text.places())
+    {
         let key = place.input;
         if keys::is_user_data_key(key, new.tool) && !keys.has(key) {
             let why = format!(
@@ -372,8 +377,8 @@ fn expect_no_user_data_from_elsewhere(new: &NodeGroup, keys: &KeysToWrite) -> Re
 
 /// Returns a refusal unless every text of the export is in the user data that the tool makes.
 fn expect_the_presets_user_data(new: &NodeGroup, edit: &Edit) -> Result<(), Finding> {
-    let pieces = new.data.pieces.iter().map(|piece| piece.text.as_str());
-    let user_data = text::join(pieces.chain([new.data.text.as_str()]), "\n");
+    let pieces = new.user_data.pieces.iter().map(|piece| piece.text.as_str());
+    let user_data = text::join(pieces.chain([new.user_data.text.as_str()]), "\n");
 
     let mut exported_texts = edit.parts.texts.iter().flatten();
     if exported_texts.all(|text| user_data.contains(text.trim())) {
@@ -417,7 +422,7 @@ fn expect_no_new_error(old: &NodeGroup, new: &NodeGroup, export: &Export) -> Res
 fn expect_the_markers(new_file: &TeamFile, new: &NodeGroup, edit: &Edit) -> Result<(), Finding> {
     let block = new_file.block(new).ok();
     let content = block.and_then(|block| block.marked_content(&new_file.text, new_file.language));
-    if content.is_some_and(|content| edit.stamp.fits(&content)) {
+    if content.is_some_and(|content| edit.stamp.matches_content(&content)) {
         return Ok(());
     }
     Err(refusal(

@@ -75,7 +75,7 @@ impl Expression {
                 body,
                 after,
             } => {
-                let marker = shell::marker("EOT", &body);
+                let marker = shell::heredoc_marker("EOT", &body);
                 let mut lines = vec![EntryPart::Line(format!("{start}{before}<<{marker}\n"))];
                 for line in body.split_inclusive('\n') {
                     lines.push(EntryPart::TextLine(line.to_owned()));
@@ -230,14 +230,14 @@ impl HclWriter {
 
     /// Writes a comment that stays attached to the entry that follows it.
     pub fn comment(&mut self, comment: &str) {
-        self.gap();
+        self.blank_line();
         for line in yaml::comment(comment).lines() {
             self.comment.push(self.line(line));
         }
     }
 
     /// Writes an empty line, unless a block has just opened or a comment has just been written.
-    pub fn gap(&mut self) {
+    pub fn blank_line(&mut self) {
         self.line_up_attributes();
         if !self.parts.is_empty() && !self.ends_in_a_gap() && self.comment.is_empty() {
             self.parts.push(EntryPart::Line("\n".to_owned()));
@@ -246,7 +246,7 @@ impl HclWriter {
 
     /// Adds the entries of another file, after an empty line.
     pub fn append(&mut self, other: Self) {
-        self.gap();
+        self.blank_line();
         self.parts.extend(other.into_parts());
     }
 
@@ -272,10 +272,10 @@ impl HclWriter {
         close: &str,
         body: impl FnOnce(&mut Self),
     ) {
-        self.gap();
+        self.blank_line();
         let lines = self.nested(open, close, body);
         self.add_entry(name.to_owned(), lines);
-        self.gap();
+        self.blank_line();
     }
 
     /// Returns the lines `open` and `close`, with what `body` writes indented between them. If it writes

@@ -384,7 +384,7 @@ impl ScriptWalk<'_> {
         }
 
         if context.is_piped_to && command.input.is_none() {
-            command.input = self.script.commands.last().and_then(Command::printed);
+            command.input = self.script.commands.last().and_then(Command::printed_text);
         }
         self.forget_variables_set_by(&command, node, context);
         if command.program() == "eval" {
@@ -623,9 +623,9 @@ mod tests {
     fn a_heredoc_reaches_the_file_that_it_is_piped_to() {
         let script = read("A=1\ncat <<E | sudo tee -a /f\n  $A \\$A\nE\n");
         let tee = script.commands.last().unwrap();
-        let (_, printed) = tee.printed().unwrap();
+        let (_, printed) = tee.printed_text().unwrap();
 
-        assert_eq!(tee.written(), ["/f"]);
+        assert_eq!(tee.written_paths(), ["/f"]);
         assert_eq!(printed, "  1 $A\n");
     }
 

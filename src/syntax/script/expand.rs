@@ -182,7 +182,7 @@ fn is_name_part(character: char) -> bool {
 }
 
 /// Returns the names of the variables that `text` may read, in bash or in PowerShell.
-pub fn names_in(text: &str) -> impl Iterator<Item = &str> {
+pub fn variable_names_in(text: &str) -> impl Iterator<Item = &str> {
     let after_a_sign = text.match_indices(['$', '@']).map(|(offset, _)| {
         let rest = text[offset + 1..].trim_start_matches(['{', '#', '!']);
         leading_name(rest)

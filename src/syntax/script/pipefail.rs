@@ -41,7 +41,7 @@ fn is_needed_by(script: &Script) -> bool {
     let sets_it_itself = script
         .commands
         .iter()
-        .any(|command| switch(command).is_some());
+        .any(|command| turns_on_or_off(command).is_some());
     !sets_it_itself && piped_downloads(script).next().is_some()
 }
 
@@ -52,7 +52,7 @@ pub fn may_download(text: &str) -> bool {
 
 /// Returns `Some(true)` if the command turns `pipefail` on, `Some(false)` if it turns it off, and
 /// `None` for any other command.
-pub fn switch(command: &Command) -> Option<bool> {
+pub fn turns_on_or_off(command: &Command) -> Option<bool> {
     let position = command.words.iter().position(|word| word == "pipefail")?;
     match command.program() {
         // `set -o pipefail` turns it on, and `set +o pipefail` turns it off.

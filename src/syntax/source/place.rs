@@ -168,7 +168,7 @@ impl SourceFile {
 
     /// Returns the whole text, with each line mapped to its place in this file.
     pub fn mapped(self: &Arc<Self>) -> MappedText {
-        MappedText::from_lines(self.text.clone(), |line| Some(self.at(0).down(line)))
+        MappedText::from_lines(self.text.clone(), |line| Some(self.at(0).lines_below(line)))
     }
 }
 
@@ -215,7 +215,7 @@ impl Place {
     }
 
     /// Returns the place of the whole line that is `lines` further down.
-    pub fn down(&self, lines: usize) -> Self {
+    pub fn lines_below(&self, lines: usize) -> Self {
         Self {
             line: self.line + lines,
             part: None,

@@ -16,7 +16,7 @@ pub struct TomlFault {
 impl TomlFault {
     /// Explains the parser's `error` in `source`. If the cause is something that was pasted, such as a
     /// smart quote or a Markdown fence, the fault names that in place of the parser's words.
-    pub fn of(source: &str, error: &toml_edit::TomlError) -> Self {
+    pub fn from_error(source: &str, error: &toml_edit::TomlError) -> Self {
         let span = error.span().unwrap_or_default();
         let before_error = source.get(..span.start).unwrap_or_default();
         let line_start = before_error.rfind('\n').map_or(0, |newline| newline + 1);
@@ -46,7 +46,7 @@ impl TomlFault {
     /// Blames a pasted character, whose span is counted from the offset `base` of the source.
     fn from_pasted(pasted: &Pasted, base: usize) -> Self {
         let kind = pasted.kind.name();
-        let character = text::describe(pasted.character);
+        let character = text::describe_character(pasted.character);
         Self {
             cause: format!("the text contains the {kind} {character}"),
             fix: Some("delete the character, and type a plain ASCII one if one belongs there"),
@@ -71,7 +71,7 @@ fn lookalike_at_the_end(line: &str) -> Option<Pasted> {
 fn triple_smart_quote(text: &str) -> Option<Pasted> {
     for (offset, character) in text.char_indices() {
         let next_three = text[offset..].chars().take(3);
-        let quotes = next_three.take_while(|c| Lookalike::of(*c) == Some(Lookalike::Quote));
+        let quotes = next_three.take_while(|c| Lookalike::from_char(*c) == Some(Lookalike::Quote));
         if quotes.count() == 3 {
             return Pasted::at(offset, character);
         }
@@ -117,7 +117,7 @@ mod tests {
         } in CASES
         {
             let error = source.parse::<toml_edit::DocumentMut>().unwrap_err();
-            let fault = TomlFault::of(source, &error);
+            let fault = TomlFault::from_error(source, &error);
 
             assert!(fault.cause.contains(cause), "{source}: {}", fault.cause);
             assert_eq!(&source[fault.span], marked, "{source}");

@@ -25,8 +25,8 @@ fn parse(source: &MappedText) -> Result<Tree, TreeFault> {
     match toml_edit::Document::parse(source.as_str()) {
         Ok(document) => Ok(Tree::new(read_table(document.as_table(), source), None)),
         Err(error) => {
-            let fault = toml::TomlFault::of(source.as_str(), &error);
-            let place = source.near(fault.span.start);
+            let fault = toml::TomlFault::from_error(source.as_str(), &error);
+            let place = source.place_near(fault.span.start);
             if nesting_depth(source) > PARSER_DEPTH {
                 return Err(TreeFault::too_deep(PARSER_DEPTH, place));
             }
@@ -104,7 +104,7 @@ fn read_item(item: &Item, source: &MappedText) -> Data {
 
 /// Makes a tree of `data`, with the place of the bytes `span` of `source`.
 fn tree_at(data: Data, span: Option<Range<usize>>, source: &MappedText) -> Tree {
-    let place = span.and_then(|span| source.narrow(source.at(span.start), span));
+    let place = span.and_then(|span| source.narrow(source.place_at(span.start), span));
     Tree::new(data, place)
 }
 
@@ -134,7 +134,7 @@ fn string_with_places(text: &str, written: &MappedText) -> MappedText {
     let places: Vec<_> = written
         .rows()
         .skip(skipped_lines)
-        .map(|row| row.at(0))
+        .map(|row| row.place_at(0))
         .collect();
 
     // Escaped newlines can give the string more lines than were typed.

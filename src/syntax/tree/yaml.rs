@@ -64,7 +64,7 @@ pub fn read(source: &MappedText) -> Result<Vec<Tree>, TreeFault> {
 fn parse(source: &MappedText) -> Result<Vec<Tree>, TreeFault> {
     let mut reader = YamlReader {
         source,
-        line_places: source.rows().map(|row| row.near(0)).collect(),
+        line_places: source.rows().map(|row| row.place_near(0)).collect(),
         documents: Vec::new(),
         open: Vec::new(),
         anchors: HashMap::new(),
@@ -175,7 +175,7 @@ impl YamlReader<'_> {
         function: Option<String>,
     ) -> Result<(), TreeFault> {
         if let Some(function) = function {
-            node = node.keyed(&function);
+            node = node.wrapped_in_key(&function);
         }
 
         if anchor_id != NO_ANCHOR {
@@ -289,7 +289,7 @@ fn build_map(nodes: Vec<Tree>) -> Result<Data, TreeFault> {
             ));
         }
         if key.str() == "<<" {
-            inherited.extend(value.each().iter().flat_map(Tree::entries).cloned());
+            inherited.extend(value.as_items().iter().flat_map(Tree::entries).cloned());
         } else {
             entries.push((key.str().to_owned(), with_place_of_entry(&key, value)));
         }
@@ -330,10 +330,13 @@ mod tests {
         assert!(read[0].get("a.y").is_true());
         let script = read[0].get("b.y.Fn::Sub").text();
         assert_eq!(
-            script.at(script.find("two").unwrap()).unwrap().text(),
+            script.place_at(script.find("two").unwrap()).unwrap().text(),
             "    two"
         );
-        assert_eq!(read[1].key("c").text().at(0).unwrap().text(), "  three");
+        assert_eq!(
+            read[1].key("c").text().place_at(0).unwrap().text(),
+            "  three"
+        );
     }
 
     #[test]

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::{Access, named_in, replace};
+use super::{Access, files_named, replace};
 
 /// A temporary file with this prefix exists only while its writer holds the folder's lock.
 const LOCKED_WRITE_PREFIX: &str = ".tmp-nodesmith-";
@@ -58,7 +58,7 @@ impl LockedFolder {
         if self.lock.is_none() {
             return;
         }
-        for abandoned in named_in(&self.folder, |name| name.starts_with(LOCKED_WRITE_PREFIX)) {
+        for abandoned in files_named(&self.folder, |name| name.starts_with(LOCKED_WRITE_PREFIX)) {
             // A file that cannot be removed does no harm to this run.
             let _ = fs::remove_file(abandoned);
         }

@@ -15,7 +15,7 @@ pub fn folder_of(path: &Path) -> &Path {
 
 /// Returns a path to the same file with no `..` in it. The path starts from the current folder if
 /// the file is inside that. A file that does not exist keeps its path.
-pub fn tidy(path: &Path) -> PathBuf {
+pub fn shortest_path(path: &Path) -> PathBuf {
     if path.is_relative() && !has_parent_step(path) {
         return path.components().collect();
     }
@@ -82,7 +82,7 @@ pub fn relative(path: &Path, folder: &Path) -> PathBuf {
 
 /// Returns the path as a message should show it, with no needless `.` or `..`. A relative path
 /// stays relative.
-pub fn direct(path: &Path) -> PathBuf {
+pub fn for_display(path: &Path) -> PathBuf {
     if !has_parent_step(path) {
         return path
             .components()

@@ -32,7 +32,7 @@ impl App {
     /// Returns the one finding for the status line. That is the finding of the cursor's line, or
     /// else of the focused row, or else the gravest.
     pub fn foremost_finding(&self) -> Option<&Finding> {
-        let row = self.form.row();
+        let row = self.form.focused_row();
         if let Some(finding) = row.finding(&self.session) {
             return Some(finding);
         }
@@ -75,13 +75,13 @@ impl App {
         match finding.rule {
             Rule::MissingValue if step == WizardStep::Setup => !self.is_about_open_item(finding),
             Rule::MissingValue => {
-                self.passed.contains(&step) || self.form.step == WizardStep::Review
+                self.passed_steps.contains(&step) || self.form.step == WizardStep::Review
             }
             // The AMI mode is asked after the choices that can clash with it.
             Rule::Unsupported
                 if step <= WizardStep::AmiMode && self.form.step < WizardStep::AmiMode =>
             {
-                self.passed.contains(&WizardStep::AmiMode)
+                self.passed_steps.contains(&WizardStep::AmiMode)
             }
             _ => true,
         }
@@ -91,14 +91,14 @@ impl App {
         let Some(typing) = &self.typing else {
             return false;
         };
-        finding.is_about(&typing.place.path())
+        finding.is_about(&typing.address.path())
             && (self.session.is_review_deferred() || typing.is_certificate_path())
     }
 
     /// Says whether the finding is about the set-up item whose form is open.
     fn is_about_open_item(&self, finding: &Finding) -> bool {
         self.form
-            .opened
+            .open_item
             .is_some_and(|item| finding.is_about(&item.path()))
     }
 }

@@ -30,7 +30,7 @@ impl App {
 
     /// Shows the list of the Set-up step, with the focus on `item`.
     pub fn show_in_list(&mut self, item: SetupItem) {
-        self.show_form(WizardStep::Setup, None, Some(FormRow::Entry(item)));
+        self.show_form(WizardStep::Setup, None, Some(FormRow::SetupItem(item)));
     }
 
     /// Shows a step, or the form of `opened_item` within it, with the focus on `wanted_row`.
@@ -42,7 +42,7 @@ impl App {
     ) {
         self.stop_typing();
         if step > self.form.step {
-            self.passed.insert(self.form.step);
+            self.passed_steps.insert(self.form.step);
         }
 
         self.form = Form::new(step, opened_item, wanted_row, &self.session);
@@ -69,7 +69,7 @@ impl App {
     /// Moves from the "Content from" choice to the field below it, which typed text is meant for.
     /// Does nothing on any other row.
     pub fn go_to_content(&mut self) {
-        if matches!(self.form.row(), FormRow::ContentFrom(_)) {
+        if matches!(self.form.focused_row(), FormRow::ContentFrom(_)) {
             self.focus_on(self.form.focus + 1, Arrival::Passing);
         }
     }
@@ -79,7 +79,7 @@ impl App {
         if self.typing.is_some() {
             return;
         }
-        let Some(address) = self.form.row().typed_address() else {
+        let Some(address) = self.form.focused_row().typed_address() else {
             return;
         };
 
@@ -88,7 +88,7 @@ impl App {
         self.shows_preview_alone = false;
 
         if self.typing.is_none() {
-            let key = self.key(Action::ExternalEditor);
+            let key = self.key_for(Action::ExternalEditor);
             self.tell(Notice::Caution(format!(
                 "This text is too long to edit here. Press {key} to open it in $EDITOR."
             )));

@@ -67,13 +67,13 @@ fn setup_list_rows(document: &Document) -> Vec<FormRow> {
     let unticked = Recipe::ALL.iter().filter(|recipe| !ticked.contains(recipe));
     let mut rows = vec![FormRow::Heading("Recipes")];
     for &recipe in ticked.iter().chain(unticked) {
-        rows.push(FormRow::Entry(SetupItem::Recipe(recipe)));
+        rows.push(FormRow::SetupItem(SetupItem::Recipe(recipe)));
     }
 
     // The document's items start with the ticked recipes, which are listed already.
     rows.push(FormRow::Heading("Your own set-up"));
-    for item in document.entries().into_iter().skip(ticked.len()) {
-        rows.push(FormRow::Entry(item));
+    for item in document.setup_items().into_iter().skip(ticked.len()) {
+        rows.push(FormRow::SetupItem(item));
     }
 
     rows.push(FormRow::AddFile);

@@ -44,7 +44,7 @@ pub struct Choices {
 impl Choices {
     /// Returns the choices of the field at `address`, and which of them the document holds. The list
     /// is empty for a field that is typed.
-    pub fn of(address: FieldAddress, document: &Document) -> Self {
+    pub fn for_field(address: FieldAddress, document: &Document) -> Self {
         let Some(mut all) = declared_choices(address) else {
             return Self {
                 all: Vec::new(),
@@ -75,7 +75,7 @@ impl Choices {
 
     /// Returns the choice that is `offset` positions after the current one, stopping at either end
     /// of the list. If nothing is chosen, it returns the first choice.
-    pub fn towards(&self, offset: isize) -> Option<&'static Choice> {
+    pub fn step_clamped(&self, offset: isize) -> Option<&'static Choice> {
         let position = match self.chosen {
             Some(chosen) => chosen.saturating_add_signed(offset),
             None => 0,
@@ -85,7 +85,7 @@ impl Choices {
 
     /// Returns the choice that is `offset` positions after the current one, where the first choice
     /// follows the last. If nothing is chosen, it returns the first choice.
-    pub fn around(&self, offset: isize) -> Option<&'static Choice> {
+    pub fn step_wrapping(&self, offset: isize) -> Option<&'static Choice> {
         let count = self.all.len();
         if count == 0 {
             return None;

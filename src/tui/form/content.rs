@@ -50,7 +50,7 @@ fn sources(item: SetupItem) -> &'static [Choice] {
 pub fn source_addresses(item: SetupItem) -> Vec<FieldAddress> {
     sources(item)
         .iter()
-        .map(|source| item.at(source.id))
+        .map(|source| item.address_of(source.id))
         .collect()
 }
 

@@ -55,7 +55,7 @@ impl Obstacles {
         let document = session.document();
         let known_findings = &session.export().findings;
 
-        for choice in Choices::of(key.into(), document).all {
+        for choice in Choices::for_field(key.into(), document).all {
             if let Some(reason) = obstacle_to_answer(document, known_findings, key, choice.id) {
                 self.refusals.push(RefusedRow {
                     row: FormRow::Question(key),
@@ -87,7 +87,7 @@ pub fn obstacle(
     let mut trial = document.clone();
     trial.set_text(address, value);
 
-    export::without_scripts(&trial)
+    export::export_without_scripts(&trial)
         .findings
         .into_iter()
         .find(|finding| {
@@ -149,7 +149,9 @@ fn obstacle_to_row(row: FormRow, session: &Session) -> Option<Message> {
     let export = session.export();
     let address = match row {
         FormRow::Field(address) => address,
-        FormRow::Entry(recipe @ SetupItem::Recipe(_)) if !document.has(recipe) => recipe.first(),
+        FormRow::SetupItem(recipe @ SetupItem::Recipe(_)) if !document.has_setup_item(recipe) => {
+            recipe.main_address()
+        }
         _ => return None,
     };
 

@@ -17,7 +17,7 @@ pub fn is_usual(address: FieldAddress, preset: &Preset) -> bool {
             SetupItem::Element(_, ElementKind::Files, _) if field.path == "mode" => true,
             SetupItem::Element(_, ElementKind::Services, _) if field.path == "command" => true,
             SetupItem::Block(_) if field.path == "stage" => true,
-            _ => item.first() == address,
+            _ => item.main_address() == address,
         },
     }
 }

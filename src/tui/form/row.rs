@@ -15,11 +15,11 @@ pub enum FormRow {
     /// Picks the source that the content of a file or an archive comes from.
     ContentFrom(SetupItem),
     /// Shows a recipe (ticked or not), a block or an element. The row opens as a form of its own.
-    Entry(SetupItem),
+    SetupItem(SetupItem),
     AddFile,
     Button(Action),
     /// Shows or hides the optional fields, which few presets need.
-    More,
+    OptionalFields,
     /// Shows or hides the reasons why this preset cannot use some fields.
     Unavailable,
     /// Says in the review what was chosen in a step.
@@ -47,7 +47,7 @@ impl FormRow {
     /// Returns the key path of the field or the set-up item that the row shows, if it shows one.
     pub fn path(self) -> Option<KeyPath> {
         match self {
-            Self::Entry(item) => Some(item.path()),
+            Self::SetupItem(item) => Some(item.path()),
             _ => self.address().map(FieldAddress::path),
         }
     }
@@ -70,7 +70,7 @@ impl FormRow {
     }
 
     /// Says whether Enter stops at this row on its way through a step.
-    pub fn is_asked(self) -> bool {
+    pub fn is_stop_for_enter(self) -> bool {
         let takes_a_value = matches!(
             self,
             Self::Question(_) | Self::Field(_) | Self::ContentFrom(_)
@@ -88,7 +88,7 @@ impl FormRow {
     }
 
     /// Returns the key of a stage's script if the row is one. Such a row has a pane of its own.
-    pub fn stage(self) -> Option<Key> {
+    pub fn script_key(self) -> Option<Key> {
         match self {
             Self::Field(FieldAddress::Key(key @ (Key::Pre | Key::Post | Key::EveryBoot))) => {
                 Some(key)

@@ -4,9 +4,9 @@ use std::path::Path;
 
 use crate::eks::{Os, Target};
 use crate::finding::safe_to_show;
-use crate::preset::library::{self, Listed};
+use crate::preset::library::{self, ListedPreset};
 use crate::preset::{Document, Key};
-use crate::repository::{Holding, Repository, RepositorySearch, Wanted};
+use crate::repository::{FileHolding, Repository, RepositorySearch, SearchScope};
 use crate::syntax::text;
 use crate::system::home::Home;
 use crate::tui::action::Action;
@@ -27,7 +27,7 @@ pub fn start(home: &Home, current_draft: &Path, keys: &KeyMap) -> Menu {
             .with_help(ABOUT_OPENING),
     ];
 
-    let delete_key = keys.of(Action::Clear, KeyMode::Commands);
+    let delete_key = keys.key_for(Action::Clear, KeyMode::Commands);
     for path in draft::list(home) {
         if path == current_draft {
             continue;
@@ -38,7 +38,7 @@ pub fn start(home: &Home, current_draft: &Path, keys: &KeyMap) -> Menu {
         let help = format!(
             "This draft holds unsaved work. Enter resumes it, and {delete_key} deletes it."
         );
-        let item = preset_item(&Listed::of_source(source), Pick::ResumeDraft(path));
+        let item = preset_item(&ListedPreset::of_source(source), Pick::ResumeDraft(path));
         items.push(item.with_help(help).under_heading("Drafts"));
     }
 
@@ -55,7 +55,7 @@ pub fn start(home: &Home, current_draft: &Path, keys: &KeyMap) -> Menu {
 }
 
 /// Returns the start screen's row for a preset or a draft. A draft's row also shows its age.
-fn preset_item(preset: &Listed, pick: Pick) -> MenuItem {
+fn preset_item(preset: &ListedPreset, pick: Pick) -> MenuItem {
     let os = match preset.os.parse::<Os>() {
         Ok(os) => os.name(),
         Err(_) => preset.os.as_str(),
@@ -72,12 +72,12 @@ fn preset_item(preset: &Listed, pick: Pick) -> MenuItem {
 /// Lists the presets and EKS files in and below the current folder. The presets come first.
 pub fn nearby_files() -> Menu {
     // If the search cannot start its threads, the list stays empty, and a path can still be typed.
-    let repository = RepositorySearch::new(Wanted::Glance)
+    let repository = RepositorySearch::new(SearchScope::Glance)
         .run(&[".".into()])
         .unwrap_or_default();
 
     let mut files: Vec<_> = repository.files.iter().collect();
-    files.sort_by_key(|file| !matches!(file.holds, Holding::Preset(_)));
+    files.sort_by_key(|file| !matches!(file.holds, FileHolding::Preset(_)));
 
     let mut items = Vec::new();
     for file in files {
@@ -91,7 +91,7 @@ pub fn nearby_files() -> Menu {
         }
     }
 
-    let title = if repository.is_cut {
+    let title = if repository.is_incomplete {
         "Nearby files (partial list)"
     } else {
         "Nearby files"
@@ -101,15 +101,17 @@ pub fn nearby_files() -> Menu {
 
 /// Says what a file holds, such as "preset · AL2023 · prod" or "eksctl · 2 groups".
 /// Returns `None` for a file that would not open.
-fn describe_file(holding: &Holding, repository: &Repository) -> Option<String> {
+fn describe_file(holding: &FileHolding, repository: &Repository) -> Option<String> {
     match *holding {
-        Holding::Preset(position) => {
+        FileHolding::Preset(position) => {
             let document = repository.presets[position].document.as_ref().ok()?;
             Some(describe_preset(document))
         }
-        Holding::Groups { tool, count: 1 } => Some(file_kind(tool).to_owned()),
-        Holding::Groups { tool, count } => Some(format!("{} · {count} groups", file_kind(tool))),
-        Holding::Nothing => None,
+        FileHolding::Groups { tool, count: 1 } => Some(file_kind(tool).to_owned()),
+        FileHolding::Groups { tool, count } => {
+            Some(format!("{} · {count} groups", file_kind(tool)))
+        }
+        FileHolding::Nothing => None,
     }
 }
 

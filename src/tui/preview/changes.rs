@@ -3,7 +3,7 @@
 use crate::syntax::{diff, text};
 use crate::tui::keys::KeysNow;
 use crate::tui::session::Session;
-use crate::tui::vocabulary::{Worded, say};
+use crate::tui::vocabulary::{WordedFinding, say};
 use crate::{read, sync};
 
 /// Sentences wrap at this width, which is the least that the preview has beside the form.
@@ -11,7 +11,7 @@ const SENTENCE_WIDTH: usize = 46;
 
 /// Compares the export with the file that the preset names, or else with the saved preset's export.
 pub fn describe(session: &Session, keys: KeysNow) -> String {
-    match session.change_to_its_file() {
+    match session.plan_write_to_destination() {
         Some(change) => describe_file_change(&change, keys),
         None => describe_unsaved_changes(session, keys),
     }
@@ -25,7 +25,10 @@ fn describe_unsaved_changes(session: &Session, keys: KeysNow) -> String {
         return "The export is the same as that of the saved preset.\n".to_owned();
     }
 
-    let effect = say(&sync::between_exports(&saved_text, export).reason, keys);
+    let effect = say(
+        &sync::verdict_between_exports(&saved_text, export).reason,
+        keys,
+    );
     let effect = text::wrap(&effect, SENTENCE_WIDTH).join("\n");
     let difference = diff::unified(&decoded(&saved_text), &decoded(&export.text));
     format!("{effect}\n\n{difference}")
@@ -45,7 +48,10 @@ fn describe_file_change(change: &sync::FileChange, keys: KeysNow) -> String {
 
     let mut paragraphs = Vec::new();
     for error in group.export.errors() {
-        paragraphs.push(format!("Error: {}", Worded::new(error, keys).message));
+        paragraphs.push(format!(
+            "Error: {}",
+            WordedFinding::new(error, keys).message
+        ));
     }
     if can_be_written {
         paragraphs.push(say(&group.verdict.reason, keys));
@@ -65,7 +71,7 @@ fn describe_file_change(change: &sync::FileChange, keys: KeysNow) -> String {
     }
 
     let difference = if can_be_written && change.is_stale() {
-        change.difference()
+        change.unified_diff()
     } else {
         String::new()
     };

@@ -147,12 +147,18 @@ fn the_highlighted_choice_is_the_choice_and_tab_and_the_wheel_leave_it() {
     );
 
     // In the AMI mode step, Tab and the wheel move the focus and keep the answer.
-    assert_eq!(wizard.press("2 Tab").app.form.row(), FormRow::More);
+    assert_eq!(
+        wizard.press("2 Tab").app.form.focused_row(),
+        FormRow::OptionalFields
+    );
     for _ in 0..3 {
         wizard.point(MouseEventKind::ScrollDown, "Self-managed");
     }
     assert_eq!(
-        (wizard.app.form.row(), wizard.text(Key::AmiMode).as_str()),
+        (
+            wizard.app.form.focused_row(),
+            wizard.text(Key::AmiMode).as_str()
+        ),
         (FormRow::Continue, "managed")
     );
 }
@@ -181,7 +187,7 @@ fn a_step_asks_for_what_its_target_os_and_ami_mode_need() {
         wizard
             .app
             .form
-            .unavailable
+            .unavailable_rows
             .contains(&FormRow::Field(Key::Subnets.into()))
     );
 
@@ -199,7 +205,10 @@ fn a_step_asks_for_what_its_target_os_and_ami_mode_need() {
     let signals = FormRow::Field(Key::Signals.into());
     let mut wizard = Wizard::new();
     wizard.press("Enter").pick("Terraform").press("7");
-    assert!(!wizard.app.form.more.contains(&signals) && wizard.app.form.unavailable.is_empty());
+    assert!(
+        !wizard.app.form.optional_rows.contains(&signals)
+            && wizard.app.form.unavailable_rows.is_empty()
+    );
     assert!(
         wizard
             .press("0")
@@ -207,7 +216,7 @@ fn a_step_asks_for_what_its_target_os_and_ami_mode_need() {
             .press("7")
             .app
             .form
-            .more
+            .optional_rows
             .contains(&signals)
     );
 }
@@ -288,7 +297,10 @@ fn home_and_end_reach_the_ends_of_a_step() {
             .screen(80, 24)
             .contains("▸ [ ] HTTP proxy")
     );
-    assert_eq!(wizard.press("End").app.form.row(), FormRow::Continue);
+    assert_eq!(
+        wizard.press("End").app.form.focused_row(),
+        FormRow::Continue
+    );
 }
 
 #[test]

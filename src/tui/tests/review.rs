@@ -108,7 +108,7 @@ fn the_to_dos_of_a_migration_stay_lead_to_their_lines_and_can_be_ticked_off() {
         .paste("date\nsed -i s/a/b/ /etc/eks/bootstrap.sh")
         .press("Esc 1 m Enter Enter");
     assert_eq!(
-        (wizard.app.form.step, wizard.app.form.row()),
+        (wizard.app.form.step, wizard.app.form.focused_row()),
         (WizardStep::Review, FormRow::Finding(0))
     );
 
@@ -168,7 +168,7 @@ fn a_to_do_that_no_field_holds_leads_to_its_field_and_gives_its_lines() {
         .type_text("v20250920")
         .press("Esc 1 m Enter");
     assert_eq!(
-        wizard.press("Enter Enter Enter").app.form.row(),
+        wizard.press("Enter Enter Enter").app.form.focused_row(),
         FormRow::Field(Key::AmiRelease.into())
     );
 }

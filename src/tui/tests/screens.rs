@@ -96,7 +96,7 @@ fn the_help_of_every_field_is_whole_at_80x24() {
         }
 
         wizard.app.go_to(&key.path());
-        let row = wizard.app.form.row();
+        let row = wizard.app.form.focused_row();
         let help = key.field().help;
         assert_eq!(row.path(), Some(key.path()));
         if matches!(row, FormRow::Field(_)) && wizard.app.form.obstacle(row).is_none() {

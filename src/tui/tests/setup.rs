@@ -117,7 +117,7 @@ fn a_file_has_one_source_and_its_text_follows_the_choice() {
         .type_text("https://example.com/motd")
         .press("Up Right");
     let document = wizard.app.session.document();
-    let texts = ["content", "url", "s3"].map(|source| document.text(file.at(source)));
+    let texts = ["content", "url", "s3"].map(|source| document.text(file.address_of(source)));
     assert_eq!(texts, ["", "", "https://example.com/motd"]);
     assert!(!wizard.screen(80, 24).contains("Base64"));
 }

@@ -9,7 +9,7 @@ use crate::preset::{Document, Key, Scope};
 use crate::syntax::text;
 use crate::system::aws::{self, AwsRequest};
 use crate::system::files;
-use crate::tui::app::{App, Awaited, describe_error};
+use crate::tui::app::{App, AwsQuestion, describe_error};
 use crate::tui::dialog::{Dialog, PromptTopic};
 use crate::tui::form::FormRow;
 use crate::tui::menus;
@@ -43,12 +43,12 @@ fn load(
 
     // An editor that is open on one of these fields would write its old text back.
     app.typing
-        .take_if(|typing| typing.place.scope() == Scope::Cluster);
+        .take_if(|typing| typing.address.scope() == Scope::Cluster);
     let has_filled_subnets = fill_in_subnets(app, &loaded.subnets);
 
     // The cluster's rows are answered now, so a focus that is still among them moves on.
     app.form.refresh(&app.session);
-    if app.form.step == WizardStep::Cluster && !is_left_to_answer(app.form.row()) {
+    if app.form.step == WizardStep::Cluster && !is_left_to_answer(app.form.focused_row()) {
         let next = app.form.rows.iter().position(|row| is_left_to_answer(*row));
         app.focus_on(next.unwrap_or(0), Arrival::Passing);
     }
@@ -68,7 +68,7 @@ fn is_left_to_answer(row: FormRow) -> bool {
     let is_about_the_cluster = row
         .address()
         .is_some_and(|address| address.scope() == Scope::Cluster);
-    row.is_asked() && !is_about_the_cluster
+    row.is_stop_for_enter() && !is_about_the_cluster
 }
 
 /// Gives the group the cluster's subnets, if its export needs subnets and has none. Most exports
@@ -84,7 +84,7 @@ fn fill_in_subnets(app: &mut App, subnets: &[String]) -> bool {
     }
 
     app.typing
-        .take_if(|typing| typing.place == Key::Subnets.into());
+        .take_if(|typing| typing.address == Key::Subnets.into());
     app.session.set(Key::Subnets.into(), &subnets.join(", "));
     true
 }
@@ -100,7 +100,7 @@ pub fn offer_clusters(app: &mut App) {
 /// Starts `aws eks list-clusters`, and opens the menu that its answer will fill.
 fn request_names(app: &mut App, region: Option<String>) -> Result<()> {
     let request = AwsRequest::list_clusters(region.as_deref())?;
-    app.request = Some((request, Awaited::Names(region)));
+    app.aws_request = Some((request, AwsQuestion::Names(region)));
 
     // The menu opens at once, so that it never takes keys that were meant for the form.
     app.show_menu(menus::clusters("Asking aws for your clusters…", &[], None));
@@ -124,7 +124,7 @@ pub fn ask_aws(app: &mut App, typed: &str) -> Result<()> {
     };
 
     let request = AwsRequest::describe_cluster(&name, region.as_deref())?;
-    app.request = Some((request, Awaited::Cluster));
+    app.aws_request = Some((request, AwsQuestion::Cluster));
     Ok(())
 }
 
@@ -135,14 +135,14 @@ fn valid_or_error(value: ids::Checked) -> Result<String> {
 
 /// Acts on the answer of the running `aws` command, if the answer has come.
 pub fn poll_aws(app: &mut App) {
-    let Some((request, _)) = &mut app.request else {
+    let Some((request, _)) = &mut app.aws_request else {
         return;
     };
     let Some(answer) = request.poll() else {
         return;
     };
 
-    if let Some((_, Awaited::Names(region))) = app.request.take() {
+    if let Some((_, AwsQuestion::Names(region))) = app.aws_request.take() {
         show_names(app, answer, region.as_deref());
     } else {
         let outcome = answer

@@ -18,7 +18,7 @@ pub fn report_delivery(app: &mut App, outcome: Result<String>) {
     match outcome {
         Ok(done) if warning_count > 0 => {
             let warnings = text::count(warning_count, "warning");
-            let key = app.key(Action::Findings);
+            let key = app.key_for(Action::Findings);
             app.tell(Notice::Caution(format!(
                 "{done} The export has {warnings}: press {key} for details."
             )));

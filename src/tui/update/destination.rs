@@ -9,13 +9,13 @@ use crate::tui::action::Action;
 use crate::tui::app::{App, Notice};
 use crate::tui::dialog::Pick;
 use crate::tui::menus;
-use crate::tui::preview::Shown;
-use crate::tui::vocabulary::Worded;
+use crate::tui::preview::PreviewMode;
+use crate::tui::vocabulary::WordedFinding;
 
 /// Handles the Write key for a preset that names its file. The first press shows the changes, and
 /// the next press writes them.
 pub fn review_or_write(app: &mut App) {
-    let Some(change) = app.session.change_to_its_file() else {
+    let Some(change) = app.session.plan_write_to_destination() else {
         return;
     };
     let file = change.path.display();
@@ -27,10 +27,10 @@ pub fn review_or_write(app: &mut App) {
         app.tell(Notice::Fault(format!("Nothing was written: {errors}")));
     } else if !change.is_stale() {
         app.tell(Notice::Done(format!("{file} is up to date.")));
-    } else if app.preview.shown != Shown::Changes {
+    } else if app.preview.mode != PreviewMode::Changes {
         app.stop_typing();
-        super::show_in_preview(app, Shown::Changes);
-        let write_key = app.key(Action::Write);
+        super::show_in_preview(app, PreviewMode::Changes);
+        let write_key = app.key_for(Action::Write);
         app.tell(Notice::Hint(format!(
             "The preview shows what changes in {file}. Press {write_key} again to write it."
         )));
@@ -49,13 +49,13 @@ pub fn review_or_write(app: &mut App) {
 }
 
 fn message_and_help(app: &App, finding: &Finding) -> String {
-    let Worded { message, help } = Worded::new(finding, app.keys_now());
+    let WordedFinding { message, help } = WordedFinding::new(finding, app.keys_now());
     format!("{message}. {help}.")
 }
 
 /// Writes the export to the file that the preset names. The operator has accepted any loss.
 pub fn write_now(app: &mut App) -> Result<()> {
-    let Some(change) = app.session.change_to_its_file() else {
+    let Some(change) = app.session.plan_write_to_destination() else {
         return Ok(());
     };
     let file = change.path.display();
@@ -67,7 +67,7 @@ pub fn write_now(app: &mut App) -> Result<()> {
         "nothing was written, because {file} has just changed; review the changes again"
     );
     change.ensure_writable(group.needs_force)?;
-    FileWriter::for_the_team(&app.session.sync_options()).write_only(&change)?;
+    FileWriter::for_the_team(&app.session.sync_options()).write_and_finish(&change)?;
     app.session.mark_changed();
 
     let effect = group.worst_effect().about();
@@ -76,7 +76,7 @@ pub fn write_now(app: &mut App) -> Result<()> {
         group.name
     );
     if app.session.is_unsaved() {
-        let save_key = app.key(Action::Save);
+        let save_key = app.key_for(Action::Save);
         notice.push_str(&format!(
             " The preset is not saved yet: press {save_key} to save it."
         ));

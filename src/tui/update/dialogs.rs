@@ -6,7 +6,7 @@ use super::{cluster, destination, editing, files, imports, moves, prompts, setup
 use crate::preset::{Document, Key};
 use crate::syntax::text;
 use crate::tui::action::Action;
-use crate::tui::app::{App, Awaited};
+use crate::tui::app::{App, AwsQuestion};
 use crate::tui::dialog::{Dialog, Pick, PromptTopic};
 use crate::tui::menus;
 use crate::tui::settings::Settings;
@@ -16,8 +16,8 @@ use crate::tui::theme::Theme;
 pub fn update(app: &mut App, action: Action) {
     // Closing the menu of clusters cancels the request that was to fill it.
     let may_close_dialog = matches!(action, Action::Leave | Action::Choose);
-    if may_close_dialog && matches!(app.request, Some((_, Awaited::Names(_)))) {
-        app.request = None;
+    if may_close_dialog && matches!(app.aws_request, Some((_, AwsQuestion::Names(_)))) {
+        app.aws_request = None;
     }
 
     // The dialog is taken out of the app, so it closes unless it is put back.
@@ -36,13 +36,13 @@ pub fn update(app: &mut App, action: Action) {
 
 /// Applies an action to the start screen.
 pub fn update_start(app: &mut App, action: Action) {
-    let Some(menu) = &mut app.start else {
+    let Some(menu) = &mut app.start_menu else {
         return;
     };
 
     match (action, menu.current_pick()) {
         (Action::Choose | Action::Edit, pick) => carry_out_and_report(app, pick),
-        (Action::Leave, _) => app.start = None,
+        (Action::Leave, _) => app.start_menu = None,
         (Action::Open, _) => app.ask(PromptTopic::Open),
         (Action::Clear, Pick::ResumeDraft(path)) => {
             let reason = "The changes in this draft were never saved, and will be lost.".to_owned();

@@ -26,7 +26,7 @@ pub fn paste(app: &mut App, pasted: &str) {
 
 /// Shows a fault, unless a notice already says why the editor did not open.
 fn refuse_unless_explained(app: &mut App, reason: String) {
-    if app.message.is_none() {
+    if app.notice.is_none() {
         app.tell(Notice::Fault(reason));
     }
 }
@@ -79,7 +79,7 @@ pub fn complete_path(app: &mut App) {
         completion::complete_path_in(app.session.document().origin.folder(), &typed)
     };
     typing.replace(&completion.text);
-    app.message = describe_candidates(&completion).map(Notice::Hint);
+    app.notice = describe_candidates(&completion).map(Notice::Hint);
 }
 
 /// Says which files match a path that was completed. Returns `None` if exactly one does.
@@ -97,7 +97,7 @@ pub fn describe_candidates(completion: &Completion) -> Option<String> {
 
 /// Asks the event loop to open the focused field in `$EDITOR`.
 pub fn hand_to_editor(app: &mut App) {
-    match app.form.row().typed_address() {
+    match app.form.focused_row().typed_address() {
         Some(address) => app.terminal_task = Some(TerminalTask::ExternalEditor(address)),
         None => app.tell(Notice::Fault(
             "Go to a text field first, to open it in $EDITOR.".to_owned(),
@@ -107,7 +107,7 @@ pub fn hand_to_editor(app: &mut App) {
 
 /// Asks what to find in the focused script, or which of its lines to go to.
 pub fn ask_about_script(app: &mut App, topic: PromptTopic) {
-    let address = app.form.row().typed_address();
+    let address = app.form.focused_row().typed_address();
     if address.is_some_and(|address| address.kind().is_multiline()) {
         app.start_typing(Arrival::ToEdit);
     }
@@ -118,7 +118,7 @@ pub fn ask_about_script(app: &mut App, topic: PromptTopic) {
         typing.is_touched = true;
         app.ask(topic);
     } else {
-        let palette_key = app.key(Action::Palette);
+        let palette_key = app.key_for(Action::Palette);
         let reason =
             format!("This key works only in a script. To find a field, press {palette_key}.");
         refuse_unless_explained(app, reason);

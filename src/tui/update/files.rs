@@ -158,7 +158,7 @@ fn apply_change(app: &mut App, change: &FileChange) -> Result<()> {
         bail!("{}", app.say(&error.message));
     }
 
-    FileWriter::for_one_export(&app.session.sync_options()).write_only(change)?;
+    FileWriter::for_one_export(&app.session.sync_options()).write_and_finish(change)?;
     let notice = format!(
         "Wrote the {} export to {}.",
         group.export.target(),

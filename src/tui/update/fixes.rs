@@ -28,7 +28,7 @@ pub fn apply(app: &mut App) {
     app.session
         .change_unmerged(address, "a fix".to_owned(), |document| *document = fixed);
 
-    let undo_key = app.key(Action::Undo);
+    let undo_key = app.key_for(Action::Undo);
     app.tell(Notice::Done(format!(
         "Applied the fix. Press {undo_key} to undo."
     )));

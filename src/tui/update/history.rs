@@ -38,7 +38,10 @@ pub fn undo_or_redo(app: &mut App, action: Action) {
 
     let change = describe_change(app, summary);
     let notice = if is_undo {
-        format!("Undid {change}. Press {} to redo.", app.key(Action::Redo))
+        format!(
+            "Undid {change}. Press {} to redo.",
+            app.key_for(Action::Redo)
+        )
     } else {
         format!("Redid {change}.")
     };
@@ -49,7 +52,7 @@ pub fn undo_or_redo(app: &mut App, action: Action) {
 fn resume_typing(app: &mut App, earlier: &Typing) {
     app.start_typing(Arrival::ToEdit);
     if let Some(typing) = &mut app.typing
-        && typing.place == earlier.place
+        && typing.address == earlier.address
     {
         let position = end_of_change(&earlier.editor.text(), &typing.editor.text());
         typing.editor.jump(position);
@@ -97,7 +100,7 @@ fn describe_change(app: &App, summary: EditSummary) -> String {
 /// Describes a field's value in a few words, such as "empty" or "3 lines".
 fn describe_value(app: &App, address: FieldAddress) -> String {
     let document = app.session.document();
-    if let Some(choice) = Choices::of(address, document).current() {
+    if let Some(choice) = Choices::for_field(address, document).current() {
         return choice.label.to_owned();
     }
 

@@ -69,10 +69,10 @@ pub fn open_or_ask(app: &mut App, pending: PendingImport) -> Result<()> {
             app.show_menu(group_question(&contents.groups, &pending));
             return Ok(());
         }
-        None => import::choose(&contents, None)?,
+        None => import::choose_group(&contents, None)?,
     };
 
-    let possible_systems = import::open_systems(group);
+    let possible_systems = import::systems_to_choose_from(group);
     if !possible_systems.is_empty() {
         app.show_menu(os_question(&possible_systems, &pending));
         return Ok(());
@@ -129,8 +129,8 @@ fn import_group(path: Option<&Path>, group: &NodeGroup, reach: FileReach) -> Res
         return import::import(group);
     };
 
-    let way_back = sync::way_back(path, group, reach, &sync::WriteOptions::default());
-    if matches!(way_back, sync::WayBack::Open) {
+    let way_back = sync::check_write_back(path, group, reach, &sync::WriteOptions::default());
+    if matches!(way_back, sync::WriteBack::Possible) {
         let file = relative(path, Path::new("."));
         return import::import_in_place(group, &file.to_string_lossy());
     }
@@ -145,7 +145,8 @@ pub fn migrate(app: &mut App, new_os: Os) -> Result<()> {
     if app.session.document().text(Key::Os).is_empty() {
         bail!("the preset has no OS to migrate from; choose one in step 1 first");
     }
-    let migrated = import::migrate_preset(app.session.own_document(), app.session.text(), new_os)?;
+    let migrated =
+        import::migrate_preset(app.session.unmerged_document(), app.session.text(), new_os)?;
 
     app.stop_typing();
     let description = format!("the migration to {}", new_os.name());

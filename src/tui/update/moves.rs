@@ -10,8 +10,8 @@ use crate::tui::app::{App, Notice};
 use crate::tui::editor::TextPosition;
 use crate::tui::form::{Choices, FormRow};
 use crate::tui::menus;
-use crate::tui::preview::Shown;
-use crate::tui::step::{WizardStep, is_line_of};
+use crate::tui::preview::PreviewMode;
+use crate::tui::step::{WizardStep, line_sets_path};
 use crate::tui::typing::Arrival;
 
 /// This many lines reach either end of any preview.
@@ -24,7 +24,7 @@ pub fn choose(app: &mut App) {
         return;
     }
 
-    match app.form.row() {
+    match app.form.focused_row() {
         FormRow::Heading(_) | FormRow::Applying => {}
         FormRow::Summary(step) => app.go_to_step(step),
         FormRow::Finding(_) => go_to_finding(app),
@@ -35,13 +35,13 @@ pub fn choose(app: &mut App) {
                 go_to_next_question(app);
             }
         }
-        FormRow::Entry(_) if app.form.is_just_done => go_to_next_question(app),
-        FormRow::Entry(item) => setup::open(app, item),
+        FormRow::SetupItem(_) if app.form.is_just_done => go_to_next_question(app),
+        FormRow::SetupItem(item) => setup::open(app, item),
         FormRow::AddFile => setup::add_file(app),
         FormRow::Button(action) | FormRow::Deliver(action) => update(app, action),
-        FormRow::More => toggle_more(app),
+        FormRow::OptionalFields => toggle_more(app),
         FormRow::Unavailable => app.form.shows_reasons = !app.form.shows_reasons,
-        FormRow::Continue if app.form.opened.is_some() => {
+        FormRow::Continue if app.form.open_item.is_some() => {
             setup::close(app);
             app.form.is_just_done = true;
         }
@@ -55,26 +55,26 @@ pub fn choose(app: &mut App) {
 /// Keeps the highlighted answer and goes on, to the next step if this one asks nothing else.
 fn accept_answer(app: &mut App, key: Key) {
     // A preset may hold no answer, or an invalid one. Enter then highlights an answer and stays.
-    let choices = Choices::of(key.into(), app.session.document());
+    let choices = Choices::for_field(key.into(), app.session.document());
     if choices.chosen.is_none() {
-        highlight(app, key.into(), choices.towards(0));
+        set_choice(app, key.into(), choices.step_clamped(0));
         return;
     }
 
     go_to_next_question(app);
-    if app.form.row() == FormRow::Continue {
+    if app.form.focused_row() == FormRow::Continue {
         choose(app);
     }
 }
 
 /// Shows or hides the fields that few presets need.
 fn toggle_more(app: &mut App) {
-    let hidden_rows = &app.form.more;
+    let hidden_rows = &app.form.optional_rows;
     let hidden_script = hidden_rows
         .iter()
         .copied()
-        .find(|row| row.stage().is_some());
-    app.form.toggle_more();
+        .find(|row| row.script_key().is_some());
+    app.form.toggle_optional_rows();
     app.form.refresh(&app.session);
 
     // A script gets its pane above the form, where Down would not lead, so it gets the focus.
@@ -87,7 +87,7 @@ fn toggle_more(app: &mut App) {
 
 /// Handles Space, which changes the focused row without leaving it.
 pub fn edit(app: &mut App) {
-    let row = app.form.row();
+    let row = app.form.focused_row();
     if row.typed_address().is_some() {
         app.start_typing(Arrival::ToEdit);
         return;
@@ -95,7 +95,9 @@ pub fn edit(app: &mut App) {
 
     match row {
         FormRow::Field(_) | FormRow::ContentFrom(_) => cycle_choice(app, 1),
-        FormRow::Entry(recipe @ SetupItem::Recipe(_)) if app.session.document().has(recipe) => {
+        FormRow::SetupItem(recipe @ SetupItem::Recipe(_))
+            if app.session.document().has_setup_item(recipe) =>
+        {
             update(app, Action::SwitchOff)
         }
         _ => choose(app),
@@ -104,17 +106,17 @@ pub fn edit(app: &mut App) {
 
 /// Sets the focused row to its next or previous choice.
 fn cycle_choice(app: &mut App, offset: isize) {
-    let row = app.form.row();
+    let row = app.form.focused_row();
     let Some(choices) = app.form.choices(row, app.session.document()) else {
         return;
     };
-    let Some(choice) = choices.around(offset) else {
+    let Some(choice) = choices.step_wrapping(offset) else {
         return;
     };
 
     match row {
         FormRow::ContentFrom(item) => setup::take_content_from(app, item, choice),
-        FormRow::Field(address) => highlight(app, address, Some(choice)),
+        FormRow::Field(address) => set_choice(app, address, Some(choice)),
         _ => {}
     }
 }
@@ -122,20 +124,20 @@ fn cycle_choice(app: &mut App, offset: isize) {
 /// Focuses the next row that asks for something, or else the last row.
 fn go_to_next_question(app: &mut App) {
     let rows = &app.form.rows;
-    let next = (app.form.focus + 1..rows.len()).find(|index| rows[*index].is_asked());
+    let next = (app.form.focus + 1..rows.len()).find(|index| rows[*index].is_stop_for_enter());
     app.focus_on(next.unwrap_or(rows.len() - 1), Arrival::Passing);
 }
 
 /// Starts a question that is asked for the first time on an answer that fits the earlier answers.
 fn preselect_possible_answer(app: &mut App) {
-    let FormRow::Question(key) = app.form.row() else {
+    let FormRow::Question(key) = app.form.focused_row() else {
         return;
     };
-    if app.passed.contains(&app.form.step) {
+    if app.passed_steps.contains(&app.form.step) {
         return;
     }
 
-    let choices = Choices::of(key.into(), app.session.document());
+    let choices = Choices::for_field(key.into(), app.session.document());
     if let Some(current) = choices.current()
         && app.form.obstacle_to(current).is_none()
     {
@@ -146,11 +148,11 @@ fn preselect_possible_answer(app: &mut App) {
         .all
         .into_iter()
         .find(|choice| app.form.obstacle_to(choice).is_none());
-    highlight(app, key.into(), first_possible);
+    set_choice(app, key.into(), first_possible);
 }
 
 /// Sets a field to a choice, if one is given. Looking through a field's choices is one undo step.
-pub fn highlight(app: &mut App, address: FieldAddress, choice: Option<&Choice>) {
+pub fn set_choice(app: &mut App, address: FieldAddress, choice: Option<&Choice>) {
     if let Some(choice) = choice {
         app.session.amend(address, choice.id);
     }
@@ -160,10 +162,10 @@ pub fn highlight(app: &mut App, address: FieldAddress, choice: Option<&Choice>) 
 pub fn move_vertically(app: &mut App, offset: isize) {
     if app.shows_preview_alone {
         app.preview.scroll(offset);
-    } else if let FormRow::Question(key) = app.form.row() {
+    } else if let FormRow::Question(key) = app.form.focused_row() {
         // The keys stay within a question, since passing over its choices would change the answer.
-        let choice = Choices::of(key.into(), app.session.document()).towards(offset);
-        highlight(app, key.into(), choice);
+        let choice = Choices::for_field(key.into(), app.session.document()).step_clamped(offset);
+        set_choice(app, key.into(), choice);
     } else {
         next_row(app, offset, Arrival::ToEdit);
     }
@@ -206,7 +208,7 @@ pub fn go_to_bottom(app: &mut App) {
 /// Handles Left and Right, which change a choice, move among the review's buttons, or change the step.
 pub fn move_sideways(app: &mut App, offset: isize) {
     let form = &app.form;
-    let row = form.row();
+    let row = form.focused_row();
     let neighbour = form
         .focus
         .checked_add_signed(offset)
@@ -247,7 +249,7 @@ pub fn go_to_line(app: &mut App, path: &KeyPath, line: Option<usize>) {
     } else if let Some(line) = editor
         .lines()
         .iter()
-        .position(|text| is_line_of(path, text))
+        .position(|text| line_sets_path(path, text))
     {
         editor.jump(TextPosition::end_of_line(line));
     }
@@ -257,21 +259,21 @@ pub fn go_to_line(app: &mut App, path: &KeyPath, line: Option<usize>) {
 pub fn leave(app: &mut App) {
     if app.typing.is_some() {
         app.stop_typing();
-    } else if app.form.opened.is_some() && !app.shows_preview_alone {
+    } else if app.form.open_item.is_some() && !app.shows_preview_alone {
         setup::close(app);
-    } else if app.request.is_some() {
-        app.request = None;
+    } else if app.aws_request.is_some() {
+        app.aws_request = None;
     } else {
         app.shows_preview_alone = false;
-        if app.preview.shown != Shown::Outline {
-            app.preview.toggle(Shown::Outline);
+        if app.preview.mode != PreviewMode::Outline {
+            app.preview.toggle(PreviewMode::Outline);
         }
     }
 }
 
 /// Goes to the field that the focused finding of the review is about.
 fn go_to_finding(app: &mut App) {
-    let Some(finding) = app.form.row().finding(&app.session) else {
+    let Some(finding) = app.form.focused_row().finding(&app.session) else {
         return;
     };
 

@@ -10,7 +10,7 @@ use crate::tui::menus;
 
 /// Ticks off the focused to-do, by removing the comment that a migration or an import left for it.
 pub fn tick_off(app: &mut App) {
-    let Some(finding) = app.form.row().finding(&app.session).cloned() else {
+    let Some(finding) = app.form.focused_row().finding(&app.session).cloned() else {
         return;
     };
 
@@ -25,7 +25,7 @@ pub fn tick_off(app: &mut App) {
         });
 
     let notice = if is_ticked_off {
-        let undo_key = app.key(Action::Undo);
+        let undo_key = app.key_for(Action::Undo);
         Notice::Done(format!("Ticked off the to-do. Press {undo_key} to undo."))
     } else if finding.rule == Rule::NeedsYou {
         Notice::Fault(

@@ -11,12 +11,12 @@ use crate::tui::step::WizardStep;
 /// Returns the item whose form is open, or else the focused one. Returns `None` if the preset does
 /// not have that item, as with a recipe that is not ticked.
 fn current_item(app: &App) -> Option<SetupItem> {
-    let item = match (app.form.opened, app.form.row()) {
+    let item = match (app.form.open_item, app.form.focused_row()) {
         (Some(opened), _) => opened,
-        (None, FormRow::Entry(focused)) => focused,
+        (None, FormRow::SetupItem(focused)) => focused,
         _ => return None,
     };
-    app.session.document().has(item).then_some(item)
+    app.session.document().has_setup_item(item).then_some(item)
 }
 
 /// Returns the index of the block that a new element goes into: the current block, or else the last.
@@ -25,7 +25,7 @@ fn receiving_block(app: &App) -> usize {
     if let Some(SetupItem::Block(block) | SetupItem::Element(block, ..)) = current_item(app) {
         return block;
     }
-    let block_count = app.session.document().count(&Key::Setup.path());
+    let block_count = app.session.document().list_length(&Key::Setup.path());
     block_count.saturating_sub(1)
 }
 
@@ -44,7 +44,7 @@ pub fn add_file(app: &mut App) {
 
 /// Opens the item's form. A recipe that was not ticked is ticked first.
 pub fn open(app: &mut App, item: SetupItem) {
-    if !app.session.document().has(item) {
+    if !app.session.document().has_setup_item(item) {
         add(app, item);
         return;
     }
@@ -60,10 +60,10 @@ pub fn open(app: &mut App, item: SetupItem) {
 ///
 /// The texts of the old and the new source are swapped, so that nothing typed is lost.
 pub fn take_content_from(app: &mut App, item: SetupItem, source: &Choice) {
-    let Some(old_address) = app.form.content_from else {
+    let Some(old_address) = app.form.content_source else {
         return;
     };
-    let new_address = item.at(source.id);
+    let new_address = item.address_of(source.id);
     let old_text = app.session.document().text(old_address);
     let displaced_text = app.session.document().text(new_address);
 
@@ -72,21 +72,23 @@ pub fn take_content_from(app: &mut App, item: SetupItem, source: &Choice) {
         document.set_text(old_address, &displaced_text);
         document.set_text(new_address, &old_text);
     });
-    app.form.content_from = Some(new_address);
+    app.form.content_source = Some(new_address);
 }
 
 /// Adds the item to the preset, and goes to its first field.
 pub fn add(app: &mut App, item: SetupItem) {
     let description = format!("adding {}", item.label());
     app.session
-        .change(item.first(), description, |document| document.add(item));
-    app.go_to(&item.first().path());
+        .change(item.main_address(), description, |document| {
+            document.add_setup_item(item)
+        });
+    app.go_to(&item.main_address().path());
 }
 
 /// Closes the open item's form and shows the list. A recipe or an element that was left blank is
 /// removed again.
 pub fn close(app: &mut App) {
-    let Some(item) = app.form.opened else {
+    let Some(item) = app.form.open_item else {
         return;
     };
     app.stop_typing();
@@ -104,11 +106,11 @@ pub fn close(app: &mut App) {
 
 /// Deletes an item. If it was an element and its block holds nothing else, the block goes too.
 fn delete_with_emptied_block(document: &mut Document, item: SetupItem) {
-    document.delete(item);
+    document.delete_setup_item(item);
     if let SetupItem::Element(block, ..) = item
         && is_blank(document, SetupItem::Block(block))
     {
-        document.delete(SetupItem::Block(block));
+        document.delete_setup_item(SetupItem::Block(block));
     }
 }
 
@@ -157,11 +159,11 @@ pub fn remove_item(app: &mut App) {
     let description = format!("removing {}", item.label());
     app.session
         .change(Key::Setup.into(), description, |document| {
-            document.delete(item)
+            document.delete_setup_item(item)
         });
 
     let label = item.label();
-    let undo_key = app.key(Action::Undo);
+    let undo_key = app.key_for(Action::Undo);
     app.tell(Notice::Done(format!(
         "Removed {label}. Press {undo_key} to undo."
     )));

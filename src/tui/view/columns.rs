@@ -44,10 +44,10 @@ impl Columns {
 /// Returns the text for the column of labels. It is empty for a row that takes the whole width.
 pub fn row_label(app: &App, row: FormRow) -> String {
     match row {
-        FormRow::Field(address) if row.stage().is_none() => address.field().label.to_owned(),
+        FormRow::Field(address) if row.script_key().is_none() => address.field().label.to_owned(),
         FormRow::ContentFrom(_) => "Content from".to_owned(),
         FormRow::Summary(step) => step.label().to_owned(),
-        FormRow::Entry(item) => setup_item::name(app, item),
+        FormRow::SetupItem(item) => setup_item::name(app, item),
         _ => String::new(),
     }
 }

@@ -43,7 +43,7 @@ impl ScriptPanes {
     pub fn new(app: &App, area: Rect) -> Self {
         let mut panes = Vec::new();
         for (row_index, row) in app.form.rows.iter().enumerate() {
-            if let Some(key) = row.stage() {
+            if let Some(key) = row.script_key() {
                 let has_focus = row_index == app.form.focus;
                 panes.push(ScriptPane {
                     row_index,
@@ -73,7 +73,7 @@ impl ScriptPanes {
             let has_focus = pane.row_index == app.form.focus;
             heights.push(crowding.height(has_focus, pane.wanted_height, MIN_PANE_HEIGHT));
         }
-        let form_has_focus = app.form.row().stage().is_none();
+        let form_has_focus = app.form.focused_row().script_key().is_none();
         let min_form_height = form_height.min(MIN_PANE_HEIGHT + 1);
         heights.push(crowding.height(form_has_focus, form_height, min_form_height));
 
@@ -217,7 +217,7 @@ fn script_title(app: &App, key: Key, has_focus: bool) -> String {
 
 /// Says in a few words what happens when a command of the script at `key` fails.
 fn failure_policy(app: &App, key: Key) -> &'static str {
-    let stops_on_failure = app.session.export().preset.commands.stops();
+    let stops_on_failure = app.session.export().preset.commands.stops_on_failure();
     if !stops_on_failure {
         "continues on failure"
     } else if key == Key::Pre {
@@ -231,7 +231,7 @@ fn failure_policy(app: &App, key: Key) -> &'static str {
 /// Their scripts run first, and the pane does not show them.
 fn bases_that_run_first(app: &App, key: Key) -> Option<String> {
     let stage = Stage::holding(&key.path())?;
-    let scripts = app.session.export().preset.commands.of(stage);
+    let scripts = app.session.export().preset.commands.scripts_of(stage);
     let base_files = scripts.filter_map(|script| field::base_file_name(app, &script.source));
 
     let list = text::join(base_files, ", ");
@@ -244,7 +244,7 @@ fn enter_key_hint(app: &App, typing: &Typing) -> Option<String> {
     if typing.takes_enter() {
         return Some(format!(
             " {}, then Enter, for the next field ",
-            app.key(Action::Leave)
+            app.key_for(Action::Leave)
         ));
     }
     if typing.editor.widget().is_empty() {

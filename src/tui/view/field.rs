@@ -12,7 +12,7 @@ use crate::syntax::text;
 use crate::tui::app::App;
 use crate::tui::editor::{Editor, Extent};
 use crate::tui::form::{Choices, FormRow};
-use crate::tui::step::is_line_of;
+use crate::tui::step::line_sets_path;
 use crate::tui::theme::StyleRole;
 
 /// A value that is not being typed takes at most this many lines of the form.
@@ -29,7 +29,7 @@ pub fn lines(
     columns: Columns,
 ) -> Vec<Line<'static>> {
     if let Some(typing) = &app.typing
-        && typing.place == address
+        && typing.address == address
     {
         return room_for_editor(head, address, &typing.editor, columns);
     }
@@ -116,7 +116,7 @@ fn finding_about_line<'a>(findings: &[&'a Finding], line: &str) -> Option<&'a Fi
     findings
         .iter()
         .copied()
-        .find(|finding| finding.key().is_some_and(|path| is_line_of(path, line)))
+        .find(|finding| finding.key().is_some_and(|path| line_sets_path(path, line)))
 }
 
 /// Returns the line of a row whose value is picked from a few choices. `head` is all that stands
@@ -133,7 +133,7 @@ pub fn choice_line(
         return head;
     };
 
-    let has_focus = row == app.form.row();
+    let has_focus = row == app.form.focused_row();
     if has_focus && choices.current().is_some() {
         head.extend(choice_picker(app, &choices, width));
         return head;

@@ -74,7 +74,7 @@ pub fn draw(frame: &mut Frame, area: Rect, app: &App) {
 
 /// Returns the badge that says whether letters are typed. It is empty outside the form.
 fn mode_badge(app: &App) -> Span<'static> {
-    let is_in_form = app.dialog.is_none() && app.start.is_none();
+    let is_in_form = app.dialog.is_none() && app.start_menu.is_none();
     if !is_in_form {
         return Span::raw("");
     }
@@ -88,7 +88,7 @@ fn mode_badge(app: &App) -> Span<'static> {
 fn current_hints(app: &App) -> Vec<(Action, &'static str)> {
     if let Some(dialog) = &app.dialog {
         hints_in_dialog(dialog).to_vec()
-    } else if app.start.is_some() {
+    } else if app.start_menu.is_some() {
         ON_THE_START_SCREEN.to_vec()
     } else if let Some(typing) = &app.typing {
         [hints_while_typing(typing), IN_ANY_FIELD, IN_ANY_STEP].concat()
@@ -137,7 +137,7 @@ fn hints_while_typing(typing: &Typing) -> KeyHints {
 
 #[rustfmt::skip]
 fn hints_on_focused_row(app: &App) -> KeyHints {
-    let row = app.form.row();
+    let row = app.form.focused_row();
     // The shortest step has two rows: its question and the Continue button.
     let step_has_fields = app.form.rows.len() > 2;
     let is_typed = row.typed_address().is_some();
@@ -150,16 +150,16 @@ fn hints_on_focused_row(app: &App) -> KeyHints {
         FormRow::Field(_) if is_typed => &[(Choose, "next"), (Edit, "type"), (Clear, "clear"), (NextStep, "steps")],
         FormRow::Field(_) | FormRow::ContentFrom(_) => &[(NextStep, "change"), (Choose, "next"), (Down, "move")],
 
-        FormRow::Entry(_) if app.form.is_just_done => &[(Choose, "next"), (Down, "add more"), (Clear, "remove")],
-        FormRow::Entry(item) if !app.session.document().has(item) => &[(Choose, "tick"), (Down, "move"), (NextStep, "steps")],
-        FormRow::Entry(_) => &[(Choose, "open"), (Down, "move"), (Clear, "remove"), (SwitchOff, "on/off"), (MoveUp, "reorder"), (Add, "add")],
+        FormRow::SetupItem(_) if app.form.is_just_done => &[(Choose, "next"), (Down, "add more"), (Clear, "remove")],
+        FormRow::SetupItem(item) if !app.session.document().has_setup_item(item) => &[(Choose, "tick"), (Down, "move"), (NextStep, "steps")],
+        FormRow::SetupItem(_) => &[(Choose, "open"), (Down, "move"), (Clear, "remove"), (SwitchOff, "on/off"), (MoveUp, "reorder"), (Add, "add")],
 
         FormRow::Finding(_) if is_todo => &[(Choose, "go to it"), (Clear, "mark done"), (Down, "move")],
         FormRow::Finding(_) | FormRow::Summary(_) => &[(Choose, "go to it"), (Down, "move"), (Write, "write")],
 
         FormRow::Deliver(_) => &[(Choose, "press"), (Down, "move"), (Write, "write"), (Diff, "diff")],
         FormRow::Continue => &[(Choose, "continue"), (Down, "move"), (NextStep, "steps")],
-        FormRow::More | FormRow::Unavailable => &[(Choose, "open or close"), (Down, "move"), (NextStep, "steps")],
+        FormRow::OptionalFields | FormRow::Unavailable => &[(Choose, "open or close"), (Down, "move"), (NextStep, "steps")],
         _ => &[(Choose, "choose"), (Down, "move")],
     }
 }
@@ -172,7 +172,7 @@ fn key_hint(app: &App, action: Action, label: &str) -> Option<Line<'static>> {
     } else {
         app.key_mode()
     };
-    let key = app.settings.keys.of(action, mode);
+    let key = app.settings.keys.key_for(action, mode);
     if key.is_empty() {
         return None;
     }

@@ -84,8 +84,8 @@ impl FormPage {
     pub fn draw(self, frame: &mut Frame, area: Rect, app: &App) {
         let theme = &app.theme;
         let form = &app.form;
-        let has_focus = form.row().stage().is_none() && app.dialog.is_none();
-        let title = form.opened.map_or(form.step.about(), SetupItem::label);
+        let has_focus = form.focused_row().script_key().is_none() && app.dialog.is_none();
+        let title = form.open_item.map_or(form.step.about(), SetupItem::label);
         let mut border = pane(theme, title, Focus::here_if(has_focus));
 
         let [list_area, help_area] = self.split_list_and_help(border.inner(area));
@@ -149,7 +149,7 @@ impl FormPage {
             let margin = if height >= focused.len() + 2 { 1 } else { 0 };
             top = top.max((focused.end + margin).saturating_sub(height));
             top = top.min(focused.start.saturating_sub(margin));
-        } else if matches!(app.form.row(), FormRow::Deliver(_)) {
+        } else if matches!(app.form.focused_row(), FormRow::Deliver(_)) {
             // The review ends with how to apply the export, which the operator needs next.
             top = last_top;
         }
@@ -163,9 +163,9 @@ impl FormPage {
 /// Returns those of the focused row's lines that must not scroll out of sight. For a question with
 /// one line for each answer, that is only the line of the chosen answer.
 fn lines_to_keep_in_sight(app: &App, lines_of_row: Range<usize>, density: Density) -> Range<usize> {
-    match app.form.row() {
+    match app.form.focused_row() {
         FormRow::Question(key) if density == Density::Tight => {
-            let choices = Choices::of(key.into(), app.session.document());
+            let choices = Choices::for_field(key.into(), app.session.document());
             let chosen_line = lines_of_row.start + choices.chosen.unwrap_or(0);
             chosen_line..chosen_line + 1
         }
@@ -181,7 +181,7 @@ fn draw_field_editor(
     typing: &Typing,
     columns: Columns,
 ) {
-    let address = typing.place;
+    let address = typing.address;
     let area = field::editor_area(address, field_area, columns);
     let placeholder = field::placeholder(app, address);
 
@@ -220,7 +220,7 @@ fn border_button_label(app: &App, row: FormRow, pane_width: u16) -> Option<&'sta
     let has_destination = app.session.export().preset.export.destination.is_some();
 
     let label = match row {
-        FormRow::Continue if app.form.opened.is_some() => "Done",
+        FormRow::Continue if app.form.open_item.is_some() => "Done",
         FormRow::Continue => "Continue",
         FormRow::Deliver(Action::Copy) => "Copy",
         FormRow::Deliver(Action::Write) if has_destination => "Write back",

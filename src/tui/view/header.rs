@@ -126,7 +126,7 @@ fn tab(app: &App, step: WizardStep, detail: TabDetail, findings: &[&Finding]) ->
         return Line::default();
     }
 
-    let is_done = app.passed.contains(&step) && step != WizardStep::Review;
+    let is_done = app.passed_steps.contains(&step) && step != WizardStep::Review;
     let mark = match worst_severity_in(step, findings) {
         Some(severity) => Span::styled(symbol(severity), theme.severity_style(severity)),
         None if is_done => Span::styled("✓", theme.get(StyleRole::Success)),

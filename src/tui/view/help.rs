@@ -15,12 +15,12 @@ use crate::tui::theme::StyleRole;
 
 /// Returns the help for the focused row, or the reason why that row cannot be used.
 pub fn lines(app: &App, width: u16, density: Density) -> Vec<Line<'static>> {
-    let row = app.form.row();
+    let row = app.form.focused_row();
     let document = app.session.document();
     let is_question = matches!(row, FormRow::Question(_));
 
     // A roomy question explains each answer where it stands, and a script's pane has its own help.
-    let explains_itself = (is_question && density == Density::Roomy) || row.stage().is_some();
+    let explains_itself = (is_question && density == Density::Roomy) || row.script_key().is_some();
     if explains_itself {
         return Vec::new();
     }
@@ -63,17 +63,17 @@ fn about_row(app: &App, row: FormRow, about_choice: &str) -> String {
         }
         FormRow::Field(address) => format!("{}\n{about_choice}", app.say(address.field().help)),
         FormRow::Finding(_) => todo_details(app, row).unwrap_or_default(),
-        FormRow::Entry(item) => item.about().to_owned(),
+        FormRow::SetupItem(item) => item.about().to_owned(),
         FormRow::Button(action) => about_button(action).to_owned(),
         FormRow::AddFile => {
             "Puts a file on each node. Type its content, copy a local file, or fetch it at boot.".to_owned()
         }
-        FormRow::More if app.form.shows_more => "Enter hides the optional fields that are not set.".to_owned(),
-        FormRow::More => "These fields are optional. Enter shows them with their defaults.".to_owned(),
+        FormRow::OptionalFields if app.form.shows_optional_rows => "Enter hides the optional fields that are not set.".to_owned(),
+        FormRow::OptionalFields => "These fields are optional. Enter shows them with their defaults.".to_owned(),
         FormRow::Unavailable => {
             "These fields do not work with this OS, AMI mode or target. Enter shows or hides the reasons.".to_owned()
         }
-        FormRow::Continue => match app.form.opened {
+        FormRow::Continue => match app.form.open_item {
             Some(item) => item.about().to_owned(),
             None => about_next_step(app.form.step).to_owned(),
         },
@@ -96,7 +96,7 @@ fn about_local_file(app: &App) -> String {
 /// Returns the body of the to-do comment behind the row's finding, if the finding is a to-do.
 fn todo_details(app: &App, row: FormRow) -> Option<String> {
     let finding = row.finding(&app.session)?;
-    let todo = app.session.own_document().todo_text(finding)?;
+    let todo = app.session.unmerged_document().todo_text(finding)?;
 
     // The comment's first line is the finding's message, which the row shows already.
     let (_, details) = todo.split_once('\n')?;

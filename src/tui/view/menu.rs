@@ -39,8 +39,8 @@ pub fn height(menu: &Menu, width: u16) -> u16 {
 fn description_height(menu: &Menu, width: u16) -> u16 {
     // Neighbours often share a description, which is then wrapped only once.
     let mut longest = 0;
-    for alike in menu.items.chunk_by(|above, below| above.more == below.more) {
-        let line_count = wrapped(&alike[0].more, width, Style::new()).len();
+    for alike in menu.items.chunk_by(|above, below| above.help == below.help) {
+        let line_count = wrapped(&alike[0].help, width, Style::new()).len();
         longest = longest.max(line_count);
     }
     to_u16(longest.min(MAX_DESCRIPTION_LINES) + 1)
@@ -89,7 +89,7 @@ fn draw_description(frame: &mut Frame, area: Rect, theme: &Theme, menu: &Menu, i
     let rule = "─".repeat(usize::from(area.width).saturating_sub(counter.width()));
     let description = menu
         .current()
-        .map_or("Nothing matches your search.", |item| &item.more);
+        .map_or("Nothing matches your search.", |item| &item.help);
 
     let mut lines = vec![Line::styled(rule + &counter, theme.get(StyleRole::Border))];
     lines.extend(wrapped(description, area.width, theme.get(StyleRole::Base)));
@@ -101,8 +101,8 @@ fn list_rows(items: &[&MenuItem]) -> Vec<ListRow> {
     let mut rows = Vec::new();
     let mut heading = "";
     for (index, item) in items.iter().enumerate() {
-        if item.group != heading {
-            heading = item.group;
+        if item.heading != heading {
+            heading = item.heading;
             rows.push(ListRow::Heading(heading));
         }
         rows.push(ListRow::Item(index));

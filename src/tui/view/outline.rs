@@ -11,7 +11,7 @@ use crate::finding::KeyPath;
 use crate::preset::Stage;
 use crate::syntax::text;
 use crate::tui::app::App;
-use crate::tui::preview::Shown;
+use crate::tui::preview::PreviewMode;
 use crate::tui::step::label_of;
 use crate::tui::theme::{StyleRole, Theme};
 
@@ -78,19 +78,19 @@ pub fn lines(app: &App) -> Vec<PreviewLine<'_>> {
     let preview = &app.preview;
     let export = app.session.export();
 
-    match preview.shown {
-        Shown::Outline => outline_lines(&app.session.outline().lines, &preview.marked),
-        Shown::Exact if export.target() == Target::UserDataBase64 => export
+    match preview.mode {
+        PreviewMode::Outline => outline_lines(&app.session.outline().lines, &preview.marked),
+        PreviewMode::Exact if export.target() == Target::UserDataBase64 => export
             .text
             .lines()
             .map(|line| PreviewLine::unlabelled(line, Paint::Uniform(StyleRole::Base)))
             .collect(),
-        Shown::Exact => export
+        PreviewMode::Exact => export
             .text
             .split_terminator('\n')
             .map(|line| PreviewLine::unlabelled(line, Paint::Syntax))
             .collect(),
-        Shown::Changes => preview
+        PreviewMode::Changes => preview
             .changes()
             .split_terminator('\n')
             .map(|line| PreviewLine::unlabelled(line, Paint::Uniform(diff_line_role(line))))

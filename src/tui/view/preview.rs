@@ -15,9 +15,9 @@ use crate::finding::Rule;
 use crate::tui::action::Action;
 use crate::tui::app::App;
 use crate::tui::hits::ClickTarget;
-use crate::tui::preview::Shown;
+use crate::tui::preview::PreviewMode;
 use crate::tui::theme::{StyleRole, Theme};
-use crate::tui::vocabulary::Worded;
+use crate::tui::vocabulary::WordedFinding;
 
 /// This mark stands beside the lines that come from the focused field.
 const FOCUS_MARK: &str = "▌";
@@ -196,22 +196,22 @@ fn draw_border(frame: &mut Frame, area: Rect, app: &App) -> Rect {
     let export = app.session.export();
     app.hits.add(area, ClickTarget::Preview);
 
-    let name = match app.preview.shown {
-        Shown::Outline => "Preview",
-        Shown::Exact => "Exact text",
-        Shown::Changes => "Changes",
+    let name = match app.preview.mode {
+        PreviewMode::Outline => "Preview",
+        PreviewMode::Exact => "Exact text",
+        PreviewMode::Changes => "Changes",
     };
     let title = format!("{name} · {}", export.target().label());
     let mut border = pane(theme, &title, Focus::here_if(app.shows_preview_alone))
         .title_bottom(size_meter(theme, export).into_right_aligned_line());
 
-    let (action, button_label) = match app.preview.shown {
-        Shown::Outline => (Action::ExactText, "exact text"),
-        Shown::Exact => (Action::ExactText, "folded"),
-        Shown::Changes => (Action::Diff, "preview"),
+    let (action, button_label) = match app.preview.mode {
+        PreviewMode::Outline => (Action::ExactText, "exact text"),
+        PreviewMode::Exact => (Action::ExactText, "folded"),
+        PreviewMode::Changes => (Action::Diff, "preview"),
     };
     let button = Span::styled(
-        format!(" {}", app.key(action)),
+        format!(" {}", app.key_for(action)),
         theme.on_border(StyleRole::Accent),
     ) + Span::styled(
         format!(" {button_label} "),
@@ -234,7 +234,7 @@ fn why_empty(app: &App) -> String {
     if let Some(finding) = app.session.export().findings.first()
         && finding.is_error()
     {
-        let worded = Worded::new(finding, app.keys_now());
+        let worded = WordedFinding::new(finding, app.keys_now());
         return format!(
             "There is no export to show: {}.\n{}",
             worded.message,

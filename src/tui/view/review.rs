@@ -12,7 +12,7 @@ use crate::tui::app::App;
 use crate::tui::form::{Choices, is_set};
 use crate::tui::step::WizardStep;
 use crate::tui::theme::{StyleRole, symbol};
-use crate::tui::vocabulary::Worded;
+use crate::tui::vocabulary::WordedFinding;
 
 /// The values of these keys are understood without their labels.
 const SELF_EVIDENT: [Key; 8] = [
@@ -60,7 +60,7 @@ fn describe_field(document: &Document, key: Key) -> String {
         return format!("{length} of {stage} commands");
     }
 
-    let value = match Choices::of(key.into(), document).current() {
+    let value = match Choices::for_field(key.into(), document).current() {
         Some(choice) => choice.label.to_owned(),
         None => text::join(typed.lines(), ", "),
     };
@@ -74,13 +74,17 @@ fn describe_field(document: &Document, key: Key) -> String {
 /// Describes each recipe and each element that is not switched off.
 fn describe_setup(document: &Document) -> Vec<String> {
     let mut descriptions = Vec::new();
-    for item in document.entries() {
+    for item in document.setup_items() {
         if matches!(item, SetupItem::Block(_)) || document.is_off(item) {
             continue;
         }
         descriptions.push(match item {
             SetupItem::Recipe(_) => item.label().to_owned(),
-            _ => format!("{} {}", item.label(), document.text(item.first()).trim()),
+            _ => format!(
+                "{} {}",
+                item.label(),
+                document.text(item.main_address()).trim()
+            ),
         });
     }
     descriptions
@@ -93,7 +97,7 @@ pub fn finding_line(app: &App, row_index: usize, width: u16) -> Line<'static> {
         return Line::default();
     };
 
-    let message = Worded::new(finding, app.keys_now()).message;
+    let message = WordedFinding::new(finding, app.keys_now()).message;
     let headline = status::headline(finding, &message);
     let text = format!("{} {headline}", symbol(finding.severity));
 

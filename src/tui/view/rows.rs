@@ -54,9 +54,11 @@ fn starts_a_section(form: &Form, row_index: usize) -> bool {
     }
     match form.rows[row_index] {
         // A script is drawn in another pane, so it needs no blank line after it.
-        FormRow::Heading(_) | FormRow::More => form.rows[row_index - 1].stage().is_none(),
+        FormRow::Heading(_) | FormRow::OptionalFields => {
+            form.rows[row_index - 1].script_key().is_none()
+        }
         // The unavailable fields share a section with the optional ones, if there are any.
-        FormRow::Unavailable => form.more.is_empty(),
+        FormRow::Unavailable => form.optional_rows.is_empty(),
         _ => false,
     }
 }
@@ -68,7 +70,7 @@ fn text_of_row(app: &App, row_index: usize, columns: Columns) -> Vec<Line<'stati
 
     match row {
         // A script has a pane of its own, and these buttons stand in the border.
-        FormRow::Field(_) if row.stage().is_some() => Vec::new(),
+        FormRow::Field(_) if row.script_key().is_some() => Vec::new(),
         FormRow::Continue | FormRow::Deliver(_) => Vec::new(),
         // The answers to a question are clicked one by one, so `question_lines` builds them.
         FormRow::Question(_) => Vec::new(),
@@ -95,9 +97,9 @@ fn text_of_row(app: &App, row_index: usize, columns: Columns) -> Vec<Line<'stati
             indented(POINTER_WIDTH.into(), review::how_to_apply(app, width)).collect()
         }
         FormRow::AddFile => vec![with_pointer(app, row_index, "Add a file…", StyleRole::Base)],
-        FormRow::Entry(item) => vec![setup_item_line(app, row_index, item, columns)],
+        FormRow::SetupItem(item) => vec![setup_item_line(app, row_index, item, columns)],
         FormRow::Button(action) => vec![button_line(app, row_index, action)],
-        FormRow::More => vec![optional_fields_line(app, row_index, width)],
+        FormRow::OptionalFields => vec![optional_fields_line(app, row_index, width)],
         FormRow::Unavailable => unavailable_fields_lines(app, row_index, width),
     }
 }
@@ -146,7 +148,7 @@ fn setup_item_line(
 /// Builds the line of a button in the list, with the key that does the same.
 fn button_line(app: &App, row_index: usize, action: Action) -> Line<'static> {
     let key = Span::styled(
-        format!("  {}", app.key(action)),
+        format!("  {}", app.key_for(action)),
         app.theme.get(StyleRole::Muted),
     );
     with_pointer(app, row_index, button_label(action), StyleRole::Base) + key
@@ -171,7 +173,7 @@ fn question_lines(
     columns: Columns,
     density: Density,
 ) -> Vec<ClickableLine> {
-    let choices = Choices::of(key.into(), app.session.document());
+    let choices = Choices::for_field(key.into(), app.session.document());
 
     let mut lines = Vec::new();
     for (position, choice) in choices.all.iter().enumerate() {
@@ -215,20 +217,24 @@ fn explain_answer(app: &App, choice: &Choice, width: u16) -> Vec<Line<'static>> 
 /// Builds the line that shows or hides the optional fields. While they are hidden, it names them.
 fn optional_fields_line(app: &App, row_index: usize, width: u16) -> Line<'static> {
     let form = &app.form;
-    if form.shows_more {
+    if form.shows_optional_rows {
         return with_pointer(app, row_index, "− fewer", StyleRole::Muted);
     }
 
-    let text = format!("+ {} more: {}", form.more.len(), list_labels(&form.more));
+    let text = format!(
+        "+ {} more: {}",
+        form.optional_rows.len(),
+        list_labels(&form.optional_rows)
+    );
     with_pointer(app, row_index, &truncated(&text, width), StyleRole::Muted)
 }
 
 /// Names the fields that this preset cannot use. Once the row is opened, it gives the reasons too.
 fn unavailable_fields_lines(app: &App, row_index: usize, width: u16) -> Vec<Line<'static>> {
     let form = &app.form;
-    let summary = format!("{} not available", form.unavailable.len());
+    let summary = format!("{} not available", form.unavailable_rows.len());
     if !form.shows_reasons {
-        let text = format!("+ {summary}: {}", list_labels(&form.unavailable));
+        let text = format!("+ {summary}: {}", list_labels(&form.unavailable_rows));
         return vec![with_pointer(
             app,
             row_index,
@@ -244,7 +250,7 @@ fn unavailable_fields_lines(app: &App, row_index: usize, width: u16) -> Vec<Line
         StyleRole::Muted,
     )];
     let rows_by_reason = form
-        .unavailable
+        .unavailable_rows
         .chunk_by(|above, below| form.obstacle(*above) == form.obstacle(*below));
     for rows in rows_by_reason {
         let reason = form
@@ -265,7 +271,7 @@ fn unavailable_fields_lines(app: &App, row_index: usize, width: u16) -> Vec<Line
 /// Joins the labels of the fields and set-up items among `rows` with commas.
 fn list_labels(rows: &[FormRow]) -> String {
     let labels = rows.iter().filter_map(|row| match row {
-        FormRow::Entry(item) => Some(item.label()),
+        FormRow::SetupItem(item) => Some(item.label()),
         _ => row.address().map(|address| address.field().label),
     });
     text::join(labels, ", ")

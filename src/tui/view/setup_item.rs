@@ -14,13 +14,13 @@ pub fn name(app: &App, item: SetupItem) -> String {
     let document = app.session.document();
     match item {
         SetupItem::Recipe(_) => {
-            let is_ticked = document.has(item) && !document.is_off(item);
+            let is_ticked = document.has_setup_item(item) && !document.is_off(item);
             let tick_box = if is_ticked { "[x]" } else { "[ ]" };
             format!("{tick_box} {}", item.label())
         }
         SetupItem::Element(..) => format!("  {}", item.label()),
         SetupItem::Block(index) => {
-            let block_name = document.text(item.first());
+            let block_name = document.text(item.main_address());
             if block_name.is_empty() {
                 format!("Block {}", index + 1)
             } else {
@@ -33,7 +33,7 @@ pub fn name(app: &App, item: SetupItem) -> String {
 /// Says in one line what the item holds, and whether it is switched off.
 pub fn summary(app: &App, item: SetupItem, width: u16) -> Line<'static> {
     let document = app.session.document();
-    if !document.has(item) {
+    if !document.has_setup_item(item) {
         return Line::default();
     }
 
@@ -73,7 +73,7 @@ fn describe_content(document: &Document, item: SetupItem) -> String {
 
     if let SetupItem::Block(_) = item {
         let stage = document
-            .text(item.at("stage"))
+            .text(item.address_of("stage"))
             .parse()
             .unwrap_or(Stage::Pre);
         return format!("runs {}", stage.label().to_lowercase());

@@ -6,11 +6,11 @@ use ratatui::text::{Line, Span};
 use super::draw::{after_symbol, indented, limit_lines, wrapped};
 use crate::finding::{Finding, Rule, Severity};
 use crate::tui::action::Action;
-use crate::tui::app::{App, Awaited, Notice};
+use crate::tui::app::{App, AwsQuestion, Notice};
 use crate::tui::keys::KeyMode;
 use crate::tui::step::{WizardStep, label_of};
 use crate::tui::theme::{StyleRole, symbol};
-use crate::tui::vocabulary::Worded;
+use crate::tui::vocabulary::WordedFinding;
 
 /// Returns the warning that no draft can be written, or no lines if all is well. The warning has
 /// lines of its own, so that no other message replaces it.
@@ -19,7 +19,7 @@ pub fn draft_warning(app: &App, width: u16) -> Vec<Line<'static>> {
         return Vec::new();
     };
 
-    let save_key = app.settings.keys.of(Action::Save, KeyMode::Typing);
+    let save_key = app.settings.keys.key_for(Action::Save, KeyMode::Typing);
     let text = format!("! No draft is being kept, so press {save_key} to save your work: {fault}");
     let lines = wrapped(&text, width, app.theme.get(StyleRole::Warning));
     limit_lines(2, lines, width)
@@ -27,14 +27,14 @@ pub fn draft_warning(app: &App, width: u16) -> Vec<Line<'static>> {
 
 /// Returns the status lines, which show the most urgent thing that the wizard has to say.
 pub fn lines(app: &App, width: u16, max_lines: usize) -> Vec<Line<'static>> {
-    let is_waiting_for_aws = matches!(app.request, Some((_, Awaited::Cluster)));
+    let is_waiting_for_aws = matches!(app.aws_request, Some((_, AwsQuestion::Cluster)));
 
-    let (text, role) = if let Some(notice) = &app.message {
+    let (text, role) = if let Some(notice) = &app.notice {
         notice_text(notice)
-    } else if app.start.is_some() {
+    } else if app.start_menu.is_some() {
         return Vec::new();
     } else if is_waiting_for_aws {
-        let leave_key = app.key(Action::Leave);
+        let leave_key = app.key_for(Action::Leave);
         let text = format!(
             "Waiting for the aws CLI. You can keep working, or press {leave_key} to cancel."
         );
@@ -93,7 +93,7 @@ fn labels_of_missing_fields(app: &App, findings: &[&Finding]) -> Vec<String> {
 
 /// Shows a finding in at most `max_lines`: its message, and below that the advice.
 fn finding_lines(app: &App, finding: &Finding, width: u16, max_lines: usize) -> Vec<Line<'static>> {
-    let worded = Worded::new(finding, app.keys_now());
+    let worded = WordedFinding::new(finding, app.keys_now());
     let text_width = width.saturating_sub(2);
 
     // The message leaves at least one line to the advice.
@@ -123,7 +123,7 @@ fn append_findings_counter(app: &App, line: &mut Line<'static>, width: u16) {
         return;
     }
 
-    let counter = format!("  {}: {other_count} more", app.key(Action::Findings));
+    let counter = format!("  {}: {other_count} more", app.key_for(Action::Findings));
     if let Some(gap) = usize::from(width).checked_sub(line.width() + counter.len()) {
         let muted = app.theme.on_border(StyleRole::Muted);
         line.push_span(Span::styled(" ".repeat(gap) + &counter, muted));
@@ -131,8 +131,8 @@ fn append_findings_counter(app: &App, line: &mut Line<'static>, width: u16) {
 }
 
 /// Returns the finding's advice. If the wizard can make the fix, the advice names the key for that.
-fn advice_with_fix_key(app: &App, finding: &Finding, worded: &Worded) -> String {
-    let fix_key = app.key(Action::Fix);
+fn advice_with_fix_key(app: &App, finding: &Finding, worded: &WordedFinding) -> String {
+    let fix_key = app.key_for(Action::Fix);
     if fix_key.is_empty() || app.session.with_fix(finding).is_none() {
         return worded.advice();
     }

@@ -29,14 +29,19 @@ fn command_keys(keys: &KeyMap) -> KeysNow<'_> {
 }
 
 /// Exports a complete preset with these fields changed, and words its finding of `rule`.
-fn worded_finding(fields: &[(Key, &str)], target: Target, rule: Rule, keys: &KeyMap) -> Worded {
+fn worded_finding(
+    fields: &[(Key, &str)],
+    target: Target,
+    rule: Rule,
+    keys: &KeyMap,
+) -> WordedFinding {
     let document = with(&complete((Os::Al2023, AmiMode::Custom), target), fields);
     let findings = export(&document).findings;
     let finding = findings
         .iter()
         .find(|finding| finding.rule == rule)
         .unwrap();
-    Worded::new(finding, command_keys(keys))
+    WordedFinding::new(finding, command_keys(keys))
 }
 
 /// Returns the findings of example, empty and invalid values, for every OS, AMI mode and target.
@@ -177,7 +182,7 @@ fn no_text_keeps_a_key_path_or_one_of_our_flags() {
         findings_of_migrations(),
     ];
     for finding in findings.concat() {
-        let Worded { message, help } = Worded::new(&finding, command_keys(&keys));
+        let WordedFinding { message, help } = WordedFinding::new(&finding, command_keys(&keys));
         texts.extend([message, help]);
     }
     assert!(texts.len() > 400, "{}", texts.len());
@@ -216,7 +221,7 @@ fn a_missing_value_names_its_field_and_the_key_in_force() {
     let taken = KeyMap::remapped([("save", "i")].into_iter()).unwrap();
     assert!(help_with(&taken).contains("in the command palette"));
 
-    let Worded { message, help } = worded_finding(
+    let WordedFinding { message, help } = worded_finding(
         &[(Key::Region, "")],
         Target::Eksctl,
         Rule::MissingValue,

@@ -96,7 +96,7 @@ fn linux_account(name: &str, ssh_keys: &[String], has_sudo: bool) -> Vec<Work> {
 
     let quoted_keys = text::join(ssh_keys.iter().map(|key| shell::quote(key)), " \\\n  ");
     let script = text::fill(
-        shell::body_of(ADD_USER),
+        shell::without_first_line(ADD_USER),
         &[("NAME", name), ("KEYS", &quoted_keys)],
     );
     works.push(Work::script(script));

@@ -35,8 +35,8 @@ fn error_for_ecr_mirror(registry: &str, mirror_url: &str) -> Option<Finding> {
 
 /// Checks one `REGISTRY=URL` entry, and returns the URL of the mirror.
 fn mirror_url(registry: &str, item: &toml_edit::Item) -> Result<String, Finding> {
-    let is_host =
-        ids::made_of(registry, "-.:") && registry.starts_with(|c: char| c.is_ascii_alphanumeric());
+    let is_host = ids::is_alphanumeric_or(registry, "-.:")
+        && registry.starts_with(|c: char| c.is_ascii_alphanumeric());
     ids::checked(
         registry,
         is_host,

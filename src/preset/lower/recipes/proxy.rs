@@ -66,7 +66,7 @@ fn exemptions(cluster: &Cluster, no_proxy: Vec<String>) -> Vec<String> {
 
 /// Checks one item of `no-proxy`.
 fn no_proxy_item(typed: &str) -> Result<String, Finding> {
-    let is_valid = ids::made_of(typed, "-.:/");
+    let is_valid = ids::is_alphanumeric_or(typed, "-.:/");
     let help = "write a domain as .example.com, with no *";
     ids::checked(typed, is_valid, "a host, a domain or a range", help)
 }

@@ -15,7 +15,7 @@ use crate::syntax::{powershell, shell, text};
 
 /// Checks one `NAME=VALUE` sysctl, and returns its value.
 fn sysctl_value(name: &str, item: &toml_edit::Item) -> Result<String, Finding> {
-    let is_name = ids::made_of(name, "._-/")
+    let is_name = ids::is_alphanumeric_or(name, "._-/")
         && name.contains(['.', '/'])
         && !name.starts_with(['.', '/', '-'])
         && !name.contains("..");
@@ -43,7 +43,7 @@ fn sysctl_value(name: &str, item: &toml_edit::Item) -> Result<String, Finding> {
 
 /// Checks the name of a kernel module.
 fn module_name(name: &str) -> Result<String, Finding> {
-    let is_valid = ids::made_of(name, "_-") && !name.starts_with('-');
+    let is_valid = ids::is_alphanumeric_or(name, "_-") && !name.starts_with('-');
     let help = "write it as br_netfilter";
     ids::checked(name, is_valid, "the name of a kernel module", help)
 }
@@ -229,7 +229,7 @@ fn check_ami_reads_boot_labels(lowering: &mut RecipeLowering) {
 fn labels_in_bash(labels: &BTreeMap<String, String>) -> String {
     let calls = label_calls(labels, "add_label", shell::quote);
     text::fill(
-        shell::body_of(LABELS_IN_BASH),
+        shell::without_first_line(LABELS_IN_BASH),
         &[("LABELS", calls.trim_end())],
     )
 }

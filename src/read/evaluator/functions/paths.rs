@@ -36,9 +36,9 @@ pub fn call(evaluator: &Evaluator, name: &str, arguments: &[Tree]) -> Option<Dat
             let absolute = std::path::absolute(full_path(module, path)?).ok()?;
             path_as_text(&absolute, path)
         }
-        ("dirname", [path]) => path_as_text(files::folder_of(Path::new(path.known()?)), path),
+        ("dirname", [path]) => path_as_text(files::folder_of(Path::new(path.known_str()?)), path),
         ("basename", [path]) => {
-            let file_name = Path::new(path.known()?).file_name()?;
+            let file_name = Path::new(path.known_str()?).file_name()?;
             path_as_text(Path::new(file_name), path)
         }
         _ => return None,
@@ -48,13 +48,16 @@ pub fn call(evaluator: &Evaluator, name: &str, arguments: &[Tree]) -> Option<Dat
 
 /// Turns a path into a text that has the place of the `argument` that it was made from.
 fn path_as_text(path: &Path, argument: &Tree) -> Data {
-    Data::Text(MappedText::on(path.to_string_lossy(), argument.at.clone()))
+    Data::Text(MappedText::with_place(
+        path.to_string_lossy(),
+        argument.at.clone(),
+    ))
 }
 
 /// Resolves a path from the folder that Terraform runs in. Returns `None` if either is unknown.
 pub fn full_path(module: &Configuration, path: &Tree) -> Option<PathBuf> {
     let root_folder = module.root_folder.as_ref()?;
-    Some(files::tidy(&root_folder.join(path.known()?)))
+    Some(files::shortest_path(&root_folder.join(path.known_str()?)))
 }
 
 /// Reads a file as `file()` does. Returns `None` if the path is unknown, and also, with a note to

@@ -26,7 +26,7 @@ pub fn rendered(evaluator: &Evaluator, block_type: &str, arguments: &Tree) -> Op
     let is_encoded = arguments.key("base64_encode").str() != "false";
     let is_gzipped = arguments.key("gzip").str() != "false";
 
-    let text = multipart(arguments.key("part").each());
+    let text = multipart(arguments.key("part").as_items());
     let data = if is_encoded {
         Data::Encoded { text, is_gzipped }
     } else {
@@ -52,7 +52,7 @@ fn mime_part(part: &Tree) -> MappedText {
         "" => "text/plain",
         content_type => content_type,
     };
-    let disposition = match part.key("filename").known() {
+    let disposition = match part.key("filename").known_str() {
         Some(name) => format!("Content-Disposition: attachment; filename=\"{name}\"\n"),
         None => String::new(),
     };
@@ -60,7 +60,7 @@ fn mime_part(part: &Tree) -> MappedText {
     let headers = format!("Content-Type: {content_type}\n{disposition}\n");
     let headers_at = given_type.or(part).at.clone();
     MappedText::from(format!("--{BOUNDARY}\n"))
-        .then(MappedText::on(headers, headers_at))
+        .then(MappedText::with_place(headers, headers_at))
         .then(part.key("content").text())
         .then("\n")
 }

@@ -35,7 +35,7 @@ pub fn call(
             if !spend_on_copies(evaluator, text.str().len(), new.str()) {
                 return None;
             }
-            replace(&text.text(), old.known()?, new.str())?
+            replace(&text.text(), old.known_str()?, new.str())?
         }
         ("join", [separator, list]) if !list.is_unknown() => {
             if !spend_on_copies(evaluator, list.items().len(), separator.str()) {

@@ -49,7 +49,7 @@ impl EksModule<'_> {
         let version = self.pin.version;
         let ami_type = inputs.key(keys::AMI_TYPE_KEY);
         let platform = inputs.key(keys::PLATFORM);
-        let type_name = image::meant(AmiNaming::AmiType, ami_type);
+        let type_name = image::intended_name(AmiNaming::AmiType, ami_type);
         let availability = Interface::TemplateAmiTypes.availability(type_name, version);
 
         // Where the release is a guess, one that still reads `platform` is the likelier.
@@ -121,7 +121,7 @@ impl EksModule<'_> {
     fn default_os_of_eks(&self, group: &NodeGroup) -> Option<Os> {
         let version = match self.caller.context.hints.kubernetes {
             Some(hinted_version) => hinted_version,
-            None => group.field(Key::Kubernetes).known()?.parse().ok()?,
+            None => group.field(Key::Kubernetes).known_str()?.parse().ok()?,
         };
 
         if version >= Kubernetes(30) {
@@ -150,7 +150,7 @@ impl EksModule<'_> {
         };
 
         // Beside an AMI id EKS never sees the type, and `platform` may pick the right template.
-        let intended_type = image::meant(AmiNaming::AmiType, ami_type);
+        let intended_type = image::intended_name(AmiNaming::AmiType, ami_type);
         let intended_os = Os::named_in(&intended_type.to_lowercase());
         let is_harmless = self.falls_back_on_platform()
             && inputs.key(keys::AMI_ID).is_set()
@@ -166,7 +166,7 @@ impl EksModule<'_> {
     /// Reports an AMI type of EKS for which this version of the module has no template.
     fn report_unsupported_ami_type(&self, group: &mut NodeGroup, inputs: &Tree) {
         let ami_type = inputs.key(keys::AMI_TYPE_KEY);
-        let is_custom = image::meant(AmiNaming::AmiType, ami_type) == "CUSTOM";
+        let is_custom = image::intended_name(AmiNaming::AmiType, ami_type) == "CUSTOM";
         if is_custom || AmiNaming::AmiType.spelling_of(ami_type.str()) != Spelling::Right {
             return;
         }
@@ -186,7 +186,7 @@ impl EksModule<'_> {
     /// Reports a group that names its OS only in `platform`, in a version that no longer reads that.
     fn report_ignored_platform(&self, group: &mut NodeGroup, inputs: &Tree) {
         let platform = inputs.key(keys::PLATFORM);
-        let relies_on_platform = platform.known().is_some()
+        let relies_on_platform = platform.known_str().is_some()
             && !inputs.key(keys::AMI_TYPE_KEY).is_set()
             && os_of_platform(inputs) != Os::Al2;
         if !self.pin.is_stated || !relies_on_platform {

@@ -31,7 +31,7 @@ impl EksModule<'_> {
 
     /// Returns a boolean input, or `default` where it is left out. Returns `None` if it is unknown.
     fn boolean_input(&self, inputs: &Tree, name: &str, default: bool) -> Option<bool> {
-        machine::flag(self.input_or_unknown_default(inputs, name), default)
+        machine::boolean_input(self.input_or_unknown_default(inputs, name), default)
     }
 
     /// Says whose launch template a group gets. Returns `None` if the inputs that decide are unknown.
@@ -39,10 +39,10 @@ impl EksModule<'_> {
         let is_managed = self.kind == GroupKind::Managed;
         let has_custom_switch = is_managed && self.pin.version.major >= 19;
         if has_custom_switch && !self.boolean_input(inputs, USE_CUSTOM_TEMPLATE, true)? {
-            return Some(LaunchTemplate::OfEks);
+            return Some(LaunchTemplate::MadeByEks);
         }
         if self.boolean_input(inputs, CREATE_TEMPLATE, true)? {
-            return Some(LaunchTemplate::OfTheModule);
+            return Some(LaunchTemplate::MadeByModule);
         }
         if !is_managed || has_custom_switch {
             return Some(LaunchTemplate::Existing);
@@ -57,17 +57,17 @@ impl EksModule<'_> {
         } else if name.is_set() || has_default_name {
             Some(LaunchTemplate::Existing)
         } else {
-            Some(LaunchTemplate::OfEks)
+            Some(LaunchTemplate::MadeByEks)
         }
     }
 
     /// Returns the end of a message, which names the setting that gives a group this launch template.
     fn condition_for(&self, template: LaunchTemplate) -> String {
         match template {
-            LaunchTemplate::OfTheModule => {
+            LaunchTemplate::MadeByModule => {
                 "when it creates the launch template, as it does by default".to_owned()
             }
-            LaunchTemplate::OfEks if self.pin.version.major >= 19 => {
+            LaunchTemplate::MadeByEks if self.pin.version.major >= 19 => {
                 format!("when {USE_CUSTOM_TEMPLATE} = false")
             }
             _ => format!("when {CREATE_TEMPLATE} = false"),
@@ -101,7 +101,7 @@ impl EksModule<'_> {
         for (name, value) in inputs.entries() {
             // Turning off what the template would not have turned on loses nothing.
             let is_off = matches!(value.data, Data::Literal(..)) && value.str() == "false";
-            let is_unused_ami = name == keys::AMI_ID && template == LaunchTemplate::OfEks;
+            let is_unused_ami = name == keys::AMI_ID && template == LaunchTemplate::MadeByEks;
             let is_ignored = template.drops(Target::TerraformAwsEks, name) || is_unused_ami;
             if !value.is_set() || is_off || !is_ignored {
                 continue;
@@ -142,7 +142,7 @@ impl EksModule<'_> {
             return;
         }
 
-        if inputs.key(keys::AMI_ID).known().is_some() {
+        if inputs.key(keys::AMI_ID).known_str().is_some() {
             group.fields.retain(|(key, _)| *key != Key::AmiRelease);
             let help = "remove either ami_release_version or ami_id";
             let finding = dropped_input(keys::RELEASE, release, "when ami_id is set", help);
@@ -192,7 +192,7 @@ impl EksModule<'_> {
             group.mode = None;
         }
         let unknown_data = Tree::unknown(keys::TEMPLATE_ID, group.at.clone());
-        group.data = UserData::read(&unknown_data.text());
+        group.user_data = UserData::read(&unknown_data.text());
     }
 }
 
@@ -201,10 +201,10 @@ fn help_for_ignored_input(name: &str, template: LaunchTemplate) -> &'static str 
     match (name, template) {
         (_, LaunchTemplate::Existing) => "make this setting in your own launch template instead",
         (DISK_SIZE, _) => "set ebs.volume_size in block_device_mappings instead",
-        (_, LaunchTemplate::OfTheModule) => {
+        (_, LaunchTemplate::MadeByModule) => {
             "to use your own launch template, set create_launch_template = false"
         }
-        (_, LaunchTemplate::OfEks) => "let the module create the launch template",
+        (_, LaunchTemplate::MadeByEks) => "let the module create the launch template",
     }
 }
 
@@ -212,7 +212,7 @@ fn help_for_ignored_input(name: &str, template: LaunchTemplate) -> &'static str 
 /// <https://docs.aws.amazon.com/eks/latest/APIReference/API_CreateNodegroup.html>
 pub fn report_remote_access(group: &mut NodeGroup, inputs: &Tree, template: LaunchTemplate) {
     let remote_access = inputs.key(keys::REMOTE_ACCESS);
-    if template == LaunchTemplate::OfEks || remote_access.entries().is_empty() {
+    if template == LaunchTemplate::MadeByEks || remote_access.entries().is_empty() {
         return;
     }
 
@@ -227,7 +227,7 @@ pub fn disk_size(os: Option<Os>, inputs: &Tree, template: Option<LaunchTemplate>
     let plain_size = inputs.key(DISK_SIZE);
     let mapped_size = mapped_disk_size(os, inputs);
 
-    if template == Some(LaunchTemplate::OfEks) {
+    if template == Some(LaunchTemplate::MadeByEks) {
         plain_size.or(mapped_size)
     } else {
         mapped_size.or(plain_size)
@@ -241,7 +241,7 @@ fn mapped_disk_size(os: Option<Os>, inputs: &Tree) -> &Tree {
 
 /// Keeps the text of an input that never reaches the node, so that `import` can still take it.
 pub fn keep_dropped_input(group: &mut NodeGroup, input: &Input, value: &Tree) {
-    for part in value.each() {
+    for part in value.as_items() {
         // A part for cloud-init has its text under `content`, and any other value is the text itself.
         let text = part.key("content").or(part).text().given_to(input.name);
         group.keep_dropped(input.name, text, group.os.unwrap_or(Os::Al2023));

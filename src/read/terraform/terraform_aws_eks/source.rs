@@ -68,9 +68,9 @@ fn submodule_of_copy<'a>(
 
     mark_submodules_as_read(caller, &called_folder.join(".."));
     // A team may copy only the submodules, into a root of its own.
-    let top_folder = files::tidy(&called_folder.join("../.."));
-    let is_a_whole_copy =
-        top_folder.join("node_groups.tf").is_file() && top_folder != files::tidy(caller_folder);
+    let top_folder = files::shortest_path(&called_folder.join("../.."));
+    let is_a_whole_copy = top_folder.join("node_groups.tf").is_file()
+        && top_folder != files::shortest_path(caller_folder);
     if is_a_whole_copy {
         mark_as_read(caller, &top_folder);
     }
@@ -80,7 +80,7 @@ fn submodule_of_copy<'a>(
 /// Marks the Terraform files in a folder of a local copy as read. They are the module's own code, and
 /// declare no group of the operator's.
 fn mark_as_read(caller: &Configuration, folder: &Path) {
-    let paths = files::named_in(folder, is_configuration);
+    let paths = files::files_named(folder, is_configuration);
     caller.context.included_files.borrow_mut().extend(paths);
 }
 
@@ -93,7 +93,7 @@ fn mark_submodules_as_read(caller: &Configuration, modules_folder: &Path) {
 /// Returns the submodule that a call names in a fork of terraform-aws-eks, or [`TOP_LEVEL`]. A fork is
 /// a remote module of another owner that has the same name, and takes the same inputs.
 pub fn submodule_of_fork(call: &Tree) -> Option<&str> {
-    let source = without_query(call.key("source").known()?);
+    let source = without_query(call.key("source").known_str()?);
     if source.starts_with('.') {
         return None;
     }
@@ -127,7 +127,7 @@ fn last_segment(path: &str) -> &str {
 /// Returns the version at the top of the change log of a local copy of the module. That version counts
 /// as a guess, since copies get edited. Returns `None` if the call is not of a copy with a change log.
 pub fn pin_of_copy(caller: &Configuration, call: &Tree, submodule: &str) -> Option<Pin> {
-    let source = call.key("source").known()?;
+    let source = call.key("source").known_str()?;
     if !source.starts_with('.') {
         return None;
     }

@@ -67,27 +67,27 @@ pub fn assemble(group: &mut NodeGroup, inputs: &Tree, os: Os, mode: AmiMode) {
         Os::Windows => windows_user_data(texts, module_bootstraps),
         _ => linux_user_data(texts, module_bootstraps),
     };
-    group.data = UserData::read(&text);
+    group.user_data = UserData::read(&text);
     if os == Os::Bottlerocket && !text.is_empty() {
-        group.data.pieces = vec![Piece::new(PieceKind::Settings, text, BOOTSTRAP_EXTRA_ARGS)];
+        group.user_data.pieces = vec![Piece::new(PieceKind::Settings, text, BOOTSTRAP_EXTRA_ARGS)];
     }
 }
 
 /// Returns the text of an input, or an empty text if the module drops it for this OS and AMI mode.
 fn passed_text(group: &mut NodeGroup, inputs: &Tree, name: &'static str, cell: Cell) -> MappedText {
     let value = inputs.key(name);
-    group.passed(name, value, value.text(), cell)
+    group.text_if_passed(name, value, value.text(), cell)
 }
 
 /// Returns the cloud-init parts in an input, or none if the module drops it for this OS and AMI mode.
 fn passed_parts(group: &mut NodeGroup, inputs: &Tree, name: &'static str, cell: Cell) -> Vec<Tree> {
     let list = inputs.key(name);
     let parts: Vec<_> = list
-        .each()
+        .as_items()
         .iter()
         .map(|part| mark_content_with_input(part, name))
         .collect();
-    if group.passes(name, list, cell) {
+    if group.passes_input(name, list, cell) {
         return parts;
     }
 
@@ -108,7 +108,7 @@ fn mark_content_with_input(part: &Tree, input: &'static str) -> Tree {
     } else {
         part.clone()
     };
-    marked.merge(Tree::from(content).under("content"));
+    marked.merge(Tree::from(content).wrapped_in_path("content"));
     marked
 }
 
@@ -133,7 +133,7 @@ fn windows_user_data(texts: BootstrapTexts, module_bootstraps: bool) -> MappedTe
     }
 
     pre_script
-        .then(bootstrap_line(call::POWERSHELL, texts.extra_args))
+        .then(bootstrap_line(call::POWERSHELL_CALL, texts.extra_args))
         .then(texts.post_script.with_final_newline())
         .between("<powershell>\n", "</powershell>\n")
 }
@@ -145,7 +145,7 @@ fn linux_user_data(texts: BootstrapTexts, module_bootstraps: bool) -> MappedText
     if module_bootstraps {
         pre_script
             .between("#!/bin/bash\nset -e\n", "")
-            .then(bootstrap_line(call::SH, texts.extra_args))
+            .then(bootstrap_line(call::BASH_CALL, texts.extra_args))
             .then(texts.post_script.with_final_newline())
     } else if pre_script.is_empty() {
         pre_script
@@ -218,11 +218,11 @@ fn assemble_al2023(
     }
 
     if !parts.is_empty() {
-        group.data = UserData::read(&providers::multipart(&parts));
+        group.user_data = UserData::read(&providers::multipart(&parts));
     }
     if module_bootstraps {
-        group.data.form = UserDataForm::Mime;
-        group.data.add(Piece::tool_cluster());
+        group.user_data.form = UserDataForm::Mime;
+        group.user_data.add(Piece::tool_node_config());
     }
 }
 

@@ -28,7 +28,7 @@ impl EksModule<'_> {
         choice: TemplateChoice,
     ) {
         if inputs.key(TEMPLATE_PATH).is_set() {
-            group.data = self.user_data_from_custom_template(inputs);
+            group.user_data = self.user_data_from_custom_template(inputs);
             return;
         }
 
@@ -37,7 +37,7 @@ impl EksModule<'_> {
         let os = match choice.os {
             Some(os) if !switch_is_unknown => os,
             _ => {
-                group.data = unknown_user_data(inputs);
+                group.user_data = unknown_user_data(inputs);
                 return;
             }
         };
@@ -112,12 +112,12 @@ impl EksModule<'_> {
                 ("content", text.into()),
                 ("content_type", Tree::string(nodeconfig::CONTENT_TYPE, None)),
             ];
-            let mut parts = pre_nodeadm.each().to_vec();
+            let mut parts = pre_nodeadm.as_items().to_vec();
             parts.push(Tree::map(entries, path.at.clone()));
-            parts.extend_from_slice(inputs.key(POST_NODEADM).each());
+            parts.extend_from_slice(inputs.key(POST_NODEADM).as_items());
             UserData::read(&providers::multipart(&parts))
         } else if is_al2023 && pre_nodeadm.is_set() {
-            UserData::read(&providers::multipart(pre_nodeadm.each()))
+            UserData::read(&providers::multipart(pre_nodeadm.as_items()))
         } else {
             UserData::read(&text)
         }

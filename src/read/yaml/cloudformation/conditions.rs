@@ -2,7 +2,7 @@
 //! answered by the reading's assumptions.
 
 use super::Resolver;
-use crate::read::budget::STEP;
+use crate::read::budget::STEP_COST;
 use crate::syntax::tree::{MAX_DEPTH, Tree};
 
 impl Resolver<'_> {
@@ -15,7 +15,7 @@ impl Resolver<'_> {
     pub fn is_left_out(&self, resource: &Tree) -> bool {
         resource
             .key("Condition")
-            .known()
+            .known_str()
             .is_some_and(|name| self.holds(name) == Some(false))
     }
 
@@ -34,7 +34,7 @@ impl Resolver<'_> {
         let [(function, argument)] = condition.entries() else {
             return None;
         };
-        if !self.budget.spend(STEP) {
+        if !self.budget.spend(STEP_COST) {
             return None;
         }
 
@@ -72,7 +72,7 @@ impl Resolver<'_> {
             (false, true) => (right, left),
         };
 
-        let parameter = function.key("Ref").known()?;
+        let parameter = function.key("Ref").known_str()?;
         self.assumptions
             .equals(parameter, &literal.to_json().to_string())
     }

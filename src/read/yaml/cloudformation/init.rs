@@ -33,16 +33,16 @@ impl Resolver<'_> {
     /// the group, whose configs are all meant to run.
     pub fn follow_cfn_init(&mut self, group: &mut NodeGroup, resources: [&Tree; 2]) {
         let mut expansion = Expansion::default();
-        for (at, call) in cfn_init_calls(&group.data) {
+        for (at, call) in cfn_init_calls(&group.user_data) {
             group
-                .init
+                .cfn_init_runs
                 .push(self.read_call(&call, at.clone(), &mut expansion));
             if expansion.is_past_limit {
                 let limit = format!(
                     "cfn-init runs more than {MOST_CONFIGS} configs, or config sets nested more than {MAX_DEPTH} deep"
                 );
                 self.findings
-                    .push(budget::cut(&limit, "the later configs are", at));
+                    .push(budget::limit_warning(&limit, "the later configs are", at));
                 break;
             }
             if self.budget.is_used_up() {
@@ -57,8 +57,8 @@ impl Resolver<'_> {
             }
         }
 
-        for (name, config) in group.init.iter().flat_map(|run| &run.configs) {
-            self.add_commands(&mut group.data, name, config);
+        for (name, config) in group.cfn_init_runs.iter().flat_map(|run| &run.configs) {
+            self.add_commands(&mut group.user_data, name, config);
         }
     }
 
@@ -112,13 +112,16 @@ impl Resolver<'_> {
     /// Reports each config of `init` that no call of cfn-init asks for.
     fn report_unused_configs(&mut self, group: &NodeGroup, init: &Tree) {
         // An unknown set may hold any config, and cfn-hup may run any of them later.
-        let has_unknown_set = group.init.iter().any(|run| unknown::is_in(&run.sets));
-        if has_unknown_set || group.data.text.contains("cfn-hup") {
+        let has_unknown_set = group
+            .cfn_init_runs
+            .iter()
+            .any(|run| unknown::is_in(&run.sets));
+        if has_unknown_set || group.user_data.text.contains("cfn-hup") {
             return;
         }
 
         let used_names: HashSet<_> = group
-            .init
+            .cfn_init_runs
             .iter()
             .flat_map(|run| &run.configs)
             .map(|(name, _)| name)
@@ -190,7 +193,7 @@ fn cfn_init_calls(data: &UserData) -> Vec<(Option<Place>, Command)> {
     for piece in data.pieces.iter().chain(&written_scripts) {
         for command in &piece.script.commands {
             if command.program().trim_end_matches(".exe") == "cfn-init" {
-                calls.push((piece.text.near(command.span.start), command.clone()));
+                calls.push((piece.text.place_near(command.span.start), command.clone()));
             }
         }
     }
@@ -220,11 +223,11 @@ impl Expansion {
         }
 
         self.is_past_limit |= depth > MAX_DEPTH;
-        for member in members.each() {
+        for member in members.as_items() {
             if self.is_past_limit {
                 return;
             }
-            match member.key("ConfigSet").known() {
+            match member.key("ConfigSet").known_str() {
                 Some(inner_set) => self.add_set(init, inner_set, depth + 1),
                 None => self.add_config(member.str()),
             }

@@ -89,10 +89,10 @@ impl Resolver<'_> {
 
             let name = inside.trim();
             let value = variables.key(name);
-            let at = text.at(start);
+            let at = text.place_at(start);
             if let Some(literal) = name.strip_prefix('!') {
                 // `${!name}` is the escape for a literal `${name}`.
-                filled.push(MappedText::on(format!("${{{literal}}}"), at));
+                filled.push(MappedText::with_place(format!("${{{literal}}}"), at));
             } else if value.is_set() && self.budget.spend(value.weight()) {
                 filled.push(value.text());
             } else {
@@ -122,10 +122,10 @@ impl Resolver<'_> {
 fn describe(function: &str, argument: &Tree) -> String {
     let arguments = match function {
         "Fn::If" => argument.items().get(..1).unwrap_or_default(),
-        "Fn::GetAtt" | "Fn::ImportValue" | "Fn::FindInMap" => argument.each(),
+        "Fn::GetAtt" | "Fn::ImportValue" | "Fn::FindInMap" => argument.as_items(),
         _ => &[],
     };
-    let names = text::join(arguments.iter().filter_map(Tree::known), ".");
+    let names = text::join(arguments.iter().filter_map(Tree::known_str), ".");
     format!("{function} {names}").trim_end().to_owned()
 }
 

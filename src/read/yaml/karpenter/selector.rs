@@ -11,7 +11,7 @@ use crate::tools::karpenter as keys;
 /// Records the OS and the AMI release that the class selects, and reports what does not fit.
 pub fn read(group: &mut NodeGroup, class: &Tree) {
     let family = class.get("spec.amiFamily");
-    let family_name = image::meant(AmiNaming::KarpenterFamily, family);
+    let family_name = image::intended_name(AmiNaming::KarpenterFamily, family);
     let family_os = Os::named_in(&family_name.to_lowercase());
 
     let terms = class.get("spec.amiSelectorTerms");
@@ -58,7 +58,7 @@ pub fn read(group: &mut NodeGroup, class: &Tree) {
 /// Reports each of the `amiSelectorTerms` that selects an AMI which the family's OS does not fit.
 fn report_amis_of_another_os(group: &mut NodeGroup, terms: &Tree, family_os: Os) {
     for selector in terms.items().iter().map(parameter_or_name) {
-        if let Some(ami) = image::published(selector.str())
+        if let Some(ami) = image::published_ami(selector.str())
             && let Some(finding) = image::contradiction(keys::AMI_FAMILY, family_os, ami.os)
         {
             group.findings.push(finding.at_place(selector.at.clone()));

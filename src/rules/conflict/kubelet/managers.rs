@@ -6,10 +6,10 @@ use super::{SettingConflict, is_gate_on, is_given};
 use crate::eks::Kubernetes;
 use crate::eks::shape::Shape;
 use crate::finding::{Fix, did_you_mean};
-use crate::node::kubelet::{Merged, Pair};
+use crate::node::kubelet::{KubeletTableEntry, MergedKubeletSettings};
 use crate::syntax::{spelling, unknown};
 
-pub const CHECKS: [fn(&Merged) -> Option<SettingConflict>; 5] = [
+pub const CHECKS: [fn(&MergedKubeletSettings) -> Option<SettingConflict>; 5] = [
     options_without_policy,
     faulty_cpu_option,
     static_cpus_without_reservation,
@@ -55,11 +55,11 @@ const KNOWN_TOPOLOGY_OPTIONS: &[PolicyOption] = &[
     },
 ];
 
-fn has_no_policy(kubelet: &Merged, key: &str) -> bool {
+fn has_no_policy(kubelet: &MergedKubeletSettings, key: &str) -> bool {
     matches!(kubelet.text(key), "" | "none")
 }
 
-fn options_without_policy(kubelet: &Merged) -> Option<SettingConflict> {
+fn options_without_policy(kubelet: &MergedKubeletSettings) -> Option<SettingConflict> {
     if !is_given(kubelet, CPU_OPTIONS) || !has_no_policy(kubelet, CPU_POLICY) {
         return None;
     }
@@ -73,7 +73,7 @@ fn options_without_policy(kubelet: &Merged) -> Option<SettingConflict> {
     ))
 }
 
-fn faulty_cpu_option(kubelet: &Merged) -> Option<SettingConflict> {
+fn faulty_cpu_option(kubelet: &MergedKubeletSettings) -> Option<SettingConflict> {
     if kubelet.text(CPU_POLICY) != "static" {
         return None;
     }
@@ -85,7 +85,7 @@ fn faulty_cpu_option(kubelet: &Merged) -> Option<SettingConflict> {
     )
 }
 
-fn faulty_topology_option(kubelet: &Merged) -> Option<SettingConflict> {
+fn faulty_topology_option(kubelet: &MergedKubeletSettings) -> Option<SettingConflict> {
     // Without a policy, the kubelet does not read the options.
     if has_no_policy(kubelet, TOPOLOGY_POLICY) {
         return None;
@@ -101,12 +101,12 @@ fn faulty_topology_option(kubelet: &Merged) -> Option<SettingConflict> {
 /// Finds the first option under `key` that does not exist, has a wrong value, or needs
 /// `alpha_gate` while that gate is off.
 fn first_faulty_option(
-    kubelet: &Merged,
+    kubelet: &MergedKubeletSettings,
     key: &'static str,
     known_options: &[PolicyOption],
     alpha_gate: &str,
 ) -> Option<SettingConflict> {
-    for Pair { name, value, .. } in kubelet.entries(key) {
+    for KubeletTableEntry { name, value, .. } in kubelet.entries(key) {
         if unknown::is_in(name) || unknown::is_in(value) {
             continue;
         }
@@ -133,7 +133,7 @@ fn first_faulty_option(
 
 /// Reports an option that is not among `known_options`, unless a newer kubelet may have it.
 fn unknown_option(
-    kubelet: &Merged,
+    kubelet: &MergedKubeletSettings,
     key: &'static str,
     name: &str,
     known_options: &[PolicyOption],
@@ -155,13 +155,13 @@ fn unknown_option(
 }
 
 /// Says whether the kubelet's version is known, and is 1.`minor` or older.
-fn is_version_at_most(kubelet: &Merged, minor: u16) -> bool {
+fn is_version_at_most(kubelet: &MergedKubeletSettings, minor: u16) -> bool {
     kubelet
         .version
         .is_some_and(|version| version <= Kubernetes(minor))
 }
 
-fn static_cpus_without_reservation(kubelet: &Merged) -> Option<SettingConflict> {
+fn static_cpus_without_reservation(kubelet: &MergedKubeletSettings) -> Option<SettingConflict> {
     if kubelet.text(CPU_POLICY) != "static" {
         return None;
     }
@@ -188,7 +188,7 @@ fn static_cpus_without_reservation(kubelet: &Merged) -> Option<SettingConflict> 
 
 /// Says whether the map under `key` may have a `cpu` above zero. If the map is known to have no
 /// `cpu` entry, the answer is `by_default`.
-fn may_reserve_cpu(kubelet: &Merged, key: &str, by_default: bool) -> bool {
+fn may_reserve_cpu(kubelet: &MergedKubeletSettings, key: &str, by_default: bool) -> bool {
     let entries = kubelet.entries(key);
     match entries.iter().rfind(|entry| entry.name == "cpu") {
         Some(cpu) => cpu.value.trim_end_matches('m') != "0",
@@ -196,7 +196,7 @@ fn may_reserve_cpu(kubelet: &Merged, key: &str, by_default: bool) -> bool {
     }
 }
 
-fn static_memory_without_reservation(kubelet: &Merged) -> Option<SettingConflict> {
+fn static_memory_without_reservation(kubelet: &MergedKubeletSettings) -> Option<SettingConflict> {
     if kubelet.text("memoryManagerPolicy") != "Static" {
         return None;
     }

@@ -13,7 +13,7 @@ pub fn strip_wrappers(command: &mut Command) -> Option<String> {
     if !is_wrapper(command.words.first()?) {
         return None;
     }
-    command.flow.is_background |= command.program() == "setsid" && command.has("-f");
+    command.flow.is_background |= command.program() == "setsid" && command.has_argument("-f");
     command.flow.is_timed = command.words.iter().any(|word| word == "timeout");
 
     if let Some(script) = script_after_option_c(&command.words) {

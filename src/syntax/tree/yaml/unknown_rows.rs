@@ -55,9 +55,9 @@ pub fn fit(source: &MappedText) -> MappedText {
         }
 
         let sibling = close_rows(&mut earlier_rows, indent).or(as_sibling(next_row, indent));
-        fitted.push(MappedText::on(
+        fitted.push(MappedText::with_place(
             row_like(sibling, content, indent),
-            row.near(0),
+            row.place_near(0),
         ));
         if let Some(content) = sibling {
             earlier_rows.push(EarlierRow { indent, content });

@@ -26,12 +26,12 @@ fn write_value(start: &str, value: &Tree) -> MappedText {
     if let Data::Text(text) = &value.data
         && fits_a_block_scalar(text)
     {
-        return MappedText::on(format!("{start} |\n"), place).then(indented(text));
+        return MappedText::with_place(format!("{start} |\n"), place).then(indented(text));
     }
     if value.is_a_collection() && value.is_set() {
-        return MappedText::on(format!("{start}\n"), place).then(indented(&write(value)));
+        return MappedText::with_place(format!("{start}\n"), place).then(indented(&write(value)));
     }
-    MappedText::on(format!("{start} {}\n", value.to_json()), place)
+    MappedText::with_place(format!("{start} {}\n", value.to_json()), place)
 }
 
 /// Says whether `text` can follow a plain `|`, which implies a final newline and no leading space.
