@@ -49,7 +49,7 @@ fn a_dropped_input_is_found_and_then_mended() {
         folder
             .run("explain eks.tf")
             .out
-            .contains("Never reaches the node")
+            .contains("Input that never reaches the node")
     );
 
     let unchosen = folder.run("import eks.tf");

@@ -56,7 +56,7 @@ fn the_fleet_is_written_and_a_change_reaches_the_groups_that_share_it() {
     let folder = example("fleet");
     let check = folder.run("check . --strict");
     assert!(
-        check.code == 0 && check.out.contains("12 node groups: 12 judged"),
+        check.code == 0 && check.out.contains("12 node groups: 12 checked"),
         "{}",
         check.out
     );
@@ -137,7 +137,7 @@ fn explain_and_findings_name_the_base_and_the_flat_preset_needs_none() {
     );
     let alone = folder.run("check prod/cluster.toml");
     assert!(
-        alone.code == 0 && alone.out.contains("taken for a base"),
+        alone.code == 0 && alone.out.contains("treats it as a base"),
         "{}",
         alone.out
     );
@@ -183,13 +183,13 @@ fn a_second_provider_in_one_folder_is_a_warning() {
         folder
             .run("sync")
             .err
-            .contains("prod/general.tf configures the aws provider already")
+            .contains("prod/general.tf already configures the aws provider")
     );
     assert!(
         folder
             .run("export prod/gpu.toml -o prod/gpu.tf")
             .err
-            .contains("aws provider already")
+            .contains("already configures the aws provider")
     );
 }
 
@@ -226,7 +226,7 @@ fn a_dropped_input_of_a_hand_written_root_is_mended_in_place() {
     );
     assert!(
         sync.err
-            .contains("hands these keys to nodesmith: post_bootstrap_user_data (line 34)"),
+            .contains("will manage these existing keys of the node group training: post_bootstrap_user_data (line 34)"),
         "{}",
         sync.err
     );

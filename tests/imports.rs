@@ -370,7 +370,10 @@ fn an_import_says_why_its_preset_cannot_write_back() {
     let run =
         root("{ for name in [\"web\"] : name => local.web }").run("import eks.tf -o web.toml");
     assert!(
-        run.code == 0 && run.err.contains("could not write it back: this group"),
+        run.code == 0
+            && run
+                .err
+                .contains("could not write the preset back into this file: "),
         "{}",
         run.err
     );

@@ -87,7 +87,7 @@ fn the_exit_code_says_whether_there_is_a_cause() {
     let folder = folder("");
     let clean = folder.run("diagnose logs/console.txt");
     assert!(
-        clean.code == 0 && clean.out.contains("no proof of a join"),
+        clean.code == 0 && clean.out.contains("nothing shows that the node joined"),
         "{}",
         clean.out
     );

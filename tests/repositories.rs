@@ -128,7 +128,7 @@ fn the_last_line_counts_the_groups_and_strict_fails_on_what_was_not_seen() {
     let said = run.out + &run.err;
     assert_eq!(run.code, 0);
     assert!(
-        said.contains("2 node groups: 1 judged, 0 partly judged, 1 not checked."),
+        said.contains("2 node groups: 1 checked, 0 partly checked, 1 not checked."),
         "{said}"
     );
     assert!(said.contains("cdk synth"), "{said}");
@@ -201,7 +201,7 @@ fn what_is_not_known_is_neither_explained_nor_imported_as_empty() {
     );
     let explained = folder.run("explain main.tf").out;
     assert!(
-        explained.contains("its boot order is not known"),
+        explained.contains("the boot order is not known"),
         "{explained}"
     );
     let imported = folder.run("import main.tf --os al2023");
@@ -254,7 +254,12 @@ fn modules_past_the_deepest_call_are_said_to_be_unread() {
             .out
             .contains("\"judged\"")
     );
-    assert!(folder.run("groups m0").out.contains("more than 12 deep"));
+    assert!(
+        folder
+            .run("groups m0")
+            .out
+            .contains("more than 12 levels deep")
+    );
 }
 
 #[test]
@@ -270,8 +275,8 @@ fn branches_past_the_last_reading_are_said_to_be_unread() {
         );
         folder.run("check .").out
     };
-    assert!(!said_of(4).contains("not every branch"));
-    assert!(said_of(6).contains("not every branch on `var.kind` was read"));
+    assert!(!said_of(4).contains("some branches"));
+    assert!(said_of(6).contains("some branches that depend on `var.kind`"));
 }
 
 #[test]

@@ -80,8 +80,7 @@ fn a_hidden_file_gets_a_note_and_is_checked_when_it_is_named() {
     let run = folder.run("check --strict root");
     assert_eq!(run.code, 0, "{}", run.out);
     assert!(
-        run.out
-            .contains("OpenTofu loads root/eks.tofu in its place"),
+        run.out.contains("OpenTofu loads root/eks.tofu instead"),
         "{}",
         run.out
     );

@@ -98,7 +98,11 @@ fn no_waiver_exports_a_preset_without_a_value_that_it_asks_for() {
     );
     let run = folder.run("export a.toml --to terraform --ignore reserved-label");
     assert_eq!((run.code, run.out.as_str()), (1, ""));
-    assert!(run.err.contains("no waiver lifts this"), "{}", run.err);
+    assert!(
+        run.err.contains("this error cannot be waived"),
+        "{}",
+        run.err
+    );
     assert_eq!(
         folder
             .run("check a.toml --to terraform --ignore reserved-label")

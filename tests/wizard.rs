@@ -158,7 +158,7 @@ impl<'a> Wizard<'a> {
         });
         assert!(
             self.send("sq")
-                .see("To export it again: nodesmith export job")
+                .see("To repeat this export, run: nodesmith export job")
                 .ended()
         );
         exports
@@ -328,7 +328,7 @@ fn with_no_desktop_a_copy_goes_to_the_terminal_and_says_so() {
     wizard
         .click("al2023-managed")
         .send("TTy")
-        .see("cannot confirm it");
+        .see("cannot confirm the copy");
     let encoded = base64::engine::general_purpose::STANDARD.encode(
         folder
             .run("export al2023-managed --set commands.console=line")
@@ -447,13 +447,13 @@ fn edit_opens_a_group_of_an_existing_file_and_writes_it_back() {
     folder.write("eks.tf", include_str!("../examples/existing-root/eks.tf"));
     let mut wizard = Wizard::start_with(&folder, &[], &["edit", "eks.tf"]);
     wizard
-        .see("Which group?")
+        .see("Which node group do you want to import?")
         .send("\x1b[B\r")
         .see("Imported eks.tf")
         .send("\r");
     wizard
         .send("w")
-        .see("This is what changes in eks.tf")
+        .see("The preview shows what changes in eks.tf")
         .send("w")
         .see("Wrote training");
     let run = folder.run("check eks.tf");

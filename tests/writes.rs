@@ -142,7 +142,7 @@ fn a_hand_edit_is_shown_and_kept_until_the_preset_has_it() {
         assert_eq!(folder.read(way.file), edited);
 
         edit(&folder, "nodes/web.toml", "echo one", "echo hotfix");
-        assert!(succeeds(&folder, "sync").err.contains("all current"));
+        assert!(succeeds(&folder, "sync").err.contains("all are up to date"));
         edit(&folder, "nodes/web.toml", "echo hotfix", "echo two");
         succeeds(&folder, "sync");
     }
@@ -202,7 +202,7 @@ fn a_preset_that_moved_takes_its_text_along_and_one_that_is_gone_is_reported() {
         std::fs::remove_file(folder.path("moved/web.toml")).unwrap();
         let said = succeeds(&folder, "sync --check").err;
         assert!(
-            said.contains("moved/web.toml, has moved or is gone") && said.contains(way.file),
+            said.contains("moved/web.toml was moved or deleted") && said.contains(way.file),
             "{said}"
         );
     }
@@ -290,7 +290,7 @@ fn force_does_not_write_what_an_override_file_would_replace() {
     fails_saying(
         &folder,
         "sync --force",
-        &["dev_override.tf overrides `eks_managed_node_groups`"],
+        &["dev_override.tf sets `eks_managed_node_groups`"],
     );
 }
 
@@ -328,7 +328,7 @@ resource "aws_eks_node_group" "web" {
             "web.toml",
             format!("{START}commands.pre = 'date'\nexport.into = 'eks.tf'"),
         );
-        fails_saying(&folder, "sync --force", &["override.tf overrides"]);
+        fails_saying(&folder, "sync --force", &["override.tf sets"]);
     }
 }
 
@@ -366,7 +366,7 @@ fn a_remark_on_the_line_of_a_marker_survives() {
 }
 
 #[test]
-fn explain_calls_carried_only_what_the_file_has() {
+fn explain_calls_included_only_what_the_file_has() {
     let folder = WAYS[0].synced();
     edit(
         &folder,
@@ -383,7 +383,7 @@ fn explain_calls_carried_only_what_the_file_has() {
             .unwrap()
     };
     assert!(
-        route("group.min-size").contains("carried") && route("group.min-size").contains("minSize")
+        route("group.min-size").contains("included") && route("group.min-size").contains("minSize")
     );
     assert!(
         route("group.kms-key").contains("volumeKmsKeyID"),
@@ -411,7 +411,7 @@ fn a_preset_that_another_extends_keeps_its_own_group() {
     edit(&folder, "nodes/jobs.toml", "web.toml", "base.toml");
     let said = succeeds(&folder, "sync").err;
     assert!(
-        said.contains("1 preset only as a base") && said.contains("has moved or is gone"),
+        said.contains("1 preset only as a base") && said.contains("was moved or deleted"),
         "{said}"
     );
 }

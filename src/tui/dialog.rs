@@ -86,10 +86,7 @@ impl MenuItem {
     }
 
     pub fn under_heading(self, heading: &'static str) -> Self {
-        Self {
-            heading,
-            ..self
-        }
+        Self { heading, ..self }
     }
 
     /// Sets the text that is shown below the list while the item is selected.

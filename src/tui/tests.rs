@@ -258,7 +258,7 @@ fn text_outlives_escape_and_an_os_that_refuses_it() {
     assert!(
         wizard
             .words(140, 40)
-            .contains("Bottlerocket has no hook after the join"),
+            .contains("Bottlerocket cannot run commands after the node joins"),
         "said before the choice"
     );
 

@@ -83,7 +83,7 @@ def disagreements(kubelets, judge=our_errors):
 
 def examples_of_our_rules():
     """Pairs of a faulty and a sound one, of those whose fault is an error about the kubelet."""
-    pair = r"a NodeConfig, on .*\n  Faulty:\n((?:    .*\n)+)  Sound:\n((?:    .*\n)+)"
+    pair = r"a NodeConfig, on .*\n  Faulty:\n((?:    .*\n)+)  Correct:\n((?:    .*\n)+)"
     for rule in re.findall(r"^\S+", nodesmith("rule"), re.MULTILINE):
         for texts in re.findall(pair, nodesmith("rule", rule)):
             faulty, sound = (yaml.safe_load(textwrap.dedent(text)).get("kubelet") for text in texts)

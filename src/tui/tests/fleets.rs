@@ -41,7 +41,7 @@ fn an_inherited_value_shows_its_file_and_a_change_overrides_it_here() {
         wizard
             .press("5")
             .screen(140, 40)
-            .contains("(pre) · after base.toml")
+            .contains("(pre) · runs after base.toml")
     );
     assert!(
         wizard
@@ -99,7 +99,7 @@ fn a_group_is_opened_changed_and_written_back_after_a_look_at_the_difference() {
         .press("Esc w");
     let screen = wizard.screen(140, 90);
     assert!(
-        screen.contains("eksctl skips a group") && screen.contains("+    # BEGIN nodesmith"),
+        screen.contains("eksctl skips a node") && screen.contains("+    # BEGIN nodesmith"),
         "{screen}"
     );
     assert_eq!(wizard.read_file("cluster.yaml"), cluster);

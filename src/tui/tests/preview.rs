@@ -20,7 +20,7 @@ fn the_preview_shows_and_marks_the_line_being_typed_beside_the_form_and_in_a_str
         .type_text("echo here")
         .screen(80, 24);
     assert!(
-        screen.contains("▌echo here") && screen.contains("your post"),
+        screen.contains("▌echo here") && screen.contains("post commands"),
         "{screen}"
     );
 }
@@ -30,7 +30,7 @@ fn scaffolding_is_folded_until_one_key_shows_the_exact_text() {
     let mut wizard = Wizard::for_user_data();
     let folded = wizard.press("5 Enter").paste("date").screen(200, 120);
     assert!(
-        folded.contains("▹ waits for the join") && !folded.contains("<<'EOF'"),
+        folded.contains("▹ Waiting for the node to join") && !folded.contains("<<'EOF'"),
         "{folded}"
     );
 
@@ -51,7 +51,7 @@ fn a_script_that_travels_encoded_is_shown_decoded() {
         .screen(140, 40);
     assert!(!wizard.app.session.export().text.contains("readable"));
     assert!(
-        screen.contains("▌echo readable") && screen.contains("your pre, decoded"),
+        screen.contains("▌echo readable") && screen.contains("pre commands, decoded"),
         "{screen}"
     );
 

@@ -94,7 +94,7 @@ fn a_recipe_that_the_os_refuses_is_among_the_reasons() {
     wizard
         .pick("Windows Server")
         .press("6")
-        .click("cannot apply here");
+        .click("not available");
     assert!(
         wizard
             .words(80, 40)

@@ -227,7 +227,10 @@ fn a_missing_value_names_its_field_and_the_key_in_force() {
         Rule::MissingValue,
         &KeyMap::default(),
     );
-    assert_eq!(message, "\"Region\" is not set, and eksctl needs it");
+    assert_eq!(
+        message,
+        "\"Region\" is not set, and the eksctl export needs it"
+    );
     assert!(
         help.contains("press C") && help.contains("press c"),
         "{help}"
