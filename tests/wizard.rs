@@ -463,3 +463,37 @@ fn edit_opens_a_group_of_an_existing_file_and_writes_it_back() {
         run.out
     );
 }
+
+/// The keys are those of the numbered steps in `docs/tutorial.md`.
+#[test]
+fn the_tutorial_makes_the_preset_that_it_shows() {
+    let folder = Folder::new();
+    let mut wizard = Wizard::start(&folder, &[]);
+    wizard.send("\r\x1b[B\r");
+    wizard.send("\r\r");
+    wizard.send("prod\r\r\rm6i.large");
+    wizard.send("\r\r\r\r25");
+    wizard.send("\r\rmkdir -p /srv/scratch");
+    wizard
+        .send("\rreboot")
+        .see("does not resume")
+        .send(&"\x7f".repeat(7));
+    wizard
+        .leave()
+        .send("\rctr -n k8s.io images pull public.ecr.aws/docker/library/alpine:3");
+    wizard.leave().send("\r\r\r").see("How to apply the export");
+    wizard.send("sworkers.toml\r").see("Saved");
+    assert!(wizard.send("w\r").see("Wrote the").send("q").ended());
+
+    let tutorial = include_str!("../docs/tutorial.md");
+    let shown_block = format!(
+        "```toml\n# workers.toml\n{}```",
+        folder.read("workers.toml")
+    );
+    assert!(tutorial.contains(&shown_block), "{shown_block}");
+
+    let written_by_the_wizard = folder.read("workers.tf");
+    assert_eq!(folder.run("export workers.toml -o workers.tf").code, 0);
+    assert_eq!(folder.read("workers.tf"), written_by_the_wizard);
+    assert_eq!(folder.run("export workers.toml --check workers.tf").code, 0);
+}
