@@ -165,8 +165,14 @@ pub fn order_of_steps(os: Os, bootstrapper: Actor, planned_steps: &[(Moment, Ste
     order
 }
 
-/// A lead for someone whose node has failed: a subject, and the file or command that has its log.
-pub type Lead = (&'static str, &'static str);
+/// A lead tells someone whose node has failed where to look.
+#[derive(Clone, Copy)]
+pub struct Lead {
+    /// This names what the log is about, such as "the kubelet".
+    pub subject: &'static str,
+    /// This is the log's file, or the command that prints the log.
+    pub log: &'static str,
+}
 
 // These are the subjects by which a diagnosis picks one of the leads of `where_to_look`.
 pub const FROM_OUTSIDE: &str = "the EC2 console output";
@@ -182,42 +188,66 @@ pub fn log_of_commands(os: Os) -> Lead {
         }
         Os::Windows => r"C:\Program Files\nodesmith\*.log",
     };
-    ("your commands", log)
+    Lead {
+        subject: "your commands",
+        log,
+    }
 }
 
 /// Returns the logs of a node, starting with the one that needs no login. `user_data_log` is the log
 /// that the user data itself keeps, if it keeps one.
 pub fn where_to_look(os: Os, user_data_log: Option<Lead>) -> Vec<Lead> {
-    const CONSOLE: Lead = (
-        FROM_OUTSIDE,
-        "aws ec2 get-console-output --latest --instance-id ID",
-    );
-    const CLOUD_INIT: Lead = (THE_BOOTSTRAP, "/var/log/cloud-init-output.log");
+    const CONSOLE: Lead = Lead {
+        subject: FROM_OUTSIDE,
+        log: "aws ec2 get-console-output --latest --instance-id ID",
+    };
+    const CLOUD_INIT: Lead = Lead {
+        subject: THE_BOOTSTRAP,
+        log: "/var/log/cloud-init-output.log",
+    };
 
     let ami_logs: &[_] = match os {
         Os::Al2023 => &[
-            (THE_BOOTSTRAP, "journalctl -u nodeadm-config -u nodeadm-run"),
-            (THE_KUBELET, "journalctl -u kubelet"),
+            Lead {
+                subject: THE_BOOTSTRAP,
+                log: "journalctl -u nodeadm-config -u nodeadm-run",
+            },
+            Lead {
+                subject: THE_KUBELET,
+                log: "journalctl -u kubelet",
+            },
         ],
-        Os::Al2 => &[CLOUD_INIT, (THE_KUBELET, "journalctl -u kubelet")],
+        Os::Al2 => &[
+            CLOUD_INIT,
+            Lead {
+                subject: THE_KUBELET,
+                log: "journalctl -u kubelet",
+            },
+        ],
         Os::Ubuntu => &[
             CLOUD_INIT,
-            (THE_KUBELET, "journalctl -u snap.kubelet-eks.daemon"),
+            Lead {
+                subject: THE_KUBELET,
+                log: "journalctl -u snap.kubelet-eks.daemon",
+            },
         ],
-        Os::Bottlerocket => &[(
-            THE_KUBELET,
-            "journalctl -u kubelet, from the admin container",
-        )],
+        Os::Bottlerocket => &[Lead {
+            subject: THE_KUBELET,
+            log: "journalctl -u kubelet, from the admin container",
+        }],
         Os::Windows => &[
-            (
-                THE_BOOTSTRAP,
-                r"C:\ProgramData\Amazon\EC2Launch\log\agent.log",
-            ),
-            (
-                "the bootstrap on 2019",
-                r"C:\ProgramData\Amazon\EC2-Windows\Launch\Log\UserdataExecution.log",
-            ),
-            (THE_KUBELET, "Get-WinEvent -ProviderName kubelet"),
+            Lead {
+                subject: THE_BOOTSTRAP,
+                log: r"C:\ProgramData\Amazon\EC2Launch\log\agent.log",
+            },
+            Lead {
+                subject: "the bootstrap on 2019",
+                log: r"C:\ProgramData\Amazon\EC2-Windows\Launch\Log\UserdataExecution.log",
+            },
+            Lead {
+                subject: THE_KUBELET,
+                log: "Get-WinEvent -ProviderName kubelet",
+            },
         ],
     };
     [&[CONSOLE], user_data_log.as_slice(), ami_logs].concat()

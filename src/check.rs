@@ -159,7 +159,7 @@ fn misleads(group: &NodeGroup, finding: &Finding) -> bool {
 
 /// Returns what is wrong with the group if it has the OS and the AMI mode of `cell`.
 fn check_in_cell(group: &NodeGroup, cell: Cell) -> Vec<Finding> {
-    let (os, mode) = cell;
+    let Cell { os, mode } = cell;
     let is_too_large = group.user_data.is_too_large_to_judge();
     let node = if is_too_large {
         Node::new(os, mode, group.tool)

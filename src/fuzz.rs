@@ -1,5 +1,7 @@
 //! The targets under `fuzz/` run these functions. The program itself does not include them.
 
+#![allow(clippy::unwrap_used, reason = "a fuzzer reports a fault by panicking")]
+
 use crate::diagnose::Logs;
 use crate::eks::Os;
 use crate::preset::locate::Located;

@@ -45,7 +45,7 @@ mod tool_defaults;
 pub use finish::Imported;
 pub use from_group::systems_to_choose_from;
 pub use migrate::{migrate, migrate_preset};
-pub use report::ImportReport;
+pub use report::{ImportReport, ReportSection};
 
 use anyhow::{Result, bail};
 
@@ -53,7 +53,7 @@ use crate::eks::{AmiMode, Os};
 use crate::finding::safe_to_show;
 
 use crate::preset::{Document, Key};
-use crate::read::{Contents, NodeGroup};
+use crate::read::{Cell, Contents, NodeGroup};
 use crate::syntax::text;
 use finish::finish;
 
@@ -111,11 +111,10 @@ pub fn import_in_place(group: &NodeGroup, file: &str) -> Result<Imported> {
 /// Returns, as a preset, what the file says of the group apart from its user data. The defaults of
 /// the group's tool are filled in.
 pub fn group_settings_as_preset(group: &NodeGroup) -> Document {
-    let cell = group
-        .cells()
-        .first()
-        .copied()
-        .unwrap_or((Os::Al2023, AmiMode::Managed));
+    let cell = group.cells().first().copied().unwrap_or(Cell {
+        os: Os::Al2023,
+        mode: AmiMode::Managed,
+    });
 
     let mut builder = from_group::new_builder(group, cell);
     builder.source_is_our_export = false;

@@ -4,9 +4,8 @@ use std::path::Path;
 
 use crate::eks::Target;
 use crate::export::export;
-use crate::export::tests::{cells, complete, with};
+use crate::export::tests::{OsAndMode, cells, complete, with};
 use crate::preset::{ElementKind, Field, FieldAddress, FieldKind, Key, Recipe, SetupItem, schema};
-use crate::read::Cell;
 use crate::rules::{self, Definition};
 use crate::syntax::{diff, text};
 use crate::tools::versions::ToolVersion;
@@ -125,7 +124,11 @@ fn fields() {
 
     let mut elements = setup_section(SetupItem::Block(0));
     for kind in ElementKind::ALL.iter() {
-        elements += &setup_section(SetupItem::Element(0, *kind, 0));
+        elements += &setup_section(SetupItem::Element {
+            block: 0,
+            kind: *kind,
+            index: 0,
+        });
     }
     assert_section("docs/setup.md", "elements", &elements);
 
@@ -265,7 +268,7 @@ const PROBED_FEATURES: [ProbedFeature; 3] = [
 ];
 
 /// Says what a target can write in a cell. That is found by exporting a preset with each feature.
-fn support_of(target: Target, cell: Cell) -> String {
+fn support_of(target: Target, cell: OsAndMode) -> String {
     let bare = complete(cell, target);
     if export(&bare).has_errors() {
         return "refused".to_owned();

@@ -31,6 +31,7 @@ use crate::eks::instance::InstanceType;
 use crate::eks::{AmiMode, AmiRelease, Architecture, Kubernetes, Os, Release, Target, Variant};
 use crate::syntax::source::{MappedText, Place};
 use crate::syntax::tree::Tree;
+use crate::syntax::truth::Truth;
 
 /// Everything that one machine is given. Each value that the operator gave is a [`Tree`], and so
 /// knows where it was typed.
@@ -98,9 +99,8 @@ pub struct Machine {
     pub disk_size: Tree,
     /// This option says how the local disks are set up. A script that sets them up does not count.
     pub local_storage: Tree,
-    /// Says whether the instance metadata service demands a token. It is `None` if the input does
-    /// not settle that.
-    pub requires_metadata_token: Option<bool>,
+    /// Says whether the instance metadata service demands a token.
+    pub requires_metadata_token: Truth,
     /// The role has these policies and actions beyond those that every node needs. It is `None`
     /// unless all of them are known.
     pub grants: Option<Vec<String>>,

@@ -72,12 +72,12 @@ pub fn plan(preset: &Preset, delivery: &Delivery, ledger: &mut Ledger) -> (Plan,
 
     // The node and the sources need every setting, so they are made before the tool takes its share.
     let node = node::without_scripts(preset, delivery, &kubelet);
-    let sources = KubeletSources::new(&kubelet);
-    let fields = kubelet.hand_over_to_tool(delivery, ledger);
+    let kubelet_sources = KubeletSources::new(&kubelet);
+    let tool_settings = kubelet.hand_over_to_tool(delivery, ledger);
 
     let plan = Plan {
-        tool_settings: fields,
-        kubelet_sources: sources,
+        tool_settings,
+        kubelet_sources,
         ..Plan::default()
     };
     let mut job = Job {

@@ -38,7 +38,7 @@ pub use document::{Document, Lineage, Origin, Source};
 pub use field::{Field, FieldKind, Key, Scope};
 
 pub use address::{FieldAddress, Recipe, SetupItem};
-pub use lower::{destination, lower};
+pub use lower::{destination, destination_with_findings, lower};
 pub use model::*;
 pub use needs_you::NEEDS_YOU;
 pub use waivers::Waivers;

@@ -220,15 +220,16 @@ fn read_as_user_data(file: &Arc<SourceFile>, unwrapped: &envelope::Unwrapped) ->
             text = text.after(text.len() - text.trim_start().len());
         }
 
-        let data = UserData {
+        let user_data = UserData {
             is_gzipped: unwrapped.is_gzipped,
             packed_size: unwrapped.packed_size,
             ..UserData::read(&text)
         };
         // Only Terraform undoes this escape, so such a file is most likely one of its templates.
-        let has_terraform_escape = text.contains("$${") && !data.pieces.iter().any(Piece::is_ours);
+        let has_terraform_escape =
+            text.contains("$${") && !user_data.pieces.iter().any(Piece::is_ours);
         let group = NodeGroup {
-            user_data: data,
+            user_data,
             is_in_a_template: language.is_some() || has_terraform_escape,
             ..NodeGroup::new(tool, "", None)
         };

@@ -96,9 +96,9 @@ pub struct FoundPreset {
 }
 
 impl RepositorySearch {
-    pub fn new(wanted: SearchScope) -> Self {
+    pub fn new(scope: SearchScope) -> Self {
         Self {
-            scope: wanted,
+            scope,
             hints: Hints::default(),
             inputs: TerraformValues::default(),
         }
@@ -135,7 +135,7 @@ impl RepositorySearch {
         Ok(repository)
     }
 
-    /// Lists the files to open. Sets `is_cut` if a limit made the search skip any.
+    /// Lists the files to open. Sets `is_incomplete` if a limit made the search skip any.
     fn list(&self, paths: &[PathBuf], is_cut: &mut bool) -> Vec<ListedFile> {
         let mut entries = Vec::new();
         for path in paths {

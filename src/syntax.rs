@@ -32,6 +32,8 @@ pub mod template;
 pub mod text;
 pub mod toml;
 pub mod tree;
+pub mod truth;
 pub mod tsv;
 pub mod unknown;
+pub mod version;
 pub mod yaml;

@@ -34,7 +34,7 @@ mod view;
 mod vocabulary;
 
 pub use app::App;
-pub use farewell::Farewell;
+pub use farewell::{DraftOutcome, Farewell};
 pub use settings::Settings;
 pub use theme::Theme;
 pub use update::open_file;

@@ -4,6 +4,7 @@ use super::Review;
 use crate::eks::{Kubernetes, Os, bootstrap, kubelet};
 use crate::finding::{self, Finding, Rule, Severity, message};
 use crate::node::{Argument, BootstrapCall};
+use crate::syntax::script::TextAtOffset;
 use crate::syntax::{script, spelling, text, unknown};
 
 /// Reports the faults in one call of the bootstrap script.
@@ -135,7 +136,7 @@ fn first_stray_word<'a>(call: &'a BootstrapCall) -> Option<(&'a str, usize)> {
     let words = call.loose_words.iter().skip(usize::from(first_is_the_name));
 
     let mut follows_an_unknown = false;
-    for (word, offset) in words {
+    for TextAtOffset { text: word, offset } in words {
         if unknown::is_in(before_equals_sign(word)) {
             follows_an_unknown = true;
             continue;
@@ -162,7 +163,7 @@ fn has_cluster_name(call: &BootstrapCall) -> bool {
 fn starts_with_a_name(call: &BootstrapCall) -> bool {
     call.loose_words
         .first()
-        .is_some_and(|(word, _)| !word.starts_with('-'))
+        .is_some_and(|word| !word.text.starts_with('-'))
 }
 
 /// Explains what becomes of a `word` that no option took. Returns `None` for a plain word that

@@ -80,7 +80,7 @@ fn may_run_a_bootstrap(command: &Command) -> bool {
         return false;
     }
 
-    let heredoc = command.input.iter().map(|(_, text)| text);
+    let heredoc = command.input.iter().map(|input| &input.text);
     let mut texts = command.words.iter().chain(heredoc);
     texts.any(|text| text.to_lowercase().contains("bootstrap.") || text.contains("nodeadm"))
 }

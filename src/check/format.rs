@@ -5,7 +5,7 @@ use crate::eks::{AmiMode, Os, USER_DATA_LIMIT};
 use crate::finding::{Finding, Remedy, Rule, Term, message};
 use crate::node::{Piece, PieceKind};
 use crate::read::{self, UserDataForm};
-use crate::syntax::multipart::Flaw;
+use crate::syntax::multipart::{Flaw, PlacedFlaw};
 use crate::syntax::{tree, unknown};
 
 /// cloud-init looks for a MIME header in this many bytes: see `convert_string` in `user_data.py`.
@@ -155,7 +155,7 @@ fn review_for_windows(review: &mut Review) -> bool {
 /// Checks that there is only one `<powershell>` block, and that it is closed exactly once.
 fn check_powershell_tags(review: &mut Review) {
     let data = &review.group.user_data;
-    for (flaw, at) in &data.flaws {
+    for PlacedFlaw { flaw, at } in &data.flaws {
         if *flaw == Flaw::NotClosed {
             let message = "this <powershell> tag is never closed, so nothing runs";
             let help = "end the script with </powershell>";

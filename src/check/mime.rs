@@ -5,7 +5,7 @@ use crate::eks::{AmiMode, Os, Target, nodeconfig};
 use crate::finding::{Finding, Rule};
 use crate::node::{Piece, PieceKind};
 use crate::read::UserDataForm;
-use crate::syntax::multipart::Flaw;
+use crate::syntax::multipart::{Flaw, PlacedFlaw};
 use crate::syntax::source::Place;
 use crate::syntax::{text, unknown};
 
@@ -16,7 +16,7 @@ pub fn review(review: &mut Review) {
     }
     let data = &review.group.user_data;
 
-    for (flaw, at) in &data.flaws {
+    for PlacedFlaw { flaw, at } in &data.flaws {
         if !may_be_mended_by_a_template(&data.text, *flaw, at.as_ref())
             && let Some(finding) = structure_fault(review, *flaw)
         {

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::Review;
 use super::documents;
 use crate::boot::Actor;
-use crate::eks::kubelet::{self, Flag, KubeletNames, LABELS, TAINTS};
+use crate::eks::kubelet::{self, Flag, KubeletArgument, KubeletNames, LABELS, TAINTS};
 use crate::eks::label::{Label, TaintText};
 use crate::eks::shape::{Shape, UnknownNames};
 use crate::eks::{Os, Target};
@@ -63,8 +63,10 @@ fn check_kubelet_settings(review: &mut Review) {
             continue;
         }
         check_flags(review, &reader, words);
-        for (_, name, _) in kubelet::pair_up(words).into_iter().flatten() {
-            flag_names.push(name);
+        for argument in kubelet::pair_up(words) {
+            if let KubeletArgument::Flag { name, .. } = argument {
+                flag_names.push(name);
+            }
         }
     }
 
@@ -198,14 +200,21 @@ fn check_flags(
 
     // A value that is filled in later may be a flag, which would take the word after it.
     let are_all_literal = words.iter().all(|(_, word)| is_literal(word));
-    for paired in kubelet::pair_up(words) {
-        match paired {
-            Ok((at, name, value)) => {
+    for argument in kubelet::pair_up(words) {
+        match argument {
+            KubeletArgument::Flag {
+                origin: at,
+                name,
+                value,
+            } => {
                 if is_literal(&name) {
                     check_flag(review, reader, &name, value, at);
                 }
             }
-            Err((at, stray_word)) => {
+            KubeletArgument::StrayWord {
+                origin: at,
+                word: stray_word,
+            } => {
                 if are_all_literal && !stray_word.is_empty() {
                     review.add(kubelet::stray_word_finding(stray_word), at.clone());
                 }

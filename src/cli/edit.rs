@@ -11,7 +11,7 @@ use crate::preset::Source;
 use crate::read;
 use crate::system::files::FileReach;
 use crate::system::home::Home;
-use crate::tui::{self, App, Farewell, Settings, Theme};
+use crate::tui::{self, App, DraftOutcome, Farewell, Settings, Theme};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -116,18 +116,18 @@ fn print_farewell(farewell: Farewell) -> Result<()> {
     output::print(&farewell.export.unwrap_or_default())?;
 
     match farewell.draft {
-        Some(Ok(())) => {
+        DraftOutcome::Kept => {
             output::tell(
                 "Your unsaved changes are kept as a draft. Run `nodesmith` to pick it up from the start screen.",
             );
         }
-        Some(Err((error, preset))) => {
+        DraftOutcome::Lost { error, preset_text } => {
             // Without a draft, the printed preset is all that is left of the operator's work.
             output::tell(&format!(
-                "Your unsaved changes could not be kept as a draft ({error:#}). Copy the preset from here:\n\n{preset}"
+                "Your unsaved changes could not be kept as a draft ({error:#}). Copy the preset from here:\n\n{preset_text}"
             ));
         }
-        None => {
+        DraftOutcome::NothingUnsaved => {
             if let Some(command) = farewell.command {
                 output::tell(&format!("To repeat this export, run: {command}"));
             }

@@ -74,7 +74,7 @@ fn explain_groups(contents: &Contents, input: &input::Arguments) -> Result<Outco
 /// there, unless `--to` asks for something else.
 fn export_to_explain(preset: &Prepared, input: &input::Arguments, facts: &Facts) -> Result<Export> {
     let ignored = input.ignore.rules.clone();
-    let (destination, _) = preset::destination(&preset.document);
+    let destination = preset::destination(&preset.document);
 
     match destination {
         Some(destination @ Destination::Into { .. }) if input.to.is_none() => {
@@ -101,13 +101,13 @@ fn page_of_group(group: &NodeGroup, file: &str) -> String {
         &group.name
     });
     let Coverage {
-        completeness: seen,
+        completeness,
         reason,
     } = group.coverage();
     let reason = safe_to_show(&reason.unwrap_or_default());
 
     let cell = match group.cells().first() {
-        Some(&cell) if seen != Completeness::NotChecked => cell,
+        Some(&cell) if completeness != Completeness::NotChecked => cell,
         _ => {
             let advice = group.way_to_see_more();
             return format!(
@@ -115,7 +115,7 @@ fn page_of_group(group: &NodeGroup, file: &str) -> String {
             );
         }
     };
-    let (os, mode) = cell;
+    let Cell { os, mode } = cell;
     let mut page = format!("{name}: {}, {mode}, in {}\n", os.name(), group.tool.label());
 
     let questions = group.open_questions(cell);
@@ -128,7 +128,7 @@ fn page_of_group(group: &NodeGroup, file: &str) -> String {
     if let Some(premise) = &group.premise {
         page += &format!("What follows is true {}.\n", safe_to_show(premise));
     }
-    if seen == Completeness::Partly {
+    if completeness == Completeness::Partly {
         page += &format!("The node may run more than is shown here, since {reason}.\n");
     }
 
@@ -221,7 +221,13 @@ fn page_of_export(export: &Export) -> String {
     let stage_log = boot::log_of_commands(preset.os);
     page += &boot_order_section(&export.boot_order);
     page += &routes_section(export);
-    page += &troubleshooting_sections((preset.os, preset.mode), Some(stage_log));
+    page += &troubleshooting_sections(
+        Cell {
+            os: preset.os,
+            mode: preset.mode,
+        },
+        Some(stage_log),
+    );
     page
 }
 
@@ -263,10 +269,10 @@ fn boot_order_section(steps: &[Step]) -> String {
 /// Lists the logs to read if the node fails, and what it needs besides its user data. `stage_log`
 /// is the log of nodesmith's stages, if the user data is ours.
 fn troubleshooting_sections(cell: Cell, stage_log: Option<boot::Lead>) -> String {
-    let (os, mode) = cell;
+    let Cell { os, mode } = cell;
     let logs: Vec<_> = boot::where_to_look(os, stage_log)
         .into_iter()
-        .map(|(subject, log)| [subject.to_owned(), log.to_owned()])
+        .map(|lead| [lead.subject.to_owned(), lead.log.to_owned()])
         .collect();
     let prerequisites: Vec<_> = boot::prerequisites(os, mode)
         .into_iter()

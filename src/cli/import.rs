@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use super::input::{self, Facts};
 use super::{Outcome, output};
 use crate::eks::Os;
-use crate::import::{self, ImportReport, Imported};
+use crate::import::{self, ImportReport, Imported, ReportSection};
 use crate::preset::locate::Located;
 use crate::read::{Contents, FileReading, NodeGroup};
 use crate::sync::{self, WriteBack, WriteOptions};
@@ -100,7 +100,7 @@ pub fn migrate(migration: &Migration) -> Result<Outcome> {
 /// followed by it once. A line's file is named only if it is not `main_file`.
 fn format_report(report: &ImportReport, main_file: &str) -> String {
     let mut page = String::new();
-    for (heading, lines) in report.sections() {
+    for ReportSection { heading, lines } in report.sections() {
         page += &format!("{heading}: {}\n", text::count(lines.len(), "line"));
 
         for same_reason in lines.chunk_by(|line, next| line.why == next.why) {

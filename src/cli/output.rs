@@ -78,12 +78,12 @@ fn report_of(located: &Located) -> Group<'_> {
     let file = text::printable(&located.file);
     let with_source = match finding.place() {
         Some(at) => {
-            let (line, marked) = at.excerpt();
-            let source = Snippet::source(line)
+            let line = at.excerpt();
+            let source = Snippet::source(line.text)
                 .path(file)
                 .line_start(at.line + 1)
                 .fold(false);
-            heading.element(source.annotation(AnnotationKind::Primary.span(marked)))
+            heading.element(source.annotation(AnnotationKind::Primary.span(line.marked)))
         }
         None => heading.element(Origin::path(file)),
     };

@@ -38,10 +38,10 @@ impl Arguments {
         FileReach::from_flag(self.allow_outside)
     }
 
-    /// Searches the paths for what is `wanted`, and prints an error for each unreadable file.
-    pub fn survey(&self, wanted: SearchScope) -> Result<Survey> {
+    /// Searches the paths for what `scope` asks for, and prints an error for each unreadable file.
+    pub fn survey(&self, scope: SearchScope) -> Result<Survey> {
         let search = RepositorySearch {
-            scope: wanted,
+            scope,
             hints: self.facts.hints(self.reach()),
             inputs: self.facts.terraform.inputs()?,
         };

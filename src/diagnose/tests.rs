@@ -130,7 +130,7 @@ fn a_log_gives_the_same_cause_however_it_was_saved() {
 
 #[test]
 fn the_cause_is_the_error_that_still_stands() {
-    struct Case {
+    struct CauseCase {
         log: String,
         line_of_cause: usize,
     }
@@ -138,42 +138,42 @@ fn the_cause_is_the_error_that_still_stands() {
     let first_flag = unknown_flag_line("one");
     let second_flag = unknown_flag_line("two");
     let cases = [
-        Case {
+        CauseCase {
             log: format!("{timeout}\n{REFUSED}\n{timeout}"),
             line_of_cause: 2,
         },
-        Case {
+        CauseCase {
             log: format!("Job failed\nFailed to run module scripts-user\n{first_flag}"),
             line_of_cause: 3,
         },
-        Case {
+        CauseCase {
             log: "InsufficientFreeAddresses\nInstances failed to join the kubernetes cluster"
                 .into(),
             line_of_cause: 1,
         },
-        Case {
+        CauseCase {
             log: "no jq\nExited with error on line 9\nFailed to run module scripts-user".into(),
             line_of_cause: 1,
         },
-        Case {
+        CauseCase {
             log: "+ ./install\nno licence\nFailed to run module scripts-user".into(),
             line_of_cause: 2,
         },
-        Case {
+        CauseCase {
             log: format!("{first_flag}\n{second_flag}\n{second_flag}"),
             line_of_cause: 2,
         },
-        Case {
+        CauseCase {
             log: format!("{REFUSED}\n{REGISTERED}\n-- Reboot --\n{first_flag}"),
             line_of_cause: 4,
         },
-        Case {
+        CauseCase {
             log: "nodesmith: pre failed with status 1\nStart subscribing containerd event".into(),
             line_of_cause: 1,
         },
     ];
 
-    for Case { log, line_of_cause } in cases {
+    for CauseCase { log, line_of_cause } in cases {
         assert_eq!(
             cause_in(&[log.as_bytes()]).map(|(line, _)| line),
             Some(line_of_cause),
@@ -207,38 +207,38 @@ fn one_log_speaks_for_another_in_any_order() {
 
 #[test]
 fn without_a_cause_it_says_how_far_the_boot_came_and_what_to_fetch() {
-    struct Case {
+    struct ProgressCase {
         log: &'static str,
         in_message: &'static str,
         in_help: &'static str,
     }
     let cases = [
-        Case {
+        ProgressCase {
             log: "",
             in_message: "no line here",
             in_help: "get-console-output",
         },
-        Case {
+        ProgressCase {
             log: "NodeCreationFailure: Instances failed to join the kubernetes cluster",
             in_message: "was launched",
             in_help: "get-console-output",
         },
-        Case {
+        ProgressCase {
             log: "Cloud-init v. 22.2.2 running\nFailed to run module scripts-user",
             in_message: "OS started",
             in_help: "nodeadm-config",
         },
-        Case {
+        ProgressCase {
             log: "Cloud-init v. 25.2-0ubuntu1\n[eks-bootstrap] INFO: complete!",
             in_message: "bootstrap ended",
             in_help: "snap.kubelet-eks",
         },
-        Case {
+        ProgressCase {
             log: "Bottlerocket\n[FAILED] Failed to start Kubelet.\nReached target Multi-User",
             in_message: "no registration",
             in_help: "console",
         },
-        Case {
+        ProgressCase {
             log: REGISTERED,
             in_message: "the node registered",
             in_help: "kubectl",
@@ -266,7 +266,7 @@ fn secrets_and_control_characters_are_not_shown() {
     let shown = format!(
         "{} {}",
         finding.message,
-        finding.place().unwrap().excerpt().0
+        finding.place().unwrap().excerpt().text
     );
     assert!(
         shown.contains("bad key") && !shown.contains("IOSFODNN7QWERTYU"),

@@ -240,9 +240,9 @@ fn next_log_advice(reached: Option<Milestone>, os: Option<Os>) -> String {
     let known_logs = boot::where_to_look(os.unwrap_or(Os::Al2023), None);
     let next_log = known_logs
         .iter()
-        .find(|(topic, _)| *topic == wanted_topic)
+        .find(|lead| lead.subject == wanted_topic)
         .or(known_logs.first());
-    let command = next_log.map(|(_, command)| *command).unwrap_or_default();
+    let command = next_log.map(|lead| lead.log).unwrap_or_default();
     format!("fetch this log next, or a newer copy if you already have it: {command}")
 }
 

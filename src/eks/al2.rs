@@ -56,15 +56,21 @@ const OBSOLETE_FILES: [ObsoleteFile; 6] = [
     },
 ];
 
-/// Recognises a command that works only on AL2.
-///
-/// Returns how AL2023 differs, as words that follow "AL2023", and what to do instead.
-pub fn difference_on_al2023(command: &Command) -> Option<(&'static str, &'static str)> {
+/// Why a command that works on AL2 does not work on AL2023.
+pub struct Al2023Difference {
+    /// These words follow "AL2023" in a sentence, and say how it differs.
+    pub on_al2023: &'static str,
+    /// These words say what to do instead.
+    pub advice: &'static str,
+}
+
+/// Recognises a command that works only on AL2, and returns how AL2023 differs.
+pub fn difference_on_al2023(command: &Command) -> Option<Al2023Difference> {
     if writes_kubelet_extra_args(command) {
-        return Some((
-            "starts the kubelet with nodeadm's arguments and not KUBELET_EXTRA_ARGS",
-            "use kubelet.flags in a NodeConfig, written to /etc/eks/nodeadm.d if it is computed",
-        ));
+        return Some(Al2023Difference {
+            on_al2023: "starts the kubelet with nodeadm's arguments and not KUBELET_EXTRA_ARGS",
+            advice: "use kubelet.flags in a NodeConfig, written to /etc/eks/nodeadm.d if it is computed",
+        });
     }
 
     for file in &OBSOLETE_FILES {
@@ -72,7 +78,10 @@ pub fn difference_on_al2023(command: &Command) -> Option<(&'static str, &'static
         // script expects the AMI's own Docker config to be there.
         let may_be_operators_docker = file.path.contains("docker") && command.program() != "jq";
         if uses_file(command, file.path) && !may_be_operators_docker {
-            return Some((file.on_al2023, file.advice));
+            return Some(Al2023Difference {
+                on_al2023: file.on_al2023,
+                advice: file.advice,
+            });
         }
     }
     None
@@ -87,7 +96,7 @@ fn writes_kubelet_extra_args(command: &Command) -> bool {
         .any(|path| path.contains("kubelet.service.d") || path.ends_with("/kubelet"));
     let content = command
         .printed_text()
-        .map(|(_, text)| text)
+        .map(|printed| printed.text)
         .unwrap_or_default();
     writes_drop_in && content.contains("KUBELET_EXTRA_ARGS=") && !content.contains("ExecStart")
 }

@@ -5,6 +5,7 @@ use serde_json::Value;
 use super::kubelet::{
     LABELS_IN_BOTTLEROCKET, RESOURCE, TAINTS_IN_BOTTLEROCKET, TOPOLOGY_POLICY, TOPOLOGY_SCOPE,
 };
+use super::releases::AddedKey;
 use super::shape::Shape::{self, *};
 use super::shape::{COUNT, INTEGER, PERCENT, ShapeChecker, TEXT_MAP, TEXTS, UnknownNames};
 use crate::finding::{Finding, KeyPath};
@@ -145,36 +146,37 @@ const SETTINGS: &[(&str, Shape)] = &[
 /// data.
 /// The versions come from <https://github.com/bottlerocket-os/bottlerocket-project-website/tree/main/data/settings>
 /// and <https://github.com/bottlerocket-os/bottlerocket/blob/develop/CHANGELOG.md>.
-pub const SINCE: &[(&str, u32)] = &[
-    ("bootstrap-commands", 22),
-    ("container-runtime-plugins", 44),
-    ("container-runtime.concurrent-download-chunk-size", 47),
-    ("container-runtime.max-concurrent-unpacks", 60),
-    ("container-runtime.snapshotter", 44),
-    ("kernel.hugepages", 64),
-    ("kubelet-device-plugins", 23),
-    ("kubelet-dra-drivers", 66),
-    ("kubernetes.container-log-max-workers", 39),
-    ("kubernetes.container-log-monitor-interval", 39),
-    ("kubernetes.container-runtime-endpoint", 64),
-    ("kubernetes.device-ownership-from-security-context", 30),
-    ("kubernetes.hostname-override-source", 21),
-    ("kubernetes.ids-per-pod", 51),
-    ("kubernetes.image-maximum-gc-age", 51),
-    ("kubernetes.image-minimum-gc-age", 51),
-    ("kubernetes.kube-reserved.pid", 50),
-    ("kubernetes.max-parallel-image-pulls", 51),
-    ("kubernetes.memory-reservation-policy", 65),
-    ("kubernetes.memory-swap-behavior", 42),
-    ("kubernetes.memory-throttling-factor", 65),
-    ("kubernetes.reserved-cpus", 21),
-    ("kubernetes.single-process-oom-kill", 39),
-    ("kubernetes.static-pods-enabled", 46),
-    ("kubernetes.system-reserved.pid", 50),
-    ("kubernetes.topology-manager-policy-options", 60),
-    ("measurement", 64),
-    ("ntp.options", 20),
-    ("nvidia-container-runtime", 23),
+#[rustfmt::skip]
+pub const SINCE: &[AddedKey] = &[
+    AddedKey { key: "bootstrap-commands", first_release: 22 },
+    AddedKey { key: "container-runtime-plugins", first_release: 44 },
+    AddedKey { key: "container-runtime.concurrent-download-chunk-size", first_release: 47 },
+    AddedKey { key: "container-runtime.max-concurrent-unpacks", first_release: 60 },
+    AddedKey { key: "container-runtime.snapshotter", first_release: 44 },
+    AddedKey { key: "kernel.hugepages", first_release: 64 },
+    AddedKey { key: "kubelet-device-plugins", first_release: 23 },
+    AddedKey { key: "kubelet-dra-drivers", first_release: 66 },
+    AddedKey { key: "kubernetes.container-log-max-workers", first_release: 39 },
+    AddedKey { key: "kubernetes.container-log-monitor-interval", first_release: 39 },
+    AddedKey { key: "kubernetes.container-runtime-endpoint", first_release: 64 },
+    AddedKey { key: "kubernetes.device-ownership-from-security-context", first_release: 30 },
+    AddedKey { key: "kubernetes.hostname-override-source", first_release: 21 },
+    AddedKey { key: "kubernetes.ids-per-pod", first_release: 51 },
+    AddedKey { key: "kubernetes.image-maximum-gc-age", first_release: 51 },
+    AddedKey { key: "kubernetes.image-minimum-gc-age", first_release: 51 },
+    AddedKey { key: "kubernetes.kube-reserved.pid", first_release: 50 },
+    AddedKey { key: "kubernetes.max-parallel-image-pulls", first_release: 51 },
+    AddedKey { key: "kubernetes.memory-reservation-policy", first_release: 65 },
+    AddedKey { key: "kubernetes.memory-swap-behavior", first_release: 42 },
+    AddedKey { key: "kubernetes.memory-throttling-factor", first_release: 65 },
+    AddedKey { key: "kubernetes.reserved-cpus", first_release: 21 },
+    AddedKey { key: "kubernetes.single-process-oom-kill", first_release: 39 },
+    AddedKey { key: "kubernetes.static-pods-enabled", first_release: 46 },
+    AddedKey { key: "kubernetes.system-reserved.pid", first_release: 50 },
+    AddedKey { key: "kubernetes.topology-manager-policy-options", first_release: 60 },
+    AddedKey { key: "measurement", first_release: 64 },
+    AddedKey { key: "ntp.options", first_release: 20 },
+    AddedKey { key: "nvidia-container-runtime", first_release: 23 },
 ];
 
 /// From this minor version on, a host or bootstrap container takes a `command`.

@@ -23,8 +23,24 @@ pub struct Gate {
     /// The gate is on by default from this version to its last. A gate that was once on by default
     /// and was then turned off has `None`.
     pub on_since: Option<Kubernetes>,
-    /// From this version on, the kubelet accepts only this value for the gate.
-    pub locked: Option<(Kubernetes, bool)>,
+    pub locked: Option<GateLock>,
+}
+
+/// From the version `since` on, the kubelet accepts only `value` for a gate.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct GateLock {
+    pub since: Kubernetes,
+    pub value: bool,
+}
+
+impl GateLock {
+    /// Reads a lock from its two columns of the table. Returns `None` for a gate that has no lock.
+    fn parse(since: &str, value: &str) -> Option<Self> {
+        Some(Self {
+            since: parse_minor(since)?,
+            value: value.parse().ok()?,
+        })
+    }
 }
 
 static ROWS: LazyLock<Rows> = LazyLock::new(|| Rows::parse(TABLE));
@@ -52,7 +68,7 @@ impl Gate {
             first: parse_minor(first)?,
             last: parse_minor(last),
             on_since: parse_minor(on_since),
-            locked: parse_minor(locked_since).zip(locked_to.parse().ok()),
+            locked: GateLock::parse(locked_since, locked_to),
         })
     }
 }
@@ -66,7 +82,7 @@ mod tests {
         for name in names() {
             let gate = Gate::named(name).unwrap();
             let last = gate.last.unwrap_or(Kubernetes(u16::MAX));
-            let locked_since = gate.locked.map(|(since, _)| since);
+            let locked_since = gate.locked.map(|lock| lock.since);
             for version in [gate.on_since, locked_since].into_iter().flatten() {
                 assert!((gate.first..=last).contains(&version), "{name}");
             }
@@ -80,7 +96,10 @@ mod tests {
             first: Kubernetes(20),
             last: Some(Kubernetes(27)),
             on_since: Some(Kubernetes(24)),
-            locked: Some((Kubernetes(26), true)),
+            locked: Some(GateLock {
+                since: Kubernetes(26),
+                value: true,
+            }),
         };
         assert_eq!(Gate::named(expected.name), Some(expected));
     }

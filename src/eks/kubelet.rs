@@ -179,10 +179,14 @@ impl FlagReader<'_> {
         findings: &mut Vec<Finding>,
     ) -> Vec<(KeyPath, Flag)> {
         let mut flags = Vec::new();
-        for paired in pair_up(words) {
-            let (path, name, value) = match paired {
-                Ok(flag) => flag,
-                Err((path, word)) => {
+        for argument in pair_up(words) {
+            let (path, name, value) = match argument {
+                KubeletArgument::Flag {
+                    origin,
+                    name,
+                    value,
+                } => (origin, name, value),
+                KubeletArgument::StrayWord { origin: path, word } => {
                     findings.push(stray_word_finding(word).at_key(path));
                     continue;
                 }
@@ -328,18 +332,27 @@ impl FlagReader<'_> {
     }
 }
 
-/// `Ok` holds a flag's origin, name and value. `Err` holds the origin and the text of a word that
-/// belongs to no flag.
-pub type Paired<'a, P> = Result<(&'a P, String, Option<&'a str>), (&'a P, &'a str)>;
+/// A flag with its value, or a word that belongs to no flag. `P` tells where a word was typed.
+pub enum KubeletArgument<'a, P> {
+    Flag {
+        origin: &'a P,
+        name: String,
+        value: Option<&'a str>,
+    },
+    StrayWord {
+        origin: &'a P,
+        word: &'a str,
+    },
+}
 
 /// Groups words into flags and their values, as the kubelet does. Each word comes with its origin
 /// `P`, and a flag keeps the origin of its first word.
-pub fn pair_up<P>(words: &[(P, String)]) -> Vec<Paired<'_, P>> {
-    let mut flags = Vec::new();
+pub fn pair_up<P>(words: &[(P, String)]) -> Vec<KubeletArgument<'_, P>> {
+    let mut arguments = Vec::new();
     let mut words = words.iter().peekable();
     while let Some((origin, word)) = words.next() {
         let Some(flag) = strip_flag_dashes(word) else {
-            flags.push(Err((origin, word.as_str())));
+            arguments.push(KubeletArgument::StrayWord { origin, word });
             continue;
         };
         let (name, mut value) = match flag.split_once('=') {
@@ -357,9 +370,13 @@ pub fn pair_up<P>(words: &[(P, String)]) -> Vec<Paired<'_, P>> {
         if value.is_none() && matches!(shape, Shape::Bool | Shape::Any) {
             value = Some("true");
         }
-        flags.push(Ok((origin, name, value)));
+        arguments.push(KubeletArgument::Flag {
+            origin,
+            name,
+            value,
+        });
     }
-    flags
+    arguments
 }
 
 /// Returns a flag without its leading dashes, or `None` if `word` is no flag. Only `-v` has one

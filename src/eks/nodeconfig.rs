@@ -1,5 +1,6 @@
 //! The keys that nodeadm accepts below `spec` in a NodeConfig.
 
+use super::releases::AddedKey;
 use super::shape::Shape::{self, *};
 use super::shape::{ShapeChecker, TEXT_MAP, TEXTS, UnknownNames};
 use crate::finding::{Finding, KeyPath};
@@ -37,16 +38,17 @@ const SPEC: &[(&str, Shape)] = &[
 
 /// Each row gives the date of the first AMI that reads a key. An older AMI silently ignores the
 /// key. The dates come from the history of the file that [`SPEC`] cites.
-pub const SINCE: &[(&str, u32)] = &[
-    ("kubelet.maxPodsExpression", 20_251_007),
-    ("containerd.baseRuntimeSpec", 20_240_615),
-    ("instance.localStorage", LOCAL_STORAGE_SINCE),
-    ("instance.localStorage.mountPath", 20_250_620),
-    ("instance.localStorage.disabledMounts", 20_250_620),
-    ("instance.environment", 20_251_007),
-    ("instance.network", 20_251_217),
-    ("featureGates.InstanceIdNodeName", 20_240_424),
-    ("featureGates.FastImagePull", 20_250_821),
+#[rustfmt::skip]
+pub const SINCE: &[AddedKey] = &[
+    AddedKey { key: "kubelet.maxPodsExpression", first_release: 20_251_007 },
+    AddedKey { key: "containerd.baseRuntimeSpec", first_release: 20_240_615 },
+    AddedKey { key: "instance.localStorage", first_release: LOCAL_STORAGE_SINCE },
+    AddedKey { key: "instance.localStorage.mountPath", first_release: 20_250_620 },
+    AddedKey { key: "instance.localStorage.disabledMounts", first_release: 20_250_620 },
+    AddedKey { key: "instance.environment", first_release: 20_251_007 },
+    AddedKey { key: "instance.network", first_release: 20_251_217 },
+    AddedKey { key: "featureGates.InstanceIdNodeName", first_release: 20_240_424 },
+    AddedKey { key: "featureGates.FastImagePull", first_release: 20_250_821 },
 ];
 
 pub const LOCAL_STORAGE_SINCE: u32 = 20_240_227;

@@ -1,6 +1,7 @@
 //! Which releases of each AMI exist, and for which versions of Kubernetes.
 
 use super::{Kubernetes, Os};
+use crate::syntax::truth::Truth;
 
 /// The range of AMI releases that have an image for one version of Kubernetes. Each end is an
 /// [`super::AmiRelease::number`].
@@ -321,19 +322,28 @@ pub fn published(os: Os, kubernetes: Kubernetes) -> Option<Published> {
     })
 }
 
-/// Says whether `os` ever had the release `number`. Returns `None` if our sources do not cover it.
-pub fn was_released(os: Os, number: u32) -> Option<bool> {
+/// A key of an OS's settings that its oldest AMIs do not know.
+pub struct AddedKey {
+    pub key: &'static str,
+    /// This is the number of the first release that reads the key: a date on Amazon Linux, and a
+    /// minor version on Bottlerocket.
+    pub first_release: u32,
+}
+
+/// Says whether `os` ever had the release `number`. Returns `Unknown` if our sources do not cover it.
+pub fn was_released(os: Os, number: u32) -> Truth {
     match os {
         Os::Al2023 | Os::Al2 => {
-            let oldest = *AMAZON_LINUX_RELEASES.first()?;
-            let newest = *AMAZON_LINUX_RELEASES.last()?;
+            let [oldest, .., newest] = AMAZON_LINUX_RELEASES[..] else {
+                return Truth::Unknown;
+            };
             if number < oldest || number > newest {
-                return None;
+                return Truth::Unknown;
             }
-            Some(AMAZON_LINUX_RELEASES.contains(&number))
+            Truth::from(AMAZON_LINUX_RELEASES.contains(&number))
         }
-        Os::Bottlerocket if number <= NEWEST_BOTTLEROCKET => Some(true),
-        Os::Bottlerocket | Os::Windows | Os::Ubuntu => None,
+        Os::Bottlerocket if number <= NEWEST_BOTTLEROCKET => Truth::Yes,
+        Os::Bottlerocket | Os::Windows | Os::Ubuntu => Truth::Unknown,
     }
 }
 
@@ -365,7 +375,7 @@ mod tests {
             for series in table {
                 assert!(series.last.is_none_or(|last| series.first < last));
                 for number in series.last.into_iter().chain([series.first]) {
-                    assert_eq!(was_released(os, number), Some(true), "{os:?} {number}");
+                    assert_eq!(was_released(os, number), Truth::Yes, "{os:?} {number}");
                 }
             }
         }
@@ -373,14 +383,14 @@ mod tests {
 
     #[test]
     fn only_a_date_within_the_sources_is_denied() {
-        assert_eq!(was_released(Os::Al2023, 20_250_621), Some(false));
+        assert_eq!(was_released(Os::Al2023, 20_250_621), Truth::No);
         assert_eq!(
             was_released(Os::Al2023, 20_240_807),
-            Some(true),
+            Truth::Yes,
             "tagged, with no entry"
         );
-        assert_eq!(was_released(Os::Al2023, 20_990_101), None);
-        assert_eq!(was_released(Os::Windows, 20_250_621), None);
+        assert_eq!(was_released(Os::Al2023, 20_990_101), Truth::Unknown);
+        assert_eq!(was_released(Os::Windows, 20_250_621), Truth::Unknown);
     }
 
     #[test]

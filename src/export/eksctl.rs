@@ -28,22 +28,22 @@ pub const EXPORTER: Exporter = Exporter { delivery, write };
 fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
     check_that_eksctl_can_express(preset)?;
 
-    let (call, source) = bootstrap_call(preset);
+    let (caller, cluster_values) = bootstrap_call(preset);
     let config_slot = if preset.os == Os::Bottlerocket {
         SETTINGS
     } else {
         OVERRIDE_COMMAND
     };
     Ok(Delivery {
-        caller: call,
-        cluster_values: source,
+        caller,
+        cluster_values,
         slots: Slots {
             script: PRE_COMMANDS,
             call: OVERRIDE_COMMAND,
             config: config_slot,
         },
         part_support: PartSupport::None,
-        carriers: kubelet_carriers(preset, call, source),
+        carriers: kubelet_carriers(preset, caller, cluster_values),
         passes_setting: |key| !is_about_the_cluster(key) && !is_for_scheduling(key),
         ..Delivery::raw(Target::Eksctl, preset.mode)
     })
@@ -89,8 +89,8 @@ fn check_that_eksctl_can_express(preset: &Preset) -> Result<(), Finding> {
 /// Returns the kubelet flags that eksctl has a key for, and how each of them reaches the node.
 fn kubelet_carriers(
     preset: &Preset,
-    call: Caller,
-    source: ValueOrigin,
+    caller: Caller,
+    cluster_values: ValueOrigin,
 ) -> Vec<(&'static str, Carrier)> {
     let Preset {
         os,
@@ -105,7 +105,7 @@ fn kubelet_carriers(
         (Os::Bottlerocket, AmiMode::SelfManaged) => Taint::share_a_key(&bootstrap.taints),
         _ => false,
     };
-    let bypasses_eksctl = call.is_ours() && source != ValueOrigin::Eksctl;
+    let bypasses_eksctl = caller.is_ours() && cluster_values != ValueOrigin::Eksctl;
     let labels = if bypasses_eksctl {
         Carrier::FieldAndNode(keys::LABELS)
     } else {
@@ -119,7 +119,7 @@ fn kubelet_carriers(
     let mut fields = vec![(LABELS, labels), (TAINTS, taints)];
 
     // In a managed group on Amazon Linux, our own part of the user data sets max pods.
-    if !call.is_ours() && (*mode == AmiMode::SelfManaged || *os == Os::Bottlerocket) {
+    if !caller.is_ours() && (*mode == AmiMode::SelfManaged || *os == Os::Bottlerocket) {
         for (flag, name) in [(MAX_PODS, MAX_PODS_PER_NODE), (CLUSTER_DNS, DNS_ADDRESS)] {
             if Input::is_read(name, *os, *mode) {
                 fields.push((flag, Carrier::Field(name)));

@@ -58,31 +58,31 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
 /// Says which keys and user data stages of an InstanceGroup reach a self-managed node.
 fn self_managed_delivery(preset: &Preset) -> Delivery {
     let os = preset.os;
-    let mut fields = vec![(LABELS, Carrier::Field(keys::LABELS))];
+    let mut carriers = vec![(LABELS, Carrier::Field(keys::LABELS))];
     // On Bottlerocket the controller writes a key for each taint, and TOML allows no key twice.
     let would_repeat_a_key = os == Os::Bottlerocket && Taint::share_a_key(&preset.bootstrap.taints);
     if !would_repeat_a_key {
-        fields.push((TAINTS, Carrier::Field(keys::TAINTS)));
+        carriers.push((TAINTS, Carrier::Field(keys::TAINTS)));
     }
     if Input::is_read(MAX_PODS_OPTION, os, preset.mode) {
-        fields.push((MAX_PODS, Carrier::Field(MAX_PODS_OPTION)));
+        carriers.push((MAX_PODS, Carrier::Field(MAX_PODS_OPTION)));
     }
 
     // On AL2023 the controller writes no cluster details, so our NodeConfig has to hold them.
-    let (call, config_slot) = if os == Os::Al2023 {
+    let (caller, config_slot) = if os == Os::Al2023 {
         (Caller::OurScript, "the NodeConfigYaml stage")
     } else {
         (Caller::EksOrTool(Actor::Tool("instance-manager")), STAGE)
     };
     Delivery {
-        caller: call,
+        caller,
         slots: Slots {
             script: STAGE,
             call: config_slot,
             config: config_slot,
         },
         part_support: PartSupport::None,
-        carriers: fields,
+        carriers,
         flags_field: Some(BOOTSTRAP_ARGUMENTS),
         passes_setting: |key| KUBERNETES_SUB_TABLES.contains(&key),
         ..Delivery::raw(Target::InstanceManager, preset.mode)
@@ -334,18 +334,18 @@ fn image_lookup(preset: &Preset) -> Option<String> {
 
 /// Writes a self-managed group's labels, taints, max pods and other kubelet flags.
 fn put_kubelet_keys(job: &ExportJob, configuration: &mut Table) {
-    let fields = &job.plan.tool_settings;
-    let taints: Value = fields.taints.iter().map(Taint::to_json).collect();
-    let max_pods = fields.config.get("maxPods").cloned();
+    let tool_settings = &job.plan.tool_settings;
+    let taints: Value = tool_settings.taints.iter().map(Taint::to_json).collect();
+    let max_pods = tool_settings.config.get("maxPods").cloned();
 
-    put_unless_empty(configuration, keys::LABELS, json!(fields.labels));
+    put_unless_empty(configuration, keys::LABELS, json!(tool_settings.labels));
     put_unless_empty(configuration, keys::TAINTS, taints);
     put_unless_empty(configuration, MAX_PODS_OPTION, max_pods);
-    if !fields.flags.is_empty() {
+    if !tool_settings.flags.is_empty() {
         put(
             configuration,
             BOOTSTRAP_ARGUMENTS,
-            text::join(&fields.flags, " "),
+            text::join(&tool_settings.flags, " "),
         );
     }
 }

@@ -5,6 +5,7 @@ use crate::eks::{AmiRelease, Os, SIGNATURE, Target};
 use crate::finding::{Finding, Message, Remedy, Rule, message, one_of};
 use crate::plan::{Delivery, Hole, Ledger, Plan, Text};
 use crate::preset::{Key, Preset};
+use crate::syntax::version::MajorMinor;
 use crate::syntax::{json, yaml};
 use crate::tools::versions::ToolVersion;
 
@@ -36,7 +37,7 @@ pub struct ExportJob<'a> {
     /// The addresses of the Terraform variables and data sources that a fragment refers to.
     pub outside_references: Vec<String>,
     /// The oldest version of the tool that has all the keys written so far, if any key needs one.
-    pub version_for_keys: Option<(u32, u32)>,
+    pub version_for_keys: Option<MajorMinor>,
 }
 
 /// Renders `text` for a target that has no variables. A hole becomes `<key>`, which happens only

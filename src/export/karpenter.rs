@@ -80,14 +80,14 @@ fn delivery_in_family(preset: &Preset, is_custom: bool) -> Delivery {
     } else {
         Carrier::Field
     };
-    let mut fields = Vec::new();
+    let mut carriers = Vec::new();
     for flag in KUBELET_FLAGS {
         let never_reaches_the_node = flag == "pods-per-core" && preset.os == Os::Bottlerocket;
         if !never_reaches_the_node {
-            fields.push((flag, carrier("spec.kubelet")));
+            carriers.push((flag, carrier("spec.kubelet")));
         }
     }
-    fields.extend([
+    carriers.extend([
         (LABELS, carrier("the NodePool")),
         (TAINTS, carrier("the NodePool")),
     ]);
@@ -113,7 +113,7 @@ fn delivery_in_family(preset: &Preset, is_custom: bool) -> Delivery {
         } else {
             PartSupport::Unencoded
         },
-        carriers: fields,
+        carriers,
         raid0_field: Some("spec.instanceStorePolicy"),
         passes_setting: |key| !DROPPED_BY_KARPENTER.contains(&key),
         startup_taint: is_custom.then_some(unregistered),
@@ -144,10 +144,10 @@ fn write_fragment(job: &mut ExportJob, mut class: Table) -> Output {
     put_node_keys(job, &mut class);
     job.add_extras_to_karpenter(&mut class, None);
 
-    let fields = &job.plan.tool_settings;
+    let tool_settings = &job.plan.tool_settings;
     for (key, is_set) in [
-        (Key::Labels, !fields.labels.is_empty()),
-        (Key::Taints, !fields.taints.is_empty()),
+        (Key::Labels, !tool_settings.labels.is_empty()),
+        (Key::Taints, !tool_settings.taints.is_empty()),
     ] {
         if is_set {
             let reason = message![
@@ -491,12 +491,12 @@ fn architectures(preset: &Preset) -> BTreeSet<&'static str> {
 
 /// Returns the spec of a NodePool that launches nodes from the EC2NodeClass `class_name`.
 fn pool_spec(job: &mut ExportJob, class_name: &str) -> Table {
-    let fields = &job.plan.tool_settings;
+    let tool_settings = &job.plan.tool_settings;
     let class = json!({"group": "karpenter.k8s.aws", "kind": "EC2NodeClass", "name": class_name});
-    let taints: Value = fields.taints.iter().map(Taint::to_json).collect();
+    let taints: Value = tool_settings.taints.iter().map(Taint::to_json).collect();
 
     let mut pool = Table::new();
-    put_unless_empty(&mut pool, keys::POOL_LABELS, json!(fields.labels));
+    put_unless_empty(&mut pool, keys::POOL_LABELS, json!(tool_settings.labels));
     put(&mut pool, "template.spec.nodeClassRef", class);
     put(
         &mut pool,

@@ -43,13 +43,13 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
         .into_iter()
         .find(|name| Input::is_read(name, template, preset.mode))
         .unwrap_or(BOOTSTRAP_EXTRA_ARGS);
-    let parts = if slot == PRE_NODEADM {
+    let part_support = if slot == PRE_NODEADM {
         PartSupport::Unencoded
     } else {
         PartSupport::None
     };
     // In the EKS module's map of groups, a look-up of the cluster would be a cycle.
-    let source = if preset.export.fragment {
+    let cluster_values = if preset.export.fragment {
         ValueOrigin::Nowhere
     } else {
         ValueOrigin::Lookup
@@ -57,25 +57,25 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
 
     let raw = Delivery::raw(Target::TerraformAwsEks, preset.mode);
     let delivery = Delivery {
-        cluster_values: source,
+        cluster_values,
         slots: Slots {
             script: slot,
             call: BOOTSTRAP_EXTRA_ARGS,
             config: slot,
         },
-        part_support: parts,
+        part_support,
         ..raw.with_group_fields(keys::LABELS, keys::TAINTS)
     };
     if is_managed {
         return Ok(delivery);
     }
 
-    let call = match template {
+    let caller = match template {
         Os::Al2023 | Os::Bottlerocket => Caller::EksOrTool(Actor::Tool(TOOL)),
         Os::Al2 | Os::Ubuntu | Os::Windows => Caller::ToolWithOurArguments(TOOL),
     };
     Ok(leave_cluster_settings_to_the_module(Delivery {
-        caller: call,
+        caller,
         ..delivery
     }))
 }

@@ -16,10 +16,10 @@ use crate::eks::{AmiMode, Os, Target};
 use crate::finding::Severity;
 use crate::preset::{Document, Key, Origin, Source};
 
-pub type Cell = (Os, AmiMode);
+pub type OsAndMode = (Os, AmiMode);
 
 /// Returns every OS in every AMI mode that it has.
-pub fn cells() -> impl Iterator<Item = Cell> {
+pub fn cells() -> impl Iterator<Item = OsAndMode> {
     let mut cells = Vec::new();
     for &os in Os::ALL {
         for &mode in AmiMode::ALL {
@@ -32,7 +32,7 @@ pub fn cells() -> impl Iterator<Item = Cell> {
 }
 
 /// Returns every pair of a cell and a target.
-fn every_export() -> impl Iterator<Item = (Cell, Target)> {
+fn every_export() -> impl Iterator<Item = (OsAndMode, Target)> {
     cells().flat_map(|cell| Target::ALL.iter().map(move |target| (cell, *target)))
 }
 
@@ -46,7 +46,7 @@ pub fn with(document: &Document, fields: &[(Key, &str)]) -> Document {
 }
 
 /// Returns a preset with no options, and with every value that the target needs in this cell.
-pub fn complete((os, mode): Cell, target: Target) -> Document {
+pub fn complete((os, mode): OsAndMode, target: Target) -> Document {
     let origin = Origin {
         name: "workers".to_owned(),
         ..Origin::default()

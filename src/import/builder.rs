@@ -44,7 +44,7 @@ struct KeptText {
 }
 
 impl PresetBuilder {
-    pub fn new(tree: Tree, (os, mode): Cell) -> Self {
+    pub fn new(tree: Tree, Cell { os, mode }: Cell) -> Self {
         Self {
             tree,
             os,

@@ -49,8 +49,8 @@ pub fn import(builder: &mut PresetBuilder, data: &UserData) {
     let text_after_close = data
         .flaws
         .iter()
-        .find(|(flaw, _)| *flaw == Flaw::TextAfterClose)
-        .and_then(|(_, at)| at.clone());
+        .find(|placed| placed.flaw == Flaw::TextAfterClose)
+        .and_then(|placed| placed.at.clone());
 
     let mut is_closed = false;
     for row in data.text.rows() {

@@ -20,12 +20,12 @@ use crate::syntax::{text, unknown};
 /// OS. The list is empty if there is no choice to make.
 pub fn systems_to_choose_from(group: &NodeGroup) -> Vec<Os> {
     let cells = group.cells();
-    let Some(&(_, mode)) = cells.first() else {
+    let Some(&Cell { mode, .. }) = cells.first() else {
         return Vec::new();
     };
 
     let mut systems = Os::ALL.to_vec();
-    systems.retain(|&os| cells.contains(&(os, mode)));
+    systems.retain(|&os| cells.contains(&Cell { os, mode }));
 
     // Both AL2 and Ubuntu have `bootstrap.sh`, and a call of it is taken to mean AL2.
     if systems.len() < 2 || systems == [Os::Al2, Os::Ubuntu] {
@@ -198,7 +198,7 @@ fn tell_assumptions(builder: &mut PresetBuilder, group: &NodeGroup, cells: &[Cel
 
     let may_be_another_os = cells
         .iter()
-        .any(|&(other_os, other_mode)| other_os != os && other_mode == mode);
+        .any(|other| other.os != os && other.mode == mode);
     if may_be_another_os {
         note_assumption(
             builder,
@@ -209,7 +209,7 @@ fn tell_assumptions(builder: &mut PresetBuilder, group: &NodeGroup, cells: &[Cel
 
     let why = if group.is_merged && group.tool.is_raw() {
         "the user data has the part that EKS adds to a managed node group"
-    } else if cells.iter().all(|&(_, other_mode)| other_mode == mode) {
+    } else if cells.iter().all(|other| other.mode == mode) {
         return;
     } else if mode == AmiMode::Managed {
         "the user data leaves the bootstrap to EKS"

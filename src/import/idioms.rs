@@ -7,7 +7,9 @@ use super::builder::PresetBuilder;
 use super::report::Disposition;
 use super::statement::{Statement, statements};
 use super::{assignments, jq, options, script_text};
-use crate::eks::al2::{self, CONTAINERD_CONFIG, CONTAINERD_TEMPLATE, KUBELET_CONFIG};
+use crate::eks::al2::{
+    self, Al2023Difference, CONTAINERD_CONFIG, CONTAINERD_TEMPLATE, KUBELET_CONFIG,
+};
 use crate::eks::commands::names_the_kubelet;
 use crate::eks::{Os, bootstrap};
 use crate::finding::{Finding, Message, Rule, message};
@@ -216,7 +218,7 @@ impl Statement<'_> {
             return None;
         }
 
-        let (_, text) = writer.printed_text()?;
+        let text = writer.printed_text()?.text;
         Some(MappedText::with_place(text, self.text.place_near(0)))
     }
 }
@@ -259,11 +261,11 @@ fn take_containerd_config(
     statement: &Statement,
     file: &str,
 ) -> Option<Message> {
-    let is_config = |path: &str| {
+    let is_containerd_config = |path: &str| {
         [CONTAINERD_CONFIG, CONTAINERD_TEMPLATE, file].contains(&path)
             || (path.starts_with("/etc/containerd/config.d/") && path.ends_with(".toml"))
     };
-    let text = statement.text_written_to(is_config)?;
+    let text = statement.text_written_to(is_containerd_config)?;
     if unknown::is_in(&text) || tree::from_toml(&text).is_err() {
         return None;
     }
@@ -415,19 +417,20 @@ fn obstacle_on_al2023(command: &Command) -> Option<MigrationObstacle> {
             .any(|word| word.to_lowercase().contains("token"));
     let edits_containerd = command.written_paths().contains(&CONTAINERD_CONFIG);
 
-    let why = if let Some((what, instead)) = al2::difference_on_al2023(command) {
-        format!("AL2023 {what}; {instead}").into()
-    } else if command.program() == "amazon-linux-extras" {
-        "AL2023 has no amazon-linux-extras; use dnf".into()
-    } else if is_imds_v1 {
-        return Some(MigrationObstacle::NoToken);
-    } else if edits_containerd {
-        message![
-            "on AL2023 nodeadm writes containerd's config file; move this edit to ",
-            Key::ContainerdConfig
-        ]
-    } else {
-        return None;
-    };
+    let why =
+        if let Some(Al2023Difference { on_al2023, advice }) = al2::difference_on_al2023(command) {
+            format!("AL2023 {on_al2023}; {advice}").into()
+        } else if command.program() == "amazon-linux-extras" {
+            "AL2023 has no amazon-linux-extras; use dnf".into()
+        } else if is_imds_v1 {
+            return Some(MigrationObstacle::NoToken);
+        } else if edits_containerd {
+            message![
+                "on AL2023 nodeadm writes containerd's config file; move this edit to ",
+                Key::ContainerdConfig
+            ]
+        } else {
+            return None;
+        };
     Some(MigrationObstacle::Certain(why))
 }

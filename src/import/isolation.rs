@@ -38,11 +38,11 @@ pub fn isolated(text: MappedText, later: &str) -> MappedText {
 
 /// Says whether the script changes its shell's state, or exports a variable.
 fn changes_the_shell(text: &str, script: &Script) -> bool {
-    let leaks = |command: &Command| {
+    let changes_state = |command: &Command| {
         SHELL_CHANGING_COMMANDS.contains(&command.program())
             || source_of(text, command).starts_with("exec")
     };
-    script.commands.iter().any(leaks)
+    script.commands.iter().any(changes_state)
         || script
             .assignments
             .iter()

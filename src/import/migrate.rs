@@ -20,7 +20,7 @@ use crate::export;
 use crate::finding::{Finding, KeyPath, Rule, Severity, command_line_only, message};
 use crate::node::Piece;
 use crate::preset::{self, Document, FieldKind, Key, Origin, Preset, Scope, Stage};
-use crate::read::NodeGroup;
+use crate::read::{Cell, NodeGroup};
 use crate::syntax::source::{MappedText, SourceFile};
 use crate::syntax::text;
 use crate::syntax::tree::{self, Tree};
@@ -70,7 +70,13 @@ pub fn migrate_preset(document: &Document, source: &str, to: Os) -> Result<Impor
         }
     }
 
-    let mut builder = PresetBuilder::new(tree, (preset.os, preset.mode));
+    let mut builder = PresetBuilder::new(
+        tree,
+        Cell {
+            os: preset.os,
+            mode: preset.mode,
+        },
+    );
     // The new preset starts as a copy of the old one, so every line is taken.
     builder.report.mark_carried(lines.places());
 

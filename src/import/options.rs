@@ -3,7 +3,7 @@
 
 use super::builder::{PresetBuilder, WRONG_SHAPE, is_scalar};
 use super::{assignments, precedence};
-use crate::eks::kubelet::{CLUSTER_DNS, LABELS, MAX_PODS, TAINTS};
+use crate::eks::kubelet::{CLUSTER_DNS, KubeletArgument, LABELS, MAX_PODS, TAINTS};
 use crate::eks::label::{Label, TaintText, UNREGISTERED};
 use crate::eks::scaffolding::KUBELET_FLAGS;
 use crate::eks::{AmiMode, Os, Target, bootstrap, ids, kubelet};
@@ -12,6 +12,7 @@ use crate::node::kubelet::Via;
 use crate::node::{Argument, BootstrapCall, Piece, PlacedWords};
 use crate::preset::{Key, Recipe, Scope};
 use crate::read::NodeGroup;
+use crate::syntax::script::TextAtOffset;
 use crate::syntax::source::{MappedText, Place};
 use crate::syntax::toml::{self, TableLayout};
 use crate::syntax::tree::Tree;
@@ -207,13 +208,28 @@ fn is_from_eksctl(builder: &PresetBuilder, value: &str) -> bool {
 /// Imports kubelet flags. `script` is the script that put them together, if there is one. It shows
 /// how the value of a label is computed.
 pub fn import_flags(builder: &mut PresetBuilder, words: &PlacedWords, script: Option<&Piece>) {
-    for paired in kubelet::pair_up(words) {
-        let (at, name, value) = match paired {
-            Ok((_, _, Some(value))) | Err((_, value)) if is_from_eksctl(builder, value) => continue,
+    for argument in kubelet::pair_up(words) {
+        let (at, name, value) = match argument {
+            KubeletArgument::Flag {
+                value: Some(text), ..
+            }
+            | KubeletArgument::StrayWord { word: text, .. }
+                if is_from_eksctl(builder, text) =>
+            {
+                continue;
+            }
             // On Windows our call reads the flags that the recipe `boot-labels` has worked out.
-            Err((_, word)) if builder.source_is_our_export && reads_our_flags(word) => continue,
-            Ok((at, name, value)) => (at, name, value.unwrap_or_default()),
-            Err((at, word)) => {
+            KubeletArgument::StrayWord { word, .. }
+                if builder.source_is_our_export && reads_our_flags(word) =>
+            {
+                continue;
+            }
+            KubeletArgument::Flag {
+                origin,
+                name,
+                value,
+            } => (origin, name, value.unwrap_or_default()),
+            KubeletArgument::StrayWord { origin: at, word } => {
                 let why = "this kubelet argument was left out, because nodesmith cannot tell which flag it is; add the flag to the preset by hand";
                 builder.leave_to_operator(&MappedText::with_place(word, at.clone()), why);
                 continue;
@@ -306,7 +322,7 @@ pub fn import_calls(builder: &mut PresetBuilder, piece: &Piece) {
 pub fn import_call(builder: &mut PresetBuilder, call: &BootstrapCall) {
     // The first word that is no option is the cluster's name.
     let mut other_words = call.loose_words.as_slice();
-    if let [(name, offset), rest @ ..] = other_words
+    if let [TextAtOffset { text: name, offset }, rest @ ..] = other_words
         && !name.starts_with('-')
         && call.argument("cluster.name").is_none()
     {
@@ -328,7 +344,7 @@ pub fn import_call(builder: &mut PresetBuilder, call: &BootstrapCall) {
     }
 
     let mut strays = PlacedWords::new();
-    for (word, offset) in other_words {
+    for TextAtOffset { text: word, offset } in other_words {
         strays.push((call.piece.place_of(word, *offset), word.clone()));
     }
     import_stray_words(builder, call.piece, strays);

@@ -26,7 +26,7 @@ use crate::syntax::duration;
 use crate::syntax::source::MappedText;
 use crate::syntax::tree::Tree;
 
-/// Imports a script that nodesmith wrote. Every line is reported as carried over, and [`verify`]
+/// Imports a script that nodesmith wrote. Every line is reported as carried over, and [`verify()`]
 /// later finds those that the preset does not export again.
 pub fn import(builder: &mut PresetBuilder, piece: &Piece) {
     builder.report.mark_carried(piece.text.places());

@@ -5,7 +5,7 @@
 
 use super::builder::PresetBuilder;
 use crate::eks::kubelet::{
-    self, CLUSTER_DNS, KubeletNames, LABELS, MAX_PODS, TAINTS, TAINTS_IN_CONFIG,
+    self, CLUSTER_DNS, KubeletArgument, KubeletNames, LABELS, MAX_PODS, TAINTS, TAINTS_IN_CONFIG,
 };
 use crate::eks::label::Label;
 use crate::eks::{AmiMode, Target};
@@ -186,7 +186,10 @@ fn flags_of(builder: &PresetBuilder) -> Vec<Setting> {
     }
 
     let mut flags = Vec::new();
-    for (_, name, value) in kubelet::pair_up(&words).into_iter().flatten() {
+    for argument in kubelet::pair_up(&words) {
+        let KubeletArgument::Flag { name, value, .. } = argument else {
+            continue;
+        };
         flags.push(Setting::of_text(
             &name,
             value.unwrap_or_default(),

@@ -42,6 +42,12 @@ pub struct ReportLineId {
     line: usize,
 }
 
+/// One heading of the report, with its lines in the order of the input.
+pub struct ReportSection<'a> {
+    pub heading: &'static str,
+    pub lines: Vec<&'a ReportLine>,
+}
+
 impl ImportReport {
     /// Adds these lines to the report as unclaimed, so that none can be lost without a mention.
     pub(super) fn track<'a>(&mut self, places: impl IntoIterator<Item = &'a Place>) {
@@ -105,19 +111,27 @@ impl ImportReport {
             .collect()
     }
 
-    /// Returns the report's three headings, each with its lines in the order of the input.
-    pub fn sections(&self) -> [(&'static str, Vec<&ReportLine>); 3] {
+    /// Returns the report's three sections, in the order in which they are printed.
+    pub fn sections(&self) -> [ReportSection<'_>; 3] {
         [
-            ("Carried over", self.lines_of(&[Disposition::Carried])),
-            (
-                "Rewritten",
-                self.lines_of(&[Disposition::Framing, Disposition::Rewritten]),
-            ),
-            (
-                "Needs you",
-                self.lines_of(&[Disposition::Unclaimed, Disposition::NeedsYou]),
-            ),
+            ReportSection {
+                heading: "Carried over",
+                lines: self.lines_of(&[Disposition::Carried]),
+            },
+            ReportSection {
+                heading: "Rewritten",
+                lines: self.lines_of(&[Disposition::Framing, Disposition::Rewritten]),
+            },
+            ReportSection {
+                heading: "Needs you",
+                lines: self.lines_to_do(),
+            },
         ]
+    }
+
+    /// Returns the lines of the section "Needs you", which the operator has to convert by hand.
+    pub fn lines_to_do(&self) -> Vec<&ReportLine> {
+        self.lines_of(&[Disposition::Unclaimed, Disposition::NeedsYou])
     }
 
     /// Returns the lines that need the operator.

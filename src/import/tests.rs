@@ -43,8 +43,8 @@ fn migrated(text: &str, to: Os) -> Imported {
 fn account(imported: &Imported) -> String {
     let mut account = format!("{}\n---\n", imported.document);
 
-    let [_, (_, rewritten), (_, needing_operator)] = imported.report.sections();
-    for line in rewritten.iter().chain(&needing_operator) {
+    let [_, rewritten, needing_operator] = imported.report.sections();
+    for line in rewritten.lines.iter().chain(&needing_operator.lines) {
         account += &format!(
             "{:?} {}: {}\n",
             line.disposition,
@@ -159,7 +159,7 @@ fn assert_commands_are_kept_or_reported(group: &NodeGroup, title: &str) {
     let report_lines: Vec<_> = report
         .sections()
         .into_iter()
-        .flat_map(|(_, lines)| lines)
+        .flat_map(|section| section.lines)
         .collect();
 
     let pieces = group.user_data.pieces.iter().chain(&group.dropped);
@@ -187,8 +187,9 @@ fn a_preset_keeps_its_comments_and_every_line_is_accounted_for() {
     let document = Document::parse(source, Origin::default()).unwrap();
     let moved = migrate_preset(&document, source, Os::Al2023).unwrap();
 
-    let lines = moved.report.sections().map(|(_, lines)| {
-        lines
+    let lines = moved.report.sections().map(|section| {
+        section
+            .lines
             .iter()
             .map(|line| line.at.line + 1)
             .collect::<Vec<_>>()

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::builder::PresetBuilder;
 use crate::finding::{Finding, Message, Rule, message};
 use crate::preset::Key;
-use crate::read::NodeGroup;
+use crate::read::{Cell, NodeGroup};
 use crate::syntax::tree::Tree;
 use crate::tools::Tool;
 
@@ -52,7 +52,10 @@ pub fn import(builder: &mut PresetBuilder, group: &NodeGroup) {
 /// Returns the defaults of the group's tool, for this group, by the preset field that each one
 /// fills.
 fn defaults_of_tool(builder: &PresetBuilder, group: &NodeGroup) -> Defaults {
-    let circumstances = group.circumstances((builder.os, builder.mode));
+    let circumstances = group.circumstances(Cell {
+        os: builder.os,
+        mode: builder.mode,
+    });
     let mut defaults = Defaults::new();
     for key in Tool::of(group.tool).keys() {
         if let Some(field) = key.field

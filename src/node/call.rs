@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::{Piece, PieceKind};
 use crate::eks::{Os, bootstrap, commands};
-use crate::syntax::script::{self, Assignment, Command};
+use crate::syntax::script::{self, Assignment, Command, TextAtOffset};
 use crate::syntax::source::{MappedText, Place};
 use crate::syntax::unknown;
 
@@ -25,7 +25,7 @@ pub struct BootstrapCall<'a> {
     pub arguments: Vec<Argument>,
     /// These words are neither an option nor its value. Each is paired with its offset in the
     /// piece, and the first is the cluster's name.
-    pub loose_words: Vec<(String, usize)>,
+    pub loose_words: Vec<TextAtOffset>,
     /// An unknown value stands where options may be, so the call may have more than we see.
     pub may_have_unseen_options: bool,
 }
@@ -181,7 +181,10 @@ impl<'a> BootstrapCall<'a> {
                 // The first loose word of `bootstrap.sh` is the cluster's name, and not an option.
                 let may_be_an_option = is_windows || !self.loose_words.is_empty();
                 self.may_have_unseen_options |= may_be_an_option && unknown::is_whole(word);
-                self.loose_words.push((word.clone(), offset));
+                self.loose_words.push(TextAtOffset {
+                    offset,
+                    text: word.clone(),
+                });
                 continue;
             };
 

@@ -2,6 +2,7 @@
 //! <https://www.gnu.org/software/bash/manual/html_node/The-Set-Builtin.html>
 
 use super::{Invocation, PieceKind};
+use crate::syntax::script::pipefail::PipefailState;
 use crate::syntax::script::{Command, pipefail};
 use crate::syntax::shell;
 
@@ -42,12 +43,12 @@ impl<'a> Invocation<'a> {
 
     /// Says whether bash's `pipefail` is in force when the command runs.
     pub fn has_pipefail(self) -> bool {
-        if let Some(is_on) = self
+        if let Some(state) = self
             .earlier_commands()
-            .filter_map(pipefail::turns_on_or_off)
+            .filter_map(pipefail::state_set_by)
             .last()
         {
-            return is_on;
+            return state == PipefailState::On;
         }
 
         let text = &self.piece.text;

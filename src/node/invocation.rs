@@ -103,7 +103,7 @@ impl Invocation<'_> {
         }
         self.command
             .printed_text()
-            .map(|(_, text)| text)
+            .map(|printed| printed.text)
             .unwrap_or_default()
     }
 }

@@ -323,8 +323,8 @@ impl Piece {
 
     /// Returns the heredoc of one of the script's commands, if the command has one.
     pub fn input_of(&self, command: &Command) -> Option<MappedText> {
-        let (offset, text) = command.input.clone()?;
-        Some(self.mapped_from(text, offset))
+        let input = command.input.clone()?;
+        Some(self.mapped_from(input.text, input.offset))
     }
 
     /// Gives each line of `text` its place, given that its lines stand one after another in this

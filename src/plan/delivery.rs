@@ -102,7 +102,7 @@ impl Delivery {
     /// Returns the delivery of our user data in a plain launch template. Every target starts from
     /// this one, and changes what its tool does otherwise.
     pub fn raw(target: Target, mode: AmiMode) -> Self {
-        let source = if target.is_terraform() {
+        let cluster_values = if target.is_terraform() {
             ValueOrigin::Lookup
         } else {
             ValueOrigin::Nowhere
@@ -111,7 +111,7 @@ impl Delivery {
             target,
             mode,
             caller: Caller::OurScript,
-            cluster_values: source,
+            cluster_values,
             slots: Slots {
                 script: USER_DATA,
                 call: USER_DATA,

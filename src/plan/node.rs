@@ -24,6 +24,7 @@ use crate::syntax::json::Table;
 use crate::syntax::source::{Place, SourceFile};
 use crate::syntax::text;
 use crate::syntax::tree::Tree;
+use crate::syntax::truth::Truth;
 
 /// Returns the node without its scripts, which take the longest to read. The planner of the OS adds
 /// its NodeConfig or its Bottlerocket settings later.
@@ -96,7 +97,7 @@ fn machine(preset: &Preset, delivery: &Delivery) -> Machine {
         .map(|release| release.eks_name.as_ref().unwrap_or(&release.name));
 
     let is_raw = delivery.target.is_raw();
-    let has_own_image = group.ami_id.is_some() || (delivery.mode == AmiMode::Custom && is_raw);
+    let has_custom_image = group.ami_id.is_some() || (delivery.mode == AmiMode::Custom && is_raw);
     let writes_launch_template = !is_raw && !preset.export.fragment;
 
     // A Karpenter alias stands for an AMI of each architecture.
@@ -109,7 +110,7 @@ fn machine(preset: &Preset, delivery: &Delivery) -> Machine {
 
     Machine {
         os: field_value(Key::Os, Some(preset.os)),
-        has_custom_image: has_own_image,
+        has_custom_image,
         ami_id: field_value(Key::AmiId, group.ami_id.as_ref()),
         pinned_release: field_value(Key::AmiRelease, pinned_release),
         release: image.release,
@@ -122,7 +123,11 @@ fn machine(preset: &Preset, delivery: &Delivery) -> Machine {
         ),
         disk_size: field_value(Key::DiskSize, Some(group.disk_size)),
         local_storage: field_value(Key::LocalStorage, preset.bootstrap.local_storage),
-        requires_metadata_token: writes_launch_template.then_some(true),
+        requires_metadata_token: if writes_launch_template {
+            Truth::Yes
+        } else {
+            Truth::Unknown
+        },
         grants: role_grants(preset),
     }
 }

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::Job;
 use crate::finding::KeyPath;
-use crate::preset::{Key, LocalStorage};
+use crate::preset::{Key, LocalStorage, RecipeSetting};
 use crate::syntax::json::{self, Table};
 
 impl Job<'_> {
@@ -24,7 +24,12 @@ impl Job<'_> {
     /// Merges what recipes set into `config`, which is a NodeConfig or Bottlerocket's settings.
     /// A recipe beats what the operator typed in the field `pass_through`.
     pub(super) fn add_recipe_settings(&mut self, config: &mut Table, pass_through: Key) {
-        for (recipe, key, value) in &self.preset.bootstrap.recipe_settings {
+        for RecipeSetting {
+            source: recipe,
+            key,
+            value,
+        } in &self.preset.bootstrap.recipe_settings
+        {
             let typed_path = pass_through.path().join(KeyPath::dotted(key).segments());
             if let Some(typed) = json::get(config, key)
                 && let Some(loser) = first_clash(typed, value, typed_path)

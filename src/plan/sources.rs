@@ -7,7 +7,7 @@ use super::{Text, purposes};
 use crate::eks::SIGNATURE;
 use crate::eks::kubelet::{Flag, KubeletNames};
 use crate::finding::KeyPath;
-use crate::preset::{Key, Preset};
+use crate::preset::{Key, Preset, RecipeSetting};
 use crate::syntax::json::Table;
 use crate::syntax::template::Purpose;
 
@@ -79,8 +79,13 @@ pub(super) fn has_entries_at(table: &Table, path: &[&str]) -> bool {
 /// Those are the recipes that set it, or failing them that key inside the field `pass_through`.
 pub(super) fn fields_that_set(preset: &Preset, pass_through: Key, path: &[&str]) -> Vec<KeyPath> {
     let mut recipes = Vec::new();
-    for (recipe, dotted_key, value) in &preset.bootstrap.recipe_settings {
-        let recipe_path: Vec<_> = dotted_key.split('.').collect();
+    for RecipeSetting {
+        source: recipe,
+        key,
+        value,
+    } in &preset.bootstrap.recipe_settings
+    {
+        let recipe_path: Vec<_> = key.split('.').collect();
         if let Some(inside_value) = path.strip_prefix(recipe_path.as_slice())
             && covers_path(value, inside_value)
         {

@@ -54,8 +54,13 @@ pub enum SetupItem {
     Recipe(Recipe),
     /// The number is the block's index in the `setup` list.
     Block(usize),
-    /// The numbers are the index of the block, and the element's index among those of its kind.
-    Element(usize, ElementKind, usize),
+    Element {
+        /// This is the index of the element's block in the `setup` list.
+        block: usize,
+        kind: ElementKind,
+        /// This is the element's index among those of its kind in the block.
+        index: usize,
+    },
 }
 
 /// An address names one field of a preset, or one attribute of a set-up block or element.
@@ -70,7 +75,7 @@ impl SetupItem {
         match self {
             Self::Recipe(recipe) => recipe.path(),
             Self::Block(block) => Key::Setup.path().index(block),
-            Self::Element(block, kind, index) => {
+            Self::Element { block, kind, index } => {
                 Self::Block(block).path().key(kind.id()).index(index)
             }
         }
@@ -81,7 +86,7 @@ impl SetupItem {
         let attributes = match self {
             Self::Recipe(recipe) => return recipe.addresses(),
             Self::Block(_) => BLOCK,
-            Self::Element(_, kind, _) => kind.attributes(),
+            Self::Element { kind, .. } => kind.attributes(),
         };
         attributes
             .iter()
@@ -93,7 +98,7 @@ impl SetupItem {
         match self {
             Self::Recipe(recipe) => recipe.label(),
             Self::Block(_) => "Block",
-            Self::Element(_, kind, _) => kind.label(),
+            Self::Element { kind, .. } => kind.label(),
         }
     }
 
@@ -102,7 +107,7 @@ impl SetupItem {
         match self {
             Self::Recipe(recipe) => recipe.about(),
             Self::Block(_) => "Packages, files, commands and services that are set up together.",
-            Self::Element(_, kind, _) => kind.about(),
+            Self::Element { kind, .. } => kind.about(),
         }
     }
 
@@ -111,7 +116,7 @@ impl SetupItem {
         match self {
             Self::Recipe(recipe) => recipe.main_key().into(),
             Self::Block(_) => self.address_of("name"),
-            Self::Element(_, kind, _) => self.address_of(kind.main_attribute()),
+            Self::Element { kind, .. } => self.address_of(kind.main_attribute()),
         }
     }
 
@@ -125,13 +130,18 @@ impl SetupItem {
         address.unwrap_or(FieldAddress::Key(Key::Setup))
     }
 
-    /// Returns the address of the boolean that switches the item off, and the value that does so.
-    pub fn off_switch(self) -> (FieldAddress, bool) {
-        if matches!(self, Self::Element(..)) {
-            (self.address_of("skip"), true)
-        } else {
-            (self.address_of("enabled"), false)
+    /// Returns the address of the boolean that switches the item off.
+    pub fn off_switch(self) -> FieldAddress {
+        match self {
+            Self::Element { .. } => self.address_of("skip"),
+            Self::Recipe(_) | Self::Block(_) => self.address_of("enabled"),
         }
+    }
+
+    /// Returns the value that [`Self::off_switch`] has while the item is off: `skip = true` for an
+    /// element, and `enabled = false` for any other item.
+    pub fn switch_value_when_off(self) -> bool {
+        matches!(self, Self::Element { .. })
     }
 
     /// Returns the innermost recipe, block or element that `path` points into.
@@ -145,7 +155,11 @@ impl SetupItem {
                 if let [Segment::Key(id), Segment::Index(index), ..] = inside
                     && let Some(kind) = ElementKind::ALL.iter().find(|kind| kind.id() == id)
                 {
-                    return Some(Self::Element(*block, *kind, *index));
+                    return Some(Self::Element {
+                        block: *block,
+                        kind: *kind,
+                        index: *index,
+                    });
                 }
                 Some(Self::Block(*block))
             }

@@ -131,7 +131,7 @@ impl Document {
     /// Returns the TOML item that holds the value at `address`.
     pub(super) fn item_at(&self, address: FieldAddress) -> Option<&Item> {
         // An element that is written as a bare string stands for its main attribute.
-        if let FieldAddress::Attribute(element @ SetupItem::Element(..), _) = address
+        if let FieldAddress::Attribute(element @ SetupItem::Element { .. }, _) = address
             && element.main_address() == address
             && let Some(item) = self.get(&element.path())
             && item.is_str()

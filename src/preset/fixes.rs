@@ -64,7 +64,8 @@ impl Document {
         match occurrences.as_slice() {
             [Occurrence::Key(key)] => self.rename(key, new),
             [Occurrence::Value(value)] => {
-                let line = line.filter(|_| value == path);
+                // The line is that of `path`, so it says nothing about a value inside it.
+                let line = if value == path { line } else { None };
                 self.replace_in_scalar(value, line, old, new)
             }
             _ => None,

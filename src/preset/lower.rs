@@ -233,9 +233,15 @@ fn sizes(reader: &mut FieldReader) -> Sizes {
     Sizes { min, desired, max }
 }
 
+/// Returns where the preset's export is written, if the preset says so.
+pub fn destination(document: &Document) -> Option<Destination> {
+    let (destination, _findings) = destination_with_findings(document);
+    destination
+}
+
 /// Returns the file in which a merged document's export is kept, without lowering the rest. The
 /// errors are those that may make the answer wrong or missing.
-pub fn destination(document: &Document) -> (Option<Destination>, Vec<Finding>) {
+pub fn destination_with_findings(document: &Document) -> (Option<Destination>, Vec<Finding>) {
     let mut reader = FieldReader::new(document);
 
     // Of unknown keys, only one in `export` may be a misspelt destination.

@@ -106,14 +106,23 @@ pub struct BootstrapSettings {
     pub local_storage: Option<LocalStorage>,
     pub nodeconfig: Table,
     pub bottlerocket: Table,
-    /// Recipes set these keys in the NodeConfig or in Bottlerocket's settings. Each entry is the
-    /// path of the recipe's field, the key that it sets, and the value.
-    pub recipe_settings: Vec<(KeyPath, &'static str, Value)>,
+    /// Recipes set these keys in the NodeConfig or in Bottlerocket's settings.
+    pub recipe_settings: Vec<RecipeSetting>,
     /// If a `pre` command leaves kubelet flags in a file for the bootstrap call, this is the path
     /// of the field that asked for them.
     pub computed_flags: Option<KeyPath>,
     pub extra_parts: Vec<ExtraPart>,
     pub allow_unknown: Vec<String>,
+}
+
+/// A key that a recipe sets in the NodeConfig or in Bottlerocket's settings.
+#[derive(Clone, Debug)]
+pub struct RecipeSetting {
+    /// This is the path of the recipe's field that asks for the setting.
+    pub source: KeyPath,
+    /// This is the dotted key that is set.
+    pub key: &'static str,
+    pub value: Value,
 }
 
 /// This is a cloud-init part that the operator wrote, which goes into the user data as it is.

@@ -14,7 +14,7 @@ impl Document {
             items.push(SetupItem::Block(block));
             for &kind in ElementKind::ALL {
                 for index in 0..self.list_length(&element_list(block, kind)) {
-                    items.push(SetupItem::Element(block, kind, index));
+                    items.push(SetupItem::Element { block, kind, index });
                 }
             }
         }
@@ -51,7 +51,7 @@ impl Document {
     /// Returns the element that adding one more of this kind to the block would create.
     pub fn next_element(&self, block: usize, kind: ElementKind) -> SetupItem {
         let index = self.list_length(&element_list(block, kind));
-        SetupItem::Element(block, kind, index)
+        SetupItem::Element { block, kind, index }
     }
 
     pub fn has_setup_item(&self, setup_item: SetupItem) -> bool {
@@ -59,14 +59,15 @@ impl Document {
     }
 
     pub fn is_off(&self, setup_item: SetupItem) -> bool {
-        let (switch, value_when_off) = setup_item.off_switch();
+        let switch = setup_item.off_switch();
+        let value_when_off = setup_item.switch_value_when_off();
         form::read_bool(&self.text(switch)) == Some(value_when_off)
     }
 
     /// Makes sure that the document has the item as a table, and says whether that worked. A new
     /// block or element can be added only as the next of its list.
     pub fn add_setup_item(&mut self, setup_item: SetupItem) -> bool {
-        if let SetupItem::Element(block, ..) = setup_item {
+        if let SetupItem::Element { block, .. } = setup_item {
             self.add_setup_item(SetupItem::Block(block));
         }
 
@@ -152,7 +153,11 @@ impl Document {
         print_in_order(self.get_mut(&Key::Setup.path())?);
 
         match setup_item {
-            SetupItem::Element(block, kind, _) => Some(SetupItem::Element(block, kind, new_index)),
+            SetupItem::Element { block, kind, .. } => Some(SetupItem::Element {
+                block,
+                kind,
+                index: new_index,
+            }),
             _ => Some(SetupItem::Block(new_index)),
         }
     }
@@ -183,7 +188,7 @@ fn list_and_index(setup_item: SetupItem) -> Option<(KeyPath, usize)> {
     match setup_item {
         SetupItem::Recipe(_) => None,
         SetupItem::Block(block) => Some((Key::Setup.path(), block)),
-        SetupItem::Element(block, kind, index) => Some((element_list(block, kind), index)),
+        SetupItem::Element { block, kind, index } => Some((element_list(block, kind), index)),
     }
 }
 
@@ -249,7 +254,14 @@ mod tests {
         assert_eq!(document.shift(SetupItem::Block(1), 1), None);
 
         let git = document
-            .shift(SetupItem::Element(0, ElementKind::Packages, 1), -1)
+            .shift(
+                SetupItem::Element {
+                    block: 0,
+                    kind: ElementKind::Packages,
+                    index: 1,
+                },
+                -1,
+            )
             .unwrap();
         document.set_text(git.address_of("version"), "2");
         assert!(
@@ -257,7 +269,14 @@ mod tests {
             "{document}"
         );
         assert_eq!(
-            document.text(SetupItem::Element(0, ElementKind::Packages, 1).main_address()),
+            document.text(
+                SetupItem::Element {
+                    block: 0,
+                    kind: ElementKind::Packages,
+                    index: 1
+                }
+                .main_address()
+            ),
             "jq"
         );
     }

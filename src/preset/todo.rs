@@ -313,7 +313,7 @@ mod tests {
                 let migrated = migrate_preset(&preset, &preset.to_string(), to).unwrap();
                 let mut document = migrated.document;
                 let open = todos(&document);
-                for line in &migrated.report.sections()[2].1 {
+                for line in migrated.report.lines_to_do() {
                     let why = line.why.to_string();
                     let why = why.trim_end_matches('.');
                     assert!(

@@ -10,7 +10,7 @@ use std::path::Path;
 use anyhow::{Result, bail};
 
 use super::evaluator::evaluate::DECIDING_KEYS;
-use super::{Contents, FileReading, NodeGroup, Reader, terraform};
+use super::{Cell, Contents, FileReading, NodeGroup, Reader, terraform};
 use crate::eks::Os;
 use crate::finding::safe_to_show;
 use crate::preset::Key;
@@ -169,7 +169,7 @@ fn take_identity(typed: &mut NodeGroup, today: &NodeGroup) {
 
     // Where the file states neither, the user data tells, and this reading sees less of that.
     let cells = today.cells();
-    let Some(&(os, mode)) = cells.first() else {
+    let Some(&Cell { os, mode }) = cells.first() else {
         return;
     };
     if typed.cells() == cells {
@@ -180,7 +180,7 @@ fn take_identity(typed: &mut NodeGroup, today: &NodeGroup) {
     // AL2 and Ubuntu share bootstrap.sh, so user data that fits both is taken for AL2.
     let is_os_settled = cells
         .iter()
-        .all(|&(other, _)| other == os || (os == Os::Al2 && other == Os::Ubuntu));
+        .all(|cell| cell.os == os || (os == Os::Al2 && cell.os == Os::Ubuntu));
     if is_os_settled {
         typed.os = Some(os);
     }

@@ -5,6 +5,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use crate::syntax::text;
+use crate::syntax::truth::Truth;
 
 /// A premise names at most this many defaults, and this many conditions.
 const MOST_NAMED: usize = 3;
@@ -101,24 +102,26 @@ impl Assumptions {
         result
     }
 
-    /// Says whether this reading takes the condition to be true, or `None` if it leaves that open.
-    pub fn holds(&self, condition: &str) -> Option<bool> {
+    /// Says whether this reading takes the condition to be true, or `Unknown` if it leaves that open.
+    pub fn holds(&self, condition: &str) -> Truth {
         self.answer(condition, None)
     }
 
-    /// Says whether this reading takes `subject` to equal `literal`, or `None` if it leaves that
+    /// Says whether this reading takes `subject` to equal `literal`, or `Unknown` if it leaves that
     /// open. A subject equals at most one literal in a reading.
-    pub fn equals(&self, subject: &str, literal: &str) -> Option<bool> {
+    pub fn equals(&self, subject: &str, literal: &str) -> Truth {
         self.answer(subject, Some(literal.to_owned()))
     }
 
     /// Picks this reading's answer to a condition, and gives the same answer when asked again.
-    fn answer(&self, subject: &str, literal: Option<String>) -> Option<bool> {
+    fn answer(&self, subject: &str, literal: Option<String>) -> Truth {
         if self.treatment() == Treatment::AsTyped {
-            return None;
+            return Truth::Unknown;
         }
         self.was_asked_a_condition.set(true);
-        let round = self.round?;
+        let Some(round) = self.round else {
+            return Truth::Unknown;
+        };
 
         let is_a_comparison = literal.is_some();
         let question = OpenQuestion {
@@ -143,7 +146,7 @@ impl Assumptions {
         if answer && is_a_comparison {
             matched_subjects.insert(subject.to_owned());
         }
-        Some(answer)
+        Truth::from(answer)
     }
 
     /// Returns the assumptions for the next reading, or `None` once every branch has been taken.
@@ -246,7 +249,7 @@ mod tests {
         while let Some(assumptions) = next {
             let outer = assumptions.holds("outer");
             let inner = assumptions.holds(&format!("inside {outer:?}"));
-            reached.extend(outer.zip(inner));
+            reached.extend(outer.known().zip(inner.known()));
             next = assumptions.next_round();
         }
 
@@ -259,18 +262,18 @@ mod tests {
     #[test]
     fn a_subject_is_one_thing_at_a_time() {
         let unsettled = Assumptions::default();
-        assert_eq!(unsettled.equals("os", "al2"), None);
+        assert_eq!(unsettled.equals("os", "al2"), Truth::Unknown);
 
         let first = unsettled.next_round().unwrap();
         assert_eq!(
             ["al2", "windows"].map(|os| first.equals("os", os)),
-            [Some(true), Some(false)]
+            [Truth::Yes, Truth::No]
         );
 
         let second = first.next_round().unwrap();
         assert_eq!(
             ["al2", "windows"].map(|os| second.equals("os", os)),
-            [Some(false), Some(true)]
+            [Truth::No, Truth::Yes]
         );
         assert_eq!(
             second.premise("x(os)"),

@@ -45,10 +45,11 @@ impl Budget {
     /// Returns one group that stands for all those left unread, if the budget is used up.
     pub fn unread_groups(&self, tool: Target, at: Option<Place>) -> Option<NodeGroup> {
         let findings = vec![self.finding(at.clone())?];
-        let data = UserData::read(&Tree::unknown("the remaining node groups", at.clone()).text());
+        let user_data =
+            UserData::read(&Tree::unknown("the remaining node groups", at.clone()).text());
         Some(NodeGroup {
             findings,
-            user_data: data,
+            user_data,
             ..NodeGroup::new(tool, "", at)
         })
     }

@@ -160,17 +160,17 @@ impl NodeGroup {
     }
 
     /// Returns what the file leaves open, if the group is taken to have this OS and AMI mode.
-    pub fn open_questions(&self, (os, mode): Cell) -> Vec<Question> {
+    pub fn open_questions(&self, Cell { os, mode }: Cell) -> Vec<Question> {
         let cells = self.cells();
         let mut questions = Vec::new();
-        if cells.iter().any(|(other_os, _)| *other_os != os) {
+        if cells.iter().any(|other| other.os != os) {
             questions.push(Question {
                 subject: "OS",
                 flag: "--os",
                 assumed: os.id(),
             });
         }
-        if cells.iter().any(|(_, other_mode)| *other_mode != mode) {
+        if cells.iter().any(|other| other.mode != mode) {
             questions.push(Question {
                 subject: "AMI mode",
                 flag: "--ami-mode",
@@ -193,12 +193,12 @@ impl NodeGroup {
 
         let mut cells = Vec::new();
         for mode in modes {
-            cells.extend(systems.iter().map(|&os| (os, mode)));
+            cells.extend(systems.iter().map(|&os| Cell { os, mode }));
         }
 
         // A pair that EKS does not offer is kept only if there is no other.
-        if cells.iter().any(|(os, mode)| os.has_mode(*mode)) {
-            cells.retain(|(os, mode)| os.has_mode(*mode));
+        if cells.iter().any(|cell| cell.os.has_mode(cell.mode)) {
+            cells.retain(|cell| cell.os.has_mode(cell.mode));
         }
         cells
     }

@@ -46,9 +46,9 @@ pub struct Coverage {
 }
 
 impl Coverage {
-    fn because(seen: Completeness, reason: impl Into<String>) -> Self {
+    fn because(completeness: Completeness, reason: impl Into<String>) -> Self {
         Self {
-            completeness: seen,
+            completeness,
             reason: Some(reason.into()),
         }
     }
@@ -57,10 +57,10 @@ impl Coverage {
 impl NodeGroup {
     /// Returns a group that is listed but cannot be read. `maker` is the id of its tool.
     pub fn unread(name: &str, at: Option<Place>, maker: &'static str, unread: Unread) -> Self {
-        let data = UserData::read(&Tree::unknown("the user data", at.clone()).text());
+        let user_data = UserData::read(&Tree::unknown("the user data", at.clone()).text());
         let group = Self::new(Target::UserData, name, at);
         Self {
-            user_data: data,
+            user_data,
             maker: Some(maker),
             unread: Some(unread),
             ..group
@@ -89,7 +89,7 @@ impl NodeGroup {
             .filter(|line| !line.is_empty())
             .partition(|line| is_a_gap(line));
         if let Some(first_unknown) = gaps.first().and_then(|gap| unknown::all(gap).next()) {
-            let seen = if readable_lines.is_empty() {
+            let completeness = if readable_lines.is_empty() {
                 Completeness::NotChecked
             } else {
                 Completeness::Partly
@@ -97,7 +97,7 @@ impl NodeGroup {
             let first_line = first_unknown.expression.lines().next().unwrap_or_default();
             let expression = text::excerpt(first_line);
             let reason = format!("`{expression}` cannot be resolved from the files");
-            return Coverage::because(seen, reason);
+            return Coverage::because(completeness, reason);
         }
 
         match self.user_data.outer_pieces().find_map(why_unreadable) {

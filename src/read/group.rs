@@ -16,6 +16,7 @@ use crate::node::{Piece, PieceKind};
 use crate::preset::Key;
 use crate::syntax::source::{MappedText, Place};
 use crate::syntax::tree::Tree;
+use crate::syntax::truth::Truth;
 use crate::syntax::unknown;
 use crate::tools::key::{Circumstances, ReadBy, ToolKey};
 use crate::tools::modules::ModuleVersion;
@@ -23,7 +24,11 @@ use crate::tools::terraform_aws_eks::NEWEST_RELEASE;
 use crate::tools::{Handling, Input, karpenter};
 
 /// One OS in one AMI mode.
-pub type Cell = (Os, AmiMode);
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Cell {
+    pub os: Os,
+    pub mode: AmiMode,
+}
 
 /// Why a reader left a group alone.
 #[derive(Clone, Debug)]
@@ -77,8 +82,8 @@ pub struct NodeGroup {
     pub written_keys: Vec<(String, Tree)>,
     /// The user data is what a node got, with what EKS adds already in it.
     pub is_merged: bool,
-    /// Says whether the instance metadata service demands a token (IMDSv2), if the file shows that.
-    pub requires_metadata_token: Option<bool>,
+    /// Says whether the instance metadata service demands a token (IMDSv2).
+    pub requires_metadata_token: Truth,
 }
 
 impl NodeGroup {
@@ -161,7 +166,7 @@ impl NodeGroup {
     }
 
     /// Returns the facts that the tool's defaults depend on, if the group has this OS and AMI mode.
-    pub fn circumstances(&self, (os, mode): Cell) -> Circumstances {
+    pub fn circumstances(&self, Cell { os, mode }: Cell) -> Circumstances {
         Circumstances {
             os,
             mode,
@@ -279,7 +284,12 @@ impl NodeGroup {
 
     /// Says whether the tool passes the input `name` on to a node with this OS and AMI mode, and
     /// records any finding about how the tool treats it. An input that is not set is not passed on.
-    pub(super) fn passes_input(&mut self, name: &str, value: &Tree, (os, mode): Cell) -> bool {
+    pub(super) fn passes_input(
+        &mut self,
+        name: &str,
+        value: &Tree,
+        Cell { os, mode }: Cell,
+    ) -> bool {
         if !value.is_set() {
             return false;
         }
@@ -311,7 +321,7 @@ impl NodeGroup {
             return text;
         }
 
-        let (os, _) = cell;
+        let os = cell.os;
         self.keep_dropped(name, text, os);
         MappedText::default()
     }

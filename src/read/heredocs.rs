@@ -21,7 +21,7 @@ static EXPANSION: LazyLock<Option<Regex>> = LazyLock::new(|| {
 
 /// Reads the node groups in a script's here-documents. Returns `None` if the script declares none.
 pub fn read(file: &Arc<SourceFile>, hints: Hints) -> Option<Contents> {
-    let (offset, maker) = yaml::mention_of_a_group(&file.text)?;
+    let yaml::GroupMention { offset, maker } = yaml::mention_of_a_group(&file.text)?;
     let documents: Vec<Tree> = heredoc_bodies(&file.mapped())?
         .iter()
         .filter_map(|body| tree::from_yaml(body).ok())

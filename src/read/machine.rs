@@ -4,26 +4,27 @@ use super::NodeGroup;
 use crate::eks::{Os, Target};
 use crate::preset::Key;
 use crate::syntax::tree::Tree;
+use crate::syntax::truth::Truth;
 use crate::syntax::unknown;
 use crate::tools::Tool;
 
-/// Says whether EC2's `HttpTokens` demands IMDSv2. Returns `None` where it is left out or unknown,
+/// Says whether EC2's `HttpTokens` demands IMDSv2. Returns `Unknown` where it is left out or unknown,
 /// because the account and the AMI then decide.
 /// <https://docs.aws.amazon.com/AWSEC2/latest/APIReference/API_LaunchTemplateInstanceMetadataOptionsRequest.html>
-pub fn requires_token(http_tokens: &Tree) -> Option<bool> {
+pub fn requires_token(http_tokens: &Tree) -> Truth {
     match http_tokens.str() {
-        "required" => Some(true),
-        "optional" => Some(false),
-        _ => None,
+        "required" => Truth::Yes,
+        "optional" => Truth::No,
+        _ => Truth::Unknown,
     }
 }
 
-/// Returns the value of a boolean input: `default` if it is left out, and `None` if it is unknown.
-pub fn boolean_input(input: &Tree, default: bool) -> Option<bool> {
+/// Returns the value of a boolean input: `default` if it is left out, and `Unknown` if it is unknown.
+pub fn boolean_input(input: &Tree, default: bool) -> Truth {
     if input.is_set() {
-        input.str().to_lowercase().parse().ok()
+        Truth::from_text(&input.str().to_lowercase())
     } else {
-        Some(default)
+        Truth::from(default)
     }
 }
 
@@ -65,6 +66,7 @@ impl NodeGroup {
 
 #[cfg(test)]
 mod tests {
+    use super::Truth;
     use crate::check::tests::contents;
     use crate::preset::Key;
     use crate::read::{Hints, NodeGroup};
@@ -105,13 +107,17 @@ mod tests {
         ];
 
         for file in requiring {
-            assert_eq!(group(&file).requires_metadata_token, Some(true), "{file}");
+            assert_eq!(group(&file).requires_metadata_token, Truth::Yes, "{file}");
         }
         for file in not_requiring {
-            assert_eq!(group(&file).requires_metadata_token, Some(false), "{file}");
+            assert_eq!(group(&file).requires_metadata_token, Truth::No, "{file}");
         }
         for file in not_shown {
-            assert_eq!(group(&file).requires_metadata_token, None, "{file}");
+            assert_eq!(
+                group(&file).requires_metadata_token,
+                Truth::Unknown,
+                "{file}"
+            );
         }
     }
 

@@ -12,7 +12,8 @@ use crate::syntax::tree::Tree;
 
 impl NodeGroup {
     /// Returns what one machine of this group is given, if it has this OS and AMI mode.
-    pub fn node(&self, cell @ (os, mode): Cell) -> Node<'_> {
+    pub fn node(&self, cell: Cell) -> Node<'_> {
+        let Cell { os, mode } = cell;
         let mut node = Node::new(os, mode, self.tool);
         node.completed_by = self.completed_by(mode);
         node.kubernetes = self.kubernetes;
@@ -89,7 +90,7 @@ impl NodeGroup {
     fn machine(&self, mode: AmiMode) -> Machine {
         let ami_id = self.field(Key::AmiId);
         // Our exports look the stock AMI up, and write any other as its id.
-        let has_own_image = if self.is_in_our_file() && !self.tool.is_raw() {
+        let has_custom_image = if self.is_in_our_file() && !self.tool.is_raw() {
             ami_id.known_str().is_some_and(|id| id.starts_with("ami-"))
         } else {
             mode == AmiMode::Custom || ami_id.is_set()
@@ -98,7 +99,7 @@ impl NodeGroup {
         let at = self.field(Key::Kubernetes).at.clone().or(self.at.clone());
         Machine {
             os: Tree::string(self.os.map_or("", Os::id), at),
-            has_custom_image: has_own_image,
+            has_custom_image,
             ami_id: ami_id.clone(),
             pinned_release: self.field(Key::AmiRelease).clone(),
             release: self.parsed_field(Key::Release),

@@ -27,7 +27,7 @@ impl NodeGroup {
     /// Reports a `bootcmd` or `runcmd` that is not a list of commands.
     ///
     /// cloud-init runs none of a list if one item is neither text nor a list of words:
-    /// `shellify` in https://github.com/canonical/cloud-init/blob/main/cloudinit/util.py
+    /// `shellify` in <https://github.com/canonical/cloud-init/blob/main/cloudinit/util.py>
     pub(super) fn review_cloud_config_lists(&mut self) {
         let mut lists = Vec::new();
         for piece in self.user_data.of_kind(PieceKind::CloudConfig) {

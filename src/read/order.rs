@@ -31,7 +31,8 @@ impl NodeGroup {
     }
 
     /// Returns the steps of a node's boot in order, with the group's own scripts among them.
-    pub fn boot_order(&self, cell @ (os, mode): Cell) -> Vec<Step> {
+    pub fn boot_order(&self, cell: Cell) -> Vec<Step> {
+        let Cell { os, mode } = cell;
         let mut steps = Vec::new();
         for config in self.user_data.of_kind(PieceKind::CloudConfig) {
             if let Some(step) =
@@ -47,7 +48,8 @@ impl NodeGroup {
                 continue;
             }
 
-            let sorts_after_eks = cell == (Os::Al2, AmiMode::Managed)
+            let sorts_after_eks = os == Os::Al2
+                && mode == AmiMode::Managed
                 && self.user_data.form != UserDataForm::Bare
                 && piece.label.as_str() > LAST_UNNAMED_PART;
             let moment = if has_bootstrapped || sorts_after_eks {

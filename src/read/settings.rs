@@ -2,7 +2,9 @@
 
 use super::{Cell, NodeGroup, UserDataForm};
 use crate::boot::Actor;
-use crate::eks::kubelet::{self, CLUSTER_DNS, KubeletNames, LABELS, MAX_PODS, TAINTS};
+use crate::eks::kubelet::{
+    self, CLUSTER_DNS, KubeletArgument, KubeletNames, LABELS, MAX_PODS, TAINTS,
+};
 use crate::eks::label::Label;
 use crate::eks::{AmiMode, Os, Target};
 use crate::node::PlacedWords;
@@ -40,7 +42,15 @@ impl NodeGroup {
         settings.extend(self.settings_in_fields());
         settings.extend(self.supplied_max_pods(cell));
         for (actor, words) in self.flag_lists() {
-            for (at, name, value) in kubelet::pair_up(&words).into_iter().flatten() {
+            for argument in kubelet::pair_up(&words) {
+                let KubeletArgument::Flag {
+                    origin: at,
+                    name,
+                    value,
+                } = argument
+                else {
+                    continue;
+                };
                 let flag = Setting::of_text(&name, value.unwrap_or_default(), Via::Flag);
                 settings.push(flag.given_by(actor).typed_at(at.clone()));
             }
@@ -173,7 +183,11 @@ impl NodeGroup {
         let (actor, via) =
             if self.tool == Target::Karpenter && self.user_data.form == UserDataForm::Assembled {
                 (Actor::Tool("Karpenter"), Via::Field)
-            } else if cell == (Os::Al2, AmiMode::Managed) && !self.is_merged && !is_patched {
+            } else if cell.os == Os::Al2
+                && cell.mode == AmiMode::Managed
+                && !self.is_merged
+                && !is_patched
+            {
                 (Actor::Eks, Via::Flag)
             } else {
                 return None;

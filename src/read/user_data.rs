@@ -3,7 +3,7 @@
 use super::envelope;
 use crate::eks::nodeconfig;
 use crate::node::{Piece, PieceKind};
-use crate::syntax::multipart::{self, Flaw, MAX_PARTS, MimeMessage, MimePart};
+use crate::syntax::multipart::{self, Flaw, MAX_PARTS, MimeMessage, MimePart, PlacedFlaw};
 use crate::syntax::source::{MappedText, Place, SourceFile};
 use crate::syntax::tree::{Data, Tree};
 use crate::syntax::{script, unknown};
@@ -28,7 +28,7 @@ pub enum UserDataForm {
 pub struct UserData {
     pub form: UserDataForm,
     pub pieces: Vec<Piece>,
-    pub flaws: Vec<(Flaw, Option<Place>)>,
+    pub flaws: Vec<PlacedFlaw>,
     /// The whole user data, where it was read from one text. It is empty if a tool assembles it.
     pub text: MappedText,
     pub is_gzipped: bool,
@@ -197,8 +197,10 @@ impl UserData {
                 // A PowerShell block that is never closed is still read, to the end of the text.
                 if is_closed || kind == PieceKind::PowerShell {
                     if !is_closed {
-                        self.flaws
-                            .push((Flaw::NotClosed, text.place_near(start - 1)));
+                        self.flaws.push(PlacedFlaw {
+                            flaw: Flaw::NotClosed,
+                            at: text.place_near(start - 1),
+                        });
                     }
                     self.add(Piece::new(
                         kind,

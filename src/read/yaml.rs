@@ -14,7 +14,7 @@ mod karpenter;
 mod objects;
 mod others;
 
-pub use objects::{groups_inside, mention_of_a_group};
+pub use objects::{GroupMention, groups_inside, mention_of_a_group};
 
 use std::path::Path;
 use std::sync::Arc;
@@ -78,7 +78,7 @@ pub fn read(file: &Arc<SourceFile>, path: Option<&Path>, hints: Hints) -> Result
 
     if language.is_some() {
         if contents.groups.is_empty()
-            && let Some((offset, maker)) = mention_of_a_group(&text)
+            && let Some(GroupMention { offset, maker }) = mention_of_a_group(&text)
         {
             let group = templates::unrendered_group(file, offset, maker, "YAML");
             contents.groups.push(group);

@@ -96,7 +96,7 @@ impl Fleet {
             is_named,
         } = preset;
         let document = document.ok()?;
-        let (destination, mut faults) = preset::destination(&document);
+        let (destination, mut faults) = preset::destination_with_findings(&document);
 
         let file = source.origin.file.as_deref();
         let is_extended = file.is_some_and(|file| extended.contains(&files::resolved(file)));

@@ -160,7 +160,7 @@ fn sort_into_batches<'a>(
             source: &preset.source,
             document,
         };
-        let (destination, _) = preset::destination(document);
+        let destination = preset::destination(document);
         let is_judged_in_its_file = checking.target.is_none() && !document.is_only_a_base();
         match destination {
             Some(Destination::Into { file, .. }) if is_judged_in_its_file => {
@@ -186,7 +186,7 @@ fn sort_into_batches<'a>(
 
 /// Returns the request to write a preset, or `None` if the preset names no file.
 fn request_of(document: &Document) -> Option<WriteRequest> {
-    let (destination, _) = preset::destination(document);
+    let destination = preset::destination(document);
     Some(WriteRequest::new(document.clone(), destination?))
 }
 

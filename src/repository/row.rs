@@ -41,7 +41,7 @@ impl GroupRow {
     pub(super) fn of_group(group: &NodeGroup, file: &str) -> Self {
         let best = group.best_version();
         let Coverage {
-            completeness: seen,
+            completeness,
             reason,
         } = best.coverage();
         let cells = if best.unread.is_some() {
@@ -57,10 +57,10 @@ impl GroupRow {
             line: Some(group.at.as_ref().map_or(1, |at| at.line + 1)),
             name: safe_to_show(&group.name),
             tool: group.maker.unwrap_or(group.tool.id()),
-            os: common_value(cells.iter().map(|(os, _)| *os)),
-            mode: common_value(cells.iter().map(|(_, mode)| *mode)),
+            os: common_value(cells.iter().map(|cell| cell.os)),
+            mode: common_value(cells.iter().map(|cell| cell.mode)),
             kubernetes: best.kubernetes,
-            completeness: seen,
+            completeness,
             reason: reason.as_deref().map(safe_to_show),
         }
     }

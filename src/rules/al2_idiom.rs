@@ -3,6 +3,7 @@
 use super::shared::only_a_note_if_conditional;
 use super::{Check, Definition, Example, Sample};
 use crate::eks::Os;
+use crate::eks::al2::Al2023Difference;
 use crate::eks::{al2, commands};
 use crate::finding::{Finding, Remedy, Rule};
 use crate::node::{Invocation, Node};
@@ -49,9 +50,9 @@ fn al2_file_on_al2023(node: &Node, invocation: Invocation) -> Option<Finding> {
         let message = "on AL2023 /etc/eks/bootstrap.sh only exits 1, because nodeadm joins the node, so the arguments of this call are ignored";
         Finding::error(Rule::Al2Idiom, message).help(Remedy::MoveArgumentsToNodeConfig)
     } else {
-        let (difference, help) = al2::difference_on_al2023(invocation.command)?;
-        let message = format!("AL2023 {difference}, so this command has no effect or fails");
-        Finding::error(Rule::Al2Idiom, message).help(help)
+        let Al2023Difference { on_al2023, advice } = al2::difference_on_al2023(invocation.command)?;
+        let message = format!("AL2023 {on_al2023}, so this command has no effect or fails");
+        Finding::error(Rule::Al2Idiom, message).help(advice)
     };
     Some(only_a_note_if_conditional(invocation, finding))
 }

@@ -2,12 +2,13 @@
 
 use super::{Check, Definition, Example, Sample};
 use crate::eks::Os;
-use crate::eks::releases::{self, Published};
+use crate::eks::releases::{self, AddedKey, Published};
 use crate::eks::{AmiRelease, bottlerocket, nodeconfig};
 use crate::finding::{Finding, Rule};
 use crate::node::Node;
 use crate::node::containerd::Config;
 use crate::syntax::tree::Tree;
+use crate::syntax::truth::Truth;
 
 pub const RULE: Definition = Definition {
     rule: Rule::AmiTooOld,
@@ -107,7 +108,7 @@ fn features_newer_than_the_ami(node: &Node) -> Vec<Finding> {
 
 /// Lists the features in the node's settings that not every AMI release has.
 fn used_features<'a>(node: &'a Node, containerd: &'a Config) -> Vec<UsedFeature<'a>> {
-    let (first_releases, on_unknown_key) = match node.os {
+    let (added_keys, on_unknown_key) = match node.os {
         Os::Bottlerocket => (
             bottlerocket::SINCE,
             "refuse all of the user data and stop the boot",
@@ -116,7 +117,7 @@ fn used_features<'a>(node: &'a Node, containerd: &'a Config) -> Vec<UsedFeature<
     };
 
     let mut features = Vec::new();
-    for &(key, first_release) in first_releases {
+    for &AddedKey { key, first_release } in added_keys {
         for value in node.typed_values(key) {
             features.push(UsedFeature {
                 value,
@@ -211,7 +212,7 @@ fn missing_image(node: &Node, pinned: &AmiRelease) -> Option<Finding> {
         return Some(Finding::error(Rule::AmiTooOld, message).help(help));
     }
 
-    if releases::was_released(node.os, pinned.number) == Some(false) {
+    if releases::was_released(node.os, pinned.number) == Truth::No {
         let message = format!(
             "{name} is not among the published {system} releases that nodesmith knows, so nodes may fail to launch"
         );

@@ -2,7 +2,7 @@
 
 use super::shared::KUBELET_EXITS;
 use super::{Check, Definition, Example, Sample};
-use crate::eks::feature_gates::{self, Gate};
+use crate::eks::feature_gates::{self, Gate, GateLock};
 use crate::eks::shape::Shape;
 use crate::eks::{Kubernetes, Os};
 use crate::finding::{Finding, Rule};
@@ -94,7 +94,10 @@ fn check_gate(entry: &KubeletTableEntry, version: Option<Kubernetes>) -> Option<
         && version.is_none_or(|version| version >= removed_in)
     {
         format!("Kubernetes {removed_in} removed the feature gate {name}")
-    } else if let Some((locked_in, locked_value)) = gate.locked
+    } else if let Some(GateLock {
+        since: locked_in,
+        value: locked_value,
+    }) = gate.locked
         && value == Some(!locked_value)
         && version.is_none_or(|version| version >= locked_in)
     {

@@ -5,6 +5,7 @@ use crate::eks::Os;
 use crate::finding::{Finding, Rule, Severity};
 use crate::node::{Invocation, Node};
 use crate::syntax::script::Command;
+use crate::syntax::truth::Truth;
 use crate::syntax::unknown;
 
 pub const RULE: Definition = Definition {
@@ -52,8 +53,8 @@ fn request_without_a_token(node: &Node, invocation: Invocation) -> Option<Findin
     }
 
     let (cause, is_certain) = match node.machine.requires_metadata_token {
-        Some(true) => ("this group requires IMDSv2", !command.flow.is_tested),
-        None if node.os == Os::Al2023 => (
+        Truth::Yes => ("this group requires IMDSv2", !command.flow.is_tested),
+        Truth::Unknown if node.os == Os::Al2023 => (
             "AL2023 requires IMDSv2 unless the launch template allows otherwise",
             false,
         ),

@@ -101,14 +101,14 @@ pub fn plan(
     }
 
     let before = file.saved.clone();
-    let saved = Some(before.clone().into_bytes());
+    let saved_bytes = Some(before.clone().into_bytes());
     FileChange {
         path: path.to_owned(),
         before,
         after,
         groups,
         is_whole: false,
-        saved_bytes: saved,
+        saved_bytes,
         recorded_stamp: None,
     }
 }

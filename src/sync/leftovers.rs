@@ -128,7 +128,7 @@ impl Leftovers {
 
         // A preset that does not parse gets a finding in its own file, so none is needed here.
         let document = source.merged().ok()?;
-        let (destination, _) = preset::destination(&document);
+        let destination = preset::destination(&document);
         let names_the_file =
             destination.is_some_and(|named| files::resolved(named.file()) == files::resolved(file));
         if names_the_file {

@@ -142,8 +142,8 @@ pub fn plan(
     let new_stamp = Stamp::new(origin, path, &group.export.text, options.home.as_ref());
     let is_raw = group.export.target().is_raw();
 
-    let saved = read_regular_file(path);
-    let before = saved
+    let saved_bytes = read_regular_file(path);
+    let before = saved_bytes
         .as_deref()
         .and_then(|bytes| encoding::decode(bytes).ok());
     let earlier = before
@@ -197,7 +197,7 @@ pub fn plan(
         after,
         groups: vec![group],
         is_whole: true,
-        saved_bytes: saved,
+        saved_bytes,
         recorded_stamp,
     }
 }

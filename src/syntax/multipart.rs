@@ -45,11 +45,18 @@ pub enum Flaw {
     WrongBoundary,
 }
 
+/// A flaw of a MIME message, with the spot in the file at which it was found.
+#[derive(Clone, Debug)]
+pub struct PlacedFlaw {
+    pub flaw: Flaw,
+    pub at: Option<Place>,
+}
+
 /// The parts of a MIME message, and the flaws that were found while it was read.
 #[derive(Debug, Default)]
 pub struct MimeMessage {
     pub parts: Vec<MimePart>,
-    pub flaws: Vec<(Flaw, Option<Place>)>,
+    pub flaws: Vec<PlacedFlaw>,
 }
 
 /// One header of a message or of a part.
@@ -105,20 +112,27 @@ pub fn read(text: &MappedText) -> MimeMessage {
 
     let start = text.len() - text.trim_start().len();
     if start > 0 {
-        message.flaws.push((Flaw::LeadingSpace, text.place_near(0)));
+        message.flaws.push(PlacedFlaw {
+            flaw: Flaw::LeadingSpace,
+            at: text.place_near(0),
+        });
     }
     let headers = &text[..text.floor_char_boundary(LONGEST_HEADERS)];
     if !headers.to_lowercase().contains("mime-version:") {
-        message
-            .flaws
-            .push((Flaw::NoVersion, text.place_near(start)));
+        message.flaws.push(PlacedFlaw {
+            flaw: Flaw::NoVersion,
+            at: text.place_near(start),
+        });
     }
 
     let whole = message.read_part(&text.after(start), Flaw::NoBlankLine);
     if let Some(boundary) = &whole.boundary {
         message.split_into_parts(&whole, boundary);
     } else if whole.content_type.starts_with("multipart/") {
-        message.flaws.push((Flaw::NoBoundary, whole.at));
+        message.flaws.push(PlacedFlaw {
+            flaw: Flaw::NoBoundary,
+            at: whole.at,
+        });
     } else {
         message.parts.push(whole);
     }
@@ -143,8 +157,10 @@ impl MimeMessage {
             let may_follow_the_close =
                 line.trim().is_empty() || line.starts_with("# ") || is_closing;
             if is_closed && !may_follow_the_close {
-                self.flaws
-                    .push((Flaw::TextAfterClose, body.place_near(offset)));
+                self.flaws.push(PlacedFlaw {
+                    flaw: Flaw::TextAfterClose,
+                    at: body.place_near(offset),
+                });
                 return;
             }
 
@@ -152,8 +168,10 @@ impl MimeMessage {
                 if looks_like_a_boundary(line, &body[line_end..])
                     && !self.excuses_other_boundaries(body, part_start)
                 {
-                    self.flaws
-                        .push((Flaw::WrongBoundary, body.place_near(offset)));
+                    self.flaws.push(PlacedFlaw {
+                        flaw: Flaw::WrongBoundary,
+                        at: body.place_near(offset),
+                    });
                 }
             } else if !is_closed && self.parts.len() <= MAX_PARTS {
                 if let Some(start) = part_start {
@@ -178,9 +196,12 @@ impl MimeMessage {
             let is_explained = self
                 .flaws
                 .iter()
-                .any(|(flaw, _)| *flaw == Flaw::WrongBoundary);
+                .any(|placed| placed.flaw == Flaw::WrongBoundary);
             if !is_explained {
-                self.flaws.push((Flaw::NoBoundary, whole.at.clone()));
+                self.flaws.push(PlacedFlaw {
+                    flaw: Flaw::NoBoundary,
+                    at: whole.at.clone(),
+                });
             }
             return;
         };
@@ -192,8 +213,10 @@ impl MimeMessage {
         }
         self.add_part(&body.after(start));
         let last_byte = body.trim_end().len().saturating_sub(1);
-        self.flaws
-            .push((Flaw::NotClosed, body.place_near(last_byte)));
+        self.flaws.push(PlacedFlaw {
+            flaw: Flaw::NotClosed,
+            at: body.place_near(last_byte),
+        });
     }
 
     /// Says whether a foreign boundary in the part at `part_start` goes unreported. It does if that
@@ -228,8 +251,10 @@ impl MimeMessage {
                     part.content_type = value.trim().to_lowercase();
                     part.boundary = parameter_value(parameters, "boundary");
                     if !split_parameters(parameters).all(is_valid_parameter) {
-                        self.flaws
-                            .push((Flaw::BadParameter, text.place_near(header.offset)));
+                        self.flaws.push(PlacedFlaw {
+                            flaw: Flaw::BadParameter,
+                            at: text.place_near(header.offset),
+                        });
                     }
                 }
                 "content-disposition" => part.file_name = parameter_value(parameters, "filename"),
@@ -266,7 +291,10 @@ impl MimeMessage {
             {
                 continued.value += line.trim_end();
             } else {
-                self.flaws.push((no_blank_line, text.place_near(offset)));
+                self.flaws.push(PlacedFlaw {
+                    flaw: no_blank_line,
+                    at: text.place_near(offset),
+                });
                 break;
             }
             offset += line.len();

@@ -68,8 +68,8 @@ pub struct Command {
     pub flow: Flow,
     /// The files that the command's output is redirected to.
     pub outputs: Vec<String>,
-    /// The offset and the text of the command's input: a heredoc, a here-string, or what `echo` pipes in.
-    pub input: Option<(usize, String)>,
+    /// This is the command's input: a heredoc, a here-string, or what `echo` pipes in.
+    pub input: Option<TextAtOffset>,
     /// The text that the command hands to another shell, as `bash -c` does.
     pub inner_script: Option<String>,
 }
@@ -172,6 +172,13 @@ fn is_in_place_option(word: &str) -> bool {
     word.starts_with("--in-place") || (is_short_options && word.contains('i'))
 }
 
+/// A text that a script holds or produces, with the byte of the script at which it stands.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TextAtOffset {
+    pub offset: usize,
+    pub text: String,
+}
+
 impl Command {
     /// Returns the program's name, without its folder.
     pub fn program(&self) -> &str {
@@ -222,8 +229,8 @@ impl Command {
         paths
     }
 
-    /// Returns the offset and the text of what the command prints, where that is plain to see.
-    pub fn printed_text(&self) -> Option<(usize, String)> {
+    /// Returns what the command prints, where that is plain to see.
+    pub fn printed_text(&self) -> Option<TextAtOffset> {
         const ECHO_OPTIONS: [&str; 4] = ["-e", "-n", "-en", "-ne"];
 
         match self.program() {
@@ -232,7 +239,10 @@ impl Command {
                 let words: Vec<_> = arguments
                     .skip_while(|word| ECHO_OPTIONS.contains(word))
                     .collect();
-                Some((self.span.start, words.join(" ") + "\n"))
+                Some(TextAtOffset {
+                    offset: self.span.start,
+                    text: words.join(" ") + "\n",
+                })
             }
             "cat" | "tee" => self.input.clone(),
             _ => None,

@@ -175,8 +175,8 @@ impl<H: Clone> Template<H> {
 impl<H: PartialEq> Template<H> {
     /// Says whether the two templates have the same text and holes, whatever their origins are.
     pub fn has_text_of(&self, other: &Self) -> bool {
-        let mark = |_: &H| "\0".to_owned();
-        self.holes().eq(other.holes()) && self.fill(mark) == other.fill(mark)
+        let mark_hole = |_: &H| "\0".to_owned();
+        self.holes().eq(other.holes()) && self.fill(mark_hole) == other.fill(mark_hole)
     }
 }
 

@@ -1,11 +1,12 @@
 //! Asks bash whether a script's syntax is sound. bash reads the script and runs none of it.
 
+use crate::syntax::version::MajorMinor;
 use std::io::{self, Write};
 use std::process::{Command, Stdio};
 use std::sync::OnceLock;
 
 /// Amazon Linux 2 has this version, the oldest of any node.
-const OLDEST_ON_A_NODE: (u32, u32) = (4, 2);
+const OLDEST_ON_A_NODE: MajorMinor = MajorMinor { major: 4, minor: 2 };
 
 /// An error or a warning that bash printed about a script.
 #[derive(Debug, PartialEq, Eq)]
@@ -70,7 +71,7 @@ pub fn is_older_than_on_nodes() -> bool {
 }
 
 /// Returns the major and the minor version of this machine's bash.
-fn version() -> Option<(u32, u32)> {
+fn version() -> Option<MajorMinor> {
     let output = bash()
         .args(["-c", "echo $BASH_VERSION"])
         .stdin(Stdio::null())
@@ -81,7 +82,7 @@ fn version() -> Option<(u32, u32)> {
     let mut numbers = printed.split('.');
     let major = numbers.next()?.parse().ok()?;
     let minor = numbers.next()?.parse().ok()?;
-    Some((major, minor))
+    Some(MajorMinor { major, minor })
 }
 
 #[cfg(all(test, unix))]

@@ -109,25 +109,25 @@ mod tests {
 
     #[test]
     fn the_text_grows_by_what_the_matches_share() {
-        struct Case {
+        struct CompletionCase {
             typed: &'static str,
             text: &'static str,
             candidates: &'static [&'static str],
         }
         #[rustfmt::skip]
         let cases = [
-            Case { typed: "p", text: "prod-", candidates: &["prod-a.toml", "prod-b.toml"] },
-            Case { typed: "prod-a", text: "prod-a.toml", candidates: &["prod-a.toml"] },
-            Case { typed: "my", text: "my nodes/", candidates: &["my nodes/"] },
-            Case { typed: "my nodes/", text: "my nodes/pre.sh", candidates: &["pre.sh"] },
-            Case { typed: "g", text: "gr", candidates: &["größe", "grün"] },
-            Case { typed: "", text: "", candidates: &["größe", "grün", "my nodes/", "prod-a.toml", "prod-b.toml"] },
-            Case { typed: ".", text: ".env", candidates: &[".env"] },
-            Case { typed: "x", text: "x", candidates: &[] },
-            Case { typed: "missing/p", text: "missing/p", candidates: &[] },
-            Case { typed: "prod-a.toml/", text: "prod-a.toml/", candidates: &[] },
-            Case { typed: "~", text: "~/", candidates: &["~/"] },
-            Case { typed: "~/p", text: "~/pre.sh", candidates: &["pre.sh"] },
+            CompletionCase { typed: "p", text: "prod-", candidates: &["prod-a.toml", "prod-b.toml"] },
+            CompletionCase { typed: "prod-a", text: "prod-a.toml", candidates: &["prod-a.toml"] },
+            CompletionCase { typed: "my", text: "my nodes/", candidates: &["my nodes/"] },
+            CompletionCase { typed: "my nodes/", text: "my nodes/pre.sh", candidates: &["pre.sh"] },
+            CompletionCase { typed: "g", text: "gr", candidates: &["größe", "grün"] },
+            CompletionCase { typed: "", text: "", candidates: &["größe", "grün", "my nodes/", "prod-a.toml", "prod-b.toml"] },
+            CompletionCase { typed: ".", text: ".env", candidates: &[".env"] },
+            CompletionCase { typed: "x", text: "x", candidates: &[] },
+            CompletionCase { typed: "missing/p", text: "missing/p", candidates: &[] },
+            CompletionCase { typed: "prod-a.toml/", text: "prod-a.toml/", candidates: &[] },
+            CompletionCase { typed: "~", text: "~/", candidates: &["~/"] },
+            CompletionCase { typed: "~/p", text: "~/pre.sh", candidates: &["pre.sh"] },
         ];
         let folder = sample_folder();
         let home = folder.path().join("my nodes");

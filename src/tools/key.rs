@@ -11,6 +11,7 @@ use super::team_group::{Obstacle, TeamGroup, TeamValue};
 use super::updates::Aspect;
 use crate::eks::{AmiMode, Os};
 use crate::preset::{Key, Preset};
+use crate::syntax::version::MajorMinor;
 
 type ValueOf = fn(&Preset) -> Value;
 type Condition = fn(&Preset) -> bool;
@@ -31,7 +32,7 @@ pub struct ToolKey {
     pub aspect: Option<Aspect>,
     /// The tool has had the key since this major and minor version. The version is given only if it
     /// matters to an export.
-    pub since: Option<(u32, u32)>,
+    pub since: Option<MajorMinor>,
     pub writing: WrittenBy,
     pub reading: ReadBy,
     pub preview: PreviewStyle,
@@ -250,7 +251,7 @@ impl ToolKey {
 
     /// States the first version of the tool that has the key.
     pub const fn since(mut self, major: u32, minor: u32) -> Self {
-        self.since = Some((major, minor));
+        self.since = Some(MajorMinor { major, minor });
         self
     }
 

@@ -26,7 +26,7 @@ pub struct TeamGroup<'a> {
 
 /// Says whether the instances of a self-managed group are Spot instances.
 #[derive(Clone, Copy)]
-pub(super) enum SpotUse {
+pub enum SpotUse {
     AllSpot,
     AllOnDemand,
     /// The group mixes both kinds, uses another market, or the file does not show which it uses.
@@ -119,17 +119,8 @@ impl TeamGroup<'_> {
         }
     }
 
-    /// Says whether a self-managed group runs on Spot instances. Returns `None` if the group mixes
-    /// Spot and on-demand instances, or if the file does not show which it uses.
-    pub fn runs_on_spot(&self, tool: Target) -> Option<bool> {
-        match self.spot_use(tool) {
-            SpotUse::AllSpot => Some(true),
-            SpotUse::AllOnDemand => Some(false),
-            SpotUse::MixedOrUnknown => None,
-        }
-    }
-
-    fn spot_use(&self, tool: Target) -> SpotUse {
+    /// Says whether a self-managed group runs on Spot instances.
+    pub fn spot_use(&self, tool: Target) -> SpotUse {
         match tool {
             Target::Eksctl => eksctl::spot_use(self),
             Target::Terraform => terraform::spot_use(self),

@@ -101,7 +101,7 @@ impl Manager {
         }
     }
 
-    /// Describes `effect` as [`Manager::fate`] does, but also names the command that applies a file
+    /// Describes `effect` as [`Manager::describe_effect`] does, but also names the command that applies a file
     /// for `target`. The manager alone does not show that command, since Terraform, CloudFormation
     /// and raw user data share some managers.
     pub fn describe_effect_with_command(self, effect: Effect, target: Target) -> String {

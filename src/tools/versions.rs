@@ -5,6 +5,7 @@ use std::fmt;
 use super::modules::{Availability, Interface, ModuleVersion};
 use crate::eks::{Image, Target};
 use crate::syntax::json::{self, Table};
+use crate::syntax::version::MajorMinor;
 
 /// A setting or an AMI family that a tool has known only since some version.
 struct Addition {
@@ -133,7 +134,7 @@ impl ToolVersion {
     }
 
     /// Returns the version of the same tool that has these numbers.
-    pub fn with_numbers(self, (major, minor): (u32, u32)) -> Self {
+    pub fn with_numbers(self, MajorMinor { major, minor }: MajorMinor) -> Self {
         Self {
             major,
             minor,

@@ -40,8 +40,8 @@ pub struct App {
     pub hits: ClickMap,
     /// The mouse button went down in the text that is being typed.
     pub is_dragging: bool,
-    /// This is the `aws` command that is running, with what it was asked for.
-    pub aws_request: Option<(AwsRequest, AwsQuestion)>,
+    /// This is the `aws` command that is running, if there is one.
+    pub aws_request: Option<PendingAwsRequest>,
     /// This is the start screen's menu. While it is set, it fills the screen.
     pub start_menu: Option<Menu>,
     pub session: Session,
@@ -80,6 +80,12 @@ pub enum AwsQuestion {
     Names(Option<String>),
     /// It was asked to describe one cluster.
     Cluster,
+}
+
+/// An `aws` command that is running, with what it was asked for.
+pub struct PendingAwsRequest {
+    pub request: AwsRequest,
+    pub question: AwsQuestion,
 }
 
 /// Work that needs the terminal, and so is left to the event loop.
@@ -138,6 +144,11 @@ impl App {
             app.tell(Notice::Caution(caution));
         }
         app
+    }
+
+    /// Returns what the running `aws` command was asked for, if one is running.
+    pub fn aws_question(&self) -> Option<&AwsQuestion> {
+        self.aws_request.as_ref().map(|pending| &pending.question)
     }
 
     /// Opens a preset for editing.

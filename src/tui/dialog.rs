@@ -86,10 +86,7 @@ impl MenuItem {
     }
 
     pub fn under_heading(self, heading: &'static str) -> Self {
-        Self {
-            heading,
-            ..self
-        }
+        Self { heading, ..self }
     }
 
     /// Sets the text that is shown below the list while the item is selected.
@@ -196,34 +193,32 @@ pub enum PromptTopic {
 }
 
 impl PromptTopic {
-    /// Returns the prompt's title, and the hint that stands below the answer.
-    pub fn title_and_hint(self) -> (&'static str, &'static str) {
+    pub fn title(self) -> &'static str {
         match self {
-            Self::SaveAs => (
-                "Save the preset as",
-                "Type a name to keep it with your other presets, or a file path.",
-            ),
-            Self::ExportFile => (
-                "Write the export to",
-                "Type a file path. A relative path starts at the current folder.",
-            ),
-            Self::ClusterFile => (
-                "Load the cluster from",
-                "Type the path of a file made by: aws eks describe-cluster --name NAME > cluster.json",
-            ),
-            Self::ClusterName => (
-                "Ask aws about the cluster",
-                "Type the cluster's name, then its region if that is not your default. Type only a region to list its clusters.",
-            ),
-            Self::Open => (
-                "Open or import",
-                "Pick a file with ↑↓, type its path, or paste its content.",
-            ),
-            Self::Find => (
-                "Find",
-                "Enter or ↓ goes to the next match, and ↑ to the one before.",
-            ),
-            Self::Line => ("Go to line", "Type the line number."),
+            Self::SaveAs => "Save the preset as",
+            Self::ExportFile => "Write the export to",
+            Self::ClusterFile => "Load the cluster from",
+            Self::ClusterName => "Ask aws about the cluster",
+            Self::Open => "Open or import",
+            Self::Find => "Find",
+            Self::Line => "Go to line",
+        }
+    }
+
+    /// Returns the hint that stands below the answer.
+    pub fn hint(self) -> &'static str {
+        match self {
+            Self::SaveAs => "Type a name to keep it with your other presets, or a file path.",
+            Self::ExportFile => "Type a file path. A relative path starts at the current folder.",
+            Self::ClusterFile => {
+                "Type the path of a file made by: aws eks describe-cluster --name NAME > cluster.json"
+            }
+            Self::ClusterName => {
+                "Type the cluster's name, then its region if that is not your default. Type only a region to list its clusters."
+            }
+            Self::Open => "Pick a file with ↑↓, type its path, or paste its content.",
+            Self::Find => "Enter or ↓ goes to the next match, and ↑ to the one before.",
+            Self::Line => "Type the line number.",
         }
     }
 
@@ -263,7 +258,6 @@ impl Prompt {
         if let Some(remark) = &self.remark {
             return (remark, StyleRole::Warning);
         }
-        let (_, hint) = self.topic.title_and_hint();
-        (hint, StyleRole::Muted)
+        (self.topic.hint(), StyleRole::Muted)
     }
 }

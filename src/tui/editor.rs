@@ -130,7 +130,7 @@ impl Editor {
 
     /// Puts the cursor at a row and a column of the screen, counted from the corner of the text.
     /// A row above or below the text in sight scrolls it.
-    pub fn move_to_screen_position(&mut self, (row, column): (isize, isize), selection: Selection) {
+    pub fn move_to_screen_position(&mut self, row: isize, column: isize, selection: Selection) {
         let (top, left) = self.widget.scroll_offset();
         let DataCursor(line, column) = self.widget.screen_to_data(
             usize::from(top).saturating_add_signed(row),

@@ -1,28 +1,44 @@
 //! What to tell the operator after the wizard has given the terminal back.
 
-use anyhow::Result;
-
 use super::app::{App, OnQuit};
 use crate::syntax::shell;
 
 pub struct Farewell {
     /// This is the export's text, if the operator asked for it to be printed.
     pub export: Option<String>,
-    /// This is set if something is unsaved, and says whether the draft was written. An error comes
-    /// with the preset's text, which would otherwise be lost.
-    pub draft: Option<Result<(), (anyhow::Error, String)>>,
+    pub draft: DraftOutcome,
     /// This command line repeats the export.
     pub command: Option<String>,
+}
+
+/// What became of the operator's unsaved changes when the wizard ended.
+pub enum DraftOutcome {
+    NothingUnsaved,
+    /// The changes were written to a draft.
+    Kept,
+    /// The draft could not be written, so `preset_text` is all that is left of the changes.
+    Lost {
+        error: anyhow::Error,
+        preset_text: String,
+    },
 }
 
 impl App {
     /// Ends the wizard. Writes the last draft, and returns what is left to print.
     pub fn farewell(mut self, on_quit: OnQuit) -> Farewell {
         self.commit();
-        let draft_outcome = self
-            .session
-            .keep_draft()
-            .map_err(|error| (error, self.session.text().to_owned()));
+        let written = self.session.keep_draft();
+        let draft = if self.session.is_unsaved() {
+            match written {
+                Ok(()) => DraftOutcome::Kept,
+                Err(error) => DraftOutcome::Lost {
+                    error,
+                    preset_text: self.session.text().to_owned(),
+                },
+            }
+        } else {
+            DraftOutcome::NothingUnsaved
+        };
 
         let export = match on_quit {
             OnQuit::PrintExport => Some(self.session.export().text.clone()),
@@ -30,7 +46,7 @@ impl App {
         };
         Farewell {
             export,
-            draft: self.session.is_unsaved().then_some(draft_outcome),
+            draft,
             command: self.export_command(),
         }
     }

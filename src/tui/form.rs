@@ -40,7 +40,7 @@ pub struct Form {
     pub focus: usize,
     /// This is the first line in sight. The view changes it to keep the focus in sight.
     pub top: Cell<usize>,
-    /// These are the optional fields behind [`FormRow::More`]. While they are shown, a field that
+    /// These are the optional fields behind [`FormRow::OptionalFields`]. While they are shown, a field that
     /// gets a value stays among them.
     pub optional_rows: Vec<FormRow>,
     pub shows_optional_rows: bool,
@@ -57,7 +57,7 @@ pub struct Form {
 /// Says where a form puts a row.
 enum FormSection {
     InSight,
-    /// The row is behind [`FormRow::More`].
+    /// The row is behind [`FormRow::OptionalFields`].
     Optional,
     /// The row is behind [`FormRow::Unavailable`].
     Unavailable,
@@ -85,17 +85,17 @@ impl Form {
         }
     }
 
-    /// Builds the form of a step, or of the `opened` set-up item. The focus goes to `wanted_row`,
+    /// Builds the form of a step, or of the set-up item `open_item`. The focus goes to `wanted_row`,
     /// which is shown even if it is optional, or else to the first row that needs an answer.
     pub fn new(
         step: WizardStep,
-        opened: Option<SetupItem>,
+        open_item: Option<SetupItem>,
         wanted_row: Option<FormRow>,
         session: &Session,
     ) -> Self {
         // A refresh keeps the focused row in sight, so the wanted row starts as the only one.
         let mut form = Self {
-            open_item: opened,
+            open_item,
             content_source: wanted_row.and_then(FormRow::address),
             rows: vec![wanted_row.unwrap_or(FormRow::Heading(""))],
             ..Self::without_rows(step)
@@ -282,8 +282,7 @@ impl Form {
         let Some(item) = self.open_item else {
             return false;
         };
-        let (off_switch, _) = item.off_switch();
-        off_switch == address
+        item.off_switch() == address
     }
 
     /// Shows the optional fields if they are hidden, and hides them if they are shown.

@@ -64,7 +64,7 @@ fn addition(session: &Session, item: SetupItem, keys: KeysNow) -> MenuItem {
 
     let kind = match item {
         SetupItem::Recipe(_) => "recipe",
-        SetupItem::Element(..) => "single item",
+        SetupItem::Element { .. } => "single item",
         SetupItem::Block(_) => "",
     };
     MenuItem::new(item.label(), kind, Pick::Add(item)).with_help(item.about())
@@ -204,7 +204,7 @@ pub fn import_report(headline: &str, imported: &Imported, keys: KeysNow) -> Menu
     findings.sort_by_key(|finding| finding.severity);
     let items = findings.iter().map(|finding| import_item(finding, keys));
 
-    let [_, _, (_, lines_to_do)] = imported.report.sections();
+    let lines_to_do = imported.report.lines_to_do();
     let work_left = match lines_to_do.len() {
         0 => "nothing is left for you to do".to_owned(),
         count => format!("{} to convert by hand", text::count(count, "line")),

@@ -64,7 +64,7 @@ fn move_cursor_to(app: &mut App, pointer: Position, selection: Selection) {
 
     let row = pointer.y as isize - editor_area.y as isize;
     let column = pointer.x as isize - editor_area.x as isize;
-    editor.move_to_screen_position((row, column), selection);
+    editor.move_to_screen_position(row, column, selection);
 }
 
 fn click(app: &mut App, target: ClickTarget) {

@@ -59,7 +59,7 @@ struct FocusSnapshot {
 }
 
 impl Preview {
-    /// Returns the text of [`PreviewMode::Changes`], as [`Self::follow`] last worked it out.
+    /// Returns the text of [`PreviewMode::Changes`], as [`Self::follow_focus`] last worked it out.
     pub fn changes(&self) -> &str {
         self.changes.as_ref().map_or("", |changes| &changes.text)
     }

@@ -100,7 +100,7 @@ pub fn label_of(path: &KeyPath) -> String {
     };
 
     // The field that switches a set-up item off goes by the name of the item.
-    let (off_switch, _) = item.off_switch();
+    let off_switch = item.off_switch();
     let means_whole_item = *path == item.path() || *path == off_switch.path();
     match field_label {
         Some(label) if !means_whole_item => format!("{}: {label}", item.label()),

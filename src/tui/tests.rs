@@ -597,7 +597,10 @@ fn a_draft_that_cannot_be_written_is_said_and_its_text_handed_back() {
                 .contains("No draft is being kept")
         );
     }
-    let Some(Err((_, text))) = wizard.app.farewell(OnQuit::PrintNothing).draft else {
+    let super::DraftOutcome::Lost {
+        preset_text: text, ..
+    } = wizard.app.farewell(OnQuit::PrintNothing).draft
+    else {
         panic!("it was kept")
     };
     assert!(text.contains("echo kept"));

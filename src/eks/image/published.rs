@@ -101,21 +101,21 @@ mod tests {
 
     #[test]
     fn a_published_name_tells_its_os_and_its_build() {
-        struct Case {
+        struct AmiNameCase {
             name: &'static str,
             os: Os,
             release: Option<&'static str>,
         }
         #[rustfmt::skip]
         let cases = [
-            Case { name: "amazon-eks-node-al2023-x86_64-standard-1.33-v20250620", os: Os::Al2023, release: Some("v20250620") },
-            Case { name: "amazon-eks-node-1.29-v2024*", os: Os::Al2, release: None },
-            Case { name: "resolve:ssm:/aws/service/bottlerocket/aws-k8s-1.33/arm64/1.44.0/image_id", os: Os::Bottlerocket, release: Some("1.44.0") },
-            Case { name: "Windows_Server-2022-English-Core-EKS_Optimized-1.33-2025.06.13", os: Os::Windows, release: Some("1.33-2025.06.13") },
-            Case { name: "/aws/service/canonical/ubuntu/eks/24.04/1.33/stable/20250620/amd64/hvm/ebs-gp3/ami-id", os: Os::Ubuntu, release: Some("20250620") },
+            AmiNameCase { name: "amazon-eks-node-al2023-x86_64-standard-1.33-v20250620", os: Os::Al2023, release: Some("v20250620") },
+            AmiNameCase { name: "amazon-eks-node-1.29-v2024*", os: Os::Al2, release: None },
+            AmiNameCase { name: "resolve:ssm:/aws/service/bottlerocket/aws-k8s-1.33/arm64/1.44.0/image_id", os: Os::Bottlerocket, release: Some("1.44.0") },
+            AmiNameCase { name: "Windows_Server-2022-English-Core-EKS_Optimized-1.33-2025.06.13", os: Os::Windows, release: Some("1.33-2025.06.13") },
+            AmiNameCase { name: "/aws/service/canonical/ubuntu/eks/24.04/1.33/stable/20250620/amd64/hvm/ebs-gp3/ami-id", os: Os::Ubuntu, release: Some("20250620") },
         ];
 
-        for Case { name, os, release } in cases {
+        for AmiNameCase { name, os, release } in cases {
             let release = release.map(str::to_owned);
             assert_eq!(
                 PublishedAmi::named(name),

@@ -1,13 +1,13 @@
 //! The findings of a busy preset in every cell and target.
 
-use super::{Cell, cells, complete, with};
+use super::{OsAndMode, cells, complete, with};
 use crate::eks::{AmiMode, Os, Target};
 use crate::export::export;
 use crate::finding::Finding;
 use crate::preset::{Document, Key};
 
 /// Returns a preset that uses everything that the cell can do, all at once.
-fn busy(cell @ (os, mode): Cell, target: Target) -> Document {
+fn busy(cell @ (os, mode): OsAndMode, target: Target) -> Document {
     let pre = if os == Os::Windows {
         "Write-Output \"pre ${env:STAGE}\""
     } else {

@@ -6,9 +6,9 @@ use crate::eks::{AmiMode, Target};
 use crate::export::{Export, export};
 use crate::finding::Severity;
 use crate::preset::{Document, Key, Origin};
-use Outcome::*;
+use ExpectedUserData::*;
 
-enum Outcome {
+enum ExpectedUserData {
     /// The user data holds this text, and nothing is reported above a note.
     Holds(&'static str),
     /// The user data does not hold this text, and nothing is reported above a note.
@@ -19,15 +19,15 @@ enum Outcome {
     Warned(&'static str),
 }
 
-type Fields = &'static [(Key, &'static str)];
+type NodeFields = &'static [(Key, &'static str)];
 
 struct NodeCase {
     os: Os,
-    fields: Fields,
-    outcome: Outcome,
+    fields: NodeFields,
+    outcome: ExpectedUserData,
 }
 
-fn exported(os: Os, fields: Fields) -> Export {
+fn exported(os: Os, fields: NodeFields) -> Export {
     export(&with(
         &complete((os, AmiMode::SelfManaged), Target::Terraform),
         fields,

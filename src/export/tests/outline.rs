@@ -1,7 +1,7 @@
 //! An outline shows what was typed, names every field that is carried, and hides nothing else.
 
 use super::routes::other_value;
-use super::{Cell, cells, complete, every_export, with};
+use super::{OsAndMode, cells, complete, every_export, with};
 use crate::eks::{AmiMode, Os, Target};
 use crate::export::{ExportOutline, OutlineLine, sketch, sketch_with_outline};
 use crate::finding::KeyPath;
@@ -15,7 +15,7 @@ const SETUP: &str = r#"[{ name = "agent", files = [{ path = "PATH", content = "a
 
 /// Returns a preset with a text in each stage and field that the cell has. It also returns the texts
 /// that the outline must show, each with the path of its field.
-fn rich(cell: Cell, target: Target, pre: &str) -> (Document, Vec<(&'static str, String)>) {
+fn rich(cell: OsAndMode, target: Target, pre: &str) -> (Document, Vec<(&'static str, String)>) {
     let (os, _) = cell;
     let path = match os {
         Os::Windows => r"C:\\agent.conf",
@@ -63,7 +63,7 @@ fn rich(cell: Cell, target: Target, pre: &str) -> (Document, Vec<(&'static str, 
     (with(&complete(cell, target), &fields), texts)
 }
 
-fn takes_user_data((_, mode): Cell, target: Target) -> bool {
+fn takes_user_data((_, mode): OsAndMode, target: Target) -> bool {
     (mode, target) != (AmiMode::Managed, Target::InstanceManager)
 }
 
@@ -340,7 +340,7 @@ fn assert_snapshot(name: &str, pages: &str) {
 }
 
 /// Returns the printed outline of `preset` with `fields` set, under a heading for the target and cell.
-fn page(preset: &str, (os, mode): Cell, target: Target, fields: &[(Key, &str)]) -> String {
+fn page(preset: &str, (os, mode): OsAndMode, target: Target, fields: &[(Key, &str)]) -> String {
     let origin = Origin {
         name: "workers".to_owned(),
         ..Origin::default()

@@ -4,7 +4,7 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::{Config, RngSeed};
 
-use super::{Cell, cells, complete, errors, readers, with};
+use super::{OsAndMode, cells, complete, errors, readers, with};
 use crate::eks::{AmiMode, Os, Target};
 use crate::export::export;
 use crate::finding::Rule;
@@ -52,7 +52,7 @@ const ABOUT_THE_COMMANDS: [Rule; 5] = [
 ];
 
 /// Says whether the target can run the operator's commands in this cell.
-fn takes_commands(target: Target, (os, mode): Cell) -> bool {
+fn takes_commands(target: Target, (os, mode): OsAndMode) -> bool {
     match target {
         Target::Cloudposse => mode != AmiMode::SelfManaged,
         Target::InstanceManager => mode == AmiMode::SelfManaged,

@@ -1,6 +1,6 @@
 //! Nothing is dropped in silence.
 
-use super::{Cell, cells, complete, errors, every_export, with};
+use super::{OsAndMode, cells, complete, errors, every_export, with};
 use crate::eks::{AmiMode, Os, Target};
 use crate::export::{Export, export};
 use crate::finding::{KeyPath, Rule};
@@ -58,7 +58,7 @@ fn has_finding_about(export: &Export, key: Key) -> bool {
 }
 
 /// Returns the fields whose change neither alters the export of `base` nor earns a finding.
-fn silent_fields(base: &Document, (os, _): Cell) -> Vec<Key> {
+fn silent_fields(base: &Document, (os, _): OsAndMode) -> Vec<Key> {
     let base_export = export(base);
     let mut silent = Vec::new();
 

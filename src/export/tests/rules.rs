@@ -11,7 +11,7 @@ use crate::preset::Key::{self, *};
 
 /// A fault in a preset, and the finding that it must get.
 struct FaultCase {
-    cell: super::Cell,
+    cell: super::OsAndMode,
     fields: &'static [(Key, &'static str)],
     severity: Severity,
     rule: Rule,
@@ -100,7 +100,7 @@ const CASES: &[FaultCase] = &[
 ];
 
 /// Exports a complete preset, with `fields` set, as raw user data.
-fn user_data(cell: super::Cell, fields: &[(Key, &str)]) -> Export {
+fn user_data(cell: super::OsAndMode, fields: &[(Key, &str)]) -> Export {
     export(&with(&complete(cell, Target::UserData), fields))
 }
 

@@ -1,6 +1,6 @@
 //! Each tool's way of dropping or refusing something, and what the export does about it.
 
-use super::{Cell, complete, errors, with};
+use super::{OsAndMode, complete, errors, with};
 use crate::eks::AmiMode::{Custom, Managed, SelfManaged};
 use crate::eks::Os::{Al2, Al2023, Bottlerocket, Ubuntu, Windows};
 use crate::eks::Target::{self, *};
@@ -14,7 +14,7 @@ const MODULE: (Key, &str) = (Key::ClusterModule, "module.eks");
 
 struct ToolCase {
     target: Target,
-    cell: Cell,
+    cell: OsAndMode,
     fields: &'static [(Key, &'static str)],
     /// Text that the export must hold, or else the path of the field that must be refused.
     expected: &'static str,

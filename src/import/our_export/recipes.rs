@@ -64,16 +64,16 @@ fn restore_proxy(builder: &mut PresetBuilder, group: &NodeGroup, base: &Document
 }
 
 fn restore_private_ca(builder: &mut PresetBuilder) {
-    if let Some(work) = take_setup_of(builder, Recipe::PrivateCa) {
-        builder.set(Key::Certificates, &recipes::certificates(&work), None);
+    if let Some(block) = take_setup_of(builder, Recipe::PrivateCa) {
+        builder.set(Key::Certificates, &recipes::certificates(&block), None);
     }
 }
 
 fn restore_boot_labels(builder: &mut PresetBuilder) {
-    let Some(work) = take_setup_of(builder, Recipe::BootLabels) else {
+    let Some(block) = take_setup_of(builder, Recipe::BootLabels) else {
         return;
     };
-    for BootLabel { key, command } in recipes::boot_labels(&work, builder.os) {
+    for BootLabel { key, command } in recipes::boot_labels(&block, builder.os) {
         builder.put(
             Key::BootLabels,
             Tree::string(command, None).wrapped_in_key(&key),
@@ -81,15 +81,15 @@ fn restore_boot_labels(builder: &mut PresetBuilder) {
     }
 }
 
-/// Takes the recipe's work out of the set-up, and returns its text.
+/// Takes the recipe's block out of the set-up, and returns its text.
 fn take_setup_of(builder: &mut PresetBuilder, recipe: Recipe) -> Option<String> {
     let mut blocks = builder.get(Key::Setup).items().to_vec();
-    let (position, CutScript { block: work, rest }) = blocks
+    let (position, cut) = blocks
         .iter()
         .enumerate()
         .find_map(|(position, block)| Some((position, cut_recipe(block, recipe)?)))?;
 
-    match rest {
+    match cut.rest {
         Some(script) => {
             blocks[position].remove(KeyPath::dotted("commands").segments());
             blocks[position].merge(Tree::list([script.into()], None).wrapped_in_key("commands"));
@@ -103,10 +103,10 @@ fn take_setup_of(builder: &mut PresetBuilder, recipe: Recipe) -> Option<String> 
     for block in blocks {
         builder.push(Key::Setup, block);
     }
-    Some(work)
+    Some(cut.block)
 }
 
-/// Cuts the recipe's work out of a set-up block. Returns `None` if the block has none of it.
+/// Cuts the recipe's part out of a set-up block. Returns `None` if the block has none of it.
 fn cut_recipe(block: &Tree, recipe: Recipe) -> Option<CutScript> {
     let name = format!("recipe {recipe}");
 

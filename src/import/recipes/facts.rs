@@ -3,7 +3,7 @@
 use crate::eks::{host, ids};
 use crate::import::statement::Statement;
 use crate::preset::Recipe;
-use crate::syntax::script::Command;
+use crate::syntax::script::{Command, TextAtOffset};
 use crate::syntax::{shell, tree, unknown};
 
 /// A fact is one thing that a statement does, in the terms of a recipe.
@@ -196,9 +196,10 @@ fn of_writing_command(command: &Command, statement: &Statement) -> Option<Vec<Fa
     let [path] = files[..] else {
         return None;
     };
-    let (_, mut text) = command
+    let mut text = command
         .printed_text()
-        .or_else(|| piped_to_tee(command, statement))?;
+        .or_else(|| piped_to_tee(command, statement))?
+        .text;
     let has_escapes = command.program() == "printf" || command.has_argument("-e");
     if has_escapes {
         text = text.replace("\\n", "\n");
@@ -207,7 +208,7 @@ fn of_writing_command(command: &Command, statement: &Statement) -> Option<Vec<Fa
 }
 
 /// Returns what the first command of `statement` prints, if `command` is a `tee` that receives it.
-fn piped_to_tee(command: &Command, statement: &Statement) -> Option<(usize, String)> {
+fn piped_to_tee(command: &Command, statement: &Statement) -> Option<TextAtOffset> {
     let [first, second] = statement.commands[..] else {
         return None;
     };

@@ -357,9 +357,10 @@ fn the_account_shows_no_secret() {
             .iter()
             .map(|finding| format!("{} {}", finding.message, finding.help))
             .collect();
-        for (_, lines) in result.report.sections() {
+        for section in result.report.sections() {
             shown.extend(
-                lines
+                section
+                    .lines
                     .iter()
                     .map(|line| format!("{}{}", line.at.shown(), line.why)),
             );

@@ -14,7 +14,7 @@ use crate::import::import;
 use crate::node::PieceKind;
 use crate::node::kubelet::Via;
 use crate::preset::{Document, Key, Origin};
-use crate::read::{Hints, NodeGroup};
+use crate::read::{Cell, Hints, NodeGroup};
 
 #[rustfmt::skip]
 const FLAGS: [&str; 19] = [
@@ -50,7 +50,7 @@ type Winners = BTreeMap<String, BTreeMap<String, String>>;
 
 /// Returns the kubelet settings that are in force on the group's nodes. This is the kubelet's own
 /// merge, written a second time so that it checks the product's.
-fn winners(group: &NodeGroup, cell: (Os, AmiMode)) -> Winners {
+fn winners(group: &NodeGroup, cell: Cell) -> Winners {
     let mut winners = Winners::new();
     let mut flags_seen = Vec::new();
     for setting in group.settings(cell) {
@@ -95,10 +95,13 @@ fn winners(group: &NodeGroup, cell: (Os, AmiMode)) -> Winners {
 /// Imports `user_data` and exports it again, and asserts that the same kubelet settings are in
 /// force.
 fn assert_same_winners(user_data: &str, os: Os) -> Result<(), TestCaseError> {
-    let cell = (os, AmiMode::SelfManaged);
+    let cell = Cell {
+        os,
+        mode: AmiMode::SelfManaged,
+    };
     let hints = Hints {
         os: Some(os),
-        mode: Some(cell.1),
+        mode: Some(cell.mode),
         ..Hints::default()
     };
     let source = &contents("file", user_data.as_bytes(), hints).groups[0];

@@ -86,8 +86,8 @@ fn encoded_file<'a>(piece: &'a Piece, command: &'a Command) -> Option<(&'a str, 
     let (path, base64) = match command.program() {
         "base64" => {
             let path = command.outputs.first()?;
-            let (_, heredoc) = command.input.as_ref()?;
-            (path.as_str(), heredoc.as_str())
+            let heredoc = command.input.as_ref()?;
+            (path.as_str(), heredoc.text.as_str())
         }
         "[IO.File]::WriteAllBytes" => {
             // The path stands between double quotes, and the base64 in a here-string.

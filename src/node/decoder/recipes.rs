@@ -18,7 +18,7 @@ pub struct CutScript {
 
 /// Cuts the block of this name out of a script of set-up. Returns `None` if there is no such block.
 pub fn cut_block(script: &MappedText, name: &str) -> Option<CutScript> {
-    let mut work = String::new();
+    let mut block = String::new();
     let mut rest = MappedText::default();
     let mut is_in_the_block = false;
     let mut has_other_blocks = false;
@@ -30,25 +30,25 @@ pub fn cut_block(script: &MappedText, name: &str) -> Option<CutScript> {
         }
         // On Windows `exit 0` ends the whole script, so it belongs to no block.
         if is_in_the_block && row.as_str() != "exit 0\n" {
-            work += &row;
+            block += &row;
         } else {
             rest.push(row);
         }
     }
 
-    if work.is_empty() {
+    if block.is_empty() {
         return None;
     }
     Some(CutScript {
-        block: work,
+        block,
         rest: has_other_blocks.then_some(rest),
     })
 }
 
 /// Returns the PEM certificates in the script that the `private-ca` recipe rendered to.
-pub fn certificates(work: &str) -> String {
+pub fn certificates(block: &str) -> String {
     let mut certificates = String::new();
-    for rest in work.split(PEM_START).skip(1) {
+    for rest in block.split(PEM_START).skip(1) {
         if let Some((body, _)) = rest.split_once(PEM_END) {
             certificates += &format!("{PEM_START}{body}{PEM_END}\n");
         }
@@ -63,8 +63,8 @@ pub struct BootLabel {
 }
 
 /// Returns the labels in the script that the `boot-labels` recipe rendered to.
-pub fn boot_labels(work: &str, os: Os) -> Vec<BootLabel> {
-    let calls = work
+pub fn boot_labels(block: &str, os: Os) -> Vec<BootLabel> {
+    let calls = block
         .lines()
         .skip_while(|line| !line.starts_with("add_label ") && !line.starts_with("Add-Label "));
     let calls = calls.collect::<Vec<_>>().join("\n");

@@ -104,7 +104,7 @@ fn stand_in_for_element(element: &Element, os: Os) -> Text {
 /// Returns the kind of element that the operator typed, or `None` if a recipe made the element.
 fn typed_kind(element: &Element) -> Option<ElementKind> {
     match SetupItem::holding(&element.source)? {
-        SetupItem::Element(_, kind, _) => Some(kind),
+        SetupItem::Element { kind, .. } => Some(kind),
         SetupItem::Block(_) | SetupItem::Recipe(_) => None,
     }
 }

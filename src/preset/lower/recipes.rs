@@ -18,7 +18,7 @@ use crate::eks::Os;
 use crate::finding::{Finding, Message, Remedy, Rule};
 use crate::preset::reader::FieldReader;
 use crate::preset::setup::{Element, SetupBlock, Work};
-use crate::preset::{Key, Preset, Recipe, SetupItem, Stage};
+use crate::preset::{Key, Preset, Recipe, RecipeSetting, SetupItem, Stage};
 
 pub use private_ca::trust_before_calling_aws;
 
@@ -113,9 +113,10 @@ impl RecipeLowering<'_, '_> {
 
     /// Sets a key of the NodeConfig or of Bottlerocket's settings, on behalf of the field `source`.
     fn add_setting(&mut self, source: Key, key: &'static str, value: Value) {
-        self.preset
-            .bootstrap
-            .recipe_settings
-            .push((source.path(), key, value));
+        self.preset.bootstrap.recipe_settings.push(RecipeSetting {
+            source: source.path(),
+            key,
+            value,
+        });
     }
 }

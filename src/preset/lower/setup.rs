@@ -71,7 +71,8 @@ fn count_tables(reader: &mut FieldReader, path: &KeyPath) -> usize {
 pub fn is_active(reader: &mut FieldReader, item: SetupItem) -> bool {
     report_unknown_keys(reader, item);
 
-    let (switch, value_when_off) = item.off_switch();
+    let switch = item.off_switch();
+    let value_when_off = item.switch_value_when_off();
     let is_off = reader.boolean(switch) == Some(value_when_off);
     if is_off {
         let noun = match item {
@@ -173,7 +174,7 @@ fn lower_elements(reader: &mut FieldReader, block: usize, os: Os) -> Vec<Element
     for &kind in ElementKind::ALL {
         let list = SetupItem::Block(block).path().key(kind.id());
         for index in 0..count_tables(reader, &list) {
-            let element = SetupItem::Element(block, kind, index);
+            let element = SetupItem::Element { block, kind, index };
             if !is_active(reader, element) {
                 continue;
             }

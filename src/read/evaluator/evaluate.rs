@@ -252,7 +252,9 @@ impl<'a> Evaluator<'a> {
 
     /// Works out `condition ? a : b`. Returns `None` if the condition cannot be known.
     fn evaluate_conditional(&self, conditional: &Conditional) -> Option<Tree> {
-        let holds = self.while_deciding(|| self.evaluate_condition(&conditional.cond_expr))?;
+        let holds = self
+            .while_deciding(|| self.evaluate_condition(&conditional.cond_expr))
+            .known()?;
         let branch = if holds {
             &conditional.true_expr
         } else {

@@ -93,7 +93,9 @@ impl Evaluator<'_> {
 
             let evaluator = self.for_round(for_expression, item);
             if let Some(filter) = &for_expression.cond {
-                let is_kept = self.while_deciding(|| evaluator.evaluate_condition(&filter.expr))?;
+                let is_kept = self
+                    .while_deciding(|| evaluator.evaluate_condition(&filter.expr))
+                    .known()?;
                 if !is_kept {
                     continue;
                 }

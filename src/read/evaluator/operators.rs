@@ -5,16 +5,17 @@ use serde_json::Value;
 
 use super::evaluate::{Evaluator, is_fully_known};
 use crate::syntax::tree::Tree;
+use crate::syntax::truth::Truth;
 use crate::syntax::unknown;
 
 impl Evaluator<'_> {
     /// Says whether a condition holds. If the files leave it open, the assumptions of this reading
-    /// decide. Returns `None` if they leave it open too.
-    pub fn evaluate_condition(&self, expression: &Expression) -> Option<bool> {
+    /// decide. Returns `Unknown` if they leave it open too.
+    pub fn evaluate_condition(&self, expression: &Expression) -> Truth {
         let value = self.evaluate(expression);
         match unknown::all(value.str()).next() {
             Some(condition) => self.module.context.assumptions.holds(&condition.expression),
-            None => value.str().parse().ok(),
+            None => Truth::from_text(value.str()),
         }
     }
 
@@ -22,7 +23,7 @@ impl Evaluator<'_> {
     pub fn evaluate_unary(&self, operation: &UnaryOp) -> Option<Value> {
         let operand = &operation.expr;
         match operation.operator.value() {
-            UnaryOperator::Not => Some(Value::Bool(!self.evaluate_condition(operand)?)),
+            UnaryOperator::Not => Some(Value::Bool(!self.evaluate_condition(operand).known()?)),
             UnaryOperator::Neg => Some(json_number(-self.evaluate_number(operand)?)),
         }
     }
@@ -33,10 +34,10 @@ impl Evaluator<'_> {
         let right = &operation.rhs_expr;
 
         let holds = match operation.operator.value() {
-            BinaryOperator::Eq => self.are_equal(left, right)?,
-            BinaryOperator::NotEq => !self.are_equal(left, right)?,
-            BinaryOperator::And => self.evaluate_and_or(left, right, false)?,
-            BinaryOperator::Or => self.evaluate_and_or(left, right, true)?,
+            BinaryOperator::Eq => self.are_equal(left, right).known()?,
+            BinaryOperator::NotEq => !self.are_equal(left, right).known()?,
+            BinaryOperator::And => self.evaluate_and_or(left, right, Truth::No).known()?,
+            BinaryOperator::Or => self.evaluate_and_or(left, right, Truth::Yes).known()?,
             operator => {
                 // Both sides are worked out first, so that the defaults that either uses are noted.
                 let left = self.evaluate_number(left);
@@ -47,24 +48,19 @@ impl Evaluator<'_> {
         Some(Value::Bool(holds))
     }
 
-    /// Works out `&&`, for which `decisive` is false, or `||`, for which it is true. One side with
+    /// Works out `&&`, for which `decisive` is `No`, or `||`, for which it is `Yes`. One side with
     /// the decisive value settles the result, even if the other side cannot be known.
-    fn evaluate_and_or(
-        &self,
-        left: &Expression,
-        right: &Expression,
-        decisive: bool,
-    ) -> Option<bool> {
+    fn evaluate_and_or(&self, left: &Expression, right: &Expression, decisive: Truth) -> Truth {
         let left = self.evaluate_condition(left);
-        if left == Some(decisive) {
-            return Some(decisive);
+        if left == decisive {
+            return decisive;
         }
 
-        let right = self.evaluate_condition(right)?;
-        if right == decisive || left.is_some() {
-            Some(right)
+        let right = self.evaluate_condition(right);
+        if right == decisive || left != Truth::Unknown {
+            right
         } else {
-            None
+            Truth::Unknown
         }
     }
 
@@ -72,32 +68,39 @@ impl Evaluator<'_> {
         self.evaluate(expression).str().parse().ok()
     }
 
-    /// Says whether two expressions have the same value. Returns `None` if that cannot be known.
-    fn are_equal(&self, left: &Expression, right: &Expression) -> Option<bool> {
+    /// Says whether two expressions have the same value. Returns `Unknown` if that cannot be known.
+    fn are_equal(&self, left: &Expression, right: &Expression) -> Truth {
         let left = self.evaluate(left);
         let right = self.evaluate(right);
 
         match (is_fully_known(&left), is_fully_known(&right)) {
-            (true, true) => Some(left.to_json() == right.to_json()),
+            (true, true) => Truth::from(left.to_json() == right.to_json()),
             (false, true) => self.uncertain_equals_known(&left, &right),
             (true, false) => self.uncertain_equals_known(&right, &left),
-            (false, false) => None,
+            (false, false) => Truth::Unknown,
         }
     }
 
-    /// Says whether a value with an unknown in it equals a fully known one. Returns `None` if neither
+    /// Says whether a value with an unknown in it equals a fully known one. Returns `Unknown` if neither
     /// the values nor the assumptions of this reading settle that.
-    fn uncertain_equals_known(&self, uncertain: &Tree, known: &Tree) -> Option<bool> {
+    fn uncertain_equals_known(&self, uncertain: &Tree, known: &Tree) -> Truth {
         let known_is_empty = !known.is_set();
 
         // A value that is only partly unknown has something in it, and that is all that is sure.
         if !uncertain.is_unknown() {
-            return if known_is_empty { Some(false) } else { None };
+            return if known_is_empty {
+                Truth::No
+            } else {
+                Truth::Unknown
+            };
         }
 
-        let subject = unknown::all(uncertain.str()).next()?.expression;
+        let Some(unknown_value) = unknown::all(uncertain.str()).next() else {
+            return Truth::Unknown;
+        };
+        let subject = unknown_value.expression;
         if known_is_empty && is_aws_attribute(&subject) {
-            return Some(false);
+            return Truth::No;
         }
 
         let assumptions = self.module.context.assumptions;

@@ -270,7 +270,7 @@ impl Evaluator<'_> {
         let else_branch = directive.else_expr.as_ref();
         let endif_strip = directive.endif_expr.strip;
 
-        if self.evaluate_condition(&if_branch.cond_expr)? {
+        if self.evaluate_condition(&if_branch.cond_expr).known()? {
             let closing_strip = else_branch.map_or(endif_strip, |branch| branch.strip);
             let trim = Trim::between_tags(if_branch.strip, closing_strip);
             return Some(self.render_trimmed(if_branch.template.iter(), layout, trim));

@@ -8,6 +8,7 @@ use serde_json::Value;
 use crate::read::assumptions::Assumptions;
 use crate::syntax::source::MappedText;
 use crate::syntax::tree::{self, Tree};
+use crate::syntax::truth::Truth;
 
 /// An action stands between one of these pairs of marks.
 const MARKS: [(&str, &str); 3] = [("{{", "}}"), ("{%", "%}"), ("{# ", "#}")];
@@ -127,7 +128,7 @@ impl Filler<'_> {
     fn follow(&mut self, code: &str) -> Option<ActionRole> {
         let (keyword, rest) = code.split_once(char::is_whitespace).unwrap_or((code, ""));
         match keyword {
-            "if" | "with" => self.open_block(self.holds(rest)?),
+            "if" | "with" => self.open_block(self.holds(rest).known()?),
             "range" | "for" | "block" | "raw" => self.open_block(true),
             "define" | "macro" => self.open_block(false),
             "else" | "elif" => {
@@ -135,7 +136,8 @@ impl Filler<'_> {
                     .close_block()
                     .is_some_and(|block| block.has_kept_a_branch);
                 let condition = rest.strip_prefix("if ").unwrap_or(rest);
-                let is_kept = !had_a_branch && (condition.is_empty() || self.holds(condition)?);
+                let is_kept =
+                    !had_a_branch && (condition.is_empty() || self.holds(condition).known()?);
                 self.open_branch(is_kept, had_a_branch);
             }
             "end" | "endif" | "endfor" | "endblock" | "endmacro" | "endraw" => {
@@ -176,14 +178,13 @@ impl Filler<'_> {
         Some(block)
     }
 
-    /// Says whether a block's condition is true in this reading, or `None` if that is left open.
-    fn holds(&self, condition: &str) -> Option<bool> {
+    /// Says whether a block's condition is true in this reading, or `Unknown` if that is left open.
+    fn holds(&self, condition: &str) -> Truth {
         if !self.is_printing() {
-            return Some(false);
+            return Truth::No;
         }
         if let Some(opposite) = condition.strip_prefix("not ") {
-            let opposite_holds = self.holds(opposite.trim_start_matches("not "))?;
-            return Some(!opposite_holds);
+            return !self.holds(opposite.trim_start_matches("not "));
         }
 
         // What the chart switches off by default is still worth a look, so only "on" is taken from it.
@@ -191,7 +192,7 @@ impl Filler<'_> {
             .look_up(condition)
             .is_some_and(|value| value.is_set() && value.str() != "false");
         if is_on_by_default {
-            return Some(true);
+            return Truth::Yes;
         }
         self.assumptions.holds(condition)
     }

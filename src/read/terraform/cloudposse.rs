@@ -236,7 +236,7 @@ fn read_user_data(caller: &Configuration, group: &mut NodeGroup, call: &Tree, mo
         return;
     };
 
-    let texts = CloudposseTexts::read(group, call, (os, mode));
+    let texts = CloudposseTexts::read(group, call, Cell { os, mode });
     let ami_id = only_item(call, keys::AMI_ID);
     if let Some(published) = caller.published_ami(ami_id)
         && !texts.are_all_empty()

@@ -23,6 +23,7 @@ use crate::read::evaluator::configuration::Configuration;
 use crate::read::evaluator::functions::collections;
 use crate::read::{Contents, NodeGroup, image};
 use crate::syntax::tree::Tree;
+use crate::syntax::truth::Truth;
 use crate::syntax::unknown;
 use crate::tools::Input;
 use crate::tools::key::ReadBy;
@@ -264,7 +265,7 @@ impl EksModule<'_> {
         match launch_template {
             Some(LaunchTemplate::MadeByModule) => {
                 group.requires_metadata_token = if is_user_data_submodule(inputs) {
-                    None
+                    Truth::Unknown
                 } else {
                     self.requires_metadata_token(inputs)
                 };

@@ -8,6 +8,7 @@ use crate::preset::Key;
 use crate::read::{Cell, Hints, NodeGroup, UserData, image, machine};
 use crate::syntax::source::MappedText;
 use crate::syntax::tree::Tree;
+use crate::syntax::truth::Truth;
 use crate::syntax::{multipart, script, spelling};
 use crate::tools::Input;
 use crate::tools::eksctl::{
@@ -100,8 +101,8 @@ fn read_group(config: &Tree, spec: &Tree, list_mode: AmiMode, hints: Hints) -> N
     if spec.key(keys::LAUNCH_TEMPLATE).is_set() {
         report_keys_beside_launch_template(&mut group, spec);
     }
-    read_kubelet_fields(&mut group, spec, (os, mode));
-    assemble_user_data(&mut group, spec, (os, mode));
+    read_kubelet_fields(&mut group, spec, Cell { os, mode });
+    assemble_user_data(&mut group, spec, Cell { os, mode });
     group
 }
 
@@ -136,21 +137,21 @@ fn read_kubelet_fields(group: &mut NodeGroup, spec: &Tree, cell: Cell) {
     }
 }
 
-/// Says whether the group's instances demand IMDSv2, or `None` if the file does not show that.
+/// Says whether the group's instances demand IMDSv2, or `Unknown` if the file does not show that.
 ///
 /// Either key turns IMDSv1 off, and `disableIMDSv1` is on by default.
 /// <https://github.com/eksctl-io/eksctl/blob/main/pkg/cfn/builder/nodegroup.go>
 /// <https://github.com/eksctl-io/eksctl/blob/main/pkg/apis/eksctl.io/v1alpha5/defaults.go>
-fn requires_token(spec: &Tree) -> Option<bool> {
+fn requires_token(spec: &Tree) -> Truth {
     if spec.key(keys::LAUNCH_TEMPLATE).is_set() {
-        return None;
+        return Truth::Unknown;
     }
 
-    let disables_imds_v1 = machine::boolean_input(spec.key(keys::DISABLE_IMDS_V1), true)?;
-    if disables_imds_v1 {
-        return Some(true);
+    match machine::boolean_input(spec.key(keys::DISABLE_IMDS_V1), true) {
+        Truth::Yes => Truth::Yes,
+        Truth::No => machine::boolean_input(spec.key(keys::DISABLE_POD_IMDS), false),
+        Truth::Unknown => Truth::Unknown,
     }
-    machine::boolean_input(spec.key(keys::DISABLE_POD_IMDS), false)
 }
 
 /// Reads `ami` and `amiFamily`. Returns the OS that eksctl writes user data for, if that can be told.
@@ -216,7 +217,8 @@ fn report_misspelt_keys(group: &mut NodeGroup, spec: &Tree) {
 }
 
 /// Puts the group's user data together from its commands and settings, as eksctl would.
-fn assemble_user_data(group: &mut NodeGroup, spec: &Tree, cell @ (os, mode): Cell) {
+fn assemble_user_data(group: &mut NodeGroup, spec: &Tree, cell: Cell) {
+    let Cell { os, mode } = cell;
     let pre_commands = spec.key(PRE_COMMANDS);
     let override_command = spec.key(OVERRIDE_COMMAND);
     for command in pre_commands.as_items() {
@@ -290,11 +292,8 @@ fn assemble_user_data(group: &mut NodeGroup, spec: &Tree, cell @ (os, mode): Cel
 
 /// Returns the text of each of `preBootstrapCommands`, or none if eksctl drops them for this OS and
 /// AMI mode.
-fn passed_commands(
-    group: &mut NodeGroup,
-    commands: &Tree,
-    cell @ (os, _): Cell,
-) -> Vec<MappedText> {
+fn passed_commands(group: &mut NodeGroup, commands: &Tree, cell: Cell) -> Vec<MappedText> {
+    let os = cell.os;
     let texts = commands
         .as_items()
         .iter()
@@ -316,7 +315,7 @@ fn passed_commands(
 /// <https://github.com/eksctl-io/eksctl/blob/main/pkg/nodebootstrap/nodeadm.go>
 /// <https://github.com/eksctl-io/eksctl/blob/main/pkg/nodebootstrap/managed_al2.go>
 /// <https://github.com/eksctl-io/eksctl/blob/main/pkg/cloudconfig/cloudconfig.go>
-fn script_piece(command: MappedText, name: &str, (os, mode): Cell) -> Piece {
+fn script_piece(command: MappedText, name: &str, Cell { os, mode }: Cell) -> Piece {
     if os == Os::Al2 && mode != AmiMode::SelfManaged {
         return Piece::new(PieceKind::of_script(&command), command, name).in_mime_part();
     }
@@ -369,7 +368,7 @@ fn add_override_as_node_config(group: &mut NodeGroup, value: &Tree, text: Mapped
 
 /// Reports the group's fields that are lost because `text`, its `overrideBootstrapCommand`, takes
 /// the place of eksctl's own bootstrap.
-fn review_override(group: &mut NodeGroup, spec: &Tree, text: &str, (os, mode): Cell) {
+fn review_override(group: &mut NodeGroup, spec: &Tree, text: &str, Cell { os, mode }: Cell) {
     let commands = &script::from_bash(text).commands;
     let programs: Vec<_> = commands.iter().map(|command| command.program()).collect();
 

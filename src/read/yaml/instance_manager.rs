@@ -64,8 +64,8 @@ pub fn group(document: &Tree) -> Option<NodeGroup> {
     group.mode = Some(mode);
 
     read_instances(&mut group, configuration);
-    review_bootstrap_inputs(&mut group, configuration, (os, mode));
-    assemble_user_data(&mut group, stages, (os, mode));
+    review_bootstrap_inputs(&mut group, configuration, Cell { os, mode });
+    assemble_user_data(&mut group, stages, Cell { os, mode });
     Some(group)
 }
 
@@ -140,7 +140,8 @@ fn read_instances(group: &mut NodeGroup, configuration: &Tree) {
 }
 
 /// Returns the text of each of the three [`STAGES`], joined from its entries as the controller does.
-fn join_stages(group: &mut NodeGroup, entries: &[Tree], cell @ (os, _): Cell) -> [MappedText; 3] {
+fn join_stages(group: &mut NodeGroup, entries: &[Tree], cell: Cell) -> [MappedText; 3] {
+    let os = cell.os;
     let mut texts: [MappedText; 3] = Default::default();
     for entry in entries {
         let name = entry.key("stage");
@@ -190,7 +191,8 @@ fn unknown_stage_error(name: &str) -> Finding {
 }
 
 /// Puts the group's user data together from its stages, as the controller would.
-fn assemble_user_data(group: &mut NodeGroup, stages: &[Tree], cell @ (os, mode): Cell) {
+fn assemble_user_data(group: &mut NodeGroup, stages: &[Tree], cell: Cell) {
+    let Cell { os, mode } = cell;
     let [pre, post, node_config] = join_stages(group, stages, cell);
     if mode == AmiMode::Managed {
         return;

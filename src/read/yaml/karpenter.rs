@@ -20,6 +20,7 @@ use crate::read::user_data::{UserData, UserDataForm};
 use crate::syntax::source::MappedText;
 use crate::syntax::text;
 use crate::syntax::tree::{self, Data, Tree};
+use crate::syntax::truth::Truth;
 use crate::tools::karpenter::{
     self as keys, CLASS, CLASS_USER_DATA, DROPPED_BY_KARPENTER, POOL, POOL_TEMPLATE,
 };
@@ -185,7 +186,7 @@ fn read_instances(group: &mut NodeGroup, spec: &Tree) {
     group.requires_metadata_token = if tokens.is_set() {
         machine::requires_token(tokens)
     } else {
-        Some(true)
+        Truth::Yes
     };
 
     let size = machine::data_disk_size(Target::Karpenter, group.os, spec);

@@ -33,22 +33,34 @@ const KINDS: [NodeObjectKind; 5] = [
 /// YAML is looked for inside the strings of YAML, down to this depth.
 const MOST_NESTED_TEXTS: usize = 2;
 
-/// Searches text that may not parse for the declaration of a node group. Returns the offset of the
-/// declaration and the id of its tool.
-pub fn mention_of_a_group(text: &str) -> Option<(usize, &'static str)> {
+/// The spot at which a text seems to declare a node group.
+pub struct GroupMention {
+    pub offset: usize,
+    /// This is the id of the tool that makes such a group.
+    pub maker: &'static str,
+}
+
+/// Searches text that may not parse for the declaration of a node group.
+pub fn mention_of_a_group(text: &str) -> Option<GroupMention> {
     // A CustomResourceDefinition names a kind without declaring an object of it.
     if !text.contains("kind: CustomResourceDefinition") {
         for kind in &KINDS {
             if let Some(tool) = kind.tool
                 && let Some(offset) = find_declaration(kind, text)
             {
-                return Some((offset, tool));
+                return Some(GroupMention {
+                    offset,
+                    maker: tool,
+                });
             }
         }
     }
 
     let offset = text.find("AWS::EKS::Nodegroup")?;
-    Some((offset, "cloudformation"))
+    Some(GroupMention {
+        offset,
+        maker: "cloudformation",
+    })
 }
 
 /// Returns the offset of the kind's name in the first line that declares an object of that kind.
@@ -175,7 +187,7 @@ impl<'a> ObjectSearch<'a> {
             return;
         }
 
-        let Some((offset, maker)) = mention_of_a_group(text) else {
+        let Some(GroupMention { offset, maker }) = mention_of_a_group(text) else {
             return;
         };
         let reason = if unknown::is_in(text) || text.contains("{{") {

@@ -5,6 +5,7 @@ use ipnet::IpNet;
 use crate::eks::{Kubernetes, Os, ids};
 use crate::finding::{Finding, Fix, Rule, Severity};
 use crate::node::Node;
+use crate::syntax::script::TextAtOffset;
 use crate::syntax::text;
 use crate::syntax::tree::Tree;
 
@@ -59,7 +60,7 @@ fn values_in_user_data(node: &Node, keys: &ClusterDetailKeys) -> Vec<Tree> {
                 call.piece.place_of(value, argument.offset),
             ));
         } else if keys.in_preset == NAME.in_preset
-            && let Some((word, offset)) = call.loose_words.first()
+            && let Some(TextAtOffset { text: word, offset }) = call.loose_words.first()
             && !word.starts_with('-')
         {
             // bootstrap.sh takes the cluster's name as its first word, with no option before it.

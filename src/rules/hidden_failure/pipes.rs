@@ -2,6 +2,7 @@
 
 use crate::finding::{Finding, Rule};
 use crate::node::{Invocation, Node, Piece, PieceKind};
+use crate::syntax::script::pipefail::PipefailState;
 use crate::syntax::script::{Command, Pipeline, pipefail};
 
 /// What these print fits in a pipe's buffer, so they are done before their reader is.
@@ -112,7 +113,7 @@ pub fn unguarded_downloads(node: &Node) -> Vec<Finding> {
             .script
             .commands
             .iter()
-            .any(|other| pipefail::turns_on_or_off(other) == Some(false));
+            .any(|other| pipefail::state_set_by(other) == Some(PipefailState::Off));
         // A function runs with the options of its caller.
         let may_inherit_pipefail = command.flow.is_conditional && piece.text.contains("pipefail");
         if invocation.has_pipefail() || is_switched_off_on_purpose || may_inherit_pipefail {

@@ -8,16 +8,16 @@ use crate::tools::updates::Effect::{
     self, InPlace, NewNodesOnly, ReplacesGroup, RollsNodes, Unknown,
 };
 
-type Fields<'a> = &'a [(Key, &'a str)];
+type ChangedFields<'a> = &'a [(Key, &'a str)];
 
-const SIZES: Fields = &[
+const SIZES: ChangedFields = &[
     (Key::MinSize, "1"),
     (Key::DesiredSize, "3"),
     (Key::MaxSize, "4"),
 ];
 
 /// Returns the verdict on setting the fields of `change` in a complete AL2023 preset.
-fn verdict(target: Target, mode: AmiMode, change: Fields) -> Verdict {
+fn verdict(target: Target, mode: AmiMode, change: ChangedFields) -> Verdict {
     let before = with(&complete((Os::Al2023, mode), target), SIZES);
     let old = export(&before);
     let new = export(&with(&before, change));
@@ -90,17 +90,22 @@ fn each_change_of_a_whole_export_has_the_effect_of_its_tool() {
     }
 }
 
-struct Case {
+struct EffectCase {
     target: Target,
     mode: AmiMode,
-    change: Fields<'static>,
+    change: ChangedFields<'static>,
     effect: Effect,
     /// The verdict's reason has to contain these words.
     says: &'static str,
 }
 
-const fn case(target: Target, mode: AmiMode, change: Fields<'static>, effect: Effect) -> Case {
-    Case {
+const fn case(
+    target: Target,
+    mode: AmiMode,
+    change: ChangedFields<'static>,
+    effect: Effect,
+) -> EffectCase {
+    EffectCase {
         target,
         mode,
         change,
@@ -109,24 +114,24 @@ const fn case(target: Target, mode: AmiMode, change: Fields<'static>, effect: Ef
     }
 }
 
-impl Case {
+impl EffectCase {
     const fn saying(self, says: &'static str) -> Self {
         Self { says, ..self }
     }
 }
 
-const SERVICE_CIDR: Fields = &[(Key::ServiceCidr, "10.99.0.0/16")];
-const SCRIPT: Fields = &[(Key::Pre, "date")];
-const ROLE: Fields = &[(Key::Role, "arn:aws:iam::111122223333:role/other")];
-const NO_ACCESS_ENTRY: Fields = &[(Key::AccessEntry, "false")];
-const POLICY: Fields = &[(Key::Policies, "AmazonS3ReadOnlyAccess")];
-const VERSION: Fields = &[(Key::Kubernetes, "1.33")];
-const RELEASE: Fields = &[(Key::AmiRelease, "1.32.9-20251103")];
-const HIGHER_MAXIMUM: Fields = &[(Key::MaxSize, "9")];
-const FEWER_DESIRED: Fields = &[(Key::DesiredSize, "1")];
-const SCRIPT_AND_SIZE: Fields = &[(Key::Pre, "date"), (Key::MaxSize, "9")];
+const SERVICE_CIDR: ChangedFields = &[(Key::ServiceCidr, "10.99.0.0/16")];
+const SCRIPT: ChangedFields = &[(Key::Pre, "date")];
+const ROLE: ChangedFields = &[(Key::Role, "arn:aws:iam::111122223333:role/other")];
+const NO_ACCESS_ENTRY: ChangedFields = &[(Key::AccessEntry, "false")];
+const POLICY: ChangedFields = &[(Key::Policies, "AmazonS3ReadOnlyAccess")];
+const VERSION: ChangedFields = &[(Key::Kubernetes, "1.33")];
+const RELEASE: ChangedFields = &[(Key::AmiRelease, "1.32.9-20251103")];
+const HIGHER_MAXIMUM: ChangedFields = &[(Key::MaxSize, "9")];
+const FEWER_DESIRED: ChangedFields = &[(Key::DesiredSize, "1")];
+const SCRIPT_AND_SIZE: ChangedFields = &[(Key::Pre, "date"), (Key::MaxSize, "9")];
 
-fn special_cases() -> Vec<Case> {
+fn special_cases() -> Vec<EffectCase> {
     use Target::*;
 
     vec![
@@ -215,7 +220,7 @@ fn special_cases() -> Vec<Case> {
 
 #[test]
 fn a_change_that_is_special_to_a_tool_has_its_own_effect_and_reason() {
-    for Case {
+    for EffectCase {
         target,
         mode,
         change,
@@ -245,7 +250,7 @@ fn the_command_of_a_stack_names_its_ami_so_that_a_new_one_reaches_it() {
 
 #[test]
 fn a_reason_names_the_command_that_applies_the_file() {
-    let rename: Fields = &[(Key::GroupName, "other")];
+    let rename: ChangedFields = &[(Key::GroupName, "other")];
     let reason = |target, change| verdict(target, Managed, change).reason;
 
     assert!(reason(Target::Terraform, rename).contains("`terraform apply` will destroy"));

@@ -17,7 +17,7 @@ use crate::read::NodeGroup;
 use crate::syntax::tree::Tree;
 use crate::syntax::{hcl, text};
 use crate::tools::Tool;
-use crate::tools::team_group::TeamGroup;
+use crate::tools::team_group::{SpotUse, TeamGroup};
 use crate::tools::terraform_aws_eks::BOOTSTRAP_SWITCH;
 
 /// These fields are taken from the file if the preset does not set them. The checks need them, and
@@ -220,7 +220,7 @@ impl LayeredPreset<'_> {
     /// those of the group only after the node has registered.
     fn leave_labels_to_the_group(&mut self, group: &NodeGroup) {
         let settings = match group.cells().first() {
-            Some(&(os, mode)) if mode != AmiMode::Managed => group.settings((os, mode)),
+            Some(&cell) if cell.mode != AmiMode::Managed => group.settings(cell),
             _ => Vec::new(),
         };
 
@@ -412,7 +412,11 @@ impl Fragment<'_> {
             Key::CapacityType if self.group.tool == Target::Karpenter => self.file_includes(key),
             // No reader gives a self-managed group this field.
             Key::CapacityType if preset.mode == AmiMode::SelfManaged => {
-                self.team_group().runs_on_spot(self.group.tool) == Some(preset.group.is_spot())
+                match self.team_group().spot_use(self.group.tool) {
+                    SpotUse::AllSpot => preset.group.is_spot(),
+                    SpotUse::AllOnDemand => !preset.group.is_spot(),
+                    SpotUse::MixedOrUnknown => false,
+                }
             }
             Key::CapacityType => preset.group.capacity_type == stated.group.capacity_type,
             Key::InstanceTypes => preset.group.instance_types == stated.group.instance_types,

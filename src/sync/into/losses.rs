@@ -144,13 +144,13 @@ fn hidden_values(file: &TeamFile, edit: &Edit, new: &NodeGroup) -> Option<Findin
     }
 
     // The write moves lines, so a line is recognised by its file and its text.
-    let identity = |place: &Place| (place.file.name.clone(), place.text().to_owned());
-    let still_there: HashSet<_> = sources_of(new).iter().map(identity).collect();
+    let file_and_text = |place: &Place| (place.file.name.clone(), place.text().to_owned());
+    let still_there: HashSet<_> = sources_of(new).iter().map(file_and_text).collect();
     let hidden = sources_of(edit.group).into_iter().find(|place| {
         let is_in_the_block = file
             .line_of(place)
             .is_some_and(|line| block.lines.contains(&line));
-        !is_in_the_block && !place.file.is_decoded() && !still_there.contains(&identity(place))
+        !is_in_the_block && !place.file.is_decoded() && !still_there.contains(&file_and_text(place))
     })?;
 
     // The line is not shown, since it may be in a file of secrets.

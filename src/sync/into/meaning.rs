@@ -127,7 +127,10 @@ impl Cause {
 pub fn lost_lines(old: &NodeGroup, new: &NodeGroup, document: &Document) -> Vec<LostLine> {
     let flat_document = document.flat().unwrap_or_else(|_| document.clone());
     let preset = preset::lower(&flat_document).0;
-    let cell = (preset.os, preset.mode);
+    let cell = Cell {
+        os: preset.os,
+        mode: preset.mode,
+    };
     let mut comparison = MeaningComparison {
         preset: &preset,
         lost: Vec::new(),

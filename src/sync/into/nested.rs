@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::block::GroupBlock;
 use crate::preset::Preset;
-use crate::read::NodeGroup;
+use crate::read::{Cell, NodeGroup};
 use crate::syntax::json::Table;
 use crate::syntax::tree::Tree;
 use crate::syntax::unknown;
@@ -141,7 +141,10 @@ impl GroupTables<'_> {
             return Some(Value::Null);
         };
 
-        let circumstances = self.group.circumstances((self.preset.os, self.preset.mode));
+        let circumstances = self.group.circumstances(Cell {
+            os: self.preset.os,
+            mode: self.preset.mode,
+        });
         let mut section = Table::from_iter([(name.to_owned(), start)]);
         for key in self.keys_inside(name) {
             let is_left_out = key

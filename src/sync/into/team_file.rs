@@ -75,24 +75,14 @@ impl TeamFile {
     /// Reads the groups out of `saved`, which is the text of the file at `path`.
     fn read(path: &Path, saved: String, root: Rc<TeamRoot>) -> Result<Self, Finding> {
         let name = path.display().to_string();
-        let fault = |message: String| {
-            unreadable(
-                message,
-                message![
-                    "name a file that declares a node group; ",
-                    Term::Groups,
-                    " lists those files"
-                ],
-            )
-        };
         let contents = match root.read(&name, path, &saved) {
             Ok(FileReading::Groups(contents)) => contents,
             Ok(FileReading::Preset(_)) => {
-                return Err(fault(format!(
+                return Err(not_a_file_of_groups(format!(
                     "{name} is a preset, not a file that declares node groups"
                 )));
             }
-            Err(error) => return Err(fault(format!("{error:#}"))),
+            Err(error) => return Err(not_a_file_of_groups(format!("{error:#}"))),
         };
         for finding in &contents.findings {
             if finding.rule == Rule::Syntax && finding.is_error() {
@@ -100,7 +90,7 @@ impl TeamFile {
             }
         }
 
-        let text = SourceFile::from_bytes(&name, saved.as_bytes()).map_err(fault)?;
+        let text = SourceFile::from_bytes(&name, saved.as_bytes()).map_err(not_a_file_of_groups)?;
         let language = if is_native_configuration(&name) || name.ends_with(".hcl") {
             FileLanguage::Hcl
         } else {
@@ -339,6 +329,16 @@ impl TeamFile {
             .map(|(line, group)| (line, layout.block(group, line)))
             .collect()
     }
+}
+
+/// Makes the error for a file from which no node group can be read.
+fn not_a_file_of_groups(message: String) -> Finding {
+    let help = message![
+        "name a file that declares a node group; ",
+        Term::Groups,
+        " lists those files"
+    ];
+    unreadable(message, help)
 }
 
 fn unreadable(message: String, help: impl Into<Message>) -> Finding {

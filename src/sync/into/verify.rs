@@ -14,8 +14,8 @@ use crate::finding::{
     Finding, Identity, Message, Rule, StaticMessage, Term, message, static_message,
 };
 use crate::preset::{Key, Preset};
-use crate::read::NodeGroup;
 use crate::read::candidate::hidden_by;
+use crate::read::{Cell, NodeGroup};
 use crate::rules::{self, AskBash};
 use crate::sync::effect;
 use crate::syntax::text;
@@ -205,7 +205,7 @@ fn verify_sharer<'a>(
     // only thing that matters of the AMI mode is whether it is `managed`.
     let preset_is_managed = export.preset.mode == AmiMode::Managed;
     let user_data_fits = new.tool == Target::Karpenter
-        || new.cells().iter().any(|(os, mode)| {
+        || new.cells().iter().any(|Cell { os, mode }| {
             let group_is_managed = *mode == AmiMode::Managed;
             takes_the_same_user_data(*os, export.preset.os) && group_is_managed == preset_is_managed
         });
@@ -319,7 +319,7 @@ fn takes_the_same_user_data(one: Os, other: Os) -> bool {
 /// Returns a refusal unless the group has an OS and an AMI mode that the preset's user data suits.
 fn expect_the_same_os_and_mode(new: &NodeGroup, preset: &Preset) -> Result<(), Finding> {
     let cells = new.cells();
-    let fits = cells.iter().any(|(os, mode)| {
+    let fits = cells.iter().any(|Cell { os, mode }| {
         takes_the_same_user_data(*os, preset.os)
             && (*mode == preset.mode || new.tool == Target::Karpenter)
     });
@@ -328,7 +328,7 @@ fn expect_the_same_os_and_mode(new: &NodeGroup, preset: &Preset) -> Result<(), F
     }
 
     let what_the_group_has = match cells.first() {
-        Some((os, mode)) => format!("{} in AMI mode `{mode}`", os.name()),
+        Some(Cell { os, mode }) => format!("{} in AMI mode `{mode}`", os.name()),
         None => "another OS or AMI mode".to_owned(),
     };
     let os = preset.os.name();

@@ -19,7 +19,7 @@ use super::grammar::{
     Parsed, child, children, field, field_source, holds_one_of, is_quoted, line_start, parse,
     source,
 };
-use super::{Assignment, Command, Flow, Function, Pipeline, Script, Wait, doubts};
+use super::{Assignment, Command, Flow, Function, Pipeline, Script, TextAtOffset, Wait, doubts};
 use crate::syntax::tree::MAX_DEPTH;
 use crate::syntax::unknown::{self, Until};
 
@@ -496,8 +496,10 @@ impl ScriptWalk<'_> {
             }
             "herestring_redirect" => {
                 let word = children(node).pop();
-                command.input =
-                    word.map(|word| (node.start_byte(), self.expand_value(word) + "\n"));
+                command.input = word.map(|word| TextAtOffset {
+                    offset: node.start_byte(),
+                    text: self.expand_value(word) + "\n",
+                });
             }
             "heredoc_redirect" => {
                 for word in field(node, "argument") {
@@ -513,7 +515,7 @@ impl ScriptWalk<'_> {
     }
 
     /// Returns the offset of a heredoc's body, and its text as the command receives it.
-    fn heredoc_body(&self, heredoc: Node) -> Option<(usize, String)> {
+    fn heredoc_body(&self, heredoc: Node) -> Option<TextAtOffset> {
         let marker = child(heredoc, "heredoc_start")?;
         let after_marker = self.text.get(marker.end_byte()..)?;
         let start = marker.end_byte() + after_marker.find('\n')? + 1;
@@ -536,10 +538,16 @@ impl ScriptWalk<'_> {
         };
 
         if is_quoted(source(self.text, marker)) {
-            return Some((start, body));
+            return Some(TextAtOffset {
+                offset: start,
+                text: body,
+            });
         }
         let expanded = self.variables.expand(&body, WordContext::Heredoc).concat();
-        Some((start, expanded))
+        Some(TextAtOffset {
+            offset: start,
+            text: expanded,
+        })
     }
 }
 
@@ -577,7 +585,10 @@ fn moved_to_its_shell(inner: Command, shell: &Command) -> Command {
         words: inner.words,
         outputs: inner.outputs,
         inner_script: inner.inner_script,
-        input: inner.input.map(|(_, text)| (shell.span.start, text)),
+        input: inner.input.map(|input| TextAtOffset {
+            offset: shell.span.start,
+            text: input.text,
+        }),
     }
 }
 
@@ -623,7 +634,7 @@ mod tests {
     fn a_heredoc_reaches_the_file_that_it_is_piped_to() {
         let script = read("A=1\ncat <<E | sudo tee -a /f\n  $A \\$A\nE\n");
         let tee = script.commands.last().unwrap();
-        let (_, printed) = tee.printed_text().unwrap();
+        let printed = tee.printed_text().unwrap().text;
 
         assert_eq!(tee.written_paths(), ["/f"]);
         assert_eq!(printed, "  1 $A\n");

@@ -41,7 +41,7 @@ fn is_needed_by(script: &Script) -> bool {
     let sets_it_itself = script
         .commands
         .iter()
-        .any(|command| turns_on_or_off(command).is_some());
+        .any(|command| state_set_by(command).is_some());
     !sets_it_itself && piped_downloads(script).next().is_some()
 }
 
@@ -50,22 +50,34 @@ pub fn may_download(text: &str) -> bool {
     DOWNLOADERS.iter().any(|program| text.contains(program))
 }
 
-/// Returns `Some(true)` if the command turns `pipefail` on, `Some(false)` if it turns it off, and
-/// `None` for any other command.
-pub fn turns_on_or_off(command: &Command) -> Option<bool> {
+/// The state in which a command leaves the option `pipefail`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PipefailState {
+    On,
+    Off,
+}
+
+/// Returns the state that the command gives to `pipefail`, or `None` if it leaves the option alone.
+pub fn state_set_by(command: &Command) -> Option<PipefailState> {
     let position = command.words.iter().position(|word| word == "pipefail")?;
-    match command.program() {
+    let turns_it_on = match command.program() {
         // `set -o pipefail` turns it on, and `set +o pipefail` turns it off.
         "set" => {
             let option = command.words[..position].last()?;
-            Some(!option.starts_with('+'))
+            !option.starts_with('+')
         }
         // `shopt -so pipefail` turns it on, and `shopt -uo pipefail` turns it off.
         "shopt" => {
             let mut words = command.words.iter();
-            Some(words.any(|word| word.starts_with('-') && word.contains('s')))
+            words.any(|word| word.starts_with('-') && word.contains('s'))
         }
-        _ => None,
+        _ => return None,
+    };
+
+    if turns_it_on {
+        Some(PipefailState::On)
+    } else {
+        Some(PipefailState::Off)
     }
 }
 
@@ -118,10 +130,12 @@ pub fn is_download(words: &[String]) -> bool {
     let Some((path, arguments)) = words.split_first() else {
         return false;
     };
-    let has = |wanted: &str| arguments.iter().any(|word| word == wanted);
+    let has_word = |wanted: &str| arguments.iter().any(|word| word == wanted);
     match path.rsplit('/').next().unwrap_or(path) {
-        "curl" | "wget" => !has("--version") && !has("-V"),
-        "aws" => (has("s3") && has("cp")) || (has("s3api") && has("get-object")),
+        "curl" | "wget" => !has_word("--version") && !has_word("-V"),
+        "aws" => {
+            (has_word("s3") && has_word("cp")) || (has_word("s3api") && has_word("get-object"))
+        }
         _ => false,
     }
 }

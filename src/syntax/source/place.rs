@@ -195,6 +195,13 @@ fn start_in_saved(saved: &str, line: usize) -> usize {
     line_ends.nth(line - 1).map_or(saved.len(), |end| end + 1)
 }
 
+/// A line that is safe to print, with the part of it that a finding is about.
+pub struct MarkedLine {
+    pub text: String,
+    /// These bytes of `text` are meant.
+    pub marked: Range<usize>,
+}
+
 impl Place {
     /// A line is cut after this many characters when it is shown.
     pub const LONGEST_SHOWN: usize = 130;
@@ -359,8 +366,8 @@ impl Place {
         rest.lines().next().unwrap_or_default()
     }
 
-    /// Returns the line in a form that is safe to print, and the bytes of that form that are meant.
-    pub fn excerpt(&self) -> (String, Range<usize>) {
+    /// Returns the line in a form that is safe to print, with this place marked in it.
+    pub fn excerpt(&self) -> MarkedLine {
         let masked = self.masked();
         let columns = self.columns();
         // A long line is cut, unless that would hide the part that is meant.
@@ -372,7 +379,10 @@ impl Place {
 
         let start = shown.floor_char_boundary(printed_offset(masked, columns.start));
         let end = shown.floor_char_boundary(printed_offset(masked, columns.end));
-        (shown, start..end)
+        MarkedLine {
+            text: shown,
+            marked: start..end,
+        }
     }
 
     /// Returns the start of the line, safe to print. Dots show that it was cut.

@@ -40,8 +40,14 @@ const ARCHIVE_SOURCES: &[Choice] = &[
 /// Returns the possible sources of the item's content. Only files and archives have any.
 fn sources(item: SetupItem) -> &'static [Choice] {
     match item {
-        SetupItem::Element(_, ElementKind::Files, _) => FILE_SOURCES,
-        SetupItem::Element(_, ElementKind::Sources, _) => ARCHIVE_SOURCES,
+        SetupItem::Element {
+            kind: ElementKind::Files,
+            ..
+        } => FILE_SOURCES,
+        SetupItem::Element {
+            kind: ElementKind::Sources,
+            ..
+        } => ARCHIVE_SOURCES,
         _ => &[],
     }
 }

@@ -14,8 +14,14 @@ pub fn is_usual(address: FieldAddress, preset: &Preset) -> bool {
         // Every key of a recipe is usual in that recipe's form.
         FieldAddress::Key(key) => SetupItem::holding(&key.path()).is_some(),
         FieldAddress::Attribute(item, field) => match item {
-            SetupItem::Element(_, ElementKind::Files, _) if field.path == "mode" => true,
-            SetupItem::Element(_, ElementKind::Services, _) if field.path == "command" => true,
+            SetupItem::Element {
+                kind: ElementKind::Files,
+                ..
+            } if field.path == "mode" => true,
+            SetupItem::Element {
+                kind: ElementKind::Services,
+                ..
+            } if field.path == "command" => true,
             SetupItem::Block(_) if field.path == "stage" => true,
             _ => item.main_address() == address,
         },

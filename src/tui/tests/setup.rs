@@ -104,7 +104,11 @@ fn a_recipe_that_the_os_refuses_is_among_the_reasons() {
 
 #[test]
 fn a_file_has_one_source_and_its_text_follows_the_choice() {
-    let file = SetupItem::Element(0, ElementKind::Files, 0);
+    let file = SetupItem::Element {
+        block: 0,
+        kind: ElementKind::Files,
+        index: 0,
+    };
     let mut wizard = Wizard::for_user_data();
 
     // Right changes "Content from", first to a URL and later to S3.

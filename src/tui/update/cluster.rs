@@ -9,7 +9,7 @@ use crate::preset::{Document, Key, Scope};
 use crate::syntax::text;
 use crate::system::aws::{self, AwsRequest};
 use crate::system::files;
-use crate::tui::app::{App, AwsQuestion, describe_error};
+use crate::tui::app::{App, AwsQuestion, PendingAwsRequest, describe_error};
 use crate::tui::dialog::{Dialog, PromptTopic};
 use crate::tui::form::FormRow;
 use crate::tui::menus;
@@ -100,7 +100,10 @@ pub fn offer_clusters(app: &mut App) {
 /// Starts `aws eks list-clusters`, and opens the menu that its answer will fill.
 fn request_names(app: &mut App, region: Option<String>) -> Result<()> {
     let request = AwsRequest::list_clusters(region.as_deref())?;
-    app.aws_request = Some((request, AwsQuestion::Names(region)));
+    app.aws_request = Some(PendingAwsRequest {
+        request,
+        question: AwsQuestion::Names(region),
+    });
 
     // The menu opens at once, so that it never takes keys that were meant for the form.
     app.show_menu(menus::clusters("Asking aws for your clusters…", &[], None));
@@ -124,7 +127,10 @@ pub fn ask_aws(app: &mut App, typed: &str) -> Result<()> {
     };
 
     let request = AwsRequest::describe_cluster(&name, region.as_deref())?;
-    app.aws_request = Some((request, AwsQuestion::Cluster));
+    app.aws_request = Some(PendingAwsRequest {
+        request,
+        question: AwsQuestion::Cluster,
+    });
     Ok(())
 }
 
@@ -135,14 +141,15 @@ fn valid_or_error(value: ids::Checked) -> Result<String> {
 
 /// Acts on the answer of the running `aws` command, if the answer has come.
 pub fn poll_aws(app: &mut App) {
-    let Some((request, _)) = &mut app.aws_request else {
+    let Some(PendingAwsRequest { request, .. }) = &mut app.aws_request else {
         return;
     };
     let Some(answer) = request.poll() else {
         return;
     };
 
-    if let Some((_, AwsQuestion::Names(region))) = app.aws_request.take() {
+    let question = app.aws_request.take().map(|pending| pending.question);
+    if let Some(AwsQuestion::Names(region)) = question {
         show_names(app, answer, region.as_deref());
     } else {
         let outcome = answer

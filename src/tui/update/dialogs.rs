@@ -16,7 +16,7 @@ use crate::tui::theme::Theme;
 pub fn update(app: &mut App, action: Action) {
     // Closing the menu of clusters cancels the request that was to fill it.
     let may_close_dialog = matches!(action, Action::Leave | Action::Choose);
-    if may_close_dialog && matches!(app.aws_request, Some((_, AwsQuestion::Names(_)))) {
+    if may_close_dialog && matches!(app.aws_question(), Some(AwsQuestion::Names(_))) {
         app.aws_request = None;
     }
 

@@ -22,7 +22,7 @@ fn current_item(app: &App) -> Option<SetupItem> {
 /// Returns the index of the block that a new element goes into: the current block, or else the last.
 /// Without any block the index is 0, and adding the element makes that block.
 fn receiving_block(app: &App) -> usize {
-    if let Some(SetupItem::Block(block) | SetupItem::Element(block, ..)) = current_item(app) {
+    if let Some(SetupItem::Block(block) | SetupItem::Element { block, .. }) = current_item(app) {
         return block;
     }
     let block_count = app.session.document().list_length(&Key::Setup.path());
@@ -50,7 +50,7 @@ pub fn open(app: &mut App, item: SetupItem) {
     }
 
     if matches!(item, SetupItem::Recipe(_)) && app.session.document().is_off(item) {
-        let (switch, _) = item.off_switch();
+        let switch = item.off_switch();
         app.session.set(switch, "");
     }
     app.go_to(&item.path());
@@ -107,7 +107,7 @@ pub fn close(app: &mut App) {
 /// Deletes an item. If it was an element and its block holds nothing else, the block goes too.
 fn delete_with_emptied_block(document: &mut Document, item: SetupItem) {
     document.delete_setup_item(item);
-    if let SetupItem::Element(block, ..) = item
+    if let SetupItem::Element { block, .. } = item
         && is_blank(document, SetupItem::Block(block))
     {
         document.delete_setup_item(SetupItem::Block(block));
@@ -142,7 +142,8 @@ pub fn switch_off_or_on(app: &mut App) {
         return;
     };
 
-    let (switch, value_for_off) = item.off_switch();
+    let switch = item.off_switch();
+    let value_for_off = item.switch_value_when_off();
     if app.session.document().is_off(item) {
         app.session.set(switch, "");
     } else {

@@ -42,7 +42,7 @@ pub fn draw(frame: &mut Frame, screen: Rect, app: &App, dialog: &Dialog) {
 
     let title = match dialog {
         Dialog::Menu(menu) => menu.title.as_str(),
-        Dialog::Prompt(prompt) => prompt_title(prompt),
+        Dialog::Prompt(prompt) => prompt.topic.title(),
     };
     let inner = draw_pane(frame, area, pane(&app.theme, title, Focus::Here));
     let content_area = with_side_margins(inner);
@@ -50,11 +50,6 @@ pub fn draw(frame: &mut Frame, screen: Rect, app: &App, dialog: &Dialog) {
         Dialog::Menu(menu) => menu::draw(frame, content_area, app, menu),
         Dialog::Prompt(prompt) => draw_prompt(frame, content_area, app, prompt),
     }
-}
-
-fn prompt_title(prompt: &Prompt) -> &'static str {
-    let (title, _hint) = prompt.topic.title_and_hint();
-    title
 }
 
 fn prompt_height(prompt: &Prompt) -> u16 {
@@ -72,7 +67,7 @@ pub fn draw_prompt_bar(frame: &mut Frame, area: Rect, app: &App, prompt: &Prompt
     let area = with_side_margins(area);
 
     let title = Line::styled(
-        format!("{}: ", prompt_title(prompt)),
+        format!("{}: ", prompt.topic.title()),
         theme.get(StyleRole::Accent),
     );
     let (caption, caption_role) = prompt.caption();

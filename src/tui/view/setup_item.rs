@@ -18,7 +18,7 @@ pub fn name(app: &App, item: SetupItem) -> String {
             let tick_box = if is_ticked { "[x]" } else { "[ ]" };
             format!("{tick_box} {}", item.label())
         }
-        SetupItem::Element(..) => format!("  {}", item.label()),
+        SetupItem::Element { .. } => format!("  {}", item.label()),
         SetupItem::Block(index) => {
             let block_name = document.text(item.main_address());
             if block_name.is_empty() {
@@ -55,7 +55,9 @@ fn is_switched_off(document: &Document, item: SetupItem) -> bool {
         return true;
     }
     match item {
-        SetupItem::Element(block_index, ..) => document.is_off(SetupItem::Block(block_index)),
+        SetupItem::Element {
+            block: block_index, ..
+        } => document.is_off(SetupItem::Block(block_index)),
         SetupItem::Recipe(_) | SetupItem::Block(_) => false,
     }
 }

@@ -27,7 +27,7 @@ pub fn draft_warning(app: &App, width: u16) -> Vec<Line<'static>> {
 
 /// Returns the status lines, which show the most urgent thing that the wizard has to say.
 pub fn lines(app: &App, width: u16, max_lines: usize) -> Vec<Line<'static>> {
-    let is_waiting_for_aws = matches!(app.aws_request, Some((_, AwsQuestion::Cluster)));
+    let is_waiting_for_aws = matches!(app.aws_question(), Some(AwsQuestion::Cluster));
 
     let (text, role) = if let Some(notice) = &app.notice {
         notice_text(notice)

@@ -83,9 +83,11 @@ fn findings_of_fields() -> Vec<Finding> {
 /// Returns the findings of every recipe and every kind of element, on every OS.
 fn findings_of_setup_items() -> Vec<Finding> {
     let recipes = Recipe::ALL.iter().map(|recipe| SetupItem::Recipe(*recipe));
-    let elements = ElementKind::ALL
-        .iter()
-        .map(|kind| SetupItem::Element(0, *kind, 0));
+    let elements = ElementKind::ALL.iter().map(|kind| SetupItem::Element {
+        block: 0,
+        kind: *kind,
+        index: 0,
+    });
 
     let mut findings = Vec::new();
     for item in recipes.chain(elements) {
@@ -100,7 +102,7 @@ fn findings_of_setup_items() -> Vec<Finding> {
 fn findings_of_setup_item(item: SetupItem, os: Os) -> Vec<Finding> {
     let preset = complete((os, AmiMode::Custom), Target::UserData);
     let with_empty_block = with(&preset, &[(Key::Setup, "[{ name = 'a' }]")]);
-    let (off_switch, _) = item.off_switch();
+    let off_switch = item.off_switch();
 
     let mut findings = Vec::new();
     let mut together = with_empty_block.clone();

@@ -9,6 +9,7 @@ use crate::read::terraform::inputs::dropped_input;
 use crate::read::user_data::UserData;
 use crate::read::{NodeGroup, machine};
 use crate::syntax::tree::{Data, Tree};
+use crate::syntax::truth::Truth;
 use crate::tools::Input;
 use crate::tools::launch_template::LaunchTemplate;
 use crate::tools::terraform_aws_eks::{self as keys, DISK_SIZE, DISKS, NEWEST_RELEASE};
@@ -29,8 +30,8 @@ impl EksModule<'_> {
         }
     }
 
-    /// Returns a boolean input, or `default` where it is left out. Returns `None` if it is unknown.
-    fn boolean_input(&self, inputs: &Tree, name: &str, default: bool) -> Option<bool> {
+    /// Returns a boolean input, or `default` where it is left out. Returns `Unknown` if it is unknown.
+    fn boolean_input(&self, inputs: &Tree, name: &str, default: bool) -> Truth {
         machine::boolean_input(self.input_or_unknown_default(inputs, name), default)
     }
 
@@ -38,10 +39,14 @@ impl EksModule<'_> {
     pub(super) fn launch_template(&self, inputs: &Tree) -> Option<LaunchTemplate> {
         let is_managed = self.kind == GroupKind::Managed;
         let has_custom_switch = is_managed && self.pin.version.major >= 19;
-        if has_custom_switch && !self.boolean_input(inputs, USE_CUSTOM_TEMPLATE, true)? {
+        if has_custom_switch
+            && !self
+                .boolean_input(inputs, USE_CUSTOM_TEMPLATE, true)
+                .known()?
+        {
             return Some(LaunchTemplate::MadeByEks);
         }
-        if self.boolean_input(inputs, CREATE_TEMPLATE, true)? {
+        if self.boolean_input(inputs, CREATE_TEMPLATE, true).known()? {
             return Some(LaunchTemplate::MadeByModule);
         }
         if !is_managed || has_custom_switch {
@@ -75,10 +80,10 @@ impl EksModule<'_> {
     }
 
     /// Says whether the module's launch template requires a token for the metadata service. Returns
-    /// `None` if that cannot be known.
+    /// `Unknown` if that cannot be known.
     /// <https://github.com/terraform-aws-modules/terraform-aws-eks/blob/v20.37.2/node_groups.tf>
     /// <https://github.com/terraform-aws-modules/terraform-aws-eks/blob/v21.19.0/modules/eks-managed-node-group/variables.tf>
-    pub(super) fn requires_metadata_token(&self, inputs: &Tree) -> Option<bool> {
+    pub(super) fn requires_metadata_token(&self, inputs: &Tree) -> Truth {
         let options = self.input_or_unknown_default(inputs, keys::METADATA_OPTIONS);
         let http_tokens = options.key("http_tokens");
 
@@ -86,7 +91,7 @@ impl EksModule<'_> {
         let has_no_options = options.at.is_none();
         let keeps_default = self.pin.version.major >= 21 && !http_tokens.is_set();
         if has_no_options || keeps_default {
-            return Some(true);
+            return Truth::Yes;
         }
         machine::requires_token(http_tokens)
     }
@@ -154,7 +159,7 @@ impl EksModule<'_> {
         let takes_newest = self.boolean_input(inputs, NEWEST_RELEASE, takes_newest_by_default);
         // The default depends on the version, so it only counts where the version is no guess.
         let is_certain = self.pin.is_stated || inputs.key(NEWEST_RELEASE).is_set();
-        if takes_newest == Some(true) && is_certain {
+        if takes_newest == Truth::Yes && is_certain {
             let condition = format!("unless {NEWEST_RELEASE} is false");
             let help = format!("set {NEWEST_RELEASE} = false");
             let finding = dropped_input(keys::RELEASE, release, &condition, &help);

@@ -39,7 +39,7 @@ struct BootstrapTexts {
 /// Sets the user data that the module's template for `os` makes of the inputs, and reports the inputs
 /// that it drops. Unless `mode` is `Managed`, the template has the bootstrap in it.
 pub fn assemble(group: &mut NodeGroup, inputs: &Tree, os: Os, mode: AmiMode) {
-    let cell = (os, mode);
+    let cell = Cell { os, mode };
     let mut texts = BootstrapTexts {
         pre_script: passed_text(group, inputs, PRE_BOOTSTRAP_USER_DATA, cell),
         post_script: passed_text(group, inputs, POST_BOOTSTRAP_USER_DATA, cell),
@@ -91,7 +91,7 @@ fn passed_parts(group: &mut NodeGroup, inputs: &Tree, name: &'static str, cell: 
         return parts;
     }
 
-    let (os, _) = cell;
+    let os = cell.os;
     for part in &parts {
         group.keep_dropped(name, part.key("content").text(), os);
     }

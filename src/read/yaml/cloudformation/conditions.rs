@@ -4,10 +4,11 @@
 use super::Resolver;
 use crate::read::budget::STEP_COST;
 use crate::syntax::tree::{MAX_DEPTH, Tree};
+use crate::syntax::truth::Truth;
 
 impl Resolver<'_> {
-    /// Says whether the condition `name` is true in this reading, or `None` if that is left open.
-    pub fn holds(&self, name: &str) -> Option<bool> {
+    /// Says whether the condition `name` is true in this reading, or `Unknown` if that is left open.
+    pub fn holds(&self, name: &str) -> Truth {
         self.named_condition(name, MAX_DEPTH)
     }
 
@@ -16,41 +17,43 @@ impl Resolver<'_> {
         resource
             .key("Condition")
             .known_str()
-            .is_some_and(|name| self.holds(name) == Some(false))
+            .is_some_and(|name| self.holds(name) == Truth::No)
     }
 
     /// Evaluates the condition `name`, or assumes an answer where it cannot be evaluated.
-    fn named_condition(&self, name: &str, depth_left: usize) -> Option<bool> {
+    fn named_condition(&self, name: &str, depth_left: usize) -> Truth {
         if depth_left == 0 {
-            return None;
+            return Truth::Unknown;
         }
         let condition = self.template.key("Conditions").key(name);
-        self.evaluate(condition, depth_left - 1)
-            .or_else(|| self.assumptions.holds(name))
+        match self.evaluate(condition, depth_left - 1) {
+            Truth::Unknown => self.assumptions.holds(name),
+            settled => settled,
+        }
     }
 
-    /// Evaluates a condition function such as `Fn::And`. Returns `None` if its result is unknown.
-    fn evaluate(&self, condition: &Tree, depth_left: usize) -> Option<bool> {
+    /// Evaluates a condition function such as `Fn::And`. Returns `Unknown` if its result is unknown.
+    fn evaluate(&self, condition: &Tree, depth_left: usize) -> Truth {
         let [(function, argument)] = condition.entries() else {
-            return None;
+            return Truth::Unknown;
         };
         if !self.budget.spend(STEP_COST) {
-            return None;
+            return Truth::Unknown;
         }
 
         match (function.as_str(), argument.items()) {
             ("Condition", _) => self.named_condition(argument.str(), depth_left),
-            ("Fn::Not", [operand, ..]) => Some(!self.evaluate(operand, depth_left)?),
-            ("Fn::And", operands) => {
-                let results = self.evaluate_all(operands, depth_left)?;
-                Some(!results.contains(&false))
-            }
-            ("Fn::Or", operands) => {
-                let results = self.evaluate_all(operands, depth_left)?;
-                Some(results.contains(&true))
-            }
+            ("Fn::Not", [operand, ..]) => !self.evaluate(operand, depth_left),
+            ("Fn::And", operands) => match self.evaluate_all(operands, depth_left) {
+                Some(results) => Truth::from(!results.contains(&false)),
+                None => Truth::Unknown,
+            },
+            ("Fn::Or", operands) => match self.evaluate_all(operands, depth_left) {
+                Some(results) => Truth::from(results.contains(&true)),
+                None => Truth::Unknown,
+            },
             ("Fn::Equals", [left, right]) => self.are_equal(left, right),
-            _ => None,
+            _ => Truth::Unknown,
         }
     }
 
@@ -58,21 +61,23 @@ impl Resolver<'_> {
     fn evaluate_all(&self, conditions: &[Tree], depth_left: usize) -> Option<Vec<bool>> {
         conditions
             .iter()
-            .map(|condition| self.evaluate(condition, depth_left))
+            .map(|condition| self.evaluate(condition, depth_left).known())
             .collect()
     }
 
-    /// Evaluates `Fn::Equals` of two literals, or of a parameter and a literal. Returns `None` for
+    /// Evaluates `Fn::Equals` of two literals, or of a parameter and a literal. Returns `Unknown` for
     /// anything else.
-    fn are_equal(&self, left: &Tree, right: &Tree) -> Option<bool> {
+    fn are_equal(&self, left: &Tree, right: &Tree) -> Truth {
         let (function, literal) = match (left.is_a_collection(), right.is_a_collection()) {
-            (false, false) => return Some(left.str() == right.str()),
-            (true, true) => return None,
+            (false, false) => return Truth::from(left.str() == right.str()),
+            (true, true) => return Truth::Unknown,
             (true, false) => (left, right),
             (false, true) => (right, left),
         };
 
-        let parameter = function.key("Ref").known_str()?;
+        let Some(parameter) = function.key("Ref").known_str() else {
+            return Truth::Unknown;
+        };
         self.assumptions
             .equals(parameter, &literal.to_json().to_string())
     }

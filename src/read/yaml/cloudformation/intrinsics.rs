@@ -33,7 +33,9 @@ impl Resolver<'_> {
         match (function, argument.items()) {
             ("Ref", _) if argument.str() == "AWS::NoValue" => Tree::new(Data::Null, at),
             ("Ref", _) => Tree::unknown(argument.str(), at),
-            ("Fn::If", [name, if_true, if_false]) if let Some(holds) = self.holds(name.str()) => {
+            ("Fn::If", [name, if_true, if_false])
+                if let Some(holds) = self.holds(name.str()).known() =>
+            {
                 self.resolve(if holds { if_true } else { if_false })
             }
             ("Fn::If", _) => Tree::string(unknown::branch(&describe(function, argument)), at),

@@ -31,9 +31,9 @@ pub fn strip_wrappers(command: &mut Command) -> Option<String> {
     }
 
     // A shell that is given no program runs its standard input.
-    let (_, input) = command.input.as_ref()?;
+    let input = command.input.as_ref()?;
     let has_shell = command.words.iter().any(|word| is_shell(word));
-    has_shell.then(|| input.clone())
+    has_shell.then(|| input.text.clone())
 }
 
 fn is_wrapper(path: &str) -> bool {
