@@ -94,6 +94,7 @@ impl Reader {
         }
     }
 
+    /// Sets the Terraform variables and workspace that were given on the command line.
     pub fn with_inputs(self, inputs: TerraformValues) -> Self {
         Self { inputs, ..self }
     }
@@ -113,26 +114,32 @@ impl Reader {
             && !self.signs.root_may_hold_groups(files::folder_of(path))
     }
 
-    /// Returns the blocks of a Terraform file. The files of the last root are not parsed again.
+    /// Parses a Terraform file, or returns `None` if it does not parse. The result is cached for
+    /// files that are unchanged on disk.
     pub fn terraform(&self, file: &Arc<SourceFile>, path: &Path) -> Option<Rc<ParsedFile>> {
         self.roots.parse(file, Some(path)).ok()
     }
 
+    /// Does the work of [`Reader::read`]: decodes the bytes, detects the kind of file, and passes
+    /// it to the matching reader. The caller adds the file name to any error.
     fn read_any(&mut self, name: &str, path: Option<&Path>, bytes: &[u8]) -> Result<FileReading> {
         let unwrapped = envelope::open(bytes).map_err(|cause| anyhow!(cause))?;
+        // If base64 or gzip was removed, line numbers have to refer to the decoded text.
         let file = match SourceFile::from_bytes(name, bytes) {
             Ok(file) if file.text == unwrapped.text => file,
             _ => SourceFile::decoded(name, unwrapped.text.clone(), None),
         };
 
         let text = file.text.trim_start();
+        // A Python or Ruby file with a `#!` line may be user data, and not code that creates nodes.
         let may_run_on_a_node = text.starts_with("#!") && yaml::mention_of_a_group(text).is_none();
 
-        // `None` means that the file is no tool's, so it is read as user data.
+        // `None` means that no tool's reader recognised the file, so it is read as user data.
         let tool_contents = if programs::is_a_program(name) && !may_run_on_a_node {
             Some(programs::read(&file))
         } else if starts_like_user_data(text) {
-            // A deploy script starts like user data too, but an export of ours is never one.
+            // A deploy script also starts with `#!`, and may have manifests in its heredocs. A
+            // script that nodesmith exported is always user data.
             if is_signed(text) {
                 None
             } else {
@@ -148,6 +155,7 @@ impl Reader {
         {
             Some(contents)
         } else if name.ends_with(".tfvars") {
+            // A file of variable values is read with its Terraform module, not on its own.
             Some(Contents::default())
         } else if logs::is_a_log(text) {
             Some(logs::refuse(&file))
@@ -162,7 +170,7 @@ impl Reader {
         );
         contents.versions().try_for_each(ensure_within_limits)?;
 
-        contents.change_each_version(|group| group.complete(self.hints));
+        contents.change_each_version(|group| group.finish_reading(self.hints));
         contents.keep_used_includes(name);
         Ok(FileReading::Groups(Contents {
             text: unwrapped.text,
@@ -171,6 +179,8 @@ impl Reader {
     }
 }
 
+/// Says whether the text starts like a script, a cloud-config, a Windows `<powershell>` block or a
+/// MIME message.
 fn starts_like_user_data(text: &str) -> bool {
     let first_characters = ["#!", "#cloud-", "<"];
     first_characters.iter().any(|mark| text.starts_with(mark)) || multipart::is_multipart(text)
@@ -217,6 +227,7 @@ fn read_as_user_data(file: &Arc<SourceFile>, unwrapped: &envelope::Unwrapped) ->
 
         // A block at the top leaves an empty line that the real renderer would not.
         if matches!(language, Some(TemplateLanguage::Braces(_))) {
+            // A leading `{{ if }}` leaves an empty line here that Helm or Jinja would not print.
             text = text.after(text.len() - text.trim_start().len());
         }
 

@@ -18,9 +18,11 @@ use crate::syntax::source::Place;
 use crate::syntax::tree::Tree;
 
 impl Reader {
-    /// Reads the file again with its references left unknown, and returns the counterpart of `today`.
+    /// Reads the file again for an import, and returns the group `today` with references such as
+    /// `var.name` left unresolved, so that their current values are not copied into a preset.
     ///
-    /// `today` is a group of `contents`, the first reading, in which references have today's values.
+    /// `contents` is the result of the normal read, which resolves references, and `today` is one
+    /// of its groups. Fails if the group only exists once references are resolved.
     pub fn as_typed(
         &self,
         name: &str,
@@ -28,12 +30,13 @@ impl Reader {
         contents: &Contents,
         today: &NodeGroup,
     ) -> Result<NodeGroup> {
+        // The group could not be read the first time, so a second read has nothing to add.
         if today.unread.is_some() {
             return Ok(today.clone());
         }
 
         let is_terraform = terraform::is_terraform(name, &contents.text);
-        // Without its path, a template of a chart does not get the values of that chart.
+        // Leaving out the path stops a Helm template from picking up its chart's `values.yaml`.
         let path = if is_terraform { path } else { None };
         let mut reader = self.clone().with_inputs(self.inputs.keeping_references());
         let counterpart = match reader.read(name, path, contents.text.as_bytes())? {
@@ -49,17 +52,18 @@ impl Reader {
         };
 
         if !is_terraform {
-            typed = without_assumptions(typed)?;
+            typed = unconditional_version(typed)?;
         }
         hide_deciding_values(&mut typed);
-        take_identity(&mut typed, today);
+        copy_name_os_and_mode(&mut typed, today);
         Ok(typed)
     }
 }
 
-/// Finds the group of the second reading, `typed`, that has the same declaration as `today`.
+/// Finds the group in `typed` that comes from the same declaration as `today`. Both were read from
+/// one file: `typed` with references unresolved, and `today` with them resolved.
 ///
-/// A name that holds a reference differs between the readings, so the line is tried after the name.
+/// Groups are matched by name, or by line if the name differs because it contains a reference.
 fn counterpart(typed: Contents, today: &NodeGroup) -> Option<NodeGroup> {
     let mut declared_there = typed.groups;
     declared_there.retain(|group| group.address == today.address);
@@ -79,7 +83,8 @@ fn counterpart(typed: Contents, today: &NodeGroup) -> Option<NodeGroup> {
     }
 }
 
-/// Compares file names and lines, because the places of two readings are never equal.
+/// Says whether two groups are declared on the same line of the same file. It compares file names,
+/// because a `Place` from one read of a file never equals one from another read.
 fn is_on_the_same_line(first: &NodeGroup, second: &NodeGroup) -> bool {
     let (Some(first), Some(second)) = (&first.at, &second.at) else {
         return false;
@@ -87,12 +92,13 @@ fn is_on_the_same_line(first: &NodeGroup, second: &NodeGroup) -> bool {
     first.file.name == second.file.name && first.line == second.line
 }
 
-/// Returns the version of a template's group that assumes nothing.
+/// Returns the version of a templated group that does not depend on any `if` in the template.
 ///
-/// A template is read once for each answer to its conditions, and a preset cannot hold a condition.
-/// So this fails if the answers change what reaches the node.
-fn without_assumptions(mut group: NodeGroup) -> Result<NodeGroup> {
+/// A Helm or Jinja template is read once for each branch, giving several versions of the group. A
+/// preset cannot hold a condition, so this fails if the versions differ in what reaches the node.
+fn unconditional_version(mut group: NodeGroup) -> Result<NodeGroup> {
     let mut versions = std::mem::take(&mut group.other_versions);
+    // A version has a premise only if a default or a branch had to be assumed to read it.
     if group.premise.is_none() {
         return Ok(group);
     }
@@ -103,9 +109,9 @@ fn without_assumptions(mut group: NodeGroup) -> Result<NodeGroup> {
         return Ok(versions.swap_remove(position));
     }
 
-    let lines = lines_for_the_node(&group);
+    let lines = source_lines_of_node_settings(&group);
     for version in &versions {
-        let other_lines = lines_for_the_node(version);
+        let other_lines = source_lines_of_node_settings(version);
         let only_here = lines.iter().find(|line| !other_lines.contains(line));
         let only_there = other_lines.iter().find(|line| !lines.contains(line));
         if let Some(conditional) = only_here.or(only_there) {
@@ -120,7 +126,7 @@ fn without_assumptions(mut group: NodeGroup) -> Result<NodeGroup> {
 }
 
 /// Returns the lines that the user data, the kubelet's config, the labels and the taints come from.
-fn lines_for_the_node(group: &NodeGroup) -> Vec<Place> {
+fn source_lines_of_node_settings(group: &NodeGroup) -> Vec<Place> {
     let mut lines = Vec::new();
     for piece in &group.user_data.pieces {
         let rows = piece.text.rows().filter(|row| !row.trim().is_empty());
@@ -128,7 +134,7 @@ fn lines_for_the_node(group: &NodeGroup) -> Vec<Place> {
     }
 
     for key in [Key::KubeletConfig, Key::Labels, Key::Taints] {
-        // An unknown value is left to the operator anyway.
+        // Unknown values are skipped, since an import asks the operator to fill those in anyway.
         let values = group
             .field(key)
             .walk()
@@ -139,12 +145,14 @@ fn lines_for_the_node(group: &NodeGroup) -> Vec<Place> {
     lines
 }
 
-/// Replaces the value of each key that decides which groups exist with the expression typed for it.
+/// Puts the original expression back for keys such as `ami_type = var.type`.
 ///
-/// Those values were worked out even in this reading, and a preset must not quote them.
+/// An import has to resolve the [`DECIDING_KEYS`] to know which groups exist, but the resolved
+/// values must not be copied into the preset.
 fn hide_deciding_values(group: &mut NodeGroup) {
     for (key, value) in &mut group.written_keys {
         let Some(at) = &value.at else { continue };
+        // A value that does not appear on its own source line came from a reference.
         if DECIDING_KEYS.contains(&key.as_str()) && !at.text().contains(value.str()) {
             let expression = at
                 .text()
@@ -155,11 +163,12 @@ fn hide_deciding_values(group: &mut NodeGroup) {
     }
 }
 
-/// Gives the group as it was typed the name, OS and AMI mode that it has with today's values.
-fn take_identity(typed: &mut NodeGroup, today: &NodeGroup) {
+/// Copies the name, OS and AMI mode from `today` to `typed`. They are the same group, read with
+/// references resolved (`today`) and unresolved (`typed`).
+fn copy_name_os_and_mode(typed: &mut NodeGroup, today: &NodeGroup) {
     typed.name.clone_from(&today.name);
     if let Some(name) = today.field(Key::GroupName).known_str() {
-        // The place may be in a file of values, whose lines are not to be shown.
+        // `today`'s location may be in a `.tfvars` file, whose lines must not be shown.
         let at = typed.field(Key::GroupName).at.clone();
         typed.set_text(Key::GroupName, name, &at);
     }
@@ -167,7 +176,8 @@ fn take_identity(typed: &mut NodeGroup, today: &NodeGroup) {
     typed.os = today.os;
     typed.mode = today.mode;
 
-    // Where the file states neither, the user data tells, and this reading sees less of that.
+    // If the file sets neither, they are inferred from the user data. Less of that is visible in
+    // `typed`, so the most likely OS and mode of `today` are set explicitly.
     let cells = today.cells();
     let Some(&Cell { os, mode }) = cells.first() else {
         return;
@@ -177,7 +187,7 @@ fn take_identity(typed: &mut NodeGroup, today: &NodeGroup) {
     }
     typed.mode = Some(mode);
 
-    // AL2 and Ubuntu share bootstrap.sh, so user data that fits both is taken for AL2.
+    // AL2 and Ubuntu share bootstrap.sh, so user data that fits both counts as AL2.
     let is_os_settled = cells
         .iter()
         .all(|cell| cell.os == os || (os == Os::Al2 && cell.os == Os::Ubuntu));

@@ -10,7 +10,7 @@ use crate::syntax::truth::Truth;
 /// A premise names at most this many defaults, and this many conditions.
 const MOST_NAMED: usize = 3;
 
-/// What becomes of a reference in the reading that an import makes.
+/// How references such as `var.x` are evaluated during an import.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Treatment {
     /// The expression holds groups. It is followed as far as their keys.
@@ -28,7 +28,7 @@ pub enum Treatment {
 /// A condition has a *subject*, such as `var.os`, and may compare that subject with a literal.
 #[derive(Default)]
 pub struct Assumptions {
-    takes_defaults: bool,
+    uses_defaults: bool,
     /// Readings that answer conditions are counted from 0. With `None`, conditions stay unknown.
     round: Option<usize>,
     earlier_answers: HashMap<OpenQuestion, AnswersTried>,
@@ -54,7 +54,7 @@ struct OpenQuestion {
 }
 
 impl OpenQuestion {
-    /// Words the question with its answer, as in `var.os is not al2`.
+    /// Describes the condition and its assumed answer for a message, as in `var.os is not al2`.
     fn clause(&self, answer: bool) -> String {
         let subject = text::excerpt(&self.subject);
         match &self.literal {
@@ -73,19 +73,22 @@ enum AnswersTried {
 }
 
 impl Assumptions {
+    /// Returns assumptions under which a variable with no value gets its default.
     pub fn with_defaults() -> Self {
         Self {
-            takes_defaults: true,
+            uses_defaults: true,
             ..Self::default()
         }
     }
 
-    /// Says whether this reading uses the default of the variable `name`, and notes the question.
-    pub fn takes_default(&self, name: &str) -> bool {
+    /// Says whether the variable `name` may fall back on its default. It also records the request,
+    /// so that the file can be read again with defaults and messages can name the variable.
+    pub fn uses_default(&self, name: &str) -> bool {
         self.defaults.borrow_mut().insert(name.to_owned());
-        self.takes_defaults
+        self.uses_defaults
     }
 
+    /// Says whether the file used any variable that has a default and no value.
     pub fn was_asked_for_a_default(&self) -> bool {
         !self.defaults.borrow().is_empty()
     }
@@ -94,31 +97,40 @@ impl Assumptions {
         self.treatment.get()
     }
 
-    /// Runs `work` with references treated as `treatment` says, and then restores the treatment.
-    pub fn treating<T>(&self, treatment: Treatment, work: impl FnOnce() -> T) -> T {
+    /// Runs `work` with `treatment` as the rule for evaluating references, then restores the
+    /// earlier rule.
+    pub fn with_treatment<T>(&self, treatment: Treatment, work: impl FnOnce() -> T) -> T {
         let outer = self.treatment.replace(treatment);
         let result = work();
         self.treatment.set(outer);
         result
     }
 
-    /// Says whether this reading takes the condition to be true, or `Unknown` if it leaves that open.
+    /// Returns the answer to assume for a boolean expression that the file does not decide, such as
+    /// `var.gpu`. Returns `Unknown` if this pass over the file makes no guesses.
     pub fn holds(&self, condition: &str) -> Truth {
         self.answer(condition, None)
     }
 
-    /// Says whether this reading takes `subject` to equal `literal`, or `Unknown` if it leaves that
-    /// open. A subject equals at most one literal in a reading.
+    /// Returns the answer to assume for `subject == literal`, such as `var.os == "al2"`, or
+    /// `Unknown` if this pass over the file makes no guesses. In one pass a subject equals at most
+    /// one literal.
     pub fn equals(&self, subject: &str, literal: &str) -> Truth {
         self.answer(subject, Some(literal.to_owned()))
     }
 
-    /// Picks this reading's answer to a condition, and gives the same answer when asked again.
+    /// Picks the answer to assume for the condition `subject`, or `subject == literal`.
+    ///
+    /// A file is read in several rounds so that every branch gets checked, so this prefers an
+    /// answer that earlier rounds have not tried. Within a round, a condition always gets the same
+    /// answer.
     fn answer(&self, subject: &str, literal: Option<String>) -> Truth {
+        // The value may be imported into a preset, which must not contain a guess.
         if self.treatment() == Treatment::AsTyped {
             return Truth::Unknown;
         }
         self.was_asked_a_condition.set(true);
+        // The first pass only records that the file has conditions.
         let Some(round) = self.round else {
             return Truth::Unknown;
         };
@@ -131,13 +143,14 @@ impl Assumptions {
         let preferred = match self.earlier_answers.get(&question) {
             None => true,
             Some(AnswersTried::Only(earlier)) => !earlier,
-            // A chain of comparisons is followed to its end first.
+            // Another comparison of this subject has an untried answer, and `false` leads on to it.
             Some(AnswersTried::Both) if self.one_sided_subjects.contains(subject) => false,
-            // Taking turns leads to the conditions inside either branch again.
+            // Alternating revisits both branches, to reach the conditions nested inside them.
             Some(AnswersTried::Both) => round % 2 == 0,
         };
 
         let mut matched_subjects = self.matched_subjects.borrow_mut();
+        // A subject cannot equal two different literals at once.
         let is_already_matched = is_a_comparison && matched_subjects.contains(subject);
         let mut answers = self.answers.borrow_mut();
         let answer = *answers
@@ -149,7 +162,8 @@ impl Assumptions {
         Truth::from(answer)
     }
 
-    /// Returns the assumptions for the next reading, or `None` once every branch has been taken.
+    /// Returns the assumptions for the next pass over the file, or `None` once every condition has
+    /// been tried as both true and false.
     pub fn next_round(&self) -> Option<Self> {
         let mut earlier_answers = self.earlier_answers.clone();
         for (question, &answer) in self.answers.borrow().iter() {
@@ -175,7 +189,7 @@ impl Assumptions {
         }
 
         Some(Self {
-            takes_defaults: self.takes_defaults,
+            uses_defaults: self.uses_defaults,
             round: Some(self.round.map_or(0, |round| round + 1)),
             earlier_answers,
             one_sided_subjects,
@@ -183,12 +197,14 @@ impl Assumptions {
         })
     }
 
-    /// Returns the subject of a condition with a branch that no earlier reading has taken.
+    /// Returns an expression, such as `var.gpu`, whose condition has been tried with only one
+    /// answer.
     pub fn subject_with_untaken_branch(&self) -> Option<&str> {
         self.one_sided_subjects.first().map(String::as_str)
     }
 
-    /// Words what this reading assumed about the names in `expressions`, as in `when var.gpu is true`.
+    /// Describes the assumptions made, for use in a message, as in `when var.gpu is true`. Only the
+    /// variables and conditions that appear in the text `expressions` are named.
     pub fn premise(&self, expressions: &str) -> String {
         let defaults = self.defaults_named_in(expressions);
         let conditions = self.conditions_named_in(expressions);
@@ -206,9 +222,10 @@ impl Assumptions {
         }
     }
 
-    /// Lists the first few variables in `expressions` whose defaults this reading used.
+    /// Returns the first few variables in the text `expressions` whose defaults were used, as in
+    /// `var.a, var.b`.
     fn defaults_named_in(&self, expressions: &str) -> String {
-        if !self.takes_defaults {
+        if !self.uses_defaults {
             return String::new();
         }
 
@@ -227,7 +244,8 @@ impl Assumptions {
         list
     }
 
-    /// Lists the first few conditions in `expressions` that this reading answered, with the answers.
+    /// Returns the first few conditions in the text `expressions` with their assumed answers, as in
+    /// `var.gpu is true and var.os is not al2`.
     fn conditions_named_in(&self, expressions: &str) -> String {
         let answers = self.answers.borrow();
         let clauses = answers
@@ -248,6 +266,7 @@ mod tests {
         let mut reached = Vec::new();
         while let Some(assumptions) = next {
             let outer = assumptions.holds("outer");
+            // The name differs with the outer answer, so each branch has its own inner condition.
             let inner = assumptions.holds(&format!("inside {outer:?}"));
             reached.extend(outer.known().zip(inner.known()));
             next = assumptions.next_round();
@@ -260,7 +279,8 @@ mod tests {
     }
 
     #[test]
-    fn a_subject_is_one_thing_at_a_time() {
+    fn a_subject_equals_at_most_one_literal_in_each_round() {
+        // The first pass makes no guesses. Each later round then matches a different literal.
         let unsettled = Assumptions::default();
         assert_eq!(unsettled.equals("os", "al2"), Truth::Unknown);
 

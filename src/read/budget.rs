@@ -23,7 +23,8 @@ pub struct Budget {
 }
 
 impl Budget {
-    /// Charges `bytes`, and says whether the work may go ahead. One refusal refuses all later work.
+    /// Charges `bytes` to the budget, and returns `false` if it is now used up. It then stays used
+    /// up.
     pub fn spend(&self, bytes: usize) -> bool {
         self.spent.update(|spent| spent.saturating_add(bytes));
         !self.is_used_up()
@@ -42,7 +43,8 @@ impl Budget {
         Some(limit_warning(&limit, "the rest of the file is", at))
     }
 
-    /// Returns one group that stands for all those left unread, if the budget is used up.
+    /// If the budget is used up, returns a placeholder group that represents all the groups not yet
+    /// read, and carries the warning about the limit.
     pub fn unread_groups(&self, tool: Target, at: Option<Place>) -> Option<NodeGroup> {
         let findings = vec![self.finding(at.clone())?];
         let user_data =
@@ -55,7 +57,8 @@ impl Budget {
     }
 }
 
-/// Returns the warning that a limit left something unread. `unread` ends in its verb: "the rest is".
+/// Builds the warning "{limit}, so {unread} not checked". `unread` names what was skipped and ends
+/// in its verb, as in "the rest of the file is".
 pub fn limit_warning(limit: &str, unread: &str, at: Option<Place>) -> Finding {
     Finding::warning(
         Rule::NotChecked,
@@ -82,7 +85,7 @@ mod tests {
     }
 
     /// Joins `count` lines, each made from its number.
-    fn many(count: usize, line: impl Fn(usize) -> String) -> String {
+    fn numbered_lines(count: usize, line: impl Fn(usize) -> String) -> String {
         (0..count).map(line).collect()
     }
 
@@ -100,9 +103,10 @@ mod tests {
         )
     }
 
+    /// Returns YAML for `count` Karpenter NodePools, which all use the EC2NodeClass in [`CLASS`].
     fn pools(count: usize) -> String {
         let spec = "{template: {spec: {nodeClassRef: {name: c}}}}";
-        many(count, |n| {
+        numbered_lines(count, |n| {
             format!(
                 "---\napiVersion: karpenter.sh/v1\nkind: NodePool\nmetadata: {{name: p{n}}}\nspec: {spec}\n"
             )
@@ -118,18 +122,18 @@ mod tests {
 
     #[test]
     fn every_group_of_a_long_file_is_read() {
-        let entries = many(300, |n| format!("g{n} = {{}}\n"));
+        let entries = numbered_lines(300, |n| format!("g{n} = {{}}\n"));
         let holder =
             "Type: AWS::EC2::LaunchTemplate, Properties: {LaunchTemplateData: {ImageId: eks}}";
         let files = [
             format!("{MODULE}eks_managed_node_groups = {{\n{entries}}}\n}}\n"),
             format!("resource \"aws_eks_node_group\" \"a\" {{\nfor_each = {{\n{entries}}}\n}}\n"),
-            many(300, |n| {
+            numbered_lines(300, |n| {
                 format!(
                     "resource \"aws_launch_template\" \"t{n}\" {{\nuser_data = base64encode(\"#!/bin/bash\\n/etc/eks/bootstrap.sh a\")\n}}\n"
                 )
             }),
-            "Resources:\n".to_owned() + &many(300, |n| format!("  T{n}: {{{holder}}}\n")),
+            "Resources:\n".to_owned() + &numbered_lines(300, |n| format!("  T{n}: {{{holder}}}\n")),
             CLASS.to_owned() + &pools(300),
         ];
         for file in files {
@@ -141,8 +145,10 @@ mod tests {
 
     #[test]
     fn every_key_of_an_eksctl_group_is_read() {
-        let keys = many(300, |n| format!("    key{n}: 1\n"));
+        let keys = numbered_lines(300, |n| format!("    key{n}: 1\n"));
         let file = format!(
+            // The misspelt `lables` comes after 300 other keys, so it is found only if all are
+            // read.
             "apiVersion: eksctl.io/v1alpha5\nkind: ClusterConfig\nnodeGroups:\n  - name: a\n{keys}    lables: {{}}\n"
         );
         assert!(reports(&read(&file), Rule::UnknownKey));
@@ -150,7 +156,7 @@ mod tests {
 
     #[test]
     fn every_call_and_command_of_cfn_init_is_read() {
-        let commands = many(300, |n| format!("c{n:03}: {{command: date}},"));
+        let commands = numbered_lines(300, |n| format!("c{n:03}: {{command: date}},"));
         let calls = "cfn-init -r T\\n".repeat(20);
         let contents = read(&with_init(
             &format!("config: {{commands: {{{commands}}}}}"),
@@ -162,7 +168,8 @@ mod tests {
     }
 
     #[test]
-    fn user_data_past_a_limit_is_found_and_not_called_judged() {
+    fn oversized_user_data_is_recognised_as_eks_and_reported_as_partly_checked() {
+        // Both sizes are over the 256 KiB of user data that nodesmith checks.
         for comment_length in [300 << 10, 1100 << 10] {
             let script = format!(
                 "#!/bin/bash\n{}\n/etc/eks/bootstrap.sh a\n",
@@ -177,12 +184,15 @@ mod tests {
     }
 
     #[test]
-    fn a_limit_that_cuts_a_file_short_says_so() {
-        let doubling = many(40, |n| {
+    fn hitting_a_work_limit_gives_a_not_checked_warning() {
+        // Each file expands without bound or nests too deeply: locals that double, a long chain of
+        // locals, a cyclic config set, config sets that double, a huge join, and a large class that
+        // 1000 NodePools share.
+        let doubling = numbered_lines(40, |n| {
             format!("l{} = \"${{local.l{n}}}${{local.l{n}}}\"\n", n + 1)
         });
-        let chain = many(80, |n| format!("l{} = local.l{n}\n", n + 1));
-        let sets = many(20, |n| {
+        let chain = numbered_lines(80, |n| format!("l{} = local.l{n}\n", n + 1));
+        let sets = numbered_lines(20, |n| {
             format!("s{n}: [{{ConfigSet: s{0}}}, {{ConfigSet: s{0}}}],", n + 1)
         });
         let long = "x".repeat(200_000);

@@ -42,6 +42,8 @@ pub fn is_skipped(name: &OsStr) -> bool {
     SKIPPED_FOLDERS.iter().any(|skipped| name == *skipped)
 }
 
+/// Says whether the file's extension is one used for user data, Terraform or manifests. A file with
+/// no extension counts too.
 pub fn has_known_extension(path: &Path) -> bool {
     let extension = path.extension().unwrap_or_default().to_string_lossy();
     // An extension may have several words, as in `cluster.yaml-template`.
@@ -55,13 +57,14 @@ pub fn has_known_extension(path: &Path) -> bool {
 /// Says whether a file with this name could declare nodes or hold their user data.
 pub fn is_worth_opening(path: &Path) -> bool {
     let name = path.to_string_lossy();
-    has_known_extension(path) || (programs::is_a_program(&name) && !programs::makes_nothing(&name))
+    has_known_extension(path)
+        || (programs::is_a_program(&name) && !programs::is_test_or_generated(&name))
 }
 
 /// Says whether the file's own text mentions EKS nodes.
 pub fn mentions_nodes(name: &str, text: &str) -> bool {
-    // UTF-16 that could not be decoded has a zero byte beside each letter. Such a file has to be
-    // named as unread, and not passed over.
+    // UTF-16 that could not be decoded has a zero byte beside each letter. Such a file should be
+    // reported as unreadable if it is about nodes, so the search ignores those bytes.
     if text.contains('\0') {
         return mentions_nodes(name, &text.replace('\0', ""));
     }
@@ -81,7 +84,9 @@ pub fn is_worth_reading(name: &str, text: &str) -> bool {
         || (is_configuration(name) && REFERS_ONWARD.iter().any(|mark| text.contains(mark)))
 }
 
+/// Says whether the file is a nodesmith preset that `extends` another one.
 fn is_preset_with_a_base(name: &str, text: &str) -> bool {
+    // The name is withheld from `is_preset`, so that only the text decides.
     name.ends_with(".toml") && text.contains("extends") && presets::is_preset("", text)
 }
 

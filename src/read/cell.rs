@@ -17,7 +17,7 @@ pub struct Question {
     pub assumed: &'static str,
 }
 
-/// In an export of ours, any of these shows that it was written for AL2 or Ubuntu.
+/// In a nodesmith export, any of these shows that it was written for AL2 or Ubuntu.
 const OUR_MARKS_FOR_BOOTSTRAP_SH: [&str; 4] = [
     "/etc/eks/",
     "nodesmith-gate",
@@ -26,8 +26,10 @@ const OUR_MARKS_FOR_BOOTSTRAP_SH: [&str; 4] = [
 ];
 
 impl NodeGroup {
-    /// Completes the group with what the operator says, and finds the part that EKS merged in.
-    pub(super) fn complete(&mut self, hints: Hints) {
+    /// Runs the steps that every group needs after its tool's reader is done: applies `--os` and
+    /// the other command-line hints, marks any user data that EKS added, checks cloud-config
+    /// command lists, and extracts the scripts embedded in a nodesmith export.
+    pub(super) fn finish_reading(&mut self, hints: Hints) {
         // Where EKS or the tool picks the AMI, the file knows the OS better than the operator does.
         let file_settles_os = self.mode == Some(AmiMode::Managed)
             || (!self.tool.is_raw() && !self.field(Key::AmiId).is_set());
@@ -41,30 +43,32 @@ impl NodeGroup {
         let stated_version = self.parsed_field(Key::Kubernetes);
         self.kubernetes = hints.kubernetes.or(stated_version).or(self.kubernetes);
 
-        self.mark_the_part_from_eks();
+        self.mark_piece_added_by_eks();
         self.review_cloud_config_lists();
 
         let init_calls: Vec<_> = self.cfn_init_runs.iter().map(CfnInitRun::as_call).collect();
         self.opened = OpenedExport::of_pieces(&self.user_data.pieces, &init_calls);
     }
 
-    /// Marks the piece that EKS added, if this is user data as a node of a managed group got it.
-    fn mark_the_part_from_eks(&mut self) {
+    /// Detects user data that was copied from a running node of a managed group, where EKS has
+    /// already merged in its own bootstrap. Marks that part as EKS's, and the group as managed.
+    fn mark_piece_added_by_eks(&mut self) {
         let is_managed = self.mode == Some(AmiMode::Managed);
         let could_be_merged = self.tool.is_raw() && (is_managed || self.mode.is_none());
         let is_bare_script = self.user_data.form == UserDataForm::Bare
             && !self.user_data.has_kind(PieceKind::Settings);
+        // On Linux EKS merges by adding a MIME part, so a lone script cannot be merged user data.
         if !could_be_merged || is_bare_script {
             return;
         }
 
         let mut pieces = self.user_data.pieces.iter_mut();
-        let Some(piece) = pieces.rfind(|piece| has_labels_of_eks(piece)) else {
+        let Some(piece) = pieces.rfind(|piece| has_managed_node_labels(piece)) else {
             return;
         };
         piece.is_from_eks = match piece.kind {
-            PieceKind::NodeConfig => is_managed || is_node_config_of_eks(piece),
-            PieceKind::Shell => is_script_of_eks(piece),
+            PieceKind::NodeConfig => is_managed || is_eks_generated_node_config(piece),
+            PieceKind::Shell => is_eks_generated_script(piece),
             _ => false,
         };
 
@@ -75,7 +79,8 @@ impl NodeGroup {
         }
     }
 
-    /// Returns the group's OS if that is stated, and otherwise each OS that its user data fits.
+    /// Returns the group's OS if the file or `--os` gives it, and otherwise each OS that its user
+    /// data could be written for.
     fn possible_systems(&self) -> Vec<Os> {
         if let Some(os) = self.os {
             return vec![os];
@@ -154,12 +159,14 @@ impl NodeGroup {
             .any(|call| !call.command.flow.is_conditional || !names_nodeadm)
     }
 
-    /// Says whether the user data joins the cluster itself, by a call or by naming the cluster.
+    /// Says whether the user data joins the cluster itself: it calls the bootstrap script, or gives
+    /// the cluster's details in a NodeConfig or in Bottlerocket settings.
     pub(super) fn bootstraps(&self) -> bool {
         !self.bootstrap_calls().is_empty() || self.user_data.pieces.iter().any(names_the_cluster)
     }
 
-    /// Returns what the file leaves open, if the group is taken to have this OS and AMI mode.
+    /// Returns a question for the OS, and one for the AMI mode, if the file also allows a value
+    /// other than the given one. Each names the flag that would settle it.
     pub fn open_questions(&self, Cell { os, mode }: Cell) -> Vec<Question> {
         let cells = self.cells();
         let mut questions = Vec::new();
@@ -184,6 +191,7 @@ impl NodeGroup {
     pub fn cells(&self) -> Vec<Cell> {
         let modes = match self.mode {
             Some(mode) => vec![mode],
+            // User data that bootstraps the node itself is least likely to be for EKS's own AMI.
             None if self.bootstraps() => {
                 vec![AmiMode::SelfManaged, AmiMode::Custom, AmiMode::Managed]
             }
@@ -213,7 +221,7 @@ fn names_the_cluster(piece: &Piece) -> bool {
 /// Says whether the piece gives the kubelet the labels that EKS gives to a managed node.
 ///
 /// Operators copy these labels into calls of their own, so the labels alone do not show the author.
-fn has_labels_of_eks(piece: &Piece) -> bool {
+fn has_managed_node_labels(piece: &Piece) -> bool {
     piece.text.contains("eks.amazonaws.com/nodegroup-image")
         && piece.text.contains("eks.amazonaws.com/capacityType")
         && (matches!(piece.kind, PieceKind::NodeConfig | PieceKind::Settings)
@@ -222,7 +230,7 @@ fn has_labels_of_eks(piece: &Piece) -> bool {
 
 /// Says whether the script holds nothing but what EKS writes for AL2. One such script is quoted in
 /// <https://github.com/terraform-aws-modules/terraform-aws-eks/issues/2297>
-fn is_script_of_eks(piece: &Piece) -> bool {
+fn is_eks_generated_script(piece: &Piece) -> bool {
     const VARIABLES: [&str; 3] = ["B64_CLUSTER_CA", "API_SERVER_URL", "K8S_CLUSTER_DNS_IP"];
     const OPTIONS: [&str; 7] = [
         "--kubelet-extra-args",
@@ -262,8 +270,8 @@ fn is_script_of_eks(piece: &Piece) -> bool {
     has_only_eks_variables && has_only_eks_options && has_only_eks_flags
 }
 
-/// Says whether the NodeConfig holds nothing but what EKS writes for AL2023.
-fn is_node_config_of_eks(piece: &Piece) -> bool {
+/// Says whether the NodeConfig has only the keys that EKS generates for an AL2023 managed group.
+fn is_eks_generated_node_config(piece: &Piece) -> bool {
     let spec = piece.body();
     piece.documents.len() == 1
         && spec.key("cluster").is_set()

@@ -11,7 +11,8 @@ use crate::node::PieceKind;
 #[derive(Default)]
 pub struct Contents {
     pub groups: Vec<NodeGroup>,
-    /// Each of these stood for an unknown collection, whose members are now among `groups`.
+    /// Placeholder groups for collections such as `var.groups`, whose real members were found later
+    /// and are in `groups`.
     pub superseded: Vec<NodeGroup>,
     /// These findings are about the file as a whole, and not about one group.
     pub findings: Vec<Finding>,
@@ -24,12 +25,14 @@ pub struct Contents {
 }
 
 impl Contents {
-    /// Returns every group that is to be checked, each followed by its other versions.
+    /// Returns every group that is to be checked, each followed by its other versions: the same
+    /// group as read with other variable defaults or other branches of a condition.
     pub fn versions(&self) -> impl Iterator<Item = &NodeGroup> {
         let groups = self.groups.iter().chain(&self.superseded);
         groups.flat_map(|group| [group].into_iter().chain(&group.other_versions))
     }
 
+    /// Applies `change` to every group, and to each alternative version of every group.
     pub(super) fn change_each_version(&mut self, mut change: impl FnMut(&mut NodeGroup)) {
         for group in self.groups.iter_mut().chain(&mut self.superseded) {
             group.other_versions.iter_mut().for_each(&mut change);
@@ -37,8 +40,9 @@ impl Contents {
         }
     }
 
-    /// Narrows `included` to the modules that were called and the files that some group has text
-    /// from. The file that was read, `file_name`, is not among them.
+    /// Reduces `included` to the files that were really used: the Terraform files of called
+    /// modules, and the files that supplied a group or its user data. `file_name`, the file being
+    /// read, is left out.
     pub(super) fn keep_used_includes(&mut self, file_name: &str) {
         let mut sources = HashSet::new();
         for group in self.versions() {
@@ -59,7 +63,8 @@ impl Contents {
         self.included = sources.into_iter().map(PathBuf::from).collect();
     }
 
-    /// Says whether this TOML file may be a preset without its first keys, and not user data.
+    /// Says whether this file could be an unfinished nodesmith preset: it is named `.toml`, but is
+    /// not Bottlerocket settings or any other EKS user data.
     pub fn may_be_a_preset(&self, name: &str) -> bool {
         let mut groups = self.groups.iter();
         name.ends_with(".toml")

@@ -55,7 +55,8 @@ impl Coverage {
 }
 
 impl NodeGroup {
-    /// Returns a group that is listed but cannot be read. `maker` is the id of its tool.
+    /// Creates a placeholder for a group that nodesmith found but cannot read, so that it is still
+    /// listed. `maker` is the id of the tool that creates the group, such as `cdk`.
     pub fn unread(name: &str, at: Option<Place>, maker: &'static str, unread: Unread) -> Self {
         let user_data = UserData::read(&Tree::unknown("the user data", at.clone()).text());
         let group = Self::new(Target::UserData, name, at);
@@ -67,7 +68,8 @@ impl NodeGroup {
         }
     }
 
-    /// Says how much of this version of the group was read, leaving out its other versions.
+    /// Returns how much of the group's user data could be read (all, part or none), and why.
+    /// `other_versions` are not considered.
     pub fn coverage(&self) -> Coverage {
         if let Some(unread) = &self.unread {
             return Coverage::because(Completeness::NotChecked, &unread.reason);
@@ -87,7 +89,7 @@ impl NodeGroup {
             .flat_map(|text| text.lines())
             .map(str::trim)
             .filter(|line| !line.is_empty())
-            .partition(|line| is_a_gap(line));
+            .partition(|line| is_only_unknowns(line));
         if let Some(first_unknown) = gaps.first().and_then(|gap| unknown::all(gap).next()) {
             let completeness = if readable_lines.is_empty() {
                 Completeness::NotChecked
@@ -109,7 +111,8 @@ impl NodeGroup {
         }
     }
 
-    /// Returns the version of which the most was read, and among equals the one that assumes least.
+    /// Returns whichever of this group and its `other_versions` had the most user data read. A tie
+    /// goes to the earliest, which rests on the fewest assumptions.
     pub fn best_version(&self) -> &Self {
         let versions = [self].into_iter().chain(&self.other_versions);
         versions
@@ -117,7 +120,7 @@ impl NodeGroup {
             .unwrap_or(self)
     }
 
-    /// Says how much of the group was read in its best version.
+    /// Returns how much of the user data was read, in whichever version of the group had the most.
     pub fn completeness(&self) -> Completeness {
         self.best_version().coverage().completeness
     }
@@ -150,7 +153,7 @@ impl NodeGroup {
         self.tool.is_terraform() || self.address.starts_with("module.") || is_in_a_terraform_file
     }
 
-    /// Returns the note that none of the group's user data could be read, if that is so.
+    /// Returns a "not checked" note if none of the group's user data could be read.
     pub fn not_checked_note(&self) -> Option<Finding> {
         let coverage = self.coverage();
         if coverage.completeness != Completeness::NotChecked {
@@ -167,8 +170,9 @@ impl NodeGroup {
     }
 }
 
-/// Says whether the line is nothing but unknowns. Such a line may stand for any number of lines.
-fn is_a_gap(line: &str) -> bool {
+/// Says whether the line has only unresolved expressions, such as `${var.script}`. Such a line
+/// could expand to any number of lines.
+fn is_only_unknowns(line: &str) -> bool {
     unknown::is_in(line) && unknown::replace(line, |_| String::new()).trim().is_empty()
 }
 

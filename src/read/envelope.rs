@@ -51,6 +51,7 @@ pub fn open(bytes: &[u8]) -> Result<Unwrapped, String> {
     ))
 }
 
+/// Decompresses gzip data. Fails if it is damaged, or unpacks to more than [`MAX_BYTES`].
 fn gunzip(bytes: &[u8]) -> Result<Vec<u8>, String> {
     let mut plain = Vec::new();
     let read = MultiGzDecoder::new(bytes)
@@ -92,6 +93,7 @@ pub fn unwrap_base64(text: &str) -> Option<Vec<u8>> {
     }
 }
 
+/// Says whether the byte can appear in pasted base64, which may have white space and `\n` escapes.
 fn may_occur_in_base64(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || b"+/=\\\r\n\t ".contains(&byte)
 }

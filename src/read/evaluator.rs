@@ -45,7 +45,7 @@ pub fn is_template(name: &str, text: &str) -> bool {
     has_template_extension || has_directive || is_exported_template(text)
 }
 
-/// Says whether the text is a template that nodesmith exported.
+/// Says whether the text is a `templatefile()` template that nodesmith exported.
 fn is_exported_template(text: &str) -> bool {
     let has_holes = text.contains("${cluster_") || text.contains("${base64encode(");
     // Raw user data in which the operator escaped every `${` looks the same, but is much rarer.
@@ -57,7 +57,7 @@ fn is_exported_template(text: &str) -> bool {
     text.contains("NODESMITH") || text.contains(SIGNATURE)
 }
 
-/// Renders a Terraform template that stands on its own, with each of its variables unknown.
+/// Renders a Terraform template whose caller is not known, so each of its variables is unknown.
 /// Returns `None` if the text does not parse as a template.
 pub fn render_lone_template(text: &MappedText, assumptions: &Assumptions) -> Option<MappedText> {
     EvaluationContext::with_empty_module(assumptions, |module| {

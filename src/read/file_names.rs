@@ -7,7 +7,7 @@ use crate::system::files;
 
 pub const TERRAGRUNT: &str = "terragrunt.hcl";
 
-/// Each extension of Terraform's, with that of the file which OpenTofu loads in its place.
+/// Each pair is a Terraform extension, and the OpenTofu extension that overrides it.
 const EXTENSIONS: [(&str, &str); 2] = [(".tf", ".tofu"), (".tf.json", ".tofu.json")];
 
 /// Says whether this is the name of a Terraform or OpenTofu file, in HCL or in JSON.
@@ -34,7 +34,7 @@ pub fn hidden_by(path: &Path) -> Option<PathBuf> {
     None
 }
 
-/// Returns the files of values that Terraform loads by itself from `folder`, in Terraform's order.
+/// Returns the `.tfvars` files that Terraform loads automatically from `folder`, in loading order.
 pub fn value_files_in(folder: &Path) -> Vec<PathBuf> {
     let mut paths = files::files_named(folder, |name| without_json(name) == "terraform.tfvars");
     let automatic = files::files_named(folder, |name| without_json(name).ends_with(".auto.tfvars"));

@@ -48,7 +48,7 @@ pub struct NodeGroup {
     pub module_version: Option<ModuleVersion>,
     /// Names the declaration, by a file and line or by a Terraform address. Its instances share it.
     pub address: String,
-    /// The group stands for all the members of a collection that cannot be known.
+    /// The group is a placeholder for all the members of a collection that cannot be known.
     pub stands_for_many: bool,
     /// A clause that says what was assumed to read the group. Its findings are then at most warnings.
     pub premise: Option<String>,
@@ -76,7 +76,7 @@ pub struct NodeGroup {
     pub cfn_init_runs: Vec<CfnInitRun>,
     /// What the tool does wrong with this group.
     pub findings: Vec<Finding>,
-    /// The tool's keys that no preset key stands for.
+    /// The tool's keys that have no matching preset field.
     pub other_keys: Vec<String>,
     /// The keys of the group and of its launch template as they were written, less the user data.
     pub written_keys: Vec<(String, Tree)>,
@@ -87,6 +87,8 @@ pub struct NodeGroup {
 }
 
 impl NodeGroup {
+    /// Creates an empty group, declared at `at`. If `name` contains an unresolved expression, the
+    /// group represents every group that the expression could name.
     pub(super) fn new(tool: Target, name: &str, at: Option<Place>) -> Self {
         let stands_for_many = unknown::is_in(name);
         let address = at.as_ref().map(Place::to_string).unwrap_or_default();
@@ -107,7 +109,8 @@ impl NodeGroup {
         }
     }
 
-    /// Records the value in `source` of each of the tool's `keys` that stands for a preset field.
+    /// Copies values from `source`, a group's config in some tool, to the matching preset fields.
+    /// `keys` is that tool's table of keys, and only those that map directly to a field are copied.
     pub(super) fn read_fields<'a>(
         &mut self,
         source: &Tree,
@@ -122,7 +125,9 @@ impl NodeGroup {
         }
     }
 
-    /// Records the fields of `source`, keeps its keys as written, and notes those that are not read.
+    /// Reads `source`, a group's config in some tool, using that tool's table of `keys`. Fills in
+    /// the matching preset fields, saves every key in `written_keys`, and lists in `other_keys`
+    /// those that have no preset field.
     pub(super) fn read_keys<'a>(
         &mut self,
         source: &Tree,
@@ -135,6 +140,7 @@ impl NodeGroup {
         self.read_fields(source, keys.iter().copied());
 
         for (name, value) in source.entries() {
+            // Keys that go into the user data are handled by each tool's own reader.
             if Input::named(name).is_some() {
                 continue;
             }
@@ -146,7 +152,8 @@ impl NodeGroup {
         self.note_unread_inner_keys(source, &keys);
     }
 
-    /// Notes the unread keys of each table in `source` of which only some keys are read.
+    /// Adds to `other_keys` the nested keys of `source` that nodesmith does not read. For example,
+    /// if `read_keys` has only `a.b`, then `a.c` is added.
     fn note_unread_inner_keys(&mut self, source: &Tree, read_keys: &[&ToolKey]) {
         let is_read = |path: &str| read_keys.iter().any(|key| key.path == path);
         let tables: BTreeSet<_> = read_keys
@@ -178,7 +185,8 @@ impl NodeGroup {
         }
     }
 
-    /// Says whether the group is a Karpenter class that passes its user data on untouched.
+    /// Says whether this is a Karpenter group with `amiFamily: Custom`, whose user data Karpenter
+    /// leaves unchanged.
     pub fn has_custom_family(&self) -> bool {
         self.tool == Target::Karpenter
             && self.written_value(karpenter::AMI_FAMILY).str() == "Custom"
@@ -187,21 +195,25 @@ impl NodeGroup {
     /// Records taints from a list or map of `{key, value, effect}`, or from eksctl's map of
     /// `key: value:Effect`.
     pub(super) fn set_taints(&mut self, taints: &Tree) {
-        let mut spelt_taints = Vec::new();
+        let mut formatted_taints = Vec::new();
         if taints.entries().is_empty() {
             for taint in taints.as_items().iter().filter(|taint| taint.is_set()) {
-                spelt_taints.push(spell_taint("", taint));
+                formatted_taints.push(format_taint("", taint));
             }
         } else {
             for (name, taint) in taints.entries() {
-                spelt_taints.push(spell_taint(name, taint));
+                formatted_taints.push(format_taint(name, taint));
             }
         }
-        self.set(Key::Taints, &Tree::list(spelt_taints, taints.at.clone()));
+        self.set(
+            Key::Taints,
+            &Tree::list(formatted_taints, taints.at.clone()),
+        );
     }
 
-    /// Records the OS, version, variant and architecture that the name of an image tells. The name
-    /// is that of an AMI type, a family, an alias or an SSM parameter.
+    /// Sets the group's OS, Kubernetes version, variant, release and architecture, as far as an
+    /// image name reveals them. `name` is an AMI type, family, alias or SSM parameter, such as
+    /// `AL2023_ARM_64_NVIDIA`.
     pub(super) fn set_image(&mut self, name: &str, at: &Option<Place>) {
         let name = unknown::replace(name, |_| String::new()).to_lowercase();
         self.os = self.os.or(Os::named_in(&name));
@@ -229,7 +241,8 @@ impl NodeGroup {
         }
     }
 
-    /// Records a value that the file only implies. Empty text records nothing.
+    /// Sets a field to the string `value`, with `at` as its source location. Does nothing if
+    /// `value` is empty.
     pub(super) fn set_text(&mut self, key: Key, value: &str, at: &Option<Place>) {
         self.set(key, &Tree::string(value, at.clone()));
     }
@@ -247,7 +260,8 @@ impl NodeGroup {
         self.field(key).known_str()?.parse().ok()
     }
 
-    /// Returns the value at a dotted path among the keys as they were written, or else null.
+    /// Returns the value at a dotted path in the group's original config, using the tool's own key
+    /// names. Returns null if it is not there.
     pub fn written_value(&self, path: &str) -> &Tree {
         let (key, inside) = path.split_once('.').unwrap_or((path, ""));
         let Some((_, value)) = self.written_keys.iter().rfind(|(name, _)| name == key) else {
@@ -282,8 +296,9 @@ impl NodeGroup {
         }
     }
 
-    /// Says whether the tool passes the input `name` on to a node with this OS and AMI mode, and
-    /// records any finding about how the tool treats it. An input that is not set is not passed on.
+    /// Says whether the tool delivers its input `name` to a node with this OS and AMI mode. Also
+    /// records a finding if the tool drops, rejects or mishandles the input. An unset input gives
+    /// `false`.
     pub(super) fn passes_input(
         &mut self,
         name: &str,
@@ -293,6 +308,7 @@ impl NodeGroup {
         if !value.is_set() {
             return false;
         }
+        // An input that is not in nodesmith's table has no known restrictions.
         let Some(input) = Input::named(name) else {
             return true;
         };
@@ -307,8 +323,8 @@ impl NodeGroup {
         matches!(input.handling(os, mode), Handling::Read | Handling::Early)
     }
 
-    /// Returns `text` if the tool passes the input `name` on to the node. Otherwise it keeps `text`
-    /// among the dropped inputs, and returns empty text.
+    /// Returns `text`, the content of the tool's input `name`, if the tool delivers that input to
+    /// the node. Otherwise saves it for `import` and returns empty text. Findings point at `value`.
     pub(super) fn text_if_passed(
         &mut self,
         name: &'static str,
@@ -326,13 +342,16 @@ impl NodeGroup {
         MappedText::default()
     }
 
-    /// Keeps the text of an input that never reaches the node, so that an import can account for it.
+    /// Saves the text of an input that never reaches the node, so that `import` can still use it.
+    /// The text is stored as kubelet flags, bootstrap arguments, or a script or document, by how it
+    /// looks.
     pub(super) fn keep_dropped(&mut self, name: &str, text: MappedText, os: Os) {
         if text.is_empty() {
             return;
         }
 
         let start = text.trim_start();
+        // `---` starts a YAML document, not a flag.
         let is_arguments = start.starts_with('-') && !start.starts_with("---");
         if is_arguments && name.contains("kubelet") {
             self.set(Key::KubeletArgs, &text.into());
@@ -340,6 +359,7 @@ impl NodeGroup {
             let call = Piece::call_with(MappedText::default(), text, os);
             self.dropped.push(call);
         } else {
+            // `Inert` is text in no known format, which was most likely meant as a script.
             let kind = match PieceKind::of_text(&text) {
                 PieceKind::Inert if os == Os::Windows => PieceKind::PowerShell,
                 PieceKind::Inert => PieceKind::Shell,
@@ -360,7 +380,7 @@ impl NodeGroup {
         self.report_at(value, Finding::error(rule, message).help(help));
     }
 
-    /// Records a finding that points at `value`, or at the group if the value was not typed anywhere.
+    /// Records a finding that points at `value`, or at the group if `value` has no source location.
     pub(super) fn report_at(&mut self, value: &Tree, finding: Finding) {
         let at = value.at.clone().or(self.at.clone());
         self.findings.push(finding.at_place(at));
@@ -405,12 +425,14 @@ impl NodeGroup {
         self.has_our_user_data() || self.is_in_our_file()
     }
 
+    /// Says whether the group is declared in a file that nodesmith generated.
     pub(super) fn is_in_our_file(&self) -> bool {
         self.at
             .as_ref()
             .is_some_and(|at| has_our_header(&at.file.text))
     }
 
+    /// Says whether the user data, or any part of it, names nodesmith as its author.
     fn has_our_user_data(&self) -> bool {
         is_signed(&self.user_data.text)
             || self
@@ -426,6 +448,7 @@ impl NodeGroup {
     }
 }
 
+/// Says whether this part of the user data configures or bootstraps an EKS node.
 fn is_for_eks(piece: &Piece) -> bool {
     if piece.kind == PieceKind::NodeConfig {
         return true;
@@ -442,8 +465,10 @@ fn is_for_eks(piece: &Piece) -> bool {
     piece.calls_bootstrap() || piece.script.commands.iter().any(is_nodeadm_init)
 }
 
-/// Spells a taint as the kubelet takes it: `key=value:Effect`. `name` is its key in a map, if any.
-fn spell_taint(name: &str, taint: &Tree) -> Tree {
+/// Formats a taint for the kubelet, as `key=value:Effect`. `taint` is either a
+/// `{key, value, effect}` object, or eksctl's short form `value:Effect` or `Effect`, whose key is
+/// `name`.
+fn format_taint(name: &str, taint: &Tree) -> Tree {
     let short_form = taint.str();
     let spelt = if short_form.is_empty() {
         let key = taint.key("key").str();

@@ -43,7 +43,8 @@ pub fn read(file: &Arc<SourceFile>, hints: Hints) -> Option<Contents> {
     Some(contents)
 }
 
-/// Returns the body of each here-document, as the shell would hand it on.
+/// Returns the body of each here-document in a shell script. Unless the delimiter is quoted, `$VAR`
+/// and `$(...)` become "unknown" placeholders. Returns `None` only if a regex does not compile.
 fn heredoc_bodies(script: &MappedText) -> Option<Vec<MappedText>> {
     let opener = OPENER.as_ref()?;
     let expansion = EXPANSION.as_ref()?;
@@ -82,7 +83,8 @@ fn heredoc_bodies(script: &MappedText) -> Option<Vec<MappedText>> {
     Some(bodies)
 }
 
-/// Returns the text for one match of [`EXPANSION`]: the escaped character, or else an unknown.
+/// Returns the replacement for one shell expansion in a here-document: the character itself for an
+/// escape such as `\$`, and an "unknown" placeholder for `$VAR` or `$(...)`.
 fn expand(captures: &Captures) -> String {
     if let Some(escaped) = captures.get(1) {
         return escaped.as_str().to_owned();

@@ -12,7 +12,7 @@ use crate::syntax::{text, unknown};
 /// Words that name no published AMI are ignored.
 pub fn published_ami(names: &str) -> Option<PublishedAmi> {
     let names = unknown::replace(names, |unknown| {
-        // An expression such as `var.cluster_version` is taken for a Kubernetes version.
+        // An expression such as `var.cluster_version` is assumed to be a Kubernetes version.
         let is_a_version = unknown.expression.to_lowercase().contains("version");
         let wildcard = if is_a_version { "1.*" } else { "*" };
         wildcard.to_owned()
@@ -27,7 +27,8 @@ pub fn published_ami(names: &str) -> Option<PublishedAmi> {
 }
 
 impl NodeGroup {
-    /// Records the release that the name or the SSM parameter of a published AMI pins.
+    /// Sets the group's AMI release from an AMI name or SSM parameter in `names`, such as
+    /// `v20240625` from `amazon-eks-node-1.30-v20240625`. Does nothing if no release is named.
     pub(super) fn set_release_named_in(&mut self, names: &str, at: &Option<Place>) {
         let release = published_ami(names).and_then(|ami| ami.release);
         self.set_text(Key::AmiRelease, &release.unwrap_or_default(), at);
@@ -42,8 +43,8 @@ pub fn is_plain(value: &str) -> bool {
         && !unknown::is_in(value)
 }
 
-/// Returns a finding if `value` is not an AMI type, family or alias that the tool has.
-/// `name` is the input that holds the value.
+/// Returns a finding if `value` is not one of the AMI types, families or aliases in `vocabulary`.
+/// `name` is the key that holds the value. Values with template syntax are not checked.
 pub fn misspelling(vocabulary: AmiNaming, name: &str, value: &Tree) -> Option<Finding> {
     let typed = value.known_str()?;
     if !is_plain(typed) {
@@ -88,7 +89,8 @@ pub fn misspelling(vocabulary: AmiNaming, name: &str, value: &Tree) -> Option<Fi
     Some(finding.at_place(value.at.clone()))
 }
 
-/// Returns the AMI type or family that `value` was meant to be, so that one typo gets one finding.
+/// Returns `value` with a recognisable typo in the AMI type or family corrected, so that later
+/// checks do not report further problems caused by the same typo.
 pub fn intended_name(vocabulary: AmiNaming, value: &Tree) -> &str {
     match value.known_str().map(|typed| vocabulary.spelling_of(typed)) {
         Some(Spelling::Mistaken { meant }) => meant,
@@ -96,9 +98,9 @@ pub fn intended_name(vocabulary: AmiNaming, value: &Tree) -> &str {
     }
 }
 
-/// Returns a finding if user data that is written for one OS cannot bootstrap the AMI's OS.
-/// `name` is the input that picks the user data.
-pub fn contradiction(name: &str, written_for: Os, ami_os: Os) -> Option<Finding> {
+/// Returns a finding if user data written for the OS `written_for` cannot bootstrap an AMI that
+/// runs `ami_os`. `name` is the key that selected the user data, such as `ami_type`.
+pub fn os_mismatch(name: &str, written_for: Os, ami_os: Os) -> Option<Finding> {
     let both_have_bootstrap_sh = written_for.has_bootstrap_sh() && ami_os.has_bootstrap_sh();
     if written_for == ami_os || both_have_bootstrap_sh {
         return None;
@@ -109,7 +111,7 @@ pub fn contradiction(name: &str, written_for: Os, ami_os: Os) -> Option<Finding>
     let message = format!(
         "{name} picks user data for {chosen}, but the AMI is of the {actual} family, so the node never joins"
     );
-    // Ubuntu takes the user data of AL2.
+    // Tools have no separate value for Ubuntu, which uses the same user data as AL2.
     let fitting = if ami_os == Os::Ubuntu {
         Os::Al2.name()
     } else {
@@ -118,7 +120,7 @@ pub fn contradiction(name: &str, written_for: Os, ami_os: Os) -> Option<Finding>
     let help =
         format!("change {name} to the value for {fitting}, or select an AMI that runs {chosen}");
 
-    // Canonical may come to ship nodeadm.
+    // Ubuntu may ship nodeadm in the future, so that case is not an error.
     let may_work = written_for == Os::Al2023 && ami_os == Os::Ubuntu;
     Some(Finding::new(Rule::Conflict, Severity::error_if(!may_work), message).help(help))
 }

@@ -14,6 +14,7 @@ pub struct CfnInitRun {
 }
 
 impl CfnInitRun {
+    /// Borrows this cfn-init run in the form that the decoder of nodesmith's exports needs.
     pub fn as_call(&self) -> InitCall<'_> {
         InitCall {
             config_set: &self.sets,
@@ -21,8 +22,8 @@ impl CfnInitRun {
         }
     }
 
-    /// Says whether the call fetches archives, files or packages whose programs cannot be told
-    /// from their names.
+    /// Says whether this cfn-init run may install programs that nodesmith cannot identify: it
+    /// downloads an archive or a file, or installs packages with anything other than yum.
     pub fn downloads(&self) -> bool {
         self.configs.iter().any(|(_, config)| {
             let files = config.key("files").entries();

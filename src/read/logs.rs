@@ -44,7 +44,8 @@ fn is_a_log_line(line: &str) -> bool {
             .is_some_and(|pattern| pattern.is_match(line))
 }
 
-/// Returns no groups, and the error that sends the operator to `nodesmith diagnose`.
+/// Builds the result for a log file that was given in place of user data: no groups, and an error
+/// that suggests `nodesmith diagnose`.
 pub fn refuse(file: &SourceFile) -> Contents {
     let finding = Finding::error(
         Rule::WrongFormat,

@@ -28,8 +28,9 @@ pub fn boolean_input(input: &Tree, default: bool) -> Truth {
     }
 }
 
-/// Returns the size that `keys` give to the disk that holds images and pods, or else null.
-/// If the tool's table has two rows for that size, the later one counts.
+/// Returns the size of the disk that holds container images and pods, or null if it is not set.
+/// `keys` is a group's config in `tool`. If the tool has two keys for the size, the later one in
+/// nodesmith's table wins.
 pub fn data_disk_size(tool: Target, os: Option<Os>, keys: &Tree) -> &Tree {
     let rows = Tool::of(tool).group_keys();
     rows.filter(|row| row.field == Some(Key::DiskSize) && row.is_a_disk_setting())
@@ -40,13 +41,14 @@ pub fn data_disk_size(tool: Target, os: Option<Os>, keys: &Tree) -> &Tree {
 }
 
 impl NodeGroup {
-    /// Records the size of the disk that holds images and pods from keys as `tool` spells them. Call
-    /// it once the OS is known.
+    /// Sets the size of the disk that holds container images and pods from `keys`, a group's config
+    /// in `tool`. Call it once the OS is known, since the OS decides which disk that is.
     pub(super) fn set_disk_size(&mut self, tool: Target, keys: &Tree) {
         self.set(Key::DiskSize, data_disk_size(tool, self.os, keys));
     }
 
-    /// Records the cluster's name from the keys of an Auto Scaling group's tags, if they name one.
+    /// Sets the cluster name from an Auto Scaling group's `kubernetes.io/cluster/<name>` tag, if
+    /// there is exactly one. `keys` are the keys of its tags.
     pub(super) fn set_cluster_from_tags<'a>(&mut self, keys: impl IntoIterator<Item = &'a Tree>) {
         let mut clusters = keys.into_iter().filter_map(|key| {
             let name = key.str().strip_prefix("kubernetes.io/cluster/")?;
@@ -74,24 +76,27 @@ mod tests {
     const CLASS: &str = "apiVersion: karpenter.k8s.aws/v1\nkind: EC2NodeClass\nspec: ";
     const EKSCTL: &str = "apiVersion: eksctl.io/v1alpha5\nkind: ClusterConfig\nmanagedNodeGroups: ";
 
-    fn group(file: &str) -> NodeGroup {
+    fn first_group(file: &str) -> NodeGroup {
         contents("file", file.as_bytes(), Hints::default())
             .groups
             .remove(0)
     }
 
-    fn in_module(version: &str, keys: &str) -> String {
+    /// Returns a call of this version of terraform-aws-eks, with one managed group that has `keys`.
+    fn eks_module_call(version: &str, keys: &str) -> String {
         format!(
             "module \"a\" {{\nsource = \"terraform-aws-modules/eks/aws\"\nversion = \"{version}\"\neks_managed_node_groups = {{ a = {{ {keys} }} }}\n}}\n"
         )
     }
 
     #[test]
-    fn the_token_follows_the_file_and_then_the_default_of_its_tool() {
+    fn the_imdsv2_requirement_comes_from_the_file_or_else_the_tool_default() {
+        // Before version 21 of the module, setting any metadata option discards the default
+        // `http_tokens`.
         let partial = "metadata_options = { http_endpoint = \"enabled\" }";
         let requiring = [
-            in_module("20.0.0", ""),
-            in_module("21.0.0", partial),
+            eks_module_call("20.0.0", ""),
+            eks_module_call("21.0.0", partial),
             format!("{EKSCTL}[{{name: a}}]"),
             format!("{CLASS}{{}}"),
         ];
@@ -100,21 +105,29 @@ mod tests {
             format!("{CLASS}{{metadataOptions: {{httpTokens: optional}}}}"),
         ];
         let not_shown = [
-            in_module("20.0.0", partial),
-            in_module("21.0.0", "metadata_options = var.options"),
-            in_module("21.0.0", "use_custom_launch_template = false"),
+            eks_module_call("20.0.0", partial),
+            eks_module_call("21.0.0", "metadata_options = var.options"),
+            eks_module_call("21.0.0", "use_custom_launch_template = false"),
             format!("{EKSCTL}[{{launchTemplate: {{id: a}}}}]"),
         ];
 
         for file in requiring {
-            assert_eq!(group(&file).requires_metadata_token, Truth::Yes, "{file}");
+            assert_eq!(
+                first_group(&file).requires_metadata_token,
+                Truth::Yes,
+                "{file}"
+            );
         }
         for file in not_requiring {
-            assert_eq!(group(&file).requires_metadata_token, Truth::No, "{file}");
+            assert_eq!(
+                first_group(&file).requires_metadata_token,
+                Truth::No,
+                "{file}"
+            );
         }
         for file in not_shown {
             assert_eq!(
-                group(&file).requires_metadata_token,
+                first_group(&file).requires_metadata_token,
                 Truth::Unknown,
                 "{file}"
             );
@@ -122,7 +135,7 @@ mod tests {
     }
 
     #[test]
-    fn the_cluster_the_release_and_the_disk_are_found_where_the_file_states_them() {
+    fn region_cluster_name_ami_release_and_disk_size_are_read_from_the_file() {
         let root = "provider \"aws\" { region = \"eu-west-1\" }
 resource \"aws_eks_cluster\" \"a\" { name = \"prod\" }
 resource \"aws_eks_node_group\" \"a\" { cluster_name = aws_eks_cluster.a.name }\n";
@@ -130,11 +143,11 @@ resource \"aws_eks_node_group\" \"a\" { cluster_name = aws_eks_cluster.a.name }\
             "{CLASS}{{amiSelectorTerms: [{{name: amazon-eks-node-1.30-v20240625}}], blockDeviceMappings: [{{deviceName: /dev/xvda, ebs: {{volumeSize: 1Ti}}}}]}}"
         );
 
-        let terraform = group(root);
+        let terraform = first_group(root);
         assert_eq!(terraform.field(Key::Region).str(), "eu-west-1");
         assert_eq!(terraform.field(Key::ClusterName).str(), "prod");
 
-        let karpenter = group(&class);
+        let karpenter = first_group(&class);
         assert_eq!(karpenter.field(Key::AmiRelease).str(), "v20240625");
         assert_eq!(karpenter.field(Key::DiskSize).str(), "1024");
     }

@@ -28,7 +28,8 @@ impl NodeGroup {
         node
     }
 
-    /// Returns who adds the bootstrap to this user data before a node gets it, if anyone does.
+    /// Returns who will add the bootstrap to this user data before a node gets it: Karpenter or
+    /// EKS. Returns `None` if the user data reaches the node as it is.
     fn completed_by(&self, mode: AmiMode) -> Option<Actor> {
         if self.tool == Target::Karpenter && self.user_data.form == UserDataForm::Assembled {
             Some(Actor::Tool(self.tool.label()))
@@ -39,20 +40,22 @@ impl NodeGroup {
         }
     }
 
-    /// Gives the node the pieces of the user data, and the order in which their scripts run.
+    /// Adds the parts of the user data to `node`, along with the order in which their scripts run.
     ///
-    /// A script that another piece holds stands, and runs, just before that piece's own commands.
+    /// In a nodesmith export, one part may embed further scripts. Those are listed, and run, just
+    /// before the part that contains them.
     fn add_pieces_to<'a>(&'a self, node: &mut Node<'a>) {
         let is_our_export = self.user_data.pieces.iter().any(Piece::is_ours);
 
         let mut pieces = Vec::new();
-        // For each piece of the user data, this holds the range of `pieces` that runs in its turn.
+        // For each part of the user data, this holds the range of `pieces` that runs when it does.
         let mut script_ranges = Vec::new();
         for (position, piece) in self.user_data.pieces.iter().enumerate() {
             let start = pieces.len();
             pieces.extend(self.opened.scripts_in(position).map(Cow::Borrowed));
 
-            // The commands that we give to cfn-init were opened with their stages.
+            // In a nodesmith export, the scripts inside the cfn-init commands were already
+            // extracted into `self.opened`, so the commands themselves are left out.
             if is_our_export && piece.list == Some(CommandList::CfnInit) {
                 script_ranges.push(start..start);
                 continue;
@@ -61,7 +64,7 @@ impl NodeGroup {
             pieces.push(Cow::Borrowed(piece));
         }
 
-        // The scripts take their turns first, and then the pieces that may only hold scripts.
+        // Scripts come first, in boot order, and then the scripts embedded in other kinds of part.
         let mut order = Vec::new();
         for position in self.user_data.script_order() {
             order.extend(script_ranges[position].clone());
@@ -87,9 +90,12 @@ impl NodeGroup {
         }
     }
 
+    /// Collects the facts about the group's EC2 instances: AMI, architecture, instance types and
+    /// disks.
     fn machine(&self, mode: AmiMode) -> Machine {
         let ami_id = self.field(Key::AmiId);
-        // Our exports look the stock AMI up, and write any other as its id.
+        // A file that nodesmith generated looks up a stock AMI, and has a literal id only for a
+        // custom one.
         let has_custom_image = if self.is_in_our_file() && !self.tool.is_raw() {
             ami_id.known_str().is_some_and(|id| id.starts_with("ami-"))
         } else {

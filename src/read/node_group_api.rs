@@ -15,8 +15,9 @@ pub enum LaunchTemplateUse {
     HasTemplateWithAmi,
 }
 
-/// Reports each of a managed group's `fields` that EKS would refuse. `names` has the tool's
-/// spelling of those fields.
+/// Reports the settings in `fields` that EKS would reject for a managed node group: an invalid AMI
+/// type, and settings that conflict with the launch template. `names` has the names of those
+/// settings in Terraform or CloudFormation.
 pub fn review(group: &mut NodeGroup, fields: &Tree, names: &ApiNames, launch: LaunchTemplateUse) {
     let ami_type = fields.key(names.ami_type);
     let misspelling = image::misspelling(AmiNaming::AmiType, names.ami_type, ami_type);

@@ -8,7 +8,8 @@ use crate::syntax::tree::{Data, Tree, TreeFault};
 use crate::syntax::unknown;
 
 impl NodeGroup {
-    /// Reports `value` of the key `name` if it is a map or a list, where `tool` takes only text.
+    /// Reports `value`, of the key `name`, if YAML parsed it as a map or a list although `tool`
+    /// needs a string. `- echo note: hello` is such a value.
     pub(super) fn expect_text(&mut self, name: &str, value: &Tree, tool: &str) {
         let shape = match value.data {
             Data::Map(_) => "a map",
@@ -49,7 +50,8 @@ impl NodeGroup {
         }
     }
 
-    /// Reports a command that YAML misreads, and keeps its lines for an import to account for.
+    /// Reports a command that YAML did not parse as intended. Its source lines are saved in
+    /// `dropped`, so that `import` can tell the operator about them.
     fn report_misread(&mut self, value: &Tree, cause: String, help: &str) {
         let message = format!("{cause}, so the command does not run as you typed it");
         self.report(Rule::InvalidValue, value, message, help);

@@ -18,6 +18,7 @@ impl NodeGroup {
         }
 
         let has_generated_call = self.bootstrap_calls().iter().any(|call| !call.is_typed());
+        // A config that a tool generates has parsed data, but no source text.
         let has_generated_config = self
             .user_data
             .pieces
@@ -48,6 +49,8 @@ impl NodeGroup {
                 continue;
             }
 
+            // cloud-init runs scripts in order of file name, and EKS's script is an unnamed
+            // `part-NNN`.
             let sorts_after_eks = os == Os::Al2
                 && mode == AmiMode::Managed
                 && self.user_data.form != UserDataForm::Bare
@@ -60,7 +63,8 @@ impl NodeGroup {
             let is_repeated = piece.is_every_boot() || self.user_data.persist.is_some();
             let remark = if is_repeated { "; at every boot" } else { "" };
 
-            // A call of the bootstrap splits its script in two. On AL2023 no call bootstraps.
+            // A call of bootstrap.sh splits the script into a step before it and a step after it.
+            // On AL2023 nodeadm does the bootstrap, so the script stays one step.
             let call = if os == Os::Al2023 {
                 None
             } else {
@@ -91,9 +95,11 @@ impl NodeGroup {
         boot::order_of_steps(os, self.bootstrapper(mode), &steps)
     }
 
-    /// Adds the steps of a script from its call of the bootstrap onwards.
+    /// Adds the boot steps for the rest of a script, starting at its `call` of the bootstrap
+    /// script.
     ///
-    /// Returns `true` if this call is the last bootstrap, and `false` if EKS's own still follows.
+    /// Returns `true` if this call is the node's final bootstrap, and `false` if EKS will run its
+    /// own bootstrap afterwards, as it does in a managed group.
     fn add_steps_from_call(
         &self,
         call: &BootstrapCall,
@@ -102,9 +108,9 @@ impl NodeGroup {
     ) -> bool {
         let rest = call.piece.text.after(call.command.statement.end);
 
-        let is_the_call_of_eks =
+        let is_eks_generated_call =
             self.is_merged && self.tool.is_raw() && self.bootstrap_calls().len() == 1;
-        if mode != AmiMode::Managed || is_the_call_of_eks {
+        if mode != AmiMode::Managed || is_eks_generated_call {
             let remark = "; the kubelet is starting, and the node may not have joined";
             if let Some(step) = operator_step(call.piece, &rest, remark) {
                 steps.push((Moment::AfterBootstrap, step));
@@ -157,6 +163,7 @@ fn operator_step(piece: &Piece, text: &MappedText, remark: &str) -> Option<Step>
     let first = text.place_near(0)?;
     let last = text.places().last()?;
 
+    // The step is named after the tool's input that the text came from, where there is one.
     let name = if first.input.is_empty() || piece.is_inner {
         &piece.label
     } else {

@@ -11,10 +11,11 @@ pub fn is_preset(name: &str, text: &str) -> bool {
         return true;
     }
 
-    // A base may have tables alone.
+    // A base preset may have no top-level keys, only tables.
     name.ends_with(".toml") && table_names(text).next().is_some_and(is_a_preset_table)
 }
 
+/// Says whether this TOML has a top-level `extends` that seems to name a nodesmith preset.
 fn extends_a_preset(text: &str) -> bool {
     let has_extends = top_level_lines(text).any(|line| sets_key(line.trim_start(), Key::Extends));
     if !has_extends || !text.contains(".toml") {
@@ -36,6 +37,7 @@ fn sets_key(line: &str, key: Key) -> bool {
         .is_some_and(|rest| rest.trim_start().starts_with('='))
 }
 
+/// Says whether the line is `os = "..."` with an OS that nodesmith knows, such as `al2023`.
 fn sets_a_known_os(line: &str) -> bool {
     if !line.starts_with("os ") || !sets_key(line, Key::Os) {
         return false;

@@ -65,8 +65,9 @@ pub fn is_a_program(name: &str) -> bool {
         .is_some_and(|extension| EXTENSIONS.iter().any(|known| extension == *known))
 }
 
-/// Says whether the file name is that of a test or a declaration of types, which make no nodes.
-pub fn makes_nothing(name: &str) -> bool {
+/// Says whether the file name is that of a test, a type declaration or generated code. Such source
+/// files may mention node groups, but do not create any.
+pub fn is_test_or_generated(name: &str) -> bool {
     ["_test.", ".test.", ".spec.", ".d.ts", "zz_generated"]
         .iter()
         .any(|mark| name.contains(mark))
@@ -77,7 +78,8 @@ pub fn first_mention(text: &str) -> Option<usize> {
     MARKS.iter().filter_map(|mark| text.find(mark)).min()
 }
 
-/// Returns one unread group if the program seems to make nodes, and otherwise no group.
+/// Handles source code such as CDK or Pulumi, which nodesmith cannot run. If it seems to create EKS
+/// nodes, returns one placeholder group with advice on what to check in its place.
 pub fn read(file: &Arc<SourceFile>) -> Contents {
     let Some(offset) = first_mention(&file.text) else {
         return Contents::default();

@@ -36,7 +36,8 @@ impl NodeGroup {
         [self.field(Key::KubeletConfig), &self.opened.kubelet_config].into_iter()
     }
 
-    /// Returns every kubelet setting of the group, from the weakest to the strongest.
+    /// Returns every kubelet setting of the group, in order of precedence: a later one overrides an
+    /// earlier one.
     pub fn settings(&self, cell: Cell) -> Vec<Setting> {
         let mut settings = self.settings_in_user_data();
         settings.extend(self.settings_in_fields());
@@ -86,6 +87,7 @@ impl NodeGroup {
     fn settings_in_user_data(&self) -> Vec<Setting> {
         let mut settings = Vec::new();
         for piece in &self.user_data.pieces {
+            // Skip a config that a tool generates, which only has the cluster's details.
             if !piece.is_typed() && !piece.is_from_eks {
                 continue;
             }
@@ -105,7 +107,8 @@ impl NodeGroup {
         settings
     }
 
-    /// Makes a setting of one value in `piece`. A value that was not typed anywhere is the tool's.
+    /// Builds a kubelet setting from one config value in `piece`. A value with no source location
+    /// was generated, so it is attributed to the tool.
     fn config_setting(&self, piece: &Piece, names: KubeletNames, value: &Tree) -> Setting {
         let actor = if value.at.is_some() {
             piece.author()
@@ -153,25 +156,26 @@ impl NodeGroup {
     /// Returns the group's labels and taints, as the kubelet flags that would give them.
     fn labels_and_taints(&self) -> Vec<Setting> {
         let labels = self.field(Key::Labels);
-        let mut spelt_labels = Vec::new();
+        let mut formatted_labels = Vec::new();
         for (key, value) in labels.entries() {
             let value = &json::to_unquoted_string(&value.to_json());
-            spelt_labels.push(Label { key, value }.to_string());
+            formatted_labels.push(Label { key, value }.to_string());
         }
 
         let taints = self.field(Key::Taints);
-        let spelt_taints = text::join(taints.items().iter().map(Tree::str), ",");
+        let formatted_taints = text::join(taints.items().iter().map(Tree::str), ",");
 
         let mut settings = vec![
-            Setting::of_text(LABELS, &spelt_labels.join(","), Via::Field)
+            Setting::of_text(LABELS, &formatted_labels.join(","), Via::Field)
                 .typed_at(labels.at.clone()),
-            Setting::of_text(TAINTS, &spelt_taints, Via::Field).typed_at(taints.at.clone()),
+            Setting::of_text(TAINTS, &formatted_taints, Via::Field).typed_at(taints.at.clone()),
         ];
         settings.retain(|setting| !setting.value.is_empty());
         settings
     }
 
-    /// Returns the max-pods setting that Karpenter or EKS supplies where the group gives none.
+    /// Returns the max-pods setting that Karpenter or EKS adds if the group sets none. Its value is
+    /// a description, since the number is not known here.
     fn supplied_max_pods(&self, cell: Cell) -> Option<Setting> {
         let is_given = self.field(Key::MaxPods).is_set()
             || self.field(Key::KubeletConfig).key("maxPods").is_set();
@@ -179,6 +183,7 @@ impl NodeGroup {
             return None;
         }
 
+        // This is a nodesmith export that sets the kubelet's flags itself.
         let is_patched = self.opened.kubelet_flags.is_set();
         let (actor, via) =
             if self.tool == Target::Karpenter && self.user_data.form == UserDataForm::Assembled {
@@ -196,6 +201,8 @@ impl NodeGroup {
     }
 }
 
+/// Says whether a kubelet config may have keys that cannot be seen, because it or one of its keys
+/// is an unresolved expression.
 fn has_unknown_keys(config: &Tree) -> bool {
     config.is_unknown() || config.entries().iter().any(|(key, _)| unknown::is_in(key))
 }

@@ -57,7 +57,8 @@ fn is_a_placeholder(text: &str) -> bool {
         .is_some_and(|pattern| pattern.is_match(text))
 }
 
-/// Returns the placeholder that stands for all of the user data, as in `"UserData": "${USERDATA}"`.
+/// If this line sets the whole user data to a placeholder, returns the placeholder:
+/// `"UserData": "${USERDATA}"` gives `${USERDATA}`.
 fn user_data_placeholder(row: &str) -> Option<&str> {
     // Leaving out the first letter matches both `userData` and `UserData`.
     let (_, value) = row
@@ -67,14 +68,14 @@ fn user_data_placeholder(row: &str) -> Option<&str> {
     is_a_placeholder(word).then_some(word)
 }
 
-/// Says whether a placeholder stands for all of the user data somewhere in the text.
+/// Says whether any line sets the whole user data to a placeholder, as in `userData: ${USERDATA}`.
 pub fn fills_in_user_data(text: &str) -> bool {
     text.lines().any(|row| user_data_placeholder(row).is_some())
 }
 
 impl TemplateLanguage {
-    /// Tells the template language of a file of user data, or `None` if it is no template.
-    /// Scripts have `$` and braces of their own, so those alone prove nothing.
+    /// Detects the template language of a user data file. Returns `None` if it is not a template.
+    /// Shell scripts use `$` and braces too, so those alone are not enough.
     pub fn of_user_data(SourceFile { name, text, .. }: &SourceFile) -> Option<Self> {
         let is_named_as_template = [".j2", ".jinja", ".tpl", ".tmpl", ".gotmpl"]
             .iter()
@@ -89,8 +90,8 @@ impl TemplateLanguage {
         evaluator::is_template(name, text).then_some(Self::Terraform)
     }
 
-    /// Tells the template language of a tool's YAML or JSON file, or `None` if it is no template.
-    /// `documents` is `None` if the file does not parse as it stands.
+    /// Detects the template language of a YAML or JSON manifest. Returns `None` if it is not a
+    /// template. `documents` is the parsed file, or `None` if it does not parse.
     pub fn of_manifest(
         file: &SourceFile,
         path: Option<&Path>,
@@ -106,6 +107,7 @@ impl TemplateLanguage {
             return Some(Self::Braces(values));
         }
 
+        // By convention `${name}` is a Terraform variable, and `${NAME}` is one for envsubst.
         let has_lower_case_variable = characters_after("${", &text).any(char::is_lowercase);
         if evaluator::is_template(&file.name, &file.text) || has_lower_case_variable {
             return Some(Self::Terraform);
@@ -119,7 +121,8 @@ impl TemplateLanguage {
         has_placeholders.then_some(Self::Words)
     }
 
-    /// Fills the template in. Returns `None` if `assumptions` leave the condition of a block open.
+    /// Renders the template, with "unknown" placeholders for values that are not available. Returns
+    /// `None` if a Helm or Jinja condition has no answer in `assumptions`.
     pub fn fill(&self, text: &MappedText, assumptions: &Assumptions) -> Option<MappedText> {
         match self {
             Self::Braces(values) => braces::fill(text, values, assumptions),
@@ -180,8 +183,8 @@ fn chart_values(template: &Path) -> Option<Tree> {
     tree::from_yaml(&file.mapped()).ok()?.into_iter().next()
 }
 
-/// Makes an unknown of each placeholder that is a whole line or the whole user data, since it may
-/// stand for many lines. Any other placeholder reads well enough as it is.
+/// Marks a placeholder such as `${NAME}` as an unknown value if it is a whole line or the whole
+/// user data, since it could expand to many lines. Other placeholders are left as plain text.
 fn fill_placeholders(text: &MappedText) -> MappedText {
     text.map_rows(|row| {
         let placeholder = if is_a_placeholder(row.trim()) {
@@ -206,8 +209,8 @@ pub fn explains_syntax_error(text: &str, line: &str) -> bool {
     has_template_line || marks.iter().any(|mark| line.contains(mark)) || is_a_placeholder(line)
 }
 
-/// Returns an unread group for a template that does not parse as `language` until it is rendered.
-/// The group is declared at `offset`, and `maker` is the id of its tool.
+/// Creates a placeholder group for a template that is not valid `language` (YAML or HCL) until it
+/// is rendered. `offset` is where the file declares the group, and `maker` is the id of its tool.
 pub fn unrendered_group(
     file: &Arc<SourceFile>,
     offset: usize,

@@ -111,7 +111,7 @@ pub fn read(
         contents
     });
 
-    // These are added last, since a warning that something was not checked would end the readings.
+    // These are added last, because `gather` treats a "not checked" warning as a limit, and stops.
     if contents.is_for_eks {
         let mut warnings = unread_file_warnings.take();
         if let Some(folder) = module_folder {
@@ -122,7 +122,8 @@ pub fn read(
     Ok(contents)
 }
 
-/// Reads the groups of one file of `root`, under the one set of assumptions that `root` was made with.
+/// Reads the node groups in one file of the `root` module. This is a single pass, with the variable
+/// defaults and condition answers that `root` was set up to assume.
 fn read_once(root: &Configuration, file: &SourceFile, parsed: &ParsedFile) -> Contents {
     let mut contents = if is_terragrunt(&file.name) {
         terragrunt::read(root)
@@ -137,7 +138,7 @@ fn read_once(root: &Configuration, file: &SourceFile, parsed: &ParsedFile) -> Co
     contents.is_for_eks =
         !contents.groups.is_empty() || !contents.findings.is_empty() || may_have_missed_groups;
 
-    // Faults in a file that has nothing to do with EKS are not ours to report.
+    // Problems in a file that has nothing to do with EKS are not reported.
     if contents.is_for_eks {
         contents.findings.extend(context.findings.take());
         contents.findings.extend(limit_warnings);
@@ -146,7 +147,7 @@ fn read_once(root: &Configuration, file: &SourceFile, parsed: &ParsedFile) -> Co
     contents
 }
 
-/// Adds each of `new_findings` that is not the same fault as one already in `findings`.
+/// Appends `new_findings` to `findings`, skipping duplicates.
 fn add_without_repeats(findings: &mut Vec<Finding>, new_findings: Vec<Finding>) {
     for finding in new_findings {
         let identity = finding.identity();
@@ -157,8 +158,9 @@ fn add_without_repeats(findings: &mut Vec<Finding>, new_findings: Vec<Finding>) 
     }
 }
 
-/// Reports a file that does not parse. If the cause is that the file is a template for some other
-/// tool, it gets an unread group in place of a syntax error.
+/// Builds the result for a Terraform file that does not parse. That is normally a syntax error. If
+/// the file is an unrendered template, such as Jinja, it is a placeholder group, or nothing if the
+/// file does not mention nodes.
 fn read_invalid_file(file: &Arc<SourceFile>, fault: TreeFault) -> Contents {
     let mention = mention_of_nodes(&file.text);
     let mut contents = Contents {

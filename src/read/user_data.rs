@@ -122,8 +122,8 @@ impl UserData {
         }
     }
 
-    /// Adds a MIME message that stands inside another. nodeadm does not look inside such a message,
-    /// so a NodeConfig there has no effect.
+    /// Adds the parts of a MIME message that is nested in another. nodeadm does not look inside
+    /// such a message, so a NodeConfig there is marked as having no effect.
     fn add_nested_message(&mut self, message: MimeMessage, depth_left: usize) {
         let first_new = self.pieces.len();
         self.add_message(message, depth_left);
@@ -161,6 +161,7 @@ impl UserData {
 
         let kind = PieceKind::of_part(&part);
         let body = std::mem::take(&mut part.body);
+        // In very large user data, scripts are kept but not parsed.
         let is_too_long = self.text.len() > script::LONGEST_PARSED;
         let mut piece = match kind {
             PieceKind::Shell | PieceKind::Boothook | PieceKind::Inert if is_too_long => {
@@ -238,6 +239,7 @@ impl UserData {
             .enumerate()
             .filter(|(_, piece)| piece.is_script())
             .collect();
+        // Part names are known only if the operator wrote the MIME, and not if a tool generates it.
         let are_typed_mime_parts = self.form != UserDataForm::Bare
             && scripts.iter().all(|(_, piece)| {
                 piece.is_inner || piece.part.as_ref().is_some_and(|part| part.at.is_some())
@@ -265,16 +267,18 @@ impl UserData {
         self.of_kind(kind).next().is_some()
     }
 
-    /// Returns the pieces that do not stand inside another piece.
+    /// Returns the top-level parts, leaving out nested ones such as the commands of a cloud-config.
     pub(super) fn outer_pieces(&self) -> impl Iterator<Item = &Piece> {
         self.pieces.iter().filter(|piece| !piece.is_inner)
     }
 
-    /// Returns the least number of bytes that EC2 counts against its limit. Unknowns count as empty.
+    /// Returns a lower bound on the bytes that EC2 counts against its user data limit. Unresolved
+    /// expressions count as empty.
     pub fn size(&self) -> usize {
         if let Some(packed_size) = self.packed_size {
             return packed_size;
         }
+        // A tool assembles this user data, so there is no single text to measure.
         if self.text.is_empty() {
             return self
                 .outer_pieces()
@@ -318,13 +322,13 @@ fn has_windows_tags(text: &MappedText, lower_case: &str) -> bool {
     lower_case.contains("<powershell>") || lower_case.trim_start().starts_with("<script>")
 }
 
-/// Returns the length of the text without its unknowns.
+/// Returns the length of the text, not counting unresolved expressions.
 fn known_length(text: &str) -> usize {
     unknown::replace(text, |_| String::new()).len()
 }
 
-/// Gives places to text that was decoded from the base64 at `outer`. Their lines are counted in the
-/// decoded text.
+/// Attaches source locations to `text`, which was decoded from the base64 value at `outer`. Line
+/// numbers refer to the decoded text.
 pub fn place_decoded_text(text: String, outer: Option<&Place>) -> MappedText {
     let Some(outer) = outer else {
         return text.into();

@@ -12,8 +12,11 @@ use crate::syntax::{text, unknown};
 /// This many readings reach both branches of a condition inside both branches of another.
 const MOST_ROUNDS: usize = 4;
 
-/// Calls `read` once with no assumptions, and again for the defaults and conditions that it asks
-/// about. Returns each group once, with what the other readings made of it as its other versions.
+/// Reads a file several times, so that variable defaults and both branches of its conditions get
+/// checked, and merges the results.
+///
+/// `read` is called first with no assumptions, then once for each set that is needed. Each group is
+/// returned once, with any differing results in its `other_versions`.
 pub fn gather(read: impl Fn(&Assumptions) -> Contents) -> Contents {
     let no_assumptions = Assumptions::default();
     let mut gathered = Gathered::new(read(&no_assumptions));
@@ -25,7 +28,8 @@ pub fn gather(read: impl Fn(&Assumptions) -> Contents) -> Contents {
         // The first reading with defaults answers no condition, so it is one more.
         gathered.read_every_branch(&read, Some(Assumptions::with_defaults()), MOST_ROUNDS + 1);
     }
-    // The readings without defaults come last, and meet every condition.
+    // The passes without defaults come last. No default decides a condition in them, so they see
+    // every condition.
     let left_over = gathered.read_every_branch(&read, no_assumptions.next_round(), MOST_ROUNDS);
 
     let mut contents = gathered.finish();
@@ -60,6 +64,7 @@ fn untaken_branch_note(subject: &str, group: &NodeGroup) -> Finding {
         .at_place(group.at.clone())
 }
 
+/// Says whether reading stopped at a size or depth limit, which shows as a "not checked" warning.
 fn was_cut_by_a_limit(contents: &Contents) -> bool {
     contents
         .findings
@@ -96,7 +101,7 @@ struct VersionedGroupKey {
 
 impl VersionedGroupKey {
     fn new(group: &NodeGroup) -> Self {
-        // A name with an unknown in it is spelt differently in each reading, so it is left out.
+        // A name with an unresolved expression in it differs between passes, so it is left out.
         let name = if group.stands_for_many {
             ""
         } else {
@@ -120,8 +125,9 @@ impl Gathered {
         }
     }
 
-    /// Reads the file under the assumptions `next` and those that follow them, until every branch
-    /// is taken. Returns the assumptions that were still due after `most_readings`, if any.
+    /// Reads the file repeatedly, starting with the assumptions `next`, until every branch of its
+    /// conditions has been read. Stops after `most_readings` passes, and then returns the
+    /// assumptions that were not tried, if any.
     fn read_every_branch(
         &mut self,
         read: &impl Fn(&Assumptions) -> Contents,
@@ -141,7 +147,8 @@ impl Gathered {
         next
     }
 
-    /// Records the groups of the first reading, so that later readings can be compared with them.
+    /// Indexes the groups from the first pass over the file, so that the groups from later passes
+    /// can be matched and compared with them.
     fn index_the_first_reading(&mut self) {
         for (position, group) in self.contents.groups.iter().enumerate() {
             let fingerprint = fingerprint_of(group);
@@ -158,14 +165,16 @@ impl Gathered {
         }
     }
 
-    /// Merges in a later reading, which was made under `assumptions`.
+    /// Merges in `reading`, the result of one more pass over the file. Each of its groups is
+    /// labelled with the `assumptions` of that pass, as in "when var.gpu is true".
     fn add(&mut self, reading: Contents, assumptions: &Assumptions) {
+        // Most files need only one pass, so the index is not built until there is a second.
         if self.later_readings == 0 {
             self.index_the_first_reading();
         }
         self.later_readings += 1;
 
-        // The groups of one declaration share a premise, which is worded only once.
+        // Groups from one declaration share the same label, so it is built only once.
         let mut premises = HashMap::new();
         for mut group in reading.groups {
             let premise = premises.entry(group.address.clone()).or_insert_with(|| {
@@ -206,7 +215,8 @@ impl Gathered {
         }
     }
 
-    /// Keeps the warnings and errors about the file that no earlier reading has found.
+    /// Adds the file-level warnings and errors that no earlier pass found, each labelled with the
+    /// `assumptions` under which it appears.
     fn add_new_findings(&mut self, findings: Vec<Finding>, assumptions: &Assumptions) {
         let known: HashSet<_> = self
             .contents
@@ -224,8 +234,9 @@ impl Gathered {
         }
     }
 
-    /// Returns the merged contents. A group that stood for an unknown collection gives way to that
-    /// collection's members, where a later reading found them.
+    /// Returns the merged result of all passes over the file. A placeholder group for an unknown
+    /// collection, such as `var.groups`, is replaced by the real members if a later pass found
+    /// them.
     fn finish(mut self) -> Contents {
         let groups = std::mem::take(&mut self.contents.groups);
         let addresses_with_members: HashSet<_> = groups
@@ -281,6 +292,8 @@ struct GroupFingerprint {
     findings: Vec<Identity>,
 }
 
+/// Summarises everything that the checks of a group depend on, so that two passes that produced the
+/// same group can be recognised.
 fn fingerprint_of(group: &NodeGroup) -> GroupFingerprint {
     let pieces = group.user_data.pieces.iter().chain(&group.dropped);
     let fields = group.fields.iter().map(|(_, value)| value);
@@ -301,9 +314,8 @@ fn fingerprint_of(group: &NodeGroup) -> GroupFingerprint {
 }
 
 impl NodeGroup {
-    /// If nothing of this version could be read, swaps it with the first version that could.
-    ///
-    /// `explain` and `import` take the first version, which assumes nothing if that can be read.
+    /// If none of this group's user data could be read, swaps it with the first of its
+    /// `other_versions` that has some. `explain` and `import` use only the main version.
     fn with_best_version_first(mut self) -> Self {
         let Some(position) = self
             .other_versions

@@ -30,7 +30,7 @@ use crate::node::PieceKind;
 use crate::syntax::source::SourceFile;
 use crate::syntax::tree::{self, Tree, TreeFault};
 
-/// YAML with one of these at its top is user data that lacks its first line.
+/// YAML with one of these top-level keys is user data, even without a `#cloud-config` line.
 const USER_DATA_KEYS: [&str; 5] = ["runcmd", "bootcmd", "write_files", "packages", "tasks"];
 
 /// Reads the node groups in a YAML or JSON file. Returns `None` if the file is neither, or is
@@ -66,6 +66,7 @@ pub fn read(file: &Arc<SourceFile>, path: Option<&Path>, hints: Hints) -> Result
     let mut contents = match (&language, &parsed) {
         (None, Err(fault)) => return Ok(Some(report_syntax_error(&text, fault))),
         (None, Ok(documents)) => read_as_parsed(documents, hints),
+        // Placeholders such as `${NAME}` can stay as plain text, unless one is the whole user data.
         (Some(TemplateLanguage::Words), Ok(documents)) if !templates::fills_in_user_data(&text) => {
             read_as_parsed(documents, hints)
         }
@@ -89,7 +90,8 @@ pub fn read(file: &Arc<SourceFile>, path: Option<&Path>, hints: Hints) -> Result
     Ok(Some(contents))
 }
 
-/// Reads documents that need no filling in, under each set of assumptions.
+/// Reads the node groups in YAML or JSON documents that need no template rendering, trying each
+/// branch of their conditions.
 fn read_as_parsed(documents: &[Tree], hints: Hints) -> Contents {
     versions::gather(|assumptions| read_documents(documents, hints, assumptions))
 }
@@ -131,7 +133,8 @@ pub fn read_documents(documents: &[Tree], hints: Hints, assumptions: &Assumption
     }
 }
 
-/// Says whether parsed YAML is a tool's file, and not user data or prose that happens to parse.
+/// Says whether parsed YAML is a manifest or other config for a tool, and not user data or prose
+/// that happens to parse.
 fn are_tool_documents(documents: &[Tree]) -> bool {
     let has_a_map_of_names = documents
         .iter()
@@ -147,7 +150,8 @@ fn are_tool_documents(documents: &[Tree]) -> bool {
     has_a_map_of_names && !are_node_configs && !documents.iter().all(is_user_data)
 }
 
-/// Says whether this is a map whose keys are all names. A sentence with a colon parses as a map too.
+/// Says whether this is a map whose keys have no spaces, apart from `{{ }}` tags. This rules out
+/// prose, since a sentence with a colon parses as a YAML map too.
 fn is_a_map_of_names(value: &Tree) -> bool {
     let entries = value.entries();
     !entries.is_empty()

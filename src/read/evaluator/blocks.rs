@@ -30,17 +30,19 @@ struct BlockIteration<'a> {
 }
 
 impl<'a> Evaluator<'a> {
-    /// Works out one attribute of a block. Returns `None` if the block does not have it.
+    /// Evaluates one attribute of a block. Returns `None` if the block does not have it.
     pub fn evaluate_attribute(&self, block: &Block, name: &str) -> Option<Tree> {
         let attribute = block.body.get_attribute(name)?;
         Some(self.evaluate_argument(name, &attribute.value))
     }
 
-    /// Returns the rounds of a block's `for_each` or `count`. Returns `None` if the block has
-    /// neither, or if the value cannot be known.
+    /// Expands a block's `for_each` or `count` into one iteration for each instance.
+    /// `iterator_name` is `each`, or the iterator of a `dynamic` block. Returns `None` if the block
+    /// has neither argument, or its value is unknown.
     fn iterations(&self, block: &Block, iterator_name: &str) -> Option<Vec<BlockIteration<'a>>> {
-        // An import copies taints into the preset, so it must not take today's values for them.
-        // For groups and templates, today's values only say which ones there are.
+        // An import copies taints into the preset, so variables in a `dynamic "taint"` loop stay
+        // unresolved. Any other loop only decides which instances exist, so its variables are
+        // resolved.
         let makes_taints = block
             .labels
             .first()
@@ -60,7 +62,8 @@ impl<'a> Evaluator<'a> {
         })
     }
 
-    /// Returns the rounds of a block's loop, or one round with no key if it has no known loop.
+    /// Expands a block's `for_each` or `count`. If it has neither, or the value is unknown, returns
+    /// a single iteration with an empty key.
     fn iterations_or_one(&self, block: &Block, iterator_name: &str) -> Vec<BlockIteration<'a>> {
         self.iterations(block, iterator_name).unwrap_or_else(|| {
             vec![BlockIteration {
@@ -70,7 +73,8 @@ impl<'a> Evaluator<'a> {
         })
     }
 
-    /// Makes one round for each item of a `for_each`, with the item bound to `iterator_name`.
+    /// Creates one iteration for each item of a `for_each`, in which `<iterator_name>.key` and
+    /// `<iterator_name>.value` refer to that item.
     fn for_each_iterations(
         &self,
         items: Vec<LoopItem>,
@@ -82,8 +86,9 @@ impl<'a> Evaluator<'a> {
 
         let mut iterations = Vec::new();
         for LoopItem { key, value } in items {
-            // The sample already stands for all the unknown items.
-            if has_a_sample && collections::stands_for_more_items(&key) {
+            // A loop over an unknown collection yields a sample entry and a "more items"
+            // placeholder. The sample already represents those items.
+            if has_a_sample && collections::is_more_items_placeholder(&key) {
                 continue;
             }
 
@@ -101,12 +106,13 @@ impl<'a> Evaluator<'a> {
         iterations
     }
 
-    /// Makes the rounds of a block's `count`. Returns `None` if it has none, or an unknown one.
+    /// Creates the iterations of a block's `count`, with `count.index` set in each. Returns `None`
+    /// if the block has no `count`, or its value is unknown.
     fn count_iterations(&self, block: &Block) -> Option<Vec<BlockIteration<'a>>> {
         let count = self.evaluate_attribute(block, "count")?;
         let count: usize = count.str().parse().ok()?;
 
-        // Instances that do not use their index are all alike, so one stands for them all.
+        // Without `count.index` all instances are identical, so one is enough.
         let distinct_count = if self.uses_count_index(block) {
             count
         } else {
@@ -152,7 +158,7 @@ impl<'a> Evaluator<'a> {
         self.clone()
     }
 
-    /// Works out one attribute of a block, once for each instance of the block.
+    /// Evaluates one attribute of a block, once for each instance of the block.
     pub fn attribute_of_each_instance(&self, block: &Block, name: &str) -> Vec<Tree> {
         self.iterations_or_one(block, "each")
             .iter()
@@ -160,7 +166,7 @@ impl<'a> Evaluator<'a> {
             .collect()
     }
 
-    /// Works out each instance of a resource or a module call, except those with `create = false`.
+    /// Evaluates each instance of a resource or a module call, except those with `create = false`.
     pub fn instances(&self, block: &Block) -> Vec<BlockInstance> {
         let label = block.labels.last().map_or("", |label| label.as_str());
 
@@ -190,11 +196,12 @@ impl<'a> Evaluator<'a> {
         instances
     }
 
-    /// Works out the body of a block as a map. Nested blocks that share a name become one list.
+    /// Evaluates the body of a block as a map. Nested blocks that share a name become one list.
     pub fn evaluate_body(&self, body: &Body, at: Option<Place>) -> Tree {
         let mut entries = Vec::new();
         for structure in body {
             match structure {
+                // `for_each` is not an argument. It is evaluated when the block is expanded.
                 Structure::Attribute(attribute) if attribute.has_key("for_each") => {}
                 Structure::Attribute(attribute) => {
                     let value = self.evaluate_argument(attribute.key.as_str(), &attribute.value);
@@ -221,8 +228,8 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    /// Returns the name of a nested block and its bodies. A plain block has one body, and a
-    /// `dynamic` block has one for each round.
+    /// Returns the name of a nested block and its evaluated bodies. A plain block has one body, and
+    /// a `dynamic` block has one for each item of its `for_each`.
     fn evaluate_nested_block<'b>(&self, block: &'b Block) -> (&'b str, Vec<Tree>) {
         if block.has_ident("dynamic")
             && let Some(label) = block.labels.first()
@@ -236,7 +243,7 @@ impl<'a> Evaluator<'a> {
         (block.ident.as_str(), vec![body])
     }
 
-    /// Works out the `content` of a `dynamic` block once for each round of its `for_each`.
+    /// Evaluates the `content` of a `dynamic` block once for each item of its `for_each`.
     fn expand_dynamic_block(&self, block: &Block, label: &str, content: &Body) -> Vec<Tree> {
         let iterator_name = block
             .body

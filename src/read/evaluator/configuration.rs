@@ -67,7 +67,8 @@ impl<'a> EvaluationContext<'a> {
         }
     }
 
-    /// Calls `read` with a module that has no files. This is for text that stands on its own.
+    /// Calls `read` with an empty Terraform module, for evaluating text that belongs to no module,
+    /// such as a lone template or a `.tfvars` file.
     pub fn with_empty_module<T>(
         assumptions: &Assumptions,
         read: impl FnOnce(&Configuration) -> T,
@@ -91,7 +92,7 @@ impl<'a> EvaluationContext<'a> {
             let limit = format!(
                 "this value has more than {MAX_DEPTH} levels of nesting or of references to other values"
             );
-            warnings.push(budget::limit_warning(&limit, "it is", Some(at)));
+            warnings.push(budget::limit_warning(&limit, "the value is", Some(at)));
         }
         warnings
     }
@@ -138,7 +139,7 @@ pub struct Configuration<'a> {
     cache: RefCell<HashMap<CachedValue, Option<Rc<Tree>>>>,
 }
 
-/// A top-level block of a module, with an evaluator for the file that it stands in.
+/// A top-level block of a module, with an evaluator for the file that contains it.
 pub struct ModuleBlock<'a> {
     /// This is the block's last label, such as `nodes` in `resource "aws_launch_template" "nodes"`.
     pub label: &'a str,
@@ -147,7 +148,7 @@ pub struct ModuleBlock<'a> {
 }
 
 impl ModuleBlock<'_> {
-    /// Works out one attribute of the block. Returns `None` if the block does not have it.
+    /// Evaluates one attribute of the block. Returns `None` if the block does not have it.
     pub fn attribute(&self, name: &str) -> Option<Tree> {
         self.evaluator.evaluate_attribute(self.block, name)
     }
@@ -172,8 +173,9 @@ impl<'a> Configuration<'a> {
         self.call_chain().count() > MAX_CALL_DEPTH
     }
 
-    /// Sets up the module in the local folder `source`, as a call with these arguments would.
-    /// Returns `None` if the call is not to be followed, or if the folder has no file that parses.
+    /// Loads the local module at `source`, with `arguments` as its variables. Returns `None` if the
+    /// call is cyclic, too deeply nested or outside the repository, or if no file in the folder
+    /// parses.
     pub fn call_local_module(&'a self, source: &str, arguments: Tree) -> Option<Self> {
         let folder = files::shortest_path(&self.folder.as_ref()?.join(source));
         let is_a_cycle = self.call_chain().any(|caller| caller.is_module_in(&folder));
@@ -203,8 +205,9 @@ impl<'a> Configuration<'a> {
         })
     }
 
-    /// Says whether this is the Terraform module in `folder`. A Terragrunt unit is not, because it
-    /// may call the Terraform files in its own folder.
+    /// Says whether this module consists of the Terraform files in `folder`, to detect cyclic
+    /// calls. A `terragrunt.hcl` does not count, because it may validly call the Terraform in its
+    /// own folder.
     fn is_module_in(&self, folder: &Path) -> bool {
         let is_terraform = self
             .files
@@ -255,14 +258,16 @@ impl<'a> Configuration<'a> {
             .is_some_and(|folder| files::is_within_repository(path, folder).unwrap_or(false))
     }
 
-    /// Returns the blocks that `name` stands for, such as `module` or `resource.aws_launch_template`.
+    /// Returns the module's top-level blocks that match `name`: a block type, optionally followed
+    /// by labels, such as `module` or `resource.aws_launch_template`.
     pub fn blocks(&self, name: &str) -> impl Iterator<Item = ModuleBlock<'_>> + use<'_, 'a> {
         self.files
             .blocks(name)
             .map(|(file, block)| self.module_block(file, block))
     }
 
-    /// Returns the blocks that `name` stands for in one file, or in all files if `only_file` is `None`.
+    /// Returns the top-level blocks that match `name`, such as `resource.aws_launch_template`.
+    /// Searches `only_file` if it is given, and otherwise the whole module.
     pub fn blocks_in<'b>(
         &'b self,
         only_file: Option<&'b ParsedFile>,
@@ -281,7 +286,7 @@ impl<'a> Configuration<'a> {
         blocks
     }
 
-    /// Pairs a block with an evaluator for the file that it stands in.
+    /// Pairs a block with an evaluator for the file that contains it.
     pub fn module_block<'b>(&'b self, file: &ParsedFile, block: &'b Block) -> ModuleBlock<'b> {
         ModuleBlock {
             label: block.labels.last().map_or("", |label| label.as_str()),
@@ -290,7 +295,7 @@ impl<'a> Configuration<'a> {
         }
     }
 
-    /// Works a value out the first time that it is asked for, and remembers it after that.
+    /// Returns the cached value for `key`, calling `work_out` to compute it the first time.
     pub fn cached(
         &self,
         key: CachedValue,
@@ -307,8 +312,10 @@ impl<'a> Configuration<'a> {
         value
     }
 
-    /// Returns the value of `local.<name>`. A local is worked out once for each treatment, so
-    /// `treatment` has to be the one in force.
+    /// Returns the value of `local.<name>`, or `None` if it is undefined or refers to itself.
+    ///
+    /// An import may evaluate one local both with and without resolving its references. `treatment`
+    /// keeps those results apart in the cache, so it must be the caller's current treatment.
     pub fn local(&self, name: &str, treatment: Treatment) -> Option<Rc<Tree>> {
         self.cached(CachedValue::Local(name.to_owned(), treatment), || {
             let (file, expression) = self.files.local(name)?;
@@ -316,8 +323,9 @@ impl<'a> Configuration<'a> {
         })
     }
 
-    /// Returns the arguments of the block at `address`, as its instance with this key has them.
-    /// If there is no such instance, whatever differs between instances is unknown.
+    /// Evaluates the arguments of the block at `address`, such as `module.eks`, for the instance
+    /// with this `for_each` key or `count` index. If there is no such instance, `each` and `count`
+    /// are unknown.
     pub fn arguments_of(&self, address: &str, instance_key: Option<&str>) -> Option<Rc<Tree>> {
         let cache_key = CachedValue::Arguments {
             address: address.to_owned(),
@@ -355,7 +363,7 @@ impl<'a> Configuration<'a> {
 
             let output = called.blocks(&format!("output.{name}")).next()?;
             let value = output.attribute("value")?;
-            // An unknown is better named after the output than after a resource inside the module.
+            // With `None`, messages name `module.x.output` and not a resource inside that module.
             if value.is_unknown() {
                 return None;
             }
@@ -363,8 +371,8 @@ impl<'a> Configuration<'a> {
         })
     }
 
-    /// Returns the texts in the data sources that an AMI id comes from, with a space after each.
-    /// These are names, filters and SSM parameters, which often tell the OS.
+    /// Returns the string arguments of the data sources that `ami_id` refers to, each followed by a
+    /// space. These are AMI names, filters and SSM parameters, which often reveal the OS.
     pub fn ami_lookup_text(&self, ami_id: &Tree) -> String {
         let mut text = String::new();
         for reference in unknown::all(ami_id.str()) {
@@ -379,8 +387,8 @@ impl<'a> Configuration<'a> {
         text
     }
 
-    /// Returns the arguments of the data source that an unknown refers to, which may be declared in
-    /// this module or in a caller.
+    /// Returns the arguments of the data source that an expression such as `data.aws_ami.x.id`
+    /// refers to. The data source may be declared in this module or in one that calls it.
     fn data_source_arguments(&self, reference: &Unknown) -> Option<Rc<Tree>> {
         let mut steps = reference.data_source()?.split(['.', '[']);
         let source_type = steps.next()?;

@@ -23,7 +23,7 @@ use crate::syntax::unknown;
 /// An unknown holds no more than this many bytes of its expression.
 const LONGEST_EXPRESSION: usize = 300;
 
-/// Works out the expressions of one file, with the names that loops and templates have bound.
+/// Evaluates the expressions of one file, with the names that loops and templates have bound.
 #[derive(Clone)]
 pub struct Evaluator<'a> {
     pub module: &'a Configuration<'a>,
@@ -38,8 +38,8 @@ pub struct Evaluator<'a> {
 struct BoundName {
     name: String,
     value: Rc<Tree>,
-    /// This is true if no reference in the value was replaced by what it stands for today.
-    is_as_typed: bool,
+    /// This is true if the value was evaluated for an import, with its references left unresolved.
+    keeps_references: bool,
 }
 
 impl<'a> Evaluator<'a> {
@@ -58,7 +58,7 @@ impl<'a> Evaluator<'a> {
         evaluator.bindings.push(Rc::new(BoundName {
             name: name.to_owned(),
             value: Rc::new(value),
-            is_as_typed: self.treatment() == Treatment::AsTyped,
+            keeps_references: self.treatment() == Treatment::AsTyped,
         }));
         evaluator
     }
@@ -97,7 +97,8 @@ impl<'a> Evaluator<'a> {
         self.code.get(syntax.span()?)
     }
 
-    /// Makes the unknown that stands for an expression. It holds the expression's text, on one line.
+    /// Returns the placeholder value for an expression that cannot be evaluated. It holds the
+    /// expression's source text, shortened and on one line, for use in messages.
     pub fn unknown_for(&self, expression: &dyn Span) -> Tree {
         let code = self.code_of(expression).unwrap_or("...");
         let shortened = &code[..code.floor_char_boundary(LONGEST_EXPRESSION)];
@@ -105,8 +106,9 @@ impl<'a> Evaluator<'a> {
         Tree::unknown(&words.join(" "), self.place_of(expression))
     }
 
-    /// Gives the value of `key = value` the place of that entry. A value that was typed in another
-    /// file and passed to this module keeps its place, since that is where a fault has to be fixed.
+    /// Sets the source location of `value` to `entry_at`, its `key = value` line. A value that was
+    /// passed in from another file keeps its own location, since that is where a mistake has to be
+    /// fixed.
     pub fn placed_at_entry(&self, value: Tree, entry_at: Option<Place>) -> Tree {
         let was_passed_in = value.at.as_ref().is_some_and(|typed_at| {
             self.module.gets_values_from(typed_at) && self.is_in_another_file(typed_at)
@@ -118,13 +120,14 @@ impl<'a> Evaluator<'a> {
         Tree::new(value.data, entry_at)
     }
 
+    /// Says whether `at` is outside the file that this evaluator is working on.
     fn is_in_another_file(&self, at: &Place) -> bool {
         self.code
             .place_near(0)
             .is_none_or(|start| start.file.name != at.file.name)
     }
 
-    /// Works out the key of an object, which may be a plain name or an expression.
+    /// Evaluates the key of an object, which may be a plain name or an expression.
     pub fn evaluate_key(&self, key: &ObjectKey) -> String {
         match key {
             ObjectKey::Ident(name) => name.as_str().to_owned(),
@@ -132,14 +135,15 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    /// Works out an expression that is used as a key or an index, and returns it as text.
+    /// Evaluates an expression that is used as a key or an index, and returns it as text.
     pub fn evaluate_key_expression(&self, expression: &Expression) -> String {
         let key = self.while_deciding(|| self.evaluate(expression));
         key.str().to_owned()
     }
 
-    /// Works out an expression. The result is an unknown if it cannot be known, or is past a limit.
-    /// A key or an index that is not there gives a null with no place: see [`is_absent`].
+    /// Evaluates an HCL expression. Returns an "unknown" placeholder if the value depends on the
+    /// deployment, or if a size or depth limit is reached. A missing key or index gives a null with
+    /// no location: see [`is_absent`].
     pub fn evaluate(&self, expression: &Expression) -> Tree {
         let depth = &self.module.context.expression_depth;
         if !self.module.spend(STEP_COST) {
@@ -165,7 +169,8 @@ impl<'a> Evaluator<'a> {
         value
     }
 
-    /// Notes that an expression went past the limit on depth, and returns an unknown for it.
+    /// Returns an "unknown" placeholder for an expression that is nested too deeply. The location
+    /// of the first such expression is saved for a warning.
     fn give_up_as_too_deep(&self, expression: &Expression) -> Tree {
         let mut first_too_deep = self.module.context.first_too_deep.borrow_mut();
         if first_too_deep.is_none() {
@@ -174,7 +179,7 @@ impl<'a> Evaluator<'a> {
         self.unknown_for(expression)
     }
 
-    /// Works out an expression according to its kind. Returns `None` if it cannot be known.
+    /// Evaluates an expression according to its kind. Returns `None` if it cannot be known.
     fn evaluate_by_kind(&self, expression: &Expression) -> Option<Tree> {
         let at = self.place_of(expression);
 
@@ -250,7 +255,7 @@ impl<'a> Evaluator<'a> {
         Data::Map(entries)
     }
 
-    /// Works out `condition ? a : b`. Returns `None` if the condition cannot be known.
+    /// Evaluates `condition ? a : b`. Returns `None` if the condition cannot be known.
     fn evaluate_conditional(&self, conditional: &Conditional) -> Option<Tree> {
         let holds = self
             .while_deciding(|| self.evaluate_condition(&conditional.cond_expr))
@@ -263,7 +268,7 @@ impl<'a> Evaluator<'a> {
         Some(self.evaluate(branch))
     }
 
-    /// Works out a call of a function. Returns `None` if the result cannot be known.
+    /// Evaluates a call of a function. Returns `None` if the result cannot be known.
     fn evaluate_call(&self, call: &FuncCall, at: &Option<Place>) -> Option<Tree> {
         let mut arguments: Vec<_> = call
             .args
@@ -286,13 +291,13 @@ pub fn data_from_json(value: impl Into<Value>, at: &Option<Place>) -> Data {
     Tree::from_json(&value.into(), at).data
 }
 
-/// Says whether a value comes from a key or an index that is not there, which `try` passes over.
-/// A `null` that somebody typed has a place, and an absent value has none.
+/// Says whether a value is the result of a missing key or index, which `try()` would skip. That is
+/// a null with no source location, whereas a `null` written in the file has one.
 pub fn is_absent(value: &Tree) -> bool {
     value.is_null() && value.at.is_none()
 }
 
-/// Says whether a value has no unknown anywhere in it, not even in a key.
+/// Says whether a value has no unresolved expression anywhere in it, not even in a key.
 pub fn is_fully_known(value: &Tree) -> bool {
     value
         .walk()

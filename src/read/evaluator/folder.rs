@@ -68,6 +68,7 @@ struct LocalIndex {
 }
 
 impl Folder {
+    /// Builds a module from its parsed files, and indexes their blocks and locals.
     pub fn from_files(files: Vec<Rc<ParsedFile>>) -> Self {
         let mut folder = Self::default();
         for (file_index, file) in files.iter().enumerate() {
@@ -103,6 +104,7 @@ impl Folder {
         }
     }
 
+    /// Indexes one top-level block. For a `locals` block, each local is also indexed by its name.
     fn add_to_index(&mut self, file: &ParsedFile, block: &Block, position: BlockIndex) {
         for listing in listings_of(file, block) {
             self.blocks.entry(listing).or_default().push(position);
@@ -133,7 +135,8 @@ impl Folder {
         self.file_pointers.contains(&Rc::as_ptr(file))
     }
 
-    /// Returns the blocks that `name` stands for, such as `module` or `resource.aws_launch_template`.
+    /// Returns the top-level blocks that match `name`: a block type, optionally followed by labels,
+    /// such as `module` or `resource.aws_launch_template`.
     pub fn blocks(&self, name: &str) -> impl Iterator<Item = (&ParsedFile, &Block)> + use<'_> {
         self.blocks_on(&Listing::Named(name.to_owned()))
     }
@@ -159,7 +162,7 @@ impl Folder {
         Some(groups)
     }
 
-    /// Returns the expression that defines `local.<name>`, with the file that it stands in.
+    /// Returns the expression that defines `local.<name>`, and the file that contains it.
     pub fn local(&self, name: &str) -> Option<(&ParsedFile, &Expression)> {
         if let Some(index) = self.locals.get(name) {
             let (file, block) = self.block_at(index.block)?;
@@ -167,6 +170,7 @@ impl Folder {
             return Some((file, &attribute.value));
         }
 
+        // While one file is being edited, the module's other files are indexed in `saved`.
         let saved = self.saved.as_ref()?;
         let (file, expression) = saved.folder.local(name)?;
         if saved.is_replaced(file) {
@@ -175,7 +179,8 @@ impl Folder {
         Some((file, expression))
     }
 
-    /// Returns the blocks on one list of the index, with those of the saved files at the end.
+    /// Returns the blocks indexed under `listing`. If a file is being edited, its blocks come
+    /// first, followed by those of the module's other files on disk.
     fn blocks_on(
         &self,
         listing: &Listing,
@@ -188,7 +193,7 @@ impl Folder {
             .chain(saved_blocks.into_iter().flatten())
     }
 
-    /// Returns the blocks on one list of the index, without looking into `self.saved`.
+    /// Returns the blocks indexed under `listing` in `self.files` only, ignoring `self.saved`.
     fn indexed_blocks_on(
         &self,
         listing: &Listing,
@@ -205,7 +210,7 @@ impl Folder {
 }
 
 impl SavedFolder {
-    /// Says whether the edited file takes the place of this saved one.
+    /// Says whether this file on disk is overridden by the unsaved file that is being edited.
     fn is_replaced(&self, file: &ParsedFile) -> bool {
         self.replaced_names.contains(&file.file.name)
     }
@@ -217,7 +222,7 @@ impl SavedFolder {
     }
 }
 
-/// Returns each name that stands for a block. For `resource "a" "b"` these are `resource`,
+/// Returns each name that a block can be looked up by. For `resource "a" "b"` these are `resource`,
 /// `resource.a` and `resource.a.b`.
 pub fn names_of(block: &Block) -> Vec<String> {
     let mut name = block.ident.to_string();
@@ -229,7 +234,7 @@ pub fn names_of(block: &Block) -> Vec<String> {
     names
 }
 
-/// Returns the lists of the index that a block belongs on.
+/// Returns the keys to index a block under: its names, and the launch templates that it refers to.
 fn listings_of(file: &ParsedFile, block: &Block) -> Vec<Listing> {
     let mut listings: Vec<_> = names_of(block).into_iter().map(Listing::Named).collect();
     let code = block
@@ -241,6 +246,7 @@ fn listings_of(file: &ParsedFile, block: &Block) -> Vec<Listing> {
         listings.push(Listing::LocalsNamingATemplate);
     } else if is_a_group(block) {
         let templates = templates_named_in(code);
+        // The group gets its launch template indirectly, as from a variable, so it could be any.
         if templates.is_empty() && code.contains("launch_") {
             listings.push(Listing::GroupsUsingAnyTemplate);
         }

@@ -51,6 +51,8 @@ impl<T> Default for Cache<T> {
 }
 
 impl<T: Clone> Cache<T> {
+    /// Returns the cached value for `path`, or calls `load`. A value cached for the previous
+    /// Terraform root module is reused, and moved to the current one.
     fn get_or_load(&self, path: &Path, load: impl FnOnce() -> T) -> T {
         if let Some(known) = self.current.borrow().get(path) {
             return known.clone();
@@ -64,14 +66,16 @@ impl<T: Clone> Cache<T> {
         value
     }
 
-    /// Makes the current root the previous one, and forgets whatever only an older root used.
+    /// Moves the cache on to a new Terraform root module. The entries used by the last root are
+    /// kept for one more root, and older ones are dropped.
     fn start_next_root(&mut self) {
         self.previous.replace(self.current.take());
     }
 }
 
 impl Folders {
-    /// Notes which root is being read, so that the files of older roots can be forgotten.
+    /// Records which Terraform root module is being read, so that the cached files of older ones
+    /// can be dropped.
     pub fn enter_root(&mut self, root: Option<&Path>) {
         if self.current_root.as_deref() != root {
             self.current_root = root.map(Path::to_owned);
@@ -98,6 +102,7 @@ impl Folders {
             .get_or_load(path, || Rc::new(self.load_folder(path)))
     }
 
+    /// Parses the Terraform files in a folder, with a warning for each one that cannot be read.
     fn load_folder(&self, folder_path: &Path) -> Folder {
         let mut parsed_files = Vec::new();
         let mut warnings = Vec::new();
@@ -135,8 +140,8 @@ impl Folders {
         ParsedFile::new(file)
     }
 
-    /// Returns the module that is made of `file` and the other files in `folder`. The text of `file`
-    /// counts, even if it differs from what is saved.
+    /// Returns the Terraform module made of `file` and the other files in `folder`. If `file` has
+    /// unsaved edits, it is used in place of the copy on disk.
     pub fn module_of(&self, file: &Rc<ParsedFile>, folder: Option<&Path>) -> Rc<Folder> {
         let saved = folder.map(|folder| self.folder(folder)).unwrap_or_default();
         if saved.holds(file) {
@@ -145,15 +150,16 @@ impl Folders {
 
         let path = Path::new(&file.file.name);
         let mut replaced_names = vec![display_name(path)];
-        // Terraform still loads an `x.tf` that `x.tofu` hides. The two never count together.
+        // OpenTofu loads `x.tofu` and Terraform loads `x.tf`, so the two are never loaded together.
         if let Some(tofu_path) = file_names::hidden_by(path) {
             replaced_names.push(display_name(&tofu_path));
         }
         Rc::new(Folder::with_edited(saved, file.clone(), replaced_names))
     }
 
-    /// Says whether the module at `path`, or one that it calls, has a word about nodes in it.
-    /// The answer is also yes if the calls go more than `calls_left` levels deep.
+    /// Says whether the module at `path`, or a local module that it calls, contains a keyword
+    /// related to EKS nodes. Also returns `true` if the calls nest more than `calls_left` levels
+    /// deep.
     pub fn may_hold_groups(&self, path: &Path, calls_left: usize) -> bool {
         let folder = self.folder(path);
         if let Some(known) = folder.may_hold_groups.get() {

@@ -24,7 +24,7 @@ pub fn call(
     arguments: &[Tree],
     at: &Option<Place>,
 ) -> Option<Tree> {
-    // Most of these hand one of their arguments on, which keeps the place where it was typed.
+    // Most of these return one of their arguments, which keeps its source location.
     let chosen = match (name, arguments) {
         ("try", options) => options
             .iter()
@@ -42,7 +42,8 @@ pub fn call(
                 Some(value)
             }
         }
-        // Any other call fails on an absent argument. Its result is absent too, for a `try` to catch.
+        // Terraform fails any other call on a missing key or index. The result is marked as missing
+        // too, so that an enclosing `try()` skips it.
         _ if arguments.iter().any(is_absent) => Some(Tree::NULL),
         ("coalesce", options) => options
             .iter()
@@ -56,6 +57,7 @@ pub fn call(
             items.get(index.checked_rem(items.len())?)
         }
         (
+            // These are approximated by returning the argument unchanged.
             "tostring" | "tolist" | "toset" | "tomap" | "nonsensitive" | "sensitive" | "distinct"
             | "sort",
             [value],
@@ -124,9 +126,9 @@ fn call_conversion(name: &str, arguments: &[Tree], at: &Option<Place>) -> Option
     Some(data)
 }
 
-/// Works out `base64decode()`. Returns `None` if the value is unknown, or does not decode to text.
+/// Evaluates `base64decode()`. Returns `None` if the value is unknown, or does not decode to text.
 fn decode_base64(encoded: &Tree, at: &Option<Place>) -> Option<MappedText> {
-    // Text that came from `base64encode()` was never really encoded, and keeps its places.
+    // `base64encode()` only tags its text as encoded, so the original text is still at hand.
     if let Data::Encoded { text, is_gzipped } = &encoded.data
         && !is_gzipped
     {

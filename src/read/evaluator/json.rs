@@ -17,7 +17,7 @@ const BLOCK_KINDS: [(&str, usize); 7] = [
     ("locals", 0),
 ];
 
-/// Terraform takes a property with this name for a comment.
+/// Terraform treats a JSON property with this name as a comment.
 const COMMENT_KEY: &str = "//";
 
 /// Says what `${` and `%{` mean in the strings of a JSON file.
@@ -42,8 +42,11 @@ pub fn values_to_hcl(document: &Tree) -> MappedText {
     write_attributes(document, JsonStrings::PlainText)
 }
 
-/// Writes the blocks that start with `header` and have `labels_left` further labels. In JSON each
-/// label is one level of objects, and at each level a list of objects stands for several blocks.
+/// Converts Terraform JSON to HCL blocks. With the header `module` and one label left,
+/// `{"a": {"x": 1}}` becomes `module "a" { x = 1 }`.
+///
+/// Each label is one level of JSON objects, and a list of objects at any level gives several
+/// blocks.
 fn write_blocks(header: &str, labels_left: usize, value: &Tree) -> MappedText {
     let mut blocks = Vec::new();
     for object in value.as_items() {
@@ -80,7 +83,7 @@ fn write_entry(name: &str, value: &Tree, strings: JsonStrings) -> MappedText {
     start.then(write_expression(value, strings)).then("\n")
 }
 
-/// Writes a JSON value as an HCL expression that points back at the value's place.
+/// Converts a JSON value to an HCL expression, keeping the value's source location.
 fn write_expression(value: &Tree, strings: JsonStrings) -> MappedText {
     let at = value.at.clone();
     match &value.data {

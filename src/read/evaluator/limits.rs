@@ -42,10 +42,11 @@ mod tests {
     }
 
     #[test]
-    fn only_the_keys_of_one_object_add_up() {
+    fn the_key_limit_applies_to_each_object_separately() {
         let long = object_with_keys(MOST_KEYS + 1);
         assert_eq!(overlong_object(&long), Some(4));
 
+        // Together the two objects are over the limit, but each one alone is not.
         let two_short = object_with_keys(MOST_KEYS).repeat(2);
         assert_eq!(overlong_object(&two_short), None);
     }

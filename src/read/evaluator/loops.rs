@@ -9,7 +9,7 @@ use crate::syntax::tree::{Data, Tree};
 
 /// One item of the collection that a loop goes through.
 pub struct LoopItem {
-    /// This is the key in a map, or the index in a list. An unknown key stands for any further items.
+    /// The key in a map, or the index in a list. It is unknown for the "more items" placeholder.
     pub key: Tree,
     pub value: Tree,
 }
@@ -20,8 +20,10 @@ impl LoopItem {
         Self { key, value }
     }
 
+    /// Makes the loop item for a list element, keyed by its index. The placeholder for the unknown
+    /// rest of a list has no known index, so it is its own key.
     fn in_list(index: usize, value: Tree) -> Self {
-        let key = if collections::stands_for_more_items(&value) {
+        let key = if collections::is_more_items_placeholder(&value) {
             value.clone()
         } else {
             Tree::from_json(&index.into(), &None)
@@ -31,7 +33,8 @@ impl LoopItem {
 }
 
 impl Evaluator<'_> {
-    /// Works out a collection, and returns its items. Returns `None` if it is no known list or map.
+    /// Evaluates the collection of a loop, and returns its items. Returns `None` unless it is a
+    /// known list or map.
     pub fn items_of(&self, collection: &Expression) -> Option<Vec<LoopItem>> {
         let collection = self.while_deciding(|| self.evaluate(collection));
 
@@ -56,14 +59,15 @@ impl Evaluator<'_> {
             .with_binding(value_name, item.value)
     }
 
-    /// Returns the evaluator for one round of a `for` expression.
+    /// Returns an evaluator for one iteration of a `for` expression, with its variables set to
+    /// `item`.
     fn for_round(&self, for_expression: &ForExpr, item: LoopItem) -> Self {
         let intro = &for_expression.intro;
         let key_name = intro.key_var.as_ref().map(|name| name.as_str());
         self.with_loop_item(key_name, intro.value_var.as_str(), item)
     }
 
-    /// Works out `[for ...]` or `{for ...}`. Returns `None` if the result cannot be known.
+    /// Evaluates `[for ...]` or `{for ...}`. Returns `None` if the result cannot be known.
     pub fn evaluate_for(&self, for_expression: &ForExpr) -> Option<Data> {
         let Some(collection) = self.items_of(&for_expression.intro.collection_expr) else {
             return self.sample_of_unknown_loop(for_expression);
@@ -81,7 +85,8 @@ impl Evaluator<'_> {
                 return None;
             }
 
-            // Where the collection may have further items, so may the result.
+            // This item is a placeholder for the unknown rest of the collection, so the result gets
+            // one too.
             if item.key.is_unknown() {
                 if makes_a_map {
                     map_entries.push((item.key.str().to_owned(), item.key));
@@ -116,9 +121,11 @@ impl Evaluator<'_> {
         }
     }
 
-    /// Works out `{for ...}` over an unknown collection. The result has one sample entry, which shows
-    /// what each object is like, and one that stands for the rest. Returns `None` for any loop that
-    /// does not make a map of objects.
+    /// Approximates `{for k, v in ... : key => {...}}` when the collection is unknown, so that the
+    /// object in the loop body can still be checked.
+    ///
+    /// The result has one sample entry, evaluated with `k` and `v` unknown, and a placeholder for
+    /// the other entries. Returns `None` for a loop that does not build a map of objects.
     fn sample_of_unknown_loop(&self, for_expression: &ForExpr) -> Option<Data> {
         if for_expression.grouping {
             return None;

@@ -9,8 +9,8 @@ use crate::syntax::truth::Truth;
 use crate::syntax::unknown;
 
 impl Evaluator<'_> {
-    /// Says whether a condition holds. If the files leave it open, the assumptions of this reading
-    /// decide. Returns `Unknown` if they leave it open too.
+    /// Evaluates a boolean expression. If its value is unknown, uses the answer that is assumed for
+    /// this pass over the file, and returns `Unknown` if there is none.
     pub fn evaluate_condition(&self, expression: &Expression) -> Truth {
         let value = self.evaluate(expression);
         match unknown::all(value.str()).next() {
@@ -19,7 +19,7 @@ impl Evaluator<'_> {
         }
     }
 
-    /// Works out `!x` or `-x`. Returns `None` if the result cannot be known.
+    /// Evaluates `!x` or `-x`. Returns `None` if the result cannot be known.
     pub fn evaluate_unary(&self, operation: &UnaryOp) -> Option<Value> {
         let operand = &operation.expr;
         match operation.operator.value() {
@@ -28,7 +28,7 @@ impl Evaluator<'_> {
         }
     }
 
-    /// Works out an operator with two operands. Returns `None` if the result cannot be known.
+    /// Evaluates an operator with two operands. Returns `None` if the result cannot be known.
     pub fn evaluate_binary(&self, operation: &BinaryOp) -> Option<Value> {
         let left = &operation.lhs_expr;
         let right = &operation.rhs_expr;
@@ -48,7 +48,7 @@ impl Evaluator<'_> {
         Some(Value::Bool(holds))
     }
 
-    /// Works out `&&`, for which `decisive` is `No`, or `||`, for which it is `Yes`. One side with
+    /// Evaluates `&&`, for which `decisive` is `No`, or `||`, for which it is `Yes`. One side with
     /// the decisive value settles the result, even if the other side cannot be known.
     fn evaluate_and_or(&self, left: &Expression, right: &Expression, decisive: Truth) -> Truth {
         let left = self.evaluate_condition(left);
@@ -81,12 +81,14 @@ impl Evaluator<'_> {
         }
     }
 
-    /// Says whether a value with an unknown in it equals a fully known one. Returns `Unknown` if neither
-    /// the values nor the assumptions of this reading settle that.
+    /// Evaluates `uncertain == known`, where `uncertain` is wholly or partly unresolved. Falls back
+    /// on the answer that is assumed for this pass over the file, and returns `Unknown` if there is
+    /// none.
     fn uncertain_equals_known(&self, uncertain: &Tree, known: &Tree) -> Truth {
         let known_is_empty = !known.is_set();
 
-        // A value that is only partly unknown has something in it, and that is all that is sure.
+        // A partly known value, such as `"a-${var.x}"`, is certainly not empty. Nothing else is
+        // certain.
         if !uncertain.is_unknown() {
             return if known_is_empty {
                 Truth::No

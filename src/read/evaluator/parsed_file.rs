@@ -21,6 +21,8 @@ pub struct ParsedFile {
 }
 
 impl ParsedFile {
+    /// Parses a Terraform or `.tfvars` file, in HCL or JSON. Fails on a syntax error, or on an
+    /// object too large to parse in reasonable time.
     pub fn new(file: &Arc<SourceFile>) -> Result<Rc<Self>, TreeFault> {
         let code = hcl_code_of(file)?;
         if let Some(offset) = limits::overlong_object(&code) {
@@ -56,10 +58,11 @@ fn hcl_code_of(file: &Arc<SourceFile>) -> Result<MappedText, TreeFault> {
     }
 }
 
-/// Parses HCL, and returns the code as it was finally parsed, with its body.
+/// Parses HCL that may repeat a key in an object. Returns the code, perhaps rewritten, and its
+/// body.
 ///
-/// Terraform takes the last of two equal keys in an object, but hcl-edit refuses them. So each
-/// repeated key is respelt, and the code is parsed again.
+/// Terraform uses the last of two equal keys, but the hcl-edit parser rejects them. So each
+/// repeated key is rewritten as an equivalent expression, and the code is parsed again.
 fn parse_allowing_repeated_keys(mut code: MappedText) -> Result<(MappedText, Body), TreeFault> {
     let mut respelt_count = 0;
     loop {
@@ -70,7 +73,7 @@ fn parse_allowing_repeated_keys(mut code: MappedText) -> Result<(MappedText, Bod
         let cause = error.message().to_owned();
         let offset = error.location().offset();
 
-        // hcl-edit has no kinds of error, so only its words tell them apart.
+        // hcl-edit's errors have no kinds, so they can only be told apart by their messages.
         let is_repeated_key = cause.contains("redefined object key");
         if is_repeated_key
             && respelt_count < MOST_REPEATED_KEYS

@@ -12,11 +12,11 @@ use crate::syntax::source::Place;
 use crate::syntax::tree::{Data, Tree};
 use crate::syntax::unknown;
 
-/// This stands for the step `[*]`. No real key is spelt this way.
+/// The marker for the step `[*]`. The NUL keeps it from matching a real key.
 const EVERY_ITEM: &str = "\0*";
 
 impl Evaluator<'_> {
-    /// Works out an expression with keys or indexes after it. Returns `None` if it cannot be known.
+    /// Evaluates an expression with keys or indexes after it. Returns `None` if it cannot be known.
     pub fn evaluate_traversal(&self, traversal: &Traversal) -> Option<Tree> {
         let steps: Vec<_> = traversal
             .operators
@@ -31,7 +31,8 @@ impl Evaluator<'_> {
         }
     }
 
-    /// Returns the key or the index that one step names, which may be an unknown.
+    /// Returns the key or index in one step of a reference, as text: `a` for `.a` or `["a"]`, and
+    /// [`EVERY_ITEM`] for `[*]`.
     fn evaluate_step(&self, operator: &TraversalOperator) -> String {
         match operator {
             TraversalOperator::GetAttr(name) => name.as_str().to_owned(),
@@ -43,14 +44,15 @@ impl Evaluator<'_> {
         }
     }
 
-    /// Returns the value that a name, such as `var` or `local`, and the steps after it refer to.
-    /// Returns `None` if it cannot be known.
+    /// Returns the value of a Terraform reference, or `None` if it cannot be known. For
+    /// `var.groups["a"]`, `name` is `var` and `steps` is `["groups", "a"]`.
     pub fn resolve_reference(&self, name: &str, steps: &[&str], at: Option<Place>) -> Option<Tree> {
         if let Some(value) = self.bound_value(name) {
             return follow_steps(&value, steps);
         }
 
         let module = self.module;
+        // This is a `templatefile()` whose variables are all bound, so any other name is an error.
         if self.knows_every_variable {
             let finding = missing_template_variable(name).at_place(at);
             module.context.report(finding);
@@ -82,16 +84,16 @@ impl Evaluator<'_> {
         follow_steps(&value, remaining_steps)
     }
 
-    /// Returns the value of `terraform.workspace`: the one that the operator gave, or else `default`
-    /// in a reading that assumes defaults.
+    /// Returns the value of `terraform.workspace`: the one given on the command line, or else
+    /// `default` if this pass over the file assumes defaults.
     fn workspace(&self) -> Option<&str> {
         let context = self.module.context;
         if let Some(workspace) = &context.inputs.workspace {
             return Some(workspace);
         }
 
-        let takes_default = context.assumptions.takes_default("terraform.workspace");
-        takes_default.then_some("default")
+        let uses_default = context.assumptions.uses_default("terraform.workspace");
+        uses_default.then_some("default")
     }
 
     /// Says whether the module call with this label has `count` or `for_each`.
@@ -102,7 +104,7 @@ impl Evaluator<'_> {
         })
     }
 
-    /// Works out the `rendered` attribute of a resource or a data source, such as `cloudinit_config`.
+    /// Evaluates the `rendered` attribute of a resource or a data source, such as `cloudinit_config`.
     /// Returns `None` for any other attribute, since only a deployment settles those.
     fn rendered_attribute(
         &self,
@@ -139,7 +141,8 @@ fn missing_template_variable(name: &str) -> Finding {
     Finding::error(Rule::Unexpanded, message).help(help)
 }
 
-/// Follows keys and indexes into a value. Returns `None` if an unknown is in the way.
+/// Looks up a path of keys and indexes, such as `["groups", "0"]`, in `value`. Returns null for a
+/// missing key, and `None` if a step or a value on the way is unknown.
 fn follow_steps(value: &Tree, steps: &[&str]) -> Option<Tree> {
     let Some((&step, remaining_steps)) = steps.split_first() else {
         return Some(value.clone());

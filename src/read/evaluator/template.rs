@@ -13,6 +13,9 @@ use crate::syntax::source::MappedText;
 use crate::syntax::tree::Tree;
 use crate::syntax::unknown;
 
+/// Each byte of a template's literal text counts this many times against the work budget.
+const LITERAL_COST_PER_BYTE: usize = 4;
+
 /// An escape of the template language.
 struct TemplateEscape {
     typed: &'static str,
@@ -34,7 +37,8 @@ const ESCAPES: [TemplateEscape; 2] = [
     },
 ];
 
-/// Replaces `$${` and `%%{` by stand-ins before parsing, because the parser misreads `$$${`.
+/// Replaces `$${` and `%%{` with placeholder characters before parsing, because the hcl-edit parser
+/// misreads `$$${`.
 pub fn hide_escapes(text: &str) -> String {
     let mut text = text.to_owned();
     for escape in ESCAPES {
@@ -66,7 +70,8 @@ pub enum TextLayout {
 }
 
 impl TextLayout {
-    /// Returns the layout of the text inside an `if` or a `for` that stands in this layout.
+    /// Returns the layout for the body of an `%{ if }` or `%{ for }` that appears in text with this
+    /// layout.
     fn inside_a_directive(self) -> Self {
         match self {
             Self::IndentedHeredoc(indent) => Self::DirectiveInIndentedHeredoc(indent),
@@ -80,7 +85,7 @@ impl TextLayout {
             return literal.to_owned();
         };
 
-        // The first line continues that of a directive or an interpolation, so it has no indent.
+        // The first line follows a `%{ }` or `${ }` on the same line, so it has no indent.
         let mut lines = literal.split_inclusive('\n');
         let mut unindented = lines.next().unwrap_or_default().to_owned();
         for line in lines {
@@ -149,8 +154,8 @@ fn trims_text_after(element: &Element) -> bool {
     }
 }
 
-/// Returns how its neighbours trim the element at `position`. The first and the last element are
-/// trimmed as `outer` says.
+/// Returns which ends of the template element at `position` are trimmed by a `~` in its neighbours.
+/// `outer` gives the answer for the start of the first element and the end of the last.
 fn trim_at(elements: &[&Element], position: usize, outer: Trim) -> Trim {
     let start = match elements[..position].last() {
         Some(previous) => trims_text_after(previous),
@@ -188,7 +193,8 @@ impl Evaluator<'_> {
         self.render_trimmed(elements, layout, Trim::default())
     }
 
-    /// Renders the elements of a template, and trims the two ends of it as `outer` says.
+    /// Renders the elements of a template. `outer` tells whether a `~` in the enclosing tags trims
+    /// white space from the start and the end.
     fn render_trimmed<'e>(
         &self,
         elements: impl Iterator<Item = &'e Element>,
@@ -210,7 +216,7 @@ impl Evaluator<'_> {
         match element {
             Element::Literal(literal) => {
                 let text = self.render_literal(literal, layout);
-                if self.module.spend(4 * text.len()) {
+                if self.module.spend(LITERAL_COST_PER_BYTE * text.len()) {
                     trim.apply(&text)
                 } else {
                     self.unknown_for(element).text()
@@ -228,7 +234,7 @@ impl Evaluator<'_> {
         }
     }
 
-    /// Returns a literal text of a template, in which each line knows where it was typed.
+    /// Renders the literal text of a template, recording the source location of each line.
     fn render_literal(&self, literal: &Spanned<String>, layout: TextLayout) -> MappedText {
         let start = self.place_of(literal);
         let text = show_escapes(&layout.remove_indent(literal));
@@ -244,7 +250,8 @@ impl Evaluator<'_> {
         })
     }
 
-    /// Makes the unknown that stands for an `if` or a `for` that cannot be worked out.
+    /// Returns the "unknown" placeholder text for an `%{ if }` or `%{ for }` that cannot be
+    /// evaluated.
     fn unknown_for_directive(
         &self,
         directive: &Directive,

@@ -24,8 +24,9 @@ struct InheritedConfig {
 }
 
 impl Configuration<'_> {
-    /// Reads this module's one file as Terragrunt does. Returns a map with its `locals`, and with its
-    /// `inputs` and `terraform` laid over those of the files that it includes.
+    /// Evaluates a Terragrunt file, which is this module's only file. Returns a map of its
+    /// `locals`, `inputs` and `terraform.source`. The last two are merged with those of its
+    /// `include` files.
     pub fn terragrunt_config(&self) -> Tree {
         let Some(file) = self.files.files().next() else {
             return Tree::default();
@@ -80,7 +81,7 @@ impl Configuration<'_> {
         }
     }
 
-    /// Returns a map with today's value of each local.
+    /// Evaluates every local in the file, and returns them as a map.
     fn all_locals(&self, at: Option<Place>) -> Tree {
         let mut entries = Vec::new();
         for locals in self.blocks("locals") {

@@ -94,8 +94,8 @@ fn values_in(file: &ParsedFile) -> Vec<(String, Tree)> {
     })
 }
 
-/// Returns the values of a root's variables. Those that Terraform loads by itself in `folder` come
-/// first, so that the operator's own win.
+/// Returns the variable values for a root module: first from the `.tfvars` files that Terraform
+/// loads automatically in `folder`, then from `--var` and `--var-file`, which override them.
 pub fn values_for_root(context: &EvaluationContext, folder: Option<&Path>) -> Tree {
     let mut values = Vec::new();
     if let Some(folder) = folder {
@@ -127,10 +127,11 @@ impl Configuration<'_> {
         })
     }
 
-    /// Takes a variable's given value or else its default, and converts that to the declared type.
+    /// Computes `var.<name>`: the value passed in, or else the default, converted to the declared
+    /// type.
     fn work_out_variable(&self, name: &str) -> Option<Tree> {
         let given = self.variable_values.key(name);
-        // A null that was passed has a place, and the null of a missing key has none.
+        // An explicit `null` has a source location, and the null for a missing key has none.
         let is_given = given.at.is_some();
         let Some(declaration) = self.blocks(&format!("variable.{name}")).next() else {
             return is_given.then(|| given.clone());
@@ -152,20 +153,21 @@ impl Configuration<'_> {
         Some(evaluator.convert_to_type(value, &declared_type.value))
     }
 
-    /// Returns the default of a variable, if it has one and this reading may rely on it.
+    /// Returns a variable's default. Returns `None` if it has none, or if it belongs to the root
+    /// module and this pass over the file does not assume defaults.
     fn default_of_variable(&self, name: &str, declaration: &ModuleBlock) -> Option<Tree> {
         let default = declaration.attribute("default")?;
 
-        // Only a root can get values that the files do not show, so only there is a default a guess.
+        // A root variable may be set at deploy time, so its default is only a guess.
         let is_root = self.caller.is_none();
         let assumptions = self.context.assumptions;
-        if is_root && !assumptions.takes_default(&format!("var.{name}")) {
+        if is_root && !assumptions.uses_default(&format!("var.{name}")) {
             return None;
         }
         Some(default)
     }
 
-    /// Says whether a place is in something that gives this module its values: a `.tfvars` file, a
+    /// Says whether `at` is in a source of this module's variable values: a `.tfvars` file, a
     /// Terragrunt file, a `--var`, or a file of a module that calls this one.
     pub fn gets_values_from(&self, at: &Place) -> bool {
         let name = &at.file.name;

@@ -95,7 +95,7 @@ pub fn fill(text: &MappedText, values: &Tree, assumptions: &Assumptions) -> Opti
         trims_start = action.inside.ends_with(" -");
 
         let code = action.inside.trim_matches(['-', ' ', '\n', '\t']);
-        let role = filler.follow(code)?;
+        let role = filler.apply_action(code)?;
         let is_a_value = role == ActionRole::PrintsAValue && text[action.start..].starts_with("{{");
         if is_a_value && filler.is_printing() {
             filled.push(filler.print(code, text, action.start));
@@ -103,7 +103,8 @@ pub fn fill(text: &MappedText, values: &Tree, assumptions: &Assumptions) -> Opti
     }
 }
 
-/// Returns the first action at or after the offset `from`, or `None` if it is never closed.
+/// Finds the next `{{ }}`, `{% %}` or `{# #}` tag at or after the offset `from`. Returns `None` if
+/// there is none, or it is never closed.
 fn next_action(text: &str, from: usize) -> Option<TemplateAction<'_>> {
     for (offset, _) in text[from..].match_indices('{') {
         let start = from + offset;
@@ -119,17 +120,22 @@ fn next_action(text: &str, from: usize) -> Option<TemplateAction<'_>> {
 }
 
 impl Filler<'_> {
+    /// Says whether the current text goes into the output, which it does unless it is in a skipped
+    /// block.
     fn is_printing(&self) -> bool {
         self.blocks_left_out == 0
     }
 
-    /// Opens or closes a block if the action `code` does, and says whether the action prints.
-    /// Returns `None` if the action has a condition that is left open.
-    fn follow(&mut self, code: &str) -> Option<ActionRole> {
+    /// Handles `code`, the inside of one Helm or Jinja tag. Opens or closes a block for `if`,
+    /// `else`, `end` and the like, and returns whether the tag prints a value. Returns `None` if
+    /// its condition cannot be decided.
+    fn apply_action(&mut self, code: &str) -> Option<ActionRole> {
         let (keyword, rest) = code.split_once(char::is_whitespace).unwrap_or((code, ""));
         match keyword {
             "if" | "with" => self.open_block(self.holds(rest).known()?),
+            // The body of a loop is kept once.
             "range" | "for" | "block" | "raw" => self.open_block(true),
+            // A definition prints nothing where it is written.
             "define" | "macro" => self.open_block(false),
             "else" | "elif" => {
                 let had_a_branch = self
@@ -155,6 +161,7 @@ impl Filler<'_> {
         Some(ActionRole::PrintsNothing)
     }
 
+    /// Enters a template block. Its text goes into the output only if `is_kept`.
     fn open_block(&mut self, is_kept: bool) {
         self.open_branch(is_kept, false);
     }
@@ -170,6 +177,7 @@ impl Filler<'_> {
         });
     }
 
+    /// Leaves the innermost template block, and returns it. Returns `None` for an unmatched `end`.
     fn close_block(&mut self) -> Option<OpenCondition> {
         let block = self.blocks.pop()?;
         if !block.is_kept {
@@ -178,8 +186,10 @@ impl Filler<'_> {
         Some(block)
     }
 
-    /// Says whether a block's condition is true in this reading, or `Unknown` if that is left open.
+    /// Decides the condition of a Helm or Jinja `if`, from the chart's values or else from the
+    /// answer assumed for this pass over the file. Returns `Unknown` if neither decides it.
     fn holds(&self, condition: &str) -> Truth {
+        // The whole block is being skipped, so there is no need to try both branches.
         if !self.is_printing() {
             return Truth::No;
         }
@@ -187,7 +197,8 @@ impl Filler<'_> {
             return !self.holds(opposite.trim_start_matches("not "));
         }
 
-        // What the chart switches off by default is still worth a look, so only "on" is taken from it.
+        // A block that `values.yaml` turns off may be turned on at install time, so it is still
+        // checked.
         let is_on_by_default = self
             .look_up(condition)
             .is_some_and(|value| value.is_set() && value.str() != "false");
@@ -197,12 +208,13 @@ impl Filler<'_> {
         self.assumptions.holds(condition)
     }
 
-    /// Returns the chart's value for a word such as `.Values.name`, if this reading takes defaults.
+    /// Returns the value in the chart's `values.yaml` for a word such as `.Values.name`. Returns
+    /// `None` if it is not there, or if this pass over the file does not assume defaults.
     fn look_up(&self, word: &str) -> Option<&Tree> {
         let path = word.trim_start_matches('$').strip_prefix(".Values.")?;
         let value = self.values.get(path);
         let is_in_the_chart = value.at.is_some();
-        if is_in_the_chart && self.assumptions.takes_default(word) {
+        if is_in_the_chart && self.assumptions.uses_default(word) {
             Some(value)
         } else {
             None
@@ -231,13 +243,16 @@ impl Filler<'_> {
                     let quoted = Value::from(printed.as_str()).to_string();
                     printed = MappedText::with_place(quoted, printed.place_near(0));
                 }
+                // Only the filters that indent or quote affect the YAML around the value.
                 _ => {}
             }
         }
         printed
     }
 
-    /// Returns the chart's value as text, if the pipeline does no more than print that value.
+    /// Returns the text that a Helm pipeline such as `.Values.x | quote` gets from `values.yaml`,
+    /// before any filter is applied. Each stage of `pipeline` is a list of words. Returns `None` if
+    /// the value is missing, or the pipeline may change it in a way that nodesmith cannot follow.
     fn chart_default(&self, pipeline: &[Vec<&str>]) -> Option<MappedText> {
         let (head, filters) = pipeline.split_first()?;
         let value = head.iter().find_map(|word| self.look_up(word))?;

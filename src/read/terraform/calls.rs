@@ -135,6 +135,7 @@ fn read_local_module(caller: &Configuration, call: &ModuleCall) -> Option<Conten
     }
 
     let mut module = caller.call_local_module(source, call.arguments.clone())?;
+    // Terragrunt runs Terraform inside the module's folder, so relative paths start there.
     if call.runs_as_a_root {
         module.root_folder = module.folder.clone();
         module.module_path = ".".into();
@@ -147,7 +148,7 @@ fn read_local_module(caller: &Configuration, call: &ModuleCall) -> Option<Conten
     let mut contents = groups_in(&module, None);
     let is_one_of_several_instances = call.name.contains('[');
     for group in &mut contents.groups {
-        // The name of the call is put before that of the group, unless the caller named the group.
+        // The group's name is prefixed with the call's, unless the caller named the group.
         let is_named_by_caller = group
             .at
             .as_ref()
@@ -159,8 +160,9 @@ fn read_local_module(caller: &Configuration, call: &ModuleCall) -> Option<Conten
     Some(contents)
 }
 
-/// Lists the groups of a module whose code nodesmith cannot see, and marks them as unread. Such a
-/// module may do anything with its inputs, even if they have the names of a known module's.
+/// Handles a call of a module whose code nodesmith cannot see. The groups in its arguments are
+/// listed but not checked, since the module could do anything with them, even with familiar input
+/// names.
 fn read_unknown_module(caller: &Configuration, call: &ModuleCall) -> Contents {
     let arguments = &call.arguments;
     let source = arguments.key("source").str();
@@ -186,7 +188,7 @@ fn read_unknown_module(caller: &Configuration, call: &ModuleCall) -> Contents {
 
 /// Says whether the inputs or the source of a module call suggest a single node group.
 fn seems_to_make_one_group(arguments: &Tree) -> bool {
-    let takes_user_data = arguments
+    let has_user_data_input = arguments
         .entries()
         .iter()
         .any(|(name, _)| !is_a_list_of_groups(name) && is_about_nodes(name));
@@ -194,5 +196,5 @@ fn seems_to_make_one_group(arguments: &Tree) -> bool {
     let is_named_for_a_group =
         source.contains("eks") && source.replace('_', "-").contains("node-group");
 
-    takes_user_data || is_named_for_a_group
+    has_user_data_input || is_named_for_a_group
 }

@@ -40,7 +40,8 @@ struct CloudposseTexts {
 }
 
 impl CloudposseTexts {
-    /// Takes the texts that the module passes on for this OS and AMI mode, and reports the others.
+    /// Collects the user data inputs that the module uses for this OS and AMI mode, and reports any
+    /// that it drops.
     fn read(group: &mut NodeGroup, call: &Tree, cell: Cell) -> Self {
         Self {
             before_joining: passed_text(group, call, BEFORE_JOINING, cell),
@@ -50,7 +51,8 @@ impl CloudposseTexts {
         }
     }
 
-    /// Says whether any of the inputs is set for which the module has to call the bootstrap itself.
+    /// Says whether the module has to call the bootstrap script itself, which it does if there are
+    /// kubelet options, bootstrap options or an after-join script.
     fn need_a_bootstrap_call(&self) -> bool {
         !self.after_joining.is_empty()
             || !self.kubelet_options.is_empty()
@@ -122,7 +124,8 @@ fn read_group(caller: &Configuration, name: &str, call: &Tree, pin: Pin) -> Node
     group
 }
 
-/// Returns the value of an optional input, which the module takes as a list of at most one item.
+/// Returns the value of an optional input, or null. Cloudposse's module declares these as lists of
+/// at most one item.
 fn only_item<'a>(call: &'a Tree, input: &str) -> &'a Tree {
     call.key(input).as_items().first().unwrap_or(Tree::NULL)
 }
@@ -133,6 +136,7 @@ fn read_ami_type(group: &mut NodeGroup, call: &Tree, pin: Pin) {
     let type_name = if ami_type.is_set() {
         image::intended_name(AmiNaming::AmiType, ami_type)
     } else {
+        // This is the module's default.
         "AL2_x86_64"
     };
     group.set_image(type_name, &ami_type.at);
@@ -146,10 +150,11 @@ fn read_ami_type(group: &mut NodeGroup, call: &Tree, pin: Pin) {
     group.findings.extend(finding);
 }
 
-/// Reads what the module's launch template says of the disk and of the metadata service. That
-/// template requires a token by default.
+/// Sets the group's disk size and IMDSv2 requirement from the module's inputs. The module requires
+/// IMDSv2 by default.
 /// <https://github.com/cloudposse/terraform-aws-eks-node-group/blob/v3.4.0/launch-template.tf>
 fn read_instance_settings(group: &mut NodeGroup, call: &Tree, pin: Pin) {
+    // With an existing launch template, the module ignores these inputs.
     if call.key(keys::TEMPLATE_ID).is_set() {
         return;
     }
@@ -212,7 +217,8 @@ fn module_pins_an_ami(call: &Tree, pin: Pin, os: Option<Os>) -> bool {
     has_options || after_script_pins
 }
 
-/// Works out the user data that the module gives the group, and reports the inputs that miss it.
+/// Builds the user data that cloudposse's module gives the group, and reports the inputs that do
+/// not end up in it.
 fn read_user_data(caller: &Configuration, group: &mut NodeGroup, call: &Tree, mode: AmiMode) {
     if call.key(keys::TEMPLATE_ID).is_set() {
         report_replaced_inputs(group, call, keys::TEMPLATE_ID);
@@ -226,6 +232,8 @@ fn read_user_data(caller: &Configuration, group: &mut NodeGroup, call: &Tree, mo
     }
 
     let ami_type = call.key(keys::AMI_TYPE_KEY);
+    // An AMI type that names no OS, such as `CUSTOM`, is handled as Ubuntu: a Linux that the module
+    // does not bootstrap.
     let os = if !ami_type.is_unknown() {
         group.os.unwrap_or(Os::Ubuntu)
     } else if let Some(hinted_os) = caller.context.hints.os {
@@ -240,7 +248,7 @@ fn read_user_data(caller: &Configuration, group: &mut NodeGroup, call: &Tree, mo
     let ami_id = only_item(call, keys::AMI_ID);
     if let Some(published) = caller.published_ami(ami_id)
         && !texts.are_all_empty()
-        && let Some(finding) = image::contradiction(keys::AMI_TYPE_KEY, os, published.os)
+        && let Some(finding) = image::os_mismatch(keys::AMI_TYPE_KEY, os, published.os)
     {
         let at = ami_type.or(ami_id).at.clone();
         group.findings.push(finding.at_place(at));
@@ -293,12 +301,14 @@ fn report_refused_kubelet_flags(group: &mut NodeGroup, call: &Tree, kubelet_opti
     }
 }
 
-/// Adds to the group the script that the module's template for this OS makes of the inputs.
+/// Adds to the group's user data the script that cloudposse's module builds from `texts` on this
+/// OS.
 fn assemble_user_data(group: &mut NodeGroup, call: &Tree, texts: CloudposseTexts, os: Os) {
     if texts.are_all_empty() {
         return;
     }
-    // The finding about the script for after the join already tells of the second bootstrap.
+    // An after-join script already gets a finding about the second bootstrap. Treating EKS's part
+    // as merged avoids another finding for the same problem.
     group.is_merged = !texts.after_joining.is_empty() && group.mode == Some(AmiMode::Managed);
 
     if os == Os::Windows {

@@ -14,8 +14,8 @@ const CLUSTER_TYPE: &str = "aws_eks_cluster";
 /// These functions give a different result at each plan.
 const UNSTABLE_CALLS: [&str; 4] = ["timestamp(", "plantimestamp(", "uuid(", "bcrypt("];
 
-/// Adds what other blocks of the module say about a group's AMI and its cluster's name. Also reports
-/// user data that changes at every plan.
+/// Fills in the group's AMI details and cluster name from other blocks of the module, such as
+/// `data "aws_ami"` and `aws_eks_cluster`. Also reports user data that changes at every plan.
 pub fn complete_group(module: &Configuration, group: &mut NodeGroup) {
     let ami_id = group.field(Key::AmiId).clone();
     let lookup_text = module.ami_lookup_text(&ami_id);
@@ -63,8 +63,8 @@ fn cluster_name_in_call(module: &Configuration, label: &str) -> Option<Tree> {
         .or_else(|| call.attribute("cluster_name"))
 }
 
-/// Returns the region of a resource or a module call: its own, or else that of the default provider.
-/// The result is null if neither is known.
+/// Returns the AWS region for a resource or module call with these `arguments`: its `region`, or
+/// else the default provider's. Returns null if it is not known, or another provider is selected.
 pub fn region(module: &Configuration, arguments: &Tree) -> Tree {
     if arguments.key("region").is_set() {
         return arguments.key("region").clone();

@@ -32,8 +32,8 @@ pub struct UnsupportedInput<'a> {
     interface: Interface,
     pin: Pin,
     availability: Availability,
-    /// Teams put keys of their own in a group, for their own code to read as `each.value.key`.
-    is_read_by_the_team: bool,
+    /// The user's own Terraform reads this key, as in `each.value.key`, so it is not a mistake.
+    is_read_by_user_code: bool,
 }
 
 /// Returns those of `inputs` that the pinned version of the module does not have. The inputs are
@@ -48,7 +48,7 @@ pub fn unsupported_inputs<'a>(
         interface,
         Interface::ManagedEntry | Interface::SelfManagedEntry
     );
-    // The team's files are searched only if a key turns up that may be the team's own.
+    // These are lazy, because the files are searched only for a key that no module version has.
     let files = LazyCell::new(|| caller.files_of_call_chain());
     let lines_by_key = LazyCell::new(|| lines_that_read_each_key(&files));
 
@@ -60,13 +60,14 @@ pub fn unsupported_inputs<'a>(
             continue;
         }
 
-        let mut is_read_by_the_team = false;
+        // Users add keys of their own to a group, and read them elsewhere as `each.value.key`.
+        let mut is_read_by_user_code = false;
         if are_keys_of_a_group
             && availability == Availability::Unlisted
             && let Some(written_at) = &value.at
             && let Some(lines) = lines_by_key.get(name.as_str())
         {
-            is_read_by_the_team = lines.iter().any(|line| line != written_at);
+            is_read_by_user_code = lines.iter().any(|line| line != written_at);
         }
 
         unsupported.push(UnsupportedInput {
@@ -75,7 +76,7 @@ pub fn unsupported_inputs<'a>(
             interface,
             pin,
             availability,
-            is_read_by_the_team,
+            is_read_by_user_code,
         });
     }
     unsupported
@@ -125,8 +126,8 @@ pub fn review_arguments(
         .collect()
 }
 
-/// Returns the finding about an input that the module takes and then ignores. `condition` ends the
-/// message, and says when the module does so.
+/// Builds the finding for an input that the module accepts but ignores. `condition` ends the
+/// message, as in "when ami_id is set".
 pub fn dropped_input(name: &str, value: &Tree, condition: &str, help: &str) -> Finding {
     // The node still joins, so this is no error. A value that cannot be known may well be null.
     let severity = if value.is_unknown() {
@@ -153,7 +154,8 @@ impl UnsupportedInput<'_> {
         self.availability != Availability::Unlisted
     }
 
-    /// Returns the input of this version that was surely meant: a renamed one, or one a typo away.
+    /// Returns the input that the user most likely meant: this input's name in the module version
+    /// in use, or a name that is one typo away.
     fn intended_input(&self) -> Option<&'static str> {
         let version = self.pin.version;
         if let Some(renamed) = self.interface.name_in_version(self.name, version) {
@@ -165,7 +167,7 @@ impl UnsupportedInput<'_> {
         })
     }
 
-    /// Says what to write in place of this input.
+    /// Returns the advice for this unsupported input: rename it, upgrade the module, or remove it.
     fn help(&self) -> String {
         if let Some(intended) = self.intended_input() {
             if self.exists_in_another_version() {
@@ -189,6 +191,8 @@ impl UnsupportedInput<'_> {
         }
     }
 
+    /// Returns the advice for an input that no version of the module has, guessing its purpose from
+    /// its name.
     fn help_for_a_name_that_no_version_has(&self) -> String {
         let name = self.name;
         let is_self_managed = self.interface == Interface::SelfManagedEntry;
@@ -212,8 +216,9 @@ impl UnsupportedInput<'_> {
     fn finding_for_an_argument(&self) -> Finding {
         let name = text::excerpt(self.name);
         let version = self.pin.version;
+        // The module's version may be a guess, or newer than nodesmith's table of inputs.
         let is_certain = self.pin.is_covered_by(self.interface)
-            || (self.pin.is_stated && self.exists_in_another_version());
+            || (self.pin.is_pinned && self.exists_in_another_version());
 
         let severity = if is_certain {
             Severity::Error
@@ -260,14 +265,16 @@ impl UnsupportedInput<'_> {
             .at_place(self.value.at.clone())
     }
 
-    /// Says how grave it is that Terraform ignores this key of a group.
+    /// Returns the severity for an unsupported key in a node group, which Terraform silently
+    /// ignores. It is higher if the key was meant to configure the node, and lower if it may be
+    /// valid after all.
     fn severity_in_a_group(&self) -> Severity {
-        if self.is_read_by_the_team {
+        if self.is_read_by_user_code {
             return Severity::Note;
         }
 
         // Where the version is a guess, the one that is installed may have the key.
-        let may_be_supported = !self.pin.is_stated && self.exists_in_another_version();
+        let may_be_supported = !self.pin.is_pinned && self.exists_in_another_version();
         if self.is_for_the_node() {
             return if may_be_supported {
                 Severity::Warning
@@ -307,7 +314,7 @@ pub fn unsupported_ami_type(ami_type: &Tree, interface: Interface, pin: Pin) -> 
         Availability::Present => return None,
         Availability::AddedIn(first) => {
             let help = format!("upgrade the module to version {first} or later");
-            (pin.is_stated, help)
+            (pin.is_pinned, help)
         }
         _ => {
             let newest = interface.newest();

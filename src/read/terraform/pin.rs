@@ -18,27 +18,28 @@ pub const META_ARGUMENTS: [&str; 6] = [
 #[derive(Clone, Copy, Debug)]
 pub struct Pin {
     pub version: ModuleVersion,
-    /// This is false where nothing holds the version down, so that `version` is only a guess.
-    pub is_stated: bool,
+    /// This is false if the call does not pin a version, so that `version` is only a guess.
+    pub is_pinned: bool,
 }
 
 impl Pin {
-    /// Takes the version from the call's `version` or Git tag, or else guesses it from the arguments.
+    /// Returns the module version for a `module` block: from its `version` or Git tag, or else
+    /// guessed from its arguments.
     pub fn of_call(call: &Tree, interface: Interface) -> Self {
         match newest_allowed(call) {
             Some(version) => Self {
                 version,
-                is_stated: true,
+                is_pinned: true,
             },
             None => Self {
                 version: guess_version(call, interface),
-                is_stated: false,
+                is_pinned: false,
             },
         }
     }
 
     /// Guesses which version of the original module a fork behaves like. The fork's tag is used if
-    /// the original has that major version, but it is no promise even then.
+    /// the original has that major version, but the result always counts as a guess.
     pub fn of_fork(call: &Tree, interface: Interface) -> Self {
         let known_majors = interface.oldest_major()..=interface.newest().major;
         let version = match newest_allowed(call) {
@@ -47,11 +48,12 @@ impl Pin {
         };
         Self {
             version,
-            is_stated: false,
+            is_pinned: false,
         }
     }
 
-    /// Says whether some version of the module takes at least four in five of the call's arguments.
+    /// Says whether some version of the module accepts at least 80% of the call's arguments. This
+    /// is how a fork is told from an unrelated module with the same name.
     pub fn fits_most_arguments(call: &Tree, interface: Interface) -> bool {
         let input_count = call
             .entries()
@@ -63,9 +65,10 @@ impl Pin {
         5 * accepted_count >= 4 * input_count
     }
 
-    /// Says whether nodesmith's table of inputs is sure to hold every input of this version.
+    /// Says whether nodesmith knows every input of this module version: the version is pinned, and
+    /// is not newer than the `interface` table.
     pub fn is_covered_by(self, interface: Interface) -> bool {
-        self.is_stated && self.version <= interface.newest()
+        self.is_pinned && self.version <= interface.newest()
     }
 }
 
@@ -78,6 +81,8 @@ struct VersionFit {
 }
 
 impl VersionFit {
+    /// Counts how many of a module call's arguments, and of the keys in its node groups, `version`
+    /// accepts.
     fn measure(call: &Tree, interface: Interface, version: ModuleVersion) -> Self {
         let mut accepted_keys_of_groups = 0;
         for (input, group_interface) in [
@@ -142,7 +147,7 @@ fn version_of_git_ref(git_ref: &str) -> Option<ModuleVersion> {
     }
 }
 
-/// Splits a version such as `v20.8` into its numbers. Returns `None` if a part is no number.
+/// Splits a version such as `v20.8` into its numbers. Returns `None` if a part is not a number.
 fn version_numbers(version: &str) -> Option<Vec<u32>> {
     version
         .trim()
@@ -198,7 +203,7 @@ mod tests {
     ];
 
     #[test]
-    fn a_call_gets_the_newest_version_that_it_allows() {
+    fn a_version_constraint_or_git_tag_gives_the_newest_allowed_version() {
         for PinCase { key, value, newest } in CASES {
             let call = Tree::map([(key, Tree::string(value, None))], None);
             let allowed = newest_allowed(&call).map(|version| version.to_string());

@@ -59,8 +59,11 @@ pub struct Resource {
 }
 
 impl Resource {
+    /// Creates a resource from its evaluated `body`, and finds the launch templates that it refers
+    /// to.
     pub fn new(resource_type: &'static str, address: &str, name: &str, body: Tree) -> Self {
-        // A template's id is only known after the apply, so each reference to it is an unknown.
+        // A launch template's id is only known after the apply, so references to it are still
+        // unresolved.
         let mut used_templates = BTreeSet::new();
         for value in body.walk() {
             for reference in unknown::all(value.str()) {
@@ -100,8 +103,9 @@ impl Resource {
         after_bracket.strip_suffix(']')
     }
 
-    /// Marks a group as the one that this resource declares.
-    fn claim(&self, group: NodeGroup) -> NodeGroup {
+    /// Returns `group` with this resource's Terraform address, and with its flag for an unknown
+    /// `for_each` or `count`.
+    fn assign_address_to(&self, group: NodeGroup) -> NodeGroup {
         NodeGroup {
             address: self.address.clone(),
             stands_for_many: self.stands_for_many,
@@ -110,8 +114,9 @@ impl Resource {
     }
 }
 
-/// Returns the groups that a module's plain resources make. With `only_file`, only those that belong
-/// to that file are returned. A group belongs to the file of its template, if the module has that.
+/// Returns the node groups that a module declares with `resource` blocks. With `only_file`, returns
+/// just that file's groups. A group belongs to the file that declares its launch template, if the
+/// module has it.
 pub fn groups(module: &Configuration, only_file: Option<&ParsedFile>) -> Vec<NodeGroup> {
     let resources = resources_of_types(module, &DECLARING_TYPES, only_file);
     if resources.is_empty() {
@@ -157,8 +162,9 @@ fn instances_of(declaration: &ModuleBlock) -> Vec<Resource> {
     resources
 }
 
-/// Searches the whole module for the groups that may use the templates among `resources`, and for the
-/// templates that the groups among `resources` use.
+/// Searches the whole module for the resources linked to `resources`: the node groups and Auto
+/// Scaling groups that may use their launch templates, and the launch templates that their groups
+/// use.
 fn related_resources(module: &Configuration, resources: &[Resource]) -> Vec<Resource> {
     let template_addresses = resources
         .iter()
@@ -188,8 +194,8 @@ fn related_resources(module: &Configuration, resources: &[Resource]) -> Vec<Reso
     related
 }
 
-/// Returns the groups that `resources` declare. `related` has the owners of their templates, and the
-/// templates of their groups.
+/// Builds the node groups that `resources` declare. `related` has the resources linked to them: the
+/// groups that use their launch templates, and the launch templates that their groups use.
 pub fn groups_of_resources(
     module: &Configuration,
     resources: &[Resource],
@@ -202,6 +208,7 @@ pub fn groups_of_resources(
         .filter(|resource| resource.is_a_template())
         .map(|template| &template.address)
         .collect();
+    // Add the managed groups that were not already read above, together with a launch template.
     for owner in resources {
         if !owner.is_a_managed_group() {
             continue;
@@ -212,14 +219,15 @@ pub fn groups_of_resources(
         let is_read_with_its_template =
             has_a_template && used_templates.any(|address| declared_templates.contains(address));
         if !is_read_with_its_template {
-            groups.push(owner.claim(read_group_without_template(module, owner)));
+            groups.push(owner.assign_address_to(read_group_without_template(module, owner)));
         }
     }
     groups
 }
 
-/// Returns a group for each template among `resources` that launches EKS nodes, and a further one for
-/// each owner after its first. The owners are looked for in `related`.
+/// Builds the node groups for the launch templates in `resources` that launch EKS nodes. There is
+/// one for each node group or Auto Scaling group in `related` that uses a template (its owner), or
+/// just one if the template has no owner.
 fn groups_of_templates(
     module: &Configuration,
     resources: &[Resource],
@@ -245,23 +253,23 @@ fn groups_of_templates(
         // The first group is named after the template, and each further one after its owner.
         let mut owners = owners_of(template, users).into_iter();
         if let Some(group) = read_template(module, &template.name, template, owners.next()) {
-            groups.push(template.claim(group));
+            groups.push(template.assign_address_to(group));
         }
         for owner in owners {
             if !module.spend(template.body.weight()) {
                 break;
             }
             if let Some(group) = read_template(module, &owner.name, template, Some(owner)) {
-                groups.push(owner.claim(group));
+                groups.push(owner.assign_address_to(group));
             }
         }
     }
     groups
 }
 
-/// Picks the owners of one instance of a template from all the `users` of its address. With
-/// `for_each`, these are the users with the same key. Where no key matches, it is not known which
-/// user takes which instance, and the first user stands for all.
+/// Picks the groups that use one instance of a launch template, out of the `users` that refer to
+/// its resource. With `for_each`, those are the ones with the same key. If no key matches, the
+/// pairing is unknown, and the first user is returned as a representative.
 fn owners_of<'a>(template: &Resource, users: &[&'a Resource]) -> Vec<&'a Resource> {
     let Some(key) = template.instance_key() else {
         return users.to_vec();
@@ -292,8 +300,8 @@ fn read_group_without_template(module: &Configuration, owner: &Resource) -> Node
     group
 }
 
-/// Reads the group that a template makes with its owner, if it has one. Returns `None` if the
-/// instances are not EKS nodes.
+/// Builds a node group from a launch template and its `owner`, the `aws_eks_node_group` or Auto
+/// Scaling group that uses it, if any. Returns `None` if the instances are not EKS nodes.
 fn read_template(
     module: &Configuration,
     name: &str,
@@ -315,7 +323,8 @@ fn read_template(
         group.read_base64_user_data(user_data);
     }
 
-    // An owner with another key only stands for the real one, so a conflict with it proves nothing.
+    // An owner with a different `for_each` key is only a guess, so a conflict with it may not be
+    // real.
     if let Some(owner) = owner
         && let Some(template_key) = template.instance_key()
         && owner.instance_key() != Some(template_key)
@@ -336,8 +345,8 @@ fn read_template(
     is_for_eks.then_some(group)
 }
 
-/// Reads all that a template's body and its owner say about a group, apart from the user data.
-/// `template` is null for a group that has none.
+/// Builds a node group, without its user data, from the arguments of a launch template and of its
+/// `owner`, the `aws_eks_node_group` or Auto Scaling group. `template` is null if there is none.
 fn read_settings(
     module: &Configuration,
     name: &str,
@@ -348,6 +357,7 @@ fn read_settings(
     let is_managed = owner.is_some_and(Resource::is_a_managed_group);
     let ami_id = template.key(keys::IMAGE_ID);
 
+    // Findings about the group point at its user data, or else at one of the two resources.
     let main_value = template.key(keys::USER_DATA).or(template).or(owner_body);
     let mut group = NodeGroup::new(Target::Terraform, name, main_value.at.clone());
     group.mode = owner.and_then(|owner| ami_mode(owner, ami_id));
@@ -385,7 +395,7 @@ fn read_settings(
     group.set_disk_size(Target::Terraform, template);
 
     if is_managed {
-        let launch = launch_of(&group, owner_body.key(keys::LAUNCH_TEMPLATE));
+        let launch = launch_template_use(&group, owner_body.key(keys::LAUNCH_TEMPLATE));
         node_group_api::review(&mut group, owner_body, &keys::API_NAMES, launch);
     }
     group
@@ -419,9 +429,9 @@ fn mixed_instance_types(group_body: &Tree) -> Tree {
     Tree::list(instance_types, group_body.at.clone())
 }
 
-/// Says how sure it is, given its `launch_template` block, that a managed group has a launch template
-/// and that the template has an AMI.
-fn launch_of(group: &NodeGroup, template_block: &Tree) -> LaunchTemplateUse {
+/// Returns what is certain from a managed group's `launch_template` block: whether the group has a
+/// launch template, and whether that template sets an AMI.
+fn launch_template_use(group: &NodeGroup, template_block: &Tree) -> LaunchTemplateUse {
     if !template_block.is_set() || is_dynamic(template_block) {
         return LaunchTemplateUse::MayHaveNoTemplate;
     }

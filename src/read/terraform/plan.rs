@@ -63,7 +63,7 @@ fn collect_contents(document: &Tree) -> PlanContents<'_> {
         pending_modules.extend(module.key("child_modules").items().iter().rev());
 
         for entry in module.key("resources").items() {
-            // The other mode is that of data sources.
+            // Skip data sources, whose mode is `data`.
             if entry.key("mode").str() != "managed" {
                 continue;
             }
@@ -99,8 +99,8 @@ fn arguments_of(resource: &Tree, unknown_keys: &Tree) -> Tree {
         }
     }
 
-    // A plan leaves out what is only known after the apply. These two must not read as if unset.
-    // The AMI is spelt like a data source, which says that it will not be null.
+    // A plan omits values that are only known after the apply, but these two must not look unset.
+    // The `data.` prefix makes `plain::ami_mode` treat the AMI as looked up, and so never null.
     for (key, description) in [
         (keys::USER_DATA, "a value known only after the apply"),
         (keys::IMAGE_ID, "data.a look-up"),
@@ -112,7 +112,8 @@ fn arguments_of(resource: &Tree, unknown_keys: &Tree) -> Tree {
     Tree::map(arguments, resource.at.clone())
 }
 
-/// Says whether a key among a resource's `values` records what AWS chose, and was never an argument.
+/// Says whether `key`, in a resource's `values` in a plan or state, was filled in by AWS and not
+/// written by the user. Such a value would otherwise look like a conflict with the launch template.
 fn was_chosen_by_aws(values: &Tree, key: &str) -> bool {
     match key {
         keys::DISK_SIZE | keys::RELEASE | keys::KUBERNETES => {
@@ -150,6 +151,8 @@ struct PlannedTemplates<'a> {
 }
 
 impl<'a> PlannedTemplates<'a> {
+    /// Indexes a plan's launch templates by id, name, module and label, so that groups can be
+    /// matched to them.
     fn index(planned_resources: &'a [PlannedResource]) -> Self {
         let mut index = Self::default();
         for planned in planned_resources {
@@ -171,7 +174,8 @@ impl<'a> PlannedTemplates<'a> {
         index
     }
 
-    /// Returns the template that a group uses, if that can be told.
+    /// Returns the launch template that a group in a Terraform plan uses, or `None` if it has none
+    /// or the match is unclear.
     fn used_by(&self, group: &'a PlannedResource) -> Option<&'a Resource> {
         let body = &group.resource.body;
         let template_block = body

@@ -85,7 +85,9 @@ struct FolderSigns {
 }
 
 impl Signs {
-    /// Says whether the Terraform root in this folder may hold a node group. Only a no is certain.
+    /// Says whether the Terraform root module in this folder may declare a node group, using a
+    /// quick keyword search. `false` is certain, and `true` means that it has to be evaluated to
+    /// find out.
     pub fn root_may_hold_groups(&mut self, root: &Path) -> bool {
         if let Some(known) = self.answers_by_root.get(root) {
             return *known;
@@ -99,7 +101,8 @@ impl Signs {
         may_hold
     }
 
-    /// Says whether a root, a module that it calls or a file that they may read has a sign of a group.
+    /// Searches for keywords related to EKS nodes in a root module, the local modules that it
+    /// calls, and the files that they may read. Returns `false` only if there can be no node group.
     fn search_root(&mut self, root: &Path, patterns: &SignPatterns) -> bool {
         let (folders, modules): (Vec<_>, Vec<_>) =
             self.modules_of(root, patterns).into_iter().unzip();
@@ -111,11 +114,11 @@ impl Signs {
             return true;
         }
 
-        // A group may still come from another file, if one is read and some resource can take it.
+        // A group may still come from a file that is read into a launch template or a manifest.
         let has_a_manifest = modules.iter().any(|module| module.has_a_manifest);
-        let takes_any_text = has_a_launch_template || has_a_manifest;
+        let can_hold_user_data = has_a_launch_template || has_a_manifest;
         let reads_files = modules.iter().any(|module| module.reads_files);
-        if !takes_any_text || !reads_files {
+        if !can_hold_user_data || !reads_files {
             return false;
         }
 
@@ -130,7 +133,8 @@ impl Signs {
             .any(|folder| self.has_a_sign_in_other_files(folder, patterns))
     }
 
-    /// Returns the folder and the signs of the root, and of each local module that it calls at any depth.
+    /// Returns the folder of the root module and of each local module that it calls at any depth,
+    /// each with the result of its keyword search.
     fn modules_of(
         &mut self,
         root: &Path,
@@ -158,7 +162,7 @@ impl Signs {
         modules
     }
 
-    /// Says whether a file that is not Terraform, in or below this folder, has a sign of a group.
+    /// Says whether any non-Terraform file in or below `folder` has a keyword related to EKS nodes.
     fn has_a_sign_in_other_files(&mut self, folder: &Path, patterns: &SignPatterns) -> bool {
         if let Some(known) = self.sign_in_other_files.get(folder) {
             return *known;
@@ -175,7 +179,8 @@ impl Signs {
         has_a_sign
     }
 
-    /// Says whether one file or subfolder has a sign of a group. Terraform files are passed over.
+    /// Says whether a file, or any file in a subfolder, has a keyword related to EKS nodes.
+    /// Terraform files are skipped, because they are searched separately.
     fn entry_has_a_sign(&mut self, entry: &DirEntry, patterns: &SignPatterns) -> bool {
         let name = entry.file_name();
         if is_skipped(&name) || is_configuration(&name.to_string_lossy()) {
@@ -192,8 +197,8 @@ impl Signs {
     }
 }
 
-/// Says whether `path` is a text file with a sign of a group in it. The evaluator takes nothing from
-/// a file that is not text.
+/// Says whether `path` is a text file with a keyword related to EKS nodes. Binary files do not
+/// count, because nodesmith's Terraform evaluator does not read them.
 fn is_a_text_with_a_sign(path: &Path, patterns: &SignPatterns) -> bool {
     if !path.is_file() {
         return false;
@@ -204,7 +209,8 @@ fn is_a_text_with_a_sign(path: &Path, patterns: &SignPatterns) -> bool {
 }
 
 impl FolderSigns {
-    /// Searches the Terraform and `.tfvars` files in a folder, and stops at the first sign of a group.
+    /// Searches the Terraform and `.tfvars` files in a folder for keywords related to EKS nodes,
+    /// and stops at the first definite one.
     fn read(folder: &Path, patterns: &SignPatterns) -> Self {
         let paths = files::files_named(folder, |name| {
             is_configuration(name) || name.contains(".tfvars")
@@ -212,7 +218,7 @@ impl FolderSigns {
 
         let mut signs = Self::default();
         for path in paths {
-            // A file that cannot be read may say anything.
+            // A file that cannot be read could contain anything.
             let Ok(text) = files::read_text(&path) else {
                 signs.has_a_sign = true;
                 break;
@@ -226,7 +232,8 @@ impl FolderSigns {
         signs
     }
 
-    /// Notes the modules that one file in `folder` calls, and the weaker hints of a group that it has.
+    /// Records what one Terraform file in `folder` contains: calls of local modules, and indirect
+    /// hints of a node group, such as a launch template or a `file()` call.
     fn add_file(&mut self, text: &[u8], folder: &Path, patterns: &SignPatterns) {
         for captures in patterns.local_source.captures_iter(text) {
             let source = String::from_utf8_lossy(&captures[1]);
@@ -238,6 +245,8 @@ impl FolderSigns {
         self.has_a_manifest |= patterns.manifest.is_match(text);
         self.reads_files |= patterns.reads_a_file.is_match(text);
 
+        // A `source = "../x"` is a module call, which is followed, and not a read of an outside
+        // file.
         let without_sources = patterns.local_source.replace_all(text, b"");
         self.may_read_outside_its_folder |= patterns.leaves_the_folder.is_match(&without_sources);
     }
@@ -256,7 +265,8 @@ mod tests {
     const BOOTSTRAP: &str = "/etc/eks/bootstrap.sh prod";
     const CALL: &str = "module \"a\" { source = \"../shared\" }";
 
-    /// Writes each pair of a path and a text into a new folder, and asks about the root in `root/`.
+    /// Writes the `(path, text)` files to a temporary folder, and says whether the Terraform in its
+    /// `root/` subfolder may declare a node group.
     fn may_hold_groups(files: &[(&str, &str)]) -> bool {
         let folder = tempfile::tempdir().unwrap();
         for (name, text) in files {
@@ -268,7 +278,10 @@ mod tests {
     }
 
     #[test]
-    fn a_sign_counts_wherever_the_root_can_take_it_from() {
+    fn a_root_may_hold_groups_if_any_file_it_can_reach_mentions_eks_nodes() {
+        // The evidence is, in order: an AMI name, a resource type, a `.tfvars` file, a script that
+        // may be read, a path out of the folder, base64 of `#!/bin/bash`, a called module, and a
+        // script that a called module may read.
         let cases: [&[(&str, &str)]; 8] = [
             &[
                 ("root/main.tf", TEMPLATE),
@@ -301,7 +314,10 @@ mod tests {
     }
 
     #[test]
-    fn a_root_for_other_machines_cannot_hold_a_group() {
+    fn a_root_that_reaches_no_eks_node_keyword_cannot_hold_groups() {
+        // In order: "eks" without a launch template, a bootstrap script outside the root, modules
+        // that call each other with no keyword, and a script that no launch template or manifest
+        // can use.
         let cases: [&[(&str, &str)]; 4] = [
             &[("root/main.tf", "locals { column = \"eks_cluster\" }")],
             &[
@@ -325,7 +341,7 @@ mod tests {
     }
 
     #[test]
-    fn each_input_of_a_module_that_holds_user_data_is_a_sign() {
+    fn the_keyword_search_matches_every_user_data_input_of_the_known_modules() {
         let inputs = Input::of(Target::TerraformAwsEks).chain(Input::of(Target::Cloudposse));
         for input in inputs.filter(|input| Input::named(input.name).is_some()) {
             assert!(

@@ -47,7 +47,8 @@ enum GroupKind {
 }
 
 impl GroupKind {
-    /// Returns how the top-level module's inputs for this kind of group start.
+    /// Returns the prefix of the module's inputs for this kind of group, as in
+    /// `eks_managed_node_groups`.
     fn input_prefix(self) -> &'static str {
         match self {
             Self::Managed => "eks_managed",
@@ -186,7 +187,7 @@ impl EksModule<'_> {
         let map = self.cluster_arguments.key(&input);
 
         let mut groups = if map.is_unknown() {
-            // One group, named after the expression, stands for all of them.
+            // One placeholder group, named after the expression, represents all of them.
             vec![self.read_group(map.str(), map)]
         } else {
             self.read_entries(map.entries())
@@ -206,7 +207,10 @@ impl EksModule<'_> {
         let mut groups = Vec::new();
         for (name, entry) in entries {
             let is_turned_off = entry.key("create").str() == "false";
-            let is_covered_by_sample = has_a_sample && collections::stands_for_more_items(entry);
+            // A loop over an unknown collection yields a sample entry and a "more items"
+            // placeholder. The sample already represents those items.
+            let is_covered_by_sample =
+                has_a_sample && collections::is_more_items_placeholder(entry);
             if is_turned_off || is_covered_by_sample {
                 continue;
             }
@@ -225,14 +229,16 @@ impl EksModule<'_> {
         groups
     }
 
-    /// Adds the defaults to a group's keys. A key of the group replaces the default whole.
+    /// Merges `*_node_group_defaults` into one group's `entry`. A key that the group sets, even to
+    /// null, replaces the default entirely.
     fn with_group_defaults(&self, entry: &Tree) -> Tree {
         let defaults = self.group_defaults().entries().iter();
         let inherited = defaults.filter(|(key, _)| entry.key(key).at.is_none());
         Tree::map(inherited.chain(entry.entries()).cloned(), entry.at.clone())
     }
 
-    /// Reads one group from the inputs that were `written` for it.
+    /// Builds one node group from `written`, its inputs as the user wrote them, and reports the
+    /// inputs that the module rejects or ignores.
     fn read_group(&self, name: &str, written: &Tree) -> NodeGroup {
         let mut group = NodeGroup::new(Target::TerraformAwsEks, name, written.at.clone());
         if self.is_top_level() {
@@ -278,9 +284,10 @@ impl EksModule<'_> {
         group
     }
 
-    /// Returns those of the `written` inputs that this version of the module takes. The texts of the
-    /// others are kept in the group for `import`.
+    /// Returns the `written` inputs that this version of the module supports. The others are
+    /// reported, and any user data in them is saved in `group` for `import`.
     fn keep_supported_inputs(&self, group: &mut NodeGroup, written: &Tree) -> Tree {
+        // There are no keys to check, or no table of inputs to check them against.
         if written.is_unknown() || is_user_data_submodule(written) {
             return written.clone();
         }
@@ -322,6 +329,7 @@ impl EksModule<'_> {
         let ami_id = inputs.key(keys::AMI_ID);
         let bootstrap_switch = inputs.key(BOOTSTRAP_SWITCH);
         let is_looked_up = unknown::all(ami_id.str()).any(|id| id.is_attribute_of_a_data_source());
+        // An unknown `ami_id` may be null, unless it comes from a data source.
         let id_may_be_null = ami_id.is_unknown() && !is_looked_up;
         if bootstrap_switch.is_unknown() || (id_may_be_null && !bootstrap_switch.is_true()) {
             return None;
@@ -337,7 +345,8 @@ impl EksModule<'_> {
     }
 }
 
-/// Says whether nodesmith reads this input into the group, even if the module's version lacks it.
+/// Says whether nodesmith reads this input into the group, even if the module version in use does
+/// not support it.
 fn is_read_in_every_version(input: &str) -> bool {
     TOOL.group_keys()
         .any(|key| key.path == input && matches!(key.reading, ReadBy::Row | ReadBy::Code))

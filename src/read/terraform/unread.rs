@@ -5,7 +5,8 @@ use crate::read::evaluator::evaluate::is_a_list_of_groups;
 use crate::read::group::Unread;
 use crate::syntax::tree::Tree;
 
-/// Returns an unread group for each entry of a call's maps and lists of groups.
+/// Returns a placeholder for each node group in a module call's `arguments`, such as the entries of
+/// `node_groups`. `reason` explains why they cannot be checked.
 pub fn unread_groups(arguments: &Tree, reason: &str) -> Vec<NodeGroup> {
     let mut groups = Vec::new();
     for (input, collection) in arguments.entries() {
@@ -39,7 +40,8 @@ fn named_groups_in(collection: &Tree) -> Vec<(&str, &Tree)> {
     groups
 }
 
-/// Makes a group, at the place of `written`, that only says why it could not be read.
+/// Creates a placeholder for a node group that cannot be checked because of `reason`. It points at
+/// `written`, the group's definition.
 pub fn unread_group(name: &str, written: &Tree, reason: &str) -> NodeGroup {
     let unread = Unread {
         reason: reason.to_owned(),

@@ -21,6 +21,7 @@ fn group(described: &Tree) -> Option<NodeGroup> {
     let is_a_launch_template = described.key("LaunchTemplateData").is_set();
     let data = described.key("LaunchTemplateData").or(described);
     let user_data = data.key("UserData");
+    // A null with no source location means that the key is missing.
     if user_data.at.is_none() && !is_a_launch_template {
         return None;
     }
@@ -44,7 +45,7 @@ fn group(described: &Tree) -> Option<NodeGroup> {
     };
     group.read_base64_user_data(encoded);
 
-    // Only a managed group can do without an image, and only it may not have a profile.
+    // Only a managed node group can use a launch template that has no AMI.
     let image = data.key("ImageId");
     if is_a_launch_template && !image.is_set() {
         group.mode = Some(AmiMode::Managed);

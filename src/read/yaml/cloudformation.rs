@@ -106,7 +106,7 @@ fn resources<'a>(
     })
 }
 
-/// Returns the names that a resource's properties give to `Ref`.
+/// Returns the name in each `Ref` anywhere in a resource's properties.
 fn references(resource: &Tree) -> BTreeSet<&str> {
     let values = resource.key("Properties").walk();
     values
@@ -116,11 +116,12 @@ fn references(resource: &Tree) -> BTreeSet<&str> {
 }
 
 impl Resolver<'_> {
-    /// Reads the group in which `owner` launches instances with the user data of `holder`. Either
-    /// may be null.
+    /// Builds a node group from two CloudFormation resources. `holder` has the user data, such as a
+    /// launch template. `owner` launches instances from it, such as a Nodegroup. Either may be
+    /// null.
     ///
-    /// Returns `None` if the instances are not EKS nodes, if a condition leaves them out, or if the
-    /// budget is used up.
+    /// Returns `None` if the instances are not EKS nodes, if a `Condition` leaves them out, or if
+    /// the work budget is used up.
     fn read_group(&mut self, name: &str, holder: &Tree, owner: &Tree) -> Option<NodeGroup> {
         if self.budget.is_used_up() || !self.budget.spend(holder.weight() + owner.weight()) {
             return None;
@@ -183,7 +184,8 @@ impl Resolver<'_> {
         is_for_eks.then_some(group)
     }
 
-    /// Returns the AMI type, the AMI and the defaults of the parameters in the AMI, as one text.
+    /// Returns text to search for the AMI's OS: the AMI type, the `ImageId`, and the defaults of
+    /// any template parameters that the `ImageId` uses.
     fn words_about_the_ami(&self, properties: &Tree, image: &Tree) -> String {
         let parameters = self.template.key("Parameters");
         let defaults: String = unknown::all(image.str())
@@ -207,7 +209,8 @@ impl Resolver<'_> {
     }
 }
 
-/// Returns the AMI mode of a group, or `None` for a launch template that nothing here uses.
+/// Returns the AMI mode for `holder`, the resource with the user data, and `owner`, the group that
+/// launches it. Returns `None` for a launch template that no group in this file uses.
 fn ami_mode(holder: &Tree, owner: &Tree, image: &Tree) -> Option<AmiMode> {
     let is_managed = owner.key("Type").str() == NODEGROUP_TYPE;
     let is_a_launch_template = holder.key("Type").str() == "AWS::EC2::LaunchTemplate";
@@ -235,8 +238,8 @@ fn set_taints(group: &mut NodeGroup, taints: &Tree) {
     group.set_taints(&Tree::list(lower_case_taints, taints.at.clone()));
 }
 
-/// Says what is certain about a managed group's launch template. Under `Fn::If` there may be no
-/// template, or another one.
+/// Returns whether a managed group certainly has a launch template, and whether that certainly sets
+/// an AMI. Under `Fn::If` there may be no template, or a different one.
 fn launch_template_use(properties: &Tree, image: &Tree) -> LaunchTemplateUse {
     let launch_template = properties.key(keys::LAUNCH_TEMPLATE);
     if launch_template.entries().is_empty() {

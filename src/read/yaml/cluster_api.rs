@@ -57,6 +57,7 @@ pub fn group(object: &Tree) -> Option<NodeGroup> {
     Some(group)
 }
 
+/// Joins a list of commands into a script, with a newline after each.
 fn one_per_line(commands: &Tree) -> MappedText {
     commands
         .as_items()

@@ -38,7 +38,8 @@ const PASSED_ON: [PassedOn; 4] = [
 ];
 
 impl PassedOn {
-    /// Says whether the script uses the field's flag or one of its variables, outside a comment.
+    /// Says whether an `overrideBootstrapCommand` script passes this setting to bootstrap.sh, by
+    /// using its flag or one of eksctl's variables for it outside a comment.
     fn is_passed_by(&self, script: &str) -> bool {
         script
             .lines()
@@ -67,8 +68,8 @@ pub fn groups(config: &Tree, hints: Hints) -> Vec<NodeGroup> {
     groups
 }
 
-/// Reads `spec`, one item of `nodeGroups` or `managedNodeGroups`. `list_mode` is the AMI mode that
-/// its list implies.
+/// Builds a node group from `spec`, one item of the ClusterConfig `config`. `list_mode` is
+/// `SelfManaged` for an item of `nodeGroups`, and `Managed` for one of `managedNodeGroups`.
 fn read_group(config: &Tree, spec: &Tree, list_mode: AmiMode, hints: Hints) -> NodeGroup {
     let mut group = NodeGroup::new(Target::Eksctl, spec.key("name").str(), spec.at.clone());
     group.read_fields(config, FILE.keys);
@@ -82,6 +83,7 @@ fn read_group(config: &Tree, spec: &Tree, list_mode: AmiMode, hints: Hints) -> N
         group.set_text(Key::CapacityType, "spot", &spot.at);
     }
 
+    // Without the OS, there is no way to tell what user data eksctl would write.
     let Some(os) = read_image(&mut group, spec, hints) else {
         return group;
     };
@@ -194,13 +196,15 @@ fn read_image(group: &mut NodeGroup, spec: &Tree, hints: Hints) -> Option<Os> {
         let help = "set amiFamily to the family of the AMI that the nodes run";
         group.report(Rule::MissingValue, ami, message, help);
     }
+    // The missing family was reported above, so the script is checked for the OS it was meant for.
     if calls_bootstrap_sh {
         return Some(Os::Al2);
     }
     Some(hints.os.unwrap_or(Os::Al2023))
 }
 
-/// Reports only keys that are one typo from a known key. Any other may be newer than our list.
+/// Reports the keys of an eksctl node group that are one typo away from a known key. Other unknown
+/// keys are not reported, since they may be newer than nodesmith's list.
 fn report_misspelt_keys(group: &mut NodeGroup, spec: &Tree) {
     for (key, value) in spec.entries() {
         if GROUP.has(key) {
@@ -308,7 +312,8 @@ fn passed_commands(group: &mut NodeGroup, commands: &Tree, cell: Cell) -> Vec<Ma
     Vec::new()
 }
 
-/// Returns the script that eksctl makes of one command of the key `name`.
+/// Wraps one command from the eksctl key `name`, such as `preBootstrapCommands`, as the script that
+/// eksctl would put in the user data.
 ///
 /// On AL2023 eksctl puts `#!/bin/bash` in front of each command. In a managed AL2 group the command
 /// is the whole script, and elsewhere it is given to `bash -c`.
@@ -386,6 +391,7 @@ fn review_override(group: &mut NodeGroup, spec: &Tree, text: &str, Cell { os, mo
     // eksctl's own scripts pass every field on.
     let runs_eksctl_script =
         programs.contains(&"bootstrap.al2.sh") || programs.contains(&"bootstrap.ubuntu.sh");
+    // The checks below are only for a self-managed group that calls bootstrap.sh by hand.
     if mode != AmiMode::SelfManaged || runs_eksctl_script {
         return;
     }
@@ -416,7 +422,8 @@ fn review_override(group: &mut NodeGroup, spec: &Tree, text: &str, Cell { os, mo
     }
 }
 
-/// Adds the group's Bottlerocket settings, and reports those that eksctl keeps for itself.
+/// Adds the group's Bottlerocket settings to its user data, and reports those that eksctl rejects
+/// because it writes them itself.
 fn add_bottlerocket_settings(group: &mut NodeGroup, settings: &Tree, mode: AmiMode) {
     for (key, value) in settings.key("kubernetes").entries() {
         if is_written_by_eksctl(key, mode) {

@@ -55,6 +55,7 @@ pub fn group(document: &Tree) -> Option<NodeGroup> {
             .str()
             .eq_ignore_ascii_case(NODE_CONFIG_STAGE)
     });
+    // A NodeConfig stage implies AL2023. Otherwise instance-manager defaults to AL2.
     let os = if has_node_config {
         Os::Al2023
     } else {
@@ -133,13 +134,15 @@ fn read_instances(group: &mut NodeGroup, configuration: &Tree) {
     group.set_release_named_in(name, &image.at);
     if let Some(os) = group.os
         && let Some(ami) = image::published_ami(name)
-        && let Some(finding) = image::contradiction("os-family", os, ami.os)
+        && let Some(finding) = image::os_mismatch("os-family", os, ami.os)
     {
         group.findings.push(finding.at_place(image.at.clone()));
     }
 }
 
-/// Returns the text of each of the three [`STAGES`], joined from its entries as the controller does.
+/// Concatenates an InstanceGroup's `userData` entries by stage, as instance-manager does, and
+/// returns the pre-bootstrap, post-bootstrap and NodeConfig texts. Reports entries that get dropped
+/// or run together.
 fn join_stages(group: &mut NodeGroup, entries: &[Tree], cell: Cell) -> [MappedText; 3] {
     let os = cell.os;
     let mut texts: [MappedText; 3] = Default::default();
@@ -194,6 +197,7 @@ fn unknown_stage_error(name: &str) -> Finding {
 fn assemble_user_data(group: &mut NodeGroup, stages: &[Tree], cell: Cell) {
     let Cell { os, mode } = cell;
     let [pre, post, node_config] = join_stages(group, stages, cell);
+    // A managed group gets none of the stages, which `join_stages` has already reported.
     if mode == AmiMode::Managed {
         return;
     }
@@ -235,13 +239,14 @@ fn assemble_user_data(group: &mut NodeGroup, stages: &[Tree], cell: Cell) {
     }
 }
 
-/// Returns the text of a stage's `data`. The controller decodes whatever looks like base64, so a
-/// plain word that happens to be valid base64 is reported.
+/// Returns the text of a `userData` entry, decoding it if it is base64. instance-manager decodes
+/// anything that is valid base64, so a plain word that happens to be valid is reported.
 fn decode_stage(group: &mut NodeGroup, data: &Tree) -> MappedText {
     let bytes = encoding::from_base64(data.str()).unwrap_or_default();
     if bytes.is_empty() {
         return data.text();
     }
+    // A real script decodes to text with white space in it, and an accidental match does not.
     if let Ok(text) = String::from_utf8(bytes)
         && text.contains([' ', '\n'])
     {

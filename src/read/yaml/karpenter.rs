@@ -82,6 +82,8 @@ pub fn group_in_helm_values(name: &str, spec: &Tree) -> Option<NodeGroup> {
     Some(group)
 }
 
+/// Says whether a Helm value looks like the `spec` of an EC2NodeClass: it has `amiSelectorTerms`,
+/// or both `amiFamily` and `userData`.
 fn looks_like_a_class_spec(spec: &Tree) -> bool {
     let terms = spec.key(keys::AMI_TERMS).items();
     let has_ami_terms = terms.iter().any(|term| !term.entries().is_empty());
@@ -130,6 +132,7 @@ fn assemble_user_data(group: &mut NodeGroup, class: &Tree) {
     let family = spec.key(keys::AMI_FAMILY);
     let mut is_custom = image::intended_name(AmiNaming::KarpenterFamily, family) == "Custom";
     if class.key("kind").str() == OLD_CLASS_KIND && !family.is_set() {
+        // An AWSNodeTemplate defaults to AL2.
         group.os = Some(Os::Al2);
     } else if group.os.is_none()
         && !is_custom
@@ -148,6 +151,7 @@ fn assemble_user_data(group: &mut NodeGroup, class: &Tree) {
         return;
     }
     match group.os {
+        // Without the OS, it is unknown how Karpenter would wrap the user data.
         None => {
             let unknown = Tree::unknown(keys::AMI_FAMILY, family.or(spec).at.clone());
             group.user_data = UserData::read(&unknown.text());
@@ -234,6 +238,7 @@ fn read_node_pool(group: &mut NodeGroup, spec: &Tree) {
             ("node.kubernetes.io/instance-type", "In", [_, ..]) => {
                 group.set(Key::InstanceTypes, values);
             }
+            // A preset has no capacity type for `reserved`.
             ("karpenter.sh/capacity-type", "In", [only]) if only.str() != "reserved" => {
                 group.set(Key::CapacityType, only);
             }
@@ -244,6 +249,7 @@ fn read_node_pool(group: &mut NodeGroup, spec: &Tree) {
             }
             // The class already gives the OS.
             ("kubernetes.io/os", "In", [_]) => {}
+            // A preset has no field for any other requirement, so an import has to mention it.
             _ => group.other_keys.push(format!("the requirement {key}")),
         }
     }
@@ -290,6 +296,7 @@ fn assemble_for_linux(group: &mut NodeGroup, user_data: &Tree, text: MappedText,
         group.report(Rule::DroppedInput, user_data, message, help);
         group.keep_dropped(CLASS_USER_DATA, text, os);
     } else if !text.is_empty() {
+        // Karpenter wraps text in no known format (`Inert`) as a shell script.
         let kind = match PieceKind::of_text(&text) {
             PieceKind::Inert => PieceKind::Shell,
             kind => kind,
@@ -307,6 +314,8 @@ fn assemble_for_linux(group: &mut NodeGroup, user_data: &Tree, text: MappedText,
     group.user_data.add(bootstrap);
 }
 
+/// Says whether a `#!` script is also a valid YAML map, as when its only command is `echo a: b`. On
+/// AL2023 Karpenter mistakes such a script for a NodeConfig.
 fn is_a_script_that_parses_as_a_map(text: &MappedText) -> bool {
     if !text.starts_with("#!") || !text.contains(": ") {
         return false;
@@ -338,6 +347,7 @@ fn report_base64_part(group: &mut NodeGroup) {
 
 /// Adds `text`, the class's `userData`, followed by Karpenter's own Bottlerocket settings.
 fn assemble_for_bottlerocket(group: &mut NodeGroup, text: &MappedText) {
+    // Karpenter parses text in no known format (`Inert`) as TOML settings.
     let kind = match PieceKind::of_text(text) {
         PieceKind::Inert => PieceKind::Settings,
         kind => kind,

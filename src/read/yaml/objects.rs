@@ -78,15 +78,16 @@ fn find_declaration(kind: &NodeObjectKind, text: &str) -> Option<usize> {
         })
 }
 
-/// Says whether the last line of `text` is the key `kind`, in YAML or JSON, up to its value.
+/// Says whether `text` ends with the key `kind:` or `"kind": "`, so that the value of `kind` comes
+/// next.
 fn ends_in_kind_key(text: &str) -> bool {
     let last_line = text.rsplit('\n').next().unwrap_or_default();
     let key = last_line.trim_matches([' ', '"', '\'', ':', '{', ',']);
     key.trim_start_matches("- ") == "kind"
 }
 
-/// Says whether the last line of `text` stands under `nodeClassRef`. A NodePool names its class
-/// there with the same words that would declare the class.
+/// Says whether the last line of this YAML is nested under `nodeClassRef`. There,
+/// `kind: EC2NodeClass` refers to a class and does not declare one.
 fn ends_inside_class_ref(text: &str) -> bool {
     let mut lines_upwards = text.rsplit('\n');
     let indent = indent_of(lines_upwards.next().unwrap_or_default());
@@ -108,7 +109,7 @@ pub fn groups_inside(values: &[&Tree], assumptions: &Assumptions) -> Vec<NodeGro
     groups(values, Hints::default(), assumptions)
 }
 
-/// Reads the groups of all the Kubernetes objects in `values`, however deep they stand.
+/// Reads the node groups of all the Kubernetes objects in `values`, at any depth.
 pub fn groups(values: &[&Tree], hints: Hints, assumptions: &Assumptions) -> Vec<NodeGroup> {
     let mut search = ObjectSearch {
         assumptions,
@@ -125,6 +126,7 @@ pub fn groups(values: &[&Tree], hints: Hints, assumptions: &Assumptions) -> Vec<
         match object.key("kind").str() {
             "ClusterConfig" => groups.extend(eksctl::groups(object, hints)),
             "InstanceGroup" => groups.extend(instance_manager::group(object)),
+            // Karpenter's objects were read above.
             _ => {}
         }
     }
@@ -141,9 +143,12 @@ struct ObjectSearch<'a> {
 }
 
 impl<'a> ObjectSearch<'a> {
-    /// Searches `value`, which stands under the key `name` and inside `depth` strings of YAML.
+    /// Searches `value` recursively for Kubernetes objects that declare node groups, including YAML
+    /// embedded in strings. `name` is the key that holds `value`, and `depth` counts the enclosing
+    /// strings.
     ///
-    /// `keep` borrows an object that is found, or copies it if it was parsed from a string.
+    /// `keep` stores an object that is found: it borrows it, or copies it if it was parsed from a
+    /// string.
     fn look_in<'t>(
         &mut self,
         value: &'t Tree,
@@ -159,6 +164,7 @@ impl<'a> ObjectSearch<'a> {
             self.groups.push(group);
             return;
         }
+        // A CRD's schema has the same keys as a real object, but declares no nodes.
         if value.key("kind").str() == "CustomResourceDefinition" {
             return;
         }
@@ -213,6 +219,7 @@ impl<'a> ObjectSearch<'a> {
     }
 }
 
+/// Says whether this is a Karpenter, eksctl or instance-manager object from [`KINDS`].
 fn is_of_a_known_kind(object: &Tree) -> bool {
     let api_version = object.key("apiVersion");
     let name = object.key("kind").str();
@@ -222,7 +229,8 @@ fn is_of_a_known_kind(object: &Tree) -> bool {
     })
 }
 
-/// Reads a group that needs no other object. `name` is the key that `value` stands under.
+/// Reads `value` as a Cluster API, Crossplane or ACK object, or as Helm values for an EC2NodeClass.
+/// Each of these is a node group on its own. `name` is the key that holds `value`.
 fn read_standalone_group(name: &str, value: &Tree) -> Option<NodeGroup> {
     if let Some(group) = cluster_api::group(value) {
         return Some(group);
@@ -247,7 +255,8 @@ fn may_hold_objects(value: &Tree) -> bool {
         return false;
     }
 
-    // A string in a JSON file is a recording or a description far more often than a manifest.
+    // Outside Terraform's JSON, such a string is usually test data or documentation, not a
+    // manifest.
     let is_in_plain_json = value
         .at
         .as_ref()

@@ -27,7 +27,8 @@ const EKS_MARKS: [&str; 3] = [
     "[settings.kubernetes",
 ];
 
-/// Returns an unread group if the object is a node group of Crossplane or ACK.
+/// Returns a placeholder group if the object is a Crossplane or ACK node group, which nodesmith
+/// lists but does not check.
 pub fn group(object: &Tree) -> Option<NodeGroup> {
     let api_version = object.key("apiVersion").str();
     let kind = object.key("kind");
@@ -56,8 +57,8 @@ pub fn group(object: &Tree) -> Option<NodeGroup> {
     ))
 }
 
-/// Returns an unread group for each value that holds EKS user data in a file of no known shape,
-/// such as a kustomization's patch.
+/// Finds EKS user data in a YAML document of no known format, such as a Kustomize patch. Returns a
+/// placeholder group for each value found, so that it is listed as not checked.
 pub fn stray_user_data(document: &Tree) -> Vec<NodeGroup> {
     let values = document.walk();
     let patches_user_data = values

@@ -18,8 +18,8 @@ use crate::syntax::unknown;
 use crate::tools::modules::{Availability, Interface};
 use crate::tools::terraform_aws_eks as keys;
 
-/// These keys decide whether there is a group, and which template makes its user data. So even an
-/// import takes today's values for them.
+/// These keys decide whether a group exists, and which template renders its user data. So
+/// references in them are resolved even in an import.
 #[rustfmt::skip]
 pub const DECIDING_KEYS: [&str; 10] = [
     "source", "version", "count", "create", keys::AMI_TYPE_KEY, keys::PLATFORM, keys::BOOTSTRAP_SWITCH,
@@ -78,8 +78,8 @@ fn holds_groups(key: &str) -> bool {
     is_a_list_of_groups(key) || key.ends_with("_group_defaults")
 }
 
-/// Says whether a key is an input of a known module. In a map of groups, any other key is taken for
-/// the name of a group.
+/// Says whether `key` is an input of terraform-aws-eks or of cloudposse's module. Inside a map of
+/// node groups, this tells the settings of a group from the names of groups.
 fn is_a_known_input(key: &str) -> bool {
     if LINKING_KEYS.contains(&key) || DECIDING_KEYS.contains(&key) {
         return true;
@@ -91,12 +91,14 @@ fn is_a_known_input(key: &str) -> bool {
 }
 
 impl Evaluator<'_> {
-    /// Says whether this reading is for an import, which leaves the references in a group unresolved.
+    /// Says whether the file is being read for an import, which leaves references such as `var.x`
+    /// in a group's settings unresolved.
     pub fn keeps_references(&self) -> bool {
         self.module.context.inputs.keeps_references
     }
 
-    /// Returns the treatment that references get now. Outside an import they always get today's value.
+    /// Returns how references such as `var.x` are evaluated at this point. Outside an import they
+    /// are always resolved to their current values (`Treatment::Today`).
     pub fn treatment(&self) -> Treatment {
         if self.keeps_references() {
             self.module.context.assumptions.treatment()
@@ -105,13 +107,19 @@ impl Evaluator<'_> {
         }
     }
 
-    /// Runs `work` with this treatment of references, and then goes back to the earlier one.
+    /// Runs `work` with `treatment` as the rule for evaluating references, then restores the
+    /// earlier rule.
     pub fn with_treatment<T>(&self, treatment: Treatment, work: impl FnOnce() -> T) -> T {
-        self.module.context.assumptions.treating(treatment, work)
+        self.module
+            .context
+            .assumptions
+            .with_treatment(treatment, work)
     }
 
-    /// Runs `work`, which works out a condition, a key or the collection of a loop. Where that decides
-    /// which groups there are, its references get today's values.
+    /// Runs `work`, which evaluates a condition, a key or the collection of a loop.
+    ///
+    /// An import normally leaves references such as `var.x` unresolved. Inside a map of node groups
+    /// these expressions decide which groups exist, so there `work` runs with references resolved.
     pub fn while_deciding<T>(&self, work: impl FnOnce() -> T) -> T {
         if self.treatment() == Treatment::Groups {
             self.with_treatment(Treatment::Today, work)
@@ -124,7 +132,10 @@ impl Evaluator<'_> {
         self.with_treatment(treatment, || self.evaluate(expression))
     }
 
-    /// Works out the argument `key` of a block. In an import, the key says how references are treated.
+    /// Evaluates the argument `key = expression` of a block.
+    ///
+    /// In an import, references stay unresolved so that their current values are not copied into
+    /// the preset. The exceptions below are the keys that are needed to find the groups at all.
     pub fn evaluate_argument(&self, key: &str, expression: &Expression) -> Tree {
         if !self.keeps_references() {
             return self.evaluate(expression);
@@ -139,6 +150,7 @@ impl Evaluator<'_> {
         if DECIDING_KEYS.contains(&key) || LINKING_KEYS.contains(&key) {
             let todays_value = self.evaluate_with(Treatment::Today, expression);
             if may_use_todays_value(key, &todays_value) {
+                // The value may come from a `.tfvars` file, whose lines must not be shown.
                 if self.is_in_the_root() {
                     return moved_to(todays_value, self.place_of(expression));
                 }
@@ -149,8 +161,8 @@ impl Evaluator<'_> {
         self.evaluate_with(Treatment::AsTyped, expression)
     }
 
-    /// Works out the value under `key` in an object. Inside a map of groups, an input of a module is
-    /// treated like the argument of a block.
+    /// Evaluates the entry `key = expression` of an object. When an import is reading a map of node
+    /// groups, a key that is a module input follows the same rules as a block argument.
     pub(super) fn evaluate_member(&self, key: &str, expression: &Expression) -> Tree {
         let is_inside_groups = self.treatment() == Treatment::Groups;
         if is_inside_groups && (is_a_known_input(key) || holds_groups(key)) {
@@ -160,13 +172,15 @@ impl Evaluator<'_> {
         }
     }
 
-    /// Works out an expression under the treatment in force. Returns `None` if it stays unknown.
+    /// Evaluates an expression, resolving its references or not as the current [`Treatment`]
+    /// requires. Returns `None` if the value stays unknown.
     pub(super) fn evaluate_under_treatment(&self, expression: &Expression) -> Option<Tree> {
         match self.treatment() {
             Treatment::Today => self.evaluate_by_kind(expression),
             Treatment::AsTyped => self.evaluate_as_typed(expression),
             Treatment::Groups => match self.evaluate_as_groups(expression) {
                 Some(groups) if groups.is_a_collection() => Some(groups),
+                // It is not a list or a map of groups after all, so it is an ordinary value.
                 _ => self.with_treatment(Treatment::AsTyped, || self.evaluate_as_typed(expression)),
             },
         }
@@ -176,8 +190,9 @@ impl Evaluator<'_> {
         self.module.caller.is_none()
     }
 
-    /// Works out an expression without following the root's references or reading its files.
-    /// Returns `None` if the expression is to stay an unknown.
+    /// Evaluates an expression for an import, without resolving the root module's variables and
+    /// locals or reading the files that it names. Returns `None` if the expression is to stay
+    /// unresolved.
     fn evaluate_as_typed(&self, expression: &Expression) -> Option<Tree> {
         match expression {
             Expression::Variable(name) if !self.may_follow_name(name.as_str()) => None,
@@ -188,7 +203,8 @@ impl Evaluator<'_> {
                     return None;
                 }
 
-                // `coalesce(var.a, "b")` is not `var.a`, so the whole call names the unknown.
+                // If the result is unknown, `None` makes the caller record the whole call.
+                // `coalesce(var.a, "b")` must not be imported as just `var.a`.
                 let result = self.evaluate_by_kind(expression)?;
                 if result.is_unknown() {
                     None
@@ -202,7 +218,8 @@ impl Evaluator<'_> {
 
     /// Says whether an import may replace a reference such as `a.b.c` by its value.
     fn may_follow_traversal(&self, traversal: &Traversal) -> bool {
-        // A called module is given today's value of these two keys, which must not reach the preset.
+        // `ami_type` and `platform` are passed to a called module already resolved, and those
+        // values must not reach the preset.
         let last_step = traversal.operators.last().map(|operator| operator.value());
         if let Some(TraversalOperator::GetAttr(key)) = last_step
             && [keys::AMI_TYPE_KEY, keys::PLATFORM].contains(&key.as_str())
@@ -218,18 +235,20 @@ impl Evaluator<'_> {
 
     /// Says whether an import may replace a reference that starts with `name` by its value.
     fn may_follow_name(&self, name: &str) -> bool {
+        // A called module only builds the group from the root's values, which arrive unresolved.
         if !self.is_in_the_root() {
             return true;
         }
 
         match self.binding(name) {
-            Some(binding) => binding.is_as_typed,
+            Some(binding) => binding.keeps_references,
             // A file that nodesmith exported keeps its user data in a local.
             None => name == "local" && has_our_header(&self.code),
         }
     }
 
-    /// Works out an expression that holds node groups, as far as the keys of each group.
+    /// Evaluates a map of node groups for an import. Finds the names of the groups and the keys
+    /// that each one sets, but leaves references in the values unresolved.
     fn evaluate_as_groups(&self, expression: &Expression) -> Option<Tree> {
         if may_spell_out_groups(expression) || !self.is_in_the_root() {
             return self.evaluate_by_kind(expression);
@@ -248,8 +267,8 @@ impl Evaluator<'_> {
     }
 }
 
-/// Says whether groups may be written out in the code that this expression leads to. They may be in
-/// an object, in a local, in `merge()` or in a branch of a condition, but not in a variable.
+/// Says whether an expression may lead to node groups that are written out in the Terraform code.
+/// An object, a local, `merge()` or a conditional may. A variable or any other function may not.
 fn may_spell_out_groups(expression: &Expression) -> bool {
     match expression {
         Expression::FuncCall(call) => call.name.name.as_str() == "merge",
@@ -262,13 +281,16 @@ fn may_spell_out_groups(expression: &Expression) -> bool {
     }
 }
 
-/// Says whether an imported group may hold today's value of this key, in place of the reference.
+/// Says whether an import may use the resolved value of `key` in place of the reference. It may for
+/// keys that decide which groups exist, and for an AMI or launch template id that is empty or
+/// unknown.
 fn may_use_todays_value(key: &str, todays_value: &Tree) -> bool {
     let reveals_nothing = !todays_value.is_set() || todays_value.is_unknown();
     DECIDING_KEYS.contains(&key) || (LINKING_KEYS.contains(&key) && reveals_nothing)
 }
 
-/// Gives a value the place that refers to it, so that no message shows a line of a `.tfvars` file.
+/// Returns `value` with its source location replaced by `at`, so that messages show the reference
+/// to the value and never a line of a `.tfvars` file.
 fn moved_to(value: Tree, at: Option<Place>) -> Tree {
     match value.data {
         Data::Text(text) => Tree::string(text.as_str(), at),
@@ -276,8 +298,9 @@ fn moved_to(value: Tree, at: Option<Place>) -> Tree {
     }
 }
 
-/// Keeps the names and the keys of the groups that `reference` leads to, but replaces each value by an
-/// unknown such as `var.groups.a.max_size`.
+/// Replaces each setting in a map of node groups by a reference to it, so that an import does not
+/// copy the values. With `reference` = `var.groups`, `{ a = { max_size = 3 } }` becomes
+/// `{ a = { max_size = var.groups.a.max_size } }`.
 fn with_values_hidden(groups: Tree, reference: &str, at: &Option<Place>) -> Tree {
     let Data::Map(entries) = groups.data else {
         return Tree::unknown(reference, at.clone());
@@ -286,6 +309,7 @@ fn with_values_hidden(groups: Tree, reference: &str, at: &Option<Place>) -> Tree
     let mut hidden_entries = Vec::new();
     for (key, value) in entries {
         let inner_reference = format!("{reference}.{key}");
+        // A placeholder entry or a null has no value to hide.
         let value = if unknown::is_whole(&key) || value.is_null() {
             moved_to(value, at.clone())
         } else if !is_a_known_input(&key) {

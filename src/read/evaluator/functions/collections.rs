@@ -10,18 +10,19 @@ use crate::syntax::source::Place;
 use crate::syntax::tree::{Data, Tree};
 use crate::syntax::unknown;
 
-/// Says whether an item is the unknown that stands for any number of further items.
-pub fn stands_for_more_items(item: &Tree) -> bool {
+/// Says whether an item is the placeholder for the unknown rest of a collection, such as the items
+/// of `var.rest` in `concat(["a"], var.rest)`.
+pub fn is_more_items_placeholder(item: &Tree) -> bool {
     unknown::all(item.str()).any(|unknown| unknown.is_more_items())
 }
 
-/// Says whether the entry under this key is a sample of those that a `for` makes of an unknown
-/// collection. Such a key has an unknown in it, beside other text.
+/// Says whether `key` belongs to a sample entry: the one example that is generated when `{for ...}`
+/// loops over an unknown collection. Such a key mixes an unresolved expression with other text.
 pub fn is_sample_key(key: &str) -> bool {
     unknown::is_in(key) && !unknown::is_whole(key)
 }
 
-/// Makes the item that stands for all the items of an unknown collection.
+/// Creates the placeholder item that represents all the items of an unknown collection.
 pub fn more_items_of(collection: &Tree) -> Tree {
     let description = match unknown::all(collection.str()).next() {
         Some(unknown) if unknown.is_more_items() => unknown.expression,
@@ -31,18 +32,20 @@ pub fn more_items_of(collection: &Tree) -> Tree {
     Tree::string(unknown::more_items(&description), collection.at.clone())
 }
 
-/// Returns the items of a list. Returns `None` if it is no list, or if it may have further items.
+/// Returns the items of a list. Returns `None` if the value is not a list, or if part of the list
+/// is unknown, as in `concat(["a"], var.rest)`.
 pub fn complete_items(list: &Tree) -> Option<&[Tree]> {
     let Data::List(items) = &list.data else {
         return None;
     };
-    if items.iter().any(stands_for_more_items) {
+    if items.iter().any(is_more_items_placeholder) {
         return None;
     }
     Some(items)
 }
 
-/// Returns the entries of a map. Returns `None` if it is no map, or if it may have further keys.
+/// Returns the entries of a map. Returns `None` if the value is not a map, or if it may have more
+/// keys, as in `merge({ a = 1 }, var.rest)`.
 pub fn complete_entries(map: &Tree) -> Option<&[(String, Tree)]> {
     let Data::Map(entries) = &map.data else {
         return None;
@@ -53,8 +56,8 @@ pub fn complete_entries(map: &Tree) -> Option<&[(String, Tree)]> {
     Some(entries)
 }
 
-/// Calls a function of lists or maps. Returns `None` for any other function, or if the result cannot
-/// be known.
+/// Evaluates a Terraform list or map function, such as `concat` or `merge`. Returns `None` for any
+/// other function, or if the result cannot be known.
 pub fn call(name: &str, arguments: &[Tree], at: &Option<Place>) -> Option<Data> {
     let data = match (name, arguments) {
         ("concat", lists) => Data::List(concat(lists)),
@@ -95,7 +98,7 @@ pub fn call(name: &str, arguments: &[Tree], at: &Option<Place>) -> Option<Data> 
     Some(data)
 }
 
-/// Joins lists. A list that cannot be known becomes one item that stands for all of its items.
+/// Evaluates `concat()`. An unknown list adds a single placeholder for all of its items.
 fn concat(lists: &[Tree]) -> Vec<Tree> {
     let mut items = Vec::new();
     for list in lists {
@@ -138,8 +141,8 @@ fn sorted_entries(map: &Tree) -> Option<impl Iterator<Item = &(String, Tree)>> {
     Some(entries.into_iter())
 }
 
-/// Merges maps as `merge()` does. A map that cannot be known becomes one key that stands for any
-/// further keys.
+/// Merges maps as Terraform's `merge()` does. An unknown map adds a single placeholder entry for
+/// all of its keys.
 pub fn merge_maps(maps: &[Tree]) -> Vec<(String, Tree)> {
     let mut entries = Vec::new();
     for map in maps {

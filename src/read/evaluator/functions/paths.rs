@@ -10,8 +10,8 @@ use crate::syntax::source::{MappedText, SourceFile};
 use crate::syntax::tree::{Data, Tree};
 use crate::system::files;
 
-/// Calls a function of files or paths. Returns `None` for any other function, or if the result cannot
-/// be known.
+/// Evaluates a Terraform file or path function, such as `templatefile`. Returns `None` for any
+/// other function, or if the result cannot be known.
 pub fn call(evaluator: &Evaluator, name: &str, arguments: &[Tree]) -> Option<Data> {
     let module = evaluator.module;
 
@@ -46,7 +46,7 @@ pub fn call(evaluator: &Evaluator, name: &str, arguments: &[Tree]) -> Option<Dat
     Some(data)
 }
 
-/// Turns a path into a text that has the place of the `argument` that it was made from.
+/// Converts `path` to a Terraform string, with the source location of `argument`.
 fn path_as_text(path: &Path, argument: &Tree) -> Data {
     Data::Text(MappedText::with_place(
         path.to_string_lossy(),
@@ -96,7 +96,8 @@ pub fn read_file(module: &Configuration, path: &Tree) -> Option<MappedText> {
     None
 }
 
-/// Notes, at the expression that gives the file's `path`, that the file was not read.
+/// Reports that a file was not read, as a note that points at the `path` expression in the
+/// Terraform.
 fn report_unread_file(module: &Configuration, path: &Tree, problem: &str, help: Message) {
     let message = format!("{problem}, so its content is not checked");
     let note = Finding::note(Rule::Unresolved, message)

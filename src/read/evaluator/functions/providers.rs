@@ -35,7 +35,7 @@ pub fn rendered(evaluator: &Evaluator, block_type: &str, arguments: &Tree) -> Op
     Some(Tree::new(data, arguments.at.clone()))
 }
 
-/// Returns the MIME message that the cloudinit provider makes of `part` blocks.
+/// Builds the MIME message that Terraform's `cloudinit_config` renders from its `part` blocks.
 pub fn multipart(parts: &[Tree]) -> MappedText {
     let opening =
         format!("MIME-Version: 1.0\nContent-Type: multipart/mixed; boundary=\"{BOUNDARY}\"\n\n");

@@ -9,14 +9,15 @@ use crate::syntax::source::{MappedText, Place};
 use crate::syntax::tree::{Data, Tree};
 use crate::syntax::unknown;
 
-/// Calls a function of text. Returns `None` for any other function, or if the result cannot be known.
+/// Evaluates a Terraform string function, such as `join` or `format`. Returns `None` for any other
+/// function, or if the result cannot be known.
 pub fn call(
     evaluator: &Evaluator,
     name: &str,
     arguments: &[Tree],
     at: &Option<Place>,
 ) -> Option<Data> {
-    // These functions keep the places of their lines, and the unknowns in them.
+    // These functions work on partly unknown text too, and keep each line's source location.
     let text = match (name, arguments) {
         ("trimspace", [text]) => text.text().trimmed(),
         ("chomp", [text]) => {
@@ -55,8 +56,8 @@ fn spend_on_copies(evaluator: &Evaluator, count: usize, text: &str) -> bool {
     evaluator.module.spend(count.saturating_mul(text.len()))
 }
 
-/// Calls a function that needs all of its text to be known. Returns `None` for any other function,
-/// or if an argument is a collection or holds an unknown.
+/// Evaluates a Terraform string function that needs fully known arguments, such as `lower`. Returns
+/// `None` for any other function, or if an argument is a collection or is partly unknown.
 fn call_on_known_texts(name: &str, arguments: &[Tree]) -> Option<Value> {
     let mut texts = Vec::new();
     for argument in arguments {
@@ -91,7 +92,7 @@ fn call_on_known_texts(name: &str, arguments: &[Tree]) -> Option<Value> {
     Some(result)
 }
 
-/// Works out `regexall()`. Returns `None` if the pattern is invalid or has capture groups.
+/// Evaluates `regexall()`. Returns `None` if the pattern is invalid or has capture groups.
 fn all_matches(pattern: &str, text: &str) -> Option<Value> {
     let regex = Regex::new(pattern).ok()?;
     // The whole match counts as the first group.
@@ -103,12 +104,13 @@ fn all_matches(pattern: &str, text: &str) -> Option<Value> {
     Some(matches.collect())
 }
 
-/// Works out `replace()`, line by line. Returns `None` if `old` is a regular expression, spans lines,
+/// Evaluates `replace()`, line by line. Returns `None` if `old` is a regular expression, spans lines,
 /// or could match inside an unknown.
 fn replace(text: &MappedText, old: &str, new: &str) -> Option<MappedText> {
     let is_a_regex = old.len() > 1 && old.starts_with('/') && old.ends_with('/');
     let spans_lines = old.trim_end_matches('\n').contains('\n');
-    // An unknown is spelt in letters and digits, which a short text could match.
+    // An unresolved expression is stored in the text as a token of letters and digits, and
+    // replacing part of the token would corrupt it.
     let may_hit_an_unknown = unknown::is_whole(text)
         || unknown::all(text).any(|unknown| text[unknown.span].contains(old));
     if is_a_regex || spans_lines || may_hit_an_unknown {
@@ -118,7 +120,7 @@ fn replace(text: &MappedText, old: &str, new: &str) -> Option<MappedText> {
     Some(text.map_rows(|line| line.replace(old, new)))
 }
 
-/// Works out `format()`. Returns `None` if there are too few values, or if the pattern has a verb
+/// Evaluates `format()`. Returns `None` if there are too few values, or if the pattern has a verb
 /// other than `%s`, `%d`, `%v` and `%%`.
 fn format(pattern: &MappedText, values: &[Tree]) -> Option<MappedText> {
     let mut values = values.iter();
@@ -140,8 +142,8 @@ fn format(pattern: &MappedText, values: &[Tree]) -> Option<MappedText> {
     Some(result.then(pattern.after(position)))
 }
 
-/// Works out `formatlist()`, which formats the pattern once for each item of its lists. An argument
-/// that is no list is used every time.
+/// Evaluates `formatlist()`, which formats the pattern once for each item of its lists. An argument
+/// that is not a list is repeated for every item.
 fn format_list(pattern: &MappedText, arguments: &[Tree]) -> Option<Data> {
     let first_list = arguments
         .iter()

@@ -22,11 +22,17 @@ const FIRST_WITHOUT_PLATFORM: ModuleVersion = ModuleVersion::new(20, 14, 0);
 pub struct TemplateChoice {
     /// This is the OS that the template is for, or `None` if that cannot be known.
     pub os: Option<Os>,
-    /// This says what to do, if the module passes over an `ami_type` of another OS.
+    /// This is set only if the module follows `platform` although `ami_type` names another OS. It
+    /// holds the advice for fixing that.
     pub help_for_wrong_os: Option<String>,
 }
 
 impl TemplateChoice {
+    /// Says whether the module follows `platform` even though `ami_type` names a different OS.
+    pub fn ignores_ami_type(&self) -> bool {
+        self.help_for_wrong_os.is_some()
+    }
+
     fn for_os(os: Option<Os>) -> Self {
         Self {
             os,
@@ -52,19 +58,20 @@ impl EksModule<'_> {
         let type_name = image::intended_name(AmiNaming::AmiType, ami_type);
         let availability = Interface::TemplateAmiTypes.availability(type_name, version);
 
-        // Where the release is a guess, one that still reads `platform` is the likelier.
-        let trusts_platform = platform.is_set() && !self.pin.is_stated;
+        // If the version is not pinned, a user who sets `platform` probably has a version that
+        // reads it.
+        let trusts_platform = platform.is_set() && !self.pin.is_pinned;
         let falls_back = self.falls_back_on_platform() && availability != Availability::Present;
-        let goes_by_platform = trusts_platform || falls_back;
+        let uses_platform = trusts_platform || falls_back;
 
         let depends_on_unknown_type = ami_type.is_unknown() && version >= FIRST_BY_AMI_TYPE;
-        let depends_on_unknown_platform = goes_by_platform && platform.is_unknown();
+        let depends_on_unknown_platform = uses_platform && platform.is_unknown();
         if depends_on_unknown_type || depends_on_unknown_platform {
             return TemplateChoice::for_os(self.caller.context.hints.os);
         }
 
         let os_of_type = Os::named_in(&type_name.to_lowercase());
-        if !goes_by_platform {
+        if !uses_platform {
             let default_os = if version.major >= 21 {
                 Os::Al2023
             } else {
@@ -77,7 +84,7 @@ impl EksModule<'_> {
         let mut choice = TemplateChoice::for_os(Some(template_os));
         if let Some(wanted_os) = os_of_type
             && wanted_os != template_os
-            && self.pin.is_stated
+            && self.pin.is_pinned
             && !ami_type_has_no_effect(inputs)
         {
             choice.help_for_wrong_os = Some(help_for_wrong_os(version, availability, wanted_os));
@@ -98,16 +105,18 @@ impl EksModule<'_> {
         if let Some(os) = Os::named_in(&lookup_text.to_lowercase()) {
             return Some(os);
         }
+        // At this point `group.os` is the OS that `ami_type` names.
         if group.os.is_some() && !ami_type_has_no_effect(inputs) {
             return group.os;
         }
 
         let ami_type = inputs.key(keys::AMI_TYPE_KEY);
+        // Up to version 20 the module has no default `ami_type`, so EKS chooses the OS.
         let is_left_to_eks = group.mode == Some(AmiMode::Managed)
             && self.pin.version.major <= 20
             && !ami_type.is_set();
         if is_left_to_eks && template_os == Some(Os::Al2) {
-            self.default_os_of_eks(group)
+            self.eks_default_os(group)
         } else if ami_type.str() == "CUSTOM" {
             None
         } else {
@@ -118,7 +127,7 @@ impl EksModule<'_> {
     /// Returns the OS that EKS picks for a group with no AMI type, which is AL2023 from Kubernetes 1.30
     /// on. Returns `None` if the Kubernetes version is not known.
     /// <https://docs.aws.amazon.com/eks/latest/userguide/al2023.html>
-    fn default_os_of_eks(&self, group: &NodeGroup) -> Option<Os> {
+    fn eks_default_os(&self, group: &NodeGroup) -> Option<Os> {
         let version = match self.caller.context.hints.kubernetes {
             Some(hinted_version) => hinted_version,
             None => group.field(Key::Kubernetes).known_str()?.parse().ok()?,
@@ -149,7 +158,8 @@ impl EksModule<'_> {
             return;
         };
 
-        // Beside an AMI id EKS never sees the type, and `platform` may pick the right template.
+        // With an `ami_id`, EKS never sees the type, and `platform` may still pick the right
+        // template.
         let intended_type = image::intended_name(AmiNaming::AmiType, ami_type);
         let intended_os = Os::named_in(&intended_type.to_lowercase());
         let is_harmless = self.falls_back_on_platform()
@@ -163,7 +173,7 @@ impl EksModule<'_> {
         }
     }
 
-    /// Reports an AMI type of EKS for which this version of the module has no template.
+    /// Reports a valid EKS AMI type for which this version of the module has no user data template.
     fn report_unsupported_ami_type(&self, group: &mut NodeGroup, inputs: &Tree) {
         let ami_type = inputs.key(keys::AMI_TYPE_KEY);
         let is_custom = image::intended_name(AmiNaming::AmiType, ami_type) == "CUSTOM";
@@ -189,7 +199,7 @@ impl EksModule<'_> {
         let relies_on_platform = platform.known_str().is_some()
             && !inputs.key(keys::AMI_TYPE_KEY).is_set()
             && os_of_platform(inputs) != Os::Al2;
-        if !self.pin.is_stated || !relies_on_platform {
+        if !self.pin.is_pinned || !relies_on_platform {
             return;
         }
 
@@ -205,14 +215,15 @@ fn os_of_platform(inputs: &Tree) -> Os {
     Os::named_in(inputs.key(keys::PLATFORM).str()).unwrap_or(Os::Al2)
 }
 
-/// Says whether a group has both an AMI id and a platform. Beside those `ami_type` does nothing, and
-/// is often just a default.
+/// Says whether a group sets both `ami_id` and `platform`. Then `ami_type` does nothing, and is
+/// often just a leftover default.
 fn ami_type_has_no_effect(inputs: &Tree) -> bool {
     inputs.key(keys::PLATFORM).is_set() && inputs.key(keys::AMI_ID).is_set()
 }
 
-/// Says how to make the module write user data for `wanted_os`, where `version` goes by `platform`.
-/// `availability` says which versions have a template for the group's AMI type.
+/// Returns advice on getting user data for `wanted_os`, when this `version` of the module picks the
+/// OS from `platform` and ignores `ami_type`. `availability` tells which versions support the
+/// group's AMI type.
 fn help_for_wrong_os(version: ModuleVersion, availability: Availability, wanted_os: Os) -> String {
     let cause =
         format!("for this ami_type, version {version} of the module takes the OS from `platform`");

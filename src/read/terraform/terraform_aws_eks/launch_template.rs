@@ -18,8 +18,8 @@ const USE_CUSTOM_TEMPLATE: &str = "use_custom_launch_template";
 const CREATE_TEMPLATE: &str = "create_launch_template";
 
 impl EksModule<'_> {
-    /// Returns an input of a group. If the group leaves it out and the defaults for groups cannot be
-    /// known, it is unknown too.
+    /// Returns the group's input `name`. If the group omits it and `*_node_group_defaults` is
+    /// unknown, returns that unknown value, since the defaults might set the input.
     fn input_or_unknown_default<'a>(&'a self, inputs: &'a Tree, name: &str) -> &'a Tree {
         let value = inputs.key(name);
         let is_left_out = value.at.is_none();
@@ -35,7 +35,8 @@ impl EksModule<'_> {
         machine::boolean_input(self.input_or_unknown_default(inputs, name), default)
     }
 
-    /// Says whose launch template a group gets. Returns `None` if the inputs that decide are unknown.
+    /// Returns where the group's launch template comes from: the module, EKS, or an existing one.
+    /// Returns `None` if the inputs that decide this are unknown.
     pub(super) fn launch_template(&self, inputs: &Tree) -> Option<LaunchTemplate> {
         let is_managed = self.kind == GroupKind::Managed;
         let has_custom_switch = is_managed && self.pin.version.major >= 19;
@@ -66,7 +67,8 @@ impl EksModule<'_> {
         }
     }
 
-    /// Returns the end of a message, which names the setting that gives a group this launch template.
+    /// Returns a clause for a message, naming the setting that gives the group this kind of launch
+    /// template, such as "when create_launch_template = false".
     fn condition_for(&self, template: LaunchTemplate) -> String {
         match template {
             LaunchTemplate::MadeByModule => {
@@ -104,7 +106,7 @@ impl EksModule<'_> {
         template: LaunchTemplate,
     ) {
         for (name, value) in inputs.entries() {
-            // Turning off what the template would not have turned on loses nothing.
+            // Ignoring a `false` loses nothing, since the feature is off anyway.
             let is_off = matches!(value.data, Data::Literal(..)) && value.str() == "false";
             let is_unused_ami = name == keys::AMI_ID && template == LaunchTemplate::MadeByEks;
             let is_ignored = template.drops(Target::TerraformAwsEks, name) || is_unused_ami;
@@ -121,8 +123,9 @@ impl EksModule<'_> {
         }
     }
 
-    /// Says whether an ignored input is a harmless second size for the disk. A group may give one for
-    /// each kind of launch template, if the two agree or the ignored one is just a default.
+    /// Says whether the ignored input `name` is a harmless duplicate of the disk size. That is so
+    /// if both `disk_size` and `block_device_mappings` are set, and either they agree or the
+    /// ignored one comes from the group defaults.
     fn is_a_spare_disk_size(
         &self,
         os: Option<Os>,
@@ -155,11 +158,11 @@ impl EksModule<'_> {
             return;
         }
 
-        let takes_newest_by_default = self.pin.version.major >= 21;
-        let takes_newest = self.boolean_input(inputs, NEWEST_RELEASE, takes_newest_by_default);
+        let uses_newest_by_default = self.pin.version.major >= 21;
+        let uses_newest = self.boolean_input(inputs, NEWEST_RELEASE, uses_newest_by_default);
         // The default depends on the version, so it only counts where the version is no guess.
-        let is_certain = self.pin.is_stated || inputs.key(NEWEST_RELEASE).is_set();
-        if takes_newest == Truth::Yes && is_certain {
+        let is_certain = self.pin.is_pinned || inputs.key(NEWEST_RELEASE).is_set();
+        if uses_newest == Truth::Yes && is_certain {
             let condition = format!("unless {NEWEST_RELEASE} is false");
             let help = format!("set {NEWEST_RELEASE} = false");
             let finding = dropped_input(keys::RELEASE, release, &condition, &help);
@@ -167,8 +170,9 @@ impl EksModule<'_> {
         }
     }
 
-    /// Reports the inputs for user data of a group that does not get the module's launch template, and
-    /// so does not get the module's user data either.
+    /// Handles a group that does not use the module's launch template, and so does not get the
+    /// module's user data. Reports each user data input as dropped, and corrects the group's AMI
+    /// mode.
     pub(super) fn drop_user_data(
         &self,
         group: &mut NodeGroup,
@@ -187,6 +191,7 @@ impl EksModule<'_> {
             }
         }
 
+        // EKS creates the launch template, so it also picks the AMI.
         if template != LaunchTemplate::Existing {
             group.mode = Some(AmiMode::Managed);
             return;
@@ -201,7 +206,7 @@ impl EksModule<'_> {
     }
 }
 
-/// Says what to do about the input `name`, which has no effect with this launch template.
+/// Returns the advice for the input `name`, which has no effect with this kind of launch template.
 fn help_for_ignored_input(name: &str, template: LaunchTemplate) -> &'static str {
     match (name, template) {
         (_, LaunchTemplate::Existing) => "make this setting in your own launch template instead",
@@ -226,8 +231,8 @@ pub fn report_remote_access(group: &mut NodeGroup, inputs: &Tree, template: Laun
     group.report(Rule::Conflict, remote_access, message, help);
 }
 
-/// Returns the size of a group's data disk, from `disk_size` or from `block_device_mappings`. Where
-/// both are set, the one that counts with this launch template is taken.
+/// Returns the size of a group's data disk, from `disk_size` or `block_device_mappings`. If both
+/// are set, `disk_size` wins only when EKS creates the launch template.
 pub fn disk_size(os: Option<Os>, inputs: &Tree, template: Option<LaunchTemplate>) -> &Tree {
     let plain_size = inputs.key(DISK_SIZE);
     let mapped_size = mapped_disk_size(os, inputs);
@@ -244,7 +249,8 @@ fn mapped_disk_size(os: Option<Os>, inputs: &Tree) -> &Tree {
     machine::data_disk_size(Target::TerraformAwsEks, os, inputs)
 }
 
-/// Keeps the text of an input that never reaches the node, so that `import` can still take it.
+/// Saves the text of a user data input that never reaches the node, so that `import` can still use
+/// it.
 pub fn keep_dropped_input(group: &mut NodeGroup, input: &Input, value: &Tree) {
     for part in value.as_items() {
         // A part for cloud-init has its text under `content`, and any other value is the text itself.

@@ -10,7 +10,7 @@ use crate::syntax::tree::Tree;
 use crate::system::files;
 use crate::tools::modules::{Interface, ModuleVersion};
 
-/// This stands in place of a submodule's name where a call is of the top-level module.
+/// The submodule name that means a call of the top-level module.
 pub const TOP_LEVEL: &str = "";
 
 const SUBMODULES: [&str; 3] = [
@@ -49,8 +49,9 @@ pub fn submodule_of_original<'a>(caller: &Configuration, source: &'a str) -> Opt
     }
 }
 
-/// Returns the submodule that a local `source` names, or [`TOP_LEVEL`], if it leads into a copy of
-/// terraform-aws-eks. A copy is known by its `_user_data` folder. Its files are marked as read.
+/// If the local `source` points into a vendored copy of terraform-aws-eks, returns the submodule
+/// that it names, or [`TOP_LEVEL`]. A copy is recognised by its `_user_data` folder. Its files are
+/// marked as read, so that they are not checked as the user's own.
 fn submodule_of_copy<'a>(
     caller: &Configuration,
     caller_folder: &Path,
@@ -67,7 +68,7 @@ fn submodule_of_copy<'a>(
     }
 
     mark_submodules_as_read(caller, &called_folder.join(".."));
-    // A team may copy only the submodules, into a root of its own.
+    // Some users copy only the submodules, and then the folder above them is their own code.
     let top_folder = files::shortest_path(&called_folder.join("../.."));
     let is_a_whole_copy = top_folder.join("node_groups.tf").is_file()
         && top_folder != files::shortest_path(caller_folder);
@@ -77,8 +78,8 @@ fn submodule_of_copy<'a>(
     Some(last_segment(source))
 }
 
-/// Marks the Terraform files in a folder of a local copy as read. They are the module's own code, and
-/// declare no group of the operator's.
+/// Records the Terraform files in `folder`, part of a vendored terraform-aws-eks, as included by
+/// the caller. They are then not checked separately for node groups.
 fn mark_as_read(caller: &Configuration, folder: &Path) {
     let paths = files::files_named(folder, is_configuration);
     caller.context.included_files.borrow_mut().extend(paths);
@@ -124,8 +125,9 @@ fn last_segment(path: &str) -> &str {
     path.rsplit_once('/').map_or(path, |(_, last)| last)
 }
 
-/// Returns the version at the top of the change log of a local copy of the module. That version counts
-/// as a guess, since copies get edited. Returns `None` if the call is not of a copy with a change log.
+/// Returns the version of a vendored copy of terraform-aws-eks, from the top of its `CHANGELOG.md`.
+/// It counts as a guess, since copies get edited. Returns `None` unless the call is to a local
+/// folder with a change log.
 pub fn pin_of_copy(caller: &Configuration, call: &Tree, submodule: &str) -> Option<Pin> {
     let source = call.key("source").known_str()?;
     if !source.starts_with('.') {
@@ -145,7 +147,7 @@ pub fn pin_of_copy(caller: &Configuration, call: &Tree, submodule: &str) -> Opti
 
     Some(Pin {
         version: ModuleVersion::parse(version.str())?,
-        is_stated: false,
+        is_pinned: false,
     })
 }
 
@@ -166,7 +168,7 @@ fn newest_in_change_log(change_log: &str) -> Option<&str> {
 #[cfg(test)]
 mod tests {
     #[test]
-    fn a_change_log_starts_with_the_newest_version() {
+    fn the_newest_version_is_the_first_numbered_heading_of_the_change_log() {
         let log = "# Changelog\n\n## [Unreleased]\n### [18.31.2](url) (date)\n## [18.31.1](url)\n";
         assert_eq!(super::newest_in_change_log(log), Some("18.31.2"));
     }

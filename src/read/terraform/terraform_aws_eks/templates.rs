@@ -36,8 +36,9 @@ struct BootstrapTexts {
     extra_args: MappedText,
 }
 
-/// Sets the user data that the module's template for `os` makes of the inputs, and reports the inputs
-/// that it drops. Unless `mode` is `Managed`, the template has the bootstrap in it.
+/// Sets the group's user data to what the module's built-in template for `os` would render from
+/// `inputs`, and reports the inputs that it drops. Unless `mode` is `Managed`, that includes the
+/// bootstrap.
 pub fn assemble(group: &mut NodeGroup, inputs: &Tree, os: Os, mode: AmiMode) {
     let cell = Cell { os, mode };
     let mut texts = BootstrapTexts {
@@ -68,6 +69,7 @@ pub fn assemble(group: &mut NodeGroup, inputs: &Tree, os: Os, mode: AmiMode) {
         _ => linux_user_data(texts, module_bootstraps),
     };
     group.user_data = UserData::read(&text);
+    // Bottlerocket always parses the text as TOML settings, whatever it looks like.
     if os == Os::Bottlerocket && !text.is_empty() {
         group.user_data.pieces = vec![Piece::new(PieceKind::Settings, text, BOOTSTRAP_EXTRA_ARGS)];
     }
@@ -98,8 +100,8 @@ fn passed_parts(group: &mut NodeGroup, inputs: &Tree, name: &'static str, cell: 
     Vec::new()
 }
 
-/// Returns a copy of a cloud-init part whose `content` remembers which input it was given to.
-/// A part that cannot be known becomes one with an unknown `content`.
+/// Returns a copy of a cloud-init part whose `content` is tagged with `input`, the module input
+/// that it came from, for use in messages. An unknown part becomes a part with unknown `content`.
 fn mark_content_with_input(part: &Tree, input: &'static str) -> Tree {
     let content = part.key("content").text().given_to(input);
 
@@ -126,6 +128,8 @@ fn bottlerocket_settings(settings: MappedText, module_bootstraps: bool) -> Mappe
     settings.between(&cluster_settings, "")
 }
 
+/// Returns the module's user data for Windows. If EKS bootstraps the node, that is only the
+/// pre-bootstrap script.
 fn windows_user_data(texts: BootstrapTexts, module_bootstraps: bool) -> MappedText {
     let pre_script = texts.pre_script.with_final_newline();
     if !module_bootstraps {
@@ -161,7 +165,8 @@ fn bootstrap_line(command: &str, arguments: MappedText) -> MappedText {
         .then("\n")
 }
 
-/// Reports a script whose last line runs into the module's next line.
+/// Reports a `pre_bootstrap_user_data` with no final newline, which makes the module append its
+/// next command to the script's last line.
 fn report_missing_final_newline(group: &mut NodeGroup, inputs: &Tree, pre_script: &str) {
     // An unknown in the last line may bring the newline with it.
     let last_line = pre_script.lines().last().unwrap_or_default();

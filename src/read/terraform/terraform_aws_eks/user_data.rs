@@ -61,7 +61,8 @@ impl EksModule<'_> {
         }
     }
 
-    /// Reports that the module writes its bootstrap for `template_os`, if the AMI has another OS.
+    /// Reports a group whose AMI runs a different OS than `template_os`, the OS that the module
+    /// writes the bootstrap for.
     fn report_bootstrap_for_another_os(
         &self,
         group: &mut NodeGroup,
@@ -71,26 +72,29 @@ impl EksModule<'_> {
     ) {
         let ami_id = inputs.key(keys::AMI_ID);
         let ami_type = inputs.key(keys::AMI_TYPE_KEY);
-        let os_of_ignored_type = if choice.help_for_wrong_os.is_some() {
+        let os_of_ignored_type = if choice.ignores_ami_type() {
             Os::named_in(&ami_type.str().to_lowercase())
         } else {
             None
         };
+        // The AMI's OS comes from the data source that looks it up, or else from the ignored
+        // `ami_type`.
         let published_os = self.caller.published_ami(ami_id).map(|ami| ami.os);
         let Some(actual_os) = published_os.or(os_of_ignored_type) else {
             return;
         };
 
-        let goes_by_platform = self.pin.version < FIRST_BY_AMI_TYPE || os_of_ignored_type.is_some();
-        let deciding_input = if goes_by_platform {
+        // The message names the input that selected the module's template.
+        let uses_platform = self.pin.version < FIRST_BY_AMI_TYPE || os_of_ignored_type.is_some();
+        let deciding_input = if uses_platform {
             keys::PLATFORM
         } else {
             keys::AMI_TYPE_KEY
         };
-        if let Some(finding) = image::contradiction(deciding_input, template_os, actual_os) {
+        if let Some(finding) = image::os_mismatch(deciding_input, template_os, actual_os) {
             let at = ami_type.or(ami_id).at.clone();
             group.findings.push(finding.at_place(at));
-            // The user data is judged for the OS that it was written for, so that this is said once.
+            // Checking the user data against the OS it was written for avoids follow-on findings.
             group.os = Some(template_os);
         }
     }
@@ -107,7 +111,7 @@ impl EksModule<'_> {
         let is_al2023 = inputs.key(keys::AMI_TYPE_KEY).str().starts_with("AL2023");
         let pre_nodeadm = inputs.key(PRE_NODEADM);
         if is_al2023 && self.module_bootstraps(inputs) {
-            // The module takes the template for a NodeConfig, and puts the other parts around it.
+            // The module treats the template as a NodeConfig, and puts the other parts around it.
             let entries = [
                 ("content", text.into()),
                 ("content_type", Tree::string(nodeconfig::CONTENT_TYPE, None)),
@@ -117,6 +121,7 @@ impl EksModule<'_> {
             parts.extend_from_slice(inputs.key(POST_NODEADM).as_items());
             UserData::read(&providers::multipart(&parts))
         } else if is_al2023 && pre_nodeadm.is_set() {
+            // When EKS bootstraps an AL2023 node, these parts replace the rendered template.
             UserData::read(&providers::multipart(pre_nodeadm.as_items()))
         } else {
             UserData::read(&text)
@@ -145,7 +150,8 @@ impl EksModule<'_> {
         }
         let switch = Tree::from_json(&self.module_bootstraps(inputs).into(), &None);
         variables.push((BOOTSTRAP_SWITCH.to_owned(), switch));
-        // The module passes more, such as the cluster's details. An unknown key stands for those.
+        // The module passes more variables, such as the cluster's details. An unknown key marks the
+        // list as incomplete, so that using one of them is not reported as an error.
         let other_variables = Tree::unknown("the module's values", None);
         variables.push((other_variables.str().to_owned(), other_variables));
 
@@ -154,8 +160,8 @@ impl EksModule<'_> {
     }
 }
 
-/// Returns user data that is one unknown, for a group whose template cannot be told. The unknown
-/// names the input that leaves the choice open.
+/// Returns placeholder user data for a group whose template cannot be determined. It names the
+/// unresolved expression in `ami_type`, `platform` or `enable_bootstrap_user_data`.
 fn unknown_user_data(inputs: &Tree) -> UserData {
     let unknown_input = [keys::AMI_TYPE_KEY, keys::PLATFORM, BOOTSTRAP_SWITCH]
         .into_iter()

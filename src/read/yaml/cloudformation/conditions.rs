@@ -7,12 +7,13 @@ use crate::syntax::tree::{MAX_DEPTH, Tree};
 use crate::syntax::truth::Truth;
 
 impl Resolver<'_> {
-    /// Says whether the condition `name` is true in this reading, or `Unknown` if that is left open.
+    /// Evaluates the CloudFormation condition `name`. If it depends on a parameter, uses the answer
+    /// that is assumed for this pass over the file, and returns `Unknown` if there is none.
     pub fn holds(&self, name: &str) -> Truth {
         self.named_condition(name, MAX_DEPTH)
     }
 
-    /// Says whether the resource has a `Condition` that is false in this reading.
+    /// Says whether the resource has a `Condition` that is false, or is assumed to be in this pass.
     pub fn is_left_out(&self, resource: &Tree) -> bool {
         resource
             .key("Condition")

@@ -29,8 +29,9 @@ struct Expansion {
 }
 
 impl Resolver<'_> {
-    /// Adds to the group what each call of cfn-init in its user data runs. `resources` are those of
-    /// the group, whose configs are all meant to run.
+    /// Finds the cfn-init calls in the group's user data, and adds the commands that they run. Also
+    /// reports any config that is never run in `resources`, the group's launch template and the
+    /// resource that uses it.
     pub fn follow_cfn_init(&mut self, group: &mut NodeGroup, resources: [&Tree; 2]) {
         let mut expansion = Expansion::default();
         for (at, call) in cfn_init_calls(&group.user_data) {
@@ -182,7 +183,7 @@ impl Resolver<'_> {
 
 /// Returns each call of cfn-init in the user data, with its place.
 fn cfn_init_calls(data: &UserData) -> Vec<(Option<Place>, Command)> {
-    // An export of ours runs cfn-init from a script that it first writes to a file.
+    // A nodesmith export runs cfn-init from a script that it first writes to a file.
     let written_scripts: Vec<_> = data
         .pieces
         .iter()
@@ -214,7 +215,9 @@ fn option_value<'a>(command: &'a Command, short: &str, long: &str) -> Option<&'a
 }
 
 impl Expansion {
-    /// Adds the configs of a set, in order. With no sets, `default` is the config named `config`.
+    /// Adds the names of the configs in the cfn-init config set `set`, in order, following nested
+    /// sets. If there is no such set, the name is treated as a config, and `default` means the one
+    /// named `config`.
     fn add_set(&mut self, init: &Tree, set: &str, depth: usize) {
         let members = init.key("configSets").key(set);
         if !members.is_set() {
@@ -234,6 +237,7 @@ impl Expansion {
         }
     }
 
+    /// Adds one config name, unless the limit on the number of configs has been reached.
     fn add_config(&mut self, name: &str) {
         self.count += 1;
         self.is_past_limit |= self.count > MOST_CONFIGS;

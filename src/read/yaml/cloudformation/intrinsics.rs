@@ -65,7 +65,7 @@ impl Resolver<'_> {
         }
     }
 
-    /// Works out `Fn::Join`. Returns `None` if no items are written out, or the budget is used up.
+    /// Evaluates `Fn::Join`. Returns `None` if no items are written out, or the budget is used up.
     fn join(&mut self, separator: &str, items: &[Tree]) -> Option<MappedText> {
         let cost_of_separators = separator.len().saturating_mul(items.len());
         if items.is_empty() || !self.budget.spend(cost_of_separators) {
@@ -76,7 +76,7 @@ impl Resolver<'_> {
         Some(MappedText::join(texts, separator))
     }
 
-    /// Works out `Fn::Sub`. Each `${name}` becomes its value in `variables`, or else an unknown.
+    /// Evaluates `Fn::Sub`. Each `${name}` becomes its value in `variables`, or else an unknown.
     fn substitute(&mut self, text: &MappedText, variables: &Tree) -> MappedText {
         let variables = self.resolve(variables);
         let mut filled = MappedText::default();
@@ -109,7 +109,8 @@ impl Resolver<'_> {
         filled.then(text.after(position))
     }
 
-    /// Says whether CloudFormation may know `name` in an `Fn::Sub`. A `Transform` can add any name.
+    /// Says whether `${name}` may be valid in an `Fn::Sub`: it is a pseudo parameter, a parameter
+    /// or a resource, or the template has a `Transform`, which can add any name.
     fn may_declare(&self, name: &str) -> bool {
         // In `Resource.Attribute`, only the resource is declared.
         let logical_id = name.split('.').next().unwrap_or_default();
@@ -120,7 +121,8 @@ impl Resolver<'_> {
     }
 }
 
-/// Names a call for a message: the function, and the names that it refers to.
+/// Returns a short label for an intrinsic function call, for messages, such as
+/// `Fn::GetAtt Cluster.Endpoint`.
 fn describe(function: &str, argument: &Tree) -> String {
     let arguments = match function {
         "Fn::If" => argument.items().get(..1).unwrap_or_default(),

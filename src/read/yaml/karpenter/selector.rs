@@ -8,7 +8,8 @@ use crate::read::{NodeGroup, image};
 use crate::syntax::tree::Tree;
 use crate::tools::karpenter as keys;
 
-/// Records the OS and the AMI release that the class selects, and reports what does not fit.
+/// Sets the group's OS and AMI release from an EC2NodeClass's `amiFamily` and `amiSelectorTerms`,
+/// and reports values that are invalid or contradict each other.
 pub fn read(group: &mut NodeGroup, class: &Tree) {
     let family = class.get("spec.amiFamily");
     let family_name = image::intended_name(AmiNaming::KarpenterFamily, family);
@@ -55,11 +56,11 @@ pub fn read(group: &mut NodeGroup, class: &Tree) {
     }
 }
 
-/// Reports each of the `amiSelectorTerms` that selects an AMI which the family's OS does not fit.
+/// Reports each of the `amiSelectorTerms` that selects an AMI for a different OS than `amiFamily`.
 fn report_amis_of_another_os(group: &mut NodeGroup, terms: &Tree, family_os: Os) {
     for selector in terms.items().iter().map(parameter_or_name) {
         if let Some(ami) = image::published_ami(selector.str())
-            && let Some(finding) = image::contradiction(keys::AMI_FAMILY, family_os, ami.os)
+            && let Some(finding) = image::os_mismatch(keys::AMI_FAMILY, family_os, ami.os)
         {
             group.findings.push(finding.at_place(selector.at.clone()));
         }
@@ -74,6 +75,7 @@ fn parameter_or_name(term: &Tree) -> &Tree {
 /// Checks an alias such as `al2023@v20250620` against the class's `amiFamily`, and reads its version.
 fn read_alias(group: &mut NodeGroup, alias: &Tree, class_family: &str) {
     let (family, version) = alias.str().split_once('@').unwrap_or((alias.str(), ""));
+    // The family is a template expression, so it cannot be checked.
     if !image::is_plain(family) {
         return;
     }
