@@ -1,11 +1,13 @@
 //! Puts exports into files, and first proves that doing so harms nothing.
 //!
+//! A stamp is a comment that names the preset and holds a checksum of the generated text.
+//!
 //! Every write goes through a [`Planner`], which works out a [`FileChange`] and writes nothing.
 //! `whole` plans for an export that has a file to itself, and `into` plans for one group in a file
-//! that the team wrote. Both read the `stamp` of the earlier text to learn who wrote it, and both
-//! report through `loss` if the write would remove someone else's lines. Raw user data cannot hold
-//! a stamp, so `record` keeps its stamp in a lock file. `effect` says what applying the change does
-//! to running nodes. A [`FileWriter`] then saves the changes that have no error.
+//! that the user maintains. Both read the `stamp` of the earlier text to learn who wrote it, and
+//! both report through `loss` if the write would remove someone else's lines. Raw user data cannot
+//! hold a stamp, so `record` keeps its stamp in a lock file. `effect` says what applying the change
+//! does to running nodes. A [`FileWriter`] then saves the changes that have no error.
 //!
 //! Two checks look beyond one file. `clashes` finds two files that declare the same thing, and
 //! `leftovers` finds generated text that no preset updates any more.
@@ -51,8 +53,8 @@ pub struct WriteOptions {
     /// Findings of these rules are not reported.
     pub ignored: Vec<Rule>,
     pub inputs: TerraformValues,
-    /// This folder holds the operator's saved presets, and the record of the files that were
-    /// written outside any repository.
+    /// This folder holds the operator's saved presets, and the `.nodesmith.lock` for the files that
+    /// were written outside any repository.
     pub home: Option<Home>,
 }
 
@@ -75,7 +77,7 @@ pub struct FileChange {
     pub is_whole: bool,
     /// The change was worked out from these bytes. They are `None` if the file did not exist.
     saved_bytes: Option<Vec<u8>>,
-    /// This stamp goes into the record, because the file cannot hold a stamp itself.
+    /// This stamp goes into `.nodesmith.lock`, because raw user data cannot hold a comment for it.
     recorded_stamp: Option<Stamp>,
 }
 
@@ -87,7 +89,7 @@ pub struct GroupChange {
     pub verdict: Verdict,
     /// These other groups use the same launch template or EC2NodeClass, so they change too.
     pub sharers: Vec<Sharer>,
-    /// The team wrote these keys, and the write moves them between nodesmith's marker comments.
+    /// The user wrote these keys by hand, and the write replaces them with generated ones.
     pub taken_over: Vec<TakenKey>,
     /// The file differs from what the preset renders. An outdated stamp alone does not count.
     pub is_stale: bool,
@@ -104,7 +106,7 @@ pub struct Sharer {
     pub verdict: Verdict,
 }
 
-/// A key that the team wrote, and that nodesmith manages after the write.
+/// A key that the user wrote by hand, and that nodesmith generates after the write.
 pub struct TakenKey {
     pub key: String,
     /// Lines are counted from 1.
@@ -128,11 +130,14 @@ impl<'a> Planner<'a> {
         }
     }
 
-    /// Works out the change to the file at `path`. Every request must name that file.
+    /// Works out how the file at `path` changes when the presets in `requests` are written to it.
+    /// Every request must name that file. Nothing is written yet.
     pub fn plan(&mut self, path: &Path, requests: &[WriteRequest]) -> FileChange {
+        // If each preset only updates one group (`into`), several presets can share the file.
         if !requests.iter().any(WriteRequest::wants_the_whole_file) {
             return into::plan(path, requests, self.options, &mut self.roots);
         }
+        // A preset that replaces the whole file has to be the only one that writes to it.
         let [request] = requests else {
             return whole::refuse_shared_file(path, requests);
         };
@@ -149,7 +154,7 @@ impl<'a> Planner<'a> {
     }
 }
 
-/// Works out the change that one request makes. Nothing is written.
+/// Works out how one preset changes its destination file. Nothing is written yet.
 pub fn plan(request: WriteRequest, options: &WriteOptions) -> FileChange {
     let path = request.destination.file().clone();
     Planner::new(options).plan(&path, &[request])
@@ -177,7 +182,8 @@ impl WriteRequest {
         matches!(self.destination, Destination::Whole(_))
     }
 
-    /// Returns the preset's field that names the file.
+    /// Returns the preset's TOML key that names the destination file, so that an error can point at
+    /// it.
     fn destination_key(&self) -> Key {
         if self.wants_the_whole_file() {
             Key::Output
@@ -188,6 +194,8 @@ impl WriteRequest {
 }
 
 impl GroupChange {
+    /// Returns a change that has no effect on the node group `name`. Callers fill in what does
+    /// change.
     fn unchanged(export: Export, name: String) -> Self {
         Self {
             export,
@@ -201,16 +209,19 @@ impl GroupChange {
         }
     }
 
-    /// Returns the change for a request that cannot be met because of `fault`. If the preset's
-    /// bases have an error, that error is reported instead, since it may be the cause.
+    /// Returns an empty change that carries the error `fault`, for a preset that cannot be written.
+    /// If there is an error in loading the presets that it extends, that error is reported instead,
+    /// since it may be the cause.
     fn refused(request: &WriteRequest, fault: Finding) -> Self {
         let document = &request.document;
+        // Of the export's findings, only those about loading the base presets are kept.
         let mut export = export::sketch(document);
         export
             .findings
             .retain(|finding| document.lineage.findings().contains(finding));
 
         if !export.has_errors() {
+            // An error with no location points at the preset's key that names the file.
             let located_fault = if fault.place().is_some() {
                 fault
             } else {
@@ -229,15 +240,18 @@ impl GroupChange {
         self.export.findings.insert(0, fault);
     }
 
-    /// Adds the errors about what the write would remove, unless the write is forced.
+    /// Adds `losses`, the errors about lines that the write would remove, unless `--force` was
+    /// given.
     fn add_loss_errors(&mut self, losses: Vec<Finding>, options: &WriteOptions) {
         if !losses.is_empty() && !options.force {
+            // Forcing the write helps only if there is no other error.
             self.needs_force = !self.export.has_errors();
             self.export.findings.splice(0..0, losses);
         }
     }
 
-    /// Returns the name and the verdict of each group that changes. The preset's group comes first.
+    /// Returns the name of each affected node group, with what the change does to its nodes. The
+    /// preset's group comes first, and then those that share its launch template or EC2NodeClass.
     pub fn verdicts(&self) -> impl Iterator<Item = (&str, &Verdict)> {
         let sharers = self
             .sharers
@@ -255,7 +269,7 @@ impl GroupChange {
 }
 
 impl FileChange {
-    /// Returns a change that writes nothing, and gives `fault` to each request.
+    /// Returns a change that writes nothing, and reports the error `fault` for each request.
     fn refused(path: &Path, requests: &[WriteRequest], fault: &Finding) -> Self {
         let groups = requests
             .iter()
@@ -275,14 +289,14 @@ impl FileChange {
         self.groups.iter().any(|group| group.export.has_errors())
     }
 
-    /// Says whether the file differs from what one of its presets renders.
+    /// Returns whether the file differs from what one of its presets renders.
     pub fn is_stale(&self) -> bool {
         self.groups.iter().any(|group| group.is_stale)
     }
 
-    /// Says whether the write would only add or update the stamp of a file that is otherwise
-    /// current. The answer is false for a read-only file, because a stamp is no reason to write to
-    /// one.
+    /// Returns whether the write would only add or update the stamp (the comment with the preset's
+    /// path and checksum) of a file that is otherwise up to date. Returns false for a read-only
+    /// file, because a stamp is no reason to write to one.
     pub fn only_gets_a_stamp(&self) -> bool {
         !self.is_stale() && self.before != self.after && !files::is_read_only(&self.path)
     }

@@ -4,14 +4,15 @@
 //! import's defaults, `--into` and the effects all work from the rows of those tables.
 //!
 //! `key` describes a row, `table` a whole table, and `path` follows a row's path through a tool's
-//! data. The rows take their values from `values` and `policies`, and ask `team_group` about the
-//! file that `--into` edits. `input` says in which cases a tool passes a key on to the user data.
-//! `updates` says what a change does to running nodes. `versions` and `modules` say which release
-//! of a tool first had a key.
+//! data. The rows take their values from `values` and `policies`, and ask `existing_group` about
+//! the file that `--into` edits. `input` says in which cases a tool passes a key on to the user
+//! data. `updates` says what a change does to running nodes. `versions` and `modules` say which
+//! release of a tool first had a key.
 
 pub mod cloudformation;
 pub mod cloudposse;
 pub mod eksctl;
+pub mod existing_group;
 mod input;
 pub mod instance_manager;
 pub mod karpenter;
@@ -21,7 +22,6 @@ pub mod modules;
 mod path;
 pub mod policies;
 mod table;
-pub mod team_group;
 pub mod terraform;
 pub mod terraform_aws_eks;
 #[cfg(test)]
@@ -44,7 +44,7 @@ const RAW: Tool = Tool {
 };
 
 impl Tool {
-    /// Returns the table of keys for a target.
+    /// Returns everything that nodesmith knows about the configuration keys of the tool `target`.
     pub fn of(target: Target) -> &'static Self {
         match target {
             Target::UserData | Target::UserDataBase64 | Target::Templatefile => &RAW,

@@ -18,8 +18,9 @@ struct Clash {
     finding: Finding,
 }
 
-/// Adds a finding to each whole export among `changes` that clashes with another file. The other
-/// file may be on the disk, or among `changes` too.
+/// Adds a finding to each change whose export declares the same Terraform name or node group as
+/// another file in its folder. Terraform names are also compared with the files already on disk.
+/// Warnings of the `ignored` rules are left out.
 pub fn report_clashes(changes: &mut [FileChange], ignored: &[Rule]) {
     let mut by_folder: BTreeMap<PathBuf, Vec<&mut FileChange>> = BTreeMap::new();
     for change in changes
@@ -35,6 +36,7 @@ pub fn report_clashes(changes: &mut [FileChange], ignored: &[Rule]) {
         clashes.extend(group_name_clashes(&changes));
 
         for Clash { position, finding } in clashes {
+            // The filter above keeps only the changes that have exactly one group.
             let group = &mut changes[position].groups[0];
             if finding.is_error() {
                 group.refuse(finding);
@@ -45,8 +47,9 @@ pub fn report_clashes(changes: &mut [FileChange], ignored: &[Rule]) {
     }
 }
 
-/// Adds a warning for each clash of one export that the operator saves by hand. A clash is no error
-/// here, because they may only want to compare the export with the other file.
+/// Adds a warning for each Terraform name in the export that another file in the destination folder
+/// already declares. This is for a one-off export, where a duplicate is not an error: the operator
+/// may only want to compare the two files.
 pub fn warn_of_clashes(change: &mut FileChange, ignored: &[Rule]) {
     if !writes_a_whole_group(change) {
         return;
@@ -62,7 +65,8 @@ pub fn warn_of_clashes(change: &mut FileChange, ignored: &[Rule]) {
     }
 }
 
-/// Says whether a change has no errors, and writes one export that declares a complete node group.
+/// Returns whether a change has no errors, and writes one export that declares a complete node
+/// group.
 fn writes_a_whole_group(change: &FileChange) -> bool {
     let [group] = &change.groups[..] else {
         return false;
@@ -75,8 +79,9 @@ fn export_of(change: &FileChange) -> &Export {
     &change.groups[0].export
 }
 
-/// Finds the names that two Terraform files of `folder` would declare. Terraform reads all the
-/// files of a folder as one, and accepts each name only once.
+/// Returns findings for the resources, variables and providers that `changes` declare, and that
+/// another file in `folder` declares too. Terraform reads all the files of a folder as one, and
+/// accepts each name only once.
 fn terraform_clashes(folder: &Path, changes: &[&mut FileChange]) -> Vec<Clash> {
     let has_terraform = changes
         .iter()
@@ -128,8 +133,8 @@ fn declarations_in_other_files(
     files_by_address
 }
 
-/// Adds what a change declares to `files_by_address`, and returns findings for the addresses that
-/// another file has already declared.
+/// Records the Terraform addresses that a change declares in `files_by_address`, and returns
+/// findings for those that another file has already declared.
 fn add_declarations(
     change: &FileChange,
     files_by_address: &mut HashMap<String, PathBuf>,
@@ -146,7 +151,7 @@ fn add_declarations(
             continue;
         }
 
-        // The message spells the other file's folder as the operator spelt this one's.
+        // Both files are in one folder, so the message uses the folder path that the operator gave.
         let other_file = change
             .path
             .with_file_name(first_file.file_name().unwrap_or_default());
@@ -160,14 +165,15 @@ fn add_declarations(
     last_error.into_iter().chain(warnings).collect()
 }
 
-/// Says whether a file name is that of a Terraform file, but not of an override file. An override
-/// file repeats names on purpose.
+/// Returns whether `name` is a `.tf` or `.tofu` file other than an override file, such as
+/// `nodes_override.tf`. An override file repeats names on purpose.
 fn is_ordinary_terraform_file(name: &str) -> bool {
     let stem = name.strip_suffix(".tf").or(name.strip_suffix(".tofu"));
     stem.is_some_and(|stem| stem != "override" && !stem.ends_with("_override"))
 }
 
-/// Returns the finding for a declaration that `other_file` has too.
+/// Returns the finding for a Terraform declaration in the export that `other_file` also has. A
+/// duplicate provider or variable is a warning, and anything else is an error.
 fn duplicate_finding(declaration: &Declaration, other_file: &Path) -> Finding {
     let address = declaration.address();
     let file = other_file.display();
@@ -213,8 +219,9 @@ fn duplicate_finding(declaration: &Declaration, other_file: &Path) -> Finding {
     }
 }
 
-/// Finds the exports, other than Terraform's, that give two groups of one cluster the same name.
-/// Those tools know a group by its name, so the second file would replace the first one's group.
+/// Returns an error for each export that has the same tool, cluster and node group name as an
+/// earlier one in `changes`. The tools identify a group by its name, so the second file would
+/// replace the first one's group. Terraform is left to `terraform_clashes`.
 fn group_name_clashes(changes: &[&mut FileChange]) -> Vec<Clash> {
     let mut first_files: HashMap<(Target, String), &Path> = HashMap::new();
     let mut clashes = Vec::new();
@@ -244,7 +251,8 @@ fn group_name_clashes(changes: &[&mut FileChange]) -> Vec<Clash> {
     clashes
 }
 
-/// Returns the group's name, together with all that the preset says to identify its cluster.
+/// Returns `region/cluster/endpoint/group`, which identifies a node group across clusters. A part
+/// that the preset does not set is empty.
 fn qualified_group_name(export: &Export) -> String {
     let cluster = &export.preset.cluster;
     let cluster_id = [&cluster.region, &cluster.name, &cluster.endpoint]

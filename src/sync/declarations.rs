@@ -19,8 +19,8 @@ pub struct Declaration {
     pub code: String,
 }
 
-/// Returns the blocks of a file, with each local as a declaration by itself. A file that does not
-/// parse has no declarations.
+/// Returns the top-level blocks of a Terraform file. Each value in a `locals` block is a separate
+/// declaration. The list is empty if the file does not parse.
 pub fn parse(terraform: &str) -> Vec<Declaration> {
     let Ok(file) = ParsedFile::new(&SourceFile::new("", text::unix_lines(terraform))) else {
         return Vec::new();
@@ -51,11 +51,12 @@ fn code_at(file: &ParsedFile, span: Option<Range<usize>>) -> String {
     code.unwrap_or_default().to_owned()
 }
 
-/// Joins the labels of a block with dots.
+/// Joins the labels of a Terraform block with dots: `resource "aws_iam_role" "web"` gives
+/// `aws_iam_role.web`.
 fn name_of(block: &Block) -> String {
     let mut parts: Vec<&str> = block.labels.iter().map(|label| label.as_str()).collect();
 
-    // An alias makes a provider another configuration, so it is a part of the name.
+    // A provider may be configured once for each alias, so the alias is part of the name.
     if block.has_ident("provider")
         && let Some(alias) = block.body.get_attribute("alias")
     {
@@ -65,7 +66,8 @@ fn name_of(block: &Block) -> String {
 }
 
 impl Declaration {
-    /// Returns the name by which Terraform's messages and expressions refer to the declaration.
+    /// Returns the declaration's Terraform address, such as `aws_iam_role.web`, `var.env` or
+    /// `module.eks`.
     pub fn address(&self) -> String {
         match self.kind.as_str() {
             "resource" => self.name.clone(),

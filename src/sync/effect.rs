@@ -63,12 +63,14 @@ impl Verdict {
         }
     }
 
-    /// Returns the verdict on a file whose text changes. The file is written for `target`, and
-    /// `manager` carries the change out.
+    /// Returns the worst effect that `differences` have on running nodes, with a sentence that
+    /// explains it. `target` is the file's format, and `manager` is the tool or service that
+    /// applies the change.
     fn from_differences(target: Target, manager: Manager, differences: &Differences) -> Self {
         let effects = differences
             .aspects()
             .map(|aspect| manager.effect_of(aspect));
+        // With no differences, only the file's text changed, such as a comment.
         let Some(effect) = effects.max() else {
             let reason = "The user data is the same, and so are the node group's settings: no node is touched.";
             return Self {
@@ -96,13 +98,15 @@ impl Verdict {
     }
 }
 
-/// Returns the verdict for one group, which its file has as `old` and will have as `new`.
+/// Returns what happens to a group's running nodes when its definition changes from `old` to `new`.
+/// `export` is the rendered preset that causes the change.
 pub fn verdict_on_group(old: &NodeGroup, new: &NodeGroup, export: &Export) -> Verdict {
     judge_change(old, new, export, differences(old, new), Vec::new())
 }
 
-/// Returns the verdict on the `differences` between two versions of a group. `cautions` are those
-/// that the caller has already found, and the reason ends with them and with any others.
+/// Works out what the `differences` between two versions of a node group do to its running nodes.
+/// The explanation ends with warning sentences: first the caller's `cautions`, and then those found
+/// here.
 fn judge_change(
     old: &NodeGroup,
     new: &NodeGroup,
@@ -115,6 +119,7 @@ fn judge_change(
 
     if differences.aspects().any(Aspect::is_in_the_launch_template) {
         match &rollout {
+            // The group gets the new template version, so the differences count as they are.
             Rollout::AtOnce | Rollout::AtLaunch => {}
             Rollout::Never(obstacle) => {
                 differences.remove(Aspect::is_in_the_launch_template);
@@ -131,12 +136,12 @@ fn judge_change(
     }
     cautions.extend(cautions::about_change(old, new, manager, &differences));
 
-    // A risk makes the effect unknown. But if every node is replaced anyway, a risk to the nodes
-    // adds nothing.
+    // If every node is replaced anyway, a risk to the running nodes adds nothing.
     let rolls_nodes = differences
         .aspects()
         .any(|aspect| manager.effect_of(aspect) == Effect::RollsNodes);
     let is_every_node_replaced = rolls_nodes && !matches!(rollout, Rollout::NotKnown(_));
+    // A caution that carries a risk is added as a disruption, which makes the effect unknown.
     for caution in &cautions {
         match &caution.risk {
             Risk::ToNodes(subject) if !is_every_node_replaced => {
@@ -148,6 +153,7 @@ fn judge_change(
     }
 
     let mut verdict = Verdict::from_differences(export.target(), manager, &differences);
+    // A change that looks harmless may still bring in a newer AMI.
     if verdict.effect < Effect::RollsNodes {
         cautions.extend(cautions::about_unpinned_ami(new, export, manager));
     }
@@ -157,11 +163,14 @@ fn judge_change(
     verdict
 }
 
-/// Works out what carries out a change of the group. The group's file may show settings that the
-/// preset does not have, such as an instance refresh.
+/// Returns the tool or service that applies a change to the group. It starts from the one that the
+/// preset implies, and corrects it for settings that only the group's file has, such as an instance
+/// refresh.
 fn manager_of(group: &NodeGroup, export: &Export, rollout: &Rollout) -> Manager {
     match export.manager(group.mode.unwrap_or(export.preset.mode)) {
+        // The module then keeps the group, and EKS updates it like any other managed group.
         Manager::Cloudposse if !cloudposse_applies_at_once(group) => Manager::Eks,
+        // No refresh starts if the group's template version is `$Latest` or `$Default`.
         Manager::AutoScaling
             if starts_an_instance_refresh(group) && *rollout != Rollout::AtLaunch =>
         {
@@ -171,18 +180,20 @@ fn manager_of(group: &NodeGroup, export: &Export, rollout: &Rollout) -> Manager 
     }
 }
 
-/// Says whether cloudposse's module replaces the group when its launch template changes.
+/// Returns whether cloudposse's module replaces the group when its launch template changes.
 /// <https://github.com/cloudposse/terraform-aws-eks-node-group/blob/v3.4.0/main.tf>
 fn cloudposse_applies_at_once(group: &NodeGroup) -> bool {
     !is_switched_off(group, "create_before_destroy")
         && !is_switched_off(group, "immediately_apply_lt_changes")
 }
 
-/// Says whether the group's file sets `key` to false. A key that is left out is not switched off.
+/// Returns whether the group's file sets `key` to false. A key that is left out is not switched
+/// off.
 fn is_switched_off(group: &NodeGroup, key: &str) -> bool {
     group.written_value(key).str() == "false"
 }
 
+/// Returns whether the Auto Scaling group is set to start an instance refresh when it changes.
 fn starts_an_instance_refresh(group: &NodeGroup) -> bool {
     let refresh = group.written_value("instance_refresh");
     // terraform-aws-eks starts a refresh unless it is given an empty one.

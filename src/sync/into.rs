@@ -1,17 +1,18 @@
-//! Writes presets into a file that the team owns. Each group's keys go between two marker
-//! comments, `# BEGIN nodesmith` and `# END nodesmith`.
+//! Writes presets into a file that the user maintains. Each group's generated keys go between two
+//! marker comments, `# BEGIN nodesmith` and `# END nodesmith`. The keys outside the markers are
+//! called hand-written.
 //!
 //! A write is planned in these steps:
 //!
-//! 1. `team_file` reads the file, and `root` the other files of its Terraform root. `hcl` or `yaml`
+//! 1. `user_file` reads the file, and `root` the other files of its Terraform root. `hcl` or `yaml`
 //!    finds the `block` of lines that each group has in the file.
-//! 2. `fragment` renders the preset, and fills its gaps with what the file says.
-//! 3. `keys` chooses the keys that go between the markers, and the team's keys that they replace.
-//!    `nested` sets a key inside one of the team's tables. `fields` reports each field of the
+//! 2. `fragment` renders the preset, and fills its gaps with the file's values.
+//! 3. `keys` chooses the keys that go between the markers, and the keys that they replace.
+//!    `nested` sets a key inside a hand-written table. `fields` reports each field of the
 //!    preset that the file would not have.
 //! 4. `splice` makes the new text, which is then read back as the tool would read it.
 //! 5. `verify`, with `overrides`, refuses a result that would not work. `losses`, with `meaning`,
-//!    objects to a result that drops something of the team's.
+//!    objects to a result that drops something that the user wrote.
 
 mod block;
 mod fields;
@@ -24,9 +25,9 @@ mod nested;
 mod overrides;
 mod root;
 mod splice;
-mod team_file;
 #[cfg(test)]
 mod tests;
+mod user_file;
 mod verify;
 mod yaml;
 
@@ -48,7 +49,7 @@ use crate::read::NodeGroup;
 use crate::system::files::FileReach;
 use block::GroupBlock;
 use keys::KeysToWrite;
-use team_file::TeamFile;
+use user_file::UserFile;
 
 /// Describes what one preset does to the block of its group.
 pub struct Edit<'a> {
@@ -66,19 +67,21 @@ pub struct Edit<'a> {
     is_current: bool,
 }
 
-/// Plans the change that `requests` make to the team's file at `path`. Nothing is written.
+/// Works out how the user's file at `path` changes when each preset in `requests` is written into
+/// its node group. Nothing is written yet.
 pub fn plan(
     path: &Path,
     requests: &[WriteRequest],
     options: &WriteOptions,
     roots: &mut RootCache,
 ) -> FileChange {
+    // The file may refer to files outside its repository if any of the presets is allowed to.
     let reach = requests
         .iter()
         .map(|request| request.document.origin.reach)
         .max()
         .unwrap_or_default();
-    let file = match TeamFile::open(path, roots.root_of(path, reach)) {
+    let file = match UserFile::open(path, roots.root_of(path, reach)) {
         Ok(file) => file,
         Err(fault) => return FileChange::refused(path, requests, &fault),
     };
@@ -96,6 +99,7 @@ pub fn plan(
     }
 
     let after = splice::apply(&file, edits.iter().flatten().collect());
+    // If any group changes, parse the new text to check it and to find its effect on nodes.
     if groups.iter().any(|group| group.is_stale) {
         read_back(&file, &after, &edits, &mut groups, options);
     }
@@ -117,7 +121,7 @@ pub fn plan(
 pub enum WriteBack {
     /// The preset can be written back.
     Possible,
-    /// The source is raw user data, a whole export of ours, or no file, so a write is not expected.
+    /// The source is raw user data, a file that nodesmith generated, or not a file at all.
     NotExpected,
     /// The preset cannot be written back, and the note says why.
     Impossible(Finding),
@@ -133,7 +137,8 @@ impl WriteBack {
     }
 }
 
-/// Finds out whether a preset can be written back into `group`, which was read from `path`.
+/// Checks whether `nodesmith sync` could write a preset that is imported from `group` back into the
+/// file at `path`, which the group was read from.
 pub fn check_write_back(
     path: &Path,
     group: &NodeGroup,
@@ -145,7 +150,7 @@ pub fn check_write_back(
     }
 
     let root = RootCache::new(&options.inputs).root_of(path, reach);
-    let block = TeamFile::open(path, root).and_then(|file| {
+    let block = UserFile::open(path, root).and_then(|file| {
         let group = file.find_group(Some(&group.name), "")?;
         file.block(group)
     });
@@ -168,7 +173,7 @@ pub fn check_write_back(
     )
 }
 
-/// Says which part of the file a request may write to.
+/// Tells which lines of the file a preset may write to, or why it gets none.
 enum Claim<'a> {
     Block(&'a NodeGroup, GroupBlock),
     Refused(Finding),
@@ -176,19 +181,21 @@ enum Claim<'a> {
     OnlyABase,
 }
 
-/// Gives each block to one request. The claims are in the order of the requests.
-fn claim_blocks<'a>(file: &'a TeamFile, requests: &[WriteRequest]) -> Vec<Claim<'a>> {
-    // A request that gets neither a block nor a refusal is left as only a base.
+/// Assigns each preset the lines of its node group in `file`, so that no two presets write the same
+/// lines. Returns one result for each request, in the same order.
+fn claim_blocks<'a>(file: &'a UserFile, requests: &[WriteRequest]) -> Vec<Claim<'a>> {
+    // A request that gets neither lines nor an error below is only a base for other presets.
     let mut claims: Vec<_> = requests.iter().map(|_| Claim::OnlyABase).collect();
     let mut owners_by_line: HashMap<usize, String> = HashMap::new();
 
-    // A preset that may be only a base comes last, and gets a group only if one is left.
+    // A preset that others extend comes last, and gets a group only if one is left.
     let mut in_order_of_priority: Vec<_> = requests.iter().zip(&mut claims).collect();
     in_order_of_priority.sort_by_key(|(request, _)| request.may_be_only_a_base);
 
     for (request, claim) in in_order_of_priority {
         let group = match group_for_request(file, request) {
             Ok(group) => group,
+            // A base preset need not have a group of its own.
             Err(_) if request.may_be_only_a_base => continue,
             Err(fault) => {
                 *claim = Claim::Refused(fault);
@@ -215,9 +222,11 @@ fn claim_blocks<'a>(file: &'a TeamFile, requests: &[WriteRequest]) -> Vec<Claim<
     claims
 }
 
-/// Finds the group in `file` that the request's preset is for.
+/// Finds the node group in `file` that the request's preset writes to. If the preset does not
+/// select one, the group is looked up by the preset's `group.name`, or else by the preset's own
+/// name.
 fn group_for_request<'a>(
-    file: &'a TeamFile,
+    file: &'a UserFile,
     request: &WriteRequest,
 ) -> Result<&'a NodeGroup, Finding> {
     let wanted = match &request.destination {
@@ -255,10 +264,11 @@ fn change_for_a_base(request: &WriteRequest) -> GroupChange {
     }
 }
 
-/// Renders the preset for its group, and works out the edit. The edit is `None` if the preset has
-/// an error.
+/// Renders the preset for `group`, whose lines in the user's file are `block`. Returns the report
+/// for the operator (findings, affected groups and replaced keys), and the text edit. The edit is
+/// `None` if there is an error.
 fn prepare_edit<'a>(
-    file: &'a TeamFile,
+    file: &'a UserFile,
     request: &'a WriteRequest,
     group: &'a NodeGroup,
     block: GroupBlock,
@@ -270,7 +280,7 @@ fn prepare_edit<'a>(
         Err(fault) => return (GroupChange::refused(request, fault), None),
     };
     let keys = KeysToWrite::choose(file, group, &block, &fragment);
-    fields::account_for(&mut fragment, file, group, &keys);
+    fields::check_each_field_is_written(&mut fragment, file, group, &keys);
 
     let fragment::Fragment {
         mut export, parts, ..
@@ -304,18 +314,21 @@ fn prepare_edit<'a>(
     (change, Some(edit))
 }
 
-/// Returns the other groups that take their user data from the same launch template or class.
-fn sharers_of<'a>(file: &'a TeamFile, group: &'a NodeGroup) -> impl Iterator<Item = &'a NodeGroup> {
+/// Returns the other groups in the file that use the same launch template or EC2NodeClass as
+/// `group`. Such groups have the same source position (`at`), which is the shared definition.
+fn sharers_of<'a>(file: &'a UserFile, group: &'a NodeGroup) -> impl Iterator<Item = &'a NodeGroup> {
     let groups = file.contents.groups.iter();
     groups.filter(move |other| other.at == group.at && !std::ptr::eq(*other, group))
 }
 
-/// Returns the addresses of the module calls that are given the group's launch template.
+/// Returns the addresses of the Terraform module calls, such as `module.web`, that refer to the
+/// `aws_launch_template` whose lines are `block`.
 fn modules_with_the_template(
-    file: &TeamFile,
+    file: &UserFile,
     group: &NodeGroup,
     block: &GroupBlock,
 ) -> Vec<String> {
+    // Only plain Terraform has a launch template resource that a module could refer to.
     if group.tool != Target::Terraform {
         return Vec::new();
     }
@@ -340,8 +353,11 @@ impl Sharer {
 }
 
 impl<'a> Edit<'a> {
+    /// Builds the edit that puts `keys` between the `# BEGIN nodesmith` and `# END nodesmith`
+    /// comments of a group. Also works out who wrote the text that is there now, and whether it is
+    /// up to date.
     fn new(
-        file: &TeamFile,
+        file: &UserFile,
         group: &'a NodeGroup,
         block: GroupBlock,
         document: &'a Document,
@@ -361,7 +377,7 @@ impl<'a> Edit<'a> {
         });
 
         let is_current = keys.replaced.is_empty() && old_content == Some(new_content);
-        // A block that does not change keeps its stamp, unless the stamp itself is out of date.
+        // If another existing preset wrote exactly this text, the BEGIN comment keeps naming it.
         if let Some(old_stamp) = &block.stamp
             && is_current
             && old_stamp.belongs_to_another_live_preset(origin, &file.path)
@@ -382,10 +398,11 @@ impl<'a> Edit<'a> {
     }
 }
 
-/// Reads the new text as the tool would. Each edited group's change then gets either its effect on
-/// the nodes, or the reason why it must not be written.
+/// Parses `new_text`, the file's text after the edits, and checks each edited group in it. The
+/// group's entry in `changes` gets either the effect on its nodes, or an error that stops the
+/// write. `edits` and `changes` are in the same order.
 fn read_back(
-    file: &TeamFile,
+    file: &UserFile,
     new_text: &str,
     edits: &[Option<Edit>],
     changes: &mut [GroupChange],
@@ -403,6 +420,7 @@ fn read_back(
     };
 
     for (edit, change) in edits.iter().zip(changes) {
+        // A preset that has an error, or is only a base, has no edit.
         let Some(edit) = edit else {
             continue;
         };
@@ -430,11 +448,12 @@ fn read_back(
     }
 }
 
-/// Verifies the edit in `new_file`, and records in `change` what it does to nodes and what it would
-/// lose. The error is a refusal that force does not lift.
+/// Checks the edited group in `new_file`, which is `file` after the write. Records in `change` the
+/// effect on running nodes, and errors for any hand-written lines that would be lost. An `Err`
+/// stops the write even with `--force`.
 fn verify_and_record_effects(
-    file: &TeamFile,
-    new_file: &TeamFile,
+    file: &UserFile,
+    new_file: &UserFile,
     edit: &Edit,
     change: &mut GroupChange,
     options: &WriteOptions,
@@ -442,7 +461,7 @@ fn verify_and_record_effects(
     let new_group = verify::check_edited_group(file, new_file, edit, &change.export)?;
     change.verdict = effect::verdict_on_group(edit.group, new_group, &change.export);
 
-    // The sharers that are groups come first in the list, and the module calls follow them.
+    // `change.sharers` lists what else uses the launch template: node groups, then module calls.
     let mut sharers = change.sharers.iter_mut();
     for (old, sharer) in sharers_of(file, edit.group).zip(&mut sharers) {
         let new = verify::check_sharer(file, new_file, old, &change.export)?;

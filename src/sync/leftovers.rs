@@ -23,6 +23,7 @@ pub struct Leftovers {
 }
 
 impl Leftovers {
+    /// Starts a search that knows the names of the built-in presets and the operator's saved ones.
     pub fn new(options: &WriteOptions) -> Self {
         let mut preset_names: HashSet<_> = Source::built_in()
             .map(|source| source.origin.name)
@@ -38,7 +39,7 @@ impl Leftovers {
         }
     }
 
-    /// Notes a preset that was found. `file` is the file that it was compared with, if any.
+    /// Records that a preset exists. `file` is the file that it writes to, if it has one.
     pub fn add_preset(&mut self, origin: &Origin, file: Option<&Path>) {
         if let Some(file) = file {
             self.presets_by_file
@@ -50,8 +51,9 @@ impl Leftovers {
         }
     }
 
-    /// Returns a warning for each stamp in a file that belongs to no preset. `text` is the content
-    /// of the file at `path`.
+    /// Returns a warning for each generated section of a file that no preset updates any more. A
+    /// section is found by its stamp, the comment that names its preset. `text` is the content of
+    /// the file at `path`.
     pub fn find_in(&mut self, path: &Path, text: &str) -> Vec<Finding> {
         let stamps = self.stamps_by_line(path, text);
         if stamps.is_empty() {
@@ -85,8 +87,9 @@ impl Leftovers {
         findings
     }
 
-    /// Returns each stamp of a file with its line, which is counted from 0. A whole export has one
-    /// stamp, and a team's file has one for each group that nodesmith writes.
+    /// Returns each stamp (preset path and checksum) of a file with its line, counted from 0. A
+    /// fully generated file has one stamp, and the user's own file has one for each group that
+    /// nodesmith writes.
     fn stamps_by_line(&mut self, path: &Path, text: &str) -> Vec<(usize, Stamp)> {
         let whole_file_stamp = SavedExport::parse(text)
             .stamp
@@ -97,23 +100,26 @@ impl Leftovers {
         }
     }
 
-    /// Looks a file's stamp up in the team's record. The personal record does not count, because
-    /// it lists what the operator exported by hand.
+    /// Looks up which preset wrote a file in the repository's `.nodesmith.lock`. The lock file in
+    /// the operator's home is not used, because it lists one-off exports.
     fn recorded_stamp(&mut self, path: &Path) -> Option<Stamp> {
         let record = record::shared_record(path)?;
         self.records.stamp_in(&record, path)
     }
 
-    /// Explains why none of `presets`, which write `file`, matches a stamp in it. Returns `None` if
-    /// there is nothing to report, as when the stamp's preset only lies outside the searched paths.
+    /// Explains why no preset updates the generated text in `file` that carries `stamp`. `presets`
+    /// are those found to write to `file`. Returns `None` if there is nothing to report, such as
+    /// when the stamp's preset exists, but outside the searched paths.
     fn why_left_over(&self, stamp: &Stamp, file: &Path, presets: &[Origin]) -> Option<String> {
         let preset = text::excerpt(&stamp.preset);
+        // The preset does write this file, but the caller has matched it with another stamp.
         if presets.iter().any(|origin| stamp.names(origin, file)) {
             return Some(format!(
                 "the preset {preset} now writes another node group in this file"
             ));
         }
 
+        // A stamp with no path can only be checked by the preset's name.
         let Some(preset_file) = stamp.preset_file(file) else {
             if self.preset_names.contains(&stamp.preset) {
                 return None;

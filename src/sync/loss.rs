@@ -1,4 +1,4 @@
-//! Makes the errors about lines that a write would remove. Only these errors yield to force.
+//! Makes the errors about lines that a write would remove. `--force` overrides only these.
 
 use imara_diff::{Algorithm, Diff, InternedInput};
 
@@ -40,11 +40,13 @@ pub fn removed_lines(before: &str, after: &str) -> Vec<usize> {
     positions.map(|position| position as usize).collect()
 }
 
-/// Returns the error for replacing a text that nodesmith once wrote, or `None` if replacing it is
-/// safe. `subject` names the text in the message, and `removed` are the lines that would be lost.
+/// Returns the error for overwriting generated text that was edited by hand, was written by another
+/// preset, or has no checksum. Returns `None` if overwriting is safe. `subject` names the text in
+/// the message, and `removed` are the lines that would be lost.
 pub fn overwrite_error(subject: &str, author: &Author, removed: &[Place]) -> Option<Finding> {
     let (headline, help) = match author {
         Author::ThisPreset => return None,
+        // Even if the text was edited, nothing of it would be lost.
         Author::NotKnown if removed.is_empty() => return None,
         Author::NotKnown => (
             format!(

@@ -38,6 +38,7 @@ pub struct Records {
 }
 
 impl Records {
+    /// Starts with an empty cache. The operator's personal `.nodesmith.lock` is in `home`, if any.
     pub fn new(home: Option<&Home>) -> Self {
         Self {
             personal: home.map(|home| home.file(FILE_NAME)),
@@ -45,8 +46,9 @@ impl Records {
         }
     }
 
-    /// Looks up the stamp of `file`. If both records have one, the stamp that fits `content` wins,
-    /// and otherwise the shared record's does.
+    /// Looks up the stamp (preset and checksum) of `file` in the repository's and the operator's
+    /// `.nodesmith.lock`. If both have one, the stamp whose checksum matches `content` wins, and
+    /// otherwise the repository's does.
     pub fn stamp_of(&mut self, file: &Path, content: &str) -> Option<Stamp> {
         let records = [shared_record(file), self.personal.clone()];
         let mut stamps = Vec::new();
@@ -58,7 +60,7 @@ impl Records {
         fitting_stamp.or(stamps.first()).cloned()
     }
 
-    /// Looks up the stamp of `file` in one record.
+    /// Looks up the stamp (preset and checksum) of `file` in the lock file at `record`.
     pub fn stamp_in(&mut self, record: &Path, file: &Path) -> Option<Stamp> {
         // A damaged record counts as empty, so it never permits overwriting a file.
         let entries = self
@@ -70,7 +72,8 @@ impl Records {
             .map(RecordedStamp::to_stamp)
     }
 
-    /// Returns the path of the operator's personal record, if they have a home folder.
+    /// Returns the path of the `.nodesmith.lock` in the operator's home, if they have a home
+    /// folder.
     pub fn personal(&self) -> Option<&Path> {
         self.personal.as_deref()
     }
@@ -85,15 +88,16 @@ impl RecordedStamp {
     }
 }
 
-/// Returns the path of the record in the repository that holds `file`, whether or not the record
-/// exists yet. Returns `None` for a file outside any repository.
+/// Returns the path of `.nodesmith.lock` at the top of the repository that holds `file`, whether or
+/// not it exists yet. Returns `None` for a file outside any repository.
 pub fn shared_record(file: &Path) -> Option<PathBuf> {
     let file = files::resolved(file);
     let repository = files::repository_of(files::folder_of(&file))?;
     Some(repository.join(FILE_NAME))
 }
 
-/// Adds the stamps of some files to a record, and drops the stamps of files that no longer exist.
+/// Saves each file's stamp (preset and checksum) in the lock file at `record`, and drops the
+/// entries of files that no longer exist.
 pub fn update(record: &Path, stamps: Vec<(PathBuf, Stamp)>) -> Result<()> {
     let folder = files::folder_of(record);
     let locked = LockedFolder::create(folder)?;
@@ -111,6 +115,7 @@ pub fn update(record: &Path, stamps: Vec<(PathBuf, Stamp)>) -> Result<()> {
     locked.write(record, &format!("{HEADER}{}", toml::to_string(&entries)?))
 }
 
+/// Parses the lock file at `record`. A missing file has no entries.
 fn read_entries(record: &Path) -> Result<Entries> {
     if !record.exists() {
         return Ok(Entries::new());
@@ -123,7 +128,8 @@ fn read_entries(record: &Path) -> Result<Entries> {
     })
 }
 
-/// Returns the key under which `record` lists `file`: its relative path, with forward slashes.
+/// Returns the key for `file` in the lock file at `record`: its relative path, with forward
+/// slashes.
 fn entry_key(file: &Path, record: &Path) -> String {
     files::relative(file, files::folder_of(record))
         .to_string_lossy()

@@ -46,7 +46,9 @@ pub struct Wording {
 }
 
 impl Stamp {
-    /// Makes the stamp for `content`, which the preset at `origin` writes into `file`.
+    /// Makes the stamp for `content`, which the preset at `origin` writes into `file`. It holds a
+    /// checksum of the content, and the preset's relative path, or only its name if colleagues
+    /// would not have that path.
     pub fn new(origin: &Origin, file: &Path, content: &str, home: Option<&Home>) -> Self {
         let preset =
             shared_path_to_preset(file, origin, home).unwrap_or_else(|| origin.name.clone());
@@ -56,7 +58,9 @@ impl Stamp {
         }
     }
 
-    /// Reads the stamp in a comment. Returns `None` if the comment does not have this wording.
+    /// Parses the preset and the checksum from a comment such as `# The preset is web.toml. Digest:
+    /// 0a1b2c3d4e5f`. `wording` is the text expected around the preset. Returns `None` if the
+    /// comment does not have it.
     pub fn read(comment: &str, wording: &Wording) -> Option<Self> {
         let (preset, rest) = comment
             .strip_prefix(wording.before)?
@@ -88,7 +92,8 @@ impl Stamp {
         Some(folder_behind_links(stamped_file).join(&self.preset))
     }
 
-    /// Says whether this stamp, which is on `file`, names the preset at `origin`.
+    /// Returns whether this stamp, which was found in `file`, refers to the preset at `origin`. A
+    /// stamp with a path is compared by path, and any other by the preset's name.
     pub fn names(&self, origin: &Origin, file: &Path) -> bool {
         match (self.preset_file(file), &origin.file) {
             (Some(named), Some(preset)) => files::resolved(&named) == files::resolved(preset),
@@ -97,13 +102,13 @@ impl Stamp {
         }
     }
 
-    /// Says whether `content` is still the text that was stamped.
+    /// Returns whether `content` matches the stamp's checksum, and so has not been edited.
     pub fn matches_content(&self, content: &str) -> bool {
         self.digest.as_deref() == Some(&digest(content))
     }
 
-    /// Works out who wrote `content`, which has this stamp in `file`. `origin` is the preset that
-    /// is about to be written.
+    /// Works out whether `content`, which carries this stamp in `file`, was written by the preset
+    /// at `origin`, written by another preset, or edited by hand.
     pub fn author(&self, content: &str, origin: &Origin, file: &Path) -> Author {
         if !self.names(origin, file) {
             Author::OtherPreset(self.preset.clone())
@@ -116,13 +121,15 @@ impl Stamp {
         }
     }
 
-    /// Says whether to keep this stamp when the preset at `origin` renders the same text. The stamp
-    /// is kept if it names another preset that still exists.
+    /// Returns whether this stamp, which was found in `file`, refers to an existing preset file
+    /// other than the one at `origin`. Callers keep such a stamp if both presets render the same
+    /// text.
     pub fn belongs_to_another_live_preset(&self, origin: &Origin, file: &Path) -> bool {
         !self.names(origin, file) && self.preset_file(file).is_some_and(|preset| preset.exists())
     }
 }
 
+/// Returns a short SHA-256 checksum of `content`, in hexadecimal.
 fn digest(content: &str) -> String {
     let hash = Sha256::digest(content.as_bytes());
     hash.iter()
@@ -140,6 +147,7 @@ fn shared_path_to_preset(file: &Path, origin: &Origin, home: Option<&Home>) -> O
     let is_personal = home.is_some_and(|home| {
         files::resolved(home.presets().folder()) == files::resolved(origin.folder())
     });
+    // Outside a repository, any preset counts as shared, except the operator's saved ones.
     let is_shared = match files::repository_of(&folder) {
         Some(repository) => files::resolved(preset).starts_with(repository),
         None => !is_personal,
@@ -164,7 +172,7 @@ fn folder_behind_links(file: &Path) -> PathBuf {
     files::folder_of(&files::resolved(file)).to_owned()
 }
 
-/// Says whether a stamp gives its preset as a path, and not as a bare name.
+/// Returns whether `preset` is a path, such as `../web.toml`, and not a bare name, such as `web`.
 fn is_a_path(preset: &str) -> bool {
     preset.contains('/') || preset.ends_with(".toml")
 }

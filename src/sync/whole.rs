@@ -41,7 +41,8 @@ pub struct SavedExport {
 }
 
 impl SavedExport {
-    /// Takes a file's text apart. The stamp is `None` if the text does not start with our header.
+    /// Splits a saved file into its stamp (the header comment with the preset and checksum) and the
+    /// rest of its text. The stamp is `None` if the file does not start with nodesmith's header.
     pub fn parse(saved: &str) -> Self {
         let text = text::unix_lines(saved);
         let mut lines: Vec<_> = text.split_inclusive('\n').collect();
@@ -66,8 +67,9 @@ impl SavedExport {
         }
     }
 
-    /// Takes apart the text of the file at `path`. If the text has no stamp, the stamp is looked up
-    /// in the records.
+    /// Splits `saved`, the text of the file at `path`, into its stamp (preset and checksum) and its
+    /// content. Raw user data has no stamp in its text, so a missing one is looked up in the
+    /// `.nodesmith.lock` files.
     fn parse_with_records(saved: &str, path: &Path, records: &mut Records) -> Self {
         let mut export = Self::parse(saved);
         if export.stamp.is_none() {
@@ -76,8 +78,8 @@ impl SavedExport {
         export
     }
 
-    /// Returns the saved lines that `new_text` does not have. Blank lines and the lines of our
-    /// header are left out.
+    /// Returns the lines of the saved file at `path` that overwriting it with `new_text` would
+    /// remove. Blank lines and nodesmith's header comments are left out.
     fn lines_lost_in(&self, new_text: &str, path: &Path) -> Vec<Place> {
         // base64 is one line, which would differ as a whole, so the decoded texts are compared.
         let old_text = decoded_if_possible(&self.text);
@@ -108,17 +110,18 @@ impl SavedExport {
     }
 }
 
+/// Returns the text inside any base64 and gzip, or `text` itself if it cannot be decoded.
 fn decoded_if_possible(text: &str) -> String {
     read::text_of(text.as_bytes()).unwrap_or_else(|_| text.to_owned())
 }
 
-/// Says whether a line is one of the comments that nodesmith puts at the top of a file.
+/// Returns whether a line is one of the comments that nodesmith puts at the top of a file.
 fn is_generated_comment(line: &str) -> bool {
     export::is_header_line(line) || read_stamp_line(line).is_some()
 }
 
-/// Reads a line that holds a stamp with a digest, and nothing else. A line with anything more on it
-/// was edited by hand, so it counts as a part of the text.
+/// Parses the second header line of an export, `# The preset is PATH. Digest: CHECKSUM`. Returns
+/// `None` unless the line is exactly that, so that a hand edit of the line counts as content.
 fn read_stamp_line(line: &str) -> Option<Stamp> {
     let line = line.trim_end();
     let stamp = Stamp::read(line, &STAMP_LINE)?;
@@ -170,7 +173,9 @@ pub fn plan(
         }
     }
 
-    // The stamp of raw user data always goes to the writer, which decides what record gets it.
+    // An up-to-date file keeps its stamp (preset and checksum) if that is correct, or names another
+    // existing preset. Raw user data passes on even a correct one, because the writer decides which
+    // lock file gets it.
     let old_stamp = earlier.and_then(|earlier| earlier.stamp);
     let keeps_old_stamp = !group.is_stale
         && old_stamp.is_some_and(|stamp| {
@@ -183,6 +188,7 @@ pub fn plan(
     } else {
         &before
     };
+    // Raw user data cannot hold a stamp, so its stamp goes into a lock file.
     let (after, recorded_stamp) = if keeps_old_stamp {
         (new_text.clone(), None)
     } else if is_raw {
@@ -202,8 +208,9 @@ pub fn plan(
     }
 }
 
-/// Returns the error that says why the file must not be replaced without force, or `None` if
-/// replacing it is safe. `earlier` is `None` if the file cannot be read as text.
+/// Returns an error if overwriting the file at `path` with `export` needs `--force`, because the
+/// preset at `origin` may not have written all of it. `earlier` is the file's current content, or
+/// `None` if it cannot be read as text.
 fn overwrite_error(
     path: &Path,
     earlier: Option<&SavedExport>,
@@ -226,6 +233,7 @@ fn overwrite_error(
         let author = stamp.author(&earlier.content, origin, path);
         loss::overwrite_error(&file, &author, &lost_lines)?
     } else if is_signed(&earlier.text) {
+        // nodesmith wrote the file, but there is no checksum to rule out a hand edit.
         loss::overwrite_error(&file, &Author::NotKnown, &lost_lines)?
     } else {
         foreign_file_error(&file, &lost_lines)
@@ -255,7 +263,8 @@ fn foreign_file_error(file: &str, lost_lines: &[Place]) -> Finding {
     loss::error_listing_lines(&headline, lost_lines, help)
 }
 
-/// Returns the export with `stamp` as its second line, in place of any stamp that it had.
+/// Returns the export's text with the comment for `stamp` (preset path and checksum) as its second
+/// line, replacing any such comment that it had.
 fn with_stamp(export: &str, stamp: &Stamp) -> String {
     let mut lines: Vec<_> = export.split_inclusive('\n').collect();
     let has_a_stamp = lines
@@ -272,7 +281,8 @@ fn with_stamp(export: &str, stamp: &Stamp) -> String {
     lines.concat()
 }
 
-/// Refuses the requests for a file that one preset wants for itself, and that another writes too.
+/// Returns a change that only reports an error, for when several presets write to `path` and one of
+/// them would replace the whole file.
 pub fn refuse_shared_file(path: &Path, requests: &[WriteRequest]) -> FileChange {
     let labels = requests
         .iter()
@@ -305,12 +315,12 @@ pub fn difference_from(saved: &str, export: &Export) -> Option<(String, Verdict)
     Some((hunks, verdict))
 }
 
-/// Says whether the whole file is an export of ours, or is empty.
+/// Returns whether nodesmith generated the whole file at `path`, or the file is empty.
 pub fn is_an_export(path: &Path) -> bool {
     files::read_text(path).is_ok_and(|text| text.trim().is_empty() || is_signed(&text))
 }
 
-/// Says whether a text, which may be base64, starts with the comment that nodesmith signs with.
+/// Returns whether a text, which may be base64, has the "Written by nodesmith" comment at its top.
 fn is_signed(text: &str) -> bool {
     let decoded = encoding::from_base64(text.trim());
     let plain_text = match &decoded {

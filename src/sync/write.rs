@@ -18,8 +18,9 @@ pub struct FileChangedMeanwhile(PathBuf);
 /// Writes files one after another, each whole or not at all. [`FileWriter::finish`] then records
 /// the stamps of the files that cannot hold one.
 pub struct FileWriter {
-    /// Presets name the files, so their stamps belong in the record that the team shares.
-    is_for_the_team: bool,
+    /// The files are the presets' own destinations, so their stamps go into the repository's lock
+    /// file.
+    writes_preset_destinations: bool,
     records: Records,
     /// These stamps have yet to be saved. They are keyed by the record that gets them.
     new_stamps: BTreeMap<PathBuf, Vec<(PathBuf, Stamp)>>,
@@ -28,36 +29,38 @@ pub struct FileWriter {
 }
 
 impl FileWriter {
-    /// Makes a writer for files that presets name. It creates any folder that is missing.
+    /// Makes a writer for the files that presets name as their destinations. It creates missing
+    /// folders, and records the checksums of raw user data in the repository's `.nodesmith.lock`.
     pub fn for_the_team(options: &WriteOptions) -> Self {
         Self {
-            is_for_the_team: true,
+            writes_preset_destinations: true,
             ..Self::for_one_export(options)
         }
     }
 
-    /// Makes a writer for a file that the operator has just named. It adds no other file to their
-    /// repository.
+    /// Makes a writer for a one-off export to a path that the operator has just given. It never
+    /// creates a `.nodesmith.lock` in their repository.
     pub fn for_one_export(options: &WriteOptions) -> Self {
         Self {
-            is_for_the_team: false,
+            writes_preset_destinations: false,
             records: Records::new(options.home.as_ref()),
             new_stamps: BTreeMap::new(),
             tidied_folders: HashSet::new(),
         }
     }
 
-    /// Writes one change, and records its stamp.
+    /// Writes one file, and saves its checksum in `.nodesmith.lock` if the file cannot hold it.
     pub fn write_and_finish(mut self, change: &FileChange) -> Result<()> {
         self.write(change)?;
         self.finish()
     }
 
-    /// Writes one change. Fails with [`FileChangedMeanwhile`] if the file has changed since it was planned.
+    /// Saves a planned change to its file, unless the file is up to date. Fails with
+    /// [`FileChangedMeanwhile`] if the file has changed since the change was planned.
     pub fn write(&mut self, change: &FileChange) -> Result<()> {
         let path = &change.path;
         let folder = files::folder_of(&files::resolved(path)).to_owned();
-        let locked = if self.is_for_the_team {
+        let locked = if self.writes_preset_destinations {
             LockedFolder::create(&folder)?
         } else {
             LockedFolder::open(&folder)
@@ -74,6 +77,8 @@ impl FileWriter {
             locked.write(path, &change.after)?;
         }
 
+        // Raw user data has its checksum saved in a lock file, unless it went to a pipe or a
+        // device.
         if let Some(stamp) = &change.recorded_stamp
             && path.is_file()
         {
@@ -82,7 +87,9 @@ impl FileWriter {
         Ok(())
     }
 
-    /// Keeps the stamp of `file` for [`FileWriter::finish`], unless its record already has it.
+    /// Queues the stamp (preset and checksum) of `file`, for [`FileWriter::finish`] to save in a
+    /// `.nodesmith.lock`. Does nothing if that lock file already has it, or if there is none to
+    /// use.
     fn queue_stamp(&mut self, file: &Path, stamp: &Stamp) {
         let Some(record) = self.record_for(file) else {
             return;
@@ -96,24 +103,26 @@ impl FileWriter {
         }
     }
 
-    /// Chooses the record that gets the stamp of `file`. A single export goes into the team's
-    /// record only if that already lists the file.
+    /// Chooses the `.nodesmith.lock` for the checksum of `file`: the repository's, or else the one
+    /// in the operator's home. A one-off export uses the repository's only if that already lists
+    /// the file.
     fn record_for(&mut self, file: &Path) -> Option<PathBuf> {
         if let Some(shared) = record::shared_record(file)
-            && (self.is_for_the_team || self.records.stamp_in(&shared, file).is_some())
+            && (self.writes_preset_destinations || self.records.stamp_in(&shared, file).is_some())
         {
             return Some(shared);
         }
         self.records.personal().map(Path::to_owned)
     }
 
-    /// Saves the stamps of the written files in their records.
+    /// Saves the queued stamps (preset and checksum) of the written files in their
+    /// `.nodesmith.lock` files.
     pub fn finish(self) -> Result<()> {
         for (record, stamps) in self.new_stamps {
             let outcome = record::update(&record, stamps);
 
-            // A build machine may have no home to write to, so a failure there is ignored. The next
-            // write then asks for force, which loses nothing.
+            // A build machine may have no home to write to, so a failure there is ignored. At
+            // worst, the next write asks for `--force`.
             let is_personal = Some(record.as_path()) == self.records.personal();
             if !is_personal {
                 outcome?;

@@ -156,7 +156,7 @@ pub const AUTO_SCALING_GROUP: KeySection = KeySection::at(PROPERTIES, &[
     known("MixedInstancesPolicy", InstanceTypes).folds_to(USES_THE_TEMPLATE),
     known("MixedInstancesPolicy.InstancesDistribution", InstanceTypes).shaped_by(&[Key::CapacityType]),
     known("MixedInstancesPolicy.LaunchTemplate.LaunchTemplateSpecification", InstanceTypes).folds_to(USES_THE_TEMPLATE),
-    // On-demand is the default and has no line, so the instance types stand for it in the preview.
+    // On-demand is the default and has no line, so the preview links it to the instance types.
     known("MixedInstancesPolicy.LaunchTemplate.Overrides.InstanceType", InstanceTypes)
         .shaped_by(&[Key::InstanceTypes, Key::CapacityType]),
     known(LAUNCH_TEMPLATE, Paperwork).read(ReadBy::Code),
@@ -174,7 +174,7 @@ const INPUTS: &[Input] = &[Input::always_read(
     Setting,
 )];
 
-/// Says whether the template gets its AMI from an SSM parameter, because nothing else names one.
+/// Returns whether the template gets its AMI from an SSM parameter, because nothing else names one.
 fn looks_the_ami_up(preset: &Preset) -> bool {
     !eks_picks_the_ami(preset) && preset.group.ami_id.is_none()
 }

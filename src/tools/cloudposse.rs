@@ -9,10 +9,10 @@ use serde_json::json;
 
 use super::Handling::{Early, Read, Refused};
 use super::Promise::{After, Before, Setting};
+use super::existing_group::{ExistingGroup, ValueOrObstacle};
 use super::input::{AFTER_JOIN, Input};
 use super::key::{ReadBy, ValueType, WrittenBy, field, known, standard, user_data};
 use super::launch_template::LaunchTemplate::MadeByModule;
-use super::team_group::{TeamGroup, TeamValue};
 use super::updates::Aspect::*;
 use super::values::*;
 use super::{KeySection, Tool, terraform};
@@ -95,8 +95,8 @@ const WRITTEN_BY_CODE: KeySection = KeySection::at(MODULE, &[
     field(SECURITY_GROUPS, Key::SecurityGroups, Machine).value(security_groups).written(WrittenBy::Code).read(ReadBy::Leftover)
         .only_with(MadeByModule),
     field(ROLE_ARN, Key::Role, Role).value(role_arn).typed(ValueType::ListOfOne).written(WrittenBy::Code)
-        .in_team_files(|group| group.role_arn()).read(ReadBy::AtImport),
-    field(POLICIES, Key::Policies, Paperwork).in_team_files(policies_in_a_team_file).read(ReadBy::Leftover),
+        .in_user_files(|group| group.role_arn()).read(ReadBy::AtImport),
+    field(POLICIES, Key::Policies, Paperwork).in_user_files(policies_in_a_user_file).read(ReadBy::Leftover),
 
     field(AMI_TYPE_KEY, Key::Os, ImageType).value(ami_type).when(eks_picks_the_ami).shaped_by(AMI_TYPE_FIELDS)
         .written(WrittenBy::Code).compared_by_meaning().read(ReadBy::Code),
@@ -130,6 +130,7 @@ const WRITTEN_BY_CODE: KeySection = KeySection::at(MODULE, &[
     known("force_update_version", Paperwork),
 ]);
 
+/// These entries list what the module does with each user data input, by OS and AMI mode.
 /// <https://github.com/cloudposse/terraform-aws-eks-node-group/blob/v3.4.0/userdata.tf>
 /// <https://github.com/cloudposse/terraform-aws-eks-node-group/blob/v3.4.0/launch-template.tf>
 const INPUTS: &[Input] = &[
@@ -183,8 +184,9 @@ const INPUTS: &[Input] = &[
     Input::always_read(Cloudposse, USERDATA_OVERRIDE, Setting),
 ];
 
-/// Returns the policy ARNs that `--into` writes into `node_role_policy_arns`.
-fn policies_in_a_team_file(group: &TeamGroup) -> TeamValue {
+/// Returns the policy ARNs to write into `node_role_policy_arns` in the user's file. Fails if the
+/// group uses an existing IAM role, for example.
+fn policies_in_a_user_file(group: &ExistingGroup) -> ValueOrObstacle {
     let has_existing_role = group.has(ROLE_ARN);
     Ok(json!(group.added_policy_arns(has_existing_role)?))
 }

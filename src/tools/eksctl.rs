@@ -8,11 +8,11 @@ use serde_json::{Value, json};
 
 use super::Handling::{Dropped, Read, Refused};
 use super::Promise::{Before, Setting};
+use super::existing_group::{ExistingGroup, SpotUse, ValueOrObstacle};
 use super::input::Input;
 use super::key::{
     Circumstances, ReadBy, ValueType, WrittenBy, field, fixed, known, standard, user_data,
 };
-use super::team_group::{SpotUse, TeamGroup, TeamValue};
 use super::updates::Aspect::*;
 use super::values::*;
 use super::{KeySection, Tool, policies};
@@ -80,7 +80,7 @@ pub const GROUP: KeySection = KeySection::at("*", &[
         .refused_beside_a_template(),
     field(RELEASE, Key::AmiRelease, Release).value(eks_release).when(eks_picks_the_ami).written(WrittenBy::Code),
 
-    // On-demand is eksctl's default and has no line, so the instance types stand for it in the preview.
+    // On-demand is eksctl's default and has no line, so the preview links it to the instance types.
     field("instanceType", Key::InstanceTypes, InstanceTypes).value(first_instance_type).when(has_one_kind_of_instance)
         .shaped_by(&[Key::CapacityType]).default(|_| json!("m5.large")).refused_beside_a_template(),
     field("instanceTypes", Key::InstanceTypes, InstanceTypes).value(instance_types).when(is_managed_group)
@@ -91,7 +91,7 @@ pub const GROUP: KeySection = KeySection::at("*", &[
         .when(needs_a_distribution).shaped_by(&[Key::CapacityType]).needed_by(Key::CapacityType),
     fixed("instancesDistribution.onDemandBaseCapacity", InstanceTypes, |_| json!(0)).when(needs_a_distribution),
     field(ON_DEMAND_PERCENTAGE, Key::CapacityType, InstanceTypes).value(on_demand_percentage)
-        .when(needs_a_distribution).in_team_files(on_demand_percentage_in_a_team_file).read(ReadBy::Leftover),
+        .when(needs_a_distribution).in_user_files(on_demand_percentage_in_a_user_file).read(ReadBy::Leftover),
     fixed("instancesDistribution.spotAllocationStrategy", InstanceTypes, spot_strategy).when(needs_a_distribution)
         .needed_by(Key::CapacityType),
     known("instanceSelector", Unlisted).overrides_defaults(&[Key::InstanceTypes]),
@@ -114,9 +114,9 @@ pub const GROUP: KeySection = KeySection::at("*", &[
     field("tags", Key::Tags, Tags).value(tags),
 
     field(ROLE_ARN, Key::Role, Unlisted).value(role_arn).when(|preset| preset.group.role.is_some())
-        .in_team_files(|group| group.role_arn()),
+        .in_user_files(|group| group.role_arn()),
     known(PROFILE_ARN, Unlisted),
-    field(POLICIES, Key::Policies, Unlisted).in_team_files(policies_in_a_team_file).read(ReadBy::Leftover),
+    field(POLICIES, Key::Policies, Unlisted).in_user_files(policies_in_a_user_file).read(ReadBy::Leftover),
     known(INLINE_POLICY, Unlisted).folds_to("IAM policy to read SSM or S3"),
 
     field(LABELS, Key::Labels, Labels),
@@ -232,20 +232,21 @@ fn ami_family(preset: &Preset) -> Value {
     json!(preset.image().eksctl_family())
 }
 
-/// Says whether the group needs `instancesDistribution`. A self-managed group does for Spot
+/// Returns whether the group needs `instancesDistribution`. A self-managed group does for Spot
 /// instances, or for several instance types.
 fn needs_a_distribution(preset: &Preset) -> bool {
     is_self_managed(preset) && (preset.group.is_spot() || preset.group.instance_types.len() > 1)
 }
 
-/// Says whether the group is self-managed and on-demand, with at most one instance type.
+/// Returns whether the group is self-managed and on-demand, with at most one instance type.
 pub fn has_one_kind_of_instance(preset: &Preset) -> bool {
     is_self_managed(preset) && !needs_a_distribution(preset)
 }
 
-/// Returns the on-demand percentage that `--into` writes for a self-managed group. It stands in
-/// `instancesDistribution`, which needs a list of instance types in place of `instanceType`.
-fn on_demand_percentage_in_a_team_file(group: &TeamGroup) -> TeamValue {
+/// Returns the on-demand percentage to write into a self-managed group in the user's eksctl file,
+/// or null for a managed group. The key is inside `instancesDistribution`, which also needs a list
+/// of instance types.
+fn on_demand_percentage_in_a_user_file(group: &ExistingGroup) -> ValueOrObstacle {
     if is_managed_group(group.preset) {
         return Ok(Value::Null);
     }
@@ -257,12 +258,14 @@ fn on_demand_percentage_in_a_team_file(group: &TeamGroup) -> TeamValue {
     Ok(on_demand_percentage(group.preset))
 }
 
-pub(super) fn spot_use(group: &TeamGroup) -> SpotUse {
+/// Works out whether a self-managed eksctl group uses Spot instances, from its
+/// `instancesDistribution`.
+pub(super) fn spot_use(group: &ExistingGroup) -> SpotUse {
     group.spot_use_by_percentage(ON_DEMAND_PERCENTAGE)
 }
 
-/// Returns the policies for `iam.attachPolicyARNs`. That list replaces eksctl's default policies,
-/// so it has to hold those too.
+/// Returns the policies for eksctl's `iam.attachPolicyARNs`. That list replaces eksctl's default
+/// policies, so it has to hold those too, including the one for Session Manager.
 /// <https://eksctl.io/usage/iam-policies/#attaching-policies-by-arn>
 pub fn listed_policies(preset: &Preset) -> Vec<String> {
     let mut listed = policies::all(preset);
@@ -275,8 +278,9 @@ pub fn listed_policies(preset: &Preset) -> Vec<String> {
     listed
 }
 
-/// Returns the policy ARNs that `--into` writes into `iam.attachPolicyARNs`.
-fn policies_in_a_team_file(group: &TeamGroup) -> TeamValue {
+/// Returns the policy ARNs to write into `iam.attachPolicyARNs` in the user's eksctl file. Fails if
+/// the group uses an existing IAM role or instance profile, for example.
+fn policies_in_a_user_file(group: &ExistingGroup) -> ValueOrObstacle {
     let has_existing_role = group.has(ROLE_ARN) || group.has(PROFILE_ARN);
     let arns = group.policy_arns(&listed_policies(group.preset), has_existing_role)?;
     Ok(json!(arns))

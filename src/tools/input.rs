@@ -7,7 +7,7 @@ use crate::preset::Key;
 use Handling::{Dropped, Early, Read, Refused};
 use Promise::ClusterDetail;
 
-/// A promise is what an input's name leads the operator to expect.
+/// A promise is what an input's name leads the operator to expect, such as when its commands run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Promise {
     /// The input holds commands that run before the bootstrap.
@@ -53,7 +53,8 @@ pub(super) const AFTER_JOIN: StaticMessage = static_message!([
 ]);
 
 impl Input {
-    /// Makes an input that the tool reads on every OS and in every AMI mode.
+    /// Describes a tool's user data key `name` that works on every OS and in every AMI mode.
+    /// `promise` tells what the key is for, such as commands before the bootstrap.
     pub(super) const fn always_read(tool: Target, name: &'static str, promise: Promise) -> Self {
         Self {
             tool,
@@ -64,29 +65,35 @@ impl Input {
         }
     }
 
-    /// Finds the input of this name among those that hold the operator's commands or settings. The
-    /// tool need not be given, because two tools that share a name handle it alike.
+    /// Finds the user data key `name`, such as `preBootstrapCommands`, among those of all tools.
+    /// Keys that only describe the cluster, such as `cluster_endpoint`, are skipped. Two tools that
+    /// share a name handle it alike, so the first match will do.
     pub fn named(name: &str) -> Option<&'static Self> {
         let mut inputs = Target::ALL.iter().flat_map(|tool| Self::of(*tool));
         inputs.find(|input| input.name == name && input.promise != ClusterDetail)
     }
 
-    /// Says whether the tool does what the input of this name promises, for this OS and AMI mode.
+    /// Returns whether the user data key `name`, such as `post_bootstrap_user_data`, works as its
+    /// name suggests on this OS and in this AMI mode. Returns false for an unknown key.
     pub fn is_read(name: &str, os: Os, mode: AmiMode) -> bool {
         Self::named(name).is_some_and(|input| input.handling(os, mode) == Read)
     }
 
+    /// Returns whether the tool uses, drops or rejects this key, or runs its commands too early, on
+    /// this OS and in this AMI mode.
     pub fn handling(&self, os: Os, mode: AmiMode) -> Handling {
         (self.handling)(os, mode)
     }
 
-    /// Returns the error for using this input with this OS and AMI mode, or `None` if it works.
+    /// Returns the error for setting this user data key on this OS and in this AMI mode, or `None`
+    /// if the key works there.
     pub fn finding(&self, os: Os, mode: AmiMode) -> Option<Finding> {
         let Self { tool, name, .. } = self;
         let system = os.name();
         let handling = self.handling(os, mode);
 
-        // The message mentions the kind of group only if a self-managed one would fare differently.
+        // The message mentions the kind of group only if a self-managed one would behave
+        // differently.
         let condition = if handling == self.handling(os, SelfManaged) {
             ""
         } else if mode == Managed {

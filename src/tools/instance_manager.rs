@@ -5,9 +5,9 @@ use serde_json::{Value, json};
 
 use super::Handling::{Dropped, Early, Read};
 use super::Promise::{After, Before, Setting};
+use super::existing_group::{ExistingGroup, Obstacle, SpotUse, ValueOrObstacle};
 use super::input::{AFTER_JOIN, Input};
 use super::key::{Circumstances, ReadBy, WrittenBy, field, fixed, known, standard, user_data};
-use super::team_group::{Obstacle, SpotUse, TeamGroup, TeamValue};
 use super::updates::Aspect::*;
 use super::values::*;
 use super::{KeySection, Tool};
@@ -68,12 +68,12 @@ pub const CONFIGURATION: KeySection = KeySection::at("spec.*.configuration", &[
     field("clusterName", Key::ClusterName, Identity),
     field("subnets", Key::Subnets, Subnets).value(subnets),
     field(SECURITY_GROUPS, Key::SecurityGroups, Unlisted).shaped_by(&[Key::ClusterSecurityGroup])
-        .in_team_files(|group| Ok(json!(group.all_security_groups()?))),
-    // On-demand is the controller's default and has no line, so the type stands for it in the preview.
+        .in_user_files(|group| Ok(json!(group.all_security_groups()?))),
+    // On-demand is the controller's default and has no line, so the preview links it to the type.
     field("instanceType", Key::InstanceTypes, InstanceTypes).value(first_instance_type).written(WrittenBy::Code)
-        .in_team_files(instance_type_in_a_team_file).shaped_by(&[Key::CapacityType]).default(instance_type_of_eks),
+        .in_user_files(instance_type_in_a_user_file).shaped_by(&[Key::CapacityType]).default(instance_type_of_eks),
     field("tags", Key::Tags, Tags).value(listed_tags).read(ReadBy::Leftover),
-    field(POLICIES, Key::Policies, Paperwork).in_team_files(policies_in_a_team_file).read(ReadBy::Leftover),
+    field(POLICIES, Key::Policies, Paperwork).in_user_files(policies_in_a_user_file).read(ReadBy::Leftover),
 
     // The provisioner `eks` makes an Auto Scaling group.
     field(IMAGE_KEY, Key::AmiId, Unlisted).value(ami_id).shaped_by(IMAGE_FIELDS).written(WrittenBy::Code).read(ReadBy::Code),
@@ -173,6 +173,7 @@ fn listed_tags(preset: &Preset) -> Value {
         .collect()
 }
 
+/// Returns the disk size in GiB of an InstanceGroup that sets none, or null if it is not known.
 fn default_disk_size(group: &Circumstances) -> Value {
     if group.mode.is_managed_group() {
         return disk_size_of_the_ami(group);
@@ -180,22 +181,25 @@ fn default_disk_size(group: &Circumstances) -> Value {
     json!(32)
 }
 
-/// Returns the `instanceType` that `--into` writes. It cannot write several types.
-fn instance_type_in_a_team_file(group: &TeamGroup) -> TeamValue {
+/// Returns the `instanceType` to write into the user's InstanceGroup. Fails unless the preset has
+/// exactly one type, because several need a `mixedInstancesPolicy`.
+fn instance_type_in_a_user_file(group: &ExistingGroup) -> ValueOrObstacle {
     if !has_one_instance_type(group.preset) {
         return Err(NEEDS_A_TEMPLATE);
     }
     Ok(first_instance_type(group.preset))
 }
 
-/// Returns the policy ARNs that `--into` writes into `managedPolicies`.
-fn policies_in_a_team_file(group: &TeamGroup) -> TeamValue {
+/// Returns the policy ARNs to write into `managedPolicies` in the user's InstanceGroup. Fails if
+/// the group uses an existing IAM role, for example.
+fn policies_in_a_user_file(group: &ExistingGroup) -> ValueOrObstacle {
     // instance-manager never makes the role of a managed group.
     let has_existing_role = is_managed_group(group.preset) || group.has(ROLE_NAME);
     Ok(json!(group.added_policy_arns(has_existing_role)?))
 }
 
-pub(super) fn spot_use(group: &TeamGroup) -> SpotUse {
+/// Works out whether an InstanceGroup uses Spot instances, from its `spotPrice` or `spotRatio`.
+pub(super) fn spot_use(group: &ExistingGroup) -> SpotUse {
     if group.has(SPOT_PRICE) {
         return SpotUse::AllSpot;
     }

@@ -6,9 +6,9 @@
 use serde_json::{Value, json};
 
 use super::Promise::Setting;
+use super::existing_group::{ExistingGroup, Obstacle, ValueOrObstacle};
 use super::input::Input;
 use super::key::{Circumstances, ReadBy, ValueType, WrittenBy, field, known, standard, user_data};
-use super::team_group::{Obstacle, TeamGroup, TeamValue};
 use super::updates::Aspect::*;
 use super::values::*;
 use super::{KeySection, Tool};
@@ -56,11 +56,11 @@ pub const CLASS: KeySection = KeySection::at("spec", &[
     known("amiSelectorTerms.ssmParameter", Unlisted)
         .shaped_by(&[Key::AmiRelease, Key::Release, Key::Variant, Key::Architecture, Key::Kubernetes, Key::Os]),
 
-    // Without these fields an export follows Karpenter's conventions, which go by the cluster's name.
+    // Without these fields an export follows Karpenter's conventions, which use the cluster's name.
     field(ROLE, Key::Role, Role).value(role_name).written(WrittenBy::Code),
     field(SUBNET_TERMS, Key::Subnets, Subnets).value(subnet_terms).written(WrittenBy::Code).read(ReadBy::Leftover),
     field(SECURITY_GROUP_TERMS, Key::SecurityGroups, Unlisted).shaped_by(&[Key::ClusterSecurityGroup])
-        .in_team_files(security_group_terms).read(ReadBy::Leftover),
+        .in_user_files(security_group_terms).read(ReadBy::Leftover),
     field("associatePublicIPAddress", Key::PrivateNetworking, Unlisted).value(private_networking)
         .typed(ValueType::Opposite).read(ReadBy::AtImport),
 
@@ -133,13 +133,14 @@ fn subnet_terms(preset: &Preset) -> Value {
 }
 
 /// Returns a selector term for each security group of a node, including the cluster's.
-fn security_group_terms(group: &TeamGroup) -> TeamValue {
+fn security_group_terms(group: &ExistingGroup) -> ValueOrObstacle {
     let ids = group.all_security_groups()?;
     Ok(ids.iter().map(|id| json!({TERM_ID: id})).collect())
 }
 
-/// Returns the `blockDeviceMappings` that the rows then fill in. The list replaces Karpenter's
-/// default one, so on Bottlerocket it has to hold the OS volume too.
+/// Returns the skeleton of an EC2NodeClass's `blockDeviceMappings`, to which the data disk's size
+/// and encryption are added later. The list replaces Karpenter's default one, so on Bottlerocket it
+/// has to hold the OS volume too.
 fn initial_disks(preset: &Preset) -> Value {
     let data_disk = json!({"deviceName": preset.os.data_device()});
     if preset.os != Os::Bottlerocket {

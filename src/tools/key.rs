@@ -6,8 +6,8 @@
 
 use serde_json::Value;
 
+use super::existing_group::{ExistingGroup, Obstacle, ValueOrObstacle};
 use super::launch_template::LaunchTemplate;
-use super::team_group::{Obstacle, TeamGroup, TeamValue};
 use super::updates::Aspect;
 use crate::eks::{AmiMode, Os};
 use crate::preset::{Key, Preset};
@@ -19,10 +19,10 @@ type Condition = fn(&Preset) -> bool;
 /// One key of a tool, such as eksctl's `volumeSize`, with the rules for writing and reading it.
 #[derive(Clone, Copy)]
 pub struct ToolKey {
-    /// The path is dotted, and starts at the key's section. A `*` stands for the disk that holds
+    /// The path is dotted, and starts at the key's section. A `*` matches the disk that holds
     /// images and pods.
     pub path: &'static str,
-    /// This field of the preset says the same as the key.
+    /// This field of the preset holds the same setting as the key.
     pub field: Option<Key>,
     /// These other fields also affect the key's value.
     pub shaped_by: &'static [Key],
@@ -43,7 +43,7 @@ pub struct ToolKey {
     pub template: TemplateRelation,
     /// A module drops the input when the group has any other kind of launch template.
     pub only_with: Option<LaunchTemplate>,
-    /// Every export amounts to this value for the key, so an import need not keep the value.
+    /// Every export results in this value for the key, so an import need not keep the value.
     pub standard: Option<Standard>,
     value: Option<ValueSource>,
     /// A table or a list starts out with this value, before the rows of its inner keys fill it.
@@ -51,7 +51,7 @@ pub struct ToolKey {
     default: Option<fn(&Circumstances) -> Value>,
     /// The key is written only for the presets that meet this condition.
     applies: Condition,
-    in_team_files: InTeamFiles,
+    in_user_files: InUserFiles,
 }
 
 /// Says where a row gets its value.
@@ -63,10 +63,10 @@ enum ValueSource {
 
 /// Says what `--into` writes for a row.
 #[derive(Clone, Copy)]
-enum InTeamFiles {
+enum InUserFiles {
     AsInAnExport,
     /// The value depends on what else the group has in the file.
-    Depends(fn(&TeamGroup) -> TeamValue),
+    Depends(fn(&ExistingGroup) -> ValueOrObstacle),
     /// `--into` never writes the key, for this reason.
     Never(Obstacle),
 }
@@ -106,7 +106,7 @@ pub enum WrittenBy {
     Code,
 }
 
-/// Says what reads the key from a team's file.
+/// Tells which code reads the key from the user's file.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum ReadBy {
     /// The row gives the key's value to the group's field.
@@ -159,7 +159,9 @@ pub struct Circumstances {
     pub max_size: Option<u32>,
 }
 
-/// Starts a row for a key that has no field in the preset, and no value to write.
+/// Describes a tool's key that nodesmith recognises, but that has no preset field and no value to
+/// write. `aspect` is the kind of change that editing the key makes. The other constructors and the
+/// builder methods start from this.
 pub const fn known(path: &'static str, aspect: Aspect) -> ToolKey {
     ToolKey {
         path,
@@ -180,11 +182,12 @@ pub const fn known(path: &'static str, aspect: Aspect) -> ToolKey {
         empty_table: None,
         default: None,
         applies: |_| true,
-        in_team_files: InTeamFiles::AsInAnExport,
+        in_user_files: InUserFiles::AsInAnExport,
     }
 }
 
-/// Starts a row for a key that says the same as a field of the preset.
+/// Describes a tool's key that corresponds to a preset field, as eksctl's `volumeSize` does to
+/// `Key::DiskSize`. `aspect` is the kind of change that editing the key makes.
 pub const fn field(path: &'static str, field: Key, aspect: Aspect) -> ToolKey {
     ToolKey {
         field: Some(field),
@@ -193,12 +196,13 @@ pub const fn field(path: &'static str, field: Key, aspect: Aspect) -> ToolKey {
     }
 }
 
-/// Starts a row for a key that an export writes, although no field stands for it.
+/// Describes a tool's key that has no preset field of its own, but that an export writes with the
+/// result of `value`, such as eksctl's `apiVersion`.
 pub const fn fixed(path: &'static str, aspect: Aspect, value: ValueOf) -> ToolKey {
     known(path, aspect).value(value)
 }
 
-/// Starts a row for a key that has the same value in every export.
+/// Describes a tool's key that has the same value in every export, such as the volume type `gp3`.
 pub const fn standard(path: &'static str, aspect: Aspect, value: Standard) -> ToolKey {
     ToolKey {
         value: Some(ValueSource::Standard(value)),
@@ -206,7 +210,8 @@ pub const fn standard(path: &'static str, aspect: Aspect, value: Standard) -> To
     }
 }
 
-/// Starts a row for a key that holds the operator's scripts or settings as text.
+/// Describes a tool's key that holds the operator's scripts or settings as text, such as
+/// Karpenter's `userData`.
 pub const fn user_data(path: &'static str) -> ToolKey {
     ToolKey {
         preview: PreviewStyle::UserData,
@@ -215,7 +220,8 @@ pub const fn user_data(path: &'static str) -> ToolKey {
     }
 }
 
-/// Starts a row for a part of an export that the preview always folds to the caption `phrase`.
+/// Describes boilerplate in an export, such as the IAM role, that the wizard's preview always
+/// collapses to the caption `phrase`.
 pub const fn scaffolding(path: &'static str, aspect: Aspect, phrase: &'static str) -> ToolKey {
     ToolKey {
         preview: PreviewStyle::Folded(phrase),
@@ -225,25 +231,28 @@ pub const fn scaffolding(path: &'static str, aspect: Aspect, phrase: &'static st
 
 /// These methods add to a row.
 impl ToolKey {
-    /// Gives the key a value. Null, an empty list and an empty table leave the key out.
+    /// Sets the function that computes the key's value from a preset. If it returns null, an empty
+    /// list or an empty table, the key is left out.
     pub const fn value(mut self, value: ValueOf) -> Self {
         self.value = Some(ValueSource::Preset(value));
         self
     }
 
-    /// Makes the key a table or a list, which starts out like this before the rows below fill it.
+    /// Sets the skeleton that this table or list starts from, such as a disk with only its device
+    /// name. The keys nested in it are filled in afterwards.
     pub const fn starts_as(mut self, empty_table: ValueOf) -> Self {
         self.empty_table = Some(empty_table);
         self
     }
 
-    /// States how the tool spells the key's value.
+    /// Sets how the tool's value differs in form from the preset's, such as `20Gi` for `20`.
     pub const fn typed(mut self, value_type: ValueType) -> Self {
         self.value_type = value_type;
         self
     }
 
-    /// States what the field amounts to where the key is left out. Null means that nobody can tell.
+    /// Sets the function that gives the tool's default, for a file that leaves the key out. It
+    /// returns the value in the preset's form, or null if the default is not known.
     pub const fn default(mut self, default: fn(&Circumstances) -> Value) -> Self {
         self.default = Some(default);
         self
@@ -255,49 +264,54 @@ impl ToolKey {
         self
     }
 
-    /// Limits the writing of the key to some presets. It is read from any file.
+    /// Writes the key only for presets for which `applies` is true. Reading the key is not
+    /// affected.
     pub const fn when(mut self, applies: Condition) -> Self {
         self.applies = applies;
         self
     }
 
-    /// Gives `--into` its own value, for a key that depends on what else the group has.
-    pub const fn in_team_files(mut self, value: fn(&TeamGroup) -> TeamValue) -> Self {
-        self.in_team_files = InTeamFiles::Depends(value);
+    /// Sets the function that computes the value to write into the user's existing file (`--into`),
+    /// for a key that depends on the group's other keys.
+    pub const fn in_user_files(mut self, value: fn(&ExistingGroup) -> ValueOrObstacle) -> Self {
+        self.in_user_files = InUserFiles::Depends(value);
         self
     }
 
-    /// Makes `--into` refuse a preset that differs from the file, and give this reason.
+    /// Forbids writing the key into the user's existing file (`--into`). If the preset's value
+    /// differs from the file's, the write fails with `reason`.
     pub const fn only_in_whole_exports(mut self, reason: Obstacle) -> Self {
-        self.in_team_files = InTeamFiles::Never(reason);
+        self.in_user_files = InUserFiles::Never(reason);
         self
     }
 
-    /// States what puts the key into a whole export.
+    /// Sets which code writes the key when a complete file is exported.
     pub const fn written(mut self, writing: WrittenBy) -> Self {
         self.writing = writing;
         self
     }
 
-    /// States what reads the key from a team's file.
+    /// Sets which code reads the key when the user's file is checked or imported.
     pub const fn read(mut self, reading: ReadBy) -> Self {
         self.reading = reading;
         self
     }
 
-    /// Names other fields that affect the key's value.
+    /// Lists further preset fields that affect the key's value.
     pub const fn shaped_by(mut self, fields: &'static [Key]) -> Self {
         self.shaped_by = fields;
         self
     }
 
-    /// Makes `--into` write the key whenever it writes `field`.
+    /// Marks the key as required for the preset's `field` to work, as encryption is for a KMS key.
+    /// A write into the user's existing file (`--into`) then adds both.
     pub const fn needed_by(mut self, field: Key) -> Self {
         self.needed_by = Some(field);
         self
     }
 
-    /// Names the fields whose defaults no longer hold once the key is set.
+    /// Lists the preset fields for which the tool's defaults no longer apply once a file sets this
+    /// key. For example, a list of disks replaces the default disk size.
     pub const fn overrides_defaults(mut self, fields: &'static [Key]) -> Self {
         self.overrides_defaults = fields;
         self
@@ -322,20 +336,22 @@ impl ToolKey {
         self
     }
 
-    /// States the value that holds in every export, even if the export does not write the key.
+    /// Sets the value that the key effectively has in every export, even if it is not written. An
+    /// import need not keep a key that has this value.
     pub const fn implied(mut self, standard: Standard) -> Self {
         self.standard = Some(standard);
         self
     }
 
-    /// Makes the preview fold the key to the caption `phrase`, unless the operator set a part of
-    /// it.
+    /// Makes the wizard's preview collapse the key to the caption `phrase`, unless the operator set
+    /// a part of it.
     pub const fn folds_to(mut self, phrase: &'static str) -> Self {
         self.preview = PreviewStyle::FoldedUnlessSet(phrase);
         self
     }
 
-    /// Keeps the effects from comparing the key's text, because they compare what it means.
+    /// Excludes the key from the key-by-key comparison that finds a change's effect on nodes. Use
+    /// it for a key, such as `ami_type`, whose meaning is compared separately.
     pub const fn compared_by_meaning(mut self) -> Self {
         self.aspect = None;
         self
@@ -344,7 +360,7 @@ impl ToolKey {
 
 /// These methods answer questions about a row.
 impl ToolKey {
-    /// Returns the first part of the path, which is the key that stands directly in the section.
+    /// Returns the first part of the key's path: `iam` for `iam.instanceRoleARN`.
     pub fn outermost_name(&self) -> &'static str {
         self.path.split('.').next().unwrap_or(self.path)
     }
@@ -358,32 +374,36 @@ impl ToolKey {
         self.path.contains('.')
     }
 
-    /// Returns the key's field, followed by the other fields that affect its value.
+    /// Returns the preset field that the key corresponds to, if any, followed by the other preset
+    /// fields that affect its value.
     pub fn fields(&self) -> Vec<Key> {
         let shaping_fields = self.shaped_by.iter().copied();
         self.field.into_iter().chain(shaping_fields).collect()
     }
 
-    /// Says whether the key lists the cluster's security group, without which a node cannot join.
+    /// Returns whether the key lists the cluster's security group, without which a node cannot
+    /// join.
     pub fn holds_the_cluster_security_group(&self) -> bool {
         self.shaped_by.contains(&Key::ClusterSecurityGroup)
     }
 
-    /// Says whether the row is meant for this kind of preset.
+    /// Returns whether the key is written for this preset. Some keys are only for managed groups,
+    /// for example.
     pub fn applies_to(&self, preset: &Preset) -> bool {
         (self.applies)(preset)
     }
 
+    /// Returns whether the key has a constant value, or a function that computes one from a preset.
     pub fn has_a_value(&self) -> bool {
         self.value.is_some()
     }
 
-    /// Says whether there is any group into which `--into` can write the key.
-    pub fn can_go_into_team_files(&self) -> bool {
-        match self.in_team_files {
-            InTeamFiles::AsInAnExport => self.has_a_value(),
-            InTeamFiles::Depends(_) => true,
-            InTeamFiles::Never(_) => false,
+    /// Returns whether nodesmith can ever write this key into the user's existing file (`--into`).
+    pub fn can_go_into_user_files(&self) -> bool {
+        match self.in_user_files {
+            InUserFiles::AsInAnExport => self.has_a_value(),
+            InUserFiles::Depends(_) => true,
+            InUserFiles::Never(_) => false,
         }
     }
 
@@ -401,19 +421,20 @@ impl ToolKey {
         self.in_tool_spelling(value)
     }
 
-    /// Returns the value that `--into` writes, or `None` if the row is not for this kind of group.
-    /// The error tells the operator why the key cannot be written.
-    pub fn value_for_a_team_file(&self, group: &TeamGroup) -> Result<Option<Value>, Obstacle> {
-        match self.in_team_files {
-            InTeamFiles::AsInAnExport => Ok(self.value_for(group.preset)),
-            InTeamFiles::Depends(value_of) => Ok(self.in_tool_spelling(value_of(group)?)),
-            InTeamFiles::Never(reason) if self.applies_to(group.preset) => Err(reason),
-            InTeamFiles::Never(_) => Ok(None),
+    /// Returns the value to write for this key into a group in the user's existing file (`--into`),
+    /// or `None` if the key does not apply to the group. The error tells the operator why the key
+    /// cannot be written.
+    pub fn value_for_a_user_file(&self, group: &ExistingGroup) -> Result<Option<Value>, Obstacle> {
+        match self.in_user_files {
+            InUserFiles::AsInAnExport => Ok(self.value_for(group.preset)),
+            InUserFiles::Depends(value_of) => Ok(self.in_tool_spelling(value_of(group)?)),
+            InUserFiles::Never(reason) if self.applies_to(group.preset) => Err(reason),
+            InUserFiles::Never(_) => Ok(None),
         }
     }
 
-    /// Returns the table or list that the key starts out as, before the rows of its inner keys fill
-    /// it. Returns `None` if the row has no such start, or does not apply to the preset.
+    /// Returns the skeleton that this table or list starts from, before its nested keys are filled
+    /// in. Returns `None` if it has no skeleton, or does not apply to the preset.
     pub fn empty_table_for(&self, preset: &Preset) -> Option<Value> {
         if !self.applies_to(preset) {
             return None;
@@ -422,7 +443,8 @@ impl ToolKey {
         Some(make_table(preset))
     }
 
-    /// Returns the tool's default as a value of the preset's field, or `None` if it is not known.
+    /// Returns the value that the tool uses when this key is left out, in the preset's form (`20`,
+    /// not `20Gi`). Returns `None` if it is not known.
     pub fn default_in(&self, circumstances: &Circumstances) -> Option<Value> {
         let default_of = self.default?;
         match default_of(circumstances) {
@@ -435,8 +457,8 @@ impl ToolKey {
         self.default.is_some()
     }
 
-    /// Converts a value of the preset's field to the tool's spelling. Returns `None` for null, an
-    /// empty list and an empty table.
+    /// Converts a preset's value to the form that the tool expects for this key, such as `20` to
+    /// `"20Gi"`. Returns `None` for null, an empty list and an empty table.
     pub fn in_tool_spelling(&self, value: Value) -> Option<Value> {
         let is_empty = match &value {
             Value::Null => true,

@@ -15,7 +15,9 @@ pub enum LaunchTemplate {
 }
 
 impl LaunchTemplate {
-    /// Says whether the module ignores `input` when the group has this kind of template.
+    /// Returns whether the Terraform module `tool` ignores its `input` when the group has this kind
+    /// of launch template. For example, terraform-aws-eks ignores `disk_size` when it makes the
+    /// template.
     pub fn drops(self, tool: Target, input: &str) -> bool {
         Tool::of(tool)
             .group_keys()

@@ -163,7 +163,9 @@ static LIFETIMES: LazyLock<Vec<Lifetime>> =
     LazyLock::new(|| TABLE.lines().filter_map(Lifetime::parse).collect());
 
 impl Lifetime {
-    /// Parses one line of the table. Returns `None` for the comment at its top.
+    /// Parses one line of `module_inputs.tsv`: the input's name, the release that added it, the
+    /// release that removed it (if any), and the interfaces that have it. Returns `None` for the
+    /// comment at the top.
     fn parse(line: &'static str) -> Option<Self> {
         let mut columns = line.split('\t');
         Some(Self {
@@ -180,7 +182,8 @@ impl Lifetime {
 }
 
 impl ModuleVersion {
-    /// This stands for a number that a version constraint leaves open, and so for the highest one.
+    /// This replaces a number that a version constraint leaves open, and sorts above every real
+    /// one.
     pub const OPEN: u32 = u32::MAX;
 
     pub const fn new(major: u32, minor: u32, patch: u32) -> Self {
@@ -191,7 +194,7 @@ impl ModuleVersion {
         }
     }
 
-    /// Returns the version that stands for the newest release of a major version.
+    /// Returns a version that sorts after every release of `major`, to mean its newest release.
     pub const fn last_of(major: u32) -> Self {
         Self::new(major, Self::OPEN, Self::OPEN)
     }
@@ -207,6 +210,7 @@ impl ModuleVersion {
 }
 
 impl fmt::Display for ModuleVersion {
+    /// Prints the version without the numbers that are left open: `21`, `21.3` or `21.3.0`.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self {
             major,
@@ -238,8 +242,8 @@ impl Interface {
         }
     }
 
-    /// Returns the first major version that the table covers. Some 0.x releases of cloudposse's
-    /// module are newer than its 1.0, so the numbers below 2 tell nothing.
+    /// Returns the module's first major version that `module_inputs.tsv` covers. Some 0.x releases
+    /// of cloudposse's module are newer than its 1.0, so its versions below 2 cannot be ordered.
     pub fn oldest_major(self) -> u32 {
         match self {
             Self::CloudposseCall | Self::CloudposseAmiTypes => 2,
@@ -248,7 +252,7 @@ impl Interface {
         }
     }
 
-    /// Returns the newest release that the table covers.
+    /// Returns the module's newest release that `module_inputs.tsv` covers.
     pub fn newest(self) -> ModuleVersion {
         match self {
             Self::CloudposseCall | Self::CloudposseAmiTypes => ModuleVersion::new(3, 4, 0),
@@ -256,7 +260,8 @@ impl Interface {
         }
     }
 
-    /// Says whether this version of the interface has `name`, and if not, which version does.
+    /// Returns whether this `version` of the Terraform module accepts the input or AMI type `name`.
+    /// If it does not, the result names the release that adds it or removed it.
     pub fn availability(self, name: &str, version: ModuleVersion) -> Availability {
         let first = LIFETIMES.partition_point(|lifetime| lifetime.name < name);
         let lifetimes: Vec<_> = LIFETIMES[first..]
@@ -287,11 +292,13 @@ impl Interface {
         }
     }
 
+    /// Returns whether this `version` of the Terraform module accepts the input or AMI type `name`.
     pub fn has(self, name: &str, version: ModuleVersion) -> bool {
         self.availability(name, version) == Availability::Present
     }
 
-    /// Says whether EKS has an AMI type for `image` that even the module's newest release rejects.
+    /// Returns whether EKS has an AMI type for `image` that even the module's newest release
+    /// rejects.
     pub fn rejects_ami_type(self, image: &Image) -> bool {
         image.exists()
             && image
@@ -299,7 +306,7 @@ impl Interface {
                 .is_some_and(|name| !self.has(&name, self.newest()))
     }
 
-    /// Returns every name that this version of the interface has.
+    /// Returns every input or AMI type that this `version` of the Terraform module accepts.
     pub fn names(self, version: ModuleVersion) -> impl Iterator<Item = &'static str> {
         LIFETIMES
             .iter()
@@ -309,7 +316,9 @@ impl Interface {
             .map(|lifetime| lifetime.name)
     }
 
-    /// Returns what `version` calls the input that an older or a newer version calls `name`.
+    /// Translates the name of a renamed module input to its name in `version`, in either direction:
+    /// `cluster_version` gives `kubernetes_version` for version 21. Returns `None` if no such name
+    /// is known.
     pub fn name_in_version(self, name: &str, version: ModuleVersion) -> Option<&'static str> {
         let newer_names = RENAMINGS
             .iter()
@@ -325,7 +334,7 @@ impl Interface {
             }
         }
 
-        // Version 21 took `cluster_` out of many inputs of the top-level module.
+        // Version 21 removed `cluster_` from many inputs of the top-level module.
         if self != Self::Cluster {
             return None;
         }
@@ -340,13 +349,14 @@ mod tests {
     use super::*;
 
     #[test]
-    fn every_row_is_read_and_in_order() {
+    fn every_line_of_module_inputs_tsv_parses_and_is_sorted_by_name() {
+        // The file's first line is a comment.
         assert_eq!(LIFETIMES.len(), TABLE.lines().count() - 1);
         assert!(LIFETIMES.is_sorted_by_key(|lifetime| lifetime.name));
     }
 
     #[test]
-    fn an_input_is_found_by_release() {
+    fn an_inputs_availability_and_name_depend_on_the_module_version() {
         let availability_in =
             |version| Interface::ManagedEntry.availability("cloudinit_pre_nodeadm", version);
         let added = ModuleVersion::new(20, 8, 4);

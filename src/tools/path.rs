@@ -23,13 +23,15 @@ struct ListedDisk<'a> {
 }
 
 impl ToolKey {
-    /// Says whether the key is a setting of the disk that holds images and pods.
+    /// Returns whether the key is a setting of the disk that holds images and pods. A `*` in the
+    /// path selects that disk, as in `volumes.*.size`.
     pub fn is_a_disk_setting(&self) -> bool {
         self.path.split('.').any(|part| part == ANY)
     }
 
-    /// Sets the key in the data of its section, and creates any table on the way. Returns false if
-    /// the data has another shape, or does not have the disk that the key belongs to.
+    /// Sets this key to `value` at its dotted path in `section`, and creates any table on the way.
+    /// Returns false if the existing data has another shape, or does not have the disk that the key
+    /// belongs to.
     pub fn put(&self, section: &mut Table, value: Value, os: Os) -> bool {
         // The path is followed through a `Value`, so the table moves into one and back.
         let mut data = Value::Object(std::mem::take(section));
@@ -48,8 +50,9 @@ impl ToolKey {
         is_set
     }
 
-    /// Returns the key's value in a section that was read from a file. The value is null if the
-    /// file does not set the key.
+    /// Returns the value at this key's dotted path in `section`, which was parsed from a file, or
+    /// null if it is not set. A `*` in the path selects the disk that `os` uses for images and
+    /// pods.
     pub fn find<'a>(&self, section: &'a Tree, os: Os) -> &'a Tree {
         let mut value = section;
         for part in self.path.split('.') {
@@ -67,8 +70,9 @@ impl ToolKey {
     }
 }
 
-/// Returns the value at `path` for writing, and creates any table on the way. Returns `None` if the
-/// data has another shape, or does not have the disk that a `*` stands for.
+/// Returns a mutable reference to the value at the dotted `path`, and creates any table on the way.
+/// A `*` selects the disk that `os` uses for images and pods. Returns `None` if the data has
+/// another shape, or does not have that disk.
 fn slot_at<'a>(data: &'a mut Value, path: &str, os: Os) -> Option<&'a mut Value> {
     let mut slot = data;
     for part in path.split('.') {
@@ -77,6 +81,7 @@ fn slot_at<'a>(data: &'a mut Value, path: &str, os: Os) -> Option<&'a mut Value>
             continue;
         }
 
+        // A nested Terraform block is parsed as a list of one table.
         if slot.is_array() {
             slot = slot.get_mut(0)?;
         }
@@ -134,8 +139,8 @@ fn data_disk_in_tree(disks: &Tree, os: Os) -> &Tree {
     }
 }
 
-/// Finds the disk for images and pods: the disk that is marked as such, or else the one on the
-/// device that the OS uses for them.
+/// Returns the index of the disk for images and pods: the one with Karpenter's `rootVolume: true`,
+/// or else the one on the device that the OS uses for them.
 fn position_of_data_disk(disks: &[ListedDisk], os: Os) -> Option<usize> {
     let marked = disks
         .iter()
@@ -144,16 +149,16 @@ fn position_of_data_disk(disks: &[ListedDisk], os: Os) -> Option<usize> {
 }
 
 impl ListedDisk<'_> {
-    /// Says whether the disk is on `device`. A tool names the device either in the disk's key, or
-    /// in one of its values.
+    /// Returns whether the disk is on `device`. A tool names the device either in the disk's key,
+    /// or in one of its values.
     fn is_on(&self, device: &str) -> bool {
         let entries = self.settings.entries();
         self.key == device || entries.iter().any(|(_, value)| value.str() == device)
     }
 }
 
-/// Says whether the path `names` matches `pattern`. The items of a list have no name, so a `*` in
-/// the pattern matches one name or none.
+/// Returns whether the path `names` matches `pattern`. The items of a list have no name, so a `*`
+/// in the pattern matches one name or none.
 pub(super) fn fits(pattern: &[&str], names: &[&str]) -> bool {
     match (pattern, names) {
         ([], []) => true,
@@ -187,7 +192,8 @@ mod tests {
     }
 
     #[test]
-    fn a_star_picks_the_disk_for_images_and_pods() {
+    fn a_star_in_a_path_selects_the_data_disk_of_the_os() {
+        // Bottlerocket keeps images and pods on /dev/xvdb, and AL2023 on /dev/xvda.
         let listed = json!([{"name": "/dev/xvda"}, {"name": "/dev/xvdb", "ebs": {"iops": 1}}]);
         assert_eq!(
             with_size(listed, Os::Bottlerocket).unwrap(),

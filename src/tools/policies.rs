@@ -26,11 +26,13 @@ pub fn added(preset: &Preset) -> Vec<String> {
     added
 }
 
+/// Returns the names of the AWS managed policies that every node's IAM role needs.
 fn needed_by_every_node(preset: &Preset) -> Vec<&'static str> {
     let mut names = vec![
         "AmazonEKSWorkerNodePolicy",
         "AmazonEC2ContainerRegistryReadOnly",
     ];
+    // AWS's managed CNI policy covers only IPv4.
     if !preset.cluster.is_ipv6() {
         names.push("AmazonEKS_CNI_Policy");
     }

@@ -9,7 +9,8 @@ use crate::syntax::json::Table;
 
 /// The table of all the keys that nodesmith knows for one tool.
 pub struct Tool {
-    /// These keys stand in the one mapping or block that a fragment goes into and `--into` edits.
+    /// These keys are in the one mapping or block that holds the group's user data, which `--into`
+    /// edits.
     pub group: &'static [KeySection],
     /// These keys stand in the rest of the tool's file.
     pub surrounding: &'static [KeySection],
@@ -38,6 +39,8 @@ pub struct KeySection {
 }
 
 impl Tool {
+    /// Returns the keys of the mapping or block that holds the group's user data, such as an
+    /// EC2NodeClass's `spec`.
     pub fn group_keys(&self) -> impl Iterator<Item = &'static ToolKey> + Clone + use<> {
         keys_in(self.group)
     }
@@ -47,8 +50,9 @@ impl Tool {
         keys_in(self.group).chain(keys_in(self.surrounding))
     }
 
-    /// Returns what a change of the key `name` is about. Returns `None` if the key is compared by
-    /// its meaning, and `Unlisted` if the table does not have the key.
+    /// Returns what kind of change it is to edit the tool's top-level key `name`, such as a size
+    /// change. Returns `Unlisted` for an unknown key, and `None` for one, such as `ami_type`, whose
+    /// meaning is compared separately.
     pub fn aspect_of(&self, name: &str) -> Option<Aspect> {
         match self.keys().find(|key| key.outermost_name() == name) {
             Some(key) => key.aspect,
@@ -56,12 +60,13 @@ impl Tool {
         }
     }
 
-    /// Returns the preset's field that the key `name` stands for as a whole.
+    /// Returns the preset field that corresponds to the tool's key `name`, such as `Key::DiskSize`
+    /// for eksctl's `volumeSize`. The name has to be the key's whole path.
     pub fn field_of(&self, name: &str) -> Option<Key> {
         self.keys().find(|key| key.path == name)?.field
     }
 
-    /// Says whether the key `name` is written as an HCL block, and not as an attribute.
+    /// Returns whether the key `name` is written as an HCL block, and not as an attribute.
     pub fn is_a_block(&self, name: &str) -> bool {
         self.nests_in_blocks
             && self
@@ -69,10 +74,10 @@ impl Tool {
                 .any(|key| key.outermost_name() == name && key.is_nested())
     }
 
-    /// Finds the row for an entry of the preset's export. `names` is the entry's path from the top
-    /// of the exported text.
+    /// Returns the description of the key at the path `names` in the preset's export, such as
+    /// `["spec", "userData"]`. Returns `None` for an unknown key.
     pub fn key_at(&self, names: &[&str], preset: &Preset) -> Option<&'static ToolKey> {
-        // A fragment has only the group's keys, and they stand at its top.
+        // A fragment (an export for pasting) has only the group's keys, at its top level.
         if preset.export.fragment {
             return self
                 .group
@@ -92,7 +97,7 @@ fn keys_in(sections: &'static [KeySection]) -> impl Iterator<Item = &'static Too
 }
 
 impl KeySection {
-    /// Makes a section whose keys stand at the dotted path `at` in a whole export.
+    /// Makes a list of keys that are all under the dotted path `at` in an exported file.
     pub const fn at(at: &'static str, keys: &'static [ToolKey]) -> Self {
         Self {
             at,
@@ -101,7 +106,8 @@ impl KeySection {
         }
     }
 
-    /// Makes `nodesmith explain` name `route` for every key of the section.
+    /// Makes `nodesmith explain` show `route`, such as `aws_eks_node_group`, as the destination of
+    /// every field in this section, in place of the key's name.
     pub const fn explained_as(mut self, route: &'static str) -> Self {
         self.route = Some(route);
         self
@@ -111,19 +117,21 @@ impl KeySection {
         self.keys.iter().any(|key| key.outermost_name() == name)
     }
 
-    /// Returns the key that holds `field` in this preset's export.
+    /// Returns the key in this section that the preset's `field` is exported to.
     pub fn key_for(&self, field: Key, preset: &Preset) -> Option<&'static ToolKey> {
         self.keys
             .iter()
             .find(|key| key.field == Some(field) && key.applies_to(preset))
     }
 
-    /// Returns the name that `nodesmith explain` shows as the destination of the key's field.
+    /// Returns the name that `nodesmith explain` shows as the place where a preset field went, if
+    /// it was exported to `key`.
     pub fn destination_name(&self, key: &ToolKey) -> &'static str {
         if let Some(route) = self.route {
             return route;
         }
 
+        // A nested key is reported as its parent, such as `metadataOptions`, if that is listed too.
         let outermost_key_has_a_row = self.keys.iter().any(|row| row.path == key.outermost_name());
         if outermost_key_has_a_row {
             key.outermost_name()
@@ -132,7 +140,8 @@ impl KeySection {
         }
     }
 
-    /// Sorts a table's entries into the order of the rows. An entry that has no row goes last.
+    /// Sorts the entries of `table` into the order in which this section lists its keys. Unknown
+    /// keys go last.
     pub fn put_in_order(&self, table: &mut Table) {
         let mut entries: Vec<_> = std::mem::take(table).into_iter().collect();
         entries.sort_by_key(|(name, _)| {
@@ -145,7 +154,8 @@ impl KeySection {
         table.extend(entries);
     }
 
-    /// Finds the row for the entry whose path is `names`, if the section stands at `section_path`.
+    /// Returns the key of this section that applies to `preset` and whose full path is `names`.
+    /// `section_path` is the dotted path of the section itself, which may be empty.
     fn key_at(
         &self,
         section_path: &str,

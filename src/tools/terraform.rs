@@ -3,10 +3,10 @@
 
 use serde_json::{Value, json};
 
+use super::existing_group::{ExistingGroup, Obstacle, SpotUse, ValueOrObstacle};
 use super::key::{
     ReadBy, ValueType, WrittenBy, field, fixed, known, scaffolding, standard, user_data,
 };
-use super::team_group::{Obstacle, SpotUse, TeamGroup, TeamValue};
 use super::updates::Aspect::*;
 use super::values::*;
 use super::{ApiNames, KeySection, Tool};
@@ -94,7 +94,7 @@ const TEMPLATE: KeySection = KeySection::at(TEMPLATE_TYPE, &[
         .read(ReadBy::AtImport),
     known("root_block_device", Unlisted).overrides_defaults(&[Key::DiskSize]),
     field("vpc_security_group_ids", Key::SecurityGroups, Machine).shaped_by(&[Key::ClusterSecurityGroup])
-        .in_team_files(security_groups_of_the_template).read(ReadBy::Leftover),
+        .in_user_files(security_groups_of_the_template).read(ReadBy::Leftover),
     known(MARKET_OPTIONS, Unlisted),
     known("key_name", Machine),
     known("monitoring", Machine),
@@ -111,12 +111,13 @@ const TEMPLATE: KeySection = KeySection::at(TEMPLATE_TYPE, &[
 /// These blocks of a launch template describe its instances.
 #[rustfmt::skip]
 pub const MACHINE: KeySection = KeySection::at(TEMPLATE_TYPE, &[
-    // The security groups would have to move from the template to a new interface, so `--into` adds none.
+    // The security groups would have to move from the template to a new interface, so `--into` adds
+    // none.
     known(NETWORK_INTERFACES, Machine).folds_to("Network interface"),
     field("network_interfaces.associate_public_ip_address", Key::PrivateNetworking, Machine).value(private_networking)
-        .typed(ValueType::Opposite).in_team_files(public_ip_in_a_team_file).read(ReadBy::AtImport),
+        .typed(ValueType::Opposite).in_user_files(private_networking_in_a_user_file).read(ReadBy::AtImport),
     field("network_interfaces.security_groups", Key::SecurityGroups, Machine).shaped_by(&[Key::ClusterSecurityGroup])
-        .written(WrittenBy::Expression).in_team_files(security_groups_of_the_interface).read(ReadBy::Leftover),
+        .written(WrittenBy::Expression).in_user_files(security_groups_of_the_interface).read(ReadBy::Leftover),
     standard("network_interfaces.delete_on_termination", Machine, ON),
 
     known("block_device_mappings", Machine).starts_as(|preset| json!([{"device_name": preset.os.data_device()}]))
@@ -183,7 +184,7 @@ pub const AUTO_SCALING_GROUP: KeySection = KeySection::at(AUTO_SCALING_TYPE, &[
 
     known("mixed_instances_policy.instances_distribution", InstanceTypes).shaped_by(&[Key::CapacityType]),
     known("mixed_instances_policy.launch_template.launch_template_specification", InstanceTypes).folds_to(USES_THE_TEMPLATE),
-    // On-demand is the default and has no line, so the instance types stand for it in the preview.
+    // On-demand is the default and has no line, so the preview links it to the instance types.
     known("mixed_instances_policy.launch_template.dynamic.for_each", InstanceTypes)
         .shaped_by(&[Key::InstanceTypes, Key::CapacityType]),
     known("mixed_instances_policy.launch_template.dynamic.content", InstanceTypes).folds_to("One override per instance type"),
@@ -195,35 +196,37 @@ pub const AUTO_SCALING_GROUP: KeySection = KeySection::at(AUTO_SCALING_TYPE, &[
     known("depends_on", Paperwork).folds_to("Waits for the IAM permissions").read(ReadBy::Code),
 ]).explained_as(AUTO_SCALING_TYPE);
 
-/// Returns the `vpc_security_group_ids` that `--into` writes. The value is null if the template has
-/// a network interface, because EC2 refuses security groups on both.
-fn security_groups_of_the_template(group: &TeamGroup) -> TeamValue {
+/// Returns the `vpc_security_group_ids` to write into the user's launch template. The value is null
+/// if the template has a network interface, because EC2 refuses security groups on both.
+fn security_groups_of_the_template(group: &ExistingGroup) -> ValueOrObstacle {
     if group.has(NETWORK_INTERFACES) {
         return Ok(Value::Null);
     }
     Ok(json!(group.all_security_groups()?))
 }
 
-/// Returns the `security_groups` that `--into` writes into the template's network interface.
-fn security_groups_of_the_interface(group: &TeamGroup) -> TeamValue {
+/// Returns the `security_groups` to write into the network interface of the user's launch template.
+fn security_groups_of_the_interface(group: &ExistingGroup) -> ValueOrObstacle {
     group.on_the_interface(NETWORK_INTERFACES, json!(group.all_security_groups()?))
 }
 
-/// Returns the preset's private networking, if the group has one network interface to hold it. The
-/// row turns it into its opposite, `associate_public_ip_address`.
-fn public_ip_in_a_team_file(group: &TeamGroup) -> TeamValue {
+/// Returns the preset's private networking setting, which the caller inverts and writes as
+/// `associate_public_ip_address`. Fails unless the user's group has exactly one network interface.
+fn private_networking_in_a_user_file(group: &ExistingGroup) -> ValueOrObstacle {
     group.on_the_interface(NETWORK_INTERFACES, private_networking(group.preset))
 }
 
-pub(super) fn spot_use(group: &TeamGroup) -> SpotUse {
+/// Works out whether an Auto Scaling group in plain Terraform uses Spot instances, from the launch
+/// template's market options or else the mixed instances policy.
+pub(super) fn spot_use(group: &ExistingGroup) -> SpotUse {
     if group.has(MARKET_OPTIONS) {
         return spot_use_by_market(group.written.key(MARKET_OPTIONS));
     }
     group.spot_use_by_percentage(ON_DEMAND_PERCENTAGE)
 }
 
-/// Works out the use of Spot from `instance_market_options`. Any other market, such as that of
-/// capacity blocks, is neither Spot nor on-demand.
+/// Works out from `instance_market_options` whether a group uses Spot instances. Any other market
+/// type, such as capacity blocks, is neither Spot nor on-demand.
 pub(super) fn spot_use_by_market(options: &Tree) -> SpotUse {
     if options.get("market_type").str() == "spot" {
         SpotUse::AllSpot

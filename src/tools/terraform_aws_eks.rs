@@ -10,13 +10,13 @@ use serde_json::{Value, json};
 
 use super::Handling::{Dropped, Read};
 use super::Promise::{After, Before, ClusterDetail, Setting};
+use super::existing_group::{ExistingGroup, SpotUse, ValueOrObstacle};
 use super::input::{AFTER_JOIN, Input};
 use super::key::{
     Circumstances, ReadBy, ValueType, WrittenBy, field, fixed, known, scaffolding, standard,
     user_data,
 };
 use super::launch_template::LaunchTemplate::{Existing, MadeByEks, MadeByModule};
-use super::team_group::{SpotUse, TeamGroup, TeamValue};
 use super::updates::Aspect::*;
 use super::values::*;
 use super::{KeySection, Tool, policies, terraform};
@@ -108,7 +108,7 @@ pub const CLUSTER: KeySection = KeySection::at(MODULE, &[
     field("kubernetes_version", Key::Kubernetes, Release).written(WrittenBy::Expression).since(21, 0).compared_by_meaning(),
     field("subnet_ids", Key::Subnets, Subnets).value(subnets).written(WrittenBy::Expression),
     field("vpc_security_group_ids", Key::SecurityGroups, Machine).shaped_by(&[Key::ClusterSecurityGroup])
-        .written(WrittenBy::Expression).in_team_files(security_groups_in_a_team_file).read(ReadBy::Leftover).only_with(MadeByModule),
+        .written(WrittenBy::Expression).in_user_files(security_groups_in_a_user_file).read(ReadBy::Leftover).only_with(MadeByModule),
 ]);
 
 #[rustfmt::skip]
@@ -123,11 +123,12 @@ pub const CAPACITY: KeySection = KeySection::at(MODULE, &[
 
 #[rustfmt::skip]
 pub const MACHINE: KeySection = KeySection::at(MODULE, &[
-    // The security groups would have to move from the template to a new interface, so `--into` adds none.
+    // The security groups would have to move from the template to a new interface, so `--into` adds
+    // none.
     known(NETWORK_INTERFACES, Machine).starts_as(|_| json!([{}])).folds_to("Network interface")
         .only_with(MadeByModule),
     field("network_interfaces.associate_public_ip_address", Key::PrivateNetworking, Machine).value(private_networking)
-        .typed(ValueType::Opposite).in_team_files(public_ip_in_a_team_file).read(ReadBy::AtImport),
+        .typed(ValueType::Opposite).in_user_files(private_networking_in_a_user_file).read(ReadBy::AtImport),
     standard("network_interfaces.delete_on_termination", Machine, ON),
 
     known(DISKS, Machine).starts_as(|preset| json!({"data": {"device_name": preset.os.data_device()}}))
@@ -139,7 +140,8 @@ pub const MACHINE: KeySection = KeySection::at(MODULE, &[
     field("block_device_mappings.*.ebs.kms_key_id", Key::DiskKms, Machine).value(kms_key).read(ReadBy::AtImport),
     standard("block_device_mappings.*.ebs.delete_on_termination", Machine, ON),
 
-    // Before version 21 this input replaces the module's whole default, so it has to require the token again.
+    // Before version 21 this input replaces the module's whole default, so it has to require the
+    // token again.
     known(METADATA_OPTIONS, Machine).starts_as(|_| json!({})).folds_to(REQUIRES_TOKEN).only_with(MadeByModule),
     standard("metadata_options.http_endpoint", Machine, ENABLED),
     standard("metadata_options.http_tokens", Machine, REQUIRED),
@@ -150,8 +152,9 @@ pub const MACHINE: KeySection = KeySection::at(MODULE, &[
     field("tags", Key::Tags, Machine).value(tags),
 ]);
 
-/// The exporter writes these inputs in code, or does not write them at all. If two inputs stand for
-/// one field, a reader takes the later. So the older inputs stand here, before the other sections.
+/// The exporter writes these inputs in code, or does not write them at all. If two inputs are for
+/// one field, the later one wins when a file is read. So the older inputs are here, before the
+/// other sections.
 #[rustfmt::skip]
 const WRITTEN_BY_CODE: KeySection = KeySection::at(MODULE, &[
     known("create", Unlisted).implied(ON),
@@ -159,13 +162,13 @@ const WRITTEN_BY_CODE: KeySection = KeySection::at(MODULE, &[
     known("version", Paperwork).compared_by_meaning().read(ReadBy::Code),
     field("cluster_version", Key::Kubernetes, Unlisted),
     field("instance_type", Key::InstanceTypes, InstanceTypes).value(first_instance_type).when(is_self_managed)
-        .written(WrittenBy::Code).in_team_files(instance_type_in_a_team_file).only_with(MadeByModule),
+        .written(WrittenBy::Code).in_user_files(instance_type_in_a_user_file).only_with(MadeByModule),
     // From version 21 on a policy has to have `launch_template`, even an empty one.
     known(MIXED_INSTANCES, InstanceTypes).starts_as(|_| json!({"launch_template": {}})),
     fixed(MIXED_INSTANCES_SWITCH, Unlisted, |_| json!(true)).when(is_self_managed).written(WrittenBy::Code)
         .needed_by(Key::CapacityType),
     field(terraform::ON_DEMAND_PERCENTAGE, Key::CapacityType, InstanceTypes).written(WrittenBy::Code)
-        .in_team_files(on_demand_percentage_in_a_team_file).read(ReadBy::Leftover),
+        .in_user_files(on_demand_percentage_in_a_user_file).read(ReadBy::Leftover),
     fixed("mixed_instances_policy.instances_distribution.spot_allocation_strategy", InstanceTypes, spot_strategy)
         .when(is_self_managed).written(WrittenBy::Code).needed_by(Key::CapacityType),
     known("mixed_instances_policy.instances_distribution", InstanceTypes).shaped_by(&[Key::CapacityType]),
@@ -174,14 +177,14 @@ const WRITTEN_BY_CODE: KeySection = KeySection::at(MODULE, &[
 
     // The module ignores a role while it makes its own, so the key alone does not show the role.
     field(ROLE_ARN, Key::Role, Role).value(role_arn).when(is_managed_group).written(WrittenBy::Code)
-        .in_team_files(role_in_a_team_file).read(ReadBy::Leftover),
+        .in_user_files(role_in_a_user_file).read(ReadBy::Leftover),
     fixed(CREATE_ROLE, Role, off).when(is_managed_group).written(WrittenBy::Code).needed_by(Key::Role),
     known(PROFILE_ARN, Role).shaped_by(&[Key::Role]),
     known(CREATE_PROFILE, Role),
     known(ROLE_NAME, Role),
     known("iam_role_path", Role),
     known("iam_role_use_name_prefix", Role),
-    field(POLICIES, Key::Policies, Paperwork).in_team_files(policies_in_a_team_file).read(ReadBy::Leftover),
+    field(POLICIES, Key::Policies, Paperwork).in_user_files(policies_in_a_user_file).read(ReadBy::Leftover),
     scaffolding(POLICY_STATEMENTS, Paperwork, IAM_ROLE).shaped_by(&[Key::IpFamily]),
     known(ATTACH_CNI_POLICY, Paperwork),
     known("iam_role_tags", Paperwork),
@@ -191,7 +194,8 @@ const WRITTEN_BY_CODE: KeySection = KeySection::at(MODULE, &[
     field(RELEASE, Key::AmiRelease, Release).value(eks_release).when(eks_picks_the_ami).written(WrittenBy::Code),
     known(NEWEST_RELEASE, Release),
     known(AMI_TYPE_KEY, ImageType).shaped_by(AMI_TYPE_FIELDS).compared_by_meaning().read(ReadBy::Code),
-    // This input only picks the template for the user data, and the user data is compared separately.
+    // This input only picks the template for the user data, and the user data is compared
+    // separately.
     known(PLATFORM, Paperwork).read(ReadBy::Code),
     known(BOOTSTRAP_SWITCH, UserData).compared_by_meaning().read(ReadBy::Code),
     known(TEMPLATE_PATH, Unlisted).read(ReadBy::Code).only_with(MadeByModule),
@@ -298,11 +302,12 @@ const INPUTS: &[Input] = &[
     Input::always_read(TerraformAwsEks, CLUSTER_AUTH, ClusterDetail),
 ];
 
-/// Says whether the module writes the bootstrap call into the user data, because EKS does not.
+/// Returns whether the module writes the bootstrap call into the user data, because EKS does not.
 fn module_bootstraps(preset: &Preset) -> bool {
     !eks_picks_the_ami(preset)
 }
 
+/// Returns the instance type of a terraform-aws-eks group that sets none.
 fn default_instance_type(group: &Circumstances) -> Value {
     if group.mode.is_managed_group() {
         return instance_type_of_eks(group);
@@ -310,12 +315,14 @@ fn default_instance_type(group: &Circumstances) -> Value {
     json!("m6i.large")
 }
 
+/// Returns the module's default IMDS hop limit, which version 21 lowered from 2 to 1.
 fn default_hop_limit(group: &Circumstances) -> Value {
     json!(if group.has_module_21_defaults { 1 } else { 2 })
 }
 
-/// Returns the `instance_type` that `--into` writes for a self-managed group.
-fn instance_type_in_a_team_file(group: &TeamGroup) -> TeamValue {
+/// Returns the `instance_type` to write into a self-managed group in the user's file, or null for a
+/// managed group. Fails unless the preset has exactly one type.
+fn instance_type_in_a_user_file(group: &ExistingGroup) -> ValueOrObstacle {
     if is_managed_group(group.preset) {
         return Ok(Value::Null);
     }
@@ -328,8 +335,9 @@ fn instance_type_in_a_team_file(group: &TeamGroup) -> TeamValue {
     Ok(first_instance_type(group.preset))
 }
 
-/// Returns the on-demand percentage that `--into` writes for a self-managed group.
-fn on_demand_percentage_in_a_team_file(group: &TeamGroup) -> TeamValue {
+/// Returns the on-demand percentage to write into a self-managed group in the user's file, or null
+/// for a managed group.
+fn on_demand_percentage_in_a_user_file(group: &ExistingGroup) -> ValueOrObstacle {
     if is_managed_group(group.preset) {
         return Ok(Value::Null);
     }
@@ -339,11 +347,13 @@ fn on_demand_percentage_in_a_team_file(group: &TeamGroup) -> TeamValue {
     Ok(on_demand_percentage(group.preset))
 }
 
-pub(super) fn spot_use(group: &TeamGroup) -> SpotUse {
+/// Works out whether a self-managed group of terraform-aws-eks uses Spot instances.
+pub(super) fn spot_use(group: &ExistingGroup) -> SpotUse {
     if group.has(MARKET_OPTIONS) {
         return terraform::spot_use_by_market(group.written.key(MARKET_OPTIONS));
     }
 
+    // The module ignores `mixed_instances_policy` unless `use_mixed_instances_policy` is true.
     let switch = group.written.key(MIXED_INSTANCES_SWITCH);
     if switch.is_unknown() {
         return SpotUse::MixedOrUnknown;
@@ -354,10 +364,10 @@ pub(super) fn spot_use(group: &TeamGroup) -> SpotUse {
     group.spot_use_by_percentage(terraform::ON_DEMAND_PERCENTAGE)
 }
 
-/// Returns the `vpc_security_group_ids` that `--into` writes. The top-level module adds its node
-/// security group to each group in its maps. A call of a submodule gets only the groups that it
-/// lists, so it has to list the cluster's too.
-fn security_groups_in_a_team_file(group: &TeamGroup) -> TeamValue {
+/// Returns the `vpc_security_group_ids` to write into the user's file. The top-level module adds
+/// its node security group to each of its node groups. A direct call of a submodule gets only the
+/// security groups that it lists, so it has to list the cluster's too.
+fn security_groups_in_a_user_file(group: &ExistingGroup) -> ValueOrObstacle {
     let is_a_submodule_call = group.has("source");
     if is_a_submodule_call {
         return Ok(json!(group.all_security_groups()?));
@@ -365,23 +375,25 @@ fn security_groups_in_a_team_file(group: &TeamGroup) -> TeamValue {
     Ok(security_groups(group.preset))
 }
 
-/// Returns the preset's private networking, if the group has one network interface to hold it. The
-/// row turns it into its opposite, `associate_public_ip_address`.
-fn public_ip_in_a_team_file(group: &TeamGroup) -> TeamValue {
+/// Returns the preset's private networking setting, which the caller inverts and writes as
+/// `associate_public_ip_address`. Fails unless the user's group has exactly one network interface.
+fn private_networking_in_a_user_file(group: &ExistingGroup) -> ValueOrObstacle {
     group.on_the_interface(NETWORK_INTERFACES, private_networking(group.preset))
 }
 
-/// Returns the `iam_role_arn` that `--into` writes for a managed group.
-fn role_in_a_team_file(group: &TeamGroup) -> TeamValue {
+/// Returns the `iam_role_arn` to write into a managed group in the user's file. Fails for a
+/// self-managed group, which gets its role through an instance profile.
+fn role_in_a_user_file(group: &ExistingGroup) -> ValueOrObstacle {
     if is_self_managed(group.preset) {
         return Err(terraform::NEEDS_A_PROFILE);
     }
     group.role_arn()
 }
 
-/// Returns the `iam_role_additional_policies` that `--into` writes. The input was a list of ARNs in
-/// version 18, and has been a map since version 19.
-fn policies_in_a_team_file(group: &TeamGroup) -> TeamValue {
+/// Returns the `iam_role_additional_policies` to write into the user's file. The input was a list
+/// of ARNs in version 18, and has been a map since version 19.
+fn policies_in_a_user_file(group: &ExistingGroup) -> ValueOrObstacle {
+    // The module attaches policies only to a role that it creates, which this switch controls.
     let switch = if is_managed_group(group.preset) {
         CREATE_ROLE
     } else {

@@ -4,9 +4,10 @@ use super::Tool;
 use super::updates::Aspect;
 use crate::eks::Target;
 
-/// The effects compare a key that has nested keys as a whole, and use the aspect of its first row.
+/// A key's aspect is the kind of change that editing it makes. Only top-level keys are compared
+/// between two versions of a group, so a different aspect on a nested key would be ignored.
 #[test]
-fn the_rows_of_one_table_agree_on_its_aspect() {
+fn nested_keys_have_the_same_aspect_as_their_top_level_key() {
     for &target in Target::ALL {
         let tool = Tool::of(target);
         for key in tool.group_keys().filter(|key| key.is_nested()) {
@@ -20,8 +21,10 @@ fn the_rows_of_one_table_agree_on_its_aspect() {
     }
 }
 
+/// An aspect is the kind of change that editing a key makes. cloudposse's module puts its tags into
+/// the launch template (`Machine`), and `ami_type` has no aspect because it is compared separately.
 #[test]
-fn one_name_may_have_another_aspect_in_each_tool() {
+fn the_aspect_of_a_key_is_looked_up_per_tool() {
     let aspect = |target, name| Tool::of(target).aspect_of(name);
     assert_eq!(aspect(Target::Eksctl, "tags"), Some(Aspect::Tags));
     assert_eq!(aspect(Target::Cloudposse, "tags"), Some(Aspect::Machine));

@@ -77,16 +77,19 @@ pub enum Manager {
 }
 
 impl Manager {
-    /// Returns what a change in `aspect` does to the nodes of a group that has this manager.
+    /// Returns what a change of the kind `aspect` does to running nodes when this tool or service
+    /// applies it. The order of the arms matters: each one overrides those below it.
     pub fn effect_of(self, aspect: Aspect) -> Effect {
         match (self, aspect) {
             (_, Aspect::Identity) => Effect::ReplacesGroup,
             (_, Aspect::Size) => Effect::InPlace,
             (_, Aspect::Disruption) => Effect::Unknown,
+            // eksctl cannot update even a setting that no node notices (`Paperwork`).
             (Self::Eksctl { is_managed }, _) => effect_in_eksctl(aspect, is_managed),
             (_, Aspect::Paperwork) => Effect::InPlace,
             (Self::Karpenter, _) => effect_in_karpenter(aspect),
             (Self::InstanceGroup { is_managed }, _) => effect_in_instance_group(aspect, is_managed),
+            // For the remaining tools, the effect of a key with no known rule cannot be predicted.
             (_, Aspect::Unlisted) => Effect::Unknown,
             (Self::Eks | Self::EksStack, _) => effect_in_eks(aspect),
             (Self::Cloudposse, _) => effect_in_cloudposse(aspect),
@@ -101,9 +104,9 @@ impl Manager {
         }
     }
 
-    /// Describes `effect` as [`Manager::describe_effect`] does, but also names the command that applies a file
-    /// for `target`. The manager alone does not show that command, since Terraform, CloudFormation
-    /// and raw user data share some managers.
+    /// Describes `effect` as [`Manager::describe_effect`] does, but also names the command that
+    /// applies a file for `target`. The manager alone does not show that command, since Terraform,
+    /// CloudFormation and raw user data share some managers.
     pub fn describe_effect_with_command(self, effect: Effect, target: Target) -> String {
         let (apply, preview) = match target {
             Target::Terraform | Target::TerraformAwsEks | Target::Cloudposse => {
@@ -128,8 +131,9 @@ impl Manager {
         }
     }
 
-    /// Describes for the operator how this manager brings `effect` about. The text is a clause that
-    /// can follow a colon or a comma, and has no full stop.
+    /// Describes for the operator what happens to the nodes when this tool or service applies a
+    /// change that has `effect`. The text is a clause that can follow a colon or a comma, and has
+    /// no full stop.
     pub fn describe_effect(self, effect: Effect) -> &'static str {
         match (self, effect) {
             (_, Effect::Unknown) => {
@@ -170,6 +174,7 @@ impl Manager {
                 "CloudFormation will destroy this node group and create a new one"
             }
             (_, Effect::ReplacesGroup) => "the node group is destroyed, and a new one is created",
+            // Only `RollsNodes` is left from here on.
             (Self::Karpenter, _) => {
                 "after `kubectl apply`, Karpenter marks every node as drifted and replaces it, within the NodePool's disruption budget"
             }
@@ -187,7 +192,8 @@ impl Manager {
     }
 }
 
-/// eksctl cannot change a group that exists, except for a managed group's labels and release.
+/// Returns what a change of the kind `aspect` does to an eksctl group. Apart from scaling, which
+/// the caller handles, eksctl can only change a managed group's labels and release.
 /// <https://eksctl.io/usage/nodegroups/#nodegroup-immutability>
 /// <https://eksctl.io/usage/nodegroup-managed/#upgrading-managed-nodegroups>
 fn effect_in_eksctl(aspect: Aspect, is_managed: bool) -> Effect {
@@ -198,7 +204,8 @@ fn effect_in_eksctl(aspect: Aspect, is_managed: bool) -> Effect {
     }
 }
 
-/// Karpenter replaces a node once its NodePool and its EC2NodeClass could no longer have made it.
+/// Returns what a change of the kind `aspect` does to Karpenter's nodes. Karpenter replaces a node
+/// that no longer matches its NodePool and EC2NodeClass, so only a wider choice keeps the nodes.
 /// <https://karpenter.sh/docs/concepts/disruption/#drift>
 fn effect_in_karpenter(aspect: Aspect) -> Effect {
     if aspect == Aspect::WiderChoice {
@@ -208,7 +215,8 @@ fn effect_in_karpenter(aspect: Aspect) -> Effect {
     }
 }
 
-/// When instance-manager updates a managed group, it sends EKS only the labels and the sizes.
+/// Returns what a change of the kind `aspect` does to the nodes of an instance-manager
+/// InstanceGroup. For a managed group, instance-manager sends EKS only the labels and the sizes.
 /// <https://github.com/keikoproj/instance-manager/tree/master/controllers/provisioners/eksmanaged>
 fn effect_in_instance_group(aspect: Aspect, is_managed: bool) -> Effect {
     match aspect {
@@ -219,6 +227,8 @@ fn effect_in_instance_group(aspect: Aspect, is_managed: bool) -> Effect {
     }
 }
 
+/// Returns what a change of the kind `aspect` does to a managed group that Terraform or
+/// CloudFormation updates through the EKS API.
 /// <https://github.com/hashicorp/terraform-provider-aws/blob/main/internal/service/eks/node_group.go>
 fn effect_in_eks(aspect: Aspect) -> Effect {
     if aspect.is_fixed_by_eks() {
@@ -230,9 +240,9 @@ fn effect_in_eks(aspect: Aspect) -> Effect {
     }
 }
 
-/// The module gives the group a new random name whenever the launch template's content changes, and
-/// a new name replaces the group. The Kubernetes version and the AMI release do not affect the
-/// name.
+/// Returns what a change of the kind `aspect` does to a group of cloudposse's module. The module
+/// gives the group a new random name whenever the launch template's content changes, and a new name
+/// replaces the group. The Kubernetes version and the AMI release do not affect the name.
 /// <https://github.com/cloudposse/terraform-aws-eks-node-group/blob/v3.4.0/main.tf>
 fn effect_in_cloudposse(aspect: Aspect) -> Effect {
     match aspect {
@@ -243,7 +253,8 @@ fn effect_in_cloudposse(aspect: Aspect) -> Effect {
 }
 
 impl Aspect {
-    /// Says whether EKS accepts this aspect only when it creates a managed group.
+    /// Returns whether this is a setting of a managed group that EKS cannot change after creating
+    /// it.
     pub fn is_fixed_by_eks(self) -> bool {
         matches!(
             self,
@@ -251,7 +262,7 @@ impl Aspect {
         )
     }
 
-    /// Says whether a change in this aspect makes a new version of the launch template.
+    /// Returns whether a change in this aspect makes a new version of the launch template.
     pub fn is_in_the_launch_template(self) -> bool {
         matches!(self, Self::UserData | Self::Machine)
     }

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
+use super::existing_group::Obstacle;
 use super::key::{Circumstances, Standard};
-use super::team_group::Obstacle;
 use crate::eks::{AmiMode, Os, ids};
 use crate::preset::{Key, Preset};
 
@@ -56,7 +56,7 @@ pub fn has_one_instance_type(preset: &Preset) -> bool {
     preset.group.instance_types.len() == 1
 }
 
-/// Gives a switch the value false, whatever the preset says.
+/// Returns JSON `false` for any preset, as the value of a key that is always switched off.
 pub fn off(_: &Preset) -> Value {
     json!(false)
 }
@@ -162,7 +162,8 @@ pub fn tags(preset: &Preset) -> Value {
     json!(preset.group.tags)
 }
 
-/// Returns EKS's default disk size for a managed group, in GiB. EKS's AMIs have the same size.
+/// Returns EKS's default disk size for a managed group, in GiB. It is also the size of the disk in
+/// the EKS-optimized AMIs.
 /// <https://docs.aws.amazon.com/eks/latest/APIReference/API_CreateNodegroup.html>
 pub fn stock_disk_size(group: &Circumstances) -> Value {
     json!(if group.os == Os::Windows { 50 } else { 20 })

@@ -72,8 +72,8 @@ pub struct ToolVersion {
 }
 
 impl ToolVersion {
-    /// Returns the oldest version of the tool that accepts a plain export. Returns `None` for a
-    /// target that has no versions.
+    /// Returns the oldest version of the tool that accepts an export with no newer features.
+    /// Returns `None` for a target that has no versions, such as raw user data.
     pub fn oldest(target: Target) -> Option<Self> {
         let version = match target {
             Target::UserData | Target::UserDataBase64 | Target::Cloudformation => return None,
@@ -92,8 +92,8 @@ impl ToolVersion {
         Self { name, major, minor }
     }
 
-    /// Returns the first version of the tool that knows this image, since older versions refuse it.
-    /// Returns `None` if the image needs no particular version.
+    /// Returns the first version of the tool `target` that supports the AMI family or type of
+    /// `image`. Returns `None` if the oldest version that nodesmith supports will do.
     pub fn for_image(target: Target, image: &Image) -> Option<Self> {
         let oldest = Self::oldest(target)?;
 

@@ -31,7 +31,8 @@ pub enum Risk {
 }
 
 impl Caution {
-    /// Makes a caution that only informs, and leaves the effect as it is.
+    /// Makes a caution that only adds a sentence for the operator, and reports no risk to the
+    /// nodes.
     pub fn remark(sentence: impl Into<Message>) -> Self {
         Self {
             sentence: sentence.into(),
@@ -48,7 +49,8 @@ impl Caution {
     }
 }
 
-/// Returns every caution about the change of a group from `old` to `new`.
+/// Returns the warnings for the operator about changing a node group from `old` to `new`, such as
+/// that nodes will be terminated or pods evicted.
 pub fn about_change(
     old: &NodeGroup,
     new: &NodeGroup,
@@ -66,17 +68,19 @@ pub fn about_change(
     cautions.into_iter().flatten().collect()
 }
 
-/// Returns one of the group's sizes, if the file gives it as a number.
+/// Returns the group's minimum, desired or maximum size, as `key` selects. Returns `None` if the
+/// file does not give it as a number.
 fn size(group: &NodeGroup, key: Key) -> Option<u32> {
     group.field(key).str().parse().ok()
 }
 
-/// Says whether the size in `key` falls, or may fall from a value that the file does not show.
+/// Returns whether the size in `key` falls, or may fall from a value that the file does not show.
 /// `default` is the size of a group that does not set the key.
 fn may_shrink(old: &NodeGroup, new: &NodeGroup, key: Key, default: Option<u32>) -> bool {
     let Some(new_size) = size(new, key) else {
         return false;
     };
+    // The old size comes from something like a variable, so it may be larger.
     if old.field(key).is_unknown() {
         return true;
     }
@@ -127,6 +131,7 @@ fn about_maximum_size(old: &NodeGroup, new: &NodeGroup) -> Option<Caution> {
 /// nodes that are already running.
 /// <https://docs.aws.amazon.com/eks/latest/userguide/node-taints-managed-node-groups.html>
 fn about_eviction(old: &NodeGroup, new: &NodeGroup) -> Option<Caution> {
+    // eksctl and instance-manager do not send new taints to an existing group.
     let is_updated_by_eks = new.mode.is_some_and(AmiMode::is_managed_group)
         && !matches!(new.tool, Target::Eksctl | Target::InstanceManager);
     if !is_updated_by_eks {
@@ -145,8 +150,8 @@ fn about_eviction(old: &NodeGroup, new: &NodeGroup) -> Option<Caution> {
     Some(Caution::disruption("the taints", sentence))
 }
 
-/// Warns if terraform-aws-eks is told to stop making a self-managed group's instance profile or
-/// access entry. The module then deletes what the running nodes use.
+/// Warns if the change switches off `create_iam_instance_profile` or `create_access_entry` for a
+/// self-managed group of terraform-aws-eks. The module then deletes what the running nodes use.
 /// <https://github.com/terraform-aws-modules/terraform-aws-eks/blob/v21.19.0/modules/self-managed-node-group/main.tf>
 fn about_lost_access(old: &NodeGroup, new: &NodeGroup) -> Option<Caution> {
     if new.tool != Target::TerraformAwsEks || new.mode != Some(AmiMode::SelfManaged) {
@@ -166,6 +171,7 @@ fn about_lost_access(old: &NodeGroup, new: &NodeGroup) -> Option<Caution> {
 /// type, EKS chose one on the day that it made the group.
 /// <https://docs.aws.amazon.com/eks/latest/userguide/al2023.html>
 fn about_first_ami_type(old: &NodeGroup, new: &NodeGroup) -> Option<Caution> {
+    // From version 21 on, the module has its own default for `ami_type`.
     let is_left_to_eks = new.tool == Target::TerraformAwsEks
         && new.mode == Some(AmiMode::Managed)
         && !new.has_module_21_defaults();
@@ -182,8 +188,11 @@ fn about_first_ami_type(old: &NodeGroup, new: &NodeGroup) -> Option<Caution> {
     })
 }
 
-/// Warns of the two kinds of update of an `AWS::EKS::Nodegroup` that are known to fail.
+/// Warns of two CloudFormation updates of an `AWS::EKS::Nodegroup` that are known to fail:
+/// replacing the group under the same name, and mixing a rolling change with an in-place one.
 fn about_failing_stack_update(manager: Manager, differences: &Differences) -> Option<Caution> {
+    // With a new name or cluster, CloudFormation creates a separate group, so neither failure
+    // occurs.
     if manager != Manager::EksStack || differences.has(Aspect::Identity) {
         return None;
     }
@@ -210,10 +219,11 @@ fn about_failing_stack_update(manager: Manager, differences: &Differences) -> Op
     None
 }
 
-/// Warns that even a harmless change replaces the nodes if a newer AMI has been published.
+/// Warns that the group's AMI is not pinned, so that even a harmless change replaces the nodes if
+/// AWS has published a newer AMI.
 pub fn about_unpinned_ami(group: &NodeGroup, export: &Export, manager: Manager) -> Option<Caution> {
     let new_ami_replaces_nodes = manager.effect_of(Aspect::Machine) >= Effect::RollsNodes;
-    if !new_ami_replaces_nodes || !takes_the_newest_ami(group, export) {
+    if !new_ami_replaces_nodes || !uses_the_newest_ami(group, export) {
         return None;
     }
 
@@ -222,8 +232,8 @@ pub fn about_unpinned_ami(group: &NodeGroup, export: &Export, manager: Manager) 
     ))
 }
 
-/// Says whether each apply looks the newest AMI up again, because the group pins none.
-fn takes_the_newest_ami(group: &NodeGroup, export: &Export) -> bool {
+/// Returns whether each apply looks the newest AMI up again, because the group pins none.
+fn uses_the_newest_ami(group: &NodeGroup, export: &Export) -> bool {
     if group.mode == Some(AmiMode::Managed) {
         return group.takes_the_newest_release();
     }
@@ -233,10 +243,11 @@ fn takes_the_newest_ami(group: &NodeGroup, export: &Export) -> bool {
     tool_looks_amis_up && !has_fixed_id && export.preset.group.ami_release.is_none()
 }
 
-/// Says whether the group's AMI id is looked up at each apply. Terraform reads a data source each
-/// time, and CloudFormation does the same with an SSM parameter.
+/// Returns whether the group's AMI id is looked up at each apply. Terraform reads a data source
+/// each time, and CloudFormation does the same with an SSM parameter.
 /// <https://docs.aws.amazon.com/AWSCloudFormation/latest/UserGuide/cloudformation-supplied-parameter-types.html>
 fn is_ami_looked_up(group: &NodeGroup) -> bool {
+    // The references are the parts of the id that are only resolved at deploy time.
     unknown::all(group.field(Key::AmiId).str())
         .any(|reference| group.tool == Target::Cloudformation || reference.data_source().is_some())
 }

@@ -12,8 +12,9 @@ use crate::syntax::{json, text};
 use crate::tools::updates::Aspect;
 use crate::tools::{Tool, karpenter};
 
-/// Holds what changed. Each difference has an aspect, and a name by which a message calls it. The
-/// user data has an empty name, because messages mention it separately.
+/// Lists what changed in a node group. Each entry has an aspect (the kind of change), and a name
+/// for messages, such as "the subnets". The user data has an empty name, because messages mention
+/// it separately.
 #[derive(Debug, Default)]
 pub struct Differences(BTreeSet<(Aspect, String)>);
 
@@ -84,7 +85,8 @@ impl Differences {
         self.0.iter().map(|(aspect, _)| *aspect)
     }
 
-    /// Returns the names of the differences whose aspect is wanted. The user data is left out.
+    /// Returns the names for messages, such as "the subnets", of the differences whose aspect
+    /// passes `is_wanted`. The user data has no name, and is left out.
     pub fn names(&self, is_wanted: impl Fn(Aspect) -> bool) -> Vec<&str> {
         self.0
             .iter()
@@ -94,7 +96,8 @@ impl Differences {
     }
 }
 
-/// Compares two versions of a group by what they mean, and not by how they are spelt.
+/// Lists the settings that differ between two versions of a node group. Differences that do not
+/// matter to the tool, such as the order of subnets, are ignored.
 pub fn differences(old: &NodeGroup, new: &NodeGroup) -> Differences {
     let mut comparison = GroupComparison {
         old,
@@ -150,14 +153,15 @@ struct GroupComparison<'a> {
 }
 
 impl GroupComparison<'_> {
-    /// Notes a difference called `name` if `value_of` gives other values for the new group than for
-    /// the old one.
+    /// Records a difference if `value_of` returns different values for the old and the new group.
+    /// `aspect` is the kind of change, and `name` is what a message calls it.
     fn compare<T: Ord>(&mut self, aspect: Aspect, name: &str, value_of: impl Fn(&NodeGroup) -> T) {
         if in_each_version(self.old, &value_of) == in_each_version(self.new, &value_of) {
             return;
         }
 
-        // If EKS does not pick the AMI, the launch template names it.
+        // Unless EKS picks the AMI, a new release means a new AMI id in the launch template, and
+        // `Machine` is the aspect for changes to that template.
         if aspect == Aspect::Release && !self.is_ami_left_to_eks() {
             self.differences.add(Aspect::Machine, name);
         } else {
@@ -165,13 +169,15 @@ impl GroupComparison<'_> {
         }
     }
 
-    /// Says whether EKS picks the AMI, either before or after the change.
+    /// Returns whether EKS picks the AMI, either before or after the change.
     fn is_ami_left_to_eks(&self) -> bool {
         self.old.mode == Some(AmiMode::Managed) || self.new.mode == Some(AmiMode::Managed)
     }
 
-    /// Compares the settings that choose the AMI.
+    /// Records the differences in the settings that choose the AMI: its type and the Kubernetes
+    /// version.
     fn compare_images(&mut self) {
+        // If EKS does not pick the AMI, a new type is only a change to the launch template.
         let aspect = if self.is_ami_left_to_eks() {
             Aspect::ImageType
         } else {
@@ -186,13 +192,15 @@ impl GroupComparison<'_> {
         });
     }
 
-    /// Compares each of the tool's keys that either version of the group sets.
+    /// Records a difference for each key in the tool's file, such as `disk_size`, whose value
+    /// changes.
     fn compare_keys(&mut self) {
         let written = self.old.written_keys.iter().chain(&self.new.written_keys);
         let keys: BTreeSet<_> = written.map(|(key, _)| key.as_str()).collect();
         let noted_aspects: BTreeSet<_> = self.differences.aspects().collect();
 
         for key in keys {
+            // A key with no aspect, such as `ami_type`, has already been compared by its meaning.
             let Some(aspect) = Tool::of(self.new.tool).aspect_of(key) else {
                 continue;
             };
@@ -207,8 +215,9 @@ impl GroupComparison<'_> {
         }
     }
 
-    /// Marks the differences that only give Karpenter more to choose from. Karpenter leaves a node
-    /// alone as long as the NodePool and the EC2NodeClass could still have made it.
+    /// Reclassifies changes that only give Karpenter more instance types or subnets to choose from.
+    /// They cause no drift: Karpenter keeps a node that the NodePool and the EC2NodeClass still
+    /// allow.
     fn note_karpenters_wider_choice(&mut self) {
         let old_requirements = self.old.written_value(karpenter::REQUIREMENTS).items();
         let new_requirements = self.new.written_value(karpenter::REQUIREMENTS).items();
@@ -226,7 +235,8 @@ impl GroupComparison<'_> {
         }
     }
 
-    /// Replaces the differences in one aspect, if there are any, by a wider choice called `name`.
+    /// Replaces the recorded differences of the aspect `widened`, if there are any, with one
+    /// `WiderChoice` difference called `name`.
     fn mark_as_wider_choice(&mut self, widened: Aspect, name: &str) {
         if self.differences.has(widened) {
             self.differences.remove(|aspect| aspect == widened);
@@ -235,8 +245,9 @@ impl GroupComparison<'_> {
     }
 }
 
-/// Returns the values that `value_of` gives for every reading of the group. The default of a
-/// variable or a parameter shows only in `other_versions`.
+/// Returns the set of results of `value_of` for the group and for its `other_versions`. Those are
+/// the same group evaluated under other assumptions, such as with the defaults of Terraform
+/// variables.
 fn in_each_version<T: Ord>(group: &NodeGroup, value_of: impl Fn(&NodeGroup) -> T) -> BTreeSet<T> {
     std::iter::once(group)
         .chain(&group.other_versions)
@@ -244,8 +255,9 @@ fn in_each_version<T: Ord>(group: &NodeGroup, value_of: impl Fn(&NodeGroup) -> T
         .collect()
 }
 
-/// Says whether the `new` requirement of a NodePool allows every node that the `old` one did.
+/// Returns whether the `new` requirement of a NodePool allows every node that the `old` one did.
 fn allows_all_of(new: &Tree, old: &Tree) -> bool {
+    // Only `In` lists for the same label are compared by value. Others have to be identical.
     let are_both_lists = new.key("operator").str() == "In" && old.key("operator").str() == "In";
     if are_both_lists && new.key("key").str() == old.key("key").str() {
         return has_every_item_of(new.key("values"), old.key("values"));
@@ -261,7 +273,8 @@ fn has_every_item_of(list: &Tree, other: &Tree) -> bool {
         .all(|item| items.contains(&item.to_json()))
 }
 
-/// Returns every value that the group's file gives `key`, in a form that can be compared.
+/// Returns every value that the group's file sets for `key`, normalized for comparison. A key has
+/// several values if it is a repeated Terraform block, for example.
 fn normalized_values(group: &NodeGroup, key: &str, aspect: Aspect) -> Vec<String> {
     // In a NodePool's template, the labels and each key of `spec` are compared separately. That
     // leaves only the annotations.
@@ -289,6 +302,7 @@ fn user_data_texts(group: &NodeGroup) -> Vec<String> {
     }
     texts.extend(group.opened.scripts().map(|script| script.text.to_string()));
 
+    // The tool writes these settings into the user data itself, so they count as part of it.
     let mut fields = NODE_FIELDS.to_vec();
     if group.tool == Target::TerraformAwsEks && group.mode != Some(AmiMode::Managed) {
         fields.extend(BOOTSTRAP_FIELDS);
@@ -299,8 +313,8 @@ fn user_data_texts(group: &NodeGroup) -> Vec<String> {
     texts
 }
 
-/// Returns a form of `value` that is equal for any two values which mean the same to the tool. The
-/// order of a table's keys does not count, and neither does the order of subnets or taints.
+/// Converts `value` to strings that are equal for any two values which mean the same to the tool.
+/// The order of a map's keys is ignored, and so is the order of subnets or taints.
 fn normalized(value: &Tree, aspect: Aspect) -> Vec<String> {
     if aspect == Aspect::Labels {
         let labels: BTreeMap<_, _> = value.to_table().into_iter().collect();
@@ -308,7 +322,8 @@ fn normalized(value: &Tree, aspect: Aspect) -> Vec<String> {
             .iter()
             .map(|(key, value)| format!("{key}={}", json::to_unquoted_string(value)))
             .collect();
-        // Labels that are one text or an unknown expression have no pairs, so the text counts too.
+        // Labels given as one string or as an unresolved expression have no pairs, so add that
+        // text.
         pairs.push(value.str().to_owned());
         return pairs;
     }

@@ -1,4 +1,4 @@
-//! Works out the effect of replacing a whole export of ours by a newer one.
+//! Works out the effect of replacing a whole generated file by a newer one.
 
 use super::differences::{Differences, differences};
 use super::{Verdict, judge_change, resources};
@@ -7,10 +7,11 @@ use crate::export::Export;
 use crate::read::{self, FileReading, NodeGroup, Reader};
 use crate::tools::updates::Effect;
 
-/// Returns what applying `export` does to the nodes that were made from the text `earlier`. The
-/// caller has already found that the two texts differ.
+/// Returns what happens to running nodes when the generated file `earlier` is replaced by `export`
+/// and applied. The caller has already found that the two texts differ.
 pub fn verdict_between_exports(earlier: &str, export: &Export) -> Verdict {
     let manager = export.manager(export.preset.mode);
+    // Raw user data has no node group settings to compare.
     if export.target().is_raw() {
         let differences = raw_user_data_differences(earlier, export);
         return Verdict::from_differences(export.target(), manager, &differences);
@@ -47,8 +48,8 @@ pub fn verdict_between_exports(earlier: &str, export: &Export) -> Verdict {
     judge_change(&old, &new, export, differences, cautions)
 }
 
-/// Compares two different texts of raw user data. Two base64 texts that decode to the same user
-/// data have no differences.
+/// Returns the difference between the saved raw user data `earlier` and `export`, whose texts are
+/// known to differ. There is none if both are base64 and decode to the same user data.
 fn raw_user_data_differences(earlier: &str, export: &Export) -> Differences {
     let is_base64 = export.target() == Target::UserDataBase64;
     if is_base64 && decoded(earlier) == decoded(&export.text) {
@@ -58,12 +59,14 @@ fn raw_user_data_differences(earlier: &str, export: &Export) -> Differences {
     }
 }
 
+/// Returns the text inside base64 and any gzip, or an empty string if it cannot be decoded.
 fn decoded(base64: &str) -> String {
     read::text_of(base64.as_bytes()).unwrap_or_default()
 }
 
 /// Reads `text` as a file for the same tool and OS as `export`, and returns its first node group.
 fn first_group(text: &str, export: &Export) -> Option<NodeGroup> {
+    // A fragment has only the group's keys, so it needs a file around it before it can be parsed.
     let text = if export.preset.export.fragment {
         wrap_fragment(text, export)
     } else {
@@ -81,7 +84,8 @@ fn first_group(text: &str, export: &Export) -> Option<NodeGroup> {
     }
 }
 
-/// Wraps a fragment in the smallest file that a reader takes for a node group.
+/// Wraps a fragment (a group's keys, exported for pasting) in the smallest file for its tool that
+/// nodesmith can parse as a node group.
 fn wrap_fragment(fragment: &str, export: &Export) -> String {
     let image = export.preset.image();
     let is_managed = export.preset.mode.is_managed_group();
@@ -127,6 +131,7 @@ fn wrap_fragment(fragment: &str, export: &Export) -> String {
              resource \"aws_eks_node_group\" \"group\" {{\nlaunch_template {{\nid = aws_launch_template.group.id\n\
              version = aws_launch_template.group.latest_version\n}}\n}}\n"
         ),
+        // The other targets get no wrapper.
         _ => fragment.to_owned(),
     }
 }

@@ -36,8 +36,9 @@ struct ExportedResource {
 /// The resources of an export are keyed by their names.
 type Resources = BTreeMap<String, ExportedResource>;
 
-/// Adds what differs outside the group to `differences`. Returns a caution if the new export
-/// deletes something that the running nodes need.
+/// Compares the resources around the node group, such as its IAM role, in the `old` and `new` text
+/// of a Terraform or CloudFormation export, and adds the changes to `differences`. Returns a
+/// warning if the new export deletes something that the running nodes need.
 pub fn compare(
     old: &str,
     new: &str,
@@ -62,17 +63,20 @@ pub fn compare(
         let is_deleted = after.is_none();
         let is_edited = before.is_some() && after.is_some();
         match resource.purpose {
+            // The caller has already compared the group's own settings.
             ResourcePurpose::PartOfTheGroup => {}
             ResourcePurpose::Access if is_deleted => deleted.push(name),
-            // In CloudFormation a parameter takes over the deleted profile's name. The launch
-            // template then reads the same, so its change has to be noted here.
+            // In CloudFormation, a parameter of the same name replaces the deleted profile. The
+            // launch template's text then stays the same, so its change has to be recorded here.
             ResourcePurpose::InstanceProfile if is_deleted => {
                 deleted.push(name);
                 differences.add(Aspect::Machine, "the instance profile");
             }
+            // The effect of editing a role, an access entry or a profile is not known.
             ResourcePurpose::Access | ResourcePurpose::InstanceProfile if is_edited => {
                 differences.add(Aspect::Unlisted, &format!("`{name}`"))
             }
+            // Adding one of those, or changing a policy, replaces no node.
             ResourcePurpose::Access
             | ResourcePurpose::InstanceProfile
             | ResourcePurpose::Permission => {
@@ -81,6 +85,7 @@ pub fn compare(
             ResourcePurpose::AmiLookup if is_edited && !differences.has(Aspect::Release) => {
                 differences.add(Aspect::Machine, "the AMI");
             }
+            // Any other change of the lookup already shows in the group's own AMI settings.
             ResourcePurpose::AmiLookup => {}
             ResourcePurpose::Other => differences.add(Aspect::Unlisted, &format!("`{name}`")),
         }
@@ -99,6 +104,7 @@ pub fn compare(
     )]
 }
 
+/// Returns the resources in an export's text, by name. Only Terraform and CloudFormation have any.
 fn resources_of(export: &str, target: Target) -> Resources {
     if target.is_terraform() {
         resources_of_terraform(export)
@@ -109,6 +115,7 @@ fn resources_of(export: &str, target: Target) -> Resources {
     }
 }
 
+/// Returns each top-level declaration of a Terraform file, keyed by its address.
 fn resources_of_terraform(terraform: &str) -> Resources {
     let mut resources = Resources::new();
     for declaration in declarations::parse(terraform) {
@@ -122,10 +129,12 @@ fn resources_of_terraform(terraform: &str) -> Resources {
     resources
 }
 
+/// Classifies a block of an exported Terraform file by what it does for the nodes.
 fn purpose_in_terraform(declaration: &Declaration) -> ResourcePurpose {
     let resource_type = declaration.name.split('.').next().unwrap_or_default();
     match (declaration.kind.as_str(), resource_type) {
         ("data", "aws_ssm_parameter") => ResourcePurpose::AmiLookup,
+        // A change to one of these shows in the values of the group's own keys.
         ("data" | "variable" | "local" | "check" | "provider" | "module", _) => {
             ResourcePurpose::PartOfTheGroup
         }
@@ -141,7 +150,8 @@ fn purpose_in_terraform(declaration: &Declaration) -> ResourcePurpose {
     }
 }
 
-/// Lists the resources of a CloudFormation template. Its `AmiId` parameter counts as one too.
+/// Returns the resources of a CloudFormation template, by logical id. The `AmiId` parameter is
+/// included, because changing it changes the AMI.
 fn resources_of_stack(template: &str) -> Resources {
     let template = yaml::read(template).unwrap_or_default();
     let mut resources = Resources::new();
@@ -182,6 +192,7 @@ fn take_policies(definition: &mut Value) -> String {
     text::join(policies.into_iter().flatten(), "\n")
 }
 
+/// Classifies a CloudFormation resource type by what it does for the nodes.
 fn purpose_in_a_stack(resource_type: &str) -> ResourcePurpose {
     match resource_type {
         "AWS::EC2::LaunchTemplate"

@@ -60,7 +60,7 @@ pub fn blocked_rollout_error(old: &NodeGroup, new: &NodeGroup) -> Option<Finding
         return None;
     }
 
-    // `ignore_changes` blocks the change if it lists one of these keys.
+    // These are the `ignore_changes` entries that would block this particular change.
     let mut changed_keys = vec!["all"];
     if differences.has(Aspect::UserData) {
         changed_keys.push("user_data");
@@ -79,16 +79,19 @@ pub fn blocked_rollout_error(old: &NodeGroup, new: &NodeGroup) -> Option<Finding
 }
 
 impl Rollout {
+    /// Works out whether and when the group gets a new version of its launch template.
     pub fn for_group(group: &NodeGroup) -> Self {
         match group.tool {
             Target::Terraform => rollout_in_plain_terraform(group),
             Target::TerraformAwsEks => rollout_in_terraform_aws_eks(group),
             Target::Cloudposse => rollout_in_cloudposse(group),
+            // Only Terraform files are checked for a pinned template version.
             _ => Self::AtOnce,
         }
     }
 
-    /// Returns a rollout that never happens. `value` is the setting that the error points at.
+    /// Returns the rollout for a group that never gets the new launch template version. `cause` and
+    /// `help` go into the error, which points at the setting `value`.
     fn never(cause: String, help: &'static str, value: &Tree) -> Self {
         Self::Never(RolloutObstacle {
             cause,
@@ -97,9 +100,9 @@ impl Rollout {
         })
     }
 
-    /// Returns the rollout for a group that names `$Latest` or `$Default`. For a managed group EKS
-    /// turns the alias into a number, so Terraform sees a change at each plan and updates the
-    /// group.
+    /// Returns when a group whose template version is `$Latest` or `$Default` gets a new version.
+    /// An Auto Scaling group gets it as instances launch. A managed group gets it at once: EKS
+    /// turns the alias into a number, so Terraform sees a change at each plan.
     fn by_alias(group: &NodeGroup) -> Self {
         if group.mode == Some(AmiMode::SelfManaged) {
             Self::AtLaunch
@@ -108,8 +111,9 @@ impl Rollout {
         }
     }
 
-    /// Returns the rollout for a version that is neither an alias nor an attribute of the launch
-    /// template.
+    /// Returns the rollout for a group that names a specific launch template version. A literal
+    /// number never moves, and `help` explains how to unpin it. For an unresolved expression, such
+    /// as a variable, the outcome is not known.
     fn by_number(version: &Tree, help: &'static str) -> Self {
         let shown_version = text::excerpt(&unknown::reveal(version.str()));
         if version.known_str().is_some() {
@@ -124,7 +128,8 @@ impl Rollout {
     }
 }
 
-/// Returns the rollout for an `aws_eks_node_group` or an `aws_autoscaling_group`.
+/// Works out when an `aws_eks_node_group` or an `aws_autoscaling_group` gets a new version of its
+/// launch template, from the `version` that it asks for.
 fn rollout_in_plain_terraform(group: &NodeGroup) -> Rollout {
     let mut blocks = TEMPLATE_BLOCKS.iter().map(|path| group.written_value(path));
     let Some(block) = blocks.find(|block| block.is_set()) else {
@@ -159,7 +164,8 @@ fn rollout_in_plain_terraform(group: &NodeGroup) -> Rollout {
     Rollout::by_number(version, help)
 }
 
-/// Says whether the expression for `version` refers to this attribute of the launch template.
+/// Returns whether the Terraform expression for `version` mentions `attribute`, such as
+/// `.latest_version`.
 fn refers_to(version: &Tree, attribute: &str) -> bool {
     if unknown::reveal(version.str()).contains(attribute) {
         return true;
@@ -173,8 +179,8 @@ fn refers_to(version: &Tree, attribute: &str) -> bool {
         .is_some_and(|place| place.text().contains(attribute))
 }
 
-/// Returns the rollout for a group of terraform-aws-eks. The module gives the group the default
-/// version, unless `launch_template_version` names another.
+/// Works out when a group of terraform-aws-eks gets a new version of its launch template. The
+/// module gives the group the default version, unless `launch_template_version` names another.
 /// <https://github.com/terraform-aws-modules/terraform-aws-eks/blob/v21.19.0/modules/eks-managed-node-group/main.tf>
 fn rollout_in_terraform_aws_eks(group: &NodeGroup) -> Rollout {
     let version = group.written_value("launch_template_version");
@@ -191,6 +197,7 @@ fn rollout_in_terraform_aws_eks(group: &NodeGroup) -> Rollout {
         let help = "remove `update_launch_template_default_version`, and any `launch_template_default_version`";
         return Rollout::never(cause.to_owned(), help, updates_the_default);
     }
+    // The only value left is an explicit `$Default`.
     if version.is_set() {
         Rollout::by_alias(group)
     } else {
@@ -198,10 +205,12 @@ fn rollout_in_terraform_aws_eks(group: &NodeGroup) -> Rollout {
     }
 }
 
-/// Returns the rollout for a group of cloudposse's module. A pinned version holds even if the
-/// module replaces the group, because the new group starts from that version too.
+/// Works out when a group of cloudposse's module gets a new version of its launch template. A
+/// pinned version holds even if the module replaces the group, because the new group starts from
+/// that version too.
 /// <https://github.com/cloudposse/terraform-aws-eks-node-group/blob/v3.4.0/launch-template.tf>
 fn rollout_in_cloudposse(group: &NodeGroup) -> Rollout {
+    // The module takes this input as a list of at most one version.
     match group.written_value("launch_template_version").as_items() {
         [version] if version.str() != "$Latest" => {
             Rollout::by_number(version, "remove `launch_template_version`")
@@ -218,17 +227,19 @@ fn ignore_changes_obstacle(group: &NodeGroup, paths: &[&str]) -> Option<RolloutO
         .iter()
         .filter(|(key, _)| key == "lifecycle");
     for item in lifecycles.flat_map(|(_, block)| block.get("ignore_changes").as_items()) {
-        // An item without quotes is read as an unknown reference, and one in quotes as a text.
-        let typed = match unknown::all(item.str()).next() {
+        // A bare entry is parsed as an unresolved reference, and a quoted one as a string.
+        let entry = match unknown::all(item.str()).next() {
             Some(reference) => reference.expression,
             None => item.str().to_owned(),
         };
-        let path = typed.replace("[0]", "").replace(".0", "");
+        // `launch_template[0].version` and `launch_template.0.version` match
+        // `launch_template.version`.
+        let path = entry.replace("[0]", "").replace(".0", "");
 
         if paths.contains(&path.as_str()) {
             return Some(RolloutObstacle {
                 cause: format!(
-                    "`ignore_changes` lists `{typed}`, so `terraform apply` skips the change"
+                    "`ignore_changes` lists `{entry}`, so `terraform apply` skips the change"
                 ),
                 help: "remove that entry from `ignore_changes`",
                 place: item.at.clone(),

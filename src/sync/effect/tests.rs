@@ -16,7 +16,8 @@ const SIZES: ChangedFields = &[
     (Key::MaxSize, "4"),
 ];
 
-/// Returns the verdict on setting the fields of `change` in a complete AL2023 preset.
+/// Exports a valid AL2023 preset before and after setting the fields in `change`, and returns the
+/// effect of that change on running nodes.
 fn verdict(target: Target, mode: AmiMode, change: ChangedFields) -> Verdict {
     let before = with(&complete((Os::Al2023, mode), target), SIZES);
     let old = export(&before);
@@ -34,7 +35,7 @@ struct ToolEffects {
 }
 
 #[test]
-fn each_change_of_a_whole_export_has_the_effect_of_its_tool() {
+fn common_preset_changes_have_the_expected_effect_in_each_tool() {
     use Target::*;
     let changes = [
         (Key::Pre, "date"),
@@ -99,6 +100,8 @@ struct EffectCase {
     says: &'static str,
 }
 
+/// Makes a test case: with this tool and AMI mode, setting the fields in `change` must have
+/// `effect`.
 const fn case(
     target: Target,
     mode: AmiMode,
@@ -115,6 +118,7 @@ const fn case(
 }
 
 impl EffectCase {
+    /// Also requires the explanation of the effect to contain the text `says`.
     const fn saying(self, says: &'static str) -> Self {
         Self { says, ..self }
     }
@@ -131,6 +135,8 @@ const HIGHER_MAXIMUM: ChangedFields = &[(Key::MaxSize, "9")];
 const FEWER_DESIRED: ChangedFields = &[(Key::DesiredSize, "1")];
 const SCRIPT_AND_SIZE: ChangedFields = &[(Key::Pre, "date"), (Key::MaxSize, "9")];
 
+/// Returns the cases in which the effect of a preset change, or its explanation, depends on the
+/// tool.
 fn special_cases() -> Vec<EffectCase> {
     use Target::*;
 
@@ -219,7 +225,7 @@ fn special_cases() -> Vec<EffectCase> {
 }
 
 #[test]
-fn a_change_that_is_special_to_a_tool_has_its_own_effect_and_reason() {
+fn tool_specific_changes_have_the_expected_effect_and_reason() {
     for EffectCase {
         target,
         mode,
@@ -236,8 +242,10 @@ fn a_change_that_is_special_to_a_tool_has_its_own_effect_and_reason() {
     }
 }
 
+/// An existing stack keeps its old parameter values, so the suggested command has to pass `AmiId`
+/// for a new Kubernetes version to take effect.
 #[test]
-fn the_command_of_a_stack_names_its_ami_so_that_a_new_one_reaches_it() {
+fn the_cloudformation_deploy_command_passes_the_ami_parameter() {
     let stack = complete((Os::Al2023, SelfManaged), Target::Cloudformation);
     let export = export(&with(&stack, &[(Key::Kubernetes, "1.33")]));
 
@@ -250,6 +258,7 @@ fn the_command_of_a_stack_names_its_ami_so_that_a_new_one_reaches_it() {
 
 #[test]
 fn a_reason_names_the_command_that_applies_the_file() {
+    // Renaming a group replaces it, and adding a script (`SCRIPT`) changes its user data.
     let rename: ChangedFields = &[(Key::GroupName, "other")];
     let reason = |target, change| verdict(target, Managed, change).reason;
 

@@ -1,4 +1,4 @@
-//! Describes the lines of one group in a file, and finds our two marker comments among them.
+//! Describes the lines of one group in a file, and finds the two marker comments among them.
 
 use std::ops::Range;
 
@@ -20,7 +20,7 @@ pub enum FileLanguage {
     Yaml,
 }
 
-/// Holds the lines that one group has in a team's file. Lines are counted from 0.
+/// Describes the lines of one node group in the user's file. Lines are counted from 0.
 #[derive(Clone, Debug, Default)]
 pub struct GroupBlock {
     /// These lines hold the group's keys and comments. For `{}`, this is the line of the braces.
@@ -31,9 +31,9 @@ pub struct GroupBlock {
     pub entries: Vec<KeyInFile>,
     /// These are the HCL or YAML comments. A comment inside a script is part of a value instead.
     pub comments: Vec<Comment>,
-    /// These lines run from our first marker to the second, and include both.
+    /// These lines run from `# BEGIN nodesmith` to `# END nodesmith`, and include both.
     pub marked: Option<Range<usize>>,
-    /// This stamp was read from the first marker.
+    /// This is the preset's path and the checksum from the `# BEGIN nodesmith` comment.
     pub stamp: Option<Stamp>,
 }
 
@@ -53,18 +53,19 @@ pub struct Comment {
     pub text: String,
 }
 
-/// Returns the `# BEGIN nodesmith` comment that carries `stamp`.
+/// Returns the `# BEGIN nodesmith` comment, with the preset's path and the checksum from `stamp`.
 pub fn first_marker(stamp: &Stamp) -> String {
     stamp.comment(&FIRST_MARKER)
 }
 
-/// Says whether any line of the text starts with `# BEGIN nodesmith`.
+/// Returns whether any line of the text starts with `# BEGIN nodesmith`.
 pub fn has_markers(file: &str) -> bool {
     file.lines()
         .any(|line| without_indent(line).starts_with(BEGIN))
 }
 
-/// Returns the stamp of each `# BEGIN nodesmith` comment in a file, with the number of its line.
+/// Returns the stamp (preset path and checksum) of each `# BEGIN nodesmith` comment in a file, with
+/// its line number. Lines are counted from 0.
 pub fn stamps_in(file: &str) -> Vec<(usize, Stamp)> {
     let lines = file.lines().enumerate();
     lines
@@ -72,7 +73,8 @@ pub fn stamps_in(file: &str) -> Vec<(usize, Stamp)> {
         .collect()
 }
 
-/// Returns the text that someone has added after the stamp, on the line of a first marker.
+/// Returns any text that someone has added at the end of a `# BEGIN nodesmith` line, after what
+/// nodesmith wrote. Returns an empty string for any other line.
 pub fn remark_after_the_stamp(line: &str) -> &str {
     let Some(stamp) = stamp_on(line) else {
         return "";
@@ -81,27 +83,31 @@ pub fn remark_after_the_stamp(line: &str) -> &str {
     remark.unwrap_or_default()
 }
 
+/// Parses the preset's path and the checksum from a `# BEGIN nodesmith` line. Returns `None` for
+/// any other line.
 fn stamp_on(line: &str) -> Option<Stamp> {
     Stamp::read(without_indent(line), &FIRST_MARKER)
 }
 
-/// Trims a line. It also drops a leading dash, since in YAML the first marker may follow the dash
-/// of its list item.
+/// Trims a line, and drops any leading dash. In YAML a comment may follow the dash of a list item,
+/// as in `- # BEGIN nodesmith`.
 fn without_indent(line: &str) -> &str {
     line.trim_start_matches([' ', '\t', '-']).trim_end()
 }
 
 impl KeyInFile {
-    /// Says whether the value refers to something, and so may differ between roots or over time.
+    /// Returns whether the value contains a reference, such as `var.env`, `file()` or a YAML alias,
+    /// so that its text does not show the real value.
     pub fn is_computed(&self) -> bool {
         !self.references.is_empty()
     }
 }
 
 impl GroupBlock {
-    /// Moves our markers out of the block's comments, and records their lines and their stamp. Only
-    /// comments are searched, so a line of a script never counts as a marker. It is an error if
-    /// there are markers, and they are not one pair.
+    /// Finds the `# BEGIN nodesmith` and `# END nodesmith` markers among the block's comments,
+    /// removes them from that list, and records their lines and the stamp in the first. Only
+    /// comments are searched, so a line of a script never counts as a marker. Fails if there are
+    /// markers, but they are not exactly one pair around whole keys.
     pub fn with_markers(mut self) -> Result<Self, Finding> {
         let is_marker =
             |comment: &Comment| comment.text.starts_with(BEGIN) || comment.text.starts_with(END);
@@ -114,6 +120,7 @@ impl GroupBlock {
                 .any(|entry| entry.lines.contains(&marker.line))
         };
         match &markers[..] {
+            // nodesmith has not written to this group yet.
             [] => {}
             [begin, end]
                 if begin.text.starts_with(BEGIN)
@@ -138,7 +145,8 @@ impl GroupBlock {
         Ok(self)
     }
 
-    /// Keeps text that someone has added to a marker's line, as a comment of the team's.
+    /// Records `remark`, which the user added to the line of a BEGIN or END marker, as an ordinary
+    /// comment. That keeps it from being lost when the marker is rewritten.
     fn keep_remark(&mut self, marker: &Comment, remark: &str) {
         if !remark.trim().is_empty() {
             self.comments.push(Comment {
@@ -148,43 +156,47 @@ impl GroupBlock {
         }
     }
 
-    /// Says whether the line is one of our markers, or lies between them.
+    /// Returns whether the line is between `# BEGIN nodesmith` and `# END nodesmith`, inclusive.
     pub fn is_marked(&self, line: usize) -> bool {
         self.marked
             .as_ref()
             .is_some_and(|marked| marked.contains(&line))
     }
 
-    /// Says whether the entry stands between our markers.
-    pub fn is_ours(&self, entry: &KeyInFile) -> bool {
+    /// Returns whether the entry is between `# BEGIN nodesmith` and `# END nodesmith`.
+    pub fn is_generated(&self, entry: &KeyInFile) -> bool {
         self.is_marked(entry.lines.start)
     }
 
-    /// Says whether the block has a key of this name, whether it is the team's or ours.
+    /// Returns whether the group has a key of this name, hand-written or generated.
     pub fn has_key(&self, key: &str) -> bool {
         self.entries.iter().any(|entry| entry.key == key)
     }
 
-    /// Says whether a key of this name stands between our markers.
-    pub fn has_our_key(&self, key: &str) -> bool {
+    /// Returns whether a key of this name is between `# BEGIN nodesmith` and `# END nodesmith`.
+    pub fn has_generated_key(&self, key: &str) -> bool {
         self.entries
             .iter()
-            .any(|entry| entry.key == key && self.is_ours(entry))
+            .any(|entry| entry.key == key && self.is_generated(entry))
     }
 
-    /// Returns the entries outside our markers.
-    pub fn team_entries(&self) -> impl Iterator<Item = &KeyInFile> {
-        self.entries.iter().filter(|entry| !self.is_ours(entry))
+    /// Returns the group's keys outside the `# BEGIN nodesmith` and `# END nodesmith` comments.
+    pub fn handwritten_entries(&self) -> impl Iterator<Item = &KeyInFile> {
+        self.entries
+            .iter()
+            .filter(|entry| !self.is_generated(entry))
     }
 
-    /// Returns the lines between the markers, or `None` if the block has no markers.
+    /// Returns the line numbers strictly between `# BEGIN nodesmith` and `# END nodesmith`, or
+    /// `None` if the group does not have those comments.
     pub fn between_markers(&self) -> Option<Range<usize>> {
         self.marked
             .as_ref()
             .map(|marked| marked.start + 1..marked.end - 1)
     }
 
-    /// Returns the text between the markers, as [`Self::normalised_content`] gives it.
+    /// Returns the text between `# BEGIN nodesmith` and `# END nodesmith`, without indent or
+    /// padding. Returns `None` if the group does not have those comments.
     pub fn marked_content(&self, file: &SourceFile, language: FileLanguage) -> Option<String> {
         let lines: Vec<_> = self
             .between_markers()?
@@ -193,8 +205,9 @@ impl GroupBlock {
         Some(self.normalised_content(&lines, language))
     }
 
-    /// Joins lines of this block, without the indent and the padding that a formatter may change.
-    /// The result has one line for each line that was given.
+    /// Joins `lines` without the whitespace that a formatter may change, so that reformatting does
+    /// not look like an edit. YAML loses the group's indent. In HCL, `  a   = 1` becomes `a=1`, but
+    /// heredoc text is kept as it is. The result has one line for each input line.
     pub fn normalised_content(&self, lines: &[impl AsRef<str>], language: FileLanguage) -> String {
         let mut content = String::new();
         for (line, is_in_a_heredoc) in lines.iter().zip(hcl::in_heredocs(lines)) {
@@ -212,8 +225,9 @@ impl GroupBlock {
     }
 }
 
-/// Returns the error for a group whose keys do not stand in the file in a form that can be edited.
-pub fn not_written_out(why: &str, help: impl Into<Message>) -> Finding {
+/// Returns the error for a node group that is written in a form that nodesmith cannot edit, such as
+/// JSON or a `for_each`. `why` names that form.
+pub fn cannot_edit_error(why: &str, help: impl Into<Message>) -> Finding {
     Finding::error(
         Rule::Unsupported,
         format!("nodesmith cannot edit this group: {why}"),

@@ -3,7 +3,7 @@
 
 use super::fragment::Fragment;
 use super::keys::KeysToWrite;
-use super::team_file::TeamFile;
+use super::user_file::UserFile;
 use crate::eks::{AmiMode, Target};
 use crate::export::{Bootstrapper, Export};
 use crate::finding::{Finding, Rule, message};
@@ -13,7 +13,7 @@ use crate::read::NodeGroup;
 use crate::syntax::text;
 use crate::tools::terraform_aws_eks;
 
-/// A preset and a file may both state these facts about the cluster.
+/// The preset and the user's file may both set these fields of the cluster.
 const CLUSTER_FIELDS: [Key; 4] = [
     Key::ClusterName,
     Key::Region,
@@ -21,9 +21,9 @@ const CLUSTER_FIELDS: [Key; 4] = [
     Key::IpFamily,
 ];
 
-/// Says what becomes of one field of the preset when it is written into a team's file.
+/// Tells what becomes of one field of the preset when the preset is written into the user's file.
 enum FieldOutcome {
-    /// The route that the export gave to the field is right.
+    /// The export's own record of where the field went (its route) needs no correction.
     AsExported,
     /// The file has the field after the write, and this text says where.
     InTheFile(String),
@@ -31,11 +31,12 @@ enum FieldOutcome {
     Missing,
 }
 
-/// Corrects the routes of the export, which were made for keys that the operator pastes by hand.
-/// Adds an error for each field that the file would not have.
-pub fn account_for(
+/// Checks that each field which the preset sets will be in the user's file after the write, and
+/// adds an error for each that will not. Also corrects the export's routes (its record of where
+/// each field went), which assume that the operator pastes the keys by hand.
+pub fn check_each_field_is_written(
     fragment: &mut Fragment,
-    file: &TeamFile,
+    file: &UserFile,
     group: &NodeGroup,
     keys: &KeysToWrite,
 ) {
@@ -60,7 +61,8 @@ pub fn account_for(
     fragment.export.routes.sort();
 }
 
-/// Gives a field a new route, and drops the findings that told the operator to set it by hand.
+/// Replaces the export's record of what became of the preset's field `key` with `fate` and
+/// `detail`. Also drops the findings that told the operator to set that field by hand.
 fn replace_route(export: &mut Export, key: Key, fate: Fate, detail: String) {
     export
         .findings
@@ -69,19 +71,23 @@ fn replace_route(export: &mut Export, key: Key, fate: Fate, detail: String) {
     export.routes.push(Route { key, fate, detail });
 }
 
-/// Works out whether the file has the preset's value of a field after the write, and where.
+/// Works out whether the user's file will have the preset's value for the field `key` after the
+/// write, and in which key. `keys` are the keys that nodesmith is about to write.
 fn outcome_of(
     key: Key,
     fragment: &Fragment,
-    file: &TeamFile,
+    file: &UserFile,
     group: &NodeGroup,
     keys: &KeysToWrite,
 ) -> FieldOutcome {
+    // The export has already reported an error for this field.
     if has_route(&fragment.export, key, Fate::Refused) {
         return FieldOutcome::AsExported;
     }
+    // Cluster settings are never written, so the file only must not contradict them.
     if CLUSTER_FIELDS.contains(&key) {
-        let differs = !fragment.value_in_the_file(key).is_empty() && !fragment.file_agrees(key);
+        let differs =
+            !fragment.value_in_the_file(key).is_empty() && !fragment.file_has_same_value(key);
         return if differs {
             FieldOutcome::Missing
         } else {
@@ -93,45 +99,53 @@ fn outcome_of(
     }
 
     match key {
-        Key::GroupName => in_the_teams_keys_if(file.is_named(group, &fragment.document.text(key))),
+        Key::GroupName => {
+            outcome_of_unwritten_field(file.is_named(group, &fragment.document.text(key)))
+        }
         Key::Labels | Key::Taints => outcome_of_labels(key, fragment, group),
         Key::Release | Key::Variant | Key::Architecture
             if is_in_the_ami_type(key, fragment, keys) =>
         {
             FieldOutcome::InTheFile(terraform_aws_eks::AMI_TYPE_KEY.to_owned())
         }
-        // With a custom AMI, these fields only serve the checks.
+        // With a custom AMI, these fields are only used for validation and need not be written.
         Key::Release | Key::Variant | Key::Architecture if group.field(Key::AmiId).is_set() => {
             FieldOutcome::AsExported
         }
+        // The export left some extra Karpenter settings to the operator, so they are not written.
         Key::KarpenterExtra if has_route(&fragment.export, key, Fate::UpToYou) => {
             FieldOutcome::Missing
         }
         _ => {
+            // Only settings of the group itself, such as its size, can be in hand-written keys.
             if key.scope() != Scope::Group {
                 return FieldOutcome::AsExported;
             }
-            in_the_teams_keys_if(fragment.file_agrees(key))
+            outcome_of_unwritten_field(fragment.file_has_same_value(key))
         }
     }
 }
 
-/// Works out where the file has the labels or the taints, which `key` chooses between.
+/// Works out whether the user's file will have the preset's labels or taints after the write, and
+/// where. `key` is `Key::Labels` or `Key::Taints`.
 fn outcome_of_labels(key: Key, fragment: &Fragment, group: &NodeGroup) -> FieldOutcome {
-    // A module that makes only user data can set them in every AMI mode but `managed`.
+    // A module that makes only user data has no keys for them, and in `managed` mode they do not go
+    // into the user data either.
     if group.is_only_user_data() && fragment.export.preset.mode == AmiMode::Managed {
         return FieldOutcome::Missing;
     }
+    // Unless the export left them for the operator to set by hand, it has dealt with them.
     if !has_route(&fragment.export, key, Fate::UpToYou) {
         return FieldOutcome::AsExported;
     }
 
     let is_in_the_file = fragment.file_includes(key);
     if fragment.bootstrap != Bootstrapper::UserDataInCustomFamily {
-        return in_the_teams_keys_if(is_in_the_file);
+        return outcome_of_unwritten_field(is_in_the_file);
     }
 
-    // In a custom family the user data has them too, and the NodePool may be in another file.
+    // With `amiFamily: Custom` the user data sets them too, so it is no error if this file does
+    // not: the NodePool may be in another file.
     if is_in_the_file {
         FieldOutcome::InTheFile("spec.userData and the NodePool".to_owned())
     } else {
@@ -139,16 +153,18 @@ fn outcome_of_labels(key: Key, fragment: &Fragment, group: &NodeGroup) -> FieldO
     }
 }
 
-/// Returns the outcome for a field that nodesmith does not write, so that only the team's keys can
-/// have it.
-fn in_the_teams_keys_if(team_has_it: bool) -> FieldOutcome {
-    if team_has_it {
+/// Returns the outcome for a preset field that nodesmith does not write: it is missing unless the
+/// user's file already has the same value.
+fn outcome_of_unwritten_field(file_has_same_value: bool) -> FieldOutcome {
+    if file_has_same_value {
         FieldOutcome::InTheFile("your file, which already has the same value".to_owned())
     } else {
         FieldOutcome::Missing
     }
 }
 
+/// Returns whether the export recorded `fate`, such as refused or left to the operator, for the
+/// preset's field `key`.
 fn has_route(export: &Export, key: Key, fate: Fate) -> bool {
     export
         .routes
@@ -156,8 +172,9 @@ fn has_route(export: &Export, key: Key, fate: Fate) -> bool {
         .any(|route| route.key == key && route.fate == fate)
 }
 
-/// Says whether the `ami_type` that we write expresses this field. Unless EKS picks the AMI, the
-/// standard type is written, whatever the variant.
+/// Returns whether nodesmith writes an `ami_type` that reflects the preset's OS release, variant or
+/// architecture, as `key` selects. The variant, such as NVIDIA, is reflected only if EKS picks the
+/// AMI. Otherwise the standard type is written.
 fn is_in_the_ami_type(key: Key, fragment: &Fragment, keys: &KeysToWrite) -> bool {
     let eks_picks_the_ami = fragment.export.preset.mode == AmiMode::Managed;
     keys.has(terraform_aws_eks::AMI_TYPE_KEY) && (eks_picks_the_ami || key != Key::Variant)
@@ -168,7 +185,7 @@ fn is_in_the_ami_type(key: Key, fragment: &Fragment, keys: &KeysToWrite) -> bool
 fn missing_field_error(
     key: Key,
     fragment: &Fragment,
-    file: &TeamFile,
+    file: &UserFile,
     keys: &KeysToWrite,
 ) -> Finding {
     let value = fragment.value_in_the_file(key);

@@ -1,10 +1,10 @@
-//! Renders a preset for one group of a file. The file is the preset's lowest layer: it gives the
-//! version, the AMI and the instance types that the preset leaves out.
+//! Renders a preset for one node group in the user's file. Where the preset does not set the
+//! Kubernetes version, the AMI or the instance types, the file's values are used.
 
 use std::collections::BTreeSet;
 
 use super::block::GroupBlock;
-use super::team_file::TeamFile;
+use super::user_file::UserFile;
 use crate::eks::kubelet::{LABELS, TAINTS};
 use crate::eks::label::TaintText;
 use crate::eks::{AmiMode, Target, ids};
@@ -17,12 +17,12 @@ use crate::read::NodeGroup;
 use crate::syntax::tree::Tree;
 use crate::syntax::{hcl, text};
 use crate::tools::Tool;
-use crate::tools::team_group::{SpotUse, TeamGroup};
+use crate::tools::existing_group::{ExistingGroup, SpotUse};
 use crate::tools::terraform_aws_eks::BOOTSTRAP_SWITCH;
 
 /// These fields are taken from the file if the preset does not set them. The checks need them, and
 /// so does the choice of the tool's keys.
-const FACTS: [Key; 6] = [
+const FIELDS_FROM_THE_FILE: [Key; 6] = [
     Key::Kubernetes,
     Key::IpFamily,
     Key::InstanceTypes,
@@ -32,136 +32,147 @@ const FACTS: [Key; 6] = [
 ];
 
 /// These fields are taken from the file only if the preset is for the OS that the file has.
-const FACTS_OF_THE_AMI: [Key; 3] = [Key::AmiId, Key::AmiRelease, Key::Release];
+const AMI_FIELDS_FROM_THE_FILE: [Key; 3] = [Key::AmiId, Key::AmiRelease, Key::Release];
 
-/// These fields go into the user data as text. They come from the file only if the export cannot do
-/// without them, and never from Terraform, where the file's value may be a variable's.
+/// These fields go into the user data as text. They are copied from the file only if the export
+/// fails without them, and never from Terraform, where the value may come from a variable.
 const VALUES_OF_THE_CLUSTER: [Key; 3] = [Key::ClusterName, Key::Region, Key::ServiceCidr];
 
-/// Holds a preset that has been rendered for one group, and what the file says of that group.
+/// Holds a preset that has been rendered for one node group, and that group's current settings.
 pub struct Fragment<'a> {
-    /// The export's preset includes the file's facts, but lists as given only what the operator
-    /// set.
+    /// The export's preset includes the values copied from the file, but its `given_fields` lists
+    /// only what the operator set.
     pub export: Export,
     pub parts: FragmentParts,
     /// This is the preset as the operator wrote it.
     pub document: &'a Document,
     pub bootstrap: Bootstrapper,
-    /// This is what the file says of the group, in the terms of a preset.
-    stated: Document,
-    stated_preset: Preset,
+    /// These are the group's current settings in the file, converted to a preset.
+    file_settings: Document,
+    file_preset: Preset,
     group: &'a NodeGroup,
-    /// These are the group's keys, without the plain ones between our markers, which may be
-    /// removed.
-    lasting_keys: Tree,
-    /// The keys of these names stand between our markers.
+    /// These are the group's keys, without the generated ones that are not tables, since the write
+    /// may remove those.
+    surviving_keys: Tree,
+    /// These keys are between `# BEGIN nodesmith` and `# END nodesmith`.
     marked_keys: Vec<String>,
 }
 
-/// Renders the preset `document` for `group`. It is an error if the preset is for another tool.
+/// Renders the preset `document` as keys for `group`, whose lines in the user's file are `block`.
+/// Settings that the preset leaves out, such as the Kubernetes version, are copied from the file.
+/// Fails if the preset is for another tool.
 pub fn render<'a>(
-    file: &TeamFile,
+    file: &UserFile,
     group: &'a NodeGroup,
     block: &GroupBlock,
     document: &'a Document,
     ignored: &[Rule],
 ) -> Result<Fragment<'a>, Finding> {
     expect_the_same_tool(file, group, document)?;
-    let stated = import::group_settings_as_preset(group);
-    let (stated_preset, faults_of_the_file) = preset::lower(&stated);
+    let file_settings = import::group_settings_as_preset(group);
+    let (file_preset, faults_of_the_file) = preset::lower(&file_settings);
 
     let mut layered = LayeredPreset {
         document: document.clone(),
-        stated: &stated,
+        file_settings: &file_settings,
         fields_from_the_file: BTreeSet::new(),
     };
     layered.document.set_text(Key::To, group.tool.id());
     layered.document.set_text(Key::Fragment, "true");
     if group.tool == Target::Terraform {
-        layered.leave_labels_to_the_group(group);
+        layered.drop_labels_set_on_the_node_group(group);
     }
 
-    let mut facts = FACTS.to_vec();
-    if document.text(Key::Os) == stated.text(Key::Os) {
-        facts.extend(FACTS_OF_THE_AMI);
+    let mut inherited_fields = FIELDS_FROM_THE_FILE.to_vec();
+    if document.text(Key::Os) == file_settings.text(Key::Os) {
+        inherited_fields.extend(AMI_FIELDS_FROM_THE_FILE);
     }
-    for key in facts {
-        // A value between our markers came from an earlier state of the preset, so it is not taken.
+    for key in inherited_fields {
+        // A generated value came from an earlier version of the preset, so it is not copied. Nor is
+        // an invalid value.
         let line = group.field(key).at.as_ref().and_then(|at| file.line_of(at));
-        let is_ours = line.is_some_and(|line| block.is_marked(line));
+        let is_generated = line.is_some_and(|line| block.is_marked(line));
         let is_faulty = faults_of_the_file
             .iter()
             .any(|fault| fault.is_about(&key.path()));
-        if !is_ours && !is_faulty {
-            layered.take_from_the_file(key);
+        if !is_generated && !is_faulty {
+            layered.copy_from_the_file(key);
         }
     }
 
     let bootstrap = bootstrap_of(group, block);
+    // The first export shows which cluster details are missing. If any can be added, export again.
     let (mut export, mut parts) = export::export_with_parts(&layered.document, ignored, bootstrap);
-    if layered.supply_the_cluster(file, &export, &parts) {
+    if layered.add_missing_cluster_fields(file, &export, &parts) {
         (export, parts) = export::export_with_parts(&layered.document, ignored, bootstrap);
     }
 
-    // The keys may refer to a cluster that the Terraform root does not declare.
-    let lacks_a_cluster = parts
+    // If the keys refer to a cluster that the Terraform root module does not declare, try to render
+    // them without such references.
+    let is_cluster_undeclared = parts
         .outside_references
         .iter()
-        .any(|address| is_of_the_cluster(address) && !file.root.declares(address));
-    if lacks_a_cluster
+        .any(|address| is_a_cluster_reference(address) && !file.root.declares(address));
+    if is_cluster_undeclared
         && let Some(self_sufficient) = layered.render_without_look_ups(group, ignored)
     {
         (export, parts) = self_sufficient;
     }
 
-    layered.hide_the_files_fields_in(&mut export);
+    layered.remove_reports_on_copied_fields(&mut export);
     Ok(Fragment {
         export,
         parts,
         document,
         bootstrap,
-        stated,
-        stated_preset,
+        file_settings,
+        file_preset,
         group,
-        lasting_keys: lasting_keys(group, block),
+        surviving_keys: surviving_keys(group, block),
         marked_keys: marked_keys(block),
     })
 }
 
-/// Returns the group's keys that outlast a write: those outside our markers, and all tables.
-fn lasting_keys(group: &NodeGroup, block: &GroupBlock) -> Tree {
+/// Returns the group's keys that a write does not simply remove: the hand-written ones, and all
+/// tables, since even a generated table may hold the user's settings.
+fn surviving_keys(group: &NodeGroup, block: &GroupBlock) -> Tree {
     let tool = Tool::of(group.tool);
-    let lasting = group.written_keys.iter().filter(|(name, _)| {
+    let surviving = group.written_keys.iter().filter(|(name, _)| {
         let is_a_table = tool
             .group_keys()
             .any(|key| key.is_nested() && key.outermost_name() == name);
-        is_a_table || !block.has_our_key(name)
+        is_a_table || !block.has_generated_key(name)
     });
-    Tree::map(lasting.cloned(), None)
+    Tree::map(surviving.cloned(), None)
 }
 
-/// Returns the names of the keys between our markers.
+/// Returns the names of the keys between `# BEGIN nodesmith` and `# END nodesmith`.
 fn marked_keys(block: &GroupBlock) -> Vec<String> {
-    let preset = block.entries.iter().filter(|entry| block.is_ours(entry));
-    preset.map(|entry| entry.key.clone()).collect()
+    let generated = block
+        .entries
+        .iter()
+        .filter(|entry| block.is_generated(entry));
+    generated.map(|entry| entry.key.clone()).collect()
 }
 
-/// Says whether the Terraform address is that of the variable or the data source for the cluster.
-fn is_of_the_cluster(address: &str) -> bool {
+/// Returns whether a Terraform address in an export refers to the cluster. An export names it as
+/// `var.<id>_cluster_name` or `data.aws_eks_cluster.<id>`.
+fn is_a_cluster_reference(address: &str) -> bool {
     address.contains("_cluster")
 }
 
-/// Works out who bootstraps the group's nodes, from the keys that the team has written.
+/// Works out what bootstraps the group's nodes, from the hand-written keys in the user's file.
 fn bootstrap_of(group: &NodeGroup, block: &GroupBlock) -> Bootstrapper {
     if group.tool == Target::Karpenter && group.has_custom_family() {
         return Bootstrapper::UserDataInCustomFamily;
     }
 
-    // A switch between our markers is the preset's, and goes when the preset's AMI mode changes.
-    let team_lets_the_module_bootstrap = group.tool == Target::TerraformAwsEks
+    // A generated `enable_bootstrap_user_data` does not count: it came from the preset, and is
+    // removed when the preset's AMI mode changes.
+    let user_lets_the_module_bootstrap = group.tool == Target::TerraformAwsEks
         && group.written_value(BOOTSTRAP_SWITCH).is_true()
-        && !block.has_our_key(BOOTSTRAP_SWITCH);
-    if team_lets_the_module_bootstrap {
+        && !block.has_generated_key(BOOTSTRAP_SWITCH);
+    if user_lets_the_module_bootstrap {
         return Bootstrapper::TerraformModule;
     }
     Bootstrapper::AsInAWholeExport
@@ -169,7 +180,7 @@ fn bootstrap_of(group: &NodeGroup, block: &GroupBlock) -> Bootstrapper {
 
 /// Returns an error if the preset names a target other than the tool that the group is written for.
 fn expect_the_same_tool(
-    file: &TeamFile,
+    file: &UserFile,
     group: &NodeGroup,
     document: &Document,
 ) -> Result<(), Finding> {
@@ -189,36 +200,39 @@ fn expect_the_same_tool(
                 .help(help)
                 .fix(Fix::set(Key::To, tool)))
         }
+        // The preset names the same tool, or no valid one.
         _ => Ok(()),
     }
 }
 
-/// Holds a preset whose gaps are being filled with what the file says.
+/// Holds a preset whose unset fields are being filled in from the user's file.
 struct LayeredPreset<'a> {
     document: Document,
-    stated: &'a Document,
+    /// These are the group's current settings in the file, converted to a preset.
+    file_settings: &'a Document,
     /// The values of these fields came from the file.
     fields_from_the_file: BTreeSet<Key>,
 }
 
 impl LayeredPreset<'_> {
-    /// Gives the preset the file's value of a field, unless it sets that field. Returns whether it
-    /// did.
-    fn take_from_the_file(&mut self, key: Key) -> bool {
-        let is_taken = self.document.text(key).is_empty() && !self.stated.text(key).is_empty();
-        if is_taken {
-            self.document.set_data(key, &self.stated.data(key));
+    /// Copies the field `key` from the user's file into the preset, if only the file sets it.
+    /// Returns whether it was copied.
+    fn copy_from_the_file(&mut self, key: Key) -> bool {
+        let is_copied =
+            self.document.text(key).is_empty() && !self.file_settings.text(key).is_empty();
+        if is_copied {
+            self.document.set_data(key, &self.file_settings.data(key));
             self.fields_from_the_file.insert(key);
         }
-        is_taken
+        is_copied
     }
 
-    /// Removes from the preset the labels and taints that the `aws_eks_node_group` already sets.
-    /// That is another resource than the launch template which is edited.
+    /// Removes from the preset the labels and taints that the `aws_eks_node_group` resource already
+    /// sets. nodesmith edits only the launch template, and need not repeat them there.
     ///
-    /// A label or taint that the user data also gives today is kept: on a custom AMI, EKS applies
-    /// those of the group only after the node has registered.
-    fn leave_labels_to_the_group(&mut self, group: &NodeGroup) {
+    /// A label or taint that the current user data also passes to the kubelet is kept: on a custom
+    /// AMI, EKS applies the group's labels and taints only after the node has registered.
+    fn drop_labels_set_on_the_node_group(&mut self, group: &NodeGroup) {
         let settings = match group.cells().first() {
             Some(&cell) if cell.mode != AmiMode::Managed => group.settings(cell),
             _ => Vec::new(),
@@ -227,6 +241,8 @@ impl LayeredPreset<'_> {
         for (key, flag) in [(Key::Labels, LABELS), (Key::Taints, TAINTS)] {
             let mut in_user_data = Vec::new();
             for setting in &settings {
+                // `Via::Field` means that the value comes from the resource, and not from user
+                // data.
                 if setting.name == flag && setting.via != Via::Field {
                     in_user_data.extend(
                         setting
@@ -235,7 +251,7 @@ impl LayeredPreset<'_> {
                     );
                 }
             }
-            let in_the_group = items_of_field(self.stated, key);
+            let in_the_group = items_of_field(self.file_settings, key);
             let in_the_preset = items_of_field(&self.document, key);
 
             let mut kept = in_the_preset.clone();
@@ -246,11 +262,12 @@ impl LayeredPreset<'_> {
         }
     }
 
-    /// Gives the preset the values of the cluster that a first export showed to be missing. Returns
-    /// whether any was added.
-    fn supply_the_cluster(
+    /// Adds the cluster details that a first `export` of the preset turned out to need. For
+    /// Terraform that is the address of the root module's only cluster. For other tools, values
+    /// such as the cluster's name are copied from the user's file. Returns whether any was added.
+    fn add_missing_cluster_fields(
         &mut self,
-        file: &TeamFile,
+        file: &UserFile,
         export: &Export,
         parts: &FragmentParts,
     ) -> bool {
@@ -258,7 +275,7 @@ impl LayeredPreset<'_> {
             let wants_a_look_up = parts
                 .outside_references
                 .iter()
-                .any(|address| is_of_the_cluster(address));
+                .any(|address| is_a_cluster_reference(address));
             if !wants_a_look_up {
                 return false;
             }
@@ -270,13 +287,13 @@ impl LayeredPreset<'_> {
             return true;
         }
 
-        let mut is_supplied = false;
+        let mut is_any_added = false;
         for key in VALUES_OF_THE_CLUSTER {
             if export.errors().any(|error| error.is_about(&key.path())) {
-                is_supplied |= self.take_from_the_file(key);
+                is_any_added |= self.copy_from_the_file(key);
             }
         }
-        is_supplied
+        is_any_added
     }
 
     /// Renders the preset with only the cluster's name, so that `bootstrap.sh` asks the EKS API for
@@ -288,11 +305,11 @@ impl LayeredPreset<'_> {
     ) -> Option<(Export, FragmentParts)> {
         let name = group.field(Key::ClusterName);
         // The name is copied only if it is a literal in the code, and not the value of a variable.
-        let is_typed_out = name.at.as_ref().is_some_and(|at| {
+        let is_a_literal = name.at.as_ref().is_some_and(|at| {
             !at.file.name.contains(".tfvars") && at.text().contains(&hcl::string(name.str()))
         });
-        if is_typed_out {
-            self.take_from_the_file(Key::ClusterName);
+        if is_a_literal {
+            self.copy_from_the_file(Key::ClusterName);
         }
 
         let (export, parts) =
@@ -303,9 +320,10 @@ impl LayeredPreset<'_> {
         Some((export, parts))
     }
 
-    /// Removes from `export` the findings and routes of the fields that came from the file, since
-    /// `check` reports on those. A refusal stays, because it means that the text is incomplete.
-    fn hide_the_files_fields_in(&self, export: &mut Export) {
+    /// Removes from `export` the findings and routes (records of where a field went) for the fields
+    /// that were copied from the user's file, since `nodesmith check` reports on those. An
+    /// `Unsupported` error stays, because it means that the rendered text is incomplete.
+    fn remove_reports_on_copied_fields(&self, export: &mut Export) {
         export.findings.retain(|finding| {
             let is_about_the_file = self
                 .fields_from_the_file
@@ -328,7 +346,8 @@ fn short_policy_name(item: &str) -> &str {
     ids::name_of_aws_policy(item).unwrap_or(item)
 }
 
-/// Returns the entries of a field that is a map or a list. Any other value is a single item.
+/// Splits a preset field into its list items or map entries, as strings. Any other value is a
+/// single item. Taints are normalised, so that two spellings of one taint compare equal.
 fn items_of_field(document: &Document, key: Key) -> Vec<String> {
     let text = document.text(key);
     let separator = if key.kind() == FieldKind::List {
@@ -343,31 +362,33 @@ fn items_of_field(document: &Document, key: Key) -> Vec<String> {
 }
 
 impl Fragment<'_> {
-    /// Returns the view of the group that a tool's table of keys needs to work out its values.
-    pub fn team_group(&self) -> TeamGroup<'_> {
+    /// Returns the preset together with the group's existing keys, region and module version. Some
+    /// keys of a tool need those to work out the value to write.
+    pub fn existing_group(&self) -> ExistingGroup<'_> {
         let preset = &self.export.preset;
-        let region_of_the_file = self.stated_preset.cluster.region.as_deref();
-        TeamGroup {
+        let region_of_the_file = self.file_preset.cluster.region.as_deref();
+        ExistingGroup {
             preset,
-            written: &self.lasting_keys,
+            written: &self.surviving_keys,
             region: preset.cluster.region.as_deref().or(region_of_the_file),
             major_version: self.group.module_version.map(|version| version.major),
         }
     }
 
-    /// Says whether the team's keys for this field list each of `wanted`. They may list more.
-    fn team_lists(&self, field: Key, wanted: &[String]) -> bool {
+    /// Returns whether the hand-written keys for the preset field `field` contain every item of
+    /// `wanted`. They may contain more. An AWS managed policy matches by its name or by its ARN.
+    fn handwritten_keys_list(&self, field: Key, wanted: &[String]) -> bool {
         let mut listed = Vec::new();
         for key in Tool::of(self.group.tool).group_keys() {
             if key.field != Some(field) {
                 continue;
             }
-            let is_ours = self
+            let is_generated = self
                 .marked_keys
                 .iter()
                 .any(|name| name == key.outermost_name());
-            if !is_ours {
-                let values = self.lasting_keys.get(key.path).walk();
+            if !is_generated {
+                let values = self.surviving_keys.get(key.path).walk();
                 listed.extend(
                     values
                         .into_iter()
@@ -380,64 +401,66 @@ impl Fragment<'_> {
             .all(|item| listed.contains(&short_policy_name(item)))
     }
 
-    /// Returns the file's value of a field, as a message shows it. It is empty if the file has
-    /// none.
+    /// Returns the value that the user's file has for the preset field `key`, as a comma-separated
+    /// list for a message. It is empty if the file has none.
     pub fn value_in_the_file(&self, key: Key) -> String {
-        text::join(items_of_field(&self.stated, key), ", ")
+        text::join(items_of_field(&self.file_settings, key), ", ")
     }
 
-    /// Says whether the file has every item that the preset gives to this field.
+    /// Returns whether the user's file has every item of the preset's field `key`, such as each
+    /// label. The file may have more.
     pub fn file_includes(&self, key: Key) -> bool {
-        let in_the_file = items_of_field(&self.stated, key);
+        let in_the_file = items_of_field(&self.file_settings, key);
         items_of_field(self.document, key)
             .iter()
             .all(|item| in_the_file.contains(item))
     }
 
-    /// Says whether the file and the preset give this field the same value.
-    pub fn file_agrees(&self, key: Key) -> bool {
+    /// Returns whether the user's file already has the preset's value for the field `key`. For
+    /// tags, security groups and policies, the file may have more items than the preset.
+    pub fn file_has_same_value(&self, key: Key) -> bool {
         let preset = &self.export.preset;
-        let stated = &self.stated_preset;
+        let file_settings = &self.file_preset;
         let preset_image = preset.image();
-        let stated_image = stated.image();
+        let file_image = file_settings.image();
         match key {
             Key::Os if preset.export.to == Target::Eksctl => {
-                preset_image.eksctl_family() == stated_image.eksctl_family()
+                preset_image.eksctl_family() == file_image.eksctl_family()
             }
             Key::Os | Key::Release | Key::Variant | Key::Architecture => {
-                preset_image.os == stated_image.os
-                    && preset_image.ami_type() == stated_image.ami_type()
+                preset_image.os == file_image.os && preset_image.ami_type() == file_image.ami_type()
             }
             // A NodePool that does not require one capacity type may launch either.
             Key::CapacityType if self.group.tool == Target::Karpenter => self.file_includes(key),
-            // No reader gives a self-managed group this field.
+            // A self-managed group has no key for the capacity type, so its Spot settings decide.
             Key::CapacityType if preset.mode == AmiMode::SelfManaged => {
-                match self.team_group().spot_use(self.group.tool) {
+                match self.existing_group().spot_use(self.group.tool) {
                     SpotUse::AllSpot => preset.group.is_spot(),
                     SpotUse::AllOnDemand => !preset.group.is_spot(),
                     SpotUse::MixedOrUnknown => false,
                 }
             }
-            Key::CapacityType => preset.group.capacity_type == stated.group.capacity_type,
-            Key::InstanceTypes => preset.group.instance_types == stated.group.instance_types,
-            Key::Kubernetes => preset.cluster.kubernetes == stated.cluster.kubernetes,
-            // A class has only the last part of the release's name.
+            Key::CapacityType => preset.group.capacity_type == file_settings.group.capacity_type,
+            Key::InstanceTypes => preset.group.instance_types == file_settings.group.instance_types,
+            Key::Kubernetes => preset.cluster.kubernetes == file_settings.cluster.kubernetes,
+            // An EC2NodeClass has only the last part of the release's name, such as `v20251103`.
             Key::AmiRelease if preset.export.to == Target::Karpenter => {
                 preset_image.pinned.map(|release| release.name)
-                    == stated_image.pinned.map(|release| release.name)
+                    == file_image.pinned.map(|release| release.name)
             }
-            // Unless the file says otherwise, the group's subnets decide.
+            // A file that does not set this leaves it to the subnets, and counts as the default
+            // (true).
             Key::PrivateNetworking => {
-                preset.group.private_networking == stated.group.private_networking
+                preset.group.private_networking == file_settings.group.private_networking
             }
             // The file may have further tags, which only a deploy can work out.
             Key::Tags => self.file_includes(key),
-            Key::SecurityGroups => self.team_lists(key, &preset.group.security_groups),
-            Key::Policies => self.team_lists(key, &preset.group.policies),
+            Key::SecurityGroups => self.handwritten_keys_list(key, &preset.group.security_groups),
+            Key::Policies => self.handwritten_keys_list(key, &preset.group.policies),
             _ => {
                 self.file_includes(key)
                     && items_of_field(self.document, key).len()
-                        == items_of_field(&self.stated, key).len()
+                        == items_of_field(&self.file_settings, key).len()
             }
         }
     }

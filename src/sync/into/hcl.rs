@@ -8,7 +8,7 @@ use hcl_edit::structure::{self, Structure};
 use hcl_edit::visit::{self, Visit};
 use hcl_edit::{Decorate, Span};
 
-use super::block::{Comment, GroupBlock, KeyInFile, not_written_out};
+use super::block::{Comment, GroupBlock, KeyInFile, cannot_edit_error};
 use crate::eks::Target;
 use crate::finding::{Finding, StaticMessage, static_message};
 use crate::preset::Key;
@@ -60,6 +60,8 @@ impl<'a> HclLayout<'a> {
                         pending.push(value.expr());
                     }
                 }
+                // A map of groups may also be inside a call such as `merge`, or inside a
+                // conditional.
                 Expression::FuncCall(call) => pending.extend(call.args.iter()),
                 Expression::Conditional(choice) => {
                     pending.extend([&choice.true_expr, &choice.false_expr])
@@ -71,7 +73,8 @@ impl<'a> HclLayout<'a> {
         layout
     }
 
-    /// Keeps the object that `value` is, if it is one, under the line of its key.
+    /// Indexes `value` under the line number of `key`, if it is an object or a `merge` call that
+    /// ends with one. If several start on one line, the first is kept.
     fn record_object(&mut self, key: &ObjectKey, value: &'a Expression) {
         if let Some(span) = key.span()
             && let Some(object) = last_object(value)
@@ -81,35 +84,38 @@ impl<'a> HclLayout<'a> {
         }
     }
 
-    /// Returns the block of the group that is declared on `line`, or the reason why it cannot be
-    /// edited.
+    /// Returns the lines, keys and comments of the Terraform node group that is declared on `line`.
+    /// The error explains why the group cannot be edited.
     pub fn block(&self, group: &NodeGroup, line: usize) -> Result<GroupBlock, Finding> {
         let top_level = self.top_level_block_at(line);
         let is_a_template = top_level.is_some_and(is_a_launch_template);
         if group.tool == Target::Terraform && !is_a_template {
-            return Err(not_written_out(
+            return Err(cannot_edit_error(
                 "the group has no aws_launch_template in this file, and only a launch template can hold user data",
                 "add an aws_launch_template for the group to this file, and try again",
             ));
         }
 
+        // The group is a whole top-level block: a launch template or a module call.
         if let Some(block) = top_level
             && (is_a_template || self.lines(block.span()).start == line)
         {
             return self.group_in_block(block, group);
         }
+        // The group is one entry of a map, unless it represents several that cannot be listed.
         if let Some(object) = self.objects.get(&line)
             && !group.stands_for_many
         {
             return self.group_in_object(object);
         }
-        Err(not_written_out(
+        Err(cannot_edit_error(
             "a Terraform expression computes the group's keys",
             WRITE_IT_OUT,
         ))
     }
 
-    /// Returns the top-level block that holds the lines of a group.
+    /// Returns the top-level Terraform block around the node group `inner`, and the argument that
+    /// holds the group, such as `eks_managed_node_groups`.
     pub fn enclosing_block(&self, inner: &GroupBlock) -> Option<EnclosingBlock<'a>> {
         // Unless the group is `{}`, its opening brace stands on the line above its first key.
         let brace_line = if inner.is_empty_braces {
@@ -139,11 +145,12 @@ impl<'a> HclLayout<'a> {
         block: &structure::Block,
         group: &NodeGroup,
     ) -> Result<GroupBlock, Finding> {
+        // An instance of a block with `count` has a name such as `web[0]`.
         let makes_several_groups = block.body.has_attribute("for_each")
             || group.name.contains('[')
             || group.stands_for_many;
         if makes_several_groups {
-            return Err(not_written_out(
+            return Err(cannot_edit_error(
                 "one block creates several groups, with `for_each` or `count`",
                 WRITE_IT_OUT,
             ));
@@ -165,7 +172,8 @@ impl<'a> HclLayout<'a> {
             });
         }
 
-        let mut quoted = QuotedTexts::default();
+        // The comment search has to skip strings, and block labels are strings too.
+        let mut quoted = StringSpans::default();
         quoted.visit_block(block);
         quoted.0.extend(block.labels.iter().filter_map(Span::span));
         self.group_between_braces(block.span(), entries, quoted)
@@ -191,18 +199,19 @@ impl<'a> HclLayout<'a> {
             });
         }
 
-        let mut quoted = QuotedTexts::default();
+        let mut quoted = StringSpans::default();
         quoted.visit_object(object);
         self.group_between_braces(object.span(), entries, quoted)
     }
 
-    /// Makes the block of a group whose `entries` stand inside the span `braces`. It is an error if
+    /// Returns the lines, indent and comments of a group whose keys (`entries`) are inside the byte
+    /// range `braces`. `quoted` lists the strings there, in which `#` starts no comment. Fails if
     /// two keys, or a key and a brace, share a line.
     fn group_between_braces(
         &self,
         braces: Option<Range<usize>>,
         entries: Vec<KeyInFile>,
-        quoted: QuotedTexts,
+        quoted: StringSpans,
     ) -> Result<GroupBlock, Finding> {
         let source = &self.file.file;
         let lines_with_braces = self.lines(braces.clone());
@@ -212,6 +221,7 @@ impl<'a> HclLayout<'a> {
             None => format!("{}  ", indent_of(opening_line)),
         };
 
+        // `web = {}` is edited by splitting at the `{}`, so the line must have only one.
         let is_empty_braces = lines_with_braces.len() == 1
             && entries.is_empty()
             && opening_line.matches("{}").count() == 1;
@@ -226,7 +236,7 @@ impl<'a> HclLayout<'a> {
 
         let lines = lines_with_braces.start + 1..lines_with_braces.end.saturating_sub(1);
         if !each_has_lines_to_itself(&entries, &lines) {
-            return Err(not_written_out(
+            return Err(cannot_edit_error(
                 "some of the group's keys or braces share a line",
                 "put each key and each brace on a separate line",
             ));
@@ -246,7 +256,7 @@ impl<'a> HclLayout<'a> {
 
     /// Returns the comments in a span of the file. Text inside a string or a heredoc is never a
     /// comment.
-    fn comments(&self, within: Range<usize>, quoted: QuotedTexts) -> Vec<Comment> {
+    fn comments(&self, within: Range<usize>, quoted: StringSpans) -> Vec<Comment> {
         let quote_ends: HashMap<_, _> = quoted
             .0
             .into_iter()
@@ -298,7 +308,7 @@ fn indent_of(line: &str) -> &str {
     &line[..line.len() - line.trim_start_matches([' ', '\t']).len()]
 }
 
-/// Says whether all `entries` lie within `lines`, and no two of them share a line.
+/// Returns whether all `entries` lie within `lines`, and no two of them share a line.
 fn each_has_lines_to_itself(entries: &[KeyInFile], lines: &Range<usize>) -> bool {
     let mut first_free_line = lines.start;
     for entry in entries {
@@ -310,8 +320,8 @@ fn each_has_lines_to_itself(entries: &[KeyInFile], lines: &Range<usize>) -> bool
     first_free_line <= lines.end
 }
 
-/// Returns the object that `value` is, or the last argument of a `merge` call. The keys of that
-/// argument win, so ours can go there.
+/// Returns `value` if it is an object, or the last argument if it is a call like `merge(a, { … })`.
+/// The last argument's keys win the merge, so generated keys can go there.
 fn last_object(value: &Expression) -> Option<&Object> {
     match value {
         Expression::FuncCall(call) if call.name.name.as_str() == "merge" => {
@@ -334,9 +344,10 @@ fn length_of_comment(code: &str) -> Option<usize> {
 
 /// Collects the spans of strings and heredocs.
 #[derive(Default)]
-struct QuotedTexts(Vec<Range<usize>>);
+struct StringSpans(Vec<Range<usize>>);
 
-impl Visit for QuotedTexts {
+impl Visit for StringSpans {
+    /// Records the span of a string or a heredoc, and searches inside any other expression.
     fn visit_expr(&mut self, expression: &Expression) {
         match expression {
             Expression::String(_)
@@ -349,7 +360,7 @@ impl Visit for QuotedTexts {
     }
 }
 
-/// Collects what an expression refers to, each as it is typed.
+/// Collects what an expression refers to, each as it is written.
 #[derive(Default)]
 struct References(Vec<String>);
 
@@ -368,10 +379,13 @@ impl References {
 }
 
 impl Visit for References {
+    /// Records each reference in the expression, such as `var.env`, and each call that reads a
+    /// file, such as `file()`.
     fn visit_expr(&mut self, expression: &Expression) {
         match expression {
             Expression::Variable(name) => self.0.push(name.to_string()),
             Expression::Traversal(traversal) if traversal.expr.is_variable() => {
+                // Comments and whitespace are removed, so that equal references have equal text.
                 let mut bare = expression.clone();
                 bare.decor_mut().clear();
                 self.0

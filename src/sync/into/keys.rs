@@ -1,7 +1,8 @@
-//! Chooses the keys that go between the markers, and the team's keys that they replace.
+//! Chooses the keys to generate between `# BEGIN nodesmith` and `# END nodesmith`, and the
+//! hand-written keys that they replace.
 //!
-//! The keys that make the user data are always ours, and so are labels and taints that are written
-//! out. Any other key of the team's stays where it is, as long as it agrees with the preset.
+//! The keys that make the user data are always generated, and so are literal labels and taints. Any
+//! other hand-written key stays where it is, as long as it agrees with the preset.
 
 use std::collections::HashMap;
 
@@ -10,7 +11,7 @@ use serde_json::Value;
 use super::block::{FileLanguage, GroupBlock, KeyInFile};
 use super::fragment::Fragment;
 use super::nested::GroupTables;
-use super::team_file::TeamFile;
+use super::user_file::UserFile;
 use crate::eks::{AmiMode, Os, Target};
 use crate::export::Body;
 use crate::preset::{Key, Scope};
@@ -19,19 +20,20 @@ use crate::syntax::entry::{self, EntryPart};
 use crate::syntax::hcl::{HclWriter, TableStyle};
 use crate::syntax::json::{self, Table};
 use crate::syntax::{text, yaml};
+use crate::tools::existing_group::Obstacle;
 use crate::tools::instance_manager::MAX_PODS_OPTION;
 use crate::tools::key::{TemplateRelation, ToolKey};
 use crate::tools::modules::{Availability, Interface};
-use crate::tools::team_group::Obstacle;
 use crate::tools::terraform_aws_eks::{
     AMI_ID, AMI_TYPE_KEY, NEWEST_RELEASE, PLATFORM, TEMPLATE_PATH,
 };
 use crate::tools::{Input, Tool, eksctl, terraform};
 
-/// Each of these paths names our one key in a table. The team's other keys in that table are kept.
+/// Each path names the one key that nodesmith generates in a table. The user's other keys in that
+/// table are kept.
 const SHARED_TABLE_PATHS: [&str; 2] = [eksctl::SETTINGS, MAX_PODS_OPTION];
 
-/// A launch template that the team names decides these fields, whatever the group's keys say.
+/// If the group names an existing launch template, that template decides these fields.
 const LAUNCH_TEMPLATE_FIELDS: [Key; 3] = [Key::DiskKms, Key::ImdsHopLimit, Key::SecurityGroups];
 
 /// Holds the value of a key that goes between the markers.
@@ -46,7 +48,7 @@ pub struct KeysToWrite {
     pub names: Vec<String>,
     /// This text has the keys with their values, and no indent.
     pub text: String,
-    /// Our keys replace these entries of the team's. They are in the order of the file.
+    /// The generated keys replace these hand-written entries. They are in the order of the file.
     pub replaced: Vec<KeyInFile>,
     /// These fields of the preset are written, each to the tool's key of that name.
     fields: Vec<(Key, &'static str)>,
@@ -56,28 +58,29 @@ pub struct KeysToWrite {
 
 /// Holds the state of [`KeysToWrite::choose`] while it works.
 struct KeyChooser<'a> {
-    file: &'a TeamFile,
+    file: &'a UserFile,
     group: &'a NodeGroup,
     block: &'a GroupBlock,
     fragment: &'a Fragment<'a>,
     tool: &'static Tool,
-    /// These keys go between the markers, each under its name.
-    our_keys: Vec<(String, KeyValue)>,
+    /// These keys have been chosen so far, each with its name.
+    chosen_keys: Vec<(String, KeyValue)>,
     replaced: Vec<KeyInFile>,
     fields: Vec<(Key, &'static str)>,
     obstacles: Vec<(Key, Obstacle)>,
 }
 
 impl KeysToWrite {
-    /// Chooses the keys that `fragment` puts into `block`, and the team's keys that they replace.
+    /// Chooses the keys to generate for a node group from the rendered preset (`fragment`), and the
+    /// hand-written keys in the group's `block` that they replace.
     pub fn choose(
-        file: &TeamFile,
+        file: &UserFile,
         group: &NodeGroup,
         block: &GroupBlock,
         fragment: &Fragment,
     ) -> Self {
         let export = &fragment.export;
-        let our_keys = match &fragment.parts.body {
+        let chosen_keys = match &fragment.parts.body {
             Body::Hcl(parts) => hcl_entries(parts),
             Body::Yaml(documents) => {
                 yaml_entries(file, block, documents.first().cloned().unwrap_or_default())
@@ -91,16 +94,18 @@ impl KeysToWrite {
             block,
             fragment,
             tool: Tool::of(group.tool),
-            our_keys,
+            chosen_keys,
             replaced: Vec::new(),
             fields: Vec::new(),
             obstacles: Vec::new(),
         };
 
-        chooser.leave_out_what_the_file_has();
+        chooser.drop_redundant_keys();
         chooser.leave_the_ami_type_to_the_file();
-        chooser.replace_the_teams_user_data();
+        chooser.replace_handwritten_user_data();
         for &field in &export.preset.given_fields {
+            // The fragment covers the user data. Only the OS and group settings, such as sizes, are
+            // left.
             if field.scope() != Scope::Group && field != Key::Os {
                 continue;
             }
@@ -114,7 +119,7 @@ impl KeysToWrite {
 
         let mut names = Vec::new();
         let mut texts = Vec::new();
-        for (name, content) in &chooser.our_keys {
+        for (name, content) in &chooser.chosen_keys {
             names.push(name.clone());
             texts.push(chooser.render_key(name, content));
         }
@@ -135,19 +140,21 @@ impl KeysToWrite {
         }
     }
 
-    /// Returns the replaced entry of the team's that this line belongs to, if there is one.
+    /// Returns the hand-written key that covers `line` of the file, if the write replaces that key.
     pub fn replaced_entry_at(&self, line: usize) -> Option<&KeyInFile> {
         self.replaced
             .iter()
             .find(|entry| entry.lines.contains(&line))
     }
 
-    /// Says whether a key of this name goes between the markers.
+    /// Returns whether a key of this name will be generated.
     pub fn has(&self, name: &str) -> bool {
-        self.names.iter().any(|our_name| our_name == name)
+        self.names.iter().any(|chosen_name| chosen_name == name)
     }
 
-    /// Returns the name of the key between the markers that holds a field about the group.
+    /// Returns the name of the generated key that holds the preset's field `wanted`, such as
+    /// eksctl's `volumeSize` for the disk size. Only the OS and group settings are listed, not user
+    /// data.
     pub fn key_for(&self, wanted: Key) -> Option<&'static str> {
         self.fields
             .iter()
@@ -155,7 +162,7 @@ impl KeysToWrite {
             .map(|(_, name)| *name)
     }
 
-    /// Returns the reason why a field about the group cannot be written, if there is one.
+    /// Returns the reason why the preset's field `wanted` cannot be written into the group, if any.
     pub fn obstacle_to(&self, wanted: Key) -> Option<Obstacle> {
         let (_, obstacle) = self.obstacles.iter().find(|(field, _)| *field == wanted)?;
         Some(obstacle)
@@ -163,18 +170,20 @@ impl KeysToWrite {
 }
 
 impl KeyChooser<'_> {
-    /// Drops each of our keys whose meaning the team's keys already have.
-    fn leave_out_what_the_file_has(&mut self) {
-        let candidates = std::mem::take(&mut self.our_keys);
-        self.our_keys = candidates
+    /// Drops each key that need not be generated, mostly because the user's file already has its
+    /// value.
+    fn drop_redundant_keys(&mut self) {
+        let candidates = std::mem::take(&mut self.chosen_keys);
+        self.chosen_keys = candidates
             .into_iter()
-            .filter(|(name, content)| !self.file_has(name, content))
+            .filter(|(name, content)| !self.is_redundant(name, content))
             .collect();
     }
 
-    /// Says whether the team's keys already say what our key `name` would say.
-    fn file_has(&self, name: &str, content: &KeyValue) -> bool {
-        // A fragment looks the AMI up, which the file does in its own way.
+    /// Returns whether the key `name` with the value `content` need not be generated, because the
+    /// user's file already covers it or the group has no such key.
+    fn is_redundant(&self, name: &str, content: &KeyValue) -> bool {
+        // The rendered preset looks an AMI up, but the file chooses its AMI in its own way.
         if name == AMI_ID {
             return true;
         }
@@ -182,33 +191,40 @@ impl KeyChooser<'_> {
         if label_field(name, self.group.tool).is_some() && self.group.is_only_user_data() {
             return true;
         }
-        if self.block.has_our_key(name) || is_user_data_key(name, self.group.tool) {
+        // A key that is generated today stays generated, and user data always is.
+        if self.block.has_generated_key(name) || is_user_data_key(name, self.group.tool) {
             return false;
         }
 
-        let team_entry = self.block.team_entries().find(|entry| entry.key == name);
+        let user_entry = self
+            .block
+            .handwritten_entries()
+            .find(|entry| entry.key == name);
         if let Some(field) = label_field(name, self.group.tool) {
-            let is_written_out = team_entry.is_some_and(|entry| !entry.is_computed());
-            return !is_written_out && self.fragment.file_includes(field);
+            // Literal labels are replaced. Computed or inherited ones stay if they cover the
+            // preset's.
+            let is_literal = user_entry.is_some_and(|entry| !entry.is_computed());
+            return !is_literal && self.fragment.file_includes(field);
         }
         let file_decides_the_ami_type = name == AMI_TYPE_KEY
             && (self.group.written_value(name).is_set() || self.module_has_no_ami_type());
         if file_decides_the_ami_type {
-            return self.fragment.file_agrees(Key::Os);
+            return self.fragment.file_has_same_value(Key::Os);
         }
 
-        let Some(team_entry) = team_entry else {
+        let Some(user_entry) = user_entry else {
             return false;
         };
-        let our_text = self.render_key(name, content);
-        let team_text = text_without_comments(self.file, self.block, team_entry);
-        without_punctuation(&our_text) == without_punctuation(&team_text)
+        let generated_text = self.render_key(name, content);
+        let user_text = text_without_comments(self.file, self.block, user_entry);
+        without_punctuation(&generated_text) == without_punctuation(&user_text)
     }
 
-    /// Drops our `ami_type` if the group names none, and the preset asks for no particular image.
+    /// Avoids generating `ami_type` for a managed group of terraform-aws-eks that does not set it,
+    /// if the preset has the same OS and asks for no particular variant or architecture.
     ///
-    /// A managed group that names no AMI type has one all the same, and another would replace the
-    /// group. Before version 21 the module then has to be told its template by `platform`.
+    /// Such a group already has a default AMI type, and a different one would replace the group.
+    /// Before version 21, the module then needs `platform` to pick the AL2023 user data template.
     /// <https://github.com/terraform-aws-modules/terraform-aws-eks/blob/v20.37.2/modules/_user_data/main.tf>
     fn leave_the_ami_type_to_the_file(&mut self) {
         let preset = &self.fragment.export.preset;
@@ -222,23 +238,23 @@ impl KeyChooser<'_> {
             return;
         }
 
-        self.our_keys.retain(|(name, _)| name != AMI_TYPE_KEY);
-        let team_sets_the_platform =
-            self.group.written_value(PLATFORM).is_set() && !self.block.has_our_key(PLATFORM);
+        self.chosen_keys.retain(|(name, _)| name != AMI_TYPE_KEY);
+        let user_sets_the_platform =
+            self.group.written_value(PLATFORM).is_set() && !self.block.has_generated_key(PLATFORM);
         let has_user_data = self
-            .our_keys
+            .chosen_keys
             .iter()
             .any(|(name, _)| is_user_data_key(name, self.group.tool));
         let needs_a_platform = preset.os == Os::Al2023
             && has_user_data
-            && !team_sets_the_platform
+            && !user_sets_the_platform
             && !self.group.has_module_21_defaults();
         if needs_a_platform {
             self.add(PLATFORM, "al2023".into());
         }
     }
 
-    /// Says whether the group is self-managed, in a version of the module that has no `ami_type`
+    /// Returns whether the group is self-managed, in a version of the module that has no `ami_type`
     /// for such a group. In those versions `platform` chose the template.
     fn module_has_no_ami_type(&self) -> bool {
         let Some(version) = self.group.module_version else {
@@ -249,55 +265,64 @@ impl KeyChooser<'_> {
                 != Availability::Present
     }
 
-    /// Marks as replaced each key of the team's that holds user data, or has the name of one of
-    /// ours.
-    fn replace_the_teams_user_data(&mut self) {
-        for entry in self.block.team_entries() {
-            let our_inner_key = SHARED_TABLE_PATHS
+    /// Marks a hand-written key for replacement if it holds user data, or has the same name as a
+    /// key that will be generated.
+    fn replace_handwritten_user_data(&mut self) {
+        for entry in self.block.handwritten_entries() {
+            // A table such as `bottlerocket` holds user data only if it has the inner key
+            // (`settings`).
+            let generated_inner_key = SHARED_TABLE_PATHS
                 .iter()
                 .find_map(|path| path.strip_prefix(&format!("{}.", entry.key)));
-            let holds_user_data = match our_inner_key {
+            let holds_user_data = match generated_inner_key {
                 Some(inner) => text_without_comments(self.file, self.block, entry)
                     .contains(&format!("{inner}:")),
                 None => is_user_data_key(&entry.key, self.group.tool),
             };
-            if holds_user_data || self.is_ours(&entry.key) {
+            if holds_user_data || self.is_chosen(&entry.key) {
                 self.replaced.push(entry.clone());
             }
         }
     }
 
-    /// Says whether a key of this name has been chosen to go between the markers.
-    fn is_ours(&self, name: &str) -> bool {
-        self.our_value(name).is_some()
+    /// Returns whether a key of this name has been chosen to be generated.
+    fn is_chosen(&self, name: &str) -> bool {
+        self.chosen_value(name).is_some()
     }
 
-    /// Adds the key for a field about the group, unless the team's keys already give that value.
-    /// The error says why the field cannot be written.
+    /// Adds the tool's key for a preset field, such as the disk size, unless a hand-written key
+    /// already has that value. The error explains why the field cannot be written.
     fn add_field(&mut self, field: Key) -> Result<(), Obstacle> {
         let (key, value) = self.key_and_value_for(field)?;
-        let rivals = self.keys_that_can_hold(field);
-        let was_ours = rivals
+        let alternatives = self.keys_that_can_hold(field);
+        // A key that is generated today has to be generated again, or the write would remove it.
+        let was_generated = alternatives
             .iter()
-            .any(|rival| self.tables().is_between_our_markers(rival));
-        if !was_ours && self.fragment.file_agrees(field) {
+            .any(|alternative| self.tables().is_generated(alternative));
+        if !was_generated && self.fragment.file_has_same_value(field) {
             return Ok(());
         }
 
-        self.replace_rivals(field, key, value)?;
+        self.set_and_replace_alternatives(field, key, value)?;
         self.fields.push((field, key.outermost_name()));
-        self.add_what_is_needed_by(field);
+        self.add_companion_keys(field);
         Ok(())
     }
 
-    /// Sets `key`, and replaces the team's other keys that can hold the same field. It is an error
-    /// if one of those stands inside a table, since the table holds other things too.
-    fn replace_rivals(&mut self, field: Key, key: &ToolKey, value: Value) -> Result<(), Obstacle> {
-        let mut rivals = self.keys_that_can_hold(field);
-        rivals.retain(|rival| rival.outermost_name() != key.outermost_name());
-        let is_in_another_table = rivals
-            .iter()
-            .any(|rival| rival.is_nested() && self.group.written_value(rival.path).is_set());
+    /// Sets `key` to `value`, and marks the other hand-written keys for the same preset `field` for
+    /// replacement, as `instanceType` is when `instanceTypes` is set. Fails if one of those is
+    /// inside a table, since the table holds other settings too, or if `key` cannot be set.
+    fn set_and_replace_alternatives(
+        &mut self,
+        field: Key,
+        key: &ToolKey,
+        value: Value,
+    ) -> Result<(), Obstacle> {
+        let mut alternatives = self.keys_that_can_hold(field);
+        alternatives.retain(|alternative| alternative.outermost_name() != key.outermost_name());
+        let is_in_another_table = alternatives.iter().any(|alternative| {
+            alternative.is_nested() && self.group.written_value(alternative.path).is_set()
+        });
         if is_in_another_table {
             return Err("the file sets this field inside a block that also holds other settings");
         }
@@ -309,14 +334,17 @@ impl KeyChooser<'_> {
             });
         }
 
-        for rival in rivals.iter().filter(|rival| !rival.is_nested()) {
-            self.replace_team_key(rival.outermost_name());
+        for alternative in alternatives
+            .iter()
+            .filter(|alternative| !alternative.is_nested())
+        {
+            self.replace_handwritten_key(alternative.outermost_name());
         }
         Ok(())
     }
 
-    /// Returns the tool's key for a field and the value to give it, or the reason why there is
-    /// none.
+    /// Returns the tool's key for the preset's `field`, and the value to write into it. The error
+    /// explains why this group cannot have the field.
     fn key_and_value_for(&self, field: Key) -> Result<(&'static ToolKey, Value), Obstacle> {
         if self.group.is_only_user_data() {
             return Err("this Terraform module creates only user data");
@@ -329,25 +357,27 @@ impl KeyChooser<'_> {
             return Err("the group names an existing launch template, which decides this field");
         }
 
-        let team_group = self.fragment.team_group();
+        let existing_group = self.fragment.existing_group();
         let keys = self.tool.group_keys();
         for key in keys.filter(|key| key.field == Some(field)) {
-            if let Some(value) = key.value_for_a_team_file(&team_group)? {
+            if let Some(value) = key.value_for_a_user_file(&existing_group)? {
                 return Ok((key, value));
             }
         }
         Err("the part of the file that nodesmith edits has no key for this value")
     }
 
-    /// Returns the tool's keys that can hold the field. Only one of them is written.
+    /// Returns the tool's alternative keys for the preset's `field`, such as eksctl's
+    /// `instanceType` and `instanceTypes`. Only one of them is written.
     fn keys_that_can_hold(&self, field: Key) -> Vec<&'static ToolKey> {
         let keys = self.tool.group_keys();
-        keys.filter(|key| key.field == Some(field) && key.can_go_into_team_files())
+        keys.filter(|key| key.field == Some(field) && key.can_go_into_user_files())
             .collect()
     }
 
-    /// Adds the keys without which the tool would ignore or refuse the key for `field`.
-    fn add_what_is_needed_by(&mut self, field: Key) {
+    /// Adds the companion keys that the tool needs for the preset's `field` to work, such as
+    /// `volumeEncrypted` for a KMS key.
+    fn add_companion_keys(&mut self, field: Key) {
         for key in self.tool.group_keys() {
             if key.needed_by != Some(field) {
                 continue;
@@ -356,24 +386,26 @@ impl KeyChooser<'_> {
                 continue;
             };
 
-            // This key holds another field, for which the team may have used a different key so
-            // far.
+            // This companion holds another preset field, which the user may have set with another
+            // key.
             if let Some(other_field) = key.field {
-                if let Err(obstacle) = self.replace_rivals(other_field, key, value) {
+                if let Err(obstacle) = self.set_and_replace_alternatives(other_field, key, value) {
                     self.obstacles.push((other_field, obstacle));
                 }
                 continue;
             }
 
-            let team_has_it = !self.block.has_our_key(key.outermost_name())
+            // A hand-written top-level key that already has the right value stays as it is.
+            let user_has_it = !self.block.has_generated_key(key.outermost_name())
                 && self.group.written_value(key.path).to_json() == value;
-            if !team_has_it || key.is_nested() {
+            if !user_has_it || key.is_nested() {
                 self.set(key, value);
             }
         }
     }
 
-    /// Stops the module from picking the newest AMI release, if the preset names a release.
+    /// Adds `use_latest_ami_release_version = false` if the preset pins an AMI release for
+    /// terraform-aws-eks. The module would otherwise ignore the pinned release.
     fn switch_off_the_newest_release(&mut self) {
         let names_a_release = self.group.tool == Target::TerraformAwsEks
             && self
@@ -383,42 +415,50 @@ impl KeyChooser<'_> {
                 .given_fields
                 .contains(&Key::AmiRelease)
             && self.key_and_value_for(Key::AmiRelease).is_ok();
+        // If the switch is generated today, it has to be generated again to stay off.
         let is_needed =
-            self.group.takes_the_newest_release() || self.block.has_our_key(NEWEST_RELEASE);
+            self.group.takes_the_newest_release() || self.block.has_generated_key(NEWEST_RELEASE);
 
         if names_a_release && is_needed {
             self.add(NEWEST_RELEASE, false.into());
-            self.replace_team_key(NEWEST_RELEASE);
+            self.replace_handwritten_key(NEWEST_RELEASE);
         }
     }
 
-    /// Keeps each table between the markers that also holds keys of the team's, even once the
-    /// preset sets nothing in it.
+    /// Keeps generating each table, such as `iam`, that also holds the user's own settings, even
+    /// once the preset sets nothing in it. Those settings would otherwise be removed with the
+    /// table.
     fn keep_shared_tables(&mut self) {
         let block = self.block;
-        for entry in block.entries.iter().filter(|entry| block.is_ours(entry)) {
+        for entry in block
+            .entries
+            .iter()
+            .filter(|entry| block.is_generated(entry))
+        {
             if let Some(table) = self.tables().shared_table(&entry.key) {
                 self.add(&entry.key, table);
             }
         }
     }
 
-    /// Sorts our keys as the file has them, if none is new. Their order means nothing, so it must
-    /// not cause a write.
+    /// Sorts the chosen keys into the order that they have in the file, if all of them are already
+    /// generated there. Their order means nothing, so it must not cause a write.
     fn keep_the_order_of_the_file(&mut self) {
         let block = self.block;
         let has_no_new_key = self
-            .our_keys
+            .chosen_keys
             .iter()
-            .all(|(name, _)| block.has_our_key(name));
+            .all(|(name, _)| block.has_generated_key(name));
         if has_no_new_key {
-            self.our_keys.sort_by_key(|(name, _)| {
+            self.chosen_keys.sort_by_key(|(name, _)| {
                 let mut entries = block.entries.iter();
-                entries.position(|entry| entry.key == *name && block.is_ours(entry))
+                entries.position(|entry| entry.key == *name && block.is_generated(entry))
             });
         }
     }
 
+    /// Returns the helper that reads and builds the group's nested tables, such as
+    /// `metadata_options`.
     fn tables(&self) -> GroupTables<'_> {
         GroupTables {
             group: self.group,
@@ -427,8 +467,8 @@ impl KeyChooser<'_> {
         }
     }
 
-    /// Gives our `key` this value, and replaces the team's key of that name. Returns false if that
-    /// cannot be done safely.
+    /// Chooses `key` to be generated with this value, and marks the hand-written key of that name
+    /// for replacement. Returns false if that cannot be done safely.
     fn set(&mut self, key: &ToolKey, value: Value) -> bool {
         let is_set = if key.is_nested() {
             self.set_inside_its_table(key, value)
@@ -437,15 +477,15 @@ impl KeyChooser<'_> {
         };
 
         if is_set {
-            self.replace_team_key(key.outermost_name());
+            self.replace_handwritten_key(key.outermost_name());
         }
         is_set
     }
 
-    /// Adds a key that stands in no table. Returns false if the preset's `extra` table has given
-    /// that key another value.
+    /// Chooses a top-level key of the group to be generated. Returns false if the preset's `extra`
+    /// table (keys passed straight to the tool) has already given it another value.
     fn set_plain_key(&mut self, name: &str, value: Value) -> bool {
-        if let Some(KeyValue::Data(extra)) = self.our_value(name)
+        if let Some(KeyValue::Data(extra)) = self.chosen_value(name)
             && *extra != value
         {
             return false;
@@ -454,11 +494,12 @@ impl KeyChooser<'_> {
         true
     }
 
-    /// Sets a key inside its table, and makes that table one of our keys. Returns false if the
-    /// table cannot be copied or changed.
+    /// Sets a nested key, such as `iam.instanceRoleARN`, and chooses its whole top-level table to
+    /// be generated. Returns false if the table cannot be copied or changed.
     fn set_inside_its_table(&mut self, key: &ToolKey, value: Value) -> bool {
         let name = key.outermost_name();
-        let table_so_far = match self.our_value(name) {
+        let table_so_far = match self.chosen_value(name) {
+            // The table is already rendered as HCL text, so no key can be added to it.
             Some(KeyValue::Hcl(_)) => return false,
             Some(KeyValue::Data(table)) => Some(table.clone()),
             None => None,
@@ -468,50 +509,55 @@ impl KeyChooser<'_> {
         };
 
         match self
-            .our_keys
+            .chosen_keys
             .iter_mut()
-            .find(|(our_name, _)| our_name == name)
+            .find(|(chosen_name, _)| chosen_name == name)
         {
-            Some((_, our_value)) => *our_value = KeyValue::Data(table),
+            Some((_, chosen_value)) => *chosen_value = KeyValue::Data(table),
             None => self.add(name, table),
         }
         true
     }
 
-    /// Returns the value that has been chosen so far for our key of this name.
-    fn our_value(&self, name: &str) -> Option<&KeyValue> {
+    /// Returns the value chosen so far for the generated key `name`.
+    fn chosen_value(&self, name: &str) -> Option<&KeyValue> {
         let (_, value) = self
-            .our_keys
+            .chosen_keys
             .iter()
-            .find(|(our_name, _)| our_name == name)?;
+            .find(|(chosen_name, _)| chosen_name == name)?;
         Some(value)
     }
 
-    /// Adds a key of ours, unless there is one of this name.
+    /// Chooses the key `name` to be generated with `value`, unless that key is already chosen.
     fn add(&mut self, name: &str, value: Value) {
-        if self.is_ours(name) {
+        if self.is_chosen(name) {
             return;
         }
 
         // The new key goes before the user data, which is long.
         let position = self
-            .our_keys
+            .chosen_keys
             .iter()
-            .position(|(our_name, _)| is_user_data_key(our_name, self.group.tool));
+            .position(|(chosen_name, _)| is_user_data_key(chosen_name, self.group.tool));
         let entry = (name.to_owned(), KeyValue::Data(value));
-        self.our_keys
-            .insert(position.unwrap_or(self.our_keys.len()), entry);
+        self.chosen_keys
+            .insert(position.unwrap_or(self.chosen_keys.len()), entry);
     }
 
-    /// Marks the team's entries of this name as replaced.
-    fn replace_team_key(&mut self, name: &str) {
+    /// Marks the hand-written entries called `name` for replacement, unless they are already
+    /// marked.
+    fn replace_handwritten_key(&mut self, name: &str) {
         if !self.replaced.iter().any(|entry| entry.key == name) {
-            let entries = self.block.team_entries().filter(|entry| entry.key == name);
+            let entries = self
+                .block
+                .handwritten_entries()
+                .filter(|entry| entry.key == name);
             self.replaced.extend(entries.cloned());
         }
     }
 
-    /// Returns a key of ours with its value in the file's language, with no indent.
+    /// Renders a key and its value as HCL or YAML, to match the user's file. The text has no
+    /// indent.
     fn render_key(&self, name: &str, content: &KeyValue) -> String {
         let value = match content {
             KeyValue::Hcl(text) => return text.clone(),
@@ -532,22 +578,24 @@ impl KeyChooser<'_> {
     }
 }
 
-/// Says whether `tool` makes user data out of the key of this name.
+/// Returns whether `tool` makes user data out of the key of this name.
 pub fn is_user_data_key(key: &str, tool: Target) -> bool {
+    // `Input::named` leaves out the keys that only describe the cluster, such as its endpoint.
     let is_an_input = Input::named(key).is_some() && Input::of(tool).any(|input| input.name == key);
     is_an_input
         || (tool == Target::Terraform && key == terraform::USER_DATA)
         || key == TEMPLATE_PATH
 }
 
-/// Returns the preset's field for a key that holds labels or taints, or `None` for any other key.
+/// Returns `Key::Labels` or `Key::Taints` if the tool's `key` holds node labels or taints, and
+/// `None` for any other key.
 pub fn label_field(key: &str, tool: Target) -> Option<Key> {
     let field = Tool::of(tool).field_of(key)?;
     matches!(field, Key::Labels | Key::Taints).then_some(field)
 }
 
 /// Returns the lines of an entry, without the comments at their ends.
-fn text_without_comments(file: &TeamFile, block: &GroupBlock, entry: &KeyInFile) -> String {
+fn text_without_comments(file: &UserFile, block: &GroupBlock, entry: &KeyInFile) -> String {
     let mut text = String::new();
     for number in entry.lines.clone() {
         let line = file.text.line(number);
@@ -568,7 +616,7 @@ fn without_punctuation(text: &str) -> String {
         .collect()
 }
 
-/// Returns the keys of an HCL fragment, each with its name.
+/// Returns the name and the text of each top-level key in rendered HCL.
 fn hcl_entries(fragment: &[EntryPart]) -> Vec<(String, KeyValue)> {
     let mut entries = Vec::new();
     for part in fragment {
@@ -582,11 +630,13 @@ fn hcl_entries(fragment: &[EntryPart]) -> Vec<(String, KeyValue)> {
     entries
 }
 
-/// Returns the keys of a YAML fragment. Each shared table also gets the team's other keys in it.
+/// Converts the rendered YAML keys to a list of names and values. Where nodesmith generates only
+/// one key of a table, such as `bottlerocket.settings`, the table's other keys are copied in from
+/// the user's file.
 fn yaml_entries(
-    file: &TeamFile,
+    file: &UserFile,
     block: &GroupBlock,
-    mut our_keys: Table,
+    mut chosen_keys: Table,
 ) -> Vec<(String, KeyValue)> {
     for path in SHARED_TABLE_PATHS {
         let table_name = path.split('.').next().unwrap_or(path);
@@ -595,22 +645,28 @@ fn yaml_entries(
         };
 
         let mut from_the_file = read_yaml_entry(file, block, entry);
-        let had_our_inner_key = json::take(&mut from_the_file, path).is_some();
-        if had_our_inner_key || our_keys.contains_key(table_name) || block.is_ours(entry) {
-            let our_table = our_keys.shift_remove_entry(table_name);
-            json::merge(&mut from_the_file, our_table.into_iter().collect());
-            our_keys.extend(from_the_file);
+        // The old value of the generated key is dropped, so that only the user's keys remain.
+        let had_generated_inner_key = json::take(&mut from_the_file, path).is_some();
+        // A hand-written table that the write does not touch stays where it is.
+        if had_generated_inner_key
+            || chosen_keys.contains_key(table_name)
+            || block.is_generated(entry)
+        {
+            let generated_table = chosen_keys.shift_remove_entry(table_name);
+            json::merge(&mut from_the_file, generated_table.into_iter().collect());
+            chosen_keys.extend(from_the_file);
         }
     }
 
-    our_keys
+    chosen_keys
         .into_iter()
         .map(|(name, value)| (name, KeyValue::Data(value)))
         .collect()
 }
 
-/// Parses one entry of the file as a table with a single key. The table is empty if that fails.
-fn read_yaml_entry(file: &TeamFile, block: &GroupBlock, entry: &KeyInFile) -> Table {
+/// Parses one key of the user's YAML file, with its value, as a one-entry map. The map is empty if
+/// that fails.
+fn read_yaml_entry(file: &UserFile, block: &GroupBlock, entry: &KeyInFile) -> Table {
     let text = text_without_comments(file, block, entry);
     // The entry may start with the dash of its list item, which is replaced by spaces.
     let text = format!("{}{}", block.indent, text.trim_start_matches([' ', '-']));
@@ -620,7 +676,8 @@ fn read_yaml_entry(file: &TeamFile, block: &GroupBlock, entry: &KeyInFile) -> Ta
     }
 }
 
-/// Joins the texts of several keys. In HCL, an empty line sets off each key that has several lines.
+/// Joins the rendered keys into one text. In HCL, a key that spans several lines is separated from
+/// its neighbours by an empty line.
 fn joined(texts: &[String], language: FileLanguage) -> String {
     let is_long = |text: &String| language == FileLanguage::Hcl && text.lines().count() > 1;
     let runs = texts

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::block::{GroupBlock, KeyInFile};
 use super::meaning::{self, Cause, LostLine};
-use super::team_file::TeamFile;
+use super::user_file::UserFile;
 use super::{Edit, keys};
 use crate::eks::Target;
 use crate::finding::{Finding, Remedy, Rule, message};
@@ -32,27 +32,28 @@ const INHERITABLE_FIELDS: [Key; 6] = [
     Key::KubeletConfig,
 ];
 
-/// Returns an error for each thing that the edit would lose. `new` and `new_block` are the group
-/// and its lines as they were read back from the new text.
-pub fn find(file: &TeamFile, edit: &Edit, new: &NodeGroup, new_block: &GroupBlock) -> Vec<Finding> {
+/// Returns an error for each thing in the user's file that the edit would remove or override, such
+/// as a hand edit, a variable or a command. `new` and `new_block` are the group and its lines,
+/// parsed from the text after the edit.
+pub fn find(file: &UserFile, edit: &Edit, new: &NodeGroup, new_block: &GroupBlock) -> Vec<Finding> {
     let mut losses = Vec::from_iter(overwritten_between_markers(file, edit));
 
-    // A lost reference takes all that it refers to with it, so further errors would only repeat it.
+    // Losing a reference also loses the values behind it, so further errors would only repeat this.
     let references = lost_references(file, edit, new_block);
     if !references.is_empty() {
         losses.extend(references);
         return losses;
     }
 
-    losses.extend(hidden_values(file, edit, new));
+    losses.extend(overridden_inherited_values(file, edit, new));
     losses.extend(changed_values(file, edit, new));
     losses.extend(lost_meaning(file, edit, new));
     losses
 }
 
-/// Returns an error if the edit would overwrite text between the markers that is not this preset's,
-/// such as an edit by hand.
-fn overwritten_between_markers(file: &TeamFile, edit: &Edit) -> Option<Finding> {
+/// Returns an error if the edit would overwrite text between `# BEGIN nodesmith` and
+/// `# END nodesmith` that this preset did not write, such as a hand edit.
+fn overwritten_between_markers(file: &UserFile, edit: &Edit) -> Option<Finding> {
     let Edit { block, .. } = edit;
     let old = block.marked_content(&file.text, file.language)?;
     let new = block.normalised_content(&edit.body, file.language);
@@ -80,6 +81,7 @@ fn overwritten_between_markers(file: &TeamFile, edit: &Edit) -> Option<Finding> 
         edit.group.name
     );
     let finding = loss::overwrite_error(&subject, edit.author.as_ref()?, &removed)?;
+    // With no removed line to point at, the error points at the BEGIN comment.
     if removed.is_empty() {
         let first_marker = file.place_of_line(first_line - 1);
         return Some(finding.at_place(Some(first_marker)));
@@ -87,14 +89,16 @@ fn overwritten_between_markers(file: &TeamFile, edit: &Edit) -> Option<Finding> 
     Some(finding)
 }
 
-/// Returns an error for each replaced key that refers to something, such as `var.env`, which our
-/// keys do not refer to. Today's value of a reference is no substitute for the reference.
-fn lost_references(file: &TeamFile, edit: &Edit, new_block: &GroupBlock) -> Vec<Finding> {
-    let our_entries = new_block
+/// Returns an error for each replaced hand-written key that uses a reference, such as `var.env`,
+/// which no generated key uses. Writing out today's value would not keep the reference.
+fn lost_references(file: &UserFile, edit: &Edit, new_block: &GroupBlock) -> Vec<Finding> {
+    let generated_entries = new_block
         .entries
         .iter()
-        .filter(|entry| new_block.is_ours(entry));
-    let kept: HashSet<_> = our_entries.flat_map(|entry| &entry.references).collect();
+        .filter(|entry| new_block.is_generated(entry));
+    let kept: HashSet<_> = generated_entries
+        .flat_map(|entry| &entry.references)
+        .collect();
 
     let mut losses = Vec::new();
     for entry in &edit.keys.replaced {
@@ -109,7 +113,8 @@ fn lost_references(file: &TeamFile, edit: &Edit, new_block: &GroupBlock) -> Vec<
             continue;
         }
 
-        // Only the lines that show a lost reference are listed, if any line does.
+        // Only the lines that show a lost reference are listed, if any line does. A call is
+        // recorded as `file()`, so it is searched for as `file(`.
         let mut lines = lines_of(file, entry);
         let shows_a_lost_reference = |place: &Place| {
             lost.iter()
@@ -134,9 +139,10 @@ fn lost_references(file: &TeamFile, edit: &Edit, new_block: &GroupBlock) -> Vec<
     losses
 }
 
-/// Returns an error if a key of ours would hide a value that the group gets from elsewhere, such as
-/// the module's defaults. The group would then no longer follow a change there.
-fn hidden_values(file: &TeamFile, edit: &Edit, new: &NodeGroup) -> Option<Finding> {
+/// Returns an error if a newly generated key would override user data, labels, taints or kubelet
+/// settings that the group inherits, such as from the module's defaults. The group would then no
+/// longer follow a change there.
+fn overridden_inherited_values(file: &UserFile, edit: &Edit, new: &NodeGroup) -> Option<Finding> {
     let Edit { block, keys, .. } = edit;
     let adds_a_key = keys.names.iter().any(|name| !block.has_key(name));
     if !adds_a_key {
@@ -145,13 +151,22 @@ fn hidden_values(file: &TeamFile, edit: &Edit, new: &NodeGroup) -> Option<Findin
 
     // The write moves lines, so a line is recognised by its file and its text.
     let file_and_text = |place: &Place| (place.file.name.clone(), place.text().to_owned());
-    let still_there: HashSet<_> = sources_of(new).iter().map(file_and_text).collect();
-    let hidden = sources_of(edit.group).into_iter().find(|place| {
-        let is_in_the_block = file
-            .line_of(place)
-            .is_some_and(|line| block.lines.contains(&line));
-        !is_in_the_block && !place.file.is_decoded() && !still_there.contains(&file_and_text(place))
-    })?;
+    let still_there: HashSet<_> = lines_that_configure_nodes(new)
+        .iter()
+        .map(file_and_text)
+        .collect();
+    // Look for a line outside the group that no longer reaches its nodes. Text that was decoded
+    // from base64 has no line in a file, and is skipped.
+    let hidden = lines_that_configure_nodes(edit.group)
+        .into_iter()
+        .find(|place| {
+            let is_in_the_block = file
+                .line_of(place)
+                .is_some_and(|line| block.lines.contains(&line));
+            !is_in_the_block
+                && !place.file.is_decoded()
+                && !still_there.contains(&file_and_text(place))
+        })?;
 
     // The line is not shown, since it may be in a file of secrets.
     let file_name = files::for_display(Path::new(&hidden.file.name));
@@ -173,7 +188,7 @@ fn hidden_values(file: &TeamFile, edit: &Edit, new: &NodeGroup) -> Option<Findin
 }
 
 /// Returns every line that gives the group's nodes user data, labels, taints or kubelet settings.
-fn sources_of(group: &NodeGroup) -> Vec<Place> {
+fn lines_that_configure_nodes(group: &NodeGroup) -> Vec<Place> {
     let mut places = Vec::new();
     for piece in &group.user_data.pieces {
         places.extend(piece.text.places().cloned());
@@ -188,9 +203,9 @@ fn sources_of(group: &NodeGroup) -> Vec<Place> {
     places
 }
 
-/// Returns an error for each plain key, such as a size, to which the preset gives another value
-/// than the team did. A plain key is one that holds no user data, labels or taints.
-fn changed_values(file: &TeamFile, edit: &Edit, new: &NodeGroup) -> Vec<Finding> {
+/// Returns an error for each key, such as a size, whose hand-written or inherited value the preset
+/// would change. Keys for user data, labels and taints are checked elsewhere.
+fn changed_values(file: &UserFile, edit: &Edit, new: &NodeGroup) -> Vec<Finding> {
     let Edit {
         group, keys, block, ..
     } = edit;
@@ -202,7 +217,7 @@ fn changed_values(file: &TeamFile, edit: &Edit, new: &NodeGroup) -> Vec<Finding>
     let mut losses = Vec::new();
     for entry in &keys.replaced {
         let name = &entry.key;
-        if is_about_the_node(name, group.tool)
+        if holds_user_data_or_labels(name, group.tool)
             || keeps_its_value(name, group, new)
             || has_moved(name, group, new)
         {
@@ -218,9 +233,9 @@ fn changed_values(file: &TeamFile, edit: &Edit, new: &NodeGroup) -> Vec<Finding>
         ));
     }
 
-    // A key of the group replaces the whole of an inherited map.
+    // A newly generated key replaces an inherited map as a whole, so check those too.
     for name in &keys.names {
-        if is_about_the_node(name, group.tool) || block.has_key(name) {
+        if holds_user_data_or_labels(name, group.tool) || block.has_key(name) {
             continue;
         }
         let inherited = group.written_value(name);
@@ -242,12 +257,13 @@ fn changed_values(file: &TeamFile, edit: &Edit, new: &NodeGroup) -> Vec<Finding>
     losses
 }
 
-/// Says whether the tool's key of this name holds user data, labels or taints.
-fn is_about_the_node(name: &str, tool: Target) -> bool {
+/// Returns whether the tool's key `name` holds user data, labels or taints.
+fn holds_user_data_or_labels(name: &str, tool: Target) -> bool {
     keys::is_user_data_key(name, tool) || keys::label_field(name, tool).is_some()
 }
 
-/// Says whether the key of this name still has, in `new`, all of the value that it had in `old`.
+/// Returns whether the key `name` keeps everything in its value from the `old` group to the `new`
+/// one. A table may gain keys.
 fn keeps_its_value(name: &str, old: &NodeGroup, new: &NodeGroup) -> bool {
     includes(
         &new.written_value(name).to_json(),
@@ -255,7 +271,8 @@ fn keeps_its_value(name: &str, old: &NodeGroup, new: &NodeGroup) -> bool {
     )
 }
 
-/// Says whether another key now gives the field the value that the key of this name gave it.
+/// Returns whether the key `name` is gone from the `new` group, but its value is now in another key
+/// for the same setting, as when `instanceType: x` becomes `instanceTypes: [x]`.
 fn has_moved(name: &str, old: &NodeGroup, new: &NodeGroup) -> bool {
     let Some(field) = Tool::of(old.tool).field_of(name) else {
         return false;
@@ -265,7 +282,7 @@ fn has_moved(name: &str, old: &NodeGroup, new: &NodeGroup) -> bool {
     !new.written_value(name).is_set() && before.eq(after)
 }
 
-/// Says whether `new` has every value that `old` has. Its tables may have further keys.
+/// Returns whether `new` has every value that `old` has. Its tables may have further keys.
 fn includes(new: &Value, old: &Value) -> bool {
     match old {
         Value::Null => true,
@@ -280,16 +297,17 @@ fn includes(new: &Value, old: &Value) -> bool {
                     .zip(items)
                     .all(|(new, old)| includes(new, old))
         }
+        // Scalars are compared as text, so `20` equals `"20"`.
         _ => json::to_unquoted_string(new) == json::to_unquoted_string(old),
     }
 }
 
-/// Returns errors for the commands and settings in the replaced keys that the preset does not keep.
-/// There is one error for each key and cause.
-fn lost_meaning(file: &TeamFile, edit: &Edit, new: &NodeGroup) -> Vec<Finding> {
+/// Returns errors for the commands and settings in the replaced hand-written keys that the preset
+/// would drop or run differently. There is one error for each key and cause.
+fn lost_meaning(file: &UserFile, edit: &Edit, new: &NodeGroup) -> Vec<Finding> {
     let Edit { group, keys, .. } = edit;
     let mut entries: Vec<_> = keys.replaced.iter().collect();
-    entries.retain(|entry| is_about_the_node(&entry.key, group.tool));
+    entries.retain(|entry| holds_user_data_or_labels(&entry.key, group.tool));
     if entries.is_empty() {
         return Vec::new();
     }
@@ -316,15 +334,16 @@ fn lost_meaning(file: &TeamFile, edit: &Edit, new: &NodeGroup) -> Vec<Finding> {
     losses
 }
 
-/// Returns the entry that the line at `place` is typed in.
+/// Returns which of `entries`, the keys for user data, labels and taints, contains the line at
+/// `place`.
 fn entry_holding<'a>(
     place: &Place,
     entries: &[&'a KeyInFile],
-    file: &TeamFile,
+    file: &UserFile,
     tool: Target,
 ) -> Option<&'a KeyInFile> {
     let mut entries = entries.iter().copied();
-    // Decoded text has no line in the file, but it can only come from a key for user data.
+    // Text decoded from base64 has no line in the file, but can only come from a user data key.
     if place.file.is_decoded() {
         return entries.find(|entry| keys::label_field(&entry.key, tool).is_none());
     }
@@ -332,7 +351,7 @@ fn entry_holding<'a>(
     entries.find(|entry| entry.lines.contains(&line))
 }
 
-fn lines_of(file: &TeamFile, entry: &KeyInFile) -> Vec<Place> {
+fn lines_of(file: &UserFile, entry: &KeyInFile) -> Vec<Place> {
     entry
         .lines
         .clone()

@@ -1,7 +1,7 @@
 //! Compares what a group's user data does today with what the preset would have it do.
 //!
-//! The two are spelt differently, since nodesmith wraps commands in its own scaffolding. An import
-//! of the group puts it in the preset's terms. Each command then has to be in the same stage, in
+//! The two texts differ, since nodesmith adds its own lines around the commands. So the group is
+//! first imported as a preset. Each command then has to be in the same stage, in
 //! the same order, with the same consequence if it fails. The kubelet's settings are also compared
 //! as the node gets them, so that a slip of the import cannot hide a loss.
 
@@ -36,7 +36,7 @@ const CLUSTER_FIELDS: [Key; 4] = [
     Key::ServiceCidr,
 ];
 
-/// Names a line of the team's user data whose meaning a write would change or remove.
+/// Names a line of the hand-written user data whose meaning a write would change or remove.
 pub struct LostLine {
     pub at: Place,
     pub cause: Cause,
@@ -57,7 +57,8 @@ pub enum Cause {
 }
 
 impl Cause {
-    /// Returns the sentence that introduces the lost lines of the tool's key `key`.
+    /// Returns the first line of the error that lists the affected lines. `key` is the key in the
+    /// user's file that holds them, such as `preBootstrapCommands`.
     pub fn headline(self, key: &str) -> String {
         match self {
             Self::Missing => format!(
@@ -80,6 +81,7 @@ impl Cause {
         }
     }
 
+    /// Returns the advice on how to keep the affected lines working as they do today.
     pub fn help(self) -> Message {
         match self {
             Self::Missing => {
@@ -122,9 +124,11 @@ impl Cause {
     }
 }
 
-/// Returns the lines of the group `old` whose meaning the preset does not keep. `new` is the group
-/// after the write.
+/// Returns the lines of the `old` group's user data that the preset `document` would drop or run
+/// differently. It imports the old group as a preset, and compares the two presets. `new` is the
+/// group after the write.
 pub fn lost_lines(old: &NodeGroup, new: &NodeGroup, document: &Document) -> Vec<LostLine> {
+    // The flat form has the base presets and the script files written into it.
     let flat_document = document.flat().unwrap_or_else(|_| document.clone());
     let preset = preset::lower(&flat_document).0;
     let cell = Cell {
@@ -136,7 +140,7 @@ pub fn lost_lines(old: &NodeGroup, new: &NodeGroup, document: &Document) -> Vec<
         lost: Vec::new(),
     };
 
-    // Where the file leaves the OS or the AMI mode open, the preset says which it is.
+    // If the file does not settle the OS or the AMI mode (together a `Cell`), use the preset's.
     let mut settled = old.clone();
     if old.cells().contains(&cell) {
         settled.os = Some(preset.os);
@@ -148,9 +152,10 @@ pub fn lost_lines(old: &NodeGroup, new: &NodeGroup, document: &Document) -> Vec<
         Ok(imported) => {
             comparison.compare_commands(&imported);
             comparison.compare_fields(&imported, &flat_document);
-            comparison.compare_leftovers(&imported, old, &flat_document);
+            comparison.compare_unimported_lines(&imported, old, &flat_document);
         }
-        Err(_) => comparison.record_missing(typed_lines(old)),
+        // If the group cannot be imported, no line is known to be kept.
+        Err(_) => comparison.record_missing(user_data_lines(old)),
     }
     comparison.compare_kubelet_settings(old, old_cell, new, cell);
     comparison.compare_comments(old, document, &flat_document);
@@ -170,11 +175,14 @@ struct ScriptLine {
 }
 
 impl<'a> MeaningComparison<'a> {
+    /// Records that the preset drops or changes each of these user data lines, for the reason
+    /// `cause`.
     fn record_lost(&mut self, lines: impl IntoIterator<Item = Place>, cause: Cause) {
         self.lost
             .extend(lines.into_iter().map(|at| LostLine { at, cause }));
     }
 
+    /// Records that the preset does not have these lines of the old user data.
     fn record_missing(&mut self, lines: impl IntoIterator<Item = Place>) {
         self.record_lost(lines, Cause::Missing);
     }
@@ -189,8 +197,8 @@ impl<'a> MeaningComparison<'a> {
             .collect()
     }
 
-    /// Records each imported command that the preset does not run in the same stage, in the same
-    /// order, and with the same consequence if it fails.
+    /// Records each command of the old user data (`imported`) that the preset does not run in the
+    /// same boot stage, in the same order, and with the same consequence if it fails.
     fn compare_commands(&mut self, imported: &Imported) {
         let import_stops = imported.document.text(Key::OnFailure) != OnFailure::Continue.id();
         let preset_stops = self.preset.commands.on_failure == OnFailure::Stop;
@@ -204,6 +212,7 @@ impl<'a> MeaningComparison<'a> {
             let new_lines = self.preset_lines(Some(stage));
             let kept = self.compare_stage(&old_lines, &new_lines, &in_any_stage);
 
+            // A script also stops at a failure if it has its own `set -e`.
             let old_stops =
                 import_stops || old_lines.iter().any(|line| stops_at_failures(&line.code));
             let new_stops = preset_stops || new_lines.iter().any(|line| stops_at_failures(line));
@@ -215,8 +224,9 @@ impl<'a> MeaningComparison<'a> {
         }
     }
 
-    /// Records each of a stage's `old_lines` that `new_lines` do not have in the same order.
-    /// Returns the places of the lines that they do have.
+    /// Compares the old and the new commands of one boot stage, and records each old line that is
+    /// missing, reordered or moved to another stage. `in_any_stage` holds the preset's lines from
+    /// all stages. Returns the locations of the old lines that are kept.
     fn compare_stage(
         &mut self,
         old_lines: &[ScriptLine],
@@ -228,6 +238,7 @@ impl<'a> MeaningComparison<'a> {
 
         for line in old_lines {
             let code = line.code.as_str();
+            // The preset's `commands.on-failure` replaces `set -e`, and the caller compares that.
             if only_stops_at_failures(code) {
                 continue;
             }
@@ -237,6 +248,7 @@ impl<'a> MeaningComparison<'a> {
                 continue;
             }
 
+            // A line that is still in this stage was either reordered, or lost one of its repeats.
             let cause = if new_lines.contains(&code) {
                 let old_count = old_lines.iter().filter(|old| old.code == code).count();
                 let new_count = new_lines.iter().filter(|new| **new == code).count();
@@ -255,8 +267,9 @@ impl<'a> MeaningComparison<'a> {
         kept
     }
 
-    /// Compares the options, the labels, the extra parts and every other field that is not a
-    /// stage's script.
+    /// Records each setting of the old user data (`imported`) that the preset (`flat_document`)
+    /// does not have, such as a bootstrap option, a label or an extra MIME part. The scripts of the
+    /// boot stages are compared separately.
     fn compare_fields(&mut self, imported: &Imported, flat_document: &Document) {
         let node_fields = Key::ALL
             .iter()
@@ -284,9 +297,9 @@ impl<'a> MeaningComparison<'a> {
         }
     }
 
-    /// Records the lines that an import leaves for the operator to move by hand, unless the preset
-    /// has them by now.
-    fn compare_leftovers(
+    /// Records the lines of the old user data, labels and kubelet settings that the import could
+    /// not convert, unless the preset or its rendered text contains the same line.
+    fn compare_unimported_lines(
         &mut self,
         imported: &Imported,
         old: &NodeGroup,
@@ -296,7 +309,7 @@ impl<'a> MeaningComparison<'a> {
         let mut new_lines: HashSet<_> = rendered.lines().map(str::trim).collect();
         new_lines.extend(self.preset_lines(None));
 
-        let mut lines_about_the_node = typed_lines(old);
+        let mut lines_about_the_node = user_data_lines(old);
         for key in [
             Key::Labels,
             Key::Taints,
@@ -314,7 +327,8 @@ impl<'a> MeaningComparison<'a> {
         }
     }
 
-    /// Records each kubelet setting that the team typed, and that the node would no longer get.
+    /// Records each kubelet setting that the user wrote in the `old` group, and that nodes of the
+    /// `new` group would no longer get. Each cell is that group's OS and AMI mode.
     fn compare_kubelet_settings(
         &mut self,
         old: &NodeGroup,
@@ -330,6 +344,7 @@ impl<'a> MeaningComparison<'a> {
 
         let old_settings = old.settings(old_cell);
         for setting in effective_settings(&old_settings).filter(|setting| setting.is_typed()) {
+            // A value that is only resolved at deploy time or at boot cannot be compared.
             let mut known_items = items_of(setting).filter(|item| !unknown::is_in(item));
             let loses_an_item = known_items.any(|item| !kept.contains(&(&setting.name, item)));
             if loses_an_item && !self.is_already_reported(setting) {
@@ -338,8 +353,8 @@ impl<'a> MeaningComparison<'a> {
         }
     }
 
-    /// Says whether one of the lost lines names an item of the setting. That line is more exact
-    /// than the setting's first line.
+    /// Returns whether a line that is already recorded as lost mentions an item of this kubelet
+    /// setting, such as one of its labels. That line is more precise than the setting's first line.
     fn is_already_reported(&self, setting: &Setting) -> bool {
         let mut lines = self.lost.iter().map(|lost| lost.at.text());
         lines.any(|line| setting.items().any(|item| line.contains(name_in(item))))
@@ -368,7 +383,7 @@ impl<'a> MeaningComparison<'a> {
 
 /// Returns the place of each line of the group's user data that is not blank, including text that
 /// the tool drops.
-fn typed_lines(group: &NodeGroup) -> Vec<Place> {
+fn user_data_lines(group: &NodeGroup) -> Vec<Place> {
     let pieces = group.user_data.pieces.iter().chain(&group.dropped);
     let places = pieces.flat_map(|piece| piece.text.places());
     places
@@ -377,7 +392,7 @@ fn typed_lines(group: &NodeGroup) -> Vec<Place> {
         .collect()
 }
 
-/// Returns the value that an import gave to a field, with the places that it came from.
+/// Returns the value that an import found for the preset field `key`, with its source lines.
 fn imported_value(imported: &Imported, key: Key) -> &Tree {
     key.field()
         .path
@@ -385,7 +400,7 @@ fn imported_value(imported: &Imported, key: Key) -> &Tree {
         .fold(&imported.values, |table, name| table.key(name))
 }
 
-/// Says whether a trimmed line is a comment. A shebang and a `#cloud-config` header are not.
+/// Returns whether a trimmed line is a comment. A shebang and a `#cloud-config` header are not.
 fn is_a_comment(line: &str) -> bool {
     line.starts_with('#') && !line.starts_with("#!") && !line.starts_with("#cloud-")
 }
@@ -410,7 +425,7 @@ fn script_lines(scripts: &Tree) -> Vec<ScriptLine> {
     lines
 }
 
-/// Says whether the line is a shebang or a `set` that turns the shell's `-e` option on.
+/// Returns whether the line is a shebang or a `set` that turns the shell's `-e` option on.
 fn stops_at_failures(line: &str) -> bool {
     let sets_options = line.starts_with("set ") || shell::shebang(line).is_some();
     sets_options
@@ -418,20 +433,21 @@ fn stops_at_failures(line: &str) -> bool {
         && line.split_whitespace().any(is_the_errexit_option)
 }
 
-/// Says whether the word is `errexit`, or a run of short options with `e` among them, such as
+/// Returns whether the word is `errexit`, or a run of short options with `e` among them, such as
 /// `-eux`.
 fn is_the_errexit_option(word: &str) -> bool {
     let is_short_options = word.starts_with('-') && !word.starts_with("--");
     word == "errexit" || (is_short_options && word.contains('e'))
 }
 
-/// Says whether the line does nothing but turn `-e` on, so that `commands.on-failure` can replace
-/// it.
+/// Returns whether the line does nothing but turn on the shell's `-e` option. The preset's
+/// `commands.on-failure` can replace such a line.
 fn only_stops_at_failures(line: &str) -> bool {
     ["set -e", "set -o errexit", "#!/bin/bash -e"].contains(&line)
 }
 
-/// Returns the lines of the old scripts that the new scripts do not have in the same order.
+/// Returns the locations of the lines in `old_scripts` that `new_scripts` do not have in the same
+/// order.
 fn missing_lines(old_scripts: &Tree, new_scripts: &Value) -> Vec<Place> {
     let new_lines = script_lines(&Tree::from_json(new_scripts, &None));
     let mut unmatched = &new_lines[..];
@@ -474,33 +490,37 @@ fn missing_values(old: &Tree, new: &Value) -> Vec<Place> {
     missing
 }
 
-/// Says whether `item` is `wanted`, or is a row of several flags of which `wanted` is one.
+/// Returns whether `item` equals `wanted`, or is a string of flags that contains it: `--a=1 --b=2`
+/// includes `--b=2`.
 fn item_includes(item: &str, wanted: &str) -> bool {
     let is_a_flag = wanted.starts_with('-');
     item == wanted || (is_a_flag && format!(" {item} ").contains(&format!(" {wanted} ")))
 }
 
-/// Spells a value in one way, so that two values with the same meaning compare equal. For example,
-/// Karpenter spells `RAID0` in capitals, and a taint with no value may or may not have its `=`.
+/// Converts a value to a canonical string, so that two values with the same meaning compare equal.
+/// For example, Karpenter's `RAID0` becomes `raid0`, and a taint with no value may or may not have
+/// its `=`.
 fn normalised_value(value: &Value) -> String {
-    let spelt = TaintText::new(&json::to_unquoted_string(value)).normalised();
-    // Karpenter takes its own taint off by the key and the effect, whatever the value.
-    if spelt.starts_with(UNREGISTERED) {
+    let text = TaintText::new(&json::to_unquoted_string(value)).normalised();
+    // Karpenter removes its `unregistered` taint whatever the value, so the value is ignored.
+    if text.starts_with(UNREGISTERED) {
         return UNREGISTERED.to_owned();
     }
 
     let is_a_choice = ["raid0", "raid10", "mount", "true", "false"]
         .iter()
-        .any(|choice| spelt.eq_ignore_ascii_case(choice));
+        .any(|choice| text.eq_ignore_ascii_case(choice));
     if is_a_choice {
-        spelt.to_lowercase()
+        text.to_lowercase()
     } else {
-        spelt
+        text
     }
 }
 
-/// Returns the kubelet settings that no stronger setting replaces.
+/// Returns the kubelet settings that take effect, leaving out those that are overridden, as a
+/// config value is by a flag.
 fn effective_settings(settings: &[Setting]) -> impl Iterator<Item = &Setting> {
+    // A setting's winner is the setting that overrides it, if there is one.
     let winners = kubelet::winners(settings);
     settings
         .iter()
@@ -509,7 +529,8 @@ fn effective_settings(settings: &[Setting]) -> impl Iterator<Item = &Setting> {
         .map(|(setting, _)| setting)
 }
 
-/// Returns the items of a kubelet setting, spelt alike wherever the setting was given.
+/// Returns the items of a kubelet setting, such as each label, in a canonical form that is the same
+/// for a flag and for a config file.
 fn items_of(setting: &Setting) -> impl Iterator<Item = String> {
     // A flag with no value is a switch that is turned on.
     let implied_value = setting.value.is_empty().then(|| "true".to_owned());

@@ -1,7 +1,7 @@
 //! Sets a key that stands inside a table of the group, such as a disk's size.
 //!
-//! The markers hold whole keys of the group, so the whole table goes between them, and the team's
-//! other keys in it are copied with it. That is done only for a table that is written out: today's
+//! nodesmith generates only top-level keys of a group, so it generates the whole table, and copies
+//! the user's other keys into it. That is done only for a table of literal values: today's
 //! value of a reference is never copied.
 
 use serde_json::{Value, json};
@@ -23,9 +23,10 @@ pub struct GroupTables<'a> {
 }
 
 impl GroupTables<'_> {
-    /// Says whether the key stands between our markers now.
-    pub fn is_between_our_markers(&self, key: &ToolKey) -> bool {
-        if !self.block.has_our_key(key.outermost_name()) {
+    /// Returns whether the file currently sets `key`, which may be nested, between
+    /// `# BEGIN nodesmith` and `# END nodesmith`.
+    pub fn is_generated(&self, key: &ToolKey) -> bool {
+        if !self.block.has_generated_key(key.outermost_name()) {
             return false;
         }
         !key.is_nested()
@@ -34,9 +35,10 @@ impl GroupTables<'_> {
                 .is_set()
     }
 
-    /// Returns the table that holds `key`, with `value` put there. It starts from `table_so_far`,
-    /// or else from what the file has. Returns `None` if the file's table cannot be copied, or does
-    /// not have the disk that the key is for.
+    /// Returns the top-level table that holds the nested `key`, with `key` set to `value`. It
+    /// starts from `table_so_far`, or else from the table in the user's file, or else from a new
+    /// one. Returns `None` if the file's table cannot be copied, or does not have the disk that the
+    /// key is for.
     pub fn table_with(
         &self,
         table_so_far: Option<Value>,
@@ -47,9 +49,11 @@ impl GroupTables<'_> {
         let table = if let Some(table) = table_so_far {
             table
         } else if self.has_dynamic_blocks() {
+            // A Terraform `dynamic` block may add to this table in ways that the file does not
+            // show.
             return None;
         } else if self.block.has_key(name) {
-            self.written_out(name)?
+            self.literal_value(name)?
         } else {
             self.new_table(name)?
         };
@@ -61,43 +65,44 @@ impl GroupTables<'_> {
         section.remove(name)
     }
 
-    /// Returns the table `name` between our markers if it has to stay, because it holds a field of
-    /// the preset and also something that nodesmith would not have put there.
+    /// Returns the current value of the generated table `name` if the next write has to keep it,
+    /// because it holds a preset field and also settings that would be lost, such as the user's own
+    /// keys. Returns `None` if it need not be kept, or cannot be copied.
     pub fn shared_table(&self, name: &str) -> Option<Value> {
         // Without its list of security groups, the group would lose the cluster's security group
         // too.
         let holds_the_cluster_security_group = Tool::of(self.group.tool).group_keys().any(|key| {
             key.outermost_name() == name
                 && key.holds_the_cluster_security_group()
-                && self.is_between_our_markers(key)
+                && self.is_generated(key)
         });
         if holds_the_cluster_security_group {
-            return self.written_out(name);
+            return self.literal_value(name);
         }
 
         let holds_a_field = self.keys_inside(name).any(|key| {
-            key.field.is_some() && key.can_go_into_team_files() && self.is_between_our_markers(key)
+            key.field.is_some() && key.can_go_into_user_files() && self.is_generated(key)
         });
         if !holds_a_field {
             return None;
         }
 
-        // A disk may be the team's in every key, and it must not silently shrink or lose its KMS
-        // key.
-        let table = self.written_out(name)?;
+        // Any key of a disk may have come from the user, and a disk must not silently shrink or
+        // lose its KMS key.
+        let table = self.literal_value(name)?;
         if self.keys_inside(name).any(ToolKey::is_a_disk_setting) {
             return Some(table);
         }
 
-        // A block of Terraform reads as a list of one table.
-        let is_all_ours = self
-            .our_part_of(name)
-            .is_some_and(|our_part| our_part == table || json!([our_part]) == table);
-        if is_all_ours { None } else { Some(table) }
+        // A nested Terraform block is parsed as a list of one table, so both forms are compared.
+        let is_all_generated = self.generated_part_of(name).is_some_and(|generated_part| {
+            generated_part == table || json!([generated_part]) == table
+        });
+        if is_all_generated { None } else { Some(table) }
     }
 
     /// Returns the file's table `name` with only those keys that nodesmith could have written.
-    fn our_part_of(&self, name: &str) -> Option<Value> {
+    fn generated_part_of(&self, name: &str) -> Option<Value> {
         let in_the_file = self.section_with(name);
         let mut section = Table::new();
         if let Some(start) = self.empty_table(name) {
@@ -106,23 +111,25 @@ impl GroupTables<'_> {
 
         for key in self.keys_inside(name) {
             let value = key.find(&in_the_file, self.preset.os);
-            let is_as_we_write_it =
+            // A key for a preset field may have any value. Others must have the one that nodesmith
+            // writes.
+            let could_be_generated =
                 key.field.is_some() || key.value_for(self.preset) == Some(value.to_json());
-            if value.is_set() && key.can_go_into_team_files() && is_as_we_write_it {
+            if value.is_set() && key.can_go_into_user_files() && could_be_generated {
                 key.put(&mut section, value.to_json(), self.preset.os);
             }
         }
         section.remove(name)
     }
 
-    /// Says whether the group has a Terraform `dynamic` block. The file does not show which blocks
-    /// that one adds.
+    /// Returns whether the group has a Terraform `dynamic` block, which may add any nested block.
     fn has_dynamic_blocks(&self) -> bool {
         self.block.has_key("dynamic")
     }
 
-    /// Returns the file's value of a key, or `None` if a reference or a template has a part in it.
-    fn written_out(&self, name: &str) -> Option<Value> {
+    /// Returns the value of the key `name` in the user's file, or `None` if any part of it is a
+    /// reference or a template expression.
+    fn literal_value(&self, name: &str) -> Option<Value> {
         let mut entries = self.block.entries.iter().filter(|entry| entry.key == name);
         let value = self.group.written_value(name);
         let has_an_unknown = value.walk().iter().any(|inner| unknown::is_in(inner.str()));
@@ -133,9 +140,10 @@ impl GroupTables<'_> {
         Some(value.to_json())
     }
 
-    /// Returns the starting value for a table that the file does not have yet. A table that
-    /// replaces the whole of the tool's default gets the fixed keys of an export, and the tool's
-    /// default for each field that the preset leaves out. Any other table starts empty.
+    /// Returns the starting value for the table `name`, which the user's file does not have yet.
+    /// Most tables start as null, meaning empty. One that replaces the tool's whole default, such
+    /// as a list of disks, starts with nodesmith's standard keys, and with the tool's default for
+    /// each field that the preset leaves out. Returns `None` if such a default is not known.
     fn new_table(&self, name: &str) -> Option<Value> {
         let Some(start) = self.empty_table(name) else {
             return Some(Value::Null);
@@ -164,14 +172,15 @@ impl GroupTables<'_> {
         section.remove(name)
     }
 
-    /// Returns the empty form of the table `name`, if the tool's list of keys gives it one.
+    /// Returns the skeleton that the table `name` starts from, such as a disk with only its device
+    /// name. Returns `None` if the tool defines no skeleton for it.
     fn empty_table(&self, name: &str) -> Option<Value> {
         let mut keys = Tool::of(self.group.tool).group_keys();
         keys.find(|key| key.path == name)?
             .empty_table_for(self.preset)
     }
 
-    /// Returns the tool's keys that stand inside the table `name`.
+    /// Returns the tool's known keys that are nested in the top-level table `name`.
     fn keys_inside(&self, name: &str) -> impl Iterator<Item = &'static ToolKey> {
         let keys = Tool::of(self.group.tool).group_keys();
         keys.filter(move |key| key.is_nested() && key.outermost_name() == name)

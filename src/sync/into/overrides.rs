@@ -11,7 +11,7 @@ use super::block::GroupBlock;
 use super::hcl::HclLayout;
 use super::keys::{self, KeysToWrite};
 use super::root::{self, address_of};
-use super::team_file::TeamFile;
+use super::user_file::UserFile;
 use crate::read::NodeGroup;
 
 /// A group names the version of its launch template in one of these nested blocks.
@@ -23,20 +23,23 @@ pub struct Override {
     pub key: String,
 }
 
-/// Returns the first key of an override file that replaces one of ours, or that decides whether
-/// nodes get ours.
+/// Searches the Terraform override files (`*_override.tf`) for a key that would keep the generated
+/// `keys` from reaching the nodes, and returns the first. Such a key either replaces a generated
+/// one, or controls which launch template version the nodes get.
 pub fn find(
-    file: &TeamFile,
+    file: &UserFile,
     group: &NodeGroup,
     block: &GroupBlock,
     keys: &KeysToWrite,
 ) -> Option<Override> {
+    // A write into an override file itself is not checked.
     if root::is_an_override(&file.path) || file.root.overrides().is_empty() {
         return None;
     }
     let parsed = file.root.parsed(&file.text, &file.path)?;
     let enclosing = HclLayout::without_objects(&parsed).enclosing_block(block)?;
     let address = address_of(enclosing.block);
+    // These blocks, such as a node group, refer to the edited launch template.
     let users = file.root.users_of(&address);
 
     for (path, override_file) in file.root.overrides() {
@@ -60,8 +63,9 @@ pub fn find(
     None
 }
 
-/// Returns the argument of the `overriding` block that would hide our keys. `holder` is the
-/// argument that the group stands in, or `None` if the group is the block itself.
+/// Returns the argument in a block of a Terraform override file that would replace the generated
+/// keys or the group's user data. `holder` is the argument that contains the group, such as
+/// `eks_managed_node_groups`, or `None` if the group is the block itself.
 fn hiding_argument<'a>(
     overriding: &'a structure::Block,
     holder: Option<&str>,
@@ -78,7 +82,8 @@ fn hiding_argument<'a>(
     })
 }
 
-/// Returns a key of the block that decides which version of the launch template the nodes get.
+/// Returns a key in a block of a Terraform override file that may decide which version of the
+/// launch template the nodes get.
 fn rollout_key(overriding: &structure::Block) -> Option<&str> {
     for nested in overriding.body.blocks() {
         if VERSION_BLOCKS.contains(&nested.ident.as_str()) {

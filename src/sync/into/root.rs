@@ -21,11 +21,11 @@ use crate::system::files::FileReach;
 /// Caches the Terraform root that was asked for last.
 pub struct RootCache {
     inputs: TerraformValues,
-    last: Option<Rc<TeamRoot>>,
+    last: Option<Rc<TerraformRoot>>,
 }
 
-/// Gives access to the files of the Terraform root around a team's file.
-pub struct TeamRoot {
+/// Gives access to the files of the Terraform root module around the user's file.
+pub struct TerraformRoot {
     folder: PathBuf,
     /// The reader keeps the root's files, so that none is parsed twice.
     reader: RefCell<Reader>,
@@ -53,14 +53,16 @@ impl RootCache {
         }
     }
 
-    /// Returns the root that `file` belongs to.
-    pub fn root_of(&mut self, file: &Path, reach: FileReach) -> Rc<TeamRoot> {
+    /// Returns the Terraform root module (the folder) that `file` belongs to, and reuses the
+    /// previous one if the folder is the same. `reach` limits which other files its Terraform code
+    /// may read.
+    pub fn root_of(&mut self, file: &Path, reach: FileReach) -> Rc<TerraformRoot> {
         let folder = files::folder_of(file);
         self.last.take_if(|root| root.folder != folder);
 
         let root = self.last.get_or_insert_with(|| {
             let reader = Reader::new(Hints::default()).with_inputs(self.inputs.clone());
-            Rc::new(TeamRoot {
+            Rc::new(TerraformRoot {
                 folder: folder.to_owned(),
                 reader: reader.into(),
                 declarations: OnceCell::new(),
@@ -71,7 +73,7 @@ impl RootCache {
     }
 }
 
-impl TeamRoot {
+impl TerraformRoot {
     /// Reads one of the root's files as if it held `text`.
     pub fn read(&self, name: &str, path: &Path, text: &str) -> Result<FileReading> {
         self.reader
@@ -84,8 +86,9 @@ impl TeamRoot {
         self.reader.borrow().terraform(file, path)
     }
 
-    /// Returns the address of the only cluster that the root creates. If it creates none, returns
-    /// that of the only cluster that it looks up.
+    /// Returns the Terraform address of the only EKS cluster that the root module creates. If it
+    /// creates none, returns the address of its only `aws_eks_cluster` data source. Returns `None`
+    /// if there is no single candidate.
     pub fn cluster(&self) -> Option<&str> {
         let RootDeclarations {
             clusters,
@@ -98,12 +101,14 @@ impl TeamRoot {
         }
     }
 
-    /// Returns the files whose blocks Terraform lays over those of the others.
+    /// Returns the root module's override files, such as `nodes_override.tf`, each with its path.
     /// <https://developer.hashicorp.com/terraform/language/files/override>
     pub fn overrides(&self) -> &[(PathBuf, Rc<ParsedFile>)] {
         &self.declarations().overrides
     }
 
+    /// Returns whether the root module has a block at this address, such as `var.env`. A block with
+    /// `count` or `for_each` does not count.
     pub fn declares(&self, address: &str) -> bool {
         self.declarations().addresses.contains(address)
     }
@@ -116,8 +121,8 @@ impl TeamRoot {
             .map_or(&[], Vec::as_slice)
     }
 
-    /// Returns an error for each of `addresses` that `keys_text` refers to and the root does not
-    /// declare.
+    /// Returns an error for each Terraform address in `addresses` that the generated text
+    /// `keys_text` refers to, but that the root module does not declare.
     pub fn undeclared_address_errors(&self, addresses: &[String], keys_text: &str) -> Vec<Finding> {
         let mut errors = Vec::new();
         for address in addresses {
@@ -143,7 +148,8 @@ impl TeamRoot {
         errors
     }
 
-    /// Returns what the root's files declare. They are read at the first call.
+    /// Returns what the root module's files declare. The files are read on the first call, and any
+    /// that cannot be parsed is skipped.
     fn declarations(&self) -> &RootDeclarations {
         self.declarations.get_or_init(|| {
             let mut declarations = RootDeclarations::default();
@@ -171,7 +177,8 @@ impl TeamRoot {
 }
 
 impl RootDeclarations {
-    /// Records the blocks that `file` declares, and the launch templates that they refer to.
+    /// Records the blocks that a Terraform file declares, which of them are EKS clusters, and the
+    /// launch templates that they refer to.
     fn add(&mut self, file: &ParsedFile) {
         for block in file.body.blocks() {
             let address = address_of(block);
@@ -183,6 +190,7 @@ impl RootDeclarations {
                     .push(address.clone());
             }
 
+            // Generated code cannot refer to such a block, because that would need an index.
             let has_many_instances =
                 block.body.has_attribute("count") || block.body.has_attribute("for_each");
             if has_many_instances {
@@ -224,7 +232,7 @@ fn stem_of(name: &str) -> Option<&str> {
         .find_map(|ending| name.strip_suffix(ending))
 }
 
-/// Says whether the path is that of a Terraform override file, such as `nodes_override.tf`.
+/// Returns whether the path is that of a Terraform override file, such as `nodes_override.tf`.
 pub fn is_an_override(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     stem_of(&name).is_some_and(|stem| stem == "override" || stem.ends_with("_override"))

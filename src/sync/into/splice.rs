@@ -1,5 +1,5 @@
-//! Makes the new text of a file: it inserts our keys, and removes the team's keys that they
-//! replace.
+//! Makes the new text of a file: it inserts the generated keys, and removes the hand-written keys
+//! that they replace.
 
 use std::cmp::Reverse;
 use std::ops::Range;
@@ -7,7 +7,7 @@ use std::ops::Range;
 use super::Edit;
 use super::block::{self, Comment, END, FileLanguage, GroupBlock, KeyInFile};
 use super::keys::KeysToWrite;
-use super::team_file::{TeamFile, line_ending_of};
+use super::user_file::{UserFile, line_ending_of};
 use crate::syntax::hcl;
 
 /// This ends a `replace(` call around a heredoc. Terraform keeps the CR of a heredoc's lines, and a
@@ -15,13 +15,14 @@ use crate::syntax::hcl;
 const TO_UNIX_LINES: &str = r#", "\r\n", "\n")"#;
 
 /// Returns the file's text after the edits.
-pub fn apply(file: &TeamFile, mut edits: Vec<&Edit>) -> String {
+pub fn apply(file: &UserFile, mut edits: Vec<&Edit>) -> String {
     let mut lines = file.lines();
 
     // The edits are made from the bottom up, so that the other blocks keep their line numbers.
     edits.sort_by_key(|edit| Reverse(edit.block.lines.start));
     for edit in edits {
         match &edit.block.marked {
+            // If the generated keys are up to date, only the BEGIN comment may need a refresh.
             Some(marked) if edit.is_current => restamp(&mut lines[marked.start], edit),
             _ => rewrite(&mut lines, edit, file.language),
         }
@@ -29,12 +30,15 @@ pub fn apply(file: &TeamFile, mut edits: Vec<&Edit>) -> String {
     lines.concat()
 }
 
-/// Returns the lines that go between the markers, with their indent and without line endings.
-pub fn body(file: &TeamFile, block: &GroupBlock, keys: &KeysToWrite) -> Vec<String> {
+/// Returns the lines to put between `# BEGIN nodesmith` and `# END nodesmith`, indented for the
+/// group and without line endings. HCL is aligned as `terraform fmt` would align it.
+pub fn body(file: &UserFile, block: &GroupBlock, keys: &KeysToWrite) -> Vec<String> {
     let mut lines: Vec<_> = keys.text.lines().map(str::to_owned).collect();
     let mut is_heredoc_text = vec![false; lines.len()];
 
     if file.language == FileLanguage::Hcl {
+        // In a CRLF file, heredocs are wrapped in a `replace` call that removes the CRs. An
+        // existing wrapper is kept, so that a checkout with other line endings causes no change.
         let mut marked = block.marked.clone().into_iter().flatten();
         let removed_crs_before = marked.any(|line| file.text.line(line).contains(TO_UNIX_LINES));
         if removed_crs_before || file.line_ending_at(block) == "\r\n" {
@@ -52,7 +56,8 @@ pub fn body(file: &TeamFile, block: &GroupBlock, keys: &KeysToWrite) -> Vec<Stri
     lines
 }
 
-/// Replaces the first marker on `line`. The text before and after the marker stays.
+/// Rewrites the `# BEGIN nodesmith` comment on `line` with the edit's preset path and checksum. The
+/// indent, any remark that the user added and the line ending are kept.
 fn restamp(line: &mut String, edit: &Edit) {
     let start = line.find('#').unwrap_or_default();
     let end = line.trim_end_matches(['\r', '\n']).len();
@@ -66,7 +71,8 @@ fn rewrite(lines: &mut Vec<String>, edit: &Edit, language: FileLanguage) {
     let mut block_lines = edit.block.lines.clone();
     let line_ending = line_ending_of(&lines[block_lines.start.saturating_sub(1)]);
 
-    // Taking a key out changes how far `terraform fmt` pads the `=` of its neighbours.
+    // Removing a key changes how `terraform fmt` pads the `=` of its neighbours. If they were
+    // aligned before the edit, they are aligned again after it.
     let mut paragraph = paragraph_around(lines, &block_lines);
     let was_aligned = language == FileLanguage::Hcl && is_aligned(&lines[paragraph.clone()]);
     let old_length = lines.len();
@@ -83,7 +89,8 @@ fn rewrite(lines: &mut Vec<String>, edit: &Edit, language: FileLanguage) {
     }
 }
 
-/// Widens the range of a block's lines by the assignments directly above and below it.
+/// Widens `block_lines` to include the HCL assignments directly above and below it, whose `=` signs
+/// `terraform fmt` aligns together.
 fn paragraph_around(lines: &[String], block_lines: &Range<usize>) -> Range<usize> {
     let is_an_assignment =
         |line: &&String| hcl::is_lined_up(line) && hcl::opened_heredoc(line).is_none();
@@ -95,7 +102,7 @@ fn paragraph_around(lines: &[String], block_lines: &Range<usize>) -> Range<usize
     start..end
 }
 
-/// Says whether the `=` signs of these lines are padded as `terraform fmt` would pad them.
+/// Returns whether the `=` signs of these lines are padded as `terraform fmt` would pad them.
 fn is_aligned(lines: &[String]) -> bool {
     let mut aligned = lines.to_vec();
     hcl::align(&mut aligned);
@@ -123,8 +130,8 @@ fn indent_of(line: &str) -> &str {
     &line[..line.len() - line.trim_start().len()]
 }
 
-/// Returns the lines that an edit inserts: the team's comments from the lines that it removes, and
-/// then our markers with the keys between them.
+/// Returns the lines that an edit inserts: the user's comments from the lines that it removes, and
+/// then the generated keys between `# BEGIN nodesmith` and `# END nodesmith`.
 fn inserted_lines(lines: &[String], edit: &Edit, line_ending: &str) -> Vec<String> {
     let Edit { block, keys, .. } = edit;
     let indent = &block.indent;
@@ -134,7 +141,8 @@ fn inserted_lines(lines: &[String], edit: &Edit, line_ending: &str) -> Vec<Strin
         let is_on_a_removed_line =
             block.is_marked(comment.line) || keys.replaced_entry_at(comment.line).is_some();
         if is_on_a_removed_line {
-            let text = with_its_subject(comment, &lines[comment.line]).replace('\n', line_ending);
+            let text =
+                comment_naming_its_key(comment, &lines[comment.line]).replace('\n', line_ending);
             inserted.push(format!("{indent}{text}"));
         }
     }
@@ -148,13 +156,14 @@ fn inserted_lines(lines: &[String], edit: &Edit, line_ending: &str) -> Vec<Strin
         .collect()
 }
 
-/// Returns the text of a comment that has to leave `line`. A comment after a key is about that key,
-/// so the key's name is added to it.
-fn with_its_subject(comment: &Comment, line: &str) -> String {
+/// Returns the text of a comment that is being moved off `line`. A trailing comment gets the name
+/// of its key, so `a = 1 # why` gives `# why (about a)`.
+fn comment_naming_its_key(comment: &Comment, line: &str) -> String {
     let code = line.split_once(&comment.text).map_or("", |(code, _)| code);
     let key = code.split_once(['=', ':']).map_or("", |(key, _)| key);
     let key = key.trim_matches([' ', '\t', '-', '"', '\'']);
 
+    // Nothing is added if the line has no simple key, or if the text would land after a `*/`.
     if key.is_empty() || key.contains(' ') || comment.text.starts_with("/*") {
         return comment.text.clone();
     }
@@ -174,6 +183,7 @@ fn with_crs_removed_from_heredocs(lines: &[String]) -> Vec<String> {
         }
 
         if let Some(call_end) = pending_call_end.take() {
+            // If the heredoc is inside another call, both calls are closed on one line.
             let closes_an_outer_call = line.trim_start().starts_with(')');
             if closes_an_outer_call {
                 wrapped.push(format!("{call_end}{}", line.trim_start()));
@@ -196,8 +206,8 @@ fn with_crs_removed_from_heredocs(lines: &[String]) -> Vec<String> {
     wrapped
 }
 
-/// Returns the new lines of a block: the replaced keys are left out, and our markers and keys are
-/// in.
+/// Returns a group's lines after the edit. The replaced hand-written keys and the old generated
+/// section are removed, and the new generated section is inserted.
 fn rebuilt_block(
     lines: &[String],
     block_lines: Range<usize>,
@@ -215,8 +225,8 @@ fn rebuilt_block(
         let replaced = keys.replaced_entry_at(number);
         let first_new_line = new_lines.len();
 
-        // Without an empty line here, two runs of keys would become one, and have to be padded
-        // alike.
+        // Removing a multi-line value would join the HCL keys above and below it, and
+        // `terraform fmt` would then realign them. An empty line keeps them apart.
         let needs_a_gap = replaced.is_some_and(|entry| {
             entry.lines.start == number
                 && is_between_aligned_keys(entry, lines, edit, language)
@@ -243,7 +253,7 @@ fn rebuilt_block(
         }
     }
 
-    // Our lines may still have to go at the end, and the file's last line may have no line ending.
+    // If the generated lines go at the end, the line before them may still need a line ending.
     if !to_insert.is_empty()
         && let Some(last) = new_lines.last_mut()
         && !last.ends_with('\n')
@@ -254,8 +264,9 @@ fn rebuilt_block(
     new_lines
 }
 
-/// Returns the line at which our markers go: where they are now, or else where a replaced key is.
-/// `None` means that they go at the end of the block.
+/// Returns the line at which the generated section goes: where it is now, or else at the first
+/// replaced key where it would not split a run of aligned HCL keys. `None` means the end of the
+/// group.
 fn insertion_line(lines: &[String], edit: &Edit, language: FileLanguage) -> Option<usize> {
     if let Some(marked) = &edit.block.marked {
         return Some(marked.start);
@@ -271,8 +282,8 @@ fn insertion_line(lines: &[String], edit: &Edit, language: FileLanguage) -> Opti
     None
 }
 
-/// Says whether the keys directly above and below `entry` both stay, and are both of the kind whose
-/// `=` is aligned by `terraform fmt`.
+/// Returns whether the HCL keys directly above and below `entry` both survive the edit, and both
+/// have an `=` that `terraform fmt` aligns. Always returns false for YAML.
 fn is_between_aligned_keys(
     entry: &KeyInFile,
     lines: &[String],
@@ -286,9 +297,10 @@ fn is_between_aligned_keys(
         && is_in_a_kept_aligned_key(line_below, lines, edit)
 }
 
-/// Says whether line `number` belongs to a key of the team's that stays, and whose `=` is aligned.
+/// Returns whether line `number` is part of a hand-written key that survives the edit, and whose
+/// `=` is one that `terraform fmt` aligns with its neighbours.
 fn is_in_a_kept_aligned_key(number: usize, lines: &[String], edit: &Edit) -> bool {
-    for entry in edit.block.team_entries() {
+    for entry in edit.block.handwritten_entries() {
         let is_replaced = edit
             .keys
             .replaced
@@ -301,7 +313,7 @@ fn is_in_a_kept_aligned_key(number: usize, lines: &[String], edit: &Edit) -> boo
     false
 }
 
-/// Returns the indent and the dash before the key, if `line` starts an item of a YAML list.
+/// Returns the text before the key, such as `  - `, if `line` starts an item of a YAML list.
 fn dash_of<'a>(line: &'a str, block: &GroupBlock) -> Option<&'a str> {
     line.get(..block.indent.len())
         .filter(|start| start.contains('-'))

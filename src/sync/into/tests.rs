@@ -15,6 +15,7 @@ use crate::tools::updates::Effect;
 
 const WEB: &str = "os = 'al2023'\nami-mode = 'managed'\n";
 
+/// Parses the TOML `text` as a preset named `web`.
 fn preset(text: &str) -> Document {
     Document::parse(
         text,
@@ -26,8 +27,9 @@ fn preset(text: &str) -> Document {
     .unwrap()
 }
 
-/// Plans the write of `document` into a new file that has this name and text.
-fn change(name: &str, text: &str, document: &Document, force: bool) -> FileChange {
+/// Saves `text` in a temporary file called `name`, and plans writing the preset `document` into the
+/// node group there.
+fn plan_write(name: &str, text: &str, document: &Document, force: bool) -> FileChange {
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join(name);
     fs::write(&file, text).unwrap();
@@ -42,8 +44,8 @@ fn change(name: &str, text: &str, document: &Document, force: bool) -> FileChang
 }
 
 /// Returns the messages of the first group's errors, one on each line.
-fn errors(change: &FileChange) -> String {
-    let errors = change.groups[0]
+fn errors(planned: &FileChange) -> String {
+    let errors = planned.groups[0]
         .export
         .findings
         .iter()
@@ -53,11 +55,12 @@ fn errors(change: &FileChange) -> String {
         .collect()
 }
 
-/// Returns the file's text after the write, and asserts that a second write changes nothing.
-fn written(name: &str, text: &str, document: &Document, force: bool) -> String {
-    let first = change(name, text, document, force);
+/// Writes the preset `document` into a file with this name and text, and returns the new text.
+/// Asserts that there is no error, and that a second write changes nothing.
+fn text_after_write(name: &str, text: &str, document: &Document, force: bool) -> String {
+    let first = plan_write(name, text, document, force);
     assert_eq!(errors(&first), "", "{text}\n{}", first.after);
-    let second = change(name, &first.after, document, false);
+    let second = plan_write(name, &first.after, document, false);
     assert_eq!(
         (errors(&second).as_str(), &second.after),
         ("", &first.after)
@@ -66,9 +69,10 @@ fn written(name: &str, text: &str, document: &Document, force: bool) -> String {
     first.after
 }
 
-/// Each case is `=== FILE TITLE`, the file, `--- preset` with its keys, and perhaps `--- force`.
+/// Each case in the fixture has a line `=== FILE TITLE`, the file's text, a line `--- preset`, the
+/// preset's TOML, and perhaps a line `--- force`.
 #[test]
-fn what_becomes_of_each_file() {
+fn writing_into_each_fixture_file_matches_the_snapshot() {
     let mut report = String::new();
     let cases = include_str!("../../../tests/fixtures/into.txt");
     for case in cases.split("=== ").skip(1) {
@@ -78,6 +82,7 @@ fn what_becomes_of_each_file() {
         let force = keys.contains("--- force");
 
         let mut keys = keys.replace("--- force\n", "");
+        // A preset that names no OS is for a managed AL2023 group.
         if !keys.starts_with("os") {
             keys.insert_str(0, WEB);
         }
@@ -92,14 +97,15 @@ fn what_becomes_of_each_file() {
     settings.bind(|| insta::assert_snapshot!("into", report));
 }
 
-/// Returns the new text and each group's effect, or else the errors that stop the write.
+/// Describes the result of writing the preset `document` into a file, for a snapshot: the new text
+/// and each group's effect, or else the errors that stop the write.
 fn describe_write(name: &str, text: &str, document: &Document, force: bool) -> String {
-    let planned = change(name, text, document, force);
+    let planned = plan_write(name, text, document, force);
     let group = &planned.groups[0];
     let errors = errors(&planned);
 
     let description = if errors.is_empty() {
-        let mut description = written(name, text, document, force);
+        let mut description = text_after_write(name, text, document, force);
         for (group_name, verdict) in group.verdicts() {
             description += &format!("{group_name} {}: {}\n", verdict.effect, verdict.reason);
         }
@@ -112,9 +118,10 @@ fn describe_write(name: &str, text: &str, document: &Document, force: bool) -> S
     description.replace(&planned.path.display().to_string(), name)
 }
 
-/// A whole export with no commands, less its header, stands in for the team's file.
+/// The user's file is simulated by an export with no commands and no header. The script contains
+/// text that could be mistaken for a template, a heredoc or nodesmith's END comment.
 #[test]
-fn commands_go_into_every_tool_in_every_cell_with_either_line_end() {
+fn commands_are_written_for_every_tool_os_and_ami_mode_with_lf_or_crlf() {
     let script = "echo \"${HOME} %{a} {{ .Id }}\"\n# END nodesmith\necho <<EOT\nEOT";
     for (cell, target) in
         cells().flat_map(|cell| Target::ALL.iter().map(move |target| (cell, *target)))
@@ -125,14 +132,14 @@ fn commands_go_into_every_tool_in_every_cell_with_either_line_end() {
         } else {
             script
         };
-        // The file has all that describes the group, and only a NodePool or a node group has
-        // labels.
+        // The edited EC2NodeClass or launch template has no key for labels.
         let has_labels = !matches!(target, Target::Karpenter | Target::Terraform);
         let mut document = with(&bare, &[(Key::Pre, pre)]);
         document.set_text(Key::Labels, if has_labels { "team=data" } else { "" });
         if !target.can_share_a_file() || export(&document).has_errors() {
             continue;
         }
+        // The file already has the group's settings, such as its sizes, so the preset drops them.
         for key in Key::ALL.iter().filter(|key| key.scope() == Scope::Group) {
             document.set_text(*key, "");
         }
@@ -143,19 +150,19 @@ fn commands_go_into_every_tool_in_every_cell_with_either_line_end() {
             .skip_while(|line| line.starts_with('#'))
             .collect();
         let name = format!("nodes.{}", target.extension());
-        let unix = written(&name, &text, &document, true);
+        let unix = text_after_write(&name, &text, &document, true);
         assert!(
             unix.contains("# END nodesmith") && unix.contains("team") == has_labels,
             "{unix}"
         );
 
-        let windows = written(&name, &text.replace('\n', "\r\n"), &document, true);
+        let windows = text_after_write(&name, &text.replace('\n', "\r\n"), &document, true);
         assert!(
             !windows.replace("\r\n", "").contains('\n'),
             "{cell:?} {target}"
         );
         // A checkout that changes the line ends leaves the file current.
-        assert!(!change(&name, &windows.replace("\r\n", "\n"), &document, false).is_stale());
+        assert!(!plan_write(&name, &windows.replace("\r\n", "\n"), &document, false).is_stale());
     }
 }
 
@@ -212,9 +219,9 @@ const YAML_LAYOUT: SampleLayout = SampleLayout {
     end: "# end\naddons: []",
 };
 
-/// Returns a file whose group has the keys at the `picked` positions, indented by `depth`. Also
-/// returns the text that has to be left outside the markers after a write.
-fn team_file(is_hcl: bool, picked: &[usize], depth: usize) -> (String, String) {
+/// Builds an HCL or YAML file whose group has the sample keys at the `picked` indexes, indented by
+/// `depth` spaces. Returns that file, and the same file without the keys that nodesmith replaces.
+fn sample_file(is_hcl: bool, picked: &[usize], depth: usize) -> (String, String) {
     let SampleLayout { start, keys, end } = if is_hcl { HCL_LAYOUT } else { YAML_LAYOUT };
 
     // The first key is always there, since in YAML it names the group.
@@ -246,17 +253,17 @@ proptest! {
     #![proptest_config(Config { cases: 120, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
 
     #[test]
-    fn no_byte_changes_outside_the_markers_but_the_keys_that_are_taken_over(
+    fn a_write_changes_nothing_outside_the_markers_except_removing_replaced_keys(
         is_hcl: bool,
         picked in subsequence(Vec::from_iter(0..9), 0..=9).prop_shuffle(),
         depth in 2..7_usize,
         line_end in prop_oneof![Just("\n"), Just("\r\n")],
         byte_order_mark in prop_oneof![Just(""), Just("\u{feff}")],
     ) {
-        let (text, expected_outside) = team_file(is_hcl, &picked, depth);
+        let (text, expected_outside) = sample_file(is_hcl, &picked, depth);
         let saved = |text: &str| format!("{byte_order_mark}{}", text.replace('\n', line_end));
         let document = preset(&format!("{WEB}bootstrap.labels.tier = 'web'\ncommands.post = 'date'"));
-        let after = written(if is_hcl { "eks.tf" } else { "eks.yaml" }, &saved(&text), &document, true);
+        let after = text_after_write(if is_hcl { "eks.tf" } else { "eks.yaml" }, &saved(&text), &document, true);
 
         let begin = after.find("# BEGIN nodesmith: the preset web").unwrap();
         let begin = after[..begin].rfind('\n').unwrap() + 1;
@@ -278,7 +285,7 @@ managedNodeGroups:
   - name: web
 ";
 
-const CLASS: &str = "apiVersion: karpenter.k8s.aws/v1
+const NODE_CLASS: &str = "apiVersion: karpenter.k8s.aws/v1
 kind: EC2NodeClass
 metadata:
   name: web
@@ -288,13 +295,14 @@ spec:
     - alias: al2023@v20251103
 ";
 
-/// Returns a preset for a managed AL2023 group, with these further keys.
-fn web_with(keys: &str) -> Document {
+/// Returns a preset for a managed AL2023 group, with the TOML lines in `keys` added.
+fn managed_preset_with(keys: &str) -> Document {
     preset(&format!("{WEB}{keys}\n"))
 }
 
-/// Returns a call of this version of the EKS module, whose one group has these further keys.
-fn in_module(version: &str, keys: &str) -> String {
+/// Returns Terraform that calls this version of terraform-aws-eks with one managed group, `web`.
+/// The HCL lines in `keys` are added to that group.
+fn eks_module_with(version: &str, keys: &str) -> String {
     format!(
         "module \"eks\" {{
   source  = \"terraform-aws-modules/eks/aws\"
@@ -317,11 +325,11 @@ fn yaml_at(text: &str, pointer: &str) -> serde_json::Value {
 }
 
 #[test]
-fn eksctl_gets_the_role_the_key_and_the_hop_limit_and_keeps_the_rest_of_iam() {
+fn eksctl_gets_role_kms_key_and_hop_limit_and_keeps_other_iam_keys() {
     let file = format!("{EKSCTL_GROUP}    iam:\n      instanceRoleName: web\n");
     let keys =
         format!("group.role = '{ROLE}'\ngroup.kms-key = '{KMS_KEY}'\ngroup.imds-hop-limit = 1");
-    let after = written("eks.yaml", &file, &web_with(&keys), false);
+    let after = text_after_write("eks.yaml", &file, &managed_preset_with(&keys), false);
 
     let expected = serde_json::json!({
         "name": "web",
@@ -332,22 +340,23 @@ fn eksctl_gets_the_role_the_key_and_the_hop_limit_and_keeps_the_rest_of_iam() {
     });
     assert_eq!(yaml_at(&after, "/managedNodeGroups/0"), expected);
 
-    let without_fields = written("eks.yaml", &after, &web_with(""), false);
+    // The user's `instanceRoleName` also survives once the preset no longer sets a role.
+    let without_fields = text_after_write("eks.yaml", &after, &managed_preset_with(""), false);
     let iam = yaml_at(&without_fields, "/managedNodeGroups/0/iam");
     assert_eq!(iam["instanceRoleName"], "web");
 }
 
 #[test]
-fn a_disk_of_the_team_gains_a_key_and_another_size_needs_force() {
+fn an_existing_disk_gains_a_kms_key_but_resizing_it_needs_force() {
     let disks = "  blockDeviceMappings:
     - deviceName: /dev/xvda
       ebs: { volumeSize: 100Gi, iops: 4000 }
     - deviceName: /dev/sdf
       ebs: { volumeSize: 5Gi }
 ";
-    let file = format!("{CLASS}{disks}");
-    let with_a_key = web_with(&format!("group.kms-key = '{KMS_KEY}'"));
-    let after = written("class.yaml", &file, &with_a_key, false);
+    let file = format!("{NODE_CLASS}{disks}");
+    let with_a_key = managed_preset_with(&format!("group.kms-key = '{KMS_KEY}'"));
+    let after = text_after_write("class.yaml", &file, &with_a_key, false);
 
     let expected = serde_json::json!([
         {
@@ -357,33 +366,46 @@ fn a_disk_of_the_team_gains_a_key_and_another_size_needs_force() {
         {"deviceName": "/dev/sdf", "ebs": {"volumeSize": "5Gi"}},
     ]);
     assert_eq!(yaml_at(&after, "/spec/blockDeviceMappings"), expected);
-    assert_eq!(written("class.yaml", &after, &web_with(""), false), after);
+    // The disks stay as they are when the preset no longer mentions them.
+    assert_eq!(
+        text_after_write("class.yaml", &after, &managed_preset_with(""), false),
+        after
+    );
 
-    let smaller = web_with("group.disk-size = 50");
+    let smaller = managed_preset_with("group.disk-size = 50");
     assert!(
-        change("class.yaml", &file, &smaller, false).groups[0]
+        plan_write("class.yaml", &file, &smaller, false).groups[0]
             .export
             .has_errors()
     );
-    let forced = written("class.yaml", &file, &smaller, true);
+    let forced = text_after_write("class.yaml", &file, &smaller, true);
     let ebs = yaml_at(&forced, "/spec/blockDeviceMappings/0/ebs");
     assert_eq!(ebs, serde_json::json!({"volumeSize": "50Gi", "iops": 4000}));
 }
 
+/// The class lists no disk, so its nodes have Karpenter's default of 20Gi. Listing a disk for the
+/// KMS key replaces that default, so the size has to be written too.
 #[test]
-fn a_new_disk_keeps_the_size_that_the_tool_gave_it() {
-    let with_a_key = web_with(&format!("group.kms-key = '{KMS_KEY}'"));
-    let after = written("class.yaml", CLASS, &with_a_key, false);
+fn a_disk_added_for_a_kms_key_gets_karpenters_default_size() {
+    let with_a_key = managed_preset_with(&format!("group.kms-key = '{KMS_KEY}'"));
+    let after = text_after_write("class.yaml", NODE_CLASS, &with_a_key, false);
     assert_eq!(
         yaml_at(&after, "/spec/blockDeviceMappings/0/ebs/volumeSize"),
         "20Gi"
     );
 }
 
+/// Before version 21, `metadata_options` replaces the module's whole default, so `http_tokens` has
+/// to be written with the hop limit. The test also checks that a role turns `create_iam_role` off.
 #[test]
-fn a_hop_limit_in_the_module_still_requires_the_token() {
+fn writing_a_hop_limit_into_module_20_keeps_imdsv2_required() {
     let keys = format!("group.imds-hop-limit = 3\ngroup.role = '{ROLE}'");
-    let after = written("eks.tf", &in_module("20.37.2", ""), &web_with(&keys), false);
+    let after = text_after_write(
+        "eks.tf",
+        &eks_module_with("20.37.2", ""),
+        &managed_preset_with(&keys),
+        false,
+    );
     for line in [
         "http_tokens                 = \"required\"",
         "http_put_response_hop_limit = 3",
@@ -394,18 +416,24 @@ fn a_hop_limit_in_the_module_still_requires_the_token() {
     }
 }
 
+/// Setting the hop limit means regenerating `metadata_options`, which would lose `local.tokens`.
 #[test]
-fn a_table_with_a_reference_is_never_copied() {
+fn a_write_into_a_table_with_a_reference_is_refused_even_with_force() {
     let options = "      metadata_options = { http_tokens = local.tokens }\n";
-    let file = in_module("21.1.0", options) + "locals {\n  tokens = \"required\"\n}\n";
-    let refused = change("eks.tf", &file, &web_with("group.imds-hop-limit = 3"), true);
+    let file = eks_module_with("21.1.0", options) + "locals {\n  tokens = \"required\"\n}\n";
+    let refused = plan_write(
+        "eks.tf",
+        &file,
+        &managed_preset_with("group.imds-hop-limit = 3"),
+        true,
+    );
 
     assert!(refused.groups[0].export.has_errors());
     assert_eq!(refused.after, file);
 }
 
 #[test]
-fn a_launch_template_keeps_its_blocks() {
+fn writing_into_a_launch_template_keeps_its_other_disks_and_disk_settings() {
     let file = r#"resource "aws_launch_template" "web" {
   name = "web"
 
@@ -432,7 +460,7 @@ resource "aws_eks_node_group" "web" {
 }
 "#;
     let keys = "group.disk-size = 60\ngroup.imds-hop-limit = 2";
-    let after = written("eks.tf", file, &web_with(keys), false);
+    let after = text_after_write("eks.tf", file, &managed_preset_with(keys), false);
 
     assert_eq!(
         after.matches("block_device_mappings {").count(),
@@ -447,11 +475,12 @@ resource "aws_eks_node_group" "web" {
     }
 }
 
+/// nodesmith edits only the EC2NodeClass, so the NodePool has to agree with the preset already.
 #[test]
-fn an_on_demand_preset_needs_a_node_pool_that_rules_spot_out() {
+fn an_on_demand_preset_is_refused_if_the_node_pool_allows_spot() {
     let with_a_pool = |capacity_types: &str| {
         format!(
-            "{CLASS}---
+            "{NODE_CLASS}---
 apiVersion: karpenter.sh/v1
 kind: NodePool
 metadata:
@@ -465,9 +494,9 @@ spec:
 "
         )
     };
-    let on_demand = web_with("group.capacity-type = 'on-demand'\ncommands.pre = 'date'");
+    let on_demand = managed_preset_with("group.capacity-type = 'on-demand'\ncommands.pre = 'date'");
 
-    let either = change(
+    let either = plan_write(
         "web.yaml",
         &with_a_pool("spot, on-demand"),
         &on_demand,
@@ -475,6 +504,6 @@ spec:
     );
     assert!(errors(&either).contains("group.capacity-type"));
 
-    let only_on_demand = change("web.yaml", &with_a_pool("on-demand"), &on_demand, false);
+    let only_on_demand = plan_write("web.yaml", &with_a_pool("on-demand"), &on_demand, false);
     assert_eq!(errors(&only_on_demand), "");
 }

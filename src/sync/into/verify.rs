@@ -1,4 +1,4 @@
-//! Refuses a write whose result would not work. Force lifts none of these errors.
+//! Refuses a write whose result would not work. `--force` overrides none of these errors.
 
 use std::collections::HashSet;
 
@@ -6,7 +6,7 @@ use super::Edit;
 use super::block::{FileLanguage, GroupBlock};
 use super::keys::{self, KeysToWrite};
 use super::overrides::{self, Override};
-use super::team_file::TeamFile;
+use super::user_file::UserFile;
 use crate::check::check_group;
 use crate::eks::{AmiMode, Os, Target};
 use crate::export::Export;
@@ -28,9 +28,10 @@ const BY_HAND: StaticMessage = static_message!([
     " into the group by hand"
 ]);
 
-/// Returns an error if the tool would never read our keys. That shows before the new text is made.
+/// Returns an error if the tool would never use the generated `keys`, for a reason that shows
+/// without making the new text: a `.tofu` twin, a Terraform override file or an old Karpenter API.
 pub fn check_before_writing(
-    file: &TeamFile,
+    file: &UserFile,
     group: &NodeGroup,
     block: &GroupBlock,
     keys: &KeysToWrite,
@@ -39,7 +40,7 @@ pub fn check_before_writing(
         FileLanguage::Hcl => {
             hidden_by_opentofu(file).or_else(|| overridden(file, group, block, keys))
         }
-        FileLanguage::Yaml => unknown_to_the_class(file, group, keys),
+        FileLanguage::Yaml => unsupported_by_old_karpenter(file, group, keys),
     }?;
 
     if fault.place().is_some() {
@@ -48,8 +49,8 @@ pub fn check_before_writing(
     Some(fault.at_place(group.at.clone()))
 }
 
-/// Returns a refusal if OpenTofu reads a `.tofu` file of the same name in place of this file.
-fn hidden_by_opentofu(file: &TeamFile) -> Option<Finding> {
+/// Returns an error if OpenTofu reads a `.tofu` file of the same name in place of this file.
+fn hidden_by_opentofu(file: &UserFile) -> Option<Finding> {
     let twin = hidden_by(&file.path)?;
     let why = format!("OpenTofu reads {} in place of this file", twin.display());
     Some(refusal(
@@ -58,9 +59,10 @@ fn hidden_by_opentofu(file: &TeamFile) -> Option<Finding> {
     ))
 }
 
-/// Returns a refusal if a Terraform override file would keep our keys from the nodes.
+/// Returns an error if a Terraform override file would keep the generated `keys` from reaching the
+/// nodes.
 fn overridden(
-    file: &TeamFile,
+    file: &UserFile,
     group: &NodeGroup,
     block: &GroupBlock,
     keys: &KeysToWrite,
@@ -76,13 +78,19 @@ fn overridden(
     ))
 }
 
-/// Returns a refusal if a Karpenter class from before version 1 cannot take our keys.
+/// Returns an error if the group is a Karpenter node class from before v1 that does not support the
+/// generated `keys`.
 ///
-/// Before version 1 the kubelet's settings were the NodePool's, and the API server drops a key that
-/// it does not know. Those versions do not take the `unregistered` taint off a node either.
+/// Before v1 the kubelet's settings belonged to the NodePool, and the API server drops a key that
+/// it does not know. `amiFamily: Custom` is refused too, because those versions do not remove the
+/// `unregistered` taint from a node.
 /// <https://github.com/aws/karpenter-provider-aws/blob/v0.37.0/pkg/apis/v1beta1/ec2nodeclass.go>
 /// <https://karpenter.sh/v1.0/upgrading/v1-migration/>
-fn unknown_to_the_class(file: &TeamFile, group: &NodeGroup, keys: &KeysToWrite) -> Option<Finding> {
+fn unsupported_by_old_karpenter(
+    file: &UserFile,
+    group: &NodeGroup,
+    keys: &KeysToWrite,
+) -> Option<Finding> {
     let class = file.object_of(group)?;
     let version = class
         .key("apiVersion")
@@ -126,11 +134,12 @@ fn unknown_to_the_class(file: &TeamFile, group: &NodeGroup, keys: &KeysToWrite) 
     None
 }
 
-/// Returns the edited group as `new_file` has it, or a refusal if its nodes would not get what the
-/// export means them to.
+/// Checks that the edited group would work, and that its nodes would get the preset's user data.
+/// `file` and `new_file` are the user's file before and after the write. Returns the group as
+/// parsed from `new_file`.
 pub fn check_edited_group<'a>(
-    file: &TeamFile,
-    new_file: &'a TeamFile,
+    file: &UserFile,
+    new_file: &'a UserFile,
     edit: &Edit,
     export: &Export,
 ) -> Result<&'a NodeGroup, Finding> {
@@ -142,7 +151,8 @@ pub fn check_edited_group<'a>(
         )
     })?;
 
-    // These two causes of changed user data can be named, so they come before the general check.
+    // Two causes of altered user data get a specific message, so they come before the general
+    // check.
     let becomes_a_template = new.is_in_a_template && !old.is_in_a_template;
     if becomes_a_template && expect_the_presets_user_data(new, edit).is_err() {
         let why = "the preset's commands contain `{{` or `{%`, which would make the file look like a Helm or Jinja template";
@@ -157,7 +167,7 @@ pub fn check_edited_group<'a>(
         ));
     }
 
-    expect_no_fault_in_our_keys(file, new_file, old, new, &edit.keys)?;
+    expect_no_fault_in_generated_keys(file, new_file, old, new, &edit.keys)?;
     expect_the_same_os_and_mode(new, &export.preset)?;
     expect_no_user_data_from_elsewhere(new, &edit.keys)?;
     expect_the_presets_user_data(new, edit)?;
@@ -170,11 +180,11 @@ pub fn check_edited_group<'a>(
     }
 }
 
-/// Checks a group that shares the edited launch template or class. Returns it as `new_file` has it,
-/// or a refusal if it would no longer work.
+/// Checks that `old`, another group that uses the edited launch template or EC2NodeClass, still
+/// works after the write. Returns that group as parsed from `new_file`. The error names the group.
 pub fn check_sharer<'a>(
-    file: &TeamFile,
-    new_file: &'a TeamFile,
+    file: &UserFile,
+    new_file: &'a UserFile,
     old: &NodeGroup,
     export: &Export,
 ) -> Result<&'a NodeGroup, Finding> {
@@ -187,10 +197,12 @@ pub fn check_sharer<'a>(
     })
 }
 
-/// Does the work of [`check_sharer`], which then adds the group's name to the refusal.
+/// Checks that the preset's user data suits the OS and AMI mode of `old`, another group that uses
+/// the edited launch template or EC2NodeClass, and gives it no new error. Returns that group as
+/// parsed from `new_file`.
 fn verify_sharer<'a>(
-    file: &TeamFile,
-    new_file: &'a TeamFile,
+    file: &UserFile,
+    new_file: &'a UserFile,
     old: &NodeGroup,
     export: &Export,
 ) -> Result<&'a NodeGroup, Finding> {
@@ -201,13 +213,14 @@ fn verify_sharer<'a>(
         )
     })?;
 
-    // An Auto Scaling group and a managed group on a custom AMI take the same user data, so the
-    // only thing that matters of the AMI mode is whether it is `managed`.
+    // An Auto Scaling group and a managed group on a custom AMI use the same user data, so all that
+    // matters about the AMI mode is whether it is `managed`. Karpenter needs no check, because the
+    // OS comes from the shared EC2NodeClass.
     let preset_is_managed = export.preset.mode == AmiMode::Managed;
     let user_data_fits = new.tool == Target::Karpenter
         || new.cells().iter().any(|Cell { os, mode }| {
             let group_is_managed = *mode == AmiMode::Managed;
-            takes_the_same_user_data(*os, export.preset.os) && group_is_managed == preset_is_managed
+            use_the_same_user_data(*os, export.preset.os) && group_is_managed == preset_is_managed
         });
     if !user_data_fits {
         let why = "another group's nodes need user data for a different OS or AMI mode";
@@ -221,8 +234,8 @@ fn verify_sharer<'a>(
 /// Returns an error if the write also changes a group that was not edited, as through a YAML
 /// anchor.
 pub fn expect_other_groups_unchanged(
-    file: &TeamFile,
-    new_file: &TeamFile,
+    file: &UserFile,
+    new_file: &UserFile,
     edited: &[&NodeGroup],
 ) -> Result<(), Finding> {
     let edited_lines: HashSet<_> = edited.iter().map(|group| file_and_line_of(group)).collect();
@@ -256,8 +269,8 @@ fn file_and_line_of(group: &NodeGroup) -> Option<(&str, usize)> {
 /// Finds the group `old` of `file` again in `new_file`. It has the same position there, since no
 /// edit adds or moves a group.
 fn group_after_the_write<'a>(
-    file: &TeamFile,
-    new_file: &'a TeamFile,
+    file: &UserFile,
+    new_file: &'a UserFile,
     old: &NodeGroup,
 ) -> Option<&'a NodeGroup> {
     let mut old_groups = file.contents.groups.iter();
@@ -269,17 +282,18 @@ fn group_after_the_write<'a>(
         .filter(|new| new.name == old.name)
 }
 
-/// Returns the error which says that the preset cannot be written, and why.
+/// Returns the error "the preset cannot be written into this group", followed by the reason `why`.
 fn refusal(why: impl Into<Message>, help: impl Into<Message>) -> Finding {
     let message = message!["the preset cannot be written into this group: ", why];
     Finding::error(Rule::Unsupported, message).help(help)
 }
 
-/// Returns a refusal if the write adds an error, or if the tool would reject or ignore one of our
-/// keys. A fault in one of our keys counts even if the team's key of that name had it too.
-fn expect_no_fault_in_our_keys(
-    file: &TeamFile,
-    new_file: &TeamFile,
+/// Fails if parsing the new file gives a new error, or shows that the tool would reject or ignore
+/// one of the generated `keys`. A problem in a generated key counts even if the hand-written key
+/// that it replaces had it too.
+fn expect_no_fault_in_generated_keys(
+    file: &UserFile,
+    new_file: &UserFile,
     old: &NodeGroup,
     new: &NodeGroup,
     keys: &KeysToWrite,
@@ -293,34 +307,37 @@ fn expect_no_fault_in_our_keys(
 
     for fault in new.findings.iter().chain(&new_file.contents.findings) {
         let line = fault.place().map_or("", |place| place.text().trim_start());
-        let is_at_our_key = keys
+        let is_at_generated_key = keys
             .names
             .iter()
             .any(|name| line.starts_with(name.as_str()));
         let is_new = !old_findings.contains(&identity_without_place(fault));
-        let drops_our_key = is_at_our_key && fault.rule == Rule::DroppedInput;
+        let drops_generated_key = is_at_generated_key && fault.rule == Rule::DroppedInput;
 
-        if drops_our_key || (fault.is_error() && (is_new || is_at_our_key)) {
+        if drops_generated_key || (fault.is_error() && (is_new || is_at_generated_key)) {
             return Err(refusal(&fault.message, &fault.help));
         }
     }
     Ok(())
 }
 
-/// Returns what identifies a fault before and after a write, which moves the lines of the file.
+/// Returns a key for comparing findings before and after a write. It leaves out the location,
+/// because the write moves lines.
 fn identity_without_place(finding: &Finding) -> Identity {
     finding.identity().at_any_place()
 }
 
-fn takes_the_same_user_data(one: Os, other: Os) -> bool {
+/// Returns whether the same user data works on both systems. AL2 and Ubuntu share `bootstrap.sh`.
+fn use_the_same_user_data(one: Os, other: Os) -> bool {
     one == other || (one.has_bootstrap_sh() && other.has_bootstrap_sh())
 }
 
-/// Returns a refusal unless the group has an OS and an AMI mode that the preset's user data suits.
+/// Fails unless the group, after the write, can have an OS and an AMI mode that the preset's user
+/// data suits. The AMI mode does not matter for Karpenter.
 fn expect_the_same_os_and_mode(new: &NodeGroup, preset: &Preset) -> Result<(), Finding> {
     let cells = new.cells();
     let fits = cells.iter().any(|Cell { os, mode }| {
-        takes_the_same_user_data(*os, preset.os)
+        use_the_same_user_data(*os, preset.os)
             && (*mode == preset.mode || new.tool == Target::Karpenter)
     });
     if fits {
@@ -348,9 +365,11 @@ fn expect_the_same_os_and_mode(new: &NodeGroup, preset: &Preset) -> Result<(), F
     ))
 }
 
-/// Returns a refusal if the group would also get user data through a key that is not ours, such as
+/// Fails if the group would also get user data from a key that nodesmith does not generate, such as
 /// one in the module's shared defaults.
 fn expect_no_user_data_from_elsewhere(new: &NodeGroup, keys: &KeysToWrite) -> Result<(), Finding> {
+    // instance-manager's lines are labelled with a stage, such as `PreBootstrap`, and not with a
+    // key, so they could never match the generated keys.
     if new.tool == Target::InstanceManager {
         return Ok(());
     }
@@ -375,7 +394,8 @@ fn expect_no_user_data_from_elsewhere(new: &NodeGroup, keys: &KeysToWrite) -> Re
     Ok(())
 }
 
-/// Returns a refusal unless every text of the export is in the user data that the tool makes.
+/// Fails unless each script and setting that the preset rendered appears, unchanged, in the user
+/// data that the tool would build for the `new` group.
 fn expect_the_presets_user_data(new: &NodeGroup, edit: &Edit) -> Result<(), Finding> {
     let pieces = new.user_data.pieces.iter().map(|piece| piece.text.as_str());
     let user_data = text::join(pieces.chain([new.user_data.text.as_str()]), "\n");
@@ -390,8 +410,8 @@ fn expect_the_presets_user_data(new: &NodeGroup, edit: &Edit) -> Result<(), Find
     ))
 }
 
-/// Returns a refusal if `check` finds an error or a missing bootstrap in the new group, and did not
-/// find it in the old one.
+/// Fails if `nodesmith check` finds an error or a missing bootstrap in the `new` group that the
+/// `old` one did not have. Rules that the operator has waived in the preset do not count.
 fn expect_no_new_error(old: &NodeGroup, new: &NodeGroup, export: &Export) -> Result<(), Finding> {
     let stops_a_node = |finding: &Finding| finding.is_error() || finding.rule == Rule::NoBootstrap;
     let mut faults = check_group(new, AskBash::Never);
@@ -401,7 +421,7 @@ fn expect_no_new_error(old: &NodeGroup, new: &NodeGroup, export: &Export) -> Res
     }
 
     let old_findings = check_group(old, AskBash::Never);
-    // The export has no error, so the operator has waived any that the rules find in its own node.
+    // The export has no errors, so any error that the rules find in the preset alone was waived.
     let waived = rules::review(&export.node(), AskBash::Never);
     for fault in &faults {
         let was_there_before = old_findings.iter().any(|known| {
@@ -418,8 +438,9 @@ fn expect_no_new_error(old: &NodeGroup, new: &NodeGroup, export: &Export) -> Res
     Ok(())
 }
 
-/// Returns a refusal unless the next run would find between the markers what this run wrote.
-fn expect_the_markers(new_file: &TeamFile, new: &NodeGroup, edit: &Edit) -> Result<(), Finding> {
+/// Fails unless parsing the new file finds exactly the generated text between `# BEGIN nodesmith`
+/// and `# END nodesmith`. The next run would otherwise mistake it for a hand edit.
+fn expect_the_markers(new_file: &UserFile, new: &NodeGroup, edit: &Edit) -> Result<(), Finding> {
     let block = new_file.block(new).ok();
     let content = block.and_then(|block| block.marked_content(&new_file.text, new_file.language));
     if content.is_some_and(|content| edit.stamp.matches_content(&content)) {

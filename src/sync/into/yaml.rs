@@ -1,15 +1,15 @@
 //! Finds the lines of one group in a YAML file. In block style, the indentation shows where they
 //! end.
 
-use super::block::{Comment, END, GroupBlock, KeyInFile, not_written_out};
+use super::block::{Comment, END, GroupBlock, KeyInFile, cannot_edit_error};
 use crate::eks::Target;
 use crate::finding::Finding;
 use crate::read::NodeGroup;
 use crate::syntax::source::SourceFile;
 use crate::syntax::tree::Tree;
 
-/// Returns the block of the group that is declared on `line`, or the reason why it cannot be
-/// edited.
+/// Returns the lines, keys and comments of the YAML node group that is declared on `line`. The
+/// error explains why the group cannot be edited.
 pub fn block(
     file: &SourceFile,
     documents: &[Tree],
@@ -26,6 +26,7 @@ pub fn block(
         .lines_from(start)
         .find_map(|(number, text)| Some((number, key_column(text)?)))
         .ok_or_else(flow_style_error)?;
+    // Flow style (`{…}` or `[…]`) and an alias (`*name`) do not have a line for each key.
     if file.line(first_key_line)[column..].starts_with(['{', '[', '*']) {
         return Err(flow_style_error());
     }
@@ -65,7 +66,7 @@ fn start_of_object_keys(
     kind_line: usize,
 ) -> Result<usize, Finding> {
     let Some(document) = document_at(documents, kind_line) else {
-        return Err(not_written_out(
+        return Err(cannot_edit_error(
             "the group is nested inside another object, or in a Helm chart's values",
             "move the group into a separate YAML document",
         ));
@@ -93,7 +94,7 @@ fn start_of_object_keys(
 
 /// Returns the error for a group that is written between braces, and not with a key on each line.
 fn flow_style_error() -> Finding {
-    not_written_out(
+    cannot_edit_error(
         "the group is written as JSON, or as YAML between braces",
         "write the group as YAML with one key on each line",
     )
@@ -110,7 +111,7 @@ pub fn document_at(documents: &[Tree], line: usize) -> Option<&Tree> {
     })
 }
 
-/// Says whether the line has more on it than spaces and a comment.
+/// Returns whether the line has more on it than spaces and a comment.
 fn is_content(line: &str) -> bool {
     !line.trim().is_empty() && !line.trim_start().starts_with('#')
 }
@@ -130,16 +131,18 @@ fn key_column(line: &str) -> Option<usize> {
     Some(line.len() - rest.len())
 }
 
-/// Describes a text that `|` or `>` opens. Inside it, a line that starts with `#` is not a comment.
-struct BlockText {
+/// Describes a YAML block scalar, which `|` or `>` opens. Inside it, a line that starts with `#` is
+/// not a comment.
+struct BlockScalar {
     /// The key or the dash that the text belongs to is in this column.
     owner_column: usize,
     /// The text's lines have this indent. It is `None` until the header or the first line shows it.
     indent: Option<usize>,
 }
 
-impl BlockText {
-    /// Returns the text that a line opens, if it opens one. `code` is the line without its comment.
+impl BlockScalar {
+    /// Returns the YAML block scalar that a line opens, as `key: |` or `- >2-` does, or `None` if
+    /// it opens none. `code` is the line without its comment.
     fn opened_by(code: &str) -> Option<Self> {
         let (before, header) = code.trim_end().rsplit_once(' ')?;
         let indicators = header.strip_prefix(['|', '>'])?;
@@ -151,28 +154,31 @@ impl BlockText {
         }
 
         let key = before.trim_start_matches([' ', '-']);
+        // In `- |` there is no key, so the scalar belongs to the dash.
         let owner_column = if key.is_empty() {
             before.rfind('-')?
         } else {
             before.len() - key.len()
         };
-        let stated_depth: Option<usize> = indicators.trim_matches(['+', '-']).parse().ok();
+        let explicit_indent: Option<usize> = indicators.trim_matches(['+', '-']).parse().ok();
         Some(Self {
             owner_column,
-            indent: stated_depth.map(|depth| owner_column + depth),
+            indent: explicit_indent.map(|depth| owner_column + depth),
         })
     }
 
-    /// Says whether the text includes the next line that is not blank, which has this indent.
-    fn goes_on(&mut self, indent: usize) -> bool {
+    /// Returns whether the next non-blank line, which has this indent, is still part of the block
+    /// scalar. The first such line sets the scalar's indent, unless the header did.
+    fn continues_at(&mut self, indent: usize) -> bool {
         indent > self.owner_column && indent >= *self.indent.get_or_insert(indent)
     }
 }
 
-/// Adds to `block` the entries and the comments of the mapping that starts on `first_key_line`.
+/// Scans the YAML mapping that starts on `first_key_line`. Adds its keys and comments to `block`,
+/// and extends `block.lines` to the mapping's last line.
 fn read_entries(file: &SourceFile, first_key_line: usize, block: &mut GroupBlock) {
     let column = block.indent.len();
-    let mut open_text: Option<BlockText> = None;
+    let mut open_scalar: Option<BlockScalar> = None;
 
     for (number, line) in file.lines_from(first_key_line) {
         if line.trim().is_empty() {
@@ -185,17 +191,19 @@ fn read_entries(file: &SourceFile, first_key_line: usize, block: &mut GroupBlock
         } else {
             line.len() - line.trim_start_matches(' ').len()
         };
-        let is_inside_a_text = open_text.as_mut().is_some_and(|text| text.goes_on(indent));
-        if !is_inside_a_text {
+        let is_inside_a_scalar = open_scalar
+            .as_mut()
+            .is_some_and(|text| text.continues_at(indent));
+        if !is_inside_a_scalar {
             let (code, comment) = split_comment(line);
-            open_text = BlockText::opened_by(code);
+            open_scalar = BlockScalar::opened_by(code);
             block.comments.extend(comment.map(|text| Comment {
                 line: number,
                 text: text.into(),
             }));
 
             if code.trim().is_empty() {
-                // Of the comments after the last key, only our end marker extends the block.
+                // Of the comments after the last key, only `# END nodesmith` extends the block.
                 if indent == column && line[indent..].starts_with(END) {
                     block.lines.end = number + 1;
                 }
@@ -206,6 +214,7 @@ fn read_entries(file: &SourceFile, first_key_line: usize, block: &mut GroupBlock
                 break;
             }
 
+            // A list item or a closing bracket at this indent still belongs to the previous key.
             let starts_a_key = indent == column && !code[indent..].starts_with(['-', ']', '}']);
             if starts_a_key {
                 block
@@ -252,6 +261,7 @@ fn split_comment(line: &str) -> (&str, Option<&str>) {
                 return (&line[..offset], Some(line[offset..].trim_end()));
             }
             (None, '"' | '\'') if starts_a_value(&line[..offset]) => open_quote = Some(character),
+            // An escaped quote does not end the string.
             (Some('"'), '"') if previous == '\\' => {}
             (Some(quote), _) if quote == character => open_quote = None,
             _ => {}
@@ -261,11 +271,12 @@ fn split_comment(line: &str) -> (&str, Option<&str>) {
     (line, None)
 }
 
-/// Says whether a value starts after this part of a line. Anywhere else, a quote, a `*` or a `&` is
-/// plain text.
+/// Returns whether a YAML value can start right after `before`, the beginning of a line. Only there
+/// does a quote open a string, a `*` an alias or a `&` an anchor.
 fn starts_a_value(before: &str) -> bool {
     let is_in_flow = before.contains(": [") || before.contains(": {") || before.contains("- {");
     let before = before.trim_end();
+    // A preceding `'` counts, so that the escaped quote in `'it''s'` reopens the string.
     before.trim_start_matches([' ', '-']).is_empty()
         || before.ends_with([':', '\''])
         || (is_in_flow && before.ends_with(['[', '{', ',']))

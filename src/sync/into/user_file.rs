@@ -1,4 +1,4 @@
-//! Reads a file of the team's: its bytes, the groups that it declares, and the lines of each group.
+//! Reads the user's file: its bytes, the groups that it declares, and the lines of each group.
 
 use std::cell::OnceCell;
 use std::collections::HashMap;
@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::block::{FileLanguage, GroupBlock, not_written_out};
-use super::root::{TeamRoot, address_of};
+use super::block::{FileLanguage, GroupBlock, cannot_edit_error};
+use super::root::{TerraformRoot, address_of};
 use super::{hcl, yaml};
 use crate::eks::Target;
 use crate::finding::{Finding, Message, Rule, Term, command_line_only, message};
@@ -19,7 +19,8 @@ use crate::syntax::tree::{self, Tree};
 use crate::syntax::{encoding, text};
 use crate::system::files;
 
-pub struct TeamFile {
+/// A Terraform or YAML file that the user maintains, and that nodesmith writes keys into.
+pub struct UserFile {
     pub path: PathBuf,
     /// This is the text as it was saved, with its byte order mark and its line endings.
     pub saved: String,
@@ -31,13 +32,13 @@ pub struct TeamFile {
     documents: Vec<Tree>,
     /// Each group's block is kept under the line that declares the group.
     blocks: OnceCell<HashMap<usize, Result<GroupBlock, Finding>>>,
-    pub root: Rc<TeamRoot>,
+    pub root: Rc<TerraformRoot>,
 }
 
-impl TeamFile {
+impl UserFile {
     /// Reads the file at `path`. It is an error if the file cannot be read, or cannot be edited
     /// safely.
-    pub fn open(path: &Path, root: Rc<TeamRoot>) -> Result<Self, Finding> {
+    pub fn open(path: &Path, root: Rc<TerraformRoot>) -> Result<Self, Finding> {
         let help = message![
             "name the file that declares the group; to write a new file, use ",
             Key::Output
@@ -59,7 +60,8 @@ impl TeamFile {
         Self::read(path, saved, root)
     }
 
-    /// Reads the same file again, as if it held `text`.
+    /// Parses `text` as the new content of this file, without saving it. The error tells the
+    /// operator that the change would make the file invalid.
     pub fn with_text(&self, text: &str) -> Result<Self, Finding> {
         Self::read(&self.path, text.to_owned(), self.root.clone()).map_err(|fault| {
             let message = message![
@@ -72,8 +74,9 @@ impl TeamFile {
         })
     }
 
-    /// Reads the groups out of `saved`, which is the text of the file at `path`.
-    fn read(path: &Path, saved: String, root: Rc<TeamRoot>) -> Result<Self, Finding> {
+    /// Parses `saved`, the text of the file at `path`, and finds its node groups. Fails if the file
+    /// has a syntax error, or is not a kind of file that declares groups.
+    fn read(path: &Path, saved: String, root: Rc<TerraformRoot>) -> Result<Self, Finding> {
         let name = path.display().to_string();
         let contents = match root.read(&name, path, &saved) {
             Ok(FileReading::Groups(contents)) => contents,
@@ -96,6 +99,7 @@ impl TeamFile {
         } else {
             FileLanguage::Yaml
         };
+        // Groups of Karpenter and instance-manager are later located through their YAML documents.
         let has_kubernetes_objects = contents
             .groups
             .iter()
@@ -124,7 +128,7 @@ impl TeamFile {
         &self.text.name
     }
 
-    /// Says whether the file is a shell script, whose groups stand in here-documents.
+    /// Returns whether the file is a shell script. Any node group in it is then inside a heredoc.
     pub fn is_a_script(&self) -> bool {
         self.name().ends_with(".sh") || self.text.text.starts_with("#!")
     }
@@ -150,8 +154,8 @@ impl TeamFile {
         self.text.at(0).lines_below(line)
     }
 
-    /// Returns the line of this file that a place is on, or `None` if the place is in another file
-    /// or in decoded text.
+    /// Returns the line number of `at` in this file, or `None` if `at` is in another file or in
+    /// text that was decoded from base64.
     pub fn line_of(&self, at: &Place) -> Option<usize> {
         let is_here = !at.file.is_decoded()
             && files::for_display(Path::new(&at.file.name)) == files::for_display(&self.path);
@@ -170,7 +174,7 @@ impl TeamFile {
         Some(address_of(enclosing.block))
     }
 
-    /// Says whether `name` is one of the names that the file gives to the group.
+    /// Returns whether `name` is one of the names that the file gives to the group.
     pub fn is_named(&self, group: &NodeGroup, name: &str) -> bool {
         group.name == name
             || group.field(Key::GroupName).str() == name
@@ -196,7 +200,8 @@ impl TeamFile {
         if matches.is_empty() && wanted.is_none() && groups.len() == 1 {
             matches.extend(groups);
         }
-        // The group may be one that could not be read. Its refusal will then give the reason.
+        // A group that could not be parsed may have no name. Returning it lets the caller explain
+        // why.
         if matches.is_empty() {
             matches.extend(
                 groups
@@ -204,6 +209,7 @@ impl TeamFile {
                     .find(|group| group.unread.is_some() && group.name.is_empty()),
             );
         }
+        // Groups that share a launch template or an EC2NodeClass are edited in the same lines.
         matches.dedup_by_key(|group| group.at.clone());
 
         match matches[..] {
@@ -222,6 +228,7 @@ impl TeamFile {
     fn no_such_group(&self, name: &str) -> Finding {
         let file = self.name();
         let groups = &self.contents.groups;
+        // A file of raw user data is parsed as a group too, but declares none.
         if groups.iter().all(|group| group.tool.is_raw()) {
             let message = format!("{file} declares no EKS node group");
             return Finding::error(Rule::MissingValue, message)
@@ -251,7 +258,8 @@ impl TeamFile {
             .map_err(|fault| fault.at_place(group.at.clone()))
     }
 
-    /// Does the work of [`Self::block`], which then gives the error its place.
+    /// Returns the lines, keys and comments that `group` has in this file, or an error that
+    /// explains why they cannot be edited. [`Self::block`] adds the group's location to the error.
     fn editable_block(&self, group: &NodeGroup) -> Result<GroupBlock, Finding> {
         expect_a_supported_group(group)?;
 
@@ -261,37 +269,39 @@ impl TeamFile {
                 Term::Groups,
                 " shows for the group"
             ];
-            return Err(not_written_out(
+            return Err(cannot_edit_error(
                 "the group is declared in another file",
                 help,
             ));
         };
         if group.tool.is_terraform() != (self.language == FileLanguage::Hcl) {
             let why = "the group is inside JSON or embedded in another language, or its Terraform file is not named *.tf or *.tofu";
-            return Err(not_written_out(
+            return Err(cannot_edit_error(
                 why,
                 "move the group into a separate YAML or *.tf file",
             ));
         }
         if group.tool == Target::TerraformAwsEks && self.shares_its_keys(group) {
             let why = "one entry creates several groups";
-            return Err(not_written_out(why, "give each group a separate entry"));
+            return Err(cannot_edit_error(why, "give each group a separate entry"));
         }
 
         let blocks = self.blocks.get_or_init(|| self.find_blocks());
         let Some(block) = blocks.get(&line) else {
             let why = "the group's keys could not be located in the file";
-            return Err(not_written_out(
+            return Err(cannot_edit_error(
                 why,
                 "write the group with one key on each line",
             ));
         };
         let block = block.clone()?;
 
+        // A Helm or Jinja template is refused, unless nodesmith has already written into this
+        // group.
         if group.is_in_a_template && block.marked.is_none() {
             let why =
                 "the file is a template, and rendering it would also alter the preset's commands";
-            return Err(not_written_out(
+            return Err(cannot_edit_error(
                 why,
                 "write into a file that is not a template",
             ));
@@ -304,14 +314,14 @@ impl TeamFile {
         self.line_of(group.at.as_ref()?)
     }
 
-    /// Says whether the lines that declare `group` declare another group too.
+    /// Returns whether the lines that declare `group` declare another group too.
     fn shares_its_keys(&self, group: &NodeGroup) -> bool {
         let groups = self.contents.groups.iter();
         groups.filter(|other| other.at == group.at).count() > 1
     }
 
-    /// Finds the block of each group in this file. The map's key is the line that declares the
-    /// group.
+    /// Finds the lines of each group in this file, or the reason why they cannot be edited. The
+    /// map's key is the line that declares the group.
     fn find_blocks(&self) -> HashMap<usize, Result<GroupBlock, Finding>> {
         let groups = self.contents.groups.iter();
         let groups = groups.filter_map(|group| Some((self.line_of_group(group)?, group)));
@@ -341,6 +351,7 @@ fn not_a_file_of_groups(message: String) -> Finding {
     unreadable(message, help)
 }
 
+/// Makes an error of the `UnreadableFile` rule.
 fn unreadable(message: String, help: impl Into<Message>) -> Finding {
     Finding::error(Rule::UnreadableFile, message).help(help)
 }
@@ -356,6 +367,7 @@ fn expect_a_supported_group(group: &NodeGroup) -> Result<(), Finding> {
         ];
         return Err(Finding::error(Rule::Unsupported, message).help(help));
     }
+    // `maker` is set if the group comes from a tool that nodesmith does not export to.
     if !group.tool.can_share_a_file() || group.maker.is_some() {
         let message = "nodesmith cannot edit a group in this kind of file";
         let help = message![
@@ -375,7 +387,8 @@ pub fn line_ending_of(line: &str) -> &'static str {
 /// not be written back byte for byte.
 fn editable_text(bytes: Vec<u8>) -> Result<String, String> {
     let decoded = encoding::decode(&bytes)?;
-    // UTF-16 may pass for UTF-8, but then differs from its decoding by more than a byte order mark.
+    // UTF-16 can also be valid UTF-8, but then differs from `decoded` by more than a byte order
+    // mark.
     let text = String::from_utf8(bytes)
         .ok()
         .filter(|text| text.ends_with(&decoded));
@@ -394,7 +407,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_text_that_cannot_be_written_back_is_refused_for_its_own_cause() {
+    fn bad_encodings_and_bare_crs_are_refused_with_a_specific_reason() {
         let cause = |bytes: &[u8]| editable_text(bytes.to_vec()).unwrap_err();
         assert!(cause(b"a\0=\0").contains("UTF-16 with no byte order mark"));
         assert_eq!(cause(b"\xff\xfea\0"), "the file is encoded as UTF-16");

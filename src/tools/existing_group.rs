@@ -1,4 +1,4 @@
-//! Answers what a row needs to know about a group in a team's file before `--into` writes there.
+//! Answers what a row needs to know about a group in the user's file before `--into` writes there.
 
 use serde_json::{Value, json};
 
@@ -10,11 +10,12 @@ use crate::syntax::tree::Tree;
 /// An obstacle tells the operator why a field cannot be written into a group.
 pub type Obstacle = &'static str;
 
-/// A row gives this value for a team's file. Null means that the row is not for this kind of group.
-pub type TeamValue = Result<Value, Obstacle>;
+/// The value to write for a key in the user's file. Null means that the key does not apply to this
+/// kind of group.
+pub type ValueOrObstacle = Result<Value, Obstacle>;
 
-/// A group in a team's file, together with the preset that is about to be written into it.
-pub struct TeamGroup<'a> {
+/// A node group in the user's file, together with the preset that is about to be written into it.
+pub struct ExistingGroup<'a> {
     pub preset: &'a Preset,
     /// The group has these keys in the file, including the keys that it inherits.
     pub written: &'a Tree,
@@ -33,19 +34,20 @@ pub enum SpotUse {
     MixedOrUnknown,
 }
 
-impl TeamGroup<'_> {
-    /// Says whether the file sets the key at this dotted path.
+impl ExistingGroup<'_> {
+    /// Returns whether the file sets the key at this dotted path.
     pub fn has(&self, path: &str) -> bool {
         self.written.get(path).is_set()
     }
 
-    /// Says whether the file sets a switch to false, or to a value that cannot be known.
+    /// Returns whether the file sets a switch to false, or to a value that cannot be known.
     pub fn may_turn_off(&self, switch: &str) -> bool {
         self.has(switch) && !self.written.get(switch).is_true()
     }
 
-    /// Returns the ARN of each policy, for a role that the tool makes. `has_existing_role` says
-    /// that the file names a role instead, which is an obstacle.
+    /// Converts `policies`, which are names or ARNs, to the ARNs to attach to the role that the
+    /// tool creates. The error explains why there is nothing to attach or no way to do it, such as
+    /// that the user's file names an existing role (`has_existing_role`).
     pub fn policy_arns(
         &self,
         policies: &[String],
@@ -92,10 +94,10 @@ impl TeamGroup<'_> {
         Ok(groups)
     }
 
-    /// Returns `value` if it can be written into the group's network interface, which is under the
-    /// key `interfaces`. `--into` never adds an interface, because the security groups would have
-    /// to move from the launch template to it.
-    pub fn on_the_interface(&self, interfaces: &str, value: Value) -> TeamValue {
+    /// Returns `value` unchanged if the group has exactly one network interface to write it into,
+    /// under the key `interfaces`, and otherwise an error. nodesmith never adds an interface,
+    /// because the security groups would have to move from the launch template to it.
+    pub fn on_the_interface(&self, interfaces: &str, value: Value) -> ValueOrObstacle {
         if !self.has(interfaces) {
             return Err(
                 "this setting needs a network interface, and adding one would mean moving the launch template's security groups to it",
@@ -109,8 +111,9 @@ impl TeamGroup<'_> {
         Ok(value)
     }
 
-    /// Returns the value for a key that takes the ARN of the nodes' role.
-    pub fn role_arn(&self) -> TeamValue {
+    /// Returns the ARN of the preset's IAM role, or null if it has none. Fails if the preset has
+    /// only the role's name.
+    pub fn role_arn(&self) -> ValueOrObstacle {
         match self.preset.group.role.as_deref() {
             Some(role) if !role.starts_with("arn:") => {
                 Err("this file needs the IAM role's ARN, and the preset gives only its name")
@@ -119,7 +122,8 @@ impl TeamGroup<'_> {
         }
     }
 
-    /// Says whether a self-managed group runs on Spot instances.
+    /// Works out from the user's file whether a self-managed group uses Spot or on-demand
+    /// instances.
     pub fn spot_use(&self, tool: Target) -> SpotUse {
         match tool {
             Target::Eksctl => eksctl::spot_use(self),
@@ -130,7 +134,8 @@ impl TeamGroup<'_> {
         }
     }
 
-    /// Works out the use of Spot from the percentage of on-demand instances, which is at `path`.
+    /// Works out whether the group uses Spot instances from its on-demand percentage, which is at
+    /// the dotted `path` in the user's file.
     pub(super) fn spot_use_by_percentage(&self, path: &str) -> SpotUse {
         let percentage = self.written.get(path);
         if percentage.is_set() {
@@ -141,7 +146,8 @@ impl TeamGroup<'_> {
             };
         }
 
-        // The default is 100, but an unknown value in the outermost key could hide a percentage.
+        // The default is 100, but an unresolved expression in the enclosing key could set a
+        // percentage.
         let outermost_key = path.split('.').next().unwrap_or(path);
         let values = self.written.key(outermost_key).walk();
         if values.iter().any(|value| value.is_unknown()) {
