@@ -57,7 +57,8 @@ use crate::read::{Cell, Contents, NodeGroup};
 use crate::syntax::text;
 use finish::finish;
 
-/// Returns the group that is named `wanted`, or the only group if no name is given.
+/// Returns the node group that is named `wanted`, or the file's only group if no name is given. The
+/// error lists the groups to choose from.
 pub fn choose_group<'a>(contents: &'a Contents, wanted: Option<&str>) -> Result<&'a NodeGroup> {
     let groups = &contents.groups;
     if groups.is_empty() {
@@ -88,17 +89,18 @@ pub fn choose_group<'a>(contents: &'a Contents, wanted: Option<&str>) -> Result<
     bail!("the file has no node group named `{wanted}`; its groups are: {listed}")
 }
 
-/// Turns a group into a preset that stands alone.
+/// Converts a node group into a self-contained preset, with a report of what became of each line.
 ///
-/// The group has to come from `Reader::as_typed`, or the preset gets today's values of its
-/// references.
+/// The group has to come from `Reader::as_typed`, which leaves references such as `var.name`
+/// unresolved. Otherwise their current values would be fixed in the preset.
 pub fn import(group: &NodeGroup) -> Result<Imported> {
     let builder = from_group::builder_for(group, false)?;
     Ok(finish(builder, Document::blank(), &group.name))
 }
 
-/// Imports a group that stays in its file. `file` is the path from the preset to that file. The
-/// preset gets only what makes the user data, and the file keeps the rest.
+/// Converts a node group into a preset that `nodesmith sync` writes back into the group's own file.
+/// `file` is the path from the preset to that file. The preset gets only the settings that affect
+/// user data. Sizes, disks and the rest stay in the file.
 pub fn import_in_place(group: &NodeGroup, file: &str) -> Result<Imported> {
     let builder = from_group::builder_for(group, true)?;
     let mut imported = finish(builder, Document::blank(), &group.name);
@@ -108,15 +110,17 @@ pub fn import_in_place(group: &NodeGroup, file: &str) -> Result<Imported> {
     Ok(imported)
 }
 
-/// Returns, as a preset, what the file says of the group apart from its user data. The defaults of
-/// the group's tool are filled in.
+/// Returns a preset that holds the node group's settings other than its user data, such as its
+/// sizes and labels. Unset ones get the defaults of the group's tool (eksctl, Terraform, ...).
 pub fn group_settings_as_preset(group: &NodeGroup) -> Document {
+    // A builder needs an OS and an AMI mode, so the first that fit the group are used.
     let cell = group.cells().first().copied().unwrap_or(Cell {
         os: Os::Al2023,
         mode: AmiMode::Managed,
     });
 
     let mut builder = from_group::new_builder(group, cell);
+    // Most of the tool's defaults would be skipped for a file that nodesmith exported.
     builder.source_is_our_export = false;
     from_group::import_group_fields(&mut builder, group);
     builder.to_document(&Document::blank())

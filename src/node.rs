@@ -41,7 +41,8 @@ pub struct Node<'a> {
     pub mode: AmiMode,
     pub kubernetes: Option<Kubernetes>,
     pub tool: Target,
-    /// This actor adds its own bootstrap after the pieces. It is `None` if nobody does.
+    /// This party, such as EKS, appends its own bootstrap to the user data. It is `None` if nobody
+    /// does.
     pub completed_by: Option<Actor>,
     pub cluster: ClusterFacts,
     pub machine: Machine,
@@ -107,7 +108,8 @@ pub struct Machine {
 }
 
 impl Machine {
-    /// Returns the instance types that our table knows, each with the value that names it.
+    /// Returns the node's instance types that are in nodesmith's table, each with the value that
+    /// names it in the user's file.
     pub fn instances(&self) -> impl Iterator<Item = (&Tree, InstanceType)> {
         let names = self.instance_types.as_items().iter();
         names.filter_map(|name| Some((name, InstanceType::named(name.known_str()?)?)))
@@ -137,8 +139,9 @@ impl<'a> Node<'a> {
         }
     }
 
-    /// Adds pieces in the order in which they are written. `script_order` holds the indexes of the
-    /// scripts among them, in the order in which they run.
+    /// Adds scripts and config documents to the node's user data, in the order in which they are
+    /// written. `script_order` holds the indexes of the scripts within `pieces`, in the order in
+    /// which they run.
     pub fn add_pieces(&mut self, pieces: Vec<Cow<'a, Piece>>, script_order: &[usize]) {
         let first_new_index = self.pieces.len();
         for index in script_order {
@@ -149,7 +152,8 @@ impl<'a> Node<'a> {
         self.invocation_indexes = invocation::index_commands(self);
     }
 
-    /// Returns the pieces in the order in which they are written.
+    /// Returns the scripts and config documents of the user data, in the order in which they are
+    /// written.
     pub fn pieces(&self) -> impl DoubleEndedIterator<Item = &Piece> + Clone {
         self.pieces.iter().map(Cow::as_ref)
     }
@@ -175,6 +179,7 @@ impl<'a> Node<'a> {
 
     /// Returns every call of the bootstrap script, including those that a tool or EKS wrote.
     pub fn bootstrap_calls(&self) -> Vec<BootstrapCall<'_>> {
+        // A call also counts in text that the node will not run, such as a script with no shebang.
         let inert = self.pieces().filter(|piece| piece.kind == PieceKind::Inert);
         self.scripts()
             .chain(inert)
@@ -182,8 +187,8 @@ impl<'a> Node<'a> {
             .collect()
     }
 
-    /// Returns the NodeConfigs or Bottlerocket's settings, whichever the OS reads. The strongest
-    /// comes last.
+    /// Returns the NodeConfigs or Bottlerocket's settings, whichever the OS reads. Later ones
+    /// override earlier ones.
     pub fn configs(&self) -> impl DoubleEndedIterator<Item = &Piece> + Clone {
         let kind = match self.os {
             Os::Al2023 => Some(PieceKind::NodeConfig),
@@ -193,8 +198,8 @@ impl<'a> Node<'a> {
         self.pieces().filter(move |piece| Some(piece.kind) == kind)
     }
 
-    /// Returns the values that the operator gave to a dotted key in a NodeConfig or in
-    /// Bottlerocket's settings. The strongest comes last.
+    /// Returns each value that the user wrote for the dotted key `path`, below a NodeConfig's
+    /// `spec` or Bottlerocket's `settings`. Later values override earlier ones.
     pub fn typed_values(&self, path: &str) -> impl DoubleEndedIterator<Item = &Tree> {
         self.configs()
             .filter(|piece| piece.is_typed())
@@ -207,8 +212,8 @@ impl<'a> Node<'a> {
         self.scripts().any(|piece| piece.text.contains(text))
     }
 
-    /// Says whether some piece cannot be seen into. If so, what seems to be missing may be in
-    /// there.
+    /// Says whether the user data has a part that nodesmith cannot analyse, such as an `#include`
+    /// or a Python script. Something that seems to be missing may then be in that part.
     pub fn has_opaque_pieces(&self) -> bool {
         self.pieces()
             .any(|piece| matches!(piece.kind, PieceKind::Opaque | PieceKind::Program))

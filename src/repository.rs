@@ -104,12 +104,14 @@ impl RepositorySearch {
         }
     }
 
-    /// Runs the search. Each path is a file, a folder to search, or `-` for standard input.
+    /// Finds the presets and node groups at `paths`, and checks them if the search's scope asks for
+    /// that. Each path is a file, a folder to search, or `-` for standard input.
     pub fn run(&self, paths: &[PathBuf]) -> Result<Repository> {
         let mut repository = Repository::default();
         let entries = self.list(paths, &mut repository.is_incomplete);
 
-        // Each core takes neighbouring files, since the files of a Terraform root share their work.
+        // Each core gets neighbouring files, so that the files of one Terraform module are
+        // evaluated together.
         let opened = cores::map_in_chunks(&entries, |entries| {
             let mut reader = Reader::new(self.hints).with_inputs(self.inputs.clone());
             entries
@@ -118,7 +120,8 @@ impl RepositorySearch {
                 .collect()
         })?;
 
-        // A template, a module or a base is judged as its caller fills it in, and not alone.
+        // A template, a module or a base preset is checked as part of the file that uses it, and
+        // not alone.
         let included: HashSet<_> = opened.iter().flat_map(OpenedFile::included_files).collect();
         let stands_alone: Vec<_> = opened
             .iter()
@@ -135,15 +138,16 @@ impl RepositorySearch {
         Ok(repository)
     }
 
-    /// Lists the files to open. Sets `is_incomplete` if a limit made the search skip any.
-    fn list(&self, paths: &[PathBuf], is_cut: &mut bool) -> Vec<ListedFile> {
+    /// Lists the files to open: each of `paths` that is a file, and the contents of each folder.
+    /// Sets `is_incomplete` if a limit made the search skip any.
+    fn list(&self, paths: &[PathBuf], is_incomplete: &mut bool) -> Vec<ListedFile> {
         let mut entries = Vec::new();
         for path in paths {
             if !path.is_dir() {
                 entries.push(ListedFile::Named(path.clone()));
             } else if matches!(self.scope, SearchScope::Glance) {
                 let glance = glance::list(path);
-                *is_cut |= glance.is_cut;
+                *is_incomplete |= glance.is_cut;
                 entries.extend(glance.entries);
             } else {
                 entries.extend(walk::list(path, self.hints.reach));
@@ -154,8 +158,9 @@ impl RepositorySearch {
 }
 
 impl Repository {
-    /// Adds what was found in one file. A file that does not stand alone gets no rows or findings,
-    /// since the file that includes it has those.
+    /// Adds the result of opening one file to the search results. `stands_alone` is false if
+    /// another file includes this one, as a template or a module. Its node groups and findings are
+    /// then skipped, since the including file reports them.
     fn add(&mut self, path: &Path, file: OpenedFile, stands_alone: bool) {
         let holds = match file {
             OpenedFile::Preset(preset) => self.add_preset(*preset, stands_alone),
@@ -187,7 +192,8 @@ impl Repository {
         });
     }
 
-    /// Adds a preset, and a row for it unless it is only a base for others.
+    /// Adds a preset to the search results, and returns its index among them. It is also listed as
+    /// a node group, unless it is only a base that other presets extend.
     fn add_preset(&mut self, preset: FoundPreset, stands_alone: bool) -> FileHolding {
         let name = preset.source.origin.label();
         match &preset.document {
@@ -198,6 +204,7 @@ impl Repository {
             Ok(document) if stands_alone && !document.is_only_a_base() => {
                 self.groups.push(GroupRow::of_preset(document, &name));
             }
+            // A base preset describes no node group of its own.
             Ok(_) => {}
         }
 

@@ -7,8 +7,9 @@ use crate::node::Piece;
 use crate::syntax::script::{self, Assignment, Command};
 use crate::syntax::unknown::{self, Until};
 
-/// Returns the assignments that `text` depends on, directly or through one another, in the order of
-/// the script. Only statements that end by the offset `before` count.
+/// Returns the assignments in the script `piece` that the shell code `text` depends on, directly or
+/// indirectly, in script order. For `echo $B` in a script with `A=1; B=$A`, that is both. Only
+/// statements that end by the offset `before` count.
 pub fn needed_by<'a>(piece: &'a Piece, text: &str, before: usize) -> Vec<&'a Assignment> {
     let mut names: BTreeSet<_> = script::variable_names_in(text)
         .map(str::to_lowercase)
@@ -29,8 +30,9 @@ pub fn needed_by<'a>(piece: &'a Piece, text: &str, before: usize) -> Vec<&'a Ass
     needed
 }
 
-/// Returns a one-line command that prints `value` as the script would have worked it out. Returns
-/// `None` if such a command could not run apart from the script.
+/// Builds a one-line shell command that prints `value`, with the assignments of the script `piece`
+/// that it needs in front: `ZONE=$(cat /zone); echo "$ZONE"`. Returns `None` if the command would
+/// not work on its own, outside the script.
 pub fn command_for(piece: &Piece, value: &str) -> Option<String> {
     let expression = unknown::reveal(value);
     let needed = needed_by(piece, &expression, piece.text.len());
@@ -53,8 +55,9 @@ pub fn command_for(piece: &Piece, value: &str) -> Option<String> {
     Some(steps.join("; "))
 }
 
-/// Says whether the shell itself or one of `assignments` gives the variable `name` a value.
+/// Says whether the variable `name` is set by one of `assignments`, or is always available.
 fn is_defined(name: &str, assignments: &[&Assignment]) -> bool {
+    // bash sets `$HOSTNAME` itself, and `env` is the start of PowerShell's `$env:NAME`.
     name == "HOSTNAME"
         || name == "env"
         || assignments
@@ -62,7 +65,8 @@ fn is_defined(name: &str, assignments: &[&Assignment]) -> bool {
             .any(|assignment| assignment.name.eq_ignore_ascii_case(name))
 }
 
-/// Says whether `step` runs a function of the script, which a label's command would not have.
+/// Says whether the shell code `step` calls a function that the script `piece` defines, and so
+/// would not work outside that script.
 fn calls_script_function(piece: &Piece, step: &str) -> bool {
     for line in piece.text.lines() {
         let Some((function, _)) = line.trim_start_matches("function ").split_once("()") else {
@@ -101,6 +105,7 @@ pub fn exports_before<'a>(piece: &'a Piece, span: &Range<usize>) -> Vec<&'a Assi
             continue;
         }
 
+        // An assignment inside such a prefix applies only to that other command.
         let earlier_prefixes =
             &prefixes[..prefixes.partition_point(|prefix| prefix.start <= start)];
         let is_for_another_command = earlier_prefixes
@@ -130,10 +135,11 @@ pub fn stands_alone(piece: &Piece, assignment: &Assignment) -> bool {
     statement.trim_start_matches("export ").len() == assignment.span.len()
 }
 
-/// Returns the spans of the assignments that only the `removed` statements read.
+/// Returns the spans of the assignments that are no longer needed once the `removed` statements are
+/// deleted from the script.
 ///
-/// `read_from_environment` holds the offsets of the assignments that those statements read without
-/// naming them.
+/// `read_from_environment` holds the offsets of exported assignments that those statements use
+/// without naming them, as `bootstrap.sh` uses `KUBELET_EXTRA_ARGS`.
 pub fn unused_after(
     piece: &Piece,
     removed: &[Range<usize>],
@@ -172,8 +178,8 @@ pub fn unused_after(
             reads_in_script.count(name) != removed_reads + VariableReads::of(source).count(name);
         // AWS's Windows template keeps the status of the call in $LastError, for cfn-signal.
         let is_call_status = name.eq_ignore_ascii_case("LastError");
-        // A value that the node works out stays, since the comment that stands for its use needs
-        // it.
+        // An assignment such as `A=$(command)` stays. The preset cannot hold its value, so a
+        // comment mentions `$A`, and the user needs to see where that came from.
         let can_go = is_call_status || (served_removed_statements && !is_computed(assignment));
 
         if can_go && !is_read_elsewhere {

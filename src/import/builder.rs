@@ -16,17 +16,19 @@ use crate::syntax::{json, text, unknown, yaml};
 
 pub const WRONG_SHAPE: &str = "this value was left out, because the preset's field cannot hold such a list or table; set the field by hand";
 
-/// A builder collects the values of a preset, and the account of the lines that they came from.
+/// Collects the values of a preset during an import, and a report of what became of each input
+/// line.
 pub struct PresetBuilder {
     pub tree: Tree,
     pub os: Os,
     pub mode: AmiMode,
     pub tool: Target,
-    /// The source is an export of ours, so the next export writes its look-ups again.
+    /// nodesmith generated the input file, so the next export generates the same look-ups again.
     pub source_is_our_export: bool,
-    /// The preset will be written into its source, which keeps every key that is not ours.
+    /// The preset will be written back into the input file, which keeps every key that nodesmith
+    /// does not manage.
     pub stays_in_its_file: bool,
-    /// The values that are being taken are keys of the group, and not a part of its user data.
+    /// The values now being imported are the node group's own keys, and not from its user data.
     pub is_reading_group_keys: bool,
     pub kubelet: KubeletOrigins,
     pub report: ImportReport,
@@ -37,13 +39,14 @@ pub struct PresetBuilder {
     comments: Vec<KeptText>,
 }
 
-/// This is text of the source that the preset keeps only as a comment, under a heading.
+/// Text from the input file that the preset keeps only as a comment, under a heading.
 struct KeptText {
     heading: String,
     text: String,
 }
 
 impl PresetBuilder {
+    /// Starts a builder for one OS and AMI mode. `tree` holds the preset's initial values.
     pub fn new(tree: Tree, Cell { os, mode }: Cell) -> Self {
         Self {
             tree,
@@ -88,13 +91,16 @@ impl PresetBuilder {
         self.unresolved.contains(&key)
     }
 
-    /// Gives a field a text value that was typed at `at`. See [`Self::put`].
+    /// Sets a field to a string. `at` is its position in the input file. See [`Self::put`].
     pub fn set(&mut self, key: Key, value: &str, at: Option<Place>) {
         self.put(key, Tree::string(value, at));
     }
 
-    /// Gives a field a value. A table is merged into the earlier value, and anything else replaces
-    /// it. A value that is unknown, of the wrong shape or replaced is kept as a comment.
+    /// Sets a field of the preset, and reports the value's input lines as carried over. A table is
+    /// merged into the earlier value, and anything else replaces it.
+    ///
+    /// Nothing is dropped silently. A value that is overwritten, has the wrong shape, or is only
+    /// known at deploy or boot time is reported, and usually kept as a comment below the preset.
     pub fn put(&mut self, key: Key, value: Tree) {
         if !can_hold(key.kind(), &value) {
             self.leave_value_to_operator(&key.path(), &value, WRONG_SHAPE);
@@ -107,27 +113,29 @@ impl PresetBuilder {
             return;
         };
 
-        self.keep_replaced(replaced_values(&key.path(), self.get(key), &value));
+        self.report_overwritten(replaced_values(&key.path(), self.get(key), &value));
         self.changed.insert(key);
         self.tree.merge(value.wrapped_in_path(key.field().path));
     }
 
-    /// Merges two tables that one field holds as text. What is replaced is kept as a comment.
+    /// Merges the table `later` into `earlier`, and returns the result without storing it. Each
+    /// value that is overwritten becomes a `NEEDS YOU` comment, named by its key below `path`.
     pub fn merged(&mut self, path: &KeyPath, mut earlier: Tree, later: Tree) -> Tree {
-        self.keep_replaced(replaced_values(path, &earlier, &later));
+        self.report_overwritten(replaced_values(path, &earlier, &later));
         earlier.merge(later);
         earlier
     }
 
-    /// Leaves to the operator each of the `values`, which a later value has replaced.
-    fn keep_replaced(&mut self, values: Vec<(KeyPath, Tree)>) {
+    /// Adds a `NEEDS YOU` comment for each of the `values`, which a later value has overwritten.
+    fn report_overwritten(&mut self, values: Vec<(KeyPath, Tree)>) {
         for (path, value) in values {
             let why = "this setting is given twice, and the preset keeps the other value; check that it is the one you want";
             self.leave_value_to_operator(&path, &value, why);
         }
     }
 
-    /// Adds an item to a list field. A duplicate is skipped, except among set-up blocks and parts.
+    /// Appends an item to a list field. A duplicate is skipped, except in the lists of set-up
+    /// blocks and of scripts or MIME parts, where a repeat runs again.
     pub fn push(&mut self, key: Key, item: Tree) {
         self.report.mark_carried(&item.places());
 
@@ -161,9 +169,11 @@ impl PresetBuilder {
         self.put(key, Tree::list(kept.cloned(), list.at.clone()));
     }
 
-    /// Returns `value` without the parts that are not known from the file, and reports those parts.
-    /// Returns `None` if the value is null, or unknown as a whole.
+    /// Returns `value` without the parts that are only known at deploy or boot time, such as
+    /// `var.name`, and reports those parts. Returns `None` if the value is null, or unknown as a
+    /// whole.
     fn without_unknowns(&mut self, key: Key, path: &KeyPath, value: Tree) -> Option<Tree> {
+        // This placeholder is on no line of the input, so there is nothing to report.
         if value.at.is_none() && value.is_unknown() {
             return None;
         }
@@ -197,10 +207,14 @@ impl PresetBuilder {
         Some(Tree::new(data, value.at))
     }
 
-    /// Reports a value that is not known from the file, and that the preset therefore goes without.
+    /// Reports that the field `key` stays unset because its `value`, such as `var.name`, is only
+    /// known at deploy or boot time. The user has to act only if neither their file nor the export
+    /// will supply the value.
     fn leave_unset(&mut self, key: Key, path: &KeyPath, value: &Tree) {
         self.unresolved.insert(key);
 
+        // If the preset is written back into the input file, values outside the user data stay
+        // there.
         let is_group_label_or_taint =
             self.is_reading_group_keys && matches!(key, Key::Labels | Key::Taints);
         if self.stays_in_its_file && (key.scope() != Scope::Node || is_group_label_or_taint) {
@@ -208,6 +222,7 @@ impl PresetBuilder {
             return;
         }
 
+        // An export can look up the cluster's details and the subnets by itself.
         let is_looked_up = key.scope() == Scope::Cluster || key == Key::Subnets;
         let export_supplies_value =
             key.scope() != Scope::Node && (is_looked_up || self.source_is_our_export);
@@ -226,6 +241,7 @@ impl PresetBuilder {
 
         let why = "this value is only known at deploy time, so the preset leaves it unset; the export will look it up or ask for it";
         self.report.mark_rewritten(&value.at, why);
+        // A reference that nodesmith generated will be generated again, and needs no comment.
         if !self.source_is_our_export {
             self.keep_as_comment(
                 &as_assignment(path, value),
@@ -239,14 +255,17 @@ impl PresetBuilder {
         self.report.mark_rewritten(text.places(), why);
     }
 
-    /// Keeps `text` as a `NEEDS YOU` comment, and reports that its lines need the operator.
+    /// Flags input `text` for the user to handle by hand. The text is copied below the preset as a
+    /// `NEEDS YOU` comment headed by `why`, and the report lists its lines under "Needs you".
     pub fn leave_to_operator(&mut self, text: &MappedText, why: impl Into<Message>) {
         let why = why.into();
         self.report.mark(text.places(), Disposition::NeedsYou, &why);
         self.keep_as_comment(text, &format!("{NEEDS_YOU}: {why}."));
     }
 
-    /// Keeps `name = value` as a comment that needs the operator.
+    /// Flags a setting for the user to handle by hand. It is copied below the preset as
+    /// `name = value`, in a `NEEDS YOU` comment headed by `why`, and the report lists its lines
+    /// under "Needs you".
     pub fn leave_value_to_operator(
         &mut self,
         name: &impl ToString,
@@ -259,7 +278,7 @@ impl PresetBuilder {
         self.keep_as_comment(&as_assignment(name, value), &format!("{NEEDS_YOU}: {why}."));
     }
 
-    /// Keeps text as a comment below the preset.
+    /// Adds `text` to the comments below the preset. Texts with the same `heading` share one block.
     pub fn keep_as_comment(&mut self, text: &str, heading: &str) {
         if text.trim().is_empty() {
             return;
@@ -277,7 +296,7 @@ impl PresetBuilder {
         }
     }
 
-    /// Keeps the operator's comments that cannot stand beside a value.
+    /// Copies comments from the input file into the comment block below the preset.
     pub fn keep_comments(&mut self, comments: &str) {
         self.keep_as_comment(comments, "These comments were in the original file:");
     }
@@ -298,7 +317,8 @@ impl PresetBuilder {
         );
     }
 
-    /// Keeps a value that EKS gives to the nodes of a managed group by itself.
+    /// Reports that a value is left out of the preset because EKS adds it to a managed node group
+    /// itself, and lists it in a comment below the preset. An unset value is ignored.
     pub fn leave_to_eks(&mut self, name: &impl ToString, value: &Tree) {
         if value.is_set() {
             self.report
@@ -310,8 +330,8 @@ impl PresetBuilder {
         }
     }
 
-    /// Takes the value at `path` out of the preset, and keeps it as a comment. Returns whether
-    /// there was one.
+    /// Removes the value at `path` from the preset, and keeps it as a `NEEDS YOU` comment headed by
+    /// `why`. Returns whether there was a value.
     pub fn set_aside(&mut self, path: &KeyPath, why: impl Into<Message>) -> bool {
         let Some(value) = self.tree.remove(path.segments()) else {
             return false;
@@ -370,8 +390,10 @@ pub fn is_scalar(value: &Tree) -> bool {
     value.entries().is_empty() && value.items().is_empty()
 }
 
-/// Says whether a field of this kind can hold all of `value`.
+/// Says whether a preset field of this kind can store `value` without losing any of it. A text
+/// field cannot store a table, for example.
 fn can_hold(kind: FieldKind, value: &Tree) -> bool {
+    // An empty or unknown value has no shape to check.
     if !value.is_set() || value.is_unknown() {
         return true;
     }
@@ -381,11 +403,14 @@ fn can_hold(kind: FieldKind, value: &Tree) -> bool {
             let entries = value.entries();
             !entries.is_empty() && entries.iter().all(|(_, entry)| entry.items().is_empty())
         }
+        // The other kinds are checked when the finished preset is validated.
         _ => true,
     }
 }
 
-/// Converts `value` to the form that a field of this kind has, such as a list for a lone item.
+/// Converts `value` to the shape that a preset field of this kind stores. A lone item becomes a
+/// list in a list field, `["a", "b"]` becomes `"a,b"` in a text field, and a map's numbers become
+/// text.
 fn in_shape_of(kind: FieldKind, value: Tree) -> Tree {
     match kind {
         FieldKind::List | FieldKind::Args | FieldKind::Parts | FieldKind::Blocks => {
@@ -412,7 +437,7 @@ fn in_shape_of(kind: FieldKind, value: Tree) -> Tree {
     }
 }
 
-/// Turns a scalar, such as a number, into text, and keeps the place where it was typed.
+/// Converts a scalar, such as a number, to text, and keeps its position in the input file.
 fn as_text(scalar: &Tree) -> Tree {
     Tree {
         at: scalar.at.clone(),
@@ -420,8 +445,8 @@ fn as_text(scalar: &Tree) -> Tree {
     }
 }
 
-/// Returns the operator's values in `earlier` that a merge of `later` would change, each with its
-/// path.
+/// Returns each value in `earlier` that merging `later` over it would overwrite, with its key path
+/// below `path`.
 fn replaced_values(path: &KeyPath, earlier: &Tree, later: &Tree) -> Vec<(KeyPath, Tree)> {
     if !earlier.entries().is_empty() && matches!(later.data, Data::Map(_)) {
         let entries = later.entries().iter();
@@ -430,9 +455,10 @@ fn replaced_values(path: &KeyPath, earlier: &Tree, later: &Tree) -> Vec<(KeyPath
             .collect();
     }
 
+    // A value with no position is not from the input file, so overwriting it loses nothing.
     let is_changed = earlier.is_set()
         && earlier.at.is_some()
-        && !spelling(earlier).eq_ignore_ascii_case(&spelling(later));
+        && !as_unquoted_json(earlier).eq_ignore_ascii_case(&as_unquoted_json(later));
     if is_changed {
         vec![(path.clone(), earlier.clone())]
     } else {
@@ -441,13 +467,13 @@ fn replaced_values(path: &KeyPath, earlier: &Tree, later: &Tree) -> Vec<(KeyPath
 }
 
 /// Returns `value` as JSON, without quotes around a lone string.
-fn spelling(value: &Tree) -> String {
+fn as_unquoted_json(value: &Tree) -> String {
     json::to_unquoted_string(&value.to_json())
 }
 
 /// Writes `name = value` for a comment. A value of several lines starts on a new line.
 fn as_assignment(name: &impl ToString, value: &Tree) -> String {
-    let value = spelling(value);
+    let value = as_unquoted_json(value);
     let separator = if value.contains('\n') { '\n' } else { ' ' };
     format!("{} ={separator}{value}", name.to_string())
 }

@@ -19,30 +19,35 @@ pub fn import(builder: &mut PresetBuilder, piece: &Piece) {
         PieceKind::NodeConfig => import_node_config(builder, piece),
         PieceKind::Settings => import_settings(builder, piece),
         PieceKind::CloudConfig => import_cloud_config(builder, piece),
+        // Scripts are imported by the `scripts` module.
         _ => {}
     }
 }
 
+/// Imports the `spec` of each NodeConfig document in `piece` into the preset's fields.
 fn import_node_config(builder: &mut PresetBuilder, piece: &Piece) {
     for document in &piece.documents {
         builder.report.track(&places_of_values(document));
         let mut rest = document.clone();
         let mut spec = rest.take("spec");
 
+        // EKS calculates these two values for a managed group, so the preset must not fix them.
         if piece.is_from_eks {
             options::leave_max_pods_to_eks(builder, &spec.take("kubelet.config.maxPods"));
             builder.leave_to_eks(&Key::ClusterDnsIp, &spec.take("kubelet.config.clusterDNS"));
         }
         options::import_node_config(builder, spec);
 
+        // The export writes the same two headers.
         for header in ["apiVersion", "kind"] {
             builder.report.mark_carried(&rest.take(header).places());
         }
         report_ignored_keys(builder, &rest);
     }
-    account_for_layout(builder, &piece.text, &piece.documents);
+    import_layout_and_comments(builder, &piece.text, &piece.documents);
 }
 
+/// Imports the `settings` table of Bottlerocket's TOML into the preset's fields.
 fn import_settings(builder: &mut PresetBuilder, piece: &Piece) {
     builder.report.track(&places_of_values(piece.document()));
     let mut rest = piece.document().clone();
@@ -51,10 +56,11 @@ fn import_settings(builder: &mut PresetBuilder, piece: &Piece) {
     our_export::take_generated_settings(builder, &mut settings);
     options::import_settings(builder, settings);
     report_ignored_keys(builder, &rest);
-    account_for_layout(builder, &piece.text, &piece.documents);
+    import_layout_and_comments(builder, &piece.text, &piece.documents);
 }
 
-/// Leaves to the operator the top-level keys that are still in `document`, which no node reads.
+/// Adds a `NEEDS YOU` comment for each top-level key of `document`. The caller has already removed
+/// the keys that a node reads.
 fn report_ignored_keys(builder: &mut PresetBuilder, document: &Tree) {
     for (key, value) in document.entries() {
         if value.is_set() {
@@ -67,25 +73,27 @@ fn report_ignored_keys(builder: &mut PresetBuilder, document: &Tree) {
     }
 }
 
-/// Keeps a cloud-config as an extra part, without its `runcmd`, which is imported as a script.
+/// Copies a cloud-config into the preset as an extra MIME part, without its `runcmd`, which is
+/// imported separately as a script.
 fn import_cloud_config(builder: &mut PresetBuilder, piece: &Piece) {
     let mut other_keys = piece.document().clone();
     other_keys.take("runcmd");
     if !other_keys.is_set() {
-        account_for_layout(builder, &piece.text, &piece.documents);
+        import_layout_and_comments(builder, &piece.text, &piece.documents);
         return;
     }
 
+    // Cutting by lines keeps the user's comments and layout. Parsing the rest again checks the cut.
     let (runcmd, mut rest) = split_off_runcmd(&piece.text);
     let reread = tree::from_yaml(&rest).unwrap_or_default();
     let is_cut_cleanly = reread
         .first()
         .is_some_and(|document| document.to_json() == other_keys.to_json());
     if is_cut_cleanly {
-        account_for_layout(builder, &runcmd, &piece.documents);
+        import_layout_and_comments(builder, &runcmd, &piece.documents);
     } else {
         // With flow style or an alias the lines cannot be cut apart, and JSON is YAML too.
-        account_for_layout(builder, &piece.text, &piece.documents);
+        import_layout_and_comments(builder, &piece.text, &piece.documents);
         builder.report.mark_rewritten(
             &other_keys.places(),
             "the cloud-config's keys other than `runcmd` are now written as JSON, with the same meaning",
@@ -137,18 +145,19 @@ fn values_in(document: &Tree) -> impl Iterator<Item = &Tree> {
         .filter(|node| node.is_set() && is_scalar(node))
 }
 
-/// Returns the lines on which the values of `document` were typed.
+/// Returns the positions in the input file of all scalar values in `document`.
 pub fn places_of_values(document: &Tree) -> Vec<Place> {
     values_in(document).flat_map(Tree::places).collect()
 }
 
-/// Accounts for the lines of `text` that hold no value, such as a table's header, and keeps its
-/// comments. A line with a value is left for whoever takes that value.
-fn account_for_layout(builder: &mut PresetBuilder, text: &MappedText, documents: &[Tree]) {
+/// Marks the lines of YAML or TOML `text` that hold no value, such as table headers, as carried
+/// over, and copies its comments below the preset. `documents` is the parsed text. Lines with a
+/// value are reported by the code that imports that value.
+fn import_layout_and_comments(builder: &mut PresetBuilder, text: &MappedText, documents: &[Tree]) {
     let mut values: HashMap<_, Vec<&str>> = HashMap::new();
     for value in documents.iter().flat_map(values_in) {
         let text = value.text();
-        // The place of a block scalar is that of its key, so the places of its text are used.
+        // A YAML block scalar's own position is its key's line, so the lines of its text are used.
         for at in text.places() {
             values.entry(line_id(at)).or_default().push(value.str());
         }
@@ -165,7 +174,8 @@ fn account_for_layout(builder: &mut PresetBuilder, text: &MappedText, documents:
     }
 }
 
-/// Returns the comment that ends `row`, unless that text is part of one of the `values`.
+/// Returns the user's `# comment` at the end of a YAML or TOML line, if it has one. `values` are
+/// the line's parsed values, which show whether the `#` is really inside a string.
 fn comment_in<'a>(row: &'a str, values: &[&str]) -> Option<&'a str> {
     let start = if row.starts_with('#') {
         0
@@ -176,6 +186,7 @@ fn comment_in<'a>(row: &'a str, values: &[&str]) -> Option<&'a str> {
 
     let without_closers = comment.trim_end_matches(['"', '\'', ',', ']', '}', ' ']);
     let is_part_of_a_value = values.iter().any(|value| value.contains(without_closers));
+    // nodesmith's own signature and the `#cloud-config` header are not the user's comments.
     if is_part_of_a_value || comment.contains(SIGNATURE) || comment == "#cloud-config" {
         return None;
     }

@@ -15,11 +15,15 @@ use crate::syntax::source::MappedText;
 use crate::syntax::tree::Tree;
 use crate::syntax::unknown;
 
-/// Sourcing one of these exports nothing that the export does not have.
+/// Sourcing one of these files sets nothing that the exported user data would miss.
 const STOCK_FILES: [&str; 2] = ["bootstrap.helper.sh", "os-release"];
 
-/// Accounts for the environment of `call`, or of a call that EKS appends if there is none. Returns
-/// the statements that became the proxy recipe.
+/// Handles the environment that the bootstrap `call` inherited from its script, and will not
+/// inherit in a preset. Proxy variables move into the preset's proxy recipe if possible, and other
+/// exported variables get a `NEEDS YOU` comment.
+///
+/// `call` is `None` if EKS appends the call to the script. Returns the spans of the proxy
+/// assignments that can now be deleted.
 pub fn import(
     builder: &mut PresetBuilder,
     piece: &Piece,
@@ -42,7 +46,8 @@ pub fn import(
         .into_iter()
         .partition(|assignment| is_proxy(assignment));
 
-    // A variable that the call names only holds an argument, unless the AWS CLI reads it too.
+    // A variable used as `$NAME` in the call was imported as an argument. It is still lost if the
+    // AWS CLI reads it too, or if it is set in front of the call.
     let call_text = &piece.text[call_span.clone()];
     let names_in_call: HashSet<_> = script::variable_names_in(call_text).collect();
     lost.retain(|assignment| {
@@ -51,11 +56,12 @@ pub fn import(
             || call_span.contains(&assignment.span.start)
     });
 
+    // `sudo` clears the environment, and an `unset` may have removed the proxy.
     let proxy_reached_the_call = builder.os.has_bootstrap_sh()
         && !call_text.contains("sudo ")
         && !piece.text[..call_span.start].contains("unset ");
     let mut proxy_statements = Vec::new();
-    if proxy_reached_the_call && take_proxy(builder, piece, &proxies) {
+    if proxy_reached_the_call && import_proxy(builder, piece, &proxies) {
         for assignment in proxies {
             if stands_alone(piece, assignment) {
                 proxy_statements.push(assignment.statement.clone());
@@ -81,7 +87,8 @@ pub fn import(
     proxy_statements
 }
 
-/// Accounts for a command before the call that changes the shell in which the call ran.
+/// Reports a command before the bootstrap call, such as `source`, `exec >log` or `umask`, whose
+/// effect on the shell will no longer reach the bootstrap. Other commands are ignored.
 fn report_shell_state(builder: &mut PresetBuilder, piece: &Piece, command: &Command) {
     let text = piece.text.slice(command.span.clone()).typed_text();
     let is_sourced = text.starts_with("source ") || text.starts_with(". ");
@@ -114,9 +121,10 @@ fn is_proxy(assignment: &Assignment) -> bool {
     ["http_proxy", "https_proxy", "no_proxy"].contains(&assignment.name.to_lowercase().as_str())
 }
 
-/// Turns the proxy variables into the proxy recipe, and says whether that was possible. The recipe
-/// has one URL for HTTP and HTTPS, and takes only values that are certain.
-fn take_proxy(builder: &mut PresetBuilder, piece: &Piece, proxies: &[&Assignment]) -> bool {
+/// Copies the script's proxy variables into the preset's proxy recipe, and returns whether it
+/// could. The recipe has one URL for HTTP and HTTPS, so the variables must agree on it, be set
+/// unconditionally, and have literal values.
+fn import_proxy(builder: &mut PresetBuilder, piece: &Piece, proxies: &[&Assignment]) -> bool {
     let (exemptions, urls): (Vec<&Assignment>, Vec<&Assignment>) = proxies
         .iter()
         .partition(|assignment| assignment.name.eq_ignore_ascii_case("no_proxy"));

@@ -10,11 +10,13 @@ use crate::node::{Piece, PieceKind};
 use crate::preset::Key;
 use crate::syntax::script::Command;
 
-/// Accounts for what could end the script before its call at `call_offset`. Returns whether the
-/// preset has to stop when this script fails.
+/// Checks the ways in which the script could end before its bootstrap call at `call_offset`, and
+/// adds a `NEEDS YOU` comment for each `exit` or EXIT trap that a preset cannot reproduce. Returns
+/// true if a failure skipped the bootstrap, so that the preset needs `on-failure = "stop"`.
 pub fn import(builder: &mut PresetBuilder, piece: &Piece, call_offset: usize) -> bool {
     let mut stops_on_failure = has_errexit(piece, call_offset);
-    // In bash `set +e` lets the other commands go on failing under `stop`.
+    // `stop` also stops at any failed command. In bash a `set +e` can undo that, so that only
+    // `exit` stops the boot.
     let can_stop_for_exits_alone = piece.kind != PieceKind::PowerShell;
 
     for command in piece.script.commands_in(&(0..call_offset)) {
@@ -66,9 +68,11 @@ pub fn is_a_trap_on_exit(command: &Command) -> bool {
     command.program() == "trap" && action != "-" && signals.iter().any(is_exit)
 }
 
-/// Says whether the statements before the offset `cut` could end with a failure that the script
-/// went on from. As the last status of `pre`, that failure would keep the node from joining.
+/// Says whether the last bash statement before the offset `cut` could fail without ending the
+/// script. That matters once the script is cut there: the status becomes the result of the `pre`
+/// stage, and would keep the node from joining.
 pub fn may_end_in_a_harmless_failure(piece: &Piece, cut: usize) -> bool {
+    // The caller's remedy, a final `true`, is for bash only.
     if piece.kind == PieceKind::PowerShell {
         return false;
     }
@@ -76,7 +80,7 @@ pub fn may_end_in_a_harmless_failure(piece: &Piece, cut: usize) -> bool {
         return true;
     }
 
-    // `-e` passes over a failure on the left of `&&`, and one that `!` makes.
+    // `-e` ignores a failure on the left of `&&`, and a status negated by `!`.
     // https://www.gnu.org/software/bash/manual/html_node/The-Set-Builtin.html
     let commands = piece.script.commands_in(&(0..cut));
     let Some(last) = commands.last() else {

@@ -7,7 +7,7 @@ use crate::preset::{self, Document, Key, Scope};
 use crate::syntax::source::MappedText;
 use crate::syntax::tree::Tree;
 
-/// This is the result of an import or a migration.
+/// The result of an import or a migration: the preset, and what the user is told about it.
 pub struct Imported {
     pub document: Document,
     /// The findings say what the operator should know, apart from what became of each line.
@@ -17,7 +17,8 @@ pub struct Imported {
     pub values: Tree,
 }
 
-/// Writes the builder into `document`. If `name` is empty, the document keeps its name.
+/// Completes an import: writes the builder's values and comments into `document`, and returns it
+/// with the report. The preset is called `name`, or keeps its name if `name` is empty.
 pub fn finish(mut builder: PresetBuilder, mut document: Document, name: &str) -> Imported {
     if !name.is_empty() {
         document.origin.name = name
@@ -26,6 +27,7 @@ pub fn finish(mut builder: PresetBuilder, mut document: Document, name: &str) ->
             .collect();
     }
 
+    // No input line may vanish silently, so each that nothing imported becomes a comment.
     for at in builder.report.unclaimed() {
         let line = MappedText::with_place(at.text(), Some(at.clone()));
         builder.leave_to_operator(&line, "nodesmith could not import this line; add it to the preset by hand if the nodes need it");
@@ -43,10 +45,12 @@ pub fn finish(mut builder: PresetBuilder, mut document: Document, name: &str) ->
     }
 }
 
-/// Validates the fields that have changed. An invalid setting of the node stays in the preset, with
-/// a warning. Any other invalid value is moved into a `NEEDS YOU` comment.
+/// Validates the fields that the import has set. An invalid user data setting, such as a kubelet
+/// flag, stays in the preset with a warning. Any other invalid value is moved into a `NEEDS YOU`
+/// comment. `base` is the document that the builder will be written into.
 fn review_invalid_values(builder: &mut PresetBuilder, base: &Document) {
     let (_, findings) = preset::lower(&builder.to_document(base));
+    // Going backwards keeps the indexes of earlier list items valid as later ones are removed.
     for finding in findings.into_iter().rev().filter(Finding::is_error) {
         let path = finding.key().cloned().unwrap_or_default();
         let Some(key) = Key::holding(&path).filter(|key| builder.has_changed(*key)) else {

@@ -33,7 +33,8 @@ const TAGS: [&str; 6] = [
     "<persist>false</persist>",
 ];
 
-/// Reports the lines of `data` that are in none of its pieces.
+/// Records in the import report the lines of user data that are outside its scripts and configs:
+/// MIME headers, boundaries and Windows tags. The export writes its own, so they are not copied.
 pub fn import(builder: &mut PresetBuilder, data: &UserData) {
     builder.report.track(data.text.places());
     let piece_lines: HashSet<_> = data
@@ -59,9 +60,10 @@ pub fn import(builder: &mut PresetBuilder, data: &UserData) {
         if is_closed {
             builder.leave_to_operator(&row, "this text was left out, because it came after the closing MIME boundary and never ran; add it to the preset if it should run");
         } else if data.form == UserDataForm::Tags {
-            account_for_tags(builder, &row, &piece_lines);
+            report_text_outside_scripts(builder, &row, &piece_lines);
         } else if !is_on_any_of(&row, &piece_lines) {
             let is_encoded_body = has_base64 && is_base64(&line);
+            // Any other line stays unclaimed, and ends up as a `NEEDS YOU` comment.
             if is_mime(&line) || is_encoded_body {
                 mark_as_framing(builder, &row);
             }
@@ -69,9 +71,10 @@ pub fn import(builder: &mut PresetBuilder, data: &UserData) {
     }
 }
 
-/// Accounts for the part of a row of Windows user data that is outside the scripts. A tag may share
-/// its row with commands, and with text that the launch agent passes over.
-fn account_for_tags(
+/// Reports the part of one line of Windows user data that is outside the scripts. Known tags such
+/// as `<powershell>` need no action, and other text gets a `NEEDS YOU` comment. `piece_lines` are
+/// the lines that hold script text, which a tag may share.
+fn report_text_outside_scripts(
     builder: &mut PresetBuilder,
     row: &MappedText,
     piece_lines: &HashSet<ReportLineId>,
@@ -107,6 +110,7 @@ fn account_for_tags(
     }
 }
 
+/// Reports that a line is a MIME header, a boundary or a tag, which the export writes itself.
 fn mark_as_framing(builder: &mut PresetBuilder, row: &MappedText) {
     builder.report.mark(
         row.places(),
@@ -115,7 +119,7 @@ fn mark_as_framing(builder: &mut PresetBuilder, row: &MappedText) {
     );
 }
 
-/// Says whether any part of `row` was typed on one of these lines.
+/// Says whether any part of `row` comes from one of these `lines` of the input file.
 fn is_on_any_of(row: &MappedText, lines: &HashSet<ReportLineId>) -> bool {
     row.places().any(|at| lines.contains(&line_id(at)))
 }
@@ -125,8 +129,7 @@ fn is_mime(line: &str) -> bool {
     MIME_STARTS.iter().any(|start| line.starts_with(start))
 }
 
-/// Says whether a line has only the characters of base64. The text that it decodes to is accounted
-/// for separately.
+/// Says whether a line has only the characters of base64.
 fn is_base64(line: &str) -> bool {
     line.chars()
         .all(|c| c.is_ascii_alphanumeric() || "+/=".contains(c))

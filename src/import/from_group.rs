@@ -16,8 +16,8 @@ use crate::read::{Cell, NodeGroup};
 use crate::syntax::tree::Tree;
 use crate::syntax::{text, unknown};
 
-/// Returns the systems that the operator has to choose from, because the group does not show its
-/// OS. The list is empty if there is no choice to make.
+/// Returns the operating systems that the user has to choose between, because the node group's file
+/// fits several. The list is empty if there is no choice to make.
 pub fn systems_to_choose_from(group: &NodeGroup) -> Vec<Os> {
     let cells = group.cells();
     let Some(&Cell { mode, .. }) = cells.first() else {
@@ -27,15 +27,16 @@ pub fn systems_to_choose_from(group: &NodeGroup) -> Vec<Os> {
     let mut systems = Os::ALL.to_vec();
     systems.retain(|&os| cells.contains(&Cell { os, mode }));
 
-    // Both AL2 and Ubuntu have `bootstrap.sh`, and a call of it is taken to mean AL2.
+    // Both AL2 and Ubuntu have `bootstrap.sh`. If only those two fit, the import assumes AL2.
     if systems.len() < 2 || systems == [Os::Al2, Os::Ubuntu] {
         return Vec::new();
     }
     systems
 }
 
-/// Imports the whole group into a new builder. If the group `stays_in_its_file`, only what makes
-/// its user data is imported.
+/// Runs every step of an import on a node group, and returns the filled builder. If the group
+/// `stays_in_its_file` (the preset will be written back into it), only the settings that affect
+/// user data are imported.
 pub fn builder_for(group: &NodeGroup, stays_in_its_file: bool) -> Result<PresetBuilder> {
     if let Some(unread) = &group.unread {
         bail!("{}; {}", safe_to_show(&unread.reason), unread.help);
@@ -52,11 +53,12 @@ pub fn builder_for(group: &NodeGroup, stays_in_its_file: bool) -> Result<PresetB
 
     let mut builder = new_builder(group, cells[0]);
     builder.stays_in_its_file = stays_in_its_file;
-    tell_assumptions(&mut builder, group, &cells);
+    report_assumptions(&mut builder, group, &cells);
 
     framing::import(&mut builder, &group.user_data);
     for piece in group.user_data.pieces.iter().chain(&group.dropped) {
         builder.report.track(piece.text.places());
+        // Only top-level configs are imported in this loop. Scripts follow below.
         if let Some(why) = why_unreadable(piece) {
             builder.leave_to_operator(&piece.text.typed_text(), &why);
         } else if !piece.is_inner && (piece.is_typed() || piece.is_from_eks) {
@@ -71,7 +73,7 @@ pub fn builder_for(group: &NodeGroup, stays_in_its_file: bool) -> Result<PresetB
     precedence::drop_replaced_config(&mut builder);
     precedence::keep_flags_that_repeat_the_group(&mut builder, group);
 
-    // The file is the lowest layer of a preset that writes into it.
+    // A preset that is written back into a file inherits the settings that stay in that file.
     let base = if stays_in_its_file {
         super::group_settings_as_preset(group)
     } else {
@@ -117,7 +119,8 @@ pub fn new_builder(group: &NodeGroup, cell: Cell) -> PresetBuilder {
     builder
 }
 
-/// Imports the group's keys other than its user data, such as its sizes and labels.
+/// Imports the node group's keys other than its user data, such as its sizes and labels. If the
+/// preset will be written back into the group's file, most of them stay there, and a note says so.
 pub fn import_group_fields(builder: &mut PresetBuilder, group: &NodeGroup) {
     builder.is_reading_group_keys = true;
     options::import_fields(builder, group);
@@ -138,7 +141,8 @@ pub fn import_group_fields(builder: &mut PresetBuilder, group: &NodeGroup) {
     tool_defaults::import(builder, group);
 }
 
-/// Returns the reason why the piece cannot be imported, if there is one.
+/// Returns a message if this part of the user data cannot be imported, because it does not parse or
+/// its content cannot be seen.
 fn why_unreadable(piece: &Piece) -> Option<String> {
     if let Some(fault) = &piece.fault {
         return Some(format!(
@@ -158,8 +162,8 @@ fn why_unreadable(piece: &Piece) -> Option<String> {
     Some(why.into())
 }
 
-/// Warns of each input that the tool dropped or ran at the wrong time, since it works differently
-/// in the preset.
+/// Warns about each input that the group's tool (such as a Terraform module) ignored or ran at the
+/// wrong time. In the preset that input will take effect, so the nodes will change.
 fn warn_of_changed_inputs(builder: &mut PresetBuilder, group: &NodeGroup) {
     let help = "whatever was imported from this input takes effect at the first apply; check the preset, and add what is missing";
     for finding in &group.findings {
@@ -174,9 +178,10 @@ fn warn_of_changed_inputs(builder: &mut PresetBuilder, group: &NodeGroup) {
     }
 }
 
-/// Tells the operator what was assumed where the file leaves a value, the OS or the AMI mode open.
-/// `cells` holds every OS and mode that the group could have.
-fn tell_assumptions(builder: &mut PresetBuilder, group: &NodeGroup, cells: &[Cell]) {
+/// Adds a finding for each thing that the import had to assume: a value that is only known at
+/// deploy time, the OS, or the AMI mode. `cells` holds every pair of OS and AMI mode that fits the
+/// group.
+fn report_assumptions(builder: &mut PresetBuilder, group: &NodeGroup, cells: &[Cell]) {
     let os = builder.os;
     let mode = builder.mode;
 
@@ -210,6 +215,7 @@ fn tell_assumptions(builder: &mut PresetBuilder, group: &NodeGroup, cells: &[Cel
     let why = if group.is_merged && group.tool.is_raw() {
         "the user data has the part that EKS adds to a managed node group"
     } else if cells.iter().all(|other| other.mode == mode) {
+        // Only one mode fits, so nothing was assumed.
         return;
     } else if mode == AmiMode::Managed {
         "the user data leaves the bootstrap to EKS"
@@ -221,7 +227,7 @@ fn tell_assumptions(builder: &mut PresetBuilder, group: &NodeGroup, cells: &[Cel
     note_assumption(builder, &message, Remedy::StateAmiMode);
 }
 
-/// Says whether the group was read from Terraform, so that values of Terraform's variables apply.
+/// Says whether the node group was read from a Terraform or OpenTofu file.
 fn is_read_from_terraform(group: &NodeGroup) -> bool {
     let file_name = group.at.as_ref().map_or("", |at| at.file.name.as_str());
     group.tool.is_terraform() || file_name.ends_with(".tf") || file_name.ends_with(".tofu")

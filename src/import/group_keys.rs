@@ -21,7 +21,8 @@ const META_ARGUMENTS: [&str; 6] = [
     "providers",
 ];
 
-/// Imports the group's keys that only an import reads, and reports those that no field can hold.
+/// Imports the node group's remaining keys, which `nodesmith check` has no use for and so has not
+/// read, and reports those that a preset cannot hold.
 pub fn import(builder: &mut PresetBuilder, group: &NodeGroup) {
     let written = Tree::map(group.written_keys.iter().cloned(), None);
     let keys = Tool::of(group.tool).keys();
@@ -29,6 +30,7 @@ pub fn import(builder: &mut PresetBuilder, group: &NodeGroup) {
         import_field(builder, key, key.find(&written, builder.os));
     }
 
+    // eksctl's `disablePodIMDS` works by setting the IMDS hop limit to 1.
     let disable_pod_imds = written.key(eksctl::DISABLE_POD_IMDS);
     if disable_pod_imds.is_true() {
         builder.put(
@@ -39,13 +41,13 @@ pub fn import(builder: &mut PresetBuilder, group: &NodeGroup) {
 
     if builder.source_is_our_export {
         import_our_security_groups(builder, written.key(karpenter::SECURITY_GROUP_TERMS));
-        name_other_keys(builder, group);
+        note_other_keys(builder, group);
     } else {
         report_unsupported_keys(builder, group);
     }
 }
 
-/// Leaves to the operator each key of the group that an export of the preset would lose.
+/// Adds a `NEEDS YOU` comment for each key of the node group that exporting the preset would lose.
 fn report_unsupported_keys(builder: &mut PresetBuilder, group: &NodeGroup) {
     let keys = Tool::of(group.tool).keys();
     let mut paths: Vec<_> = group.other_keys.iter().map(String::as_str).collect();
@@ -62,6 +64,7 @@ fn report_unsupported_keys(builder: &mut PresetBuilder, group: &NodeGroup) {
 
     let why = why_keys_are_lost(group.tool, &paths);
     for path in paths {
+        // With no value to show, the comment names only the key.
         if values_at(group, path).next().is_none() {
             builder.leave_to_operator(&MappedText::with_place(path, group.at.clone()), &why);
         }
@@ -73,7 +76,8 @@ fn report_unsupported_keys(builder: &mut PresetBuilder, group: &NodeGroup) {
     }
 }
 
-/// Says whether the group has a value at `path`, and an export of the preset keeps all of it.
+/// Says whether the node group has a value at the dotted `path`, and exporting the preset would
+/// reproduce all of it.
 fn is_kept_whole(builder: &PresetBuilder, group: &NodeGroup, path: &str) -> bool {
     let has_value = values_at(group, path).next().is_some();
     has_value
@@ -84,7 +88,7 @@ fn last_key_of(dotted_path: &str) -> &str {
     dotted_path.rsplit('.').next().unwrap_or(dotted_path)
 }
 
-/// Returns the message that names the keys at `paths`, and says how to keep them with this tool.
+/// Builds the message that an export would lose the keys at `paths`, with advice that fits `tool`.
 fn why_keys_are_lost(tool: Target, paths: &[&str]) -> String {
     const MOST_NAMED: usize = 3;
 
@@ -110,9 +114,11 @@ fn why_keys_are_lost(tool: Target, paths: &[&str]) -> String {
     )
 }
 
-/// Puts the `value` of a tool's key into the preset field that matches the key, if one does.
+/// Copies the `value` of one key of eksctl, Terraform or another tool into the matching preset
+/// field. Does nothing if the preset has no such field.
 fn import_field(builder: &mut PresetBuilder, key: &ToolKey, value: &Tree) {
     let Some(field) = key.field else { return };
+    // The tool's switch is the inverse of the preset's, so its `true` is the preset's `false`.
     if key.value_type == ValueType::Opposite {
         if value.is_true() {
             builder.put(field, Tree::from_json(&false.into(), &value.at));
@@ -120,7 +126,8 @@ fn import_field(builder: &mut PresetBuilder, key: &ToolKey, value: &Tree) {
         return;
     }
 
-    // An unknown value stays among the other keys, unless the tool's default would then replace it.
+    // A value such as `var.x` is reported later, with the unsupported keys. The hop limit is passed
+    // on even then, so that it counts as unresolved and does not get the tool's default.
     let hides_a_default = field == Key::ImdsHopLimit && value.is_set();
     if value.known_str().is_some() || hides_a_default {
         builder.put(field, value.clone());
@@ -142,9 +149,9 @@ fn import_our_security_groups(builder: &mut PresetBuilder, terms: &Tree) {
     }
 }
 
-/// Lists in one note the keys that the preset does not hold. That is enough for an export of ours,
-/// since the next export writes most of them again.
-fn name_other_keys(builder: &mut PresetBuilder, group: &NodeGroup) {
+/// Adds one note that lists the node group's keys that the preset does not hold. This is used for a
+/// file that nodesmith generated, where the next export writes most of them again.
+fn note_other_keys(builder: &mut PresetBuilder, group: &NodeGroup) {
     if group.other_keys.is_empty() {
         return;
     }
@@ -179,8 +186,8 @@ fn values_at<'a>(group: &'a NodeGroup, path: &'a str) -> impl Iterator<Item = &'
     })
 }
 
-/// Says whether every value inside `value` is in a field of the preset, or is what every export
-/// has. `name` is the key that `value` stands under.
+/// Says whether exporting the preset would reproduce every scalar inside `value`, either from a
+/// preset field or as a constant of every export. `name` is the key of `value` in the tool's file.
 fn is_in_the_export(builder: &PresetBuilder, name: &str, value: &Tree) -> bool {
     if !is_scalar(value) {
         let are_items_kept = value
@@ -192,10 +199,11 @@ fn is_in_the_export(builder: &PresetBuilder, name: &str, value: &Tree) -> bool {
             && entries.all(|(name, entry)| is_in_the_export(builder, name, entry));
     }
 
-    // The tools name a disk's device under various keys.
+    // The export writes the OS's data device, whichever key the tool uses for it.
     if !value.is_set() || value.str() == builder.os.data_device() {
         return true;
     }
+    // Karpenter's selector terms use the same `id` key for subnets and for AMIs.
     if builder.tool == Target::Karpenter && name == karpenter::TERM_ID {
         return is_in_field(builder, Key::Subnets, value)
             || is_in_field(builder, Key::AmiId, value);
@@ -205,23 +213,27 @@ fn is_in_the_export(builder: &PresetBuilder, name: &str, value: &Tree) -> bool {
     tool_keys.any(|key| key.innermost_name() == name && is_kept_by(builder, key, value))
 }
 
-/// Says whether an export of the preset would give the tool's `key` the same meaning as `value`.
+/// Says whether exporting the preset would give the tool's `key` (a key of eksctl, Terraform, ...)
+/// a value that means the same as `value`, which the input file had.
 fn is_kept_by(builder: &PresetBuilder, key: &ToolKey, value: &Tree) -> bool {
+    // Every export gives some keys a fixed value, which the input then has to match.
     match key.standard {
         Some(Standard::On) => return value.is_true(),
         Some(Standard::Text(text)) => return value.str() == text,
         None => {}
     }
-    // The reader has turned an alias into the OS and the release.
+    // An alias such as `al2023@latest` was imported as the preset's OS and release.
     if key.path == karpenter::AMI_ALIAS {
         return true;
     }
 
+    // These switches were imported if they are a literal boolean.
     let is_a_switch = key.value_type == ValueType::Opposite || key.path == eksctl::DISABLE_POD_IMDS;
     if is_a_switch {
         return ["true", "false"].contains(&value.str());
     }
     match key.field {
+        // The hop limit is always imported, or else reported as unresolved.
         Some(Key::ImdsHopLimit) => true,
         Some(field) if field == Key::DiskSize || key.reading == ReadBy::AtImport => {
             is_in_field(builder, field, value)
@@ -230,7 +242,8 @@ fn is_kept_by(builder: &PresetBuilder, key: &ToolKey, value: &Tree) -> bool {
     }
 }
 
-/// Says whether the builder took the field, or an item of it, from this very value.
+/// Says whether the preset's `field`, or one of its items, was imported from `value`. The two are
+/// matched by their position in the input file.
 fn is_in_field(builder: &PresetBuilder, field: Key, value: &Tree) -> bool {
     let field_values = builder.get(field).walk();
     field_values

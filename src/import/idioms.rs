@@ -21,14 +21,14 @@ use crate::syntax::source::MappedText;
 use crate::syntax::tree;
 use crate::syntax::{shell, unknown};
 
-/// An idiom turns one kind of statement into options, and returns a message that says what the
-/// statement became. It returns `None` for any other statement.
+/// Recognises one common kind of AL2 shell statement, and puts the equivalent settings into the
+/// preset. Returns a message for the report, or `None` if the statement is not of that kind.
 type Idiom = fn(&mut PresetBuilder, &Statement) -> Option<Message>;
 
 const IDIOMS: [Idiom; 3] = [
-    take_kubelet_edit,
-    take_bootstrap_variables,
-    take_local_disks,
+    convert_kubelet_edit,
+    convert_bootstrap_variables,
+    convert_local_disks,
 ];
 
 /// Each idiom merges into the builder, so the work grows faster than the script. User data of
@@ -43,13 +43,15 @@ enum MigrationObstacle {
     NoToken,
 }
 
-/// An idiom may use these programs besides the one that does its work.
-const PLUMBING: [&str; 12] = [
+/// These programs only print, move or edit files, so a statement that uses them can still be
+/// converted.
+const FILE_PROGRAMS: [&str; 12] = [
     "cat", "echo", "printf", "tee", "sponge", "mv", "cp", "mkdir", "rm", "jq", "mktemp", "chmod",
 ];
 
-/// Rewrites the script of one stage for the new OS. Known idioms become options, and statements
-/// that cannot work get a `NEEDS YOU` comment. `containerd_file` is the path that
+/// Rewrites one stage's AL2 or Ubuntu script (such as `commands.pre`) for the new OS. Well-known
+/// statements, such as a `jq` edit of the kubelet's config, become preset settings. Statements that
+/// may not work get a `NEEDS YOU` comment. `containerd_file` is the path that
 /// `--containerd-config-file` names.
 pub fn rewrite_stage(builder: &mut PresetBuilder, stage: Stage, containerd_file: &str) {
     let piece = Piece::new(PieceKind::Shell, builder.get(stage.key()).text(), "");
@@ -71,16 +73,16 @@ pub fn rewrite_stage(builder: &mut PresetBuilder, stage: Stage, containerd_file:
         statements.truncate(MOST_STATEMENTS);
     }
 
-    let taken = take_idioms(builder, &piece, &statements, containerd_file);
-    let taken_starts: HashSet<_> = taken.iter().map(|span| span.start).collect();
+    let converted = convert_idioms(builder, &piece, &statements, containerd_file);
+    let converted_starts: HashSet<_> = converted.iter().map(|span| span.start).collect();
     let mut comments = Vec::new();
     for statement in &statements {
-        if !taken_starts.contains(&statement.span.start) {
-            comments.extend(comment_out(builder, &piece, statement));
+        if !converted_starts.contains(&statement.span.start) {
+            comments.extend(flag_if_broken_on_al2023(builder, &piece, statement));
         }
     }
 
-    let mut edits: Vec<_> = taken.into_iter().map(|span| (span, "")).collect();
+    let mut edits: Vec<_> = converted.into_iter().map(|span| (span, "")).collect();
     for (span, comment) in &comments {
         edits.push((span.clone(), comment.as_str()));
     }
@@ -92,27 +94,27 @@ pub fn rewrite_stage(builder: &mut PresetBuilder, stage: Stage, containerd_file:
 
     builder.take(stage.key());
     let is_worth_keeping =
-        !comments.is_empty() || rest.lines().any(|row| !script_text::is_idle(row));
+        !comments.is_empty() || rest.lines().any(|row| !script_text::does_no_work(row));
     if is_worth_keeping {
         builder.put(stage.key(), rest.into())
     } else {
-        script_text::drop_idle(builder, &rest)
+        script_text::drop_empty_script(builder, &rest)
     }
 }
 
-/// Turns the known idioms into options. Returns the spans of those statements, and of the
-/// statements that only served them.
-fn take_idioms(
+/// Converts each well-known AL2 statement into preset settings. Returns the spans to delete from
+/// the script: those statements, and the commands and variables that only supported them.
+fn convert_idioms(
     builder: &mut PresetBuilder,
     piece: &Piece,
     statements: &[Statement],
     containerd_file: &str,
 ) -> Vec<Range<usize>> {
-    let mut taken = Vec::new();
+    let mut converted = Vec::new();
     let mut written_files = Vec::new();
     for statement in statements {
-        let outcome = take_idiom(builder, statement, containerd_file)
-            .or_else(|| take_leftover(statement, &written_files, &taken));
+        let outcome = convert_idiom(builder, statement, containerd_file)
+            .or_else(|| why_statement_is_obsolete(statement, &written_files, &converted));
         let Some(outcome) = outcome else {
             continue;
         };
@@ -121,29 +123,31 @@ fn take_idioms(
             written_files.extend(command.outputs.clone());
         }
         builder.mark_rewritten(&statement.text, outcome);
-        taken.push(statement.span.clone());
+        converted.push(statement.span.clone());
     }
 
-    for span in assignments::unused_after(piece, &taken, &HashSet::new()) {
+    for span in assignments::unused_after(piece, &converted, &HashSet::new()) {
         builder.mark_rewritten(
             &piece.text.slice(span.clone()),
             "this variable was removed, because only lines that are now preset settings used it",
         );
-        taken.push(span);
+        converted.push(span);
     }
-    taken
+    converted
 }
 
-/// Turns the statement into options if it is a known idiom, and says what it became.
-fn take_idiom(
+/// Converts one shell statement into preset settings if it is a well-known AL2 pattern, and returns
+/// a message for the report. Returns `None` if the statement has to stay in the script.
+fn convert_idiom(
     builder: &mut PresetBuilder,
     statement: &Statement,
     containerd_file: &str,
 ) -> Option<Message> {
+    // A setting always applies, so it cannot replace a statement in an `if` or a loop.
     if !statement.is_certain() {
         return None;
     }
-    if let Some(outcome) = take_containerd_config(builder, statement, containerd_file) {
+    if let Some(outcome) = convert_containerd_config(builder, statement, containerd_file) {
         return Some(outcome);
     }
     IDIOMS.iter().find_map(|idiom| idiom(builder, statement))
@@ -151,7 +155,7 @@ fn take_idiom(
 
 /// Puts a `NEEDS YOU` comment above a statement that may not work on AL2023, and comments the
 /// statement out if it certainly cannot. Returns the statement's span and its new text.
-fn comment_out(
+fn flag_if_broken_on_al2023(
     builder: &mut PresetBuilder,
     piece: &Piece,
     statement: &Statement,
@@ -179,7 +183,8 @@ fn comment_out(
         .map(|line| format!("\n{line_prefix}{line}"))
         .collect();
 
-    // What follows on the line needs a command in front of it, outside the comment.
+    // If the line goes on, as with `; next`, that rest needs a command in front of it, outside the
+    // comment.
     let ends_its_line = piece.text[span.end..]
         .lines()
         .next()
@@ -201,10 +206,10 @@ fn comment_out(
 
 impl Statement<'_> {
     /// Says whether the statement runs only programs that print, move or edit files.
-    fn is_only_plumbing(&self) -> bool {
+    fn only_handles_files(&self) -> bool {
         self.commands
             .iter()
-            .all(|command| PLUMBING.contains(&command.program()))
+            .all(|command| FILE_PROGRAMS.contains(&command.program()))
     }
 
     /// Returns the text that the statement writes to a path that `is_wanted`, if all of that text
@@ -214,7 +219,7 @@ impl Statement<'_> {
             .commands
             .iter()
             .find(|command| command.written_paths().into_iter().any(&is_wanted))?;
-        if !self.is_only_plumbing() {
+        if !self.only_handles_files() {
             return None;
         }
 
@@ -223,13 +228,15 @@ impl Statement<'_> {
     }
 }
 
-/// Turns a `jq` edit of the kubelet's config file into options, if it only assigns constants.
-fn take_kubelet_edit(builder: &mut PresetBuilder, statement: &Statement) -> Option<Message> {
+/// Converts a `jq` edit of the kubelet's config file, such as `jq '.maxPods = 20'`, into preset
+/// settings, and returns a message for the report. Returns `None` for any other statement, or if
+/// the filter does more than assign constants.
+fn convert_kubelet_edit(builder: &mut PresetBuilder, statement: &Statement) -> Option<Message> {
     let commands = &statement.commands;
     let names_kubelet_config = commands
         .iter()
         .any(|command| command.mentions(KUBELET_CONFIG));
-    if !names_kubelet_config || !statement.is_only_plumbing() {
+    if !names_kubelet_config || !statement.only_handles_files() {
         return None;
     }
 
@@ -254,9 +261,10 @@ fn take_kubelet_edit(builder: &mut PresetBuilder, statement: &Statement) -> Opti
     ])
 }
 
-/// Turns a statement that writes containerd's config into the preset's field for that. `file` is
-/// the path that `--containerd-config-file` names.
-fn take_containerd_config(
+/// Moves the TOML that a statement writes to containerd's config into the preset, and returns a
+/// message for the report. Returns `None` if the statement writes no such file, or its text is not
+/// literal TOML. `file` is the path that `--containerd-config-file` names.
+fn convert_containerd_config(
     builder: &mut PresetBuilder,
     statement: &Statement,
     file: &str,
@@ -288,17 +296,24 @@ fn is_written_by_nodeadm(row: &str) -> bool {
     row.contains("SANDBOX_IMAGE") || ["version", "imports"].contains(&key)
 }
 
-/// Turns the variables that `bootstrap.sh` reads into options. The statement may export them, or
-/// write them to a file of variables or to the kubelet's unit.
-fn take_bootstrap_variables(builder: &mut PresetBuilder, statement: &Statement) -> Option<Message> {
+/// Converts a statement that sets only variables of `bootstrap.sh`, such as `KUBELET_EXTRA_ARGS`,
+/// into preset settings. The statement may assign them, or write them to a file such as
+/// `/etc/environment`. Returns a message for the report, or `None` for any other statement.
+fn convert_bootstrap_variables(
+    builder: &mut PresetBuilder,
+    statement: &Statement,
+) -> Option<Message> {
     let exports = match statement.text_written_to(is_file_of_variables) {
         Some(text) => text.map_rows(as_export),
+        // The statement runs a command that does something else.
         None if !statement.commands.is_empty() => return None,
+        // A value that spans lines would be broken by rewriting it line by line.
         None if statement.text.lines().count() > 1 => statement.text.clone(),
         None => statement.text.map_rows(as_export),
     };
 
-    // The exports are read in front of a stand-in call, which has to be the only command.
+    // The exports are put in front of a dummy bootstrap call, so that the code which imports calls
+    // can read them. That call has to be the only command.
     let piece = Piece::call_with(exports, MappedText::default(), Os::Al2);
     let names: Vec<_> = bootstrap::variables().map(|(_, name)| name).collect();
     let assignments = &piece.script.assignments;
@@ -322,7 +337,8 @@ fn is_file_of_variables(path: &str) -> bool {
         || path.contains("kubelet.service.d/")
 }
 
-/// Rewrites a line of a shell's or a systemd unit's file of variables as an `export` command.
+/// Rewrites one line of a shell profile or a systemd drop-in as an `export` command: both
+/// `Environment="A=b"` and `A=b` export `A`. `[Service]`, comments and `set` lines give empty text.
 fn as_export(row: &str) -> String {
     let pair = row
         .trim()
@@ -330,13 +346,14 @@ fn as_export(row: &str) -> String {
         .map(|pair| pair.trim_matches(['"', '\'']));
     match pair.and_then(|pair| pair.split_once('=')) {
         Some((name, value)) => format!("export {name}={}\n", shell::quote(value)),
-        None if row.trim() == "[Service]" || script_text::is_idle(row) => String::new(),
+        None if row.trim() == "[Service]" || script_text::does_no_work(row) => String::new(),
         None => format!("export {}", row.trim_start().trim_start_matches("export ")),
     }
 }
 
-/// Removes from `row` each use of `$KUBELET_EXTRA_ARGS`. Its earlier value held the flags of the
-/// AMI or of EKS, which add them anyway.
+/// Removes each reference to `$KUBELET_EXTRA_ARGS` from a line such as
+/// `KUBELET_EXTRA_ARGS="$KUBELET_EXTRA_ARGS --v=2"`. The old value held the flags of the AMI or of
+/// EKS, which add them anyway.
 fn without_earlier_flags(row: &str) -> String {
     let row = unknown::replace(row, |unknown| {
         if unknown.expression.contains("KUBELET_EXTRA_ARGS") {
@@ -349,8 +366,9 @@ fn without_earlier_flags(row: &str) -> String {
         .replace("$KUBELET_EXTRA_ARGS", "")
 }
 
-/// Turns a call of `setup-local-disks STRATEGY` into the preset's field for local storage.
-fn take_local_disks(builder: &mut PresetBuilder, statement: &Statement) -> Option<Message> {
+/// Converts `setup-local-disks STRATEGY` into the preset's local storage setting, and returns a
+/// message for the report. Returns `None` for any other statement.
+fn convert_local_disks(builder: &mut PresetBuilder, statement: &Statement) -> Option<Message> {
     let [command] = statement.commands.as_slice() else {
         return None;
     };
@@ -368,19 +386,21 @@ fn take_local_disks(builder: &mut PresetBuilder, statement: &Statement) -> Optio
     ])
 }
 
-/// Returns a message if the statement only served the statements that were `taken`, for example by
-/// moving one of their `written_files` into place.
-fn take_leftover(
+/// Returns a message for the report if the statement can be deleted, because it only supported
+/// earlier statements that are now preset settings. `converted` holds their spans, and
+/// `written_files` the files that they wrote.
+fn why_statement_is_obsolete(
     statement: &Statement,
     written_files: &[String],
-    taken: &[Range<usize>],
+    converted: &[Range<usize>],
 ) -> Option<Message> {
     if statement.commands.is_empty() {
         return None;
     }
 
     for command in &statement.commands {
-        let only_serves_taken = match command.program() {
+        let is_leftover = match command.program() {
+            // The command handles a file that is no longer written.
             "mv" | "cp" | "rm" | "cat" => {
                 let source = command.operands().next()?;
                 written_files.iter().any(|file| file == source)
@@ -388,16 +408,20 @@ fn take_leftover(
             "mkdir" => command
                 .operands()
                 .all(|path| path == "/etc/containerd/config.d"),
+            // This edit made `bootstrap.sh` read its variables from a profile.
             "sed" => {
                 command.mentions("/etc/eks/bootstrap.sh")
                     && command.mentions("source /etc/profile.d")
             }
+            // The restart made the kubelet pick up an edit.
             "systemctl" => {
-                !taken.is_empty() && names_the_kubelet(command) && command.has_argument("restart")
+                !converted.is_empty()
+                    && names_the_kubelet(command)
+                    && command.has_argument("restart")
             }
             _ => false,
         };
-        if !only_serves_taken {
+        if !is_leftover {
             return None;
         }
     }

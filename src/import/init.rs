@@ -40,8 +40,8 @@ const NO_SUCH_KEY: &str = "this cfn-init key was left out, because the preset's 
 /// These keys of a service list the changes on which cfn-init restarts it.
 const TRIGGERS: [&str; 4] = ["files", "sources", "packages", "commands"];
 
-/// Returns a table of the `entries` that are set, at the place of `source`. A file's `content` is
-/// kept even if it is empty.
+/// Builds a table from the `entries` that have a value, and gives it the file position of `source`.
+/// A file's `content` is kept even if it is empty.
 fn table_of(entries: Vec<(&str, Tree)>, source: &Tree) -> Tree {
     let kept = entries
         .into_iter()
@@ -54,7 +54,8 @@ fn list(items: Vec<Tree>) -> Tree {
     Tree::list(items, None)
 }
 
-/// Adds a set-up block for each config that the group's user data has cfn-init run.
+/// Adds a `[[setup]]` block to the preset for each `AWS::CloudFormation::Init` config that the user
+/// data runs with cfn-init. A config that ran after the bootstrap call goes to the `post` stage.
 pub fn import(builder: &mut PresetBuilder, group: &NodeGroup) {
     // On AL2023 every script runs before the bootstrap, wherever a call stands.
     let bootstrap_call = if builder.os == Os::Al2023 {
@@ -68,7 +69,7 @@ pub fn import(builder: &mut PresetBuilder, group: &NodeGroup) {
             (Some(init_at), Some(call_at)) if init_at.line > call_at.line => Stage::Post,
             _ => Stage::Pre,
         };
-        // Our exports name each config set after its stage.
+        // A template that nodesmith generated names each config set after its stage.
         let stage = init.sets.parse().unwrap_or(stage_by_position);
 
         for (name, config) in &init.configs {
@@ -134,9 +135,11 @@ fn packages(builder: &mut PresetBuilder, by_manager: &Tree) -> Tree {
     list(packages)
 }
 
-/// Converts the `entries` of one section into a list for a set-up block, sorted by name.
+/// Converts one section of a cfn-init config, such as `files`, into a list for a `[[setup]]` block.
+/// The list is sorted by name, which is the order in which cfn-init runs commands.
 fn section_items(builder: &mut PresetBuilder, section: &InitSection, entries: &Tree) -> Tree {
     let mut named: Vec<_> = match section.name {
+        // Services are nested one level deeper, under a manager such as `sysvinit`.
         "services" => entries
             .entries()
             .iter()
@@ -169,8 +172,10 @@ fn calls_bootstrap(os: Os, entry: &Tree) -> bool {
         .any(commands::is_bootstrap)
 }
 
-/// Accounts for a command of cfn-init that calls the bootstrap. On Linux its text is imported as a
-/// script elsewhere. On Windows the text is for cmd.exe, whose language is not read.
+/// Reports the keys of the cfn-init command `name`, which calls the bootstrap and so is left out of
+/// the preset's set-up. Each key gets a `NEEDS YOU` comment, except `command` on Linux, which is
+/// imported elsewhere as a script. On Windows that text is for cmd.exe, which nodesmith cannot
+/// parse.
 fn report_bootstrap_command(builder: &mut PresetBuilder, name: &str, entry: &Tree) {
     for (key, value) in entry.entries() {
         if key != "command" || builder.os == Os::Windows {
@@ -201,7 +206,7 @@ fn section_item(
 
     if section.name == "sources" {
         builder.report.mark_carried(&entry.places());
-        attributes.push(download(entry));
+        attributes.push(download_attribute(entry));
     }
     if section.name == "services" {
         let triggers = TRIGGERS
@@ -211,6 +216,8 @@ fn section_item(
     }
 
     for (key, value) in entry.entries() {
+        // Besides the attributes, `encoding` was used to read the content, an S3 download needs no
+        // `authentication`, and the triggers became `restart-on`.
         let is_read = (section.name == "files" && key == "encoding")
             || (key == "authentication" && s3_object(entry.key("source")).is_some())
             || (section.name == "services" && TRIGGERS.contains(&key.as_str()))
@@ -231,15 +238,17 @@ fn section_item(
     table_of(attributes, entry)
 }
 
-/// Returns the attribute with which a set-up block downloads `url`, as a name and a value.
-fn download(url: &Tree) -> (&'static str, Tree) {
+/// Returns the key and value with which a `[[setup]]` block downloads `url`: `s3` for an object in
+/// S3 in the stack's region, and `url` for anything else.
+fn download_attribute(url: &Tree) -> (&'static str, Tree) {
     match s3_object(url) {
         Some(object) => ("s3", Tree::string(format!("s3://{object}"), url.at.clone())),
         None => ("url", url.clone()),
     }
 }
 
-/// Returns `bucket/key`, if the URL is that of S3 in the stack's own region.
+/// Returns the `bucket/key` of a URL that starts with
+/// `https://s3.${AWS::Region}.${AWS::URLSuffix}/`, and `None` for any other URL.
 fn s3_object(url: &Tree) -> Option<&str> {
     let (host, object) = url.str().strip_prefix("https://")?.split_once('/')?;
     (unknown::reveal(host) == "s3.${AWS::Region}.${AWS::URLSuffix}").then_some(object)
@@ -253,8 +262,9 @@ fn triggers_in(names: &Tree) -> impl Iterator<Item = &Tree> {
         .filter(|name| !name.str().is_empty())
 }
 
-/// Converts one attribute of a cfn-init `entry`. Returns its name in the preset, which may depend
-/// on the value, and its value there.
+/// Converts the `value` of one attribute of a cfn-init `entry`, such as a file's mode, to the form
+/// that a preset uses. `name` is the preset's usual key for it. Returns the key to use, which may
+/// differ (a link's `content` becomes `symlink`), and the value, which is null if none is needed.
 fn attribute(os: Os, entry: &Tree, name: &'static str, value: &Tree) -> (&'static str, Tree) {
     if !value.is_set() {
         return (name, value.clone());
@@ -269,10 +279,10 @@ fn attribute(os: Os, entry: &Tree, name: &'static str, value: &Tree) -> (&'stati
     match name {
         "content" if is_link => ("symlink", value.clone()),
         "content" if !value.entries().is_empty() => ("json", value.clone()),
-        // Our exports write an empty file as a line break in base64.
+        // nodesmith exports an empty file as a line break in base64.
         "content" if is_base64 && value.str().trim().is_empty() => (name, Tree::string("", at)),
         "content" if is_base64 => ("base64", value.text().into()),
-        "url" => download(value),
+        "url" => download_attribute(value),
         "mode" if is_link => (name, Tree::default()),
         "mode" => (name, Tree::string(mode.get(2..).unwrap_or(&mode), at)),
         "run" if !value.items().is_empty() => ("argv", value.clone()),

@@ -20,8 +20,9 @@ const AMBIENT_VARIABLES: [&str; 12] = [
     "PATH", "IFS", "HOME", "CDPATH", "GLOBIGNORE", "POSIXLY_CORRECT", "LANG", "TZ", "TMPDIR", "TERM", "USER", "SHELL",
 ];
 
-/// Wraps the script in a process of its own, as it had before, if it could disturb its neighbours.
-/// `later` is the text of the scripts that follow it.
+/// Prepares a script to be joined with others in one shell. It used to run in its own process, so
+/// it is wrapped in `( ... )` if it could affect the scripts that follow, whose text is `later`. A
+/// script with a shebang is passed to that interpreter in a heredoc.
 pub fn isolated(text: MappedText, later: &str) -> MappedText {
     if let Some(interpreter) = shell::shebang(&text).map(|words| words.join(" ")) {
         let end = shell::heredoc_marker("EOF", &text);
@@ -29,7 +30,7 @@ pub fn isolated(text: MappedText, later: &str) -> MappedText {
     }
 
     let script = script::from_bash(&text);
-    if changes_the_shell(&text, &script) || sets_a_name_for(later, &text, &script) {
+    if changes_the_shell(&text, &script) || leaks_a_name_to(later, &text, &script) {
         text.between("(\n", ")\n")
     } else {
         text
@@ -49,8 +50,9 @@ fn changes_the_shell(text: &str, script: &Script) -> bool {
             .any(|assignment| assignment.is_exported)
 }
 
-/// Says whether the script may set a variable or a function that `later` would see.
-fn sets_a_name_for(later: &str, text: &str, script: &Script) -> bool {
+/// Says whether the bash script `text` (parsed as `script`) may set a variable or a function that
+/// would affect the script `later`, if both ran in one shell. In doubt the answer is true.
+fn leaks_a_name_to(later: &str, text: &str, script: &Script) -> bool {
     if later.is_empty() {
         return false;
     }
@@ -59,7 +61,7 @@ fn sets_a_name_for(later: &str, text: &str, script: &Script) -> bool {
         source.starts_with("source ") || source.starts_with(". ")
     });
 
-    // A name with no `$` in front may be what `=`, `read`, `for` or `unset` is given.
+    // Any word with no `$` in front may be a variable that `=`, `read`, `for` or `unset` changes.
     let bare_names: HashSet<_> = text
         .split(|c: char| !c.is_alphanumeric() && !"_${".contains(c))
         .collect();
@@ -80,6 +82,8 @@ fn sets_a_name_for(later: &str, text: &str, script: &Script) -> bool {
         || defined.any(|name| later_words.contains(name))
 }
 
+/// Says whether a variable, such as `PATH` or `https_proxy`, affects commands that never mention
+/// it.
 fn is_ambient(name: &str) -> bool {
     AMBIENT_VARIABLES.contains(&name)
         || name.starts_with("LC_")
@@ -90,7 +94,7 @@ fn source_of<'a>(text: &'a str, command: &Command) -> &'a str {
     text.get(command.span.clone()).unwrap_or_default()
 }
 
-/// Returns the words of a script that could be the name of a function or a variable.
+/// Splits shell code into the words that could be the name of a function or a variable.
 pub fn words(text: &str) -> HashSet<&str> {
     text.split(|c: char| !c.is_alphanumeric() && !"_-".contains(c))
         .collect()

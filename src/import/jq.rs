@@ -4,7 +4,9 @@ use crate::syntax::source::{MappedText, Place};
 use crate::syntax::tree::{self, Data, Tree};
 use crate::syntax::unknown;
 
-/// Returns the data that the jq `filter` assigns, or `None` if the filter does anything else.
+/// Returns the data that the jq `filter` assigns: `.a.b = 1` gives `{"a": {"b": 1}}`. Returns
+/// `None` if the filter does anything but assign constants. `at` is the filter's position in the
+/// input file.
 pub fn assigned_data(filter: &str, at: &Option<Place>) -> Option<Tree> {
     if unknown::is_in(filter) {
         return None;
@@ -16,7 +18,7 @@ pub fn assigned_data(filter: &str, at: &Option<Place>) -> Option<Tree> {
         let path = path.trim().trim_end_matches('|').trim();
         let mut value = constant(operation.trim_start_matches(['=', '+', '*']).trim(), at)?;
 
-        // Adding to a list or a number needs what was there.
+        // `+=` and `*=` merge an object, but on a list or a number they depend on the old value.
         if operation.starts_with(['+', '*']) && value.entries().is_empty() {
             return None;
         }
@@ -120,7 +122,7 @@ mod tests {
     use serde_json::json;
 
     #[test]
-    fn only_constants_are_taken() {
+    fn only_filters_that_assign_constants_are_read() {
         let read = |filter| super::assigned_data(filter, &None).map(|node| node.to_json());
         let filter = r#".a=1 | .b["c.d"] = "1|2" | . += {e:{"f":[true]}}"#;
         assert_eq!(

@@ -10,8 +10,8 @@ use crate::syntax::tree::Tree;
 
 #[derive(Default)]
 pub struct KubeletOrigins {
-    /// This says how the source merges. User data follows the kubelet, and a preset that is
-    /// migrated keeps the preset's way.
+    /// This says how the input combines two values of one setting: as the kubelet does if it is
+    /// user data, and as a preset does if it is a preset that is being migrated.
     pub precedence: Precedence,
     /// This says, by path, whether a value came from a flag, the config or a tool's field.
     by_path: HashMap<KeyPath, Via>,
@@ -22,7 +22,8 @@ pub struct KubeletOrigins {
 }
 
 impl KubeletOrigins {
-    /// Starts the record for an import of `group`, whose user data merges as the kubelet does.
+    /// Starts the record for an import of `group`. It notes the group's own taints, and that
+    /// repeated settings in its user data combine by the kubelet's rules.
     pub fn of(group: &NodeGroup) -> Self {
         let taints = group.field(Key::Taints).as_items().iter();
         Self {
@@ -32,12 +33,14 @@ impl KubeletOrigins {
         }
     }
 
-    /// Says how the value at `path` was given, if one was recorded.
+    /// Says whether the kubelet setting at `path` came from a flag, the config file or a tool's
+    /// field, if that was recorded.
     pub fn origin_of(&self, path: &KeyPath) -> Option<Via> {
         self.by_path.get(path).copied()
     }
 
-    /// Records how the value at `path` was given.
+    /// Records whether the kubelet setting at `path` came from a flag, the config file or a tool's
+    /// field.
     pub fn record(&mut self, path: &KeyPath, via: Via) {
         self.by_path.insert(path.clone(), via);
     }

@@ -62,6 +62,7 @@ pub fn migrate_preset(document: &Document, source: &str, to: Os) -> Result<Impor
     let file = SourceFile::new(&document.origin.label(), text::unix_lines(source));
     let mut tree = tree::from_toml(&file.mapped()).unwrap_or_default();
     let mut lines = file.mapped();
+    // Scripts in separate files and tables written as text are loaded, so that they can be edited.
     for key in Key::ALL {
         if let Some(loaded) = expand_field(*key, tree.get(key.field().path), document, &preset) {
             lines.push(Tree::text(&loaded));
@@ -77,7 +78,7 @@ pub fn migrate_preset(document: &Document, source: &str, to: Os) -> Result<Impor
             mode: preset.mode,
         },
     );
-    // The new preset starts as a copy of the old one, so every line is taken.
+    // The new preset starts as a copy of the old one, so every line counts as carried over.
     builder.report.mark_carried(lines.places());
 
     move_to_os(&mut builder, document, to)?;
@@ -92,14 +93,15 @@ pub fn migrate_preset(document: &Document, source: &str, to: Os) -> Result<Impor
     Ok(finish(builder, document.clone(), ""))
 }
 
-/// Migrates a preset that extends others. Its bases are written for the old OS, and other presets
-/// share them, so the result extends nothing.
+/// Migrates a preset that extends base presets, by first merging them into one. The bases are
+/// written for the old OS and other presets share them, so the result extends nothing.
 fn migrate_with_bases(document: &Document, to: Os) -> Result<Imported> {
     let mut flat = document
         .flat()
         .map_err(|faults| anyhow!(text::join(faults.iter().map(|fault| &fault.message), "; ")))?;
 
-    // The lines of the report are in no file, but paths still start in the preset's folder.
+    // The report's line numbers refer to the merged text, so it gets its own label. Relative paths
+    // still start in the preset's folder.
     let label = format!("{} with its bases", document.origin.label());
     flat.origin = Origin {
         file: Some(label.into()),
@@ -121,8 +123,9 @@ fn migrate_with_bases(document: &Document, to: Os) -> Result<Imported> {
     Ok(migrated)
 }
 
-/// Loads the script file that a field names, or parses the table that it holds as text. Returns
-/// `None` if the field's `value` needs neither.
+/// Returns the real content of a preset field whose `value` is indirect: the script that
+/// `{ file = "..." }` names, or the table that a TOML or YAML string holds. Returns `None` for any
+/// other value.
 fn expand_field(key: Key, value: &Tree, document: &Document, preset: &Preset) -> Option<Tree> {
     match key.kind() {
         FieldKind::Script => {
@@ -142,8 +145,8 @@ fn expand_field(key: Key, value: &Tree, document: &Document, preset: &Preset) ->
     }
 }
 
-/// Changes the builder's OS to `to`, and converts or sets aside what only the old OS understood.
-/// `base` is the document that the builder will be written into.
+/// Changes the preset's OS to `to`. Whatever only the old OS understood is converted, or else moved
+/// into a `NEEDS YOU` comment. `base` is the document that the builder will be written into.
 fn move_to_os(builder: &mut PresetBuilder, base: &Document, to: Os) -> Result<()> {
     let from = std::mem::replace(&mut builder.os, to);
     ensure!(
@@ -177,7 +180,7 @@ fn move_to_os(builder: &mut PresetBuilder, base: &Document, to: Os) -> Result<()
         for stage in [Stage::Pre, Stage::Post] {
             idioms::rewrite_stage(builder, stage, &containerd_file);
         }
-        // The idioms may have added arguments.
+        // Rewriting the scripts may have turned their variables into more bootstrap arguments.
         convert_bootstrap_arguments(builder, from);
         remove_bootstrap_arguments(builder, &containerd_file);
         precedence::drop_replaced_config(builder);
@@ -186,6 +189,7 @@ fn move_to_os(builder: &mut PresetBuilder, base: &Document, to: Os) -> Result<()
     match from {
         Os::Al2023 => convert_node_config(builder),
         Os::Bottlerocket => convert_bottlerocket_settings(builder),
+        // The other systems have no config document of their own.
         _ => {}
     }
     if matches!(to, Os::Bottlerocket | Os::Windows) {
@@ -209,12 +213,14 @@ fn change_field(builder: &mut PresetBuilder, key: Key, value: &str) {
         .mark_rewritten(&at, format!("the value is now {value}"));
 }
 
-/// Moves each argument in `bootstrap-args` that has a field of its own into that field.
+/// Moves each argument in `bootstrap-args` that has its own preset field into that field. For
+/// example, `--dns-cluster-ip` moves to `cluster-dns-ip`.
 fn convert_bootstrap_arguments(builder: &mut PresetBuilder, from: Os) {
     let typed = builder.take(Key::BootstrapArgs);
     let arguments = MappedText::join(typed.as_items().iter().map(Tree::text), " ");
-    let stand_in = Piece::call_with(MappedText::default(), arguments, from);
-    options::import_calls(builder, &stand_in);
+    // The arguments are put into a dummy bootstrap call, and imported like those of a real one.
+    let dummy_call = Piece::call_with(MappedText::default(), arguments, from);
+    options::import_calls(builder, &dummy_call);
 }
 
 /// Returns the path that `--containerd-config-file` names in `bootstrap-args`, or an empty string.
@@ -226,8 +232,9 @@ fn containerd_config_file(builder: &PresetBuilder) -> &str {
         .unwrap_or_default()
 }
 
-/// Empties `bootstrap-args` for an OS that has no `bootstrap.sh`. Each argument is converted,
-/// dropped as needless, or left to the operator.
+/// Empties `bootstrap-args` for an OS that has no `bootstrap.sh`. Each argument is converted to a
+/// setting, dropped as needless, or kept as a `NEEDS YOU` comment. `containerd_file` is the path
+/// that `--containerd-config-file` names.
 fn remove_bootstrap_arguments(builder: &mut PresetBuilder, containerd_file: &str) {
     for argument in builder.take(Key::BootstrapArgs).items() {
         let (option, value) = argument.str().split_once(' ').unwrap_or_default();
@@ -259,6 +266,8 @@ fn remove_bootstrap_arguments(builder: &mut PresetBuilder, containerd_file: &str
             "--use-max-pods" if builder.get(Key::MaxPods).is_set() => {
                 message![Key::MaxPods, " is set, so --use-max-pods is not needed"]
             }
+            // The value is not `true`, which was dropped above, so the kubelet's own default
+            // applied.
             "--use-max-pods" if !builder.is_unresolved(Key::MaxPods) => {
                 builder.set(Key::MaxPods, "110", argument.at.clone());
                 message![
@@ -288,19 +297,22 @@ fn remove_bootstrap_arguments(builder: &mut PresetBuilder, containerd_file: &str
     }
 }
 
-/// Moves what a preset's NodeConfig holds into the fields and recipes that every OS has.
+/// Moves the settings in the preset's AL2023 NodeConfig into OS-independent preset fields, where
+/// there are such fields.
 fn convert_node_config(builder: &mut PresetBuilder) {
     let mut spec = builder.take(Key::NodeConfig);
     recipes::lift_node_config(builder, &mut spec);
     options::import_node_config(builder, spec);
 }
 
-/// Moves what a preset's Bottlerocket settings hold into the fields and recipes that every OS has.
+/// Moves the preset's Bottlerocket settings into OS-independent preset fields, where there are such
+/// fields.
 fn convert_bottlerocket_settings(builder: &mut PresetBuilder) {
     let settings = builder.take(Key::Bottlerocket);
     options::import_settings(builder, settings);
 
-    // The settings that have no field of their own have been put back.
+    // `import_settings` put back the settings that have no field of their own. Of those, the
+    // kubelet's move into the kubelet config.
     let mut settings = builder.take(Key::Bottlerocket);
     for (key, value) in settings.key("kubernetes").entries().to_vec() {
         let Some(config_key) = KubeletNames::of_bottlerocket(&key).and_then(|names| names.config)
@@ -317,8 +329,8 @@ fn convert_bottlerocket_settings(builder: &mut PresetBuilder) {
     builder.put(Key::Bottlerocket, settings);
 }
 
-/// Gives each kubelet flag an item of its own, so that a flag which is refused takes no other with
-/// it.
+/// Splits items of `kubelet-args` that hold several flags into one item per flag. If the new OS
+/// does not support a flag, only that flag then has to be removed.
 fn separate_kubelet_flags(builder: &mut PresetBuilder) {
     let flags = builder.get(Key::KubeletArgs).clone();
     if flags.as_items().iter().any(|item| item.str().contains(' ')) {
@@ -329,6 +341,7 @@ fn separate_kubelet_flags(builder: &mut PresetBuilder) {
 
 /// Turns containerd's config into Bottlerocket settings and registry mirrors, as far as it can.
 fn containerd_to_bottlerocket(builder: &mut PresetBuilder) {
+    // Text that is not TOML cannot be converted, and stays where it is.
     let Ok(config) = tree::from_toml(&builder.get(Key::ContainerdConfig).text()) else {
         return;
     };
@@ -362,8 +375,9 @@ fn containerd_to_bottlerocket(builder: &mut PresetBuilder) {
     }
 }
 
-/// Leaves all commands to the operator if the new OS cannot run them as the old one did. Commands
-/// do not cross between bash, PowerShell and a host with no shell.
+/// Moves all of the preset's commands, and their settings, into `NEEDS YOU` comments if the
+/// migration is to or from Windows or Bottlerocket. Commands do not carry over between bash,
+/// PowerShell and a host with no shell.
 fn set_aside_foreign_commands(builder: &mut PresetBuilder, from: Os) {
     let why = match (from, builder.os) {
         (Os::Windows, _) => {
@@ -383,8 +397,8 @@ fn set_aside_foreign_commands(builder: &mut PresetBuilder, from: Os) {
 
     for stage in Stage::ALL {
         let script = builder.take(stage.key()).text();
-        if script.lines().all(script_text::is_idle) {
-            script_text::drop_idle(builder, &script)
+        if script.lines().all(script_text::does_no_work) {
+            script_text::drop_empty_script(builder, &script)
         } else {
             builder.leave_to_operator(&script, why)
         }
@@ -402,8 +416,9 @@ fn set_aside_foreign_commands(builder: &mut PresetBuilder, from: Os) {
     }
 }
 
-/// Sets aside the values that the export refuses on the new OS, and leaves to the operator the
-/// lines of scripts that it warns of.
+/// Makes a trial export for the new OS, and turns its problems into `NEEDS YOU` comments. A setting
+/// that causes an error is removed from the preset. A script line with a problem is flagged, but
+/// stays.
 fn set_aside_what_the_export_refuses(builder: &mut PresetBuilder, base: &Document) {
     let mut findings = export_findings(builder, base);
     // Taking one value out can make the export refuse another.
@@ -412,6 +427,7 @@ fn set_aside_what_the_export_refuses(builder: &mut PresetBuilder, base: &Documen
     }
 
     for finding in findings.iter().rev() {
+        // A comment would make a second copy of the secret.
         if finding.rule == Rule::Secret {
             continue;
         }
@@ -425,8 +441,9 @@ fn set_aside_what_the_export_refuses(builder: &mut PresetBuilder, base: &Documen
     }
 }
 
-/// Exports the preset, and returns its errors and warnings, one for each key and line. The last
-/// item of a list comes first, so that taking it out moves none that is still to come.
+/// Makes a trial export of the preset, and returns its errors and warnings: the most severe one for
+/// each key and line. Later list items come first, so that the caller can remove an item without
+/// shifting the indexes of the rest.
 fn export_findings(builder: &PresetBuilder, base: &Document) -> Vec<Finding> {
     let (_, mut findings) = export::render(&builder.to_document(base));
     findings.retain(|finding| finding.severity != Severity::Note && finding.rule != Rule::NeedsYou);
@@ -442,8 +459,9 @@ fn export_findings(builder: &PresetBuilder, base: &Document) -> Vec<Finding> {
     findings
 }
 
-/// Sets aside each setting of the node that an error points at, except scripts. Returns whether
-/// anything was set aside.
+/// Moves each user data setting (or AMI variant) that one of the errors in `findings` points at
+/// into a `NEEDS YOU` comment. Errors about a line of a script are skipped. Returns whether
+/// anything was moved.
 fn set_aside_refused(builder: &mut PresetBuilder, findings: &[Finding]) -> bool {
     let mut has_changed = false;
     for finding in findings {

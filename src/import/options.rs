@@ -41,10 +41,11 @@ const FROM_EKSCTL: [&str; 9] = [
     "DNSClusterIP", "ContainerRuntime",
 ];
 
-/// Imports the fields that the reader found among the group's keys.
+/// Copies the node group's own settings, such as its labels, taints and sizes, into the matching
+/// preset fields.
 pub fn import_fields(builder: &mut PresetBuilder, group: &NodeGroup) {
     for (key, value) in &group.fields {
-        if builder.stays_in_its_file && !makes_the_user_data(*key, group) {
+        if builder.stays_in_its_file && !affects_user_data(*key, group) {
             continue;
         }
         match key {
@@ -59,9 +60,11 @@ pub fn import_fields(builder: &mut PresetBuilder, group: &NodeGroup) {
                 }
             }
             Key::Labels => precedence::put_labels(builder, value.clone(), Via::Field),
+            // Tags may come from several keys, and all of them are merged.
             Key::Tags => builder.put(*key, value.clone()),
             _ => {
-                // A reader may give a field several times, from the general to the particular.
+                // A field may be listed several times, as a default and then an override. Only the
+                // value that wins is imported.
                 let is_the_value_in_force = std::ptr::eq(value, group.field(*key));
                 if is_the_value_in_force {
                     builder.put(*key, value.clone());
@@ -82,9 +85,10 @@ pub fn import_fields(builder: &mut PresetBuilder, group: &NodeGroup) {
     }
 }
 
-/// Says whether the group's field `key` ends up in its user data. A module that is given the
-/// cluster's endpoint writes that, the CA and the service CIDR into its bootstrap.
-fn makes_the_user_data(key: Key, group: &NodeGroup) -> bool {
+/// Says whether the node group's field `key` affects its user data. The cluster's endpoint, CA and
+/// service CIDR do if the endpoint is set, since a Terraform module then writes them into the
+/// bootstrap.
+fn affects_user_data(key: Key, group: &NodeGroup) -> bool {
     let is_of_the_bootstrap = matches!(
         key,
         Key::Endpoint | Key::CertificateAuthority | Key::ServiceCidr
@@ -92,7 +96,7 @@ fn makes_the_user_data(key: Key, group: &NodeGroup) -> bool {
     key.scope() == Scope::Node || (is_of_the_bootstrap && group.field(Key::Endpoint).is_set())
 }
 
-/// Takes a list of kubelet flags, whose items may each hold several words.
+/// Imports a list of kubelet flags. An item may hold several, as `"--v=2 --max-pods=20"` does.
 pub fn import_flag_list(builder: &mut PresetBuilder, list: &Tree) {
     let mut words = PlacedWords::new();
     for item in list.as_items() {
@@ -113,8 +117,9 @@ pub fn import_flag_list(builder: &mut PresetBuilder, list: &Tree) {
     import_flags(builder, &words, None);
 }
 
-/// Leaves to the operator a `max-pods` that stands in the part that EKS adds. A copy of that part
-/// with another figure cannot be told from the real one.
+/// Adds a `NEEDS YOU` comment for a pod limit found in the user data that EKS adds to a managed
+/// group. The limit is not imported, since EKS calculates it, but the user may have copied that
+/// text and changed the number.
 pub fn leave_max_pods_to_eks(builder: &mut PresetBuilder, value: &Tree) {
     if value.is_set() {
         let why = "this pod limit looks like the one that EKS calculates, so it was left out; set it in the preset if you chose it yourself";
@@ -139,7 +144,8 @@ pub fn import_node_config(builder: &mut PresetBuilder, mut spec: Tree) {
     builder.put(Key::NodeConfig, spec);
 }
 
-/// Imports a config of containerd. If the preset has one already, the two are merged.
+/// Imports containerd's TOML config. If the preset has one already, the new one is merged over it,
+/// or replaces it if either does not parse.
 pub fn import_containerd_config(builder: &mut PresetBuilder, config: MappedText) {
     let first = builder.get(Key::ContainerdConfig).text();
     if first.is_empty() {
@@ -197,7 +203,8 @@ pub fn import_settings(builder: &mut PresetBuilder, mut settings: Tree) {
     builder.put(Key::Bottlerocket, settings);
 }
 
-/// Says whether `value` is nothing but one of the variables that eksctl's helper fills.
+/// Says whether `value` is only a reference, such as `${NODE_LABELS}`, to a variable that eksctl's
+/// `bootstrap.helper.sh` fills from the node group's own keys.
 fn is_from_eksctl(builder: &PresetBuilder, value: &str) -> bool {
     let name = unknown::reveal(value);
     builder.tool == Target::Eksctl
@@ -205,11 +212,13 @@ fn is_from_eksctl(builder: &PresetBuilder, value: &str) -> bool {
         && FROM_EKSCTL.contains(&name.trim_matches(['$', '{', '}']))
 }
 
-/// Imports kubelet flags. `script` is the script that put them together, if there is one. It shows
-/// how the value of a label is computed.
+/// Imports kubelet flags. Labels, taints, the pod limit and the DNS address go to their own preset
+/// fields, and the rest to `kubelet-args`. `script` is the script that contains the flags, if there
+/// is one. It is needed for a label whose value is computed at boot.
 pub fn import_flags(builder: &mut PresetBuilder, words: &PlacedWords, script: Option<&Piece>) {
     for argument in kubelet::pair_up(words) {
         let (at, name, value) = match argument {
+            // eksctl fills its variables from the group's keys, which are imported separately.
             KubeletArgument::Flag {
                 value: Some(text), ..
             }
@@ -218,9 +227,10 @@ pub fn import_flags(builder: &mut PresetBuilder, words: &PlacedWords, script: Op
             {
                 continue;
             }
-            // On Windows our call reads the flags that the recipe `boot-labels` has worked out.
+            // nodesmith generated this word for the `boot-labels` recipe, which is restored
+            // separately.
             KubeletArgument::StrayWord { word, .. }
-                if builder.source_is_our_export && reads_our_flags(word) =>
+                if builder.source_is_our_export && reads_generated_flags_file(word) =>
             {
                 continue;
             }
@@ -239,7 +249,8 @@ pub fn import_flags(builder: &mut PresetBuilder, words: &PlacedWords, script: Op
         match name.as_str() {
             LABELS => {
                 for label in Label::list(value) {
-                    // One of eksctl's variables stands for a whole list, and so reads as a key.
+                    // eksctl's `${NODE_LABELS}` holds a whole list, but parses as a key with no
+                    // value.
                     if !(label.value.is_empty() && is_from_eksctl(builder, label.key)) {
                         put_label(builder, label, at, script);
                     }
@@ -274,12 +285,13 @@ pub fn import_flags(builder: &mut PresetBuilder, words: &PlacedWords, script: Op
 }
 
 /// Says whether `word` reads the file in which an export for Windows keeps computed kubelet flags.
-fn reads_our_flags(word: &str) -> bool {
+fn reads_generated_flags_file(word: &str) -> bool {
     unknown::reveal(word).contains(&format!("$nodesmith\\{KUBELET_FLAGS}"))
 }
 
-/// Imports one label of `--node-labels`. If `script` computes its value at boot, the label goes to
-/// the recipe `boot-labels`, with a command that prints that value.
+/// Imports one label of `--node-labels`. If `script` computes its value at boot, as in
+/// `zone=$ZONE`, the label goes to the preset's `boot-labels` recipe, with a command that prints
+/// the value.
 fn put_label(
     builder: &mut PresetBuilder,
     label: Label,
@@ -327,13 +339,14 @@ pub fn import_call(builder: &mut PresetBuilder, call: &BootstrapCall) {
         && call.argument("cluster.name").is_none()
     {
         other_words = rest;
+        // A name with no position in the file is a placeholder in a call that a tool writes.
         if let Some(at) = call.piece.text.place_at(*offset) {
             builder.set(Key::ClusterName, name, Some(at));
         }
     }
 
     if call.piece.is_from_eks {
-        // The figure in EKS's call must not replace one that the operator gave.
+        // The pod limit in EKS's own call must not replace one that the user set.
         let typed_max_pods = builder.take(Key::MaxPods);
         import_arguments(builder, call);
         let max_pods = builder.take(Key::MaxPods);
@@ -350,8 +363,8 @@ pub fn import_call(builder: &mut PresetBuilder, call: &BootstrapCall) {
     import_stray_words(builder, call.piece, strays);
 }
 
-/// Imports the arguments that the operator typed. Of an option that is repeated, the last one
-/// counts.
+/// Imports the arguments of a bootstrap call that the user wrote, and skips those that a tool
+/// added. If an option is repeated, the last value wins.
 fn import_arguments(builder: &mut PresetBuilder, call: &BootstrapCall) {
     for (position, argument) in call.arguments.iter().enumerate() {
         let value = argument.value.as_deref().unwrap_or_default();
@@ -371,8 +384,9 @@ fn import_arguments(builder: &mut PresetBuilder, call: &BootstrapCall) {
     }
 }
 
-/// Leaves to the operator an argument that a later one replaced, unless another argument of the
-/// call contains its value.
+/// Adds a `NEEDS YOU` comment for a bootstrap argument that a later use of the same option
+/// overrode. There is no comment if another argument contains its value, since nothing was lost
+/// then.
 fn report_replaced_argument(
     builder: &mut PresetBuilder,
     call: &BootstrapCall,
@@ -403,6 +417,7 @@ fn import_argument(builder: &mut PresetBuilder, call: &BootstrapCall, argument: 
 
     match field {
         Some(Key::KubeletArgs) => import_flags(builder, &call.kubelet_words(), Some(call.piece)),
+        // EKS wrote this call, and will pass these arguments again.
         Some(Key::ClusterDnsIp) | None if call.piece.is_from_eks => {
             builder.leave_to_eks(&option, &Tree::string(value, at));
         }
@@ -412,7 +427,8 @@ fn import_argument(builder: &mut PresetBuilder, call: &BootstrapCall, argument: 
                 "the export derives the cluster DNS address from the service CIDR",
             );
         }
-        // bootstrap.sh writes this address into the kubelet's config, over what that had.
+        // bootstrap.sh writes this address over the one in the kubelet's config, so it ranks as
+        // `Via::Field`: above the config, and below a flag.
         Some(Key::ClusterDnsIp) => {
             let address = Tree::string(value, at);
             precedence::put_option(builder, Key::ClusterDnsIp, address, Via::Field);
@@ -438,7 +454,9 @@ fn quote_argument(os: Os, value: &str) -> String {
     }
 }
 
-/// Accounts for the words of a bootstrap call that belong to none of its options.
+/// Handles the words of a bootstrap call that belong to none of its options. Those that look like
+/// `--flag=value` for the kubelet are imported as kubelet flags, and the rest get a `NEEDS YOU`
+/// comment.
 fn import_stray_words(builder: &mut PresetBuilder, script: &Piece, words: PlacedWords) {
     let (kubelet_flags, strays): (PlacedWords, PlacedWords) = words
         .into_iter()
@@ -459,8 +477,10 @@ fn import_stray_words(builder: &mut PresetBuilder, script: &Piece, words: Placed
     builder.leave_to_operator(&MappedText::join(strays, " "), why);
 }
 
-/// Takes out what the export, the tool or EKS adds by itself.
+/// Removes the imported values that the preset does not need, because nodesmith's export, Karpenter
+/// or EKS adds them automatically.
 pub fn remove_automatic_values(builder: &mut PresetBuilder, group: &NodeGroup) {
+    // The export adds this option itself where a pod limit needs it.
     if builder.get(Key::MaxPods).is_set() {
         builder.remove_items(Key::BootstrapArgs, |argument| {
             argument == "--use-max-pods false"
@@ -472,6 +492,7 @@ pub fn remove_automatic_values(builder: &mut PresetBuilder, group: &NodeGroup) {
         });
     }
 
+    // `is_merged` means that the input is what a running node received, with EKS's additions in it.
     if group.is_merged {
         for (name, value) in builder.take(Key::Labels).entries() {
             if name.starts_with("eks.amazonaws.com/") {
@@ -482,6 +503,7 @@ pub fn remove_automatic_values(builder: &mut PresetBuilder, group: &NodeGroup) {
         }
     }
 
+    // On managed Windows nodes EKS writes the bootstrap call, so these arguments are EKS's.
     if group.is_merged && builder.os == Os::Windows && group.tool.is_raw() {
         for key in [Key::ClusterDnsIp, Key::BootstrapArgs] {
             let value = builder.take(key);
@@ -492,7 +514,8 @@ pub fn remove_automatic_values(builder: &mut PresetBuilder, group: &NodeGroup) {
     }
 }
 
-/// Says whether the export works out the same address from the service CIDR.
+/// Says whether the preset's cluster DNS address can be dropped, because it is the one that the
+/// export would derive from the service CIDR. In a managed group or on AL2023 it is always kept.
 fn has_default_dns_address(builder: &PresetBuilder) -> bool {
     let range = builder
         .get(Key::ServiceCidr)

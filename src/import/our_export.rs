@@ -26,8 +26,9 @@ use crate::syntax::duration;
 use crate::syntax::source::MappedText;
 use crate::syntax::tree::Tree;
 
-/// Imports a script that nodesmith wrote. Every line is reported as carried over, and [`verify()`]
-/// later finds those that the preset does not export again.
+/// Imports a script that nodesmith generated, by decoding it back into the preset fields that it
+/// came from. Every line is reported as carried over for now, and [`verify()`] later flags those
+/// that a new export would not reproduce.
 pub fn import(builder: &mut PresetBuilder, piece: &Piece) {
     builder.report.mark_carried(piece.text.places());
     let decoded = Decoded::of(piece);
@@ -45,7 +46,8 @@ pub fn import(builder: &mut PresetBuilder, piece: &Piece) {
     put_bootstrap_options(builder, decoded.bootstrap);
 }
 
-/// Puts a decoded script into the field that it was exported from.
+/// Puts one script that was found inside nodesmith's generated user data back into the preset field
+/// that it was exported from, such as `commands.pre`.
 fn put_script(builder: &mut PresetBuilder, script: DecodedScript) {
     let DecodedScript {
         stage, role, text, ..
@@ -64,7 +66,7 @@ fn put_script(builder: &mut PresetBuilder, script: DecodedScript) {
                 "the original preset's set-up and recipes are imported as the script that was generated from them",
             );
         }
-        // What cfn-init ran comes from the template's metadata.
+        // This script only calls cfn-init, whose work is imported from the template's metadata.
         ScriptRole::CfnInit => {}
     }
 }
@@ -85,13 +87,15 @@ fn put_commands_options(builder: &mut PresetBuilder, runner: &DecodedRunner) {
 
     builder.set(Key::OnFailure, runner.on_failure.id(), None);
     match runner.console {
-        TellsConsole::Nothing => {}
-        TellsConsole::OneLine => builder.set(Key::Console, Console::Line.id(), None),
+        // This is the default, so the field stays unset.
+        TellsConsole::StatusOnly => {}
+        TellsConsole::FailedLine => builder.set(Key::Console, Console::Line.id(), None),
         TellsConsole::EndOfTheLog => builder.set(Key::Console, Console::Tail.id(), None),
     }
 }
 
-/// Returns the variable as a table with one entry, in the form that `commands.env` has.
+/// Converts a variable to an entry of the preset's `commands.env`: `NAME = "text"`,
+/// `NAME = { ssm = "/path" }` or `NAME = { var = "name" }`.
 fn env_entry(DecodedVariable { name, value, at }: &DecodedVariable) -> Tree {
     let value = match value {
         VariableValue::Text(text) => Tree::string(text, at.clone()),
@@ -103,8 +107,9 @@ fn env_entry(DecodedVariable { name, value, at }: &DecodedVariable) -> Tree {
     value.wrapped_in_key(name)
 }
 
-/// Restores `pre-timeout` and `post-timeout`. `every-boot` and the wait for the join have a limit
-/// even if the preset sets none, so those default limits are passed over.
+/// Restores `pre-timeout` and `post-timeout` from the limits in the generated script. `pre-timeout`
+/// also covers the `every-boot` stage, and `post-timeout` the wait for the node to join. Those two
+/// have a default limit, which is ignored here because the preset did not set it.
 fn put_time_limits(builder: &mut PresetBuilder, runner: &DecodedRunner) {
     let every_boot = runner
         .time_limit(Stage::EveryBoot)
@@ -121,11 +126,13 @@ fn put_time_limits(builder: &mut PresetBuilder, runner: &DecodedRunner) {
     }
 }
 
-/// Restores the options that an export applies outside the bootstrap call's own arguments.
+/// Restores the preset fields that the generated user data passes to the bootstrap indirectly,
+/// through files or environment variables instead of arguments in the call.
 fn put_bootstrap_options(builder: &mut PresetBuilder, bootstrap: BootstrapOptions) {
+    // The arguments are put into a dummy bootstrap call, and imported like those of a real one.
     if let Some(arguments) = bootstrap.added_arguments {
-        let stand_in = Piece::call_with(MappedText::default(), arguments, builder.os);
-        options::import_calls(builder, &stand_in);
+        let dummy_call = Piece::call_with(MappedText::default(), arguments, builder.os);
+        options::import_calls(builder, &dummy_call);
     }
 
     if let Some(flags) = bootstrap.kubelet_flags {
@@ -147,8 +154,8 @@ fn put_bootstrap_options(builder: &mut PresetBuilder, bootstrap: BootstrapOption
     }
 }
 
-/// Takes the entries that nodesmith generated out of Bottlerocket's `settings`, and restores the
-/// fields that they came from.
+/// Removes the entries that nodesmith generated from Bottlerocket's `settings`, and restores the
+/// preset fields that they came from. Only the user's own settings are left.
 pub fn take_generated_settings(builder: &mut PresetBuilder, settings: &mut Tree) {
     let entries = BottlerocketEntries::take_from(settings);
 
@@ -172,6 +179,7 @@ pub fn take_generated_settings(builder: &mut PresetBuilder, settings: &mut Tree)
     builder
         .report
         .mark_carried(&entries.settings_command.places());
+    // The user's settings that were applied with `apiclient set` become ordinary settings again.
     for setting in entries.late_settings() {
         settings.merge(setting);
     }

@@ -34,8 +34,10 @@ pub struct PostScript {
     pub starts_with_errexit: bool,
 }
 
-/// Makes `rest`, the text after the bootstrap call at the offset `cut`, a script that can run on
-/// its own. The earlier statements that it relies on are repeated in front of it.
+/// Turns `rest`, the text after the bootstrap call at the offset `cut`, into the script of the
+/// preset's `post` stage. That stage runs in its own process, so the earlier variables, functions
+/// and shell options that it relies on are repeated in front of it. `edits` are the removals
+/// already planned for the script.
 pub fn make_standalone(
     builder: &mut PresetBuilder,
     piece: &Piece,
@@ -61,6 +63,7 @@ pub fn make_standalone(
     if piece.kind != PieceKind::PowerShell {
         // The options come last, since the statements may have run before they were on.
         preamble.push(shell_options::commands_to_repeat(piece, cut));
+        // A repeated statement that ran before `set -e` must still be allowed to fail.
         if starts_with_errexit && statements.iter().any(|span| was_free_to_fail(piece, span)) {
             starts_with_errexit = false;
             preamble.push(MappedText::with_place("set -e\n", rest.place_near(0)));
@@ -89,7 +92,8 @@ pub fn make_standalone(
     }
 }
 
-/// Says whether the statement runs a command whose failure did not end the script.
+/// Says whether the statement runs a command while `set -e` is off, so that a failure did not end
+/// the script. Defining a function runs nothing.
 fn was_free_to_fail(piece: &Piece, statement: &Range<usize>) -> bool {
     !piece.script.commands_in(statement).is_empty()
         && !is_in_a_function(piece, statement.start)
@@ -101,8 +105,9 @@ fn is_in_a_function(piece: &Piece, offset: usize) -> bool {
     functions.any(|function| function.span.contains(&offset))
 }
 
-/// Returns the statements before the offset `cut` that set up what the text `later` relies on: the
-/// variables and functions that it names, its environment, its folder, its limits and its traps.
+/// Returns the spans of the statements before the offset `cut` that the shell code `later` needs in
+/// order to run in a new process: the variables and functions that it uses, exports, and commands
+/// such as `cd`, `ulimit` and `trap`. Exports that `edits` remove are left out.
 fn statements_to_repeat(
     piece: &Piece,
     later: &str,
@@ -184,7 +189,8 @@ fn definitions_for(piece: &Piece, text: &str, cut: usize) -> Vec<Range<usize>> {
     spans
 }
 
-/// Leaves to the operator each function that `post` names and has no copy of.
+/// Adds a `NEEDS YOU` comment for each function that is defined before the offset `cut`, and that
+/// the script `post` uses without having a copy. `post` will run in a separate process.
 fn warn_of_functions(builder: &mut PresetBuilder, piece: &Piece, cut: usize, post: &str) {
     let named = words(post);
     let copied: HashSet<_> = post.lines().filter_map(function_name).collect();
@@ -199,8 +205,8 @@ fn warn_of_functions(builder: &mut PresetBuilder, piece: &Piece, cut: usize, pos
     }
 }
 
-/// Leaves to the operator each variable of `post` whose value a repeated statement does not
-/// restore.
+/// Adds a `NEEDS YOU` comment for each variable that is set before the offset `cut` and read by the
+/// script `post`, but will not have the same value once `post` runs in a separate process.
 fn warn_of_variables(builder: &mut PresetBuilder, piece: &Piece, cut: usize, post: &str) {
     let read_in_post: HashSet<_> = script::variable_names_in(post).collect();
     let copied_functions = defined_functions(post);
@@ -213,9 +219,12 @@ fn warn_of_variables(builder: &mut PresetBuilder, piece: &Piece, cut: usize, pos
         let mut functions = piece.script.functions.iter();
         let is_lost =
             match functions.find(|function| function.span.contains(&assignment.span.start)) {
+                // The variable is set by a function that `post` has no copy of.
                 Some(function) => {
                     !copied_functions.contains(&function.name) && !is_local(piece, &assignment.span)
                 }
+                // The assignment is repeated in `post`, where `mktemp` or the like gives a new
+                // value.
                 None => {
                     let used = words(&piece.text[assignment.span.clone()]);
                     NEVER_THE_SAME.iter().any(|word| used.contains(word))
@@ -225,6 +234,8 @@ fn warn_of_variables(builder: &mut PresetBuilder, piece: &Piece, cut: usize, pos
             lost.push(assignment.span.clone());
         }
     }
+
+    // Commands such as `read NAME` are not repeated in `post`.
     for command in piece.script.commands_in(&(0..cut)) {
         if READERS.contains(&command.program())
             && command.span == command.statement
@@ -256,10 +267,12 @@ fn is_local(piece: &Piece, assignment: &Range<usize>) -> bool {
     before.is_some_and(|before| words(before).contains("local"))
 }
 
-/// Leaves to the operator each option that was switched under a condition.
+/// Adds a `NEEDS YOU` comment for each conditional `set` or `shopt` before the offset `cut`, such
+/// as `a && set -u`. The commands after `cut` move to a new process, and nodesmith cannot tell
+/// whether the option should be on there.
 fn warn_of_uncertain_options(builder: &mut PresetBuilder, piece: &Piece, cut: usize) {
     for command in piece.script.commands_in(&(0..cut)) {
-        if changes_what_commands_do(command)
+        if changes_shell_behaviour(command)
             && command.flow.is_conditional
             && is_in_the_main_shell(piece, command)
             && !is_in_a_function(piece, command.span.start)
@@ -273,8 +286,9 @@ fn warn_of_uncertain_options(builder: &mut PresetBuilder, piece: &Piece, cut: us
     }
 }
 
-/// Says whether the command switches an option that does more than trace.
-fn changes_what_commands_do(command: &Command) -> bool {
+/// Says whether the command is a `shopt`, or a `set` of any option except `-x` and `-v`, which only
+/// print.
+fn changes_shell_behaviour(command: &Command) -> bool {
     match command.program() {
         "shopt" => true,
         "set" => shell_options::switches(command.arguments(), command.span.start)

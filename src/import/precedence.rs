@@ -16,8 +16,9 @@ use crate::read::NodeGroup;
 use crate::syntax::text;
 use crate::syntax::tree::Tree;
 
-/// Imports a value of `max-pods` or of `cluster-dns-ip`, unless a stronger value came before it.
-/// `via` says whether the source gave it as a flag, in the config, or in a tool's field.
+/// Imports a value of `max-pods` or `cluster-dns-ip`, unless an earlier value takes precedence.
+/// `via` says where the value was set: a flag beats a tool's field, which beats the kubelet's
+/// config.
 pub fn put_option(builder: &mut PresetBuilder, key: Key, value: Tree, via: Via) {
     let flag = if key == Key::MaxPods {
         MAX_PODS
@@ -39,13 +40,12 @@ pub fn put_option(builder: &mut PresetBuilder, key: Key, value: Tree, via: Via) 
         }
     }
 
-    if weigh_against_earlier(builder, &key.path(), &earlier, &value, via) {
+    if wins_over_earlier(builder, &key.path(), &earlier, &value, via) {
         builder.put(key, value);
     }
 }
 
-/// Joins the items of two list settings with commas, leaving out those of `second` that are there
-/// already.
+/// Joins the items of two list settings without repeats: `a,b` and `b,c` give `a,b,c`.
 fn joined(first: &Setting, second: &Setting) -> String {
     let mut items: Vec<_> = first.items().collect();
     for item in second.items() {
@@ -56,8 +56,10 @@ fn joined(first: &Setting, second: &Setting) -> String {
     items.join(",")
 }
 
-/// Imports each of the `labels`, unless a stronger value of that label came before it.
+/// Imports each of the `labels`, unless an earlier value of that label takes precedence. `via` says
+/// where the labels were set: a flag beats a tool's field, which beats a config file.
 pub fn put_labels(builder: &mut PresetBuilder, labels: Tree, via: Via) {
+    // The value is empty, unknown or not a table, and `put` handles each of those.
     if labels.entries().is_empty() {
         builder.put(Key::Labels, labels);
         return;
@@ -66,21 +68,24 @@ pub fn put_labels(builder: &mut PresetBuilder, labels: Tree, via: Via) {
     builder.report.mark_carried(&labels.at);
     for (name, value) in labels.entries() {
         let earlier = builder.get(Key::Labels).key(name).clone();
-        if weigh_against_earlier(builder, &Key::Labels.path().key(name), &earlier, value, via) {
+        if wins_over_earlier(builder, &Key::Labels.path().key(name), &earlier, value, via) {
             builder.put(Key::Labels, value.clone().wrapped_in_key(name));
         }
     }
 }
 
-/// Says whether `value` is to replace `earlier`, the builder's value at `path`. If so, its origin
-/// is recorded. If not, the report says what became of it.
-fn weigh_against_earlier(
+/// Decides between two values of the kubelet setting at `path`, and returns true if the new `value`
+/// beats `earlier`. A flag beats a tool's field, which beats the config, and the later value wins a
+/// tie. `via` says how `value` was set, and is recorded if it wins. If it loses and differs, it
+/// gets a `NEEDS YOU` comment.
+fn wins_over_earlier(
     builder: &mut PresetBuilder,
     path: &KeyPath,
     earlier: &Tree,
     value: &Tree,
     via: Via,
 ) -> bool {
+    // The input does not mention the setting at all.
     if !value.is_set() && value.at.is_none() {
         return false;
     }
@@ -118,14 +123,15 @@ pub fn put_taint_flag(builder: &mut PresetBuilder, taints: Vec<Tree>) {
     }
 }
 
-/// Returns the setting that a `--register-with-taints` with these taints would be.
+/// Builds the kubelet setting `--register-with-taints=...` from these taints.
 fn taint_flag(taints: &[Tree]) -> Setting {
     let list = text::join(taints.iter().map(Tree::str), ",");
     Setting::of_text(TAINTS, &list, Via::Flag)
 }
 
-/// Takes out the taints of the `earlier` flag that neither the `later` flag nor the group gives
-/// again.
+/// Moves the taints of the `earlier` `--register-with-taints` flag from the preset into `NEEDS YOU`
+/// comments, because the `later` flag overrode them. A taint stays if the later flag or the node
+/// group has it too.
 fn drop_replaced_taints(builder: &mut PresetBuilder, earlier: &[Tree], later: &[Tree]) {
     for taint in earlier {
         let is_given_again = later.iter().any(|again| again.str() == taint.str());
@@ -140,7 +146,8 @@ fn drop_replaced_taints(builder: &mut PresetBuilder, earlier: &[Tree], later: &[
     }
 }
 
-/// Says whether the source replaces `weaker`, where a preset would add `stronger` to it.
+/// Says whether `stronger` overrode `weaker` in the imported file, although a preset would combine
+/// the two. If so, importing both would make `weaker` apply for the first time.
 fn is_lost_only_in_the_source(
     builder: &PresetBuilder,
     weaker: &Setting,
@@ -156,12 +163,15 @@ pub fn push_flag(builder: &mut PresetBuilder, flag: Tree) {
     builder.push(Key::KubeletArgs, flag);
 }
 
-/// Takes out the tables and the taints of the kubelet's config that a flag replaced.
+/// Moves each table or list of taints in the kubelet's config that a flag overrode into a
+/// `NEEDS YOU` comment. The kubelet ignores `kubeReserved` if there is a `--kube-reserved`, for
+/// example, but a preset would merge the two.
 pub fn drop_replaced_config(builder: &mut PresetBuilder) {
     for flag in flags_of(builder) {
         let key = match &flag.names.config {
             Some(key) => key,
             None if flag.is(TAINTS) => TAINTS_IN_CONFIG,
+            // This flag has no counterpart in the config.
             None => continue,
         };
         let value = builder.get(Key::KubeletConfig).key(key);
@@ -177,7 +187,8 @@ pub fn drop_replaced_config(builder: &mut PresetBuilder) {
     }
 }
 
-/// Returns the flags that the builder has in `kubelet-args`, and the one that gave it taints.
+/// Returns the kubelet flags imported so far: those in `kubelet-args`, and the last
+/// `--register-with-taints`.
 fn flags_of(builder: &PresetBuilder) -> Vec<Setting> {
     let mut words = Vec::new();
     for item in builder.get(Key::KubeletArgs).items() {
@@ -206,9 +217,12 @@ fn flags_of(builder: &PresetBuilder) -> Vec<Setting> {
     flags
 }
 
-/// Keeps a flag for labels or taints in `kubelet-args`, although the group says the same. In plain
-/// Terraform the group's labels and taints stay in another resource than the user data, and on a
-/// custom AMI the node registers with those of its flags.
+/// Puts `--node-labels` and `--register-with-taints` back into `kubelet-args`, where the node group
+/// resource sets the same labels, or has taints too.
+///
+/// This applies only to a preset that is written back into plain Terraform, for an AMI that EKS
+/// does not manage. The group's labels and taints then stay in a different resource from the user
+/// data, and the node registers with those in its flags.
 pub fn keep_flags_that_repeat_the_group(builder: &mut PresetBuilder, group: &NodeGroup) {
     if !builder.stays_in_its_file
         || group.tool != Target::Terraform

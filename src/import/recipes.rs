@@ -1,10 +1,11 @@
-//! Lifts what scripts and an OS's own settings do into the recipes, which work on the next OS too.
+//! Converts shell commands and OS-specific settings into recipes during a migration. A recipe is a
+//! preset table, such as `[recipes.proxy]`, that nodesmith can render for the new OS too.
 //!
-//! `facts` says what one statement does, in the terms of a recipe. This file decides which facts
-//! can be lifted without changing what the script does, puts them into the preset, and takes their
-//! statements out.
+//! `effects` works out what one statement does, such as setting a sysctl. This file decides which
+//! statements a recipe can replace without changing what the script does, puts their effects into
+//! the preset, and deletes them from the script.
 
-mod facts;
+mod effects;
 
 use std::collections::HashSet;
 use std::ops::Range;
@@ -20,36 +21,42 @@ use crate::syntax::script::Command;
 use crate::syntax::source::{MappedText, Place};
 use crate::syntax::tree::Tree;
 use crate::syntax::{encoding, shell, text, unknown};
-use facts::Fact;
+use effects::ScriptEffect;
 
-/// Each fact merges into the builder, so the work grows faster than the script.
+/// Only this many statements are analysed. Each effect merges into the builder, so the work grows
+/// faster than the script.
 const MOST_STATEMENTS: usize = 8192;
 
-/// What these install may be the module that a later line loads.
+/// These programs may install a kernel module that a later line loads.
 const INSTALLERS: [&str; 8] = [
     "yum", "dnf", "apt", "apt-get", "rpm", "dkms", "make", "depmod",
 ];
 
-/// A statement of a script stands here with what a recipe could do in its place.
+/// A statement of a script, with the effects that the preset's recipes could have in its place.
 struct AnalysedStatement<'a> {
     statement: &'a Statement<'a>,
-    /// This is `None` if no recipe can stand for the statement, which then stays in the script.
-    facts: Option<Vec<Fact>>,
+    /// This is `None` if no recipe can replace the statement, which then stays in the script.
+    effects: Option<Vec<ScriptEffect>>,
 }
 
 impl AnalysedStatement<'_> {
     /// Returns the recipes that would take over some of the statement's work.
     fn recipes(&self) -> impl Iterator<Item = Recipe> {
-        self.facts.iter().flatten().filter_map(Fact::recipe)
+        self.effects
+            .iter()
+            .flatten()
+            .filter_map(ScriptEffect::recipe)
     }
 }
 
-/// Moves into recipes whatever the preset's scripts, written for the OS `from`, do that a recipe
-/// can.
+/// Replaces commands in the preset's scripts with OS-independent recipes where it can. For example,
+/// `sysctl -w a=1` becomes an entry of `[recipes.kernel]`. The scripts were written for the OS
+/// `from`.
 pub fn lift_scripts(builder: &mut PresetBuilder, from: Os) {
+    // Scripts survive a migration only between the systems that run them with cloud-init.
     let keeps_commands = builder.os.has_cloud_init() && from.has_cloud_init();
     for &stage in Stage::ALL {
-        // Where commands still run, those after the join stay after it.
+        // `post` runs after the node has joined, and a recipe would do its work too early.
         if stage == Stage::Post && keeps_commands {
             continue;
         }
@@ -60,8 +67,8 @@ pub fn lift_scripts(builder: &mut PresetBuilder, from: Os) {
     lift_field(builder, Key::ExtraParts, from, keeps_commands);
 }
 
-/// Lifts recipes out of the script, or the list of scripts, in one field. `keeps_commands` says
-/// that the new OS will still run what is left.
+/// Replaces commands with recipes in the preset field `key`, which holds a script or a list of
+/// scripts, and stores what is left. `keeps_commands` says that the new OS will still run the rest.
 fn lift_field(builder: &mut PresetBuilder, key: Key, from: Os, keeps_commands: bool) {
     let scripts = builder.get(key).clone();
     let mut remainders = Vec::new();
@@ -76,8 +83,8 @@ fn lift_field(builder: &mut PresetBuilder, key: Key, from: Os, keeps_commands: b
     let is_a_list = !scripts.items().is_empty();
     for (script, remainder) in scripts.as_items().iter().zip(remainders) {
         let script = match remainder {
-            Some(rest) if rest.lines().all(script_text::is_idle) => {
-                script_text::drop_idle(builder, &rest);
+            Some(rest) if rest.lines().all(script_text::does_no_work) => {
+                script_text::drop_empty_script(builder, &rest);
                 continue;
             }
             Some(rest) => Tree::from(rest),
@@ -91,7 +98,9 @@ fn lift_field(builder: &mut PresetBuilder, key: Key, from: Os, keeps_commands: b
     }
 }
 
-/// Lifts recipes out of one script. Returns what is left of it, or `None` if nothing was taken out.
+/// Moves the work of one script's commands into the preset's recipes (sysctls, proxy, CA, mirrors)
+/// where it can. Returns the rest of the script, or `None` if no command was removed.
+/// `keeps_commands` says that the new OS will still run that rest.
 fn lift_script(
     builder: &mut PresetBuilder,
     script: MappedText,
@@ -103,6 +112,7 @@ fn lift_script(
     } else if shell::is_shell(&script) && !script.starts_with("#cloud-") {
         PieceKind::Shell
     } else {
+        // Other languages and cloud-init's own formats are not analysed.
         return None;
     };
     let piece = Piece::new(kind, script, "");
@@ -110,27 +120,28 @@ fn lift_script(
 
     let mut analysed = Vec::new();
     for statement in statements.iter().take(MOST_STATEMENTS) {
-        let facts = facts::of_statement(statement);
-        analysed.push(AnalysedStatement { statement, facts });
+        let effects = effects::of_statement(statement);
+        analysed.push(AnalysedStatement { statement, effects });
     }
 
     let barred = barred_recipes(builder, &piece.text, &analysed, keeps_commands);
     for entry in &mut analysed {
         if entry.recipes().any(|recipe| barred.contains(&recipe)) {
-            entry.facts = None;
+            entry.effects = None;
         }
     }
 
-    let taken = take_statements(builder, &analysed, keeps_commands);
-    if taken.is_empty() {
+    let removed = replace_statements_with_recipes(builder, &analysed, keeps_commands);
+    if removed.is_empty() {
         return None;
     }
-    Some(remainder(builder, &piece, taken))
+    Some(script_without(builder, &piece, removed))
 }
 
-/// Puts the facts of the statements into the preset. Returns the spans of the statements that the
-/// script then no longer needs.
-fn take_statements(
+/// Adds what the statements do (set a sysctl, a proxy, ...) to the preset's recipes, and returns
+/// the spans of the statements that can then be deleted. `keeps_commands` says that the new OS will
+/// still run the rest of the script.
+fn replace_statements_with_recipes(
     builder: &mut PresetBuilder,
     analysed: &[AnalysedStatement],
     keeps_commands: bool,
@@ -139,80 +150,86 @@ fn take_statements(
         .iter()
         .flat_map(AnalysedStatement::recipes)
         .collect();
-    let remaining_topics: Vec<_> = remaining_commands(analysed)
-        .flat_map(facts::topics)
+    let recipes_still_touched: Vec<_> = remaining_commands(analysed)
+        .flat_map(effects::recipes_touched_by)
         .collect();
     let still_edits_a_service = remaining_commands(analysed)
         .flat_map(Command::written_paths)
         .any(|path| path.contains("systemd") || path.contains("containerd"));
 
-    let mut taken = Vec::new();
-    for AnalysedStatement { statement, facts } in analysed {
-        let Some(facts) = facts else {
+    let mut removed = Vec::new();
+    for AnalysedStatement { statement, effects } in analysed {
+        let Some(effects) = effects else {
             continue;
         };
-        for fact in facts {
-            put_fact(builder, fact, statement.text.place_near(0));
+        for effect in effects {
+            store_effect(builder, effect, statement.text.place_near(0));
         }
 
-        let is_still_needed = facts.iter().any(|fact| match fact {
-            Fact::ReachesFurther => keeps_commands,
-            Fact::Serves(recipes) => {
+        let is_still_needed = effects.iter().any(|effect| match effect {
+            // The recipe does not set the proxy for login shells or the package manager.
+            ScriptEffect::SetsSystemWideProxy => keeps_commands,
+            // A helper such as `sysctl --system` can go only if everything that it supports has
+            // gone.
+            ScriptEffect::Supports(recipes) => {
                 let serves_a_lifted_recipe =
                     recipes.iter().any(|recipe| lifted_recipes.contains(recipe));
                 let serves_a_remaining_command = recipes
                     .iter()
-                    .any(|recipe| remaining_topics.contains(recipe));
+                    .any(|recipe| recipes_still_touched.contains(recipe));
                 // Only a reload or a restart serves several recipes, and any edit of a service may
                 // need it.
                 let applies_a_remaining_edit = recipes.len() > 1 && still_edits_a_service;
                 !serves_a_lifted_recipe || serves_a_remaining_command || applies_a_remaining_edit
             }
+            // The recipe now does all of this work.
             _ => false,
         });
         if is_still_needed {
             continue;
         }
 
-        let why = match facts.iter().find_map(Fact::recipe) {
+        let why = match effects.iter().find_map(ScriptEffect::recipe) {
             Some(recipe) => message!["the work of this command is now done by ", recipe.path()],
             None => "this command was removed, because it only supported lines that are now a recipe in the preset".into(),
         };
         builder.mark_rewritten(&statement.text, why);
-        taken.push(statement.span.clone());
+        removed.push(statement.span.clone());
     }
-    taken
+    removed
 }
 
-/// Returns the commands of the statements that no recipe can stand for.
+/// Returns the commands that stay in the script, because no recipe can replace their statement.
 fn remaining_commands<'a>(analysed: &'a [AnalysedStatement]) -> impl Iterator<Item = &'a Command> {
     analysed
         .iter()
-        .filter(|entry| entry.facts.is_none())
+        .filter(|entry| entry.effects.is_none())
         .flat_map(|entry| entry.statement.commands.iter().copied())
 }
 
-/// Returns the script without the statements at `taken`, and without the variables that only they
-/// read.
-fn remainder(
+/// Returns the script without the statements at the spans `removed`, and without the variables that
+/// only those statements read. Each variable that goes is reported.
+fn script_without(
     builder: &mut PresetBuilder,
     piece: &Piece,
-    mut taken: Vec<Range<usize>>,
+    mut removed: Vec<Range<usize>>,
 ) -> MappedText {
-    for span in assignments::unused_after(piece, &taken, &HashSet::new()) {
+    for span in assignments::unused_after(piece, &removed, &HashSet::new()) {
         builder.mark_rewritten(
             &piece.text.slice(span.clone()),
             "this variable was removed, because only lines that are now a recipe in the preset used it",
         );
-        taken.push(span);
+        removed.push(span);
     }
 
-    taken.sort_by_key(|span| span.start);
-    let removals: Vec<_> = taken.into_iter().map(|span| (span, "")).collect();
+    removed.sort_by_key(|span| span.start);
+    let removals: Vec<_> = removed.into_iter().map(|span| (span, "")).collect();
     script_text::with_replacements(&piece.text, &removals, 0..piece.text.len())
 }
 
-/// Returns the recipes that must not be used, because they would not do what this script does.
+/// Returns the recipes that must not replace any of this script's commands, because the result
+/// would differ or the new OS does not support them. `keeps_commands` says that the new OS will
+/// still run the rest of the script.
 fn barred_recipes(
     builder: &PresetBuilder,
     script: &str,
@@ -232,6 +249,7 @@ fn barred_recipes(
     if is_for_windows {
         barred.push(Recipe::RegistryMirror);
     }
+    // More PEM can only be appended to plain text, and not to a table such as `{ file = "..." }`.
     if builder.get(Key::Certificates).is_a_collection() {
         barred.push(Recipe::PrivateCa);
     }
@@ -246,11 +264,11 @@ fn has_one_lasting_proxy(
 ) -> bool {
     let mut urls = HashSet::new();
     urls.extend(builder.get(Key::ProxyUrl).known_str());
-    for fact in analysed
+    for effect in analysed
         .iter()
-        .flat_map(|entry| entry.facts.iter().flatten())
+        .flat_map(|entry| entry.effects.iter().flatten())
     {
-        if let Fact::ProxyUrl(url) = fact {
+        if let ScriptEffect::ProxyUrl(url) = effect {
             urls.insert(url.as_str());
         }
     }
@@ -261,7 +279,8 @@ fn has_one_lasting_proxy(
     urls.len() == 1 && !is_unset_again
 }
 
-/// Says whether a sysctl or a module may depend on an earlier command that stays in the script.
+/// Says whether a sysctl or a `modprobe` may depend on an earlier command that stays in the script,
+/// such as a `yum install` of the module.
 fn kernel_needs_earlier_commands(analysed: &[AnalysedStatement]) -> bool {
     let last_kernel_statement = analysed
         .iter()
@@ -272,33 +291,35 @@ fn kernel_needs_earlier_commands(analysed: &[AnalysedStatement]) -> bool {
 
     remaining_commands(&analysed[..position]).any(|command| {
         INSTALLERS.contains(&command.program())
-            || facts::topics(command).any(|recipe| recipe == Recipe::Kernel)
+            || effects::recipes_touched_by(command).any(|recipe| recipe == Recipe::Kernel)
     })
 }
 
-/// Puts a fact that was typed at `at` into the fields of its recipe.
-fn put_fact(builder: &mut PresetBuilder, fact: &Fact, at: Option<Place>) {
-    match fact {
-        Fact::Sysctl { name, value } => {
+/// Stores one effect of a shell statement or an OS setting, such as "this sysctl is set", in the
+/// preset field that has the same effect. `at` is where the input file had it.
+fn store_effect(builder: &mut PresetBuilder, effect: &ScriptEffect, at: Option<Place>) {
+    match effect {
+        ScriptEffect::Sysctl { name, value } => {
             builder.put(Key::Sysctls, Tree::string(value, at).wrapped_in_key(name))
         }
-        Fact::Module(name) => builder.push(Key::Modules, Tree::string(name, at)),
-        Fact::Mirror { registry, url } => {
+        ScriptEffect::Module(name) => builder.push(Key::Modules, Tree::string(name, at)),
+        ScriptEffect::Mirror { registry, url } => {
             builder.put(Key::Mirrors, Tree::string(url, at).wrapped_in_key(registry))
         }
-        Fact::Certificates(pem) => {
+        ScriptEffect::Certificates(pem) => {
             let earlier = builder.take(Key::Certificates).text().with_final_newline();
             let all_certificates = earlier.then(MappedText::with_place(pem, at));
             builder.put(Key::Certificates, all_certificates.into());
         }
-        Fact::ProxyUrl(url) => put_proxy_url(builder, url, at),
-        Fact::NoProxy(hosts) => put_direct_hosts(builder, hosts, at),
-        Fact::ReachesFurther | Fact::Serves(_) => {}
+        ScriptEffect::ProxyUrl(url) => put_proxy_url(builder, url, at),
+        ScriptEffect::NoProxy(hosts) => put_direct_hosts(builder, hosts, at),
+        // These hold no value to store. They only decide whether the statement can be deleted.
+        ScriptEffect::SetsSystemWideProxy | ScriptEffect::Supports(_) => {}
     }
 }
 
-/// Sets the proxy recipe's URL, unless it has one, and tells the operator how far the recipe
-/// reaches.
+/// Sets the URL of the preset's proxy recipe, unless it is set already, and adds a note about which
+/// programs will use the proxy.
 fn put_proxy_url(builder: &mut PresetBuilder, url: &str, at: Option<Place>) {
     if builder.get(Key::ProxyUrl).is_set() {
         return;
@@ -314,7 +335,8 @@ fn put_proxy_url(builder: &mut PresetBuilder, url: &str, at: Option<Place>) {
     builder.findings.push(finding.at_place(at));
 }
 
-/// Adds the hosts of a `NO_PROXY` value to those that the proxy recipe reaches directly.
+/// Adds the hosts of a `NO_PROXY` value to the preset's list of hosts that bypass the proxy.
+/// `*.example.com` becomes `.example.com`, and any other pattern gets a `NEEDS YOU` comment.
 fn put_direct_hosts(builder: &mut PresetBuilder, hosts: &str, at: Option<Place>) {
     for host in hosts.split([',', ';']) {
         let host = host.trim().trim_start_matches('*');
@@ -337,7 +359,8 @@ fn put_direct_hosts(builder: &mut PresetBuilder, hosts: &str, at: Option<Place>)
     }
 }
 
-/// Moves into recipes those of Bottlerocket's `settings` that a recipe can stand for.
+/// Moves sysctls, kernel modules, CAs, the proxy and registry mirrors out of Bottlerocket's
+/// `settings`, and into the preset's OS-independent recipes.
 pub fn lift_settings(builder: &mut PresetBuilder, settings: &mut Tree) {
     builder.put(Key::Sysctls, settings.take("kernel.sysctl"));
     lift_entries(builder, settings, "kernel.modules", autoloaded_module);
@@ -348,22 +371,24 @@ pub fn lift_settings(builder: &mut PresetBuilder, settings: &mut Tree) {
     lift_mirror_settings(builder, settings);
 }
 
-/// Reads an entry of Bottlerocket's `kernel.modules`, if it loads its module at boot.
-fn autoloaded_module(name: &str, module: &Tree) -> Option<Fact> {
+/// Converts an entry of Bottlerocket's `kernel.modules`. Returns `None` unless it has
+/// `autoload = true`.
+fn autoloaded_module(name: &str, module: &Tree) -> Option<ScriptEffect> {
     if !module.key("autoload").is_true() {
         return None;
     }
-    Some(Fact::Module(name.to_owned()))
+    Some(ScriptEffect::Module(name.to_owned()))
 }
 
-/// Reads an entry of Bottlerocket's `pki`, if its certificates are trusted.
-fn trusted_certificates(bundle: &Tree) -> Option<Fact> {
+/// Decodes the certificates in an entry of Bottlerocket's `pki`. Returns `None` unless it has
+/// `trusted = true` and its `data` is text in base64.
+fn trusted_certificates(bundle: &Tree) -> Option<ScriptEffect> {
     if !bundle.key("trusted").is_true() {
         return None;
     }
     let bytes = encoding::from_base64(bundle.key("data").str())?;
     let pem = String::from_utf8(bytes).ok()?;
-    Some(Fact::Certificates(format!("{}\n", pem.trim())))
+    Some(ScriptEffect::Certificates(format!("{}\n", pem.trim())))
 }
 
 /// Moves Bottlerocket's `network.https-proxy` and `network.no-proxy` into the proxy recipe.
@@ -371,7 +396,7 @@ fn lift_proxy_settings(builder: &mut PresetBuilder, settings: &mut Tree) {
     let Some(url) = settings.get("network.https-proxy").known_str() else {
         return;
     };
-    // Bottlerocket takes a proxy with no scheme for one of HTTP.
+    // Bottlerocket assumes HTTP for a proxy with no scheme.
     let url = if url.contains("://") {
         url.to_owned()
     } else {
@@ -379,10 +404,10 @@ fn lift_proxy_settings(builder: &mut PresetBuilder, settings: &mut Tree) {
     };
 
     lift_entries(builder, settings, "network", |name, value| match name {
-        "https-proxy" => facts::proxy("https_proxy", &url),
+        "https-proxy" => effects::proxy("https_proxy", &url),
         "no-proxy" => {
             let hosts = text::join(value.as_items().iter().map(Tree::str), ",");
-            Some(Fact::NoProxy(hosts))
+            Some(ScriptEffect::NoProxy(hosts))
         }
         _ => None,
     });
@@ -394,17 +419,17 @@ fn lift_mirror_settings(builder: &mut PresetBuilder, settings: &mut Tree) {
 
     let mut mirrors = Vec::new();
     for mirror in settings.get(PATH).items() {
-        let Some(fact) = single_mirror(mirror) else {
+        let Some(effect) = single_mirror(mirror) else {
             return;
         };
-        mirrors.push((fact, mirror.at.clone()));
+        mirrors.push((effect, mirror.at.clone()));
     }
     if mirrors.is_empty() {
         return;
     }
 
-    for (fact, at) in mirrors {
-        put_fact(builder, &fact, at);
+    for (effect, at) in mirrors {
+        store_effect(builder, &effect, at);
     }
     let places = settings.take(PATH).places();
     let why = message![
@@ -414,9 +439,10 @@ fn lift_mirror_settings(builder: &mut PresetBuilder, settings: &mut Tree) {
     builder.report.mark_rewritten(&places, why);
 }
 
-/// Reads one of Bottlerocket's registry mirrors, if it has one endpoint for a plainly named
-/// registry.
-fn single_mirror(mirror: &Tree) -> Option<Fact> {
+/// Converts one entry of Bottlerocket's `container-registry.mirrors`. Returns `None` if the
+/// preset's mirror recipe cannot express it: it needs exactly one endpoint, and a registry name
+/// with no wildcard.
+fn single_mirror(mirror: &Tree) -> Option<ScriptEffect> {
     let [endpoint] = mirror.key("endpoint").items() else {
         return None;
     };
@@ -424,7 +450,7 @@ fn single_mirror(mirror: &Tree) -> Option<Fact> {
     if !ids::is_alphanumeric_or(registry, "-.:") {
         return None;
     }
-    Some(Fact::Mirror {
+    Some(ScriptEffect::Mirror {
         registry: registry.to_owned(),
         url: endpoint.known_str()?.to_owned(),
     })
@@ -436,32 +462,32 @@ pub fn lift_node_config(builder: &mut PresetBuilder, spec: &mut Tree) {
 
     let mut urls = HashSet::new();
     for (name, value) in spec.get(PATH).entries() {
-        if let Some(Fact::ProxyUrl(url)) = facts::proxy(name, value.str()) {
+        if let Some(ScriptEffect::ProxyUrl(url)) = effects::proxy(name, value.str()) {
             urls.insert(url);
         }
     }
 
     if urls.len() == 1 {
         lift_entries(builder, spec, PATH, |name, value| {
-            facts::proxy(name, value.str())
+            effects::proxy(name, value.str())
         });
     }
 }
 
-/// Moves into recipes each entry of the table at `path` for which `to_fact` returns a fact. The
-/// other entries stay in `tree`.
+/// Moves entries of the table at `path` out of `tree` and into the preset's recipes. `to_effect`
+/// converts an entry's name and value, or returns `None` to leave that entry in `tree`.
 fn lift_entries(
     builder: &mut PresetBuilder,
     tree: &mut Tree,
     path: &str,
-    to_fact: impl Fn(&str, &Tree) -> Option<Fact>,
+    to_effect: impl Fn(&str, &Tree) -> Option<ScriptEffect>,
 ) {
     let table = tree.take(path);
     for (name, value) in table.entries() {
-        match to_fact(name, value) {
-            Some(fact) => {
-                put_fact(builder, &fact, value.at.clone());
-                let recipe = fact
+        match to_effect(name, value) {
+            Some(effect) => {
+                store_effect(builder, &effect, value.at.clone());
+                let recipe = effect
                     .recipe()
                     .map_or(KeyPath::dotted("recipes"), Recipe::path);
                 builder

@@ -28,8 +28,9 @@ const PLAIN_WRAPPERS: [&str; 10] = [
     "sudo", "exec", "bash", "sh", "source", ".", "&", "-x", "-E", "\\",
 ];
 
-/// Imports the bootstrap `calls` and the helper commands of a script. Returns the replacements that
-/// take them out, with the variables that only they read, in the order of the script.
+/// Imports a script's bootstrap `calls`, and plans the removal of everything that the export now
+/// does itself: those calls, helpers such as `cfn-signal`, proxy exports, and the variables that
+/// only they read. Returns the edits in script order.
 pub fn replacements(
     builder: &mut PresetBuilder,
     group: &NodeGroup,
@@ -39,30 +40,32 @@ pub fn replacements(
     let mut edits = Vec::new();
     // These spans are gone for good. A statement that is kept as a NEEDS YOU comment is not among
     // them, since the variables that it reads have to stay.
-    let mut settled = Vec::new();
+    let mut deleted_for_good = Vec::new();
 
     for statement_calls in
         calls.chunk_by(|first, second| first.command.statement == second.command.statement)
     {
-        let removal = take_calls(builder, statement_calls);
+        let removal = import_and_remove_calls(builder, statement_calls);
         if let Some(why) = removal.why_operator_is_needed {
             let statement = statement_calls[0].command.statement.clone();
             builder.leave_to_operator(&piece.text.slice(statement), why);
         } else {
-            settled.extend(removal.edits.iter().map(|(span, _)| span.clone()));
+            deleted_for_good.extend(removal.edits.iter().map(|(span, _)| span.clone()));
         }
         edits.extend(removal.edits);
     }
 
     for command in &piece.script.commands {
-        if let Some((span, new_text)) = take_helper(builder, group, piece, command) {
+        if let Some((span, new_text)) = remove_helper(builder, group, piece, command) {
+            // With any other tool a helper may be kept as a comment, so its variables stay.
             if group.tool == Target::Cloudformation {
-                settled.push(span.clone());
+                deleted_for_good.push(span.clone());
             }
             edits.push((span, new_text));
         }
     }
 
+    // The bootstrap will run in its own process, and no longer inherit this script's environment.
     let call = match calls.first() {
         Some(call) => Some(call.command),
         None => piece
@@ -74,7 +77,7 @@ pub fn replacements(
     let eks_appends_the_call = builder.os == Os::Windows && builder.mode == AmiMode::Managed;
     if call.is_some() || eks_appends_the_call {
         for span in environment::import(builder, piece, call) {
-            settled.push(span.clone());
+            deleted_for_good.push(span.clone());
             edits.push((span, ""));
         }
     }
@@ -85,7 +88,7 @@ pub fn replacements(
         .filter(|argument| argument.is_variable)
         .map(|argument| argument.offset)
         .collect();
-    for span in unused_after(piece, &settled, &read_from_environment) {
+    for span in unused_after(piece, &deleted_for_good, &read_from_environment) {
         builder.mark_rewritten(
             &piece.text.slice(span.clone()),
             "this variable was removed, because only the bootstrap call used it",
@@ -105,9 +108,9 @@ struct CallRemoval {
     why_operator_is_needed: Option<&'static str>,
 }
 
-/// Imports the bootstrap calls of one statement, and works out how to remove them. Only one of
-/// several calls runs, so only the first one's options are imported.
-fn take_calls(builder: &mut PresetBuilder, calls: &[BootstrapCall]) -> CallRemoval {
+/// Imports the arguments of the bootstrap calls in one statement, and works out how to remove the
+/// calls from the script. If there are several, as in an `if`/`else`, only the first is imported.
+fn import_and_remove_calls(builder: &mut PresetBuilder, calls: &[BootstrapCall]) -> CallRemoval {
     let Some(call @ BootstrapCall { piece, command, .. }) = calls.first() else {
         return CallRemoval::default();
     };
@@ -158,6 +161,7 @@ fn take_calls(builder: &mut PresetBuilder, calls: &[BootstrapCall]) -> CallRemov
         builder.mark_rewritten(&piece.text.slice(span.clone()), why);
         edits.push((span, ""));
     } else {
+        // The rest of the statement stays, so each call becomes a no-op to keep the syntax valid.
         for call in calls {
             edits.push((call.command.span.clone(), no_op(piece)));
         }
@@ -168,9 +172,10 @@ fn take_calls(builder: &mut PresetBuilder, calls: &[BootstrapCall]) -> CallRemov
     }
 }
 
-/// Takes out a command that only served the tool, such as `cfn-signal`, and leaves the commands
-/// beside it. Returns `None` for any other command.
-fn take_helper(
+/// Returns the edit that removes a helper command which the export makes unnecessary, such as
+/// `cfn-signal` or `nodeadm init`, and reports the removal. Other commands in its statement stay.
+/// Returns `None` if the command is no such helper, or has to stay.
+fn remove_helper(
     builder: &mut PresetBuilder,
     group: &NodeGroup,
     piece: &Piece,
@@ -192,6 +197,7 @@ fn take_helper(
         }
         _ => return None,
     };
+    // A helper under a condition, or in the middle of a statement, is part of the user's own logic.
     if command.span.start != command.statement.start || command.flow.is_conditional {
         return None;
     }
@@ -233,7 +239,8 @@ fn is_plain_nodeadm_init(command: &Command) -> bool {
     command.program() == "nodeadm" && command.arguments() == ["init"]
 }
 
-/// Returns the other programs of the command's statement, except those that compute its arguments.
+/// Returns the names of the other programs in the command's statement: `tee` for the `a` in
+/// `a $(b) | tee log`. Programs inside the command's own arguments do not count.
 fn programs_beside<'a>(piece: &'a Piece, command: &Command) -> Vec<&'a str> {
     let mut programs = Vec::new();
     for other in &piece.script.commands {

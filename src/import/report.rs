@@ -6,8 +6,8 @@ use std::sync::Arc;
 use crate::finding::{Finding, Message, Remedy, Rule, message};
 use crate::syntax::source::Place;
 
-/// Says what became of a line. The mildest case comes first, and a line keeps the gravest one that
-/// anything on it is given.
+/// Says what became of an input line. The variants go from least to most serious, and a line that
+/// is marked several times keeps the most serious.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Disposition {
     /// Every line starts as unclaimed, and needs the operator unless something imports it.
@@ -68,8 +68,8 @@ impl ImportReport {
         self.mark(places, Disposition::Rewritten, why);
     }
 
-    /// Gives each of these lines the `disposition`, unless it is blank or has one at least as
-    /// grave.
+    /// Records what became of these input lines, and why. Blank lines are skipped, and a line keeps
+    /// its earlier `disposition` if that is at least as serious.
     pub(super) fn mark<'a>(
         &mut self,
         places: impl IntoIterator<Item = &'a Place>,
@@ -95,7 +95,7 @@ impl ImportReport {
         }
     }
 
-    /// Says whether one of these lines is left to the operator already.
+    /// Says whether one of these input lines is already marked as "Needs you".
     pub(super) fn needs_operator<'a>(&self, places: impl IntoIterator<Item = &'a Place>) -> bool {
         let mut positions = places
             .into_iter()
@@ -134,7 +134,8 @@ impl ImportReport {
         self.lines_of(&[Disposition::Unclaimed, Disposition::NeedsYou])
     }
 
-    /// Returns the lines that need the operator.
+    /// Returns the positions of the input lines that were marked as "Needs you". Unlike
+    /// [`Self::lines_to_do`], this leaves out lines that were never marked at all.
     pub fn lines_needing_operator(&self) -> impl Iterator<Item = &Place> {
         self.lines_of(&[Disposition::NeedsYou])
             .into_iter()

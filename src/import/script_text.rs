@@ -17,15 +17,17 @@ pub enum ScriptDestination {
     ExtraPart,
 }
 
-/// Says whether a line does nothing that outlasts its script.
-pub fn is_idle(row: &str) -> bool {
+/// Says whether a script line does no work of its own: it is blank, a comment, or only sets a shell
+/// option, as `set -e` does.
+pub fn does_no_work(row: &str) -> bool {
     let row = row.trim();
     let is_a_switch = row.starts_with("set -") || row.starts_with("$ErrorActionPreference");
     row.is_empty() || row.starts_with('#') || (is_a_switch && !row.contains([';', '&', '|']))
 }
 
-/// Leaves out a script that has only idle lines, and keeps its comments.
-pub fn drop_idle(builder: &mut PresetBuilder, script: &MappedText) {
+/// Reports that a script is left out of the preset because it has only comments and shell options,
+/// and copies its comments below the preset.
+pub fn drop_empty_script(builder: &mut PresetBuilder, script: &MappedText) {
     builder.mark_rewritten(
         script,
         "these lines were left out, because their script has no commands left",
@@ -42,7 +44,7 @@ pub fn keep_comments_of(builder: &mut PresetBuilder, script: &str) {
 
 /// Adds `text` to the preset's extra MIME parts.
 pub fn push_extra_part(builder: &mut PresetBuilder, text: MappedText) {
-    let text = spell_out(
+    let text = replace_deploy_time_values(
         builder,
         text.with_final_newline(),
         ScriptDestination::ExtraPart,
@@ -79,9 +81,9 @@ pub fn with_replacements(
     result.then(text.slice(copied_until.min(within.end)..within.end))
 }
 
-/// Returns the offset at which `text` goes on once the statement at `span` is removed. The spaces
-/// and semicolons after the statement go with it, and so does the line break if it had the line to
-/// itself.
+/// Returns the offset in `text` at which to resume after deleting the statement at `span`. Spaces
+/// and semicolons after the statement are deleted too, and so is the line break if nothing else was
+/// on the line.
 fn end_of_removal(text: &str, span: &Range<usize>) -> usize {
     let before = text[..span.start].trim_end_matches([' ', '\t']);
     let starts_its_line = span.start == 0 || before.ends_with('\n');
@@ -93,10 +95,10 @@ fn end_of_removal(text: &str, span: &Range<usize>) -> usize {
     text.len() - after.len()
 }
 
-/// Replaces each value in a script that is only known at deploy time, and tells the operator. The
-/// value becomes a variable of `commands.env` where that works, and its expression as text
-/// otherwise.
-pub fn spell_out(
+/// Rewrites the deploy-time values in a script, such as Terraform's `${var.name}`, which a preset's
+/// script cannot contain. Where possible, each becomes a shell variable that is set through
+/// `commands.env`. Otherwise its expression stays as plain text. Both get a `NEEDS YOU` comment.
+pub fn replace_deploy_time_values(
     builder: &mut PresetBuilder,
     text: MappedText,
     destination: ScriptDestination,
@@ -117,7 +119,7 @@ pub fn spell_out(
     for (unknown, is_expanded) in unknowns.iter().zip(script::is_expanded(&text, &offsets)) {
         let at = text.place_near(unknown.span.start);
         let variable = if can_use_env && is_expanded {
-            free_variable(&text, unknown)
+            usable_shell_variable(&text, unknown)
         } else {
             None
         };
@@ -133,9 +135,9 @@ pub fn spell_out(
     result.then(text.after(copied_until))
 }
 
-/// Returns the name of the Terraform variable that `unknown` is, if a variable of the shell with
-/// that name can stand for it in `script`.
-fn free_variable<'a>(script: &str, unknown: &'a Unknown) -> Option<&'a str> {
+/// Returns `name` if `unknown` is Terraform's `var.name`, and the shell variable `$name` can safely
+/// replace it in `script`.
+fn usable_shell_variable<'a>(script: &str, unknown: &'a Unknown) -> Option<&'a str> {
     let name = unknown.terraform_variable()?;
     let is_a_shell_name = hcl::is_name(name) && !name.contains('-');
 
@@ -146,7 +148,7 @@ fn free_variable<'a>(script: &str, unknown: &'a Unknown) -> Option<&'a str> {
         .unwrap_or_default();
     let is_a_value = !before.trim().is_empty();
 
-    // Every program that a stage starts gets the variable, and these are names that programs read.
+    // The variable would be exported, and programs act on upper-case names and on `*_proxy`.
     let is_read_by_programs = name.ends_with("_proxy") || name == name.to_uppercase();
     let is_used_by_the_script = script::variable_names_in(script).any(|used| used == name)
         || script::from_bash(script)
@@ -181,8 +183,9 @@ fn through_env(builder: &mut PresetBuilder, name: &str, at: Option<Place>) -> St
     format!("${{{name}}}")
 }
 
-/// Leaves `unknown` to the operator, and returns the text that stands for it in the script. That is
-/// its expression as it was typed, or nothing for a template directive such as `%{ if }`.
+/// Adds a `NEEDS YOU` comment for a deploy-time value in `script`, such as `${local.name}`, and
+/// returns the text to put in its place. That is the expression as it was written, or nothing for a
+/// template directive such as `%{ if }`.
 fn as_plain_text(builder: &mut PresetBuilder, unknown: &Unknown, script: &MappedText) -> String {
     let at = script.place_near(unknown.span.start);
     if unknown.is_directive() {

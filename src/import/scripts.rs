@@ -3,7 +3,8 @@
 use super::builder::PresetBuilder;
 use super::isolation::isolated;
 use super::script_text::{
-    ScriptDestination, drop_idle, is_idle, keep_comments_of, push_extra_part, spell_out,
+    ScriptDestination, does_no_work, drop_empty_script, keep_comments_of, push_extra_part,
+    replace_deploy_time_values,
 };
 use super::split::{Chunk, ScriptStart, split};
 use super::{configs, options, our_export, shell_options};
@@ -14,13 +15,14 @@ use crate::read::NodeGroup;
 use crate::syntax::source::MappedText;
 use crate::syntax::{shell, text};
 
-/// Imports all scripts of the group, including those that its tool dropped, into the preset's
-/// stages.
+/// Imports all scripts of the node group into the preset's stages: `pre`, `every-boot` and `post`.
+/// This includes scripts that the group's tool was given but never passed to the node.
 pub fn import(builder: &mut PresetBuilder, group: &NodeGroup) {
     let mut chunks = Vec::new();
     let mut has_bootstrapped = false;
     let is_managed_al2 = builder.os == Os::Al2 && builder.mode == AmiMode::Managed;
 
+    // Text that the node did not recognise was probably meant as a script, so it is imported too.
     let inert_pieces = group.user_data.of_kind(PieceKind::Inert);
     for piece in group.user_data.scripts().into_iter().chain(inert_pieces) {
         // In a managed AL2 group, `runcmd` runs after the bootstrap call that EKS adds.
@@ -45,7 +47,9 @@ pub fn import(builder: &mut PresetBuilder, group: &NodeGroup) {
     put_stages(builder, chunks);
 }
 
-/// Imports one script. Returns the chunks of it that belong in a stage, which may be none.
+/// Imports one script of the user data. For an ordinary script, this returns its parts before and
+/// after the bootstrap call, for the caller to add to the preset's stages. Special cases, such as a
+/// boothook or a script that nodesmith or EKS generated, are handled here and return nothing.
 fn import_piece(
     builder: &mut PresetBuilder,
     group: &NodeGroup,
@@ -66,6 +70,7 @@ fn import_piece(
         return Vec::new();
     }
 
+    // `bootcmd` stays in its cloud-config, and cfn-init's commands become `[[setup]]` blocks.
     let is_imported_elsewhere = match piece.list {
         Some(CommandList::Bootcmd) => true,
         Some(CommandList::CfnInit) => !piece.calls_bootstrap(),
@@ -88,6 +93,7 @@ fn import_piece(
         return Vec::new();
     }
 
+    // In user data that nodesmith generated, a plain script came from the preset's extra parts.
     let was_an_extra_part = builder.source_is_our_export
         && !piece.is_inner
         && !piece.calls_bootstrap()
@@ -100,7 +106,8 @@ fn import_piece(
     split(builder, group, piece, start).into()
 }
 
-/// Imports a NodeConfig that stood in a MIME part which nodeadm does not read.
+/// Imports a NodeConfig that nodeadm ignored because its MIME part had the wrong content type. One
+/// that does not parse is skipped, and its lines are later reported as not imported.
 fn import_ignored_node_config(builder: &mut PresetBuilder, piece: &Piece) {
     let config = Piece::new(PieceKind::NodeConfig, piece.text.clone(), "");
     if config.fault.is_none() {
@@ -112,14 +119,16 @@ fn import_ignored_node_config(builder: &mut PresetBuilder, piece: &Piece) {
     }
 }
 
-/// Joins the chunks of each stage into that stage's script, and chooses the preset's `on-failure`.
+/// Joins the imported script `chunks` into one script for each stage of the preset. It also sets
+/// `on-failure`: to `stop` if any chunk's failure used to skip the bootstrap, and otherwise to
+/// `continue`.
 fn put_stages(builder: &mut PresetBuilder, chunks: Vec<Chunk>) {
-    let stops_on_failure = chunks.iter().any(|chunk| chunk.is_gate);
+    let stops_on_failure = chunks.iter().any(|chunk| chunk.failure_skips_bootstrap);
     let (idle, chunks): (Vec<_>, Vec<_>) = chunks
         .into_iter()
-        .partition(|chunk| chunk.text.lines().all(is_idle));
+        .partition(|chunk| chunk.text.lines().all(does_no_work));
     for chunk in &idle {
-        drop_idle(builder, &chunk.text);
+        drop_empty_script(builder, &chunk.text);
     }
     if !chunks.is_empty() {
         let on_failure = if stops_on_failure {
@@ -132,10 +141,11 @@ fn put_stages(builder: &mut PresetBuilder, chunks: Vec<Chunk>) {
 
     let mut staged = Vec::new();
     for chunk in chunks {
-        // Under `stop`, a script whose failure blocked nothing stays a part, so that it still
-        // cannot.
-        let would_become_a_gate = stops_on_failure && !chunk.is_gate && chunk.stage == Stage::Pre;
-        if would_become_a_gate && builder.os.has_cloud_init() {
+        // Under `stop`, any failure in `pre` skips the bootstrap. A script whose failure did not do
+        // that before becomes a separate MIME part, where it still does not.
+        let would_newly_block_bootstrap =
+            stops_on_failure && !chunk.failure_skips_bootstrap && chunk.stage == Stage::Pre;
+        if would_newly_block_bootstrap && builder.os.has_cloud_init() {
             let shebang = if chunk.text.starts_with("#!") {
                 ""
             } else {
@@ -150,39 +160,42 @@ fn put_stages(builder: &mut PresetBuilder, chunks: Vec<Chunk>) {
     for &stage in Stage::ALL {
         let stage_chunks: Vec<_> = staged.iter().filter(|chunk| chunk.stage == stage).collect();
         let text = stage_text(builder, &stage_chunks, stops_on_failure);
-        let text = spell_out(builder, text, ScriptDestination::Stage);
+        let text = replace_deploy_time_values(builder, text, ScriptDestination::Stage);
         let earlier = builder.take(stage.key()).text();
         builder.put(stage.key(), earlier.then(text).into());
     }
 }
 
-/// Joins the chunks of one stage into one script. If the preset `stops` on failure, the stage's
-/// shell starts with `-e` on.
+/// Joins the scripts of one stage into a single script, in which each behaves as it did in its own
+/// process. `stops` says that the preset has `on-failure = "stop"`, so the stage's shell starts
+/// with `set -e` on.
 fn stage_text(builder: &mut PresetBuilder, chunks: &[&Chunk], stops: bool) -> MappedText {
     let texts: Vec<_> = chunks
         .iter()
         .map(|chunk| without_shell_shebang(builder, &chunk.text))
         .collect();
+    // The `set -e` handling and the subshells below are for bash only.
     if builder.os == Os::Windows || chunks.is_empty() {
         return texts.into_iter().collect();
     }
     if let ([chunk], [text]) = (chunks, texts.as_slice()) {
-        return with_its_errexit(text.clone(), chunk, stops);
+        return with_original_errexit(text.clone(), chunk, stops);
     }
 
     // Each of these scripts ran even if the one before it had failed.
     let mut joined = MappedText::from(if stops { "set +e\n" } else { "" });
     for (position, chunk) in chunks.iter().enumerate() {
         let later = text::join(texts[position + 1..].iter().map(|text| &text[..]), "\n");
-        let script = with_its_errexit(texts[position].clone(), chunk, false);
+        let script = with_original_errexit(texts[position].clone(), chunk, false);
         joined.push(isolated(script, &later));
     }
     joined
 }
 
-/// Puts `set -e` or `set +e` in front of the script, if the stage's shell would otherwise start it
-/// with another setting than its chunk had.
-fn with_its_errexit(script: MappedText, chunk: &Chunk, shell_has_errexit: bool) -> MappedText {
+/// Puts `set -e` or `set +e` in front of the script if that is needed to start it as it started
+/// originally, which `chunk` records. `shell_has_errexit` is the setting of the shell that will now
+/// run it.
+fn with_original_errexit(script: MappedText, chunk: &Chunk, shell_has_errexit: bool) -> MappedText {
     if chunk.starts_with_errexit == shell_has_errexit
         || !shell::is_shell(&script)
         || shell_options::opens_with_errexit_switch(&script)

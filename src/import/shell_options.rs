@@ -39,7 +39,8 @@ impl Switch {
     }
 }
 
-/// Returns the options that the arguments of a `set` command at `offset` switch, in their order.
+/// Parses the arguments of a `set` command at `offset` into the options that it turns on or off, in
+/// order. `-eo pipefail +x` turns on `e` and `pipefail`, and turns off `x`.
 pub fn switches(arguments: &[impl AsRef<str>], offset: usize) -> Vec<Switch> {
     let mut switches = Vec::new();
     let mut words = arguments.iter().map(AsRef::as_ref);
@@ -73,7 +74,8 @@ fn shortest_name(name: &str) -> String {
     row.map_or(name, |(_, letter)| letter).to_owned()
 }
 
-/// Returns the words of a shell's shebang that `set` takes too.
+/// Returns the shell options in a script's shebang, as arguments for `set`: `#!/bin/bash -eu` gives
+/// `["-eu"]`. Long options and the `-S` of `env` are left out.
 pub fn in_shebang(script: &str) -> Vec<&str> {
     let words = shell::shebang(script).unwrap_or_default().into_iter();
     words
@@ -88,7 +90,8 @@ pub fn is_in_the_main_shell(piece: &Piece, command: &Command) -> bool {
     !is_in_a_subshell && !command.flow.is_nested && !command.flow.is_background
 }
 
-/// Returns the options that are certain to be on at `offset`.
+/// Returns the shell options that are on at `offset`, according to the shebang and the script's
+/// unconditional `set` commands.
 fn options_in_force(piece: &Piece, offset: usize) -> Vec<Switch> {
     let mut history = switches(&in_shebang(&piece.text), 0);
     for command in piece.script.commands_in(&(0..offset)) {
@@ -110,7 +113,8 @@ fn options_in_force(piece: &Piece, offset: usize) -> Vec<Switch> {
     enabled
 }
 
-/// Says whether a command that failed at `offset` ended the script.
+/// Says whether a failed command at `offset` would end the script: `set -e` is on there, or a
+/// PowerShell script sets `$ErrorActionPreference` to `Stop` anywhere.
 pub fn has_errexit(piece: &Piece, offset: usize) -> bool {
     if piece.kind == PieceKind::PowerShell {
         return piece.script.assignments.iter().any(|assignment| {
@@ -125,12 +129,14 @@ pub fn has_errexit(piece: &Piece, offset: usize) -> bool {
         .any(|switch| switch.option == "e")
 }
 
-/// Returns the commands that turn on again what the operator had on at `offset`. `-e` and `-a` are
-/// left out, since their place among the other repeated statements matters.
+/// Returns `set` commands that turn on, in a new shell, the options that the user's script had on
+/// at `offset`. The caller handles `-e` and `-a`, since their position among other statements
+/// matters.
 pub fn commands_to_repeat(piece: &Piece, offset: usize) -> MappedText {
     let mut commands = MappedText::default();
     for switch in options_in_force(piece, offset) {
         let at = piece.text.place_at(switch.offset);
+        // An option with no position in the input file was set by a tool, and not by the user.
         if at.is_some() && switch.option != "e" && switch.option != "a" {
             commands.push(MappedText::with_place(switch.command(), at));
         }

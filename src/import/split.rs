@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::builder::PresetBuilder;
 use super::removals::{Replacement, replacements};
-use super::script_text::{is_idle, with_replacements};
+use super::script_text::{does_no_work, with_replacements};
 use super::shell_options::{self, has_errexit};
 use super::{exits, post};
 use crate::eks::{AmiMode, Os};
@@ -28,13 +28,14 @@ pub struct Chunk {
     pub stage: Stage,
     pub text: MappedText,
     /// A failure in this chunk kept the bootstrap from running.
-    pub is_gate: bool,
+    pub failure_skips_bootstrap: bool,
     /// A failure of the chunk's first command ended the script.
     pub starts_with_errexit: bool,
 }
 
-/// Imports the script's bootstrap call, and returns the chunks before and after it. The second
-/// chunk is empty if the script is not cut.
+/// Imports the script's bootstrap call, and returns the commands before and after it, each with the
+/// preset stage that they belong in. The second chunk is empty if the script is not cut: it has no
+/// call that can be removed whole, or the OS is AL2023.
 pub fn split(
     builder: &mut PresetBuilder,
     group: &NodeGroup,
@@ -56,15 +57,17 @@ pub fn split(
     let eks_appends_the_call = builder.os == Os::Windows && builder.mode == AmiMode::Managed;
     let leads_to_a_call = !calls.is_empty() || eks_appends_the_call;
     let call_offset = calls.first().map_or(cut, |call| call.command.span.start);
-    let is_gate = leads_to_a_call && position_matters && exits::import(builder, piece, call_offset);
+    let failure_skips_bootstrap =
+        leads_to_a_call && position_matters && exits::import(builder, piece, call_offset);
 
     let [mut before, mut after] = [0..cut, cut..end].map(|half| {
         let part = with_replacements(&piece.text, &edits, half).typed_text();
         without_inert_shebang(builder, piece, part)
     });
 
-    let has_commands = !before.lines().all(is_idle);
-    if is_gate && has_commands && exits::may_end_in_a_harmless_failure(piece, cut) {
+    let has_commands = !before.lines().all(does_no_work);
+    // A final `true` keeps a harmless failure of the last statement from failing the whole stage.
+    if failure_skips_bootstrap && has_commands && exits::may_end_in_a_harmless_failure(piece, cut) {
         before = before.with_final_newline().between("", "true\n");
     }
     match piece.kind {
@@ -74,7 +77,7 @@ pub fn split(
     }
 
     let mut post_starts_with_errexit = false;
-    if !after.lines().all(is_idle) {
+    if !after.lines().all(does_no_work) {
         let post = post::make_standalone(builder, piece, after, cut, &edits);
         after = post.text;
         post_starts_with_errexit = post.starts_with_errexit;
@@ -84,13 +87,13 @@ pub fn split(
         Chunk {
             stage: first_chunk_stage(group, piece, &before, start),
             text: before,
-            is_gate,
+            failure_skips_bootstrap,
             starts_with_errexit: starts_with_errexit(piece, cut),
         },
         Chunk {
             stage: Stage::Post,
             text: after,
-            is_gate: false,
+            failure_skips_bootstrap: false,
             starts_with_errexit: post_starts_with_errexit,
         },
     ]
@@ -109,7 +112,8 @@ fn first_removed_call(calls: &[BootstrapCall], edits: &[Replacement]) -> Option<
         .find(|offset| removed.contains(offset))
 }
 
-/// Warns of a piece that the node did not take for a script, and that will run from now on.
+/// Warns that text which the node never recognised as a script is now among the preset's commands,
+/// and will run.
 fn warn_that_it_never_ran(builder: &mut PresetBuilder, piece: &Piece) {
     let message = "the node did not recognise this text as a script, so it never ran";
     let help =
@@ -118,14 +122,17 @@ fn warn_that_it_never_ran(builder: &mut PresetBuilder, piece: &Piece) {
     builder.findings.push(finding.at_place(piece.at()));
 }
 
-/// Chooses the stage for `text`, which is the part of `piece` before its bootstrap call.
+/// Chooses the preset stage (`pre`, `every-boot` or `post`) that runs at the same time as `text`
+/// did. `text` is the part of the script `piece` before its bootstrap call, or all of it if there
+/// is none.
 fn first_chunk_stage(
     group: &NodeGroup,
     piece: &Piece,
     text: &MappedText,
     start: ScriptStart,
 ) -> Stage {
-    // The text may come from an input of the tool that promises to run after the bootstrap.
+    // The text may come from an input such as `post_bootstrap_user_data`, which is meant to run
+    // after the bootstrap even where the tool fails to do that.
     let input = text.places().last().and_then(|at| Input::named(at.input));
     let is_meant_for_after = input.is_some_and(|input| input.promise == Promise::After);
 
@@ -147,8 +154,8 @@ fn in_powershell(batch: MappedText) -> MappedText {
     )
 }
 
-/// Says whether a failure of the first statement that the operator typed ended the script. The
-/// `set` commands in front of it do not count as statements.
+/// Says whether `set -e` was on at the first statement that the user wrote, not counting `set`
+/// commands. If there is none before the offset `cut`, the answer is for that offset.
 fn starts_with_errexit(piece: &Piece, cut: usize) -> bool {
     let script = &piece.script;
     let command_starts = script
@@ -168,9 +175,12 @@ fn starts_with_errexit(piece: &Piece, cut: usize) -> bool {
     has_errexit(piece, first_typed.unwrap_or(cut).min(cut))
 }
 
-/// Takes out a `#!` line that did not open its script, and would open this part of it. To the shell
-/// it was a comment. That is so wherever a tool writes the first line, or runs the text with
-/// `bash -c`, as eksctl does in
+/// Removes a `#!` line from the start of `part`, unless it was also the first line of the whole
+/// script `piece`. It was only a comment there, but would now choose the interpreter. A plain bash
+/// shebang is harmless, and stays.
+///
+/// This happens when a tool writes the first line itself, or runs the text with `bash -c`, as
+/// eksctl does in
 /// <https://github.com/eksctl-io/eksctl/blob/main/pkg/cloudconfig/cloudconfig.go>.
 fn without_inert_shebang(
     builder: &mut PresetBuilder,

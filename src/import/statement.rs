@@ -46,11 +46,15 @@ fn statement_at<'map, 'a>(
 }
 
 impl Statement<'_> {
-    /// Says whether the statement is sure to run, and to run just once.
+    /// Says whether the statement is sure to run exactly once, unlike the commands of an `if` or a
+    /// loop.
     pub fn is_certain(&self) -> bool {
+        // An `export` always runs, although a command inside it, as in `export A=$(b)`, starts
+        // later.
         if self.text.starts_with("export") {
             return true;
         }
+        // The statement only assigns variables.
         let Some(first) = self.commands.first() else {
             return true;
         };

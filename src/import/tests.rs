@@ -39,8 +39,9 @@ fn migrated(text: &str, to: Os) -> Imported {
     migrate(choose_group(&file, None).unwrap(), to).unwrap()
 }
 
-/// Prints the preset, then the lines that were not simply carried over, and then the findings.
-fn account(imported: &Imported) -> String {
+/// Formats an import for a snapshot: the preset, the lines that were rewritten or need the user,
+/// and the findings.
+fn snapshot_text(imported: &Imported) -> String {
     let mut account = format!("{}\n---\n", imported.document);
 
     let [_, rewritten, needing_operator] = imported.report.sections();
@@ -64,7 +65,7 @@ fn account(imported: &Imported) -> String {
 }
 
 #[test]
-fn what_each_sample_becomes() {
+fn each_sample_import_matches_its_snapshot() {
     let mut settings = insta::Settings::clone_current();
     settings.set_snapshot_path("../../tests/snapshots/imports");
     settings.set_prepend_module_to_snapshot(false);
@@ -74,16 +75,20 @@ fn what_each_sample_becomes() {
         .split("=== ")
         .skip(1);
     for (title, text) in samples.filter_map(|sample| sample.split_once('\n')) {
+        // A sample whose title ends in `-to-OS` is migrated to that OS, and the others are
+        // imported.
         let result = match title.split_once("-to-") {
             Some((_, os)) => migrated(text, os.parse().unwrap()),
             None => imported(text, Hints::default()),
         };
-        settings.bind(|| insta::assert_snapshot!(title, account(&result)));
+        settings.bind(|| insta::assert_snapshot!(title, snapshot_text(&result)));
     }
 }
 
 #[test]
-fn a_script_that_a_module_drops_or_runs_early_is_mended() {
+fn a_post_script_that_a_module_ignores_or_runs_early_becomes_post_commands() {
+    // terraform-aws-eks ignores `post_bootstrap_user_data` on EKS's own AMI, and Cloud Posse's
+    // module runs `after_cluster_joining_userdata` too early. Both should become `post` commands.
     let dropped = "module \"a\" {\nsource = \"terraform-aws-modules/eks/aws//modules/eks-managed-node-group\"\n\
                    cluster_name = \"prod\"\npost_bootstrap_user_data = \"mkdir ops\"\n}\n";
     let early = |ami: &str| {
@@ -135,10 +140,10 @@ fn a_script_that_a_module_drops_or_runs_early_is_mended() {
     }
 }
 
-/// Whatever is wrong with a file, a line that is said to be carried over is in the preset.
-/// Whatever is wrong with a file, a line that is said to be carried over is in the preset.
+/// Imports the fixtures of `nodesmith check`, many of which are faulty on purpose. A group whose OS
+/// is ambiguous cannot be imported, and is skipped.
 #[test]
-fn no_command_vanishes_unmentioned() {
+fn every_script_line_of_the_fixtures_is_kept_or_reported() {
     for case in cases() {
         let file = contents("file", case.text.as_bytes(), case.hints);
         for group in &file.groups {
@@ -149,6 +154,8 @@ fn no_command_vanishes_unmentioned() {
     }
 }
 
+/// Imports the group, and asserts that each line of its scripts is in the preset, or is reported as
+/// rewritten or as needing the user. Shebangs and lines with deploy-time values are exempt.
 fn assert_commands_are_kept_or_reported(group: &NodeGroup, title: &str) {
     let Imported {
         document, report, ..
@@ -181,7 +188,7 @@ fn assert_commands_are_kept_or_reported(group: &NodeGroup, title: &str) {
 }
 
 #[test]
-fn a_preset_keeps_its_comments_and_every_line_is_accounted_for() {
+fn migrating_a_preset_keeps_its_comments_and_reports_every_line() {
     let source = "# Mine.\nos = \"al2\"\nami-mode = \"custom\"\n\n[group]\nami-id = \"ami-12345678\"\n\n[bootstrap]\nmax-pods = 20 # Why.\n\
                   bootstrap-args = [\"--container-runtime containerd --dns-cluster-ip 10.0.0.2\"]\n";
     let document = Document::parse(source, Origin::default()).unwrap();
@@ -194,6 +201,8 @@ fn a_preset_keeps_its_comments_and_every_line_is_accounted_for() {
             .map(|line| line.at.line + 1)
             .collect::<Vec<_>>()
     });
+    // The sections are "Carried over", "Rewritten" (the OS and the bootstrap arguments) and "Needs
+    // you" (the AL2 AMI).
     assert_eq!(lines, [vec![1, 3, 5, 8, 9], vec![2, 10], vec![6]]);
     assert!(
         moved
@@ -218,21 +227,22 @@ fn every_built_in_preset_moves_to_every_other_os() {
                 .unwrap()
                 .document;
             let findings = export(&with(&moved, &[(Key::To, "terraform")])).findings;
-            let error = findings
-                .iter()
-                .find(|finding| is_error_of_the_node(finding));
+            let error = findings.iter().find(|finding| is_user_data_error(finding));
             assert_eq!(error, None, "{} to {os}", source.origin.name);
         }
     }
 }
 
-fn is_error_of_the_node(finding: &Finding) -> bool {
+/// Says whether the finding is an error in a user data setting, as opposed to a cluster or group
+/// setting that a built-in preset leaves for the user to fill in.
+fn is_user_data_error(finding: &Finding) -> bool {
     let key = finding.key().and_then(Key::holding);
     finding.is_error() && key.is_some_and(|key| key.scope() == Scope::Node)
 }
 
 #[test]
-fn a_line_added_to_our_export_is_not_lost() {
+fn a_line_added_by_hand_to_an_export_is_imported_as_a_comment() {
+    // `complete` gives a minimal preset that exports, and `with` sets more fields in it.
     let preset = complete((Os::Al2, AmiMode::SelfManaged), Target::UserData);
     let text = export(&with(&preset, &[(Key::Pre, "date")])).text;
 
@@ -263,7 +273,8 @@ const FRAGMENTS: [&str; 16] = [
     "\n'@\n", "#", "\t", "$(",
 ];
 
-/// Returns the user data of an export to `target` without its unknown values, for a comparison.
+/// Extracts the user data from the text of an export to `target`, without deploy-time values such
+/// as `${var.name}`, so that two exports can be compared.
 fn comparable_user_data(export: &str, target: Target, hints: Hints) -> String {
     let file = contents(
         &format!("export.{}", target.extension()),
@@ -295,7 +306,7 @@ proptest! {
     })]
 
     #[test]
-    fn our_own_export_comes_back_as_the_same_bytes(
+    fn exporting_importing_and_exporting_again_gives_the_same_user_data(
         cell in prop::sample::select(Vec::from_iter(cells())),
         target in prop::sample::select(Target::ALL),
         options in prop::sample::subsequence(&OPTIONS[..], 0..8),
@@ -304,7 +315,7 @@ proptest! {
         let stages = [Key::Pre, Key::EveryBoot, Key::Post];
         let fields = stages.into_iter().zip(scripts.iter().map(String::as_str)).chain(options);
 
-        // A field that this OS or target refuses is left out.
+        // Start from a minimal valid preset, and add each field that this OS and target accept.
         let mut document = complete(cell, target);
         for field in fields {
             let extended = with(&document, &[field]);

@@ -14,8 +14,10 @@ use crate::tools::Tool;
 
 type Defaults = BTreeMap<Key, Value>;
 
-/// Puts the tool's default into each field that the group leaves unset, and tells the operator.
+/// Writes the defaults of the group's tool (eksctl, Karpenter, ...) into each preset field that the
+/// group leaves unset, and adds a note. Otherwise nodesmith's own defaults would change the nodes.
 pub fn import(builder: &mut PresetBuilder, group: &NodeGroup) {
+    // Plain user data has no tool, and so no defaults.
     if group.tool.is_raw() {
         return;
     }
@@ -23,7 +25,8 @@ pub fn import(builder: &mut PresetBuilder, group: &NodeGroup) {
     defaults.retain(|field, _| !is_given(builder, *field));
 
     if builder.source_is_our_export {
-        // Our exports state every other value, but eksctl has no key for its own hop limit.
+        // nodesmith's exports set every other value explicitly, but eksctl has no key for its
+        // default hop limit.
         if let Some(limit) = defaults.get(&Key::ImdsHopLimit) {
             builder.put(Key::ImdsHopLimit, Tree::from_json(limit, &None));
         }
@@ -81,12 +84,14 @@ fn remove_overridden_defaults(defaults: &mut Defaults, builder: &PresetBuilder, 
     }
 }
 
-/// Says whether the source gives the field a value, even one that is not known from the file.
+/// Says whether the input file sets the field, even if only to a deploy-time value such as `var.x`.
 fn is_given(builder: &PresetBuilder, key: Key) -> bool {
     builder.get(key).is_set() || builder.is_unresolved(key)
 }
 
-/// Says where the export's own default applies, because the tool's cannot be known.
+/// Adds a note if the disk size or the IMDS hop limit is neither set in the input file nor among
+/// the tool's `defaults`. nodesmith's default then applies, and may differ from what the nodes
+/// have.
 fn note_unknown_defaults(builder: &mut PresetBuilder, defaults: &Defaults) {
     let mut unknown_fields = Vec::new();
     for key in [Key::DiskSize, Key::ImdsHopLimit] {

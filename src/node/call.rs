@@ -45,7 +45,8 @@ pub struct Argument {
 }
 
 impl Piece {
-    /// Makes the script with which a tool bootstraps AL2 or Ubuntu.
+    /// Makes a placeholder for the script in which a tool, such as eksctl, calls `bootstrap.sh` on
+    /// AL2 or Ubuntu.
     pub fn tool_call() -> Self {
         Self::new(
             PieceKind::Shell,
@@ -65,8 +66,9 @@ impl Piece {
         Self::new(kind, variables.with_final_newline().then(call), "")
     }
 
-    /// Returns the operator's assignments to variables of `bootstrap.sh` that nothing else in this
-    /// script can read, so that they must be meant for the bootstrap.
+    /// Returns the user's unconditional assignments to variables that `bootstrap.sh` reads, such as
+    /// `KUBELET_EXTRA_ARGS`. Only those that must be meant for the bootstrap count: the script
+    /// never reads them itself, and runs no other `.sh` file that might.
     pub fn bootstrap_variables(&self) -> Vec<&Assignment> {
         let mut assignments = Vec::new();
         for assignment in &self.script.assignments {
@@ -129,7 +131,8 @@ impl<'a> BootstrapCall<'a> {
         call
     }
 
-    /// Says whether the operator wrote any of this span of the piece's text.
+    /// Says whether the user wrote any of this span of the script. Text that a tool added has no
+    /// position in the user's file.
     fn has_typed_text_in(&self, span: Range<usize>) -> bool {
         self.piece.text.slice(span).places().next().is_some()
     }
@@ -142,6 +145,7 @@ impl<'a> BootstrapCall<'a> {
                 continue;
             };
 
+            // Whether a conditional assignment runs is only known at boot, and so is the value.
             let value = if assignment.is_conditional {
                 unknown::word(unknown::Until::Boot, &format!("${variable}"))
             } else {
@@ -157,7 +161,8 @@ impl<'a> BootstrapCall<'a> {
         }
     }
 
-    /// Sorts the words of the command into options with their values, and loose words.
+    /// Parses the call's words into `arguments` (known options with their values) and `loose_words`
+    /// (everything else), by the rules of the bootstrap script of `os`.
     fn read_words(&mut self, os: Os) {
         let is_windows = os == Os::Windows;
         let offsets = self.command.offsets.iter().copied();
@@ -195,6 +200,7 @@ impl<'a> BootstrapCall<'a> {
                 Some(attached_value.to_owned())
             };
 
+            // The argument counts as the user's if they wrote its option or any of its value.
             let end = words
                 .peek()
                 .map_or(self.command.span.end, |(_, next_offset)| *next_offset);
@@ -210,15 +216,15 @@ impl<'a> BootstrapCall<'a> {
         }
     }
 
-    /// Returns the argument that gives the value of a preset's key. If several do, the last one
-    /// wins.
+    /// Returns the call's argument that corresponds to a preset key: `--kubelet-extra-args` for
+    /// `bootstrap.kubelet-args`, for example. If several do, the last one wins.
     pub fn argument(&self, preset_key: &str) -> Option<&Argument> {
         self.arguments
             .iter()
             .rfind(|argument| bootstrap::preset_key(argument.option) == Some(preset_key))
     }
 
-    /// Returns the place where the call was typed.
+    /// Returns the position of the call in the user's file.
     pub fn at(&self) -> Option<Place> {
         self.piece.text.place_of(self.command.span.clone())
     }
@@ -232,7 +238,8 @@ impl<'a> BootstrapCall<'a> {
         !self.piece.is_from_eks && self.piece.text.place_at(self.command.span.start).is_some()
     }
 
-    /// Returns the words that the call passes on to the kubelet, each with its place.
+    /// Splits the call's `--kubelet-extra-args` (on Windows, `-KubeletExtraArgs`) into words, each
+    /// with its position in the user's file.
     pub fn kubelet_words(&self) -> PlacedWords {
         let Some(argument) = self.argument("bootstrap.kubelet-args") else {
             return Vec::new();

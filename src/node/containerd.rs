@@ -39,7 +39,8 @@ impl Config {
         self.0.key("plugins").key(name)
     }
 
-    /// Returns the table that makes nodeadm start from its version 3 template, if there is one.
+    /// Returns a plugin table that exists only in version 3 of containerd's config, if the user
+    /// wrote one. Such a table makes nodeadm start from its version 3 template.
     pub fn version_3_table(&self) -> Option<&Tree> {
         let tables = [VERSION_3_IMAGES, VERSION_3_RUNTIME].map(|name| self.plugin(name));
         tables
@@ -47,8 +48,8 @@ impl Config {
             .find(|table| table.at.is_some() && !table.is_unknown())
     }
 
-    /// Returns a setting about images. The arguments are its dotted paths in versions 2 and 3 of
-    /// the config.
+    /// Returns a setting of containerd's image plugin, from whichever config version is in use. The
+    /// arguments are the setting's dotted paths within that plugin in versions 2 and 3.
     pub fn image_setting(&self, in_version_2: &str, in_version_3: &str) -> &Tree {
         match self.version_3_table() {
             Some(_) => self.plugin(VERSION_3_IMAGES).get(in_version_3),

@@ -35,7 +35,8 @@ use crate::eks::scaffolding::{
 use crate::syntax::source::MappedText;
 use crate::syntax::tree::{self, Tree};
 
-/// What one script of ours holds. Each text still knows where it stands in the export.
+/// The contents of one script that nodesmith generated. Each text keeps its position in the
+/// exported file.
 #[derive(Clone, Debug)]
 pub struct Decoded {
     /// These are the operator's extra MIME parts, where our script has to run them itself.
@@ -48,7 +49,8 @@ pub struct Decoded {
     pub bootstrap: BootstrapOptions,
 }
 
-/// What our script gives to the bootstrap by other means than a call of its own.
+/// The settings that a generated script passes to the bootstrap through files and variables,
+/// instead of arguments in a call.
 #[derive(Clone, Debug, Default)]
 pub struct BootstrapOptions {
     /// These arguments are added to a call of the bootstrap that someone else makes.
@@ -63,7 +65,8 @@ pub struct BootstrapOptions {
 }
 
 impl Decoded {
-    /// Decodes a script for which [`Piece::is_ours`] holds.
+    /// Recovers the user's commands and options from a script that nodesmith generated, which is
+    /// one for which [`Piece::is_ours`] is true.
     pub fn of(script: &Piece) -> Self {
         let files = WrittenFiles::of(script);
         let runner_script = parse_file(&files, RUNNER, script.kind);
@@ -91,6 +94,7 @@ impl Decoded {
 }
 
 impl BootstrapOptions {
+    /// Reads the bootstrap's settings from a generated `script`, and the `files` that it writes.
     fn of(script: &Piece, files: &WrittenFiles) -> Self {
         Self {
             added_arguments: files.get(PREAMBLE).and_then(added_arguments),
@@ -105,19 +109,22 @@ impl BootstrapOptions {
     }
 }
 
-/// Parses the written file `name` as a script of this kind, if there is such a file.
+/// Parses the file `name`, one of the `files` that a generated script writes, as a script of this
+/// kind. Returns `None` if there is no such file.
 fn parse_file(files: &WrittenFiles, name: &str, kind: PieceKind) -> Option<Piece> {
     let text = files.get(name)?;
     Some(Piece::new(kind, text.clone(), ""))
 }
 
-/// Returns the arguments that our preamble adds to someone else's call of the bootstrap.
+/// Returns the extra bootstrap arguments in `preamble`, the lines that nodesmith inserts at the top
+/// of `bootstrap.sh` when EKS or a tool makes the call.
 fn added_arguments(preamble: &MappedText) -> Option<MappedText> {
     let start = preamble.find(ADD_ARGUMENTS)?;
     Some(preamble.after(start + ADD_ARGUMENTS.len()))
 }
 
-/// Returns the value in the last `SetEnvironmentVariable(name, value, scope)` for this variable.
+/// Returns the value that a PowerShell script last gives `variable` with
+/// `SetEnvironmentVariable(name, value, scope)`. The call is recognised by its three arguments.
 fn machine_variable(script: &Piece, variable: &str) -> Option<Tree> {
     for command in script.script.commands.iter().rev() {
         if let [name, value, _scope] = command.arguments()
@@ -132,7 +139,8 @@ fn machine_variable(script: &Piece, variable: &str) -> Option<Tree> {
     None
 }
 
-/// Returns an OS that would run the script, which is enough to tell the language of its stages.
+/// Returns Windows for a PowerShell script, and AL2023 for any other. Callers only use the result
+/// to choose between PowerShell and bash, so any Linux would do.
 pub fn os_of(script: &Piece) -> Os {
     if script.kind == PieceKind::PowerShell {
         Os::Windows

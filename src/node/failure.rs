@@ -17,8 +17,10 @@ impl<'a> Invocation<'a> {
             return false;
         }
 
-        // nodesmith judges a stage by its status too, which is that of its last statement.
+        // Under `on-failure = "stop"` the script's exit status counts too, which comes from its
+        // last statement.
         let gives_the_status = self.piece.stops_on_failure() && self.is_in_the_last_statement();
+        // `-e` ignores a command whose status is tested, but a final `command && ...` still fails.
         if flow.is_tested {
             return gives_the_status && self.heads_an_and_list();
         }
@@ -54,6 +56,7 @@ impl<'a> Invocation<'a> {
         let text = &self.piece.text;
         match shell::shebang(text) {
             Some(words) => words.contains(&"pipefail"),
+            // nodesmith turns `pipefail` on for some scripts that have no shebang.
             None => {
                 self.piece.stops_on_failure()
                     && pipefail::is_added_to_parsed_stage(text, &self.piece.script)

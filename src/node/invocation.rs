@@ -40,6 +40,8 @@ pub(super) fn index_commands(node: &Node) -> Vec<InvocationIndex> {
     for &piece_index in &node.script_order {
         let piece = &node.pieces[piece_index];
         for (command_index, command) in piece.script.commands.iter().enumerate() {
+            // A piece with a `stage` is run by nodesmith, which makes the real bootstrap call
+            // elsewhere.
             if !bootstrap_comes_last && piece.stage.is_none() && is_bootstrap(command) {
                 is_bootstrap_ahead = false;
             }
@@ -95,8 +97,8 @@ impl Invocation<'_> {
             .any(|path| path.contains(text))
     }
 
-    /// Returns the text that the command writes to a file. It is empty unless that text is plain to
-    /// see.
+    /// Returns the text that the command writes to a file, as with `echo` or a heredoc. It is empty
+    /// if the command writes no file, or the script does not contain the text.
     pub fn written_content(self) -> String {
         if self.command.written_paths().is_empty() {
             return String::new();

@@ -26,7 +26,8 @@ pub enum PieceKind {
 }
 
 impl PieceKind {
-    /// Returns what cloud-init, nodeadm or Bottlerocket takes a text for that has no content type.
+    /// Detects what kind of user data a text is from its content alone, as cloud-init, nodeadm or
+    /// Bottlerocket would without a content type.
     pub fn of_text(text: &str) -> Self {
         let start = text.trim_start();
 
@@ -55,7 +56,7 @@ impl PieceKind {
         }
     }
 
-    /// Tells a shell script from a script for another interpreter.
+    /// Returns `Shell` for a shell script, and `Program` if the shebang names another interpreter.
     pub fn of_script(text: &str) -> Self {
         if shell::is_shell(text.trim_start()) {
             Self::Shell
@@ -64,7 +65,7 @@ impl PieceKind {
         }
     }
 
-    /// Returns what a node takes a MIME part for, from its content type and its text.
+    /// Detects how a node treats a MIME part, from its content type and its text.
     pub fn of_part(part: &MimePart) -> Self {
         let by_text = Self::of_text(&part.body);
         // cloud-init does not know these two formats, so their text alone does not count.
@@ -84,7 +85,7 @@ impl PieceKind {
         }
     }
 
-    /// Returns the words with which a message names a piece of this kind.
+    /// Returns a name for this kind of user data, for use in messages.
     pub fn name(self) -> &'static str {
         match self {
             Self::Shell | Self::Program => "a script",
@@ -154,6 +155,7 @@ fn is_node_config(text: &str) -> bool {
         return false;
     }
 
+    // Only top-level keys count, and those have the first line's indentation.
     let indent = &first_line[..first_line.len() - start.len()];
     let mut headers = lines
         .filter_map(|line| line.strip_prefix(indent))

@@ -22,8 +22,10 @@ pub struct OpenedExport {
 }
 
 impl OpenedExport {
-    /// Looks inside each piece for the scripts and settings that it holds. `init_calls` are the
-    /// template's calls of cfn-init, whose metadata holds the set-up of a CloudFormation export.
+    /// Extracts the scripts and settings that are embedded in the `pieces` of some user data:
+    /// inside a script that nodesmith generated, or in a Bottlerocket bootstrap container.
+    /// `init_calls` are the template's calls of cfn-init, whose metadata holds the set-up of a
+    /// CloudFormation export.
     pub fn of_pieces(pieces: &[Piece], init_calls: &[InitCall]) -> Self {
         let mut opened = Self::default();
         for (position, piece) in pieces.iter().enumerate() {
@@ -55,7 +57,7 @@ impl OpenedExport {
         self.scripts.iter().map(|(_, script)| script)
     }
 
-    /// Returns the scripts inside the piece that has the index `holder`.
+    /// Returns the scripts that are embedded in the piece of user data at the index `holder`.
     pub fn scripts_in(&self, holder: usize) -> impl Iterator<Item = &Piece> {
         self.scripts
             .iter()
@@ -63,7 +65,8 @@ impl OpenedExport {
             .map(|(_, script)| script)
     }
 
-    /// Records the settings that a script of ours writes, and returns the scripts of its stages.
+    /// Decodes a script that nodesmith generated. Records the kubelet and containerd settings that
+    /// it writes, and returns the user's scripts that are embedded in it.
     fn open(&mut self, script: &Piece) -> Vec<Piece> {
         let decoded = Decoded::of(script);
 
@@ -83,7 +86,8 @@ impl OpenedExport {
     }
 }
 
-/// Makes a piece of each script that a decoded export runs, in the order in which they run.
+/// Parses each script that is embedded in nodesmith's generated user data, and returns them in the
+/// order in which they run.
 fn stage_pieces(decoded: &Decoded, os: Os) -> Vec<Piece> {
     let mut pieces = Vec::new();
     for part in &decoded.parts {
@@ -102,7 +106,8 @@ fn stage_pieces(decoded: &Decoded, os: Os) -> Vec<Piece> {
     pieces
 }
 
-/// Returns the scripts in these settings that Bottlerocket's stock bootstrap image runs.
+/// Decodes the `user-data` script of each bootstrap container in Bottlerocket's settings. Only
+/// containers that use the default image count.
 fn bootstrap_container_scripts(piece: &Piece) -> Vec<Piece> {
     let mut scripts = Vec::new();
     for (_, container) in piece.body().key("bootstrap-containers").entries() {

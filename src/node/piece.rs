@@ -42,8 +42,8 @@ pub struct Piece {
     pub on_failure: Option<OnFailure>,
     /// The commands were taken from this list. It is `None` if they were written as a script.
     pub list: Option<CommandList>,
-    /// [`Piece::secrets`] keeps its result here, since a file is judged once for each cell that it
-    /// may be in.
+    /// [`Piece::secrets`] caches its result here, since a file is checked once for each OS and AMI
+    /// mode that it may be for.
     pub found_secrets: OnceLock<Vec<Secret>>,
 }
 
@@ -82,7 +82,8 @@ impl Piece {
         Self { text, ..piece }
     }
 
-    /// Makes a piece without parsing its text, for when a limit forbids that.
+    /// Makes a piece without parsing its text. This is used once a limit on parsing has been
+    /// reached.
     pub fn unread(kind: PieceKind, text: MappedText, label: String) -> Self {
         Self {
             kind,
@@ -93,7 +94,8 @@ impl Piece {
         }
     }
 
-    /// Makes a script that nodesmith runs in a stage.
+    /// Parses `text` as a script that nodesmith runs in `stage`: PowerShell on Windows, and
+    /// otherwise whatever its shebang says.
     pub fn of_stage(stage: Stage, text: MappedText, os: Os) -> Self {
         let kind = if os == Os::Windows {
             PieceKind::PowerShell
@@ -107,13 +109,15 @@ impl Piece {
         }
     }
 
-    /// Makes the plainest script that does what set-up does when it installs an RPM by its name.
+    /// Makes a `yum install` script that represents a package in a `[[setup]]` block, so that
+    /// checks can treat it like any other command.
     pub fn installing(stage: Stage, package: &str, at: Option<Place>) -> Self {
         let command = format!("yum -y install {}\n", shell::quote(package));
         Self::of_stage(stage, MappedText::with_place(command, at), Os::Al2023)
     }
 
-    /// Makes the plainest script that does what set-up does when it writes a file on Linux.
+    /// Makes a script that writes `content` to `path`. It represents a file in a `[[setup]]` block
+    /// on Linux, so that checks can treat it like any other command.
     pub fn writing(stage: Stage, path: &str, content: &str, at: Option<Place>) -> Self {
         let command = shell::write_file(&shell::quote(path), &text::with_final_newline(content));
         Self::of_stage(stage, MappedText::with_place(command, at), Os::Al2023)
@@ -132,8 +136,10 @@ impl Piece {
         &mut Arc::make_mut(&mut self.script).commands
     }
 
-    /// Makes a NodeConfig or Bottlerocket settings that a tool takes as data, and not as text.
+    /// Makes a NodeConfig or Bottlerocket settings from an already parsed `document`, for a tool
+    /// that accepts them as structured data instead of text.
     pub fn of_data(kind: PieceKind, document: Tree, label: &str) -> Self {
+        // There is no source text, so one space holds the document's position in the file.
         let text = MappedText::with_place(" ", document.at.clone());
         Self {
             kind,
@@ -144,7 +150,8 @@ impl Piece {
         }
     }
 
-    /// Makes the NodeConfig in which a tool gives the cluster's details.
+    /// Makes a placeholder for the NodeConfig in which a tool, such as eksctl, supplies the
+    /// cluster's details. Its values are unknown.
     pub fn tool_node_config() -> Self {
         Self::naming_the_cluster(
             PieceKind::NodeConfig,
@@ -153,7 +160,8 @@ impl Piece {
         )
     }
 
-    /// Makes the Bottlerocket settings in which a tool gives the cluster's details.
+    /// Makes a placeholder for the Bottlerocket settings in which a tool, such as eksctl, supplies
+    /// the cluster's details. Its values are unknown.
     pub fn tool_settings() -> Self {
         Self::naming_the_cluster(
             PieceKind::Settings,
@@ -173,7 +181,8 @@ impl Piece {
         )
     }
 
-    /// Wraps the piece in the MIME part that a tool makes of a script.
+    /// Marks the script as a `text/x-shellscript` MIME part, which is how tools add one to user
+    /// data.
     pub fn in_mime_part(self) -> Self {
         Self {
             part: Some(MimePart::of_type("text/x-shellscript")),
@@ -187,7 +196,8 @@ impl Piece {
         self.text.place_near(leading_space)
     }
 
-    /// Says whether the operator wrote any of the piece.
+    /// Says whether the user wrote any of this script or document. Text that a tool added has no
+    /// position in the user's file.
     pub fn is_typed(&self) -> bool {
         !self.is_from_eks && self.text.places().next().is_some()
     }
@@ -226,7 +236,7 @@ impl Piece {
         )
     }
 
-    /// Says whether the piece is the scaffolding of an export of ours, which names nodesmith near
+    /// Says whether this is a script that nodesmith generated. Such a script names nodesmith near
     /// its top.
     pub fn is_ours(&self) -> bool {
         self.is_script() && is_signed(&self.text)
@@ -267,10 +277,12 @@ impl Piece {
         self.script.commands.iter().any(commands::is_bootstrap)
     }
 
-    /// Returns the place of `word`, which belongs to the command at `offset`. The word stands in
-    /// that command, or else in the earlier assignment of a variable that held it.
+    /// Returns the file position of `word`, an argument of the command at `offset`. The word is
+    /// looked for in that command, and then earlier in the script, where a variable may have been
+    /// set to it. If it is not found, the command's position is returned.
     pub fn place_of(&self, word: &str, offset: usize) -> Option<Place> {
-        // An unknown value is spelt differently in the text, so only what precedes it is sought.
+        // A part such as `$(command)` is stored differently in `word` than in the script, so only
+        // the text before it is searched for.
         let known_end = unknown::all(word)
             .next()
             .map_or(word.len(), |first| first.span.start);
@@ -286,7 +298,8 @@ impl Piece {
         self.text.place_of(span.unwrap_or(offset..offset))
     }
 
-    /// Finds `word` in the command that starts at `offset`, or else its last use before that.
+    /// Returns the span of the first `word` within `LONGEST_COMMAND` bytes after `offset`, or else
+    /// of the last one before `offset`.
     fn find_near(&self, word: &str, offset: usize) -> Option<Range<usize>> {
         let (before, after) = self.text.split_at_checked(offset).unwrap_or_default();
         let command = &after[..after.floor_char_boundary(LONGEST_COMMAND)];
@@ -310,6 +323,7 @@ impl Piece {
     /// Returns the path and the text of the file that `command` writes from a heredoc or a
     /// here-string, if it writes one.
     fn file_written_by<'a>(&self, command: &'a Command) -> Option<(&'a str, MappedText)> {
+        // PowerShell's form is `Set-Content PATH @'`, with the text starting on the next line.
         if let [program, path, text] = command.words.as_slice()
             && program == "Set-Content"
         {
@@ -327,8 +341,8 @@ impl Piece {
         Some(self.mapped_from(input.text, input.offset))
     }
 
-    /// Gives each line of `text` its place, given that its lines stand one after another in this
-    /// piece from `offset` on.
+    /// Maps each line of `text`, such as a heredoc's body, to its position in the user's file. The
+    /// lines are assumed to be the consecutive lines of this script that start at `offset`.
     fn mapped_from(&self, text: String, offset: usize) -> MappedText {
         let rest = self.text.get(offset..).unwrap_or_default();
         let mut later_line_starts = rest.match_indices('\n').map(|(end, _)| offset + end + 1);

@@ -17,7 +17,8 @@ pub struct FleetComparison {
 }
 
 impl Fleet {
-    /// Plans the change to each file of the fleet, and gathers the findings.
+    /// Works out what `nodesmith sync` would change in each file that the presets write, and
+    /// gathers the findings. Nothing is written.
     pub fn compare(&self, options: &WriteOptions) -> Result<FleetComparison> {
         let mut changes = cores::map_in_chunks(&self.files, |files| {
             let mut planner = Planner::new(options);
@@ -30,8 +31,8 @@ impl Fleet {
     }
 }
 
-/// Returns the errors and warnings of the whole run, each once. Notes are left to `check`, since
-/// they would bury the rows that `sync` prints.
+/// Returns the errors and warnings of a `nodesmith sync` run, without duplicates or ignored
+/// warnings. Notes are left to `check`, since they would bury the rows that `sync` prints.
 fn findings_of(fleet: &Fleet, changes: &[FileChange], options: &WriteOptions) -> Vec<Located> {
     let mut findings = fleet.findings.clone();
     for (file, change) in fleet.files.iter().zip(changes) {
@@ -42,7 +43,7 @@ fn findings_of(fleet: &Fleet, changes: &[FileChange], options: &WriteOptions) ->
         }
     }
 
-    // A text may only seem left over because its preset has an error.
+    // If a preset has an error, the text generated from it could wrongly seem to have no preset.
     if !findings.iter().any(|located| located.finding.is_error()) {
         findings.extend(leftover_warnings(fleet, changes, options));
     }
@@ -55,7 +56,8 @@ fn findings_of(fleet: &Fleet, changes: &[FileChange], options: &WriteOptions) ->
     findings
 }
 
-/// Returns a warning for each text of ours in the searched folders that no preset keeps current.
+/// Warns about text in the searched folders that nodesmith once generated, and that no preset
+/// updates any more.
 fn leftover_warnings(
     fleet: &Fleet,
     changes: &[FileChange],
@@ -79,6 +81,7 @@ fn leftover_warnings(
     let mut findings = Vec::new();
     for path in &fleet.other_files {
         let warnings = match changes_by_path.get(&files::resolved(path)) {
+            // A preset regenerates this whole file, so nothing in it is left over.
             Some(change) if change.is_whole => continue,
             Some(change) => leftovers.find_in(path, &change.after),
             None => leftovers.find_in(path, &files::read_text(path).unwrap_or_default()),

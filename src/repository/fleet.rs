@@ -12,7 +12,7 @@ use crate::preset::{self, Destination, Document, Key, Origin, Source};
 use crate::sync::{FileChange, Planner, WriteRequest};
 use crate::system::files;
 
-/// Holds the presets of a repository, sorted by the file that they write.
+/// The presets of a repository, grouped by the file that they write.
 #[derive(Default)]
 pub struct Fleet {
     /// The files of one folder stand together.
@@ -41,8 +41,8 @@ impl FleetFile {
 }
 
 impl Fleet {
-    /// Sorts the repository's presets by the file that they write. The error is that of the first
-    /// preset that could not be read.
+    /// Groups the repository's presets by the file that they write. Fails with the first error if
+    /// any file of the search could not be read.
     pub fn from_repository(repository: Repository) -> Result<Self> {
         let Repository {
             mut presets,
@@ -82,9 +82,9 @@ impl Fleet {
         Ok(fleet)
     }
 
-    /// Returns a preset with the request to write its file. A preset that writes no file gives
-    /// `None`, and is counted as a base or recorded as having no file. `extended` has the files
-    /// that other presets extend.
+    /// Returns the preset's source, with a request to write the file that it names. If it writes no
+    /// file, this returns `None`, and records it as a base for other presets or as having no file.
+    /// `extended` holds the paths of the presets that others extend.
     fn request_of(
         &mut self,
         preset: FoundPreset,
@@ -95,6 +95,7 @@ impl Fleet {
             document,
             is_named,
         } = preset;
+        // The search has already reported a preset that does not parse.
         let document = document.ok()?;
         let (destination, mut faults) = preset::destination_with_findings(&document);
 
@@ -103,7 +104,8 @@ impl Fleet {
         let looks_like_a_base = is_extended || (document.is_only_a_base() && !is_named);
         let may_be_only_a_base =
             looks_like_a_base && !document.has_own_destination() && !document.lineage.is_broken();
-        // Whether the file has a group for such a preset shows only once the file is read.
+        // A preset that others extend may still have its own node group in the target file. That
+        // shows only once the file is read.
         let may_have_a_group =
             matches!(destination, Some(Destination::Into { .. })) && !document.is_only_a_base();
         if may_be_only_a_base && !may_have_a_group {
@@ -141,7 +143,8 @@ impl Fleet {
         None
     }
 
-    /// Counts a preset that is only a base.
+    /// Counts a preset that writes no file, and only serves as a base for others. If nothing
+    /// extends it although it sets `export.into`, its unknown keys are reported.
     fn add_base(&mut self, source: &Source, document: &Document, is_extended: bool) {
         self.base_count += 1;
 

@@ -26,7 +26,8 @@ pub struct Glance {
     pub is_cut: bool,
 }
 
-/// Lists the files of `folder` that can be read quickly.
+/// Lists the files under `folder` for a quick search, shallowest first, within limits on depth,
+/// number and size.
 pub fn list(folder: &Path) -> Glance {
     let mut glance = Glance::default();
     let paths = glance.nearest_files(folder);
@@ -62,11 +63,11 @@ impl Glance {
         paths
     }
 
-    /// Adds each of `paths` to the entries, unless it is too large or the limit on bytes is used
-    /// up.
+    /// Adds each of `paths` to the entries, unless the file is too large or the total size limit is
+    /// used up. If a Terraform file is skipped, so are the others in its folder.
     fn take_what_fits(&mut self, paths: Vec<PathBuf>) {
         let mut bytes_left = MOST_BYTES;
-        let mut cut_roots = HashSet::new();
+        let mut incomplete_modules = HashSet::new();
 
         for path in paths {
             let size = path.metadata().map_or(0, |metadata| metadata.len());
@@ -75,13 +76,13 @@ impl Glance {
                 self.entries.push(ListedFile::Found(path));
             } else {
                 self.is_cut = true;
-                cut_roots.extend(terraform_root_of(&path).map(Path::to_owned));
+                incomplete_modules.extend(terraform_root_of(&path).map(Path::to_owned));
             }
         }
 
         // A file of Terraform is read with the rest of its folder, so all of that has to fit.
         self.entries.retain(|entry| {
-            terraform_root_of(entry.path()).is_none_or(|root| !cut_roots.contains(root))
+            terraform_root_of(entry.path()).is_none_or(|root| !incomplete_modules.contains(root))
         });
     }
 }

@@ -41,8 +41,8 @@ struct PresetToJudge<'a> {
 }
 
 impl RepositorySearch {
-    /// Returns the findings about a file's groups. Unless all findings are wanted, these are only
-    /// the ones that say why a group may not have been read.
+    /// Checks the node groups of one file, and returns the findings. If the search only lists
+    /// groups, this returns just the findings that explain why a group may not have been read.
     pub(super) fn judge_groups(&self, contents: &Contents) -> Vec<Finding> {
         let SearchScope::Findings(checking) = &self.scope else {
             let mut findings = contents.findings.clone();
@@ -59,7 +59,9 @@ impl RepositorySearch {
         findings
     }
 
-    /// Returns the findings of each preset that stands alone, by its position among `opened`.
+    /// Checks the presets among the `opened` files, and returns their findings by index in
+    /// `opened`. A preset is skipped if its `stands_alone` entry is false, since the presets that
+    /// extend it cover it. Nothing is checked unless the search asks for findings.
     pub(super) fn judge_presets(
         &self,
         opened: &[OpenedFile],
@@ -69,8 +71,8 @@ impl RepositorySearch {
             return Ok(HashMap::new());
         };
 
-        // Force silences the objections to replacing the team's keys, which are for `sync` to
-        // report.
+        // `force` suppresses the errors about overwriting keys in the user's file, which only
+        // `sync` should report. Nothing is written here.
         let options = WriteOptions {
             force: true,
             ignored: checking.ignored.clone(),
@@ -88,7 +90,8 @@ impl RepositorySearch {
         Ok(findings_by_position.into_iter().collect())
     }
 
-    /// Returns the findings of each preset in a batch, with the preset's position in the search.
+    /// Checks a batch of presets, and returns each one's findings with its index among the searched
+    /// files. Presets that write into an existing file are checked by planning that write.
     fn judge_batch(
         &self,
         batch: &PresetBatch,
@@ -133,9 +136,10 @@ impl RepositorySearch {
     }
 }
 
-/// Sorts the presets that stand alone into batches. The presets of one file are in one batch, so
-/// that the file is read once. The batches of one folder stand together, so that its Terraform root
-/// is read once too.
+/// Groups the presets to check into batches, leaving out those whose `stands_alone` entry is false
+/// (bases that others extend). Presets that write into the same file share a batch, so that the
+/// file is read once. Batches for one folder are adjacent, so that its Terraform module is read
+/// once too.
 fn sort_into_batches<'a>(
     opened: &'a [OpenedFile],
     stands_alone: &[bool],
@@ -161,6 +165,7 @@ fn sort_into_batches<'a>(
             document,
         };
         let destination = preset::destination(document);
+        // A target from the command line overrides the preset's own, so its file does not apply.
         let is_judged_in_its_file = checking.target.is_none() && !document.is_only_a_base();
         match destination {
             Some(Destination::Into { file, .. }) if is_judged_in_its_file => {
@@ -190,7 +195,8 @@ fn request_of(document: &Document) -> Option<WriteRequest> {
     Some(WriteRequest::new(document.clone(), destination?))
 }
 
-/// Returns the findings of a preset that is checked without a file of the team's.
+/// Checks a preset by itself, without reading any file that it would be written into. A full preset
+/// gets a trial export. A base preset with no OS only has its key names and its `extends` checked.
 fn judge_alone(document: &Document, checking: &CheckOptions) -> Vec<Finding> {
     if !document.is_only_a_base() {
         return export::export_ignoring(document, &checking.ignored, checking.ask_bash).findings;
@@ -213,8 +219,8 @@ fn judge_alone(document: &Document, checking: &CheckOptions) -> Vec<Finding> {
     findings
 }
 
-/// Drops the findings that are waived, and gives the others their place in the preset's file.
-/// Nothing is exported here, so a refusal can be waived too.
+/// Drops the findings that the user has waived, and gives the others their line in the preset's
+/// file. Nothing is exported here, so even a finding that would block an export can be waived.
 fn locate_unwaived(
     mut findings: Vec<Finding>,
     source: &Source,

@@ -39,7 +39,9 @@ pub struct GroupFile {
 }
 
 impl RepositorySearch {
-    /// Reads one listed file, and finds out whether it is a preset, a file with groups or neither.
+    /// Reads one listed file, and finds out whether it is a preset, a file with node groups, or
+    /// neither. A read error is a failure for a file that the user named. For a file found in a
+    /// folder it is a warning, and only if the file may be about EKS nodes.
     pub(super) fn open(&self, reader: &mut Reader, entry: &ListedFile) -> OpenedFile {
         if matches!(self.scope, SearchScope::Presets) {
             return self
@@ -80,6 +82,7 @@ impl RepositorySearch {
     /// Opens a TOML file that was found in a folder, and may be a preset or another program's file.
     fn open_found_toml(&self, path: &Path) -> Result<OpenedFile> {
         let source = match Source::read(path) {
+            // An unreadable file is an error only if it may be a preset.
             Err(_) if !resemblance::may_be_a_preset(path) => return Ok(OpenedFile::Other),
             source => source?,
         };
@@ -94,7 +97,7 @@ impl RepositorySearch {
         })
     }
 
-    /// Opens a file that the operator named. The path `-` stands for standard input.
+    /// Opens a file that the operator named. The path `-` means standard input.
     fn open_named(&self, reader: &mut Reader, path: &Path) -> Result<OpenedFile> {
         let (name, bytes) = files::read_file_or_input(path)?;
         let is_standard_input = path == Path::new("-");
@@ -122,7 +125,7 @@ impl RepositorySearch {
             return Ok(OpenedFile::Other);
         }
         if let Some(twin) = hidden_by(path) {
-            return Ok(passed_over_for(&twin, path));
+            return Ok(skipped_in_favour_of(&twin, path));
         }
 
         let name = path.display().to_string();
@@ -141,8 +144,8 @@ impl RepositorySearch {
         }
 
         Ok(match reader.read(&name, Some(path), &bytes)? {
-            // A file with tables like a preset's, and no other sign of one, may be another
-            // program's.
+            // The text alone has to look like a preset (hence the empty name), since another
+            // program's TOML may have similar tables.
             FileReading::Preset(text) if read::is_preset("", &text) => {
                 self.found_preset(path, text)
             }
@@ -172,9 +175,10 @@ impl RepositorySearch {
         }))
     }
 
-    /// Judges the groups of a file, and keeps only their rows and findings.
+    /// Checks the node groups of a file, and keeps only a summary row for each, and the findings.
     fn opened_groups(&self, contents: &Contents, name: &str, path: Option<&Path>) -> OpenedFile {
         let mut findings = Located::all(self.judge_groups(contents), name);
+        // A finding would otherwise keep the whole file's text in memory.
         for located in &mut findings {
             located.finding.detach();
         }
@@ -216,14 +220,15 @@ impl OpenedFile {
         }
     }
 
-    /// Says whether the file is listed and judged by itself. `included` has the files that other
-    /// files pull in, and those are mostly judged as a part of the other file.
+    /// Says whether the file should be listed and checked by itself. It should not if it is in
+    /// `included`, the files that others pull in as a template, a module or a base preset. A base
+    /// preset that writes its own file is still checked.
     pub fn stands_alone(&self, included: &HashSet<PathBuf>) -> bool {
         let path = match self {
             Self::Groups(file) => file.canonical_path.clone(),
             Self::Preset(preset) => {
-                // A broken lineage counts too, or presets that extend each other would all be left
-                // out.
+                // A preset with a broken `extends` counts too, or presets that extend each other in
+                // a cycle would all be skipped.
                 let counts_anyway = preset.document.as_ref().is_ok_and(|document| {
                     document.has_own_destination() || document.lineage.is_broken()
                 });
@@ -242,7 +247,8 @@ fn canonical(path: &Path) -> Option<PathBuf> {
     path.canonicalize().ok()
 }
 
-/// Says what the wizard could import from a file that has been read.
+/// Summarises a parsed file for the wizard's file list: its tool and its number of node groups, or
+/// `Nothing` if it has no group that could be imported.
 fn holding_of(contents: &Contents, name: &str) -> FileHolding {
     let importable = contents
         .groups
@@ -261,8 +267,8 @@ fn holding_of(contents: &Contents, name: &str) -> FileHolding {
     }
 }
 
-/// Says whether the group is only data that mentions a NodeConfig, such as a schema. The reader
-/// takes such data for a faulty NodeConfig.
+/// Says whether the supposed node group is only data that mentions NodeConfig, such as a JSON
+/// schema. The file reader mistakes such data for a faulty NodeConfig.
 fn only_mentions_a_node_config(group: &NodeGroup) -> bool {
     let [piece] = group.user_data.pieces.as_slice() else {
         return false;
@@ -301,9 +307,9 @@ fn unreadable_file(path: &Path, cause: &str) -> OpenedFile {
     }))
 }
 
-/// Returns the result for a file `x.tf` that is not read, because OpenTofu reads its `twin`,
-/// `x.tofu`.
-fn passed_over_for(twin: &Path, path: &Path) -> OpenedFile {
+/// Returns the result for a file `x.tf` that is skipped because OpenTofu reads its `twin`,
+/// `x.tofu`, instead. There is a note only if the file may be about EKS nodes.
+fn skipped_in_favour_of(twin: &Path, path: &Path) -> OpenedFile {
     if !walk::may_be_about_nodes(path) {
         return OpenedFile::Other;
     }

@@ -19,7 +19,7 @@ pub enum Resemblance {
     None,
     /// The file has an `export` table that names a file, as another program's file may have too.
     Slight,
-    /// The file is taken for a preset.
+    /// The file is treated as a preset.
     Strong,
 }
 
@@ -29,6 +29,7 @@ pub fn to_a_preset(text: &str) -> Resemblance {
     if starts_like_a_preset && is_worth_reading(".toml", text) {
         return Resemblance::Strong;
     }
+    // Any other file can only be recognised by an `export` table, so most need no parsing.
     if !text.contains("export") {
         return Resemblance::None;
     }
@@ -66,8 +67,8 @@ fn is_only_in_presets(name: &str) -> bool {
     Key::ALL.iter().any(|key| key.table() == name) && !COMMON_KEYS.contains(&name)
 }
 
-/// Says whether a file that cannot be read as text has a word of a preset in it. A file that cannot
-/// be opened may say anything, so the answer for it is true.
+/// Says whether a file that could not be loaded as text contains a word typical of presets, such as
+/// `ami-mode`. Returns true if it cannot even be opened, since nothing is ruled out then.
 pub fn may_be_a_preset(path: &Path) -> bool {
     let has_a_word = |text: &str| WORDS_OF_A_PRESET.iter().any(|word| text.contains(word));
     files::any_chunk_matches(path, has_a_word).unwrap_or(true)

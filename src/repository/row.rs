@@ -36,8 +36,9 @@ impl GroupRow {
         }
     }
 
-    /// Returns the row of a group that was read from `file`. It describes the version of the group
-    /// that was read best.
+    /// Builds the `nodesmith groups` row for a node group that was read from `file`. If the group
+    /// was evaluated in several ways, under different assumptions, the row shows the most complete
+    /// one.
     pub(super) fn of_group(group: &NodeGroup, file: &str) -> Self {
         let best = group.best_version();
         let Coverage {

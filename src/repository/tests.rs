@@ -22,6 +22,7 @@ fn folder_with(files: &[(impl AsRef<Path>, impl AsRef<[u8]>)]) -> tempfile::Temp
     folder
 }
 
+/// Runs the wizard's quick, size-limited search on a folder.
 fn glance_at(folder: &Path) -> Repository {
     RepositorySearch::new(SearchScope::Glance)
         .run(&[folder.to_owned()])
@@ -45,17 +46,20 @@ fn describe_files(repository: &Repository) -> Vec<String> {
 }
 
 #[test]
-fn the_nearest_come_first_and_nothing_that_would_not_open() {
+fn a_quick_search_lists_only_usable_files_with_the_shallowest_first() {
     let groups = format!("{EKSCTL}nodeGroups: [{{name: a}}, {{name: b}}]\n");
     let folder = folder_with(&[
         ("a/boot.sh", SCRIPT),
         ("z.yaml", &groups),
         ("a/b/workers.toml", PRESET),
+        // These files have no node group, or do not parse.
         ("no-groups.yaml", EKSCTL),
         ("broken.toml", "ami-mode = \"managed\n"),
         ("Cargo.toml", "[package]\nname = \"nodeadm\"\n"),
         ("build.sh", "#!/bin/bash\nmake\n"),
         ("schema.json", "{\n\"title\": \"NodeConfig\"\n}\n"),
+        // These files are in folders that are skipped: build output, hidden folders and
+        // dependencies.
         ("target/CACHEDIR.TAG", ""),
         ("target/boot.sh", SCRIPT),
         (".cache/workers.toml", PRESET),
@@ -75,6 +79,7 @@ fn the_nearest_come_first_and_nothing_that_would_not_open() {
 fn an_export_for_each_target_is_listed_and_can_be_imported() {
     for &target in Target::ALL {
         let name = format!("workers.{}", target.extension());
+        // `complete` gives a minimal valid preset. A target that cannot export it gives no text.
         let text = export(&complete((Os::Al2023, AmiMode::Custom), target)).text;
         if text.is_empty() {
             continue;
@@ -102,8 +107,10 @@ fn far_files(count: usize, extension: &str, text: String) -> Vec<(String, String
 }
 
 #[test]
-fn each_bound_says_that_it_cut_and_spares_what_is_near() {
+fn a_quick_search_that_hits_a_limit_is_incomplete_but_finds_top_level_files() {
     let padding = "# ".repeat(100_000);
+    // In order, these exceed the limits on depth, number of files, size of one file, and total size
+    // (with other files, and then with presets).
     let files_beyond_each_limit = [
         vec![("a/b/c/d/e/workers.toml".to_owned(), PRESET.to_owned())],
         far_files(MOST_ENTRIES, "md", String::new()),
@@ -121,7 +128,7 @@ fn each_bound_says_that_it_cut_and_spares_what_is_near() {
 
 #[cfg(unix)]
 #[test]
-fn a_pipe_and_a_loop_of_links_are_passed_over() {
+fn a_named_pipe_and_a_symlink_loop_are_skipped() {
     let folder = folder_with(&[("boot.sh", SCRIPT)]);
     std::os::unix::fs::symlink(".", folder.path().join("loop")).unwrap();
     let status = std::process::Command::new("mkfifo")

@@ -31,8 +31,8 @@ impl ListedFile {
     }
 }
 
-/// Lists the files under `folder` that are worth opening. The files of one folder come together,
-/// since those of a Terraform root share their work.
+/// Lists the files under `folder` that are worth opening, sorted so that the files of one Terraform
+/// module are adjacent. `reach` says whether links out of the repository are followed.
 pub fn list(folder: &Path, reach: FileReach) -> Vec<ListedFile> {
     let mut listed = Vec::new();
     for result in builder(folder).build() {
@@ -52,8 +52,8 @@ pub fn list(folder: &Path, reach: FileReach) -> Vec<ListedFile> {
     listed
 }
 
-/// Returns a walker that follows `.gitignore` and `.ignore`, and leaves out the folders of other
-/// people's code.
+/// Returns a directory walker that respects `.gitignore` and `.ignore`, and skips third-party
+/// folders such as `node_modules`.
 pub fn builder(folder: &Path) -> WalkBuilder {
     let mut walk = WalkBuilder::new(folder);
     walk.hidden(false).require_git(false);
@@ -97,8 +97,9 @@ fn listing_of_error(error: &ignore::Error) -> Option<ListedFile> {
     }
 }
 
-/// Lists a symbolic link that was met under `folder`. Returns `None` if nothing is missed by
-/// skipping it.
+/// Decides what to do with a symbolic link under `folder`. Returns `Found` if it should be read,
+/// `Unreadable` if it is not followed but may hide node groups, and `None` if skipping it loses
+/// nothing.
 fn listing_of_link(link: PathBuf, folder: &Path, reach: FileReach) -> Option<ListedFile> {
     let Ok(target) = link.canonicalize() else {
         if link.extension().is_none() || !is_worth_opening(&link) {
@@ -119,7 +120,8 @@ fn listing_of_link(link: PathBuf, folder: &Path, reach: FileReach) -> Option<Lis
         return Some(ListedFile::Unreadable(link, cause.to_owned()));
     }
 
-    // A file of Terraform means something else in each root that links to it.
+    // A Terraform file means something different in each module that links to it, so it is read
+    // again.
     let is_read_anyway = is_searched_anyway
         && is_worth_opening(&target)
         && !is_native_configuration(&link.to_string_lossy());
@@ -147,8 +149,8 @@ fn has_a_file_about_nodes(folder: &Path) -> bool {
     paths.any(|path| path.is_file() && is_worth_opening(&path) && may_be_about_nodes(&path))
 }
 
-/// Says whether a file of any size or encoding mentions nodes, or looks like a preset. A file that
-/// cannot be opened may say anything, so the answer for it is true.
+/// Says whether a file of any size or encoding mentions EKS nodes, or looks like a preset. Returns
+/// true if the file cannot be opened, since nothing is ruled out then.
 pub fn may_be_about_nodes(path: &Path) -> bool {
     let name = path.to_string_lossy();
     // A preset that extends others may have no word about nodes of its own.

@@ -10,9 +10,9 @@ use crate::syntax::source::MappedText;
 use crate::syntax::tree::Tree;
 use crate::system::files;
 
-/// Tells the operator if the group maps the old OS's data disk, and the new OS uses another device.
-/// A whole export puts `group.disk-size` on the right device, but a preset that is written into the
-/// group leaves the mapping as it is.
+/// Adds a `NEEDS YOU` comment if the node group names the old OS's data disk, such as `/dev/xvda`,
+/// and the new OS uses another device. A full export puts `group.disk-size` on the right device,
+/// but writing the preset into the existing file leaves the old name there.
 pub fn report_for_group(builder: &mut PresetBuilder, group: &NodeGroup, from: Os) {
     let mut values = group
         .written_keys
@@ -37,8 +37,9 @@ pub fn report_for_group(builder: &mut PresetBuilder, group: &NodeGroup, from: Os
     );
 }
 
-/// Moves the disks that the preset maps to the new OS's device. If the preset is written into a
-/// file, this also tells the operator to check the disks and the AMI there.
+/// Updates the preset's disk mappings from the data device of the old OS, `from`, to the new OS's.
+/// If the preset is written into an existing file (`export.into`), this also adds `NEEDS YOU`
+/// comments about the disks and the AMI in that file.
 pub fn report_for_preset(builder: &mut PresetBuilder, document: &Document, from: Os) {
     move_extra_disks(builder, from);
 
@@ -75,7 +76,9 @@ fn data_device_clause(os: Os) -> String {
     )
 }
 
-/// Moves the disk that a tool's own keys map, in `export.TARGET.extra`.
+/// Replaces the old OS's data device, such as `/dev/xvda`, with the new OS's in the
+/// `export.TARGET.extra` tables, whose keys are passed straight to a tool. A table that already
+/// names both devices gets a `NEEDS YOU` comment instead.
 fn move_extra_disks(builder: &mut PresetBuilder, from: Os) {
     let old_device = from.data_device();
     let new_device = builder.os.data_device();

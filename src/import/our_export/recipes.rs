@@ -20,8 +20,9 @@ const PROXY_VARIABLES: [&str; 6] = [
     "no_proxy",
 ];
 
-/// Restores the three recipes, if the source is an export of ours. `base` holds what the group's
-/// file says of the cluster, where the builder does not.
+/// Restores the preset's `proxy`, `private-ca` and `boot-labels` recipes from the scripts that
+/// nodesmith generated for them. Does nothing for hand-written user data. `base` holds the settings
+/// that stay in the node group's file.
 pub fn restore(builder: &mut PresetBuilder, group: &NodeGroup, base: &Document) {
     if !builder.source_is_our_export {
         return;
@@ -31,6 +32,7 @@ pub fn restore(builder: &mut PresetBuilder, group: &NodeGroup, base: &Document) 
     restore_boot_labels(builder);
 }
 
+/// Restores the preset's `proxy` recipe, if the generated user data sets a proxy.
 fn restore_proxy(builder: &mut PresetBuilder, group: &NodeGroup, base: &Document) {
     let mut scripts = group.opened.decoded.iter();
     let Some(proxy) = scripts.find_map(|script| script.proxy.as_ref()) else {
@@ -63,12 +65,14 @@ fn restore_proxy(builder: &mut PresetBuilder, group: &NodeGroup, base: &Document
     }
 }
 
+/// Replaces the set-up that was generated for the `private-ca` recipe with the recipe itself.
 fn restore_private_ca(builder: &mut PresetBuilder) {
     if let Some(block) = take_setup_of(builder, Recipe::PrivateCa) {
         builder.set(Key::Certificates, &recipes::certificates(&block), None);
     }
 }
 
+/// Replaces the set-up that was generated for the `boot-labels` recipe with the recipe itself.
 fn restore_boot_labels(builder: &mut PresetBuilder) {
     let Some(block) = take_setup_of(builder, Recipe::BootLabels) else {
         return;
@@ -81,7 +85,8 @@ fn restore_boot_labels(builder: &mut PresetBuilder) {
     }
 }
 
-/// Takes the recipe's block out of the set-up, and returns its text.
+/// Removes the commands that were generated for `recipe` from the preset's imported `[[setup]]`
+/// blocks, and returns their text. Returns `None` if there are none.
 fn take_setup_of(builder: &mut PresetBuilder, recipe: Recipe) -> Option<String> {
     let mut blocks = builder.get(Key::Setup).items().to_vec();
     let (position, cut) = blocks
@@ -90,6 +95,7 @@ fn take_setup_of(builder: &mut PresetBuilder, recipe: Recipe) -> Option<String> 
         .find_map(|(position, block)| Some((position, cut_recipe(block, recipe)?)))?;
 
     match cut.rest {
+        // The block's script has other commands too, so only those are kept.
         Some(script) => {
             blocks[position].remove(KeyPath::dotted("commands").segments());
             blocks[position].merge(Tree::list([script.into()], None).wrapped_in_key("commands"));
@@ -106,7 +112,8 @@ fn take_setup_of(builder: &mut PresetBuilder, recipe: Recipe) -> Option<String> 
     Some(cut.block)
 }
 
-/// Cuts the recipe's part out of a set-up block. Returns `None` if the block has none of it.
+/// Splits a `[[setup]]` block into the text that was generated for `recipe`, and the rest. Returns
+/// `None` if the block has nothing from that recipe.
 fn cut_recipe(block: &Tree, recipe: Recipe) -> Option<CutScript> {
     let name = format!("recipe {recipe}");
 

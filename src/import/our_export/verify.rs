@@ -11,8 +11,9 @@ use crate::read::{FileReading, Hints, NodeGroup, Reader};
 use crate::syntax::tree::Tree;
 use crate::syntax::unknown;
 
-/// Exports the builder and reads that back. A line of ours that is then missing was edited by hand,
-/// or belongs to a recipe.
+/// Checks that nothing was lost in importing user data that nodesmith generated. The new preset is
+/// exported again, and each original line that is missing from the result gets a `NEEDS YOU`
+/// comment. Such a line was added by hand, or came from a recipe that was not restored.
 pub fn verify(builder: &mut PresetBuilder, group: &NodeGroup, base: &Document) {
     let our_pieces: Vec<_> = group
         .user_data
@@ -27,6 +28,7 @@ pub fn verify(builder: &mut PresetBuilder, group: &NodeGroup, base: &Document) {
 
     let exported = exported_lines(builder, base);
     for piece in our_pieces {
+        // Bootstrap calls are skipped, since their arguments were imported one by one.
         let call_places: Vec<_> = piece
             .bootstrap_calls()
             .flat_map(|call| Tree::from(piece.text.slice(call.command.span.clone())).places())
@@ -34,7 +36,7 @@ pub fn verify(builder: &mut PresetBuilder, group: &NodeGroup, base: &Document) {
         for row in piece.text.rows() {
             let is_typed = row.place_at(0).is_some_and(|at| !call_places.contains(&at));
             let is_lost = is_typed && !exported.contains(&comparable(&row));
-            if is_lost && !may_change(builder, &row) {
+            if is_lost && !may_differ_between_exports(builder, &row) {
                 let why = "the preset does not reproduce this line, which was added by hand or by a recipe; add it to the preset if the nodes need it";
                 builder.leave_to_operator(&row, why);
             }
@@ -42,8 +44,8 @@ pub fn verify(builder: &mut PresetBuilder, group: &NodeGroup, base: &Document) {
     }
 }
 
-/// Exports the preset, and returns the lines of its user data and of its set-up, in comparable
-/// form.
+/// Exports the preset, and returns the lines of the resulting user data and of the preset's
+/// `[[setup]]` blocks, each without indentation and deploy-time values.
 fn exported_lines(builder: &PresetBuilder, base: &Document) -> HashSet<String> {
     let (text, _) = export::render(&builder.to_document(base));
     let hints = Hints {
@@ -69,20 +71,21 @@ fn exported_lines(builder: &PresetBuilder, base: &Document) -> HashSet<String> {
         .collect()
 }
 
-/// Returns the line without its indentation and its unknown values, which may differ between
-/// exports.
+/// Returns the line without its indentation and its deploy-time values, such as `${var.name}`,
+/// which may differ between two exports of one preset.
 fn comparable(line: &str) -> String {
     unknown::replace(line.trim(), |_| String::new())
 }
 
-/// Says whether this is a line of the scaffolding that depends on how the set-up was written, or on
-/// whether a value of the cluster was known.
-fn may_change(builder: &PresetBuilder, row: &str) -> bool {
+/// Says whether a generated line may differ between the original export and a new one, although
+/// nobody edited it. Such lines depend on how the preset's set-up was written, or on whether a
+/// cluster value was known at export time.
+fn may_differ_between_exports(builder: &PresetBuilder, row: &str) -> bool {
     let names_setup = Stage::ALL
         .iter()
         .any(|stage| row.contains(&format!("{stage}{SETUP_SUFFIX}")));
-    let is_case_of_the_runner = row.starts_with("    ") && row.ends_with(";;\n");
-    let is_of_the_stack = builder.tool == Target::Cloudformation
+    let is_generated_case_arm = row.starts_with("    ") && row.ends_with(";;\n");
+    let is_for_cloudformation = builder.tool == Target::Cloudformation
         && (row.contains("cfn-") || row.starts_with(scaffolding::FINGERPRINT));
     let sets_a_parameter = row.contains(scaffolding::SERVICE_CIDR_VARIABLE)
         || row.contains(scaffolding::EXCLUDED_SNAT_VARIABLE);
@@ -91,5 +94,9 @@ fn may_change(builder: &PresetBuilder, row: &str) -> bool {
         && Stage::ALL
             .iter()
             .any(|stage| row.contains(&format!("/nodesmith/{stage} <<'")));
-    writes_setup || names_setup || is_case_of_the_runner || is_of_the_stack || sets_a_parameter
+    writes_setup
+        || names_setup
+        || is_generated_case_arm
+        || is_for_cloudformation
+        || sets_a_parameter
 }

@@ -17,8 +17,8 @@ pub struct NeedsOperatorCase {
 
 const CALL: &str = "/etc/eks/bootstrap.sh prod";
 
-/// Imports a bash script for a self-managed AL2 node. In `lines`, `CALL` stands for the bootstrap
-/// call.
+/// Imports a bash script for a self-managed AL2 node. Each `CALL` in `lines` is replaced with a
+/// call of `bootstrap.sh`.
 pub fn import_script(lines: &str) -> Imported {
     let hints = Hints {
         os: Some(Os::Al2),
@@ -35,7 +35,7 @@ fn preset_of(text: &str) -> Document {
     imported(text, Hints::default()).document
 }
 
-/// Returns the lines of the source that stand below the preset's `NEEDS YOU` headings.
+/// Returns the input lines that are quoted in the preset's `# NEEDS YOU` comment blocks.
 pub fn lines_needing_operator(document: &Document) -> Vec<String> {
     let text = document.to_string();
     let blocks = text
@@ -64,7 +64,7 @@ fn in_mime(content_type: &str, body: &str) -> String {
 }
 
 #[test]
-fn a_certain_proxy_becomes_the_recipe() {
+fn literal_proxy_variables_before_the_bootstrap_become_the_proxy_recipe() {
     for lines in [
         "HTTPS_PROXY=http://p:3128 NO_PROXY=.corp CALL",
         "export https_proxy=http://p:3128 http_proxy=http://p:3128 no_proxy=.corp\nCALL",
@@ -78,7 +78,7 @@ fn a_certain_proxy_becomes_the_recipe() {
 }
 
 #[test]
-fn what_else_the_call_was_given_needs_the_operator() {
+fn a_variable_redirection_or_wrapper_that_the_bootstrap_loses_is_flagged() {
     #[rustfmt::skip]
     let cases = [
         NeedsOperatorCase { script: "export HTTP_PROXY=http://p\nCALL", reported: "HTTP_PROXY=http://p" },
@@ -118,7 +118,7 @@ fn what_else_the_call_was_given_needs_the_operator() {
 }
 
 #[test]
-fn a_plain_call_needs_nobody() {
+fn a_bootstrap_call_that_loses_nothing_is_not_flagged() {
     for lines in [
         "sudo CALL 2>&1 >/dev/null || exit 1",
         "CALL --kubelet-extra-args '--eviction-hard=memory.available<1Gi' &",
@@ -135,6 +135,7 @@ fn a_plain_call_needs_nobody() {
 #[test]
 fn commands_after_the_call_keep_their_environment() {
     let document =
+        // `C=3` applies only to `make`, so it is not repeated in `post`.
         import_script("A=1\nexport A\nexport B=2\nC=3 make\numask 077\nCALL\nagent").document;
     assert_eq!(
         document.text(Key::Post),
@@ -143,7 +144,7 @@ fn commands_after_the_call_keep_their_environment() {
 }
 
 #[test]
-fn a_call_is_left_to_eks_only_if_it_has_its_shape() {
+fn a_bootstrap_call_counts_as_added_by_eks_only_if_it_matches_what_eks_writes() {
     let labels = "eks.amazonaws.com/nodegroup-image=ami-1,eks.amazonaws.com/capacityType=SPOT";
     let preset_with = |first: &str, flag: &str| {
         let call =
@@ -154,6 +155,7 @@ fn a_call_is_left_to_eks_only_if_it_has_its_shape() {
         ))
     };
 
+    // Each of these differs from EKS's script: no `set -ex`, an extra flag, or an extra line.
     for operators_call in [
         preset_with("", ""),
         preset_with("set -ex", " --v=2"),
@@ -168,6 +170,7 @@ fn a_call_is_left_to_eks_only_if_it_has_its_shape() {
         );
     }
 
+    // This one is EKS's script, so the group is managed and the pod limit is EKS's.
     let merged = preset_with("set -ex", "");
     assert_eq!(
         [merged.text(Key::AmiMode), merged.text(Key::MaxPods)],
@@ -175,6 +178,7 @@ fn a_call_is_left_to_eks_only_if_it_has_its_shape() {
     );
     assert_eq!(lines_needing_operator(&merged), ["bootstrap.max-pods = 77"]);
 
+    // A NodeConfig with a key that EKS does not write, `podPidsLimit`, is the user's too.
     let config = format!(
         "apiVersion: node.eks.aws/v1alpha1\nkind: NodeConfig\nspec:\n  cluster: {{name: prod}}\n  kubelet:\n    \
          config: {{maxPods: 77, podPidsLimit: 9}}\n    flags: ['--node-labels={labels}']"
@@ -202,7 +206,7 @@ fn node_class(keys: &str) -> String {
 }
 
 #[test]
-fn a_tool_keeps_its_defaults() {
+fn unset_fields_get_the_defaults_of_the_source_tool() {
     struct DefaultsCase {
         source: String,
         disk_size: &'static str,
@@ -270,6 +274,7 @@ fn a_tool_keeps_its_defaults() {
         assert_eq!(lines_needing_operator(&document), [""; 0], "{source}");
     }
 
+    // A field that is set to a variable is flagged, and does not get the default.
     let unknown = preset_of(&eks_module("21.1.0", "max_size = var.most"));
     assert_eq!(unknown.text(Key::MaxSize), "");
     assert_eq!(
@@ -279,7 +284,7 @@ fn a_tool_keeps_its_defaults() {
 }
 
 #[test]
-fn an_open_comment_is_an_error_at_its_line_until_it_is_removed() {
+fn a_needs_you_comment_is_an_export_error_at_its_line_until_it_is_removed() {
     let imported = migrated(
         &format!("#!/bin/bash\namazon-linux-extras install a\n{CALL} >/log\n"),
         Os::Al2023,
@@ -292,7 +297,8 @@ fn an_open_comment_is_an_error_at_its_line_until_it_is_removed() {
     );
 
     let text = imported.document.to_string();
-    let [in_script, below] = &open_comments(&text)[..] else {
+    // `amazon-linux-extras` gets a comment inside `pre`, and the redirection one below the preset.
+    let [in_script, below] = &needs_you_findings(&text)[..] else {
         panic!("{text}")
     };
     assert_eq!(
@@ -306,21 +312,22 @@ fn an_open_comment_is_an_error_at_its_line_until_it_is_removed() {
             .starts_with("# NEEDS YOU: the export")
     );
     assert_eq!([in_script.severity, below.severity], [Severity::Error; 2]);
-    assert!(open_comments(&text.replace("# NEEDS YOU", "# No longer NEEDS YOU")).is_empty());
+    assert!(needs_you_findings(&text.replace("# NEEDS YOU", "# No longer NEEDS YOU")).is_empty());
 }
 
 #[test]
-fn an_open_comment_keeps_its_line_when_a_flag_adds_keys() {
+fn needs_you_errors_point_at_the_original_lines_after_a_field_is_added() {
     let text = "os = \"al2023\"\nami-mode = \"managed\"\n\n# NEEDS YOU: a.\n\n# NEEDS YOU: a.\n";
     let source = Source {
         origin: Origin::default(),
         text: text.to_owned(),
     };
     let mut document = source.parse().unwrap();
+    // A command-line flag sets a field like this, which moves the comments in the document.
     document.set_text(Key::MaxPods, "20");
 
     let located = locate(
-        &open_comments(&document.to_string()),
+        &needs_you_findings(&document.to_string()),
         &source,
         &Default::default(),
         &[],
@@ -332,7 +339,7 @@ fn an_open_comment_keeps_its_line_when_a_flag_adds_keys() {
 }
 
 /// Returns the export's findings about the `NEEDS YOU` comments of a preset, by their line.
-fn open_comments(preset: &str) -> Vec<Finding> {
+fn needs_you_findings(preset: &str) -> Vec<Finding> {
     let mut findings = export(&Document::parse(preset, Origin::default()).unwrap()).findings;
     findings.retain(|finding| finding.rule == Rule::NeedsYou);
     findings.sort_by_key(Finding::line);
@@ -340,7 +347,7 @@ fn open_comments(preset: &str) -> Vec<Finding> {
 }
 
 #[test]
-fn the_account_shows_no_secret() {
+fn the_report_and_the_findings_never_show_a_secret() {
     let secret = "Zq7hunterX9pw";
     let script = format!(
         "#!/bin/bash\nexport DB_PASSWORD={secret}\nexport HTTP_PROXY=http://me:{secret}@p\n\
@@ -370,7 +377,7 @@ fn the_account_shows_no_secret() {
 }
 
 #[test]
-fn a_long_script_is_read_whole_or_said_not_to_be() {
+fn a_long_script_is_migrated_in_full_or_gets_a_warning() {
     let says_script_was_cut = |finding: &Finding| finding.rule == Rule::NotChecked;
     let script = |length| {
         format!(
@@ -379,6 +386,7 @@ fn a_long_script_is_read_whole_or_said_not_to_be() {
         )
     };
 
+    // A migration looks at no more than 8,192 statements.
     let whole = migrated(&script(3000), Os::Al2023);
     assert!(
         whole
@@ -396,13 +404,13 @@ fn a_long_script_is_read_whole_or_said_not_to_be() {
 }
 
 #[test]
-fn a_statement_that_shares_its_line_gets_a_comment_that_stays_open() {
+fn the_export_notices_a_needs_you_comment_for_a_statement_in_mid_line() {
     let text =
         "os = 'al2'\nami-mode = 'managed'\ncommands.pre = 'date; amazon-linux-extras list'\n";
     let preset = Document::parse(text, Origin::default()).unwrap();
     let migrated = crate::import::migrate_preset(&preset, text, Os::Al2023);
     assert_eq!(
-        open_comments(&migrated.unwrap().document.to_string()).len(),
+        needs_you_findings(&migrated.unwrap().document.to_string()).len(),
         1
     );
 }

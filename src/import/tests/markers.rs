@@ -142,8 +142,8 @@ const INIT: &[&str] = &[
     "@: {@: @}",
 ];
 
-/// Returns the entries that may stand for a template's line such as `<SHELL>`. Other lines have
-/// none.
+/// Returns the sample lines that may replace a template's placeholder, such as `<SHELL>`. Returns
+/// `None` if `name` is not a placeholder.
 fn pool(name: &str) -> Option<&'static [&'static str]> {
     Some(match name {
         "<SHELL>" => SHELL,
@@ -159,9 +159,9 @@ fn pool(name: &str) -> Option<&'static [&'static str]> {
     })
 }
 
-/// Replaces each line `<NAME>` of the template with entries of that pool. The next of the `choices`
-/// picks one entry by its remainder, and further entries by its higher bits. A script gets one
-/// call.
+/// Replaces each placeholder line of the template, such as `<SHELL>`, with sample lines from its
+/// pool. Each placeholder uses the next random number in `choices`: its remainder picks one sample,
+/// and its higher bits add more. `<CALL>` gets exactly one.
 fn fill(template: &str, choices: &[u32]) -> String {
     let mut text = String::new();
     let mut choices = choices.iter().cycle();
@@ -184,7 +184,8 @@ fn fill(template: &str, choices: &[u32]) -> String {
     text
 }
 
-/// Replaces each `@` with a marker. Returns the new text, and the markers.
+/// Replaces each `@` with a unique word: `mark0x`, `mark1x`, and so on. Returns the new text, and
+/// those words.
 fn with_markers(text: &str) -> (String, Vec<String>) {
     let mut marked = text.to_owned();
     let mut markers = Vec::new();
@@ -205,8 +206,10 @@ proptest! {
         ..Config::default()
     })]
 
+    /// Every value of the input is a unique word. Each has to appear in the preset, as a value or
+    /// in a comment, or else the import dropped it silently.
     #[test]
-    fn every_marker_is_in_the_preset(choices in prop::collection::vec(any::<u32>(), 6)) {
+    fn no_value_of_a_generated_input_is_lost(choices in prop::collection::vec(any::<u32>(), 6)) {
         for template in TEMPLATES {
             let (text, markers) = with_markers(&fill(template, &choices));
             let mut results = vec![imported(&text, Hints::default())];

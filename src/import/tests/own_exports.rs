@@ -50,7 +50,8 @@ const KEPT: [Key; 7] = [
     Key::Env,
 ];
 
-/// Imports an export, and returns the preset as it is read back from its text, for the same target.
+/// Imports an export, saves and parses the resulting preset as a user would, and sets its target to
+/// the original one.
 fn imported_again(first: &Export) -> Document {
     let hints = Hints {
         os: Some(first.preset.os),
@@ -70,8 +71,9 @@ fn imported_again(first: &Export) -> Document {
     )
 }
 
-/// Exports the preset to `target`, imports that, and lists what came back wrong. The list is empty
-/// if the target refuses the preset.
+/// Exports the preset to `target`, imports the result, and describes each way in which the new
+/// preset differs or fails. The list is empty if all is well, or if the target does not support the
+/// preset.
 fn round_trip_faults(document: &Document, target: Target) -> Vec<String> {
     let first = export(&with(document, &[(Key::To, target.id())]));
     if first.has_errors() {
@@ -87,13 +89,15 @@ fn round_trip_faults(document: &Document, target: Target) -> Vec<String> {
     let errors = second.findings.iter().filter(|finding| finding.is_error());
     faults.extend(errors.map(|finding| finding.message.to_string()));
 
-    // Without commands a recipe may be no more than settings, and then comes back as those.
+    // If the node runs no commands, a recipe may be exported as plain settings, and is then
+    // imported as those.
     let kept_keys: &[Key] = if first.preset.runs_anything() {
         &KEPT
     } else {
         &[]
     };
     for &key in kept_keys {
+        // Bottlerocket always gets its certificates as settings.
         let is_a_setting = key == Key::Certificates && first.preset.os == Os::Bottlerocket;
         if lower_case_lines(document, key) != lower_case_lines(&back, key) && !is_a_setting {
             faults.push(format!("{key} came back as {:?}", back.text(key)));
@@ -131,7 +135,8 @@ fn lower_case_lines(document: &Document, key: Key) -> BTreeSet<String> {
     text.trim().lines().map(str::to_owned).collect()
 }
 
-fn assert_all_come_back(documents: &[Document]) {
+/// Asserts that each preset survives an export and an import, for every target that supports it.
+fn assert_all_survive_round_trips(documents: &[Document]) {
     let mut faults = Vec::new();
     for document in documents {
         for &target in Target::ALL {
@@ -142,7 +147,8 @@ fn assert_all_come_back(documents: &[Document]) {
 }
 
 #[test]
-fn the_built_in_presets_come_back_from_every_target() {
+fn built_in_presets_survive_export_and_import_for_every_target() {
+    // The built-in presets name no cluster, so its details are copied from a valid sample preset.
     let cluster = complete((Os::Al2023, AmiMode::Managed), Target::Karpenter);
     let mut documents = Vec::new();
     for source in Source::built_in() {
@@ -155,13 +161,14 @@ fn the_built_in_presets_come_back_from_every_target() {
         }
         documents.push(document);
     }
-    assert_all_come_back(&documents);
+    assert_all_survive_round_trips(&documents);
 }
 
 #[test]
-fn set_up_comes_back_from_every_target() {
+fn setup_blocks_survive_export_and_import_for_every_target() {
     let mut documents = Vec::new();
     for (fixture, os) in SETUP_FIXTURES.into_iter().zip([Os::Al2023, Os::Windows]) {
+        // The fixture's `[[setup]]` blocks are appended to a minimal valid preset.
         let text = format!(
             "{}\n{fixture}",
             complete((os, AmiMode::SelfManaged), Target::Karpenter)
@@ -173,11 +180,11 @@ fn set_up_comes_back_from_every_target() {
             .iter()
             .all(|document| export(document).preset.runs_anything())
     );
-    assert_all_come_back(&documents);
+    assert_all_survive_round_trips(&documents);
 }
 
 #[test]
-fn recipes_and_variables_come_back_from_every_target() {
+fn recipes_and_variables_survive_export_and_import_for_every_target() {
     let cells = [
         (Os::Al2, AmiMode::Managed),
         (Os::Al2023, AmiMode::SelfManaged),
@@ -187,6 +194,7 @@ fn recipes_and_variables_come_back_from_every_target() {
     ];
     let mut documents = Vec::new();
     for cell in cells {
+        // Start from a minimal valid preset, and add each field that this OS accepts.
         let mut document = complete(cell, Target::Terraform);
         for field in RECIPES {
             let extended = with(&document, &[field]);
@@ -194,15 +202,16 @@ fn recipes_and_variables_come_back_from_every_target() {
                 document = extended;
             }
         }
-        // Most targets have no variables.
+        // Most targets reject `{ var = ... }`, so a copy without it is tested too.
         documents.push(with(&document, &[(Key::Env, "STAGE=prod")]));
         documents.push(document);
     }
-    assert_all_come_back(&documents);
+    assert_all_survive_round_trips(&documents);
 }
 
 #[test]
-fn the_hop_limit_comes_back_where_the_tool_has_no_key_for_it() {
+fn the_imds_hop_limit_survives_export_to_eksctl_and_import() {
+    // eksctl has no key for the limit: 1 is written as `disablePodIMDS`, and 2 is its default.
     for limit in ["1", "2"] {
         let document = complete((Os::Al2023, AmiMode::Managed), Target::Eksctl);
         let first = export(&with(&document, &[(Key::ImdsHopLimit, limit)]));

@@ -48,8 +48,9 @@ const LISTS: [&str; 2] = ["cluster-dns", "allowed-unsafe-sysctls"];
 /// This maps the name of each setting to the entries of it that are in force, by their keys.
 type Winners = BTreeMap<String, BTreeMap<String, String>>;
 
-/// Returns the kubelet settings that are in force on the group's nodes. This is the kubelet's own
-/// merge, written a second time so that it checks the product's.
+/// Returns the kubelet settings that take effect on the group's nodes, for the OS and AMI mode in
+/// `cell`. The kubelet's merge rules are deliberately implemented again here, as an independent
+/// check of nodesmith's.
 fn winners(group: &NodeGroup, cell: Cell) -> Winners {
     let mut winners = Winners::new();
     let mut flags_seen = Vec::new();
@@ -77,6 +78,7 @@ fn winners(group: &NodeGroup, cell: Cell) -> Winners {
         }
     }
 
+    // Bottlerocket has labels and taints in its own settings.
     for piece in group.user_data.of_kind(PieceKind::Settings) {
         for table in ["node-labels", "node-taints"] {
             for (key, values) in piece.body().key("kubernetes").key(table).entries() {
@@ -119,7 +121,7 @@ fn assert_same_winners(user_data: &str, os: Os) -> Result<(), TestCaseError> {
     let result = &contents("file", exported.text.as_bytes(), hints).groups[0];
     let expected = winners(source, cell);
     let mut actual = winners(result, cell);
-    // Without an address of the operator's, the export works one out.
+    // If the input has no DNS address, the export derives one.
     if !expected.contains_key("cluster-dns") {
         actual.remove("cluster-dns");
     }
@@ -157,13 +159,13 @@ proptest! {
     })]
 
     #[test]
-    fn among_several_node_configs(parts in prop::collection::vec(node_config(), 1..4)) {
+    fn import_keeps_the_effective_settings_of_several_node_configs(parts in prop::collection::vec(node_config(), 1..4)) {
         let header = "MIME-Version: 1.0\nContent-Type: multipart/mixed; boundary=\"B\"\n\n";
         assert_same_winners(&format!("{header}{}--B--\n", parts.concat()), Os::Al2023)?;
     }
 
     #[test]
-    fn in_a_call_of_bootstrap_sh(flags in flags(9), dns in select(vec!["", "--dns-cluster-ip 10.0.0.6"])) {
+    fn import_keeps_the_effective_settings_of_a_bootstrap_sh_call(flags in flags(9), dns in select(vec!["", "--dns-cluster-ip 10.0.0.6"])) {
         let script = format!(
             "#!/bin/bash\n/etc/eks/bootstrap.sh prod --kubelet-extra-args '{}' {dns}\n",
             flags.join(" ")
@@ -172,7 +174,7 @@ proptest! {
     }
 
     #[test]
-    fn in_the_settings_of_bottlerocket(settings in prop::sample::subsequence(&BOTTLEROCKET[..], 0..6)) {
+    fn import_keeps_the_effective_settings_of_bottlerocket(settings in prop::sample::subsequence(&BOTTLEROCKET[..], 0..6)) {
         let text = format!(
             "[settings.kubernetes]\ncluster-name = \"prod\"\napi-server = \"{ENDPOINT}\"\ncluster-certificate = \"{AUTHORITY}\"\n{}\n",
             settings.join("\n")
@@ -183,6 +185,7 @@ proptest! {
 
 #[test]
 fn a_flag_beats_the_field_of_a_tool_which_beats_the_config() {
+    // Karpenter's own field says 20, and the NodeConfig in the user data gives a second value.
     let class = |kubelet: &str| {
         format!(
             "apiVersion: karpenter.k8s.aws/v1\nkind: EC2NodeClass\nspec:\n  amiFamily: AL2023\n  \
@@ -199,7 +202,7 @@ fn a_flag_beats_the_field_of_a_tool_which_beats_the_config() {
 }
 
 #[test]
-fn the_addresses_of_a_repeated_flag_are_joined_each_once() {
+fn repeated_cluster_dns_flags_are_joined_without_duplicates() {
     let script = "#!/bin/bash\n/etc/eks/bootstrap.sh prod --kubelet-extra-args \
                   '--cluster-dns=10.0.0.2 --cluster-dns=10.0.0.3,10.0.0.2'\n";
     let preset = super::imported(script, Hints::default()).document;

@@ -23,6 +23,8 @@ fn migrated_script(from: Os, script: &str, to: Os) -> Document {
     migrated(from, &format!("commands.pre = '''\n{script}\n'''\n"), to)
 }
 
+/// Asserts that the preset has the sample sysctl, module, CA, mirror and proxy as recipes, and that
+/// no `pre` commands or `NEEDS YOU` comments are left.
 fn assert_has_every_recipe(document: &Document) {
     let wanted = [
         (Key::Sysctls, "vm.max_map_count=262144"),
@@ -42,7 +44,7 @@ fn assert_has_every_recipe(document: &Document) {
 }
 
 #[test]
-fn the_usual_idioms_become_recipes_from_any_linux_and_come_back_from_bottlerocket() {
+fn common_linux_commands_and_bottlerocket_settings_migrate_to_recipes() {
     let script = format!(
         r#"set -euo pipefail
 PROXY=http://proxy.example.com:3128
@@ -104,7 +106,7 @@ fn the_proxy_and_the_ca_of_windows_become_recipes() {
 }
 
 #[test]
-fn what_a_recipe_would_not_do_the_same_stays_in_the_script() {
+fn commands_that_no_recipe_reproduces_exactly_stay_in_the_script() {
     for script in [
         "if [ -e /dev/nvme1n1 ]; then sysctl -w vm.swappiness=1; fi",
         "sysctl -w vm.swappiness=$(cat /etc/swappiness)",

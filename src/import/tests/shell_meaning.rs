@@ -13,8 +13,8 @@ struct ExpectedStages {
     post: &'static str,
 }
 
-/// Asserts that the import of these lines has the `expected` fields, and leaves nothing to the
-/// operator.
+/// Imports a bash script, in which `CALL` is the bootstrap call. Asserts that the preset has the
+/// `expected` fields, and no `NEEDS YOU` comments.
 #[track_caller]
 fn assert_becomes(lines: &str, expected: ExpectedStages) {
     let document = import_script(lines).document;
@@ -34,7 +34,9 @@ fn import_eksctl_commands(commands: &[&str]) -> Document {
 }
 
 #[test]
-fn a_command_that_was_allowed_to_fail_still_is() {
+fn a_command_that_could_fail_without_ending_the_script_still_can() {
+    // `CALL` is the bootstrap call. Under `stop` each stage starts with `-e` on, so the import adds
+    // `set +e` where it was off, and `true` after a last statement that may fail.
     assert_becomes(
         "a\nset -e\nb\nCALL\nc",
         ExpectedStages {
@@ -78,7 +80,7 @@ fn a_command_that_was_allowed_to_fail_still_is() {
 }
 
 #[test]
-fn post_has_the_options_functions_and_traps_that_it_had() {
+fn post_repeats_the_shell_options_functions_and_traps_from_before_the_bootstrap() {
     struct RepeatedStateCase {
         before: &'static str,
         repeated: &'static str,
@@ -86,6 +88,7 @@ fn post_has_the_options_functions_and_traps_that_it_had() {
 
     let cases = [
         RepeatedStateCase {
+            // `-e` is not repeated, since `on-failure = "stop"` turns it on.
             before: "set -euo pipefail",
             repeated: "set -u\nset -o pipefail\n",
         },
@@ -122,7 +125,7 @@ fn post_has_the_options_functions_and_traps_that_it_had() {
 }
 
 #[test]
-fn what_cannot_be_kept_needs_the_operator() {
+fn shell_behaviour_that_is_lost_by_splitting_at_the_bootstrap_is_flagged() {
     let cases = [
         NeedsOperatorCase {
             script: "if a; then exit 0; fi\nCALL",
@@ -187,7 +190,7 @@ fn an_exit_with_a_failure_still_keeps_the_node_from_joining() {
 }
 
 #[test]
-fn an_exit_in_powershell_needs_the_operator() {
+fn a_powershell_exit_before_the_bootstrap_is_flagged() {
     let script = "<powershell>\nif (Test-Path C:\\a) { exit 0 }\n\
                   & \"$env:ProgramFiles\\Amazon\\EKS\\Start-EKSBootstrap.ps1\" -EKSClusterName prod\n</powershell>\n";
     let document = imported(script, Hints::default()).document;
@@ -201,13 +204,14 @@ fn an_exit_that_never_skipped_the_bootstrap_is_carried_over() {
         mode: Some(AmiMode::Managed),
         ..Hints::default()
     };
+    // In a managed AL2 group EKS bootstraps from a separate script, which these exits do not end.
     let document = imported("#!/bin/bash\na || exit 1\nexit 0\n", hints).document;
     assert_eq!(document.text(Key::OnFailure), "continue");
     assert_eq!(lines_needing_operator(&document), [""; 0]);
 }
 
 #[test]
-fn a_script_leaves_nothing_to_the_next() {
+fn a_script_that_could_affect_the_next_one_is_wrapped_in_a_subshell() {
     struct NeighboursCase {
         first: &'static str,
         second: &'static str,
@@ -240,18 +244,21 @@ fn a_script_leaves_nothing_to_the_next() {
         assert_eq!(pre.trim_end(), format!("(\n{first}\n)\n{second}"));
     }
 
+    // The second script does not read `A`, so no subshell is needed.
     let pre = import_eksctl_commands(&["A=1; echo $A", "ls"]).text(Key::Pre);
     assert_eq!(pre.trim_end(), "A=1; echo $A\nls");
 }
 
 #[test]
-fn a_shebang_that_did_nothing_does_not_come_to_life() {
+fn a_shebang_that_had_no_effect_is_dropped() {
+    // On AL2023 eksctl does not run the command as a file of its own, so `#!` starts a mere
+    // comment.
     for command in ["#!/bin/bash -e\nfalse", "#!/usr/bin/python3\nfalse"] {
         let pre = import_eksctl_commands(&[command]).text(Key::Pre);
         assert_eq!(pre.trim_end(), "false");
     }
 
-    // In a managed AL2 group eksctl writes the command as the whole of a MIME part.
+    // In a managed AL2 group eksctl writes the command as a whole MIME part, so the shebang counts.
     let keys = r##"amiFamily: AmazonLinux2, preBootstrapCommands: ["#!/bin/bash -e\nfalse"]"##;
     let document = imported(&eksctl(keys), Hints::default()).document;
     assert_eq!(document.text(Key::Pre).trim_end(), "set -e\nfalse");

@@ -15,7 +15,8 @@ pub struct BottlerocketEntries {
 }
 
 impl BottlerocketEntries {
-    /// Removes our entries from the `settings` table, so that only the operator's are left in it.
+    /// Removes the entries that nodesmith generated from Bottlerocket's `settings` table, and
+    /// returns them. Only the user's own settings are left.
     pub fn take_from(settings: &mut Tree) -> Self {
         Self {
             container: settings.take(BOOTSTRAP_CONTAINER),
@@ -24,14 +25,15 @@ impl BottlerocketEntries {
         }
     }
 
-    /// Returns the script of ours that the bootstrap container runs.
+    /// Decodes the script that nodesmith's bootstrap container runs, if there is such a container.
     pub fn script(&self) -> Option<String> {
         let bytes = encoding::from_base64(self.container.key("user-data").str())?;
         String::from_utf8(bytes).ok()
     }
 
-    /// Returns the settings that our bootstrap command passes to `apiclient set`, as JSON or as
-    /// `path=value`.
+    /// Returns the settings that nodesmith's bootstrap command applies at boot with
+    /// `apiclient set`. Each is written as JSON or as `path=value`, and the command's other words
+    /// are skipped.
     pub fn late_settings(&self) -> Vec<Tree> {
         let commands = self.settings_command.key("commands").items();
 

@@ -30,7 +30,8 @@ pub struct Proxy {
 }
 
 impl Proxy {
-    /// Returns the proxy that a script of ours sets for every stage, if it sets one.
+    /// Returns the proxy that a generated script sets for all of the user's commands, if it sets
+    /// one.
     pub(super) fn set_by(script: &Piece) -> Option<Self> {
         let url = shared_variable(script, "HTTPS_PROXY")?;
         let direct = shared_variable(script, "NO_PROXY")?;
@@ -41,7 +42,8 @@ impl Proxy {
     }
 }
 
-/// Returns the value that a recipe gives the variable `name` for every stage, if that is known.
+/// Returns the value of a variable, such as `HTTPS_PROXY`, that a generated script sets for all
+/// stages. Returns `None` if it is not set, or its value is not a literal.
 fn shared_variable<'a>(script: &'a Piece, name: &str) -> Option<&'a str> {
     let mut assignments = script.script.assignments.iter();
     let assignment = assignments
@@ -52,7 +54,8 @@ fn shared_variable<'a>(script: &'a Piece, name: &str) -> Option<&'a str> {
     Some(&assignment.value)
 }
 
-/// Returns the variables of `commands.env`, read from the script that runs the stages.
+/// Recovers the preset's `commands.env` variables from `runner`, the generated script that runs the
+/// user's commands.
 pub fn variables(runner: &Piece) -> Vec<DecodedVariable> {
     let mut variables = Vec::new();
     for assignment in &runner.script.assignments {
@@ -65,6 +68,7 @@ pub fn variables(runner: &Piece) -> Vec<DecodedVariable> {
         }
     }
 
+    // On Linux a variable from an SSM parameter is set by a helper function, and not assigned.
     for command in &runner.script.commands {
         if let [program, name, path] = command.words.as_slice()
             && program == FROM_SSM
@@ -79,7 +83,7 @@ pub fn variables(runner: &Piece) -> Vec<DecodedVariable> {
     variables
 }
 
-/// Returns the region that the runner passes to the AWS CLI.
+/// Returns the `--region` that the generated script `runner` passes to the AWS CLI, if any.
 pub fn region(runner: &Piece) -> Option<String> {
     let commands = runner.script.commands.iter();
     let [_, region] = commands
@@ -94,8 +98,8 @@ fn name_of(assignment: &Assignment) -> &str {
     assignment.name.trim_start_matches("env:")
 }
 
-/// Says whether an assignment in the runner comes from `commands.env`, and not from our scaffolding
-/// or a recipe.
+/// Says whether an assignment in the generated script `runner` is one of the user's `commands.env`
+/// variables, and not one that nodesmith added for its own use or for a recipe.
 fn comes_from_commands_env(runner: &Piece, assignment: &Assignment) -> bool {
     let marks_lines = assignment.name == "BASH_ENV" && assignment.value.ends_with(MARK_LINE);
     // The line that decodes a Terraform variable starts with `IFS= read`.
@@ -104,10 +108,13 @@ fn comes_from_commands_env(runner: &Piece, assignment: &Assignment) -> bool {
     let is_exported = assignment.is_exported || assignment.name.starts_with("env:");
     let is_scaffolding = marks_lines || is_for_read;
 
+    // The user's variables are exported inside a conditional block.
     is_exported && assignment.is_conditional && !is_scaffolding && !is_shared(runner, assignment)
 }
 
-/// Says whether a recipe gives this variable to every stage. Those of `commands.env` are indented.
+/// Says whether an assignment in a generated script sets a variable for all stages, as the proxy
+/// recipe does. nodesmith writes those at the start of a line, and indents the user's
+/// `commands.env` variables.
 fn is_shared(script: &Piece, assignment: &Assignment) -> bool {
     let line_start = script.text[..assignment.span.start]
         .rsplit('\n')
@@ -116,8 +123,9 @@ fn is_shared(script: &Piece, assignment: &Assignment) -> bool {
     line_start.is_empty() || line_start == "export "
 }
 
-/// Works out whether an assignment reads an SSM parameter, takes a tool's variable, or is plain
-/// text.
+/// Works out where an assignment in the generated script `runner` gets its value: from an SSM
+/// parameter, from a variable of the deployment tool (such as Terraform's `var.name`), or from
+/// literal text.
 fn value_of(runner: &Piece, assignment: &Assignment) -> VariableValue {
     let source = runner.text.get(assignment.span.clone()).unwrap_or_default();
     if let Some((_, rest)) = source.split_once(GET_PARAMETER)

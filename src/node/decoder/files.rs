@@ -6,11 +6,12 @@ use crate::syntax::encoding;
 use crate::syntax::script::Command;
 use crate::syntax::source::{MappedText, Place};
 
-/// The files that a script of ours writes. Each is named without its folder and without `.ps1`.
+/// The files that a generated script writes. Each is named without its folder and without `.ps1`.
 pub struct WrittenFiles(Vec<(String, MappedText)>);
 
 impl WrittenFiles {
-    /// Collects the files that the script writes, and decodes those that travel as base64.
+    /// Collects the files that a generated script writes, and decodes those that it embeds as
+    /// base64.
     pub(super) fn of(script: &Piece) -> Self {
         let mut files = Vec::new();
         for (path, text) in script.written_files() {
@@ -20,7 +21,7 @@ impl WrittenFiles {
             }
         }
 
-        // The loop above took an encoded file's base64 for its text, so that entry is replaced.
+        // For an encoded file the loop above stored the base64 itself, so that entry is replaced.
         for command in &script.script.commands {
             if let Some((path, text)) = encoded_file(script, command) {
                 files.retain(|(name, _)| name != name_of(path));
@@ -50,8 +51,9 @@ fn name_of(path: &str) -> &str {
     file.trim_end_matches(".ps1")
 }
 
-/// Returns the MIME part that a stub of ours decodes and runs, if `stub` is one. We write such a
-/// stub where a part cannot travel as it is.
+/// Returns the user's script that is embedded in `stub`, or `None` if `stub` is an ordinary script.
+/// When a MIME part cannot be included as it is, nodesmith generates a stub that decodes it from
+/// base64 and runs it.
 pub fn encoded_part(stub: &Piece) -> Option<Piece> {
     if !stub.text.contains(DECODING_STUB) {
         return None;
@@ -70,8 +72,8 @@ pub fn encoded_part(stub: &Piece) -> Option<Piece> {
     })
 }
 
-/// Decodes base64 to text, or returns `None` if that fails or gives nothing. Every line gets the
-/// place `at`, since the encoded value is what the operator has to edit.
+/// Decodes base64 to text, or returns `None` if that fails or the text is empty. Every line gets
+/// the file position `at`, since the encoded value is what the user has to edit.
 pub fn from_base64(base64: &str, at: Option<Place>) -> Option<MappedText> {
     let bytes = encoding::from_base64(&base64.replace('\n', ""))?;
     let text = encoding::decode(&bytes).ok()?;

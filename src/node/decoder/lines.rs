@@ -2,7 +2,8 @@
 
 use crate::eks::scaffolding::SETUP_HEADING;
 
-/// Returns the commands in the arm of the Linux runner's `case` that runs the file `name`.
+/// Returns the commands for `name` in the `case` statement of `runner`, the generated bash script
+/// that runs each stage. The line `pre) bash pre ;;` gives `bash pre ;;` for `pre`.
 pub fn case_arm<'a>(runner: &'a str, name: &str) -> Option<&'a str> {
     let pattern = format!("{name}) ");
     runner
@@ -10,7 +11,8 @@ pub fn case_arm<'a>(runner: &'a str, name: &str) -> Option<&'a str> {
         .find_map(|line| line.trim_start().strip_prefix(&pattern))
 }
 
-/// Returns the name of the block of set-up, if this is the line that prints its heading.
+/// Returns `NAME` if the line is `echo 'Set-up: NAME'`, or the same without `echo` in PowerShell. A
+/// generated set-up script prints such a heading before each block.
 pub fn heading_in(line: &str) -> Option<&str> {
     let printed = line.trim_end().trim_start_matches("echo ");
     let name = printed.strip_prefix('\'')?.strip_prefix(SETUP_HEADING)?;

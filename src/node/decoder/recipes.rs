@@ -16,7 +16,9 @@ pub struct CutScript {
     pub rest: Option<MappedText>,
 }
 
-/// Cuts the block of this name out of a script of set-up. Returns `None` if there is no such block.
+/// Splits a generated set-up script into the block called `name`, and the rest. A block runs from
+/// the line that prints its heading to the next such line. Returns `None` if there is no such
+/// block.
 pub fn cut_block(script: &MappedText, name: &str) -> Option<CutScript> {
     let mut block = String::new();
     let mut rest = MappedText::default();
@@ -45,7 +47,7 @@ pub fn cut_block(script: &MappedText, name: &str) -> Option<CutScript> {
     })
 }
 
-/// Returns the PEM certificates in the script that the `private-ca` recipe rendered to.
+/// Extracts the PEM certificates from the script that was generated for the `private-ca` recipe.
 pub fn certificates(block: &str) -> String {
     let mut certificates = String::new();
     for rest in block.split(PEM_START).skip(1) {
@@ -62,7 +64,8 @@ pub struct BootLabel {
     pub command: String,
 }
 
-/// Returns the labels in the script that the `boot-labels` recipe rendered to.
+/// Recovers the labels from the script that was generated for the `boot-labels` recipe, which ends
+/// with an `add_label KEY COMMAND` line (`Add-Label` on Windows) for each.
 pub fn boot_labels(block: &str, os: Os) -> Vec<BootLabel> {
     let calls = block
         .lines()
@@ -70,7 +73,8 @@ pub fn boot_labels(block: &str, os: Os) -> Vec<BootLabel> {
     let calls = calls.collect::<Vec<_>>().join("\n");
 
     let parsed = match os {
-        // Set-up hands the script to PowerShell between single quotes, unless cfn-init writes it.
+        // The script is inside a single-quoted PowerShell string, so its quotes are doubled. They
+        // are not if cfn-init writes it to a file.
         Os::Windows if calls.starts_with("Add-Label ''") => {
             script::from_powershell(&calls.replace("''", "'")).into()
         }

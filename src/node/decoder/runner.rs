@@ -31,13 +31,15 @@ pub struct DecodedRunner {
 /// What the runner writes to the instance's console when a stage fails.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum TellsConsole {
-    Nothing,
-    OneLine,
+    StatusOnly,
+    FailedLine,
     EndOfTheLog,
 }
 
 impl DecodedRunner {
-    /// Reads the options from `runner`. `outer` is the script that writes and calls it.
+    /// Recovers the preset's `[commands]` options from `runner`, the generated script that runs
+    /// each stage. `outer` is the user data script that writes and calls it, `files` is all that
+    /// `outer` writes, and `scripts` are the stages' scripts among them.
     pub(super) fn of(
         runner: &Piece,
         outer: &Piece,
@@ -83,8 +85,10 @@ impl DecodedRunner {
     }
 }
 
-/// Returns the seconds that the file `name` may run. On Linux the limit stands in the runner, and
-/// on Windows in each call of the runner.
+/// Returns the timeout in seconds of the stage script `name`, such as `pre`, if it has one. On
+/// Linux it is in `runner`, the generated script that runs the stages. On Windows it is an argument
+/// in a call of the runner, made by the user data script `outer` or by one of the `files` it
+/// writes.
 fn time_limit(name: &str, runner: &str, outer: &Piece, files: &WrittenFiles) -> Option<u32> {
     let (_, from_the_limit) = match case_arm(runner, name) {
         Some(arm) => arm.split_once(TIME_LIMIT)?,
@@ -100,8 +104,9 @@ fn time_limit(name: &str, runner: &str, outer: &Piece, files: &WrittenFiles) -> 
     from_the_limit.split(' ').next()?.parse().ok()
 }
 
-/// Returns the seconds for which `post` waits for the join. They are the last number in the
-/// commands that wait.
+/// Returns how many seconds the generated scripts wait for the node to join before they run the
+/// `post` commands. That is the last number in the waiting code, which is in `runner` on Linux and
+/// in a separate file on Windows.
 fn join_limit(runner: &str, files: &WrittenFiles) -> Option<u32> {
     let waiting_commands = match case_arm(runner, WAIT_FOR_NODE) {
         Some(arm) => arm,
@@ -112,7 +117,8 @@ fn join_limit(runner: &str, files: &WrittenFiles) -> Option<u32> {
         .find_map(|word| word.parse().ok())
 }
 
-/// Says whether the boot goes on after a stage has failed.
+/// Says whether the user data was generated with `on-failure = "continue"`. `runner` is the
+/// generated script that runs the stages' `scripts`, and `outer` is the script that calls it.
 fn continues_after_failure(runner: &str, outer: &Piece, scripts: &[DecodedScript]) -> bool {
     if outer.kind == PieceKind::PowerShell {
         return !runner.contains(STOPS_STAGE);
@@ -122,13 +128,17 @@ fn continues_after_failure(runner: &str, outer: &Piece, scripts: &[DecodedScript
     match commands.find(|command| command.program() == RUNNER && command.has_argument("pre")) {
         // A call whose status is tested, as by `|| true`, does not end the outer script.
         Some(call_of_pre) => call_of_pre.flow.is_tested,
+        // With no direct call of `pre` to look at, the way in which the runner starts the stages
+        // decides.
         None => Stage::ALL
             .iter()
             .any(|stage| stage_continues(*stage, runner, scripts)),
     }
 }
 
-/// Says whether the Linux runner lets this stage go on after a command or its set-up has failed.
+/// Says whether `runner`, the generated bash script that runs the stages, lets this stage go on
+/// after a failure. It does if it starts the stage's shell commands without `-e`, or follows the
+/// stage's set-up with `;` and so ignores its status.
 fn stage_continues(stage: Stage, runner: &str, scripts: &[DecodedScript]) -> bool {
     let Some(arm) = case_arm(runner, stage.id()) else {
         return false;
@@ -144,13 +154,16 @@ fn stage_continues(stage: Stage, runner: &str, scripts: &[DecodedScript]) -> boo
     (has_shell_commands && !has_errexit) || ignores_failed_setup
 }
 
-/// Works out what the runner writes to the instance's console when a stage fails.
+/// Works out what `runner`, the generated script that runs the stages, is set to write to the
+/// instance's console when a stage fails.
 fn console(runner: &str) -> TellsConsole {
+    // The final `$` starts the expression for the failed line's number, which is only there under
+    // `console = "line"` or `"tail"`.
     if !runner.contains("failed with status $status$") {
-        TellsConsole::Nothing
+        TellsConsole::StatusOnly
     } else if runner.contains("|| tail -n ") || runner.contains(" -Tail ") {
         TellsConsole::EndOfTheLog
     } else {
-        TellsConsole::OneLine
+        TellsConsole::FailedLine
     }
 }

@@ -7,9 +7,9 @@ use crate::syntax::script::Command;
 use crate::syntax::source::MappedText;
 use crate::syntax::tree::Tree;
 
-/// Takes apart the script that set-up was rendered to. The first piece is that script, with its
-/// commands simplified to the work that they do. A piece follows for each script that it hands to
-/// a shell.
+/// Prepares a script that was generated from `[[setup]]` blocks for checking. The first result is
+/// that script, without wrappers such as `with_retries`. Each of the user's commands that it passes
+/// to a shell follows as a separate script.
 pub fn take_apart(mut setup: Piece, stage: Stage, os: Os) -> Vec<Piece> {
     let mut inner_scripts = Vec::new();
     let mut commands: Vec<Command> = Vec::new();
@@ -17,7 +17,7 @@ pub fn take_apart(mut setup: Piece, stage: Stage, os: Os) -> Vec<Piece> {
     let mut last_shell_span = None;
 
     for mut command in std::mem::take(setup.commands_mut()) {
-        // The parser follows `bash -c` into its text, which is a piece of its own here.
+        // The parser also lists the commands inside `bash -c`, but those are now a separate script.
         if last_shell_span.as_ref() == Some(&command.span) {
             continue;
         }
@@ -52,8 +52,8 @@ pub fn take_apart(mut setup: Piece, stage: Stage, os: Os) -> Vec<Piece> {
     pieces
 }
 
-/// Set-up fills a scratch file, and then runs `install` to put that at its path. This makes the
-/// command that filled the scratch file write to the final path.
+/// Rewrites `cat >TMP` followed by `install TMP PATH`, so that the first command seems to write
+/// `PATH` directly. Generated set-up writes files this way, and checks need to see the real path.
 fn skip_the_scratch_file(install: &Command, earlier_commands: &mut [Command]) {
     let [.., scratch, path] = install.arguments() else {
         return;
@@ -66,7 +66,8 @@ fn skip_the_scratch_file(install: &Command, earlier_commands: &mut [Command]) {
     }
 }
 
-/// Returns the script that a command of set-up hands to a shell, if it hands one over.
+/// Returns `SCRIPT` from `/bin/bash -e -c SCRIPT` or `Invoke-Step SCRIPT`, the two ways in which
+/// generated set-up runs a user's command. Returns `None` for any other command.
 fn script_argument(command: &Command) -> Option<&str> {
     match command.words.as_slice() {
         [.., shell, errexit, option, script]
@@ -86,8 +87,9 @@ pub struct InitCall<'a> {
     pub configs: &'a [(String, Tree)],
 }
 
-/// Returns the work of a call of cfn-init, as the plainest scripts that do the same. A config set
-/// that is not named after a stage is not ours, and gives nothing.
+/// Translates the packages, files and commands of a cfn-init call into equivalent scripts, so that
+/// they can be checked like any other. nodesmith names its config sets after stages, such as `pre`,
+/// and any other config set gives nothing.
 pub fn of_cfn_init(call: &InitCall, os: Os) -> Vec<Piece> {
     let Ok(stage) = call.config_set.parse() else {
         return Vec::new();
@@ -132,7 +134,7 @@ fn script_of_init_command(command: &Tree, stage: Stage, os: Os) -> Piece {
     };
     let mut piece = Piece::of_stage(stage, text, os);
 
-    // A script that is not plain ASCII is quoted once more.
+    // nodesmith wraps a script with non-ASCII text in a second `bash -c`, which is unwrapped here.
     if let Some(script) = piece.script.commands.first().and_then(script_argument) {
         piece = Piece::of_stage(stage, MappedText::with_place(script, words.at.clone()), os);
     }

@@ -29,7 +29,8 @@ pub enum ScriptRole {
     Commands,
 }
 
-/// Returns the scripts of every stage, in the order in which they run.
+/// Returns the scripts of every stage (`pre`, `every-boot`, `post`) among the `files` that
+/// generated user data writes, in the order in which they run.
 pub fn scripts(files: &WrittenFiles) -> Vec<DecodedScript> {
     let mut scripts = Vec::new();
     for &stage in Stage::ALL {
@@ -47,7 +48,9 @@ pub fn scripts(files: &WrittenFiles) -> Vec<DecodedScript> {
     scripts
 }
 
-/// Returns the names that the stage's files may have, in the order in which they run.
+/// Returns the names that nodesmith may give a stage's scripts, in the order in which they run: the
+/// private CA's set-up (in `pre` only), the stage's set-up, any numbered earlier scripts, and the
+/// stage's own commands.
 fn file_names(stage: Stage, files: &WrittenFiles) -> Vec<String> {
     let mut names = Vec::new();
     if stage == Stage::Pre {
@@ -61,7 +64,8 @@ fn file_names(stage: Stage, files: &WrittenFiles) -> Vec<String> {
     names
 }
 
-/// Works out what the file `name` does in its stage, from its name and its text.
+/// Works out whether the generated file `name` holds a stage's set-up, a call of cfn-init, or the
+/// user's commands.
 fn role_of(name: &str, text: &str, stage: Stage, files: &WrittenFiles) -> ScriptRole {
     if name == TRUST || name.ends_with(SETUP_SUFFIX) {
         return if calls_cfn_init(text) {
@@ -77,7 +81,8 @@ fn role_of(name: &str, text: &str, stage: Stage, files: &WrittenFiles) -> Script
         return ScriptRole::Commands;
     }
 
-    // On Linux, the set-up of a stage with no commands has the stage's own file.
+    // On Linux, a stage with set-up but no commands has the set-up in the stage's own file, so only
+    // the text can tell.
     if prints_a_heading(text) && text.contains("set -eo pipefail") {
         ScriptRole::Setup
     } else if calls_cfn_init(text) && text.contains(&format!(" -v -c {stage}\n")) {
@@ -87,17 +92,21 @@ fn role_of(name: &str, text: &str, stage: Stage, files: &WrittenFiles) -> Script
     }
 }
 
-/// Says whether the script is our call of cfn-init. Rendered set-up may mention cfn-init too, in a
-/// command of the operator's, but it also prints headings.
+/// Says whether the script is the call of cfn-init that nodesmith generates. A set-up script may
+/// mention cfn-init too, in a user's command, but it also prints `Set-up:` headings.
 fn calls_cfn_init(script: &str) -> bool {
     script.contains("cfn-init") && !prints_a_heading(script)
 }
 
+/// Says whether the script prints a `Set-up: NAME` heading, as generated set-up does for each
+/// block.
 fn prints_a_heading(script: &str) -> bool {
     script.lines().any(|line| lines::heading_in(line).is_some())
 }
 
-/// Works out whether the runner ends the file `name`, whose text is `script`, at its first failure.
+/// Works out whether the stage script `name`, whose text is `script`, stops at its first failed
+/// command. That depends on how it is started by the runner, the generated script among `files`
+/// that runs the stages.
 fn on_failure(name: &str, script: &str, files: &WrittenFiles) -> OnFailure {
     let runner = files.get(RUNNER).map_or("", MappedText::as_str);
     let stops = match lines::case_arm(runner, name) {
@@ -107,6 +116,7 @@ fn on_failure(name: &str, script: &str, files: &WrittenFiles) -> OnFailure {
             let errexit_count = arm.split(' ').filter(|word| *word == "-e").count();
             errexit_count > usize::from(is_in_shebang)
         }
+        // The Windows runner has no `case`, and one setting for all stages.
         None => runner.contains(STOPS_STAGE),
     };
 

@@ -23,7 +23,7 @@ fn roles(decoded: &Decoded) -> Vec<(Stage, ScriptRole)> {
 }
 
 #[test]
-fn stages_variables_and_options_come_back_on_linux_and_windows() {
+fn stages_variables_and_options_are_decoded_on_linux_and_windows() {
     let tables = r#"
 [commands]
 pre = "echo one"
@@ -61,7 +61,9 @@ env.TOKEN = { ssm = "/prod/token" }
 }
 
 #[test]
-fn setup_is_known_in_the_stages_own_file_and_though_it_mentions_cfn_init() {
+fn setup_that_mentions_cfn_init_is_decoded_as_setup() {
+    // With no `pre` commands the set-up is written to the file `pre`, so only its text shows its
+    // role.
     let decoded = decoded(
         "al2023",
         "[[setup]]\ncommands = [\"echo no cfn-init here\"]\n",

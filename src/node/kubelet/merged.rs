@@ -11,7 +11,7 @@ use crate::syntax::duration;
 use crate::syntax::source::Place;
 
 /// What the kubelet of one version ends up with: the AMI's defaults, and the given settings on top.
-/// Settings go by their KubeletConfiguration keys, or by their flags where they have none.
+/// Settings are named by their KubeletConfiguration keys, or else by their flags.
 pub struct MergedKubeletSettings {
     pub version: Option<Kubernetes>,
     os: Os,
@@ -46,7 +46,8 @@ impl MergedKubeletSettings {
         }
     }
 
-    /// Returns the values of this config key that take effect. The strongest comes last.
+    /// Returns the values of this KubeletConfiguration key that take effect, in rising precedence.
+    /// There are several only if the kubelet combines them, as it does feature gates.
     pub fn effective_values(&self, key: &str) -> Vec<&Setting> {
         let names = KubeletNames::of_config(key);
         let name = names.flag.as_deref().unwrap_or(key);
@@ -74,7 +75,8 @@ impl MergedKubeletSettings {
         self.strongest(key).is_some_and(Setting::is_a_flag)
     }
 
-    /// Says whether we know the key's value, because it is given or the AMI's defaults are known.
+    /// Says whether nodesmith knows the value of this kubelet config key. It does if something sets
+    /// the key, or on AL2 and AL2023, where it knows all of the AMI's defaults.
     pub fn knows_default_of(&self, key: &str) -> bool {
         matches!(self.os, Os::Al2023 | Os::Al2) || self.strongest(key).is_some()
     }
@@ -107,8 +109,8 @@ impl MergedKubeletSettings {
         }
     }
 
-    /// Returns the entries of a table, each with the setting that gives it. The strongest come
-    /// last.
+    /// Returns the entries of a kubelet config key that is a table, such as `featureGates`, each
+    /// with the setting that it comes from. Later entries override earlier ones.
     pub fn entries(&self, key: &str) -> Vec<KubeletTableEntry<'_>> {
         let mut entries = Vec::new();
         for setting in self.effective_values(key) {
@@ -132,7 +134,8 @@ pub struct KubeletTableEntry<'a> {
 }
 
 impl KubeletTableEntry<'_> {
-    /// Returns the place of the entry itself, where that is known, or else that of its setting.
+    /// Returns the entry's position in the user's file, or the whole setting's if that is not
+    /// known.
     pub fn at(&self) -> Option<Place> {
         self.setting.place_of(self.name)
     }

@@ -27,8 +27,8 @@ pub enum Precedence {
 }
 
 impl Precedence {
-    /// Says whether `stronger` adds to `weaker`, a value of the same setting. If not, it replaces
-    /// it.
+    /// Says whether two values of one kubelet setting are combined. If not, `stronger`, which has
+    /// the higher precedence, replaces `weaker`.
     pub fn adds(self, weaker: &Setting, stronger: &Setting) -> bool {
         match self {
             Self::Kubelet => the_kubelet_adds(weaker, stronger),
@@ -37,7 +37,8 @@ impl Precedence {
     }
 }
 
-/// Says whether the kubelet adds `stronger` to `weaker`, where it could replace it.
+/// Says whether the kubelet combines two values of one setting. If not, `stronger`, which has the
+/// higher precedence, replaces `weaker`.
 /// <https://kubernetes.io/docs/tasks/administer-cluster/kubelet-config-file/>
 fn the_kubelet_adds(weaker: &Setting, stronger: &Setting) -> bool {
     if weaker.is(LABELS) || weaker.is(FEATURE_GATES) {
@@ -47,7 +48,7 @@ fn the_kubelet_adds(weaker: &Setting, stronger: &Setting) -> bool {
     // The flag and the config key are one list, which each flag replaces: see
     // `RegisterWithTaintsVar.Set` in Kubernetes' pkg/util/flag/flags.go.
     if weaker.is(TAINTS) {
-        return are_the_groups_taints(weaker) || are_the_groups_taints(stronger);
+        return are_node_group_taints(weaker) || are_node_group_taints(stronger);
     }
 
     // A table's flag clears the table only the first time: see `MapStringString.Set` in
@@ -63,24 +64,26 @@ fn the_kubelet_adds(weaker: &Setting, stronger: &Setting) -> bool {
 
 /// Says whether the taints come from a field of the node group. A tool applies those whatever the
 /// user data says.
-fn are_the_groups_taints(taints: &Setting) -> bool {
+fn are_node_group_taints(taints: &Setting) -> bool {
     taints.via == Via::Field && taints.names.config.is_none()
 }
 
-/// Says whether a preset adds `stronger` to `weaker`, where it could replace it.
+/// Says whether a nodesmith preset combines two values of one kubelet setting. If not, `stronger`,
+/// which has the higher precedence, replaces `weaker`.
 fn a_preset_adds(weaker: &Setting, stronger: &Setting) -> bool {
     if weaker.is(TAINTS) || weaker.is(LABELS) || weaker.is_a_table() {
         return true;
     }
-    // The option `cluster-dns-ip` travels as this flag, and has to replace one that was typed.
+    // The preset's `cluster-dns-ip` is exported as this flag, and has to replace one in
+    // `kubelet-args`.
     if weaker.is(CLUSTER_DNS) {
         return false;
     }
     weaker.is_a_list() && weaker.is_a_flag() && stronger.is_a_flag()
 }
 
-/// Returns one entry for each of `settings`, which go from the weakest to the strongest. The entry
-/// is the value with which the kubelet replaces that setting, or `None` if nothing of it is lost.
+/// Finds the kubelet settings that are overridden. `settings` are in rising precedence. The result
+/// has one entry for each: the setting that overrides it, or `None` if all of it takes effect.
 pub fn winners(settings: &[Setting]) -> Vec<Option<&Setting>> {
     let mut strongest_by_name = HashMap::new();
     for setting in settings {
@@ -109,7 +112,7 @@ fn loses_to(setting: &Setting, strongest: &Setting) -> bool {
         .all(|item| strongest.items().any(|kept| kept == item))
 }
 
-/// Something of a weaker value that a stronger one has changed.
+/// A kubelet setting, or one entry of it, that a value with higher precedence has overwritten.
 #[derive(Debug, PartialEq, Eq)]
 pub struct ChangedValue {
     /// These words name what was changed, such as "`cpu` of --kube-reserved".
@@ -117,7 +120,9 @@ pub struct ChangedValue {
     pub new_value: String,
 }
 
-/// Merges `stronger` into `setting` by [`Precedence::Preset`], and returns what that changed.
+/// Merges `stronger`, a value with higher precedence, into the kubelet `setting` by a preset's
+/// rules: tables, taints and repeated list flags are combined, and anything else is replaced.
+/// Returns the values that were overwritten.
 pub fn merge_as_a_preset(setting: &mut Setting, stronger: Setting) -> Vec<ChangedValue> {
     let adds = a_preset_adds(setting, &stronger);
     let mut data = setting.data().clone();

@@ -63,7 +63,8 @@ impl Setting {
         setting
     }
 
-    /// Makes a setting from a value in a file, and remembers where it and its entries were typed.
+    /// Makes a setting from a parsed YAML or TOML value, and remembers the file positions of the
+    /// value and of its entries.
     pub fn of_tree(names: KubeletNames, tree: &Tree, via: Via) -> Self {
         let mut setting = Self::of_data(names, tree.to_json(), via).typed_at(tree.at.clone());
         for (key, entry) in tree.entries() {
@@ -74,8 +75,8 @@ impl Setting {
         setting
     }
 
-    /// Makes a setting from the text given to the flag `name`. A value that the kubelet could not
-    /// read stays text.
+    /// Makes a setting from a kubelet flag's `name` and the text of its value, such as `max-pods`
+    /// and `20`. A value that the kubelet could not parse is kept as text.
     pub fn of_text(name: &str, typed: &str, via: Via) -> Self {
         let names = KubeletNames::of_flag(name);
         let data = names.shape.read(typed).unwrap_or_else(|| typed.into());
@@ -100,6 +101,7 @@ impl Setting {
         Self { actor, ..self }
     }
 
+    /// Records the value's position in the user's file.
     pub fn typed_at(self, at: Option<Place>) -> Self {
         Self { at, ..self }
     }
@@ -130,7 +132,8 @@ impl Setting {
         self.data = data;
     }
 
-    /// Says whether this is a value of the setting that has this flag.
+    /// Says whether this is the setting whose flag is `flag`, such as `max-pods`, even if this
+    /// value came from the config file.
     pub fn is(&self, flag: &str) -> bool {
         self.name == flag
     }
@@ -161,7 +164,8 @@ impl Setting {
         }
     }
 
-    /// Returns the strongest key of a preset that the value comes from.
+    /// Returns the preset key that the value comes from. If several were merged, this is the one
+    /// with the highest precedence.
     pub fn source(&self) -> KeyPath {
         self.sources.last().cloned().unwrap_or_default()
     }
@@ -180,8 +184,8 @@ impl Setting {
             .map(json::to_unquoted_string)
     }
 
-    /// Returns the place of a table's entry, where that is known, or else that of the whole
-    /// setting.
+    /// Returns the file position of the entry `key` in a setting that is a table, or the position
+    /// of the whole setting if that is not known.
     pub fn place_of(&self, key: &str) -> Option<Place> {
         match self.entry_places.iter().find(|(name, _)| name == key) {
             Some((_, at)) => Some(at.clone()),

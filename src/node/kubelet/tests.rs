@@ -15,15 +15,15 @@ fn config(key: &str, data: Value) -> Setting {
     Setting::of_data(KubeletNames::of_config(key), data, Via::Config)
 }
 
-/// Returns the values that still count once the kubelet has read them all.
-fn on_a_node(settings: &[Setting]) -> Vec<&str> {
+/// Returns the values that the kubelet does not override, given `settings` in rising precedence.
+fn kept_by_the_kubelet(settings: &[Setting]) -> Vec<&str> {
     let verdicts = settings.iter().zip(winners(settings));
     let kept = verdicts.filter(|(_, winner)| winner.is_none());
     kept.map(|(setting, _)| setting.value.as_str()).collect()
 }
 
-/// Returns the one value that a preset makes of the two.
-fn in_a_preset([weaker, stronger]: &[Setting; 2]) -> String {
+/// Merges two values of one setting by a preset's rules, and returns the result.
+fn merged_by_a_preset([weaker, stronger]: &[Setting; 2]) -> String {
     let mut merged = weaker.clone();
     merge_as_a_preset(&mut merged, stronger.clone());
     merged.value
@@ -40,23 +40,23 @@ fn a_flag_and_a_config_key_give_the_same_setting() {
 }
 
 #[test]
-fn a_repeated_list_flag_adds_up_in_both() {
+fn the_kubelet_and_a_preset_both_combine_repeated_list_flags() {
     let given = [
         flag("allowed-unsafe-sysctls", "net.a"),
         flag("allowed-unsafe-sysctls", "net.b"),
     ];
-    assert_eq!(on_a_node(&given), ["net.a", "net.b"]);
-    assert_eq!(in_a_preset(&given), "net.a,net.b");
+    assert_eq!(kept_by_the_kubelet(&given), ["net.a", "net.b"]);
+    assert_eq!(merged_by_a_preset(&given), "net.a,net.b");
 }
 
 #[test]
-fn a_list_flag_replaces_the_list_of_the_config_in_both() {
+fn a_list_flag_replaces_the_config_list_for_the_kubelet_and_in_a_preset() {
     let given = [
         config("allowedUnsafeSysctls", json!(["net.a"])),
         flag("allowed-unsafe-sysctls", "net.b"),
     ];
-    assert_eq!(on_a_node(&given), ["net.b"]);
-    assert_eq!(in_a_preset(&given), "net.b");
+    assert_eq!(kept_by_the_kubelet(&given), ["net.b"]);
+    assert_eq!(merged_by_a_preset(&given), "net.b");
 }
 
 #[test]
@@ -65,8 +65,8 @@ fn only_the_kubelet_adds_up_dns_addresses() {
         flag("cluster-dns", "10.0.0.2"),
         flag("cluster-dns", "10.0.0.3"),
     ];
-    assert_eq!(on_a_node(&given), ["10.0.0.2", "10.0.0.3"]);
-    assert_eq!(in_a_preset(&given), "10.0.0.3");
+    assert_eq!(kept_by_the_kubelet(&given), ["10.0.0.2", "10.0.0.3"]);
+    assert_eq!(merged_by_a_preset(&given), "10.0.0.3");
 }
 
 #[test]
@@ -75,18 +75,18 @@ fn only_a_preset_merges_a_flag_into_a_table_of_the_config() {
         config("kubeReserved", json!({ "cpu": "1" })),
         flag("kube-reserved", "memory=2Gi"),
     ];
-    assert_eq!(on_a_node(&given), ["memory=2Gi"]);
-    assert_eq!(in_a_preset(&given), "cpu=1,memory=2Gi");
+    assert_eq!(kept_by_the_kubelet(&given), ["memory=2Gi"]);
+    assert_eq!(merged_by_a_preset(&given), "cpu=1,memory=2Gi");
 }
 
 #[test]
-fn feature_gates_merge_in_both() {
+fn the_kubelet_and_a_preset_both_merge_feature_gates() {
     let given = [
         config("featureGates", json!({ "A": true })),
         flag("feature-gates", "B=false"),
     ];
-    assert_eq!(on_a_node(&given), ["A=true", "B=false"]);
-    assert_eq!(in_a_preset(&given), "A=true,B=false");
+    assert_eq!(kept_by_the_kubelet(&given), ["A=true", "B=false"]);
+    assert_eq!(merged_by_a_preset(&given), "A=true,B=false");
 }
 
 #[test]
@@ -96,16 +96,20 @@ fn the_taints_flag_replaces_the_config_and_an_earlier_flag_but_not_the_groups_ta
             "registerWithTaints",
             json!([{ "key": "a", "effect": "NoSchedule" }]),
         ),
+        // `Via::Field` makes this a taint of the node group itself.
         Setting::of_text(TAINTS, "b:NoSchedule", Via::Field),
         flag(TAINTS, "c:NoSchedule"),
         flag(TAINTS, "d:NoSchedule"),
     ];
     assert_eq!(given[0].value, "a:NoSchedule");
-    assert_eq!(on_a_node(&given), ["b:NoSchedule", "d:NoSchedule"]);
+    assert_eq!(
+        kept_by_the_kubelet(&given),
+        ["b:NoSchedule", "d:NoSchedule"]
+    );
 }
 
 #[test]
-fn a_preset_adds_up_taints_and_tells_of_one_that_it_replaces() {
+fn a_preset_combines_taints_and_reports_one_that_it_overwrites() {
     let mut merged = taints(["a=1:NoSchedule", "b:NoExecute"]);
     let changes = merge_as_a_preset(&mut merged, taints(["a=2:NoSchedule", "c:NoExecute"]));
 

@@ -6,9 +6,9 @@ use crate::preset::Recipe;
 use crate::syntax::script::{Command, TextAtOffset};
 use crate::syntax::{shell, tree, unknown};
 
-/// A fact is one thing that a statement does, in the terms of a recipe.
+/// One thing that a shell statement does, and that a recipe of the preset could do instead.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Fact {
+pub enum ScriptEffect {
     Sysctl {
         name: String,
         value: String,
@@ -25,10 +25,11 @@ pub enum Fact {
     ProxyUrl(String),
     /// These hosts, with commas between them, are reached without the proxy.
     NoProxy(String),
-    /// The statement sets the proxy for other programs than those that the recipe reaches.
-    ReachesFurther,
-    /// The statement only prepares or applies what other statements do for these recipes.
-    Serves(&'static [Recipe]),
+    /// The statement also sets the proxy for login shells or the package manager.
+    SetsSystemWideProxy,
+    /// The statement only prepares or applies other statements' work for these recipes, as `mkdir`
+    /// or `sysctl --system` does.
+    Supports(&'static [Recipe]),
 }
 
 const KERNEL: &[Recipe] = &[Recipe::Kernel];
@@ -48,22 +49,24 @@ const PATHS: [(&str, &[Recipe]); 11] = [
     ("/etc/systemd/system/sandbox-image.service.d", PROXY), ("/etc/systemd/system/nodeadm", PROXY),
 ];
 
-impl Fact {
-    /// Returns the recipe that would hold this fact. A fact that only supports others has none.
+impl ScriptEffect {
+    /// Returns the preset recipe that can produce this effect, or `None` if the effect holds no
+    /// setting.
     pub fn recipe(&self) -> Option<Recipe> {
         match self {
             Self::Sysctl { .. } | Self::Module(_) => Some(Recipe::Kernel),
             Self::Certificates(_) => Some(Recipe::PrivateCa),
             Self::Mirror { .. } => Some(Recipe::RegistryMirror),
             Self::ProxyUrl(_) | Self::NoProxy(_) => Some(Recipe::Proxy),
-            Self::ReachesFurther | Self::Serves(_) => None,
+            Self::SetsSystemWideProxy | Self::Supports(_) => None,
         }
     }
 }
 
-/// Returns the facts of a statement, or `None` if it does anything that no recipe can do for it.
-pub fn of_statement(statement: &Statement) -> Option<Vec<Fact>> {
-    let mut facts = Vec::new();
+/// Returns what a shell statement does, such as setting a sysctl or exporting a proxy. Returns
+/// `None` unless the preset's recipes could do all of it, and the statement is sure to run once.
+pub fn of_statement(statement: &Statement) -> Option<Vec<ScriptEffect>> {
+    let mut effects = Vec::new();
     for assignment in &statement.assignments {
         if assignment.is_conditional {
             return None;
@@ -74,20 +77,21 @@ pub fn of_statement(statement: &Statement) -> Option<Vec<Fact>> {
             None if assignment.is_exported => &assignment.name,
             None => return None,
         };
-        facts.push(proxy(name, &assignment.value)?);
+        effects.push(proxy(name, &assignment.value)?);
     }
     for command in &statement.commands {
-        facts.extend(of_command(command, statement)?);
+        effects.extend(of_command(command, statement)?);
     }
 
-    if !statement.is_certain() || facts.is_empty() {
+    if !statement.is_certain() || effects.is_empty() {
         return None;
     }
-    Some(facts)
+    Some(effects)
 }
 
-/// Returns the recipes that a command has to do with, whether or not the command is understood.
-pub fn topics(command: &Command) -> impl Iterator<Item = Recipe> {
+/// Returns the preset recipes whose subject a command touches, judging only by its program and the
+/// paths that it names. Any command that names `/etc/sysctl.d/x` touches the `kernel` recipe.
+pub fn recipes_touched_by(command: &Command) -> impl Iterator<Item = Recipe> {
     let by_path = PATHS
         .iter()
         .filter(|(start, _)| names_path_under(command, start))
@@ -105,7 +109,8 @@ fn names_path_under(command: &Command, start: &str) -> bool {
     words.any(|word| word.starts_with(start))
 }
 
-/// Returns the recipes that the file at `path` belongs to, if any.
+/// Returns the preset recipes that do the job of the file at `path`, such as `kernel` for
+/// `/etc/sysctl.conf`. Returns `None` for a file that no recipe covers.
 fn recipes_of_path(path: &str) -> Option<&'static [Recipe]> {
     PATHS
         .iter()
@@ -113,34 +118,35 @@ fn recipes_of_path(path: &str) -> Option<&'static [Recipe]> {
         .map(|(_, recipes)| *recipes)
 }
 
-/// Returns the facts of one command of `statement`, or `None` if no recipe can stand for it.
-fn of_command(command: &Command, statement: &Statement) -> Option<Vec<Fact>> {
+/// Returns what one bash or PowerShell command of `statement` does, or `None` if no recipe of the
+/// preset could do that instead.
+fn of_command(command: &Command, statement: &Statement) -> Option<Vec<ScriptEffect>> {
     let operands: Vec<_> = command.operands().collect();
     match (command.program(), &operands[..]) {
         ("sysctl", _) => of_sysctl_command(command, &operands),
         ("modprobe", _) if only_loads_modules(command) => {
             operands.iter().map(|name| module(name)).collect()
         }
-        ("update-ca-trust" | "update-ca-certificates", _) => serves(CA),
-        ("Import-Certificate", _) if command.mentions(r"\Root") => serves(CA),
-        ("systemctl", ["daemon-reload"]) => serves(READ_BY_CONTAINERD),
+        ("update-ca-trust" | "update-ca-certificates", _) => only_supports(CA),
+        ("Import-Certificate", _) if command.mentions(r"\Root") => only_supports(CA),
+        ("systemctl", ["daemon-reload"]) => only_supports(READ_BY_CONTAINERD),
         (
             "systemctl",
             [
                 "restart" | "try-restart",
                 "containerd" | "containerd.service",
             ],
-        ) => serves(READ_BY_CONTAINERD),
+        ) => only_supports(READ_BY_CONTAINERD),
         ("systemctl", ["restart", unit])
             if unit.starts_with("systemd-sysctl") || unit.starts_with("systemd-modules-load") =>
         {
-            serves(KERNEL)
+            only_supports(KERNEL)
         }
         ("mkdir", [_, ..]) => operands
             .iter()
-            .map(|path| recipes_of_path(path).map(Fact::Serves))
+            .map(|path| recipes_of_path(path).map(ScriptEffect::Supports))
             .collect(),
-        ("chmod", [_, path]) => serves(recipes_of_path(path)?),
+        ("chmod", [_, path]) => only_supports(recipes_of_path(path)?),
         (
             "[Environment]::SetEnvironmentVariable"
             | "[System.Environment]::SetEnvironmentVariable",
@@ -151,13 +157,15 @@ fn of_command(command: &Command, statement: &Statement) -> Option<Vec<Fact>> {
     }
 }
 
-/// Returns the facts of a command that only prepares or applies the work of these recipes.
-fn serves(recipes: &'static [Recipe]) -> Option<Vec<Fact>> {
-    Some(vec![Fact::Serves(recipes)])
+/// Returns the result for a helper command, such as `update-ca-trust`, that sets nothing itself and
+/// only supports the work of these recipes.
+fn only_supports(recipes: &'static [Recipe]) -> Option<Vec<ScriptEffect>> {
+    Some(vec![ScriptEffect::Supports(recipes)])
 }
 
-/// Reads a `sysctl` command that either sets values, or loads them from the usual files.
-fn of_sysctl_command(command: &Command, operands: &[&str]) -> Option<Vec<Fact>> {
+/// Returns the effects of `sysctl -w a=1`, which sets values, or of `sysctl --system` or `-p`,
+/// which only loads the usual files. Returns `None` for any other use of `sysctl`.
+fn of_sysctl_command(command: &Command, operands: &[&str]) -> Option<Vec<ScriptEffect>> {
     if operands.iter().any(|word| word.contains('=')) {
         return operands.iter().map(|word| sysctl(word)).collect();
     }
@@ -169,7 +177,7 @@ fn of_sysctl_command(command: &Command, operands: &[&str]) -> Option<Vec<Fact>> 
     if !loads_files || !are_files_known {
         return None;
     }
-    serves(KERNEL)
+    only_supports(KERNEL)
 }
 
 /// Says whether a `modprobe` command has no option that changes what it does, as `-r` would.
@@ -180,12 +188,14 @@ fn only_loads_modules(modprobe: &Command) -> bool {
         .all(|word| !word.starts_with('-') || word == "-a" || word == "--")
 }
 
-/// Reads a command that writes a known text to one file, or to the next command of a pipe.
-fn of_writing_command(command: &Command, statement: &Statement) -> Option<Vec<Fact>> {
+/// Returns the effects of a command that writes literal text to one config file, such as
+/// `echo a=1 >/etc/sysctl.conf`. Returns `None` for any other command, or if no recipe covers that
+/// file.
+fn of_writing_command(command: &Command, statement: &Statement) -> Option<Vec<ScriptEffect>> {
     let mut files = command.written_paths();
     files.retain(|path| !path.starts_with("/dev/") && !path.starts_with('&'));
 
-    // The command that receives the text has the facts, so this one has none.
+    // In `echo ... | tee FILE` the effects are counted for `tee`, so `echo` has none.
     let feeds_a_pipe = matches!(command.program(), "echo" | "printf" | "cat")
         && files.is_empty()
         && statement.commands.len() > 1;
@@ -218,20 +228,23 @@ fn piped_to_tee(command: &Command, statement: &Statement) -> Option<TextAtOffset
     first.printed_text()
 }
 
-/// Returns the facts of writing `text` to the file at `path`, if a recipe can stand for that.
-fn of_file(path: &str, text: &str) -> Option<Vec<Fact>> {
-    let facts = match recipes_of_path(path) {
+/// Returns the effects of writing `text` to the file at `path`, such as the sysctls in a file under
+/// `/etc/sysctl.d`. Returns `None` if the preset's recipes could not do the same.
+fn of_file(path: &str, text: &str) -> Option<Vec<ScriptEffect>> {
+    let effects = match recipes_of_path(path) {
         Some(KERNEL) => of_kernel_file(path, text)?,
         Some(CA) => certificates(text)?,
         Some(MIRROR) => vec![mirror(path, text)?],
+        // The remaining known paths are systemd drop-ins.
         Some(_) => proxy_variables(text)?,
         None => of_system_wide_proxy_file(path, text)?,
     };
 
-    if facts.iter().all(|fact| fact.recipe().is_none()) {
+    // The file sets nothing that a recipe could store.
+    if effects.iter().all(|effect| effect.recipe().is_none()) {
         return None;
     }
-    Some(facts)
+    Some(effects)
 }
 
 /// Returns the lines of a config file that are neither blank nor comments, trimmed.
@@ -241,8 +254,10 @@ fn config_lines(text: &str) -> impl Iterator<Item = &str> {
         .filter(|line| !line.is_empty() && !line.starts_with(['#', ';']))
 }
 
-/// Reads the text of a file under `/proc/sys`, a file of sysctls, or a file that lists modules.
-fn of_kernel_file(path: &str, text: &str) -> Option<Vec<Fact>> {
+/// Returns the sysctls that are set, or the modules that are loaded, by writing `text` to `path`.
+/// The path is under `/proc/sys`, or starts with `/etc/sysctl` or `/etc/modules`. Returns `None` if
+/// any line is not understood.
+fn of_kernel_file(path: &str, text: &str) -> Option<Vec<ScriptEffect>> {
     if let Some(name) = path.strip_prefix("/proc/sys/") {
         // A dot in the path could not be told from a slash in the sysctl's name.
         if name.contains('.') {
@@ -259,36 +274,39 @@ fn of_kernel_file(path: &str, text: &str) -> Option<Vec<Fact>> {
     }
 }
 
-/// Reads a file that sets the proxy for login shells or for the package manager.
-fn of_system_wide_proxy_file(path: &str, text: &str) -> Option<Vec<Fact>> {
-    let mut facts = Vec::new();
+/// Returns the proxy settings in `text`, if `path` is a file for login shells or for the package
+/// manager. Returns `None` for any other file, or if the text sets anything else.
+fn of_system_wide_proxy_file(path: &str, text: &str) -> Option<Vec<ScriptEffect>> {
+    let mut effects = Vec::new();
     if path == "/etc/environment" || path.starts_with("/etc/profile.d/") {
-        facts = proxy_variables(text)?;
+        effects = proxy_variables(text)?;
     } else if ["/etc/yum.conf", "/etc/dnf/dnf.conf"].contains(&path) {
         for line in config_lines(text) {
-            facts.push(proxy("http_proxy", line.strip_prefix("proxy=")?)?);
+            effects.push(proxy("http_proxy", line.strip_prefix("proxy=")?)?);
         }
     } else {
         return None;
     }
 
-    facts.push(Fact::ReachesFurther);
-    Some(facts)
+    effects.push(ScriptEffect::SetsSystemWideProxy);
+    Some(effects)
 }
 
-/// Reads a shell's or a systemd unit's file of variables, if it sets nothing but the proxy.
-fn proxy_variables(text: &str) -> Option<Vec<Fact>> {
-    let mut facts = Vec::new();
+/// Returns the proxy settings in a shell profile or a systemd drop-in, or `None` if the file sets
+/// anything else.
+fn proxy_variables(text: &str) -> Option<Vec<ScriptEffect>> {
+    let mut effects = Vec::new();
     for line in config_lines(text) {
         if line != "[Service]" {
-            facts.extend(proxy_line(line)?);
+            effects.extend(proxy_line(line)?);
         }
     }
-    Some(facts)
+    Some(effects)
 }
 
-/// Reads a sysctl's `name=value`, if both sides are plain and known.
-fn sysctl(pair: &str) -> Option<Fact> {
+/// Parses a sysctl such as `vm.swappiness = 1`. Returns `None` unless the name is well formed and
+/// the value is a literal on one line.
+fn sysctl(pair: &str) -> Option<ScriptEffect> {
     let (name, value) = pair.split_once('=')?;
     let name = name.trim();
     let value = value.trim();
@@ -298,34 +316,39 @@ fn sysctl(pair: &str) -> Option<Fact> {
     if !is_plain_name || !is_plain_value {
         return None;
     }
-    Some(Fact::Sysctl {
+    Some(ScriptEffect::Sysctl {
         name: name.to_owned(),
         value: value.to_owned(),
     })
 }
 
-/// Reads the name of a kernel module, if it is a plain name with no parameters.
-fn module(name: &str) -> Option<Fact> {
+/// Returns the effect of loading the kernel module `name`, or `None` if `name` is more than a plain
+/// name, as the parameter `hashsize=4096` is.
+fn module(name: &str) -> Option<ScriptEffect> {
     if !ids::is_alphanumeric_or(name, "_-") {
         return None;
     }
-    Some(Fact::Module(name.to_owned()))
+    Some(ScriptEffect::Module(name.to_owned()))
 }
 
-/// Reads certificates in PEM, if all of the text is known and it holds no private key.
-fn certificates(text: &str) -> Option<Vec<Fact>> {
+/// Returns the effect of trusting the PEM certificates in `text`. Returns `None` if the text is not
+/// PEM, holds a private key, or has a part that is only known at deploy or boot time.
+fn certificates(text: &str) -> Option<Vec<ScriptEffect>> {
     let is_pem = text.trim_start().starts_with("-----BEGIN CERTIFICATE-----");
     if !is_pem || text.contains("PRIVATE KEY") || unknown::is_in(text) {
         return None;
     }
-    Some(vec![Fact::Certificates(format!("{}\n", text.trim()))])
+    Some(vec![ScriptEffect::Certificates(format!(
+        "{}\n",
+        text.trim()
+    ))])
 }
 
-/// Reads a `hosts.toml` of containerd, if the mirror recipe can stand for it.
-///
-/// The recipe has one mirror for each registry, with no login and no certificate of its own.
+/// Parses containerd's `certs.d/REGISTRY/hosts.toml` as a registry mirror. Returns `None` if the
+/// preset's mirror recipe cannot express it: the recipe has one mirror for each registry, with no
+/// login and no certificate of its own.
 /// <https://github.com/containerd/containerd/blob/main/docs/hosts.md>
-fn mirror(path: &str, text: &str) -> Option<Fact> {
+fn mirror(path: &str, text: &str) -> Option<ScriptEffect> {
     let registry = path
         .strip_prefix(REGISTRY_HOSTS_FOLDER)?
         .strip_suffix("/hosts.toml")?
@@ -335,6 +358,7 @@ fn mirror(path: &str, text: &str) -> Option<Fact> {
         return None;
     };
 
+    // Docker Hub's server is `registry-1.docker.io`, although its folder is `docker.io`.
     let server = hosts
         .key("server")
         .str()
@@ -353,39 +377,41 @@ fn mirror(path: &str, text: &str) -> Option<Fact> {
         return None;
     }
 
-    Some(Fact::Mirror {
+    Some(ScriptEffect::Mirror {
         registry: registry.to_owned(),
         url: url.clone(),
     })
 }
 
-/// Reads one line of a shell's or a systemd unit's file of variables, if it sets nothing but the
-/// proxy.
-fn proxy_line(line: &str) -> Option<Vec<Fact>> {
+/// Parses one line of a shell profile or a systemd drop-in, such as `export https_proxy=...` or
+/// `Environment="NO_PROXY=..."`. Returns `None` if the line sets anything but proxy variables.
+fn proxy_line(line: &str) -> Option<Vec<ScriptEffect>> {
+    // This line is the usual way to pass the system's proxy to a service. An empty `NoProxy`
+    // assigns the line to the proxy recipe without adding a setting.
     if line == "EnvironmentFile=/etc/environment" {
-        return Some(vec![Fact::NoProxy(String::new())]);
+        return Some(vec![ScriptEffect::NoProxy(String::new())]);
     }
 
     let pairs = line
         .strip_prefix("Environment=")
         .or(line.strip_prefix("export "))
         .unwrap_or(line);
-    let mut facts = Vec::new();
+    let mut effects = Vec::new();
     for pair in shell::split(pairs, shell::Backslash::IsText)? {
         let (name, value) = pair.split_once('=')?;
-        facts.push(proxy(name, value)?);
+        effects.push(proxy(name, value)?);
     }
-    Some(facts)
+    Some(effects)
 }
 
-/// Reads a variable of the environment, if it is one of the proxy variables and its value can be
-/// used.
-pub fn proxy(name: &str, value: &str) -> Option<Fact> {
+/// Converts the environment variable `http_proxy`, `https_proxy` or `no_proxy`, in upper or lower
+/// case. Returns `None` for any other variable, or if a proxy's value is not a literal, valid URL.
+pub fn proxy(name: &str, value: &str) -> Option<ScriptEffect> {
     match name.to_lowercase().as_str() {
         "http_proxy" | "https_proxy" if !unknown::is_in(value) => {
-            host::url(value).ok().map(Fact::ProxyUrl)
+            host::url(value).ok().map(ScriptEffect::ProxyUrl)
         }
-        "no_proxy" => Some(Fact::NoProxy(value.to_owned())),
+        "no_proxy" => Some(ScriptEffect::NoProxy(value.to_owned())),
         _ => None,
     }
 }
