@@ -141,14 +141,14 @@ fn mark_as_wrapper<H>(lines: &[FlatLine], inside: Template<H>) -> Template<H> {
     let mut packing = Packing::Readable;
     let (body, phrase) = if block_length == inside_length {
         // One block scalar or heredoc has all the lines.
-        (block_start..block_start + block_length, "holds the text")
+        (block_start..block_start + block_length, "Holds the text")
     } else if block_length > 0 {
-        (1..lines.len(), "joins the text from its pieces")
+        (1..lines.len(), "Joins the text from its pieces")
     } else {
         // The text is a quoted string, on the line of its key or below it.
         packing = Packing::Encoded;
         let first = if lines.len() > 1 { 1 } else { 0 };
-        (first..lines.len(), "quotes the text")
+        (first..lines.len(), "Quotes the text")
     };
 
     let origin = TextOrigin::Wrapper(Wrapper {

@@ -4,7 +4,7 @@ use super::encoding;
 use super::template::{Packing, Template, TextOrigin};
 
 const BOUNDARY: &str = "NODESMITH";
-const PURPOSE: &str = "starts a MIME part";
+const PART_START_CAPTION: &str = "Starts a MIME part";
 
 /// One part of a message that nodesmith writes. It has no file name, because cloud-init runs scripts
 /// in the order of their names.
@@ -28,7 +28,7 @@ impl<H> OutgoingPart<H> {
     /// Makes a part whose body is written in base64. No hole may stand in `body`.
     pub fn encoded(content_type: &'static str, body: Template<H>) -> Self {
         let encoded = encoding::base64_lines(body.fill(|_| String::new()).as_bytes());
-        let origin = TextOrigin::wrapper("holds your MIME part in base64", body, Packing::Encoded);
+        let origin = TextOrigin::wrapper("Holds your MIME part in base64", body, Packing::Encoded);
         Self {
             content_type,
             body: Template::from(encoded).with_origin(origin),
@@ -54,10 +54,10 @@ pub fn multipart<H>(parts: Vec<OutgoingPart<H>>) -> Template<H> {
         message.push(envelope(format!("\n--{BOUNDARY}\n{headers}\n")));
         message.push(part.body);
     }
-    message.then(Template::from(format!("\n--{BOUNDARY}--\n")).scaffolding("ends the MIME parts"))
+    message.then(Template::from(format!("\n--{BOUNDARY}--\n")).scaffolding("Ends the MIME parts"))
 }
 
 /// Marks the header and boundary `lines` that come before a part as scaffolding.
 fn envelope<H>(lines: String) -> Template<H> {
-    Template::from(lines).scaffolding(PURPOSE)
+    Template::from(lines).scaffolding(PART_START_CAPTION)
 }
