@@ -235,7 +235,7 @@ fn without_a_cause_it_says_how_far_the_boot_came_and_what_to_fetch() {
         },
         ProgressCase {
             log: "Bottlerocket\n[FAILED] Failed to start Kubelet.\nReached target Multi-User",
-            in_message: "no registration",
+            in_message: "before the node registers",
             in_help: "console",
         },
         ProgressCase {

@@ -222,7 +222,7 @@ fn progress_finding(reached: Option<Milestone>, os: Option<Os>) -> Finding {
         Some(milestone) => {
             let progress = milestone.describe();
             let message = format!(
-                "the logs show no known cause: {progress}, but they show no registration with the cluster"
+                "the logs follow the boot only until {progress}, which is before the node registers; nodesmith found no known cause of failure in them"
             );
             Finding::note(Rule::BootProgress, message).help(next_log_advice(reached, os))
         }
