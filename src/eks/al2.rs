@@ -26,33 +26,33 @@ struct ObsoleteFile {
 const OBSOLETE_FILES: [ObsoleteFile; 6] = [
     ObsoleteFile {
         path: KUBELET_CONFIG,
-        on_al2023: "has no kubelet-config.json, since nodeadm writes config.json",
-        advice: "set the keys under kubelet.config in a NodeConfig",
+        on_al2023: "has no kubelet-config.json (nodeadm generates the kubelet's config)",
+        advice: "put these kubelet settings under kubelet.config in a NodeConfig",
     },
     ObsoleteFile {
         path: CONTAINERD_TEMPLATE,
-        on_al2023: "has no containerd template, since nodeadm writes the config",
-        advice: "use containerd.config in a NodeConfig",
+        on_al2023: "has no containerd-config.toml template (nodeadm generates containerd's config)",
+        advice: "put these containerd settings under containerd.config in a NodeConfig",
     },
     ObsoleteFile {
         path: "/etc/eks/bootstrap.sh",
-        on_al2023: "does not use bootstrap.sh, since nodeadm joins the node",
-        advice: "set the options in a NodeConfig",
+        on_al2023: "does not use bootstrap.sh (nodeadm joins the node to the cluster)",
+        advice: "replace the bootstrap.sh options with settings in a NodeConfig",
     },
     ObsoleteFile {
         path: "/etc/eks/max-pods-calculator.sh",
         on_al2023: "has no max-pods-calculator.sh",
-        advice: "use kubelet.maxPodsExpression in a NodeConfig",
+        advice: "to calculate max pods, set kubelet.maxPodsExpression in a NodeConfig",
     },
     ObsoleteFile {
         path: "/etc/docker/daemon.json",
-        on_al2023: "runs no Docker for its pods",
-        advice: "use containerd.config in a NodeConfig",
+        on_al2023: "runs pods with containerd and has no Docker daemon.json",
+        advice: "put the equivalent containerd settings under containerd.config in a NodeConfig",
     },
     ObsoleteFile {
         path: "/etc/systemd/system/kubelet.service.d/10-kubelet-args.conf",
-        on_al2023: "has no such drop-in",
-        advice: "use kubelet.flags in a NodeConfig",
+        on_al2023: "has no 10-kubelet-args.conf drop-in for the kubelet",
+        advice: "put the flags under kubelet.flags in a NodeConfig",
     },
 ];
 
@@ -64,12 +64,13 @@ pub struct Al2023Difference {
     pub advice: &'static str,
 }
 
-/// Recognises a command that works only on AL2, and returns how AL2023 differs.
+/// If a shell command relies on a file or variable that only AL2 has, returns how AL2023 differs
+/// and what to do instead.
 pub fn difference_on_al2023(command: &Command) -> Option<Al2023Difference> {
     if writes_kubelet_extra_args(command) {
         return Some(Al2023Difference {
-            on_al2023: "starts the kubelet with nodeadm's arguments and not KUBELET_EXTRA_ARGS",
-            advice: "use kubelet.flags in a NodeConfig, written to /etc/eks/nodeadm.d if it is computed",
+            on_al2023: "ignores KUBELET_EXTRA_ARGS (nodeadm sets the kubelet's flags)",
+            advice: "put the flags under kubelet.flags in a NodeConfig; if a script computes them at boot, have it write that NodeConfig to /etc/eks/nodeadm.d",
         });
     }
 
@@ -87,8 +88,9 @@ pub fn difference_on_al2023(command: &Command) -> Option<Al2023Difference> {
     None
 }
 
-/// Says whether the command sets `KUBELET_EXTRA_ARGS` for the kubelet's unit, and gives the unit no
-/// `ExecStart` that could read it.
+/// Says whether the command writes `KUBELET_EXTRA_ARGS=` to a systemd drop-in or environment file
+/// of the kubelet. A drop-in with its own `ExecStart` does not count, because that line may use the
+/// variable.
 fn writes_kubelet_extra_args(command: &Command) -> bool {
     let writes_drop_in = command
         .written_paths()
