@@ -48,17 +48,19 @@ pub fn is_signed(text: &str) -> bool {
     top_lines(text).any(is_signature)
 }
 
-/// Says whether the comment that opens a tool's file names nodesmith as the author.
+/// Says whether the comment block at the very top of a file, such as Terraform or YAML, says that
+/// nodesmith wrote it.
 ///
-/// This is stricter than [`is_signed`], because a team's own file may hold signed user data just as
-/// near its top.
+/// This is stricter than [`is_signed`], which would also match a user's own file that has
+/// nodesmith's user data embedded in its first lines.
 pub fn has_our_header(file: &str) -> bool {
     top_lines(file)
         .take_while(|line| line.starts_with('#') || matches!(line.trim(), "" | "---"))
         .any(is_signature)
 }
 
-/// Returns the first few lines of a text, which is where a signature can stand.
+/// Returns the first few lines of a text, which are the only ones searched for nodesmith's
+/// signature.
 fn top_lines(text: &str) -> impl Iterator<Item = &str> {
     const HEADER_LINES: usize = 8;
     // A Terraform plan is one line of megabytes, and is searched once for each of its groups.
@@ -69,7 +71,8 @@ fn top_lines(text: &str) -> impl Iterator<Item = &str> {
         .take(HEADER_LINES)
 }
 
-/// Says whether a line near the top of a text shows that nodesmith wrote the text.
+/// Says whether a line marks a text as nodesmith's output. It is either the comment
+/// `# Written by nodesmith`, or the MIME header with nodesmith's boundary.
 pub fn is_signature(line: &str) -> bool {
     let is_signed_comment = line
         .strip_prefix("# ")

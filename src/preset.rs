@@ -1,5 +1,5 @@
-//! A preset is what the operator asked for. This module holds the TOML document that they edit,
-//! and the types that the document is lowered to.
+//! A preset is the TOML file in which the operator describes a node group. This module holds that
+//! document, and the checked Rust types that it is converted ("lowered") to.
 //!
 //! - `field` and `attributes` are the tables of all keys, and `address` points at one value.
 //! - `library` finds a preset's file, and `document` parses and edits it. `form` converts values
@@ -46,6 +46,6 @@ pub use waivers::Waivers;
 /// This is the newest version of the preset's keys, and of the user data that they render to.
 pub const FORMAT: u32 = 1;
 
-/// A preset that names no format is in this one. It never changes, so that such a preset keeps
-/// its bytes.
+/// A preset with no `format` key is read as this format. The number must never change, so that such
+/// a preset keeps rendering the same user data.
 const UNSTATED_FORMAT: u32 = 1;

@@ -85,10 +85,11 @@ pub fn preset_key(option: &str) -> Option<&'static str> {
     OPTIONS.iter().find(|row| row.name == option)?.preset_key
 }
 
-/// Returns the full name of the option that `word` selects in the bootstrap script of `os`.
+/// Returns the full name of the bootstrap script's option that `word` refers to, or `None` if there
+/// is none.
 ///
-/// AL2 and Ubuntu are treated as having the same options. PowerShell also accepts any letter case,
-/// and any abbreviation that fits only one option.
+/// AL2 and Ubuntu are treated as having the same options. On Windows, PowerShell also accepts any
+/// letter case and any unambiguous prefix, so `-dns` gives `-DNSClusterIP`.
 pub fn option_named(word: &str, os: Os) -> Option<&'static str> {
     let is_windows = os == Os::Windows;
     let names = OPTIONS
@@ -163,11 +164,12 @@ pub fn is_script_option(name: &str) -> bool {
         .any(|row| row.name.strip_prefix("--") == Some(name))
 }
 
-/// Reads words as the options of a bootstrap script. A faulty option gets a finding and is left
-/// out.
+/// Parses words from a preset as options of `bootstrap.sh` or `Start-EKSBootstrap.ps1`. Each word
+/// and each result is paired with its path in the preset. An invalid option is added to `findings`,
+/// and left out.
 ///
-/// `--option=value` is split here, because neither script splits it. `allowed` names options that
-/// the script of the operator's own AMI has.
+/// `--option=value` is split here, because neither script does that. `allowed` lists extra options
+/// to accept, for a custom AMI whose script has more.
 pub fn read_arguments(
     words: &[(KeyPath, String)],
     os: Os,
@@ -198,7 +200,8 @@ pub fn read_arguments(
     arguments
 }
 
-/// Checks that the bootstrap script has the `typed` option, and that the option has a value.
+/// Pairs the option `typed` with its value, and corrects its letter case. Fails if the value is
+/// missing, or if the option is neither in the bootstrap script of `os` nor listed in `allowed`.
 fn read_option(
     typed: &str,
     value: Option<&str>,
@@ -224,7 +227,8 @@ fn read_option(
     })
 }
 
-/// Says whether `typed` has the form of an option and is among `allowed`, with or without dashes.
+/// Says whether `typed` looks like an option (`--some-name`) and is listed in `allowed`. Leading
+/// dashes are ignored in the comparison.
 fn is_allowed_option(typed: &str, allowed: &[String]) -> bool {
     let is_option =
         typed.starts_with('-') && typed.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
@@ -260,8 +264,8 @@ fn unknown_option(typed: &str, os: Os) -> Finding {
         .suggesting_nearest(typed, options(os))
 }
 
-/// Checks the value of a bootstrap option, and returns the option unchanged if the script accepts
-/// it.
+/// Returns a bootstrap option unchanged if its value is valid. Fails if a true/false option has
+/// another value, or if it selects Docker on a Kubernetes version that dropped it.
 pub fn check_option_value(
     argument: OptionValue,
     kubernetes: Option<Kubernetes>,

@@ -183,12 +183,11 @@ pub const SINCE: &[AddedKey] = &[
 pub const COMMAND_SINCE: u32 = 47;
 
 /// From this minor version on, there is a default image for bootstrap containers. See
-/// The keys and their shapes come from
 /// <https://github.com/bottlerocket-os/bottlerocket/pull/4349>.
 pub const DEFAULT_IMAGE_SINCE: u32 = 34;
 
-/// Says whether this key of `settings.kubernetes` describes the cluster. Whoever bootstraps the
-/// node writes such keys.
+/// Says whether this key of Bottlerocket's `settings.kubernetes` describes the cluster: its name,
+/// endpoint, certificate or DNS address.
 pub fn is_about_the_cluster(key: &str) -> bool {
     CLUSTER_KEYS.contains(&key) || key == "cluster-dns-ip"
 }
@@ -198,7 +197,8 @@ pub fn is_for_scheduling(key: &str) -> bool {
     key == LABELS_IN_BOTTLEROCKET || key == TAINTS_IN_BOTTLEROCKET
 }
 
-/// Returns the part of `settings` that Bottlerocket accepts, and adds a finding for the rest.
+/// Returns the entries of `settings` that Bottlerocket accepts, and adds a finding below `path` for
+/// each of the others. `newer` says how to treat keys that nodesmith does not know.
 pub fn keep_valid_settings(
     settings: &Table,
     path: &KeyPath,
@@ -215,7 +215,8 @@ pub fn keep_valid_settings(
     .check_record(SETTINGS, settings, path)
 }
 
-/// Converts a value of the kubelet's config to the form that Bottlerocket's setting `key` takes.
+/// Converts a value from a KubeletConfiguration to the form that Bottlerocket expects for
+/// `settings.kubernetes.KEY`. Most values need no change.
 pub fn from_kubelet(key: &str, value: Value) -> Value {
     // The kubelet accepts a duration of "0", but Bottlerocket needs a unit.
     if value == "0" && KUBERNETES.contains(&(key, DURATION)) {
@@ -232,6 +233,7 @@ pub fn from_kubelet(key: &str, value: Value) -> Value {
             .filter(|(_, value)| unquoted(value) == true)
             .map(|(name, _)| name.as_str())
             .collect(),
+        // The kubelet has strings here, but Bottlerocket needs real booleans and numbers.
         "topology-manager-policy-options" => Value::Object(
             options
                 .iter()

@@ -40,9 +40,10 @@ impl Os {
         }
     }
 
-    /// Returns the OS that the lower-case name of an AMI, an AMI family or an SSM parameter
-    /// mentions.
+    /// Guesses the OS from the name of an AMI, an AMI family or an SSM parameter, which must be in
+    /// lower case. For example, `amazon-eks-node-al2023-x86_64` gives AL2023.
     pub fn named_in(name: &str) -> Option<Self> {
+        // The first match wins, so `al2023` must come before `al2`.
         #[rustfmt::skip]
         const WORDS: [(&str, Os); 9] = [
             ("bottlerocket", Os::Bottlerocket), ("windows", Os::Windows), ("ubuntu", Os::Ubuntu),
@@ -119,6 +120,8 @@ impl Os {
 }
 
 impl AmiMode {
+    /// Says whether the nodes are in an EKS managed node group, on either EKS's AMI or a custom
+    /// one.
     pub fn is_managed_group(self) -> bool {
         self != Self::SelfManaged
     }

@@ -8,6 +8,7 @@
 
 use super::{Kubernetes, Os};
 
+/// AL2 leaves these kubelet config keys unset if the kubelet is given `--reserved-cpus`.
 pub const RESERVED_CGROUPS: [&str; 2] = ["systemReservedCgroup", "kubeReservedCgroup"];
 
 /// containerd keeps its images here, among them the pause image that comes with AL2023.
@@ -20,7 +21,7 @@ pub const CACHED_PAUSE_IMAGE_SINCE: u32 = 20_241_115;
 pub struct KubeletDefault {
     /// This is the key in a KubeletConfiguration.
     pub key: &'static str,
-    /// The value is spelt as a flag would take it.
+    /// The value is written as it would be on the kubelet's command line.
     pub value: &'static str,
     systems: &'static [Os],
     since: Option<Kubernetes>,
@@ -62,6 +63,8 @@ pub struct ScriptFlag {
     pub is_certain: bool,
 }
 
+/// Describes a kubelet flag that AL2 always passes. `key` is the config key that the flag
+/// overrides.
 const fn al2_flag(flag: &'static str, key: &'static str, value: &'static str) -> ScriptFlag {
     ScriptFlag {
         os: Os::Al2,
@@ -124,7 +127,8 @@ const SCRIPT_FLAGS: &[ScriptFlag] = &[
     ),
 ];
 
-/// Lists the flags that the bootstrap script of `os` gives the kubelet by itself.
+/// Lists the kubelet flags that the AMI's own bootstrap passes on `os`. They override the same
+/// settings in the kubelet's config file.
 pub fn flags_of_the_script(os: Os) -> impl Iterator<Item = &'static ScriptFlag> {
     SCRIPT_FLAGS.iter().filter(move |flag| flag.os == os)
 }

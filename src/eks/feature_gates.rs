@@ -34,7 +34,8 @@ pub struct GateLock {
 }
 
 impl GateLock {
-    /// Reads a lock from its two columns of the table. Returns `None` for a gate that has no lock.
+    /// Parses the `locked_since` and `locked_to` columns of `feature_gates.tsv`. Returns `None` for
+    /// a gate that was never locked to one value.
     fn parse(since: &str, value: &str) -> Option<Self> {
         Some(Self {
             since: parse_minor(since)?,
@@ -78,7 +79,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn every_row_reads_and_keeps_its_versions_in_order() {
+    fn every_gate_parses_and_changes_only_in_versions_that_have_it() {
         for name in names() {
             let gate = Gate::named(name).unwrap();
             let last = gate.last.unwrap_or(Kubernetes(u16::MAX));
@@ -90,7 +91,7 @@ mod tests {
     }
 
     #[test]
-    fn a_gate_is_followed_from_its_start_to_its_removal() {
+    fn a_removed_gate_has_its_first_last_default_and_locked_versions() {
         let expected = Gate {
             name: "KubeletCredentialProviders",
             first: Kubernetes(20),
@@ -105,7 +106,7 @@ mod tests {
     }
 
     #[test]
-    fn gates_of_other_packages_and_the_two_groups_are_known() {
+    fn library_gates_and_all_alpha_and_all_beta_are_known() {
         for name in [
             "AllAlpha",
             "AllBeta",
@@ -119,7 +120,7 @@ mod tests {
         assert_eq!(
             Gate::named("CPUCFSQuotaPeriod"),
             None,
-            "that is only its name in Go"
+            "this is the name of the Go constant, and not of the gate"
         );
     }
 }

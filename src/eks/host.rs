@@ -9,7 +9,8 @@ const BOTTLEROCKET_ROOT: &str = "/.bottlerocket/rootfs";
 /// A container can keep files only under these folders of a Bottlerocket host.
 const BOTTLEROCKET_WRITABLE: [&str; 3] = ["/mnt/", "/var/lib/kubelet/", "/var/lib/containerd/"];
 
-/// Accepts a name in printable ASCII that a program could not mistake for an option.
+/// Checks a name or version in a set-up block, such as a package's. It must be printable ASCII, and
+/// must not start with `-`, which a program would read as an option.
 pub fn word(typed: &str) -> Checked {
     let is_valid =
         !typed.starts_with('-') && typed.chars().all(|c| c.is_ascii_graphic() || c == ' ');
@@ -81,8 +82,10 @@ pub fn path(typed: &str, os: Os) -> Checked {
     checked(typed, is_valid, "an absolute path", &help)
 }
 
-/// Accepts a path that set-up may write. On Bottlerocket, returns it as the bootstrap container
-/// sees it.
+/// Checks an absolute path that a set-up block writes to, and returns the path to use on the node.
+///
+/// On Bottlerocket, set-up runs in a bootstrap container, which can keep files in only a few
+/// folders and sees the host under a prefix. So `/mnt/a` gives `/.bottlerocket/rootfs/mnt/a`.
 pub fn writable_path(typed: &str, os: Os) -> Checked {
     let path = path(typed, os)?;
     if os != Os::Bottlerocket {
@@ -169,7 +172,8 @@ pub fn github_tarball(typed: &str) -> Checked {
     ))
 }
 
-/// Accepts one item of a command's `argv`. The item at position 0 is the program.
+/// Checks the item at `position` in a set-up command's `argv`, and returns it unchanged. The item
+/// at position 0 is the program, so it must not look like an option or a `NAME=VALUE`.
 pub fn argument(word: String, position: usize, os: Os) -> Checked {
     let can_be_program = !word.is_empty() && !word.contains('=') && !word.starts_with('-');
     if (position == 0 && !can_be_program) || word.contains('\0') {
@@ -185,8 +189,8 @@ pub fn argument(word: String, position: usize, os: Os) -> Checked {
     Ok(word)
 }
 
-/// Accepts a container image, and returns its full name with a registry and a tag, as `ctr` needs
-/// it.
+/// Checks a container image's name, and expands it to the full form that `ctr` needs. For example,
+/// `alpine` gives `docker.io/library/alpine:latest`.
 pub fn image(typed: &str) -> Checked {
     let is_valid = is_alphanumeric_or(typed, "-_./:@") && !typed.starts_with('-');
     let help = "write an image such as public.ecr.aws/docker/library/alpine:3";
@@ -229,7 +233,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn short_image_names_are_completed() {
+    fn image_names_are_expanded_and_private_ecr_regions_are_found() {
         assert_eq!(image("alpine").unwrap(), "docker.io/library/alpine:latest");
         assert_eq!(image("host:5000/a").unwrap(), "host:5000/a:latest");
         assert_eq!(

@@ -19,7 +19,8 @@ pub fn is_alphanumeric_or(text: &str, punctuation: &str) -> bool {
             .all(|c| c.is_ascii_alphanumeric() || punctuation.contains(c))
 }
 
-/// Returns `typed` if it is valid, and otherwise a finding that says it is not `expected`.
+/// Returns `typed` if `is_valid`. Otherwise returns the error "`typed` is not `expected`", with
+/// `help` as its advice.
 pub fn checked(typed: &str, is_valid: bool, expected: &str, help: &str) -> Checked {
     if is_valid {
         Ok(typed.to_owned())
@@ -28,7 +29,8 @@ pub fn checked(typed: &str, is_valid: bool, expected: &str, help: &str) -> Check
     }
 }
 
-/// Accepts a name that EKS takes for a cluster or a node group, of at most `longest` characters.
+/// Checks the name of an EKS cluster or node group, which may have at most `longest` characters.
+/// `expected` describes a valid name in the error.
 fn eks_name(typed: &str, longest: usize, expected: &str) -> Checked {
     let is_valid =
         is_alphanumeric_or(typed, "-_") && !typed.starts_with(['-', '_']) && typed.len() <= longest;
@@ -214,7 +216,7 @@ pub fn policy(typed: &str) -> Checked {
     checked(typed, is_valid, "the name or ARN of an IAM policy", &help)
 }
 
-/// Returns the ARN of a policy. A bare name is taken for an AWS managed policy.
+/// Returns the ARN of an IAM policy, given its ARN or the name of an AWS managed policy.
 pub fn policy_arn(policy: &str, partition: &str) -> String {
     if policy.starts_with("arn:") {
         policy.to_owned()
@@ -281,7 +283,7 @@ mod tests {
     }
 
     #[test]
-    fn a_zone_is_not_a_region() {
+    fn regions_are_accepted_but_zones_are_not_and_china_has_its_own_partition() {
         assert!(region("us-gov-west-1").is_ok());
         assert!(region("eu-west-1a").is_err());
         assert_eq!(partition("cn-north-1"), "aws-cn");

@@ -88,13 +88,15 @@ impl Release {
         }
     }
 
-    /// Returns the release that the lower-case name of an AMI or of an AMI family mentions.
+    /// Guesses the Windows or Ubuntu release from the name of an AMI or an AMI family, which must
+    /// be in lower case. For example, `ubuntupro2204` gives Ubuntu Pro 22.04.
     pub fn named_in(name: &str) -> Option<Self> {
         let os = Os::named_in(name)?;
         let name_without_dots = name.replace('.', "");
         let wants_full_or_pro = name.contains("full") || name.contains("pro");
 
         Self::ALL.iter().copied().find(|release| {
+            // Only those editions have a suffix in their id: `2022-full`, `22.04-pro`.
             let is_full_or_pro = release.id().contains('-');
             release.os() == os
                 && is_full_or_pro == wants_full_or_pro
@@ -238,7 +240,8 @@ impl Image {
         Some(format!("{}/{leaf}", self.parameter_folder(kubernetes)?))
     }
 
-    /// Returns the public SSM parameter that holds the EKS API's name for the AMI's release.
+    /// Returns the public SSM parameter that holds the AMI's release version, as a managed node
+    /// group's `releaseVersion` needs it. A pinned Windows build has none.
     pub fn release_parameter(&self, kubernetes: &str) -> Option<String> {
         let leaf = if self.os == Os::Bottlerocket {
             "image_version"
@@ -262,6 +265,8 @@ impl Image {
         Some(format!("/aws/service/{folder}"))
     }
 
+    /// Returns the name of the pinned AMI build, such as `v20250620`, or `None` for the latest
+    /// build.
     fn pinned_name(&self) -> Option<&str> {
         self.pinned.as_ref().map(|release| release.name.as_str())
     }
@@ -357,7 +362,7 @@ mod tests {
     }
 
     #[test]
-    fn each_tool_gets_its_own_name_for_an_image() {
+    fn images_have_the_expected_eks_ami_type_and_eksctl_family() {
         let gpu = image(Os::Bottlerocket, Architecture::Arm, Variant::NvidiaFips);
         assert_eq!(gpu.ami_type().unwrap(), "BOTTLEROCKET_ARM_64_NVIDIA_FIPS");
         assert_eq!(gpu.eksctl_family(), "BottlerocketFips");
@@ -367,7 +372,7 @@ mod tests {
     }
 
     #[test]
-    fn a_pinned_release_has_its_own_parameter() {
+    fn the_ssm_parameter_of_a_pinned_release_names_that_build() {
         let mut gpu = image(Os::Al2, Architecture::X86, Variant::Nvidia);
         gpu.pinned = AmiRelease::parse("v20250620", Os::Al2).ok();
         assert_eq!(

@@ -83,6 +83,7 @@ impl InstanceType {
     /// Returns how many pods the instance has IP addresses for.
     pub fn pod_capacity(&self, networking: Networking) -> u32 {
         const ADDRESSES_PER_PREFIX: u32 = 16;
+        // aws-node and kube-proxy use the host's network, so they need no address of their own.
         const HOST_NETWORK_PODS: u32 = 2;
 
         // The first address of each interface is not given to a pod.
@@ -112,7 +113,8 @@ impl InstanceType {
         if self.vcpus > Some(30) { 250 } else { 110 }
     }
 
-    /// Returns how many pods the instance has addresses for, up to the limit that AWS advises.
+    /// Returns the instance's max pods: the number that it has IP addresses for, capped at the
+    /// limit that AWS advises.
     pub fn max_pods(&self, networking: Networking) -> u32 {
         self.pod_capacity(networking).min(self.advised_pod_limit())
     }
@@ -123,12 +125,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn every_row_reads() {
+    fn every_row_of_the_instance_table_parses() {
         assert!(names().all(|name| InstanceType::named(name).is_some()));
     }
 
     #[test]
-    fn pods_follow_the_published_figures() {
+    fn pod_capacity_matches_the_figures_that_aws_publishes() {
         let prefixes = Networking {
             prefix_delegation: true,
             ..Networking::default()
@@ -137,6 +139,8 @@ mod tests {
             custom_networking: true,
             ..Networking::default()
         };
+        // This returns the capacity with default networking, custom networking and prefix
+        // delegation, and then the capped max pods with prefix delegation.
         let figures = |name| {
             let instance = InstanceType::named(name).unwrap();
             let capacities = [Networking::default(), custom, prefixes]

@@ -17,7 +17,7 @@ pub const MAX_PODS: &str = "max-pods";
 pub const CLUSTER_DNS: &str = "cluster-dns";
 pub const FEATURE_GATES: &str = "feature-gates";
 
-/// On Bottlerocket, these tables of `settings.kubernetes` stand for [`LABELS`] and [`TAINTS`].
+/// Bottlerocket has these tables in `settings.kubernetes` in place of [`LABELS`] and [`TAINTS`].
 pub const LABELS_IN_BOTTLEROCKET: &str = "node-labels";
 pub const TAINTS_IN_BOTTLEROCKET: &str = "node-taints";
 
@@ -47,7 +47,9 @@ pub struct KubeletNames {
 }
 
 impl KubeletNames {
-    /// Looks up the setting of a flag. An unknown flag has no other name, and takes any value.
+    /// Looks up a kubelet setting by its flag, given without dashes. A removed or unknown flag gets
+    /// no config key or Bottlerocket key. An unknown flag also gets `Shape::Any`, which is how
+    /// callers recognise it.
     pub fn of_flag(name: &str) -> Self {
         if let Some(names) = Self::find(name, |row| row.flag) {
             return names;
@@ -60,7 +62,8 @@ impl KubeletNames {
         }
     }
 
-    /// Looks up the setting of a config key. An unknown key has no other name, and takes any value.
+    /// Looks up a kubelet setting by its KubeletConfiguration key. An unknown key gets no flag or
+    /// Bottlerocket key, and `Shape::Any`.
     pub fn of_config(key: &str) -> Self {
         if let Some(names) = Self::find(key, |row| row.config) {
             return names;
@@ -73,7 +76,7 @@ impl KubeletNames {
         }
     }
 
-    /// Returns the names of the node's labels, for labels that have been read into a table.
+    /// Describes the `--node-labels` setting, with its value as a table and not as the flag's text.
     pub fn of_labels() -> Self {
         Self {
             bottlerocket: Some(LABELS_IN_BOTTLEROCKET),
@@ -82,7 +85,8 @@ impl KubeletNames {
         }
     }
 
-    /// Returns the names of the node's taints, for taints that have been read into a list.
+    /// Describes the `--register-with-taints` setting, with its value as a list and not as the
+    /// flag's text.
     pub fn of_taints() -> Self {
         Self {
             bottlerocket: Some(TAINTS_IN_BOTTLEROCKET),
@@ -96,7 +100,8 @@ impl KubeletNames {
         Self::find(key, |row| row.bottlerocket)
     }
 
-    /// Returns the names of the setting that has `name` in the given column of the table.
+    /// Looks up a kubelet setting by one of its names. `column` selects which name to compare: the
+    /// flag, the config key or Bottlerocket's key.
     fn find(name: &str, column: fn(&KubeletSetting) -> Option<&'static str>) -> Option<Self> {
         let row = SETTINGS.iter().find(|row| column(row) == Some(name))?;
         Some(Self {
@@ -123,8 +128,9 @@ impl Flag {
         }
     }
 
-    /// Describes the first character of the value that `os` would not pass on to the kubelet
-    /// intact. Returns `None` if the whole value arrives.
+    /// Finds the first character of the flag's value that the shell, systemd or PowerShell on `os`
+    /// would mangle before the kubelet sees it. Returns its description for a message, such as "a
+    /// space", or `None` if the value is safe.
     pub fn describe_lost_character(&self, os: Os) -> Option<String> {
         let character = match self.value.chars().find(|&c| is_lost_in_a_flag(c, os)) {
             Some(character) => character,
@@ -143,6 +149,7 @@ impl Flag {
 fn is_lost_in_a_flag(character: char, os: Os) -> bool {
     let is_plain = character.is_ascii_graphic() && character != '"' && character != '\'';
     match os {
+        // Bottlerocket receives the flags as TOML settings, and not on a command line.
         Os::Bottlerocket => false,
         Os::Windows => !is_plain,
         // The snap's launcher evaluates the arguments as bash.
@@ -171,8 +178,8 @@ pub struct FlagReader<'a> {
 }
 
 impl FlagReader<'_> {
-    /// Reads words as kubelet flags. Each word and each flag comes with the key at which it was
-    /// typed. A faulty flag gets a finding and is left out.
+    /// Parses words from a preset as kubelet flags. Each word and each flag is paired with its path
+    /// in the preset. Problems are added to `findings`, and a flag with an error is left out.
     pub fn flags(
         &self,
         words: &[(KeyPath, String)],
@@ -202,11 +209,12 @@ impl FlagReader<'_> {
         flags
     }
 
-    /// Returns a finding if the flag is unknown, has a bad value, was removed, or overrides the
-    /// AMI's own.
+    /// Checks one kubelet flag, named without its dashes. Returns a finding if it is unknown, has a
+    /// missing or invalid value, was removed from Kubernetes, or is one that the AMI sets itself.
     pub fn judge(&self, name: &str, value: Option<&str>) -> Option<Finding> {
         let shape = KubeletNames::of_flag(name).shape;
-        if shape == Shape::Any {
+        let is_unknown_flag = shape == Shape::Any;
+        if is_unknown_flag {
             return self.judge_unknown(name);
         }
 
@@ -235,8 +243,8 @@ impl FlagReader<'_> {
         None
     }
 
-    /// Returns the finding for a flag that Kubernetes removed, or `None` if this kubelet still has
-    /// it.
+    /// Returns the finding for a kubelet flag that Kubernetes removed in `removed_in`, or `None` if
+    /// the node's version is older. It is only a note if the node's version is not known.
     fn judge_removed(&self, name: &str, removed_in: Kubernetes) -> Option<Finding> {
         let removal = format!("Kubernetes {removed_in} removed --{name}");
         let finding = match self.kubernetes {
@@ -257,8 +265,8 @@ impl FlagReader<'_> {
         )
     }
 
-    /// Returns the finding for a flag that is not in our table, or `None` if the preset allows the
-    /// flag.
+    /// Returns the finding for a kubelet flag that nodesmith does not know, with a suggestion if a
+    /// real flag is close. Returns `None` if the preset lists it in `bootstrap.allow-unknown`.
     fn judge_unknown(&self, name: &str) -> Option<Finding> {
         let is_well_formed =
             !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
@@ -294,8 +302,9 @@ impl FlagReader<'_> {
         Some(finding.help(format!("did you mean --{meant}?")).fix(fix))
     }
 
-    /// Returns the keys of a KubeletConfiguration that are known and well formed, and adds a
-    /// finding for each of the others. `flags` names the flags that the same kubelet is given.
+    /// Checks a KubeletConfiguration, and returns its valid entries, without `apiVersion` and
+    /// `kind`. Each invalid entry gets a finding below `path`. `flags` names the flags that the
+    /// kubelet is also given, which override the config.
     pub fn config(
         &self,
         table: &Table,
@@ -310,7 +319,7 @@ impl FlagReader<'_> {
         let mut fields = Vec::new();
         for row in SETTINGS {
             let Some(key) = row.config else { continue };
-            // The kubelet does not validate a value that a flag replaces.
+            // If a flag overrides the key, the kubelet checks only the type of the config's value.
             let is_replaced = flags.iter().any(|flag| row.flag == Some(flag));
             let shape = if is_replaced {
                 row.shape.when_unused()
@@ -345,8 +354,9 @@ pub enum KubeletArgument<'a, P> {
     },
 }
 
-/// Groups words into flags and their values, as the kubelet does. Each word comes with its origin
-/// `P`, and a flag keeps the origin of its first word.
+/// Groups a kubelet command line into flags and their values, so that `--a=1` and `--a 1` give the
+/// same result. `P` is any marker of where a word came from, and a flag keeps the marker of its
+/// first word.
 pub fn pair_up<P>(words: &[(P, String)]) -> Vec<KubeletArgument<'_, P>> {
     let mut arguments = Vec::new();
     let mut words = words.iter().peekable();
@@ -366,7 +376,7 @@ pub fn pair_up<P>(words: &[(P, String)]) -> Vec<KubeletArgument<'_, P>> {
             let next = words.next_if(|(_, next)| can_be_flag_value(next, shape));
             value = next.map(|(_, next)| next.as_str());
         }
-        // A switch that stands alone is on, and an unknown flag may be a switch.
+        // A boolean flag with no value means true. An unknown flag (`Shape::Any`) may be a boolean.
         if value.is_none() && matches!(shape, Shape::Bool | Shape::Any) {
             value = Some("true");
         }
@@ -388,11 +398,14 @@ fn strip_flag_dashes(word: &str) -> Option<&str> {
     word.strip_prefix("--")
 }
 
-/// Says whether `word` is the value of the flag before it, whose value has this shape.
+/// Says whether `word` should be read as the value of the flag before it, as in `--max-pods 10`.
+/// `shape` is the type of value that the flag expects.
 fn can_be_flag_value(word: &str, shape: Shape) -> bool {
     match shape {
-        // Joining `--flag false` is the only way to give the operator what they meant.
+        // The kubelet itself needs `--flag=false`, but someone who writes `--flag false` clearly
+        // means the same.
         Shape::Bool => word == "true" || word == "false",
+        // A leading dash starts the next flag, unless the word is a negative number.
         _ => !word.starts_with('-') || word.parse::<f64>().is_ok(),
     }
 }
@@ -402,7 +415,8 @@ fn removal_of(flag: &str) -> Option<&'static Removal> {
     REMOVED.iter().find(|row| row.flags.contains(&flag))
 }
 
-/// Returns the flag that an unknown `name` was meant to be, if it is a config key or a typo.
+/// Guesses which kubelet flag was meant by the unknown flag `name`, which may be a typo or a config
+/// key: `maxPods` gives `max-pods`.
 fn intended_flag(name: &str) -> Option<String> {
     if let Some(flag) = KubeletNames::of_config(name).flag {
         return Some(flag);
@@ -417,6 +431,7 @@ pub fn is_flag(word: &str) -> bool {
         .split('=')
         .next()
         .and_then(|flag| flag.strip_prefix("--"));
+    // Only an unknown flag has `Shape::Any`.
     name.is_some_and(|name| KubeletNames::of_flag(name).shape != Shape::Any)
 }
 
@@ -463,8 +478,8 @@ pub fn check_sysctl(name: &str, value: &str) -> Result<(), Finding> {
 mod tests {
     use super::*;
 
-    /// Returns the flags that the kubelet of this minor version accepts from `line`, and the rules
-    /// it breaks.
+    /// Parses `line` as the flags of the kubelet of Kubernetes 1.`minor`. Returns the accepted
+    /// flags, and the rule of each finding.
     fn read(line: &str, minor: u16) -> (Vec<String>, Vec<Rule>) {
         let words: Vec<_> = line
             .split(' ')
@@ -481,7 +496,7 @@ mod tests {
     }
 
     #[test]
-    fn every_spelling_becomes_name_equals_value() {
+    fn flags_in_any_syntax_are_normalised_to_name_equals_value() {
         let (flags, rules) = read(
             "--max-pods 10 -v 2 --fail-swap-on false --seccomp-default --pod-max-pids -1",
             33,
@@ -509,7 +524,7 @@ mod tests {
     }
 
     #[test]
-    fn each_os_loses_its_own_characters() {
+    fn the_characters_that_a_flag_cannot_hold_depend_on_the_os() {
         let oses_that_lose = |value: &str| -> Vec<Os> {
             Os::ALL
                 .iter()
@@ -517,6 +532,8 @@ mod tests {
                 .filter(|&os| Flag::new("x", value).describe_lost_character(os).is_some())
                 .collect()
         };
+        // Ubuntu evaluates flags as bash, AL2 puts them in a systemd unit, where `%h` is expanded,
+        // and all three Linux AMIs interpret backslashes.
         assert_eq!(oses_that_lose("a<10%,b"), [Os::Ubuntu]);
         assert_eq!(oses_that_lose("%h"), [Os::Al2]);
         assert_eq!(oses_that_lose(r"C:\x"), [Os::Al2023, Os::Al2, Os::Ubuntu]);

@@ -44,7 +44,8 @@ pub fn is_refused_by_the_eks_api(key: &str) -> bool {
         .any(|prefix| key.starts_with(prefix))
 }
 
-/// A label as it was typed. It may be faulty, or hold an unknown.
+/// A node label as it was written, unchecked. It may be invalid, or hold a placeholder for a value
+/// that is not known yet, such as a Terraform variable.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Label<'a> {
     pub key: &'a str,
@@ -63,7 +64,8 @@ impl<'a> Label<'a> {
         between_commas(typed).map(Self::read)
     }
 
-    /// Reads a table such as Bottlerocket's `node-labels`. A value that is not text is empty.
+    /// Reads the labels in a table such as Bottlerocket's `node-labels`. A value that is not a
+    /// string is read as empty.
     pub fn in_table(table: &'a Value) -> impl Iterator<Item = Self> {
         let entries = table.as_object().into_iter().flatten();
         entries.map(|(key, value)| Self {
@@ -146,7 +148,8 @@ fn check_syntax(rule: Rule, key: &str, value: &str) -> Result<(), Finding> {
     Ok(())
 }
 
-/// Builds the finding for a malformed `part` of a label or a taint, such as its key.
+/// Returns the error for `typed`, an invalid piece of a label or a taint. `part` names that piece
+/// in the message: "prefix", "key" or "value".
 fn syntax_fault(rule: Rule, typed: &str, part: &str) -> Finding {
     let owner = if rule == Rule::InvalidTaint {
         "taint"
@@ -175,7 +178,7 @@ pub fn is_subdomain(name: &str) -> bool {
     name.len() <= 253 && name.split('.').all(is_dns_label)
 }
 
-/// Says whether `part` can stand between two dots of a lower-case DNS name.
+/// Says whether `part` is valid as one dot-separated part of a lower-case DNS name.
 fn is_dns_label(part: &str) -> bool {
     let has_only_dns_characters = part
         .chars()
@@ -206,7 +209,7 @@ pub struct Taint {
 }
 
 impl Taint {
-    /// Says whether two of the taints have the same key.
+    /// Says whether any two of the taints have the same key.
     pub fn share_a_key(taints: &[Self]) -> bool {
         let keys: std::collections::BTreeSet<_> = taints.iter().map(|taint| &taint.key).collect();
         keys.len() < taints.len()
@@ -242,7 +245,8 @@ impl Taint {
     }
 }
 
-/// A taint as it was typed, in the flag's spelling. It may be faulty, or hold an unknown.
+/// A taint as unchecked `key=value:Effect` text. It may be invalid, or hold a placeholder for a
+/// value that is not known yet, such as a Terraform variable.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct TaintText(String);
 
@@ -381,7 +385,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn kubernetes_keeps_its_domains_but_for_the_open_ones() {
+    fn labels_under_kubernetes_domains_are_refused_unless_the_kubelet_allows_them() {
         let rule = |key| check(key, "").err().map(|finding| finding.rule);
         for key in [
             "node-role.kubernetes.io/worker",
@@ -410,7 +414,7 @@ mod tests {
     }
 
     #[test]
-    fn every_form_of_a_taint_reads_alike() {
+    fn a_taint_parses_the_same_from_a_flag_an_object_and_bottlerocket_settings() {
         let object = serde_json::json!({ "key": "gpu", "effect": "NoSchedule" });
         for taint in [
             TaintText::new("gpu=:NoSchedule"),
@@ -424,7 +428,7 @@ mod tests {
     }
 
     #[test]
-    fn bottlerockets_taints_are_written_as_they_are_read() {
+    fn bottlerocket_taints_survive_a_round_trip() {
         let table =
             serde_json::json!({ "a": ["b:NoSchedule", ":NoExecute"], "c": [":NoSchedule"] });
         let taints: Vec<_> = TaintText::in_bottlerocket(&table)

@@ -54,7 +54,8 @@ pub const SINCE: &[AddedKey] = &[
 pub const LOCAL_STORAGE_SINCE: u32 = 20_240_227;
 pub const RAID10_SINCE: u32 = 20_250_228;
 
-/// Returns the part of a NodeConfig's `spec` that nodeadm accepts, and adds a finding for the rest.
+/// Returns the entries of a NodeConfig's `spec` that nodeadm accepts, and adds a finding below
+/// `path` for each of the others. `newer` says how to treat keys that nodesmith does not know.
 pub fn keep_valid_spec(
     spec: &Table,
     path: &KeyPath,

@@ -330,7 +330,9 @@ pub struct AddedKey {
     pub first_release: u32,
 }
 
-/// Says whether `os` ever had the release `number`. Returns `Unknown` if our sources do not cover it.
+/// Says whether the AMI of `os` ever had the release `number`, which is a date such as 20250620 on
+/// Amazon Linux, and a minor version on Bottlerocket. Returns `Unknown` outside the range that
+/// nodesmith's tables cover.
 pub fn was_released(os: Os, number: u32) -> Truth {
     match os {
         Os::Al2023 | Os::Al2 => {
@@ -356,6 +358,7 @@ pub fn containerd_2_since(kubernetes: Kubernetes) -> Option<u32> {
         31 => Some(20_251_108),
         32 => Some(20_251_023),
         33 => Some(20_251_016),
+        // Later versions have had containerd 2 since their first AMI.
         _ => published(Os::Al2023, kubernetes).map(|published| published.first),
     }
 }
@@ -365,7 +368,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn every_series_starts_and_ends_at_a_release() {
+    fn the_first_and_last_ami_of_each_kubernetes_version_are_known_releases() {
         assert!(AMAZON_LINUX_RELEASES.is_sorted());
         for (os, table) in [
             (Os::Al2023, AL2023),
@@ -382,19 +385,19 @@ mod tests {
     }
 
     #[test]
-    fn only_a_date_within_the_sources_is_denied() {
+    fn an_unlisted_date_counts_as_unreleased_only_within_the_known_range() {
         assert_eq!(was_released(Os::Al2023, 20_250_621), Truth::No);
         assert_eq!(
             was_released(Os::Al2023, 20_240_807),
             Truth::Yes,
-            "tagged, with no entry"
+            "this release has a git tag, but no changelog entry"
         );
         assert_eq!(was_released(Os::Al2023, 20_990_101), Truth::Unknown);
         assert_eq!(was_released(Os::Windows, 20_250_621), Truth::Unknown);
     }
 
     #[test]
-    fn containerd_2_came_to_each_version_in_its_own_release() {
+    fn the_first_ami_with_containerd_2_depends_on_the_kubernetes_version() {
         let since = |minor| containerd_2_since(Kubernetes(minor));
         assert_eq!(
             [29, 33, 34, 99].map(since),

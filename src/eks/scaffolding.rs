@@ -43,8 +43,11 @@ pub const GET_PARAMETER: &str = "(Get-SSMParameter -Name '";
 pub const PREAMBLE: &str = "preamble";
 /// This text starts the line of the preamble that adds our arguments.
 pub const ADD_ARGUMENTS: &str = "set -- \"$@\" ";
+/// This file holds the kubelet flags that are added to the bootstrap script's own.
 pub const KUBELET_FLAGS: &str = "kubelet-flags";
+/// This file holds the settings that are merged into the AMI's kubelet config.
 pub const KUBELET_CONFIG: &str = "kubelet-config.json";
+/// This file holds the settings that are merged into the AMI's containerd config.
 pub const CONTAINERD_CONFIG: &str = "containerd.toml";
 
 /// The Windows bootstrap reads two of its parameters from these machine variables.
@@ -57,7 +60,8 @@ pub const BOOTSTRAP_CONTAINER: &str = "bootstrap-containers.nodesmith";
 pub const STORAGE_COMMAND: &str = "000-nodesmith-storage";
 pub const SETTINGS_COMMAND: &str = "000-nodesmith-settings";
 
-/// Returns the file name of a script that is not the last of its stage. `number` counts from 1.
+/// Returns the file name on the node of a script that runs before its stage's last script, such as
+/// `pre-1`. `number` counts from 1.
 pub fn earlier_script(stage: &str, number: usize) -> String {
     format!("{stage}-{number}")
 }

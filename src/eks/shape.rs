@@ -71,7 +71,7 @@ impl UnknownNames<'_> {
             .any(|allowed| allowed.trim_start_matches('-') == name.trim_start_matches('-'))
     }
 
-    /// Returns the advice for an unknown name that is no near miss of a known one.
+    /// Returns the advice for an unknown flag or key that does not look like a typo of a known one.
     pub fn help(self) -> Message {
         match self {
             Self::Listed(_) => {
@@ -87,7 +87,7 @@ impl UnknownNames<'_> {
     }
 }
 
-/// Checks data for one program, and keeps what that program would take.
+/// Checks config for one program on the node, such as the kubelet, and keeps the valid parts.
 pub struct ShapeChecker<'a> {
     /// These words say what the program does with a key that it does not know.
     pub on_unknown: &'static str,
@@ -98,8 +98,9 @@ pub struct ShapeChecker<'a> {
 }
 
 impl ShapeChecker<'_> {
-    /// Returns as much of `value` as has the right shape, and adds a finding for each part that is
-    /// left out. Returns `None` if the value as a whole has the wrong shape.
+    /// Validates `value` against `shape`, and returns it without its invalid list items and table
+    /// entries. Each of those gets a finding below `path`. Returns `None`, with a finding, if the
+    /// value itself is invalid.
     pub fn check(&mut self, shape: Shape, value: &Value, path: &KeyPath) -> Option<Value> {
         match (shape, value) {
             (Shape::Required(inner), _) => self.check(*inner, value, path),
@@ -189,8 +190,8 @@ impl ShapeChecker<'_> {
         accepted
     }
 
-    /// Builds the finding for a value of the wrong shape. It has a fix if only the quotes are
-    /// wrong.
+    /// Returns the error for a value that does not match `shape`. It has an automatic fix if adding
+    /// or removing quotes is enough, as with `"5"` for a number.
     fn mismatch(&self, shape: Shape, value: &Value, path: &KeyPath) -> Finding {
         let shown = text::excerpt_of_named_value(path.last_key(), &value.to_string());
         let message = format!(
@@ -232,8 +233,9 @@ fn missing_key(name: &str, shape: Shape) -> Finding {
     Finding::error(Rule::MissingValue, message).help(help)
 }
 
-/// Builds the finding for a key that is not among `known`, and suggests the nearest known key.
-/// `consequence` says what the program does with such a key.
+/// Returns the finding for a key that is not among `known`, with the nearest known key as a
+/// suggestion. `consequence` says what the program does with such a key. If no key is near, the key
+/// may be newer than nodesmith, and `newer` decides the advice and the severity.
 pub fn unknown_key_finding<'a>(
     key: &str,
     known: impl Iterator<Item = &'a str>,
@@ -278,8 +280,9 @@ impl Shape {
         }
     }
 
-    /// Returns the looser shape of a value that a program decodes but never uses. Only its type
-    /// matters then.
+    /// Returns a looser shape that checks only the value's type, such as any string in place of a
+    /// quantity. It is for a config value that is parsed but never validated, because a flag
+    /// overrides it.
     pub fn when_unused(self) -> Self {
         match self {
             Self::Integer(..) => INTEGER,
@@ -310,7 +313,8 @@ impl Shape {
         self.fits(&value).then_some(value)
     }
 
-    /// Writes a value as a command-line flag takes it. This is the reverse of [`Self::read`].
+    /// Formats a JSON value as the value of a command-line flag, such as `a,b` for a list. This is
+    /// the reverse of [`Self::read`].
     pub fn spell(self, value: &Value) -> String {
         match (self, value) {
             (Self::Map(_, value_shape), Value::Object(table)) => {
@@ -325,7 +329,8 @@ impl Shape {
         }
     }
 
-    /// Returns the character that a flag has between a key and a value of this shape.
+    /// Returns the character between a key and a value of this shape in a kubelet flag: `<` in
+    /// `memory.available<300Mi`, and otherwise `=`.
     fn separator(self) -> char {
         if self == Self::Threshold { '<' } else { '=' }
     }
@@ -433,7 +438,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn what_is_wrong_is_named_and_left_out() {
+    fn invalid_values_are_dropped_and_each_gets_specific_advice() {
         const SHAPE: Shape =
             Shape::Record(&[("count", COUNT), ("sizes", Shape::List(&Shape::Quantity))]);
         let mut findings = Vec::new();
@@ -444,6 +449,8 @@ mod tests {
             newer: UnknownNames::Listed(&allowed),
             findings: &mut findings,
         };
+        // There are four mistakes: a quoted number, the unit `mi`, an unquoted quantity and a
+        // miscased key. `new` is unknown too, but it is listed as allowed.
         let data = json!({"count": "5", "sizes": ["1Gi", "300mi", 2], "Count": 1, "new": true});
 
         let kept = checker.check(SHAPE, &data, &KeyPath::dotted("a"));
@@ -465,7 +472,7 @@ mod tests {
     }
 
     #[test]
-    fn a_flag_is_spelt_as_it_was_read() {
+    fn eviction_thresholds_survive_a_round_trip_and_need_a_less_than_sign() {
         let shape = Shape::Map(&Shape::Text, &Shape::Threshold);
         let flag = "memory.available<300Mi,nodefs.available<10%";
         assert_eq!(shape.spell(&shape.read(flag).unwrap()), flag);

@@ -20,7 +20,7 @@ choices! {
 }
 
 impl Target {
-    /// Says whether the export is user data alone, with no group around it.
+    /// Says whether the export is only user data, and does not define a node group.
     pub fn is_raw(self) -> bool {
         matches!(
             self,

@@ -70,7 +70,9 @@ impl AmiRelease {
         })
     }
 
-    /// Reads a release whose leading `v` has been removed.
+    /// Parses the release of an AMI of `os`, without its leading `v`. Returns `None` if it is not
+    /// in that OS's format: `1.33.0-20250620` or `20250620` on Amazon Linux, `1.44.0` on
+    /// Bottlerocket, `1.33-2025.06.13` on Windows, and `20250620` on Ubuntu.
     fn read(bare: &str, os: Os) -> Option<Self> {
         let is_plain = bare
             .chars()
@@ -137,7 +139,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_release_is_read_in_each_spelling() {
+    fn ami_releases_parse_in_both_the_eks_and_the_ssm_format() {
         let read = |typed, os| {
             AmiRelease::parse(typed, os)
                 .map(|release| (release.name, release.number))
@@ -161,6 +163,8 @@ mod tests {
     #[test]
     fn a_patch_level_is_dropped_and_a_shortened_float_is_refused() {
         assert_eq!("v1.30.2".parse(), Ok(Kubernetes(30)));
+        // YAML turns an unquoted 1.30 into 1.3, which is older than any version that nodesmith
+        // knows.
         assert!("1.3".parse::<Kubernetes>().is_err());
     }
 }

@@ -19,6 +19,7 @@ choices! {
 }
 
 impl Recipe {
+    /// Returns the path of the recipe's table in a preset, such as `recipes.proxy`.
     pub fn path(self) -> KeyPath {
         KeyPath::dotted("recipes").key(self.id())
     }
@@ -48,7 +49,9 @@ impl Recipe {
     }
 }
 
-/// A set-up item is something that the operator can add, move, switch off and remove.
+/// One entry of a preset's node set-up: a built-in recipe (`[recipes.proxy]`), a `[[setup]]` block,
+/// or an element of a block, such as one package or one file. The operator can add, move, switch
+/// off and remove each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SetupItem {
     Recipe(Recipe),
@@ -71,6 +74,7 @@ pub enum FieldAddress {
 }
 
 impl SetupItem {
+    /// Returns the item's path in the preset, such as `recipes.proxy` or `setup[0].files[1]`.
     pub fn path(self) -> KeyPath {
         match self {
             Self::Recipe(recipe) => recipe.path(),
@@ -81,7 +85,8 @@ impl SetupItem {
         }
     }
 
-    /// Returns the addresses of the item's values, in the order in which the form shows them.
+    /// Returns the address of every field that this recipe, block or element can have, in the order
+    /// in which the wizard's form shows them.
     pub fn addresses(self) -> Vec<FieldAddress> {
         let attributes = match self {
             Self::Recipe(recipe) => return recipe.addresses(),
@@ -111,7 +116,8 @@ impl SetupItem {
         }
     }
 
-    /// Returns the address of the value that says most about the item. A form asks for it first.
+    /// Returns the address of the item's main field, such as a package's `name` or the proxy's
+    /// `url`. The wizard asks for this field first.
     pub fn main_address(self) -> FieldAddress {
         match self {
             Self::Recipe(recipe) => recipe.main_key().into(),
@@ -120,7 +126,11 @@ impl SetupItem {
         }
     }
 
-    /// Returns the address of the item's value called `name`, which must be one that it has.
+    /// Returns the address of this item's field `name`, such as `setup[0].files[1].mode` for
+    /// `"mode"`.
+    ///
+    /// Passing a name that the item does not have is a bug. It panics in a debug build, and gives
+    /// the address of the whole `setup` list in a release build.
     pub fn address_of(self, name: &str) -> FieldAddress {
         let address = self
             .addresses()
@@ -144,7 +154,8 @@ impl SetupItem {
         matches!(self, Self::Element { .. })
     }
 
-    /// Returns the innermost recipe, block or element that `path` points into.
+    /// Returns the innermost recipe, set-up block or block element that contains `path`. For
+    /// example, `setup[0].files[1].mode` gives the second file of the first block.
     pub fn holding(path: &KeyPath) -> Option<Self> {
         match path.segments() {
             [Segment::Key(table), Segment::Key(id), ..] if table == "recipes" => {
@@ -194,8 +205,11 @@ impl FieldAddress {
         }
     }
 
-    /// Returns the address of the value at `path`, or of the value that `path` points into.
+    /// Returns the address of the field that is at `path` or contains it. For example,
+    /// `bootstrap.labels.team` gives the address of `bootstrap.labels`.
     pub fn holding(path: &KeyPath) -> Option<Self> {
+        // Set-up items are tried first, because `Key::holding` would return the whole `setup` list
+        // for any path inside it.
         if let Some(item) = SetupItem::holding(path) {
             for address in item.addresses() {
                 if path.starts_with(&address.path()) {

@@ -118,7 +118,8 @@ const SERVICE: &[Field] = element! {
     "after-network", "Unit: after network", FieldKind::Bool, "true", "false", "Makes the unit wait until the network is up.";
 };
 
-/// Names an attribute that every service has, by way of the first service.
+/// Returns a reference to a service's attribute, such as `restart-on`, for use in help text. A
+/// reference needs a full path, and any service will do, so this uses `setup[0].services[0]`.
 fn service_attribute(attribute: &str) -> Message {
     let services = Key::Setup.path().index(0).key(ElementKind::Services.id());
     short(services.index(0).key(attribute))
@@ -137,7 +138,8 @@ impl ElementKind {
         }
     }
 
-    /// Returns the attribute that an element stands for if it is written as a bare string.
+    /// Returns the attribute that is set when an element is written as a plain string. For example,
+    /// `packages = ["jq"]` is short for `packages = [{ name = "jq" }]`.
     pub fn main_attribute(self) -> &'static str {
         match self {
             Self::Packages | Self::Groups | Self::Users | Self::Services => "name",

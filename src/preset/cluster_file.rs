@@ -9,8 +9,8 @@ use super::{Document, Key};
 use crate::syntax::{json, yaml};
 use crate::system::files;
 
-/// This table says where each field stands in AWS's answer. The first path that holds a value
-/// counts.
+/// Each row pairs a preset key with the paths at which `aws eks describe-cluster` may print its
+/// value. The first path that has a value is used.
 const FIELDS: [(Key, &[&str]); 8] = [
     (Key::ClusterName, &["name"]),
     (Key::Kubernetes, &["version"]),
@@ -39,7 +39,8 @@ pub struct LoadedCluster {
     pub subnets: Vec<String>,
 }
 
-/// Replaces the document's cluster values with those in the file at `path`. `-` is standard input.
+/// Reads the output of `aws eks describe-cluster` from the file at `path`, and copies its values
+/// into the preset's `[cluster]` table. The path `-` means standard input.
 pub fn load(path: &Path, document: &mut Document) -> Result<LoadedCluster> {
     let answer = if path == Path::new("-") {
         files::read_text_from(std::io::stdin())?
@@ -54,7 +55,8 @@ pub fn load(path: &Path, document: &mut Document) -> Result<LoadedCluster> {
     })
 }
 
-/// Replaces the document's cluster values with those in `answer`, which is JSON or YAML.
+/// Copies the values in `answer`, the JSON or YAML output of `aws eks describe-cluster`, into the
+/// preset's `[cluster]` table. The outer `cluster` key of the output is optional.
 pub fn apply(answer: &str, document: &mut Document) -> Result<LoadedCluster> {
     let answer: Value = if answer.trim_start().starts_with('{') {
         serde_json::from_str(answer)?
@@ -72,6 +74,7 @@ pub fn apply(answer: &str, document: &mut Document) -> Result<LoadedCluster> {
     for (key, paths) in FIELDS {
         values.push((key, paths.iter().find_map(|path| text_at(cluster, path))));
     }
+    // The ARN has the form `arn:aws:eks:REGION:ACCOUNT:cluster/NAME`.
     let region = text_at(cluster, "arn").and_then(|arn| arn.split(':').nth(3));
     values.push((Key::Region, region));
 
@@ -83,7 +86,7 @@ pub fn apply(answer: &str, document: &mut Document) -> Result<LoadedCluster> {
             document.set_text(key, value);
             keys.push(key);
         } else if is_another_cluster {
-            // What belonged to the previous cluster would be wrong for this one.
+            // The preset's old value belongs to a different cluster, so it is cleared.
             document.set_text(key, "");
         }
     }
@@ -101,6 +104,7 @@ fn text_at<'a>(cluster: &'a json::Table, path: &str) -> Option<&'a str> {
         .filter(|text| !text.is_empty())
 }
 
+/// Returns the ids of the control plane's subnets from the output of `describe-cluster`.
 fn subnets(cluster: &json::Table) -> Vec<String> {
     let Some(Value::Array(ids)) = json::get(cluster, "resourcesVpcConfig.subnetIds") else {
         return Vec::new();
@@ -116,7 +120,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn nothing_of_the_previous_cluster_stays() {
+    fn loading_another_cluster_clears_the_values_of_the_previous_one() {
         let mut document = Document::blank();
         apply(
             r#"{"name": "old", "endpoint": "https://old"}"#,

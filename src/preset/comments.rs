@@ -18,8 +18,9 @@ pub fn replace(table: &mut dyn TableLike, name: &str, new: Item) {
         return;
     }
 
-    // A comment above `key = value` belongs to the key, and one above `[key]` to the table. So it
-    // has to move when half-typed text turns the one form into the other.
+    // The value changed from `key = value` to `[key]` or back, which happens while someone types
+    // into the wizard. toml_edit stores the comment above the first form on the key, and the
+    // comment above the second on the table, so the comment has to be moved.
     key.leaf_decor_mut().clear();
     let Some(comment) = comment else {
         return;
@@ -48,7 +49,8 @@ pub fn comment_above(table: &dyn TableLike, name: &str) -> Option<String> {
         .map(str::to_owned)
 }
 
-/// Returns `new` with the layout and the comments of those parts of `old` that it still has.
+/// Returns the value `new`, with the comments and white space of the value `old` that it replaces.
+/// Table entries and list items that are in both keep their own comments.
 fn keeping_comments(mut old: Item, new: Item) -> Item {
     match (&mut old, new) {
         (Item::Table(old), Item::Table(mut new)) => {
@@ -57,6 +59,7 @@ fn keeping_comments(mut old: Item, new: Item) -> Item {
             *new.decor_mut() = old.decor().clone();
             Item::Table(new)
         }
+        // A table written under a `[header]` stays in that form, and is updated entry by entry.
         (Item::Table(table), Item::Value(Value::InlineTable(entries))) => {
             table.retain(|name, _| entries.contains_key(name));
             for (name, value) in entries {
@@ -72,11 +75,13 @@ fn keeping_comments(mut old: Item, new: Item) -> Item {
             *new.decor_mut() = old.decor().clone();
             Item::Value(new)
         }
+        // The two values have different forms, so there is no layout to copy.
         (_, new) => new,
     }
 }
 
-/// If `old` has one item on each line, lays `new` out alike, with each comment beside its item.
+/// Copies the layout of a multi-line TOML array `old` to `new`: one item on each line, with each
+/// comment beside the item that it was written for. Does nothing if `old` is on one line.
 fn keep_layout(old: &Array, new: &mut Array) {
     let gaps = gaps_around_items(old);
     let gaps_before_items = &gaps[..old.len()];
@@ -130,17 +135,20 @@ fn gaps_around_items(list: &Array) -> Vec<String> {
     gaps
 }
 
-/// Returns the index in `old` of `item`, which is at `index` in `new`. An added item has none.
+/// Returns the index that `item`, now at `index` in the edited list `new`, had in the list `old`.
+/// Returns `None` for an item that was added.
 fn index_before_edit(old: &Array, new: &Array, item: &Value, index: usize) -> Option<usize> {
     if let Some(old_index) = index_of(old, item) {
         return Some(old_index);
     }
 
-    // An item that is being retyped has a new value, and is known only by its index.
+    // The value is not in `old`. If the old value at the same index has gone too, the user edited
+    // that item in place.
     let is_retyped = index_of(new, old.get(index)?).is_none();
     is_retyped.then_some(index)
 }
 
+/// Returns the index of the first item with the same value as `item`, ignoring quotes and comments.
 fn index_of(list: &Array, item: &Value) -> Option<usize> {
     list.iter()
         .position(|other| toml::value_to_json(other) == toml::value_to_json(item))

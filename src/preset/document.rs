@@ -34,7 +34,7 @@ pub struct Origin {
     pub name: String,
     /// A built-in preset has no file, and neither has one that is not saved yet.
     pub file: Option<PathBuf>,
-    /// The reach limits which files `{ file = "..." }` may name.
+    /// Says whether the files that the preset names may be outside its git repository.
     pub reach: FileReach,
 }
 
@@ -79,7 +79,8 @@ impl Document {
         };
         let mut document = Self::empty(origin);
 
-        // Tables print in the order in which they were made, once they hold something.
+        // toml_edit prints tables in the order in which they were created, and hides empty ones.
+        // Creating them all now fixes their order, whichever field is filled in first.
         for key in Key::ALL {
             let is_in_a_table = key.path().segments().len() > 1;
             if is_in_a_table {
@@ -94,13 +95,15 @@ impl Document {
         document
     }
 
-    /// Writes down the two defaults that a reader of the file should not have to know.
+    /// Writes the default `format` and `commands.on-failure` into the preset if they are missing.
+    /// They matter enough that someone who reads the file should see them.
     pub fn write_defaults(&mut self) {
         if self.text(Key::Format).is_empty() {
             self.set_text(Key::Format, &UNSTATED_FORMAT.to_string());
         }
 
-        // In a preset with bases, a written default would override what a base says later on.
+        // A preset that extends others is left alone, because a default written here would override
+        // any value that one of its bases sets.
         let has_bases = !self.text(Key::Extends).is_empty();
         if self.text(Key::OnFailure).is_empty() && !has_bases {
             self.set_text(Key::OnFailure, &OnFailure::default().to_string());
@@ -123,14 +126,15 @@ impl Document {
     }
 
     pub(super) fn get_mut(&mut self, path: &KeyPath) -> Option<&mut Item> {
-        // `descend` would create the tables of a path that does not exist.
+        // `get_or_create_path` would create the tables of a path that does not exist.
         self.get(path)?;
-        descend(self.toml.as_item_mut(), path.segments())
+        get_or_create_path(self.toml.as_item_mut(), path.segments())
     }
 
     /// Returns the TOML item that holds the value at `address`.
     pub(super) fn item_at(&self, address: FieldAddress) -> Option<&Item> {
-        // An element that is written as a bare string stands for its main attribute.
+        // A set-up element may be a plain string, which is then its main attribute: in
+        // `packages = ["jq"]`, the package's `name` is `"jq"`.
         if let FieldAddress::Attribute(element @ SetupItem::Element { .. }, _) = address
             && element.main_address() == address
             && let Some(item) = self.get(&element.path())
@@ -141,7 +145,8 @@ impl Document {
         self.get(&address.path())
     }
 
-    /// Returns the value as the form shows it. The text is empty if the value is not set.
+    /// Returns a field's value as the text that the wizard shows for it, such as `a, b` for the
+    /// list `["a", "b"]`. The text is empty if the field is not set.
     pub fn text(&self, address: impl Into<FieldAddress>) -> String {
         let address = address.into();
         self.item_at(address)
@@ -149,7 +154,8 @@ impl Document {
             .unwrap_or_default()
     }
 
-    /// Returns the field as plain data, however it was written. The data is null if it is not set.
+    /// Returns a field's value as JSON, or null if it is not set. A list or table that the preset
+    /// writes as a string is parsed first, so `taints = "a, b"` gives `["a", "b"]`.
     pub fn data(&self, key: Key) -> serde_json::Value {
         let Some(item) = self.get(&key.path()) else {
             return serde_json::Value::Null;
@@ -161,10 +167,14 @@ impl Document {
         }
     }
 
-    /// Sets the value from text as the form takes it. Empty text removes it.
+    /// Sets a field from the text that a user entered in the wizard or after `--set`. The text is
+    /// converted to the field's TOML type, so `a, b` becomes `["a", "b"]` in a list field. Blank
+    /// text removes the field.
     pub fn set_text(&mut self, address: impl Into<FieldAddress>, typed: &str) {
         let address = address.into();
-        if !self.make_room_for(address) {
+        if !self.ensure_setup_item_exists(address) {
+            // The address is in, say, `setup[5]` of a list of two blocks, so there is nowhere to
+            // write. `assign` reports this case to users before it calls this function.
             return;
         }
 
@@ -175,16 +185,17 @@ impl Document {
         }
     }
 
-    /// Adds the block or element that `address` is in, if that is missing. Returns false if it
-    /// cannot be added, because its index is past the end of its list.
-    fn make_room_for(&mut self, address: FieldAddress) -> bool {
+    /// Creates the set-up block or element that contains `address`, if it is missing. Returns false
+    /// if that would leave a gap in its list, as `setup[5]` would in a list of two.
+    fn ensure_setup_item_exists(&mut self, address: FieldAddress) -> bool {
         match address {
+            // An ordinary field is in no list, and `put` creates the tables above it.
             FieldAddress::Key(_) => true,
             FieldAddress::Attribute(setup_item, _) => self.add_setup_item(setup_item),
         }
     }
 
-    /// Sets a field from plain data. Null removes it.
+    /// Sets a field from a JSON value. Null removes the field.
     pub fn set_data(&mut self, key: Key, data: &serde_json::Value) {
         match key.kind().item_for(data) {
             Some(item) => _ = self.put(&key.path(), item),
@@ -192,19 +203,20 @@ impl Document {
         }
     }
 
-    /// Adds lines that start with `#` below everything else.
+    /// Appends `comment` to the end of the file. Its lines must already start with `#`.
     pub fn append_comment(&mut self, comment: &str) {
         let earlier = self.toml.trailing().as_str().unwrap_or_default().to_owned();
         self.toml.set_trailing(earlier + comment);
     }
 
-    /// Sets a field, or one value inside a field, as `--set` does. The error says what is wrong
-    /// with the path.
+    /// Applies `--set path=typed` to the preset. `path` is a field, such as `bootstrap.max-pods`,
+    /// or one entry of a field, such as `bootstrap.labels.team`. The error is a message for the
+    /// user.
     pub fn assign(&mut self, path: &KeyPath, typed: &str) -> Result<(), String> {
         let Some(address) = FieldAddress::holding(path) else {
             return Err(unknown_key_error(path));
         };
-        if !self.make_room_for(address) {
+        if !self.ensure_setup_item_exists(address) {
             return Err(format!(
                 "`{path}` is past the end of its list; to add an item, use the next free index"
             ));
@@ -217,6 +229,8 @@ impl Document {
         }
 
         let value = value_inside_field(address, path, typed)?;
+        // A map or list may be written as a string (`labels = "a=b"`), and setting one entry would
+        // discard that string. Only a script may be replaced so: `commands.pre.file=x.sh`.
         let field_text = self.get(&field).and_then(Item::as_str);
         let is_written_as_text = field_text.is_some_and(|text| !text.is_empty());
         if is_written_as_text && address.kind() != FieldKind::Script {
@@ -233,12 +247,13 @@ impl Document {
         Ok(())
     }
 
-    /// Writes `new` at `path`. Returns false if the path has an index that is out of range.
+    /// Writes `new` at `path`, creating any missing tables and keeping the old value's comments.
+    /// Returns false if the path is empty, or has a list index that does not exist.
     pub(super) fn put(&mut self, path: &KeyPath, new: Item) -> bool {
         let Some((last, parents)) = path.segments().split_last() else {
             return false;
         };
-        let Some(parent) = descend(self.toml.as_item_mut(), parents) else {
+        let Some(parent) = get_or_create_path(self.toml.as_item_mut(), parents) else {
             return false;
         };
 
@@ -272,14 +287,14 @@ impl Document {
         }
     }
 
-    /// Makes the tables print in the order of the tree. Tables that came from several files would
-    /// otherwise keep the positions that they had there.
+    /// Makes each table print directly after its parent. toml_edit remembers each table's position
+    /// in the file that it was parsed from, which would jumble tables merged from several files.
     pub(super) fn print_in_tree_order(&mut self) {
         form::forget_positions(self.toml.as_table_mut());
     }
 
-    /// Removes the key at `path`. A key that has a comment is emptied instead, so the comment
-    /// stays.
+    /// Removes the key at `path`. A key with a comment above or beside it is set to `""` instead,
+    /// which also counts as not set, so that the comment is not lost.
     pub fn remove(&mut self, path: &KeyPath) {
         let Some(old) = self.get(path) else {
             return;
@@ -292,7 +307,8 @@ impl Document {
             .as_value()
             .and_then(|value| value.decor().suffix()?.as_str());
         let has_comment_after = suffix.is_some_and(|suffix| suffix.contains('#'));
-        let Some(table) = descend(self.toml.as_item_mut(), parents).and_then(make_table) else {
+        let Some(table) = get_or_create_path(self.toml.as_item_mut(), parents).and_then(make_table)
+        else {
             return;
         };
 
@@ -317,7 +333,8 @@ fn new_table() -> Item {
     Item::Table(table)
 }
 
-/// Returns the item as a table. An item of any other type is first replaced by an empty table.
+/// Returns `item` as a mutable table. If it is not a table, it is first overwritten with an empty
+/// one.
 fn make_table(item: &mut Item) -> Option<&mut dyn TableLike> {
     if !item.is_table_like() {
         *item = toml_edit::value(InlineTable::new());
@@ -326,7 +343,7 @@ fn make_table(item: &mut Item) -> Option<&mut dyn TableLike> {
 }
 
 /// Returns the item at `path` below `item`, and creates the tables that are missing on the way.
-fn descend<'a>(mut item: &'a mut Item, path: &[Segment]) -> Option<&'a mut Item> {
+fn get_or_create_path<'a>(mut item: &'a mut Item, path: &[Segment]) -> Option<&'a mut Item> {
     for segment in path {
         item = match segment {
             Segment::Index(index) => item.get_mut(index)?,
@@ -342,6 +359,8 @@ fn descend<'a>(mut item: &'a mut Item, path: &[Segment]) -> Option<&'a mut Item>
     Some(item)
 }
 
+/// Returns the error for `--set` with a key that presets do not have, with the closest real key as
+/// a suggestion.
 fn unknown_key_error(path: &KeyPath) -> String {
     let help = if let Some(suggestion) = Suggestion::for_key(path) {
         suggestion.help().to_string()
@@ -353,8 +372,9 @@ fn unknown_key_error(path: &KeyPath) -> String {
     format!("`{path}` is not a key of a preset; {help}")
 }
 
-/// Reads `typed` as the value for `path`, which points inside the field at `address`. The error
-/// says why a field of that kind has no such path.
+/// Converts the text of `--set path=typed` to a TOML value, where `path` is an entry inside the
+/// field at `address`, such as `bootstrap.labels.team`. Fails if that kind of field cannot have
+/// such an entry.
 fn value_inside_field(address: FieldAddress, path: &KeyPath, typed: &str) -> Result<Value, String> {
     let field = address.path();
     let inside = &path.segments()[field.segments().len()..];
@@ -414,7 +434,7 @@ podPidsLimit = 4096
     }
 
     #[test]
-    fn retyping_every_field_key_by_key_keeps_every_comment() {
+    fn retyping_fields_one_character_at_a_time_keeps_every_comment() {
         let mut document = commented();
         for key in [
             Key::Os,
@@ -424,6 +444,8 @@ podPidsLimit = 4096
             Key::KubeletConfig,
         ] {
             let text = document.text(key);
+            // Each prefix of the text is set in turn, as when a user types it. A label starts after
+            // its name, because a half-typed name would be a different label.
             let start = if key == Key::Labels { "team=".len() } else { 1 };
             for length in start..=text.len() {
                 document.set_text(key, &text[..length]);
@@ -433,7 +455,7 @@ podPidsLimit = 4096
     }
 
     #[test]
-    fn a_comment_stays_beside_its_item() {
+    fn reordering_a_list_keeps_each_comment_beside_its_item() {
         let file = |items: &str| format!("[group]\ninstance-types = [\n{items}]\n");
         let mut document = Document::parse(
             &file("  \"a\", # first\n  \"b\", # fallback\n"),
@@ -448,7 +470,7 @@ podPidsLimit = 4096
     }
 
     #[test]
-    fn quotes_group_a_value_and_a_backslash_stays() {
+    fn a_quoted_variable_loses_its_quotes_and_keeps_its_backslashes() {
         let mut document = Document::blank();
         document.set_text(Key::Env, r#"A="C:\temp\new dir""#);
         assert_eq!(
@@ -470,7 +492,7 @@ podPidsLimit = 4096
     }
 
     #[test]
-    fn every_example_reads_back_from_the_file() {
+    fn the_example_of_every_field_survives_saving_and_parsing() {
         let mut document = Document::blank();
         for &key in Key::ALL {
             document.set_text(key, key.field().example);
@@ -490,6 +512,7 @@ podPidsLimit = 4096
             assign("bootstrap.kubelet-config.kubeReserved.cpu", "100m"),
             Ok(())
         );
+        // The list has only one item.
         assert!(assign("bootstrap.kubelet-args[1]", "x").is_err());
         assert!(
             assign("bootstrap.max-pod", "1")

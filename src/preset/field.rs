@@ -37,7 +37,7 @@ pub enum FieldKind {
     Blocks,
 }
 
-/// The scope says what a field describes, which decides whether an export may do without it.
+/// What a field describes. This decides whether an export may leave the field out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Scope {
     /// The field describes the preset itself or its export.
@@ -53,7 +53,7 @@ pub struct Field {
     pub path: &'static str,
     pub label: &'static str,
     pub kind: FieldKind,
-    /// This text tells the operator what holds when the field is not set.
+    /// Describes for the operator what happens when the field is not set, such as "the latest".
     pub default: &'static str,
     /// The example is written as it would be typed into the form.
     pub example: &'static str,
@@ -356,10 +356,12 @@ impl Key {
         self.field().path.split('.').next().unwrap_or_default()
     }
 
+    /// Returns what the field describes, judging by its top-level table.
     pub fn scope(self) -> Scope {
         match self.table() {
             "cluster" => Scope::Cluster,
             "group" => Scope::Group,
+            // `allow-unknown` only relaxes nodesmith's checks, and changes nothing on the node.
             "bootstrap" | "commands" | "recipes" | "setup" if self != Self::AllowUnknown => {
                 Scope::Node
             }
@@ -375,7 +377,8 @@ impl Key {
         )
     }
 
-    /// Returns the only target that reads the field, if the field is in a table `export.TARGET`.
+    /// Returns the tool that a field named `export.TOOL.*` is for, such as eksctl for
+    /// `export.eksctl.extra`. Returns `None` for any other field.
     pub fn target(self) -> Option<Target> {
         match self.path().segments() {
             [_, Segment::Key(table), _] if self.table() == "export" => table.parse().ok(),
@@ -383,13 +386,14 @@ impl Key {
         }
     }
 
-    /// Returns the field `export.TARGET.extra`, whose keys are passed on to `target`, if it has
-    /// one.
+    /// Returns the field `export.TARGET.extra`, which holds keys that are copied unchecked into the
+    /// export for `target`. Returns `None` if that target has no such field.
     pub fn extra_of(target: Target) -> Option<Self> {
         Self::holding(&KeyPath::dotted("export").key(target.id()).key("extra"))
     }
 
-    /// Returns the field at `path`, or the field that `path` points into.
+    /// Returns the field that is at `path` or contains it. For example, `bootstrap.labels.team`
+    /// gives [`Key::Labels`].
     pub fn holding(path: &KeyPath) -> Option<Self> {
         PATHS
             .iter()

@@ -1,4 +1,4 @@
-//! Makes the edit that a finding carries.
+//! Applies a finding's automatic fix to the preset's TOML.
 
 use toml_edit::{Item, TableLike, Value};
 
@@ -8,11 +8,13 @@ use crate::syntax::source::Place;
 use crate::syntax::spelling;
 
 impl Document {
-    /// Returns this preset's own document with the finding's fix made. `lineage` is that of the
-    /// merged preset, which the finding is about.
+    /// Returns a copy of this preset with the finding's automatic fix applied.
     ///
-    /// Returns `None` if the fault is in a base or in a script's own file, if the value has changed
-    /// since the finding was made, or if the edit would overwrite another value.
+    /// `self` is the preset's own file, but the finding is about the preset merged with its bases,
+    /// so `lineage` is used to find which file has the faulty value.
+    ///
+    /// Returns `None` if the fix would have to edit a base or a separate script file, if the value
+    /// has changed since the finding was made, or if the fix would overwrite another value.
     pub fn with_fix(&self, finding: &Finding, lineage: &Lineage) -> Option<Self> {
         let fix = finding.fix.as_deref()?;
         let (base, path) = lineage.trace(finding.key()?);
@@ -33,9 +35,10 @@ impl Document {
         (fixed.to_string() != self.to_string()).then_some(fixed)
     }
 
-    /// Replaces the one occurrence of `old` at `path`, or returns `None` if there is not exactly
-    /// one. `path` may lead into a value that is written as text, which is then searched as a
-    /// whole.
+    /// Replaces the word `old` with `new` in the value at `path`, where it may be a key or part of
+    /// a string. Returns `None` unless it occurs exactly once.
+    ///
+    /// `line` limits the search to one line of a script.
     fn replace_word(
         &mut self,
         path: &KeyPath,
@@ -43,13 +46,16 @@ impl Document {
         old: &str,
         new: &str,
     ) -> Option<()> {
-        let written = self.written_part_of(path)?;
+        // `path` may point into a table that is written as a string, as in
+        // `kubelet-config = "maxPods: 10"`. The whole string is searched then. If the path is
+        // missing for any other reason, the value has gone and there is nothing to fix.
+        let written = self.longest_existing_prefix(path)?;
         let item = self.get(&written)?;
         if written != *path && !item.is_str() {
             return None;
         }
 
-        // The line of a script is the index of an item, where the script is written as a list.
+        // A script may be written as a list of lines, so its line number is an index of the list.
         if let Some(line) = line
             && item.is_array()
         {
@@ -64,7 +70,8 @@ impl Document {
         match occurrences.as_slice() {
             [Occurrence::Key(key)] => self.rename(key, new),
             [Occurrence::Value(value)] => {
-                // The line is that of `path`, so it says nothing about a value inside it.
+                // `line` counts lines in the value at `path`, so it does not apply to a nested
+                // value.
                 let line = if value == path { line } else { None };
                 self.replace_in_scalar(value, line, old, new)
             }
@@ -72,8 +79,8 @@ impl Document {
         }
     }
 
-    /// Replaces `old` in the single value at `path`, or returns `None` if it is not there just
-    /// once.
+    /// Replaces the word `old` with `new` in the string, number or boolean at `path`. Returns
+    /// `None` unless the word occurs exactly once, or exactly once on `line` if that is given.
     fn replace_in_scalar(
         &mut self,
         path: &KeyPath,
@@ -86,7 +93,8 @@ impl Document {
         let start = position_of_word(&text, line, old)?;
         text.replace_range(start..start + old.len(), new);
 
-        // A whole field takes the type that the form would give it, so a number stays a number.
+        // If the value is a whole field and was not a string, it is parsed again, so that a number
+        // stays a number.
         let address = FieldAddress::holding(path).filter(|address| address.path() == *path);
         let replacement = match address {
             Some(address) if !value.is_str() => address.kind().read(&text),
@@ -95,8 +103,8 @@ impl Document {
         self.put(path, replacement).then_some(())
     }
 
-    /// Returns the longest start of `path` that the document has.
-    fn written_part_of(&self, path: &KeyPath) -> Option<KeyPath> {
+    /// Returns the longest prefix of `path` that exists in the document, such as `a.b` for `a.b.c`.
+    fn longest_existing_prefix(&self, path: &KeyPath) -> Option<KeyPath> {
         let segments = path.segments();
         (1..=segments.len())
             .rev()
@@ -106,6 +114,7 @@ impl Document {
 
     /// Renames the key at `path`, or returns `None` if its table already has a key called `name`.
     fn rename(&mut self, path: &KeyPath, name: &str) -> Option<()> {
+        // The key may be inside a table that is written as a string, such as pasted YAML.
         if self.get(path).is_none() {
             return self.replace_word(path, None, path.last_key(), name);
         }
@@ -148,8 +157,8 @@ impl Document {
     }
 }
 
-/// Returns the path at which the preset's own file has to set a field of the merged preset, or
-/// `None` if the file cannot override that value.
+/// Returns the path to write in the preset's own file in order to change `field` of the merged
+/// preset. Returns `None` if `field` is inside a list that is inherited from a base.
 fn path_to_set(field: &KeyPath, lineage: &Lineage) -> Option<KeyPath> {
     let (base, written) = lineage.trace(field);
     if base.is_none() {
@@ -164,13 +173,14 @@ fn path_to_set(field: &KeyPath, lineage: &Lineage) -> Option<KeyPath> {
     Some(field.clone())
 }
 
-/// A word stands in a document either as a key or inside a value.
+/// The path at which a word was found, as the name of a key or inside a value.
 enum Occurrence {
     Key(KeyPath),
     Value(KeyPath),
 }
 
-/// Adds each key and value in `item` that has `word` to `occurrences`. `path` is the item's path.
+/// Searches `item`, which is at `path`, recursively for `word`. Each key of that name and each
+/// value that contains the word is added to `occurrences`.
 fn find_word(item: &Item, path: &KeyPath, word: &str, occurrences: &mut Vec<Occurrence>) {
     if let Some(table) = item.as_table_like() {
         for (name, inner) in table.iter() {
@@ -199,9 +209,10 @@ fn has_word(value: &Value, word: &str) -> bool {
         .is_some()
 }
 
-/// Returns the offset of `word` in `text`, on `line` if that is known. Returns `None` if the word
-/// stands there several times, because nothing shows which is meant.
+/// Returns the byte offset of the only occurrence of `word` in `text`, or of the only one on `line`
+/// if that is given. Returns `None` if there is none, or several.
 fn position_of_word(text: &str, line: Option<&Place>, word: &str) -> Option<usize> {
+    // The line has been edited since the finding was made, so the fix may no longer be right.
     if line.is_some_and(|place| text.lines().nth(place.line) != Some(place.text())) {
         return None;
     }

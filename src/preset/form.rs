@@ -1,4 +1,5 @@
-//! Converts between a field's TOML value and the text that the form shows and `--set` takes.
+//! Converts between a field's TOML value and its text, as the wizard shows it and `--set` accepts
+//! it.
 
 use serde_json::Value as Json;
 use toml_edit::{Array, DocumentMut, InlineTable, Item, Table, Value};
@@ -7,7 +8,7 @@ use super::FieldKind;
 use crate::finding::pick;
 use crate::syntax::{json, text, toml, yaml};
 
-/// This line stands between two parts in the form.
+/// The wizard shows a list of scripts as one text, with this line between the scripts.
 const NEXT_PART: &str = "\n--- next part ---\n";
 
 impl FieldKind {
@@ -18,8 +19,11 @@ impl FieldKind {
         )
     }
 
-    /// Returns the TOML item that `typed` stands for. Text that does not read as this kind stays a
-    /// string, so that half-typed text is kept and lowering can say what is wrong with it.
+    /// Converts the text that a user entered for a field of this kind to TOML. For example, `a, b`
+    /// becomes `["a", "b"]` for a list, and `17` becomes a number for an integer.
+    ///
+    /// Text that does not parse is stored as a string, so that half-typed input is kept and can be
+    /// reported later.
     pub(super) fn read(self, typed: &str) -> Item {
         if let Some(value) = self.read_as_toml(typed.trim()) {
             return Item::Value(value);
@@ -35,7 +39,8 @@ impl FieldKind {
         }
     }
 
-    /// Reads a list or a table that is typed in TOML's own syntax, if this kind can hold it.
+    /// Parses text such as `["a", "b"]` or `{ a = "b" }` as a TOML array or inline table. Returns
+    /// `None` for other text, or if this kind of field cannot hold that type.
     fn read_as_toml(self, typed: &str) -> Option<Value> {
         if !typed.starts_with(['[', '{']) {
             return None;
@@ -53,13 +58,15 @@ impl FieldKind {
         fits.then_some(value)
     }
 
-    /// Reads the plain notation of this kind, such as `a, b` for a list. Returns `None` if the text
-    /// is not in that notation, or if the kind is stored as a string anyway.
+    /// Parses the wizard's simple notation for this kind of field, such as `a, b` for a list or
+    /// `KEY=VALUE` for a map. Returns `None` if the text does not parse, or the kind has no such
+    /// notation.
     fn read_as_form_text(self, typed: &str) -> Option<Item> {
         match self {
             Self::Integer(..) => typed.trim().parse::<i64>().ok().map(toml_edit::value),
             Self::Bool => read_bool(typed.trim()).map(toml_edit::value),
             Self::List => Some(list_of_strings(typed.split([',', ' ', '\t', '\n']))),
+            // A backslash at the end of a line continues the line, as in a shell.
             Self::Args => Some(list_of_strings(typed.replace("\\\n", " ").lines())),
             Self::Parts => {
                 let parts: Array = typed.split(NEXT_PART).map(block_string).collect();
@@ -71,7 +78,8 @@ impl FieldKind {
         }
     }
 
-    /// Returns the TOML item for plain data, laid out as a person would write it. Null has no item.
+    /// Converts a JSON value to TOML for a field of this kind, formatted as a person would write
+    /// it: a script goes between `'''`, and a table gets `[headers]`. Returns `None` for null.
     pub(super) fn item_for(self, data: &Json) -> Option<Item> {
         let item = match (self, data) {
             (_, Json::Null) => return None,
@@ -87,6 +95,7 @@ impl FieldKind {
             (Self::Blocks, Json::Array(blocks)) => {
                 Item::ArrayOfTables(blocks.iter().filter_map(toml_table).collect())
             }
+            // A choice is stored in its canonical spelling.
             (Self::Choice(choices), Json::String(text))
                 if let Ok(position) = pick(choices, text) =>
             {
@@ -98,7 +107,8 @@ impl FieldKind {
         Some(item)
     }
 
-    /// Reads lines of `NAME=VALUE`. Returns `None` if a name stands there twice.
+    /// Parses `NAME=VALUE` entries, one on each line, into a table. A `Map` field also allows
+    /// commas between entries. Returns `None` if a name is repeated.
     fn read_entries(self, typed: &str) -> Option<InlineTable> {
         let mut table = InlineTable::new();
         for line in typed.lines() {
@@ -119,7 +129,8 @@ impl FieldKind {
         Some(table)
     }
 
-    /// Returns the text that the form shows for `item`, which [`Self::read`] reads back.
+    /// Converts a field's TOML value to the text that the wizard shows, such as `a, b` for
+    /// `["a", "b"]`. This is the reverse of [`Self::read`].
     pub(super) fn show(self, item: &Item) -> String {
         if matches!(self, Self::Map | Self::Env)
             && let Some(table) = item.as_table_like()
@@ -146,7 +157,8 @@ impl FieldKind {
         }
     }
 
-    /// Shows the value of one `NAME=VALUE` entry, in triple quotes if it would not read back bare.
+    /// Returns the text to show after the `=` of a `NAME=VALUE` entry. A string that would change
+    /// when parsed again, such as one with a newline, is escaped and put in triple quotes.
     fn show_entry(self, item: &Item) -> String {
         let Some(text) = item.as_str() else {
             return Self::Text.show(item);
@@ -158,12 +170,14 @@ impl FieldKind {
         if reads_back {
             text.to_owned()
         } else {
+            // `basic_string` adds the third pair of quotes.
             format!("\"\"{}\"\"", toml::basic_string(text))
         }
     }
 }
 
-/// Says whether every comma in the line stands between two `NAME=VALUE` entries.
+/// Says whether the line can be split into entries at its commas. `a=1,b=2` can, but in `a=1,2` or
+/// `a="1,b=2"` the comma is part of the value.
 fn is_comma_separated(line: &str) -> bool {
     !line.contains('"')
         && line
@@ -208,7 +222,8 @@ fn show_list(items: &Array, separator: &str) -> String {
     text::join(items.iter().map(show_scalar), separator)
 }
 
-/// Shows a string without its quotes, and anything else as it was written: 1.30 is not 1.3.
+/// Returns a string without its quotes, and any other value exactly as the TOML file spells it. So
+/// the version `1.30` is not shortened to the number `1.3`.
 pub(super) fn show_scalar(value: &Value) -> String {
     match value.as_str() {
         Some(text) => text.to_owned(),
@@ -224,7 +239,8 @@ pub(super) fn read_bool(typed: &str) -> Option<bool> {
     }
 }
 
-/// Reads the value of a `NAME=VALUE` entry, which is text or an inline table.
+/// Parses the text after the `=` of a `NAME=VALUE` entry. The result is a string, or an inline
+/// table such as `{ ssm = "/path" }`.
 pub(super) fn read_entry(typed: &str) -> Value {
     const TRIPLE_QUOTE: &str = r#"""""#;
     let typed = typed.trim();
@@ -238,7 +254,7 @@ pub(super) fn read_entry(typed: &str) -> Value {
         return value;
     }
 
-    // Other quotes only group the text, so that a Windows path keeps its backslashes.
+    // Ordinary quotes are only stripped, with no escapes, so a Windows path keeps its backslashes.
     let unquoted = between_quotes(typed, '"').or(between_quotes(typed, '\''));
     unquoted.unwrap_or(typed).into()
 }
@@ -277,7 +293,8 @@ fn block_string(text: &str) -> Value {
         .unwrap_or_else(|| text.into())
 }
 
-/// Parses `typed` as TOML. Returns `None` if it is not TOML, or if a table would lose some of it.
+/// Parses `typed` as a TOML table. Returns `None` if it is not TOML, or if it ends in a comment,
+/// which a table cannot store.
 fn read_table(typed: &str) -> Option<Table> {
     let document = typed.parse::<DocumentMut>().ok()?;
 
@@ -293,8 +310,8 @@ fn read_table(typed: &str) -> Option<Table> {
     Some(table)
 }
 
-/// Clears the position of `table` and of every table in it. A position counts the headers of the
-/// text that a table came from, and means nothing in another document.
+/// Clears the print position of `table` and of every table in it. toml_edit records each header's
+/// position in the file that it parsed, which would misplace the table in another document.
 pub(super) fn forget_positions(table: &mut Table) {
     table.set_position(None);
     for (_, item) in table.iter_mut() {
@@ -306,6 +323,7 @@ pub(super) fn forget_positions(table: &mut Table) {
     }
 }
 
+/// Prints the contents of a table as a TOML document, without the table's own header.
 fn show_table(mut table: Table) -> String {
     table.decor_mut().clear();
     table.set_dotted(false);
@@ -320,6 +338,8 @@ pub(super) fn read_data(typed: &str) -> Result<json::Table, String> {
         Err(error) => error,
     };
 
+    // The YAML parser reads JSON too. If both parsers fail, the error is reported for the language
+    // that the text looks like.
     match yaml::read(typed) {
         Ok(Json::Object(table)) => Ok(table),
         Err(fault) if looks_like_yaml_or_json(typed) => {

@@ -31,8 +31,8 @@ use merge::Merger;
 const MOST_BASES: usize = 64;
 
 impl Document {
-    /// Returns the preset merged with its bases. Faults of the bases are among the findings of the
-    /// result's lineage.
+    /// Returns the preset merged with the base presets that it `extends`, with `unset` applied.
+    /// Problems such as a missing base are recorded as findings in the result's `lineage`.
     pub fn merged(&self) -> Cow<'_, Self> {
         let needs_merging = [Key::Extends, Key::Unset]
             .iter()
@@ -79,16 +79,18 @@ impl Document {
         Cow::Owned(document)
     }
 
-    /// Says whether this merged document can only serve as a base, because it names neither an OS
-    /// nor an AMI mode.
+    /// Says whether this merged preset sets neither `os` nor `ami-mode`, and so is useful only as a
+    /// base for other presets. Returns false if one of its own bases could not be read, because
+    /// that base might set them.
     pub fn is_only_a_base(&self) -> bool {
         !self.lineage.is_broken && !self.is_set(Key::Os) && !self.is_set(Key::AmiMode)
     }
 
-    /// Says whether the preset's own file tells where one group's export is kept, which makes it
-    /// more than a base for others.
+    /// Says whether the preset's own file, not counting its bases, says where its export is
+    /// written. Such a preset describes a real node group, even if other presets extend it.
     pub fn has_own_destination(&self) -> bool {
         let own_file = self.lineage.own_document().unwrap_or(self);
+        // Several presets may inherit one `export.into` file, so it is `export.group` that counts.
         own_file.is_set(Key::Output) || (own_file.is_set(Key::IntoGroup) && self.is_set(Key::Into))
     }
 
@@ -96,8 +98,8 @@ impl Document {
         !self.text(key).is_empty()
     }
 
-    /// Returns the texts that `extends` or `unset` lists, each with its path in the document. A
-    /// single string counts as a list of one.
+    /// Returns the non-empty strings in the list at `key`, which is `extends` or `unset`, each with
+    /// its path, such as `extends[0]`. A single string counts as a list of one.
     fn listed_texts(&self, key: Key) -> Vec<(KeyPath, &str)> {
         let Some(item) = self.get(&key.path()) else {
             return Vec::new();
@@ -119,7 +121,7 @@ impl Document {
     }
 
     /// Returns an error for each of `extends` and `unset` that is not a list of strings.
-    pub(super) fn misshapen_lists(&self) -> Vec<(Key, Finding)> {
+    pub(super) fn extends_and_unset_type_errors(&self) -> Vec<(Key, Finding)> {
         let mut errors = Vec::new();
         for key in [Key::Extends, Key::Unset] {
             if self
@@ -167,6 +169,8 @@ struct ExtendingFile {
 }
 
 impl BaseSearch {
+    /// Adds every base that `document` extends, directly or not, to `self.layers`. A base that
+    /// cannot be used is reported at the `extends` item that names it.
     fn add_bases_of(&mut self, document: &Document) {
         let file = document.origin.file.as_deref();
         self.trail.push(ExtendingFile {
@@ -179,12 +183,12 @@ impl BaseSearch {
             let Err(mut finding) = self.add_base(document, typed) else {
                 continue;
             };
-            // A syntax error already has its place, which is in the base.
+            // A syntax error already points at a line of the base, so it is left as it is.
             if finding.place().is_none() {
                 finding = if is_the_preset {
                     finding.at_key(&path)
                 } else {
-                    placed_in_base(finding, &path, document)
+                    point_at_key_in_base(finding, &path, document)
                 };
             }
             self.findings.push(finding);
@@ -193,13 +197,15 @@ impl BaseSearch {
         self.trail.pop();
     }
 
-    /// Adds the base that `extending` names as `typed`, after the bases of that base.
+    /// Reads the file `typed`, which is one item of the `extends` list of `extending`, and adds it
+    /// to `self.layers` after its own bases. A file that was already reached is skipped, or its
+    /// scripts would run twice.
     fn add_base(&mut self, extending: &Document, typed: &str) -> Result<(), Finding> {
         let path = for_display(&extending.origin.resolve(typed));
         let canonical_path = path
             .canonicalize()
             .map_err(|error| missing_base(&path, typed, &error))?;
-        self.refuse_a_circle(&canonical_path)?;
+        self.check_for_cycle(&canonical_path)?;
         if self.visited.contains(&canonical_path) {
             return Ok(());
         }
@@ -211,8 +217,9 @@ impl BaseSearch {
         Ok(())
     }
 
-    /// Fails if `base` is one of the files that led to it.
-    fn refuse_a_circle(&self, base: &Path) -> Result<(), Finding> {
+    /// Fails if `base` is one of the files whose bases are being read, which means that it extends
+    /// itself, directly or not.
+    fn check_for_cycle(&self, base: &Path) -> Result<(), Finding> {
         let Some(start) = self
             .trail
             .iter()
@@ -231,7 +238,11 @@ impl BaseSearch {
             .help(message!["remove one of these files from ", Key::Extends]))
     }
 
-    /// Reads and parses the base at `path`, which `extending` names as `typed`.
+    /// Reads and parses the base preset at `path`. `typed` is that path as it is written in the
+    /// `extends` list of `extending`.
+    ///
+    /// Fails if there are too many bases, or if the file is outside the repository, unreadable or
+    /// in a different preset format.
     fn read_base(&self, extending: &Document, typed: &str, path: &Path) -> Result<Layer, Finding> {
         if self.visited.len() > MOST_BASES {
             let message = format!("the preset extends more than the limit of {MOST_BASES} files");
@@ -277,6 +288,8 @@ impl BaseSearch {
     }
 }
 
+/// Returns the error for a base preset that cannot be found. `typed` is the item of `extends`, and
+/// `path` is the file that it resolves to.
 fn missing_base(path: &Path, typed: &str, error: &std::io::Error) -> Finding {
     let help = if Source::is_built_in(typed) {
         let command = format!(" with `nodesmith presets {typed} > base.toml`");
@@ -295,9 +308,11 @@ fn missing_base(path: &Path, typed: &str, error: &std::io::Error) -> Finding {
     Finding::error(Rule::UnreadableFile, message).help(help)
 }
 
-/// Points the finding at the line of `path` in a base's file. The `extends` and `unset` of a base
-/// are not in the merged preset, so a finding about them cannot be given a key.
-fn placed_in_base(finding: Finding, path: &KeyPath, base: &Document) -> Finding {
+/// Points the finding at the line of the key `path` in a base preset's file.
+///
+/// Most findings carry only a key of the merged preset, and get their line later. That does not
+/// work for a base's `extends` and `unset`, which the merge drops.
+fn point_at_key_in_base(finding: Finding, path: &KeyPath, base: &Document) -> Finding {
     let file = SourceFile::new(&base.origin.label(), text::unix_lines(&base.to_string()));
     finding.at_place(super::locate::place_of_key(&file, path))
 }

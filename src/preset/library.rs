@@ -31,8 +31,9 @@ const BUILT_IN: &[(&str, &str)] = built_in![
 ];
 
 impl Source {
-    /// Finds the preset that the operator named. `wanted` is a path if it has a `/` or ends in
-    /// `.toml`. Otherwise it names a saved preset or, failing that, a built-in one.
+    /// Loads the preset that the user named on the command line. `wanted` is a path if it has a `/`
+    /// or ends in `.toml`. Otherwise it is the name of a saved preset or, if there is none, a
+    /// built-in one.
     pub fn find(wanted: &str, home: &Home) -> Result<Self> {
         if is_path(wanted) {
             return Self::read(Path::new(wanted));
@@ -71,6 +72,7 @@ impl Source {
         })
     }
 
+    /// Parses the preset's TOML. A syntax error comes with its file and line.
     pub fn parse(&self) -> Result<Document, Box<Located>> {
         Document::parse(&self.text, self.origin.clone()).map_err(|(finding, span)| {
             Box::new(Located::in_text(
@@ -87,7 +89,8 @@ impl Source {
         Ok(self.parse()?.merged().into_owned())
     }
 
-    /// Returns the same preset as one text, which needs no other file.
+    /// Returns a self-contained copy of the preset, with its bases and the files that it names
+    /// inlined.
     pub fn flat(&self) -> Result<Self, Vec<Located>> {
         let document = self.merged().map_err(|fault| vec![*fault])?;
         let flat = document
@@ -114,7 +117,8 @@ impl Origin {
         }
     }
 
-    /// Returns what messages call the preset: its file, or its name if it has no file.
+    /// Returns the name to use for the preset in messages: its file's path, or its name if it has
+    /// no file.
     pub fn label(&self) -> String {
         self.file
             .as_ref()
@@ -127,7 +131,8 @@ impl Origin {
             .map_or(Path::new("."), files::folder_of)
     }
 
-    /// Returns the path of a file that the preset names relative to its own folder.
+    /// Resolves a path that is written in the preset, relative to the preset's folder. For a preset
+    /// that has no file, the path stays relative to the current folder.
     pub fn resolve(&self, file: &str) -> PathBuf {
         self.file
             .as_deref()
@@ -194,7 +199,8 @@ fn is_path(wanted: &str) -> bool {
     wanted.contains(std::path::is_separator) || wanted.ends_with(".toml")
 }
 
-/// Suggests a file in the current folder, or else a preset, that `wanted` may have meant.
+/// Returns the hint for a preset name that was not found. It suggests a file of that name in the
+/// current folder, or else the closest name of a saved or built-in preset.
 fn help_for_unknown_name(wanted: &str, saved: &[(String, PathBuf)]) -> String {
     for file in [wanted.to_owned(), format!("{wanted}.toml")] {
         if Path::new(&file).is_file() {
@@ -208,7 +214,8 @@ fn help_for_unknown_name(wanted: &str, saved: &[(String, PathBuf)]) -> String {
         .unwrap_or_else(|| "`nodesmith presets` lists the presets".to_owned())
 }
 
-/// Returns the file in which a preset of this name, or at this path, is saved.
+/// Returns the file to save a preset in. `wanted` is either a path, or a name in the user's folder
+/// of saved presets.
 pub fn path_for(wanted: &str, home: &Home) -> Result<PathBuf> {
     if is_path(wanted) {
         Ok(files::typed_path(wanted))
@@ -217,7 +224,7 @@ pub fn path_for(wanted: &str, home: &Home) -> Result<PathBuf> {
     }
 }
 
-/// Writes the document to `path`, which becomes its origin, and returns the text written.
+/// Saves the preset to `path`, records that as the document's file, and returns the text written.
 pub fn save(document: &mut Document, path: &Path) -> Result<String> {
     let mut saved = document.clone();
     saved.write_defaults();

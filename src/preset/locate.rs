@@ -1,4 +1,4 @@
-//! Turns a location in a preset's keys into a span of the file that the operator would edit.
+//! Finds the file and line that a finding about a preset's key should point at.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -21,8 +21,8 @@ pub struct Located {
 }
 
 impl Located {
-    /// Locates findings that carry their own places, and sorts them in the order of the text. Those
-    /// with no place are put in `file`.
+    /// Pairs each finding with its file's name, and sorts them by file and line, with `file` first.
+    /// A finding with no line is attributed to `file`, and comes before all others.
     pub fn all(mut findings: Vec<Finding>, file: &str) -> Vec<Self> {
         findings.sort_by_key(|finding| {
             let place = finding.place()?;
@@ -41,13 +41,14 @@ impl Located {
         Self::new(finding.at_place(Some(place)), file)
     }
 
-    /// Returns what tells this fault from others. It includes the file, because a finding with no
-    /// line has nothing else to tell it from the same finding in another file.
+    /// Returns a key for recognising duplicates of this finding. It includes the file's name,
+    /// because two findings with no line could otherwise look the same in different files.
     pub fn identity(&self) -> Identity {
         self.finding.identity().in_file(&self.file)
     }
 
-    /// Locates a finding in the file of its place, or in `file` if it has no place.
+    /// Pairs a finding with the name of the file that it points into, or with `file` if it points
+    /// at no line.
     pub fn new(finding: Finding, file: &str) -> Self {
         let file = finding
             .place()
@@ -71,7 +72,8 @@ impl LayerFile {
         Self { file, parsed }
     }
 
-    /// Returns the place that a finding about this layer should point at.
+    /// Returns the position that a finding should point at, in this preset file or in a script file
+    /// that it names. `source` is the preset that this file was read from.
     fn place_of(&self, finding: &Finding, source: &Source) -> Option<Place> {
         if let Some(parsed) = &self.parsed
             && finding.key().is_some()
@@ -79,7 +81,8 @@ impl LayerFile {
             return place_in_preset(finding, parsed.as_item(), &self.file, source);
         }
 
-        // A base that does not parse is none of the layers, so its finding keeps its place.
+        // A finding with no key already has a position. One in another file, such as a syntax error
+        // in a base, is kept as it is.
         let place = finding.place()?;
         if place.file.name != self.file.name {
             return Some(place.clone());
@@ -88,8 +91,11 @@ impl LayerFile {
     }
 }
 
-/// Points each finding at its line in the preset, base or script file that the operator would edit.
-/// `set_by_flags` lists the values that did not come from a file, each with the flag that gave it.
+/// Gives each finding the file and line that the user should edit, which may be in the preset
+/// `source`, in one of its bases, or in a script file. The result is sorted by severity and line.
+///
+/// `set_by_flags` lists the keys that were set on the command line, each with its flag. A finding
+/// about such a key is attributed to the flag, and has no line.
 pub fn locate(
     findings: &[Finding],
     source: &Source,
@@ -135,15 +141,17 @@ pub fn locate(
     located
 }
 
-/// Returns the place at which a TOML file has the value at `path`.
+/// Returns the position of the key `path` in a TOML file, or of its nearest parent if it is
+/// missing.
 pub(super) fn place_of_key(file: &Arc<SourceFile>, path: &KeyPath) -> Option<Place> {
     let parsed = toml_edit::Document::parse(file.text.as_str()).ok()?;
     let innermost = items_toward(parsed.as_item(), path).pop()?;
     Some(file.at_span(innermost.span?))
 }
 
-/// Finds the line of `place`, which is in the edited document, in the saved `file`. A flag such as
-/// `--set` may have moved the line.
+/// Finds the line of the saved preset `file` that matches `place`, a position in the in-memory copy
+/// of that preset. The line numbers can differ, because flags such as `--set` edit the copy.
+/// Returns `None` if the saved file has no such line.
 fn same_line(file: &Arc<SourceFile>, place: &Place) -> Option<Place> {
     let line_text = place.text();
     if place.file.text == file.text {
@@ -151,7 +159,7 @@ fn same_line(file: &Arc<SourceFile>, place: &Place) -> Option<Place> {
         return Some(line.narrowed(&line_text[place.columns()], 0));
     }
 
-    // Several lines may read alike, so the right one is found by how many come before it.
+    // Several lines may have the same text, so the nth such line is matched with the nth.
     let lines_above = place.file.text.lines().take(place.line);
     let alike_above = lines_above.filter(|line| *line == line_text).count();
     let (line_number, _) = file
@@ -163,8 +171,8 @@ fn same_line(file: &Arc<SourceFile>, place: &Place) -> Option<Place> {
     Some(file.at(0).lines_below(line_number))
 }
 
-/// Returns the preset's file with the line ends and the encoding that it was saved with. If the
-/// file on disk is missing or has changed, the source's own text stands in for it.
+/// Returns the preset's file as it is on disk, with its original line ends and encoding. Falls back
+/// to the text in `source` if the file is missing or has changed since it was read.
 fn saved_file(source: &Source) -> Arc<SourceFile> {
     let name = source.origin.label();
     let text = text::unix_lines(&source.text);
@@ -186,7 +194,8 @@ pub(super) struct SpannedItem<'a> {
     pub span: Option<Range<usize>>,
 }
 
-/// Returns each item on the way from `root` to `path`, as far as the document has them.
+/// Returns the TOML item at each step of `path`, with its byte range in the file: for `a.b.c`, the
+/// items `a`, `a.b` and `a.b.c`. Stops at the first step that does not exist.
 pub(super) fn items_toward<'a>(root: &'a Item, path: &KeyPath) -> Vec<SpannedItem<'a>> {
     let mut items = Vec::new();
     let mut parent = root;
@@ -213,8 +222,9 @@ pub(super) fn items_toward<'a>(root: &'a Item, path: &KeyPath) -> Vec<SpannedIte
     items
 }
 
-/// Returns the narrowest place for a finding that has a key: a line inside the value, else the
-/// value, else the nearest key that the file has.
+/// Returns the most precise position for a finding about a key of the preset `file`, whose parsed
+/// TOML is `root`. In order of preference, that is a line inside a script or other long value, the
+/// value alone, or the key or its nearest parent.
 fn place_in_preset(
     finding: &Finding,
     root: &Item,
@@ -236,9 +246,10 @@ fn place_in_preset(
     Some(file.at_span(nearest_entry))
 }
 
-/// Returns the bytes of the value without its key, if the fault is in a value that is on one line.
+/// Returns the byte range of the TOML value `item`, to underline it without its key. Returns `None`
+/// if the finding is about the key, or if the value has several lines.
 fn span_of_faulty_value(finding: &Finding, item: &Item, file: &SourceFile) -> Option<Range<usize>> {
-    // These say that the field cannot be used at all, whatever it holds.
+    // These rules object to the key itself, whatever its value is.
     let is_about_the_entry = finding.is_one_of(&[
         Rule::UnknownKey,
         Rule::MissingValue,
@@ -255,8 +266,9 @@ fn span_of_faulty_value(finding: &Finding, item: &Item, file: &SourceFile) -> Op
     is_on_one_line.then_some(span)
 }
 
-/// Moves `place`, which is in the text of the value `item`, to where that text is saved: in the
-/// preset, or in a file of its own.
+/// Converts `place`, a position within the text of one value such as a script, to a position in the
+/// file that holds that text. `item` is the value's TOML: a string or a list of lines in the file
+/// `preset`, or `{ file = "..." }`, which names a separate file.
 fn place_in_value(
     place: &Place,
     item: &Item,
@@ -276,6 +288,7 @@ fn place_in_value(
         line_in_string(place, item, preset)?
     };
 
+    // Quotes and indentation shift the columns, so the underlined text is searched for in the line.
     let columns = place.columns();
     let marked = place.text().get(columns.clone()).unwrap_or_default();
     if marked.is_empty() {
@@ -285,8 +298,9 @@ fn place_in_value(
     Some(line.narrowed(marked, earlier_matches))
 }
 
-/// Returns the line of `preset` on which `place` stands inside a TOML string. Returns `None` if
-/// escapes make the lines of the string differ from those of the file.
+/// Converts `place`, a position within the contents of the TOML string `string`, to its line in the
+/// file `preset`. Returns `None` if escapes such as `\n` make the string's lines differ from the
+/// file's.
 fn line_in_string(place: &Place, string: &Item, preset: &Arc<SourceFile>) -> Option<Place> {
     let span = string.span()?;
     let value = string.as_str()?;
@@ -305,8 +319,8 @@ fn line_in_string(place: &Place, string: &Item, preset: &Arc<SourceFile>) -> Opt
     )
 }
 
-/// Returns the line number of `place` in `written`. Some values lose their leading empty lines
-/// before they are checked, and those lines are counted again here.
+/// Returns the line number of `place` in `written`, a value's text as the user wrote it. `place`
+/// may refer to a copy whose leading empty lines were trimmed, so those are added back.
 fn line_as_written(place: &Place, written: &str) -> usize {
     let lost = leading_empty_lines(written).saturating_sub(leading_empty_lines(&place.file.text));
     place.line + lost

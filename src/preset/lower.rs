@@ -27,15 +27,15 @@ use crate::syntax::{hcl, text};
 use crate::system::files;
 use crate::system::files::FileReach;
 
-/// Merges the document with its bases and reads it as a preset. Invalid values are left out, and
-/// are returned as findings.
+/// Converts a preset's TOML, merged with its bases, to a checked [`Preset`]. This never fails: an
+/// invalid value is left out or replaced by its default, and is reported in the findings.
 pub fn lower(document: &Document) -> (Preset, Vec<Finding>) {
     let document = &*document.merged();
     let mut reader = FieldReader::new(document);
     reader
         .findings
         .extend_from_slice(document.lineage.findings());
-    for (key, finding) in document.misshapen_lists() {
+    for (key, finding) in document.extends_and_unset_type_errors() {
         reader.findings.push(finding.at_key(key));
     }
     check_format(&mut reader);
@@ -68,7 +68,9 @@ pub fn lower(document: &Document) -> (Preset, Vec<Finding>) {
     preset.setup.extend(blocks);
     recipes::trust_before_calling_aws(&mut preset);
 
-    preset.waivable_errors = needs_you::open_comments(document, &preset);
+    // These errors drop nothing from the export, so they are kept apart as ones that a comment may
+    // waive.
+    preset.waivable_errors = needs_you::errors_for_comments(document, &preset);
     let lost_settings = reader
         .findings
         .extract_if(.., |finding| finding.rule == Rule::SettingLost);
@@ -91,7 +93,7 @@ fn check_format(reader: &mut FieldReader) {
     }
 }
 
-/// Reads a choice that every preset has to make, and reports it if it is missing.
+/// Reads `os` or `ami-mode`, which every preset must set, and reports an error if it is missing.
 fn required_choice<T: std::str::FromStr<Err = Finding>>(
     reader: &mut FieldReader,
     key: Key,
@@ -160,7 +162,8 @@ fn tag_value(key: &str, item: &toml_edit::Item) -> Result<String, Finding> {
     Ok(value)
 }
 
-/// Reads the Windows or Ubuntu release. A release of another OS than `os` is reported.
+/// Reads `group.release`, such as Windows `2022` or Ubuntu `24.04`. A release that does not belong
+/// to `os` is reported, and gives `None`.
 fn release(reader: &mut FieldReader, os: Os) -> Option<Release> {
     let release: Release = reader.choice(Key::Release)?;
     if release.os() == os {
@@ -185,7 +188,8 @@ fn release(reader: &mut FieldReader, os: Os) -> Option<Release> {
     None
 }
 
-/// Makes a node group name that every tool takes from the name of the preset's file.
+/// Derives a default node group name from the preset's name, using only characters that every tool
+/// accepts. For example, `My_Pool.v2` gives `my-pool-v2`.
 fn group_name_from(preset_name: &str) -> String {
     /// The name becomes the value of a label on each node.
     const LONGEST: usize = 63;
@@ -204,7 +208,8 @@ fn group_name_from(preset_name: &str) -> String {
     }
 }
 
-/// Reads the group's three sizes. A size that is not given fits itself around those that are.
+/// Reads the group's minimum, desired and maximum size, and reports an error if they are out of
+/// order. The default of a missing size is adjusted to suit the sizes that are set.
 fn sizes(reader: &mut FieldReader) -> Sizes {
     let given_min = reader.integer(Key::MinSize);
     let given_desired = reader.integer(Key::DesiredSize);
@@ -239,12 +244,13 @@ pub fn destination(document: &Document) -> Option<Destination> {
     destination
 }
 
-/// Returns the file in which a merged document's export is kept, without lowering the rest. The
-/// errors are those that may make the answer wrong or missing.
+/// Returns the file that a merged preset's export is written to, without reading the rest of the
+/// preset. Also returns the errors that could make that answer wrong or missing.
 pub fn destination_with_findings(document: &Document) -> (Option<Destination>, Vec<Finding>) {
     let mut reader = FieldReader::new(document);
 
-    // Of unknown keys, only one in `export` may be a misspelt destination.
+    // `FieldReader::new` has reported every unknown key. Only one under `[export]` matters here,
+    // because it could be a misspelt `output` or `into`.
     let export_table = KeyPath::dotted("export");
     reader
         .findings
@@ -260,7 +266,8 @@ pub fn destination_with_findings(document: &Document) -> (Option<Destination>, V
     (destination, reader.findings)
 }
 
-/// Reads `export.output` or `export.into`. A preset that sets both is reported, and has neither.
+/// Reads where the export is written: a whole file (`export.output`), or one node group in an
+/// existing file (`export.into`). Setting both is reported, and gives `None`.
 fn read_destination(reader: &mut FieldReader) -> Option<Destination> {
     let origin = &reader.document.origin;
     let group = reader.parse_value(Key::IntoGroup, |typed| Ok(typed.to_owned()));
@@ -289,7 +296,8 @@ fn read_destination(reader: &mut FieldReader) -> Option<Destination> {
     }
 }
 
-/// Resolves the file that an export is written to, which has to be within the preset's reach.
+/// Resolves `export.output` or `export.into` relative to the preset's folder. Fails if the file is
+/// outside the preset's git repository, unless `--allow-outside` was passed.
 fn destination_path(typed: &str, origin: &Origin) -> Result<PathBuf, Finding> {
     let path = files::for_display(&origin.resolve(typed));
 

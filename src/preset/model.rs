@@ -38,8 +38,9 @@ pub struct Preset {
     pub export: ExportOptions,
     /// These are the fields that hold a value. An export has to record where each of them went.
     pub given_fields: BTreeSet<Key>,
-    /// These errors, such as a `NEEDS YOU` comment, leave nothing out of the export. So a waiver
-    /// lifts them, which it does not for the other errors of lowering.
+    /// Errors that a comment may waive, such as an unresolved `NEEDS YOU` comment. Other errors
+    /// from reading the preset cannot be waived, because the invalid value is missing from the
+    /// export.
     pub waivable_errors: Vec<Finding>,
     pub lineage: Arc<Lineage>,
 }
@@ -108,8 +109,8 @@ pub struct BootstrapSettings {
     pub bottlerocket: Table,
     /// Recipes set these keys in the NodeConfig or in Bottlerocket's settings.
     pub recipe_settings: Vec<RecipeSetting>,
-    /// If a `pre` command leaves kubelet flags in a file for the bootstrap call, this is the path
-    /// of the field that asked for them.
+    /// Is set on Windows if a `pre` command writes kubelet flags to a file, which the bootstrap
+    /// call must read. The path is the preset field that needs this, such as the boot labels.
     pub computed_flags: Option<KeyPath>,
     pub extra_parts: Vec<ExtraPart>,
     pub allow_unknown: Vec<String>,
@@ -184,6 +185,7 @@ pub struct ExportOptions {
     /// This is the cluster's address in the same Terraform root module, such as `module.eks` or
     /// `aws_eks_cluster.this`.
     pub cluster_address: Option<String>,
+    /// Says whether a Terraform export includes a `provider "aws"` block.
     pub has_provider: bool,
     /// These keys are passed on to the target as they are. The path says where the preset has them.
     pub extra: Option<(KeyPath, Table)>,
@@ -196,7 +198,7 @@ pub struct ExportOptions {
 pub enum Destination {
     /// nodesmith writes the whole file.
     Whole(PathBuf),
-    /// nodesmith writes one node group in a file that the team maintains.
+    /// nodesmith updates one node group in an existing file of the user's.
     Into {
         file: PathBuf,
         group: Option<String>,
@@ -211,11 +213,14 @@ impl Destination {
 }
 
 impl ExportOptions {
+    /// Says whether the export updates one node group in an existing file of the user's
+    /// (`export.into`).
     pub fn is_into_a_file(&self) -> bool {
         matches!(self.destination, Some(Destination::Into { .. }))
     }
 
-    /// Returns the address of the terraform-aws-eks call that makes the cluster, if one is named.
+    /// Returns the Terraform address of the cluster if it is a module call, such as `module.eks`.
+    /// Returns `None` if it is a resource or a data source, or is not set.
     pub fn cluster_module(&self) -> Option<&str> {
         self.cluster_address
             .as_deref()
@@ -264,6 +269,7 @@ impl Right<'_> {
         }
     }
 
+    /// Returns the ARN of the SSM parameter or S3 object, for the `Resource` of an IAM policy.
     pub fn arn(self, partition: &str) -> String {
         match self {
             Self::Parameter(name) => {
@@ -287,7 +293,8 @@ impl Stage {
         }
     }
 
-    /// Returns the field that holds the scripts which run before that of [`Self::key`].
+    /// Returns the field that lists the scripts to run before this stage's main script, such as
+    /// `commands.earlier.pre` for `commands.pre`. Scripts inherited from base presets go there.
     pub fn earlier_key(self) -> Key {
         match self {
             Self::Pre => Key::EarlierPre,
@@ -296,12 +303,13 @@ impl Stage {
         }
     }
 
-    /// Says whether `key` is the [`Self::earlier_key`] of some stage.
+    /// Says whether `key` is one of the script lists under `commands.earlier`.
     pub fn is_earlier_key(key: Key) -> bool {
         Self::ALL.iter().any(|stage| stage.earlier_key() == key)
     }
 
-    /// Returns the stage whose script is at `path`.
+    /// Returns the stage whose script field is at `path` or contains it, such as `Pre` for
+    /// `commands.pre`.
     pub fn holding(path: &KeyPath) -> Option<Self> {
         Self::ALL
             .iter()
@@ -344,7 +352,8 @@ impl Commands {
 }
 
 impl Cluster {
-    /// Says whether the cluster uses IPv6. Without a stated IP family, the service CIDR decides.
+    /// Says whether the cluster uses IPv6. If `cluster.ip-family` is not set, the service CIDR
+    /// decides.
     pub fn is_ipv6(&self) -> bool {
         match self.ip_family {
             Some(family) => family == IpFamily::Ipv6,
@@ -358,7 +367,8 @@ impl GroupOptions {
         self.capacity_type == CapacityType::Spot
     }
 
-    /// Returns those of the group's instance types that our table knows.
+    /// Returns the details of each of the group's instance types. Types that are missing from
+    /// nodesmith's table are skipped.
     pub fn instances(&self) -> impl Iterator<Item = InstanceType> {
         self.instance_types
             .iter()
@@ -371,7 +381,7 @@ impl Preset {
         self.setup.iter().filter(move |block| block.stage == stage)
     }
 
-    /// Says whether the stage has commands or set-up.
+    /// Says whether the preset has any script or set-up block to run at this stage.
     pub fn runs(&self, stage: Stage) -> bool {
         self.commands.scripts_of(stage).next().is_some() || self.blocks(stage).next().is_some()
     }
@@ -380,8 +390,8 @@ impl Preset {
         Stage::ALL.iter().any(|stage| self.runs(*stage))
     }
 
-    /// Returns the IAM rights that the node's role needs, each with the path of the value that
-    /// needs it.
+    /// Returns the IAM permissions that the node needs to read the preset's SSM parameters and S3
+    /// objects, each with the path of the preset value that needs it.
     pub fn rights(&self) -> Vec<(KeyPath, Right<'_>)> {
         let mut rights = Vec::new();
 
@@ -402,8 +412,9 @@ impl Preset {
         rights
     }
 
-    /// Says whether an AMI alias of Karpenter can select the preset's AMI. An alias picks the
-    /// architecture and the drivers by instance type, and knows no Ubuntu, FIPS or Windows Full.
+    /// Says whether a Karpenter AMI alias, such as `al2023@latest`, can select the preset's AMI. An
+    /// alias chooses the architecture and drivers from the instance type. There is none for Ubuntu,
+    /// FIPS, Windows Full or a pinned Windows build.
     pub fn fits_a_karpenter_alias(&self) -> bool {
         if self.group.ami_id.is_some() || self.group.variant.is_some() {
             return false;
@@ -414,12 +425,13 @@ impl Preset {
         let Some(release) = image.release else {
             return true;
         };
+        // The id of a Core release is just its year: `2022`, as against `2022-full`.
         let is_windows_core = release.os() == Os::Windows && release.id() == release.number();
         is_windows_core && image.pinned.is_none()
     }
 
-    /// Describes the AMI that the nodes run. What the preset leaves open follows from the instance
-    /// types.
+    /// Describes the AMI that the nodes run. If the preset sets no architecture or variant, they
+    /// are inferred from its instance types.
     pub fn image(&self) -> Image {
         let group = &self.group;
         let architecture = group

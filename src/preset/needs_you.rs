@@ -9,15 +9,14 @@ use crate::syntax::source::SourceFile;
 /// A comment that asks the operator to finish something starts with these words, after its `# `.
 pub const NEEDS_YOU: &str = "NEEDS YOU";
 
-/// Returns an error for each `NEEDS YOU` comment. The error for a comment inside a stage is at that
-/// line of the stage's script, which may be a file of its own. Any other is at its line of the
-/// preset or base.
-pub fn open_comments(document: &Document, preset: &Preset) -> Vec<Finding> {
+/// Returns an error for each `# NEEDS YOU` comment in the preset, its bases and its scripts. An
+/// import or a migration leaves such a comment wherever the user has something to finish.
+pub fn errors_for_comments(document: &Document, preset: &Preset) -> Vec<Finding> {
     let mut findings = Vec::new();
     let mut reasons_in_scripts = HashSet::new();
     for script in &preset.commands.scripts {
         for (offset, reason) in comments_in(&script.text) {
-            findings.push(still_open(reason).in_value(&script.source, &script.text, offset));
+            findings.push(error_for_comment(reason).in_value(&script.source, &script.text, offset));
             reasons_in_scripts.insert(reason);
         }
     }
@@ -29,12 +28,13 @@ pub fn open_comments(document: &Document, preset: &Preset) -> Vec<Finding> {
         // Most layers have no such comment, so the file is made only when one is found.
         let mut file = None;
         for (offset, reason) in comments_in(&text) {
+            // An inline script is part of the TOML text too, and its comments were reported above.
             if reasons_in_scripts.contains(reason) {
                 continue;
             }
             let file =
                 file.get_or_insert_with(|| SourceFile::new(&layer.origin.label(), text.clone()));
-            findings.push(still_open(reason).at_place(Some(file.at(offset))));
+            findings.push(error_for_comment(reason).at_place(Some(file.at(offset))));
         }
     }
     findings
@@ -45,7 +45,8 @@ pub fn is_heading(line: &str) -> bool {
     comments_in(line).next().is_some()
 }
 
-/// Returns the offset of each `NEEDS YOU` that starts a comment line, with the rest of that line.
+/// Finds each line that starts with `# NEEDS YOU`, after any indentation. Returns the byte offset
+/// of those words, and the rest of the line.
 fn comments_in(text: &str) -> impl Iterator<Item = (usize, &str)> {
     text.match_indices(NEEDS_YOU).filter_map(|(offset, _)| {
         let before_hash = text[..offset].trim_end_matches(' ').strip_suffix('#')?;
@@ -60,8 +61,9 @@ fn comments_in(text: &str) -> impl Iterator<Item = (usize, &str)> {
     })
 }
 
-/// Returns the error for one comment. `reason` is the rest of the comment's first line.
-fn still_open(reason: &str) -> Finding {
+/// Returns the error for an unresolved `# NEEDS YOU: reason` comment. `reason` is the rest of the
+/// line after `NEEDS YOU`.
+fn error_for_comment(reason: &str) -> Finding {
     let reason = reason.trim_start_matches(':').trim().trim_end_matches('.');
     let separator = if reason.is_empty() { "" } else { ": " };
     let message = message![Term::OpenTodo, separator, reason];

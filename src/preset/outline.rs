@@ -48,7 +48,8 @@ impl Document {
         }
     }
 
-    /// Returns the element that adding one more of this kind to the block would create.
+    /// Returns the item that a new element would be if it were appended to a block's list of this
+    /// kind. For a block with two files, that is `setup[block].files[2]`. Nothing is added.
     pub fn next_element(&self, block: usize, kind: ElementKind) -> SetupItem {
         let index = self.list_length(&element_list(block, kind));
         SetupItem::Element { block, kind, index }
@@ -58,14 +59,17 @@ impl Document {
         self.get(&setup_item.path()).is_some()
     }
 
+    /// Says whether a recipe, block or element is switched off, with `enabled = false` or
+    /// `skip = true`.
     pub fn is_off(&self, setup_item: SetupItem) -> bool {
         let switch = setup_item.off_switch();
         let value_when_off = setup_item.switch_value_when_off();
         form::read_bool(&self.text(switch)) == Some(value_when_off)
     }
 
-    /// Makes sure that the document has the item as a table, and says whether that worked. A new
-    /// block or element can be added only as the next of its list.
+    /// Makes sure that a recipe, set-up block or block element exists as a TOML table, creating it
+    /// if needed. Returns false if that would leave a gap in its list, as `setup[5]` would in a
+    /// list of two.
     pub fn add_setup_item(&mut self, setup_item: SetupItem) -> bool {
         if let SetupItem::Element { block, .. } = setup_item {
             self.add_setup_item(SetupItem::Block(block));
@@ -73,7 +77,8 @@ impl Document {
 
         let path = setup_item.path();
         match self.get(&path) {
-            // `"jq"` is short for `{ name = "jq" }`.
+            // A plain string is expanded, so that more keys can be set: `"jq"` becomes
+            // `{ name = "jq" }`.
             Some(Item::Value(bare @ Value::String(_))) => {
                 let main_attribute = setup_item.main_address().field().path;
                 let table =
@@ -83,13 +88,14 @@ impl Document {
             Some(_) => true,
             None => match list_and_index(setup_item) {
                 Some((list, index)) => self.push_table(&list, index),
+                // A recipe is a table of its own, in no list.
                 None => self.put(&path, Item::Table(Table::new())),
             },
         }
     }
 
-    /// Adds an empty table to the end of `list`. Returns false if it would not get the index
-    /// `index`.
+    /// Appends an empty table to the TOML list at the path `list`, creating the list if needed.
+    /// Returns false, and changes nothing, unless `index` is the next free index.
     fn push_table(&mut self, list: &KeyPath, index: usize) -> bool {
         if index != self.list_length(list) {
             return false;
@@ -101,12 +107,14 @@ impl Document {
         match self.get_mut(list) {
             Some(Item::ArrayOfTables(tables)) => tables.push(Table::new()),
             Some(Item::Value(Value::Array(items))) => items.push(InlineTable::new()),
+            // The code above has made sure that there is a list.
             _ => {}
         }
         true
     }
 
-    /// Deletes a recipe, a block or an element. A list that is then empty goes too.
+    /// Deletes a recipe, a set-up block or a block element. If that empties its list, the list is
+    /// removed too.
     pub fn delete_setup_item(&mut self, setup_item: SetupItem) {
         let Some((list, index)) = list_and_index(setup_item) else {
             self.delete_at(&setup_item.path());
@@ -120,6 +128,7 @@ impl Document {
             Some(Item::Value(Value::Array(items))) if index < items.len() => {
                 items.remove(index);
             }
+            // The item does not exist, so there is nothing to delete.
             _ => {}
         }
 
@@ -128,8 +137,9 @@ impl Document {
         }
     }
 
-    /// Swaps the item with the one `by` positions away in its list. Returns the item at its new
-    /// position, or `None` if the list has no such position.
+    /// Moves a recipe, set-up block or block element by swapping it with the one `by` positions
+    /// later in its list, or earlier if `by` is negative. Returns the item at its new position, or
+    /// `None` if the list has no such position.
     pub fn shift(&mut self, setup_item: SetupItem, by: isize) -> Option<SetupItem> {
         let Some((list, index)) = list_and_index(setup_item) else {
             return self.shift_recipe(setup_item, by);
@@ -204,8 +214,9 @@ fn shifted_index(index: usize, by: isize, length: usize) -> Option<usize> {
         .filter(|shifted| *shifted < length)
 }
 
-/// Makes the tables in `item` print in the order of the tree, from where the first of them stood.
-/// Otherwise each header would keep the position that it had in the file.
+/// Makes the tables in `item` print in their current order, starting where the first of them was in
+/// the file. toml_edit otherwise prints each table at its original position, which would undo a
+/// reordering.
 fn print_in_order(item: &mut Item) {
     let mut positions = Vec::new();
     for_each_table(item, &mut |table| positions.extend(table.position()));
@@ -214,7 +225,7 @@ fn print_in_order(item: &mut Item) {
     for_each_table(item, &mut |table| table.set_position(first_position));
 }
 
-/// Calls `visit` for every table in `item`, at any depth. Inline tables are passed over.
+/// Calls `visit` for every table in `item`, at any depth. Inline tables are skipped.
 fn for_each_table(item: &mut Item, visit: &mut impl FnMut(&mut Table)) {
     let tables: Vec<&mut Table> = match item {
         Item::Table(table) => vec![table],
@@ -253,6 +264,8 @@ mod tests {
         );
         assert_eq!(document.shift(SetupItem::Block(1), 1), None);
 
+        // After the swap, block 0 has the packages. Move "git" ahead of "jq", and give it a
+        // version, which expands it from a string to a table.
         let git = document
             .shift(
                 SetupItem::Element {

@@ -14,7 +14,8 @@ use crate::syntax::shell::{self, Backslash};
 use crate::syntax::{encoding, text, toml};
 use crate::system::files;
 
-/// Each pair is a spelling that AWS or one of its tools uses, and the choice that it stands for.
+/// Each pair is a spelling that AWS or one of its tools uses, and the preset's word for the same
+/// thing.
 #[rustfmt::skip]
 const SYNONYMS: [(&str, &str); 7] = [
     ("gpu", "nvidia"), ("amd64", "x86_64"), ("aarch64", "arm64"), ("self", "self-managed"),
@@ -66,8 +67,8 @@ impl<'a> FieldReader<'a> {
         }
     }
 
-    /// Returns the field's item, with text read as the form would read it. Blank text counts as not
-    /// set.
+    /// Returns a field's TOML value, or `None` if it is missing or a blank string. A list or map
+    /// that is written as a string, such as `taints = "a, b"`, is parsed first.
     fn item(&self, address: FieldAddress) -> Option<Cow<'a, Item>> {
         let item = self.document.item_at(address)?;
         match (item.as_str(), address.kind()) {
@@ -88,7 +89,8 @@ impl<'a> FieldReader<'a> {
         self.item(address.into()).is_some()
     }
 
-    /// Returns a valid value and notes that its field is given, or reports the fault at `path`.
+    /// Unwraps the result of parsing the preset value at `path`. On success, records that its field
+    /// is set and returns the value. On failure, records the finding at `path` and returns `None`.
     pub fn keep_or_report<T>(&mut self, path: &KeyPath, read: Result<T, Finding>) -> Option<T> {
         match read {
             Ok(value) => {
@@ -102,7 +104,9 @@ impl<'a> FieldReader<'a> {
         }
     }
 
-    /// Reads a single value with `parse`. Returns `None` if it is not set, or has been reported.
+    /// Reads a field that holds one string, number or boolean, by passing its trimmed text to
+    /// `parse`. Returns `None` if the field is not set, or if it is invalid, which is also
+    /// reported.
     pub fn parse_value<T>(
         &mut self,
         address: impl Into<FieldAddress>,
@@ -114,7 +118,8 @@ impl<'a> FieldReader<'a> {
         self.keep_or_report(&address.path(), read)
     }
 
-    /// Reads a field that takes one of a few words, or a synonym of one.
+    /// Reads a field whose value is one of a fixed set of words, such as `os`. Synonyms such as
+    /// `amd64` for `x86_64` are accepted.
     pub fn choice<T: FromStr<Err = Finding>>(
         &mut self,
         address: impl Into<FieldAddress>,
@@ -122,7 +127,8 @@ impl<'a> FieldReader<'a> {
         self.parse_value(address, parse_choice)
     }
 
-    /// Reads a whole number, which has to be within the bounds that the field table gives.
+    /// Reads an integer field, and reports it if it is outside the field's range. Returns `None` if
+    /// the field is not set, is invalid, or is not an integer field.
     pub fn integer(&mut self, address: impl Into<FieldAddress>) -> Option<u32> {
         let address = address.into();
         let FieldKind::Integer(least, most) = address.kind() else {
@@ -133,21 +139,23 @@ impl<'a> FieldReader<'a> {
             Ok(number) if (least..=most).contains(&number) => Ok(number),
             _ => {
                 let expected = format!("a whole number from {least} to {most}");
-                Err(invalid(typed, &expected, for_example(address)))
+                Err(invalid(typed, &expected, help_with_example(address)))
             }
         })
     }
 
-    /// Reads a field that is true or false. Returns `None` if it is not set, or has been reported.
+    /// Reads a boolean field. Returns `None` if it is not set, or if it is invalid, which is also
+    /// reported.
     pub fn boolean(&mut self, address: impl Into<FieldAddress>) -> Option<bool> {
         let address = address.into();
         self.parse_value(address, |typed| {
             form::read_bool(typed)
-                .ok_or_else(|| invalid(typed, "true or false", for_example(address)))
+                .ok_or_else(|| invalid(typed, "true or false", help_with_example(address)))
         })
     }
 
-    /// Returns the items of a list, each with its path.
+    /// Returns the items of a list field, each with its path. A value that is not a list is
+    /// reported, and gives no items.
     pub fn items(&mut self, address: impl Into<FieldAddress>) -> Vec<(KeyPath, Item)> {
         let address = address.into();
         let Some(item) = self.item(address) else {
@@ -185,7 +193,8 @@ impl<'a> FieldReader<'a> {
         values
     }
 
-    /// Splits the lines of an `-args` list into words. Each word comes with the path of its line.
+    /// Reads a list of command-line arguments, such as `kubelet-args`, and splits each item into
+    /// words as a shell would. Each word is paired with the path of the item that it came from.
     pub fn words(
         &mut self,
         address: impl Into<FieldAddress>,
@@ -233,15 +242,17 @@ impl<'a> FieldReader<'a> {
         values
     }
 
-    /// Reads a field that holds a script. Returns `None` if it is empty, or has been reported.
+    /// Reads a field that holds a script. Returns `None` if it is empty, or if it cannot be read,
+    /// which is also reported.
     pub fn script(&mut self, address: impl Into<FieldAddress>) -> Option<String> {
         let address = address.into();
         let item = self.item(address)?;
         self.script_at(&address.path(), &item)
     }
 
-    /// Reads the script in `item`, with LF line ends and a final newline. Returns `None` if the
-    /// script is empty, or has been reported at `path`.
+    /// Reads the script in the TOML value `item`, and returns it with no byte order mark, LF line
+    /// ends and a final newline. Returns `None` if it is blank, or if it cannot be read, which is
+    /// also reported at `path`.
     pub fn script_at(&mut self, path: &KeyPath, item: &Item) -> Option<String> {
         let read = self
             .script_text(item)
@@ -254,8 +265,8 @@ impl<'a> FieldReader<'a> {
         Some(text::with_final_newline(&script))
     }
 
-    /// Returns the text of a script that is written as a string, a list of lines or `{ file = "..."
-    /// }`.
+    /// Returns the text of a script that is written as a string, a list of lines or
+    /// `{ file = "..." }`.
     fn script_text(&self, item: &Item) -> Result<String, Finding> {
         if let Some(script) = item.as_str() {
             return Ok(script.to_owned());
@@ -306,9 +317,12 @@ impl<'a> FieldReader<'a> {
         })
     }
 
-    /// Reads data that is passed on to another program, and returns it with its path. People paste
-    /// such data with the key around it, such as `spec`, so a table that holds only `wrapper` is
-    /// unwrapped.
+    /// Reads a field that holds another program's config, such as a NodeConfig, and returns the
+    /// path of the data and the data. The table is empty if the field is missing or invalid.
+    ///
+    /// People often paste such config with its outer key, such as `spec`, which is passed as
+    /// `wrapper`. If there is nothing else but `apiVersion` and `kind`, the wrapper's contents are
+    /// returned.
     pub fn table(&mut self, address: impl Into<FieldAddress>, wrapper: &str) -> (KeyPath, Table) {
         let address = address.into();
         let path = address.path();
@@ -316,6 +330,7 @@ impl<'a> FieldReader<'a> {
             Some(item) => pass_through_data(&item, address),
             None => Ok(Table::new()),
         };
+        // Returning here keeps an empty table from being recorded as a field that is set.
         if read.as_ref().is_ok_and(Table::is_empty) {
             return (path, Table::new());
         }
@@ -331,12 +346,14 @@ impl<'a> FieldReader<'a> {
 
         match json::take(&mut table, wrapper) {
             Some(serde_json::Value::Object(inner)) => (path.key(wrapper), inner),
+            // The wrapper is not a table. It is put back, so that the caller's checks see it.
             Some(other) => (path, Table::from_iter([(wrapper.to_owned(), other)])),
             None => (path, table),
         }
     }
 }
 
+/// Returns the error for a key that presets do not have, with a fix if a real key is close to it.
 fn unknown_key(path: KeyPath) -> Finding {
     let name = path.last_key();
     let message = message![
@@ -371,7 +388,7 @@ fn parse_choice<T: FromStr<Err = Finding>>(typed: &str) -> Result<T, Finding> {
 fn pass_through_data(item: &Item, address: FieldAddress) -> Result<Table, Finding> {
     if let Some(typed) = item.as_str() {
         return form::read_data(typed)
-            .map_err(|cause| Finding::error(Rule::Syntax, cause).help(for_example(address)));
+            .map_err(|cause| Finding::error(Rule::Syntax, cause).help(help_with_example(address)));
     }
 
     match item.as_table_like() {
@@ -380,7 +397,8 @@ fn pass_through_data(item: &Item, address: FieldAddress) -> Result<Table, Findin
     }
 }
 
-/// Returns a single value as text. A number or a boolean counts as the text that was written.
+/// Returns a TOML string, number or boolean as text, and fails for a list or a table. `address` is
+/// the field that the value belongs to, which the error takes its example from.
 pub(super) fn scalar(item: &Item, address: impl Into<FieldAddress>) -> Result<String, Finding> {
     let address = address.into();
     if let Some(value) = item.as_value()
@@ -398,8 +416,8 @@ pub(super) fn scalar(item: &Item, address: impl Into<FieldAddress>) -> Result<St
     Err(wrong_type(item, address, "a single value"))
 }
 
-/// Splits a line of arguments as a shell would. A line that expects a shell to expand something is
-/// refused, because none does.
+/// Splits a line of arguments into words as a shell would. Fails if the line has `$VARIABLE` or a
+/// command substitution, because no shell will expand it on the node.
 pub(super) fn split_into_words(line: &str, backslash: Backslash) -> Result<Vec<String>, Finding> {
     if has_shell_expansion(line) {
         let message = message![
@@ -445,9 +463,12 @@ fn wrong_type(item: &Item, address: FieldAddress, expected: &str) -> Finding {
         "the value must be {expected}, but it is {}",
         type_with_article(item)
     );
-    Finding::error(Rule::InvalidValue, message).help(for_example(address))
+    Finding::error(Rule::InvalidValue, message).help(help_with_example(address))
 }
 
-fn for_example(address: FieldAddress) -> String {
-    format!("for example: {}", address.field().example_on_one_line())
+/// Returns the advice for an invalid value of the field at `address`, built from the field's
+/// example.
+fn help_with_example(address: FieldAddress) -> String {
+    let example = address.field().example_on_one_line();
+    format!("write a value such as {example}")
 }

@@ -6,6 +6,7 @@ use super::attributes::BLOCK;
 use super::{ElementKind, Field, FieldKind, Key};
 use crate::syntax::json::{self, Table};
 
+/// Returns the JSON Schema of a preset file.
 pub fn schema() -> Value {
     let mut root = Table::new();
     json::put(
@@ -68,6 +69,7 @@ fn object_with_one_key(name: &str) -> Value {
     })
 }
 
+/// Returns the JSON Schema of the value of a preset field of this kind.
 fn schema_of_kind(kind: FieldKind) -> Value {
     let text = json!({"type": "string"});
     let script = json!({"oneOf": [text, object_with_one_key("file")]});

@@ -24,7 +24,7 @@ pub struct Element {
     pub work: Work,
 }
 
-/// This is what one element of a block does on the node.
+/// One step that a set-up block performs on the node, such as installing a package.
 #[derive(Clone, Debug)]
 pub enum Work {
     Package(Package),
@@ -127,7 +127,8 @@ pub struct Service {
 }
 
 impl Work {
-    /// Returns the name by which a service's `restart-on` refers to this work, if it can.
+    /// Returns the name or path that a service can list in `restart-on`, to restart when this step
+    /// changes something. Returns `None` for steps that cannot trigger a restart.
     pub fn handle(&self) -> Option<&str> {
         match self {
             Self::Package(Package { name, .. }) => Some(name),
@@ -137,7 +138,7 @@ impl Work {
         }
     }
 
-    /// Returns the position of this kind of work in a block. The order is that of cfn-init.
+    /// Returns the sort key that orders the steps of a set-up block by kind, as cfn-init does.
     pub fn rank(&self) -> u8 {
         match self {
             Self::Package(_) => 0,
@@ -150,7 +151,7 @@ impl Work {
         }
     }
 
-    /// Returns the word for this kind of work in messages and logs.
+    /// Returns the word for this kind of step in messages and logs.
     pub fn noun(&self) -> &'static str {
         match self {
             Self::Package(_) => "package",
@@ -171,6 +172,7 @@ impl Work {
         }
     }
 
+    /// Returns the URL or S3 object that this step downloads an archive or a file from, if any.
     pub fn download(&self) -> Option<&Download> {
         match self {
             Self::Source { from, .. }
@@ -182,6 +184,7 @@ impl Work {
         }
     }
 
+    /// Returns a step that writes `text` to the file at `path`, with the default owner and group.
     pub fn file(path: impl Into<String>, text: impl Into<String>, mode: u32) -> Self {
         let content = FileContent::Bytes(text.into().into_bytes());
         Self::File(SetupFile {
@@ -193,6 +196,7 @@ impl Work {
         })
     }
 
+    /// Returns a step that runs `text` as a script.
     pub fn script(text: impl Into<String>) -> Self {
         Self::Command(SetupCommand {
             script: Some(text.into()),
@@ -200,6 +204,7 @@ impl Work {
         })
     }
 
+    /// Returns a step that runs a program with its arguments, without a shell.
     pub fn argv<const N: usize>(words: [&str; N]) -> Self {
         Self::Command(SetupCommand {
             argv: words.map(str::to_owned).to_vec(),
@@ -209,8 +214,8 @@ impl Work {
 }
 
 impl Download {
-    /// Says whether this is a GitHub tarball. GitHub wraps its files in a folder whose name nobody
-    /// can know, so that folder is left out when it is unpacked.
+    /// Says whether this is a GitHub tarball. GitHub wraps the files in a folder with an
+    /// unpredictable name, so that folder has to be stripped when the archive is unpacked.
     pub fn is_github_tarball(&self) -> bool {
         let Self::Url(url) = self else { return false };
         url.starts_with("https://github.com/") && url.contains("/tarball/")
@@ -222,8 +227,8 @@ impl SetupBlock {
         self.elements.iter().map(|element| &element.work)
     }
 
-    /// Returns the positions in this block of the services that restart when `work` changes
-    /// something.
+    /// Returns the indices in `self.elements` of the services whose `restart-on` lists the step
+    /// `work`.
     pub fn restarted_by(&self, work: &Work) -> Vec<usize> {
         let Some(handle) = work.handle() else {
             return Vec::new();

@@ -12,6 +12,9 @@ pub enum Suggestion {
 }
 
 impl Suggestion {
+    /// Guesses which preset key was meant by the unknown key `unknown`. In order, it tries a field
+    /// of the same name in another table, a similar name in the same table, and a similar name
+    /// anywhere.
     pub fn for_key(unknown: &KeyPath) -> Option<Self> {
         let name = unknown.last_key();
         if let Some(key) = field_named(name) {
@@ -25,13 +28,15 @@ impl Suggestion {
         field_named(nearest).map(Self::Elsewhere)
     }
 
+    /// Returns the advice to show: "did you mean …?", or the table that the key belongs in.
     pub fn help(&self) -> Message {
         match self {
             Self::Sibling(name) => did_you_mean(name),
             Self::Elsewhere(key) => {
                 let name = last_key(*key);
                 let table = key.path().parent();
-                // This is about the layout of the file, so a label of the form would not help.
+                // The raw TOML key is shown, and not the wizard's label, because the advice is
+                // about the layout of the file.
                 if table.segments().is_empty() {
                     return format!("`{name}` belongs above the first table").into();
                 }
@@ -40,7 +45,7 @@ impl Suggestion {
         }
     }
 
-    /// Gives the help and the fix to a finding that is at the unknown key.
+    /// Adds this suggestion to an unknown-key finding, as its advice and as its automatic fix.
     pub fn add_to(self, finding: Finding) -> Finding {
         let finding = finding.help(self.help());
         finding.fix(match self {
@@ -49,7 +54,7 @@ impl Suggestion {
         })
     }
 
-    /// Returns the path that `unknown` was meant to be.
+    /// Returns the corrected path for the unknown key `unknown`.
     pub fn path(&self, unknown: &KeyPath) -> KeyPath {
         match self {
             Self::Sibling(name) => unknown.parent().key(name),
@@ -62,7 +67,8 @@ fn last_key(key: Key) -> &'static str {
     key.field().name()
 }
 
-/// Returns the field called `name`. Of several, the one in the outermost table is the likeliest.
+/// Returns the preset field whose last segment is `name`. If there are several, the least deeply
+/// nested one is the most likely to be meant.
 fn field_named(name: &str) -> Option<Key> {
     let namesakes = Key::ALL
         .iter()
@@ -71,7 +77,8 @@ fn field_named(name: &str) -> Option<Key> {
     namesakes.min_by_key(|key| (key.path().segments().len(), key.field().path))
 }
 
-/// Returns the names of the fields and the tables that stand directly in `table`.
+/// Returns the names of the preset keys and tables that are valid directly inside `table`. A name
+/// may be repeated.
 fn keys_in(table: &KeyPath) -> impl Iterator<Item = &'static str> {
     let depth = table.segments().len();
     Key::ALL

@@ -1,4 +1,5 @@
-//! Shows and removes the `NEEDS YOU` comment that a finding stands for.
+//! Shows and removes the `# NEEDS YOU` comment that a finding reports. An import or a migration
+//! leaves such a comment wherever the user has something to finish.
 
 use std::ops::Range;
 
@@ -20,8 +21,8 @@ struct Todo {
 }
 
 impl Document {
-    /// Returns the whole `NEEDS YOU` comment of a finding without its `#` marks, even if it is in a
-    /// script file. Returns `None` for any other finding.
+    /// Returns the full text of the `# NEEDS YOU` comment that a finding reports, without its `#`
+    /// marks. Returns `None` for any other kind of finding.
     pub fn todo_text(&self, finding: &Finding) -> Option<String> {
         let todo = Todo::of_finding(finding)?;
         let lines = todo
@@ -30,8 +31,9 @@ impl Document {
         Some(text::printable(&text::join(lines, "\n")))
     }
 
-    /// Removes the `NEEDS YOU` comment of a finding. Returns false, and changes nothing, if the
-    /// comment is in a script file or the text has changed since the finding was made.
+    /// Deletes the `# NEEDS YOU` comment that a finding reports from the preset. Returns false, and
+    /// changes nothing, if the comment is in a separate script file or has been edited since the
+    /// finding was made.
     pub fn close_todo(&mut self, finding: &Finding) -> bool {
         let Some(todo) = self.current_todo(finding) else {
             return false;
@@ -42,7 +44,8 @@ impl Document {
         }
     }
 
-    /// Finds the finding's comment in the document as it is now, if it still reads the same there.
+    /// Looks up the `# NEEDS YOU` comment that a finding reports in the preset as it is now.
+    /// Returns `None` if the comment has moved or changed, or is in a separate script file.
     fn current_todo(&self, finding: &Finding) -> Option<Todo> {
         let reported = Todo::of_finding(finding)?;
         let text = match reported.stage {
@@ -55,7 +58,8 @@ impl Document {
         is_unchanged.then_some(current)
     }
 
-    /// Removes a comment from the document's own text, and says whether that worked.
+    /// Deletes a `# NEEDS YOU` comment from the preset's TOML text, and parses the result. Returns
+    /// false, and changes nothing, if that is not valid TOML.
     fn remove_from_document(&mut self, todo: Todo) -> bool {
         let Todo {
             mut lines,
@@ -63,7 +67,7 @@ impl Document {
             ..
         } = todo;
 
-        // The empty line that set the comment apart goes with it.
+        // If there are empty lines on both sides of the comment, one of them is deleted too.
         let is_empty_above = lines[..comment.start]
             .last()
             .is_some_and(|line| line.trim().is_empty());
@@ -82,7 +86,8 @@ impl Document {
         true
     }
 
-    /// Removes a comment from the script of a stage, and says whether that worked.
+    /// Deletes a `# NEEDS YOU` comment from a stage's inline script, which is either one string or
+    /// a list of lines. Returns false if the script is left unchanged.
     fn remove_from_script(&mut self, stage: Stage, mut todo: Todo) -> bool {
         let Some(script) = self.get_mut(&stage.key().path()) else {
             return false;
@@ -93,7 +98,7 @@ impl Document {
             return true;
         };
 
-        // An item of several lines would have to be cut in two.
+        // If an item of the list holds several lines, line numbers are not list indices.
         if list.len() != todo.lines.len() {
             return false;
         }
@@ -105,7 +110,8 @@ impl Document {
 }
 
 impl Todo {
-    /// Reads the comment as it was when the finding was made, if that is a `NEEDS YOU` finding.
+    /// Reads the comment that a `NEEDS YOU` finding points at, from the copy of the text that the
+    /// finding holds. Returns `None` for any other kind of finding.
     fn of_finding(finding: &Finding) -> Option<Self> {
         if finding.rule != Rule::NeedsYou {
             return None;
@@ -114,7 +120,10 @@ impl Todo {
         Self::at_line(stage_of(finding), &place.file.text, place.line)
     }
 
-    /// Reads the `NEEDS YOU` comment that starts on this line of `text`, if one does.
+    /// Reads the comment that starts with `# NEEDS YOU` on line `line` of `text`, with the
+    /// commented-out lines below that belong to it. Returns `None` if no such comment starts there.
+    ///
+    /// `text` is the script of `stage`, or the preset's TOML if `stage` is `None`.
     fn at_line(stage: Option<Stage>, text: &str, line: usize) -> Option<Self> {
         let lines: Vec<_> = text.split_inclusive('\n').map(str::to_owned).collect();
         let (heading, below) = lines.get(line..)?.split_first()?;
@@ -126,6 +135,9 @@ impl Todo {
         let commented: Vec<_> = until_next_heading
             .map_while(|line| uncommented(line))
             .collect();
+        // The user's own comments may follow directly, and must not be included. In a script,
+        // nodesmith comments out at most one statement below the `NEEDS YOU` line. In TOML, it
+        // indents the lines that it adds.
         let body_length = if stage.is_some() {
             lines_of_first_statement(&commented)
         } else {
@@ -147,11 +159,13 @@ impl Todo {
     }
 }
 
+/// Returns the stage whose script the finding is in, or `None` if it is not in one.
 fn stage_of(finding: &Finding) -> Option<Stage> {
     finding.key().and_then(Stage::holding)
 }
 
-/// Returns a script that is written as a string or a list of lines, and `None` for a script file.
+/// Returns the text of a script that is written in the preset as a string or a list of lines.
+/// Returns `None` for `{ file = "..." }`.
 fn inline_script(item: &Item) -> Option<String> {
     let Some(lines) = item.as_array() else {
         return item.as_str().map(str::to_owned);
@@ -171,8 +185,9 @@ fn uncommented(line: &str) -> Option<&str> {
     Some(rest.strip_prefix(' ').unwrap_or(rest))
 }
 
-/// Counts the lines of the first bash statement. A migration always comments out one statement
-/// below its heading, so any comment after that is the operator's own.
+/// Parses `lines` as bash, and counts the lines up to the end of the first statement. For example,
+/// `if a; then`, `b`, `fi`, `date` gives 3. Returns 0 if there is no statement. Each line must
+/// include its newline.
 fn lines_of_first_statement(lines: &[&str]) -> usize {
     let code = lines.concat();
     let script = script::from_bash(&code);
@@ -192,8 +207,7 @@ fn lines_of_first_statement(lines: &[&str]) -> usize {
     through_first.trim_end().lines().count()
 }
 
-/// Counts the leading lines that are indented or empty. An import indents what it keeps below a
-/// heading.
+/// Counts how many lines at the start of `lines` are indented or empty.
 fn indented_lines(lines: &[&str]) -> usize {
     lines
         .iter()
@@ -208,12 +222,13 @@ mod tests {
     use crate::import::migrate_preset;
     use crate::preset::{Key, NEEDS_YOU, Origin, Source, lower};
 
-    const HEAD: &str = "os = \"al2\"\nami-mode = \"managed\"\n";
+    const REQUIRED_KEYS: &str = "os = \"al2\"\nami-mode = \"managed\"\n";
 
     fn parsed(rest: &str) -> Document {
-        Document::parse(&format!("{HEAD}{rest}"), Origin::default()).unwrap()
+        Document::parse(&format!("{REQUIRED_KEYS}{rest}"), Origin::default()).unwrap()
     }
 
+    /// Returns the preset's `NEEDS YOU` findings.
     fn todos(document: &Document) -> Vec<Finding> {
         crate::export::render(document)
             .1
@@ -222,23 +237,23 @@ mod tests {
             .collect()
     }
 
-    /// Closes one to-do of the preset that is [`HEAD`] and `rest`, and returns what is left of
-    /// `rest`.
-    fn closed(rest: &str, todo_index: usize) -> String {
+    /// Deletes `NEEDS YOU` comment number `todo_index` from the preset text `rest`, and returns the
+    /// remaining text. The keys that every preset needs are added before, and removed after.
+    fn after_closing_todo(rest: &str, todo_index: usize) -> String {
         let mut document = parsed(rest);
         let finding = todos(&document).remove(todo_index);
         assert!(document.close_todo(&finding), "{rest}");
-        document.to_string().replacen(HEAD, "", 1)
+        document.to_string().replacen(REQUIRED_KEYS, "", 1)
     }
 
     #[test]
-    fn a_comment_of_the_document_goes_with_its_lines_and_no_others() {
+    fn closing_a_todo_in_toml_deletes_only_its_heading_and_indented_lines() {
         let first = "\n# NEEDS YOU: a.\n#   one\n#\n#     two\n";
         let second = "\n# NEEDS YOU: a.\n#   three\n";
-        assert_eq!(closed(&format!("{first}{second}"), 0), second);
-        assert_eq!(closed(&format!("{first}{second}"), 1), first);
+        assert_eq!(after_closing_todo(&format!("{first}{second}"), 0), second);
+        assert_eq!(after_closing_todo(&format!("{first}{second}"), 1), first);
         assert_eq!(
-            closed(&format!("{first}# Mine.\n[group]\n"), 0),
+            after_closing_todo(&format!("{first}# Mine.\n[group]\n"), 0),
             "\n# Mine.\n[group]\n"
         );
         let document = parsed(first);
@@ -247,7 +262,7 @@ mod tests {
     }
 
     #[test]
-    fn a_comment_in_a_script_goes_with_one_statement() {
+    fn closing_a_todo_in_a_script_deletes_its_heading_and_one_commented_statement() {
         let pre = |script: &str| format!("[commands]\npre = '''\ndate\n{script}id\n''' # Mine.\n");
         struct Closing {
             before: &'static str,
@@ -276,14 +291,17 @@ mod tests {
             },
         ];
         for Closing { before, after } in cases {
-            assert_eq!(closed(&pre(before), 0), pre(after));
+            assert_eq!(after_closing_todo(&pre(before), 0), pre(after));
         }
         let list = "[commands]\npre = ['date', '# NEEDS YOU: a.', '# b', 'id']\n";
-        assert_eq!(closed(list, 0), "[commands]\npre = ['date', 'id']\n");
+        assert_eq!(
+            after_closing_todo(list, 0),
+            "[commands]\npre = ['date', 'id']\n"
+        );
     }
 
     #[test]
-    fn a_script_file_and_a_stale_finding_change_nothing() {
+    fn a_todo_is_not_closed_if_it_is_in_a_script_file_or_has_changed() {
         let folder = tempfile::tempdir().unwrap();
         std::fs::write(folder.path().join("pre.sh"), "# NEEDS YOU: a.\n# b\ndate\n").unwrap();
         let mut document = parsed("[commands]\npre = { file = 'pre.sh' }\n");
@@ -297,7 +315,9 @@ mod tests {
     }
 
     #[test]
-    fn every_to_do_of_a_migration_stays_a_finding_until_it_is_closed() {
+    fn every_todo_left_by_a_migration_is_reported_and_can_be_closed() {
+        // The script has commands that do not work on AL2023, so migrating it leaves `NEEDS YOU`
+        // comments.
         let script = "amazon-linux-extras install epel\n# Mine.\ndate; amazon-linux-extras list\n\
             curl http://169.254.169.254/latest/meta-data/ami-id\n\
             sed -i s/a/b/ /etc/eks/bootstrap.sh # Why.\ndate\n";

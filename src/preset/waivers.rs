@@ -21,7 +21,8 @@ struct FileWithWaivers {
 }
 
 impl<'a> Waivers<'a> {
-    /// Collects the waivers of a preset. The rules in `ignored` are waived everywhere.
+    /// Collects the `# nodesmith: ignore RULE` comments of a preset. The rules in `ignored` are
+    /// waived everywhere, with no comment.
     pub fn of_preset(document: &Document, ignored: &'a [Rule]) -> Self {
         let lineage = document.merged().lineage.clone();
         let own_text = lineage.own_document().unwrap_or(document).to_string();
@@ -32,7 +33,8 @@ impl<'a> Waivers<'a> {
         }
     }
 
-    /// Says whether the finding is waived.
+    /// Says whether the finding is waived: its rule is ignored everywhere, or a
+    /// `# nodesmith: ignore` comment in the script, the preset or a base preset applies to it.
     pub fn cover(&self, finding: &Finding) -> bool {
         if finding.is_one_of(self.ignored) || finding.is_waived_in_place() {
             return true;
@@ -47,7 +49,8 @@ impl<'a> Waivers<'a> {
             return own_file.is_some_and(|file| file.covers(finding, Some(&key)));
         };
 
-        // A comment in a base covers the values of that base, in every preset that extends it.
+        // The value is inherited. It is waived by a comment in the base that sets it, or by an
+        // `ignore-file` comment in the preset.
         let base_file = FileWithWaivers::parse(&base.source.text);
         let is_waived_in_base = base_file.is_some_and(|file| file.covers(finding, Some(&key)));
         is_waived_in_base || own_file.is_some_and(|preset| finding.is_waived_in(&preset.file.text))
@@ -55,7 +58,8 @@ impl<'a> Waivers<'a> {
 }
 
 impl FileWithWaivers {
-    /// Returns `None` if the text has no waiver in it, or is not TOML.
+    /// Parses a preset's TOML if it has any `# nodesmith: ignore` comment. Returns `None` if it has
+    /// none, or is not valid TOML.
     fn parse(text: &str) -> Option<Self> {
         if !has_waivers(text) {
             return None;
@@ -66,7 +70,8 @@ impl FileWithWaivers {
         })
     }
 
-    /// Says whether a comment in this file waives the finding, which is about the value at `key`.
+    /// Says whether a `# nodesmith: ignore` comment in this preset file waives the finding. `key`
+    /// is the path in this file of the value that the finding is about.
     fn covers(&self, finding: &Finding, key: Option<&KeyPath>) -> bool {
         let file = &self.file;
         if finding.is_waived_in(&file.text) {
@@ -79,7 +84,7 @@ impl FileWithWaivers {
         };
         let spans: Vec<_> = items.into_iter().filter_map(|item| item.span).collect();
 
-        // A finding about a key that the file lacks has no line, so any comment will do.
+        // A finding about a missing key has no line to put a comment on, so any line counts.
         if spans.is_empty() && finding.place().is_none() {
             return file.text.lines().any(|line| finding.is_waived_on(line));
         }

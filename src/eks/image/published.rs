@@ -38,10 +38,10 @@ pub struct PublishedAmi {
 }
 
 impl PublishedAmi {
-    /// Recognises the name or the SSM parameter of a published AMI.
+    /// Recognises the name or the SSM parameter of an official AMI, and returns its OS and build.
     ///
-    /// Returns `None` for an AMI that the operator named, because words and dates in such a name
-    /// prove nothing.
+    /// Returns `None` for any other name, such as `golden-al2023-v20250620`, because a custom AMI's
+    /// name is no proof of what it contains.
     pub fn named(name: &str) -> Option<Self> {
         let lower_case = name.to_lowercase();
         // A parameter may follow a prefix such as `resolve:ssm:`.
@@ -58,7 +58,9 @@ impl PublishedAmi {
     }
 }
 
-/// Returns the build that the name of a published AMI selects, if it selects exactly one.
+/// Extracts the build from the lower-case name or SSM parameter of an official AMI, such as
+/// `v20250620` on Amazon Linux or `1.44.0` on Bottlerocket. Returns `None` if the name has a
+/// wildcard or `latest` in its place.
 fn release_in(name: &str, os: Os) -> Option<String> {
     let words: Vec<_> = name.split(['-', '/']).collect();
     let release = match os {
@@ -100,7 +102,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_published_name_tells_its_os_and_its_build() {
+    fn official_ami_names_give_their_os_and_build_and_other_names_do_not() {
         struct AmiNameCase {
             name: &'static str,
             os: Os,

@@ -27,7 +27,7 @@ pub enum AmiNaming {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Spelling {
     Right,
-    /// The word is certainly a mistake, because no later release would add it beside `meant`.
+    /// The word is a typo of `meant`, or another tool's name for the same AMI.
     Mistaken {
         meant: &'static str,
     },
@@ -80,7 +80,8 @@ impl AmiNaming {
         Self::KarpenterAlias,
     ];
 
-    /// Returns this tool's word for `image`, or `None` if the tool has no word for it.
+    /// Returns the name that this tool uses for `image`, such as `AmazonLinux2023` in eksctl.
+    /// Returns `None` if the tool has no name for it.
     fn word_for(self, image: &Image) -> Option<String> {
         match self {
             Self::AmiType => image.ami_type(),
@@ -91,13 +92,14 @@ impl AmiNaming {
         }
     }
 
-    /// Works out the sorted list of all the words that this tool accepts for an AMI.
+    /// Builds the sorted list of all the AMI type or family names that this tool accepts.
     fn collect_words(self) -> Vec<String> {
         let mut words: Vec<_> = published_images()
             .iter()
             .filter_map(|image| self.word_for(image))
             .collect();
         match self {
+            // The EKS API and Karpenter's `amiFamily` also have a name for a custom AMI.
             Self::AmiType => words.push("CUSTOM".to_owned()),
             Self::KarpenterFamily => words.push("Custom".to_owned()),
             Self::EksctlFamily | Self::KarpenterAlias => {}
@@ -108,12 +110,13 @@ impl AmiNaming {
         words
     }
 
-    /// Lists all the words that this tool accepts for an AMI.
+    /// Lists all the AMI type or family names that this tool accepts.
     pub fn words(self) -> impl Iterator<Item = &'static str> {
         WORDS[self as usize].iter().map(String::as_str)
     }
 
-    /// Says whether this tool accepts `typed` as the name of an AMI, and otherwise what was meant.
+    /// Checks `typed` against the AMI type or family names that this tool accepts. If it is not one
+    /// of them, the result has the name that was probably meant.
     pub fn spelling_of(self, typed: &str) -> Spelling {
         let ignores_case = self == Self::EksctlFamily;
         let is_accepted = self
@@ -135,7 +138,8 @@ impl AmiNaming {
         }
     }
 
-    /// Returns the closest of this tool's words of which `normalised` can be a typo.
+    /// Returns this tool's AMI name that is closest to a misspelt one, or `None` if none is within
+    /// a typo's distance. The input must have been passed through [`normalise`].
     fn correct_typo(self, normalised: &str) -> Option<&'static str> {
         let (_, closest) = self
             .words()
@@ -147,7 +151,8 @@ impl AmiNaming {
         Some(closest)
     }
 
-    /// Returns this tool's word for the image that some other tool calls `normalised`.
+    /// Translates another tool's name for an AMI to this tool's, such as eksctl's `AmazonLinux2` to
+    /// Karpenter's `AL2`. The input must have been passed through [`normalise`].
     fn translate_from_another_tool(self, normalised: &str) -> Option<&'static str> {
         let other_tool = Self::ALL
             .iter()
@@ -171,7 +176,7 @@ fn normalise(word: &str) -> String {
 /// Returns the number of edits from `typed` to `word`, or `None` if they differ by more than a
 /// typo.
 fn typo_distance(typed: &str, word: &str) -> Option<usize> {
-    // A word with other digits may name a newer release, so it is never taken for a typo.
+    // A name with different digits may be a newer release, so it never counts as a typo.
     let has_same_digits = typed
         .matches(char::is_numeric)
         .eq(word.matches(char::is_numeric));
@@ -189,7 +194,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_typo_is_told_from_a_word_that_may_be_newer() {
+    fn typos_are_corrected_but_names_of_possible_future_amis_are_only_unknown() {
         struct Mistake {
             naming: AmiNaming,
             typed: &'static str,

@@ -4,7 +4,8 @@ use super::{Document, Source};
 use crate::finding::{Finding, KeyPath};
 use crate::syntax::text;
 
-/// A lineage says what a merged document was made of. It is empty for a preset with no bases.
+/// Records which files a merged preset was built from, and which file set each value. It is empty
+/// for a preset that extends no other.
 #[derive(Debug, Default)]
 pub struct Lineage {
     /// The layers are in the order in which they apply, so the preset itself is the last.
@@ -37,6 +38,7 @@ pub struct Provenance {
 }
 
 impl Lineage {
+    /// Says whether the document is the result of a merge, which `extends` or `unset` causes.
     pub fn is_layered(&self) -> bool {
         !self.layers.is_empty()
     }
@@ -50,6 +52,8 @@ impl Lineage {
         &self.findings
     }
 
+    /// Returns the files that the preset extends, directly or not, in the order in which they
+    /// apply.
     pub fn bases(&self) -> &[Layer] {
         self.layers.split_last().map_or(&[], |(_, bases)| bases)
     }
@@ -60,10 +64,14 @@ impl Lineage {
         self.layers.last().map(|layer| &layer.document)
     }
 
-    /// Returns the base that gave the value at `path`, and the path at which the value is written
-    /// there. The base is `None` if the preset itself gave the value. A table to which several
-    /// layers gave keys counts as the last one's.
+    /// Finds where the value at `path` in the merged preset was written. Returns the base preset
+    /// that set it (`None` for the preset's own file), and the value's path in that file.
+    ///
+    /// The two paths can differ: a base's `commands.pre` becomes `commands.earlier.pre[0]` in the
+    /// merge. A table with keys from several files is attributed to the last of them.
     pub fn trace(&self, path: &KeyPath) -> (Option<&Layer>, KeyPath) {
+        // `enclosing` is the last recorded value that contains `path`, and `enclosed` is the last
+        // one inside `path`. The one from the later file wins.
         let enclosing = self
             .sources
             .iter()
@@ -87,13 +95,15 @@ impl Lineage {
         (base, path.clone())
     }
 
-    /// Returns the file name of the base that gave the value at `path`, if a base gave it.
+    /// Returns the file name of the base preset that set the value at `path`, or `None` if the
+    /// value is not inherited.
     pub fn base_of(&self, path: &KeyPath) -> Option<String> {
         let (base, _) = self.trace(path);
         Some(base?.source.origin.label())
     }
 
-    /// Returns each file that gave a part of the value at `path`, in the order in which they apply.
+    /// Returns the name of each file that set any part of the value at `path`, in the order in
+    /// which the files apply.
     pub fn files_of(&self, path: &KeyPath) -> Vec<String> {
         let mut layers: Vec<_> = self
             .sources
@@ -110,8 +120,8 @@ impl Lineage {
             .collect()
     }
 
-    /// Returns " from FILE", to put after the name of a value that a base gave. The text is empty
-    /// for a value of the preset itself.
+    /// Returns `" from base.toml"` if the value at `path` is inherited from that file, to follow
+    /// the value's name in a message. Returns an empty string if the value is not inherited.
     pub fn origin_suffix(&self, path: &KeyPath) -> String {
         match self.base_of(path) {
             Some(file) => format!(" from {}", text::printable(&file)),

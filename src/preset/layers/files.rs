@@ -24,7 +24,8 @@ impl Document {
         paths
     }
 
-    /// Returns the address of the `file` attribute of each set-up file, whether or not it is set.
+    /// Returns the address of the `file` key of each `[[setup.files]]` entry, whether or not it is
+    /// set. That key names a local file whose content is copied to the node.
     pub(super) fn local_files(&self) -> impl Iterator<Item = FieldAddress> {
         self.addresses()
             .filter(|address| address.field().path == "file")
@@ -41,7 +42,9 @@ impl Document {
         fields.chain(attributes)
     }
 
-    /// Returns a copy of the document in which the path of each named file is relative to `folder`.
+    /// Returns a copy of the preset with its file paths rewritten to be relative to `folder`, so
+    /// that they still name the same files. For example, `a.sh` in `base/x.toml` becomes
+    /// `../base/a.sh` when `folder` is `prod`.
     pub fn seen_from(&self, folder: &Path) -> Self {
         let mut file_keys: Vec<_> = self
             .script_paths()
@@ -64,7 +67,8 @@ impl Document {
         moved
     }
 
-    /// Gives the document another file. Its export still goes where it went before.
+    /// Changes the file that the preset is saved in, as for "save as". The relative paths in
+    /// `export.output` and `export.into` are rewritten to name the same files as before.
     pub fn move_to(&mut self, origin: Origin) {
         if origin.folder() != self.origin.folder() {
             for key in [Key::Output, Key::Into] {
@@ -79,11 +83,12 @@ impl Document {
         self.origin = origin;
     }
 
-    /// Says whether the preset may read `path`. Unless its reach is wider, the path has to be in
-    /// the repository of the preset or of one of its bases.
+    /// Says whether the preset may read the file at `path`. Without `--allow-outside`, the file
+    /// must be in the git repository of the preset or of one of its bases.
     pub fn may_read(&self, path: &Path) -> bool {
         let bases = self.lineage.bases().iter().map(|base| &base.source.origin);
         let mut folders = bases.chain([&self.origin]).map(|origin| origin.folder());
+        // A path that cannot be resolved is allowed here, so that reading it gives the real error.
         self.origin.reach == FileReach::Anywhere
             || folders.any(|folder| files::is_within_repository(path, folder).unwrap_or(true))
     }

@@ -8,8 +8,9 @@ use crate::preset::{Document, FieldAddress, FieldKind, Key, SetupItem, Stage, lo
 use crate::syntax::encoding;
 
 impl Document {
-    /// Returns the preset with its bases and the files that it names written into it, so that it
-    /// renders the same user data wherever it is saved. The errors say what could not be read.
+    /// Returns a self-contained copy of the preset, with its bases merged in and its script files
+    /// and local files inlined. The copy renders the same user data wherever it is saved. Fails
+    /// with the errors if the bases cannot be merged, or a file cannot be read.
     pub fn flat(&self) -> Result<Self, Vec<Finding>> {
         let merged = self.merged();
         let mut reader = FieldReader::new(&merged);
@@ -23,7 +24,8 @@ impl Document {
         flat.delete_at(&Key::Unset.path());
 
         for path in merged.script_paths() {
-            // A set-up file's content is written byte for byte, which a script is not.
+            // Each `{ file = "..." }` script is inlined here. A set-up file's `content` is left to
+            // `inline_file`, because `script_at` would change its line ends.
             if path.last_key() != "content"
                 && let Some(item) = merged.get(&path)
                 && item.get("file").is_some()
@@ -53,7 +55,8 @@ impl Document {
         Ok(flat)
     }
 
-    /// If a set-up file takes its content from a local file, writes that content into the element.
+    /// If the `[[setup.files]]` entry `element` gets its content from a local file, replaces that
+    /// reference with the content itself, as `content` or as `base64`.
     fn inline_file(&mut self, element: SetupItem, reader: &mut FieldReader) {
         let file_key = element.address_of("file").path();
         let content_key = element.address_of("content").path();
@@ -77,8 +80,8 @@ impl Document {
         self.delete_at(&file_key);
         self.delete_at(&content_key);
 
-        // Text of white space alone would count as not set, so it goes into base64 as binary data
-        // does.
+        // Binary data needs base64. So does text that is all white space, because a blank `content`
+        // would count as not set.
         if let Ok(text) = str::from_utf8(&bytes)
             && (text.is_empty() || !text.trim().is_empty())
         {
@@ -89,8 +92,9 @@ impl Document {
         }
     }
 
-    /// If the stage has no script of its own, moves its last script from `commands.earlier` there.
-    /// A stage with one script then reads as it does in any other preset.
+    /// If a stage's script, such as `commands.pre`, is empty, moves the last script of the list
+    /// `commands.earlier.pre` into it. Merging puts inherited scripts in that list, and this makes
+    /// the result look like a preset that a person wrote.
     fn promote_last_script(&mut self, stage: Stage) {
         if !self.text(stage.key()).trim().is_empty() {
             return;
@@ -110,6 +114,7 @@ impl Document {
     }
 }
 
+/// Returns a script as a TOML string, between `'''` where possible.
 fn script_item(text: String) -> Item {
     FieldKind::Script.item_for(&text.into()).unwrap_or_default()
 }

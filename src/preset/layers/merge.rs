@@ -4,7 +4,7 @@
 
 use toml_edit::{Array, ArrayOfTables, Item, Table, TableLike};
 
-use super::{Provenance, placed_in_base};
+use super::{Provenance, point_at_key_in_base};
 use crate::finding::{self, Finding, Fix, KeyPath, Remedy, Rule, Segment, invalid, message};
 use crate::preset::suggestion::Suggestion;
 use crate::preset::{Document, FieldKind, Key, Origin, SetupItem, Stage, form};
@@ -33,17 +33,21 @@ impl Merger {
         }
     }
 
-    /// Applies a base. Its stage scripts go to `commands.earlier`, to run before those of later
-    /// layers.
+    /// Merges a base preset into the result so far. `layer` is the base's position in the merge
+    /// order.
+    ///
+    /// The base's scripts are appended to lists, `commands.pre` to `commands.earlier.pre` and so
+    /// on, so that later files add to them and do not replace them.
     pub fn apply_base(&mut self, layer: usize, base: &Document) {
         for (path, typed) in base.listed_texts(Key::Unset) {
             if let Err(finding) = self.unset(typed) {
-                self.findings.push(placed_in_base(finding, &path, base));
+                self.findings
+                    .push(point_at_key_in_base(finding, &path, base));
             }
         }
-        for (key, finding) in base.misshapen_lists() {
+        for (key, finding) in base.extends_and_unset_type_errors() {
             self.findings
-                .push(placed_in_base(finding, &key.path(), base));
+                .push(point_at_key_in_base(finding, &key.path(), base));
         }
 
         let mut base = base.seen_from(self.document.origin.folder());
@@ -66,7 +70,8 @@ impl Merger {
         }
     }
 
-    /// Applies the preset itself, which is the last layer.
+    /// Merges the preset's own file over its bases, after removing the inherited values that its
+    /// `unset` lists. `layer` is its position in the merge order, which is the last.
     pub fn apply_preset(&mut self, layer: usize, preset: &Document) {
         for (path, typed) in preset.listed_texts(Key::Unset) {
             if let Err(finding) = self.unset(typed) {
@@ -78,28 +83,31 @@ impl Merger {
         self.merge_table(layer, preset.root(), &KeyPath::default());
     }
 
-    /// Merges each field in `table`, which is at `path` in the layer.
+    /// Merges every key of `table` into the result, recursively. `table` is at `path` in the preset
+    /// file whose position in the merge order is `layer`.
     fn merge_table(&mut self, layer: usize, table: &dyn TableLike, path: &KeyPath) {
         for (name, item) in table.iter() {
             let path = path.key(name);
             match (Key::holding(&path), item.as_table_like()) {
-                // The form leaves an empty value where a comment would be lost otherwise.
+                // An empty string means "not set", so the inherited value stays. The wizard writes
+                // one when it clears a field that has a comment.
                 (Some(_), _) if is_blank(item) => {}
                 (Some(key), _) => self.merge_field(layer, key, item),
                 (None, Some(inner)) if Key::is_table(&path) => {
-                    // A recipe's header counts, even with no keys below it.
+                    // An empty table is kept, because `[recipes.proxy]` alone switches a recipe on.
                     if inner.is_empty() && self.document.get(&path).is_none() {
                         self.set(layer, &path, Item::Table(Table::new()));
                     }
                     self.merge_table(layer, inner, &path);
                 }
+                // An unknown key or a mistyped table is copied, so that it is reported later.
                 _ => self.set(layer, &path, item.clone()),
             }
         }
     }
 
-    /// Merges one field. Scripts and set-up blocks add up, tables merge key by key, and any other
-    /// value replaces the inherited one.
+    /// Merges one field of file number `layer` into the result. Lists of scripts and set-up blocks
+    /// are appended, tables are merged key by key, and any other value replaces the inherited one.
     fn merge_field(&mut self, layer: usize, key: Key, item: &Item) {
         let path = key.path();
         let kind = key.kind();
@@ -118,6 +126,7 @@ impl Merger {
             && let Some(inherited) = as_table(kind, inherited)
             && let Some(later) = as_table(kind, item)
         {
+            // The inherited value may have been a string, so it is stored as a real table first.
             self.document.put(&path, Item::Table(inherited));
             self.merge_entries(layer, &path, &later, kind == FieldKind::Table);
         } else {
@@ -125,9 +134,11 @@ impl Merger {
         }
     }
 
-    /// Merges the entries of `later` into the table at `path`. Inner tables merge too only if
-    /// `is_deep`, because a value of a map is one thing even where it is a table: `{ ssm = "/path"
-    /// }`.
+    /// Merges the entries of `later`, a table in file number `layer`, into the result's table at
+    /// `path`.
+    ///
+    /// Nested tables are merged too if `is_deep`, as in a kubelet config. Otherwise they are
+    /// replaced whole, so that a variable's `{ var = "x" }` replaces an inherited `{ ssm = "/y" }`.
     fn merge_entries(
         &mut self,
         layer: usize,
@@ -150,7 +161,7 @@ impl Merger {
         }
     }
 
-    /// Replaces the value at `path`, and records that `layer` gave it.
+    /// Replaces the merged value at `path`, and records that it came from file number `layer`.
     fn set(&mut self, layer: usize, path: &KeyPath, item: Item) {
         self.sources
             .retain(|source| !source.merged.starts_with(path));
@@ -163,7 +174,8 @@ impl Merger {
         self.document.put(path, item);
     }
 
-    /// Adds a script to the end of the list at `key`. `written` is the script's path in its layer.
+    /// Appends a script to the merged list at `key`, unless the script is blank. Records that it
+    /// came from the path `written` in file number `layer`.
     fn append_script(&mut self, layer: usize, key: Key, script: Item, written: KeyPath) {
         if is_blank(&script) {
             return;
@@ -183,7 +195,8 @@ impl Merger {
         self.document.put(&key.path(), toml_edit::value(list));
     }
 
-    /// Adds a layer's set-up blocks. A block replaces an earlier layer's block of the same name.
+    /// Appends the `[[setup]]` blocks of file number `layer` to the merged list. A block with the
+    /// same name as one from an earlier file replaces that block in its position.
     fn merge_blocks(&mut self, layer: usize, later: Vec<Table>) {
         let mut blocks = self.take_blocks();
         for (index, table) in later.into_iter().enumerate() {
@@ -205,7 +218,8 @@ impl Merger {
         self.put_blocks(blocks);
     }
 
-    /// Takes all set-up blocks out of the merged document. [`Self::put_blocks`] puts them back.
+    /// Removes all `[[setup]]` blocks from the merged document, and returns each with the file that
+    /// it came from. [`Self::put_blocks`] puts them back.
     fn take_blocks(&mut self) -> Vec<TracedBlock> {
         let path = Key::Setup.path();
         let tables = self
@@ -230,6 +244,8 @@ impl Merger {
         blocks
     }
 
+    /// Writes `blocks` as the merged document's `setup` list, and records the file that each came
+    /// from.
     fn put_blocks(&mut self, blocks: Vec<TracedBlock>) {
         let mut tables = ArrayOfTables::new();
         for (index, block) in blocks.into_iter().enumerate() {
@@ -247,7 +263,9 @@ impl Merger {
         }
     }
 
-    /// Removes the inherited value that one item of `unset` names.
+    /// Removes the inherited value that `typed` names. `typed` is one item of a preset's `unset`
+    /// list, such as `bootstrap.max-pods` or `setup.agent`. Returns a finding if it is not a valid
+    /// key, or if no base sets it.
     fn unset(&mut self, typed: &str) -> Result<(), Finding> {
         let path = unset_path(typed)?;
         let has_index = path
@@ -264,7 +282,7 @@ impl Merger {
             let help = "set the whole list in this preset, which replaces the inherited list";
             return Err(Finding::error(Rule::InvalidValue, message).help(help));
         } else if let Some(stage) = Stage::holding(&path) {
-            // The scripts of the bases have moved to `commands.earlier`.
+            // An inherited `commands.pre` is stored in `commands.earlier.pre`, and so on.
             self.remove(&stage.earlier_key().path())
         } else {
             self.remove(&path)
@@ -302,7 +320,8 @@ impl Merger {
 
     /// Removes the value at `path`, and says whether there was one.
     fn remove(&mut self, path: &KeyPath) -> bool {
-        // A field that is written as text has to become a table before one of its keys can go.
+        // A table may be written as a string (`labels = "a=b"`). It has to be parsed before one of
+        // its keys can be removed.
         if let Some(key) = Key::holding(path)
             && key.path() != *path
             && let Some(field) = self.document.get(&key.path())
@@ -319,8 +338,10 @@ impl Merger {
     }
 }
 
-/// Parses an item of `unset`. The name of a label or a sysctl has dots in it, and people leave out
-/// the quotes around it, so everything after the path of a map counts as one name.
+/// Parses one item of a preset's `unset` list as a key path, and fails if presets have no such key.
+///
+/// Names of labels and sysctls contain dots, and people forget to quote them, so
+/// `bootstrap.labels.a.b/c` is read as `bootstrap.labels."a.b/c"`.
 pub(super) fn unset_path(typed: &str) -> Result<KeyPath, Finding> {
     let path: KeyPath = typed.parse().map_err(|cause| {
         let help = "write it as bootstrap.labels.tier";
@@ -334,12 +355,14 @@ pub(super) fn unset_path(typed: &str) -> Result<KeyPath, Finding> {
                 .filter(|name| !name.contains(['"', '\'']));
             Ok(name.map_or(path, |name| key.path().key(name)))
         }
-        None if !Key::is_table(&path) => Err(unsets_unknown_key(typed, &path)),
+        None if !Key::is_table(&path) => Err(unknown_key_in_unset(typed, &path)),
         _ => Ok(path),
     }
 }
 
-fn unsets_unknown_key(typed: &str, path: &KeyPath) -> Finding {
+/// Returns the error for an item of `unset` that is not a preset key, with a fix if a real key is
+/// close to it.
+fn unknown_key_in_unset(typed: &str, path: &KeyPath) -> Finding {
     let message = message![finding::typed(typed), " is not a key of a preset"];
     let finding = Finding::error(Rule::UnknownKey, message);
 
@@ -352,8 +375,8 @@ fn unsets_unknown_key(typed: &str, path: &KeyPath) -> Finding {
     }
 }
 
-/// Returns the value as a table, if fields of this kind merge key by key. The value may have been
-/// written as text.
+/// Returns the value of a map or table field as a TOML table, parsing it if it is written as a
+/// string (`labels = "a=b"`). Returns `None` for other kinds of field, and for an invalid value.
 pub(super) fn as_table(kind: FieldKind, item: &Item) -> Option<Table> {
     let item = match (kind, item.as_str()) {
         (FieldKind::Map | FieldKind::Env, Some(typed)) => kind.read(typed),
@@ -364,7 +387,7 @@ pub(super) fn as_table(kind: FieldKind, item: &Item) -> Option<Table> {
     item.into_table().ok()
 }
 
-/// Returns the value as a list. It may have been written as text.
+/// Returns the value of a list field as a TOML array, parsing it if it is written as a string.
 fn as_list(kind: FieldKind, item: &Item) -> Option<Array> {
     match item.as_str() {
         Some(typed) => kind.read(typed).as_array().cloned(),

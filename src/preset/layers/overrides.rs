@@ -9,8 +9,13 @@ use crate::preset::{Document, FieldKind, Key, Recipe, SetupItem, Stage, form};
 use crate::syntax::toml::{to_json, to_table, value_to_json};
 
 impl Document {
-    /// Edits this preset's own document, which merged to `before`, so that it merges to `edited`.
+    /// Writes an edit of the merged preset back to `self`, the preset's own file.
+    ///
+    /// `before` is `self` merged with its bases, and `edited` is `before` after the user's edit.
+    /// Only what differs from the bases is written, and a removed inherited value is listed in
+    /// `unset`.
     pub fn adopt_merged_edit(&mut self, before: &Self, edited: &Self) {
+        // If `before` is not the result of a merge, there are no bases to compare with.
         let Some(inherited) = &before.lineage.inherited else {
             return;
         };
@@ -22,6 +27,7 @@ impl Document {
                 continue;
             }
 
+            // An empty string means that the field was cleared.
             let new = new.filter(|new| new.as_str() != Some(""));
             match inherited.get(&path) {
                 Some(base) => self.override_field(key, base, new),
@@ -29,7 +35,8 @@ impl Document {
             }
         }
 
-        // A recipe's header counts even with no fields below it.
+        // An empty table such as `[recipes.proxy]` switches a recipe on, and the loop above sees
+        // only fields. So recipes that were added or removed are handled here.
         for &recipe in Recipe::ALL {
             let recipe = SetupItem::Recipe(recipe);
             let is_removed = before.has_setup_item(recipe) && !edited.has_setup_item(recipe);
@@ -50,7 +57,9 @@ impl Document {
         }
     }
 
-    /// Removes this preset's override of a field that a base gives too. Says whether there was one.
+    /// Makes the preset inherit the field `key` from its bases again, by removing its own value and
+    /// any `unset` items for the field. Returns false if no base sets the field, or nothing
+    /// changed.
     pub fn inherit_again(&mut self, merged: &Self, key: Key) -> bool {
         let path = key.path();
         let inherited = merged.lineage.inherited.as_ref();
@@ -64,7 +73,8 @@ impl Document {
         self.to_string() != before
     }
 
-    /// Writes what this file has to say for a field to merge to `new`, where the bases give `base`.
+    /// Edits the preset's own file so that the field `key`, whose inherited value is `base`, has
+    /// the value `new` after the merge. `None` removes the field, by listing it in `unset`.
     fn override_field(&mut self, key: Key, base: &Item, new: Option<&Item>) {
         let path = key.path();
         let mut unset = Vec::new();
@@ -91,7 +101,8 @@ impl Document {
         }
     }
 
-    /// Replaces those items of `unset` that are about `path` with `new`.
+    /// Removes every item of the preset's `unset` list that is `path` or a key below it, and then
+    /// appends the paths in `new`.
     fn replace_unset_items(&mut self, path: &KeyPath, new: Vec<KeyPath>) {
         let before: Vec<_> = self
             .listed_texts(Key::Unset)
@@ -115,6 +126,7 @@ impl Document {
     }
 }
 
+/// Returns the items of a TOML array. A missing value, or one of another type, has none.
 fn list_items(list: Option<&Item>) -> Vec<toml_edit::Value> {
     list.and_then(Item::as_array)
         .into_iter()
@@ -123,8 +135,11 @@ fn list_items(list: Option<&Item>) -> Vec<toml_edit::Value> {
         .collect()
 }
 
-/// Returns the scripts that `new` adds after those of `base`. If it changes an inherited script,
-/// the whole list at `path` is added to `unset`, and all of `new` is returned.
+/// Returns the list of scripts that a preset must write at `path` so that, appended to the
+/// inherited list `base`, it gives `new`. Returns `None` if there is nothing to write.
+///
+/// If `new` does not start with the inherited scripts, appending cannot give it. Then `path` is
+/// added to `unset`, and all of `new` is returned.
 fn scripts_to_write(
     path: &KeyPath,
     base: &Item,
@@ -148,8 +163,9 @@ fn scripts_to_write(
     Some(toml_edit::value(Array::from_iter(scripts)))
 }
 
-/// Returns the part of `new` that differs from `base`, or `None` if there is nothing to write.
-/// Keys that only `base` has are added to `unset`.
+/// Returns what a preset must write for the field `key` to change its inherited value `base` to
+/// `new`, or `None` if nothing is needed. For a table that is only the changed entries, and the
+/// removed keys are added to `unset`.
 fn value_to_write(key: Key, base: &Item, new: &Item, unset: &mut Vec<KeyPath>) -> Option<Item> {
     let kind = key.kind();
     if let Some(base) = as_table(kind, base)
@@ -165,8 +181,9 @@ fn value_to_write(key: Key, base: &Item, new: &Item, unset: &mut Vec<KeyPath>) -
     Some(new.clone())
 }
 
-/// Returns the entries of `new` that `base` lacks or has with another value, and adds the keys that
-/// only `base` has to `unset`. Inner tables are compared key by key only if `is_deep`.
+/// Returns the entries of the table `new` that are missing from `base` or differ from it. The paths
+/// of keys that only `base` has are added to `unset`. Both tables are at `path`. Nested tables are
+/// compared key by key if `is_deep`, and otherwise as whole values.
 fn difference(
     path: &KeyPath,
     base: &dyn TableLike,
@@ -200,8 +217,11 @@ fn difference(
     changed
 }
 
-/// Returns the set-up blocks of `new` that are added or changed, each one whole. An inherited block
-/// is added to `unset` unless it is unchanged, or a block of the same name replaces it.
+/// Returns the `[[setup]]` blocks that a preset must write to change the inherited list `base` to
+/// `new`: those that were added or changed. Returns `None` if there are none.
+///
+/// An inherited block that is gone from `new` is added to `unset`, by name or else by index. One
+/// that was changed but kept its name needs no `unset`, because the merge replaces blocks by name.
 fn blocks_to_write(base: &Item, new: Option<&Item>, unset: &mut Vec<KeyPath>) -> Option<Item> {
     let inherited_blocks = blocks_of(base).unwrap_or_default();
     let mut blocks = new.and_then(blocks_of).unwrap_or_default();

@@ -64,7 +64,8 @@ fn preset_extending_base(text: &str) -> (TempDir, Document) {
     (folder, document)
 }
 
-/// Returns what is wrong with the first of the files, each fault as `FILE:LINE RULE`.
+/// Writes `files` (names and texts) to a temporary repository, and exports the first as a preset.
+/// Returns its errors and `unused` findings, each as `FILE:LINE RULE`.
 fn faults_of_first_file(files: &[(&str, &str)]) -> Vec<String> {
     let folder = repository(files);
     let source = Source::read(&folder.path().join(files[0].0)).unwrap();
@@ -91,6 +92,8 @@ kubelet-config.kubeReserved.memory = "1Gi"
 TOKEN = { var = "token" }"#,
     );
     let merged = document.merged();
+    // The inherited values are in `BASE`. An empty string counts as not set, so it overrides
+    // nothing.
     assert_eq!(merged.text(Key::MaxPods), "20");
     assert_eq!(merged.text(Key::Taints), "c=d:NoExecute");
     assert_eq!(merged.text(Key::Labels), "a.b/c=d\ntier=web");
@@ -103,7 +106,9 @@ TOKEN = { var = "token" }"#,
 }
 
 #[test]
-fn every_script_runs_once_in_its_own_process_and_blocks_add_up() {
+fn a_base_reached_twice_applies_once_and_scripts_and_blocks_accumulate() {
+    // Both left.toml and right.toml extend base.toml, which has a `pre` script, the kernel recipe,
+    // a block named "agent" and a block with no name. right.toml replaces "agent".
     #[rustfmt::skip]
     let folder = repository(&[
         ("left.toml", "extends = 'base.toml'\ncommands.pre = 'echo left'"),
@@ -151,13 +156,16 @@ fn unset_removes_what_was_inherited() {
     );
     let (preset, findings) = lower(&document);
     assert_eq!(findings, []);
+    // Of the two labels and two `[[setup]]` blocks in `BASE`, one of each is left.
     assert_eq!(Vec::from_iter(preset.bootstrap.labels.keys()), ["tier"]);
     assert!(preset.bootstrap.max_pods.is_none() && preset.bootstrap.kubelet_config.is_empty());
     assert_eq!((preset.commands.scripts.len(), preset.setup.len()), (0, 1));
 }
 
 #[test]
-fn a_finding_is_at_its_line_in_the_file_that_gave_the_value() {
+fn a_finding_points_at_the_line_in_the_file_that_set_the_value() {
+    // middle.toml has a bad label, a `reboot` and the misspelt key `nme`. web.toml unsets a key
+    // that no base sets, and has a `/` in a block's name.
     let base = "extends = ['base.toml']\n[bootstrap.labels]\n'bad key' = 'x'\n[commands]\npre = '''\ntrue\nreboot\n'''\n[[setup]]\nnme = 'a'\npackages = ['vim']";
     let preset = "extends = ['middle.toml']\nunset = ['group.role']\n[[setup]]\nname = 'a/b'\npackages = ['git']";
     let mut faults = faults_of_first_file(&[("web.toml", preset), ("middle.toml", base)]);
@@ -167,6 +175,7 @@ fn a_finding_is_at_its_line_in_the_file_that_gave_the_value() {
         "middle.toml:10 unknown-key", "middle.toml:3 invalid-label", "middle.toml:7 reboot", "web.toml:2 unused",
         "web.toml:4 invalid-value",
     ]);
+    // A waiver comment in the base also applies to the preset that extends it.
     let waived = base.replace("pre = ", "# nodesmith: ignore reboot\npre = ");
     assert!(
         !faults_of_first_file(&[("web.toml", preset), ("middle.toml", &waived)])
@@ -176,7 +185,7 @@ fn a_finding_is_at_its_line_in_the_file_that_gave_the_value() {
 }
 
 #[test]
-fn a_base_that_cannot_be_used_is_the_only_finding() {
+fn an_unusable_base_gives_one_error_and_no_follow_on_errors() {
     struct UnusableBase {
         text: &'static str,
         fault: &'static str,
@@ -203,6 +212,7 @@ fn a_base_that_cannot_be_used_is_the_only_finding() {
             fault: "other.toml:1 unreadable-file",
         },
     ];
+    // web.toml sets no `os`, but that is not reported, because the broken base might have set it.
     for base in cases {
         let files = [
             ("web.toml", "extends = ['other.toml']"),
@@ -213,12 +223,13 @@ fn a_base_that_cannot_be_used_is_the_only_finding() {
 }
 
 #[test]
-fn the_flat_preset_renders_the_same_bytes_anywhere() {
+fn a_flattened_preset_renders_the_same_user_data_without_its_files() {
     let overrides = "commands.pre = 'echo web'\nbootstrap.labels.tier = 'web'\nrecipes.kernel.sysctls = { 'vm.swappiness' = '1' }";
     for preset in ["", overrides] {
         let (folder, document) = preset_extending_base(preset);
         let wanted = export(&document);
         let flat = document.flat().unwrap().to_string();
+        // This deletes the base and its script from the disk.
         drop(folder);
         let from_flat = export(&Document::parse(&flat, Origin::default()).unwrap());
         assert!(!from_flat.has_errors(), "{:?}\n{flat}", from_flat.findings);
@@ -243,12 +254,14 @@ fn an_edit_of_the_merged_preset_writes_only_the_difference() {
     edited.set_text(SetupItem::Block(0).address_of("stage"), "post");
     preset.adopt_merged_edit(&before, &edited);
     assert_eq!(export(&preset).text, export(&edited).text, "{preset}");
+    // Inherited values that were not edited must not be copied into the preset's own file.
     let text = preset.to_string();
     assert!(
         !text.contains("jq") && !text.contains("al2023") && !text.contains("earlier"),
         "{text}"
     );
 
+    // Inheriting the two fields again removes their `unset` items, and leaves only the recipe's.
     let merged = preset.merged().into_owned();
     assert!(
         preset.inherit_again(&merged, Key::MaxPods) && preset.inherit_again(&merged, Key::Labels)

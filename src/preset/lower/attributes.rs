@@ -8,7 +8,8 @@ use crate::finding::{Finding, Fix, Message, Remedy, Rule, invalid, message, shor
 use crate::preset::reader::{FieldReader, scalar};
 use crate::preset::{Key, SetupItem};
 
-/// This reads the attributes of one element of a set-up block, and reports their faults.
+/// Reads the keys of one element of a `[[setup]]` block, such as a package or a file, and reports
+/// the invalid ones.
 pub struct ElementReader<'a, 'b> {
     pub reader: &'a mut FieldReader<'b>,
     pub element: SetupItem,
@@ -16,8 +17,8 @@ pub struct ElementReader<'a, 'b> {
 }
 
 impl ElementReader<'_, '_> {
-    /// Reads the attribute `name` with `parse`. Returns `None` if it is not set, or has been
-    /// reported.
+    /// Reads the element's key `name` with `parse`. Returns `None` if the key is not set, or if it
+    /// is invalid, which is also reported.
     pub fn optional<T>(
         &mut self,
         name: &str,
@@ -54,7 +55,8 @@ impl ElementReader<'_, '_> {
         self.reader.is_present(self.element.address_of(name))
     }
 
-    /// Reports an error at the attribute `name`, or else at the whole element, and returns `None`.
+    /// Reports an error at the element's key `name`, or at the whole element if `name` is `None`.
+    /// Always returns `None`, so that a caller can write `return self.fail(…)`.
     pub fn fail<T>(
         &mut self,
         name: Option<&str>,
@@ -66,7 +68,7 @@ impl ElementReader<'_, '_> {
         None
     }
 
-    /// Reports a finding at the attribute `name`, or else at the whole element.
+    /// Reports a finding at the element's key `name`, or at the whole element if `name` is `None`.
     pub fn report(&mut self, name: Option<&str>, finding: Finding) {
         let path = match name {
             Some(name) => self.element.path().key(name),
@@ -75,20 +77,20 @@ impl ElementReader<'_, '_> {
         self.reader.findings.push(finding.at_key(path));
     }
 
-    /// Names one of the element's attributes in a message.
+    /// Returns a reference to the element's key `name`, for use in a message.
     pub fn named(&self, name: &str) -> Message {
         short(self.element.address_of(name))
     }
 
-    /// Returns the one attribute among `names` that is set. If none or several are set, it reports
-    /// that and returns `None`.
+    /// Checks that the element sets exactly one of the keys in `names`, and returns that key. If
+    /// none or several are set, reports an error and returns `None`.
     pub fn only_one(&mut self, names: &[&'static str]) -> Option<&'static str> {
         let given: Vec<_> = names
             .iter()
             .copied()
             .filter(|name| self.has(name))
             .collect();
-        // Empty text is a value only here, where it makes an empty file.
+        // An empty string usually counts as not set, but `content = ""` asks for an empty file.
         let content = self.element.path().key("content");
         let is_empty_file =
             names.contains(&"content") && self.reader.document.get(&content).is_some();
@@ -125,12 +127,13 @@ impl ElementReader<'_, '_> {
         }
     }
 
-    /// Names several attributes in a message, with commas between them.
+    /// Returns the element's keys `names` as a comma-separated list, for use in a message.
     fn listed(&self, names: &[&str]) -> Message {
         Message::join(names.iter().map(|name| self.named(name)), ", ")
     }
 
-    /// Reports each attribute among `names` that is set. `reason` says why it would do nothing.
+    /// Reports an error for each key in `names` that the element sets. `reason` starts the message,
+    /// and explains why the key would have no effect.
     pub fn forbid(&mut self, names: &[&str], reason: impl Into<Message>) {
         let reason = reason.into();
         for name in names {

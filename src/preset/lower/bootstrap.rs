@@ -17,6 +17,7 @@ use crate::syntax::{toml, yaml};
 /// These are the words of a command line, each with the path at which it was typed.
 type KeyedWords = Vec<(KeyPath, String)>;
 
+/// Reads and checks the preset's `[bootstrap]` table. Invalid values are reported and left out.
 pub fn lower(
     reader: &mut FieldReader,
     os: Os,
@@ -47,7 +48,9 @@ pub fn lower(
     let mut spec = nodeconfig::keep_valid_spec(&spec, &spec_path, newer, &mut reader.findings);
     let (settings_path, settings) = reader.table(Key::Bottlerocket, "settings");
 
-    // Kubelet settings hide in three other fields. Gathering them lets one rule settle clashes.
+    // Kubelet settings can also be in `bootstrap-args`, and in the NodeConfig's `kubelet.flags` and
+    // `kubelet.config`. They are gathered with the kubelet's own fields, which come last and so
+    // win.
     let mut kubelet_words = take_kubelet_words(reader, &mut arguments, backslash);
     let mut configs = Vec::new();
     if os == Os::Al2023 {
@@ -101,6 +104,7 @@ pub fn lower(
 fn max_pods(reader: &mut FieldReader) -> Option<u32> {
     let max_pods = reader.integer(Key::MaxPods).filter(|&pods| pods > 0);
     if max_pods.is_none() {
+        // Reading a 0 marked the field as set, and an export must account for every field that is.
         reader.given.remove(&Key::MaxPods);
     }
     max_pods
@@ -109,13 +113,13 @@ fn max_pods(reader: &mut FieldReader) -> Option<u32> {
 /// Checks one node label, and returns its value.
 fn label_value(key: &str, item: &toml_edit::Item) -> Result<String, Finding> {
     let value = scalar(item, Key::Labels)?;
-    label::check(key, &value).map_err(|fault| with_help_for_a_pair(fault, key, &value))?;
+    label::check(key, &value).map_err(|fault| add_key_value_hint(fault, key, &value))?;
     Ok(value)
 }
 
-/// Adds the advice to type `KEY=VALUE` to the fault of a label such as `team:data`, which the form
-/// reads as a name with no value.
-fn with_help_for_a_pair(fault: Finding, key: &str, value: &str) -> Finding {
+/// Adds a hint about `KEY=VALUE` to a label's error, if the user seems to have used another
+/// separator. The wizard parses `team:data` or `team data` as a key with no value.
+fn add_key_value_hint(fault: Finding, key: &str, value: &str) -> Finding {
     if value.is_empty() && key.contains([':', ' ']) {
         let help = one_of![command_line_only(&fault.help), Remedy::TypeAPair];
         return fault.help(help);
@@ -123,7 +127,9 @@ fn with_help_for_a_pair(fault: Finding, key: &str, value: &str) -> Finding {
     fault
 }
 
-/// Removes the bootstrap arguments that only pass flags to the kubelet, and returns those flags.
+/// Removes the bootstrap script's options that only configure the kubelet, such as
+/// `--kubelet-extra-args` and `--dns-cluster-ip`, from `arguments`. Returns the equivalent kubelet
+/// flags as words, each with the preset path that it came from.
 fn take_kubelet_words(
     reader: &mut FieldReader,
     arguments: &mut Vec<(KeyPath, OptionValue)>,
@@ -159,7 +165,8 @@ fn nodeconfig_flag_words(reader: &mut FieldReader, flags: &[Value], path: &KeyPa
     words
 }
 
-/// Splits the line that was typed at `path` into words. A line that cannot be split is reported.
+/// Splits a line of arguments into words as a shell would, and pairs each with `path`, the line's
+/// key in the preset. A line that cannot be split is reported, and gives no words.
 fn keyed_words(
     reader: &mut FieldReader,
     path: &KeyPath,
@@ -171,6 +178,7 @@ fn keyed_words(
     words.into_iter().map(|word| (path.clone(), word)).collect()
 }
 
+/// Reads `bootstrap.taints`. An invalid or duplicate taint is reported and left out.
 fn taints(reader: &mut FieldReader) -> Vec<Taint> {
     let mut taints = Vec::new();
     for (path, item) in reader.items(Key::Taints) {

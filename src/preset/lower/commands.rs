@@ -18,6 +18,7 @@ const KEPT_BY_BASH: [&str; 13] = [
     "SHELLOPTS", "UID", "_",
 ];
 
+/// Reads and checks the preset's `[commands]` table. Invalid values are reported and left out.
 pub fn lower(reader: &mut FieldReader, os: Os) -> Commands {
     Commands {
         scripts: Stage::ALL
@@ -30,12 +31,15 @@ pub fn lower(reader: &mut FieldReader, os: Os) -> Commands {
         console: reader.choice(Key::Console).unwrap_or_default(),
         post_waits_for: reader.choice(Key::PostWaitsFor).unwrap_or_default(),
         env: reader.map(Key::Env, |name, item| variable(name, item, os)),
+        // Recipes fill in these two later.
         shared_env: Default::default(),
         proxy_script: None,
     }
 }
 
-/// Reads the scripts of one stage in the order in which they run: the earlier ones, then its own.
+/// Reads the scripts of one stage in the order in which they run: for `pre`, the list
+/// `commands.earlier.pre` and then `commands.pre`. The last script is named after the stage, and
+/// the others are numbered: `pre-1`, `pre-2`, `pre`.
 fn scripts(reader: &mut FieldReader, stage: Stage, os: Os) -> Vec<StageScript> {
     let mut texts = Vec::new();
     for (path, item) in reader.items(stage.earlier_key()) {
@@ -68,7 +72,8 @@ fn scripts(reader: &mut FieldReader, stage: Stage, os: Os) -> Vec<StageScript> {
     scripts
 }
 
-/// Drops the tags that people paste along with a Windows script. Its lines keep their numbers.
+/// Strips the `<powershell>` tags from a script that is wrapped in exactly one pair of them, as
+/// pasted EC2 user data is, and adds a note at the key `source`. Line numbers do not change.
 fn without_powershell_tags(reader: &mut FieldReader, source: &KeyPath, script: String) -> String {
     let Some((before, rest)) = script.split_once("<powershell>") else {
         return script;
@@ -165,7 +170,8 @@ fn text_value(name: &str, value: String, os: Os) -> Result<EnvValue, Finding> {
     Ok(EnvValue::Text(value))
 }
 
-/// Says whether the variable is a PATH without the folder that holds the system's programs.
+/// Says whether the variable sets PATH to a value that leaves out `/usr/bin`, or PowerShell's
+/// folder on Windows.
 fn hides_system_programs(name: &str, value: &str, os: Os) -> bool {
     if os == Os::Windows {
         name.eq_ignore_ascii_case("PATH") && !value.to_lowercase().contains("windowspowershell")

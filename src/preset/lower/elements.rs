@@ -14,8 +14,9 @@ use crate::preset::setup::{
 use crate::preset::{ElementKind, SetupItem};
 use crate::syntax::{encoding, json, shell};
 
-/// Reads one element of a block, and returns the work that it stands for. Returns `None` if the
-/// element has a fault, which has then been reported.
+/// Reads one element of a `[[setup]]` block, such as a package or a file, and returns the steps
+/// that it performs on the node. Only a service can need more than one. Returns `None` if the
+/// element is invalid, after reporting why.
 pub fn lower(
     reader: &mut FieldReader,
     element: SetupItem,
@@ -116,7 +117,8 @@ fn package_file(typed: &str, os: Os) -> Result<(), Finding> {
     ))
 }
 
-/// Fails if the URL of a source is a GitHub zipball, which not every target unpacks alike.
+/// Fails if the URL of the archive `source` is a GitHub zipball, because the tools that nodesmith
+/// exports to unpack those in different ways.
 fn refuse_github_zipball(url: &str, source: SetupItem) -> Result<(), Finding> {
     if url.starts_with("https://github.com/") && url.contains("/zipball/") {
         let help = message![
@@ -178,6 +180,7 @@ impl ElementReader<'_, '_> {
                 &["version"],
                 "an rpm or msi file already has a fixed version",
             );
+            // The name is checked again, now that it is known to be a package file.
             self.optional("name", |typed| package_file(typed, os))?;
         }
         Some(Work::Package(Package {
@@ -187,13 +190,14 @@ impl ElementReader<'_, '_> {
         }))
     }
 
+    /// Reads a Linux group that the set-up block creates.
     fn group(&mut self) -> Option<Work> {
         let gid = self.reader.integer(self.element.address_of("gid"));
         let name = self.required("name", host::account)?;
         Some(Work::Group { name, gid })
     }
 
-    /// Reads a source, which is an archive to unpack into a folder.
+    /// Reads one entry of a block's `sources`: an archive to download and unpack into a folder.
     fn source(&mut self) -> Option<Work> {
         let os = self.os;
         // Both are read before either is required, so that the faults of both are reported.
@@ -206,6 +210,7 @@ impl ElementReader<'_, '_> {
         })
     }
 
+    /// Reads a Linux user that the set-up block creates.
     fn user(&mut self) -> Option<User> {
         let os = self.os;
         Some(User {
@@ -216,7 +221,8 @@ impl ElementReader<'_, '_> {
         })
     }
 
-    /// Reads where a file or a source is downloaded from. `attribute` is `url`, `github` or `s3`.
+    /// Reads the download location of a file or an archive from the element's key `attribute`,
+    /// which is `url`, `github` or `s3`.
     fn download(&mut self, attribute: &str, kind: ElementKind) -> Option<Download> {
         match attribute {
             "s3" => self.optional(attribute, host::s3_object).map(Download::S3),
@@ -236,11 +242,12 @@ impl ElementReader<'_, '_> {
         }
     }
 
-    /// Reads a file. A symbolic link becomes a command.
+    /// Reads one entry of a block's `files`, and returns the step that writes it. A symbolic link
+    /// becomes an `ln` command. Returns `None` after reporting an error.
     fn file(&mut self) -> Option<Work> {
         const SETUID_AND_SETGID: u32 = 0o6000;
         let os = self.os;
-        // A faulty path ends the reading only later, so that the other faults are reported too.
+        // There is no `?` here, so that the other keys are checked even if the path is invalid.
         let path = self.required("path", |typed| host::writable_path(typed, os));
         let content_attribute =
             self.only_one(&["content", "json", "file", "base64", "url", "s3", "symlink"])?;
@@ -360,7 +367,8 @@ impl ElementReader<'_, '_> {
         Some(command)
     }
 
-    /// Reads a command's program and arguments. Returns `None` once one of them has been reported.
+    /// Reads a command's `argv` list: the program and its arguments. Returns `None` at the first
+    /// invalid item, after reporting it.
     fn argv(&mut self) -> Option<Vec<String>> {
         let address = self.element.address_of("argv");
         let mut argv = Vec::new();
@@ -389,7 +397,8 @@ impl ElementReader<'_, '_> {
         Some(script)
     }
 
-    /// Reads a service. If it has a command, the work that installs its systemd unit comes first.
+    /// Reads one entry of a block's `services`, and returns its steps. If it has a `command`, the
+    /// steps that install a systemd unit for that command come first.
     fn service(&mut self) -> Option<Vec<Work>> {
         let os = self.os;
         let name = self.required("name", |typed| host::service(typed, os))?;
@@ -397,8 +406,8 @@ impl ElementReader<'_, '_> {
         let mut running = self.boolean("running");
         let restart_on = self.list("restart-on", |typed| Ok(typed.to_owned()));
 
-        // A service that states no wish is enabled and started. Any other gets only what it asks
-        // for.
+        // A service that sets neither `enabled` nor `running` is enabled and started. The exception
+        // is an existing service that is listed only for its `restart-on`.
         let is_only_restarted = !restart_on.is_empty() && !self.has("command");
         if enabled.is_none() && running.is_none() && !is_only_restarted {
             enabled = Some(true);

@@ -30,7 +30,8 @@ struct RecipeLowering<'a, 'b> {
     os: Os,
 }
 
-/// Adds the blocks and settings of each recipe that is switched on to the preset.
+/// Expands each enabled `[recipes.*]` table, such as the proxy, into set-up blocks and node
+/// settings, and adds those to `preset`.
 pub fn lower(reader: &mut FieldReader, preset: &mut Preset) {
     for recipe in reader.document.recipes() {
         if !is_active(reader, SetupItem::Recipe(recipe)) {
@@ -57,7 +58,9 @@ pub fn lower(reader: &mut FieldReader, preset: &mut Preset) {
 }
 
 impl RecipeLowering<'_, '_> {
-    /// Reports the recipe as incomplete, unless one of `keys` has a value or a finding already.
+    /// Reports an error at the first of `keys` if none of them is set. Call it after reading those
+    /// keys. A key that already has a finding counts as set, so that one mistake is not reported
+    /// twice.
     fn require_one_of(&mut self, keys: &[Key]) {
         for key in keys {
             let is_given = self.reader.given.contains(key);
@@ -91,8 +94,8 @@ impl RecipeLowering<'_, '_> {
         self.reader.findings.push(finding.at_key(key));
     }
 
-    /// Adds a set-up block for the field `source`, unless `works` is empty. The works have to be in
-    /// the order of [`Work::rank`].
+    /// Adds a set-up block that runs the steps `works` at `stage`, unless there are none. `source`
+    /// is the recipe's field that asked for them. The steps must be sorted by [`Work::rank`].
     fn add_block(&mut self, stage: Stage, source: Key, works: Vec<Work>) {
         if works.is_empty() {
             return;
@@ -111,7 +114,8 @@ impl RecipeLowering<'_, '_> {
         });
     }
 
-    /// Sets a key of the NodeConfig or of Bottlerocket's settings, on behalf of the field `source`.
+    /// Sets the dotted `key` in the NodeConfig (on AL2023) or in Bottlerocket's settings. `source`
+    /// is the recipe's field that asked for it, which findings will point at.
     fn add_setting(&mut self, source: Key, key: &'static str, value: Value) {
         self.preset.bootstrap.recipe_settings.push(RecipeSetting {
             source: source.path(),

@@ -1,4 +1,4 @@
-//! Lowers the `setup` list. What cfn-init would pass over in silence is an error here.
+//! Reads the `setup` list. Mistakes that cfn-init would silently ignore are errors here.
 
 use super::elements;
 use crate::eks::Os;
@@ -11,7 +11,7 @@ use crate::syntax::script::pipefail;
 /// Reads the operator's set-up blocks. Those that are switched off or empty are left out.
 pub fn lower(reader: &mut FieldReader, os: Os) -> Vec<SetupBlock> {
     let mut blocks: Vec<SetupBlock> = Vec::new();
-    for index in 0..count_tables(reader, &Key::Setup.path()) {
+    for index in 0..checked_list_length(reader, &Key::Setup.path()) {
         let Some(block) = lower_block(reader, index, os) else {
             continue;
         };
@@ -31,7 +31,8 @@ pub fn lower(reader: &mut FieldReader, os: Os) -> Vec<SetupBlock> {
     blocks
 }
 
-/// Marks the commands in which a failed download would pass for a success.
+/// Marks each set-up command that pipes a download, as in `curl … | sh`, to run with `pipefail`.
+/// Without it, the command would succeed even if the download failed.
 pub fn guard_piped_downloads(blocks: &mut [SetupBlock]) {
     for element in blocks.iter_mut().flat_map(|block| &mut block.elements) {
         if let Work::Command(command) = &mut element.work
@@ -42,13 +43,14 @@ pub fn guard_piped_downloads(blocks: &mut [SetupBlock]) {
     }
 }
 
-/// Returns the length of the list of blocks or elements at `path`, and reports any other value.
-fn count_tables(reader: &mut FieldReader, path: &KeyPath) -> usize {
+/// Returns the length of the list at `path`, such as `setup` or `setup[0].files`. A missing list
+/// has length 0. So does a value that is not a list, which is also reported.
+fn checked_list_length(reader: &mut FieldReader, path: &KeyPath) -> usize {
     let Some(item) = reader.document.get(path) else {
         return 0;
     };
 
-    // The form leaves an empty string where a list with a comment was cleared.
+    // The wizard writes `""` when it clears a list that has a comment, to keep the comment.
     let is_list = item.is_array() || item.is_array_of_tables() || item.as_str() == Some("");
     if !is_list {
         let header = if *path == Key::Setup.path() {
@@ -66,8 +68,8 @@ fn count_tables(reader: &mut FieldReader, path: &KeyPath) -> usize {
     reader.document.list_length(path)
 }
 
-/// Says whether a recipe, block or element is switched on. It also reports the item's unknown keys,
-/// and notes it if the item is off.
+/// Says whether a recipe, set-up block or block element is switched on. As side effects, it reports
+/// the item's unknown keys, and adds a note if the item is switched off.
 pub fn is_active(reader: &mut FieldReader, item: SetupItem) -> bool {
     report_unknown_keys(reader, item);
 
@@ -86,12 +88,14 @@ pub fn is_active(reader: &mut FieldReader, item: SetupItem) -> bool {
     !is_off
 }
 
+/// Reports each key of a set-up block or block element that is not valid there.
 fn report_unknown_keys(reader: &mut FieldReader, item: SetupItem) {
-    // The keys of a recipe are in the field table, so the reader has checked them already.
+    // `FieldReader::new` has already checked the keys of recipes.
     if matches!(item, SetupItem::Recipe(_)) {
         return;
     }
     let path = item.path();
+    // An element that is written as a plain string, such as `"jq"`, has no keys.
     let Some(table) = reader
         .document
         .get(&path)
@@ -143,7 +147,7 @@ fn lower_block(reader: &mut FieldReader, index: usize, os: Os) -> Option<SetupBl
         return Some(block);
     }
 
-    // A block that lost its elements to errors needs no further note.
+    // If the block is empty only because its elements were invalid, their errors say enough.
     let has_errors = reader
         .findings
         .iter()
@@ -156,6 +160,7 @@ fn lower_block(reader: &mut FieldReader, index: usize, os: Os) -> Option<SetupBl
     None
 }
 
+/// Checks the name of a set-up block, which is printed in the node's log.
 fn block_name(typed: &str) -> Result<String, Finding> {
     let has_safe_characters = typed
         .chars()
@@ -167,13 +172,13 @@ fn block_name(typed: &str) -> Result<String, Finding> {
     Ok(typed.to_owned())
 }
 
-/// Reads the elements of the block at index `block`, and returns them in the order in which they
-/// run.
+/// Reads the packages, files, commands and so on of the `[[setup]]` block at index `block`, and
+/// returns their steps in the order in which they run.
 fn lower_elements(reader: &mut FieldReader, block: usize, os: Os) -> Vec<Element> {
     let mut lowered = Vec::new();
     for &kind in ElementKind::ALL {
         let list = SetupItem::Block(block).path().key(kind.id());
-        for index in 0..count_tables(reader, &list) {
+        for index in 0..checked_list_length(reader, &list) {
             let element = SetupItem::Element { block, kind, index };
             if !is_active(reader, element) {
                 continue;
@@ -187,13 +192,14 @@ fn lower_elements(reader: &mut FieldReader, block: usize, os: Os) -> Vec<Element
         }
     }
 
-    // Some elements have become work of another kind, as a symbolic link becomes a command.
+    // Steps run grouped by kind, and an element may have become a step of another kind. For
+    // example, a symbolic link is listed under `files` but runs as a command.
     lowered.sort_by_key(|element| element.work.rank());
     lowered
 }
 
-/// Returns an error for each element that the block has twice, and for each restart that nothing
-/// in the block could trigger.
+/// Returns an error for each file, package or other element that a set-up block lists twice, and
+/// for each `restart-on` item that names nothing in the block.
 fn conflicts(block: &SetupBlock) -> Vec<Finding> {
     let mut findings = Vec::new();
     for (position, Element { source, work }) in block.elements.iter().enumerate() {
@@ -225,7 +231,8 @@ fn conflicts(block: &SetupBlock) -> Vec<Finding> {
     findings
 }
 
-/// Returns the name or path that no other work of the same kind may have in one block.
+/// Returns the name or path that identifies a step, for finding duplicates in a set-up block. A
+/// command with no name has none.
 fn unique_name(work: &Work) -> Option<&str> {
     match work {
         Work::Group { name, .. } => Some(name),

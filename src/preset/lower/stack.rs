@@ -16,6 +16,7 @@ const PROCESSES: [&str; 9] = [
     "ReplaceUnhealthy", "ScheduledActions",
 ];
 
+/// Reads and checks the preset's `[export.cloudformation]` table, and fills in its defaults.
 pub fn lower(reader: &mut FieldReader) -> StackOptions {
     StackOptions {
         is_single_instance: reader.boolean(Key::SingleInstance).unwrap_or(false),

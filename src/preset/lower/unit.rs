@@ -21,8 +21,11 @@ const UNIT_ATTRIBUTES: [&str; 8] = [
     "after-network",
 ];
 
-/// Returns the unit file of the service `name`, and the command that makes systemd read it. A
-/// service with no command, or with a fault that has been reported, gets neither.
+/// Returns the steps that install a systemd unit for the set-up service `name`: writing the unit
+/// file, and `systemctl daemon-reload`.
+///
+/// Returns no steps on Windows, or if the service's `command` is missing or invalid. Keys that
+/// would then have no effect are reported.
 pub fn lower(service: &mut ElementReader, name: &str) -> Vec<Work> {
     if service.os == Os::Windows {
         let reason = "Windows has no systemd";
@@ -51,8 +54,8 @@ pub fn lower(service: &mut ElementReader, name: &str) -> Vec<Work> {
     ]
 }
 
-/// Checks a path that a unit holds without quotes, which systemd does not take there. The path must
-/// not end in `\`, because systemd would join the next line to it.
+/// Checks a path for `WorkingDirectory=` or `EnvironmentFile=`, where systemd does not allow
+/// quotes. The path must not end in `\`, because systemd would join the next line to it.
 fn unquoted_path(typed: &str, os: Os) -> Checked {
     let path = host::path(typed, os)?;
     let help = "remove the final backslash, which systemd would read as a line continuation";

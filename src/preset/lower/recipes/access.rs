@@ -39,7 +39,8 @@ fn is_whole_key(line: &str) -> bool {
         .is_some_and(|rest| rest.starts_with(key_type.as_bytes()))
 }
 
-/// Lowers the `operator` recipe, which makes an account with SSH keys.
+/// Expands `[recipes.operator]` into a login account with SSH keys: a user on Linux, or the admin
+/// container on Bottlerocket. Reports an error where that is not possible.
 pub fn operator(lowering: &mut RecipeLowering) {
     let ssh_keys = lowering.reader.list(Key::SshKeys, public_key);
     let name = lowering
@@ -86,7 +87,7 @@ pub fn operator(lowering: &mut RecipeLowering) {
     }
 }
 
-/// Returns the set-up that makes the account on Amazon Linux or Ubuntu.
+/// Returns the steps that create a login account with these SSH keys on Amazon Linux or Ubuntu.
 fn linux_account(name: &str, ssh_keys: &[String], has_sudo: bool) -> Vec<Work> {
     let mut works = Vec::new();
     if has_sudo {

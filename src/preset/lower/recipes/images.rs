@@ -46,7 +46,8 @@ fn mirror_url(registry: &str, item: &toml_edit::Item) -> Result<String, Finding>
     host::url(&scalar(item, Key::Mirrors)?)
 }
 
-/// Lowers the `registry-mirror` recipe, which tells containerd where to look for images first.
+/// Expands `[recipes.registry-mirror]` into containerd's `hosts.toml` files on Linux, or into
+/// Bottlerocket's mirror settings. Reports the mirrors that could not work.
 pub fn registry_mirror(lowering: &mut RecipeLowering) {
     let mirrors = lowering.reader.map(Key::Mirrors, mirror_url);
     lowering.require_one_of(&[Key::Mirrors]);
@@ -107,7 +108,8 @@ fn hosts_file(registry: &str, url: &str) -> Work {
     Work::file(format!("{HOSTS}/{registry}/hosts.toml"), config, 0o644)
 }
 
-/// Lowers the `pre-pull` recipe, which pulls images as soon as the node has joined.
+/// Expands `[recipes.pre-pull]` into one `ctr` command for each image, which runs after the node
+/// has joined.
 pub fn pre_pull(lowering: &mut RecipeLowering) {
     let images = lowering.reader.list(Key::Images, host::image);
     lowering.require_one_of(&[Key::Images]);

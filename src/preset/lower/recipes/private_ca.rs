@@ -13,8 +13,8 @@ const CA_BUNDLE: &str = "AWS_CA_BUNDLE";
 const BEGIN: &str = "-----BEGIN CERTIFICATE-----";
 const END: &str = "-----END CERTIFICATE-----";
 
-/// Returns each certificate of a PEM text, without what stands between them. A text that holds a
-/// private key is refused.
+/// Splits PEM text into its certificates, and drops any text between them. Fails if there are none,
+/// if one is malformed, or if the text also contains a private key.
 fn certificates(pem: &str) -> Result<Vec<String>, Finding> {
     let certificates: Option<Vec<_>> = pem
         .split(BEGIN)
@@ -56,7 +56,8 @@ fn rewrapped_certificate(after_begin: &str) -> Option<String> {
     Some(format!("{BEGIN}\n{lines}{END}\n"))
 }
 
-/// Lowers the `private-ca` recipe, which installs certificates before the kubelet starts.
+/// Expands `[recipes.private-ca]` into the steps or settings that add its certificates to the
+/// node's trust store before the kubelet starts.
 pub fn lower(lowering: &mut RecipeLowering) {
     let pem = lowering.reader.script(Key::Certificates);
     lowering.require_one_of(&[Key::Certificates]);
@@ -100,9 +101,11 @@ pub fn lower(lowering: &mut RecipeLowering) {
     lowering.add_block(Stage::Pre, Key::Certificates, works);
 }
 
-/// Makes sure that the private CA is trusted before the node calls AWS, which needs it behind a
-/// proxy that inspects TLS. The CA's block moves to the front if need be, and the aws CLI is
-/// pointed at the system's trust store, which it ignores:
+/// If the preset installs a private CA and also calls AWS from the node, makes sure that those
+/// calls trust the CA. This matters behind a proxy that inspects TLS.
+///
+/// The block that installs the CA is moved ahead of any earlier call. `AWS_CA_BUNDLE` is pointed at
+/// the system's trust store, because the aws CLI ignores that store by default:
 /// <https://github.com/aws/aws-sdk/issues/748>.
 pub fn trust_before_calling_aws(preset: &mut Preset) {
     let Some(ca_position) = preset
@@ -112,6 +115,7 @@ pub fn trust_before_calling_aws(preset: &mut Preset) {
     else {
         return;
     };
+    // The node needs IAM rights exactly when it reads SSM parameters or downloads from S3.
     let rights = preset.rights();
     let reads_parameters = rights
         .iter()
@@ -161,7 +165,7 @@ fn runs_the_aws_cli(preset: &Preset) -> bool {
     scripts.any(|script| script_calls_aws(&script.text)) || works.any(work_calls_aws)
 }
 
-/// Says whether the work is a command whose script, test or program calls the aws CLI.
+/// Says whether a set-up step is a command whose script, test or program calls the aws CLI.
 fn work_calls_aws(work: &Work) -> bool {
     let Work::Command(command) = work else {
         return false;

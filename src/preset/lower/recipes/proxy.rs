@@ -12,8 +12,8 @@ use crate::preset::setup::Work;
 use crate::preset::{Cluster, Key, Stage};
 use crate::syntax::{powershell, systemd, text};
 
-/// Requests to these never take the proxy: the node itself, instance metadata, and every range that
-/// a VPC or its services can have.
+/// Requests to these bypass the proxy: the node itself, instance metadata, and every range that a
+/// VPC or its services can have.
 #[rustfmt::skip]
 const DIRECT: [&str; 10] = [
     "localhost", "127.0.0.1", "169.254.169.254", "10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10",
@@ -71,7 +71,8 @@ fn no_proxy_item(typed: &str) -> Result<String, Finding> {
     ids::checked(typed, is_valid, "a host, a domain or a range", help)
 }
 
-/// Lowers the `proxy` recipe, which each OS has to be told about in its own way.
+/// Expands `[recipes.proxy]` into each OS's own proxy settings, and into the proxy variables of the
+/// preset's scripts.
 pub fn lower(lowering: &mut RecipeLowering) {
     let url = lowering.reader.parse_value(Key::ProxyUrl, host::url);
     let no_proxy = lowering.reader.list(Key::NoProxy, no_proxy_item);
@@ -109,7 +110,8 @@ pub fn lower(lowering: &mut RecipeLowering) {
     lowering.preset.commands.shared_env.extend(variables);
 }
 
-/// Returns the environment variables that send requests to the proxy at `url`, except for `direct`.
+/// Returns `HTTP_PROXY`, `HTTPS_PROXY` and `NO_PROXY` for the proxy at `url`. `direct` lists the
+/// hosts that bypass it.
 fn proxy_variables(url: &str, direct: &[String], os: Os) -> BTreeMap<String, String> {
     let no_proxy = direct.join(",");
     let mut variables = BTreeMap::new();
@@ -128,7 +130,8 @@ fn proxy_variables(url: &str, direct: &[String], os: Os) -> BTreeMap<String, Str
     variables
 }
 
-/// Returns the set-up that gives the proxy's variables to containerd and the kubelet.
+/// Returns the steps that pass the proxy variables to containerd and the kubelet in systemd
+/// drop-ins, and then restart containerd.
 fn systemd_drop_ins(variables: &BTreeMap<String, String>, os: Os) -> Vec<Work> {
     let mut units = vec!["containerd.service", os.kubelet_unit()];
     if os == Os::Al2 {
@@ -163,7 +166,8 @@ fn winhttp_script(url: &str, direct: &[String]) -> String {
     text::fill(WINDOWS_PROXY, &[("SERVER", &server), ("BYPASS", &bypass)])
 }
 
-/// Returns the exemptions as one regular expression, which .NET matches with `scheme://host:port`.
+/// Converts the hosts, domains and CIDR ranges that bypass the proxy to one regular expression for
+/// .NET's proxy bypass list. .NET matches it against `scheme://host:port`.
 fn bypass_pattern(direct: &[String]) -> String {
     let mut ranges = Vec::new();
     let mut names = Vec::new();

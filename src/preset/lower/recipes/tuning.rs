@@ -48,7 +48,7 @@ fn module_name(name: &str) -> Result<String, Finding> {
     ids::checked(name, is_valid, "the name of a kernel module", help)
 }
 
-/// Lowers the `kernel` recipe, which loads modules and sets sysctls, now and at every boot.
+/// Expands `[recipes.kernel]` into the steps or settings that load its modules and set its sysctls.
 pub fn kernel(lowering: &mut RecipeLowering) {
     let sysctls = lowering.reader.map(Key::Sysctls, sysctl_value);
     let modules = lowering.reader.list(Key::Modules, module_name);
@@ -63,6 +63,7 @@ pub fn kernel(lowering: &mut RecipeLowering) {
     }
 }
 
+/// Adds the steps or settings that load these kernel modules, at once and at every later boot.
 fn load_modules(lowering: &mut RecipeLowering, modules: &[String]) {
     match lowering.os {
         Os::Windows => refuse_kernel_field_on_windows(lowering, Key::Modules),
@@ -83,6 +84,7 @@ fn load_modules(lowering: &mut RecipeLowering, modules: &[String]) {
     }
 }
 
+/// Adds the steps or settings that apply these sysctls, at once and at every later boot.
 fn set_sysctls(lowering: &mut RecipeLowering, sysctls: &BTreeMap<String, String>) {
     match lowering.os {
         Os::Windows => refuse_kernel_field_on_windows(lowering, Key::Sysctls),
@@ -109,7 +111,8 @@ fn refuse_kernel_field_on_windows(lowering: &mut RecipeLowering, key: Key) {
     lowering.refuse(key, reason, instead);
 }
 
-/// Lowers the `reserved` recipe, whose three fields each become a key of the kubelet's config.
+/// Expands `[recipes.reserved]` into `kubeReserved`, `systemReserved` and `evictionHard` in the
+/// kubelet's config.
 pub fn reserved(lowering: &mut RecipeLowering) {
     add_kubelet_map(
         lowering,
@@ -132,8 +135,8 @@ pub fn reserved(lowering: &mut RecipeLowering) {
     lowering.require_one_of(&[Key::KubeReserved, Key::SystemReserved, Key::EvictionHard]);
 }
 
-/// Reads the field `key` as a map of this shape, and sets it as `config_key` in the kubelet's
-/// config.
+/// Reads the recipe's field `key`, a map such as `memory=1Gi`, and sets it as `config_key` in the
+/// kubelet's config. `shape` must be a `Shape::Map`, and describes the valid names and amounts.
 fn add_kubelet_map(lowering: &mut RecipeLowering, key: Key, config_key: &str, shape: Shape) {
     let Shape::Map(name_shape, amount_shape) = shape else {
         return;
@@ -144,17 +147,19 @@ fn add_kubelet_map(lowering: &mut RecipeLowering, key: Key, config_key: &str, sh
         read_with_shape(&amount, amount_shape, key)
     });
 
-    // The first entry is the weakest, so the operator's own kubelet config overrides the recipe.
+    // Later entries override earlier ones, so inserting at the front lets the preset's own
+    // `bootstrap.kubelet-config` override the recipe.
     if !amounts.is_empty() {
         let entry = (key.path().key(config_key), json!(amounts));
         lowering.preset.bootstrap.kubelet_config.insert(0, entry);
     }
 }
 
-/// Reads text that was typed in the field `key`. The error shows that field's example.
+/// Parses `typed`, a name or an amount in the field `key`, as a value of `shape`. The error shows
+/// that field's example.
 fn read_with_shape(typed: &str, shape: &Shape, key: Key) -> Result<Value, Finding> {
     shape.read(typed).ok_or_else(|| {
-        let help = format!("for example: {}", key.field().example);
+        let help = format!("write an entry such as {}", key.field().example);
         invalid(typed, &shape.describe(), help)
     })
 }
@@ -172,7 +177,8 @@ grep -qF -- "$labels" /etc/eks/bootstrap.sh
 const INTO_SETTINGS: &str = r#"apiclient set --json "$(jq -cn --arg labels "$labels" '{kubernetes: {"node-labels": ($labels | split(",") | map(split("=") | {(.[0]): .[1]}) | add)}}')"
 "#;
 
-/// Lowers the `boot-labels` recipe, which runs a command on the node for the value of each label.
+/// Expands `[recipes.boot-labels]` into a script that runs each label's command on the node, and
+/// passes the results to the kubelet as node labels.
 pub fn boot_labels(lowering: &mut RecipeLowering) {
     let labels = lowering.reader.map(Key::BootLabels, label_command);
     lowering.require_one_of(&[Key::BootLabels]);
@@ -183,6 +189,7 @@ pub fn boot_labels(lowering: &mut RecipeLowering) {
 
     let script = match lowering.os {
         Os::Windows => {
+            // The script saves the labels to a file, which the bootstrap call must be told to read.
             lowering.preset.bootstrap.computed_flags = Some(Key::BootLabels.path());
             let calls = label_calls(&labels, "Add-Label", powershell::quote);
             LABELS_IN_POWERSHELL.replace("#@LABELS@\n", &calls)
@@ -196,6 +203,7 @@ pub fn boot_labels(lowering: &mut RecipeLowering) {
 
 /// Checks one `KEY=COMMAND` entry, and returns the command that prints the label's value.
 fn label_command(key: &str, item: &toml_edit::Item) -> Result<String, Finding> {
+    // Only the key can be checked now, because the value is not known until boot.
     label::check(key, "")?;
     let command = scalar(item, Key::BootLabels)?;
     let is_valid = !command.trim().is_empty() && !command.contains('\0');
