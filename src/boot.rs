@@ -65,7 +65,7 @@ pub struct Step {
     pub landmark: Option<Landmark>,
 }
 
-/// A step that a node's logs can speak of.
+/// A step of the boot that `diagnose` can recognise in a node's logs.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Landmark {
     /// A script of the operator's runs. It is known by the name of its file on the node.
@@ -84,7 +84,7 @@ impl Step {
         }
     }
 
-    /// Marks the step, so that a diagnosis can find it from what the logs say.
+    /// Tags the step with `landmark`, so that `diagnose` can match it to lines of a node's logs.
     pub fn known_as(self, landmark: Landmark) -> Self {
         Self {
             landmark: Some(landmark),
@@ -139,8 +139,10 @@ fn phases(os: Os) -> &'static [BootPhase] {
     }
 }
 
-/// Returns the boot order on `os`: the `planned_steps`, with the bootstrap and the join among them.
-/// Steps of one moment keep their order. `bootstrapper` is who supplies the cluster's details.
+/// Lists the steps of a boot on `os` in order, by inserting the bootstrap and the kubelet's
+/// registration among `planned_steps`. Steps with the same `Moment` keep their relative order.
+///
+/// `bootstrapper` is whoever gives the node the cluster's name and endpoint.
 pub fn order_of_steps(os: Os, bootstrapper: Actor, planned_steps: &[(Moment, Step)]) -> Vec<Step> {
     let mut order = Vec::new();
     for phase in phases(os) {
@@ -165,7 +167,7 @@ pub fn order_of_steps(os: Os, bootstrapper: Actor, planned_steps: &[(Moment, Ste
     order
 }
 
-/// A lead tells someone whose node has failed where to look.
+/// A log that is worth reading when a node has failed.
 #[derive(Clone, Copy)]
 pub struct Lead {
     /// This names what the log is about, such as "the kubelet".
@@ -194,8 +196,8 @@ pub fn log_of_commands(os: Os) -> Lead {
     }
 }
 
-/// Returns the logs of a node, starting with the one that needs no login. `user_data_log` is the log
-/// that the user data itself keeps, if it keeps one.
+/// Lists the logs to read when a node fails, starting with the EC2 console output, which needs no
+/// login. `user_data_log` is the log file that the user data itself writes, if any.
 pub fn where_to_look(os: Os, user_data_log: Option<Lead>) -> Vec<Lead> {
     const CONSOLE: Lead = Lead {
         subject: FROM_OUTSIDE,
@@ -253,11 +255,13 @@ pub fn where_to_look(os: Os, user_data_log: Option<Lead>) -> Vec<Lead> {
     [&[CONSOLE], user_data_log.as_slice(), ami_logs].concat()
 }
 
-/// Returns what must be true for a node to work, and what user data cannot arrange.
+/// Lists what the operator must set up outside the user data for a node to work, such as network
+/// access and an access entry. Each item is a sentence to show to the operator.
 pub fn prerequisites(os: Os, mode: AmiMode) -> Vec<&'static str> {
     let mut prerequisites =
         vec!["The node's subnets can reach the API server, ECR and the EC2 API."];
 
+    // A managed Linux group needs no line about access, because EKS creates its access entry.
     if os == Os::Windows {
         prerequisites.extend([
             "The node role has an EC2_WINDOWS access entry, or eks:kube-proxy-windows in aws-auth.",

@@ -89,12 +89,14 @@ fn exporter_for(target: Target) -> Exporter {
     }
 }
 
-/// Exports for the target that the document names.
+/// Exports a preset for the target that it names, such as eksctl or Terraform, and runs the lint
+/// rules on the result.
 pub fn export(document: &Document) -> Export {
     export_ignoring(document, &[], AskBash::InDoubt)
 }
 
-/// Exports like [`export`], but waives the rules in `ignored` and chooses when bash is consulted.
+/// Exports like [`export`], but drops the findings of the rules in `ignored`. `ask_bash` decides
+/// when the real bash is run to check a script's syntax.
 pub fn export_ignoring(document: &Document, ignored: &[Rule], ask_bash: AskBash) -> Export {
     let document = &*document.merged();
     let sketch = sketch(document);
@@ -102,21 +104,23 @@ pub fn export_ignoring(document: &Document, ignored: &[Rule], ask_bash: AskBash)
     sketch.with_verdict(verdict, &Waivers::of_preset(document, ignored))
 }
 
-/// Exports with a review of the node's settings only, which is quick enough to try many values.
+/// Exports a preset, and runs the lint rules on its settings but not on its scripts. Parsing
+/// scripts is slow, so this is the version to call when trying many values.
 pub fn export_without_scripts(document: &Document) -> Export {
     let sketch = sketch(document);
     let verdict = rules::review(&sketch.bare_node, AskBash::Never);
     sketch.with_findings(verdict)
 }
 
-/// Writes the export without running the rules, which take most of the time. Each error of the
-/// result is a refusal: the text lacks something that the preset asks for.
+/// Exports a preset without running the lint rules, which take most of the time. Any error in the
+/// result means that the preset is invalid, or that the text is missing something it asks for.
 pub fn sketch(document: &Document) -> Export {
     let (sketch, ()) = sketch_and_extract(document, exporter_for, |_, _| ());
     sketch
 }
 
-/// What a fragment holds, for a caller that puts it into a file.
+/// The pieces of a fragment, which is an export of only those keys that go into an existing node
+/// group. A caller needs them to merge the fragment into the user's file.
 #[derive(Default)]
 pub struct FragmentParts {
     /// The fragment's keys, in the tool's syntax.
@@ -141,13 +145,15 @@ pub enum Bootstrapper {
     WithoutLookUps,
 }
 
-/// Exports a fragment, and also returns the parts that are needed to put it into an existing file.
+/// Exports a preset as a fragment (keys for an existing node group), and also returns the pieces
+/// needed to merge those keys into the user's file. `ignored` lists the rules to waive.
 pub fn export_with_parts(
     document: &Document,
     ignored: &[Rule],
     bootstrapper: Bootstrapper,
 ) -> (Export, FragmentParts) {
     let document = &*document.merged();
+    // The existing group decides who bootstraps, so it can override the target's usual exporter.
     let choose_exporter = match bootstrapper {
         Bootstrapper::AsInAWholeExport => exporter_for,
         Bootstrapper::UserDataInCustomFamily => |_| karpenter::FOR_A_CUSTOM_FAMILY,
@@ -164,6 +170,7 @@ pub fn export_with_parts(
     (export, parts)
 }
 
+/// Collects from a finished export what is needed to merge it into an existing file.
 fn fragment_parts(output: Output, job: ExportJob) -> FragmentParts {
     FragmentParts {
         body: output.body,
@@ -172,13 +179,15 @@ fn fragment_parts(output: Output, job: ExportJob) -> FragmentParts {
     }
 }
 
-/// Returns the stretches of literal text before, between and after the holes of `text`.
+/// Splits `text` at each placeholder that the tool fills in later, and returns the literal pieces:
+/// `a<cluster name>b` gives `["a", "b"]`.
 fn split_at_holes(text: &plan::Text) -> Vec<String> {
     let marked = text.fill(|_| "\0".to_owned());
     marked.split('\0').map(str::to_owned).collect()
 }
 
-/// Returns the target's usual delivery, except that a missing cluster value is not looked up.
+/// Returns the target's usual `Delivery`, but with look-ups turned off: a cluster value that the
+/// preset omits, such as the endpoint, is not fetched through a Terraform data source.
 fn delivery_without_look_ups(preset: &Preset) -> Result<Delivery, Finding> {
     let exporter = exporter_for(preset.export.to);
     let delivery = (exporter.delivery)(preset)?;
@@ -188,8 +197,11 @@ fn delivery_without_look_ups(preset: &Preset) -> Result<Delivery, Finding> {
     })
 }
 
-/// Makes a sketch, and lets `extract` take what it needs from the output and the job that wrote it.
-/// If the target refuses the OS and AMI mode, nothing is written and `T::default()` is returned.
+/// Runs the steps of an export: validates the preset, plans the node, and writes the target's text.
+/// The lint rules are not run.
+///
+/// `extract` receives the exporter's output and final state, and its result is returned too. If the
+/// tool cannot express the preset at all, the text is empty and that result is `T::default()`.
 fn sketch_and_extract<T: Default>(
     document: &Document,
     choose_exporter: fn(Target) -> Exporter,
@@ -201,7 +213,8 @@ fn sketch_and_extract<T: Default>(
         ledger.report(finding);
     }
 
-    // A refused preset is planned all the same, as for Terraform, so that all findings come at once.
+    // If the tool rejects the preset, plan it for Terraform anyway, so that the operator sees all
+    // other problems in the same run.
     let exporter = choose_exporter(preset.export.to);
     let (delivery, refusal) = match (exporter.delivery)(&preset) {
         Ok(delivery) => (delivery, None),
@@ -217,13 +230,14 @@ fn sketch_and_extract<T: Default>(
     let mut text = String::new();
     let mut extracted = T::default();
     if let Some(refusal) = refusal {
+        // Nothing is written, so no field may be reported as included in the export.
         ledger.routes.retain(|route| route.fate == Fate::Refused);
         ledger.report(refusal);
     } else {
         let output = (exporter.write)(&mut job);
         text = output.text.clone();
         extracted = extract(output, job);
-        complete_routes(&preset, &mut ledger);
+        account_for_unrecorded_fields(&preset, &mut ledger);
     }
 
     let boot_order = plan.boot_order(preset.os, &delivery);
@@ -245,17 +259,19 @@ pub fn render(document: &Document) -> (String, Vec<Finding>) {
     (text, findings)
 }
 
-/// Gives a route to each field that is set and has none yet. A field that should have reached the
-/// export becomes an error, which is how nodesmith keeps its promise to drop nothing in silence.
-fn complete_routes(preset: &Preset, ledger: &mut Ledger) {
+/// Accounts for each field that the preset sets and no exporter recorded in `ledger`. A field that
+/// this export does not need is recorded as such. Any other becomes an error, so that a bug in an
+/// exporter cannot drop a setting silently.
+fn account_for_unrecorded_fields(preset: &Preset, ledger: &mut Ledger) {
     for &key in &preset.given_fields {
         if ledger.has_route(key) {
             continue;
         }
 
         match key.scope() {
+            // These fields describe the preset or the export itself, so they have no destination.
             Scope::Meta => {}
-            // A recipe's keys work together, and go where its blocks and settings went.
+            // The fields of a recipe, such as `recipes.proxy`, act together and share one record.
             Scope::Node if let Some(shared) = route_of_recipe(key, ledger) => {
                 ledger.route(key, shared.fate, shared.detail)
             }
@@ -283,7 +299,8 @@ fn complete_routes(preset: &Preset, ledger: &mut Ledger) {
     }
 }
 
-/// Returns the route of any field of the recipe that `key` belongs to, if it belongs to one.
+/// If `key` is a field of a recipe, such as `recipes.proxy.url`, returns the first record in
+/// `ledger` of where any field of that recipe went.
 fn route_of_recipe(key: Key, ledger: &Ledger) -> Option<Route> {
     let recipe = SetupItem::holding(&key.path())?;
     ledger
@@ -294,17 +311,17 @@ fn route_of_recipe(key: Key, ledger: &Ledger) -> Option<Route> {
 }
 
 impl Export {
-    /// Returns what one machine is given, with its scripts.
+    /// Returns the model of the node that the lint rules check, including its parsed scripts.
     pub fn node(&self) -> Node<'static> {
         plan::with_scripts(self.bare_node.clone(), &self.preset)
     }
 
-    /// Completes a sketch with `verdict`, the findings of the rules about its node. Waived findings
-    /// are dropped, except for the sketch's refusals.
+    /// Adds `verdict`, the findings of the lint rules, to an export made by [`sketch`], and drops
+    /// the findings that `waivers` cover. Errors from writing the export are kept even if waived.
     pub fn with_verdict(mut self, mut verdict: Vec<Finding>, waivers: &Waivers) -> Self {
         self.findings
             .retain(|finding| finding.is_error() || !waivers.cover(finding));
-        // Any finding that a waiver still covers is a refusal.
+        // A waived finding that is still here is one of those errors, so explain why it stays.
         for finding in &mut self.findings {
             if waivers.cover(finding) {
                 let remark = "; this error cannot be waived, because the export would leave out something that the preset sets";
@@ -318,7 +335,8 @@ impl Export {
         self.with_findings(verdict)
     }
 
-    /// Adds findings, along with the routes that they decide.
+    /// Adds findings to the export, and updates the record of what became of each field: an error,
+    /// for example, marks its field as refused.
     fn with_findings(self, new_findings: Vec<Finding>) -> Self {
         let mut ledger = Ledger {
             routes: self.routes,
@@ -336,15 +354,18 @@ impl Export {
         export.tidied()
     }
 
-    /// Drops the routes and findings that would only be noise, and sorts the rest.
+    /// Prepares the export for display: sorts its findings and its routes (the records of where
+    /// each field went), and drops those that would only be noise.
     fn tidied(mut self) -> Self {
         let preset = &self.preset;
+        // A field that the operator did not set is worth listing only if it caused an error.
         self.routes.retain(|route| {
             preset.given_fields.contains(&route.key) || route.fate == Fate::Refused
         });
         self.routes.sort();
 
-        // When a base cannot be loaded, whatever it would have given is reported as missing too.
+        // If a preset that this one extends failed to load, its values all look missing. Report
+        // only the failure to load.
         if preset.lineage.is_broken() {
             self.findings
                 .retain(|finding| preset.lineage.findings().contains(finding));

@@ -60,17 +60,20 @@ use job::Job;
 use kubelet::Kubelet;
 use sources::{scaffolding, signature};
 
-/// Works out the plan for `preset`, and records in `ledger` where each field went.
+/// Works out the scripts and settings that a node needs for `preset`. `delivery` describes the tool
+/// that they are for, and `ledger` collects findings and a record of where each field went.
 ///
-/// The node that is returned has no scripts yet. [`with_scripts`] adds them.
+/// Also returns the model of the node that the lint rules check. It has no scripts yet:
+/// [`with_scripts`] adds them.
 pub fn plan(preset: &Preset, delivery: &Delivery, ledger: &mut Ledger) -> (Plan, Node<'static>) {
     let mut kubelet = Kubelet::resolve(preset, ledger);
+    // Override the AMI's own kubelet flags, where a second flag is known to win over them.
     for ami_flag in defaults::flags_of_the_script(preset.os).filter(|flag| flag.is_certain) {
-        kubelet.outrank(ami_flag);
+        kubelet.override_ami_flag(ami_flag);
     }
     refusals::report(preset, delivery.mode, ledger);
 
-    // The node and the sources need every setting, so they are made before the tool takes its share.
+    // These two need every kubelet setting, so they come before `hand_over_to_tool` removes some.
     let node = node::without_scripts(preset, delivery, &kubelet);
     let kubelet_sources = KubeletSources::new(&kubelet);
     let tool_settings = kubelet.hand_over_to_tool(delivery, ledger);
@@ -97,6 +100,7 @@ pub fn plan(preset: &Preset, delivery: &Delivery, ledger: &mut Ledger) -> (Plan,
     }
 
     stages::record_routes_and_steps(&mut job);
+    // The CloudFormation signal was planned earlier, but happens after every other step.
     job.plan.boot_steps.extend(job.plan.last_boot_step.take());
     (job.plan, job.node)
 }
@@ -127,7 +131,8 @@ impl Plan {
             return Text::default();
         }
 
-        // Any other caller adds a part to the user data, and needs MIME to add it to.
+        // A bare script is enough only if it is the whole user data. When EKS or a tool bootstraps
+        // the node, it adds a part of its own, which requires MIME.
         let is_one_script = delivery.caller == Caller::OurScript && self.parts.is_empty();
         match os {
             Os::Bottlerocket => signature().then(self.config.clone()),

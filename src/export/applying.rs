@@ -33,9 +33,11 @@ impl Export {
         }
     }
 
-    /// Describes a fragment or a blank export, which no command applies. Returns `None` for others.
+    /// Describes what to do with an export that no shell command applies: one that is empty, or a
+    /// fragment (keys to put into an existing file). Returns `None` for any other export.
     fn effect_without_a_command(&self) -> Option<String> {
         let options = &self.preset.export;
+        // Raw user data is always complete, so the `fragment` option means nothing for it.
         let is_fragment = options.fragment && !self.target().is_raw();
 
         if is_fragment
@@ -54,6 +56,7 @@ impl Export {
             return None;
         }
 
+        // Reuse the first sentence of the "Paste it ..." advice in the export's header comment.
         let usage = self.header_line("Paste it ").unwrap_or("into your group.");
         let first_sentence = usage.split_inclusive(". ").next().unwrap_or(usage);
         let where_to_paste = first_sentence.trim_end();
@@ -62,7 +65,8 @@ impl Export {
         ))
     }
 
-    /// Says whether the export holds nothing but its header, which even a fragment with no keys has.
+    /// Returns true if the export has no content: only blank lines, an empty YAML map, or its
+    /// header comment. In raw user data a `#` line is content.
     fn is_blank(&self) -> bool {
         let has_header = !self.target().is_raw();
         self.text
@@ -70,6 +74,7 @@ impl Export {
             .all(|line| matches!(line.trim(), "" | "{}") || (has_header && line.starts_with('#')))
     }
 
+    /// Returns the sentence that tells the operator why the export is empty.
     fn why_blank(&self) -> &'static str {
         if self.has_errors() {
             "There is nothing to apply until the errors are fixed."
@@ -80,8 +85,9 @@ impl Export {
         }
     }
 
-    /// Returns the rest of the header's line that begins with `start`. The last such line counts,
-    /// since the operator's description comes first and may say anything.
+    /// Finds the line of the export's leading `#` comment that begins with `start`, and returns the
+    /// rest of it. The last match is used, because the preset's free-text description comes earlier
+    /// in the comment and could begin with the same words.
     fn header_line(&self, start: &str) -> Option<&str> {
         let header = self.text.lines().map_while(|line| line.strip_prefix('#'));
         header
@@ -89,11 +95,13 @@ impl Export {
             .last()
     }
 
-    /// Says what applying a whole export creates, and what a later change does to the nodes.
+    /// Describes, for the operator, what applying the export creates, and what a later change to
+    /// the user data does to running nodes.
     fn effect_of_command(&self) -> String {
         let group = &self.preset.group;
         let name = &group.name;
         let nodes = group_in_words(&self.preset);
+        // The export creates an IAM role only if the preset does not name an existing one.
         let (role, template_and_role) = match group.role {
             None => (" and an IAM role", ", a launch template and an IAM role"),
             Some(_) => ("", " and a launch template"),
@@ -123,13 +131,14 @@ impl Export {
         )
     }
 
+    /// Returns true if the CloudFormation template creates one EC2 instance instead of a group.
     fn is_single_instance(&self) -> bool {
         self.preset.export.stack.is_single_instance && self.preset.mode == AmiMode::SelfManaged
     }
 
     /// Returns the shell commands that apply the export once it is saved as `file`.
     fn commands(&self, file: &str) -> Vec<String> {
-        // A name that starts with a dash would be taken for an option.
+        // The command would parse a name that starts with a dash as an option.
         let prefix = if file.starts_with('-') { "./" } else { "" };
         let file = quote(&format!("{prefix}{file}"));
 
@@ -138,6 +147,7 @@ impl Export {
                 self.launch_template_command(&format!("base64 <{file} | tr -d '\\n'"))
             }
             Target::UserDataBase64 => self.launch_template_command(&format!("cat {file}")),
+            // The user's own Terraform reads this file, so there is nothing to run.
             Target::Templatefile => return Vec::new(),
             // https://github.com/eksctl-io/eksctl/blob/main/pkg/ctl/cmdutils/configfile.go
             Target::Eksctl => format!("eksctl create nodegroup -f {file}"),
@@ -167,10 +177,12 @@ impl Export {
     /// <https://docs.aws.amazon.com/cli/latest/reference/cloudformation/deploy>.
     fn deploy_command(&self, file: &str) -> String {
         let group = &self.preset.group;
+        // A stack's name cannot contain underscores.
         let stack = quote(&group.name.replace('_', "-"));
         let mut command =
             format!("aws cloudformation deploy --template-file {file} --stack-name {stack}");
 
+        // The template then creates an IAM role, which CloudFormation wants acknowledged.
         if group.role.is_none() {
             command += " --capabilities CAPABILITY_IAM";
         }
@@ -179,6 +191,7 @@ impl Export {
             let parameters = text::join(parameters.split(' ').map(quote), " ");
             command += &format!(" --parameter-overrides {parameters}");
         }
+        // A large template has to go through S3. The operator replaces `...` with a bucket.
         if self.text.len() > INLINE_LIMIT {
             command += " --s3-bucket ...";
         }
@@ -243,12 +256,15 @@ mod tests {
         words: &'a str,
     }
 
+    /// Exports a valid AL2023 preset with `fields` set, without running the lint rules.
     fn exported(mode: AmiMode, target: Target, fields: Fields) -> Export {
         sketch(&with(&complete((Os::Al2023, mode), target), fields))
     }
 
     #[test]
-    fn the_command_is_the_one_in_the_header() {
+    fn the_apply_command_matches_the_one_in_the_header_comment() {
+        // The variants are a description that imitates the header's own line, a role and name that
+        // change the command's options, and missing values that become stack parameters.
         let variants: [Fields; 3] = [
             &[(Key::Description, "Apply: nothing")],
             &[
@@ -281,7 +297,7 @@ mod tests {
     }
 
     #[test]
-    fn the_effect_names_what_is_made() {
+    fn the_effect_text_names_the_resources_that_are_created() {
         let sizes = [
             (Key::MinSize, "1"),
             (Key::DesiredSize, "3"),
@@ -308,7 +324,7 @@ mod tests {
     }
 
     #[test]
-    fn a_fragment_says_where_it_goes_and_an_empty_export_says_why() {
+    fn fragments_and_empty_exports_get_an_explanation_and_no_command() {
         let fragment = [(Key::Fragment, "true"), (Key::Pre, "true")];
         for &target in Target::ALL.iter().filter(|target| !target.is_raw()) {
             let export = exported(AmiMode::Custom, target, &fragment);
@@ -318,9 +334,11 @@ mod tests {
             assert!(commands.is_empty());
             match effect.split_once("by itself. ") {
                 Some((_, usage)) => assert!(export.text.contains(usage), "{effect}"),
+                // Some targets, such as CloudFormation, refuse this fragment.
                 None => assert!(export.has_errors() && effect.contains("errors"), "{effect}"),
             }
         }
+        // Without the pre command, a managed group on EKS's AMI has no user data at all.
         for (target, words) in [
             (Target::UserData, "no user data"),
             (Target::Terraform, "to paste"),
@@ -334,7 +352,7 @@ mod tests {
     }
 
     #[test]
-    fn a_template_too_large_to_send_inline_asks_for_a_bucket() {
+    fn the_deploy_command_of_a_large_template_has_an_s3_bucket_option() {
         let content = "a ".repeat(INLINE_LIMIT / 2);
         let setup = format!("[{{ files = [{{ path = '/a', content = '{content}' }}] }}]");
         let export = exported(
@@ -348,7 +366,7 @@ mod tests {
     /// A shell function stands in for `aws`, and the user data is only encoded, never run.
     #[cfg(unix)]
     #[test]
-    fn the_command_for_raw_user_data_passes_it_whole_whatever_the_name() {
+    fn the_launch_template_command_works_with_shell_characters_in_the_group_name() {
         let encoded = exported(AmiMode::Custom, Target::UserDataBase64, &[]).text;
         for target in [Target::UserData, Target::UserDataBase64] {
             let mut export = exported(AmiMode::Custom, target, &[]);
@@ -356,6 +374,7 @@ mod tests {
             let Applying { file, commands, .. } = export.applying();
             let folder = tempfile::tempdir().unwrap();
             std::fs::write(folder.path().join(file), &export.text).unwrap();
+            // The fake `aws` prints its last argument, which is the launch template's JSON.
             let script = format!("aws() {{ printf %s \"${{@: -1}}\"; }}; {}", commands[0]);
             let mut bash = std::process::Command::new("bash");
             let output = bash

@@ -35,7 +35,8 @@ pub const EXPORTER: Exporter = Exporter { delivery, write };
 const INSTANCE: &str = "Node";
 const LAUNCH_TEMPLATE: &str = "LaunchTemplate";
 
-/// Says how a template gets things to a node. CloudFormation has no fragments, so those are refused.
+/// Describes to the planner how a CloudFormation template gets settings to a node. Returns an error
+/// if the preset asks for a fragment (only some keys, to paste into an existing file).
 fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
     if preset.export.fragment {
         let message = "CloudFormation cannot be exported as a fragment, because the template's user data, metadata and policies depend on each other";
@@ -63,7 +64,8 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
     })
 }
 
-/// Describes what a self-managed node does with its stack: run cfn-init, and send a signal.
+/// Works out how a self-managed node talks to its CloudFormation stack: which resource it belongs
+/// to, whether it runs cfn-init, and how long it has to send its signal.
 fn stack_of_the_nodes(preset: &Preset) -> Stack {
     let options = &preset.export.stack;
     let mut stack = Stack {
@@ -82,6 +84,7 @@ fn stack_of_the_nodes(preset: &Preset) -> Stack {
         } else {
             String::new()
         };
+        // `Some` is what turns cfn-init on, even if the comment is empty.
         stack.cfn_init_comment = Some(fingerprint);
     }
     if options.signals != Signals::None {
@@ -90,7 +93,8 @@ fn stack_of_the_nodes(preset: &Preset) -> Stack {
     stack
 }
 
-/// Says whether the preset has any set-up, and an OS whose AMI has cfn-init to run it.
+/// Returns true if the preset has set-up blocks (packages, files, services and so on), and its OS
+/// has cfn-init to run them.
 fn can_use_init(preset: &Preset) -> bool {
     !preset.setup.is_empty() && matches!(preset.os, Os::Al2023 | Os::Al2 | Os::Windows)
 }
@@ -113,12 +117,13 @@ fn write(job: &mut ExportJob) -> Output {
     let role = iam::write(job, &mut template);
     add_launch_template(job, &mut template, &role);
 
+    // `stack` is `None` for a managed group, whose instances belong to EKS.
     let (name, mut resource) = match &job.delivery.stack {
         None => (GROUP, node_group(job, &mut template, &role)),
         Some(stack) if stack.resource == INSTANCE => (INSTANCE, instance(job, &mut template)),
         Some(_) => (GROUP, auto_scaling_group(job, &mut template)),
     };
-    // Nothing refers to the role's prerequisites, so nothing else makes the nodes wait for them.
+    // The nodes do not reference the role's access entry, so the dependency has to be explicit.
     put_unless_empty(&mut resource, "DependsOn", role.prerequisites.clone());
     policies::write(job, &mut resource);
     if runs_cfn_init(job) {
@@ -126,6 +131,7 @@ fn write(job: &mut ExportJob) -> Output {
     }
     template.add(name, resource);
 
+    // Record that the remaining group fields, such as the sizes, went into this resource.
     for key in group::KEYS {
         if !job.ledger.has_route(key) {
             job.ledger.carried(key, name);
@@ -134,8 +140,9 @@ fn write(job: &mut ExportJob) -> Output {
     template.finish(job)
 }
 
-/// Tells the preview what an entry is, if the table of keys cannot: a cfn-init config, which is named
-/// after its set-up block, or the group's tags, which fold only if the operator set none.
+/// Tells the wizard's preview how to show two kinds of YAML entry. A cfn-init config is linked to
+/// the preset's set-up block that it runs. The group's tags are collapsed to one line if the preset
+/// adds none. Returns `None` for other entries, which use the general rules.
 pub fn special_meaning(job: &ExportJob, entry: EntryContext) -> Option<Meaning> {
     let preset = job.preset;
     match entry.names {
@@ -146,7 +153,7 @@ pub fn special_meaning(job: &ExportJob, entry: EntryContext) -> Option<Meaning> 
             Some(Meaning::Role(EntryRole::Whole(origin)))
         }
         [_, _, "Properties", keys::TAGS] if preset.group.tags.is_empty() => {
-            let phrase = "tags the nodes with the cluster name";
+            let phrase = "Tags with the cluster's name";
             Some(Meaning::folded(preset, phrase, &[Key::ClusterName]))
         }
         _ => None,
@@ -160,12 +167,14 @@ fn preset_tags(job: &ExportJob) -> impl Iterator<Item = Value> {
         .map(|(key, value)| json!({"Key": key, "Value": value}))
 }
 
+/// Adds the `AWS::EC2::LaunchTemplate`, with its AMI, machine settings and user data.
 fn add_launch_template(
     job: &mut ExportJob,
     template: &mut StackTemplate,
     role: &iam::RoleReferences,
 ) {
     let mut data = Table::new();
+    // In the managed mode EKS picks the AMI.
     if job.preset.mode != AmiMode::Managed {
         put(&mut data, keys::IMAGE_ID, template.ami_id(job));
     }
@@ -199,6 +208,7 @@ fn put_machine(job: &mut ExportJob, template: &mut StackTemplate, data: &mut Tab
     job.ledger
         .carried(Key::ClusterSecurityGroup, keys::NETWORK_INTERFACES);
 
+    // A single instance has no group to choose its subnet, so the network interface names it.
     let stack = job.delivery.stack.as_ref();
     if stack.is_some_and(|stack| stack.resource == INSTANCE) {
         data[keys::NETWORK_INTERFACES][0]["SubnetId"] = template.first_subnet();
@@ -215,7 +225,8 @@ fn put_machine(job: &mut ExportJob, template: &mut StackTemplate, data: &mut Tab
     job.ledger.carried(Key::Tags, keys::TAG_SPECIFICATIONS);
 }
 
-/// Refers to the latest version of the launch template, since a new version starts an update.
+/// Returns a reference to the latest version of the launch template, so that a new version updates
+/// the group. `id_key` is `Id` or `LaunchTemplateId`, depending on the resource type.
 fn launch_template_version(id_key: &str) -> Value {
     json!({
         id_key: reference(LAUNCH_TEMPLATE),
@@ -243,6 +254,7 @@ fn node_group(
         job.put_field(&mut properties, &NODE_GROUP, field, value);
     }
     put(&mut properties, keys::NODE_ROLE, role.arn.clone());
+    // EKS picks the AMI here, from the AMI type and release that `put_rows` wrote.
     if preset.mode == AmiMode::Managed {
         job.refuse_partial_release();
         job.image_fields_carried(GROUP);
@@ -326,7 +338,8 @@ fn auto_scaling_group(job: &mut ExportJob, template: &mut StackTemplate) -> Tabl
     resource("AWS::AutoScaling::AutoScalingGroup", properties)
 }
 
-/// Returns the resource for a single instance, and notes the fields that only a group could use.
+/// Returns the `AWS::EC2::Instance` resource for a template that creates one node. Settings that
+/// need a group, such as its sizes or Spot capacity, are reported as unused.
 fn instance(job: &mut ExportJob, template: &mut StackTemplate) -> Table {
     let group = &job.preset.group;
     let mut unused = job.given([Key::MinSize, Key::DesiredSize, Key::MaxSize]);

@@ -18,7 +18,8 @@ use crate::tools::modules::Interface;
 
 pub const EXPORTER: Exporter = Exporter { delivery, write };
 
-/// Sends all user data through the module's override input, and refuses groups that it cannot create.
+/// Describes to the planner how the cloudposse module gets settings to a node: all user data goes
+/// through its override input. Returns an error for a group that the module cannot create.
 fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
     if preset.mode == AmiMode::SelfManaged {
         let reason = "the cloudposse module creates only managed node groups";
@@ -27,6 +28,7 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
 
     let image = preset.image();
     if preset.mode == AmiMode::Managed && Interface::CloudposseAmiTypes.rejects_ami_type(&image) {
+        // Report the error at the field that chose this AMI type.
         let key = if image.release.is_some() {
             Key::Release
         } else {
@@ -77,7 +79,7 @@ fn write_module_call(job: &mut ExportJob) -> Output {
     let mut root = ExportedRoot::new(job.preset);
     let mut out = HclWriter::default();
     let user_data = root.user_data(job, &mut out);
-    let role = RoleExpressions::write_unless_the_module_can(job, &mut root, &mut out);
+    let role = RoleExpressions::write_unless_module_creates_role(job, &mut root, &mut out);
 
     out.labelled("module", &root.id.clone(), |call| {
         call.set_text("source", "cloudposse/eks-node-group/aws");
@@ -100,7 +102,8 @@ fn write_module_call(job: &mut ExportJob) -> Output {
     root.file(job, out)
 }
 
-/// Passes `role` to the module. Without one the module creates a role, and is given its policies.
+/// Passes the node `role` to the cloudposse module. If it is `None`, the module creates the role,
+/// and this passes the preset's extra IAM policies instead.
 fn set_role(
     job: &mut ExportJob,
     root: &mut ExportedRoot,
@@ -124,6 +127,7 @@ fn set_role(
 /// adds the cluster's primary group itself.
 fn security_groups(job: &mut ExportJob, root: &ExportedRoot) -> Option<String> {
     let preset_groups = &job.preset.group.security_groups;
+    // There is a node security group only if the cluster comes from the terraform-aws-eks module.
     let Some(node_security_group) = root.node_security_group() else {
         if preset_groups.is_empty() {
             return None;
@@ -138,6 +142,7 @@ fn security_groups(job: &mut ExportJob, root: &ExportedRoot) -> Option<String> {
     ];
     job.ledger.up_to_you(Key::ClusterModule, reason, task);
 
+    // `compact` drops that group if it is null, as it is when the cluster's module created none.
     let mut groups = vec![node_security_group];
     groups.extend(preset_groups.iter().map(|id| hcl::string(id)));
     Some(format!("compact({})", hcl::list(groups)))
@@ -166,7 +171,8 @@ fn set_image(job: &mut ExportJob, root: &mut ExportedRoot, call: &mut HclWriter)
     job.ledger.carried(Key::Kubernetes, keys::KUBERNETES);
 }
 
-/// Sets the labels, the taints, the extra keys, and `user_data`, which is already in base64.
+/// Sets the cloudposse module's inputs for labels, taints and `user_data`, which is already in
+/// base64. Also adds any inputs from the preset's `extra` table.
 fn set_node_inputs(job: &mut ExportJob, user_data: Option<Expression>, call: &mut HclWriter) {
     job.check_for_the_eks_api();
     if Taint::share_a_key(&job.plan.tool_settings.taints) {

@@ -24,7 +24,8 @@ use crate::tools::eksctl::{
 
 pub const EXPORTER: Exporter = Exporter { delivery, write };
 
-/// Says which of eksctl's keys take the user data and the kubelet settings, and who bootstraps.
+/// Describes to the planner how eksctl gets settings to a node: which keys hold scripts and kubelet
+/// settings, and who calls the bootstrap. Returns an error for a group that eksctl cannot create.
 fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
     check_that_eksctl_can_express(preset)?;
 
@@ -86,7 +87,8 @@ fn check_that_eksctl_can_express(preset: &Preset) -> Result<(), Finding> {
     Ok(())
 }
 
-/// Returns the kubelet flags that eksctl has a key for, and how each of them reaches the node.
+/// Lists the kubelet flags that eksctl has its own key for, such as `labels`. Each is paired with
+/// `Field` if that key is enough, or `FieldAndNode` if the user data has to repeat the setting.
 fn kubelet_carriers(
     preset: &Preset,
     caller: Caller,
@@ -105,6 +107,8 @@ fn kubelet_carriers(
         (Os::Bottlerocket, AmiMode::SelfManaged) => Taint::share_a_key(&bootstrap.taints),
         _ => false,
     };
+    // If nodesmith writes the bootstrap call without eksctl's shell variables, eksctl's labels and
+    // taints are not passed to the kubelet.
     let bypasses_eksctl = caller.is_ours() && cluster_values != ValueOrigin::Eksctl;
     let labels = if bypasses_eksctl {
         Carrier::FieldAndNode(keys::LABELS)
@@ -129,7 +133,9 @@ fn kubelet_carriers(
     fields
 }
 
-/// Decides who calls the bootstrap, and where that call gets the cluster values that are not set.
+/// Decides who bootstraps a node of an eksctl group: EKS, eksctl, or a script that nodesmith
+/// writes. The second value is `Eksctl` if that script can read the cluster's details from the
+/// shell variables that eksctl sets on the node.
 fn bootstrap_call(preset: &Preset) -> (Caller, ValueOrigin) {
     let Preset {
         os,
@@ -144,9 +150,12 @@ fn bootstrap_call(preset: &Preset) -> (Caller, ValueOrigin) {
 
     match (os, mode) {
         (_, AmiMode::Managed) => (Caller::EksOrTool(Actor::Eks), ValueOrigin::Nowhere),
-        // eksctl installs its helper for every AL2 group but a managed one.
+        // eksctl installs the helper that sets those variables on all AL2 groups except managed
+        // ones.
         (Os::Al2, AmiMode::Custom) => (Caller::OurSecondScript, ValueOrigin::Nowhere),
+        // With an AMI id, eksctl requires an `overrideBootstrapCommand`.
         (Os::Al2 | Os::Ubuntu, _) if has_ami => (Caller::OurSecondScript, ValueOrigin::Eksctl),
+        // eksctl's own call accepts no extra arguments, so these two cases replace it.
         (Os::Al2 | Os::Ubuntu, AmiMode::SelfManaged) if has_arguments => {
             (Caller::OurSecondScript, ValueOrigin::Eksctl)
         }
@@ -212,10 +221,10 @@ fn write_cluster_config(job: &mut ExportJob) -> Output {
 
     let mut group = Table::new();
     job.put_rows(&mut group, &GROUP);
-    review_group_name(job);
+    check_group_name(job);
     put_image(job, &mut group);
-    review_instance_types(job);
-    review_hop_limit(job);
+    check_instance_types(job);
+    check_hop_limit(job);
     put_iam(job, &mut group);
     job.leave_role_mapping_to_the_tool(
         "eksctl itself gives the node role access to the cluster",
@@ -234,8 +243,8 @@ fn write_cluster_config(job: &mut ExportJob) -> Output {
     Output::yaml(job.header(&usage), vec![file])
 }
 
-/// Tells the preview where a Bottlerocket setting came from. eksctl takes these settings as YAML,
-/// so each is an entry with an origin of its own. Returns `None` for any other entry.
+/// Tells the wizard's preview which preset field produced a YAML entry under eksctl's
+/// `bottlerocket.settings`. Returns `None` for other entries, which use the general rules.
 pub fn special_meaning(job: &ExportJob, entry: EntryContext) -> Option<Meaning> {
     let setting = match entry.names {
         // In a whole file, the name of the list of groups comes first.
@@ -256,6 +265,7 @@ fn put_ip_family(job: &mut ExportJob, file: &mut Table) {
     }
     put(file, keys::IP_FAMILY, "IPv6");
 
+    // Report the warning at the field that made the cluster IPv6.
     let key = if cluster.ip_family.is_some() {
         Key::IpFamily
     } else {
@@ -303,6 +313,7 @@ fn put_vpc(job: &mut ExportJob, file: &mut Table) {
     }
 }
 
+/// Warns that the preset's field `key` is needed along with the VPC id. `detail` names it in words.
 fn warn_of_missing_vpc_detail(job: &mut ExportJob, key: Key, detail: &str) {
     let message = format!("eksctl also needs {detail}, unless it created the cluster");
     let finding = Finding::warning(Rule::MissingValue, message);
@@ -310,7 +321,8 @@ fn warn_of_missing_vpc_detail(job: &mut ExportJob, key: Key, detail: &str) {
         .report(finding.help(Remedy::Set(key.path())).at_key(key));
 }
 
-fn review_group_name(job: &mut ExportJob) {
+/// Reports an error if a self-managed group's name contains `_`, which eksctl rejects.
+fn check_group_name(job: &mut ExportJob) {
     let Preset { mode, group, .. } = job.preset;
     if !mode.is_managed_group() && group.name.contains('_') {
         let reason = "eksctl does not allow `_` in the name of a self-managed node group";
@@ -319,7 +331,8 @@ fn review_group_name(job: &mut ExportJob) {
     }
 }
 
-/// Writes the AMI's id or release into the group's `item`, and refuses what eksctl cannot select.
+/// Writes the AMI's id or pinned release into `item`, the node group's entry in the ClusterConfig.
+/// Reports an error if eksctl has no way to select the AMI that the preset asks for.
 fn put_image(job: &mut ExportJob, item: &mut Table) {
     let Preset {
         os, mode, group, ..
@@ -330,6 +343,7 @@ fn put_image(job: &mut ExportJob, item: &mut Table) {
         return;
     }
 
+    // Ubuntu is the only custom AMI that eksctl finds by itself for a managed group.
     if *mode == AmiMode::Custom && *os != Os::Ubuntu {
         let help = one_of![
             Remedy::SetIt,
@@ -361,12 +375,13 @@ fn put_image(job: &mut ExportJob, item: &mut Table) {
             message!["set ", Key::AmiId, " to the id of that release's AMI"],
         );
     }
-    review_inferred_image(job);
+    check_image_against_instance_types(job);
 }
 
-/// Checks the architecture and the variant against the instance types, since eksctl picks both from
-/// those types whatever the preset asks for.
-fn review_inferred_image(job: &mut ExportJob) {
+/// Checks the preset's AMI architecture and variant (such as NVIDIA) against its instance types,
+/// because eksctl picks the AMI from those types alone. A mismatch is an error, and a match gets a
+/// note that the field is redundant.
+fn check_image_against_instance_types(job: &mut ExportJob) {
     let group = &job.preset.group;
     let image = job.preset.image();
     let drivers = group.instances().find_map(|instance| instance.accelerator);
@@ -392,6 +407,7 @@ fn review_inferred_image(job: &mut ExportJob) {
             let instead = message!["list instance types that match, or set ", Key::AmiId];
             job.ledger.refuse(key, reason, instead);
         } else if key == Key::Variant && is_fips {
+            // FIPS is the exception: it is chosen through `amiFamily`, so the field does matter.
             job.ledger.carried(key, keys::AMI_FAMILY);
         } else {
             job.ledger.unused(
@@ -402,8 +418,9 @@ fn review_inferred_image(job: &mut ExportJob) {
     }
 }
 
-/// Reports a group with no instance type. That is an error where eksctl has no default for it.
-fn review_instance_types(job: &mut ExportJob) {
+/// Warns if the preset has no instance type. For a self-managed group that needs an
+/// `instancesDistribution`, such as a Spot group, it is also an error: eksctl has no default there.
+fn check_instance_types(job: &mut ExportJob) {
     let preset = job.preset;
     let first_type = preset.group.instance_types.first();
     if first_type.is_none() {
@@ -418,6 +435,7 @@ fn review_instance_types(job: &mut ExportJob) {
         );
     }
 
+    // A plain self-managed group is on-demand by default, so its capacity type needs no key.
     if keys::has_one_kind_of_instance(preset) {
         job.ledger.carried(Key::CapacityType, "eksctl's default");
     } else if !preset.mode.is_managed_group() {
@@ -425,8 +443,9 @@ fn review_instance_types(job: &mut ExportJob) {
     }
 }
 
-/// Refuses an IMDS hop limit that eksctl cannot set, or that it rejects beside add-on policies.
-fn review_hop_limit(job: &mut ExportJob) {
+/// Reports an error if the IMDS hop limit is above 2, which eksctl cannot set, or if it is 1 while
+/// `iam.withAddonPolicies` is on, which eksctl rejects.
+fn check_hop_limit(job: &mut ExportJob) {
     let group = &job.preset.group;
     if group.imds_hop_limit > 2 {
         let reason = "eksctl can set the IMDS hop limit only to 1 or 2";
@@ -448,8 +467,8 @@ fn review_hop_limit(job: &mut ExportJob) {
     }
 }
 
-/// Says whether the extra keys turn on any of `iam.withAddonPolicies`. eksctl takes none of these
-/// beside `disablePodIMDS`: see `validateNodeGroupBase` in
+/// Returns true if the preset's `extra` table turns on any of eksctl's `iam.withAddonPolicies`.
+/// eksctl rejects those together with `disablePodIMDS`: see `validateNodeGroupBase` in
 /// <https://github.com/eksctl-io/eksctl/blob/99984adb6/pkg/apis/eksctl.io/v1alpha5/validation.go>
 fn has_addon_policies(preset: &Preset) -> bool {
     let Some((_, extra)) = &preset.export.extra else {
@@ -492,7 +511,8 @@ fn put_iam(job: &mut ExportJob, item: &mut Table) {
     }
 }
 
-/// Writes the keys of the group's `item` that reach the node: its kubelet settings and user data.
+/// Writes the kubelet settings and the user data into `item`, the node group's entry in eksctl's
+/// ClusterConfig.
 fn put_node_keys(job: &mut ExportJob, item: &mut Table) {
     let plan = job.plan;
     let fields = &plan.tool_settings;
@@ -503,6 +523,7 @@ fn put_node_keys(job: &mut ExportJob, item: &mut Table) {
     put_unless_empty(item, MAX_PODS_PER_NODE, max_pods);
     put_unless_empty(item, DNS_ADDRESS, job.single_dns_address());
 
+    // Bottlerocket has no shell commands: its user data consists only of settings.
     if job.preset.os == Os::Bottlerocket {
         put_unless_empty(item, SETTINGS, plan.settings.clone());
         return;
@@ -511,6 +532,7 @@ fn put_node_keys(job: &mut ExportJob, item: &mut Table) {
     if let Some(script) = job.embed(plan.script.clone()) {
         put(item, PRE_COMMANDS, vec![script]);
     }
+    // eksctl's override key holds either a bootstrap call or, on AL2023, a NodeConfig.
     let bootstrap = plan.call.clone().then(plan.config.clone());
     put_unless_empty(item, OVERRIDE_COMMAND, job.embed(bootstrap));
 }

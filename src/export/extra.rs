@@ -24,8 +24,9 @@ struct ExtraKey {
 }
 
 impl ExportJob<'_> {
-    /// Returns the preset's extra keys for this target. Any that would put something into the user
-    /// data is refused, since nodesmith could not check it.
+    /// Returns the entries of the preset's `extra` table, which are copied unchanged into the
+    /// tool's file. An entry that would change the user data is left out and reported as an error,
+    /// since nodesmith could not check it.
     fn accepted_extras(&mut self) -> Vec<ExtraKey> {
         let target = self.delivery.target;
         let Some((path, table)) = &self.preset.export.extra else {
@@ -75,8 +76,9 @@ impl ExportJob<'_> {
         }
     }
 
-    /// Adds each extra key to the NodePool if the pool or its template has such a key, and
-    /// otherwise to the EC2NodeClass. `pool` is `None` for a fragment.
+    /// Copies each entry of the preset's `extra` table into the NodePool spec if it is a NodePool
+    /// key, and otherwise into the EC2NodeClass spec. `pool` is `None` if the export has no
+    /// NodePool, and a NodePool key then gets a warning.
     pub fn add_extras_to_karpenter(&mut self, class: &mut Table, mut pool: Option<&mut Table>) {
         for ExtraKey { path, name, value } in self.accepted_extras() {
             let is_template_key = karpenter::POOL_TEMPLATE.has(&name);
@@ -102,7 +104,8 @@ impl ExportJob<'_> {
         }
     }
 
-    /// Adds the preset's extra keys as inputs to the call of a Terraform module.
+    /// Copies the entries of the preset's `extra` table into a Terraform `module` block, as inputs.
+    /// An input that is already set, or whose name is not allowed, is reported as an error.
     pub fn add_extras_to_module(&mut self, call: &mut HclWriter) {
         let is_managed = self.preset.mode.is_managed_group();
         let interface = if self.delivery.target == Target::Cloudposse {
@@ -127,6 +130,8 @@ impl ExportJob<'_> {
                     "remove the key, or write it in your own `module` block and export into that",
                 );
             } else {
+                // A fragment is pasted into the user's own call, whose inputs may differ from
+                // these.
                 if !self.is_fragment() && !interface.has(&name, interface.newest()) {
                     self.warn_of_unknown_key(
                         &path,
@@ -140,8 +145,9 @@ impl ExportJob<'_> {
         }
     }
 
-    /// Adds an extra key to `table`. Two tables are merged key by key, and any other clash with
-    /// what the export has written is refused.
+    /// Inserts `name` and `value`, which come from `path` in the preset's `extra` table, into
+    /// `table`. If both sides have a table there, they are merged recursively. Any other clash is
+    /// an error.
     fn merge_extra(&mut self, table: &mut Table, path: &KeyPath, name: String, value: Value) {
         match (table.get_mut(&name), value) {
             (None, value) => {
@@ -173,7 +179,8 @@ impl ExportJob<'_> {
         );
     }
 
-    /// Warns that a key is not among the `known` ones. It is no error, since the key may be newer.
+    /// Warns that the key at `path` is not one of the `known` keys of `owner`, and suggests the
+    /// closest. This is not an error, because a newer version of the tool may have the key.
     fn warn_of_unknown_key<'k>(
         &mut self,
         path: &KeyPath,
@@ -204,6 +211,7 @@ mod tests {
     use crate::export::{Export, export};
     use crate::preset::Key;
 
+    /// Exports a valid AL2023 preset whose `extra` table for `target` holds the TOML `typed`.
     fn exported(target: Target, typed: &str) -> Export {
         let fields = [(Key::extra_of(target).unwrap(), typed)];
         export(&with(
@@ -213,7 +221,7 @@ mod tests {
     }
 
     #[test]
-    fn other_keys_stand_beside_ours_and_text_stays_text() {
+    fn extra_keys_are_copied_into_the_export_with_strings_escaped() {
         struct ExtraCase {
             target: Target,
             typed: &'static str,
@@ -248,7 +256,7 @@ mod tests {
     }
 
     #[test]
-    fn eksctl_takes_policies_for_add_ons_only_where_pods_reach_the_role() {
+    fn eksctl_addon_policies_need_an_imds_hop_limit_of_2() {
         let base = complete((Os::Al2023, AmiMode::Managed), Target::Eksctl);
         let key = Key::extra_of(Target::Eksctl).unwrap();
         let is_refused = |typed, hop_limit| {
@@ -256,13 +264,14 @@ mod tests {
             export(&with(&base, &fields)).has_errors()
         };
 
+        // An empty value leaves the hop limit at its default of 1.
         assert!(is_refused("iam.withAddonPolicies.ebs = true", ""));
         assert!(!is_refused("iam.withAddonPolicies.ebs = true", "2"));
         assert!(!is_refused("iam.withAddonPolicies.ebs = false", ""));
     }
 
     #[test]
-    fn a_key_that_we_write_too_is_refused() {
+    fn an_extra_key_that_clashes_with_the_export_or_has_an_invalid_name_is_an_error() {
         for (target, typed) in [
             (Target::Eksctl, "minSize = 3"),
             (Target::Eksctl, "preBootstrapCommands = ['true']"),

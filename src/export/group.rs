@@ -45,7 +45,7 @@ impl ExportJob<'_> {
         }
     }
 
-    /// Adds a note about the field `key`.
+    /// Adds an informational note about the preset's field `key`, with `fact` as its message.
     pub fn advise(&mut self, key: Key, fact: &str, help: impl Into<Message>) {
         self.ledger
             .report(Finding::note(Rule::Advice, fact).help(help).at_key(key));
@@ -83,7 +83,8 @@ impl ExportJob<'_> {
         }
     }
 
-    /// Returns the cluster's DNS address for a tool that takes only one, and refuses a longer list.
+    /// Returns the preset's cluster DNS address, for a tool whose key holds only one. If the preset
+    /// has several, this reports an error and returns the first.
     pub fn single_dns_address(&mut self) -> Option<Value> {
         let addresses = self
             .plan
@@ -128,7 +129,8 @@ impl ExportJob<'_> {
         }
     }
 
-    /// Refuses labels and taints that the kubelet takes and a managed group does not.
+    /// Checks a managed group's labels and taints against the EKS API's limits, which are tighter
+    /// than the kubelet's, and reports each violation. A self-managed group is not checked.
     pub fn check_for_the_eks_api(&mut self) {
         if !self.preset.mode.is_managed_group() {
             return;

@@ -39,7 +39,8 @@ const KUBERNETES_SUB_TABLES: [&str; 9] = [
     "memory-manager-reserved-memory", "static-pods", "system-reserved", "topology-manager-policy-options",
 ];
 
-/// Says how instance-manager gets things to a node. It has no managed group with a custom AMI.
+/// Describes to the planner how instance-manager gets settings to a node. Returns an error for a
+/// managed group with a custom AMI, which instance-manager does not support.
 fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
     match preset.mode {
         AmiMode::Custom => {
@@ -55,7 +56,8 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
     }
 }
 
-/// Says which keys and user data stages of an InstanceGroup reach a self-managed node.
+/// Describes to the planner which keys of a self-managed InstanceGroup hold kubelet settings and
+/// scripts, and who bootstraps the node.
 fn self_managed_delivery(preset: &Preset) -> Delivery {
     let os = preset.os;
     let mut carriers = vec![(LABELS, Carrier::Field(keys::LABELS))];
@@ -129,21 +131,23 @@ fn provisioner(preset: &Preset) -> &'static str {
 fn os_family(os: Os) -> &'static str {
     match os {
         Os::Al2023 => "amazonlinux2023",
+        // instance-manager has no Ubuntu family, and Ubuntu has the same bootstrap.sh as AL2.
         Os::Al2 | Os::Ubuntu => "amazonlinux2",
         Os::Bottlerocket | Os::Windows => os.id(),
     }
 }
 
-/// Returns the `configuration` table of a managed group.
+/// Returns the InstanceGroup's `configuration` table for a managed group. Such a group has no user
+/// data, so each preset field that needs user data is reported as an error.
 fn managed_configuration(job: &mut ExportJob) -> Table {
-    let lost_fields = take_back_user_data_routes(job);
+    let lost_fields = remove_user_data_routes(job);
     job.report_needed_rights();
 
     let mut configuration = Table::new();
     if !job.is_fragment() {
         job.put_rows(&mut configuration, &CONFIGURATION);
         put_required_keys(job, &mut configuration);
-        review_managed_machine(job);
+        check_managed_machine(job);
     }
     put_unless_empty(
         &mut configuration,
@@ -157,6 +161,7 @@ fn managed_configuration(job: &mut ExportJob) -> Table {
 /// Returns the `configuration` table of a self-managed group.
 fn self_managed_configuration(job: &mut ExportJob) -> Table {
     let creates_the_role = !job.is_fragment() && job.preset.group.role.is_none();
+    // This comes before `report_needed_rights`, which warns about policies that nothing attached.
     let policies = if creates_the_role {
         job.added_policies(POLICIES)
     } else {
@@ -295,6 +300,7 @@ fn image_value(job: &mut ExportJob) -> String {
         let reason = "instance-manager itself picks the standard AMI that fits the instance type";
         job.ledger.unused(key, reason);
     }
+    // Without an AMI id, the export depends on a look-up that instance-manager supports.
     if let Some(lookup) = image_lookup(job.preset) {
         return lookup;
     }
@@ -305,8 +311,9 @@ fn image_value(job: &mut ExportJob) -> String {
     format!("<{}>", Key::AmiId)
 }
 
-/// Returns the text with which instance-manager looks the preset's AMI up. It can do that only for
-/// the standard AL2 and Bottlerocket AMIs, and for the latest Windows 2019 Core.
+/// Returns the `image` value that makes instance-manager look the AMI up: `latest` or `ssm://...`.
+/// That works only for the standard AL2 and Bottlerocket AMIs and the latest Windows 2019 Core, so
+/// any other AMI gives `None`.
 fn image_lookup(preset: &Preset) -> Option<String> {
     let image = preset.image();
     let is_standard = image.variant == Variant::Standard;
@@ -350,19 +357,20 @@ fn put_kubelet_keys(job: &ExportJob, configuration: &mut Table) {
     }
 }
 
-/// Writes the plan's script and configuration as instance-manager's list of user data stages.
+/// Writes nodesmith's script, and the NodeConfig or Bottlerocket settings, into the InstanceGroup's
+/// `userData` list.
 fn put_user_data_stages(job: &mut ExportJob, configuration: &mut Table) {
     let plan = job.plan;
     let os = job.preset.os;
 
-    // The controller's lines follow in the same shell. Some of them fail on a sound node, so
-    // `set -e` must end here.
+    // instance-manager's own commands follow ours in the same shell. Some of them fail even on a
+    // healthy node, so our `set -e` has to be turned off again.
     let ending = if os.has_cloud_init() && !plan.script.is_empty() {
         "set +e\n"
     } else {
         ""
     };
-    let ending = Text::from(ending).scaffolding("ends set -e for instance-manager");
+    let ending = Text::from(ending).scaffolding("Turning off set -e after your script");
     let config_stage = if os == Os::Al2023 {
         NODE_CONFIG_STAGE
     } else {
@@ -389,13 +397,14 @@ fn stage_item(job: &mut ExportJob, name: &str, stage: &str, text: Text) -> Optio
 
 /// Checks the role and the AMI of a managed group, and refuses the settings that would need a launch
 /// template, which instance-manager's managed groups do not have.
-fn review_managed_machine(job: &mut ExportJob) {
+fn check_managed_machine(job: &mut ExportJob) {
     let group = &job.preset.group;
     job.require(Key::Role, group.role.as_deref());
     job.refuse_role_without_arn();
     job.refuse_partial_release();
     job.image_fields_carried("amiType and releaseVersion");
 
+    // Each pair is a field, and whether its value is unsupported if the preset sets it.
     let limits = [
         (Key::InstanceTypes, group.instance_types.len() > 1),
         (Key::CapacityType, group.is_spot()),
@@ -419,9 +428,10 @@ fn review_managed_machine(job: &mut ExportJob) {
     job.ledger.up_to_you(Key::AmiMode, reason, task);
 }
 
-/// Removes the routes that the plan made through user data, which a managed group does not have.
-/// Only the labels keep theirs. Returns the fields that lost a route.
-fn take_back_user_data_routes(job: &mut ExportJob) -> Vec<Key> {
+/// Removes the planner's records that fields were included in the export, and returns those fields.
+/// The planner assumes that there is user data, but instance-manager's managed groups have none.
+/// Labels do have a key there, so they are recorded again and not returned.
+fn remove_user_data_routes(job: &mut ExportJob) -> Vec<Key> {
     let routes = &mut job.ledger.routes;
     let carried = routes.extract_if(.., |route| route.fate == Fate::Carried);
     let mut lost: Vec<Key> = carried.map(|route| route.key).collect();
@@ -429,7 +439,8 @@ fn take_back_user_data_routes(job: &mut ExportJob) -> Vec<Key> {
         return lost;
     }
 
-    // A field has one route for each destination, so one that gives more than labels stays in the list.
+    // A field is in `lost` once for each destination. Only one occurrence is removed, so a field
+    // that sets labels and something else, as `kubelet-args` can, is still returned.
     let sources = job.plan.kubelet_sources.of_flag(LABELS);
     let with_labels: BTreeSet<Key> = sources.iter().filter_map(Key::holding).collect();
     for key in with_labels {
@@ -441,9 +452,11 @@ fn take_back_user_data_routes(job: &mut ExportJob) -> Vec<Key> {
     lost
 }
 
-/// Refuses the node's fields among `lost_fields`, which a managed group has no way to deliver.
+/// Reports an error for each of `lost_fields` that configures the node itself, since
+/// instance-manager's managed groups have no user data to deliver it in.
 fn refuse_lost_fields(job: &mut ExportJob, lost_fields: Vec<Key>) {
     for key in lost_fields {
+        // `on-failure` does nothing without commands, so it is only marked as not needed.
         if key.scope() == Scope::Node && key != Key::OnFailure {
             let reason = message![
                 key,

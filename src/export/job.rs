@@ -40,13 +40,15 @@ pub struct ExportJob<'a> {
     pub version_for_keys: Option<MajorMinor>,
 }
 
-/// Renders `text` for a target that has no variables. A hole becomes `<key>`, which happens only
-/// when an error already says that this key is missing.
+/// Renders `text` for a target that has no variables. A value that the tool would have to fill in
+/// is written as a placeholder such as `<cluster.endpoint>`. An error has already been reported for
+/// any such value.
 pub fn literal(text: &Text) -> String {
     text.fill(|hole: &Hole| format!("<{}>", hole.key()))
 }
 
-/// Says whether nodesmith worded this line of the comment at the top of an export.
+/// Returns true if `line` looks like one that nodesmith generates in the comment at the top of an
+/// export, such as `# Apply: ...`. The preset's own description does not count.
 pub fn is_header_line(line: &str) -> bool {
     let words = line.trim_start_matches(['#', ' ']);
     HEADER_LINES.iter().any(|start| words.starts_with(start))
@@ -77,8 +79,9 @@ impl<'a> ExportJob<'a> {
         }
     }
 
-    /// Renders `text` as the next value in the file of a tool that has no variables, and remembers
-    /// it. Returns `None` if the text is empty.
+    /// Renders a script or config as a string for a YAML export, or returns `None` if it is empty.
+    /// The text is also queued in `embedded_texts`, so calls must be in the order of the output
+    /// file.
     pub fn embed(&mut self, text: Text) -> Option<String> {
         let value = literal(&text);
         if value.is_empty() {
@@ -88,6 +91,7 @@ impl<'a> ExportJob<'a> {
         Some(value)
     }
 
+    /// Returns true if the export is only some keys, to paste into an existing node group.
     pub fn is_fragment(&self) -> bool {
         self.preset.export.fragment
     }
@@ -96,7 +100,7 @@ impl<'a> ExportJob<'a> {
         self.plan.user_data(self.preset.os, self.delivery)
     }
 
-    /// Records that each of `keys` was written to `destination`.
+    /// Records that each of the preset's fields `keys` was written to `destination` in the export.
     pub fn all_carried(&mut self, keys: &[Key], destination: &str) {
         for &key in keys {
             self.ledger.carried(key, destination);
@@ -113,8 +117,8 @@ impl<'a> ExportJob<'a> {
         keys.into_iter().filter(|key| self.is_given(*key)).collect()
     }
 
-    /// Returns a value that the tool cannot do without. If it is not set, this reports an error and
-    /// returns the placeholder `<key>`.
+    /// Returns `value`, the value of the preset's field `key`, which this tool needs. If it is
+    /// `None`, this reports an error and returns a placeholder such as `<cluster.name>`.
     pub fn require(&mut self, key: Key, value: Option<&str>) -> String {
         if let Some(value) = value {
             return value.to_owned();
@@ -133,8 +137,9 @@ impl<'a> ExportJob<'a> {
         format!("<{key}>")
     }
 
-    /// Returns the AMI id that the preset sets, if any, and records that it goes to `destination`.
-    /// The other image fields then choose nothing, so they are noted as unused.
+    /// Returns the preset's AMI id, if any, and records that it is written to the tool's key
+    /// `destination`. An id makes the release, variant and architecture fields redundant, so each
+    /// that is set gets a note.
     pub fn take_ami_id(&mut self, destination: &str) -> Option<&'a str> {
         let id = self.preset.group.ami_id.as_deref()?;
         self.ledger.carried(Key::AmiId, destination);
@@ -153,12 +158,14 @@ impl<'a> ExportJob<'a> {
         Some(id)
     }
 
-    /// Records that the image fields chose the AMI through `destination`.
+    /// Records that the preset's AMI release, OS release, variant and architecture take effect
+    /// through `destination` in the export.
     pub fn image_fields_carried(&mut self, destination: &str) {
         self.all_carried(&IMAGE_FIELDS, destination);
     }
 
-    /// Refuses an AMI release that is only partly named, for a tool that cannot look the rest up.
+    /// Reports an error if the preset pins only part of an AMI release version, such as `1.44.0`
+    /// for `1.44.0-244cd3a5`. It is for tools that cannot look up the rest.
     pub fn refuse_partial_release(&mut self) {
         if let Some(AmiRelease {
             eks_name: None,
@@ -190,8 +197,9 @@ impl<'a> ExportJob<'a> {
         name.unwrap_or_default()
     }
 
-    /// Returns the oldest version of the tool that takes everything in this export. It also adds a
-    /// note for each setting that an older version would drop.
+    /// Returns the oldest version of the target tool that supports this export's AMI, keys and
+    /// settings, or `None` if the target has no versions. Also adds a note for each setting that an
+    /// older version would silently ignore.
     pub fn needed_version(&mut self) -> Option<ToolVersion> {
         let target = self.delivery.target;
         let for_image = ToolVersion::for_image(target, &self.preset.image());
@@ -213,7 +221,8 @@ impl<'a> ExportJob<'a> {
         Some(needed)
     }
 
-    /// Returns the OS's settings, with those that the tool adds from its kubelet fields.
+    /// Returns the NodeConfig or Bottlerocket settings that the node ends up with. On Bottlerocket
+    /// that includes the ones that the tool derives from its own kubelet keys.
     fn os_settings(&self) -> json::Table {
         let mut settings = self.plan.settings.clone();
         if self.preset.os != Os::Bottlerocket {

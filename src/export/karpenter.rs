@@ -45,15 +45,15 @@ const REQUIREMENT_FIELDS: [&[Key]; 4] = [
     &[Key::InstanceTypes],
 ];
 
-/// Says how Karpenter gets the user data and the kubelet settings to a node.
+/// Describes to the planner how Karpenter gets the user data and the kubelet settings to a node.
 fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
     // Karpenter has no AMI family for Ubuntu.
     let is_custom = preset.os == Os::Ubuntu;
     Ok(delivery_in_family(preset, is_custom))
 }
 
-/// Returns the delivery for a class with `amiFamily: Custom`. Karpenter passes that user data on
-/// untouched, so it has to hold the whole bootstrap.
+/// Describes to the planner an EC2NodeClass with `amiFamily: Custom`. Karpenter passes its user
+/// data on untouched, so that has to do the whole bootstrap. Returns an error for Windows.
 /// <https://github.com/aws/karpenter-provider-aws/blob/v1.14.1/pkg/providers/amifamily/bootstrap/custom.go>
 fn delivery_in_a_custom_family(preset: &Preset) -> Result<Delivery, Finding> {
     // See `getOS` in
@@ -72,8 +72,9 @@ fn delivery_in_a_custom_family(preset: &Preset) -> Result<Delivery, Finding> {
     })
 }
 
-/// Returns Karpenter's delivery. `is_custom` means `amiFamily: Custom`, where our user data calls
-/// the bootstrap and has to repeat the settings that Karpenter would otherwise pass on.
+/// Describes to the planner which Karpenter keys hold each setting, and who bootstraps the node.
+/// `is_custom` means `amiFamily: Custom`: nodesmith's user data then bootstraps the node, and has
+/// to repeat the settings that Karpenter would otherwise pass to the kubelet.
 fn delivery_in_family(preset: &Preset, is_custom: bool) -> Delivery {
     let carrier = if is_custom {
         Carrier::FieldAndNode
@@ -92,6 +93,8 @@ fn delivery_in_family(preset: &Preset, is_custom: bool) -> Delivery {
         (TAINTS, carrier("the NodePool")),
     ]);
 
+    // Karpenter expects each node to register with this taint. With a custom family, adding it is
+    // up to the user data.
     let unregistered = Taint {
         key: label::UNREGISTERED.to_owned(),
         value: String::new(),
@@ -125,6 +128,7 @@ fn delivery_in_family(preset: &Preset, is_custom: bool) -> Delivery {
 fn write(job: &mut ExportJob) -> Output {
     job.report_needed_rights();
     let mut class = Table::new();
+    // nodesmith bootstraps the node only when the class has `amiFamily: Custom`.
     if job.delivery.caller.is_ours() {
         let reason = "the EC2NodeClass has amiFamily Custom, so the user data bootstraps the node instead of Karpenter";
         let help = "export again whenever the NodePool's labels, taints or kubelet settings change";
@@ -139,7 +143,8 @@ fn write(job: &mut ExportJob) -> Output {
     }
 }
 
-/// Completes `class` as keys to paste into the spec of an EC2NodeClass.
+/// Adds the kubelet settings and user data to `class`, and writes it as keys to paste into an
+/// existing EC2NodeClass. Labels and taints belong in the NodePool, so they get a warning.
 fn write_fragment(job: &mut ExportJob, mut class: Table) -> Output {
     put_node_keys(job, &mut class);
     job.add_extras_to_karpenter(&mut class, None);
@@ -193,29 +198,32 @@ fn kubernetes_object(api_version: &str, kind: &str, name: &str, spec: Table) -> 
     object
 }
 
-/// Tells the preview what an entry is, if its origin depends on what the preset leaves out or on
-/// its position in a list. Returns `None` for any other entry.
+/// Tells the wizard's preview which preset fields produced a YAML entry, in the cases where the
+/// entry's name is not enough to tell. Returns `None` for other entries, which use the general
+/// rules.
 pub fn special_meaning(job: &ExportJob, entry: EntryContext) -> Option<Meaning> {
     let preset = job.preset;
     let Preset { cluster, group, .. } = preset;
     let in_spec = entry.names.strip_prefix(&["spec"]).unwrap_or(entry.names);
 
-    // Where an id is missing, the cluster's name stands in a conventional name or a tag.
+    // A role, subnet or security group that the preset omits is derived from the cluster's name.
     let fields: &[Key] = match in_spec {
         [keys::ROLE] if group.role.is_none() => &[Key::ClusterName],
         [keys::SUBNET_TERMS] if group.subnets.is_empty() => &[Key::ClusterName],
         [keys::SECURITY_GROUP_TERMS] if cluster.security_group.is_none() => {
             &[Key::SecurityGroups, Key::ClusterName]
         }
+        // The `kubelet` line itself has no field. Each setting under it is linked separately.
         [CLASS_KUBELET] => &[],
         [CLASS_KUBELET, setting] => {
             return Some(Meaning::Value(job.plan.kubelet_sources.of_config(setting)));
         }
+        // A requirement is identified by its position in the list.
         [.., keys::REQUIREMENTS, _] => {
             let fields = REQUIREMENT_FIELDS.get(entry.earlier)?;
             return Some(Meaning::folded_unless_set(
                 preset,
-                "limits which instances are launched",
+                "Limits on which instances to launch",
                 fields,
             ));
         }
@@ -240,6 +248,7 @@ fn put_image(job: &mut ExportJob, class: &mut Table) {
     if term.get("id").is_none() {
         job.image_fields_carried(keys::AMI_TERMS);
     }
+    // `or_insert` keeps an `amiFamily: Custom` that is already there.
     if term.get("alias").is_none() {
         let family = job.preset.image().karpenter_family();
         class.entry(keys::AMI_FAMILY).or_insert(family.into());
@@ -250,6 +259,7 @@ fn put_image(job: &mut ExportJob, class: &mut Table) {
 /// Returns an AMI selector term such as `alias: al2023@latest`, and advises pinning a release.
 fn alias_term(job: &mut ExportJob) -> Value {
     let image = job.preset.image();
+    // Karpenter's Windows aliases support only `@latest`.
     if image.pinned.is_none() && image.os != Os::Windows {
         let fact = "the AMI alias ends in @latest, so Karpenter replaces every node whenever AWS releases a new AMI";
         let help = message!["pin a release with ", Key::AmiRelease];
@@ -373,6 +383,7 @@ fn cluster_name_for_messages(preset: &Preset) -> Message {
     }
 }
 
+/// Reports an error for each tag of the preset that Karpenter does not allow in an EC2NodeClass.
 fn refuse_reserved_tags(job: &mut ExportJob) {
     const RESERVED_PREFIXES: [&str; 4] = [
         "kubernetes.io/cluster",
@@ -395,6 +406,7 @@ fn refuse_reserved_tags(job: &mut ExportJob) {
     }
 }
 
+/// Reports an error for each label of the preset that Karpenter does not allow in a NodePool.
 fn refuse_reserved_labels(job: &mut ExportJob) {
     for key in job.plan.tool_settings.labels.keys() {
         let is_reserved = label::is_under(key, &["karpenter.sh", "karpenter.k8s.aws"])
@@ -413,7 +425,7 @@ fn refuse_reserved_labels(job: &mut ExportJob) {
     }
 }
 
-/// Writes the keys of the class that reach the node: local storage, kubelet settings and user data.
+/// Writes the instance store policy, kubelet settings and user data into the EC2NodeClass spec.
 fn put_node_keys(job: &mut ExportJob, class: &mut Table) {
     let plan = job.plan;
     let os = job.preset.os;
@@ -425,7 +437,7 @@ fn put_node_keys(job: &mut ExportJob, class: &mut Table) {
         // Here Karpenter passes on only one DNS address, and this call refuses a longer list.
         job.single_dns_address();
     }
-    review_eviction_signals(job);
+    check_eviction_signals(job);
     put_unless_empty(
         class,
         CLASS_KUBELET,
@@ -441,18 +453,20 @@ fn put_node_keys(job: &mut ExportJob, class: &mut Table) {
     put_unless_empty(class, CLASS_USER_DATA, job.embed(user_data));
 }
 
-/// Refuses eviction settings that the kubelet takes and an EC2NodeClass does not.
-fn review_eviction_signals(job: &mut ExportJob) {
+/// Reports an error if the kubelet's eviction settings would be rejected in an EC2NodeClass.
+fn check_eviction_signals(job: &mut ExportJob) {
     let Some(reason) = eviction_fault(&job.plan.tool_settings.config) else {
         return;
     };
+    // Three fields can hold eviction settings. Report the error at the first that is set.
     let given = job.given([Key::KubeletArgs, Key::KubeletConfig]);
     let key = given.first().copied().unwrap_or(Key::Bottlerocket);
     job.ledger
         .refuse(key, reason, "remove that signal from the eviction settings");
 }
 
-/// Says why Karpenter would reject the eviction settings in the kubelet's `config`, if it would.
+/// Returns the reason why Karpenter would reject the eviction settings in the kubelet's `config`,
+/// or `None` if it accepts them.
 fn eviction_fault(config: &Table) -> Option<String> {
     for signal in signals_in(config, "evictionSoftGracePeriod") {
         if !signals_in(config, "evictionSoft").any(|soft| soft == signal) {

@@ -6,7 +6,8 @@ use crate::preset::Update;
 use crate::tools::updates::{Aspect, Manager};
 
 impl Export {
-    /// Returns the service or tool that manages a group in this AMI mode, as this export writes it.
+    /// Returns what is in charge of updating the nodes once this export is applied in the AMI mode
+    /// `mode`: EKS, Auto Scaling, CloudFormation or a tool such as Karpenter.
     pub fn manager(&self, mode: AmiMode) -> Manager {
         let stack = &self.preset.export.stack;
         let is_managed = mode.is_managed_group();
@@ -33,7 +34,8 @@ impl Export {
         }
     }
 
-    /// Says in words what applying changed user data does to the nodes that are running.
+    /// Returns a phrase that tells the operator what happens to running nodes when changed user
+    /// data is applied.
     pub fn fate_of_nodes(&self) -> &'static str {
         let manager = self.manager(self.preset.mode);
         manager.describe_effect(manager.effect_of(Aspect::UserData))

@@ -15,7 +15,8 @@ use super::{Export, exporter_for, sketch_and_extract};
 use crate::finding::KeyPath;
 use crate::preset::Document;
 
-/// Every line of the export is shown or counted in a fold, except blank lines of our own.
+/// An export as the wizard's preview shows it: the operator's own lines in full, and nodesmith's
+/// boilerplate collapsed into captioned folds. Only nodesmith's blank lines are left out.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct ExportOutline {
     pub lines: Vec<OutlineLine>,
@@ -42,7 +43,7 @@ pub enum OutlineLine {
     /// A part of the scaffolding.
     Folded {
         indent: usize,
-        /// What the folded lines do, as a short phrase in lower case.
+        /// What the folded lines do, as a short caption.
         purpose: String,
         /// The number of lines that the fold stands for.
         count: usize,
@@ -53,7 +54,8 @@ pub enum OutlineLine {
     },
 }
 
-/// Returns the sketch and its outline, from one writing. The outline is empty if the export is.
+/// Exports a preset without running the lint rules, and also returns the folded view of the text
+/// for the wizard's preview. That view is empty if the export is.
 pub fn sketch_with_outline(document: &Document) -> (Export, ExportOutline) {
     sketch_and_extract(document, exporter_for, |output, job| {
         let preset = job.preset;

@@ -28,21 +28,22 @@ impl ExportJob<'_> {
         ids::partition(self.preset.cluster.region.as_deref().unwrap_or_default())
     }
 
-    /// Returns the policies that every node needs, by name, and then the preset's, by name or ARN.
-    /// It records that they go to `destination`.
+    /// Returns all managed IAM policies for the node role: the standard ones by name, and then the
+    /// preset's by name or ARN. Records that the preset's policies are written to `destination`.
     pub fn managed_policies(&mut self, destination: &str) -> Vec<String> {
         self.ledger.carried(Key::Policies, destination);
         policies::all(self.preset)
     }
 
-    /// Returns the preset's policies, less those that the role has anyway. It records that they go
-    /// to `destination`.
+    /// Returns the preset's IAM policies, without the standard ones that every node role gets.
+    /// Records that they are written to `destination` in the export.
     pub fn added_policies(&mut self, destination: &str) -> Vec<String> {
         self.ledger.carried(Key::Policies, destination);
         policies::added(self.preset)
     }
 
-    /// Returns the grants that let a node read what the preset fetches at boot, one for each action.
+    /// Returns the IAM statements that let a node read the S3 objects and SSM parameters that the
+    /// preset fetches at boot, with one statement for each action.
     pub fn read_grants(&self, partition: &str) -> Vec<Grant> {
         let rights = self.preset.rights().into_iter().map(|(_, right)| right);
         let distinct: BTreeSet<Right> = rights.collect();
@@ -61,7 +62,9 @@ impl ExportJob<'_> {
         grants
     }
 
-    /// Returns the grants for the role's inline policy, which are those that no AWS policy covers.
+    /// Returns the statements for the node role's inline IAM policy: those for the VPC CNI on an
+    /// IPv6 cluster, and those for what the preset fetches at boot. No AWS managed policy covers
+    /// these.
     pub fn inline_grants(&mut self, partition: &str) -> Vec<Grant> {
         let mut grants = Vec::new();
         if self.preset.cluster.is_ipv6() {
@@ -81,8 +84,10 @@ impl ExportJob<'_> {
         grants
     }
 
-    /// Tells the operator which rights the nodes' role needs, for an export that does not create it.
+    /// Warns about the IAM policies and permissions that the operator has to add to the node role
+    /// by hand. It is for exports that cannot add them.
     pub fn report_needed_rights(&mut self) {
+        // If the ledger has a record for the policies, the export has already attached them.
         if self.is_given(Key::Policies) && !self.ledger.has_route(Key::Policies) {
             let task = format!(
                 "attach {} to the node role yourself",
@@ -106,8 +111,9 @@ impl ExportJob<'_> {
         }
     }
 
-    /// Records that the tool always maps the nodes' role to the cluster, with `detail` as the
-    /// route. If the preset asks for no access entry, `warning` is reported instead.
+    /// Handles `access-entry` for a tool that always gives the node role access to the cluster
+    /// itself. If the preset turns the entry off, this reports `warning`. Otherwise it records the
+    /// field as not needed, with `detail` as the reason.
     pub fn leave_role_mapping_to_the_tool(&mut self, detail: &str, warning: &str) {
         if self.preset.group.access_entry == Some(false) {
             let task = message![
@@ -120,13 +126,14 @@ impl ExportJob<'_> {
         }
     }
 
-    /// Says whether the export has to write an access entry for the nodes' role, and records that it
-    /// goes to `destination`. If the entry is left to the operator, a warning says so.
+    /// Returns true if the export has to create an EKS access entry for the node role, and then
+    /// records that it is written to `destination`. If the operator has to create it instead, this
+    /// warns.
     pub fn needs_access_entry(&mut self, destination: &str) -> bool {
         let Preset {
             os, mode, group, ..
         } = self.preset;
-        // EKS maps a managed group's role itself, but takes every custom AMI for Linux.
+        // EKS creates a managed group's entry itself, but assumes that any custom AMI is Linux.
         let is_custom_windows = *os == Os::Windows && *mode == AmiMode::Custom;
         if mode.is_managed_group() && !is_custom_windows {
             if self.is_given(Key::AccessEntry) {

@@ -13,7 +13,9 @@ use crate::tools::key::{ToolKey, ValueType, WrittenBy};
 use crate::tools::{KeySection, Tool};
 
 impl ExportJob<'_> {
-    /// Puts into `table` each key of the section whose value follows from its row alone.
+    /// Writes into `table` the simple keys of `section`, which is a list of a tool's keys from
+    /// `src/tools`. A simple key (`WrittenBy::Row`) gets its value from the preset with no code in
+    /// the exporter.
     pub fn put_rows(&mut self, table: &mut Table, section: &KeySection) {
         for key in section.keys {
             if key.writing == WrittenBy::Row {
@@ -22,7 +24,8 @@ impl ExportJob<'_> {
         }
     }
 
-    /// Puts a value that the exporter has worked out into `table`, under the section's key for `field`.
+    /// Writes `value` into `table`, under the key that the tool uses for the preset's `field`, and
+    /// records where the field went. Does nothing if `section` has no such key for this preset.
     pub fn put_field(
         &mut self,
         table: &mut Table,
@@ -39,8 +42,9 @@ impl ExportJob<'_> {
         self.ledger.carried(field, section.destination_name(key));
     }
 
-    /// Writes the keys of a section as HCL. `role_arn` is the expression for the ARN of the nodes' role,
-    /// for a section that has a key for it.
+    /// Writes the keys of `section`, a list of a Terraform resource's or module's keys, as HCL.
+    /// Keys that the exporter handles in its own code are skipped. `role_arn` is the expression for
+    /// the node role's ARN, if the section has a key for it.
     pub fn set_rows(
         &mut self,
         writer: &mut HclWriter,
@@ -56,7 +60,7 @@ impl ExportJob<'_> {
             } else if key.writing == WrittenBy::Expression
                 && let Some(expression) = self.expression_for_key(section, key, root, role_arn)
             {
-                // The null keeps the key's position, and the expression is written in its stead.
+                // The null reserves the key's position. `set_nested` writes the expression there.
                 self.put_key(&mut table, key, Value::Null);
                 expressions.insert(key.innermost_name(), expression);
             }
@@ -73,8 +77,8 @@ impl ExportJob<'_> {
         }
     }
 
-    /// Returns the Terraform expression for a key, and records the routes of the key's fields.
-    /// Returns `None` if the key is to be left out.
+    /// Returns the Terraform expression for the tool's `key`, and records that the preset fields
+    /// behind it are written there. Returns `None` if the key should be left out.
     fn expression_for_key(
         &mut self,
         section: &KeySection,
@@ -85,7 +89,7 @@ impl ExportJob<'_> {
         if !key.applies_to(self.preset) {
             return None;
         }
-        // Whoever looks the role up or makes it has recorded its route.
+        // The code that creates or looks up the role has already recorded this field.
         if key.field == Some(Key::Role) {
             return role_arn.map(str::to_owned);
         }
@@ -96,8 +100,10 @@ impl ExportJob<'_> {
         root.expression_for(key.field?)
     }
 
-    /// Puts one key into `table` if it applies to the preset, and records its field's route.
+    /// Writes the tool's `key` into `table` with its value from the preset, and records where that
+    /// preset field went. A key that does not apply to this preset is skipped.
     fn put_row(&mut self, table: &mut Table, section: &KeySection, key: &'static ToolKey) {
+        // A key that holds other keys is created empty, and later calls fill it.
         if let Some(empty_table) = key.empty_table_for(self.preset) {
             self.put_key(table, key, empty_table);
         }
@@ -119,7 +125,8 @@ impl ExportJob<'_> {
         }
     }
 
-    /// Puts a value under the key, and notes which version of the tool the key needs.
+    /// Writes `value` into `table` at the path of the tool's `key`, and raises the minimum version
+    /// of the tool if that key needs a newer one.
     fn put_key(&mut self, table: &mut Table, key: &ToolKey, value: Value) {
         let is_put = key.put(table, value, self.preset.os);
         debug_assert!(is_put, "no row above `{}` starts its table", key.path);

@@ -24,6 +24,7 @@ pub struct Size {
 
 /// Returns the size of the user data, and reports it if it is over EC2's limit or may be.
 pub fn measure(job: &mut ExportJob) -> Size {
+    // `certain` counts only the known text. `bytes` adds estimates for values filled in later.
     let whole = job.user_data().then(job.plan.call.clone());
     let certain = whole.fill(|_| String::new()).len();
 
@@ -51,7 +52,8 @@ pub fn measure(job: &mut ExportJob) -> Size {
     Size { bytes, is_estimate }
 }
 
-/// Reports `finding` at the largest field, with help that names the largest few.
+/// Reports `finding`, which says that the user data is too large, at the preset's largest field.
+/// Its help lists the largest few fields with their sizes.
 fn report_with_largest_pieces(job: &mut ExportJob, finding: Finding) {
     let pieces = largest_pieces(job.preset);
     let names = pieces
@@ -76,7 +78,8 @@ fn report_with_largest_pieces(job: &mut ExportJob, finding: Finding) {
         .push(finding.help(help).at_key(largest_field));
 }
 
-/// Estimates how many bytes the values take that are later filled into the holes of `text`.
+/// Estimates the total bytes of the values that the tool later fills into `text`, such as the
+/// cluster's certificate.
 fn holes_length(text: &Text) -> usize {
     text.holes().map(|hole| hole.usual_length()).sum()
 }
@@ -163,6 +166,7 @@ fn inline_size(work: &Work) -> usize {
             ..
         }) => bytes.len(),
         Work::Command(command) => command.script.as_ref().map_or(0, String::len),
+        // Other steps add only a short line, such as a package's name or a URL.
         _ => 0,
     }
 }

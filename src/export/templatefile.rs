@@ -24,8 +24,8 @@ const CLUSTER_VARIABLES: [(Hole, &str); 5] = [
     (Hole::DnsAddress, "cluster_dns_ip"),
 ];
 
-/// Returns the name of the template variable that fills a hole. An operator's variable gets the
-/// prefix `env_` if a cluster variable has the same name.
+/// Returns the name of the `templatefile()` variable for a placeholder, such as `cluster_endpoint`.
+/// A variable that the preset defines gets the prefix `env_` if it would clash with one of those.
 fn variable_name(hole: &Hole) -> String {
     if let Hole::Variable(variable) = hole {
         let is_taken = CLUSTER_VARIABLES.iter().any(|(_, name)| name == variable);
@@ -33,6 +33,7 @@ fn variable_name(hole: &Hole) -> String {
         return format!("{prefix}{variable}");
     }
 
+    // The placeholders that are not in this list occur only in CloudFormation exports.
     CLUSTER_VARIABLES
         .iter()
         .find(|(cluster_hole, _)| cluster_hole == hole)
@@ -40,7 +41,8 @@ fn variable_name(hole: &Hole) -> String {
         .to_owned()
 }
 
-/// Returns the expression that the template has in a hole.
+/// Returns the expression that the template interpolates for a placeholder. A variable that the
+/// preset defines is passed in base64, so that no value can break the script's quoting.
 pub fn expression(hole: &Hole) -> String {
     match hole {
         Hole::Variable(_) => format!("base64encode({})", variable_name(hole)),
@@ -80,7 +82,8 @@ fn write(job: &mut ExportJob) -> Output {
     Output::raw(template)
 }
 
-/// Returns the Terraform that fills in the template `file`, with the declarations that it needs.
+/// Returns example Terraform that calls `templatefile()` on `file` with `variables`, followed by
+/// the variable and data blocks that the call needs.
 fn example_call(file: &str, variables: &BTreeMap<String, String>, root: ExportedRoot) -> String {
     let assignments = variables
         .iter()

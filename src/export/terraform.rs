@@ -26,7 +26,8 @@ pub const EXPORTER: Exporter = Exporter { delivery, write };
 
 pub const APPLY: &str = "Apply: terraform init && terraform apply";
 
-/// Returns the delivery of raw user data, with labels and taints on the managed group's resource.
+/// Describes to the planner how plain Terraform gets settings to a node: as user data in a launch
+/// template, with a managed group's labels and taints on its `aws_eks_node_group`.
 fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
     let raw = userdata::delivery(preset)?;
     // A fragment holds only user data, so it has no group to put labels and taints on.
@@ -61,15 +62,16 @@ fn write(job: &mut ExportJob) -> Output {
     root.file(job, out)
 }
 
-/// Tells the preview what an entry is, if the table of keys cannot: the local that holds the user
-/// data, whose name varies, and the first `tag` block, which is the cluster's.
+/// Tells the wizard's preview how to show two HCL entries: the local that holds the user data, and
+/// the Auto Scaling group's first `tag` block, which is the cluster tag and is collapsed. Returns
+/// `None` for other entries, which use the general rules.
 pub fn special_meaning(job: &ExportJob, entry: EntryContext) -> Option<Meaning> {
     match entry.names {
         ["locals", name] if *name == ExportedRoot::new(job.preset).user_data_name() => {
             Some(Meaning::EmbeddedText)
         }
         [keys::AUTO_SCALING_TYPE, keys::TAG] if entry.earlier == 0 => {
-            let phrase = "tags the nodes with the cluster name";
+            let phrase = "Tags with the cluster's name";
             Some(Meaning::folded(job.preset, phrase, &[Key::ClusterName]))
         }
         _ => None,
@@ -101,6 +103,7 @@ fn write_launch_template(
 ) {
     let Preset { mode, group, .. } = job.preset;
     let image = match mode {
+        // EKS picks the AMI.
         AmiMode::Managed => None,
         AmiMode::Custom | AmiMode::SelfManaged => Some(root.ami_id(job, keys::IMAGE_ID)),
     };
@@ -115,7 +118,7 @@ fn write_launch_template(
         }
         job.set_rows(template, &MACHINE, root, None);
 
-        // A managed group does not pass its own tags on.
+        // A managed group does not pass its own tags on to its instances and volumes.
         if !group.tags.is_empty() {
             for resource in ["instance", "volume"] {
                 template.block(keys::TAG_SPECIFICATIONS, |specification| {

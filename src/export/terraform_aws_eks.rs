@@ -29,7 +29,9 @@ const TOOL: &str = "the module";
 /// The module sorts its parts as text, so an eleventh would run third. One of the ten is its own.
 const MOST_PARTS: usize = 9;
 
-/// Says which of the module's inputs take the user data on this OS, and who calls the bootstrap.
+/// Describes to the planner which inputs of the terraform-aws-eks module hold the user data on this
+/// OS, and who calls the bootstrap. Returns an error for an AMI type that the module does not
+/// support.
 fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
     let is_managed = preset.mode == AmiMode::Managed;
     if is_managed && Interface::TemplateAmiTypes.rejects_ami_type(&preset.image()) {
@@ -80,14 +82,15 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
     }))
 }
 
-/// Returns the delivery for a group that has `enable_bootstrap_user_data` on, although EKS would
-/// bootstrap it too.
+/// Describes to the planner an existing group that has `enable_bootstrap_user_data` on. The module
+/// then writes the cluster's settings, even where EKS would bootstrap the node too.
 fn delivery_with_module_bootstrap(preset: &Preset) -> Result<Delivery, Finding> {
     delivery(preset).map(leave_cluster_settings_to_the_module)
 }
 
-/// Adjusts a delivery for Bottlerocket, where the module opens `[settings.kubernetes]` and writes
-/// the cluster's settings. Repeating a key or a table would not be valid TOML.
+/// Tells the planner that on Bottlerocket the terraform-aws-eks module writes the
+/// `[settings.kubernetes]` header and the cluster's settings. Repeating either would be invalid
+/// TOML.
 fn leave_cluster_settings_to_the_module(delivery: Delivery) -> Delivery {
     Delivery {
         passes_setting: |key| !is_about_the_cluster(key),
@@ -96,7 +99,8 @@ fn leave_cluster_settings_to_the_module(delivery: Delivery) -> Delivery {
     }
 }
 
-/// Returns the OS whose template the module renders. It has none for Ubuntu, which takes AL2's.
+/// Returns the OS whose user data template the terraform-aws-eks module renders. It has no template
+/// for Ubuntu, so AL2's is used.
 fn template_os(os: Os) -> Os {
     if os == Os::Ubuntu { Os::Al2 } else { os }
 }
@@ -140,7 +144,7 @@ fn write_fragment(job: &mut ExportJob) -> Output {
 fn write_module_call(job: &mut ExportJob) -> Output {
     let mut root = ExportedRoot::new(job.preset);
     let mut out = HclWriter::default();
-    let role = RoleExpressions::write_unless_the_module_can(job, &mut root, &mut out);
+    let role = RoleExpressions::write_unless_module_creates_role(job, &mut root, &mut out);
 
     let submodule = if job.preset.mode.is_managed_group() {
         "eks-managed-node-group"
@@ -167,8 +171,9 @@ fn write_module_call(job: &mut ExportJob) -> Output {
     root.file(job, out)
 }
 
-/// Tells the preview what an entry is, if the module's table of keys cannot. Outside Bottlerocket,
-/// `bootstrap_extra_args` is one line that holds the values of all the bootstrap call's fields.
+/// Tells the wizard's preview which preset fields produced `bootstrap_extra_args`, which outside
+/// Bottlerocket is one line with all the bootstrap arguments. Other entries are treated as in plain
+/// Terraform.
 pub fn special_meaning(job: &ExportJob, entry: EntryContext) -> Option<Meaning> {
     if entry.names.last() == Some(&BOOTSTRAP_EXTRA_ARGS) && job.preset.os != Os::Bottlerocket {
         let sources = job.plan.call.origins().flat_map(|origin| origin.keys());
@@ -181,6 +186,7 @@ pub fn special_meaning(job: &ExportJob, entry: EntryContext) -> Option<Meaning> 
 fn set_capacity(job: &mut ExportJob, root: &mut ExportedRoot, call: &mut HclWriter) {
     let group = &job.preset.group;
     job.set_rows(call, &CAPACITY, root, None);
+    // A managed group has plain inputs for instance types and Spot, which are now written.
     if job.preset.mode.is_managed_group() {
         return;
     }
@@ -204,7 +210,8 @@ fn set_capacity(job: &mut ExportJob, root: &mut ExportedRoot, call: &mut HclWrit
     );
 }
 
-/// Passes `role` to the module, or configures the role that the module creates if there is none.
+/// Passes the node `role` to the terraform-aws-eks module. If it is `None`, the module creates the
+/// role, and this sets that role's name and policies.
 fn set_role(
     job: &mut ExportJob,
     root: &mut ExportedRoot,
@@ -216,6 +223,7 @@ fn set_role(
         return;
     };
 
+    // A self-managed group is given the instance profile, and a managed group the role itself.
     if let Some(profile) = &role.profile_arn {
         call.set(keys::CREATE_PROFILE, false);
         call.set(keys::PROFILE_ARN, role.after_prerequisites(profile));
@@ -282,6 +290,7 @@ fn set_node_inputs(job: &mut ExportJob, root: &mut ExportedRoot, call: &mut HclW
     if let Some(ami_type) = image.ami_type() {
         call.set(keys::AMI_TYPE_KEY, hcl::string(&ami_type));
     }
+    // EKS does not bootstrap a custom AMI, so the module has to.
     if *mode == AmiMode::Custom {
         call.set(keys::BOOTSTRAP_SWITCH, true);
     }
@@ -307,6 +316,7 @@ fn set_user_data(job: &mut ExportJob, root: &mut ExportedRoot, call: &mut HclWri
     match job.preset.os {
         Os::Al2023 => set_cloud_init_parts(job, root, call),
         Os::Bottlerocket if job.delivery.opens_kubernetes_table => {
+            // The module has already written this header, and TOML does not allow it twice.
             let settings = plan
                 .config
                 .clone()

@@ -18,7 +18,7 @@ use crate::preset::{Document, Key, Origin, Source};
 
 pub type OsAndMode = (Os, AmiMode);
 
-/// Returns every OS in every AMI mode that it has.
+/// Returns every valid pair of an OS and an AMI mode. The tests call such a pair a cell.
 pub fn cells() -> impl Iterator<Item = OsAndMode> {
     let mut cells = Vec::new();
     for &os in Os::ALL {
@@ -31,12 +31,13 @@ pub fn cells() -> impl Iterator<Item = OsAndMode> {
     cells.into_iter()
 }
 
-/// Returns every pair of a cell and a target.
+/// Returns every combination of an OS, an AMI mode and an export target.
 fn every_export() -> impl Iterator<Item = (OsAndMode, Target)> {
     cells().flat_map(|cell| Target::ALL.iter().map(move |target| (cell, *target)))
 }
 
-/// Returns a copy of the document in which each field is set as if its text had been typed.
+/// Returns a copy of the preset with `fields` set from text, as if entered in the wizard. An empty
+/// text unsets the field.
 pub fn with(document: &Document, fields: &[(Key, &str)]) -> Document {
     let mut document = document.clone();
     for (key, typed) in fields {
@@ -45,7 +46,8 @@ pub fn with(document: &Document, fields: &[(Key, &str)]) -> Document {
     document
 }
 
-/// Returns a preset with no options, and with every value that the target needs in this cell.
+/// Returns a minimal valid preset for this OS, AMI mode and target. It has the cluster's details
+/// and whatever else the target requires, but no commands or kubelet settings.
 pub fn complete((os, mode): OsAndMode, target: Target) -> Document {
     let origin = Origin {
         name: "workers".to_owned(),
@@ -91,7 +93,8 @@ fn errors(export: &Export) -> Vec<String> {
 }
 
 #[test]
-fn there_are_fourteen_cells() {
+fn there_are_fourteen_pairs_of_os_and_ami_mode() {
+    // Five OSes have three modes each, except that Ubuntu has no `managed`.
     assert_eq!(cells().count(), 14);
 }
 

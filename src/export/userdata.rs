@@ -17,13 +17,13 @@ pub const BASE64: Exporter = Exporter {
     write: write_base64,
 };
 
-/// Returns the delivery for user data that goes into a launch template as it is.
+/// Describes to the planner user data that goes into a launch template unchanged.
 pub fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
     Ok(Delivery::raw(preset.export.to, preset.mode))
 }
 
-/// Returns the user data for an export that holds nothing else. It reports the rights that the
-/// nodes' role needs, and adds a note if the user data is empty.
+/// Returns the user data for an export that holds nothing else. Also warns about IAM permissions
+/// that the operator has to grant, and adds a note if the nodes need no user data.
 pub fn user_data(job: &mut ExportJob) -> Text {
     job.report_needed_rights();
 

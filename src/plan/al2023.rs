@@ -24,14 +24,15 @@ const CLUSTER_KEYS: [(&str, Hole); 4] = [
 
 const STORAGE_STRATEGY: &str = "instance.localStorage.strategy";
 
-/// Fills in the plan's script and its NodeConfig.
+/// Plans an AL2023 node: a script that runs the operator's commands, and a nodeadm NodeConfig with
+/// all other settings.
 pub fn plan(job: &mut Job, kubelet: Kubelet) {
     cloud_init::add_extra_parts(job);
     job.plan.script = systemd::script(job, Vec::new());
 
     let bootstrap = &job.preset.bootstrap;
     let mut spec = bootstrap.nodeconfig.clone();
-    record_pass_through(job, &spec);
+    register_raw_config(job, &spec);
     if let Some(config) = &bootstrap.containerd_config {
         set_from_field(
             job,
@@ -71,14 +72,15 @@ fn add_kubelet_settings(job: &mut Job, spec: &mut Table, mut kubelet: Kubelet) -
     flags
 }
 
-/// Tells the ledger and the node about the NodeConfig `spec` that the operator typed in the preset.
-fn record_pass_through(job: &mut Job, spec: &Table) {
+/// Registers `spec`, the raw NodeConfig from the preset's `bootstrap.nodeconfig`. It is recorded as
+/// exported, and added to the model of the node that the lint rules check.
+fn register_raw_config(job: &mut Job, spec: &Table) {
     if job.preset.given_fields.contains(&Key::NodeConfig) {
         let destination = format!("the NodeConfig in {}", job.slots().config);
         job.ledger.carried(Key::NodeConfig, destination);
     }
 
-    // A key that another field of the preset replaces never reaches the node.
+    // Leave out the keys that a dedicated preset field overrides, since they never reach the node.
     let mut effective = spec.clone();
     if job.delivery.caller.is_ours() {
         for (name, hole) in CLUSTER_KEYS {
@@ -108,12 +110,12 @@ fn add_local_storage(job: &mut Job, spec: &mut Table) {
     set_from_field(job, spec, STORAGE_STRATEGY, strategy, Key::LocalStorage);
 }
 
-/// Sets the NodeConfig's `key` to the `value` of a preset's `field`. The field beats the same key in
-/// the NodeConfig that the operator typed.
+/// Sets the dotted `key` of the NodeConfig's `spec` to `value`, which comes from the preset's
+/// `field`. Warns if this overrides a different value in the preset's raw `bootstrap.nodeconfig`.
 fn set_from_field(job: &mut Job, spec: &mut Table, key: &str, value: &str, field: Key) {
     if json::get(spec, key).is_some_and(|typed| typed != value) {
         job.ledger
-            .overridden(&pass_through_path(key), key, &field.path(), "its own value");
+            .overridden(&raw_config_path(key), key, &field.path(), "its own value");
     }
 
     let destination = format!("{key} of the NodeConfig in {}", job.slots().config);
@@ -121,17 +123,19 @@ fn set_from_field(job: &mut Job, spec: &mut Table, key: &str, value: &str, field
     json::put(spec, key, value);
 }
 
-/// Returns the path in the preset at which the operator would type this dotted key of the NodeConfig.
-fn pass_through_path(key: &str) -> KeyPath {
+/// Returns the preset path for a dotted NodeConfig key: `cluster.name` gives
+/// `bootstrap.nodeconfig.cluster.name`.
+fn raw_config_path(key: &str) -> KeyPath {
     Key::NodeConfig.path().join(KeyPath::dotted(key).segments())
 }
 
 /// Writes the NodeConfig as YAML. The text is empty if the NodeConfig would say nothing.
 fn write_node_config(job: &mut Job, mut spec: Table, flags: &[Flag]) -> Text {
     let mut body = Text::default();
+    // Neither EKS nor the tool supplies the cluster's details, so this NodeConfig has to.
     if job.delivery.caller.is_ours() {
         let mut cluster = json::take_table(&mut spec, "cluster");
-        let cluster_path = pass_through_path("cluster");
+        let cluster_path = raw_config_path("cluster");
         body.push("  cluster:\n");
         for (name, hole) in CLUSTER_KEYS {
             let value = job.take_cluster_value(hole, &mut cluster, name, &cluster_path);
@@ -149,8 +153,9 @@ fn write_node_config(job: &mut Job, mut spec: Table, flags: &[Flag]) -> Text {
         .then(body)
 }
 
-/// Writes `table`, which stands at `parent` below `spec`, as YAML. Each entry is marked with the
-/// fields of the preset that it came from.
+/// Writes part of the NodeConfig as YAML, labelling each entry with the preset fields that it came
+/// from, for the wizard's preview. `parent` is the path of `table` below `spec`, and `flags` are
+/// the items of `kubelet.flags`.
 fn write_entries(job: &Job, parent: &[&str], table: &Table, flags: &[Flag]) -> Text {
     let preset = job.preset;
     let kubelet_sources = &job.plan.kubelet_sources;
@@ -161,6 +166,7 @@ fn write_entries(job: &Job, parent: &[&str], table: &Table, flags: &[Flag]) -> T
     entry::with_origins(&parts, &mut |path| {
         let path_in_spec = [parent, path].concat();
         let fields = match path_in_spec.as_slice() {
+            // The list gets no label of its own, so that each flag can have one.
             ["kubelet", "flags"] => return None,
             ["kubelet", "flags", LIST_ITEM] => {
                 kubelet_sources.of_flag(&remaining_flags.next()?.name)

@@ -34,9 +34,12 @@ pub fn single_quoted(value: Text) -> Text {
 }
 
 impl Job<'_> {
-    /// Adds the preset's `bootstrap-args` to `options`, so that each option appears once.
+    /// Adds the preset's `bootstrap-args` to `options`, the arguments generated so far for the
+    /// bootstrap script. `slot` names the part of the export that they go in, and `quote` quotes a
+    /// value for the node's shell.
     ///
-    /// An option that is already in `options` wins. Among the preset's repeats, the last one wins.
+    /// Each option appears once. A generated option wins over the preset's, and a later one wins
+    /// over an earlier one. A losing value that differs gets a warning.
     pub(super) fn add_bootstrap_args(
         &mut self,
         options: &mut Vec<QuotedOption>,
@@ -60,8 +63,10 @@ impl Job<'_> {
                         .report(repeated_option(argument, lost_to_a_field).at_key(path));
                     continue;
                 }
+                // The same value twice is harmless. Link it to both fields in the preview.
                 *winner = std::mem::take(winner).also_value_of(path);
             } else {
+                // Inserting at a fixed position restores the preset's order.
                 options.insert(generated_count, QuotedOption::new(&argument.option, value));
             }
             self.ledger.carried(

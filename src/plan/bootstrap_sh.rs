@@ -27,11 +27,13 @@ const ADD_FLAGS: &str = include_str!("templates/add-kubelet-flags.sh");
 const EKSCTL_HELPER: &str =
     "# shellcheck source=/dev/null\nsource /var/lib/cloud/scripts/eksctl/bootstrap.helper.sh\n";
 
-/// Fills in the plan's script, and gets the preset's settings to `bootstrap.sh`.
+/// Plans an AL2 or Ubuntu node: a script that runs the operator's commands, and gets the preset's
+/// settings to `/etc/eks/bootstrap.sh`.
 pub fn plan(job: &mut Job, mut kubelet: Kubelet) {
     cloud_init::add_extra_parts(job);
 
     let os = job.preset.os;
+    // If EKS or a tool writes the call, our options get in by editing bootstrap.sh on the node.
     let is_patched = matches!(job.delivery.caller, Caller::EksOrTool(_));
     let slot = if is_patched {
         job.slots().script
@@ -39,22 +41,26 @@ pub fn plan(job: &mut Job, mut kubelet: Kubelet) {
         job.slots().call
     };
 
-    // Ubuntu's script passes the address as a flag, and a second flag would only add to it.
+    // A patched AL2 script gets the DNS address as a kubelet flag. Otherwise it has to be
+    // `--dns-cluster-ip`: Ubuntu's script sets the flag itself, and a second one would only add to
+    // it.
     let dns_address = if !is_patched || os == Os::Ubuntu {
         take_dns_address(job, &mut kubelet, slot)
     } else {
         None
     };
     let mut options = cluster_options(job, dns_address.as_deref());
+    // Stop bootstrap.sh from working out a max-pods value of its own.
     if kubelet.get(MAX_PODS).is_some() && !is_patched {
         options.push(QuotedOption::new("--use-max-pods", "false"));
     }
     add_preset_options(job, &mut options, slot);
 
-    raise_to_flags(&mut kubelet, os);
+    force_contested_settings_to_flags(&mut kubelet, os);
     let flags_slot = job.delivery.flags_field.unwrap_or(slot);
     let (mut flags, config) =
         kubelet.into_flags_and_config(os, flags_slot, job.slots().script, job.ledger);
+    // The tool has a key for kubelet flags, so they go there and not in our script.
     if job.delivery.flags_field.is_some() {
         job.plan.tool_settings.flags = std::mem::take(&mut flags);
     }
@@ -67,8 +73,9 @@ pub fn plan(job: &mut Job, mut kubelet: Kubelet) {
     job.plan.script = systemd::script(job, sections);
 }
 
-/// Gets `options` and `flags` to `bootstrap.sh` in the way that its caller allows. Returns what
-/// our script has to do for that, which may be nothing.
+/// Gets `options` and the kubelet's `flags` to `bootstrap.sh`, in a way that depends on who calls
+/// it. Returns the lines to append to nodesmith's main script. A separate bootstrap script, or
+/// arguments for the tool's own call, are stored in `job.plan.call`.
 fn deliver_options(
     job: &mut Job,
     mut options: Vec<QuotedOption>,
@@ -104,7 +111,8 @@ fn deliver_options(
     }
 }
 
-/// Takes the DNS address out of the kubelet's settings, so that `--dns-cluster-ip` can pass it.
+/// Removes the cluster DNS address from the kubelet's settings and returns it, to be passed as
+/// bootstrap.sh's `--dns-cluster-ip`. `slot` names the part of the export that it goes in.
 fn take_dns_address(job: &mut Job, kubelet: &mut Kubelet, slot: &str) -> Option<String> {
     let setting = kubelet.take(CLUSTER_DNS)?;
     job.ledger
@@ -112,9 +120,9 @@ fn take_dns_address(job: &mut Job, kubelet: &mut Kubelet, slot: &str) -> Option<
     Some(setting.value)
 }
 
-/// Marks as flags the settings that the AMI or EKS passes as flags too. In the config file they
-/// would lose, because a flag beats that file.
-fn raise_to_flags(kubelet: &mut Kubelet, os: Os) {
+/// Forces some kubelet settings, such as max pods, to be passed as flags. The AMI or EKS passes
+/// those as flags too, which would override a value in the kubelet's config file.
+fn force_contested_settings_to_flags(kubelet: &mut Kubelet, os: Os) {
     let contested_flags: &[_] = if os == Os::Ubuntu {
         &[MAX_PODS, "cluster-domain", "cgroup-driver", "feature-gates"]
     } else {
@@ -137,7 +145,7 @@ fn call_bootstrap(
 ) -> Text {
     const NEXT_LINE: &str = " \\\n  ";
 
-    // The name goes first: the script takes any word that it does not know for the name.
+    // The cluster's name goes first: bootstrap.sh treats any unknown argument as the name.
     let mut command = if job.delivery.cluster_values == ValueOrigin::Eksctl {
         Text::from(format!(
             "{EKSCTL_HELPER}/etc/eks/bootstrap.sh \"$CLUSTER_NAME\""
@@ -163,8 +171,9 @@ fn call_bootstrap(
     lines.scaffolding(purposes::BOOTSTRAPS)
 }
 
-/// Writes the commands that edit `bootstrap.sh` on the node, for a call that EKS or a tool writes.
-/// After the edit, our options and flags follow those of that call, and so win.
+/// Returns shell commands that edit `bootstrap.sh` on the node before EKS or a tool calls it. The
+/// edited script appends `options` and the kubelet's `flags` to that call's own, so they win. The
+/// text is empty if there is nothing to add.
 fn patch_bootstrap(job: &mut Job, options: Vec<QuotedOption>, flags: &[Flag]) -> Text {
     const PURPOSE: &str = "Adding your options to bootstrap.sh";
     let mut patch = Text::default();

@@ -35,13 +35,15 @@ const CLUSTER_KEYS: [(&str, Hole); 3] = [
     ("cluster-certificate", Hole::CertificateAuthority),
 ];
 
-/// Fills in the plan's settings, both as data and as TOML.
+/// Plans a Bottlerocket node, whose user data is one tree of settings. The tree is stored in the
+/// plan both as data and as TOML.
 pub fn plan(job: &mut Job, kubelet: Kubelet) {
     let mut settings = job.preset.bootstrap.bottlerocket.clone();
-    record_pass_through(job, &settings);
+    register_raw_config(job, &settings);
     job.add_recipe_settings(&mut settings, Key::Bottlerocket);
 
-    // The keys that are dropped here are in `kubelet` by now, with any clash settled.
+    // Drop the keys that are kubelet settings. `kubelet` has them, merged with the preset's other
+    // fields, and the loop below puts them back.
     let mut kubernetes = json::take_table(&mut settings, "kubernetes");
     kubernetes.retain(|key, _| {
         KubeletNames::of_bottlerocket(key).is_none() && !bottlerocket::is_for_scheduling(key)
@@ -50,6 +52,7 @@ pub fn plan(job: &mut Job, kubelet: Kubelet) {
         add_kubelet_setting(job, &setting, &mut kubernetes);
     }
 
+    // The cluster's details are needed only if neither EKS nor the tool supplies them.
     let cluster_lines = if job.delivery.caller.is_ours() {
         take_cluster_lines(job, &mut kubernetes)
     } else {
@@ -73,13 +76,15 @@ pub fn plan(job: &mut Job, kubelet: Kubelet) {
     job.plan.config = document.then(signal_settings(job, &settings));
 }
 
-/// Tells the ledger, the node and the boot order about the `settings` that the operator typed.
-fn record_pass_through(job: &mut Job, settings: &Table) {
+/// Registers `settings`, the raw table from the preset's `bootstrap.bottlerocket`. It is recorded
+/// as exported and added to the node that the lint rules check, and its bootstrap commands and
+/// containers are added to the boot order.
+fn register_raw_config(job: &mut Job, settings: &Table) {
     if job.preset.given_fields.contains(&Key::Bottlerocket) {
         job.ledger.carried(Key::Bottlerocket, job.slots().config);
     }
 
-    // A key that another field of the preset replaces never reaches the node.
+    // Leave out the keys that a dedicated preset field overrides, since they never reach the node.
     let mut effective = settings.clone();
     for (name, hole) in CLUSTER_KEYS {
         if job.delivery.caller.is_ours() && hole.value_in(&job.preset.cluster).is_some() {
@@ -118,10 +123,11 @@ fn entry_names<'a>(settings: &'a Table, table: &str) -> Vec<&'a String> {
     }
 }
 
-/// Refuses an entry of the operator's `table` whose name could clash with one that we add.
+/// Reports an error if the operator's bootstrap command or container has `nodesmith` in its `name`,
+/// since it could clash with one that nodesmith adds to the same `table`.
 fn refuse_reserved_name(job: &mut Job, table: &str, name: &str) {
     if name.contains("nodesmith") {
-        let path = pass_through_path(table).key(name);
+        let path = raw_config_path(table).key(name);
         let reason = format!(
             "the name `{name}` contains `nodesmith`, which is reserved for the entries that nodesmith adds to `{table}`"
         );
@@ -130,14 +136,16 @@ fn refuse_reserved_name(job: &mut Job, table: &str, name: &str) {
     }
 }
 
-/// Returns the path in the preset at which the operator would type this dotted key of `settings`.
-fn pass_through_path(key: &str) -> KeyPath {
+/// Returns the preset path for a dotted Bottlerocket setting: `kubernetes.max-pods` gives
+/// `bootstrap.bottlerocket.kubernetes.max-pods`.
+fn raw_config_path(key: &str) -> KeyPath {
     Key::Bottlerocket
         .path()
         .join(KeyPath::dotted(key).segments())
 }
 
-/// Translates a kubelet setting into its key of `settings.kubernetes`, or refuses it if it has none.
+/// Adds a kubelet setting to `kubernetes`, Bottlerocket's `settings.kubernetes` table, under its
+/// Bottlerocket name. Reports an error if Bottlerocket has no such setting or rejects the value.
 fn add_kubelet_setting(job: &mut Job, setting: &Setting, kubernetes: &mut Table) {
     let Some(key) = setting.names.bottlerocket else {
         let reason = format!(
@@ -152,7 +160,7 @@ fn add_kubelet_setting(job: &mut Job, setting: &Setting, kubernetes: &mut Table)
         return;
     };
 
-    // The kubelet takes some values that Bottlerocket does not.
+    // Validate again, because Bottlerocket rejects some values that the kubelet accepts.
     let value = bottlerocket_value(setting, key);
     let unchecked = Table::from_iter([("kubernetes".to_owned(), json!({ key: value }))]);
     let mut findings = Vec::new();
@@ -166,7 +174,8 @@ fn add_kubelet_setting(job: &mut Job, setting: &Setting, kubernetes: &mut Table)
         job.ledger.report(finding.at_key(setting.source()));
     }
 
-    // The node already has what the operator typed as a Bottlerocket setting.
+    // Show the setting to the lint rules, unless they already have it from the preset's raw
+    // Bottlerocket table.
     if Key::holding(&setting.source()) != Some(Key::Bottlerocket) {
         let accepted_keys = accepted.get("kubernetes").unwrap_or(&Value::Null);
         job.give_node_value(setting.source(), "kubernetes", accepted_keys);
@@ -182,8 +191,9 @@ fn add_kubelet_setting(job: &mut Job, setting: &Setting, kubernetes: &mut Table)
     kubernetes.extend(json::take_table(&mut accepted, "kubernetes"));
 }
 
-/// Returns the value of a kubelet setting in the form that Bottlerocket's `key` takes.
+/// Converts a kubelet setting's value to the format of Bottlerocket's `settings.kubernetes.<key>`.
 fn bottlerocket_value(setting: &Setting, key: &str) -> Value {
+    // A single DNS address is written as a string, not as a list.
     if setting.is(CLUSTER_DNS)
         && let Some([only_address]) = setting.data().as_array().map(Vec::as_slice)
     {
@@ -195,10 +205,10 @@ fn bottlerocket_value(setting: &Setting, key: &str) -> Value {
     bottlerocket::from_kubelet(key, setting.data().clone())
 }
 
-/// Writes the TOML lines that tell the node about its cluster, and takes their keys out of
-/// `kubernetes`.
+/// Returns the TOML lines for the cluster's name, endpoint, certificate and DNS address. Those keys
+/// are removed from `kubernetes`, the `settings.kubernetes` table, so that none is written twice.
 fn take_cluster_lines(job: &mut Job, kubernetes: &mut Table) -> Text {
-    let table_path = pass_through_path("kubernetes");
+    let table_path = raw_config_path("kubernetes");
     let mut lines = Text::default();
     for (name, hole) in CLUSTER_KEYS {
         let value = job.take_cluster_value(hole, kubernetes, name, &table_path);
@@ -222,8 +232,9 @@ fn take_cluster_lines(job: &mut Job, kubernetes: &mut Table) -> Text {
     lines
 }
 
-/// Moves the keys of `kubernetes` that the tool would refuse or drop into a bootstrap command, which
-/// sets them at boot.
+/// Moves the keys of `kubernetes` (Bottlerocket's `settings.kubernetes`) that the target tool would
+/// reject or drop into a bootstrap command in `settings`. It sets them with `apiclient set` at
+/// boot.
 fn move_to_apiclient(job: &mut Job, kubernetes: &mut Table, settings: &mut Table) {
     let (passed_on, dropped): (Table, Table) = std::mem::take(kubernetes)
         .into_iter()
@@ -238,6 +249,7 @@ fn move_to_apiclient(job: &mut Job, kubernetes: &mut Table, settings: &mut Table
     let names = text::join(dropped.keys(), ", ");
 
     let mut command = vec!["apiclient".to_owned(), "set".to_owned()];
+    // An IP address is safe as plain `key=value`. Other values need JSON, which EKS cannot merge.
     if dropped.values().all(is_ip_address) {
         for (key, value) in &dropped {
             command.push(format!(
@@ -254,6 +266,7 @@ fn move_to_apiclient(job: &mut Job, kubernetes: &mut Table, settings: &mut Table
     }
 
     let entry = json!({"commands": [command], "mode": "once", "essential": true});
+    // Findings about this command point at the AMI release, which may be too old to support it.
     add_bootstrap_command(job, settings, SETTINGS_COMMAND, entry, Key::AmiRelease);
     let step = Step::new(
         Actor::Nodesmith,
@@ -269,7 +282,8 @@ fn is_ip_address(value: &Value) -> bool {
         .is_some_and(|text| text.parse::<std::net::IpAddr>().is_ok())
 }
 
-/// Refuses the settings called `names`, which need an `apiclient set --json` that EKS cannot merge.
+/// Reports an error for the Bottlerocket settings listed in `names`. They could be set only by an
+/// `apiclient set --json` command, and EKS cannot merge user data that contains one.
 fn refuse_json_command(job: &mut Job, names: &str) {
     let reason = format!(
         "{} does not pass {names} on to Bottlerocket, and EKS cannot merge the `apiclient set --json` command that would set it instead",
@@ -355,7 +369,7 @@ fn signal_settings(job: &mut Job, settings: &Table) -> Text {
     if settings.contains_key("cloudformation") {
         let reason = "the exported CloudFormation template writes Bottlerocket's `cloudformation` settings itself, so yours would clash";
         job.ledger.refuse(
-            pass_through_path("cloudformation"),
+            raw_config_path("cloudformation"),
             reason,
             "remove your `cloudformation` settings",
         );

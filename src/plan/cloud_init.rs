@@ -13,14 +13,15 @@ use crate::syntax::template::{Packing, TextOrigin};
 /// A cloud-init part that holds a script has this MIME type.
 pub const SCRIPT_TYPE: &str = "text/x-shellscript";
 
-/// Adds the preset's extra parts to the plan and to the boot order.
+/// Adds the operator's own cloud-init parts (`bootstrap.extra-parts`) to the user data and to the
+/// boot order.
 pub fn add_extra_parts(job: &mut Job) {
     let parts = &job.preset.bootstrap.extra_parts;
     for part in parts {
         add_part(job, part);
     }
 
-    // cloud-init goes by kind first, and by position only within a kind.
+    // cloud-init runs the parts kind by kind, and keeps their order only within a kind.
     for kind in [PartKind::Boothook, PartKind::CloudConfig, PartKind::Script] {
         for part in parts.iter().filter(|part| part.kind == kind) {
             add_boot_step(job, part);
@@ -50,7 +51,8 @@ fn add_boot_step(job: &mut Job, part: &ExtraPart) {
     job.add_step(moment, Step::new(Actor::You, what, detail));
 }
 
-/// Adds one part to the plan, encoded if it has to be, or refuses it if the tool cannot take it.
+/// Adds one of the operator's cloud-init parts to the user data, encoded if plain text would be
+/// altered on the way. Reports an error if the target tool cannot deliver it.
 fn add_part(job: &mut Job, part: &ExtraPart) {
     if job.delivery.part_support == PartSupport::None {
         record_part_without_mime(job, part);
@@ -59,6 +61,8 @@ fn add_part(job: &mut Job, part: &ExtraPart) {
 
     let content_type = content_type(part.kind);
     let typed = Text::script(&part.text, &part.path);
+    // A script can decode itself on the node. A cloud-config cannot, so it needs MIME's base64
+    // encoding, which is safe only if nobody rewrites the MIME.
     let outgoing = if !job.must_encode(&part.text, &part.path) {
         OutgoingPart::plain(content_type, typed)
     } else if part.kind != PartKind::CloudConfig {
@@ -83,8 +87,9 @@ fn add_part(job: &mut Job, part: &ExtraPart) {
     job.plan.parts.push(outgoing);
 }
 
-/// Records the route of a part for a tool that takes no MIME parts. Our script runs a script part,
-/// and any other part is refused.
+/// Handles one of the operator's cloud-init parts when the target tool accepts no MIME parts. A
+/// shell script is recorded as exported, because nodesmith's own script runs it. Any other part is
+/// an error.
 fn record_part_without_mime(job: &mut Job, part: &ExtraPart) {
     if part.kind == PartKind::Script {
         let destination = format!("a script in {}", job.slots().script);
@@ -114,7 +119,8 @@ fn content_type(kind: PartKind) -> &'static str {
     }
 }
 
-/// Returns an ASCII stand-in for a script part or a boothook, which decodes the part and runs it.
+/// Returns an ASCII script that contains a script part or boothook in base64, and decodes and runs
+/// it on the node.
 fn stub_for_part(part: &ExtraPart) -> String {
     if part.kind != PartKind::Boothook {
         return decoding_stub(&part.text);

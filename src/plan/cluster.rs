@@ -9,8 +9,8 @@ use crate::syntax::json::{self, Table};
 use crate::syntax::toml;
 
 impl Job<'_> {
-    /// Returns a value of the cluster, either from the preset or as a hole that the tool fills.
-    /// Returns `None` if neither can supply it.
+    /// Returns a cluster detail, such as the endpoint: the preset's value if it has one, or else a
+    /// placeholder if the target tool can look it up. Otherwise returns `None`.
     pub(super) fn optional_value(&mut self, hole: Hole) -> Option<Text> {
         if let Some(value) = hole.value_in(&self.preset.cluster) {
             self.ledger.carried(hole.key(), self.slots().call);
@@ -22,8 +22,9 @@ impl Job<'_> {
         None
     }
 
-    /// Returns a value of the cluster without which the node cannot join. If neither the preset nor
-    /// the tool can supply it, an error is reported and a hole stands in for it.
+    /// Returns a cluster detail that the node needs in order to join, such as the endpoint. If the
+    /// preset omits it and the target tool cannot look it up, this reports an error and returns a
+    /// placeholder.
     pub(super) fn required_value(&mut self, hole: Hole) -> Text {
         if let Some(value) = self.optional_value(hole.clone()) {
             return value;
@@ -45,8 +46,9 @@ impl Job<'_> {
         Text::hole(hole)
     }
 
-    /// Returns the API server's endpoint and its certificate authority. Either one makes the other
-    /// required. With neither this returns `None`, and a bootstrap script asks the EKS API.
+    /// Returns the API server's endpoint and certificate authority, and reports an error if only
+    /// one is available. Returns `None` if neither is, and the bootstrap script then asks the EKS
+    /// API.
     pub(super) fn endpoint_and_authority(&mut self) -> Option<(Text, Text)> {
         let has_endpoint = self.optional_value(Hole::Endpoint).is_some();
         let has_authority = self.optional_value(Hole::CertificateAuthority).is_some();
@@ -67,10 +69,12 @@ impl Job<'_> {
         self.ledger.report(finding.at_key(Key::ServiceCidr));
     }
 
-    /// Returns a value of the cluster in double quotes, for the key `name` of the OS's config.
+    /// Returns a cluster detail in double quotes, as the value for the key `name` of a NodeConfig
+    /// or of Bottlerocket's settings.
     ///
-    /// The operator may also have typed that key in `table`, which stands at `table_path` in the
-    /// preset. The key is taken out of the table, and is used only if the cluster's field is not set.
+    /// `table` is the operator's raw config, from `table_path` in the preset. If it has `name` too,
+    /// that entry is removed. It is used if the preset's `cluster` table omits the detail, and
+    /// otherwise gets a warning if it differs.
     pub(super) fn take_cluster_value(
         &mut self,
         hole: Hole,

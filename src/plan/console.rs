@@ -10,7 +10,8 @@ use crate::syntax::shell;
 const MARK_LINE_SCRIPT: &str = include_str!("templates/mark-line.sh");
 const TAIL_LINES: u32 = 20;
 
-/// The pieces of a runner script that depend on `commands.console`. With `status` they are all empty.
+/// The snippets of nodesmith's script runner that report a failure on the EC2 console in more
+/// detail, as `commands.console` asks. All are empty if it asks only for the exit status.
 #[derive(Default)]
 pub struct ConsoleLines {
     /// These lines prepare for naming the line at which the stage fails.
@@ -22,7 +23,9 @@ pub struct ConsoleLines {
 }
 
 impl ConsoleLines {
-    /// Returns the pieces for the bash runner in `folder`. Without a `log` there is no output to show.
+    /// Returns the bash snippets that report a failed script's line number, and with
+    /// `Console::Tail` the end of `log`, on the EC2 console. `folder` holds the scripts on the
+    /// node.
     pub fn in_bash(console: Console, folder: &str, log: Option<&str>) -> Self {
         if console == Console::Status {
             return Self::default();
@@ -41,8 +44,9 @@ impl ConsoleLines {
         }
     }
 
-    /// Returns the pieces for the PowerShell runner. They find the failed line in PowerShell's error
-    /// record, so a script that only exits with a code has no line to show.
+    /// Returns the PowerShell snippets that report a failed script's line number, and with
+    /// `Console::Tail` the end of its logs, on the EC2 console. The line comes from PowerShell's
+    /// error record, so a script that only exits with a code has none.
     pub fn in_powershell(console: Console) -> Self {
         if console == Console::Status {
             return Self::default();
@@ -79,6 +83,7 @@ pub fn line_marking_prefix(console: Console, folder: &str, script: &str) -> Opti
     Some(format!("BASH_ENV={folder}/{MARK_LINE} "))
 }
 
+/// Returns true if `script` seems to set an ERR trap, judging by the words `trap` and `ERR`.
 fn has_err_trap(script: &str) -> bool {
     let names_err = script
         .split_whitespace()
@@ -86,7 +91,8 @@ fn has_err_trap(script: &str) -> bool {
     names_err && script.contains("trap")
 }
 
-/// Records what became of `commands.console`, and reports the risks of showing a stage's output.
+/// Records whether the preset's `commands.console` has an effect, in the part of the export named
+/// `slot`. Its value `tail` gets a warning about leaking secrets, or an error on Bottlerocket.
 pub fn record_route(job: &mut Job, slot: &'static str) {
     let preset = job.preset;
     if !preset.given_fields.contains(&Key::Console) {

@@ -99,8 +99,8 @@ pub enum Carrier {
 }
 
 impl Delivery {
-    /// Returns the delivery of our user data in a plain launch template. Every target starts from
-    /// this one, and changes what its tool does otherwise.
+    /// Describes plain user data in a launch template, with no tool in between. Each exporter
+    /// starts from this, and overrides the fields in which its tool differs.
     pub fn raw(target: Target, mode: AmiMode) -> Self {
         let cluster_values = if target.is_terraform() {
             ValueOrigin::Lookup
@@ -139,11 +139,12 @@ impl Delivery {
         }
     }
 
-    /// Names the tool's keys for the labels and taints of a managed group. A self-managed group has
-    /// no such keys, so its delivery stays as it is.
+    /// Sends a managed group's labels and taints to the tool's keys named `labels` and `taints`. A
+    /// self-managed group has no such keys, so `self` is returned unchanged.
     pub fn with_group_fields(self, labels: &'static str, taints: &'static str) -> Self {
         let carrier = match self.mode {
             AmiMode::Managed => Carrier::Field,
+            // EKS does not bootstrap a custom AMI, so the kubelet has to be given them too.
             AmiMode::Custom => Carrier::FieldAndNode,
             AmiMode::SelfManaged => return self,
         };
@@ -153,7 +154,8 @@ impl Delivery {
         }
     }
 
-    /// Says whether the tool gives its labels to the EKS API, as those of a managed group.
+    /// Returns true if the tool sets labels through the EKS API for managed node groups. Karpenter
+    /// never does, whatever the preset's AMI mode.
     pub fn sends_labels_to_eks(&self) -> bool {
         self.mode.is_managed_group() && self.target != Target::Karpenter
     }

@@ -7,7 +7,7 @@ use crate::syntax::template::Template;
 /// Rendered text that may have holes.
 pub type Text = Template<Hole>;
 
-/// Returns `text` as a string, with any holes left out.
+/// Returns `text` as a string, leaving out the placeholders that the tool fills in later.
 pub fn without_holes(text: &Text) -> String {
     text.fill(|_| String::new())
 }
@@ -18,7 +18,8 @@ pub fn join_sections(sections: impl IntoIterator<Item = Text>) -> Text {
     Text::join(written, "\n")
 }
 
-/// A value that a tool fills in. What it holds is safe between any quotes.
+/// A placeholder in rendered text for a value that the target tool fills in at deploy time. The
+/// value is safe between any kind of quotes.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Hole {
     ClusterName,
@@ -35,7 +36,8 @@ pub enum Hole {
 }
 
 impl Hole {
-    /// Returns the field of the preset that the hole's value belongs to.
+    /// Returns the preset field that this placeholder's value comes from, or is most closely tied
+    /// to.
     pub fn key(&self) -> Key {
         match self {
             Self::ClusterName => Key::ClusterName,
@@ -48,7 +50,7 @@ impl Hole {
         }
     }
 
-    /// Returns the hole's value, if the preset's `cluster` table gives it.
+    /// Returns this placeholder's value, if it can be worked out from the preset's `cluster` table.
     pub fn value_in(&self, cluster: &Cluster) -> Option<String> {
         match self {
             Self::ClusterName => cluster.name.clone(),
@@ -58,11 +60,13 @@ impl Hole {
             Self::DnsAddress => cluster
                 .service_cidr
                 .map(|range| ids::dns_address(range).to_string()),
+            // Variables and the stack's details are always left for the tool to fill in.
             _ => None,
         }
     }
 
-    /// Returns about how many bytes the filled hole takes, for estimating the size of user data.
+    /// Returns the typical length of this placeholder's value in bytes, for estimating user data
+    /// size.
     pub fn usual_length(&self) -> usize {
         match self {
             Self::CertificateAuthority => 1500,

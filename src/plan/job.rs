@@ -120,7 +120,8 @@ const OS_SPECIFIC_FIELDS: [OsSpecificField; 7] = [
 ];
 
 impl Job<'_> {
-    /// Refuses each field that the preset sets although its OS would not read it.
+    /// Reports an error for each field that the preset sets and its OS does not support, such as a
+    /// NodeConfig on Bottlerocket.
     pub fn refuse_fields_of_other_systems(&mut self) {
         let os = self.preset.os;
         for field in OS_SPECIFIC_FIELDS {
@@ -131,7 +132,8 @@ impl Job<'_> {
         }
     }
 
-    /// Returns where in the export our script, the bootstrap call and the config end up.
+    /// Returns the names of the tool's keys that hold the script, the bootstrap call and the
+    /// config. They are used to tell the operator where a field went.
     pub fn slots(&self) -> Slots {
         self.delivery.slots
     }
@@ -141,7 +143,8 @@ impl Job<'_> {
         self.plan.boot_steps.push((moment, step));
     }
 
-    /// Returns a purpose for scaffolding, linked to those of `keys` that the preset sets.
+    /// Returns a label for generated lines in the wizard's preview: the caption `phrase`, linked to
+    /// each of `keys` that the preset sets.
     pub fn purpose(&self, phrase: &str, keys: &[Key]) -> Purpose {
         Purpose::new(phrase, given_paths(self.preset, keys))
     }

@@ -42,7 +42,7 @@ impl Kubelet {
             }
         }
 
-        kubelet.release_reserved_cgroups(preset.os, ledger);
+        kubelet.clear_reserved_cgroups(preset.os, ledger);
         kubelet.sort();
         kubelet
     }
@@ -62,9 +62,10 @@ impl Kubelet {
         }
     }
 
-    /// Clears the reserved cgroups if the preset reserves CPUs. Amazon's AMIs set those cgroups, and
-    /// the kubelet refuses to have both.
-    fn release_reserved_cgroups(&mut self, os: Os, ledger: &mut Ledger) {
+    /// Sets `--kube-reserved-cgroup` and `--system-reserved-cgroup` to empty if the preset sets
+    /// `--reserved-cpus`. Amazon Linux AMIs set those cgroups, and the kubelet rejects the
+    /// combination.
+    fn clear_reserved_cgroups(&mut self, os: Os, ledger: &mut Ledger) {
         if !matches!(os, Os::Al2 | Os::Al2023) {
             return;
         }
@@ -80,9 +81,11 @@ impl Kubelet {
         }
     }
 
-    /// Makes the preset's value win over `ami_flag`, which the AMI's script passes to the kubelet.
-    /// A flag beats the config file, so a config key with another value has to become a flag too.
-    pub fn outrank(&mut self, ami_flag: &ScriptFlag) {
+    /// Makes the preset's value win over `ami_flag`, a kubelet flag that the AMI's bootstrap script
+    /// always passes. Flags override the kubelet's config file, so a config key with a different
+    /// value is passed as a flag too.
+    pub fn override_ami_flag(&mut self, ami_flag: &ScriptFlag) {
+        // The flag's config key is either top-level, or nested as in `logging.verbosity`.
         let (config_key, entry_name) = ami_flag.key.split_once('.').unwrap_or((ami_flag.key, ""));
         let preset_has_the_flag = self.get(ami_flag.flag).is_some();
         let contested = self
@@ -100,7 +103,7 @@ impl Kubelet {
             return;
         }
 
-        // The flag stands for one entry of a table, so it becomes a separate setting.
+        // The flag covers only one entry of the table, so add it as a separate setting.
         if let Some(entry) = setting.data().get(entry_name)
             && json::to_unquoted_string(entry) != ami_flag.value
             && !preset_has_the_flag
@@ -111,7 +114,7 @@ impl Kubelet {
         }
     }
 
-    /// Adds a setting, which beats any value that the same setting already has.
+    /// Adds a kubelet setting. If it is already present, the two are merged and the new value wins.
     fn add(&mut self, setting: Setting, ledger: &mut Ledger) {
         let existing = self
             .settings
@@ -140,7 +143,7 @@ impl Kubelet {
     }
 }
 
-/// Merges a stronger value into `setting`, and tells the ledger what that overrides.
+/// Merges `stronger` into `setting`, and warns about each value that it overrides.
 fn merge(setting: &mut Setting, stronger: Setting, ledger: &mut Ledger) {
     let loser = setting.source();
     let winner = stronger.source();
@@ -149,8 +152,8 @@ fn merge(setting: &mut Setting, stronger: Setting, ledger: &mut Ledger) {
     }
 }
 
-/// Says whether the setting is an empty list of labels, taints or DNS addresses. Any other empty
-/// list or table clears a default of the AMI's, and so has to be written.
+/// Returns true if the kubelet setting is an empty list of labels, taints or DNS addresses, which
+/// can be dropped. Any other empty list or table clears one of the AMI's defaults, so it is kept.
 fn is_empty_and_needless(setting: &Setting) -> bool {
     let is_empty = match setting.data() {
         Value::Array(items) => items.is_empty(),
@@ -161,7 +164,8 @@ fn is_empty_and_needless(setting: &Setting) -> bool {
 }
 
 impl Ledger {
-    /// Records that each field that the setting comes from ends up in `destination`.
+    /// Records that the kubelet `setting` is written to `destination` in the export, for each
+    /// preset field that contributed to it.
     pub(super) fn carried_setting(&mut self, setting: &Setting, destination: &str) {
         for source in &setting.sources {
             self.carried(source, destination);

@@ -31,7 +31,8 @@ pub struct Ledger {
 }
 
 impl Ledger {
-    /// Records the fate of the field that holds `path`. A path outside any field is passed over.
+    /// Records what the export did with the preset field at or above `path`. `detail` says where
+    /// the value went, or why it was left out. A path that belongs to no field is ignored.
     pub fn route(&mut self, path: impl Into<KeyPath>, fate: Fate, detail: impl Into<String>) {
         let Some(key) = Key::holding(&path.into()) else {
             return;
@@ -47,6 +48,7 @@ impl Ledger {
         }
     }
 
+    /// Returns true if something has already been recorded about what became of the field `key`.
     pub fn has_route(&self, key: Key) -> bool {
         self.routes.iter().any(|route| route.key == key)
     }
@@ -56,7 +58,8 @@ impl Ledger {
         self.route(path, Fate::Carried, destination);
     }
 
-    /// Adds a finding, unless it is a repeat. One that decides a field's fate becomes its route too.
+    /// Adds a finding, unless it is a duplicate. If the finding decides what becomes of its field,
+    /// as an error does, that outcome is recorded too.
     pub fn report(&mut self, finding: Finding) {
         if let Some(fate) = fate_decided_by(&finding)
             && let Some(path) = finding.key()
@@ -111,7 +114,8 @@ impl Ledger {
         );
     }
 
-    /// Reports the error that `key` is not set. `need` ends the sentence, and says why it has to be.
+    /// Reports the error "KEY is not set, and NEED", where `need` explains why the field is
+    /// required.
     pub fn missing(&mut self, key: Key, need: impl Into<Message>, help: impl Into<Message>) {
         let message = message![key, " is not set, and ", need];
         self.report(
@@ -137,7 +141,8 @@ impl Ledger {
     }
 }
 
-/// Returns the fate that a finding gives to its field, or `None` if it only comments on the field.
+/// Returns what a finding implies about its preset field, such as `Refused` for an error. Returns
+/// `None` if the finding does not affect whether the field is exported.
 fn fate_decided_by(finding: &Finding) -> Option<Fate> {
     if finding.is_error() {
         return Some(Fate::Refused);

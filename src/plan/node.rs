@@ -26,8 +26,9 @@ use crate::syntax::text;
 use crate::syntax::tree::Tree;
 use crate::syntax::truth::Truth;
 
-/// Returns the node without its scripts, which take the longest to read. The planner of the OS adds
-/// its NodeConfig or its Bottlerocket settings later.
+/// Builds the model of the node that the lint rules check, with its cluster, machine and kubelet
+/// settings. Scripts are slow to parse and are added separately, as are the NodeConfig and
+/// Bottlerocket settings.
 pub(super) fn without_scripts(
     preset: &Preset,
     delivery: &Delivery,
@@ -58,7 +59,8 @@ pub(super) fn without_scripts(
     node
 }
 
-/// Returns `value` as a string that is placed at the field `key`. Without a value the tree is empty.
+/// Wraps `value` in a `Tree` that remembers the preset field `key`, so that a finding about it can
+/// point there. `None` gives an empty tree.
 fn field_value(key: Key, value: Option<impl ToString>) -> Tree {
     match value {
         Some(value) => Tree::string(value.to_string(), Some(Place::of_key(key))),
@@ -66,10 +68,11 @@ fn field_value(key: Key, value: Option<impl ToString>) -> Tree {
     }
 }
 
-/// Returns what the preset says about the cluster.
+/// Collects the preset's cluster details for the lint rules, each tagged with the field it came
+/// from.
 fn cluster_facts(preset: &Preset) -> ClusterFacts {
     let cluster = &preset.cluster;
-    // An unknown version is an empty text, so that a finding about it still has a place.
+    // An unset version becomes an empty string, so that a finding can still point at its field.
     let version = text::join(cluster.kubernetes, "");
 
     ClusterFacts {
@@ -87,7 +90,7 @@ fn cluster_facts(preset: &Preset) -> ClusterFacts {
     }
 }
 
-/// Returns what the preset says about the EC2 instance and its AMI.
+/// Collects the preset's EC2 instance and AMI details for the lint rules.
 fn machine(preset: &Preset, delivery: &Delivery) -> Machine {
     let group = &preset.group;
     let image = preset.image();
@@ -100,7 +103,7 @@ fn machine(preset: &Preset, delivery: &Delivery) -> Machine {
     let has_custom_image = group.ami_id.is_some() || (delivery.mode == AmiMode::Custom && is_raw);
     let writes_launch_template = !is_raw && !preset.export.fragment;
 
-    // A Karpenter alias stands for an AMI of each architecture.
+    // A Karpenter alias covers AMIs of every architecture, so only an explicit choice counts.
     let uses_alias = delivery.target == Target::Karpenter && preset.fits_a_karpenter_alias();
     let architecture = if uses_alias {
         group.architecture
@@ -123,6 +126,7 @@ fn machine(preset: &Preset, delivery: &Delivery) -> Machine {
         ),
         disk_size: field_value(Key::DiskSize, Some(group.disk_size)),
         local_storage: field_value(Key::LocalStorage, preset.bootstrap.local_storage),
+        // Each launch template that nodesmith writes requires IMDSv2. The user's own is unknown.
         requires_metadata_token: if writes_launch_template {
             Truth::Yes
         } else {
@@ -159,7 +163,8 @@ fn role_grants(preset: &Preset) -> Option<Vec<String>> {
     Some(grants)
 }
 
-/// Turns the data at `path` of the preset into a tree, in which each value is placed at its own path.
+/// Converts JSON from `path` in the preset to a `Tree` in which each nested value remembers its own
+/// path, so that a finding can point at it.
 fn tree_at(value: &Value, path: &KeyPath) -> Tree {
     let place = Some(Place::of_key(path));
     match value {
@@ -181,15 +186,16 @@ fn tree_at(value: &Value, path: &KeyPath) -> Tree {
 }
 
 impl Job<'_> {
-    /// Gives the node the NodeConfig or the Bottlerocket settings that the field `key` holds.
+    /// Adds `table`, the raw NodeConfig or Bottlerocket settings from the preset's field `key`, to
+    /// the model of the node that the lint rules check.
     pub(super) fn give_node_table(&mut self, key: Key, table: &Table) {
         if !table.is_empty() {
             self.give_node_config(tree_at(&table.clone().into(), &key.path()));
         }
     }
 
-    /// Gives the node one `value` of its NodeConfig or its Bottlerocket settings, at a dotted `path`.
-    /// A finding about the value will point at the field `source`.
+    /// Adds one NodeConfig or Bottlerocket setting, at a dotted `path`, to the model of the node
+    /// that the lint rules check. A finding about it will point at the preset field `source`.
     pub(super) fn give_node_value(
         &mut self,
         source: impl Into<KeyPath>,
@@ -200,7 +206,8 @@ impl Job<'_> {
         self.give_node_config(tree.wrapped_in_path(path));
     }
 
-    /// Gives the node `body`, as what is below `settings` on Bottlerocket and below `spec` elsewhere.
+    /// Adds `body` to the model of the node that the lint rules check: as Bottlerocket's
+    /// `settings`, or on other systems as a NodeConfig's `spec`.
     fn give_node_config(&mut self, body: Tree) {
         let piece = match self.preset.os {
             Os::Bottlerocket => {

@@ -8,8 +8,9 @@ use crate::preset::{Key, LocalStorage, RecipeSetting};
 use crate::syntax::json::{self, Table};
 
 impl Job<'_> {
-    /// Returns what the user data has to do with the local disks. Returns `None` if the preset asks
-    /// for nothing, or if a key of the tool sees to it.
+    /// Returns how the user data should set up the instance's local disks. Returns `None` if the
+    /// preset does not ask for that, or if the tool does it, as Karpenter's `instanceStorePolicy`
+    /// does for RAID 0.
     pub(super) fn local_storage_for_node(&mut self) -> Option<LocalStorage> {
         let storage = self.preset.bootstrap.local_storage?;
         if storage == LocalStorage::Raid0
@@ -21,16 +22,20 @@ impl Job<'_> {
         Some(storage)
     }
 
-    /// Merges what recipes set into `config`, which is a NodeConfig or Bottlerocket's settings.
-    /// A recipe beats what the operator typed in the field `pass_through`.
-    pub(super) fn add_recipe_settings(&mut self, config: &mut Table, pass_through: Key) {
+    /// Merges the settings that the preset's recipes (such as `recipes.proxy`) generate into
+    /// `config`, which is a NodeConfig or Bottlerocket's settings. `raw_config_field` is the preset
+    /// field that `config` came from. A recipe's value overrides the one from that field, with a
+    /// warning.
+    pub(super) fn add_recipe_settings(&mut self, config: &mut Table, raw_config_field: Key) {
         for RecipeSetting {
             source: recipe,
             key,
             value,
         } in &self.preset.bootstrap.recipe_settings
         {
-            let typed_path = pass_through.path().join(KeyPath::dotted(key).segments());
+            let typed_path = raw_config_field
+                .path()
+                .join(KeyPath::dotted(key).segments());
             if let Some(typed) = json::get(config, key)
                 && let Some(loser) = first_clash(typed, value, typed_path)
             {
@@ -46,7 +51,8 @@ impl Job<'_> {
     }
 }
 
-/// Returns the first path, at or below `path`, to which `old` and `new` give different values.
+/// Compares two JSON values recursively, and returns the path of the first value that both set
+/// differently. `path` is the path of the values themselves.
 fn first_clash(old: &Value, new: &Value, path: KeyPath) -> Option<KeyPath> {
     if let (Value::Object(old_table), Value::Object(new_table)) = (old, new) {
         return new_table.iter().find_map(|(key, new_value)| {

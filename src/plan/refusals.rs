@@ -5,7 +5,8 @@ use crate::eks::{AmiMode, Image, ids};
 use crate::finding::{Finding, Fix, Rule, message, short};
 use crate::preset::{Key, Preset};
 
-/// Reports the fields that contradict each other, and notes the settings that go unchecked.
+/// Reports errors for preset fields that contradict each other, such as an AMI id in the `managed`
+/// AMI mode. Also adds a note listing the settings that `allow-unknown` exempts from checks.
 pub fn report(preset: &Preset, delivered_mode: AmiMode, ledger: &mut Ledger) {
     let group = &preset.group;
     let findings = [

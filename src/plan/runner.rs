@@ -16,7 +16,8 @@ use crate::syntax::{shell, text};
 const RUNNER_TEMPLATE: &str = include_str!("templates/run.sh");
 const FROM_SSM_FUNCTION: &str = include_str!("templates/from-ssm.sh");
 
-/// Collects the scripts that the runner can run on a Linux node.
+/// Builds the "runner", a bash script on a Linux node that runs one saved script by name and logs
+/// the result, along with the commands that save those scripts.
 pub struct Runner {
     /// The scripts and the runner are saved in this folder.
     folder: &'static str,
@@ -45,10 +46,11 @@ impl Runner {
         self.cases.is_empty()
     }
 
-    /// Adds the stage's set-up and then its scripts, each with the stage's time limit.
+    /// Adds the set-up scripts and then the operator's scripts of `stage` (`pre`, `every-boot` or
+    /// `post`), each with the stage's time limit.
     ///
-    /// Each of them first runs the one before it. The last is named after the stage, so running that
-    /// name runs the whole stage.
+    /// They form a chain: each first runs the one before it. The last is named after the stage, so
+    /// running that name runs the whole stage.
     pub fn add_stage(&mut self, job: &mut Job, stage: Stage) {
         let commands = &job.preset.commands;
         let limit = commands.time_limit(stage);
@@ -64,6 +66,8 @@ impl Runner {
         };
 
         let mut batches = setup::batches(job.preset, stage);
+        // With no script of the operator's, the set-up ends the chain, and so gets the stage's
+        // name.
         let has_scripts = commands.scripts_of(stage).next().is_some();
         if !has_scripts && let Some(last) = batches.last_mut() {
             last.name = stage.to_string();
@@ -98,7 +102,8 @@ impl Runner {
         }
     }
 
-    /// Adds an extra script part, which runs as cloud-init would run it: with no `-e` and no `env`.
+    /// Adds a shell script from `bootstrap.extra-parts`. It runs as cloud-init would run it,
+    /// without `-e` and without the variables of `commands.env`.
     pub fn add_part(&mut self, job: &mut Job, name: &str, script: &str, source: &KeyPath) {
         let interpreter = interpreter(job, script, OnFailure::Continue, source);
         self.save_typed(job, name, script, source);
@@ -123,7 +128,8 @@ impl Runner {
         self.write_scripts.push(write);
     }
 
-    /// Adds the command that saves a script that the operator typed at `source`.
+    /// Queues the command that saves the operator's `script`, from `source` in the preset, on the
+    /// node.
     fn save_typed(&mut self, job: &mut Job, name: &str, script: &str, source: &KeyPath) {
         let write = job.write_script(&self.path_of(name), script, source);
         self.write_scripts.push(write);
@@ -144,7 +150,7 @@ impl Runner {
         format!("{}/{name}", self.folder)
     }
 
-    /// Returns the command that has the runner run the script that was added as `name`.
+    /// Returns the shell command that runs the saved script `name` through the runner script.
     pub fn command(&self, name: &str) -> String {
         format!("/bin/bash {} {name}", self.path_of(RUNNER))
     }
@@ -166,12 +172,14 @@ impl Runner {
         ))
     }
 
-    /// Fills in the runner's template with the log, the variables and the scripts that were added.
+    /// Returns the runner: a bash script that takes the name of a saved script, runs it, and logs
+    /// the result.
     fn runner_script(&self, job: &mut Job) -> Text {
         let mut preamble = Text::default();
         if let Some(log) = self.log {
             preamble.push(format!("exec >>{log} 2>&1\n"));
         }
+        // Ubuntu installs tools such as the AWS CLI and kubectl as snaps.
         if job.preset.os == Os::Ubuntu {
             preamble.push("PATH=$PATH:/snap/bin\n");
         }
@@ -199,27 +207,30 @@ impl Runner {
     }
 }
 
-/// Returns a command that writes a script of nodesmith's to `path`, from a here-document.
+/// Returns a `cat` command that writes a generated `script` to `path` from a here-document.
+/// `purpose` is its caption in the wizard's preview.
 fn write_by_heredoc(path: &str, script: Text, purpose: Purpose) -> Text {
-    // No hole holds a line that could end the here-document.
+    // The values that the tool fills in later never contain a line that could end the
+    // here-document.
     let end = shell::heredoc_marker("EOF", &without_holes(&script));
     script
         .between(&format!("cat >{path} <<'{end}'\n"), &format!("{end}\n"))
         .scaffolding(purpose)
 }
 
-/// Returns the quoted words that run `script`: those of its shebang, and the options that make it
-/// stop at a failure. The runner names the interpreter so that a folder mounted noexec does no harm.
+/// Returns the command that runs the operator's `script`, such as `/bin/bash -e`. It comes from the
+/// script's shebang, plus options that make a shell stop at the first failure if `on_failure` asks
+/// for that. Naming the interpreter lets the script run from a directory mounted `noexec`.
 fn interpreter(job: &mut Job, script: &str, on_failure: OnFailure, source: &KeyPath) -> String {
     let mut words = shell::shebang(script.trim_start()).unwrap_or_else(|| vec!["/bin/bash"]);
 
     if on_failure == OnFailure::Stop && shell::is_shell(script) {
-        // `-` and `--` end the options, and `-e` would then be taken for the script.
+        // `-` and `--` end the options, so a later `-e` would be read as the script's name.
         words.retain(|word| !matches!(*word, "-" | "--"));
         if pipefail::is_added_to_stage(script) {
             words.extend(["-o", "pipefail"]);
         }
-        // An import looks for `-e` just before the script's path.
+        // `-e` goes last, because nodesmith's importer looks for it just before the script's path.
         words.push("-e");
     }
 

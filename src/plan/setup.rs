@@ -16,7 +16,7 @@ use crate::preset::{Preset, Stage};
 use crate::syntax::template::Purpose;
 use crate::syntax::text;
 
-/// The set-up blocks that one script does.
+/// Set-up blocks of the preset that run together in one script.
 pub(super) struct SetupBatch<'a> {
     /// The script is saved on the node under this name.
     pub name: String,
@@ -26,8 +26,8 @@ pub(super) struct SetupBatch<'a> {
     blocks: Vec<&'a SetupBlock>,
 }
 
-/// Groups the stage's set-up into at most two scripts: first the blocks that have to run before
-/// `commands.env` is read, and then the others.
+/// Groups the set-up blocks of `stage` into at most two scripts. The first has the blocks that must
+/// run before `commands.env` is read, such as installing a private CA. The second has the rest.
 pub(super) fn batches(preset: &Preset, stage: Stage) -> Vec<SetupBatch<'_>> {
     let (early_blocks, other_blocks): (Vec<_>, Vec<_>) = preset
         .blocks(stage)
@@ -54,9 +54,10 @@ pub(super) fn batches(preset: &Preset, stage: Stage) -> Vec<SetupBatch<'_>> {
 }
 
 impl SetupBatch<'_> {
-    /// Returns the batch's script and its caption. The script does the blocks and stops at the first
-    /// failure, or has cfn-init do so.
+    /// Returns the script that runs these set-up blocks and stops at the first failure, with its
+    /// caption for the wizard's preview. If the export uses cfn-init, the script only calls that.
     pub fn script(&self, job: &mut Job) -> (Text, Purpose) {
+        // The blocks that run before `commands.env` is read never go through cfn-init.
         if self.has_variables
             && let Some(script) = job.cfn_init_script(self.stage)
         {
@@ -72,7 +73,8 @@ impl SetupBatch<'_> {
     }
 }
 
-/// Records where each element of `block` ends up, and adds the block to the boot order.
+/// Records that each step of a set-up `block` is exported in the part of the export named `slot`,
+/// or in cfn-init's metadata. Also adds the block to the boot order at `moment`.
 pub(super) fn record_routes_and_step(
     job: &mut Job,
     block: &SetupBlock,
@@ -105,8 +107,8 @@ fn count_elements(block: &SetupBlock) -> String {
     text::join(counts, ", then ")
 }
 
-/// Returns those functions of `library` that `script` calls, directly or through each other.
-/// An empty line ends each function of the library.
+/// Returns the source of the functions in `library` that `script` calls, directly or indirectly, so
+/// that unused ones take no room in the user data. Blank lines separate the library's functions.
 fn helpers_called_by(script: &str, library: &str) -> String {
     let helpers: Vec<_> = library.split("\n\n").collect();
     let mut needed = String::new();

@@ -30,12 +30,12 @@ impl KubeletSources {
         Self(sources.collect())
     }
 
-    /// Returns the fields that give the setting with this kubelet flag.
+    /// Returns the preset fields that set this kubelet flag.
     pub fn of_flag(&self, flag: &str) -> Vec<KeyPath> {
         self.matching(|names| names.flag.as_deref() == Some(flag))
     }
 
-    /// Returns the fields that give any of these kubelet flags.
+    /// Returns the preset fields that set any of these kubelet flags.
     pub fn of_flags(&self, flags: &[Flag]) -> Vec<KeyPath> {
         flags
             .iter()
@@ -43,17 +43,18 @@ impl KubeletSources {
             .collect()
     }
 
-    /// Returns the fields that give this key of the kubelet's config file.
+    /// Returns the preset fields that set this key of the kubelet's config file.
     pub fn of_config(&self, key: &str) -> Vec<KeyPath> {
         self.matching(|names| names.config.as_deref() == Some(key))
     }
 
-    /// Returns the fields that give this key of Bottlerocket's `settings.kubernetes`.
+    /// Returns the preset fields that set this key of Bottlerocket's `settings.kubernetes`.
     pub(super) fn of_bottlerocket(&self, key: &str) -> Vec<KeyPath> {
         self.matching(|names| names.bottlerocket == Some(key))
     }
 
-    /// Returns the fields that give the wanted settings. The strongest field of each comes first.
+    /// Returns the preset fields behind each kubelet setting whose names satisfy `is_wanted`. For
+    /// each setting, the field with the highest priority comes first.
     fn matching(&self, is_wanted: impl Fn(&KubeletNames) -> bool) -> Vec<KeyPath> {
         self.0
             .iter()
@@ -75,9 +76,14 @@ pub(super) fn has_entries_at(table: &Table, path: &[&str]) -> bool {
     !current.is_empty()
 }
 
-/// Returns the fields that set the key at `path` of a NodeConfig or of Bottlerocket's settings.
-/// Those are the recipes that set it, or failing them that key inside the field `pass_through`.
-pub(super) fn fields_that_set(preset: &Preset, pass_through: Key, path: &[&str]) -> Vec<KeyPath> {
+/// Returns the preset paths that the NodeConfig or Bottlerocket setting at `path` came from. These
+/// are the recipes that generate it, if any. Otherwise it is the same path inside `raw_config_field`,
+/// the preset field that holds the raw config.
+pub(super) fn fields_that_set(
+    preset: &Preset,
+    raw_config_field: Key,
+    path: &[&str],
+) -> Vec<KeyPath> {
     let mut recipes = Vec::new();
     for RecipeSetting {
         source: recipe,
@@ -96,15 +102,15 @@ pub(super) fn fields_that_set(preset: &Preset, pass_through: Key, path: &[&str])
         return recipes;
     }
 
-    let mut typed_path = pass_through.path();
+    let mut typed_path = raw_config_field.path();
     for key in path {
         typed_path = typed_path.key(key);
     }
     vec![typed_path]
 }
 
-/// Says whether `value` decides what stands at `path` inside it. A table does so only for the keys
-/// that it has, and any other value for everything.
+/// Returns true if `value` determines what is at `path` inside it. A table does so only for the
+/// keys that it has, and any other value for every path below it.
 fn covers_path(value: &Value, path: &[&str]) -> bool {
     match (value, path) {
         (Value::Object(table), [key, rest @ ..]) => table

@@ -53,8 +53,8 @@ impl Job<'_> {
         call
     }
 
-    /// Writes the script that has cfn-init do the stage's set-up. Returns `None` if the export does
-    /// not use cfn-init.
+    /// Returns a script that runs cfn-init with the config set for `stage`, or `None` if the export
+    /// does not use cfn-init.
     pub(super) fn cfn_init_script(&self, stage: Stage) -> Option<Text> {
         let stack = self.delivery.stack.as_ref()?;
         let comment = stack.cfn_init_comment.as_ref()?;
@@ -78,10 +78,12 @@ impl Job<'_> {
         Some(script.then(call))
     }
 
-    /// Writes the script that waits for the boot's outcome and signals it to the stack, and adds that
-    /// step to the boot order. Returns `None` if no stack waits for a signal.
+    /// Returns the script that waits for the boot to succeed or fail and signals the result to
+    /// CloudFormation, or `None` if no stack waits for a signal. Also adds that step to the boot
+    /// order.
     ///
-    /// The script starts before anything of the operator's, so that it can report whatever happens.
+    /// The script is started before the operator's commands, so that it can report their failure.
+    /// It watches for marker files in `folder`.
     pub(super) fn signal_script(&mut self, folder: &str) -> Option<Text> {
         let stack = self.delivery.stack.as_ref()?;
         let stack_waits = stack.signal_timeout?;
@@ -96,7 +98,7 @@ impl Job<'_> {
         let step = Step::new(Actor::Nodesmith, "the node signals CloudFormation", detail);
         self.plan.last_boot_step = Some((Moment::AfterJoin, step));
 
-        // Under `continue` a failed post is no failure of the node.
+        // This file marks success. With `on-failure = "continue"`, reaching `post` is enough.
         let proof_of_success = if self.preset.commands.stops_on_failure() {
             "post.ok"
         } else {

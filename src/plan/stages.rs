@@ -10,7 +10,8 @@ use crate::syntax::template::Purpose;
 use crate::syntax::{duration, text};
 
 impl Job<'_> {
-    /// Returns the purpose of the script that runs each stage.
+    /// Returns the preview's caption for the helper script that runs the operator's commands,
+    /// linked to the preset fields that affect it.
     pub(super) fn runner_purpose(&self) -> Purpose {
         let keys = [
             Key::OnFailure,
@@ -21,12 +22,13 @@ impl Job<'_> {
         self.purpose(purposes::RUNS_STAGES, &keys)
     }
 
-    /// Returns the purpose of the script that waits for the join.
+    /// Returns the preview's caption for the script that waits for the node to join the cluster.
     pub(super) fn waiting_purpose(&self) -> Purpose {
         self.purpose(purposes::WAITS, &[Key::PostWaitsFor, Key::PostTimeout])
     }
 
-    /// Returns the purpose of what runs after the join, which may be no more than the signal.
+    /// Returns the preview's caption for the unit or task that runs after the node joins. Without
+    /// `post` commands it only waits for the join, on behalf of the CloudFormation signal.
     pub(super) fn after_join_purpose(&self) -> &'static str {
         if self.preset.runs(Stage::Post) {
             purposes::RUNS_POST
@@ -45,9 +47,11 @@ const OPTIONS_OF_STAGES: [(Key, &[Stage]); 5] = [
     (Key::PostWaitsFor, &[Stage::Post]),
 ];
 
-/// Records where the set-up and each field of `commands` end up, and adds the stages to the boot order.
+/// Records which part of the export holds each set-up block and each field of the preset's
+/// `commands`, and adds the blocks and scripts to the boot order.
 pub fn record_routes_and_steps(job: &mut Job) {
     let preset = job.preset;
+    // Bottlerocket's commands are in a bootstrap container, which is part of its settings.
     let slot = if preset.os == Os::Bottlerocket {
         job.slots().config
     } else {
@@ -77,7 +81,8 @@ pub fn record_routes_and_steps(job: &mut Job) {
     }
 }
 
-/// Records where one of the operator's scripts ends up, and adds it to the boot order.
+/// Records that one of the operator's scripts is in the part of the export named `slot`, and adds
+/// it to the boot order at `moment`.
 fn record_script(job: &mut Job, script: &StageScript, moment: Moment, slot: &str) {
     let preset = job.preset;
     let stage = script.stage;
@@ -98,7 +103,9 @@ fn record_script(job: &mut Job, script: &StageScript, moment: Moment, slot: &str
     job.add_step(moment, step);
 }
 
-/// Records the route of the field `key`, or reports it as unused if none of its `stages` runs.
+/// Records whether `key`, an option of the preset's `commands` such as a timeout, has any effect.
+/// It does if one of `stages` has commands, and is otherwise reported as unused. `slot` names the
+/// part of the export that holds the commands.
 fn record_option(job: &mut Job, key: Key, stages: &[Stage], slot: &str) {
     let preset = job.preset;
     // The script that signals CloudFormation waits for the join, even if there is no post stage.
@@ -109,6 +116,7 @@ fn record_option(job: &mut Job, key: Key, stages: &[Stage], slot: &str) {
     if is_used_by_signal || is_used_by_a_stage {
         job.ledger.carried(key, slot);
     } else if key == Key::OnFailure && preset.commands.stops_on_failure() {
+        // `stop` is the default, so setting it without commands does not deserve a note.
         job.ledger
             .route(key, Fate::NotNeeded, "the preset has no commands to run");
     } else if key == Key::Env {
@@ -127,7 +135,7 @@ fn record_option(job: &mut Job, key: Key, stages: &[Stage], slot: &str) {
     }
 }
 
-/// Says, for the boot order, when a stage runs and how long it may take.
+/// Describes when a stage runs and how long it may take, as in "runs at this and every later boot".
 fn describe_when(commands: &Commands, stage: Stage) -> String {
     let when = match stage {
         Stage::Pre if commands.stops_on_failure() => {

@@ -18,8 +18,9 @@ const WAIT_SCRIPT: &str = include_str!("templates/wait-for-node.sh");
 const GET_NODE_BY_CURL: &str = include_str!("templates/get-node-curl.sh");
 const GET_NODE_BY_KUBECTL: &str = include_str!("templates/get-node-kubectl.sh");
 
-/// Writes our whole script: the stages, and then `bootstrap_sections`, which prepare or make the
-/// bootstrap call. The text is empty if there is nothing to do.
+/// Returns nodesmith's main bash script for a Linux node. It runs or schedules the operator's
+/// commands, and ends with `bootstrap_sections`, which prepare or make the bootstrap call. The text
+/// is empty if there is nothing to do.
 pub fn script(job: &mut Job, bootstrap_sections: Vec<Text>) -> Text {
     let mut sections = stage_sections(job);
     sections.extend(bootstrap_sections);
@@ -45,7 +46,8 @@ pub fn write_drop_in(unit: &str, name: &str, lines: &str) -> String {
     format!("mkdir -p {UNITS}/{unit}.d\n{write}systemctl daemon-reload\n")
 }
 
-/// Writes the sections of our script that save the stages on the node, and run or schedule them.
+/// Returns the sections of nodesmith's bash script that save the operator's commands on the node,
+/// run `pre`, and install systemd units for `every-boot` and `post`.
 fn stage_sections(job: &mut Job) -> Vec<Text> {
     let preset = job.preset;
     let commands = &preset.commands;
@@ -119,7 +121,7 @@ fn add_signal_script(job: &mut Job, runner: &mut Runner) -> Text {
     scaffolding(lines, purposes::SIGNALS)
 }
 
-/// Writes the lines that run `pre`, or nothing if the preset has no such stage.
+/// Returns the bash that runs the operator's `pre` commands, or nothing if there are none.
 fn run_pre(job: &Job, runner: &Runner) -> Text {
     if !job.preset.runs(Stage::Pre) {
         return Text::default();
@@ -130,14 +132,15 @@ fn run_pre(job: &Job, runner: &Runner) -> Text {
         lines += " || true";
     }
     lines += "\n";
+    // A systemd drop-in keeps the node from joining until this file exists.
     if unit_to_hold_back(job).is_some() {
         lines += &format!("touch {FOLDER}/pre.ok\n");
     }
     scaffolding(lines, purposes::RUNS_PRE)
 }
 
-/// Writes the commands that keep the node from joining until `pre` has passed, or nothing if no
-/// unit has to be held back.
+/// Returns the bash that installs a systemd drop-in, which keeps the node from joining until the
+/// operator's `pre` commands have succeeded. It is empty if no drop-in is needed.
 fn install_gate(job: &Job) -> String {
     let Some(unit) = unit_to_hold_back(job) else {
         return String::new();
@@ -147,8 +150,9 @@ fn install_gate(job: &Job) -> String {
     format!("# The node joins only once pre has passed.\n{drop_in}")
 }
 
-/// Returns the systemd unit that must not start unless `pre` has passed. Returns `None` if `pre`
-/// may fail, or if the end of our script is enough to prevent the bootstrap.
+/// Returns the systemd unit to block so that the node does not join after the operator's `pre`
+/// commands fail. Returns `None` if there is no `pre`, if its failures are ignored, or if no block
+/// is needed.
 fn unit_to_hold_back(job: &Job) -> Option<&'static str> {
     let preset = job.preset;
     if !preset.runs(Stage::Pre) || !preset.commands.stops_on_failure() {
@@ -156,15 +160,16 @@ fn unit_to_hold_back(job: &Job) -> Option<&'static str> {
     }
 
     match (preset.os, job.delivery.caller) {
-        // The kubelet cannot be held back here, because nodeadm would wait for it without end.
+        // Blocking the kubelet itself would leave nodeadm waiting for it forever.
         (Os::Al2023, _) => Some("nodeadm-run.service"),
+        // The bootstrap call is later in the same shell, so `set -e` already skips it.
         (_, Caller::OurScript | Caller::ToolWithOurArguments(_)) => None,
         (os, _) => Some(os.kubelet_unit()),
     }
 }
 
-/// Writes the commands that save and enable the systemd unit of a stage. `extra_slots` fills those
-/// slots of the `template` that only this unit has.
+/// Returns the bash that saves and enables `nodesmith-<stage>.service`, made from `template`.
+/// `extra_slots` has the values for the `@NAME@` placeholders that only this template has.
 fn install_unit(job: &Job, stage: Stage, template: &str, extra_slots: &[(&str, &str)]) -> String {
     let os = job.preset.os;
     let nodeadm = if os == Os::Al2023 {

@@ -56,7 +56,8 @@ pub fn save_files(job: &mut Job) -> Text {
     files
 }
 
-/// Writes the sections of our script that run or schedule each stage.
+/// Returns the sections of the Windows user data that run the operator's `pre` commands, and
+/// register scheduled tasks for `every-boot` and `post`.
 pub fn start_stages(job: &Job) -> Vec<Text> {
     let preset = job.preset;
     let mut sections = vec![scaffolding(run_pre(preset), purposes::RUNS_PRE)];
@@ -80,8 +81,9 @@ pub fn start_stages(job: &Job) -> Vec<Text> {
     sections
 }
 
-/// Writes the lines that run each script of `pre` in a new process.
+/// Returns the PowerShell that runs each of the operator's `pre` scripts in a new process.
 fn run_pre(preset: &Preset) -> String {
+    // Even when failures are ignored, a request for a reboot has to reach the launch agent.
     let check_exit_code = if preset.commands.stops_on_failure() {
         EXIT_ON_FAILURE
     } else {
@@ -96,8 +98,8 @@ fn run_pre(preset: &Preset) -> String {
     lines
 }
 
-/// Writes the command that runs a `file` of our folder in a new PowerShell. `arguments` is empty or
-/// starts with a space.
+/// Returns the command that runs `file`, from nodesmith's folder on the node, in a new PowerShell.
+/// `arguments` is empty or starts with a space.
 fn run_in_new_process(file: &str, arguments: &str) -> String {
     format!(
         "powershell.exe -NoProfile -ExecutionPolicy Bypass -File \"$nodesmith\\{file}\"{arguments}\n"
@@ -125,8 +127,8 @@ fn start_task(name: &str) -> String {
     format!("Start-ScheduledTask -TaskName nodesmith-{name}\n")
 }
 
-/// Returns the arguments of `run.ps1` for each script of the stage, with its set-up first. They are
-/// the script's name and any time limit.
+/// Returns one argument string for each script of `stage`, set-up first, to pass to `run.ps1` on
+/// the node. Each is the script's name and any time limit in seconds, such as `pre 600`.
 fn runner_arguments(preset: &Preset, stage: Stage) -> Vec<String> {
     let limit = match preset.commands.time_limit(stage) {
         Some(seconds) => format!(" {seconds}"),
@@ -143,7 +145,8 @@ fn runner_arguments(preset: &Preset, stage: Stage) -> Vec<String> {
     arguments
 }
 
-/// Writes the lines with which a script in our folder runs each script of `stage` in turn.
+/// Returns the PowerShell that runs each script of `stage` in turn through `run.ps1`. It uses
+/// `$PSScriptRoot`, so it must be saved in the same folder.
 fn run_stage(preset: &Preset, stage: Stage) -> String {
     let mut lines = String::new();
     for arguments in runner_arguments(preset, stage) {
@@ -213,6 +216,7 @@ fn powershell_arguments(preset: &Preset) -> String {
         preamble += STOPS_STAGE;
     }
 
+    // `-File` cannot run anything before the script, so a preamble needs `-Command`.
     if preamble.is_empty() {
         "-File `\"$file.ps1`\"".to_owned()
     } else {
@@ -238,6 +242,8 @@ fn set_variables(job: &mut Job) -> Text {
         return lines;
     }
 
+    // nodesmith's own scripts must not depend on these values, whose look-up can fail, and the
+    // early set-up has to run before they are read.
     let mut scripts_without_variables = "'wait-for-node', 'signal'".to_owned();
     if job
         .preset

@@ -33,8 +33,8 @@ impl TransportHazard {
     }
 }
 
-/// Finds something in `body` that would not reach the node unchanged in plain user data. Returns
-/// `None` if the text is safe as it is.
+/// Finds something in `body` that would be altered or misread on its way to the node as plain user
+/// data, such as a non-ASCII character or a MIME boundary. Returns `None` if the text is safe.
 pub fn transport_hazard(body: &str, os: Os) -> Option<TransportHazard> {
     if !text::is_all_plain(body) {
         let (offset, character) = body
@@ -63,7 +63,7 @@ pub fn transport_hazard(body: &str, os: Os) -> Option<TransportHazard> {
         }
     }
 
-    // CloudFormation would take this for a dynamic reference.
+    // CloudFormation would expand this as a dynamic reference.
     find_in_any_case(body, &lower_case, "{{resolve:")
 }
 
@@ -95,7 +95,8 @@ fn find_at_line_start(body: &str, prefix: &str) -> Option<usize> {
 }
 
 impl Job<'_> {
-    /// Says whether `body`, which was typed at `source`, has to be encoded. If so, a note says why.
+    /// Returns true if `body` would be altered on its way to the node as plain text, and so has to
+    /// be encoded. In that case it also adds a note at `source`, the text's path in the preset.
     pub(super) fn must_encode(&mut self, body: &str, source: &KeyPath) -> bool {
         let Some(TransportHazard {
             offset,
@@ -116,8 +117,9 @@ impl Job<'_> {
         true
     }
 
-    /// Returns a command that writes `body` to `path` on the node. `body` ends in a newline and has
-    /// no holes, and `source` is the field that it came from.
+    /// Returns a bash or PowerShell command that writes `body` to `path` on the node, in base64 if
+    /// necessary. `body` must end in a newline and have no placeholders. `source` is its path in
+    /// the preset, and `purpose` is its caption in the wizard's preview.
     pub(super) fn write_file(
         &mut self,
         path: &str,
@@ -141,12 +143,14 @@ impl Job<'_> {
         Text::from(command).with_origin(TextOrigin::wrapper(purpose, body, packing))
     }
 
-    /// Returns a command that writes `script`, which was typed at `source`, to `path` on the node.
+    /// Returns a command that writes the operator's `script`, from `source` in the preset, to
+    /// `path` on the node.
     pub(super) fn write_script(&mut self, path: &str, script: &str, source: &KeyPath) -> Text {
         self.write_file(path, Text::script(script, source), source, purposes::SAVES)
     }
 
-    /// Returns one word of the node's shell whose value is `value`, encoded if it has to be.
+    /// Quotes `value` as one word for the node's shell, which is bash or PowerShell. If plain text
+    /// would be altered on the way, it is encoded, and a note points at `source` in the preset.
     pub(super) fn quote(&mut self, value: &str, source: &KeyPath) -> String {
         let must_encode = self.must_encode(value, source);
         let is_powershell = self.preset.os == Os::Windows;

@@ -18,7 +18,8 @@ pub enum EncodedValue {
 }
 
 impl Job<'_> {
-    /// Returns the name and the value of each variable of `commands.env` that can be exported.
+    /// Returns the preset's `commands.env` variables, each in the form that a script sets it from.
+    /// A variable that the target tool cannot supply is reported as an error and left out.
     pub(super) fn encoded_variables(&mut self) -> Vec<(String, EncodedValue)> {
         let mut variables = Vec::new();
         for (name, value) in &self.preset.commands.env {
@@ -39,8 +40,9 @@ impl Job<'_> {
         variables
     }
 
-    /// Returns a hole for the tool's `variable`, which the field at `path` refers to. If the tool
-    /// cannot fill such a hole, the field is refused and this returns `None`.
+    /// Returns a placeholder for the Terraform variable or CloudFormation parameter `variable`. If
+    /// this export cannot fill one in, it reports an error at `path` in the preset and returns
+    /// `None`.
     fn hole_for_variable(&mut self, variable: &str, path: &KeyPath) -> Option<Text> {
         let target = self.delivery.target;
         let tool_has_variables = target.is_terraform() || target == Target::Cloudformation;
@@ -65,13 +67,14 @@ impl Job<'_> {
         None
     }
 
-    /// Writes the lines that set the variables of the proxy and private CA recipes. Unlike those of
-    /// `commands.env`, the bootstrap and the test for the join must see them too.
+    /// Returns the shell lines that set the environment variables for the preset's proxy and
+    /// private CA. Unlike `commands.env`, these also apply to the bootstrap and to the script that
+    /// waits for the join.
     pub(super) fn shared_environment(&self) -> Text {
         let variables = &self.preset.commands.shared_env;
         let mut lines = String::new();
         for (name, value) in variables {
-            // A lower-case twin refers to its upper-case one, which is sorted before it.
+            // `https_proxy` is set from `HTTPS_PROXY`, which sorts first and so is already set.
             let upper_case = name.to_uppercase();
             let is_twin = *name != upper_case && variables.get(&upper_case) == Some(value);
             if is_twin {
@@ -92,8 +95,9 @@ impl Job<'_> {
         scaffolding(lines, purpose)
     }
 
-    /// Marks the `line` that sets the variable `name` as coming from that variable's key. If the
-    /// value is encoded, the preview gets the decoded value to show.
+    /// Links `line`, which sets the environment variable `name`, to that variable in the preset,
+    /// for the wizard's preview. If the value is encoded in the script, the preview shows it
+    /// decoded.
     pub(super) fn with_origin_of_variable(&self, name: &str, line: Text) -> Text {
         let keys = vec![Key::Env.path().key(name)];
         if let Some(EnvValue::Text(value)) = self.preset.commands.env.get(name)

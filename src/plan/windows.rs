@@ -21,7 +21,8 @@ const ON_FAILURE_SIGNAL: &str = r#"$bootstrapped = $true
 }
 "#;
 
-/// Fills in the plan's script, and gets the preset's settings to `Start-EKSBootstrap.ps1`.
+/// Plans a Windows node: a PowerShell script that runs the operator's commands, and gets the
+/// preset's settings to `Start-EKSBootstrap.ps1`.
 pub fn plan(job: &mut Job, mut kubelet: Kubelet) {
     // The bootstrap rewrites the config file, so a flag is the only way in.
     for setting in &mut kubelet.settings {
@@ -44,6 +45,7 @@ pub fn plan(job: &mut Job, mut kubelet: Kubelet) {
     }
 
     let mut body = join_sections(sections);
+    // Wrap the script in try/finally, so that CloudFormation hears at once if it fails.
     if job.sends_signal() {
         let on_failure = scaffolding(ON_FAILURE_SIGNAL, "Failure signal if the script stops");
         body = scaffolding("try {\n", purposes::SIGNALS)
@@ -57,8 +59,8 @@ pub fn plan(job: &mut Job, mut kubelet: Kubelet) {
     }
 }
 
-/// Puts the kubelet's settings in the tool's key for flags, when EKS or a tool writes the bootstrap
-/// call. If there is no such key, the settings are refused.
+/// Handles the kubelet's settings on Windows when EKS or a tool writes the bootstrap call. They go
+/// in the tool's key for kubelet flags, or are reported as errors if it has none.
 fn pass_flags_to_tool(job: &mut Job, kubelet: Kubelet) {
     if let Some(tool_key) = job.delivery.flags_field {
         let (flags, _) = kubelet.into_flags_and_config(Os::Windows, tool_key, tool_key, job.ledger);
@@ -66,18 +68,19 @@ fn pass_flags_to_tool(job: &mut Job, kubelet: Kubelet) {
     } else {
         for setting in &kubelet.settings {
             for source in &setting.sources {
-                refuse_without_our_call(job, source, &setting.typed_name());
+                refuse_unpassable_setting(job, source, &setting.typed_name());
             }
         }
     }
 
     if let Some(source) = &job.preset.bootstrap.computed_flags {
-        refuse_without_our_call(job, source, "kubelet flags that are computed on the node");
+        refuse_unpassable_setting(job, source, "kubelet flags that are computed on the node");
     }
 }
 
-/// Writes the lines that pass parameters to a bootstrap call that EKS or a tool writes. The script
-/// reads a few parameters from machine variables, and any other is refused.
+/// Returns the PowerShell that passes parameters to `Start-EKSBootstrap.ps1` through machine-wide
+/// environment variables, for when EKS or a tool writes the call. Only two parameters can be passed
+/// that way, so any other in `bootstrap-args` is an error.
 fn set_machine_variables(job: &mut Job) -> Text {
     let mut lines = Text::default();
     // Without the CIDR the node guesses it, and pods of a cluster with a custom one have no DNS.
@@ -93,7 +96,7 @@ fn set_machine_variables(job: &mut Job) -> Text {
             "-ServiceCIDR" => SERVICE_CIDR_VARIABLE,
             "-ExcludedSnatCIDRs" => EXCLUDED_SNAT_VARIABLE,
             option => {
-                refuse_without_our_call(job, path, option);
+                refuse_unpassable_setting(job, path, option);
                 continue;
             }
         };
@@ -116,8 +119,9 @@ fn set_machine_variable(name: &str, quoted_value: Text) -> Text {
     )
 }
 
-/// Refuses the field at `path`, because `setting` can be passed only in a bootstrap call that we write.
-fn refuse_without_our_call(job: &mut Job, path: &KeyPath, setting: &str) {
+/// Reports an error at the preset field `path`: `setting` has to be an argument of the Windows
+/// bootstrap script, but EKS or the tool writes that call.
+fn refuse_unpassable_setting(job: &mut Job, path: &KeyPath, setting: &str) {
     let caller = job.delivery.caller.actor().name();
     let reason = format!(
         "{caller} calls the bootstrap script of these Windows nodes itself, and offers no way to pass {setting}"
@@ -199,8 +203,8 @@ fn cluster_parameters(job: &mut Job) -> Vec<QuotedOption> {
     parameters
 }
 
-/// Returns a value of the cluster as one word of PowerShell, or `None` if it is unknown. Under eksctl
-/// the word is `eksctl_variable`, which eksctl sets on the node.
+/// Returns a cluster detail, such as the service CIDR, as one PowerShell word, or `None` if it is
+/// unknown. Under eksctl the word is `eksctl_variable`, a variable that eksctl sets on the node.
 fn quoted_cluster_value(job: &mut Job, hole: Hole, eksctl_variable: &str) -> Option<Text> {
     if job.delivery.cluster_values == ValueOrigin::Eksctl {
         return Some(eksctl_variable.into());
@@ -208,8 +212,9 @@ fn quoted_cluster_value(job: &mut Job, hole: Hole, eksctl_variable: &str) -> Opt
     job.optional_value(hole).map(single_quoted)
 }
 
-/// Returns the value for `-DNSClusterIP`, or `None` if it is unknown. The parameter takes one address,
-/// so a single address is taken out of the kubelet's settings, and several stay a kubelet flag.
+/// Returns the value for `Start-EKSBootstrap.ps1 -DNSClusterIP`, or `None` if it is unknown. If the
+/// preset sets exactly one DNS address, it is removed from `kubelet` and returned. Otherwise the
+/// cluster's default is returned, and a list of several addresses stays a kubelet flag.
 fn take_dns_address(job: &mut Job, kubelet: &mut Kubelet, slot: &str) -> Option<Text> {
     let has_one_address = kubelet
         .get(CLUSTER_DNS)
@@ -224,8 +229,9 @@ fn take_dns_address(job: &mut Job, kubelet: &mut Kubelet, slot: &str) -> Option<
     Some(single_quoted(setting.value.into()).value_of(setting.sources))
 }
 
-/// Writes the expression for `-KubeletExtraArgs`: eksctl's flags, then `flags`, then those that `pre`
-/// leaves in a file. Returns `None` if there are none of the three.
+/// Returns the PowerShell expression for `-KubeletExtraArgs`. It joins eksctl's own flags, `flags`,
+/// and any flags that the node computes at boot and saves in a file. Returns `None` if there are
+/// none.
 fn kubelet_extra_args(job: &mut Job, flags: &[Flag]) -> Option<String> {
     let mut expressions = Vec::new();
     if job.delivery.cluster_values == ValueOrigin::Eksctl {

@@ -66,7 +66,8 @@ fn stack_actions(job: &ExportJob) -> Vec<&'static str> {
     actions
 }
 
-/// Refers to an `existing` role, given by its name or ARN, and reports the rights that it needs.
+/// Returns references to an `existing` IAM role, which is a name or an ARN. The template cannot
+/// change that role, so this warns about the permissions that the operator has to grant it.
 fn existing_role(
     job: &mut ExportJob,
     template: &mut StackTemplate,
@@ -92,6 +93,7 @@ fn existing_role(
         ))
     };
     let is_self_managed = job.delivery.stack.is_some();
+    // EKS creates a managed group's instance profile. Any other has to be passed in.
     let profile = if is_self_managed {
         let description = "The name of the instance profile that holds the role";
         Some(template.parameter("InstanceProfile", "String", description))
@@ -158,7 +160,8 @@ fn add_instance_profile(template: &mut StackTemplate) -> Value {
     reference("InstanceProfile")
 }
 
-/// Returns the statements of the new role's inline policy.
+/// Returns the statements of the node role's inline IAM policy: the permissions that the preset
+/// needs, and those for calling cfn-init and cfn-signal on this stack.
 fn inline_statements(job: &mut ExportJob) -> Vec<Value> {
     let mut statements = Vec::new();
     for grant in job.inline_grants(PARTITION) {

@@ -43,7 +43,8 @@ pub fn fingerprint(preset: &Preset) -> String {
     format!("{FINGERPRINT}{hex}\n")
 }
 
-/// Returns the `Metadata` of the group: the cfn-init configs, and credentials for any S3 downloads.
+/// Returns the `Metadata` of the group's resource: the cfn-init configs, and credentials for any S3
+/// downloads. Reports an error for each `restart-on` of a service that cfn-init cannot honour.
 pub fn metadata(job: &mut ExportJob, role_name: &Value) -> Table {
     let init = Init::from_preset(job.preset);
     for MissedRestart { service, trigger } in &init.missed_restarts {
@@ -80,7 +81,8 @@ fn s3_buckets(preset: &Preset) -> Vec<&str> {
     buckets
 }
 
-/// Returns the name of each config, with the part of its set-up block that the config runs.
+/// Returns the name of each cfn-init config, with the part of the preset's set-up block that it
+/// runs.
 pub fn configs(preset: &Preset) -> Vec<(String, SetupBlock)> {
     Init::from_preset(preset).block_of_config
 }
@@ -131,6 +133,8 @@ struct InitEntry {
 }
 
 impl Init {
+    /// Translates the preset's set-up blocks into cfn-init configs, with one config set for each
+    /// stage (`pre`, `every-boot` and `post`).
     fn from_preset(preset: &Preset) -> Self {
         let mut init = Self {
             os: preset.os,
@@ -159,10 +163,12 @@ impl Init {
         init
     }
 
-    /// Adds the configs for one set-up block, and returns their names.
+    /// Adds the cfn-init configs for one set-up block of the preset, and returns their names. A new
+    /// config is started wherever cfn-init would otherwise reorder the block's steps.
     fn add_block(&mut self, block: &SetupBlock) -> Vec<String> {
         let mut names = Vec::new();
 
+        // Before installing Linux packages, wait for any package manager that is still running.
         let mut installers = block.works().filter_map(Work::installer);
         if installers.any(|installer| installer != Installer::Msi) {
             let mut waiting = InitConfig::default();
@@ -189,13 +195,15 @@ impl Init {
         self.configs.len() + 1
     }
 
-    /// Adds a finished config of `block`, and returns the name that it got.
+    /// Stores a finished cfn-init config under a numbered name such as `03-agent`, and returns that
+    /// name. `block` is the preset's set-up block that the config was made from.
     fn add_config(&mut self, config: InitConfig, block: &SetupBlock) -> String {
         let stem = block
             .name
             .replace(|character: char| !character.is_ascii_alphanumeric(), "-");
         let name = format!("{:02}-{stem}", self.config_number());
 
+        // Remember which of the block's steps this config runs, for the wizard's preview.
         let part = SetupBlock {
             name: block.name.clone(),
             stage: block.stage,
@@ -221,6 +229,7 @@ impl Init {
             key,
             value,
         } = self.entry_for(config, element);
+        // A later service in this config may name this step in its `restart-on`.
         if let Some(handle) = element.work.handle() {
             config.triggers.push(RestartTrigger {
                 handle,
@@ -232,7 +241,8 @@ impl Init {
         config.elements.push(element);
     }
 
-    /// Translates one element of the set-up into cfn-init's terms.
+    /// Translates one set-up step of the preset, such as a package or a file, into a section, key
+    /// and value of a cfn-init config.
     fn entry_for(&mut self, config: &mut InitConfig, element: &Element) -> InitEntry {
         match &element.work {
             Work::Package(package) => self.package_entry(config, package),
@@ -277,7 +287,7 @@ impl Init {
         }
     }
 
-    /// Returns the entry that installs a package, in the section that suits its installer.
+    /// Returns the cfn-init entry that installs a package, in the section for its installer.
     fn package_entry(&self, config: &InitConfig, package: &Package) -> InitEntry {
         let name = &package.name;
         match package.installer {
@@ -287,6 +297,7 @@ impl Init {
                 key: config.next_command_key(),
                 value: json!({"command": ["/usr/bin/env", "yum", "-y", "install", name]}),
             },
+            // The key is only a label. A config holds one MSI at most, so its number will do.
             Installer::Msi => InitEntry {
                 section: "packages.msi",
                 key: format!("{:03}", self.config_number()),
@@ -300,7 +311,8 @@ impl Init {
         }
     }
 
-    /// Returns what cfn-init is told about a file: its content or source, and on Linux its rights.
+    /// Returns a file's entry in cfn-init's `files`: its content or URL, and on Linux its mode and
+    /// owner.
     fn file_value(&self, file: &SetupFile) -> Value {
         let mut value = match &file.content {
             FileContent::Bytes(bytes) => inline_file(bytes, self.os),
@@ -318,7 +330,8 @@ impl Init {
         value
     }
 
-    /// Returns what cfn-init is told about a command. On Windows this adds its scripts to `config`.
+    /// Returns a command's entry in cfn-init's `commands`. On Windows this also adds the command's
+    /// PowerShell files to `config`.
     fn command_value(&self, config: &mut InitConfig, command: &SetupCommand) -> Value {
         let mut value = Table::new();
         put_unless_empty(
@@ -331,6 +344,7 @@ impl Init {
             put(&mut value, "test", command_line(&argv, self.os));
         }
 
+        // On Windows the PowerShell file changes the directory itself.
         if self.os != Os::Windows {
             put_unless_empty(&mut value, "cwd", json!(command.cwd));
         }
@@ -345,10 +359,11 @@ impl Init {
         value.into()
     }
 
-    /// Returns the program and arguments that run a command or its test.
+    /// Returns the program and arguments with which cfn-init runs `command`. With `Phase::Test`
+    /// they run its `test` instead, which decides whether the command runs.
     fn argv(&self, config: &mut InitConfig, command: &SetupCommand, phase: Phase) -> Vec<String> {
         if self.os == Os::Windows {
-            // A string would go to cmd.exe, so PowerShell gets a file.
+            // cfn-init would give a command string to cmd.exe, so the script goes in a .ps1 file.
             let path = self.add_powershell_file(config, command, phase);
             let argv = [
                 "powershell.exe",
@@ -393,8 +408,11 @@ impl Init {
         path
     }
 
-    /// Returns what cfn-init is told about a service, and records any restart that it would miss.
-    /// `source` is the service's path in the preset.
+    /// Returns a service's entry in cfn-init's `services`. `source` is the service's path in the
+    /// preset.
+    ///
+    /// cfn-init restarts a service only for changes made in the same config, so a `restart-on` item
+    /// that is not in `config` is added to `missed_restarts`.
     fn service_value(&mut self, config: &InitConfig, service: &Service, source: &KeyPath) -> Value {
         let mut value = Table::new();
         if let Some(is_enabled) = service.enabled {
@@ -448,10 +466,10 @@ fn append_to_list(table: &mut Table, path: &str, item: &str) {
     put(table, path, items);
 }
 
-/// Says whether cfn-init, given both in one config, has the same result as running `last` and then
-/// `next`.
+/// Returns true if the set-up steps `last` and `next` can go in one cfn-init config and still have
+/// the effect of running in that order. cfn-init orders a config by section and then by name.
 fn can_share_a_config(last: &Work, next: &Work) -> bool {
-    // An rpm is a command to cfn-init, and so only commands and services come after it.
+    // An rpm is installed from the `commands` section, and only `services` runs after that.
     if last.installer() == Some(Installer::Rpm) {
         return next.installer() == Some(Installer::Rpm)
             || matches!(next, Work::Command(_) | Work::Service(_));
@@ -461,7 +479,7 @@ fn can_share_a_config(last: &Work, next: &Work) -> bool {
         return next.installer() != Some(Installer::Msi);
     }
 
-    // Services have no order either. Groups, sources and users go by their names.
+    // Services have no order either. cfn-init sorts groups, sources and users by name.
     match (last, next) {
         (Work::Service(_), Work::Service(_)) => false,
         (Work::Group { name: last, .. }, Work::Group { name: next, .. })
@@ -471,9 +489,10 @@ fn can_share_a_config(last: &Work, next: &Work) -> bool {
     }
 }
 
-/// Puts commands at the start of a Linux config that repair two side effects of writing its files.
-/// cfn-init leaves the old file as PATH.bak, which a folder that is read whole would pick up. It
-/// also sets the owner after the mode, which clears a setuid bit.
+/// Prepends commands to a Linux cfn-init config that undo two side effects of its `files` section:
+///
+/// cfn-init keeps a replaced file as `PATH.bak`, which would be picked up in a directory such as
+/// `conf.d`. It also sets the owner after the mode, which clears a setuid bit.
 fn add_file_repairs(config: &mut Table) {
     let Some(files) = config.get("files").and_then(Value::as_object) else {
         return;
@@ -483,10 +502,12 @@ fn add_file_repairs(config: &mut Table) {
     let mut remove = ["/bin/rm", "-f", "--"].map(str::to_owned).to_vec();
     for path in files.keys() {
         let backup = format!("{path}.bak");
+        // Keep a `.bak` file that the preset itself writes.
         if !files.contains_key(&backup) {
             remove.push(backup);
         }
     }
+    // The preset's commands are numbered from 001, so these keys sort before them.
     commands.insert("000".to_owned(), json!({"command": escape_hazards(remove)}));
 
     for (number, (path, file)) in files.iter().enumerate() {
@@ -500,7 +521,8 @@ fn add_file_repairs(config: &mut Table) {
     config.insert("commands".to_owned(), commands.into());
 }
 
-/// Returns the four octal digits of a file's mode, if it has a setuid, setgid or sticky bit.
+/// Returns the mode of a cfn-init file entry if it has a setuid, setgid or sticky bit: `"004755"`
+/// gives `"4755"`, and `"000644"` gives `None`.
 fn mode_with_special_bits(file: &Value) -> Option<&str> {
     let mode = file["mode"].as_str()?.strip_prefix("00")?;
     if mode.starts_with('0') {
@@ -526,18 +548,23 @@ fn table_without_blanks<const N: usize>(entries: [(&str, Value); N]) -> Value {
     table.into()
 }
 
-/// Returns the entry for a file with these bytes, in base64 unless they are harmless text. The
-/// content is always a string, since CloudFormation would turn a JSON object's numbers into text.
+/// Returns a cfn-init file entry with `bytes` as its content, in base64 unless they are text that
+/// survives the trip unchanged. The content is always a string, never a JSON object, whose numbers
+/// CloudFormation would turn into strings.
 fn inline_file(bytes: &[u8], os: Os) -> Value {
     match std::str::from_utf8(bytes) {
+        // A lone newline is base64 for no bytes, and keeps `content` from being empty.
         Ok("") => json!({"content": "\n", "encoding": "base64"}),
         Ok(text) if plan::transport_hazard(text, os).is_none() => json!({"content": text}),
         _ => json!({"content": encoding::base64(bytes), "encoding": "base64"}),
     }
 }
 
-/// Returns an equivalent command in ASCII that CloudFormation will not take for a dynamic reference.
+/// Makes a Linux command safe to put in a CloudFormation template. If an argument has text that
+/// would be altered on the way, such as non-ASCII or `{{resolve:`, the command is rewritten as
+/// `bash -c 'exec ...'` with its arguments escaped. Otherwise it is returned unchanged.
 fn escape_hazards(argv: Vec<String>) -> Vec<String> {
+    // All Linux systems have the same hazards, so any of them will do here.
     if argv
         .iter()
         .all(|word| plan::transport_hazard(word, Os::Al2023).is_none())
@@ -566,7 +593,7 @@ fn download_url(from: &Download) -> Value {
     }
 }
 
-/// Joins `argv` into one line for sh or cmd.exe, since cfn-init takes a test only as a string.
+/// Joins `argv` into one line for sh or cmd.exe, since cfn-init's `test` must be a string.
 fn command_line(argv: &[String], os: Os) -> String {
     text::join(argv.iter().map(|word| quote_word(word, os)), " ")
 }

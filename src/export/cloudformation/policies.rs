@@ -22,15 +22,17 @@ const DISTURBING_PROCESSES: [&str; 6] = [
     "InstanceRefresh",
 ];
 
-/// Returns how long a rolling update waits after each batch of nodes.
+/// Returns the `PauseTime` of a rolling update, which is how long it waits after each batch of
+/// nodes. The default is the signal timeout, capped at CloudFormation's limit.
 fn pause_seconds(options: &StackOptions) -> u32 {
     options
         .pause
         .unwrap_or(options.signal_timeout.min(LONGEST_PAUSE))
 }
 
-/// Returns how long a node has to send its signal. It cannot tell whether the stack is being created
-/// or updated, so it uses the shorter of the two time limits.
+/// Returns how long a node has to signal its CloudFormation stack. Creation waits for the signal
+/// timeout, and a rolling update for its `PauseTime`. The node cannot tell which is happening, so
+/// the shorter one applies.
 pub fn seconds_to_signal(options: &StackOptions) -> u32 {
     let rolls = options.update == Update::Rolling && !options.is_single_instance;
     if rolls {
@@ -40,7 +42,7 @@ pub fn seconds_to_signal(options: &StackOptions) -> u32 {
     }
 }
 
-/// Writes a duration as CloudFormation takes it, such as `PT1H30M`.
+/// Formats seconds as an ISO 8601 duration: 5400 gives `PT1H30M`.
 fn iso_8601(seconds: u32) -> String {
     let parts = [
         (seconds / 3600, 'H'),
@@ -60,6 +62,7 @@ fn iso_8601(seconds: u32) -> String {
 /// Adds the creation and update policies to the `resource` of a self-managed group or instance.
 pub fn write(job: &mut ExportJob, resource: &mut Table) {
     report_unused_options(job);
+    // This is a managed group, which EKS creates and updates by its own rules.
     if job.delivery.stack.is_none() {
         return;
     }
@@ -72,7 +75,8 @@ pub fn write(job: &mut ExportJob, resource: &mut Table) {
     }
 }
 
-/// Makes the creation of the stack wait for signals from the nodes.
+/// Adds a `CreationPolicy` to `resource`, so that creating the stack waits for the nodes' signals.
+/// Reports an error if it would wait for more signals than there are nodes.
 fn put_creation_policy(job: &mut ExportJob, resource: &mut Table) {
     let Preset {
         os, group, export, ..
@@ -122,6 +126,7 @@ fn put_update_policy(job: &mut ExportJob, resource: &mut Table) {
     let update = job.preset.export.stack.update;
     let mut policy = Table::new();
     match update {
+        // Without a replacement policy, CloudFormation leaves the running nodes alone.
         Update::None => {}
         Update::Replacing => put(&mut policy, "AutoScalingReplacingUpdate.WillReplace", true),
         Update::InstanceRefresh => put(
@@ -144,7 +149,8 @@ fn put_update_policy(job: &mut ExportJob, resource: &mut Table) {
     }
 }
 
-/// Returns the settings of `AutoScalingRollingUpdate`, and refuses ones that could replace no node.
+/// Returns the settings of `AutoScalingRollingUpdate`. Reports an error if `min-in-service` is so
+/// high that no node could be taken out for replacement.
 fn rolling_update(job: &mut ExportJob) -> Table {
     let Preset { group, export, .. } = job.preset;
     let options = &export.stack;
@@ -214,17 +220,17 @@ fn report_unused_options(job: &mut ExportJob) {
 
     if !is_self_managed {
         let keys = [Key::SingleInstance, Key::Signals];
-        applies_only_to(job, keys, message!["the AMI mode ", AmiMode::SelfManaged]);
+        note_unused_options(job, keys, message!["the AMI mode ", AmiMode::SelfManaged]);
     }
     if !signals {
-        applies_only_to(
+        note_unused_options(
             job,
             [Key::SignalTimeout],
             "self-managed nodes that signal the stack",
         );
     }
     if !signals || os == Os::Bottlerocket {
-        applies_only_to(
+        note_unused_options(
             job,
             [Key::IgnoreFailures],
             "self-managed nodes, other than Bottlerocket, that signal the stack",
@@ -232,14 +238,14 @@ fn report_unused_options(job: &mut ExportJob) {
     }
     if !signals || !is_group {
         let keys = [Key::SignalCount, Key::MinSuccessPercent];
-        applies_only_to(job, keys, "a self-managed group that signals the stack");
+        note_unused_options(job, keys, "a self-managed group that signals the stack");
     }
 
     if !is_group {
-        applies_only_to(job, [Key::Update], "a self-managed group");
+        note_unused_options(job, [Key::Update], "a self-managed group");
     }
     if is_self_managed && !rolls {
-        applies_only_to(
+        note_unused_options(
             job,
             [Key::MaxBatchSize],
             "a rolling update or a managed group",
@@ -247,25 +253,25 @@ fn report_unused_options(job: &mut ExportJob) {
     }
     if !rolls {
         let keys = [Key::MinInService, Key::Pause, Key::SuspendProcesses];
-        applies_only_to(job, keys, "a rolling update");
+        note_unused_options(job, keys, "a rolling update");
     }
 
     if !has_init {
-        applies_only_to(
+        note_unused_options(
             job,
             [Key::Fingerprint, Key::PrintLog],
             "set-up blocks that cfn-init runs",
         );
     }
     if !is_self_managed || !can_use_init(job.preset) {
-        applies_only_to(
+        note_unused_options(
             job,
             [Key::CfnInit],
             "set-up blocks on self-managed Amazon Linux or Windows nodes",
         );
     }
     if !has_init && !calls_cfn_signal {
-        applies_only_to(
+        note_unused_options(
             job,
             [Key::IncludeUrl, Key::IncludeRole],
             "nodes that run cfn-init or cfn-signal",
@@ -273,8 +279,8 @@ fn report_unused_options(job: &mut ExportJob) {
     }
 }
 
-/// Notes each of `keys` that the preset sets as unused, since it applies only to `situation`.
-fn applies_only_to<const N: usize>(
+/// Adds the note "KEY applies only to SITUATION" for each of `keys` that the preset sets.
+fn note_unused_options<const N: usize>(
     job: &mut ExportJob,
     keys: [Key; N],
     situation: impl Into<Message>,

@@ -52,6 +52,8 @@ fn split_and_select(text: &Value, separator: &str, index: usize) -> Value {
     json!({"Fn::Select": [index, {"Fn::Split": [separator, text]}]})
 }
 
+/// A CloudFormation template that is being built. A parameter is declared for each value that the
+/// template needs and the preset omits.
 pub struct StackTemplate<'a> {
     preset: &'a Preset,
     parameters: Table,
@@ -81,8 +83,11 @@ impl<'a> StackTemplate<'a> {
         reference(name)
     }
 
-    /// Declares a parameter for the field `source` of `aws eks describe-cluster`. Its value lands in
-    /// user data between quotes, so it may hold only the given `characters`.
+    /// Declares a template parameter for a cluster detail, and returns a `Ref` to it. `source`
+    /// names the field of `aws eks describe-cluster` to copy it from.
+    ///
+    /// The value ends up between quotes in the user data, so it is limited to the regex class
+    /// `characters`.
     fn cluster_parameter(&mut self, name: &str, characters: &str, source: &str) -> Value {
         let value = self.parameter(
             name,
@@ -97,7 +102,8 @@ impl<'a> StackTemplate<'a> {
         value
     }
 
-    /// Returns what fills a hole: the preset's value, or else a parameter or an intrinsic function.
+    /// Returns the CloudFormation expression for a placeholder such as the cluster's endpoint: the
+    /// preset's value if it has one, or else a parameter (declared here) or an intrinsic function.
     pub fn value(&mut self, hole: &Hole) -> Value {
         if let Some(known) = hole.value_in(&self.preset.cluster) {
             return known.into();
@@ -120,6 +126,8 @@ impl<'a> StackTemplate<'a> {
                 self.cluster_parameter("ClusterServiceCidr", "0-9./", "serviceIpv4Cidr")
             }
             Hole::DnsAddress => self.dns_address(),
+            // The node decodes the value, so it can hold any characters without breaking the
+            // script.
             Hole::Variable(name) => {
                 let value =
                     self.parameter(&parameter_name(name), "String", "For the nodes' commands");
@@ -135,6 +143,7 @@ impl<'a> StackTemplate<'a> {
     /// Returns the expression for the cluster's DNS address, which is address 10 of the service CIDR.
     fn dns_address(&mut self) -> Value {
         let cidr = self.value(&Hole::ServiceCidr);
+        // `fd00::/108` gives `fd00::a`, and `172.20.0.0/16` gives `172.20.0.10`.
         if self.preset.cluster.is_ipv6() {
             return joined(vec![split_and_select(&cidr, "/", 0), "a".into()]);
         }
@@ -143,7 +152,8 @@ impl<'a> StackTemplate<'a> {
         json!({"Fn::Join": [".", [first, second, third, "10"]]})
     }
 
-    /// Returns `text` with its holes filled. `role_name` fills the hole for the name of the role.
+    /// Converts `text` to a CloudFormation string, using `Fn::Join` where a placeholder in it needs
+    /// a parameter or a function. `role_name` fills the placeholder for the node role's name.
     pub fn text(&mut self, text: &Text, role_name: &Value) -> Value {
         let mut pieces: Vec<Value> = Vec::new();
         for piece in text.pieces() {
@@ -220,6 +230,8 @@ impl<'a> StackTemplate<'a> {
             .cluster
             .kubernetes
             .map(|version| version.to_string());
+        // The SSM path includes the Kubernetes version. Without a version the parameter gets no
+        // default, and its description shows the path as an example.
         let name = job.ami_parameter(version.as_deref().unwrap_or("VERSION"));
         let description = if version.is_some() {
             "The SSM parameter that holds the AMI's id".to_owned()
@@ -237,8 +249,9 @@ impl<'a> StackTemplate<'a> {
         value
     }
 
-    /// Lists every parameter as `NAME=VALUE`, even one that has a default. For a stack that exists,
-    /// `deploy` keeps the earlier value of any that it is not given, so a new default would be lost.
+    /// Returns the `NAME=VALUE` list for `--parameter-overrides`, with `...` where the operator has
+    /// to supply the value. Parameters with defaults are listed too: on an existing stack, `deploy`
+    /// keeps the old value of an omitted parameter, so a changed default would be ignored.
     /// <https://github.com/aws/aws-cli/blob/develop/awscli/customizations/cloudformation/deploy.py>
     fn parameter_overrides(&self) -> String {
         let assignments = self.parameters.iter().map(|(name, parameter)| {
@@ -247,7 +260,8 @@ impl<'a> StackTemplate<'a> {
         text::join(assignments, " ")
     }
 
-    /// Returns the header's line with the command that deploys the template.
+    /// Returns the `Apply: aws cloudformation deploy ...` line for the comment at the top of the
+    /// template.
     fn usage(&self, job: &mut ExportJob) -> String {
         let Preset { cluster, group, .. } = self.preset;
         let mut usage = format!(
@@ -270,7 +284,8 @@ impl<'a> StackTemplate<'a> {
         usage
     }
 
-    /// Returns how each `Fn::Sub` reference to something in this template would start, as in `${Name`.
+    /// Returns `${Name` for each parameter and resource of the template, and `${AWS::`. Text that
+    /// contains one of these looks like an `Fn::Sub` reference.
     fn reference_prefixes(&self) -> Vec<String> {
         let names = self.parameters.keys().chain(self.resources.keys());
         let mut prefixes: Vec<_> = names.map(|name| format!("${{{name}")).collect();
@@ -319,9 +334,11 @@ fn size_finding(bytes: usize) -> Option<Finding> {
     None
 }
 
-/// Returns the name of the parameter that fills a hole, if a single one does.
+/// Returns the name of the template parameter that supplies a placeholder's value, such as
+/// `ClusterEndpoint`. Returns `None` if the value is a literal or is computed.
 pub fn parameter_for(hole: &Hole, preset: &Preset) -> Option<String> {
     let value = StackTemplate::new(preset).value(hole);
+    // The parameter for a variable is wrapped in `Fn::Base64`.
     let reference = value.get("Fn::Base64").unwrap_or(&value);
     Some(reference.get("Ref")?.as_str()?.to_owned())
 }
@@ -339,8 +356,9 @@ fn parameter_name(variable: &str) -> String {
     name
 }
 
-/// Cuts each string in `value` wherever it has one of the `prefixes`, such as `${AWS::`, and joins
-/// the pieces with `Fn::Join`. Left whole, such text would be taken for a forgotten `Fn::Sub`.
+/// Rewrites each string in `value` that only looks like an `Fn::Sub` reference, so that it is not
+/// mistaken for a forgotten `Fn::Sub`. With the prefix `${AWS::`, the text `${AWS::Region}` becomes
+/// an `Fn::Join` of `$` and `{AWS::Region}`.
 fn break_up_false_references(value: &mut Value, prefixes: &[String]) {
     match value {
         Value::String(text) => {
@@ -359,6 +377,7 @@ fn break_up_false_references(value: &mut Value, prefixes: &[String]) {
                 break_up_false_references(inner, prefixes);
             }
         }
+        // The references in an `Fn::Sub` are real, and other values hold no text.
         _ => {}
     }
 }

@@ -6,7 +6,7 @@ use crate::preset::{Key, Preset};
 use crate::syntax::entry::EntryRole;
 use crate::syntax::template::{Purpose, TextOrigin};
 
-/// What an entry of an export is.
+/// How the wizard's preview shows one YAML or HCL entry of an export.
 pub enum Meaning {
     /// The entry holds the value of these fields. With none it is the tool's, and is shown as it is.
     Value(Vec<KeyPath>),
@@ -16,7 +16,7 @@ pub enum Meaning {
     Role(EntryRole<Hole>),
 }
 
-/// Says where an entry stands in an export.
+/// The position of a YAML or HCL entry in an export.
 #[derive(Clone, Copy)]
 pub struct EntryContext<'a> {
     /// The names of the entries around it, and then its name.
@@ -26,18 +26,20 @@ pub struct EntryContext<'a> {
 }
 
 impl Meaning {
-    /// Describes an entry that holds the value of those of `fields` that the operator set.
+    /// Shows the entry in full in the preview, linked to each of `fields` that the preset sets.
     pub fn of_fields(preset: &Preset, fields: &[Key]) -> Self {
         Self::Value(given_paths(preset, fields))
     }
 
-    /// Describes scaffolding that folds to `phrase`, even where `fields` shape it.
+    /// Collapses the entry to the caption `phrase` in the preview, linked to each of `fields` that
+    /// the preset sets.
     pub fn folded(preset: &Preset, phrase: &str, fields: &[Key]) -> Self {
         let purpose = Purpose::new(phrase, given_paths(preset, fields));
         Self::Role(EntryRole::Whole(TextOrigin::Scaffolding(purpose)))
     }
 
-    /// Describes an entry that shows the value of `fields`, and folds to `phrase` if none is set.
+    /// Shows the entry in full in the preview if the preset sets any of `fields`, and otherwise
+    /// collapses it to the caption `phrase`.
     pub fn folded_unless_set(preset: &Preset, phrase: &str, fields: &[Key]) -> Self {
         let sources = given_paths(preset, fields);
         if sources.is_empty() {

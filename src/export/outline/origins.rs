@@ -20,12 +20,15 @@ use crate::syntax::template::{Packing, Purpose, TextOrigin};
 use crate::tools::Tool;
 use crate::tools::key::{PreviewStyle, ToolKey};
 
-/// Returns the text of `output`, which the job's exporter made, with the origin of each piece.
+/// Returns the exported text with each piece labelled by where it came from: a preset field, one of
+/// the operator's scripts, or nodesmith's boilerplate. The wizard's preview folds by these labels.
 pub fn mark(output: Output, mut job: ExportJob) -> Text {
+    // Raw user data is already labelled by the planner, and returns at once. Other targets start
+    // with a header comment, which shows these fields.
     let header_fields: &[Key] = match job.delivery.target {
         Target::UserData | Target::Templatefile => return job.user_data(),
         Target::UserDataBase64 => {
-            let purpose = "base64, shown decoded";
+            let purpose = "Base64, shown decoded";
             let origin = TextOrigin::wrapper(purpose, job.user_data(), Packing::Encoded);
             return Text::from(output.text).with_origin(origin);
         }
@@ -36,6 +39,7 @@ pub fn mark(output: Output, mut job: ExportJob) -> Text {
     let purpose = Purpose::new(SIGNATURE_CAPTION, given_paths(job.preset, header_fields));
     let header = Text::from(output.header).scaffolding(purpose);
 
+    // The exporter queued its scripts in file order, so each entry that holds one takes the next.
     let mut embedded_texts = VecDeque::from(std::mem::take(&mut job.embedded_texts));
     let mut times_seen: HashMap<String, usize> = HashMap::new();
     let body = entry::with_origins(&output.body.into_parts(), &mut |names| {
@@ -52,13 +56,14 @@ pub fn mark(output: Output, mut job: ExportJob) -> Text {
             Some(Meaning::Value(sources)) if !sources.is_empty() => {
                 Some(EntryRole::Whole(TextOrigin::Value(sources)))
             }
-            Some(Meaning::Value(_)) | None => passed_through(job.preset, names),
+            Some(Meaning::Value(_)) | None => role_of_extra_key(job.preset, names),
         }
     });
     header.then(body)
 }
 
-/// Returns what the outline shows for a hole: the expression that fills it, or a placeholder.
+/// Returns what the wizard's preview shows for a value that the tool fills in later: the tool's
+/// expression, such as `${cluster_name}`, or else a placeholder such as `<cluster.name>`.
 pub fn hole_as_shown(hole: &Hole, preset: &Preset) -> String {
     let expression = match preset.export.to {
         Target::Templatefile => Some(templatefile::expression(hole)),
@@ -72,8 +77,9 @@ pub fn hole_as_shown(hole: &Hole, preset: &Preset) -> String {
     }
 }
 
-/// Says what an entry is. The exporter is asked first, about the few entries that no row can
-/// describe, and then the tool's table of keys. Returns `None` if neither knows the entry.
+/// Decides how the wizard's preview shows one YAML or HCL entry of the export. The exporter's
+/// special cases come first, and then the tool's table of keys in `src/tools`. Returns `None` if
+/// neither knows the entry.
 fn meaning_of(job: &ExportJob, context: EntryContext) -> Option<Meaning> {
     let target = job.delivery.target;
     let special = match target {
@@ -92,7 +98,7 @@ fn meaning_of(job: &ExportJob, context: EntryContext) -> Option<Meaning> {
     Some(meaning_of_row(job, key))
 }
 
-/// Says what the entry for `key` is, by the preview style in its row of the tool's table.
+/// Decides how the wizard's preview shows the tool's `key`, from the key's `PreviewStyle`.
 fn meaning_of_row(job: &ExportJob, key: &ToolKey) -> Meaning {
     let preset = job.preset;
     match key.preview {
@@ -101,13 +107,14 @@ fn meaning_of_row(job: &ExportJob, key: &ToolKey) -> Meaning {
         PreviewStyle::FoldedUnlessSet(phrase) if key.field.is_some() => {
             Meaning::folded_unless_set(preset, phrase, &key.fields())
         }
+        // A key with no field of its own is a block, whose inner entries decide what is shown.
         PreviewStyle::FoldedUnlessSet(phrase) => Meaning::Role(EntryRole::Block(phrase)),
         PreviewStyle::Lines => Meaning::Value(sources_of(job, key)),
     }
 }
 
-/// Returns the preset's fields that gave `key` its value. Several fields can give one setting of the
-/// kubelet, and the plan knows which did.
+/// Returns the preset's fields that the value of the tool's `key` came from. A kubelet setting can
+/// come from several, such as `labels` and `kubelet-args`, so those are looked up in the plan.
 fn sources_of(job: &ExportJob, key: &ToolKey) -> Vec<KeyPath> {
     let sources = &job.plan.kubelet_sources;
     match key.field {
@@ -120,8 +127,9 @@ fn sources_of(job: &ExportJob, key: &ToolKey) -> Vec<KeyPath> {
     }
 }
 
-/// Returns the role of an entry that comes from the preset's `extra` table, or `None` for any other.
-fn passed_through(preset: &Preset, names: &[&str]) -> Option<EntryRole<Hole>> {
+/// Links a YAML or HCL entry to the preset's `extra` table, if it was copied from there. `names` is
+/// the entry's path in the export. Returns `None` for any other entry.
+fn role_of_extra_key(preset: &Preset, names: &[&str]) -> Option<EntryRole<Hole>> {
     let (path, extra) = preset.export.extra.as_ref()?;
     let name = *names.last()?;
     if !extra.contains_key(name) {

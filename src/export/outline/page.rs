@@ -20,7 +20,7 @@ struct OutlinePage<'a> {
     folds: HashMap<*const Purpose, usize>,
 }
 
-/// How a text stands in the export.
+/// How far a text is indented in the export, and whether it is encoded there.
 #[derive(Clone, Copy)]
 struct TextNesting {
     indent: usize,
@@ -36,7 +36,8 @@ struct PendingLine<'a> {
     purpose: Option<&'a Purpose>,
 }
 
-/// Returns the outline of `text`. `show_hole` gives the text that stands for each hole.
+/// Turns `text`, whose pieces are labelled with their origins, into the lines of the wizard's
+/// preview. `show_hole` renders each value that the tool fills in later.
 pub fn lines(text: &Text, show_hole: &dyn Fn(&Hole) -> String) -> Vec<OutlineLine> {
     let mut page = OutlinePage {
         lines: Vec::new(),
@@ -55,7 +56,8 @@ pub fn lines(text: &Text, show_hole: &dyn Fn(&Hole) -> String) -> Vec<OutlineLin
 }
 
 impl OutlinePage<'_> {
-    /// Adds the lines of `text` to the page, each according to the origin of its pieces.
+    /// Adds `text` to the preview. The operator's scripts and values are shown, and nodesmith's
+    /// boilerplate is folded.
     fn add(&mut self, text: &Text, nesting: TextNesting) {
         let mut pending = PendingLine::default();
         for (piece, origin) in text.pieces_with_origins() {
@@ -69,6 +71,7 @@ impl OutlinePage<'_> {
                     self.end_line(&mut pending, nesting);
                     self.add_wrapper(outer, wrapper, nesting);
                 }
+                // An empty piece adds no text, but still links the line to its field.
                 (TemplatePiece::Literal(literal), _) if literal.is_empty() => {
                     pending.extend("", origin)
                 }
@@ -98,14 +101,16 @@ impl OutlinePage<'_> {
         }
     }
 
-    /// Adds a wrapper, such as a here-document: a fold for its own lines, and then the text inside.
-    /// `outer` is the whole wrapper as it stands in the export.
+    /// Adds text that the export wraps in something else, such as a here-document or base64: first
+    /// a fold for the wrapping lines, and then the text inside. `outer` is the wrapped form, as
+    /// exported.
     fn add_wrapper(&mut self, outer: &str, wrapper: &Wrapper<Hole>, nesting: TextNesting) {
         let mut inner_nesting = TextNesting {
             indent: nesting.indent + wrapper.indent,
             packing: nesting.packing,
         };
         let mut folded_lines = count_non_blank_lines(outer);
+        // Readable content is shown below, so the fold does not count it. Encoded lines all count.
         match wrapper.packing {
             Packing::Readable => {
                 let inside = wrapper.inside.fill(|_| "_".to_owned());
@@ -122,8 +127,9 @@ impl OutlinePage<'_> {
         self.add(&wrapper.inside, inner_nesting);
     }
 
-    /// Moves the pending line to the page, unless it is blank. It is shown as typed if it holds a
-    /// field's value, is folded if it is scaffolding, and is otherwise part of the frame.
+    /// Moves the `pending` line into the preview, unless it is blank. A line with a preset field's
+    /// value is shown as the operator's, boilerplate is folded, and any other line is shown as it
+    /// is.
     fn end_line(&mut self, pending: &mut PendingLine, nesting: TextNesting) {
         let PendingLine {
             text,
@@ -149,8 +155,8 @@ impl OutlinePage<'_> {
         }
     }
 
-    /// Counts `line_count` lines of scaffolding into the fold for `purpose`. That is an earlier fold
-    /// if they belong to it, and otherwise a new one.
+    /// Collapses `line_count` lines of boilerplate under the caption of `purpose`. They are added
+    /// to an earlier fold if they continue it, and otherwise start a new one.
     fn fold(&mut self, indent: usize, purpose: &Purpose, line_count: usize) {
         // If a recipe, block or element made these lines, it is the first of the keys.
         let (maker, other_keys) = match purpose.keys.split_first() {
@@ -158,6 +164,8 @@ impl OutlinePage<'_> {
             _ => (None, &purpose.keys[..]),
         };
 
+        // Pieces that were labelled together share one `Purpose`, so its address identifies their
+        // fold. Failing that, the latest fold is continued if its caption and owner are the same.
         let address = std::ptr::from_ref(purpose);
         let earlier_fold = self.folds.get(&address).copied().or(self.open_fold);
         if let Some(position) = earlier_fold
@@ -201,19 +209,20 @@ impl TextNesting {
 }
 
 impl<'a> PendingLine<'a> {
-    /// Appends a piece to the line, and notes the fields or the purpose that it comes from.
+    /// Appends `text` to the line, and remembers the preset fields or the caption in its `origin`.
     fn extend(&mut self, text: &str, origin: Option<&'a TextOrigin<Hole>>) {
         self.text += text;
         match origin {
             Some(TextOrigin::Value(keys)) => add_missing_keys(&mut self.keys, keys),
             Some(TextOrigin::Scaffolding(purpose)) => self.purpose = self.purpose.or(Some(purpose)),
+            // An unlabelled piece links to nothing, and scripts and wrappers are added separately.
             _ => {}
         }
     }
 }
 
-/// Adds those of `new_keys` that `keys` does not have yet. The empty path stands for a setting that
-/// the tool asked for, and is left out.
+/// Appends each of `new_keys` that is not yet in `keys`. An empty path is skipped: it marks a
+/// setting that the tool requires, such as Karpenter's startup taint, which no preset field holds.
 fn add_missing_keys(keys: &mut Vec<KeyPath>, new_keys: &[KeyPath]) {
     for key in new_keys {
         if !key.segments().is_empty() && !keys.contains(key) {

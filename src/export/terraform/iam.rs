@@ -22,9 +22,9 @@ pub struct RoleExpressions {
 }
 
 impl RoleExpressions {
-    /// Writes the role for a call of a module. Returns `None`, and writes nothing, if the role that
-    /// the module creates by itself will do.
-    pub fn write_unless_the_module_can(
+    /// Writes the Terraform for the node role, for an export that calls a node group module.
+    /// Returns `None`, and writes nothing, if the module's own default role is enough.
+    pub fn write_unless_module_creates_role(
         job: &mut ExportJob,
         root: &mut ExportedRoot,
         out: &mut HclWriter,
@@ -32,6 +32,7 @@ impl RoleExpressions {
         let Preset {
             os, mode, group, ..
         } = job.preset;
+        // EKS would give a custom Windows AMI a Linux access entry, so the export writes its own.
         let is_custom_windows = *os == Os::Windows && *mode == AmiMode::Custom;
         let module_role_will_do = group.role.is_none()
             && group.access_entry.is_none()
@@ -62,8 +63,11 @@ impl RoleExpressions {
         }
     }
 
-    /// Wraps `expression` so that it waits for the role's prerequisites. A module's `depends_on`
-    /// would do that too, but would put off its data sources, and it counts resources by them.
+    /// Makes a Terraform `expression` depend on the role's policies and access entry, by wrapping
+    /// it as `[expression, dependency, ...][0]`.
+    ///
+    /// A `depends_on` on the module would defer its data sources until apply, and the module needs
+    /// them at plan time for its `count`s.
     pub fn after_prerequisites(&self, expression: &str) -> String {
         if self.prerequisites.is_empty() {
             return expression.to_owned();
@@ -86,6 +90,7 @@ impl RoleExpressions {
             role.arn = format!("data.aws_iam_role.{id}.arn");
         }
 
+        // A self-managed group's launch template needs the role's instance profile too.
         if !job.preset.mode.is_managed_group() {
             out.data_source("aws_iam_instance_profiles", id, |source| {
                 source.set_text("role_name", name);
@@ -163,6 +168,7 @@ fn attach_policies(
     partition: &str,
     out: &mut HclWriter,
 ) -> Vec<String> {
+    // A bare name is an AWS managed policy, whose ARN has to be built from the partition.
     let (arns, names): (Vec<_>, Vec<_>) = job
         .managed_policies(ATTACHMENT_TYPE)
         .into_iter()
@@ -204,8 +210,8 @@ pub struct AddedPolicy {
     pub arn: String,
 }
 
-/// Returns the preset's policies for a module that creates the role, and records that they go to
-/// the module's `input`.
+/// Returns the preset's extra IAM policies, for a Terraform module that creates the node role.
+/// Records that they are written to the module's `input`.
 pub fn added_policies(
     job: &mut ExportJob,
     root: &mut ExportedRoot,

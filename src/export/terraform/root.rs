@@ -10,8 +10,8 @@ use crate::preset::{Key, Preset};
 use crate::syntax::hcl::{self, Expression, HclWriter};
 use crate::syntax::yaml;
 
-/// The Terraform root that an export writes. Every name in it starts with `id`, so that two exports
-/// can be in one folder.
+/// Builds the Terraform expressions of an export, and collects the variables and data sources that
+/// they need. Generated names start with `id`, so that two exports can share a directory.
 pub struct ExportedRoot<'a> {
     preset: &'a Preset,
     pub id: String,
@@ -92,7 +92,9 @@ impl<'a> ExportedRoot<'a> {
         }
     }
 
-    /// Returns the expression that fills a hole: the preset's value, or else a look-up or a variable.
+    /// Returns the Terraform expression for a placeholder such as the cluster's endpoint: the
+    /// preset's value if it has one, or else a reference to the cluster or to an input variable.
+    /// Any data source or variable that this needs is remembered, to be declared later.
     pub fn value(&mut self, hole: &Hole) -> String {
         if let Some(known) = hole.value_in(&self.preset.cluster) {
             return hcl::string(&known);
@@ -122,6 +124,8 @@ impl<'a> ExportedRoot<'a> {
             // These holes occur only in a plan for CloudFormation.
             Hole::StackName | Hole::Region | Hole::UrlSuffix | Hole::RoleName => "null".to_owned(),
             Hole::DnsAddress => format!("cidrhost({}, 10)", self.value(&Hole::ServiceCidr)),
+            // The node decodes the value, so it can hold any characters without breaking the
+            // script.
             Hole::Variable(name) => format!(
                 "base64encode({})",
                 self.variable(name.clone(), "string", "For the nodes' commands")
@@ -129,8 +133,9 @@ impl<'a> ExportedRoot<'a> {
         }
     }
 
-    /// Returns the expression for a field, which looks the value up if the preset does not set it.
-    /// Returns `None` if there is nothing to write.
+    /// Returns the Terraform expression for a preset's `field`, using a look-up or a variable if
+    /// the preset omits it. Returns `None` for an AMI release that is not pinned, and for a field
+    /// that never needs an expression.
     pub fn expression_for(&mut self, field: Key) -> Option<String> {
         Some(match field {
             Key::ClusterName => self.value(&Hole::ClusterName),
@@ -162,16 +167,21 @@ impl<'a> ExportedRoot<'a> {
         format!("${{data.aws_partition.{}.{attribute}}}", self.id)
     }
 
-    /// Returns the expression for the node security group, if the cluster is a module. That module's
-    /// nodes, which run CoreDNS, admit only this group. It is null where the module made none.
+    /// Returns the expression for the node security group of the terraform-aws-eks module, or
+    /// `None` if the cluster does not come from a module. It evaluates to null if the module
+    /// created none.
+    ///
+    /// New nodes need this group to reach CoreDNS, because the module's nodes accept traffic only
+    /// from it.
     pub fn node_security_group(&self) -> Option<String> {
         let module = self.preset.export.cluster_module()?;
         Some(format!("try({module}.node_security_group_id, null)"))
     }
 
-    /// Returns the list of the nodes' security groups: one of the cluster's, then the preset's.
-    /// Both of the cluster's groups carry its tag, and the AWS Load Balancer Controller fails on a
-    /// node that has two such groups.
+    /// Returns the HCL list of the nodes' security groups. First comes the EKS module's node
+    /// security group, or failing that the cluster's primary one, and then the preset's. The first
+    /// two are never combined: both have the cluster's tag, and the AWS Load Balancer Controller
+    /// fails on such a node.
     /// <https://github.com/terraform-aws-modules/terraform-aws-eks/blob/v21.19.0/docs/faq.md>
     fn security_groups(&mut self) -> String {
         let Preset { cluster, group, .. } = self.preset;
@@ -204,6 +214,8 @@ impl<'a> ExportedRoot<'a> {
                 "Where the nodes run",
             )
         } else {
+            // Use the cluster's private (or public) subnets, or all of them if it has none of that
+            // kind.
             self.cluster_source();
             self.lookups.insert(Lookup::Subnets);
             format!(
@@ -259,7 +271,8 @@ impl<'a> ExportedRoot<'a> {
         format!("data.aws_ssm_parameter.{}_ami.insecure_value", self.id)
     }
 
-    /// Returns `text` as a heredoc with its holes filled, and remembers the text for the preview.
+    /// Returns `text` as a Terraform heredoc, with an interpolation for each placeholder. The text
+    /// is also remembered for the wizard's preview.
     pub fn heredoc(&mut self, text: &Text) -> Expression {
         self.heredoc_texts.push(text.clone());
         Expression::heredoc(hcl::template(text, |hole| self.value(hole)))
@@ -285,7 +298,8 @@ impl<'a> ExportedRoot<'a> {
         Some(format!("base64encode(local.{name})"))
     }
 
-    /// Returns the addresses of what [`Self::declarations`] declares.
+    /// Returns the Terraform address of each variable and data source that the export's expressions
+    /// have used so far, such as `var.workers_subnet_ids`.
     fn references(&self) -> Vec<String> {
         let variables = self.variables.keys().map(|name| format!("var.{name}"));
         let sources = self.lookups.iter().map(|lookup| match lookup {
@@ -335,6 +349,7 @@ impl<'a> ExportedRoot<'a> {
     /// Makes `terraform plan` fail on an IPv6 cluster if the preset does not state its IP family,
     /// since the user data is then written for IPv4.
     fn add_ipv4_postcondition(&self, source: &mut HclWriter) {
+        // A service CIDR shows the IP family too.
         if self.preset.cluster.ip_family.is_some() || self.preset.cluster.service_cidr.is_some() {
             return;
         }
@@ -388,6 +403,7 @@ impl<'a> ExportedRoot<'a> {
         job.embedded_texts.append(&mut self.heredoc_texts);
         let mut file = HclWriter::default();
         let export = &self.preset.export;
+        // If the cluster is defined in the same Terraform directory, the provider is there already.
         if let Some(region) = &self.preset.cluster.region
             && export.has_provider
             && export.cluster_address.is_none()
@@ -402,7 +418,8 @@ impl<'a> ExportedRoot<'a> {
         Output::hcl(job.header(APPLY) + "\n", file)
     }
 
-    /// Returns `body` as keys to paste. The declarations that they need go into a comment above them.
+    /// Finishes an export whose `body` is to be pasted into an existing Terraform block. The header
+    /// comment has `usage`, and the variable and data blocks that the user has to add separately.
     pub fn fragment(mut self, job: &mut ExportJob, usage: &str, body: HclWriter) -> Output {
         job.embedded_texts.append(&mut self.heredoc_texts);
         job.report_needed_rights();

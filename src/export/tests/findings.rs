@@ -6,8 +6,9 @@ use crate::export::export;
 use crate::finding::Finding;
 use crate::preset::{Document, Key};
 
-/// Returns a preset that uses everything that the cell can do, all at once.
-fn busy(cell @ (os, mode): OsAndMode, target: Target) -> Document {
+/// Returns a preset that sets labels, taints, variables, commands and kubelet options, as far as
+/// this OS and AMI mode support them.
+fn preset_with_many_options(cell @ (os, mode): OsAndMode, target: Target) -> Document {
     let pre = if os == Os::Windows {
         "Write-Output \"pre ${env:STAGE}\""
     } else {
@@ -34,15 +35,16 @@ fn busy(cell @ (os, mode): OsAndMode, target: Target) -> Document {
 }
 
 #[test]
-fn what_each_cell_is_told_in_each_target() {
+fn findings_for_each_os_mode_and_target_match_the_snapshot() {
     let mut report = String::new();
+    // Base64 user data has the same findings as plain user data.
     for &target in Target::ALL
         .iter()
         .filter(|target| **target != Target::UserDataBase64)
     {
         for cell @ (os, mode) in cells() {
             report += &format!("{target}, {os}, {mode}\n");
-            for finding in export(&busy(cell, target)).findings {
+            for finding in export(&preset_with_many_options(cell, target)).findings {
                 let Finding {
                     severity,
                     rule,

@@ -27,7 +27,7 @@ fn assert_renders(document: &Document, frozen: &str, name: &str) {
 }
 
 #[test]
-fn each_preset_renders_its_frozen_bytes_with_or_without_its_format() {
+fn each_frozen_preset_exports_the_same_bytes_with_or_without_a_format_key() {
     let paths = folder()
         .read_dir()
         .unwrap()
@@ -44,6 +44,7 @@ fn each_preset_renders_its_frozen_bytes_with_or_without_its_format() {
         let document = Document::parse(preset, origin).unwrap();
         let name = path.display().to_string();
         assert_renders(&document, frozen, &name);
+        // A preset with no `format` key must be treated as format 1.
         assert_renders(&with(&document, &[(Key::Format, "")]), frozen, &name);
     }
 }

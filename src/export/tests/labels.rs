@@ -11,7 +11,7 @@ const RESERVED: &str = "eks.amazonaws.com/tier";
 const ACCEPTED: &str = "node.kubernetes.io/tier";
 
 #[test]
-fn a_label_that_eks_refuses_goes_to_the_node_alone_or_is_refused() {
+fn a_label_that_the_eks_api_rejects_moves_to_the_user_data_or_is_an_error() {
     let labels = format!("{RESERVED}=a\n{ACCEPTED}=b");
     let targets = [
         Target::Terraform,
@@ -24,6 +24,7 @@ fn a_label_that_eks_refuses_goes_to_the_node_alone_or_is_refused() {
     for cell @ (os, mode) in cells().filter(|(_, mode)| mode.is_managed_group()) {
         for target in targets {
             let plain = complete(cell, target);
+            // Skip the combinations that the target cannot export even without labels.
             if !errors(&export(&plain)).is_empty() {
                 continue;
             }
@@ -38,6 +39,8 @@ fn a_label_that_eks_refuses_goes_to_the_node_alone_or_is_refused() {
                 continue;
             }
 
+            // Parse the export again. The reserved label must be in the text, but not among the
+            // labels of the node group itself.
             let read = contents("file", exported.text.as_bytes(), Hints::default());
             let group = &read.groups[0];
             let field = group.field(Key::Labels);

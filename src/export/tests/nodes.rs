@@ -27,6 +27,7 @@ struct NodeCase {
     outcome: ExpectedUserData,
 }
 
+/// Exports a valid self-managed preset for `os` to Terraform, with `fields` set.
 fn exported(os: Os, fields: NodeFields) -> Export {
     export(&with(
         &complete((os, AmiMode::SelfManaged), Target::Terraform),
@@ -34,6 +35,7 @@ fn exported(os: Os, fields: NodeFields) -> Export {
     ))
 }
 
+/// Exports each case, and asserts that its text or its one finding is as the case expects.
 fn assert_outcomes(cases: &[NodeCase]) {
     for NodeCase {
         os,
@@ -66,7 +68,7 @@ fn assert_outcomes(cases: &[NodeCase]) {
 
 #[test]
 #[rustfmt::skip]
-fn bottlerocket_gets_only_what_its_own_types_take() {
+fn bottlerocket_settings_are_checked_against_its_value_types_and_release() {
     const OLD: (Key, &str) = (Key::AmiRelease, "1.40.0");
     assert_outcomes(&[
         NodeCase { os: Bottlerocket, fields: &[(Key::KubeletArgs, "--eviction-hard=nodefs.available<100%")], outcome: Refused("below 100") },
@@ -88,7 +90,7 @@ fn bottlerocket_gets_only_what_its_own_types_take() {
 
 #[test]
 #[rustfmt::skip]
-fn a_setting_does_not_lose_to_a_flag_of_the_ami_in_silence() {
+fn kubelet_config_that_an_ami_flag_would_override_becomes_a_flag_or_a_warning() {
     assert_outcomes(&[
         NodeCase { os: Al2, fields: &[(Key::KubeletConfig, "logging.verbosity = 6")], outcome: Holds("--v=6") },
         NodeCase { os: Al2, fields: &[(Key::KubeletConfig, "logging.verbosity = 2")], outcome: Lacks("--v=") },
@@ -103,7 +105,7 @@ fn a_setting_does_not_lose_to_a_flag_of_the_ami_in_silence() {
 
 #[test]
 #[rustfmt::skip]
-fn ecr_is_known_by_each_of_its_names() {
+fn private_ecr_is_recognised_in_each_form_of_its_hostname() {
     assert_outcomes(&[
         NodeCase { os: Al2023, fields: &[(Key::Images, "1.dkr-ecr.eu-west-1.on.aws/a:1")], outcome: Holds("get-login-password --region eu-west-1") },
         NodeCase { os: Al2023, fields: &[(Key::Images, "1.dkr-ecr-fips.us-east-1.on.aws/a:1")], outcome: Holds("--region us-east-1") },
@@ -116,7 +118,7 @@ fn ecr_is_known_by_each_of_its_names() {
 
 #[test]
 #[rustfmt::skip]
-fn a_login_does_not_take_the_name_of_a_system_account() {
+fn an_ssh_user_named_after_a_system_account_of_the_os_is_an_error() {
     const KEYS: (Key, &str) = (Key::SshKeys, "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5 a");
     assert_outcomes(&[
         NodeCase { os: Al2023, fields: &[KEYS, (Key::OperatorName, "operator")], outcome: Refused("system user or group") },
@@ -127,7 +129,8 @@ fn a_login_does_not_take_the_name_of_a_system_account() {
 }
 
 #[test]
-fn a_path_does_not_swallow_the_next_line_of_a_unit() {
+fn a_service_path_that_ends_in_a_backslash_is_an_error() {
+    // In a systemd unit, a trailing backslash would join the next line to the path.
     let text = r"os = 'al2023'
         ami-mode = 'managed'
         setup = [{ services = [{ name = 'a', command = '/a', cwd = '/b\', env-files = ['/c\'] }] }]";
@@ -152,7 +155,7 @@ const CA: (Key, &str) = (
 
 #[test]
 #[rustfmt::skip]
-fn the_aws_cli_trusts_the_private_ca_where_a_stage_calls_it() {
+fn aws_ca_bundle_is_set_only_with_a_private_ca_and_a_call_of_the_aws_cli() {
     const BUNDLE: &str = "export AWS_CA_BUNDLE=/etc/pki/tls/certs/ca-bundle.crt\n";
     assert_outcomes(&[
         NodeCase { os: Al2023, fields: &[CA, (Key::Post, "name=$(aws sts get-caller-identity)")], outcome: Holds(BUNDLE) },
@@ -165,7 +168,7 @@ fn the_aws_cli_trusts_the_private_ca_where_a_stage_calls_it() {
 
 #[test]
 #[rustfmt::skip]
-fn windows_powershell_is_told_of_the_proxy_itself() {
+fn a_proxy_on_windows_sets_the_default_web_proxy_and_its_bypass_pattern() {
     const PROXY: (Key, &str) = (Key::ProxyUrl, "http://proxy:3128");
     assert_outcomes(&[
         NodeCase { os: Windows, fields: &[PROXY], outcome: Holds("::DefaultWebProxy = $proxy") },

@@ -42,7 +42,8 @@ fn heredocs(expression: &hcl::Expression) -> Vec<String> {
     }
 }
 
-/// Returns the strings that the target's tool would take from the export.
+/// Parses the export with an independent YAML, HCL or base64 library, and returns its decoded
+/// strings. The user data is among them.
 pub fn payloads(export: &Export) -> Vec<String> {
     let text = &export.text;
     match export.target() {
@@ -79,7 +80,8 @@ pub fn payloads(export: &Export) -> Vec<String> {
     }
 }
 
-/// Returns nodesmith's script, which writes the stages' files, out of its envelopes.
+/// Extracts nodesmith's main script from the export, undoing the tool's quoting and any MIME or
+/// base64. This is the script that saves the operator's commands to files on the node.
 pub fn script(export: &Export) -> String {
     payloads(export)
         .into_iter()
@@ -88,7 +90,8 @@ pub fn script(export: &Export) -> String {
         .unwrap()
 }
 
-/// Takes the script out of Bottlerocket's settings, base64, PowerShell tags or a MIME message.
+/// Extracts the script from `payload`, which may be Bottlerocket's TOML, base64, a `<powershell>`
+/// block or a MIME message. Any other payload is returned unchanged.
 fn open_envelope(payload: String, os: Os) -> String {
     let is_toml = payload.contains("bootstrap-containers") && payload.contains('=');
     if os == Os::Bottlerocket && is_toml {
@@ -112,7 +115,8 @@ fn open_envelope(payload: String, os: Os) -> String {
     payload
 }
 
-/// Returns what `script` writes to the file of the `pre` stage.
+/// Returns the operator's `pre` commands as the node would save them. It finds the bash
+/// here-document or PowerShell here-string in `script`, and decodes it if it is in base64.
 pub fn pre_file(script: &str) -> String {
     let mut lines = script.split_inclusive('\n');
     let opening = lines

@@ -23,8 +23,8 @@ const HAZARDS: &[&str] = &[
     "\u{2028}", "\rx", "\0",
 ];
 
-/// Generates text that is hard to quote. Half of the texts have no hazard, so that the readable path
-/// is tried as hard as the encoded one.
+/// Generates text that is hard to quote. Half of the texts avoid everything that makes nodesmith
+/// use base64, so that plain quoting is tested as much as encoding.
 fn awkward_text() -> impl Strategy<Value = String> {
     // The HCL library misreads these two once they are escaped. Terraform itself is tried on them
     // in the conformance suite.
@@ -41,8 +41,7 @@ fn text_from(pieces: Vec<&'static str>) -> impl Strategy<Value = String> {
     prop::collection::vec(select(pieces), 1..12).prop_map(|chosen| chosen.concat())
 }
 
-/// Random text is rarely a sound script. These errors say so, and the text has to arrive all the
-/// same.
+/// Random text is rarely a valid script, so the errors of these rules are expected and ignored.
 const ABOUT_THE_COMMANDS: [Rule; 5] = [
     Rule::HiddenFailure,
     Rule::ShellSyntax,
@@ -71,6 +70,7 @@ fn config(cases: u32) -> Config {
     }
 }
 
+/// Serialises the preset to TOML and parses it again, as saving and reopening its file would.
 fn saved_and_opened(document: &Document) -> Document {
     Document::parse(&document.to_string(), Origin::default()).unwrap()
 }
@@ -79,7 +79,7 @@ proptest! {
     #![proptest_config(config(600))]
 
     #[test]
-    fn a_script_reaches_its_file(
+    fn any_pre_script_can_be_read_back_unchanged_from_the_export(
         text in awkward_text(),
         cell in select(Vec::from_iter(cells())),
         target in select(Target::ALL),
@@ -105,7 +105,7 @@ proptest! {
 
     #[cfg(unix)]
     #[test]
-    fn bash_reads_a_variable_as_it_was_typed(
+    fn bash_reads_any_environment_value_back_unchanged(
         text in awkward_text().prop_filter("no NUL", |text| !text.contains('\0')),
     ) {
         let mut document =
@@ -121,7 +121,7 @@ proptest! {
     }
 
     #[test]
-    fn settings_stay_text_in_toml_and_yaml(
+    fn any_string_survives_in_bottlerocket_toml_and_nodeconfig_yaml(
         text in awkward_text(),
         target in select(vec![Target::UserData, Target::Eksctl, Target::Terraform]),
     ) {
@@ -155,7 +155,7 @@ proptest! {
     }
 
     #[test]
-    fn tags_and_descriptions_stay_text(
+    fn any_tag_value_survives_and_no_description_breaks_the_file(
         text in awkward_text(),
         target in select(vec![Target::Eksctl, Target::Terraform]),
     ) {
@@ -187,7 +187,7 @@ proptest! {
     #![proptest_config(config(600))]
 
     #[test]
-    fn any_text_in_any_field_leaves_a_document_that_opens(
+    fn a_preset_with_any_text_in_any_field_exports_the_same_after_saving(
         text in awkward_text(),
         key in select(Key::ALL),
         cell in select(Vec::from_iter(cells())),

@@ -7,7 +7,8 @@ use crate::finding::{KeyPath, Rule};
 use crate::plan::{Fate, Ledger};
 use crate::preset::{self, Document, Key, Scope, SetupItem};
 
-/// Returns a valid value for the field that differs from what [`complete`] has or implies.
+/// Returns a valid value for the preset's field `key` that differs from its value, or its default,
+/// in the base preset from [`complete`].
 pub fn other_value(key: Key, os: Os) -> &'static str {
     match (key, os) {
         (Key::ClusterName | Key::GroupName, _) => "other",
@@ -33,8 +34,10 @@ pub fn other_value(key: Key, os: Os) -> &'static str {
     }
 }
 
-/// Says whether the design lets this field change without a trace in the export or its findings.
-fn is_excused(key: Key, changed: &Export) -> bool {
+/// Returns true if changing the field `key` may leave the export and its findings as they were.
+/// That is allowed for the console, cluster fields, and group fields when no group is exported,
+/// provided that `changed` records the field as not needed.
+fn may_have_no_effect(key: Key, changed: &Export) -> bool {
     let has_no_group = changed.target().is_raw() || changed.preset.export.fragment;
     // The wizard sets the console before there are commands, so that alone earns no warning.
     let may_go_unused = key == Key::Console
@@ -57,13 +60,14 @@ fn has_finding_about(export: &Export, key: Key) -> bool {
         .any(|finding| finding.is_about(&key.path()))
 }
 
-/// Returns the fields whose change neither alters the export of `base` nor earns a finding.
+/// Changes each field of the preset `base` in turn, and returns those whose change was silently
+/// ignored: the exported text stayed the same, and no finding mentions the field.
 fn silent_fields(base: &Document, (os, _): OsAndMode) -> Vec<Key> {
     let base_export = export(base);
     let mut silent = Vec::new();
 
     for &key in Key::ALL.iter().filter(|key| key.scope() != Scope::Meta) {
-        // A recipe's other keys mean something only beside its first.
+        // A recipe's other fields have an effect only if its main field is set, so set that first.
         let mut base = base.clone();
         let before = match SetupItem::holding(&key.path()).map(SetupItem::main_address) {
             Some(first) if first != key.into() => {
@@ -81,15 +85,15 @@ fn silent_fields(base: &Document, (os, _): OsAndMode) -> Vec<Key> {
         assert!(!is_unrouted, "{:?}\n{base}", errors(&after));
 
         let leaves_a_trace = after.text != before.text || has_finding_about(&after, key);
-        if !leaves_a_trace && !is_excused(key, &after) && !before.has_errors() {
+        if !leaves_a_trace && !may_have_no_effect(key, &after) && !before.has_errors() {
             silent.push(key);
         }
     }
     silent
 }
 
-/// Asserts that no field changes without a trace, in any cell and target. The arguments are typed
-/// into `export.fragment` and into the stages' commands.
+/// Asserts that no field is silently ignored, for any OS, AMI mode and target. `fragment` is the
+/// value for `export.fragment`, and `commands` is the script for `pre` and `post`.
 fn assert_no_silent_field(fragment: &str, commands: &str) {
     let mut silent = Vec::new();
     for (cell @ (os, _), target) in every_export() {
@@ -115,12 +119,13 @@ fn changing_a_field_changes_the_export_or_a_finding_names_it() {
 }
 
 #[test]
-fn the_same_holds_in_a_fragment_beside_commands() {
+fn changing_a_field_changes_a_fragment_with_commands_or_a_finding_names_it() {
+    // The first argument turns `export.fragment` on, and the second is the shell command `true`.
     assert_no_silent_field("true", "true");
 }
 
 #[test]
-fn each_option_of_the_template_changes_it_or_a_finding_names_it() {
+fn each_cloudformation_option_changes_the_template_or_a_finding_names_it() {
     let options = Key::ALL.iter().filter(|key| {
         key.path()
             .starts_with(&KeyPath::dotted("export.cloudformation"))
@@ -137,12 +142,14 @@ fn each_option_of_the_template_changes_it_or_a_finding_names_it() {
 }
 
 #[test]
-fn a_field_that_nothing_takes_is_an_error() {
+fn a_field_that_is_set_but_that_no_exporter_recorded_is_an_error() {
     let (mut preset, _) =
         preset::lower(&complete((Os::Al2023, AmiMode::Managed), Target::UserData));
+    // Imitate an exporter that forgot `max-pods`: the valid preset now sets that field, but the
+    // ledger, where exporters record each field that they write, is empty.
     preset.given_fields.insert(Key::MaxPods);
     let mut ledger = Ledger::default();
-    crate::export::complete_routes(&preset, &mut ledger);
+    crate::export::account_for_unrecorded_fields(&preset, &mut ledger);
 
     let path = Key::MaxPods.path();
     let mut findings = ledger.findings.iter();
@@ -160,6 +167,8 @@ fn kubelet_options_take_effect_everywhere_but_on_managed_windows() {
         [Target::UserData, Target::Eksctl, Target::Terraform].map(|target| (cell, target))
     }) {
         let export = export(&with(&complete(cell, target), &options));
+        // EKS's own Windows bootstrap accepts no kubelet options, and eksctl cannot create a
+        // managed Windows group with a custom AMI at all.
         let is_refused = cell == (Os::Windows, AmiMode::Managed)
             || (cell, target) == ((Os::Windows, AmiMode::Custom), Target::Eksctl);
         assert_eq!(
@@ -182,8 +191,9 @@ fn kubelet_options_take_effect_everywhere_but_on_managed_windows() {
 }
 
 #[test]
-fn a_refused_cell_names_a_target_that_can_export_it() {
+fn an_unsupported_os_and_mode_suggests_terraform_which_supports_them_all() {
     for (cell, target) in every_export() {
+        // The preset is valid, so any error means that the tool does not support this OS and mode.
         for finding in export(&complete(cell, target)).errors() {
             assert!(
                 finding.help.contains("export to terraform"),

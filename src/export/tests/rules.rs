@@ -133,7 +133,8 @@ fn each_fault_is_reported_at_its_field() {
 }
 
 #[test]
-fn the_limit_is_exact_where_nothing_is_added() {
+fn user_data_at_the_size_limit_passes_and_one_byte_more_is_an_error() {
+    // Nothing is added to a self-managed node's raw user data, so its size is known exactly.
     let with_padding = |length| user_data((Al2, SelfManaged), &[(Pre, &"#".repeat(length))]);
     let room = USER_DATA_LIMIT - with_padding(1).text.len() + 1;
     assert_eq!(errors(&with_padding(room)), [""; 0]);
@@ -143,7 +144,7 @@ fn the_limit_is_exact_where_nothing_is_added() {
 }
 
 #[test]
-fn a_key_that_is_vouched_for_is_passed_on() {
+fn unknown_kubelet_settings_listed_in_allow_unknown_are_exported() {
     let export = user_data(
         (Al2023, Managed),
         &[
@@ -157,7 +158,7 @@ fn a_key_that_is_vouched_for_is_passed_on() {
 }
 
 #[test]
-fn labels_and_taints_from_everywhere_become_one_flag_each() {
+fn labels_and_taints_from_several_fields_are_merged_into_one_flag_each() {
     let fields = [
         (Labels, "a=typed"),
         (Taints, "t=typed:NoSchedule"),
@@ -170,6 +171,7 @@ fn labels_and_taints_from_everywhere_become_one_flag_each() {
             "--kubelet-extra-args '--register-with-taints=u:NoExecute'",
         ),
     ];
+    // Where a key is set twice, the dedicated field (`typed`) wins over the kubelet flag (`flag`).
     let text = user_data((Al2, SelfManaged), &fields).text;
     assert!(
         text.contains(
@@ -180,7 +182,7 @@ fn labels_and_taints_from_everywhere_become_one_flag_each() {
 }
 
 #[test]
-fn the_order_of_a_table_changes_no_byte() {
+fn reordering_kubelet_config_or_labels_does_not_change_the_export() {
     let text = |config, labels| {
         user_data(
             (Al2023, SelfManaged),

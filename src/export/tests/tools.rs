@@ -76,7 +76,7 @@ const REFUSED: &[ToolCase] = &[
 ];
 
 #[test]
-fn what_a_tool_would_lose_takes_another_way() {
+fn the_export_works_around_each_known_limitation_of_a_tool() {
     for ToolCase {
         target,
         cell,
@@ -96,7 +96,7 @@ fn what_a_tool_would_lose_takes_another_way() {
 }
 
 #[test]
-fn what_a_tool_cannot_take_is_refused_at_its_field() {
+fn a_setting_that_the_tool_cannot_express_gives_one_error_at_its_field() {
     for ToolCase {
         target,
         cell,
@@ -113,7 +113,7 @@ fn what_a_tool_cannot_take_is_refused_at_its_field() {
 }
 
 #[test]
-fn the_header_names_the_oldest_version_that_takes_every_key() {
+fn the_header_names_the_oldest_tool_version_that_supports_the_export() {
     for ToolCase {
         target,
         cell,

@@ -63,7 +63,7 @@ pub fn merge_containerd_config(job: &mut Job) -> Text {
     let destination = format!("merged into {template} by {}", job.slots().script);
     job.ledger.carried(&source, destination);
 
-    // The node gets the same keys in another layout, but the operator knows the text as typed.
+    // The node gets reformatted TOML, but the preview shows the text as the operator wrote it.
     let origin = TextOrigin::wrapper(PURPOSE, Text::script(typed, &source), Packing::Readable);
     let config = Text::from(with_a_line_per_key(typed)).with_origin(origin);
     let path = format!("{FOLDER}/{CONTAINERD_CONFIG}");
@@ -78,7 +78,8 @@ pub fn merge_containerd_config(job: &mut Job) -> Text {
         .scaffolding(PURPOSE)
 }
 
-/// Refuses the containerd config `typed` if it would have no effect on the node.
+/// Reports an error if `typed`, the containerd TOML from the preset, would have no effect on an AL2
+/// or Ubuntu node.
 fn refuse_ineffective_containerd_config(job: &mut Job, typed: &str) {
     let arguments = &job.preset.bootstrap.arguments;
     let is_replaced = arguments
@@ -99,7 +100,8 @@ fn refuse_ineffective_containerd_config(job: &mut Job, typed: &str) {
     }
 }
 
-/// Rewrites TOML with one line for each key. Text that is not TOML counts as an empty table.
+/// Reformats TOML so that each key is on one line, which the awk script that merges it on the node
+/// relies on. Invalid TOML is treated as an empty table.
 fn with_a_line_per_key(typed: &str) -> String {
     let table = match typed.parse::<toml_edit::DocumentMut>() {
         Ok(document) => toml::to_table(document.as_table()),

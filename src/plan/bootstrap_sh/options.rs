@@ -12,7 +12,8 @@ use crate::syntax::{json, text};
 /// that the preset sets, if any.
 pub fn cluster_options(job: &mut Job, typed_dns: Option<&str>) -> Vec<QuotedOption> {
     let mut options = Vec::new();
-    // A script that is given the endpoint and the certificate does not ask the EKS API for anything.
+    // Given the endpoint and the certificate, bootstrap.sh does not call the EKS API, and so does
+    // not learn the service CIDR. terraform-aws-eks always passes both.
     let mut skips_lookup = matches!(job.delivery.caller, Caller::ToolWithOurArguments(_));
 
     if job.delivery.caller.is_ours() {
@@ -29,8 +30,10 @@ pub fn cluster_options(job: &mut Job, typed_dns: Option<&str>) -> Vec<QuotedOpti
     options
 }
 
-/// Returns the options for the API server's endpoint and certificate, or none if both are unknown.
+/// Returns bootstrap.sh's options for the API server's endpoint and certificate, or no options if
+/// both are unknown.
 fn endpoint_options(job: &mut Job) -> Vec<QuotedOption> {
+    // eksctl's helper script sets these shell variables on the node.
     if job.delivery.cluster_values == ValueOrigin::Eksctl {
         return vec![
             QuotedOption::new("--apiserver-endpoint", "\"$API_SERVER_URL\""),
@@ -47,8 +50,8 @@ fn endpoint_options(job: &mut Job) -> Vec<QuotedOption> {
     ]
 }
 
-/// Returns the options for an IPv6 cluster. A script that skips the lookup in the EKS API has to be
-/// given the service CIDR.
+/// Returns bootstrap.sh's options for an IPv6 cluster. `skips_lookup` means that the script will
+/// not call the EKS API, in which case the service CIDR is required.
 fn ipv6_options(job: &mut Job, skips_lookup: bool) -> Vec<QuotedOption> {
     job.ledger.carried(Key::IpFamily, job.slots().call);
     let family = Text::from("ipv6").value_of(given_paths(job.preset, &[Key::IpFamily]));
@@ -68,14 +71,18 @@ fn ipv6_options(job: &mut Job, skips_lookup: bool) -> Vec<QuotedOption> {
     options
 }
 
-/// Returns the value for `--dns-cluster-ip`, or `None` if the script is left to work it out.
+/// Returns the shell-quoted value for bootstrap.sh's `--dns-cluster-ip`, or `None` to let the
+/// script work it out. `typed_dns` is the preset's DNS address, if it sets one. `skips_lookup`
+/// means that the script will not call the EKS API.
 fn quoted_dns_address(job: &mut Job, typed_dns: Option<&str>, skips_lookup: bool) -> Option<Text> {
     if let Some(address) = typed_dns {
         let fields = job.plan.kubelet_sources.of_flag(CLUSTER_DNS);
         return Some(single_quoted(address.into()).value_of(fields));
     }
 
-    // terraform-aws-eks passes the service CIDR, which only AL2's script takes.
+    // When EKS or a tool writes the call, the script can find the address without us. The exception
+    // is Ubuntu under terraform-aws-eks: the module passes the service CIDR, which only AL2's
+    // script reads.
     let tool_derives_dns =
         !job.delivery.caller.is_ours() && (job.preset.os == Os::Al2 || !skips_lookup);
     if tool_derives_dns {
@@ -92,9 +99,11 @@ fn quoted_dns_address(job: &mut Job, typed_dns: Option<&str>, skips_lookup: bool
     address.map(single_quoted)
 }
 
-/// Adds the options that come from the preset's `bootstrap` table.
+/// Adds the bootstrap.sh options for the preset's local storage, Docker config and
+/// `bootstrap-args`. `slot` names the part of the export that they go in.
 pub fn add_preset_options(job: &mut Job, options: &mut Vec<QuotedOption>, slot: &str) {
     let preset = job.preset;
+    // Ubuntu does not support these two fields, and has already reported them.
     if preset.os == Os::Al2 {
         if let Some(storage) = job.local_storage_for_node() {
             let field = Key::LocalStorage;
@@ -126,7 +135,8 @@ pub fn add_preset_options(job: &mut Job, options: &mut Vec<QuotedOption>, slot: 
     });
 }
 
-/// Returns the option `name` with the `value` of a preset's `field`, and records the field's route.
+/// Returns the bootstrap.sh option `name` with `value` shell-quoted, and records that the preset's
+/// `field` is exported as that option, in the part of the export named `slot`.
 fn option_for_field(
     job: &mut Job,
     field: Key,
@@ -139,7 +149,8 @@ fn option_for_field(
     QuotedOption::new(name, quoted.value_of(vec![field.path()]))
 }
 
-/// Says whether the node may run Docker. If it does not, the preset's Docker config is refused.
+/// Returns true if an AL2 node may run Docker, so that the preset's Docker config can apply.
+/// Reports an error if it runs containerd, and a warning if the Kubernetes version is unknown.
 fn check_node_runs_docker(job: &mut Job) -> bool {
     let arguments = &job.preset.bootstrap.arguments;
     let chose_containerd = arguments.iter().any(|(_, argument)| {
@@ -178,8 +189,8 @@ fn refuse_docker_config(job: &mut Job, reason: &str) {
     job.ledger.refuse(Key::DockerConfigJson, reason, instead);
 }
 
-/// Returns the option `--kubelet-extra-args` with eksctl's flags and then `flags`, or `None` if
-/// there are no flags to pass.
+/// Returns bootstrap.sh's `--kubelet-extra-args` option for `flags`, or `None` if there is nothing
+/// to pass. Under eksctl it starts with `$KUBELET_EXTRA_ARGS`, which holds eksctl's own flags.
 pub fn kubelet_extra_args(job: &mut Job, flags: &[Flag]) -> Option<QuotedOption> {
     let quoted_flags = job.quote(&text::join(flags, " "), &Key::KubeletArgs.path());
     let value = match (job.delivery.cluster_values, flags) {

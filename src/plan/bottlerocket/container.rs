@@ -15,7 +15,8 @@ use crate::syntax::json::{self, Table};
 /// This folder belongs to our bootstrap container, and outlives a reboot.
 const FOLDER: &str = "/.bottlerocket/bootstrap-containers/current";
 
-/// Refuses everything that the preset would run after the join.
+/// Reports an error for each `post` script and set-up block, since Bottlerocket cannot run anything
+/// after the node joins.
 pub fn refuse_post_stage(job: &mut Job) {
     for source in stage_sources(job.preset, Stage::Post) {
         let reason = "Bottlerocket cannot run commands after the node joins, so these commands would never run";
@@ -49,6 +50,7 @@ pub fn add_container(job: &mut Job, settings: &mut Table) {
     let mut sources = stages
         .iter()
         .flat_map(|stage| stage_sources(preset, *stage));
+    // Findings about the container point at the first thing that it runs.
     let Some(first_source) = sources.next() else {
         return;
     };
@@ -69,6 +71,7 @@ pub fn add_container(job: &mut Job, settings: &mut Table) {
     } else {
         "once"
     };
+    // When an essential container fails, the boot stops and the node does not join.
     let is_essential = preset.runs(Stage::Pre) && preset.commands.stops_on_failure();
     let user_data = encoding::base64(without_holes(&script));
     let container = json!({"mode": mode, "essential": is_essential, "user-data": user_data});
@@ -77,7 +80,8 @@ pub fn add_container(job: &mut Job, settings: &mut Table) {
     json::put(settings, BOOTSTRAP_CONTAINER, container);
 }
 
-/// Writes the script of our bootstrap container, which saves the stages and then runs them.
+/// Returns the script of nodesmith's Bottlerocket bootstrap container. It saves the operator's
+/// `pre` and `every-boot` commands to files, and then runs them.
 fn container_script(job: &mut Job, runner: &Runner) -> Text {
     let preset = job.preset;
     let header = format!("#!/usr/bin/env bash\n# {SIGNATURE}.\nset -e\n\n");
@@ -96,13 +100,14 @@ fn container_script(job: &mut Job, runner: &Runner) -> Text {
     script
 }
 
-/// Writes the lines that run `pre` at the first boot only. They need a guard, because Bottlerocket
-/// tries a failed container again after a reboot.
+/// Returns shell lines that run the operator's `pre` commands at the first boot only. A marker file
+/// is needed, because Bottlerocket runs a failed container again after a reboot.
 fn run_pre_once(runner: &Runner, stops_on_failure: bool) -> String {
     let run_pre = runner.command(Stage::Pre.id());
     let mut lines = format!("if [ ! -e {FOLDER}/pre.started ]; then\n");
     lines += &format!("  touch {FOLDER}/pre.started\n");
 
+    // Once `pre` has failed, the missing `pre.ok` makes every later boot fail too.
     if stops_on_failure {
         lines += &format!("  {run_pre}\n  touch {FOLDER}/pre.ok\nfi\n");
         lines += &format!("test -e {FOLDER}/pre.ok\n");

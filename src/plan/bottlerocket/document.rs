@@ -39,7 +39,7 @@ fn write_kubernetes_table(job: &Job, cluster_lines: Text, kubernetes: &Table) ->
     }
 }
 
-/// Returns the TOML lines of `table`, which stands at `path`. An empty table gets not even a header.
+/// Returns the TOML lines of `table`, with `path` as its header. An empty table gives no lines.
 fn toml_lines<'a>(path: &[&'a str], table: &'a Table) -> Vec<toml::Line<'a>> {
     if table.is_empty() {
         return Vec::new();
@@ -47,7 +47,8 @@ fn toml_lines<'a>(path: &[&'a str], table: &'a Table) -> Vec<toml::Line<'a>> {
     toml::lines(path, table, TableLayout::BareHeaders)
 }
 
-/// Joins TOML lines into one text, in which each line is marked with where its setting came from.
+/// Joins lines of Bottlerocket TOML, labelling each with the preset fields that it came from, for
+/// the wizard's preview.
 fn with_origins(job: &Job, lines: &[toml::Line]) -> Text {
     let mut text = Text::default();
     for line in lines {

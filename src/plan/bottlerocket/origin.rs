@@ -11,8 +11,9 @@ use crate::syntax::template::{Packing, Purpose, TextOrigin};
 const USER_DATA: &str = "user-data";
 
 impl Plan {
-    /// Returns the origin of the entry at `path` below Bottlerocket's `settings`. Returns `None`
-    /// for a table whose entries may differ in origin.
+    /// Returns where the Bottlerocket setting at `path` (below `settings`) came from: preset
+    /// fields, or nodesmith's boilerplate. The wizard's preview uses this to link and fold lines.
+    /// Returns `None` for a table, whose entries have to be asked about one by one.
     pub fn origin_of_setting(&self, preset: &Preset, path: &[&str]) -> Option<TextOrigin<Hole>> {
         if let ["bootstrap-commands", STORAGE_COMMAND, ..] = path {
             let purpose = Purpose::new(
@@ -34,8 +35,8 @@ impl Plan {
         Some(TextOrigin::Value(self.fields_that_set(preset, path)))
     }
 
-    /// Returns the origin of an entry of our `apiclient set` command or of our bootstrap container.
-    /// Returns `None` if `path` leads to neither.
+    /// Returns the preview's label for a Bottlerocket setting that nodesmith generated: part of its
+    /// `apiclient set` command or of its bootstrap container. Returns `None` for any other `path`.
     fn origin_of_generated_setting(
         &self,
         preset: &Preset,
@@ -44,6 +45,7 @@ impl Plan {
         const CONTAINER_PURPOSE: &str = "Container that runs your commands";
 
         if let ["bootstrap-commands", SETTINGS_COMMAND, in_command @ ..] = path {
+            // Only `commands` holds the operator's values. `mode` and `essential` are boilerplate.
             if in_command != ["commands"] {
                 return Some(TextOrigin::Scaffolding(
                     "Options of the apiclient command".into(),
@@ -67,8 +69,9 @@ impl Plan {
         Some(TextOrigin::Scaffolding(CONTAINER_PURPOSE.into()))
     }
 
-    /// Returns the origin of a certificate or of a container's user data, with the decoded text
-    /// inside it. Returns `None` for any other setting, and for a value that is not text in base64.
+    /// Returns the preview's label for a Bottlerocket setting that holds base64 (a certificate, or
+    /// a container's user data), including the decoded text to show. Returns `None` for any other
+    /// setting, or if the value does not decode to text.
     fn origin_of_base64_setting(&self, preset: &Preset, path: &[&str]) -> Option<TextOrigin<Hole>> {
         let phrase = match path {
             ["pki", _, "data" | USER_DATA] => "Certificates for the node",
@@ -94,7 +97,8 @@ impl Plan {
         sources::fields_that_set(preset, Key::Bottlerocket, path)
     }
 
-    /// Returns the text that the setting at `path` holds in base64, if it holds any.
+    /// Decodes the Bottlerocket setting at `path` from base64. Returns `None` if it is missing or
+    /// does not decode to UTF-8.
     fn decode_setting(&self, path: &[&str]) -> Option<String> {
         let (first_key, inner_keys) = path.split_first()?;
         let mut value = self.settings.get(*first_key)?;

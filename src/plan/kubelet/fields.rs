@@ -24,7 +24,8 @@ pub struct SettingsInToolKeys {
 }
 
 impl SettingsInToolKeys {
-    /// Files a setting under `config`, `labels` or `taints`. Only the last two have no config key.
+    /// Stores a kubelet setting in `config`, `labels` or `taints`. Only labels and taints have no
+    /// KubeletConfiguration key here, and of those two only labels are a table.
     fn add(&mut self, setting: &Setting) {
         if let Some(key) = &setting.names.config {
             self.config.insert(key.clone(), setting.data().clone());
@@ -40,7 +41,9 @@ impl SettingsInToolKeys {
 }
 
 impl Kubelet {
-    /// Gives the tool the settings that it owns, and keeps those that the node must be told.
+    /// Returns the kubelet settings that the target tool has its own keys for, such as eksctl's
+    /// `labels`. Afterwards `self` holds only the settings that the user data has to pass to the
+    /// kubelet.
     pub fn hand_over_to_tool(
         &mut self,
         delivery: &Delivery,
@@ -70,6 +73,7 @@ impl Kubelet {
         }
         if let Some(taint) = &delivery.startup_taint {
             let taints = Setting::of_taints(std::slice::from_ref(taint), Via::Flag);
+            // The path is empty because the tool requires this taint, and no preset field holds it.
             self.add(taints.held_by(&KeyPath::default()), ledger);
         }
         tool_settings
@@ -102,7 +106,9 @@ impl Kubelet {
         Some(refused_labels)
     }
 
-    /// Adds `labels` to the labels that the user data holds, and puts them all just before the taints.
+    /// Merges `labels`, which were set aside because the EKS API rejects them, into the kubelet's
+    /// settings. The merged labels are placed just before the taints, which is their usual
+    /// position.
     fn put_labels_back(&mut self, mut labels: Setting) {
         if let Some(kept) = self.take(LABELS)
             && let Value::Object(kept_labels) = kept.data()
@@ -126,7 +132,8 @@ impl Delivery {
     }
 }
 
-/// Tells the operator to put these labels or taints on the node group by hand.
+/// Warns that the operator has to set these labels or taints on the managed node group by hand,
+/// because user data cannot set them.
 fn leave_to_the_operator(setting: &Setting, ledger: &mut Ledger) {
     let noun = if setting.is(LABELS) {
         "labels"

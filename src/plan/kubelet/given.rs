@@ -15,8 +15,9 @@ use crate::plan::Ledger;
 use crate::preset::{Key, Preset};
 use crate::syntax::json::{self, Table};
 
-/// Returns the preset's kubelet settings from the weakest to the strongest: Bottlerocket's settings,
-/// config keys, flags, and fields such as `max-pods`.
+/// Collects the kubelet settings from all parts of the preset, without merging them. They are
+/// ordered from lowest to highest priority: Bottlerocket settings, config keys, flags, and
+/// dedicated fields such as `max-pods`.
 pub fn settings(preset: &Preset, ledger: &mut Ledger) -> Vec<Setting> {
     let bootstrap = &preset.bootstrap;
     let mut given = Vec::new();
@@ -77,7 +78,8 @@ fn from_fields(preset: &Preset) -> Vec<Setting> {
     settings
 }
 
-/// Returns the Bottlerocket settings that are also kubelet settings, which a tool may own.
+/// Extracts the kubelet settings, such as `kubernetes.max-pods`, from the preset's raw Bottlerocket
+/// `settings`. Invalid labels and taints are reported.
 fn from_bottlerocket(settings: &Table, ledger: &mut Ledger) -> Vec<Setting> {
     let Some(Value::Object(kubernetes)) = settings.get("kubernetes") else {
         return Vec::new();
@@ -100,12 +102,12 @@ fn from_bottlerocket(settings: &Table, ledger: &mut Ledger) -> Vec<Setting> {
     given
 }
 
-/// Reads a key of `settings.kubernetes` as a kubelet setting. Returns `None` if it is not one, or if
-/// its text should be a number and is not.
+/// Converts one entry of Bottlerocket's `settings.kubernetes` to a kubelet setting. Returns `None`
+/// if the key is not a kubelet setting, or if it needs a number and its text is not one.
 fn from_bottlerocket_key(key: &str, value: &Value, path: &KeyPath) -> Option<Setting> {
     let names = KubeletNames::of_bottlerocket(key)?;
 
-    // Bottlerocket also takes a lone item for a list, and text for a number.
+    // Bottlerocket also accepts a single item in place of a list, and a number as a string.
     let data = match (names.shape, value) {
         (Shape::List(_), _) => json::as_items(value).into(),
         (Shape::Integer(..), Value::String(number)) => names.shape.read(number)?,
@@ -114,7 +116,8 @@ fn from_bottlerocket_key(key: &str, value: &Value, path: &KeyPath) -> Option<Set
     Some(Setting::of_data(names, data, Via::Config).held_by(path))
 }
 
-/// Returns the valid taints as one setting, and reports the others.
+/// Parses `taints`, which come from `path` in the preset, into one kubelet setting. Invalid taints
+/// are reported and left out.
 fn valid_taints(
     taints: impl IntoIterator<Item = TaintText>,
     path: &KeyPath,
@@ -124,6 +127,7 @@ fn valid_taints(
     for typed in taints {
         match typed.parse() {
             Ok(taint) => {
+                // Merging one at a time also reports a taint that overrides an earlier one.
                 let next = Setting::of_taints(&[taint], Via::Flag).held_by(path);
                 super::merge(&mut setting, next, ledger);
             }
@@ -133,7 +137,8 @@ fn valid_taints(
     setting
 }
 
-/// Returns the valid labels as one setting, and reports the others.
+/// Turns `labels`, which come from `path` in the preset, into one kubelet setting. Invalid labels
+/// are reported and left out.
 fn valid_labels<'a>(
     labels: impl Iterator<Item = Label<'a>>,
     path: &KeyPath,

@@ -10,10 +10,12 @@ use crate::preset::Key;
 use crate::syntax::json::{self, Table};
 
 impl Kubelet {
-    /// Splits the settings into flags and config keys, for an OS that takes both. A flag that
-    /// the OS would mangle goes through the config file, if it has a key there.
+    /// Splits the kubelet's settings into command-line flags and config file keys. A flag with a
+    /// character that the OS's bootstrap would mangle becomes a config key if it can, and is
+    /// otherwise an error.
     ///
-    /// The two slots name the keys of the export in which the flags and the config end up.
+    /// `flags_slot` and `config_slot` name the parts of the export that the two go in, for the
+    /// ledger.
     pub fn into_flags_and_config(
         self,
         os: Os,
@@ -60,7 +62,8 @@ impl Kubelet {
     }
 }
 
-/// Says which character of the flag the OS would mangle. Returns `None` if the flag is safe.
+/// Returns a message that names the character in `flag` that would be lost on its way to the
+/// kubelet on `os`, or `None` if the flag is safe.
 fn describe_hazard(flag: &Flag, setting: &Setting, os: Os) -> Option<String> {
     let character = flag.describe_lost_character(os)?;
     let name = setting.typed_name();
@@ -79,8 +82,9 @@ fn config_key(setting: &Setting, os: Os) -> Option<&str> {
     setting.names.config.as_deref()
 }
 
-/// Reports a setting that can be neither a flag nor a config key. `hazard` says what is wrong with
-/// its flag, if it has one.
+/// Reports an error for a kubelet setting that can be passed neither as a flag nor in the config
+/// file. `hazard` is the message about an unsafe character in its flag, or `None` if it has no
+/// flag.
 fn refuse_setting(setting: &Setting, hazard: Option<String>, ledger: &mut Ledger) {
     if let Some(hazard) = hazard {
         let error = Finding::error(Rule::UnsafeValue, hazard);

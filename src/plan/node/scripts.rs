@@ -13,7 +13,8 @@ use crate::syntax::source::{MappedText, Place, SourceFile};
 use crate::syntax::tree::Tree;
 use crate::syntax::{powershell, shell, text};
 
-/// Completes a node that has no scripts yet with everything that the preset runs.
+/// Adds everything that the preset runs (cloud-init parts, set-up steps and scripts) to `node`, the
+/// model that the lint rules check.
 pub fn with_scripts(mut node: Node<'static>, preset: &Preset) -> Node<'static> {
     let mut pieces = Vec::new();
     if preset.os.has_cloud_init() {
@@ -36,6 +37,7 @@ pub fn with_scripts(mut node: Node<'static>, preset: &Preset) -> Node<'static> {
     }
 
     pieces.extend(inert_pieces(preset));
+    // Unless EKS adds the bootstrap call, the user data has one, and the rules need to see it.
     if !node.is_left_to_eks() {
         pieces.extend(bootstrap_call(preset.os));
     }
@@ -45,7 +47,8 @@ pub fn with_scripts(mut node: Node<'static>, preset: &Preset) -> Node<'static> {
     node
 }
 
-/// Returns a piece that stands for the call of the bootstrap script, on an OS that has one.
+/// Returns a dummy call of the bootstrap script, which shows the lint rules that the node is
+/// bootstrapped. Returns `None` for an OS that has no such script.
 fn bootstrap_call(os: Os) -> Option<Piece> {
     match os {
         Os::Al2 | Os::Ubuntu => Some(Piece::tool_call()),
@@ -72,7 +75,8 @@ fn running_order(pieces: &[Piece]) -> Vec<usize> {
     order
 }
 
-/// Returns the piece for an extra cloud-init part, followed by the pieces inside it.
+/// Converts one of the operator's cloud-init parts for the lint rules. Returns the part itself,
+/// followed by any scripts inside it, such as a cloud-config's `runcmd`.
 fn pieces_of_part(part: &ExtraPart) -> Vec<Piece> {
     let kind = match part.kind {
         PartKind::Script => PieceKind::of_script(&part.text),
@@ -88,8 +92,8 @@ fn pieces_of_part(part: &ExtraPart) -> Vec<Piece> {
     pieces
 }
 
-/// Returns `Stop` if a failure of this set-up work stops the node, and otherwise `None`.
-/// Set-up's first failure fails its stage, so under `stop` it is as grave as one in a script.
+/// Returns `Some(Stop)` if a failure of this set-up step stops its stage, so that the lint rules
+/// treat it like a failure in a script. Returns `None` if the step or the preset ignores failures.
 fn failure_policy(work: &Work, preset: &Preset) -> Option<OnFailure> {
     let ignores_errors = matches!(work, Work::Command(command) if command.ignores_errors);
     if ignores_errors || !preset.commands.stops_on_failure() {
@@ -98,8 +102,8 @@ fn failure_policy(work: &Work, preset: &Preset) -> Option<OnFailure> {
     Some(OnFailure::Stop)
 }
 
-/// Says whether the work may put programs on the node that the rules cannot know of. They know
-/// only what yum installs.
+/// Returns true if a set-up step may install programs that the lint rules cannot identify: any
+/// download, or a package that is not installed by name through yum.
 fn may_install_unknown_programs(work: &Work) -> bool {
     match work {
         Work::Package(package) => package.installer != Installer::Yum,
@@ -107,8 +111,8 @@ fn may_install_unknown_programs(work: &Work) -> bool {
     }
 }
 
-/// Returns an element of set-up as the plainest commands that do the same, so that the rules for
-/// scripts judge it too.
+/// Converts a set-up step to the simplest equivalent shell commands, such as `systemctl start x`
+/// for a service, so that the lint rules for scripts can check it too.
 fn pieces_of_element(
     element: &Element,
     stage: Stage,
@@ -140,6 +144,7 @@ fn pieces_of_element(
             let line = format!("{start} {}\n", quote(&service.name, os));
             Piece::of_stage(stage, MappedText::with_place(line, place), os)
         }
+        // No script rule applies to the other steps, but a URL may still contain a secret.
         _ => match work.download() {
             Some(Download::Url(url)) => inert_piece(source, url),
             _ => return Vec::new(),
@@ -151,7 +156,8 @@ fn pieces_of_element(
     }]
 }
 
-/// Returns the pieces for a command of set-up: its test, the command itself, and its variables.
+/// Converts a set-up command for the lint rules. Returns its `test` if it has one, the command
+/// itself, and its environment variables. `source` is the command's path in the preset.
 fn pieces_of_command(
     command: &SetupCommand,
     source: &KeyPath,
@@ -188,7 +194,8 @@ fn pieces_of_command(
     pieces
 }
 
-/// Maps a script of set-up to where it was typed, which is `key` of the command at `source`.
+/// Attaches a location in the preset to a set-up command's `script`, so that findings can point at
+/// it. `source` is the command's path, and `key` is `run` or `test`.
 fn mapped_script(script: &str, source: &KeyPath, key: &str) -> MappedText {
     if source.starts_with(&Key::Setup.path()) {
         SourceFile::of_value(source.key(key), script).mapped()
@@ -213,8 +220,8 @@ fn quote(word: &str, os: Os) -> String {
     }
 }
 
-/// Returns pieces for the variables and the Docker config. They are in the user data, but no rule
-/// for scripts reads them.
+/// Returns the preset's environment variables and Docker config as non-executable data, so that the
+/// lint rules can still search them for secrets.
 fn inert_pieces(preset: &Preset) -> Vec<Piece> {
     let mut values = Vec::new();
     for (name, value) in &preset.commands.env {
@@ -236,7 +243,7 @@ fn inert_pieces(preset: &Preset) -> Vec<Piece> {
         .collect()
 }
 
-/// Returns a piece for `text`, which is in the user data but never runs.
+/// Wraps `text` from `source` in the preset as non-executable data for the lint rules.
 fn inert_piece(source: &KeyPath, text: &str) -> Piece {
     let value = Tree::string(text, Some(Place::of_key(source)));
     Piece::of_data(PieceKind::Inert, value, "")

@@ -14,7 +14,8 @@ use crate::syntax::{shell, text};
 const HELPERS: &str = include_str!("../templates/setup.sh");
 const APT: &str = "apt-get -o DPkg::Lock::Timeout=300";
 
-/// Writes the script that does `blocks` in order, and stops at the first failure.
+/// Returns a bash script that runs the preset's set-up `blocks` in order, and stops at the first
+/// failure.
 pub(super) fn script(job: &mut Job, blocks: &[&SetupBlock]) -> Text {
     let body = Text::join(blocks.iter().map(|block| write_block(job, block)), "\n");
     let body_text = without_holes(&body);
@@ -33,12 +34,12 @@ pub(super) fn script(job: &mut Job, blocks: &[&SetupBlock]) -> Text {
     .then(body)
 }
 
-/// Returns the words that run `script`, which is the command's script or its test. Without a script
-/// they run the command's `argv`.
+/// Returns the program and arguments for a set-up command. `script` is the command's `run` or
+/// `test` text, which is passed to `bash -e -c`. With `None`, the command's own `argv` is used.
 pub fn argv(command: &SetupCommand, script: Option<&str>) -> Vec<String> {
     let mut words = Vec::new();
 
-    // `env` adds the command's variables, whereas cfn-init's would replace all others.
+    // /usr/bin/env adds to the environment, whereas cfn-init's own `env` key would replace it.
     let has_variables = !command.env.is_empty();
     // Without `env`, a missing program would fail cfn-init even under ignore-errors.
     let may_be_missing = command.ignores_errors && script.is_none();
@@ -59,8 +60,8 @@ pub fn argv(command: &SetupCommand, script: Option<&str>) -> Vec<String> {
     words
 }
 
-/// Returns the command's script or its test as bash gets it. `set -o pipefail` shares the script's
-/// first line, so that bash's messages have the operator's line numbers.
+/// Prefixes `script` with `set -o pipefail; ` if it is the command's main script (not its test) and
+/// needs that. The prefix adds no line, so bash's errors keep the operator's line numbers.
 fn with_pipefail_if_needed(command: &SetupCommand, script: &str) -> String {
     if command.needs_pipefail && command.script.as_deref() == Some(script) {
         return format!("set -o pipefail; {script}");
@@ -98,7 +99,8 @@ fn write_block(job: &mut Job, block: &SetupBlock) -> Text {
     lines
 }
 
-/// Writes the lines that log the block's name and prepare for its elements.
+/// Returns the first bash lines of a set-up block. They log its name and, where needed, clear the
+/// list of services to restart and update apt's index.
 fn block_preamble(block: &SetupBlock) -> String {
     let heading = shell::quote(&format!("{SETUP_HEADING}{}", block.name));
     let mut lines = format!("echo {heading}\n");
@@ -148,7 +150,8 @@ impl BashWriter<'_, '_> {
         self.job.quote(word, self.source)
     }
 
-    /// Writes the line that marks services for a restart, or nothing if the element restarts none.
+    /// Returns the bash line that flags services for a restart, such as `restart[2]=yes`. It is
+    /// empty if no service lists this set-up step in its `restart-on`.
     fn mark_restarts(&self, indent: &str) -> String {
         if self.restart_marks.is_empty() {
             String::new()
@@ -157,10 +160,12 @@ impl BashWriter<'_, '_> {
         }
     }
 
-    /// Writes the commands that install a package. One from a repository is skipped if it is there.
+    /// Returns the bash that installs a package. A yum or apt package is skipped if already
+    /// installed.
     fn install_package(&mut self, package: &Package) -> String {
         let wanted = self.quote(&name_with_version(package));
         match package.installer {
+            // An MSI is an error on Linux, and is listed only to complete the match.
             Installer::Rpm | Installer::Msi => {
                 format!(
                     "with_retries yum -y install {wanted}\n{}",
@@ -186,7 +191,8 @@ impl BashWriter<'_, '_> {
         }
     }
 
-    /// Writes an `if` that runs `install`, and marks the restarts, only if `is_installed` fails.
+    /// Returns a bash `if` that runs `install`, and flags dependent services for a restart, unless
+    /// the command `is_installed` succeeds.
     fn install_unless(&self, is_installed: &str, install: &str) -> String {
         let mark_restarts = self.mark_restarts("  ");
         format!("if ! {is_installed}; then\n  {install}\n{mark_restarts}fi\n")
@@ -248,6 +254,7 @@ impl BashWriter<'_, '_> {
         };
 
         let path = self.quote(&file.path);
+        // Flag dependent services for a restart only if the file's content changes.
         if !self.restart_marks.is_empty() {
             lines += &format!("cmp -s \"$new\" {path} || {}\n", self.restart_marks);
         }
@@ -262,7 +269,8 @@ impl BashWriter<'_, '_> {
         lines + &format!(" \"$new\" {path}\n")
     }
 
-    /// Writes the command that puts `bytes` in the scratch file `$new`, as readably as they allow.
+    /// Returns the bash that writes `bytes` to the temporary file `$new`: as plain text where that
+    /// is safe, and otherwise in base64.
     fn fill_scratch_file(&mut self, bytes: &[u8]) -> String {
         let Ok(text) = std::str::from_utf8(bytes) else {
             return shell::write_encoded_file("\"$new\"", bytes);
@@ -278,7 +286,8 @@ impl BashWriter<'_, '_> {
         }
     }
 
-    /// Writes the lines that run a command in its folder, if its test succeeds.
+    /// Returns the bash for a set-up command, including its working directory and its `test`, which
+    /// must succeed for the command to run.
     fn run_command(&mut self, command: &SetupCommand) -> String {
         let main = match &command.script {
             Some(script) => self.call_script(command, script),
@@ -301,10 +310,10 @@ impl BashWriter<'_, '_> {
         }
     }
 
-    /// Writes the call of a command that has `argv` and no script.
+    /// Returns the bash line for a set-up command that is given as `argv` rather than as a script.
     fn call_program(&mut self, command: &SetupCommand) -> BashCall {
         let mut line = self.quote_words(&argv(command, None));
-        // Even a builtin such as `exit` has to be a program, as it is for cfn-init.
+        // `env` bypasses shell builtins such as `exit`, so the command behaves as under cfn-init.
         if !line.starts_with('/') {
             line = format!("env {line}");
         }
@@ -314,10 +323,11 @@ impl BashWriter<'_, '_> {
         }
     }
 
-    /// Writes the call of `script`, which is the command's script or its test.
+    /// Returns the bash that runs `script`, a set-up command's `run` or `test` text, through
+    /// `bash -e -c`.
     fn call_script(&mut self, command: &SetupCommand, script: &str) -> BashCall {
         let mut words = argv(command, Some(script));
-        // The script is the last word, with any option before its first line.
+        // The last word is the script, with any `set -o pipefail` prefix.
         let script_word = words.pop().unwrap_or_default();
 
         // A script of several lines stays readable in a here-document.
@@ -347,7 +357,8 @@ impl BashWriter<'_, '_> {
     }
 }
 
-/// Returns the word by which the package's installer knows the wanted version of it.
+/// Returns the package as its installer spells it: `jq=1.6` for apt, `jq-1.6` for yum, or just
+/// `jq`.
 fn name_with_version(package: &Package) -> String {
     let name = &package.name;
     match &package.version {
@@ -357,8 +368,8 @@ fn name_with_version(package: &Package) -> String {
     }
 }
 
-/// Writes the `systemctl` commands for a service. `position` is the service's position in its block,
-/// under which other elements mark it for a restart.
+/// Returns the `systemctl` commands that enable, start, stop or restart a service. `position` is
+/// its index in its set-up block: earlier steps set `restart[position]` to request a restart.
 fn set_up_service(service: &Service, position: usize) -> String {
     let name = &service.name;
     let mut lines = String::new();

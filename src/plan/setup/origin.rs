@@ -19,7 +19,8 @@ struct ElementText<'a> {
     text: &'a str,
 }
 
-/// Returns the purpose of the lines that belong to the block as a whole.
+/// Returns the preview's caption for a set-up block: "Set-up block: NAME", or "Recipe: NAME" if a
+/// recipe generated it.
 pub fn block_purpose(block: &SetupBlock) -> Purpose {
     if let Some(purpose) = recipe_purpose(&block.source) {
         return purpose;
@@ -30,7 +31,7 @@ pub fn block_purpose(block: &SetupBlock) -> Purpose {
     )
 }
 
-/// Returns the purpose of the recipe that `source` is in, or `None` if it is not in a recipe.
+/// Returns the preview's caption "Recipe: NAME" if the preset path `source` is inside a recipe.
 fn recipe_purpose(source: &KeyPath) -> Option<Purpose> {
     let item = SetupItem::holding(source)?;
     let SetupItem::Recipe(recipe) = item else {
@@ -40,7 +41,9 @@ fn recipe_purpose(source: &KeyPath) -> Option<Purpose> {
     Some(Purpose::new(phrase, vec![item.path()]))
 }
 
-/// Returns the origin of the lines of a script that do one element.
+/// Decides how the wizard's preview shows the script lines for one set-up step. A recipe's lines
+/// are folded away, and an `argv` command is shown as it is. Any other step gets a caption,
+/// followed by the file content or script that the operator wrote.
 pub(super) fn of_element(element: &Element, os: Os) -> TextOrigin<Hole> {
     if let Some(purpose) = recipe_purpose(&element.source) {
         return TextOrigin::Scaffolding(purpose);
@@ -67,7 +70,8 @@ pub(super) fn of_element(element: &Element, os: Os) -> TextOrigin<Hole> {
     )
 }
 
-/// Returns the origin of lines that do all of a block's elements at once, as a config of cfn-init does.
+/// Decides how the wizard's preview shows a cfn-init config that runs `block`: as a caption
+/// followed by a summary of each step, or as a single fold if a recipe generated the block.
 pub fn of_block(block: &SetupBlock, os: Os) -> TextOrigin<Hole> {
     if let Some(purpose) = recipe_purpose(&block.source) {
         return TextOrigin::Scaffolding(purpose);
@@ -80,14 +84,16 @@ pub fn of_block(block: &SetupBlock, os: Os) -> TextOrigin<Hole> {
     TextOrigin::wrapper(block_purpose(block), inside, Packing::Readable)
 }
 
-/// Returns the lines that the preview shows for one element of a cfn-init config.
+/// Returns what the wizard's preview shows in place of one step of a cfn-init config: the command
+/// line for `argv`, or else a caption and any file content or script that the operator wrote.
 fn stand_in_for_element(element: &Element, os: Os) -> Text {
     if let Some(argv) = typed_argv(element) {
         let line = text::join(argv.iter().map(|word| shell::quote(word)), " ") + "\n";
         return Text::from(line).value_of(vec![element.source.clone()]);
     }
 
-    // Each element has a line that names it in the config, and the heading stands for that line.
+    // This one line is folded under the caption. It counts as the line that names the step in the
+    // YAML.
     let heading = Text::from(format!("{}\n", element.work.noun()));
     let purpose = element_purpose(element);
     let texts = texts_in(element);
@@ -101,7 +107,8 @@ fn stand_in_for_element(element: &Element, os: Os) -> Text {
     }
 }
 
-/// Returns the kind of element that the operator typed, or `None` if a recipe made the element.
+/// Returns the list of the preset's set-up block that the step was written in, such as `files` or
+/// `services`. Returns `None` if a recipe generated the step.
 fn typed_kind(element: &Element) -> Option<ElementKind> {
     match SetupItem::holding(&element.source)? {
         SetupItem::Element { kind, .. } => Some(kind),
@@ -109,9 +116,10 @@ fn typed_kind(element: &Element) -> Option<ElementKind> {
     }
 }
 
-/// Returns the caption for an element's lines, such as "Package: jq".
+/// Returns the preview's caption for a set-up step, such as "Package: jq".
 fn element_purpose(element: &Element) -> Purpose {
-    // Lowering has turned links, units and the packages of pip and gem into commands and files.
+    // Symlinks, systemd units and pip or gem packages have become commands and files by now, so the
+    // list that the operator wrote them in tells them apart.
     let phrase = match (&element.work, typed_kind(element)) {
         (Work::Package(package), _) => fit_phrase("Package:", &package.name),
         (Work::Group { name, .. }, _) => fit_phrase("Group:", name),
@@ -148,7 +156,8 @@ fn typed_argv(element: &Element) -> Option<&[String]> {
     Some(&command.argv)
 }
 
-/// Returns the texts that an element holds, in the order in which the node meets them.
+/// Returns the operator's text in a set-up step: a file's content, or a command's `test` and then
+/// its `run` script.
 fn texts_in(element: &Element) -> Vec<ElementText<'_>> {
     let source = &element.source;
     let mut texts = Vec::new();
@@ -171,6 +180,7 @@ fn texts_in(element: &Element) -> Vec<ElementText<'_>> {
                 texts.push(ElementText { key, text });
             }
         }
+        // Packages, users, groups, archives and services hold no free text.
         _ => {}
     }
     texts
@@ -188,7 +198,8 @@ fn packing_for(texts: &[ElementText], os: Os) -> Packing {
     }
 }
 
-/// Joins the `texts` of an element, and marks each with the key that it came from.
+/// Joins the file content or scripts of a set-up step, labelling each with its path in the preset
+/// so that the wizard's preview can link to it.
 fn join_with_origins(element: &Element, texts: &[ElementText]) -> Text {
     let mut joined = Text::default();
     for ElementText { key, text } in texts {

@@ -15,7 +15,8 @@ use crate::syntax::{encoding, powershell, text};
 
 const HELPERS: &str = include_str!("../templates/setup.ps1");
 
-/// Writes the script that does `blocks` in order, and stops at the first failure.
+/// Returns a PowerShell script that runs the preset's set-up `blocks` in order, and stops at the
+/// first failure.
 pub(super) fn script(job: &mut Job, blocks: &[&SetupBlock]) -> Text {
     let body = Text::join(blocks.iter().map(|block| write_block(job, block)), "\n");
     let body_text = without_holes(&body);
@@ -41,7 +42,8 @@ pub fn proxy_call(preset: &Preset) -> String {
     format!("& \"$env:ProgramFiles\\nodesmith\\{USE_PROXY}.ps1\"\n")
 }
 
-/// Writes the file that runs a command, or in the phase `Test` its test. cfn-init runs the same file.
+/// Returns the contents of a .ps1 file that runs a set-up command, or its `test` if `phase` is
+/// `Test`. `proxy_call` is the line that turns the proxy on, and may be empty.
 pub fn step_file(proxy_call: &str, command: &SetupCommand, phase: Phase) -> String {
     let mut file = format!("$ErrorActionPreference = 'Stop'\n{proxy_call}");
     for (name, value) in &command.env {
@@ -54,6 +56,7 @@ pub fn step_file(proxy_call: &str, command: &SetupCommand, phase: Phase) -> Stri
     if phase == Phase::Test
         && let Some(test) = &command.test
     {
+        // A test such as `Test-Path` fails by returning `$false`, not by its exit code.
         file += &format!("$result = & {{\n{test}\n}}\n");
         file += "if ($result -is [bool] -and -not $result) { exit 1 }\n";
     } else if let Some(script) = &command.script {
@@ -89,7 +92,7 @@ fn write_block(job: &mut Job, block: &SetupBlock) -> Text {
             Work::File(file) => writer.write_file(file),
             Work::Command(command) => writer.run_command(command),
             Work::Service(service) => set_up_service(service, position),
-            // Lowering refuses groups and users on Windows.
+            // Validation has already rejected groups and users on Windows.
             Work::Group { .. } | Work::User(_) => String::new(),
         };
         lines.push(Text::from(commands).with_origin(origin::of_element(element, job.preset.os)));
@@ -111,7 +114,8 @@ impl PowerShellSetupWriter<'_, '_> {
         self.job.quote(word, self.source)
     }
 
-    /// Quotes a text that may span lines.
+    /// Returns a PowerShell expression for `text`, which may span lines: a single-quoted string
+    /// where that is safe, and otherwise an encoded one.
     fn quote_lines(&mut self, text: &str) -> String {
         // A first `@` would follow our opening quote, and look like the end of a here-string.
         if self.job.must_encode(text, self.source) || text.starts_with('@') {
@@ -121,7 +125,8 @@ impl PowerShellSetupWriter<'_, '_> {
         }
     }
 
-    /// Writes the line that marks services for a restart, or nothing if the element restarts none.
+    /// Returns the PowerShell line that flags services for a restart, such as
+    /// `$restart[2] = $true`. It is empty if no service lists this set-up step in its `restart-on`.
     fn mark_restarts(&self) -> String {
         if self.restart_marks.is_empty() {
             String::new()
@@ -161,7 +166,8 @@ impl PowerShellSetupWriter<'_, '_> {
         }
     }
 
-    /// Writes the commands that save a file, and that mark the restarts if its content has changed.
+    /// Returns the PowerShell that saves a file, and flags dependent services for a restart if its
+    /// content changed.
     fn write_file(&mut self, file: &SetupFile) -> String {
         let mut lines = String::new();
         let content = match &file.content {
@@ -180,7 +186,8 @@ impl PowerShellSetupWriter<'_, '_> {
         }
     }
 
-    /// Writes a PowerShell expression whose value is `bytes`, as readably as they allow.
+    /// Returns a PowerShell expression that evaluates to `bytes`: from a string if they are UTF-8,
+    /// and otherwise from base64.
     fn expression_for_bytes(&mut self, bytes: &[u8]) -> String {
         match std::str::from_utf8(bytes) {
             Ok(text) => format!("[Text.Encoding]::UTF8.GetBytes({})", self.quote_lines(text)),
@@ -213,8 +220,8 @@ impl PowerShellSetupWriter<'_, '_> {
     }
 }
 
-/// Writes the commands for a Windows service. `position` is the service's position in its block,
-/// under which other elements mark it for a restart.
+/// Returns the PowerShell that enables, starts, stops or restarts a Windows service. `position` is
+/// its index in its set-up block: earlier steps set `$restart[position]` to request a restart.
 fn set_up_service(service: &Service, position: usize) -> String {
     let name = powershell::quote(&service.name);
     let mut lines = String::new();
